@@ -1,0 +1,71 @@
+//! Argument forms that several commands share.
+
+use std::{
+    io::{self, IsTerminal, Read},
+    path::PathBuf,
+};
+
+use cairn_context::Format;
+use clap::{Args, ValueEnum};
+
+use crate::terminal;
+
+/// Enough to see that a text is over the limit for tasks, in any encoding.
+const MAX_STDIN_BYTES: u64 = 20 << 20;
+
+/// Not a global option, because `search` has ripgrep's meaning for `-C` as well.
+#[derive(Args)]
+pub(crate) struct Directory {
+    /// Run as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", help_heading = "Global options")]
+    pub(crate) directory: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Layout {
+    Xml,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+impl From<Layout> for Format {
+    fn from(layout: Layout) -> Self {
+        match layout {
+            Layout::Xml => Self::Xml,
+            Layout::Markdown => Self::Markdown,
+        }
+    }
+}
+
+/// `32000`, `32,000`, `32k`, `1.5k` or `1m`.
+pub(crate) fn parse_budget(text: &str) -> Result<usize, String> {
+    let plain = text.trim().to_ascii_lowercase().replace('_', "");
+    let (digits, unit) = match (plain.strip_suffix('k'), plain.strip_suffix('m')) {
+        (Some(digits), _) => (digits, 1e3),
+        (_, Some(digits)) => (digits, 1e6),
+        _ => (plain.as_str(), 1.0),
+    };
+    // `1,5k` and `32.000` mean different things in different countries, so neither is guessed at.
+    let is_clear = digits.split(',').skip(1).all(|group| group.len() == 3)
+        && (unit > 1.0 || !digits.contains('.'));
+    let is_number = digits.chars().all(|c| c.is_ascii_digit() || c == '.' || c == ',');
+    match digits.replace(',', "").parse::<f64>().map(|number| (number * unit).round()) {
+        Ok(tokens) if is_clear && is_number && tokens >= 1.0 => Ok(tokens.min(1e15) as usize),
+        _ => Err("give a positive number of tokens, such as 32000 or 32k".to_owned()),
+    }
+}
+
+/// The text itself, or standard input for `-`.
+pub(crate) fn text_or_stdin(text: String) -> io::Result<String> {
+    if text != "-" {
+        return Ok(text);
+    }
+    if io::stdin().is_terminal() {
+        terminal::tell(
+            "Type or paste the text, then end the input (Ctrl-D, or Ctrl-Z on Windows).",
+        );
+    }
+    let mut bytes = Vec::new();
+    io::stdin().take(MAX_STDIN_BYTES).read_to_end(&mut bytes)?;
+    Ok(cairn_repo::decode_text(bytes))
+}

@@ -1,0 +1,74 @@
+use std::ffi::OsString;
+
+use cairn_context::{PackRequest, Preset};
+use clap::{Args, ValueEnum};
+
+use super::Session;
+use crate::{
+    arguments::{Directory, Layout, parse_budget, text_or_stdin},
+    delivery::Delivery,
+};
+
+#[derive(Args)]
+#[command(after_help = include_str!("../help/pack.txt"))]
+pub(crate) struct Arguments {
+    /// Files, folders, globs or FILE:A-B [default: everything]
+    #[arg(value_name = "PATH[:A-B]")]
+    paths: Vec<OsString>,
+    /// Include PATH as a code map; may be repeated
+    #[arg(long = "map", value_name = "PATH")]
+    maps: Vec<OsString>,
+    /// The most tokens that the package may have, such as 8000 or 32k [default: no limit]
+    #[arg(long, value_name = "N", value_parser = parse_budget)]
+    budget: Option<usize>,
+    /// Include a diff: uncommitted, staged, unstaged, back:N, mergebase:X, a revision, or A..B
+    #[arg(long, value_name = "SPEC")]
+    diff: Option<String>,
+    /// Instructions to end the package with
+    #[arg(long, value_name = "NAME", default_value = "standard", ignore_case = true)]
+    preset: PresetName,
+    /// Your own instructions; - reads them from stdin
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// How the package is laid out
+    #[arg(long, default_value = "xml", ignore_case = true)]
+    format: Layout,
+    #[command(flatten)]
+    delivery: Delivery,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PresetName {
+    /// None
+    Standard,
+    /// Ask for a plan
+    Plan,
+    /// Ask for a review; includes the uncommitted diff
+    Review,
+    /// Ask whether a change did what was agreed; includes the diff, and only files that you name
+    DiffFollowUp,
+}
+
+pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+    let request = PackRequest {
+        paths: arguments.paths,
+        maps: arguments.maps,
+        budget: arguments.budget,
+        diff: arguments.diff,
+        prompt: text_or_stdin(arguments.prompt.unwrap_or_default())?,
+        format: arguments.format.into(),
+        preset: match arguments.preset {
+            PresetName::Standard => Preset::Standard,
+            PresetName::Plan => Preset::Plan,
+            PresetName::Review => Preset::Review,
+            PresetName::DiffFollowUp => Preset::DiffFollowUp,
+        },
+        ..PackRequest::default()
+    };
+    let package = session.work(|workspace| workspace.pack(&request))?;
+    arguments.delivery.deliver(session, &package.text, &package)?;
+    session.report.package(&package);
+    Ok(())
+}

@@ -1,0 +1,159 @@
+use std::{ffi::OsString, fmt::Write, path::PathBuf};
+
+use cairn_repo::{FileMatches, Search, SearchOptions, Skipped, Warning};
+use clap::Args;
+use serde::Serialize;
+
+use super::Session;
+use crate::{
+    failure::Usage,
+    report::counted,
+    terminal::{self, Stdout},
+};
+
+#[derive(Args)]
+#[command(after_help = include_str!("../help/search.txt"))]
+pub(crate) struct Arguments {
+    /// A regular expression, as ripgrep takes it
+    pattern: String,
+    /// Files, folders or globs to search [default: everything]
+    #[arg(value_name = "PATH")]
+    paths: Vec<OsString>,
+    /// Take the pattern as plain text
+    #[arg(short = 'F', long)]
+    fixed_strings: bool,
+    /// Ignore case
+    #[arg(short, long)]
+    ignore_case: bool,
+    /// Ignore case unless the pattern has a capital
+    #[arg(short = 'S', long)]
+    smart_case: bool,
+    /// Match whole words only
+    #[arg(short, long)]
+    word_regexp: bool,
+    /// Print only the paths of files that match
+    #[arg(short = 'l', long, conflicts_with = "count")]
+    files_with_matches: bool,
+    /// Print only how many lines match in each file
+    #[arg(short, long)]
+    count: bool,
+    /// Show N lines around each match; with a folder in place of N, run as if started there
+    #[arg(short = 'C', long, value_name = "N")]
+    context: Vec<OsString>,
+    /// Show N lines after each match
+    #[arg(short = 'A', long, value_name = "N")]
+    after_context: Option<usize>,
+    /// Show N lines before each match
+    #[arg(short = 'B', long, value_name = "N")]
+    before_context: Option<usize>,
+    /// Search only files that match GLOB, or with a leading ! those that do not; may be repeated
+    #[arg(short, long, value_name = "GLOB")]
+    glob: Vec<String>,
+    /// Stop after N matching lines in each file
+    #[arg(short, long, value_name = "N")]
+    max_count: Option<u64>,
+    /// Accepted for ripgrep's sake: line numbers are always shown
+    #[arg(short = 'n', long, hide = true)]
+    line_number: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Reply {
+    files: Vec<FileMatches>,
+    /// Matching lines in all files.
+    count: usize,
+    skipped: Vec<Skipped>,
+    warnings: Vec<Warning>,
+}
+
+impl Arguments {
+    /// `-C` is both Cairn's and ripgrep's; whatever is not a number is a folder.
+    pub(super) fn directory(&self) -> Option<PathBuf> {
+        self.context.iter().rfind(|value| as_number(value).is_none()).map(PathBuf::from)
+    }
+
+    fn options(&self) -> SearchOptions {
+        let around = self.context.iter().filter_map(as_number).next_back();
+        let lines = |own: Option<usize>| own.or(around).unwrap_or(0).min(u32::MAX as usize);
+        SearchOptions {
+            literal: self.fixed_strings,
+            ignore_case: self.ignore_case,
+            smart_case: self.smart_case,
+            whole_word: self.word_regexp,
+            lines_before: lines(self.before_context),
+            lines_after: lines(self.after_context),
+            max_per_file: self.max_count,
+            globs: self.glob.clone(),
+        }
+    }
+}
+
+pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+    if arguments.pattern.is_empty() {
+        return Err(
+            Usage("the pattern is empty; `cairn read` prints a whole file".to_owned()).into()
+        );
+    }
+    let options = arguments.options();
+    let search = Search::new(&arguments.pattern, &options)?;
+    let located = session.root.locate(&arguments.paths)?;
+    let mut reply =
+        Reply { skipped: located.skipped, warnings: located.warnings, ..Reply::default() };
+    let mut stdout = Stdout::open();
+    let mut files = 0;
+    for outcome in search.run(&session.root, &located.targets) {
+        let mut found = match outcome {
+            Ok(found) => found,
+            Err(skipped) => {
+                reply.skipped.push(skipped);
+                continue;
+            }
+        };
+        reply.count += found.count;
+        reply.warnings.append(&mut found.warnings);
+        if session.json {
+            found.lines.retain(|_| !arguments.files_with_matches && !arguments.count);
+            reply.files.push(found);
+        } else if arguments.files_with_matches {
+            stdout.write(&format!("{}\n", found.path))?;
+        } else if arguments.count {
+            stdout.write(&format!("{}:{}\n", found.path, found.count))?;
+        } else {
+            stdout.write(&lines(
+                &found,
+                options.lines_before + options.lines_after > 0,
+                files == 0,
+            ))?;
+        }
+        files += 1;
+    }
+    stdout.finish()?;
+    if session.json {
+        terminal::print_json(&reply)?;
+    }
+    session.report.omissions(&reply.skipped, &reply.warnings);
+    session.report.say(&match files {
+        0 => "No matches".to_owned(),
+        _ => format!("{} in {}", counted(reply.count, "matching line"), counted(files, "file")),
+    });
+    Ok(())
+}
+
+/// As ripgrep prints to a pipe: `path:7:match`, `path-8-context`, and `--` between groups.
+fn lines(found: &FileMatches, has_context: bool, is_first_file: bool) -> String {
+    let (mut text, mut previous) = (String::new(), None);
+    for line in &found.lines {
+        if has_context && previous.map_or(!is_first_file, |previous: u32| previous + 1 != line.line)
+        {
+            text.push_str("--\n");
+        }
+        previous = Some(line.line);
+        let mark = if line.is_match { ':' } else { '-' };
+        let _ = writeln!(text, "{}{mark}{}{mark}{}", found.path, line.line, line.text);
+    }
+    text
+}
+
+fn as_number(value: &OsString) -> Option<usize> {
+    value.to_str()?.parse().ok()
+}

@@ -1,0 +1,45 @@
+use std::{ffi::OsString, num::NonZeroUsize};
+
+use cairn_context::TreeRequest;
+use clap::Args;
+
+use super::Session;
+use crate::{
+    arguments::{Directory, parse_budget},
+    report::counted,
+    terminal,
+};
+
+#[derive(Args)]
+#[command(after_help = include_str!("../help/tree.txt"))]
+pub(crate) struct Arguments {
+    /// Folders, files or globs [default: everything]
+    #[arg(value_name = "PATH")]
+    paths: Vec<OsString>,
+    /// Show only N levels
+    #[arg(short = 'L', long, value_name = "N", alias = "max-depth")]
+    depth: Option<NonZeroUsize>,
+    /// Show folders only
+    #[arg(long)]
+    folders: bool,
+    /// Prune the tree to at most N tokens
+    #[arg(long, value_name = "N", value_parser = parse_budget)]
+    budget: Option<usize>,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+    let Arguments { paths, depth, folders, budget, .. } = arguments;
+    let request = TreeRequest {
+        paths,
+        max_depth: depth.map(NonZeroUsize::get),
+        folders_only: folders,
+        budget,
+    };
+    let tree = session.work(|workspace| workspace.tree(&request))?;
+    if session.json { terminal::print_json(&tree) } else { terminal::print(&tree.text) }?;
+    session.report.omissions(&tree.skipped, &tree.warnings);
+    session.report.say(&counted(tree.files.len(), "file"));
+    Ok(())
+}

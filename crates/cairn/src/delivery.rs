@@ -1,0 +1,79 @@
+//! Where a package goes: standard output, a file or the clipboard.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Context;
+use clap::Args;
+use serde::Serialize;
+
+use crate::{clipboard, commands::Session, terminal};
+
+#[derive(Args)]
+pub(crate) struct Delivery {
+    /// Write to FILE instead of stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Copy the package to the clipboard, or to a file if there is no clipboard
+    #[arg(long)]
+    copy: bool,
+}
+
+impl Delivery {
+    /// `reply` is what `--json` prints in place of `text`.
+    pub(crate) fn deliver(
+        &self,
+        session: &Session,
+        text: &str,
+        reply: &impl Serialize,
+    ) -> anyhow::Result<()> {
+        match self.output.as_deref().filter(|path| *path != Path::new("-")) {
+            Some(path) => {
+                let path = session.root.folder().join(path);
+                let json = session
+                    .json
+                    .then(|| serde_json::to_string(reply))
+                    .transpose()?
+                    .map(|json| json + "\n");
+                replace(&path, json.as_deref().unwrap_or(text))
+                    .with_context(|| format!("cannot write {}", path.display()))?;
+                session.report.say(&format!("Wrote {}", path.display()));
+            }
+            None if session.json => terminal::print_json(reply)?,
+            None if !self.copy => terminal::print(text)?,
+            None => {}
+        }
+        if self.copy && clipboard::copy(text) {
+            session.report.say("Copied to the clipboard");
+        } else if self.copy {
+            let path = keep_in_file(text)
+                .context("there is no clipboard, and no file could be written instead")?;
+            // Said even with --quiet: otherwise the user would paste something else.
+            terminal::tell(&format!(
+                "No clipboard here (on Linux it needs wl-copy, xclip or xsel); wrote {}",
+                path.display()
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Leaves an existing file whole if writing fails. Links, pipes and devices are written through.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let existing = std::fs::symlink_metadata(path).ok().filter(|metadata| metadata.is_file());
+    let (Some(existing), Some(folder)) = (existing, path.parent()) else {
+        return std::fs::write(path, text);
+    };
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().set_permissions(existing.permissions())?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+fn keep_in_file(text: &str) -> io::Result<PathBuf> {
+    let mut file = tempfile::Builder::new().prefix("cairn-").suffix(".txt").tempfile()?;
+    file.write_all(text.as_bytes())?;
+    Ok(file.keep()?.1)
+}

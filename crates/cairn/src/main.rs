@@ -1,0 +1,57 @@
+//! The `cairn` command: it parses the arguments, calls one operation and presents the result.
+
+mod arguments;
+mod clipboard;
+mod commands;
+mod delivery;
+mod environment;
+mod failure;
+mod progress;
+mod report;
+mod terminal;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Args, Parser};
+
+/// Finds the code that a task needs and fits it to a token budget.
+#[derive(Parser)]
+#[command(name = "cairn", version, max_term_width = 100, after_help = include_str!("help/cairn.txt"))]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Print one JSON document
+    #[arg(long, global = true)]
+    json: bool,
+    /// Name every skipped file and every warning on stderr
+    #[arg(long, global = true, conflicts_with = "quiet")]
+    verbose: bool,
+    /// Print no summary or progress on stderr
+    #[arg(short, long, global = true)]
+    quiet: bool,
+    /// Also list what git ignores; .cairnignore still counts
+    #[arg(long, global = true)]
+    no_ignore: bool,
+    /// Run as if started in DIR
+    #[arg(short = 'C', value_name = "DIR")]
+    directory: Option<PathBuf>,
+}
+
+/// Indexing makes many short-lived allocations on several threads, which this serves far faster.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    match command.run(global) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => failure::report(&error),
+    }
+}

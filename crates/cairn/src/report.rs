@@ -1,0 +1,78 @@
+//! The short summary on standard error.
+
+use std::collections::BTreeMap;
+
+use cairn_context::{Mode, Package};
+use cairn_repo::{Reason, Skipped, Warning};
+use indicatif::HumanCount;
+
+use crate::terminal::tell;
+
+/// Up to this many skipped files or warnings are named; more are counted.
+const MAX_NAMED: usize = 5;
+
+pub(crate) struct Report {
+    pub(crate) is_quiet: bool,
+    pub(crate) is_verbose: bool,
+}
+
+impl Report {
+    pub(crate) fn say(&self, line: &str) {
+        if !self.is_quiet {
+            tell(line);
+        }
+    }
+
+    pub(crate) fn package(&self, package: &Package) {
+        let Package { tokens, tokenizer, files, .. } = package;
+        let modes = [(Mode::Full, "whole"), (Mode::Slices, "sliced"), (Mode::Codemap, "mapped")];
+        let counts = modes
+            .map(|(mode, label)| (files.iter().filter(|file| file.mode == mode).count(), label));
+        let counts: Vec<String> = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, label)| format!("{} {label}", number(*count)))
+            .collect();
+        let counts =
+            if counts.is_empty() { String::new() } else { format!(" ({})", counts.join(", ")) };
+        let budget =
+            package.budget.map(|budget| format!(" of {}", number(budget))).unwrap_or_default();
+        self.omissions(&package.skipped, &package.warnings);
+        self.say(&format!(
+            "{}{counts}, {}{budget} tokens by {tokenizer}; other models count differently",
+            counted(files.len(), "file"),
+            number(*tokens),
+        ));
+    }
+
+    pub(crate) fn omissions(&self, skipped: &[Skipped], warnings: &[Warning]) {
+        let most = if self.is_verbose { usize::MAX } else { MAX_NAMED };
+        let mut by_urgency: Vec<&Warning> = warnings.iter().collect();
+        by_urgency.sort_by_key(|warning| warning.path.is_some());
+        by_urgency.iter().take(most).for_each(|warning| self.say(&format!("warning: {warning}")));
+        if warnings.len() > most {
+            self.say(&format!(
+                "warning: and {} more; --verbose shows them",
+                number(warnings.len() - most)
+            ));
+        }
+        if skipped.len() <= most {
+            return skipped.iter().for_each(|skipped| self.say(&format!("Skipped {skipped}")));
+        }
+        let mut by_reason: BTreeMap<Reason, usize> = BTreeMap::new();
+        skipped.iter().for_each(|skipped| *by_reason.entry(skipped.reason).or_default() += 1);
+        let counts: Vec<String> = by_reason
+            .iter()
+            .map(|(reason, count)| format!("{} {reason}", number(*count)))
+            .collect();
+        self.say(&format!("Skipped {}; --verbose names them", counts.join(", ")));
+    }
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+fn number(count: usize) -> HumanCount {
+    HumanCount(count as u64)
+}

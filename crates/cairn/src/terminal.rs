@@ -1,0 +1,50 @@
+//! Standard output and standard error. No text from a file or a user reaches a terminal raw.
+
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+
+use cairn_repo::escape_controls;
+use serde::Serialize;
+
+const LAYOUT: [char; 2] = ['\n', '\t'];
+
+pub(crate) struct Stdout {
+    writer: BufWriter<StdoutLock<'static>>,
+    is_terminal: bool,
+}
+
+impl Stdout {
+    pub(crate) fn open() -> Self {
+        Self {
+            writer: BufWriter::with_capacity(1 << 16, io::stdout().lock()),
+            is_terminal: io::stdout().is_terminal(),
+        }
+    }
+
+    /// A pipe or a file gets the text unchanged.
+    pub(crate) fn write(&mut self, text: &str) -> io::Result<()> {
+        let text = if self.is_terminal { escape_controls(text, &LAYOUT) } else { text.into() };
+        self.writer.write_all(text.as_bytes())
+    }
+
+    pub(crate) fn finish(mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+pub(crate) fn print(text: &str) -> io::Result<()> {
+    let mut stdout = Stdout::open();
+    stdout.write(text)?;
+    stdout.finish()
+}
+
+pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
+    let mut stdout = Stdout::open();
+    serde_json::to_writer(&mut stdout.writer, value)?;
+    stdout.write("\n")?;
+    stdout.finish()
+}
+
+/// Writes a line to standard error. If that is closed there is nobody left to tell.
+pub(crate) fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", escape_controls(message, &LAYOUT));
+}

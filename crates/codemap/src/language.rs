@@ -1,0 +1,140 @@
+use crate::rules::{self, Rules};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    Bash,
+    C,
+    Cpp,
+    CSharp,
+    Dart,
+    Elixir,
+    Go,
+    Java,
+    JavaScript,
+    Kotlin,
+    Lua,
+    Php,
+    Python,
+    Ruby,
+    Rust,
+    Scala,
+    Swift,
+    Tsx,
+    TypeScript,
+    Zig,
+}
+
+impl Language {
+    /// By the file's name alone. `.h` counts as C here; [`Self::detect`] looks closer.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        Some(match extension.to_ascii_lowercase().as_str() {
+            "sh" | "bash" | "bats" | "bashrc" => Self::Bash,
+            "c" | "h" if extension != "C" => Self::C,
+            "c" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "h++" | "ipp" | "tpp"
+            | "inl" | "cu" | "cuh" | "ino" => Self::Cpp,
+            "cs" | "csx" => Self::CSharp,
+            "dart" => Self::Dart,
+            "ex" | "exs" => Self::Elixir,
+            "go" => Self::Go,
+            "java" => Self::Java,
+            "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
+            "kt" | "kts" => Self::Kotlin,
+            "lua" => Self::Lua,
+            "php" | "phtml" => Self::Php,
+            "py" | "pyi" | "pyw" => Self::Python,
+            "rb" | "rake" | "gemspec" | "ru" => Self::Ruby,
+            "rs" => Self::Rust,
+            "scala" | "sc" | "sbt" => Self::Scala,
+            "swift" => Self::Swift,
+            "tsx" => Self::Tsx,
+            "ts" | "mts" | "cts" => Self::TypeScript,
+            "zig" => Self::Zig,
+            "" if matches!(name, "Rakefile" | "Gemfile") => Self::Ruby,
+            _ => return None,
+        })
+    }
+
+    /// By the name, and by the text where the name leaves it open: headers and scripts.
+    pub fn detect(name: &str, text: &str) -> Option<Self> {
+        match Self::from_name(name) {
+            Some(Self::C) if name.ends_with(['h', 'H']) && looks_like_cpp(text) => Some(Self::Cpp),
+            None => from_shebang(text),
+            known => known,
+        }
+    }
+
+    /// The name that Markdown fences use.
+    pub fn name(self) -> &'static str {
+        self.parts().0
+    }
+
+    pub(crate) fn grammar(self) -> tree_sitter::Language {
+        self.parts().1
+    }
+
+    pub(crate) fn rules(self) -> &'static Rules {
+        self.parts().2
+    }
+
+    fn parts(self) -> (&'static str, tree_sitter::Language, &'static Rules) {
+        use rules::*;
+        use tree_sitter_typescript::{LANGUAGE_TSX, LANGUAGE_TYPESCRIPT};
+        let (name, grammar, rules) = match self {
+            Self::Bash => ("bash", tree_sitter_bash::LANGUAGE, &bash::RULES),
+            Self::C => ("c", tree_sitter_c::LANGUAGE, &c::RULES),
+            Self::Cpp => ("cpp", tree_sitter_cpp::LANGUAGE, &c::RULES),
+            Self::CSharp => ("csharp", tree_sitter_c_sharp::LANGUAGE, &csharp::RULES),
+            Self::Dart => ("dart", tree_sitter_dart::LANGUAGE, &dart::RULES),
+            Self::Elixir => ("elixir", tree_sitter_elixir::LANGUAGE, &elixir::RULES),
+            Self::Go => ("go", tree_sitter_go::LANGUAGE, &go::RULES),
+            Self::Java => ("java", tree_sitter_java::LANGUAGE, &java::RULES),
+            Self::JavaScript => ("javascript", tree_sitter_javascript::LANGUAGE, &script::RULES),
+            Self::Kotlin => ("kotlin", tree_sitter_kotlin_ng::LANGUAGE, &kotlin::RULES),
+            Self::Lua => ("lua", tree_sitter_lua::LANGUAGE, &lua::RULES),
+            Self::Php => ("php", tree_sitter_php::LANGUAGE_PHP, &php::RULES),
+            Self::Python => ("python", tree_sitter_python::LANGUAGE, &python::RULES),
+            Self::Ruby => ("ruby", tree_sitter_ruby::LANGUAGE, &ruby::RULES),
+            Self::Rust => ("rust", tree_sitter_rust::LANGUAGE, &rust::RULES),
+            Self::Scala => ("scala", tree_sitter_scala::LANGUAGE, &scala::RULES),
+            Self::Swift => ("swift", tree_sitter_swift::LANGUAGE, &swift::RULES),
+            Self::Tsx => ("tsx", LANGUAGE_TSX, &script::RULES),
+            Self::TypeScript => ("typescript", LANGUAGE_TYPESCRIPT, &script::RULES),
+            Self::Zig => ("zig", tree_sitter_zig::LANGUAGE, &zig::RULES),
+        };
+        (name, grammar.into(), rules)
+    }
+}
+
+fn looks_like_cpp(header: &str) -> bool {
+    const OPENINGS: [&str; 8] = [
+        "class ",
+        "namespace ",
+        "template<",
+        "template <",
+        "public:",
+        "using ",
+        "virtual ",
+        "constexpr ",
+    ];
+    header.lines().map(str::trim_start).any(|line| {
+        OPENINGS.iter().any(|opening| line.starts_with(opening))
+            || !line.starts_with(['*', '/']) && line.contains("std::")
+    })
+}
+
+fn from_shebang(text: &str) -> Option<Language> {
+    let command = text.strip_prefix("#!")?.lines().next()?;
+    command.split(['/', ' ']).find_map(|word| {
+        Some(match word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
+            "sh" | "bash" | "dash" => Language::Bash,
+            "python" => Language::Python,
+            "node" => Language::JavaScript,
+            "ruby" => Language::Ruby,
+            "php" => Language::Php,
+            "lua" | "luajit" => Language::Lua,
+            "elixir" => Language::Elixir,
+            _ => return None,
+        })
+    })
+}

@@ -1,0 +1,24 @@
+//! Text in, outline out. Internal to Cairn: no public API.
+//!
+//! [`outline`] parses a source text with tree-sitter and returns its definitions, with whole
+//! signatures and no bodies, and what it imports. Each language is one small module of `rules`
+//! that tells a shared walker which nodes define something. Rules are plain functions, not
+//! tree-sitter queries, so nothing is compiled at start-up and a body is never searched.
+
+mod definition;
+mod language;
+mod model;
+mod outliner;
+mod parse;
+mod recovery;
+mod rules;
+mod signature;
+mod syntax;
+
+pub use language::Language;
+pub use model::{Binding, Flaw, Import, Kind, Outline, Symbol, Visibility};
+
+/// Maps what parses, and notes in [`Outline::flaw`] if that was not all of it.
+pub fn outline(text: &str, language: Language) -> Outline {
+    outliner::Outliner::new(text, language).run()
+}

@@ -1,0 +1,32 @@
+use super::*;
+
+pub(crate) static RULES: Rules = Rules { define, refer };
+
+fn define(node: Node, out: &mut Outliner) -> Option<()> {
+    match node.kind() {
+        "function_definition" => out.leaf(node, Kind::Function),
+        "variable_assignment" => {
+            let name = node.field("name")?;
+            out.binding(node, kind_by_case(out.text(name)), name)
+        }
+        "declaration_command" => out.visit_prefixed(node, node.parts_of(&["variable_assignment"])),
+        // What a branch assigns is the script's running state; what it defines is not.
+        "if_statement" | "elif_clause" | "else_clause" | "compound_statement" | "list" => {
+            let parts =
+                node.parts().into_iter().filter(|part| part.kind() != "variable_assignment");
+            parts.for_each(|part| out.visit(part));
+            Some(())
+        }
+        _ => None,
+    }
+}
+
+fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
+    if node.kind() == "command"
+        && node.field("name").is_some_and(|name| matches!(out.text(name), "source" | "."))
+        && let Some(path) = node.field("argument")
+    {
+        out.import(out.unquoted(path), Vec::new(), Visibility::Private);
+    }
+    Continue(())
+}

@@ -1,0 +1,82 @@
+//! In Elixir a definition is an ordinary call, told apart by the name called.
+
+use super::*;
+
+pub(crate) static RULES: Rules = Rules { define, refer };
+
+fn define(node: Node, out: &mut Outliner) -> Option<()> {
+    if node.kind() == "unary_operator" {
+        return attribute(node, out);
+    }
+    let keyword = out.text(node.field("target")?);
+    let arguments = node.part(&["arguments"])?;
+    let (head, block) = (arguments.first_part()?, node.part(&["do_block"]));
+    let kind = match keyword {
+        "defmodule" => Kind::Module,
+        "defprotocol" => Kind::Interface,
+        "defimpl" => Kind::Impl,
+        "def" | "defp" | "defdelegate" | "defguard" | "defguardp" => Kind::Function,
+        "defmacro" | "defmacrop" => Kind::Macro,
+        "defstruct" | "defexception" => {
+            return out.define(Definition::new(node, Kind::Struct, "__struct__"));
+        }
+        "test" | "describe" => Kind::Test,
+        "if" | "unless" => return out.visit_parts(block?),
+        _ => return None,
+    };
+    out.define(match kind {
+        Kind::Function | Kind::Macro => {
+            Definition::new(node, kind, out.text(head.find(&["identifier"])?)).through(Some(head))
+        }
+        _ if keyword == "test" => {
+            Definition::new(node, kind, out.unquoted(head)).through(Some(head))
+        }
+        _ => Definition::new(node, kind, out.unquoted(head)).holding(block),
+    })
+}
+
+fn attribute(node: Node, out: &mut Outliner) -> Option<()> {
+    let call = node.field("operand")?;
+    let (name, value) = (out.text(call.field("target")?), call.part(&["arguments"])?);
+    let declared = |kind| Some(Definition::new(node, kind, out.text(value.find(&["identifier"])?)));
+    let definition = match name {
+        "type" | "typep" | "opaque" | "spec" => declared(Kind::Type)?,
+        "callback" | "macrocallback" => declared(Kind::Function)?,
+        "doc" | "moduledoc" | "typedoc" | "impl" | "tag" | "moduletag" | "deprecated" => {
+            return None;
+        }
+        _ => Definition::new(node, Kind::Constant, name).valued(Some(value)),
+    };
+    out.define(definition)
+}
+
+fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
+    match node.kind() {
+        "alias" => out.mention(out.text(node)),
+        "call" => {
+            let keyword = node.field("target").map_or("", |target| out.text(target));
+            if matches!(keyword, "alias" | "import" | "use" | "require")
+                && let Some(arguments) = node.part(&["arguments"])
+                && let Some(module) = arguments.first_part()
+            {
+                import(module, arguments, out);
+                return Break(());
+            }
+        }
+        _ => {}
+    }
+    Continue(())
+}
+
+/// `Shop.Shelf`, `Shop.Shelf, as: Rack` or `Shop.{Shelf, Part}`.
+fn import(module: Node, arguments: Node, out: &mut Outliner) {
+    if let (Some(shared), Some(list)) = (module.field("left"), module.part(&["tuple"])) {
+        for member in list.parts() {
+            out.import_member(&format!("{}.{}", out.text(shared), out.text(member)), None);
+        }
+    } else {
+        let option = arguments.find(&["pair"]).filter(|pair| out.text(*pair).starts_with("as:"));
+        let alias = option.and_then(|pair| pair.field("value")).map(|alias| out.text(alias));
+        out.import_member(out.text(module), alias);
+    }
+}

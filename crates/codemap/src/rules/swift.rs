@@ -1,0 +1,55 @@
+use super::*;
+
+pub(crate) static RULES: Rules = Rules { define, refer };
+
+fn define(node: Node, out: &mut Outliner) -> Option<()> {
+    match node.kind() {
+        "class_declaration" | "protocol_declaration" => {
+            let kind = match node.field("declaration_kind")?.kind() {
+                "struct" => Kind::Struct,
+                "enum" => Kind::Enum,
+                "extension" => Kind::Impl,
+                "protocol" => Kind::Interface,
+                _ => Kind::Class,
+            };
+            out.branch(node, kind)
+        }
+        "function_declaration" | "protocol_function_declaration" | "init_declaration" => {
+            out.leaf(node, Kind::Function)
+        }
+        "deinit_declaration" | "subscript_declaration" => {
+            let name = node.kind().trim_end_matches("_declaration");
+            let body = node.part(&["function_body", "computed_property"]);
+            out.define(Definition::new(node, Kind::Method, name).before(body))
+        }
+        "property_declaration" | "protocol_property_declaration" => {
+            let name = out.text(node.field("name")?.find(&["simple_identifier"])?);
+            let code = node.part(&["computed_property", "willset_didset_block"]);
+            out.define(
+                Definition::new(node, Kind::Variable, name)
+                    .before(code)
+                    .valued(node.field("value")),
+            )
+        }
+        "enum_entry" => {
+            for name in node.fields("name") {
+                out.define(Definition::new(node, Kind::Variant, out.text(name)));
+            }
+            Some(())
+        }
+        "typealias_declaration" | "associatedtype_declaration" => out.leaf(node, Kind::Type),
+        _ => None,
+    }
+}
+
+fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
+    match node.kind() {
+        "import_declaration" => {
+            let module = node.part(&["identifier"]).map_or("", |module| out.text(module));
+            out.import(module, Binding::everything(), Visibility::Private);
+        }
+        "type_identifier" | "simple_identifier" => mention_type(node, out),
+        _ => return Continue(()),
+    }
+    Break(())
+}

@@ -1,0 +1,117 @@
+//! One root's folder in the cache. Everything in it can be made again, so a file that fails its
+//! checksum, or that other code wrote, simply counts as absent.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tempfile::{NamedTempFile, TempDir};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+const LOCK: &str = "lock";
+const UNUSED_FOR: Duration = Duration::from_secs(60 * 24 * 60 * 60);
+
+pub(crate) struct Cache {
+    folder: PathBuf,
+    _temporary: Option<TempDir>,
+}
+
+impl Cache {
+    pub(crate) fn for_root(caches: &Path, root: &Path) -> Self {
+        let key = xxh3_64(root.as_os_str().as_encoded_bytes());
+        Self { folder: caches.join("roots").join(format!("{key:016x}")), _temporary: None }
+    }
+
+    /// For a run that cannot write the real one. It is removed when dropped.
+    pub(crate) fn temporary() -> io::Result<Self> {
+        let temporary = tempfile::tempdir()?;
+        Ok(Self { folder: temporary.path().join("root"), _temporary: Some(temporary) })
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// Waits for any other process. The lock lasts until the file is dropped or the process dies.
+    pub(crate) fn lock(&self, on_wait: impl FnOnce()) -> io::Result<fs_err::File> {
+        if !self.folder.is_dir() {
+            self.remove_unused_neighbours();
+            fs_err::create_dir_all(&self.folder)?;
+        }
+        let file = fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .read(true)
+            .open(self.path(LOCK))?;
+        if file.file().try_lock().is_err() {
+            on_wait();
+            file.file().lock()?;
+        }
+        // Its time tells when the folder was last used.
+        let _ = file.file().set_modified(std::time::SystemTime::now());
+        Ok(file)
+    }
+
+    pub(crate) fn load<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        postcard::from_bytes(unseal(&fs_err::read(self.path(name)).ok()?)?).ok()
+    }
+
+    pub(crate) fn store<T: Serialize>(&self, name: &str, value: &T) -> io::Result<()> {
+        let mut bytes = postcard::to_stdvec(value).map_err(io::Error::other)?;
+        seal(&mut bytes, 0);
+        self.write(name, &bytes)
+    }
+
+    /// Readers see the old file or the new one. There is no `fsync`: checksums catch a torn write.
+    pub(crate) fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let path = self.path(name);
+        let folder = path.parent().unwrap_or(&self.folder);
+        let mut file = NamedTempFile::new_in(folder).or_else(|_| {
+            fs_err::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder))
+        })?;
+        file.write_all(bytes)?;
+        Ok(file.persist(path).map(drop)?)
+    }
+
+    /// Removes the files directly in `subfolder` that `keep` does not want, as far as it can.
+    pub(crate) fn sweep(&self, subfolder: &str, keep: impl Fn(&str) -> bool) {
+        for entry in std::fs::read_dir(self.path(subfolder)).into_iter().flatten().flatten() {
+            if !keep(&entry.file_name().to_string_lossy()) {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
+    }
+
+    fn remove_unused_neighbours(&self) {
+        let neighbours = self.folder.parent().and_then(|roots| std::fs::read_dir(roots).ok());
+        for folder in neighbours.into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let last_use = folder.join(LOCK).metadata().or_else(|_| folder.metadata());
+            let idle = last_use.and_then(|metadata| metadata.modified()).map(|time| time.elapsed());
+            if idle.is_ok_and(|idle| idle.is_ok_and(|idle| idle > UNUSED_FOR)) {
+                let _ = std::fs::remove_dir_all(folder);
+            }
+        }
+    }
+}
+
+/// Appends a checksum of `bytes[start..]`.
+pub(crate) fn seal(bytes: &mut Vec<u8>, start: usize) {
+    let sum = checksum(&bytes[start..]);
+    bytes.extend(sum);
+}
+
+pub(crate) fn unseal(bytes: &[u8]) -> Option<&[u8]> {
+    let (content, sum) = bytes.split_last_chunk()?;
+    (*sum == checksum(content)).then_some(content)
+}
+
+fn checksum(bytes: &[u8]) -> [u8; 8] {
+    const SEED: u64 = match u64::from_str_radix(env!("CACHE_FINGERPRINT"), 16) {
+        Ok(seed) => seed,
+        Err(_) => panic!("the build script writes hexadecimal"),
+    };
+    xxh3_64_with_seed(bytes, SEED).to_le_bytes()
+}

@@ -1,0 +1,129 @@
+//! The passages taken from one file, and what they cost.
+
+use cairn_repo::{LineRange, Lines};
+
+use super::offers::{OfferedFile, full_name};
+use crate::{Format, package::Entry};
+
+/// The best file is shown whole if this much is missing, plus a quarter of what is shown.
+const SMALL_REST_TOKENS: f32 = 600.0;
+/// About what a file's tags, its reason and its line in the tree take.
+const FILE_TOKENS: usize = 50;
+/// About what a slice's heading and fences take.
+pub(super) const SLICE_TOKENS: usize = 22;
+
+/// What is shown of one file.
+pub(super) struct Choice<'a> {
+    pub(super) file: &'a OfferedFile<'a>,
+    /// For each passage.
+    taken: Vec<bool>,
+    /// The tokens of the passages not taken.
+    rest: usize,
+    /// The tokens of those taken.
+    shown: usize,
+}
+
+impl<'a> Choice<'a> {
+    pub(super) fn of_nothing(file: &'a OfferedFile<'a>) -> Self {
+        Self {
+            file,
+            taken: vec![false; file.tokens.len()],
+            rest: file.tokens.iter().sum(),
+            shown: 0,
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.shown == 0
+    }
+
+    /// Adds a passage, if `room` can pay for it.
+    pub(super) fn take(&mut self, passage: usize, room: &mut usize) {
+        if self.taken[passage] {
+            return;
+        }
+        let is_taken = |at: Option<usize>| at.and_then(|at| self.taken.get(at)) == Some(&true);
+        // A passage that joins two slices saves a heading.
+        let joined = usize::from(is_taken(passage.checked_sub(1)))
+            + usize::from(is_taken(Some(passage + 1)));
+        let cost = self.file.tokens[passage]
+            + SLICE_TOKENS
+            + if self.is_empty() { FILE_TOKENS } else { 0 };
+        if let Some(left) = (*room + joined * SLICE_TOKENS).checked_sub(cost) {
+            *room = left;
+            self.taken[passage] = true;
+            self.shown += self.file.tokens[passage];
+            self.rest -= self.file.tokens[passage];
+        }
+    }
+
+    /// Takes the rest of a file once little is left of it: a whole file reads better than most of one.
+    pub(super) fn complete(&mut self, room: &mut usize) {
+        let is_little = self.rest as f32
+            <= self.shown as f32 / 4.0 + SMALL_REST_TOKENS * self.file.chance.sqrt();
+        if is_little && !self.is_empty() && self.rest > 0 && self.rest <= *room {
+            // The slices' headings go.
+            *room = *room - self.rest + self.ranges().len() * SLICE_TOKENS;
+            self.taken.fill(true);
+            self.shown += std::mem::take(&mut self.rest);
+        }
+    }
+
+    pub(super) fn ranges(&self) -> Vec<LineRange> {
+        let passages = self.file.candidate.passages().iter().zip(&self.taken);
+        LineRange::merged(
+            passages.filter(|(_, taken)| **taken).map(|(scored, _)| scored.passage.range).collect(),
+        )
+    }
+
+    /// `opening` goes before the reason.
+    pub(super) fn entry(&self, format: Format, opening: &str) -> Entry {
+        let why = format!("{opening}{}", self.why());
+        if self.rest == 0 {
+            return Entry::full(format, &self.file.source.file, &why);
+        }
+        let lines = Lines::new(&self.file.source.file.text);
+        let without_blank_end = |mut range: LineRange| {
+            while range.last > range.first && lines.line(range.last).trim().is_empty() {
+                range.last -= 1;
+            }
+            range
+        };
+        Entry::slices(
+            format,
+            self.file.source,
+            self.ranges().into_iter().map(without_blank_end).collect(),
+            &why,
+        )
+    }
+
+    fn why(&self) -> String {
+        let OfferedFile { candidate, source, .. } = self.file;
+        let mut named: Vec<String> = Vec::new();
+        for at in self
+            .file
+            .by_relevance()
+            .into_iter()
+            .filter(|at| self.taken[*at] && candidate.passages()[*at].is_named)
+        {
+            let name = candidate.passages()[at]
+                .passage
+                .symbol
+                .map(|at| full_name(&source.outline.symbols[at]));
+            named.extend(name.filter(|name| !named.contains(name)));
+        }
+        let words = candidate
+            .reading
+            .iter()
+            .flat_map(|reading| &reading.words)
+            .map(|word| cairn_repo::truncate(word, 40));
+        let words: Vec<&str> = words.take(4).collect();
+        let reasons = [
+            candidate.is_named().then(|| "named in the task".to_owned()),
+            (!named.is_empty())
+                .then(|| format!("defines {}", named[..named.len().min(3)].join(", "))),
+            (!words.is_empty()).then(|| format!("matches {}", words.join(", "))),
+        ];
+        reasons.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
+}

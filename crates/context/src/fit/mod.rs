@@ -1,0 +1,265 @@
+//! Spends a budget on what the ranking found.
+//!
+//! Most goes to the code that matches. Smaller shares go to its tests, to maps of what it uses and
+//! to the tree; what those leave unspent returns to the code.
+
+mod choice;
+mod neighbours;
+mod offers;
+mod related_tests;
+
+use cairn_repo::{Listing, Reason, RepoPath, Skipped, Warning};
+use serde::Serialize;
+
+use crate::{
+    Error, Format, Mode, Package, Preset, Result, Strength, Workspace,
+    graph::Graph,
+    package::{Block, Brief, Changes, Entry, Parts},
+    rank::{self, Ranking, Role, Task},
+    sources::Sources,
+    tokens,
+    tree::{Detail, Folder},
+};
+use choice::Choice;
+use offers::Offers;
+use related_tests::Tie;
+
+const TESTS: Share = Share { percent: 8, most: 4000 };
+const MAPS: Share = Share { percent: 8, most: 5000 };
+const TREE: Share = Share { percent: 4, most: 1000 };
+/// Enough for the paths of a file or two.
+const MIN_TREE_TOKENS: usize = 40;
+/// A weak match gets a glimpse of the nearest code, not the whole budget.
+const MAX_WEAK_TOKENS: usize = 4000;
+/// About what the section tags take.
+const FRAME_TOKENS: usize = 30;
+const RANKED_DEFINITIONS: usize = 20;
+
+#[derive(Debug)]
+pub struct ContextRequest {
+    pub task: String,
+    pub budget: usize,
+    pub preset: Preset,
+    pub format: Format,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Context {
+    #[serde(flatten)]
+    pub package: Package,
+    #[serde(rename = "match")]
+    pub strength: Strength,
+    /// Best first.
+    pub ranking: Vec<RankedFile>,
+    /// Best first.
+    pub definitions: Vec<RankedDefinition>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RankedFile {
+    pub path: RepoPath,
+    pub score: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RankedDefinition {
+    pub path: RepoPath,
+    pub name: String,
+    pub line: u32,
+    pub end_line: u32,
+    pub score: f64,
+}
+
+struct Share {
+    percent: usize,
+    most: usize,
+}
+
+/// Everything that stays the same while the package is shrunk to fit.
+struct Fitter<'a> {
+    request: &'a ContextRequest,
+    listing: &'a Listing,
+    sources: &'a Sources<'a>,
+    graph: Graph<'a>,
+    ranking: &'a Ranking,
+    offers: Offers<'a>,
+    brief: &'a Brief,
+    diff: &'a Block,
+}
+
+impl Workspace<'_> {
+    pub fn context(&self, request: &ContextRequest) -> Result<Context> {
+        if request.task.trim().is_empty() {
+            return Err(Error::EmptyTask);
+        }
+        tokens::preload();
+        let ContextRequest { budget, preset, format, .. } = *request;
+        Brief::check_length(&request.task)?;
+        let listing = self.root.list();
+        let changes = Changes::load(&self.root, None, preset)?;
+        // A review is about the files that changed, whatever else the task says.
+        let changed = changes.diff.patches.iter().map(|patch| format!("\n{}", patch.path));
+        let task = Task::new(
+            &(cairn_repo::redact(&request.task).0.into_owned() + &changed.collect::<String>()),
+        );
+        let mut warnings = listing.warnings.clone();
+        let mut context = self.with_index(&listing, &mut warnings, |sources| {
+            self.progress.begin("Choosing the code", 0);
+            let ranking = rank::rank(&task, sources);
+            let brief = Brief::new(format, preset, &request.task, Some(budget))?;
+            let (diff, left_out_of_diff) =
+                changes.fit(format, (budget - brief.block.tokens) * 2 / 3);
+            let graph = Graph::new(sources);
+            let offers = Offers::new(&ranking, sources, &graph);
+            let fitter = Fitter {
+                request,
+                listing: &listing,
+                sources,
+                graph,
+                ranking: &ranking,
+                offers,
+                brief: &brief,
+                diff: &diff,
+            };
+            let mut context = fitter.fit();
+            context.package.skipped.extend(
+                [&left_out_of_diff, &listing.skipped, &sources.index.skipped]
+                    .into_iter()
+                    .flatten()
+                    .cloned(),
+            );
+            Ok(context)
+        })?;
+        context.package.warnings.extend([warnings, changes.diff.warnings].concat());
+        Ok(context)
+    }
+}
+
+impl Fitter<'_> {
+    fn fit(&self) -> Context {
+        let budget = self.request.budget;
+        let mut room = budget - self.brief.block.tokens - self.diff.tokens;
+        if self.ranking.strength != Strength::Strong {
+            room = room.min(MAX_WEAK_TOKENS);
+        }
+        // Costs are close guesses until the text exists, so the room shrinks until the count fits.
+        let mut cut = 0;
+        let mut package = loop {
+            let package = self.package_within(room);
+            if package.tokens <= budget {
+                break package;
+            }
+            cut = (package.tokens - budget).max(2 * cut);
+            room = room.saturating_sub(cut);
+        };
+        let index = self.sources.index;
+        let is_shown = |path: &RepoPath| {
+            package.files.iter().any(|file| file.path == *path && file.mode != Mode::Codemap)
+        };
+        let missed =
+            self.offers.files().map(|file| index.path(file.id)).filter(|path| !is_shown(path));
+        if self.ranking.strength == Strength::Strong {
+            package.skipped = missed
+                .map(|path| {
+                    Skipped::because(path, Reason::OverBudget, "matches the task; raise --budget")
+                })
+                .collect();
+        }
+        if package.files.is_empty() && self.ranking.strength != Strength::None {
+            package
+                .warnings
+                .push(Warning::general("the budget leaves no room for any code; raise --budget"));
+        }
+        let ranked = |file: &rank::Candidate| RankedFile {
+            path: index.path(file.id).clone(),
+            score: rounded(file.score),
+        };
+        let ranking = self.ranking.files.iter().map(ranked).collect();
+        Context {
+            package,
+            strength: self.ranking.strength,
+            ranking,
+            definitions: self.offers.best_definitions(RANKED_DEFINITIONS),
+        }
+    }
+
+    /// With no room, it holds only the brief and the diff, which are known to fit.
+    fn package_within(&self, room: usize) -> Package {
+        let format = self.request.format;
+        let entries = self.entries_within(room.saturating_sub(FRAME_TOKENS));
+        let tree = self.tree(&entries, TREE.of(room).max(MIN_TREE_TOKENS).min(room));
+        let note = match self.ranking.strength {
+            _ if room == 0 => "",
+            Strength::Strong => "",
+            Strength::Weak => {
+                "the task matches this repository only weakly. The code below is the nearest found, and may not be what the task needs."
+            }
+            Strength::None => "no file here matches the task, so no code is shown.",
+        };
+        Parts { format, note, tree: &tree, entries: &entries, diff: self.diff, brief: self.brief }
+            .assemble(Some(self.request.budget))
+    }
+
+    fn entries_within(&self, room: usize) -> Vec<Entry> {
+        let format = self.request.format;
+        let (for_tests, for_maps) = (TESTS.of(room), MAPS.of(room));
+        let room = room - TREE.of(room);
+        if self.ranking.strength != Strength::Strong {
+            return self
+                .offers
+                .choose(room)
+                .iter()
+                .map(|choice| choice.entry(format, "weak match: "))
+                .collect();
+        }
+        let first_choices = self.offers.choose(room - for_tests - for_maps);
+        let tests = related_tests::choose(self, &first_choices, for_tests);
+        let maps = neighbours::choose(self, &first_choices, for_maps);
+        let spent: usize = tests.iter().chain(&maps).map(|entry| entry.file.tokens).sum();
+        let choices = self.offers.choose(room - spent);
+        let entry = |choice: &Choice| match choice.file.candidate {
+            test if test.role == Role::Test => {
+                choice.entry(format, &Tie::of(self, test, &choices).describe(self))
+            }
+            _ => choice.entry(format, ""),
+        };
+        let mut entries: Vec<Entry> = choices.iter().map(entry).collect();
+        for extra in tests.into_iter().chain(maps) {
+            if !entries.iter().any(|entry| entry.file.path == extra.file.path) {
+                entries.push(extra);
+            }
+        }
+        entries
+    }
+
+    /// The files shown, marked, among as many of their neighbours as fit.
+    fn tree(&self, entries: &[Entry], room: usize) -> String {
+        let mark = |entry: &Entry| match entry.file.mode {
+            Mode::Full => " *",
+            Mode::Slices => " * (slices)",
+            Mode::Codemap => " * (code map)",
+        };
+        let marks: foldhash::HashMap<&RepoPath, &str> =
+            entries.iter().map(|entry| (&entry.file.path, mark(entry))).collect();
+        let top = Folder::of(
+            self.listing.files.iter().map(|path| (path, marks.get(path).copied().unwrap_or(""))),
+        );
+        let rising = [0, 3, 6, 12, 25, 50].map(|per_folder| Detail {
+            depth: 1,
+            per_folder,
+            folders_only: false,
+        });
+        let deeper = [2, 3, 8].map(|depth| Detail { depth, ..rising[5] });
+        top.render_within(rising.into_iter().chain(deeper), room).unwrap_or_default()
+    }
+}
+
+impl Share {
+    fn of(&self, room: usize) -> usize {
+        (room.saturating_mul(self.percent) / 100).min(self.most)
+    }
+}
+
+fn rounded(score: f32) -> f64 {
+    (f64::from(score) * 1e4).round() / 1e4
+}

@@ -1,0 +1,200 @@
+//! Chooses the passages that are worth most for their tokens.
+//!
+//! A passage's worth stands for the chance that the task needs it: the chance for its file, from
+//! the file's score, shared out among its passages by their length and their own scores.
+
+use cairn_repo::Lines;
+use rayon::prelude::*;
+
+use super::{
+    RankedDefinition,
+    choice::{Choice, SLICE_TOKENS},
+    rounded,
+};
+use crate::{
+    Strength, count_tokens,
+    graph::Graph,
+    index::FileId,
+    rank::{Candidate, Ranking, Role, ScoredPassage},
+    sources::{Source, Sources},
+    terms::words,
+};
+
+/// A file's chance is its score, beside the best, to this power: at half the score, 1 in 64.
+const SCORE_POWER: i32 = 6;
+/// Less likely files are not shown.
+const MIN_CHANCE: f32 = 0.008;
+/// The least for a file that the task names, or that uses a definition which it names.
+const POINTED_CHANCE: f32 = 0.03;
+const MAX_CALLERS: usize = 3;
+/// A passage's share grows more slowly than its length, and steeply with its relevance.
+const LENGTH_POWER: f32 = 0.7;
+const RELEVANCE_STEEPNESS: f32 = 4.0;
+const CITED_FACTOR: f32 = 3.0;
+/// Code with less value than this, beside the best, is padding whatever the budget.
+const MIN_VALUE: f32 = 0.001;
+/// A weak match shows no more files than this.
+const WEAK_FILES: usize = 3;
+
+pub(super) struct Offers<'a> {
+    files: Vec<OfferedFile<'a>>,
+    /// Every passage, as its file's position and its own, the best value first.
+    order: Vec<(usize, usize)>,
+}
+
+pub(super) struct OfferedFile<'a> {
+    pub(super) candidate: &'a Candidate,
+    pub(super) source: &'a Source,
+    /// Beside the best file's, which is 1.
+    pub(super) chance: f32,
+    /// For each passage.
+    pub(super) tokens: Vec<usize>,
+    /// For each passage.
+    worth: Vec<f32>,
+}
+
+impl<'a> Offers<'a> {
+    pub(super) fn new(ranking: &'a Ranking, sources: &'a Sources, graph: &Graph) -> Self {
+        let best = ranking.files.first().map_or(1.0, |file| file.score);
+        let most = if ranking.strength == Strength::Strong { usize::MAX } else { WEAK_FILES };
+        let callers = callers(ranking, sources, graph);
+        let offer = |candidate: &'a Candidate| {
+            let is_pointed_at = candidate.is_named() || callers.contains(&candidate.id);
+            let chance = (candidate.score / best).powi(SCORE_POWER).max(if is_pointed_at {
+                POINTED_CHANCE
+            } else {
+                0.0
+            });
+            let is_worth_showing = chance >= MIN_CHANCE && candidate.reading.is_some();
+            Some(OfferedFile::new(
+                candidate,
+                is_worth_showing.then(|| sources.get(candidate.id))??,
+                chance,
+            ))
+        };
+        let files: Vec<OfferedFile> =
+            ranking.files.par_iter().take(most).with_max_len(1).filter_map(offer).collect();
+        let mut order: Vec<(usize, usize)> = Vec::new();
+        for (at, file) in files.iter().enumerate() {
+            order.extend((0..file.worth.len()).map(|passage| (at, passage)));
+        }
+        let value = |(file, passage): &(usize, usize)| files[*file].value(*passage);
+        order.sort_by(|a, b| value(b).total_cmp(&value(a)));
+        let floor = order.first().map_or(0.0, value) * MIN_VALUE;
+        order.retain(|offer| value(offer) >= floor);
+        Self { files, order }
+    }
+
+    /// The files that have anything worth showing.
+    pub(super) fn files(&self) -> impl Iterator<Item = &Candidate> {
+        let is_offered = |at: usize| self.order.iter().any(|(file, _)| *file == at);
+        self.files
+            .iter()
+            .enumerate()
+            .filter(move |(at, _)| is_offered(*at))
+            .map(|(_, file)| file.candidate)
+    }
+
+    /// In the order of the ranking.
+    pub(super) fn choose(&'a self, mut room: usize) -> Vec<Choice<'a>> {
+        let mut choices: Vec<Choice> = self.files.iter().map(Choice::of_nothing).collect();
+        for (file, passage) in &self.order {
+            choices[*file].take(*passage, &mut room);
+            choices[*file].complete(&mut room);
+        }
+        choices.retain(|choice| !choice.is_empty());
+        choices
+    }
+
+    pub(super) fn best_definitions(&self, count: usize) -> Vec<RankedDefinition> {
+        let mut definitions: Vec<RankedDefinition> = Vec::new();
+        for file in &self.files {
+            for at in file.by_relevance().into_iter().take(count) {
+                let passage = &file.candidate.passages()[at];
+                let Some(symbol) =
+                    passage.passage.symbol.map(|at| &file.source.outline.symbols[at])
+                else {
+                    continue;
+                };
+                let path = &file.source.file.path;
+                if !definitions.iter().any(|known| known.line == symbol.line && known.path == *path)
+                {
+                    let score = rounded(file.candidate.score * passage.relevance);
+                    let (name, line, end_line) = (full_name(symbol), symbol.line, symbol.end_line);
+                    definitions.push(RankedDefinition {
+                        path: path.clone(),
+                        name,
+                        line,
+                        end_line,
+                        score,
+                    });
+                }
+            }
+        }
+        definitions.sort_by(|a, b| b.score.total_cmp(&a.score));
+        definitions.truncate(count);
+        definitions
+    }
+}
+
+impl<'a> OfferedFile<'a> {
+    pub(super) fn new(candidate: &'a Candidate, source: &'a Source, chance: f32) -> Self {
+        let lines = Lines::new(&source.file.text);
+        let passages = candidate.passages();
+        let tokens: Vec<usize> =
+            passages.iter().map(|scored| count_tokens(lines.slice(scored.passage.range))).collect();
+        let weight = |(scored, tokens): (&ScoredPassage, &usize)| {
+            let cited = if scored.is_cited { CITED_FACTOR } else { 1.0 };
+            (*tokens as f32).powf(LENGTH_POWER)
+                * (RELEVANCE_STEEPNESS * scored.relevance).exp()
+                * cited
+        };
+        let weights: Vec<f32> = passages.iter().zip(&tokens).map(weight).collect();
+        let total = weights.iter().sum::<f32>().max(f32::EPSILON);
+        let worth = weights.iter().map(|weight| chance * weight / total).collect();
+        Self { candidate, source, chance, tokens, worth }
+    }
+
+    /// The positions of the passages that match at all, best first.
+    pub(super) fn by_relevance(&self) -> Vec<usize> {
+        let passages = self.candidate.passages();
+        let mut order: Vec<usize> =
+            (0..passages.len()).filter(|at| passages[*at].relevance > 0.0).collect();
+        order.sort_by(|a, b| passages[*b].relevance.total_cmp(&passages[*a].relevance));
+        order
+    }
+
+    fn value(&self, passage: usize) -> f32 {
+        self.worth[passage] / (self.tokens[passage] + SLICE_TOKENS) as f32
+    }
+}
+
+/// The best source files that use a function which the task names and the best file defines.
+fn callers(ranking: &Ranking, sources: &Sources, graph: &Graph) -> Vec<FileId> {
+    let Some((best, source)) =
+        ranking.files.first().and_then(|best| Some((best, sources.get(best.id)?)))
+    else {
+        return Vec::new();
+    };
+    let named = best
+        .passages()
+        .iter()
+        .filter(|scored| scored.is_named)
+        .filter_map(|scored| scored.passage.symbol);
+    let named = named.map(|at| &source.outline.symbols[at]).filter(|symbol| !symbol.kind.is_type());
+    let names: foldhash::HashSet<&str> = named.map(|symbol| symbol.name.as_str()).collect();
+    let is_caller = |file: &&Candidate| {
+        let spells_a_name =
+            |source: &Source| words(&source.file.text).any(|word| names.contains(word));
+        file.role == Role::Source
+            && file.reading.is_some()
+            && sources.get(file.id).is_some_and(spells_a_name)
+            && graph.uses(file.id).contains_key(&best.id)
+    };
+    let others = ranking.files[1..].iter().filter(|_| !names.is_empty());
+    others.filter(is_caller).take(MAX_CALLERS).map(|file| file.id).collect()
+}
+
+pub(super) fn full_name(symbol: &cairn_codemap::Symbol) -> String {
+    symbol.parent.as_ref().map_or(symbol.name.clone(), |parent| format!("{parent}.{}", symbol.name))
+}

@@ -1,0 +1,109 @@
+//! The tests that go with the chosen code: they show how it is called, and where a new case belongs.
+
+use super::{Fitter, choice::Choice, offers::OfferedFile};
+use crate::{
+    index::FileId,
+    package::Entry,
+    rank::{Candidate, Role},
+    terms::parts,
+};
+
+const MAX_FILES: usize = 2;
+const MAX_CASES: usize = 6;
+/// Of the chosen files, how many are important enough for their tests to be shown.
+const SUBJECTS: usize = 3;
+/// A case that matches less than this, beside its file's best, is about something else.
+const MIN_RELEVANCE: f32 = 0.6;
+/// A second file is shown only if it is nearly as good as the first.
+const MIN_SHARE_OF_BEST: f32 = 0.75;
+
+/// How a test file is tied to the chosen code.
+pub(super) enum Tie {
+    NamedAfter(FileId),
+    Uses(FileId),
+    /// It may still reach that code at run time.
+    OnlyWords,
+}
+
+pub(super) fn choose(fitter: &Fitter, code: &[Choice], mut room: usize) -> Vec<Entry> {
+    let is_unchosen =
+        |test: &&Candidate| !code.iter().any(|choice| choice.file.candidate.id == test.id);
+    let weigh = |test| {
+        let tie = Tie::of(fitter, test, code);
+        (test.score * tie.weight(), test, tie)
+    };
+    let mut related: Vec<(f32, &Candidate, Tie)> =
+        fitter.ranking.tests.iter().filter(is_unchosen).map(weigh).collect();
+    related.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let least = related.first().map_or(0.0, |(score, ..)| score * MIN_SHARE_OF_BEST);
+    let mut entries = Vec::new();
+    for (_, test, tie) in related.into_iter().take(MAX_FILES).filter(|(score, ..)| *score >= least)
+    {
+        let Some(source) = fitter.sources.get(test.id) else { continue };
+        let file = OfferedFile::new(test, source, 0.0);
+        let (mut choice, mut left) = (Choice::of_nothing(&file), room);
+        let is_close = |case: &usize| test.passages()[*case].relevance >= MIN_RELEVANCE;
+        for case in file.by_relevance().into_iter().take(MAX_CASES).filter(is_close) {
+            choice.take(case, &mut left);
+        }
+        if let Some(entry) =
+            (!choice.is_empty()).then(|| choice.entry(fitter.request.format, &tie.describe(fitter)))
+            && let Some(left) = room.checked_sub(entry.file.tokens)
+        {
+            room = left;
+            entries.push(entry);
+        }
+    }
+    entries
+}
+
+impl Tie {
+    pub(super) fn of(fitter: &Fitter, test: &Candidate, code: &[Choice]) -> Self {
+        let stem = |id: FileId| fitter.sources.index.path(id).stem();
+        let chosen = code.iter().map(|choice| choice.file.candidate);
+        let subjects: Vec<FileId> = chosen
+            .filter(|file| file.role != Role::Test)
+            .take(SUBJECTS)
+            .map(|file| file.id)
+            .collect();
+        if let Some(subject) =
+            subjects.iter().find(|subject| is_named_after(stem(test.id), stem(**subject)))
+        {
+            return Self::NamedAfter(*subject);
+        }
+        let uses = fitter.graph.uses(test.id);
+        subjects
+            .into_iter()
+            .find(|subject| uses.contains_key(subject))
+            .map_or(Self::OnlyWords, Self::Uses)
+    }
+
+    /// The opening of the file's reason.
+    pub(super) fn describe(&self, fitter: &Fitter) -> String {
+        match self {
+            Self::NamedAfter(subject) | Self::Uses(subject) => {
+                format!("tests {}; ", fitter.sources.index.path(*subject))
+            }
+            Self::OnlyWords => "related tests; ".to_owned(),
+        }
+    }
+
+    fn weight(&self) -> f32 {
+        match self {
+            Self::NamedAfter(_) => 1.5,
+            Self::Uses(_) => 1.0,
+            Self::OnlyWords => 0.8,
+        }
+    }
+}
+
+/// As `test_cart`, `cart.spec` and `CartTest` are after `cart`.
+fn is_named_after(test: &str, subject: &str) -> bool {
+    let words = |stem: &str| -> Vec<String> {
+        let words = stem.split('-').flat_map(parts).map(str::to_lowercase);
+        words
+            .filter(|word| !matches!(word.as_str(), "test" | "tests" | "spec" | "unittest"))
+            .collect()
+    };
+    !words(test).is_empty() && words(test) == words(subject)
+}

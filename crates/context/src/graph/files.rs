@@ -1,0 +1,70 @@
+//! Languages whose imports name a file, to be found beside the importer or on some search path.
+
+use cairn_codemap::Language;
+
+use super::{Graph, join};
+use crate::index::FileId;
+
+pub(super) fn resolve(
+    graph: &Graph,
+    from: FileId,
+    language: Language,
+    module: &str,
+) -> Option<FileId> {
+    let beside = |path: &str| graph.index.find(&join(graph.index.path(from).folder(), path)?);
+    let anywhere = |path: &str| {
+        let tail = path.trim_start_matches(['.', '/']);
+        beside(path)
+            .filter(|file| *file != from)
+            .or_else(|| graph.nearest(from, graph.index.ending_in(tail)))
+    };
+    match language {
+        Language::C | Language::Cpp => anywhere(module),
+        Language::Php => module.starts_with("./").then(|| anywhere(module))?,
+        Language::Zig => beside(module),
+        Language::Ruby => {
+            let path = format!("{}.rb", module.trim_end_matches(".rb"));
+            match path.starts_with('.') {
+                true => beside(&path),
+                // A bare `json` is the library, not any `json.rb` that happens to be here.
+                false => anywhere(&format!("lib/{path}"))
+                    .or_else(|| path.contains(['/', '_']).then(|| anywhere(&path))?),
+            }
+        }
+        Language::Lua => {
+            let path = module.replace('.', "/");
+            anywhere(&format!("{path}.lua")).or_else(|| anywhere(&format!("{path}/init.lua")))
+        }
+        // What follows the last variable, as in `"$(dirname "$0")/lib.sh"`.
+        Language::Bash => anywhere(match module.rsplit_once('$') {
+            Some((_, rest)) => rest.split_once('/')?.1,
+            None => module,
+        }),
+        Language::Dart => match module.strip_prefix("package:") {
+            Some(rest) => {
+                let (package, path) = rest.split_once('/')?;
+                graph.index.find(&join(dart_package(graph, package)?, &format!("lib/{path}"))?)
+            }
+            None => beside(module),
+        },
+        _ => None,
+    }
+}
+
+fn dart_package<'g>(graph: &'g Graph, name: &str) -> Option<&'g str> {
+    let packages = graph.dart_packages.get_or_init(|| {
+        let declared = |id| {
+            let line = graph
+                .sources
+                .get(id)?
+                .file
+                .text
+                .lines()
+                .find_map(|line| line.strip_prefix("name:"))?;
+            let name = line.split_whitespace().next()?.trim_matches(['"', '\'']);
+            Some((name.to_owned(), graph.index.path(id).folder().to_owned()))
+        };
+        graph.index.ending_in("pubspec.yaml").into_iter().filter_map(declared).collect()
+    });
+    packages.get(name).map(String::as_str)
+}

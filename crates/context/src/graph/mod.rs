@@ -1,0 +1,274 @@
+//! What a file uses, and what uses it.
+//!
+//! No graph is stored. Edges are worked out when asked for, from current outlines, so they cannot
+//! be stale and cost nothing for files that nobody asks about. Each language's module says where an
+//! import leads; this one follows names through the files that only pass them on.
+
+mod declared;
+mod files;
+mod go;
+mod python;
+mod rust;
+mod script;
+mod users;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::OnceLock,
+};
+
+use cairn_codemap::{Binding, Import, Kind, Language, Symbol, Visibility};
+use foldhash::{HashMap, HashSet};
+
+use crate::{
+    index::{FileId, Index},
+    sources::{Source, Sources},
+    terms::words,
+};
+
+pub(crate) use users::MAX_USER_CANDIDATES;
+
+/// The most files that one name is looked for in.
+const MAX_TRAIL: usize = 256;
+
+/// The files used, each with the names that are taken from it.
+pub(crate) type Uses = BTreeMap<FileId, BTreeSet<String>>;
+
+pub(crate) struct Graph<'a> {
+    sources: &'a Sources<'a>,
+    index: &'a Index<'a>,
+    crates: OnceLock<HashMap<String, FileId>>,
+    go_modules: OnceLock<Vec<(String, String)>>,
+    dart_packages: OnceLock<HashMap<String, String>>,
+    scripts: script::Projects,
+}
+
+/// Where an import leads: a name in a file, or the file itself.
+struct Place {
+    file: FileId,
+    name: Option<String>,
+}
+
+impl<'a> Graph<'a> {
+    pub(crate) fn new(sources: &'a Sources<'a>) -> Self {
+        Self {
+            sources,
+            index: sources.index,
+            crates: OnceLock::new(),
+            go_modules: OnceLock::new(),
+            dart_packages: OnceLock::new(),
+            scripts: script::Projects::default(),
+        }
+    }
+
+    pub(crate) fn uses(&self, id: FileId) -> Uses {
+        let mut uses = Uses::new();
+        let Some(source) = self.sources.get(id) else { return uses };
+        let vocabulary: HashSet<&str> = words(&source.file.text).collect();
+        for import in &source.outline.imports {
+            let whole_module =
+                [Binding { name: String::new(), local: last_part(&import.module).to_owned() }];
+            for binding in
+                if import.names.is_empty() { &whole_module } else { import.names.as_slice() }
+            {
+                let Some(place) = self.resolve(id, import, &binding.name) else { continue };
+                uses.entry(place.file).or_default();
+                match place.name {
+                    Some(name) => {
+                        self.add_origin(place.file, &name, source, &binding.local, &mut uses)
+                    }
+                    None => {
+                        self.add_members(place.file, source, &binding.local, &vocabulary, &mut uses)
+                    }
+                }
+            }
+        }
+        match source.language {
+            Some(Language::Go) => go::add_uses(self, id, source, &mut uses),
+            Some(language) => declared::add_uses(self, id, source, language, &mut uses),
+            None => {}
+        }
+        uses.remove(&id);
+        uses
+    }
+
+    /// `name` is empty or `*` for the module itself.
+    fn resolve(&self, from: FileId, import: &Import, name: &str) -> Option<Place> {
+        let name = Some(name).filter(|name| !matches!(*name, "" | "*"));
+        let language = self.sources.get(from)?.language?;
+        let file = match language {
+            Language::Python => return python::resolve(self, from, &import.module, name),
+            Language::Rust => return rust::resolve(self, from, &import.module, name),
+            Language::JavaScript | Language::TypeScript | Language::Tsx => {
+                script::resolve(self, from, &import.module)
+            }
+            _ => files::resolve(self, from, language, &import.module),
+        };
+        Some(Place { file: file?, name: name.map(str::to_owned) })
+    }
+
+    /// Records the file that really defines a name which `user` imports as `local`.
+    fn add_origin(&self, file: FileId, name: &str, user: &Source, local: &str, uses: &mut Uses) {
+        // A default export is most often imported under the name that it was defined with.
+        let unknown = || Place { file, name: Some(local.to_owned()) };
+        let Place { file, name } = self.origin(file, name, &mut Vec::new()).unwrap_or_else(unknown);
+        if name.is_none() {
+            self.add_members(file, user, local, &HashSet::default(), uses);
+        }
+        uses.entry(file).or_default().extend(name);
+    }
+
+    /// Records what `user` takes from a module: `local.name`, or any of its names after a `*`.
+    fn add_members(
+        &self,
+        module: FileId,
+        user: &Source,
+        local: &str,
+        vocabulary: &HashSet<&str>,
+        uses: &mut Uses,
+    ) {
+        for member in members_of(&user.file.text, local) {
+            if let Some(Place { file, name }) = self.origin(module, member, &mut Vec::new()) {
+                uses.entry(file).or_default().extend(name);
+            }
+        }
+        let mut open = vec![module];
+        let mut seen = HashSet::default();
+        while let Some(file) = open.pop() {
+            let Some(source) = self.sources.get(file).filter(|_| seen.insert(file)) else {
+                continue;
+            };
+            let is_visible =
+                local == "*" || !matches!(user.language, Some(Language::Python | Language::Rust));
+            for symbol in top_level(source)
+                .filter(|symbol| is_visible && vocabulary.contains(symbol.name.as_str()))
+            {
+                uses.entry(file).or_default().insert(symbol.name.clone());
+            }
+            let passed_on = source
+                .outline
+                .imports
+                .iter()
+                .filter(|import| import.visibility == Visibility::Reexported);
+            for import in passed_on.filter(|_| local == "*") {
+                for binding in &import.names {
+                    if binding.local == "*" {
+                        open.extend(self.resolve(file, import, "*").map(|place| place.file));
+                    } else if vocabulary.contains(binding.local.as_str())
+                        && let Some(Place { file, name }) =
+                            self.origin(file, &binding.local, &mut Vec::new())
+                    {
+                        uses.entry(file).or_default().extend(name);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Follows `name` from `file` through re-exports. `trail` holds the files on the way.
+    fn origin(&self, file: FileId, name: &str, trail: &mut Vec<FileId>) -> Option<Place> {
+        if trail.contains(&file) || trail.len() > MAX_TRAIL {
+            return None;
+        }
+        trail.push(file);
+        let source = self.sources.get(file)?;
+        let is_stub =
+            |symbol: &Symbol| symbol.kind == Kind::Module && symbol.line == symbol.end_line;
+        if top_level(source).any(|symbol| symbol.name == name && !is_stub(symbol)) {
+            return Some(Place { file, name: Some(name.to_owned()) });
+        }
+        let bindings = || {
+            let imports = source.outline.imports.iter();
+            imports.flat_map(|import| import.names.iter().map(move |binding| (import, binding)))
+        };
+        if let Some((import, binding)) = bindings().find(|(_, binding)| binding.local == name) {
+            let place = self.resolve(file, import, &binding.name)?;
+            let further = place.name.as_ref().and_then(|name| self.origin(place.file, name, trail));
+            let local =
+                place.name.map(|found| if found == "default" { name.to_owned() } else { found });
+            return further.or(Some(Place { file: place.file, name: local }));
+        }
+        let passes_on = |import: &Import| import.visibility == Visibility::Reexported;
+        let mut stars =
+            bindings().filter(|(import, binding)| binding.local == "*" && passes_on(import));
+        stars
+            .find_map(|(import, _)| self.origin(self.resolve(file, import, "*")?.file, name, trail))
+    }
+
+    /// Languages whose files can use each other have the same family.
+    fn family(&self, id: FileId) -> Option<Language> {
+        let path = self.index.path(id);
+        let by_text = || self.sources.get(id).filter(|_| path.extension().is_empty())?.language;
+        let language = Language::from_name(path.name())
+            .or_else(|| path.extension().is_empty().then(by_text)?);
+        Some(match language? {
+            Language::Cpp => Language::C,
+            Language::Kotlin | Language::Scala => Language::Java,
+            Language::TypeScript | Language::Tsx => Language::JavaScript,
+            other => other,
+        })
+    }
+
+    /// Of several files with the right name, the one that shares most folders with `from`.
+    fn nearest(&self, from: FileId, files: impl IntoIterator<Item = FileId>) -> Option<FileId> {
+        let own = self.index.path(from).folder();
+        files.into_iter().filter(|file| *file != from).min_by_key(|file| {
+            let path = self.index.path(*file);
+            let shared =
+                path.folder().split('/').zip(own.split('/')).take_while(|(a, b)| a == b).count();
+            (std::cmp::Reverse(shared), path.as_str().matches('/').count(), *file)
+        })
+    }
+}
+
+/// The definitions that another file can name: those that at most a namespace encloses.
+pub(crate) fn top_level(source: &Source) -> impl Iterator<Item = &Symbol> {
+    let mut open_modules = 0;
+    source.outline.symbols.iter().filter(move |symbol| {
+        open_modules = open_modules.min(symbol.depth);
+        let is_exposed = symbol.depth == open_modules;
+        if is_exposed && symbol.kind == Kind::Module {
+            open_modules += 1;
+        }
+        is_exposed && !matches!(symbol.kind, Kind::Impl | Kind::Test | Kind::Method)
+    })
+}
+
+/// Each `name` in `local.name` and `local::name`.
+fn members_of<'t>(text: &'t str, local: &str) -> BTreeSet<&'t str> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let member = |at: usize| {
+        let after = &text[at + local.len()..];
+        let name = after.strip_prefix('.').or(after.strip_prefix("::"))?;
+        let name = name.split(|c| !is_word(c)).next().filter(|name| !name.is_empty())?;
+        (!text[..at].ends_with(is_word)).then_some(name)
+    };
+    if !local.starts_with(is_word) {
+        return BTreeSet::new();
+    }
+    memchr::memmem::find_iter(text.as_bytes(), local).filter_map(member).collect()
+}
+
+fn last_part(path: &str) -> &str {
+    path.rsplit(['/', '.', ':', '\\']).next().unwrap_or(path)
+}
+
+/// `relative` as seen from `folder`. `None` if it climbs out of the root.
+fn join(folder: &str, relative: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// `folder`, then each folder above it, ending with the root.
+fn ancestors(folder: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(folder), |folder| {
+        (!folder.is_empty()).then(|| folder.rsplit_once('/').map_or("", |(parent, _)| parent))
+    })
+}

@@ -1,0 +1,249 @@
+//! Code maps of chosen files, and of their neighbours in the reference graph.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsString,
+    fmt::Write,
+};
+
+use cairn_codemap::{Flaw, Kind, Language, Symbol};
+use cairn_repo::{Access, Lines, Reason, RepoPath, Skipped, Target, Warning};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{
+    Result, Workspace,
+    graph::{Graph, MAX_USER_CANDIDATES},
+    index::FileId,
+    package::{code_map, imported_modules, overlaps},
+    sources::{Source, Sources},
+};
+
+#[derive(Debug, Default)]
+pub struct MapRequest {
+    /// Files, folders, ranges and globs. With none, everything.
+    pub paths: Vec<OsString>,
+    pub expand: Option<Expand>,
+    /// How many steps to follow the graph for.
+    pub depth: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expand {
+    Uses,
+    UsedBy,
+    Both,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Map {
+    pub files: Vec<MappedFile>,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MappedFile {
+    pub path: RepoPath,
+    language: &'static str,
+    imports: Vec<String>,
+    symbols: Vec<MappedSymbol>,
+    #[serde(flatten)]
+    edges: Edges,
+    #[serde(skip)]
+    text: String,
+}
+
+#[derive(Debug, Serialize)]
+struct MappedSymbol {
+    name: String,
+    kind: Kind,
+    parent: Option<String>,
+    line: u32,
+    end_line: u32,
+    signature: String,
+}
+
+/// Each is there only for a file whose edges in that direction were followed.
+#[derive(Debug, Default, Serialize)]
+struct Edges {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    uses: Option<Vec<RepoPath>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    used_by: Option<Vec<RepoPath>>,
+}
+
+impl Workspace<'_> {
+    pub fn map(&self, request: &MapRequest) -> Result<Map> {
+        let located = self.root.locate(&request.paths)?;
+        let mut map =
+            Map { files: Vec::new(), skipped: located.skipped, warnings: located.warnings };
+        let mut targets = located.targets;
+        let mut edges = BTreeMap::new();
+        if let Some(expand) = request.expand {
+            let follow =
+                |sources: &Sources| Ok(self.follow(sources, &targets, expand, request.depth));
+            let warnings;
+            (edges, warnings) = self.with_index(&self.root.list(), &mut map.warnings, follow)?;
+            map.warnings.extend(warnings);
+            let asked: BTreeSet<RepoPath> =
+                targets.iter().map(|target| target.path.clone()).collect();
+            let reached = edges.keys().filter(|path| !asked.contains(path)).cloned();
+            targets.extend(reached.map(|path| Target {
+                path,
+                ranges: Vec::new(),
+                access: Access::Listed,
+            }));
+        }
+        self.progress.begin("Mapping", targets.len());
+        let mapped: Vec<_> = targets
+            .par_iter()
+            .with_max_len(4)
+            .map(|target| self.map_file(target))
+            .collect::<Result<_>>()?;
+        for outcome in mapped {
+            match outcome {
+                Ok((file, warnings)) => {
+                    map.files.push(MappedFile {
+                        edges: edges.remove(&file.path).unwrap_or_default(),
+                        ..file
+                    });
+                    map.warnings.extend(warnings);
+                }
+                Err(skipped) => map.skipped.push(skipped),
+            }
+        }
+        Ok(map)
+    }
+
+    /// The outer error ends the command; the inner one skips this file.
+    fn map_file(
+        &self,
+        target: &Target,
+    ) -> Result<std::result::Result<(MappedFile, Vec<Warning>), Skipped>> {
+        self.progress.step();
+        let path = &target.path;
+        // Only a script without an extension needs reading to tell its language.
+        let may_be_code = Language::from_name(path.name()).is_some() || path.extension().is_empty();
+        if !may_be_code && target.access == Access::Listed {
+            return Ok(Err(cairn_repo::reason_from_name(path)
+                .map_or(Skipped::new(path, Reason::Unsupported), |reason| {
+                    Skipped::new(path, reason)
+                })));
+        }
+        let Source { file, language, mut outline } = match self.root.read(path, target.access) {
+            Ok(file) => Source::parse(file, &self.cache),
+            Err(skipped) => return Ok(Err(skipped)),
+        };
+        let Some(language) = language else {
+            return Ok(Err(Skipped::new(path, Reason::Unsupported)));
+        };
+        if !target.ranges.is_empty() {
+            let ranges = Lines::new(&file.text).clamp(path, &target.ranges)?;
+            outline.symbols.retain(|symbol| overlaps(symbol, &ranges));
+        }
+        let mut warnings = file.warnings;
+        warnings.extend(outline.flaw.map(|flaw| Warning::about(path, describe(flaw))));
+        let text = code_map(&outline, |_| true);
+        let imports = imported_modules(&outline).into_iter().map(str::to_owned).collect();
+        let public = |Symbol { name, kind, parent, line, end_line, signature, .. }| MappedSymbol {
+            name,
+            kind,
+            parent,
+            line,
+            end_line,
+            signature,
+        };
+        let symbols = outline.symbols.into_iter().map(public).collect();
+        let mapped = MappedFile {
+            path: file.path,
+            language: language.name(),
+            imports,
+            symbols,
+            edges: Edges::default(),
+            text,
+        };
+        Ok(Ok((mapped, warnings)))
+    }
+
+    /// Every file within `depth` steps of the targets, with the edges that led on from it.
+    fn follow(
+        &self,
+        sources: &Sources,
+        targets: &[Target],
+        expand: Expand,
+        depth: usize,
+    ) -> (BTreeMap<RepoPath, Edges>, Vec<Warning>) {
+        let (graph, index) = (Graph::new(sources), sources.index);
+        let mut reached: BTreeMap<RepoPath, Edges> = BTreeMap::new();
+        let mut warnings = Vec::new();
+        for direction in [Expand::Uses, Expand::UsedBy]
+            .into_iter()
+            .filter(|one| [*one, Expand::Both].contains(&expand))
+        {
+            let mut frontier: Vec<FileId> =
+                targets.iter().filter_map(|target| index.find(target.path.as_str())).collect();
+            let mut seen: BTreeSet<FileId> = frontier.iter().copied().collect();
+            for _ in 0..depth {
+                self.progress.begin("Following references", frontier.len());
+                let step = |id: FileId| {
+                    self.progress.step();
+                    match direction {
+                        Expand::Uses => (id, (graph.uses(id).keys().copied().collect(), false)),
+                        _ => (id, graph.users(id)),
+                    }
+                };
+                let steps: Vec<_> =
+                    std::mem::take(&mut frontier).into_par_iter().map(step).collect();
+                for (id, (neighbours, is_cut)) in steps {
+                    let paths: Vec<RepoPath> =
+                        neighbours.iter().map(|id| index.path(*id).clone()).collect();
+                    for path in &paths {
+                        reached.entry(path.clone()).or_default();
+                    }
+                    let edges = reached.entry(index.path(id).clone()).or_default();
+                    *if direction == Expand::Uses { &mut edges.uses } else { &mut edges.used_by } =
+                        Some(paths);
+                    frontier.extend(neighbours.into_iter().filter(|id| seen.insert(*id)));
+                    if is_cut {
+                        let message = format!(
+                            "only the {MAX_USER_CANDIDATES} likeliest users were checked; use -C to narrow it"
+                        );
+                        warnings.push(Warning::about(index.path(id), message));
+                    }
+                }
+            }
+        }
+        (reached, warnings)
+    }
+}
+
+impl Map {
+    /// Each file's path, then its map.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        for file in &self.files {
+            let mut edges = String::new();
+            for (label, paths) in [("uses", &file.edges.uses), ("used by", &file.edges.used_by)] {
+                let paths: Vec<String> = paths.iter().flatten().map(RepoPath::to_string).collect();
+                if !paths.is_empty() {
+                    let _ = writeln!(edges, "{label} {}", paths.join(", "));
+                }
+            }
+            let gap = if text.is_empty() { "" } else { "\n" };
+            let _ = write!(text, "{gap}# {}\n{edges}{}", file.path, file.text);
+        }
+        text
+    }
+}
+
+fn describe(flaw: Flaw) -> String {
+    match flaw {
+        Flaw::SyntaxError { line } => {
+            format!("line {line} does not parse; definitions near it may be missing")
+        }
+        Flaw::CutShort { line } => {
+            format!("too large or too slow to parse; not mapped from line {line} on")
+        }
+    }
+}

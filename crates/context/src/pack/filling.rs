@@ -1,0 +1,177 @@
+//! Takes files in order for as long as they fit.
+
+use cairn_repo::{Access, Lines, Reason, RepoPath, Skipped, Target};
+use rayon::prelude::*;
+
+use super::PackRequest;
+use crate::{
+    Format, Mode, Result, Workspace,
+    package::{Entry, code_map, overlaps},
+    sources::Source,
+};
+
+const BATCH_FILES: usize = 512;
+/// With less room than this, no file is parsed to see whether its map would fit.
+const MIN_MAP_TOKENS: usize = 50;
+
+#[derive(Default)]
+pub(super) struct Filling {
+    pub(super) entries: Vec<Entry>,
+    pub(super) skipped: Vec<Skipped>,
+    pub(super) was_short_of_tokens: bool,
+    /// Of all the files that were read, as they were asked for.
+    pub(super) tokens_asked: usize,
+    /// The cost of the smallest of them.
+    pub(super) smallest: Option<usize>,
+    tokens_left: usize,
+    bytes_left: usize,
+}
+
+impl Filling {
+    /// A file that does not fit becomes a code map, if that does.
+    pub(super) fn new(
+        workspace: &Workspace,
+        request: &PackRequest,
+        wanted: &[(Target, Mode)],
+        tokens: usize,
+    ) -> Result<Self> {
+        workspace.progress.begin("Packing", wanted.len());
+        let mut filling =
+            Self { tokens_left: tokens, bytes_left: request.max_bytes, ..Self::default() };
+        let mut full_because = None;
+        for batch in wanted.chunks(BATCH_FILES) {
+            if let Some(reason) = full_because {
+                filling.tokens_asked = usize::MAX;
+                batch.iter().for_each(|(target, _)| filling.leave_out(&target.path, reason));
+                continue;
+            }
+            let render = |(target, mode): &(Target, Mode)| {
+                workspace.progress.step();
+                entry(workspace, target, *mode, request.format, "")
+            };
+            let entries: Vec<_> =
+                batch.par_iter().with_max_len(8).map(render).collect::<Result<_>>()?;
+            let (taken_before, mut refusal) = (filling.entries.len(), None);
+            for ((target, _), outcome) in batch.iter().zip(entries) {
+                match outcome {
+                    Ok(entry) => {
+                        refusal =
+                            filling.offer(workspace, target, entry, request.format)?.or(refusal)
+                    }
+                    Err(skipped) => filling.skipped.push(skipped),
+                }
+            }
+            // Reading the rest of a huge tree to find one more tiny file is not worth the wait.
+            full_because = refusal.filter(|reason| {
+                *reason == Reason::OverLimit || filling.entries.len() == taken_before
+            });
+        }
+        Ok(filling)
+    }
+
+    /// Returns why the file was left out, if it was.
+    fn offer(
+        &mut self,
+        workspace: &Workspace,
+        target: &Target,
+        asked: Entry,
+        format: Format,
+    ) -> Result<Option<Reason>> {
+        self.tokens_asked += asked.file.tokens;
+        self.smallest = Some(cost(&asked).min(self.smallest.unwrap_or(usize::MAX)));
+        let is_map = asked.file.mode == Mode::Codemap;
+        let Err(reason) = self.take(asked) else { return Ok(None) };
+        self.was_short_of_tokens |= reason == Reason::OverBudget;
+        let why = "as a code map, since the file is over the budget";
+        if reason == Reason::OverBudget
+            && !is_map
+            && self.tokens_left >= MIN_MAP_TOKENS
+            && let Ok(map) = entry(workspace, target, Mode::Codemap, format, why)?
+            && self.take(map).is_ok()
+        {
+            return Ok(None);
+        }
+        self.leave_out(&target.path, reason);
+        Ok(Some(reason))
+    }
+
+    fn take(&mut self, entry: Entry) -> std::result::Result<(), Reason> {
+        let tokens_left = self.tokens_left.checked_sub(cost(&entry)).ok_or(Reason::OverBudget)?;
+        self.bytes_left = self.bytes_left.checked_sub(entry.bytes()).ok_or(Reason::OverLimit)?;
+        self.tokens_left = tokens_left;
+        self.entries.push(entry);
+        Ok(())
+    }
+
+    /// Drops the last files, up to at least this many tokens.
+    pub(super) fn give_back(&mut self, mut tokens: usize) {
+        while let Some(entry) = self.entries.pop_if(|_| tokens > 0) {
+            tokens = tokens.saturating_sub(entry.file.tokens);
+            self.leave_out(&entry.file.path, Reason::OverBudget);
+        }
+    }
+
+    fn leave_out(&mut self, path: &RepoPath, reason: Reason) {
+        let remedy = if reason == Reason::OverLimit {
+            "pack one folder at a time"
+        } else {
+            "raise --budget"
+        };
+        self.skipped.push(Skipped::because(path, reason, remedy));
+    }
+
+    /// What the model is told about the cut.
+    pub(super) fn note(&self) -> String {
+        let is_cut =
+            |skipped: &&Skipped| matches!(skipped.reason, Reason::OverBudget | Reason::OverLimit);
+        match self.skipped.iter().filter(is_cut).count() {
+            0 => String::new(),
+            count => format!("left out for lack of room: {count} of the files asked for."),
+        }
+    }
+}
+
+/// The outer error ends the command; the inner one skips this file.
+fn entry(
+    workspace: &Workspace,
+    target: &Target,
+    mode: Mode,
+    format: Format,
+    why: &str,
+) -> Result<std::result::Result<Entry, Skipped>> {
+    let file = match workspace.root.read(&target.path, target.access) {
+        Ok(file) => file,
+        Err(skipped) => return Ok(Err(skipped)),
+    };
+    let ranges = match target.ranges.as_slice() {
+        [] => Vec::new(),
+        asked => Lines::new(&file.text).clamp(&file.path, asked)?,
+    };
+    let mut entry = if mode == Mode::Codemap {
+        let source = Source::parse(file, &workspace.cache);
+        if source.language.is_none() {
+            return Ok(Err(Skipped::new(&target.path, Reason::Unsupported)));
+        }
+        let map = code_map(&source.outline, |symbol| overlaps(symbol, &ranges));
+        Entry::code_map(format, &source.file, &map, why)
+    } else if ranges.is_empty() {
+        Entry::full(format, &file, why)
+    } else {
+        Entry::slices(format, &Source::parse(file, &workspace.cache), ranges, why)
+    };
+    // Plain to whoever chose the files, so it is in the reply and costs no tokens.
+    if why.is_empty() {
+        let why = if target.access == Access::Named {
+            "named"
+        } else {
+            "in a folder or pattern asked for"
+        };
+        entry.file.why = why.to_owned();
+    }
+    Ok(Ok(entry))
+}
+
+/// With a guess at its line in the tree.
+fn cost(entry: &Entry) -> usize {
+    entry.file.tokens + 2 + entry.file.path.name().len() / 4
+}

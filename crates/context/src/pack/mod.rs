@@ -1,0 +1,120 @@
+//! A package of the files that the caller chose.
+
+mod filling;
+
+use std::ffi::OsString;
+
+use cairn_repo::{Access, Located, Reason, RepoPath, Target};
+use foldhash::HashSet;
+
+use crate::{
+    Error, Format, Mode, Package, Preset, Result, Workspace,
+    package::{Brief, Changes, Parts},
+    tokens,
+    tree::{Detail, Folder},
+};
+use filling::Filling;
+
+/// About what the section tags and a note on the cut take.
+const FRAME_TOKENS: usize = 50;
+
+#[derive(Debug)]
+pub struct PackRequest {
+    /// Files, folders, ranges and globs. With none here or in `maps`, everything.
+    pub paths: Vec<OsString>,
+    /// To be shown as code maps.
+    pub maps: Vec<OsString>,
+    pub budget: Option<usize>,
+    /// The most text that the files may come to, whatever the budget.
+    pub max_bytes: usize,
+    pub diff: Option<String>,
+    pub preset: Preset,
+    pub prompt: String,
+    pub format: Format,
+}
+
+impl Default for PackRequest {
+    fn default() -> Self {
+        Self {
+            paths: Vec::new(),
+            maps: Vec::new(),
+            budget: None,
+            // Past this a package is of no use to any model, and only costs memory.
+            max_bytes: 256 << 20,
+            diff: None,
+            preset: Preset::default(),
+            prompt: String::new(),
+            format: Format::default(),
+        }
+    }
+}
+
+impl Workspace<'_> {
+    /// Under a budget the diff goes first, then the files in order.
+    pub fn pack(&self, request: &PackRequest) -> Result<Package> {
+        tokens::preload();
+        let PackRequest { budget, format, preset, .. } = *request;
+        let locate = |paths: &[OsString], none_means_all: bool| match paths {
+            [] if !none_means_all => Ok(Located::default()),
+            _ => self.root.locate(paths),
+        };
+        let whole =
+            locate(&request.paths, request.maps.is_empty() && preset != Preset::DiffFollowUp)?;
+        let mapped = locate(&request.maps, false)?;
+        let wanted = merge(whole.targets, mapped.targets);
+        let brief = Brief::new(format, preset, &request.prompt, budget)?;
+        let changes = Changes::load(&self.root, request.diff.as_deref(), preset)?;
+
+        let limit = budget.unwrap_or(usize::MAX);
+        let (diff, left_out_of_diff) = changes.fit(format, limit - brief.block.tokens);
+        let room = limit - brief.block.tokens - diff.tokens;
+        let assemble = |filling: &Filling, note: &str| {
+            let entries = &filling.entries;
+            let tree = Folder::of(entries.iter().map(|entry| (&entry.file.path, "")))
+                .render(Detail::EVERYTHING);
+            Parts { format, note, tree: &tree, entries, diff: &diff, brief: &brief }
+                .assemble(budget)
+        };
+        let mut filling = Filling::new(self, request, &wanted, room.saturating_sub(FRAME_TOKENS))?;
+        // The frame was a cautious guess, which must not cost a file if everything fits after all.
+        if filling.was_short_of_tokens && filling.tokens_asked <= room {
+            let everything = Filling::new(self, request, &wanted, usize::MAX)?;
+            if assemble(&everything, &everything.note()).tokens <= limit {
+                filling = everything;
+            }
+        }
+        let mut package = loop {
+            let package = assemble(&filling, &filling.note());
+            match package.tokens.saturating_sub(limit) {
+                0 => break package,
+                _ if filling.entries.is_empty() => break assemble(&filling, ""),
+                excess => filling.give_back(excess),
+            }
+        };
+        package.skipped =
+            [whole.skipped, mapped.skipped, filling.skipped, left_out_of_diff].concat();
+        package.warnings.extend([whole.warnings, mapped.warnings, changes.diff.warnings].concat());
+        let is_cut = package.skipped.iter().any(|skipped| skipped.reason == Reason::OverBudget);
+        if is_cut && package.files.is_empty() && diff.tokens == 0 {
+            let needed = brief.block.tokens + FRAME_TOKENS + filling.smallest.unwrap_or(0);
+            return Err(Error::BudgetTooSmall { budget: limit, needed, what: "even one file" });
+        }
+        Ok(package)
+    }
+}
+
+/// A file that is asked for in both ways is a code map, unless it was named to be shown whole.
+fn merge(mut whole: Vec<Target>, mut mapped: Vec<Target>) -> Vec<(Target, Mode)> {
+    let is_named = |target: &Target| target.access == Access::Named;
+    let named: HashSet<&RepoPath> =
+        whole.iter().filter(|target| is_named(target)).map(|target| &target.path).collect();
+    mapped.retain(|target| !named.contains(&target.path));
+    let as_maps: HashSet<&RepoPath> = mapped.iter().map(|target| &target.path).collect();
+    whole.retain(|target| !as_maps.contains(&target.path));
+    let whole = whole.into_iter().map(|target| (target, Mode::Full));
+    let mut wanted: Vec<_> =
+        whole.chain(mapped.into_iter().map(|target| (target, Mode::Codemap))).collect();
+    // What the user named must not lose its place to a folder.
+    wanted.sort_by_key(|(target, _)| !is_named(target));
+    wanted
+}

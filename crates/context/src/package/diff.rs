@@ -1,0 +1,78 @@
+use cairn_repo::{Diff, Reason, Root, Skipped, Warning};
+
+use super::{Block, Format, Preset};
+use crate::{Result, count_tokens, rank::Role};
+
+/// The diff that goes with a package, if one does.
+pub(crate) struct Changes {
+    pub(crate) diff: Diff,
+    /// For each patch.
+    tokens: Vec<usize>,
+}
+
+impl Changes {
+    /// The diff asked for, or else the uncommitted work if the preset is about a change.
+    pub(crate) fn load(root: &Root, spec: Option<&str>, preset: Preset) -> Result<Self> {
+        let mut diff = match spec {
+            Some(spec) => root.diff(spec)?,
+            None if preset.wants_diff() => root.diff("uncommitted").unwrap_or_else(|error| Diff {
+                warnings: vec![Warning::general(format!("no diff: {error}"))],
+                ..Diff::default()
+            }),
+            None => return Ok(Self { diff: Diff::default(), tokens: Vec::new() }),
+        };
+        if preset.wants_diff() {
+            let notes = diff.patches.extract_if(.., |patch| Role::of(&patch.path) == Role::Notes);
+            let detail = "Cairn's own notes are no part of a review";
+            diff.skipped.extend(
+                notes.map(|patch| Skipped::because(&patch.path, Reason::Generated, detail)),
+            );
+        }
+        if diff.patches.is_empty() && diff.warnings.is_empty() {
+            diff.warnings.push(Warning::general("the diff is empty"));
+        }
+        let tokens = diff.patches.iter().map(|patch| count_tokens(&patch.text)).collect();
+        Ok(Self { diff, tokens })
+    }
+
+    /// The whole patches that fit in `room`, and all that is left out. Small ones go first, so
+    /// that one huge patch cannot crowd out the rest.
+    pub(crate) fn fit(&self, format: Format, room: usize) -> (Block, Vec<Skipped>) {
+        let patches = &self.diff.patches;
+        let mut by_size: Vec<usize> = (0..patches.len()).collect();
+        by_size.sort_by_key(|at| self.tokens[*at]);
+        let mut sum = 0usize;
+        let fits = |at: &&usize| {
+            sum += self.tokens[**at];
+            sum <= room
+        };
+        let mut count = by_size.iter().take_while(fits).count();
+        let block = loop {
+            let mut shown = by_size[..count].to_vec();
+            shown.sort_unstable();
+            let note = match patches.len() - count {
+                0 => String::new(),
+                cut => format!(
+                    "{cut} of {} changed files are left out of this diff, to fit the budget.",
+                    patches.len()
+                ),
+            };
+            let text: String = shown.iter().map(|at| patches[*at].text.as_str()).collect();
+            let block = if patches.is_empty() {
+                Block::default()
+            } else {
+                Block::new(format.diff(&note, &text))
+            };
+            match count.checked_sub(1) {
+                _ if block.tokens <= room => break block,
+                Some(fewer) => count = fewer,
+                None => break Block::default(),
+            }
+        };
+        let cut = by_size[count..].iter().map(|at| {
+            let detail = format!("its diff needs {} tokens; raise --budget", self.tokens[*at]);
+            Skipped::because(&patches[*at].path, Reason::OverBudget, detail)
+        });
+        (block, self.diff.skipped.iter().cloned().chain(cut).collect())
+    }
+}

@@ -1,0 +1,216 @@
+//! The text that a model gets, and what is in it.
+//!
+//! A package is a row of [`Block`]s. Each ends with a line end and starts with neither white space
+//! nor `/`, which is where the tokenizer always starts a new token, so their counts add up exactly.
+
+mod code_map;
+mod diff;
+mod markup;
+mod preset;
+
+use cairn_repo::{LineRange, Lines, RepoPath, Skipped, SourceFile, Warning};
+use serde::Serialize;
+
+use crate::{Error, Result, TOKENIZER, count_tokens, sources::Source};
+pub(crate) use code_map::{code_map, imported_modules, overlaps};
+pub(crate) use diff::Changes;
+pub use markup::Format;
+use markup::Section;
+pub use preset::Preset;
+
+/// The longest task or prompt.
+const MAX_TASK_BYTES: usize = 4 << 20;
+
+#[derive(Debug, Serialize)]
+pub struct Package {
+    pub text: String,
+    pub tokens: usize,
+    pub budget: Option<usize>,
+    pub tokenizer: &'static str,
+    pub files: Vec<PackedFile>,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PackedFile {
+    pub path: RepoPath,
+    pub mode: Mode,
+    /// The lines shown. None for a code map.
+    pub ranges: Vec<LineRange>,
+    pub tokens: usize,
+    pub why: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Full,
+    Slices,
+    Codemap,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Block {
+    text: String,
+    pub(crate) tokens: usize,
+}
+
+/// One file's block.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub(crate) file: PackedFile,
+    text: String,
+    warnings: Vec<Warning>,
+}
+
+/// What closes every package: the preset's instructions and the user's. It is never cut.
+pub(crate) struct Brief {
+    pub(crate) block: Block,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+/// The parts of a package, before they are joined.
+pub(crate) struct Parts<'a> {
+    pub(crate) format: Format,
+    /// What the model should know about the package itself.
+    pub(crate) note: &'a str,
+    pub(crate) tree: &'a str,
+    pub(crate) entries: &'a [Entry],
+    pub(crate) diff: &'a Block,
+    pub(crate) brief: &'a Brief,
+}
+
+impl Block {
+    fn new(text: String) -> Self {
+        Self { tokens: if text.is_empty() { 0 } else { count_tokens(&text) }, text }
+    }
+}
+
+impl Entry {
+    pub(crate) fn full(format: Format, file: &SourceFile, why: &str) -> Self {
+        let lines = Lines::new(&file.text).count();
+        let ranges = Vec::from_iter((lines > 0).then_some(LineRange { first: 1, last: lines }));
+        let text = format.file("file", &file.path, why, &[("", &file.text)], fence_language(file));
+        Self::new(file, Mode::Full, ranges, why, text)
+    }
+
+    /// `ranges` are in order and within the file. Each is headed by the definition that it starts in.
+    pub(crate) fn slices(
+        format: Format,
+        source: &Source,
+        ranges: Vec<LineRange>,
+        why: &str,
+    ) -> Self {
+        let Source { file, outline, .. } = source;
+        let lines = Lines::new(&file.text);
+        let heading = |range: &LineRange| {
+            let around = outline
+                .symbols
+                .iter()
+                .rfind(|symbol| symbol.line < range.first && range.first <= symbol.end_line);
+            let place = around
+                .map(|symbol| format!(", in {}", cairn_repo::truncate(&symbol.signature, 80)));
+            format!("Lines {range} of {}{}", lines.count(), place.unwrap_or_default())
+        };
+        let headings: Vec<String> = ranges.iter().map(heading).collect();
+        let pieces: Vec<_> = headings
+            .iter()
+            .zip(&ranges)
+            .map(|(heading, range)| (heading.as_str(), lines.slice(*range)))
+            .collect();
+        let text = format.file("file", &file.path, why, &pieces, fence_language(file));
+        Self::new(file, Mode::Slices, ranges, why, text)
+    }
+
+    pub(crate) fn code_map(format: Format, file: &SourceFile, map: &str, why: &str) -> Self {
+        let text = format.file("code_map", &file.path, why, &[("", map)], "");
+        Self::new(file, Mode::Codemap, Vec::new(), why, text)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    fn new(file: &SourceFile, mode: Mode, ranges: Vec<LineRange>, why: &str, text: String) -> Self {
+        let tokens = count_tokens(&text);
+        let packed =
+            PackedFile { path: file.path.clone(), mode, ranges, tokens, why: why.to_owned() };
+        Self { file: packed, text, warnings: file.warnings.clone() }
+    }
+}
+
+impl Brief {
+    pub(crate) fn check_length(task: &str) -> Result<()> {
+        if task.len() > MAX_TASK_BYTES {
+            return Err(Error::TaskTooLong { limit: MAX_TASK_BYTES });
+        }
+        Ok(())
+    }
+
+    pub(crate) fn new(
+        format: Format,
+        preset: Preset,
+        task: &str,
+        budget: Option<usize>,
+    ) -> Result<Self> {
+        Self::check_length(task)?;
+        let (task, secrets) = cairn_repo::redact(task.trim_end().trim_start_matches(['\n', '\r']));
+        let warning = (!secrets.is_empty())
+            .then(|| Warning::general("a secret in the task was replaced by [REDACTED]"));
+        let text = format.prose(Section::Instructions, preset.instructions())
+            + &format.prose(Section::UserInstructions, &task);
+        let block = Block::new(text);
+        match budget.filter(|budget| *budget < block.tokens) {
+            Some(budget) => {
+                Err(Error::BudgetTooSmall { budget, needed: block.tokens, what: "the task alone" })
+            }
+            None => Ok(Self { block, warnings: warning.into_iter().collect() }),
+        }
+    }
+}
+
+impl Parts<'_> {
+    pub(crate) fn assemble(&self, budget: Option<usize>) -> Package {
+        let Self { format, entries, .. } = self;
+        let (maps, contents): (Vec<&Entry>, Vec<&Entry>) =
+            entries.iter().partition(|entry| entry.file.mode == Mode::Codemap);
+        let mut text = String::with_capacity(
+            entries.iter().map(|entry| entry.text.len()).sum::<usize>() + self.tree.len() + 1024,
+        );
+        let mut tokens = 0;
+        let mut push = |block: &str, count: usize| {
+            text.push_str(block);
+            tokens += count;
+        };
+        let overview = format.note(self.note) + &format.tree(self.tree);
+        for (section, opening, entries) in
+            [(Section::FileMap, overview.as_str(), &maps), (Section::FileContents, "", &contents)]
+        {
+            if !opening.is_empty() || !entries.is_empty() {
+                let (open, close) =
+                    (Block::new(format.open(section) + opening), Block::new(format.close(section)));
+                push(&open.text, open.tokens);
+                entries.iter().for_each(|entry| push(&entry.text, entry.file.tokens));
+                push(&close.text, close.tokens);
+            }
+        }
+        [self.diff, &self.brief.block].iter().for_each(|block| push(&block.text, block.tokens));
+        // A promise is not left to arithmetic.
+        if budget.is_some() {
+            tokens = count_tokens(&text);
+        }
+        let warnings = entries
+            .iter()
+            .flat_map(|entry| &entry.warnings)
+            .chain(&self.brief.warnings)
+            .cloned()
+            .collect();
+        let files = contents.into_iter().chain(maps).map(|entry| entry.file.clone()).collect();
+        Package { text, tokens, budget, tokenizer: TOKENIZER, files, skipped: Vec::new(), warnings }
+    }
+}
+
+fn fence_language(file: &SourceFile) -> &'static str {
+    cairn_codemap::Language::from_name(file.path.name()).map_or("", |language| language.name())
+}

@@ -1,0 +1,239 @@
+//! A close look at one file: how well each of its passages matches the task.
+
+use std::collections::BTreeMap;
+
+use cairn_repo::Lines;
+use foldhash::HashMap;
+
+use super::{
+    files::{Matches, saturate},
+    passages::{self, Passage},
+    task::{Task, Weighted},
+};
+use crate::{
+    sources::Source,
+    terms::{Term, each_term, words},
+};
+
+/// The number of terms in a usual definition.
+const USUAL_PASSAGE_TERMS: f32 = 150.0;
+/// How many words in a row make a quotation.
+const QUOTE_WORDS: usize = 4;
+/// What the name of the enclosing definition counts for, beside a definition's own.
+const PARENT_WEIGHT: f32 = 0.5;
+/// The best few passages pass this share of their relevance on to the definitions that they call.
+const CALLEE_SHARE: f32 = 0.3;
+const CALLERS: usize = 3;
+
+pub(crate) struct Reading {
+    pub(crate) passages: Vec<ScoredPassage>,
+    /// The task's words that the file has, the most telling first.
+    pub(crate) words: Vec<String>,
+    /// The score of the best passage, in a measure that holds across files.
+    pub(super) best: f32,
+    /// The worth of the task's phrases that the file has word for word.
+    pub(super) quoted: f32,
+}
+
+pub(crate) struct ScoredPassage {
+    pub(crate) passage: Passage,
+    /// From 0 to 1, where the file's best passage has 1.
+    pub(crate) relevance: f32,
+    /// Whether the task names its definition, written as code.
+    pub(crate) is_named: bool,
+    /// Whether the task gives the number of one of its lines.
+    pub(crate) is_cited: bool,
+}
+
+/// The task, prepared for looking words up in.
+pub(super) struct Reader<'a> {
+    task: &'a Task,
+    matches: &'a Matches,
+    terms: HashMap<Term, usize>,
+    names: HashMap<Term, usize>,
+    /// Each run of words in the task, and what it is worth.
+    quotes: HashMap<u64, f32>,
+}
+
+/// What one distinct word of a file contributes.
+struct Word {
+    whole: Term,
+    term_count: u32,
+    task_terms: Vec<usize>,
+}
+
+/// What one passage has of the task. The maps are ordered, so that sums are the same on every run.
+#[derive(Default)]
+struct Found {
+    /// The score for each of the task's terms.
+    terms: BTreeMap<usize, f32>,
+    quotes: BTreeMap<u64, f32>,
+    /// For the task's terms in the name of the definition and of its parent.
+    heading: f32,
+    /// Which of the task's names is the definition's.
+    name: Option<usize>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(task: &'a Task, matches: &'a Matches) -> Self {
+        let positions = |list: &[Weighted]| {
+            list.iter().enumerate().map(|(at, entry)| (entry.term, at)).collect()
+        };
+        let (terms, names) = (positions(&task.terms), positions(&task.names));
+        let mut reader = Self { task, matches, terms, names, quotes: HashMap::default() };
+        let rarity = |word: &Word| {
+            word.task_terms
+                .iter()
+                .map(|at| matches.term_worth[*at] / task.terms[*at].weight)
+                .fold(0.0, f32::max)
+        };
+        for line in task.text.lines() {
+            let line: Vec<Word> = words(line).map(|word| reader.analyse(word)).collect();
+            for run in line.windows(QUOTE_WORDS) {
+                let worth = run.iter().map(rarity).sum::<f32>() / QUOTE_WORDS as f32;
+                reader.quotes.insert(quote_key(run.iter().map(|word| word.whole)), worth);
+            }
+        }
+        reader
+    }
+
+    pub(super) fn read(&self, source: &Source, cited_lines: &[u32]) -> Reading {
+        let lines = Lines::new(&source.file.text);
+        let passages = passages::split(source, &lines);
+        let mut known = HashMap::default();
+        let found: Vec<Found> = passages
+            .iter()
+            .map(|passage| self.look_at(passage, source, &lines, &mut known))
+            .collect();
+
+        let mut holders = vec![0.0; self.task.terms.len()];
+        found.iter().flat_map(|found| found.terms.keys()).for_each(|at| holders[*at] += 1.0);
+        // A term that is all over a file tells it from other files, but not its parts from each other.
+        let count = passages.len() as f32;
+        let rarity_here = |at: usize| 2.0 * (1.0 + count / holders[at]).ln() / (1.0 + count).ln();
+        let relevance = |found: &Found| {
+            let text: f32 = found.terms.iter().map(|(at, score)| score * rarity_here(*at)).sum();
+            let name = found.name.map_or(0.0, |at| self.matches.name_worth[at]);
+            text + found.heading + name + found.quotes.values().sum::<f32>()
+        };
+        let scored = |(passage, found): (Passage, &Found)| ScoredPassage {
+            relevance: relevance(found),
+            is_named: found.name.is_some_and(|at| self.task.names[at].is_code),
+            is_cited: cited_lines.iter().any(|line| passage.range.contains(*line)),
+            passage,
+        };
+        let mut passages: Vec<ScoredPassage> =
+            passages.into_iter().zip(&found).map(scored).collect();
+        let most = passages.iter().map(|scored| scored.relevance).fold(f32::EPSILON, f32::max);
+        passages.iter_mut().for_each(|scored| scored.relevance /= most);
+        lift_callees(&mut passages, source, &lines);
+
+        let quotes: BTreeMap<&u64, &f32> = found.iter().flat_map(|found| &found.quotes).collect();
+        Reading {
+            passages,
+            words: self.telling_words(source, holders),
+            best: found
+                .iter()
+                .map(|found| found.terms.values().sum::<f32>() + found.heading)
+                .fold(0.0, f32::max),
+            quoted: quotes.into_values().sum(),
+        }
+    }
+
+    fn look_at<'t>(
+        &self,
+        passage: &Passage,
+        source: &Source,
+        lines: &Lines<'t>,
+        known: &mut HashMap<&'t str, Word>,
+    ) -> Found {
+        let mut found = Found::default();
+        let (mut length, mut recent) = (0, [Term(0); QUOTE_WORDS]);
+        for word in words(lines.slice(passage.range)) {
+            let word = known.entry(word).or_insert_with(|| self.analyse(word));
+            length += word.term_count;
+            word.task_terms.iter().for_each(|at| *found.terms.entry(*at).or_default() += 1.0);
+            recent.rotate_left(1);
+            recent[QUOTE_WORDS - 1] = word.whole;
+            found.quotes.extend(self.quotes.get_key_value(&quote_key(recent.into_iter())));
+        }
+        for (at, count) in &mut found.terms {
+            *count = self.matches.term_worth[*at]
+                * saturate(*count, length as f32 / USUAL_PASSAGE_TERMS, 0.5);
+        }
+        if let Some(symbol) = passage.symbol.map(|at| &source.outline.symbols[at]) {
+            // What lies between a class's methods is in the class, but is not the class.
+            let is_between_members = symbol.kind.is_type() && !passage.range.contains(symbol.line);
+            if is_between_members {
+                found.heading = PARENT_WEIGHT * self.worth_of_name(&symbol.name);
+            } else {
+                let parent = symbol.parent.as_deref().unwrap_or_default();
+                found.heading =
+                    self.worth_of_name(&symbol.name) + PARENT_WEIGHT * self.worth_of_name(parent);
+                found.name = self.names.get(&Term::whole(&symbol.name)).copied();
+            }
+        }
+        found
+    }
+
+    /// `holders` has, for each of the task's terms, the number of passages with it.
+    fn telling_words(&self, source: &Source, mut holders: Vec<f32>) -> Vec<String> {
+        for word in words(source.file.path.as_str()) {
+            self.analyse(word).task_terms.into_iter().for_each(|at| holders[at] += 1.0);
+        }
+        let mut found: Vec<usize> = (0..holders.len()).filter(|at| holders[*at] > 0.0).collect();
+        let telling = |at: &usize| self.matches.term_worth[*at] * saturate(holders[*at], 1.0, 0.0);
+        found.sort_by(|a, b| telling(b).total_cmp(&telling(a)));
+        let mut words: Vec<String> = Vec::new();
+        for word in found.into_iter().take(12).map(|at| &self.task.terms[at].word) {
+            // `Set` adds nothing to `QuerySet`.
+            if !words.iter().any(|earlier| earlier.to_lowercase().contains(&word.to_lowercase())) {
+                words.retain(|earlier| !word.to_lowercase().contains(&earlier.to_lowercase()));
+                words.push(word.clone());
+            }
+        }
+        words
+    }
+
+    fn analyse(&self, word: &str) -> Word {
+        let mut analysed = Word { whole: Term::whole(word), term_count: 0, task_terms: Vec::new() };
+        each_term(word, |term, _| {
+            analysed.term_count += 1;
+            analysed.task_terms.extend(self.terms.get(&term));
+        });
+        analysed
+    }
+
+    fn worth_of_name(&self, name: &str) -> f32 {
+        words(name)
+            .flat_map(|word| self.analyse(word).task_terms)
+            .map(|at| self.matches.term_worth[at])
+            .sum()
+    }
+}
+
+/// A task names the function that misbehaves; the fault is often in one that it calls.
+fn lift_callees(passages: &mut [ScoredPassage], source: &Source, lines: &Lines) {
+    let mut best: Vec<(f32, &str)> = passages
+        .iter()
+        .map(|scored| (scored.relevance, lines.slice(scored.passage.range)))
+        .collect();
+    best.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut lift: HashMap<&str, f32> = HashMap::default();
+    for (relevance, text) in best.into_iter().take(CALLERS).rev() {
+        lift.extend(words(text).map(|word| (word, CALLEE_SHARE * relevance)));
+    }
+    for scored in passages {
+        let symbol = scored
+            .passage
+            .symbol
+            .map(|at| &source.outline.symbols[at])
+            .filter(|symbol| !symbol.kind.is_type());
+        let lift = symbol.and_then(|symbol| lift.get(symbol.name.as_str())).unwrap_or(&0.0);
+        scored.relevance += lift * (1.0 - scored.relevance);
+    }
+}
+
+fn quote_key(words: impl Iterator<Item = Term>) -> u64 {
+    words.fold(0, |key, word| key.rotate_left(13) ^ word.0)
+}

@@ -1,0 +1,198 @@
+//! From text to search terms, alike for files and for tasks.
+//!
+//! An identifier gives its parts and also itself as a whole, all stemmed: `query_sets` gives
+//! `queri`, `set` and `queryset`, as `QuerySet` does. Scripts that are written without spaces give
+//! overlapping pairs of characters.
+
+use std::cell::RefCell;
+
+use foldhash::HashMap;
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A longer word is data: a hash, or base64.
+const MAX_WORD_BYTES: usize = 100;
+/// Nobody writes a longer identifier as one word, or puts it in the plural.
+const MAX_STEMMED_BYTES: usize = 30;
+const MAX_REMEMBERED_STEMS: usize = 1 << 17;
+
+/// A term, known by its hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Term(pub(crate) u64);
+
+/// Where in a file a term occurs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Field {
+    Body,
+    /// In a name that the file defines.
+    Defined,
+    /// As the whole of such a name.
+    Name,
+    Path,
+}
+
+impl Term {
+    /// The identifier as one term, whatever its case and underscores.
+    pub(crate) fn whole(word: &str) -> Self {
+        if !word.is_ascii() || word.len() > MAX_WORD_BYTES {
+            return Self(xxh3_64(fold(word).replace('_', "").as_bytes()));
+        }
+        let mut folded = [0; MAX_WORD_BYTES];
+        let mut length = 0;
+        for byte in word.bytes().filter(|byte| *byte != b'_') {
+            folded[length] = byte.to_ascii_lowercase();
+            length += 1;
+        }
+        Self(xxh3_64(&folded[..length]))
+    }
+
+    pub(crate) fn key(self, field: Field) -> u64 {
+        self.0 ^ (field as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+}
+
+/// The identifiers and words of `text`, in order.
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let (class, start) = loop {
+            let (class, width) = class_at(text, at)?;
+            at += width;
+            if class != Class::Other {
+                break (class, at - width);
+            }
+        };
+        while let Some((_, width)) = class_at(text, at).filter(|(next, _)| *next == class) {
+            at += width;
+        }
+        Some(&text[start..at])
+    })
+}
+
+/// Calls `emit` with each term of one word, and the text that it stands for.
+pub(crate) fn each_term(word: &str, mut emit: impl FnMut(Term, &str)) {
+    if class_at(word, 0).is_some_and(|(class, _)| class == Class::Unspaced) {
+        return each_pair(&fold(word), emit);
+    }
+    let is_long_number = word.len() > 5 && word.starts_with(|c: char| c.is_ascii_digit());
+    if word.len() > MAX_WORD_BYTES || is_long_number {
+        return;
+    }
+    let mut count = 0;
+    for part in parts(word) {
+        count += 1;
+        if part.len() > 1 {
+            emit(stem(part), part);
+        }
+    }
+    if count > 1 {
+        emit(stem(word), word);
+    }
+}
+
+/// `HTTPServer_v2` has the parts `HTTP`, `Server` and `v2`.
+pub(crate) fn parts(word: &str) -> impl Iterator<Item = &str> {
+    word.split('_').flat_map(|mut rest| {
+        std::iter::from_fn(move || {
+            let mut chars = rest.char_indices().peekable();
+            let (_, mut previous) = chars.next()?;
+            let mut end = rest.len();
+            while let Some((at, c)) = chars.next() {
+                let starts_word = |(next, letter): &(usize, char)| {
+                    // The `s` of `URLs` starts no word.
+                    letter.is_lowercase() && &rest[*next..] != "s"
+                };
+                if c.is_uppercase()
+                    && (previous.is_lowercase() || chars.peek().is_some_and(starts_word))
+                {
+                    end = at;
+                    break;
+                }
+                previous = c;
+            }
+            let part;
+            (part, rest) = rest.split_at(end);
+            Some(part)
+        })
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Word,
+    Unspaced,
+    Other,
+}
+
+#[inline]
+fn class_at(text: &str, at: usize) -> Option<(Class, usize)> {
+    let byte = *text.as_bytes().get(at)?;
+    if byte.is_ascii() {
+        let is_word = byte.is_ascii_alphanumeric() || byte == b'_';
+        return Some((if is_word { Class::Word } else { Class::Other }, 1));
+    }
+    let c = text[at..].chars().next()?;
+    let class = match u32::from(c) {
+        _ if !c.is_alphanumeric() && !is_combining_mark(c) => Class::Other,
+        // Thai and Lao, Myanmar and Hangul, Khmer, then kana and the Han blocks.
+        0x0e00..=0x0eff
+        | 0x1000..=0x11ff
+        | 0x1780..=0x17ff
+        | 0x3005..=0x31ff
+        | 0x3400..=0x9fff
+        | 0xac00..=0xd7ff
+        | 0xf900..=0xfaff
+        | 0xff66..=0xff9f
+        | 0x2_0000..=0x3_ffff => Class::Unspaced,
+        _ => Class::Word,
+    };
+    Some((class, c.len_utf8()))
+}
+
+fn each_pair(run: &str, mut emit: impl FnMut(Term, &str)) {
+    let bounds: Vec<usize> = run.char_indices().map(|(at, _)| at).chain([run.len()]).collect();
+    for window in bounds.windows(bounds.len().min(3)) {
+        let pair = &run[window[0]..window[window.len() - 1]];
+        emit(Term(xxh3_64(pair.as_bytes())), pair);
+    }
+}
+
+/// Lower case, without accents, and with full-width and other variant forms made plain.
+fn fold(word: &str) -> String {
+    if word.is_ascii() {
+        return word.to_ascii_lowercase();
+    }
+    let unaccented = word.nfkd().filter(|c| !('\u{300}'..='\u{36f}').contains(c));
+    unaccented.flat_map(char::to_lowercase).nfc().collect()
+}
+
+fn stem(part: &str) -> Term {
+    thread_local! {
+        static STEMS: RefCell<HashMap<Term, Term>> = RefCell::default();
+    }
+    let plain = Term::whole(part);
+    if part.len() <= 3
+        || part.len() > MAX_STEMMED_BYTES
+        || part.bytes().any(|byte| byte.is_ascii_digit())
+    {
+        return plain;
+    }
+    STEMS.with_borrow_mut(|stems| {
+        if stems.len() > MAX_REMEMBERED_STEMS {
+            stems.clear();
+        }
+        *stems.entry(plain).or_insert_with(|| {
+            // The script tells the language only where one language dominates it.
+            let (algorithm, word) = match part.chars().next() {
+                Some('\u{400}'..='\u{4ff}') => {
+                    (Algorithm::Russian, part.to_lowercase().nfc().collect())
+                }
+                Some('\u{370}'..='\u{3ff}') => (Algorithm::Greek, fold(part)),
+                Some('\u{600}'..='\u{6ff}') => (Algorithm::Arabic, fold(part)),
+                _ => (Algorithm::English, fold(part).replace('_', "")),
+            };
+            Term::whole(&Stemmer::create(algorithm).stem(&word))
+        })
+    })
+}

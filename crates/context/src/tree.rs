@@ -1,0 +1,162 @@
+//! Folder trees, pruned to fit a number of tokens.
+
+use std::{collections::BTreeMap, ffi::OsString, fmt::Write};
+
+use cairn_repo::{RepoPath, Skipped, Warning, escape_controls};
+use serde::Serialize;
+
+use crate::{Error, Result, Workspace, count_tokens};
+
+#[derive(Debug, Default)]
+pub struct TreeRequest {
+    pub paths: Vec<OsString>,
+    pub max_depth: Option<usize>,
+    pub folders_only: bool,
+    pub budget: Option<usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Tree {
+    pub text: String,
+    /// Every file, also where the text is pruned.
+    pub files: Vec<RepoPath>,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<Warning>,
+}
+
+/// How much of a tree to show. Marked files, and the folders above them, always are.
+#[derive(Clone, Copy)]
+pub(crate) struct Detail {
+    /// The levels of folders that are opened.
+    pub(crate) depth: usize,
+    /// The most unmarked entries shown in one folder.
+    pub(crate) per_folder: usize,
+    pub(crate) folders_only: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Folder<'a> {
+    folders: BTreeMap<&'a str, Folder<'a>>,
+    /// Each with its mark, or with an empty one.
+    files: Vec<(&'a str, &'static str)>,
+    /// The files at any depth.
+    count: usize,
+    has_marks: bool,
+}
+
+impl Workspace<'_> {
+    pub fn tree(&self, request: &TreeRequest) -> Result<Tree> {
+        let located = self.root.locate(&request.paths)?;
+        let files: Vec<RepoPath> = located.targets.into_iter().map(|target| target.path).collect();
+        let top = Folder::of(files.iter().map(|path| (path, "")));
+        // Depth counts from the folder that was asked for.
+        let start = if request.paths.is_empty() { 0 } else { top.lone_folders() };
+        let depth = request.max_depth.map_or(usize::MAX, |depth| depth.saturating_add(start));
+        let everything =
+            Detail { depth, per_folder: usize::MAX, folders_only: request.folders_only };
+        let text = match request.budget {
+            None => top.render(everything),
+            Some(budget) => {
+                let shallow =
+                    [0, 5].map(|per_folder| Detail { depth: start + 1, per_folder, ..everything });
+                let deeper = (start + 1..depth.min(start + 20)).map(|depth| Detail {
+                    depth,
+                    per_folder: 30,
+                    ..everything
+                });
+                let whole = [Detail { per_folder: 30, ..everything }, everything];
+                top.render_within(shallow.into_iter().chain(deeper).chain(whole), budget)
+                    .ok_or_else(|| {
+                        let needed = count_tokens(&top.render(shallow[0]));
+                        Error::BudgetTooSmall { budget, needed, what: "the smallest tree" }
+                    })?
+            }
+        };
+        Ok(Tree { text, files, skipped: located.skipped, warnings: located.warnings })
+    }
+}
+
+impl Detail {
+    pub(crate) const EVERYTHING: Self =
+        Self { depth: usize::MAX, per_folder: usize::MAX, folders_only: false };
+}
+
+impl<'a> Folder<'a> {
+    pub(crate) fn of(files: impl IntoIterator<Item = (&'a RepoPath, &'static str)>) -> Self {
+        let mut top = Self::default();
+        for (path, mark) in files {
+            let mut folder = &mut top;
+            let mut names = path.folder().split('/').filter(|name| !name.is_empty());
+            loop {
+                folder.count += 1;
+                folder.has_marks |= !mark.is_empty();
+                let Some(name) = names.next() else { break };
+                folder = folder.folders.entry(name).or_default();
+            }
+            folder.files.push((path.name(), mark));
+        }
+        top
+    }
+
+    /// The last of `rising` that fits, stopping at the first that does not.
+    pub(crate) fn render_within(
+        &self,
+        rising: impl IntoIterator<Item = Detail>,
+        tokens: usize,
+    ) -> Option<String> {
+        rising
+            .into_iter()
+            .map(|detail| self.render(detail))
+            .take_while(|text| count_tokens(text) <= tokens)
+            .last()
+    }
+
+    pub(crate) fn render(&self, detail: Detail) -> String {
+        let mut text = String::new();
+        self.write(&mut text, 0, detail);
+        text
+    }
+
+    fn write(&self, text: &mut String, level: usize, detail: Detail) {
+        let indent = "  ".repeat(level);
+        let mut room = detail.per_folder;
+        let mut admit =
+            |is_marked: bool| is_marked || room.checked_sub(1).map(|left| room = left).is_some();
+        let mut hidden = 0;
+        for (name, folder) in &self.folders {
+            let name = escape_controls(name, &[]);
+            if !admit(folder.has_marks) {
+                hidden += folder.count;
+            } else if folder.has_marks
+                || level + 1 < detail.depth && !(detail.folders_only && folder.folders.is_empty())
+            {
+                let _ = writeln!(text, "{indent}{name}/");
+                folder.write(text, level + 1, detail);
+            } else {
+                let _ = writeln!(text, "{indent}{name}/ ({})", files(folder.count, ""));
+            }
+        }
+        for (name, mark) in self.files.iter().filter(|_| !detail.folders_only) {
+            if admit(!mark.is_empty()) {
+                let _ = writeln!(text, "{indent}{}{mark}", escape_controls(name, &[]));
+            } else {
+                hidden += 1;
+            }
+        }
+        if hidden > 0 {
+            let _ = writeln!(text, "{indent}… {}", files(hidden, "more "));
+        }
+    }
+
+    /// How many levels from the top hold one folder and nothing else.
+    fn lone_folders(&self) -> usize {
+        match self.folders.values().next() {
+            Some(only) if only.count == self.count => 1 + only.lone_folders(),
+            _ => 0,
+        }
+    }
+}
+
+fn files(count: usize, adjective: &str) -> String {
+    format!("{count} {adjective}file{}", if count == 1 { "" } else { "s" })
+}

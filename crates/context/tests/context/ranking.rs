@@ -1,0 +1,116 @@
+use cairn_context::Strength;
+use cairn_testkit::Project;
+
+use crate::{context, filler, ranking};
+
+fn shop() -> Project {
+    Project::with(&[
+        (
+            "shop/cart.py",
+            "class Cart:\n    def apply_discount(self, coupon):\n        return self.total - coupon.amount\n",
+        ),
+        (
+            "shop/mail.py",
+            "def send(message):\n    raise IOError('the relay refused to take this letter')\n",
+        ),
+        (
+            "shop/post.py",
+            "# A letter that the relay refused is one to take back.\ndef back(letter): pass\n",
+        ),
+        ("shop/sessionStore.ts", "export function expireIdleSessions() {}\n"),
+        ("shop/lang/ja.py", "# 注文の送料を計算する\ndef f(): pass\n"),
+        ("shop/lang/ru.py", "# Проверка паролей пользователей\ndef g(): pass\n"),
+        ("shop/lang/fr.py", "# Gère les échéances\ndef h(): pass\n"),
+        (
+            "docs/discounts.md",
+            "A coupon gives a discount on the cart. Each coupon discount applies once to a cart.\n",
+        ),
+        (
+            "tests/test_cart.py",
+            "from shop.cart import Cart\ndef test_coupon_discount():\n    Cart().apply_discount(coupon)\n",
+        ),
+        ("todos/001-pending-p1-cart.md", "coupon discount cart twice\n"),
+    ])
+}
+
+#[test]
+fn source_comes_before_docs_and_tests_unless_the_task_is_about_them() {
+    let shop = shop();
+    assert_eq!(
+        ranking(&shop, "a coupon's discount is applied twice to the cart")[0],
+        "shop/cart.py"
+    );
+    assert_eq!(ranking(&shop, "explain coupon discounts in the docs")[0], "docs/discounts.md");
+    assert_eq!(ranking(&shop, "the coupon discount test is flaky")[0], "tests/test_cart.py");
+}
+
+#[test]
+fn words_match_across_case_styles_and_inflections() {
+    let shop = shop();
+    for task in ["expiring an idle session", "expire_idle_sessions", "EXPIREIDLESESSIONS"] {
+        assert_eq!(ranking(&shop, task)[0], "shop/sessionStore.ts", "{task}");
+    }
+}
+
+#[test]
+fn tasks_work_in_any_script() {
+    let shop = shop();
+    assert_eq!(ranking(&shop, "送料の計算が間違っている")[0], "shop/lang/ja.py");
+    assert_eq!(ranking(&shop, "ошибка в проверке пароля")[0], "shop/lang/ru.py");
+    assert_eq!(ranking(&shop, "ECHEANCES")[0], "shop/lang/fr.py");
+    let mixed = context(&shop, "为什么调用apply_discount之后总价变成了负数", 4000);
+    assert_eq!(
+        (mixed.ranking[0].path.as_str(), mixed.strength),
+        ("shop/cart.py", Strength::Strong)
+    );
+}
+
+#[test]
+fn a_quoted_message_beats_the_same_words_in_another_order() {
+    assert_eq!(ranking(&shop(), "Error: the relay refused to take this letter")[0], "shop/mail.py");
+}
+
+#[test]
+fn a_path_from_another_machine_names_its_file() {
+    let shop = shop();
+    for task in [
+        "crash\n  File \"/usr/lib/site-packages/shop/post.py\", line 2, in x",
+        r"crash at C:\src\shop\post.py:2",
+    ] {
+        let found = context(&shop, task, 4000);
+        assert_eq!(found.package.files[0].path.as_str(), "shop/post.py");
+        assert!(found.package.files[0].why.starts_with("named in the task"));
+    }
+}
+
+#[test]
+fn cairns_own_notes_are_ranked_only_when_named() {
+    let (shop, todo) = (shop(), "todos/001-pending-p1-cart.md".to_owned());
+    assert!(!ranking(&shop, "coupon discount cart twice").contains(&todo));
+    assert!(ranking(&shop, &format!("do {todo}")).contains(&todo));
+}
+
+#[test]
+fn a_weak_match_is_called_weak_and_not_padded() {
+    let project = Project::with(&[]);
+    (0..30).for_each(|number| {
+        project.write(format!("m{number}.py"), (0..30).map(filler).collect::<String>())
+    });
+    let weak = context(&project, "kubernetes ingress certificate renewal total outage", 60_000);
+    assert_eq!(weak.strength, Strength::Weak);
+    assert!(weak.package.tokens < 4500 && weak.package.files.len() <= 3);
+    assert!(
+        weak.package.text.contains("only weakly")
+            && weak.package.files[0].why.starts_with("weak match")
+    );
+
+    let none = context(&project, "kubernetes ingress", 60_000);
+    assert_eq!((none.strength, none.package.files.len()), (Strength::None, 0));
+    assert!(none.package.text.contains("no file here matches"));
+}
+
+#[test]
+fn an_empty_folder_and_a_task_without_words_find_nothing() {
+    assert_eq!(context(&Project::with(&[]), "anything", 1000).strength, Strength::None);
+    assert_eq!(context(&shop(), "?! 🙂", 1000).strength, Strength::None);
+}

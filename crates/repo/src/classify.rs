@@ -1,0 +1,118 @@
+//! Which files are noise or secrets, by name and by content.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use crate::{Reason, RepoPath, secrets, truncate};
+
+const LOCK_FILES: &str = "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum \
+    packages.lock.json package.resolved .terraform.lock.hcl pylock.toml";
+const LOCK_ENDINGS: &str = ".lock .lockb .lockfile";
+const MINIFIED_ENDINGS: &str = ".min.js .min.mjs .min.cjs .min.css -min.js";
+const GENERATED_ENDINGS: &str = ".js.map .mjs.map .cjs.map .css.map .ts.map .pb.go .pb.gw.go \
+    .pb.cc .pb.h _pb2.py _pb2.pyi _pb2_grpc.py .g.dart .freezed.dart .g.cs .designer.cs \
+    .tsbuildinfo .egg-info/sources.txt";
+const SECRET_FILES: &str = ".envrc .netrc _netrc .pgpass .pypirc .htpasswd .git-credentials \
+    .dockercfg id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk credentials.json \
+    secrets.json secrets.yml secrets.yaml secrets.toml master.key .dev.vars";
+const SECRET_ENDINGS: &str = ".p12 .pfx .jks .keystore .ppk .kdbx .tfstate .tfstate.backup \
+    .aws/credentials .kube/config .docker/config.json .cargo/credentials.toml";
+/// What follows `.env.` in files that are made to be shared, or that are source code.
+const SHARED_ENV_ENDINGS: &str = "example sample template dist defaults schema md js ts py";
+const BINARY_EXTENSIONS: &str = "png jpg jpeg gif ico webp bmp tiff avif mp3 mp4 mov wav ogg \
+    woff woff2 ttf otf eot zip gz tgz bz2 xz zst 7z jar whl pdf exe dll dylib pyc wasm";
+
+const HEADER_BYTES: usize = 2000;
+const HEADER_LINES: usize = 25;
+const LONG_LINE_BYTES: usize = 1000;
+
+/// Why a file of this name is left out, whatever it holds.
+pub fn reason_from_name(path: &RepoPath) -> Option<Reason> {
+    static LISTS: LazyLock<[Vec<&str>; 8]> = LazyLock::new(|| {
+        [
+            LOCK_FILES,
+            LOCK_ENDINGS,
+            MINIFIED_ENDINGS,
+            GENERATED_ENDINGS,
+            SECRET_FILES,
+            SECRET_ENDINGS,
+            SHARED_ENV_ENDINGS,
+            BINARY_EXTENSIONS,
+        ]
+        .map(|list| list.split_whitespace().collect())
+    });
+    let [locks, lock_ends, minified, generated, secrets, secret_ends, shared_env, binary] = &*LISTS;
+    let whole = path.as_str().to_ascii_lowercase();
+    let name = &whole[whole.len() - path.name().len()..];
+    let extension = &whole[whole.len() - path.extension().len()..];
+    let ends_in = |endings: &[&str]| endings.iter().any(|ending| whole.ends_with(ending));
+
+    let is_env = (extension == "env" || name.starts_with(".env.") || name.starts_with(".env-"))
+        && !name.split(['.', '-']).any(|part| shared_env.contains(&part));
+    if is_env || secrets.contains(&name) || ends_in(secret_ends) {
+        Some(Reason::Secret)
+    } else if binary.contains(&extension) {
+        Some(Reason::Binary)
+    } else if locks.contains(&name) || ends_in(lock_ends) {
+        Some(Reason::Lockfile)
+    } else if ends_in(minified) {
+        Some(Reason::Minified)
+    } else {
+        ends_in(generated).then_some(Reason::Generated)
+    }
+}
+
+pub(crate) fn noise_from_text(text: &str) -> Option<Reason> {
+    // A package that was saved in the repository must not end up inside the next one.
+    let is_package = text.starts_with("<file_map>\n") || text.starts_with("# File map\n```");
+    if is_package || has_generated_header(text) {
+        Some(Reason::Generated)
+    } else {
+        is_minified(text).then_some(Reason::Minified)
+    }
+}
+
+pub(crate) fn is_key_file(text: &str) -> bool {
+    let text = text.trim_start();
+    text.starts_with("PuTTY-User-Key-File-")
+        || (text.starts_with("-----BEGIN ") || text.starts_with("Bag Attributes"))
+            && secrets::holds_private_key(text)
+}
+
+/// Looks only at the comments that open the file: a generator's own source has the same words
+/// further down, and scaffolding that says "generated" but not "do not edit" is the user's code.
+fn has_generated_header(text: &str) -> bool {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        let keep_off = r"(do not|don't|never) (\w+ )?(edit|modify)|will be (lost|overwritten)";
+        let tagged = r"[ #/*]@generated\b|<auto-?generated";
+        let pattern =
+            format!(r"(?is-u){tagged}|generated\b.*({keep_off})|({keep_off}).*generated\b");
+        Regex::new(&pattern).expect("the pattern is valid")
+    });
+    const COMMENT_OPENERS: [&str; 10] =
+        ["#", "//", "/*", "*", "--", "<!", "<?", ";", "%", "\"\"\""];
+    let head = truncate(text, HEADER_BYTES);
+    let is_comment = |line: &&str| {
+        let line = line.trim_start();
+        line.is_empty() || COMMENT_OPENERS.iter().any(|opener| line.starts_with(opener))
+    };
+    let comments = head.split_inclusive('\n').take(HEADER_LINES).take_while(is_comment);
+    let header = &head[..comments.map(str::len).sum()];
+    (header.contains("enerated") || header.contains("ENERATED")) && MARK.is_match(header.as_bytes())
+}
+
+/// Mostly very long lines with few spaces. Unwrapped prose has long lines too, but many spaces.
+fn is_minified(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    if bytes.len() < 2 * LONG_LINE_BYTES {
+        return false;
+    }
+    let lines = memchr::memchr_iter(b'\n', bytes).count() + 1;
+    if bytes.len() / lines < 200 {
+        return false;
+    }
+    let long: usize = text.lines().map(str::len).filter(|length| *length > LONG_LINE_BYTES).sum();
+    let wordy = bytes.iter().filter(|byte| **byte == b' ' || !byte.is_ascii()).count();
+    long * 2 > bytes.len() && wordy * 10 < bytes.len()
+}

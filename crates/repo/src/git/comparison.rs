@@ -1,0 +1,87 @@
+//! The ways to say what a diff compares.
+
+use std::path::Path;
+
+use super::{is_in_repository, run_for_line};
+use crate::{Error, Result};
+
+const FORMS: &str = "it is no revision here; use uncommitted, staged, unstaged, back:N, \
+    mergebase:BRANCH, a revision, or A..B";
+
+/// The two sides of a diff. Revisions are object ids, so none can be taken for an option.
+pub(super) enum Comparison {
+    /// From a revision to the working tree, untracked files included.
+    Since(String),
+    /// From a revision to the index.
+    Staged(String),
+    Unstaged,
+    Between(String, String),
+}
+
+impl Comparison {
+    pub(super) fn resolve(folder: &Path, spec: &str) -> Result<Self> {
+        let bad = |problem| Error::BadComparison { spec: spec.to_owned(), problem };
+        if !is_in_repository(folder) {
+            return Err(bad("this folder is not in a git repository"));
+        }
+        let commit = |name: &str| find_commit(folder, name)?.ok_or_else(|| bad(FORMS));
+        let merge_base = |one: &str, other: &str| {
+            run_for_line(folder, &["merge-base", &commit(one)?, &commit(other)?])
+                .map_err(|_| bad("the two sides have no commit in common"))
+        };
+        let head_or_nothing = || match find_commit(folder, "HEAD")? {
+            Some(head) => Ok(head),
+            None => run_for_line(folder, &["hash-object", "-t", "tree", "--stdin"]),
+        };
+        Ok(match spec {
+            "" => return Err(bad(FORMS)),
+            "uncommitted" => Self::Since(head_or_nothing()?),
+            "staged" => Self::Staged(head_or_nothing()?),
+            "unstaged" => Self::Unstaged,
+            _ if let Some(count) = spec.strip_prefix("back:") => {
+                let count: u32 =
+                    count.parse().map_err(|_| bad("back: takes a number of commits"))?;
+                let start = find_commit(folder, &format!("HEAD~{count}"))?;
+                Self::Since(start.ok_or_else(|| bad("the history is shorter than that"))?)
+            }
+            _ if let Some((from, to)) = spec.split_once("...") => {
+                Self::Between(merge_base(from, to)?, commit(to)?)
+            }
+            _ if let Some((from, to)) = spec.split_once("..") => {
+                Self::Between(commit(from)?, commit(to)?)
+            }
+            _ => Self::Since(merge_base(spec.strip_prefix("mergebase:").unwrap_or(spec), "HEAD")?),
+        })
+    }
+
+    /// Plumbing commands: unlike `git diff`, they read no display settings and take no index lock.
+    pub(super) fn arguments(&self) -> Vec<&str> {
+        let (command, sides): (&[&str], Vec<&str>) = match self {
+            Self::Since(base) => (&["diff-index"], vec![base]),
+            Self::Staged(base) => (&["diff-index", "--cached"], vec![base]),
+            Self::Unstaged => (&["diff-files", "--ours"], Vec::new()),
+            Self::Between(from, to) => (&["diff-tree", "-r"], vec![from, to]),
+        };
+        let format = ["-p", "-M", "--relative", "--no-ext-diff", "--no-textconv", "--no-color"];
+        [command, &format, &sides, &["--"]].concat()
+    }
+}
+
+/// `main` stands for the trunk, whatever this repository calls it.
+fn find_commit(folder: &Path, name: &str) -> Result<Option<String>> {
+    let candidates: &[&str] = match name {
+        "" => &["HEAD"],
+        "main" => &["main", "origin/HEAD", "origin/main", "master", "origin/master", "trunk"],
+        _ if name.starts_with(['-', '^']) => &[],
+        _ => &[name],
+    };
+    for candidate in candidates {
+        let revision = format!("{candidate}^{{commit}}");
+        match run_for_line(folder, &["rev-parse", "--verify", "--quiet", &revision]) {
+            Ok(id) => return Ok(Some(id)),
+            Err(Error::Git { message, .. }) if message.is_empty() => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,205 @@
+use std::{
+    ffi::OsString,
+    fs::{self, FileType},
+    io,
+};
+
+use rayon::prelude::*;
+
+use super::{
+    Listing,
+    rules::{CAIRNIGNORE, GITIGNORE, Rules},
+};
+use crate::{Reason, RepoPath, Root, Skipped, Warning, platform};
+
+/// Far deeper than any real tree, and shallow enough for a thread's stack.
+const MAX_DEPTH: usize = 200;
+
+/// `by_git` is what git lists, sorted. Without it, `.gitignore` files decide.
+pub(super) fn walk(root: &Root, by_git: Option<&[Vec<u8>]>) -> Listing {
+    let cairnignore = Rules::inherited(root.folder(), CAIRNIGNORE);
+    let list = |filter| {
+        let cairnignore = cairnignore.clone();
+        Folder { root, path: RepoPath::default(), depth: 0, filter, cairnignore }.list()
+    };
+    match by_git {
+        Some(paths) => return list(Filter::Git(paths)),
+        None if !root.honours_gitignore => return list(Filter::Everything),
+        None => {}
+    }
+    let inherited = Rules::inherited(root.folder(), GITIGNORE);
+    let listing =
+        list(Filter::Rules(inherited.with_file(root.folder(), GITIGNORE, &mut Vec::new())));
+    if !listing.files.is_empty() {
+        return listing;
+    }
+    // Source archives can carry a `/*` that only made sense in their packager's repository.
+    let mut listing = list(Filter::Rules(inherited.with_all_but_catch_all(root.folder())));
+    if !listing.files.is_empty() {
+        let message = ".gitignore has a rule that hides every file; that one rule is not used";
+        listing.warnings.push(Warning::general(message));
+    }
+    listing
+}
+
+pub(crate) fn describe_link(root: &Root, path: &RepoPath) -> Skipped {
+    let detail = match root.confine(&path.to_native()) {
+        Ok(Some(target)) if path.is_within(&target) => "leads to a folder that holds it".to_owned(),
+        Ok(Some(target)) => format!("leads to {target}"),
+        Ok(None) => "leads nowhere".to_owned(),
+        Err(_) => "leads outside the root".to_owned(),
+    };
+    Skipped::because(path, Reason::Symlink, detail)
+}
+
+#[derive(Clone)]
+enum Filter<'a> {
+    /// The paths that git lists below this folder.
+    Git(&'a [Vec<u8>]),
+    /// The rules from the folders above, or for the root its own as well.
+    Rules(Rules),
+    Everything,
+}
+
+struct Folder<'a> {
+    root: &'a Root,
+    path: RepoPath,
+    depth: usize,
+    filter: Filter<'a>,
+    cairnignore: Rules,
+}
+
+impl<'a> Folder<'a> {
+    fn list(mut self) -> Listing {
+        let mut listing = Listing::default();
+        let entries = match self.entries() {
+            Ok(entries) => entries,
+            Err(cause) => {
+                listing.skipped.push(Skipped::because(&self.path, Reason::Unreadable, cause));
+                return listing;
+            }
+        };
+        self.read_ignore_files(&entries, &mut listing.warnings);
+        let mut folders = Vec::new();
+        for (name, kind) in &entries {
+            if name != ".git" {
+                let path = self.path.join(name.as_encoded_bytes());
+                folders.extend(self.visit(path, *kind, &mut listing));
+            }
+        }
+        self.account_for_absent(&entries, &mut listing);
+        let below = folders.into_par_iter().map(Folder::list);
+        listing.joined(below.reduce(Listing::default, Listing::joined))
+    }
+
+    /// Sorted by name.
+    fn entries(&self) -> io::Result<Vec<(OsString, FileType)>> {
+        if self.depth > MAX_DEPTH {
+            return Err(io::Error::other(format!("more than {MAX_DEPTH} folders deep")));
+        }
+        let describe = |entry: fs::DirEntry| Ok((entry.file_name(), entry.file_type()?));
+        let entries = fs::read_dir(self.root.native(&self.path))?;
+        let mut entries: Vec<_> =
+            entries.map(|entry| describe(entry?)).collect::<io::Result<_>>()?;
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok(entries)
+    }
+
+    fn read_ignore_files(&mut self, entries: &[(OsString, FileType)], warnings: &mut Vec<Warning>) {
+        let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        let native = || self.root.native(&self.path);
+        if has(CAIRNIGNORE) {
+            self.cairnignore = self.cairnignore.with_file(&native(), CAIRNIGNORE, warnings);
+        }
+        if let Filter::Rules(rules) = &mut self.filter
+            && self.depth > 0
+            && has(GITIGNORE)
+        {
+            *rules = rules.with_file(&native(), GITIGNORE, warnings);
+        }
+    }
+
+    /// Files one entry under `listing`, or returns it as a folder to walk.
+    fn visit(&self, path: RepoPath, kind: FileType, listing: &mut Listing) -> Option<Folder<'a>> {
+        let native = || self.root.native(&path);
+        let is_special = !(kind.is_file() || kind.is_dir() || kind.is_symlink());
+        let mut filter = None;
+        let is_listed = match &self.filter {
+            Filter::Git(paths) if kind.is_dir() => {
+                let below = starting_with(paths, &[path.as_bytes(), b"/"].concat());
+                filter = Some(Filter::Git(below));
+                // One look into a folder that git passes over shows whether it is unreadable or
+                // holds only special files.
+                !paths.is_empty() || self.depth == 0
+            }
+            Filter::Git(paths) => is_special || contains(paths, path.as_bytes()),
+            Filter::Rules(rules) => !rules.hide(native, kind.is_dir()),
+            Filter::Everything => true,
+        };
+        if !is_listed {
+            return None;
+        }
+        let is_submodule = kind.is_dir()
+            && matches!(self.filter, Filter::Git(paths) if contains(paths, path.as_bytes()));
+        if self.cairnignore.hide(native, kind.is_dir()) {
+            if is_submodule || !matches!(filter, Some(Filter::Git([]))) {
+                listing.skipped.push(Skipped::because(
+                    &path,
+                    Reason::Cairnignore,
+                    "name it to get it",
+                ));
+            }
+        } else if is_submodule {
+            let detail = "a repository of its own; name it, or use -C";
+            listing.skipped.push(Skipped::because(&path, Reason::Submodule, detail));
+        } else if kind.is_dir() {
+            let filter = filter.unwrap_or_else(|| self.filter.clone());
+            let (root, cairnignore) = (self.root, self.cairnignore.clone());
+            return Some(Folder { root, path, depth: self.depth + 1, filter, cairnignore });
+        } else if kind.is_symlink() {
+            listing.skipped.push(describe_link(self.root, &path));
+        } else if is_special {
+            listing.skipped.push(Skipped::because(
+                &path,
+                Reason::SpecialFile,
+                "a FIFO, socket or device",
+            ));
+        } else {
+            listing.files.push(path);
+        }
+        None
+    }
+
+    /// Deals with what git lists here and the folder does not show under that name.
+    fn account_for_absent(&self, entries: &[(OsString, FileType)], listing: &mut Listing) {
+        let Filter::Git(paths) = self.filter else { return };
+        let name_start = if self.depth == 0 { 0 } else { self.path.as_bytes().len() + 1 };
+        for path in paths {
+            let rest = &path[name_start..];
+            let name = &rest[..memchr::memchr(b'/', rest).unwrap_or(rest.len())];
+            let found = entries.binary_search_by(|(entry, _)| entry.as_encoded_bytes().cmp(name));
+            if found.is_ok_and(|at| name.len() == rest.len() || entries[at].1.is_dir()) {
+                continue;
+            }
+            // On macOS and Windows git may spell a name in another case or Unicode form.
+            let real = self.root.confine(&platform::path_from_bytes(path)).ok().flatten();
+            match real.filter(|real| found.is_err() && self.root.native(real).is_file()) {
+                Some(real) if !self.root.cairnignore_filter()(&real) => listing.files.push(real),
+                _ => listing.skipped.push(Skipped::because(
+                    &RepoPath::from_bytes(path),
+                    Reason::Deleted,
+                    "tracked by git, but not on the disk",
+                )),
+            }
+        }
+    }
+}
+
+fn contains(sorted: &[Vec<u8>], path: &[u8]) -> bool {
+    sorted.binary_search_by(|other| other.as_slice().cmp(path)).is_ok()
+}
+
+fn starting_with<'a>(sorted: &'a [Vec<u8>], prefix: &[u8]) -> &'a [Vec<u8>] {
+    let rest = &sorted[sorted.partition_point(|path| path.as_slice() < prefix)..];
+    &rest[..rest.partition_point(|path| path.starts_with(prefix))]
+}

@@ -1,0 +1,175 @@
+//! From the paths that a user typed to files.
+
+use std::{
+    cell::OnceCell,
+    ffi::{OsStr, OsString},
+    fs,
+};
+
+use globset::GlobBuilder;
+
+use crate::{
+    Access, Error, LineRange, Listing, RepoPath, Result, Root, Skipped, Warning,
+    listing::describe_link, platform,
+};
+
+/// A file to work on.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub path: RepoPath,
+    /// Empty for the whole file.
+    pub ranges: Vec<LineRange>,
+    pub access: Access,
+}
+
+#[derive(Debug, Default)]
+pub struct Located {
+    /// In the order typed, each file once.
+    pub targets: Vec<Target>,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Root {
+    /// Each argument is a file, a folder, `FILE:RANGES` or a glob, tried in that order, so that a
+    /// literal name always wins. No argument means every file.
+    pub fn locate(&self, arguments: &[OsString]) -> Result<Located> {
+        let mut locator =
+            Locator { root: self, listing: OnceCell::new(), found: Located::default() };
+        if arguments.is_empty() {
+            locator.found.add(self.list());
+        }
+        for argument in arguments {
+            locator.locate(argument)?;
+        }
+        let mut found = locator.found;
+        found.warnings.extend(locator.listing.take().into_iter().flat_map(|all| all.warnings));
+        if arguments.len() > 1 {
+            found.merge_repeats();
+        }
+        Ok(found)
+    }
+}
+
+struct Locator<'a> {
+    root: &'a Root,
+    /// Listed only when needed, so that naming one file in a huge tree stays quick.
+    listing: OnceCell<Listing>,
+    found: Located,
+}
+
+impl Locator<'_> {
+    fn locate(&mut self, argument: &OsStr) -> Result<()> {
+        if let Some(path) = self.root.confine(argument.as_ref())? {
+            if self.root.native(&path).is_dir() {
+                self.add_folder(&path);
+            } else {
+                self.found.targets.push(Target { path, ranges: Vec::new(), access: Access::Named });
+            }
+            return Ok(());
+        }
+        let bytes = argument.as_encoded_bytes();
+        if fs::symlink_metadata(self.root.folder().join(argument)).is_ok() {
+            self.found.skipped.push(describe_link(self.root, &RepoPath::from_bytes(bytes)));
+            return Ok(());
+        }
+        let colon = memchr::memrchr(b':', bytes).filter(|colon| *colon > 0);
+        if let Some(colon) = colon
+            && let Some(path) = self.root.confine(&platform::path_from_bytes(&bytes[..colon]))?
+        {
+            let range = String::from_utf8_lossy(&bytes[colon + 1..]).into_owned();
+            if self.root.native(&path).is_dir() {
+                return Err(Error::BadRange { range, problem: "a folder has no lines" });
+            }
+            let ranges = LineRange::parse_list(&range)?;
+            self.found.targets.push(Target { path, ranges, access: Access::Named });
+            return Ok(());
+        }
+        self.add_matches(&argument.to_string_lossy())
+    }
+
+    fn add_folder(&mut self, folder: &RepoPath) {
+        let mut inside = self.listing().filtered(|path| path.is_within(folder));
+        // Naming a submodule or an ignored folder asks for what is in it.
+        if inside.files.is_empty() && folder != &RepoPath::default() {
+            inside = self.root.list_as_own_root(folder);
+        }
+        self.found.add(inside);
+    }
+
+    fn add_matches(&mut self, typed: &str) -> Result<()> {
+        // A name that is not UTF-8 can be typed the way that Cairn shows it.
+        if let Some(path) = self.listing().files.iter().find(|path| path.as_str() == typed).cloned()
+        {
+            self.found.targets.push(Target { path, ranges: Vec::new(), access: Access::Named });
+            return Ok(());
+        }
+        let is_glob = typed.contains(['*', '?', '[', '{']);
+        let glob = GlobBuilder::new(typed.trim_start_matches("./")).literal_separator(true).build();
+        let glob = match glob {
+            Ok(glob) if is_glob => glob.compile_matcher(),
+            _ => return Err(self.not_found(typed)),
+        };
+        let by_name = !typed.contains('/');
+        let matches = self
+            .listing()
+            .filtered(|path| glob.is_match(if by_name { path.name() } else { path.as_str() }));
+        if matches.files.is_empty() && matches.skipped.is_empty() {
+            return Err(Error::NoMatch(typed.to_owned()));
+        }
+        self.found.add(matches);
+        Ok(())
+    }
+
+    fn not_found(&self, typed: &str) -> Error {
+        let is_range = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
+        let path =
+            typed.rsplit_once(':').filter(|(_, end)| is_range(end)).map_or(typed, |(path, _)| path);
+        let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+        let is_near = |file: &&RepoPath| {
+            file.name().len().abs_diff(name.len()) <= 2
+                && strsim::osa_distance(&file.name().to_lowercase(), &name)
+                    <= (name.len() / 5).min(2)
+        };
+        let near = self.listing().files.iter().filter(is_near);
+        let nearest = near.min_by_key(|file| strsim::levenshtein(file.as_str(), path)).cloned();
+        Error::NotFound { path: path.to_owned(), nearest }
+    }
+
+    fn listing(&self) -> &Listing {
+        self.listing.get_or_init(|| self.root.list())
+    }
+}
+
+impl Located {
+    fn add(&mut self, listing: Listing) {
+        let target = |path| Target { path, ranges: Vec::new(), access: Access::Listed };
+        self.targets.extend(listing.files.into_iter().map(target));
+        self.skipped.extend(listing.skipped);
+        self.warnings.extend(listing.warnings);
+    }
+
+    fn merge_repeats(&mut self) {
+        let mut places = std::collections::HashMap::new();
+        let mut merged: Vec<Target> = Vec::new();
+        for target in std::mem::take(&mut self.targets) {
+            let place = *places.entry(target.path.clone()).or_insert(merged.len());
+            let Some(earlier) = merged.get_mut(place) else {
+                merged.push(target);
+                continue;
+            };
+            if earlier.ranges.is_empty() || target.ranges.is_empty() {
+                earlier.ranges.clear();
+            } else {
+                earlier.ranges.extend(target.ranges);
+            }
+            if target.access == Access::Named {
+                earlier.access = Access::Named;
+            }
+        }
+        self.targets = merged;
+        self.skipped.retain(|skipped| !places.contains_key(&skipped.path));
+        self.skipped.sort_by(|a, b| a.path.cmp(&b.path));
+        self.skipped.dedup();
+    }
+}

@@ -1,0 +1,107 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::RepoPath;
+
+/// Something that was left out, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Skipped {
+    pub path: RepoPath,
+    pub reason: Reason,
+    /// The particulars, or the way to get it after all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Binary,
+    Generated,
+    Minified,
+    Lockfile,
+    Secret,
+    TooLarge,
+    Unreadable,
+    Symlink,
+    SpecialFile,
+    Submodule,
+    Deleted,
+    Cairnignore,
+    Unsupported,
+    OverBudget,
+    OverLimit,
+}
+
+/// Something to know about a result that was delivered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Warning {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<RepoPath>,
+    pub message: String,
+}
+
+impl Skipped {
+    pub fn new(path: &RepoPath, reason: Reason) -> Self {
+        let detail = reason.yields_to_naming().then(|| "name the file to get it".to_owned());
+        Self { path: path.clone(), reason, detail }
+    }
+
+    pub fn because(path: &RepoPath, reason: Reason, detail: impl fmt::Display) -> Self {
+        Self { path: path.clone(), reason, detail: Some(detail.to_string()) }
+    }
+}
+
+impl Reason {
+    /// Whether the file is only noise, so that a user who names it gets it.
+    pub fn yields_to_naming(self) -> bool {
+        matches!(self, Self::Generated | Self::Minified | Self::Lockfile | Self::Cairnignore)
+    }
+}
+
+impl Warning {
+    pub fn general(message: impl Into<String>) -> Self {
+        Self { path: None, message: message.into() }
+    }
+
+    pub fn about(path: &RepoPath, message: impl Into<String>) -> Self {
+        Self { path: Some(path.clone()), message: message.into() }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Binary => "binary",
+            Self::Generated => "generated",
+            Self::Minified => "minified",
+            Self::Lockfile => "lock file",
+            Self::Secret => "secret",
+            Self::TooLarge => "too large",
+            Self::Unreadable => "unreadable",
+            Self::Symlink => "link",
+            Self::SpecialFile => "special file",
+            Self::Submodule => "submodule",
+            Self::Deleted => "deleted",
+            Self::Cairnignore => "in .cairnignore",
+            Self::Unsupported => "no code map",
+            Self::OverBudget => "over the budget",
+            Self::OverLimit => "over the size limit",
+        })
+    }
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.path, self.reason)?;
+        self.detail.iter().try_for_each(|detail| write!(formatter, " ({detail})"))
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.iter().try_for_each(|path| write!(formatter, "{path}: "))?;
+        formatter.write_str(&self.message)
+    }
+}

@@ -1,0 +1,91 @@
+use std::{
+    borrow::Cow,
+    fs::{self, File},
+    io::{self, Read},
+    path::Path,
+};
+
+use crate::{Reason, RepoPath, Root, Skipped, Warning, classify, secrets, text};
+
+const MAX_FILE_BYTES: u64 = 32 << 20;
+
+/// A file as text: decoded, with LF line ends and no byte order mark.
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    pub path: RepoPath,
+    pub text: String,
+    /// Doubts about the encoding, and the secrets that were blanked.
+    pub warnings: Vec<Warning>,
+}
+
+/// How a file came to be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// As one of many: generated, minified and lock files are left out.
+    Listed,
+    /// By name: only binary and secret files are left out.
+    Named,
+}
+
+impl Root {
+    pub fn read(&self, path: &RepoPath, access: Access) -> Result<SourceFile, Skipped> {
+        self.read_unredacted(path, access).map(SourceFile::redacted)
+    }
+
+    /// For work whose result holds none of the text, such as indexing. Tokens in it are intact.
+    pub fn read_unredacted(&self, path: &RepoPath, access: Access) -> Result<SourceFile, Skipped> {
+        let is_excluded = |reason: &Reason| access == Access::Listed || !reason.yields_to_naming();
+        if let Some(reason) = classify::reason_from_name(path).filter(is_excluded) {
+            return Err(Skipped::new(path, reason));
+        }
+        let text::Decoded { text, doubt } = text::decode(read_bytes(&self.native(path), path)?);
+        if classify::is_key_file(&text) {
+            return Err(Skipped::because(path, Reason::Secret, "a private key"));
+        }
+        if access == Access::Listed
+            && let Some(reason) = classify::noise_from_text(&text)
+        {
+            return Err(Skipped::new(path, reason));
+        }
+        let warnings = doubt.map(|doubt| Warning::about(path, doubt)).into_iter().collect();
+        Ok(SourceFile { path: path.clone(), text, warnings })
+    }
+}
+
+impl SourceFile {
+    pub(crate) fn redacted(mut self) -> Self {
+        if let (Cow::Owned(clean), lines) = secrets::redact(&self.text) {
+            self.warnings.push(Warning::about(&self.path, secrets::describe(&lines)));
+            self.text = clean;
+        }
+        self
+    }
+}
+
+fn read_bytes(native: &Path, path: &RepoPath) -> Result<Vec<u8>, Skipped> {
+    let unreadable = |cause: io::Error| match cause.kind() {
+        io::ErrorKind::NotFound => Skipped::new(path, Reason::Deleted),
+        _ => Skipped::because(path, Reason::Unreadable, cause),
+    };
+    // Checked before opening, since opening a FIFO waits for a writer.
+    let metadata = fs::symlink_metadata(native).map_err(unreadable)?;
+    if !metadata.is_file() {
+        let reason = if metadata.is_symlink() { Reason::Symlink } else { Reason::SpecialFile };
+        return Err(Skipped::new(path, reason));
+    }
+    let mut file = File::open(native).map_err(unreadable)?.take(text::SNIFF_BYTES as u64);
+    let mut bytes = Vec::with_capacity(metadata.len().min(MAX_FILE_BYTES) as usize + 1);
+    file.read_to_end(&mut bytes).map_err(unreadable)?;
+    if text::is_binary(&bytes) {
+        return Err(Skipped::new(path, Reason::Binary));
+    }
+    if metadata.len() > MAX_FILE_BYTES {
+        let limit = format!("the limit is {} MiB", MAX_FILE_BYTES >> 20);
+        return Err(Skipped::because(path, Reason::TooLarge, limit));
+    }
+    if bytes.len() == text::SNIFF_BYTES {
+        file.set_limit(MAX_FILE_BYTES);
+        file.read_to_end(&mut bytes).map_err(unreadable)?;
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,106 @@
+//! Real folders and git repositories for tests. Internal to Cairn: no public API.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use proptest::test_runner::{Config, RngSeed};
+use tempfile::TempDir;
+
+/// A project folder beside an empty home folder. Both are removed when it is dropped.
+pub struct Project {
+    base: TempDir,
+}
+
+impl Project {
+    /// A plain folder with these files.
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let project = Self { base: tempfile::tempdir().expect("a temporary folder") };
+        for folder in [project.root(), project.home()] {
+            fs::create_dir(folder).expect("a new folder");
+        }
+        for (path, text) in files {
+            project.write(path, text);
+        }
+        project
+    }
+
+    /// A repository on `main`, with these files in its first commit. With none, it has no commit.
+    pub fn in_git(files: &[(&str, &str)]) -> Self {
+        let project = Self::with(files);
+        project.git(&["init", "-q", "-b", "main"]);
+        if !files.is_empty() {
+            project.commit();
+        }
+        project
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.base.path().join("project")
+    }
+
+    /// Outside the root.
+    pub fn home(&self) -> PathBuf {
+        self.base.path().join("home")
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root().join(path)
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().expect("a parent")).expect("a new folder");
+        fs::write(path, content).expect("a new file");
+    }
+
+    pub fn commit(&self) {
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "-m", "work"]);
+    }
+
+    /// Runs git in the root and returns what it prints.
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let mut git = self.command("git");
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]).args(arguments);
+        let output = git.output().expect("git on PATH");
+        assert!(
+            output.status.success(),
+            "git {arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    /// A command in the root, with the temporary home and nothing else of the environment but
+    /// what is needed to start programs.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.root()).env_clear();
+        command.envs(
+            ["PATH", "SYSTEMROOT"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
+        command.envs(["HOME", "TMPDIR", "TMP"].map(|name| (name, self.home())));
+        command.env("CAIRN_HOME", self.home().join("cairn")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+    }
+}
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// Shaped like a GitHub token. Made here, so that no scanner takes the tests for a leak.
+pub fn fake_token() -> String {
+    format!("ghp_{}", "a1B2c3".repeat(6))
+}
+
+/// Shaped like a PEM private key. Every line of its body starts with `MIIE`.
+pub fn fake_private_key() -> String {
+    let (label, line) = ("RSA PRIVATE KEY-----", format!("MIIE{}\n", "vQIBADAN+/".repeat(6)));
+    format!("-----BEGIN {label}\n{}MIIE==\n-----END {label}\n", line.repeat(8))
+}
