@@ -126,7 +126,7 @@ impl<'s> Outliner<'s> {
 
     pub(crate) fn define(&mut self, definition: Definition) -> Option<()> {
         let Definition { node, name, owner, .. } = &definition;
-        if name.is_empty() || name == "_" || name.len() > MAX_NAME_BYTES {
+        if name.is_empty() || name.len() > MAX_NAME_BYTES {
             return None;
         }
         let mut signature = self.prefix.clone();

@@ -1,0 +1,114 @@
+#!/usr/bin/env python3
+"""Times Cairn beside its peers on Django, and alone on a large tree. Runs on Linux.
+
+Needs `cargo build --release`, and roust, yek, code2prompt and rg on PATH.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandbox import CAIRN, DJANGO, Sandbox, in_django, in_folder
+
+TASK = "QuerySet.union() loses its ordering"
+CONTEXT = [CAIRN, "context", "--budget", "32000"]
+ROUST = ["roust", "--budget", "32000", TASK, "."]
+CODE2PROMPT = ["code2prompt", ".", "--token-format", "raw", "-O", "-"]
+YEK = ["yek", ".", "--tokens", "100000000"]
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def measure(sandbox: Sandbox, command: list[str]) -> Cost:
+    started = time.perf_counter()
+    silence = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, cwd=sandbox.root, env=sandbox.environment, stdin=silence, stdout=silence, stderr=silence
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+
+
+def compare(
+    sandbox: Sandbox, runs: int, job: str, ours: list[str], theirs: list[str], prepare: Callable[[], object]
+) -> None:
+    """The two take turns, so that a busy moment costs both alike. The first round is not counted."""
+    rounds = []
+    for _ in range(runs + 1):
+        prepare()
+        rounds.append((measure(sandbox, ours), measure(sandbox, theirs)))
+    cairn, peer = (median(costs) for costs in zip(*rounds[1:], strict=True))
+    ratio = cairn.seconds / peer.seconds
+    print(f"| {job} | {cairn} | {theirs[0]}: {peer} | {ratio:.2f} |", flush=True)
+
+
+def median(costs: tuple[Cost, ...]) -> Cost:
+    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+
+
+def bench_django(django: Sandbox, runs: int) -> None:
+    def forget() -> None:
+        for cache in (django.home / ".cache", django.root / ".roust"):
+            shutil.rmtree(cache, ignore_errors=True)
+
+    def edit() -> None:
+        with (django.root / "django/db/models/query.py").open("a") as file:
+            file.write("# edited\n")
+
+    def nothing() -> None:
+        pass
+
+    # roust keeps its index in the tree, where it is no part of the job.
+    (django.root / ".gitignore").write_text(".roust/\n")
+    print(f"| Django {DJANGO} | Cairn | Peer | Ratio |\n|---|---|---|---|")
+    compare(django, runs, "`context`, cold", [*CONTEXT, TASK], ROUST, forget)
+    compare(django, runs, "`context`, warm", [*CONTEXT, TASK], ROUST, nothing)
+    compare(django, runs, "`context`, after an edit", [*CONTEXT, TASK], ROUST, edit)
+    forget()
+    compare(django, runs, "`pack`", [CAIRN, "pack"], CODE2PROMPT, nothing)
+    compare(django, runs, "`pack`", [CAIRN, "pack"], YEK, nothing)
+    compare(django, runs, "`search`", [CAIRN, "search", "union"], ["rg", "-n", "union", "."], nothing)
+    print(f"| `map`, cold | {measure(django, [CAIRN, 'map'])} | | |")
+    print(f"| `map`, warm | {measure(django, [CAIRN, 'map'])} | | |")
+
+
+def bench_large(tree: Sandbox, runs: int, task: str) -> None:
+    print(f"\n| {tree.root.name} | Cairn |\n|---|---|")
+    print(f"| `context`, cold | {measure(tree, [*CONTEXT, task])} |", flush=True)
+    warm = tuple(measure(tree, [*CONTEXT, task]) for _ in range(runs))
+    print(f"| `context`, warm | {median(warm)} |", flush=True)
+    print(f"| `pack`, up to its limit | {measure(tree, [CAIRN, 'pack'])} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5, help="take the median of this many")
+    parser.add_argument("--large", type=Path, help="a large tree, such as Linux's source")
+    parser.add_argument("--large-task", default="ext4 fast commit replay corrupts directory entries")
+    arguments = parser.parse_args()
+    if missing := [name for name in (CAIRN, "roust", "yek", "code2prompt", "rg") if not shutil.which(name)]:
+        parser.error(f"cannot find {', '.join(missing)}")
+    with in_django() as django:
+        bench_django(django, arguments.runs)
+    if arguments.large:
+        with in_folder(arguments.large.resolve()) as tree:
+            bench_large(tree, arguments.runs, arguments.large_task)
+
+
+if __name__ == "__main__":
+    main()
