@@ -57,8 +57,13 @@ impl Language {
 
     /// By the name, and by the text where the name leaves it open: headers and scripts.
     pub fn detect(name: &str, text: &str) -> Option<Self> {
+        let is_header = name.ends_with(['h', 'H']);
+        let opening = &text[..text.floor_char_boundary(1000)];
         match Self::from_name(name) {
-            Some(Self::C) if name.ends_with(['h', 'H']) && looks_like_cpp(text) => Some(Self::Cpp),
+            Some(Self::C) if is_header && looks_like_objective_c(text) => None,
+            Some(Self::C) if is_header && looks_like_cpp(text) => Some(Self::Cpp),
+            // Flow's annotations are nearly TypeScript's.
+            Some(Self::JavaScript) if opening.contains("@flow") => Some(Self::Tsx),
             None => from_shebang(text),
             known => known,
         }
@@ -104,6 +109,10 @@ impl Language {
         };
         (name, grammar.into(), rules)
     }
+}
+
+fn looks_like_objective_c(header: &str) -> bool {
+    header.contains("\n@interface ") || header.contains("\n@protocol ")
 }
 
 fn looks_like_cpp(header: &str) -> bool {

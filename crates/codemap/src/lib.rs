@@ -7,6 +7,7 @@
 
 mod definition;
 mod language;
+mod macros;
 mod model;
 mod outliner;
 mod parse;

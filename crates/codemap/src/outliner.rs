@@ -131,7 +131,7 @@ impl<'s> Outliner<'s> {
         }
         let mut signature = self.prefix.clone();
         signature.row = None;
-        signature.append(self.source, *node, definition.end);
+        signature.append(self.source, *node, self.safe_end(*node, definition.end));
         if let Some(value) = definition.value {
             signature.append_value(self.source, value);
         }
@@ -213,6 +213,13 @@ impl<'s> Outliner<'s> {
     /// A string literal without its quotes.
     pub(crate) fn unquoted(&self, node: Node) -> &'s str {
         self.text(node).trim_matches(['"', '\'', '`', '<', '>'])
+    }
+
+    /// Around an error, a node can take in the bodies that follow it.
+    fn safe_end(&self, node: Node, end: usize) -> usize {
+        let head = if node.has_error() { cut(self.source, node.start_byte()..end) } else { "" };
+        let stops = [";\n", "{\n", "\\\n"].iter().filter_map(|stop| head.find(stop));
+        stops.min().map_or(end, |stop| node.start_byte() + stop)
     }
 
     /// Some grammars count the line ends after a definition as part of it.

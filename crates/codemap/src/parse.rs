@@ -1,4 +1,5 @@
 use std::{
+    borrow::Cow,
     cell::Cell,
     ops::ControlFlow,
     time::{Duration, Instant},
@@ -17,7 +18,7 @@ const CHUNK_BYTES: usize = 4096;
 /// Parses one text, or parts of it, within the limits.
 pub(crate) struct TimedParser<'s> {
     parser: Parser,
-    text: &'s str,
+    text: Cow<'s, str>,
     deadline: Instant,
     /// Where the text ends as far as the parser is told.
     end: Cell<usize>,
@@ -28,6 +29,8 @@ impl<'s> TimedParser<'s> {
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).expect("the grammars suit the runtime");
         let end = Cell::new(text.floor_char_boundary(MAX_BYTES));
+        let is_c = matches!(language, Language::C | Language::Cpp);
+        let text = if is_c { crate::macros::hide(text) } else { text.into() };
         Self { parser, text, deadline: Instant::now() + TIME_LIMIT, end }
     }
 
@@ -45,7 +48,7 @@ impl<'s> TimedParser<'s> {
     pub(crate) fn parse(&mut self, part: Option<Range>) -> Option<Tree> {
         self.parser.reset();
         self.parser.set_included_ranges(part.as_slice()).ok()?;
-        let (text, deadline, end) = (self.text, self.deadline, &self.end);
+        let (text, deadline, end) = (&*self.text, self.deadline, &self.end);
         let mut read = |at: usize, _| {
             let stop = text.ceil_char_boundary(at + CHUNK_BYTES).min(end.get());
             text.as_bytes().get(at..stop).unwrap_or_default()

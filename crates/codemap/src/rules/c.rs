@@ -45,13 +45,7 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
 fn function(node: Node, out: &mut Outliner) -> Option<()> {
     let body = node.field("body");
     let declarator = node.field("declarator")?;
-    let (name, is_function) = declared_name(declarator)?;
-    // `class EXPORT Name { … }` reads as a function, since the grammar cannot know the macro.
-    if let Some(aggregate) = node.field("type").filter(|_| !is_function) {
-        let is_aggregate = aggregate.kind().ends_with("_specifier");
-        let definition = Definition::new(node, aggregate_kind(aggregate), out.text(name));
-        return if is_aggregate { out.define(definition.holding(body)) } else { None };
-    }
+    let (name, _) = declared_name(declarator).filter(|(_, is_function)| *is_function)?;
     let head_end = node.part(&["field_initializer_list", "try_statement"]).or(body);
     out.define(qualified(node, Kind::Function, out.text(name)).before(head_end))
 }

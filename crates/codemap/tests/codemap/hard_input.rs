@@ -28,6 +28,14 @@ fn a_file_scoped_namespace_holds_the_rest_of_the_file() {
 }
 
 #[test]
+fn common_macros_do_not_derail_c_or_cpp() {
+    let cpp = "QT_BEGIN_NAMESPACE\nclass SHOP_API Cart : public Base {\n  Q_OBJECT\n  Q_PROPERTY(int n READ n)\npublic:\n  int n() const;\n};\n";
+    assert_eq!(signatures("a.hpp", cpp), ["class SHOP_API Cart : public Base", "int n() const"]);
+    let c = "extern __printf(1, 2)\nvoid say(const char *f, ...);\nenum e {\n  ONLY_ONE\n};\n";
+    assert_eq!(names("a.c", c), ["say", "e", "ONLY_ONE"]);
+}
+
+#[test]
 fn methods_of_one_name_in_two_classes_are_both_listed() {
     let python = "class A:\n    def run(self): pass\nclass B:\n    def run(self): pass\n";
     let symbols = outline_of("a.py", python).symbols;
@@ -47,6 +55,7 @@ fn each_extension_gets_the_right_grammar() {
         ("a.hpp", class, vec!["Shelf", "size"]),
         ("a.cc", class, vec!["Shelf", "size"]),
         ("a.jsx", "export const Tag = () => <b/>\n", vec!["Tag"]),
+        ("a.js", "// @flow\nclass A { f(x: number): void {} }\n", vec!["A", "f"]),
         ("a.mjs", "export function f() {}\n", vec!["f"]),
         ("a.cjs", "exports.f = function () {}\n", vec!["f"]),
         ("a.kts", "fun f() {}\n", vec!["f"]),

@@ -14,7 +14,7 @@ const MAX_CASES: usize = 6;
 const SUBJECTS: usize = 3;
 /// A case that matches less than this, beside its file's best, is about something else.
 const MIN_RELEVANCE: f32 = 0.6;
-/// A second file is shown only if it is nearly as good as the first.
+/// A second file must be nearly as good as the first, and one without a tie nearly as good as the code.
 const MIN_SHARE_OF_BEST: f32 = 0.75;
 
 /// How a test file is tied to the chosen code.
@@ -34,6 +34,9 @@ pub(super) fn choose(fitter: &Fitter, code: &[Choice], mut room: usize) -> Vec<E
     };
     let mut related: Vec<(f32, &Candidate, Tie)> =
         fitter.ranking.tests.iter().filter(is_unchosen).map(weigh).collect();
+    let best_passage = |file: &Candidate| file.reading.as_ref().map_or(0.0, |reading| reading.best);
+    let bar = fitter.ranking.files.first().map_or(0.0, best_passage) * MIN_SHARE_OF_BEST;
+    related.retain(|(_, test, tie)| !matches!(tie, Tie::OnlyWords) || best_passage(test) >= bar);
     related.sort_by(|a, b| b.0.total_cmp(&a.0));
     let least = related.first().map_or(0.0, |(score, ..)| score * MIN_SHARE_OF_BEST);
     let mut entries = Vec::new();
@@ -42,7 +45,10 @@ pub(super) fn choose(fitter: &Fitter, code: &[Choice], mut room: usize) -> Vec<E
         let Some(source) = fitter.sources.get(test.id) else { continue };
         let file = OfferedFile::new(test, source, 0.0);
         let (mut choice, mut left) = (Choice::of_nothing(&file), room);
-        let is_close = |case: &usize| test.passages()[*case].relevance >= MIN_RELEVANCE;
+        let is_close = |case: &usize| {
+            let case = &test.passages()[*case];
+            case.relevance >= MIN_RELEVANCE && case.passage.symbol.is_some()
+        };
         for case in file.by_relevance().into_iter().take(MAX_CASES).filter(is_close) {
             choice.take(case, &mut left);
         }

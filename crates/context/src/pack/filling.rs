@@ -10,7 +10,6 @@ use crate::{
     sources::Source,
 };
 
-const BATCH_FILES: usize = 512;
 /// With less room than this, no file is parsed to see whether its map would fit.
 const MIN_MAP_TOKENS: usize = 50;
 
@@ -39,7 +38,7 @@ impl Filling {
         let mut filling =
             Self { tokens_left: tokens, bytes_left: request.max_bytes, ..Self::default() };
         let mut full_because = None;
-        for batch in wanted.chunks(BATCH_FILES) {
+        for batch in workspace.root.batches(wanted, |(target, _)| &target.path) {
             if let Some(reason) = full_because {
                 filling.tokens_asked = usize::MAX;
                 batch.iter().for_each(|(target, _)| filling.leave_out(&target.path, reason));

@@ -71,7 +71,7 @@ impl Format {
         text.reserve(pieces.iter().map(|(heading, piece)| heading.len() + piece.len() + 40).sum());
         for (heading, piece) in pieces {
             if !heading.is_empty() {
-                text.push_str(&format!("{}:\n", self.escape_heading(heading)));
+                text.push_str(&format!("{}:\n", self.escape(heading)));
             }
             push_fenced(&mut text, language, piece);
         }
@@ -129,11 +129,6 @@ impl Format {
                 .replace('"', "&quot;"),
             Self::Markdown => text.replace('`', "\\`").replace('<', "\\<"),
         }
-    }
-
-    /// A heading quotes a signature, which should stay readable; only `<` could start a tag.
-    fn escape_heading(self, heading: &str) -> String {
-        escape_controls(heading, &[]).replace('<', if self == Self::Xml { "&lt;" } else { "\\<" })
     }
 }
 

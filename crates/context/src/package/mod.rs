@@ -109,8 +109,7 @@ impl Entry {
                 .symbols
                 .iter()
                 .rfind(|symbol| symbol.line < range.first && range.first <= symbol.end_line);
-            let place = around
-                .map(|symbol| format!(", in {}", cairn_repo::truncate(&symbol.signature, 80)));
+            let place = around.map(|symbol| format!(", starting in {}", symbol.name));
             format!("Lines {range} of {}{}", lines.count(), place.unwrap_or_default())
         };
         let headings: Vec<String> = ranges.iter().map(heading).collect();

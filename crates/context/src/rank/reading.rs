@@ -30,7 +30,7 @@ pub(crate) struct Reading {
     /// The task's words that the file has, the most telling first.
     pub(crate) words: Vec<String>,
     /// The score of the best passage, in a measure that holds across files.
-    pub(super) best: f32,
+    pub(crate) best: f32,
     /// The worth of the task's phrases that the file has word for word.
     pub(super) quoted: f32,
 }

@@ -13,6 +13,7 @@ pub(crate) enum Role {
     Example,
     Doc,
     Data,
+    /// Other people's code, and build output.
     Vendored,
     /// Cairn's own records, which repeat the words of the tasks that they were written for.
     Notes,
@@ -34,6 +35,7 @@ impl Role {
             "third_party",
             "third-party",
             "node_modules",
+            "dist",
             "site-packages",
         ]) {
             Self::Vendored
