@@ -8,6 +8,7 @@ use std::{
 use crate::{Reason, RepoPath, Root, Skipped, Warning, classify, secrets, text};
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
+const MAX_STRAY_NULS: usize = 8;
 
 /// A file as text: decoded, with LF line ends and no byte order mark.
 #[derive(Clone, Debug)]
@@ -39,6 +40,10 @@ impl Root {
             return Err(Skipped::new(path, reason));
         }
         let text::Decoded { text, doubt } = text::decode(read_bytes(&self.native(path), path)?);
+        // Some binary formats open with a long header of text. Source may have a stray NUL or two.
+        if memchr::memchr_iter(0, text.as_bytes()).nth(MAX_STRAY_NULS).is_some() {
+            return Err(Skipped::new(path, Reason::Binary));
+        }
         if classify::is_key_file(&text) {
             return Err(Skipped::because(path, Reason::Secret, "a private key"));
         }

@@ -20,12 +20,12 @@ use crate::{
     terms::words,
 };
 
-/// A file's chance is its score, beside the best, to this power: at half the score, 1 in 64.
-const SCORE_POWER: i32 = 6;
+/// A file's chance is its score, beside the best, to this power: at half the score, 1 in 32.
+const SCORE_POWER: i32 = 5;
 /// Less likely files are not shown.
-const MIN_CHANCE: f32 = 0.008;
+const MIN_CHANCE: f32 = 0.015;
 /// The least for a file that the task names, or that uses a definition which it names.
-const POINTED_CHANCE: f32 = 0.03;
+const POINTED_CHANCE: f32 = 0.05;
 const MAX_CALLERS: usize = 3;
 /// A passage's share grows more slowly than its length, and steeply with its relevance.
 const LENGTH_POWER: f32 = 0.7;

@@ -3,11 +3,25 @@ use cairn_repo::RepoPath;
 
 use super::Task;
 
+const NOTE_FOLDERS: &str = "todos .knowledge prompt-exports";
+const VENDOR_FOLDERS: &str =
+    "vendor vendored _vendor third_party third-party node_modules site-packages dist";
+const TEST_FOLDERS: &str = "tests __tests__ spec testdata e2e selftests";
+const EXAMPLE_FOLDERS: &str = "examples samples demo demos benches benchmarks tutorials";
+const DOC_FOLDERS: &str = "doc docs documentation";
+const DOC_EXTENSIONS: &str = "md mdx markdown rst adoc org tex txt";
+const DOC_STEMS: &str =
+    "readme changelog changes news history license authors pkg-info maintainers";
+const DATA_EXTENSIONS: &str = "po pot csv tsv svg log snap ipynb jsonl dat patch diff";
+/// Source code that has no grammar here.
+const OTHER_CODE_EXTENSIONS: &str = "vue svelte astro m mm pyx hs ml clj erl jl r pl pm nim fs \
+    groovy sol f90 v ps1 sql tf elm";
+
 /// What a file is for, going by its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Source,
-    /// Code without a grammar here, templates, styles and configuration.
+    /// Templates, styles, configuration and type stubs.
     Support,
     Test,
     Example,
@@ -21,75 +35,36 @@ pub(crate) enum Role {
 
 impl Role {
     pub(crate) fn of(path: &RepoPath) -> Self {
-        let folder = path.folder().to_ascii_lowercase();
-        let is_in = |names: &[&str]| folder.split('/').any(|part| names.contains(&part));
+        let [folder, stem, extension] =
+            [path.folder(), path.stem(), path.extension()].map(str::to_ascii_lowercase);
+        let folders: Vec<&str> = folder.split('/').collect();
+        let is_in = |names: &str| folders.iter().any(|folder| has(names, folder));
         let is_code = Language::from_name(path.name()).is_some();
-        let extension = path.extension().to_ascii_lowercase();
-        let stem = path.stem().to_ascii_lowercase();
-        if matches!(folder.split('/').next(), Some("todos" | ".knowledge" | "prompt-exports")) {
+        if has(NOTE_FOLDERS, folders[0]) && !is_code {
             Self::Notes
-        } else if is_in(&[
-            "vendor",
-            "vendored",
-            "_vendor",
-            "third_party",
-            "third-party",
-            "node_modules",
-            "dist",
-            "site-packages",
-        ]) {
+        } else if is_in(VENDOR_FOLDERS) || is_code && has_version_in_name(path) {
             Self::Vendored
-        } else if is_in(&["tests", "__tests__", "spec", "testdata", "e2e", "selftests"])
+        } else if is_in(TEST_FOLDERS)
+            || is_test_folder(&folders)
             || is_code && is_named_as_test(path)
-            || is_test_folder(&folder)
         {
             Self::Test
-        } else if is_in(&[
-            "examples",
-            "samples",
-            "demo",
-            "demos",
-            "benches",
-            "benchmarks",
-            "tutorials",
-        ]) {
+        } else if is_in(EXAMPLE_FOLDERS) && !folders.contains(&"main") {
+            // Under `src/main`, `demo` is only part of a Java package's name.
             Self::Example
-        } else if matches!(
-            extension.as_str(),
-            "md" | "mdx" | "markdown" | "rst" | "adoc" | "org" | "tex"
-        ) || extension == "txt" && !matches!(stem.as_str(), "cmakelists" | "requirements")
-            || matches!(folder.split('/').next(), Some("doc" | "docs" | "documentation"))
-            || !is_code
-                && matches!(
-                    stem.as_str(),
-                    "readme"
-                        | "changelog"
-                        | "changes"
-                        | "news"
-                        | "history"
-                        | "license"
-                        | "authors"
-                        | "pkg-info"
-                        | "maintainers"
-                )
+        } else if has("cmakelists requirements", &stem)
+            || extension == "pyi"
+            || path.name().ends_with(".d.ts")
+        {
+            Self::Support
+        } else if has(DOC_EXTENSIONS, &extension)
+            || has(DOC_FOLDERS, folders[0])
+            || !is_code && has(DOC_STEMS, &stem)
         {
             Self::Doc
-        } else if matches!(
-            extension.as_str(),
-            "po" | "pot"
-                | "csv"
-                | "tsv"
-                | "svg"
-                | "log"
-                | "snap"
-                | "ipynb"
-                | "jsonl"
-                | "dat"
-                | "patch"
-                | "diff"
-        ) {
+        } else if has(DATA_EXTENSIONS, &extension) {
             Self::Data
-        } else if is_code || OTHER_CODE.contains(&extension.as_str()) {
+        } else if is_code || has(OTHER_CODE_EXTENSIONS, &extension) {
             Self::Source
         } else {
             Self::Support
@@ -103,7 +78,7 @@ impl Role {
             Self::Source => 1.0,
             Self::Test if task.is_about_tests => 0.9,
             Self::Doc if task.is_about_docs => 1.1,
-            Self::Support => 0.75,
+            Self::Support => 0.7,
             Self::Test | Self::Example | Self::Doc | Self::Vendored => 0.45,
             Self::Data => 0.3,
             Self::Notes => 0.0,
@@ -111,27 +86,30 @@ impl Role {
     }
 }
 
-const OTHER_CODE: [&str; 24] = [
-    "vue", "svelte", "astro", "m", "mm", "pyx", "hs", "ml", "clj", "erl", "jl", "r", "pl", "pm",
-    "nim", "fs", "groovy", "sol", "f90", "v", "ps1", "sql", "tf", "elm",
-];
+fn has(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// A name such as `chart-2.9.4.js` marks a copy of a library.
+fn has_version_in_name(path: &RepoPath) -> bool {
+    let version = path.name().rsplit_once('-').and_then(|(_, rest)| rest.rsplit_once('.'));
+    version.is_some_and(|(version, _)| {
+        version.contains('.') && version.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+    })
+}
 
 /// A `test` folder holds tests, unless it is a package's own testing tools, as in `app/test/client.py`.
 /// Those of a project lie at its top, in `src`, or in one package of a monorepo.
-fn is_test_folder(folder: &str) -> bool {
-    let parts: Vec<&str> = folder.split('/').collect();
-    parts
-        .iter()
-        .position(|part| matches!(*part, "test" | "testing"))
-        .is_some_and(|at| at == 0 || parts[at] == "test" && (at > 1 || parts[0] == "src"))
+fn is_test_folder(folders: &[&str]) -> bool {
+    let at = folders.iter().position(|folder| matches!(*folder, "test" | "testing"));
+    at.is_some_and(|at| at == 0 || folders[at] == "test" && (at > 1 || folders[0] == "src"))
 }
 
 fn is_named_as_test(path: &RepoPath) -> bool {
+    const ENDINGS: [&str; 7] = ["_test", "_tests", "_spec", "_unittest", "-test", "Test", "Tests"];
     let (name, stem) = (path.name(), path.stem());
     stem.starts_with("test_")
         || matches!(stem, "tests" | "conftest")
-        || ["_test", "_tests", "_spec", "_unittest", "-test", "Test", "Tests"]
-            .iter()
-            .any(|ending| stem.ends_with(ending))
+        || ENDINGS.iter().any(|ending| stem.ends_with(ending))
         || [".test.", ".spec.", ".test-d."].iter().any(|middle| name.contains(middle))
 }

@@ -8,9 +8,9 @@ use regex::Regex;
 use crate::terms::{Term, each_term, parts, words};
 
 /// The first line is usually a title, and the best summary that there is.
-const TITLE_WEIGHT: f32 = 3.0;
+const TITLE_WEIGHT: f32 = 5.0;
 /// A term said this often counts half as much as one said without end.
-const REPEAT_SATURATION: f32 = 8.0;
+const REPEAT_SATURATION: f32 = 5.0;
 /// A word that does not look like code is seldom meant as a name.
 const PLAIN_NAME_WEIGHT: f32 = 0.25;
 /// Beyond this a pasted log adds time and no signal.

@@ -45,6 +45,18 @@ fn source_comes_before_docs_and_tests_unless_the_task_is_about_them() {
 }
 
 #[test]
+fn copies_and_stubs_rank_below_the_source() {
+    let code = "export function throttle(calls) {}\n";
+    let project = Project::with(&[
+        ("dist/a.js", code),
+        ("lib-1.2.3.js", code),
+        ("a.d.ts", code),
+        ("z/src/a.ts", code),
+    ]);
+    assert_eq!(ranking(&project, "throttle drops calls")[0], "z/src/a.ts");
+}
+
+#[test]
 fn words_match_across_case_styles_and_inflections() {
     let shop = shop();
     for task in ["expiring an idle session", "expire_idle_sessions", "EXPIREIDLESESSIONS"] {

@@ -93,6 +93,8 @@ fn files_that_only_resemble_noise_are_kept() {
 #[test]
 fn binary_and_oversized_files_are_refused_even_by_name() {
     assert_eq!(read("data", b"ELF\0\x01", Named).unwrap_err(), Reason::Binary);
+    let late = "HEADER = 1\n".repeat(1000) + &"\0".repeat(50);
+    assert_eq!(read("image.fits", late, Named).unwrap_err(), Reason::Binary);
     assert_eq!(read("logo.png", "", Named).unwrap_err(), Reason::Binary);
     assert_eq!(read("dump.sql", "a\n".repeat(17 << 20), Named).unwrap_err(), Reason::TooLarge);
 }
