@@ -9,10 +9,13 @@ use anyhow::Context;
 use clap::Args;
 use serde::Serialize;
 
-use crate::{clipboard, commands::Session, terminal};
+use crate::{arguments::Layout, clipboard, commands::Session, terminal};
 
 #[derive(Args)]
 pub(crate) struct Delivery {
+    /// How the package is laid out
+    #[arg(long, default_value = "xml", ignore_case = true)]
+    pub(crate) format: Layout,
     /// Write to FILE instead of stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,

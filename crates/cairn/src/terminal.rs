@@ -22,7 +22,10 @@ impl Stdout {
 
     /// A pipe or a file gets the text unchanged.
     pub(crate) fn write(&mut self, text: &str) -> io::Result<()> {
-        let text = if self.is_terminal { escape_controls(text, &LAYOUT) } else { text.into() };
+        if self.is_terminal {
+            self.writer.write_all(escape_controls(text, &LAYOUT).as_bytes())?;
+            return self.writer.flush();
+        }
         self.writer.write_all(text.as_bytes())
     }
 

@@ -16,10 +16,20 @@ mod rules;
 mod signature;
 mod syntax;
 
+use std::time::Duration;
+
 pub use language::Language;
 pub use model::{Binding, Flaw, Import, Kind, Outline, Symbol, Visibility};
 
+/// For one file, however often parts of it are parsed again.
+const TIME_LIMIT: Duration = Duration::from_secs(3);
+
 /// Maps what parses, and notes in [`Outline::flaw`] if that was not all of it.
 pub fn outline(text: &str, language: Language) -> Outline {
-    outliner::Outliner::new(text, language).run()
+    outline_within(text, language, TIME_LIMIT)
+}
+
+/// Maps as much as is parsed in `time`.
+pub fn outline_within(text: &str, language: Language, time: Duration) -> Outline {
+    outliner::Outliner::new(text, language, time).run()
 }

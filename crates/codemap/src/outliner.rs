@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashSet},
     mem,
+    time::Duration,
 };
 
 use tree_sitter::{Node, Range};
@@ -36,11 +37,11 @@ pub(crate) struct Outliner<'s> {
 }
 
 impl<'s> Outliner<'s> {
-    pub(crate) fn new(source: &'s str, language: Language) -> Self {
+    pub(crate) fn new(source: &'s str, language: Language, time: Duration) -> Self {
         Self {
             source,
             outline: Outline::default(),
-            parser: TimedParser::new(source, language),
+            parser: TimedParser::new(source, language, time),
             rules: language.rules(),
             scope: Vec::new(),
             prefix: Signature::default(),

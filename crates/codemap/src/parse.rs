@@ -9,8 +9,8 @@ use tree_sitter::{ParseOptions, Parser, Range, Tree};
 
 use crate::Language;
 
-/// For one file, however often parts of it are parsed again.
-const TIME_LIMIT: Duration = Duration::from_secs(3);
+/// After the deadline, for finishing the tree of what was read.
+const GRACE: Duration = Duration::from_secs(3);
 /// A syntax tree takes some thirty times the memory of its text.
 const MAX_BYTES: usize = 4 << 20;
 const CHUNK_BYTES: usize = 4096;
@@ -25,13 +25,13 @@ pub(crate) struct TimedParser<'s> {
 }
 
 impl<'s> TimedParser<'s> {
-    pub(crate) fn new(text: &'s str, language: Language) -> Self {
+    pub(crate) fn new(text: &'s str, language: Language, time: Duration) -> Self {
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).expect("the grammars suit the runtime");
         let end = Cell::new(text.floor_char_boundary(MAX_BYTES));
         let is_c = matches!(language, Language::C | Language::Cpp);
         let text = if is_c { crate::macros::hide(text) } else { text.into() };
-        Self { parser, text, deadline: Instant::now() + TIME_LIMIT, end }
+        Self { parser, text, deadline: Instant::now() + time, end }
     }
 
     pub(crate) fn is_out_of_time(&self) -> bool {
@@ -58,11 +58,7 @@ impl<'s> TimedParser<'s> {
             if now > deadline {
                 end.set(end.get().min(text.floor_char_boundary(state.current_byte_offset())));
             }
-            if now > deadline + TIME_LIMIT {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
+            if now > deadline + GRACE { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let options = ParseOptions::new().progress_callback(&mut watch);
         let tree = self.parser.parse_with_options(&mut read, None, Some(options));

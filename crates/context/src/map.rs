@@ -214,6 +214,7 @@ impl Workspace<'_> {
                 }
             }
         }
+        warnings.extend(graph.warnings());
         (reached, warnings)
     }
 }

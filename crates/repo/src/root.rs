@@ -32,7 +32,7 @@ const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 impl Root {
     pub fn open(folder: &Path) -> Result<Self> {
         let failed = |cause| Error::Open { path: folder.to_owned(), cause };
-        let folder = folder.canonicalize().map_err(failed)?;
+        let folder = dunce::canonicalize(folder).map_err(failed)?;
         fs::read_dir(&folder).map_err(failed)?;
         Ok(Self { folder, honours_gitignore: true })
     }
@@ -77,7 +77,7 @@ impl Root {
 
     /// Where `typed` really is, with links followed; `None` if there is nothing there.
     pub(crate) fn confine(&self, typed: &Path) -> Result<Option<RepoPath>> {
-        let Ok(real) = self.folder.join(typed).canonicalize() else { return Ok(None) };
+        let Ok(real) = dunce::canonicalize(self.folder.join(typed)) else { return Ok(None) };
         let shown = || typed.display().to_string();
         let inside = real
             .strip_prefix(&self.folder)

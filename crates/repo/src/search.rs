@@ -9,7 +9,9 @@ use ignore::overrides::{Override, OverrideBuilder};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Access, Error, LineRange, RepoPath, Result, Root, Skipped, Target, Warning, truncate};
+use crate::{
+    Access, Error, LineRange, Progress, RepoPath, Result, Root, Skipped, Target, Warning, truncate,
+};
 
 /// A longer line is shown as a window around its first match.
 const MAX_LINE_BYTES: usize = 400;
@@ -80,9 +82,14 @@ impl Search {
         &'a self,
         root: &'a Root,
         targets: &'a [Target],
+        progress: &'a dyn Progress,
     ) -> impl Iterator<Item = std::result::Result<FileMatches, Skipped>> + 'a {
+        progress.begin("Searching", targets.len());
         targets.chunks(BATCH_FILES).flat_map(move |batch| {
-            let wanted = batch.par_iter().filter(|target| self.admits(&target.path));
+            let wanted = batch
+                .par_iter()
+                .inspect(|_| progress.step())
+                .filter(|target| self.admits(&target.path));
             let results = wanted.map_init(
                 || (self.searcher.build(), self.matcher.clone()),
                 |(searcher, matcher), target| search_file(searcher, matcher, root, target),

@@ -3,7 +3,7 @@ use clap::{Args, ValueEnum};
 
 use super::Session;
 use crate::{
-    arguments::{Directory, Layout, parse_budget, text_or_stdin},
+    arguments::{Directory, parse_budget, text_or_stdin},
     delivery::Delivery,
 };
 
@@ -22,9 +22,6 @@ pub(crate) struct Arguments {
     /// Use no model (this release never does)
     #[arg(long)]
     no_model: bool,
-    /// How the package is laid out
-    #[arg(long, default_value = "xml", ignore_case = true)]
-    format: Layout,
     #[command(flatten)]
     delivery: Delivery,
     #[command(flatten)]
@@ -47,7 +44,7 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
     let request = ContextRequest {
         task: text_or_stdin(arguments.task.join(" "))?,
         budget: arguments.budget,
-        format: arguments.format.into(),
+        format: arguments.delivery.format.into(),
         preset: match arguments.purpose {
             Purpose::Clarify => Preset::Standard,
             Purpose::Question => Preset::Question,

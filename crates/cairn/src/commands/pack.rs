@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 
 use super::Session;
 use crate::{
-    arguments::{Directory, Layout, parse_budget, text_or_stdin},
+    arguments::{Directory, parse_budget, text_or_stdin},
     delivery::Delivery,
 };
 
@@ -30,9 +30,6 @@ pub(crate) struct Arguments {
     /// Your own instructions; - reads them from stdin
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// How the package is laid out
-    #[arg(long, default_value = "xml", ignore_case = true)]
-    format: Layout,
     #[command(flatten)]
     delivery: Delivery,
     #[command(flatten)]
@@ -58,7 +55,7 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
         budget: arguments.budget,
         diff: arguments.diff,
         prompt: text_or_stdin(arguments.prompt.unwrap_or_default())?,
-        format: arguments.format.into(),
+        format: arguments.delivery.format.into(),
         preset: match arguments.preset {
             PresetName::Standard => Preset::Standard,
             PresetName::Plan => Preset::Plan,

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Session;
 use crate::{
     failure::Usage,
+    progress::Bar,
     report::counted,
     terminal::{self, Stdout},
 };
@@ -96,12 +97,13 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
     }
     let options = arguments.options();
     let search = Search::new(&arguments.pattern, &options)?;
+    let bar = Bar::start(!session.report.is_quiet);
     let located = session.root.locate(&arguments.paths)?;
     let mut reply =
         Reply { skipped: located.skipped, warnings: located.warnings, ..Reply::default() };
     let mut stdout = Stdout::open();
     let mut files = 0;
-    for outcome in search.run(&session.root, &located.targets) {
+    for outcome in search.run(&session.root, &located.targets, &bar) {
         let mut found = match outcome {
             Ok(found) => found,
             Err(skipped) => {
@@ -109,6 +111,10 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
                 continue;
             }
         };
+        // From here on the matches show the progress, and a bar would draw over them.
+        if files == 0 && !session.json {
+            bar.clear();
+        }
         reply.count += found.count;
         reply.warnings.append(&mut found.warnings);
         if session.json {
@@ -127,6 +133,7 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
         }
         files += 1;
     }
+    bar.clear();
     stdout.finish()?;
     if session.json {
         terminal::print_json(&reply)?;

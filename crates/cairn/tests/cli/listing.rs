@@ -87,7 +87,7 @@ fn what_cannot_be_read_is_reported() {
 }
 
 #[test]
-fn no_program_named_in_a_repositorys_config_is_run() {
+fn a_repositorys_file_monitor_is_not_run() {
     let project = Project::in_git(&[("a.txt", "1\n")]);
     project.git(&["config", "core.fsmonitor", "touch ran"]);
     project.write("a.txt", "2\n");

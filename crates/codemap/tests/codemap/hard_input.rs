@@ -1,4 +1,6 @@
-use cairn_codemap::{Flaw, Language};
+use std::time::Duration;
+
+use cairn_codemap::{Flaw, Language, outline_within};
 
 use crate::{outline_of, signatures};
 
@@ -108,6 +110,13 @@ fn a_file_past_the_limits_is_mapped_as_far_as_it_was_read() {
     let outline = outline_of("a.rs", &format!("fn before() {{}}\n{filler}fn after() {{}}\n"));
     assert_eq!(outline.symbols.len(), 1);
     assert!(matches!(outline.flaw, Some(Flaw::CutShort { line: 2..5000 })));
+}
+
+#[test]
+fn at_the_deadline_what_was_parsed_is_mapped() {
+    let outline = outline_within(&"fn f() {}\n".repeat(10_000), Language::Rust, Duration::ZERO);
+    assert!((1..10_000).contains(&outline.symbols.len()), "{}", outline.symbols.len());
+    assert!(matches!(outline.flaw, Some(Flaw::CutShort { .. })));
 }
 
 #[test]

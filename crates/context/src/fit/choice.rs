@@ -8,7 +8,7 @@ use crate::{Format, package::Entry};
 /// The best file is shown whole if this much is missing, plus a quarter of what is shown.
 const SMALL_REST_TOKENS: f32 = 600.0;
 /// About what a file's tags, its reason and its line in the tree take.
-const FILE_TOKENS: usize = 50;
+pub(super) const FILE_TOKENS: usize = 50;
 /// About what a slice's heading and fences take.
 pub(super) const SLICE_TOKENS: usize = 22;
 

@@ -8,7 +8,7 @@ mod neighbours;
 mod offers;
 mod related_tests;
 
-use cairn_repo::{Listing, Reason, RepoPath, Skipped, Warning};
+use cairn_repo::{Listing, Reason, RepoPath, Skipped};
 use serde::Serialize;
 
 use crate::{
@@ -94,7 +94,7 @@ impl Workspace<'_> {
         }
         tokens::preload();
         let ContextRequest { budget, preset, format, .. } = *request;
-        Brief::check_length(&request.task)?;
+        Brief::check_quickly(format, preset, &request.task, budget)?;
         let listing = self.root.list();
         let changes = Changes::load(&self.root, None, preset)?;
         // A review is about the files that changed, whatever else the task says.
@@ -121,7 +121,7 @@ impl Workspace<'_> {
                 brief: &brief,
                 diff: &diff,
             };
-            let mut context = fitter.fit();
+            let mut context = fitter.fit()?;
             context.package.skipped.extend(
                 [&left_out_of_diff, &listing.skipped, &sources.index.skipped]
                     .into_iter()
@@ -136,7 +136,7 @@ impl Workspace<'_> {
 }
 
 impl Fitter<'_> {
-    fn fit(&self) -> Context {
+    fn fit(&self) -> Result<Context> {
         let budget = self.request.budget;
         let mut room = budget - self.brief.block.tokens - self.diff.tokens;
         if self.ranking.strength != Strength::Strong {
@@ -165,22 +165,27 @@ impl Fitter<'_> {
                 })
                 .collect();
         }
-        if package.files.is_empty() && self.ranking.strength != Strength::None {
-            package
-                .warnings
-                .push(Warning::general("the budget leaves no room for any code; raise --budget"));
+        if package.files.is_empty()
+            && self.diff.tokens == 0
+            && let Some(cheapest) = self.offers.cheapest()
+            && budget < self.brief.block.tokens + MAX_WEAK_TOKENS
+        {
+            let needed = self.brief.block.tokens + FRAME_TOKENS + MIN_TREE_TOKENS + cheapest;
+            let what = "the task and any of its code";
+            return Err(Error::BudgetTooSmall { budget, needed: needed.max(budget + 1), what });
         }
+        package.warnings.extend(self.graph.warnings());
         let ranked = |file: &rank::Candidate| RankedFile {
             path: index.path(file.id).clone(),
             score: rounded(file.score),
         };
         let ranking = self.ranking.files.iter().map(ranked).collect();
-        Context {
+        Ok(Context {
             package,
             strength: self.ranking.strength,
             ranking,
             definitions: self.offers.best_definitions(RANKED_DEFINITIONS),
-        }
+        })
     }
 
     /// With no room, it holds only the brief and the diff, which are known to fit.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{
     RankedDefinition,
-    choice::{Choice, SLICE_TOKENS},
+    choice::{Choice, FILE_TOKENS, SLICE_TOKENS},
     rounded,
 };
 use crate::{
@@ -93,6 +93,12 @@ impl<'a> Offers<'a> {
             .enumerate()
             .filter(move |(at, _)| is_offered(*at))
             .map(|(_, file)| file.candidate)
+    }
+
+    /// The least that showing any code costs.
+    pub(super) fn cheapest(&self) -> Option<usize> {
+        let tokens = self.order.iter().map(|(file, passage)| self.files[*file].tokens[*passage]);
+        Some(tokens.min()? + SLICE_TOKENS + FILE_TOKENS)
     }
 
     /// In the order of the ranking.

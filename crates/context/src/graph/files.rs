@@ -52,19 +52,7 @@ pub(super) fn resolve(
 }
 
 fn dart_package<'g>(graph: &'g Graph, name: &str) -> Option<&'g str> {
-    let packages = graph.dart_packages.get_or_init(|| {
-        let declared = |id| {
-            let line = graph
-                .sources
-                .get(id)?
-                .file
-                .text
-                .lines()
-                .find_map(|line| line.strip_prefix("name:"))?;
-            let name = line.split_whitespace().next()?.trim_matches(['"', '\'']);
-            Some((name.to_owned(), graph.index.path(id).folder().to_owned()))
-        };
-        graph.index.ending_in("pubspec.yaml").into_iter().filter_map(declared).collect()
-    });
-    packages.get(name).map(String::as_str)
+    let packages =
+        graph.dart_packages.get_or_init(|| graph.declared_names("pubspec.yaml", "name:"));
+    packages.iter().find(|(declared, _)| declared == name).map(|(_, folder)| folder.as_str())
 }

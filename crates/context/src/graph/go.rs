@@ -45,20 +45,7 @@ pub(super) fn add_uses(graph: &Graph, id: FileId, user: &Source, uses: &mut Uses
 }
 
 fn package_folder(graph: &Graph, import: &str) -> Option<String> {
-    let modules = graph.go_modules.get_or_init(|| {
-        let declared = |id| {
-            let line = graph
-                .sources
-                .get(id)?
-                .file
-                .text
-                .lines()
-                .find_map(|line| line.strip_prefix("module"))?;
-            let module = line.split_whitespace().next()?.trim_matches('"');
-            Some((module.to_owned(), graph.index.path(id).folder().to_owned()))
-        };
-        graph.index.ending_in("go.mod").into_iter().filter_map(declared).collect()
-    });
+    let modules = graph.go_modules.get_or_init(|| graph.declared_names("go.mod", "module"));
     let inside = modules.iter().filter_map(|(module, folder)| {
         let rest = import
             .strip_prefix(module.as_str())

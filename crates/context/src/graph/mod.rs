@@ -7,6 +7,7 @@
 mod declared;
 mod files;
 mod go;
+mod manifests;
 mod python;
 mod rust;
 mod script;
@@ -14,10 +15,11 @@ mod users;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::OnceLock,
+    sync::{Mutex, OnceLock},
 };
 
 use cairn_codemap::{Binding, Import, Kind, Language, Symbol, Visibility};
+use cairn_repo::Warning;
 use foldhash::{HashMap, HashSet};
 
 use crate::{
@@ -39,8 +41,9 @@ pub(crate) struct Graph<'a> {
     index: &'a Index<'a>,
     crates: OnceLock<HashMap<String, FileId>>,
     go_modules: OnceLock<Vec<(String, String)>>,
-    dart_packages: OnceLock<HashMap<String, String>>,
+    dart_packages: OnceLock<Vec<(String, String)>>,
     scripts: script::Projects,
+    warnings: Mutex<Vec<Warning>>,
 }
 
 /// Where an import leads: a name in a file, or the file itself.
@@ -58,6 +61,7 @@ impl<'a> Graph<'a> {
             go_modules: OnceLock::new(),
             dart_packages: OnceLock::new(),
             scripts: script::Projects::default(),
+            warnings: Mutex::default(),
         }
     }
 

@@ -64,11 +64,9 @@ fn crates<'g>(graph: &'g Graph) -> &'g HashMap<String, FileId> {
     graph.crates.get_or_init(|| {
         let (mut crates, mut renames) = (HashMap::default(), Vec::new());
         for id in graph.index.ending_in("Cargo.toml") {
-            let manifest = graph
-                .sources
-                .get(id)
-                .and_then(|source| source.file.text.parse::<toml::Table>().ok());
-            let Some(manifest) = manifest else { continue };
+            let Some(manifest) = graph.parse_manifest(id, str::parse::<toml::Table>) else {
+                continue;
+            };
             let setting = |table: &str, key: &str| manifest.get(table)?.get(key)?.as_str();
             let root =
                 join(graph.index.path(id).folder(), setting("lib", "path").unwrap_or("src/lib.rs"));

@@ -186,5 +186,5 @@ fn packages<'g>(graph: &'g Graph) -> &'g HashMap<String, Value> {
 }
 
 fn read_json(graph: &Graph, id: FileId) -> Option<Value> {
-    jsonc_parser::parse_to_serde_value(&graph.sources.get(id)?.file.text, &Default::default()).ok()
+    graph.parse_manifest(id, |text| jsonc_parser::parse_to_serde_value(text, &Default::default()))
 }

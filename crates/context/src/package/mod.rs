@@ -140,9 +140,17 @@ impl Entry {
 }
 
 impl Brief {
-    pub(crate) fn check_length(task: &str) -> Result<()> {
-        if task.len() > MAX_TASK_BYTES {
-            return Err(Error::TaskTooLong { limit: MAX_TASK_BYTES });
+    /// Refuses a task that cannot fit before any long work starts. A short one is let through
+    /// uncounted, so that it need not wait for the vocabulary: no token is shorter than a byte.
+    pub(crate) fn check_quickly(
+        format: Format,
+        preset: Preset,
+        task: &str,
+        budget: usize,
+    ) -> Result<()> {
+        let most_tokens = task.len() + preset.instructions().len() + 100;
+        if most_tokens > budget.min(MAX_TASK_BYTES) {
+            Self::new(format, preset, task, Some(budget))?;
         }
         Ok(())
     }
@@ -153,7 +161,9 @@ impl Brief {
         task: &str,
         budget: Option<usize>,
     ) -> Result<Self> {
-        Self::check_length(task)?;
+        if task.len() > MAX_TASK_BYTES {
+            return Err(Error::TaskTooLong { limit: MAX_TASK_BYTES });
+        }
         let (task, secrets) = cairn_repo::redact(task.trim_end().trim_start_matches(['\n', '\r']));
         let warning = (!secrets.is_empty())
             .then(|| Warning::general("a secret in the task was replaced by [REDACTED]"));

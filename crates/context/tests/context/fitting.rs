@@ -1,4 +1,4 @@
-use cairn_context::{ContextRequest, Mode, Preset};
+use cairn_context::{ContextRequest, Error, Mode, Preset};
 use cairn_repo::Reason;
 use cairn_testkit::Project;
 
@@ -74,12 +74,15 @@ fn slices_start_and_end_on_definitions() {
 
 #[test]
 fn a_match_that_finds_no_room_is_reported() {
-    let found = context(&shop(), "refund_order() refunds too much", 25);
-    assert!(
-        found.package.files.is_empty()
-            && found.package.warnings[0].message.contains("raise --budget")
-    );
+    let (shop, task) = (shop(), "refund_order() refunds too much");
+    let found = context(&shop, task, 200);
     assert!(found.package.skipped.iter().any(|skipped| skipped.reason == Reason::OverBudget));
+
+    let Err(Error::BudgetTooSmall { needed, .. }) = workspace(&shop).context(&request(task, 25))
+    else {
+        panic!("a package without code is no answer");
+    };
+    assert!(!context(&shop, task, needed).package.files.is_empty());
 }
 
 #[test]

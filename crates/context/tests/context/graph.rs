@@ -252,6 +252,14 @@ fn in_a_large_tree_users_are_found_through_renaming_barrels() {
 }
 
 #[test]
+fn a_manifest_that_does_not_parse_is_named() {
+    let project = Project::with(&[("a.ts", "import '@lib/b'"), ("tsconfig.json", "{ \"paths\": ")]);
+    let request = MapRequest { paths: paths(&["a.ts"]), expand: Some(Expand::Uses), depth: 1 };
+    let warnings = workspace(&project).map(&request).unwrap().warnings;
+    assert!(warnings[0].to_string().starts_with("tsconfig.json: references that depend on it"));
+}
+
+#[test]
 fn depth_follows_further_and_a_cycle_ends() {
     let project = Project::with(&[
         ("a.py", "import b"),

@@ -1,4 +1,4 @@
-use cairn_repo::{Search, SearchOptions};
+use cairn_repo::{NoProgress, Search, SearchOptions};
 use cairn_testkit::{Project, fake_token};
 
 use crate::{locate, root};
@@ -6,7 +6,7 @@ use crate::{locate, root};
 fn search(project: &Project, pattern: &str, options: SearchOptions) -> Vec<String> {
     let (root, targets) = (root(project), locate(project, &[]).expect("a listing"));
     let search = Search::new(pattern, &options).expect("a valid pattern");
-    let files = search.run(&root, &targets).flatten();
+    let files = search.run(&root, &targets, &NoProgress).flatten();
     files
         .flat_map(|file| {
             file.lines
