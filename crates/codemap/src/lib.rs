@@ -7,7 +7,7 @@
 
 mod definition;
 mod language;
-mod macros;
+mod masks;
 mod model;
 mod outliner;
 mod parse;

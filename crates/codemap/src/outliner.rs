@@ -162,6 +162,14 @@ impl<'s> Outliner<'s> {
         Some(())
     }
 
+    /// Gives the latest definition further names, as in `a, b = 1, 2`.
+    pub(crate) fn also_named(&mut self, names: &[&str]) -> Option<()> {
+        let first = self.outline.symbols.last()?.clone();
+        let symbols = names.iter().map(|name| Symbol { name: (*name).to_owned(), ..first.clone() });
+        self.outline.symbols.extend(symbols);
+        Some(())
+    }
+
     /// A definition whose name is its `name` field.
     pub(crate) fn named<'t>(&self, node: Node<'t>, kind: Kind) -> Option<Definition<'t>> {
         Some(Definition::new(node, kind, self.text(node.field("name")?)))
@@ -199,6 +207,13 @@ impl<'s> Outliner<'s> {
         self.import(module, vec![Binding::new(name, alias)], Visibility::Private);
     }
 
+    /// Notes a type that the code spells out with its package.
+    pub(crate) fn qualified_use(&mut self, path: &str) {
+        if let Some((package, name)) = path.rsplit_once('.') {
+            self.import(package, vec![Binding::new(name, None)], Visibility::Inline);
+        }
+    }
+
     pub(crate) fn declare_package(&mut self, name: &str) {
         self.outline.packages.push(name.to_owned());
     }
@@ -211,6 +226,10 @@ impl<'s> Outliner<'s> {
         cut(self.source, node.byte_range())
     }
 
+    pub(crate) fn texts(&self, nodes: Vec<Node>) -> Vec<&'s str> {
+        nodes.into_iter().map(|node| self.text(node)).collect()
+    }
+
     /// A string literal without its quotes.
     pub(crate) fn unquoted(&self, node: Node) -> &'s str {
         self.text(node).trim_matches(['"', '\'', '`', '<', '>'])
@@ -219,7 +238,8 @@ impl<'s> Outliner<'s> {
     /// Around an error, a node can take in the bodies that follow it.
     fn safe_end(&self, node: Node, end: usize) -> usize {
         let head = if node.has_error() { cut(self.source, node.start_byte()..end) } else { "" };
-        let stops = [";\n", "{\n", "\\\n"].iter().filter_map(|stop| head.find(stop));
+        let body = head.find(';').and_then(|end| head[..end].find('{'));
+        let stops = [";\n", "{\n", "\\\n"].iter().filter_map(|stop| head.find(stop)).chain(body);
         stops.min().map_or(end, |stop| node.start_byte() + stop)
     }
 

@@ -29,8 +29,7 @@ impl<'s> TimedParser<'s> {
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).expect("the grammars suit the runtime");
         let end = Cell::new(text.floor_char_boundary(MAX_BYTES));
-        let is_c = matches!(language, Language::C | Language::Cpp);
-        let text = if is_c { crate::macros::hide(text) } else { text.into() };
+        let text = crate::masks::apply(text, language);
         Self { parser, text, deadline: Instant::now() + time, end }
     }
 

@@ -23,6 +23,16 @@ const SHARED_ENV_ENDINGS: &str = "example sample template dist defaults schema m
 const BINARY_EXTENSIONS: &str = "png jpg jpeg gif ico webp bmp tiff avif mp3 mp4 mov wav ogg \
     woff woff2 ttf otf eot zip gz tgz bz2 xz zst 7z jar whl pdf exe dll dylib pyc wasm";
 
+const PACKAGE_OPENINGS: [&str; 7] = [
+    "<file_map>\n",
+    "<git_diff>\n",
+    "# File map\n```",
+    "# File map\nNote: ",
+    "# Git diff\n```",
+    r#"{"text":"<file_map>"#,
+    r#"{"text":"<git_diff>"#,
+];
+
 const HEADER_BYTES: usize = 2000;
 const HEADER_LINES: usize = 25;
 const LONG_LINE_BYTES: usize = 1000;
@@ -48,8 +58,9 @@ pub fn reason_from_name(path: &RepoPath) -> Option<Reason> {
     let extension = &whole[whole.len() - path.extension().len()..];
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| whole.ends_with(ending));
 
-    let is_env = (extension == "env" || name.starts_with(".env.") || name.starts_with(".env-"))
-        && !name.split(['.', '-']).any(|part| shared_env.contains(&part));
+    let is_env = (extension == "env"
+        || name.strip_prefix(".env").is_some_and(|rest| rest.starts_with(['.', '-', '_'])))
+        && !name.split(['.', '-', '_']).any(|part| shared_env.contains(&part));
     if is_env || secrets.contains(&name) || ends_in(secret_ends) {
         Some(Reason::Secret)
     } else if binary.contains(&extension) {
@@ -65,7 +76,7 @@ pub fn reason_from_name(path: &RepoPath) -> Option<Reason> {
 
 pub(crate) fn noise_from_text(text: &str) -> Option<Reason> {
     // A package that was saved in the repository must not end up inside the next one.
-    let is_package = text.starts_with("<file_map>\n") || text.starts_with("# File map\n```");
+    let is_package = PACKAGE_OPENINGS.iter().any(|opening| text.starts_with(opening));
     if is_package || has_generated_header(text) {
         Some(Reason::Generated)
     } else {
@@ -84,10 +95,10 @@ pub(crate) fn is_key_file(text: &str) -> bool {
 /// further down, and scaffolding that says "generated" but not "do not edit" is the user's code.
 fn has_generated_header(text: &str) -> bool {
     static MARK: LazyLock<Regex> = LazyLock::new(|| {
-        let keep_off = r"(do not|don't|never) (\w+ )?(edit|modify)|will be (lost|overwritten)";
+        let made = r"(auto\w*|machine)[- ]?generated|generated (by|from|with|using|auto\w*|file|code|header)|(file|code) (is |was |has been )?generated";
+        let keep_off = r"(do not|don't|never) (\w+ )?(edit|modify)( *([^\w ]|$)| (this|it|by hand|manually|directly|below))|(changes|edits|modifications)\b.{0,60}be (lost|overwritten)";
         let tagged = r"[ #/*]@generated\b|<auto-?generated";
-        let pattern =
-            format!(r"(?is-u){tagged}|generated\b.*({keep_off})|({keep_off}).*generated\b");
+        let pattern = format!(r"(?is-u){tagged}|({made}).*({keep_off})|({keep_off}).*({made})");
         Regex::new(&pattern).expect("the pattern is valid")
     });
     const COMMENT_OPENERS: [&str; 10] =

@@ -11,7 +11,8 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
         }
         "declaration_command" => out.visit_prefixed(node, node.parts_of(&["variable_assignment"])),
         // What a branch assigns is the script's running state; what it defines is not.
-        "if_statement" | "elif_clause" | "else_clause" | "compound_statement" | "list" => {
+        "case_statement" | "case_item" | "if_statement" | "elif_clause" | "else_clause"
+        | "compound_statement" | "list" => {
             let parts =
                 node.parts().into_iter().filter(|part| part.kind() != "variable_assignment");
             parts.for_each(|part| out.visit(part));

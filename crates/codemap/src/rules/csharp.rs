@@ -18,6 +18,9 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
         "struct_declaration" => out.branch(node, Kind::Struct),
         "interface_declaration" => out.branch(node, Kind::Interface),
         "enum_declaration" => out.branch(node, Kind::Enum),
+        "extension_declaration" => out.define(
+            Definition::new(node, Kind::Impl, "extension").holding(node.part(&["extension_body"])),
+        ),
         "enum_member_declaration" => out.binding(node, Kind::Variant, node.field("name")?),
         "delegate_declaration" => out.leaf(node, Kind::Type),
         "method_declaration"

@@ -17,6 +17,9 @@ const VARIABLE_LISTS: [&str; 3] =
 
 fn define(node: Node, out: &mut Outliner) -> Option<()> {
     match node.kind() {
+        "class_declaration" if let Some(mixed) = node.part(&["mixin_application_class"]) => {
+            out.define(Definition::new(node, Kind::Class, out.text(mixed.first_part()?)))
+        }
         "class_declaration" | "extension_type_declaration" => out.branch(node, Kind::Class),
         "mixin_declaration" => out.branch(node, Kind::Trait),
         "enum_declaration" => out.branch(node, Kind::Enum),
@@ -52,7 +55,12 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
         kind if kind.ends_with("declaration") => return Break(()),
         _ => return Continue(()),
     };
-    let path = node.find(&["uri"]).map_or("", |uri| out.unquoted(uri));
-    out.import(path, Binding::everything(), visibility);
+    // A conditional import has a path for each platform.
+    node.descend(|part| {
+        if part.kind() == "uri" {
+            out.import(out.unquoted(part), Binding::everything(), visibility);
+        }
+        true
+    });
     Break(())
 }

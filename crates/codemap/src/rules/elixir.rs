@@ -21,7 +21,12 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             return out.define(Definition::new(node, Kind::Struct, "__struct__"));
         }
         "test" | "describe" => Kind::Test,
-        "if" | "unless" => return out.visit_parts(block?),
+        "field" | "belongs_to" | "has_one" | "has_many" | "many_to_many" | "embeds_one"
+        | "embeds_many" => {
+            let name = out.text(head).trim_start_matches(':');
+            return out.define(Definition::new(node, Kind::Field, name).before(block));
+        }
+        "if" | "unless" | "schema" => return out.visit_parts(block?),
         _ => return None,
     };
     out.define(match kind {
@@ -70,13 +75,18 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
 
 /// `Shop.Shelf`, `Shop.Shelf, as: Rack` or `Shop.{Shelf, Part}`.
 fn import(module: Node, arguments: Node, out: &mut Outliner) {
-    if let (Some(shared), Some(list)) = (module.field("left"), module.part(&["tuple"])) {
-        for member in list.parts() {
-            out.import_member(&format!("{}.{}", out.text(shared), out.text(member)), None);
-        }
-    } else {
-        let option = arguments.find(&["pair"]).filter(|pair| out.text(*pair).starts_with("as:"));
-        let alias = option.and_then(|pair| pair.field("value")).map(|alias| out.text(alias));
-        out.import_member(out.text(module), alias);
+    let option = arguments.find(&["pair"]).filter(|pair| out.text(*pair).starts_with("as:"));
+    let alias = option.and_then(|pair| pair.field("value")).map(|alias| out.text(alias));
+    let modules = match (module.field("left"), module.part(&["tuple"])) {
+        (Some(shared), Some(list)) => list
+            .parts()
+            .iter()
+            .map(|member| format!("{}.{}", out.text(shared), out.text(*member)))
+            .collect(),
+        _ => vec![out.text(module).to_owned()],
+    };
+    for module in modules {
+        let binding = Binding::new("*", alias.or(module.rsplit('.').next()));
+        out.import(&module, vec![binding], Visibility::Private);
     }
 }

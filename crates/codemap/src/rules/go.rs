@@ -44,16 +44,15 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
 fn each_name(node: Node, kind: Kind, out: &mut Outliner) -> Option<()> {
     let value = node.field("value");
     let function = value.and_then(|values| values.part(&["func_literal"]));
-    for name in node.fields("name") {
-        let name = out.text(name);
-        out.define(match function {
-            Some(function) => {
-                Definition::new(node, Kind::Function, name).before(function.field("body"))
-            }
-            None => Definition::new(node, kind, name).valued(value),
-        });
-    }
-    Some(())
+    let names = out.texts(node.fields("name"));
+    let (name, others) = names.split_first()?;
+    out.define(match function {
+        Some(function) => {
+            Definition::new(node, Kind::Function, name).before(function.field("body"))
+        }
+        None => Definition::new(node, kind, name).valued(value),
+    })?;
+    out.also_named(others)
 }
 
 fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {

@@ -33,6 +33,9 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
             out.import(path(), Binding::everything(), Visibility::Private);
         }
         "import_declaration" => out.import_member(path(), None),
+        "scoped_type_identifier" if out.text(node).starts_with(char::is_lowercase) => {
+            out.qualified_use(out.text(node))
+        }
         "identifier" | "type_identifier" => mention_type(node, out),
         _ => return Continue(()),
     }

@@ -52,9 +52,10 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
             out.import_member(path(), node.part(&["identifier"]).map(|alias| out.text(alias)))
         }
         "identifier" => mention_type(node, out),
-        // Functions are top-level here too, so a plain call may lead to another file.
+        // Functions and extensions are top-level here too, so any call may lead to another file.
         "call_expression" => {
-            let callee = node.first_part().filter(|callee| callee.kind() == "identifier");
+            let callee = node.first_part().map(|callee| callee.parts().pop().unwrap_or(callee));
+            let callee = callee.filter(|callee| callee.kind() == "identifier");
             callee.into_iter().for_each(|callee| out.mention(out.text(callee)));
             return Continue(());
         }

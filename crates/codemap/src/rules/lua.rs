@@ -23,9 +23,19 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
                 node.field("value").filter(|value| value.kind() == "function_definition")?;
             bind(node, node.field("name")?, function, out)
         }
-        "return_statement" | "expression_list" | "table_constructor" | "do_statement" | "block" => {
-            out.visit_parts(node)
+        "block" => {
+            // What a block assigns is running state; the functions that it shares are not.
+            for part in node.parts() {
+                let is_value = part.kind() == "assignment_statement"
+                    && part.find(&["function_definition"]).is_none();
+                if !is_value && !out.text(part).starts_with("local ") {
+                    out.visit(part);
+                }
+            }
+            Some(())
         }
+        "return_statement" | "expression_list" | "table_constructor" | "do_statement"
+        | "if_statement" | "elseif_statement" | "else_statement" => out.visit_parts(node),
         _ => None,
     }
 }

@@ -55,7 +55,9 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
                 );
             }
         }
-        "qualified_name" => out.import_member(&dotted(node, out), None),
+        "qualified_name" if node.find(&["namespace_name"]).is_some() => {
+            out.qualified_use(&dotted(node, out))
+        }
         "name" => mention_type(node, out),
         _ => return Continue(()),
     }

@@ -17,11 +17,7 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
                 out.named(node, kind)?.through(node.field("parameters").or(node.field("name"))),
             )
         }
-        "assignment" => out.binding(
-            node,
-            Kind::Constant,
-            node.field("left").filter(|left| left.kind() == "constant")?,
-        ),
+        "assignment" => constants(node, out),
         "call" => call(node, out),
         "if" | "unless" | "then" | "else" | "elsif" | "begin" | "body_statement" => {
             out.visit_parts(node)
@@ -39,16 +35,40 @@ fn scope(node: Node, kind: Kind, out: &mut Outliner) -> Option<()> {
     out.define(definition.through(node.field("superclass").or(Some(path))))
 }
 
+/// With a block, as after `Point = Struct.new(:x)`, the constant is a class.
+fn constants(node: Node, out: &mut Outliner) -> Option<()> {
+    let (left, value) = (node.field("left")?, node.field("right")?);
+    let targets = if left.kind() == "constant" { vec![left] } else { left.parts_of(&["constant"]) };
+    let names = out.texts(targets);
+    let (name, others) = names
+        .split_first()
+        .filter(|_| matches!(left.kind(), "constant" | "left_assignment_list"))?;
+    let block = value.field("block");
+    let methods = block
+        .and_then(|block| block.field("body"))
+        .map(|body| body.parts_of(&["method", "singleton_method"]));
+    match methods.filter(|methods| !methods.is_empty()) {
+        Some(methods) => {
+            out.define(Definition::new(node, Kind::Class, name).before(block).with_members(methods))
+        }
+        None => {
+            out.define(Definition::new(node, Kind::Constant, name).valued(Some(value)))?;
+            out.also_named(others)
+        }
+    }
+}
+
 fn call(node: Node, out: &mut Outliner) -> Option<()> {
     let arguments = node.field("arguments");
     let block = node.field("block").and_then(|block| block.field("body"));
     match out.text(node.field("method")?) {
         "attr_reader" | "attr_writer" | "attr_accessor" | "has_many" | "has_one" | "belongs_to" => {
-            for symbol in arguments?.parts_of(&["simple_symbol"]) {
-                let name = out.text(symbol).trim_start_matches(':');
-                out.define(Definition::new(node, Kind::Field, name).through(arguments));
-            }
-            Some(())
+            let symbols = out.texts(arguments?.parts_of(&["simple_symbol"]));
+            let names: Vec<&str> =
+                symbols.iter().map(|symbol| symbol.trim_start_matches(':')).collect();
+            let (name, others) = names.split_first()?;
+            out.define(Definition::new(node, Kind::Field, name).through(arguments))?;
+            out.also_named(others)
         }
         "describe" | "context" | "it" | "test" | "feature" | "scenario" => {
             let title = arguments?.first_part()?;
@@ -62,7 +82,10 @@ fn call(node: Node, out: &mut Outliner) -> Option<()> {
 
 fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
     match node.kind() {
-        "constant" => out.mention(out.text(node)),
+        "constant" | "scope_resolution" => {
+            out.mention(out.text(node));
+            return Break(());
+        }
         "call" => {
             let method = node.field("method").map_or("", |method| out.text(method));
             if matches!(method, "require" | "require_relative" | "autoload" | "load")

@@ -35,6 +35,16 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
 
 /// Macros such as `cfg_net! { … }` wrap ordinary items, which the grammar sees as bare tokens.
 fn items_in_macro(tokens: Node, out: &mut Outliner) -> Option<()> {
+    // The branches of `cfg_if!`.
+    let is_conditional = tokens.child(1).is_some_and(|first| out.text(first) == "if");
+    let groups = if is_conditional { tokens.parts_of(&["token_tree"]) } else { vec![tokens] };
+    for group in groups {
+        items_in_braces(group, out);
+    }
+    Some(())
+}
+
+fn items_in_braces(tokens: Node, out: &mut Outliner) -> Option<()> {
     tokens.part(&["fn", "struct", "enum", "trait", "impl", "mod", "use", "static", "const"])?;
     let (open, close) = (tokens.part(&["{"])?, tokens.part(&["}"])?);
     out.read_again(Range {

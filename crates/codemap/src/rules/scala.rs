@@ -26,7 +26,11 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
         "type_definition" => out.leaf(node, Kind::Type),
         "given_definition" => {
             let name = out.text(node.field("name").or(node.field("return_type"))?);
-            out.define(Definition::new(node, Kind::Variable, name).before(node.field("body")))
+            let members = node.part(&["with_template_body"]).map(Syntax::parts).unwrap_or_default();
+            let kind = if members.is_empty() { Kind::Variable } else { Kind::Impl };
+            out.define(
+                Definition::new(node, kind, name).before(node.field("body")).with_members(members),
+            )
         }
         "val_definition" | "var_definition" | "val_declaration" | "var_declaration" => {
             let name = node.field("pattern").or(node.field("name"))?.find(&["identifier"])?;

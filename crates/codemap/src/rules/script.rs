@@ -38,8 +38,8 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             out.define(bound(node, Kind::Field, out.text(name), node.field("value")))
         }
         "pair" => {
-            let function = node.field("value").filter(|value| FUNCTIONS.contains(&value.kind()))?;
-            out.define(bound(node, Kind::Field, out.unquoted(node.field("key")?), Some(function)))
+            let code = node.field("value").filter(|value| is_code(*value))?;
+            out.define(bound(node, Kind::Field, out.unquoted(node.field("key")?), Some(code)))
         }
         "lexical_declaration" | "variable_declaration" if !in_test => {
             let kind =
@@ -66,13 +66,16 @@ fn variable(declarator: Node, kind: Kind, out: &mut Outliner) -> Option<()> {
     if value.is_some_and(|value| out.text(value).starts_with("require(")) {
         return None;
     }
+    let mut names = Vec::new();
     declarator.field("name")?.descend(|target| {
         if matches!(target.kind(), "identifier" | "shorthand_property_identifier_pattern") {
-            out.define(bound(declarator, kind, out.text(target), value));
+            names.push(out.text(target));
         }
         target.kind().ends_with("pattern")
     });
-    Some(())
+    let (name, others) = names.split_first()?;
+    out.define(bound(declarator, kind, name, value))?;
+    out.also_named(others)
 }
 
 /// `Type.prototype.run = function …`, `exports.run = …` and `module.exports = …`.
@@ -103,18 +106,31 @@ fn bound<'t>(node: Node<'t>, kind: Kind, name: &str, value: Option<Node<'t>>) ->
             .field("function")
             .is_some_and(|callee| callee.child_count() <= 3 && callee.byte_range().len() < 40)
     });
-    match (
-        inner.kind(),
-        [Some(inner), wrapped].into_iter().flatten().find(|node| FUNCTIONS.contains(&node.kind())),
-    ) {
-        (_, Some(function)) if function == inner => {
-            Definition::new(node, Kind::Function, name).before(function.field("body"))
+    let function =
+        [Some(inner), wrapped].into_iter().flatten().find(|node| FUNCTIONS.contains(&node.kind()));
+    // In `(store) => (next) => …` each arrow is part of the signature.
+    let bodies =
+        std::iter::successors(function.and_then(|function| function.field("body")), |body| {
+            body.field("body").filter(|_| body.kind() == "arrow_function")
+        });
+    match (inner.kind(), bodies.last()) {
+        (_, Some(body)) if function == value => {
+            Definition::new(node, Kind::Function, name).before(Some(body))
         }
-        (_, Some(function)) => plain.before(function.field("body")).followed_by(" …)".to_owned()),
+        (_, Some(body)) => plain.before(Some(body)).followed_by(" …)".to_owned()),
         ("class", _) => Definition::new(node, Kind::Class, name).holding(inner.field("body")),
         ("object", _) => plain.valued(value).with_members(inner.parts()),
         _ => plain.valued(value),
     }
+}
+
+/// A function, or an object with some among its members, as Vue's `methods` is.
+fn is_code(value: Node) -> bool {
+    let is_function = |node: Node| FUNCTIONS.contains(&node.kind());
+    let is_method = |member: &Node| {
+        member.kind() == "method_definition" || member.field("value").is_some_and(is_function)
+    };
+    is_function(value) || value.kind() == "object" && value.parts().iter().any(is_method)
 }
 
 /// A test block, or a function that is called at once to make a module's scope.

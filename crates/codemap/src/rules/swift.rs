@@ -23,19 +23,24 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             out.define(Definition::new(node, Kind::Method, name).before(body))
         }
         "property_declaration" | "protocol_property_declaration" => {
-            let name = out.text(node.field("name")?.find(&["simple_identifier"])?);
+            let patterns = node
+                .fields("name")
+                .into_iter()
+                .filter_map(|name| name.find(&["simple_identifier"]));
+            let names = out.texts(patterns.collect());
+            let (name, others) = names.split_first()?;
             let code = node.part(&["computed_property", "willset_didset_block"]);
-            out.define(
-                Definition::new(node, Kind::Variable, name)
-                    .before(code)
-                    .valued(node.field("value")),
-            )
+            let value = node.fields("value").pop();
+            out.define(Definition::new(node, Kind::Variable, name).before(code).valued(value))?;
+            out.also_named(others)
         }
         "enum_entry" => {
-            for name in node.fields("name") {
-                out.define(Definition::new(node, Kind::Variant, out.text(name)));
-            }
-            Some(())
+            out.define(out.named(node, Kind::Variant)?)?;
+            out.also_named(out.texts(node.fields("name")).get(1..)?)
+        }
+        "macro_declaration" => {
+            let name = out.text(node.part(&["simple_identifier"])?);
+            out.define(Definition::new(node, Kind::Macro, name).before(node.field("definition")))
         }
         "typealias_declaration" | "associatedtype_declaration" => out.leaf(node, Kind::Type),
         _ => None,

@@ -1,4 +1,5 @@
 mod hard_input;
+mod idioms;
 mod languages;
 
 use std::fmt::Write;

@@ -94,7 +94,8 @@ fn narrowed_map(
 ) -> Option<String> {
     let symbols = &source.outline.symbols;
     let is_named = |symbol: &Symbol| {
-        names.contains(&symbol.name) && !matches!(symbol.kind, Kind::Method | Kind::Field)
+        names.contains(&symbol.name)
+            && (symbol.depth == 0 || !matches!(symbol.kind, Kind::Method | Kind::Field))
     };
     let mut members: foldhash::HashMap<&str, usize> = foldhash::HashMap::default();
     for parent in symbols

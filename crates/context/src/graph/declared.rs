@@ -1,22 +1,20 @@
-//! Languages in which a name says nothing of its file. The index tells which files seem to define
-//! it, and their outlines tell which of those the user can see.
+//! Languages in which a file declares its package, and a name says nothing of its file. The index
+//! tells which files seem to define it, and their outlines tell which of those the user can see.
 
-use cairn_codemap::{Language, Outline};
+use cairn_codemap::{Language, Outline, Visibility};
 
-use super::{Graph, Uses, last_part, top_level};
-use crate::{
-    index::FileId,
-    sources::Source,
-    terms::{Field, Term},
-};
+use super::{Graph, Uses, top_level};
+use crate::{index::FileId, sources::Source};
 
 /// A name that more files define is too common to mean any one of them.
 const MAX_DEFINERS: usize = 200;
 
-/// A name that is used, and the package that it was imported from, if it was.
-struct Wanted {
-    package: Option<String>,
+struct Wanted<'a> {
     name: String,
+    /// The package that it is taken from, if the user says.
+    package: Option<&'a str>,
+    /// Whether that is written in the code, where it may be relative to another.
+    is_inline: bool,
 }
 
 pub(super) fn add_uses(
@@ -26,89 +24,70 @@ pub(super) fn add_uses(
     language: Language,
     uses: &mut Uses,
 ) {
-    use Language::*;
-    if !matches!(language, Java | Kotlin | Scala | CSharp | Php | Swift | Ruby | Elixir) {
-        return;
-    }
     let wanted = wanted_names(user, language);
-    let keys: Vec<u64> =
-        wanted.iter().map(|wanted| Term::whole(last_part(&wanted.name)).key(Field::Name)).collect();
-    for (wanted, postings) in wanted.iter().zip(graph.index.postings(&keys)) {
-        let kin = postings
-            .iter()
-            .map(|posting| posting.file as FileId)
-            .filter(|file| graph.family(*file) == graph.family(id));
-        let kin: Vec<FileId> = kin.collect();
-        if kin.len() > MAX_DEFINERS && wanted.package.is_none() {
+    for (wanted, files) in wanted
+        .iter()
+        .zip(graph.likely_definers(id, wanted.iter().map(|wanted| wanted.name.as_str())))
+    {
+        if files.len() > MAX_DEFINERS && wanted.package.is_none() {
             continue;
         }
-        let defines = |file: &FileId| {
-            graph
-                .sources
-                .get(*file)
-                .is_some_and(|source| top_level(source).any(|symbol| symbol.name == wanted.name))
-        };
-        let definers: Vec<FileId> = kin.into_iter().filter(defines).collect();
-        let is_chosen = |file: &FileId| match language {
-            Swift | Elixir => true,
-            // A module is opened again by every file in it; its own file is named after it.
-            Ruby => {
-                definers.len() == 1
-                    || Term::whole(graph.index.path(*file).stem()) == Term::whole(&wanted.name)
-            }
-            // C# may import in another file, with `global using`.
-            CSharp if definers.len() == 1 && wanted.package.is_none() => true,
-            _ => graph
-                .sources
-                .get(*file)
-                .is_some_and(|source| sees(&user.outline, wanted, &source.outline, language)),
-        };
-        if let Some(file) = graph.nearest(id, definers.iter().copied().filter(is_chosen)) {
+        let sources = files.into_iter().filter_map(|file| Some((file, graph.sources.get(file)?)));
+        let definers: Vec<_> = sources
+            .filter(|(_, source)| top_level(source).any(|symbol| symbol.name == wanted.name))
+            .collect();
+        // C# may import in another file, with `global using`.
+        let is_unrivalled =
+            language == Language::CSharp && definers.len() == 1 && wanted.package.is_none();
+        let visible = definers.iter().filter(|(_, source)| {
+            is_unrivalled || sees(&user.outline, wanted, &source.outline, language)
+        });
+        if let Some(file) = graph.nearest(id, visible.map(|(file, _)| *file)) {
             uses.entry(file).or_default().insert(wanted.name.clone());
         }
     }
 }
 
-fn wanted_names(user: &Source, language: Language) -> Vec<Wanted> {
-    let Outline { imports, mentions, .. } = &user.outline;
-    let bindings = || {
-        imports
-            .iter()
-            .flat_map(|import| import.names.iter().map(move |binding| (&import.module, binding)))
-    };
+fn wanted_names(user: &Source, language: Language) -> Vec<Wanted<'_>> {
     let mut wanted = Vec::new();
-    for (module, binding) in bindings() {
-        if language == Language::Elixir {
-            let name = format!("{module}.{}", binding.name);
-            wanted.push(Wanted { package: None, name: name.trim_end_matches(".*").to_owned() });
-            continue;
-        }
-        if binding.name != "*" {
-            wanted.push(Wanted { package: Some(module.clone()), name: binding.name.clone() });
+    let mut known: foldhash::HashSet<&str> =
+        top_level(user).map(|symbol| symbol.name.as_str()).collect();
+    for import in &user.outline.imports {
+        let is_inline = import.visibility == Visibility::Inline;
+        for binding in import.names.iter().filter(|binding| binding.name != "*") {
+            wanted.push(Wanted {
+                name: binding.name.clone(),
+                package: Some(&import.module),
+                is_inline,
+            });
+            known.extend((!is_inline).then_some(binding.local.as_str()));
         }
         // A static import, or one of a nested type: the module is itself a type.
-        if let Some((package, owner)) =
-            module.rsplit_once('.').filter(|(_, owner)| owner.starts_with(char::is_uppercase))
+        if let Some((package, owner)) = import
+            .module
+            .rsplit_once('.')
+            .filter(|(_, owner)| owner.starts_with(char::is_uppercase))
         {
-            wanted.push(Wanted { package: Some(package.to_owned()), name: owner.to_owned() });
+            wanted.push(Wanted { name: owner.to_owned(), package: Some(package), is_inline });
         }
     }
-    let own: foldhash::HashSet<&str> = top_level(user).map(|symbol| symbol.name.as_str()).collect();
-    for mention in mentions.iter().filter(|mention| !own.contains(mention.as_str())) {
-        let (first, rest) = mention.split_at(mention.find('.').unwrap_or(mention.len()));
-        match bindings().find(|(_, binding)| binding.local == first) {
-            Some(_) if rest.is_empty() => {}
-            Some((module, binding)) => wanted
-                .push(Wanted { package: None, name: format!("{module}.{}{rest}", binding.name) }),
-            None => wanted.push(Wanted { package: None, name: mention.clone() }),
-        }
+    // In C#, `[Audit]` means `AuditAttribute`.
+    let endings: &[&str] = if language == Language::CSharp { &["", "Attribute"] } else { &[""] };
+    for mention in user.outline.mentions.iter().filter(|mention| !known.contains(mention.as_str()))
+    {
+        let name =
+            |ending| Wanted { name: format!("{mention}{ending}"), package: None, is_inline: false };
+        wanted.extend(endings.iter().map(name));
     }
     wanted
 }
 
 fn sees(user: &Outline, wanted: &Wanted, definer: &Outline, language: Language) -> bool {
-    if let Some(package) = &wanted.package {
-        return definer.packages.contains(package);
+    if let Some(package) = wanted.package {
+        let is_relative = |outer: &str| wanted.is_inline && outer.ends_with('.');
+        let mut outers =
+            definer.packages.iter().filter_map(|declared| declared.strip_suffix(package));
+        return outers.any(|outer| outer.is_empty() || is_relative(outer));
     }
     let sees_outer_packages = matches!(language, Language::CSharp | Language::Scala);
     let is_visible = |package: &String| {

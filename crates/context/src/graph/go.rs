@@ -1,45 +1,52 @@
 //! In Go an import names a folder, and the files of one folder see each other without any.
 
-use super::{Graph, Uses, join, top_level};
+use cairn_codemap::Symbol;
+use foldhash::HashSet;
+
+use super::{Graph, Uses, join};
 use crate::{index::FileId, sources::Source};
 
 pub(super) fn add_uses(graph: &Graph, id: FileId, user: &Source, uses: &mut Uses) {
     let is_test = |file: FileId| graph.index.path(file).name().ends_with("_test.go");
-    let mut add_package = |folder: &str, alias: Option<&str>, is_own: bool| {
-        for file in graph.index.in_folder(folder) {
-            let is_visible = graph.index.path(file).extension() == "go"
-                && (!is_test(file) || is_own && is_test(id));
-            let Some(source) = is_visible.then(|| graph.sources.get(file)).flatten() else {
-                continue;
-            };
-            if is_own && source.outline.packages != user.outline.packages {
-                continue;
-            }
-            let qualifier =
-                alias.or(source.outline.packages.first().map(String::as_str)).unwrap_or_default();
-            for symbol in top_level(source) {
-                let spelled = if qualifier == "." {
-                    symbol.name.clone()
-                } else {
-                    format!("{qualifier}.{}", symbol.name)
-                };
-                if !matches!(symbol.name.as_str(), "init" | "main")
-                    && user.outline.mentions.binary_search(&spelled).is_ok()
-                {
-                    uses.entry(file).or_default().insert(symbol.name.clone());
-                }
-            }
-        }
+    let package = |folder: &str, with_tests: bool| -> Vec<(FileId, &Source)> {
+        let is_part = |file: &FileId| {
+            graph.index.path(*file).extension() == "go" && (with_tests || !is_test(*file))
+        };
+        let files = graph.index.in_folder(folder).into_iter().filter(is_part);
+        files.filter_map(|file| Some((file, graph.sources.get(file)?))).collect()
     };
-    add_package(user.file.path.folder(), Some("."), true);
+    let mut own = package(user.file.path.folder(), is_test(id));
+    own.retain(|(_, source)| source.outline.packages == user.outline.packages);
+    add_package(user, &own, Some("."), uses);
     for import in &user.outline.imports {
         if let Some(folder) = package_folder(graph, &import.module) {
-            let alias = import
-                .names
-                .first()
-                .map(|binding| binding.local.as_str())
-                .filter(|alias| *alias != "*");
-            add_package(&folder, alias, false);
+            let alias = import.names.first().map(|binding| binding.local.as_str());
+            add_package(user, &package(&folder, false), alias.filter(|alias| *alias != "*"), uses);
+        }
+    }
+}
+
+fn add_package(user: &Source, files: &[(FileId, &Source)], alias: Option<&str>, uses: &mut Uses) {
+    let mentions = &user.outline.mentions;
+    let selected: HashSet<&str> =
+        mentions.iter().filter_map(|mention| Some(mention.split_once('.')?.1)).collect();
+    for (file, source) in files {
+        let qualifier =
+            alias.or(source.outline.packages.first().map(String::as_str)).unwrap_or_default();
+        let is_mentioned = |name: &str| {
+            let spelled =
+                if qualifier == "." { name.to_owned() } else { format!("{qualifier}.{name}") };
+            !matches!(name, "init" | "main") && mentions.binary_search(&spelled).is_ok()
+        };
+        // A method may be in another file than its type.
+        let is_used = |symbol: &&Symbol| match &symbol.parent {
+            Some(receiver) => selected.contains(symbol.name.as_str()) && is_mentioned(receiver),
+            None => is_mentioned(&symbol.name),
+        };
+        for symbol in
+            source.outline.symbols.iter().filter(|symbol| symbol.depth == 0).filter(is_used)
+        {
+            uses.entry(*file).or_default().insert(symbol.name.clone());
         }
     }
 }

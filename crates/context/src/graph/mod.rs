@@ -8,6 +8,7 @@ mod declared;
 mod files;
 mod go;
 mod manifests;
+mod nested;
 mod python;
 mod rust;
 mod script;
@@ -23,9 +24,9 @@ use cairn_repo::Warning;
 use foldhash::{HashMap, HashSet};
 
 use crate::{
-    index::{FileId, Index},
+    index::{FileId, Index, Posting},
     sources::{Source, Sources},
-    terms::words,
+    terms::{Field, Term, words},
 };
 
 pub(crate) use users::MAX_USER_CANDIDATES;
@@ -87,10 +88,14 @@ impl<'a> Graph<'a> {
                 }
             }
         }
+        use Language::*;
         match source.language {
-            Some(Language::Go) => go::add_uses(self, id, source, &mut uses),
-            Some(language) => declared::add_uses(self, id, source, language, &mut uses),
-            None => {}
+            Some(Go) => go::add_uses(self, id, source, &mut uses),
+            Some(Ruby | Elixir) => nested::add_uses(self, id, source, &mut uses),
+            Some(language @ (Java | Kotlin | Scala | CSharp | Php | Swift)) => {
+                declared::add_uses(self, id, source, language, &mut uses)
+            }
+            _ => {}
         }
         uses.remove(&id);
         uses
@@ -197,6 +202,20 @@ impl<'a> Graph<'a> {
             bindings().filter(|(import, binding)| binding.local == "*" && passes_on(import));
         stars
             .find_map(|(import, _)| self.origin(self.resolve(file, import, "*")?.file, name, trail))
+    }
+
+    /// For each name, the files in the family of `user` that the index has as defining it.
+    fn likely_definers<'n>(
+        &self,
+        user: FileId,
+        names: impl Iterator<Item = &'n str>,
+    ) -> Vec<Vec<FileId>> {
+        let keys: Vec<u64> = names.map(|name| Term::whole(name).key(Field::Name)).collect();
+        let kin = |postings: Vec<Posting>| {
+            let files = postings.into_iter().map(|posting| posting.file as FileId);
+            files.filter(|file| self.family(*file) == self.family(user)).collect()
+        };
+        self.index.postings(&keys).into_iter().map(kin).collect()
     }
 
     /// Languages whose files can use each other have the same family.

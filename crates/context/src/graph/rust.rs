@@ -17,11 +17,20 @@ pub(super) fn resolve(
         "crate" => std::iter::successors(Some(from), |file| parent(graph, *file)).last()?,
         first => child(graph, from, first).or_else(|| crates(graph).get(first).copied())?,
     };
-    for part in parts {
-        match if part == "super" { parent(graph, file) } else { child(graph, file, part) } {
-            Some(next) => file = next,
-            None => return Some(Place { file, name: Some(part.to_owned()) }),
-        }
+    let parts: Vec<&str> = parts.collect();
+    let mut rest = parts.as_slice();
+    while let Some(part) = rest.first() {
+        // A module written inline is a folder without a file, so a file may lie several parts on.
+        let below = |count: usize| Some((child(graph, file, &rest[..count].join("/"))?, count));
+        let step = if *part == "super" {
+            parent(graph, file).map(|up| (up, 1))
+        } else {
+            (1..=rest.len()).find_map(below)
+        };
+        let Some((next, count)) = step else {
+            return Some(Place { file, name: Some((*part).to_owned()) });
+        };
+        (file, rest) = (next, &rest[count..]);
     }
     Some(Place { file, name: None })
 }

@@ -9,6 +9,8 @@ const STRONG_SHARE: f32 = 0.65;
 const SHORT_TASK_TERMS: f32 = 6.0;
 /// A task may be written in another language than the code's, and still name the code well.
 const FOREIGN_WORD_WEIGHT: f32 = 0.1;
+/// Words that would fit more files than this by chance alone do not single any out.
+const MAX_EQUALLY_LIKELY_FILES: f32 = 50.0;
 const JUDGED_FILES: usize = 3;
 
 /// How well the task matched anything at all.
@@ -39,10 +41,22 @@ impl Strength {
             terms += weight;
         }
         let needed = worth * STRONG_SHARE * (SHORT_TASK_TERMS / terms).min(1.0).sqrt();
+        // Common words are all found somewhere, and still point nowhere in particular.
+        let rarity: f32 = task
+            .terms
+            .iter()
+            .zip(&matches.term_worth)
+            .map(|(term, worth)| worth / term.weight)
+            .sum();
+        let is_specific =
+            rarity >= (sources.index.ids().len() as f32 / MAX_EQUALLY_LIKELY_FILES).ln();
         let is_strong = |file: &Candidate| {
             let found = file.reading.as_ref().map_or(0.0, |reading| reading.best)
                 + matches.scores[file.id].path;
-            found >= needed || file.is_named() || defines_compound_name(file, sources)
+            let is_pointed = is_specific || matches.scores[file.id].path > 0.0;
+            found >= needed && is_pointed && !task.is_vague
+                || file.is_named()
+                || defines_compound_name(file, sources)
         };
         match ranked {
             [] => Self::None,

@@ -22,6 +22,8 @@ pub(crate) struct Task {
     pub(super) terms: Vec<Weighted>,
     /// Whole words, to be matched with the names that files define.
     pub(super) names: Vec<Weighted>,
+    /// Whether it has nothing but words such as "fix the bug".
+    pub(super) is_vague: bool,
     pub(super) is_about_tests: bool,
     pub(super) is_about_docs: bool,
 }
@@ -67,6 +69,7 @@ impl Task {
             }
         }
         Self {
+            is_vague: !has_content,
             terms: terms.finish(),
             names: names.finish(),
             is_about_tests: title_has(&[

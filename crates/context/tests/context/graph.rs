@@ -238,6 +238,39 @@ fn the_other_languages_find_their_files() {
 }
 
 #[test]
+fn qualified_nested_and_indirect_names_find_their_files() {
+    for (user, used) in [
+        (("a.rb", "Admin::User.new"), ("admin/user.rb", "class Admin::User\nend")),
+        (
+            ("a.rb", "module Admin\n  X = User\nend"),
+            ("admin/user.rb", "module Admin\n  class User\n  end\nend"),
+        ),
+        (("a.ex", "%Cart.Line{}"), ("b.ex", "defmodule Cart do\n  defmodule Line do\n  end\nend")),
+        (
+            ("A.java", "package w;\nclass A { shop.Money m; }"),
+            ("B.java", "package shop;\nclass Money {}"),
+        ),
+        (
+            ("a.php", "<?php namespace App;\nnew Models\\User;"),
+            ("b.php", "<?php\nnamespace App\\Models;\nclass User {}"),
+        ),
+        (("a.cs", "[Audit]\nclass A {}"), ("b.cs", "class AuditAttribute {}")),
+        (("a.kt", "val x = \"a\".slug()\n"), ("b.kt", "fun String.slug() = this\n")),
+        (
+            ("a.go", "package p\nfunc f(t T) { t.Run() }"),
+            ("b.go", "package p\nfunc (t T) Run() {}"),
+        ),
+        (("a.dart", "import 'none.dart' if (dart.library.io) 'b.dart';"), ("b.dart", "")),
+        (
+            ("lib.rs", "mod net { mod tcp; }\nuse crate::net::tcp::Tcp;"),
+            ("net/tcp.rs", "pub struct Tcp;"),
+        ),
+    ] {
+        assert_uses(&[user, used, ("user.rb", "class User\nend")], &[used.0]);
+    }
+}
+
+#[test]
 fn in_a_large_tree_users_are_found_through_renaming_barrels() {
     let project = Project::with(&[
         ("ui/parts/base.ts", "export const Base = 1"),

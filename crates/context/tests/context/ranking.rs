@@ -122,6 +122,16 @@ fn a_weak_match_is_called_weak_and_not_padded() {
 }
 
 #[test]
+fn a_task_that_could_mean_any_file_is_weak() {
+    let project = Project::with(&[]);
+    (0..200)
+        .for_each(|number| project.write(format!("m{number}.py"), "# Fix the bug: update it.\n"));
+    for task in ["fix the bug", "update"] {
+        assert_eq!(context(&project, task, 60_000).strength, Strength::Weak, "{task}");
+    }
+}
+
+#[test]
 fn an_empty_folder_and_a_task_without_words_find_nothing() {
     assert_eq!(context(&Project::with(&[]), "anything", 1000).strength, Strength::None);
     assert_eq!(context(&shop(), "?! 🙂", 1000).strength, Strength::None);

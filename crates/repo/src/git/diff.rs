@@ -57,11 +57,7 @@ impl Root {
             };
             match reason {
                 Some(reason) => diff.skipped.push(left_out_of_diff(&new, reason)),
-                None => diff.add(
-                    new,
-                    &text,
-                    file.is_ok_and(|file| secrets::holds_private_key(&file.text)),
-                ),
+                None => diff.add(new, &text),
             }
         }
         if let Comparison::Since(_) = comparison {
@@ -74,7 +70,7 @@ impl Root {
                     }
                     Ok(file) if file.text.len() <= room => {
                         room -= file.text.len();
-                        diff.add(path, &patch_that_adds(&file), false);
+                        diff.add(path, &patch_that_adds(&file));
                     }
                     Ok(_) => diff.skipped.push(left_out_of_diff(&path, Reason::OverLimit)),
                     Err(skipped) => diff.skipped.push(left_out_of_diff(&path, skipped.reason)),
@@ -109,8 +105,8 @@ impl Root {
 }
 
 impl Diff {
-    fn add(&mut self, path: RepoPath, text: &str, file_holds_key: bool) {
-        let clean = secrets::redact_patch(text, file_holds_key);
+    fn add(&mut self, path: RepoPath, text: &str) {
+        let clean = secrets::redact_patch(text).into_owned();
         if clean != text {
             self.warnings
                 .push(Warning::about(&path, "secrets in its diff were replaced by [REDACTED]"));

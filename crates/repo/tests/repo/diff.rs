@@ -109,6 +109,20 @@ fn a_hunk_from_the_middle_of_an_embedded_key_is_blanked() {
 }
 
 #[test]
+fn a_hunk_from_a_key_that_is_no_longer_on_disk_is_blanked() {
+    let key = fake_private_key();
+    let project = Project::in_git(&[("deploy", &key)]);
+    let mut lines: Vec<&str> = key.lines().collect();
+    let changed = lines[5].replace('Q', "R");
+    lines[5] = &changed;
+    project.write("deploy", lines.join("\n") + "\n");
+    project.commit();
+    project.git(&["rm", "-q", "deploy"]);
+    let diff = root(&project).diff("HEAD~1..HEAD").unwrap();
+    assert!(!diff.patches[0].text.contains("MIIE") && diff.warnings.len() == 1, "{diff:?}");
+}
+
+#[test]
 fn a_bad_comparison_is_refused() {
     let project = Project::in_git(&[("a", "")]);
     for spec in ["--output=x", "nope", "back:9", "back:x", "main..--output=x", ""] {

@@ -10,6 +10,7 @@ fn secret_files_are_refused_even_by_name() {
         (".env", ""),
         ("app/.env.local", ""),
         ("prod.ENV", ""),
+        (".env_prod", ""),
         ("id_ed25519", ""),
         ("deploy.txt", &key),
     ] {
@@ -32,6 +33,13 @@ fn each_known_shape_is_blanked() {
     {
         assert_eq!(redact(&format!("key=\"{prefix}{tail}\"")).0, "key=\"[REDACTED]\"", "{prefix}");
     }
+    assert_eq!(redact(&format!("?t%3D{}", fake_token())).0, "?t%3D[REDACTED]");
+    for password in ["Xy7$kq9*Lm2", "CorrectHorseBattery"] {
+        assert_eq!(
+            redact(&format!("redis://:{password}@db.shop.io")).0,
+            "redis://:[REDACTED]@db.shop.io"
+        );
+    }
     assert_eq!(redact(&format!("AKIA{}", "Q7".repeat(8))).0, "[REDACTED]");
     assert_eq!(
         redact("postgres://app:s3cretpass@db.shop.io/x").0,
@@ -46,7 +54,20 @@ fn a_key_inside_another_file_is_blanked_and_lines_keep_their_numbers() {
     let in_yaml = key.replace('\n', "\n    ");
     let concatenated = key.replace('\n', "\\n\" +\n  \"");
     let unfinished = key.split("MIIE==").next().unwrap().to_owned();
-    for form in [key, in_json, in_yaml, concatenated, unfinished] {
+    let joints = [
+        "\\n\"\n  b\"",
+        "\\r\\n\" \\\n\"",
+        "' .\n'",
+        "\n\\\\",
+        "\");\nsb.append(\"",
+        "\\\\n",
+        "&#10;",
+    ];
+    let joined = joints.map(|joint| key.replace('\n', joint));
+    let slashes_escaped = in_json.replace('/', "\\/");
+    for form in
+        [key, in_json, in_yaml, concatenated, unfinished, slashes_escaped].into_iter().chain(joined)
+    {
         let text = format!("key = \"{form}\"\nafter = 1\n");
         let clean = redact(&text).0;
         assert!(!clean.contains("MIIE") && clean.ends_with("after = 1\n"), "{clean}");

@@ -1,30 +1,24 @@
-//! Hides from the C and C++ grammars the macros that most often derail them.
-//!
-//! Each is overwritten with spaces, so every position still holds for the real text.
+//! The macros that most often derail the C and C++ grammars.
 
-use std::{borrow::Cow, ops::Range};
+use std::ops::Range;
 
-pub(crate) fn hide(text: &str) -> Cow<'_, str> {
-    let mut hidden = Cow::Borrowed(text);
-    let (mut start, mut previous) = (0, "");
-    for line in text.split_inclusive('\n') {
-        let code = line.trim();
-        let next = || text[start + line.len()..].trim_start();
-        let found = export_macro(code)
+use super::{Masked, lines};
+
+pub(super) fn hide_macros(text: &str, masked: &mut Masked) {
+    let mut previous = "";
+    for line in lines(text) {
+        let code = line.code;
+        let next = || text[line.start + code.len()..].trim_start();
+        if let Some(within) = export_macro(code)
             .or_else(|| attribute(code))
-            .or_else(|| lone_macro(code, previous, next));
-        if let Some(within) = found {
-            let at = start + line.len() - line.trim_start().len();
-            hidden
-                .to_mut()
-                .replace_range(at + within.start..at + within.end, &" ".repeat(within.len()));
+            .or_else(|| lone_macro(code, previous, next))
+        {
+            masked.fill(&line, within, " ");
         }
         if !code.is_empty() && !code.starts_with(['/', '*', '#']) || code.ends_with('\\') {
             previous = code;
         }
-        start += line.len();
     }
-    hidden
 }
 
 /// `API` in `class API Name : Base {`.

@@ -1,12 +1,12 @@
 //! Finds credentials by their published shapes and blanks them, keeping every line in its place.
 
+mod keys;
+
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
 use regex::bytes::Regex;
 
 const MARKER: &str = "[REDACTED]";
-/// More than the largest keys in use, with their line prefixes.
-const KEY_BYTES: usize = 20_000;
 
 /// Each shape starts with a literal, which keeps the scan fast. Where one has a group, only the
 /// group is secret.
@@ -27,16 +27,22 @@ const TOKEN_SHAPES: [&str; 17] = [
     r"hooks\.slack\.com/services/(T\w+/B\w+/\w{16,})",
     r#"(?:secret_access_key|SECRET_ACCESS_KEY)["']?\s*[=:]\s*["']?([A-Za-z0-9/+]{40})"#,
     r#"_authToken\s*=\s*["']?([\w+/=.-]{16,})"#,
-    r"://[\w.%+-]*:([\w.%+!~=-]{8,})@[\w.-]+",
+    r"://[\w.%+-]*:([\w.%+!~=$*&^#?,;:|-]{8,})@[\w.-]+",
 ];
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| compile(&TOKEN_SHAPES.join("|")));
-static KEY_HEADER: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"));
 
 /// The text with each secret replaced by a marker, and the line on which each one starts.
 pub fn redact(text: &str) -> (Cow<'_, str>, Vec<u32>) {
-    let mut secrets: Vec<Range<usize>> = tokens(text).chain(key_bodies(text)).collect();
+    replace(text, tokens(text).chain(keys::bodies(text)).collect())
+}
+
+pub(crate) fn redact_patch(patch: &str) -> Cow<'_, str> {
+    replace(patch, tokens(patch).chain(keys::bodies(patch)).chain(keys::fragments(patch)).collect())
+        .0
+}
+
+fn replace(text: &str, mut secrets: Vec<Range<usize>>) -> (Cow<'_, str>, Vec<u32>) {
     if secrets.is_empty() {
         return (text.into(), Vec::new());
     }
@@ -59,24 +65,8 @@ pub fn redact(text: &str) -> (Cow<'_, str>, Vec<u32>) {
     (clean.into(), lines)
 }
 
-/// A hunk may show the middle of a key and not its header. So where there is a key, every line of
-/// the patch that could be part of one is blanked too.
-pub(crate) fn redact_patch(patch: &str, file_holds_key: bool) -> String {
-    static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| {
-        compile(
-            r#"(?m)^([-+ ]|@@ .* @@)[ \t"'`]*(?:[A-Za-z0-9+/]{32,}=*|[A-Za-z0-9+/]+=+)(?:\\n)?[ \t"'`,+]*$"#,
-        )
-    });
-    let clean = redact(patch).0;
-    if !file_holds_key && !patch.contains("PRIVATE KEY") {
-        return clean.into_owned();
-    }
-    let blanked = KEY_LINE.replace_all(clean.as_bytes(), format!("${{1}}{MARKER}").as_bytes());
-    String::from_utf8_lossy(&blanked).into_owned()
-}
-
 pub(crate) fn holds_private_key(text: &str) -> bool {
-    key_bodies(text).next().is_some()
+    !keys::bodies(text).is_empty()
 }
 
 pub(crate) fn describe(lines: &[u32]) -> String {
@@ -103,34 +93,22 @@ fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// `task-…` and `disk-…` end in `sk-`, but `\nsk-…` in a string literal is a key.
+/// `task-…` and `disk-…` end in `sk-`, but after an escape such as `\n` or `%22` it starts a key.
 fn starts_a_word(before: &str) -> bool {
-    !matches!(before.as_bytes(), [.., other, last] if last.is_ascii_alphanumeric() && *other != b'\\')
+    match before.as_bytes() {
+        [.., b'\\', _] | [.., b'%', _, _] | [] => true,
+        [.., last] => !last.is_ascii_alphanumeric(),
+    }
 }
 
 /// Tells a password in a URL from the placeholders that docs and tests are full of.
 fn is_real_password(password: &str, host: &str) -> bool {
     let is_local = host == "localhost" || host.starts_with("127.");
     let is_example = host.split('.').any(|label| label == "example");
-    !is_local && !is_example && password.bytes().any(|byte| byte.is_ascii_digit())
-}
-
-/// What stands between a private key's header and its end. Code that only mentions the header is
-/// left alone: a body must begin with a run of base64.
-fn key_bodies(text: &str) -> impl Iterator<Item = Range<usize>> {
-    static BODY: LazyLock<Regex> = LazyLock::new(|| {
-        let gap = r#"(?:[\s"'`,+#*/>-]|\\[rn])*"#;
-        let opening = format!(r"\A{gap}(?:[A-Z][\w-]+: [^\n\\]*{gap})*");
-        let (short, long) = ("[A-Za-z0-9+/=]+", "[A-Za-z0-9+/=]{16,}");
-        let complete = format!("({long}(?:{gap}{short})*?){gap}-----END");
-        let cut_off = format!("({long}(?:{gap}{long})*)");
-        compile(&format!("{opening}(?:{complete}|{cut_off})"))
-    });
-    KEY_HEADER.find_iter(text.as_bytes()).filter_map(|header| {
-        let rest = &text.as_bytes()[header.end()..text.len().min(header.end() + KEY_BYTES)];
-        let body = BODY.captures(rest)?.iter().skip(1).flatten().next()?;
-        Some(header.end() + body.start()..header.end() + body.end())
-    })
+    let has = |class: fn(&u8) -> bool| password.as_bytes().iter().any(class);
+    let is_mixed = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
+    let is_variable = password.starts_with(['$', '%']);
+    !is_local && !is_example && !is_variable && (has(u8::is_ascii_digit) || is_mixed)
 }
 
 /// A marker for each line of `secret`. A diff's `+`, `-` or space before a line stays.

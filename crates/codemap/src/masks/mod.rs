@@ -1,0 +1,47 @@
+//! Hides from a grammar the legal code that is known to derail it.
+//!
+//! Bytes are overwritten and never moved, so every position still holds for the real text, which
+//! is what signatures are taken from.
+
+mod c;
+mod csharp;
+mod kotlin;
+
+use std::{borrow::Cow, ops::Range};
+
+use crate::Language;
+
+struct Masked<'t>(Cow<'t, str>);
+
+/// A line without the white space around it, and the byte at which that starts.
+struct Line<'t> {
+    start: usize,
+    code: &'t str,
+}
+
+pub(crate) fn apply(text: &str, language: Language) -> Cow<'_, str> {
+    let mut masked = Masked(text.into());
+    match language {
+        Language::C | Language::Cpp => c::hide_macros(text, &mut masked),
+        Language::CSharp => csharp::hide_conditions(text, &mut masked),
+        Language::Kotlin => kotlin::simplify(text, &mut masked),
+        _ => {}
+    }
+    masked.0
+}
+
+impl Masked<'_> {
+    /// `within` counts from the start of the line's code. `filler` is one byte long.
+    fn fill(&mut self, line: &Line, within: Range<usize>, filler: &str) {
+        let bytes = line.start + within.start..line.start + within.end;
+        self.0.to_mut().replace_range(bytes, &filler.repeat(within.len()));
+    }
+}
+
+fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+    let mut end = 0;
+    text.split_inclusive('\n').map(move |line| {
+        end += line.len();
+        Line { start: end - line.trim_start().len(), code: line.trim() }
+    })
+}
