@@ -36,7 +36,12 @@ def measure(sandbox: Sandbox, command: list[str]) -> Cost:
     started = time.perf_counter()
     silence = subprocess.DEVNULL
     with subprocess.Popen(
-        command, cwd=sandbox.root, env=sandbox.environment, stdin=silence, stdout=silence, stderr=silence
+        command,
+        cwd=sandbox.root,
+        env=sandbox.environment,
+        stdin=silence,
+        stdout=silence,
+        stderr=silence,
     ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -45,7 +50,12 @@ def measure(sandbox: Sandbox, command: list[str]) -> Cost:
 
 
 def compare(
-    sandbox: Sandbox, runs: int, job: str, ours: list[str], theirs: list[str], prepare: Callable[[], object]
+    sandbox: Sandbox,
+    runs: int,
+    job: str,
+    ours: list[str],
+    theirs: list[str],
+    prepare: Callable[[], object],
 ) -> None:
     """The two take turns, so that a busy moment costs both alike. The first round is not counted."""
     rounds = []
@@ -58,7 +68,9 @@ def compare(
 
 
 def median(costs: tuple[Cost, ...]) -> Cost:
-    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+    return Cost(
+        statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs)
+    )
 
 
 def bench_django(django: Sandbox, runs: int) -> None:
@@ -82,7 +94,9 @@ def bench_django(django: Sandbox, runs: int) -> None:
     forget()
     compare(django, runs, "`pack`", [CAIRN, "pack"], CODE2PROMPT, nothing)
     compare(django, runs, "`pack`", [CAIRN, "pack"], YEK, nothing)
-    compare(django, runs, "`search`", [CAIRN, "search", "union"], ["rg", "-n", "union", "."], nothing)
+    compare(
+        django, runs, "`search`", [CAIRN, "search", "union"], ["rg", "-n", "union", "."], nothing
+    )
     print(f"| `map`, cold | {measure(django, [CAIRN, 'map'])} | | |")
     print(f"| `map`, warm | {measure(django, [CAIRN, 'map'])} | | |")
 
@@ -99,9 +113,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5, help="take the median of this many")
     parser.add_argument("--large", type=Path, help="a large tree, such as Linux's source")
-    parser.add_argument("--large-task", default="ext4 fast commit replay corrupts directory entries")
+    parser.add_argument(
+        "--large-task", default="ext4 fast commit replay corrupts directory entries"
+    )
     arguments = parser.parse_args()
-    if missing := [name for name in (CAIRN, "roust", "yek", "code2prompt", "rg") if not shutil.which(name)]:
+    if missing := [
+        name for name in (CAIRN, "roust", "yek", "code2prompt", "rg") if not shutil.which(name)
+    ]:
         parser.error(f"cannot find {', '.join(missing)}")
     with in_django() as django:
         bench_django(django, arguments.runs)
