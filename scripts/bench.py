@@ -57,7 +57,7 @@ def compare(
     theirs: list[str],
     prepare: Callable[[], object],
 ) -> None:
-    """The two take turns, so that a busy moment costs both alike. The first round is not counted."""
+    """They take turns, so that a busy moment costs both alike. The first round is not counted."""
     rounds = []
     for _ in range(runs + 1):
         prepare()
