@@ -5,6 +5,7 @@
 //! [`Root::read`] gives one as a [`SourceFile`]: decoded, with LF line ends and without its secrets.
 //! Whatever is left out on the way becomes a [`Skipped`], which says why.
 
+mod batches;
 mod classify;
 mod error;
 mod git;
@@ -21,6 +22,7 @@ mod skip;
 mod source;
 mod text;
 
+pub use batches::batches;
 pub use classify::reason_from_name;
 pub use error::{Error, Result};
 pub use git::diff::{Diff, Patch};

@@ -24,8 +24,6 @@ pub struct Stamp {
     inode: u64,
 }
 
-const BATCH_FILES: usize = 1024;
-const BATCH_BYTES: u64 = 32 << 20;
 /// The coarsest timestamps in common use are FAT's, at two seconds.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 
@@ -51,24 +49,6 @@ impl Root {
         let (inode, changed) = platform::change_marks(&metadata);
         let modified = metadata.modified().map_or(0, nanoseconds);
         Ok(Stamp { size: metadata.len(), modified, changed, inode })
-    }
-
-    /// Splits `files` into runs that keep every core busy and still fit in memory.
-    pub fn batches<'a, T>(
-        &'a self,
-        mut files: &'a [T],
-        path: impl Fn(&T) -> &RepoPath + 'a,
-    ) -> impl Iterator<Item = &'a [T]> {
-        std::iter::from_fn(move || {
-            let mut bytes = 0;
-            let has_room = |file: &&T| {
-                let had_room = bytes < BATCH_BYTES;
-                bytes += self.stamp(path(file)).map_or(0, |stamp| stamp.size);
-                had_room
-            };
-            let count = files.iter().take(BATCH_FILES).take_while(has_room).count();
-            files.split_off(..count).filter(|batch| !batch.is_empty())
-        })
     }
 
     pub(crate) fn native(&self, path: &RepoPath) -> PathBuf {

@@ -165,6 +165,7 @@ impl Fitter<'_> {
                 })
                 .collect();
         }
+        // Past the cap on weak matches, a larger budget would not help.
         if package.files.is_empty()
             && self.diff.tokens == 0
             && let Some(cheapest) = self.offers.cheapest()

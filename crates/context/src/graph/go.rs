@@ -15,21 +15,35 @@ pub(super) fn add_uses(graph: &Graph, id: FileId, user: &Source, uses: &mut Uses
         let files = graph.index.in_folder(folder).into_iter().filter(is_part);
         files.filter_map(|file| Some((file, graph.sources.get(file)?))).collect()
     };
+    let mentions = user.outline.mentions.iter();
+    let selected: HashSet<&str> =
+        mentions.filter_map(|mention| Some(mention.split_once('.')?.1)).collect();
     let mut own = package(user.file.path.folder(), is_test(id));
     own.retain(|(_, source)| source.outline.packages == user.outline.packages);
-    add_package(user, &own, Some("."), uses);
+    add_package(user, &selected, &own, Some("."), uses);
     for import in &user.outline.imports {
         if let Some(folder) = package_folder(graph, &import.module) {
             let alias = import.names.first().map(|binding| binding.local.as_str());
-            add_package(user, &package(&folder, false), alias.filter(|alias| *alias != "*"), uses);
+            add_package(
+                user,
+                &selected,
+                &package(&folder, false),
+                alias.filter(|alias| *alias != "*"),
+                uses,
+            );
         }
     }
 }
 
-fn add_package(user: &Source, files: &[(FileId, &Source)], alias: Option<&str>, uses: &mut Uses) {
+/// `selected` has the names that follow a dot anywhere in `user`.
+fn add_package(
+    user: &Source,
+    selected: &HashSet<&str>,
+    files: &[(FileId, &Source)],
+    alias: Option<&str>,
+    uses: &mut Uses,
+) {
     let mentions = &user.outline.mentions;
-    let selected: HashSet<&str> =
-        mentions.iter().filter_map(|mention| Some(mention.split_once('.')?.1)).collect();
     for (file, source) in files {
         let qualifier =
             alias.or(source.outline.packages.first().map(String::as_str)).unwrap_or_default();

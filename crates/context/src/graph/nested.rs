@@ -30,12 +30,13 @@ pub(super) fn add_uses(graph: &Graph, id: FileId, user: &Source, uses: &mut Uses
             // A Ruby module is opened again by every file in it; its own file is named after it.
             let is_home = Term::whole(source.file.path.stem()) == Term::whole(last_part(name));
             for (full, short) in full_names(source) {
+                let Some(closeness) = closeness(&full) else { continue };
                 let is_only_opened = !is_home
                     && source.language == Some(Language::Ruby)
                     && holds_types(source, short);
-                let found = closeness(&full).filter(|_| !is_only_opened);
-                best =
-                    best.max(found.map(|closeness| (closeness, file == id, is_home, file, short)));
+                if !is_only_opened {
+                    best = best.max(Some((closeness, file == id, is_home, file, short)));
+                }
             }
         }
         if let Some((.., file, short)) = best {

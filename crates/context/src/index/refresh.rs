@@ -2,7 +2,7 @@
 
 use std::{io, time::SystemTime};
 
-use cairn_repo::{Access, Progress, Reason, RepoPath, Root, Skipped, Stamp};
+use cairn_repo::{Access, Progress, Reason, RepoPath, Root, Skipped, Stamp, batches};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -135,23 +135,15 @@ impl Refresh<'_> {
         changed.extend(self.dissolve_segments(changed.iter().map(|at| self.size(*at)).sum()));
         changed.sort_unstable();
         self.progress.begin("Indexing", changed.len());
-        let mut rest = changed.as_slice();
-        loop {
-            let mut bytes = 0;
-            let fits = |at: &&usize| {
-                let had_room = bytes < SEGMENT_BYTES;
-                bytes += self.size(**at);
-                had_room
-            };
-            let batch;
-            (batch, rest) = rest.split_at(rest.iter().take_while(fits).count());
+        let runs: Vec<_> =
+            batches(&changed, usize::MAX, SEGMENT_BYTES, |at| self.size(*at)).collect();
+        for batch in &runs {
             self.index_batch(batch)?;
             // Saved after each batch, so that an interrupted first run is not wasted.
             self.save()?;
-            if rest.is_empty() {
-                return Ok(());
-            }
         }
+        // Stamps may be new, or files gone, with nothing to index.
+        if runs.is_empty() { self.save() } else { Ok(()) }
     }
 
     /// A checkout or a `touch` alters stamps and not text. Forgets the records of real changes.

@@ -1,6 +1,6 @@
 //! Takes files in order for as long as they fit.
 
-use cairn_repo::{Access, Lines, Reason, RepoPath, Skipped, Target};
+use cairn_repo::{Access, Lines, Reason, RepoPath, Skipped, Target, batches};
 use rayon::prelude::*;
 
 use super::PackRequest;
@@ -10,6 +10,9 @@ use crate::{
     sources::Source,
 };
 
+/// Read at once: enough to keep every core busy, little enough to bound the memory.
+const BATCH_FILES: usize = 1024;
+const BATCH_BYTES: u64 = 32 << 20;
 /// With less room than this, no file is parsed to see whether its map would fit.
 const MIN_MAP_TOKENS: usize = 50;
 
@@ -37,13 +40,12 @@ impl Filling {
         workspace.progress.begin("Packing", wanted.len());
         let mut filling =
             Self { tokens_left: tokens, bytes_left: request.max_bytes, ..Self::default() };
-        let mut full_because = None;
-        for batch in workspace.root.batches(wanted, |(target, _)| &target.path) {
-            if let Some(reason) = full_because {
-                filling.tokens_asked = usize::MAX;
-                batch.iter().for_each(|(target, _)| filling.leave_out(&target.path, reason));
-                continue;
-            }
+        let size = |(target, _): &(Target, Mode)| {
+            workspace.root.stamp(&target.path).map_or(0, |stamp| stamp.size)
+        };
+        let mut read = 0;
+        for batch in batches(wanted, BATCH_FILES, BATCH_BYTES, size) {
+            read += batch.len();
             let render = |(target, mode): &(Target, Mode)| {
                 workspace.progress.step();
                 entry(workspace, target, *mode, request.format, "")
@@ -61,9 +63,16 @@ impl Filling {
                 }
             }
             // Reading the rest of a huge tree to find one more tiny file is not worth the wait.
-            full_because = refusal.filter(|reason| {
+            let is_full = |reason: &Reason| {
                 *reason == Reason::OverLimit || filling.entries.len() == taken_before
-            });
+            };
+            if let Some(reason) = refusal.filter(is_full).filter(|_| read < wanted.len()) {
+                filling.tokens_asked = usize::MAX;
+                wanted[read..]
+                    .iter()
+                    .for_each(|(target, _)| filling.leave_out(&target.path, reason));
+                break;
+            }
         }
         Ok(filling)
     }
