@@ -162,11 +162,19 @@ impl<'s> Outliner<'s> {
         Some(())
     }
 
-    /// Gives the latest definition further names, as in `a, b = 1, 2`.
-    pub(crate) fn also_named(&mut self, names: &[&str]) -> Option<()> {
-        let first = self.outline.symbols.last()?.clone();
-        let symbols = names.iter().map(|name| Symbol { name: (*name).to_owned(), ..first.clone() });
-        self.outline.symbols.extend(symbols);
+    /// Defines several names with one signature, as `a, b = 1, 2` does. It is worked out once.
+    pub(crate) fn define_each<'t>(
+        &mut self,
+        names: &[&str],
+        definition: impl FnOnce(&str) -> Definition<'t>,
+    ) -> Option<()> {
+        let (name, others) = names.split_first()?;
+        let at = self.outline.symbols.len();
+        self.define(definition(name))?;
+        for name in others {
+            let symbol = Symbol { name: (*name).to_owned(), ..self.outline.symbols[at].clone() };
+            self.outline.symbols.push(symbol);
+        }
         Some(())
     }
 

@@ -45,14 +45,12 @@ fn each_name(node: Node, kind: Kind, out: &mut Outliner) -> Option<()> {
     let value = node.field("value");
     let function = value.and_then(|values| values.part(&["func_literal"]));
     let names = out.texts(node.fields("name"));
-    let (name, others) = names.split_first()?;
-    out.define(match function {
+    out.define_each(&names, |name| match function {
         Some(function) => {
             Definition::new(node, Kind::Function, name).before(function.field("body"))
         }
         None => Definition::new(node, kind, name).valued(value),
-    })?;
-    out.also_named(others)
+    })
 }
 
 fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {

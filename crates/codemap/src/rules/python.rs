@@ -39,12 +39,10 @@ fn assignment(node: Node, out: &mut Outliner) -> Option<()> {
         });
         value = link.field("right");
     }
-    let (name, others) = names.split_first()?;
-    out.define(match value.filter(|value| value.kind() == "lambda") {
+    out.define_each(&names, |name| match value.filter(|value| value.kind() == "lambda") {
         Some(lambda) => Definition::new(node, Kind::Function, name).before(lambda.field("body")),
         None => Definition::new(node, kind_by_case(name), name).valued(value),
-    })?;
-    out.also_named(others)
+    })
 }
 
 fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {

@@ -38,23 +38,23 @@ fn scope(node: Node, kind: Kind, out: &mut Outliner) -> Option<()> {
 /// With a block, as after `Point = Struct.new(:x)`, the constant is a class.
 fn constants(node: Node, out: &mut Outliner) -> Option<()> {
     let (left, value) = (node.field("left")?, node.field("right")?);
-    let targets = if left.kind() == "constant" { vec![left] } else { left.parts_of(&["constant"]) };
+    let targets = match left.kind() {
+        "constant" => vec![left],
+        "left_assignment_list" => left.parts_of(&["constant"]),
+        _ => return None,
+    };
     let names = out.texts(targets);
-    let (name, others) = names
-        .split_first()
-        .filter(|_| matches!(left.kind(), "constant" | "left_assignment_list"))?;
     let block = value.field("block");
     let methods = block
         .and_then(|block| block.field("body"))
         .map(|body| body.parts_of(&["method", "singleton_method"]));
     match methods.filter(|methods| !methods.is_empty()) {
-        Some(methods) => {
-            out.define(Definition::new(node, Kind::Class, name).before(block).with_members(methods))
-        }
-        None => {
-            out.define(Definition::new(node, Kind::Constant, name).valued(Some(value)))?;
-            out.also_named(others)
-        }
+        Some(methods) => out.define(
+            Definition::new(node, Kind::Class, names.first()?).before(block).with_members(methods),
+        ),
+        None => out.define_each(&names, |name| {
+            Definition::new(node, Kind::Constant, name).valued(Some(value))
+        }),
     }
 }
 
@@ -66,9 +66,9 @@ fn call(node: Node, out: &mut Outliner) -> Option<()> {
             let symbols = out.texts(arguments?.parts_of(&["simple_symbol"]));
             let names: Vec<&str> =
                 symbols.iter().map(|symbol| symbol.trim_start_matches(':')).collect();
-            let (name, others) = names.split_first()?;
-            out.define(Definition::new(node, Kind::Field, name).through(arguments))?;
-            out.also_named(others)
+            out.define_each(&names, |name| {
+                Definition::new(node, Kind::Field, name).through(arguments)
+            })
         }
         "describe" | "context" | "it" | "test" | "feature" | "scenario" => {
             let title = arguments?.first_part()?;

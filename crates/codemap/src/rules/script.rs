@@ -73,9 +73,7 @@ fn variable(declarator: Node, kind: Kind, out: &mut Outliner) -> Option<()> {
         }
         target.kind().ends_with("pattern")
     });
-    let (name, others) = names.split_first()?;
-    out.define(bound(declarator, kind, name, value))?;
-    out.also_named(others)
+    out.define_each(&names, |name| bound(declarator, kind, name, value))
 }
 
 /// `Type.prototype.run = function …`, `exports.run = …` and `module.exports = …`.

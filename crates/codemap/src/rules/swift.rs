@@ -28,15 +28,15 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
                 .into_iter()
                 .filter_map(|name| name.find(&["simple_identifier"]));
             let names = out.texts(patterns.collect());
-            let (name, others) = names.split_first()?;
             let code = node.part(&["computed_property", "willset_didset_block"]);
             let value = node.fields("value").pop();
-            out.define(Definition::new(node, Kind::Variable, name).before(code).valued(value))?;
-            out.also_named(others)
+            out.define_each(&names, |name| {
+                Definition::new(node, Kind::Variable, name).before(code).valued(value)
+            })
         }
         "enum_entry" => {
-            out.define(out.named(node, Kind::Variant)?)?;
-            out.also_named(out.texts(node.fields("name")).get(1..)?)
+            let names = out.texts(node.fields("name"));
+            out.define_each(&names, |name| Definition::new(node, Kind::Variant, name))
         }
         "macro_declaration" => {
             let name = out.text(node.part(&["simple_identifier"])?);

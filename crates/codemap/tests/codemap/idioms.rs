@@ -81,6 +81,13 @@ fn wrapped_and_curried_functions_keep_their_shape() {
 }
 
 #[test]
+fn each_name_of_a_pattern_is_like_the_first_and_not_like_its_members() {
+    let symbols = outline_of("a.js", "const { a, b } = { run() {} };\n").symbols;
+    let named = |name: &str| symbols.iter().find(|symbol| symbol.name == name).unwrap();
+    assert_eq!((named("b").kind, &named("b").signature), (named("a").kind, &named("a").signature));
+}
+
+#[test]
 fn thousands_of_names_in_one_declaration_are_all_listed() {
     let names: Vec<String> = (0..8000).map(|number| format!("v{number}")).collect();
     let outline = outline_of("a.go", &format!("package p\nvar {} int\n", names.join(", ")));
