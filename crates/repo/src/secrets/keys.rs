@@ -10,7 +10,7 @@ use super::compile;
 const KEY_BYTES: usize = 20_000;
 /// Room for fields such as `Proc-Type:` between a header and its body.
 const MAX_GAP_BYTES: usize = 300;
-/// Tools wrap keys at 64, 70 or 76 characters. An escape such as `\n` may add one.
+/// Tools wrap keys at 64, 70 or 76 characters. A patch's `+` may add one.
 const WRAPPED_WIDTHS: Range<usize> = 64..78;
 
 static HEADER: LazyLock<Regex> =
@@ -50,10 +50,7 @@ pub(super) fn bodies(text: &str) -> Vec<Range<usize>> {
 pub(super) fn fragments(patch: &str) -> Vec<Range<usize>> {
     static LAST_LINE: LazyLock<Regex> =
         LazyLock::new(|| compile(r#"(?m)^[-+ ][ \t"']*([A-Za-z0-9+/]+=+)(?:\\n)?[ "',+]*$"#));
-    let is_line_start = |at: usize| patch[..at].is_empty() || patch[..at].ends_with('\n');
-    let without_prefix =
-        |run: Range<usize>| run.start + usize::from(is_line_start(run.start))..run.end;
-    let mut runs: Vec<Range<usize>> = random_runs(patch).map(without_prefix).collect();
+    let mut runs: Vec<Range<usize>> = random_runs(patch).collect();
     let wrapped = runs.iter().filter(|run| WRAPPED_WIDTHS.contains(&run.len())).count();
     if wrapped < 3 && !patch.contains("PRIVATE KEY") {
         return Vec::new();

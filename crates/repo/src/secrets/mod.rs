@@ -38,8 +38,12 @@ pub fn redact(text: &str) -> (Cow<'_, str>, Vec<u32>) {
 }
 
 pub(crate) fn redact_patch(patch: &str) -> Cow<'_, str> {
-    replace(patch, tokens(patch).chain(keys::bodies(patch)).chain(keys::fragments(patch)).collect())
-        .0
+    // The `+` that marks an added line is also a base64 digit.
+    let after_mark = |secret: Range<usize>| {
+        secret.start + usize::from(patch[..secret.start].ends_with('\n'))..secret.end
+    };
+    let secrets = tokens(patch).chain(keys::bodies(patch)).chain(keys::fragments(patch));
+    replace(patch, secrets.map(after_mark).collect()).0
 }
 
 fn replace(text: &str, mut secrets: Vec<Range<usize>>) -> (Cow<'_, str>, Vec<u32>) {

@@ -88,6 +88,7 @@ fn secrets_and_noise_stay_out_of_a_diff() {
     let diff = root(&project).diff("uncommitted").unwrap();
     let text: String = diff.patches.iter().map(|patch| patch.text.as_str()).collect();
     assert!(text.contains("-TOKEN = '[REDACTED]'") && !text.contains("MIIE"), "{text}");
+    assert!(!text.contains("\n[REDACTED]"), "a line lost its mark: {text}");
     assert_eq!(diff.warnings.len(), 2);
     let expected = [
         (".env", Reason::Secret),
