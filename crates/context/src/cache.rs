@@ -33,6 +33,11 @@ impl Cache {
         Ok(Self { folder: temporary.path().join("root"), _temporary: Some(temporary) })
     }
 
+    /// That of other roots, in the same place as this one.
+    pub(crate) fn beside(&self, roots: &Roots) -> Self {
+        Self::for_roots(self.folder.ancestors().nth(2).unwrap_or(&self.folder), roots)
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
@@ -78,6 +83,20 @@ impl Cache {
         Ok(file.persist(path).map(drop)?)
     }
 
+    /// Links the files of `other` into this one. Files here are replaced and never changed, so
+    /// the two stay apart from then on.
+    pub(crate) fn share(&self, other: &Self) -> io::Result<()> {
+        if !other.folder.is_dir() {
+            return Ok(());
+        }
+        let _locks = (other.lock(|| {})?, self.lock(|| {})?);
+        link_all(&other.folder, &self.folder)
+    }
+
+    pub(crate) fn remove(&self) -> io::Result<()> {
+        std::fs::remove_dir_all(&self.folder)
+    }
+
     /// Removes the files directly in `subfolder` that `keep` does not want, as far as it can.
     pub(crate) fn sweep(&self, subfolder: &str, keep: impl Fn(&str) -> bool) {
         for entry in std::fs::read_dir(self.path(subfolder)).into_iter().flatten().flatten() {
@@ -97,6 +116,20 @@ impl Cache {
             }
         }
     }
+}
+
+fn link_all(from: &Path, to: &Path) -> io::Result<()> {
+    fs_err::create_dir_all(to)?;
+    for entry in std::fs::read_dir(from)?.flatten().filter(|it| it.file_name() != LOCK) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if entry.file_type()?.is_dir() {
+            link_all(&from, &to)?;
+        } else if std::fs::hard_link(&from, &to).is_err() && !to.exists() {
+            // What is missing is made again.
+            let _ = std::fs::copy(&from, &to);
+        }
+    }
+    Ok(())
 }
 
 /// Appends a checksum of `bytes[start..]`.

@@ -17,6 +17,17 @@ impl<'p> Workspace<'p> {
         Self { cache: Cache::for_roots(caches, &roots), roots, progress }
     }
 
+    /// For a new copy of `original`, so that only the files that differ are indexed. If that
+    /// fails, all are.
+    pub fn share_index_of(&self, original: &Roots) {
+        let _ = self.cache.share(&self.cache.beside(original));
+    }
+
+    /// For roots that are about to go.
+    pub fn forget_index(&self) {
+        let _ = self.cache.remove();
+    }
+
     /// Every file, or an error if the listing was cut short.
     pub(crate) fn list(&self) -> Result<Listing> {
         let listing = self.roots.list();

@@ -38,6 +38,12 @@ pub enum Error {
     BadComparison { spec: String, problem: &'static str },
     #[error("`{0}` is no commit here; give a branch, a tag or a commit's id")]
     BadRevision(String),
+    #[error("`{0}` cannot be the name of a branch")]
+    BadBranch(String),
+    #[error(
+        "there are over {files} untracked files or {gibibytes} GiB of them; name them in .gitignore"
+    )]
+    TooMuchUntracked { files: usize, gibibytes: u64 },
     #[error("there is no file {path} in {revision}")]
     NotInCommit { path: RepoPath, revision: String },
     #[error("this folder is not in a git repository")]

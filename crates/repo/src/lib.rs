@@ -6,10 +6,12 @@
 //! Whatever is left out on the way becomes a [`Skipped`], which says why.
 //!
 //! A change starts as a [`Draft`] or a plan, and becomes [`Step`]s that can be recorded, carried
-//! out and inverted. A [`Repository`] is git's view of one root, and is only ever read.
+//! out and inverted. A [`Repository`] is git's view of one root, and is only ever read. A
+//! [`Checkout`] is a whole working tree, of which there can be snapshots and linked worktrees.
 
 mod batches;
 mod cancellation;
+mod checkout;
 mod classify;
 mod edit;
 mod encoding;
@@ -32,6 +34,7 @@ mod text;
 
 pub use batches::batches;
 pub use cancellation::Cancellation;
+pub use checkout::{Checkout, FileChange, Merged, Snapshot, disk_use};
 pub use classify::{is_package, reason_from_name};
 pub use edit::{Content, Draft, EditError, Replaced, Step, carry_out};
 pub use error::{Error, Result};

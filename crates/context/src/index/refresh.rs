@@ -131,8 +131,13 @@ impl Refresh<'_> {
     }
 
     fn update(&mut self, stale: Vec<usize>) -> io::Result<()> {
+        // A picture with a new stamp is no reason to rewrite a segment.
+        let was_skipped =
+            |at: &usize| self.records[*at].as_ref().is_some_and(|it| it.segment().is_none());
+        let (skipped, stale): (Vec<usize>, Vec<usize>) = stale.into_iter().partition(was_skipped);
         let mut changed = self.drop_unchanged(stale);
         changed.extend(self.dissolve_segments(changed.iter().map(|at| self.size(*at)).sum()));
+        changed.extend(skipped);
         changed.sort_unstable();
         self.progress.begin("Indexing", changed.len());
         let runs: Vec<_> =

@@ -4,7 +4,7 @@ mod blame;
 mod comparison;
 mod diff;
 mod history;
-mod process;
+pub(crate) mod process;
 mod status;
 
 use std::{ffi::OsString, path::Path};
@@ -98,7 +98,7 @@ pub(crate) fn list_files(root: &Root) -> Result<Option<Vec<Vec<u8>>>> {
     Ok(Some(paths))
 }
 
-fn is_in_repository(root: &Root) -> bool {
+pub(crate) fn is_in_repository(root: &Root) -> bool {
     root.folder().ancestors().any(|folder| folder.join(".git").exists())
 }
 

@@ -2,8 +2,8 @@
 
 use std::{
     ffi::OsStr,
-    io::{self, Read},
-    process::{Child, Command, Stdio},
+    io::{self, Read, Write},
+    process::{Child, Command, Output, Stdio},
     sync::mpsc::{self, Receiver, RecvTimeoutError},
     thread,
     time::Duration,
@@ -25,7 +25,7 @@ const MISLEADING_VARIABLES: [&str; 8] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
-pub(super) fn run(root: &Root, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
+pub(crate) fn run(root: &Root, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
     run_up_to(root, arguments, usize::MAX - 1)
 }
 
@@ -35,17 +35,33 @@ pub(super) fn run_up_to(
     arguments: &[impl AsRef<OsStr>],
     limit: usize,
 ) -> Result<Vec<u8>> {
+    let mut git = command(root);
+    git.args(arguments);
+    let Output { status, stdout, stderr } = finish(root, git, Vec::new(), limit)?;
+    if status.success() || stdout.len() > limit {
+        return Ok(stdout);
+    }
+    let message = String::from_utf8_lossy(&stderr).lines().next().unwrap_or_default().to_owned();
+    Err(Error::Git { command: arguments[0].as_ref().to_string_lossy().into_owned(), message })
+}
+
+pub(crate) fn finish(
+    root: &Root,
+    mut git: Command,
+    input: Vec<u8>,
+    limit: usize,
+) -> Result<Output> {
     root.cancellation.check()?;
-    let mut child = command(root).args(arguments).spawn().map_err(Error::GitMissing)?;
+    git.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
+    let mut child = git.spawn().map_err(Error::GitMissing)?;
+    if let Some(mut stdin) = child.stdin.take() {
+        thread::spawn(move || stdin.write_all(&input));
+    }
     let stdout = read_aside(child.stdout.take(), limit + 1);
     let stderr = read_aside(child.stderr.take(), usize::MAX);
-    let output = receive(root, &mut child, &stdout)?;
-    let complaint = receive(root, &mut child, &stderr)?;
-    if child.wait().map_err(Error::GitMissing)?.success() || output.len() > limit {
-        return Ok(output);
-    }
-    let message = String::from_utf8_lossy(&complaint).lines().next().unwrap_or_default().to_owned();
-    Err(Error::Git { command: arguments[0].as_ref().to_string_lossy().into_owned(), message })
+    let stdout = receive(root, &mut child, &stdout)?;
+    let stderr = receive(root, &mut child, &stderr)?;
+    Ok(Output { status: child.wait().map_err(Error::GitMissing)?, stdout, stderr })
 }
 
 /// Dropping the pipe at `limit` ends a git that has more to say.
@@ -77,14 +93,14 @@ fn receive(
     outcome.inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))
 }
 
-fn command(root: &Root) -> Command {
+pub(crate) fn command(root: &Root) -> Command {
     let mut command = Command::new("git");
     // `core.fsmonitor` names a program to run, and a folder from elsewhere can bring its own config.
     let settings =
         ["core.fsmonitor=false", "core.quotePath=false", "diff.suppressBlankEmpty=false"];
     command.arg("--no-optional-locks").args(settings.iter().flat_map(|setting| ["-c", setting]));
     command.current_dir(root.folder()).env("LC_ALL", "C");
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
     for variable in MISLEADING_VARIABLES {
         command.env_remove(variable);
     }

@@ -1,0 +1,85 @@
+//! The files as they are now, tracked or not, as a tree in git's object store.
+
+use std::{fs, io, path::Path};
+
+use super::{Checkout, failed, fields, temporary_folder};
+use crate::{Error, RepoPath, Result, path_from_bytes};
+
+const MAX_UNTRACKED_FILE_BYTES: u64 = 64 << 20;
+const MAX_UNTRACKED_BYTES: u64 = 1 << 30;
+const MAX_UNTRACKED_FILES: usize = 100_000;
+
+/// It has nothing that git ignores.
+pub struct Snapshot {
+    pub tree: String,
+    /// Untracked files that are too large or unreadable, and repositories inside this one.
+    pub left_out: Vec<RepoPath>,
+}
+
+impl Checkout {
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let temporary = temporary_folder()?;
+        let index = temporary.path().join("index");
+        let own = self.git("rev-parse").args(["--git-path", "index"]).bytes()?;
+        let own = self.folder().join(path_from_bytes(own.trim_ascii_end()));
+        // With the times and sizes that it knows, git reads only the files that have changed.
+        match copy_index(&own, &index) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(failed(&own)(error));
+            }
+            _ => {}
+        }
+        self.git("add").index(&index).args(["--update"]).bytes()?;
+        let (untracked, left_out) = self.untracked(&index)?;
+        let adding = self.git("update-index").index(&index).args(["--add", "--remove"]);
+        adding.paths(&untracked).bytes()?;
+        let tree = self.git("write-tree").index(&index).line()?;
+        if self.shadow.is_some() {
+            // Without it, the next snapshot is only slower.
+            let beside = own.with_extension(temporary.path().file_name().unwrap_or_default());
+            let _ = copy_index(&index, &beside).and_then(|()| fs::rename(&beside, &own));
+        }
+        Ok(Snapshot { tree, left_out })
+    }
+
+    /// A commit on no branch. `tree` may also be a commit, whose files are meant.
+    pub fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
+        let tree = format!("{tree}^{{tree}}");
+        let mut git = self.git("commit-tree").args([&tree, "--no-gpg-sign", "-m", message]);
+        for role in ["AUTHOR", "COMMITTER"] {
+            git = git.variable(&format!("GIT_{role}_NAME"), "Cairn");
+            git = git.variable(&format!("GIT_{role}_EMAIL"), "cairn@localhost");
+        }
+        git.args(parent.iter().flat_map(|parent| ["-p", parent])).line()
+    }
+
+    /// Those to take, and those to leave out.
+    fn untracked(&self, index: &Path) -> Result<(Vec<RepoPath>, Vec<RepoPath>)> {
+        let listing = self.git("ls-files").index(index).args(["-zo", "--exclude-standard"]);
+        let (mut taken, mut left_out, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for name in fields(&listing.bytes()?) {
+            let path = RepoPath::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
+            let native = self.top.native(&path);
+            let Ok(metadata) = native.symlink_metadata() else { continue };
+            let fits = metadata.is_file() && metadata.len() <= MAX_UNTRACKED_FILE_BYTES;
+            if metadata.is_symlink() || fits && fs::File::open(&native).is_ok() {
+                bytes += metadata.len();
+                taken.push(path);
+            } else {
+                left_out.push(path);
+            }
+            if bytes > MAX_UNTRACKED_BYTES || taken.len() > MAX_UNTRACKED_FILES {
+                let gibibytes = MAX_UNTRACKED_BYTES >> 30;
+                return Err(Error::TooMuchUntracked { files: MAX_UNTRACKED_FILES, gibibytes });
+            }
+        }
+        Ok((taken, left_out))
+    }
+}
+
+/// Git distrusts entries that are as new as the index itself, so the copy must not seem newer.
+fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    let time = from.metadata()?.modified()?;
+    fs::copy(from, to)?;
+    fs::File::options().write(true).open(to)?.set_modified(time)
+}

@@ -1,0 +1,86 @@
+//! Linked worktrees of a checkout.
+
+use std::{ffi::OsStr, fs, path::Path};
+
+use super::{Checkout, failed, fields};
+use crate::{Error, Result, path_from_bytes};
+
+const INCLUDE_FILE: &str = ".worktreeinclude";
+
+impl Checkout {
+    /// `HEAD` if nothing is uncommitted, else a new commit on top of it that has that too.
+    pub fn commit_of(&self, tree: &str) -> Result<String> {
+        match self.resolve("HEAD").ok() {
+            Some(head) if self.changes(&head, tree)?.is_empty() => Ok(head),
+            head => self.commit(
+                tree,
+                head.as_deref(),
+                "Work that was uncommitted when this branch began",
+            ),
+        }
+    }
+
+    /// On a new branch.
+    pub fn add_worktree(&self, folder: &Path, branch: &str, commit: &str) -> Result<()> {
+        let name = format!("refs/heads/{branch}");
+        if branch.starts_with('-') || self.git("check-ref-format").args([name]).bytes().is_err() {
+            return Err(Error::BadBranch(branch.to_owned()));
+        }
+        let adding = self.git("worktree").args(["add", "-q", "--no-track", "-b", branch]);
+        adding.args([folder.as_os_str(), OsStr::new(commit)]).bytes().map(drop)
+    }
+
+    /// Copies the untracked files that `.worktreeinclude` names, unless they are there already.
+    pub fn copy_included(&self, worktree: &Path) -> Result<()> {
+        if !self.folder().join(INCLUDE_FILE).is_file() {
+            return Ok(());
+        }
+        let listing =
+            self.git("ls-files").args(["-zoi", "--exclude-from", INCLUDE_FILE]).bytes()?;
+        for path in fields(&listing).map(path_from_bytes) {
+            self.top.cancellation.check()?;
+            let (from, to) = (self.folder().join(&path), worktree.join(&path));
+            let folder = to.parent().unwrap_or(worktree);
+            // A tracked link in the worktree could lead anywhere.
+            if to.symlink_metadata().is_ok()
+                || from.is_dir() && !from.is_symlink()
+                || crate::real_path(folder) != folder
+            {
+                continue;
+            }
+            let copy = || match fs::read_link(&from) {
+                Ok(leads_to) => crate::platform::make_link(&leads_to, &to),
+                Err(_) => fs::copy(&from, &to).map(drop),
+            };
+            fs::create_dir_all(folder).and_then(|()| copy()).map_err(failed(&from))?;
+        }
+        Ok(())
+    }
+
+    /// With all that is in it. Its branch goes too, unless that has commits beyond `start`; this
+    /// says whether it stays.
+    pub fn remove_worktree(&self, folder: &Path, branch: &str, start: &str) -> Result<bool> {
+        let removal = self.git("worktree").args(["remove", "--force"]).args([folder]).bytes();
+        if folder.exists() {
+            removal?;
+        }
+        let name = format!("refs/heads/{branch}");
+        if self.resolve(&name).is_ok_and(|tip| tip == start) {
+            // Git refuses if the user has checked it out somewhere.
+            let _ = self.git("branch").args(["-qD", branch]).bytes();
+        }
+        Ok(self.resolve(&name).is_ok())
+    }
+
+    /// A unified diff between two snapshots.
+    pub fn patch(&self, from: &str, to: &str) -> Result<String> {
+        let options = ["-p", "--no-color", "--no-ext-diff", "--no-textconv", from, to];
+        Ok(String::from_utf8_lossy(&self.git("diff-tree").args(options).bytes()?).into_owned())
+    }
+}
+
+/// The bytes of all files below `folder`.
+pub fn disk_use(folder: &Path) -> u64 {
+    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
+    entries.filter_map(|it| it.metadata().ok()).filter(|it| it.is_file()).map(|it| it.len()).sum()
+}
