@@ -60,14 +60,22 @@ async function call(client: Client, name: string, args: Arguments, fails = false
   return content[0].text;
 }
 
+const NEED_THE_ENGINE = [
+  "agent_run",
+  "agent_explore",
+  "agent_manage",
+  "history",
+  "manage_worktree",
+];
+
 for (const [name, open] of Object.entries(TRANSPORTS)) {
-  test(`${name}: every tool works in one session, which the user then undoes`, async (t) => {
+  test(`${name}: every tool that needs no model works in one session, which the user then undoes`, async (t) => {
     const project = new Project(t);
     const client = await connect(t, (await open(project))());
     const { tools } = await client.listTools();
     assert.deepEqual(
       tools.map((tool) => tool.name).sort(),
-      [...SESSION.map(([tool]) => tool), "oracle_send"].sort(),
+      [...SESSION.map(([tool]) => tool), "oracle_send", ...NEED_THE_ENGINE].sort(),
     );
     for (const [tool, args, expected] of SESSION) {
       assert.match(await call(client, tool, args), expected);

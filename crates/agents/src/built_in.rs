@@ -1,6 +1,9 @@
 //! The loop: ask the model, run the tools that it calls, and ask again.
 
-use std::thread;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    thread,
+};
 
 use cairn_models::{End, Message, Model, Request, Response, ToolCall, ToolResult, Usage};
 
@@ -22,6 +25,7 @@ impl Agent for BuiltIn {
         let (mut messages, mut usage, mut turns) =
             (std::mem::take(&mut task.messages), Usage::default(), 0);
         let (mut spent, mut running_out) = (0, None);
+        self.finish_calls(&task, &mut messages);
         let (text, stop) = loop {
             let request = Request {
                 system: task.system,
@@ -37,8 +41,16 @@ impl Agent for BuiltIn {
             usage += used;
             turns += 1;
             let (text, calls) = (reply.text.clone(), reply.calls.clone());
+            (task.on_event)(Event::Replied(&reply));
+            messages.push(Message::Assistant(reply));
+            // A server need not say what it used.
+            let is_unsaid = used.input == 0 && matches!(end, End::Done);
+            let used =
+                if is_unsaid { Usage { input: estimate_tokens(&messages), ..used } } else { used };
+            (task.on_event)(Event::Used(used));
             let stop = match end {
-                End::Done => running_out.filter(|_| !calls.is_empty()).map(Stop::OutOf),
+                End::Done if calls.is_empty() => Some(Stop::Completed),
+                End::Done => running_out.map(Stop::OutOf),
                 End::Incomplete(why) => Some(Stop::Incomplete(why)),
                 End::Failed(failure) => Some(Stop::Failed(failure.to_string())),
                 End::Cancelled => Some(Stop::Cancelled),
@@ -46,13 +58,10 @@ impl Agent for BuiltIn {
             if let Some(stop) = stop {
                 break (text, stop);
             }
-            messages.push(Message::Assistant(reply));
-            // A server need not say what it used.
-            let size = if used.input == 0 { estimate(&messages) } else { used.input + used.output };
+            let size = used.input + used.output;
             spent += size;
-            // A tenth of the window stays free for the turn in which it finishes.
-            let most = (self.input_window / 10 * 9).min(task.limits.tokens.saturating_sub(spent));
-            let mut results = run_calls(&task, &calls, most.saturating_sub(size));
+            let most = self.most_input().min(task.limits.tokens.saturating_sub(spent));
+            let mut results = run_calls(&task, &calls, 0, most.saturating_sub(size));
             let next_size =
                 size + results.iter().map(|it| it.text.len() / BYTES_PER_TOKEN).sum::<usize>();
             running_out = [
@@ -63,39 +72,50 @@ impl Agent for BuiltIn {
             .into_iter()
             .find_map(|(is_so, what)| is_so.then_some(what));
             if let Some(last) = results.last_mut().filter(|_| running_out.is_some()) {
-                last.text.push_str(concat!("\n\n", include_str!("../last_turn.md")));
+                last.text.push_str(concat!("\n\n", include_str!("../prompts/last_turn.md")));
             }
-            messages.extend((!results.is_empty()).then_some(Message::Results(results)));
-            // Steering that finds no turn left stays where it is, for whoever goes on.
-            let has_turn = turns < task.limits.turns;
-            let steering = if has_turn { task.steering.take() } else { Vec::new() };
-            match (calls.is_empty(), steering.is_empty()) {
-                (true, true) => break (text, Stop::Completed),
-                _ if spent + size > task.limits.tokens => break (text, Stop::OutOf("tokens")),
-                _ if !has_turn => break (text, Stop::OutOf("turns")),
-                (_, false) => messages.push(Message::User(steering.join("\n\n"))),
-                _ => {}
+            messages.push(Message::Results(results));
+            match () {
+                () if (task.is_cancelled)() => break (text, Stop::Cancelled),
+                () if (task.should_pause)() => break (text, Stop::Paused),
+                () if spent + size > task.limits.tokens => break (text, Stop::OutOf("tokens")),
+                () if turns >= task.limits.turns => break (text, Stop::OutOf("turns")),
+                () => {}
             }
         };
-        Outcome { text, stop, usage, turns, messages }
+        Outcome { text, stop, usage, turns }
+    }
+}
+
+impl BuiltIn {
+    /// A tenth of the window stays free for the turn in which it finishes.
+    fn most_input(&self) -> usize {
+        self.input_window / 10 * 9
+    }
+
+    /// Runs the calls of the last reply that an earlier task did not get to.
+    fn finish_calls(&self, task: &Task, messages: &mut [Message]) {
+        let room = self.most_input().saturating_sub(estimate_tokens(messages));
+        if let [.., Message::Assistant(reply), Message::Results(results)] = messages {
+            results.extend(run_calls(task, &reply.calls, results.len(), room));
+        }
     }
 }
 
 /// Calls that only read run side by side. Any other waits for those before it, and runs alone.
-fn run_calls(task: &Task, calls: &[ToolCall], room: usize) -> Vec<ToolResult> {
+fn run_calls(task: &Task, calls: &[ToolCall], first: usize, room: usize) -> Vec<ToolResult> {
     let only_reads = |call: &ToolCall| task.tools.is_some_and(|tools| tools.only_reads(&call.name));
     let most_bytes = room * BYTES_PER_TOKEN / calls.len().max(1);
+    let numbered: Vec<(usize, &ToolCall)> = calls.iter().enumerate().skip(first).collect();
+    let groups = numbered.chunk_by(|(_, a), (_, b)| only_reads(a) && only_reads(b));
     let mut results = Vec::new();
-    for group in
-        calls.chunk_by(|a, b| only_reads(a) && only_reads(b)).flat_map(|it| it.chunks(MAX_AT_ONCE))
-    {
+    for group in groups.flat_map(|it| it.chunks(MAX_AT_ONCE)) {
         thread::scope(|threads| {
-            let running: Vec<_> =
-                group.iter().map(|call| threads.spawn(|| run_call(task, call))).collect();
-            for (call, thread) in group.iter().zip(running) {
-                let text = thread.join().unwrap_or_else(|_| Err("the tool crashed".to_owned()));
-                let text =
-                    within(text.unwrap_or_else(|error| format!("Error: {error}")), most_bytes);
+            let start =
+                |&(number, call)| threads.spawn(move || run_call(task, number, call, most_bytes));
+            let running: Vec<_> = group.iter().map(start).collect();
+            for ((_, call), thread) in group.iter().zip(running) {
+                let text = thread.join().unwrap_or_default();
                 results.push(ToolResult { id: call.id.clone(), name: call.name.clone(), text });
             }
         });
@@ -103,12 +123,20 @@ fn run_calls(task: &Task, calls: &[ToolCall], room: usize) -> Vec<ToolResult> {
     results
 }
 
-fn run_call(task: &Task, call: &ToolCall) -> Result<String, String> {
+fn run_call(task: &Task, number: usize, call: &ToolCall, most_bytes: usize) -> String {
     if (task.is_cancelled)() {
-        return Err("cancelled before it ran".to_owned());
+        return String::new();
     }
-    (task.on_event)(Event::Calling(call));
-    task.tools.ok_or("there are no tools here")?.call(&call.name, call.arguments.clone())
+    (task.on_event)(Event::Calling { number, call });
+    let run = || match task.tools {
+        _ if (task.is_cancelled)() => Err("cancelled before it ran".to_owned()),
+        Some(tools) => tools.call(&call.name, call.arguments.clone()),
+        None => Err("there are no tools here".to_owned()),
+    };
+    let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or(Err("the tool crashed".into()));
+    let result = within(outcome.unwrap_or_else(|error| format!("Error: {error}")), most_bytes);
+    (task.on_event)(Event::Called { number, result: &result });
+    result
 }
 
 fn within(mut text: String, bytes: usize) -> String {
@@ -119,10 +147,13 @@ fn within(mut text: String, bytes: usize) -> String {
     text
 }
 
-fn estimate(messages: &[Message]) -> usize {
+pub fn estimate_tokens(messages: &[Message]) -> usize {
     let bytes = |message: &Message| match message {
         Message::User(text) => text.len(),
-        Message::Assistant(reply) => reply.text.len(),
+        Message::Assistant(reply) => {
+            reply.text.len()
+                + reply.calls.iter().map(|it| it.arguments.to_string().len()).sum::<usize>()
+        }
         Message::Results(results) => results.iter().map(|result| result.text.len()).sum(),
     };
     messages.iter().map(bytes).sum::<usize>() / BYTES_PER_TOKEN

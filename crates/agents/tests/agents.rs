@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use cairn_agents::{Agent, BuiltIn, Limits, Outcome, Steering, Stop, Task, Tools};
+use cairn_agents::{Agent, BuiltIn, Limits, Outcome, Stop, Task, ToolServer, Tools};
 use cairn_models::{Api, Message, Provider, Remote, ToolSpec};
 use cairn_testkit::{ModelServer, Script};
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ struct Bench {
     /// Two calls of `meet` pass only if they run at the same time.
     meeting: Barrier,
     log: Mutex<Vec<String>>,
-    steering: Steering,
+    should_pause: AtomicBool,
     is_cancelled: AtomicBool,
 }
 
@@ -32,6 +32,10 @@ impl Tools for Bench {
         }]
     }
 
+    fn server(&self) -> ToolServer {
+        panic!("only an outside agent needs one")
+    }
+
     fn only_reads(&self, name: &str) -> bool {
         name == "meet"
     }
@@ -39,7 +43,7 @@ impl Tools for Bench {
     fn call(&self, name: &str, _arguments: Value) -> Result<String, String> {
         match name {
             "meet" => drop(self.meeting.wait()),
-            "steer" => self.steering.send("Use Rust.".into()),
+            "pause" => self.should_pause.store(true, Ordering::Relaxed),
             "cancel" => self.is_cancelled.store(true, Ordering::Relaxed),
             "fail" => return Err("no such thing".into()),
             "crash" => panic!("on purpose"),
@@ -63,15 +67,15 @@ fn run(scripts: Vec<Script>, limits: Limits) -> (Outcome, Vec<String>, Vec<Strin
         .expect("an address");
     let model =
         Box::new(Remote { provider, name: "a".into(), effort: None, max_output_tokens: None });
-    let (log, steering, is_cancelled) = Default::default();
-    let bench = Bench { meeting: Barrier::new(2), log, steering, is_cancelled };
+    let (log, should_pause, is_cancelled) = Default::default();
+    let bench = Bench { meeting: Barrier::new(2), log, should_pause, is_cancelled };
     let outcome = BuiltIn { model, input_window: 20_000 }.run(Task {
         system: "Work.",
         messages: vec![Message::User("Go.".into())],
         conversation_id: "c",
         tools: Some(&bench),
         limits,
-        steering: &bench.steering,
+        should_pause: &|| bench.should_pause.load(Ordering::Relaxed),
         on_event: &|_| {},
         is_cancelled: &|| bench.is_cancelled.load(Ordering::Relaxed),
     });
@@ -107,18 +111,15 @@ fn reads_run_side_by_side_and_every_call_gets_its_result_in_order() {
 }
 
 #[test]
-fn steering_arrives_after_the_results_of_the_turn() {
-    let (_, _, sent) = run(vec![calls(&["steer", "write"]), Script::text("Done.")], AMPLE);
-    assert_eq!(sent[2..], ["did steer", "did write", "Use Rust."]);
+fn a_pause_waits_for_the_calls_of_the_turn() {
+    let (outcome, log, _) = run(vec![calls(&["pause", "write"])], AMPLE);
+    assert_eq!((outcome.stop, outcome.turns, log.len()), (Stop::Paused, 1, 2));
 }
 
 #[test]
-fn cancelling_runs_no_further_call_and_leaves_a_conversation_that_can_go_on() {
+fn cancelling_runs_no_further_call() {
     let (outcome, log, _) = run(vec![calls(&["cancel", "write"])], AMPLE);
     assert_eq!((outcome.stop, log), (Stop::Cancelled, vec!["cancel".to_owned()]));
-    assert!(
-        matches!(outcome.messages.last(), Some(Message::Results(results)) if results.len() == 2)
-    );
 }
 
 #[test]

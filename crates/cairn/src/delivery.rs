@@ -9,7 +9,7 @@ use anyhow::Context;
 use clap::Args;
 use serde::Serialize;
 
-use crate::{arguments::Layout, clipboard, session::Session, terminal};
+use crate::{arguments::Layout, cli::Cli, clipboard, terminal};
 
 #[derive(Args)]
 pub(crate) struct Delivery {
@@ -26,35 +26,35 @@ pub(crate) struct Delivery {
 
 impl Delivery {
     /// Whether text can be printed as it comes.
-    pub(crate) fn is_plain_stdout(&self, session: &Session) -> bool {
-        !session.json && !self.copy && self.output.is_none()
+    pub(crate) fn is_plain_stdout(&self, cli: &Cli) -> bool {
+        !cli.json && !self.copy && self.output.is_none()
     }
 
     /// `reply` is what `--json` prints in place of `text`.
     pub(crate) fn deliver(
         &self,
-        session: &Session,
+        cli: &Cli,
         text: &str,
         reply: &impl Serialize,
     ) -> anyhow::Result<()> {
         match self.output.as_deref().filter(|path| *path != Path::new("-")) {
             Some(path) => {
-                let path = session.folder.join(path);
-                let json = session
+                let path = cli.folder.join(path);
+                let json = cli
                     .json
                     .then(|| serde_json::to_string(reply))
                     .transpose()?
                     .map(|json| json + "\n");
                 replace(&path, json.as_deref().unwrap_or(text))
                     .with_context(|| format!("cannot write {}", path.display()))?;
-                session.report.say(&format!("Wrote {}", path.display()));
+                cli.report.say(&format!("Wrote {}", path.display()));
             }
-            None if session.json => terminal::print_json(reply)?,
+            None if cli.json => terminal::print_json(reply)?,
             None if !self.copy => terminal::print(text)?,
             None => {}
         }
         if self.copy && clipboard::copy(text) {
-            session.report.say("Copied to the clipboard");
+            cli.report.say("Copied to the clipboard");
         } else if self.copy {
             let path = keep_in_file(text)
                 .context("there is no clipboard, and no file could be written instead")?;

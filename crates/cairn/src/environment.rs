@@ -1,8 +1,10 @@
 //! Every environment variable that Cairn reads.
 
-use std::{env, ffi::OsString, io, path::PathBuf};
+use std::{collections::BTreeMap, env, io, path::PathBuf};
 
+use cairn_engine::{Caller, DISCOVERY_VARIABLE, SESSION_VARIABLE};
 use cairn_mcp::install::Folders;
+use cairn_web::{Lodge, SessionClient};
 use etcetera::{BaseStrategy, base_strategy::choose_native_strategy};
 
 /// `$CAIRN_HOME/cache`, or else the platform's own place. `None` if there is no home at all.
@@ -29,9 +31,32 @@ pub(crate) fn models() -> Vec<String> {
     list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
-/// For the keys, whose variables the config names, and for `PATH`.
-pub(crate) fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name)
+/// For the keys, whose variables the config names, and for the programs that sessions start.
+pub(crate) fn variables() -> BTreeMap<String, String> {
+    env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .collect()
+}
+
+/// Set for all that an agent starts.
+pub(crate) fn session() -> Option<SessionClient> {
+    env::var(SESSION_VARIABLE).ok().filter(|it| !it.is_empty()).map(|it| SessionClient::new(&it))
+}
+
+/// Set for the MCP server of an outside agent that does discovery.
+pub(crate) fn discovery() -> Option<(String, Caller)> {
+    let (name, caller) = serde_json::from_str(&env::var(DISCOVERY_VARIABLE).ok()?).ok()?;
+    matches!(caller, Caller::Discovery { .. }).then_some((name, caller))
+}
+
+/// Where the background engine is found.
+pub(crate) fn lodge() -> Option<Lodge> {
+    Some(Lodge { folder: data_folder()?, program: program()? })
+}
+
+/// With its links followed.
+pub(crate) fn program() -> Option<PathBuf> {
+    dunce::canonicalize(env::current_exe().ok()?).ok()
 }
 
 /// Those that are set, of the variables that say where Cairn's own files are.

@@ -29,7 +29,7 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    if error.is::<Waiting>() {
+    if error.is::<Waiting>() || matches!(error.downcast_ref(), Some(EngineError::NeedsUser(_))) {
         terminal::tell(&error.to_string());
         return ExitCode::from(WAITING);
     }

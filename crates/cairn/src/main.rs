@@ -1,25 +1,29 @@
 //! The `cairn` command: it parses the arguments, calls one operation and presents the result.
 
 mod arguments;
+mod attending;
+mod cli;
 mod clipboard;
 mod commands;
 mod delivery;
 mod environment;
 mod failure;
+mod interrupts;
+mod platform;
 mod progress;
 mod report;
-mod session;
 mod terminal;
 mod watching;
 
 use std::{path::PathBuf, process::ExitCode};
 
+use cairn_agents::process;
 use clap::{Args, Parser};
 
 /// Finds the code that a task needs and fits it to a token budget.
 #[derive(Parser)]
 #[command(name = "cairn", version, max_term_width = 100, after_help = include_str!("help/cairn.txt"))]
-struct Cli {
+struct CommandLine {
     #[command(subcommand)]
     command: commands::Command,
     #[command(flatten)]
@@ -41,13 +45,13 @@ struct Global {
     /// Also list what git ignores; .cairnignore still counts
     #[arg(long, global = true)]
     no_ignore: bool,
-    /// Use PROVIDER/MODEL, whatever the config says; repeat it for a roster [env: CAIRN_MODEL]
+    /// Use PROVIDER/MODEL or agent:NAME, whatever the config says; repeat it for a roster [env: CAIRN_MODEL]
     #[arg(long = "model", value_name = "MODEL", global = true)]
     models: Vec<String>,
     /// How hard models reason: none, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL", global = true, value_parser = arguments::parse_effort)]
     effort: Option<cairn_engine::Effort>,
-    /// Confirm `trust` and `setup` without being asked
+    /// Approve an agent's commands for this run; confirm `trust`, `setup`, `undo` and `worktrees apply`
     #[arg(short, long, global = true)]
     yes: bool,
     /// Run as if started in DIR
@@ -60,7 +64,13 @@ struct Global {
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    if let [_, first, rest @ ..] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && first == process::GUARD_ARGUMENT
+    {
+        return process::guard(rest)
+            .map_or_else(|error| failure::report(&error.into()), ExitCode::from);
+    }
+    let CommandLine { command, global } = CommandLine::parse();
     match command.run(global) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => failure::report(&error),

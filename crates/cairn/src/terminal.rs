@@ -54,9 +54,18 @@ pub(crate) fn tell(message: &str) {
 
 /// The line that the user types. `None` if nobody is there to.
 pub(crate) fn ask(question: &str) -> io::Result<Option<String>> {
-    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+    if !can_ask() {
         return Ok(None);
     }
-    write!(io::stderr(), "{}", escape_controls(question, &LAYOUT))?;
+    prompt(question);
     Ok(io::stdin().lines().next().transpose()?.map(|line| line.trim().to_owned()))
+}
+
+pub(crate) fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Leaves the line open.
+pub(crate) fn prompt(text: &str) {
+    let _ = write!(io::stderr(), "{}", escape_controls(text, &LAYOUT));
 }

@@ -5,9 +5,9 @@ use std::sync::Mutex;
 use anyhow::bail;
 use cairn_engine::{Call, Consultation, Listener, News};
 
-use crate::{session::Session, terminal};
+use crate::{cli::Cli, terminal};
 
-impl Session {
+impl Cli {
     /// If `streams`, the primary's answer goes to stdout as it comes.
     pub(crate) fn watch<T>(
         &self,

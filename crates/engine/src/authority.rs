@@ -3,6 +3,10 @@
 use std::fmt;
 
 use cairn_repo::escape_controls;
+use cairn_sessions::Role;
+use serde::{Deserialize, Serialize};
+
+use crate::operation::Audience;
 
 pub(crate) const DISCOVERY_TOOLS: [&str; 6] =
     ["get_file_tree", "file_search", "read_file", "get_code_structure", "manage_selection", "git"];
@@ -18,7 +22,7 @@ pub enum Authority {
     User,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Caller {
     User,
     /// An outside MCP client.
@@ -30,6 +34,12 @@ pub enum Caller {
     Discovery {
         budget: usize,
         is_numbered: bool,
+    },
+    /// With `is_direct` it is the built-in agent itself, and no process that the session started.
+    Session {
+        id: String,
+        role: Role,
+        is_direct: bool,
     },
 }
 
@@ -50,8 +60,23 @@ impl Caller {
             Self::User => Authority::User,
             Self::Client { is_read_only: false, .. } => Authority::Edit,
             Self::Client { is_read_only: true, .. } | Self::Discovery { .. } => Authority::Curate,
+            Self::Session { role: Role::Explore, .. } => Authority::Curate,
+            // The journal holds the role design to its folder.
+            Self::Session { .. } => Authority::Edit,
         };
         needed <= held
+    }
+
+    pub(crate) fn is_among(&self, audience: Audience) -> bool {
+        match (audience, self) {
+            (Audience::Outsiders, Self::Session { .. }) => false,
+            (Audience::FullWriters, Self::Session { role, .. }) => !role.is_restricted(),
+            (Audience::BuiltInAgent, Self::Session { is_direct, .. }) => *is_direct,
+            (Audience::Sessions | Audience::BuiltInAgent, caller) => {
+                matches!(caller, Self::Session { .. })
+            }
+            _ => true,
+        }
     }
 
     /// What running `operation` would do that this caller may not.
@@ -75,6 +100,9 @@ impl fmt::Display for Caller {
         let (name, is_read_only) = match self {
             Self::User => return formatter.write_str("the user"),
             Self::Discovery { .. } => return formatter.write_str("discovery"),
+            Self::Session { id, role, .. } => {
+                return write!(formatter, "{} session {id}", role.name());
+            }
             Self::Client { name, is_read_only } => (name, is_read_only),
         };
         // A client chooses its own name.

@@ -13,8 +13,12 @@ use cairn_store::Store;
 use serde_json::Value;
 
 use crate::{
-    Answer, Caller, Engine, Error, Operation, Reach, Result, arguments::Conformer, contexts::Place,
-    list, operation::Tool, schema,
+    Answer, Caller, Engine, Error, Hosted, Listed, Operation, Reach, Result, ToolDetails,
+    arguments::Conformer,
+    contexts::Place,
+    list::{self, ListTools},
+    operation::Tool,
+    schema,
 };
 
 /// One caller's standing with the engine. It holds no state, so a door may make one for each call.
@@ -63,9 +67,37 @@ impl Call<'_> {
         request.run(&scope)
     }
 
+    /// In the background engine, which is started if need be.
+    pub fn run_hosted<O: Hosted>(&self, request: O) -> Result<O::Reply> {
+        self.relay(O::NAME, true, &request).unwrap_or_else(|| self.run(request))
+    }
+
     /// `arguments` are as a model wrote them.
     pub fn run_tool(&self, name: &str, arguments: Value) -> Result<Answer> {
-        (list::find_tool(name)?.run)(self, arguments)
+        let caller = &self.connection.caller;
+        // Skills that were written for outside agents use these names.
+        let is_oracle =
+            matches!(caller, Caller::Session { .. }) && matches!(name, "oracle_send" | "chat_send");
+        let tool = list::find_tool(if is_oracle { "ask_oracle" } else { name })?;
+        self.relay(name, tool.is_hosted, &arguments).unwrap_or_else(|| {
+            match caller.is_among(tool.audience) {
+                true => (tool.run)(self, arguments),
+                false => Err(Error::Refused(format!(
+                    "{caller} has no tool {name}; it is for {}",
+                    tool.audience
+                ))),
+            }
+        })
+    }
+
+    /// Those that the caller has.
+    pub fn tools(&self) -> Result<Vec<(&'static Listed, ToolDetails)>> {
+        let names = self
+            .relay(ListTools::NAME, false, &ListTools)
+            .unwrap_or_else(|| ListTools.run(&self.scope()))?;
+        Ok(Listed::tools()
+            .filter(|(listed, _)| names.iter().any(|name| name == listed.name))
+            .collect())
     }
 
     pub(crate) fn run_as_tool<T: Tool>(&self, arguments: Value) -> Result<Answer> {
@@ -105,9 +137,15 @@ impl Call<'_> {
     }
 }
 
-impl Scope<'_> {
-    pub(crate) fn store(&self) -> Result<&Store> {
-        self.connection.engine.store()
+impl<'a> Scope<'a> {
+    /// Another operation, with the same check of the caller's authority.
+    pub(crate) fn run<O: Operation>(&self, request: O) -> Result<O::Reply> {
+        let Self { connection, progress, cancellation, .. } = *self;
+        Call { connection, progress, cancellation }.run(request)
+    }
+
+    pub(crate) fn store(&self) -> Result<&'a Store> {
+        Ok(self.connection.engine.store()?)
     }
 
     pub(crate) fn is_user(&self) -> bool {

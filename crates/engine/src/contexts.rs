@@ -92,11 +92,17 @@ impl Scope<'_> {
         })
     }
 
-    pub(crate) fn bind_new_context(
-        &self,
-        it: &Transaction,
-        roots: &Roots,
-    ) -> Result<StoredContext> {
+    /// Skills bind at the start of each task, which must not cost the selection.
+    pub(crate) fn bind_roots(&self, it: &Transaction, roots: &Roots) -> Result<StoredContext> {
+        let (connection, folders) = (self.connection.id(), folders(roots));
+        let bound = it.context_of(&connection)?.filter(|context| context.roots == folders);
+        match bound.or(it.context_made_on(&connection, &folders)?) {
+            Some(context) => Ok(it.bind(&connection, &context.id).map(|()| context)?),
+            None => self.bind_new_context(it, roots),
+        }
+    }
+
+    fn bind_new_context(&self, it: &Transaction, roots: &Roots) -> Result<StoredContext> {
         it.delete_contexts_unused_since(now() - KEPT_SECONDS)?;
         let context = StoredContext {
             id: random_id(6)?,
@@ -104,7 +110,7 @@ impl Scope<'_> {
             made_on: self.connection.id(),
             roots: folders(roots),
             settings: serde_json::to_string(&Settings::default())?,
-            is_kept: self.is_user(),
+            is_kept: matches!(self.connection.caller, Caller::User | Caller::Session { .. }),
             used_at: now(),
         };
         it.save_context(&context)?;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use cairn_agents::{Event, Limits, Steering, Stop, Task, Tools};
+use cairn_agents::{Event, Limits, Stop, Task, ToolServer, Tools};
 use cairn_context::{Context, Selection, View, lines_within};
 use cairn_models::{Key, Message, ToolSpec};
 use cairn_repo::{Cancellation, NoProgress, Roots, truncate};
@@ -10,14 +10,20 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Call, Caller, Connection, Effect, Listed, Reach, Result, Scope,
-    authority::DISCOVERY_TOOLS,
+    Call, Caller, Connection, Listed, Reach, Result, Scope,
     config::{Chosen, Config},
     engine::random_id,
+    list::only_reads,
     notes::counted,
     oracle::{Listener, News, Spent, tell_of_delay, without_keys},
 };
 
+/// Tells the `cairn mcp` that an outside agent starts which discovery it serves: the connection's
+/// name and its caller, as JSON.
+pub const DISCOVERY_VARIABLE: &str = "CAIRN_DISCOVERY";
+/// Some agents give an MCP server only the variables that are named for it.
+const FOLDER_VARIABLES: [&str; 5] =
+    ["CAIRN_HOME", "HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
 /// The most of the budget that its notes may take: a tenth.
 const NOTES_SHARE: usize = 10;
 const MAX_NOTES_TOKENS: usize = 2000;
@@ -112,7 +118,7 @@ impl Scope<'_> {
         );
         self.progress.begin("Exploring the code", 0);
         let on_event = |event: Event| match event {
-            Event::Calling(call) => {
+            Event::Calling { call, .. } => {
                 listener(News::Step(&format!(
                     "{} {}",
                     call.name,
@@ -130,18 +136,19 @@ impl Scope<'_> {
                 turns: config.file.limits.discovery_turns,
                 tokens: config.file.limits.discovery_tokens,
             },
-            steering: &Steering::default(),
+            should_pause: &|| false,
             on_event: &on_event,
             is_cancelled: &|| roots.check_cancellation().is_err(),
         });
         (report.turns, report.spent) = (outcome.turns, Spent::on(model, outcome.usage));
+        self.charge(report.spent);
         let chosen = own.selection()?;
         own.in_context(|it, context| Ok(it.delete_context(&context.id)?))?;
         let is_empty = chosen.files.values().all(|view| *view == View::Excluded);
         Ok(match outcome.stop {
             Stop::Failed(why) | Stop::Incomplete(why) => Err(why),
             Stop::OutOf(what) => Err(format!("it ran out of {what}")),
-            Stop::Cancelled => Err("it was cancelled".to_owned()),
+            Stop::Cancelled | Stop::Paused => Err("it was cancelled".to_owned()),
             Stop::Completed if is_empty && !start.files.is_empty() => {
                 Err("it left nothing selected".to_owned())
             }
@@ -190,17 +197,32 @@ impl Explorer<'_> {
 
 impl Tools for Explorer<'_> {
     fn specs(&self) -> Vec<ToolSpec> {
-        let tools = Listed::tools().filter(|(listed, _)| DISCOVERY_TOOLS.contains(&listed.name));
-        let spec = |(listed, tool): (&Listed, crate::ToolDetails)| ToolSpec {
-            name: listed.name.to_owned(),
-            description: listed.description.replace(" What you read joins your selection.", ""),
-            schema: (tool.schema)().into(),
-        };
-        tools.map(spec).collect()
+        let mut specs = Listed::specs_for(&self.0.caller);
+        for spec in &mut specs {
+            spec.description = spec.description.replace(" What you read joins your selection.", "");
+        }
+        specs
     }
 
     fn only_reads(&self, name: &str) -> bool {
-        Listed::tools().any(|(listed, tool)| listed.name == name && tool.effect == Effect::ReadOnly)
+        only_reads(name)
+    }
+
+    /// The context is in the store, so another process can work on it.
+    fn server(&self) -> ToolServer {
+        let Connection { engine, name, caller, start, .. } = self.0;
+        let roots =
+            start.iter().flat_map(Roots::folders).map(|it| format!("--root={}", it.display()));
+        let folders = FOLDER_VARIABLES
+            .iter()
+            .filter_map(|it| Some(((*it).to_owned(), engine.environment.variable(it)?.to_owned())));
+        ToolServer {
+            program: engine.program.clone().unwrap_or_default(),
+            arguments: ["mcp".to_owned()].into_iter().chain(roots).collect(),
+            variables: folders
+                .chain([(DISCOVERY_VARIABLE.to_owned(), json!([name, caller]).to_string())])
+                .collect(),
+        }
     }
 
     fn call(&self, name: &str, arguments: Value) -> std::result::Result<String, String> {

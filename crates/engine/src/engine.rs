@@ -1,23 +1,33 @@
 use std::{
     fs::File,
     io,
-    path::PathBuf,
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use cairn_store::Store;
 
-use crate::{Caller, Environment, Error, Result};
+use crate::{Caller, Environment, Error, Result, hosting::Standing};
 
 /// Unused contexts, changes and results older than this are dropped.
 pub(crate) const KEPT_SECONDS: i64 = 30 * 24 * 3600;
+pub(crate) const DATABASE: &str = "cairn.db";
 
-/// What all connections of one process share. Nothing is opened before it is needed.
+/// What all connections with one environment share. Nothing is opened before it is needed.
+#[derive(Clone)]
 pub struct Engine {
-    data_folder: Option<PathBuf>,
+    pub(crate) data_folder: Option<PathBuf>,
     pub(crate) cache_folder: Option<PathBuf>,
     pub(crate) environment: Environment,
-    store: OnceLock<Store>,
+    /// Cairn's own, for guards and for outside agents' MCP servers.
+    pub(crate) program: Option<PathBuf>,
+    pub(crate) standing: Standing,
+    pub(crate) of_process: Arc<OfProcess>,
+}
+
+#[derive(Default)]
+pub(crate) struct OfProcess {
+    store: OnceLock<Arc<Store>>,
     opening: Mutex<()>,
     editing: Mutex<()>,
 }
@@ -34,8 +44,12 @@ impl Engine {
         cache_folder: Option<PathBuf>,
         environment: Environment,
     ) -> Self {
-        let (store, opening, editing) = Default::default();
-        Self { data_folder, cache_folder, environment, store, opening, editing }
+        let (program, standing, of_process) = Default::default();
+        Self { data_folder, cache_folder, environment, program, standing, of_process }
+    }
+
+    pub fn with_program(self, program: Option<PathBuf>) -> Self {
+        Self { program, ..self }
     }
 
     /// The client that holds this bearer token, if it is still valid.
@@ -47,16 +61,22 @@ impl Engine {
     /// Waits for a change that is under way, and lets none start while the guard lives. A process
     /// takes this before it exits.
     pub fn stop_editing(&self) -> MutexGuard<'_, ()> {
-        self.editing.lock().unwrap_or_else(PoisonError::into_inner)
+        self.of_process.editing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn store(&self) -> Result<&Store> {
-        let _only_opener = self.opening.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(store) = self.store.get() {
+    /// The same engine, as someone with another environment uses it.
+    pub(crate) fn with_environment(&self, environment: Environment) -> Arc<Self> {
+        Arc::new(Self { environment, ..self.clone() })
+    }
+
+    pub(crate) fn store(&self) -> Result<&Arc<Store>> {
+        let OfProcess { store, opening, .. } = &*self.of_process;
+        let _only_opener = opening.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(store) = store.get() {
             return Ok(store);
         }
-        let store = Store::open(&self.data_file("cairn.db")?)?;
-        Ok(self.store.get_or_init(|| store))
+        let opened = Store::open(&self.data_file(DATABASE)?)?;
+        Ok(store.get_or_init(|| opened.into()))
     }
 
     pub(crate) fn turn_to_edit(&self) -> Result<Turn<'_>> {
@@ -73,16 +93,26 @@ impl Engine {
     pub(crate) fn data_file(&self, name: &str) -> Result<PathBuf> {
         Ok(self.data_folder.as_ref().ok_or(Error::NoDataFolder)?.join(name))
     }
+
+    /// Beside the data folder, which sandboxed commands cannot read.
+    pub(crate) fn worktrees_folder(&self) -> Result<PathBuf> {
+        let data = self.data_folder.as_deref().ok_or(Error::NoDataFolder)?;
+        let name = if data.ends_with("data") { "worktrees" } else { "cairn-worktrees" };
+        Ok(cairn_repo::real_path(&data.with_file_name(name)))
+    }
+
+    pub(crate) fn program(&self) -> Result<&Path> {
+        let unknown = || Error::Io {
+            action: "find Cairn's own program",
+            cause: io::ErrorKind::NotFound.into(),
+        };
+        self.program.as_deref().ok_or_else(unknown)
+    }
 }
 
 /// `bytes` unpredictable bytes, in hexadecimal.
 pub fn random_id(bytes: usize) -> Result<String> {
-    let mut random = vec![0; bytes];
-    getrandom::fill(&mut random).map_err(|cause| Error::Io {
-        action: "get random numbers",
-        cause: io::Error::other(cause.to_string()),
-    })?;
-    Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(cairn_sessions::new_id(bytes)?)
 }
 
 pub(crate) fn now() -> i64 {

@@ -1,6 +1,7 @@
 use std::{io, path::PathBuf};
 
 use cairn_repo::{EditError, RepoPath, Skipped};
+use cairn_sessions::Role;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -13,6 +14,25 @@ pub enum Error {
     Context(cairn_context::Error),
     #[error(transparent)]
     Store(#[from] cairn_store::Error),
+    #[error(transparent)]
+    Session(cairn_sessions::Error),
+    /// It is well formed, and cannot be done as things stand.
+    #[error("{0}")]
+    Refused(String),
+    /// It names the command by which the user decides.
+    #[error("{0}")]
+    NeedsUser(String),
+    /// As the background engine worded it.
+    #[error("{0}")]
+    Relayed(String),
+    #[error("{0}")]
+    EngineLost(String),
+    #[error("the role {} may {}, so it may not change {path}", role.name(), if *role == Role::Design { "write only Markdown under docs/" } else { "write nothing" })]
+    OutsideRole { role: Role, path: String },
+    #[error(
+        "its folder is gone ({cause}); if that was a worktree, `cairn worktrees unbind {session}` moves it to your checkout"
+    )]
+    FolderGone { session: String, cause: cairn_repo::Error },
     /// The call would be wrong in any workspace.
     #[error("{0}")]
     BadCall(String),
@@ -95,6 +115,17 @@ impl From<cairn_context::Error> for Error {
         match error {
             cairn_context::Error::Repo(error) => Self::Repo(error),
             other => Self::Context(other),
+        }
+    }
+}
+
+impl From<cairn_sessions::Error> for Error {
+    fn from(error: cairn_sessions::Error) -> Self {
+        use cairn_sessions::Error::{BadResponse, Cancelled, WhichInteraction};
+        match error {
+            Cancelled => Self::Repo(cairn_repo::Error::Cancelled),
+            BadResponse(_) | WhichInteraction(_) => Self::BadCall(error.to_string()),
+            other => Self::Session(other),
         }
     }
 }

@@ -102,6 +102,7 @@ impl Scope<'_> {
         if steps.is_empty() {
             return Ok(reply);
         }
+        self.check_role_allows(&steps)?;
         let change = NewChange {
             roots: folders(roots),
             connection: self.connection.id(),

@@ -5,6 +5,7 @@
 //!
 //! A door makes a [`Connection`] for whoever it serves, and runs operations through a [`Call`].
 //! That is where authority is checked: an operation needs a [`Scope`], which only a call can make.
+//! A call that needs sessions is relayed to the one process that hosts them, and is checked there.
 
 mod arguments;
 mod authority;
@@ -16,6 +17,7 @@ mod discovery;
 mod engine;
 mod error;
 mod export;
+mod hosting;
 mod journal;
 mod list;
 mod notes;
@@ -28,22 +30,34 @@ mod reference;
 mod results;
 mod schema;
 mod seen;
+mod sessions;
 mod syntax;
+mod worktrees;
 
 pub use authority::{Authority, Caller};
 pub use builder::Built;
 pub use cairn_models::Effort;
 pub use call::{Call, Connection, Scope};
 pub use config::Environment;
+pub use discovery::DISCOVERY_VARIABLE;
 pub use engine::{Engine, random_id};
 pub use error::{Error, Result};
+pub use hosting::{Host, Relay, SESSION_VARIABLE, Visitor};
 pub use list::{Answer, Listed, OPERATIONS, ToolDetails, find_tool};
-pub use operation::{Effect, Operation};
+pub use operation::{Effect, Hosted, Operation};
 pub use operations::{
     ask::{Ask, BuildContext, DeleteChat, ShowChat},
     commands::{PackSelection, ReadLines, SearchFiles},
     doctor::{Doctor, Health},
+    manage_worktree::RemoveWorktree,
+    sessions::{
+        FindSessions, FollowSession, ShowSession, StopSession, TellSession, Telling,
+        managing::{DeleteSession, SetSession},
+        starting::{ForkSession, HandOff, Place, StartSession},
+        undoing::UndoSession,
+    },
     setup::{Findings, SaveChoice, Survey},
+    setup_agents::InstallAdapter,
     tokens::{IssueToken, ListTokens, RevokeToken},
     trust::{FindProjectConfig, SetTrust},
     undo::{ListChanges, Undo},
@@ -51,4 +65,7 @@ pub use operations::{
 pub use oracle::{Consultation, Listener, ModelAnswer, News, Spent};
 pub use reach::Reach;
 pub use reference::tool_reference;
+pub use sessions::{describe_log, describe_sessions};
 pub use syntax::{describe_toml_error, json_with_comments};
+pub use worktrees::NewWorktree;
+pub(crate) use worktrees::Worktree;

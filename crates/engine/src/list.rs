@@ -1,13 +1,17 @@
 //! The one list of operations.
 
 use cairn_context::{MapRequest, PackRequest, TreeRequest};
+use cairn_models::ToolSpec;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Authority, Call, Effect, Error, Operation, Result,
+    Authority, Call, Caller, Effect, Error, Hosted, Operation, Result, Scope,
     arguments::suggestion,
-    operation::Tool,
+    operation::{Audience, Tool},
     operations::{
+        agent_manage::{AgentManage, History},
+        agent_run::{AgentExplore, AgentRun},
         apply_edits::ApplyEdits,
         ask::{Ask, BuildContext, DeleteChat, ShowChat},
         bind_context::BindContext,
@@ -19,12 +23,22 @@ use crate::{
         file_search::FileSearch,
         file_tree::GetFileTree,
         git::Git,
+        inside::{AskOracle, AskUser, WebFetch},
+        manage_worktree::{ManageWorktree, RemoveWorktree},
         oracle_send::OracleSend,
         oracle_utils::OracleUtils,
         prompt::Prompt,
         read_file::ReadFile,
         selection::ManageSelection,
+        sessions::{
+            FindSessions, FollowSession, ShowSession, StopSession, TellSession,
+            managing::{DeleteSession, SetSession},
+            starting::{ForkSession, HandOff, StartSession},
+            undoing::UndoSession,
+        },
         setup::{SaveChoice, Survey},
+        setup_agents::InstallAdapter,
+        shell::Shell,
         tokens::{IssueToken, ListTokens, RevokeToken},
         trust::{FindProjectConfig, SetTrust},
         undo::{ListChanges, Undo},
@@ -48,6 +62,28 @@ pub static OPERATIONS: &[Listed] = &[
     tool::<Git>(),
     tool::<OracleSend>(),
     tool::<OracleUtils>(),
+    tool::<AgentRun>(),
+    tool::<AgentExplore>(),
+    tool::<AgentManage>(),
+    tool::<History>(),
+    tool::<ManageWorktree>(),
+    tool::<AskOracle>(),
+    tool::<AskUser>(),
+    tool::<Shell>(),
+    tool::<WebFetch>(),
+    hosted::<StartSession>(),
+    hosted::<TellSession>(),
+    hosted::<StopSession>(),
+    hosted::<FollowSession>(),
+    hosted::<ShowSession>(),
+    hosted::<FindSessions>(),
+    hosted::<ForkSession>(),
+    hosted::<HandOff>(),
+    hosted::<SetSession>(),
+    hosted::<DeleteSession>(),
+    hosted::<UndoSession>(),
+    hosted::<RemoveWorktree>(),
+    hosted::<ListTools>(),
     command::<BuildContext>(),
     command::<Ask>(),
     command::<ShowChat>(),
@@ -65,6 +101,7 @@ pub static OPERATIONS: &[Listed] = &[
     command::<RevokeToken>(),
     command::<Survey>(),
     command::<SaveChoice>(),
+    command::<InstallAdapter>(),
     command::<Doctor>(),
     command::<FindProjectConfig>(),
     command::<SetTrust>(),
@@ -76,18 +113,26 @@ pub struct Listed {
     pub authority: Authority,
     /// `None` for an operation that only a command runs.
     pub tool: Option<ToolDetails>,
+    /// Runs a request that has been relayed.
+    pub(crate) serve: Option<fn(&Call, Value) -> Result<Value>>,
 }
+
+/// Gives their names.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ListTools;
 
 #[derive(Clone, Copy)]
 pub struct ToolDetails {
     pub effect: Effect,
     pub uses_models: bool,
     pub schema: fn() -> Map<String, Value>,
+    pub(crate) audience: Audience,
+    pub(crate) is_hosted: bool,
     pub(crate) run: fn(&Call, Value) -> Result<Answer>,
 }
 
 /// A tool's reply.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Answer {
     /// For a model. It is complete on its own.
     pub text: String,
@@ -101,6 +146,39 @@ impl Listed {
     pub fn tools() -> impl Iterator<Item = (&'static Self, ToolDetails)> {
         OPERATIONS.iter().filter_map(|listed| Some((listed, listed.tool?)))
     }
+
+    pub(crate) fn offered_to(
+        caller: &Caller,
+    ) -> impl Iterator<Item = (&'static Self, ToolDetails)> {
+        Self::tools().filter(|(listed, tool)| {
+            caller.is_among(tool.audience)
+                && caller.forbidden_action(listed.name, listed.authority).is_none()
+        })
+    }
+
+    pub(crate) fn specs_for(caller: &Caller) -> Vec<ToolSpec> {
+        let spec = |(listed, tool): (&Self, ToolDetails)| ToolSpec {
+            name: listed.name.to_owned(),
+            description: listed.description.to_owned(),
+            schema: (tool.schema)().into(),
+        };
+        Self::offered_to(caller).map(spec).collect()
+    }
+}
+
+impl Operation for ListTools {
+    const NAME: &'static str = "mcp tools";
+    const DESCRIPTION: &'static str = "Names the tools that the caller has.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Vec<String>;
+
+    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+        Ok(Listed::offered_to(&scope.connection.caller).map(|(it, _)| it.name.to_owned()).collect())
+    }
+}
+
+pub(crate) fn only_reads(tool: &str) -> bool {
+    Listed::tools().any(|(listed, it)| listed.name == tool && it.effect == Effect::ReadOnly)
 }
 
 pub fn find_tool(name: &str) -> Result<ToolDetails> {
@@ -115,7 +193,13 @@ pub fn find_tool(name: &str) -> Result<ToolDetails> {
 
 const fn command<O: Operation>() -> Listed {
     let description = O::DESCRIPTION.trim_ascii_end();
-    Listed { name: O::NAME, description, authority: O::AUTHORITY, tool: None }
+    Listed { name: O::NAME, description, authority: O::AUTHORITY, tool: None, serve: None }
+}
+
+const fn hosted<O: Hosted>() -> Listed {
+    let serve: fn(&Call, Value) -> Result<Value> =
+        |call, request| Ok(serde_json::to_value(call.run(serde_json::from_value::<O>(request)?)?)?);
+    Listed { serve: Some(serve), ..command::<O>() }
 }
 
 const fn tool<T: Tool>() -> Listed {
@@ -126,6 +210,8 @@ const fn tool<T: Tool>() -> Listed {
             effect: T::EFFECT,
             uses_models: T::USES_MODELS,
             schema: schema::of::<T>,
+            audience: T::AUDIENCE,
+            is_hosted: T::IS_HOSTED,
             run,
         }),
         ..command::<T>()

@@ -64,3 +64,12 @@ pub(crate) fn ago(time: i64) -> String {
         None => "just now".to_owned(),
     }
 }
+
+/// The first few, and how many more there are.
+pub(crate) fn some_of(all: &[impl fmt::Display]) -> String {
+    let names: Vec<String> = all.iter().take(MAX_NAMED).map(ToString::to_string).collect();
+    match all.len() - names.len() {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}

@@ -21,6 +21,17 @@ pub trait Operation {
     fn run(self, scope: &Scope) -> Result<Self::Reply>;
 }
 
+/// An operation that runs in the background engine, wherever it is called.
+pub trait Hosted:
+    Operation<Reply: Serialize + DeserializeOwned> + Serialize + DeserializeOwned
+{
+}
+
+impl<O: Operation<Reply: Serialize + DeserializeOwned> + Serialize + DeserializeOwned> Hosted
+    for O
+{
+}
+
 /// An operation for models. The comments on its fields describe its arguments to them.
 pub(crate) trait Tool:
     Operation<Reply: Serialize + Display> + DeserializeOwned + JsonSchema
@@ -28,6 +39,9 @@ pub(crate) trait Tool:
     const EFFECT: Effect;
     /// It may send code to a provider and cost money, so its reply is always stored.
     const USES_MODELS: bool = false;
+    /// It needs the background engine.
+    const IS_HOSTED: bool = false;
+    const AUDIENCE: Audience = Audience::All;
 
     fn has_failed(_reply: &Self::Reply) -> bool {
         false
@@ -41,4 +55,27 @@ pub enum Effect {
     /// It changes a context, or adds a file.
     Additive,
     Destructive,
+}
+
+/// Who has a tool, if their authority is enough for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Audience {
+    All,
+    Outsiders,
+    /// All but sessions in a restricted role.
+    FullWriters,
+    Sessions,
+    BuiltInAgent,
+}
+
+impl Display for Audience {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::All => "every caller",
+            Self::Outsiders => "callers outside sessions",
+            Self::FullWriters => "callers that may write anywhere in the project",
+            Self::Sessions => "sessions",
+            Self::BuiltInAgent => "the built-in agent",
+        })
+    }
 }

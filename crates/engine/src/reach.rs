@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use cairn_repo::Roots;
+use serde::{Deserialize, Serialize};
 
 use crate::{Connection, Error, Result};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reach {
     /// What is inside the roots that it started with.
     Start,

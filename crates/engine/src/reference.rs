@@ -16,9 +16,10 @@ pub fn tool_reference() -> String {
         };
         let _ = write!(
             page,
-            "\n## {name}\n\n{description}\n\nNeeds `{}`; annotated as {effect}.\n\n\
+            "\n## {name}\n\n{description}\n\nNeeds `{}`; annotated as {effect}; for {}.\n\n\
              | Argument | Type | Meaning |\n|---|---|---|\n",
-            level(*authority)
+            level(*authority),
+            tool.audience
         );
         add_rows(&mut page, "", &Value::Object((tool.schema)()));
     }

@@ -3,8 +3,8 @@
 use std::{collections::VecDeque, time::Duration};
 
 use axum::http::request::Parts;
-use cairn_engine::{Caller, Connection, Effect, Listed, ToolDetails, find_tool};
-use cairn_repo::Roots;
+use cairn_engine::{Call, Caller, Connection, Effect, Listed, ToolDetails, find_tool};
+use cairn_repo::{NoProgress, Roots};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -51,7 +51,9 @@ impl Handler {
             name,
             is_read_only: is_read_only || self.server.is_read_only,
         };
-        if let Some(id) = &self.sole_connection {
+        if let Some(discovery) = &self.server.discovery {
+            return Ok(discovery.clone());
+        } else if let Some(id) = &self.sole_connection {
             let name = request.client_info().map_or("unnamed".to_owned(), |client| client.name);
             return Ok((format!("stdio {id}"), client(name, false)));
         }
@@ -114,11 +116,20 @@ impl ServerHandler for Handler {
         _page: Option<PaginatedRequestParams>,
         request: Request,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (_, caller) = self.identify(&request)?;
+        let ((name, caller), Server { engine, reach, cancellation, .. }) =
+            (self.identify(&request)?, self.server.clone());
+        let connection = Connection { engine, name, caller, start: None, reach, context: None };
         // A client that asks for the tools will soon call one.
         cairn_context::preload_vocabulary();
-        let allowed = Listed::tools().filter(|(listed, _)| caller.may(listed.authority));
-        Ok(ListToolsResult::with_all_items(allowed.map(describe).collect()))
+        let list = move || {
+            Call { connection: &connection, progress: &NoProgress, cancellation: &cancellation }
+                .tools()
+        };
+        let tools = tokio::task::spawn_blocking(list).await.map_err(|it| it.to_string());
+        let tools = tools
+            .and_then(|it| it.map_err(|it| it.to_string()))
+            .map_err(|why| ErrorData::internal_error(why, None))?;
+        Ok(ListToolsResult::with_all_items(tools.into_iter().map(describe).collect()))
     }
 
     async fn call_tool(

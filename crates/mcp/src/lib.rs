@@ -12,7 +12,7 @@ mod stdio;
 
 use std::{io, sync::Arc, time::Duration};
 
-use cairn_engine::{Engine, Reach};
+use cairn_engine::{Caller, Engine, Reach};
 use cairn_repo::{Cancellation, Roots};
 
 pub use http::Listener;
@@ -43,6 +43,8 @@ pub struct Server {
     pub start: Option<Roots>,
     pub reach: Reach,
     pub is_read_only: bool,
+    /// The connection and the caller to act as, for an outside agent that does discovery.
+    pub discovery: Option<(String, Caller)>,
     /// Of all its calls.
     pub cancellation: Cancellation,
 }

@@ -6,6 +6,7 @@
 mod catalogue;
 mod conversation;
 mod failure;
+mod fetch;
 mod listing;
 mod provider;
 mod reasoning_details;
@@ -17,6 +18,7 @@ pub use conversation::{
     End, Event, Message, Model, Reply, Request, Response, ToolCall, ToolResult, ToolSpec, Usage,
 };
 pub use failure::Failure;
+pub use fetch::{Address, Fetched};
 pub use listing::Offered;
 pub use provider::{Api, Key, Provider};
 pub use remote::{Effort, Remote};

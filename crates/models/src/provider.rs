@@ -52,11 +52,12 @@ impl Key {
     }
 
     pub fn remove_from(&self, text: &str) -> String {
-        if self.0.len() < MIN_SECRET_BYTES {
-            text.to_owned()
-        } else {
-            text.replace(&self.0, "[REDACTED]")
-        }
+        self.secret().map_or_else(|| text.to_owned(), |key| text.replace(key, "[REDACTED]"))
+    }
+
+    /// For whatever must keep it out of texts. `None` for a mere placeholder.
+    pub fn secret(&self) -> Option<&str> {
+        (self.0.len() >= MIN_SECRET_BYTES).then_some(&self.0)
     }
 }
 
@@ -90,11 +91,7 @@ impl Provider {
     }
 
     pub fn is_local(&self) -> bool {
-        match self.base_url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            name => name == Some(Host::Domain("localhost")),
-        }
+        is_local(&self.base_url)
     }
 
     pub fn without_key(&self, text: &str) -> String {
@@ -118,32 +115,37 @@ impl Provider {
     }
 
     pub(crate) fn http(&self) -> Result<reqwest::Client, Failure> {
-        let build = || {
-            // It fails only if it has been done.
-            #[expect(
-                deprecated,
-                reason = "the other provider needs more than a C compiler to build everywhere"
-            )]
-            let _ = rustls::crypto::ring::default_provider().install_default();
-            // A redirect would carry the key's header to another host.
-            let mut builder =
-                reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-            if self.is_local() {
-                builder = builder.no_proxy();
-            }
-            if self.base_url.scheme() == "http" {
-                builder = builder.tls_certs_only([]);
-            }
-            let builder = builder.user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
-            builder
-                .connect_timeout(CONNECT_TIMEOUT)
-                .build()
-                .map_err(|error| crate::failure::innermost(&error))
-        };
         self.http
-            .get_or_init(build)
+            .get_or_init(|| http_client(&self.base_url))
             .clone()
             .map_err(|cause| Failure::Unreachable { address: self.address().into(), cause })
+    }
+}
+
+/// For that address alone. It follows no redirect, which would carry a key to another host.
+pub(crate) fn http_client(url: &Url) -> Result<reqwest::Client, String> {
+    // It fails only if it has been done.
+    #[expect(
+        deprecated,
+        reason = "the other provider needs more than a C compiler to build everywhere"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    if is_local(url) {
+        builder = builder.no_proxy();
+    }
+    if url.scheme() == "http" {
+        builder = builder.tls_certs_only([]);
+    }
+    let builder = builder.user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
+    builder.connect_timeout(CONNECT_TIMEOUT).build().map_err(|it| crate::failure::innermost(&it))
+}
+
+fn is_local(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
     }
 }
 

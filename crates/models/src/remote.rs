@@ -52,15 +52,10 @@ impl Model for Remote {
         is_cancelled: &dyn Fn() -> bool,
     ) -> Response {
         let mut text = String::new();
-        let cancelled = async {
-            while !is_cancelled() {
-                tokio::time::sleep(CANCELLATION_POLL).await;
-            }
-        };
         let outcome = block_on(async {
             tokio::select! {
                 biased;
-                () = cancelled => Ok(None),
+                () = cancelled(is_cancelled) => Ok(None),
                 outcome = self.with_retries(request, on_event, &mut text) => outcome.map(Some),
             }
         });
@@ -138,6 +133,12 @@ impl Remote {
             }
         }
         Ok(unfinished(std::mem::take(text), End::Incomplete(CUT_OFF.to_owned())))
+    }
+}
+
+pub(crate) async fn cancelled(is_cancelled: &dyn Fn() -> bool) {
+    while !is_cancelled() {
+        tokio::time::sleep(CANCELLATION_POLL).await;
     }
 }
 

@@ -63,6 +63,12 @@ impl Transaction<'_> {
         self.execute("DELETE FROM contexts WHERE id = ?", [id]).map(drop)
     }
 
+    /// Those that were made on connections of that name, whatever their roots.
+    pub fn delete_contexts_of(&self, name: &str) -> Result<()> {
+        let sql = "DELETE FROM contexts WHERE substr(made_on, 1, length(?1)) = ?1";
+        self.execute(sql, [format!("{name}\n")]).map(drop)
+    }
+
     pub fn delete_contexts_unused_since(&self, time: i64) -> Result<()> {
         self.execute("DELETE FROM contexts WHERE used_at < ? AND NOT is_kept", [time]).map(drop)
     }

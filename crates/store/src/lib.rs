@@ -6,13 +6,16 @@
 mod chats;
 mod columns;
 mod contexts;
+mod events;
 mod journal;
 mod platform;
 mod results;
+mod sessions;
 mod tokens;
 mod trust;
 
 use std::{
+    fs::File,
     io,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -24,15 +27,20 @@ use rusqlite_migration::{M, Migrations};
 
 pub use chats::{Chat, Exchange};
 pub use contexts::StoredContext;
+pub use events::{StoredEvent, StoredInteraction};
 pub use journal::{Change, ChangeState, NewChange};
+pub use platform::private_file;
 pub use results::StoredResult;
+pub use sessions::{Among, SessionKeys, StoredTurn};
 pub use tokens::Token;
 
 /// A released migration never changes: add another.
 const MIGRATIONS: &[M] = &[
     M::up(include_str!("../migrations/001-first.sql")),
     M::up(include_str!("../migrations/002-chats.sql")),
+    M::up(include_str!("../migrations/003-sessions.sql")),
 ];
+const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -57,6 +65,12 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         let connection = connect(path).map_err(|cause| Error::Open { path: path.into(), cause })?;
         Ok(Self { connection: Mutex::new(connection) })
+    }
+
+    /// While the file is open, no newer Cairn changes the format of the database at `path`.
+    pub fn hold_format(path: &Path) -> io::Result<File> {
+        let hold = platform::private_file(&path.with_extension(FORMAT_LOCK))?;
+        hold.lock_shared().map(|()| hold)
     }
 
     pub fn read<T, E: From<Error>>(
@@ -115,11 +129,14 @@ fn connect(
     if version > MIGRATIONS.len() as i64 {
         return Err(io::Error::other("a newer Cairn wrote it; upgrade this one").into());
     }
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(100);
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16777216",
     )?;
     if version < MIGRATIONS.len() as i64 {
+        let hold = platform::private_file(&path.with_extension(FORMAT_LOCK))?;
+        hold.try_lock()
+            .map_err(|_| "an older Cairn's engine is using it; run `cairn serve --stop`")?;
         Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
     }
     Ok(connection)

@@ -7,11 +7,11 @@ use std::{
 };
 
 /// Opens `path`, first making it and its folders so that only the user can read them.
-pub(crate) fn private_file(path: &Path) -> io::Result<File> {
+pub fn private_file(path: &Path) -> io::Result<File> {
     let (mut folder, mut file) = (DirBuilder::new(), File::options());
     make_private(&mut folder, &mut file);
     folder.recursive(true).create(path.parent().unwrap_or(path))?;
-    file.create(true).write(true).truncate(false).open(path)
+    file.create(true).read(true).write(true).truncate(false).open(path)
 }
 
 #[cfg(unix)]

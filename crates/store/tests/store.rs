@@ -96,3 +96,26 @@ fn a_database_of_the_first_format_opens_whole() {
         Ok(())
     });
 }
+
+#[test]
+fn a_database_of_the_second_format_opens_whole_but_not_under_an_engine_that_uses_it() {
+    let folder = tempfile::tempdir().expect("a folder");
+    let path = folder.path().join("cairn.db");
+    let second = rusqlite::Connection::open(&path).expect("a database");
+    let format =
+        [include_str!("../migrations/001-first.sql"), include_str!("../migrations/002-chats.sql")];
+    second.execute_batch(&format.concat()).expect("the second format");
+    let rows = "PRAGMA user_version = 2; INSERT INTO contexts VALUES ('c', 'me', 'chat', x'2f61', '{}', 1, 5);
+        INSERT INTO chats VALUES ('c', 'Why?', '[]', NULL); INSERT INTO questions VALUES (1, 'c', 'Why so?', 5)";
+    second.execute_batch(rows).expect("some rows");
+    let engine = Store::hold_format(&path).expect("a lock");
+    assert!(
+        Store::open(&path).is_err_and(|error| error.to_string().contains("cairn serve --stop"))
+    );
+    drop(engine);
+    write(&Store::open(&path).expect("it opens"), |it| {
+        assert_eq!(it.exchanges("c")?[0].question, "Why so?");
+        assert!(it.sessions(&Default::default(), 9)?.is_empty());
+        Ok(())
+    });
+}

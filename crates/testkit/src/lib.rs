@@ -1,7 +1,9 @@
 //! Real folders, git repositories and a scripted model server for tests. Internal to Cairn: no
 //! public API.
 
+mod acp_agent;
 mod model_server;
+mod puppet;
 mod wire;
 
 use std::{
@@ -15,7 +17,9 @@ use std::{
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
+pub use acp_agent::acp_agent;
 pub use model_server::{ModelServer, Received, Script};
+pub use puppet::puppet;
 pub use wire::APIS;
 
 /// A project folder beside an empty home folder. Both are removed when it is dropped.

@@ -34,6 +34,8 @@ pub struct Received {
 pub struct Script {
     pub text: String,
     pub calls: Vec<(String, Value)>,
+    /// Of the calls, in the Responses API.
+    pub namespace: Option<String>,
     /// Opaque reasoning, which the client must send back with the results of the calls.
     pub signature: Option<String>,
     /// A quarter of the request's bytes, unless it is given.
@@ -158,8 +160,7 @@ fn serve(
     stream.write_all(
         b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n",
     )?;
-    let events =
-        wire::events(&request.path, &script, script.input_tokens.unwrap_or(body.len() / 4));
+    let events = wire::events(&request, &script, script.input_tokens.unwrap_or(body.len() / 4));
     // Small pieces split the events, and the characters in them, as a network does.
     events.as_bytes().chunks(61).try_for_each(|piece| stream.write_all(piece))?;
     if script.stalls {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::Script;
+use crate::{Received, Script};
 
 /// As a config file names them.
 pub const APIS: [&str; 4] = ["anthropic", "openai-responses", "openai-chat", "gemini"];
@@ -15,7 +15,8 @@ const CACHED_TOKENS: usize = 3;
 /// What comes before the end, and the end.
 type Events = (Vec<Value>, Vec<Value>);
 
-pub(crate) fn events(path: &str, script: &Script, input_tokens: usize) -> String {
+pub(crate) fn events(request: &Received, script: &Script, input_tokens: usize) -> String {
+    let path = request.path.split('?').next().unwrap_or_default();
     let format = match path {
         _ if path.ends_with("/messages") => anthropic,
         _ if path.ends_with("/responses") => responses,
@@ -33,7 +34,14 @@ pub(crate) fn events(path: &str, script: &Script, input_tokens: usize) -> String
         (Some(name), _) => format!("event: {name}\ndata: {event}\n\n"),
         _ => format!("data: {event}\n\n"),
     };
-    events.iter().map(frame).collect()
+    let text: String = events.iter().map(frame).collect();
+    // Real agents need ids that no earlier reply has had.
+    match request.number {
+        0 => text,
+        number => ["call", "msg"].iter().fold(text, |text, it| {
+            text.replace(&format!("id\":\"{it}_"), &format!("id\":\"{it}_{number}_"))
+        }),
+    }
 }
 
 /// A key with `wrong` in it is refused.
@@ -62,8 +70,7 @@ fn halves(arguments: &Value) -> [String; 2] {
 }
 
 fn anthropic(script: &Script, input: usize) -> Events {
-    let usage =
-        json!({ "input_tokens": input - CACHED_TOKENS, "cache_read_input_tokens": CACHED_TOKENS });
+    let usage = json!({ "input_tokens": input - CACHED_TOKENS, "cache_read_input_tokens": CACHED_TOKENS, "output_tokens": 0 });
     let mut blocks: Vec<(Value, Vec<Value>)> = Vec::new();
     if let Some(signature) = &script.signature {
         let deltas = vec![
@@ -85,7 +92,7 @@ fn anthropic(script: &Script, input: usize) -> Events {
         ));
     }
     let mut events = vec![
-        json!({ "type": "message_start", "message": { "role": "assistant", "usage": usage } }),
+        json!({ "type": "message_start", "message": { "id": "msg_0", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage } }),
     ];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         events
@@ -112,11 +119,18 @@ fn responses(script: &Script, input: usize) -> Events {
             &json!({ "type": "reasoning", "summary": [], "encrypted_content": signature }),
         ));
     }
-    events.extend(words(&script.text).map(
-        |word| json!({ "type": "response.output_text.delta", "output_index": 1, "delta": word }),
-    ));
+    if !script.text.is_empty() {
+        let mut message =
+            json!({ "type": "message", "id": "msg_0", "role": "assistant", "content": [] });
+        events.push(item("added", 1, &message));
+        let delta = |word| json!({ "type": "response.output_text.delta", "output_index": 1, "delta": word });
+        events.extend(words(&script.text).map(delta));
+        message["content"] = json!([{ "type": "output_text", "text": script.text }]);
+        events.push(item("done", 1, &message));
+    }
     for (at, (name, arguments)) in script.calls.iter().enumerate() {
         let mut call = json!({ "type": "function_call", "call_id": format!("call_{at}"), "name": name, "arguments": "" });
+        script.namespace.iter().for_each(|it| call["namespace"] = it.as_str().into());
         events.push(item("added", at + 2, &call));
         let delta = |half| json!({ "type": "response.function_call_arguments.delta", "output_index": at + 2, "delta": half });
         events.extend(halves(arguments).map(delta));
@@ -124,7 +138,7 @@ fn responses(script: &Script, input: usize) -> Events {
         events.push(item("done", at + 2, &call));
     }
     let status = stop_reason(script, ["completed", "completed", "incomplete"]);
-    let usage = json!({ "input_tokens": input, "input_tokens_details": { "cached_tokens": CACHED_TOKENS }, "output_tokens": OUTPUT_TOKENS });
+    let usage = json!({ "input_tokens": input, "input_tokens_details": { "cached_tokens": CACHED_TOKENS }, "output_tokens": OUTPUT_TOKENS, "total_tokens": input + OUTPUT_TOKENS });
     let response =
         json!({ "id": "r", "status": status, "model": "m", "output": [], "usage": usage });
     (events, vec![json!({ "type": format!("response.{status}"), "response": response })])

@@ -6,8 +6,8 @@ use clap::{Args, ValueEnum};
 
 use crate::{
     arguments::{Directory, parse_budget, text_or_stdin},
+    cli::Cli,
     report::counted,
-    session::Session,
 };
 
 #[derive(Args)]
@@ -55,9 +55,9 @@ enum Mode {
     Review,
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let question = text_or_stdin(arguments.question.join(" "))?;
-    let asked = session.watch(!session.json, |call, listener| {
+    let asked = cli.watch(!cli.json, |call, listener| {
         call.run(Ask {
             question,
             files: arguments.files,
@@ -75,8 +75,8 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
             listener,
         })
     })?;
-    session.print(&asked.consultation.perspectives(), &asked)?;
-    let report = &session.report;
+    cli.print(&asked.consultation.perspectives(), &asked)?;
+    let report = &cli.report;
     report.omissions(&asked.notes.skipped, &asked.notes.warnings);
     asked.discovery.iter().for_each(|discovery| report.say(&discovery.to_string()));
     report.say(&format!(
@@ -85,5 +85,5 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
         counted(asked.tokens, "token")
     ));
     asked.export_path.iter().for_each(|path| report.say(&format!("Exported to {path}")));
-    session.conclude(&asked.consultation)
+    cli.conclude(&asked.consultation)
 }

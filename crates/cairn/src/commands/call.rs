@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     arguments::{ContextChoice, Directory, text_or_stdin},
+    cli::Cli,
     failure::Usage,
-    session::Session,
 };
 
 #[derive(Args)]
@@ -25,8 +25,8 @@ pub(crate) struct Arguments {
     pub(super) at: Directory,
 }
 
-pub(super) fn run(session: Session, arguments: Arguments) -> anyhow::Result<()> {
-    let Some(tool) = arguments.tool else { return list(&session, arguments.reference) };
+pub(super) fn run(cli: Cli, arguments: Arguments) -> anyhow::Result<()> {
+    let Some(tool) = arguments.tool else { return list(&cli, arguments.reference) };
     let text = text_or_stdin(arguments.arguments.unwrap_or_default())?;
     let parsed = if text.trim().is_empty() { Ok(Value::Null) } else { serde_json::from_str(&text) };
     let parsed = parsed.map_err(|error| {
@@ -34,10 +34,10 @@ pub(super) fn run(session: Session, arguments: Arguments) -> anyhow::Result<()> 
             "the arguments are not JSON ({error}); write them as in '{{\"path\": \"a.py\"}}'"
         ))
     })?;
-    session.with(arguments.choice).print_tool(&tool, parsed)
+    cli.with(arguments.choice).print_tool(&tool, parsed)
 }
 
-fn list(session: &Session, in_full: bool) -> anyhow::Result<()> {
+fn list(cli: &Cli, in_full: bool) -> anyhow::Result<()> {
     let (mut lines, mut tools) = (String::new(), Vec::new());
     for (Listed { name, description, .. }, tool) in Listed::tools() {
         lines += &format!(
@@ -48,5 +48,5 @@ fn list(session: &Session, in_full: bool) -> anyhow::Result<()> {
             json!({ "name": name, "description": description, "input_schema": (tool.schema)() }),
         );
     }
-    session.print(&if in_full { tool_reference() } else { lines }, &json!({ "tools": tools }))
+    cli.print(&if in_full { tool_reference() } else { lines }, &json!({ "tools": tools }))
 }

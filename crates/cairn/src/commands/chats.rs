@@ -2,7 +2,7 @@ use cairn_engine::{DeleteChat, ShowChat};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use crate::{arguments::Directory, session::Session};
+use crate::{arguments::Directory, cli::Cli};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -22,22 +22,22 @@ enum Action {
     Delete { id: String },
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     match arguments.action.unwrap_or(Action::List) {
-        Action::List => session.print_tool("oracle_utils", json!({ "op": "sessions" })),
+        Action::List => cli.print_tool("oracle_utils", json!({ "op": "sessions" })),
         Action::Show { id } => {
-            let (turns, mut text) = (session.run(ShowChat { id })?, String::new());
+            let (turns, mut text) = (cli.run(ShowChat { id })?, String::new());
             for turn in &turns {
                 text += &format!("{}\n", turn.question);
                 for answer in &turn.answers {
                     text += &format!("# {}\n{}\n", answer.model, answer.with_cautions());
                 }
             }
-            session.print(&text, &json!({ "turns": turns }))
+            cli.print(&text, &json!({ "turns": turns }))
         }
         Action::Delete { id } => {
-            session.run(DeleteChat { id: id.clone() })?;
-            session.print(&format!("Deleted chat {id}\n"), &json!({ "deleted": id }))
+            cli.run(DeleteChat { id: id.clone() })?;
+            cli.print(&format!("Deleted chat {id}\n"), &json!({ "deleted": id }))
         }
     }
 }

@@ -4,8 +4,8 @@ use clap::{Args, ValueEnum};
 
 use crate::{
     arguments::{Directory, parse_budget, text_or_stdin},
+    cli::Cli,
     delivery::Delivery,
-    session::Session,
 };
 
 #[derive(Args)]
@@ -41,7 +41,7 @@ enum Purpose {
     Review,
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let request = ContextRequest {
         task: text_or_stdin(arguments.task.join(" "))?,
         budget: arguments.budget,
@@ -53,52 +53,52 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
             Purpose::Review => Preset::Review,
         },
     };
-    let (uses_models, streams) = (!arguments.no_model, arguments.delivery.is_plain_stdout(session));
+    let (uses_models, streams) =
+        (!arguments.no_model && !cli.is_in_session(), arguments.delivery.is_plain_stdout(cli));
     let wants_answer = uses_models && request.preset != Preset::Standard;
-    let built = session.watch(streams, |call, listener| {
+    let built = cli.watch(streams, |call, listener| {
         call.run(BuildContext { request, uses_models, listener })
     })?;
     let Built { context, discovery, consultation } = &built;
     match consultation {
-        Some(streamed) if streams => session.print(&streamed.perspectives(), &built)?,
-        Some(answered) if session.json || answered.has_text() => {
+        Some(streamed) if streams => cli.print(&streamed.perspectives(), &built)?,
+        Some(answered) if cli.json || answered.has_text() => {
             // It has been paid for, so it is shown rather than lost.
-            if let Err(error) = arguments.delivery.deliver(session, &answered.text(), &built) {
-                session.print(&answered.text(), &built)?;
-                return session.conclude(answered).and(Err(error));
+            if let Err(error) = arguments.delivery.deliver(cli, &answered.text(), &built) {
+                cli.print(&answered.text(), &built)?;
+                return cli.conclude(answered).and(Err(error));
             }
         }
         // A file or a clipboard is not given up for an error message.
         Some(_) => {}
-        None => arguments.delivery.deliver(session, &context.package.text, &built)?,
+        None => arguments.delivery.deliver(cli, &context.package.text, &built)?,
     }
-    session.report.package(&context.package);
+    cli.report.package(&context.package);
     match discovery {
         Some(discovery) if discovery.fell_back.is_none() => {}
-        _ => report_match(session, context),
+        _ => report_match(cli, context),
     }
-    discovery.iter().for_each(|discovery| session.report.say(&discovery.to_string()));
+    discovery.iter().for_each(|discovery| cli.report.say(&discovery.to_string()));
     if wants_answer && consultation.is_none() {
-        session
-            .report
+        cli.report
             .say("No model is set up to answer, so this is the package for one; see `cairn setup`");
     }
-    consultation.iter().try_for_each(|consultation| session.conclude(consultation))
+    consultation.iter().try_for_each(|consultation| cli.conclude(consultation))
 }
 
-fn report_match(session: &Session, context: &Context) {
+fn report_match(cli: &Cli, context: &Context) {
     let advice = "name a file, a function or an error message";
     match context.strength {
         Strength::Strong => {
             let best: Vec<String> =
                 context.ranking.iter().take(3).map(|file| file.path.to_string()).collect();
-            session.report.say(&format!("Best matches: {}", best.join(", ")));
+            cli.report.say(&format!("Best matches: {}", best.join(", ")));
         }
         Strength::Weak => {
-            session.report.say(&format!("Weak match: little here has the task's words; {advice}"))
+            cli.report.say(&format!("Weak match: little here has the task's words; {advice}"))
         }
         Strength::None => {
-            session.report.say(&format!("No match: no file has any of the task's words; {advice}"))
+            cli.report.say(&format!("No match: no file has any of the task's words; {advice}"))
         }
     }
 }

@@ -3,7 +3,7 @@ use cairn_engine::{Doctor, Health};
 use clap::Args;
 use serde_json::json;
 
-use crate::{arguments::Directory, report::counted, session::Session};
+use crate::{arguments::Directory, cli::Cli, report::counted};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -11,8 +11,8 @@ pub(crate) struct Arguments {
     pub(super) at: Directory,
 }
 
-pub(super) fn run(session: &Session) -> anyhow::Result<()> {
-    let checks = session.run(Doctor)?;
+pub(super) fn run(cli: &Cli) -> anyhow::Result<()> {
+    let checks = cli.run(Doctor)?;
     let mark = |status| match status {
         Health::Ok => "ok",
         Health::Note => "note",
@@ -21,7 +21,7 @@ pub(super) fn run(session: &Session) -> anyhow::Result<()> {
     let lines =
         checks.iter().map(|it| format!("{:<8}{}: {}\n", mark(it.status), it.subject, it.detail));
     let failed = checks.iter().filter(|check| check.status == Health::Failed).count();
-    session.print(&lines.collect::<String>(), &json!({ "ok": failed == 0, "checks": checks }))?;
+    cli.print(&lines.collect::<String>(), &json!({ "ok": failed == 0, "checks": checks }))?;
     ensure!(failed == 0, "{} failed", counted(failed, "check"));
     Ok(())
 }

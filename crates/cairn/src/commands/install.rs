@@ -4,7 +4,7 @@ use anyhow::Context;
 use cairn_mcp::install::{Client, Installation, Launch};
 use clap::{Args, ValueEnum};
 
-use crate::{arguments::Directory, environment, session::Session};
+use crate::{arguments::Directory, cli::Cli, environment};
 
 #[derive(Args)]
 #[command(after_help = include_str!("../help/install.txt"))]
@@ -43,7 +43,7 @@ enum ClientName {
     ClaudeDesktop,
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let (client, title) = match arguments.client {
         ClientName::Claude => (Client::Claude, "Claude Code"),
         ClientName::Codex => (Client::Codex, "Codex"),
@@ -55,8 +55,8 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
     };
     let installation = Installation {
         client,
-        project: arguments.project.then(|| session.folder.clone()),
-        launch: (!arguments.remove).then(|| launch(session, &arguments)).transpose()?,
+        project: arguments.project.then(|| cli.folder.clone()),
+        launch: (!arguments.remove).then(|| launch(cli, &arguments)).transpose()?,
         is_dry_run: arguments.dry_run,
     };
     let installed =
@@ -70,21 +70,21 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
         (true, false, false) => format!("Added Cairn to {path}\n"),
         (true, true, false) => format!("Removed Cairn from {path}\n"),
     };
-    session.print(&text, &installed)?;
+    cli.print(&text, &installed)?;
     if installed.changed && !arguments.dry_run {
-        session.report.say(&format!("Restart {title} for this to take effect."));
+        cli.report.say(&format!("Restart {title} for this to take effect."));
     }
     Ok(())
 }
 
 /// A project's settings are shared, so they name nothing of this machine's.
-fn launch(session: &Session, arguments: &Arguments) -> anyhow::Result<Launch> {
+fn launch(cli: &Cli, arguments: &Arguments) -> anyhow::Result<Launch> {
     let text = |path: &Path| {
         path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()))
     };
     let mut options = Vec::from_iter(arguments.read_only.then(|| "--read-only".to_owned()));
     for typed in &arguments.roots {
-        let real: PathBuf = session.roots(std::slice::from_ref(typed))?.folders().collect();
+        let real: PathBuf = cli.roots(std::slice::from_ref(typed))?.folders().collect();
         options.extend(["--root".to_owned(), text(if arguments.project { typed } else { &real })?]);
     }
     if arguments.project {

@@ -3,7 +3,7 @@ use std::ffi::OsString;
 use cairn_context::{Expand, MapRequest};
 use clap::{Args, ValueEnum};
 
-use crate::{arguments::Directory, report::counted, session::Session};
+use crate::{arguments::Directory, cli::Cli, report::counted};
 
 #[derive(Args)]
 #[command(after_help = include_str!("../help/map.txt"))]
@@ -29,16 +29,16 @@ enum Direction {
     Both,
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let expand = arguments.expand.map(|direction| match direction {
         Direction::Uses => Expand::Uses,
         Direction::UsedBy => Expand::UsedBy,
         Direction::Both => Expand::Both,
     });
     let request = MapRequest { paths: arguments.paths, expand, depth: arguments.depth.into() };
-    let map = session.run(request)?;
-    session.print(&map.text(), &map)?;
-    session.report.omissions(&map.skipped, &map.warnings);
-    session.report.say(&format!("{} mapped", counted(map.files.len(), "file")));
+    let map = cli.run(request)?;
+    cli.print(&map.text(), &map)?;
+    cli.report.omissions(&map.skipped, &map.warnings);
+    cli.report.say(&format!("{} mapped", counted(map.files.len(), "file")));
     Ok(())
 }

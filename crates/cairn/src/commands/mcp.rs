@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::token;
-use crate::{arguments::Directory, environment, failure::Usage, session::Session, terminal};
+use crate::{arguments::Directory, cli::Cli, environment, failure::Usage, terminal};
 
 #[derive(Args)]
 #[command(after_help = include_str!("../help/mcp.txt"), args_conflicts_with_subcommands = true)]
@@ -39,16 +39,16 @@ enum Command {
     Token(token::Action),
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     if let Some(Command::Token(action)) = arguments.command {
-        return token::run(session, action);
+        return token::run(cli, action);
     }
-    let server = server(session, &arguments)?;
+    let server = server(cli, &arguments)?;
     let end = match &arguments.http {
-        Some(address) => serve_http(session, &server, address, &arguments.allow_host)?,
+        Some(address) => serve_http(cli, &server, address, &arguments.allow_host)?,
         None => {
             if std::io::stdin().is_terminal() {
-                session.report.say("Waiting for an MCP client on stdin. `cairn install CLIENT` has one start this.");
+                cli.report.say("Waiting for an MCP client on stdin. `cairn install CLIENT` has one start this.");
             }
             server.serve_stdio()?
         }
@@ -56,11 +56,11 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
     if end == End::Interrupted { Err(cairn_repo::Error::Cancelled.into()) } else { Ok(()) }
 }
 
-fn server(session: &Session, arguments: &Arguments) -> anyhow::Result<Server> {
+fn server(cli: &Cli, arguments: &Arguments) -> anyhow::Result<Server> {
     let home = environment::real_home();
     // Editors and desktop programs start a server there, and it is nobody's project.
-    let holds_home = session.folder.parent().is_none()
-        || home.as_ref().is_some_and(|home| home.starts_with(&session.folder));
+    let holds_home = cli.folder.parent().is_none()
+        || home.as_ref().is_some_and(|home| home.starts_with(&cli.folder));
     let has_start = !arguments.roots.is_empty() || !(arguments.no_root || holds_home);
     if arguments.http.is_some() && !has_start {
         return Err(Usage(
@@ -70,29 +70,24 @@ fn server(session: &Session, arguments: &Arguments) -> anyhow::Result<Server> {
     }
     let is_confined = arguments.http.is_some() || !arguments.roots.is_empty();
     Ok(Server {
-        engine: session.engine.clone(),
-        start: has_start.then(|| session.roots(&arguments.roots)).transpose()?,
+        engine: cli.engine.clone(),
+        start: has_start.then(|| cli.roots(&arguments.roots)).transpose()?,
         reach: if is_confined { Reach::Start } else { Reach::Repositories { home } },
         is_read_only: arguments.read_only,
+        discovery: environment::discovery(),
         cancellation: Default::default(),
     })
 }
 
-fn serve_http(
-    session: &Session,
-    server: &Server,
-    address: &str,
-    hosts: &[String],
-) -> anyhow::Result<End> {
+fn serve_http(cli: &Cli, server: &Server, address: &str, hosts: &[String]) -> anyhow::Result<End> {
     let listener = Listener::bind(address)?;
     if !listener.address.ip().is_loopback() {
         terminal::tell(
             "warning: other machines can reach this address, and tokens and code travel unencrypted",
         );
     }
-    session.print(&format!("{}\n", listener.url()), &json!({ "url": listener.url() }))?;
-    session
-        .report
+    cli.print(&format!("{}\n", listener.url()), &json!({ "url": listener.url() }))?;
+    cli.report
         .say("Serving until interrupted. Each client needs a token: `cairn mcp token issue NAME`.");
     Ok(server.serve_http(listener, hosts)?)
 }

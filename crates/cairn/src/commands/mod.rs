@@ -1,5 +1,6 @@
 //! A module for each command.
 
+mod agent;
 mod ask;
 mod call;
 mod chats;
@@ -12,17 +13,20 @@ mod pack;
 mod read;
 mod search;
 mod select;
+mod serve;
+mod sessions;
 mod setup;
 mod token;
 mod tree;
 mod trust;
 mod undo;
+mod worktrees;
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
 
-use crate::{Global, session::Session};
+use crate::{Global, cli::Cli};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -32,6 +36,12 @@ pub(crate) enum Command {
     Ask(ask::Arguments),
     /// List, show and delete those chats
     Chats(chats::Arguments),
+    /// Have an agent do a task: the built-in one, Claude Code, Codex, Gemini or OpenCode
+    Agent(agent::Arguments),
+    /// List, follow, answer, steer, stop and resume agents' sessions
+    Sessions(sessions::Arguments),
+    /// Make worktrees for sessions, and merge their work
+    Worktrees(worktrees::Arguments),
     /// Package the files that you name, or everything
     Pack(pack::Arguments),
     /// Show definitions and imports, without bodies
@@ -50,7 +60,7 @@ pub(crate) enum Command {
     Mcp(mcp::Arguments),
     /// Run one of those tools
     Call(call::Arguments),
-    /// Take back an edit, a move or a deletion that was made through Cairn
+    /// Take back a change that was made through Cairn, or all of a session's
     Undo(undo::Arguments),
     /// Find your keys and local servers, and choose models
     Setup(setup::Arguments),
@@ -58,28 +68,34 @@ pub(crate) enum Command {
     Doctor(doctor::Arguments),
     /// Accept this project's own config
     Trust(trust::Arguments),
+    /// Run the background engine in this terminal, or stop it
+    Serve(serve::Arguments),
 }
 
 impl Command {
     pub(crate) fn run(self, global: Global) -> anyhow::Result<()> {
-        let session = Session::open(global, self.directory())?;
+        let cli = Cli::open(global, self.directory())?;
         match self {
-            Self::Context(arguments) => context::run(&session, arguments),
-            Self::Ask(arguments) => ask::run(&session, arguments),
-            Self::Chats(arguments) => chats::run(&session, arguments),
-            Self::Setup(arguments) => setup::run(&session, arguments),
-            Self::Trust(arguments) => trust::run(&session, arguments),
-            Self::Doctor(_) => doctor::run(&session),
-            Self::Pack(arguments) => pack::run(&session, arguments),
-            Self::Map(arguments) => map::run(&session, arguments),
-            Self::Tree(arguments) => tree::run(&session, arguments),
-            Self::Search(arguments) => search::run(&session, arguments),
-            Self::Read(arguments) => read::run(&session, arguments),
-            Self::Select(arguments) => select::run(session, arguments),
-            Self::Install(arguments) => install::run(&session, arguments),
-            Self::Mcp(arguments) => mcp::run(&session, arguments),
-            Self::Call(arguments) => call::run(session, arguments),
-            Self::Undo(arguments) => undo::run(&session, arguments),
+            Self::Context(arguments) => context::run(&cli, arguments),
+            Self::Ask(arguments) => ask::run(&cli, arguments),
+            Self::Agent(arguments) => agent::run(&cli, arguments),
+            Self::Sessions(arguments) => sessions::run(&cli, arguments),
+            Self::Worktrees(arguments) => worktrees::run(&cli, arguments),
+            Self::Serve(arguments) => serve::run(&cli, arguments),
+            Self::Chats(arguments) => chats::run(&cli, arguments),
+            Self::Setup(arguments) => setup::run(&cli, arguments),
+            Self::Trust(arguments) => trust::run(&cli, arguments),
+            Self::Doctor(_) => doctor::run(&cli),
+            Self::Pack(arguments) => pack::run(&cli, arguments),
+            Self::Map(arguments) => map::run(&cli, arguments),
+            Self::Tree(arguments) => tree::run(&cli, arguments),
+            Self::Search(arguments) => search::run(&cli, arguments),
+            Self::Read(arguments) => read::run(&cli, arguments),
+            Self::Select(arguments) => select::run(cli, arguments),
+            Self::Install(arguments) => install::run(&cli, arguments),
+            Self::Mcp(arguments) => mcp::run(&cli, arguments),
+            Self::Call(arguments) => call::run(cli, arguments),
+            Self::Undo(arguments) => undo::run(&cli, arguments),
         }
     }
 
@@ -89,6 +105,10 @@ impl Command {
             Self::Search(arguments) => arguments.directory(),
             Self::Context(context::Arguments { at, .. })
             | Self::Ask(ask::Arguments { at, .. })
+            | Self::Agent(agent::Arguments { at, .. })
+            | Self::Sessions(sessions::Arguments { at, .. })
+            | Self::Worktrees(worktrees::Arguments { at, .. })
+            | Self::Serve(serve::Arguments { at, .. })
             | Self::Chats(chats::Arguments { at, .. })
             | Self::Setup(setup::Arguments { at, .. })
             | Self::Doctor(doctor::Arguments { at, .. })

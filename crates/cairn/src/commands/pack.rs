@@ -5,8 +5,8 @@ use clap::{Args, ValueEnum};
 
 use crate::{
     arguments::{Directory, parse_budget, text_or_stdin},
+    cli::Cli,
     delivery::Delivery,
-    session::Session,
 };
 
 #[derive(Args)]
@@ -48,7 +48,7 @@ enum PresetName {
     DiffFollowUp,
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let request = PackRequest {
         paths: arguments.paths,
         maps: arguments.maps,
@@ -64,8 +64,8 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
         },
         ..PackRequest::default()
     };
-    let package = session.run(request)?;
-    arguments.delivery.deliver(session, &package.text, &package)?;
-    session.report.package(&package);
+    let package = cli.run(request)?;
+    arguments.delivery.deliver(cli, &package.text, &package)?;
+    cli.report.package(&package);
     Ok(())
 }

@@ -3,7 +3,7 @@ use std::ffi::OsString;
 use cairn_engine::ReadLines;
 use clap::Args;
 
-use crate::{arguments::Directory, session::Session};
+use crate::{arguments::Directory, cli::Cli};
 
 #[derive(Args)]
 #[command(after_help = include_str!("../help/read.txt"))]
@@ -18,10 +18,9 @@ pub(crate) struct Arguments {
     pub(super) at: Directory,
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
-    let excerpt =
-        session.run(ReadLines { path: arguments.path, numbered: arguments.line_number })?;
-    session.print(&excerpt.text, &excerpt)?;
-    session.report.omissions(&[], &excerpt.warnings);
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+    let excerpt = cli.run(ReadLines { path: arguments.path, numbered: arguments.line_number })?;
+    cli.print(&excerpt.text, &excerpt)?;
+    cli.report.omissions(&[], &excerpt.warnings);
     Ok(())
 }

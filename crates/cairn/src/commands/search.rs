@@ -6,9 +6,9 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::{
+    cli::Cli,
     failure::Usage,
     report::counted,
-    session::Session,
     terminal::{self, Stdout},
 };
 
@@ -99,7 +99,7 @@ impl Arguments {
     }
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     if arguments.pattern.is_empty() {
         return Err(
             Usage("the pattern is empty; `cairn read` prints a whole file".to_owned()).into()
@@ -108,10 +108,10 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
     let options = arguments.options();
     let (mut reply, mut files) = (Reply::default(), 0);
     let (mut stdout, mut written) = (Stdout::open(), Ok(()));
-    let notes = session.call(|call, bar| {
+    let notes = cli.call(|call, bar| {
         let on_file = &mut |mut found: FileMatches| {
             reply.count += found.count;
-            if session.json {
+            if cli.json {
                 found.lines.retain(|_| !arguments.files_with_matches && !arguments.count);
                 reply.files.push(found);
             } else {
@@ -134,11 +134,11 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
     (reply.skipped, reply.warnings) = (notes.skipped, notes.warnings);
     written?;
     stdout.finish()?;
-    if session.json {
+    if cli.json {
         terminal::print_json(&reply)?;
     }
-    session.report.omissions(&reply.skipped, &reply.warnings);
-    session.report.say(&match files {
+    cli.report.omissions(&reply.skipped, &reply.warnings);
+    cli.report.say(&match files {
         0 => "No matches".to_owned(),
         _ => format!("{} in {}", counted(reply.count, "matching line"), counted(files, "file")),
     });

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     arguments::{ContextChoice, Directory, text_or_stdin},
+    cli::Cli,
     delivery::Delivery,
-    session::Session,
 };
 
 #[derive(Args)]
@@ -79,8 +79,8 @@ struct Choice {
     map: bool,
 }
 
-pub(super) fn run(session: Session, arguments: Arguments) -> anyhow::Result<()> {
-    let session = session.with(arguments.choice);
+pub(super) fn run(cli: Cli, arguments: Arguments) -> anyhow::Result<()> {
+    let cli = cli.with(arguments.choice);
     let (tool, arguments) = match arguments.action.unwrap_or(Action::Get) {
         Action::Get => ("manage_selection", json!({ "op": "get", "view": "files" })),
         Action::Clear => ("manage_selection", json!({ "op": "clear" })),
@@ -112,13 +112,13 @@ pub(super) fn run(session: Session, arguments: Arguments) -> anyhow::Result<()> 
             )
         }
         Action::Pack(delivery) => {
-            let package = session.run(PackSelection { format: delivery.format.into() })?;
-            delivery.deliver(&session, &package.text, &package)?;
-            session.report.package(&package);
+            let package = cli.run(PackSelection { format: delivery.format.into() })?;
+            delivery.deliver(&cli, &package.text, &package)?;
+            cli.report.package(&package);
             return Ok(());
         }
     };
-    session.print_tool(tool, arguments)
+    cli.print_tool(tool, arguments)
 }
 
 /// Strict, since a script must hear of a mistyped path.

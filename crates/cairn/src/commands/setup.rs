@@ -1,9 +1,9 @@
 use anyhow::{Context, bail};
-use cairn_engine::{Findings, SaveChoice, Survey};
+use cairn_engine::{Findings, InstallAdapter, SaveChoice, Survey};
 use clap::Args;
 use serde_json::json;
 
-use crate::{arguments::Directory, failure::Waiting, report::counted, session::Session, terminal};
+use crate::{arguments::Directory, cli::Cli, failure::Waiting, report::counted, terminal};
 
 /// Unless --verbose asks for all.
 const MAX_LISTED: usize = 12;
@@ -24,48 +24,51 @@ pub(crate) struct Arguments {
     pub(super) at: Directory,
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let servers =
         Some(arguments.servers).filter(|servers| arguments.no_local || !servers.is_empty());
-    let findings = session.run(Survey { servers })?;
+    let findings = cli.run(Survey { servers })?;
     let found = describe(
         &findings,
-        if session.report.is_verbose || arguments.list { usize::MAX } else { MAX_LISTED },
+        if cli.report.is_verbose || arguments.list { usize::MAX } else { MAX_LISTED },
     );
     if arguments.list {
-        return session.print(&found, &findings);
+        return cli.print(&found, &findings);
     }
-    session.report.say(found.trim_end());
-    let (roster, picks_discovery) = choose(session, &findings)?;
-    let saved = session.run(SaveChoice { findings: &findings, roster, picks_discovery })?;
+    cli.report.say(found.trim_end());
+    let (roster, picks_discovery) = choose(cli, &findings)?;
+    install_adapters(cli, &findings, &roster)?;
+    let saved = cli.run(SaveChoice { findings: &findings, roster, picks_discovery })?;
     let discovery = saved.discovery.as_ref().unwrap_or(&saved.oracle[0]);
     let text = format!(
         "Wrote {}\nOracle: {}\nDiscovery: {discovery}\n",
         saved.path.display(),
         saved.oracle.join(", ")
     );
-    session.print(&text, &json!({ "saved": saved, "found": findings }))?;
-    saved.warnings.iter().for_each(|warning| session.report.say(&format!("warning: {warning}")));
-    session.report.say("Now try: cairn ask \"how does this project start?\"");
+    cli.print(&text, &json!({ "saved": saved, "found": findings }))?;
+    saved.warnings.iter().for_each(|warning| cli.report.say(&format!("warning: {warning}")));
+    cli.report.say("Now try: cairn ask \"how does this project start?\", or cairn agent TASK");
     Ok(())
 }
 
 /// Gives the roster, and whether it is the one that Cairn suggested.
-fn choose(session: &Session, findings: &Findings) -> anyhow::Result<(Vec<String>, bool)> {
-    if !session.models.is_empty() {
-        return Ok((session.models.clone(), false));
+fn choose(cli: &Cli, findings: &Findings) -> anyhow::Result<(Vec<String>, bool)> {
+    if !cli.models.is_empty() {
+        return Ok((cli.models.clone(), false));
     }
-    if findings.providers.iter().all(|provider| provider.models.is_empty()) {
+    if findings.providers.iter().all(|provider| provider.models.is_empty())
+        && findings.suggestion().is_none()
+    {
         bail!(
             "no model was found. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, \
-             or start a local server, or name one with --server URL"
+             or install Claude Code, Codex, Gemini CLI or OpenCode, or start a local server, or name one with --server URL"
         );
     }
     let is_new = findings.current.is_empty();
     let usual =
         if is_new { Vec::from_iter(findings.suggestion()) } else { findings.current.clone() };
     let by_hand = "run `cairn setup --model PROVIDER/MODEL`";
-    if !session.is_confirmed {
+    if !cli.is_confirmed {
         let question = format!(
             "Which models should answer? Up to five, the primary first [{}]: ",
             usual.join(" ")
@@ -85,6 +88,25 @@ fn choose(session: &Session, findings: &Findings) -> anyhow::Result<(Vec<String>
     }
     usual.first().with_context(|| format!("none of the usual models is offered; {by_hand}"))?;
     Ok((usual, is_new))
+}
+
+fn install_adapters(cli: &Cli, findings: &Findings, roster: &[String]) -> anyhow::Result<()> {
+    for (model, agent) in roster.iter().filter_map(|it| Some((it, findings.agent_for(it)?))) {
+        let Some(package) = &agent.adapter else { continue };
+        if !cli.is_confirmed {
+            let by_hand = format!(
+                "{model} needs the adapter {package}: `cairn setup --model {model} --yes` installs it"
+            );
+            let answer = terminal::ask(&format!(
+                "Install {package} with npm, in Cairn's own folder? [Y/n] "
+            ))?;
+            let answer = answer.ok_or(Waiting(by_hand.clone()))?;
+            anyhow::ensure!(matches!(answer.to_lowercase().as_str(), "" | "y" | "yes"), by_hand);
+        }
+        let folder = cli.run(InstallAdapter { agent: agent.name.clone() })?;
+        cli.report.say(&format!("Installed {package} in {}", folder.display()));
+    }
+    Ok(())
 }
 
 fn describe(findings: &Findings, most: usize) -> String {
@@ -113,10 +135,12 @@ fn describe(findings: &Findings, most: usize) -> String {
         }
     }
     for agent in findings.agents.iter().filter(|agent| agent.path.is_some()) {
-        text += &format!(
-            "{} is installed. It can use Cairn (`cairn install`), but cannot answer for it.\n",
-            agent.name
-        );
+        let lack = agent
+            .adapter
+            .as_ref()
+            .map(|it| format!(", but needs the adapter {it}, which setup can install"));
+        text += &format!("agent:{} is installed{}\n", agent.name, lack.unwrap_or_default());
+        agent.key_warning().iter().for_each(|warning| text += &format!("  {warning}\n"));
     }
     if text.is_empty() { "No key, local server or agent was found.\n".to_owned() } else { text }
 }

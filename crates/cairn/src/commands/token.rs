@@ -2,7 +2,7 @@ use cairn_engine::{IssueToken, ListTokens, RevokeToken};
 use clap::Subcommand;
 use serde_json::json;
 
-use crate::session::Session;
+use crate::cli::Cli;
 
 #[derive(Subcommand)]
 pub(super) enum Action {
@@ -23,29 +23,28 @@ pub(super) enum Action {
     },
 }
 
-pub(super) fn run(session: &Session, action: Action) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, action: Action) -> anyhow::Result<()> {
     match action {
         Action::Issue { name, read_only } => {
-            let token = session.run(IssueToken { name: name.clone(), is_read_only: read_only })?;
-            session.print(&format!("{token}\n"), &json!({ "name": name, "token": token }))?;
-            session
-                .report
+            let token = cli.run(IssueToken { name: name.clone(), is_read_only: read_only })?;
+            cli.print(&format!("{token}\n"), &json!({ "name": name, "token": token }))?;
+            cli.report
                 .say("It is shown only now. The client sends it as `Authorization: Bearer TOKEN`.");
         }
         Action::List => {
-            let tokens = session.run(ListTokens)?;
+            let tokens = cli.run(ListTokens)?;
             let access = |is_read_only| if is_read_only { "read-only" } else { "may edit" };
             let lines = tokens
                 .iter()
                 .map(|it| format!("{}  ({}, issued {})\n", it.name, access(it.read_only), it.age));
-            session.print(&lines.collect::<String>(), &json!({ "tokens": tokens }))?;
+            cli.print(&lines.collect::<String>(), &json!({ "tokens": tokens }))?;
             if tokens.is_empty() {
-                session.report.say("No tokens; `cairn mcp token issue NAME` makes one");
+                cli.report.say("No tokens; `cairn mcp token issue NAME` makes one");
             }
         }
         Action::Revoke { name } => {
-            session.run(RevokeToken { name: name.clone() })?;
-            session.print(&format!("Revoked {name}\n"), &json!({ "revoked": name }))?;
+            cli.run(RevokeToken { name: name.clone() })?;
+            cli.print(&format!("Revoked {name}\n"), &json!({ "revoked": name }))?;
         }
     }
     Ok(())

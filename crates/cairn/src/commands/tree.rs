@@ -5,8 +5,8 @@ use clap::Args;
 
 use crate::{
     arguments::{Directory, parse_budget},
+    cli::Cli,
     report::counted,
-    session::Session,
 };
 
 #[derive(Args)]
@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     pub(super) at: Directory,
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { paths, depth, folders, budget, .. } = arguments;
     let request = TreeRequest {
         paths,
@@ -36,9 +36,9 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
         folders_only: folders,
         budget,
     };
-    let tree = session.run(request)?;
-    session.print(&tree.text, &tree)?;
-    session.report.omissions(&tree.skipped, &tree.warnings);
-    session.report.say(&counted(tree.files.len(), "file"));
+    let tree = cli.run(request)?;
+    cli.print(&tree.text, &tree)?;
+    cli.report.omissions(&tree.skipped, &tree.warnings);
+    cli.report.say(&counted(tree.files.len(), "file"));
     Ok(())
 }

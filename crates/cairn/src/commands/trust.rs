@@ -3,7 +3,7 @@ use cairn_engine::{FindProjectConfig, SetTrust};
 use clap::Args;
 use serde_json::json;
 
-use crate::{arguments::Directory, failure::Waiting, session::Session, terminal};
+use crate::{arguments::Directory, cli::Cli, failure::Waiting, terminal};
 
 #[derive(Args)]
 #[command(after_help = include_str!("../help/trust.txt"))]
@@ -15,11 +15,10 @@ pub(crate) struct Arguments {
     pub(super) at: Directory,
 }
 
-pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
-    let config =
-        session.run(FindProjectConfig)?.context("this project has no .cairn/config.toml")?;
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+    let config = cli.run(FindProjectConfig)?.context("this project has no .cairn/config.toml")?;
     let (path, is_trusted) = (config.path.display(), !arguments.revoke);
-    if is_trusted && !config.trusted && !session.is_confirmed {
+    if is_trusted && !config.trusted && !cli.is_confirmed {
         terminal::tell(&format!("{path} says:\n\n{}\n", config.text.trim_end()));
         terminal::tell(
             "It could send your keys and your code to any address that it names, and spend your money.",
@@ -28,11 +27,11 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()>
             .ok_or(Waiting("to accept it, run `cairn trust --yes`".into()))?;
         ensure!(matches!(answer.to_lowercase().as_str(), "y" | "yes"), "it stays unused");
     }
-    session.run(SetTrust { config: &config, is_trusted })?;
+    cli.run(SetTrust { config: &config, is_trusted })?;
     let text = if is_trusted {
         format!("Trusted {path}, until it changes\n")
     } else {
         format!("{path} is no longer used\n")
     };
-    session.print(&text, &json!({ "path": path.to_string(), "trusted": is_trusted }))
+    cli.print(&text, &json!({ "path": path.to_string(), "trusted": is_trusted }))
 }

@@ -12,6 +12,8 @@ mod mcp_stdio;
 mod models;
 mod oracle;
 mod processes;
+#[cfg(unix)]
+mod sessions;
 mod tools;
 
 use std::{

@@ -19,7 +19,7 @@ fn the_tool_list_is_small_and_says_which_tools_write() {
     let shop = shop();
     let all = tools(&mut Client::connect(cairn(&shop, &["mcp"])));
     let tokens = cairn_context::count_tokens(&json!(all).to_string());
-    assert!(all.len() == 14 && tokens < 4000, "{tokens} tokens");
+    assert!(all.len() == 19 && tokens < 7000, "{tokens} tokens");
     let having = |hint: &str| {
         all.iter()
             .filter(|it| it["annotations"][hint] == true)
@@ -28,12 +28,23 @@ fn the_tool_list_is_small_and_says_which_tools_write() {
     };
     assert_eq!(
         having("readOnlyHint"),
-        ["get_file_tree", "file_search", "read_file", "get_code_structure", "git", "oracle_utils"]
+        [
+            "get_file_tree",
+            "file_search",
+            "read_file",
+            "get_code_structure",
+            "git",
+            "oracle_utils",
+            "history"
+        ]
     );
-    assert_eq!(having("destructiveHint"), ["apply_edits", "file_actions"]);
+    assert_eq!(
+        having("destructiveHint"),
+        ["apply_edits", "file_actions", "agent_run", "manage_worktree"]
+    );
 
     let mut reader = Client::connect(cairn(&shop, &["mcp", "--read-only"]));
-    assert_eq!(tools(&mut reader).len(), 12);
+    assert_eq!(tools(&mut reader).len(), 16);
     let refusal =
         outcome(&reader.ask(tool_call("apply_edits", json!({ "path": "cart.py", "rewrite": "" }))));
     assert!(refusal.unwrap_err().contains("may not write files"));
@@ -74,7 +85,7 @@ fn a_client_may_ask_what_the_server_is_before_it_greets_it() {
         "io.modelcontextprotocol/clientCapabilities": {},
     });
     assert!(client.ask(request("server/discover", json!({ "_meta": meta })))["result"].is_object());
-    assert_eq!(tools(&mut client.greet(json!({}))).len(), 14);
+    assert_eq!(tools(&mut client.greet(json!({}))).len(), 19);
 }
 
 #[cfg(unix)]

@@ -1,25 +1,32 @@
 //! A model that the user has chosen: how much it takes, what it costs, and the agent that it is.
 
-use cairn_agents::{Agent, BuiltIn};
-use cairn_models::{Api, Remote, Usage, known_window, predefined};
+use cairn_agents::{Agent, BuiltIn, Launch, Outside};
+use cairn_models::{Api, Effort, Remote, Usage, known_window, predefined};
 
-use super::{Config, MAX_ROSTER, file::Price};
+use super::{Config, MAX_ROSTER, file::Price, outside::AGENT_PREFIX};
 use crate::{Error, Result};
 
 /// For a model of which nothing is known.
 const FALLBACK_WINDOW: usize = 32_768;
+/// It does not say before it has begun. Each of the predefined ones has at least this.
+const OUTSIDE_WINDOW: usize = 128_000;
 const MAX_REPLY_RESERVE: usize = 32_000;
 /// Some vocabularies take a third more tokens for code than the one that Cairn counts with.
 const OWN_TOKENS_PERCENT: usize = 135;
 
 pub(crate) struct Chosen {
-    /// As `provider/model`.
+    /// As `provider/model` or `agent:NAME`.
     pub(crate) name: String,
     pub(crate) window: usize,
     /// Nothing said how large the window is.
     pub(crate) is_window_guessed: bool,
-    pub(crate) remote: Remote,
+    backend: Backend,
     price: Option<Price>,
+}
+
+enum Backend {
+    Remote(Remote),
+    Outside(Box<Launch>),
 }
 
 /// The primary comes first. One that cannot be used has the reason, and spoils no other.
@@ -28,14 +35,24 @@ pub(crate) struct Roster(pub(crate) Vec<(String, std::result::Result<Chosen, Str
 impl Config<'_> {
     /// The error says how to mend the config.
     pub(crate) fn choose(&self, name: &str) -> std::result::Result<Chosen, String> {
-        if name.starts_with("agent:") {
-            return Err(
-                "this release cannot run outside agents; name a model as provider/model".into()
-            );
+        if let Some(agent) = name.trim().strip_prefix(AGENT_PREFIX) {
+            let launch = self.launch(agent.trim())?;
+            let window = self
+                .file
+                .agents
+                .get(&launch.name[AGENT_PREFIX.len()..])
+                .and_then(|it| it.context_window);
+            return Ok(Chosen {
+                name: name.to_owned(),
+                window: window.unwrap_or(OUTSIDE_WINDOW),
+                is_window_guessed: window.is_none(),
+                backend: Backend::Outside(launch.into()),
+                price: None,
+            });
         }
         let parts = name.trim().split_once('/').filter(|(_, model)| !model.is_empty());
-        let (typed, model) =
-            parts.ok_or("a model is named as provider/model; `cairn setup` lists them")?;
+        let (typed, model) = parts
+            .ok_or("a model is named as provider/model or agent:NAME; `cairn setup` lists them")?;
         let names = self.provider_names();
         let provider_name =
             names.iter().find(|it| it.eq_ignore_ascii_case(typed)).unwrap_or(&typed);
@@ -58,7 +75,7 @@ impl Config<'_> {
             window,
             is_window_guessed: own.context_window.or(usual).is_none(),
             price: own.price,
-            remote: Remote {
+            backend: Backend::Remote(Remote {
                 provider,
                 name: model.to_owned(),
                 effort: self.environment.effort.or(own.effort),
@@ -66,7 +83,7 @@ impl Config<'_> {
                     .max_output_tokens
                     .map(|most| most.min(window / 2))
                     .or(needed),
-            },
+            }),
         })
     }
 
@@ -86,7 +103,7 @@ impl Config<'_> {
             return Err(Error::bad_call(format!("{twice} is in the roster twice")));
         }
         let roster = Roster(names.iter().map(|name| (name.clone(), self.choose(name))).collect());
-        roster.usable().for_each(|model| model.remote.provider.warm_up());
+        roster.usable().filter_map(Chosen::remote).for_each(|remote| remote.provider.warm_up());
         match roster.0.first() {
             None => Err(self.no_model()),
             Some((model, Err(problem))) if roster.usable().next().is_none() => {
@@ -99,10 +116,34 @@ impl Config<'_> {
 
 impl Chosen {
     pub(crate) fn agent(&self) -> Box<dyn Agent> {
-        Box::new(BuiltIn {
-            model: Box::new(self.remote.clone()),
-            input_window: self.input_window(),
-        })
+        match &self.backend {
+            Backend::Remote(remote) => Box::new(BuiltIn {
+                model: Box::new(remote.clone()),
+                input_window: self.input_window(),
+            }),
+            Backend::Outside(launch) => Box::new(Outside::new(Launch::clone(launch))),
+        }
+    }
+
+    pub(crate) fn remote(&self) -> Option<&Remote> {
+        if let Backend::Remote(remote) = &self.backend { Some(remote) } else { None }
+    }
+
+    pub(crate) fn launch(&self) -> Option<&Launch> {
+        if let Backend::Outside(launch) = &self.backend { Some(launch) } else { None }
+    }
+
+    pub(crate) fn is_outside(&self) -> bool {
+        self.launch().is_some()
+    }
+
+    pub(crate) fn with_effort(mut self, effort: Option<Effort>) -> Self {
+        let own = match &mut self.backend {
+            Backend::Remote(remote) => &mut remote.effort,
+            Backend::Outside(launch) => &mut launch.effort,
+        };
+        *own = effort.or(*own);
+        self
     }
 
     /// The most that a prompt may have, as Cairn counts.
@@ -124,8 +165,10 @@ impl Chosen {
         Some(parts.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6)
     }
 
-    fn input_window(&self) -> usize {
-        self.window - reply_reserve(self.window).max(self.remote.max_output_tokens.unwrap_or(0))
+    pub(crate) fn input_window(&self) -> usize {
+        self.window
+            - reply_reserve(self.window)
+                .max(self.remote().and_then(|it| it.max_output_tokens).unwrap_or(0))
     }
 }
 

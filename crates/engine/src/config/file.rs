@@ -21,6 +21,7 @@ pub(crate) struct File {
     pub(crate) presets: BTreeMap<String, Vec<String>>,
     pub(crate) checks: BTreeMap<String, String>,
     pub(crate) limits: Limits,
+    pub(crate) worktrees: Worktrees,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -57,9 +58,20 @@ pub(crate) struct Price {
     pub(crate) cache_write: Option<f64>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
 pub(crate) struct AgentEntry {
     pub(crate) command: Vec<String>,
+    pub(crate) mode: Option<String>,
+    pub(crate) read_only_mode: Option<String>,
+    #[schemars(range(min = 1000, max = 100_000_000))]
+    pub(crate) context_window: Option<usize>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Worktrees {
+    pub(crate) setup: Option<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -68,10 +80,10 @@ pub(crate) struct Roles {
     pub(crate) default: Option<String>,
     pub(crate) oracle: Vec<String>,
     pub(crate) discovery: Option<String>,
-    pair: Option<String>,
-    engineer: Option<String>,
-    explore: Option<String>,
-    design: Option<String>,
+    pub(super) pair: Option<String>,
+    pub(super) engineer: Option<String>,
+    pub(super) explore: Option<String>,
+    pub(super) design: Option<String>,
     reviewer: Option<String>,
 }
 
@@ -82,11 +94,26 @@ pub(crate) struct Limits {
     pub(crate) discovery_turns: usize,
     #[schemars(range(min = 1000))]
     pub(crate) discovery_tokens: usize,
+    #[schemars(range(min = 1))]
+    pub(crate) session_tokens: usize,
+    #[schemars(range(min = 0, max = 10))]
+    pub(crate) session_depth: usize,
+    #[schemars(range(min = 1, max = 200))]
+    pub(crate) parallel_sessions: usize,
+    #[schemars(range(min = 1, max = 86_400))]
+    pub(crate) stall_seconds: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { discovery_turns: 20, discovery_tokens: 1_000_000 }
+        Self {
+            discovery_turns: 20,
+            discovery_tokens: 1_000_000,
+            session_tokens: 20_000_000,
+            session_depth: 3,
+            parallel_sessions: 8,
+            stall_seconds: 600,
+        }
     }
 }
 

@@ -1,19 +1,26 @@
 //! The user's config, with the project's laid over it once that is trusted.
 
 mod chosen;
+mod environment;
 pub(crate) mod file;
+pub(crate) mod outside;
 pub(crate) mod project;
 mod providers;
 pub(crate) mod writing;
 
-use std::{cell::RefCell, collections::BTreeMap, ffi::OsString, path::PathBuf};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
-use cairn_models::{Effort, Provider};
+use cairn_models::Provider;
 use cairn_repo::{Roots, Warning};
+use cairn_sessions::Role;
 use serde_json::Value;
 
-use crate::{Error, Result, Scope, arguments::suggestion};
+use crate::{Engine, Error, Result, Scope, arguments::suggestion};
 pub(crate) use chosen::{Chosen, Roster};
+pub use environment::Environment;
 use file::File;
 use project::ProjectConfig;
 pub(crate) use providers::KeySource;
@@ -22,29 +29,13 @@ pub(crate) use providers::KeySource;
 const NO_MODEL: &str = "none";
 pub(crate) const MAX_ROSTER: usize = 5;
 
-/// What the door knows of the process, since the engine does not look for itself.
-pub struct Environment {
-    pub config_file: Option<PathBuf>,
-    /// From `--model` or `CAIRN_MODEL`. They stand in for every role.
-    pub models: Vec<String>,
-    pub effort: Option<Effort>,
-    pub variable: Box<Lookup>,
-}
-
-type Lookup = dyn Fn(&str) -> Option<OsString> + Send + Sync;
-
 pub(crate) struct Config<'a> {
     pub(crate) file: File,
+    pub(crate) engine: &'a Engine,
     pub(crate) environment: &'a Environment,
     pub(crate) project: Option<ProjectConfig>,
     /// The models of one provider share its connections.
     opened: RefCell<BTreeMap<String, Provider>>,
-}
-
-impl Default for Environment {
-    fn default() -> Self {
-        Self { config_file: None, models: Vec::new(), effort: None, variable: Box::new(|_| None) }
-    }
 }
 
 impl<'a> Scope<'a> {
@@ -64,6 +55,7 @@ impl<'a> Scope<'a> {
         }
         Ok(Config {
             file: serde_json::from_value(merged)?,
+            engine: &self.connection.engine,
             environment,
             project,
             opened: RefCell::default(),
@@ -116,26 +108,52 @@ impl Config<'_> {
         })
     }
 
-    /// A preset, or one model. Only the user may name a model that the config does not: a key that
-    /// merely happens to be set must not be spent.
+    /// `None` if the user has chosen none.
+    pub(crate) fn model_for(&self, role: Role) -> Option<String> {
+        let roles = &self.file.models;
+        let own = match role {
+            Role::Pair => &roles.pair,
+            Role::Engineer => &roles.engineer,
+            Role::Explore => &roles.explore,
+            Role::Design => &roles.design,
+        };
+        self.environment.models.first().or(own.as_ref()).or(roles.default.as_ref()).cloned()
+    }
+
+    /// Every model that the user has named, once.
+    pub(crate) fn chosen_names(&self) -> Vec<&str> {
+        let names = self.file.named_models().chain(&self.environment.models).map(String::as_str);
+        names.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Only the user may name a model that the config does not: a key that merely happens to be
+    /// set must not be spent. `others` are what else the caller could have named.
+    pub(crate) fn checked_name(
+        &self,
+        choice: &str,
+        is_user: bool,
+        others: &[&str],
+    ) -> Result<String> {
+        let (models, is_model) = (
+            self.chosen_names(),
+            choice.contains('/') || choice.starts_with(outside::AGENT_PREFIX),
+        );
+        match models.contains(&choice) || is_user && is_model {
+            true => Ok(choice.to_owned()),
+            false if models.is_empty() => Err(self.no_model()),
+            false => Err(Error::bad_call(format!(
+                "the user has set up no preset or model {}",
+                suggestion(choice, "choices", &[others, &models].concat())
+            ))),
+        }
+    }
+
+    /// A preset, or one model.
     fn names_for(&self, choice: &str, is_user: bool) -> Result<Vec<String>> {
-        let models = self.file.named_models().chain(&self.environment.models);
-        let mut known: Vec<&str> =
-            self.file.presets.keys().chain(models).map(String::as_str).collect();
+        let presets: Vec<&str> = self.file.presets.keys().map(String::as_str).collect();
         match self.file.presets.iter().find(|(name, _)| name.eq_ignore_ascii_case(choice)) {
             Some((_, names)) => Ok(names.clone()),
-            None if known.contains(&choice) || is_user && choice.contains('/') => {
-                Ok(vec![choice.to_owned()])
-            }
-            None if known.is_empty() => Err(self.no_model()),
-            None => {
-                known.sort_unstable();
-                known.dedup();
-                Err(Error::bad_call(format!(
-                    "the user has set up no preset or model {}",
-                    suggestion(choice, "choices", &known)
-                )))
-            }
+            None => Ok(vec![self.checked_name(choice, is_user, &presets)?]),
         }
     }
 

@@ -25,9 +25,10 @@ impl ProjectConfig {
 }
 
 impl Scope<'_> {
-    /// That of the first root, or of a folder above it in the same repository.
+    /// That of the first root, or of a folder above it in the same repository. A worktree has
+    /// that of the user's checkout.
     pub(crate) fn project_config(&self, roots: &Roots) -> Result<Option<ProjectConfig>> {
-        let root = roots.first_folder();
+        let root = self.home_of(roots.first_folder())?;
         let height = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
         let own = self.connection.engine.environment.config_file.as_deref();
         // With `CAIRN_HOME=~/.cairn`, the user's own file is in such a place.

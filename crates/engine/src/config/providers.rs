@@ -50,7 +50,7 @@ impl Config<'_> {
 
     pub(crate) fn key_source(&self, name: &str) -> KeySource {
         let usual = predefined().get(name).map_or(&[][..], |it| &it.key_variables);
-        let is_set = |variable: &&String| self.variable(variable).is_some();
+        let is_set = |variable: &&String| self.environment.variable(variable).is_some();
         let variable =
             self.entry(name).api_key_env.or(usual.iter().find(is_set).or(usual.first()).cloned());
         match self.entry(name).api_key_file {
@@ -67,8 +67,8 @@ impl Config<'_> {
         };
         let (text, source) = match self.key_source(name) {
             KeySource::None => return Ok(None),
-            KeySource::Variable(variable) => match self.variable(&variable) {
-                Some(text) => (text, variable),
+            KeySource::Variable(variable) => match self.environment.variable(&variable) {
+                Some(text) => (text.to_owned(), variable),
                 None if is_name(&variable) => {
                     return Err(format!(
                         "{variable} is not set; set it, or give providers.{name}.api_key_file"
@@ -103,16 +103,9 @@ impl Config<'_> {
         self.file.providers.get(name).cloned().unwrap_or_default()
     }
 
-    fn variable(&self, name: &str) -> Option<String> {
-        (self.environment.variable)(name)?
-            .into_string()
-            .ok()
-            .filter(|value| !value.trim().is_empty())
-    }
-
     /// A relative path starts at the user's config, and `~/` at the home folder.
     fn place_of(&self, path: &str) -> PathBuf {
-        let home = ["HOME", "USERPROFILE"].iter().find_map(|name| self.variable(name));
+        let home = ["HOME", "USERPROFILE"].iter().find_map(|name| self.environment.variable(name));
         match (path.strip_prefix("~/"), home) {
             (Some(rest), Some(home)) => PathBuf::from(home).join(rest),
             _ => self.environment.config_file.clone().unwrap_or_default().with_file_name(path),

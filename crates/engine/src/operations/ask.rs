@@ -52,8 +52,12 @@ impl Operation for BuildContext<'_> {
     const NAME: &'static str = "context";
     const DESCRIPTION: &'static str =
         "Finds the code that a task needs, and has the Oracle answer from it.";
-    const AUTHORITY: Authority = Authority::User;
+    const AUTHORITY: Authority = Authority::Read;
     type Reply = Built;
+
+    fn authority(&self) -> Authority {
+        if self.uses_models { Authority::User } else { Self::AUTHORITY }
+    }
 
     fn run(self, scope: &Scope) -> Result<Self::Reply> {
         let (Self { request, uses_models, listener }, roots) = (self, &scope.start()?);

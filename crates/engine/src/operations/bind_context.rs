@@ -14,7 +14,7 @@ use crate::{
     call::folders,
     contexts::{Settings, file_count},
     notes::{ago, counted},
-    operation::Tool,
+    operation::{Audience, Tool},
     oracle::chat,
     results,
 };
@@ -77,6 +77,7 @@ pub(crate) struct KeptResult {
 }
 
 impl Tool for BindContext {
+    const AUDIENCE: Audience = Audience::Outsiders;
     const EFFECT: Effect = Effect::Additive;
 }
 
@@ -162,15 +163,7 @@ fn open(scope: &Scope, typed: &[String]) -> Result<StoredContext> {
     }
     let roots = Roots::open(&places)?;
     roots.folders().try_for_each(|folder| scope.connection.check_reach(folder))?;
-    let (connection, folders) = (scope.connection.id(), folders(&roots));
-    scope.store()?.write(|it| {
-        // Skills bind at the start of each task, which must not cost the selection.
-        let bound = it.context_of(&connection)?.filter(|context| context.roots == folders);
-        match bound.or(it.context_made_on(&connection, &folders)?) {
-            Some(context) => Ok(it.bind(&connection, &context.id).map(|()| context)?),
-            None => scope.bind_new_context(it, &roots),
-        }
-    })
+    scope.store()?.write(|it| scope.bind_roots(it, &roots))
 }
 
 fn is_in_reach(scope: &Scope, context: &StoredContext) -> bool {

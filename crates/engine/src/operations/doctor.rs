@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use cairn_models::{Failure, Offered};
+use cairn_agents::process::Sandbox;
+use cairn_models::{Failure, Offered, Remote};
 use serde::Serialize;
 
-use super::setup::{find_program, found_agents};
+use super::setup_agents::found_agents;
 use crate::{
     Authority, Operation, Result, Scope,
     arguments::nearest,
@@ -41,7 +42,7 @@ impl Operation for Doctor {
 
     fn run(self, scope: &Scope) -> Result<Self::Reply> {
         let (engine, roots) = (&scope.connection.engine, scope.start()?);
-        let git = match find_program(&engine.environment, "git") {
+        let git = match engine.environment.find_program("git") {
             Some(path) => (Health::Ok, path.display().to_string()),
             None => (Health::Failed, "it is not on PATH; install it for diffs and history".into()),
         };
@@ -53,6 +54,7 @@ impl Operation for Doctor {
             ("git".to_owned(), git),
             ("database".into(), database),
             ("cache".into(), check_cache(&engine.cache_folder)),
+            ("sandbox".into(), check_sandbox()),
         ];
         match scope.config(&roots) {
             Ok(config) => checks.extend(check_config(&config, scope)?),
@@ -62,6 +64,13 @@ impl Operation for Doctor {
             .into_iter()
             .map(|(subject, (status, detail))| Check { subject, status, detail })
             .collect())
+    }
+}
+
+fn check_sandbox() -> Verdict {
+    match Sandbox::is_available() {
+        true => (Health::Ok, "Landlock holds the commands of the roles explore and design".into()),
+        false => (Health::Note, "there is none here, so each command of the roles explore and design needs your approval".into()),
     }
 }
 
@@ -104,10 +113,16 @@ fn check_config(config: &Config, scope: &Scope) -> Result<Vec<(String, Verdict)>
         scope.cancellation.check()?;
         if checks.iter().all(|(subject, _)| subject != name) {
             let check = |model: Chosen| {
+                let Some(remote) = model.remote() else {
+                    let program = model.launch().map(|it| it.command[0].display().to_string());
+                    return (
+                        Health::Ok,
+                        format!("{}; its login is not checked", program.unwrap_or_default()),
+                    );
+                };
                 let provider = name.split('/').next().unwrap_or_default();
-                let offered =
-                    listings.entry(provider).or_insert_with(|| model.remote.provider.offered());
-                check_model(&model, offered, &config.key_source(provider))
+                let offered = listings.entry(provider).or_insert_with(|| remote.provider.offered());
+                check_model(&model, remote, offered, &config.key_source(provider))
             };
             checks.push((
                 name.clone(),
@@ -116,27 +131,29 @@ fn check_config(config: &Config, scope: &Scope) -> Result<Vec<(String, Verdict)>
         }
     }
     for agent in found_agents(config) {
-        let verdict = match agent.path {
-            Some(path) => (
-                Health::Note,
-                format!("{}; this release cannot run outside agents", path.display()),
-            ),
-            None => (
-                Health::Failed,
-                format!("its command is not on PATH; mend [agents.{}] in the config", agent.name),
-            ),
+        let subject = format!("agent:{}", agent.name);
+        let verdict = match (config.choose(&subject), &agent.path) {
+            _ if checks.iter().any(|(other, _)| *other == subject) => None,
+            (Err(problem), None) => Some((Health::Failed, problem)),
+            (Err(problem), _) => Some((Health::Note, problem)),
+            (Ok(_), _) => {
+                Some((Health::Note, format!("it is installed; --model {subject} uses it")))
+            }
         };
-        checks.push((format!("agent:{}", agent.name), verdict));
+        let warning =
+            agent.key_warning().filter(|_| verdict.is_none()).map(|it| (Health::Note, it));
+        checks.extend(verdict.or(warning).map(|it| (subject, it)));
     }
     Ok(checks)
 }
 
 fn check_model(
     model: &Chosen,
+    remote: &Remote,
     offered: &std::result::Result<Vec<Offered>, Failure>,
     key: &KeySource,
 ) -> Verdict {
-    let name = &model.remote.name;
+    let name = &remote.name;
     let offered = match offered {
         Ok(offered) => offered,
         Err(Failure::Key(said)) => {
@@ -154,7 +171,7 @@ fn check_model(
     let window = model.window;
     match super::setup::find_offered(offered, name).map(|it| it.context_window) {
         // llama.cpp answers to any name.
-        None if offered.len() == 1 && model.remote.provider.is_local() => {
+        None if offered.len() == 1 && remote.provider.is_local() => {
             (Health::Note, format!("the server calls its one model {}", offered[0].name))
         }
         None => {
@@ -181,10 +198,7 @@ fn check_model(
         }
         Some(_) => (
             Health::Ok,
-            format!(
-                "offered at {}, with a window of {window} tokens",
-                model.remote.provider.address()
-            ),
+            format!("offered at {}, with a window of {window} tokens", remote.provider.address()),
         ),
     }
 }

@@ -1,5 +1,7 @@
 //! A module for each tool, and for each family of the user's own operations.
 
+pub(crate) mod agent_manage;
+pub(crate) mod agent_run;
 pub(crate) mod apply_edits;
 pub(crate) mod ask;
 pub(crate) mod bind_context;
@@ -11,12 +13,17 @@ pub(crate) mod file_actions;
 pub(crate) mod file_search;
 pub(crate) mod file_tree;
 pub(crate) mod git;
+pub(crate) mod inside;
+pub(crate) mod manage_worktree;
 pub(crate) mod oracle_send;
 pub(crate) mod oracle_utils;
 pub(crate) mod prompt;
 pub(crate) mod read_file;
 pub(crate) mod selection;
+pub(crate) mod sessions;
 pub(crate) mod setup;
+pub(crate) mod setup_agents;
+pub(crate) mod shell;
 pub(crate) mod tokens;
 pub(crate) mod trust;
 pub(crate) mod undo;

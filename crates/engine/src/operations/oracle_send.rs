@@ -11,7 +11,7 @@ use crate::{
     config::Config,
     discovery::Discovery,
     notes::{Notes, counted},
-    operation::Tool,
+    operation::{Audience, Tool},
     oracle::{Consultation, Question, chat::Chat, without_keys},
 };
 
@@ -62,6 +62,7 @@ pub struct Asked {
 }
 
 impl Tool for OracleSend {
+    const AUDIENCE: Audience = Audience::Outsiders;
     const EFFECT: Effect = Effect::Additive;
     const USES_MODELS: bool = true;
 

@@ -5,15 +5,15 @@ use std::{path::PathBuf, time::Duration};
 use cairn_models::{Api, Failure, Offered, Provider, predefined};
 use serde::Serialize;
 
+use super::setup_agents::{FoundAgent, found_agents};
 use crate::{
-    Authority, Environment, Error, Operation, Result, Scope,
-    config::{Config, KeySource, writing::Changes},
+    Authority, Error, Operation, Result, Scope,
+    config::{KeySource, outside::AGENT_PREFIX, writing::Changes},
 };
 
 /// Where llama.cpp and LM Studio listen by default. Ollama is predefined.
 const USUAL_SERVERS: [(&str, &str); 2] =
     [("llama", "http://127.0.0.1:8080/v1"), ("lmstudio", "http://127.0.0.1:1234/v1")];
-const USUAL_AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 
 pub struct Survey {
     /// OpenAI-compatible servers to ask in place of those at the usual local ports.
@@ -39,12 +39,6 @@ pub struct FoundProvider {
     /// It is neither predefined nor in the config.
     #[serde(skip)]
     is_new: bool,
-}
-
-#[derive(Serialize)]
-pub struct FoundAgent {
-    pub name: String,
-    pub path: Option<PathBuf>,
 }
 
 pub struct SaveChoice<'a> {
@@ -154,6 +148,11 @@ impl Operation for SaveChoice<'_> {
         let (mut changes, mut warnings) = (Changes::default(), Vec::new());
         for name in self.roster.iter().chain(&discovery) {
             let unusable = |problem| Error::UnusableModel { model: name.clone(), problem };
+            if name.starts_with(AGENT_PREFIX) {
+                config.choose(name).map_err(unusable)?;
+                warnings.extend(self.findings.agent_for(name).and_then(FoundAgent::key_warning));
+                continue;
+            }
             let Some(provider) = provider_of(name) else {
                 return Err(unusable(
                     config.choose(name).err().unwrap_or("its server did not answer".into()),
@@ -175,7 +174,7 @@ impl Operation for SaveChoice<'_> {
                 (None, _) => return Err(unusable("its provider does not offer it; `cairn setup` lists what it does".into())),
                 _ if is_set => {}
                 (Some(Some(window @ 1000..)), _) => changes.set(&["providers", &provider.name, "models", model, "context_window"], window as i64),
-                _ if config.choose(name).is_ok_and(|it| !it.is_window_guessed && !it.remote.provider.is_local()) => {}
+                _ if config.choose(name).is_ok_and(|it| !it.is_window_guessed && it.remote().is_some_and(|it| !it.provider.is_local())) => {}
                 _ => warnings.push(format!("{name} does not say how many tokens it takes, so few are assumed; set context_window for it")),
             }
         }
@@ -198,12 +197,19 @@ impl Operation for SaveChoice<'_> {
 }
 
 impl Findings {
-    /// A strong model that is really offered, or else any of a local server's.
+    /// `model` is as in a roster.
+    pub fn agent_for(&self, model: &str) -> Option<&FoundAgent> {
+        let name = model.strip_prefix(AGENT_PREFIX)?.split('/').next()?;
+        self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name))
+    }
+
+    /// A strong model that is really offered, or else an agent, or else any of a local server's.
     pub fn suggestion(&self) -> Option<String> {
         let strong =
             self.providers.iter().find_map(|provider| provider.first_offered(|it| &it.strong));
         let mut keyless = self.providers.iter().filter(|provider| provider.key.is_none());
-        strong.or_else(|| {
+        let agent = self.agents.iter().find(|it| it.path.is_some() || it.adapter.is_some());
+        strong.or(agent.map(|it| format!("{AGENT_PREFIX}{}", it.name))).or_else(|| {
             keyless.find_map(|it| Some(format!("{}/{}", it.name, it.models.first()?.name)))
         })
     }
@@ -247,27 +253,4 @@ pub(super) fn find_offered<'a>(offered: &'a [Offered], name: &str) -> Option<&'a
         model.name.strip_prefix(name).is_some_and(|rest| rest == ":latest" || is_date(rest))
     };
     offered.iter().find(|model| model.name == name).or_else(|| offered.iter().find(is_alias))
-}
-
-/// Those in the config, and the usual ones that are installed.
-pub(super) fn found_agents(config: &Config) -> Vec<FoundAgent> {
-    let find = |name: &str, program: Option<&str>| FoundAgent {
-        name: name.to_owned(),
-        path: program.and_then(|program| find_program(config.environment, program)),
-    };
-    let usual = USUAL_AGENTS.iter().filter(|name| !config.file.agents.contains_key(**name));
-    let usual = usual.map(|name| find(name, Some(name))).filter(|agent| agent.path.is_some());
-    usual
-        .chain(
-            config
-                .file
-                .agents
-                .iter()
-                .map(|(name, it)| find(name, it.command.first().map(String::as_str))),
-        )
-        .collect()
-}
-
-pub(super) fn find_program(environment: &Environment, program: &str) -> Option<PathBuf> {
-    which::which_in(program, (environment.variable)("PATH"), ".").ok()
 }

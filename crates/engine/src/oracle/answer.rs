@@ -93,7 +93,9 @@ impl ModelAnswer {
             Stop::OutOf(_) => {
                 (Status::Incomplete, Some("it asked for a tool, and has none".to_owned()))
             }
-            Stop::Cancelled => (Status::Incomplete, Some("it was cancelled".to_owned())),
+            Stop::Cancelled | Stop::Paused => {
+                (Status::Incomplete, Some("it was cancelled".to_owned()))
+            }
         };
         let spent = Spent::on(model, outcome.usage);
         Self {

@@ -10,7 +10,7 @@ use std::{
     thread,
 };
 
-use cairn_agents::{Event, Limits, Steering, Task};
+use cairn_agents::{Event, Limits, Task};
 use cairn_context::{Format, Package, Sections, Selection, count_tokens};
 use cairn_models::{Key, Message};
 use cairn_repo::{Roots, Warning};
@@ -128,7 +128,7 @@ impl Scope<'_> {
             keys: &keys,
             listener,
         };
-        let answers = thread::scope(|threads| {
+        let answers: Vec<ModelAnswer> = thread::scope(|threads| {
             let start = |(position, (name, model)): (u32, _)| {
                 let (turn, (messages, tokens)) = (&turn, history.conversation(name, &code, &brief));
                 threads.spawn(move || turn.answer(position, name, model, messages, tokens))
@@ -142,6 +142,7 @@ impl Scope<'_> {
                 .map(|(it, name)| it.join().unwrap_or_else(|_| crashed(name)))
                 .collect()
         });
+        answers.iter().for_each(|answer| self.charge(answer.spent));
         roots.check_cancellation()?;
         Ok((
             Consultation { chat_id: chat.id, answers, reduced: rendering.reduced, limited_by },
@@ -196,7 +197,7 @@ impl Turn<'_> {
             conversation_id: self.chat_id,
             tools: None,
             limits: Limits { turns: 1, tokens: usize::MAX },
-            steering: &Steering::default(),
+            should_pause: &|| false,
             on_event: &on_event,
             is_cancelled: &|| self.roots.check_cancellation().is_err(),
         });
@@ -206,7 +207,9 @@ impl Turn<'_> {
 }
 
 pub(crate) fn tell_of_delay(listener: Listener, model: &Chosen, event: Event) {
-    if let Event::Model(cairn_models::Event::Retrying { after, failure }) = event {
+    if let Event::Warning(text) = event {
+        listener(News::Delay(&format!("warning: {text}")));
+    } else if let Event::Model(cairn_models::Event::Retrying { after, failure }) = event {
         listener(News::Delay(&format!(
             "{}: {failure}; trying again in {:.0} s",
             model.name,

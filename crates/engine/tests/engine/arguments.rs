@@ -12,12 +12,15 @@ fn schemas_are_flat_with_one_type_for_each_property() {
         assert!(!keywords.iter().any(|it| it.ends_with("Of") || it.starts_with('$')), "{schema}");
         match schema["type"].as_str().expect("one type") {
             "array" => check(&schema["items"]),
+            "object" if schema.get("properties").is_none() => {
+                check(&schema["additionalProperties"])
+            }
             "object" => schema["properties"].as_object().unwrap().values().for_each(check),
-            kind => assert!(["string", "integer", "boolean"].contains(&kind)),
+            kind => assert!(["string", "integer", "number", "boolean"].contains(&kind)),
         }
         assert!(schema["enum"].as_array().into_iter().flatten().all(Value::is_string));
     }
-    assert_eq!(Listed::tools().count(), 14);
+    assert_eq!(Listed::tools().count(), 23);
     Listed::tools().for_each(|(_, tool)| check(&(tool.schema)().into()));
 }
 
@@ -126,6 +129,7 @@ fn fitting(schema: &Value) -> BoxedStrategy<Value> {
                 .prop_map(Value::from)
                 .boxed();
         }
+        "object" if schema.get("properties").is_none() => json!([{}, { "a": "b" }]),
         "object" => {
             let field = |(name, property): (&String, &Value)| {
                 let is_required =
@@ -139,7 +143,7 @@ fn fitting(schema: &Value) -> BoxedStrategy<Value> {
                 schema["properties"].as_object().expect("properties").iter().map(field).collect();
             return fields.prop_map(Value::from_iter).boxed();
         }
-        "integer" => json!([1, 2, 0, -1, i64::MIN, i64::MAX, u64::MAX, u32::MAX]),
+        "integer" | "number" => json!([1, 2, 0, -1, i64::MIN, i64::MAX, u64::MAX, u32::MAX]),
         "boolean" => json!([true, false]),
         _ => schema.get("enum").cloned().unwrap_or(texts),
     };

@@ -2,19 +2,22 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use cairn_engine::{Call, Caller, Connection, Engine, Environment, Operation, Reach};
-use cairn_repo::{Cancellation, Roots};
+use cairn_engine::{
+    Call, Caller, Connection, Effort, Engine, Environment, Hosted, Operation, Reach,
+};
+use cairn_repo::{Cancellation, Progress, Roots};
+use cairn_web::Client;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Global, arguments::ContextChoice, environment, failure::INTERRUPTED, progress::Bar,
+    Global, arguments::ContextChoice, environment, failure::INTERRUPTED, interrupts, progress::Bar,
     report::Report, terminal,
 };
 
 const GRACE: Duration = Duration::from_millis(300);
 
-pub(crate) struct Session {
+pub(crate) struct Cli {
     /// Where the command is run, after every `-C`.
     pub(crate) folder: PathBuf,
     pub(crate) engine: Arc<Engine>,
@@ -22,32 +25,47 @@ pub(crate) struct Session {
     pub(crate) report: Report,
     /// From `--model` or `CAIRN_MODEL`.
     pub(crate) models: Vec<String>,
+    /// From `--model` alone, which changes a session's model where the variable does not.
+    pub(crate) typed_model: Option<String>,
+    pub(crate) effort: Option<Effort>,
     pub(crate) is_confirmed: bool,
+    /// The session whose agent has started this process.
+    session: Option<String>,
     choice: ContextChoice,
     lists_ignored_files: bool,
 }
 
-impl Session {
+impl Cli {
     /// As with git, a second `-C` is relative to the first.
     pub(crate) fn open(global: Global, directory: Option<PathBuf>) -> anyhow::Result<Self> {
         let typed: PathBuf = [global.directory, directory].into_iter().flatten().collect();
         let here = Roots::open(&[if typed.as_os_str().is_empty() { ".".into() } else { typed }])?;
+        let typed_model = global.models.first().cloned();
         let models = if global.models.is_empty() { environment::models() } else { global.models };
         let settings = Environment {
             config_file: environment::config_file(),
             models: models.clone(),
             effort: global.effort,
-            variable: Box::new(environment::variable),
+            approves_commands: global.yes,
+            variables: environment::variables(),
+        };
+        let engine = Engine::new(environment::data_folder(), environment::cache_folder(), settings)
+            .with_program(environment::program());
+        let (session, engine) = match (environment::session(), environment::lodge()) {
+            (Some(client), _) => {
+                (Some(client.session_id().to_owned()), engine.with_relay(Arc::new(client), true))
+            }
+            (None, Some(lodge)) => (None, engine.with_relay(Arc::new(Client(lodge)), false)),
+            (None, None) => (None, engine),
         };
         Ok(Self {
             models,
             is_confirmed: global.yes,
             folder: here.folders().collect(),
-            engine: Arc::new(Engine::new(
-                environment::data_folder(),
-                environment::cache_folder(),
-                settings,
-            )),
+            engine: Arc::new(engine),
+            session,
+            typed_model,
+            effort: global.effort,
             json: global.json,
             report: Report { is_quiet: global.quiet, is_verbose: global.verbose },
             choice: ContextChoice::default(),
@@ -74,6 +92,42 @@ impl Session {
         self.call(|call, _| call.run(request))
     }
 
+    /// In the background engine. `stage` says what is being waited for.
+    pub(crate) fn run_hosted<O: Hosted>(
+        &self,
+        stage: &'static str,
+        request: O,
+    ) -> anyhow::Result<O::Reply> {
+        self.call(|call, bar| {
+            bar.begin(stage, 0);
+            call.run_hosted(request)
+        })
+    }
+
+    pub(crate) fn is_in_session(&self) -> bool {
+        self.session.is_some()
+    }
+
+    /// In a session, tools run in the engine with that session's authority. What runs here may only read.
+    pub(crate) fn connection(&self) -> anyhow::Result<Connection> {
+        let (name, caller) = match self.session.clone() {
+            Some(id) => (
+                format!("session {id}"),
+                Caller::Client { name: format!("in session {id}"), is_read_only: true },
+            ),
+            None => ("shell".to_owned(), Caller::User),
+        };
+        let (start, context) = (Some(self.roots(&self.choice.roots)?), self.choice.context.clone());
+        Ok(Connection {
+            engine: self.engine.clone(),
+            name,
+            caller,
+            start,
+            reach: Reach::Anywhere,
+            context,
+        })
+    }
+
     /// Runs a tool, and prints its reply.
     pub(crate) fn print_tool(&self, name: &str, arguments: Value) -> anyhow::Result<()> {
         let answer = self.call(|call, _| call.run_tool(name, arguments))?;
@@ -87,24 +141,17 @@ impl Session {
         Ok(if self.json { terminal::print_json(reply) } else { terminal::print(text) }?)
     }
 
-    /// Runs `work` as the user, under a progress bar that is gone before this returns.
+    /// Runs `work` under a progress bar that is gone before this returns.
     pub(crate) fn call<T>(
         &self,
         work: impl FnOnce(Call, &Bar) -> cairn_engine::Result<T>,
     ) -> anyhow::Result<T> {
-        let connection = Connection {
-            engine: self.engine.clone(),
-            name: "shell".to_owned(),
-            caller: Caller::User,
-            start: Some(self.roots(&self.choice.roots)?),
-            reach: Reach::Anywhere,
-            context: self.choice.context.clone(),
-        };
+        let connection = self.connection()?;
         let (bar, cancellation) = (Bar::start(!self.report.is_quiet), Cancellation::default());
         let (engine, clear_bar, to_cancel) =
             (self.engine.clone(), bar.clearer(), cancellation.clone());
         // The cache and the store are written whole or not at all.
-        let _ = ctrlc::set_handler(move || {
+        interrupts::react_with(move || {
             to_cancel.cancel();
             // Models that are cut off store what they have, and the command then ends by itself.
             std::thread::sleep(GRACE);

@@ -1,0 +1,38 @@
+//! What is known of an outside agent before it is started. It is all in `agents.toml`.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub command: Vec<String>,
+    /// What its users run. It differs from the command where that is an adapter.
+    pub program: String,
+    /// On npm.
+    pub package: String,
+    /// How to sign in.
+    pub login: Option<String>,
+    /// With one of these set, it may bill that key and not the subscription.
+    pub overriding_keys: Vec<String>,
+    pub mode: Option<String>,
+    pub reading: Reading,
+    pub variables: BTreeMap<String, String>,
+    pub variables_in_empty_folder: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reading {
+    pub mode: Option<String>,
+    pub(super) meta: Option<Value>,
+}
+
+pub fn profiles() -> &'static BTreeMap<String, Profile> {
+    static PROFILES: LazyLock<BTreeMap<String, Profile>> = LazyLock::new(|| {
+        toml::from_str(include_str!("../../agents.toml")).expect("the profiles are valid")
+    });
+    &PROFILES
+}

@@ -1,0 +1,64 @@
+//! Child processes that cannot outlive Cairn.
+//!
+//! Each runs under a guard, which is Cairn's own program started with [`GUARD_ARGUMENT`]. The guard
+//! passes its standard input on. When that closes, as it does even if Cairn is killed, or when the
+//! child ends, the guard ends all that the child has started.
+
+mod guard;
+mod platform;
+mod sandbox;
+mod shell;
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    io,
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+};
+
+pub use guard::guard;
+pub use sandbox::Sandbox;
+pub use shell::{Ending, Ran, run_shell};
+
+pub const GUARD_ARGUMENT: &str = "--guard-child";
+
+/// Where a child runs, and with what.
+#[derive(Clone)]
+pub struct Surroundings {
+    /// Cairn's own program.
+    pub guard: PathBuf,
+    pub folder: PathBuf,
+    /// The child gets no others.
+    pub variables: BTreeMap<String, String>,
+}
+
+/// The guard of a child. Dropping it ends them both, and waits for that.
+pub(crate) struct Guarded(pub(crate) Child);
+
+impl Surroundings {
+    /// `grace` is how many milliseconds the child gets to end by itself once its input has closed.
+    /// With none, it gets no input.
+    pub(crate) fn command(&self, program: &[OsString], grace: Option<u64>) -> Command {
+        let mut command = Command::new(&self.guard);
+        command.arg(GUARD_ARGUMENT).arg(grace.map_or("none".to_owned(), |it| it.to_string()));
+        command.args(program).current_dir(&self.folder).env_clear().envs(&self.variables);
+        command.stdin(Stdio::piped());
+        // Ctrl-C in a terminal must not end the guard before its child.
+        platform::in_own_group(&mut command);
+        command
+    }
+}
+
+impl Guarded {
+    pub(crate) fn end(&mut self) -> io::Result<std::process::ExitStatus> {
+        drop(self.0.stdin.take());
+        self.0.wait()
+    }
+}
+
+impl Drop for Guarded {
+    fn drop(&mut self) {
+        let _ = self.end();
+    }
+}

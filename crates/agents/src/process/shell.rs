@@ -1,0 +1,135 @@
+//! One shell command, with a time-out and a cap on what is kept of its output.
+
+use std::{
+    collections::VecDeque,
+    ffi::OsString,
+    fmt,
+    io::{self, Read},
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{Guarded, Sandbox, Surroundings, platform};
+
+/// The cause of a failure is usually at the end.
+const KEPT_START_BYTES: usize = 8 << 10;
+const KEPT_END_BYTES: usize = 24 << 10;
+const POLL: Duration = Duration::from_millis(50);
+
+pub struct Ran {
+    /// Standard output and standard error, in the order in which they came.
+    pub output: String,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    TimedOut,
+    Cancelled,
+}
+
+#[derive(Default)]
+struct Output {
+    start: Vec<u8>,
+    end: VecDeque<u8>,
+    left_out: usize,
+}
+
+/// `on_output` hears of each piece. When this returns, all that the command started has ended.
+pub fn run_shell(
+    script: &str,
+    surroundings: &Surroundings,
+    sandbox: Option<&Sandbox>,
+    timeout: Duration,
+    on_output: &dyn Fn(),
+    is_cancelled: &dyn Fn() -> bool,
+) -> io::Result<Ran> {
+    let program: Vec<OsString> =
+        platform::SHELL.iter().chain([&script]).map(OsString::from).collect();
+    let (mut pipe, writer) = io::pipe()?;
+    let mut command = surroundings.command(&program, None);
+    command.stdout(writer.try_clone()?).stderr(writer);
+    let mut guard = Guarded(match sandbox {
+        Some(sandbox) => sandbox.spawn(&mut command),
+        None => command.spawn(),
+    }?);
+    // It holds the pipe open.
+    drop(command);
+    let (sender, pieces) = mpsc::sync_channel(16);
+    thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+            if sender.send(buffer[..length].to_vec()).is_err() {
+                break;
+            }
+        }
+    });
+    let (start, mut output) = (Instant::now(), Output::default());
+    let cut_short = loop {
+        match pieces.recv_timeout(POLL) {
+            Ok(piece) => {
+                output.add(&piece);
+                on_output();
+            }
+            Err(RecvTimeoutError::Timeout) if guard.0.try_wait()?.is_none() => {}
+            // A process that got away may hold the pipe for ever.
+            Err(_) => break None,
+        }
+        if is_cancelled() {
+            break Some(Ending::Cancelled);
+        } else if start.elapsed() > timeout {
+            break Some(Ending::TimedOut);
+        }
+    };
+    let status = guard.end()?;
+    pieces.try_iter().take(32).for_each(|piece| output.add(&piece));
+    let ending = cut_short.unwrap_or(Ending::Exited(status.code().unwrap_or(-1)));
+    Ok(Ran { output: output.into_text(), ending })
+}
+
+/// It goes on from "the command".
+impl fmt::Display for Ending {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(status) => write!(out, "exited with status {status}"),
+            Self::TimedOut => out.write_str("ran out of time, and was ended"),
+            Self::Cancelled => out.write_str("was stopped before it finished"),
+        }
+    }
+}
+
+impl Output {
+    fn add(&mut self, piece: &[u8]) {
+        let (start, rest) = piece.split_at(piece.len().min(KEPT_START_BYTES - self.start.len()));
+        self.start.extend(start);
+        self.end.extend(rest);
+        let excess = self.end.len().saturating_sub(KEPT_END_BYTES);
+        self.end.drain(..excess);
+        self.left_out += excess;
+    }
+
+    /// The gap is between whole lines where it can be, so that no half of a secret is left.
+    fn into_text(mut self) -> String {
+        if self.left_out > 0 {
+            let is_break = |byte: &u8| *byte == b'\n';
+            let kept = self.start.iter().rposition(is_break).unwrap_or(self.start.len());
+            let skipped = self
+                .end
+                .iter()
+                .position(is_break)
+                .filter(|at| at + 1 < self.end.len())
+                .map_or(0, |at| at + 1);
+            let bytes = self.left_out + self.start.len() - kept + skipped;
+            self.start.truncate(kept);
+            self.end.drain(..skipped);
+            self.start.extend(
+                format!("\n[{bytes} bytes left out; send the output to a file, or filter it]\n")
+                    .bytes(),
+            );
+        }
+        self.start.extend(self.end);
+        String::from_utf8_lossy(&self.start).into_owned()
+    }
+}

@@ -1,0 +1,130 @@
+//! What the user types to a session: an answer if it has asked, else a command or a message.
+
+use cairn_engine::{Connection, SetSession, StopSession, TellSession, Telling};
+use cairn_sessions::{Interaction, Report, Request, Response, Status};
+
+use super::{run, view::View};
+use crate::{arguments::parse_effort, platform::HiddenInput, terminal};
+
+#[derive(Default)]
+pub(super) struct Dialogue {
+    /// What the prompt on the screen is for: an interaction's id, or nothing for a message.
+    prompted: Option<String>,
+    /// To the questions of that interaction so far.
+    response: Response,
+    hidden: Option<HiddenInput>,
+    /// The last event when the turn was summed up.
+    summed_up: i64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Next {
+    Stay,
+    /// The session has been told something.
+    Follow,
+    Leave,
+}
+
+impl Dialogue {
+    pub(super) fn prompt(&mut self, report: &Report, view: &mut View) {
+        let interaction = report.interactions.first();
+        let subject = interaction.map(|it| it.interaction_id.clone()).unwrap_or_default();
+        if self.prompted.replace(subject.clone()) == Some(subject) {
+            return;
+        }
+        let Some(Interaction { request, session_id, .. }) = interaction else {
+            if std::mem::replace(&mut self.summed_up, report.last_event_id) != report.last_event_id
+            {
+                view.sum_up(report);
+            }
+            return terminal::prompt("\n> ");
+        };
+        let asker = if *session_id == report.session_id {
+            String::new()
+        } else {
+            format!("Session {session_id} asks: ")
+        };
+        let (question, choices) = match request {
+            Request::Questions { questions } => {
+                let Some(question) = questions.get(self.response.answers.len()) else { return };
+                self.hidden = question.secret.then(HiddenInput::begin);
+                (question.to_string(), "")
+            }
+            _ if request.can_be_always_allowed() => (
+                request.to_string(),
+                "[y]es, [a]lways in this session, or [n]o and what to do instead",
+            ),
+            _ => (request.to_string(), "[y]es, or [n]o and what to do instead"),
+        };
+        view.tell(&format!("{asker}{question}"));
+        terminal::prompt(&format!("{choices}> "));
+    }
+
+    /// What was being asked may have been answered from elsewhere.
+    pub(super) fn notice(&mut self, report: &Report) {
+        let is_open =
+            |id: &String| report.interactions.first().is_some_and(|it| it.interaction_id == *id);
+        if self.prompted.take_if(|id| !id.is_empty() && !is_open(id)).is_some() {
+            (self.response, self.hidden) = Default::default();
+            terminal::tell("(no longer asked)");
+        }
+    }
+
+    pub(super) fn hear(
+        &mut self,
+        line: &str,
+        report: &Report,
+        connection: &Connection,
+    ) -> anyhow::Result<Next> {
+        let (line, id) = (line.trim(), report.session_id.clone());
+        // What was typed before a question was shown is no answer to it.
+        let asked = self
+            .prompted
+            .take()
+            .and_then(|id| report.interactions.iter().find(|it| it.interaction_id == id));
+        let is_secret = self.hidden.take().inspect(|_| terminal::tell("")).is_some();
+        let (word, rest) =
+            line.split_once(' ').map_or((line, ""), |(word, rest)| (word, rest.trim()));
+        let set = |model, effort| {
+            run(connection, SetSession { id: id.clone(), model, effort, name: None })
+        };
+        let what = match (if is_secret { "" } else { word }, asked) {
+            _ if line.is_empty() => return Ok(Next::Stay),
+            ("/quit" | "/exit" | "/detach", _) => return Ok(Next::Leave),
+            ("/help", _) => {
+                terminal::tell(include_str!("../help/talking.txt").trim_end());
+                return Ok(Next::Stay);
+            }
+            ("/stop", _) => return Ok(run(connection, StopSession { id }).map(|_| Next::Follow)?),
+            ("/model", _) => return Ok(set(Some(rest.to_owned()), None).map(|_| Next::Follow)?),
+            ("/effort", _) => {
+                return Ok(set(None, Some(parse_effort(rest).map_err(anyhow::Error::msg)?))
+                    .map(|_| Next::Follow)?);
+            }
+            ("/compact", _) => Telling::Compact,
+            ("/resume", _) => Telling::Resume { max_tokens: None },
+            (_, Some(interaction)) => match self.answer(interaction, line) {
+                Some(response) => Telling::Response {
+                    interaction_id: Some(interaction.interaction_id.clone()),
+                    response,
+                },
+                None => return Ok(Next::Stay),
+            },
+            (_, None) => {
+                Telling::Message { text: line.to_owned(), steers: report.status == Status::Running }
+            }
+        };
+        run(connection, TellSession { id, what })?;
+        Ok(Next::Follow)
+    }
+
+    /// `None` while there are more questions.
+    fn answer(&mut self, interaction: &Interaction, line: &str) -> Option<Response> {
+        let Request::Questions { questions } = &interaction.request else {
+            return Some(Response { text: Some(line.to_owned()), ..Response::default() });
+        };
+        let question = questions.get(self.response.answers.len())?;
+        self.response.answers.insert(question.id.clone(), line.to_owned());
+        (self.response.answers.len() == questions.len()).then(|| std::mem::take(&mut self.response))
+    }
+}

@@ -1,0 +1,137 @@
+//! A session's events as they come. Replies stream to a terminal; a pipe gets only the last.
+
+use std::io::{self, IsTerminal};
+
+use cairn_sessions::{Event, Report, Status, Update};
+use indicatif::HumanCount;
+
+use super::Stake;
+use crate::{cli::Cli, terminal};
+
+pub(super) struct View<'a> {
+    cli: &'a Cli,
+    streams: bool,
+    is_interactive: bool,
+    /// The user has just typed them, unless this command only looks on.
+    shows_own_messages: bool,
+    after: i64,
+    /// Bytes of the reply that is coming.
+    shown: usize,
+    is_line_open: bool,
+    /// A reply that is the result, unless more follows.
+    held: String,
+}
+
+impl<'a> View<'a> {
+    pub(super) fn new(cli: &'a Cli, report: &Report, is_interactive: bool, stake: Stake) -> Self {
+        Self {
+            cli,
+            streams: !cli.json && io::stdout().is_terminal(),
+            is_interactive,
+            shows_own_messages: stake == Stake::Onlooker,
+            after: report.last_event_id,
+            shown: 0,
+            is_line_open: false,
+            held: String::new(),
+        }
+    }
+
+    pub(super) fn position(&self) -> (i64, usize) {
+        (self.after, self.shown)
+    }
+
+    pub(super) fn is_behind(&self, report: &Report) -> bool {
+        self.after < report.last_event_id
+    }
+
+    pub(super) fn show(&mut self, Update { events, draft, session }: &Update, before: &Report) {
+        for logged in events {
+            self.after = logged.event_id;
+            match &logged.event {
+                Event::Reply { reply, .. } => {
+                    let rest =
+                        reply.text.get(std::mem::take(&mut self.shown)..).unwrap_or_default();
+                    self.stream(rest);
+                    self.say("");
+                    self.held = if self.streams { String::new() } else { reply.text.clone() };
+                }
+                Event::Message { from, .. } if from == "the user" && !self.shows_own_messages => {}
+                // The prompt or the last words say it.
+                Event::Asked { .. } | Event::Ended { .. } => {}
+                Event::Answered { .. } if !self.shows_own_messages => {}
+                warning @ Event::Warning { .. } => self.tell(&warning.to_string()),
+                other => self.say(&other.to_string()),
+            }
+        }
+        self.shown += draft.len();
+        self.stream(draft);
+        if let (Some(seconds), None) = (session.stalled_seconds, before.stalled_seconds) {
+            self.tell(&format!("warning: it seems stalled, with no sign of life for {seconds} s; `cairn sessions stop {}` ends it", session.session_id));
+        }
+    }
+
+    /// At the end of a turn, before the user is asked for the next.
+    pub(super) fn sum_up(&mut self, report: &Report) {
+        let cost = report.cost.map(|it| format!(", ${it:.2}")).unwrap_or_default();
+        let reason = report
+            .reason
+            .as_ref()
+            .filter(|_| self.is_interactive)
+            .map(|it| format!(": {it}"))
+            .unwrap_or_default();
+        self.say(&format!(
+            "[{}{reason}; {} tokens{cost}]",
+            report.status,
+            HumanCount(report.tokens as u64)
+        ));
+    }
+
+    pub(super) fn finish(&mut self, report: &Report) -> anyhow::Result<()> {
+        let is_result = report.status == Status::Completed;
+        if is_result {
+            self.held.clear();
+        }
+        self.say("");
+        if self.cli.json || is_result && !self.streams {
+            self.cli.print(&format!("{}\n", report.text.trim_end()), report)?;
+        }
+        if is_result && !self.is_interactive {
+            self.sum_up(report);
+        }
+        if let (Some(name), true) = (&report.worktree, is_result) {
+            self.say(&format!(
+                "Its work is in a worktree. See it with: cairn worktrees preview {name} --diff"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Said even with `--quiet`.
+    pub(super) fn tell(&mut self, line: &str) {
+        self.end_line();
+        terminal::tell(line);
+    }
+
+    pub(super) fn end_line(&mut self) {
+        if std::mem::take(&mut self.is_line_open) {
+            let _ = terminal::print("\n");
+        }
+    }
+
+    fn stream(&mut self, text: &str) {
+        if self.streams && !text.is_empty() {
+            // With nobody reading, the session still goes on.
+            let _ = terminal::print(text);
+            self.is_line_open = !text.ends_with('\n');
+        }
+    }
+
+    fn say(&mut self, line: &str) {
+        self.end_line();
+        let held = std::mem::take(&mut self.held);
+        [held.trim_end(), line]
+            .into_iter()
+            .filter(|it| !it.is_empty())
+            .for_each(|it| self.cli.report.say(it));
+    }
+}

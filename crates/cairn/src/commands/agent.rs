@@ -1,0 +1,85 @@
+use cairn_engine::{NewWorktree, Place, StartSession};
+use cairn_sessions::{Report, Role};
+use clap::Args;
+
+use crate::{
+    arguments::{Directory, parse_budget, text_or_stdin},
+    attending::Stake,
+    cli::Cli,
+    failure::Usage,
+    terminal,
+};
+
+#[derive(Args)]
+#[command(after_help = concat!(include_str!("../help/agent.txt"), "\n", include_str!("../help/talking.txt")))]
+pub(crate) struct Arguments {
+    /// What to do; - reads it from stdin
+    task: Vec<String>,
+    /// pair, engineer, explore (writes nothing) or design (writes only Markdown under docs/)
+    #[arg(long, default_value = "pair", value_parser = parse_role)]
+    role: Role,
+    /// Work in a new worktree that has your uncommitted work, or in the one that you name
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true)]
+    worktree: Option<Option<String>>,
+    /// What to call the session [default: the start of the task]
+    #[arg(long)]
+    name: Option<String>,
+    /// Pause when it and the sessions that it starts have used this many [default: 20m]
+    #[arg(long, value_name = "N", value_parser = parse_budget)]
+    max_tokens: Option<usize>,
+    #[command(flatten)]
+    staying: Staying,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+#[derive(Args)]
+pub(super) struct Staying {
+    /// Print the session's id and return; it goes on in the background
+    #[arg(long)]
+    detach: bool,
+}
+
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+    let task = match arguments.task.is_empty() {
+        true => terminal::ask("What is the task?\n> ")?
+            .ok_or(Usage("give a task, as in: cairn agent \"add retry to the client\"".into()))?,
+        false => text_or_stdin(arguments.task.join(" "))?,
+    };
+    let place = match arguments.worktree {
+        None => Place::Here,
+        Some(None) => Place::NewWorktree(NewWorktree::default()),
+        Some(Some(name)) => Place::Worktree(name),
+    };
+    let Arguments { role, name, max_tokens, .. } = arguments;
+    let stage =
+        if matches!(place, Place::NewWorktree(_)) { "Making the worktree" } else { "Starting" };
+    let report =
+        cli.run_hosted(stage, StartSession { task, role, model: None, name, place, max_tokens })?;
+    introduce(cli, &report);
+    arguments.staying.attend(cli, report)
+}
+
+pub(super) fn introduce(cli: &Cli, report: &Report) {
+    let place = report
+        .worktree
+        .as_ref()
+        .map(|_| format!(", in {}", report.folder.display()))
+        .unwrap_or_default();
+    cli.report.say(&format!(
+        "Session {}: {} on {}{place}",
+        report.session_id,
+        report.role.name(),
+        report.model
+    ));
+}
+
+pub(super) fn parse_role(text: &str) -> Result<Role, &'static str> {
+    Role::named(text).ok_or("give pair, engineer, explore or design")
+}
+
+impl Staying {
+    pub(super) fn attend(&self, cli: &Cli, report: Report) -> anyhow::Result<()> {
+        if self.detach { cli.leave(&report) } else { cli.attend(report, Stake::Owner) }
+    }
+}

@@ -1,0 +1,58 @@
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use cairn_web::{Card, Client, Server};
+use clap::Args;
+use serde_json::json;
+
+use crate::{arguments::Directory, cli::Cli, environment};
+
+/// Of an engine that a command has started.
+const IDLE_SECONDS: u64 = 120;
+
+#[derive(Args)]
+#[command(after_help = include_str!("../help/serve.txt"))]
+pub(crate) struct Arguments {
+    /// End the engine; sessions at work are interrupted, and can be resumed
+    #[arg(long, conflicts_with_all = ["status", "idle"])]
+    stop: bool,
+    /// Say whether it is running
+    #[arg(long, conflicts_with = "idle")]
+    status: bool,
+    /// Exit after being idle for this long
+    #[arg(long, value_name = "SECONDS")]
+    idle: Option<u64>,
+    #[arg(long, hide = true)]
+    background: bool,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+    ensure!(!cli.is_in_session(), "a session may not start or stop the engine");
+    let lodge =
+        environment::lodge().context("there is no home folder to keep data in; set CAIRN_HOME")?;
+    if arguments.stop {
+        let was_running = Client(lodge).stop()?;
+        let text = if was_running { "The engine has stopped\n" } else { "No engine was running\n" };
+        return cli.print(text, &json!({ "stopped": was_running }));
+    } else if arguments.status {
+        return describe(cli, lodge.running()?.as_ref());
+    } else if arguments.background {
+        cairn_web::detach();
+    }
+    let server = Server::open(&cli.engine, &lodge, arguments.background)?;
+    // It must not keep the folder of its first command in use.
+    std::env::set_current_dir(&lodge.folder)?;
+    // Whoever started it may have gone already.
+    let _ = describe(cli, Some(&server.card));
+    let idle = arguments.idle.or(arguments.background.then_some(IDLE_SECONDS));
+    Ok(server.run(idle.map(Duration::from_secs))?)
+}
+
+fn describe(cli: &Cli, card: Option<&Card>) -> anyhow::Result<()> {
+    let text = card.map_or("No engine is running\n".to_owned(), |it| {
+        format!("The engine is process {}, on 127.0.0.1:{}\n", it.pid, it.port)
+    });
+    cli.print(&text, &json!({ "running": card.is_some(), "pid": card.map(|it| it.pid), "port": card.map(|it| it.port) }))
+}

@@ -1,0 +1,279 @@
+use cairn_engine::{
+    DeleteSession, FindSessions, ForkSession, HandOff, SetSession, ShowSession, StopSession,
+    TellSession, Telling, describe_log, describe_sessions,
+};
+use cairn_sessions::{Report, Response, Role};
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::agent::{Staying, introduce, parse_role};
+use crate::{
+    arguments::{Directory, parse_budget, text_or_stdin},
+    attending::{Stake, how_to_answer},
+    cli::Cli,
+    failure::Usage,
+};
+
+const WAITING: &str = "Waiting for the engine";
+
+#[derive(Args)]
+#[command(after_help = include_str!("../help/sessions.txt"), args_conflicts_with_subcommands = true)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+#[derive(Args)]
+struct Filter {
+    /// Of every project, not only this one
+    #[arg(long)]
+    all: bool,
+    /// Only those that changed this file
+    #[arg(long, value_name = "PATH")]
+    touched: Option<String>,
+    /// At most this many
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: u32,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// List this project's sessions, the last active first (the default)
+    List(Filter),
+    /// Find sessions that have all of these words in one message, reply or tool call
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Print a session's transcript
+    Show { id: String },
+    /// Watch a session from its start; in a terminal, also talk to it
+    #[command(visible_alias = "attach")]
+    Follow { id: String },
+    /// Give a session its next turn; if it is at work, the message waits for that turn to end
+    Send {
+        id: String,
+        #[arg(required = true)]
+        message: Vec<String>,
+        #[command(flatten)]
+        staying: Staying,
+    },
+    /// Put a message into the turn that is running, and return
+    Steer {
+        id: String,
+        #[arg(required = true)]
+        message: Vec<String>,
+    },
+    /// Answer a question or an approval
+    Respond {
+        id: String,
+        /// yes, always, no (and what to do instead), or the answer to a lone question; - reads stdin
+        #[arg(required_unless_present = "answers")]
+        response: Vec<String>,
+        /// The answer to one of several questions; may be repeated
+        #[arg(long = "answer", value_name = "QUESTION=TEXT", conflicts_with = "response")]
+        answers: Vec<String>,
+        /// Which one, if it waits for several things
+        #[arg(long, value_name = "ID")]
+        interaction: Option<String>,
+        #[command(flatten)]
+        staying: Staying,
+    },
+    /// Stop a session, and the sessions that it started
+    Stop { id: String },
+    /// Go on with one that was stopped, interrupted or paused, or that failed
+    Resume {
+        id: String,
+        /// A new cap for it and the sessions that it starts
+        #[arg(long, value_name = "N", value_parser = parse_budget)]
+        max_tokens: Option<usize>,
+        #[command(flatten)]
+        staying: Staying,
+    },
+    /// Copy a session's conversation into a new one
+    Fork {
+        id: String,
+        /// Only up to this event, as `show --json` numbers them
+        #[arg(long, value_name = "EVENT")]
+        at: Option<i64>,
+        /// Give the copy a new worktree
+        #[arg(long)]
+        worktree: bool,
+    },
+    /// Replace a session's conversation with a summary; the transcript stays whole
+    Compact {
+        id: String,
+        #[command(flatten)]
+        staying: Staying,
+    },
+    /// Change a session's --model, --effort or --name
+    Set {
+        id: String,
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Start a new session that takes over, perhaps with another --model or --role
+    Handoff {
+        id: String,
+        /// What it is to do [default: carry on]
+        message: Vec<String>,
+        #[arg(long, value_parser = parse_role)]
+        role: Option<Role>,
+        /// Only print the brief, for any other agent
+        #[arg(long, conflicts_with_all = ["message", "role", "detach"])]
+        print: bool,
+        #[command(flatten)]
+        staying: Staying,
+    },
+    /// Delete a session and those that it started; worktrees stay
+    Delete { id: String },
+}
+
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+    let words = |words: Vec<String>| text_or_stdin(words.join(" "));
+    let print = |report: Report| cli.print(&describe_sessions([&report]), &report);
+    match arguments.action.unwrap_or(Action::List(arguments.filter)) {
+        Action::List(filter) => find(cli, None, filter),
+        Action::Search { words, filter } => find(cli, Some(words.join(" ")), filter),
+        Action::Show { id } => show(cli, id),
+        Action::Follow { id } => {
+            let report = cli.run_hosted(WAITING, ShowSession { id, has_events: false })?.session;
+            introduce(cli, &report);
+            cli.attend(Report { last_event_id: 0, ..report }, Stake::Onlooker)
+        }
+        Action::Send { id, message, staying } => staying
+            .attend(cli, tell(cli, id, Telling::Message { text: words(message)?, steers: false })?),
+        Action::Steer { id, message } => {
+            cli.leave(&tell(cli, id, Telling::Message { text: words(message)?, steers: true })?)
+        }
+        Action::Respond { id, response, answers, interaction, staying } => {
+            let split = |answer: &String| {
+                let (id, text) = answer
+                    .split_once('=')
+                    .ok_or(Usage("write an answer as --answer QUESTION=TEXT".into()))?;
+                anyhow::Ok((
+                    id.trim().to_owned(),
+                    text_or_stdin(text.to_owned())?.trim().to_owned(),
+                ))
+            };
+            let text = (!response.is_empty())
+                .then(|| words(response))
+                .transpose()?
+                .map(|it| it.trim().to_owned());
+            let response =
+                Response { text, answers: answers.iter().map(split).collect::<Result<_, _>>()? };
+            staying.attend(
+                cli,
+                tell(cli, id, Telling::Response { interaction_id: interaction, response })?,
+            )
+        }
+        Action::Stop { id } => print(cli.run_hosted("Stopping", StopSession { id })?),
+        Action::Resume { id, max_tokens, staying } => {
+            staying.attend(cli, tell(cli, id, Telling::Resume { max_tokens })?)
+        }
+        Action::Fork { id, at, worktree } => {
+            let fork = cli.run_hosted("Forking", ForkSession { id, at, in_worktree: worktree })?;
+            set_model(cli, &fork.session_id)?;
+            cli.print(&format!("{}\n", fork.session_id), &fork)?;
+            cli.report.say(&format!("Go on with: cairn sessions send {} MESSAGE", fork.session_id));
+            Ok(())
+        }
+        Action::Compact { id, staying } => staying.attend(cli, tell(cli, id, Telling::Compact)?),
+        Action::Set { id, name } => print(cli.run_hosted(
+            WAITING,
+            SetSession { id, model: cli.typed_model.clone(), effort: cli.effort, name },
+        )?),
+        Action::Handoff { id, print: true, .. } => {
+            cli.print_tool("agent_manage", json!({ "op": "extract_handoff", "session_id": id }))
+        }
+        Action::Handoff { id, message, role, staying, .. } => {
+            let message = (!message.is_empty()).then(|| words(message)).transpose()?;
+            let report = cli.run_hosted(
+                WAITING,
+                HandOff { id, message, role, model: cli.typed_model.clone() },
+            )?;
+            introduce(cli, &report);
+            staying.attend(cli, report)
+        }
+        Action::Delete { id } => {
+            let gone = cli.run_hosted("Deleting", DeleteSession { id })?;
+            cli.print(&format!("Deleted {}\n", gone.deleted.join(", ")), &gone)?;
+            gone.worktrees.iter().for_each(|name| {
+                cli.report
+                    .say(&format!("Its worktree stays; `cairn worktrees remove {name}` removes it"))
+            });
+            Ok(())
+        }
+    }
+}
+
+fn tell(cli: &Cli, id: String, what: Telling) -> anyhow::Result<Report> {
+    set_model(cli, &id)?;
+    cli.run_hosted(WAITING, TellSession { id, what })
+}
+
+/// `--model` and `--effort` hold from then on.
+fn set_model(cli: &Cli, id: &str) -> anyhow::Result<()> {
+    if cli.typed_model.is_some() || cli.effort.is_some() {
+        cli.run_hosted(
+            WAITING,
+            SetSession {
+                id: id.to_owned(),
+                model: cli.typed_model.clone(),
+                effort: cli.effort,
+                name: None,
+            },
+        )?;
+    }
+    Ok(())
+}
+
+fn find(
+    cli: &Cli,
+    query: Option<String>,
+    Filter { all, touched, limit }: Filter,
+) -> anyhow::Result<()> {
+    let found = cli.run_hosted(
+        WAITING,
+        FindSessions { query, touched_file: touched, is_everywhere: all, count: limit },
+    )?;
+    cli.print(&found.describe(), &found)?;
+    if found.has_more {
+        cli.report.say("There are older ones; --limit shows more");
+    } else if found.sessions.is_empty() {
+        cli.report.say(if all {
+            "No such sessions"
+        } else {
+            "No such sessions in this project; --all looks in every one"
+        });
+    }
+    Ok(())
+}
+
+fn show(cli: &Cli, id: String) -> anyhow::Result<()> {
+    let shown = cli.run_hosted(WAITING, ShowSession { id, has_events: true })?;
+    let (report, mut text) =
+        (&shown.session, describe_sessions([&shown.session]) + "\n" + &describe_log(&shown.events));
+    report.queued.iter().for_each(|message| text += &format!("Not yet read: {message}\n"));
+    if !shown.touched_files.is_empty() {
+        text += &format!("\nChanged during its turns: {}\n", shown.touched_files.join(", "));
+    }
+    match (report.interactions.is_empty(), report.status) {
+        (false, _) => text += &format!("\n{}\n", how_to_answer(report)),
+        (_, cairn_sessions::Status::Interrupted) => {
+            text += &format!(
+                "\nInterrupted: {}; `cairn sessions resume {}` goes on\n",
+                report.reason.as_deref().unwrap_or("its turn did not end"),
+                report.session_id
+            );
+        }
+        _ => {}
+    }
+    cli.print(&text, &shown)
+}

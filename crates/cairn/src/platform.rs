@@ -1,0 +1,30 @@
+//! What differs between operating systems.
+
+/// While it lives, the terminal does not show what is typed.
+pub(crate) struct HiddenInput;
+
+impl HiddenInput {
+    pub(crate) fn begin() -> Self {
+        set_echo(false);
+        Self
+    }
+}
+
+impl Drop for HiddenInput {
+    fn drop(&mut self) {
+        set_echo(true);
+    }
+}
+
+#[cfg(unix)]
+fn set_echo(is_on: bool) {
+    use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+    if let Ok(mut settings) = tcgetattr(std::io::stdin()) {
+        settings.local_modes.set(LocalModes::ECHO, is_on);
+        let _ = tcsetattr(std::io::stdin(), OptionalActions::Now, &settings);
+    }
+}
+
+/// There the secret shows; `cairn sessions respond ID -` reads one from a pipe.
+#[cfg(not(unix))]
+fn set_echo(_is_on: bool) {}

@@ -1,0 +1,191 @@
+//! Sessions through the binary, with a real background engine, on the puppet model. The commands
+//! in them are a Unix shell's.
+
+mod approvals;
+mod faults;
+mod lifecycle;
+mod outside;
+mod roles;
+mod trees;
+mod undo;
+mod worktrees;
+
+use std::{
+    ops::Deref,
+    thread,
+    time::{Duration, Instant},
+};
+
+use cairn_testkit::{ModelServer, Project, assert_has, puppet};
+use serde_json::{Value, json};
+
+use crate::{Outcome, cairn, finish, json, models::serve, run, shop};
+
+/// A project whose default model is the puppet. Its engine stops with it.
+struct Rig {
+    project: Project,
+    server: ModelServer,
+}
+
+impl Rig {
+    fn new() -> Self {
+        Self::with_config("")
+    }
+
+    fn with_config(rest: &str) -> Self {
+        Self::around(shop(), rest)
+    }
+
+    /// It also has `agent:fake`, which is this very test program.
+    fn around(project: Project, rest: &str) -> Self {
+        let program = std::env::current_exe().expect("a path");
+        let agent = json!([
+            program,
+            "--exact",
+            "sessions::outside::be_the_fake_agent",
+            "--ignored",
+            "--nocapture"
+        ]);
+        let config = format!(
+            "context_window = 100000\n[agents.fake]\ncommand = {agent}\n[models]\ndefault = 'local/a'\n{rest}"
+        );
+        Self { server: serve(&project, &config, puppet), project }
+    }
+
+    fn attempt(&self, arguments: &[&str]) -> Outcome {
+        finish(cairn(self, arguments), b"")
+    }
+
+    /// Gives its JSON, after checking the exit status.
+    #[track_caller]
+    fn ends(&self, status: i32, arguments: &[&str]) -> Value {
+        let outcome = self.attempt(&[&["--json"], arguments].concat());
+        assert_eq!(outcome.status, Some(status), "{}{}", outcome.stdout, outcome.stderr);
+        serde_json::from_str(&outcome.stdout).expect("one JSON document")
+    }
+
+    #[track_caller]
+    fn refuses(&self, arguments: &[&str], parts: &[&str]) {
+        let outcome = self.attempt(arguments);
+        assert!(matches!(outcome.status, Some(1..=3)), "{}{}", outcome.stdout, outcome.stderr);
+        assert_has(&outcome.stderr, parts);
+    }
+
+    /// Runs a session to its end, and gives its id and what it said last.
+    #[track_caller]
+    fn agent(&self, flags: &[&str], task: &str) -> (String, String) {
+        let report = self.ends(0, &[&["agent"], flags, &[task]].concat());
+        (id_of(&report), text(&report["text"]))
+    }
+
+    #[track_caller]
+    fn detach(&self, flags: &[&str], task: &str) -> String {
+        self.agent(&[flags, &["--detach"]].concat(), task).0
+    }
+
+    fn show(&self, id: &str) -> Value {
+        json(self, &["sessions", "show", id])
+    }
+
+    fn events(&self, id: &str, kind: &str) -> Vec<Value> {
+        let all = self.show(id)["events"].as_array().cloned().expect("events");
+        all.into_iter().filter(|event| event["kind"] == kind).collect()
+    }
+
+    fn results(&self, id: &str) -> Vec<String> {
+        self.events(id, "result").iter().map(|event| text(&event["text"])).collect()
+    }
+
+    #[track_caller]
+    fn await_status(&self, id: &str, status: &str) -> Value {
+        eventually(|| Some(self.show(id)).filter(|shown| shown["status"] == status))
+    }
+
+    #[track_caller]
+    fn await_requests(&self, count: usize) {
+        eventually(|| (self.server.requests().len() >= count).then_some(()));
+    }
+
+    fn text_of(&self, path: &str) -> String {
+        String::from_utf8_lossy(&self.read(path)).into_owned()
+    }
+
+    fn engine(&self) -> Option<String> {
+        json(self, &["serve", "--status"])["pid"].as_u64().map(|pid| pid.to_string())
+    }
+
+    fn kill_engine(&self) {
+        self.kill(&self.engine().expect("an engine"));
+        eventually(|| self.engine().is_none().then_some(()));
+    }
+
+    fn kill(&self, pid: &str) {
+        assert!(
+            self.command("sh").args(["-c", "kill -9 $0", pid]).status().expect("a shell").success()
+        );
+    }
+
+    /// A command wrote its process id to that file in the home folder.
+    fn await_pid(&self, name: &str) -> String {
+        let read =
+            || std::fs::read_to_string(self.home().join(name)).ok().filter(|it| it.ends_with('\n'));
+        eventually(read).trim().to_owned()
+    }
+
+    /// `pid` may be several, with commas between them.
+    fn is_alive(&self, pid: &str) -> bool {
+        let state =
+            self.command("ps").args(["-o", "stat=", "-p", pid]).output().expect("ps").stdout;
+        String::from_utf8_lossy(&state).split_whitespace().any(|it| !it.starts_with('Z'))
+    }
+}
+
+impl Deref for Rig {
+    type Target = Project;
+
+    fn deref(&self) -> &Project {
+        &self.project
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        self.attempt(&["serve", "--stop"]);
+    }
+}
+
+/// The deadline only keeps a broken test from hanging.
+#[track_caller]
+fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(start.elapsed() < Duration::from_secs(90), "it never happened");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+fn call(tool: &str, arguments: Value) -> String {
+    format!("@call {tool} {arguments}\n")
+}
+
+fn shell(command: &str) -> String {
+    call("shell", json!({ "command": command }))
+}
+
+fn create(path: &str, content: &str) -> String {
+    call(
+        "file_actions",
+        json!({ "action": "create", "path": path, "content": content, "if_exists": "overwrite" }),
+    )
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().expect("a string").to_owned()
+}
+
+fn id_of(report: &Value) -> String {
+    text(&report["session_id"])
+}

@@ -1,0 +1,92 @@
+use cairn_agents::process::Sandbox;
+
+use super::*;
+
+#[test]
+fn explore_writes_nothing_and_design_only_markdown_under_docs() {
+    let rig = Rig::new();
+    std::fs::create_dir(rig.path("docs")).unwrap();
+    std::os::unix::fs::symlink("../cart.py", rig.path("docs/link.md")).unwrap();
+    let moving = |from: &str, to: &str| {
+        call("file_actions", json!({ "action": "move", "path": from, "new_path": to }))
+    };
+    let task = [
+        create("docs/plans/a.md", "x"),
+        create("docs/a.py", "x"),
+        create("README.md", "x"),
+        create("docs/../b.md", "x"),
+        create("docs/link.md", "x"),
+        moving("money.py", "docs/money.md"),
+        moving("docs/plans/a.md", "a.md"),
+        call("prompt", json!({ "op": "export" })),
+        call("manage_worktree", json!({ "op": "create" })),
+        call("agent_run", json!({ "message": "x", "model_id": "engineer" })),
+    ];
+    let before = rig.files();
+    let (explorer, _) = rig.agent(&["--role", "explore", "--yes"], &task.concat());
+    assert!(
+        rig.results(&explorer).iter().all(|it| it.starts_with("Error:")) && rig.files() == before
+    );
+    assert!(!rig.server.requests()[0].body["tools"].to_string().contains("apply_edits"));
+
+    let (designer, _) = rig.agent(&["--role", "design", "--yes"], &task.concat());
+    let refused: Vec<bool> =
+        rig.results(&designer).iter().map(|it| it.starts_with("Error:")).collect();
+    assert_eq!(refused, [&[false][..], &[true; 9]].concat());
+    assert_eq!(rig.show(&designer)["touched_files"], json!(["docs/plans/a.md"]));
+}
+
+#[test]
+fn a_restricted_shell_is_sandboxed_or_else_always_asks() {
+    let rig = Rig::new();
+    let port = rig.server.url.split([':', '/']).nth(4).unwrap().to_owned();
+    let commands = [
+        "cat money.py && git log --oneline && echo x > $TMPDIR/t && cairn search round_up >/dev/null".to_owned(),
+        "echo x >> money.py".into(),
+        "rm cart.py".into(),
+        "touch ~/x".into(),
+        "cat $CAIRN_HOME/data/engine.json".into(),
+        "cat $CAIRN_HOME/data/cairn.db".into(),
+        r#"cairn call file_actions '{"action": "create", "path": "x.py"}'"#.into(),
+        "unset CAIRN_SESSION; cairn sessions".into(),
+        format!("exec 3<>/dev/tcp/127.0.0.1/{port}"),
+        r#"cairn call file_actions '{"action": "create", "path": "docs/x.md"}'"#.into(),
+    ];
+    let task: String = commands.iter().map(|it| shell(it)).collect();
+    if !Sandbox::is_available() {
+        let asked = rig.ends(3, &["agent", "--role", "design", "--yes", &task]);
+        return assert_eq!(asked["interactions"][0]["breaks_role"], true);
+    }
+    let (id, _) = rig.agent(&["--role", "design", "--yes"], &task);
+    let results = rig.results(&id);
+    let failed: Vec<bool> = results.iter().map(|it| it.starts_with("[It exited")).collect();
+    assert_eq!(failed, [&[false][..], &[true; 8], &[false]].concat(), "{results:#?}");
+    assert_eq!(rig.git(&["status", "--short"]), "?? docs/\n");
+}
+
+#[test]
+fn a_cairn_command_in_an_agents_shell_acts_as_that_session() {
+    let rig = Rig::new();
+    let waiting = id_of(&rig.ends(3, &["agent", &shell("touch approved")]));
+    let commands = [
+        format!("cairn sessions respond {waiting} yes"),
+        "cairn trust --yes".into(),
+        "cairn undo".into(),
+        "cairn serve --stop".into(),
+        r#"cairn call shell '{"command": "true"}'"#.into(),
+        "echo $CAIRN_SESSION > ~/identity; cairn agent -q --role explore '@say from the child'"
+            .into(),
+    ];
+    let (id, said) =
+        rig.agent(&["--yes"], &commands.iter().map(|it| shell(it)).collect::<String>());
+    assert!(
+        rig.results(&id)[..5].iter().all(|it| it.starts_with("[It exited"))
+            && !rig.path("approved").exists()
+    );
+    assert_eq!(said, "Done: from the child\n");
+    assert_eq!(json(&rig, &["sessions"])["sessions"][1]["parent_id"], id);
+
+    let mut late = cairn(&rig, &["call", "get_file_tree"]);
+    late.env("CAIRN_SESSION", rig.await_pid("identity"));
+    assert_has(&finish(late, b"").stderr, &["whose turn is over"]);
+}

@@ -1,0 +1,179 @@
+use std::path::PathBuf;
+
+use super::*;
+use crate::mcp_client::Client;
+
+/// Gives the session's id, the worktree's name and its folder.
+fn work(rig: &Rig, task: &str) -> (String, String, PathBuf) {
+    let report = rig.ends(0, &["agent", "--worktree", "--yes", task]);
+    (id_of(&report), text(&report["worktree"]), text(&report["folder"]).into())
+}
+
+#[test]
+fn a_worktree_has_the_uncommitted_work_and_merges_back_beside_more_of_it() {
+    let rig = Rig::with_config("[worktrees]\nsetup = 'cp $CAIRN_CHECKOUT/big.bin built.bin'");
+    for (path, text) in [
+        (".gitignore", ".env\n*.bin\n"),
+        (".worktreeinclude", "\u{feff}.env\r\n"),
+        (".env", "e"),
+        ("big.bin", "b"),
+        ("draft.txt", "d"),
+    ] {
+        rig.write(path, text);
+    }
+    rig.write("lib/notes.txt", "one\ntwo\nTHREE\nfour\nfive\n");
+    rig.git(&["add", "draft.txt"]);
+    let state = || {
+        ["status --short", "log --oneline", "stash list"]
+            .map(|it| rig.git(&it.split(' ').collect::<Vec<_>>()))
+    };
+    let before = state();
+    let child = call("agent_run", json!({ "message": create("child.txt", "c") }));
+    let (id, name, folder) =
+        work(&rig, &(shell("sed -i.bin s/one/ONE/ lib/notes.txt; rm cart.py") + &child));
+    assert_eq!(state(), before);
+    let has = ["draft.txt", ".env", "built.bin", "child.txt", "big.bin"]
+        .map(|it| folder.join(it).exists());
+    assert_eq!(has, [true, true, true, true, false]);
+    assert!(json(&rig, &["worktrees"])["worktrees"][0]["bytes"].as_u64() > Some(100));
+
+    rig.write("lib/notes.txt", "one\ntwo\nTHREE\nfour\nFIVE\n");
+    rig.refuses(&["worktrees", "remove", &name], &["not merged", "child.txt"]);
+    assert_eq!(rig.attempt(&["worktrees", "apply"]).status, Some(3));
+    assert_has(
+        &run(&rig, &["worktrees", "preview", "--diff"]).stdout,
+        &["deleted   cart.py", "+ONE"],
+    );
+    let applied = json(&rig, &["worktrees", "apply"]);
+    assert_eq!(rig.text_of("lib/notes.txt"), "ONE\ntwo\nTHREE\nfour\nFIVE\n");
+    assert_eq!(
+        (rig.git(&["diff", "--cached", "--name-only"]).as_str(), &state()[1]),
+        ("draft.txt\n", &before[1])
+    );
+
+    run(&rig, &["undo", &applied["change_id"].to_string()]);
+    rig.refuses(&["worktrees", "remove", &name], &["not merged"]);
+    run(&rig, &["worktrees", "apply", "--yes"]);
+    run(&rig, &["worktrees", "remove", &name]);
+    assert!(!folder.exists() && rig.git(&["branch"]) == "* main\n");
+    rig.refuses(&["sessions", "send", &id, "@say here"], &["cairn worktrees unbind"]);
+    run(&rig, &["worktrees", "unbind", &id]);
+    assert_eq!(run(&rig, &["sessions", "resume", &id]).stdout, "here\n");
+}
+
+#[test]
+fn conflicts_are_predicted_and_the_merge_can_be_aborted_or_finished() {
+    let rig = Rig::new();
+    let (id, name, _) = work(&rig, &(create("money.py", "theirs\n") + &create("new.txt", "n")));
+    rig.write("money.py", "ours\n");
+    assert_eq!(
+        json(&rig, &["worktrees", "preview"])["files"][0],
+        json!({ "path": "money.py", "change": "conflict" })
+    );
+    rig.refuses(&["worktrees", "apply"], &["not finished"]);
+    assert_eq!(
+        rig.text_of("money.py"),
+        format!("<<<<<<< here\nours\n=======\ntheirs\n>>>>>>> {name}\n")
+    );
+    rig.refuses(&["worktrees", "continue"], &["markers in money.py"]);
+    rig.refuses(&["worktrees", "remove", &name], &["not merged"]);
+    rig.write("money.py", "half resolved\n");
+    run(&rig, &["worktrees", "abort"]);
+    assert!(rig.text_of("money.py") == "ours\n" && !rig.path("new.txt").exists());
+
+    rig.refuses(&["worktrees", "apply", "--yes"], &["not finished"]);
+    rig.write("money.py", "both\n");
+    run(&rig, &["worktrees", "continue"]);
+    run(&rig, &["sessions", "send", &id, &create("later.txt", "l")]);
+    assert_eq!(
+        json(&rig, &["worktrees", "preview"])["files"],
+        json!([{ "path": "later.txt", "change": "added" }])
+    );
+}
+
+#[test]
+fn only_the_user_approves_a_merge_and_only_the_one_that_was_shown() {
+    let rig = Rig::new();
+    let task = create("a.txt", "shown") + &call("manage_worktree", json!({ "op": "apply" }));
+    let asked = rig.ends(3, &["agent", "--worktree", "--yes", &task]);
+    let (id, folder) = (id_of(&asked), PathBuf::from(text(&asked["folder"])));
+    rig.write(folder.join("a.txt"), "swapped");
+    assert_has(
+        &text(&rig.ends(0, &["sessions", "respond", &id, "yes"])["text"]),
+        &["no longer as previewed"],
+    );
+
+    let mut client = Client::connect(cairn(&rig, &["mcp"]));
+    assert_has(
+        &client.call("manage_worktree", json!({ "op": "apply" })),
+        &["Nothing is merged yet"],
+    );
+    assert_has(&run(&rig, &["worktrees"]).stdout, &["asks for it to be merged"]);
+    run(&rig, &["worktrees", "preview"]);
+    rig.write(folder.join("b.txt"), "slipped in");
+    rig.refuses(&["worktrees", "apply"], &["no longer as previewed"]);
+    assert!(!rig.path("a.txt").exists());
+
+    rig.ends(3, &["sessions", "send", &id, &call("manage_worktree", json!({ "op": "apply" }))]);
+    rig.ends(0, &["sessions", "respond", &id, "yes"]);
+    assert_eq!(rig.text_of("b.txt"), "slipped in");
+}
+
+#[test]
+fn forcing_a_removal_keeps_the_last_state_and_a_branch_with_commits() {
+    let rig = Rig::new();
+    let (_, name, _) = work(
+        &rig,
+        &shell(
+            "git -c user.name=a -c user.email=a@b commit -q --allow-empty -m own; echo x > lost.txt",
+        ),
+    );
+    assert_has(
+        &run(&rig, &["worktrees", "remove", &name, "--force"]).stdout,
+        &["stays, since it has commits"],
+    );
+    assert_eq!(rig.git(&["show", &format!("refs/cairn/removed/{name}:lost.txt")]), "x\n");
+}
+
+#[test]
+fn a_projects_set_up_command_runs_only_once_trusted_and_its_failure_leaves_nothing() {
+    let rig = Rig::new();
+    rig.write(".cairn/config.toml", "[worktrees]\nsetup = 'echo no compiler; exit 4'");
+    let name = text(&json(&rig, &["worktrees", "create", "--base", "HEAD"])["name"]);
+    run(&rig, &["trust", "--yes"]);
+    rig.refuses(&["agent", "--worktree", "x"], &["status 4", "no compiler"]);
+    rig.refuses(&["worktrees", "create", "--branch", "main"], &["a branch main already"]);
+    rig.refuses(&["worktrees", "create", "--branch=-f"], &["cannot be the name"]);
+    run(&rig, &["worktrees", "remove", &name]);
+    assert_eq!(rig.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main\n");
+    assert_eq!(rig.git(&["worktree", "list"]).lines().count(), 1);
+}
+
+#[test]
+fn a_worktree_shares_the_index_and_can_be_bound_by_a_client_or_to_a_session() {
+    use std::os::unix::fs::MetadataExt;
+    let rig = Rig::new();
+    run(&rig, &["context", "--no-model", "round_up"]);
+    let mut client = Client::connect(cairn(&rig, &["mcp"]));
+    client.call("manage_worktree", json!({ "op": "create", "branch": "topic" }));
+    let folder = PathBuf::from(text(&json(&rig, &["worktrees", "show", "topic"])["path"]));
+    assert_has(
+        &run(&rig, &["-C", folder.to_str().unwrap(), "context", "--no-model", "round_up"]).stdout,
+        &["def round_up"],
+    );
+    let caches = std::fs::read_dir(rig.home().join("cairn/cache/roots")).unwrap().flatten();
+    let segments =
+        caches.flat_map(|it| std::fs::read_dir(it.path().join("segments")).unwrap().flatten());
+    assert_eq!(segments.map(|it| it.metadata().unwrap().nlink()).collect::<Vec<_>>(), [2, 2]);
+
+    client.call("manage_worktree", json!({ "op": "bind", "worktree": "topic" }));
+    client.call("file_actions", json!({ "action": "create", "path": "client.txt" }));
+    let (id, _) = rig.agent(&[], "@say ok");
+    run(&rig, &["worktrees", "bind", "topic", &id]);
+    run(&rig, &["sessions", "send", &id, &create("session.txt", "")]);
+    assert!(
+        ["client.txt", "session.txt"]
+            .iter()
+            .all(|it| folder.join(it).exists() && !rig.path(it).exists())
+    );
+}

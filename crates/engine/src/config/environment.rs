@@ -1,0 +1,55 @@
+//! What a door knows of its process, since the engine does not look for itself.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+};
+
+use cairn_models::Effort;
+use serde::{Deserialize, Serialize};
+
+/// It holds keys. It goes to the background engine with each call, and is never stored.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Environment {
+    pub config_file: Option<PathBuf>,
+    /// From `--model` or `CAIRN_MODEL`. They stand in for every role.
+    pub models: Vec<String>,
+    pub effort: Option<Effort>,
+    /// From `--yes`.
+    pub approves_commands: bool,
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Environment {
+    /// `None` if it is blank too.
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+        self.entry(name).map(|(_, value)| value.as_str()).filter(|value| !value.trim().is_empty())
+    }
+
+    pub(crate) fn find_program(&self, program: &str) -> Option<PathBuf> {
+        // The background engine has no folder that a relative path could be meant from.
+        let base = self.config_file.as_deref().and_then(Path::parent).unwrap_or(Path::new("."));
+        which::which_in(program, self.variable("PATH"), base).ok()
+    }
+
+    /// Last, so that it hides nothing.
+    pub(crate) fn add_to_path(
+        &self,
+        variables: &mut BTreeMap<String, String>,
+        folder: Option<&Path>,
+    ) {
+        let Some((name, path)) = self.entry("PATH") else { return };
+        if let Ok(longer) = env::join_paths(env::split_paths(path).chain(folder.map(PathBuf::from)))
+        {
+            variables.insert(name.clone(), longer.to_string_lossy().into_owned());
+        }
+    }
+
+    fn entry(&self, name: &str) -> Option<(&String, &String)> {
+        let in_any_case =
+            || self.variables.iter().find(|(it, _)| cfg!(windows) && it.eq_ignore_ascii_case(name));
+        self.variables.get_key_value(name).or_else(in_any_case)
+    }
+}

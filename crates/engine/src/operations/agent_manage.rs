@@ -1,0 +1,169 @@
+//! The tools that list sessions and read them.
+
+use std::fmt::Write;
+
+use cairn_sessions::Role;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::sessions::{FindSessions, ShowSession, StopSession, TellSession, Telling};
+use crate::{
+    Authority, Effect, Error, Operation, Result, Scope,
+    arguments::given,
+    describe_log,
+    operation::Tool,
+    sessions::{Listed, handoff},
+};
+
+const USUAL_COUNT: u32 = 30;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct AgentManage {
+    op: Op,
+    session_id: Option<String>,
+    /// Of sessions to list, default 30
+    #[schemars(range(min = 1, max = 1000))]
+    limit: Option<u32>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Op {
+    ListAgents,
+    ListSessions,
+    GetLog,
+    ExtractHandoff,
+    ResumeSession,
+    StopSession,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct History {
+    op: Option<HistoryOp>,
+    /// Words that must all be in one message, reply or tool call
+    query: Option<String>,
+    /// A path, or its end
+    touched_file: Option<String>,
+    session_id: Option<String>,
+    /// Default 30
+    #[schemars(range(min = 1, max = 1000))]
+    limit: Option<u32>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum HistoryOp {
+    ListSessions,
+    Search,
+    GetSession,
+}
+
+impl Tool for AgentManage {
+    const EFFECT: Effect = Effect::Additive;
+    const IS_HOSTED: bool = true;
+}
+
+impl Operation for AgentManage {
+    const NAME: &'static str = "agent_manage";
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_manage.md");
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let id = || {
+            given(&self.session_id).map(str::to_owned).ok_or(Error::bad_call("give `session_id`"))
+        };
+        let report = match self.op {
+            Op::ListAgents => return list_agents(scope),
+            Op::ListSessions => {
+                return scope.run(History { limit: self.limit, ..History::default() });
+            }
+            Op::GetLog => return read(scope, id()?),
+            Op::ExtractHandoff => {
+                let text = handoff(scope, &scope.reach_session(&id()?)?)?;
+                return Ok(Listed { json: json!({ "handoff": text }), text });
+            }
+            Op::ResumeSession => {
+                scope.run(TellSession { id: id()?, what: Telling::Resume { max_tokens: None } })?
+            }
+            Op::StopSession => scope.run(StopSession { id: id()? })?,
+        };
+        let reports = scope.reports(vec![report]);
+        Ok(Listed { text: reports.to_string(), json: serde_json::to_value(reports)? })
+    }
+}
+
+impl Tool for History {
+    const EFFECT: Effect = Effect::ReadOnly;
+    const IS_HOSTED: bool = true;
+}
+
+impl Operation for History {
+    const NAME: &'static str = "history";
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/history.md");
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let [query, touched_file, id] = [&self.query, &self.touched_file, &self.session_id]
+            .map(|it| given(it).map(str::to_owned));
+        match (self.op, id) {
+            (Some(HistoryOp::GetSession) | None, Some(id)) => return read(scope, id),
+            (Some(HistoryOp::GetSession), None) => {
+                return Err(Error::bad_call("give `session_id`"));
+            }
+            (Some(HistoryOp::Search), _) if query.is_none() && touched_file.is_none() => {
+                return Err(Error::bad_call("search needs `query` or `touched_file`"));
+            }
+            _ => {}
+        }
+        let found = scope.run(FindSessions {
+            query,
+            touched_file,
+            is_everywhere: false,
+            count: self.limit.unwrap_or(USUAL_COUNT),
+        })?;
+        let text = match (found.describe(), found.has_more) {
+            (lines, true) => lines + "There are older ones; raise `limit` for them.\n",
+            (lines, _) if lines.is_empty() => {
+                "There is no such session among those that you started.\n".to_owned()
+            }
+            (lines, _) => lines,
+        };
+        Ok(Listed { text, json: serde_json::to_value(found)? })
+    }
+}
+
+fn read(scope: &Scope, id: String) -> Result<Listed> {
+    let shown = scope.run(ShowSession { id, has_events: true })?;
+    let log = describe_log(&shown.events).replace("</log", "&lt;/log");
+    let text = format!("{}<log>\n{log}</log>\n", crate::describe_sessions([&shown.session]));
+    Ok(Listed { text, json: serde_json::to_value(shown)? })
+}
+
+fn list_agents(scope: &Scope) -> Result<Listed> {
+    let (config, mut text, mut roles) = (scope.config(scope.roots()?)?, String::new(), Vec::new());
+    for role in Role::ALL.into_iter().filter(|role| scope.check_role(*role).is_ok()) {
+        let purpose = match role {
+            Role::Pair => "complex work that needs judgement",
+            Role::Engineer => "a defined piece of work",
+            Role::Explore => "questions about the code; writes nothing",
+            Role::Design => "plans and critiques; writes only Markdown under docs/",
+        };
+        let model = config.model_for(role);
+        let _ = writeln!(
+            text,
+            "{} ({}): {purpose}",
+            role.name(),
+            model.as_deref().unwrap_or("no model is set up")
+        );
+        roles.push(json!({ "name": role, "model": model, "purpose": purpose }));
+    }
+    let models = config.chosen_names();
+    if !models.is_empty() {
+        let _ = writeln!(text, "Models, each in the role pair: {}", models.join(", "));
+    }
+    Ok(Listed { text, json: json!({ "roles": roles, "models": models }) })
+}

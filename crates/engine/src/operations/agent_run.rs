@@ -1,0 +1,235 @@
+//! The tools that start sessions and wait for them.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use cairn_sessions::{Response, Role};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::sessions::{
+    StopSession, TellSession, Telling,
+    starting::{Place, StartSession},
+};
+use crate::{
+    Authority, Effect, Error, Operation, Result, Scope, arguments::given, operation::Tool,
+    sessions::Reports,
+};
+
+const USUAL_TIMEOUT: f64 = 300.0;
+const MAX_TIMEOUT: f64 = 24.0 * 3600.0;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct AgentRun {
+    /// Default start
+    op: Option<Op>,
+    /// For start and steer
+    message: Option<String>,
+    /// A role (pair, the default; engineer; explore; design), or a model from agent_manage
+    model_id: Option<String>,
+    session_name: Option<String>,
+    /// For start: return at once
+    detach: bool,
+    /// For steer and respond: also wait
+    wait: bool,
+    /// Seconds to wait, default 300; the session goes on after that
+    timeout: Option<f64>,
+    session_id: Option<String>,
+    /// wait returns when the first of them halts
+    session_ids: Vec<String>,
+    interaction_id: Option<String>,
+    /// yes or no, or the answer to a lone question
+    response: Option<String>,
+    /// By question id
+    answers: BTreeMap<String, String>,
+    /// Start in this worktree
+    worktree: Option<String>,
+    /// Start in a new one
+    worktree_create: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Op {
+    Start,
+    Poll,
+    Wait,
+    Steer,
+    Respond,
+    Cancel,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct AgentExplore {
+    /// Default start
+    op: Option<ExploreOp>,
+    message: Option<String>,
+    messages: Vec<String>,
+    /// For start: return at once
+    detach: bool,
+    /// Seconds to wait, default 300
+    timeout: Option<f64>,
+    session_id: Option<String>,
+    session_ids: Vec<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum ExploreOp {
+    Start,
+    Poll,
+    Wait,
+    Cancel,
+}
+
+impl Tool for AgentRun {
+    const EFFECT: Effect = Effect::Destructive;
+    const USES_MODELS: bool = true;
+    const IS_HOSTED: bool = true;
+}
+
+impl Operation for AgentRun {
+    const NAME: &'static str = "agent_run";
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_run.md");
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Reports;
+
+    fn run(self, scope: &Scope) -> Result<Reports> {
+        let mut ids: Vec<String> = given(&self.session_id)
+            .map(str::to_owned)
+            .into_iter()
+            .chain(self.session_ids.clone())
+            .collect();
+        let op = self.op.unwrap_or(Op::Start);
+        let tell = |what| match ids.as_slice() {
+            [id] => scope.run(TellSession { id: id.clone(), what }).map(|_| self.wait),
+            _ => Err(Error::bad_call("give one `session_id`")),
+        };
+        let waits = match op {
+            Op::Start if !ids.is_empty() => {
+                return Err(Error::bad_call(
+                    "start takes no `session_id`; op steer gives a session a message",
+                ));
+            }
+            Op::Start => {
+                ids.push(scope.run(self.start()?)?.session_id);
+                !self.detach
+            }
+            _ if ids.is_empty() => return Err(Error::bad_call("give `session_id`")),
+            Op::Steer => tell(Telling::Message {
+                text: self.message.clone().unwrap_or_default(),
+                steers: true,
+            })?,
+            Op::Respond => {
+                let response = Response {
+                    text: given(&self.response).map(str::to_owned),
+                    answers: self.answers.clone(),
+                };
+                tell(Telling::Response {
+                    interaction_id: given(&self.interaction_id).map(str::to_owned),
+                    response,
+                })?
+            }
+            Op::Cancel => ids
+                .iter()
+                .try_for_each(|id| scope.run(StopSession { id: id.clone() }).map(drop))
+                .map(|()| false)?,
+            Op::Poll => false,
+            Op::Wait => true,
+        };
+        wait(scope, &ids, waits.then_some(self.timeout), false)
+    }
+}
+
+impl AgentRun {
+    fn start(&self) -> Result<StartSession> {
+        let role = given(&self.model_id).and_then(Role::named);
+        Ok(StartSession {
+            task: given(&self.message)
+                .ok_or(Error::bad_call("start needs `message`: all that the agent must know"))?
+                .to_owned(),
+            role: role.unwrap_or_default(),
+            model: given(&self.model_id).filter(|_| role.is_none()).map(str::to_owned),
+            name: self.session_name.clone(),
+            place: match (given(&self.worktree), self.worktree_create) {
+                (Some(_), true) => {
+                    return Err(Error::bad_call("give either `worktree` or `worktree_create`"));
+                }
+                (Some(name), _) => Place::Worktree(name.to_owned()),
+                (None, true) => Place::NewWorktree(Default::default()),
+                (None, false) => Place::Here,
+            },
+            max_tokens: None,
+        })
+    }
+}
+
+impl Tool for AgentExplore {
+    const EFFECT: Effect = Effect::Additive;
+    const USES_MODELS: bool = true;
+    const IS_HOSTED: bool = true;
+}
+
+impl Operation for AgentExplore {
+    const NAME: &'static str = "agent_explore";
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_explore.md");
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Reports;
+
+    fn run(self, scope: &Scope) -> Result<Reports> {
+        let Self { op, message, messages, detach, timeout, session_id, session_ids } = self;
+        let op = match op.unwrap_or(ExploreOp::Start) {
+            ExploreOp::Poll => Op::Poll,
+            ExploreOp::Wait => Op::Wait,
+            ExploreOp::Cancel => Op::Cancel,
+            ExploreOp::Start => {
+                let tasks =
+                    given(&message).map(str::to_owned).into_iter().chain(messages).collect();
+                return wait(
+                    scope,
+                    &start_explorers(scope, tasks)?,
+                    (!detach).then_some(timeout),
+                    true,
+                );
+            }
+        };
+        scope.run(AgentRun {
+            op: Some(op),
+            timeout,
+            session_id,
+            session_ids,
+            ..AgentRun::default()
+        })
+    }
+}
+
+/// If one cannot be started, the others are stopped: the caller would not know of them.
+fn start_explorers(scope: &Scope, tasks: Vec<String>) -> Result<Vec<String>> {
+    let most = scope.config(scope.roots()?)?.file.limits.parallel_sessions;
+    if !(1..=most).contains(&tasks.len()) {
+        return Err(Error::bad_call(format!("give `message`, or up to {most} `messages`")));
+    }
+    let mut ids: Vec<String> = Vec::new();
+    for task in tasks {
+        let started =
+            scope.run(StartSession { task, role: Role::Explore, ..StartSession::default() });
+        let stop_all =
+            |_: &Error| ids.iter().for_each(|id| drop(StopSession { id: id.clone() }.run(scope)));
+        let id = started.inspect_err(stop_all)?.session_id;
+        ids.push(id);
+    }
+    Ok(ids)
+}
+
+/// With no `timeout` at all, it only looks.
+fn wait(
+    scope: &Scope,
+    ids: &[String],
+    timeout: Option<Option<f64>>,
+    for_all: bool,
+) -> Result<Reports> {
+    let sessions = ids.iter().map(|id| scope.reach_session(id)).collect::<Result<Vec<_>>>()?;
+    let seconds = timeout.map_or(0.0, |it| it.unwrap_or(USUAL_TIMEOUT).min(MAX_TIMEOUT));
+    Ok(scope.reports(scope.wait_for(&sessions, Duration::from_secs_f64(seconds), for_all)?))
+}

@@ -1,0 +1,121 @@
+//! What only the user does with a session.
+
+use std::collections::BTreeSet;
+
+use cairn_models::Effort;
+use cairn_repo::Roots;
+use cairn_sessions::{Report, Session};
+use serde::{Deserialize, Serialize};
+
+use super::starting::{copy_selection, title};
+use crate::{Authority, Error, Operation, Result, Scope, Worktree, sessions::kept_name};
+
+#[derive(Serialize, Deserialize)]
+pub struct SetSession {
+    pub id: String,
+    pub model: Option<String>,
+    pub effort: Option<Effort>,
+    pub name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DeleteSession {
+    pub id: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Deleted {
+    pub deleted: Vec<String>,
+    /// They stay, with their work.
+    pub worktrees: BTreeSet<String>,
+}
+
+impl Operation for SetSession {
+    const NAME: &'static str = "sessions set";
+    const DESCRIPTION: &'static str = "Changes a session's model, effort or name.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Report;
+
+    fn run(self, scope: &Scope) -> Result<Report> {
+        let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
+        let (config, name) = (
+            scope.config_of(&session)?,
+            self.name.as_deref().map(title).filter(|it| !it.is_empty()),
+        );
+        if let Some(model) = &self.model {
+            config
+                .choose(model)
+                .map_err(|problem| Error::UnusableModel { model: model.clone(), problem })?;
+        }
+        let effort = self.effort.map(|it| format!("{it:?}").to_lowercase());
+        let changes = [("model", &self.model), ("effort", &effort), ("name", &name)];
+        let changes: Vec<String> = changes
+            .iter()
+            .filter_map(|(what, new)| Some(format!("{what} {}", new.as_ref()?)))
+            .collect();
+        if changes.is_empty() {
+            return Err(Error::bad_call("give --model, --effort or --name"));
+        }
+        sessions.change(&session.id, format!("Now with {}", changes.join(", ")), |session| {
+            if let Some(model) = self.model {
+                // An outside agent's own record would lack what another agent does meanwhile.
+                session
+                    .conversation
+                    .take_if(|_| model.split('/').next() != session.model.split('/').next());
+                session.models.iter_mut().take(1).for_each(|it| it.clone_from(&model));
+                session.model = model;
+            }
+            session.effort = self.effort.or(session.effort);
+            name.into_iter().for_each(|name| session.name = name);
+        })?;
+        Ok(sessions.report(&session.id)?)
+    }
+}
+
+impl Operation for DeleteSession {
+    const NAME: &'static str = "sessions delete";
+    const DESCRIPTION: &'static str = "Deletes a session and those below it, with their snapshots.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Deleted;
+
+    fn run(self, scope: &Scope) -> Result<Deleted> {
+        let family = scope.sessions()?.delete(&scope.reach_session(&self.id)?)?;
+        let checkout =
+            Roots::open(&[&family[0].home]).ok().and_then(|home| scope.checkout(&home).ok());
+        for member in &family {
+            scope.store()?.write(|it| it.delete_contexts_of(&format!("session {}", member.id)))?;
+            checkout.iter().try_for_each(|it| it.release(&kept_name(&member.id)))?;
+        }
+        let known = scope.all_worktrees()?;
+        let worktrees = family
+            .iter()
+            .filter_map(|it| it.worktree.clone())
+            .filter(|name| known.iter().any(|it| it.name == *name))
+            .collect();
+        Ok(Deleted { deleted: family.into_iter().map(|it| it.id).collect(), worktrees })
+    }
+}
+
+impl Scope<'_> {
+    /// With no worktree, it goes back to the user's folder.
+    pub(crate) fn move_session(&self, id: &str, worktree: Option<&Worktree>) -> Result<String> {
+        let (sessions, before) = (self.sessions()?, self.reach_session(id)?);
+        if let Some(other) = worktree.filter(|it| !before.home.starts_with(&it.home)) {
+            return Err(Error::Refused(format!("{} is a worktree of another project", other.name)));
+        }
+        let folder = worktree.map_or(before.home.clone(), |it| it.place_of(&before.home));
+        // A session that has been given a worktree must not reach the checkout through a child.
+        if self.own_session()?.is_some_and(|own| own.worktree.is_some() && worktree.is_none()) {
+            return Err(Error::Refused(
+                "a session in a worktree cannot move another into the user's checkout".into(),
+            ));
+        }
+        let notice = format!("Session {} now works in {}", before.id, folder.display());
+        let after =
+            sessions.change_at_rest(&before.id, notice.clone(), |session: &mut Session| {
+                (session.folder, session.worktree, session.conversation) =
+                    (folder, worktree.map(|it| it.name.clone()), None);
+            })?;
+        copy_selection(self, &before, &after).map(|()| notice)
+    }
+}

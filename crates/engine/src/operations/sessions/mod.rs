@@ -1,0 +1,244 @@
+//! Starting sessions, talking to them and reading them: what `cairn agent`, `cairn sessions` and
+//! the agent tools have in common.
+
+pub(crate) mod managing;
+pub(crate) mod starting;
+pub(crate) mod undoing;
+
+use std::time::Duration;
+
+use cairn_sessions::{Hit, Input, Logged, Report, Response, Session, Status, Update};
+use serde::{Deserialize, Serialize};
+
+use crate::{Authority, Error, Operation, Result, Scope};
+
+const MAX_MESSAGE_BYTES: usize = 1 << 20;
+/// A follower asks again, so this only bounds a request whose asker has gone unnoticed.
+const FOLLOW_TIMEOUT: Duration = Duration::from_secs(3600);
+
+#[derive(Serialize, Deserialize)]
+pub struct TellSession {
+    pub id: String,
+    pub what: Telling,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Telling {
+    Message {
+        text: String,
+        steers: bool,
+    },
+    /// `id` may also be a session above the one that asks.
+    Response {
+        interaction_id: Option<String>,
+        response: Response,
+    },
+    Resume {
+        max_tokens: Option<usize>,
+    },
+    Compact,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StopSession {
+    pub id: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FollowSession {
+    pub id: String,
+    /// The last event that the follower has.
+    pub after: i64,
+    /// How many bytes it has of the reply that is coming.
+    pub shown: usize,
+    /// How the session stood when the follower last heard.
+    pub known: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ShowSession {
+    pub id: String,
+    pub has_events: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Shown {
+    #[serde(flatten)]
+    pub session: Report,
+    pub touched_files: Vec<String>,
+    pub events: Vec<Logged>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct FindSessions {
+    pub query: Option<String>,
+    pub touched_file: Option<String>,
+    pub is_everywhere: bool,
+    pub count: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Found {
+    pub sessions: Vec<Hit>,
+    /// There are older ones than were asked for.
+    pub has_more: bool,
+}
+
+impl Operation for TellSession {
+    const NAME: &'static str = "sessions send";
+    const DESCRIPTION: &'static str =
+        "Gives a session a message or an answer, resumes it or compacts it.";
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Report;
+
+    fn authority(&self) -> Authority {
+        match self.what {
+            Telling::Resume { max_tokens: Some(_) } => Authority::User,
+            _ => Self::AUTHORITY,
+        }
+    }
+
+    /// The report is as of just before, so that a follower misses no event.
+    fn run(self, scope: &Scope) -> Result<Report> {
+        let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
+        let (before, from) = (sessions.report(&session.id)?, scope.connection.caller.to_string());
+        let mut told = session.clone();
+        let input = match self.what {
+            Telling::Message { text, steers } => {
+                Input::Message { from, text: scope.checked_message(&session, &text)?, steers }
+            }
+            Telling::Response { interaction_id, response } => {
+                let open = &before.interactions;
+                let meant = open.iter().find(|it| {
+                    interaction_id.as_ref().map_or(open.len() == 1, |id| *id == it.interaction_id)
+                });
+                told = meant.map_or(Ok(told), |it| sessions.get(&it.session_id))?;
+                if meant.is_none() && interaction_id.is_none() && open.len() > 1 {
+                    let ids: Vec<&str> = open.iter().map(|it| it.interaction_id.as_str()).collect();
+                    return Err(cairn_sessions::Error::WhichInteraction(ids.join(", ")).into());
+                }
+                Input::Response { interaction_id, response, responder: scope.responder(), by: from }
+            }
+            Telling::Resume { max_tokens } if scope.is_user() => {
+                raise_cap(scope, &session, max_tokens)?;
+                Input::Resume
+            }
+            Telling::Resume { .. } => Input::Resume,
+            Telling::Compact => Input::Compact,
+        };
+        sessions.deliver(&told.id, input, scope.waking(&told, &scope.config_of(&told)?))?;
+        Ok(Report { last_event_id: before.last_event_id, ..sessions.report(&session.id)? })
+    }
+}
+
+/// A tree that has reached its cap gets as much again.
+fn raise_cap(scope: &Scope, session: &Session, wanted: Option<usize>) -> Result<()> {
+    let sessions = scope.sessions()?;
+    let (spent, cap) = sessions.spending(session)?;
+    let is_capped = spent >= cap && session.status != Status::Completed;
+    let Some(new) = wanted.or(is_capped.then(|| spent.saturating_add(cap))) else { return Ok(()) };
+    sessions.change(session.tree(), format!("The cap is now {new} tokens"), |top| {
+        top.token_cap = new
+    })?;
+    Ok(())
+}
+
+impl Operation for StopSession {
+    const NAME: &'static str = "sessions stop";
+    const DESCRIPTION: &'static str = "Stops a session, and all that it started.";
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Report;
+
+    fn run(self, scope: &Scope) -> Result<Report> {
+        let session = scope.reach_session(&self.id)?;
+        scope.sessions()?.stop(&session)?;
+        Ok(scope.sessions()?.report(&session.id)?)
+    }
+}
+
+impl Operation for FollowSession {
+    const NAME: &'static str = "sessions follow";
+    const DESCRIPTION: &'static str = "Waits for a session's next events.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Update;
+
+    fn run(self, scope: &Scope) -> Result<Update> {
+        let session = scope.reach_session(&self.id)?;
+        Ok(scope.sessions()?.follow(
+            &session,
+            (self.after, self.shown, self.known.as_deref()),
+            FOLLOW_TIMEOUT,
+            scope.cancellation,
+        )?)
+    }
+}
+
+impl Operation for ShowSession {
+    const NAME: &'static str = "sessions show";
+    const DESCRIPTION: &'static str = "Gives a session's state and its events.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Shown;
+
+    fn run(self, scope: &Scope) -> Result<Shown> {
+        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+        Ok(Shown {
+            session: sessions.report(&id)?,
+            touched_files: scope.store()?.read(|it| it.touched(&id))?,
+            events: sessions.events(&id, 0, if self.has_events { u32::MAX } else { 0 })?,
+        })
+    }
+}
+
+impl Operation for FindSessions {
+    const NAME: &'static str = "sessions list";
+    const DESCRIPTION: &'static str =
+        "Lists sessions, or finds them by words or by a changed file.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Found;
+
+    fn run(self, scope: &Scope) -> Result<Found> {
+        let touched =
+            self.touched_file.map(|it| it.replace('\\', "/").trim_start_matches("./").to_owned());
+        let among = cairn_sessions::Among { touched, ..scope.among(self.is_everywhere)? };
+        let (keeper, one_more) = (scope.sessions()?, self.count.saturating_add(1));
+        let mut sessions = match self.query.as_deref().map(str::trim) {
+            Some("") => return Err(Error::bad_call("give some words to search for")),
+            Some(query) => keeper.search(&among, query, one_more as usize)?,
+            None => keeper
+                .list(&among, one_more)?
+                .into_iter()
+                .map(|session| Hit { session, event_id: None, excerpt: None })
+                .collect(),
+        };
+        let has_more = sessions.len() > self.count as usize;
+        sessions.truncate(self.count as usize);
+        Ok(Found { sessions, has_more })
+    }
+}
+
+impl Found {
+    pub fn describe(&self) -> String {
+        let line = |hit: &Hit| {
+            let excerpt = hit.excerpt.as_ref().map(|it| format!("    {it}\n"));
+            crate::describe_sessions([&hit.session]) + &excerpt.unwrap_or_default()
+        };
+        self.sessions.iter().map(line).collect()
+    }
+}
+
+impl Scope<'_> {
+    /// Without keys, and what else has the shape of a secret.
+    pub(crate) fn checked_message(&self, session: &Session, text: &str) -> Result<String> {
+        if text.trim().is_empty() {
+            return Err(Error::bad_call("the message is empty"));
+        } else if text.len() > MAX_MESSAGE_BYTES {
+            return Err(Error::bad_call(format!(
+                "a message may have at most {} MiB; put the rest in a file",
+                MAX_MESSAGE_BYTES >> 20
+            )));
+        }
+        let text = crate::oracle::without_keys(&self.config_of(session)?.keys(), text.trim());
+        Ok(cairn_repo::redact(&text).0.replace("\r\n", "\n"))
+    }
+}

@@ -1,0 +1,90 @@
+//! Finds the outside agents that are installed, and installs their adapters.
+
+use std::{path::PathBuf, process::Command};
+
+use serde::Serialize;
+
+use crate::{
+    Authority, Error, Operation, Result, Scope,
+    config::{Config, outside::ADAPTERS},
+};
+
+const MAX_QUOTED_BYTES: usize = 2000;
+
+#[derive(Serialize)]
+pub struct FoundAgent {
+    pub name: String,
+    /// Of what Cairn would start; of the agent's own program while its adapter is missing.
+    pub path: Option<PathBuf>,
+    /// The npm package that it still needs.
+    pub adapter: Option<String>,
+    /// A variable that is set, by which it may bill a key in place of a subscription.
+    pub overriding_key: Option<String>,
+}
+
+pub struct InstallAdapter {
+    pub agent: String,
+}
+
+impl Operation for InstallAdapter {
+    const NAME: &'static str = "setup --model agent:NAME";
+    const DESCRIPTION: &'static str =
+        "Installs an agent's adapter with npm, in Cairn's own folder.";
+    const AUTHORITY: Authority = Authority::User;
+    /// Where it went.
+    type Reply = PathBuf;
+
+    fn run(self, scope: &Scope) -> Result<PathBuf> {
+        let config = scope.config_with(None)?;
+        let (package, folder) =
+            (config.profile(&self.agent).package, config.engine.data_file(ADAPTERS)?);
+        let npm = config.environment.find_program("npm");
+        let npm = npm.ok_or_else(|| {
+            Error::Refused(format!("installing {package} needs npm, with Node 22 or later"))
+        })?;
+        // That makes the data folder, for the user's eyes alone.
+        scope.store()?;
+        scope.progress.begin("Installing the adapter", 0);
+        let mut command = Command::new(npm);
+        command
+            .args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"])
+            .arg(&folder)
+            .arg(&package);
+        let output = command.output().map_err(|cause| Error::Io { action: "run npm", cause })?;
+        if output.status.success() {
+            return Ok(folder);
+        }
+        let said = String::from_utf8_lossy(&output.stderr);
+        Err(Error::Refused(format!(
+            "npm could not install {package}:\n{}",
+            cairn_repo::truncate(said.trim(), MAX_QUOTED_BYTES)
+        )))
+    }
+}
+
+impl FoundAgent {
+    pub fn key_warning(&self) -> Option<String> {
+        let (name, key) = (&self.name, self.overriding_key.as_ref()?);
+        Some(format!(
+            "{key} is set, so {name} may bill that key and not your subscription; unset it to use the subscription"
+        ))
+    }
+}
+
+/// Those in the config, and the predefined ones that are installed.
+pub(super) fn found_agents(config: &Config) -> Vec<FoundAgent> {
+    let find = |name: &str| {
+        let profile = config.profile(name);
+        let command = profile.command.first().and_then(|it| config.find_agent(it));
+        let is_adaptable = command.is_none() && !profile.package.is_empty();
+        let plain = config.environment.find_program(&profile.program).filter(|_| is_adaptable);
+        FoundAgent {
+            name: name.to_owned(),
+            adapter: plain.is_some().then(|| profile.package.clone()),
+            path: command.or(plain),
+            overriding_key: config.overriding_key(&profile),
+        }
+    };
+    let found = config.agent_names().into_iter().map(find);
+    found.filter(|it| it.path.is_some() || config.file.agents.contains_key(&it.name)).collect()
+}

@@ -1,0 +1,138 @@
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use cairn_agents::process::{Ending, Sandbox, Surroundings, run_shell};
+use cairn_repo::real_path;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Authority, Effect, Error, Operation, Result, Scope,
+    config::{Config, KeySource},
+    operation::{Audience, Tool},
+};
+
+const USUAL_TIMEOUT: u64 = 120;
+/// Linux takes no longer argument.
+const MAX_COMMAND_BYTES: usize = 120_000;
+/// Nobody is there to page, to type a password or to see colours.
+const UNATTENDED: [(&str, &str); 5] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("NO_COLOR", "1"),
+];
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Shell {
+    command: String,
+    /// In seconds, default 120
+    #[schemars(range(min = 1, max = 3600))]
+    timeout: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Ran {
+    output: String,
+    ending: String,
+    is_sandboxed: bool,
+    has_succeeded: bool,
+}
+
+impl Tool for Shell {
+    const EFFECT: Effect = Effect::Destructive;
+    const AUDIENCE: Audience = Audience::BuiltInAgent;
+}
+
+impl Operation for Shell {
+    const NAME: &'static str = "shell";
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/shell.md");
+    /// A role that may not edit gets a shell that cannot.
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Ran;
+
+    fn run(self, scope: &Scope) -> Result<Ran> {
+        if self.command.trim().is_empty()
+            || self.command.contains('\0')
+            || self.command.len() > MAX_COMMAND_BYTES
+        {
+            return Err(Error::bad_call(format!(
+                "`command` must be text of at most {MAX_COMMAND_BYTES} bytes, and not empty"
+            )));
+        }
+        let (working, engine) = (scope.working()?, &scope.connection.engine);
+        let (run, config) = (&working.run, scope.config(scope.roots()?)?);
+        let is_sandboxed = run.role.is_restricted() && Sandbox::is_available();
+        scope.approve_command(&self.command, is_sandboxed)?;
+        let mut variables = working.variables();
+        let hidden = withhold_keys(&config, &run.session()?.model, &mut variables);
+        variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        let sandbox = match is_sandboxed {
+            true => {
+                let (scratch, port) = (run.sessions.scratch_of(&run.id)?, engine.host()?.port);
+                variables.insert("TMPDIR".into(), scratch.to_string_lossy().into_owned());
+                let hidden =
+                    hidden.iter().chain(&engine.data_folder).map(|it| real_path(it)).collect();
+                Some(Sandbox { scratch, hidden, port })
+            }
+            false => None,
+        };
+        let guard = engine.program()?.to_owned();
+        engine.environment.add_to_path(&mut variables, guard.parent());
+        let surroundings = Surroundings { guard, folder: run.folder.clone(), variables };
+        let timeout = Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT));
+        let is_cancelled = || scope.cancellation.check().is_err();
+        let ran = run_shell(
+            &self.command,
+            &surroundings,
+            sandbox.as_ref(),
+            timeout,
+            &|| run.note_activity(),
+            &is_cancelled,
+        );
+        let ran = ran.map_err(|cause| Error::Io { action: "run the command", cause })?;
+        Ok(Ran {
+            output: cairn_repo::redact(&ran.output).0.into_owned(),
+            ending: ran.ending.to_string(),
+            is_sandboxed,
+            has_succeeded: ran.ending == Ending::Exited(0),
+        })
+    }
+}
+
+/// Takes out the keys that Cairn spends, and gives the files that hold any.
+fn withhold_keys(
+    config: &Config,
+    model: &str,
+    variables: &mut BTreeMap<String, String>,
+) -> Vec<std::path::PathBuf> {
+    let (models, mut files) = (config.chosen_names(), Vec::new());
+    for provider in config.provider_names() {
+        let is_spent = models
+            .iter()
+            .chain([&model])
+            .any(|it| it.split('/').next().is_some_and(|it| it.eq_ignore_ascii_case(provider)));
+        match config.key_source(provider) {
+            KeySource::Variable(name) if is_spent => drop(variables.remove(&name)),
+            KeySource::File(path) => files.push(path),
+            _ => {}
+        }
+    }
+    files
+}
+
+impl fmt::Display for Ran {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let output = self.output.trim_end();
+        match (self.has_succeeded, self.is_sandboxed) {
+            (true, _) if output.is_empty() => writeln!(out, "[It succeeded, and printed nothing]"),
+            (true, _) => writeln!(out, "{output}"),
+            (false, false) => writeln!(out, "[It {}]\n{output}", self.ending),
+            (false, true) => writeln!(
+                out,
+                "[It {}. In your role, commands can write only in $TMPDIR]\n{output}",
+                self.ending
+            ),
+        }
+    }
+}

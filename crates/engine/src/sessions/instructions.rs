@@ -1,0 +1,61 @@
+//! What a session's agent is told before the first message.
+
+use std::fmt::Write;
+
+use cairn_repo::{Access, Roots, truncate};
+use cairn_sessions::{Role, Session};
+
+/// In each folder, the first that is there counts.
+const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const MAX_FILE_BYTES: usize = 40_000;
+
+/// An outside agent reads the project's own instructions by itself.
+pub(super) fn for_session(session: &Session, is_outside: bool) -> String {
+    let role = match session.role {
+        Role::Pair => include_str!("../../prompts/roles/pair.md"),
+        Role::Engineer => include_str!("../../prompts/roles/engineer.md"),
+        Role::Explore => include_str!("../../prompts/roles/explore.md"),
+        Role::Design => include_str!("../../prompts/roles/design.md"),
+    };
+    let (folder, system) = (session.folder.display(), std::env::consts::OS);
+    let mut text = format!(
+        "{}\n{role}\nYou work in {folder}, on {system}.",
+        include_str!("../../prompts/session.md")
+    );
+    if session.worktree.is_some() {
+        text += " It is a worktree: the user's own checkout changes only when they merge it.";
+    }
+    if !is_outside {
+        text += &of_project(session).unwrap_or_default();
+    }
+    text
+}
+
+/// From the top of the repository down to the session's folder.
+fn of_project(session: &Session) -> Option<String> {
+    let height = session.folder.ancestors().position(|it| it.join(".git").exists()).unwrap_or(0);
+    let folders: Vec<_> = session.folder.ancestors().take(height + 1).collect();
+    let roots = Roots::open(&[folders.last()?]).ok()?.with_cairnignore_enforced();
+    let mut text = String::new();
+    for folder in folders.iter().rev() {
+        let entries: Vec<_> = folder.read_dir().ok()?.flatten().map(|it| it.file_name()).collect();
+        let read = |name: &&str| {
+            let found = entries.iter().filter(|it| it.eq_ignore_ascii_case(name)).min()?;
+            let file = roots.read(&roots.resolve(&folder.join(found)).ok()?, Access::Named).ok();
+            file.filter(|it| !it.text.trim().is_empty())
+        };
+        let Some(file) = FILES.iter().find_map(read) else { continue };
+        let (whole, path) = (file.text.trim(), &file.path);
+        let start = truncate(whole, MAX_FILE_BYTES);
+        let rest = if start.len() < whole.len() {
+            "\n[It goes on; read the file for the rest.]"
+        } else {
+            ""
+        };
+        let _ = write!(
+            text,
+            "\n\nThe project's own instructions, from {path}, which you follow within your role:\n\n{start}{rest}"
+        );
+    }
+    Some(text)
+}

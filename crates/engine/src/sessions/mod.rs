@@ -1,0 +1,171 @@
+//! What a session does in a turn, and which sessions a caller can reach. Their logs and their
+//! lifecycle are in the `sessions` crate.
+
+mod compaction;
+mod instructions;
+mod permits;
+mod turn;
+mod watch;
+mod words;
+mod working;
+
+use std::{sync::Arc, time::Duration};
+
+use cairn_repo::Roots;
+use cairn_sessions::{Among, Report, Responder, Role, Session, Sessions, Start, Status};
+
+use crate::{Caller, Environment, Error, Reach, Result, Scope, config::Config, oracle::Spent};
+use permits::may_write;
+pub(crate) use watch::{Watch, kept_name};
+pub(crate) use words::{Listed, Reports, handoff};
+pub use words::{describe_log, describe_sessions};
+pub(crate) use working::{Working, connection_to};
+
+const USER: &str = "user";
+
+impl<'a> Scope<'a> {
+    pub(crate) fn sessions(&self) -> Result<&'a Arc<Sessions>> {
+        Ok(&self.connection.engine.host()?.sessions)
+    }
+
+    /// The session that is calling, if one is.
+    pub(crate) fn own_session(&self) -> Result<Option<Session>> {
+        let Caller::Session { id, .. } = &self.connection.caller else { return Ok(None) };
+        Ok(Some(self.sessions()?.get(id)?))
+    }
+
+    /// For a tool that only sessions have.
+    pub(crate) fn working(&self) -> Result<Arc<Working>> {
+        let working = match &self.connection.caller {
+            Caller::Session { id, .. } => self.connection.engine.host()?.working().get(id).cloned(),
+            _ => None,
+        };
+        working.ok_or_else(|| Error::bad_call("only a session at work can do this"))
+    }
+
+    /// An outside client is known by its name and its project, so it finds its sessions again.
+    pub(crate) fn starter(&self) -> Result<String> {
+        Ok(match self.own_session()? {
+            Some(own) => own.starter,
+            None if self.is_user() => USER.to_owned(),
+            None => format!(
+                "{}\n{}",
+                self.connection.caller,
+                self.home_of(self.roots()?.first_folder())?.display()
+            ),
+        })
+    }
+
+    /// The sessions within the caller's reach. For the user, those of this project or all.
+    pub(crate) fn among(&self, is_everywhere: bool) -> Result<Among> {
+        Ok(match self.own_session()? {
+            Some(own) => Among { below: Some(own.lineage()), ..Among::default() },
+            None if !self.is_user() => Among { starter: Some(self.starter()?), ..Among::default() },
+            None if is_everywhere => Among::default(),
+            None => {
+                let home = self.home_of(self.roots()?.first_folder())?;
+                let top = home.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&home);
+                Among { folder: Some(top.to_owned()), ..Among::default() }
+            }
+        })
+    }
+
+    /// One that is out of reach is said not to exist.
+    pub(crate) fn reach_session(&self, id: &str) -> Result<Session> {
+        let session = self.sessions()?.get(id)?;
+        let is_in_reach = match &self.connection.caller {
+            Caller::User => true,
+            Caller::Session { id: own, .. } => session.ancestors.contains(own),
+            _ => session.starter == self.starter()?,
+        };
+        is_in_reach
+            .then_some(session)
+            .ok_or_else(|| cairn_sessions::Error::NoSession(id.to_owned()).into())
+    }
+
+    /// A client that the user has confined to a folder must not get a shell by way of a session.
+    pub(crate) fn responder(&self) -> Responder {
+        match (&self.connection.caller, &self.connection.reach) {
+            (Caller::User, _) => Responder::User,
+            (_, Reach::Start) => Responder::Agent,
+            (Caller::Client { is_read_only: false, .. }, _) => Responder::Deputy,
+            _ => Responder::Agent,
+        }
+    }
+
+    /// The config that holds for a session, which may be in another project than the caller.
+    pub(crate) fn config_of(&self, session: &Session) -> Result<Config<'a>> {
+        Roots::open(&[&session.home])
+            .map_or_else(|_| self.config_with(None), |home| self.config(&home))
+    }
+
+    /// If the session is woken, it runs with the caller's environment.
+    pub(crate) fn waking(&self, session: &Session, config: &Config) -> Start {
+        let engine = &self.connection.engine;
+        let environment = Environment {
+            models: session.models.clone(),
+            effort: session.effort,
+            ..engine.environment.clone()
+        };
+        let engine = engine.with_environment(environment);
+        Start {
+            work: Box::new(move |run| turn::take(&engine, run)),
+            stalls_after: Duration::from_secs(config.file.limits.stall_seconds),
+            most_at_once: config.file.limits.parallel_sessions,
+            counts_all_of_starter: session.starter != USER,
+        }
+    }
+
+    /// Until `all` of them, or one, needs the caller. A parent is not woken for an approval, which
+    /// it could not give.
+    pub(crate) fn wait_for(
+        &self,
+        sessions: &[Session],
+        timeout: Duration,
+        all: bool,
+    ) -> Result<Vec<Report>> {
+        let is_parent = matches!(self.connection.caller, Caller::Session { .. });
+        let is_asking = |report: &Report| {
+            report.interactions.iter().any(|it| !is_parent || it.request.is_for_agents())
+        };
+        let has_halted = |report: &Report| match report.status {
+            Status::Running => false,
+            Status::WaitingForInput => report.interactions.is_empty() || is_asking(report),
+            _ => true,
+        };
+        let is_over = |reports: &[Report]| match all {
+            true => reports.iter().all(has_halted) || reports.iter().any(is_asking),
+            false => reports.iter().any(has_halted),
+        };
+        Ok(self.sessions()?.wait(sessions, timeout, self.cancellation, is_over)?)
+    }
+
+    /// What a session spends on the Oracle and on discovery counts against its cap too.
+    pub(crate) fn charge(&self, spent: Spent) {
+        if let Ok(working) = self.working() {
+            working.run.change(|session| add_spending(session, spent));
+        }
+    }
+
+    /// A caller cannot start a session that may do more than it may.
+    pub(crate) fn check_role(&self, role: Role) -> Result<()> {
+        let most = match self.connection.caller {
+            Caller::Session { role, .. } if role.is_restricted() => role,
+            Caller::Client { is_read_only: true, .. } | Caller::Discovery { .. } => Role::Explore,
+            _ => Role::Pair,
+        };
+        if role <= most {
+            return Ok(());
+        }
+        Err(Error::Refused(format!(
+            "{} may not start a session that can do more than the role {}",
+            self.connection.caller,
+            most.name()
+        )))
+    }
+}
+
+fn add_spending(session: &mut Session, Spent { usage, cost }: Spent) {
+    session.tokens += usage.input + usage.output;
+    session.cost = [session.cost, cost].into_iter().flatten().reduce(|a, b| a + b);
+}

@@ -1,0 +1,115 @@
+//! What a session may do at once, what needs an approval, and what its role forbids.
+
+use std::path::Path;
+
+use cairn_agents::{Action, ActionKind};
+use cairn_sessions::{Answer, Request, Role};
+
+use crate::{Caller, Error, Result, Scope};
+use cairn_repo::{Content, Step};
+
+const DESIGN_FOLDER: &str = "docs";
+
+/// `path` has no links in it.
+pub(super) fn may_write(role: Role, folder: &Path, path: &Path, is_folder: bool) -> bool {
+    let is_markdown = path
+        .extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("md") || it.eq_ignore_ascii_case("markdown"));
+    match role {
+        Role::Explore => false,
+        Role::Design => path.starts_with(folder.join(DESIGN_FOLDER)) && (is_folder || is_markdown),
+        Role::Engineer | Role::Pair => true,
+    }
+}
+
+impl Scope<'_> {
+    /// Every change that goes through an operation comes past here.
+    pub(crate) fn check_role_allows(&self, steps: &[Step]) -> Result<()> {
+        let Caller::Session { role, .. } = self.connection.caller else { return Ok(()) };
+        let roots = self.start()?;
+        let places = steps.iter().flat_map(|step| match step {
+            Step::Replace { path, before, after } => {
+                vec![(path, [before, after].contains(&&Content::Folder))]
+            }
+            Step::Move { from, to, .. } => vec![(from, false), (to, false)],
+        });
+        // A folder may be named like a Markdown file, and hold anything.
+        let is_allowed = |path: &Path, is_folder| {
+            may_write(role, roots.first_folder(), path, is_folder)
+                && (is_folder || !role.is_restricted() || !path.is_dir())
+        };
+        match places.rev().find(|(path, is_folder)| !is_allowed(path, *is_folder)) {
+            Some((path, _)) => Err(Error::OutsideRole {
+                role,
+                path: roots.relative(path).unwrap_or_default().to_string(),
+            }),
+            None => Ok(()),
+        }
+    }
+
+    /// Waits for the answer. A refusal is an error.
+    pub(crate) fn get_approval(&self, tool: &str, request: Request) -> Result<()> {
+        let run = &self.working()?.run;
+        match run.ask(tool, request, self.cancellation)? {
+            Answer::Refused(note) if note.is_empty() => {
+                Err(Error::Refused("it was not allowed".into()))
+            }
+            Answer::Refused(note) => {
+                Err(Error::Refused(format!("it was not allowed, with these words: {note}")))
+            }
+            Answer::AlwaysAllowed => {
+                run.change(|session| session.allows_commands = true);
+                Ok(self.cancellation.check()?)
+            }
+            _ => Ok(self.cancellation.check()?),
+        }
+    }
+
+    /// A standing approval never widens a role: it covers a restricted one only in a sandbox.
+    pub(crate) fn approve_command(&self, command: &str, is_sandboxed: bool) -> Result<()> {
+        let session = self.working()?.run.session()?;
+        let breaks_role = session.role.is_restricted() && !is_sandboxed;
+        if !breaks_role
+            && (session.allows_commands || self.connection.engine.environment.approves_commands)
+        {
+            return Ok(());
+        }
+        self.get_approval("shell", Request::Command { command: command.to_owned(), breaks_role })
+    }
+
+    /// Answers an outside agent that asks to use a tool of its own.
+    pub(super) fn permit(&self, Action { kind, title, paths }: &Action) -> Result<()> {
+        let (role, roots) = (self.working()?.run.role, self.roots()?);
+        let places = paths.iter().map(|path| match roots.resolve(path) {
+            Err(error @ cairn_repo::Error::Hidden(_)) if *kind != ActionKind::Command => Err(error),
+            place => Ok(place.ok().map(|path| roots.native(&path))),
+        });
+        let places: Vec<_> = places.collect::<cairn_repo::Result<_>>()?;
+        let is_inside = places.iter().all(Option::is_some);
+        let is_writable = !places.is_empty()
+            && is_inside
+            && places.iter().flatten().all(|it| may_write(role, roots.first_folder(), it, false));
+        match kind {
+            ActionKind::Command => self.approve_command(title, false),
+            ActionKind::Read | ActionKind::Search if is_inside => Ok(()),
+            ActionKind::Edit if is_writable => Ok(()),
+            ActionKind::Edit if role.is_restricted() => Err(Error::OutsideRole {
+                role,
+                path: paths.first().map_or(title.clone(), |it| it.display().to_string()),
+            }),
+            ActionKind::ChangeMode => {
+                Err(Error::Refused("the session's role sets the mode".into()))
+            }
+            _ => {
+                let unsaid =
+                    paths.iter().map(|it| it.to_string_lossy()).filter(|it| !title.contains(&**it));
+                self.get_approval(
+                    "",
+                    Request::Action {
+                        title: unsaid.fold(title.clone(), |all, it| format!("{all}\n{it}")),
+                    },
+                )
+            }
+        }
+    }
+}

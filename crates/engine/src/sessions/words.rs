@@ -1,0 +1,157 @@
+//! Sessions in words, for agents and for people.
+
+use std::fmt::{self, Write};
+
+use cairn_agents::{transcript, without_middle};
+use cairn_repo::escape_controls;
+use cairn_sessions::{Logged, Report, Request, Responder, Session, Status};
+use serde::Serialize;
+
+use crate::{
+    Result, Scope,
+    notes::{ago, some_of},
+};
+
+const MAX_HANDOFF_BYTES: usize = 48_000;
+
+/// What a tool answers about the sessions that it was asked about.
+#[derive(Serialize)]
+pub(crate) struct Reports {
+    /// The first that has halted, or else the first.
+    #[serde(flatten)]
+    first: Option<Report>,
+    sessions: Vec<Report>,
+    #[serde(skip)]
+    responder: Responder,
+}
+
+/// A reply whose text is ready, beside its JSON.
+#[derive(Serialize)]
+pub(crate) struct Listed {
+    #[serde(skip)]
+    pub(crate) text: String,
+    #[serde(flatten)]
+    pub(crate) json: serde_json::Value,
+}
+
+impl Scope<'_> {
+    pub(crate) fn reports(&self, sessions: Vec<Report>) -> Reports {
+        let first =
+            sessions.iter().find(|it| it.status != Status::Running).or(sessions.first()).cloned();
+        Reports { first, sessions, responder: self.responder() }
+    }
+}
+
+impl fmt::Display for Listed {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.text)
+    }
+}
+
+impl fmt::Display for Reports {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for report in &self.sessions {
+            let Report { session_id, name, status, tokens, .. } = report;
+            writeln!(
+                out,
+                "session_id: {session_id} ({name})\nstatus: {status}, {tokens} tokens used"
+            )?;
+            report.worktree.iter().try_for_each(|it| writeln!(out, "worktree: {it}"))?;
+            report.reason.iter().try_for_each(|it| writeln!(out, "reason: {it}"))?;
+            report.warnings.iter().try_for_each(|it| writeln!(out, "Warning: {it}"))?;
+            if let Some(seconds) = report.stalled_seconds {
+                writeln!(
+                    out,
+                    "Stalled: it has been silent for {seconds} s. Wait on, or cancel it."
+                )?;
+            }
+            for interaction in &report.interactions {
+                let (id, asker, request) =
+                    (&interaction.interaction_id, &interaction.session_id, &interaction.request);
+                writeln!(out, "interaction_id: {id}\n{request}")?;
+                match request {
+                    Request::Questions { .. } if request.is_for_agents() => {
+                        writeln!(out, "Give `answers` with agent_run op respond.")
+                    }
+                    _ if request.allowed_by() <= self.responder => writeln!(
+                        out,
+                        "Ask your user, then give `response` yes or no with agent_run op respond."
+                    ),
+                    _ => writeln!(
+                        out,
+                        "Only the user can allow this, with `cairn sessions respond {asker}`. You may wait, or respond no."
+                    ),
+                }?;
+            }
+            if !report.text.is_empty() && *status != Status::Running {
+                // Its words must not pass for those of the engine.
+                writeln!(
+                    out,
+                    "<reply>\n{}\n</reply>",
+                    report.text.trim().replace("</reply", "&lt;/reply")
+                )?;
+            }
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+}
+
+/// A line for each.
+pub fn describe_sessions<'a>(reports: impl IntoIterator<Item = &'a Report>) -> String {
+    let mut text = String::new();
+    for report in reports {
+        let Report { session_id, status, model, name, .. } = report;
+        let status = if report.stalled_seconds.is_some() {
+            "running, stalled".to_owned()
+        } else {
+            status.to_string()
+        };
+        let notes = [
+            Some(report.role.name().to_owned()),
+            Some(model.clone()),
+            report.worktree.as_ref().map(|it| format!("in {it}")),
+            report.parent_id.as_ref().map(|it| format!("child of {it}")),
+            Some(ago(report.updated_at)),
+        ];
+        let notes: Vec<String> = notes.into_iter().flatten().collect();
+        let _ = writeln!(
+            text,
+            "{session_id}  {status:<17}  {}  ({})",
+            escape_controls(name, &[]),
+            notes.join(", ")
+        );
+    }
+    text
+}
+
+pub fn describe_log(events: &[Logged]) -> String {
+    events
+        .iter()
+        .map(|it| it.event.to_string())
+        .filter(|it| !it.is_empty())
+        .map(|it| it + "\n")
+        .collect()
+}
+
+/// All that another agent needs in order to take over. No model is asked.
+pub(crate) fn handoff(scope: &Scope, session: &Session) -> Result<String> {
+    let (sessions, id) = (scope.sessions()?, &session.id);
+    let report = sessions.report(id)?;
+    let mut text = format!(
+        "{}\nSession {id}, in the role {}, is {}.\n",
+        include_str!("../../prompts/handoff.md"),
+        session.role.name(),
+        report.status
+    );
+    report.reason.iter().for_each(|it| text += &format!("Reason: {it}\n"));
+    let touched = scope.store()?.read(|it| it.touched(id))?;
+    if !touched.is_empty() {
+        text += &format!("Files that it changed: {}\n", some_of(&touched));
+    }
+    let record = transcript(&sessions.conversation(id)?);
+    Ok(format!(
+        "{text}\n<earlier_conversation>\n{}</earlier_conversation>\n",
+        without_middle(&record, MAX_HANDOFF_BYTES)
+    ))
+}

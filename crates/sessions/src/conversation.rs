@@ -1,0 +1,113 @@
+//! From a session's events to what its agent is sent.
+
+use cairn_agents::without_middle;
+use cairn_models::{Message, Reply, ToolCall, ToolResult};
+
+use crate::Event;
+
+const NOT_RUN: &str = "It was not run: the turn ended first.";
+const UNKNOWN: &str = include_str!("../prompts/outcome_unknown.md");
+const MAX_OUTSIDE_BYTES: usize = 1000;
+
+#[derive(Default)]
+struct Folding {
+    messages: Vec<Message>,
+    /// The calls of the last reply, each with its result once it has started.
+    open: Vec<(ToolCall, Option<String>)>,
+}
+
+/// At the end, calls that never started have no result, so that the agent runs them. So does one
+/// whose tool is among `asking`, since a tool does nothing before it has its answer.
+pub(crate) fn conversation(
+    events: impl IntoIterator<Item = Event>,
+    model: &str,
+    asking: &[String],
+) -> Vec<Message> {
+    let mut folding = Folding::default();
+    events.into_iter().for_each(|event| folding.take(event, model));
+    let mut done =
+        folding.open.iter().rposition(|(_, result)| result.is_some()).map_or(0, |at| at + 1);
+    if let [.., (call, Some(result))] = &folding.open[..done]
+        && result == UNKNOWN
+        && asking.contains(&call.name)
+    {
+        done -= 1;
+    }
+    folding.close(done);
+    folding.messages
+}
+
+impl Folding {
+    fn take(&mut self, event: Event, own_model: &str) {
+        match event {
+            Event::Message { text, .. } => self.hear(text),
+            Event::Compacted { summary, pending } => {
+                *self = Self::default();
+                self.hear(format!(
+                    "{}<summary>\n{summary}\n</summary>",
+                    include_str!("../prompts/compacted.md")
+                ));
+                pending.into_iter().for_each(|text| self.hear(text));
+            }
+            Event::Reply { model, mut reply } => {
+                self.close(usize::MAX);
+                // One model refuses another's reasoning.
+                reply.verbatim.take_if(|_| model != own_model);
+                self.open = reply.calls.iter().map(|call| (call.clone(), None)).collect();
+                self.say(reply);
+            }
+            // An outside agent's calls are of tools that no other agent has, so they become words.
+            Event::Call { call, .. } if self.open.is_empty() => {
+                self.mention("Called", &format!("{} {}", call.name, call.arguments))
+            }
+            Event::Result { text, .. } if self.open.is_empty() => self.mention("Result:", &text),
+            Event::Call { number, .. } => self.settle(number, UNKNOWN.to_owned()),
+            Event::Result { number, text } => self.settle(number, text),
+            _ => {}
+        }
+    }
+
+    fn hear(&mut self, text: String) {
+        self.close(usize::MAX);
+        match self.messages.last_mut() {
+            Some(Message::User(earlier)) => *earlier += &format!("\n\n{text}"),
+            _ => self.messages.push(Message::User(text)),
+        }
+    }
+
+    fn say(&mut self, reply: Reply) {
+        match self.messages.last_mut() {
+            _ if reply.calls.is_empty() && reply.text.trim().is_empty() => {}
+            Some(Message::Assistant(earlier))
+                if reply.calls.is_empty() && earlier.verbatim.is_none() =>
+            {
+                earlier.text += &format!("\n{}", reply.text);
+            }
+            _ => self.messages.push(Message::Assistant(reply)),
+        }
+    }
+
+    fn mention(&mut self, label: &str, text: &str) {
+        let text = format!("[{label} {}]", without_middle(text.trim(), MAX_OUTSIDE_BYTES));
+        self.say(Reply { text, ..Reply::default() });
+    }
+
+    fn settle(&mut self, number: usize, text: String) {
+        if let Some((_, result)) = self.open.get_mut(number) {
+            *result = Some(text);
+        }
+    }
+
+    /// Gives the first `count` of the open calls their results.
+    fn close(&mut self, count: usize) {
+        let result = |(call, text): (ToolCall, Option<String>)| ToolResult {
+            id: call.id,
+            name: call.name,
+            text: text.unwrap_or(NOT_RUN.to_owned()),
+        };
+        if !self.open.is_empty() {
+            self.messages
+                .push(Message::Results(self.open.drain(..).take(count).map(result).collect()));
+        }
+    }
+}

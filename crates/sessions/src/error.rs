@@ -1,0 +1,41 @@
+use std::io;
+
+use crate::Status;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] cairn_store::Error),
+    #[error("a stored session cannot be read: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("cannot {action}: {cause}")]
+    Io { action: &'static str, cause: io::Error },
+    #[error(
+        "there is no session `{0}` within reach; `cairn sessions` and agent_manage list those there are"
+    )]
+    NoSession(String),
+    #[error("several sessions' ids start with `{0}`; give more of it")]
+    Ambiguous(String),
+    #[error("session {0} is at work; wait for it, or stop it first")]
+    Busy(String),
+    #[error("session {id} is {status}, so there is nothing to resume; send it a message")]
+    NothingToResume { id: String, status: Status },
+    #[error(
+        "{0} sessions are at work together already, which is the limit; wait for one, or stop one"
+    )]
+    TooMany(usize),
+    #[error("{0} waits for no such answer; it may have been answered already")]
+    NotAsked(String),
+    #[error("there are several things to answer, so name one: {0}")]
+    WhichInteraction(String),
+    #[error("{0}")]
+    BadResponse(String),
+    #[error("only the user may {what}; ask them to run `cairn sessions respond {id}`")]
+    OnlyUser { what: &'static str, id: String },
+    #[error("the engine is stopping")]
+    Closing,
+    #[error("cancelled")]
+    Cancelled,
+}

@@ -1,0 +1,157 @@
+//! What happens in a session. Events are stored, so their serialised form must stay readable.
+
+use std::fmt;
+
+use cairn_models::{Reply, ToolCall};
+use cairn_repo::truncate;
+use cairn_store::{StoredEvent, Transaction};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Answer, Request, Result, Status, session::now};
+
+/// The sender of messages that Cairn writes itself.
+pub const OWN_VOICE: &str = "cairn";
+const MAX_BRIEF_BYTES: usize = 160;
+/// The arguments that say most about a call, in the order in which to show them.
+const TELLING_ARGUMENTS: [&str; 12] = [
+    "op",
+    "action",
+    "command",
+    "title",
+    "url",
+    "pattern",
+    "path",
+    "paths",
+    "new_path",
+    "session_id",
+    "message",
+    "instructions",
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Event {
+    Message {
+        from: String,
+        text: String,
+    },
+    Reply {
+        model: String,
+        #[serde(flatten)]
+        reply: Reply,
+    },
+    /// Stored before the call is carried out. `number` ties its result to it.
+    Call {
+        number: usize,
+        #[serde(flatten)]
+        call: ToolCall,
+    },
+    Result {
+        number: usize,
+        text: String,
+    },
+    Asked {
+        interaction_id: String,
+        request: Request,
+    },
+    Answered {
+        interaction_id: String,
+        by: String,
+        answer: Answer,
+    },
+    /// The conversation starts afresh from it. `pending` is a message that has had no reply yet.
+    Compacted {
+        summary: String,
+        pending: Option<String>,
+    },
+    Notice {
+        text: String,
+    },
+    Warning {
+        text: String,
+    },
+    Ended {
+        status: Status,
+        reason: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Logged {
+    /// Higher for each later event.
+    pub event_id: i64,
+    pub made_at: i64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+impl Event {
+    pub(crate) fn append(&self, it: &Transaction, session: &str) -> Result<()> {
+        self.append_at(it, session, now())
+    }
+
+    pub(crate) fn append_at(&self, it: &Transaction, session: &str, time: i64) -> Result<()> {
+        let (is_checkpoint, body) =
+            (matches!(self, Self::Compacted { .. }), serde_json::to_string(self)?);
+        it.add_event(session, time, is_checkpoint, &body, &self.words())?;
+        Ok(())
+    }
+
+    /// What a search looks in. Results are left out: they are mostly the project's own files.
+    pub(crate) fn words(&self) -> String {
+        match self {
+            Self::Message { text, .. } | Self::Reply { reply: Reply { text, .. }, .. } => {
+                text.clone()
+            }
+            Self::Call { .. } | Self::Asked { .. } | Self::Answered { .. } => self.to_string(),
+            Self::Ended { reason, .. } => reason.clone().unwrap_or_default(),
+            _ => String::new(),
+        }
+    }
+}
+
+impl Logged {
+    pub(crate) fn parse(stored: StoredEvent) -> Result<Self> {
+        Ok(Self {
+            event_id: stored.id,
+            made_at: stored.made_at,
+            event: serde_json::from_str(&stored.body)?,
+        })
+    }
+}
+
+/// For a person: words in full, tools in a line. Empty for an event that is not worth a line.
+impl fmt::Display for Event {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Message { from, text } => {
+                write!(out, "> {from}: {}", text.trim().replace('\n', "\n> "))
+            }
+            Self::Reply { reply, .. } => out.write_str(reply.text.trim_end()),
+            Self::Call { call, .. } => {
+                let values = TELLING_ARGUMENTS.iter().filter_map(|name| call.arguments.get(name));
+                let text =
+                    |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                let values: Vec<String> = values.map(text).collect();
+                write!(out, "* {}", brief(&format!("{} {}", call.name, values.join(" "))))
+            }
+            Self::Result { text, .. } if text.trim().is_empty() => Ok(()),
+            Self::Result { text, .. } => write!(out, "  {}", brief(text)),
+            Self::Asked { request, .. } => write!(out, "? {request}"),
+            Self::Answered { by, answer, .. } => write!(out, "  {by}: {answer}"),
+            Self::Compacted { .. } => out.write_str("[The conversation was compacted]"),
+            Self::Notice { text } => write!(out, "[{text}]"),
+            Self::Warning { text } => write!(out, "warning: {text}"),
+            Self::Ended { status, reason: Some(reason) } => write!(out, "[{status}: {reason}]"),
+            Self::Ended { status, .. } => write!(out, "[{status}]"),
+        }
+    }
+}
+
+/// The first line, with a sign if there is more.
+pub(crate) fn brief(text: &str) -> String {
+    let text = text.trim();
+    let start = truncate(text.lines().next().unwrap_or_default(), MAX_BRIEF_BYTES);
+    format!("{start}{}", if start.len() < text.len() { " …" } else { "" })
+}

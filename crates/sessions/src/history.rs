@@ -1,0 +1,96 @@
+//! Reading the past: searching it, and carrying it into another session.
+
+use std::{collections::HashSet, ops::ControlFlow};
+
+use cairn_models::Message;
+use cairn_store::Among;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Event, Logged, Report, Result, Session, Sessions, Status, conversation::conversation,
+    session::now,
+};
+
+const BYTES_BEFORE_MATCH: usize = 60;
+const BYTES_AFTER_MATCH: usize = 140;
+
+#[derive(Serialize, Deserialize)]
+pub struct Hit {
+    #[serde(flatten)]
+    pub session: Report,
+    /// The latest that matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event_id: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<String>,
+}
+
+impl Sessions {
+    /// Sessions with a message, a reply or a tool call that has every word, in any case.
+    pub fn search(&self, among: &Among, query: &str, count: usize) -> Result<Vec<Hit>> {
+        let words: Vec<String> =
+            query.to_lowercase().split_whitespace().map(str::to_owned).collect();
+        let _steady = self.while_steady();
+        self.store.read(|it| {
+            let (mut found, mut seen) = (Vec::new(), HashSet::new());
+            it.search_events(among, &words, |session, stored| {
+                if !seen.contains(&session)
+                    && let Ok(logged) = Logged::parse(stored)
+                    && let Some(excerpt) = excerpt(&logged.event.words(), &words)
+                {
+                    seen.insert(session.clone());
+                    found.push((session, Some(logged.event_id), Some(excerpt)));
+                }
+                if found.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })?;
+            let hit = |(id, event_id, excerpt): (String, _, _)| {
+                Ok(Hit { session: self.describe(it, Session::load(it, &id)?)?, event_id, excerpt })
+            };
+            found.into_iter().map(hit).collect()
+        })
+    }
+
+    /// As another agent would be told it.
+    pub fn conversation(&self, id: &str) -> Result<Vec<Message>> {
+        Ok(conversation(self.since_checkpoint(id)?, "", &[]))
+    }
+
+    /// Stores `fork` with a copy of the events of `source`, up to and with `last`.
+    pub fn fork(&self, source: &str, last: Option<i64>, mut fork: Session) -> Result<Session> {
+        let mut events = self.events(source, 0, u32::MAX)?;
+        events.retain(|it| last.is_none_or(|last| it.event_id <= last));
+        let said = |it: &Logged| match &it.event {
+            Event::Reply { reply, .. } if !reply.text.trim().is_empty() => Some(reply.text.clone()),
+            _ => None,
+        };
+        fork.text = events.iter().rev().find_map(said).unwrap_or_default();
+        (fork.status, fork.created_at) = (Status::Completed, now());
+        self.store.write(|it| {
+            fork.save(it)?;
+            events.iter().try_for_each(|one| one.event.append_at(it, &fork.id, one.made_at))?;
+            Event::Notice { text: format!("Forked from {source}") }.append(it, &fork.id)
+        })?;
+        Ok(fork)
+    }
+
+    pub(crate) fn since_checkpoint(&self, id: &str) -> Result<Vec<Event>> {
+        let first = self.store.read(|it| it.last_event(id, true))?;
+        Ok(self.events(id, first - 1, u32::MAX)?.into_iter().map(|it| it.event).collect())
+    }
+}
+
+fn excerpt(text: &str, words: &[String]) -> Option<String> {
+    let lower = text.to_lowercase();
+    let places: Option<Vec<usize>> = words.iter().map(|word| lower.find(word)).collect();
+    // Lower case is seldom longer or shorter, and then the excerpt is only a little off.
+    let at = *places?.first()?;
+    let (start, end) = (
+        text.floor_char_boundary(at.saturating_sub(BYTES_BEFORE_MATCH)),
+        text.floor_char_boundary(at + BYTES_AFTER_MATCH),
+    );
+    let [before, after] = [start > 0, end < text.len()].map(|is_cut| if is_cut { "…" } else { "" });
+    Some(format!(
+        "{before}{}{after}",
+        text[start..end].split_whitespace().collect::<Vec<_>>().join(" ")
+    ))
+}

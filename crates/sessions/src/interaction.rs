@@ -1,0 +1,254 @@
+//! Questions and approvals, and who may answer which. They are stored, so their serialised form
+//! must stay readable.
+
+use std::{collections::BTreeMap, fmt};
+
+use cairn_repo::escape_controls;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Request {
+    Questions {
+        questions: Vec<Question>,
+    },
+    /// With `breaks_role`, nothing would hold the command to the session's role.
+    Command {
+        command: String,
+        breaks_role: bool,
+    },
+    Host {
+        host: String,
+        url: String,
+    },
+    /// Of an outside agent's, with a tool of its own.
+    Action {
+        title: String,
+    },
+    Merge {
+        worktree: String,
+        preview_id: String,
+        summary: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Question {
+    #[serde(default)]
+    pub id: String,
+    pub question: String,
+    /// The user may also answer freely
+    #[serde(default)]
+    pub options: Vec<String>,
+    #[serde(default)]
+    pub allows_multiple: bool,
+    /// For a password or key: you get the path of a file that holds it
+    #[serde(default)]
+    pub secret: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Interaction {
+    pub interaction_id: String,
+    pub session_id: String,
+    #[serde(flatten)]
+    pub request: Request,
+}
+
+/// As it was typed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Response {
+    pub text: Option<String>,
+    /// By the ids of the questions.
+    pub answers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Allowed,
+    /// Also every later command of the session.
+    AlwaysAllowed,
+    /// With what to do instead.
+    Refused(String),
+    Answers(BTreeMap<String, String>),
+}
+
+/// Each may do all that those before it may.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Responder {
+    /// It may answer questions, and refuse. What it allowed for a child, it would get for itself.
+    Agent,
+    /// It may also allow one thing at a time.
+    Deputy,
+    User,
+}
+
+impl Request {
+    /// An agent that waits on the asker can deal with it alone.
+    pub fn is_for_agents(&self) -> bool {
+        matches!(self, Self::Questions { questions } if questions.iter().all(|it| !it.secret))
+    }
+
+    /// The least that it takes to allow it once, or to answer it.
+    pub fn allowed_by(&self) -> Responder {
+        match self {
+            _ if self.is_for_agents() => Responder::Agent,
+            Self::Questions { .. }
+            | Self::Merge { .. }
+            | Self::Command { breaks_role: true, .. } => Responder::User,
+            _ => Responder::Deputy,
+        }
+    }
+
+    /// Whether one answer can stand for all later requests of its kind.
+    pub fn can_be_always_allowed(&self) -> bool {
+        matches!(self, Self::Command { breaks_role: false, .. })
+    }
+
+    pub(crate) fn interpret(
+        &self,
+        response: Response,
+        responder: Responder,
+        session: &str,
+    ) -> Result<Answer> {
+        let answer = match self {
+            Self::Questions { questions } => Answer::Answers(match_answers(questions, response)?),
+            _ => self.interpret_verdict(response.text.as_deref().unwrap_or_default())?,
+        };
+        let (needed, what) = match (self, &answer) {
+            (_, Answer::Refused(_)) => (Responder::Agent, "refuse"),
+            (_, Answer::AlwaysAllowed) => (Responder::User, "allow all commands"),
+            (Self::Questions { .. }, _) => (self.allowed_by(), "give a secret"),
+            (Self::Merge { .. }, _) => (self.allowed_by(), "approve a merge"),
+            _ => (self.allowed_by(), "allow this"),
+        };
+        if responder < needed {
+            Err(Error::OnlyUser { what, id: session.to_owned() })
+        } else {
+            Ok(answer)
+        }
+    }
+
+    fn interpret_verdict(&self, text: &str) -> Result<Answer> {
+        let (word, rest) =
+            text.trim().split_once([' ', ',', ':', '\n']).unwrap_or((text.trim(), ""));
+        match (word.to_lowercase().as_str(), rest.trim()) {
+            ("y" | "yes" | "allow" | "approve" | "accept", "") => Ok(Answer::Allowed),
+            ("a" | "always" | "accept_for_session", "") if self.can_be_always_allowed() => {
+                Ok(Answer::AlwaysAllowed)
+            }
+            ("n" | "no" | "deny" | "refuse" | "reject" | "decline", note) => {
+                Ok(Answer::Refused(note.to_owned()))
+            }
+            _ => Err(Error::BadResponse(format!(
+                "answer `yes`, {}or `no`, after which you may say what to do instead",
+                if self.can_be_always_allowed() { "`always`, " } else { "" }
+            ))),
+        }
+    }
+}
+
+fn match_answers(
+    questions: &[Question],
+    Response { text, mut answers }: Response,
+) -> Result<BTreeMap<String, String>> {
+    if let ([only], Some(text), true) = (questions, text, answers.is_empty()) {
+        answers.insert(only.id.clone(), text);
+    }
+    let is_answered =
+        |it: &Question| answers.get(&it.id).is_some_and(|text| !text.trim().is_empty());
+    if answers.len() != questions.len() || !questions.iter().all(is_answered) {
+        let ids: Vec<&str> = questions.iter().map(|it| it.id.as_str()).collect();
+        return Err(Error::BadResponse(format!(
+            "give one answer for each of these ids: {}",
+            ids.join(", ")
+        )));
+    }
+    Ok(questions.iter().map(|it| (it.id.clone(), it.spell_out(&answers[&it.id]))).collect())
+}
+
+impl Question {
+    /// Numbers stand for options, unless an option is a number itself.
+    fn spell_out(&self, answer: &str) -> String {
+        let option = |word: &str| {
+            self.options.get(word.parse::<usize>().ok()?.checked_sub(1)?).map(String::as_str)
+        };
+        let chosen: Option<Vec<&str>> =
+            answer.split([',', ' ']).filter(|it| !it.is_empty()).map(option).collect();
+        let is_plain =
+            self.secret || self.options.iter().any(|it| it.trim().parse::<usize>().is_ok());
+        match chosen {
+            Some(chosen) if !is_plain && (chosen.len() == 1 || self.allows_multiple) => {
+                chosen.join("; ")
+            }
+            _ => answer.trim().to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Question {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hint = match (self.secret, self.allows_multiple) {
+            (true, _) => " (a secret)",
+            (_, true) => " (one or more)",
+            _ => "",
+        };
+        write!(out, "{}{hint}", self.question)?;
+        (1..)
+            .zip(&self.options)
+            .try_for_each(|(number, option)| write!(out, "\n  {number}. {option}"))
+    }
+}
+
+/// What is to be approved is shown whole, with nothing in it that could hide a part.
+impl fmt::Display for Request {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |text: &str| escape_controls(text, &['\n']).replace('\n', "\n    ");
+        match self {
+            Self::Questions { questions } => {
+                let lines: Vec<String> =
+                    questions.iter().map(|it| format!("[{}] {it}", it.id)).collect();
+                out.write_str(&lines.join("\n"))
+            }
+            Self::Command { command, breaks_role: false } => {
+                write!(out, "Run this command?\n    {}", shown(command))
+            }
+            Self::Command { command, .. } => {
+                write!(
+                    out,
+                    "Run this command? Nothing would keep it from writing, which its role forbids.\n    {}",
+                    shown(command)
+                )
+            }
+            Self::Host { host, url } => {
+                write!(out, "Fetch from {host} for the rest of this session?\n    {}", shown(url))
+            }
+            Self::Action { title } => write!(out, "Allow this?\n    {}", shown(title)),
+            Self::Merge { worktree, summary, .. } => write!(
+                out,
+                "Merge worktree {worktree} into your checkout?\n    {}",
+                shown(summary.trim_end())
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Allowed => out.write_str("allowed"),
+            Self::AlwaysAllowed => out.write_str("allowed, with all later commands"),
+            Self::Refused(note) if note.is_empty() => out.write_str("refused"),
+            Self::Refused(note) => write!(out, "refused: {note}"),
+            Self::Answers(answers) => {
+                let lines: Vec<String> =
+                    answers.iter().map(|(id, text)| format!("{id}: {text}")).collect();
+                out.write_str(&lines.join("\n"))
+            }
+        }
+    }
+}

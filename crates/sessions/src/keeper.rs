@@ -1,0 +1,185 @@
+//! The sessions of one engine: which of them are at work, and what lives in memory alone.
+
+use std::{
+    collections::HashMap,
+    fs,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
+};
+
+use cairn_repo::{Cancellation, REDACTION_MARKER};
+use cairn_store::{Store, Transaction};
+use serde_json::Value;
+
+use crate::{Error, Event, Result, Run, Session, signals::Signals};
+
+/// To blank out a shorter one would garble everything, and give it away.
+const MIN_SECRET_BYTES: usize = 4;
+/// In an event, the values that say what it is.
+const STRUCTURE: [&str; 5] = ["kind", "type", "status", "answer", "interaction_id"];
+
+pub struct Sessions {
+    pub(crate) store: Arc<Store>,
+    /// It has a private folder for each session, and is emptied at each start.
+    scratch: PathBuf,
+    /// Held for writing while a session starts or ends, so that the store and `live` agree.
+    turnstile: RwLock<()>,
+    live: Mutex<HashMap<String, Arc<Run>>>,
+    /// Why a session stopped, where even that could not be stored.
+    pub(crate) unrecorded: Mutex<HashMap<String, String>>,
+    secrets: Mutex<Vec<String>>,
+    pub(crate) signals: Signals,
+    pub(crate) closing: Cancellation,
+}
+
+impl Sessions {
+    pub fn new(store: Arc<Store>, scratch: PathBuf) -> Arc<Self> {
+        let _ = fs::remove_dir_all(&scratch);
+        let (turnstile, live, unrecorded, secrets, signals, closing) = Default::default();
+        Arc::new(Self { store, scratch, turnstile, live, unrecorded, secrets, signals, closing })
+    }
+
+    /// `id` may be only the start of one.
+    pub fn get(&self, id: &str) -> Result<Session> {
+        self.store.read(|it| Session::load(it, id))
+    }
+
+    /// It and all below it, parents first.
+    pub fn family(&self, session: &Session) -> Result<Vec<Session>> {
+        self.store.read(|it| {
+            it.family(&session.lineage())?.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
+        })
+    }
+
+    /// A run takes up the change at its next pause. `notice` says in the log what it was.
+    pub fn change(
+        &self,
+        id: &str,
+        notice: String,
+        change: impl FnOnce(&mut Session),
+    ) -> Result<Session> {
+        let session = self.store.write(|it| {
+            let session = Session::change(it, id, change)?;
+            Event::Notice { text: notice }.append(it, &session.id).map(|()| session)
+        })?;
+        self.run_of(&session.id).inspect(|run| run.ask_to_pause());
+        self.signals.ring(Some(session.tree()));
+        Ok(session)
+    }
+
+    /// For a change that a run could not take up.
+    pub fn change_at_rest(
+        &self,
+        id: &str,
+        notice: String,
+        change: impl FnOnce(&mut Session),
+    ) -> Result<Session> {
+        let _alone = self.while_alone();
+        self.run_of(id)
+            .map_or_else(|| self.change(id, notice, change), |_| Err(Error::Busy(id.to_owned())))
+    }
+
+    /// For an idle session, which reads it with its next message.
+    pub fn inform(&self, id: &str, text: String) -> Result<()> {
+        self.store.write(|it| {
+            self.append(it, id, &Event::Message { from: crate::OWN_VOICE.to_owned(), text })
+        })
+    }
+
+    pub fn run_of(&self, id: &str) -> Option<Arc<Run>> {
+        self.live().get(id).cloned()
+    }
+
+    pub fn runs(&self) -> Vec<Arc<Run>> {
+        self.live().values().cloned().collect()
+    }
+
+    /// What a session's tree has spent, and what it may.
+    pub fn spending(&self, session: &Session) -> Result<(usize, usize)> {
+        self.store.read(|it| {
+            let top = Session::load(it, session.tree())?;
+            Ok((it.family_tokens(&top.lineage())?, top.token_cap))
+        })
+    }
+
+    /// For those that wait with a cancellation that has just been requested.
+    pub fn wake_all(&self) {
+        self.signals.ring(None);
+    }
+
+    pub fn scratch_of(&self, id: &str) -> Result<PathBuf> {
+        let folder = self.scratch.join(id);
+        let made = fs::create_dir_all(&folder).map(|()| cairn_repo::real_path(&folder));
+        made.map_err(|cause| Error::Io { action: "make a temporary folder", cause })
+    }
+
+    pub(crate) fn remove_scratch(&self, id: Option<&str>) {
+        let _ = fs::remove_dir_all(id.map_or(self.scratch.clone(), |id| self.scratch.join(id)));
+    }
+
+    /// From now on it is blanked out of all that is stored or streamed.
+    pub fn keep_secret(&self, secret: &str) {
+        let mut secrets = locked(&self.secrets);
+        if secret.len() >= MIN_SECRET_BYTES && !secrets.iter().any(|it| it == secret) {
+            secrets.push(secret.to_owned());
+        }
+    }
+
+    pub fn without_secrets(&self, text: &str) -> String {
+        locked(&self.secrets)
+            .iter()
+            .fold(text.to_owned(), |text, it| text.replace(it, REDACTION_MARKER))
+    }
+
+    /// Of a text that is still coming, what can be shown: its end may be the start of a secret.
+    pub(crate) fn safe_start(&self, text: &str) -> String {
+        let mut text = self.without_secrets(text);
+        let begun = |secret: &String| {
+            (1..secret.len()).rfind(|at| secret.get(..*at).is_some_and(|it| text.ends_with(it)))
+        };
+        let held = locked(&self.secrets).iter().filter_map(begun).max();
+        text.truncate(text.len() - held.unwrap_or(0));
+        text
+    }
+
+    pub(crate) fn append(&self, it: &Transaction, session: &str, event: &Event) -> Result<()> {
+        serde_json::from_value::<Event>(self.cleaned(event)?)?.append(it, session)
+    }
+
+    pub(crate) fn cleaned(&self, record: &impl serde::Serialize) -> Result<Value> {
+        let mut value = serde_json::to_value(record)?;
+        self.blank_out(&mut value);
+        Ok(value)
+    }
+
+    fn blank_out(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.without_secrets(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.blank_out(item)),
+            Value::Object(fields) => {
+                let free = fields.iter_mut().filter(|(name, value)| {
+                    !(value.is_string() && STRUCTURE.contains(&name.as_str()))
+                });
+                free.for_each(|(_, value)| self.blank_out(value));
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn live(&self) -> MutexGuard<'_, HashMap<String, Arc<Run>>> {
+        locked(&self.live)
+    }
+
+    pub(crate) fn while_steady(&self) -> RwLockReadGuard<'_, ()> {
+        self.turnstile.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn while_alone(&self) -> RwLockWriteGuard<'_, ()> {
+        self.turnstile.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Nothing here is left half changed by a panic.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,29 @@
+//! Sessions: their event logs, lifecycle and approvals. Internal to Cairn: no public API.
+//!
+//! A [`Session`] is a row and a log of [`Event`]s, from which its conversation is rebuilt for each
+//! stretch of work. [`Sessions`] keeps those of one background engine. While one works it has a
+//! thread and a [`Run`]; what a turn does is a [`Work`] that the caller supplies. A session that
+//! is stored as running and has no run was interrupted, so a crash needs no repair.
+
+mod conversation;
+mod error;
+mod event;
+mod history;
+mod interaction;
+mod keeper;
+mod lifecycle;
+mod report;
+mod run;
+mod session;
+mod signals;
+
+pub use cairn_store::Among;
+pub use error::{Error, Result};
+pub use event::{Event, Logged, OWN_VOICE};
+pub use history::Hit;
+pub use interaction::{Answer, Interaction, Question, Request, Responder, Response};
+pub use keeper::Sessions;
+pub use lifecycle::{Input, Start, Work};
+pub use report::{Report, Update};
+pub use run::{Ending, Run};
+pub use session::{Role, Session, Status, new_id};

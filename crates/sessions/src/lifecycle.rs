@@ -1,0 +1,313 @@
+//! Starting, waking and stopping sessions.
+
+use std::{
+    fs,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use cairn_store::Transaction;
+
+use crate::{
+    Answer, Ending, Error, Event, Request, Responder, Response, Result, Run, Session, Sessions,
+    Status, keeper::locked, session::now,
+};
+
+/// For runs to end their children and take their last snapshot.
+const STOP_PATIENCE: Duration = Duration::from_secs(15);
+
+/// One turn.
+pub type Work = Box<dyn Fn(&Arc<Run>) -> Ending + Send>;
+
+/// What a session needs if it has to be woken.
+pub struct Start {
+    pub work: Work,
+    pub stalls_after: Duration,
+    /// How many may be at work in its tree, or for the outside client that started it.
+    pub most_at_once: usize,
+    pub counts_all_of_starter: bool,
+}
+
+pub enum Input {
+    /// If it `steers`, a running turn takes it in. Otherwise it gets a turn of its own.
+    Message {
+        from: String,
+        text: String,
+        steers: bool,
+    },
+    Resume,
+    Compact,
+    /// `interaction_id` may be left out where there is only one.
+    Response {
+        interaction_id: Option<String>,
+        response: Response,
+        responder: Responder,
+        by: String,
+    },
+}
+
+impl Sessions {
+    /// Stores it with its first message, or not at all.
+    pub fn create(
+        self: &Arc<Self>,
+        mut session: Session,
+        input: Input,
+        start: Start,
+    ) -> Result<Session> {
+        let _alone = self.while_alone();
+        self.check_room(&session, &start)?;
+        session.created_at = now();
+        self.store.write_durably(|it| {
+            session.save(it)?;
+            self.take_in(it, &session, input)
+        })?;
+        self.launch(&session, start)?;
+        Ok(session)
+    }
+
+    /// Stores the input, and wakes the session unless it is at work.
+    pub fn deliver(self: &Arc<Self>, id: &str, input: Input, start: Start) -> Result<()> {
+        // What is sent to a run that is ending would lie unread.
+        let session = self.get(id)?;
+        self.await_end(session.tree(), |run| run.id == id && run.cancellation.check().is_err());
+        let _alone = self.while_alone();
+        let (session, run) = (self.get(id)?, self.run_of(id));
+        let is_urgent = matches!(input, Input::Message { steers: true, .. } | Input::Compact);
+        match (&run, &input) {
+            (Some(_), _) => {}
+            (None, Input::Resume) if session.status == Status::Completed => {
+                return Err(Error::NothingToResume { id: session.id, status: session.status });
+            }
+            (None, _) => self.check_room(&session, &start)?,
+        }
+        self.store.write_durably(|it| {
+            self.take_in(it, &session, input)?;
+            Session::change(it, id, |it| (it.status, it.reason) = (Status::Running, None))
+        })?;
+        match run {
+            Some(run) if is_urgent => run.ask_to_pause(),
+            Some(_) => {}
+            None => self.launch(&session, start)?,
+        }
+        self.signals.ring(Some(session.tree()));
+        Ok(())
+    }
+
+    /// It and all below it. When this returns they have ended, with all that they started.
+    pub fn stop(&self, session: &Session) -> Result<()> {
+        let lineage = session.lineage();
+        let is_below = |run: &Run| run.lineage.starts_with(&lineage);
+        {
+            let _alone = self.while_alone();
+            self.runs()
+                .iter()
+                .filter(|run| is_below(run))
+                .for_each(|run| run.cancellation.cancel());
+            self.wake_all();
+            for member in self.family(session)? {
+                let is_open = matches!(
+                    member.status,
+                    Status::Running | Status::WaitingForInput | Status::Interrupted
+                );
+                if is_open && self.run_of(&member.id).is_none() {
+                    self.store
+                        .write(|it| self.conclude(it, &member.id, Status::Cancelled, None))?;
+                }
+            }
+        }
+        self.signals.ring(Some(session.tree()));
+        self.await_end(session.tree(), is_below);
+        Ok(())
+    }
+
+    /// Interrupts every run, and lets none start.
+    pub fn close(&self) {
+        self.closing.cancel();
+        self.wake_all();
+        while let Some(run) = self.runs().pop() {
+            if !self.await_end(&run.tree, |_| true) {
+                break;
+            }
+        }
+        self.remove_scratch(None);
+    }
+
+    /// It and all below it.
+    pub fn delete(&self, session: &Session) -> Result<Vec<Session>> {
+        let _alone = self.while_alone();
+        let family = self.family(session)?;
+        if let Some(busy) = family.iter().find(|it| self.run_of(&it.id).is_some()) {
+            return Err(Error::Busy(busy.id.clone()));
+        }
+        self.store
+            .write(|it| family.iter().try_for_each(|member| it.delete_session(&member.id)))?;
+        family.iter().for_each(|member| self.remove_scratch(Some(&member.id)));
+        self.signals.ring(Some(session.tree()));
+        Ok(family)
+    }
+
+    fn check_room(&self, session: &Session, start: &Start) -> Result<()> {
+        self.closing.check().map_err(|_| Error::Closing)?;
+        // Its parent may have been stopped while it was being prepared.
+        if session
+            .parent()
+            .and_then(|id| self.run_of(id))
+            .is_some_and(|it| it.cancellation.check().is_err())
+        {
+            return Err(Error::Cancelled);
+        }
+        let is_kin = |run: &&Arc<Run>| match start.counts_all_of_starter {
+            true => run.starter == session.starter,
+            false => run.tree == session.tree(),
+        };
+        match self.runs().iter().filter(is_kin).count() {
+            count if count >= start.most_at_once => Err(Error::TooMany(count)),
+            _ => Ok(()),
+        }
+    }
+
+    fn take_in(&self, it: &Transaction, session: &Session, input: Input) -> Result<()> {
+        match input {
+            Input::Message { from, text, steers } => {
+                let event = Event::Message { from, text: self.without_secrets(&text) };
+                Ok(it.add_to_inbox(&session.id, steers, &serde_json::to_string(&event)?)?)
+            }
+            Input::Resume => Ok(()),
+            Input::Compact => {
+                Session::change(it, &session.id, |it| it.wants_compaction = true).map(drop)
+            }
+            Input::Response { interaction_id, response, responder, by } => {
+                let mut open = it.interactions(&session.lineage())?;
+                open.retain(|it| {
+                    it.answer.is_none()
+                        && it.session == session.id
+                        && interaction_id.as_ref().is_none_or(|id| *id == it.id)
+                });
+                let [interaction] = open.as_mut_slice() else {
+                    let ids: Vec<&str> = open.iter().map(|it| it.id.as_str()).collect();
+                    return Err(match ids.is_empty() {
+                        true => Error::NotAsked(format!("session {}", session.id)),
+                        false => Error::WhichInteraction(ids.join(", ")),
+                    });
+                };
+                let request: Request = serde_json::from_str(&interaction.request)?;
+                let mut answer = request.interpret(response, responder, &session.id)?;
+                self.set_secrets_aside(&session.id, &request, &mut answer)?;
+                interaction.answer = Some(serde_json::to_string(&answer)?);
+                it.save_interaction(interaction)?;
+                self.append(
+                    it,
+                    &session.id,
+                    &Event::Answered { interaction_id: interaction.id.clone(), by, answer },
+                )
+            }
+        }
+    }
+
+    fn set_secrets_aside(&self, id: &str, request: &Request, answer: &mut Answer) -> Result<()> {
+        let (Request::Questions { questions }, Answer::Answers(answers)) = (request, answer) else {
+            return Ok(());
+        };
+        for (_, text) in answers
+            .iter_mut()
+            .filter(|(id, _)| questions.iter().any(|it| it.secret && it.id == **id))
+        {
+            let path = self.scratch_of(id)?.join(format!("secret-{}", crate::new_id(4)?));
+            fs::write(&path, &text)
+                .map_err(|cause| Error::Io { action: "set the secret aside", cause })?;
+            self.keep_secret(text);
+            *text = format!(
+                "a secret, which commands can read from {} until the engine stops",
+                path.display()
+            );
+        }
+        Ok(())
+    }
+
+    fn launch(self: &Arc<Self>, session: &Session, start: Start) -> Result<()> {
+        let run = Arc::new(Run::new(self.clone(), session, start.stalls_after));
+        locked(&self.unrecorded).remove(&run.id);
+        self.live().insert(run.id.clone(), run.clone());
+        let work = move || {
+            let crashed = |_| Ending::Failed("a fault in Cairn stopped it".to_owned());
+            while run.sessions.end_turn(
+                &run,
+                catch_unwind(AssertUnwindSafe(|| (start.work)(&run))).unwrap_or_else(crashed),
+            ) {}
+        };
+        thread::Builder::new().name("session".into()).spawn(work).map(drop).map_err(|cause| {
+            self.live().remove(&session.id);
+            Error::Io { action: "start a thread", cause }
+        })
+    }
+
+    /// Whether it goes on with another turn.
+    fn end_turn(&self, run: &Run, ending: Ending) -> bool {
+        let _alone = self.while_alone();
+        let before = run.turn_over();
+        let (status, reason) = match (run.fault(), ending) {
+            (Some(fault), _) => (Status::Interrupted, Some(fault)),
+            (_, Ending::Completed) => (Status::Completed, None),
+            (_, Ending::AsBefore) if before.0 != Status::Running => before,
+            (_, Ending::AsBefore) => (Status::Interrupted, None),
+            (_, Ending::Paused(why)) => (Status::WaitingForInput, Some(why)),
+            _ if self.closing.check().is_err() => {
+                (Status::Interrupted, Some("the engine was stopped".to_owned()))
+            }
+            _ if run.cancellation.check().is_err() => (Status::Cancelled, None),
+            (_, Ending::Failed(why)) => (Status::Failed, Some(why)),
+            (_, Ending::Cancelled) => (Status::Cancelled, None),
+        };
+        let goes_on = self.store.write(|it| {
+            let has_more = !it.inbox(&run.id, false)?.is_empty()
+                || Session::load(it, &run.id)?.wants_compaction;
+            if status == Status::Completed && has_more && run.cancellation.check().is_ok() {
+                return Ok(true);
+            }
+            self.conclude(it, &run.id, status, reason.as_deref()).map(|()| false)
+        });
+        let goes_on = goes_on.unwrap_or_else(|error| {
+            let why = run.fault().unwrap_or(format!("its end could not be stored: {error}"));
+            locked(&self.unrecorded).insert(run.id.clone(), why);
+            false
+        });
+        if !goes_on {
+            self.live().remove(&run.id);
+        }
+        self.signals.ring(Some(&run.tree));
+        self.signals.ring(Some(crate::report::ANY_END));
+        goes_on
+    }
+
+    fn conclude(
+        &self,
+        it: &Transaction,
+        id: &str,
+        status: Status,
+        reason: Option<&str>,
+    ) -> Result<()> {
+        let reason = reason.map(|it| self.without_secrets(it));
+        if !matches!(status, Status::Interrupted | Status::WaitingForInput) {
+            it.delete_interactions(id, false)?;
+        }
+        Session::change(it, id, |it| {
+            (it.status, it.reason, it.wants_compaction) = (status, reason.clone(), false)
+        })?;
+        Event::Ended { status, reason }.append(it, id)
+    }
+
+    /// Whether those runs of the tree ended in time.
+    fn await_end(&self, tree: &str, is_meant: impl Fn(&Run) -> bool) -> bool {
+        let (news, deadline) =
+            (self.signals.subscribe(vec![tree.to_owned()]), Instant::now() + STOP_PATIENCE);
+        while self.runs().iter().any(|run| run.tree == tree && is_meant(run)) {
+            if Instant::now() > deadline {
+                return false;
+            }
+            news.wait(Some(deadline));
+        }
+        true
+    }
+}

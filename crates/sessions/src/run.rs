@@ -1,0 +1,271 @@
+//! A session while it is at work, as its turns see it.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use cairn_models::Message;
+use cairn_repo::Cancellation;
+use cairn_store::{StoredInteraction, Transaction};
+
+use crate::{
+    Answer, Error, Event, Request, Result, Role, Session, Sessions, Status,
+    conversation::conversation, keeper::locked, new_id, report::draft_topic,
+};
+
+pub struct Run {
+    pub id: String,
+    pub role: Role,
+    pub folder: PathBuf,
+    pub cancellation: Cancellation,
+    pub sessions: Arc<Sessions>,
+    pub(crate) tree: String,
+    pub(crate) lineage: String,
+    pub(crate) starter: String,
+    stalls_after: Duration,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The reply that is still coming.
+    draft: String,
+    heard_at: Instant,
+    should_pause: bool,
+    /// The status before this turn, and its reason.
+    before: (Status, Option<String>),
+    /// Why something could not be stored.
+    fault: Option<String>,
+}
+
+pub enum Ending {
+    Completed,
+    Failed(String),
+    /// The user must do what this says.
+    Paused(String),
+    Cancelled,
+    /// It was woken only to compact.
+    AsBefore,
+}
+
+impl Run {
+    pub(crate) fn new(sessions: Arc<Sessions>, session: &Session, stalls_after: Duration) -> Self {
+        Self {
+            id: session.id.clone(),
+            role: session.role,
+            folder: session.folder.clone(),
+            cancellation: sessions.closing.child(),
+            sessions,
+            tree: session.tree().to_owned(),
+            lineage: session.lineage(),
+            starter: session.starter.clone(),
+            stalls_after,
+            state: Mutex::new(State {
+                draft: String::new(),
+                heard_at: Instant::now(),
+                should_pause: false,
+                before: (session.status, session.reason.clone()),
+                fault: None,
+            }),
+        }
+    }
+
+    pub fn session(&self) -> Result<Session> {
+        self.sessions.get(&self.id)
+    }
+
+    /// What cannot be stored must not be followed by more work, so a failure ends the run.
+    pub fn record(&self, event: Event) {
+        let is_intent = matches!(event, Event::Call { .. });
+        if matches!(event, Event::Reply { .. }) {
+            locked(&self.state).draft.clear();
+        }
+        self.write(is_intent, |it| {
+            let clean = |text: &str| self.sessions.without_secrets(text);
+            match &event {
+                // The call is to ask again, and go on, once the engine is back.
+                Event::Result { .. }
+                    if self.sessions.closing.check().is_err()
+                        && !self.interactions(it)?.is_empty() =>
+                {
+                    return Ok(());
+                }
+                Event::Reply { reply, .. }
+                    if reply.text.trim().is_empty() && reply.calls.is_empty() =>
+                {
+                    return Ok(());
+                }
+                Event::Reply { reply, .. } if !reply.text.trim().is_empty() => {
+                    drop(Session::change(it, &self.id, |it| it.text = clean(&reply.text))?)
+                }
+                Event::Warning { text } => {
+                    drop(Session::change(it, &self.id, |it| it.warnings.push(clean(text)))?)
+                }
+                Event::Compacted { .. } => drop(Session::change(it, &self.id, |it| {
+                    (it.conversation, it.context_tokens) = (None, 0)
+                })?),
+                _ => {}
+            }
+            self.sessions.append(it, &self.id, &event)
+        });
+    }
+
+    pub fn status_before(&self) -> Status {
+        locked(&self.state).before.0
+    }
+
+    pub fn warn(&self, text: impl Into<String>) {
+        self.record(Event::Warning { text: text.into() });
+    }
+
+    pub fn change(&self, change: impl FnOnce(&mut Session)) {
+        self.write(false, |it| Session::change(it, &self.id, change).map(drop));
+    }
+
+    /// Adds to the reply that is coming. Only the whole reply is stored.
+    pub fn stream(&self, text: &str) {
+        locked(&self.state).draft += text;
+        self.note_activity();
+        self.sessions.signals.ring(Some(&draft_topic(&self.id)));
+    }
+
+    /// A session that waits for a busy child is not stalled, so its ancestors hear of it too.
+    pub fn note_activity(&self) {
+        for run in self.lineage.split_terminator('/').filter_map(|id| self.sessions.run_of(id)) {
+            locked(&run.state).heard_at = Instant::now();
+        }
+    }
+
+    pub fn should_pause(&self) -> bool {
+        locked(&self.state).should_pause
+    }
+
+    /// Moves messages from the inbox to the conversation, and says whether there were any. They
+    /// wait while an answer has yet to be acted on, and replace a question that has none.
+    pub fn take_messages(&self, only_steering: bool) -> Result<bool> {
+        locked(&self.state).should_pause = false;
+        let has_taken = self.sessions.store.write(|it| {
+            let bodies = it.inbox(&self.id, only_steering)?;
+            if bodies.is_empty()
+                || !only_steering && self.interactions(it)?.iter().any(|it| it.answer.is_some())
+            {
+                return Ok(false);
+            }
+            it.delete_interactions(&self.id, false)?;
+            it.clear_inbox(&self.id, only_steering)?;
+            bodies
+                .iter()
+                .try_for_each(|body| serde_json::from_str::<Event>(body)?.append(it, &self.id))?;
+            Ok::<_, Error>(true)
+        });
+        self.sessions.signals.ring(Some(&self.tree));
+        has_taken
+    }
+
+    /// For an agent that cannot be taken back to the call that asked. Gives what was answered.
+    pub fn drop_open_questions(&self) -> Result<Vec<(Request, Answer)>> {
+        self.sessions.store.write(|it| {
+            it.delete_interactions(&self.id, true)?;
+            let parse = |it: StoredInteraction| {
+                Ok((
+                    serde_json::from_str(&it.request)?,
+                    serde_json::from_str(&it.answer.unwrap_or_default())?,
+                ))
+            };
+            self.interactions(it)?.into_iter().map(parse).collect()
+        })
+    }
+
+    pub fn conversation(&self, model: &str) -> Result<Vec<Message>> {
+        let asking: Vec<String> = self
+            .sessions
+            .store
+            .read(|it| self.interactions(it))?
+            .into_iter()
+            .map(|it| it.tool)
+            .collect();
+        Ok(conversation(self.sessions.since_checkpoint(&self.id)?, model, &asking))
+    }
+
+    /// Waits for as long as it takes. If the same was asked before a restart, that answer counts.
+    /// `tool` must have done nothing yet, since it is run again if the engine stops meanwhile.
+    pub fn ask(&self, tool: &str, request: Request, cancellation: &Cancellation) -> Result<Answer> {
+        let (store, signals) = (&self.sessions.store, &self.sessions.signals);
+        let news = signals.subscribe(vec![self.tree.clone()]);
+        let text = self.sessions.cleaned(&request)?.to_string();
+        let id = store.write_durably(|it| {
+            if let Some(earlier) = self.interactions(it)?.into_iter().find(|it| it.request == text)
+            {
+                return Ok(earlier.id);
+            }
+            let id = new_id(3)?;
+            it.save_interaction(&StoredInteraction {
+                id: id.clone(),
+                session: self.id.clone(),
+                tool: tool.to_owned(),
+                request: text,
+                answer: None,
+            })?;
+            self.sessions
+                .append(it, &self.id, &Event::Asked { interaction_id: id.clone(), request })
+                .map(|()| id)
+        })?;
+        signals.ring(Some(&self.tree));
+        let answer = loop {
+            self.cancellation.check().map_err(|_| Error::Cancelled)?;
+            let own = store.read(|it| self.interactions(it))?.into_iter().find(|it| it.id == id);
+            match own.filter(|_| cancellation.check().is_ok()).map(|it| it.answer) {
+                Some(None) => news.wait(None),
+                other => break other.flatten(),
+            }
+        };
+        store.write_durably(|it| it.delete_interaction(&id))?;
+        self.note_activity();
+        signals.ring(Some(&self.tree));
+        Ok(serde_json::from_str(&answer.ok_or(Error::Cancelled)?)?)
+    }
+
+    /// Gives how it stood before this turn. The next, if there is one, follows a completed one.
+    pub(crate) fn turn_over(&self) -> (Status, Option<String>) {
+        std::mem::replace(&mut locked(&self.state).before, (Status::Completed, None))
+    }
+
+    pub(crate) fn ask_to_pause(&self) {
+        locked(&self.state).should_pause = true;
+    }
+
+    pub(crate) fn draft(&self) -> String {
+        let draft = locked(&self.state).draft.clone();
+        self.sessions.safe_start(&draft)
+    }
+
+    /// When it last showed life, and when it counts as stalled if it shows no more.
+    pub(crate) fn silence(&self) -> (Instant, Instant) {
+        let heard_at = locked(&self.state).heard_at;
+        (heard_at, heard_at + self.stalls_after)
+    }
+
+    pub(crate) fn fault(&self) -> Option<String> {
+        locked(&self.state).fault.clone()
+    }
+
+    fn interactions(&self, it: &Transaction) -> Result<Vec<StoredInteraction>> {
+        Ok(it.interactions(&self.lineage)?.into_iter().filter(|it| it.session == self.id).collect())
+    }
+
+    fn write(&self, is_durable: bool, work: impl FnOnce(&Transaction) -> Result<()>) {
+        let store = &self.sessions.store;
+        // A log with a gap would be worse than one that ends early.
+        if self.fault().is_none()
+            && let Err(error) =
+                if is_durable { store.write_durably(work) } else { store.write(work) }
+        {
+            locked(&self.state).fault =
+                Some(format!("it was stopped because nothing more could be stored: {error}"));
+            self.cancellation.cancel();
+        }
+        self.note_activity();
+        self.sessions.signals.ring(Some(&self.tree));
+    }
+}

@@ -1,0 +1,168 @@
+//! What is kept of a session beside its events. It is stored, so its serialised form must stay
+//! readable.
+
+use std::{fmt, io, path::PathBuf};
+
+use cairn_models::Effort;
+use cairn_store::{SessionKeys, Transaction};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    pub id: String,
+    /// From the top of its tree down to its parent.
+    pub ancestors: Vec<String>,
+    /// Who started the top of its tree.
+    pub starter: String,
+    pub name: String,
+    pub status: Status,
+    /// Why it failed or paused.
+    pub reason: Option<String>,
+    /// What it said last.
+    pub text: String,
+    /// Of its last turn.
+    pub warnings: Vec<String>,
+    pub role: Role,
+    pub model: String,
+    /// What `--model` gave when it started, for its children and its Oracle.
+    pub models: Vec<String>,
+    pub effort: Option<Effort>,
+    /// The user's folder.
+    pub home: PathBuf,
+    /// Where it works: its home, or the same place in a worktree.
+    pub folder: PathBuf,
+    pub worktree: Option<String>,
+    /// An outside agent's own id for it.
+    pub conversation: Option<String>,
+    pub allows_commands: bool,
+    pub allowed_hosts: Vec<String>,
+    pub tokens: usize,
+    /// In dollars, as far as prices are known.
+    pub cost: Option<f64>,
+    /// For its whole tree. Only that of the top counts.
+    pub token_cap: usize,
+    /// Of its last request and the reply.
+    pub context_tokens: usize,
+    pub wants_compaction: bool,
+    /// In seconds since 1970.
+    pub created_at: i64,
+    pub updated_at: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Running,
+    WaitingForInput,
+    Completed,
+    Failed,
+    Cancelled,
+    Interrupted,
+}
+
+/// Each may do all that those before it may.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Explore,
+    Design,
+    Engineer,
+    #[default]
+    Pair,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Pair, Self::Engineer, Self::Explore, Self::Design];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|role| role.name().eq_ignore_ascii_case(name.trim()))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pair => "pair",
+            Self::Engineer => "engineer",
+            Self::Explore => "explore",
+            Self::Design => "design",
+        }
+    }
+
+    /// It may not write everywhere, so neither may its commands.
+    pub fn is_restricted(self) -> bool {
+        self < Self::Engineer
+    }
+}
+
+impl Session {
+    pub fn parent(&self) -> Option<&str> {
+        self.ancestors.last().map(String::as_str)
+    }
+
+    /// The id of the top of its tree.
+    pub fn tree(&self) -> &str {
+        self.ancestors.first().unwrap_or(&self.id)
+    }
+
+    pub fn lineage(&self) -> String {
+        self.ancestors.iter().chain([&self.id]).map(|id| format!("{id}/")).collect()
+    }
+
+    /// `id` may be only the start of one.
+    pub(crate) fn load(it: &Transaction, id: &str) -> Result<Self> {
+        let shown = || cairn_repo::truncate(id, 40).to_owned();
+        match it.sessions_named(&id.trim().to_ascii_lowercase())?.as_slice() {
+            [one] if !id.trim().is_empty() => Ok(serde_json::from_str(one)?),
+            [_, _] if !id.trim().is_empty() => Err(Error::Ambiguous(shown())),
+            _ => Err(Error::NoSession(shown())),
+        }
+    }
+
+    pub(crate) fn change(
+        it: &Transaction,
+        id: &str,
+        change: impl FnOnce(&mut Self),
+    ) -> Result<Self> {
+        let mut session = Self::load(it, id)?;
+        change(&mut session);
+        session.save(it)?;
+        Ok(session)
+    }
+
+    pub(crate) fn save(&mut self, it: &Transaction) -> Result<()> {
+        self.updated_at = now();
+        let Self { id, starter, home, tokens, .. } = &*self;
+        let keys = SessionKeys { id, lineage: &self.lineage(), starter, home, tokens: *tokens };
+        Ok(it.save_session(keys, &serde_json::to_string(self)?)?)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Running => "running",
+            Self::WaitingForInput => "waiting for input",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
+/// `bytes` unpredictable bytes, in hexadecimal.
+pub fn new_id(bytes: usize) -> Result<String> {
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).map_err(|cause| Error::Io {
+        action: "get random numbers",
+        cause: io::Error::other(cause.to_string()),
+    })?;
+    Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+pub(crate) fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}

@@ -1,0 +1,55 @@
+//! Wakes the threads that wait for a change, so that none has to poll.
+
+use std::{
+    sync::{
+        Arc, Mutex, PoisonError, Weak,
+        mpsc::{self, Receiver, SyncSender},
+    },
+    time::Instant,
+};
+
+#[derive(Default)]
+pub(crate) struct Signals(Mutex<Vec<Weak<Interest>>>);
+
+struct Interest {
+    topics: Vec<String>,
+    bell: SyncSender<()>,
+}
+
+pub(crate) struct Subscription {
+    _interest: Arc<Interest>,
+    bell: Receiver<()>,
+}
+
+impl Signals {
+    pub(crate) fn subscribe(&self, topics: Vec<String>) -> Subscription {
+        let (sender, bell) = mpsc::sync_channel(1);
+        let interest = Arc::new(Interest { topics, bell: sender });
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|it| it.strong_count() > 0);
+        all.push(Arc::downgrade(&interest));
+        Subscription { _interest: interest, bell }
+    }
+
+    /// With no topic, it wakes everyone.
+    pub(crate) fn ring(&self, topic: Option<&str>) {
+        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for interest in all.iter().filter_map(Weak::upgrade) {
+            if topic.is_none_or(|topic| interest.topics.iter().any(|it| it == topic)) {
+                let _ = interest.bell.try_send(());
+            }
+        }
+    }
+}
+
+impl Subscription {
+    /// It returns at once if there has been a ring since the last wait.
+    pub(crate) fn wait(&self, deadline: Option<Instant>) {
+        let _ = match deadline {
+            Some(deadline) => {
+                self.bell.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+            }
+            None => self.bell.recv().ok(),
+        };
+    }
+}

@@ -1,0 +1,151 @@
+//! A session's events, the messages on their way to it, and what it waits for.
+
+use std::ops::ControlFlow;
+
+use rusqlite::{Row, params, params_from_iter};
+
+use crate::{Among, Error, Result, Transaction, sessions::AMONG};
+
+/// More would only slow a search: what the index finds is checked anyway.
+const MAX_TRIGRAMS: usize = 40;
+
+#[derive(Clone, Debug)]
+pub struct StoredEvent {
+    pub id: i64,
+    pub made_at: i64,
+    pub body: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredInteraction {
+    pub id: String,
+    pub session: String,
+    pub tool: String,
+    pub request: String,
+    pub answer: Option<String>,
+}
+
+impl Transaction<'_> {
+    /// It can be found by `words`.
+    pub fn add_event(
+        &self,
+        session: &str,
+        time: i64,
+        is_checkpoint: bool,
+        body: &str,
+        words: &str,
+    ) -> Result<i64> {
+        let sql = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?)";
+        self.execute(sql, params![session, time, is_checkpoint, body])?;
+        let id = self.0.last_insert_rowid();
+        if !words.is_empty() {
+            self.execute(
+                "INSERT INTO event_words (rowid, text) VALUES (?, ?)",
+                params![id, words],
+            )?;
+        }
+        Ok(id)
+    }
+
+    pub fn events(&self, session: &str, after: i64, count: u32) -> Result<Vec<StoredEvent>> {
+        let sql = "SELECT * FROM events WHERE session = ? AND id > ? ORDER BY id LIMIT ?";
+        self.all(sql, params![session, after, count], read_event)
+    }
+
+    /// The id of its last event, or of its last checkpoint. 0 if there is none.
+    pub fn last_event(&self, session: &str, only_checkpoints: bool) -> Result<i64> {
+        let sql = "SELECT id FROM events WHERE session = ? AND is_checkpoint >= ? ORDER BY id DESC";
+        Ok(self.one(sql, params![session, only_checkpoints], |row| row.get(0))?.unwrap_or_default())
+    }
+
+    /// Shows `visit` the events that may have all of `words`, each with its session, newest first.
+    pub fn search_events(
+        &self,
+        among: &Among,
+        words: &[String],
+        mut visit: impl FnMut(String, StoredEvent) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let trigrams = words.iter().flat_map(|word| {
+            let letters: Vec<char> = word.chars().collect();
+            letters.windows(3).map(String::from_iter).collect::<Vec<_>>()
+        });
+        let query: Vec<String> = trigrams
+            .take(MAX_TRIGRAMS)
+            .map(|it| format!("\"{}\"", it.replace('"', "\"\"")))
+            .collect();
+        let (source, condition) = match query.is_empty() {
+            true => ("events", "?6 = '' ORDER BY events.id DESC"),
+            false => (
+                "event_words CROSS JOIN events ON events.id = event_words.rowid",
+                "event_words MATCH ?6 ORDER BY event_words.rowid DESC",
+            ),
+        };
+        let sql = format!(
+            "SELECT events.* FROM {source} CROSS JOIN sessions ON sessions.id = events.session WHERE {AMONG} AND {condition}"
+        );
+        let mut search = || {
+            let mut statement = self.0.prepare_cached(&sql)?;
+            let mut rows = statement.query(params_from_iter(among.values(query.join(" "))))?;
+            while let Some(row) = rows.next()? {
+                if visit(row.get("session")?, read_event(row)?).is_break() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        search().map_err(Error::Query)
+    }
+
+    pub fn add_to_inbox(&self, session: &str, steers: bool, body: &str) -> Result<()> {
+        self.execute("INSERT INTO inbox VALUES (NULL, ?, ?, ?)", params![session, steers, body])
+            .map(drop)
+    }
+
+    /// Oldest first.
+    pub fn inbox(&self, session: &str, only_steering: bool) -> Result<Vec<String>> {
+        let sql = "SELECT body FROM inbox WHERE session = ? AND steers >= ? ORDER BY id";
+        self.all(sql, params![session, only_steering], |row| row.get(0))
+    }
+
+    pub fn clear_inbox(&self, session: &str, only_steering: bool) -> Result<()> {
+        self.execute(
+            "DELETE FROM inbox WHERE session = ? AND steers >= ?",
+            params![session, only_steering],
+        )
+        .map(drop)
+    }
+
+    pub fn save_interaction(&self, interaction: &StoredInteraction) -> Result<()> {
+        let StoredInteraction { id, session, tool, request, answer } = interaction;
+        let sql = "INSERT INTO interactions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET answer = ?5";
+        self.execute(sql, params![id, session, tool, request, answer]).map(drop)
+    }
+
+    /// Those of a session and of all below it, oldest first.
+    pub fn interactions(&self, lineage: &str) -> Result<Vec<StoredInteraction>> {
+        let sql = "SELECT interactions.* FROM sessions JOIN interactions ON session = sessions.id
+            WHERE lineage >= ?1 AND lineage < ?1 || '~' ORDER BY interactions.rowid";
+        self.all(sql, [lineage], |row| {
+            Ok(StoredInteraction {
+                id: row.get(0)?,
+                session: row.get(1)?,
+                tool: row.get(2)?,
+                request: row.get(3)?,
+                answer: row.get(4)?,
+            })
+        })
+    }
+
+    pub fn delete_interaction(&self, id: &str) -> Result<()> {
+        self.execute("DELETE FROM interactions WHERE id = ?", [id]).map(drop)
+    }
+
+    pub fn delete_interactions(&self, session: &str, keeps_answered: bool) -> Result<()> {
+        let sql = "DELETE FROM interactions WHERE session = ? AND NOT (? AND answer IS NOT NULL)";
+        self.execute(sql, params![session, keeps_answered]).map(drop)
+    }
+}
+
+fn read_event(row: &Row) -> rusqlite::Result<StoredEvent> {
+    Ok(StoredEvent { id: row.get("id")?, made_at: row.get("made_at")?, body: row.get("body")? })
+}

@@ -1,0 +1,169 @@
+//! Sessions, the turns in which they could write, and worktrees.
+
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+
+use rusqlite::{ToSql, params};
+
+use crate::{
+    Result, Transaction,
+    columns::{blob, path_at},
+};
+
+/// Takes the first five parameters, from [`Among::values`].
+pub(crate) const AMONG: &str = "(?1 IS NULL OR starter = ?1)
+    AND (?2 IS NULL OR lineage > ?2 AND lineage < ?2 || '~')
+    AND (?3 IS NULL OR home = ?3 OR substr(home, 1, length(?4)) = ?4)
+    AND (?5 IS NULL OR EXISTS (SELECT 1 FROM touched WHERE touched.session = sessions.id
+        AND (path = ?5 OR substr(path, -length(?5) - 1) = '/' || ?5)))";
+
+pub struct SessionKeys<'a> {
+    pub id: &'a str,
+    pub lineage: &'a str,
+    pub starter: &'a str,
+    pub home: &'a Path,
+    pub tokens: usize,
+}
+
+/// Which sessions are meant. What is `None` leaves none out.
+#[derive(Clone, Debug, Default)]
+pub struct Among {
+    pub starter: Option<String>,
+    /// The lineage of a session that they descend from.
+    pub below: Option<String>,
+    /// Their home is this, or is inside it.
+    pub folder: Option<PathBuf>,
+    /// The end of the path of a file that they changed.
+    pub touched: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredTurn {
+    pub id: i64,
+    pub session: String,
+    pub folder: PathBuf,
+    pub before: String,
+    pub after: Option<String>,
+    pub is_doubtful: bool,
+    pub inside: Option<i64>,
+}
+
+impl Among {
+    pub(crate) fn values(&self, last: impl ToSql + 'static) -> [Box<dyn ToSql>; 6] {
+        let folder = self.folder.as_deref().map(|it| blob(it).to_vec());
+        let inside = folder.clone().map(|mut it| {
+            it.extend((it.last() != Some(&(MAIN_SEPARATOR as u8))).then_some(MAIN_SEPARATOR as u8));
+            it
+        });
+        let Self { starter, below, touched, .. } = self.clone();
+        [
+            Box::new(starter),
+            Box::new(below),
+            Box::new(folder),
+            Box::new(inside),
+            Box::new(touched),
+            Box::new(last),
+        ]
+    }
+}
+
+impl Transaction<'_> {
+    pub fn save_session(&self, keys: SessionKeys, details: &str) -> Result<()> {
+        let SessionKeys { id, lineage, starter, home, tokens } = keys;
+        let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, (SELECT ifnull(max(recency), 0) + 1 FROM sessions), ?6)
+            ON CONFLICT (id) DO UPDATE SET tokens = ?5, recency = excluded.recency, details = ?6";
+        self.execute(sql, params![id, lineage, starter, blob(home), tokens as i64, details])
+            .map(drop)
+    }
+
+    /// The details of up to two whose ids start so.
+    pub fn sessions_named(&self, start: &str) -> Result<Vec<String>> {
+        let sql = "SELECT details FROM sessions WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2";
+        self.all(sql, [start], |row| row.get(0))
+    }
+
+    /// Their details, the last changed first.
+    pub fn sessions(&self, among: &Among, count: u32) -> Result<Vec<String>> {
+        let sql =
+            format!("SELECT details FROM sessions WHERE {AMONG} ORDER BY recency DESC LIMIT ?6");
+        self.all(&sql, rusqlite::params_from_iter(among.values(count)), |row| row.get(0))
+    }
+
+    /// The details of a session and of all below it, parents first.
+    pub fn family(&self, lineage: &str) -> Result<Vec<String>> {
+        let sql = "SELECT details FROM sessions WHERE lineage >= ?1 AND lineage < ?1 || '~' ORDER BY lineage";
+        self.all(sql, [lineage], |row| row.get(0))
+    }
+
+    pub fn family_tokens(&self, lineage: &str) -> Result<usize> {
+        let sql = "SELECT ifnull(sum(tokens), 0) FROM sessions WHERE lineage >= ?1 AND lineage < ?1 || '~'";
+        Ok(self.one(sql, [lineage], |row| row.get::<_, i64>(0))?.unwrap_or_default() as usize)
+    }
+
+    /// With all that belongs to it.
+    pub fn delete_session(&self, id: &str) -> Result<()> {
+        self.execute("DELETE FROM sessions WHERE id = ?", [id]).map(drop)
+    }
+
+    pub fn add_touched(&self, session: &str, path: &str) -> Result<()> {
+        self.execute("INSERT OR IGNORE INTO touched VALUES (?, ?)", [session, path]).map(drop)
+    }
+
+    pub fn touched(&self, session: &str) -> Result<Vec<String>> {
+        self.all("SELECT path FROM touched WHERE session = ?", [session], |row| row.get(0))
+    }
+
+    pub fn add_turn(&self, session: &str, folder: &Path, before: &str) -> Result<i64> {
+        let sql = "INSERT INTO turns VALUES (NULL, ?, ?, ?, NULL, FALSE, NULL, NULL)";
+        self.execute(sql, params![session, blob(folder), before])?;
+        Ok(self.0.last_insert_rowid())
+    }
+
+    pub fn end_turn(
+        &self,
+        id: i64,
+        after: &str,
+        is_doubtful: bool,
+        inside: Option<i64>,
+    ) -> Result<()> {
+        let sql = "UPDATE turns SET after = ?, is_doubtful = ?, inside = ? WHERE id = ?";
+        self.execute(sql, params![after, is_doubtful, inside, id]).map(drop)
+    }
+
+    /// Those of a session and of all below it that stand, newest first. One stands again if the
+    /// change that undid it has been undone.
+    pub fn standing_turns(&self, lineage: &str) -> Result<Vec<StoredTurn>> {
+        let sql = "SELECT turns.* FROM turns JOIN sessions ON sessions.id = session
+            WHERE lineage >= ?1 AND lineage < ?1 || '~' AND before IS NOT after
+            AND (undone_by IS NULL OR (SELECT state FROM changes WHERE changes.id = undone_by) = 'undone')
+            ORDER BY turns.id DESC";
+        self.all(sql, [lineage], |row| {
+            Ok(StoredTurn {
+                id: row.get("id")?,
+                folder: path_at(row, "folder")?,
+                before: row.get("before")?,
+                after: row.get("after")?,
+                is_doubtful: row.get("is_doubtful")?,
+                inside: row.get("inside")?,
+                session: row.get("session")?,
+            })
+        })
+    }
+
+    pub fn mark_turn_undone(&self, id: i64, change: i64) -> Result<()> {
+        self.execute("UPDATE turns SET undone_by = ? WHERE id = ?", [change, id]).map(drop)
+    }
+
+    pub fn save_worktree(&self, name: &str, details: &str) -> Result<()> {
+        let sql = "INSERT INTO worktrees VALUES (?1, ?2) ON CONFLICT DO UPDATE SET details = ?2";
+        self.execute(sql, [name, details]).map(drop)
+    }
+
+    /// Their details, oldest first.
+    pub fn worktrees(&self) -> Result<Vec<String>> {
+        self.all("SELECT details FROM worktrees ORDER BY rowid", [], |row| row.get(0))
+    }
+
+    pub fn delete_worktree(&self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM worktrees WHERE name = ?", [name]).map(drop)
+    }
+}

@@ -1,0 +1,92 @@
+//! A model that does as the user's message spells out. It answers by content, so any number of
+//! sessions can share it, and so can real agents, which make requests of their own.
+//!
+//! The last block of such lines is the script. The number of tool results since says where it is.
+//!
+//! - `@call TOOL JSON` calls the offered tool whose name ends so.
+//! - `@say TEXT` ends the turn. Past the script's end it says `Done: ` and the last result.
+//! - `@count WORD` says how often the conversation has the word before the script.
+//! - `@hang` starts an answer and never finishes it.
+//! - `@delay MILLISECONDS` slows each answer.
+
+use std::{thread, time::Duration};
+
+use serde_json::Value;
+
+use crate::{Received, Script};
+
+const DIRECTIVES: [&str; 5] = ["@call ", "@say ", "@count ", "@hang", "@delay "];
+
+pub fn puppet(request: &Received) -> Script {
+    let (mut script, mut results, mut before) = (Vec::new(), Vec::new(), String::new());
+    let mut heard = String::new();
+    for (message, text) in request.messages().iter().zip(request.texts()) {
+        let own = if message["role"] == "user" { last_script(&own_words(message)) } else { vec![] };
+        if !own.is_empty() {
+            (script, results, before) = (own, Vec::new(), heard.clone());
+        } else if is_result(message) {
+            results.push(text.clone());
+        }
+        heard += &text;
+    }
+    if let Some(delay) = script.first().and_then(|line| line.strip_prefix("@delay ")) {
+        thread::sleep(Duration::from_millis(delay.parse().expect("milliseconds")));
+        script.remove(0);
+    }
+    let line = script.get(results.len()).map_or("", String::as_str);
+    match line.split_once(' ').unwrap_or((line, "")) {
+        ("@say", text) => Script::text(text),
+        ("@count", word) => Script::text(format!("Heard {} times", before.matches(word).count())),
+        ("@hang", _) => Script { stalls: true, ..Script::text("Let me think ") },
+        ("@call", call) if request.has_tools() => {
+            let (name, arguments) = call.split_once(' ').unwrap_or((call, "{}"));
+            let arguments = serde_json::from_str(arguments).expect("JSON arguments");
+            let offered = find_tool(&request.body["tools"], name);
+            let (namespace, name) = offered.unwrap_or((None, name.to_owned()));
+            Script { namespace, ..Script::calls(&[(&name, arguments)]) }
+        }
+        _ => Script::text(format!("Done: {}", results.last().map_or("", String::as_str))),
+    }
+}
+
+fn last_script(text: &str) -> Vec<String> {
+    let is_directive = |line: &&str| DIRECTIVES.iter().any(|start| line.starts_with(start));
+    let from_end = text.lines().rev().skip_while(|line| !is_directive(line));
+    let mut lines: Vec<String> = from_end.take_while(is_directive).map(str::to_owned).collect();
+    lines.reverse();
+    lines
+}
+
+fn parts(message: &Value) -> impl Iterator<Item = &Value> {
+    ["content", "parts"].into_iter().filter_map(|key| message[key].as_array()).flatten()
+}
+
+/// Without the tool results that some formats put in the user's message.
+fn own_words(message: &Value) -> String {
+    let texts = parts(message).filter_map(|part| part["text"].as_str());
+    texts.chain(message["content"].as_str()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn is_result(message: &Value) -> bool {
+    message["role"] == "tool"
+        || message["type"] == "function_call_output"
+        || parts(message)
+            .any(|part| part["type"] == "tool_result" || part.get("functionResponse").is_some())
+}
+
+/// Gives its namespace and its name. `cairn_read_file` finds that tool however an agent spells it.
+fn find_tool(tools: &Value, wanted: &str) -> Option<(Option<String>, String)> {
+    let mut offered = Vec::new();
+    for tool in tools.as_array()? {
+        match tool["tools"].as_array().or(tool["functionDeclarations"].as_array()) {
+            Some(all) => offered.extend(all.iter().map(|it| (tool["name"].as_str(), &it["name"]))),
+            None => offered.push((None, &tool.get("function").unwrap_or(tool)["name"])),
+        }
+    }
+    offered.into_iter().find_map(|(namespace, name)| {
+        let name = name.as_str()?;
+        let whole = format!("{}_{name}", namespace.unwrap_or_default()).replace("__", "_");
+        let is_meant = name == wanted || whole.ends_with(&format!("mcp_{wanted}"));
+        is_meant.then(|| (namespace.map(str::to_owned), name.to_owned()))
+    })
+}

@@ -1,0 +1,84 @@
+//! Knows when the engine is idle, and when it has been told to stop.
+
+use std::{
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use cairn_engine::Host;
+use tokio::sync::Notify;
+
+pub(crate) struct Activity {
+    host: Arc<Host>,
+    state: Mutex<State>,
+    changed: Condvar,
+    pub(crate) closed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    open_requests: usize,
+    changes: u64,
+    is_closed: bool,
+}
+
+/// An open request.
+pub(crate) struct Busy(Arc<Activity>);
+
+impl Activity {
+    pub(crate) fn new(host: Arc<Host>) -> Arc<Self> {
+        Arc::new(Self {
+            host,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            closed: Notify::new(),
+        })
+    }
+
+    /// `None` once it is closing.
+    pub(crate) fn begin(self: &Arc<Self>) -> Option<Busy> {
+        let mut state = Some(self.state()).filter(|it| !it.is_closed)?;
+        state.open_requests += 1;
+        Some(Busy(self.clone()))
+    }
+
+    /// Says whether it did.
+    pub(crate) fn close(&self, only_if_idle: bool) -> bool {
+        self.close_in(self.state(), only_if_idle)
+    }
+
+    /// Only a request can start a session's work, so a quiet spell after the last has ended is idleness.
+    pub(crate) fn close_after(&self, idle: Duration) {
+        loop {
+            self.host.sessions.await_rest();
+            let state = self.changed.wait_while(self.state(), |it| it.open_requests > 0);
+            let state = state.unwrap_or_else(PoisonError::into_inner);
+            let seen = state.changes;
+            let waited = self.changed.wait_timeout_while(state, idle, |it| it.changes == seen);
+            let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            if state.changes == seen && self.close_in(state, true) {
+                return;
+            }
+        }
+    }
+
+    fn close_in(&self, mut state: MutexGuard<State>, only_if_idle: bool) -> bool {
+        if !only_if_idle || state.open_requests == 0 && self.host.sessions.runs().is_empty() {
+            state.is_closed = true;
+            self.closed.notify_one();
+        }
+        state.is_closed
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let mut state = self.0.state();
+        (state.open_requests, state.changes) = (state.open_requests - 1, state.changes + 1);
+        self.0.changed.notify_all();
+    }
+}

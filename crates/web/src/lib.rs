@@ -1,0 +1,47 @@
+//! The background engine's HTTP server, and the way to it. Internal to Cairn: no public API.
+//!
+//! There is one engine for each data folder. It holds a lock there for as long as it lives, and
+//! leaves a card with its port and the user's token. A [`Client`] reads the card, or starts an
+//! engine if nobody holds the lock.
+
+mod activity;
+mod card;
+mod client;
+mod platform;
+mod server;
+
+use std::io;
+
+pub use card::{Card, Lodge};
+pub use client::{BACKGROUND_ARGUMENTS, Client, SessionClient};
+pub use platform::detach;
+pub use server::Server;
+
+/// Takes a relayed call.
+const CALL: &str = "/call";
+const STOP: &str = "/stop";
+const STOP_IF_IDLE: &str = "/stop-if-idle";
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the engine is running already; `cairn serve --stop` ends it")]
+    AlreadyRunning,
+    #[error("the background engine did not start: {0}")]
+    NotStarted(String),
+    #[error("the background engine (process {0}) does not answer; end that process, and try again")]
+    Unresponsive(u32),
+    #[error(
+        "the background engine ended before it answered; `cairn sessions` shows how things stand"
+    )]
+    Lost,
+    #[error("the background engine refused the request, with status {0}")]
+    Refused(u16),
+    #[error("this runs as a session whose turn is over; outside an agent, unset CAIRN_SESSION")]
+    TurnOver,
+    #[error("cannot reach or run the background engine: {0}")]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Engine(#[from] cairn_engine::Error),
+}

@@ -1,0 +1,42 @@
+//! What differs between operating systems.
+
+pub use system::detach;
+pub(crate) use system::{start_detached, terminated};
+
+#[cfg(unix)]
+mod system {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    /// Leaves the terminal, so that neither its closing nor its Ctrl-C reaches this process.
+    pub fn detach() {
+        let _ = rustix::process::setsid();
+    }
+
+    /// The new process does that itself.
+    pub(crate) fn start_detached(_command: &mut std::process::Command) {}
+
+    pub(crate) async fn terminated() {
+        match signal(SignalKind::terminate()) {
+            Ok(mut signals) => drop(signals.recv().await),
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+#[cfg(windows)]
+mod system {
+    use std::os::windows::process::CommandExt;
+
+    const NEW_GROUP_WITHOUT_WINDOW: u32 = 0x0200 | 0x0800_0000;
+
+    /// It is decided when the process is started.
+    pub fn detach() {}
+
+    pub(crate) fn start_detached(command: &mut std::process::Command) {
+        command.creation_flags(NEW_GROUP_WITHOUT_WINDOW);
+    }
+
+    pub(crate) async fn terminated() {
+        std::future::pending().await
+    }
+}
