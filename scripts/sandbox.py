@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 TARGET = Path(__file__).resolve().parent.parent / "target"
@@ -19,10 +19,12 @@ DJANGO = "5.2"
 class Sandbox:
     root: Path
     home: Path
+    variables: dict[str, str] = field(default_factory=dict)
 
     @property
     def environment(self) -> dict[str, str]:
-        return {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.home)}
+        own = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.home)}
+        return own | self.variables
 
     def run(self, *command: str, may_fail: bool = False, **variables: str) -> str:
         environment = self.environment | variables
