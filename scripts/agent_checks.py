@@ -18,6 +18,7 @@ from pathlib import Path
 import offline_agents
 from puppet import cairn, call, serving, wait_until
 from sandbox import CAIRN, Sandbox, in_folder, run_checks
+from terminal_checks import talk_in_a_terminal
 
 
 def command(agent: str, line: str) -> str:
@@ -153,7 +154,9 @@ def main() -> int:
         project.make_repository()
         checks = [named(check, agent) for agent in agents for check in (drive, steer_and_explore)]
         try:
-            return run_checks(project, [*checks, ask_with_only_claude, lapsed_login])
+            return run_checks(
+                project, [*checks, ask_with_only_claude, lapsed_login, talk_in_a_terminal]
+            )
         finally:
             project.run(CAIRN, "serve", "--stop")
 

@@ -12,6 +12,7 @@ impl HiddenInput {
 
 impl Drop for HiddenInput {
     fn drop(&mut self) {
+        discard_typing();
         set_echo(true);
     }
 }
@@ -28,3 +29,9 @@ fn set_echo(is_on: bool) {
 /// There the secret shows; `cairn sessions respond ID -` reads one from a pipe.
 #[cfg(not(unix))]
 fn set_echo(_is_on: bool) {}
+
+/// What was typed for one question must not answer the next.
+pub(crate) fn discard_typing() {
+    #[cfg(unix)]
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+}

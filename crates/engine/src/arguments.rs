@@ -134,6 +134,11 @@ fn conform_object(
     for (written, value) in fields {
         // The names in such a table are the writer's own.
         if let Some(Value::Object(entry)) = schema.get("additionalProperties") {
+            // Several choices, where a model answers a question.
+            let items = value.as_array().filter(|_| what == Conformer::Arguments);
+            let words =
+                items.and_then(|it| it.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
+            let value = words.map(|it| it.join("; ").into()).unwrap_or(value);
             conformed
                 .insert(written.clone(), conform_value(what, value, entry, &inside(&written))?);
             continue;

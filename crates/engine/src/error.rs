@@ -27,8 +27,8 @@ pub enum Error {
     Relayed(String),
     #[error("{0}")]
     EngineLost(String),
-    #[error("the role {} may {}, so it may not change {path}", role.name(), if *role == Role::Design { "write only Markdown under docs/" } else { "write nothing" })]
-    OutsideRole { role: Role, path: String },
+    #[error("the role {} may {}, so it may not change {path}", role.name(), if *role == Role::Design { format!("write only Markdown under docs/ in {}", folder.display()) } else { "write nothing".into() })]
+    OutsideRole { role: Role, folder: PathBuf, path: String },
     #[error(
         "its folder is gone ({cause}); if that was a worktree, `cairn worktrees unbind {session}` moves it to your checkout"
     )]

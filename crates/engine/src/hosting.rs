@@ -236,7 +236,7 @@ impl Visitor {
             return serve(&call, arguments);
         }
         let mut answer = call.run_tool(&operation, arguments)?;
-        answer.text = self.host.sessions.without_secrets(&answer.text);
+        self.working.iter().for_each(|it| answer.text = it.run.secrets.remove_from(&answer.text));
         Ok(serde_json::to_value(answer)?)
     }
 }

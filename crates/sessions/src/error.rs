@@ -26,7 +26,7 @@ pub enum Error {
         "{0} sessions are at work together already, which is the limit; wait for one, or stop one"
     )]
     TooMany(usize),
-    #[error("{0} waits for no such answer; it may have been answered already")]
+    #[error("session {0} waits for no such answer; it may have been answered already")]
     NotAsked(String),
     #[error("there are several things to answer, so name one: {0}")]
     WhichInteraction(String),

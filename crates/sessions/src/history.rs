@@ -64,7 +64,10 @@ impl Sessions {
             _ => None,
         };
         fork.text = events.iter().rev().find_map(said).unwrap_or_default();
-        (fork.status, fork.created_at) = (Status::Completed, now());
+        let past = conversation(events.iter().map(|it| it.event.clone()), "", &[]);
+        let is_mid_turn = !matches!(past.last(), Some(Message::Assistant(_)));
+        (fork.status, fork.created_at) =
+            (if is_mid_turn { Status::Cancelled } else { Status::Completed }, now());
         self.store.write(|it| {
             fork.save(it)?;
             events.iter().try_for_each(|one| one.event.append_at(it, &fork.id, one.made_at))?;

@@ -136,13 +136,14 @@ impl Request {
     fn interpret_verdict(&self, text: &str) -> Result<Answer> {
         let (word, rest) =
             text.trim().split_once([' ', ',', ':', '\n']).unwrap_or((text.trim(), ""));
-        match (word.to_lowercase().as_str(), rest.trim()) {
+        match (word.to_lowercase().trim_end_matches(['.', '!']), rest.trim()) {
             ("y" | "yes" | "allow" | "approve" | "accept", "") => Ok(Answer::Allowed),
             ("a" | "always" | "accept_for_session", "") if self.can_be_always_allowed() => {
                 Ok(Answer::AlwaysAllowed)
             }
             ("n" | "no" | "deny" | "refuse" | "reject" | "decline", note) => {
-                Ok(Answer::Refused(note.to_owned()))
+                // Without its first word, "no need for that" would say the opposite.
+                Ok(Answer::Refused(if note.is_empty() { "" } else { text.trim() }.to_owned()))
             }
             _ => Err(Error::BadResponse(format!(
                 "answer `yes`, {}or `no`, after which you may say what to do instead",

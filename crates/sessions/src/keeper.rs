@@ -7,16 +7,10 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
-use cairn_repo::{Cancellation, REDACTION_MARKER};
-use cairn_store::{Store, Transaction};
-use serde_json::Value;
+use cairn_repo::Cancellation;
+use cairn_store::Store;
 
-use crate::{Error, Event, Result, Run, Session, signals::Signals};
-
-/// To blank out a shorter one would garble everything, and give it away.
-const MIN_SECRET_BYTES: usize = 4;
-/// In an event, the values that say what it is.
-const STRUCTURE: [&str; 5] = ["kind", "type", "status", "answer", "interaction_id"];
+use crate::{Error, Event, Result, Run, Secrets, Session, signals::Signals};
 
 pub struct Sessions {
     pub(crate) store: Arc<Store>,
@@ -27,7 +21,8 @@ pub struct Sessions {
     live: Mutex<HashMap<String, Arc<Run>>>,
     /// Why a session stopped, where even that could not be stored.
     pub(crate) unrecorded: Mutex<HashMap<String, String>>,
-    secrets: Mutex<Vec<String>>,
+    /// For each tree.
+    secrets: Mutex<HashMap<String, Arc<Secrets>>>,
     pub(crate) signals: Signals,
     pub(crate) closing: Cancellation,
 }
@@ -81,9 +76,8 @@ impl Sessions {
 
     /// For an idle session, which reads it with its next message.
     pub fn inform(&self, id: &str, text: String) -> Result<()> {
-        self.store.write(|it| {
-            self.append(it, id, &Event::Message { from: crate::OWN_VOICE.to_owned(), text })
-        })
+        self.store
+            .write(|it| Event::Message { from: crate::OWN_VOICE.to_owned(), text }.append(it, id))
     }
 
     pub fn run_of(&self, id: &str) -> Option<Arc<Run>> {
@@ -117,53 +111,8 @@ impl Sessions {
         let _ = fs::remove_dir_all(id.map_or(self.scratch.clone(), |id| self.scratch.join(id)));
     }
 
-    /// From now on it is blanked out of all that is stored or streamed.
-    pub fn keep_secret(&self, secret: &str) {
-        let mut secrets = locked(&self.secrets);
-        if secret.len() >= MIN_SECRET_BYTES && !secrets.iter().any(|it| it == secret) {
-            secrets.push(secret.to_owned());
-        }
-    }
-
-    pub fn without_secrets(&self, text: &str) -> String {
-        locked(&self.secrets)
-            .iter()
-            .fold(text.to_owned(), |text, it| text.replace(it, REDACTION_MARKER))
-    }
-
-    /// Of a text that is still coming, what can be shown: its end may be the start of a secret.
-    pub(crate) fn safe_start(&self, text: &str) -> String {
-        let mut text = self.without_secrets(text);
-        let begun = |secret: &String| {
-            (1..secret.len()).rfind(|at| secret.get(..*at).is_some_and(|it| text.ends_with(it)))
-        };
-        let held = locked(&self.secrets).iter().filter_map(begun).max();
-        text.truncate(text.len() - held.unwrap_or(0));
-        text
-    }
-
-    pub(crate) fn append(&self, it: &Transaction, session: &str, event: &Event) -> Result<()> {
-        serde_json::from_value::<Event>(self.cleaned(event)?)?.append(it, session)
-    }
-
-    pub(crate) fn cleaned(&self, record: &impl serde::Serialize) -> Result<Value> {
-        let mut value = serde_json::to_value(record)?;
-        self.blank_out(&mut value);
-        Ok(value)
-    }
-
-    fn blank_out(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = self.without_secrets(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.blank_out(item)),
-            Value::Object(fields) => {
-                let free = fields.iter_mut().filter(|(name, value)| {
-                    !(value.is_string() && STRUCTURE.contains(&name.as_str()))
-                });
-                free.for_each(|(_, value)| self.blank_out(value));
-            }
-            _ => {}
-        }
+    pub(crate) fn secrets_of(&self, session: &Session) -> Arc<Secrets> {
+        locked(&self.secrets).entry(session.tree().to_owned()).or_default().clone()
     }
 
     pub(crate) fn live(&self) -> MutexGuard<'_, HashMap<String, Arc<Run>>> {

@@ -5,6 +5,7 @@
 //! thread and a [`Run`]; what a turn does is a [`Work`] that the caller supplies. A session that
 //! is stored as running and has no run was interrupted, so a crash needs no repair.
 
+mod asking;
 mod conversation;
 mod error;
 mod event;
@@ -14,6 +15,7 @@ mod keeper;
 mod lifecycle;
 mod report;
 mod run;
+mod secrets;
 mod session;
 mod signals;
 
@@ -26,4 +28,5 @@ pub use keeper::Sessions;
 pub use lifecycle::{Input, Start, Work};
 pub use report::{Report, Update};
 pub use run::{Ending, Run};
+pub use secrets::Secrets;
 pub use session::{Role, Session, Status, new_id};

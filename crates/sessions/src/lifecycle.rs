@@ -1,7 +1,6 @@
 //! Starting, waking and stopping sessions.
 
 use std::{
-    fs,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     thread,
@@ -11,8 +10,8 @@ use std::{
 use cairn_store::Transaction;
 
 use crate::{
-    Answer, Ending, Error, Event, Request, Responder, Response, Result, Run, Session, Sessions,
-    Status, keeper::locked, session::now,
+    Ending, Error, Event, Responder, Response, Result, Run, Session, Sessions, Status,
+    keeper::locked, session::now,
 };
 
 /// For runs to end their children and take their last snapshot.
@@ -25,6 +24,8 @@ pub type Work = Box<dyn Fn(&Arc<Run>) -> Ending + Send>;
 pub struct Start {
     pub work: Work,
     pub stalls_after: Duration,
+    /// It also holds for a session that is at work already.
+    pub approves_commands: bool,
     /// How many may be at work in its tree, or for the outside client that started it.
     pub most_at_once: usize,
     pub counts_all_of_starter: bool,
@@ -86,9 +87,13 @@ impl Sessions {
             self.take_in(it, &session, input)?;
             Session::change(it, id, |it| (it.status, it.reason) = (Status::Running, None))
         })?;
+        run.iter().for_each(|run| run.approve_commands(start.approves_commands));
         match run {
             Some(run) if is_urgent => run.ask_to_pause(),
             Some(_) => {}
+            None if session.status == Status::Running => {
+                self.launch(&Session { status: Status::Interrupted, ..session.clone() }, start)?
+            }
             None => self.launch(&session, start)?,
         }
         self.signals.ring(Some(session.tree()));
@@ -171,63 +176,30 @@ impl Sessions {
     fn take_in(&self, it: &Transaction, session: &Session, input: Input) -> Result<()> {
         match input {
             Input::Message { from, text, steers } => {
-                let event = Event::Message { from, text: self.without_secrets(&text) };
+                let event = Event::Message { from, text };
+                // No call is left to take an answer, so the message stands in its place.
+                if self.run_of(&session.id).is_none() {
+                    it.delete_interactions(&session.id, true)?;
+                }
                 Ok(it.add_to_inbox(&session.id, steers, &serde_json::to_string(&event)?)?)
             }
             Input::Resume => Ok(()),
             Input::Compact => {
                 Session::change(it, &session.id, |it| it.wants_compaction = true).map(drop)
             }
-            Input::Response { interaction_id, response, responder, by } => {
-                let mut open = it.interactions(&session.lineage())?;
-                open.retain(|it| {
-                    it.answer.is_none()
-                        && it.session == session.id
-                        && interaction_id.as_ref().is_none_or(|id| *id == it.id)
-                });
-                let [interaction] = open.as_mut_slice() else {
-                    let ids: Vec<&str> = open.iter().map(|it| it.id.as_str()).collect();
-                    return Err(match ids.is_empty() {
-                        true => Error::NotAsked(format!("session {}", session.id)),
-                        false => Error::WhichInteraction(ids.join(", ")),
-                    });
-                };
-                let request: Request = serde_json::from_str(&interaction.request)?;
-                let mut answer = request.interpret(response, responder, &session.id)?;
-                self.set_secrets_aside(&session.id, &request, &mut answer)?;
-                interaction.answer = Some(serde_json::to_string(&answer)?);
-                it.save_interaction(interaction)?;
-                self.append(
-                    it,
-                    &session.id,
-                    &Event::Answered { interaction_id: interaction.id.clone(), by, answer },
-                )
-            }
+            Input::Response { interaction_id, response, responder, by } => self.store_response(
+                it,
+                session,
+                interaction_id.as_deref(),
+                response,
+                (responder, by),
+            ),
         }
-    }
-
-    fn set_secrets_aside(&self, id: &str, request: &Request, answer: &mut Answer) -> Result<()> {
-        let (Request::Questions { questions }, Answer::Answers(answers)) = (request, answer) else {
-            return Ok(());
-        };
-        for (_, text) in answers
-            .iter_mut()
-            .filter(|(id, _)| questions.iter().any(|it| it.secret && it.id == **id))
-        {
-            let path = self.scratch_of(id)?.join(format!("secret-{}", crate::new_id(4)?));
-            fs::write(&path, &text)
-                .map_err(|cause| Error::Io { action: "set the secret aside", cause })?;
-            self.keep_secret(text);
-            *text = format!(
-                "a secret, which commands can read from {} until the engine stops",
-                path.display()
-            );
-        }
-        Ok(())
     }
 
     fn launch(self: &Arc<Self>, session: &Session, start: Start) -> Result<()> {
         let run = Arc::new(Run::new(self.clone(), session, start.stalls_after));
+        run.approve_commands(start.approves_commands);
         locked(&self.unrecorded).remove(&run.id);
         self.live().insert(run.id.clone(), run.clone());
         let work = move || {
@@ -250,14 +222,13 @@ impl Sessions {
         let (status, reason) = match (run.fault(), ending) {
             (Some(fault), _) => (Status::Interrupted, Some(fault)),
             (_, Ending::Completed) => (Status::Completed, None),
-            (_, Ending::AsBefore) if before.0 != Status::Running => before,
-            (_, Ending::AsBefore) => (Status::Interrupted, None),
+            (_, Ending::AsBefore) => before,
             (_, Ending::Paused(why)) => (Status::WaitingForInput, Some(why)),
             _ if self.closing.check().is_err() => {
                 (Status::Interrupted, Some("the engine was stopped".to_owned()))
             }
             _ if run.cancellation.check().is_err() => (Status::Cancelled, None),
-            (_, Ending::Failed(why)) => (Status::Failed, Some(why)),
+            (_, Ending::Failed(why)) => (Status::Failed, Some(run.secrets.remove_from(&why))),
             (_, Ending::Cancelled) => (Status::Cancelled, None),
         };
         let goes_on = self.store.write(|it| {
@@ -288,7 +259,16 @@ impl Sessions {
         status: Status,
         reason: Option<&str>,
     ) -> Result<()> {
-        let reason = reason.map(|it| self.without_secrets(it));
+        let reason = reason.map(str::to_owned);
+        // After a stop they would come as a surprise. A first message stays, to be resumed with.
+        if status == Status::Cancelled && it.last_event(id, false)? > 0 {
+            for body in it.inbox(id, false)? {
+                let Event::Message { text, .. } = serde_json::from_str(&body)? else { continue };
+                Event::Warning { text: format!("it was stopped before it read this: {text}") }
+                    .append(it, id)?;
+            }
+            it.clear_inbox(id, false)?;
+        }
         if !matches!(status, Status::Interrupted | Status::WaitingForInput) {
             it.delete_interactions(id, false)?;
         }

@@ -156,7 +156,11 @@ impl Sessions {
 
     pub(crate) fn describe(&self, it: &Transaction, session: Session) -> Result<Report> {
         let (run, interactions) = (self.run_of(&session.id), self.surfaced(it, &session)?);
-        let is_asking = interactions.iter().any(|it| run.is_some() || it.session_id == session.id);
+        // One that was interrupted has to be resumed, whatever those below it are told.
+        let is_interrupted =
+            run.is_none() && matches!(session.status, Status::Running | Status::Interrupted);
+        let is_asking =
+            interactions.iter().any(|it| !is_interrupted || it.session_id == session.id);
         let (status, reason) = match session.status {
             _ if is_asking => (Status::WaitingForInput, None),
             Status::Running if run.is_none() => {
@@ -214,7 +218,9 @@ impl Sessions {
                 && Session::load(it, &stored.session)?
                     .parent()
                     .is_some_and(|id| self.run_of(id).is_some());
-            surfaced.extend((!is_parents).then_some(Interaction {
+            let is_granted =
+                self.run_of(&stored.session).is_some_and(|run| run.is_granted(&request));
+            surfaced.extend((!is_parents && !is_granted).then_some(Interaction {
                 interaction_id: stored.id,
                 session_id: stored.session,
                 request,

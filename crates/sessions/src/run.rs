@@ -8,11 +8,11 @@ use std::{
 
 use cairn_models::Message;
 use cairn_repo::Cancellation;
-use cairn_store::{StoredInteraction, Transaction};
+use cairn_store::Transaction;
 
 use crate::{
-    Answer, Error, Event, Request, Result, Role, Session, Sessions, Status,
-    conversation::conversation, keeper::locked, new_id, report::draft_topic,
+    Error, Event, Result, Role, Secrets, Session, Sessions, Status, conversation::conversation,
+    keeper::locked, report::draft_topic,
 };
 
 pub struct Run {
@@ -21,6 +21,7 @@ pub struct Run {
     pub folder: PathBuf,
     pub cancellation: Cancellation,
     pub sessions: Arc<Sessions>,
+    pub secrets: Arc<Secrets>,
     pub(crate) tree: String,
     pub(crate) lineage: String,
     pub(crate) starter: String,
@@ -33,6 +34,9 @@ struct State {
     draft: String,
     heard_at: Instant,
     should_pause: bool,
+    /// By `--yes`, which also holds for the sessions below it.
+    approves_commands: bool,
+    allows_commands: bool,
     /// The status before this turn, and its reason.
     before: (Status, Option<String>),
     /// Why something could not be stored.
@@ -56,6 +60,7 @@ impl Run {
             role: session.role,
             folder: session.folder.clone(),
             cancellation: sessions.closing.child(),
+            secrets: sessions.secrets_of(session),
             sessions,
             tree: session.tree().to_owned(),
             lineage: session.lineage(),
@@ -65,6 +70,8 @@ impl Run {
                 draft: String::new(),
                 heard_at: Instant::now(),
                 should_pause: false,
+                approves_commands: false,
+                allows_commands: session.allows_commands,
                 before: (session.status, session.reason.clone()),
                 fault: None,
             }),
@@ -82,7 +89,7 @@ impl Run {
             locked(&self.state).draft.clear();
         }
         self.write(is_intent, |it| {
-            let clean = |text: &str| self.sessions.without_secrets(text);
+            let event = self.secrets.cleaned(&event)?;
             match &event {
                 // The call is to ask again, and go on, once the engine is back.
                 Event::Result { .. }
@@ -97,17 +104,17 @@ impl Run {
                     return Ok(());
                 }
                 Event::Reply { reply, .. } if !reply.text.trim().is_empty() => {
-                    drop(Session::change(it, &self.id, |it| it.text = clean(&reply.text))?)
+                    drop(Session::change(it, &self.id, |it| it.text = reply.text.clone())?)
                 }
                 Event::Warning { text } => {
-                    drop(Session::change(it, &self.id, |it| it.warnings.push(clean(text)))?)
+                    drop(Session::change(it, &self.id, |it| it.warnings.push(text.clone()))?)
                 }
                 Event::Compacted { .. } => drop(Session::change(it, &self.id, |it| {
                     (it.conversation, it.context_tokens) = (None, 0)
                 })?),
                 _ => {}
             }
-            self.sessions.append(it, &self.id, &event)
+            event.append(it, &self.id)
         });
     }
 
@@ -132,9 +139,13 @@ impl Run {
 
     /// A session that waits for a busy child is not stalled, so its ancestors hear of it too.
     pub fn note_activity(&self) {
-        for run in self.lineage.split_terminator('/').filter_map(|id| self.sessions.run_of(id)) {
-            locked(&run.state).heard_at = Instant::now();
-        }
+        self.with_ancestors().iter().for_each(|run| locked(&run.state).heard_at = Instant::now());
+    }
+
+    /// For this session alone, and in all its later runs.
+    pub fn allow_commands(&self) {
+        locked(&self.state).allows_commands = true;
+        self.change(|session| session.allows_commands = true);
     }
 
     pub fn should_pause(&self) -> bool {
@@ -163,20 +174,6 @@ impl Run {
         has_taken
     }
 
-    /// For an agent that cannot be taken back to the call that asked. Gives what was answered.
-    pub fn drop_open_questions(&self) -> Result<Vec<(Request, Answer)>> {
-        self.sessions.store.write(|it| {
-            it.delete_interactions(&self.id, true)?;
-            let parse = |it: StoredInteraction| {
-                Ok((
-                    serde_json::from_str(&it.request)?,
-                    serde_json::from_str(&it.answer.unwrap_or_default())?,
-                ))
-            };
-            self.interactions(it)?.into_iter().map(parse).collect()
-        })
-    }
-
     pub fn conversation(&self, model: &str) -> Result<Vec<Message>> {
         let asking: Vec<String> = self
             .sessions
@@ -188,47 +185,23 @@ impl Run {
         Ok(conversation(self.sessions.since_checkpoint(&self.id)?, model, &asking))
     }
 
-    /// Waits for as long as it takes. If the same was asked before a restart, that answer counts.
-    /// `tool` must have done nothing yet, since it is run again if the engine stops meanwhile.
-    pub fn ask(&self, tool: &str, request: Request, cancellation: &Cancellation) -> Result<Answer> {
-        let (store, signals) = (&self.sessions.store, &self.sessions.signals);
-        let news = signals.subscribe(vec![self.tree.clone()]);
-        let text = self.sessions.cleaned(&request)?.to_string();
-        let id = store.write_durably(|it| {
-            if let Some(earlier) = self.interactions(it)?.into_iter().find(|it| it.request == text)
-            {
-                return Ok(earlier.id);
-            }
-            let id = new_id(3)?;
-            it.save_interaction(&StoredInteraction {
-                id: id.clone(),
-                session: self.id.clone(),
-                tool: tool.to_owned(),
-                request: text,
-                answer: None,
-            })?;
-            self.sessions
-                .append(it, &self.id, &Event::Asked { interaction_id: id.clone(), request })
-                .map(|()| id)
-        })?;
-        signals.ring(Some(&self.tree));
-        let answer = loop {
-            self.cancellation.check().map_err(|_| Error::Cancelled)?;
-            let own = store.read(|it| self.interactions(it))?.into_iter().find(|it| it.id == id);
-            match own.filter(|_| cancellation.check().is_ok()).map(|it| it.answer) {
-                Some(None) => news.wait(None),
-                other => break other.flatten(),
-            }
-        };
-        store.write_durably(|it| it.delete_interaction(&id))?;
-        self.note_activity();
-        signals.ring(Some(&self.tree));
-        Ok(serde_json::from_str(&answer.ok_or(Error::Cancelled)?)?)
-    }
-
     /// Gives how it stood before this turn. The next, if there is one, follows a completed one.
     pub(crate) fn turn_over(&self) -> (Status, Option<String>) {
         std::mem::replace(&mut locked(&self.state).before, (Status::Completed, None))
+    }
+
+    pub(crate) fn approve_commands(&self, is_so: bool) {
+        locked(&self.state).approves_commands |= is_so;
+    }
+
+    pub(crate) fn may_run_commands(&self) -> bool {
+        let is_allowed = locked(&self.state).allows_commands;
+        is_allowed || self.with_ancestors().iter().any(|run| locked(&run.state).approves_commands)
+    }
+
+    /// Those that are at work.
+    fn with_ancestors(&self) -> Vec<Arc<Self>> {
+        self.lineage.split_terminator('/').filter_map(|id| self.sessions.run_of(id)).collect()
     }
 
     pub(crate) fn ask_to_pause(&self) {
@@ -237,7 +210,7 @@ impl Run {
 
     pub(crate) fn draft(&self) -> String {
         let draft = locked(&self.state).draft.clone();
-        self.sessions.safe_start(&draft)
+        self.secrets.safe_start(&draft)
     }
 
     /// When it last showed life, and when it counts as stalled if it shows no more.
@@ -248,10 +221,6 @@ impl Run {
 
     pub(crate) fn fault(&self) -> Option<String> {
         locked(&self.state).fault.clone()
-    }
-
-    fn interactions(&self, it: &Transaction) -> Result<Vec<StoredInteraction>> {
-        Ok(it.interactions(&self.lineage)?.into_iter().filter(|it| it.session == self.id).collect())
     }
 
     fn write(&self, is_durable: bool, work: impl FnOnce(&Transaction) -> Result<()>) {

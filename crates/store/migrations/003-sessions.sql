@@ -49,6 +49,7 @@ CREATE TABLE turns (
     session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     folder BLOB NOT NULL,
     before TEXT NOT NULL,
+    unseen TEXT NOT NULL, -- JSON: the paths that were there, and are not in that tree
     after TEXT, -- NULL while it runs, or if it was cut off
     is_doubtful INTEGER NOT NULL, -- it may hold others' work
     inside INTEGER, -- an ancestor's turn that covers all of it

@@ -42,6 +42,8 @@ pub struct StoredTurn {
     pub session: String,
     pub folder: PathBuf,
     pub before: String,
+    /// JSON.
+    pub unseen: String,
     pub after: Option<String>,
     pub is_doubtful: bool,
     pub inside: Option<i64>,
@@ -112,10 +114,20 @@ impl Transaction<'_> {
         self.all("SELECT path FROM touched WHERE session = ?", [session], |row| row.get(0))
     }
 
-    pub fn add_turn(&self, session: &str, folder: &Path, before: &str) -> Result<i64> {
-        let sql = "INSERT INTO turns VALUES (NULL, ?, ?, ?, NULL, FALSE, NULL, NULL)";
-        self.execute(sql, params![session, blob(folder), before])?;
+    pub fn add_turn(
+        &self,
+        session: &str,
+        folder: &Path,
+        before: &str,
+        unseen: &str,
+    ) -> Result<i64> {
+        let sql = "INSERT INTO turns VALUES (NULL, ?, ?, ?, ?, NULL, FALSE, NULL, NULL)";
+        self.execute(sql, params![session, blob(folder), before, unseen])?;
         Ok(self.0.last_insert_rowid())
+    }
+
+    pub fn move_turns_start(&self, id: i64, before: &str) -> Result<()> {
+        self.execute("UPDATE turns SET before = ? WHERE id = ?", params![before, id]).map(drop)
     }
 
     pub fn end_turn(
@@ -141,6 +153,7 @@ impl Transaction<'_> {
                 id: row.get("id")?,
                 folder: path_at(row, "folder")?,
                 before: row.get("before")?,
+                unseen: row.get("unseen")?,
                 after: row.get("after")?,
                 is_doubtful: row.get("is_doubtful")?,
                 inside: row.get("inside")?,

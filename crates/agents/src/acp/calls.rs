@@ -29,6 +29,7 @@ impl Reported {
         for (key, value) in update.as_object().into_iter().flatten() {
             match value {
                 Value::Null => {}
+                _ if key == "_meta" && !value.is_object() => {}
                 Value::Array(list) if list.is_empty() && key == "locations" => {}
                 Value::Object(more) if key == "_meta" => {
                     more.iter()

@@ -1,10 +1,21 @@
 //! What the user types to a session: an answer if it has asked, else a command or a message.
 
+use std::{io, iter, sync::mpsc, thread, time::Duration};
+
+use anyhow::bail;
 use cairn_engine::{Connection, SetSession, StopSession, TellSession, Telling};
-use cairn_sessions::{Interaction, Report, Request, Response, Status};
+use cairn_sessions::{Interaction, Report, Request, Response, Status, Update};
 
 use super::{run, view::View};
-use crate::{arguments::parse_effort, platform::HiddenInput, terminal};
+use crate::{
+    arguments::parse_effort,
+    platform::{HiddenInput, discard_typing},
+    terminal,
+};
+
+const PASTE_GAP: Duration = Duration::from_millis(20);
+/// Linux keeps no more of a line.
+const MAX_LINE_BYTES: usize = 4095;
 
 #[derive(Default)]
 pub(super) struct Dialogue {
@@ -39,6 +50,7 @@ impl Dialogue {
             }
             return terminal::prompt("\n> ");
         };
+        discard_typing();
         let asker = if *session_id == report.session_id {
             String::new()
         } else {
@@ -60,12 +72,17 @@ impl Dialogue {
         terminal::prompt(&format!("{choices}> "));
     }
 
-    /// What was being asked may have been answered from elsewhere.
-    pub(super) fn notice(&mut self, report: &Report) {
+    /// From elsewhere, the session may have been given a message, or the answer that was asked for.
+    pub(super) fn notice(&mut self, Update { events, draft, session: report }: &Update) {
+        let has_news = !events.is_empty() || !draft.is_empty() || !report.interactions.is_empty();
+        if self.prompted.take_if(|id| id.is_empty() && has_news).is_some() {
+            terminal::tell("");
+        }
         let is_open =
             |id: &String| report.interactions.first().is_some_and(|it| it.interaction_id == *id);
         if self.prompted.take_if(|id| !id.is_empty() && !is_open(id)).is_some() {
             (self.response, self.hidden) = Default::default();
+            discard_typing();
             terminal::tell("(no longer asked)");
         }
     }
@@ -90,6 +107,12 @@ impl Dialogue {
         };
         let what = match (if is_secret { "" } else { word }, asked) {
             _ if line.is_empty() => return Ok(Next::Stay),
+            _ if line.len() >= MAX_LINE_BYTES && !line.contains('\n') => {
+                bail!(
+                    "the terminal has cut that line, so it was not sent; `cairn sessions send {id} -` reads any length from a pipe"
+                )
+            }
+            ("/model" | "/effort", _) if rest.is_empty() => bail!("{word} needs a value"),
             ("/quit" | "/exit" | "/detach", _) => return Ok(Next::Leave),
             ("/help", _) => {
                 terminal::tell(include_str!("../help/talking.txt").trim_end());
@@ -103,6 +126,11 @@ impl Dialogue {
             }
             ("/compact", _) => Telling::Compact,
             ("/resume", _) => Telling::Resume { max_tokens: None },
+            (word, None)
+                if word.strip_prefix('/').is_some_and(|it| it.chars().all(char::is_alphabetic)) =>
+            {
+                bail!("there is no command {word}; /help lists them")
+            }
             (_, Some(interaction)) => match self.answer(interaction, line) {
                 Some(response) => Telling::Response {
                     interaction_id: Some(interaction.interaction_id.clone()),
@@ -127,4 +155,20 @@ impl Dialogue {
         self.response.answers.insert(question.id.clone(), line.to_owned());
         (self.response.answers.len() == questions.len()).then(|| std::mem::take(&mut self.response))
     }
+}
+
+/// `None` at the end of the input. Lines that come together were pasted, and are one message.
+pub(super) fn typed_messages() -> impl Iterator<Item = Option<String>> {
+    let (sender, lines) = mpsc::channel();
+    thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
+    });
+    let next = move || {
+        let first = lines.recv().ok()?;
+        Some(
+            iter::from_fn(|| lines.recv_timeout(PASTE_GAP).ok())
+                .fold(first, |all, it| all + "\n" + &it),
+        )
+    };
+    iter::from_fn(next).map(Some).chain([None])
 }

@@ -4,7 +4,6 @@ mod dialogue;
 mod view;
 
 use std::{
-    io,
     sync::mpsc::{self, Receiver, Sender},
     thread,
     time::Duration,
@@ -16,7 +15,7 @@ use cairn_repo::{Cancellation, NoProgress};
 use cairn_sessions::{Report, Request, Status, Update};
 
 use crate::{cli::Cli, failure::Waiting, interrupts, terminal};
-use dialogue::{Dialogue, Next};
+use dialogue::{Dialogue, Next, typed_messages};
 use view::View;
 
 /// Between requests while a reply streams, so that they come in words and not in letters.
@@ -46,6 +45,7 @@ struct Attendance<'a> {
     is_following: bool,
     /// It has been told something that `report` does not show yet.
     is_stale: bool,
+    is_engine_gone: bool,
     was_interrupted: bool,
 }
 
@@ -58,8 +58,7 @@ impl Cli {
         interrupts::react_with(move || drop(on_interrupt.send(News::Interrupt)));
         if is_interactive {
             let lines = sender.clone();
-            let read = || io::stdin().lines().map_while(Result::ok).map(Some).chain([None]);
-            thread::spawn(move || read().try_for_each(|line| lines.send(News::Line(line))));
+            thread::spawn(move || typed_messages().try_for_each(|it| lines.send(News::Line(it))));
         }
         let mut attendance = Attendance {
             cli: self,
@@ -70,6 +69,7 @@ impl Cli {
             sender,
             is_following: false,
             is_stale: true,
+            is_engine_gone: false,
             was_interrupted: false,
         };
         attendance.stay(&news, stake)?;
@@ -95,8 +95,8 @@ impl Attendance<'_> {
                 None => return Ok(()),
                 Some(dialogue) => {
                     dialogue.prompt(&self.report, &mut self.view);
-                    // It may be answered from elsewhere.
-                    if !self.report.interactions.is_empty() {
+                    // It may be told something from elsewhere. But an engine that was stopped stays so.
+                    if !self.is_engine_gone && self.report.status != Status::Interrupted {
                         self.follow();
                     }
                 }
@@ -106,6 +106,11 @@ impl Attendance<'_> {
                     (self.is_following, self.is_stale) = (false, false);
                     match *update {
                         Ok(update) => self.take(update),
+                        Err(cairn_engine::Error::EngineLost(_))
+                            if self.dialogue.is_some() && !self.is_open() =>
+                        {
+                            self.is_engine_gone = true
+                        }
                         Err(cairn_engine::Error::EngineLost(_)) => {
                             self.note_loss();
                             return Ok(());
@@ -117,8 +122,7 @@ impl Attendance<'_> {
                 News::Line(Some(line)) if self.hear(&line) == Next::Leave => return Ok(()),
                 News::Line(_) => {}
                 News::Interrupt => {
-                    let is_open = self.report.status == Status::Running
-                        || !self.report.interactions.is_empty();
+                    let is_open = self.is_open();
                     if !is_open
                         || stake == Stake::Onlooker
                         || std::mem::replace(&mut self.was_interrupted, true)
@@ -133,7 +137,11 @@ impl Attendance<'_> {
         }
     }
 
-    /// One request is open at a time. A prompt needs none, so an idle engine is free to exit.
+    fn is_open(&self) -> bool {
+        self.report.status == Status::Running || !self.report.interactions.is_empty()
+    }
+
+    /// One request is open at a time.
     fn follow(&mut self) {
         if std::mem::replace(&mut self.is_following, true) {
             return;
@@ -150,7 +158,7 @@ impl Attendance<'_> {
 
     fn take(&mut self, update: Update) {
         if let Some(dialogue) = &mut self.dialogue {
-            dialogue.notice(&update.session);
+            dialogue.notice(&update);
         }
         self.view.show(&update, &self.report);
         self.report = update.session;
@@ -163,6 +171,7 @@ impl Attendance<'_> {
             Next::Stay
         });
         self.is_stale |= next == Next::Follow;
+        self.is_engine_gone &= !self.is_stale;
         self.was_interrupted = false;
         next
     }
@@ -194,7 +203,14 @@ impl Attendance<'_> {
             Status::WaitingForInput if report.interactions.is_empty() => {
                 return Err(Waiting(format!("Session {id} is paused: {reason}")).into());
             }
-            Status::WaitingForInput => return Err(Waiting(how_to_answer(&report)).into()),
+            Status::WaitingForInput => {
+                let queued = if report.queued.is_empty() {
+                    ""
+                } else {
+                    "Your message is stored, and will be read after this.\n"
+                };
+                return Err(Waiting(queued.to_owned() + &how_to_answer(&report)).into());
+            }
             Status::Cancelled => bail!("session {id} was stopped; {resume}"),
             Status::Failed => bail!("session {id} failed: {reason}\n{resume}"),
             Status::Interrupted => bail!("session {id} was interrupted: {reason}\n{resume}"),

@@ -1,8 +1,8 @@
 use cairn_engine::{
-    DeleteSession, FindSessions, ForkSession, HandOff, SetSession, ShowSession, StopSession,
-    TellSession, Telling, describe_log, describe_sessions,
+    DeleteSession, FindSessions, FollowSession, ForkSession, HandOff, SetSession, ShowSession,
+    StopSession, TellSession, Telling, describe_log, describe_sessions,
 };
-use cairn_sessions::{Report, Response, Role};
+use cairn_sessions::{Event, Report, Response, Role, Status};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
@@ -107,11 +107,7 @@ enum Action {
         worktree: bool,
     },
     /// Replace a session's conversation with a summary; the transcript stays whole
-    Compact {
-        id: String,
-        #[command(flatten)]
-        staying: Staying,
-    },
+    Compact { id: String },
     /// Change a session's --model, --effort or --name
     Set {
         id: String,
@@ -184,7 +180,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             cli.report.say(&format!("Go on with: cairn sessions send {} MESSAGE", fork.session_id));
             Ok(())
         }
-        Action::Compact { id, staying } => staying.attend(cli, tell(cli, id, Telling::Compact)?),
+        Action::Compact { id } => compact(cli, id),
         Action::Set { id, name } => print(cli.run_hosted(
             WAITING,
             SetSession { id, model: cli.typed_model.clone(), effort: cli.effort, name },
@@ -216,6 +212,34 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
 fn tell(cli: &Cli, id: String, what: Telling) -> anyhow::Result<Report> {
     set_model(cli, &id)?;
     cli.run_hosted(WAITING, TellSession { id, what })
+}
+
+/// It waits for the summary alone, however the session stands before and after.
+fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
+    let mut report = tell(cli, id, Telling::Compact)?;
+    let (mut after, mut is_done) = (report.last_event_id, false);
+    while !is_done {
+        let follow = FollowSession {
+            id: report.session_id.clone(),
+            after,
+            shown: 0,
+            known: Some(Status::Running.to_string()),
+        };
+        let update = cli.run_hosted("Compacting", follow)?;
+        is_done = update.events.iter().any(|it| matches!(it.event, Event::Compacted { .. }));
+        after = update.events.last().map_or(after, |it| it.event_id);
+        report = update.session;
+        if !is_done && report.status != Status::Running && after >= report.last_event_id {
+            let why = report
+                .reason
+                .unwrap_or("it has said nothing yet, or waits for an answer first".into());
+            anyhow::bail!("session {} is not compacted: {why}", report.session_id);
+        }
+    }
+    // Its own status comes back a moment later.
+    let wait = json!({ "op": "wait", "session_id": report.session_id, "timeout": 1 });
+    let mut reply = cli.call(|call, _| call.run_tool("agent_run", wait))?.json;
+    cli.print(&format!("Compacted session {}\n", report.session_id), &reply["sessions"][0].take())
 }
 
 /// `--model` and `--effort` hold from then on.
@@ -266,7 +290,7 @@ fn show(cli: &Cli, id: String) -> anyhow::Result<()> {
     }
     match (report.interactions.is_empty(), report.status) {
         (false, _) => text += &format!("\n{}\n", how_to_answer(report)),
-        (_, cairn_sessions::Status::Interrupted) => {
+        (_, Status::Interrupted) => {
             text += &format!(
                 "\nInterrupted: {}; `cairn sessions resume {}` goes on\n",
                 report.reason.as_deref().unwrap_or("its turn did not end"),

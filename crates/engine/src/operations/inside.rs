@@ -59,11 +59,7 @@ impl Operation for AskUser {
                 "give 1 to {MAX_QUESTIONS} questions, none empty, each with an id of its own"
             )));
         }
-        let answer = scope.working()?.run.ask(
-            Self::NAME,
-            Request::Questions { questions: self.questions },
-            scope.cancellation,
-        )?;
+        let answer = scope.ask(Self::NAME, &Request::Questions { questions: self.questions })?;
         let Answer::Answers(answers) = &answer else {
             return Err(Error::Refused("nobody answered".into()));
         };

@@ -246,6 +246,9 @@ fn describe(scope: &Scope, worktree: &Worktree) -> Result<Listed> {
     let state = match &preview {
         _ if !folder.exists() => "its folder is gone".to_owned(),
         _ if !conflicts.is_empty() => format!("its merge has conflicts in {}", some_of(&conflicts)),
+        Ok(preview) if preview.files.is_empty() && !preview.left_out.is_empty() => {
+            format!("work that cannot be merged, in {}", some_of(&preview.left_out))
+        }
         Ok(preview) if preview.files.is_empty() => "nothing to merge".to_owned(),
         Ok(preview) => format!("{} to merge", counted(preview.files.len(), "file")),
         Err(error) => error.to_string(),

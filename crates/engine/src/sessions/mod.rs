@@ -109,6 +109,7 @@ impl<'a> Scope<'a> {
         };
         let engine = engine.with_environment(environment);
         Start {
+            approves_commands: engine.environment.approves_commands,
             work: Box::new(move |run| turn::take(&engine, run)),
             stalls_after: Duration::from_secs(config.file.limits.stall_seconds),
             most_at_once: config.file.limits.parallel_sessions,
@@ -137,7 +138,10 @@ impl<'a> Scope<'a> {
             true => reports.iter().all(has_halted) || reports.iter().any(is_asking),
             false => reports.iter().any(has_halted),
         };
-        Ok(self.sessions()?.wait(sessions, timeout, self.cancellation, is_over)?)
+        let is_steered = || self.working().is_ok_and(|it| it.run.should_pause());
+        Ok(self
+            .sessions()?
+            .wait(sessions, timeout, self.cancellation, |it| is_over(it) || is_steered())?)
     }
 
     /// What a session spends on the Oracle and on discovery counts against its cap too.

@@ -41,39 +41,43 @@ impl Scope<'_> {
         match places.rev().find(|(path, is_folder)| !is_allowed(path, *is_folder)) {
             Some((path, _)) => Err(Error::OutsideRole {
                 role,
+                folder: roots.first_folder().to_owned(),
                 path: roots.relative(path).unwrap_or_default().to_string(),
             }),
             None => Ok(()),
         }
     }
 
-    /// Waits for the answer. A refusal is an error.
-    pub(crate) fn get_approval(&self, tool: &str, request: Request) -> Result<()> {
+    /// Waits for the answer.
+    pub(crate) fn ask(&self, tool: &str, request: &Request) -> Result<Answer> {
         let run = &self.working()?.run;
-        match run.ask(tool, request, self.cancellation)? {
+        let ask = || run.ask(tool, request, self.cancellation);
+        Ok(self
+            .own_watch(run)?
+            .filter(|_| !run.is_granted(request))
+            .map_or_else(ask, |it| it.leaving_out(ask))?)
+    }
+
+    /// A refusal is an error.
+    pub(crate) fn get_approval(&self, tool: &str, request: Request) -> Result<()> {
+        match self.ask(tool, &request)? {
             Answer::Refused(note) if note.is_empty() => {
-                Err(Error::Refused("it was not allowed".into()))
+                return Err(Error::Refused("it was not allowed".into()));
             }
             Answer::Refused(note) => {
-                Err(Error::Refused(format!("it was not allowed, with these words: {note}")))
+                return Err(Error::Refused(format!(
+                    "it was not allowed, with these words: {note}"
+                )));
             }
-            Answer::AlwaysAllowed => {
-                run.change(|session| session.allows_commands = true);
-                Ok(self.cancellation.check()?)
-            }
-            _ => Ok(self.cancellation.check()?),
+            Answer::AlwaysAllowed => self.working()?.run.allow_commands(),
+            _ => {}
         }
+        Ok(self.cancellation.check()?)
     }
 
     /// A standing approval never widens a role: it covers a restricted one only in a sandbox.
     pub(crate) fn approve_command(&self, command: &str, is_sandboxed: bool) -> Result<()> {
-        let session = self.working()?.run.session()?;
-        let breaks_role = session.role.is_restricted() && !is_sandboxed;
-        if !breaks_role
-            && (session.allows_commands || self.connection.engine.environment.approves_commands)
-        {
-            return Ok(());
-        }
+        let breaks_role = self.working()?.run.role.is_restricted() && !is_sandboxed;
         self.get_approval("shell", Request::Command { command: command.to_owned(), breaks_role })
     }
 
@@ -95,6 +99,7 @@ impl Scope<'_> {
             ActionKind::Edit if is_writable => Ok(()),
             ActionKind::Edit if role.is_restricted() => Err(Error::OutsideRole {
                 role,
+                folder: roots.first_folder().to_owned(),
                 path: paths.first().map_or(title.clone(), |it| it.display().to_string()),
             }),
             ActionKind::ChangeMode => {

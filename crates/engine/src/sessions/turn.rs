@@ -5,14 +5,14 @@ use std::{
     fmt::Write,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
 };
 
 use cairn_agents::{Agent, Event as Heard, Limits, Outside, Stop, Task, Tools, estimate_tokens};
 use cairn_models::{Event as Streamed, Message};
 use cairn_repo::Roots;
-use cairn_sessions::{Ending, Event, OWN_VOICE, Run, Session, Status};
+use cairn_sessions::{Ending, Event, OWN_VOICE, Role, Run, Session, Status};
 
 use super::{
     Watch, Working, add_spending, compaction::compact, instructions, watch::Watching,
@@ -31,7 +31,7 @@ struct Turn<'a> {
     scope: &'a Scope<'a>,
     working: &'a Working,
     run: &'a Run,
-    watching: &'a Watching<'a>,
+    watch: &'a Watch,
 }
 
 /// An agent, and the session as it was when that was set up.
@@ -49,9 +49,9 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
         let admitted = Admitted::new(engine, run, roots)?;
         let working = &*admitted.0;
         working.with_scope(|scope| {
-            let watching = Watch::prepare(scope, working)?;
-            let ending = Turn { scope, working, run, watching: &watching }.work();
-            let stray = watching.end();
+            let watching = Watching::new(scope, working)?;
+            let ending = Turn { scope, working, run, watch: &watching.0 }.work();
+            let stray = watching.0.end();
             Ok(match (ending, stray) {
                 (Ok(Ending::Completed), Some(why)) => Ending::Failed(why),
                 (ending, stray) => {
@@ -72,9 +72,10 @@ impl Turn<'_> {
             .keys()
             .iter()
             .filter_map(|it| it.secret())
-            .for_each(|it| run.sessions.keep_secret(it));
-        let has_message = run.take_messages(false)?;
-        let only_compacts = run.session()?.wants_compaction && !has_message;
+            .for_each(|it| run.secrets.add(it));
+        let only_compacts =
+            run.session()?.wants_compaction && run.status_before() != Status::Running;
+        let has_message = !only_compacts && run.take_messages(false)?;
         let mut was_stopped = !has_message && run.status_before() == Status::Cancelled;
         run.change(|session| session.warnings.clear());
         let mut hired: Option<Hired> = None;
@@ -125,7 +126,9 @@ impl Turn<'_> {
                 messages = run.conversation(&session.model)?;
             }
             was_stopped = false;
-            self.watching.begin(current.model.is_outside());
+            if run.role != Role::Explore || current.model.is_outside() {
+                self.watch.begin();
+            }
             let stop = self.let_work(&current, messages);
             let is_steered =
                 matches!(stop, Stop::Paused | Stop::Completed) && run.take_messages(true)?;
@@ -161,7 +164,7 @@ impl Turn<'_> {
                         .into_iter()
                         .chain(launch.profile.variables.clone())
                         .collect();
-                    launch.only_reads = session.role == cairn_sessions::Role::Explore;
+                    launch.only_reads = session.role == Role::Explore;
                     launch.conversation.clone_from(&session.conversation);
                     Box::new(Outside::new(launch))
                 }
@@ -211,9 +214,9 @@ impl Turn<'_> {
     }
 
     fn let_work(&self, hired: &Hired, messages: Vec<Message>) -> Stop {
-        let (Self { run, working, watching, .. }, Hired { model, settings, .. }) = (*self, hired);
+        let (Self { run, working, watch, .. }, Hired { model, settings, .. }) = (*self, hired);
         // Of the next request, and whether the tree has reached its cap.
-        let (size, is_capped) = (AtomicUsize::new(0), std::sync::atomic::AtomicBool::new(false));
+        let (size, is_capped) = (AtomicUsize::new(0), AtomicBool::new(false));
         let on_event = |event: Heard| match event {
             Heard::Model(Streamed::Text(text)) => run.stream(text),
             Heard::Model(Streamed::Retrying { after, failure }) => {
@@ -230,11 +233,11 @@ impl Turn<'_> {
                 });
             }
             Heard::Replied(reply) => {
-                watching.note_call(None);
+                watch.note_call(None);
                 run.record(Event::Reply { model: model.name.clone(), reply: reply.clone() });
             }
             Heard::Calling { number, call } => {
-                watching.note_call(Some(&call.name));
+                watch.note_call(Some(&call.name));
                 run.record(Event::Call { number, call: call.clone() });
             }
             Heard::Called { number, result } => {

@@ -5,14 +5,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cairn_agents::process::Sandbox;
-use cairn_repo::{Checkout, FileChange};
+use cairn_repo::{Checkout, FileChange, Roots};
 use cairn_sessions::{Role, Run, Session};
 use cairn_store::Store;
 
 use super::{Working, may_write};
 use crate::{
-    Result, Scope,
+    Error, Result, Scope,
     hosting::{Host, locked},
     list::only_reads,
     notes::some_of,
@@ -30,76 +29,84 @@ const HARMLESS_CALLS: [&str; 9] = [
     "search",
     "think",
 ];
+/// Among the lineages of those who wrote during a turn.
+const SOMEONE_ELSE: &str = "someone else";
 
-/// One turn, as the others in its checkout see it.
 pub(crate) struct Watch {
     run: Arc<Run>,
-    lineage: String,
+    session: Session,
+    host: Arc<Host>,
+    store: Arc<Store>,
+    /// It is not cancelled with the turn, so the last snapshot is always taken.
+    checkout: std::result::Result<Checkout, String>,
     top: PathBuf,
     state: Mutex<State>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct State {
-    /// Once it has begun.
-    before: Option<String>,
-    has_tried: bool,
-    turn: Option<i64>,
+    has_begun: bool,
+    /// The stored turn, and the tree before it.
+    start: Option<(i64, String)>,
     /// The turns of its ancestors that were open when it began.
     around: Vec<i64>,
     is_writing: bool,
-    /// The lineages of the sessions that may have written meanwhile.
+    /// How often another session has begun to write.
+    others_writes: usize,
+    /// The lineages of those who may have written meanwhile.
     others: Vec<String>,
 }
 
-pub(super) struct Watching<'a> {
-    watch: Arc<Watch>,
-    host: &'a Host,
-    store: &'a Store,
-    session: Session,
-    checkout: Result<Checkout>,
-}
+/// While it lives, the other turns in the checkout know of this one.
+pub(super) struct Watching(pub(super) Arc<Watch>);
 
 /// Under which a session's snapshots are kept in git.
 pub(crate) fn kept_name(session: &str) -> String {
     format!("sessions/{session}")
 }
 
-impl Watch {
-    pub(super) fn prepare<'a>(scope: &'a Scope, working: &Working) -> Result<Watching<'a>> {
-        let (session, host) = (working.run.session()?, scope.connection.engine.host()?);
-        // With these roots, the last snapshot is taken even if the turn is cancelled.
-        let checkout = scope.checkout(&working.roots);
+impl Watching {
+    pub(super) fn new(scope: &Scope, working: &Working) -> Result<Self> {
+        let (session, engine) = (working.run.session()?, &scope.connection.engine);
+        let (host, store) = (engine.host()?.clone(), engine.store()?.clone());
+        let checkout = scope.checkout(&working.roots).map_err(|error| error.to_string());
         let top = checkout.as_ref().map_or(session.folder.clone(), |it| it.folder().to_owned());
-        let watch = Arc::new(Self {
+        let watch = Arc::new(Watch {
             run: working.run.clone(),
-            lineage: session.lineage(),
+            session,
+            host,
+            store,
+            checkout,
             top,
             state: Mutex::default(),
         });
-        locked(&host.watches).push(watch.clone());
-        Ok(Watching { watch, host, store: scope.store()?, session, checkout })
+        locked(&watch.host.watches).push(watch.clone());
+        Ok(Self(watch))
     }
 }
 
-impl Watching<'_> {
-    /// It does nothing the second time, nor where nothing can be written.
-    pub(super) fn begin(&self, is_outside: bool) {
-        let Watch { run, lineage, state, .. } = &*self.watch;
-        let cannot_write = run.role == Role::Explore && !is_outside && Sandbox::is_available();
-        if cannot_write || std::mem::replace(&mut locked(state).has_tried, true) {
+impl Drop for Watching {
+    fn drop(&mut self) {
+        locked(&self.0.host.watches).retain(|it| !Arc::ptr_eq(it, &self.0));
+    }
+}
+
+impl Watch {
+    /// Before anything can be written. It does nothing the second time.
+    pub(super) fn begin(&self) {
+        if std::mem::replace(&mut locked(&self.state).has_begun, true) {
             return;
         }
-        let mut editors = Vec::new();
+        let (run, lineage, mut editors) = (&self.run, self.session.lineage(), Vec::new());
         for other in self.neighbours() {
-            let (is_writing, turn) = {
-                let it = locked(&other.state);
-                (it.is_writing, it.turn)
-            };
-            locked(state).others.extend(is_writing.then(|| other.lineage.clone()));
-            if lineage.starts_with(&other.lineage) {
-                locked(state).around.extend(turn);
-            } else if !other.lineage.starts_with(lineage)
+            let (theirs, State { is_writing, start, .. }) =
+                (other.session.lineage(), other.state());
+            if is_writing {
+                self.note_writer(&theirs);
+            }
+            if lineage.starts_with(&theirs) {
+                locked(&self.state).around.extend(start.map(|(turn, _)| turn));
+            } else if !theirs.starts_with(&lineage)
                 && !run.role.is_restricted()
                 && !other.run.role.is_restricted()
             {
@@ -116,30 +123,60 @@ impl Watching<'_> {
 
     /// `None` when the agent has gone back to its model.
     pub(super) fn note_call(&self, tool: Option<&str>) {
-        let may_write = self.session.role != Role::Explore
+        // Even in a sandbox, a command can change a file's permissions.
+        if tool == Some("shell") {
+            self.begin();
+        }
+        let may_write = self.run.role != Role::Explore
             && tool.is_some_and(|it| !only_reads(it) && !HARMLESS_CALLS.contains(&it));
-        locked(&self.watch.state).is_writing = may_write;
-        for other in self.neighbours().iter().filter(|_| may_write) {
-            let others = &mut locked(&other.state).others;
-            others.extend(
-                (!others.contains(&self.watch.lineage)).then(|| self.watch.lineage.clone()),
-            );
+        locked(&self.state).is_writing = may_write;
+        if may_write {
+            self.neighbours().iter().for_each(|other| other.note_writer(&self.session.lineage()));
         }
     }
 
+    /// What changes while the session waits for an answer is not its work, so it becomes part of
+    /// the state that undo goes back to.
+    pub(super) fn leaving_out<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let (State { start: Some((turn, before)), others_writes, .. }, Ok(checkout)) =
+            (self.state(), &self.checkout)
+        else {
+            return wait();
+        };
+        let (first, outcome) = (checkout.snapshot(), wait());
+        let fold_in = || -> Result<bool> {
+            let (first, last) = (first?.tree, checkout.snapshot()?.tree);
+            // Other sessions' writes are accounted for as theirs.
+            if first == last || self.state().others_writes != others_writes {
+                return Ok(true);
+            }
+            self.neighbours().iter().for_each(|other| other.note_writer(SOMEONE_ELSE));
+            let merged = checkout.merge(&first, &before, &last)?;
+            if merged.conflicts.is_empty() {
+                checkout
+                    .keep(&format!("{}/{turn}/before", kept_name(&self.run.id)), &merged.tree)?;
+                self.store.write(|it| it.move_turns_start(turn, &merged.tree))?;
+                locked(&self.state).start = Some((turn, merged.tree));
+            }
+            Ok(merged.conflicts.is_empty())
+        };
+        if !fold_in().unwrap_or(false) {
+            self.note_writer(SOMEONE_ELSE);
+        }
+        outcome
+    }
+
     /// Gives the reason to fail the turn, if there is one.
-    pub(super) fn end(self) -> Option<String> {
-        let State { before, turn, around, others, .. } =
-            std::mem::take(&mut *locked(&self.watch.state));
-        let (run, checkout) = (&self.watch.run, self.checkout.as_ref().ok()?);
-        let changes = self.take_last_snapshot(checkout, &before?, turn, &around, &others);
+    pub(super) fn end(&self) -> Option<String> {
+        let (run, state) = (&self.run, std::mem::take(&mut *locked(&self.state)));
+        let changes = self.take_last_snapshot(&state);
         let changes = changes
             .inspect_err(|error| {
                 run.warn(format!("the files could not be compared after this turn: {error}"))
             })
             .ok()?;
         let is_stray = |change: &&FileChange| {
-            !may_write(run.role, &run.folder, &checkout.folder().join(change.path.as_str()), false)
+            !may_write(run.role, &run.folder, &self.top.join(change.path.as_str()), false)
         };
         let stray: Vec<String> =
             changes.iter().filter(is_stray).map(|it| it.path.to_string()).collect();
@@ -148,7 +185,7 @@ impl Watching<'_> {
             some_of(&stray),
             run.role.name()
         );
-        match (stray.is_empty(), self.session.worktree.is_some() && others.is_empty()) {
+        match (stray.is_empty(), self.session.worktree.is_some() && state.others.is_empty()) {
             (true, _) => {}
             (false, true) => {
                 return Some(format!("{fact}; `cairn undo --session {}` takes that back", run.id));
@@ -159,91 +196,104 @@ impl Watching<'_> {
         None
     }
 
-    fn take_first_snapshot(&self) -> std::result::Result<(), String> {
-        let checkout = self.checkout.as_ref().map_err(ToString::to_string)?;
-        let take = || -> Result<()> {
-            let (snapshot, Watch { run, lineage, state, top }) =
-                (checkout.snapshot()?, &*self.watch);
-            let large: Vec<_> =
-                snapshot.left_out.iter().filter(|it| top.join(it.as_str()).is_file()).collect();
-            if !large.is_empty() {
-                run.warn(format!(
-                    "undo will not cover what is untracked and too large or unreadable: {}",
-                    some_of(&large)
-                ));
-            }
-            // In the user's checkout, what changes while a session only reads is the user's work.
-            if run.role != Role::Explore || self.session.worktree.is_some() {
-                let (turn, cut_off) = self.store.write(|it| {
-                    let mut open = it.standing_turns(lineage)?;
-                    open.retain(|it| {
-                        it.after.is_none() && it.session == run.id && it.folder == *top
-                    });
-                    open.iter()
-                        .try_for_each(|open| it.end_turn(open.id, &snapshot.tree, true, None))?;
-                    it.add_turn(&run.id, top, &snapshot.tree).map(|turn| (turn, open.len()))
-                })?;
-                checkout.keep(&format!("{}/{turn}/before", kept_name(&run.id)), &snapshot.tree)?;
-                if cut_off > 0 {
-                    checkout
-                        .keep(&format!("{}/{turn}-resumed", kept_name(&run.id)), &snapshot.tree)?;
-                }
-                locked(state).turn = Some(turn);
-            }
-            locked(state).before = Some(snapshot.tree);
-            Ok(())
-        };
-        take().map_err(|error| error.to_string())
+    fn take_first_snapshot(&self) -> Result<()> {
+        let Self { run, top, .. } = self;
+        let checkout = self.checkout.as_ref().map_err(|why| Error::Refused(why.clone()))?;
+        let (snapshot, name) = (checkout.snapshot()?, kept_name(&run.id));
+        let large: Vec<_> =
+            snapshot.left_out.iter().filter(|it| top.join(it.as_str()).is_file()).collect();
+        if !large.is_empty() {
+            run.warn(format!(
+                "undo will not cover what is untracked and too large or unreadable: {}",
+                some_of(&large)
+            ));
+        }
+        let unseen: Vec<&str> =
+            snapshot.left_out.iter().chain(&snapshot.ignored).map(|it| it.as_str()).collect();
+        let unseen = serde_json::to_string(&unseen)?;
+        let (turn, cut_off) = self.store.write(|it| {
+            let mut open = it.standing_turns(&self.session.lineage())?;
+            open.retain(|it| it.after.is_none() && it.session == run.id && it.folder == *top);
+            open.iter().try_for_each(|open| it.end_turn(open.id, &snapshot.tree, true, None))?;
+            it.add_turn(&run.id, top, &snapshot.tree, &unseen).map(|turn| (turn, open))
+        })?;
+        cut_off
+            .iter()
+            .try_for_each(|it| checkout.keep(&format!("{name}/{}/after", it.id), &snapshot.tree))?;
+        checkout.keep(&format!("{name}/{turn}/before"), &snapshot.tree)?;
+        locked(&self.state).start = Some((turn, snapshot.tree));
+        Ok(())
     }
 
     fn take_last_snapshot(
         &self,
-        checkout: &Checkout,
-        before: &str,
-        turn: Option<i64>,
-        around: &[i64],
-        others: &[String],
+        State { start, around, others, .. }: &State,
     ) -> Result<Vec<FileChange>> {
-        let (after, id) = (checkout.snapshot()?.tree, &self.session.id);
+        let (Some((turn, before)), Ok(checkout)) = (start, &self.checkout) else {
+            return Ok(Vec::new());
+        };
+        let (after, Session { id, role, worktree, .. }) =
+            (checkout.snapshot()?.tree, &self.session);
         let changes =
-            if after == before { Vec::new() } else { checkout.changes(before, &after)? };
-        let Some(turn) = turn else { return Ok(changes) };
+            if after == *before { Vec::new() } else { checkout.changes(before, &after)? };
         let name = format!("{}/{turn}", kept_name(id));
         if changes.is_empty() {
             checkout.release(&name)
         } else {
             checkout.keep(&format!("{name}/after"), &after)
         }?;
-        let inside = self
-            .neighbours()
-            .iter()
-            .filter_map(|it| locked(&it.state).turn)
-            .filter(|it| around.contains(it))
-            .max();
-        let is_doubtful = others.iter().any(|other| !other.starts_with(&self.watch.lineage));
+        let open = self.neighbours().into_iter().filter_map(|it| it.state().start);
+        let inside = open.map(|(turn, _)| turn).filter(|it| around.contains(it)).max();
+        // In the user's checkout, what a role may not write is most likely the user's work.
+        let is_stray = |it: &FileChange| {
+            !may_write(*role, &self.run.folder, &self.top.join(it.path.as_str()), false)
+        };
+        let lineage = self.session.lineage();
+        let is_doubtful = others.iter().any(|it| !it.starts_with(&lineage))
+            || worktree.is_none() && changes.iter().any(is_stray);
         self.store.write(|it| {
             changes.iter().try_for_each(|change| it.add_touched(id, change.path.as_str()))?;
-            it.end_turn(turn, &after, is_doubtful, inside)
+            it.end_turn(*turn, &after, is_doubtful, inside)
         })?;
         Ok(changes)
     }
 
-    fn neighbours(&self) -> Vec<Arc<Watch>> {
-        let is_neighbour =
-            |it: &&Arc<Watch>| it.top == self.watch.top && !Arc::ptr_eq(it, &self.watch);
-        locked(&self.host.watches).iter().filter(is_neighbour).cloned().collect()
+    fn note_writer(&self, lineage: &str) {
+        let mut state = locked(&self.state);
+        state.others_writes += 1;
+        if !state.others.iter().any(|it| it == lineage) {
+            state.others.push(lineage.to_owned());
+        }
     }
-}
 
-impl Drop for Watching<'_> {
-    fn drop(&mut self) {
-        locked(&self.host.watches).retain(|it| !Arc::ptr_eq(it, &self.watch));
+    fn state(&self) -> State {
+        locked(&self.state).clone()
+    }
+
+    fn neighbours(&self) -> Vec<Arc<Self>> {
+        let is_neighbour = |it: &&Arc<Self>| it.top == self.top && it.run.id != self.run.id;
+        locked(&self.host.watches).iter().filter(is_neighbour).cloned().collect()
     }
 }
 
 impl Scope<'_> {
     /// Outside git, snapshots are kept in the data folder.
-    pub(crate) fn checkout(&self, roots: &cairn_repo::Roots) -> Result<Checkout> {
-        Ok(roots.checkout_or_shadow(&self.connection.engine.data_file("snapshots")?)?)
+    pub(crate) fn checkout(&self, roots: &Roots) -> Result<Checkout> {
+        match roots.checkout() {
+            Err(cairn_repo::Error::NoRepository) => self.shadow(roots),
+            other => Ok(other?),
+        }
+    }
+
+    pub(crate) fn shadow(&self, roots: &Roots) -> Result<Checkout> {
+        Ok(roots.shadow(&self.connection.engine.data_file("snapshots")?)?)
+    }
+
+    /// Of the session that is calling.
+    pub(super) fn own_watch(&self, run: &Run) -> Result<Option<Arc<Watch>>> {
+        Ok(locked(&self.connection.engine.host()?.watches)
+            .iter()
+            .find(|it| it.run.id == run.id)
+            .cloned())
     }
 }

@@ -59,6 +59,9 @@ impl fmt::Display for Reports {
             report.worktree.iter().try_for_each(|it| writeln!(out, "worktree: {it}"))?;
             report.reason.iter().try_for_each(|it| writeln!(out, "reason: {it}"))?;
             report.warnings.iter().try_for_each(|it| writeln!(out, "Warning: {it}"))?;
+            if *status == Status::WaitingForInput && report.interactions.is_empty() {
+                writeln!(out, "It is paused until the user resumes it. Wait for it again.")?;
+            }
             if let Some(seconds) = report.stalled_seconds {
                 writeln!(
                     out,

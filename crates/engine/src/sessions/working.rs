@@ -121,7 +121,7 @@ impl Tools for Working {
     }
 
     fn call(&self, name: &str, arguments: Value) -> std::result::Result<String, String> {
-        let clean = |text: &str| self.run.sessions.without_secrets(text);
+        let clean = |text: &str| self.run.secrets.remove_from(text);
         let answer = self.with_call(|call| call.run_tool(name, arguments));
         answer.map(|it| clean(&it.text)).map_err(|error| clean(&error.to_string()))
     }

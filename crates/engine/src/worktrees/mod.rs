@@ -1,6 +1,7 @@
 //! The worktrees that Cairn has made: making, finding and removing them.
 
 mod merge;
+mod preview;
 
 use std::{
     path::{Path, PathBuf},
@@ -36,6 +37,8 @@ pub(crate) struct Worktree {
     pub(crate) home: PathBuf,
     /// The commit that it began at.
     pub(crate) start: String,
+    /// The newest commit that it and its origin both had then.
+    pub(crate) shared: Option<String>,
     pub(crate) created_at: i64,
     /// Oldest first.
     pub(crate) merges: Vec<Merge>,
@@ -138,6 +141,7 @@ impl Scope<'_> {
             branch: wanted.branch.unwrap_or(format!("cairn/{name}")),
             origin: checkout.folder().to_owned(),
             home: self.home_of(checkout.folder())?,
+            shared: checkout.common_ancestor("HEAD", &start),
             created_at: now(),
             name,
             start,
@@ -167,35 +171,28 @@ impl Scope<'_> {
             return Err(cairn_sessions::Error::Busy(run.id.clone()).into());
         }
         let mut notes = Vec::new();
-        if folder.exists() {
-            let work = self.preview_merge(worktree, None).map(|it| (it.unmerged(), it.source));
-            match (work, is_forced) {
-                (Ok((paths, _)), _) if paths.is_empty() => {}
-                (Ok((paths, _)), false) => {
-                    let paths = some_of(&paths);
-                    return Err(Error::Refused(format!(
-                        "{name} has work that is not merged: {paths}; `cairn worktrees apply {name}` merges it, and --force removes it all the same"
-                    )));
-                }
-                (Ok((_, tree)), true) => {
-                    let home = open_checkout(&worktree.home)?;
-                    home.keep(
-                        &format!("removed/{name}"),
-                        &home.commit(
-                            &tree,
-                            Some(&worktree.start),
-                            &format!("The last state of {name}"),
-                        )?,
-                    )?;
-                    notes.push(format!("its last state is kept as refs/cairn/removed/{name}"));
-                }
-                (Err(error), false) => {
-                    return Err(Error::Refused(format!(
-                        "cannot tell whether {name} has unmerged work ({error}); --force removes it all the same"
-                    )));
-                }
-                (Err(_), true) => {}
+        if folder.exists() && !is_forced {
+            let force = "--force removes it all the same";
+            let preview = self.preview_merge(worktree, None);
+            let unmerged = preview
+                .map_err(|error| {
+                    Error::Refused(format!(
+                        "cannot tell whether {name} has unmerged work ({error}); {force}"
+                    ))
+                })?
+                .unmerged();
+            if !unmerged.is_empty() {
+                let paths = some_of(&unmerged);
+                return Err(Error::Refused(format!(
+                    "{name} has work that is not merged: {paths}; `cairn worktrees preview {name}` shows it, and {force}"
+                )));
             }
+        }
+        match folder.exists().then(|| keep_last_state(worktree)) {
+            Some(Err(error)) if is_forced => {
+                notes.push(format!("none of it could be kept: {error}"))
+            }
+            kept => notes.extend(kept.transpose()?.flatten()),
         }
         notes.extend(
             self.discard_worktree(worktree)?
@@ -272,6 +269,20 @@ impl Scope<'_> {
         self.store()?.write(|it| it.delete_worktree(&worktree.name))?;
         Ok(has_branch)
     }
+}
+
+/// Even merged work may be only here, if the user has since cleaned or reset their checkout.
+fn keep_last_state(worktree: &Worktree) -> Result<Option<String>> {
+    let (checkout, name) = (open_checkout(&worktree.folder)?, format!("removed/{}", worktree.name));
+    let snapshot = checkout.snapshot()?;
+    if snapshot.left_out.is_empty() && checkout.changes(&worktree.start, &snapshot.tree)?.is_empty()
+    {
+        return Ok(None);
+    }
+    checkout.keep(&name, &snapshot.tree)?;
+    let lost = (!snapshot.left_out.is_empty())
+        .then(|| format!(", without {}", some_of(&snapshot.left_out)));
+    Ok(Some(format!("its last state is kept as refs/cairn/{name}{}", lost.unwrap_or_default())))
 }
 
 fn open_checkout(folder: &Path) -> Result<Checkout> {

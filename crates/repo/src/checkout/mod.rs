@@ -3,6 +3,7 @@
 //! All goes through a temporary index and refs under `refs/cairn/`, so the user's own index,
 //! branches and stash stay as they are.
 
+mod line_ends;
 mod restore;
 mod snapshot;
 mod worktree;
@@ -21,10 +22,13 @@ use crate::{
     git::{self, process},
     path_from_bytes,
     root::Root,
+    truncate,
 };
 pub use restore::{FileChange, Merged};
 pub use snapshot::Snapshot;
 pub use worktree::disk_use;
+
+const MAX_MESSAGE_BYTES: usize = 600;
 
 pub struct Checkout {
     top: Root,
@@ -54,12 +58,8 @@ impl Roots {
         Ok(Checkout { top, shadow: None })
     }
 
-    /// The same, but outside git the snapshots are kept in a repository below `shadows`.
-    pub fn checkout_or_shadow(&self, shadows: &Path) -> Result<Checkout> {
-        match self.checkout() {
-            Err(Error::NoRepository) => {}
-            other => return other,
-        }
+    /// The first root, with its snapshots in a repository of Cairn's own below `shadows`.
+    pub fn shadow(&self, shadows: &Path) -> Result<Checkout> {
         let key = xxh3_64(self.first_folder().as_os_str().as_encoded_bytes());
         let shadow = shadows.join(format!("{key:016x}"));
         let checkout = Checkout { top: self.all[0].clone(), shadow: Some(shadow.clone()) };
@@ -86,6 +86,15 @@ impl Checkout {
         let listing = ["--format=delete %(refname)", &format!("refs/cairn/{name}")];
         let orders = self.git("for-each-ref").args(listing).bytes()?;
         self.git("update-ref").args(["--stdin"]).input(orders).bytes().map(drop)
+    }
+
+    pub fn has(&self, object: &str) -> bool {
+        self.git("cat-file").args(["-e", object]).bytes().is_ok()
+    }
+
+    /// The newest commit that both have in their history.
+    pub fn common_ancestor(&self, one: &str, other: &str) -> Option<String> {
+        self.git("merge-base").args([one, other]).line().ok()
     }
 
     /// The commit that `revision` names.
@@ -150,9 +159,12 @@ impl Git<'_> {
             return Ok(ended.stdout);
         }
         let complaint = String::from_utf8_lossy(&ended.stderr);
-        let is_cause = |line: &&str| line.starts_with("fatal") || line.starts_with("error");
-        let message = complaint.lines().find(is_cause).or(complaint.lines().next());
-        Err(Error::Git { command: self.name.into(), message: message.unwrap_or_default().into() })
+        let words = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
+        let message = match truncate(&words, MAX_MESSAGE_BYTES) {
+            "" => format!("{}, without a word; a hook may have failed", ended.status),
+            words => words.to_owned(),
+        };
+        Err(Error::Git { command: self.name.into(), message })
     }
 }
 

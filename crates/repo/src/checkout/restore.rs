@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Checkout, fields, temporary_folder};
+use super::{Checkout, fields, line_ends, temporary_folder};
 use crate::{Content, EditError, RepoPath, Result, Step};
 
 const SUBMODULE: &str = "160000";
@@ -36,8 +36,9 @@ impl FileChange {
         self.modes()[1] == NOTHING
     }
 
-    pub fn object_before(&self) -> &str {
-        self.record.split(' ').nth(2).unwrap_or_default()
+    /// Before and after.
+    pub fn objects(&self) -> [&str; 2] {
+        [2, 3].map(|at| self.record.split(' ').nth(at).unwrap_or_default())
     }
 
     /// Only its commit is known, and no step changes that.
@@ -88,17 +89,19 @@ impl Checkout {
         let copying =
             self.git("checkout-index").index(&index).args(["--ignore-skip-worktree-bits"]);
         copying.args([Path::new("--prefix"), &copies]).paths(written).bytes()?;
-        let spared = self.ignored_afterwards(&changes, &copies)?;
+        let sizes = self.sizes(changes.iter().flat_map(|it| it.objects()))?;
 
         let (mut removals, mut writes, mut emptied) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for change in changes.into_iter().filter(|it| !spared.contains(&it.path)) {
+        for change in changes {
             let path = self.top.native(&change.path);
             let mut before = Content::at(&path)?;
             let after = match change.is_removal() {
                 true => Content::Absent,
-                false => {
-                    with_line_ends_of(&before, Content::at(&copies.join(change.path.to_native()))?)
-                }
+                false => line_ends::kept(
+                    &before,
+                    Content::at(&copies.join(change.path.to_native()))?,
+                    change.objects().map(|it| sizes.get(it)),
+                ),
             };
             match (change.is_addition(), &before) {
                 // Its files are among the removals.
@@ -131,40 +134,7 @@ impl Checkout {
         Ok(removals.into_iter().chain(writes).collect())
     }
 
-    /// A file is also missing from a snapshot if it was ignored then. That is no reason to delete it.
-    fn ignored_afterwards(
-        &self,
-        changes: &[&FileChange],
-        copies: &Path,
-    ) -> Result<BTreeSet<RepoPath>> {
-        if !changes.iter().any(|it| it.path.name() == ".gitignore" && !it.is_removal()) {
-            return Ok(BTreeSet::new());
-        }
-        let store = self.git("rev-parse").args(["--absolute-git-dir"]).line()?;
-        let mut asking =
-            self.git("check-ignore").variable("GIT_DIR", store).variable("GIT_WORK_TREE", copies);
-        asking.command.current_dir(copies);
-        let removed = changes.iter().filter(|it| it.is_removal()).map(|it| &it.path);
-        let ignored = asking.args(["--no-index"]).paths(removed).answer()?;
-        Ok(fields(&ignored).map(RepoPath::from_bytes).collect())
-    }
-
     fn folders_above<'p>(&'p self, path: &'p Path) -> impl Iterator<Item = PathBuf> + 'p {
         path.ancestors().skip(1).take_while(|it| *it != self.folder()).map(PathBuf::from)
-    }
-}
-
-/// Git may store CRLF as LF without giving it back.
-fn with_line_ends_of(old: &Content, new: Content) -> Content {
-    let count = |bytes: &[u8], end: &[u8]| memchr::memmem::find_iter(bytes, end).count();
-    let is_crlf = |bytes: &[u8]| count(bytes, b"\r\n") >= count(bytes, b"\n").max(1);
-    match (old, new) {
-        (Content::File { bytes: old, .. }, Content::File { bytes, mode })
-            if is_crlf(old) && !bytes.contains(&b'\r') && !bytes.contains(&0) =>
-        {
-            let lines: Vec<&[u8]> = bytes.split(|byte| *byte == b'\n').collect();
-            Content::File { bytes: lines.join(&b"\r\n"[..]), mode }
-        }
-        (_, new) => new,
     }
 }

@@ -9,11 +9,14 @@ const MAX_UNTRACKED_FILE_BYTES: u64 = 64 << 20;
 const MAX_UNTRACKED_BYTES: u64 = 1 << 30;
 const MAX_UNTRACKED_FILES: usize = 100_000;
 
-/// It has nothing that git ignores.
+#[derive(Default)]
 pub struct Snapshot {
     pub tree: String,
-    /// Untracked files that are too large or unreadable, and repositories inside this one.
+    /// Untracked files that are too large or unreadable, repositories inside this one, and
+    /// submodules with uncommitted work.
     pub left_out: Vec<RepoPath>,
+    /// Files, and folders that are ignored as a whole.
+    pub ignored: Vec<RepoPath>,
 }
 
 impl Checkout {
@@ -29,8 +32,9 @@ impl Checkout {
             }
             _ => {}
         }
+        self.unhide(&index)?;
         self.git("add").index(&index).args(["--update"]).bytes()?;
-        let (untracked, left_out) = self.untracked(&index)?;
+        let (untracked, rest) = self.untracked(&index)?;
         let adding = self.git("update-index").index(&index).args(["--add", "--remove"]);
         adding.paths(&untracked).bytes()?;
         let tree = self.git("write-tree").index(&index).line()?;
@@ -39,7 +43,7 @@ impl Checkout {
             let beside = own.with_extension(temporary.path().file_name().unwrap_or_default());
             let _ = copy_index(&index, &beside).and_then(|()| fs::rename(&beside, &own));
         }
-        Ok(Snapshot { tree, left_out })
+        Ok(Snapshot { tree, ..rest })
     }
 
     /// A commit on no branch. `tree` may also be a commit, whose files are meant.
@@ -53,12 +57,48 @@ impl Checkout {
         git.args(parent.iter().flat_map(|parent| ["-p", parent])).line()
     }
 
-    /// Those to take, and those to leave out.
-    fn untracked(&self, index: &Path) -> Result<(Vec<RepoPath>, Vec<RepoPath>)> {
-        let listing = self.git("ls-files").index(index).args(["-zo", "--exclude-standard"]);
-        let (mut taken, mut left_out, mut bytes) = (Vec::new(), Vec::new(), 0);
-        for name in fields(&listing.bytes()?) {
+    /// People mark files so that git overlooks their changes, and those must not be lost either.
+    fn unhide(&self, index: &Path) -> Result<()> {
+        let listing = self.git("ls-files").index(index).args(["-vz"]).bytes()?;
+        let marked = fields(&listing).filter(|it| it[0] == b'S' || it[0].is_ascii_lowercase());
+        let marked = marked.filter_map(|it| it.get(2..)).map(RepoPath::from_bytes);
+        let present: Vec<RepoPath> =
+            marked.filter(|it| self.top.native(it).symlink_metadata().is_ok()).collect();
+        for option in ["--no-skip-worktree", "--no-assume-unchanged"]
+            .into_iter()
+            .filter(|_| !present.is_empty())
+        {
+            self.git("update-index").index(index).args([option]).paths(&present).bytes()?;
+        }
+        Ok(())
+    }
+
+    /// The files to take, and a snapshot that so far only names the rest.
+    fn untracked(&self, index: &Path) -> Result<(Vec<RepoPath>, Snapshot)> {
+        let options = [
+            "--porcelain=v2",
+            "-z",
+            "-uall",
+            "--ignored=matching",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ];
+        let listing = self.git("status").index(index).args(options).bytes()?;
+        let (mut taken, mut rest, mut bytes) = (Vec::new(), Snapshot::default(), 0);
+        for record in fields(&listing) {
+            let name = match record {
+                [b'?' | b'!', b' ', name @ ..] => name,
+                // The letters after `S` are dots unless it has changes of that kind.
+                [b'1', _, _, _, _, b'S', _, work @ ..] if !work.starts_with(b"..") => {
+                    record.splitn(9, |byte| *byte == b' ').last().unwrap_or_default()
+                }
+                _ => continue,
+            };
             let path = RepoPath::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
+            if record[0] == b'!' {
+                rest.ignored.push(path);
+                continue;
+            }
             let native = self.top.native(&path);
             let Ok(metadata) = native.symlink_metadata() else { continue };
             let fits = metadata.is_file() && metadata.len() <= MAX_UNTRACKED_FILE_BYTES;
@@ -66,14 +106,14 @@ impl Checkout {
                 bytes += metadata.len();
                 taken.push(path);
             } else {
-                left_out.push(path);
+                rest.left_out.push(path);
             }
             if bytes > MAX_UNTRACKED_BYTES || taken.len() > MAX_UNTRACKED_FILES {
                 let gibibytes = MAX_UNTRACKED_BYTES >> 30;
                 return Err(Error::TooMuchUntracked { files: MAX_UNTRACKED_FILES, gibibytes });
             }
         }
-        Ok((taken, left_out))
+        Ok((taken, rest))
     }
 }
 

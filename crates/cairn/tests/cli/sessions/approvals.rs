@@ -30,7 +30,12 @@ fn a_command_waits_for_approval_once_always_or_never() {
 fn yes_holds_for_one_run() {
     let rig = Rig::new();
     let (id, _) = rig.agent(&["--yes"], &shell("true"));
-    rig.ends(3, &["sessions", "send", &id, &shell("true")]);
+    rig.ends(3, &["sessions", "send", &id, &shell("true").repeat(2)]);
+    rig.ends(0, &["sessions", "resume", &id, "--yes"]);
+    rig.ends(3, &["sessions", "send", &id, &(shell("touch refused") + &shell("touch next"))]);
+    rig.kill_engine();
+    rig.ends(0, &["sessions", "respond", &id, "No.", "--yes"]);
+    assert!(!rig.path("refused").exists() && rig.path("next").exists());
 }
 
 #[test]
@@ -70,6 +75,15 @@ fn a_secret_reaches_commands_and_neither_the_model_nor_the_transcript() {
     );
     run(&rig, &["serve", "--stop"]);
     assert!(!holds(&rig, "tr0ub4dor"));
+}
+
+#[test]
+fn a_secret_that_is_an_ordinary_word_garbles_no_other_session() {
+    let rig = Rig::new();
+    let asking =
+        call("ask_user", json!({ "questions": [{ "question": "Password?", "secret": true }] }));
+    rig.ends(0, &["sessions", "respond", &id_of(&rig.ends(3, &["agent", &asking])), "test"]);
+    assert_eq!(rig.agent(&["--yes"], &shell("echo latest")).1, "Done: latest\n");
 }
 
 #[test]

@@ -227,3 +227,17 @@ pub(super) fn holds(rig: &Rig, secret: &str) -> bool {
         .expect("grep")
         .success()
 }
+
+#[test]
+fn a_stop_withdraws_unread_messages_so_that_nothing_later_acts_on_them() {
+    let rig = Rig::new();
+    let id = id_of(&rig.ends(3, &["agent", &shell("true")]));
+    run(&rig, &["sessions", "send", &id, "--detach", &create("late.txt", "x")]);
+    run(&rig, &["sessions", "stop", &id]);
+    assert_has(
+        &run(&rig, &["sessions", "show", &id]).stdout,
+        &["stopped before it read this: @call"],
+    );
+    run(&rig, &["sessions", "compact", &id]);
+    assert_eq!(run(&rig, &["sessions", "send", &id, "@count late.txt"]).stdout, "Heard 0 times\n");
+}

@@ -62,6 +62,9 @@ fn a_restricted_shell_is_sandboxed_or_else_always_asks() {
     let failed: Vec<bool> = results.iter().map(|it| it.starts_with("[It exited")).collect();
     assert_eq!(failed, [&[false][..], &[true; 8], &[false]].concat(), "{results:#?}");
     assert_eq!(rig.git(&["status", "--short"]), "?? docs/\n");
+    let changed_mode =
+        rig.ends(0, &["agent", "--role", "explore", "--yes", &shell("chmod +x cart.py")]);
+    assert_has(&changed_mode["warnings"].to_string(), &["cart.py changed"]);
 }
 
 #[test]

@@ -39,7 +39,8 @@ fn explorers_run_side_by_side_each_on_its_roles_model() {
 fn a_childs_question_goes_to_its_parent_and_its_approval_to_the_user() {
     let rig = Rig::new();
     let question = call("ask_user", json!({ "questions": [{ "question": "Tea?" }] }));
-    let (parent, said) = rig.agent(&[], &start(&question, false));
+    let asked = rig.ends(3, &["agent", &start(&question, false)]);
+    let (parent, said) = (id_of(&asked), text(&asked["text"]));
     assert_has(&said, &["waiting for input", "[q1] Tea?"]);
     let child = &said["Done: session_id: ".len()..][..8];
     let answer = call(
@@ -57,13 +58,14 @@ fn a_childs_question_goes_to_its_parent_and_its_approval_to_the_user() {
 #[test]
 fn a_parent_cannot_approve_for_its_child() {
     let rig = Rig::new();
-    let (parent, said) = rig.agent(&[], &start(&shell("touch x"), true));
-    let child = &said["Done: session_id: ".len()..][..8];
+    let parent = rig.detach(&[], &start(&shell("touch x"), true));
+    eventually(|| rig.events(&parent, "ended").pop());
+    let child = &rig.results(&parent)[0]["session_id: ".len()..][..8];
     rig.await_status(child, "waiting_for_input");
     let approve =
         call("agent_run", json!({ "op": "respond", "session_id": child, "response": "yes" }));
     run(&rig, &["sessions", "send", &parent, "--detach", &approve]);
-    assert_has(&text(&rig.await_status(&parent, "completed")["text"]), &["only the user may"]);
+    assert_has(&eventually(|| rig.results(&parent).get(1).cloned()), &["only the user may"]);
 }
 
 #[test]
@@ -139,7 +141,16 @@ fn the_token_cap_is_shared_by_the_tree_and_pauses_it_resumably() {
             && (20_000..30_000).contains(&spent.iter().sum::<u64>()),
         "{spent:?}"
     );
-    assert_eq!(rig.ends(0, &["sessions", "resume", &id_of(&paused)])["text"], "finished");
+    assert_eq!(
+        rig.ends(0, &["sessions", "resume", &id_of(&paused), "--max-tokens", "1m"])["text"],
+        "finished"
+    );
+    eventually(|| all(&rig).iter().all(|it| it["status"] == "completed").then_some(()));
+    rig.refuses(
+        &["sessions", "resume", &id_of(&paused), "--max-tokens", "5"],
+        &["nothing to resume"],
+    );
+    assert_eq!(rig.events(&id_of(&paused), "notice").len(), 1);
 }
 
 #[test]
@@ -156,4 +167,13 @@ fn the_oracle_sees_what_a_session_has_read_and_counts_against_it() {
         .map(|it| it.headers["content-length"].parse::<usize>().unwrap() / 4 + 7)
         .sum();
     assert_eq!(rig.show(&id)["tokens"], used);
+}
+
+#[test]
+fn steering_reaches_a_parent_that_is_waiting_for_its_child() {
+    let rig = Rig::new();
+    let id = rig.detach(&[], &start("@hang", false));
+    rig.await_requests(2);
+    run(&rig, &["sessions", "steer", &id, "@say heard"]);
+    assert_eq!(rig.await_status(&id, "completed")["text"], "heard");
 }

@@ -80,3 +80,54 @@ fn two_editors_in_one_checkout_are_warned_of_and_undo_then_asks() {
     run(&rig, &["undo", "--session", &first, "--yes"]);
     assert!(!rig.path("first.txt").exists());
 }
+
+#[test]
+fn line_ends_come_back_as_they_were_whatever_git_would_do() {
+    for (setting, before, script) in [
+        ("false", "a\nb\n", r"printf 'a\r\nb\r\n' > f.txt"),
+        ("false", "a\r\nb\r\n", r"printf 'a\nb\n' > f.txt"),
+        ("true", "a\nb\n", "echo c >> f.txt"),
+        ("input", "a\r\nb\r\n", r"printf 'c\r\n' >> f.txt"),
+    ] {
+        let rig = Rig::new();
+        rig.git(&["config", "core.autocrlf", setting]);
+        rig.write("f.txt", before);
+        run(&rig, &["undo", "--session", &rig.agent(&["--yes"], &shell(script)).0]);
+        assert_eq!(rig.text_of("f.txt"), before, "{setting} {script}");
+    }
+}
+
+#[test]
+fn what_git_was_not_shown_is_neither_missed_nor_deleted() {
+    let rig = Rig::new();
+    [(".gitignore", ".env\n"), (".env", "e"), ("v/x", "x"), ("money.py", "local")]
+        .iter()
+        .for_each(|(path, text)| rig.write(path, text));
+    rig.git(&["update-index", "--skip-worktree", "money.py"]);
+    rig.git(&["-C", "v", "init", "-q"]);
+    let (id, _) =
+        rig.agent(&["--yes"], &shell("git add -f .env; rm -rf v/.git; echo lost > money.py"));
+    run(&rig, &["undo", "--session", &id]);
+    assert_eq!([".env", "v/x", "money.py"].map(|it| rig.text_of(it)), ["e", "x", "local"]);
+    let (id, _) = rig.agent(&["--yes"], &shell("git rm -q --cached .env"));
+    run(&rig, &["sessions", "send", &id, "--yes", &shell("mv .env env.bak")]);
+    rig.refuses(&["undo", "--session", &id, "--last-turn"], &["no snapshot has .env", "env.bak"]);
+}
+
+#[test]
+fn what_the_user_edits_while_a_session_waits_for_them_stays() {
+    let rig = Rig::around(Project::with(&[("mine.txt", "old")]), "");
+    let id =
+        id_of(&rig.ends(
+            3,
+            &["agent", &(create("early.txt", "x") + &shell("git init -q; touch late.txt"))],
+        ));
+    rig.write("mine.txt", "new");
+    rig.ends(0, &["sessions", "respond", &id, "yes"]);
+    run(&rig, &["undo", "--session", &id]);
+    assert!(
+        rig.text_of("mine.txt") == "new"
+            && !rig.path("early.txt").exists()
+            && !rig.path("late.txt").exists()
+    );
+}

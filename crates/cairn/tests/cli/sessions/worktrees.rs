@@ -177,3 +177,47 @@ fn a_worktree_shares_the_index_and_can_be_bound_by_a_client_or_to_a_session() {
             .all(|it| folder.join(it).exists() && !rig.path(it).exists())
     );
 }
+
+#[test]
+fn commits_that_both_sides_have_gained_are_not_the_worktrees_work() {
+    let rig = Rig::new();
+    rig.write("draft.txt", "uncommitted");
+    let (_, _, folder) = work(&rig, &create("own.txt", "x"));
+    rig.write("old.txt", "x");
+    rig.git(&["add", "old.txt"]);
+    rig.git(&["commit", "-qm", "add"]);
+    rig.git(&["-C", folder.to_str().unwrap(), "merge", "-q", "--no-edit", "main"]);
+    rig.git(&["rm", "-q", "old.txt"]);
+    rig.git(&["commit", "-qm", "remove"]);
+    assert_eq!(
+        json(&rig, &["worktrees", "preview"])["files"],
+        json!([{ "path": "own.txt", "change": "added" }])
+    );
+}
+
+#[test]
+fn work_in_a_submodule_blocks_a_removal_and_merged_work_outlives_one() {
+    let (rig, library) = (Rig::new(), shop());
+    rig.git(&[
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "add",
+        "-q",
+        library.root().to_str().unwrap(),
+        "sub",
+    ]);
+    rig.commit();
+    let (_, name, folder) = work(
+        &rig,
+        &shell(
+            "git -c protocol.file.allow=always submodule update -q --init; touch sub/new; echo w > w",
+        ),
+    );
+    assert_has(&run(&rig, &["worktrees", "apply", "--yes"]).stdout, &["not merged: sub"]);
+    rig.refuses(&["worktrees", "remove", &name], &["not merged: sub"]);
+    std::fs::remove_file(folder.join("sub/new")).unwrap();
+    rig.git(&["clean", "-fq"]);
+    run(&rig, &["worktrees", "remove", &name]);
+    assert_eq!(rig.git(&["show", &format!("refs/cairn/removed/{name}:w")]), "w\n");
+}

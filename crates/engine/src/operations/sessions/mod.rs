@@ -120,15 +120,34 @@ impl Operation for TellSession {
                 }
                 Input::Response { interaction_id, response, responder: scope.responder(), by: from }
             }
-            Telling::Resume { max_tokens } if scope.is_user() => {
+            Telling::Resume { max_tokens }
+                if scope.is_user() && session.status != Status::Completed =>
+            {
                 raise_cap(scope, &session, max_tokens)?;
+                // One that cannot be woken says why in its own state.
+                let family = sessions.family(&session)?;
+                for paused in
+                    family.iter().skip(1).filter(|it| it.status == Status::WaitingForInput)
+                {
+                    let _ = sessions.deliver(
+                        &paused.id,
+                        Input::Resume,
+                        scope.waking(paused, &scope.config_of(paused)?),
+                    );
+                }
                 Input::Resume
             }
             Telling::Resume { .. } => Input::Resume,
             Telling::Compact => Input::Compact,
         };
+        // If the session above is not at work, what happens next happens in the one that was told.
+        let before = if sessions.run_of(&session.id).is_some() {
+            before
+        } else {
+            sessions.report(&told.id)?
+        };
         sessions.deliver(&told.id, input, scope.waking(&told, &scope.config_of(&told)?))?;
-        Ok(Report { last_event_id: before.last_event_id, ..sessions.report(&session.id)? })
+        Ok(Report { last_event_id: before.last_event_id, ..sessions.report(&before.session_id)? })
     }
 }
 
@@ -136,7 +155,7 @@ impl Operation for TellSession {
 fn raise_cap(scope: &Scope, session: &Session, wanted: Option<usize>) -> Result<()> {
     let sessions = scope.sessions()?;
     let (spent, cap) = sessions.spending(session)?;
-    let is_capped = spent >= cap && session.status != Status::Completed;
+    let is_capped = spent >= cap && session.status == Status::WaitingForInput;
     let Some(new) = wanted.or(is_capped.then(|| spent.saturating_add(cap))) else { return Ok(()) };
     sessions.change(session.tree(), format!("The cap is now {new} tokens"), |top| {
         top.token_cap = new

@@ -1,6 +1,11 @@
 //! Takes back what changed in a session's turns, whatever changed it, and keeps what came later.
 
-use cairn_repo::Roots;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use cairn_repo::{FileChange, Roots};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -43,7 +48,11 @@ impl Operation for UndoSession {
             it.folder == newest.folder && (!self.only_last_turn || it.id >= newest.id)
         });
         let roots = Roots::open(&[&newest.folder])?;
-        let checkout = scope.checkout(&roots)?;
+        // The folder may have become a repository since.
+        let checkout = Some(scope.checkout(&roots)?)
+            .filter(|it| it.has(&newest.before))
+            .map_or_else(|| scope.shadow(&roots), Ok)?;
+        turns.retain(|it| checkout.has(&it.before));
         let now = checkout.snapshot()?.tree;
         // Undoing a turn undoes the children's turns that lay within it.
         let outermost: Vec<_> = turns
@@ -62,21 +71,48 @@ impl Operation for UndoSession {
             }
             tree = merged.tree;
         }
-        let changes = checkout.changes(&now, &tree)?;
+        let mut unseen: BTreeSet<PathBuf> = BTreeSet::new();
+        outermost.iter().try_for_each(|it| {
+            serde_json::from_str(&it.unseen).map(|paths: Vec<PathBuf>| unseen.extend(paths))
+        })?;
+        let mut changes = checkout.changes(&now, &tree)?;
+        // It was there all along, and only out of git's sight.
+        changes.retain(|it| {
+            !it.is_removal()
+                || !Path::new(it.path.as_str()).ancestors().any(|it| unseen.contains(it))
+        });
+        let vanished: Vec<_> = unseen
+            .iter()
+            .filter(|it| newest.folder.join(it).symlink_metadata().is_err())
+            .map(|it| it.display())
+            .collect();
+        let doubt = match outermost.iter().any(|it| it.is_doubtful || it.after.is_none()) {
+            true => Some(
+                "a turn was cut off or shared its folder, so others' work may be among the changes"
+                    .to_owned(),
+            ),
+            false if vanished.is_empty() || !changes.iter().any(FileChange::is_removal) => None,
+            false => Some(format!(
+                "no snapshot has {}, which is gone and may have been moved to one of these",
+                some_of(&vanished)
+            )),
+        };
         let paths: Vec<_> = changes.iter().map(|it| &it.path).collect();
         let steps = checkout.plan_restoring(&tree, &changes)?;
         if steps.is_empty() {
             return Err(nothing());
-        } else if !self.is_confirmed
-            && outermost.iter().any(|it| it.is_doubtful || it.after.is_none())
-        {
+        } else if let Some(doubt) = doubt.filter(|_| !self.is_confirmed) {
             return Err(Error::NeedsUser(format!(
-                "a turn of session {id} was cut off or shared its folder, so others' work may be among its changes: {}; `cairn undo --session {id} --yes` undoes them all",
+                "{doubt}: {}; `cairn undo --session {id} --yes` undoes them all",
                 some_of(&paths)
             )));
         }
+        let place = scope
+            .worktree_around(&newest.folder)?
+            .map(|it| format!(" of the worktree {}", it.name))
+            .unwrap_or_default();
         let reply = Changed::saying(format!(
-            "Undid session {id} in {}: {}",
+            "Undid session {id} in {}{place}: {}",
             counted(paths.len(), "file"),
             some_of(&paths)
         ));

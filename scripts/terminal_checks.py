@@ -1,0 +1,88 @@
+"""Talks to a session through a real pseudo-terminal, as a person would."""
+
+import fcntl
+import os
+import pty
+import select
+import subprocess
+import termios
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from puppet import PATIENCE, cairn, call, wait_until
+from sandbox import CAIRN, Sandbox
+
+CTRL_C, CTRL_D = "\x03", "\x04"
+
+
+class Terminal:
+    def __init__(self, device: int, process: subprocess.Popen[bytes]) -> None:
+        self.device, self.process, self.screen, self.seen = device, process, "", 0
+
+    def expect(self, text: str) -> None:
+        while text not in self.screen[self.seen :]:
+            assert select.select([self.device], [], [], PATIENCE)[0], (text, self.screen)
+            self.screen += os.read(self.device, 4096).decode(errors="replace")
+        self.seen = self.screen.index(text, self.seen) + len(text)
+
+    def type(self, keys: str, then_expect: str = "") -> None:
+        os.write(self.device, keys.encode())
+        self.expect(then_expect)
+
+
+@contextmanager
+def in_terminal(project: Sandbox, *arguments: str) -> Iterator[Terminal]:
+    device, other_end = pty.openpty()
+    process = subprocess.Popen(
+        [CAIRN, *arguments],
+        cwd=project.root,
+        env=project.environment,
+        stdin=other_end,
+        stdout=other_end,
+        stderr=other_end,
+        start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+    )
+    try:
+        yield Terminal(device, process)
+    finally:
+        process.kill()
+        process.wait()
+        os.close(device)
+        os.close(other_end)
+
+
+def talk_in_a_terminal(project: Sandbox) -> str:
+    url = project.variables["ANTHROPIC_BASE_URL"]
+    project.write_config(
+        f"models.default = 'x/a'\n[providers.x]\napi = 'anthropic'\nbase_url = '{url}'"
+    )
+    task = "".join(call("shell", command=f"touch {name}") for name in ("one", "two", "three"))
+    with in_terminal(project, "agent", task) as terminal:
+        terminal.expect("touch one\r\n[y]es")
+        terminal.type("y\n", "touch two\r\n[y]es")
+        session = cairn(project, "sessions")["sessions"][0]["session_id"]
+        # Half an answer, overtaken from elsewhere, must not approve the next command.
+        terminal.type("y", "y")
+        cairn(project, "sessions", "respond", session, "--detach", "no")
+        terminal.expect("touch three\r\n[y]es")
+        terminal.type("\n", "touch three\r\n[y]es")
+        terminal.type("no\n", "[completed")
+        found = [(project.root / name).exists() for name in ("one", "two", "three")]
+        assert found == [True, False, False], found
+
+        terminal.expect("> ")
+        secret = call("ask_user", questions=[{"question": "Password?", "secret": True}])
+        terminal.type(f"A paste\n{secret}", "(a secret)\r\n> ")
+        terminal.type("tr0ub4dor\n", "[completed")
+        assert "tr0ub4dor" not in terminal.screen
+        terminal.type("/modle\n", "there is no command")
+
+        cairn(project, "sessions", "send", session, "--detach", "@hang")
+        terminal.expect("Let me think")
+        terminal.type(CTRL_C, "[cancelled")
+        terminal.type("@hang\n", "Let me think")
+        terminal.type(CTRL_D, "It goes on")
+        wait_until("the command has ended", lambda: terminal.process.poll() == 0)
+    assert cairn(project, "sessions", "show", session)["status"] == "running"
+    return "approvals in place and from elsewhere, a paste, a secret, streaming, Ctrl-C, Ctrl-D"
