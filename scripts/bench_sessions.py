@@ -95,11 +95,12 @@ def many_stored(django: Sandbox) -> None:
     print(f"\n| {STORED:,} stored sessions | Median | 95th percentile |\n|---|---|---|")
     for arguments, count in (
         (["list"], 50),
-        (["list", "--touched", "made/7.txt"], 1),
+        (["list", "--touched", "made/7.txt", "--limit", "1"], 1),
         (["search", "queryset"], 50),
         (["search", "case17x"], 1),
         (["search", "no such thing anywhere"], 0),
         (["search", "zq"], 0),
+        (["search", "to"], 50),
     ):
 
         def ask(arguments: list[str] = arguments, count: int = count) -> None:

@@ -13,7 +13,7 @@ use cairn_store::Store;
 use serde_json::Value;
 
 use crate::{
-    Answer, Caller, Engine, Error, Hosted, Listed, Operation, Reach, Result, ToolDetails,
+    Answer, Caller, Effect, Engine, Error, Hosted, Listed, Operation, Reach, Result, ToolDetails,
     arguments::Conformer,
     contexts::Place,
     list::{self, ListTools},
@@ -105,6 +105,11 @@ impl Call<'_> {
             Conformer::Arguments.conform(arguments, &schema::of::<T>()).map_err(Error::BadCall)?;
         let request: T = serde_json::from_value(arguments)?;
         let (scope, start) = (self.admit(&request)?, Instant::now());
+        // Only the host has callers enough to need it. What is hosted may wait for a session.
+        let engine = &self.connection.engine;
+        let takes_slot = T::EFFECT == Effect::ReadOnly && !T::IS_HOSTED && engine.host().is_ok();
+        let _slot =
+            takes_slot.then(|| engine.of_process.reading.take(self.cancellation)).transpose()?;
         let reply = request.run(&scope)?;
         let (text, is_whole) = scope.deliver::<T>(reply.to_string(), start.elapsed());
         scope.record_shown(is_whole)?;

@@ -7,7 +7,7 @@ use std::{
 
 use cairn_store::Store;
 
-use crate::{Caller, Environment, Error, Result, hosting::Standing};
+use crate::{Caller, Environment, Error, Result, hosting::Standing, slots::Slots};
 
 /// Unused contexts, changes and results older than this are dropped.
 pub(crate) const KEPT_SECONDS: i64 = 30 * 24 * 3600;
@@ -30,6 +30,7 @@ pub(crate) struct OfProcess {
     store: OnceLock<Arc<Store>>,
     opening: Mutex<()>,
     editing: Mutex<()>,
+    pub(crate) reading: Slots,
 }
 
 /// While it is held, nothing else with the same data folder changes a file.

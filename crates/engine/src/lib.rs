@@ -31,6 +31,7 @@ mod results;
 mod schema;
 mod seen;
 mod sessions;
+mod slots;
 mod syntax;
 mod worktrees;
 

@@ -20,6 +20,7 @@ CREATE INDEX events_by_session ON events (session, id, is_checkpoint);
 
 -- Trigrams find a part of an identifier, and words in scripts without spaces.
 CREATE VIRTUAL TABLE event_words USING fts5 (text, tokenize = 'trigram', content = '', contentless_delete = 1, detail = none);
+CREATE VIRTUAL TABLE event_trigrams USING fts5vocab (event_words, row);
 CREATE TRIGGER events_leave_no_words AFTER DELETE ON events BEGIN
     DELETE FROM event_words WHERE rowid = old.id;
 END;

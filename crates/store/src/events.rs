@@ -40,7 +40,8 @@ impl Transaction<'_> {
         let id = self.0.last_insert_rowid();
         if !words.is_empty() {
             self.execute(
-                "INSERT INTO event_words (rowid, text) VALUES (?, ?)",
+                // With the padding, even its last letter starts a trigram.
+                "INSERT INTO event_words (rowid, text) VALUES (?, ? || '  ')",
                 params![id, words],
             )?;
         }
@@ -65,14 +66,7 @@ impl Transaction<'_> {
         words: &[String],
         mut visit: impl FnMut(String, StoredEvent) -> ControlFlow<()>,
     ) -> Result<()> {
-        let trigrams = words.iter().flat_map(|word| {
-            let letters: Vec<char> = word.chars().collect();
-            letters.windows(3).map(String::from_iter).collect::<Vec<_>>()
-        });
-        let query: Vec<String> = trigrams
-            .take(MAX_TRIGRAMS)
-            .map(|it| format!("\"{}\"", it.replace('"', "\"\"")))
-            .collect();
+        let Some(query) = self.query_for(words)? else { return Ok(()) };
         let (source, condition) = match query.is_empty() {
             true => ("events", "?6 = '' ORDER BY events.id DESC"),
             false => (
@@ -85,7 +79,7 @@ impl Transaction<'_> {
         );
         let mut search = || {
             let mut statement = self.0.prepare_cached(&sql)?;
-            let mut rows = statement.query(params_from_iter(among.values(query.join(" "))))?;
+            let mut rows = statement.query(params_from_iter(among.values(query.clone())))?;
             while let Some(row) = rows.next()? {
                 if visit(row.get("session")?, read_event(row)?).is_break() {
                     break;
@@ -94,6 +88,28 @@ impl Transaction<'_> {
             Ok(())
         };
         search().map_err(Error::Query)
+    }
+
+    /// Empty if the index cannot help, and `None` if no event has the words.
+    fn query_for(&self, words: &[String]) -> Result<Option<String>> {
+        let quoted = |trigram: &String| format!("\"{}\"", trigram.replace('"', "\"\""));
+        let trigrams = words.iter().flat_map(|word| {
+            let letters: Vec<char> = word.chars().collect();
+            letters.windows(3).map(String::from_iter).collect::<Vec<_>>()
+        });
+        let all: Vec<String> = trigrams.take(MAX_TRIGRAMS).map(|it| quoted(&it)).collect();
+        let Some(short) = words.first().filter(|_| all.is_empty()) else {
+            return Ok(Some(all.join(" ")));
+        };
+        // A shorter word is the start of some trigram. If it starts many, a scan soon finds it.
+        let sql = "SELECT term FROM event_trigrams WHERE term >= ?1 AND term < ?1 || char(1114111) LIMIT ?2";
+        let any: Vec<String> =
+            self.all(sql, params![short, MAX_TRIGRAMS as u32], |row| Ok(quoted(&row.get(0)?)))?;
+        Ok(match any.len() {
+            0 => None,
+            MAX_TRIGRAMS => Some(String::new()),
+            _ => Some(any.join(" OR ")),
+        })
     }
 
     pub fn add_to_inbox(&self, session: &str, steers: bool, body: &str) -> Result<()> {

@@ -3,6 +3,13 @@
 pub use system::detach;
 pub(crate) use system::{start_detached, terminated};
 
+/// The allocator asks for huge pages, which speeds a short command up. But with many threads, each
+/// would hold megabytes that it never uses.
+pub(crate) fn forgo_huge_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+}
+
 #[cfg(unix)]
 mod system {
     use tokio::signal::unix::{SignalKind, signal};

@@ -45,6 +45,7 @@ struct CancelOnDrop(Option<Arc<Visitor>>);
 impl Server {
     /// With `is_in_turn`, whoever started this process is holding the turn for it.
     pub fn open(engine: &Engine, lodge: &Lodge, is_in_turn: bool) -> Result<Self> {
+        crate::platform::forgo_huge_pages();
         let _turn = (!is_in_turn).then(|| lodge.turn()).transpose()?;
         let claim = lodge.claim()?.ok_or(Error::AlreadyRunning)?;
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));

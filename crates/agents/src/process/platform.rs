@@ -30,6 +30,8 @@ mod system {
             let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
             // `pkill cairn` must leave it to do its work.
             let _ = rustix::thread::set_name(c"child-guard");
+            // The engine does without them, which must not slow the user's commands.
+            let _ = rustix::thread::disable_transparent_huge_pages(false);
         }
     }
 

@@ -41,6 +41,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     } else if arguments.background {
         cairn_web::detach();
     }
+    // Threads that wait for a model never get round to giving freed memory back later.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     let server = Server::open(&cli.engine, &lodge, arguments.background)?;
     // It must not keep the folder of its first command in use.
     std::env::set_current_dir(&lodge.folder)?;

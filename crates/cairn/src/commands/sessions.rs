@@ -32,7 +32,7 @@ struct Filter {
     /// Of every project, not only this one
     #[arg(long)]
     all: bool,
-    /// Only those that changed this file
+    /// Only those during whose turns this file changed
     #[arg(long, value_name = "PATH")]
     touched: Option<String>,
     /// At most this many

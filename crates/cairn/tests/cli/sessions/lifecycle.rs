@@ -171,7 +171,7 @@ fn history_is_found_by_words_and_by_files_until_it_is_deleted() {
             .map(id_of)
             .collect()
     };
-    for words in ["CONFIG fix", "設定", "\"parseC", "lib/conf.ini"] {
+    for words in ["CONFIG fix", "設定", "NI", "\"parseC", "lib/conf.ini"] {
         assert_eq!(found(&["search", words]), [edit.as_str()], "{words}");
     }
     assert_eq!(found(&["search", "mended"]), [other.as_str(), &edit]);
