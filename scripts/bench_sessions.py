@@ -98,7 +98,7 @@ def many_stored(django: Sandbox) -> None:
         (["list", "--touched", "made/7.txt", "--limit", "1"], 1),
         (["search", "queryset"], 50),
         (["search", "case17x"], 1),
-        (["search", "no such thing anywhere"], 0),
+        (["search", "no such zebra anywhere"], 0),
         (["search", "zq"], 0),
         (["search", "to"], 50),
     ):
