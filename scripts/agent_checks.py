@@ -19,6 +19,7 @@ import offline_agents
 from puppet import cairn, call, serving, wait_until
 from sandbox import CAIRN, Sandbox, in_folder, run_checks
 from terminal_checks import talk_in_a_terminal
+from workflow_checks import BUILD_CUES, build, skills_are_found
 
 
 def command(agent: str, line: str) -> str:
@@ -147,15 +148,22 @@ def raise_loopback() -> None:
 def main() -> int:
     raise_loopback()
     agents = sys.argv[1:] or ["claude", "codex", "gemini", "opencode"]
-    with tempfile.TemporaryDirectory() as root, in_folder(Path(root)) as project, serving() as url:
+    with (
+        tempfile.TemporaryDirectory() as root,
+        in_folder(Path(root)) as project,
+        serving(BUILD_CUES) as url,
+    ):
         project.variables = offline_agents.configure(project.home, url)
         (project.root / "money.py").write_text("def round_up(x):\n    return x + 1\n")
         (project.root / "notes.txt").write_text("Prices are in pence.\n")
         project.make_repository()
-        checks = [named(check, agent) for agent in agents for check in (drive, steer_and_explore)]
+        checks = [
+            named(check, agent) for agent in agents for check in (drive, steer_and_explore, build)
+        ]
         try:
             return run_checks(
-                project, [*checks, ask_with_only_claude, lapsed_login, talk_in_a_terminal]
+                project,
+                [*checks, skills_are_found, ask_with_only_claude, lapsed_login, talk_in_a_terminal],
             )
         finally:
             project.run(CAIRN, "serve", "--stop")

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,10 +14,11 @@ PATIENCE = 120
 
 
 @contextmanager
-def serving() -> Iterator[str]:
+def serving(cues: Sequence[tuple[str, str]] = ()) -> Iterator[str]:
     """Gives its address, without `/v1`. `testkit/src/puppet.rs` says how it is scripted."""
     pipe = subprocess.PIPE
-    with subprocess.Popen([SERVER], stdin=pipe, stdout=pipe, text=True, env={}) as server:
+    command = [str(SERVER), json.dumps(cues)]
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env={}) as server:
         assert server.stdout
         yield server.stdout.readline().strip().removesuffix("/v1")
 

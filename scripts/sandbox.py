@@ -41,10 +41,13 @@ class Sandbox:
         self.run("git", "add", "-A")
         self.run("git", *(part for one in settings for part in ("-c", one)), "commit", "-qm.")
 
+    @property
+    def config_file(self) -> Path:
+        return self.home / ".config/cairn/config.toml"
+
     def write_config(self, text: str) -> None:
-        path = self.home / ".config/cairn/config.toml"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+        self.config_file.parent.mkdir(parents=True, exist_ok=True)
+        self.config_file.write_text(text)
 
 
 def run_checks(sandbox: Sandbox, checks: Sequence[Callable[[Sandbox], str]]) -> int:

@@ -41,7 +41,8 @@ impl Agent for BuiltIn {
             usage += used;
             turns += 1;
             let (text, calls) = (reply.text.clone(), reply.calls.clone());
-            (task.on_event)(Event::Replied(&reply));
+            let is_answer = matches!(end, End::Done) && calls.is_empty();
+            (task.on_event)(Event::Replied { reply: &reply, is_answer });
             messages.push(Message::Assistant(reply));
             // A server need not say what it used.
             let is_unsaid = used.input == 0 && matches!(end, End::Done);

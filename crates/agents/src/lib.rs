@@ -69,8 +69,11 @@ pub struct Limits {
 pub enum Event<'a> {
     Model(cairn_models::Event<'a>),
     Used(Usage),
-    /// All the text since the last one.
-    Replied(&'a Reply),
+    /// All the text since the last one. An answer is the whole, last reply of a task.
+    Replied {
+        reply: &'a Reply,
+        is_answer: bool,
+    },
     /// The built-in agent numbers a call by its place in the reply, and runs it only if the task is
     /// not cancelled once this has been heard.
     Calling {

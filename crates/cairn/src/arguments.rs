@@ -5,6 +5,7 @@ use std::{
     path::PathBuf,
 };
 
+use anyhow::Context;
 use cairn_context::Format;
 use clap::{Args, ValueEnum};
 
@@ -66,6 +67,13 @@ pub(crate) fn parse_budget(text: &str) -> Result<usize, String> {
     }
 }
 
+pub(crate) fn parse_cost(text: &str) -> Result<f64, &'static str> {
+    let dollars = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    dollars
+        .filter(|it| it.is_finite() && *it > 0.0)
+        .ok_or("give a positive number of dollars, such as 2.50")
+}
+
 pub(crate) fn parse_effort(text: &str) -> Result<cairn_engine::Effort, &'static str> {
     serde_json::from_value(text.to_lowercase().into())
         .map_err(|_| "give none, low, medium, high, xhigh or max")
@@ -81,11 +89,18 @@ pub(crate) fn text_or_stdin(text: String) -> anyhow::Result<String> {
             "Type or paste the text, then end the input (Ctrl-D, or Ctrl-Z on Windows).",
         );
     }
+    text_in(io::stdin(), "stdin")
+}
+
+pub(crate) fn text_in(source: impl Read, name: &str) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
-    io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes)?;
+    source
+        .take(MAX_STDIN_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
     if bytes.len() as u64 > MAX_STDIN_BYTES {
         return Err(
-            Usage(format!("stdin is over the limit of {} MiB", MAX_STDIN_BYTES >> 20)).into()
+            Usage(format!("{name} is over the limit of {} MiB", MAX_STDIN_BYTES >> 20)).into()
         );
     }
     Ok(cairn_repo::decode_text(bytes))

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::environment;
+use crate::{arguments::text_in, environment};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -22,10 +22,32 @@ pub(crate) fn copy(text: &str) -> bool {
         (environment::has_x11(), &["xclip", "-selection", "clipboard"]),
         (environment::has_x11(), &["xsel", "--clipboard", "--input"]),
     ];
-    programs.iter().any(|(applies, command)| *applies && run(command, text).unwrap_or(false))
+    programs.iter().any(|(applies, command)| *applies && give(command, text).unwrap_or(false))
 }
 
-fn run(command: &[&str], text: &str) -> io::Result<bool> {
+/// `None` if no program gave any text.
+pub(crate) fn paste() -> Option<String> {
+    let powershell = "[Console]::OutputEncoding = [Text.Encoding]::UTF8; Get-Clipboard -Raw";
+    let programs: [(bool, &[&str]); 5] = [
+        (cfg!(target_os = "macos"), &["pbpaste"]),
+        (
+            cfg!(windows) || environment::is_wsl(),
+            &["powershell.exe", "-NoProfile", "-Command", powershell],
+        ),
+        (environment::has_wayland(), &["wl-paste", "--no-newline", "--type", "text"]),
+        (environment::has_x11(), &["xclip", "-selection", "clipboard", "-out"]),
+        (environment::has_x11(), &["xsel", "--clipboard", "--output"]),
+    ];
+    let read = |command: &[&str]| {
+        let mut output = tempfile::tempfile().ok()?;
+        run(command, Stdio::null(), output.try_clone().ok()?.into()).ok().filter(|it| *it)?;
+        output.rewind().ok()?;
+        text_in(output, "the clipboard").ok()
+    };
+    programs.iter().filter(|it| it.0).find_map(|it| read(it.1))
+}
+
+fn give(command: &[&str], text: &str) -> io::Result<bool> {
     // A file rather than a pipe, so that a program that never reads cannot block us.
     let mut input = tempfile::tempfile()?;
     if command[0] == "clip.exe" {
@@ -35,11 +57,15 @@ fn run(command: &[&str], text: &str) -> io::Result<bool> {
     }
     input.rewind()?;
     // The process that stays must not hold our output open, or a pipeline would never end.
+    run(command, input.into(), Stdio::null())
+}
+
+fn run(command: &[&str], input: Stdio, output: Stdio) -> io::Result<bool> {
     let mut child = Command::new(command[0])
         .args(&command[1..])
         .env("LC_CTYPE", "UTF-8")
         .stdin(input)
-        .stdout(Stdio::null())
+        .stdout(output)
         .stderr(Stdio::null())
         .spawn()?;
     let deadline = Instant::now() + PATIENCE;

@@ -53,19 +53,25 @@ impl Delivery {
             None if !self.copy => terminal::print(text)?,
             None => {}
         }
-        if self.copy && clipboard::copy(text) {
-            cli.report.say("Copied to the clipboard");
-        } else if self.copy {
-            let path = keep_in_file(text)
-                .context("there is no clipboard, and no file could be written instead")?;
-            // Said even with --quiet: otherwise the user would paste something else.
-            terminal::tell(&format!(
-                "No clipboard here (on Linux it needs wl-copy, xclip or xsel); wrote {}",
-                path.display()
-            ));
-        }
-        Ok(())
+        if self.copy { copy(cli, text, None) } else { Ok(()) }
     }
+}
+
+/// With no clipboard, the user is sent to `file`, which has the text, or else to a new one.
+pub(crate) fn copy(cli: &Cli, text: &str, file: Option<PathBuf>) -> anyhow::Result<()> {
+    if clipboard::copy(text) {
+        cli.report.say("Copied to the clipboard");
+        return Ok(());
+    }
+    let path = file
+        .map_or_else(|| keep_in_file(text), Ok)
+        .context("there is no clipboard, and no file could be written instead")?;
+    // Said even with --quiet: otherwise the user would paste something else.
+    terminal::tell(&format!(
+        "No clipboard here (on Linux it needs wl-copy, xclip or xsel); wrote {}",
+        path.display()
+    ));
+    Ok(())
 }
 
 /// Leaves an existing file whole if writing fails. Links, pipes and devices are written through.

@@ -1,6 +1,8 @@
 //! The Context Builder: the ranking, then discovery, then the Oracle, as far as each is wanted.
 
-use cairn_context::{Context, ContextRequest, Mode, PackedFile, Sections, Selection, Slice, View};
+use cairn_context::{
+    Context, ContextRequest, Mode, PackedFile, Sections, SelectedDiff, Selection, Slice, View,
+};
 use cairn_repo::{Access, RepoPath, Roots};
 use serde::Serialize;
 
@@ -19,6 +21,8 @@ pub(crate) struct Order<'a> {
     pub(crate) request: ContextRequest,
     pub(crate) config: &'a Config<'a>,
     pub(crate) roots: &'a Roots,
+    /// Its files stay, whatever is found.
+    pub(crate) kept: Selection,
     pub(crate) explores: bool,
     /// What it finds replaces the caller's selection.
     pub(crate) selects: bool,
@@ -40,7 +44,7 @@ pub struct Built {
 
 impl Scope<'_> {
     pub(crate) fn build(&self, order: Order) -> Result<Built> {
-        let Order { mut request, config, roots, explores, selects, oracle, listener } = order;
+        let Order { mut request, config, roots, kept, explores, selects, oracle, listener } = order;
         request.task = without_keys(&config.keys(), &request.task);
         let room = oracle.as_ref().map_or(usize::MAX, |(roster, _)| roster.room());
         let (budget, is_window_the_limit) = (request.budget.min(room), room <= request.budget);
@@ -62,18 +66,31 @@ impl Scope<'_> {
         }
         let mut selection = Selection {
             files: context.package.files.iter().filter_map(|file| view_of(roots, file)).collect(),
+            diff: request.compare.map(|compare| SelectedDiff { compare, paths: Vec::new() }),
             prompt: request.task,
             preset: request.preset,
             budget: Some(budget),
             is_numbered: oracle.is_some(),
             ..Selection::default()
         };
+        let (diff, keeps_files) = (selection.diff.clone(), !kept.files.is_empty());
+        selection.files.extend(kept.files.clone());
         let discovery = match explores {
             true => self.discover(config, roots, &context, &mut selection, listener)?,
             false => None,
         };
+        selection.diff = diff.or(selection.diff);
+        if keeps_files {
+            selection.older = selection
+                .files
+                .keys()
+                .filter(|it| !kept.files.contains_key(*it))
+                .cloned()
+                .collect();
+            selection.files.extend(kept.files);
+        }
         // Finding nothing is no reason to lose what the caller had.
-        if selects && !selection.files.is_empty() {
+        if selects && (!selection.files.is_empty() || selection.diff.is_some()) {
             self.replace_selection(selection.clone())?;
         }
         let was_explored = discovery.as_ref().is_some_and(|it| it.fell_back.is_none());
@@ -89,7 +106,7 @@ impl Scope<'_> {
                 })?;
                 (Some(consultation), package)
             }
-            None if was_explored => {
+            None if was_explored || keeps_files => {
                 let rendering =
                     self.in_workspace(roots, |it| it.render(&mut selection, request.format))?;
                 let mut package = rendering.package(Sections::ALL);

@@ -7,7 +7,10 @@ use std::{
 
 use cairn_store::Store;
 
-use crate::{Caller, Environment, Error, Result, hosting::Standing, slots::Slots};
+use crate::{
+    Caller, Environment, Error, Result, hosting::Standing, slots::Slots,
+    workflows::replay::Recorder,
+};
 
 /// Unused contexts, changes and results older than this are dropped.
 pub(crate) const KEPT_SECONDS: i64 = 30 * 24 * 3600;
@@ -23,6 +26,8 @@ pub struct Engine {
     pub(crate) program: Option<PathBuf>,
     pub(crate) standing: Standing,
     pub(crate) of_process: Arc<OfProcess>,
+    /// For one call that a workflow's step makes.
+    pub(crate) recorder: Option<Recorder>,
 }
 
 #[derive(Default)]
@@ -45,8 +50,8 @@ impl Engine {
         cache_folder: Option<PathBuf>,
         environment: Environment,
     ) -> Self {
-        let (program, standing, of_process) = Default::default();
-        Self { data_folder, cache_folder, environment, program, standing, of_process }
+        let (program, standing, of_process, recorder) = Default::default();
+        Self { data_folder, cache_folder, environment, program, standing, of_process, recorder }
     }
 
     pub fn with_program(self, program: Option<PathBuf>) -> Self {
@@ -67,7 +72,7 @@ impl Engine {
 
     /// The same engine, as someone with another environment uses it.
     pub(crate) fn with_environment(&self, environment: Environment) -> Arc<Self> {
-        Arc::new(Self { environment, ..self.clone() })
+        Arc::new(Self { environment, recorder: None, ..self.clone() })
     }
 
     pub(crate) fn store(&self) -> Result<&Arc<Store>> {

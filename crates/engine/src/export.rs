@@ -1,6 +1,6 @@
 //! Packages written to a file in the project.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cairn_repo::RepoPath;
 
@@ -11,6 +11,7 @@ use crate::{
 };
 
 pub(crate) const FOLDER: &str = "prompt-exports";
+const MAX_NAMESAKES: usize = 10_000;
 
 impl Scope<'_> {
     /// To `path`, or to a new file that is named after `kind`. It never replaces a file.
@@ -35,4 +36,13 @@ impl Scope<'_> {
         })?;
         Ok(roots.resolve(&path)?)
     }
+}
+
+/// It, then the same with `-2`, `-3` and so on before its extension.
+pub(crate) fn numbered(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let extension = path.extension().map(|it| format!(".{}", it.display())).unwrap_or_default();
+    let others = (2..=MAX_NAMESAKES)
+        .map(move |number| path.with_file_name(format!("{stem}-{number}{extension}")));
+    [path.to_owned()].into_iter().chain(others)
 }

@@ -235,6 +235,7 @@ impl Visitor {
         {
             return serve(&call, arguments);
         }
+        self.working.iter().try_for_each(|it| it.confinement().admit(&operation))?;
         let mut answer = call.run_tool(&operation, arguments)?;
         self.working.iter().for_each(|it| answer.text = it.run.secrets.remove_from(&answer.text));
         Ok(serde_json::to_value(answer)?)

@@ -33,6 +33,7 @@ mod seen;
 mod sessions;
 mod slots;
 mod syntax;
+mod workflows;
 mod worktrees;
 
 pub use authority::{Authority, Caller};
@@ -59,14 +60,24 @@ pub use operations::{
     },
     setup::{Findings, SaveChoice, Survey},
     setup_agents::InstallAdapter,
+    setup_checks::{Proposal, ProposeChecks, SaveChecks},
     tokens::{IssueToken, ListTokens, RevokeToken},
-    trust::{FindProjectConfig, SetTrust},
+    trust::{FindProjectFiles, SetTrust},
     undo::{ListChanges, Undo},
+    workflows::{
+        DryRun, Forecast, StartWorkflow,
+        import::ImportPlan,
+        managing::{
+            AddWorkflow, EnableWorkflow, ListWorkflows, RenderSkill, ShowWorkflow, WorkflowInfo,
+            WorkflowSource,
+        },
+    },
 };
 pub use oracle::{Consultation, Listener, ModelAnswer, News, Spent};
 pub use reach::Reach;
 pub use reference::tool_reference;
 pub use sessions::{describe_log, describe_sessions};
 pub use syntax::{describe_toml_error, json_with_comments};
+pub use workflows::{catalogue::Origin, starting::Assignment};
 pub use worktrees::NewWorktree;
 pub(crate) use worktrees::Worktree;

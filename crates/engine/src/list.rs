@@ -38,10 +38,18 @@ use crate::{
         },
         setup::{SaveChoice, Survey},
         setup_agents::InstallAdapter,
+        setup_checks::{ProposeChecks, SaveChecks},
         shell::Shell,
         tokens::{IssueToken, ListTokens, RevokeToken},
-        trust::{FindProjectConfig, SetTrust},
+        trust::{FindProjectFiles, SetTrust},
         undo::{ListChanges, Undo},
+        workflows::{
+            DryRun, StartWorkflow,
+            evidence::{Fingerprint, VerifyQuotes},
+            import::ImportPlan,
+            managing::{AddWorkflow, EnableWorkflow, ListWorkflows, RenderSkill, ShowWorkflow},
+            snapshots::{Changes, Snapshot, TakeBack},
+        },
         workspace_context::WorkspaceContext,
     },
     schema,
@@ -71,6 +79,12 @@ pub static OPERATIONS: &[Listed] = &[
     tool::<AskUser>(),
     tool::<Shell>(),
     tool::<WebFetch>(),
+    tool::<Snapshot>(),
+    tool::<Changes>(),
+    tool::<TakeBack>(),
+    tool::<Fingerprint>(),
+    tool::<VerifyQuotes>(),
+    hosted::<StartWorkflow>(),
     hosted::<StartSession>(),
     hosted::<TellSession>(),
     hosted::<StopSession>(),
@@ -103,7 +117,16 @@ pub static OPERATIONS: &[Listed] = &[
     command::<SaveChoice>(),
     command::<InstallAdapter>(),
     command::<Doctor>(),
-    command::<FindProjectConfig>(),
+    command::<ProposeChecks>(),
+    command::<SaveChecks>(),
+    command::<DryRun>(),
+    command::<ListWorkflows>(),
+    command::<ShowWorkflow>(),
+    command::<AddWorkflow>(),
+    command::<EnableWorkflow>(),
+    command::<RenderSkill>(),
+    command::<ImportPlan>(),
+    command::<FindProjectFiles>(),
     command::<SetTrust>(),
 ];
 
@@ -144,7 +167,9 @@ pub struct Answer {
 
 impl Listed {
     pub fn tools() -> impl Iterator<Item = (&'static Self, ToolDetails)> {
-        OPERATIONS.iter().filter_map(|listed| Some((listed, listed.tool?)))
+        OPERATIONS.iter().filter_map(|listed| {
+            Some((listed, listed.tool.filter(|it| it.audience != Audience::Steps)?))
+        })
     }
 
     pub(crate) fn offered_to(

@@ -66,6 +66,8 @@ pub(crate) enum Audience {
     FullWriters,
     Sessions,
     BuiltInAgent,
+    /// No agent has it: only a workflow's step calls it.
+    Steps,
 }
 
 impl Display for Audience {
@@ -76,6 +78,7 @@ impl Display for Audience {
             Self::FullWriters => "callers that may write anywhere in the project",
             Self::Sessions => "sessions",
             Self::BuiltInAgent => "the built-in agent",
+            Self::Steps => "workflows",
         })
     }
 }

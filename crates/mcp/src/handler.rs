@@ -9,14 +9,15 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam,
-        ContentBlock, Implementation, ListToolsResult, MetaObject, PaginatedRequestParams,
-        RequestId, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+        ContentBlock, GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
+        ListToolsResult, MetaObject, PaginatedRequestParams, RequestId, ServerCapabilities,
+        ServerConfig, Tool, ToolAnnotations,
     },
     service::{NotificationContext, RequestContext},
 };
 use tokio::sync::Mutex;
 
-use crate::{Server, running};
+use crate::{Server, prompts, running};
 
 /// For the reason of a cancellation, which arrives beside the cancellation itself.
 const REASON_DELAY: Duration = Duration::from_millis(100);
@@ -70,6 +71,28 @@ impl Handler {
         ))
     }
 
+    /// For work that needs neither progress nor a cancellation of its own.
+    async fn quickly<T: Send + 'static>(
+        &self,
+        connection: Connection,
+        work: impl FnOnce(Call) -> cairn_engine::Result<T> + Send + 'static,
+    ) -> Result<T, ErrorData> {
+        let cancellation = self.server.cancellation.clone();
+        let work = move || {
+            work(Call {
+                connection: &connection,
+                progress: &NoProgress,
+                cancellation: &cancellation,
+            })
+        };
+        match tokio::task::spawn_blocking(work).await {
+            Ok(Ok(reply)) => Ok(reply),
+            Ok(Err(cairn_engine::Error::BadCall(why))) => Err(ErrorData::invalid_params(why, None)),
+            Ok(Err(error)) => Err(ErrorData::internal_error(error.to_string(), None)),
+            Err(error) => Err(ErrorData::internal_error(error.to_string(), None)),
+        }
+    }
+
     async fn connect(&self, request: &Request) -> Result<Connection, ErrorData> {
         let (name, caller) = self.identify(request)?;
         let start = match &self.server.start {
@@ -89,7 +112,7 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_prompts().enable_tools().build())
             .with_server_info(Implementation::new("cairn", env!("CARGO_PKG_VERSION")))
             .with_instructions(include_str!("../instructions.md").trim_end())
     }
@@ -116,20 +139,35 @@ impl ServerHandler for Handler {
         _page: Option<PaginatedRequestParams>,
         request: Request,
     ) -> Result<ListToolsResult, ErrorData> {
-        let ((name, caller), Server { engine, reach, cancellation, .. }) =
+        let ((name, caller), Server { engine, reach, .. }) =
             (self.identify(&request)?, self.server.clone());
         let connection = Connection { engine, name, caller, start: None, reach, context: None };
         // A client that asks for the tools will soon call one.
         cairn_context::preload_vocabulary();
-        let list = move || {
-            Call { connection: &connection, progress: &NoProgress, cancellation: &cancellation }
-                .tools()
-        };
-        let tools = tokio::task::spawn_blocking(list).await.map_err(|it| it.to_string());
-        let tools = tools
-            .and_then(|it| it.map_err(|it| it.to_string()))
-            .map_err(|why| ErrorData::internal_error(why, None))?;
+
+        let tools = self.quickly(connection, |call| call.tools()).await?;
         Ok(ListToolsResult::with_all_items(tools.into_iter().map(describe).collect()))
+    }
+
+    async fn list_prompts(
+        &self,
+        _page: Option<PaginatedRequestParams>,
+        request: Request,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::with_all_items(
+            self.quickly(self.connect(&request).await?, prompts::list).await?,
+        ))
+    }
+
+    async fn get_prompt(
+        &self,
+        wanted: GetPromptRequestParams,
+        request: Request,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        Ok(self
+            .quickly(self.connect(&request).await?, |call| prompts::get(call, wanted))
+            .await?
+            .into())
     }
 
     async fn call_tool(

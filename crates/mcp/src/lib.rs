@@ -7,6 +7,7 @@ mod handler;
 mod http;
 pub mod install;
 mod platform;
+mod prompts;
 mod running;
 mod stdio;
 

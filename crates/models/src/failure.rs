@@ -54,6 +54,24 @@ pub enum Failure {
     Other(String),
 }
 
+/// Whether the words of a failure, a provider's or an outside agent's, say that an allowance is
+/// used up. Then waiting or paying would help, and nothing else.
+pub fn is_usage_limit(message: &str) -> bool {
+    let signs = [
+        "quota or credit is used up",
+        "(429",
+        "usage limit",
+        "rate limit",
+        "rate_limit",
+        "limit reached",
+        "hit your limit",
+        "quota exceeded",
+        "exhausted your",
+    ];
+    let lower = message.to_lowercase();
+    signs.iter().chain(&QUOTA_SIGNS).any(|sign| lower.contains(sign))
+}
+
 impl Provider {
     pub(crate) fn explain(&self, error: &genai::Error) -> Failure {
         match error {

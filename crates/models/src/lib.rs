@@ -17,7 +17,7 @@ pub use catalogue::{Predefined, known_window, predefined};
 pub use conversation::{
     End, Event, Message, Model, Reply, Request, Response, ToolCall, ToolResult, ToolSpec, Usage,
 };
-pub use failure::Failure;
+pub use failure::{Failure, is_usage_limit};
 pub use fetch::{Address, Fetched};
 pub use listing::Offered;
 pub use provider::{Api, Key, Provider};

@@ -81,6 +81,18 @@ impl Run {
         })
     }
 
+    /// Those that `tool` asked before a restart, unless it is about to ask the same.
+    pub fn withdraw_questions_but(&self, tool: &str, kept: &Request) -> Result<()> {
+        let kept = serde_json::to_string(kept)?;
+        self.sessions.store.write(|it| {
+            let outdated = self
+                .interactions(it)?
+                .into_iter()
+                .filter(|it| it.tool == tool && it.request != kept);
+            Ok(outdated.into_iter().try_for_each(|old| it.delete_interaction(&old.id))?)
+        })
+    }
+
     pub(crate) fn interactions(&self, it: &Transaction) -> Result<Vec<StoredInteraction>> {
         Ok(it.interactions(&self.lineage)?.into_iter().filter(|it| it.session == self.id).collect())
     }

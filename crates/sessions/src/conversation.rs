@@ -49,7 +49,10 @@ impl Folding {
                 ));
                 pending.into_iter().for_each(|text| self.hear(text));
             }
-            Event::Reply { model, mut reply } => {
+            Event::Outcome { text } => {
+                self.hear(format!("The workflow has ended, and told the user:\n\n{text}"))
+            }
+            Event::Reply { model, mut reply, .. } => {
                 self.close(usize::MAX);
                 // One model refuses another's reasoning.
                 reply.verbatim.take_if(|_| model != own_model);

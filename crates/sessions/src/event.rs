@@ -8,7 +8,7 @@ use cairn_store::{StoredEvent, Transaction};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Answer, Request, Result, Status, session::now};
+use crate::{Answer, Request, Result, Status, StepNews, session::now};
 
 /// The sender of messages that Cairn writes itself.
 pub const OWN_VOICE: &str = "cairn";
@@ -40,6 +40,9 @@ pub enum Event {
         model: String,
         #[serde(flatten)]
         reply: Reply,
+        /// The agent has ended its turn with it.
+        #[serde(default)]
+        is_answer: bool,
     },
     /// Stored before the call is carried out. `number` ties its result to it.
     Call {
@@ -64,6 +67,11 @@ pub enum Event {
     Compacted {
         summary: String,
         pending: Option<String>,
+    },
+    Step(StepNews),
+    /// What a workflow's run ends with.
+    Outcome {
+        text: String,
     },
     Notice {
         text: String,
@@ -101,9 +109,10 @@ impl Event {
     /// What a search looks in. Results are left out: they are mostly the project's own files.
     pub(crate) fn words(&self) -> String {
         match self {
-            Self::Message { text, .. } | Self::Reply { reply: Reply { text, .. }, .. } => {
-                text.clone()
-            }
+            Self::Message { text, .. }
+            | Self::Outcome { text }
+            | Self::Notice { text }
+            | Self::Reply { reply: Reply { text, .. }, .. } => text.clone(),
             Self::Call { .. } | Self::Asked { .. } | Self::Answered { .. } => self.to_string(),
             Self::Ended { reason, .. } => reason.clone().unwrap_or_default(),
             _ => String::new(),
@@ -141,6 +150,8 @@ impl fmt::Display for Event {
             Self::Asked { request, .. } => write!(out, "? {request}"),
             Self::Answered { by, answer, .. } => write!(out, "  {by}: {answer}"),
             Self::Compacted { .. } => out.write_str("[The conversation was compacted]"),
+            Self::Step(news) => news.fmt(out),
+            Self::Outcome { text } => out.write_str(text.trim_end()),
             Self::Notice { text } => write!(out, "[{text}]"),
             Self::Warning { text } => write!(out, "warning: {text}"),
             Self::Ended { status, reason: Some(reason) } => write!(out, "[{status}: {reason}]"),

@@ -88,14 +88,6 @@ impl Sessions {
         self.live().values().cloned().collect()
     }
 
-    /// What a session's tree has spent, and what it may.
-    pub fn spending(&self, session: &Session) -> Result<(usize, usize)> {
-        self.store.read(|it| {
-            let top = Session::load(it, session.tree())?;
-            Ok((it.family_tokens(&top.lineage())?, top.token_cap))
-        })
-    }
-
     /// For those that wait with a cancellation that has just been requested.
     pub fn wake_all(&self) {
         self.signals.ring(None);

@@ -6,6 +6,7 @@
 //! is stored as running and has no run was interrupted, so a crash needs no repair.
 
 mod asking;
+mod caps;
 mod conversation;
 mod error;
 mod event;
@@ -18,6 +19,7 @@ mod run;
 mod secrets;
 mod session;
 mod signals;
+mod workflow;
 
 pub use cairn_store::Among;
 pub use error::{Error, Result};
@@ -30,3 +32,6 @@ pub use report::{Report, Update};
 pub use run::{Ending, Run};
 pub use secrets::Secrets;
 pub use session::{Role, Session, Status, new_id};
+pub use workflow::{
+    Bounds, RUN_RECORD, RunState, StepNews, StepState, WORKFLOW_VOICE, WorkflowRun,
+};

@@ -10,8 +10,8 @@ use std::{
 use cairn_store::Transaction;
 
 use crate::{
-    Ending, Error, Event, Responder, Response, Result, Run, Session, Sessions, Status,
-    keeper::locked, session::now,
+    Ending, Error, Event, RUN_RECORD, Responder, Response, Result, Run, RunState, Session,
+    Sessions, Status, WorkflowRun, keeper::locked, new_id, session::now,
 };
 
 /// For runs to end their children and take their last snapshot.
@@ -37,6 +37,12 @@ pub enum Input {
         from: String,
         text: String,
         steers: bool,
+    },
+    /// `opening` is for the log, and `record` for the run's journal.
+    Workflow {
+        name: String,
+        opening: String,
+        record: String,
     },
     Resume,
     Compact,
@@ -77,8 +83,11 @@ impl Sessions {
         let (session, run) = (self.get(id)?, self.run_of(id));
         let is_urgent = matches!(input, Input::Message { steers: true, .. } | Input::Compact);
         match (&run, &input) {
+            (Some(_), Input::Workflow { .. }) => return Err(Error::Busy(session.id)),
             (Some(_), _) => {}
-            (None, Input::Resume) if session.status == Status::Completed => {
+            (None, Input::Resume)
+                if session.status == Status::Completed && !session.has_run(RunState::SetAside) =>
+            {
                 return Err(Error::NothingToResume { id: session.id, status: session.status });
             }
             (None, _) => self.check_room(&session, &start)?,
@@ -180,10 +189,27 @@ impl Sessions {
                 // No call is left to take an answer, so the message stands in its place.
                 if self.run_of(&session.id).is_none() {
                     it.delete_interactions(&session.id, true)?;
+                    Session::change(it, &session.id, |it| {
+                        it.move_run(RunState::Open, RunState::SetAside)
+                    })?;
                 }
                 Ok(it.add_to_inbox(&session.id, steers, &serde_json::to_string(&event)?)?)
             }
-            Input::Resume => Ok(()),
+            Input::Workflow { name, opening, record } => {
+                let run = WorkflowRun { id: new_id(4)?, name, ..WorkflowRun::default() };
+                it.delete_interactions(&session.id, false)?;
+                it.release_claims(&session.id)?;
+                it.save_run_entry(&session.id, &run.id, RUN_RECORD, &record)?;
+                Session::change(it, &session.id, |it| {
+                    (it.workflow, it.warnings) = (Some(run), Vec::new())
+                })?;
+                Event::Notice { text: opening }.append(it, &session.id)
+            }
+            Input::Resume if self.run_of(&session.id).is_some() => Ok(()),
+            Input::Resume => Session::change(it, &session.id, |it| {
+                it.move_run(RunState::SetAside, RunState::Open)
+            })
+            .map(drop),
             Input::Compact => {
                 Session::change(it, &session.id, |it| it.wants_compaction = true).map(drop)
             }

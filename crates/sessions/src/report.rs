@@ -40,6 +40,13 @@ pub struct Report {
     pub parent_id: Option<String>,
     pub folder: PathBuf,
     pub worktree: Option<String>,
+    /// The latest that it has run.
+    #[serde(default)]
+    pub workflow: Option<String>,
+    /// The files that that run has written, the last written last.
+    #[serde(default)]
+    pub artifacts: Vec<String>,
+    /// For a run, with those of the sessions below it.
     pub tokens: usize,
     pub cost: Option<f64>,
     pub created_at: i64,
@@ -180,6 +187,10 @@ impl Sessions {
                     _ => None,
                 },
             );
+        let (tokens, cost) = match session.workflow {
+            Some(_) => it.family_spending(&session.lineage())?,
+            None => (session.tokens, session.cost),
+        };
         Ok(Report {
             status,
             reason,
@@ -199,14 +210,17 @@ impl Sessions {
             effort: session.effort,
             folder: session.folder,
             worktree: session.worktree,
-            tokens: session.tokens,
-            cost: session.cost,
+            workflow: session.workflow.as_ref().map(|it| it.name.clone()),
+            artifacts: session.workflow.map(|it| it.artifacts).unwrap_or_default(),
+            tokens,
+            cost,
             created_at: session.created_at,
             updated_at: session.updated_at,
         })
     }
 
-    /// A child's question is its parent's to answer, for as long as that is at work.
+    /// A child's question is its parent's to answer, for as long as that is at work. A workflow
+    /// answers none.
     fn surfaced(&self, it: &Transaction, session: &Session) -> Result<Vec<Interaction>> {
         let mut surfaced = Vec::new();
         for stored in
@@ -215,9 +229,11 @@ impl Sessions {
             let request: Request = serde_json::from_str(&stored.request)?;
             let is_parents = stored.session != session.id
                 && request.is_for_agents()
-                && Session::load(it, &stored.session)?
-                    .parent()
-                    .is_some_and(|id| self.run_of(id).is_some());
+                && Some(Session::load(it, &stored.session)?)
+                    .filter(|asker| asker.bounds.is_none())
+                    .is_some_and(|asker| {
+                        asker.parent().is_some_and(|id| self.run_of(id).is_some())
+                    });
             let is_granted =
                 self.run_of(&stored.session).is_some_and(|run| run.is_granted(&request));
             surfaced.extend((!is_parents && !is_granted).then_some(Interaction {

@@ -11,8 +11,8 @@ use cairn_repo::Cancellation;
 use cairn_store::Transaction;
 
 use crate::{
-    Error, Event, Result, Role, Secrets, Session, Sessions, Status, conversation::conversation,
-    keeper::locked, report::draft_topic,
+    Error, Event, Result, Role, RunState, Secrets, Session, Sessions, Status,
+    conversation::conversation, keeper::locked, report::draft_topic,
 };
 
 pub struct Run {
@@ -106,6 +106,9 @@ impl Run {
                 Event::Reply { reply, .. } if !reply.text.trim().is_empty() => {
                     drop(Session::change(it, &self.id, |it| it.text = reply.text.clone())?)
                 }
+                Event::Outcome { text } => {
+                    drop(Session::change(it, &self.id, |it| it.text = text.clone())?)
+                }
                 Event::Warning { text } => {
                     drop(Session::change(it, &self.id, |it| it.warnings.push(text.clone()))?)
                 }
@@ -128,6 +131,14 @@ impl Run {
 
     pub fn change(&self, change: impl FnOnce(&mut Session)) {
         self.write(false, |it| Session::change(it, &self.id, change).map(drop));
+    }
+
+    pub fn finish_workflow(&self) {
+        self.write(false, |it| {
+            it.release_claims(&self.id)?;
+            Session::change(it, &self.id, |it| it.move_run(RunState::Open, RunState::Finished))
+                .map(drop)
+        });
     }
 
     /// Adds to the reply that is coming. Only the whole reply is stored.

@@ -41,7 +41,7 @@ impl Secrets {
         text
     }
 
-    pub(crate) fn cleaned<T: Serialize + DeserializeOwned>(&self, record: &T) -> Result<T> {
+    pub fn cleaned<T: Serialize + DeserializeOwned>(&self, record: &T) -> Result<T> {
         let mut value = serde_json::to_value(record)?;
         if let Value::Object(fields) = &mut value {
             fields

@@ -7,7 +7,7 @@ use cairn_models::Effort;
 use cairn_store::{SessionKeys, Transaction};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Bounds, Error, Result, RunState, WorkflowRun};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,6 +44,11 @@ pub struct Session {
     pub cost: Option<f64>,
     /// For its whole tree. Only that of the top counts.
     pub token_cap: usize,
+    /// Likewise, in dollars.
+    pub cost_cap: Option<f64>,
+    pub workflow: Option<WorkflowRun>,
+    /// It was started for one step of its parent's workflow, and has these.
+    pub bounds: Option<Bounds>,
     /// Of its last request and the reply.
     pub context_tokens: usize,
     pub wants_compaction: bool,
@@ -105,6 +110,19 @@ impl Session {
     /// The id of the top of its tree.
     pub fn tree(&self) -> &str {
         self.ancestors.first().unwrap_or(&self.id)
+    }
+
+    pub fn has_run(&self, state: RunState) -> bool {
+        self.workflow.as_ref().is_some_and(|it| it.state == state)
+    }
+
+    /// The session that the user resumes when this one has paused.
+    pub fn resumed_by(&self) -> &str {
+        self.parent().filter(|_| self.bounds.is_some()).unwrap_or(&self.id)
+    }
+
+    pub(crate) fn move_run(&mut self, from: RunState, to: RunState) {
+        self.workflow.iter_mut().filter(|it| it.state == from).for_each(|it| it.state = to);
     }
 
     pub fn lineage(&self) -> String {

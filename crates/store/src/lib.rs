@@ -10,6 +10,7 @@ mod events;
 mod journal;
 mod platform;
 mod results;
+mod runs;
 mod sessions;
 mod tokens;
 mod trust;
@@ -39,6 +40,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../migrations/001-first.sql")),
     M::up(include_str!("../migrations/002-chats.sql")),
     M::up(include_str!("../migrations/003-sessions.sql")),
+    M::up(include_str!("../migrations/004-runs.sql")),
 ];
 const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.

@@ -96,9 +96,11 @@ impl Transaction<'_> {
         self.all(sql, [lineage], |row| row.get(0))
     }
 
-    pub fn family_tokens(&self, lineage: &str) -> Result<usize> {
-        let sql = "SELECT ifnull(sum(tokens), 0) FROM sessions WHERE lineage >= ?1 AND lineage < ?1 || '~'";
-        Ok(self.one(sql, [lineage], |row| row.get::<_, i64>(0))?.unwrap_or_default() as usize)
+    pub fn family_spending(&self, lineage: &str) -> Result<(usize, Option<f64>)> {
+        let sql = "SELECT ifnull(sum(tokens), 0), sum(details ->> 'cost') FROM sessions WHERE lineage >= ?1 AND lineage < ?1 || '~'";
+        Ok(self
+            .one(sql, [lineage], |row| Ok((row.get::<_, i64>(0)? as usize, row.get(1)?)))?
+            .unwrap_or_default())
     }
 
     /// With all that belongs to it.

@@ -1,10 +1,11 @@
-//! Serves the puppet model for the interop checks and the benchmarks, until standard input closes.
+//! Serves the puppet model on loopback until standard input closes, for `scripts/`. It prints its
+//! address first. Its argument, if it has one, is a JSON list of cues.
 
-use std::io::{self, Write};
-
-use cairn_testkit::{ModelServer, puppet};
+use std::io::{self, Read, Write};
 
 fn main() -> io::Result<()> {
-    writeln!(io::stdout(), "{}", ModelServer::start(puppet).url)?;
-    io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
+    let cues = std::env::args().nth(1).map(|it| serde_json::from_str(&it)).transpose()?;
+    let server = cairn_testkit::ModelServer::start(cairn_testkit::cued(cues.unwrap_or_default()));
+    writeln!(io::stdout(), "{}", server.url)?;
+    io::stdin().read_to_end(&mut Vec::new()).map(drop)
 }

@@ -53,7 +53,10 @@ pub fn acp_agent() {
 }
 
 fn obey(prompt: &str, server: &Value, mode: &str) -> Result<&'static str, Value> {
-    let lines = prompt.lines().rev().skip_while(|it| it.starts_with('<') || it.is_empty());
+    let lines = prompt
+        .lines()
+        .rev()
+        .skip_while(|it| it.starts_with('<') || it.is_empty() || it.starts_with("In this step"));
     let script: Vec<&str> = lines.take_while(|line| line.starts_with('@')).collect();
     if script.is_empty() {
         say(&format!("Heard in mode {mode}: {prompt}"));

@@ -19,7 +19,7 @@ use tempfile::TempDir;
 
 pub use acp_agent::acp_agent;
 pub use model_server::{ModelServer, Received, Script};
-pub use puppet::puppet;
+pub use puppet::{Cue, cued, puppet};
 pub use wire::APIS;
 
 /// A project folder beside an empty home folder. Both are removed when it is dropped.

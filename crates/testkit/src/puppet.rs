@@ -17,11 +17,27 @@ use crate::{Received, Script};
 
 const DIRECTIVES: [&str; 5] = ["@call ", "@say ", "@count ", "@hang", "@delay "];
 
+/// Words, with ` && ` between several, and the script for a message that has them all.
+pub type Cue = (String, String);
+
 pub fn puppet(request: &Received) -> Script {
+    follow(request, &[])
+}
+
+/// For messages that a test does not write itself. The first cue that fits counts.
+pub fn cued(cues: Vec<Cue>) -> impl Fn(&Received) -> Script + Send + Sync {
+    move |request| follow(request, &cues)
+}
+
+fn follow(request: &Received, cues: &[Cue]) -> Script {
+    let script_for = |words: String| {
+        let cue = cues.iter().find(|(parts, _)| parts.split(" && ").all(|it| words.contains(it)));
+        last_script(cue.map_or(&words, |(_, script)| script))
+    };
     let (mut script, mut results, mut before) = (Vec::new(), Vec::new(), String::new());
     let mut heard = String::new();
     for (message, text) in request.messages().iter().zip(request.texts()) {
-        let own = if message["role"] == "user" { last_script(&own_words(message)) } else { vec![] };
+        let own = if message["role"] == "user" { script_for(own_words(message)) } else { vec![] };
         if !own.is_empty() {
             (script, results, before) = (own, Vec::new(), heard.clone());
         } else if is_result(message) {

@@ -123,7 +123,7 @@ impl Agent for Outside {
         }
         let mut prompting = Prompting::new(&mut open.link, &open.session, &task);
         let stop = prompting.converse(words);
-        let (text, usage, turns) = prompting.finish();
+        let (text, usage, turns) = prompting.finish(matches!(stop, Ok(Stop::Completed)));
         let stop = match stop {
             Ok(stop) => {
                 *slot = Some(open);

@@ -81,9 +81,9 @@ impl<'a> Prompting<'a> {
     }
 
     /// Gives what it said last, what it used, and about how many requests it made.
-    pub(super) fn finish(mut self) -> (String, Usage, usize) {
+    pub(super) fn finish(mut self, is_answer: bool) -> (String, Usage, usize) {
         let text = self.text.clone();
-        self.flush();
+        self.flush(is_answer);
         (text, self.usage, self.calls + 1)
     }
 
@@ -191,7 +191,7 @@ impl<'a> Prompting<'a> {
         call.update(update);
         let (number, tell) = (call.number, self.task.on_event);
         if (is_asking || call.has_begun()) && !std::mem::replace(&mut call.is_announced, true) {
-            self.flush();
+            self.flush(false);
             tell(Event::Calling { number, call: &call.as_call() });
         }
         if !call.is_over() {
@@ -231,10 +231,13 @@ impl<'a> Prompting<'a> {
         }
     }
 
-    fn flush(&mut self) {
+    fn flush(&mut self, is_answer: bool) {
         let text = std::mem::take(&mut self.text);
         if !text.is_empty() {
-            (self.task.on_event)(Event::Replied(&Reply { text, ..Reply::default() }));
+            (self.task.on_event)(Event::Replied {
+                reply: &Reply { text, ..Reply::default() },
+                is_answer,
+            });
         }
     }
 

@@ -3,7 +3,10 @@
 use std::{io, iter, sync::mpsc, thread, time::Duration};
 
 use anyhow::bail;
-use cairn_engine::{Connection, SetSession, StopSession, TellSession, Telling};
+use cairn_engine::{
+    Call, Connection, ListWorkflows, SetSession, StopSession, TellSession, Telling,
+};
+use cairn_repo::{Cancellation, NoProgress};
 use cairn_sessions::{Interaction, Report, Request, Response, Status, Update};
 
 use super::{run, view::View};
@@ -125,9 +128,11 @@ impl Dialogue {
                     .map(|_| Next::Follow)?);
             }
             ("/compact", _) => Telling::Compact,
-            ("/resume", _) => Telling::Resume { max_tokens: None },
+            ("/resume", _) => Telling::Resume { max_tokens: None, max_cost: None },
             (word, None)
-                if word.strip_prefix('/').is_some_and(|it| it.chars().all(char::is_alphabetic)) =>
+                if word.strip_prefix('/').is_some_and(|it| {
+                    it.chars().all(char::is_alphabetic) && !is_workflow(it, connection)
+                }) =>
             {
                 bail!("there is no command {word}; /help lists them")
             }
@@ -171,4 +176,9 @@ pub(super) fn typed_messages() -> impl Iterator<Item = Option<String>> {
         )
     };
     iter::from_fn(next).map(Some).chain([None])
+}
+
+fn is_workflow(name: &str, connection: &Connection) -> bool {
+    let call = Call { connection, progress: &NoProgress, cancellation: &Cancellation::default() };
+    call.run(ListWorkflows).is_ok_and(|all| all.workflows.iter().any(|it| it.name == name))
 }

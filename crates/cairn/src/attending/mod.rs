@@ -47,11 +47,12 @@ struct Attendance<'a> {
     is_stale: bool,
     is_engine_gone: bool,
     was_interrupted: bool,
+    ends_with_run: bool,
 }
 
 impl Cli {
     /// From the event after `report.last_event_id`, until the session halts or the user leaves.
-    pub(crate) fn attend(&self, report: Report, stake: Stake) -> anyhow::Result<()> {
+    pub(crate) fn attend(&self, report: Report, stake: Stake) -> anyhow::Result<Report> {
         let (sender, news) = mpsc::channel();
         let is_interactive = !self.json && terminal::can_ask() && !self.is_in_session();
         let on_interrupt = sender.clone();
@@ -65,6 +66,7 @@ impl Cli {
             connection: self.connection()?,
             view: View::new(self, &report, is_interactive, stake),
             dialogue: is_interactive.then(Dialogue::default),
+            ends_with_run: report.workflow.is_some(),
             report,
             sender,
             is_following: false,
@@ -93,6 +95,10 @@ impl Attendance<'_> {
             match &mut self.dialogue {
                 _ if is_moving => self.follow(),
                 None => return Ok(()),
+                // A run is one job, not a conversation.
+                Some(_) if self.ends_with_run && self.report.interactions.is_empty() => {
+                    return Ok(());
+                }
                 Some(dialogue) => {
                     dialogue.prompt(&self.report, &mut self.view);
                     // It may be told something from elsewhere. But an engine that was stopped stays so.
@@ -183,9 +189,9 @@ impl Attendance<'_> {
         }
     }
 
-    fn conclude(self) -> anyhow::Result<()> {
+    fn conclude(self) -> anyhow::Result<Report> {
         let Self { cli, report, mut view, dialogue, was_interrupted, .. } = self;
-        let has_talked = dialogue.is_some();
+        let has_talked = dialogue.is_some() && report.workflow.is_none();
         drop(dialogue);
         view.finish(&report)?;
         let (id, reason) = (&report.session_id, report.reason.clone().unwrap_or_default());
@@ -194,6 +200,7 @@ impl Attendance<'_> {
             Status::Running => {
                 cli.report.say(&format!("It goes on. Follow it with: cairn sessions follow {id}"))
             }
+            Status::Completed if report.model.is_empty() => {}
             Status::Completed => {
                 cli.report.say(&format!("Go on with: cairn sessions send {id} MESSAGE"))
             }
@@ -215,7 +222,7 @@ impl Attendance<'_> {
             Status::Failed => bail!("session {id} failed: {reason}\n{resume}"),
             Status::Interrupted => bail!("session {id} was interrupted: {reason}\n{resume}"),
         }
-        if was_interrupted { Err(anyhow!(cairn_repo::Error::Cancelled)) } else { Ok(()) }
+        if was_interrupted { Err(anyhow!(cairn_repo::Error::Cancelled)) } else { Ok(report) }
     }
 }
 

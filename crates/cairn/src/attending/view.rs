@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use cairn_sessions::{Event, Report, Status, Update};
+use cairn_sessions::{Event, Report, Status, Update, WORKFLOW_VOICE};
 use indicatif::HumanCount;
 
 use super::Stake;
@@ -48,6 +48,13 @@ impl<'a> View<'a> {
         for logged in events {
             self.after = logged.event_id;
             match &logged.event {
+                // A step's prompt is in `sessions show`.
+                Event::Message { from, .. }
+                    if from == WORKFLOW_VOICE && !self.cli.report.is_verbose => {}
+                Event::Outcome { text } => {
+                    self.say("");
+                    self.stream(&format!("\n{text}\n"));
+                }
                 Event::Reply { reply, .. } => {
                     let rest =
                         reply.text.get(std::mem::take(&mut self.shown)..).unwrap_or_default();
@@ -95,7 +102,7 @@ impl<'a> View<'a> {
         if self.cli.json || is_result && !self.streams {
             self.cli.print(&format!("{}\n", report.text.trim_end()), report)?;
         }
-        if is_result && !self.is_interactive {
+        if is_result && (!self.is_interactive || report.workflow.is_some()) {
             self.sum_up(report);
         }
         if let (Some(name), true) = (&report.worktree, is_result) {

@@ -18,19 +18,25 @@ pub(crate) struct Arguments {
     /// pair, engineer, explore (writes nothing) or design (writes only Markdown under docs/)
     #[arg(long, default_value = "pair", value_parser = parse_role)]
     role: Role,
+    #[command(flatten)]
+    placement: Placement,
+    #[command(flatten)]
+    staying: Staying,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+#[derive(Args)]
+pub(super) struct Placement {
     /// Work in a new worktree that has your uncommitted work, or in the one that you name
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true)]
     worktree: Option<Option<String>>,
     /// What to call the session [default: the start of the task]
     #[arg(long)]
-    name: Option<String>,
+    pub(super) name: Option<String>,
     /// Pause when it and the sessions that it starts have used this many [default: 20m]
     #[arg(long, value_name = "N", value_parser = parse_budget)]
-    max_tokens: Option<usize>,
-    #[command(flatten)]
-    staying: Staying,
-    #[command(flatten)]
-    pub(super) at: Directory,
+    pub(super) max_tokens: Option<usize>,
 }
 
 #[derive(Args)]
@@ -46,18 +52,12 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             .ok_or(Usage("give a task, as in: cairn agent \"add retry to the client\"".into()))?,
         false => text_or_stdin(arguments.task.join(" "))?,
     };
-    let place = match arguments.worktree {
-        None => Place::Here,
-        Some(None) => Place::NewWorktree(NewWorktree::default()),
-        Some(Some(name)) => Place::Worktree(name),
-    };
-    let Arguments { role, name, max_tokens, .. } = arguments;
-    let stage =
-        if matches!(place, Place::NewWorktree(_)) { "Making the worktree" } else { "Starting" };
+    let ((place, stage), role) = (arguments.placement.place(), arguments.role);
+    let Placement { name, max_tokens, .. } = arguments.placement;
     let report =
         cli.run_hosted(stage, StartSession { task, role, model: None, name, place, max_tokens })?;
     introduce(cli, &report);
-    arguments.staying.attend(cli, report)
+    arguments.staying.attend(cli, report).map(drop)
 }
 
 pub(super) fn introduce(cli: &Cli, report: &Report) {
@@ -66,20 +66,34 @@ pub(super) fn introduce(cli: &Cli, report: &Report) {
         .as_ref()
         .map(|_| format!(", in {}", report.folder.display()))
         .unwrap_or_default();
-    cli.report.say(&format!(
-        "Session {}: {} on {}{place}",
-        report.session_id,
-        report.role.name(),
-        report.model
-    ));
+    let model =
+        if report.model.is_empty() { String::new() } else { format!(" on {}", report.model) };
+    let what = report.workflow.as_deref().unwrap_or(report.role.name());
+    cli.report.say(&format!("Session {}: {what}{model}{place}", report.session_id));
 }
 
 pub(super) fn parse_role(text: &str) -> Result<Role, &'static str> {
     Role::named(text).ok_or("give pair, engineer, explore or design")
 }
 
+impl Placement {
+    /// With what the user waits for meanwhile.
+    pub(super) fn place(&self) -> (Place, &'static str) {
+        match &self.worktree {
+            None => (Place::Here, "Starting"),
+            Some(None) => (Place::NewWorktree(NewWorktree::default()), "Making the worktree"),
+            Some(Some(name)) => (Place::Worktree(name.clone()), "Starting"),
+        }
+    }
+}
+
 impl Staying {
-    pub(super) fn attend(&self, cli: &Cli, report: Report) -> anyhow::Result<()> {
-        if self.detach { cli.leave(&report) } else { cli.attend(report, Stake::Owner) }
+    /// Gives how it stood last.
+    pub(super) fn attend(&self, cli: &Cli, report: Report) -> anyhow::Result<Report> {
+        if self.detach {
+            cli.leave(&report).map(|()| report)
+        } else {
+            cli.attend(report, Stake::Owner)
+        }
     }
 }

@@ -45,6 +45,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let request = ContextRequest {
         task: text_or_stdin(arguments.task.join(" "))?,
         budget: arguments.budget,
+        compare: None,
         format: arguments.delivery.format.into(),
         preset: match arguments.purpose {
             Purpose::Clarify => Preset::Standard,

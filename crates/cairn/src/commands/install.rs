@@ -1,9 +1,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use cairn_mcp::install::{Client, Installation, Launch};
+use cairn_mcp::install::{Client, Installation, Launch, SkillSet};
+use cairn_workflows::Door;
 use clap::{Args, ValueEnum};
+use serde_json::json;
 
+use super::install_skills;
 use crate::{arguments::Directory, cli::Cli, environment};
 
 #[derive(Args)]
@@ -18,7 +21,7 @@ pub(crate) struct Arguments {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Take Cairn out again
+    /// Take Cairn out again; with --skills, only the skills
     #[arg(long, conflicts_with_all = ["roots", "read_only"])]
     remove: bool,
     /// Have the server work in DIR and nowhere else; may be repeated
@@ -27,8 +30,20 @@ pub(crate) struct Arguments {
     /// Have the server offer no way to write files
     #[arg(long)]
     read_only: bool,
+    /// Also write the workflows as skills; with cli they use the shell, and no server is added
+    #[arg(long, value_name = "VARIANT", num_args = 0..=1, default_missing_value = "mcp", ignore_case = true)]
+    skills: Option<Variant>,
+    /// What the skills' names start with, as in /cairn-build
+    #[arg(long, value_name = "WORD", default_value = "cairn", requires = "skills", value_parser = install_skills::parse_prefix)]
+    prefix: String,
     #[command(flatten)]
     pub(super) at: Directory,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Variant {
+    Mcp,
+    Cli,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -53,14 +68,40 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         ClientName::Vscode => (Client::Vscode, "VS Code"),
         ClientName::ClaudeDesktop => (Client::ClaudeDesktop, "Claude Desktop"),
     };
+    let (folders, project) = (
+        environment::client_folders().context("there is no home folder")?,
+        arguments.project.then(|| cli.folder.clone()),
+    );
+    let mut skills = None;
+    if let Some(variant) = arguments.skills {
+        let door = if variant == Variant::Mcp { Door::Mcp } else { Door::Cli };
+        let wanted = if arguments.remove {
+            Vec::new()
+        } else {
+            install_skills::render(cli, door, arguments.project)?
+        };
+        let set = SkillSet {
+            client,
+            project: project.clone(),
+            prefix: arguments.prefix.clone(),
+            skills: wanted,
+            is_dry_run: arguments.dry_run,
+        };
+        let files = skills.insert(set.install(&folders)?);
+        if variant == Variant::Cli || arguments.remove {
+            return cli.print(
+                &install_skills::describe(files, arguments.dry_run),
+                &json!({ "skills": files }),
+            );
+        }
+    }
     let installation = Installation {
         client,
-        project: arguments.project.then(|| cli.folder.clone()),
+        project,
         launch: (!arguments.remove).then(|| launch(cli, &arguments)).transpose()?,
         is_dry_run: arguments.dry_run,
     };
-    let installed =
-        installation.run(&environment::client_folders().context("there is no home folder")?)?;
+    let installed = installation.run(&folders)?;
     let (path, entry) = (&installed.path, installed.entry.trim());
     let text = match (installed.changed, arguments.remove, arguments.dry_run) {
         (false, false, _) => format!("Cairn is in {path} already\n"),
@@ -70,7 +111,12 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         (true, false, false) => format!("Added Cairn to {path}\n"),
         (true, true, false) => format!("Removed Cairn from {path}\n"),
     };
-    cli.print(&text, &installed)?;
+    let (mut text, mut reply) = (text, json!(installed));
+    if let Some(files) = skills {
+        text += &install_skills::describe(&files, arguments.dry_run);
+        reply["skills"] = json!(files);
+    }
+    cli.print(&text, &reply)?;
     if installed.changed && !arguments.dry_run {
         cli.report.say(&format!("Restart {title} for this to take effect."));
     }

@@ -6,23 +6,28 @@ mod call;
 mod chats;
 mod context;
 mod doctor;
+mod import;
 mod install;
+mod install_skills;
 mod map;
 mod mcp;
 mod pack;
 mod read;
+mod run;
 mod search;
 mod select;
 mod serve;
 mod sessions;
 mod setup;
+mod setup_checks;
 mod token;
 mod tree;
 mod trust;
 mod undo;
+mod workflows;
 mod worktrees;
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 use clap::Subcommand;
 
@@ -38,6 +43,12 @@ pub(crate) enum Command {
     Chats(chats::Arguments),
     /// Have an agent do a task: the built-in one, Claude Code, Codex, Gemini or OpenCode
     Agent(agent::Arguments),
+    /// Run a workflow, whose order and limits Cairn enforces; each is also a command of its own
+    Run(run::Arguments),
+    /// List, check, clone and write workflows
+    Workflows(workflows::Arguments),
+    /// Bring another model's answer back, as a plan or as a message to a session
+    Import(import::Arguments),
     /// List, follow, answer, steer, stop and resume agents' sessions
     Sessions(sessions::Arguments),
     /// Make worktrees for sessions, and merge their work
@@ -66,10 +77,12 @@ pub(crate) enum Command {
     Setup(setup::Arguments),
     /// Check the config, the keys and the servers, and say how to mend them
     Doctor(doctor::Arguments),
-    /// Accept this project's own config
+    /// Accept this project's own config and workflows
     Trust(trust::Arguments),
     /// Run the background engine in this terminal, or stop it
     Serve(serve::Arguments),
+    #[command(external_subcommand)]
+    Workflow(Vec<OsString>),
 }
 
 impl Command {
@@ -79,6 +92,10 @@ impl Command {
             Self::Context(arguments) => context::run(&cli, arguments),
             Self::Ask(arguments) => ask::run(&cli, arguments),
             Self::Agent(arguments) => agent::run(&cli, arguments),
+            Self::Run(arguments) => run::run(cli, arguments.words(), true),
+            Self::Workflow(words) => run::run(cli, &words, false),
+            Self::Workflows(arguments) => workflows::run(&cli, arguments),
+            Self::Import(arguments) => import::run(&cli, arguments),
             Self::Sessions(arguments) => sessions::run(&cli, arguments),
             Self::Worktrees(arguments) => worktrees::run(&cli, arguments),
             Self::Serve(arguments) => serve::run(&cli, arguments),
@@ -103,7 +120,13 @@ impl Command {
     fn directory(&self) -> Option<PathBuf> {
         match self {
             Self::Search(arguments) => arguments.directory(),
-            Self::Context(context::Arguments { at, .. })
+            Self::Run(arguments) => {
+                run::directory_in(arguments.words()).or(arguments.at.folder.clone())
+            }
+            Self::Workflow(words) => run::directory_in(words),
+            Self::Workflows(workflows::Arguments { at, .. })
+            | Self::Import(import::Arguments { at, .. })
+            | Self::Context(context::Arguments { at, .. })
             | Self::Ask(ask::Arguments { at, .. })
             | Self::Agent(agent::Arguments { at, .. })
             | Self::Sessions(sessions::Arguments { at, .. })

@@ -46,6 +46,8 @@ enum PresetName {
     Review,
     /// Ask whether a change did what was agreed; includes the diff, and only files that you name
     DiffFollowUp,
+    /// Have an agent with Cairn's tools build --prompt; shows the files as code maps
+    McpBuilder,
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
@@ -61,6 +63,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             PresetName::Plan => Preset::Plan,
             PresetName::Review => Preset::Review,
             PresetName::DiffFollowUp => Preset::DiffFollowUp,
+            PresetName::McpBuilder => Preset::McpBuilder,
         },
         ..PackRequest::default()
     };

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::agent::{Staying, introduce, parse_role};
 use crate::{
-    arguments::{Directory, parse_budget, text_or_stdin},
+    arguments::{Directory, parse_budget, parse_cost, text_or_stdin},
     attending::{Stake, how_to_answer},
     cli::Cli,
     failure::Usage,
@@ -93,6 +93,9 @@ enum Action {
         /// A new cap for it and the sessions that it starts
         #[arg(long, value_name = "N", value_parser = parse_budget)]
         max_tokens: Option<usize>,
+        /// Likewise, in dollars
+        #[arg(long, value_name = "DOLLARS", value_parser = parse_cost)]
+        max_cost: Option<f64>,
         #[command(flatten)]
         staying: Staying,
     },
@@ -134,6 +137,7 @@ enum Action {
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let words = |words: Vec<String>| text_or_stdin(words.join(" "));
     let print = |report: Report| cli.print(&describe_sessions([&report]), &report);
+    let stay = |staying: Staying, report| staying.attend(cli, report).map(drop);
     match arguments.action.unwrap_or(Action::List(arguments.filter)) {
         Action::List(filter) => find(cli, None, filter),
         Action::Search { words, filter } => find(cli, Some(words.join(" ")), filter),
@@ -141,10 +145,11 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Follow { id } => {
             let report = cli.run_hosted(WAITING, ShowSession { id, has_events: false })?.session;
             introduce(cli, &report);
-            cli.attend(Report { last_event_id: 0, ..report }, Stake::Onlooker)
+            cli.attend(Report { last_event_id: 0, ..report }, Stake::Onlooker).map(drop)
         }
-        Action::Send { id, message, staying } => staying
-            .attend(cli, tell(cli, id, Telling::Message { text: words(message)?, steers: false })?),
+        Action::Send { id, message, staying } => {
+            stay(staying, tell(cli, id, Telling::Message { text: words(message)?, steers: false })?)
+        }
         Action::Steer { id, message } => {
             cli.leave(&tell(cli, id, Telling::Message { text: words(message)?, steers: true })?)
         }
@@ -164,14 +169,14 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                 .map(|it| it.trim().to_owned());
             let response =
                 Response { text, answers: answers.iter().map(split).collect::<Result<_, _>>()? };
-            staying.attend(
-                cli,
+            stay(
+                staying,
                 tell(cli, id, Telling::Response { interaction_id: interaction, response })?,
             )
         }
         Action::Stop { id } => print(cli.run_hosted("Stopping", StopSession { id })?),
-        Action::Resume { id, max_tokens, staying } => {
-            staying.attend(cli, tell(cli, id, Telling::Resume { max_tokens })?)
+        Action::Resume { id, max_tokens, max_cost, staying } => {
+            stay(staying, tell(cli, id, Telling::Resume { max_tokens, max_cost })?)
         }
         Action::Fork { id, at, worktree } => {
             let fork = cli.run_hosted("Forking", ForkSession { id, at, in_worktree: worktree })?;
@@ -195,7 +200,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                 HandOff { id, message, role, model: cli.typed_model.clone() },
             )?;
             introduce(cli, &report);
-            staying.attend(cli, report)
+            stay(staying, report)
         }
         Action::Delete { id } => {
             let gone = cli.run_hosted("Deleting", DeleteSession { id })?;

@@ -3,6 +3,7 @@ use cairn_engine::{Findings, InstallAdapter, SaveChoice, Survey};
 use clap::Args;
 use serde_json::json;
 
+use super::setup_checks;
 use crate::{arguments::Directory, cli::Cli, failure::Waiting, report::counted, terminal};
 
 /// Unless --verbose asks for all.
@@ -20,11 +21,17 @@ pub(crate) struct Arguments {
     /// List what is found, and change nothing
     #[arg(long)]
     list: bool,
+    /// Only propose checks from this project's files, for its .cairn/config.toml
+    #[arg(long, conflicts_with_all = ["servers", "no_local"])]
+    checks: bool,
     #[command(flatten)]
     pub(super) at: Directory,
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+    if arguments.checks {
+        return setup_checks::run(cli, arguments.list);
+    }
     let servers =
         Some(arguments.servers).filter(|servers| arguments.no_local || !servers.is_empty());
     let findings = cli.run(Survey { servers })?;
@@ -47,6 +54,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     );
     cli.print(&text, &json!({ "saved": saved, "found": findings }))?;
     saved.warnings.iter().for_each(|warning| cli.report.say(&format!("warning: {warning}")));
+    setup_checks::offer(cli)?;
     cli.report.say("Now try: cairn ask \"how does this project start?\", or cairn agent TASK");
     Ok(())
 }

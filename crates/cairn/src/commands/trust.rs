@@ -1,5 +1,5 @@
-use anyhow::{Context, ensure};
-use cairn_engine::{FindProjectConfig, SetTrust};
+use anyhow::ensure;
+use cairn_engine::{FindProjectFiles, SetTrust};
 use clap::Args;
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use crate::{arguments::Directory, cli::Cli, failure::Waiting, terminal};
 #[derive(Args)]
 #[command(after_help = include_str!("../help/trust.txt"))]
 pub(crate) struct Arguments {
-    /// Stop using it
+    /// Stop using them
     #[arg(long)]
     revoke: bool,
     #[command(flatten)]
@@ -16,22 +16,30 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
-    let config = cli.run(FindProjectConfig)?.context("this project has no .cairn/config.toml")?;
-    let (path, is_trusted) = (config.path.display(), !arguments.revoke);
-    if is_trusted && !config.trusted && !cli.is_confirmed {
-        terminal::tell(&format!("{path} says:\n\n{}\n", config.text.trim_end()));
+    let (files, is_trusted) = (cli.run(FindProjectFiles)?, !arguments.revoke);
+    ensure!(!files.is_empty(), "this project has no .cairn/config.toml and no .cairn/workflows/");
+    if is_trusted && files.iter().any(|it| !it.trusted) && !cli.is_confirmed {
+        for file in files.iter().filter(|it| !it.trusted) {
+            terminal::tell(&format!("{} says:\n\n{}\n", file.path.display(), file.text.trim_end()));
+        }
         terminal::tell(
-            "It could send your keys and your code to any address that it names, and spend your money.",
+            "It could run commands, send your keys and your code to any address that it names, and spend your money.",
         );
         let answer = terminal::ask("Use it? [y/N] ")?
             .ok_or(Waiting("to accept it, run `cairn trust --yes`".into()))?;
         ensure!(matches!(answer.to_lowercase().as_str(), "y" | "yes"), "it stays unused");
     }
-    cli.run(SetTrust { config: &config, is_trusted })?;
-    let text = if is_trusted {
-        format!("Trusted {path}, until it changes\n")
-    } else {
-        format!("{path} is no longer used\n")
+    cli.run(SetTrust { files: &files, is_trusted })?;
+    let paths: Vec<String> = files.iter().map(|it| it.path.display().to_string()).collect();
+    let line = |path: &String| {
+        if is_trusted {
+            format!("Trusted {path}, until it changes\n")
+        } else {
+            format!("{path} is no longer used\n")
+        }
     };
-    cli.print(&text, &json!({ "path": path.to_string(), "trusted": is_trusted }))
+    cli.print(
+        &paths.iter().map(line).collect::<String>(),
+        &json!({ "path": paths[0], "paths": paths, "trusted": is_trusted }),
+    )
 }

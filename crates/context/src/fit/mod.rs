@@ -43,6 +43,8 @@ pub struct ContextRequest {
     pub budget: usize,
     pub preset: Preset,
     pub format: Format,
+    /// In place of the preset's own diff.
+    pub compare: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -98,7 +100,7 @@ impl Workspace<'_> {
         let ContextRequest { budget, preset, format, .. } = *request;
         Brief::check_quickly(format, preset, &request.task, budget)?;
         let listing = self.list()?;
-        let changes = Changes::load(&self.roots, None, &[], preset)?;
+        let changes = Changes::load(&self.roots, request.compare.as_deref(), &[], preset)?;
         // A review is about the files that changed, whatever else the task says.
         let changed = changes.diff.patches.iter().map(|patch| format!("\n{}", patch.path));
         let task = Task::new(

@@ -61,7 +61,10 @@ impl Workspace<'_> {
         let whole =
             locate(&request.paths, request.maps.is_empty() && preset != Preset::DiffFollowUp)?;
         let mapped = locate(&request.maps, false)?;
-        let wanted = merge(whole.targets, mapped.targets);
+        let mut wanted = merge(whole.targets, mapped.targets);
+        if preset == Preset::McpBuilder {
+            wanted.iter_mut().for_each(|(_, mode)| *mode = Mode::Codemap);
+        }
         let brief = Brief::new(format, preset, &request.prompt, budget)?;
         let changes = Changes::load(&self.roots, request.diff.as_deref(), &[], preset)?;
 

@@ -11,11 +11,19 @@ pub enum Preset {
     Plan,
     Review,
     DiffFollowUp,
+    /// For an agent that has Cairn's tools, and so needs only maps of the files.
+    McpBuilder,
 }
 
 impl Preset {
-    pub const ALL: [Self; 5] =
-        [Self::Standard, Self::Question, Self::Plan, Self::Review, Self::DiffFollowUp];
+    pub const ALL: [Self; 6] = [
+        Self::Standard,
+        Self::Question,
+        Self::Plan,
+        Self::Review,
+        Self::DiffFollowUp,
+        Self::McpBuilder,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -24,6 +32,7 @@ impl Preset {
             Self::Plan => "plan",
             Self::Review => "review",
             Self::DiffFollowUp => "diff-follow-up",
+            Self::McpBuilder => "mcp-builder",
         }
     }
 
@@ -34,6 +43,9 @@ impl Preset {
             Self::Plan => "asks for a plan",
             Self::Review => "asks for a review; includes the diff",
             Self::DiffFollowUp => "asks whether a change did what was agreed; includes the diff",
+            Self::McpBuilder => {
+                "has an agent with Cairn's tools build it; shows files as code maps"
+            }
         }
     }
 
@@ -44,6 +56,7 @@ impl Preset {
             Self::Plan => include_str!("../../presets/plan.md"),
             Self::Review => include_str!("../../presets/review.md"),
             Self::DiffFollowUp => include_str!("../../presets/diff-follow-up.md"),
+            Self::McpBuilder => include_str!("../../presets/mcp-builder.md"),
         }
     }
 

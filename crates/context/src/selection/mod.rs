@@ -91,11 +91,13 @@ impl Workspace<'_> {
         let mut warnings = Vec::new();
         let maps = self.automatic_maps(selection, format, &mut warnings)?;
         self.progress.begin("Reading the selection", selection.files.len());
-        let Selection { budget, is_numbered, .. } = *selection;
+        let Selection { budget, is_numbered, preset, .. } = *selection;
         let entry = |(path, view): (&RepoPath, &mut View)| {
             self.roots.check_cancellation()?;
             self.progress.step();
-            Ok(self.entry(path, view, format, is_numbered))
+            let mut as_map =
+                (preset == Preset::McpBuilder && *view != View::Excluded).then_some(View::Codemap);
+            Ok(self.entry(path, as_map.as_mut().unwrap_or(view), format, is_numbered))
         };
         let outcomes: Vec<_> = selection.files.par_iter_mut().map(entry).collect::<Result<_>>()?;
         let brief = Brief::new(format, selection.preset, &selection.prompt, budget)?;

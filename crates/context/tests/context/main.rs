@@ -17,7 +17,13 @@ fn workspace(project: &Project) -> Workspace<'static> {
 }
 
 fn request(task: &str, budget: usize) -> ContextRequest {
-    ContextRequest { task: task.to_owned(), budget, preset: Preset::Standard, format: Format::Xml }
+    ContextRequest {
+        task: task.to_owned(),
+        budget,
+        preset: Preset::Standard,
+        format: Format::Xml,
+        compare: None,
+    }
 }
 
 fn context(project: &Project, task: &str, budget: usize) -> Context {

@@ -4,7 +4,10 @@ use cairn_agents::{Agent, BuiltIn, Launch, Outside};
 use cairn_models::{Api, Effort, Remote, Usage, known_window, predefined};
 
 use super::{Config, MAX_ROSTER, file::Price, outside::AGENT_PREFIX};
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    workflows::replay::{Recorded, Recorder},
+};
 
 /// For a model of which nothing is known.
 const FALLBACK_WINDOW: usize = 32_768;
@@ -22,6 +25,7 @@ pub(crate) struct Chosen {
     pub(crate) is_window_guessed: bool,
     backend: Backend,
     price: Option<Price>,
+    recorder: Option<Recorder>,
 }
 
 enum Backend {
@@ -35,6 +39,7 @@ pub(crate) struct Roster(pub(crate) Vec<(String, std::result::Result<Chosen, Str
 impl Config<'_> {
     /// The error says how to mend the config.
     pub(crate) fn choose(&self, name: &str) -> std::result::Result<Chosen, String> {
+        let recorder = self.engine.recorder.as_ref().map(|it| it.of(name));
         if let Some(agent) = name.trim().strip_prefix(AGENT_PREFIX) {
             let launch = self.launch(agent.trim())?;
             let window = self
@@ -48,6 +53,7 @@ impl Config<'_> {
                 is_window_guessed: window.is_none(),
                 backend: Backend::Outside(launch.into()),
                 price: None,
+                recorder,
             });
         }
         let parts = name.trim().split_once('/').filter(|(_, model)| !model.is_empty());
@@ -75,6 +81,7 @@ impl Config<'_> {
             window,
             is_window_guessed: own.context_window.or(usual).is_none(),
             price: own.price,
+            recorder,
             backend: Backend::Remote(Remote {
                 provider,
                 name: model.to_owned(),
@@ -116,12 +123,13 @@ impl Config<'_> {
 
 impl Chosen {
     pub(crate) fn agent(&self) -> Box<dyn Agent> {
-        match &self.backend {
-            Backend::Remote(remote) => Box::new(BuiltIn {
-                model: Box::new(remote.clone()),
-                input_window: self.input_window(),
-            }),
-            Backend::Outside(launch) => Box::new(Outside::new(Launch::clone(launch))),
+        let built_in = |model| Box::new(BuiltIn { model, input_window: self.input_window() });
+        let outside = |launch: &Launch| Outside::new(launch.clone());
+        match (&self.backend, self.recorder.clone()) {
+            (Backend::Remote(remote), None) => built_in(Box::new(remote.clone())),
+            (Backend::Remote(remote), Some(it)) => built_in(Box::new(Recorded(remote.clone(), it))),
+            (Backend::Outside(launch), None) => Box::new(outside(launch)),
+            (Backend::Outside(launch), Some(it)) => Box::new(Recorded(outside(launch), it)),
         }
     }
 

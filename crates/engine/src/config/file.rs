@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::checks::{self, Check};
 use crate::{Error, Result, arguments::Conformer, schema, syntax::describe_toml_error};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -19,7 +20,8 @@ pub(crate) struct File {
     pub(crate) agents: BTreeMap<String, AgentEntry>,
     pub(crate) models: Roles,
     pub(crate) presets: BTreeMap<String, Vec<String>>,
-    pub(crate) checks: BTreeMap<String, String>,
+    pub(crate) checks: BTreeMap<String, Check>,
+    pub(crate) workflows: Workflows,
     pub(crate) limits: Limits,
     pub(crate) worktrees: Worktrees,
 }
@@ -66,6 +68,13 @@ pub(crate) struct AgentEntry {
     pub(crate) read_only_mode: Option<String>,
     #[schemars(range(min = 1000, max = 100_000_000))]
     pub(crate) context_window: Option<usize>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Workflows {
+    pub(crate) interview: bool,
+    pub(crate) disabled: Vec<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -154,5 +163,8 @@ pub(crate) fn parse(path: &Path, text: &str) -> Result<Value> {
     let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
         bad(describe_toml_error(text, error.message(), error.span()))
     })?;
-    Conformer::Config.conform(serde_json::to_value(table)?, &schema::of::<File>()).map_err(bad)
+    let mut config = serde_json::to_value(table)?;
+    checks::spell_out(&mut config);
+    let config = Conformer::Config.conform(config, &schema::of::<File>()).map_err(bad)?;
+    checks::validate(&config).map_err(bad).map(|()| config)
 }

@@ -1,5 +1,6 @@
 //! The user's config, with the project's laid over it once that is trusted.
 
+pub(crate) mod checks;
 mod chosen;
 mod environment;
 pub(crate) mod file;
@@ -22,7 +23,7 @@ use crate::{Engine, Error, Result, Scope, arguments::suggestion};
 pub(crate) use chosen::{Chosen, Roster};
 pub use environment::Environment;
 use file::File;
-use project::ProjectConfig;
+use project::ProjectFile;
 pub(crate) use providers::KeySource;
 
 /// In place of a model, it turns discovery off.
@@ -33,7 +34,7 @@ pub(crate) struct Config<'a> {
     pub(crate) file: File,
     pub(crate) engine: &'a Engine,
     pub(crate) environment: &'a Environment,
-    pub(crate) project: Option<ProjectConfig>,
+    pub(crate) project: Option<ProjectFile>,
     /// The models of one provider share its connections.
     opened: RefCell<BTreeMap<String, Provider>>,
 }
@@ -44,7 +45,7 @@ impl<'a> Scope<'a> {
         self.config_with(self.project_config(roots)?)
     }
 
-    pub(crate) fn config_with(&self, project: Option<ProjectConfig>) -> Result<Config<'a>> {
+    pub(crate) fn config_with(&self, project: Option<ProjectFile>) -> Result<Config<'a>> {
         let environment = &self.connection.engine.environment;
         let mut merged = Value::Object(Default::default());
         if let Some(path) = &environment.config_file {
@@ -96,7 +97,8 @@ impl Config<'_> {
         is_user: bool,
     ) -> Result<Roster> {
         // A model that the user has taken out of the config is no longer an agent's to spend on.
-        let may_stay = |name: &&String| match is_user {
+        // A step follows its run's --model, as the user's own command does.
+        let may_stay = |name: &&String| match is_user || self.engine.recorder.is_some() {
             true => self.environment.models.is_empty(),
             false => self.file.named_models().chain(&self.environment.models).any(|it| it == *name),
         };

@@ -1,50 +1,85 @@
-//! A project's own config. It came with a clone, so it counts only as the user has accepted it.
+//! A project's own config and workflows. They came with a clone, so they count only as the user has
+//! accepted them.
 
 use std::path::{Path, PathBuf};
 
-use cairn_repo::Roots;
+use cairn_repo::{Roots, real_path};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::file;
-use crate::{Result, Scope};
+use crate::{Result, Scope, workflows::catalogue};
 
-const PATH: &str = ".cairn/config.toml";
+const FOLDER: &str = ".cairn";
+pub(crate) const CONFIG: &str = "config.toml";
 
 #[derive(Serialize)]
-pub struct ProjectConfig {
+pub struct ProjectFile {
     pub path: PathBuf,
     pub text: String,
     pub trusted: bool,
 }
 
-impl ProjectConfig {
+impl ProjectFile {
     pub(crate) fn hash(&self) -> String {
         Sha256::digest(&self.text).iter().map(|byte| format!("{byte:02x}")).collect()
     }
 }
 
 impl Scope<'_> {
-    /// That of the first root, or of a folder above it in the same repository. A worktree has
-    /// that of the user's checkout.
-    pub(crate) fn project_config(&self, roots: &Roots) -> Result<Option<ProjectConfig>> {
+    pub(crate) fn project_config(&self, roots: &Roots) -> Result<Option<ProjectFile>> {
+        let mut places = self.project_folders(roots)?.into_iter().map(|it| it.join(CONFIG));
+        places.find(|path| path.is_file()).map(|path| self.project_file(path)).transpose()
+    }
+
+    /// A link that leads out of the project could make any file of the user's a prompt.
+    pub(crate) fn project_workflows(&self, roots: &Roots) -> Result<Vec<ProjectFile>> {
+        let (folders, top) = (self.project_folders(roots)?, self.project_top(roots)?);
+        let folder = folders.iter().map(|it| it.join(catalogue::FOLDER)).find(|it| it.is_dir());
+        let paths = folder
+            .iter()
+            .flat_map(|it| catalogue::files_in(it))
+            .filter(|it| real_path(it).starts_with(&top));
+        paths.map(|path| self.project_file(path)).collect()
+    }
+
+    /// Where a file of the project's is, or else would go.
+    pub(crate) fn project_place(&self, roots: &Roots, name: &str) -> Result<PathBuf> {
+        let present =
+            self.project_folders(roots)?.into_iter().map(|it| it.join(name)).find(|it| it.exists());
+        Ok(present.unwrap_or(self.project_top(roots)?.join(FOLDER).join(name)))
+    }
+
+    /// That of the first root, then of each folder above it in the same repository. A worktree has
+    /// those of the user's checkout.
+    fn project_folders(&self, roots: &Roots) -> Result<Vec<PathBuf>> {
+        let (root, top) = (self.home_of(roots.first_folder())?, self.project_top(roots)?);
+        let own = self
+            .connection
+            .engine
+            .environment
+            .config_file
+            .as_deref()
+            .and_then(Path::parent)
+            .map(real_path);
+        let folders =
+            root.ancestors().take_while(|it| it.starts_with(&top)).map(|it| it.join(FOLDER));
+        // With `CAIRN_HOME=~/.cairn`, the user's own folder is in such a place.
+        Ok(folders.filter(|it| it.is_dir() && Some(real_path(it)) != own).collect())
+    }
+
+    fn project_top(&self, roots: &Roots) -> Result<PathBuf> {
         let root = self.home_of(roots.first_folder())?;
-        let height = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-        let own = self.connection.engine.environment.config_file.as_deref();
-        // With `CAIRN_HOME=~/.cairn`, the user's own file is in such a place.
-        let is_own = |path: &Path| {
-            own.is_some_and(|own| dunce::canonicalize(own).ok() == dunce::canonicalize(path).ok())
-        };
-        let mut places = root.ancestors().take(height + 1).map(|folder| folder.join(PATH));
-        let Some(path) = places.find(|path| path.is_file() && !is_own(path)) else {
-            return Ok(None);
-        };
+        Ok(root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root).to_owned())
+    }
+
+    pub(crate) fn project_file(&self, path: PathBuf) -> Result<ProjectFile> {
         // One that cannot be read must not stop the work of someone who never wanted it.
         let text = file::read(&path).ok().flatten().unwrap_or_default();
-        let mut project = ProjectConfig { path, text, trusted: false };
+        let mut project = ProjectFile { path, text, trusted: false };
         let accepted =
             self.store().ok().map(|store| store.read(|it| it.trusted_hash(&project.path)));
         project.trusted = accepted.transpose()?.flatten() == Some(project.hash());
-        Ok(Some(project))
+        Ok(project)
     }
 }

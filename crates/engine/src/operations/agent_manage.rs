@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::sessions::{FindSessions, ShowSession, StopSession, TellSession, Telling};
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, Effect, Error, ListWorkflows, Operation, Result, Scope, WorkflowInfo,
     arguments::given,
     describe_log,
     operation::Tool,
@@ -36,6 +36,7 @@ enum Op {
     ExtractHandoff,
     ResumeSession,
     StopSession,
+    ListWorkflows,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -77,6 +78,7 @@ impl Operation for AgentManage {
         };
         let report = match self.op {
             Op::ListAgents => return list_agents(scope),
+            Op::ListWorkflows => return list_workflows(scope),
             Op::ListSessions => {
                 return scope.run(History { limit: self.limit, ..History::default() });
             }
@@ -85,9 +87,10 @@ impl Operation for AgentManage {
                 let text = handoff(scope, &scope.reach_session(&id()?)?)?;
                 return Ok(Listed { json: json!({ "handoff": text }), text });
             }
-            Op::ResumeSession => {
-                scope.run(TellSession { id: id()?, what: Telling::Resume { max_tokens: None } })?
-            }
+            Op::ResumeSession => scope.run(TellSession {
+                id: id()?,
+                what: Telling::Resume { max_tokens: None, max_cost: None },
+            })?,
             Op::StopSession => scope.run(StopSession { id: id()? })?,
         };
         let reports = scope.reports(vec![report]);
@@ -166,4 +169,11 @@ fn list_agents(scope: &Scope) -> Result<Listed> {
         let _ = writeln!(text, "Models, each in the role pair: {}", models.join(", "));
     }
     Ok(Listed { text, json: json!({ "roles": roles, "models": models }) })
+}
+
+fn list_workflows(scope: &Scope) -> Result<Listed> {
+    let usable: Vec<WorkflowInfo> =
+        scope.run(ListWorkflows)?.workflows.into_iter().filter(WorkflowInfo::is_usable).collect();
+    let text = usable.iter().map(|it| format!("{}: {}\n", it.name, it.description)).collect();
+    Ok(Listed { text, json: json!({ "workflows": usable }) })
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use cairn_sessions::{Response, Role};
+use cairn_sessions::{Report, Response, Role};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -11,8 +11,8 @@ use super::sessions::{
     starting::{Place, StartSession},
 };
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope, arguments::given, operation::Tool,
-    sessions::Reports,
+    Assignment, Authority, Effect, Error, Operation, Result, Scope, StartWorkflow,
+    arguments::given, operation::Tool, sessions::Reports,
 };
 
 const USUAL_TIMEOUT: f64 = 300.0;
@@ -27,6 +27,8 @@ pub(crate) struct AgentRun {
     message: Option<String>,
     /// A role (pair, the default; engineer; explore; design), or a model from agent_manage
     model_id: Option<String>,
+    /// For start: run this workflow from agent_manage, with `message` as its task
+    workflow_name: Option<String>,
     session_name: Option<String>,
     /// For start: return at once
     detach: bool,
@@ -113,7 +115,7 @@ impl Operation for AgentRun {
                 ));
             }
             Op::Start => {
-                ids.push(scope.run(self.start()?)?.session_id);
+                ids.push(self.start(scope)?.session_id);
                 !self.detach
             }
             _ if ids.is_empty() => return Err(Error::bad_call("give `session_id`")),
@@ -143,12 +145,10 @@ impl Operation for AgentRun {
 }
 
 impl AgentRun {
-    fn start(&self) -> Result<StartSession> {
+    fn start(&self, scope: &Scope) -> Result<Report> {
         let role = given(&self.model_id).and_then(Role::named);
-        Ok(StartSession {
-            task: given(&self.message)
-                .ok_or(Error::bad_call("start needs `message`: all that the agent must know"))?
-                .to_owned(),
+        let start = StartSession {
+            task: self.message.clone().unwrap_or_default(),
             role: role.unwrap_or_default(),
             model: given(&self.model_id).filter(|_| role.is_none()).map(str::to_owned),
             name: self.session_name.clone(),
@@ -161,7 +161,24 @@ impl AgentRun {
                 (None, false) => Place::Here,
             },
             max_tokens: None,
-        })
+        };
+        match (given(&self.workflow_name), start) {
+            (Some(workflow), StartSession { task, model, name, place, .. }) => {
+                let assignment =
+                    Assignment { workflow: workflow.to_owned(), task, ..Assignment::default() };
+                scope.run(StartWorkflow {
+                    assignment,
+                    model,
+                    name,
+                    place,
+                    ..StartWorkflow::default()
+                })
+            }
+            (None, start) if start.task.is_empty() => {
+                Err(Error::bad_call("start needs `message`: all that the agent must know"))
+            }
+            (None, start) => scope.run(start),
+        }
     }
 }
 

@@ -72,6 +72,7 @@ impl Operation for BuildContext<'_> {
         };
         scope.build(Order {
             request,
+            kept: Selection::default(),
             config,
             roots,
             explores: true,
@@ -104,10 +105,16 @@ impl Operation for Ask<'_> {
         let question = self.question;
         let mut asked = if self.files.is_empty() && !self.takes_selection && self.chat.is_none() {
             let budget = self.budget.unwrap_or(DEFAULT_BUDGET);
-            let request =
-                ContextRequest { task: question.clone(), budget, preset, format: Format::Xml };
+            let request = ContextRequest {
+                task: question.clone(),
+                budget,
+                preset,
+                format: Format::Xml,
+                compare: None,
+            };
             let order = Order {
                 request,
+                kept: Selection::default(),
                 config,
                 roots,
                 explores,

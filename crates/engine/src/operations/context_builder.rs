@@ -1,6 +1,6 @@
 use std::fmt;
 
-use cairn_context::{Context, ContextRequest, Format, Mode, Preset, Strength};
+use cairn_context::{Context, ContextRequest, Format, Mode, Preset, Selection, Strength};
 use cairn_repo::RepoPath;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::oracle_send::{export_answer, write_consultation};
 use crate::{
     Authority, Effect, Operation, Result, Scope,
+    arguments::given,
     builder::{Built, Order},
     notes::{Notes, counted},
     operation::Tool,
@@ -32,6 +33,11 @@ pub(crate) struct ContextBuilder {
     /// In tokens; default 16000 for a package that is returned, else 60000
     #[schemars(range(min = 1))]
     budget: Option<usize>,
+    /// The diff to take in, as for git
+    compare: Option<String>,
+    /// Add to your selection, and do not replace it
+    #[serde(default)]
+    keep_selection: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -92,11 +98,17 @@ impl Operation for ContextBuilder {
             REPLY_BUDGET
         });
         let task = self.instructions;
-        let request = ContextRequest { task: task.clone(), budget, preset, format: Format::Xml };
+        // Outside git there is no uncommitted work, which is no reason to fail.
+        let compare = given(&self.compare)
+            .filter(|it| *it != "uncommitted" || roots.checkout().is_ok())
+            .map(str::to_owned);
+        let request =
+            ContextRequest { task: task.clone(), budget, preset, format: Format::Xml, compare };
         let mut built = scope.build(Order {
             request,
             config,
             roots,
+            kept: if self.keep_selection { scope.selection()? } else { Selection::default() },
             explores: true,
             selects: true,
             oracle,

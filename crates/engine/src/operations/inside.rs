@@ -42,28 +42,35 @@ impl Operation for AskUser {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Listed;
 
-    fn run(mut self, scope: &Scope) -> Result<Listed> {
-        for (number, question) in
-            (1..).zip(&mut self.questions).filter(|(_, it)| it.id.trim().is_empty())
-        {
-            question.id = format!("q{number}");
-        }
-        let ids: BTreeSet<&str> = self
-            .questions
-            .iter()
-            .filter(|it| !it.question.trim().is_empty())
-            .map(|it| it.id.as_str())
-            .collect();
-        if ids.len() != self.questions.len() || !(1..=MAX_QUESTIONS).contains(&ids.len()) {
-            return Err(Error::bad_call(format!(
-                "give 1 to {MAX_QUESTIONS} questions, none empty, each with an id of its own"
-            )));
-        }
-        let answer = scope.ask(Self::NAME, &Request::Questions { questions: self.questions })?;
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let answer = scope.ask(Self::NAME, &Request::Questions { questions: self.checked()? })?;
         let Answer::Answers(answers) = &answer else {
             return Err(Error::Refused("nobody answered".into()));
         };
         Ok(Listed { text: format!("{answer}\n"), json: json!({ "answers": answers }) })
+    }
+}
+
+impl AskUser {
+    /// Each with an id of its own.
+    pub(crate) fn checked(self) -> Result<Vec<Question>> {
+        let Self { mut questions } = self;
+        for (number, question) in
+            (1..).zip(&mut questions).filter(|(_, it)| it.id.trim().is_empty())
+        {
+            question.id = format!("q{number}");
+        }
+        let ids: BTreeSet<&str> = questions
+            .iter()
+            .filter(|it| !it.question.trim().is_empty())
+            .map(|it| it.id.as_str())
+            .collect();
+        if ids.len() != questions.len() || !(1..=MAX_QUESTIONS).contains(&ids.len()) {
+            return Err(Error::bad_call(format!(
+                "give 1 to {MAX_QUESTIONS} questions, none empty, each with an id of its own"
+            )));
+        }
+        Ok(questions)
     }
 }
 

@@ -224,11 +224,8 @@ impl ManageWorktree {
 
 /// Whether the caller may merge into `target` unasked: it is the user, or that is its own worktree.
 fn is_own(scope: &Scope, worktree: &Worktree, target: &Path) -> bool {
-    let works_there = || {
-        scope
-            .working()
-            .is_ok_and(|it| !it.run.role.is_restricted() && it.run.folder.starts_with(target))
-    };
+    let works_there =
+        || scope.working().is_ok_and(|it| !it.is_restricted() && it.run.folder.starts_with(target));
     scope.is_user() || target != worktree.home && works_there()
 }
 

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use cairn_agents::process::{Ending, Sandbox, Surroundings, run_shell};
+use cairn_agents::process::{self, Ending, Sandbox, Surroundings, run_shell};
 use cairn_repo::real_path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -52,21 +52,39 @@ impl Operation for Shell {
     type Reply = Ran;
 
     fn run(self, scope: &Scope) -> Result<Ran> {
-        if self.command.trim().is_empty()
-            || self.command.contains('\0')
-            || self.command.len() > MAX_COMMAND_BYTES
-        {
-            return Err(Error::bad_call(format!(
-                "`command` must be text of at most {MAX_COMMAND_BYTES} bytes, and not empty"
-            )));
-        }
-        let (working, engine) = (scope.working()?, &scope.connection.engine);
-        let (run, config) = (&working.run, scope.config(scope.roots()?)?);
-        let is_sandboxed = run.role.is_restricted() && Sandbox::is_available();
+        check_script(&self.command)?;
+        let is_sandboxed = scope.working()?.is_restricted() && Sandbox::is_available();
         scope.approve_command(&self.command, is_sandboxed)?;
+        let timeout = Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT));
+        let ran = scope.run_script(&self.command, BTreeMap::new(), timeout, is_sandboxed)?;
+        let has_succeeded = ran.ending == Ending::Exited(0);
+        Ok(Ran { output: ran.output, ending: ran.ending.to_string(), is_sandboxed, has_succeeded })
+    }
+}
+
+pub(crate) fn check_script(script: &str) -> Result<()> {
+    let is_bad =
+        script.trim().is_empty() || script.contains('\0') || script.len() > MAX_COMMAND_BYTES;
+    let words =
+        format!("`command` must be text of at most {MAX_COMMAND_BYTES} bytes, and not empty");
+    if is_bad { Err(Error::bad_call(words)) } else { Ok(()) }
+}
+
+impl Scope<'_> {
+    /// For the session that is calling, which has had it approved. The output has no secrets.
+    pub(crate) fn run_script(
+        &self,
+        script: &str,
+        more: BTreeMap<String, String>,
+        timeout: Duration,
+        is_sandboxed: bool,
+    ) -> Result<process::Ran> {
+        let (working, engine) = (self.working()?, &self.connection.engine);
+        let (run, config) = (&working.run, self.config(self.roots()?)?);
         let mut variables = working.variables();
         let hidden = withhold_keys(&config, &run.session()?.model, &mut variables);
         variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        variables.extend(more);
         let sandbox = match is_sandboxed {
             true => {
                 let (scratch, port) = (run.sessions.scratch_of(&run.id)?, engine.host()?.port);
@@ -79,11 +97,11 @@ impl Operation for Shell {
         };
         let guard = engine.program()?.to_owned();
         engine.environment.add_to_path(&mut variables, guard.parent());
-        let surroundings = Surroundings { guard, folder: run.folder.clone(), variables };
-        let timeout = Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT));
-        let is_cancelled = || scope.cancellation.check().is_err();
+        let surroundings =
+            Surroundings { guard, folder: self.start()?.first_folder().to_owned(), variables };
+        let is_cancelled = || self.cancellation.check().is_err();
         let ran = run_shell(
-            &self.command,
+            script,
             &surroundings,
             sandbox.as_ref(),
             timeout,
@@ -91,12 +109,7 @@ impl Operation for Shell {
             &is_cancelled,
         );
         let ran = ran.map_err(|cause| Error::Io { action: "run the command", cause })?;
-        Ok(Ran {
-            output: cairn_repo::redact(&ran.output).0.into_owned(),
-            ending: ran.ending.to_string(),
-            is_sandboxed,
-            has_succeeded: ran.ending == Ending::Exited(0),
-        })
+        Ok(process::Ran { output: cairn_repo::redact(&ran.output).0.into_owned(), ..ran })
     }
 }
 
@@ -130,7 +143,7 @@ impl fmt::Display for Ran {
             (false, false) => writeln!(out, "[It {}]\n{output}", self.ending),
             (false, true) => writeln!(
                 out,
-                "[It {}. In your role, commands can write only in $TMPDIR]\n{output}",
+                "[It {}. Here, commands can write only in $TMPDIR]\n{output}",
                 self.ending
             ),
         }

@@ -1,42 +1,54 @@
-//! Accepting a project's own config.
+//! Accepting a project's own config and workflows.
 
 use crate::{
     Authority, Operation, Result, Scope,
-    config::{file, project::ProjectConfig},
+    config::{
+        file,
+        project::{CONFIG, ProjectFile},
+    },
 };
 
-pub struct FindProjectConfig;
+pub struct FindProjectFiles;
 
 pub struct SetTrust<'a> {
-    /// As it was shown to the user, so that a change since then is not accepted with it.
-    pub config: &'a ProjectConfig,
+    /// As they were shown to the user, so that a change since then is not accepted with them.
+    pub files: &'a [ProjectFile],
     pub is_trusted: bool,
 }
 
-impl Operation for FindProjectConfig {
+impl Operation for FindProjectFiles {
     const NAME: &'static str = "trust --show";
-    const DESCRIPTION: &'static str = "Gives the project's own config, and whether it is trusted.";
+    const DESCRIPTION: &'static str =
+        "Gives the project's own config and workflows, and whether each is trusted.";
     const AUTHORITY: Authority = Authority::User;
-    type Reply = Option<ProjectConfig>;
+    type Reply = Vec<ProjectFile>;
 
     fn run(self, scope: &Scope) -> Result<Self::Reply> {
-        scope.project_config(&scope.start()?)
+        let roots = scope.start()?;
+        Ok(scope
+            .project_config(&roots)?
+            .into_iter()
+            .chain(scope.project_workflows(&roots)?)
+            .collect())
     }
 }
 
 impl Operation for SetTrust<'_> {
     const NAME: &'static str = "trust";
-    const DESCRIPTION: &'static str = "Accepts that config as it is now, or takes that back.";
+    const DESCRIPTION: &'static str = "Accepts those files as they are now, or takes that back.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
     fn run(self, scope: &Scope) -> Result<Self::Reply> {
-        let Self { config, is_trusted } = self;
-        if is_trusted {
+        let Self { files, is_trusted } = self;
+        for config in files.iter().filter(|it| is_trusted && it.path.ends_with(CONFIG)) {
             file::read(&config.path)?;
             file::parse(&config.path, &config.text)?;
         }
-        let hash = is_trusted.then(|| config.hash());
-        Ok(scope.store()?.write(|it| it.set_trusted_hash(&config.path, hash.as_deref()))?)
+        Ok(scope.store()?.write(|it| {
+            files.iter().try_for_each(|file| {
+                it.set_trusted_hash(&file.path, is_trusted.then(|| file.hash()).as_deref())
+            })
+        })?)
     }
 }

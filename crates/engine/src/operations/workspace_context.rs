@@ -26,6 +26,19 @@ pub(crate) struct WorkspaceContext {
     path: Option<String>,
     /// A preset for this call only
     copy_preset: Option<String>,
+    /// For snapshot; default xml
+    format: Layout,
+    /// For snapshot: files are reduced to fit this many tokens
+    #[schemars(range(min = 1))]
+    budget: Option<usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Layout {
+    #[default]
+    Xml,
+    Markdown,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -105,14 +118,19 @@ impl Operation for WorkspaceContext {
         }
         let mut selection = scope.selection()?;
         selection.preset = preset.unwrap_or(selection.preset);
-        let rendering = scope.render(&mut selection, Format::Xml)?;
+        selection.budget = self.budget;
+        let rendering = scope.render(
+            &mut selection,
+            if self.format == Layout::Xml { Format::Xml } else { Format::Markdown },
+        )?;
         let parts = if self.include.is_empty() { DEFAULT_PARTS.into() } else { self.include };
         let [tree, maps, contents, prompt] =
             [Part::Tree, Part::Code, Part::Files, Part::Prompt].map(|part| parts.contains(&part));
-        let (whole, shown) = (
+        let (mut whole, shown) = (
             rendering.package(Sections::ALL),
             rendering.package(Sections { tree, maps, contents, prompt }),
         );
+        whole.skipped.extend(rendering.reduced.iter().cloned());
         scope.note_shown(&shown);
         Ok(ContextReply::Snapshot {
             overview: Overview::new(&selection, &whole, SUMMARY_FILES),

@@ -2,7 +2,9 @@
 //! lifecycle are in the `sessions` crate.
 
 mod compaction;
+mod confinement;
 mod instructions;
+mod listening;
 mod permits;
 mod turn;
 mod watch;
@@ -15,7 +17,9 @@ use cairn_repo::Roots;
 use cairn_sessions::{Among, Report, Responder, Role, Session, Sessions, Start, Status};
 
 use crate::{Caller, Environment, Error, Reach, Result, Scope, config::Config, oracle::Spent};
+pub(crate) use confinement::Confinement;
 use permits::may_write;
+pub(crate) use turn::Turn;
 pub(crate) use watch::{Watch, kept_name};
 pub(crate) use words::{Listed, Reports, handoff};
 pub use words::{describe_log, describe_sessions};
@@ -154,6 +158,7 @@ impl<'a> Scope<'a> {
     /// A caller cannot start a session that may do more than it may.
     pub(crate) fn check_role(&self, role: Role) -> Result<()> {
         let most = match self.connection.caller {
+            _ if self.working().is_ok_and(|it| it.confinement().limits_writes()) => Role::Explore,
             Caller::Session { role, .. } if role.is_restricted() => role,
             Caller::Client { is_read_only: true, .. } | Caller::Discovery { .. } => Role::Explore,
             _ => Role::Pair,

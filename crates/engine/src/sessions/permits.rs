@@ -33,6 +33,12 @@ impl Scope<'_> {
             }
             Step::Move { from, to, .. } => vec![(from, false), (to, false)],
         });
+        let working = self.working().ok();
+        if let Some(confinement) = working.as_ref().map(|it| it.confinement()) {
+            places.clone().rev().try_for_each(|(path, is_folder)| {
+                confinement.check_write(roots.first_folder(), path, is_folder)
+            })?;
+        }
         // A folder may be named like a Markdown file, and hold anything.
         let is_allowed = |path: &Path, is_folder| {
             may_write(role, roots.first_folder(), path, is_folder)
@@ -77,13 +83,15 @@ impl Scope<'_> {
 
     /// A standing approval never widens a role: it covers a restricted one only in a sandbox.
     pub(crate) fn approve_command(&self, command: &str, is_sandboxed: bool) -> Result<()> {
-        let breaks_role = self.working()?.run.role.is_restricted() && !is_sandboxed;
+        let breaks_role = self.working()?.is_restricted() && !is_sandboxed;
         self.get_approval("shell", Request::Command { command: command.to_owned(), breaks_role })
     }
 
     /// Answers an outside agent that asks to use a tool of its own.
     pub(super) fn permit(&self, Action { kind, title, paths }: &Action) -> Result<()> {
-        let (role, roots) = (self.working()?.run.role, self.roots()?);
+        let (working, roots) = (self.working()?, self.roots()?);
+        let role = working.run.role;
+        working.confinement().check_count()?;
         let places = paths.iter().map(|path| match roots.resolve(path) {
             Err(error @ cairn_repo::Error::Hidden(_)) if *kind != ActionKind::Command => Err(error),
             place => Ok(place.ok().map(|path| roots.native(&path))),
@@ -93,6 +101,14 @@ impl Scope<'_> {
         let is_writable = !places.is_empty()
             && is_inside
             && places.iter().flatten().all(|it| may_write(role, roots.first_folder(), it, false));
+        if *kind == ActionKind::Edit {
+            let unnamed = (!is_inside || places.is_empty())
+                .then(|| paths.first().cloned().unwrap_or(title.into()));
+            let mut all = places.iter().flatten().chain(&unnamed);
+            all.try_for_each(|it| {
+                working.confinement().check_write(roots.first_folder(), it, false)
+            })?;
+        }
         match kind {
             ActionKind::Command => self.approve_command(title, false),
             ActionKind::Read | ActionKind::Search if is_inside => Ok(()),

@@ -1,45 +1,38 @@
 //! One turn: the agent works until it has an answer. Whenever it pauses, steering, a change of
 //! model, the token cap and the size of the conversation are seen to.
 
-use std::{
-    fmt::Write,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
-};
+use std::{fmt::Write, sync::Arc};
 
-use cairn_agents::{Agent, Event as Heard, Limits, Outside, Stop, Task, Tools, estimate_tokens};
-use cairn_models::{Event as Streamed, Message};
+use cairn_agents::{Agent, Outside, Stop, Tools, estimate_tokens};
+use cairn_models::{Message, is_usage_limit};
 use cairn_repo::Roots;
-use cairn_sessions::{Ending, Event, OWN_VOICE, Role, Run, Session, Status};
+use cairn_sessions::{Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Status};
 
 use super::{
-    Watch, Working, add_spending, compaction::compact, instructions, watch::Watching,
-    working::Admitted,
+    Watch, Working, compaction::compact, instructions, watch::Watching, working::Admitted,
 };
-use crate::{Engine, Error, Result, Scope, config::Chosen, oracle::Spent};
+use crate::{Engine, Error, Result, Scope, config::Chosen, workflows};
 
 /// Of the input window. The agent's own last-turn warning comes later, at four fifths.
-const COMPACTS_AT_PERCENT: usize = 75;
+pub(super) const COMPACTS_AT_PERCENT: usize = 75;
 /// Below this share of the window, a summary would free nothing.
 const WORTH_COMPACTING_PERCENT: usize = 10;
-const BYTES_PER_TOKEN: usize = 3;
+pub(super) const BYTES_PER_TOKEN: usize = 3;
 
 #[derive(Clone, Copy)]
-struct Turn<'a> {
-    scope: &'a Scope<'a>,
-    working: &'a Working,
-    run: &'a Run,
-    watch: &'a Watch,
+pub(crate) struct Turn<'a> {
+    pub(crate) scope: &'a Scope<'a>,
+    pub(crate) working: &'a Working,
+    pub(crate) run: &'a Run,
+    pub(crate) watch: &'a Watch,
 }
 
 /// An agent, and the session as it was when that was set up.
-struct Hired {
-    model: Chosen,
-    agent: Box<dyn Agent>,
-    system: String,
-    settings: Session,
+pub(super) struct Hired {
+    pub(super) model: Chosen,
+    pub(super) agent: Box<dyn Agent>,
+    pub(super) system: String,
+    pub(super) settings: Session,
 }
 
 pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
@@ -73,21 +66,42 @@ impl Turn<'_> {
             .iter()
             .filter_map(|it| it.secret())
             .for_each(|it| run.secrets.add(it));
-        let only_compacts =
-            run.session()?.wants_compaction && run.status_before() != Status::Running;
+        let (session, before) = (run.session()?, run.status_before());
+        let only_compacts = session.wants_compaction && before != Status::Running;
+        // Its last step may have been done, and only the end of the turn not stored.
+        let was_ending = before == Status::Interrupted
+            && session.has_run(RunState::Finished)
+            && run.sessions.ends_with_run(&run.id)?;
+        if was_ending {
+            return Ok(Ending::Completed);
+        } else if session.has_run(RunState::Open) && !only_compacts {
+            return workflows::drive(self.scope, self.working, self.watch);
+        }
         let has_message = !only_compacts && run.take_messages(false)?;
-        let mut was_stopped = !has_message && run.status_before() == Status::Cancelled;
+        let has_answered = || run.sessions.unclosed_answer(&run.id).is_ok_and(|it| it.is_some());
+        // The engine ended between the last reply and the end of the turn.
+        if before == Status::Interrupted && !has_message && !only_compacts && has_answered() {
+            return Ok(Ending::Completed);
+        }
         run.change(|session| session.warnings.clear());
+        session.bounds.map(|it| self.working.confine(it)).transpose()?;
+        self.converse(only_compacts, !has_message && before == Status::Cancelled)
+    }
+
+    /// For a workflow whose prompt is in the conversation.
+    pub(crate) fn take_step(&self) -> Result<Ending> {
+        self.run.take_messages(true)?;
+        self.converse(false, self.run.status_before() == Status::Cancelled)
+    }
+
+    fn converse(&self, only_compacts: bool, mut was_stopped: bool) -> Result<Ending> {
+        let Self { run, working, .. } = *self;
         let mut hired: Option<Hired> = None;
         loop {
             run.cancellation.check()?;
             let session = run.session()?;
-            let (spent, cap) = run.sessions.spending(&session)?;
-            if spent >= cap {
-                let top = session.tree();
-                return Ok(Ending::Paused(format!(
-                    "it has used {spent} of its {cap} tokens; `cairn sessions resume {top}` allows as many again, or --max-tokens in all"
-                )));
+            if let Some(why) = run.sessions.reached_cap(&session)? {
+                return Ok(Ending::Paused(why));
             }
             let is_current = |it: &Hired| {
                 (&it.settings.model, it.settings.effort) == (&session.model, session.effort)
@@ -101,7 +115,8 @@ impl Turn<'_> {
                 Err(problem) => {
                     return Ok(Ending::Paused(format!(
                         "cannot use {}: {problem}; then run `cairn sessions resume {}`",
-                        session.model, run.id
+                        session.model,
+                        session.resumed_by()
                     )));
                 }
             };
@@ -126,15 +141,23 @@ impl Turn<'_> {
                 messages = run.conversation(&session.model)?;
             }
             was_stopped = false;
-            if run.role != Role::Explore || current.model.is_outside() {
+            if run.role != Role::Explore && !working.confinement().writes_nothing()
+                || current.model.is_outside()
+            {
                 self.watch.begin();
             }
             let stop = self.let_work(&current, messages);
+            if let Some(why) = working.confinement().breach() {
+                return Ok(Ending::Failed(why));
+            }
             let is_steered =
                 matches!(stop, Stop::Paused | Stop::Completed) && run.take_messages(true)?;
             match stop {
                 Stop::Completed if !is_steered => return Ok(Ending::Completed),
                 Stop::Completed | Stop::Paused => hired = Some(current),
+                Stop::Failed(why) if is_usage_limit(&why) => {
+                    return Ok(Ending::Paused(working.limit_reached(&why)));
+                }
                 Stop::Failed(why) => return Ok(Ending::Failed(why)),
                 Stop::Incomplete(why) => {
                     return Ok(Ending::Failed(format!("its reply stopped short: {why}")));
@@ -202,7 +225,9 @@ impl Turn<'_> {
     }
 
     fn ask_to_carry_on(&self) -> Result<()> {
-        let mut text = include_str!("../../prompts/resume.md").trim_end().to_owned();
+        let order = self.working.confinement().take_order_to_finish();
+        let mut text =
+            order.unwrap_or(include_str!("../../prompts/resume.md").trim_end().to_owned());
         for (request, answer) in self.run.drop_open_questions()? {
             let _ = write!(
                 text,
@@ -211,70 +236,5 @@ impl Turn<'_> {
         }
         self.run.record(Event::Message { from: OWN_VOICE.to_owned(), text });
         Ok(())
-    }
-
-    fn let_work(&self, hired: &Hired, messages: Vec<Message>) -> Stop {
-        let (Self { run, working, watch, .. }, Hired { model, settings, .. }) = (*self, hired);
-        // Of the next request, and whether the tree has reached its cap.
-        let (size, is_capped) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let on_event = |event: Heard| match event {
-            Heard::Model(Streamed::Text(text)) => run.stream(text),
-            Heard::Model(Streamed::Retrying { after, failure }) => {
-                run.record(Event::Notice {
-                    text: format!("{failure}; trying again in {:.0} s", after.as_secs_f32()),
-                });
-            }
-            Heard::Used(usage) => {
-                size.store(usage.input + usage.output, Relaxed);
-                run.change(|session| {
-                    add_spending(session, Spent::on(model, usage));
-                    session.context_tokens =
-                        if model.is_outside() { 0 } else { size.load(Relaxed) };
-                });
-            }
-            Heard::Replied(reply) => {
-                watch.note_call(None);
-                run.record(Event::Reply { model: model.name.clone(), reply: reply.clone() });
-            }
-            Heard::Calling { number, call } => {
-                watch.note_call(Some(&call.name));
-                run.record(Event::Call { number, call: call.clone() });
-            }
-            Heard::Called { number, result } => {
-                size.fetch_add(result.len() / BYTES_PER_TOKEN, Relaxed);
-                let text = if model.is_outside() {
-                    cairn_repo::redact(result).0.into_owned()
-                } else {
-                    result.to_owned()
-                };
-                run.record(Event::Result { number, text });
-                is_capped.store(
-                    run.sessions.spending(settings).is_ok_and(|(spent, cap)| spent >= cap),
-                    Relaxed,
-                );
-            }
-            Heard::Acted(action) => working.note_action(action),
-            Heard::Opened(id) => run.change(|session| session.conversation = Some(id.to_owned())),
-            Heard::Warning(text) => run.warn(text),
-            Heard::Alive => run.note_activity(),
-        };
-        let is_full = || {
-            !model.is_outside()
-                && size.load(Relaxed) > model.input_window() / 100 * COMPACTS_AT_PERCENT
-        };
-        let outcome = hired.agent.run(Task {
-            system: &hired.system,
-            messages,
-            conversation_id: &run.id,
-            tools: Some(working),
-            limits: Limits { turns: usize::MAX, tokens: usize::MAX },
-            should_pause: &|| run.should_pause() || is_capped.load(Relaxed) || is_full(),
-            on_event: &on_event,
-            is_cancelled: &|| run.cancellation.check().is_err(),
-        });
-        if is_full() {
-            run.change(|session| session.context_tokens = size.load(Relaxed));
-        }
-        outcome.stop
     }
 }

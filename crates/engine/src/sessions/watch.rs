@@ -93,7 +93,7 @@ impl Drop for Watching {
 
 impl Watch {
     /// Before anything can be written. It does nothing the second time.
-    pub(super) fn begin(&self) {
+    pub(crate) fn begin(&self) {
         if std::mem::replace(&mut locked(&self.state).has_begun, true) {
             return;
         }

@@ -57,6 +57,7 @@ impl fmt::Display for Reports {
                 "session_id: {session_id} ({name})\nstatus: {status}, {tokens} tokens used"
             )?;
             report.worktree.iter().try_for_each(|it| writeln!(out, "worktree: {it}"))?;
+            report.artifacts.iter().try_for_each(|it| writeln!(out, "artifact: {it}"))?;
             report.reason.iter().try_for_each(|it| writeln!(out, "reason: {it}"))?;
             report.warnings.iter().try_for_each(|it| writeln!(out, "Warning: {it}"))?;
             if *status == Status::WaitingForInput && report.interactions.is_empty() {
@@ -112,7 +113,7 @@ pub fn describe_sessions<'a>(reports: impl IntoIterator<Item = &'a Report>) -> S
         };
         let notes = [
             Some(report.role.name().to_owned()),
-            Some(model.clone()),
+            Some(model.clone()).filter(|it| !it.is_empty()),
             report.worktree.as_ref().map(|it| format!("in {it}")),
             report.parent_id.as_ref().map(|it| format!("child of {it}")),
             Some(ago(report.updated_at)),

@@ -1,16 +1,20 @@
 //! A session during one turn: its token, and the engine's tools as its agent has them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
 use cairn_agents::{Action, ActionKind, ToolServer, Tools};
 use cairn_models::ToolSpec;
 use cairn_repo::{Access, NoProgress, Roots};
-use cairn_sessions::{Role, Run};
+use cairn_sessions::{Bounds, Role, Run};
 use serde_json::Value;
 
+use super::Confinement;
 use crate::{
     Call, Caller, Connection, Engine, Error, Listed, Reach, Result, SESSION_VARIABLE, Scope,
-    engine::random_id, list::only_reads,
+    engine::random_id, hosting::locked, list::only_reads,
 };
 
 pub(crate) struct Working {
@@ -20,6 +24,7 @@ pub(crate) struct Working {
     pub(crate) roots: Roots,
     engine: Arc<Engine>,
     port: u16,
+    confinement: Mutex<Confinement>,
 }
 
 /// While it lives, the session's token is accepted.
@@ -51,6 +56,7 @@ impl Admitted {
             roots,
             engine: engine.clone(),
             port: host.port,
+            confinement: Mutex::default(),
         });
         host.working().insert(run.id.clone(), working.clone());
         Ok(Self(working))
@@ -68,6 +74,34 @@ impl Working {
         connection_to(&self.engine, &self.run.id, self.run.role, self.roots.clone(), is_direct)
     }
 
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.engine
+    }
+
+    /// The calls that it has made in this step before a restart count too.
+    pub(crate) fn confine(&self, bounds: Bounds) -> Result<()> {
+        *self.confinement() =
+            Confinement::new(bounds, self.run.sessions.calls_in_step(&self.run.id)?);
+        Ok(())
+    }
+
+    pub(crate) fn confinement(&self) -> MutexGuard<'_, Confinement> {
+        locked(&self.confinement)
+    }
+
+    /// By its role or by its step, it may not write everywhere, so neither may its commands.
+    pub(crate) fn is_restricted(&self) -> bool {
+        self.run.role.is_restricted() || self.confinement().limits_writes()
+    }
+
+    /// Why it pauses, where a provider has said that an allowance is used up.
+    pub(crate) fn limit_reached(&self, said: &str) -> String {
+        let id = self.run.session().map_or(self.run.id.clone(), |it| it.resumed_by().to_owned());
+        format!(
+            "{said}\nOnce that limit has passed, or with another --model, `cairn sessions resume {id}` goes on"
+        )
+    }
+
     /// What makes a `cairn` command act as this session.
     pub(crate) fn identity(&self) -> (String, String) {
         (SESSION_VARIABLE.to_owned(), format!("{}@{}", self.token, self.port))
@@ -78,7 +112,7 @@ impl Working {
         self.engine.environment.variables.clone().into_iter().chain([self.identity()]).collect()
     }
 
-    pub(super) fn with_scope<T>(&self, work: impl FnOnce(&Scope) -> T) -> T {
+    pub(crate) fn with_scope<T>(&self, work: impl FnOnce(&Scope) -> T) -> T {
         self.with_call(|call| work(&call.scope()))
     }
 
@@ -90,6 +124,17 @@ impl Working {
                 return;
             };
             for path in &action.paths {
+                if let (ActionKind::Edit, Ok(inside)) = (action.kind, roots.resolve(path)) {
+                    let mut confinement = self.confinement();
+                    if let Err(refusal) =
+                        confinement.check_write(roots.first_folder(), &roots.native(&inside), false)
+                    {
+                        confinement.note_breach(format!(
+                            "{refusal}, but did; `cairn undo --session {}` takes that back",
+                            self.run.id
+                        ));
+                    }
+                }
                 // A file that is outside the project, hidden or secret stays out.
                 let _ =
                     roots.resolve(path).map_err(Error::from).and_then(|path| match action.kind {
@@ -122,7 +167,8 @@ impl Tools for Working {
 
     fn call(&self, name: &str, arguments: Value) -> std::result::Result<String, String> {
         let clean = |text: &str| self.run.secrets.remove_from(text);
-        let answer = self.with_call(|call| call.run_tool(name, arguments));
+        let admitted = self.confinement().admit(name);
+        let answer = admitted.and_then(|()| self.with_call(|call| call.run_tool(name, arguments)));
         answer.map(|it| clean(&it.text)).map_err(|error| clean(&error.to_string()))
     }
 

@@ -12,7 +12,7 @@ use cairn_repo::{Content, Merged, Roots, Step};
 use cairn_store::ChangeState;
 use serde::{Deserialize, Serialize};
 
-use super::{Worktree, preview::Planned};
+use super::{Worktree, open_checkout, preview::Planned};
 use crate::{
     Error, Result, Scope,
     journal::{Changed, Plan},
@@ -63,7 +63,7 @@ impl Scope<'_> {
             )));
         }
         let mut steps = target.plan_restoring(&merged.tree, &changes)?;
-        name_the_sides(&mut steps, &merged, &name);
+        name_the_sides(&mut steps, &merged, ["here", &name]);
         let mut reply = Changed::saying(match steps.is_empty() {
             true => format!("{name} changes no file"),
             false => format!("Merged {name}: {}", counted(preview.files.len(), "file")),
@@ -101,6 +101,36 @@ impl Scope<'_> {
         (worktree.previewed, worktree.requested_by) = (None, None);
         self.save_worktree(&worktree)?;
         Ok(Applied { worktree: name, changed, conflicts })
+    }
+
+    /// Merges the other way, so that conflicts are resolved in the worktree while its origin stays
+    /// whole. Gives the files that have them.
+    pub(crate) fn catch_up(&self, mut worktree: Worktree) -> Result<Vec<String>> {
+        let turn = self.connection.engine.turn_to_edit()?;
+        let Planned { preview, target, now, merged, shared, .. } =
+            self.plan_merge(&worktree, None)?;
+        let own = open_checkout(&worktree.folder)?;
+        let mut steps =
+            own.plan_restoring(&merged.tree, &own.changes(&preview.source, &merged.tree)?)?;
+        name_the_sides(&mut steps, &merged, ["merged work", &worktree.name]);
+        let reply = Changed::saying(format!("Brought {} up to date", worktree.name));
+        self.commit(
+            &turn,
+            &Roots::open(&[own.folder()])?,
+            Plan { steps, reply, ..Plan::default() },
+            None,
+        )?;
+        target.keep(&format!("{}/{}", worktree.kept_name(), worktree.merges.len()), &now)?;
+        // Both now have all that its origin has, as after a merge.
+        worktree.merges.push(Merge {
+            tree: now,
+            target: preview.target,
+            shared,
+            change: 0,
+            conflicts: Vec::new(),
+        });
+        worktree.conflicts = merged.conflicts.iter().map(ToString::to_string).collect();
+        self.save_worktree(&worktree).map(|()| worktree.conflicts)
     }
 
     /// The target of a merge that has conflicts, and the files that had them.
@@ -173,6 +203,12 @@ impl Scope<'_> {
     }
 }
 
+impl Worktree {
+    pub(crate) fn unresolved(&self) -> Vec<&String> {
+        self.conflicts.iter().filter(|it| has_markers(&self.folder.join(it))).collect()
+    }
+}
+
 fn has_markers(path: &Path) -> bool {
     let bytes = std::fs::read(path).unwrap_or_default();
     bytes
@@ -185,14 +221,14 @@ fn no_merge(worktree: &Worktree) -> Error {
 }
 
 /// In conflict markers, git names each side by its commit, which tells a person nothing.
-fn name_the_sides(steps: &mut [Step], merged: &Merged, worktree: &str) {
+fn name_the_sides(steps: &mut [Step], merged: &Merged, names: [&str; 2]) {
     for step in steps.iter_mut().filter(|_| !merged.conflicts.is_empty()) {
         if let Step::Replace { after: Content::File { bytes, .. }, .. } = step
             && let Ok(text) = str::from_utf8(bytes)
         {
             *bytes = text
-                .replace(&merged.sides[0], "here")
-                .replace(&merged.sides[1], worktree)
+                .replace(&merged.sides[0], names[0])
+                .replace(&merged.sides[1], names[1])
                 .into_bytes();
         }
     }

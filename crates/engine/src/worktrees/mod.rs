@@ -46,6 +46,8 @@ pub(crate) struct Worktree {
     pub(crate) previewed: Option<String>,
     /// Who has asked the user to merge it.
     pub(crate) requested_by: Option<String>,
+    /// Its files that had conflicts when it last caught up with its origin.
+    pub(crate) conflicts: Vec<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -128,6 +130,16 @@ impl Scope<'_> {
         topic: &str,
         wanted: NewWorktree,
     ) -> Result<Worktree> {
+        let name = format!("{}-{}", slug(wanted.branch.as_deref().unwrap_or(topic)), random_id(2)?);
+        self.create_named_worktree(from, name, wanted)
+    }
+
+    pub(crate) fn create_named_worktree(
+        &self,
+        from: &Path,
+        name: String,
+        wanted: NewWorktree,
+    ) -> Result<Worktree> {
         let roots = Roots::open(&[from])?;
         let checkout = roots.clone().with_cancellation(self.cancellation).checkout()?;
         let setup = self.config(&roots)?.file.worktrees.setup;
@@ -135,7 +147,6 @@ impl Scope<'_> {
             Some(revision) => checkout.resolve(revision)?,
             None => checkout.commit_of(&checkout.snapshot()?.tree)?,
         };
-        let name = format!("{}-{}", slug(wanted.branch.as_deref().unwrap_or(topic)), random_id(2)?);
         let worktree = Worktree {
             folder: self.connection.engine.worktrees_folder()?.join(&name),
             branch: wanted.branch.unwrap_or(format!("cairn/{name}")),
@@ -248,7 +259,7 @@ impl Scope<'_> {
     }
 
     /// Says whether its branch stays.
-    fn discard_worktree(&self, worktree: &Worktree) -> Result<bool> {
+    pub(crate) fn discard_worktree(&self, worktree: &Worktree) -> Result<bool> {
         let Worktree { folder, branch, start, .. } = worktree;
         if let Ok(roots) = Roots::open(&[folder]) {
             self.in_workspace(&roots, |workspace| {

@@ -42,7 +42,7 @@ pub(crate) struct MergedFile {
 pub(super) struct Planned {
     pub(super) preview: Preview,
     pub(super) target: Checkout,
-    now: String,
+    pub(super) now: String,
     pub(super) merged: Merged,
     pub(super) changes: Vec<FileChange>,
     /// The newest commit that both sides have.
@@ -163,8 +163,12 @@ fn moved_on(
 }
 
 impl Preview {
+    pub(crate) fn has_conflicts(&self) -> bool {
+        self.files.iter().any(|it| it.change == "conflict")
+    }
+
     /// What would be lost with the worktree.
-    pub(super) fn unmerged(&self) -> Vec<String> {
+    pub(crate) fn unmerged(&self) -> Vec<String> {
         self.files.iter().map(|it| it.path.clone()).chain(self.left_out.clone()).collect()
     }
 }

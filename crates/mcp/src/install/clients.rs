@@ -80,6 +80,21 @@ impl Client {
         })
     }
 
+    /// `None` if the client reads none from files.
+    pub(super) fn skills(self, folders: &Folders, project: Option<&Path>) -> Option<PathBuf> {
+        let base = project.unwrap_or(&folders.home);
+        Some(match self {
+            Self::ClaudeDesktop => return None,
+            Self::Claude => folders
+                .claude
+                .clone()
+                .filter(|_| project.is_none())
+                .unwrap_or(base.join(".claude"))
+                .join("skills"),
+            _ => base.join(".agents/skills"),
+        })
+    }
+
     /// `None` for the one client that uses TOML.
     pub(super) fn json_shape(self) -> Option<JsonShape> {
         let usual = JsonShape {

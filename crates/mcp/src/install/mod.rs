@@ -2,6 +2,7 @@
 
 mod clients;
 mod json;
+mod skills;
 mod toml;
 
 use std::{fs, path::PathBuf};
@@ -10,6 +11,7 @@ use cairn_repo::{Content, EditError, Step, carry_out, real_path};
 use serde::Serialize;
 
 pub use clients::{Client, Folders};
+pub use skills::{Outcome, Skill, SkillFile, SkillSet};
 
 const NAME: &str = "cairn";
 const BOM: &str = "\u{feff}";
@@ -22,6 +24,10 @@ pub enum Error {
         "this client has no settings for a single project; leave out --project, and give --root"
     )]
     NoProjectSettings,
+    #[error(
+        "this client reads no skills from files; it offers the workflows as the server's prompts"
+    )]
+    NoSkills,
     #[error("clients would take part of `{0}` for a variable; use a path without `$` and `{{`")]
     WouldBeExpanded(String),
     #[error(transparent)]

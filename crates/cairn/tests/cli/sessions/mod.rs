@@ -8,6 +8,7 @@ mod outside;
 mod roles;
 mod trees;
 mod undo;
+mod workflows;
 mod worktrees;
 
 use std::{
@@ -16,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cairn_testkit::{ModelServer, Project, assert_has, puppet};
+use cairn_testkit::{ModelServer, Project, Received, Script, assert_has, puppet};
 use serde_json::{Value, json};
 
 use crate::{Outcome, cairn, finish, json, models::serve, run, shop};
@@ -36,8 +37,16 @@ impl Rig {
         Self::around(shop(), rest)
     }
 
-    /// It also has `agent:fake`, which is this very test program.
     fn around(project: Project, rest: &str) -> Self {
+        Self::scripted(project, rest, puppet)
+    }
+
+    /// It also has `agent:fake`, which is this very test program.
+    fn scripted(
+        project: Project,
+        rest: &str,
+        script: impl Fn(&Received) -> Script + Send + Sync + 'static,
+    ) -> Self {
         let program = std::env::current_exe().expect("a path");
         let agent = json!([
             program,
@@ -49,7 +58,7 @@ impl Rig {
         let config = format!(
             "context_window = 100000\n[agents.fake]\ncommand = {agent}\n[models]\ndefault = 'local/a'\n{rest}"
         );
-        Self { server: serve(&project, &config, puppet), project }
+        Self { server: serve(&project, &config, script), project }
     }
 
     fn attempt(&self, arguments: &[&str]) -> Outcome {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cairn_models::Effort;
 use cairn_repo::Roots;
-use cairn_sessions::{Report, Session};
+use cairn_sessions::{Report, RunState, Session};
 use serde::{Deserialize, Serialize};
 
 use super::starting::{copy_selection, title};
@@ -63,6 +63,10 @@ impl Operation for SetSession {
                     .conversation
                     .take_if(|_| model.split('/').next() != session.model.split('/').next());
                 session.models.iter_mut().take(1).for_each(|it| it.clone_from(&model));
+                // A run's steps and its Oracle change with it.
+                if session.models.is_empty() && session.has_run(RunState::Open) {
+                    session.models.push(model.clone());
+                }
                 session.model = model;
             }
             session.effort = self.effort.or(session.effort);

@@ -7,10 +7,10 @@ pub(crate) mod undoing;
 
 use std::time::Duration;
 
-use cairn_sessions::{Hit, Input, Logged, Report, Response, Session, Status, Update};
+use cairn_sessions::{Hit, Input, Logged, Report, Response, Status, Update};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Error, Operation, Result, Scope};
+use crate::{Authority, Error, Operation, Result, Scope, config::Config};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// A follower asks again, so this only bounds a request whose asker has gone unnoticed.
@@ -36,6 +36,8 @@ pub enum Telling {
     },
     Resume {
         max_tokens: Option<usize>,
+        #[serde(default)]
+        max_cost: Option<f64>,
     },
     Compact,
 }
@@ -94,7 +96,8 @@ impl Operation for TellSession {
 
     fn authority(&self) -> Authority {
         match self.what {
-            Telling::Resume { max_tokens: Some(_) } => Authority::User,
+            Telling::Resume { max_tokens: Some(_), .. }
+            | Telling::Resume { max_cost: Some(_), .. } => Authority::User,
             _ => Self::AUTHORITY,
         }
     }
@@ -106,7 +109,13 @@ impl Operation for TellSession {
         let mut told = session.clone();
         let input = match self.what {
             Telling::Message { text, steers } => {
-                Input::Message { from, text: scope.checked_message(&session, &text)?, steers }
+                let config = scope.config_of(&session)?;
+                match scope.assignment_in(&config, &text)? {
+                    Some(assignment) => scope.run_within(&session, &config, assignment)?,
+                    None => {
+                        Input::Message { from, text: scope.checked_text(&config, &text)?, steers }
+                    }
+                }
             }
             Telling::Response { interaction_id, response } => {
                 let open = &before.interactions;
@@ -120,14 +129,17 @@ impl Operation for TellSession {
                 }
                 Input::Response { interaction_id, response, responder: scope.responder(), by: from }
             }
-            Telling::Resume { max_tokens }
+            Telling::Resume { max_tokens, max_cost }
                 if scope.is_user() && session.status != Status::Completed =>
             {
-                raise_cap(scope, &session, max_tokens)?;
-                // One that cannot be woken says why in its own state.
+                max_cost.map(|_| scope.config_of(&session)?.check_prices()).transpose()?;
+                sessions.raise_caps(&session, max_tokens, max_cost)?;
+                // One that cannot be woken says why in its own state. A run wakes its own steps.
                 let family = sessions.family(&session)?;
-                for paused in
-                    family.iter().skip(1).filter(|it| it.status == Status::WaitingForInput)
+                for paused in family
+                    .iter()
+                    .skip(1)
+                    .filter(|it| it.status == Status::WaitingForInput && it.bounds.is_none())
                 {
                     let _ = sessions.deliver(
                         &paused.id,
@@ -149,18 +161,6 @@ impl Operation for TellSession {
         sessions.deliver(&told.id, input, scope.waking(&told, &scope.config_of(&told)?))?;
         Ok(Report { last_event_id: before.last_event_id, ..sessions.report(&before.session_id)? })
     }
-}
-
-/// A tree that has reached its cap gets as much again.
-fn raise_cap(scope: &Scope, session: &Session, wanted: Option<usize>) -> Result<()> {
-    let sessions = scope.sessions()?;
-    let (spent, cap) = sessions.spending(session)?;
-    let is_capped = spent >= cap && session.status == Status::WaitingForInput;
-    let Some(new) = wanted.or(is_capped.then(|| spent.saturating_add(cap))) else { return Ok(()) };
-    sessions.change(session.tree(), format!("The cap is now {new} tokens"), |top| {
-        top.token_cap = new
-    })?;
-    Ok(())
 }
 
 impl Operation for StopSession {
@@ -248,7 +248,7 @@ impl Found {
 
 impl Scope<'_> {
     /// Without keys, and what else has the shape of a secret.
-    pub(crate) fn checked_message(&self, session: &Session, text: &str) -> Result<String> {
+    pub(crate) fn checked_text(&self, config: &Config, text: &str) -> Result<String> {
         if text.trim().is_empty() {
             return Err(Error::bad_call("the message is empty"));
         } else if text.len() > MAX_MESSAGE_BYTES {
@@ -257,7 +257,7 @@ impl Scope<'_> {
                 MAX_MESSAGE_BYTES >> 20
             )));
         }
-        let text = crate::oracle::without_keys(&self.config_of(session)?.keys(), text.trim());
+        let text = crate::oracle::without_keys(&config.keys(), text.trim());
         Ok(cairn_repo::redact(&text).0.replace("\r\n", "\n"))
     }
 }

@@ -1,11 +1,14 @@
 //! New sessions: from a task, as a fork, or to take over from another.
 
+use std::path::PathBuf;
+
+use cairn_context::Selection;
 use cairn_repo::{NoProgress, Roots, truncate};
-use cairn_sessions::{Input, Report, Role, Session};
+use cairn_sessions::{Bounds, Input, Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Call, Error, Operation, Result, Scope,
+    Authority, Call, Error, Operation, Result, Scope, StartWorkflow,
     engine::random_id,
     sessions::{connection_to, handoff},
     worktrees::NewWorktree,
@@ -33,6 +36,16 @@ pub enum Place {
     Here,
     Worktree(String),
     NewWorktree(NewWorktree),
+}
+
+/// What a new session starts with.
+pub(crate) struct Opening {
+    pub(crate) input: Input,
+    pub(crate) id: Option<String>,
+    pub(crate) bounds: Option<Bounds>,
+    pub(crate) selection: Option<Selection>,
+    pub(crate) max_cost: Option<f64>,
+    pub(crate) needs_model: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,22 +80,56 @@ impl Operation for StartSession {
     }
 
     fn run(self, scope: &Scope) -> Result<Report> {
-        let folder = scope.roots()?.first_folder().to_owned();
-        self.start_in(scope, folder, None)
+        let (roots, Self { task, model, name, place, max_tokens, role }) = (scope.roots()?, self);
+        let config = scope.config(roots)?;
+        if let Some(assignment) =
+            scope.assignment_in(&config, &task)?.filter(|_| !role.is_restricted())
+        {
+            return scope.run(StartWorkflow {
+                assignment,
+                model,
+                name,
+                place,
+                max_tokens,
+                max_cost: None,
+            });
+        }
+        Self { task, model, name, place, max_tokens, role }.start_in(
+            scope,
+            roots.first_folder().to_owned(),
+            None,
+        )
+    }
+}
+
+impl Opening {
+    pub(crate) fn with(input: Input) -> Self {
+        Self { input, id: None, bounds: None, selection: None, max_cost: None, needs_model: true }
     }
 }
 
 impl StartSession {
     fn start_in(
-        self,
+        mut self,
         scope: &Scope,
-        folder: std::path::PathBuf,
-        takes_after: Option<&Session>,
+        folder: PathBuf,
+        selection: Option<Selection>,
     ) -> Result<Report> {
+        let text = scope.checked_text(&scope.config(&Roots::open(&[&folder])?)?, &self.task)?;
+        self.name = self.name.filter(|it| !it.trim().is_empty()).or(Some(text.clone()));
+        let input =
+            Input::Message { from: scope.connection.caller.to_string(), text, steers: false };
+        self.open(scope, folder, Opening { selection, ..Opening::with(input) })
+    }
+
+    /// Its `task` is not looked at.
+    pub(crate) fn open(self, scope: &Scope, folder: PathBuf, opening: Opening) -> Result<Report> {
         scope.check_role(self.role)?;
         let (parent, environment) = (scope.own_session()?, &scope.connection.engine.environment);
         let mut session = Session {
-            id: random_id(4)?,
+            id: opening.id.map_or_else(|| random_id(4), Ok)?,
+            bounds: opening.bounds,
+            cost_cap: opening.max_cost,
             ancestors: parent
                 .iter()
                 .flat_map(|it| it.ancestors.iter().chain([&it.id]))
@@ -97,8 +144,7 @@ impl StartSession {
             folder,
             ..Session::default()
         };
-        let (config, task) =
-            (scope.config_of(&session)?, scope.checked_message(&session, &self.task)?);
+        let config = scope.config_of(&session)?;
         let limits = &config.file.limits;
         if session.ancestors.len() > limits.session_depth {
             return Err(Error::Refused(format!(
@@ -106,38 +152,39 @@ impl StartSession {
                 limits.session_depth
             )));
         }
-        if let Some((spent, cap)) = parent
-            .as_ref()
-            .map(|it| scope.sessions().and_then(|all| Ok(all.spending(it)?)))
-            .transpose()?
-            && spent >= cap
+        if let Some(parent) = &parent
+            && let Some(why) = scope.sessions()?.reached_cap(parent)?
         {
-            return Err(Error::Refused(format!(
-                "these sessions have used all of their {cap} tokens"
-            )));
+            return Err(Error::Refused(format!("these sessions may spend no more: {why}")));
         }
-        session.model = match &self.model {
+        let model = match &self.model {
             Some(model) => {
-                config.checked_name(model, scope.is_user(), &Role::ALL.map(Role::name))?
+                Some(config.checked_name(model, scope.is_user(), &Role::ALL.map(Role::name))?)
             }
             None => config
                 .model_for(self.role)
-                .or(parent.map(|it| it.model))
-                .ok_or_else(|| config.no_model())?,
+                .or(parent.map(|it| it.model).filter(|it| !it.is_empty())),
         };
-        config
-            .choose(&session.model)
-            .map_err(|problem| Error::UnusableModel { model: session.model.clone(), problem })?;
-        session.name =
-            title(self.name.as_deref().filter(|it| !it.trim().is_empty()).unwrap_or(&task));
+        match model {
+            Some(model) => {
+                session.model = config
+                    .choose(&model)
+                    .map(|_| model.clone())
+                    .map_err(|problem| Error::UnusableModel { model, problem })?
+            }
+            None if opening.needs_model => return Err(config.no_model()),
+            None => {}
+        }
+        session.name = title(&self.name.unwrap_or_default());
         session.token_cap = self.max_tokens.unwrap_or(limits.session_tokens);
         let is_new = matches!(self.place, Place::NewWorktree(_));
         let worktree = scope.place_session(&mut session, self.place)?;
-        takes_after.map(|earlier| copy_selection(scope, earlier, &session)).transpose()?;
-        let input =
-            Input::Message { from: scope.connection.caller.to_string(), text: task, steers: false };
+        opening
+            .selection
+            .map(|it| in_context_of(scope, &session, |own| own.replace_selection(it)))
+            .transpose()?;
         let (sessions, start) = (scope.sessions()?, scope.waking(&session, &config));
-        let session = sessions.create(session, input, start).inspect_err(|_| {
+        let session = sessions.create(session, opening.input, start).inspect_err(|_| {
             worktree
                 .iter()
                 .filter(|_| is_new)
@@ -212,7 +259,11 @@ impl Operation for HandOff {
         };
         Roots::open(&[&source.folder])
             .map_err(|cause| Error::FolderGone { session: source.id.clone(), cause })?;
-        start.start_in(scope, source.folder.clone(), Some(&source))
+        start.start_in(
+            scope,
+            source.folder.clone(),
+            in_context_of(scope, &source, |it| it.selection())?,
+        )
     }
 }
 
@@ -242,24 +293,28 @@ impl Scope<'_> {
     }
 }
 
-/// A folder that is gone has no selection to copy.
 pub(super) fn copy_selection(scope: &Scope, from: &Session, to: &Session) -> Result<()> {
-    let connect = |it: &Session| {
-        Some(connection_to(
-            &scope.connection.engine,
-            &it.id,
-            it.role,
-            Roots::open(&[&it.folder]).ok()?,
-            false,
-        ))
-    };
-    let (Some(from), Some(to)) = (connect(from), connect(to)) else { return Ok(()) };
-    let [from, to] = [&from, &to].map(|connection| Call {
-        connection,
-        progress: &NoProgress,
-        cancellation: scope.cancellation,
-    });
-    to.scope().replace_selection(from.scope().selection()?)
+    let selection = in_context_of(scope, from, |it| it.selection())?;
+    selection
+        .map(|selection| in_context_of(scope, to, |it| it.replace_selection(selection)))
+        .transpose()
+        .map(drop)
+}
+
+/// `None` if its folder is gone.
+fn in_context_of<T>(
+    scope: &Scope,
+    session: &Session,
+    work: impl FnOnce(&Scope) -> Result<T>,
+) -> Result<Option<T>> {
+    let Ok(roots) = Roots::open(&[&session.folder]) else { return Ok(None) };
+    let connection =
+        connection_to(&scope.connection.engine, &session.id, session.role, roots, false);
+    work(
+        &Call { connection: &connection, progress: &NoProgress, cancellation: scope.cancellation }
+            .scope(),
+    )
+    .map(Some)
 }
 
 pub(super) fn title(text: &str) -> String {

@@ -1,0 +1,68 @@
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
+
+use anyhow::Context;
+use cairn_engine::{ImportPlan, TellSession, Telling};
+use clap::Args;
+use serde_json::json;
+
+use super::agent::Staying;
+use crate::{
+    arguments::{Directory, text_in, text_or_stdin},
+    cli::Cli,
+    clipboard,
+    failure::Usage,
+};
+
+#[derive(Args)]
+#[command(after_help = include_str!("../help/import.txt"))]
+pub(crate) struct Arguments {
+    /// The answer [default: stdin]
+    file: Option<PathBuf>,
+    /// Take it from the clipboard
+    #[arg(long, conflicts_with = "file")]
+    paste: bool,
+    /// Give it to this session as a message, and write no plan
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// What to call the plan's file [default: its first heading]
+    #[arg(long, conflicts_with = "session")]
+    name: Option<String>,
+    #[command(flatten)]
+    staying: Staying,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+    let text = match &arguments.file {
+        _ if arguments.paste => clipboard::paste().context("no text could be had from a clipboard (on Linux it needs wl-paste, xclip or xsel); give a file")?,
+        Some(path) if path.as_os_str() != "-" => {
+            let file = std::fs::File::open(cli.folder.join(path)).with_context(|| format!("cannot read {}", path.display()))?;
+            text_in(file, &path.to_string_lossy())?
+        }
+        None if io::stdin().is_terminal() => return Err(Usage("give a file, - for stdin, or --paste".into()).into()),
+        _ => text_or_stdin("-".to_owned())?,
+    };
+    if let Some(id) = arguments.session {
+        if text.trim().is_empty() {
+            return Err(Usage("the answer is empty".into()).into());
+        }
+        let text = format!(
+            "{}\n<answer>\n{}\n</answer>",
+            include_str!("../../prompts/imported.md"),
+            text.trim()
+        );
+        let report = cli.run_hosted(
+            "Waiting for the engine",
+            TellSession { id, what: Telling::Message { text, steers: false } },
+        )?;
+        return arguments.staying.attend(cli, report).map(drop);
+    }
+    let path = cli.run(ImportPlan { text, name: arguments.name })?;
+    cli.print(&format!("{path}\n"), &json!({ "path": path }))?;
+    cli.report.say(&format!("Carry it out with: cairn build --plan {path}"));
+    Ok(())
+}

@@ -1,0 +1,265 @@
+//! `cairn run WORKFLOW`, and each workflow as a command of its own. A workflow brings flags of its
+//! own, so the command line is parsed a second time once it is known.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use anyhow::{Context, bail};
+use cairn_engine::{Assignment, DryRun, Forecast, ListWorkflows, StartWorkflow, WorkflowInfo};
+use cairn_sessions::Status;
+use cairn_workflows::{OptionKind, WorkflowOption};
+use clap::{
+    Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches,
+    builder::PossibleValuesParser,
+};
+use indicatif::HumanCount;
+use serde_json::Value;
+
+use super::agent::{Placement, Staying, introduce};
+use crate::{
+    CommandLine, Global,
+    arguments::{Directory, parse_budget, parse_cost, text_or_stdin},
+    cli::Cli,
+    delivery,
+    failure::Usage,
+    terminal,
+};
+
+#[derive(Args)]
+#[command(after_help = include_str!("../help/run.txt"), allow_external_subcommands = true, subcommand_value_name = "WORKFLOW")]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    workflow: Words,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+#[derive(clap::Subcommand)]
+enum Words {
+    #[command(external_subcommand)]
+    Unparsed(Vec<OsString>),
+}
+
+#[derive(Args)]
+struct Flags {
+    /// What to do; - reads it from stdin
+    task: Vec<String>,
+    /// Start from the files that `cairn select` has selected
+    #[arg(long)]
+    selection: bool,
+    /// Be asked clarifying questions first
+    #[arg(long, overrides_with = "no_interview")]
+    interview: bool,
+    /// Do not be, whatever the config says
+    #[arg(long)]
+    no_interview: bool,
+    /// Show the steps and an estimate, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Copy the file that it writes last, or else its result, to the clipboard
+    #[arg(long, conflicts_with = "detach")]
+    copy: bool,
+    #[command(flatten)]
+    placement: Placement,
+    /// Pause when it has cost this many dollars; its models need prices in the config
+    #[arg(long, value_name = "DOLLARS", value_parser = parse_cost)]
+    max_cost: Option<f64>,
+    #[command(flatten)]
+    staying: Staying,
+    #[command(flatten)]
+    at: Directory,
+}
+
+impl Arguments {
+    pub(super) fn words(&self) -> &[OsString] {
+        let Words::Unparsed(words) = &self.workflow;
+        words
+    }
+}
+
+/// The `-C` among words that have not been parsed, since it decides which workflows there are.
+pub(super) fn directory_in(words: &[OsString]) -> Option<PathBuf> {
+    let at = words
+        .iter()
+        .take_while(|it| *it != "--")
+        .position(|it| it.as_encoded_bytes().starts_with(b"-C"))?;
+    match words[at].to_str()?.strip_prefix("-C")? {
+        "" => words.get(at + 1).map(PathBuf::from),
+        joined => Some(joined.trim_start_matches('=').into()),
+    }
+}
+
+/// `words` start with the workflow's name.
+pub(super) fn run(cli: Cli, words: &[OsString], is_after_run: bool) -> anyhow::Result<()> {
+    let (typed, all) = (words[0].to_string_lossy(), cli.run(ListWorkflows));
+    let known = all.as_ref().map_or(&[][..], |it| &it.workflows);
+    let parse = |commands: Vec<Command>| {
+        let line = CommandLine::command()
+            .allow_external_subcommands(false)
+            .external_subcommand_value_parser(clap::builder::Resettable::Reset);
+        let line = match is_after_run {
+            true => line.mut_subcommand("run", |_| {
+                Directory::augment_args(Command::new("run")).subcommands(commands)
+            }),
+            false => line.subcommands(commands.into_iter().filter(|it| !is_command(it.get_name()))),
+        };
+        line.get_matches()
+    };
+    let Some(workflow) = known.iter().find(|it| it.name == typed.to_lowercase()) else {
+        // A broken config hides the workflows, but a mistyped command is still that.
+        if all.is_err()
+            && (is_after_run || cairn_workflows::BUILT_IN.iter().any(|it| it.0 == typed))
+        {
+            return all.map(drop);
+        }
+        parse(known.iter().map(|it| Command::new(it.name.clone())).collect());
+        bail!("there is no workflow {typed}");
+    };
+    workflow.error.clone().map_or(Ok(()), |error| Err(anyhow::Error::msg(error)))?;
+    let top = parse(vec![command_for(workflow).name(typed.into_owned())]);
+    let mut matches = &top;
+    while let Some((_, inner)) = matches.subcommand() {
+        matches = inner;
+    }
+    let flags = Flags::from_arg_matches(matches)?;
+    start(
+        &Cli::open(Global::from_arg_matches(&top)?, flags.at.folder.clone())?,
+        workflow,
+        flags,
+        matches,
+    )
+}
+
+/// Whether Cairn has a command of that name itself.
+pub(super) fn is_command(name: &str) -> bool {
+    name == "help" || CommandLine::command().find_subcommand(name).is_some()
+}
+
+fn command_for(workflow: &WorkflowInfo) -> Command {
+    let command = Flags::augment_args(Command::new("")).about(workflow.description.clone());
+    let globals = Global::augment_args(Command::new(""));
+    let taken: Vec<String> = command
+        .get_arguments()
+        .chain(globals.get_arguments())
+        .filter_map(|it| it.get_long())
+        .chain(["help"])
+        .map(str::to_owned)
+        .collect();
+    let flag = |option: &WorkflowOption| {
+        let long = option.name.replace('_', "-");
+        let default =
+            option.default.as_ref().map(|it| format!(" [default: {it}]")).unwrap_or_default();
+        let flag = Arg::new(id_of(option))
+            .long(if taken.contains(&long) { format!("option-{long}") } else { long })
+            .help(format!("{}{default}", option.description))
+            .help_heading("Options of this workflow")
+            .value_name(option.name.to_uppercase());
+        match option.kind {
+            OptionKind::Flag => flag
+                .num_args(0)
+                .default_missing_value("true")
+                .action(ArgAction::Set)
+                .value_name(None),
+            OptionKind::Tokens => flag
+                .value_name("N")
+                .value_parser(|text: &str| parse_budget(text).map(|it| it.to_string())),
+            OptionKind::Number => flag.value_name("N").allow_negative_numbers(true),
+            OptionKind::File => flag.value_name("FILE"),
+            OptionKind::Text if option.choices.is_empty() => flag,
+            OptionKind::Text => flag
+                .value_parser(PossibleValuesParser::new(option.choices.clone()))
+                .ignore_case(true),
+        }
+    };
+    command.args(workflow.options.iter().map(flag))
+}
+
+fn id_of(option: &WorkflowOption) -> String {
+    format!("option {}", option.name)
+}
+
+fn start(
+    cli: &Cli,
+    workflow: &WorkflowInfo,
+    flags: Flags,
+    matches: &ArgMatches,
+) -> anyhow::Result<()> {
+    let given = |option: &WorkflowOption| {
+        Some((option.name.clone(), Value::from(matches.get_one::<String>(&id_of(option))?.clone())))
+    };
+    let mut assignment = Assignment {
+        workflow: workflow.name.clone(),
+        task: text_or_stdin(flags.task.join(" "))?,
+        options: workflow.options.iter().filter_map(given).collect(),
+        interviews: (flags.interview || flags.no_interview).then_some(flags.interview),
+        takes_selection: flags.selection,
+    };
+    let has_file = workflow
+        .options
+        .iter()
+        .any(|it| it.kind == OptionKind::File && assignment.options.contains_key(&it.name));
+    if flags.task.is_empty() && workflow.needs_task && !has_file {
+        let usage = Usage(format!("give a task, as in: cairn {} \"…\"", workflow.name));
+        assignment.task = if flags.dry_run {
+            "…".to_owned()
+        } else {
+            terminal::ask("What is the task?\n> ")?.ok_or(usage)?
+        };
+    }
+    if flags.dry_run {
+        let forecast = cli.run(DryRun(assignment))?;
+        return cli.print(&describe(&forecast), &forecast);
+    }
+    let (place, stage) = flags.placement.place();
+    let Placement { name, max_tokens, .. } = flags.placement;
+    let report = cli.run_hosted(
+        stage,
+        StartWorkflow {
+            assignment,
+            model: None,
+            name,
+            place,
+            max_tokens,
+            max_cost: flags.max_cost,
+        },
+    )?;
+    introduce(cli, &report);
+    let report = flags.staying.attend(cli, report)?;
+    if flags.copy && report.status == Status::Completed {
+        let read = |path: &String| {
+            std::fs::read_to_string(report.folder.join(path))
+                .with_context(|| format!("cannot read {path}"))
+        };
+        let artifact = report.artifacts.last();
+        delivery::copy(
+            cli,
+            &artifact.map_or(Ok(report.text.clone()), read)?,
+            artifact.map(|it| report.folder.join(it)),
+        )?;
+    }
+    Ok(())
+}
+
+fn describe(Forecast { workflow, model, estimate, cost, checks }: &Forecast) -> String {
+    let mut text = format!(
+        "{workflow} would run these steps, with {}:\n",
+        model.as_deref().unwrap_or("no model set up")
+    );
+    for step in &estimate.steps {
+        let title = step.title.as_ref().map(|it| format!("{it}; ")).unwrap_or_default();
+        text += &format!("{}{}: {title}{}\n", "  ".repeat(step.depth + 1), step.id, step.summary);
+    }
+    text += &format!(
+        "Checks: {}\n",
+        if checks.is_empty() { "none are set up".to_owned() } else { checks.join(", ") }
+    );
+    let [least, most] = estimate.tokens.map(|it| HumanCount(it as u64));
+    let cost = cost
+        .map(|[least, most]| format!(", ${least:.2} to ${most:.2} before caching"))
+        .unwrap_or_default();
+    text + &match estimate.tokens[1] {
+        0 => "Estimate: no tokens\n".to_owned(),
+        _ => format!(
+            "Estimate: {least} to {most} tokens{cost}. It is rough: from the kinds of steps, not from your code.\n"
+        ),
+    }
+}

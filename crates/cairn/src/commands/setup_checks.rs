@@ -1,0 +1,65 @@
+//! The part of `cairn setup` that is about the project's checks.
+
+use cairn_engine::{Proposal, ProposeChecks, SaveChecks};
+use serde_json::json;
+
+use crate::{cli::Cli, failure::Waiting, terminal};
+
+/// With `--checks`.
+pub(super) fn run(cli: &Cli, only_lists: bool) -> anyhow::Result<()> {
+    let proposal = cli.run(ProposeChecks)?;
+    let reply = |is_saved: bool| json!({ "proposed": proposal, "saved": is_saved });
+    if proposal.checks.is_empty() || only_lists {
+        return cli.print(&describe(&proposal), &reply(false));
+    }
+    cli.report.say(describe(&proposal).trim_end());
+    let is_wanted = cli.is_confirmed
+        || ask(&proposal)?
+            .ok_or(Waiting("to add them, run `cairn setup --checks --yes`".into()))?;
+    anyhow::ensure!(is_wanted, "nothing was written");
+    cli.run(SaveChecks(&proposal))?;
+    cli.print(&format!("Wrote {}\n", proposal.path.display()), &reply(true))
+}
+
+/// After the models are chosen. It writes into the project, so only on a typed yes.
+pub(super) fn offer(cli: &Cli) -> anyhow::Result<()> {
+    let Some(proposal) =
+        cli.run(ProposeChecks).ok().filter(|it| it.configured.is_empty() && !it.checks.is_empty())
+    else {
+        return Ok(());
+    };
+    cli.report.say(describe(&proposal).trim_end());
+    match !cli.is_confirmed && ask(&proposal)? == Some(true) {
+        true => cli
+            .run(SaveChecks(&proposal))
+            .map(|()| cli.report.say(&format!("Wrote {}", proposal.path.display())))?,
+        false => cli.report.say("Add them with: cairn setup --checks"),
+    }
+    Ok(())
+}
+
+fn ask(proposal: &Proposal) -> anyhow::Result<Option<bool>> {
+    let answer = terminal::ask(&format!(
+        "Add them to {}? Workflows run them without asking. [y/N] ",
+        proposal.path.display()
+    ))?;
+    Ok(answer.map(|it| matches!(it.to_lowercase().as_str(), "y" | "yes")))
+}
+
+fn describe(Proposal { checks, configured, path }: &Proposal) -> String {
+    match (checks.is_empty(), configured.is_empty()) {
+        (false, _) => checks
+            .iter()
+            .fold("This project's files suggest these checks:\n".to_owned(), |text, (name, it)| {
+                format!("{text}  {name}: {}\n", it.command)
+            }),
+        (true, false) => format!(
+            "The checks are {}; the project's files suggest no others\n",
+            configured.join(", ")
+        ),
+        (true, true) => format!(
+            "The project's files suggest no checks; write yours under [checks] in {}\n",
+            path.display()
+        ),
+    }
+}

@@ -1,0 +1,148 @@
+//! Workflows from inside a session, over MCP, and as other agents' skills.
+
+use cairn_testkit::assert_has;
+use serde_json::json;
+
+use super::{changes, plays};
+use crate::{
+    cairn, finish, json,
+    mcp_client::Client,
+    run,
+    sessions::{Rig, id_of, text},
+};
+
+#[test]
+fn each_spelling_starts_a_workflow_inside_a_session_which_keeps_its_conversation() {
+    let rig = Rig::new();
+    rig.add_workflow("recall", "@count $ARGUMENTS");
+    let (id, _) = rig.agent(&[], "quince\n@say Noted.");
+    for (spelling, count) in [("/cairn-recall", 1), ("/rp-recall", 2), ("/Recall", 3)] {
+        let report = rig.ends(0, &["sessions", "send", &id, &format!("{spelling} quince")]);
+        assert_eq!(
+            (text(&report["workflow"]), text(&report["text"])),
+            ("recall".into(), format!("Heard {count} times"))
+        );
+    }
+    assert_eq!(
+        rig.ends(0, &["sessions", "send", &id, "/usr/bin is a path\n@say So it is."])["text"],
+        "So it is."
+    );
+    rig.refuses(&["sessions", "send", &id, "/cairn-recal x"], &["did you mean `recall`?"]);
+    assert_eq!(rig.ends(0, &["agent", "/rp-recall pear"])["workflow"], "recall");
+    let (explorer, _) = rig.agent(&["--role", "explore"], "@say Here.");
+    rig.refuses(
+        &["sessions", "send", &explorer, "/cairn-build x"],
+        &["more than the role explore"],
+    );
+
+    let imported =
+        finish(cairn(&rig, &["import", "--session", &id]), b"/cairn-build no\n@say Read it.");
+    assert_eq!(imported.stdout, "Read it.\n");
+    assert_eq!(changes(&rig), "");
+}
+
+#[test]
+fn a_run_in_a_worktree_leaves_the_checkout_alone() {
+    let (rig, arguments) = plays::build().stage();
+    let id = id_of(&rig.ends(0, &[&arguments[..], &["--worktree", "--detach"]].concat()));
+    let report = rig.ends(0, &["sessions", "follow", &id]);
+    assert_eq!(changes(&rig), "");
+    assert_has(
+        &run(&rig, &["worktrees", "preview", &text(&report["worktree"]), "--diff"]).stdout,
+        &["+    return x + 2\n"],
+    );
+}
+
+#[test]
+fn an_mcp_client_gets_each_workflow_as_a_prompt_and_can_start_one_within_its_authority() {
+    let (rig, _) = plays::review().stage();
+    let mut client = Client::connect(cairn(&rig, &["mcp", "--read-only"]));
+    let mut ask = |method, params| {
+        client.ask(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
+    };
+    let prompts = ask("prompts/list", json!({}))["result"]["prompts"].clone();
+    assert_eq!((prompts.as_array().unwrap().len(), &prompts[3]["name"]), (8, &json!("build")));
+    let prompt =
+        ask("prompts/get", json!({ "name": "build", "arguments": { "task": "add {{ tax }}" } }));
+    assert_has(
+        &text(&prompt["result"]["messages"][0]["content"]["text"]),
+        &["The task: add {{ tax }}", "Call the tool `context_builder`", "at most 3 tool calls"],
+    );
+    assert_eq!(ask("prompts/get", json!({ "name": "nope" }))["error"]["code"], -32602);
+    let refusal = ask(
+        "tools/call",
+        json!({ "name": "agent_run", "arguments": { "workflow_name": "Plan & Build", "message": "x" } }),
+    );
+    assert_has(&refusal.to_string(), &["more than the role explore"]);
+    assert_has(
+        &client.call("agent_run", json!({ "workflow_name": "review" })),
+        &["status: completed", "rounds down"],
+    );
+}
+
+#[test]
+fn skills_are_written_for_a_client_and_a_file_that_is_not_cairns_own_is_left_alone() {
+    let rig = Rig::new();
+    let skill = |name: &str| rig.home().join(format!(".claude/skills/{name}/SKILL.md"));
+    let read = |name: &str| std::fs::read_to_string(skill(name)).unwrap();
+    rig.write(skill("cairn-review"), "mine");
+    assert_has(
+        &run(&rig, &["install", "claude", "--skills", "--dry-run"]).stdout,
+        &["Would write"],
+    );
+    assert!(!skill("cairn-build").exists());
+    assert_has(
+        &run(&rig, &["install", "claude", "--skills"]).stdout,
+        &["Added Cairn", "cairn-review/SKILL.md alone"],
+    );
+    assert_has(
+        &read("cairn-build"),
+        &[
+            "---\nname: cairn-build\ndescription: \"Plan",
+            "$ARGUMENTS",
+            "Call the tool `oracle_send`",
+        ],
+    );
+    assert!(
+        ["orchestrate", "optimize", "deep-plan"]
+            .iter()
+            .all(|it| !read(&format!("cairn-{it}")).contains("{{"))
+    );
+
+    rig.write(skill("cairn-build"), read("cairn-build") + "And be kind.\n");
+    rig.write(skill("cairn-export"), read("cairn-export").replace('\n', "\r\n"));
+    run(&rig, &["workflows", "disable", "refactor"]);
+    run(&rig, &["install", "claude", "--skills", "cli"]);
+    assert_has(&read("cairn-export"), &["cairn call context_builder"]);
+    assert!(read("cairn-build").ends_with("kind.\n") && !skill("cairn-refactor").exists());
+    run(&rig, &["install", "claude", "--skills", "--remove"]);
+    assert_eq!(std::fs::read_dir(rig.home().join(".claude/skills")).unwrap().count(), 2);
+    assert_eq!(read("cairn-review"), "mine");
+
+    run(&rig, &["install", "codex", "--skills=cli", "--prefix", "rp", "--project"]);
+    assert!(rig.path(".agents/skills/rp-build/SKILL.md").exists() && !rig.path(".codex").exists());
+    rig.refuses(&["install", "claude-desktop", "--skills"], &["as the server's prompts"]);
+}
+
+#[test]
+fn the_mcp_builder_preset_has_maps_the_task_and_the_way_to_build_it() {
+    let rig = Rig::new();
+    run(&rig, &["select", "add", "cart.py"]);
+    run(&rig, &["call", "prompt", r#"{"op":"set","text":"add tax"}"#]);
+    let selected = json(
+        &rig,
+        &[
+            "call",
+            "workspace_context",
+            r#"{"copy_preset":"mcp-builder","include":["prompt","tree","code","files"]}"#,
+        ],
+    );
+    let packed = json(&rig, &["pack", "cart.py", "--preset", "mcp-builder", "--prompt", "add tax"]);
+    for package in [selected, packed].map(|it| text(&it["text"])) {
+        assert_has(
+            &package,
+            &["<file_map>", "def run(self, x: int)", "Call `context_builder`", "add tax"],
+        );
+        assert!(!package.contains("return money"));
+    }
+}

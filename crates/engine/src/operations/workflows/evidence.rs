@@ -1,0 +1,139 @@
+//! For steps: holding what an agent says against the files.
+
+use std::path::Path;
+
+use cairn_repo::{Access, Roots};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Authority, Effect, Error, Operation, Result, Scope,
+    operation::{Audience, Tool},
+    sessions::Listed,
+};
+
+/// A quote may be this far from the line that is given for it.
+const NEAR_LINES: usize = 3;
+const MIN_QUOTE_BYTES: usize = 4;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct VerifyQuotes {
+    #[serde(default)]
+    quotes: Vec<Quote>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Quote {
+    path: String,
+    line: usize,
+    quote: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Fingerprint {
+    #[serde(default)]
+    paths: Vec<String>,
+}
+
+impl Tool for VerifyQuotes {
+    const EFFECT: Effect = Effect::ReadOnly;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for VerifyQuotes {
+    const NAME: &'static str = "verify_quotes";
+    const DESCRIPTION: &'static str = "Looks each quote up at its path and line. It gives those `found`, and is `verified` if there are some and all are.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let own = scope
+            .own_session()?
+            .and_then(|it| it.workflow)
+            .map(|it| it.artifacts)
+            .unwrap_or_default();
+        let (mut found, mut faults) = (Vec::new(), Vec::new());
+        for quote in self.quotes {
+            match quote.locate(scope.roots()?, &own) {
+                Ok(line) => found.push(Quote { line, ..quote }),
+                Err(why) => faults.push(format!(
+                    "The evidence at {}:{} does not hold: {why}.",
+                    quote.path, quote.line
+                )),
+            }
+        }
+        faults.extend(
+            (found.is_empty() && faults.is_empty())
+                .then(|| "No line was given as evidence.".to_owned()),
+        );
+        Ok(Listed {
+            json: json!({ "verified": faults.is_empty(), "found": found }),
+            text: faults.join("\n"),
+        })
+    }
+}
+
+impl Quote {
+    /// Gives the line on which it really starts. Spacing makes no difference.
+    fn locate(&self, roots: &Roots, artifacts: &[String]) -> std::result::Result<usize, String> {
+        let path = roots.resolve(Path::new(&self.path)).map_err(|it| it.to_string())?;
+        if artifacts.contains(&path.to_string()) {
+            return Err("the run wrote that file itself".into());
+        }
+        let text = roots.read(&path, Access::Named).map_err(|it| it.to_string())?.text;
+        let bare = |text: &str| text.split_whitespace().collect::<String>();
+        let (lines, quote): (Vec<String>, _) =
+            (text.lines().map(bare).collect(), bare(&self.quote));
+        let length = self.quote.trim().lines().count();
+        let starts_at = |line: &usize| {
+            lines.iter().skip(line - 1).take(length).cloned().collect::<String>().contains(&quote)
+        };
+        let near =
+            self.line.saturating_sub(NEAR_LINES).max(1)..=self.line.saturating_add(NEAR_LINES);
+        let nearest = near.filter(starts_at).min_by_key(|line| line.abs_diff(self.line));
+        nearest
+            .filter(|_| quote.len() >= MIN_QUOTE_BYTES)
+            .ok_or("that code is not on that line".into())
+    }
+}
+
+impl Tool for Fingerprint {
+    const EFFECT: Effect = Effect::ReadOnly;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for Fingerprint {
+    const NAME: &'static str = "fingerprint";
+    const DESCRIPTION: &'static str = "Gives a `hash` that changes with any of these files or folders, and those that are `missing`.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let (roots, mut hash, mut missing) = (scope.roots()?, Sha256::new(), Vec::new());
+        for typed in &self.paths {
+            // A file that git ignores counts too, if it is named.
+            let named = roots.native(&roots.resolve(Path::new(typed))?);
+            let listed = || {
+                roots
+                    .locator()
+                    .files(typed.as_ref())
+                    .map(|it| it.targets.iter().map(|it| roots.native(&it.path)).collect())
+            };
+            let files: Vec<_> =
+                if named.is_file() { vec![named] } else { listed().unwrap_or_default() };
+            missing.extend(files.is_empty().then_some(typed));
+            for path in files {
+                let bytes = std::fs::read(&path).map_err(|cause| Error::Io {
+                    action: "read a file for its fingerprint",
+                    cause,
+                })?;
+                hash.update(path.as_os_str().as_encoded_bytes());
+                hash.update(Sha256::digest(bytes));
+            }
+        }
+        let hash: String = hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        Ok(Listed { text: String::new(), json: json!({ "hash": hash, "missing": missing }) })
+    }
+}

@@ -1,0 +1,49 @@
+//! Keeps an outside model's answer as a plan.
+
+use std::path::Path;
+
+use cairn_repo::RepoPath;
+use cairn_workflows::{MAX_FILE_BYTES, slug};
+
+use crate::{Authority, Error, Operation, Result, Scope, export::numbered};
+
+const FOLDER: &str = "plans";
+
+pub struct ImportPlan {
+    pub text: String,
+    /// Otherwise its first heading, or its first line.
+    pub name: Option<String>,
+}
+
+impl Operation for ImportPlan {
+    const NAME: &'static str = "import";
+    const DESCRIPTION: &'static str = "Keeps an outside model's answer as a plan, in a new file.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = RepoPath;
+
+    fn run(self, scope: &Scope) -> Result<RepoPath> {
+        let text = self.text.replace("\r\n", "\n");
+        if text.trim().is_empty() || text.len() > MAX_FILE_BYTES || text.contains('\0') {
+            return Err(Error::bad_call(format!(
+                "the answer must be text of at most {} MiB, and not empty",
+                MAX_FILE_BYTES >> 20
+            )));
+        }
+        let heading = text
+            .lines()
+            .take_while(|it| !it.starts_with("```"))
+            .find_map(|it| it.strip_prefix("# "));
+        let title = self.name.as_deref().or(heading).unwrap_or(&text);
+        let title =
+            ["Feature:", "Plan:"].iter().find_map(|it| title.strip_prefix(it)).unwrap_or(title);
+        let (wanted, folder) =
+            (format!("{FOLDER}/{}.md", slug(title)), scope.roots()?.first_folder());
+        let free =
+            numbered(Path::new(&wanted)).find(|it| folder.join(it).symlink_metadata().is_err());
+        scope.export(
+            free.as_deref().and_then(Path::to_str).or(Some(&wanted)),
+            "plan",
+            &format!("{}\n", text.trim()),
+        )
+    }
+}

@@ -1,0 +1,222 @@
+//! Listing, checking, adding and disabling workflows, and rendering them as skills.
+
+use std::path::PathBuf;
+
+use cairn_repo::{Content, Step, carry_out, real_path};
+use cairn_workflows::{Door, STARTER, WorkflowOption};
+use serde::Serialize;
+
+use crate::{
+    Authority, Error, Operation, Result, Scope, SetTrust,
+    config::writing::Changes,
+    workflows::{
+        catalogue::{Catalogue, Entry, FOLDER, Origin, command_name, name_of},
+        step_operation,
+    },
+};
+
+pub struct ListWorkflows;
+
+#[derive(Serialize)]
+pub struct Workflows {
+    pub workflows: Vec<WorkflowInfo>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct WorkflowInfo {
+    pub name: String,
+    pub title: String,
+    pub description: String,
+    pub icon: Option<String>,
+    pub origin: Origin,
+    pub path: Option<PathBuf>,
+    pub enabled: bool,
+    pub trusted: bool,
+    pub needs_task: bool,
+    pub options: Vec<WorkflowOption>,
+    /// With the file and the line.
+    pub error: Option<String>,
+    #[serde(skip)]
+    pub text: String,
+}
+
+/// By its name, or any file by its path.
+pub struct ShowWorkflow(pub String);
+
+pub struct AddWorkflow {
+    /// Otherwise that of the source.
+    pub name: Option<String>,
+    pub source: WorkflowSource,
+    pub in_project: bool,
+}
+
+pub enum WorkflowSource {
+    Starter,
+    Clone(String),
+    File(PathBuf),
+}
+
+pub struct EnableWorkflow {
+    pub name: String,
+    pub is_enabled: bool,
+}
+
+pub struct RenderSkill {
+    pub name: String,
+    pub door: Door,
+    pub task: String,
+}
+
+impl Operation for ListWorkflows {
+    const NAME: &'static str = "workflows list";
+    const DESCRIPTION: &'static str = "Lists the workflows, with what is wrong with any.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Workflows;
+
+    fn run(self, scope: &Scope) -> Result<Workflows> {
+        let catalogue = scope.catalogue(&scope.config_here()?)?;
+        let workflows =
+            catalogue.entries.iter().map(|it| WorkflowInfo::of(it, &catalogue)).collect();
+        Ok(Workflows {
+            workflows,
+            warnings: catalogue.passed_over.into_iter().map(|it| it.1).collect(),
+        })
+    }
+}
+
+impl Operation for ShowWorkflow {
+    const NAME: &'static str = "workflows show";
+    const DESCRIPTION: &'static str = "Gives a workflow's file, and what is wrong with it.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = WorkflowInfo;
+
+    fn run(self, scope: &Scope) -> Result<WorkflowInfo> {
+        let (catalogue, path) =
+            (scope.catalogue(&scope.config_here()?)?, scope.start()?.first_folder().join(&self.0));
+        Ok(match scope.is_user() && self.0.contains(['.', '/', '\\']) {
+            true => WorkflowInfo::of(&Entry::of_file(&path, Origin::User), &catalogue),
+            false => WorkflowInfo::of(catalogue.find(&self.0)?, &catalogue),
+        })
+    }
+}
+
+impl Operation for AddWorkflow {
+    const NAME: &'static str = "workflows new";
+    const DESCRIPTION: &'static str = "Adds a workflow's file: a new one, a clone or an import.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = WorkflowInfo;
+
+    fn run(self, scope: &Scope) -> Result<WorkflowInfo> {
+        let (config, roots) = (scope.config_here()?, scope.start()?);
+        let catalogue = scope.catalogue(&config)?;
+        let (own_name, text) = match self.source {
+            WorkflowSource::Starter => (String::new(), STARTER.to_owned()),
+            WorkflowSource::Clone(name) => {
+                catalogue.find(&name).map(|it| (it.name.clone(), it.text.clone()))?
+            }
+            WorkflowSource::File(path) => {
+                let entry = Entry::of_file(&roots.first_folder().join(&path), Origin::User);
+                entry.workflow()?;
+                // A skill is named by its folder.
+                let folder = entry
+                    .path
+                    .as_ref()
+                    .and_then(|it| it.parent())
+                    .filter(|_| entry.name == "skill");
+                (folder.map_or(entry.name.clone(), name_of), entry.text)
+            }
+        };
+        let name = self.name.map_or(own_name, |it| command_name(it.trim_end_matches(".md")));
+        if name.is_empty() {
+            return Err(Error::bad_call("a workflow's name needs a letter or a digit"));
+        }
+        let (folder, origin) = match self.in_project {
+            true => (scope.project_place(&roots, FOLDER)?, Origin::Project),
+            false => (scope.user_workflows_folder().ok_or(Error::NoDataFolder)?, Origin::User),
+        };
+        let path = folder.join(format!("{name}.md"));
+        let twin = catalogue
+            .entries
+            .iter()
+            .find(|it| it.name == name && it.origin == origin)
+            .and_then(|it| it.path.clone());
+        if let Some(taken) = twin.or(path.exists().then(|| path.clone())) {
+            return Err(Error::Refused(format!(
+                "{} exists already; choose another name",
+                taken.display()
+            )));
+        }
+        let (real, after) = (real_path(&path), Content::File { bytes: text.into(), mode: None });
+        carry_out(&[Step::Replace { path: real, before: Content::Absent, after }])?;
+        if self.in_project {
+            scope
+                .run(SetTrust { files: &[scope.project_file(path.clone())?], is_trusted: true })?;
+        }
+        Ok(WorkflowInfo::of(&Entry::of_file(&path, origin), &scope.catalogue(&config)?))
+    }
+}
+
+impl Operation for EnableWorkflow {
+    const NAME: &'static str = "workflows enable";
+    const DESCRIPTION: &'static str = "Enables or disables a workflow, in the user's config.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = WorkflowInfo;
+
+    fn run(self, scope: &Scope) -> Result<WorkflowInfo> {
+        let (own, name) = (scope.config_with(None)?, scope.run(ShowWorkflow(self.name))?.name);
+        let others =
+            own.file.workflows.disabled.iter().filter(|it| !it.eq_ignore_ascii_case(&name));
+        let mut changes = Changes::default();
+        changes.set(
+            &["workflows", "disabled"],
+            others.chain((!self.is_enabled).then_some(&name)).collect::<toml_edit::Value>(),
+        );
+        changes.write(own.environment.config_file.as_deref().ok_or(Error::NoDataFolder)?)?;
+        match scope.run(ShowWorkflow(name))? {
+            info if info.enabled == self.is_enabled => Ok(info),
+            _ => Err(Error::Refused("your config is changed, but this project's own `workflows.disabled` is laid over it".into())),
+        }
+    }
+}
+
+impl Operation for RenderSkill {
+    const NAME: &'static str = "workflows show --skill";
+    const DESCRIPTION: &'static str = "Gives a workflow as instructions for an outside agent.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = String;
+
+    fn run(self, scope: &Scope) -> Result<String> {
+        let catalogue = scope.catalogue(&scope.config_here()?)?;
+        let entry = catalogue.find(&self.name)?;
+        let by_hand = |name: &str| step_operation(name).map(|it| it.description);
+        Ok(entry.workflow()?.skill(&catalogue.library(entry)?, self.door, &self.task, &by_hand))
+    }
+}
+
+impl WorkflowInfo {
+    /// It can be run, as far as its file goes.
+    pub fn is_usable(&self) -> bool {
+        self.enabled && self.error.is_none()
+    }
+
+    fn of(entry: &Entry, catalogue: &Catalogue) -> Self {
+        let workflow = entry.parsed.as_ref().ok();
+        Self {
+            name: entry.name.clone(),
+            title: workflow.map_or(entry.name.clone(), |it| it.title.clone()),
+            description: workflow
+                .map(|it| it.description.split_whitespace().collect::<Vec<_>>().join(" "))
+                .unwrap_or_default(),
+            icon: workflow.and_then(|it| it.icon.clone()),
+            origin: entry.origin,
+            path: entry.path.clone(),
+            enabled: entry.is_enabled,
+            trusted: entry.is_trusted,
+            needs_task: workflow.is_some_and(|it| it.needs_task),
+            options: workflow.map(|it| it.options.clone()).unwrap_or_default(),
+            error: catalogue.with_nested(entry).err().map(|it| it.to_string()),
+            text: entry.text.clone(),
+        }
+    }
+}

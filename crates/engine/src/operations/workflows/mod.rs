@@ -1,0 +1,143 @@
+//! Starting workflows, looking after their files, and the operations that only their steps have.
+
+pub(crate) mod evidence;
+pub(crate) mod import;
+pub(crate) mod managing;
+pub(crate) mod snapshots;
+
+use cairn_models::Usage;
+use cairn_sessions::{Report, Role};
+use cairn_workflows::Estimate;
+use serde::{Deserialize, Serialize};
+
+use super::sessions::starting::Opening;
+use crate::{
+    Authority, Error, Operation, Place, Result, Scope, StartSession, config::Config,
+    workflows::starting::Assignment,
+};
+
+/// Of an agent's tokens, about how many it writes.
+const OUTPUT_PERCENT: usize = 3;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StartWorkflow {
+    pub assignment: Assignment,
+    /// For the run's own session.
+    pub model: Option<String>,
+    pub name: Option<String>,
+    pub place: Place,
+    pub max_tokens: Option<usize>,
+    /// In dollars.
+    pub max_cost: Option<f64>,
+}
+
+pub struct DryRun(pub Assignment);
+
+#[derive(Serialize)]
+pub struct Forecast {
+    pub workflow: String,
+    pub model: Option<String>,
+    #[serde(flatten)]
+    pub estimate: Estimate,
+    /// In dollars, if the model has a price.
+    pub cost: Option<[f64; 2]>,
+    pub checks: Vec<String>,
+}
+
+impl Operation for StartWorkflow {
+    const NAME: &'static str = "run";
+    const DESCRIPTION: &'static str = "Starts a session that runs a workflow.";
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Report;
+
+    fn authority(&self) -> Authority {
+        match self.place {
+            _ if self.max_tokens.is_some() || self.max_cost.is_some() => Authority::User,
+            Place::NewWorktree(_) => Authority::Edit,
+            _ => Self::AUTHORITY,
+        }
+    }
+
+    fn run(self, scope: &Scope) -> Result<Report> {
+        let Self { assignment, model, name, place, max_tokens, max_cost } = self;
+        let (roots, config) = (scope.roots()?, scope.config(scope.roots()?)?);
+        let selection = assignment.takes_selection.then(|| scope.selection()).transpose()?;
+        let has_model = model.is_some()
+            || config.model_for(Role::Pair).is_some()
+            || scope.own_session()?.is_some();
+        let prepared = scope.prepare_run(&config, assignment, has_model)?;
+        if max_cost.is_some() {
+            config.check_prices()?;
+        }
+        let name = name.or(Some(prepared.title()));
+        let (start, needs_model) = (
+            StartSession {
+                role: prepared.role,
+                model,
+                name,
+                place,
+                max_tokens,
+                ..StartSession::default()
+            },
+            prepared.needs_model,
+        );
+        start.open(
+            scope,
+            roots.first_folder().to_owned(),
+            Opening { selection, max_cost, needs_model, ..Opening::with(prepared.into_input()?) },
+        )
+    }
+}
+
+impl Operation for DryRun {
+    const NAME: &'static str = "run --dry-run";
+    const DESCRIPTION: &'static str =
+        "Gives a workflow's steps, and a rough estimate of what it would take.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Forecast;
+
+    fn run(self, scope: &Scope) -> Result<Forecast> {
+        let config = scope.config(scope.roots()?)?;
+        let prepared =
+            scope.prepare_run(&config, self.0, config.model_for(Role::Pair).is_some())?;
+        let (catalogue, model) = (scope.catalogue(&config)?, config.model_for(prepared.role));
+        let entry = catalogue.find(&prepared.name)?;
+        let estimate = entry
+            .workflow()?
+            .estimate(&catalogue.library(entry)?, model.is_some() || prepared.needs_model);
+        let chosen = model.as_ref().and_then(|it| config.choose(it).ok());
+        let price = |tokens: usize| {
+            let output = tokens / 100 * OUTPUT_PERCENT;
+            chosen.as_ref()?.cost(Usage {
+                input: (tokens - output).max(1),
+                output,
+                ..Usage::default()
+            })
+        };
+        let cost = price(estimate.tokens[0]).zip(price(estimate.tokens[1])).map(Into::into);
+        Ok(Forecast {
+            workflow: prepared.name,
+            model,
+            estimate,
+            cost,
+            checks: config.file.checks.into_keys().collect(),
+        })
+    }
+}
+
+impl Config<'_> {
+    /// A cap on cost would not hold for a model whose price is unknown.
+    pub(crate) fn check_prices(&self) -> Result<()> {
+        let roles = Role::ALL.into_iter().filter_map(|it| self.model_for(it));
+        let mut used =
+            roles.chain(self.oracle_names()).chain(self.discovery_name().map(str::to_owned));
+        let has_no_price = |name: &String| {
+            self.choose(name)
+                .is_ok_and(|it| it.cost(Usage { input: 1, ..Usage::default() }).is_none())
+        };
+        used.find(has_no_price).map_or(Ok(()), |name| {
+            Err(Error::Refused(format!("--max-cost cannot hold, since {name} has no price in the config; give it one, or use --max-tokens")))
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! An agent at work: what it says and does goes to the log, and it is paused when that is due.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use cairn_agents::{Event as Heard, Limits, Stop, Task};
+use cairn_models::{Event as Streamed, Message};
+use cairn_sessions::Event;
+
+use super::{
+    Turn, add_spending,
+    turn::{BYTES_PER_TOKEN, COMPACTS_AT_PERCENT, Hired},
+};
+use crate::oracle::Spent;
+
+impl Turn<'_> {
+    pub(super) fn let_work(&self, hired: &Hired, messages: Vec<Message>) -> Stop {
+        let (Self { run, working, watch, .. }, Hired { model, settings, .. }) = (*self, hired);
+        // Of the next request, and whether the tree has reached its cap.
+        let (size, is_capped) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let on_event = |event: Heard| match event {
+            Heard::Model(Streamed::Text(text)) => run.stream(text),
+            Heard::Model(Streamed::Retrying { after, failure }) => {
+                run.record(Event::Notice {
+                    text: format!("{failure}; trying again in {:.0} s", after.as_secs_f32()),
+                });
+            }
+            Heard::Used(usage) => {
+                size.store(usage.input + usage.output, Relaxed);
+                run.change(|session| {
+                    add_spending(session, Spent::on(model, usage));
+                    session.context_tokens =
+                        if model.is_outside() { 0 } else { size.load(Relaxed) };
+                });
+            }
+            Heard::Replied { reply, is_answer } => {
+                watch.note_call(None);
+                run.record(Event::Reply {
+                    model: model.name.clone(),
+                    reply: reply.clone(),
+                    is_answer,
+                });
+            }
+            Heard::Calling { number, call } => {
+                working.confinement().hear_call(model.is_outside());
+                watch.note_call(Some(&call.name));
+                run.record(Event::Call { number, call: call.clone() });
+            }
+            Heard::Called { number, result } => {
+                size.fetch_add(result.len() / BYTES_PER_TOKEN, Relaxed);
+                let text = if model.is_outside() {
+                    cairn_repo::redact(result).0.into_owned()
+                } else {
+                    result.to_owned()
+                };
+                run.record(Event::Result { number, text });
+                is_capped.store(
+                    run.sessions.reached_cap(settings).is_ok_and(|it| it.is_some()),
+                    Relaxed,
+                );
+            }
+            Heard::Acted(action) => working.note_action(action),
+            Heard::Opened(id) => run.change(|session| session.conversation = Some(id.to_owned())),
+            Heard::Warning(text) => run.warn(text),
+            Heard::Alive => run.note_activity(),
+        };
+        let is_full = || {
+            !model.is_outside()
+                && size.load(Relaxed) > model.input_window() / 100 * COMPACTS_AT_PERCENT
+        };
+        let outcome = hired.agent.run(Task {
+            system: &hired.system,
+            messages,
+            conversation_id: &run.id,
+            tools: Some(working),
+            limits: Limits { turns: usize::MAX, tokens: usize::MAX },
+            should_pause: &|| {
+                run.should_pause()
+                    || is_capped.load(Relaxed)
+                    || is_full()
+                    || working.confinement().wants_pause()
+            },
+            on_event: &on_event,
+            is_cancelled: &|| run.cancellation.check().is_err(),
+        });
+        if is_full() {
+            run.change(|session| session.context_tokens = size.load(Relaxed));
+        }
+        outcome.stop
+    }
+}

@@ -1,0 +1,71 @@
+//! The files that a run leaves. None ever takes the place of a file that is not the run's own.
+
+use std::path::Path;
+
+use cairn_repo::Access;
+
+use super::stage::Stage;
+use crate::{
+    Error, Result, Scope,
+    export::numbered,
+    journal::{Changed, Plan},
+};
+
+impl Stage<'_> {
+    /// The first of `name.md`, `name-2.md` and so on that is this run's, or that is free.
+    pub(super) fn reserve(&self, scope: &Scope, wanted: &str) -> Result<String> {
+        let roots = scope.roots()?;
+        for path in numbered(Path::new(wanted)) {
+            let path = roots.resolve_entry(&path)?;
+            let native = roots.native(&path);
+            let is_ours = self.journal.store.write(|it| match it.claimant(&native)? {
+                None if native.symlink_metadata().is_err() => {
+                    it.claim(&native, &self.run.id).map(|()| true)
+                }
+                claimant => Ok(claimant.is_some_and(|it| it == self.run.id)),
+            })?;
+            if is_ours {
+                return Ok(path.to_string());
+            }
+        }
+        Err(Error::Refused(format!("there are too many files named like {wanted}")))
+    }
+
+    pub(super) fn read(&self, scope: &Scope, path: &str) -> Result<Option<String>> {
+        let roots = scope.roots()?;
+        let resolved = roots.resolve(Path::new(path))?;
+        if !roots.native(&resolved).is_file() {
+            return Ok(None);
+        }
+        self.note_artifact(path);
+        Ok(Some(roots.read(&resolved, Access::Named)?.text))
+    }
+
+    /// Doing it twice changes nothing more.
+    pub(super) fn write(&self, scope: &Scope, path: &str, text: &str, appends: bool) -> Result<()> {
+        self.watch.begin();
+        scope.change_files(None, |roots| {
+            let mut draft = roots.draft(Path::new(path))?;
+            match draft.text_before().filter(|it| appends && !it.trim().is_empty()) {
+                Some(before) if before.ends_with(text) => {}
+                Some(before) => draft.rewrite(&format!("{}\n\n{text}", before.trim_end()))?,
+                None => draft.rewrite(text)?,
+            }
+            Ok(Plan {
+                steps: draft.steps()?,
+                reply: Changed::saying(format!("Wrote {path}")),
+                ..Plan::default()
+            })
+        })?;
+        self.note_artifact(path);
+        Ok(())
+    }
+
+    fn note_artifact(&self, path: &str) {
+        self.run.change(|session| {
+            let Some(run) = &mut session.workflow else { return };
+            run.artifacts.retain(|it| it != path);
+            run.artifacts.push(path.to_owned());
+        });
+    }
+}

@@ -1,0 +1,127 @@
+//! Steps that call an operation.
+
+use std::sync::Arc;
+
+use cairn_models::is_usage_limit;
+use cairn_workflows::{Done, Request, Stop};
+use serde_json::Value;
+
+use super::{
+    replay::Recorder,
+    stage::{Outcome, Stage, failure},
+};
+use crate::{
+    Call, Consultation, Effect, Engine, Error, Listed, OPERATIONS, Scope, ToolDetails, find_tool,
+    operation::Audience,
+};
+
+/// One that only workflows have.
+pub(crate) fn step_operation(name: &str) -> Option<&'static Listed> {
+    OPERATIONS.iter().find(|it| it.name == name && is_for_steps(it))
+}
+
+pub(super) fn step_operation_names() -> impl Iterator<Item = &'static str> {
+    OPERATIONS.iter().filter(|it| is_for_steps(it)).map(|it| it.name)
+}
+
+pub(super) fn find_callable(name: &str) -> Option<ToolDetails> {
+    step_operation(name).and_then(|it| it.tool).or_else(|| find_tool(name).ok())
+}
+
+fn is_for_steps(listed: &Listed) -> bool {
+    listed.tool.is_some_and(|it| it.audience == Audience::Steps)
+}
+
+impl Stage<'_> {
+    pub(super) fn call(
+        &self,
+        scope: &Scope,
+        request: &Request,
+        name: &str,
+        arguments: &Value,
+    ) -> Outcome<Done> {
+        let tool = find_callable(name).ok_or(format!("there is no operation {name}"))?;
+        if tool.uses_models {
+            self.check_cap()?;
+        }
+        if tool.effect == Effect::Destructive {
+            self.watch.begin();
+        }
+        // Those for steps can all be done twice.
+        if tool.effect == Effect::Destructive
+            && tool.audience != Audience::Steps
+            && let Some(result) = self.intend(&request.id)?
+        {
+            return Ok(Done { result, tokens: 0 });
+        }
+        let spent = || self.run.session().map_or(0, |it| it.tokens);
+        let (before, engine) = (
+            spent(),
+            if tool.uses_models {
+                self.recording(scope, &request.id)?
+            } else {
+                scope.connection.engine.clone()
+            },
+        );
+        let answer = self.in_place(
+            request,
+            &engine,
+            |Scope { connection, progress, cancellation, .. }| {
+                let (call, arguments) =
+                    (Call { connection, progress: *progress, cancellation }, arguments.clone());
+                Ok(if tool.audience == Audience::Steps {
+                    (tool.run)(&call, arguments)
+                } else {
+                    call.run_tool(name, arguments)
+                })
+            },
+        )?;
+        let result = match answer {
+            Ok(answer) if answer.has_failed && is_usage_limit(&answer.text) => {
+                return Err(Stop::Paused(
+                    self.working.limit_reached(&consultation(&answer.json).unwrap_or(answer.text)),
+                ));
+            }
+            Ok(answer) if answer.has_failed => {
+                return Err(Stop::Broke(consultation(&answer.json).unwrap_or(answer.text)));
+            }
+            Ok(mut answer) => {
+                let own = answer.json["text"].as_str().map(str::to_owned);
+                let text = consultation(&answer.json).or(own).unwrap_or(answer.text);
+                answer
+                    .json
+                    .as_object_mut()
+                    .map(|it| it.insert("text".to_owned(), text.trim_end().into()));
+                answer.json
+            }
+            Err(error @ Error::UnusableModel { .. }) => return Err(error.into()),
+            Err(error) => failure(error),
+        };
+        Ok(Done { result, tokens: spent().saturating_sub(before) })
+    }
+
+    /// An engine that journals what its models reply. With no Oracle set up, the run's model is it.
+    fn recording(&self, scope: &Scope, id: &str) -> crate::Result<Arc<Engine>> {
+        let mut engine = Engine::clone(&scope.connection.engine);
+        if scope.config(scope.roots()?)?.oracle_names().is_empty() {
+            engine
+                .environment
+                .models
+                .extend(Some(self.run.session()?.model).filter(|it| !it.is_empty()));
+        }
+        engine.recorder = Some(Recorder::new(self.journal.clone(), id));
+        Ok(engine.into())
+    }
+}
+
+/// The Oracle's answers, if the reply has any.
+fn consultation(reply: &Value) -> Option<String> {
+    let answers =
+        serde_json::from_value(reply.get("answers").filter(|it| it.is_array())?.clone()).ok()?;
+    Some(
+        Consultation { chat_id: String::new(), answers, reduced: Vec::new(), limited_by: None }
+            .text()
+            .trim()
+            .to_owned(),
+    )
+}

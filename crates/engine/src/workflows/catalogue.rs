@@ -1,0 +1,230 @@
+//! The workflows at hand: the built-in ones, the user's and the project's.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use cairn_workflows::{BUILT_IN, Body, Library, Problem, Workflow};
+use serde::{Deserialize, Serialize};
+
+use super::validation;
+use crate::{
+    Error, Result, Scope,
+    arguments::{plain, suggestion},
+    config::{Config, file, project::ProjectFile},
+};
+
+pub(crate) const FOLDER: &str = "workflows";
+
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    BuiltIn,
+    User,
+    Project,
+}
+
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    pub(crate) origin: Origin,
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) text: String,
+    pub(crate) parsed: std::result::Result<Workflow, Problem>,
+    pub(crate) is_enabled: bool,
+    pub(crate) is_trusted: bool,
+}
+
+/// One entry for each name, the built-in names first.
+pub(crate) struct Catalogue {
+    pub(crate) entries: Vec<Entry>,
+    /// Files that are not used, each with the name that it would have had and the reason.
+    pub(crate) passed_over: Vec<(String, String)>,
+}
+
+impl Scope<'_> {
+    pub(crate) fn catalogue(&self, config: &Config) -> Result<Catalogue> {
+        let mut catalogue = Catalogue { entries: Vec::new(), passed_over: Vec::new() };
+        for (name, text) in BUILT_IN {
+            catalogue.add(Entry::new(name.to_owned(), Origin::BuiltIn, None, text.to_owned()));
+        }
+        for path in self.user_workflows_folder().iter().flat_map(|it| files_in(it)) {
+            catalogue.add(Entry::of_file(&path, Origin::User));
+        }
+        for ProjectFile { path, text, trusted } in
+            self.roots().map_or(Ok(Vec::new()), |it| self.project_workflows(it))?
+        {
+            let entry = match text.is_empty() {
+                true => Entry::of_file(&path, Origin::Project),
+                false => Entry::new(name_of(&path), Origin::Project, Some(path), text),
+            };
+            catalogue.add(Entry { is_trusted: trusted, ..entry });
+        }
+        for entry in &mut catalogue.entries {
+            entry.is_enabled = !config
+                .file
+                .workflows
+                .disabled
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(&entry.name));
+        }
+        Ok(catalogue)
+    }
+
+    /// Of the caller's project, if it has one open.
+    pub(crate) fn config_here(&self) -> Result<Config<'_>> {
+        self.roots().map_or_else(|_| self.config_with(None), |roots| self.config(roots))
+    }
+
+    pub(crate) fn user_workflows_folder(&self) -> Option<PathBuf> {
+        Some(self.connection.engine.environment.config_file.as_ref()?.with_file_name(FOLDER))
+    }
+}
+
+impl Entry {
+    pub(crate) fn new(name: String, origin: Origin, path: Option<PathBuf>, text: String) -> Self {
+        let parsed = match name.is_empty() {
+            true => Err(Problem::at(1, "its file's name needs a letter or a digit")),
+            false => Workflow::parse(&name, &text)
+                .and_then(|it| validation::check_tools(&it).map(|()| it)),
+        };
+        Self { name, origin, path, text, parsed, is_enabled: true, is_trusted: true }
+    }
+
+    pub(crate) fn of_file(path: &Path, origin: Origin) -> Self {
+        let entry = |text| Self::new(name_of(path), origin, Some(path.to_owned()), text);
+        let problem = match file::read(path) {
+            Ok(Some(text)) => return entry(text),
+            Err(Error::BadConfig { problem, .. }) => problem,
+            _ => "there is no such file".to_owned(),
+        };
+        Self { parsed: Err(Problem::at(1, problem)), ..entry(String::new()) }
+    }
+
+    pub(crate) fn workflow(&self) -> Result<&Workflow> {
+        self.parsed.as_ref().map_err(|problem| self.blame(problem))
+    }
+
+    pub(crate) fn blame(&self, Problem { line, message }: &Problem) -> Error {
+        let place = self.path.as_ref().map_or(self.name.clone(), |it| it.display().to_string());
+        Error::Refused(format!("{place}:{line}: {message}"))
+    }
+}
+
+impl Catalogue {
+    /// By its name or its title.
+    pub(crate) fn find(&self, name: &str) -> Result<&Entry> {
+        let by_title = || {
+            self.entries
+                .iter()
+                .find(|it| it.parsed.as_ref().is_ok_and(|it| plain(&it.title) == plain(name)))
+        };
+        let by_name =
+            |same: fn(&str, &str) -> bool| self.entries.iter().find(|it| same(&it.name, name));
+        by_name(|a, b| a == b)
+            .or(by_name(|a, b| plain(a) == plain(b)))
+            .or_else(by_title)
+            .ok_or_else(|| {
+                let names: Vec<&str> = self.entries.iter().map(|it| it.name.as_str()).collect();
+                Error::bad_call(format!(
+                    "there is no workflow {}",
+                    suggestion(name, "workflows", &names)
+                ))
+            })
+    }
+
+    /// It, and all that it runs.
+    pub(crate) fn with_nested<'a>(&'a self, entry: &'a Entry) -> Result<Vec<&'a Entry>> {
+        let mut all = Vec::new();
+        self.gather(entry, &mut Vec::new(), &mut all).map(|()| all)
+    }
+
+    pub(crate) fn library(&self, entry: &Entry) -> Result<Library> {
+        library_of(&sources(&self.with_nested(entry)?))
+    }
+
+    fn gather<'a>(
+        &'a self,
+        entry: &'a Entry,
+        outer: &mut Vec<&'a str>,
+        all: &mut Vec<&'a Entry>,
+    ) -> Result<()> {
+        if all.iter().any(|it| it.name == entry.name) {
+            return Ok(());
+        }
+        all.push(entry);
+        outer.push(&entry.name);
+        for step in entry.workflow()?.all_steps() {
+            let Body::Workflow { name, .. } = &step.body else { continue };
+            let problem = |message: String| entry.blame(&Problem::at(step.line, message));
+            if outer.contains(&name.as_str()) {
+                return Err(problem(format!("`{name}` would run itself")));
+            }
+            let inner = self.entries.iter().find(|it| it.name == *name);
+            self.gather(
+                inner.ok_or_else(|| problem(format!("there is no workflow `{name}`")))?,
+                outer,
+                all,
+            )?;
+        }
+        outer.pop();
+        Ok(())
+    }
+
+    /// A clone must not be able to change what a command that the user knows does.
+    fn add(&mut self, entry: Entry) {
+        let Some(known) = self.entries.iter_mut().find(|it| it.name == entry.name) else {
+            return self.entries.push(entry);
+        };
+        let path = entry.path.clone().unwrap_or_default();
+        let reason = match known.origin == entry.origin {
+            true => "another file beside it has the same name",
+            false if entry.is_trusted => return *known = entry,
+            false => {
+                "it takes the place of another workflow only once you accept it with `cairn trust`"
+            }
+        };
+        self.passed_over.push((entry.name, format!("{} is not used: {reason}", path.display())));
+    }
+}
+
+pub(crate) fn sources(entries: &[&Entry]) -> BTreeMap<String, String> {
+    entries.iter().map(|it| (it.name.clone(), it.text.clone())).collect()
+}
+
+pub(crate) fn library_of(sources: &BTreeMap<String, String>) -> Result<Library> {
+    let parse = |(name, text): (&String, &String)| {
+        Ok((
+            name.clone(),
+            Workflow::parse(name, text).map_err(|it| Error::Refused(format!("{name}, {it}")))?,
+        ))
+    };
+    sources.iter().map(parse).collect()
+}
+
+pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let is_workflow = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        name.ends_with(".md") && !name.starts_with('.') && name != "readme.md"
+    };
+    let mut paths: Vec<PathBuf> = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|it| it.path())
+        .filter(is_workflow)
+        .collect();
+    paths.sort();
+    paths
+}
+
+pub(crate) fn name_of(path: &Path) -> String {
+    command_name(&path.file_stem().unwrap_or_default().to_string_lossy())
+}
+
+/// In lower case, with hyphens for all that a command's name cannot have.
+pub(crate) fn command_name(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|it| !it.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
+}

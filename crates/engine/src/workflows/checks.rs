@@ -1,0 +1,192 @@
+//! Steps that run the project's checks, and tell a new failure from one that was there before.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::LazyLock,
+};
+
+use cairn_agents::{
+    process::{Ending, Ran},
+    without_middle,
+};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::stage::{Outcome, Stage, failure};
+use crate::{Error, Result, Scope, config::checks::Check};
+
+const START_TREE: &str = ":checks";
+const MAX_REPORTED_BYTES: usize = 12_000;
+const MAX_NEW_LINES: usize = 20;
+
+/// How a check failed, without what differs from run to run. It is stored.
+#[derive(Serialize, Deserialize)]
+struct Symptoms {
+    ending: String,
+    lines: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct Findings {
+    passed: Vec<String>,
+    failed: Vec<String>,
+    failed_before: Vec<String>,
+    untouched: Vec<String>,
+    /// Of those that failed.
+    accounts: Vec<String>,
+}
+
+impl Stage<'_> {
+    pub(super) fn check(
+        &self,
+        scope: &Scope,
+        names: &[String],
+        is_baseline: bool,
+    ) -> Outcome<Value> {
+        let roots = scope.roots()?;
+        let mut checks: BTreeMap<String, Check> = self.record.checks.clone();
+        checks.extend(scope.config(roots)?.file.checks);
+        checks.retain(|name, _| names.is_empty() || names.contains(name));
+        // Without a snapshot, every check runs.
+        let changed = checks
+            .values()
+            .any(|it| !it.paths.is_empty())
+            .then(|| self.changed_files(scope).ok())
+            .flatten();
+        let mut findings = Findings::default();
+        for (name, check) in checks {
+            let key = format!("{START_TREE}:{name}");
+            let before: Option<Option<Symptoms>> = self.journal.get(&key)?;
+            match &before {
+                // A second baseline would excuse what the run has broken since the first.
+                Some(before) if is_baseline => {
+                    findings.note_baseline(name, before.is_some());
+                    continue;
+                }
+                _ if !is_baseline && changed.as_ref().is_some_and(|it| !check.concerns(it)) => {
+                    findings.untouched.push(name);
+                    continue;
+                }
+                _ => {}
+            }
+            match self.approve(scope, &check.command, true) {
+                Err(Error::Refused(why)) => {
+                    return Ok(failure(format!("the check {name} was not run: {why}")));
+                }
+                other => other?,
+            }
+            let ran = self.run_script(scope, &check.command, BTreeMap::new(), check.timeout())?;
+            let now =
+                (ran.ending != Ending::Exited(0)).then(|| Symptoms::of(&ran, roots.first_folder()));
+            match is_baseline {
+                true => self
+                    .journal
+                    .put(&key, &now)
+                    .map(|()| findings.note_baseline(name, now.is_some()))?,
+                false => findings.note(name, &check, &ran, now, before.flatten()),
+            }
+        }
+        Ok(findings.into_result(is_baseline))
+    }
+
+    /// Since the run's first check, from the top of the repository.
+    fn changed_files(&self, scope: &Scope) -> Result<Vec<String>> {
+        let checkout = scope.checkout(scope.roots()?)?;
+        let now = checkout.snapshot()?.tree;
+        let start = self.journal.once(START_TREE, || Ok(now.clone()))?;
+        Ok(checkout.changes(&start, &now)?.iter().map(|it| it.path.to_string()).collect())
+    }
+}
+
+impl Symptoms {
+    /// The lines that speak of a failure, or all of them if none does.
+    fn of(ran: &Ran, folder: &Path) -> Self {
+        static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+            let failure = r"(?i)\b(fail(s|ed|ing|ures?)?|\w*errors?|\w+exception|panic(ked)?|not ok)\b|[✗✕✖×●]";
+            let success = r"(?i)\.\.\. ?ok$|^\s*(ok |pass\b|[✓✔])|\bpassed( +\[.*\])?$";
+            [failure, success].map(|it| Regex::new(it).expect("the pattern is valid"))
+        });
+        let ([failure, success], output) =
+            (&*PATTERNS, ran.output.replace(&*folder.to_string_lossy(), ""));
+        let telling: BTreeSet<String> = output
+            .lines()
+            .filter(|it| failure.is_match(it) && !success.is_match(it))
+            .map(steady)
+            .collect();
+        Self {
+            ending: ran.ending.to_string(),
+            lines: if telling.is_empty() { output.lines().map(steady).collect() } else { telling },
+        }
+    }
+}
+
+/// Without times, counts, addresses and line numbers. Digits in a name stay.
+fn steady(line: &str) -> String {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(^|[^\w\[-])(0x[0-9a-fA-F]+|[0-9][0-9.]*)").expect("the pattern is valid")
+    });
+    NUMBER.replace_all(line.trim().trim_matches(['=', '-', '_']).trim(), "${1}0").into_owned()
+}
+
+impl Findings {
+    fn note_baseline(&mut self, name: String, has_failed: bool) {
+        if has_failed { &mut self.failed_before } else { &mut self.passed }.push(name);
+    }
+
+    fn note(
+        &mut self,
+        name: String,
+        check: &Check,
+        ran: &Ran,
+        now: Option<Symptoms>,
+        before: Option<Symptoms>,
+    ) {
+        let Some(now) = now else { return self.passed.push(name) };
+        let mut account = format!("The check {name}, `{}`, {}", check.command, ran.ending);
+        if let Some(before) = before {
+            let new: BTreeSet<&String> = now.lines.difference(&before.lines).collect();
+            if new.is_empty() && now.ending == before.ending {
+                return self.failed_before.push(name);
+            }
+            let shown: Vec<&str> = new.iter().take(MAX_NEW_LINES).map(|it| it.as_str()).collect();
+            account += &format!(
+                ". It failed before this run too, and that is not yours to mend. New are lines like these:\n{}\nAll of its output",
+                shown.join("\n")
+            );
+        }
+        self.accounts.push(format!(
+            "{account}:\n{}",
+            without_middle(ran.output.trim_end(), MAX_REPORTED_BYTES)
+        ));
+        self.failed.push(name);
+    }
+
+    fn into_result(self, is_baseline: bool) -> Value {
+        let Self { passed, failed, failed_before, untouched, accounts } = self;
+        let old = if is_baseline {
+            "Failing already"
+        } else {
+            "Still failing as before this run, so proving nothing"
+        };
+        let parts = [
+            ("Checks passed", &passed),
+            ("Checks failed", &failed),
+            (old, &failed_before),
+            ("Not run, since none of their paths changed", &untouched),
+        ];
+        let parts: Vec<String> = parts
+            .iter()
+            .filter(|it| !it.1.is_empty())
+            .map(|(words, names)| format!("{words}: {}.", names.join(", ")))
+            .collect();
+        let text = match parts.is_empty() {
+            true => "No checks are set up, so none were run; `cairn setup --checks` proposes some."
+                .to_owned(),
+            false => parts.join(" "),
+        };
+        let error = (!failed.is_empty()).then(|| format!("{text}\n\n{}", accounts.join("\n\n")));
+        json!({ "ok": failed.is_empty(), "error": error, "text": text, "passed": passed, "failed": failed, "failed_before": failed_before })
+    }
+}

@@ -1,0 +1,83 @@
+//! The worktrees of a run's steps. Their work goes into the run's own worktrees unasked, and into
+//! the user's checkout only with their approval.
+
+use cairn_sessions::{Answer, Request};
+use serde_json::{Value, json};
+
+use super::stage::Stage;
+use crate::{NewWorktree, Result, Scope, engine::random_id, hosting::locked};
+
+const MAX_TOPIC_BYTES: usize = 24;
+
+impl Stage<'_> {
+    pub(super) fn open_worktree(&self, scope: &Scope, id: &str, topic: &str) -> Result<String> {
+        scope.check_role(cairn_sessions::Role::Engineer)?;
+        let topic = cairn_workflows::slug(cairn_repo::truncate(topic, MAX_TOPIC_BYTES));
+        let name = self
+            .journal
+            .once(&format!("{id}:name"), || Ok(format!("{topic}-{}", random_id(3)?)))?;
+        let _one_at_a_time = locked(&self.merging);
+        // An attempt that was cut off has left one that nothing has worked in.
+        if let Ok(half_made) = scope.worktree(Some(&name)) {
+            scope.discard_worktree(&half_made)?;
+        }
+        Ok(scope
+            .create_named_worktree(scope.roots()?.first_folder(), name, NewWorktree::default())?
+            .name)
+    }
+
+    pub(super) fn merge(&self, scope: &Scope, name: &str) -> Result<Value> {
+        self.watch.begin();
+        let _one_at_a_time = locked(&self.merging);
+        // The user may have merged and removed it while the run waited.
+        let Ok(worktree) = scope.worktree(Some(name)) else {
+            return Ok(json!({ "merged": false }));
+        };
+        if let Some((_, conflicts)) = scope.unfinished_merge(&worktree)? {
+            return Ok(json!({ "merged": true, "conflicts": conflicts }));
+        }
+        let (preview, unresolved) = (scope.preview_merge(&worktree, None)?, worktree.unresolved());
+        if !unresolved.is_empty() {
+            return Ok(json!({ "unresolved": unresolved }));
+        } else if preview.files.is_empty() {
+            return Ok(json!({ "merged": true }));
+        } else if preview.target == worktree.home {
+            let request = Request::Merge {
+                worktree: name.to_owned(),
+                preview_id: preview.preview_id.clone(),
+                summary: preview.to_string(),
+            };
+            // One that was asked about before a restart may no longer be the merge that there is.
+            self.run.withdraw_questions_but(name, &request)?;
+            if let Answer::Refused(_) = scope.ask(name, &request)? {
+                return Ok(json!({ "merged": false }));
+            }
+        } else if preview.has_conflicts() {
+            return Ok(json!({ "unresolved": scope.catch_up(worktree)? }));
+        }
+        let _turn = locked(&scope.connection.engine.host()?.worktree_turn);
+        let worktree = scope.worktree(Some(name))?;
+        if scope.preview_merge(&worktree, None)?.files.is_empty() {
+            return Ok(json!({ "merged": true }));
+        }
+        let applied = scope.apply_merge(worktree, None, &preview.preview_id)?;
+        applied.changed.warnings.iter().for_each(|it| self.run.warn(it));
+        Ok(json!({ "merged": true, "conflicts": applied.conflicts }))
+    }
+
+    /// Only if nothing would be lost with it.
+    pub(super) fn close_worktree(&self, scope: &Scope, name: &str) -> Result<()> {
+        let _one_at_a_time = locked(&self.merging);
+        let Ok(worktree) = scope.worktree(Some(name)) else { return Ok(()) };
+        // Its removal may have been cut off, and then it is no working tree any more.
+        let key = format!(":closing:{name}");
+        let is_spent = || {
+            Ok(scope.unfinished_merge(&worktree)?.is_none()
+                && scope.preview_merge(&worktree, None)?.unmerged().is_empty())
+        };
+        if self.journal.once(&key, is_spent)? {
+            scope.discard_worktree(&worktree)?;
+        }
+        Ok(())
+    }
+}

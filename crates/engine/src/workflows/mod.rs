@@ -1,0 +1,18 @@
+//! Which workflows there are, and what their steps do. The format and the order of steps are in
+//! the `workflows` crate.
+
+mod artifacts;
+mod calls;
+pub(crate) mod catalogue;
+mod checks;
+mod commands;
+mod merging;
+mod prompting;
+mod questions;
+pub(crate) mod replay;
+mod stage;
+pub(crate) mod starting;
+mod validation;
+
+pub(crate) use calls::step_operation;
+pub(crate) use stage::drive;

@@ -1,0 +1,251 @@
+//! Steps that prompt an agent: the run's own, or one in a session below it.
+
+use std::time::Duration;
+
+use cairn_agents::process::Sandbox;
+use cairn_sessions::{Bounds, Ending, Event, Input, Role, Session, Status, WORKFLOW_VOICE};
+use cairn_workflows::{Done, Prompt, Stop};
+use serde_json::json;
+
+use super::stage::{Outcome, Stage, failure};
+use crate::{
+    Error, Result, Scope, StartSession,
+    config::outside::AGENT_PREFIX,
+    engine::random_id,
+    notes::some_of,
+    operations::sessions::starting::Opening,
+    sessions::{Confinement, Turn},
+};
+
+const LONG_WAIT: Duration = Duration::from_secs(3600);
+/// Between attempts to start a session while as many as may be are at work.
+const CROWDED_WAIT: Duration = Duration::from_millis(200);
+
+impl Stage<'_> {
+    pub(super) fn prompt(&self, scope: &Scope, id: &str, prompt: &Prompt) -> Outcome<Done> {
+        let cairn_workflows::Bounds { max_tool_calls, writes, without } = prompt.bounds.clone();
+        let (bounds, config) =
+            (Bounds { max_tool_calls, writes, without }, scope.config(scope.roots()?)?);
+        let text = scope.checked_text(&config, &prompt.text)?;
+        let role = prompt
+            .role
+            .as_deref()
+            .map(|it| Role::named(it).ok_or(format!("there is no role `{it}`")))
+            .transpose()?;
+        let model = prompt
+            .model
+            .clone()
+            .or(role.and_then(|it| config.model_for(it)))
+            .unwrap_or(self.session()?.model);
+        // Only then can something be written that is not prevented.
+        let is_watched = bounds.writes.is_some()
+            && (model.starts_with(AGENT_PREFIX) || !Sandbox::is_available());
+        let snapshot = || {
+            Ok(scope
+                .checkout(scope.roots()?)
+                .ok()
+                .and_then(|it| it.snapshot().ok())
+                .map(|it| it.tree))
+        };
+        let before =
+            if is_watched { self.journal.once(&format!("{id}:tree"), snapshot)? } else { None };
+        let done = match role {
+            None => self.prompt_own(scope, id, text, bounds.clone()),
+            Some(role) => self.prompt_child(
+                scope,
+                id,
+                role,
+                &Prompt { text, model: Some(model), ..prompt.clone() },
+                bounds.clone(),
+            ),
+        }?;
+        let stray = before.map(|it| self.stray_changes(scope, &it, bounds)).transpose()?.flatten();
+        Ok(stray.map_or(done, |why| Done { result: failure(why), tokens: 0 }))
+    }
+
+    fn prompt_own(&self, scope: &Scope, id: &str, text: String, bounds: Bounds) -> Outcome<Done> {
+        let (run, before) = (self.run, self.session()?);
+        if !self.was_prompted(id, &before.id)? {
+            self.check_cap()?;
+            run.record(Event::Message { from: WORKFLOW_VOICE.to_owned(), text });
+            run.change(|session| session.text.clear());
+        }
+        if run.sessions.unclosed_answer(&run.id).map_err(Error::from)?.is_none() {
+            self.working.confine(bounds)?;
+            let ending = Turn { scope, working: self.working, run, watch: self.watch }.take_step();
+            *self.working.confinement() = Confinement::default();
+            match ending? {
+                Ending::Completed | Ending::AsBefore => {}
+                Ending::Failed(why) => return Err(Stop::Broke(why)),
+                Ending::Paused(why) => return Err(Stop::Paused(why)),
+                Ending::Cancelled => return Err(Stop::Cancelled),
+            }
+        }
+        let after = self.session()?;
+        Ok(Done {
+            result: json!({ "text": after.text, "session_id": after.id }),
+            tokens: after.tokens - before.tokens,
+        })
+    }
+
+    fn prompt_child(
+        &self,
+        scope: &Scope,
+        id: &str,
+        role: Role,
+        prompt: &Prompt,
+        bounds: Bounds,
+    ) -> Outcome<Done> {
+        let sessions = &self.run.sessions;
+        let child = prompt
+            .follows
+            .clone()
+            .map_or_else(|| self.journal.once(&format!("{id}:session"), || random_id(4)), Ok)?;
+        let spent =
+            || sessions.get(&child).and_then(|it| sessions.spending(&it)).map_or(0, |it| it.0);
+        let before = spent();
+        if role != Role::Explore {
+            self.watch.begin();
+        }
+        while let Err(stop) = self.set_to_work(scope, id, &child, role, prompt, bounds.clone()) {
+            self.check_cancellation()?;
+            self.check_cap()?;
+            match stop {
+                Error::Session(cairn_sessions::Error::TooMany(2..)) => {
+                    std::thread::sleep(CROWDED_WAIT)
+                }
+                other => return Err(other.into()),
+            }
+        }
+        let ended = self.await_child(&child)?;
+        ended
+            .warnings
+            .iter()
+            .filter(|it| !self.record.warnings.contains(it))
+            .for_each(|it| self.run.warn(format!("{}: {it}", prompt.name)));
+        let reason = ended.reason.unwrap_or(format!("it was {}", ended.status));
+        match ended.status {
+            Status::Completed => Ok(Done {
+                result: json!({ "text": ended.text, "session_id": child }),
+                tokens: spent() - before,
+            }),
+            Status::WaitingForInput => Err(Stop::Paused(reason)),
+            _ => Err(Stop::Broke(format!("session {child} did not finish: {reason}"))),
+        }
+    }
+
+    /// However far an earlier attempt got.
+    fn set_to_work(
+        &self,
+        scope: &Scope,
+        id: &str,
+        child: &str,
+        role: Role,
+        prompt: &Prompt,
+        bounds: Bounds,
+    ) -> Result<()> {
+        let sessions = &self.run.sessions;
+        let message = Input::Message {
+            from: WORKFLOW_VOICE.to_owned(),
+            text: prompt.text.clone(),
+            steers: false,
+        };
+        let (session, input) = match sessions.get(child) {
+            Err(cairn_sessions::Error::NoSession(_)) => {
+                // The config does not name a model that the user gave the run itself.
+                let model = prompt.model.clone().filter(|it| {
+                    self.session().is_ok_and(|own| own.model != *it)
+                        || scope
+                            .config_here()
+                            .is_ok_and(|config| config.chosen_names().contains(&it.as_str()))
+                });
+                let start = StartSession {
+                    role,
+                    model,
+                    name: Some(prompt.name.clone()),
+                    ..StartSession::default()
+                };
+                let opening = Opening {
+                    id: Some(child.to_owned()),
+                    bounds: Some(bounds),
+                    selection: Some(scope.selection()?),
+                    ..Opening::with(message)
+                };
+                return start
+                    .open(scope, scope.roots()?.first_folder().to_owned(), opening)
+                    .map(drop);
+            }
+            Ok(_) if prompt.follows.is_some() && !self.was_prompted(id, child)? => (
+                sessions.change(child, "Its step is not finished".to_owned(), |it| {
+                    it.bounds = Some(bounds)
+                })?,
+                message,
+            ),
+            Ok(session)
+                if session.status == Status::Completed || sessions.run_of(child).is_some() =>
+            {
+                return Ok(());
+            }
+            // The user may have resumed the run with another model, as after a usage limit.
+            Ok(session) => match prompt.model.clone().filter(|it| *it != session.model) {
+                Some(model) => {
+                    let switch =
+                        |it: &mut Session| (it.model, it.conversation) = (model.clone(), None);
+                    (
+                        sessions.change(child, format!("Now with model {model}"), switch)?,
+                        Input::Resume,
+                    )
+                }
+                None => (session, Input::Resume),
+            },
+            Err(error) => return Err(error.into()),
+        };
+        Ok(sessions.deliver(child, input, scope.waking(&session, &scope.config_of(&session)?))?)
+    }
+
+    fn await_child(&self, id: &str) -> Result<Session> {
+        let (sessions, child) = (&self.run.sessions, [self.run.sessions.get(id)?]);
+        while sessions.run_of(id).is_some() {
+            sessions.wait(&child, LONG_WAIT, &self.run.cancellation, |_| {
+                sessions.run_of(id).is_none()
+            })?;
+        }
+        Ok(sessions.get(id)?)
+    }
+
+    /// Whether the request's prompt has reached that session already.
+    fn was_prompted(&self, id: &str, session: &str) -> Result<bool> {
+        let (sessions, report) = (&self.run.sessions, self.run.sessions.report(session)?);
+        let since = self.journal.once(&format!("{id}:since"), || Ok(report.last_event_id))?;
+        let is_prompt =
+            |event: &Event| matches!(event, Event::Message { from, .. } if from == WORKFLOW_VOICE);
+        let is_queued = session != self.run.id && !report.queued.is_empty();
+        Ok(is_queued
+            || sessions.events(session, since, u32::MAX)?.iter().any(|it| is_prompt(&it.event)))
+    }
+
+    /// Gives the reason to fail the step. In the user's checkout it may be their work, and is a warning.
+    fn stray_changes(&self, scope: &Scope, before: &str, bounds: Bounds) -> Result<Option<String>> {
+        let (roots, confinement) = (scope.roots()?, Confinement::new(bounds, 0));
+        let (checkout, folder) = (scope.checkout(roots)?, roots.first_folder());
+        let changes = checkout.changes(before, &checkout.snapshot()?.tree)?;
+        let is_stray = |path: &String| {
+            confinement.check_write(folder, &checkout.folder().join(path), false).is_err()
+        };
+        let stray: Vec<String> =
+            changes.iter().map(|it| it.path.to_string()).filter(is_stray).collect();
+        let fact = format!("{} changed during a step that may not write there", some_of(&stray));
+        match (stray.is_empty(), scope.worktree_around(folder)?) {
+            (true, _) => {}
+            (false, Some(_)) => return Ok(Some(fact)),
+            (false, None) => self
+                .run
+                .warn(format!("{fact}; it may have been someone else, since the folder is shared")),
+        }
+        Ok(None)
+    }
+
+    pub(super) fn session(&self) -> Result<Session> {
+        Ok(self.run.session()?)
+    }
+}

@@ -1,0 +1,58 @@
+//! Steps that ask the user.
+
+use std::collections::BTreeMap;
+
+use cairn_sessions::{Answer, Event, Question, Request};
+use serde_json::{Value, json};
+
+use super::stage::{Outcome, Stage};
+use crate::{Error, Result, Scope, arguments::Conformer, operations::inside::AskUser, schema};
+
+impl Stage<'_> {
+    pub(super) fn ask(&self, scope: &Scope, id: &str, questions: &Value) -> Outcome<Value> {
+        let arguments = Conformer::Arguments
+            .conform(json!({ "questions": questions }), &schema::of::<AskUser>())?;
+        let questions =
+            serde_json::from_value::<AskUser>(arguments).map_err(Error::from)?.checked()?;
+        let answers = self.answers_to(scope, id, &questions)?;
+        let answer = |question: &Question| answers.get(&question.id).cloned().unwrap_or_default();
+        let lines: Vec<String> =
+            questions.iter().map(|it| format!("- {} {}", it.question, answer(it))).collect();
+        Ok(
+            json!({ "answer": questions.first().map(answer), "answers": answers, "text": lines.join("\n") }),
+        )
+    }
+
+    /// An answer that came just before a crash is in the log, and is not asked for again.
+    fn answers_to(
+        &self,
+        scope: &Scope,
+        id: &str,
+        questions: &[Question],
+    ) -> Result<BTreeMap<String, String>> {
+        let (sessions, request) =
+            (&self.run.sessions, Request::Questions { questions: questions.to_vec() });
+        let since = self
+            .journal
+            .once(&format!("{id}:since"), || Ok(sessions.report(&self.run.id)?.last_event_id))?;
+        let mut asked = Vec::new();
+        for logged in sessions.events(&self.run.id, since, u32::MAX)? {
+            match logged.event {
+                Event::Asked { interaction_id, request: earlier } if earlier == request => {
+                    asked.push(interaction_id)
+                }
+                Event::Answered { interaction_id, answer: Answer::Answers(answers), .. }
+                    if asked.contains(&interaction_id) =>
+                {
+                    self.journal.store.write(|it| it.delete_interaction(&interaction_id))?;
+                    return Ok(answers);
+                }
+                _ => {}
+            }
+        }
+        match scope.ask(id, &request)? {
+            Answer::Answers(answers) => Ok(answers),
+            _ => Err(Error::Refused("nobody answered".into())),
+        }
+    }
+}

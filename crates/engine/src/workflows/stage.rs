@@ -1,0 +1,231 @@
+//! A run in its session: the journal, and the way from each request to what carries it out.
+
+use std::sync::{Arc, Mutex};
+
+use cairn_repo::{NoProgress, Roots};
+use cairn_sessions::{Ending, Event, RUN_RECORD, Run, StepNews, StepState};
+use cairn_store::Store;
+use cairn_workflows::{Action, Done, Performer, Progress, Request, State, Stop};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{catalogue::library_of, starting::Record};
+use crate::{
+    Call, Engine, Error, Result, Scope,
+    sessions::{Watch, Working, connection_to},
+};
+
+pub(super) struct Stage<'a> {
+    pub(super) working: &'a Working,
+    pub(super) run: &'a Run,
+    pub(super) watch: &'a Watch,
+    pub(super) journal: Journal,
+    pub(super) record: Record,
+    /// Worktrees are made and merged one at a time, so that each starts from a whole state.
+    pub(super) merging: Mutex<()>,
+    /// Steps that run side by side must not ask for the same approval twice.
+    pub(super) approving: Mutex<()>,
+    width: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Journal {
+    pub(super) store: Arc<Store>,
+    session: String,
+    run: String,
+}
+
+pub(super) type Outcome<T> = std::result::Result<T, Stop>;
+
+/// Runs what is left of the session's workflow.
+pub(crate) fn drive(scope: &Scope, working: &Working, watch: &Watch) -> Result<Ending> {
+    let (run, session) = (&*working.run, working.run.session()?);
+    let own = session.workflow.clone().unwrap_or_default();
+    let journal = Journal {
+        store: scope.connection.engine.store()?.clone(),
+        session: run.id.clone(),
+        run: own.id,
+    };
+    let record: Record =
+        journal.get(RUN_RECORD)?.ok_or(Error::Refused("its run is not stored".into()))?;
+    record.warnings.iter().filter(|it| !session.warnings.contains(it)).for_each(|it| run.warn(it));
+    // The run's own session is one of them.
+    let width = scope.config_of(&session)?.file.limits.parallel_sessions - 1;
+    let (merging, approving) = Default::default();
+    let stage = Stage { working, run, watch, journal, record, merging, approving, width };
+    let library = library_of(&stage.record.sources)?;
+    Ok(match cairn_workflows::run(&library, &own.name, &stage.record.inputs, &stage) {
+        Ok(text) => {
+            if text.trim() != run.session()?.text.trim() && !text.is_empty() {
+                run.record(Event::Outcome { text });
+            }
+            run.finish_workflow();
+            Ending::Completed
+        }
+        Err(Stop::Failed { why, .. } | Stop::Broke(why)) => Ending::Failed(why),
+        Err(Stop::Paused(why)) => Ending::Paused(why),
+        Err(Stop::Cancelled) => Ending::Cancelled,
+    })
+}
+
+impl Performer for Stage<'_> {
+    fn perform(&self, request: &Request) -> Outcome<Done> {
+        self.check_cancellation()?;
+        let (id, free) = (request.id.as_str(), |result| Done { result, tokens: 0 });
+        let outcome =
+            self.in_place(request, self.working.engine(), |scope| match &request.action {
+                Action::Call { tool, arguments } => self.call(scope, request, tool, arguments),
+                Action::Prompt(prompt) => self.prompt(scope, id, prompt),
+                Action::Ask { questions } => self.ask(scope, id, questions).map(free),
+                Action::Check { names, is_baseline } => {
+                    self.check(scope, names, *is_baseline).map(free)
+                }
+                Action::Run(command) => self.command(scope, id, command).map(free),
+                Action::ReserveFile { path } => {
+                    Ok(free(json!({ "path": self.reserve(scope, path)? })))
+                }
+                Action::ReadFile { path } => {
+                    Ok(free(json!({ "content": self.read(scope, path)? })))
+                }
+                Action::WriteFile { path, text, appends } => {
+                    Ok(self.write(scope, path, text, *appends).map(|()| free(Value::Null))?)
+                }
+                Action::OpenWorktree { topic } => {
+                    Ok(free(json!({ "worktree": self.open_worktree(scope, id, topic)? })))
+                }
+                Action::Merge { worktree } => Ok(free(self.merge(scope, worktree)?)),
+                Action::CloseWorktree { worktree } => {
+                    Ok(self.close_worktree(scope, worktree).map(|()| free(Value::Null))?)
+                }
+            });
+        // What was cut short has not failed, and must not be journalled as if it had.
+        if !outcome.as_ref().is_ok_and(|it| it.result["ok"] != false) {
+            self.check_cancellation()?;
+        }
+        outcome
+    }
+
+    fn recall(&self, key: &str) -> Outcome<Option<Value>> {
+        Ok(self.journal.get(key)?)
+    }
+
+    fn remember(&self, key: &str, value: &Value) -> Outcome<()> {
+        Ok(self.journal.put(key, &self.run.secrets.cleaned(value).map_err(Error::from)?)?)
+    }
+
+    fn tell(&self, Progress { step, title, state, took, tokens, error }: Progress) {
+        let state = match state {
+            State::Started => StepState::Started,
+            State::Done => StepState::Done,
+            State::Skipped => StepState::Skipped,
+            State::Failed => StepState::Failed,
+        };
+        self.run.record(Event::Step(StepNews {
+            step,
+            title,
+            state,
+            milliseconds: took.as_millis() as u64,
+            tokens,
+            error,
+        }));
+    }
+
+    fn width(&self) -> usize {
+        self.width
+    }
+}
+
+impl Stage<'_> {
+    /// As the run's session, in the request's folder.
+    pub(super) fn in_place<T>(
+        &self,
+        request: &Request,
+        engine: &Arc<Engine>,
+        work: impl FnOnce(&Scope) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let roots = match &request.worktree {
+            None => self.working.roots.clone(),
+            Some(name) => self.working.with_scope(|scope| -> Result<Roots> {
+                Ok(Roots::open(&[scope.worktree(Some(name))?.place_of(&self.run.session()?.home)])?)
+            })?,
+        };
+        let connection = connection_to(engine, &self.run.id, self.run.role, roots, true);
+        work(
+            &Call {
+                connection: &connection,
+                progress: &NoProgress,
+                cancellation: &self.run.cancellation,
+            }
+            .scope(),
+        )
+    }
+
+    pub(super) fn check_cancellation(&self) -> Outcome<()> {
+        self.run.cancellation.check().map_err(|_| Stop::Cancelled)
+    }
+
+    pub(super) fn check_cap(&self) -> Outcome<()> {
+        let reached = self
+            .run
+            .session()
+            .and_then(|it| self.run.sessions.reached_cap(&it))
+            .map_err(Error::from)?;
+        reached.map_or(Ok(()), |why| Err(Stop::Paused(why)))
+    }
+
+    /// Stores the intent to do what cannot safely be done twice. Gives the step's failure if there
+    /// has been one already.
+    pub(super) fn intend(&self, id: &str) -> Result<Option<Value>> {
+        let key = format!("{id}:begun");
+        if self.journal.get::<bool>(&key)?.is_some() {
+            let why = "it was cut off, and its outcome is unknown, so it was not run again; see what it did, and resume to have it run anew";
+            return Ok(Some(failure(why)));
+        }
+        self.journal.put_durably(&key, &true).map(|()| None)
+    }
+}
+
+impl Journal {
+    pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let stored = self.store.read(|it| it.run_entry(&self.session, &self.run, key))?;
+        Ok(stored.map(|it| serde_json::from_str(&it)).transpose()?)
+    }
+
+    pub(super) fn put(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let value = serde_json::to_string(value)?;
+        Ok(self.store.write(|it| it.save_run_entry(&self.session, &self.run, key, &value))?)
+    }
+
+    /// What was stored under `key` before, or else what `make` gives, which is stored now.
+    pub(super) fn once<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.get(key)?
+            .map_or_else(|| make().and_then(|value| self.put(key, &value).map(|()| value)), Ok)
+    }
+
+    fn put_durably(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let value = serde_json::to_string(value)?;
+        Ok(self
+            .store
+            .write_durably(|it| it.save_run_entry(&self.session, &self.run, key, &value))?)
+    }
+}
+
+/// A step's result, if it has fallen short.
+pub(super) fn failure(why: impl ToString) -> Value {
+    json!({ "ok": false, "error": why.to_string() })
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Repo(cairn_repo::Error::Cancelled)
+            | Error::Session(cairn_sessions::Error::Closing) => Self::Cancelled,
+            Error::UnusableModel { .. } => Self::Paused(format!("{error}; then resume it")),
+            _ => Self::Broke(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! All that is settled before a run begins, so that it cannot change under the run.
+
+use std::{collections::BTreeMap, path::Path};
+
+use cairn_repo::{Access, redact};
+use cairn_sessions::{Input, Role, Session};
+use cairn_workflows::{Body, Inputs, OptionKind, Problem, Workflow};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::catalogue::{Catalogue, Entry, sources};
+use crate::{
+    Error, Result, Scope,
+    config::{Config, checks::Check, file},
+};
+
+/// Before a workflow's name, they start it from a message.
+const SLASH_PREFIXES: [&str; 3] = ["/cairn-", "/rp-", "/"];
+
+/// It is stored, so its serialised form must stay readable.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Record {
+    /// The files of the workflow and of all that it runs, by their names.
+    pub(super) sources: BTreeMap<String, String>,
+    pub(super) inputs: Inputs,
+    /// An agent that edits the project's config ends the trust in it, but must not end its checks.
+    pub(super) checks: BTreeMap<String, Check>,
+    /// If anyone else started it, even trusted commands need an approval.
+    pub(super) is_users: bool,
+    pub(super) warnings: Vec<String>,
+}
+
+/// What is asked of a workflow.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Assignment {
+    pub workflow: String,
+    pub task: String,
+    pub options: Map<String, Value>,
+    /// In place of the setting.
+    pub interviews: Option<bool>,
+    /// It starts from the caller's selection.
+    pub takes_selection: bool,
+}
+
+pub(crate) struct Prepared {
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    pub(crate) needs_model: bool,
+    pub(crate) record: Record,
+}
+
+impl Scope<'_> {
+    pub(crate) fn prepare_run(
+        &self,
+        config: &Config,
+        assignment: Assignment,
+        has_model: bool,
+    ) -> Result<Prepared> {
+        let catalogue = self.catalogue(config)?;
+        let entry = catalogue.find(&assignment.workflow)?;
+        let (workflow, name, all) =
+            (entry.workflow()?, entry.name.clone(), catalogue.with_nested(entry)?);
+        if !entry.is_enabled {
+            return Err(Error::Refused(format!(
+                "{name} is disabled; `cairn workflows enable {name}` enables it"
+            )));
+        }
+        all.iter().try_for_each(|it| check_commands(it, config))?;
+        let (task, options) = self.task_and_options(workflow, &assignment)?;
+        let has_file = workflow
+            .options
+            .iter()
+            .any(|it| it.kind == OptionKind::File && options.contains_key(&it.name));
+        if task.is_empty() && workflow.needs_task && !has_file {
+            return Err(Error::bad_call(format!("{name} needs a task")));
+        }
+        let selection =
+            if assignment.takes_selection { self.selected_paths()? } else { Vec::new() };
+        let wants_interview =
+            assignment.interviews.unwrap_or(config.file.workflows.interview) && !task.is_empty();
+        let mut warnings: Vec<String> =
+            catalogue.passed_over.iter().filter(|it| it.0 == name).map(|it| it.1.clone()).collect();
+        warnings.extend(config.warnings().map(|it| it.message));
+        warnings.extend(
+            (wants_interview && !has_model)
+                .then(|| "there is no interview, since no model is set up".to_owned()),
+        );
+        let inputs = Inputs {
+            task: if task.is_empty() { task } else { self.checked_text(config, &task)? },
+            options,
+            date: jiff::Zoned::now().date().to_string(),
+            has_model,
+            models: config.chosen_names().into_iter().map(str::to_owned).collect(),
+            selection,
+            interviews: wants_interview && has_model,
+        };
+        Ok(Prepared {
+            role: Role::named(&workflow.role).unwrap_or_default(),
+            needs_model: workflow.needs_model,
+            record: Record {
+                sources: sources(&all),
+                inputs,
+                checks: config.file.checks.clone(),
+                is_users: self.is_user(),
+                warnings,
+            },
+            name,
+        })
+    }
+
+    /// The run that a message such as `/cairn-build TASK` asks for, if it does.
+    pub(crate) fn assignment_in(
+        &self,
+        config: &Config,
+        message: &str,
+    ) -> Result<Option<Assignment>> {
+        let message = message.trim();
+        if !message.starts_with('/') {
+            return Ok(None);
+        }
+        let (word, task) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
+        let name = self.catalogue(config)?.named_by(&word.to_lowercase())?;
+        Ok(name.map(|workflow| Assignment {
+            workflow,
+            task: task.to_owned(),
+            ..Assignment::default()
+        }))
+    }
+
+    /// For a session that is there already, and keeps its conversation.
+    pub(crate) fn run_within(
+        &self,
+        session: &Session,
+        config: &Config,
+        assignment: Assignment,
+    ) -> Result<Input> {
+        let prepared = self.prepare_run(config, assignment, !session.model.is_empty())?;
+        if prepared.role
+            > session.role.max(if session.role.is_restricted() {
+                Role::Explore
+            } else {
+                Role::Pair
+            })
+        {
+            return Err(Error::Refused(format!(
+                "{} does more than the role {} may",
+                prepared.name,
+                session.role.name()
+            )));
+        }
+        prepared.into_input()
+    }
+
+    /// A task that is the path of a document stands for the workflow's file.
+    fn task_and_options(
+        &self,
+        workflow: &Workflow,
+        assignment: &Assignment,
+    ) -> Result<(String, Map<String, Value>)> {
+        let mut options =
+            workflow.accept_options(assignment.options.clone()).map_err(Error::BadCall)?;
+        let mut task = assignment.task.trim().to_owned();
+        for option in workflow.options.iter().filter(|it| it.kind == OptionKind::File) {
+            let is_document = [".md", ".txt"].iter().any(|it| task.to_lowercase().ends_with(it))
+                && (!task.contains(char::is_whitespace)
+                    || self.roots()?.first_folder().join(&task).is_file());
+            let path = match options.get(&option.name) {
+                Some(given) => given.as_str().map_or(given.to_string(), str::to_owned),
+                None if is_document => std::mem::take(&mut task),
+                None => continue,
+            };
+            options.insert(
+                option.name.clone(),
+                json!({ "text": self.document(Path::new(&path))?, "path": path }),
+            );
+        }
+        Ok((task, options))
+    }
+
+    /// Only the user may name one outside the project.
+    fn document(&self, path: &Path) -> Result<String> {
+        let roots = self.roots()?;
+        let native = roots.first_folder().join(path);
+        if !self.is_user() {
+            roots.read(&roots.resolve(path)?, Access::Named)?;
+        }
+        match file::read(&native)?.map(|it| it.replace("\r\n", "\n")) {
+            Some(text) if !text.trim().is_empty() => Ok(redact(text.trim()).0.into_owned()),
+            Some(_) => Err(Error::Refused(format!("{} is empty", path.display()))),
+            None => Err(Error::Refused(format!("there is no file {}", path.display()))),
+        }
+    }
+
+    fn selected_paths(&self) -> Result<Vec<String>> {
+        let paths: Vec<String> = self.selection()?.files.keys().map(ToString::to_string).collect();
+        if paths.is_empty() {
+            Err(Error::Refused(
+                "nothing is selected; `cairn select add PATH` selects a file".into(),
+            ))
+        } else {
+            Ok(paths)
+        }
+    }
+}
+
+impl Prepared {
+    /// Of its session.
+    pub(crate) fn title(&self) -> String {
+        let Inputs { task, options, .. } = &self.record.inputs;
+        let subject = Some(task.as_str())
+            .filter(|it| !it.is_empty())
+            .or(options.values().find_map(|it| it["path"].as_str()));
+        subject.map_or(self.name.clone(), |it| format!("{}: {it}", self.name))
+    }
+
+    pub(crate) fn into_input(self) -> Result<Input> {
+        let opening = format!("Workflow {}", self.title());
+        Ok(Input::Workflow {
+            name: self.name,
+            opening,
+            record: serde_json::to_string(&self.record)?,
+        })
+    }
+}
+
+impl Catalogue {
+    /// Any other word with a slash may be a path.
+    fn named_by(&self, word: &str) -> Result<Option<String>> {
+        let names: Vec<&str> =
+            SLASH_PREFIXES.iter().filter_map(|it| word.strip_prefix(it)).collect();
+        match (
+            names.iter().find(|name| self.entries.iter().any(|it| it.name == **name)),
+            &names[..],
+        ) {
+            (Some(name), _) => Ok(Some((*name).to_owned())),
+            (None, [name, _]) if !name.contains(['/', '.']) => {
+                self.find(name).map(|it| Some(it.name.clone()))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+fn check_commands(entry: &Entry, config: &Config) -> Result<()> {
+    let workflow = entry.workflow()?;
+    if let Some(step) = workflow.own_command().filter(|_| !entry.is_trusted) {
+        let why = "it runs a command, and came with the project; read it, then accept it with `cairn trust`";
+        return Err(entry.blame(&Problem::at(step.line, why)));
+    }
+    for step in workflow.all_steps() {
+        let Body::Check { names, .. } = &step.body else { continue };
+        if let Some(name) = names.iter().find(|it| !config.file.checks.contains_key(*it)) {
+            let trust =
+                config.warnings().map(|it| format!(" ({})", it.message)).unwrap_or_default();
+            let why = format!(
+                "the config has no check `{name}`{trust}; `cairn setup --checks` proposes some"
+            );
+            return Err(entry.blame(&Problem::at(step.line, why)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! What a session keeps when it runs a workflow, or does one step of another's. It is stored, so
+//! its serialised form must stay readable.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, Result, Sessions, Status, event::brief};
+
+/// The sender of a step's prompt.
+pub const WORKFLOW_VOICE: &str = "the workflow";
+/// In a run's journal, what it was started with.
+pub const RUN_RECORD: &str = ":run";
+
+/// A session's latest run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkflowRun {
+    pub id: String,
+    pub name: String,
+    pub state: RunState,
+    /// From the session's folder, the last written last.
+    pub artifacts: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    /// Waking the session goes on with it.
+    #[default]
+    Open,
+    /// It had halted, and the session was given a message. A resume goes back to it.
+    SetAside,
+    Finished,
+}
+
+/// What a step allows, within its role.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bounds {
+    pub max_tool_calls: Option<usize>,
+    /// Paths and globs, from the session's folder.
+    pub writes: Option<Vec<String>>,
+    /// Tools that it may not call.
+    pub without: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepNews {
+    pub step: String,
+    pub title: Option<String>,
+    pub state: StepState,
+    pub milliseconds: u64,
+    pub tokens: usize,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    Started,
+    Done,
+    Skipped,
+    Failed,
+}
+
+impl Sessions {
+    /// The answer that a session has given since it was last told anything, if a crash came before
+    /// its turn could end.
+    pub fn unclosed_answer(&self, id: &str) -> Result<Option<String>> {
+        let last = self.since_checkpoint(id)?.into_iter().rev().find(|event| match event {
+            Event::Ended { status, .. } => *status == Status::Completed,
+            other => {
+                matches!(other, Event::Message { .. } | Event::Reply { .. } | Event::Call { .. })
+            }
+        });
+        Ok(if let Some(Event::Reply { reply, is_answer: true, .. }) = last {
+            Some(reply.text)
+        } else {
+            None
+        })
+    }
+
+    /// Whether it has had neither a turn's end nor a message since its run's last step.
+    pub fn ends_with_run(&self, id: &str) -> Result<bool> {
+        let last = self.since_checkpoint(id)?.into_iter().rev().find(|event| match event {
+            Event::Ended { status, .. } => *status == Status::Completed,
+            other => {
+                matches!(other, Event::Message { .. } | Event::Step(_) | Event::Outcome { .. })
+            }
+        });
+        Ok(matches!(last, Some(Event::Step(_) | Event::Outcome { .. })))
+    }
+
+    /// The tool calls since the latest step's prompt.
+    pub fn calls_in_step(&self, id: &str) -> Result<usize> {
+        let is_prompt =
+            |event: &Event| matches!(event, Event::Message { from, .. } if from == WORKFLOW_VOICE);
+        let events = self.since_checkpoint(id)?;
+        Ok(events
+            .iter()
+            .rev()
+            .take_while(|it| !is_prompt(it))
+            .filter(|it| matches!(it, Event::Call { .. }))
+            .count())
+    }
+}
+
+impl fmt::Display for StepNews {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (step, seconds) = (brief(&self.step), self.milliseconds as f64 / 1000.0);
+        let tokens =
+            if self.tokens > 0 { format!(", {} tokens", self.tokens) } else { String::new() };
+        let more = |text: &Option<String>| {
+            text.as_ref().map(|it| format!(": {}", brief(it))).unwrap_or_default()
+        };
+        match self.state {
+            StepState::Started => write!(out, "▸ {step}{}", more(&self.title)),
+            StepState::Done => write!(out, "✓ {step} ({seconds:.1} s{tokens})"),
+            StepState::Skipped => write!(out, "- {step} (not needed)"),
+            StepState::Failed => {
+                write!(out, "✗ {step} ({seconds:.1} s{tokens}){}", more(&self.error))
+            }
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! The workflows that come with Cairn.
+
+/// Their names and files, in the order in which they are listed.
+pub const BUILT_IN: [(&str, &str); 8] = [
+    ("orchestrate", include_str!("../built-in/orchestrate.md")),
+    ("deep-plan", include_str!("../built-in/deep-plan.md")),
+    ("optimize", include_str!("../built-in/optimize.md")),
+    ("build", include_str!("../built-in/build.md")),
+    ("review", include_str!("../built-in/review.md")),
+    ("refactor", include_str!("../built-in/refactor.md")),
+    ("investigate", include_str!("../built-in/investigate.md")),
+    ("export", include_str!("../built-in/export.md")),
+];
+
+/// What a new workflow's file starts as.
+pub const STARTER: &str = include_str!("../prompts/starter.md");
+
+/// It runs before any workflow that is to ask first, and its result becomes the task.
+pub(crate) const INTERVIEW: &str = include_str!("../prompts/interview.md");

@@ -1,0 +1,97 @@
+//! A workflow file as text: its front matter, and the sections of its prose.
+
+use std::collections::BTreeMap;
+
+use crate::{Problem, yaml::plain};
+
+pub(crate) struct Document<'a> {
+    /// With an empty line for each line before it, so that lines count as in the file.
+    pub(crate) front: String,
+    body: Vec<&'a str>,
+    /// How many lines come before the body.
+    offset: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Section {
+    /// Of its first line of text.
+    pub(crate) line: usize,
+    pub(crate) text: String,
+}
+
+impl<'a> Document<'a> {
+    pub(crate) fn split(text: &'a str) -> Result<Self, Problem> {
+        let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
+        let whole = |body| Self { front: String::new(), body, offset: 0 };
+        let is_rule = |line: &&str| line.trim_end() == "---";
+        let first = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
+        if !lines.get(first).is_some_and(is_rule) {
+            return Ok(whole(lines));
+        }
+        let rest = &lines[first + 1..];
+        let starts_with_key = rest
+            .iter()
+            .find(|it| !it.trim().is_empty() && !it.starts_with('#'))
+            .is_some_and(|it| is_rule(it) || key_of(it).is_some());
+        match rest.iter().position(is_rule) {
+            // A prompt may open with a rule.
+            _ if !starts_with_key => Ok(whole(lines)),
+            None => Err(Problem::at(first + 1, "this front matter has no closing `---`")),
+            Some(length) => Ok(Self {
+                front: "\n".repeat(first + 1) + &rest[..length].join("\n") + "\n",
+                body: rest[length + 1..].to_vec(),
+                offset: first + length + 2,
+            }),
+        }
+    }
+
+    /// The line and the value of a key, read without YAML's rules, which other tools do not keep.
+    pub(crate) fn loose_value(&self, key: &str) -> Option<(usize, String)> {
+        let lines: Vec<&str> = self.front.lines().collect();
+        let at = lines.iter().position(|line| key_of(line).is_some_and(|it| it == key))?;
+        let first = lines[at].split_once(':')?.1.trim();
+        let more = lines[at + 1..].iter().take_while(|it| it.starts_with(' ')).map(|it| it.trim());
+        let start = [first].into_iter().filter(|it| !matches!(*it, "" | "|" | ">" | "|-" | ">-"));
+        let value = start.chain(more).collect::<Vec<_>>().join(" ");
+        let unquoted = ['"', '\''].iter().find_map(|it| value.strip_prefix(*it)?.strip_suffix(*it));
+        Some((at + 1, unquoted.unwrap_or(&value).to_owned()))
+    }
+
+    pub(crate) fn body(&self) -> String {
+        self.body.join("\n").trim().to_owned()
+    }
+
+    /// A section starts at a heading that is one of `names`, so any other heading is part of the
+    /// prose. What comes before the first is under the empty name.
+    pub(crate) fn sections(&self, names: &[String]) -> BTreeMap<String, Section> {
+        let (mut headings, mut is_fenced) = (Vec::new(), false);
+        for (at, line) in self.body.iter().enumerate() {
+            is_fenced ^= ["```", "~~~"].iter().any(|it| line.starts_with(it));
+            let title = line.strip_prefix("## ").or(line.strip_prefix("# "));
+            headings
+                .extend(title.filter(|_| !is_fenced).map(|it| (at, it.trim().trim_matches('`'))));
+        }
+        let start_of = |name: &String| {
+            let exact = headings.iter().find(|(_, title)| title == name);
+            let (at, _) =
+                exact.or_else(|| headings.iter().find(|(_, title)| plain(title) == plain(name)))?;
+            Some((at + 1, name.clone()))
+        };
+        let starts: BTreeMap<usize, String> =
+            names.iter().filter_map(start_of).chain([(0, String::new())]).collect();
+        let ends = starts.keys().skip(1).map(|start| start - 1).chain([self.body.len()]);
+        let section = |((start, name), end): ((&usize, &String), usize)| {
+            let lines = &self.body[*start..end];
+            let blank = lines.iter().take_while(|it| it.trim().is_empty()).count();
+            let text = lines[blank..].join("\n").trim_end().to_owned();
+            (name.clone(), Section { line: self.offset + start + blank + 1, text })
+        };
+        starts.iter().zip(ends).map(section).collect()
+    }
+}
+
+fn key_of(line: &str) -> Option<String> {
+    let key = line.split_once(':')?.0.trim_end().trim_matches('"');
+    let is_word = !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    is_word.then(|| plain(key))
+}

@@ -1,0 +1,154 @@
+//! What a run would do, and roughly what it would take, without running it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Body, Library, Step, Workflow,
+    step::{OWN_SESSION, OnFailure, Repetition},
+};
+
+/// Assumptions, not measurements: an agent sends its whole conversation again with each call.
+const TOKENS_PER_REQUEST: [usize; 2] = [8_000, 30_000];
+const REQUESTS_PER_PROMPT: [usize; 2] = [3, 25];
+const BUILDER_TOKENS: [usize; 2] = [20_000, 400_000];
+const ORACLE_TOKENS: [usize; 2] = [10_000, 70_000];
+const ITEMS: [usize; 2] = [1, 5];
+
+#[derive(Serialize, Deserialize)]
+pub struct Estimate {
+    pub steps: Vec<PlannedStep>,
+    /// For a short run and for a long one.
+    pub tokens: [usize; 2],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PlannedStep {
+    pub id: String,
+    pub title: Option<String>,
+    /// How many steps it is inside.
+    pub depth: usize,
+    /// What it does, and within which limits.
+    pub summary: String,
+}
+
+impl Workflow {
+    /// `library` has the workflows that it runs.
+    pub fn estimate(&self, library: &Library, has_model: bool) -> Estimate {
+        let mut steps = Vec::new();
+        let tokens =
+            add(&self.steps, library, 0, &mut steps).map(|it| if has_model { it } else { 0 });
+        Estimate { steps, tokens }
+    }
+}
+
+fn add(
+    steps: &[Step],
+    library: &Library,
+    depth: usize,
+    planned: &mut Vec<PlannedStep>,
+) -> [usize; 2] {
+    let mut all: Vec<[usize; 2]> = Vec::new();
+    for step in steps {
+        planned.push(PlannedStep {
+            id: step.id.clone(),
+            title: step.title.clone(),
+            depth,
+            summary: step.summary(),
+        });
+        let once = match &step.body {
+            Body::Agent(agent) => {
+                let most = agent.bounds.max_tool_calls.map_or(usize::MAX, |it| it + 1);
+                [0, 1].map(|at| REQUESTS_PER_PROMPT[at].min(most) * TOKENS_PER_REQUEST[at])
+            }
+            Body::Call { tool, .. } if tool == "context_builder" => BUILDER_TOKENS,
+            Body::Call { .. } if step.may_use_model() => ORACLE_TOKENS,
+            Body::Steps(inner) => add(inner, library, depth + 1, planned),
+            Body::Workflow { name, .. } => {
+                library.get(name).map_or([0; 2], |it| add(&it.steps, library, depth + 1, planned))
+            }
+            _ => [0; 2],
+        };
+        let [least, most] = match step.repetition {
+            Some(Repetition::Rounds { at_most, until: None }) => [at_most; 2],
+            Some(Repetition::Rounds { at_most, .. }) => [1, at_most],
+            Some(Repetition::Items { .. }) => ITEMS,
+            None => [1; 2],
+        };
+        all.push([
+            once[0].saturating_mul(if step.condition.is_some() { 0 } else { least }),
+            once[1].saturating_mul(most),
+        ]);
+        if let OnFailure::GoBack { to, at_most } = &step.on_failure {
+            let again = sum(&all[steps.iter().position(|it| it.id == *to).unwrap_or(0)..])[1];
+            all.last_mut()
+                .into_iter()
+                .for_each(|own| own[1] = own[1].saturating_add(again.saturating_mul(*at_most)));
+        }
+    }
+    sum(&all)
+}
+
+fn sum(all: &[[usize; 2]]) -> [usize; 2] {
+    [0, 1].map(|at| all.iter().fold(0, |sum: usize, it| sum.saturating_add(it[at])))
+}
+
+impl Step {
+    fn summary(&self) -> String {
+        let mut parts = vec![match &self.body {
+            Body::Call { tool, .. } => format!("calls {tool}"),
+            Body::Agent(agent) if agent.who == OWN_SESSION => "the run's own agent".to_owned(),
+            Body::Agent(agent) if agent.who.contains('{') => "a fresh agent".to_owned(),
+            Body::Agent(agent) => format!("a fresh {} agent", agent.who),
+            Body::Ask { .. } => "asks you".to_owned(),
+            Body::Check { is_baseline: true, .. } => "notes which checks fail already".to_owned(),
+            Body::Check { names, .. } if names.is_empty() => "runs the checks".to_owned(),
+            Body::Check { names, .. } => format!("runs the check {}", names.join(", ")),
+            Body::Run(command) if command.is_computed => {
+                "runs a command that you approve".to_owned()
+            }
+            Body::Run(command) => format!("runs `{}`", command.script.trim()),
+            Body::Workflow { name, .. } => format!("runs the workflow {name}"),
+            Body::Steps(_) => "these steps".to_owned(),
+            Body::Write { .. } => "the engine writes a file".to_owned(),
+            Body::Value(_) if self.requirements.is_empty() => "works out a value".to_owned(),
+            Body::Value(_) => "verifies".to_owned(),
+        }];
+        if let Body::Agent(agent) = &self.body {
+            parts.extend(
+                agent.bounds.max_tool_calls.map(|most| format!("at most {most} tool calls")),
+            );
+            parts.extend(agent.bounds.writes.as_ref().map(|paths| {
+                match (paths.is_empty(), &self.file) {
+                    (true, None) => "writes nothing".to_owned(),
+                    (true, Some(_)) => "writes only its file".to_owned(),
+                    (false, _) => format!("writes only {}", paths.join(", ")),
+                }
+            }));
+        }
+        parts.extend(self.manner());
+        parts.extend(self.condition.as_ref().map(|_| "if needed".to_owned()));
+        parts.join(", ")
+    }
+
+    /// How often and where it runs, and what follows a failure.
+    pub(crate) fn manner(&self) -> Vec<String> {
+        let repetition = self.repetition.as_ref().map(|it| match it {
+            Repetition::Rounds { at_most, until: None } => format!("{at_most} times"),
+            Repetition::Rounds { at_most, .. } => format!("up to {at_most} rounds"),
+            Repetition::Items { is_parallel: true, .. } => "for each item, in parallel".to_owned(),
+            Repetition::Items { .. } => "for each item in turn".to_owned(),
+        });
+        let failure = match &self.on_failure {
+            OnFailure::Stop | OnFailure::GoBack { at_most: 0, .. } => None,
+            OnFailure::Continue => Some("the run goes on if it fails".to_owned()),
+            OnFailure::GoBack { to, at_most: 1 } => Some(format!("on failure back to {to} once")),
+            OnFailure::GoBack { to, at_most } => {
+                Some(format!("on failure back to {to} up to {at_most} times"))
+            }
+        };
+        [repetition, self.in_worktree.then(|| "in a new worktree".to_owned()), failure]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+}

@@ -1,0 +1,76 @@
+//! What templates have beside minijinja's own filters and tests.
+
+use std::sync::LazyLock;
+
+use minijinja::{Environment, Error, ErrorKind, value::Serde};
+use regex::{Regex, RegexBuilder};
+use serde_json::Value;
+
+use crate::order::Order;
+
+const MAX_SLUG_BYTES: usize = 50;
+/// Fewer would be found in any text.
+const MIN_QUOTE_WORDS: usize = 3;
+const SIGNIFICANT_DIGITS: usize = 6;
+
+pub(crate) fn add_to(environment: &mut Environment) {
+    environment.add_filter("slug", |text: &str| slug(text));
+    environment.add_filter("squeezed", |text: Option<String>| squeezed(&text.unwrap_or_default()));
+    environment.add_filter("cell", |text: Option<String>| {
+        squeezed(&text.unwrap_or_default()).replace('|', "\\|")
+    });
+    environment.add_filter("last_number", |text: Option<String>| last_number(&text?));
+    environment.add_filter("median", median);
+    environment.add_filter("figure", |number: Option<f64>| number.map(figure));
+    environment
+        .add_filter("order_problem", |Serde(items): Serde<Vec<Value>>| Order::of(&items).err());
+    environment.add_test("quoted_in", |quote: &str, text: &str| {
+        quote.split_whitespace().count() >= MIN_QUOTE_WORDS
+            && squeezed(text).contains(&squeezed(quote))
+    });
+    environment.add_test("matching", |text: Option<String>, pattern: &str| {
+        let pattern = RegexBuilder::new(pattern).case_insensitive(true).build();
+        let pattern =
+            pattern.map_err(|it| Error::new(ErrorKind::InvalidOperation, it.to_string()))?;
+        Ok::<_, Error>(pattern.is_match(&text.unwrap_or_default()))
+    });
+}
+
+/// Lower-case ASCII words with hyphens, from the first line that has any.
+pub fn slug(text: &str) -> String {
+    let line = text.lines().find(|line| line.contains(|c: char| c.is_ascii_alphanumeric()));
+    let words = line.unwrap_or("task").split(|c: char| !c.is_ascii_alphanumeric());
+    let whole = words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("-").to_lowercase();
+    match whole.get(..=MAX_SLUG_BYTES) {
+        Some(start) => {
+            start.rsplit_once('-').map_or(&start[..MAX_SLUG_BYTES], |it| it.0).to_owned()
+        }
+        None => whole,
+    }
+}
+
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// On the last line. Digits inside a word, as in `p95`, are no number.
+fn last_number(text: &str) -> Option<f64> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?:^|[^\w.,])(-?(?:(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let found = NUMBER.captures_iter(text.trim_end().lines().next_back()?).last()?;
+    found[1].replace(',', "").parse().ok().filter(|it: &f64| it.is_finite())
+}
+
+/// `None` if any is missing.
+fn median(numbers: Vec<Option<f64>>) -> Option<f64> {
+    let mut numbers: Vec<f64> = numbers.into_iter().collect::<Option<_>>()?;
+    numbers.sort_by(f64::total_cmp);
+    Some(numbers.get(numbers.len() / 2)?.midpoint(numbers[(numbers.len() - 1) / 2]))
+}
+
+fn figure(number: f64) -> String {
+    let rounded = format!("{number:.0$e}", SIGNIFICANT_DIGITS - 1).parse().unwrap_or(number);
+    if number.fract() == 0.0 { number } else { rounded }.to_string()
+}

@@ -1,0 +1,34 @@
+//! The workflow file format and its resumable runner. Internal to Cairn: no public API.
+//!
+//! A [`Workflow`] is one Markdown file: front matter that lists [`Step`]s, and a section of prose
+//! for each that prompts or writes. [`run`] turns the steps into serialisable [`Request`]s, which a
+//! [`Performer`] carries out. Every result is journalled by its id, so to resume a run is to run it
+//! again from the top: what has finished is read back, and only the rest is requested.
+
+mod built_in;
+mod document;
+mod estimate;
+mod filters;
+mod inputs;
+mod order;
+mod reading;
+mod request;
+mod runner;
+mod shape;
+mod skill;
+mod step;
+mod templates;
+mod workflow;
+mod yaml;
+
+pub use built_in::{BUILT_IN, STARTER};
+pub use estimate::{Estimate, PlannedStep};
+pub use filters::slug;
+pub use inputs::{Inputs, OptionKind, WorkflowOption};
+pub use request::{
+    Action, Bounds, Command, Done, Performer, Progress, Prompt, Request, State, Stop,
+};
+pub use runner::run;
+pub use skill::Door;
+pub use step::{AgentStep, Body, Step};
+pub use workflow::{Library, MAX_FILE_BYTES, Problem, Workflow};

@@ -1,0 +1,156 @@
+//! What each kind of step may say.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Map, Value};
+
+use super::Reader;
+use crate::{
+    AgentStep, Body, Bounds, Command, Problem, Step,
+    shape::Shape,
+    step::OWN_SESSION,
+    templates::lone_expression,
+    workflow::ROLES,
+    yaml::{Fields, Node, unknown},
+};
+
+const KINDS: [&str; 8] = ["call", "agent", "ask", "check", "run", "workflow", "steps", "value"];
+const USUAL_TIMEOUT: usize = 600;
+const MAX_TIMEOUT: usize = 86_400;
+const MAX_TOOL_CALLS: usize = 100_000;
+
+impl Reader<'_> {
+    pub(super) fn body(&mut self, step: &Step, fields: &mut Fields) -> Result<Body, Problem> {
+        let given: Vec<(&str, &Node)> =
+            KINDS.iter().filter_map(|kind| Some((*kind, fields.take(kind)?))).collect();
+        let problem = |message: String| Problem::at(step.line, message);
+        let (kind, node) = match given[..] {
+            [one] => one,
+            [] if step.file.is_some() => {
+                self.needs_section(step, "the file's text")?;
+                return Ok(Body::Write { appends: fields.flag("append")?.unwrap_or(false) });
+            }
+            [] if fields.has("require") => return Ok(Body::Value(Value::Null)),
+            [] => {
+                return Err(problem(format!(
+                    "the step `{}` needs one of: {}, file",
+                    step.id,
+                    KINDS.join(", ")
+                )));
+            }
+            [(one, _), (other, _), ..] => {
+                return Err(problem(format!("a step has either `{one}` or `{other}`")));
+            }
+        };
+        if matches!(kind, "check" | "run")
+            && matches!(self.workflow.role.as_str(), "explore" | "design")
+        {
+            return Err(problem(format!(
+                "commands can write, which the role {} may not",
+                self.workflow.role
+            )));
+        }
+        Ok(match kind {
+            "call" => {
+                Body::Call { tool: node.text(kind)?, arguments: self.arguments(fields)?.into() }
+            }
+            "workflow" => Body::Workflow {
+                name: node.text(kind)?.to_lowercase(),
+                arguments: self.arguments(fields)?.into(),
+            },
+            "agent" => Body::Agent(self.agent(step, node, fields)?),
+            "ask" => {
+                self.templates_in(node)?;
+                Body::Ask {
+                    question: node.text(kind)?,
+                    choices: self.templates(fields, "choices")?.unwrap_or_default(),
+                }
+            }
+            "check" => {
+                let mut names =
+                    node.items().iter().map(|it| it.text(kind)).collect::<Result<Vec<_>, _>>()?;
+                names.retain(|name| name != "all");
+                Body::Check { names, is_baseline: fields.flag("baseline")?.unwrap_or(false) }
+            }
+            "run" => Body::Run(self.command(node, fields)?),
+            "steps" => Body::Steps(self.steps(node)?),
+            _ => self.templates_in(node).map(|()| Body::Value(node.to_json()))?,
+        })
+    }
+
+    fn agent(&self, step: &Step, node: &Node, fields: &mut Fields) -> Result<AgentStep, Problem> {
+        self.templates_in(node)?;
+        let (typed, known) = (node.text("agent")?, [&[OWN_SESSION][..], &ROLES].concat());
+        let who = match known.iter().find(|it| it.eq_ignore_ascii_case(&typed)) {
+            Some(who) => (*who).to_owned(),
+            None if typed.contains('{') => typed,
+            None => {
+                return Err(node.problem(format!("there is no agent {}", unknown(&typed, &known))));
+            }
+        };
+        let agent = AgentStep {
+            model: if who == OWN_SESSION { None } else { self.template(fields, "model")? },
+            who,
+            prompt: self.template(fields, "prompt")?,
+            bounds: Bounds {
+                max_tool_calls: fields.number("max_tool_calls", 0, MAX_TOOL_CALLS)?,
+                writes: self.templates(fields, "writes")?,
+                without: fields.texts("without")?,
+            },
+            returns: fields.take("returns").map(Shape::read).transpose()?,
+            must_change: fields.flag("must_change")?.unwrap_or(true),
+        };
+        if agent.prompt.is_none() {
+            self.needs_section(step, "the prompt")?;
+        }
+        Ok(agent)
+    }
+
+    /// Text that is put into a script could end its quotes, so values go in as variables.
+    fn command(&self, node: &Node, fields: &mut Fields) -> Result<Command, Problem> {
+        static TEMPLATE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\{\{\s*(\w+)").expect("the pattern is valid"));
+        let script = node.text("run")?;
+        let is_computed = lone_expression(&script).is_some();
+        if is_computed {
+            self.templates_in(node)?;
+        } else if TEMPLATE
+            .captures_iter(&script)
+            .any(|it| self.known.iter().any(|name| *name == it[1]))
+        {
+            return Err(node.problem("a command is no template; pass the value as in `with: { NAME: \"{{ task }}\" }`, and write \"$NAME\""));
+        }
+        Ok(Command {
+            script,
+            is_computed,
+            variables: self.arguments(fields)?,
+            timeout: fields.number("timeout", 1, MAX_TIMEOUT)?.unwrap_or(USUAL_TIMEOUT) as u64,
+            is_repeatable: fields.flag("repeatable")?.unwrap_or(false),
+        })
+    }
+
+    fn arguments(&self, fields: &mut Fields) -> Result<Map<String, Value>, Problem> {
+        let Some(node) = fields.take("with") else { return Ok(Map::new()) };
+        self.templates_in(node)?;
+        Ok(node.entries("`with`")?.iter().map(|(key, it)| (key.clone(), it.to_json())).collect())
+    }
+
+    fn templates(
+        &self,
+        fields: &mut Fields,
+        key: &'static str,
+    ) -> Result<Option<Vec<String>>, Problem> {
+        let read = |node: &Node| {
+            self.templates_in(node)
+                .and_then(|()| node.items().iter().map(|it| it.text(key)).collect())
+        };
+        fields.take(key).map(read).transpose()
+    }
+
+    fn needs_section(&self, Step { id, line, .. }: &Step, what: &str) -> Result<(), Problem> {
+        let missing =
+            || Problem::at(*line, format!("the step `{id}` needs a section `## {id}` with {what}"));
+        self.section(id)?.then_some(()).ok_or_else(missing)
+    }
+}

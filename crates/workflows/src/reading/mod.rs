@@ -1,0 +1,277 @@
+//! From front matter to steps. Whatever can be known to be wrong before a run is refused here.
+
+mod bodies;
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::{
+    Body, Problem, Step, Workflow,
+    step::{OnFailure, Repetition, Requirement},
+    templates::GIVEN,
+    workflow::RESULT,
+    yaml::{Content, Fields, Node, plain, unknown},
+};
+
+const MAX_STEPS: usize = 500;
+const MAX_ROUNDS: usize = 100;
+const MAX_DEPTH: usize = 8;
+/// What templates have in some places only, and what the result of a list of steps has itself.
+const RESERVED: [&str; 15] = [
+    "item", "needs", "round", "rounds", "file", "ok", "error", "skipped", "text", "self", "true",
+    "false", "none", "loop", RESULT,
+];
+
+pub(crate) struct Reader<'a> {
+    workflow: &'a Workflow,
+    /// What a template may read here.
+    known: Vec<String>,
+    /// In their plain form.
+    ids: HashSet<String>,
+    depth: usize,
+    /// The steps here run side by side or in another folder, which the run's own session cannot.
+    is_apart: bool,
+}
+
+/// Before the steps are read, since their sections are found by these.
+pub(crate) fn step_ids(steps: &Node) -> Vec<String> {
+    let entries = steps.items().iter().flat_map(|it| it.entries("").unwrap_or_default());
+    let ids = |(key, node): &(String, Node)| match plain(key).as_str() {
+        "id" => Vec::from_iter(node.text("id").ok()),
+        "steps" => step_ids(node),
+        _ => Vec::new(),
+    };
+    entries.flat_map(ids).take(2 * MAX_STEPS).collect()
+}
+
+pub(crate) fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(workflow: &'a Workflow) -> Self {
+        Self {
+            workflow,
+            known: GIVEN.map(str::to_owned).into(),
+            ids: HashSet::new(),
+            depth: 0,
+            is_apart: false,
+        }
+    }
+
+    pub(crate) fn read_all(mut self, node: &Node) -> Result<Vec<Step>, Problem> {
+        let steps = self.steps(node)?;
+        self.section(RESULT).map(|_| steps)
+    }
+
+    fn steps(&mut self, node: &Node) -> Result<Vec<Step>, Problem> {
+        if node.items().is_empty() || self.depth >= MAX_DEPTH {
+            return Err(node
+                .problem(format!("`steps` must have a step, and may nest only {MAX_DEPTH} deep")));
+        }
+        self.depth += 1;
+        let mut steps = Vec::new();
+        for item in node.items() {
+            steps.push(self.step(item, &steps)?);
+        }
+        self.depth -= 1;
+        Ok(steps)
+    }
+
+    fn step(&mut self, node: &Node, earlier: &[Step]) -> Result<Step, Problem> {
+        let mut fields = node.fields("a step")?;
+        let mut step =
+            Step { line: node.line, ..Step::new(&self.id(&mut fields)?, Body::Value(Value::Null)) };
+        let (outer, was_apart) = (self.known.len(), self.is_apart);
+        step.condition = self.expression(&mut fields, "if")?;
+        step.title = fields.text("title")?;
+        step.repetition = self.repetition(&mut fields)?;
+        step.in_worktree = fields.flag("worktree")?.unwrap_or(false);
+        self.is_apart |= step.in_worktree
+            || matches!(step.repetition, Some(Repetition::Items { is_parallel: true, .. }));
+        step.file = self.template(&mut fields, "file")?;
+        self.known.extend(step.file.as_ref().map(|_| "file".to_owned()));
+        step.body = self.body(&step, &mut fields)?;
+        self.known.push(variable(&step.id));
+        step.requirements = self.requirements(&mut fields)?;
+        if let Some(Repetition::Rounds { until, .. }) = &mut step.repetition {
+            *until = self.expression(&mut fields, "until")?;
+        }
+        step.on_failure = on_failure(&mut fields, earlier, &step.id)?;
+        fields.finish(&format!("the step `{}`", step.id))?;
+        if self.is_apart && step.uses_own_session() {
+            return Err(node.problem(
+                "`agent: self` cannot run in parallel or in another worktree; give a role",
+            ));
+        }
+        self.known.truncate(outer);
+        self.known.push(variable(&step.id));
+        self.is_apart = was_apart;
+        Ok(step)
+    }
+
+    fn id(&mut self, fields: &mut Fields) -> Result<String, Problem> {
+        let id = fields.text("id")?.ok_or(Problem::at(fields.line, "this step has no `id`"))?;
+        let problem = match () {
+            () if !is_name(&id) => "an id is letters, digits and underscores".to_owned(),
+            () if GIVEN.iter().chain(&RESERVED).any(|it| *it == id) => {
+                format!("`{id}` means something else in templates; choose another id")
+            }
+            () if !self.ids.insert(plain(&id)) => format!("there are two steps `{id}`"),
+            () if self.ids.len() > MAX_STEPS => {
+                format!("a workflow may have at most {MAX_STEPS} steps")
+            }
+            () => return Ok(id),
+        };
+        Err(Problem::at(fields.line, problem))
+    }
+
+    fn repetition(&mut self, fields: &mut Fields) -> Result<Option<Repetition>, Problem> {
+        let (list, rounds) =
+            (self.expression(fields, "for_each")?, fields.number("repeat", 1, MAX_ROUNDS)?);
+        let (repetition, names) = match (list, rounds) {
+            (None, None) => return Ok(None),
+            (None, Some(at_most)) => {
+                (Repetition::Rounds { at_most, until: None }, ["round", "rounds"])
+            }
+            (Some(list), None) => (
+                Repetition::Items { list, is_parallel: fields.flag("parallel")?.unwrap_or(false) },
+                ["item", "needs"],
+            ),
+            _ => return Err(Problem::at(fields.line, "give either `for_each` or `repeat`")),
+        };
+        self.known.extend(names.map(str::to_owned));
+        Ok(Some(repetition))
+    }
+
+    fn requirements(&self, fields: &mut Fields) -> Result<Vec<Requirement>, Problem> {
+        let read = |node: &Node| {
+            if let Content::Scalar(_) = node.content {
+                return Ok(Requirement {
+                    condition: self.checked_expression(node, "require")?,
+                    otherwise: None,
+                });
+            }
+            let mut fields = node.fields("a requirement")?;
+            let (condition, otherwise) =
+                (self.expression(&mut fields, "that")?, self.template(&mut fields, "else")?);
+            fields.finish("a requirement")?;
+            Ok(Requirement {
+                condition: condition.ok_or(node.problem("a requirement needs `that`"))?,
+                otherwise,
+            })
+        };
+        fields.take("require").iter().flat_map(|it| it.items()).map(read).collect()
+    }
+
+    fn expression(
+        &self,
+        fields: &mut Fields,
+        key: &'static str,
+    ) -> Result<Option<String>, Problem> {
+        fields.take(key).map(|node| self.checked_expression(node, key)).transpose()
+    }
+
+    /// It may stand bare or in braces, or be a list as it is.
+    fn checked_expression(&self, node: &Node, key: &str) -> Result<String, Problem> {
+        let text = match node.content {
+            Content::List(_) if key == "for_each" => node.to_json().to_string(),
+            _ => node.text(key)?,
+        };
+        let text = crate::templates::lone_expression(&text).unwrap_or(&text).trim();
+        let names = self.workflow.templates.read_by_expression(text);
+        self.check_names(names.map_err(|why| node.problem(why))?, |_| node.line)
+            .map(|()| text.to_owned())
+    }
+
+    fn template(&self, fields: &mut Fields, key: &'static str) -> Result<Option<String>, Problem> {
+        fields
+            .take(key)
+            .map(|node| self.templates_in(node).and_then(|()| node.text(key)))
+            .transpose()
+    }
+
+    fn templates_in(&self, node: &Node) -> Result<(), Problem> {
+        match &node.content {
+            Content::Scalar(Value::String(text)) => {
+                let names =
+                    self.workflow.templates.read_by(text).map_err(|why| node.problem(why))?;
+                self.check_names(names, |_| node.line)
+            }
+            Content::Scalar(_) => Ok(()),
+            Content::List(items) => items.iter().try_for_each(|it| self.templates_in(it)),
+            Content::Map(fields) => fields.iter().try_for_each(|(_, it)| self.templates_in(it)),
+        }
+    }
+
+    /// Says whether there is one.
+    fn section(&self, name: &str) -> Result<bool, Problem> {
+        let Some(section) = self.workflow.sections.get(name) else { return Ok(false) };
+        let has_use =
+            |line: &str, name: &str| line.split_once('{').is_some_and(|it| it.1.contains(name));
+        let line_of = |name: &str| {
+            section.line + section.text.lines().position(|it| has_use(it, name)).unwrap_or(0)
+        };
+        let names = self
+            .workflow
+            .templates
+            .read_by(&section.text)
+            .map_err(|why| Problem::at(section.line, why))?;
+        self.check_names(names, line_of).map(|()| !section.text.is_empty())
+    }
+
+    /// `names` have their attributes, as in `options.plan`.
+    fn check_names(
+        &self,
+        names: Vec<String>,
+        line_of: impl Fn(&str) -> usize,
+    ) -> Result<(), Problem> {
+        let options: Vec<&str> = self.workflow.options.iter().map(|it| it.name.as_str()).collect();
+        for path in names {
+            let (name, problem) = match path.split('.').collect::<Vec<_>>()[..] {
+                ["options", name, ..] if !options.contains(&name) => {
+                    (name, format!("there is no option {}", unknown(name, &options)))
+                }
+                [name, ..] if !self.known.iter().any(|it| it == name) => (
+                    name,
+                    format!("no earlier step or input is called {}", unknown(name, &self.known)),
+                ),
+                _ => continue,
+            };
+            return Err(Problem::at(line_of(name), problem));
+        }
+        Ok(())
+    }
+}
+
+/// By which templates read a step's result: to them, a hyphen is a minus.
+pub(crate) fn variable(id: &str) -> String {
+    id.replace('-', "_")
+}
+
+fn on_failure(fields: &mut Fields, earlier: &[Step], own: &str) -> Result<OnFailure, Problem> {
+    let Some(node) = fields.take("on_failure") else { return Ok(OnFailure::Stop) };
+    let forms = "`on_failure` is stop, continue, or { back_to: STEP, at_most: N }";
+    if let Content::Scalar(_) = node.content {
+        return match node.text("on_failure")?.to_lowercase().as_str() {
+            "stop" => Ok(OnFailure::Stop),
+            "continue" => Ok(OnFailure::Continue),
+            _ => Err(node.problem(forms)),
+        };
+    }
+    let mut fields = node.fields("`on_failure`")?;
+    let (to, at_most) = (fields.text("back_to")?, fields.number("at_most", 0, MAX_ROUNDS)?);
+    fields.finish("`on_failure`")?;
+    let ids: Vec<&str> = earlier.iter().map(|it| it.id.as_str()).chain([own]).collect();
+    match to.ok_or(node.problem(forms))? {
+        to if ids.contains(&to.as_str()) => {
+            Ok(OnFailure::GoBack { to, at_most: at_most.unwrap_or(1) })
+        }
+        to => {
+            Err(node
+                .problem(format!("no earlier step of this list is called {}", unknown(&to, &ids))))
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! A workflow as instructions for an outside agent, which follows them by itself.
+
+use std::{fmt::Write, sync::LazyLock};
+
+use regex::{Captures, Regex};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Body, Library, Step, Workflow,
+    step::{OWN_SESSION, Repetition},
+    workflow::{ARGUMENTS, RESULT},
+};
+
+/// How the agent reaches Cairn's tools.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Door {
+    Mcp,
+    Cli,
+}
+
+struct Writer<'a> {
+    library: &'a Library,
+    door: Door,
+    by_hand: &'a dyn Fn(&str) -> Option<&'static str>,
+    text: String,
+}
+
+impl Workflow {
+    /// `by_hand` says what an operation does, if only the engine has it.
+    pub fn skill(
+        &self,
+        library: &Library,
+        door: Door,
+        task: &str,
+        by_hand: &dyn Fn(&str) -> Option<&'static str>,
+    ) -> String {
+        match &self.plain {
+            Some(text) if text.contains(ARGUMENTS) => return text.replace(ARGUMENTS, task) + "\n",
+            Some(text) => return format!("{text}\n\n{task}\n"),
+            None => {}
+        }
+        let tools = match door {
+            Door::Mcp => include_str!("../prompts/skill_mcp.md"),
+            Door::Cli => include_str!("../prompts/skill_cli.md"),
+        };
+        let rules = include_str!("../prompts/skill.md").replace("{name}", &self.name);
+        let text = format!(
+            "# {}\n\n{}\n\nThe task: {task}\n\n{rules}\n{tools}",
+            self.title, self.description
+        );
+        let mut writer = Writer { library, door, by_hand, text };
+        for option in &self.options {
+            let default =
+                option.default.as_ref().map(|it| format!(" (otherwise {it})")).unwrap_or_default();
+            let _ = write!(
+                writer.text,
+                "\n- ‹options.{}›, if the task gives it: {}{default}",
+                option.name, option.description
+            );
+        }
+        writer.steps(self, &self.steps, "");
+        let is_shared =
+            |name: &&String| !name.is_empty() && self.all_steps().iter().all(|it| it.id != **name);
+        for name in self.sections.keys().filter(is_shared) {
+            let heading = if name == RESULT {
+                "End by telling the user".to_owned()
+            } else {
+                format!("The text called {name}")
+            };
+            let _ =
+                write!(writer.text, "\n\n## {heading}\n\n{}", quoted(&self.sections[name].text));
+        }
+        writer.text + "\n"
+    }
+}
+
+impl Writer<'_> {
+    fn steps(&mut self, workflow: &Workflow, steps: &[Step], outer: &str) {
+        for (number, step) in (1..).zip(steps) {
+            let title = step.title.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+            self.say(format!("## {outer}{number}. {}{title}", step.id));
+            step.condition.iter().for_each(|it| self.say(format!("Only if ‹{it}›.")));
+            let manner = step.manner();
+            if !manner.is_empty() {
+                self.say(format!("How: {}.", manner.join("; ")));
+            }
+            match &step.repetition {
+                Some(Repetition::Items { list, .. }) => self.say(format!("The items are ‹{list}›. One starts only once all in its `depends_on` have passed.")),
+                Some(Repetition::Rounds { until: Some(until), .. }) => self.say(format!("Stop as soon as ‹{until}›.")),
+                _ => {}
+            }
+            step.file.iter().for_each(|it| self.say(format!("Its ‹file› is {}.", readable(it))));
+            self.body(workflow, step, &format!("{outer}{number}."));
+            for requirement in &step.requirements {
+                let otherwise =
+                    requirement.otherwise.as_ref().map(|it| format!(": {}", readable(it)));
+                self.say(format!(
+                    "`{}` fails unless ‹{}›{}",
+                    step.id,
+                    requirement.condition,
+                    otherwise.unwrap_or(".".to_owned())
+                ));
+            }
+        }
+    }
+
+    fn body(&mut self, workflow: &Workflow, step: &Step, number: &str) {
+        let section = workflow.sections.get(&step.id).map_or("", |it| it.text.as_str());
+        let words = match &step.body {
+            Body::Call { tool, arguments } => self.call(tool, arguments),
+            Body::Agent(agent) => {
+                let prompt =
+                    workflow.plain.as_deref().or(agent.prompt.as_deref()).unwrap_or(section);
+                let prompt = prompt.replace(ARGUMENTS, "{{ task }}")
+                    + &agent
+                        .terms(&agent.bounds)
+                        .replace("End your reply with one JSON object of", "Note the result in");
+                match agent.who.as_str() {
+                    OWN_SESSION => readable(&prompt),
+                    role => format!(
+                        "Brief a fresh sub-agent in the role {}:\n\n{}",
+                        readable(role),
+                        quoted(&prompt)
+                    ),
+                }
+            }
+            Body::Ask { question, choices } if choices.is_empty() => {
+                format!("Ask the user, and wait for the ‹answer›: {}", readable(question))
+            }
+            Body::Ask { question, choices } => format!(
+                "Ask the user, and wait for the ‹answer›: {} ({})",
+                readable(question),
+                readable(&choices.join("; "))
+            ),
+            Body::Check { is_baseline: true, .. } => {
+                "Run the project's checks, and note which fail already.".to_owned()
+            }
+            Body::Check { names, .. } if names.is_empty() => {
+                "Run the project's checks. This fails on any failure that was not there before."
+                    .to_owned()
+            }
+            Body::Check { names, .. } => format!(
+                "Run the project's check {}. This fails on any failure that was not there before.",
+                names.join(", ")
+            ),
+            Body::Run(command) => {
+                let script = if command.is_computed {
+                    readable(&command.script)
+                } else {
+                    command.script.clone()
+                };
+                let variables = (!command.variables.is_empty()).then(|| {
+                    format!("\n\nIts environment has:{}", fields(&command.variables.clone().into()))
+                });
+                format!(
+                    "Run this, and keep its ‹output›:\n\n    {}{}",
+                    script.replace('\n', "\n    "),
+                    variables.unwrap_or_default()
+                )
+            }
+            Body::Workflow { name, arguments } => {
+                self.say(format!(
+                    "Follow the workflow {name}, whose steps are below.{}",
+                    fields(arguments)
+                ));
+                return self
+                    .library
+                    .get(name)
+                    .into_iter()
+                    .for_each(|it| self.steps(it, &it.steps, number));
+            }
+            Body::Steps(steps) => return self.steps(workflow, steps, number),
+            Body::Write { appends } => format!(
+                "{} that file:\n\n{}",
+                if *appends { "Add this to" } else { "Write this to" },
+                quoted(section)
+            ),
+            Body::Value(Value::Null) => return,
+            Body::Value(value) => format!("Work out:{}", fields(value)),
+        };
+        self.say(words);
+    }
+
+    fn call(&self, tool: &str, arguments: &Value) -> String {
+        // Outside a session, it has its other name.
+        let tool = if tool == "ask_oracle" { "oracle_send" } else { tool };
+        match ((self.by_hand)(tool), self.door) {
+            (Some(description), _) => format!(
+                "Do by your own means what the engine would: {description}{}",
+                fields(arguments)
+            ),
+            (None, Door::Mcp) => format!("Call the tool `{tool}`.{}", fields(arguments)),
+            (None, Door::Cli) => format!(
+                "Run `cairn call {tool} -`, with these arguments as JSON on its stdin.{}",
+                fields(arguments)
+            ),
+        }
+    }
+
+    fn say(&mut self, paragraph: String) {
+        self.text = format!("{}\n\n{paragraph}", self.text.trim_end());
+    }
+}
+
+fn fields(value: &Value) -> String {
+    let shown = |value: &Value| {
+        readable(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            .trim()
+            .replace('\n', "\n  ")
+    };
+    match value {
+        Value::Object(all) => {
+            all.iter().map(|(name, it)| format!("\n- {name}: {}", shown(it))).collect()
+        }
+        other => format!("\n- value: {}", shown(other)),
+    }
+}
+
+fn quoted(template: &str) -> String {
+    readable(template)
+        .lines()
+        .map(|line| format!("> {line}").trim_end().to_owned())
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// Without braces, which some clients would fill in themselves.
+fn readable(template: &str) -> String {
+    static TAG: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s)\{\{[-+]?(.*?)[-+]?\}\}|\{%[-+]?(.*?)[-+]?%\}")
+            .expect("the pattern is valid")
+    });
+    let replace = |tag: &Captures| match (tag.get(1), tag.get(2)) {
+        (Some(value), _) => format!("‹{}›", value.as_str().trim()),
+        (_, block) => format!("[{}]", block.map_or("", |it| it.as_str().trim())),
+    };
+    TAG.replace_all(template, replace).into_owned()
+}

@@ -1,0 +1,4 @@
+//! The file format and the runner, through their public interface.
+
+mod reading;
+mod running;
