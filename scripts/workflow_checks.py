@@ -13,6 +13,7 @@ def edit(search: str, replace: str) -> str:
 READ = call("cairn_read_file", path="money.py")
 # Its scan wants a fourth call, and its first change fails the check.
 BUILD_CUES = [
+    ("# Export && The task: quince", "@say Followed."),
     ("The checks fail after", edit("x + 3", "x + 2") + "@say It adds two."),
     ("Implement the plan now", edit("x + 1", "x + 3")),
     ("Judge whether you could", "@say {}"),
@@ -46,12 +47,12 @@ def skills_are_found(project: Sandbox) -> str:
             assert "cairn-deep-plan" in project.run(
                 "sh", "-c", '"$@" 2>&1 | cat', "sh", agent, *command
             )
-        # Claude Code puts the skill in place of its command, so the model hears its words.
-        start = ("agent", "--model", "agent:claude", "@say Ready.")
-        session = cairn(project, *start)["session_id"]
-        heard = cairn(project, "sessions", "send", session, "Again.\n@count cairn-deep-plan")
-        assert "Heard 0" not in heard["text"], heard
+        # Cairn would take its own prefix for itself.
+        project.run(CAIRN, "install", "claude", "--skills", "cli", "--prefix", "own")
+        session = cairn(project, "agent", "--model", "agent:claude", "@say Ready.")["session_id"]
+        heard = cairn(project, "sessions", "send", session, "/own-export quince")
+        assert heard["text"].endswith("Followed."), heard
     finally:
         for agent in ("claude", "codex"):
             project.run(CAIRN, "install", agent, "--skills", "--remove")
-    return "Claude Code, Gemini CLI and OpenCode list the installed skills"
+    return "Claude Code runs an installed skill as a command, and Gemini CLI and OpenCode list them"

@@ -55,7 +55,8 @@ pub use operations::{
     sessions::{
         FindSessions, FollowSession, ShowSession, StopSession, TellSession, Telling,
         managing::{DeleteSession, SetSession},
-        starting::{ForkSession, HandOff, Place, StartSession},
+        starting::{Place, StartSession},
+        succession::{ForkSession, HandOff},
         undoing::UndoSession,
     },
     setup::{Findings, SaveChoice, Survey},

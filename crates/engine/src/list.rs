@@ -33,7 +33,8 @@ use crate::{
         sessions::{
             FindSessions, FollowSession, ShowSession, StopSession, TellSession,
             managing::{DeleteSession, SetSession},
-            starting::{ForkSession, HandOff, StartSession},
+            starting::StartSession,
+            succession::{ForkSession, HandOff},
             undoing::UndoSession,
         },
         setup::{SaveChoice, Survey},

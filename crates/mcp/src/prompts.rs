@@ -9,7 +9,8 @@ use rmcp::model::{
 const TASK: &str = "task";
 
 pub(crate) fn list(call: Call) -> Result<Vec<Prompt>> {
-    let usable = call.run(ListWorkflows)?.workflows.into_iter().filter(|it| it.is_usable());
+    let usable =
+        call.run(ListWorkflows)?.workflows.into_iter().filter(|it| it.is_usable() && it.trusted);
     let describe = |it: cairn_engine::WorkflowInfo| {
         let task =
             PromptArgument::new(TASK).with_description("What to do").with_required(it.needs_task);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Problem, yaml::plain};
+use crate::{Problem, workflow::RESULT, yaml::plain};
 
 pub(crate) struct Document<'a> {
     /// With an empty line for each line before it, so that lines count as in the file.
@@ -26,13 +26,29 @@ impl<'a> Document<'a> {
         let is_rule = |line: &&str| line.trim_end() == "---";
         let first = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
         if !lines.get(first).is_some_and(is_rule) {
-            return Ok(whole(lines));
+            // Taken for a plain prompt, it would run without its limits.
+            let rule = lines
+                .iter()
+                .position(is_rule)
+                .filter(|at| !lines[..*at].iter().any(|it| it.starts_with("```")));
+            let has_steps = |at: &usize| {
+                lines[at + 1..]
+                    .iter()
+                    .take_while(|it| !is_rule(it))
+                    .any(|it| it.starts_with("steps:"))
+            };
+            return match rule.filter(has_steps) {
+                Some(at) => {
+                    Err(Problem::at(at + 1, "front matter must be the first thing in the file"))
+                }
+                None => Ok(whole(lines)),
+            };
         }
         let rest = &lines[first + 1..];
         let starts_with_key = rest
             .iter()
             .find(|it| !it.trim().is_empty() && !it.starts_with('#'))
-            .is_some_and(|it| is_rule(it) || key_of(it).is_some());
+            .is_some_and(|it| is_rule(it) || key_of(it.trim_start()).is_some());
         match rest.iter().position(is_rule) {
             // A prompt may open with a rule.
             _ if !starts_with_key => Ok(whole(lines)),
@@ -48,6 +64,12 @@ impl<'a> Document<'a> {
     /// The line and the value of a key, read without YAML's rules, which other tools do not keep.
     pub(crate) fn loose_value(&self, key: &str) -> Option<(usize, String)> {
         let lines: Vec<&str> = self.front.lines().collect();
+        let margin = lines
+            .iter()
+            .find(|it| key_of(it.trim_start()).is_some())
+            .map(|it| &it[..it.len() - it.trim_start().len()])?;
+        let lines: Vec<&str> =
+            lines.iter().map(|it| it.strip_prefix(margin).unwrap_or(it)).collect();
         let at = lines.iter().position(|line| key_of(line).is_some_and(|it| it == key))?;
         let first = lines[at].split_once(':')?.1.trim();
         let more = lines[at + 1..].iter().take_while(|it| it.starts_with(' ')).map(|it| it.trim());
@@ -63,22 +85,28 @@ impl<'a> Document<'a> {
 
     /// A section starts at a heading that is one of `names`, so any other heading is part of the
     /// prose. What comes before the first is under the empty name.
-    pub(crate) fn sections(&self, names: &[String]) -> BTreeMap<String, Section> {
-        let (mut headings, mut is_fenced) = (Vec::new(), false);
-        for (at, line) in self.body.iter().enumerate() {
-            is_fenced ^= ["```", "~~~"].iter().any(|it| line.starts_with(it));
-            let title = line.strip_prefix("## ").or(line.strip_prefix("# "));
-            headings
-                .extend(title.filter(|_| !is_fenced).map(|it| (at, it.trim().trim_matches('`'))));
+    pub(crate) fn sections(&self, names: &[String]) -> Result<BTreeMap<String, Section>, Problem> {
+        let headings = self.headings();
+        let exact =
+            |name: &str| Vec::from_iter(headings.iter().filter(|it| it.1 == name).map(|it| it.0));
+        // Where other headings are spelled as their steps are, a `## Result` belongs to a prompt.
+        let is_exact = names.iter().any(|it| it != RESULT && !exact(it).is_empty());
+        let mut starts = BTreeMap::from([(0, String::new())]);
+        for name in names {
+            let similar = headings
+                .iter()
+                .find(|it| plain(it.1) == plain(name) && !(is_exact && name == RESULT));
+            match exact(name)[..] {
+                [_, second, ..] => {
+                    return Err(Problem::at(
+                        self.offset + second + 1,
+                        format!("there are two sections `{name}`"),
+                    ));
+                }
+                [at] => starts.extend([(at + 1, name.clone())]),
+                [] => starts.extend(similar.map(|it| (it.0 + 1, name.clone()))),
+            }
         }
-        let start_of = |name: &String| {
-            let exact = headings.iter().find(|(_, title)| title == name);
-            let (at, _) =
-                exact.or_else(|| headings.iter().find(|(_, title)| plain(title) == plain(name)))?;
-            Some((at + 1, name.clone()))
-        };
-        let starts: BTreeMap<usize, String> =
-            names.iter().filter_map(start_of).chain([(0, String::new())]).collect();
         let ends = starts.keys().skip(1).map(|start| start - 1).chain([self.body.len()]);
         let section = |((start, name), end): ((&usize, &String), usize)| {
             let lines = &self.body[*start..end];
@@ -86,7 +114,29 @@ impl<'a> Document<'a> {
             let text = lines[blank..].join("\n").trim_end().to_owned();
             (name.clone(), Section { line: self.offset + start + blank + 1, text })
         };
-        starts.iter().zip(ends).map(section).collect()
+        Ok(starts.iter().zip(ends).map(section).collect())
+    }
+
+    /// Outside fenced code, with their places in the body.
+    fn headings(&self) -> Vec<(usize, &str)> {
+        let (mut headings, mut open) = (Vec::new(), None);
+        for (at, line) in self.body.iter().enumerate() {
+            let fence = ['`', '~']
+                .iter()
+                .map(|it| &line[..line.len() - line.trim_start_matches(*it).len()])
+                .find(|it| it.len() >= 3);
+            match (open, fence) {
+                (None, Some(fence)) if !line[fence.len()..].contains('`') => open = Some(fence),
+                (Some(start), Some(fence)) if fence.starts_with(start) => open = None,
+                (None, _) => headings.extend(
+                    line.strip_prefix("## ")
+                        .or(line.strip_prefix("# "))
+                        .map(|it| (at, it.trim().trim_matches('`'))),
+                ),
+                _ => {}
+            }
+        }
+        headings
     }
 }
 

@@ -10,7 +10,7 @@ use crate::order::Order;
 
 const MAX_SLUG_BYTES: usize = 50;
 /// Fewer would be found in any text.
-const MIN_QUOTE_WORDS: usize = 3;
+const MIN_QUOTE_BYTES: usize = 15;
 const SIGNIFICANT_DIGITS: usize = 6;
 
 pub(crate) fn add_to(environment: &mut Environment) {
@@ -24,29 +24,39 @@ pub(crate) fn add_to(environment: &mut Environment) {
     environment.add_filter("figure", |number: Option<f64>| number.map(figure));
     environment
         .add_filter("order_problem", |Serde(items): Serde<Vec<Value>>| Order::of(&items).err());
-    environment.add_test("quoted_in", |quote: &str, text: &str| {
-        quote.split_whitespace().count() >= MIN_QUOTE_WORDS
-            && squeezed(text).contains(&squeezed(quote))
-    });
+    environment.add_test("quoted_in", is_quoted_in);
     environment.add_test("matching", |text: Option<String>, pattern: &str| {
-        let pattern = RegexBuilder::new(pattern).case_insensitive(true).build();
-        let pattern =
-            pattern.map_err(|it| Error::new(ErrorKind::InvalidOperation, it.to_string()))?;
-        Ok::<_, Error>(pattern.is_match(&text.unwrap_or_default()))
+        Ok::<_, Error>(compiled(pattern)?.is_match(&text.unwrap_or_default()))
+    });
+    environment.add_filter("captured", |text: &str, pattern: &str| {
+        Ok::<_, Error>(
+            compiled(pattern)?.captures(text).and_then(|it| Some(it.get(1)?.as_str().to_owned())),
+        )
     });
 }
 
-/// Lower-case ASCII words with hyphens, from the first line that has any.
+fn compiled(pattern: &str) -> Result<Regex, Error> {
+    RegexBuilder::new(pattern)
+        .case_insensitive(true)
+        .build()
+        .map_err(|it| Error::new(ErrorKind::InvalidOperation, it.to_string()))
+}
+
+/// A heading is no quote: it would be there even if all under it had gone.
+fn is_quoted_in(quote: &str, text: &str) -> bool {
+    let prose: Vec<&str> = text.lines().filter(|line| !line.starts_with('#')).collect();
+    squeezed(quote).len() >= MIN_QUOTE_BYTES
+        && squeezed(&prose.join("\n")).contains(&squeezed(quote))
+}
+
+/// Lower-case words with hyphens, from the first line that has any.
 pub fn slug(text: &str) -> String {
-    let line = text.lines().find(|line| line.contains(|c: char| c.is_ascii_alphanumeric()));
-    let words = line.unwrap_or("task").split(|c: char| !c.is_ascii_alphanumeric());
+    let line = text.lines().find(|line| line.contains(char::is_alphanumeric));
+    let words = line.unwrap_or("task").split(|c: char| !c.is_alphanumeric());
     let whole = words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("-").to_lowercase();
-    match whole.get(..=MAX_SLUG_BYTES) {
-        Some(start) => {
-            start.rsplit_once('-').map_or(&start[..MAX_SLUG_BYTES], |it| it.0).to_owned()
-        }
-        None => whole,
-    }
+    let start = &whole[..whole.floor_char_boundary(MAX_SLUG_BYTES)];
+    let is_cut_in_a_word = start.len() < whole.len() && !whole[start.len()..].starts_with('-');
+    start.rsplit_once('-').filter(|_| is_cut_in_a_word).map_or(start, |it| it.0).to_owned()
 }
 
 fn squeezed(text: &str) -> String {

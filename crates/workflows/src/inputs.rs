@@ -77,9 +77,11 @@ impl WorkflowOption {
         let kind = fields.text("kind")?.unwrap_or(KINDS[0].to_owned()).to_lowercase();
         option.kind = serde_json::from_value(kind.clone().into())
             .map_err(|_| node.problem(format!("there is no kind {}", unknown(&kind, &KINDS))))?;
-        let default = fields
-            .take("default")
-            .map(|it| option.accept(it.to_json()).map_err(|why| it.problem(why)));
+        let default = fields.take("default").map(|it| match option.kind {
+            // It would have any file of the user's read without their naming it.
+            OptionKind::File => Err(it.problem("a file has no default")),
+            _ => option.accept(it.text("default")?.into()).map_err(|why| it.problem(why)),
+        });
         option.default = default.transpose()?;
         fields.finish("an option").map(|()| option)
     }

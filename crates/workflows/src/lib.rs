@@ -18,6 +18,7 @@ mod shape;
 mod skill;
 mod step;
 mod templates;
+mod vetting;
 mod workflow;
 mod yaml;
 

@@ -11,7 +11,8 @@ use crate::{
 
 /// Each brace in a reply could start the answer, and trying them all would take quadratic time.
 const MAX_FALSE_STARTS: usize = 200;
-const OWN_FIELDS: [&str; 7] = ["ok", "error", "skipped", "text", "file", "content", "session_id"];
+const OWN_FIELDS: [&str; 8] =
+    ["calls", "ok", "error", "skipped", "text", "file", "content", "session_id"];
 
 pub(crate) enum Shape {
     /// With what the agent is told about it.
@@ -38,6 +39,17 @@ impl Shape {
             }
             None => Self::read_part(node),
         }
+    }
+
+    /// All that the result of a step with this shape can have.
+    pub(crate) fn fields(&self) -> Vec<String> {
+        let declared = if let Self::Object(fields) = self { &fields[..] } else { &[] };
+        declared
+            .iter()
+            .map(|it| it.0.trim_end_matches('?'))
+            .chain(OWN_FIELDS)
+            .map(str::to_owned)
+            .collect()
     }
 
     fn read_part(node: &Node) -> Result<Self, Problem> {
@@ -115,7 +127,7 @@ impl Shape {
                     let (bare, is_optional) = (name.trim_end_matches('?'), name.ends_with('?'));
                     let at = format!("{at}.{bare}");
                     let value =
-                        match (given.get(bare).filter(|it| !it.is_null() && **it != ""), shape) {
+                        match (given.get(bare).filter(|it| !is_nothing(it, is_optional)), shape) {
                             (Some(value), _) => shape.fit(value, &at)?,
                             (None, Self::List(_)) if is_optional => Value::Array(Vec::new()),
                             (None, _) if is_optional => Value::Null,
@@ -169,4 +181,14 @@ impl fmt::Display for Shape {
             }
         }
     }
+}
+
+/// Models often put a word in a field that they should leave out.
+fn is_nothing(value: &Value, is_optional: bool) -> bool {
+    let fillers = ["none", "null", "n/a", "no", "nothing", "_"];
+    value.is_null()
+        || value.as_str().is_some_and(|it| {
+            it.trim().is_empty()
+                || is_optional && fillers.contains(&plain(it).trim_end_matches('.'))
+        })
 }

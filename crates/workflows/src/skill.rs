@@ -86,6 +86,9 @@ impl Writer<'_> {
             if !manner.is_empty() {
                 self.say(format!("How: {}.", manner.join("; ")));
             }
+            if step.in_worktree {
+                self.say(include_str!("../prompts/skill_worktree.md").to_owned());
+            }
             match &step.repetition {
                 Some(Repetition::Items { list, .. }) => self.say(format!("The items are ‹{list}›. One starts only once all in its `depends_on` have passed.")),
                 Some(Repetition::Rounds { until: Some(until), .. }) => self.say(format!("Stop as soon as ‹{until}›.")),

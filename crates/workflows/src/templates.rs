@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
 use serde_json::Value;
 
-use crate::{Problem, document::Section, filters, workflow::ARGUMENTS};
+use crate::{Problem, document::Section, filters, vetting::vet, workflow::ARGUMENTS};
 
 /// What every template may read.
 pub(crate) const GIVEN: [&str; 8] =
@@ -46,6 +46,8 @@ impl Templates {
     }
 
     pub(crate) fn add(&mut self, name: &str, section: &Section) -> Result<(), Problem> {
+        vet(&self.0, &section.text, false)
+            .map_err(|(line, why)| Problem::at(section.line + line.saturating_sub(1), why))?;
         self.0.add_template_owned(name.to_owned(), section.text.clone()).map_err(|error| {
             Problem::at(
                 section.line + error.line().unwrap_or(1).saturating_sub(1),
@@ -56,11 +58,13 @@ impl Templates {
 
     /// The variables that it reads, with their attributes.
     pub(crate) fn read_by(&self, template: &str) -> Result<Vec<String>, String> {
+        vet(&self.0, template, false).map_err(|it| it.1)?;
         let template = self.0.template_from_str(template).map_err(|it| describe(&it))?;
         Ok(self.without_functions(template.undeclared_variables(true)))
     }
 
     pub(crate) fn read_by_expression(&self, expression: &str) -> Result<Vec<String>, String> {
+        vet(&self.0, expression, true).map_err(|it| it.1)?;
         let expression =
             self.0.compile_expression_owned(expression.to_owned()).map_err(|it| describe(&it))?;
         Ok(self.without_functions(expression.undeclared_variables(true)))

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use regex::Regex;
 
 use crate::{
-    Body, Step, WorkflowOption,
+    Step, WorkflowOption,
     document::{Document, Section},
     reading::{Reader, step_ids},
     templates::Templates,
@@ -102,15 +102,6 @@ impl Workflow {
         self.steps.iter().flat_map(walk).collect()
     }
 
-    /// The first step that runs a command which the file itself gives.
-    pub fn own_command(&self) -> Option<&Step> {
-        self.all_steps().into_iter().find(|step| match &step.body {
-            Body::Run(_) => true,
-            Body::Call { tool, .. } => tool == "shell",
-            _ => false,
-        })
-    }
-
     fn read_steps(&mut self, document: &Document) -> Result<(), Problem> {
         static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"\{%[-+]?\s*include\s+["'](\w+)["']"#).expect("the pattern is valid")
@@ -146,7 +137,7 @@ impl Workflow {
         names.extend(
             INCLUDE.captures_iter(&body).map(|it| it[1].to_owned()).chain([RESULT.to_owned()]),
         );
-        self.sections = document.sections(&names);
+        self.sections = document.sections(&names)?;
         for (name, section) in self.sections.iter_mut().filter(|(name, _)| !name.is_empty()) {
             section.text = section.text.replace(ARGUMENTS, "{{ task }}");
             self.templates.add(name, section)?;

@@ -11,6 +11,9 @@ use crate::Problem;
 pub(crate) struct Node {
     pub(crate) line: usize,
     pub(crate) content: Content,
+    column: usize,
+    /// A number as it stands in the file, since `1.10` may be a version.
+    written: Option<String>,
 }
 
 pub(crate) enum Content {
@@ -31,7 +34,7 @@ pub(crate) struct Fields<'a> {
 pub(crate) fn parse(text: &str) -> Result<Node, Problem> {
     // `no` and `on` are words here, as in the choices of a question.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+    let mut tree: Node = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let message = error.render_with_formatter(&UserMessageFormatter);
         let message = message.rsplit_once(" at line ").map_or(&*message, |(start, _)| start);
         let line = error.location().map_or(1, |it| it.line() as usize);
@@ -40,12 +43,32 @@ pub(crate) fn parse(text: &str) -> Result<Node, Problem> {
             _ => "",
         };
         Problem::at(line, format!("this is not valid YAML: {message}{hint}"))
-    })
+    })?;
+    tree.keep_spelling(&text.lines().collect::<Vec<_>>());
+    Ok(tree)
 }
 
 impl Node {
     pub(crate) fn problem(&self, message: impl Into<String>) -> Problem {
         Problem::at(self.line, message)
+    }
+
+    fn keep_spelling(&mut self, lines: &[&str]) {
+        match &mut self.content {
+            Content::Scalar(Value::Number(number)) => {
+                let rest = lines
+                    .get(self.line.saturating_sub(1))
+                    .unwrap_or(&"")
+                    .chars()
+                    .skip(self.column.saturating_sub(1));
+                let word: String =
+                    rest.take_while(|c| c.is_ascii_alphanumeric() || ".+-".contains(*c)).collect();
+                self.written = (word.parse().ok() == number.as_f64()).then_some(word);
+            }
+            Content::Scalar(_) => {}
+            Content::List(items) => items.iter_mut().for_each(|it| it.keep_spelling(lines)),
+            Content::Map(fields) => fields.iter_mut().for_each(|it| it.1.keep_spelling(lines)),
+        }
     }
 
     pub(crate) fn to_json(&self) -> Value {
@@ -61,7 +84,9 @@ impl Node {
     pub(crate) fn text(&self, what: &str) -> Result<String, Problem> {
         match &self.content {
             Content::Scalar(Value::String(text)) => Ok(text.clone()),
-            Content::Scalar(other) if !other.is_null() => Ok(other.to_string()),
+            Content::Scalar(other) if !other.is_null() => {
+                Ok(self.written.clone().unwrap_or(other.to_string()))
+            }
             _ => Err(self.problem(format!("`{what}` must be text; put a template in quotes"))),
         }
     }
@@ -159,7 +184,12 @@ pub(crate) fn plain(key: &str) -> String {
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Spanned { value, referenced, .. } = Spanned::deserialize(deserializer)?;
-        Ok(Self { line: referenced.line() as usize, content: value })
+        Ok(Self {
+            line: referenced.line() as usize,
+            column: referenced.column() as usize,
+            content: value,
+            written: None,
+        })
     }
 }
 
@@ -204,8 +234,8 @@ impl<'de> Visitor<'de> for ContentVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Content, A::Error> {
         let mut fields = Vec::new();
-        while let Some((key, content)) = map.next_entry::<Spanned<String>, Content>()? {
-            fields.push((key.value, Node { line: key.referenced.line() as usize, content }));
+        while let Some((key, node)) = map.next_entry::<Spanned<String>, Node>()? {
+            fields.push((key.value, Node { line: key.referenced.line() as usize, ..node }));
         }
         Ok(Content::Map(fields))
     }

@@ -219,6 +219,11 @@ impl Attendance<'_> {
                 return Err(Waiting(queued.to_owned() + &how_to_answer(&report)).into());
             }
             Status::Cancelled => bail!("session {id} was stopped; {resume}"),
+            Status::Failed if report.workflow.is_some() => {
+                bail!(
+                    "session {id} failed: {reason}\nWhat it has changed is still there. `cairn sessions resume {id}` tries that step again, and `cairn undo --session {id}` takes all back"
+                )
+            }
             Status::Failed => bail!("session {id} failed: {reason}\n{resume}"),
             Status::Interrupted => bail!("session {id} was interrupted: {reason}\n{resume}"),
         }

@@ -98,7 +98,8 @@ pub(super) fn run(cli: Cli, words: &[OsString], is_after_run: bool) -> anyhow::R
             .external_subcommand_value_parser(clap::builder::Resettable::Reset);
         let line = match is_after_run {
             true => line.mut_subcommand("run", |_| {
-                Directory::augment_args(Command::new("run")).subcommands(commands)
+                Directory::augment_args(Command::new("run").subcommand_value_name("WORKFLOW"))
+                    .subcommands(commands)
             }),
             false => line.subcommands(commands.into_iter().filter(|it| !is_command(it.get_name()))),
         };
@@ -224,6 +225,9 @@ fn start(
     )?;
     introduce(cli, &report);
     let report = flags.staying.attend(cli, report)?;
+    if !report.artifacts.is_empty() && std::env::current_dir().is_ok_and(|it| it != report.folder) {
+        cli.report.say(&format!("Its paths are from {}", report.folder.display()));
+    }
     if flags.copy && report.status == Status::Completed {
         let read = |path: &String| {
             std::fs::read_to_string(report.folder.join(path))
@@ -239,7 +243,7 @@ fn start(
     Ok(())
 }
 
-fn describe(Forecast { workflow, model, estimate, cost, checks }: &Forecast) -> String {
+fn describe(Forecast { workflow, model, estimate, cost, checks, obstacle }: &Forecast) -> String {
     let mut text = format!(
         "{workflow} would run these steps, with {}:\n",
         model.as_deref().unwrap_or("no model set up")
@@ -252,6 +256,7 @@ fn describe(Forecast { workflow, model, estimate, cost, checks }: &Forecast) -> 
         "Checks: {}\n",
         if checks.is_empty() { "none are set up".to_owned() } else { checks.join(", ") }
     );
+    text.extend(obstacle.iter().map(|it| format!("It cannot start yet: {it}\n")));
     let [least, most] = estimate.tokens.map(|it| HumanCount(it as u64));
     let cost = cost
         .map(|[least, most]| format!(", ${least:.2} to ${most:.2} before caching"))

@@ -13,6 +13,9 @@ pub(super) fn run(cli: &Cli, only_lists: bool) -> anyhow::Result<()> {
         return cli.print(&describe(&proposal), &reply(false));
     }
     cli.report.say(describe(&proposal).trim_end());
+    if cli.json && !cli.is_confirmed && !terminal::can_ask() {
+        cli.print("", &reply(false))?;
+    }
     let is_wanted = cli.is_confirmed
         || ask(&proposal)?
             .ok_or(Waiting("to add them, run `cairn setup --checks --yes`".into()))?;

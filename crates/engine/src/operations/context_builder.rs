@@ -98,10 +98,8 @@ impl Operation for ContextBuilder {
             REPLY_BUDGET
         });
         let task = self.instructions;
-        // Outside git there is no uncommitted work, which is no reason to fail.
-        let compare = given(&self.compare)
-            .filter(|it| *it != "uncommitted" || roots.checkout().is_ok())
-            .map(str::to_owned);
+
+        let compare = given(&self.compare).map(str::to_owned);
         let request =
             ContextRequest { task: task.clone(), budget, preset, format: Format::Xml, compare };
         let mut built = scope.build(Order {

@@ -71,7 +71,8 @@ impl Operation for ProposeChecks {
         let check = |command, paths| Check { command, paths, timeout: None };
         let mut checks: BTreeMap<String, Check> =
             commands_for(top).into_iter().map(|(name, it)| (name, check(it, Vec::new()))).collect();
-        // A repository of several projects has each in a folder of its own.
+        // A repository of several projects has each in a folder of its own. Those of the same kind as
+        // the top are taken for parts of it.
         let folders = top
             .read_dir()
             .into_iter()
@@ -79,12 +80,18 @@ impl Operation for ProposeChecks {
             .flatten()
             .filter_map(|it| it.file_name().into_string().ok());
         let is_plain = |name: &String| {
-            name.starts_with(char::is_alphanumeric)
+            !name.starts_with("test")
+                && name.starts_with(char::is_alphanumeric)
                 && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
         };
-        let folders: Vec<String> = folders.filter(|it| checks.is_empty() && is_plain(it)).collect();
+        let folders: Vec<String> = folders.filter(is_plain).collect();
+        let program = |command: &str| command.split(' ').next().map(str::to_owned);
+        let at_top: Vec<_> = checks.values().map(|it| program(&it.command)).collect();
         for folder in folders {
-            for (name, command) in commands_for(&top.join(&folder)) {
+            for (name, command) in commands_for(&top.join(&folder))
+                .into_iter()
+                .filter(|it| !at_top.contains(&program(&it.1)))
+            {
                 checks.insert(
                     format!("{folder}-{name}"),
                     check(format!("cd {folder} && {command}"), vec![format!("{folder}/**")]),

@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{collections::BTreeMap, fmt, path::Path, time::Duration};
 
 use cairn_agents::process::{self, Ending, Sandbox, Surroundings, run_shell};
 use cairn_repo::real_path;
@@ -39,6 +39,14 @@ pub(crate) struct Ran {
     has_succeeded: bool,
 }
 
+pub(crate) struct Script<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) folder: &'a Path,
+    pub(crate) timeout: Duration,
+    /// Beside the session's own.
+    pub(crate) variables: BTreeMap<String, String>,
+}
+
 impl Tool for Shell {
     const EFFECT: Effect = Effect::Destructive;
     const AUDIENCE: Audience = Audience::BuiltInAgent;
@@ -56,7 +64,11 @@ impl Operation for Shell {
         let is_sandboxed = scope.working()?.is_restricted() && Sandbox::is_available();
         scope.approve_command(&self.command, is_sandboxed)?;
         let timeout = Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT));
-        let ran = scope.run_script(&self.command, BTreeMap::new(), timeout, is_sandboxed)?;
+        let folder = &scope.working()?.run.folder;
+        let ran = scope.run_script(
+            &Script { text: &self.command, folder, timeout, variables: BTreeMap::new() },
+            is_sandboxed,
+        )?;
         let has_succeeded = ran.ending == Ending::Exited(0);
         Ok(Ran { output: ran.output, ending: ran.ending.to_string(), is_sandboxed, has_succeeded })
     }
@@ -72,19 +84,13 @@ pub(crate) fn check_script(script: &str) -> Result<()> {
 
 impl Scope<'_> {
     /// For the session that is calling, which has had it approved. The output has no secrets.
-    pub(crate) fn run_script(
-        &self,
-        script: &str,
-        more: BTreeMap<String, String>,
-        timeout: Duration,
-        is_sandboxed: bool,
-    ) -> Result<process::Ran> {
+    pub(crate) fn run_script(&self, script: &Script, is_sandboxed: bool) -> Result<process::Ran> {
         let (working, engine) = (self.working()?, &self.connection.engine);
         let (run, config) = (&working.run, self.config(self.roots()?)?);
         let mut variables = working.variables();
         let hidden = withhold_keys(&config, &run.session()?.model, &mut variables);
         variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        variables.extend(more);
+        variables.extend(script.variables.clone());
         let sandbox = match is_sandboxed {
             true => {
                 let (scratch, port) = (run.sessions.scratch_of(&run.id)?, engine.host()?.port);
@@ -97,14 +103,13 @@ impl Scope<'_> {
         };
         let guard = engine.program()?.to_owned();
         engine.environment.add_to_path(&mut variables, guard.parent());
-        let surroundings =
-            Surroundings { guard, folder: self.start()?.first_folder().to_owned(), variables };
+        let surroundings = Surroundings { guard, folder: script.folder.to_owned(), variables };
         let is_cancelled = || self.cancellation.check().is_err();
         let ran = run_shell(
-            script,
+            script.text,
             &surroundings,
             sandbox.as_ref(),
-            timeout,
+            script.timeout,
             &|| run.note_activity(),
             &is_cancelled,
         );

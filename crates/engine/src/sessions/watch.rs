@@ -53,6 +53,8 @@ struct State {
     is_writing: bool,
     /// How often another session has begun to write.
     others_writes: usize,
+    /// The snapshots that its steps have taken since a session outside its family last wrote.
+    undisturbed: Vec<String>,
     /// The lineages of those who may have written meanwhile.
     others: Vec<String>,
 }
@@ -99,14 +101,15 @@ impl Watch {
         }
         let (run, lineage, mut editors) = (&self.run, self.session.lineage(), Vec::new());
         for other in self.neighbours() {
-            let (theirs, State { is_writing, start, .. }) =
+            let (theirs, State { is_writing, start, has_begun, .. }) =
                 (other.session.lineage(), other.state());
             if is_writing {
                 self.note_writer(&theirs);
             }
             if lineage.starts_with(&theirs) {
                 locked(&self.state).around.extend(start.map(|(turn, _)| turn));
-            } else if !theirs.starts_with(&lineage)
+            } else if has_begun
+                && !theirs.starts_with(&lineage)
                 && !run.role.is_restricted()
                 && !other.run.role.is_restricted()
             {
@@ -164,6 +167,15 @@ impl Watch {
             self.note_writer(SOMEONE_ELSE);
         }
         outcome
+    }
+
+    pub(crate) fn note_snapshot(&self, tree: &str) {
+        locked(&self.state).undisturbed.push(tree.to_owned());
+    }
+
+    /// Whether it has been at work without a break since that snapshot, and no other session wrote.
+    pub(crate) fn is_undisturbed_since(&self, tree: &str) -> bool {
+        locked(&self.state).undisturbed.iter().any(|it| it == tree)
     }
 
     /// Gives the reason to fail the turn, if there is one.
@@ -261,6 +273,9 @@ impl Watch {
     fn note_writer(&self, lineage: &str) {
         let mut state = locked(&self.state);
         state.others_writes += 1;
+        if !lineage.starts_with(&self.session.lineage()) {
+            state.undisturbed.clear();
+        }
         if !state.others.iter().any(|it| it == lineage) {
             state.others.push(lineage.to_owned());
         }
@@ -290,7 +305,7 @@ impl Scope<'_> {
     }
 
     /// Of the session that is calling.
-    pub(super) fn own_watch(&self, run: &Run) -> Result<Option<Arc<Watch>>> {
+    pub(crate) fn own_watch(&self, run: &Run) -> Result<Option<Arc<Watch>>> {
         Ok(locked(&self.connection.engine.host()?.watches)
             .iter()
             .find(|it| it.run.id == run.id)

@@ -155,17 +155,35 @@ impl Catalogue {
         all.push(entry);
         outer.push(&entry.name);
         for step in entry.workflow()?.all_steps() {
-            let Body::Workflow { name, .. } = &step.body else { continue };
+            let Body::Workflow { name, arguments } = &step.body else { continue };
             let problem = |message: String| entry.blame(&Problem::at(step.line, message));
             if outer.contains(&name.as_str()) {
                 return Err(problem(format!("`{name}` would run itself")));
             }
-            let inner = self.entries.iter().find(|it| it.name == *name);
-            self.gather(
-                inner.ok_or_else(|| problem(format!("there is no workflow `{name}`")))?,
-                outer,
-                all,
-            )?;
+            let inner = self
+                .entries
+                .iter()
+                .find(|it| it.name == *name)
+                .ok_or_else(|| problem(format!("there is no workflow `{name}`")))?;
+            let known: Vec<&str> = inner
+                .workflow()?
+                .options
+                .iter()
+                .map(|it| it.name.as_str())
+                .chain(["task"])
+                .collect();
+            if let Some((key, _)) = arguments
+                .as_object()
+                .into_iter()
+                .flatten()
+                .find(|(key, _)| known.iter().all(|it| plain(it) != plain(key)))
+            {
+                return Err(problem(format!(
+                    "{name} has no option {}",
+                    suggestion(key, "options", &known)
+                )));
+            }
+            self.gather(inner, outer, all)?;
         }
         outer.pop();
         Ok(())

@@ -1,10 +1,6 @@
 //! Steps that run the project's checks, and tell a new failure from one that was there before.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-    sync::LazyLock,
-};
+use std::{collections::BTreeMap, path::Path, sync::LazyLock, time::Duration};
 
 use cairn_agents::{
     process::{Ending, Ran},
@@ -15,17 +11,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::stage::{Outcome, Stage, failure};
-use crate::{Error, Result, Scope, config::checks::Check};
+use crate::{Error, Result, Scope, config::checks::Check, operations::shell::Script};
 
 const START_TREE: &str = ":checks";
 const MAX_REPORTED_BYTES: usize = 12_000;
+const MAX_QUOTED_BYTES: usize = 400;
 const MAX_NEW_LINES: usize = 20;
 
 /// How a check failed, without what differs from run to run. It is stored.
 #[derive(Serialize, Deserialize)]
 struct Symptoms {
     ending: String,
-    lines: BTreeSet<String>,
+    /// How often each is there: a test may fail for one case before, and for five now.
+    lines: BTreeMap<String, usize>,
 }
 
 #[derive(Default)]
@@ -77,18 +75,50 @@ impl Stage<'_> {
                 }
                 other => other?,
             }
-            let ran = self.run_script(scope, &check.command, BTreeMap::new(), check.timeout())?;
-            let now =
-                (ran.ending != Ending::Exited(0)).then(|| Symptoms::of(&ran, roots.first_folder()));
-            match is_baseline {
-                true => self
-                    .journal
-                    .put(&key, &now)
-                    .map(|()| findings.note_baseline(name, now.is_some()))?,
-                false => findings.note(name, &check, &ran, now, before.flatten()),
+            let folder = roots
+                .first_folder()
+                .ancestors()
+                .nth(self.record.project_height)
+                .unwrap_or(roots.first_folder());
+            let ran = self.run_script(
+                scope,
+                &Script {
+                    text: &check.command,
+                    folder,
+                    timeout: Duration::from_secs(check.timeout()),
+                    variables: BTreeMap::new(),
+                },
+            )?;
+            let now = (ran.ending != Ending::Exited(0)).then(|| Symptoms::of(&ran, folder));
+            if !is_baseline {
+                findings.note(name, &check, &ran, now, before.flatten());
+                continue;
             }
+            let (what, output) = (
+                format!("the check {name}, `{}`,", check.command),
+                without_middle(ran.output.trim(), MAX_QUOTED_BYTES),
+            );
+            match ran.ending {
+                Ending::Exited(0) => {}
+                // Excused, it would let the whole run go unchecked.
+                Ending::Exited(126 | 127) => {
+                    return Ok(failure(format!(
+                        "{what} cannot be run in {}: {output}",
+                        folder.display()
+                    )));
+                }
+                ending => {
+                    self.run.warn(format!("{what} fails before any change; it {ending}: {output}"))
+                }
+            }
+            self.journal.put(&key, &now)?;
+            findings.note_baseline(name, now.is_some());
         }
-        Ok(findings.into_result(is_baseline))
+        let advice = match scope.config(roots)?.warnings() {
+            Some(untrusted) => untrusted.message,
+            None => "`cairn setup --checks` proposes some".to_owned(),
+        };
+        Ok(findings.into_result(is_baseline, &advice))
     }
 
     /// Since the run's first check, from the top of the repository.
@@ -110,15 +140,14 @@ impl Symptoms {
         });
         let ([failure, success], output) =
             (&*PATTERNS, ran.output.replace(&*folder.to_string_lossy(), ""));
-        let telling: BTreeSet<String> = output
-            .lines()
-            .filter(|it| failure.is_match(it) && !success.is_match(it))
-            .map(steady)
-            .collect();
-        Self {
-            ending: ran.ending.to_string(),
-            lines: if telling.is_empty() { output.lines().map(steady).collect() } else { telling },
+        let mut telling: Vec<&str> =
+            output.lines().filter(|it| failure.is_match(it) && !success.is_match(it)).collect();
+        if telling.is_empty() {
+            telling.extend(output.lines());
         }
+        let mut lines = BTreeMap::new();
+        telling.into_iter().for_each(|line| *lines.entry(steady(line)).or_default() += 1);
+        Self { ending: ran.ending.to_string(), lines }
     }
 }
 
@@ -146,7 +175,8 @@ impl Findings {
         let Some(now) = now else { return self.passed.push(name) };
         let mut account = format!("The check {name}, `{}`, {}", check.command, ran.ending);
         if let Some(before) = before {
-            let new: BTreeSet<&String> = now.lines.difference(&before.lines).collect();
+            let new: Vec<&String> =
+                now.lines.keys().filter(|it| now.lines.get(*it) > before.lines.get(*it)).collect();
             if new.is_empty() && now.ending == before.ending {
                 return self.failed_before.push(name);
             }
@@ -163,7 +193,7 @@ impl Findings {
         self.failed.push(name);
     }
 
-    fn into_result(self, is_baseline: bool) -> Value {
+    fn into_result(self, is_baseline: bool, advice: &str) -> Value {
         let Self { passed, failed, failed_before, untouched, accounts } = self;
         let old = if is_baseline {
             "Failing already"
@@ -182,8 +212,7 @@ impl Findings {
             .map(|(words, names)| format!("{words}: {}.", names.join(", ")))
             .collect();
         let text = match parts.is_empty() {
-            true => "No checks are set up, so none were run; `cairn setup --checks` proposes some."
-                .to_owned(),
+            true => format!("No checks are set up, so none were run; {advice}."),
             false => parts.join(" "),
         };
         let error = (!failed.is_empty()).then(|| format!("{text}\n\n{}", accounts.join("\n\n")));

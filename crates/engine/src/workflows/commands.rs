@@ -1,26 +1,22 @@
 //! Steps that run a command.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use cairn_agents::process::{Ending, Ran};
 use cairn_workflows::Command;
 use serde_json::{Value, json};
 
 use super::stage::{Outcome, Stage, failure};
-use crate::{Error, Result, Scope, hosting::locked, operations::shell::check_script};
+use crate::{
+    Error, Result, Scope,
+    hosting::locked,
+    operations::shell::{Script, check_script},
+};
 
 impl Stage<'_> {
     pub(super) fn command(&self, scope: &Scope, id: &str, command: &Command) -> Outcome<Value> {
         let Command { script, timeout, .. } = command;
-        let is_typed = self
-            .record
-            .inputs
-            .options
-            .values()
-            .any(|it| it.as_str().is_some_and(|it| it.trim() == script));
+        let is_typed = self.record.typed.contains(script);
         match check_script(script)
             .and_then(|()| self.approve(scope, script, !command.is_computed || is_typed))
         {
@@ -40,7 +36,15 @@ impl Stage<'_> {
             command.variables.iter().map(|(name, it)| (name.clone(), text(it))).collect(),
             Instant::now(),
         );
-        let Ran { output, ending } = self.run_script(scope, script, variables, *timeout)?;
+        let Ran { output, ending } = self.run_script(
+            scope,
+            &Script {
+                text: script,
+                folder: scope.roots()?.first_folder(),
+                timeout: Duration::from_secs(*timeout),
+                variables,
+            },
+        )?;
         let output = output.trim_end();
         Ok(json!({
             "ok": ending == Ending::Exited(0),
@@ -70,15 +74,9 @@ impl Stage<'_> {
             .map(drop)
     }
 
-    pub(super) fn run_script(
-        &self,
-        scope: &Scope,
-        script: &str,
-        variables: BTreeMap<String, String>,
-        timeout: u64,
-    ) -> Outcome<Ran> {
+    pub(super) fn run_script(&self, scope: &Scope, script: &Script) -> Outcome<Ran> {
         self.watch.begin();
-        let ran = scope.run_script(script, variables, Duration::from_secs(timeout), false)?;
+        let ran = scope.run_script(script, false)?;
         if ran.ending == Ending::Cancelled {
             self.check_cancellation()?;
         }

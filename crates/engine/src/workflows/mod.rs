@@ -10,6 +10,7 @@ mod merging;
 mod prompting;
 mod questions;
 pub(crate) mod replay;
+mod slash;
 mod stage;
 pub(crate) mod starting;
 mod validation;

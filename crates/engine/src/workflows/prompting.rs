@@ -49,7 +49,7 @@ impl Stage<'_> {
         };
         let before =
             if is_watched { self.journal.once(&format!("{id}:tree"), snapshot)? } else { None };
-        let done = match role {
+        let mut done = match role {
             None => self.prompt_own(scope, id, text, bounds.clone()),
             Some(role) => self.prompt_child(
                 scope,
@@ -59,6 +59,9 @@ impl Stage<'_> {
                 bounds.clone(),
             ),
         }?;
+        let session = done.result["session_id"].as_str().unwrap_or_default();
+        done.result["calls"] =
+            self.run.sessions.calls_in_step(session).map_err(Error::from)?.into();
         let stray = before.map(|it| self.stray_changes(scope, &it, bounds)).transpose()?.flatten();
         Ok(stray.map_or(done, |why| Done { result: failure(why), tokens: 0 }))
     }

@@ -3,19 +3,16 @@
 use std::{collections::BTreeMap, path::Path};
 
 use cairn_repo::{Access, redact};
-use cairn_sessions::{Input, Role, Session};
-use cairn_workflows::{Body, Inputs, OptionKind, Problem, Workflow};
+use cairn_sessions::{Input, Role};
+use cairn_workflows::{Inputs, OptionKind, Workflow};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::catalogue::{Catalogue, Entry, sources};
+use super::{catalogue::sources, validation::check_steps};
 use crate::{
     Error, Result, Scope,
     config::{Config, checks::Check, file},
 };
-
-/// Before a workflow's name, they start it from a message.
-const SLASH_PREFIXES: [&str; 3] = ["/cairn-", "/rp-", "/"];
 
 /// It is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
@@ -28,6 +25,10 @@ pub(crate) struct Record {
     pub(super) checks: BTreeMap<String, Check>,
     /// If anyone else started it, even trusted commands need an approval.
     pub(super) is_users: bool,
+    /// The options that were given, as opposed to their defaults.
+    pub(super) typed: Vec<String>,
+    /// How far above the run's folder the project's config is, where checks run.
+    pub(super) project_height: usize,
     pub(super) warnings: Vec<String>,
 }
 
@@ -49,6 +50,8 @@ pub(crate) struct Prepared {
     pub(crate) role: Role,
     pub(crate) needs_model: bool,
     pub(crate) record: Record,
+    /// Why it cannot start, though its steps can be shown.
+    pub(crate) obstacle: Option<Error>,
 }
 
 impl Scope<'_> {
@@ -67,7 +70,7 @@ impl Scope<'_> {
                 "{name} is disabled; `cairn workflows enable {name}` enables it"
             )));
         }
-        all.iter().try_for_each(|it| check_commands(it, config))?;
+        let obstacle = all.iter().find_map(|it| check_steps(it, config).err());
         let (task, options) = self.task_and_options(workflow, &assignment)?;
         let has_file = workflow
             .options
@@ -96,61 +99,34 @@ impl Scope<'_> {
             selection,
             interviews: wants_interview && has_model,
         };
+        let (project, home) = (
+            config.project.as_ref().filter(|it| it.trusted),
+            self.home_of(self.roots()?.first_folder())?,
+        );
         Ok(Prepared {
             role: Role::named(&workflow.role).unwrap_or_default(),
             needs_model: workflow.needs_model,
+            obstacle,
             record: Record {
                 sources: sources(&all),
                 inputs,
                 checks: config.file.checks.clone(),
                 is_users: self.is_user(),
+                typed: assignment
+                    .options
+                    .values()
+                    .filter_map(|it| Some(it.as_str()?.trim().to_owned()))
+                    .collect(),
+                project_height: project
+                    .and_then(|it| {
+                        home.ancestors()
+                            .position(|folder| Some(folder) == it.path.ancestors().nth(2))
+                    })
+                    .unwrap_or(0),
                 warnings,
             },
             name,
         })
-    }
-
-    /// The run that a message such as `/cairn-build TASK` asks for, if it does.
-    pub(crate) fn assignment_in(
-        &self,
-        config: &Config,
-        message: &str,
-    ) -> Result<Option<Assignment>> {
-        let message = message.trim();
-        if !message.starts_with('/') {
-            return Ok(None);
-        }
-        let (word, task) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
-        let name = self.catalogue(config)?.named_by(&word.to_lowercase())?;
-        Ok(name.map(|workflow| Assignment {
-            workflow,
-            task: task.to_owned(),
-            ..Assignment::default()
-        }))
-    }
-
-    /// For a session that is there already, and keeps its conversation.
-    pub(crate) fn run_within(
-        &self,
-        session: &Session,
-        config: &Config,
-        assignment: Assignment,
-    ) -> Result<Input> {
-        let prepared = self.prepare_run(config, assignment, !session.model.is_empty())?;
-        if prepared.role
-            > session.role.max(if session.role.is_restricted() {
-                Role::Explore
-            } else {
-                Role::Pair
-            })
-        {
-            return Err(Error::Refused(format!(
-                "{} does more than the role {} may",
-                prepared.name,
-                session.role.name()
-            )));
-        }
-        prepared.into_input()
     }
 
     /// A task that is the path of a document stands for the workflow's file.
@@ -217,48 +193,11 @@ impl Prepared {
 
     pub(crate) fn into_input(self) -> Result<Input> {
         let opening = format!("Workflow {}", self.title());
+        self.obstacle.map_or(Ok(()), Err)?;
         Ok(Input::Workflow {
             name: self.name,
             opening,
             record: serde_json::to_string(&self.record)?,
         })
     }
-}
-
-impl Catalogue {
-    /// Any other word with a slash may be a path.
-    fn named_by(&self, word: &str) -> Result<Option<String>> {
-        let names: Vec<&str> =
-            SLASH_PREFIXES.iter().filter_map(|it| word.strip_prefix(it)).collect();
-        match (
-            names.iter().find(|name| self.entries.iter().any(|it| it.name == **name)),
-            &names[..],
-        ) {
-            (Some(name), _) => Ok(Some((*name).to_owned())),
-            (None, [name, _]) if !name.contains(['/', '.']) => {
-                self.find(name).map(|it| Some(it.name.clone()))
-            }
-            _ => Ok(None),
-        }
-    }
-}
-
-fn check_commands(entry: &Entry, config: &Config) -> Result<()> {
-    let workflow = entry.workflow()?;
-    if let Some(step) = workflow.own_command().filter(|_| !entry.is_trusted) {
-        let why = "it runs a command, and came with the project; read it, then accept it with `cairn trust`";
-        return Err(entry.blame(&Problem::at(step.line, why)));
-    }
-    for step in workflow.all_steps() {
-        let Body::Check { names, .. } = &step.body else { continue };
-        if let Some(name) = names.iter().find(|it| !config.file.checks.contains_key(*it)) {
-            let trust =
-                config.warnings().map(|it| format!(" ({})", it.message)).unwrap_or_default();
-            let why = format!(
-                "the config has no check `{name}`{trust}; `cairn setup --checks` proposes some"
-            );
-            return Err(entry.blame(&Problem::at(step.line, why)));
-        }
-    }
-    Ok(())
 }

@@ -124,10 +124,19 @@ impl Reader<'_> {
         Ok(Command {
             script,
             is_computed,
-            variables: self.arguments(fields)?,
+            variables: self.variables(fields)?,
             timeout: fields.number("timeout", 1, MAX_TIMEOUT)?.unwrap_or(USUAL_TIMEOUT) as u64,
             is_repeatable: fields.flag("repeatable")?.unwrap_or(false),
         })
+    }
+
+    fn variables(&self, fields: &mut Fields) -> Result<Map<String, Value>, Problem> {
+        let Some(node) = fields.take("with") else { return Ok(Map::new()) };
+        self.templates_in(node)?;
+        node.entries("`with`")?
+            .iter()
+            .map(|(name, it)| Ok((name.clone(), it.text(name)?.into())))
+            .collect()
     }
 
     fn arguments(&self, fields: &mut Fields) -> Result<Map<String, Value>, Problem> {

@@ -2,12 +2,12 @@
 
 mod bodies;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use crate::{
-    Body, Problem, Step, Workflow,
+    AgentStep, Body, Problem, Step, Workflow,
     step::{OnFailure, Repetition, Requirement},
     templates::GIVEN,
     workflow::RESULT,
@@ -29,6 +29,8 @@ pub(crate) struct Reader<'a> {
     known: Vec<String>,
     /// In their plain form.
     ids: HashSet<String>,
+    /// Of the steps whose results have a declared shape.
+    fields: HashMap<String, Vec<String>>,
     depth: usize,
     /// The steps here run side by side or in another folder, which the run's own session cannot.
     is_apart: bool,
@@ -56,6 +58,7 @@ impl<'a> Reader<'a> {
             workflow,
             known: GIVEN.map(str::to_owned).into(),
             ids: HashSet::new(),
+            fields: HashMap::new(),
             depth: 0,
             is_apart: false,
         }
@@ -95,6 +98,11 @@ impl<'a> Reader<'a> {
         self.known.extend(step.file.as_ref().map(|_| "file".to_owned()));
         step.body = self.body(&step, &mut fields)?;
         self.known.push(variable(&step.id));
+        if let (Body::Agent(AgentStep { returns: Some(shape), .. }), None, false) =
+            (&step.body, &step.repetition, step.in_worktree)
+        {
+            self.fields.insert(variable(&step.id), shape.fields());
+        }
         step.requirements = self.requirements(&mut fields)?;
         if let Some(Repetition::Rounds { until, .. }) = &mut step.repetition {
             *until = self.expression(&mut fields, "until")?;
@@ -238,6 +246,12 @@ impl<'a> Reader<'a> {
                     name,
                     format!("no earlier step or input is called {}", unknown(name, &self.known)),
                 ),
+                [name, field, ..]
+                    if let Some(fields) =
+                        self.fields.get(name).filter(|all| all.iter().all(|it| it != field)) =>
+                {
+                    (field, format!("`{name}` returns no {}", unknown(field, fields)))
+                }
                 _ => continue,
             };
             return Err(Problem::at(line_of(name), problem));

@@ -12,7 +12,7 @@ fn a_file_as_people_save_it_reads_as_the_clean_one() {
         let shouted = text
             .replace("\nsteps:", "\nSteps:")
             .replace("  max_tool_calls:", "  Max-Tool-Calls:")
-            .replace("\n## result", "\n# Result ");
+            .replace("\n## scan\n", "\n# Scan \n");
         for variant in [format!("\u{feff}\n\n{text}\n\n"), text.replace('\n', "\r\n"), shouted] {
             assert_eq!(as_skill(&variant), as_skill(text));
         }
@@ -22,17 +22,28 @@ fn a_file_as_people_save_it_reads_as_the_clean_one() {
 #[test]
 fn only_a_steps_own_heading_outside_a_fence_starts_a_section() {
     let skill = as_skill(
-        "---\nsteps:\n  - { id: one, agent: self }\n  - { id: two, agent: self }\n---\n## one\n## Two\n```\n## two\n```\n## two\nLast",
+        "---\nsteps:\n  - { id: one, agent: self }\n  - { id: two, agent: self }\n---\n## one\n## Result\n````\n```\n## two\n````\n## two\nLast",
     );
     assert!(
-        skill.contains("## 1. one\n\n## Two\n```\n## two\n```\n\n## 2. two\n\nLast"),
+        skill.contains("## 1. one\n\n## Result\n````\n```\n## two\n````\n\n## 2. two\n\nLast"),
         "{skill}"
     );
 }
 
 #[test]
 fn each_mistake_is_reported_with_its_line() {
+    let deep = format!("## result\n{{{{ task{} }}}}", "|trim".repeat(10_000));
     let cases = [
+        ("", deep.as_str(), 7, "split this up"),
+        ("", "## result\nx\n{{ task | slugg }}", 8, "no filter `slugg`"),
+        ("", "## result\n## result", 7, "two sections"),
+        ("  - id: b\n    value: 1\n    if: task is matching('(')", "", 6, "bad pattern"),
+        (
+            "  - { id: b, agent: self, prompt: x, returns: { cause: text } }",
+            "## result\n{{ b.cuase }}",
+            7,
+            "did you mean `cause`?",
+        ),
         (
             "  - id: b\n    agent: self\n    prompt: x\n    max_tol_calls: 3",
             "",
@@ -79,6 +90,8 @@ fn each_mistake_is_reported_with_its_line() {
     }
     for (text, words) in [
         ("", "neither steps nor a prompt"),
+        ("<!-- mine -->\n---\nsteps:\n---\nx", "first thing"),
+        ("---\n  steps: []\n---\nx", "must have a step"),
         ("---\nsteps:\n  - id: a", "no closing"),
         ("---\nsteps:\n---\nx", "is empty"),
     ] {

@@ -3,6 +3,7 @@
 
 pub(crate) mod managing;
 pub(crate) mod starting;
+pub(crate) mod succession;
 pub(crate) mod undoing;
 
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! New sessions: from a task, as a fork, or to take over from another.
+//! New sessions, and where they work.
 
 use std::path::PathBuf;
 
@@ -8,10 +8,8 @@ use cairn_sessions::{Bounds, Input, Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Call, Error, Operation, Result, Scope, StartWorkflow,
-    engine::random_id,
-    sessions::{connection_to, handoff},
-    worktrees::NewWorktree,
+    Authority, Call, Error, Operation, Result, Scope, StartWorkflow, engine::random_id,
+    sessions::connection_to, worktrees::NewWorktree,
 };
 
 const MAX_NAME_BYTES: usize = 60;
@@ -46,23 +44,6 @@ pub(crate) struct Opening {
     pub(crate) selection: Option<Selection>,
     pub(crate) max_cost: Option<f64>,
     pub(crate) needs_model: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct ForkSession {
-    pub id: String,
-    /// The last event that the fork is to have.
-    pub at: Option<i64>,
-    pub in_worktree: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct HandOff {
-    pub id: String,
-    pub message: Option<String>,
-    pub role: Option<Role>,
-    /// Otherwise the same as before.
-    pub model: Option<String>,
 }
 
 impl Operation for StartSession {
@@ -109,7 +90,7 @@ impl Opening {
 }
 
 impl StartSession {
-    fn start_in(
+    pub(super) fn start_in(
         mut self,
         scope: &Scope,
         folder: PathBuf,
@@ -194,81 +175,8 @@ impl StartSession {
     }
 }
 
-impl Operation for ForkSession {
-    const NAME: &'static str = "sessions fork";
-    const DESCRIPTION: &'static str =
-        "Copies a session's conversation and selection into a new one.";
-    const AUTHORITY: Authority = Authority::User;
-    type Reply = Report;
-
-    fn run(self, scope: &Scope) -> Result<Report> {
-        let (sessions, source) = (scope.sessions()?, scope.reach_session(&self.id)?);
-        if let Some(at) = self.at.filter(|at| {
-            !sessions
-                .events(&source.id, at - 1, 1)
-                .is_ok_and(|it| it.iter().any(|it| it.event_id == *at))
-        }) {
-            return Err(Error::Refused(format!(
-                "session {} has no event {at}; `cairn sessions show --json` gives their ids",
-                source.id
-            )));
-        }
-        let Session { role, model, models, effort, home, folder, worktree, .. } = source.clone();
-        // What the user allowed one session is not allowed to another.
-        let mut fork = Session {
-            id: random_id(4)?,
-            starter: scope.starter()?,
-            name: format!("{} (fork)", source.name.trim_end_matches(" (fork)")),
-            token_cap: scope.config_of(&source)?.file.limits.session_tokens,
-            role,
-            model,
-            models,
-            effort,
-            home,
-            folder,
-            worktree,
-            ..Session::default()
-        };
-        scope.place_session(
-            &mut fork,
-            if self.in_worktree { Place::NewWorktree(NewWorktree::default()) } else { Place::Here },
-        )?;
-        copy_selection(scope, &source, &fork)?;
-        Ok(sessions.report(&sessions.fork(&source.id, self.at, fork)?.id)?)
-    }
-}
-
-impl Operation for HandOff {
-    const NAME: &'static str = "sessions handoff";
-    const DESCRIPTION: &'static str = "Starts a session that takes over from another.";
-    const AUTHORITY: Authority = Authority::User;
-    type Reply = Report;
-
-    fn run(self, scope: &Scope) -> Result<Report> {
-        let source = scope.reach_session(&self.id)?;
-        if scope.sessions()?.run_of(&source.id).is_some() {
-            return Err(cairn_sessions::Error::Busy(source.id).into());
-        }
-        let message = self.message.unwrap_or("Carry on with what is left to do.".to_owned());
-        let start = StartSession {
-            task: format!("{}\n{message}", handoff(scope, &source)?),
-            role: self.role.unwrap_or(source.role),
-            model: self.model.or(self.role.is_none().then(|| source.model.clone())),
-            name: Some(source.name.clone()),
-            ..StartSession::default()
-        };
-        Roots::open(&[&source.folder])
-            .map_err(|cause| Error::FolderGone { session: source.id.clone(), cause })?;
-        start.start_in(
-            scope,
-            source.folder.clone(),
-            in_context_of(scope, &source, |it| it.selection())?,
-        )
-    }
-}
-
 impl Scope<'_> {
-    fn place_session(
+    pub(super) fn place_session(
         &self,
         session: &mut Session,
         place: Place,
@@ -302,7 +210,7 @@ pub(super) fn copy_selection(scope: &Scope, from: &Session, to: &Session) -> Res
 }
 
 /// `None` if its folder is gone.
-fn in_context_of<T>(
+pub(super) fn in_context_of<T>(
     scope: &Scope,
     session: &Session,
     work: impl FnOnce(&Scope) -> Result<T>,

@@ -114,7 +114,8 @@ impl Operation for Fingerprint {
         let (roots, mut hash, mut missing) = (scope.roots()?, Sha256::new(), Vec::new());
         for typed in &self.paths {
             // A file that git ignores counts too, if it is named.
-            let named = roots.native(&roots.resolve(Path::new(typed))?);
+            let named =
+                roots.resolve(Path::new(typed)).map(|it| roots.native(&it)).unwrap_or_default();
             let listed = || {
                 roots
                     .locator()

@@ -112,9 +112,10 @@ impl Operation for AddWorkflow {
         let catalogue = scope.catalogue(&config)?;
         let (own_name, text) = match self.source {
             WorkflowSource::Starter => (String::new(), STARTER.to_owned()),
-            WorkflowSource::Clone(name) => {
-                catalogue.find(&name).map(|it| (it.name.clone(), it.text.clone()))?
-            }
+            WorkflowSource::Clone(name) => catalogue
+                .find(&name)
+                .and_then(trusted)
+                .map(|it| (it.name.clone(), it.text.clone()))?,
             WorkflowSource::File(path) => {
                 let entry = Entry::of_file(&roots.first_folder().join(&path), Origin::User);
                 entry.workflow()?;
@@ -128,8 +129,10 @@ impl Operation for AddWorkflow {
             }
         };
         let name = self.name.map_or(own_name, |it| command_name(it.trim_end_matches(".md")));
-        if name.is_empty() {
-            return Err(Error::bad_call("a workflow's name needs a letter or a digit"));
+        if matches!(name.as_str(), "" | "readme" | "help") {
+            return Err(Error::bad_call(
+                "a workflow's name needs a letter or a digit, and cannot be readme or help",
+            ));
         }
         let (folder, origin) = match self.in_project {
             true => (scope.project_place(&roots, FOLDER)?, Origin::Project),
@@ -189,6 +192,7 @@ impl Operation for RenderSkill {
     fn run(self, scope: &Scope) -> Result<String> {
         let catalogue = scope.catalogue(&scope.config_here()?)?;
         let entry = catalogue.find(&self.name)?;
+        catalogue.with_nested(entry)?.into_iter().try_for_each(|it| trusted(it).map(drop))?;
         let by_hand = |name: &str| step_operation(name).map(|it| it.description);
         Ok(entry.workflow()?.skill(&catalogue.library(entry)?, self.door, &self.task, &by_hand))
     }
@@ -219,4 +223,15 @@ impl WorkflowInfo {
             text: entry.text.clone(),
         }
     }
+}
+
+/// A copy or a skill would be followed without any question of trust.
+fn trusted(entry: &Entry) -> Result<&Entry> {
+    let refusal = || {
+        Error::Refused(format!(
+            "{} came with the project; accept it first, with `cairn trust`",
+            entry.name
+        ))
+    };
+    entry.is_trusted.then_some(entry).ok_or_else(refusal)
 }

@@ -43,6 +43,8 @@ pub struct Forecast {
     /// In dollars, if the model has a price.
     pub cost: Option<[f64; 2]>,
     pub checks: Vec<String>,
+    /// Why it could not start now.
+    pub obstacle: Option<String>,
 }
 
 impl Operation for StartWorkflow {
@@ -118,6 +120,7 @@ impl Operation for DryRun {
         let cost = price(estimate.tokens[0]).zip(price(estimate.tokens[1])).map(Into::into);
         Ok(Forecast {
             workflow: prepared.name,
+            obstacle: prepared.obstacle.map(|it| it.to_string()),
             model,
             estimate,
             cost,

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use cairn_agents::without_middle;
 use cairn_repo::{Access, Checkout, FileChange, Reason, Roots};
+use cairn_sessions::{Answer, Event, Question, Request};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -11,7 +12,7 @@ use serde_json::json;
 use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     journal::{Changed, Plan},
-    notes::{counted, some_of},
+    notes::some_of,
     operation::{Audience, Tool},
     sessions::{Listed, kept_name},
 };
@@ -49,6 +50,7 @@ impl Operation for Snapshot {
 
     fn run(self, scope: &Scope) -> Result<Listed> {
         let tree = kept_snapshot(scope, &scope.checkout(scope.roots()?)?)?;
+        scope.own_watch(&scope.working()?.run)?.inspect(|it| it.note_snapshot(&tree));
         Ok(Listed { text: String::new(), json: json!({ "tree": tree }) })
     }
 }
@@ -91,8 +93,27 @@ impl Operation for TakeBack {
     type Reply = Changed;
 
     fn run(self, scope: &Scope) -> Result<Changed> {
-        let (checkout, turn) =
-            (scope.checkout(scope.roots()?)?, scope.connection.engine.turn_to_edit()?);
+        let checkout = scope.checkout(scope.roots()?)?;
+        let kept = self.spared(scope, &self.plan(&checkout)?.1)?;
+        let turn = scope.connection.engine.turn_to_edit()?;
+        let (tree, mut changes) = self.plan(&checkout)?;
+        changes.retain(|it| !kept.contains(&it.path.to_string()));
+        let paths: Vec<_> = changes.iter().map(|it| &it.path).collect();
+        let reply = Changed::saying(format!("Took back the changes to {}", some_of(&paths)));
+        let plan =
+            Plan { steps: checkout.plan_restoring(&tree, &changes)?, reply, ..Plan::default() };
+        let changed = scope.commit(&turn, &Roots::open(&[checkout.folder()])?, plan, None)?;
+        if let Some(id) = changed.change_id {
+            let text = format!("{}; `cairn undo {id}` brings them back", changed.summary);
+            scope.working()?.run.record(Event::Notice { text });
+        }
+        Ok(changed)
+    }
+}
+
+impl TakeBack {
+    /// The tree to go to, and the way there from the files as they are now.
+    fn plan(&self, checkout: &Checkout) -> Result<(String, Vec<FileChange>)> {
         let now = checkout.snapshot()?.tree;
         let merged = checkout.merge(checked_tree(&self.to)?, &now, checked_tree(&self.from)?)?;
         if !merged.conflicts.is_empty() {
@@ -101,17 +122,31 @@ impl Operation for TakeBack {
                 some_of(&merged.conflicts)
             )));
         }
-        let changes = checkout.changes(&now, &merged.tree)?;
-        let reply = Changed::saying(format!(
-            "Took back a step's changes to {}",
-            counted(changes.len(), "file")
-        ));
-        let plan = Plan {
-            steps: checkout.plan_restoring(&merged.tree, &changes)?,
-            reply,
-            ..Plan::default()
+        Ok((merged.tree.clone(), checkout.changes(&now, &merged.tree)?))
+    }
+
+    /// Where some of the changes may be someone else's, the user says which files to leave.
+    fn spared(&self, scope: &Scope, changes: &[FileChange]) -> Result<Vec<String>> {
+        let watch = scope.own_watch(&scope.working()?.run)?;
+        if changes.is_empty() || watch.is_some_and(|it| it.is_undisturbed_since(&self.from)) {
+            return Ok(Vec::new());
+        }
+        let paths: Vec<String> = changes.iter().map(|it| it.path.to_string()).collect();
+        let question = Question {
+            id: "undo".to_owned(),
+            question: "A step is to be undone, but the run was halted or another session wrote meanwhile, so some of these changes may not be its own. Which should be taken back?".to_owned(),
+            options: ["all", "none"].map(str::to_owned).into_iter().chain(paths.clone()).collect(),
+            allows_multiple: true,
+            secret: false,
         };
-        scope.commit(&turn, &Roots::open(&[checkout.folder()])?, plan, None)
+        let answer =
+            match scope.ask(Self::NAME, &Request::Questions { questions: vec![question] })? {
+                Answer::Answers(answers) => answers.into_values().collect(),
+                _ => String::new(),
+            };
+        let chosen: Vec<&str> = answer.split([';', ',']).map(str::trim).collect();
+        let is_all = chosen.iter().any(|it| ["all", "yes"].contains(&it.to_lowercase().as_str()));
+        Ok(paths.into_iter().filter(|it| !is_all && !chosen.contains(&it.as_str())).collect())
     }
 }
 

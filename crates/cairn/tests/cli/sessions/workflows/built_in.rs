@@ -225,7 +225,7 @@ fn optimize_stops_at_its_target_or_when_returns_diminish_and_asks_once_before_me
         rig.ends(0, &["optimize", "cost of money", "--measure", "cat cost.py", "--target", "1"]);
     assert_has(
         &text(&report["text"]),
-        &["from 100 to 99.", "gained under 2%, and the target is not met"],
+        &["from 100 to 99.", "undone or gained under 2%, and the target is not met"],
     );
 }
 
@@ -253,7 +253,20 @@ fn review_settles_its_scope_clarifies_a_finding_and_writes_nothing() {
         &text(&rig.ends(0, &["sessions", "respond", &id, "2"])["text"]),
         &["Review of `HEAD^!`"],
     );
-    rig.ends(0, &["review", "HEAD~1..HEAD"]);
+    rig.git(&["branch", "develop", "HEAD~1"]);
+    rig.write("cart.py", "dirty\n");
+    for (task, scope) in [
+        ("races in HEAD~1..HEAD, please", "HEAD~1..HEAD"),
+        ("against develop", "develop"),
+        ("the last 1 commits", "HEAD~1..HEAD"),
+        ("commit HEAD", "HEAD^!"),
+    ] {
+        assert_has(
+            &text(&rig.ends(0, &["review", task])["text"]),
+            &[&format!("Review of `{scope}`")],
+        );
+    }
+    rig.ends(3, &["review", "against nowhere"]);
     assert!(
         rig.prompts_with("Review this change").iter().all(|it| it.contains("+    return x - 1"))
     );

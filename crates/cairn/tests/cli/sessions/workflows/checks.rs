@@ -26,6 +26,14 @@ fn a_failure_from_before_the_run_is_reported_apart_and_does_not_hide_a_new_one()
         report["text"],
         "Checks passed: lint. Still failing as before this run, so proving nothing: test."
     );
+    assert_has(&report["warnings"].to_string(), &["fails before any change", "test_case1"]);
+    rig.ends(
+        1,
+        &[
+            "change",
+            &create("failures", "FAILED test_case1 at line 7\nFAILED test_case1 at line 8\n"),
+        ],
+    );
     let report = rig.ends(
         1,
         &["change", &create("failures", "FAILED test_case1 at line 7\nFAILED test_case2\n")],
@@ -90,8 +98,11 @@ fn setup_proposes_checks_from_the_projects_files_and_writes_them_only_when_told_
     rig.refuses(&["setup", "--checks"], &["--checks --yes"]);
     assert!(!rig.path(".cairn").exists());
     run(&rig, &["setup", "--checks", "--yes"]);
-    assert_eq!(rig.text_of(".cairn/config.toml"), "[checks]\ntest = \"uv run pytest\"\n");
-    assert_eq!(json(&rig, &["build", "--dry-run"])["checks"], json!(["test"]));
+    assert!(rig.text_of(".cairn/config.toml").starts_with("[checks]\ntest = \"uv run pytest\"\n"));
+    assert_eq!(
+        json(&rig, &["build", "--dry-run"])["checks"],
+        json!(["api-lint", "api-test", "test", "web-test"])
+    );
 }
 
 #[test]
@@ -116,4 +127,49 @@ fn a_projects_command_needs_trust_and_a_task_reaches_it_only_as_text() {
 
     rig.write(".cairn/workflows/keep.md", file.replace("kept", "other"));
     rig.refuses(&["keep", "x"], &["cairn trust"]);
+}
+
+#[test]
+fn checks_run_beside_the_projects_config_and_one_that_cannot_be_run_is_not_excused() {
+    let rig = Rig::new();
+    rig.add_workflow("change", CHANGE);
+    rig.write(".cairn/config.toml", "checks.test = 'test -e money.py && test ! -e lib/bad'\n");
+    run(&rig, &["trust", "--yes"]);
+    assert_has(
+        &text(&rig.ends(1, &["-C", "lib", "change", &create("bad", "x")])["reason"]),
+        &["Checks failed: test."],
+    );
+    rig.write(".cairn/config.toml", "checks.test = 'no-such-tool'\n");
+    run(&rig, &["trust", "--yes"]);
+    assert_has(
+        &text(&rig.ends(1, &["change", &create("new", "x")])["reason"]),
+        &["`no-such-tool`, cannot be run"],
+    );
+    assert!(!rig.path("new").exists());
+}
+
+#[test]
+fn an_untrusted_workflow_has_no_way_round_to_a_command() {
+    let rig = Rig::new();
+    for step in
+        ["workflow: optimize", "check: all", "call: apply_edits, with: { path: a, rewrite: b }"]
+    {
+        rig.write(".cairn/workflows/sly.md", format!("---\nsteps: [{{ id: a, {step} }}]\n---"));
+        rig.refuses(&["sly", "x", "--yes"], &["sly.md:2:", "cairn trust"]);
+    }
+    assert_has(
+        &run(&rig, &["sly", "--dry-run"]).stdout,
+        &["calls apply_edits", "It cannot start yet"],
+    );
+    rig.refuses(&["workflows", "clone", "sly", "mine"], &["cairn trust"]);
+    rig.refuses(&["workflows", "show", "sly", "--skill"], &["cairn trust"]);
+
+    // Only a command that the user has typed needs no approval.
+    let steps = "steps: [{ id: a, run: '{{ options.c }}', with: { V: 1.10, Z: 007 } }]";
+    rig.add_workflow(
+        "given",
+        &format!("---\noptions: {{ c: {{ default: touch x }} }}\n{steps}\n---"),
+    );
+    rig.ends(3, &["given", "x"]);
+    assert_eq!(rig.ends(0, &["agent", "/given --c \"echo $V $Z\" x"])["text"], "1.10 007");
 }

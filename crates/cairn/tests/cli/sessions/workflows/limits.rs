@@ -90,7 +90,7 @@ fn a_skipped_artifact_or_a_lost_point_gets_one_repair_and_then_fails_the_run() {
     );
 
     let coverage = say(
-        json!({ "coverage": [{ "id": "L1", "quote": "# Tax Round twice." }, { "id": "L2", "quote": "Old carts keep their totals." }] }),
+        json!({ "coverage": [{ "id": "L1", "quote": "金额只在最后取整。" }, { "id": "L2", "quote": "Old carts keep their totals." }] }),
     );
     let (rig, arguments) = plays::deep_plan()
         .but(vec![
@@ -218,4 +218,38 @@ fn a_providers_usage_limit_pauses_any_kind_of_step_and_another_model_can_take_ov
             "{step}"
         );
     }
+}
+
+#[test]
+fn a_round_is_not_undone_over_what_the_user_did_while_the_run_was_halted() {
+    let wait = shell("echo $$ > ~/pid; [ -e ~/go ] || sleep 600");
+    let (rig, arguments) = plays::optimize(&[cost("120") + &wait, String::new()]).stage();
+    let id = id_of(&rig.ends(0, &[&arguments[..], &["--detach"]].concat()));
+    rig.await_pid("pid");
+    rig.ends(0, &["sessions", "stop", &id]);
+    rig.write("mine.py", "mine\n");
+    let waiting = rig.ends(3, &["sessions", "resume", &id, "--yes"]);
+    assert_eq!(
+        waiting["interactions"][0]["questions"][0]["options"],
+        json!(["all", "none", "cost.py", "mine.py"])
+    );
+    let outcome = rig.attempt(&["sessions", "respond", &id, "3"]);
+    assert_has(&outcome.stderr, &["Took back the changes to cost.py; `cairn undo "]);
+    assert_eq!([rig.text_of("cost.py"), rig.text_of("mine.py")], ["100\n", "mine\n"]);
+}
+
+#[test]
+fn a_benchmark_must_be_sealed_and_a_build_must_build_something() {
+    let unsealed = say(
+        json!({ "metric": "m", "command": "cat cost.py", "better": "lower", "benchmark_files": ["scripts/b.py"] }),
+    );
+    let (rig, arguments) =
+        plays::optimize(&[]).but(vec![cue("Set up the measurement", unsealed)]).stage();
+    assert_has(&text(&rig.ends(1, &arguments)["reason"]), &["do not exist: scripts/b.py"]);
+    let (rig, arguments) =
+        plays::build().but(vec![cue("Implement the plan now", "@say I cannot.")]).stage();
+    assert_has(
+        &text(&rig.ends(1, &arguments)["reason"]),
+        &["no file was changed. The agent said: I cannot."],
+    );
 }

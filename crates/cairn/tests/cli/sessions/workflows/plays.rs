@@ -56,7 +56,10 @@ pub(super) fn build() -> Play {
             call("manage_selection", json!({ "op": "add", "paths": ["lib/notes.txt"] }))
                 + "@say Look at money.py.",
         ),
-        cue("Judge whether you could && SECOND PLAN", say(json!({ "gap": "Is two in pence?" }))),
+        cue(
+            "Judge whether you could && SECOND PLAN",
+            say(json!({ "gap": "Is two in pence?", "missing": "N/A" })),
+        ),
         cue("Judge whether you could", say(json!({ "missing": "cart.py" }))),
         cue("<user_instructions>\nIs two in pence?", "@say Yes, pence."),
         cue("A first attempt missed code", "@say SECOND PLAN: change money.py:2"),
@@ -97,15 +100,19 @@ pub(super) fn deep_plan() -> Play {
     let ledger = json!([{ "id": "L1", "point": "rounding" }, { "id": "L2", "point": "old carts" }]);
     let coverage = json!([{ "id": "L1", "quote": "Round once,   at the end." }, { "id": "L2", "quote": "Old carts keep their totals." }]);
     let cues = vec![
-        cue("Find what lies outside", say(json!({ "consulted": [] }))),
+        cue(
+            "Find what lies outside",
+            say(json!({ "consulted": ["https://example.com/never-fetched"] })),
+        ),
         cue(
             "A plan is being made",
-            format!("@say SEAM at money.py:1 {}", json!({ "consulted": ["money.py"] })),
+            call("read_file", json!({ "path": "money.py" }))
+                + &format!("@say SEAM at money.py:1 {}", json!({ "consulted": ["money.py"] })),
         ),
         cue("Write a plan", "@say BUILDER PLAN"),
         cue(
             "which has its headings",
-            write("# Tax\n\nRound twice.\n")
+            write("# Tax\n\nRound twice, 金额只在最后取整。\n")
                 + &say(json!({ "ledger": ledger, "questions": [{ "question": "Which rate?" }] })),
         ),
         cue(
