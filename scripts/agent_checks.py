@@ -18,7 +18,7 @@ from pathlib import Path
 import offline_agents
 from puppet import cairn, call, serving, wait_until
 from sandbox import CAIRN, Sandbox, in_folder, run_checks
-from terminal_checks import talk_in_a_terminal
+from terminal_checks import talk_in_a_terminal, triage_in_a_terminal
 from workflow_checks import BUILD_CUES, build, skills_are_found
 
 
@@ -161,10 +161,8 @@ def main() -> int:
             named(check, agent) for agent in agents for check in (drive, steer_and_explore, build)
         ]
         try:
-            return run_checks(
-                project,
-                [*checks, skills_are_found, ask_with_only_claude, lapsed_login, talk_in_a_terminal],
-            )
+            others = [skills_are_found, ask_with_only_claude, lapsed_login]
+            return run_checks(project, [*checks, *others, talk_in_a_terminal, triage_in_a_terminal])
         finally:
             project.run(CAIRN, "serve", "--stop")
 

@@ -86,3 +86,29 @@ def talk_in_a_terminal(project: Sandbox) -> str:
         wait_until("the command has ended", lambda: terminal.process.poll() == 0)
     assert cairn(project, "sessions", "show", session)["status"] == "running"
     return "approvals in place and from elsewhere, a paste, a secret, streaming, Ctrl-C, Ctrl-D"
+
+
+def triage_in_a_terminal(project: Sandbox) -> str:
+    for name in "ABCDEF":
+        cairn(project, "todos", "add", f"Fault {name}", "--description", "See money.py:2.")
+    with in_terminal(project, "triage") as terminal:
+        terminal.expect("Fault A")
+        terminal.expect("return x + 1")
+        terminal.expect("[q]uit> ")
+        terminal.type("maybe\n", "[q]uit> ")
+        terminal.type("Y\n", "Fault B")
+        terminal.type("n\n", "Fault C")
+        terminal.type("c\n", "Priority")
+        terminal.type("p1\n", "Description")
+        terminal.type("Only on Sundays.\n", "Fault D")
+        terminal.type("r\n", "Why?")
+        terminal.type("it is meant\n", "Fault E")
+        terminal.type("q\n", "2 ready, 3 pending")
+    todos = [f"{it['status']} {it['priority']}" for it in cairn(project, "todos")["todos"]]
+    assert todos == ["ready p2", "pending p2", "ready p1", "pending p2", "pending p2"], todos
+    assert "Only on Sundays." in cairn(project, "todos", "show", "3")["content"]
+    assert cairn(project, "todos", "--rejected")["rejected"][0]["reason"] == "it is meant"
+    with in_terminal(project, "triage") as terminal:
+        terminal.expect("[q]uit> ")
+        terminal.type("a\n", "5 ready, 0 pending")
+    return "yes, next, custom, reject, quit and all, each with the code shown"

@@ -39,6 +39,8 @@ const SESSION: [string, Arguments, RegExp][] = [
   ["apply_edits", { path: "money.py", search: "(x):\n", replace: "(x:\n" }, /syntax error/],
   ["file_actions", { action: "move", path: "cart.py", new_path: "src/cart.py" }, /Moved/],
   ["git", { op: "diff", artifacts: true }, /\+def round_up\(x:/],
+  ["todos", {}, /There are no todos/],
+  ["lessons", { op: "search", query: "rounding" }, /no lesson/i],
   ["oracle_utils", { op: "models" }, /The Oracle has no model/],
   ["prompt", { op: "set", text: "Is this right?" }, /Prompt: \d+ tokens/],
   ["workspace_context", { include: ["files", "prompt"] }, /src\/cart\.py.*<git_diff>.*right\?/s],

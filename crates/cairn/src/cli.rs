@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use cairn_engine::{
-    Call, Caller, Connection, Effort, Engine, Environment, Hosted, Operation, Reach,
+    Call, Caller, Connection, Effort, Engine, Environment, Hosted, Noted, Operation, Reach,
 };
 use cairn_repo::{Cancellation, Progress, Roots};
 use cairn_web::Client;
@@ -47,6 +47,7 @@ impl Cli {
             models: models.clone(),
             effort: global.effort,
             approves_commands: global.yes,
+            ci_base: None,
             variables: environment::variables(),
         };
         let engine = Engine::new(environment::data_folder(), environment::cache_folder(), settings)
@@ -139,6 +140,12 @@ impl Cli {
     /// `reply` is what `--json` prints in place of `text`.
     pub(crate) fn print(&self, text: &str, reply: &impl Serialize) -> anyhow::Result<()> {
         Ok(if self.json { terminal::print_json(reply) } else { terminal::print(text) }?)
+    }
+
+    pub(crate) fn print_noted(&self, reply: &Noted) -> anyhow::Result<()> {
+        self.print(&reply.text, reply)?;
+        self.report.omissions(&[], &reply.warnings());
+        Ok(())
     }
 
     /// Runs `work` under a progress bar that is gone before this returns.

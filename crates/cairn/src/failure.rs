@@ -21,6 +21,14 @@ pub(crate) struct Usage(pub(crate) String);
 #[error("{0}")]
 pub(crate) struct Waiting(pub(crate) String);
 
+/// A run has come to its end and given its result, and counts as failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{why}")]
+pub(crate) struct Shortfall {
+    pub(crate) status: u8,
+    pub(crate) why: String,
+}
+
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     // Whoever reads our output has all that they want, as with `| head`.
     if error
@@ -32,6 +40,10 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     if error.is::<Waiting>() || matches!(error.downcast_ref(), Some(EngineError::NeedsUser(_))) {
         terminal::tell(&error.to_string());
         return ExitCode::from(WAITING);
+    }
+    if let Some(Shortfall { status, why }) = error.downcast_ref() {
+        terminal::tell(&format!("error: {why}"));
+        return ExitCode::from(*status);
     }
     let hint = match repo_error(error) {
         Some(RepoError::Cancelled) => return ExitCode::from(INTERRUPTED),

@@ -31,9 +31,13 @@ pub use error::{Error, Result};
 pub use fit::{Context, ContextRequest, RankedDefinition, RankedFile};
 pub use map::{Expand, Map, MapRequest, MappedFile};
 pub use pack::PackRequest;
-pub use package::{Format, MAX_TASK_BYTES, Mode, Package, PackedFile, Preset};
-pub use rank::Strength;
+pub use package::{
+    Advice, Advisor, Format, MAX_TASK_BYTES, Mode, Package, PackedFile, Preset, Topic,
+    lessons_within,
+};
+pub use rank::{Strength, is_note};
 pub use selection::{Rendering, Sections, SelectedDiff, Selection, Slice, Slices, View};
+pub use terms::keywords;
 pub use tokens::{TOKENIZER, count_tokens, lines_within, preload_vocabulary};
 pub use tree::{Tree, TreeRequest};
 pub use workspace::Workspace;

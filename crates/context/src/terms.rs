@@ -52,6 +52,17 @@ impl Term {
     }
 }
 
+/// Hashes of the terms that say something, each once and in ascending order.
+pub fn keywords(text: &str) -> Vec<u32> {
+    let mut hashes = Vec::new();
+    for word in words(text).filter(|it| !crate::rank::is_stopword(it)) {
+        each_term(word, |term, _| hashes.push(term.0 as u32));
+    }
+    hashes.sort_unstable();
+    hashes.dedup();
+    hashes
+}
+
 /// The identifiers and words of `text`, in order.
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
     let mut at = 0;

@@ -2,19 +2,25 @@ use std::{io, path::Path};
 
 use cairn_repo::{Listing, Progress, Roots, Warning};
 
-use crate::{Error, Result, cache::Cache, index::Index, sources::Sources};
+use crate::{Advisor, Error, Result, cache::Cache, index::Index, sources::Sources};
 
 /// Roots, the cache that goes with them, and someone to tell about progress.
 pub struct Workspace<'p> {
     pub(crate) roots: Roots,
     pub(crate) cache: Cache,
     pub(crate) progress: &'p dyn Progress,
+    pub(crate) advisor: Option<&'p dyn Advisor>,
 }
 
 impl<'p> Workspace<'p> {
     /// `caches` is the folder that holds the caches of all roots. It is made when first needed.
     pub fn new(roots: Roots, caches: &Path, progress: &'p dyn Progress) -> Self {
-        Self { cache: Cache::for_roots(caches, &roots), roots, progress }
+        Self { cache: Cache::for_roots(caches, &roots), roots, progress, advisor: None }
+    }
+
+    /// Its packages then have lessons.
+    pub fn with_advisor(self, advisor: &'p dyn Advisor) -> Self {
+        Self { advisor: Some(advisor), ..self }
     }
 
     /// For a new copy of `original`, so that only the files that differ are indexed. If that

@@ -94,8 +94,22 @@ fn conform_value(
             items.into_iter().enumerate().map(item).collect()
         }
         ("array", single) => conform_value(what, Value::Array(vec![single]), schema, at),
+        // A step hands on another's result as it is.
+        ("", value) if !at.is_empty() => Ok(without_nulls(value)),
         (_, Value::Object(fields)) => conform_object(what, fields, schema, at).map(Value::Object),
         (_, other) => Err(wrong(&other, "an object")),
+    }
+}
+
+fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Array(all) => all.into_iter().map(without_nulls).collect(),
+        Value::Object(all) => all
+            .into_iter()
+            .filter(|it| !it.1.is_null())
+            .map(|(key, it)| (key, without_nulls(it)))
+            .collect(),
+        other => other,
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
     time::Instant,
 };
 
-use cairn_context::{PackedFile, Workspace};
+use cairn_context::{Advisor, PackedFile, Workspace};
 use cairn_repo::{Cancellation, Progress, Roots};
 use cairn_store::Store;
 use serde_json::Value;
@@ -172,6 +172,15 @@ impl<'a> Scope<'a> {
         roots: &Roots,
         work: impl FnOnce(&Workspace) -> cairn_context::Result<T>,
     ) -> Result<T> {
+        self.in_advised_workspace(roots, &self.advisor(roots)?, work)
+    }
+
+    pub(crate) fn in_advised_workspace<T>(
+        &self,
+        roots: &Roots,
+        advisor: &dyn Advisor,
+        work: impl FnOnce(&Workspace) -> cairn_context::Result<T>,
+    ) -> Result<T> {
         let temporary;
         let caches = match &self.connection.engine.cache_folder {
             Some(folder) => folder.as_path(),
@@ -181,7 +190,7 @@ impl<'a> Scope<'a> {
                 temporary.path()
             }
         };
-        Ok(work(&Workspace::new(roots.clone(), caches, self.progress))?)
+        Ok(work(&Workspace::new(roots.clone(), caches, self.progress).with_advisor(advisor))?)
     }
 }
 

@@ -130,6 +130,15 @@ impl From<cairn_sessions::Error> for Error {
     }
 }
 
+impl From<cairn_knowledge::Error> for Error {
+    fn from(error: cairn_knowledge::Error) -> Self {
+        match error {
+            cairn_knowledge::Error::Repo(error) => Self::Repo(error),
+            cairn_knowledge::Error::Refused(why) => Self::Refused(why),
+        }
+    }
+}
+
 impl From<EditError> for Error {
     fn from(error: EditError) -> Self {
         Self::Repo(error.into())

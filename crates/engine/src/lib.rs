@@ -19,6 +19,7 @@ mod error;
 mod export;
 mod hosting;
 mod journal;
+mod knowledge;
 mod list;
 mod notes;
 mod operation;
@@ -46,11 +47,13 @@ pub use engine::{Engine, random_id};
 pub use error::{Error, Result};
 pub use hosting::{Host, Relay, SESSION_VARIABLE, Visitor};
 pub use list::{Answer, Listed, OPERATIONS, ToolDetails, find_tool};
+pub use notes::Noted;
 pub use operation::{Effect, Hosted, Operation};
 pub use operations::{
     ask::{Ask, BuildContext, DeleteChat, ShowChat},
     commands::{PackSelection, ReadLines, SearchFiles},
     doctor::{Doctor, Health},
+    lessons::{LessonOp, ManageLessons},
     manage_worktree::RemoveWorktree,
     sessions::{
         FindSessions, FollowSession, ShowSession, StopSession, TellSession, Telling,
@@ -62,6 +65,7 @@ pub use operations::{
     setup::{Findings, SaveChoice, Survey},
     setup_agents::InstallAdapter,
     setup_checks::{Proposal, ProposeChecks, SaveChecks},
+    todos::{ManageTodos, TodoOp},
     tokens::{IssueToken, ListTokens, RevokeToken},
     trust::{FindProjectFiles, SetTrust},
     undo::{ListChanges, Undo},

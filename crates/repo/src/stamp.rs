@@ -21,14 +21,17 @@ const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 
 impl Roots {
     pub fn stamp(&self, path: &RepoPath) -> io::Result<Stamp> {
-        let metadata = fs::symlink_metadata(self.native(path))?;
-        let (inode, changed) = platform::change_marks(&metadata);
-        let modified = metadata.modified().map_or(0, nanoseconds);
-        Ok(Stamp { size: metadata.len(), modified, changed, inode })
+        fs::symlink_metadata(self.native(path)).map(|it| Stamp::of(&it))
     }
 }
 
 impl Stamp {
+    pub fn of(metadata: &fs::Metadata) -> Self {
+        let (inode, changed) = platform::change_marks(metadata);
+        let modified = metadata.modified().map_or(0, nanoseconds);
+        Self { size: metadata.len(), modified, changed, inode }
+    }
+
     /// Whether any write after `moment` is sure to alter the stamp. A file written within one
     /// tick of the file system's clock could be written again and keep its stamp.
     pub fn is_settled_at(&self, moment: SystemTime) -> bool {

@@ -86,7 +86,10 @@ impl Sessions {
             (Some(_), Input::Workflow { .. }) => return Err(Error::Busy(session.id)),
             (Some(_), _) => {}
             (None, Input::Resume)
-                if session.status == Status::Completed && !session.has_run(RunState::SetAside) =>
+                if session.status == Status::Completed && !session.has_run(RunState::SetAside)
+                    || session.status == Status::Failed
+                        && session.has_run(RunState::Finished)
+                        && self.ends_with_run(id)? =>
             {
                 return Err(Error::NothingToResume { id: session.id, status: session.status });
             }

@@ -9,6 +9,7 @@ use cairn_models::Effort;
 use cairn_repo::Cancellation;
 use cairn_store::{Among, Transaction};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
     Error, Event, Interaction, Logged, Request, Result, Role, Session, Sessions, Status,
@@ -46,6 +47,9 @@ pub struct Report {
     /// The files that that run has written, the last written last.
     #[serde(default)]
     pub artifacts: Vec<String>,
+    /// What that run gives to scripts, once it has finished.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub output: Value,
     /// For a run, with those of the sessions below it.
     pub tokens: usize,
     pub cost: Option<f64>,
@@ -63,6 +67,14 @@ pub struct Update {
 }
 
 impl Report {
+    /// The exit status, if its run has come to its end and counts as failed. Its text is a result then.
+    pub fn shortfall(&self) -> Option<u8> {
+        let is_so = self.status == Status::Failed
+            && self.output["failure"].as_str() == self.reason.as_deref();
+        let chosen = self.output["exit_status"].as_u64().and_then(|it| u8::try_from(it).ok());
+        (is_so && self.reason.is_some()).then(|| chosen.unwrap_or(1).max(1))
+    }
+
     /// It changes when what the session waits for does.
     pub fn standing(&self) -> String {
         self.interactions
@@ -211,6 +223,7 @@ impl Sessions {
             folder: session.folder,
             worktree: session.worktree,
             workflow: session.workflow.as_ref().map(|it| it.name.clone()),
+            output: session.workflow.as_ref().map(|it| it.output.clone()).unwrap_or_default(),
             artifacts: session.workflow.map(|it| it.artifacts).unwrap_or_default(),
             tokens,
             cost,

@@ -133,11 +133,14 @@ impl Run {
         self.write(false, |it| Session::change(it, &self.id, change).map(drop));
     }
 
-    pub fn finish_workflow(&self) {
+    pub fn finish_workflow(&self, output: serde_json::Value) {
+        let finish = |session: &mut Session| {
+            session.move_run(RunState::Open, RunState::Finished);
+            session.workflow.iter_mut().for_each(|it| it.output = output.clone());
+        };
         self.write(false, |it| {
             it.release_claims(&self.id)?;
-            Session::change(it, &self.id, |it| it.move_run(RunState::Open, RunState::Finished))
-                .map(drop)
+            Session::change(it, &self.id, finish).map(drop)
         });
     }
 

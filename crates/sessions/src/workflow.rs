@@ -4,6 +4,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{Event, Result, Sessions, Status, event::brief};
 
@@ -21,6 +22,16 @@ pub struct WorkflowRun {
     pub state: RunState,
     /// From the session's folder, the last written last.
     pub artifacts: Vec<String>,
+    /// What it gives to scripts, once it has finished.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub output: Value,
+}
+
+impl WorkflowRun {
+    /// Why it counts as failed, though it ran to its end.
+    pub fn failure(&self) -> Option<&str> {
+        self.output["failure"].as_str().filter(|it| !it.is_empty())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

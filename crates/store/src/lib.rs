@@ -8,6 +8,7 @@ mod columns;
 mod contexts;
 mod events;
 mod journal;
+mod lessons;
 mod platform;
 mod results;
 mod runs;
@@ -41,6 +42,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../migrations/002-chats.sql")),
     M::up(include_str!("../migrations/003-sessions.sql")),
     M::up(include_str!("../migrations/004-runs.sql")),
+    M::up(include_str!("../migrations/005-lessons.sql")),
 ];
 const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.

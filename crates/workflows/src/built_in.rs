@@ -1,7 +1,7 @@
 //! The workflows that come with Cairn.
 
 /// Their names and files, in the order in which they are listed.
-pub const BUILT_IN: [(&str, &str); 8] = [
+pub const BUILT_IN: [(&str, &str); 12] = [
     ("orchestrate", include_str!("../built-in/orchestrate.md")),
     ("deep-plan", include_str!("../built-in/deep-plan.md")),
     ("optimize", include_str!("../built-in/optimize.md")),
@@ -10,6 +10,10 @@ pub const BUILT_IN: [(&str, &str); 8] = [
     ("refactor", include_str!("../built-in/refactor.md")),
     ("investigate", include_str!("../built-in/investigate.md")),
     ("export", include_str!("../built-in/export.md")),
+    ("work", include_str!("../built-in/work.md")),
+    ("plan", include_str!("../built-in/plan.md")),
+    ("codify", include_str!("../built-in/codify.md")),
+    ("generate", include_str!("../built-in/generate.md")),
 ];
 
 /// What a new workflow's file starts as.

@@ -100,9 +100,11 @@ impl Step {
             Body::Agent(agent) if agent.who.contains('{') => "a fresh agent".to_owned(),
             Body::Agent(agent) => format!("a fresh {} agent", agent.who),
             Body::Ask { .. } => "asks you".to_owned(),
-            Body::Check { is_baseline: true, .. } => "notes which checks fail already".to_owned(),
-            Body::Check { names, .. } if names.is_empty() => "runs the checks".to_owned(),
-            Body::Check { names, .. } => format!("runs the check {}", names.join(", ")),
+            Body::Check(checking) if checking.is_baseline => {
+                "notes which checks fail already".to_owned()
+            }
+            Body::Check(checking) if checking.names.is_empty() => "runs the checks".to_owned(),
+            Body::Check(checking) => format!("runs the check {}", checking.names.join(", ")),
             Body::Run(command) if command.is_computed => {
                 "runs a command that you approve".to_owned()
             }
@@ -138,6 +140,10 @@ impl Step {
             Repetition::Items { is_parallel: true, .. } => "for each item, in parallel".to_owned(),
             Repetition::Items { .. } => "for each item in turn".to_owned(),
         });
+        let worktree = self.worktree.as_deref().map(|condition| match condition {
+            "true" => "in a new worktree".to_owned(),
+            _ => format!("in a new worktree if {condition}"),
+        });
         let failure = match &self.on_failure {
             OnFailure::Stop | OnFailure::GoBack { at_most: 0, .. } => None,
             OnFailure::Continue => Some("the run goes on if it fails".to_owned()),
@@ -146,9 +152,14 @@ impl Step {
                 Some(format!("on failure back to {to} up to {at_most} times"))
             }
         };
-        [repetition, self.in_worktree.then(|| "in a new worktree".to_owned()), failure]
-            .into_iter()
-            .flatten()
-            .collect()
+        [
+            repetition,
+            worktree,
+            self.rechecks.then(|| "merged one at a time, if the checks pass again".to_owned()),
+            failure,
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 }

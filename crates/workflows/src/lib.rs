@@ -27,9 +27,9 @@ pub use estimate::{Estimate, PlannedStep};
 pub use filters::slug;
 pub use inputs::{Inputs, OptionKind, WorkflowOption};
 pub use request::{
-    Action, Bounds, Command, Done, Performer, Progress, Prompt, Request, State, Stop,
+    Action, Bounds, Checking, Command, Done, Performer, Progress, Prompt, Request, State, Stop,
 };
-pub use runner::run;
+pub use runner::{Conclusion, run};
 pub use skill::Door;
 pub use step::{AgentStep, Body, Step};
 pub use workflow::{Library, MAX_FILE_BYTES, Problem, Workflow};

@@ -39,10 +39,7 @@ pub enum Action {
     Ask {
         questions: Value,
     },
-    Check {
-        names: Vec<String>,
-        is_baseline: bool,
-    },
+    Check(Checking),
     Run(Command),
     /// Gives a `path` that is this run's own, or free.
     ReserveFile {
@@ -64,6 +61,16 @@ pub enum Action {
     /// Into the request's place. Gives `merged`, or the files that are `unresolved` in `worktree`.
     Merge {
         worktree: String,
+    },
+    /// Merges the request's place into `worktree`. Gives that place's `tree`, or what is `unresolved`.
+    CatchUp {
+        worktree: String,
+    },
+    /// As `Merge`, with a commit if the place is a worktree. It `is_behind` unless that is still `tree`.
+    Land {
+        worktree: String,
+        tree: String,
+        message: String,
     },
     CloseWorktree {
         worktree: String,
@@ -89,6 +96,15 @@ pub struct Bounds {
     pub writes: Option<Vec<String>>,
     /// Tools that it may not call.
     pub without: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Checking {
+    /// With none, all that there are.
+    pub names: Vec<String>,
+    pub is_baseline: bool,
+    /// All run, whatever their paths, and a failure counts even if it was there before the run.
+    pub is_strict: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Body, Library, Step, Workflow,
+    Body, Checking, Library, Step, Workflow,
     step::{OWN_SESSION, Repetition},
     workflow::{ARGUMENTS, RESULT},
 };
@@ -86,7 +86,7 @@ impl Writer<'_> {
             if !manner.is_empty() {
                 self.say(format!("How: {}.", manner.join("; ")));
             }
-            if step.in_worktree {
+            if step.worktree.is_some() {
                 self.say(include_str!("../prompts/skill_worktree.md").to_owned());
             }
             match &step.repetition {
@@ -137,14 +137,17 @@ impl Writer<'_> {
                 readable(question),
                 readable(&choices.join("; "))
             ),
-            Body::Check { is_baseline: true, .. } => {
+            Body::Check(Checking { is_strict: true, .. }) => {
+                "Run the project's checks. This fails on any failure.".to_owned()
+            }
+            Body::Check(Checking { is_baseline: true, .. }) => {
                 "Run the project's checks, and note which fail already.".to_owned()
             }
-            Body::Check { names, .. } if names.is_empty() => {
+            Body::Check(Checking { names, .. }) if names.is_empty() => {
                 "Run the project's checks. This fails on any failure that was not there before."
                     .to_owned()
             }
-            Body::Check { names, .. } => format!(
+            Body::Check(Checking { names, .. }) => format!(
                 "Run the project's check {}. This fails on any failure that was not there before.",
                 names.join(", ")
             ),

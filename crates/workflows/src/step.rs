@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Bounds, Command, shape::Shape};
+use crate::{Bounds, Checking, Command, shape::Shape};
 
 /// In place of a role: the run's own session.
 pub(crate) const OWN_SESSION: &str = "self";
@@ -16,7 +16,10 @@ pub struct Step {
     pub(crate) title: Option<String>,
     pub(crate) condition: Option<String>,
     pub(crate) repetition: Option<Repetition>,
-    pub(crate) in_worktree: bool,
+    /// The condition on which it works in a worktree.
+    pub(crate) worktree: Option<String>,
+    /// Its work is merged only if the checks pass on the merged files.
+    pub(crate) rechecks: bool,
     /// Where its artifact is wanted.
     pub(crate) file: Option<String>,
     pub(crate) requirements: Vec<Requirement>,
@@ -33,11 +36,7 @@ pub enum Body {
         question: String,
         choices: Vec<String>,
     },
-    /// With no names, all that there are.
-    Check {
-        names: Vec<String>,
-        is_baseline: bool,
-    },
+    Check(Checking),
     /// Its script is a template only if it is computed.
     Run(Command),
     Workflow {
@@ -65,7 +64,7 @@ pub struct AgentStep {
 
 pub(crate) enum Repetition {
     Rounds { at_most: usize, until: Option<String> },
-    Items { list: String, is_parallel: bool },
+    Items { list: String, is_parallel: bool, workers: Option<String> },
 }
 
 pub(crate) struct Requirement {
@@ -86,7 +85,8 @@ pub(crate) enum OnFailure {
 
 impl Step {
     pub(crate) fn new(id: &str, body: Body) -> Self {
-        let (title, condition, repetition, in_worktree, file, requirements) = Default::default();
+        let (title, condition, repetition, worktree, rechecks, file, requirements) =
+            Default::default();
         let (id, on_failure) = (id.to_owned(), OnFailure::Stop);
         Self {
             id,
@@ -95,7 +95,8 @@ impl Step {
             title,
             condition,
             repetition,
-            in_worktree,
+            worktree,
+            rechecks,
             file,
             requirements,
             on_failure,

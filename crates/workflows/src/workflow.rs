@@ -31,6 +31,8 @@ pub struct Workflow {
     pub needs_task: bool,
     /// Without it, only steps that are under a condition prompt an agent.
     pub needs_model: bool,
+    /// It is about the whole project, wherever in it it is started.
+    pub is_from_top: bool,
     pub options: Vec<WorkflowOption>,
     pub steps: Vec<Step>,
     /// The whole prompt of a file that has no steps.
@@ -74,6 +76,7 @@ impl Workflow {
             role: ROLES[0].to_owned(),
             needs_task: true,
             needs_model: true,
+            is_from_top: false,
             options: Vec::new(),
             steps: Vec::new(),
             plain: None,
@@ -126,6 +129,7 @@ impl Workflow {
         }
         self.needs_task = fields.flag("needs_task")?.unwrap_or(true);
         self.needs_model = fields.flag("needs_model")?.unwrap_or(true);
+        self.is_from_top = fields.flag("from_top")?.unwrap_or(false);
         self.options =
             fields.take("options").map(WorkflowOption::read_all).transpose()?.unwrap_or_default();
         let empty =

@@ -14,7 +14,11 @@ use cairn_engine::{Call, Connection, FollowSession, Hosted, StopSession};
 use cairn_repo::{Cancellation, NoProgress};
 use cairn_sessions::{Report, Request, Status, Update};
 
-use crate::{cli::Cli, failure::Waiting, interrupts, terminal};
+use crate::{
+    cli::Cli,
+    failure::{Shortfall, Waiting},
+    interrupts, terminal,
+};
 use dialogue::{Dialogue, Next, typed_messages};
 use view::View;
 
@@ -197,10 +201,13 @@ impl Attendance<'_> {
         let (id, reason) = (&report.session_id, report.reason.clone().unwrap_or_default());
         let resume = format!("`cairn sessions resume {id}` goes on");
         match report.status {
+            _ if let Some(status) = report.shortfall() => {
+                return Err(Shortfall { status, why: reason }.into());
+            }
             Status::Running => {
                 cli.report.say(&format!("It goes on. Follow it with: cairn sessions follow {id}"))
             }
-            Status::Completed if report.model.is_empty() => {}
+            Status::Completed if report.model.is_empty() || !report.output.is_null() => {}
             Status::Completed => {
                 cli.report.say(&format!("Go on with: cairn sessions send {id} MESSAGE"))
             }

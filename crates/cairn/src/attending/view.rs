@@ -94,7 +94,7 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn finish(&mut self, report: &Report) -> anyhow::Result<()> {
-        let is_result = report.status == Status::Completed;
+        let is_result = report.status == Status::Completed || report.shortfall().is_some();
         if is_result {
             self.held.clear();
         }

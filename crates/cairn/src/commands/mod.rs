@@ -9,6 +9,7 @@ mod doctor;
 mod import;
 mod install;
 mod install_skills;
+mod lessons;
 mod map;
 mod mcp;
 mod pack;
@@ -20,8 +21,10 @@ mod serve;
 mod sessions;
 mod setup;
 mod setup_checks;
+mod todos;
 mod token;
 mod tree;
+mod triage;
 mod trust;
 mod undo;
 mod workflows;
@@ -47,6 +50,12 @@ pub(crate) enum Command {
     Run(run::Arguments),
     /// List, check, clone and write workflows
     Workflows(workflows::Arguments),
+    /// Decide on each finding that is pending
+    Triage(triage::Arguments),
+    /// List and filter the todos
+    Todos(todos::Arguments),
+    /// List, search, edit and forget what this project has learnt
+    Lessons(lessons::Arguments),
     /// Bring another model's answer back, as a plan or as a message to a session
     Import(import::Arguments),
     /// List, follow, answer, steer, stop and resume agents' sessions
@@ -77,7 +86,7 @@ pub(crate) enum Command {
     Setup(setup::Arguments),
     /// Check the config, the keys and the servers, and say how to mend them
     Doctor(doctor::Arguments),
-    /// Accept this project's own config and workflows
+    /// Accept this project's own config, workflows and reviewers
     Trust(trust::Arguments),
     /// Run the background engine in this terminal, or stop it
     Serve(serve::Arguments),
@@ -95,6 +104,9 @@ impl Command {
             Self::Run(arguments) => run::run(cli, arguments.words(), true),
             Self::Workflow(words) => run::run(cli, &words, false),
             Self::Workflows(arguments) => workflows::run(&cli, arguments),
+            Self::Triage(arguments) => triage::run(&cli, arguments),
+            Self::Todos(arguments) => todos::run(&cli, arguments),
+            Self::Lessons(arguments) => lessons::run(&cli, arguments),
             Self::Import(arguments) => import::run(&cli, arguments),
             Self::Sessions(arguments) => sessions::run(&cli, arguments),
             Self::Worktrees(arguments) => worktrees::run(&cli, arguments),
@@ -125,6 +137,9 @@ impl Command {
             }
             Self::Workflow(words) => run::directory_in(words),
             Self::Workflows(workflows::Arguments { at, .. })
+            | Self::Triage(triage::Arguments { at, .. })
+            | Self::Todos(todos::Arguments { at, .. })
+            | Self::Lessons(lessons::Arguments { at, .. })
             | Self::Import(import::Arguments { at, .. })
             | Self::Context(context::Arguments { at, .. })
             | Self::Ask(ask::Arguments { at, .. })

@@ -105,7 +105,16 @@ pub(super) fn run(cli: Cli, words: &[OsString], is_after_run: bool) -> anyhow::R
         };
         line.get_matches()
     };
-    let Some(workflow) = known.iter().find(|it| it.name == typed.to_lowercase()) else {
+    let reviewer = all
+        .iter()
+        .flat_map(|it| &it.reviewers)
+        .find(|it| **it == typed.to_lowercase() && known.iter().all(|own| own.name != **it));
+    let name = match typed.to_lowercase().as_str() {
+        _ if reviewer.is_some() => "review".to_owned(),
+        "generate-agent" => "generate".to_owned(),
+        name => name.to_owned(),
+    };
+    let Some(workflow) = known.iter().find(|it| it.name == name) else {
         // A broken config hides the workflows, but a mistyped command is still that.
         if all.is_err()
             && (is_after_run || cairn_workflows::BUILT_IN.iter().any(|it| it.0 == typed))
@@ -116,7 +125,11 @@ pub(super) fn run(cli: Cli, words: &[OsString], is_after_run: bool) -> anyhow::R
         bail!("there is no workflow {typed}");
     };
     workflow.error.clone().map_or(Ok(()), |error| Err(anyhow::Error::msg(error)))?;
-    let top = parse(vec![command_for(workflow).name(typed.into_owned())]);
+    let as_reviewer = |flag: Arg| match reviewer.filter(|_| flag.get_long() == Some("agent")) {
+        Some(name) => flag.default_value(name.clone()),
+        None => flag,
+    };
+    let top = parse(vec![command_for(workflow).mut_args(as_reviewer).name(typed.into_owned())]);
     let mut matches = &top;
     while let Some((_, inner)) = matches.subcommand() {
         matches = inner;
@@ -136,7 +149,16 @@ pub(super) fn is_command(name: &str) -> bool {
 }
 
 fn command_for(workflow: &WorkflowInfo) -> Command {
-    let command = Flags::augment_args(Command::new("")).about(workflow.description.clone());
+    let mut command = Flags::augment_args(Command::new("")).about(workflow.description.clone());
+    // A workflow that has one of these itself knows better what it should mean.
+    for (id, other) in [("dry_run", "estimate"), ("worktree", "run-worktree")] {
+        if workflow.options.iter().any(|it| it.name == id) {
+            command = command.mut_arg(id, |it| it.long(other).hide(id == "worktree"));
+        }
+    }
+    if let Some(help) = task_help(&workflow.name) {
+        command = command.mut_arg("task", |it| it.value_name(help.0).help(help.1));
+    }
     let globals = Global::augment_args(Command::new(""));
     let taken: Vec<String> = command
         .get_arguments()
@@ -172,6 +194,22 @@ fn command_for(workflow: &WorkflowInfo) -> Command {
         }
     };
     command.args(workflow.options.iter().map(flag))
+}
+
+/// Where the words are no task.
+fn task_help(workflow: &str) -> Option<(&'static str, &'static str)> {
+    Some(match workflow {
+        "review" => (
+            "TARGET",
+            "uncommitted (the default), staged, a branch, a commit, a range, a path, or a pull request's number or URL; or a sentence on what to look at",
+        ),
+        "work" => (
+            "PATTERN",
+            "Ids, p1 to p3, a plan's path, or words to search for [default: all that are ready]",
+        ),
+        "codify" => ("TEXT", "What was learnt; - reads it from stdin"),
+        _ => return None,
+    })
 }
 
 fn id_of(option: &WorkflowOption) -> String {

@@ -17,7 +17,10 @@ pub(crate) struct Arguments {
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let (files, is_trusted) = (cli.run(FindProjectFiles)?, !arguments.revoke);
-    ensure!(!files.is_empty(), "this project has no .cairn/config.toml and no .cairn/workflows/");
+    ensure!(
+        !files.is_empty(),
+        "this project has no config.toml, workflows/ or reviewers/ in .cairn/"
+    );
     if is_trusted && files.iter().any(|it| !it.trusted) && !cli.is_confirmed {
         for file in files.iter().filter(|it| !it.trusted) {
             terminal::tell(&format!("{} says:\n\n{}\n", file.path.display(), file.text.trim_end()));

@@ -145,6 +145,7 @@ fn list(cli: &Cli) -> anyhow::Result<()> {
             + "\n"
     };
     cli.print(&all.workflows.iter().map(line).collect::<String>(), &all)?;
+    cli.report.say(&format!("Reviewers: {}", all.reviewers.join(", ")));
     all.warnings.iter().for_each(|warning| cli.report.say(&format!("warning: {warning}")));
     Ok(())
 }

@@ -19,7 +19,7 @@ fn the_tool_list_is_small_and_says_which_tools_write() {
     let shop = shop();
     let all = tools(&mut Client::connect(cairn(&shop, &["mcp"])));
     let tokens = cairn_context::count_tokens(&json!(all).to_string());
-    assert!(all.len() == 19 && tokens < 7000, "{tokens} tokens");
+    assert!(all.len() == 21 && tokens < 7000, "{tokens} tokens");
     let having = |hint: &str| {
         all.iter()
             .filter(|it| it["annotations"][hint] == true)
@@ -44,7 +44,7 @@ fn the_tool_list_is_small_and_says_which_tools_write() {
     );
 
     let mut reader = Client::connect(cairn(&shop, &["mcp", "--read-only"]));
-    assert_eq!(tools(&mut reader).len(), 16);
+    assert_eq!(tools(&mut reader).len(), 18);
     let refusal =
         outcome(&reader.ask(tool_call("apply_edits", json!({ "path": "cart.py", "rewrite": "" }))));
     assert!(refusal.unwrap_err().contains("may not write files"));
@@ -85,7 +85,7 @@ fn a_client_may_ask_what_the_server_is_before_it_greets_it() {
         "io.modelcontextprotocol/clientCapabilities": {},
     });
     assert!(client.ask(request("server/discover", json!({ "_meta": meta })))["result"].is_object());
-    assert_eq!(tools(&mut client.greet(json!({}))).len(), 19);
+    assert_eq!(tools(&mut client.greet(json!({}))).len(), 21);
 }
 
 #[cfg(unix)]

@@ -14,7 +14,7 @@ use crate::{
     Error, Format, Mode, Package, Preset, Result, Strength, Workspace,
     graph::Graph,
     neighbours::{self, User},
-    package::{Block, Brief, Changes, Entry, Parts},
+    package::{Block, Brief, Changes, Entry, Lessons, Parts},
     rank::{self, Ranking, Role, Task},
     sources::Sources,
     tokens, tree,
@@ -125,7 +125,9 @@ impl Workspace<'_> {
                 brief: &brief,
                 diff: &diff,
             };
-            let mut context = fitter.fit()?;
+            let mut context = fitter.fit(|entries, room| {
+                self.lessons(format, &request.task, (entries, &changes.diff), Some(budget), room)
+            })?;
             context.package.skipped.extend(
                 [&left_out_of_diff, &listing.skipped, &sources.index.skipped]
                     .into_iter()
@@ -140,21 +142,29 @@ impl Workspace<'_> {
 }
 
 impl Fitter<'_> {
-    fn fit(&self) -> Result<Context> {
+    /// `advise` gives the lessons for that code, within that room.
+    fn fit(&self, advise: impl Fn(&[Entry], usize) -> Lessons) -> Result<Context> {
         let budget = self.request.budget;
-        let mut room = budget - self.brief.block.tokens - self.diff.tokens;
-        if self.ranking.strength != Strength::Strong {
-            room = room.min(MAX_WEAK_TOKENS);
+        let left = budget - self.brief.block.tokens - self.diff.tokens;
+        let is_strong = self.ranking.strength == Strength::Strong;
+        let mut room = if is_strong { left } else { left.min(MAX_WEAK_TOKENS) };
+        let within = |room: usize| self.entries_within(room.saturating_sub(FRAME_TOKENS));
+        let mut entries = within(room);
+        let lessons = advise(&entries, left);
+        if room > left - lessons.block.tokens {
+            room = left - lessons.block.tokens;
+            entries = within(room);
         }
         // Costs are close guesses until the text exists, so the room shrinks until the count fits.
         let mut cut = 0;
         let mut package = loop {
-            let package = self.package_within(room);
+            let package = self.package_of(&entries, &lessons, room);
             if package.tokens <= budget {
                 break package;
             }
             cut = (package.tokens - budget).max(2 * cut);
             room = room.saturating_sub(cut);
+            entries = within(room);
         };
         let index = self.sources.index;
         let is_shown = |path: &RepoPath| {
@@ -162,7 +172,7 @@ impl Fitter<'_> {
         };
         let missed =
             self.offers.files().map(|file| index.path(file.id)).filter(|path| !is_shown(path));
-        if self.ranking.strength == Strength::Strong {
+        if is_strong {
             package.skipped = missed
                 .map(|path| {
                     Skipped::because(path, Reason::OverBudget, "matches the task; raise the budget")
@@ -193,12 +203,11 @@ impl Fitter<'_> {
         })
     }
 
-    /// With no room, it holds only the brief and the diff, which are known to fit.
-    fn package_within(&self, room: usize) -> Package {
+    /// With no room, it holds only the brief, the diff and the lessons, which are known to fit.
+    fn package_of(&self, entries: &[Entry], lessons: &Lessons, room: usize) -> Package {
         let format = self.request.format;
-        let entries = self.entries_within(room.saturating_sub(FRAME_TOKENS));
         let tree =
-            tree::around(&entries, self.listing, TREE.of(room).max(MIN_TREE_TOKENS).min(room));
+            tree::around(entries, self.listing, TREE.of(room).max(MIN_TREE_TOKENS).min(room));
         let note = match self.ranking.strength {
             _ if room == 0 => "",
             Strength::Strong => "",
@@ -207,7 +216,7 @@ impl Fitter<'_> {
             }
             Strength::None => "no file here matches the task, so no code is shown.",
         };
-        Parts { format, note, tree: &tree, entries: &entries, diff: self.diff, brief: self.brief }
+        Parts { format, note, tree: &tree, entries, diff: self.diff, lessons, brief: self.brief }
             .assemble(Some(self.request.budget))
     }
 

@@ -70,15 +70,31 @@ impl Workspace<'_> {
 
         let limit = budget.unwrap_or(usize::MAX);
         let (diff, left_out_of_diff) = changes.fit(format, limit - brief.block.tokens);
-        let room = limit - brief.block.tokens - diff.tokens;
+        let mut room = limit - brief.block.tokens - diff.tokens;
+        let fill =
+            |room: usize| Filling::new(self, request, &wanted, room.saturating_sub(FRAME_TOKENS));
+        let mut filling = fill(room)?;
+        let lessons =
+            self.lessons(format, &request.prompt, (&filling.entries, &changes.diff), budget, room);
+        if budget.is_some() && lessons.block.tokens > 0 {
+            room -= lessons.block.tokens;
+            filling = fill(room)?;
+        }
         let assemble = |filling: &Filling, note: &str| {
             let entries = &filling.entries;
             let tree = Folder::of(entries.iter().map(|entry| (&entry.file.path, "")))
                 .render(Detail::EVERYTHING);
-            Parts { format, note, tree: &tree, entries, diff: &diff, brief: &brief }
-                .assemble(budget)
+            Parts {
+                format,
+                note,
+                tree: &tree,
+                entries,
+                diff: &diff,
+                lessons: &lessons,
+                brief: &brief,
+            }
+            .assemble(budget)
         };
-        let mut filling = Filling::new(self, request, &wanted, room.saturating_sub(FRAME_TOKENS))?;
         // The frame was a cautious guess, which must not cost a file if everything fits after all.
         if filling.was_short_of_tokens && filling.tokens_asked <= room {
             let everything = Filling::new(self, request, &wanted, usize::MAX)?;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use cairn_repo::{Diff, Reason, Roots, Skipped, Warning};
 
 use super::{Block, Format, Preset};
-use crate::{Result, count_tokens, rank::Role};
+use crate::{Result, count_tokens, is_note};
 
 /// The diff that goes with a package, if one does.
 pub(crate) struct Changes {
@@ -31,7 +31,7 @@ impl Changes {
             None => return Ok(Self { diff: Diff::default(), tokens: Vec::new() }),
         };
         if preset.wants_diff() {
-            let notes = diff.patches.extract_if(.., |patch| Role::of(&patch.path) == Role::Notes);
+            let notes = diff.patches.extract_if(.., |patch| is_note(&patch.path));
             let detail = "Cairn's own notes are no part of a review";
             diff.skipped.extend(
                 notes.map(|patch| Skipped::because(&patch.path, Reason::Generated, detail)),
@@ -40,8 +40,11 @@ impl Changes {
         if diff.patches.is_empty() && diff.warnings.is_empty() {
             diff.warnings.push(Warning::general("the diff is empty"));
         }
-        let tokens = diff.patches.iter().map(|patch| count_tokens(&patch.text)).collect();
-        Ok(Self { diff, tokens })
+        Ok(Self::of(diff))
+    }
+
+    pub(crate) fn of(diff: Diff) -> Self {
+        Self { tokens: diff.patches.iter().map(|patch| count_tokens(&patch.text)).collect(), diff }
     }
 
     /// The whole patches that fit in `room`, and all that is left out. Small ones go first, so

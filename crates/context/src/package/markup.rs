@@ -20,6 +20,7 @@ pub(super) enum Section {
     FileMap,
     FileContents,
     GitDiff,
+    Lessons,
     Instructions,
     UserInstructions,
 }
@@ -30,6 +31,7 @@ impl Section {
             Self::FileMap => ("file_map", "File map"),
             Self::FileContents => ("file_contents", "File contents"),
             Self::GitDiff => ("git_diff", "Git diff"),
+            Self::Lessons => ("lessons", "Lessons"),
             Self::Instructions => ("instructions", "Instructions"),
             Self::UserInstructions => ("user_instructions", "User instructions"),
         }

@@ -5,6 +5,7 @@
 
 mod code_map;
 mod diff;
+mod lessons;
 mod markup;
 mod preset;
 
@@ -14,6 +15,8 @@ use serde::Serialize;
 use crate::{Error, Result, TOKENIZER, count_tokens, sources::Source};
 pub(crate) use code_map::{code_map, imported_modules, overlaps};
 pub(crate) use diff::Changes;
+pub(crate) use lessons::Lessons;
+pub use lessons::{Advice, Advisor, Topic, lessons_within};
 pub use markup::Format;
 use markup::Section;
 pub use preset::Preset;
@@ -28,6 +31,9 @@ pub struct Package {
     pub budget: Option<usize>,
     pub tokenizer: &'static str,
     pub files: Vec<PackedFile>,
+    /// Their ids.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lessons: Vec<String>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Warning>,
 }
@@ -82,6 +88,7 @@ pub(crate) struct Parts<'a> {
     pub(crate) tree: &'a str,
     pub(crate) entries: &'a [Entry],
     pub(crate) diff: &'a Block,
+    pub(crate) lessons: &'a Lessons,
     pub(crate) brief: &'a Brief,
 }
 
@@ -208,7 +215,9 @@ impl Parts<'_> {
                 push(&close.text, close.tokens);
             }
         }
-        [self.diff, &self.brief.block].iter().for_each(|block| push(&block.text, block.tokens));
+        [self.diff, &self.lessons.block, &self.brief.block]
+            .iter()
+            .for_each(|block| push(&block.text, block.tokens));
         // A promise is not left to arithmetic.
         if budget.is_some() {
             tokens = count_tokens(&text);
@@ -216,11 +225,21 @@ impl Parts<'_> {
         let warnings = entries
             .iter()
             .flat_map(|entry| &entry.warnings)
+            .chain(&self.lessons.warnings)
             .chain(&self.brief.warnings)
             .cloned()
             .collect();
         let files = contents.into_iter().chain(maps).map(|entry| entry.file.clone()).collect();
-        Package { text, tokens, budget, tokenizer: TOKENIZER, files, skipped: Vec::new(), warnings }
+        Package {
+            text,
+            tokens,
+            budget,
+            tokenizer: TOKENIZER,
+            files,
+            lessons: self.lessons.ids.clone(),
+            skipped: Vec::new(),
+            warnings,
+        }
     }
 }
 

@@ -33,6 +33,11 @@ pub(crate) enum Role {
     Notes,
 }
 
+/// Whether it is among the todos, lessons and exports, which are no part of a change.
+pub fn is_note(path: &RepoPath) -> bool {
+    Role::of(path) == Role::Notes
+}
+
 impl Role {
     pub(crate) fn of(path: &RepoPath) -> Self {
         let [folder, stem, extension] =

@@ -134,7 +134,7 @@ fn looks_like_code(word: &str, before: &str, after: &str) -> bool {
 }
 
 /// Rarity cannot discount these: most are rare in code, yet say nothing about it.
-fn is_stopword(word: &str) -> bool {
+pub(crate) fn is_stopword(word: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> =
         LazyLock::new(|| include_str!("stopwords.txt").split_whitespace().collect());
     WORDS.contains(word.to_ascii_lowercase().as_str())

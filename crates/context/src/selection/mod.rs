@@ -7,7 +7,7 @@ mod slices;
 use std::{collections::HashSet, fmt::Write, path::PathBuf};
 
 use cairn_codemap::Language;
-use cairn_repo::{LineRange, Reason, RepoPath, Skipped, SourceFile, Warning};
+use cairn_repo::{Diff, LineRange, Reason, RepoPath, Skipped, SourceFile, Warning};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use crate::{
     Format, Mode, Package, Preset, Result, Workspace,
     graph::Graph,
     neighbours::{self, User},
-    package::{Block, Brief, Changes, Entry, Parts, code_map},
+    package::{Block, Brief, Changes, Entry, Lessons, Parts, code_map},
     sources::{Source, Sources},
     tokens, tree,
 };
@@ -66,6 +66,7 @@ pub struct Rendering {
     format: Format,
     entries: Vec<Entry>,
     diff: Block,
+    lessons: Lessons,
     brief: Brief,
     skipped: Vec<Skipped>,
     warnings: Vec<Warning>,
@@ -78,7 +79,7 @@ pub struct Rendering {
 pub struct Sections {
     pub tree: bool,
     pub maps: bool,
-    /// Whole files, slices and the diff.
+    /// Whole files, slices, the diff and the lessons.
     pub contents: bool,
     pub prompt: bool,
 }
@@ -86,6 +87,16 @@ pub struct Sections {
 impl Workspace<'_> {
     /// The slices in `selection` are moved to where their code is now.
     pub fn render(&self, selection: &mut Selection, format: Format) -> Result<Rendering> {
+        self.render_with(selection, format, None)
+    }
+
+    /// A diff that is `given` stands in for the selection's own.
+    pub fn render_with(
+        &self,
+        selection: &mut Selection,
+        format: Format,
+        given: Option<Diff>,
+    ) -> Result<Rendering> {
         tokens::preload_vocabulary();
         // These come first because most of their work needs no vocabulary, which is still loading.
         let mut warnings = Vec::new();
@@ -101,9 +112,9 @@ impl Workspace<'_> {
         };
         let outcomes: Vec<_> = selection.files.par_iter_mut().map(entry).collect::<Result<_>>()?;
         let brief = Brief::new(format, selection.preset, &selection.prompt, budget)?;
-        let (entries, diff, skipped, reduced) = Default::default();
+        let (entries, diff, lessons, skipped, reduced) = Default::default();
         let mut rendering =
-            Rendering { format, entries, diff, brief, skipped, warnings, budget, reduced };
+            Rendering { format, entries, diff, lessons, brief, skipped, warnings, budget, reduced };
         for outcome in outcomes {
             match outcome {
                 Ok(entry) => rendering.entries.extend(entry),
@@ -115,7 +126,7 @@ impl Workspace<'_> {
                 rendering.warnings.extend(slices.gone().map(|slice| gone_warning(path, slice)));
             }
         }
-        self.add_diff(selection, &mut rendering);
+        self.add_diff_and_lessons(selection, given, &mut rendering);
         self.shrink(selection, &mut rendering)?;
         rendering.add_automatic_maps(maps);
         Ok(rendering)
@@ -152,26 +163,36 @@ impl Workspace<'_> {
     }
 
     /// A branch that has gone since must not make the rest of the selection useless.
-    fn add_diff(&self, selection: &Selection, rendering: &mut Rendering) {
+    fn add_diff_and_lessons(
+        &self,
+        selection: &Selection,
+        given: Option<Diff>,
+        rendering: &mut Rendering,
+    ) {
         let compare = selection.diff.as_ref().map(|diff| diff.compare.as_str());
         let paths = selection.diff.as_ref().map_or(&[][..], |diff| &diff.paths);
-        match Changes::load(&self.roots, compare, paths, selection.preset) {
-            Ok(changes) => {
-                // It may take what the files leave, and two thirds in any case.
-                let room = rendering.budget.unwrap_or(usize::MAX) - rendering.brief.block.tokens;
-                let files: usize =
-                    rendering.entries.iter().map(|it| it.file.tokens + TREE_LINE_TOKENS).sum();
-                let (diff, left_out) =
-                    changes.fit(rendering.format, room.saturating_sub(files).max(room / 3 * 2));
-                let (cut, others): (Vec<_>, Vec<_>) =
-                    left_out.into_iter().partition(|it| it.reason == Reason::OverBudget);
-                rendering.diff = diff;
-                rendering.reduced.extend(cut);
-                rendering.skipped.extend(others);
-                rendering.warnings.extend(changes.diff.warnings);
-            }
-            Err(error) => rendering.warnings.push(Warning::general(format!("no diff: {error}"))),
-        }
+        let load = || {
+            Changes::load(&self.roots, compare, paths, selection.preset).unwrap_or_else(|error| {
+                let warnings = vec![Warning::general(format!("no diff: {error}"))];
+                Changes::of(Diff { warnings, ..Diff::default() })
+            })
+        };
+        let changes = given.map_or_else(load, Changes::of);
+        let room = rendering.budget.unwrap_or(usize::MAX) - rendering.brief.block.tokens;
+        let shown = (&rendering.entries[..], &changes.diff);
+        rendering.lessons =
+            self.lessons(rendering.format, &selection.prompt, shown, rendering.budget, room / 4);
+        // The diff may take what the files leave, and two thirds in any case.
+        let files: usize =
+            rendering.entries.iter().map(|it| it.file.tokens + TREE_LINE_TOKENS).sum();
+        let left = room.saturating_sub(files + rendering.lessons.block.tokens);
+        let (diff, left_out) = changes.fit(rendering.format, left.max(room / 3 * 2));
+        let (cut, others): (Vec<_>, Vec<_>) =
+            left_out.into_iter().partition(|it| it.reason == Reason::OverBudget);
+        rendering.diff = diff;
+        rendering.reduced.extend(cut);
+        rendering.skipped.extend(others);
+        rendering.warnings.extend(changes.diff.warnings);
     }
 
     /// Most used first.
@@ -242,13 +263,14 @@ impl Rendering {
             Mode::Full | Mode::Slices => sections.contents,
         };
         let entries: Vec<Entry> = self.entries.iter().filter(is_wanted).cloned().collect();
-        let (no_diff, no_brief) = (Block::default(), Brief::default());
+        let (no_diff, no_lessons, no_brief) = Default::default();
         let parts = Parts {
             format: self.format,
             note: &if sections.tree { self.note() } else { String::new() },
             tree: &if sections.tree { self.tree() } else { String::new() },
             entries: &entries,
             diff: if sections.contents { &self.diff } else { &no_diff },
+            lessons: if sections.contents { &self.lessons } else { &no_lessons },
             brief: if sections.prompt { &self.brief } else { &no_brief },
         };
         let mut package = parts.assemble(budget);

@@ -19,6 +19,8 @@ pub struct Environment {
     pub effort: Option<Effort>,
     /// From `--yes`.
     pub approves_commands: bool,
+    /// For a review in CI, the commit whose `.cairn/` counts. Nobody is there to be asked then.
+    pub ci_base: Option<String>,
     pub variables: BTreeMap<String, String>,
 }
 

@@ -93,7 +93,7 @@ pub(crate) struct Roles {
     pub(super) engineer: Option<String>,
     pub(super) explore: Option<String>,
     pub(super) design: Option<String>,
-    reviewer: Option<String>,
+    pub(super) reviewer: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -122,6 +122,12 @@ impl Config<'_> {
         self.environment.models.first().or(own.as_ref()).or(roles.default.as_ref()).cloned()
     }
 
+    pub(crate) fn reviewer_name(&self) -> Option<String> {
+        let own = self.file.models.reviewer.clone().filter(|_| self.environment.models.is_empty());
+        own.or(self.file.models.default.clone().filter(|_| self.environment.models.is_empty()))
+            .or(self.model_for(Role::Pair))
+    }
+
     /// Every model that the user has named, once.
     pub(crate) fn chosen_names(&self) -> Vec<&str> {
         let names = self.file.named_models().chain(&self.environment.models).map(String::as_str);

@@ -1,5 +1,5 @@
-//! A project's own config and workflows. They came with a clone, so they count only as the user has
-//! accepted them.
+//! A project's own config, workflows and reviewers. They came with a clone, so they count only as
+//! the user has accepted them.
 
 use std::path::{Path, PathBuf};
 
@@ -28,19 +28,52 @@ impl ProjectFile {
 
 impl Scope<'_> {
     pub(crate) fn project_config(&self, roots: &Roots) -> Result<Option<ProjectFile>> {
+        if let Some(of_base) = self.files_of_base(roots, CONFIG)? {
+            return Ok(of_base.into_iter().next());
+        }
         let mut places = self.project_folders(roots)?.into_iter().map(|it| it.join(CONFIG));
         places.find(|path| path.is_file()).map(|path| self.project_file(path)).transpose()
     }
 
-    /// A link that leads out of the project could make any file of the user's a prompt.
-    pub(crate) fn project_workflows(&self, roots: &Roots) -> Result<Vec<ProjectFile>> {
+    /// The Markdown files in that folder of `.cairn/`. A link that leads out of the project could
+    /// make any file of the user's a prompt.
+    pub(crate) fn project_documents(
+        &self,
+        roots: &Roots,
+        folder: &str,
+    ) -> Result<Vec<ProjectFile>> {
+        if let Some(mut of_base) = self.files_of_base(roots, folder)? {
+            of_base.retain(|it| {
+                catalogue::is_document(&it.path)
+                    && it.path.parent().is_some_and(|it| it.ends_with(folder))
+            });
+            return Ok(of_base);
+        }
         let (folders, top) = (self.project_folders(roots)?, self.project_top(roots)?);
-        let folder = folders.iter().map(|it| it.join(catalogue::FOLDER)).find(|it| it.is_dir());
+        let folder = folders.iter().map(|it| it.join(folder)).find(|it| it.is_dir());
         let paths = folder
             .iter()
             .flat_map(|it| catalogue::files_in(it))
             .filter(|it| real_path(it).starts_with(&top));
         paths.map(|path| self.project_file(path)).collect()
+    }
+
+    /// In CI, the change under review must not choose how it is reviewed. `--yes` accepts the base's.
+    fn files_of_base(&self, roots: &Roots, name: &str) -> Result<Option<Vec<ProjectFile>>> {
+        let environment = &self.connection.engine.environment;
+        let Some(base) = &environment.ci_base else { return Ok(None) };
+        let (checkout, mut files) = (roots.checkout()?, Vec::new());
+        let inner = roots.first_folder().strip_prefix(checkout.folder()).unwrap_or(Path::new(""));
+        for folder in inner.ancestors() {
+            if files.is_empty() && !base.is_empty() {
+                files = checkout.files_at(base, &folder.join(FOLDER).join(name))?;
+            }
+        }
+        let file = |(path, text)| {
+            let file = self.judged(checkout.folder().join::<PathBuf>(path), text)?;
+            Ok(ProjectFile { trusted: file.trusted || environment.approves_commands, ..file })
+        };
+        files.into_iter().map(file).collect::<Result<_>>().map(Some)
     }
 
     /// Where a file of the project's is, or else would go.
@@ -76,6 +109,10 @@ impl Scope<'_> {
     pub(crate) fn project_file(&self, path: PathBuf) -> Result<ProjectFile> {
         // One that cannot be read must not stop the work of someone who never wanted it.
         let text = file::read(&path).ok().flatten().unwrap_or_default();
+        self.judged(path, text)
+    }
+
+    fn judged(&self, path: PathBuf, text: String) -> Result<ProjectFile> {
         let mut project = ProjectFile { path, text, trusted: false };
         let accepted =
             self.store().ok().map(|store| store.read(|it| it.trusted_hash(&project.path)));

@@ -133,7 +133,10 @@ impl Operation for ManageWorktree {
                         worktree.name
                     )));
                 } else if self.op == Op::Continue {
-                    return scope.continue_merge(worktree).map(saying);
+                    let summary = scope.continue_merge(worktree.clone())?;
+                    return Ok(saying(
+                        [vec![summary], scope.complete_merged(&worktree.name)?].concat().join("\n"),
+                    ));
                 }
                 let changed = scope.abort_merge(worktree)?;
                 Ok(Listed { text: changed.to_string(), json: serde_json::to_value(changed)? })
@@ -216,8 +219,12 @@ impl ManageWorktree {
             }
         };
         let _turn = locked(&scope.connection.engine.host()?.worktree_turn);
-        let applied =
+        let mut applied =
             scope.apply_merge(scope.worktree(Some(&name))?, target.as_deref(), approved)?;
+        scope
+            .complete_merged(&name)?
+            .iter()
+            .for_each(|it| applied.changed.summary += &format!(". {it}"));
         Ok(Listed { text: applied.to_string(), json: serde_json::to_value(applied)? })
     }
 }

@@ -1,4 +1,4 @@
-//! Accepting a project's own config and workflows.
+//! Accepting a project's own config, workflows and reviewers.
 
 use crate::{
     Authority, Operation, Result, Scope,
@@ -6,6 +6,8 @@ use crate::{
         file,
         project::{CONFIG, ProjectFile},
     },
+    knowledge::reviewers,
+    workflows::catalogue,
 };
 
 pub struct FindProjectFiles;
@@ -19,7 +21,7 @@ pub struct SetTrust<'a> {
 impl Operation for FindProjectFiles {
     const NAME: &'static str = "trust --show";
     const DESCRIPTION: &'static str =
-        "Gives the project's own config and workflows, and whether each is trusted.";
+        "Gives the project's own config, workflows and reviewers, and whether each is trusted.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ProjectFile>;
 
@@ -28,7 +30,8 @@ impl Operation for FindProjectFiles {
         Ok(scope
             .project_config(&roots)?
             .into_iter()
-            .chain(scope.project_workflows(&roots)?)
+            .chain(scope.project_documents(&roots, catalogue::FOLDER)?)
+            .chain(scope.project_documents(&roots, reviewers::FOLDER)?)
             .collect())
     }
 }

@@ -47,6 +47,11 @@ impl<'a> Scope<'a> {
         working.ok_or_else(|| Error::bad_call("only a session at work can do this"))
     }
 
+    /// The calling session, if the user has started it themselves.
+    pub(crate) fn users_own_session(&self) -> Result<Option<Session>> {
+        Ok(self.own_session()?.filter(|it| it.starter == USER && it.ancestors.is_empty()))
+    }
+
     /// An outside client is known by its name and its project, so it finds its sessions again.
     pub(crate) fn starter(&self) -> Result<String> {
         Ok(match self.own_session()? {

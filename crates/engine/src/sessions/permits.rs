@@ -56,6 +56,9 @@ impl Scope<'_> {
 
     /// Waits for the answer.
     pub(crate) fn ask(&self, tool: &str, request: &Request) -> Result<Answer> {
+        if self.connection.engine.environment.ci_base.is_some() {
+            return Ok(Answer::Refused("this runs in CI, where nobody can be asked".to_owned()));
+        }
         let run = &self.working()?.run;
         let ask = || run.ask(tool, request, self.cancellation);
         Ok(self

@@ -73,7 +73,7 @@ impl Turn<'_> {
             && session.has_run(RunState::Finished)
             && run.sessions.ends_with_run(&run.id)?;
         if was_ending {
-            return Ok(Ending::Completed);
+            return Ok(workflows::ending_of(&session));
         } else if session.has_run(RunState::Open) && !only_compacts {
             return workflows::drive(self.scope, self.working, self.watch);
         }

@@ -52,7 +52,7 @@ impl Scope<'_> {
             catalogue.add(Entry::of_file(&path, Origin::User));
         }
         for ProjectFile { path, text, trusted } in
-            self.roots().map_or(Ok(Vec::new()), |it| self.project_workflows(it))?
+            self.roots().map_or(Ok(Vec::new()), |it| self.project_documents(it, FOLDER))?
         {
             let entry = match text.is_empty() {
                 true => Entry::of_file(&path, Origin::Project),
@@ -220,18 +220,19 @@ pub(crate) fn library_of(sources: &BTreeMap<String, String>) -> Result<Library> 
     sources.iter().map(parse).collect()
 }
 
+pub(crate) fn is_document(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.ends_with(".md") && !name.starts_with('.') && name != "readme.md"
+}
+
 pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let is_workflow = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        name.ends_with(".md") && !name.starts_with('.') && name != "readme.md"
-    };
     let mut paths: Vec<PathBuf> = folder
         .read_dir()
         .into_iter()
         .flatten()
         .flatten()
         .map(|it| it.path())
-        .filter(is_workflow)
+        .filter(|it| is_document(it))
         .collect();
     paths.sort();
     paths

@@ -6,6 +6,7 @@ use cairn_agents::{
     process::{Ending, Ran},
     without_middle,
 };
+use cairn_workflows::Checking;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -37,12 +38,8 @@ struct Findings {
 }
 
 impl Stage<'_> {
-    pub(super) fn check(
-        &self,
-        scope: &Scope,
-        names: &[String],
-        is_baseline: bool,
-    ) -> Outcome<Value> {
+    pub(super) fn check(&self, scope: &Scope, checking: &Checking) -> Outcome<Value> {
+        let Checking { ref names, is_baseline, is_strict } = *checking;
         let roots = scope.roots()?;
         let mut checks: BTreeMap<String, Check> = self.record.checks.clone();
         checks.extend(scope.config(roots)?.file.checks);
@@ -50,7 +47,7 @@ impl Stage<'_> {
         // Without a snapshot, every check runs.
         let changed = checks
             .values()
-            .any(|it| !it.paths.is_empty())
+            .any(|it| !it.paths.is_empty() && !is_strict)
             .then(|| self.changed_files(scope).ok())
             .flatten();
         let mut findings = Findings::default();
@@ -91,7 +88,7 @@ impl Stage<'_> {
             )?;
             let now = (ran.ending != Ending::Exited(0)).then(|| Symptoms::of(&ran, folder));
             if !is_baseline {
-                findings.note(name, &check, &ran, now, before.flatten());
+                findings.note(name, &check, &ran, now, before.flatten().filter(|_| !is_strict));
                 continue;
             }
             let (what, output) = (

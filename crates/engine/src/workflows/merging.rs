@@ -5,7 +5,7 @@ use cairn_sessions::{Answer, Request};
 use serde_json::{Value, json};
 
 use super::stage::Stage;
-use crate::{NewWorktree, Result, Scope, engine::random_id, hosting::locked};
+use crate::{NewWorktree, Result, Scope, Worktree, engine::random_id, hosting::locked};
 
 const MAX_TOPIC_BYTES: usize = 24;
 
@@ -63,6 +63,42 @@ impl Stage<'_> {
         let applied = scope.apply_merge(worktree, None, &preview.preview_id)?;
         applied.changed.warnings.iter().for_each(|it| self.run.warn(it));
         Ok(json!({ "merged": true, "conflicts": applied.conflicts }))
+    }
+
+    pub(super) fn catch_up(&self, scope: &Scope, name: &str) -> Result<Value> {
+        let _one_at_a_time = locked(&self.merging);
+        let (worktree, tree) =
+            (scope.worktree(Some(name))?, scope.checkout(scope.roots()?)?.snapshot()?.tree);
+        let unresolved = match worktree.unresolved() {
+            none if none.is_empty() => scope.catch_up(worktree)?,
+            paths => paths.into_iter().cloned().collect(),
+        };
+        Ok(if unresolved.is_empty() {
+            json!({ "tree": tree })
+        } else {
+            json!({ "unresolved": unresolved })
+        })
+    }
+
+    /// In a worktree, each landing is a commit, so that its branch tells the items apart.
+    pub(super) fn land(
+        &self,
+        scope: &Scope,
+        name: &str,
+        tree: &str,
+        message: &str,
+    ) -> Result<Value> {
+        let target = scope.checkout(scope.roots()?)?;
+        if target.snapshot()?.tree != tree {
+            return Ok(json!({ "is_behind": true }));
+        }
+        let merge = self.merge(scope, name)?;
+        if let Some(own) =
+            scope.worktree_around(target.folder())?.filter(|_| merge["merged"] == true)
+        {
+            scope.save_worktree(&Worktree { landed: Some(target.commit_all(message)?), ..own })?;
+        }
+        Ok(merge)
     }
 
     /// Only if nothing would be lost with it.

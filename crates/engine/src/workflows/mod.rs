@@ -1,10 +1,12 @@
 //! Which workflows there are, and what their steps do. The format and the order of steps are in
 //! the `workflows` crate.
 
+mod advice;
 mod artifacts;
 mod calls;
 pub(crate) mod catalogue;
 mod checks;
+mod claims;
 mod commands;
 mod merging;
 mod prompting;
@@ -16,4 +18,5 @@ pub(crate) mod starting;
 mod validation;
 
 pub(crate) use calls::step_operation;
-pub(crate) use stage::drive;
+pub(crate) use stage::{drive, ending_of};
+pub(crate) use validation::check_steps;

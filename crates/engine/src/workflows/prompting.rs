@@ -26,7 +26,8 @@ impl Stage<'_> {
         let cairn_workflows::Bounds { max_tool_calls, writes, without } = prompt.bounds.clone();
         let (bounds, config) =
             (Bounds { max_tool_calls, writes, without }, scope.config(scope.roots()?)?);
-        let text = scope.checked_text(&config, &prompt.text)?;
+        let (lessons, advised) = self.advice_for(scope, id, prompt)?;
+        let text = scope.checked_text(&config, &(lessons + &prompt.text))?;
         let role = prompt
             .role
             .as_deref()
@@ -59,6 +60,7 @@ impl Stage<'_> {
                 bounds.clone(),
             ),
         }?;
+        self.note_advised(prompt, advised)?;
         let session = done.result["session_id"].as_str().unwrap_or_default();
         done.result["calls"] =
             self.run.sessions.calls_in_step(session).map_err(Error::from)?.into();

@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use cairn_repo::{NoProgress, Roots};
-use cairn_sessions::{Ending, Event, RUN_RECORD, Run, StepNews, StepState};
+use cairn_sessions::{Ending, Event, RUN_RECORD, Run, Session, StepNews, StepState};
 use cairn_store::Store;
-use cairn_workflows::{Action, Done, Performer, Progress, Request, State, Stop};
+use cairn_workflows::{Action, Conclusion, Done, Performer, Progress, Request, State, Stop};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{catalogue::library_of, starting::Record};
+use super::{catalogue::library_of, claims::SUPERSEDED, starting::Record};
 use crate::{
     Call, Engine, Error, Result, Scope,
     sessions::{Watch, Working, connection_to},
@@ -48,6 +48,11 @@ pub(crate) fn drive(scope: &Scope, working: &Working, watch: &Watch) -> Result<E
     };
     let record: Record =
         journal.get(RUN_RECORD)?.ok_or(Error::Refused("its run is not stored".into()))?;
+    if let Some(other) = journal.get::<String>(SUPERSEDED)? {
+        return Ok(Ending::Failed(format!(
+            "session {other} has taken over its work, so it cannot go on"
+        )));
+    }
     record.warnings.iter().filter(|it| !session.warnings.contains(it)).for_each(|it| run.warn(it));
     // The run's own session is one of them.
     let width = scope.config_of(&session)?.file.limits.parallel_sessions - 1;
@@ -55,17 +60,23 @@ pub(crate) fn drive(scope: &Scope, working: &Working, watch: &Watch) -> Result<E
     let stage = Stage { working, run, watch, journal, record, merging, approving, width };
     let library = library_of(&stage.record.sources)?;
     Ok(match cairn_workflows::run(&library, &own.name, &stage.record.inputs, &stage) {
-        Ok(text) => {
+        Ok(Conclusion { text, output }) => {
             if text.trim() != run.session()?.text.trim() && !text.is_empty() {
                 run.record(Event::Outcome { text });
             }
-            run.finish_workflow();
-            Ending::Completed
+            run.finish_workflow(output);
+            ending_of(&run.session()?)
         }
         Err(Stop::Failed { why, .. } | Stop::Broke(why)) => Ending::Failed(why),
         Err(Stop::Paused(why)) => Ending::Paused(why),
         Err(Stop::Cancelled) => Ending::Cancelled,
     })
+}
+
+/// Of a session whose run has come to its end.
+pub(crate) fn ending_of(session: &Session) -> Ending {
+    let failure = session.workflow.as_ref().and_then(|it| it.failure());
+    failure.map_or(Ending::Completed, |why| Ending::Failed(why.to_owned()))
 }
 
 impl Performer for Stage<'_> {
@@ -77,9 +88,7 @@ impl Performer for Stage<'_> {
                 Action::Call { tool, arguments } => self.call(scope, request, tool, arguments),
                 Action::Prompt(prompt) => self.prompt(scope, id, prompt),
                 Action::Ask { questions } => self.ask(scope, id, questions).map(free),
-                Action::Check { names, is_baseline } => {
-                    self.check(scope, names, *is_baseline).map(free)
-                }
+                Action::Check(checking) => self.check(scope, checking).map(free),
                 Action::Run(command) => self.command(scope, id, command).map(free),
                 Action::ReserveFile { path } => {
                     Ok(free(json!({ "path": self.reserve(scope, path)? })))
@@ -94,6 +103,10 @@ impl Performer for Stage<'_> {
                     Ok(free(json!({ "worktree": self.open_worktree(scope, id, topic)? })))
                 }
                 Action::Merge { worktree } => Ok(free(self.merge(scope, worktree)?)),
+                Action::CatchUp { worktree } => Ok(free(self.catch_up(scope, worktree)?)),
+                Action::Land { worktree, tree, message } => {
+                    Ok(free(self.land(scope, worktree, tree, message)?))
+                }
                 Action::CloseWorktree { worktree } => {
                     Ok(self.close_worktree(scope, worktree).map(|()| free(Value::Null))?)
                 }

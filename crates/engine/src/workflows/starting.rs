@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use cairn_repo::{Access, redact};
+use cairn_repo::{Access, Roots, real_path, redact};
 use cairn_sessions::{Input, Role};
 use cairn_workflows::{Inputs, OptionKind, Workflow};
 use serde::{Deserialize, Serialize};
@@ -49,6 +49,7 @@ pub(crate) struct Prepared {
     pub(crate) name: String,
     pub(crate) role: Role,
     pub(crate) needs_model: bool,
+    pub(crate) is_from_top: bool,
     pub(crate) record: Record,
     /// Why it cannot start, though its steps can be shown.
     pub(crate) obstacle: Option<Error>,
@@ -106,6 +107,7 @@ impl Scope<'_> {
         Ok(Prepared {
             role: Role::named(&workflow.role).unwrap_or_default(),
             needs_model: workflow.needs_model,
+            is_from_top: workflow.is_from_top,
             obstacle,
             record: Record {
                 sources: sources(&all),
@@ -182,6 +184,18 @@ impl Scope<'_> {
 }
 
 impl Prepared {
+    /// It was asked for in `folder`, and is to run in `top`. A path as its task keeps its meaning.
+    pub(crate) fn move_up(&mut self, folder: &Path, top: &Roots) {
+        let depth = folder.ancestors().position(|it| it == top.first_folder()).unwrap_or(0);
+        self.record.project_height = self.record.project_height.saturating_sub(depth);
+        let task = &mut self.record.inputs.task;
+        let named = Some(real_path(&folder.join(&*task)))
+            .filter(|it| depth > 0 && !task.is_empty() && it.exists());
+        if let Some(path) = named.and_then(|it| top.relative(&it)) {
+            *task = format!("./{path}");
+        }
+    }
+
     /// Of its session.
     pub(crate) fn title(&self) -> String {
         let Inputs { task, options, .. } = &self.record.inputs;

@@ -1,6 +1,6 @@
 //! Holds a workflow's steps against the operations, the checks and the trust that there are.
 
-use cairn_workflows::{Body, Problem, Step, Workflow};
+use cairn_workflows::{Body, Checking, Problem, Step, Workflow};
 
 use super::{
     calls::{find_callable, step_operation_names},
@@ -61,7 +61,7 @@ pub(super) fn check_tools(workflow: &Workflow) -> std::result::Result<(), Proble
 }
 
 /// What stands in the way of a run, here and now.
-pub(super) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {
+pub(crate) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {
     let workflow = entry.workflow()?;
     if let Some(step) =
         workflow.all_steps().into_iter().find(|it| !entry.is_trusted && needs_trust(it))
@@ -70,7 +70,7 @@ pub(super) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {
         return Err(entry.blame(&Problem::at(step.line, why)));
     }
     for step in workflow.all_steps() {
-        let Body::Check { names, .. } = &step.body else { continue };
+        let Body::Check(Checking { names, .. }) = &step.body else { continue };
         if let Some(name) = names.iter().find(|it| !config.file.checks.contains_key(*it)) {
             let trust =
                 config.warnings().map(|it| format!(" ({})", it.message)).unwrap_or_default();
@@ -86,7 +86,7 @@ pub(super) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {
 /// A prompt can do no more than the project's AGENTS.md could.
 fn needs_trust(step: &Step) -> bool {
     match &step.body {
-        Body::Run(_) | Body::Check { .. } | Body::Workflow { .. } | Body::Write { .. } => true,
+        Body::Run(_) | Body::Check(_) | Body::Workflow { .. } | Body::Write { .. } => true,
         Body::Call { tool, .. } => {
             find_callable(tool).is_none_or(|it| it.effect == Effect::Destructive)
         }

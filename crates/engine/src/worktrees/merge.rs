@@ -188,6 +188,14 @@ impl Scope<'_> {
         Ok(changed)
     }
 
+    /// Whether its last merge went into the user's checkout, and has no conflict left.
+    pub(crate) fn is_merged_home(&self, worktree: &Worktree) -> Result<bool> {
+        Ok(self
+            .standing_merges(worktree)?
+            .pop()
+            .is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty()))
+    }
+
     /// Without those that the user has undone: their work is unmerged again.
     pub(super) fn standing_merges(&self, worktree: &Worktree) -> Result<Vec<Merge>> {
         self.store()?.read(|it| {

@@ -17,6 +17,7 @@ use crate::{
     arguments::suggestion,
     engine::{now, random_id},
     notes::some_of,
+    operations::work::Completion,
 };
 use merge::Merge;
 
@@ -48,6 +49,10 @@ pub(crate) struct Worktree {
     pub(crate) requested_by: Option<String>,
     /// Its files that had conflicts when it last caught up with its origin.
     pub(crate) conflicts: Vec<String>,
+    /// The last commit that a run has put on its branch.
+    pub(crate) landed: Option<String>,
+    /// What is complete once its work is in the user's checkout.
+    pub(crate) completes: Vec<Completion>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -269,7 +274,7 @@ impl Scope<'_> {
         }
         let has_branch = match open_checkout(&worktree.home) {
             Ok(home) => home
-                .remove_worktree(folder, branch, start)
+                .remove_worktree(folder, branch, worktree.landed.as_ref().unwrap_or(start))
                 .and_then(|it| home.release(&worktree.kept_name()).map(|()| it))?,
             // Its repository is gone.
             Err(_) if folder.exists() => std::fs::remove_dir_all(folder)

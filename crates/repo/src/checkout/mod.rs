@@ -4,6 +4,7 @@
 //! branches and stash stay as they are.
 
 mod line_ends;
+mod remotes;
 mod restore;
 mod snapshot;
 mod worktree;
@@ -24,6 +25,7 @@ use crate::{
     root::Root,
     truncate,
 };
+pub use remotes::Remote;
 pub use restore::{FileChange, Merged};
 pub use snapshot::Snapshot;
 pub use worktree::disk_use;
@@ -103,6 +105,33 @@ impl Checkout {
         let found = self.git("rev-parse").args(["--verify", "--end-of-options", &commit]).line();
         self.top.cancellation.check()?;
         found.map_err(|_| Error::BadRevision(revision.to_owned()))
+    }
+
+    /// `None` if no branch is checked out.
+    pub fn branch(&self) -> Option<String> {
+        self.git("symbolic-ref").args(["--quiet", "--short", "HEAD"]).line().ok()
+    }
+
+    /// Whether a branch has that name, here or on a remote.
+    pub fn is_branch(&self, name: &str) -> bool {
+        ["heads", "remotes"].iter().any(|it| self.resolve(&format!("refs/{it}/{name}")).is_ok())
+    }
+
+    /// The plain files that a commit has at or below `path`, each with its text. Paths are from the top.
+    pub fn files_at(&self, commit: &str, path: &Path) -> Result<Vec<(PathBuf, String)>> {
+        let listing = self.git("ls-tree").args(["-rz", commit, "--"]).args([path]).bytes()?;
+        let file = |record: &[u8]| {
+            let (head, name) = record.split_at(record.iter().position(|it| *it == b'\t')?);
+            let object = str::from_utf8(head).ok()?.strip_prefix("100")?.rsplit(' ').next()?;
+            let bytes = self.git("cat-file").args(["blob", object]).bytes();
+            Some(bytes.map(|it| (path_from_bytes(&name[1..]), crate::decode_text(it))))
+        };
+        fields(&listing).filter_map(file).collect()
+    }
+
+    /// The commit at the tip of the trunk, whatever this repository calls that.
+    pub fn trunk(&self) -> Option<String> {
+        git::find_commit(&self.top, "main").ok().flatten()
     }
 
     fn git(&self, name: &'static str) -> Git<'_> {

@@ -23,15 +23,8 @@ impl Checkout {
     pub fn snapshot(&self) -> Result<Snapshot> {
         let temporary = temporary_folder()?;
         let index = temporary.path().join("index");
-        let own = self.git("rev-parse").args(["--git-path", "index"]).bytes()?;
-        let own = self.folder().join(path_from_bytes(own.trim_ascii_end()));
         // With the times and sizes that it knows, git reads only the files that have changed.
-        match copy_index(&own, &index) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                return Err(failed(&own)(error));
-            }
-            _ => {}
-        }
+        let own = self.lend_index(&index)?;
         self.unhide(&index)?;
         self.git("add").index(&index).args(["--update"]).bytes()?;
         let (untracked, rest) = self.untracked(&index)?;
@@ -44,6 +37,25 @@ impl Checkout {
             let _ = copy_index(&index, &beside).and_then(|()| fs::rename(&beside, &own));
         }
         Ok(Snapshot { tree, ..rest })
+    }
+
+    /// What is staged, as a commit on no branch.
+    pub fn staged_commit(&self) -> Result<String> {
+        let temporary = temporary_folder()?;
+        let index = temporary.path().join("index");
+        self.lend_index(&index)?;
+        let tree = self.git("write-tree").index(&index).line()?;
+        self.commit(&tree, self.resolve("HEAD").ok().as_deref(), "Staged work")
+    }
+
+    /// Copies the checkout's own index, if it has one, and gives its path.
+    fn lend_index(&self, to: &Path) -> Result<std::path::PathBuf> {
+        let own = self.git("rev-parse").args(["--git-path", "index"]).bytes()?;
+        let own = self.folder().join(path_from_bytes(own.trim_ascii_end()));
+        match copy_index(&own, to) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed(&own)(error)),
+            _ => Ok(own),
+        }
     }
 
     /// A commit on no branch. `tree` may also be a commit, whose files are meant.

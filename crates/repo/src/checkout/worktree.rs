@@ -20,6 +20,16 @@ impl Checkout {
         }
     }
 
+    /// For a worktree of Cairn's own: puts all of its files on its branch, and gives the new tip.
+    pub fn commit_all(&self, message: &str) -> Result<String> {
+        let (head, tree) = (self.resolve("HEAD")?, self.snapshot()?.tree);
+        if self.changes(&head, &tree)?.is_empty() {
+            return Ok(head);
+        }
+        let commit = self.commit(&tree, Some(&head), message)?;
+        self.git("reset").args(["-q", &commit]).bytes().map(|_| commit)
+    }
+
     /// On a new branch.
     pub fn add_worktree(&self, folder: &Path, branch: &str, commit: &str) -> Result<()> {
         let name = format!("refs/heads/{branch}");

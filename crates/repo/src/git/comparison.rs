@@ -71,7 +71,7 @@ pub(super) fn commit(root: &Root, name: &str) -> Result<String> {
 }
 
 /// `main` stands for the trunk, whatever this repository calls it.
-pub(super) fn find_commit(root: &Root, name: &str) -> Result<Option<String>> {
+pub(crate) fn find_commit(root: &Root, name: &str) -> Result<Option<String>> {
     let candidates: &[&str] = match name {
         "" => &["HEAD"],
         "main" => &["main", "origin/HEAD", "origin/main", "master", "origin/master", "trunk"],

@@ -82,6 +82,19 @@ impl Repository<'_> {
 }
 
 impl Roots {
+    /// Of all files that any branch has ever had in that folder of the first root.
+    pub fn names_in_history(&self, folder: &str) -> Result<Vec<String>> {
+        let root = &self.all[0];
+        if !super::is_in_repository(root) {
+            return Ok(Vec::new());
+        }
+        let options = ["--no-renames", "--no-show-signature", "--diff-filter=A", "--full-history"];
+        let log = ["log", "--branches", "--remotes", "-z", "--name-only", "--format="];
+        let paths =
+            super::split_paths(&super::run(root, &[&log[..], &options, &["--", folder]].concat())?);
+        Ok(paths.iter().map(|it| RepoPath::from_bytes(it).name().to_owned()).collect())
+    }
+
     /// A file as it was in a commit, under the same rules as one on the disk.
     pub fn read_at(&self, path: &RepoPath, revision: &str) -> Result<SourceFile> {
         let (root, own) = self.owner(path);

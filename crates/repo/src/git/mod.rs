@@ -11,6 +11,7 @@ use std::{ffi::OsString, path::Path};
 
 use crate::{Error, RepoPath, Result, Roots, root::Root};
 pub use blame::BlamedLines;
+pub(crate) use comparison::find_commit;
 pub use diff::{Diff, Patch};
 pub use history::Commit;
 use process::run;

@@ -25,6 +25,10 @@ const MISLEADING_VARIABLES: [&str; 8] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
+pub(crate) fn is_harmless(variable: &str) -> bool {
+    variable != "LC_ALL" && !MISLEADING_VARIABLES.contains(&variable)
+}
+
 pub(crate) fn run(root: &Root, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
     run_up_to(root, arguments, usize::MAX - 1)
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Reader;
 use crate::{
-    AgentStep, Body, Bounds, Command, Problem, Step,
+    AgentStep, Body, Bounds, Checking, Command, Problem, Step,
     shape::Shape,
     step::OWN_SESSION,
     templates::lone_expression,
@@ -71,7 +71,11 @@ impl Reader<'_> {
                 let mut names =
                     node.items().iter().map(|it| it.text(kind)).collect::<Result<Vec<_>, _>>()?;
                 names.retain(|name| name != "all");
-                Body::Check { names, is_baseline: fields.flag("baseline")?.unwrap_or(false) }
+                Body::Check(Checking {
+                    names,
+                    is_baseline: fields.flag("baseline")?.unwrap_or(false),
+                    is_strict: fields.flag("strict")?.unwrap_or(false),
+                })
             }
             "run" => Body::Run(self.command(node, fields)?),
             "steps" => Body::Steps(self.steps(node)?),

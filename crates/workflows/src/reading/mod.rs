@@ -91,15 +91,16 @@ impl<'a> Reader<'a> {
         step.condition = self.expression(&mut fields, "if")?;
         step.title = fields.text("title")?;
         step.repetition = self.repetition(&mut fields)?;
-        step.in_worktree = fields.flag("worktree")?.unwrap_or(false);
-        self.is_apart |= step.in_worktree
+        step.worktree = self.switch(&mut fields, "worktree")?;
+        step.rechecks = step.worktree.is_some() && fields.flag("recheck")?.unwrap_or(false);
+        self.is_apart |= step.worktree.is_some()
             || matches!(step.repetition, Some(Repetition::Items { is_parallel: true, .. }));
         step.file = self.template(&mut fields, "file")?;
         self.known.extend(step.file.as_ref().map(|_| "file".to_owned()));
         step.body = self.body(&step, &mut fields)?;
         self.known.push(variable(&step.id));
         if let (Body::Agent(AgentStep { returns: Some(shape), .. }), None, false) =
-            (&step.body, &step.repetition, step.in_worktree)
+            (&step.body, &step.repetition, step.worktree.is_some())
         {
             self.fields.insert(variable(&step.id), shape.fields());
         }
@@ -145,7 +146,11 @@ impl<'a> Reader<'a> {
                 (Repetition::Rounds { at_most, until: None }, ["round", "rounds"])
             }
             (Some(list), None) => (
-                Repetition::Items { list, is_parallel: fields.flag("parallel")?.unwrap_or(false) },
+                Repetition::Items {
+                    list,
+                    is_parallel: fields.flag("parallel")?.unwrap_or(false),
+                    workers: self.expression(fields, "workers")?,
+                },
                 ["item", "needs"],
             ),
             _ => return Err(Problem::at(fields.line, "give either `for_each` or `repeat`")),
@@ -180,6 +185,16 @@ impl<'a> Reader<'a> {
         key: &'static str,
     ) -> Result<Option<String>, Problem> {
         fields.take(key).map(|node| self.checked_expression(node, key)).transpose()
+    }
+
+    /// A flag, or the condition on which it is set.
+    fn switch(&self, fields: &mut Fields, key: &'static str) -> Result<Option<String>, Problem> {
+        let Some(node) = fields.take(key) else { return Ok(None) };
+        match node.text(key)?.to_lowercase().as_str() {
+            "true" | "yes" => Ok(Some(true.to_string())),
+            "false" | "no" => Ok(None),
+            _ => self.checked_expression(node, key).map(Some),
+        }
     }
 
     /// It may stand bare or in braces, or be a list as it is.

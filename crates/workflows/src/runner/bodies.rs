@@ -1,15 +1,11 @@
-//! One pass through a step: its worktree, its file, what it does and what it requires.
+//! One pass through a step: its file, what it does and what it requires.
 
 use serde_json::{Value, json};
 
 use super::{Frame, Runner, verdict, with};
 use crate::{
-    Action, Body, Bounds, Command, Inputs, Prompt, Step, Stop, reading::variable,
-    templates::lone_expression,
+    Action, Body, Command, Inputs, Step, Stop, reading::variable, templates::lone_expression,
 };
-
-/// Other items may be merged while conflicts are being resolved, and bring new ones.
-const MAX_RESOLUTIONS: usize = 3;
 
 /// A step's artifact.
 pub(super) struct Artifact {
@@ -19,80 +15,7 @@ pub(super) struct Artifact {
 }
 
 impl Runner<'_> {
-    pub(super) fn pass(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
-        if !step.in_worktree {
-            return self.in_place(step, key, frame);
-        }
-        let topic =
-            key.rsplit_once('[').filter(|_| key.ends_with(']')).map_or(step.id.as_str(), |it| it.1);
-        let opened = self.perform(
-            format!("{key}:open"),
-            frame,
-            Action::OpenWorktree { topic: topic.to_owned() },
-        )?;
-        let worktree = opened["worktree"].as_str().unwrap_or_default().to_owned();
-        let inside = Frame { worktree: Some(worktree.clone()), ..frame.clone() };
-        let work = || {
-            let result = self.in_place(step, key, &inside)?;
-            Ok(with(result, self.merge(key, frame, &inside, &worktree)?))
-        };
-        let result = work().map_err(|stop| match stop {
-            Stop::Failed { why, result } => Stop::Failed {
-                why: format!("{why}\nThe work so far is in the worktree {worktree}."),
-                result,
-            },
-            other => other,
-        })?;
-        if result["merged"] == true {
-            self.perform(format!("{key}:close"), frame, Action::CloseWorktree { worktree })?;
-        }
-        Ok(with(result, opened))
-    }
-
-    fn merge(
-        &self,
-        key: &str,
-        target: &Frame,
-        inside: &Frame,
-        worktree: &str,
-    ) -> Result<Value, Stop> {
-        let key = format!("{key}:merge");
-        let try_number = self.try_number(&key)?;
-        for round in 0.. {
-            let id = format!("{key}~{try_number}:{round}");
-            let merge =
-                self.perform(id.clone(), target, Action::Merge { worktree: worktree.to_owned() })?;
-            let paths: Vec<&str> = merge["unresolved"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(Value::as_str)
-                .collect();
-            if paths.is_empty() {
-                return Ok(merge);
-            } else if round == MAX_RESOLUTIONS {
-                self.note_failure(&key, try_number)?;
-                let why = format!("its conflicts were not resolved: {}", paths.join(", "));
-                return Err(Stop::Failed { why, result: Value::Null });
-            }
-            let prompt = Prompt {
-                role: Some("engineer".to_owned()),
-                name: format!("resolve conflicts in {worktree}"),
-                text: format!(
-                    "{}\n{}",
-                    include_str!("../../prompts/conflicts.md"),
-                    paths.join("\n")
-                ),
-                model: None,
-                follows: None,
-                bounds: Bounds::default(),
-            };
-            self.perform(format!("{id}:resolve"), inside, Action::Prompt(prompt))?;
-        }
-        Ok(Value::Null)
-    }
-
-    fn in_place(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
+    pub(super) fn in_place(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
         let (try_number, mut frame) = (self.try_number(key)?, frame.clone());
         let prefix = if try_number == 0 { key.to_owned() } else { format!("{key}~{try_number}") };
         let artifact = self.reserve(step, key, &frame)?;
@@ -149,9 +72,7 @@ impl Runner<'_> {
             Body::Call { tool, arguments } => {
                 Action::Call { tool: tool.clone(), arguments: frame.fill(arguments)? }
             }
-            Body::Check { names, is_baseline } => {
-                Action::Check { names: names.clone(), is_baseline: *is_baseline }
-            }
+            Body::Check(checking) => Action::Check(checking.clone()),
             Body::Run(command) => Action::Run(Command {
                 script: if command.is_computed {
                     frame.text(&command.script)?

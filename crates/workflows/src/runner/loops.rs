@@ -34,13 +34,25 @@ impl Runner<'_> {
             Some(Repetition::Rounds { at_most, until }) => {
                 self.rounds(step, key, frame, *at_most, until.as_deref())
             }
-            Some(Repetition::Items { list, is_parallel }) => {
+            Some(Repetition::Items { list, is_parallel, workers }) => {
                 let items = match frame.workflow.templates.value(list, &frame.variables)? {
                     Value::Array(items) => items,
                     Value::Null => Vec::new(),
                     _ => return Err(Stop::Broke(format!("`{list}` is not a list"))),
                 };
-                self.each(step, key, frame, &items, *is_parallel)
+                let workers =
+                    workers.as_ref().map(|it| frame.workflow.templates.value(it, &frame.variables));
+                let most = workers
+                    .transpose()?
+                    .and_then(|it| it.as_f64())
+                    .map_or(usize::MAX, |it| it as usize);
+                self.each(
+                    step,
+                    key,
+                    frame,
+                    &items,
+                    is_parallel.then(|| most.min(self.performer.width()).max(1)),
+                )
             }
         }
     }
@@ -79,7 +91,7 @@ impl Runner<'_> {
         key: &str,
         frame: &Frame,
         items: &[Value],
-        is_parallel: bool,
+        parallel: Option<usize>,
     ) -> Result<Value, Stop> {
         let (order, count) = (Order::of(items)?, items.len());
         let mut tally = Tally {
@@ -90,9 +102,9 @@ impl Runner<'_> {
             halt: None,
             has_verdict: false,
         };
-        let width = if is_parallel { self.performer.width().max(1) } else { 1 };
+        let width = parallel.unwrap_or(1);
         // One after the other, an item builds on those before it.
-        let goes_on_after_failure = is_parallel || step.on_failure == OnFailure::Continue;
+        let goes_on_after_failure = parallel.is_some() || step.on_failure == OnFailure::Continue;
         thread::scope(|threads| {
             let ((sender, endings), mut running) = (mpsc::channel(), 0);
             loop {

@@ -7,11 +7,12 @@
 mod agents;
 mod bodies;
 mod loops;
+mod worktrees;
 
 use std::{
     collections::HashMap,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::Instant,
@@ -20,18 +21,27 @@ use std::{
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Action, Body, Inputs, Library, Performer, Progress, Request, State, Step, Stop, Workflow,
-    built_in::INTERVIEW, reading::variable, slug, step::OnFailure, templates::Variables,
+    Action, Body, Checking, Inputs, Library, Performer, Progress, Request, State, Step, Stop,
+    Workflow, built_in::INTERVIEW, reading::variable, slug, step::OnFailure, templates::Variables,
     workflow::RESULT,
 };
 
 /// In the journal: how often the run has ended in failure. No step's key starts so.
 const FAILURES: &str = ":failures";
+const OUTPUT: &str = "output";
 
 struct Runner<'a> {
     library: &'a Library,
     performer: &'a dyn Performer,
     failures: u64,
+    /// Held from bringing a worktree up to date until it is merged.
+    landing: Mutex<()>,
+}
+
+pub struct Conclusion {
+    pub text: String,
+    /// The result of its step `output`, if it has one.
+    pub output: Value,
 }
 
 /// Where a step runs, and what it can read.
@@ -45,15 +55,16 @@ struct Frame<'a> {
     meters: Vec<Arc<AtomicUsize>>,
 }
 
-/// Runs the workflow `name`, or what is left of it, and gives its closing words.
+/// Runs the workflow `name`, or what is left of it.
 pub fn run(
     library: &Library,
     name: &str,
     inputs: &Inputs,
     performer: &dyn Performer,
-) -> Result<String, Stop> {
+) -> Result<Conclusion, Stop> {
     let failures = performer.recall(FAILURES)?.and_then(|it| it.as_u64()).unwrap_or(0);
-    let outcome = Runner { library, performer, failures }.whole(name, inputs.clone());
+    let outcome = Runner { library, performer, failures, landing: Mutex::default() }
+        .whole(name, inputs.clone());
     if matches!(outcome, Err(Stop::Failed { .. } | Stop::Broke(_))) {
         performer.remember(FAILURES, &(failures + 1).into())?;
     }
@@ -61,33 +72,37 @@ pub fn run(
 }
 
 impl Runner<'_> {
-    fn whole(&self, name: &str, mut inputs: Inputs) -> Result<String, Stop> {
+    fn whole(&self, name: &str, mut inputs: Inputs) -> Result<Conclusion, Stop> {
         let (workflow, topic) = (self.find(name)?, topic(&inputs));
-        let text = |result: Value| result["text"].as_str().unwrap_or_default().to_owned();
+        let text = |result: &Value| result["text"].as_str().unwrap_or_default().to_owned();
         if inputs.interviews {
             let interview = Workflow::parse("interview", INTERVIEW).map_err(|it| it.to_string())?;
             inputs.task =
-                text(self.workflow(&Frame::new(&interview, &inputs, &topic), "interview:")?);
+                text(&self.workflow(&Frame::new(&interview, &inputs, &topic), "interview:")?);
         }
         let frame = Frame::new(workflow, &inputs, &topic);
         let checks = |it: &Workflow| -> Vec<bool> {
-            let kind = |step: &Step| {
-                if let Body::Check { is_baseline, .. } = step.body {
-                    Some(is_baseline)
-                } else {
-                    None
-                }
+            let kind = |step: &Step| match &step.body {
+                Body::Check(checking) if !checking.is_strict => Some(checking.is_baseline),
+                _ => None,
             };
             it.all_steps().into_iter().filter_map(kind).collect()
         };
         if !checks(workflow).contains(&true)
             && self.library.values().any(|it| !checks(it).is_empty())
         {
-            let baseline =
-                Step::new("checks", Body::Check { names: Vec::new(), is_baseline: true });
+            let baseline = Step::new(
+                "checks",
+                Body::Check(Checking { is_baseline: true, ..Checking::default() }),
+            );
             self.steps(&[baseline], &mut frame.clone(), "before:")?;
         }
-        self.workflow(&frame, "").map(text)
+        let mut results = self.workflow(&frame, "")?;
+        let mut output = results[OUTPUT].take();
+        if let Some(fields) = output.as_object_mut() {
+            fields.retain(|key, _| !["ok", "text", "skipped"].contains(&key.as_str()));
+        }
+        Ok(Conclusion { text: text(&results), output })
     }
 
     fn find(&self, name: &str) -> Result<&Workflow, Stop> {

@@ -63,7 +63,7 @@ impl Echo {
             match run(&library, "x", &Inputs::default(), self) {
                 Err(Stop::Paused(_)) => {}
                 Err(Stop::Failed { why, .. } | Stop::Broke(why)) => return Err(why),
-                other => return other.map_err(|it| format!("{it:?}")),
+                other => return other.map(|it| it.text).map_err(|it| format!("{it:?}")),
             }
         }
     }

@@ -20,6 +20,8 @@ pub struct ListWorkflows;
 #[derive(Serialize)]
 pub struct Workflows {
     pub workflows: Vec<WorkflowInfo>,
+    /// The names of those that a review can have.
+    pub reviewers: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -78,9 +80,18 @@ impl Operation for ListWorkflows {
         let catalogue = scope.catalogue(&scope.config_here()?)?;
         let workflows =
             catalogue.entries.iter().map(|it| WorkflowInfo::of(it, &catalogue)).collect();
+        let panel = scope.reviewers()?;
+        let faults = panel.all.iter().filter_map(|it| it.1.as_ref().err().cloned());
         Ok(Workflows {
             workflows,
-            warnings: catalogue.passed_over.into_iter().map(|it| it.1).collect(),
+            reviewers: panel.all.iter().map(|it| it.0.clone()).collect(),
+            warnings: catalogue
+                .passed_over
+                .into_iter()
+                .map(|it| it.1)
+                .chain(faults)
+                .chain(panel.passed_over.clone())
+                .collect(),
         })
     }
 }

@@ -1,10 +1,14 @@
 //! Starting workflows, looking after their files, and the operations that only their steps have.
 
 pub(crate) mod evidence;
+pub(crate) mod generate;
 pub(crate) mod import;
 pub(crate) mod managing;
+pub(crate) mod project;
 pub(crate) mod snapshots;
 
+use cairn_context::Selection;
+use cairn_knowledge::Base;
 use cairn_models::Usage;
 use cairn_sessions::{Report, Role};
 use cairn_workflows::Estimate;
@@ -12,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sessions::starting::Opening;
 use crate::{
-    Authority, Error, Operation, Place, Result, Scope, StartSession, config::Config,
+    Authority, Call, Error, Operation, Place, Result, Scope, StartSession, config::Config,
     workflows::starting::Assignment,
 };
 
@@ -62,13 +66,37 @@ impl Operation for StartWorkflow {
     }
 
     fn run(self, scope: &Scope) -> Result<Report> {
+        match scope.connection_for_ci(&self.assignment)? {
+            Some(connection) => {
+                let Scope { progress, cancellation, .. } = *scope;
+                self.start(&Call { connection: &connection, progress, cancellation }.scope())
+            }
+            None => self.start(scope),
+        }
+    }
+}
+
+impl StartWorkflow {
+    fn start(self, scope: &Scope) -> Result<Report> {
         let Self { assignment, model, name, place, max_tokens, max_cost } = self;
         let (roots, config) = (scope.roots()?, scope.config(scope.roots()?)?);
-        let selection = assignment.takes_selection.then(|| scope.selection()).transpose()?;
+        let mut selection = assignment.takes_selection.then(|| scope.selection()).transpose()?;
         let has_model = model.is_some()
             || config.model_for(Role::Pair).is_some()
             || scope.own_session()?.is_some();
-        let prepared = scope.prepare_run(&config, assignment, has_model)?;
+        let mut prepared = scope.prepare_run(&config, assignment, has_model)?;
+        let mut folder = roots.first_folder().to_owned();
+        // Anyone else may be confined to their folder.
+        if prepared.is_from_top && scope.is_user() {
+            let top = Base::around(&folder)?;
+            prepared.move_up(&folder, top.roots());
+            if let Some(Selection { files, .. }) = &mut selection {
+                let moved =
+                    |(path, view)| Some((top.roots().relative(&roots.native(&path))?, view));
+                *files = std::mem::take(files).into_iter().filter_map(moved).collect();
+            }
+            folder = top.folder().to_owned();
+        }
         if max_cost.is_some() {
             config.check_prices()?;
         }
@@ -86,7 +114,7 @@ impl Operation for StartWorkflow {
         );
         start.open(
             scope,
-            roots.first_folder().to_owned(),
+            folder,
             Opening { selection, max_cost, needs_model, ..Opening::with(prepared.into_input()?) },
         )
     }

@@ -230,21 +230,24 @@ fn optimize_stops_at_its_target_or_when_returns_diminish_and_asks_once_before_me
 }
 
 #[test]
-fn review_settles_its_scope_clarifies_a_finding_and_writes_nothing() {
+fn review_settles_its_scope_clarifies_a_finding_and_changes_no_code() {
     let (rig, arguments) = plays::review().stage();
     let report = rig.ends(0, &arguments);
     assert_has(
         &text(&report["text"]),
-        &["Review of `uncommitted`, 1 changed file", "rounds down", "It stands."],
+        &["Review of `uncommitted`, 1 changed file", "It rounds down"],
     );
     assert_has(&rig.prompts_with("Review this change")[0], &["+    return x - 1", "def round_up"]);
-    assert_eq!(changes(&rig), " M money.py\n");
+    assert_eq!(
+        changes(&rig),
+        " M money.py\n?? .knowledge/findings.jsonl\n?? todos/001-pending-p1-it-rounds-down.md\n"
+    );
     let asked = rig.server.requests().len();
     assert_has(
         &text(&rig.ends(0, &["review", "the staged work"])["text"]),
         &["nothing to review in `staged`"],
     );
-    assert_has(&text(&rig.ends(1, &["review", "nope..HEAD"])["reason"]), &["nope..HEAD"]);
+    assert_has(&text(&rig.ends(1, &["review", "nope..HEAD"])["reason"]), &["no revision `nope`"]);
     assert_eq!(rig.server.requests().len(), asked);
 
     rig.commit();

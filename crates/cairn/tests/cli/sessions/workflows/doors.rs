@@ -61,7 +61,7 @@ fn an_mcp_client_gets_each_workflow_as_a_prompt_and_can_start_one_within_its_aut
         client.ask(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
     };
     let prompts = ask("prompts/list", json!({}))["result"]["prompts"].clone();
-    assert_eq!((prompts.as_array().unwrap().len(), &prompts[3]["name"]), (8, &json!("build")));
+    assert_eq!((prompts.as_array().unwrap().len(), &prompts[3]["name"]), (12, &json!("build")));
     let prompt =
         ask("prompts/get", json!({ "name": "build", "arguments": { "task": "add {{ tax }}" } }));
     assert_has(

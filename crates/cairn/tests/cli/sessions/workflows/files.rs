@@ -29,6 +29,10 @@ fn the_built_ins_are_listed_in_order_and_a_bad_or_clashing_file_stops_no_other()
         "refactor",
         "investigate",
         "export",
+        "work",
+        "plan",
+        "codify",
+        "generate",
     ];
     assert_eq!(names(&listed), [&built_in[..], &["bad", "loop", "search"]].concat());
     assert_has(

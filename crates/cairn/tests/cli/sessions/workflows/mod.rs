@@ -2,6 +2,7 @@
 
 mod built_in;
 mod checks;
+mod compounding;
 mod doors;
 mod files;
 mod limits;

@@ -1,8 +1,7 @@
 //! However a run is cut off, it resumes to the same result.
 
 use std::{
-    collections::{BTreeMap, HashSet},
-    path::PathBuf,
+    collections::HashSet,
     sync::{
         Mutex,
         mpsc::{self, Sender},
@@ -11,6 +10,7 @@ use std::{
 };
 
 use cairn_testkit::{Received, Script, assert_has, cued};
+use regex::Regex;
 use serde_json::Value;
 
 use super::plays::{self, Play, cost};
@@ -19,7 +19,7 @@ use crate::sessions::{Rig, eventually, id_of, text};
 #[derive(Debug, PartialEq)]
 struct Result {
     text: String,
-    files: BTreeMap<PathBuf, String>,
+    files: Vec<(String, String)>,
 }
 
 impl Rig {
@@ -42,10 +42,13 @@ impl Rig {
     }
 
     fn result(&self, report: &Value) -> Result {
+        // Notes name their run, their time and, in a lesson's name, a hash of that.
+        let varying = Regex::new(r"\b([0-9a-f]{8}|[0-9a-f]{6})\b|T[0-9:]+Z").expect("a pattern");
+        let steady = |text: &str| varying.replace_all(text, "…").into_owned();
         let files = self.git(&["ls-files", "--cached", "--others"]);
         Result {
             text: text(&report["text"]),
-            files: files.lines().map(|it| (it.into(), self.text_of(it))).collect(),
+            files: files.lines().map(|it| (steady(it), steady(&self.text_of(it)))).collect(),
         }
     }
 
@@ -139,6 +142,7 @@ resumes! {
     refactor: plays::refactor(),
     investigate: plays::investigate(),
     export: plays::export(),
+    work: plays::work(),
 }
 
 #[test]

@@ -1,0 +1,191 @@
+//! `cairn triage`. Each decision is written at once, so leaving at any moment loses nothing.
+
+use cairn_engine::{ManageTodos, Noted, TodoOp};
+use clap::{ArgGroup, Args};
+use serde_json::{Value, json};
+
+use crate::{arguments::Directory, cli::Cli, failure::Waiting, report::counted, terminal};
+
+const CHOICES: &str = "[y]es, [n]ext, [a]ll, [c]ustom, [r]eject, [q]uit> ";
+/// Of a todo that has no problem statement.
+const MAX_SHOWN_LINES: usize = 30;
+
+#[derive(Args)]
+#[command(after_help = include_str!("../help/triage.txt"), group = ArgGroup::new("approval").multiple(true))]
+pub(crate) struct Arguments {
+    /// Make these ready
+    #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',', group = "approval")]
+    approve: Vec<String>,
+    /// Make all that are pending ready, but those that you reject
+    #[arg(long, visible_alias = "approve-all", group = "approval")]
+    all: bool,
+    /// Give those that you approve this priority
+    #[arg(long, requires = "approval", value_parser = ["p1", "p2", "p3"], ignore_case = true)]
+    priority: Option<String>,
+    /// Put this at the top of their problem statement
+    #[arg(long, requires = "approval")]
+    description: Option<String>,
+    /// Move these to the ledger; they are not reported again until their code changes
+    #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
+    reject: Vec<String>,
+    /// Why you reject them
+    #[arg(long, requires = "reject")]
+    reason: Option<String>,
+    /// Bring rejected ones back
+    #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
+    restore: Vec<String>,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+struct Sitting<'a> {
+    cli: &'a Cli,
+    decisions: Vec<Value>,
+}
+
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+    let Arguments { approve, all, priority, description, reject, reason, restore, .. } = arguments;
+    let mut sitting = Sitting { cli, decisions: Vec::new() };
+    if all || [&approve, &reject, &restore].iter().any(|it| !it.is_empty()) {
+        sitting.decide(TodoOp::Restore, restore, None, None)?;
+        sitting.decide(TodoOp::Reject, reject, None, reason)?;
+        let approve = if all { paths_in(&sitting.with_status("pending")?) } else { approve };
+        sitting.decide(TodoOp::Approve, approve, priority, description)?;
+    } else {
+        sitting.go_through()?;
+    }
+    sitting.conclude()
+}
+
+impl Sitting<'_> {
+    fn go_through(&mut self) -> anyhow::Result<()> {
+        let pending = self.with_status("pending")?;
+        self.cli.report.omissions(&[], &pending.warnings());
+        let paths = paths_in(&pending);
+        if !paths.is_empty() && (self.cli.json || !terminal::can_ask()) {
+            self.cli.print(&pending.text, &pending)?;
+            let how =
+                "decide with `cairn triage --approve ID…`, `--all` or `--reject ID… --reason WHY`";
+            return Err(Waiting(format!("{} pending; {how}", counted(paths.len(), "todo"))).into());
+        }
+        for (at, path) in paths.iter().enumerate() {
+            let one = vec![path.clone()];
+            let shown = self.cli.run(ManageTodos {
+                op: TodoOp::Show,
+                ids: one.clone(),
+                ..ManageTodos::default()
+            })?;
+            terminal::tell(&format!("\n{} of {}  {}", at + 1, paths.len(), card(&shown.json)));
+            match choice(CHOICES, &["yes", "next", "all", "custom", "reject", "quit"], |it| {
+                !it.is_empty()
+            })?
+            .as_deref()
+            {
+                Some("yes") => self.decide(TodoOp::Approve, one, None, None)?,
+                Some("next") => {}
+                Some("all") => {
+                    return self.decide(TodoOp::Approve, paths[at..].to_vec(), None, None);
+                }
+                Some("custom") => {
+                    let Some(priority) = choice(
+                        "Priority, p1 to p3 (Enter keeps it)> ",
+                        &["", "p1", "p2", "p3"],
+                        |it| it != "p",
+                    )?
+                    else {
+                        break;
+                    };
+                    let Some(description) = terminal::ask("Description (Enter keeps it)> ")? else {
+                        break;
+                    };
+                    self.decide(TodoOp::Approve, one, Some(priority), Some(description))?;
+                }
+                Some("reject") => {
+                    let Some(reason) = terminal::ask("Why? Later reviews are told> ")? else {
+                        break;
+                    };
+                    self.decide(TodoOp::Reject, one, None, Some(reason))?;
+                }
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    fn decide(
+        &mut self,
+        op: TodoOp,
+        ids: Vec<String>,
+        priority: Option<String>,
+        text: Option<String>,
+    ) -> anyhow::Result<()> {
+        if !ids.is_empty() {
+            let done =
+                self.cli.run(ManageTodos { op, ids, priority, text, ..ManageTodos::default() })?;
+            self.decisions.extend(done.json["decisions"].as_array().into_iter().flatten().cloned());
+            if !self.cli.json {
+                terminal::print(&done.text)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn with_status(&self, status: &str) -> anyhow::Result<Noted> {
+        self.cli.run(ManageTodos { status: Some(status.to_owned()), ..ManageTodos::default() })
+    }
+
+    fn conclude(self) -> anyhow::Result<()> {
+        let counts = self.with_status("pending")?.json["counts"].take();
+        let [pending, ready] = ["pending", "ready"].map(|it| counts[it].as_u64().unwrap_or(0));
+        let steps = [
+            (ready > 0, "cairn work --dry-run", "see what would be done"),
+            (ready > 0, "cairn work", "resolve those that are ready"),
+            (pending > 0, "cairn triage", "decide on the rest"),
+            (pending + ready == 0, "cairn review", "look for more"),
+        ];
+        let steps: Vec<_> = steps.iter().filter(|it| it.0).collect();
+        let next: String =
+            steps.iter().map(|(_, command, why)| format!("  {command:<22}{why}\n")).collect();
+        let reply = json!({ "decisions": self.decisions, "pending": pending, "ready": ready, "next": steps.iter().map(|it| it.1).collect::<Vec<_>>() });
+        self.cli.print(&format!("{ready} ready, {pending} pending. Next:\n{next}"), &reply)
+    }
+}
+
+/// The gravest first. A path names a todo even if another has its id.
+fn paths_in(listing: &Noted) -> Vec<String> {
+    let mut todos: Vec<&Value> = listing.json["todos"].as_array().into_iter().flatten().collect();
+    todos.sort_by_key(|it| it["priority"].as_str().unwrap_or("p9"));
+    todos.iter().filter_map(|it| Some(it["path"].as_str()?.to_owned())).collect()
+}
+
+fn card(shown: &Value) -> String {
+    let text = |value: &Value| value.as_str().unwrap_or_default().trim_end().to_owned();
+    let start =
+        || text(&shown["content"]).lines().take(MAX_SHOWN_LINES).collect::<Vec<_>>().join("\n");
+    let parts = [
+        ["id", "priority", "title"].map(|key| text(&shown["todo"][key])).join("  "),
+        text(&shown["code"]),
+        shown["problem"].as_str().map_or_else(start, str::to_owned),
+        shown["solutions"].as_str().map(|it| format!("Proposed: {it}")).unwrap_or_default(),
+    ];
+    parts
+        .iter()
+        .filter(|it| !it.is_empty())
+        .map(|it| format!("{it}\n"))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// Asks until the answer is the start of one of them. `None` at the end of the input.
+fn choice(
+    question: &str,
+    choices: &[&str],
+    is_clear: fn(&str) -> bool,
+) -> anyhow::Result<Option<String>> {
+    while let Some(typed) = terminal::ask(question)?.map(|it| it.to_lowercase()) {
+        if let Some(chosen) = choices.iter().find(|it| it.starts_with(&typed) && is_clear(&typed)) {
+            return Ok(Some((*chosen).to_owned()));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,130 @@
+//! The lessons that go with a package, within their share of its budget.
+
+use cairn_repo::{Diff, Warning};
+
+use super::{Block, Entry, Format, Mode, markup::Section};
+use crate::{Workspace, count_tokens};
+
+const PERCENT: usize = 8;
+/// Also with no budget.
+const MAX_TOKENS: usize = 3000;
+/// A lesson that does not fit leaves room for a shorter one, but not for ever.
+const MAX_MISFITS: usize = 5;
+const PREAMBLE: &str = "Notes from earlier work on this project. Apply those that fit.\n";
+
+pub trait Advisor: Sync {
+    /// Offers the lessons that bear on it, the best first, for as long as `take` says true. Gives
+    /// how many there are, and warnings.
+    fn advise(&self, topic: &Topic, take: &mut dyn FnMut(Advice) -> bool) -> (usize, Vec<Warning>);
+    /// These have been put before a reader.
+    fn note_use(&self, task: &str, ids: &[String]);
+}
+
+#[derive(Default)]
+pub struct Topic<'a> {
+    pub task: &'a str,
+    /// The lines that a diff adds or removes.
+    pub change: &'a str,
+    pub paths: &'a [&'a str],
+    pub code: &'a [&'a str],
+}
+
+pub struct Advice {
+    pub id: String,
+    /// On one line.
+    pub text: String,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Lessons {
+    pub(crate) block: Block,
+    pub(crate) ids: Vec<String>,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+impl Workspace<'_> {
+    /// `room` is what the package has left at most.
+    pub(crate) fn lessons(
+        &self,
+        format: Format,
+        task: &str,
+        shown: (&[Entry], &Diff),
+        budget: Option<usize>,
+        room: usize,
+    ) -> Lessons {
+        let (Some(advisor), (entries, diff)) = (self.advisor, shown) else {
+            return Lessons::default();
+        };
+        let contents = || entries.iter().filter(|it| it.file.mode != Mode::Codemap);
+        let paths =
+            contents().map(|it| &it.file.path).chain(diff.patches.iter().map(|it| &it.path));
+        let code = contents().map(|it| &it.text).chain(diff.patches.iter().map(|it| &it.text));
+        let lines = diff
+            .patches
+            .iter()
+            .flat_map(|it| it.text.split_inclusive('\n').skip_while(|it| !it.starts_with("@@")));
+        let topic = Topic {
+            task,
+            change: &lines.filter(|it| it.starts_with(['+', '-'])).collect::<String>(),
+            paths: &paths.map(|it| it.as_str()).collect::<Vec<_>>(),
+            code: &code.map(String::as_str).collect::<Vec<_>>(),
+        };
+        let share = budget.map_or(MAX_TOKENS, |it| it.saturating_mul(PERCENT) / 100);
+        Lessons::choose(advisor, &topic, format, share.min(MAX_TOKENS).min(room), &|_| true)
+    }
+}
+
+/// For a prompt that has no package: the section, and the ids in it.
+pub fn lessons_within(
+    advisor: &dyn Advisor,
+    topic: &Topic,
+    tokens: usize,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> (String, Vec<String>) {
+    let Lessons { block, ids, .. } =
+        Lessons::choose(advisor, topic, Format::Xml, tokens, is_wanted);
+    (block.text, ids)
+}
+
+impl Lessons {
+    fn choose(
+        advisor: &dyn Advisor,
+        topic: &Topic,
+        format: Format,
+        room: usize,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Self {
+        let section = |lines: &[String]| {
+            Block::new(format.prose(Section::Lessons, &format!("{PREAMBLE}{}", lines.concat())))
+        };
+        let (mut lines, mut ids, mut spent, mut misfits) = (Vec::new(), Vec::new(), 0, 0);
+        let (count, mut warnings) = advisor.advise(topic, &mut |Advice { id, text }| {
+            let line = format!("- [{id}] {text}\n");
+            match count_tokens(&line) {
+                _ if !is_wanted(&id) => {}
+                tokens if spent + tokens > room => misfits += 1,
+                tokens => {
+                    spent += tokens;
+                    lines.push(line);
+                    ids.push(id);
+                }
+            }
+            misfits < MAX_MISFITS
+        });
+        while !lines.is_empty() && section(&lines).tokens > room {
+            lines.pop();
+        }
+        ids.truncate(lines.len());
+        if count > ids.len() {
+            warnings.push(Warning::general(format!(
+                "{} of {count} relevant lessons did not fit their share of the budget; `cairn lessons search` finds them",
+                count - ids.len()
+            )));
+        }
+        if ids.is_empty() {
+            return Self { warnings, ..Self::default() };
+        }
+        advisor.note_use(topic.task, &ids);
+        Self { block: section(&lines), ids, warnings }
+    }
+}

@@ -1,0 +1,79 @@
+//! Which knowledge base a caller has, and the one way to change it. The files' formats are in the
+//! `knowledge` crate.
+
+mod advisor;
+pub(crate) mod reviewers;
+
+use std::path::Path;
+
+use cairn_knowledge::{Base, Edits, Files, Lessons};
+use cairn_repo::{Access, Roots};
+
+use crate::{
+    Caller, Reach, Result, Scope,
+    journal::{Changed, Plan},
+};
+
+impl Scope<'_> {
+    /// A worktree of Cairn's has that of the user's checkout.
+    pub(crate) fn base(&self) -> Result<Base> {
+        open_base(&self.home_of(self.roots()?.first_folder())?, self.is_confined())
+    }
+
+    /// For a step whose paths must be both the base's and its own.
+    pub(crate) fn base_of_run(&self) -> Result<Base> {
+        Ok(Base::at(&self.home_of(self.roots()?.first_folder())?)?)
+    }
+
+    pub(crate) fn lessons(&self, base: &Base) -> Lessons {
+        Lessons::read(base, self.connection.engine.cache_folder.as_deref())
+    }
+
+    /// Nothing else changes the base between `work`'s reading and the writing of its edits.
+    pub(crate) fn change_notes<T>(
+        &self,
+        base: &Base,
+        summary: &str,
+        work: impl FnOnce(&mut Edits) -> Result<T>,
+    ) -> Result<T> {
+        let turn = self.connection.engine.turn_to_edit()?;
+        let _lock = base.lock();
+        let mut edits = Edits::new(base);
+        let outcome = work(&mut edits)?;
+        let plan = Plan {
+            steps: edits.into_steps(),
+            reply: Changed::saying(summary.to_owned()),
+            ..Plan::default()
+        };
+        self.commit(&turn, base.roots(), plan, None).map(|_| outcome)
+    }
+
+    fn is_confined(&self) -> bool {
+        matches!(
+            (&self.connection.caller, &self.connection.reach),
+            (Caller::Client { .. }, Reach::Start)
+        )
+    }
+}
+
+/// As a reader is shown them, at a commit or else as they are now.
+pub(crate) fn files_of<'a>(roots: &'a Roots, commit: Option<&'a str>) -> Files<'a> {
+    Files::new(move |typed| match commit {
+        Some(commit) => {
+            Some(roots.read_at(&roots.resolve_entry(Path::new(typed)).ok()?, commit).ok()?.text)
+        }
+        None => Some(roots.read(&roots.resolve(Path::new(typed)).ok()?, Access::Named).ok()?.text),
+    })
+}
+
+pub(crate) fn today() -> String {
+    jiff::Zoned::now().date().to_string()
+}
+
+pub(crate) fn timestamp() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+fn open_base(folder: &Path, is_confined: bool) -> Result<Base> {
+    Ok(if is_confined { Base::at(folder) } else { Base::around(folder) }?)
+}

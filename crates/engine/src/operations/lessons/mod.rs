@@ -1,0 +1,294 @@
+//! The tool `lessons`, and the step that adds one.
+
+mod stats;
+
+use std::fmt::Write;
+
+use cairn_knowledge::{Base, Draft, Lesson, Lessons, Recorded, markdown::one_line};
+use cairn_repo::{redact, truncate};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Authority, Caller, Effect, Error, Operation, Result, Scope,
+    arguments::given,
+    knowledge::timestamp,
+    notes::{Noted, some_of},
+    operation::{Audience, Tool},
+};
+
+const USUAL_LIMIT: usize = 50;
+const MAX_LINE_BYTES: usize = 160;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ManageLessons {
+    pub op: LessonOp,
+    pub id: Option<String>,
+    pub query: Option<String>,
+    pub limit: Option<usize>,
+    /// When it applies
+    pub context: Option<String>,
+    /// What to do then
+    pub action: Option<String>,
+    pub rationale: Option<String>,
+    pub category: Option<String>,
+    pub tags: Option<Vec<String>>,
+    /// The code that it is about
+    pub paths: Option<Vec<String>>,
+    pub symbols: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LessonOp {
+    #[default]
+    List,
+    Search,
+    Show,
+    Add,
+    Edit,
+    Forget,
+    Stats,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Codify {
+    /// With context, action, rationale, category, tags, paths and symbols
+    #[schemars(with = "Value")]
+    lesson: Draft,
+    source: Option<String>,
+    /// The id of a lesson that says the same
+    same_as: Option<String>,
+}
+
+impl Tool for ManageLessons {
+    const EFFECT: Effect = Effect::Destructive;
+}
+
+impl Operation for ManageLessons {
+    const NAME: &'static str = "lessons";
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/lessons.md");
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Noted;
+
+    fn authority(&self) -> Authority {
+        if matches!(self.op, LessonOp::Add | LessonOp::Edit | LessonOp::Forget) {
+            Authority::Edit
+        } else {
+            Self::AUTHORITY
+        }
+    }
+
+    fn run(self, scope: &Scope) -> Result<Noted> {
+        let Self {
+            op,
+            id,
+            query,
+            limit,
+            context,
+            action,
+            rationale,
+            category,
+            tags,
+            paths,
+            symbols,
+        } = self;
+        let (base, limit) = (&scope.base()?, limit.unwrap_or(USUAL_LIMIT));
+        let id = || given(&id).ok_or(Error::bad_call("give the lesson's `id`"));
+        let draft = scope.with_paths_from_here(Draft {
+            context,
+            action,
+            rationale,
+            category,
+            source: None,
+            tags,
+            paths,
+            symbols,
+        })?;
+        match op {
+            LessonOp::Search if given(&query).is_none() => {
+                Err(Error::bad_call("give some words as the `query`"))
+            }
+            LessonOp::List | LessonOp::Search => {
+                Ok(list(base, &scope.lessons(base), given(&query), given(&draft.category), limit))
+            }
+            LessonOp::Show => Ok(show(base, scope.lessons(base).find(id()?)?)),
+            LessonOp::Stats => stats::of(scope, base, limit),
+            LessonOp::Add => scope.codify(
+                base,
+                Draft { source: Some(scope.connection.caller.to_string()), ..draft },
+                "",
+                None,
+            ),
+            LessonOp::Forget if matches!(scope.connection.caller, Caller::Session { .. }) => {
+                Err(Error::Refused(
+                    "a session does not forget lessons; the user does, with `cairn lessons forget`"
+                        .into(),
+                ))
+            }
+            LessonOp::Edit | LessonOp::Forget => {
+                scope.change_notes(base, &format!("Changed the lesson {}", id()?), |edits| {
+                    let mut lessons = scope.lessons(base);
+                    let reply = match op {
+                        LessonOp::Edit => {
+                            recorded("Confirmed", &lessons.edit(id()?, draft, base.roots())?)
+                        }
+                        _ => lessons.forget(id()?).map(|it| Noted {
+                            text: format!("Forgot {}\n", it.id),
+                            json: json!({ "forgotten": it.id }),
+                        })?,
+                    };
+                    lessons.save(edits)?;
+                    Ok(reply)
+                })
+            }
+        }
+    }
+}
+
+impl Tool for Codify {
+    const EFFECT: Effect = Effect::Destructive;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for Codify {
+    const NAME: &'static str = "codify";
+    const DESCRIPTION: &'static str = "Keeps a lesson, or strengthens one that says nearly the same, as the tool `lessons` does with op add.";
+    const AUTHORITY: Authority = Authority::Edit;
+    type Reply = Noted;
+
+    fn run(self, scope: &Scope) -> Result<Noted> {
+        let run = scope.own_session()?.and_then(|it| it.workflow).unwrap_or_default();
+        let key = format!(
+            "{} {}",
+            run.id,
+            truncate(self.lesson.action.as_deref().unwrap_or_default(), 40)
+        );
+        let draft = Draft {
+            source: self.source.or(Some(run.name)),
+            ..scope.with_paths_from_here(self.lesson)?
+        };
+        scope.codify(&scope.base()?, draft, &redact(&key).0, given(&self.same_as))
+    }
+}
+
+impl Scope<'_> {
+    fn codify(
+        &self,
+        base: &Base,
+        mut draft: Draft,
+        key: &str,
+        same_as: Option<&str>,
+    ) -> Result<Noted> {
+        self.change_notes(base, "Kept a lesson", |edits| {
+            let mut lessons = self.lessons(base);
+            if let Some(known) = same_as.and_then(|it| lessons.find(it).ok()) {
+                (draft.context, draft.action) =
+                    (Some(known.context.clone()), Some(known.action.clone()));
+            }
+            let outcome = lessons.record(draft, key, &timestamp(), base.roots())?;
+            lessons.save(edits)?;
+            Ok(recorded(if outcome.is_new { "Kept" } else { "Strengthened" }, &outcome))
+        })
+    }
+
+    /// The caller's folder need not be the base's.
+    fn with_paths_from_here(&self, mut draft: Draft) -> Result<Draft> {
+        let here = self.home_of(self.roots()?.first_folder())?;
+        for path in draft.paths.iter_mut().flatten().filter(|it| !it.trim().is_empty()) {
+            *path = here.join(path.trim()).to_string_lossy().into_owned();
+        }
+        Ok(draft)
+    }
+}
+
+fn recorded(verb: &str, outcome: &Recorded) -> Noted {
+    let Recorded { lesson, warnings, .. } = outcome;
+    let strength = Some(lesson.strength())
+        .filter(|it| *it > 1)
+        .map(|it| format!(", learnt {it} times"))
+        .unwrap_or_default();
+    Noted::warning_of(
+        format!("{verb} {}{strength}: {}\n", lesson.file, lesson.advice()),
+        json!(outcome),
+        warnings,
+    )
+}
+
+fn list(
+    base: &Base,
+    lessons: &Lessons,
+    query: Option<&str>,
+    category: Option<&str>,
+    limit: usize,
+) -> Noted {
+    let newest_first = || {
+        let mut all: Vec<&Lesson> = lessons.all().collect();
+        all.sort_by(|one, other| other.timestamp.cmp(&one.timestamp));
+        all
+    };
+    let mut found = query.map_or_else(newest_first, |it| lessons.search(it));
+    found.retain(|lesson| category.is_none_or(|it| it.eq_ignore_ascii_case(&lesson.category)));
+    let (mut text, mut shown) = (String::new(), Vec::new());
+    for lesson in found.iter().take(limit) {
+        let (advice, flags) = (lesson.advice(), lesson.flags(base.roots()));
+        let cut = if advice.len() > MAX_LINE_BYTES { "…" } else { "" };
+        let _ = writeln!(
+            text,
+            "{}\n  {}{cut}",
+            one_line(&format!("{} ({})", lesson.id, lesson.category)),
+            truncate(&advice, MAX_LINE_BYTES)
+        );
+        text.extend((!flags.is_empty()).then(|| format!("  Flagged: {}\n", some_of(&flags))));
+        shown.push(as_json(base, lesson));
+    }
+    match found.len() {
+        0 if lessons.all().len() == 0 => {
+            text += "There are no lessons; `cairn codify` keeps one.\n"
+        }
+        0 => text += "No lesson is like that.\n",
+        count if count > limit => {
+            text += &format!("And {} more; raise the limit, or search.\n", count - limit)
+        }
+        _ => {}
+    }
+    Noted::warning_of(text, json!({ "lessons": shown, "total": found.len() }), &lessons.warnings)
+}
+
+fn show(base: &Base, lesson: &Lesson) -> Noted {
+    let fields = [
+        ("Id", lesson.id.clone()),
+        ("File", lesson.file.clone()),
+        ("Context", lesson.context.clone()),
+        ("Action", lesson.action.clone()),
+        ("Rationale", lesson.rationale.clone()),
+        ("Category", lesson.category.clone()),
+        ("Tags", lesson.tags.join(", ")),
+        ("Paths", lesson.paths.join(", ")),
+        ("Symbols", lesson.symbols.join(", ")),
+        ("Source", format!("{} {}", lesson.source, lesson.timestamp).trim().to_owned()),
+        (
+            "Learnt again",
+            some_of(&lesson.repeats.iter().map(|it| &it.timestamp).collect::<Vec<_>>()),
+        ),
+        ("Flagged", some_of(&lesson.flags(base.roots()))),
+    ];
+    let text: String = fields
+        .iter()
+        .filter(|it| !it.1.is_empty())
+        .map(|(name, it)| format!("{name}: {it}\n"))
+        .collect();
+    Noted { text: redact(&text).0.into_owned(), json: as_json(base, lesson) }
+}
+
+fn as_json(base: &Base, lesson: &Lesson) -> Value {
+    let mut json = json!(lesson);
+    for key in ["context", "action", "rationale"] {
+        json[key] = redact(json[key].as_str().unwrap_or_default()).0.into_owned().into();
+    }
+    (json["strength"], json["flags"]) =
+        (lesson.strength().into(), json!(lesson.flags(base.roots())));
+    json
+}

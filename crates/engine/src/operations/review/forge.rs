@@ -1,0 +1,200 @@
+//! Pull requests: what `gh` knows of one, and the one comment that Cairn keeps on it.
+
+use std::{process::Command, sync::LazyLock};
+
+use cairn_repo::{Checkout, Remote, redact, truncate};
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Authority, Effect, Error, Operation, Result, Scope,
+    arguments::given,
+    operation::{Audience, Tool},
+    sessions::Listed,
+};
+
+/// Cairn's comment starts with it.
+const MARKER: &str = "<!-- cairn:review -->";
+/// GitHub takes 65,536 characters.
+const MAX_COMMENT_BYTES: usize = 60_000;
+
+#[derive(Default)]
+pub(super) struct PullRequest {
+    pub(super) number: u64,
+    pub(super) url: Option<String>,
+    /// The branch that it is to be merged into.
+    pub(super) base: Option<String>,
+    host: String,
+    /// As `owner/name`.
+    project: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct PostReview {
+    /// Its number or URL; default that of the branch
+    pull_request: Option<String>,
+    body: String,
+}
+
+impl PullRequest {
+    pub(super) fn named(typed: &str) -> Option<Self> {
+        static URL: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^https?://([^/]+)/(.+?)(?:/-)?/(?:pull|merge_requests)/([0-9]+)")
+                .expect("the pattern is valid")
+        });
+        let Some(parts) = URL.captures(typed) else {
+            let digits = Some(typed.trim_start_matches('#'))
+                .filter(|it| it.bytes().all(|it| it.is_ascii_digit()))?;
+            return Some(Self { number: digits.parse().ok()?, ..Self::default() });
+        };
+        let [url, host, project] = [0, 1, 2].map(|at| parts[at].to_owned());
+        Some(Self {
+            number: parts[3].parse().ok()?,
+            url: Some(url),
+            base: None,
+            host,
+            project: Some(project),
+        })
+    }
+
+    /// Without `gh`, or without a login, the remote's refs are enough.
+    pub(super) fn completed(self, scope: &Scope, checkout: &Checkout) -> Self {
+        let name = self.url.clone().unwrap_or(self.number.to_string());
+        let view = gh(scope, checkout, &["pr", "view", &name, "--json", "url,baseRefName"], "");
+        let view: Value =
+            view.ok().and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
+        let base = view["baseRefName"].as_str().or(scope
+            .connection
+            .engine
+            .environment
+            .variable("GITHUB_BASE_REF"));
+        Self {
+            base: base.map(str::to_owned),
+            url: view["url"].as_str().map(str::to_owned).or(self.url),
+            ..self
+        }
+    }
+
+    /// Another project's pull request of the same number must not be taken for it.
+    pub(super) fn remote_among<'a>(&self, remotes: &'a [Remote<'a>]) -> Result<&'a Remote<'a>> {
+        let known = self
+            .url
+            .as_deref()
+            .and_then(Self::named)
+            .and_then(|it| it.project)
+            .map(|it| it.to_lowercase());
+        let is_its_own = |remote: &&Remote| {
+            let url = remote.url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
+            known
+                .as_ref()
+                .and_then(|it| url.strip_suffix(it))
+                .is_some_and(|it| it.ends_with(['/', ':']))
+        };
+        remotes
+            .iter()
+            .find(is_its_own)
+            .or(remotes.first().filter(|_| self.project.is_none()))
+            .ok_or_else(|| {
+                Error::Refused(match &self.project {
+                    Some(project) => format!(
+                        "no remote of this checkout is {project}; add it with `git remote add`"
+                    ),
+                    None => format!(
+                        "this checkout has no remote to get pull request {} from",
+                        self.number
+                    ),
+                })
+            })
+    }
+}
+
+impl Tool for PostReview {
+    const EFFECT: Effect = Effect::Destructive;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for PostReview {
+    const NAME: &'static str = "post_review";
+    const DESCRIPTION: &'static str = "Posts it on the pull request through `gh`, in place of the earlier one. Only when the user has asked for that.";
+    const AUTHORITY: Authority = Authority::Edit;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        check_can_post(scope)?;
+        let checkout = scope.roots()?.checkout()?;
+        let gh = |arguments: &[&str], input: &str| gh(scope, &checkout, arguments, input);
+        let name = given(&self.pull_request).filter(|it| PullRequest::named(it).is_some());
+        let view: Value = serde_json::from_str(&gh(
+            &[&["pr", "view"], name.as_slice(), &["--json", "url,comments"]].concat(),
+            "",
+        )?)?;
+        let Some(PullRequest { url: Some(url), host, project: Some(project), .. }) =
+            view["url"].as_str().and_then(PullRequest::named)
+        else {
+            return Err(Error::Refused("gh gave no pull request's URL".into()));
+        };
+        let cut = if self.body.len() > MAX_COMMENT_BYTES {
+            "\n\nThe rest is too long for a comment."
+        } else {
+            ""
+        };
+        let body = format!("{MARKER}\n{}{cut}", redact(truncate(&self.body, MAX_COMMENT_BYTES)).0);
+        // Anyone can write the marker.
+        let is_own = |it: &&Value| {
+            it["viewerDidAuthor"] == true
+                && it["body"].as_str().is_some_and(|it| it.starts_with(MARKER))
+        };
+        let own = view["comments"].as_array().into_iter().flatten().rfind(is_own);
+        let id = own.and_then(|it| {
+            it["url"].as_str()?.rsplit_once("#issuecomment-")?.1.parse::<u64>().ok()
+        });
+        match id.map(|id| format!("repos/{project}/issues/comments/{id}")) {
+            Some(route) => gh(
+                &["api", "--hostname", &host, "--method", "PATCH", &route, "--input", "-"],
+                &json!({ "body": body }).to_string(),
+            ),
+            None => gh(&["pr", "comment", &url, "--body-file", "-"], &body),
+        }?;
+        Ok(Listed {
+            text: format!(
+                "{} the comment on {url}",
+                if id.is_some() { "Updated" } else { "Posted" }
+            ),
+            json: json!({ "url": url }),
+        })
+    }
+}
+
+pub(super) fn check_can_post(scope: &Scope) -> Result<()> {
+    scope
+        .users_own_session()?
+        .ok_or(Error::Refused("only a run that the user has started may post a comment".into()))?;
+    program(scope).map(drop)
+}
+
+fn program(scope: &Scope) -> Result<Command> {
+    let environment = &scope.connection.engine.environment;
+    let path = environment.find_program("gh").ok_or(Error::Refused(
+        "a comment is posted through GitHub's `gh`, which is not on PATH".into(),
+    ))?;
+    let mut program = Command::new(path);
+    program.env_clear().envs(&environment.variables).env("GH_PROMPT_DISABLED", "1");
+    // They would put colours in its JSON.
+    program.env_remove("CLICOLOR_FORCE").env_remove("GH_FORCE_TTY");
+    Ok(program)
+}
+
+fn gh(scope: &Scope, checkout: &Checkout, arguments: &[&str], input: &str) -> Result<String> {
+    let mut program = program(scope)?;
+    program.args(arguments);
+    let ended = checkout.run_beside(program, input.into())?;
+    let complaint = String::from_utf8_lossy(&ended.stderr);
+    match ended.status.success() {
+        true => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
+        false => {
+            Err(Error::Refused(format!("gh failed: {}", redact(truncate(complaint.trim(), 600)).0)))
+        }
+    }
+}

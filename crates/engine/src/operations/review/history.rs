@@ -1,0 +1,224 @@
+//! From a target's name to its commits. No branch moves and no file changes.
+
+use cairn_repo::{Checkout, Remote};
+
+use super::{Target, forge::PullRequest};
+use crate::{Error, Result, Scope};
+
+const FORMS: &str = "give uncommitted, staged, a branch, a commit, a range such as A..B, a pull request's number or URL, or a path";
+/// How much more history a shallow clone is given, until it has enough. `None` is all.
+const DEPTHS: [Option<usize>; 3] = [Some(50), Some(500), None];
+/// Fewer digits are a pull request's number, even if a commit starts with them.
+const MIN_COMMIT_DIGITS: usize = 7;
+
+pub(super) struct History<'a> {
+    scope: &'a Scope<'a>,
+    checkout: Checkout,
+    /// What the clone lacks may be fetched.
+    may_fetch: bool,
+}
+
+impl<'a> History<'a> {
+    pub(super) fn of(scope: &'a Scope, may_fetch: bool) -> Result<Self> {
+        match scope.roots()?.checkout() {
+            Err(cairn_repo::Error::NoRepository) => Err(Error::Refused(
+                "this folder is not in a git repository; --project reviews all of it".into(),
+            )),
+            checkout => Ok(Self { scope, checkout: checkout?, may_fetch }),
+        }
+    }
+
+    pub(super) fn knows(&self, revision: &str) -> bool {
+        self.checkout.resolve(revision).is_ok()
+    }
+
+    pub(super) fn target(&self, typed: &str) -> Result<Target> {
+        let is_commit = typed.len() >= MIN_COMMIT_DIGITS && self.knows(typed);
+        let target = match typed.to_lowercase().as_str() {
+            word @ ("uncommitted" | "unstaged") => {
+                self.working_tree(word, self.checkout.resolve("HEAD").unwrap_or_default())
+            }
+            "staged" => Target {
+                branch: self.checkout.branch(),
+                ..self.one_commit(&self.checkout.staged_commit()?)?
+            },
+            _ if let Some(request) = PullRequest::named(typed).filter(|_| !is_commit) => {
+                return self.pull_request(request);
+            }
+            _ if let Some(count) = typed.strip_prefix("back:") => {
+                self.against(&self.commit(&format!("HEAD~{count}"))?)?
+            }
+            _ if let Some(name) = typed.strip_prefix("mergebase:") => {
+                return Ok(Target { label: name.to_owned(), ..self.against(&self.commit(name)?)? });
+            }
+            _ if let Some(name) = typed.strip_suffix("^!") => {
+                self.one_commit(&self.commit(name)?)?
+            }
+            _ if let Some((from, to)) = typed.split_once("...").or(typed.split_once("..")) => {
+                self.between(&self.commit(from)?, &self.commit(to)?, to)?
+            }
+            _ => self.revision(typed)?,
+        };
+        Ok(Target { label: typed.to_owned(), ..target })
+    }
+
+    /// What lies behind the checkout is compared with it, and what lies beside it with the trunk.
+    fn revision(&self, name: &str) -> Result<Target> {
+        let (commit, head) = (self.commit(name)?, self.checkout.resolve("HEAD")?);
+        if name == "HEAD"
+            || commit.starts_with(&name.to_lowercase()) && !self.checkout.is_branch(name)
+        {
+            return self.one_commit(&commit);
+        }
+        let is_trunk = ["main", "master", "trunk"].contains(&name.trim_start_matches("origin/"));
+        match is_trunk || self.trunk()? == commit {
+            false if commit == head => self.against(&self.trunk()?),
+            false if self.fork(&commit, &head)? != commit => {
+                self.between(&self.trunk()?, &commit, name)
+            }
+            _ => self.against(&commit),
+        }
+    }
+
+    fn working_tree(&self, compare: &str, base: String) -> Target {
+        Target {
+            compare: Some(compare.to_owned()),
+            base,
+            is_checked_out: true,
+            branch: self.checkout.branch(),
+            ..Target::default()
+        }
+    }
+
+    fn against(&self, base: &str) -> Result<Target> {
+        Ok(self.working_tree(&self.fork(base, &self.checkout.resolve("HEAD")?)?, base.to_owned()))
+    }
+
+    fn between(&self, base: &str, head: &str, name: &str) -> Result<Target> {
+        Ok(Target {
+            compare: Some(format!("{}..{head}", self.fork(base, head)?)),
+            base: base.to_owned(),
+            ..self.at(head, name)
+        })
+    }
+
+    fn one_commit(&self, commit: &str) -> Result<Target> {
+        // In a shallow clone, a commit without its parent would seem to add every file.
+        let parent = || {
+            self.checkout
+                .resolve(&format!("{commit}^"))
+                .ok()
+                .or((!self.checkout.is_shallow()).then(String::new))
+        };
+        let base = self.with_history(&[commit], parent)?.ok_or_else(shallow)?;
+        Ok(Target { compare: Some(format!("{commit}^!")), base, ..self.at(commit, commit) })
+    }
+
+    fn at(&self, head: &str, name: &str) -> Target {
+        let here = self.checkout.resolve("HEAD").unwrap_or_default();
+        let is_in_branch = self.checkout.common_ancestor(head, &here).is_some_and(|it| it == head);
+        let branch = if is_in_branch { self.checkout.branch() } else { Some(name.to_owned()) };
+        Target {
+            head: Some(head.to_owned()),
+            is_checked_out: head == here,
+            branch,
+            ..Target::default()
+        }
+    }
+
+    fn pull_request(&self, request: PullRequest) -> Result<Target> {
+        let fetching = Self { may_fetch: true, ..Self::of(self.scope, true)? };
+        let request = request.completed(self.scope, &self.checkout);
+        let (remotes, PullRequest { number, url, base, .. }) = (self.remotes()?, &request);
+        let remote = request.remote_among(&remotes)?;
+        let fetch = |kind: &str| {
+            remote.fetch(&format!("refs/{kind}/{number}/head"), &format!("pull-{number}"))
+        };
+        let head = fetch("pull").or_else(|first| fetch("merge-requests").map_err(|_| first));
+        let head = head.map_err(|why| {
+            Error::Refused(format!("cannot get pull request {number} from {}: {why}", remote.name))
+        })?;
+        let base = match base {
+            Some(branch) => {
+                remote.fetch(&format!("refs/heads/{branch}"), &format!("base-{number}"))?
+            }
+            None => {
+                remote.fetch("HEAD", &format!("base-{number}")).or_else(|_| fetching.trunk())?
+            }
+        };
+        let label = format!("#{number}");
+        let pull_request = Some(url.clone().unwrap_or(number.to_string()));
+        Ok(Target { pull_request, label: label.clone(), ..fetching.between(&base, &head, &label)? })
+    }
+
+    fn trunk(&self) -> Result<String> {
+        let trunk = self.checkout.trunk().or_else(|| self.fetched("HEAD"));
+        trunk.ok_or(Error::Refused(
+            "there is no main, master or trunk to compare with; give a range such as A..B".into(),
+        ))
+    }
+
+    fn commit(&self, name: &str) -> Result<String> {
+        let name = if name.is_empty() { "HEAD" } else { name };
+        let here = || {
+            if name == "main" { self.checkout.trunk() } else { self.checkout.resolve(name).ok() }
+        };
+        let found = match here() {
+            None if name.contains(['~', '^']) => {
+                self.with_history(&[&self.checkout.resolve("HEAD")?], here)?
+            }
+            None => self
+                .fetched(&format!("refs/heads/{}", name.trim_start_matches("origin/")))
+                .or_else(|| self.fetched(name)),
+            found => found,
+        };
+        self.scope.cancellation.check()?;
+        found.ok_or_else(|| Error::Refused(format!("there is no revision `{name}` here; {FORMS}")))
+    }
+
+    fn fork(&self, one: &str, other: &str) -> Result<String> {
+        self.with_history(&[one, other], || self.checkout.common_ancestor(one, other))?.ok_or_else(
+            || match self.checkout.is_shallow() {
+                true => shallow(),
+                false => Error::Refused("the two sides have no commit in common".into()),
+            },
+        )
+    }
+
+    fn with_history(
+        &self,
+        commits: &[&str],
+        find: impl Fn() -> Option<String>,
+    ) -> Result<Option<String>> {
+        for depth in DEPTHS {
+            if find().is_some() || !self.may_fetch || !self.checkout.is_shallow() {
+                break;
+            }
+            // A remote need not have each of them.
+            for (remote, commit) in
+                self.remotes()?.iter().flat_map(|remote| commits.iter().map(move |it| (remote, it)))
+            {
+                let _ = remote.deepen(&[(*commit).to_owned()], depth);
+            }
+        }
+        self.scope.cancellation.check()?;
+        Ok(find())
+    }
+
+    fn fetched(&self, source: &str) -> Option<String> {
+        let is_plain = !source.contains([':', '*', '+']);
+        self.remotes()
+            .ok()
+            .filter(|_| self.may_fetch && is_plain)?
+            .iter()
+            .find_map(|it| it.fetch(source, "revision").ok())
+    }
+
+    fn remotes(&self) -> Result<Vec<Remote<'_>>> {
+        Ok(self.checkout.remotes(&self.scope.connection.engine.environment.variables)?)
+    }
+}
+
+fn shallow() -> Error {
+    Error::Refused("this clone is shallow, and lacks the history for that; run `git fetch --unshallow`, which --ci does by itself".into())
+}

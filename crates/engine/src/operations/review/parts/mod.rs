@@ -1,0 +1,239 @@
+//! Cuts what is reviewed into packages that fit, and seats the reviewers who suit each.
+
+mod package;
+
+use std::path::Path;
+
+use cairn_context::{Slice, View, count_tokens, is_note};
+use cairn_knowledge::Reviewer;
+use cairn_repo::{Access, Diff, LineRange, Patch, Reason, RepoPath, Roots};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Panel, Part, Seat, Target};
+use crate::{
+    Authority, Effect, Error, Operation, Result, Scope,
+    arguments::{given, suggestion},
+    contexts::with_slices,
+    operation::{Audience, Tool},
+    sessions::Listed,
+    workflows::catalogue::command_name,
+};
+
+/// Of a model's room, what a package may have beside instructions, tools and findings.
+const ROOM_PERCENT: usize = 65;
+/// Of a budget, what is left for code when its lines are numbered and lessons go with it.
+const CODE_PERCENT: usize = 65;
+/// A file that would take more of a budget is shown only around its changes.
+const WHOLE_FILE_PERCENT: usize = 15;
+const LINES_AROUND: u32 = 30;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct ReviewParts {
+    #[schemars(with = "Value")]
+    target: Target,
+    /// Reviewers, with commas between them; default those that suit
+    agent: Option<String>,
+    #[schemars(range(min = 1000))]
+    budget: usize,
+    #[schemars(range(min = 1, max = 50))]
+    max_parts: usize,
+}
+
+/// One file of what is reviewed. In a whole project, its patch is its text.
+struct Piece {
+    patch: Patch,
+    view: Option<View>,
+    tokens: usize,
+}
+
+impl Tool for ReviewParts {
+    const EFFECT: Effect = Effect::Additive;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for ReviewParts {
+    const NAME: &'static str = "review_parts";
+    const DESCRIPTION: &'static str = "Cuts the change and the selection into `parts` that fit the budget, and gives `seats` to the reviewers that suit each: correctness, and such as security, tests or the language's.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Listed;
+
+    fn run(mut self, scope: &Scope) -> Result<Listed> {
+        let config = scope.config(scope.roots()?)?;
+        let mut panel = Panel { model: config.reviewer_name(), ..Panel::default() };
+        let room = panel
+            .model
+            .as_ref()
+            .and_then(|it| config.choose(it).ok())
+            .map(|it| it.room() * ROOM_PERCENT / 100);
+        self.budget = self.budget.min(room.unwrap_or(usize::MAX));
+        let reviewers = self.reviewers(scope, &mut panel)?;
+        let pieces = self.pieces(scope, &mut panel)?;
+        let groups = self.grouped(pieces, &mut panel);
+        for (part, group) in groups.iter().enumerate() {
+            let suits = |it: &&Reviewer| {
+                given(&self.agent).is_some() || group.iter().any(|piece| it.fits(&piece.patch))
+            };
+            panel.seats.extend(reviewers.iter().filter(suits).map(
+                |Reviewer { name, brief, .. }| Seat {
+                    id: if groups.len() > 1 {
+                        format!("{name}-{}", part + 1)
+                    } else {
+                        name.clone()
+                    },
+                    reviewer: name.clone(),
+                    brief: brief.clone(),
+                    part,
+                },
+            ));
+            let files: Vec<String> = group.iter().map(|it| it.patch.path.to_string()).collect();
+            if panel.seats.last().is_none_or(|it| it.part != part) {
+                panel
+                    .unreviewed
+                    .extend(files.iter().map(|it| format!("{it}: no reviewer suits it")));
+            }
+            let package = self.package(scope, group, &mut panel)?;
+            panel.files.extend(files.clone());
+            panel.parts.push(Part { files, package });
+        }
+        Ok(Listed { text: String::new(), json: json!(panel) })
+    }
+}
+
+impl ReviewParts {
+    fn reviewers(&self, scope: &Scope, panel: &mut Panel) -> Result<Vec<Reviewer>> {
+        let (at_hand, mut usable) = (scope.reviewers()?, Vec::new());
+        let wanted: Vec<String> =
+            given(&self.agent).into_iter().flat_map(|it| it.split(',')).map(command_name).collect();
+        let names: Vec<&str> = at_hand.all.iter().map(|it| it.0.as_str()).collect();
+        if let Some(unknown) = wanted.iter().find(|it| !names.contains(&it.as_str())) {
+            return Err(Error::bad_call(format!(
+                "there is no reviewer {}",
+                suggestion(unknown, "reviewers", &names)
+            )));
+        }
+        for (name, parsed) in
+            at_hand.all.into_iter().filter(|it| wanted.is_empty() || wanted.contains(&it.0))
+        {
+            match parsed {
+                Ok(reviewer) => usable.push(reviewer),
+                Err(fault) => panel.broken.push(format!("{name}: {fault}")),
+            }
+        }
+        panel.warnings.extend(at_hand.passed_over);
+        Ok(usable)
+    }
+
+    fn pieces(&self, scope: &Scope, panel: &mut Panel) -> Result<Vec<Piece>> {
+        let (roots, Target { compare, paths, is_ci, .. }) = (scope.roots()?, &self.target);
+        let mut diff = match compare {
+            Some(compare) => roots.diff(compare, paths)?,
+            None => whole_project(roots, paths)?,
+        };
+        let changes = |name: &str| diff.patches.iter().any(|it| it.path.name() == name);
+        let hides = *is_ci
+            && (changes(".cairnignore")
+                || diff.skipped.iter().any(|it| it.path.name() == ".cairnignore"));
+        if *is_ci && compare.is_some() && changes("findings.jsonl") {
+            panel.warnings.push(
+                "the change itself alters the ledger, so look at what it dismisses".to_owned(),
+            );
+        }
+        for skipped in diff.skipped.iter().filter(|it| !is_note(&it.path)) {
+            let is_missed =
+                matches!(skipped.reason, Reason::OverLimit | Reason::TooLarge | Reason::Unreadable)
+                    || hides && skipped.reason == Reason::Cairnignore;
+            if is_missed { &mut panel.unreviewed } else { &mut panel.left_out }
+                .push(format!("{}: {}", skipped.path, skipped.reason));
+        }
+        diff.patches.retain(|it| {
+            !is_note(&it.path)
+                || !paths.is_empty()
+                    && paths.iter().any(|named| Path::new(named).ends_with(it.path.name()))
+        });
+        diff.patches.sort_by(|one, other| one.path.cmp(&other.path));
+        let piece = |patch: Patch| {
+            scope.cancellation.check()?;
+            let own = count_tokens(&patch.text);
+            if compare.is_none() {
+                return Ok(Piece { patch, view: Some(View::Full), tokens: own });
+            }
+            let Some(text) = self.read(roots, &patch.path) else {
+                return Ok(Piece { patch, view: None, tokens: own });
+            };
+            let (whole, most) = (count_tokens(&text), self.budget * WHOLE_FILE_PERCENT / 100);
+            let view = match patch.change() {
+                _ if whole <= most => Some(View::Full),
+                "added" => None,
+                _ => Some(with_slices(None, &text, around_changes(&patch, &text))),
+            };
+            Ok(Piece { tokens: own + view.as_ref().map_or(0, |_| whole.min(most)), patch, view })
+        };
+        diff.patches.into_iter().map(piece).collect()
+    }
+
+    /// Neighbours stay together.
+    fn grouped(&self, pieces: Vec<Piece>, panel: &mut Panel) -> Vec<Vec<Piece>> {
+        let (room, mut spent, mut groups) =
+            (self.budget * CODE_PERCENT / 100, usize::MAX, Vec::<Vec<Piece>>::new());
+        for piece in pieces {
+            let Piece { patch: Patch { path, .. }, tokens, .. } = &piece;
+            if *tokens > room {
+                panel.unreviewed.push(format!(
+                    "{path}: it has {tokens} tokens, and a part has room for {room}; raise --budget"
+                ));
+            } else if let Some(group) =
+                groups.last_mut().filter(|_| spent.saturating_add(*tokens) <= room)
+            {
+                spent += tokens;
+                group.push(piece);
+            } else if groups.len() < self.max_parts {
+                spent = *tokens;
+                groups.push(vec![piece]);
+            } else {
+                panel.unreviewed.push(format!(
+                    "{path}: it is beyond part {}; raise --max-parts",
+                    self.max_parts
+                ));
+            }
+        }
+        groups
+    }
+}
+
+fn whole_project(roots: &Roots, paths: &[String]) -> Result<Diff> {
+    let (listing, mut diff) = (roots.list(), Diff::default());
+    let folders = paths
+        .iter()
+        .map(|it| roots.resolve(Path::new(it)))
+        .collect::<cairn_repo::Result<Vec<_>>>()?;
+    let is_meant = |path: &RepoPath| {
+        folders.is_empty()
+            || folders.iter().any(|it| Path::new(path.as_str()).starts_with(it.as_str()))
+    };
+    diff.skipped.extend(listing.skipped.into_iter().filter(|it| is_meant(&it.path)));
+    for path in listing.files.into_iter().filter(is_meant) {
+        roots.check_cancellation()?;
+        match roots.read(&path, Access::Listed) {
+            Ok(file) => diff.patches.push(Patch { path, text: file.text }),
+            Err(skipped) => diff.skipped.push(skipped),
+        }
+    }
+    Ok(diff)
+}
+
+fn around_changes(patch: &Patch, text: &str) -> Vec<Slice> {
+    let end = text.lines().count() as u32;
+    let hunk = |line: &str| {
+        let new = line.strip_prefix("@@ ")?.split_once('+')?.1.split(' ').next()?;
+        let (first, count) = new.split_once(',').unwrap_or((new, "1"));
+        let (first, count): (u32, u32) = (first.parse().ok()?, count.parse().ok()?);
+        let lines = LineRange {
+            first: first.saturating_sub(LINES_AROUND).max(1),
+            last: (first + count + LINES_AROUND).min(end),
+        };
+        (lines.first <= lines.last).then(|| lines.into())
+    };
+    patch.text.lines().filter_map(hunk).collect()
+}

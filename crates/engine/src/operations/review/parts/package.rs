@@ -1,0 +1,98 @@
+//! One part's package, with the code of the revision that is reviewed.
+
+use std::{fs, path::Path};
+
+use cairn_context::{Format, Sections, Selection, is_note};
+use cairn_repo::{Access, Diff, Patch, RepoPath, Roots, Skipped};
+
+use super::{Panel, Piece, ReviewParts};
+use crate::{Error, Result, Scope};
+
+impl ReviewParts {
+    /// The Context Builder's files fill what the changed ones leave.
+    pub(super) fn package(
+        &self,
+        scope: &Scope,
+        group: &[Piece],
+        panel: &mut Panel,
+    ) -> Result<String> {
+        let (roots, is_change) = (scope.roots()?, self.target.compare.is_some());
+        let mut selection = Selection {
+            budget: Some(self.budget),
+            is_numbered: true,
+            prompt: self.target.focus.clone(),
+            ..Selection::default()
+        };
+        selection
+            .files
+            .extend(group.iter().filter_map(|it| Some((it.patch.path.clone(), it.view.clone()?))));
+        for (path, view) in scope.selection()?.files {
+            if group.iter().all(|it| it.patch.path != path) && !is_note(&path) {
+                selection.older.insert(path.clone());
+                selection.files.insert(path, view);
+            }
+        }
+        let diff = Diff {
+            patches: group.iter().filter(|_| is_change).map(|it| it.patch.clone()).collect(),
+            ..Diff::default()
+        };
+        let copy = self
+            .target
+            .head
+            .as_ref()
+            .map(|_| self.copy_at_head(roots, &mut selection))
+            .transpose()?;
+        let place = copy.as_ref().map_or(Ok(roots.clone()), |it| Roots::open(&[it.path()]))?;
+        let rendering =
+            scope.in_advised_workspace(&place, &scope.advisor(roots)?, |workspace| {
+                let rendering = workspace.render_with(&mut selection, Format::Xml, Some(diff));
+                copy.iter().for_each(|_| workspace.forget_index());
+                rendering
+            })?;
+        let package = rendering.package(Sections::ALL);
+        // Of a changed file, its diff is enough.
+        let is_shown = |patch: &Patch| {
+            is_change && patch.text.lines().next().is_some_and(|it| package.text.contains(it))
+        };
+        let is_missed = |cut: &&Skipped| {
+            group.iter().any(|it| it.patch.path == cut.path && !is_shown(&it.patch))
+        };
+        panel
+            .unreviewed
+            .extend(rendering.reduced.iter().filter(is_missed).map(ToString::to_string));
+        Ok(package.text)
+    }
+
+    /// So that the checkout stays as it is.
+    fn copy_at_head(&self, roots: &Roots, selection: &mut Selection) -> Result<tempfile::TempDir> {
+        let failed =
+            |cause| Error::Io { action: "copy a commit's files to a temporary folder", cause };
+        let folder = tempfile::tempdir().map_err(failed)?;
+        for path in selection.files.keys().cloned().collect::<Vec<_>>() {
+            let Some(text) = self.read(roots, &path) else {
+                selection.files.shift_remove(&path);
+                continue;
+            };
+            let native = folder.path().join(path.as_str());
+            native
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::write(&native, text))
+                .map_err(failed)?;
+        }
+        Ok(folder)
+    }
+
+    pub(super) fn read(&self, roots: &Roots, path: &RepoPath) -> Option<String> {
+        // A commit can be made to have `..` in a path.
+        roots
+            .resolve_entry(Path::new(path.as_str()))
+            .ok()
+            .filter(|_| !path.as_str().split('/').any(|it| it == ".."))?;
+        match &self.target.head {
+            Some(commit) => roots.read_at(path, commit).ok(),
+            None => roots.read(path, Access::Named).ok(),
+        }
+        .map(|it| it.text)
+    }
+}

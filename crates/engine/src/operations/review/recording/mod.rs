@@ -1,0 +1,243 @@
+//! Puts what a review has found into the ledger and into todos. Doing it twice changes nothing more.
+
+mod todos;
+
+use cairn_knowledge::{
+    Base, Dropped, Entry, Files, Finding, Flaw, Ledger, Priority, Sifted, Standing,
+    markdown::one_line,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    Panel, Report, Target,
+    sifting::close_completed,
+    summary::{Novelty, Row, Summary},
+};
+use crate::{
+    Authority, Effect, Operation, Result, Scope,
+    knowledge::{files_of, today},
+    operation::{Audience, Tool},
+    sessions::Listed,
+};
+
+/// Of the ledger, how many the search for patterns is shown.
+const MAX_EARLIER: usize = 40;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct RecordFindings {
+    #[schemars(with = "Value")]
+    target: Target,
+    #[schemars(with = "Value")]
+    panel: Panel,
+    #[schemars(with = "Value")]
+    reports: Vec<Report>,
+    #[schemars(with = "Value")]
+    sifted: Sifted,
+    #[schemars(with = "Value")]
+    opinions: Vec<Opinion>,
+    #[schemars(with = "Option<String>")]
+    fail_on: Option<Priority>,
+}
+
+/// The independent pass over one part's findings.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Opinion {
+    error: Option<String>,
+    verdicts: Vec<Verdict>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Verdict {
+    number: f64,
+    stands: bool,
+    reason: String,
+    priority: Option<Priority>,
+    same_as: Option<f64>,
+}
+
+impl Tool for RecordFindings {
+    const EFFECT: Effect = Effect::Destructive;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for RecordFindings {
+    const NAME: &'static str = "record_findings";
+    const DESCRIPTION: &'static str = "Makes a todo of each finding that stands, as the tool `todos` does with op create, and sums the review up in a table.";
+    const AUTHORITY: Authority = Authority::Edit;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let (base, run) = (
+            &scope.base_of_run()?,
+            scope.own_session()?.and_then(|it| it.workflow).unwrap_or_default().id,
+        );
+        let (standing, dropped) = self.judged();
+        let ledger = scope.change_notes(
+            base,
+            &format!("Recorded the review of {}", self.target.label),
+            |edits| {
+                let mut ledger = Ledger::read(base)?;
+                if !self.panel.files.is_empty() {
+                    self.follow_code(
+                        &mut ledger,
+                        base,
+                        &run,
+                        [self.target.head.as_deref(), None].map(|it| files_of(base.roots(), it)),
+                    );
+                }
+                let (lessons, mut found) = (scope.lessons(base), self.sifted.known.clone());
+                for finding in &standing {
+                    let entry = ledger.enter(finding, &today());
+                    if entry.run != run || entry.status != Standing::Open {
+                        (entry.status, entry.todo, entry.run) = (Standing::Open, None, run.clone());
+                    }
+                    (entry.branch, entry.repeats) =
+                        (self.target.branch.clone(), lessons.repeated_by(finding));
+                    found.push((entry.id.clone(), finding.clone()));
+                }
+                self.write(edits, base, &mut ledger, &found, &run).map(|()| (ledger, found))
+            },
+        )?;
+        let (ledger, found) = ledger;
+        let row = |entry: &Entry| {
+            let finding = found.iter().find(|it| it.0 == entry.id).map(|it| &it.1);
+            let novelty = match entry.status {
+                Standing::Open if entry.run == run => Novelty::New,
+                Standing::Open
+                    if finding.is_some()
+                        || entry.branch == self.target.branch
+                            && self.panel.files.contains(&entry.place.path) =>
+                {
+                    Novelty::Open
+                }
+                Standing::Fixed if entry.run == run => Novelty::Fixed,
+                _ => return None,
+            };
+            Some(Row::of(entry, novelty, finding))
+        };
+        let mut rows: Vec<Row> = ledger.entries().filter_map(row).collect();
+        rows.sort_by_key(|it| (it.status, it.priority));
+        let earlier = ledger.entries().filter(|it| {
+            it.status != Standing::Dismissed && !(it.status == Standing::Open && it.run == run)
+        });
+        let mut earlier: Vec<String> =
+            earlier.map(|it| one_line(&format!("{}: {}", it.place.path, it.title))).collect();
+        earlier.drain(..earlier.len().saturating_sub(MAX_EARLIER));
+        let summary = Summary {
+            target: &self.target,
+            panel: &self.panel,
+            rows,
+            dropped,
+            failed: self.failures(),
+            warnings: ledger.warnings.clone(),
+            fail_on: self.fail_on,
+        };
+        let mut json = summary.as_json();
+        json["earlier"] = earlier.into();
+        Ok(Listed { text: summary.as_text(), json })
+    }
+}
+
+impl RecordFindings {
+    fn verdict(&self, at: usize) -> Option<&Verdict> {
+        self.opinions
+            .iter()
+            .filter(|it| it.error.is_none())
+            .flat_map(|it| &it.verdicts)
+            .find(|it| it.number as usize == at + 1)
+    }
+
+    /// One that got no verdict stands, and the review is incomplete.
+    fn judged(&self) -> (Vec<Finding>, Vec<Dropped>) {
+        let (mut standing, mut dropped) =
+            (Vec::<(usize, Finding)>::new(), self.sifted.dropped.clone());
+        for (at, finding) in self.sifted.fresh.iter().enumerate() {
+            let verdict = self.verdict(at);
+            let finding = Finding {
+                priority: verdict.and_then(|it| it.priority).unwrap_or(finding.priority),
+                ..finding.clone()
+            };
+            let twin = verdict
+                .and_then(|it| it.same_as)
+                .and_then(|number| standing.iter_mut().find(|it| it.0 + 1 == number as usize));
+            match (twin, verdict) {
+                (Some(twin), _) => {
+                    dropped.push(Dropped::of(&finding, Flaw::Duplicate, None));
+                    twin.1.absorb(finding);
+                }
+                (_, Some(Verdict { stands: false, reason, .. })) => {
+                    dropped.push(Dropped::of(&finding, Flaw::Refuted, Some(reason.clone())))
+                }
+                _ => standing.push((at, finding)),
+            }
+        }
+        standing.sort_by_key(|it| it.1.priority);
+        (standing.into_iter().map(|it| it.1).collect(), dropped)
+    }
+
+    fn failures(&self) -> Vec<String> {
+        let of_seats = self
+            .reports
+            .iter()
+            .filter_map(|it| Some(format!("{}: {}", it.item.id, it.error.as_ref()?)));
+        let of_opinions = self.opinions.iter().filter_map(|it| {
+            Some(format!("the validation, so its findings are unconfirmed: {}", it.error.as_ref()?))
+        });
+        self.panel
+            .broken
+            .iter()
+            .cloned()
+            .chain(of_seats)
+            .chain(of_opinions)
+            .map(|it| one_line(&it))
+            .collect()
+    }
+
+    /// A finding is fixed when the branch that had its code no longer does.
+    fn follow_code(
+        &self,
+        ledger: &mut Ledger,
+        base: &Base,
+        run: &str,
+        [mut reviewed, mut here]: [Files; 2],
+    ) {
+        let (completed, Target { branch, head, .. }) =
+            (close_completed(ledger, base), &self.target);
+        let is_own_branch = *branch == base.roots().checkout().ok().and_then(|it| it.branch());
+        for entry in ledger.entries_mut().filter(|it| it.run != run) {
+            if completed.contains(&entry.id) {
+                entry.run = run.to_owned();
+            }
+            let find = |files: &mut Files| {
+                let moved = self
+                    .panel
+                    .files
+                    .iter()
+                    .filter(|_| !files.has(&entry.place.path))
+                    .cloned()
+                    .collect::<Vec<_>>();
+                [&entry.place.path]
+                    .into_iter()
+                    .chain(&moved)
+                    .find_map(|it| files.follow(&entry.place, it))
+            };
+            // An older commit of this branch says nothing of code that came after it.
+            let is_later =
+                |here: &mut Files| is_own_branch && head.is_some() && find(here).is_some();
+            match (entry.status == Standing::Open).then(|| find(&mut reviewed)) {
+                Some(Some(place)) if is_own_branch || entry.branch == *branch => {
+                    (entry.place, entry.branch) = (place, branch.clone())
+                }
+                Some(None) if entry.branch == *branch && !is_later(&mut here) => {
+                    (entry.status, entry.run) = (Standing::Fixed, run.to_owned())
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A todo for each finding that has none.
+
+use cairn_knowledge::{
+    Base, Edits, Finding, Ledger, NewTodo, Standing, Todos,
+    markdown::{fenced, one_line},
+};
+use cairn_repo::truncate;
+
+use super::RecordFindings;
+use crate::{Result, knowledge::today};
+
+const MAX_REPORT_BYTES: usize = 50_000;
+
+impl RecordFindings {
+    /// The ledger comes first, with each todo's id, so that a second attempt gives the same ids.
+    pub(super) fn write(
+        &self,
+        edits: &mut Edits,
+        base: &Base,
+        ledger: &mut Ledger,
+        found: &[(String, Finding)],
+        run: &str,
+    ) -> Result<()> {
+        let mut new = Vec::new();
+        if !self.target.is_ci && !found.is_empty() {
+            let (mut ids, todos) = (Todos::new_ids(base, ledger)?, Todos::read(base));
+            for (key, finding) in found {
+                let Some(entry) = ledger.get_mut(key).filter(|it| {
+                    it.status == Standing::Open && (it.todo.is_none() || it.run == run)
+                }) else {
+                    continue;
+                };
+                let id = entry.todo.get_or_insert_with(|| ids.next().unwrap_or_default()).clone();
+                if todos.with_id(&id).is_empty() && new.iter().all(|(other, _)| *other != id) {
+                    new.push((id, self.todo_for(key, finding)));
+                }
+            }
+        }
+        ledger.save(edits)?;
+        Ok(new
+            .iter()
+            .try_for_each(|(id, todo)| edits.create(&todo.path(id), &todo.text(id, &today())?))?)
+    }
+
+    fn todo_for(&self, key: &str, finding: &Finding) -> NewTodo {
+        let Finding { title, place, reviewers, confidence, echoes, .. } = finding;
+        let at = self.sifted.fresh.iter().position(|it| it.title == *title && it.place == *place);
+        let verdict = at.map(|at| {
+            self.verdict(at).map_or("Not validated: that pass failed.".to_owned(), |it| {
+                format!("Validated: {}", it.reason)
+            })
+        });
+        let facts =
+            [format!("Reported by {}, with {confidence} confidence.", reviewers.join(", "))]
+                .into_iter()
+                .chain(verdict);
+        let facts: String = facts
+            .chain(echoes.iter().map(|it| format!("Also from {it}")))
+            .map(|it| format!("- {}\n", one_line(&it)))
+            .collect();
+        let context = self.reports.iter().find(|it| it.item.id == finding.report).map(|report| {
+            let sections = report
+                .sections
+                .iter()
+                .map(|it| format!("\n\n#### {}\n\n{}", one_line(&it.heading), it.content));
+            format!(
+                "From the report of {}: {}{}",
+                report.item.reviewer,
+                report.summary,
+                sections.collect::<String>()
+            )
+        });
+        NewTodo {
+            title: title.clone(),
+            priority: finding.priority,
+            tags: ["code-review".to_owned()].into_iter().chain(reviewers.clone()).collect(),
+            finding: Some(key.to_owned()),
+            problem: finding.problem.clone(),
+            findings: format!(
+                "At {}:{}:\n\n{}\n\n{facts}",
+                place.path,
+                place.line,
+                fenced(truncate(&place.quote, MAX_REPORT_BYTES))
+            ),
+            solutions: finding.suggestion.clone(),
+            criteria: vec![
+                "The fault can no longer happen".to_owned(),
+                "The project's checks pass".to_owned(),
+            ],
+            notes: truncate(&context.unwrap_or_default(), MAX_REPORT_BYTES).to_owned(),
+            origin: format!("Found in the review of {}", self.target.label),
+            ..NewTodo::default()
+        }
+    }
+}

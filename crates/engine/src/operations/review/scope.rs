@@ -1,0 +1,176 @@
+//! From what the user has typed to what is reviewed.
+
+use std::{path::Path, sync::Arc};
+
+use cairn_context::is_note;
+use cairn_workflows::Body;
+use regex::RegexBuilder;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Target, forge, history::History};
+use crate::{
+    Assignment, Authority, Connection, Effect, Environment, Error, Operation, Result, Scope,
+    arguments::given,
+    operation::{Audience, Tool},
+    sessions::Listed,
+};
+
+/// How a sentence names a target. The first that fits counts.
+const PHRASES: [(&str, &str); 9] = [
+    (r"\b(?:last|latest) (\d+) commits", "HEAD~$1..HEAD"),
+    (r"\b(?:last|latest) commit\b", "HEAD^!"),
+    (r"\bcommit (HEAD[~^\d]*|[0-9a-f]{6,})", "$1^!"),
+    (r"(https?://\S+/(?:pull|merge_requests)/\d+)", "$1"),
+    (r"\b(?:PR|pull request) #?(\d+)", "#$1"),
+    (r"(\S*\w\.\.\.?\w[\w/~^.-]*[\w^]|\S*\w\.\.\.?\w)", "$1"),
+    (r"\b(?:against|since|versus|vs\.?) (?:the )?([\w/.~^-]*[\w^])", "mergebase:$1"),
+    (r"\bstaged (?:changes?|work|files?|diff)\b|\bstaged\W*$", "staged"),
+    (r"\b(?:this|my) branch\b", "mergebase:main"),
+];
+const UNCOMMITTED: &str = "uncommitted";
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct ReviewScope {
+    task: String,
+    /// In place of what the task names
+    scope: Option<String>,
+    project: bool,
+    ci: bool,
+    /// The review is to be posted
+    comment: bool,
+}
+
+impl Tool for ReviewScope {
+    const EFFECT: Effect = Effect::Additive;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for ReviewScope {
+    const NAME: &'static str = "review_scope";
+    const DESCRIPTION: &'static str = "Settles what is reviewed: what the task names, else the uncommitted work. With neither, it `is_unclear`.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        if self.comment {
+            forge::check_can_post(scope)?;
+        }
+        let json = self.target(scope)?.map_or(json!({ "is_unclear": true }), |it| json!(it));
+        Ok(Listed { text: String::new(), json })
+    }
+}
+
+impl ReviewScope {
+    /// `None` if the user is to be asked.
+    fn target(&self, scope: &Scope) -> Result<Option<Target>> {
+        let (task, roots) = (self.task.trim(), scope.roots()?);
+        let is_path = !task.is_empty()
+            && roots.resolve(Path::new(task)).is_ok_and(|it| roots.native(&it).exists());
+        let finish = |target: Target, is_path: bool| {
+            let focus =
+                if is_path || is_word(task) && given(&self.scope).is_none() { "" } else { task };
+            let paths = Vec::from_iter(is_path.then(|| task.to_owned()));
+            Some(Target { focus: focus.to_owned(), paths, is_ci: self.ci, ..target })
+        };
+        if self.project {
+            let checkout = roots.checkout().ok();
+            let (branch, base) = (
+                checkout.as_ref().and_then(|it| it.branch()),
+                checkout.and_then(|it| it.resolve("HEAD").ok()),
+            );
+            let target = Target {
+                label: "the project".to_owned(),
+                is_checked_out: true,
+                branch,
+                base: base.unwrap_or_default(),
+                ..Target::default()
+            };
+            return Ok(finish(target, is_path).map(|it| Target {
+                focus: if is_path { String::new() } else { task.to_owned() },
+                ..it
+            }));
+        }
+        let history = History::of(scope, self.ci)?;
+        match given(&self.scope).map(str::trim) {
+            Some(typed) => {
+                return Ok(finish(
+                    history.target(&phrased(typed).unwrap_or(typed.to_owned()))?,
+                    is_path,
+                ));
+            }
+            None if is_path && !history.knows(task) => {
+                return Ok(finish(history.target(UNCOMMITTED)?, true));
+            }
+            None if is_word(task) => return Ok(finish(history.target(task)?, false)),
+            None => {}
+        }
+        match phrased(task).map(|it| history.target(&it)) {
+            // The words may have meant something else.
+            Some(Err(Error::Refused(_))) if !self.ci => Ok(None),
+            Some(named) => Ok(finish(named?, false)),
+            None if !self.ci
+                && roots
+                    .diff(UNCOMMITTED, &[""; 0])?
+                    .patches
+                    .iter()
+                    .all(|it| is_note(&it.path)) =>
+            {
+                Ok(None)
+            }
+            None => Ok(finish(history.target(UNCOMMITTED)?, false)),
+        }
+    }
+}
+
+impl Scope<'_> {
+    /// For a review with `--ci`: this connection, with the config of the change's base.
+    pub(crate) fn connection_for_ci(
+        &self,
+        Assignment { workflow, task, options, .. }: &Assignment,
+    ) -> Result<Option<Connection>> {
+        let is_set = |name: &str| options.get(name).is_some_and(|it| *it == true || *it == "true");
+        if !is_set("ci") {
+            return Ok(None);
+        }
+        let catalogue = self.catalogue(&self.config_here()?)?;
+        let steps = catalogue.find(workflow)?.workflow()?.all_steps();
+        if !steps
+            .iter()
+            .any(|it| matches!(&it.body, Body::Call { tool, .. } if tool == ReviewScope::NAME))
+        {
+            return Ok(None);
+        }
+        let typed = options.get("scope").and_then(Value::as_str).map(str::to_owned);
+        let request = ReviewScope {
+            task: task.clone(),
+            scope: typed,
+            project: is_set("project"),
+            ci: true,
+            comment: false,
+        };
+        let (engine, ci_base) = (&self.connection.engine, request.target(self)?.map(|it| it.base));
+        let engine = Arc::clone(engine)
+            .with_environment(Environment { ci_base, ..engine.environment.clone() });
+        Ok(Some(Connection { engine, ..self.connection.clone() }))
+    }
+}
+
+fn is_word(text: &str) -> bool {
+    !text.is_empty() && !text.contains(char::is_whitespace)
+}
+
+fn phrased(sentence: &str) -> Option<String> {
+    PHRASES.iter().filter(|_| !is_word(sentence)).find_map(|(pattern, form)| {
+        let mut target = String::new();
+        RegexBuilder::new(pattern)
+            .case_insensitive(true)
+            .build()
+            .ok()?
+            .captures(sentence)?
+            .expand(form, &mut target);
+        Some(target)
+    })
+}

@@ -1,0 +1,106 @@
+//! Holds the panel's reports against the code and the ledger.
+
+use cairn_knowledge::{
+    Base, Finding, Ledger, Place, Standing, Status, Todos, markdown::one_line, sift,
+};
+use cairn_repo::truncate;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Report, Reported, Target};
+use crate::{
+    Authority, Effect, Operation, Result, Scope,
+    knowledge::files_of,
+    operation::{Audience, Tool},
+    sessions::Listed,
+};
+
+const MAX_TITLE_BYTES: usize = 200;
+const MAX_PROSE_BYTES: usize = 10_000;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SiftFindings {
+    #[schemars(with = "Value")]
+    target: Target,
+    #[schemars(with = "Value")]
+    reports: Vec<Report>,
+}
+
+impl Tool for SiftFindings {
+    const EFFECT: Effect = Effect::ReadOnly;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for SiftFindings {
+    const NAME: &'static str = "sift_findings";
+    const DESCRIPTION: &'static str = "Drops each finding whose quote is not in its file or that the user has dismissed, and merges duplicates. The new ones come in `batches`, one for each part.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let reports = self.reports.iter().filter(|it| it.error.is_none());
+        let reported = reports
+            .flat_map(|report| report.findings.iter().map(|it| it.finding(report)))
+            .collect();
+        let (mut ledger, mut files) = (
+            Ledger::read(&scope.base_of_run()?)?,
+            files_of(scope.roots()?, self.target.head.as_deref()),
+        );
+        close_completed(&mut ledger, &scope.base_of_run()?);
+        let sifted = sift(reported, &ledger, &mut files);
+        let part_of = |finding: &Finding| {
+            self.reports.iter().find(|it| it.item.id == finding.report).map_or(0, |it| it.item.part)
+        };
+        let mut numbered: Vec<(usize, Value)> = (1..)
+            .zip(&sifted.fresh)
+            .map(|(number, it): (usize, _)| {
+                (part_of(it), json!({ "number": number, "finding": it }))
+            })
+            .collect();
+        numbered.sort_by_key(|it| it.0);
+        let batch = |all: &[(usize, Value)]| json!({ "part": all[0].0, "claims": all.iter().map(|it| &it.1).collect::<Vec<_>>() });
+        let mut json = json!(sifted);
+        json["batches"] = numbered.chunk_by(|one, other| one.0 == other.0).map(batch).collect();
+        Ok(Listed { text: String::new(), json })
+    }
+}
+
+/// A fix need not touch the very lines that were quoted. Gives the ids of those that it closes.
+pub(super) fn close_completed(ledger: &mut Ledger, base: &Base) -> Vec<String> {
+    let (todos, mut closed) = (Todos::read(base), Vec::new());
+    for entry in ledger.entries_mut().filter(|it| it.status == Standing::Open) {
+        let own = entry.todo.as_ref().map_or(&[][..], |it| todos.with_id(it));
+        if own
+            .iter()
+            .any(|it| it.status == Status::Complete && it.finding.as_ref() == Some(&entry.id))
+        {
+            entry.status = Standing::Fixed;
+            closed.push(entry.id.clone());
+        }
+    }
+    closed
+}
+
+impl Reported {
+    fn finding(&self, report: &Report) -> Finding {
+        let prose = |text: &str| truncate(text, MAX_PROSE_BYTES).to_owned();
+        Finding {
+            title: truncate(&one_line(&self.title), MAX_TITLE_BYTES).to_owned(),
+            priority: self.priority,
+            place: Place {
+                path: self.path.clone(),
+                line: self.line as usize,
+                quote: self.quote.clone(),
+                neighbours: None,
+            },
+            problem: prose(&self.problem),
+            suggestion: prose(&self.suggestion),
+            confidence: self.confidence.clone(),
+            lesson: self.lesson.clone(),
+            reviewers: vec![report.item.reviewer.clone()],
+            report: report.item.id.clone(),
+            echoes: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! How a review ends: its findings, its outcome and its exit status.
+
+mod markdown;
+mod sarif;
+
+use std::collections::BTreeSet;
+
+use cairn_knowledge::{Dropped, Entry, Finding, Priority, markdown::one_line};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Panel, Target};
+use crate::notes::counted;
+
+const FINDINGS: u8 = 1;
+const INCOMPLETE: u8 = 4;
+const EMPTY: u8 = 5;
+
+pub(super) struct Summary<'a> {
+    pub(super) target: &'a Target,
+    pub(super) panel: &'a Panel,
+    pub(super) rows: Vec<Row>,
+    pub(super) dropped: Vec<Dropped>,
+    /// Reviewers, each with the reason.
+    pub(super) failed: Vec<String>,
+    pub(super) warnings: Vec<String>,
+    pub(super) fail_on: Option<Priority>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Row {
+    id: String,
+    pub(super) status: Novelty,
+    pub(super) priority: Priority,
+    title: String,
+    path: String,
+    line: usize,
+    end_line: usize,
+    todo: Option<String>,
+    reviewers: Vec<String>,
+    /// These two, only if it was reported this time.
+    problem: Option<String>,
+    suggestion: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Novelty {
+    New,
+    Open,
+    Fixed,
+}
+
+impl Row {
+    pub(super) fn of(entry: &Entry, status: Novelty, finding: Option<&Finding>) -> Self {
+        let place = finding.map_or(&entry.place, |it| &it.place);
+        Self {
+            id: entry.id.clone(),
+            status,
+            priority: entry.priority,
+            title: entry.title.clone(),
+            path: place.path.clone(),
+            line: place.line,
+            end_line: place.end_line(),
+            todo: entry.todo.clone(),
+            reviewers: entry.reviewers.clone(),
+            problem: finding.map(|it| it.problem.clone()),
+            suggestion: finding.map(|it| it.suggestion.clone()),
+        }
+    }
+}
+
+impl Summary<'_> {
+    pub(super) fn as_text(&self) -> String {
+        let mut text = self.markdown(&|it| one_line(it).replace('|', "\\|"), self.target.is_ci);
+        if !self.target.is_ci && self.rows.iter().any(|it| it.status == Novelty::New) {
+            text += "\nNext, decide on each with: cairn triage\n";
+        }
+        text
+    }
+
+    pub(super) fn as_json(&self) -> Value {
+        let (exit_status, failure) = self.shortfall().unzip();
+        let output = json!({
+            "target": self.target.label, "outcome": self.outcome(), "findings": self.rows, "dropped": self.dropped,
+            "reviewers": self.reviewers(), "failed": self.failed, "files": self.panel.files,
+            "unreviewed": self.panel.unreviewed, "left_out": self.panel.left_out,
+            "failure": failure, "exit_status": exit_status,
+        });
+        json!({ "output": output, "sarif": format!("{:#}", self.sarif()), "comment": self.markdown(&markdown::inert, true) })
+    }
+
+    fn standing(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|it| it.status != Novelty::Fixed)
+    }
+
+    fn reviewers(&self) -> BTreeSet<&str> {
+        self.panel.seats.iter().map(|it| it.reviewer.as_str()).collect()
+    }
+
+    fn outcome(&self) -> &'static str {
+        match (self.panel.files.is_empty(), self.panel.unreviewed.is_empty()) {
+            (true, true) => "empty",
+            (_, is_whole) if !is_whole || !self.failed.is_empty() => "incomplete",
+            _ if self.standing().next().is_some() => "findings",
+            _ => "clean",
+        }
+    }
+
+    /// The exit status and the reason, unless it has passed.
+    fn shortfall(&self) -> Option<(u8, String)> {
+        let grave = self
+            .fail_on
+            .map(|limit| (limit, self.standing().filter(|it| it.priority <= limit).count()));
+        match (self.outcome(), grave) {
+            (_, Some((limit, count @ 1..))) => {
+                Some((FINDINGS, format!("{} at {limit} or graver", counted(count, "finding"))))
+            }
+            ("empty", _) if self.target.is_ci => {
+                Some((EMPTY, "there is nothing to review".to_owned()))
+            }
+            ("incomplete", _) if self.target.is_ci => {
+                Some((INCOMPLETE, "the review is incomplete".to_owned()))
+            }
+            ("incomplete", _) if !self.failed.is_empty() => Some((
+                1,
+                format!(
+                    "the review is incomplete: {} failed",
+                    counted(self.failed.len(), "reviewer")
+                ),
+            )),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The tool `todos`: looking at them and adding one. Deciding on them is in `triage`.
+
+mod triage;
+
+use std::{fmt::Write, sync::LazyLock};
+
+use cairn_knowledge::{
+    Base, Ledger, NewTodo, Place, Priority, Standing, Status, Todo, Todos, markdown,
+};
+use cairn_repo::redact;
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Authority, Effect, Error, Operation, Result, Scope,
+    arguments::given,
+    knowledge::{files_of, timestamp, today},
+    notes::Noted,
+    operation::Tool,
+};
+
+const LINES_AROUND: usize = 3;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ManageTodos {
+    pub op: TodoOp,
+    pub ids: Vec<String>,
+    /// For list: pending, ready, complete or rejected
+    pub status: Option<String>,
+    /// p1 to p3
+    pub priority: Option<String>,
+    pub tags: Vec<String>,
+    /// For list
+    pub query: Option<String>,
+    pub title: Option<String>,
+    /// The description, or the reason to reject
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TodoOp {
+    #[default]
+    List,
+    Show,
+    Create,
+    Approve,
+    Reject,
+    Restore,
+}
+
+impl Tool for ManageTodos {
+    const EFFECT: Effect = Effect::Destructive;
+}
+
+impl Operation for ManageTodos {
+    const NAME: &'static str = "todos";
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/todos.md");
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Noted;
+
+    fn authority(&self) -> Authority {
+        if matches!(self.op, TodoOp::List | TodoOp::Show) {
+            Self::AUTHORITY
+        } else {
+            Authority::Edit
+        }
+    }
+
+    fn run(self, scope: &Scope) -> Result<Noted> {
+        let base = &scope.base()?;
+        match (self.op, &self.ids[..]) {
+            (TodoOp::List, _)
+                if given(&self.status).is_some_and(|it| it.eq_ignore_ascii_case("rejected")) =>
+            {
+                rejected(base)
+            }
+            (TodoOp::List, _) => self.list(base),
+            (TodoOp::Create, _) => self.create(scope, base),
+            (TodoOp::Show, [id]) => show(scope, base, Todos::read(base).find(id)?),
+            (TodoOp::Show, _) => Err(Error::bad_call("give one todo in `ids`")),
+            (_, []) => Err(Error::bad_call("give the todos in `ids`")),
+            _ => self.decide(scope, base),
+        }
+    }
+}
+
+impl ManageTodos {
+    fn priority(&self) -> Result<Option<Priority>> {
+        let named = |it| Priority::named(it).ok_or(Error::bad_call("a priority is p1, p2 or p3"));
+        given(&self.priority).map(named).transpose()
+    }
+
+    fn list(&self, base: &Base) -> Result<Noted> {
+        let named = |it| {
+            Status::named(it)
+                .ok_or(Error::bad_call("a status is pending, ready, complete or rejected"))
+        };
+        let (status, priority, all) =
+            (given(&self.status).map(named).transpose()?, self.priority()?, Todos::read(base));
+        let mut todos = given(&self.query)
+            .map_or_else(|| all.todos.iter().collect(), |it| all.search(base, it));
+        todos.retain(|todo| {
+            status.is_none_or(|it| it == todo.status)
+                && (priority.is_none() || priority == todo.priority)
+                && self
+                    .tags
+                    .iter()
+                    .all(|tag| todo.tags.iter().any(|it| it.eq_ignore_ascii_case(tag)))
+                && (self.ids.is_empty() || self.ids.iter().any(|it| Todo::has_id(&todo.id, it)))
+        });
+        let mut text: String = todos.iter().map(|it| line(it)).collect();
+        if text.is_empty() {
+            text += if all.todos.is_empty() {
+                "There are no todos; `cairn review` makes them.\n"
+            } else {
+                "No todo is like that.\n"
+            };
+        }
+        Ok(Noted::warning_of(
+            text,
+            json!({ "todos": todos, "counts": all.counts() }),
+            &all.warnings,
+        ))
+    }
+
+    fn create(&self, scope: &Scope, base: &Base) -> Result<Noted> {
+        let title = given(&self.title).map(markdown::one_line).filter(|it| !it.is_empty());
+        let new = NewTodo {
+            title: redact(&title.ok_or(Error::bad_call("a todo needs a title"))?).0.into_owned(),
+            priority: self.priority()?.unwrap_or_default(),
+            tags: self.tags.clone(),
+            problem: redact(given(&self.text).unwrap_or_default()).0.into_owned(),
+            origin: format!("Added by {}", scope.connection.caller),
+            ..NewTodo::default()
+        };
+        scope.change_notes(base, &format!("Added the todo {}", new.title), |edits| {
+            let id = Todos::new_ids(base, &Ledger::read(base)?)?.next().unwrap_or_default();
+            edits.create(&new.path(&id), &new.text(&id, &today())?)?;
+            edits.log(&timestamp(), &[(id.clone(), format!("created: {}", new.title))])?;
+            Ok(Noted {
+                text: format!("Created {}\n", new.path(&id)),
+                json: json!({ "id": id, "path": new.path(&id) }),
+            })
+        })
+    }
+}
+
+fn line(Todo { id, status, priority, title, dependencies, unverified, .. }: &Todo) -> String {
+    let priority = priority.map_or("--".to_owned(), |it| it.to_string());
+    let note = match status {
+        Status::Complete if *unverified => " (unverified)".to_owned(),
+        Status::Pending | Status::Ready if !dependencies.is_empty() => {
+            format!(" (after {})", dependencies.join(", "))
+        }
+        _ => String::new(),
+    };
+    format!("{id}  {status:<8}  {priority}  {title}{note}\n")
+}
+
+fn rejected(base: &Base) -> Result<Noted> {
+    let (ledger, mut text, mut all) = (Ledger::read(base)?, String::new(), Vec::new());
+    for entry in ledger.entries().filter(|it| it.status == Standing::Dismissed) {
+        let id = entry.todo.as_ref().unwrap_or(&entry.id);
+        let reason = entry.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        let _ = writeln!(
+            text,
+            "{id}  rejected  {}  {}",
+            entry.priority,
+            markdown::one_line(&format!("{}{reason}", entry.title))
+        );
+        all.push(json!({ "id": id, "priority": entry.priority, "title": entry.title, "reason": entry.reason }));
+    }
+    let text = if text.is_empty() { "No todo was rejected.\n".to_owned() } else { text };
+    Ok(Noted::warning_of(text, json!({ "rejected": all }), &ledger.warnings))
+}
+
+fn show(scope: &Scope, base: &Base, todo: &Todo) -> Result<Noted> {
+    let content = redact(&base.read(&todo.path)?).0.into_owned();
+    let section = |title| markdown::section(&content, &[title]);
+    let code = code_of(scope, base, todo, &content)?;
+    let json = json!({
+        "todo": todo, "content": content, "code": code,
+        "problem": section("Problem Statement"), "solutions": section("Proposed Solutions"),
+    });
+    Ok(Noted {
+        text: format!("{}\n\n{}\n\n{}", todo.path, content.trim_end(), code.unwrap_or_default()),
+        json,
+    })
+}
+
+/// As it is now. For a todo from elsewhere, that at the first place that it names.
+fn code_of(scope: &Scope, base: &Base, todo: &Todo, content: &str) -> Result<Option<String>> {
+    static PLACE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([\w./@-]+):([0-9]{1,7})\b").expect("the pattern is valid"));
+    let (roots, ledger) = (scope.confine(base.roots().clone()), Ledger::read(base)?);
+    let mut files = files_of(&roots, None);
+    let place = match todo.finding.as_ref().and_then(|it| ledger.get(it)).map(|it| &it.place) {
+        Some(then) => match files.follow(then, &then.path) {
+            None => {
+                return Ok(Some(format!(
+                    "{} does not have this code now:\n{}\n",
+                    then.path, then.quote
+                )));
+            }
+            now => now,
+        },
+        None => PLACE.captures_iter(content).find(|it| files.has(&it[1])).and_then(|it| {
+            Some(Place { path: it[1].to_owned(), line: it[2].parse().ok()?, ..Place::default() })
+        }),
+    };
+    Ok(place.map(|it| format!("{}:{}\n{}", it.path, it.line, files.excerpt(&it, LINES_AROUND))))
+}

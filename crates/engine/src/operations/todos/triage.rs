@@ -1,0 +1,171 @@
+//! Approving, rejecting and restoring todos. Each decision goes to the log and into a lesson.
+
+use cairn_knowledge::{
+    Base, DISMISSED, Draft, Edits, Ledger, Lessons, Priority, Revision, Standing, Status, Todo,
+    Todos,
+};
+use cairn_repo::redact;
+use serde_json::json;
+
+use super::{ManageTodos, TodoOp};
+use crate::{
+    Caller, Error, Result, Scope,
+    arguments::given,
+    knowledge::{timestamp, today},
+    notes::Noted,
+};
+
+struct Triage<'a> {
+    base: &'a Base,
+    ledger: Ledger,
+    lessons: Lessons,
+    /// The description, or the reason.
+    words: Option<&'a str>,
+    /// Each a todo's id, and what has happened to it.
+    events: Vec<(String, String)>,
+}
+
+impl ManageTodos {
+    pub(super) fn decide(&self, scope: &Scope, base: &Base) -> Result<Noted> {
+        // It could otherwise wave away what a review has found in its own work.
+        if matches!(scope.connection.caller, Caller::Session { .. }) {
+            return Err(Error::Refused(
+                "a session does not decide on todos; the user does, with `cairn triage`".into(),
+            ));
+        }
+        let words = given(&self.text).map(|it| redact(it.trim()).0);
+        let events =
+            scope.change_notes(base, &format!("Triaged {}", self.ids.join(", ")), |edits| {
+                let (ledger, lessons, todos) =
+                    (Ledger::read(base)?, scope.lessons(base), Todos::read(base));
+                let mut triage =
+                    Triage { base, ledger, lessons, words: words.as_deref(), events: Vec::new() };
+                match self.op {
+                    TodoOp::Restore => triage.restore(edits, &self.ids, &todos)?,
+                    TodoOp::Reject => triage.reject(edits, &self.undecided(&todos)?)?,
+                    _ => triage.approve(edits, &self.undecided(&todos)?, self.priority()?)?,
+                }
+                Ok(triage.events)
+            })?;
+        let decisions: Vec<_> =
+            events.iter().map(|(id, event)| json!({ "id": id, "decision": event })).collect();
+        Ok(Noted {
+            text: events.iter().map(|(id, event)| format!("{id} {event}\n")).collect(),
+            json: json!({ "decisions": decisions }),
+        })
+    }
+
+    fn undecided<'a>(&self, todos: &'a Todos) -> Result<Vec<&'a Todo>> {
+        let mut named = self
+            .ids
+            .iter()
+            .map(|it| todos.find(it))
+            .collect::<cairn_knowledge::Result<Vec<_>>>()?;
+        named.sort_by_key(|it| &it.path);
+        named.dedup_by_key(|it| &it.path);
+        match named.iter().find(|it| it.status == Status::Complete) {
+            Some(done) => Err(Error::Refused(format!("{} is complete already", done.id))),
+            None => Ok(named),
+        }
+    }
+}
+
+impl Triage<'_> {
+    fn approve(
+        &mut self,
+        edits: &mut Edits,
+        todos: &[&Todo],
+        priority: Option<Priority>,
+    ) -> Result<()> {
+        for todo in todos {
+            let entry = todo.finding.as_ref().and_then(|it| self.ledger.get_mut(it));
+            let path = entry.map(|entry| {
+                entry.priority = priority.unwrap_or(entry.priority);
+                entry.place.path.clone()
+            });
+            self.learn(todo, "confirmed", "Watch for this fault.", path)?;
+            let rank = priority.or(todo.priority).map(|it| format!(" as {it}")).unwrap_or_default();
+            self.events.push((todo.id.clone(), format!("approved{rank}: {}", todo.title)));
+        }
+        self.save(edits)?;
+        let revision = Revision {
+            status: Some(Status::Ready),
+            priority,
+            description: self.words,
+            action: "Approved in triage",
+            ..Revision::default()
+        };
+        Ok(todos.iter().try_for_each(|it| edits.revise_todo(it, &today(), &revision).map(drop))?)
+    }
+
+    fn reject(&mut self, edits: &mut Edits, todos: &[&Todo]) -> Result<()> {
+        for todo in todos {
+            let path =
+                self.ledger.reject(self.base, todo, self.words, &today())?.place.path.clone();
+            self.lessons.retract(&key("confirmed", &todo.id));
+            self.learn(todo, DISMISSED, "Do not report this.", Some(path))?;
+            let reason = self.words.map(|it| format!(" ({it})")).unwrap_or_default();
+            self.events.push((todo.id.clone(), format!("rejected: {}{reason}", todo.title)));
+        }
+        // The ledger has each before its file goes.
+        self.save(edits)?;
+        Ok(todos.iter().try_for_each(|it| edits.remove_todo(it))?)
+    }
+
+    fn restore(&mut self, edits: &mut Edits, ids: &[String], todos: &Todos) -> Result<()> {
+        for typed in ids {
+            let entry = self.ledger.dismissed(typed)?;
+            (entry.status, entry.reason) = (Standing::Open, None);
+            // It is there if a rejection or a restoring was cut off.
+            if let Some((path, text)) = entry
+                .rejected
+                .take()
+                .filter(|(path, _)| todos.todos.iter().all(|it| it.path != *path))
+            {
+                if !path.starts_with("todos/") || path.contains("..") {
+                    return Err(Error::Refused(format!(
+                        "the ledger would have it restored to {path}, which is not in todos/"
+                    )));
+                }
+                edits.create(&path, &text)?;
+            }
+            let id = entry.todo.clone().unwrap_or(entry.id.clone());
+            self.lessons.retract(&key(DISMISSED, &id));
+            self.events.push((id, format!("restored: {}", entry.title)));
+        }
+        self.save(edits)
+    }
+
+    fn learn(
+        &mut self,
+        todo: &Todo,
+        category: &str,
+        action: &str,
+        path: Option<String>,
+    ) -> Result<()> {
+        let is_there = |path: &String| self.base.roots().resolve(path.as_ref()).is_ok();
+        let draft = Draft {
+            context: Some(cairn_repo::truncate(&todo.title, 400).to_owned()),
+            action: Some(action.to_owned()),
+            rationale: self.words.map(str::to_owned),
+            category: Some(category.to_owned()),
+            source: Some(format!("triage of todo {}", todo.id)),
+            paths: path.filter(is_there).map(|it| vec![it]),
+            ..Draft::default()
+        };
+        Ok(self
+            .lessons
+            .record(draft, &key(category, &todo.id), &timestamp(), self.base.roots())
+            .map(drop)?)
+    }
+
+    fn save(&self, edits: &mut Edits) -> Result<()> {
+        self.ledger.save(edits)?;
+        self.lessons.save(edits)?;
+        Ok(edits.log(&timestamp(), &self.events)?)
+    }
+}
+
+fn key(category: &str, todo: &str) -> String {
+    format!("{category} {todo}")
+}

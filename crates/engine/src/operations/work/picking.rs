@@ -1,0 +1,267 @@
+//! Which todos a run takes, in what order, and where it works on them.
+
+use std::{fmt::Write, path::Path};
+
+use cairn_knowledge::{Base, Priority, Status, Todo, Todos, markdown};
+use cairn_repo::redact;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Item;
+use crate::{
+    Authority, Effect, Error, Operation, Result, Scope,
+    notes::counted,
+    operation::{Audience, Tool},
+    sessions::Listed,
+};
+
+const MAX_ITEMS: usize = 200;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct PickWork {
+    /// Ids, a priority, a plan's path or some words; default all that are ready
+    #[serde(default)]
+    pattern: String,
+    #[serde(default)]
+    dry_run: bool,
+    #[serde(default)]
+    parallel: bool,
+    #[serde(default)]
+    sequential: bool,
+    #[serde(default)]
+    worktree: bool,
+    #[serde(default)]
+    in_place: bool,
+    #[schemars(range(min = 1, max = 200))]
+    workers: usize,
+}
+
+#[derive(Default)]
+struct Choice {
+    items: Vec<Item>,
+    /// Each with the reason.
+    waiting: Vec<String>,
+    warnings: Vec<String>,
+    /// Why the run counts as failed, whatever becomes of its items.
+    failure: Option<String>,
+}
+
+impl Tool for PickWork {
+    const EFFECT: Effect = Effect::Additive;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for PickWork {
+    const NAME: &'static str = "pick_work";
+    const DESCRIPTION: &'static str = "Gives as `items` the plan, or the ready todos that match and that no other run has, each after those that it depends on. The tool `todos` lists them.";
+    const AUTHORITY: Authority = Authority::Edit;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        for (both, names) in [
+            (self.parallel && self.sequential, "--parallel and --sequential"),
+            (self.worktree && self.in_place, "--worktree and --in-place"),
+            (self.parallel && self.in_place, "--parallel and --in-place"),
+        ] {
+            if both {
+                return Err(Error::bad_call(format!("{names} do not go together")));
+            }
+        }
+        let (base, config) = (&scope.base_of_run()?, scope.config(scope.roots()?)?);
+        // No todo is completed between reading it and claiming it.
+        let _turn = scope.connection.engine.turn_to_edit()?;
+        let mut choice = match self.plan(base)? {
+            Some(path) => choose_plan(scope, base, &path)?,
+            None => self.choose_todos(scope, base)?,
+        };
+        if !self.dry_run && !choice.items.is_empty() {
+            scope
+                .own_session()?
+                .filter(|it| !it.model.is_empty())
+                .ok_or_else(|| config.no_model())?;
+            choice.items.iter().try_for_each(|it| scope.claim(&claim_of(base, it)))?;
+        }
+        let in_worktrees = self.worktree
+            || !self.in_place && choice.items.len() > 1 && base.roots().checkout().is_ok();
+        let workers = if in_worktrees && !self.sequential { self.workers } else { 1 };
+        let checks: Vec<&str> = config.file.checks.keys().map(String::as_str).collect();
+        let text = choice.describe(self.pattern.trim(), in_worktrees, workers, &checks);
+        // In place, a failure leaves its changes under those that would follow.
+        for at in (1..choice.items.len()).filter(|_| !in_worktrees) {
+            let before = choice.items[at - 1].id.clone();
+            choice.items[at].depends_on = vec![before];
+        }
+        let Choice { items, waiting, warnings, failure } = choice;
+        let json = json!({ "items": items, "waiting": waiting, "warnings": warnings, "failure": failure, "in_worktrees": in_worktrees, "workers": workers });
+        Ok(Listed { text, json })
+    }
+}
+
+impl PickWork {
+    fn plan(&self, base: &Base) -> Result<Option<String>> {
+        let typed = self.pattern.trim();
+        let is_file = base.folder().join(typed).is_file();
+        let is_path = (typed.to_lowercase().ends_with(".md") || typed.contains('/') && is_file)
+            && (is_file || !typed.contains(' '));
+        let path = is_path.then(|| base.roots().resolve_entry(Path::new(typed))).transpose()?;
+        Ok(path.filter(|it| it.folder() != "todos").map(|it| it.to_string()))
+    }
+
+    fn choose_todos(&self, scope: &Scope, base: &Base) -> Result<Choice> {
+        let (todos, pattern, mut choice) =
+            (Todos::read(base), self.pattern.trim(), Choice::default());
+        let ids: Vec<&str> = pattern.split([' ', ',']).filter(|it| !it.is_empty()).collect();
+        let is_named = !ids.is_empty() && ids.iter().all(|it| Todo::is_id(it))
+            || pattern.to_lowercase().ends_with(".md") && pattern.contains("todos");
+        let mut wanted: Vec<&Todo> =
+            match Priority::named(pattern).filter(|_| pattern.starts_with(['p', 'P'])) {
+                _ if is_named && !Todo::is_id(ids[0]) => vec![todos.find(pattern)?],
+                _ if is_named => {
+                    ids.iter().map(|it| todos.find(it)).collect::<cairn_knowledge::Result<_>>()?
+                }
+                Some(priority) => {
+                    todos.todos.iter().filter(|it| it.priority == Some(priority)).collect()
+                }
+                None if pattern.is_empty() => todos.todos.iter().collect(),
+                None => todos.search(base, pattern),
+            };
+        match wanted.iter().find(|it| is_named && it.status != Status::Ready) {
+            Some(Todo { id, status: Status::Pending, .. }) => {
+                return Err(Error::Refused(format!(
+                    "{id} is pending; `cairn triage --approve {id}` makes it ready"
+                )));
+            }
+            Some(done) => return Err(Error::Refused(format!("{} is complete already", done.id))),
+            None => {}
+        }
+        let pending = wanted.iter().filter(|it| it.status == Status::Pending).count();
+        let mut free = Vec::new();
+        for todo in wanted.extract_if(.., |it| it.status == Status::Ready) {
+            match obstacle(scope, base, &Item { id: todo.id.clone(), ..Item::default() })? {
+                Some(why) => choice.waiting.push(format!("{}: {why}", todo.id)),
+                None => free.push(todo),
+            }
+        }
+        let schedule = todos.schedule(&free);
+        choice
+            .waiting
+            .extend(schedule.waiting.iter().map(|(todo, why)| format!("{}: {why}", todo.id)));
+        let cycle = schedule
+            .cycles
+            .first()
+            .map(|it| format!("the dependencies form a cycle: {}", it.join(" → ")));
+        choice.failure = cycle.or((schedule.has_faults || is_named && !choice.waiting.is_empty())
+            .then(|| choice.waiting.join("; ")));
+        for todo in schedule.order.iter().take(MAX_ITEMS) {
+            let depends_on = todo
+                .dependencies
+                .iter()
+                .filter(|id| choice.items.iter().any(|it| it.id == **id))
+                .cloned()
+                .collect();
+            choice.items.push(Item {
+                id: todo.id.clone(),
+                title: todo.title.clone(),
+                depends_on,
+                ..item_at(base, &todo.path)?
+            });
+        }
+        choice.waiting.extend(
+            schedule
+                .order
+                .iter()
+                .skip(MAX_ITEMS)
+                .map(|it| format!("{}: a run takes {MAX_ITEMS} at most", it.id)),
+        );
+        choice.warnings = [todos.warnings.clone(), schedule.warnings].concat();
+        choice.warnings.extend((pending > 0).then(|| {
+            format!("{} left pending; `cairn triage` decides on them", counted(pending, "todo"))
+        }));
+        Ok(choice)
+    }
+}
+
+impl Choice {
+    fn describe(
+        &self,
+        pattern: &str,
+        in_worktrees: bool,
+        workers: usize,
+        checks: &[&str],
+    ) -> String {
+        let mut text = match (self.items.len(), in_worktrees) {
+            (0, _) if pattern.is_empty() => "No todo is ready to be worked on.\n".to_owned(),
+            (0, _) => {
+                format!("Nothing is ready to be worked on for `{}`.\n", markdown::one_line(pattern))
+            }
+            (count, true) => format!(
+                "It would work on {}, in worktrees, {workers} at a time:\n",
+                counted(count, "item")
+            ),
+            (count, false) => format!("It would work on {}, in place:\n", counted(count, "item")),
+        };
+        for Item { id, title, depends_on, .. } in &self.items {
+            let after = if depends_on.is_empty() {
+                String::new()
+            } else {
+                format!(" (after {})", depends_on.join(", "))
+            };
+            let _ = writeln!(text, "- {id}: {title}{after}");
+        }
+        match checks {
+            _ if self.items.is_empty() => text,
+            [] => text + "No checks are set up, so it would be marked unverified.\n",
+            _ => text + &format!("Checks: {}\n", checks.join(", ")),
+        }
+    }
+}
+
+fn choose_plan(scope: &Scope, base: &Base, path: &str) -> Result<Choice> {
+    let item = item_at(base, path)?;
+    let title = markdown::one_line(markdown::title(&item.content).unwrap_or(path));
+    let item = Item { id: "plan".to_owned(), title, is_plan: true, ..item };
+    match obstacle(scope, base, &item)? {
+        _ if item.content.trim().is_empty() => Err(Error::Refused(format!("{path} is empty"))),
+        _ if markdown::is_ticked_off(&item.content) => {
+            Ok(Choice { waiting: vec![format!("{path}: it is ticked off")], ..Choice::default() })
+        }
+        Some(why) => Err(Error::Refused(format!("{path}: {why}"))),
+        None => Ok(Choice { items: vec![item], ..Choice::default() }),
+    }
+}
+
+fn item_at(base: &Base, path: &str) -> Result<Item> {
+    let text = base.read(path)?;
+    Ok(Item {
+        path: path.to_owned(),
+        boxes: markdown::open_boxes(&text),
+        content: redact(&text).0.into_owned(),
+        ..Item::default()
+    })
+}
+
+/// A todo's file changes its name, so it is claimed by its id.
+fn claim_of(base: &Base, item: &Item) -> std::path::PathBuf {
+    base.folder().join(if item.is_plan {
+        format!("{}#work", item.path)
+    } else {
+        format!("todos/{}", item.id)
+    })
+}
+
+fn obstacle(scope: &Scope, base: &Base, item: &Item) -> Result<Option<String>> {
+    if let Some(other) = scope.rival_for(&claim_of(base, item))? {
+        return Ok(Some(format!("session {other} has taken it")));
+    }
+    let done = scope
+        .worktrees()?
+        .into_iter()
+        .find(|it| it.completes.iter().any(|it| it.is_of(base, item)));
+    Ok(done.map(|it| {
+        format!(
+            "its work waits for your merge review; see `cairn worktrees preview {} --diff`",
+            it.name
+        )
+    }))
+}

@@ -1,0 +1,218 @@
+//! What follows from an item's attempt. Doing it twice changes nothing more.
+
+use std::fmt::Write;
+
+use cairn_knowledge::{
+    Base, Draft, Revision, Status, Todos,
+    markdown::{fenced, one_line},
+};
+use cairn_repo::truncate;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Completion, Item};
+use crate::{
+    Authority, Effect, Operation, Result, Scope,
+    knowledge::{timestamp, today},
+    notes::{counted, some_of},
+    operation::{Audience, Tool},
+    sessions::Listed,
+};
+
+const MAX_ACCOUNT_BYTES: usize = 4000;
+const MAX_LESSON_BYTES: usize = 600;
+const MAX_LESSON_PATHS: usize = 5;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SettleWork {
+    #[schemars(with = "Value")]
+    attempts: Vec<Attempt>,
+    /// The result's worktree, if that has not been merged whole
+    unmerged: Option<String>,
+}
+
+/// An item, and the results of its steps in `work.md`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Attempt {
+    item: Item,
+    error: Option<String>,
+    skipped: bool,
+    worktree: Option<String>,
+    implement: Said,
+    checks: Said,
+    recheck: Said,
+    changed: Said,
+    audit: Audit,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Said {
+    text: String,
+    passed: Vec<String>,
+    files: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Audit {
+    reason: Option<String>,
+    /// The numbers of boxes.
+    met: Vec<f64>,
+    lesson: Option<Draft>,
+}
+
+impl Tool for SettleWork {
+    const EFFECT: Effect = Effect::Destructive;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for SettleWork {
+    const NAME: &'static str = "settle_work";
+    const DESCRIPTION: &'static str = "Notes each attempt in its Work Log. One that has passed the checks and is in the user's checkout becomes complete, in its file's name and its status, and its lesson is kept. A failed one stays ready.";
+    const AUTHORITY: Authority = Authority::Edit;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let (base, session) = (&scope.base_of_run()?, scope.own_session()?.unwrap_or_default());
+        let mark =
+            format!("session {}, run {}", session.id, session.workflow.unwrap_or_default().id);
+        let around = scope.worktree_around(scope.roots()?.first_folder())?;
+        let unmerged = around.as_ref().map(|it| it.name.clone()).or(self.unmerged.clone());
+        let (mut text, mut items, mut completions) = (String::new(), Vec::new(), Vec::new());
+        for attempt in &self.attempts {
+            let completion = attempt.completion(base, &mark);
+            let (status, words) = match (&attempt.error, &unmerged) {
+                _ if attempt.skipped => {
+                    ("waiting", "not started, since one before it failed".to_owned())
+                }
+                (Some(why), _) => {
+                    attempt.log_failure(scope, base, why, &mark)?;
+                    let kept = attempt
+                        .worktree
+                        .as_ref()
+                        .map_or("its changes are still in your checkout".to_owned(), |it| {
+                            format!("its work is in the worktree {it}")
+                        });
+                    (
+                        "failed",
+                        format!(
+                            "failed, and stays ready; {kept}. {}",
+                            why.lines().next().unwrap_or_default()
+                        ),
+                    )
+                }
+                (None, Some(name)) if !completion.is_recorded(base) => {
+                    completions.push(completion);
+                    (
+                        "unmerged",
+                        format!(
+                            "done, and complete once you merge it; see `cairn worktrees preview {name} --diff`"
+                        ),
+                    )
+                }
+                (None, _) => {
+                    let words = scope.complete(&completion)?;
+                    (if completion.is_verified { "complete" } else { "unverified" }, words)
+                }
+            };
+            let Item { id, title, .. } = &attempt.item;
+            let _ = writeln!(text, "- {id} {title}: {}", one_line(&words));
+            items.push(json!({ "id": id, "title": title, "status": status, "worktree": attempt.worktree.as_ref().filter(|_| status == "failed"), "error": attempt.error }));
+        }
+        if let Some(mut worktree) = around {
+            worktree
+                .completes
+                .retain(|old| completions.iter().all(|it| !it.is_of(base, &old.item)));
+            worktree.completes.extend(completions);
+            scope.save_worktree(&worktree)?;
+        }
+        let failed = items.iter().filter(|it| it["status"] == "failed").count();
+        let failure =
+            (failed > 0).then(|| format!("{} of {} failed", failed, counted(items.len(), "item")));
+        Ok(Listed { text, json: json!({ "items": items, "failure": failure }) })
+    }
+}
+
+impl Attempt {
+    fn completion(&self, base: &Base, mark: &str) -> Completion {
+        let Self { item, implement, checks, recheck, changed, audit, .. } = self;
+        let after_merging = Some(&recheck.text)
+            .filter(|_| !recheck.passed.is_empty())
+            .map(|it| format!("After merging: {it}"));
+        let evidence = [
+            Some(checks.text.clone()),
+            after_merging,
+            Some(format!(
+                "Changed: {}",
+                if changed.files.is_empty() {
+                    "nothing".to_owned()
+                } else {
+                    some_of(&changed.files)
+                }
+            )),
+            Some(
+                audit
+                    .reason
+                    .as_ref()
+                    .map_or("The audit gave no answer.".to_owned(), |it| format!("Audit: {it}")),
+            ),
+        ];
+        let is_met = |number: usize| audit.met.iter().any(|it| *it as usize == number);
+        let own = audit.lesson.clone().unwrap_or(Draft {
+            context: Some(item.title.clone()),
+            action: Some(truncate(&one_line(&implement.text), MAX_LESSON_BYTES).to_owned()),
+            ..Draft::default()
+        });
+        let paths =
+            own.paths.iter().flatten().filter(|it| base.roots().resolve_entry(it.as_ref()).is_ok());
+        let paths = Some(paths.cloned().collect::<Vec<_>>()).filter(|it| !it.is_empty());
+        Completion {
+            base: base.folder().to_owned(),
+            mark: mark.to_owned(),
+            is_verified: !checks.passed.is_empty(),
+            evidence: evidence.iter().flatten().map(|it| format!("- {}\n", one_line(it))).collect(),
+            resolution: truncate(&implement.text, MAX_ACCOUNT_BYTES).to_owned(),
+            ticks: (1..)
+                .zip(&item.boxes)
+                .filter(|it| is_met(it.0))
+                .map(|it| it.1.clone())
+                .collect(),
+            lesson: Draft {
+                source: Some(format!(
+                    "work on {}",
+                    if item.is_plan { item.path.clone() } else { format!("todo {}", item.id) }
+                )),
+                paths: paths
+                    .or(Some(changed.files.iter().take(MAX_LESSON_PATHS).cloned().collect())),
+                ..own
+            },
+            item: Item { content: String::new(), ..item.clone() },
+        }
+    }
+
+    /// It is made ready again, in case the agent has marked it complete itself.
+    fn log_failure(&self, scope: &Scope, base: &Base, why: &str, mark: &str) -> Result<()> {
+        let id = &self.item.id;
+        scope.change_notes(base, &format!("Noted that {id} failed"), |edits| {
+            let todos = Todos::read(base);
+            let [todo] = todos.with_id(id) else { return Ok(()) };
+            if !base.read(&todo.path)?.contains(mark) {
+                let (action, details) = (
+                    format!("Work failed ({mark})"),
+                    fenced(&cairn_agents::without_middle(why, MAX_ACCOUNT_BYTES)),
+                );
+                edits.log(&timestamp(), &[(id.clone(), format!("failed: {}", todo.title))])?;
+                let status = (todo.status == Status::Complete).then_some(Status::Ready);
+                edits.revise_todo(
+                    todo,
+                    &today(),
+                    &Revision { status, action: &action, details: &details, ..Revision::default() },
+                )?;
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! For steps: checking a workflow or a reviewer that a model has written, and keeping it.
+
+use cairn_knowledge::{Base, Reviewer};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Authority, Effect, Error, Operation, Result, Scope,
+    knowledge::reviewers,
+    operation::{Audience, Tool},
+    sessions::Listed,
+    workflows::{
+        catalogue::{self, Entry, Origin, command_name},
+        check_steps,
+    },
+};
+
+/// The command line's own, which would hide a workflow of that name.
+const COMMANDS: &str = "agent ask call chats context doctor generate-agent help import install lessons map mcp oversee pack read \
+    readme run search select serve sessions setup todos tree triage trust ui undo workflows worktrees";
+const MAX_NAME_BYTES: usize = 50;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Definition {
+    kind: Kind,
+    name: String,
+    /// The whole file
+    definition: String,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Workflow,
+    Reviewer,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct VetDefinition(Definition);
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SaveDefinition(Definition);
+
+impl Tool for VetDefinition {
+    const EFFECT: Effect = Effect::ReadOnly;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for VetDefinition {
+    const NAME: &'static str = "vet_definition";
+    const DESCRIPTION: &'static str = "Fails if a new workflow or reviewer has a fault, or its name is taken. `cairn workflows check` does the same for a file.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let (definition, config) = (&self.0, scope.config_here()?);
+        let (name, catalogue) = (definition.name(), scope.catalogue(&config)?);
+        if name.is_empty() || name.len() > MAX_NAME_BYTES {
+            return Err(Error::Refused(format!(
+                "its name must be a word or a few, of at most {MAX_NAME_BYTES} bytes"
+            )));
+        }
+        let is_taken = COMMANDS.split_whitespace().any(|it| it == name)
+            || catalogue.entries.iter().any(|it| it.name == name)
+            || scope.reviewers()?.all.iter().any(|it| it.0 == name);
+        if is_taken {
+            return Err(Error::Refused(format!(
+                "there is a command `{name}` already; choose another name"
+            )));
+        }
+        match definition.kind {
+            Kind::Reviewer => {
+                Reviewer::parse(&name, &definition.text())
+                    .map_err(|(line, why)| Error::Refused(format!("{name}:{line}: {why}")))?;
+            }
+            Kind::Workflow => {
+                let entry = Entry::new(name.clone(), Origin::Project, None, definition.text());
+                catalogue
+                    .with_nested(&entry)?
+                    .into_iter()
+                    .try_for_each(|it| check_steps(it, &config))?;
+            }
+        }
+        Ok(Listed { text: definition.text(), json: json!({ "name": name }) })
+    }
+}
+
+impl Tool for SaveDefinition {
+    const EFFECT: Effect = Effect::Destructive;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for SaveDefinition {
+    const NAME: &'static str = "save_definition";
+    const DESCRIPTION: &'static str = "Writes it as a new file in .cairn/workflows/ or .cairn/reviewers/. It is `trusted` if the user started the run.";
+    const AUTHORITY: Authority = Authority::Edit;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let (definition, text) = (&self.0, self.0.text());
+        let folder = scope.project_place(
+            scope.roots()?,
+            match definition.kind {
+                Kind::Workflow => catalogue::FOLDER,
+                Kind::Reviewer => reviewers::FOLDER,
+            },
+        )?;
+        let native = folder.join(format!("{}.md", definition.name()));
+        let project = Base::at(folder.ancestors().nth(2).unwrap_or(&folder))?;
+        let path = project.roots().relative(&native).unwrap_or_default().to_string();
+        // It is there if this was cut off.
+        if project.read(&path).ok().as_ref() != Some(&text) {
+            scope.change_notes(&project, &format!("Created {path}"), |edits| {
+                Ok(edits.create(&path, &text)?)
+            })?;
+        }
+        let (file, is_users) = (scope.project_file(native)?, scope.users_own_session()?.is_some());
+        let is_trusted = is_users && file.text == text;
+        if is_trusted {
+            scope.store()?.write(|it| it.set_trusted_hash(&file.path, Some(&file.hash())))?;
+        }
+        Ok(Listed { text: String::new(), json: json!({ "path": path, "trusted": is_trusted }) })
+    }
+}
+
+impl Definition {
+    fn name(&self) -> String {
+        command_name(self.name.trim_end_matches(".md"))
+    }
+
+    fn text(&self) -> String {
+        format!("{}\n", self.definition.replace("\r\n", "\n").trim())
+    }
+}

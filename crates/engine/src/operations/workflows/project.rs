@@ -1,0 +1,77 @@
+//! For steps: what a newcomer would look at first.
+
+use cairn_context::{TreeRequest, lines_within};
+use cairn_repo::Access;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Authority, Effect, Operation, Result, Scope,
+    operation::{Audience, Tool},
+    sessions::Listed,
+};
+
+/// In lower case, each as the start of a name at the top.
+const KEY_FILES: [&str; 16] = [
+    "readme",
+    "agents.md",
+    "claude.md",
+    "cargo.toml",
+    "package.json",
+    "pyproject.toml",
+    "requirements.txt",
+    "go.mod",
+    "gemfile",
+    "pom.xml",
+    "build.gradle",
+    "composer.json",
+    "mix.exs",
+    "tsconfig.json",
+    "cmakelists.txt",
+    "makefile",
+];
+const MAX_FILES: usize = 6;
+const TOKENS_EACH: usize = 1000;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct DescribeProject {}
+
+impl Tool for DescribeProject {
+    const EFFECT: Effect = Effect::ReadOnly;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for DescribeProject {
+    const NAME: &'static str = "describe_project";
+    const DESCRIPTION: &'static str =
+        "Gives the project's tree, and the start of its README and of its key configs.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Listed;
+
+    fn run(self, scope: &Scope) -> Result<Listed> {
+        let roots = scope.roots()?;
+        let request = TreeRequest {
+            paths: Vec::new(),
+            max_depth: None,
+            folders_only: false,
+            budget: Some(TOKENS_EACH),
+        };
+        let tree = scope.in_workspace(roots, |it| it.tree(&request))?;
+        let named = KEY_FILES.iter().filter_map(|start| {
+            tree.files.iter().find(|it| {
+                it.folder().is_empty()
+                    && it.name().to_lowercase().starts_with(start)
+                    && !it.name().ends_with(".lock")
+            })
+        });
+        let (mut text, mut files) = (format!("<tree>\n{}</tree>\n", tree.text), Vec::new());
+        for file in named.filter_map(|it| roots.read(it, Access::Named).ok()).take(MAX_FILES) {
+            let start = lines_within(&file.text, TOKENS_EACH);
+            let cut = if start.len() < file.text.len() { " cut=\"true\"" } else { "" };
+            text += &format!("<file path=\"{}\"{cut}>\n{}\n</file>\n", file.path, start.trim_end());
+            files.push(file.path);
+        }
+        Ok(Listed { text, json: json!({ "files": files }) })
+    }
+}

@@ -1,0 +1,50 @@
+//! The lessons that go before a step's prompt.
+
+use cairn_context::{Topic, lessons_within};
+use cairn_workflows::Prompt;
+
+use super::stage::Stage;
+use crate::{Result, Scope};
+
+const MAX_TOKENS: usize = 1500;
+/// In the journal: the ids of those that the run's own session has been given.
+const ADVISED: &str = ":advised";
+
+impl Stage<'_> {
+    /// The section, and the ids in it.
+    pub(super) fn advice_for(
+        &self,
+        scope: &Scope,
+        id: &str,
+        prompt: &Prompt,
+    ) -> Result<(String, Vec<String>)> {
+        // A package brings its own.
+        if id.ends_with(":repair:do") || prompt.text.contains("<lessons>\n") {
+            return Ok(Default::default());
+        }
+        let (known, selection) = (self.advised(prompt)?, scope.selection()?);
+        let paths: Vec<&str> = selection.files.keys().map(|it| it.as_str()).collect();
+        let topic = Topic {
+            task: &self.record.inputs.task,
+            change: "",
+            paths: &paths,
+            code: &[&prompt.text],
+        };
+        let is_new = |id: &str| known.iter().all(|it| it != id);
+        let (section, ids) =
+            lessons_within(&scope.advisor(scope.roots()?)?, &topic, MAX_TOKENS, &is_new);
+        Ok((section, ids))
+    }
+
+    pub(super) fn note_advised(&self, prompt: &Prompt, ids: Vec<String>) -> Result<()> {
+        if ids.is_empty() || prompt.role.is_some() {
+            return Ok(());
+        }
+        self.journal.put(ADVISED, &[self.advised(prompt)?, ids].concat())
+    }
+
+    fn advised(&self, prompt: &Prompt) -> Result<Vec<String>> {
+        Ok(if prompt.role.is_none() { self.journal.get(ADVISED)? } else { None }
+            .unwrap_or_default())
+    }
+}

@@ -1,0 +1,209 @@
+//! Every finding that there has been, one to a line, so that git can merge them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{ALIKE_TITLES, Files, Finding, Place};
+use crate::{
+    Base, Edits, Error, Priority, Result, Todo, base::MAX_NOTE_BYTES, wording::fingerprint,
+};
+
+pub const LEDGER: &str = ".knowledge/findings.jsonl";
+const ID_LENGTH: usize = 10;
+
+#[derive(Default)]
+pub struct Ledger {
+    entries: Vec<Entry>,
+    /// Lines that are no entries. They are kept.
+    strays: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// It is stored, so its serialised form must stay readable.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    pub id: String,
+    pub status: Standing,
+    pub priority: Priority,
+    pub title: String,
+    #[serde(flatten)]
+    pub place: Place,
+    pub reviewers: Vec<String>,
+    pub found: String,
+    /// The run that changed its status last, by which that run knows its own work after a crash.
+    pub run: String,
+    /// The pull request or the branch where its code was last seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub todo: Option<String>,
+    /// Why it was dismissed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The lessons whose mistake it repeats.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<String>,
+    /// The path and the text of its todo, once that is rejected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejected: Option<(String, String)>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    #[serde(alias = "Fixed", alias = "FIXED")]
+    Fixed,
+    #[default]
+    #[serde(alias = "Open", alias = "OPEN")]
+    Open,
+    #[serde(alias = "Dismissed", alias = "DISMISSED")]
+    Dismissed,
+}
+
+impl Ledger {
+    pub fn read(base: &Base) -> Result<Self> {
+        Ok(Self::parse(&base.read_list(LEDGER)?))
+    }
+
+    pub fn parse(text: &str) -> Self {
+        let (mut ledger, mut positions) = (Self::default(), foldhash::HashMap::default());
+        for (number, line) in (1..).zip(text.lines()).filter(|it| !it.1.trim().is_empty()) {
+            let Some(entry) =
+                serde_json::from_str::<Entry>(line).ok().filter(|it| !it.id.is_empty())
+            else {
+                ledger
+                    .warnings
+                    .push(format!("{LEDGER}:{number} is no finding, and is left as it is"));
+                ledger.strays.push(line.to_owned());
+                continue;
+            };
+            // A merge may have kept both sides' lines.
+            let at = *positions.entry(entry.id.clone()).or_insert(ledger.entries.len());
+            match ledger.entries.get_mut(at) {
+                Some(twin) if twin.status < entry.status => *twin = entry,
+                Some(_) => {}
+                None => ledger.entries.push(entry),
+            }
+        }
+        ledger
+    }
+
+    pub fn save(&self, edits: &mut Edits) -> Result<()> {
+        let lines = self.entries.iter().filter_map(|it| serde_json::to_string(it).ok());
+        let text: String = lines.chain(self.strays.iter().cloned()).map(|it| it + "\n").collect();
+        if text.is_empty() { Ok(()) } else { edits.write(LEDGER, &text) }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter()
+    }
+
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
+        self.entries.iter_mut()
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Entry> {
+        self.entries.iter().find(|it| it.id == id)
+    }
+
+    pub fn get_mut(&mut self, id: &str) -> Option<&mut Entry> {
+        self.entries.iter_mut().find(|it| it.id == id)
+    }
+
+    /// Those about the code at `place`, each with where its own code is now.
+    pub fn around(&self, place: &Place, files: &mut Files) -> Vec<(&Entry, Place)> {
+        let located = |entry: &'_ Entry| {
+            // Its file may have been renamed.
+            (entry.place.path == place.path || !files.has(&entry.place.path))
+                .then(|| files.follow(&entry.place, &place.path))?
+                .filter(|it| it.overlaps(place))
+        };
+        self.entries
+            .iter()
+            .zip(self.entries.iter().map(located))
+            .filter_map(|(entry, now)| Some((entry, now?)))
+            .collect()
+    }
+
+    /// The entry that is this very finding. A model words it anew each time, so the same lines are
+    /// enough, unless another reviewer has found something graver there.
+    pub fn recognise(&self, finding: &Finding, files: &mut Files) -> Option<&Entry> {
+        let is_same = |(entry, now): &(&Entry, Place)| {
+            finding.title_likeness(&entry.title) >= ALIKE_TITLES
+                || now.has_lines_of(&finding.place)
+                    && (finding.priority >= entry.priority || finding.is_by_any(&entry.reviewers))
+        };
+        let rank =
+            |entry: &&Entry| ((finding.title_likeness(&entry.title) * 100.0) as u32, entry.status);
+        self.around(&finding.place, files)
+            .into_iter()
+            .filter(is_same)
+            .map(|it| it.0)
+            .max_by_key(rank)
+    }
+
+    /// A new entry, or the earlier one of the same code and title.
+    pub fn enter(&mut self, finding: &Finding, date: &str) -> &mut Entry {
+        let Finding { title, place, .. } = finding;
+        let neighbours = place.neighbours.as_deref().unwrap_or_default();
+        let entry = self.entry(&format!("{}{}{title}{neighbours}", place.path, place.quote), date);
+        (entry.title, entry.place) = (title.clone(), place.clone());
+        (entry.priority, entry.reviewers) = (finding.priority, finding.reviewers.clone());
+        entry
+    }
+
+    /// Keeps all of the todo, so that it can be restored.
+    pub fn reject(
+        &mut self,
+        base: &Base,
+        todo: &Todo,
+        reason: Option<&str>,
+        date: &str,
+    ) -> Result<&Entry> {
+        let bytes = base.read_bytes(&todo.path, MAX_NOTE_BYTES)?.unwrap_or_default();
+        let text =
+            String::from_utf8(bytes).unwrap_or_else(|it| cairn_repo::decode_text(it.into_bytes()));
+        // A copy of a todo names the same finding, and must not take the place of the first.
+        let is_own = |it: &Entry| {
+            Some(&it.id) == todo.finding.as_ref()
+                && it.rejected.as_ref().is_none_or(|it| it.0 == todo.path)
+        };
+        let entry = match self.entries.iter().position(is_own) {
+            Some(at) => &mut self.entries[at],
+            None => {
+                let entry = self.entry(&format!("{}{text}", todo.path), date);
+                (entry.title, entry.priority) =
+                    (todo.title.clone(), todo.priority.unwrap_or_default());
+                entry
+            }
+        };
+        (entry.status, entry.reason) = (Standing::Dismissed, reason.map(str::to_owned));
+        (entry.todo, entry.rejected) = (Some(todo.id.clone()), Some((todo.path.clone(), text)));
+        Ok(entry)
+    }
+
+    /// By its todo's number or its own id.
+    pub fn dismissed(&mut self, typed: &str) -> Result<&mut Entry> {
+        let is_meant = |it: &&mut Entry| {
+            it.status == Standing::Dismissed
+                && (it.id == typed || it.todo.as_ref().is_some_and(|id| Todo::has_id(id, typed)))
+        };
+        self.entries.iter_mut().rfind(is_meant).ok_or_else(|| {
+            Error::Refused(format!(
+                "no todo {typed} was rejected; `cairn todos --rejected` lists those that were"
+            ))
+        })
+    }
+
+    fn entry(&mut self, identity: &str, date: &str) -> &mut Entry {
+        let id = fingerprint(identity)[..ID_LENGTH].to_owned();
+        let at = self.entries.iter().position(|it| it.id == id).unwrap_or_else(|| {
+            self.entries.push(Entry { id, found: date.to_owned(), ..Entry::default() });
+            self.entries.len() - 1
+        });
+        &mut self.entries[at]
+    }
+}

@@ -1,0 +1,38 @@
+//! Findings, todos, plans and lessons as files. Internal to Cairn: no public API.
+//!
+//! A [`Base`] is the folder that has `todos/` and `.knowledge/`. [`Reviewer`]s report [`Finding`]s,
+//! which are held against the code and the [`Ledger`] and become [`Todo`]s. What deciding on them and
+//! resolving them taught is kept in [`Lessons`], which gives those that bear on a task.
+//!
+//! Nothing here writes to the project. Changes gather in [`Edits`], as steps that the engine records
+//! and carries out in order; so what must not be lost is always written before its old form goes.
+
+mod base;
+mod edits;
+mod findings;
+mod front;
+mod lessons;
+pub mod markdown;
+mod reviewers;
+mod todos;
+mod wording;
+
+pub use base::Base;
+pub use edits::Edits;
+pub use findings::{
+    Dropped, Entry, Files, Finding, Flaw, LEDGER, Ledger, Place, Sifted, Standing, sift,
+};
+pub use lessons::{DISMISSED, Draft, Flag, Format, Lesson, Lessons, Recorded, Subject};
+pub use reviewers::{BUILT_IN_REVIEWERS, Reviewer};
+pub use todos::{NewTodo, Priority, Revision, Schedule, Status, Todo, Todos};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Repo(#[from] cairn_repo::Error),
+    /// It says how to mend that.
+    #[error("{0}")]
+    Refused(String),
+}

@@ -1,0 +1,187 @@
+//! The files in `todos/`.
+
+mod changing;
+mod reading;
+mod schedule;
+
+use std::{cmp::Ordering, collections::BTreeMap, fmt};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Base, Error, Result,
+    base::{TODOS, entries},
+    wording,
+};
+pub use changing::{NewTodo, Revision};
+pub(crate) use reading::is_named_as_todo;
+pub use schedule::Schedule;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Todo {
+    /// With at least three digits.
+    pub id: String,
+    pub path: String,
+    pub status: Status,
+    pub priority: Option<Priority>,
+    pub title: String,
+    pub tags: Vec<String>,
+    pub dependencies: Vec<String>,
+    /// Its id in the ledger.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<String>,
+    /// It was completed with no check to say that it works.
+    pub unverified: bool,
+    #[serde(skip)]
+    slug: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Pending,
+    Ready,
+    Complete,
+}
+
+/// The gravest is the least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    #[serde(alias = "P1")]
+    P1,
+    #[default]
+    #[serde(alias = "P2")]
+    P2,
+    #[serde(alias = "P3")]
+    P3,
+}
+
+#[derive(Default, Serialize)]
+pub struct Todos {
+    /// By their ids.
+    pub todos: Vec<Todo>,
+    pub warnings: Vec<String>,
+}
+
+impl Todos {
+    /// A file that cannot be read is named in a warning.
+    pub fn read(base: &Base) -> Self {
+        let mut files = entries(base.folder(), TODOS);
+        files.sort_by_cached_key(|it| it.file_name());
+        let read: Vec<_> = files.par_iter().map(reading::read).collect();
+        let mut all = Self::default();
+        for (todo, warnings) in read {
+            all.todos.extend(todo);
+            all.warnings.extend(warnings);
+        }
+        all.todos.sort_by(|one, other| compare_ids(&one.id, &other.id));
+        let twins = all.todos.chunk_by(|one, other| one.id == other.id).filter(|it| it.len() > 1);
+        all.warnings.extend(twins.map(shared_id));
+        all
+    }
+
+    /// By its number, or by its file's name.
+    pub fn find(&self, typed: &str) -> Result<&Todo> {
+        let name = typed.trim().rsplit(['/', '\\']).next().unwrap_or_default();
+        if let Some(named) = self.todos.iter().find(|it| it.path[TODOS.len() + 1..] == *name) {
+            return Ok(named);
+        }
+        match normal_id(typed).map_or(&[][..], |id| self.with_id(&id)) {
+            [] => {
+                Err(Error::Refused(format!("there is no todo {typed}; `cairn todos` lists them")))
+            }
+            [one] => Ok(one),
+            several => Err(Error::Refused(shared_id(several))),
+        }
+    }
+
+    pub fn with_id(&self, id: &str) -> &[Todo] {
+        let start = self.todos.partition_point(|it| compare_ids(&it.id, id).is_lt());
+        let length = self.todos[start..].iter().take_while(|it| it.id == id).count();
+        &self.todos[start..start + length]
+    }
+
+    /// Those whose files have all the words, in any form.
+    pub fn search(&self, base: &Base, words: &str) -> Vec<&Todo> {
+        let (wanted, phrase) = (wording::terms(words), words.to_lowercase());
+        let has_words = |todo: &&Todo| {
+            let text = format!("{} {}", todo.path, base.read(&todo.path).unwrap_or_default());
+            match wanted.is_empty() {
+                true => text.to_lowercase().contains(&phrase),
+                false => wording::shared(&wanted, &wording::terms(&text)) == wanted.len(),
+            }
+        };
+        self.todos.par_iter().filter(has_words).collect()
+    }
+
+    pub fn counts(&self) -> BTreeMap<Status, usize> {
+        let mut counts = BTreeMap::new();
+        self.todos.iter().for_each(|it| *counts.entry(it.status).or_default() += 1);
+        counts
+    }
+}
+
+impl Todo {
+    /// Whether the text can only be meant as a todo's number.
+    pub fn is_id(typed: &str) -> bool {
+        normal_id(typed).is_some()
+    }
+
+    pub fn has_id(id: &str, typed: &str) -> bool {
+        normal_id(typed).is_some_and(|it| it == id)
+    }
+}
+
+impl Status {
+    /// In any of the words that tools use for it.
+    pub fn named(word: &str) -> Option<Self> {
+        match word.to_lowercase().as_str() {
+            "pending" | "open" | "todo" | "new" => Some(Self::Pending),
+            "ready" | "approved" => Some(Self::Ready),
+            "complete" | "completed" | "resolved" | "done" | "duplicate" | "fixed" | "closed"
+            | "wontfix" => Some(Self::Complete),
+            _ => None,
+        }
+    }
+}
+
+impl Priority {
+    pub fn named(word: &str) -> Option<Self> {
+        match word.to_lowercase().as_str() {
+            "p0" | "p1" | "1" | "critical" | "high" => Some(Self::P1),
+            "p2" | "2" | "medium" | "important" => Some(Self::P2),
+            "p3" | "p4" | "3" | "low" => Some(Self::P3),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(["pending", "ready", "complete"][*self as usize])
+    }
+}
+
+impl fmt::Display for Priority {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(["p1", "p2", "p3"][*self as usize])
+    }
+}
+
+/// `1`, `#1` and `0001` are all `001`.
+fn normal_id(typed: &str) -> Option<String> {
+    let digits = typed.trim().trim_start_matches('#');
+    let is_number = !digits.is_empty() && digits.bytes().all(|it| it.is_ascii_digit());
+    is_number.then(|| format!("{:0>3}", digits.trim_start_matches('0')))
+}
+
+fn compare_ids(one: &str, other: &str) -> Ordering {
+    (one.len(), one).cmp(&(other.len(), other))
+}
+
+fn shared_id(twins: &[Todo]) -> String {
+    let paths: Vec<&str> = twins.iter().map(|it| it.path.as_str()).collect();
+    format!("{} have the same id, {}; give one a new number", paths.join(" and "), twins[0].id)
+}

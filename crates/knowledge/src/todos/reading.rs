@@ -1,0 +1,164 @@
+//! One todo, from a file of any tidiness.
+
+use std::fs::DirEntry;
+
+use cairn_repo::decode_text;
+
+use super::{Priority, Status, Todo, normal_id};
+use crate::{
+    base::{MAX_NOTE_BYTES, TODOS, read_file, without_extension},
+    front::{Front, split_list},
+    markdown,
+};
+
+/// What a file's name says.
+#[derive(Default)]
+struct Name {
+    status: Option<Status>,
+    priority: Option<Priority>,
+    slug: String,
+}
+
+/// What its front matter says, or else bold lines at its top.
+struct Fields<'a> {
+    front: Front<'a>,
+    bold: Vec<(String, &'a str)>,
+}
+
+pub(crate) fn is_named_as_todo(name: &str) -> bool {
+    without_extension(name, "md").and_then(leading_id).is_some()
+}
+
+pub(super) fn leading_id(text: &str) -> Option<String> {
+    let text = text.trim_start_matches(['#', ' ']);
+    normal_id(text.split(|c: char| !c.is_ascii_digit()).next()?)
+}
+
+/// With warnings about it.
+pub(super) fn read(file: &DirEntry) -> (Option<Todo>, Vec<String>) {
+    let name = file.file_name().to_string_lossy().into_owned();
+    let Some(stem) = without_extension(&name, "md") else { return (None, Vec::new()) };
+    let (path, named) = (format!("{TODOS}/{name}"), Name::of(stem));
+    let skip = |why: &str| (None, vec![format!("{path} is skipped: {why}")]);
+    let id = match leading_id(stem) {
+        id if is_template(id.as_deref(), &named.slug) => return (None, Vec::new()),
+        Some(id) => id,
+        None => return skip("its name does not start with a number"),
+    };
+    let text = match read_file(&file.path(), MAX_NOTE_BYTES) {
+        Ok(Some(bytes)) => decode_text(bytes),
+        // It has been renamed this very moment.
+        Ok(None) => return (None, Vec::new()),
+        Err(why) => return skip(&why),
+    };
+    if text.contains('\0') {
+        return skip("it is no text");
+    }
+    let (fields, mut warnings) = (Fields::of(&text), Vec::new());
+    let status = fields.choice("status", Status::named, named.status, &mut warnings);
+    let priority = fields.choice("priority", Priority::named, named.priority, &mut warnings);
+    let title = markdown::title(&text).map(str::to_owned).or_else(|| fields.text("title"));
+    let dependencies = [fields.list("dependencies"), fields.list("depends_on")].concat();
+    let todo = Todo {
+        id,
+        // One who has moved it on in either place has meant that.
+        status: status.max(named.status).unwrap_or(Status::Pending),
+        priority: named.priority.or(priority),
+        title: markdown::one_line(&title.unwrap_or_else(|| named.slug.replace('-', " "))),
+        tags: fields.list("tags"),
+        dependencies: dependencies.iter().filter_map(|it| leading_id(it)).collect(),
+        finding: fields.text("finding"),
+        unverified: fields
+            .text("verification")
+            .is_some_and(|it| it.eq_ignore_ascii_case("unverified")),
+        slug: named.slug,
+        path,
+    };
+    let warnings = warnings.iter().map(|it| format!("{}: {it}", todo.path)).collect();
+    (Some(todo), warnings)
+}
+
+/// A todo about templates is none.
+fn is_template(id: Option<&str>, slug: &str) -> bool {
+    let lower = slug.to_lowercase();
+    match id {
+        None | Some("000") => lower.contains("template") || lower == "readme",
+        Some(_) => slug == "TEMPLATE",
+    }
+}
+
+impl Name {
+    fn of(stem: &str) -> Self {
+        let (mut name, separators) = (Self::default(), ['-', '_', ' ']);
+        let mut rest =
+            stem.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches(separators);
+        loop {
+            let (word, after) = rest.split_once(separators).unwrap_or((rest, ""));
+            let is_priority = |word: &str| word.len() == 2 && word.starts_with(['p', 'P']);
+            // `018-open-redirect` and `019-duplicate-rows` have no status.
+            let is_sure = after.split(separators).next().is_some_and(is_priority)
+                || ["pending", "ready", "complete", "completed", "done", "resolved"]
+                    .contains(&word.to_lowercase().as_str());
+            match (Status::named(word), Priority::named(word)) {
+                (status @ Some(_), _)
+                    if is_sure && name.status.is_none() && name.priority.is_none() =>
+                {
+                    name.status = status;
+                }
+                (_, priority @ Some(_)) if is_priority(word) && name.priority.is_none() => {
+                    name.priority = priority;
+                }
+                _ => return Self { slug: rest.to_owned(), ..name },
+            }
+            rest = after;
+        }
+    }
+}
+
+impl<'a> Fields<'a> {
+    fn of(text: &'a str) -> Self {
+        let top =
+            markdown::prose_lines(text).map(|it| it.1).take_while(|it| !it.starts_with("## "));
+        let field = |line: &'a str| {
+            let (key, value) =
+                line.trim_start_matches(['-', ' ']).strip_prefix("**")?.split_once("**")?;
+            Some((key.trim_end_matches(':').to_lowercase(), value.trim_start_matches(':').trim()))
+        };
+        Self { front: Front::of(text), bold: top.filter_map(field).collect() }
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        let bold = || self.bold.iter().find(|it| it.0 == key).map(|it| it.1.to_owned());
+        self.front.text(key).or_else(bold)
+    }
+
+    fn list(&self, key: &str) -> Vec<String> {
+        match self.front.list(key) {
+            none if none.is_empty() => split_list(&self.text(key).unwrap_or_default()),
+            list => list,
+        }
+    }
+
+    /// By its first word, as in `P1 (critical)`.
+    fn choice<T: PartialEq + Copy + std::fmt::Display>(
+        &self,
+        key: &str,
+        named: fn(&str) -> Option<T>,
+        of_name: Option<T>,
+        warnings: &mut Vec<String>,
+    ) -> Option<T> {
+        let text = self.text(key)?;
+        let word = text.split(|c: char| !c.is_alphanumeric()).find(|it| !it.is_empty());
+        let value = word.and_then(named);
+        warnings.extend(match (value, of_name) {
+            (None, _) => {
+                Some(format!("the {key} `{}` is not known", cairn_repo::truncate(&text, 40)))
+            }
+            (Some(own), Some(other)) if own != other => {
+                Some(format!("its name says {other}, and its text {own}"))
+            }
+            _ => None,
+        });
+        value
+    }
+}

@@ -1,0 +1,99 @@
+//! Which todos can be worked on, and in what order.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Priority, Status, Todo, Todos};
+
+#[derive(Default)]
+pub struct Schedule<'a> {
+    /// Each after those that it depends on, and otherwise the gravest first.
+    pub order: Vec<&'a Todo>,
+    /// With the reason.
+    pub waiting: Vec<(&'a Todo, String)>,
+    /// The ids of each, with the first again at the end.
+    pub cycles: Vec<Vec<&'a str>>,
+    /// Something is wrong with the files themselves: a cycle, or an id that two have.
+    pub has_faults: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Todos {
+    /// `wanted` are ready.
+    pub fn schedule<'a>(&'a self, wanted: &[&'a Todo]) -> Schedule<'a> {
+        let mut schedule = Schedule::default();
+        let mut open: BTreeMap<&str, (&Todo, BTreeSet<&str>)> = BTreeMap::new();
+        let mut dependants: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for todo in wanted {
+            if let Err(shared) = self.find(&todo.id) {
+                schedule.has_faults = true;
+                schedule.waiting.push((todo, shared.to_string()));
+                continue;
+            }
+            let mut needs = BTreeSet::new();
+            for id in &todo.dependencies {
+                match self.with_id(id) {
+                    // Finished todos are often deleted.
+                    [] => schedule
+                        .warnings
+                        .push(format!("{} depends on {id}, which is no todo", todo.id)),
+                    all if all.iter().all(|it| it.status == Status::Complete) => {}
+                    _ => drop(needs.insert(id.as_str())),
+                }
+            }
+            needs.iter().for_each(|id| dependants.entry(id).or_default().push(&todo.id));
+            open.insert(&todo.id, (todo, needs));
+        }
+        let rank = |todo: &'a Todo| {
+            (todo.priority.unwrap_or(Priority::P3), todo.id.len(), todo.id.as_str())
+        };
+        let mut free: BTreeSet<_> =
+            open.values().filter(|it| it.1.is_empty()).map(|it| rank(it.0)).collect();
+        while let Some((.., id)) = free.pop_first() {
+            schedule.order.extend(open.remove(id).map(|it| it.0));
+            for dependant in dependants.get(id).into_iter().flatten() {
+                if let Some((todo, needs)) = open.get_mut(dependant) {
+                    needs.remove(id);
+                    free.extend(needs.is_empty().then(|| rank(todo)));
+                }
+            }
+        }
+        schedule.cycles = cycles(&open);
+        schedule.has_faults |= !schedule.cycles.is_empty();
+        for (todo, needs) in open.values() {
+            let standing = |id: &&str| match self.with_id(id)[0].status {
+                _ if open.contains_key(id) => format!("{id}, which waits"),
+                Status::Ready => format!("{id}, which is not among those chosen"),
+                status => format!("{id}, which is {status}"),
+            };
+            let why = match schedule.cycles.iter().find(|it| it.contains(&todo.id.as_str())) {
+                Some(cycle) => format!("its dependencies form a cycle: {}", cycle.join(" → ")),
+                None => format!(
+                    "it depends on {}",
+                    needs.iter().map(standing).collect::<Vec<_>>().join(", and ")
+                ),
+            };
+            schedule.waiting.push((todo, why));
+        }
+        schedule
+    }
+}
+
+fn cycles<'a>(open: &BTreeMap<&'a str, (&Todo, BTreeSet<&'a str>)>) -> Vec<Vec<&'a str>> {
+    let (mut cycles, mut seen) = (Vec::new(), BTreeSet::new());
+    for (start, (_, needs)) in open {
+        let mut path = Vec::from_iter(seen.insert(*start).then(|| (*start, needs.iter())));
+        while let Some((_, untried)) = path.last_mut() {
+            match untried.next().map(|id| (*id, open.get(id))) {
+                None => drop(path.pop()),
+                Some((id, Some((_, needs)))) if seen.insert(id) => path.push((id, needs.iter())),
+                Some((id, _)) => {
+                    let around = path.iter().map(|it| it.0).skip_while(|it| *it != id);
+                    cycles.extend(
+                        Some(around.chain([id]).collect::<Vec<_>>()).filter(|it| it.len() > 1),
+                    );
+                }
+            }
+        }
+    }
+    cycles
+}

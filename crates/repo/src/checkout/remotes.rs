@@ -1,0 +1,83 @@
+//! Commits that the checkout does not have yet. They go under `refs/cairn/`, so that no branch moves.
+
+use std::{
+    collections::BTreeMap,
+    process::{Command, Output, Stdio},
+};
+
+use super::Checkout;
+use crate::{Result, git::process};
+
+pub struct Remote<'a> {
+    pub name: String,
+    pub url: String,
+    checkout: &'a Checkout,
+    /// The user's, for their credentials.
+    variables: &'a BTreeMap<String, String>,
+}
+
+impl Checkout {
+    /// The likeliest to have the project's pull requests comes first.
+    pub fn remotes<'a>(
+        &'a self,
+        variables: &'a BTreeMap<String, String>,
+    ) -> Result<Vec<Remote<'a>>> {
+        let listing = self.git("config").args(["--get-regexp", r"^remote\..*\.url$"]).answer()?;
+        let remote = |line: &str| {
+            let (name, url) = line.strip_prefix("remote.")?.split_once(".url ")?;
+            Some(Remote { name: name.to_owned(), url: url.to_owned(), checkout: self, variables })
+        };
+        let mut remotes: Vec<Remote> =
+            String::from_utf8_lossy(&listing).lines().filter_map(remote).collect();
+        remotes.sort_by_key(|it| (it.name != "upstream", it.name != "origin"));
+        Ok(remotes)
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.git("rev-parse").args(["--is-shallow-repository"]).line().is_ok_and(|it| it == "true")
+    }
+
+    /// Runs a program that stands beside git, such as a forge's client. It ends if the work is cancelled.
+    pub fn run_beside(&self, mut program: Command, input: Vec<u8>) -> Result<Output> {
+        program.current_dir(self.folder()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        process::finish(&self.top, program, input, usize::MAX - 1)
+    }
+}
+
+impl Remote<'_> {
+    /// Gives the commit that `source` names there, and keeps it as `refs/cairn/fetched/NAME`.
+    pub fn fetch(&self, source: &str, name: &str) -> Result<String> {
+        let own = format!("refs/cairn/fetched/{name}");
+        let depth = self.checkout.is_shallow().then_some("--depth=50");
+        self.run(depth, &[format!("+{source}:{own}")])?;
+        self.checkout.resolve(&own)
+    }
+
+    /// For a shallow clone: that much more history behind `commits`, or with `None` all of it.
+    pub fn deepen(&self, commits: &[String], by: Option<usize>) -> Result<()> {
+        let depth = by.map_or("--unshallow".to_owned(), |it| format!("--deepen={it}"));
+        self.run(Some(&depth), commits)
+    }
+
+    fn run(&self, depth: Option<&str>, wanted: &[String]) -> Result<()> {
+        let quiet = [
+            "-q",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--no-auto-gc",
+            "--refmap=",
+        ];
+        let mut git = self
+            .checkout
+            .git("fetch")
+            .args(quiet)
+            .args(depth)
+            .args(["--", &self.name])
+            .args(wanted);
+        for (name, value) in self.variables.iter().filter(|it| process::is_harmless(it.0)) {
+            git = git.variable(name, value);
+        }
+        git.variable("GIT_TERMINAL_PROMPT", "0").bytes().map(drop)
+    }
+}

@@ -1,0 +1,138 @@
+//! A step that works in a worktree, and bringing its work back.
+
+use std::sync::PoisonError;
+
+use serde_json::{Value, json};
+
+use super::{Frame, Runner, verdict, with};
+use crate::{Action, Bounds, Checking, Prompt, Step, Stop};
+
+/// Other items may be merged while conflicts are being resolved, and bring new ones.
+const MAX_RESOLUTIONS: usize = 3;
+
+struct Merging<'a> {
+    target: &'a Frame<'a>,
+    inside: &'a Frame<'a>,
+    worktree: &'a str,
+}
+
+impl Runner<'_> {
+    pub(super) fn pass(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
+        let holds = |it: &String| frame.workflow.templates.holds(it, &frame.variables);
+        if !step.worktree.as_ref().map_or(Ok(false), holds)? {
+            return self.in_place(step, key, frame);
+        }
+        let topic =
+            key.rsplit_once('[').filter(|_| key.ends_with(']')).map_or(step.id.as_str(), |it| it.1);
+        let opened = self.perform(
+            format!("{key}:open"),
+            frame,
+            Action::OpenWorktree { topic: topic.to_owned() },
+        )?;
+        let worktree = opened["worktree"].as_str().unwrap_or_default();
+        let inside = &Frame { worktree: Some(worktree.to_owned()), ..frame.clone() };
+        let merging = Merging { target: frame, inside, worktree };
+        let named = json!({ "worktree": worktree });
+        let work = || {
+            let result = self.in_place(step, key, inside)?;
+            Ok(with(result, self.merge(step, key, &merging)?))
+        };
+        let result = work().map_err(|stop| match stop {
+            Stop::Failed { why, result } => Stop::Failed {
+                why: format!("{why}\nThe work so far is in the worktree {worktree}."),
+                result: with(result, named.clone()),
+            },
+            other => other,
+        })?;
+        if result["merged"] == true {
+            self.perform(
+                format!("{key}:close"),
+                frame,
+                Action::CloseWorktree { worktree: worktree.to_owned() },
+            )?;
+        }
+        Ok(with(result, named))
+    }
+
+    fn merge(&self, step: &Step, key: &str, merging: &Merging) -> Result<Value, Stop> {
+        let (Merging { target, inside, worktree }, message) = (merging, key);
+        let key = format!("{key}:merge");
+        let try_number = self.try_number(&key)?;
+        let _one_at_a_time =
+            step.rechecks.then(|| self.landing.lock().unwrap_or_else(PoisonError::into_inner));
+        let attempt = || {
+            let mut resolutions = 0;
+            for round in 0.. {
+                let id = format!("{key}~{try_number}:{round}");
+                let merge = match step.rechecks {
+                    true => self.land(&id, message, merging)?,
+                    false => self.perform(
+                        id.clone(),
+                        target,
+                        Action::Merge { worktree: (*worktree).to_owned() },
+                    )?,
+                };
+                let paths = merge["unresolved"].as_array().into_iter().flatten();
+                let paths: Vec<&str> = paths.filter_map(Value::as_str).collect();
+                match resolutions {
+                    _ if merge["is_behind"] == true => continue,
+                    _ if paths.is_empty() => return Ok(merge),
+                    MAX_RESOLUTIONS => {
+                        let why = format!("its conflicts were not resolved: {}", paths.join(", "));
+                        return Err(Stop::Failed { why, result: Value::Null });
+                    }
+                    _ => resolutions += 1,
+                }
+                self.perform(
+                    format!("{id}:resolve"),
+                    inside,
+                    Action::Prompt(resolving(worktree, &paths)),
+                )?;
+            }
+            Ok(Value::Null)
+        };
+        let outcome = attempt();
+        if let Err(Stop::Failed { .. }) = outcome {
+            self.note_failure(&key, try_number)?;
+        }
+        outcome
+    }
+
+    /// The merge is made and checked in the worktree, so that its target is never broken.
+    fn land(&self, id: &str, message: &str, merging: &Merging) -> Result<Value, Stop> {
+        let Merging { target, inside, worktree } = merging;
+        let caught_up = self.perform(
+            id.to_owned(),
+            target,
+            Action::CatchUp { worktree: (*worktree).to_owned() },
+        )?;
+        let Some(tree) = caught_up["tree"].as_str() else { return Ok(caught_up) };
+        let checking = Checking { is_strict: true, ..Checking::default() };
+        let checks =
+            verdict(self.perform(format!("{id}:check"), inside, Action::Check(checking))?)
+                .map_err(|stop| match stop {
+                    Stop::Failed { why, .. } => {
+                        Stop::Failed { why: format!("after merging: {why}"), result: Value::Null }
+                    }
+                    other => other,
+                })?;
+        let title = target.text("{{ item.title | squeezed if item is defined }}")?;
+        let landing = Action::Land {
+            worktree: (*worktree).to_owned(),
+            tree: tree.to_owned(),
+            message: if title.is_empty() { message.to_owned() } else { title },
+        };
+        Ok(with(self.perform(format!("{id}:land"), target, landing)?, json!({ "recheck": checks })))
+    }
+}
+
+fn resolving(worktree: &str, paths: &[&str]) -> Prompt {
+    Prompt {
+        role: Some("engineer".to_owned()),
+        name: format!("resolve conflicts in {worktree}"),
+        text: format!("{}\n{}", include_str!("../../prompts/conflicts.md"), paths.join("\n")),
+        model: None,
+        follows: None,
+        bounds: Bounds::default(),
+    }
+}
