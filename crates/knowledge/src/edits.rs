@@ -41,7 +41,15 @@ impl<'a> Edits<'a> {
     pub(crate) fn write_and_move(&mut self, path: &str, text: &str, new_path: &str) -> Result<()> {
         let roots = &self.base.roots;
         let mut draft = roots.draft(Path::new(path))?;
-        draft.rewrite(text)?;
+        if let Err(error) = draft.rewrite(text) {
+            // Its encoding may lack a character, which Markdown can then spell by its number.
+            let known: HashSet<char> = self.base.read_list(path)?.chars().collect();
+            let spell = |c: char| match c.is_ascii() || known.contains(&c) {
+                true => c.to_string(),
+                false => format!("&#{};", u32::from(c)),
+            };
+            draft.rewrite(&text.chars().map(spell).collect::<String>()).map_err(|_| error)?;
+        }
         self.steps.extend(draft.steps()?);
         if !new_path.eq_ignore_ascii_case(path) {
             self.steps.push(Step::Move {

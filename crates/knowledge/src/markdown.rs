@@ -19,12 +19,6 @@ pub fn open_boxes(text: &str) -> Vec<String> {
     boxes(text).map(|(_, words)| words.to_owned()).collect()
 }
 
-/// Whether it has checkboxes, and all are ticked.
-pub fn is_ticked_off(text: &str) -> bool {
-    let is_ticked = |line: &str| line.trim_start().to_lowercase().starts_with("- [x]");
-    boxes(text).next().is_none() && prose_lines(text).any(|(_, line)| is_ticked(line))
-}
-
 /// Boxes are known by their texts, since the file may have been edited meanwhile.
 pub fn with_ticks(text: &str, done: &[String]) -> String {
     let mut ticked = text.to_owned();
@@ -131,7 +125,7 @@ fn heading_of(line: &str, start: usize) -> Option<Heading<'_>> {
     let rest = line.trim_start_matches('#');
     let level = line.len() - rest.len();
     let heading = Heading { level, title: rest.trim(), start, end: start + line.len() };
-    (level > 0 && rest.starts_with([' ', '\t'])).then_some(heading)
+    (level > 0 && rest.starts_with([' ', '\t', '\u{a0}'])).then_some(heading)
 }
 
 /// Each with the offset of the space in it.

@@ -228,7 +228,7 @@ impl Attendance<'_> {
             Status::Cancelled => bail!("session {id} was stopped; {resume}"),
             Status::Failed if report.workflow.is_some() => {
                 bail!(
-                    "session {id} failed: {reason}\nWhat it has changed is still there. `cairn sessions resume {id}` tries that step again, and `cairn undo --session {id}` takes all back"
+                    "session {id} failed: {reason}\nAny change that it made is still there. `cairn sessions resume {id}` tries that step again, and `cairn undo --session {id}` takes all back"
                 )
             }
             Status::Failed => bail!("session {id} failed: {reason}\n{resume}"),

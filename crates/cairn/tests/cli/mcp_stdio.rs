@@ -40,7 +40,7 @@ fn the_tool_list_is_small_and_says_which_tools_write() {
     );
     assert_eq!(
         having("destructiveHint"),
-        ["apply_edits", "file_actions", "agent_run", "manage_worktree"]
+        ["apply_edits", "file_actions", "agent_run", "manage_worktree", "todos", "lessons"]
     );
 
     let mut reader = Client::connect(cairn(&shop, &["mcp", "--read-only"]));

@@ -135,7 +135,9 @@ impl Operation for ManageWorktree {
                 } else if self.op == Op::Continue {
                     let summary = scope.continue_merge(worktree.clone())?;
                     return Ok(saying(
-                        [vec![summary], scope.complete_merged(&worktree.name)?].concat().join("\n"),
+                        [vec![summary], scope.complete_merged(&worktree.name, true)?]
+                            .concat()
+                            .join("\n"),
                     ));
                 }
                 let changed = scope.abort_merge(worktree)?;
@@ -221,10 +223,11 @@ impl ManageWorktree {
         let _turn = locked(&scope.connection.engine.host()?.worktree_turn);
         let mut applied =
             scope.apply_merge(scope.worktree(Some(&name))?, target.as_deref(), approved)?;
-        scope
-            .complete_merged(&name)?
-            .iter()
-            .for_each(|it| applied.changed.summary += &format!(". {it}"));
+        let completed = scope.complete_merged(&name, false)?;
+        completed.iter().for_each(|it| applied.changed.summary += &format!(". {it}"));
+        applied.changed.warnings.extend((!completed.is_empty()).then(|| {
+            "undoing the merge reopens no todo: each completion is a change of its own, in `cairn undo --list`".to_owned()
+        }));
         Ok(Listed { text: applied.to_string(), json: serde_json::to_value(applied)? })
     }
 }

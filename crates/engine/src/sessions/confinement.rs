@@ -43,6 +43,13 @@ impl Confinement {
 
     /// `path` has no links in it.
     pub(crate) fn check_write(&self, folder: &Path, path: &Path, is_folder: bool) -> Result<()> {
+        if path.starts_with(folder.join("todos"))
+            && self.bounds.without.iter().any(|it| it == "todos")
+        {
+            return Err(Error::Refused(
+                "this step does without todos, so it may not change their files".into(),
+            ));
+        }
         let (Some(allowed), inner) = (&self.bounds.writes, path.strip_prefix(folder)) else {
             return Ok(());
         };

@@ -5,7 +5,9 @@ use cairn_sessions::{Answer, Request};
 use serde_json::{Value, json};
 
 use super::stage::Stage;
-use crate::{NewWorktree, Result, Scope, Worktree, engine::random_id, hosting::locked};
+use crate::{
+    Error, NewWorktree, Result, Scope, Worktree, engine::random_id, hosting::locked, notes::some_of,
+};
 
 const MAX_TOPIC_BYTES: usize = 24;
 
@@ -62,7 +64,7 @@ impl Stage<'_> {
         }
         let applied = scope.apply_merge(worktree, None, &preview.preview_id)?;
         applied.changed.warnings.iter().for_each(|it| self.run.warn(it));
-        Ok(json!({ "merged": true, "conflicts": applied.conflicts }))
+        Ok(json!({ "merged": true, "conflicts": applied.conflicts, "merged_tree": preview.source }))
     }
 
     pub(super) fn catch_up(&self, scope: &Scope, name: &str) -> Result<Value> {
@@ -92,6 +94,16 @@ impl Stage<'_> {
         if target.snapshot()?.tree != tree {
             return Ok(json!({ "is_behind": true }));
         }
+        let worktree = scope.worktree(Some(name))?;
+        let stranded =
+            [scope.ignored_work(&worktree)?, scope.preview_merge(&worktree, None)?.left_out]
+                .concat();
+        if !stranded.is_empty() {
+            return Err(Error::Refused(format!(
+                "no merge can take its work on {}, which git ignores or cannot hold; do it in place",
+                some_of(&stranded)
+            )));
+        }
         let merge = self.merge(scope, name)?;
         if let Some(own) =
             scope.worktree_around(target.folder())?.filter(|_| merge["merged"] == true)
@@ -109,7 +121,8 @@ impl Stage<'_> {
         let key = format!(":closing:{name}");
         let is_spent = || {
             Ok(scope.unfinished_merge(&worktree)?.is_none()
-                && scope.preview_merge(&worktree, None)?.unmerged().is_empty())
+                && scope.preview_merge(&worktree, None)?.unmerged().is_empty()
+                && scope.ignored_work(&worktree)?.is_empty())
         };
         if self.journal.once(&key, is_spent)? {
             scope.discard_worktree(&worktree)?;

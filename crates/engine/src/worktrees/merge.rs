@@ -3,13 +3,13 @@
 //! Only files change, through the journal: no commit is made, and git's index stays as it is.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     fmt,
     path::{Path, PathBuf},
 };
 
 use cairn_repo::{Content, Merged, Roots, Step};
-use cairn_store::ChangeState;
+use cairn_store::{Change, ChangeState};
 use serde::{Deserialize, Serialize};
 
 use super::{Worktree, open_checkout, preview::Planned};
@@ -188,12 +188,30 @@ impl Scope<'_> {
         Ok(changed)
     }
 
-    /// Whether its last merge went into the user's checkout, and has no conflict left.
-    pub(crate) fn is_merged_home(&self, worktree: &Worktree) -> Result<bool> {
-        Ok(self
-            .standing_merges(worktree)?
-            .pop()
-            .is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty()))
+    /// The tree of its last merge, if that went into the user's checkout and has no conflict left.
+    pub(crate) fn merged_home(&self, worktree: &Worktree) -> Result<Option<String>> {
+        let last = self.standing_merges(worktree)?.pop();
+        Ok(last
+            .filter(|it| it.target == worktree.home && it.conflicts.is_empty())
+            .map(|it| it.tree))
+    }
+
+    /// The files that were written there through Cairn and that git ignores: no merge takes them.
+    pub(crate) fn ignored_work(&self, worktree: &Worktree) -> Result<Vec<String>> {
+        let is_there = |change: &Change| {
+            change.details.roots.iter().any(|it| it.starts_with(&worktree.folder))
+        };
+        let mut written = BTreeSet::new();
+        self.store()?.read(|it| {
+            for change in it.changes(usize::MAX, is_there)? {
+                for step in it.steps(change.id)? {
+                    let (Step::Replace { path, .. } | Step::Move { to: path, .. }) = step;
+                    written.extend(path.is_file().then_some(path));
+                }
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(open_checkout(&worktree.folder)?.ignored_among(&Vec::from_iter(written))?)
     }
 
     /// Without those that the user has undone: their work is unmerged again.

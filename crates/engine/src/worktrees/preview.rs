@@ -28,7 +28,7 @@ pub(crate) struct Preview {
     pub(crate) left_out: Vec<String>,
     pub(crate) diff: Option<String>,
     #[serde(skip)]
-    pub(super) source: String,
+    pub(crate) source: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -10,6 +10,8 @@ use crate::{
 
 pub const LEDGER: &str = ".knowledge/findings.jsonl";
 const ID_LENGTH: usize = 10;
+/// Two titles this alike name the same fault, even in code that has changed.
+const SAME_TITLES: f32 = 0.6;
 
 #[derive(Default)]
 pub struct Ledger {
@@ -38,6 +40,9 @@ pub struct Entry {
     pub branch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub todo: Option<String>,
+    /// No second opinion could be had, so the next review asks for one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unvalidated: bool,
     /// Why it was dismissed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -74,9 +79,9 @@ impl Ledger {
             let Some(entry) =
                 serde_json::from_str::<Entry>(line).ok().filter(|it| !it.id.is_empty())
             else {
-                ledger
-                    .warnings
-                    .push(format!("{LEDGER}:{number} is no finding, and is left as it is"));
+                ledger.warnings.push(format!(
+                    "{LEDGER}:{number} is no finding, and is kept at the file's end"
+                ));
                 ledger.strays.push(line.to_owned());
                 continue;
             };
@@ -129,12 +134,13 @@ impl Ledger {
     }
 
     /// The entry that is this very finding. A model words it anew each time, so the same lines are
-    /// enough, unless another reviewer has found something graver there.
+    /// enough, unless it is graver and also a p1 or another reviewer's.
     pub fn recognise(&self, finding: &Finding, files: &mut Files) -> Option<&Entry> {
         let is_same = |(entry, now): &(&Entry, Place)| {
             finding.title_likeness(&entry.title) >= ALIKE_TITLES
                 || now.has_lines_of(&finding.place)
-                    && (finding.priority >= entry.priority || finding.is_by_any(&entry.reviewers))
+                    && (finding.priority >= entry.priority
+                        || finding.priority != Priority::P1 && finding.is_by_any(&entry.reviewers))
         };
         let rank =
             |entry: &&Entry| ((finding.title_likeness(&entry.title) * 100.0) as u32, entry.status);
@@ -145,14 +151,32 @@ impl Ledger {
             .max_by_key(rank)
     }
 
-    /// A new entry, or the earlier one of the same code and title.
+    /// A new entry, or its earlier one. That may be one whose line was edited and not mended.
     pub fn enter(&mut self, finding: &Finding, date: &str) -> &mut Entry {
-        let Finding { title, place, .. } = finding;
-        let neighbours = place.neighbours.as_deref().unwrap_or_default();
-        let entry = self.entry(&format!("{}{}{title}{neighbours}", place.path, place.quote), date);
+        let Finding { title, place, known_as, .. } = finding;
+        let is_continued = |it: &Entry| {
+            it.place.path == place.path
+                && match it.status {
+                    Standing::Fixed => finding.title_likeness(&it.title) >= SAME_TITLES,
+                    _ => it.place == *place && it.title == *title,
+                }
+        };
+        let known = self.entries.iter().position(|it| Some(&it.id) == known_as.as_ref());
+        let entry = match known.or_else(|| self.entries.iter().position(is_continued)) {
+            Some(at) => &mut self.entries[at],
+            None => {
+                let around = place.neighbours.as_deref().unwrap_or_default();
+                self.entry(&format!("{}{}{title}{around}", place.path, place.quote), date)
+            }
+        };
         (entry.title, entry.place) = (title.clone(), place.clone());
         (entry.priority, entry.reviewers) = (finding.priority, finding.reviewers.clone());
         entry
+    }
+
+    /// For one that a late validation has refuted. One with a todo is the user's to decide on.
+    pub fn withdraw(&mut self, id: &str) {
+        self.entries.retain(|it| it.id != id || it.todo.is_some() || !it.unvalidated);
     }
 
     /// Keeps all of the todo, so that it can be restored.
@@ -186,12 +210,16 @@ impl Ledger {
     }
 
     /// By its todo's number or its own id.
-    pub fn dismissed(&mut self, typed: &str) -> Result<&mut Entry> {
+    pub fn named(&mut self, typed: &str, status: Standing) -> Option<&mut Entry> {
         let is_meant = |it: &&mut Entry| {
-            it.status == Standing::Dismissed
+            it.status == status
                 && (it.id == typed || it.todo.as_ref().is_some_and(|id| Todo::has_id(id, typed)))
         };
-        self.entries.iter_mut().rfind(is_meant).ok_or_else(|| {
+        self.entries.iter_mut().rfind(is_meant)
+    }
+
+    pub fn dismissed(&mut self, typed: &str) -> Result<&mut Entry> {
+        self.named(typed, Standing::Dismissed).ok_or_else(|| {
             Error::Refused(format!(
                 "no todo {typed} was rejected; `cairn todos --rejected` lists those that were"
             ))

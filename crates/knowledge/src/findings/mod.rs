@@ -33,6 +33,8 @@ pub struct Finding {
     pub report: String,
     /// What others said who found it too.
     pub echoes: Vec<String>,
+    /// Its id, if the ledger has it.
+    pub known_as: Option<String>,
 }
 
 impl Finding {
@@ -51,6 +53,7 @@ impl Finding {
         other.reviewers.retain(|it| !self.reviewers.contains(it));
         self.reviewers.extend(other.reviewers);
         self.lesson = self.lesson.take().or(other.lesson);
+        self.known_as = self.known_as.take().or(other.known_as);
     }
 
     fn title_likeness(&self, title: &str) -> f32 {

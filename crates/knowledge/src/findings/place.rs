@@ -1,6 +1,6 @@
 //! Quoted code, found by its text and not by its line.
 
-use std::rc::Rc;
+use std::{ops::Not, rc::Rc};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -19,9 +19,15 @@ pub struct Place {
     pub line: usize,
     /// Whole lines, once it has been verified.
     pub quote: String,
-    /// A hash of the lines around it, if the file has the same code more than once.
+    /// A hash of the lines around it, by which it is told from the same code elsewhere.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub neighbours: Option<String>,
+    /// Its file had the same code more than once.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub has_copies: bool,
+    /// It is about the deletion of its file.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub is_deleted: bool,
 }
 
 /// Files at one revision, each read once.
@@ -87,9 +93,16 @@ impl<'a> Files<'a> {
 
     /// Where that code is in `path` now. `None` if it has changed.
     pub fn follow(&mut self, earlier: &Place, path: &str) -> Option<Place> {
+        if earlier.is_deleted {
+            return (path == earlier.path && !self.has(path)).then(|| earlier.clone());
+        }
         let code = self.code(path)?;
         let mut all = code.find(&earlier.quote, true);
-        all.retain(|it| earlier.neighbours.as_ref().is_none_or(|own| *own == code.neighbours(*it)));
+        if earlier.has_copies || all.len() > 1 || path != earlier.path {
+            all.retain(|it| {
+                earlier.neighbours.as_ref().is_none_or(|own| *own == code.neighbours(*it))
+            });
+        }
         let nearest = all.into_iter().min_by_key(|it| (it.0 + 1).abs_diff(earlier.line))?;
         Some(code.place(path, nearest))
     }
@@ -136,9 +149,14 @@ impl Code {
 
     fn place(&self, path: &str, (first, last): (usize, usize)) -> Place {
         let quote = self.lines[first..=last].join("\n");
-        let neighbours =
-            (self.find(&quote, true).len() > 1).then(|| self.neighbours((first, last)));
-        Place { path: path.to_owned(), line: first + 1, quote, neighbours }
+        Place {
+            path: path.to_owned(),
+            line: first + 1,
+            neighbours: Some(self.neighbours((first, last))),
+            has_copies: self.find(&quote, true).len() > 1,
+            is_deleted: false,
+            quote,
+        }
     }
 
     fn neighbours(&self, (first, last): (usize, usize)) -> String {

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ALIKE_TITLES, Files, Finding, Ledger, Standing};
+use super::{ALIKE_TITLES, Entry, Files, Finding, Ledger, Place, Standing};
 
 /// It is journalled, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sifted {
-    /// Verified, and not in the ledger unless they were thought fixed. The gravest come first.
+    /// Verified, and not in the ledger unless as fixed or unvalidated. The gravest come first.
     pub fresh: Vec<Finding>,
     /// Each with its id in the ledger, where it is open.
     pub known: Vec<(String, Finding)>,
@@ -35,39 +35,57 @@ pub enum Flaw {
     Refuted,
 }
 
-pub fn sift(reported: Vec<Finding>, ledger: &Ledger, files: &mut Files) -> Sifted {
-    let (mut sifted, mut distinct) = (Sifted::default(), Vec::<Finding>::new());
+/// `before` has the files that the change deletes.
+pub fn sift(
+    reported: Vec<Finding>,
+    ledger: &Ledger,
+    files: &mut Files,
+    before: &mut Files,
+) -> Sifted {
+    let mut sifted = Sifted::default();
     for finding in reported {
-        let Some(place) = files.verify(&finding.place) else {
+        let verified = files.verify(&finding.place).or_else(|| {
+            let deleted = before.verify(&finding.place).filter(|it| !files.has(&it.path))?;
+            Some(Place { is_deleted: true, ..deleted })
+        });
+        let Some(place) = verified else {
             sifted.dropped.push(Dropped::of(&finding, Flaw::Unquoted, None));
             continue;
         };
+        // Each is looked up alone: merged with a known one, a new fault would pass for that.
         let finding = Finding { place, ..finding };
-        // One reviewer's two titles for a line are two faults. Two reviewers' are mostly one.
-        let is_twin = |it: &&mut Finding| {
-            it.place.overlaps(&finding.place)
-                && (finding.title_likeness(&it.title) >= ALIKE_TITLES
-                    || it.place.has_lines_of(&finding.place) && !finding.is_by_any(&it.reviewers))
+        let entry = ledger.recognise(&finding, files);
+        sifted.take(Finding { known_as: entry.map(|it| it.id.clone()), ..finding }, entry);
+    }
+    sifted.fresh.sort_by_key(|it| it.priority);
+    sifted
+}
+
+impl Sifted {
+    fn take(&mut self, finding: Finding, entry: Option<&Entry>) {
+        let open = entry.filter(|it| it.status == Standing::Open && !it.unvalidated);
+        let twin = match (entry, open) {
+            (Some(Entry { status: Standing::Dismissed, reason, .. }), _) => {
+                return self.dropped.push(Dropped::of(&finding, Flaw::Dismissed, reason.clone()));
+            }
+            (_, Some(open)) => self.known.iter_mut().find(|it| it.0 == open.id).map(|it| &mut it.1),
+            // One reviewer's two titles for a line are two faults. Two reviewers' are mostly one.
+            _ => self.fresh.iter_mut().find(|it| {
+                it.place.overlaps(&finding.place)
+                    && (finding.title_likeness(&it.title) >= ALIKE_TITLES
+                        || it.place.has_lines_of(&finding.place)
+                            && !finding.is_by_any(&it.reviewers))
+            }),
         };
-        match distinct.iter_mut().find(is_twin) {
-            Some(twin) => {
-                sifted.dropped.push(Dropped::of(&finding, Flaw::Duplicate, None));
+        match (twin, open) {
+            (Some(twin), _) => {
+                self.dropped.push(Dropped::of(&finding, Flaw::Duplicate, None));
                 twin.absorb(finding);
             }
-            None => distinct.push(finding),
+            (None, Some(open)) => self.known.push((open.id.clone(), finding)),
+            (None, None) => self.fresh.push(finding),
         }
     }
-    distinct.sort_by_key(|it| it.priority);
-    for finding in distinct {
-        match ledger.recognise(&finding, files).map(|it| (it.status, it)) {
-            Some((Standing::Dismissed, entry)) => {
-                sifted.dropped.push(Dropped::of(&finding, Flaw::Dismissed, entry.reason.clone()));
-            }
-            Some((Standing::Open, entry)) => sifted.known.push((entry.id.clone(), finding)),
-            _ => sifted.fresh.push(finding),
-        }
-    }
-    sifted
 }
 
 impl Dropped {

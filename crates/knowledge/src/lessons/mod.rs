@@ -4,6 +4,7 @@ mod digest;
 mod formats;
 mod recording;
 mod relevance;
+mod sense;
 mod shelf;
 mod ties;
 
@@ -71,7 +72,7 @@ pub enum Format {
 #[derive(Default)]
 pub struct Lessons {
     cards: Vec<Card>,
-    /// The ids of forms that are to go, each with its file if that is Cairn's to delete.
+    /// The places of forms that are to go, each with its file if that is Cairn's to delete.
     discarded: Vec<(String, Option<String>)>,
     pub warnings: Vec<String>,
 }
@@ -87,7 +88,7 @@ struct Card {
     marks: Vec<u64>,
     /// It is in another worktree.
     is_borrowed: bool,
-    /// The ids and files of its other forms.
+    /// The places and files of its other forms.
     #[serde(skip)]
     twins: Vec<(String, Option<String>)>,
     #[serde(skip)]
@@ -107,13 +108,18 @@ impl Lessons {
             String::new()
         });
         let forgotten: HashSet<&str> = list.lines().map(str::trim).collect();
-        cards.retain(|it| it.is_own() || !forgotten.contains(it.lesson.id.as_str()));
+        cards.retain(|it| it.is_own() || !forgotten.contains(it.form().0.as_str()));
         cards.sort_by_key(|it| (it.is_borrowed, it.lesson.format));
         let mut lessons =
             Self { cards: Vec::with_capacity(cards.len()), discarded: Vec::new(), warnings };
         let mut positions = HashMap::<u64, usize>::default();
         for card in cards {
-            let twin = card.marks.iter().find_map(|it| positions.get(it).copied());
+            // Two of Cairn's own files are two lessons, or editing one would lose the other.
+            let twin = card
+                .marks
+                .iter()
+                .find_map(|it| positions.get(it).copied())
+                .filter(|_| !card.is_own());
             for mark in &card.marks {
                 positions.entry(*mark).or_insert(twin.unwrap_or(lessons.cards.len()));
             }
@@ -188,8 +194,10 @@ impl Card {
         self.lesson.format == Format::Learning && !self.is_borrowed
     }
 
-    /// Its id, and its file if that is Cairn's to delete.
+    /// Where it is stored, and its file if that is Cairn's to delete. An id may be another's too.
     fn form(&self) -> (String, Option<String>) {
-        (self.lesson.id.clone(), self.is_own().then(|| self.lesson.file.clone()))
+        let Lesson { id, file, format, .. } = &self.lesson;
+        let place = if *format == Format::Database { format!("{file}#{id}") } else { file.clone() };
+        (place, self.is_own().then(|| file.clone()))
     }
 }

@@ -15,7 +15,6 @@ use crate::{
 /// The share of their words that two lessons have in common if they say the same.
 const NEAR_DUPLICATE: f32 = 0.7;
 const MAX_TEXT_BYTES: usize = 20_000;
-const NEGATIONS: [&str; 6] = ["never", "not", "no", "don't", "avoid", "without"];
 
 /// In an edit, what is left out stays as it is.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -145,13 +144,7 @@ impl Lessons {
         Recorded { lesson: self.cards[at].lesson.clone(), is_new: false, warnings }
     }
 
-    /// "Always do it" and "never do it" have nearly the same words.
     fn near_duplicate(&self, new: &Lesson) -> Option<usize> {
-        let sense = |lesson: &Lesson| {
-            let words = lesson.action.to_lowercase();
-            let words = words.split(|c: char| !c.is_alphabetic() && c != '\'');
-            (words.filter(|it| NEGATIONS.contains(it)).count() % 2, lesson.category == DISMISSED)
-        };
         let own = terms(&gist(new));
         let closeness = |(at, card): (usize, &Card)| {
             // Its terms include those of its gist, which are slower to get.
@@ -161,7 +154,11 @@ impl Lessons {
                 same if same.eq_ignore_ascii_case(&gist(new)) => 1.0,
                 other => likeness(&own, &terms(&other)),
             };
-            (alike >= NEAR_DUPLICATE && sense(&card.lesson) == sense(new)).then_some((at, alike))
+            let agrees = || {
+                (card.lesson.category == DISMISSED) == (new.category == DISMISSED)
+                    && super::sense::agree(&card.lesson.action, &new.action)
+            };
+            (alike >= NEAR_DUPLICATE && agrees()).then_some((at, alike))
         };
         self.cards
             .iter()

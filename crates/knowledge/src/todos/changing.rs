@@ -62,7 +62,9 @@ impl Todos {
         names.retain(|it| super::is_named_as_todo(it));
         names.extend(ledger.entries().filter_map(|it| it.todo.clone()));
         let log = base.read_list(WORK_LOG)?;
-        names.extend(log.lines().filter_map(|it| Some(it.split_once(" todo ")?.1.to_owned())));
+        let logged = log.lines().filter_map(|it| it.split_once(" todo ")?.1.split(' ').next());
+        // A finding without a todo is logged by its hash, which may be all digits.
+        names.extend(logged.filter(|it| ledger.get(it).is_none()).map(str::to_owned));
         let numbers = names.iter().filter_map(|it| leading_id(it)?.parse::<u64>().ok());
         let highest = u128::from(numbers.max().unwrap_or(0));
         Ok((highest + 1..).map(|number| format!("{number:03}")))

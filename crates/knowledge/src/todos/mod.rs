@@ -63,6 +63,9 @@ pub struct Todos {
     /// By their ids.
     pub todos: Vec<Todo>,
     pub warnings: Vec<String>,
+    /// The ids of the files that are skipped.
+    #[serde(skip)]
+    unreadable: Vec<String>,
 }
 
 impl Todos {
@@ -72,7 +75,10 @@ impl Todos {
         files.sort_by_cached_key(|it| it.file_name());
         let read: Vec<_> = files.par_iter().map(reading::read).collect();
         let mut all = Self::default();
-        for (todo, warnings) in read {
+        for (file, (todo, warnings)) in files.iter().zip(read) {
+            if todo.is_none() && !warnings.is_empty() {
+                all.unreadable.extend(reading::leading_id(&file.file_name().to_string_lossy()));
+            }
             all.todos.extend(todo);
             all.warnings.extend(warnings);
         }

@@ -11,6 +11,8 @@ use crate::{
     markdown,
 };
 
+const NOTHING: [&str; 4] = ["none", "n/a", "-", ""];
+
 /// What a file's name says.
 #[derive(Default)]
 struct Name {
@@ -59,6 +61,12 @@ pub(super) fn read(file: &DirEntry) -> (Option<Todo>, Vec<String>) {
     let priority = fields.choice("priority", Priority::named, named.priority, &mut warnings);
     let title = markdown::title(&text).map(str::to_owned).or_else(|| fields.text("title"));
     let dependencies = [fields.list("dependencies"), fields.list("depends_on")].concat();
+    let is_vague = |it: &&String| {
+        ids_in(it).next().is_none() && !NOTHING.contains(&it.to_lowercase().trim_matches('.'))
+    };
+    warnings.extend(dependencies.iter().filter(is_vague).map(|it| {
+        format!("its dependency `{}` has no todo's number", cairn_repo::truncate(it, 40))
+    }));
     let todo = Todo {
         id,
         // One who has moved it on in either place has meant that.
@@ -66,7 +74,7 @@ pub(super) fn read(file: &DirEntry) -> (Option<Todo>, Vec<String>) {
         priority: named.priority.or(priority),
         title: markdown::one_line(&title.unwrap_or_else(|| named.slug.replace('-', " "))),
         tags: fields.list("tags"),
-        dependencies: dependencies.iter().filter_map(|it| leading_id(it)).collect(),
+        dependencies: dependencies.iter().flat_map(|it| ids_in(it)).collect(),
         finding: fields.text("finding"),
         unverified: fields
             .text("verification")
@@ -76,6 +84,16 @@ pub(super) fn read(file: &DirEntry) -> (Option<Todo>, Vec<String>) {
     };
     let warnings = warnings.iter().map(|it| format!("{}: {it}", todo.path)).collect();
     (Some(todo), warnings)
+}
+
+/// As in `002 and #1`, `todo-001` or `todos/002-ready-p1-fix-404.md`.
+fn ids_in(text: &str) -> impl Iterator<Item = String> {
+    let id = |word: &str| {
+        let lower = word.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+        let rest = ["todos", "todo", "issue"].iter().find_map(|it| lower.strip_prefix(it));
+        leading_id(rest.unwrap_or(&lower).trim_start_matches(|c: char| !c.is_alphanumeric()))
+    };
+    text.split_whitespace().filter_map(id)
 }
 
 /// A todo about templates is none.

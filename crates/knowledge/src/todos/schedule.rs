@@ -32,6 +32,7 @@ impl Todos {
             let mut needs = BTreeSet::new();
             for id in &todo.dependencies {
                 match self.with_id(id) {
+                    [] if self.unreadable.contains(id) => drop(needs.insert(id.as_str())),
                     // Finished todos are often deleted.
                     [] => schedule
                         .warnings
@@ -60,10 +61,11 @@ impl Todos {
         schedule.cycles = cycles(&open);
         schedule.has_faults |= !schedule.cycles.is_empty();
         for (todo, needs) in open.values() {
-            let standing = |id: &&str| match self.with_id(id)[0].status {
+            let standing = |id: &&str| match self.with_id(id).first().map(|it| it.status) {
                 _ if open.contains_key(id) => format!("{id}, which waits"),
-                Status::Ready => format!("{id}, which is not among those chosen"),
-                status => format!("{id}, which is {status}"),
+                Some(Status::Ready) => format!("{id}, which is not among those chosen"),
+                Some(status) => format!("{id}, which is {status}"),
+                None => format!("{id}, which cannot be read"),
             };
             let why = match schedule.cycles.iter().find(|it| it.contains(&todo.id.as_str())) {
                 Some(cycle) => format!("its dependencies form a cycle: {}", cycle.join(" → ")),

@@ -1,6 +1,6 @@
 use cairn_knowledge::{
-    BUILT_IN_REVIEWERS, Files, Finding, Flaw, LEDGER, Ledger, Place, Reviewer, Sifted, Standing,
-    sift,
+    BUILT_IN_REVIEWERS, Files, Finding, Flaw, LEDGER, Ledger, Place, Priority, Reviewer, Sifted,
+    Standing, sift,
 };
 use cairn_repo::{Patch, RepoPath};
 use cairn_testkit::{Project, assert_has, seeded};
@@ -11,12 +11,15 @@ use crate::{DATE, change, text, variants};
 const CODE: &str = "def pay(user):\n    total = user.cart.sum()\n    charge(user, total)\n\ndef refund(user):\n    charge(user, total)\n";
 
 fn finding(reviewer: &str, title: &str, line: usize, quote: &str) -> Finding {
-    let place = Place { path: "pay.py".into(), line, quote: quote.into(), neighbours: None };
+    let place = Place { path: "pay.py".into(), line, quote: quote.into(), ..Place::default() };
     Finding { title: title.into(), place, reviewers: vec![reviewer.into()], ..Finding::default() }
 }
 
 fn sifted(code: &str, ledger: &Ledger, reported: Vec<Finding>) -> Sifted {
-    sift(reported, ledger, &mut Files::new(|path| (path == "pay.py").then(|| code.to_owned())))
+    let only = |name: &'static str, code| {
+        Files::new(move |path| (path == name).then(|| String::from(code)))
+    };
+    sift(reported, ledger, &mut only("pay.py", code), &mut only("old.py", CODE))
 }
 
 fn with_dismissed(finding: Finding) -> Ledger {
@@ -59,6 +62,45 @@ fn a_dismissal_holds_for_its_own_code_only_and_until_that_changes() {
     assert!(!is_new(CODE, 3, "charge(user, total)"));
     assert!(is_new(CODE, 6, "charge(user, total)"));
     assert!(is_new(&CODE.replacen("total)", "total, 2)", 1), 3, "charge(user, total, 2)"));
+}
+
+#[test]
+fn a_dismissal_does_not_pass_to_a_copy_of_its_line_or_to_a_graver_fault_there() {
+    let line = "total = user.cart.sum()";
+    let mut ledger = with_dismissed(finding("a", "Sums floats", 2, line));
+    let fresh = |code: &str, ledger: &Ledger, all| -> Vec<String> {
+        sifted(code, ledger, all)
+            .fresh
+            .iter()
+            .map(|it| format!("{} {}", it.place.line, it.title))
+            .collect()
+    };
+    let copied = format!("def quote(user):\n    {line}\n    return total\n{CODE}");
+    let both = [2, 5].map(|at| finding("a", "Sums floats", at, line)).to_vec();
+    assert_eq!(fresh(&copied, &ledger, both), ["2 Sums floats"]);
+
+    let grave =
+        Finding { priority: Priority::P1, ..finding("b", "Anyone can read a cart", 2, line) };
+    let known = finding("a", "Sums floats", 2, line);
+    assert_eq!(fresh(CODE, &ledger, vec![known.clone(), grave]), ["2 Anyone can read a cart"]);
+
+    // As if its file had been renamed, and then as if another had just that line.
+    ledger.entries_mut().for_each(|it| it.place.path = "gone.py".into());
+    assert_eq!(fresh(CODE, &ledger, vec![known.clone()]), [""; 0]);
+    assert_eq!(
+        fresh(&format!("def other(user):\n    {line}\n"), &ledger, vec![known]),
+        ["2 Sums floats"]
+    );
+}
+
+#[test]
+fn a_finding_may_quote_a_file_that_the_change_deletes() {
+    let mut deleted = finding("a", "Nobody is charged now", 3, "charge(user, total)");
+    deleted.place.path = "old.py".into();
+    assert!(
+        sifted(CODE, &with_dismissed(deleted.clone()), vec![deleted]).dropped[0].flaw
+            == Flaw::Dismissed
+    );
 }
 
 #[test]

@@ -140,12 +140,48 @@ fn a_near_duplicate_strengthens_but_its_opposite_does_not() {
         (digest.matches("## general").count(), digest.matches("Always validate").count()),
         (1, 1)
     );
-    assert!(
-        project
-            .files()
-            .keys()
-            .all(|it| !String::from_utf8_lossy(&project.read(it)).contains(&fake_token()))
-    );
+    assert!(project.files().values().all(|it| !it.contains(&fake_token())));
+}
+
+#[test]
+fn a_correction_is_a_lesson_of_its_own() {
+    for (rule, correction) in [
+        ("Apply the discount before rounding", "Apply the discount after rounding"),
+        (
+            "Set the payment gateway request timeout to 30 seconds",
+            "Set the payment gateway request timeout to 5 seconds",
+        ),
+        (
+            "You should cache user permission lookups across requests",
+            "You shouldn’t cache user permission lookups across requests",
+        ),
+        ("Indent Makefiles with tabs, never spaces", "Indent Makefiles with spaces, never tabs"),
+        (
+            "Store each customer order timestamp column in the database as UTC",
+            "Store each customer order timestamp column in the database as CET",
+        ),
+    ] {
+        let project = Project::with(&[]);
+        let are_new =
+            [rule, correction, rule].map(|it| record(&project, draft(it, &[], &[])).is_new);
+        assert_eq!(are_new, [true, true, false], "{correction}");
+    }
+}
+
+#[test]
+fn forgetting_or_editing_one_lesson_leaves_those_that_are_like_it() {
+    let project = Project::with(&[
+        (
+            ".knowledge/001-security.json",
+            r#"{"feedback_summary": "Quote it", "category": "security"}"#,
+        ),
+        (".knowledge/001-speed.json", r#"{"feedback_summary": "Cache it", "category": "speed"}"#),
+        (".knowledge/learnings/a.json", r#"{"action": "Retry", "rationale": "DNS"}"#),
+        (".knowledge/learnings/b.json", r#"{"action": "Retry", "rationale": "TLS"}"#),
+    ]);
+    with_lessons(&project, |lessons, _| lessons.forget(".knowledge/001-security.json"));
+    with_lessons(&project, |lessons, base| lessons.edit("a", Draft::default(), base.roots()));
+    assert_eq!(advice(&base(&project)), ["Retry. Why: DNS.", "Retry. Why: TLS.", "Cache it."]);
 }
 
 #[test]

@@ -154,7 +154,7 @@ fn a_change_keeps_unknown_keys_and_the_bodys_bytes() {
         text(&project, &path),
         before.replace("status: ready", "status: complete").replace("### 2025", &entry)
     );
-    assert_eq!(project.files().len(), 1);
+    assert!(!project.path("todos/7-ready-p1-x.md").exists());
 }
 
 #[test]
@@ -178,16 +178,43 @@ fn dependencies_set_the_order_and_a_cycle_is_named() {
 }
 
 #[test]
+fn no_dependency_is_dropped_in_silence() {
+    let todos = read(&[
+        (
+            "todos/001-ready-p1-a.md",
+            "---\ndependencies: [todo-002, todos/003-ready-p1-fix-404.md, login]\n---\n",
+        ),
+        ("todos/002-ready-p1-b.md", "#\u{a0}Pasted\n**Dependencies:** 004 and #3\n"),
+        ("todos/003-ready-p1-c.md", "\0"),
+        ("todos/004-ready-p1-d.md", "**Dependencies:** None.\n"),
+    ]);
+    assert_eq!(
+        [&todos.todos[0].dependencies, &todos.todos[1].dependencies],
+        [&["002", "003"], &["004", "003"]]
+    );
+    assert_eq!((todos.warnings.len(), todos.todos[1].title.as_str()), (2, "Pasted"));
+    assert_has(&todos.warnings[0], &["`login` has no todo's number"]);
+    let schedule = todos.schedule(&todos.todos.iter().collect::<Vec<_>>());
+    assert_eq!(schedule.waiting[1].1, "it depends on 003, which cannot be read");
+}
+
+#[test]
+fn a_todo_in_an_old_encoding_takes_any_text() {
+    let project = Project::with(&[]);
+    project.write("todos/001-ready-p1-a.md", b"# Caf\xe9 au lait\n");
+    let revision = Revision { action: "é → e", ..Revision::default() };
+    let path = change(&project, |base, edits| {
+        edits.revise_todo(Todos::read(base).find("1")?, DATE, &revision)
+    });
+    assert!(project.read(&path).ends_with(b"\xe9 &#8594; e\n"));
+}
+
+#[test]
 fn a_plan_is_ticked_off_whatever_its_headings() {
     let plan = "Steps\n\n* [ ] one\n1. [ ] two\n```\n- [ ] one\n```\n- [x] three\n";
     assert_eq!(markdown::open_boxes(plan), ["one", "two"]);
     let ticked = markdown::with_ticks(plan, &markdown::open_boxes(plan));
     assert_eq!(ticked, "Steps\n\n* [x] one\n1. [x] two\n```\n- [ ] one\n```\n- [x] three\n");
-    assert!(
-        markdown::is_ticked_off(&ticked)
-            && !markdown::is_ticked_off(plan)
-            && !markdown::is_ticked_off("Only prose.")
-    );
 }
 
 proptest! {

@@ -1,11 +1,17 @@
 //! Linked worktrees of a checkout.
 
-use std::{ffi::OsStr, fs, path::Path};
+use std::{
+    ffi::{OsStr, OsString},
+    fs,
+    path::{Path, PathBuf},
+};
 
 use super::{Checkout, failed, fields};
 use crate::{Error, Result, path_from_bytes};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
+/// A command line is short on Windows.
+const PATHS_AT_ONCE: usize = 100;
 
 impl Checkout {
     /// `HEAD` if nothing is uncommitted, else a new commit on top of it that has that too.
@@ -65,6 +71,26 @@ impl Checkout {
             fs::create_dir_all(folder).and_then(|()| copy()).map_err(failed(&from))?;
         }
         Ok(())
+    }
+
+    /// Those of `files` that are here, and that no snapshot has because git ignores them.
+    pub fn ignored_among(&self, files: &[PathBuf]) -> Result<Vec<String>> {
+        let literal = |file: &PathBuf| {
+            let mut pathspec = OsString::from(":(literal)");
+            pathspec.push(file.strip_prefix(self.folder()).ok()?);
+            Some(pathspec)
+        };
+        let inner: Vec<_> = files.iter().filter_map(literal).collect();
+        let mut ignored = Vec::new();
+        for some in inner.chunks(PATHS_AT_ONCE) {
+            let listing = self
+                .git("ls-files")
+                .args(["-zoi", "--exclude-standard", "--"])
+                .args(some)
+                .bytes()?;
+            ignored.extend(fields(&listing).map(|it| String::from_utf8_lossy(it).into_owned()));
+        }
+        Ok(ignored)
     }
 
     /// With all that is in it. Its branch goes too, unless that has commits beyond `start`; this

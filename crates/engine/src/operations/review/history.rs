@@ -49,7 +49,7 @@ impl<'a> History<'a> {
                 self.against(&self.commit(&format!("HEAD~{count}"))?)?
             }
             _ if let Some(name) = typed.strip_prefix("mergebase:") => {
-                return Ok(Target { label: name.to_owned(), ..self.against(&self.commit(name)?)? });
+                return self.since(name, &self.commit(name)?);
             }
             _ if let Some(name) = typed.strip_suffix("^!") => {
                 self.one_commit(&self.commit(name)?)?
@@ -57,27 +57,35 @@ impl<'a> History<'a> {
             _ if let Some((from, to)) = typed.split_once("...").or(typed.split_once("..")) => {
                 self.between(&self.commit(from)?, &self.commit(to)?, to)?
             }
-            _ => self.revision(typed)?,
+            _ => return self.revision(typed),
         };
         Ok(Target { label: typed.to_owned(), ..target })
     }
 
     /// What lies behind the checkout is compared with it, and what lies beside it with the trunk.
+    /// CI has checked a change out in order to review it, so there a branch is that change's base.
     fn revision(&self, name: &str) -> Result<Target> {
         let (commit, head) = (self.commit(name)?, self.checkout.resolve("HEAD")?);
+        let itself = |target: Target| Target { label: name.to_owned(), ..target };
         if name == "HEAD"
             || commit.starts_with(&name.to_lowercase()) && !self.checkout.is_branch(name)
         {
-            return self.one_commit(&commit);
+            return self.one_commit(&commit).map(itself);
         }
         let is_trunk = ["main", "master", "trunk"].contains(&name.trim_start_matches("origin/"));
-        match is_trunk || self.trunk()? == commit {
-            false if commit == head => self.against(&self.trunk()?),
+        let is_base_in_ci =
+            self.may_fetch && commit != head && self.checkout.trunk().as_ref() != Some(&head);
+        match is_trunk || is_base_in_ci || self.trunk()? == commit {
+            false if commit == head => self.against(&self.trunk()?).map(itself),
             false if self.fork(&commit, &head)? != commit => {
-                self.between(&self.trunk()?, &commit, name)
+                self.between(&self.trunk()?, &commit, name).map(itself)
             }
-            _ => self.against(&commit),
+            _ => self.since(name, &commit),
         }
+    }
+
+    fn since(&self, name: &str, commit: &str) -> Result<Target> {
+        Ok(Target { label: format!("the work since {name}"), ..self.against(commit)? })
     }
 
     fn working_tree(&self, compare: &str, base: String) -> Target {

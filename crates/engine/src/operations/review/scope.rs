@@ -75,7 +75,9 @@ impl ReviewScope {
             let paths = Vec::from_iter(is_path.then(|| task.to_owned()));
             Some(Target { focus: focus.to_owned(), paths, is_ci: self.ci, ..target })
         };
-        if self.project {
+        if self.project && is_word(task) && !is_path {
+            return Err(Error::Refused(format!("there is no folder `{task}` here")));
+        } else if self.project {
             let checkout = roots.checkout().ok();
             let (branch, base) = (
                 checkout.as_ref().and_then(|it| it.branch()),

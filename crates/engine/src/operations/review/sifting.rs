@@ -48,7 +48,12 @@ impl Operation for SiftFindings {
             files_of(scope.roots()?, self.target.head.as_deref()),
         );
         close_completed(&mut ledger, &scope.base_of_run()?);
-        let sifted = sift(reported, &ledger, &mut files);
+        let sifted = sift(
+            reported,
+            &ledger,
+            &mut files,
+            &mut files_of(scope.roots()?, Some(&self.target.base)),
+        );
         let part_of = |finding: &Finding| {
             self.reports.iter().find(|it| it.item.id == finding.report).map_or(0, |it| it.item.part)
         };
@@ -92,7 +97,7 @@ impl Reported {
                 path: self.path.clone(),
                 line: self.line as usize,
                 quote: self.quote.clone(),
-                neighbours: None,
+                ..Place::default()
             },
             problem: prose(&self.problem),
             suggestion: prose(&self.suggestion),
@@ -100,7 +105,7 @@ impl Reported {
             lesson: self.lesson.clone(),
             reviewers: vec![report.item.reviewer.clone()],
             report: report.item.id.clone(),
-            echoes: Vec::new(),
+            ..Finding::default()
         }
     }
 }

@@ -42,8 +42,11 @@ impl ManageTodos {
                     Triage { base, ledger, lessons, words: words.as_deref(), events: Vec::new() };
                 match self.op {
                     TodoOp::Restore => triage.restore(edits, &self.ids, &todos)?,
-                    TodoOp::Reject => triage.reject(edits, &self.undecided(&todos)?)?,
-                    _ => triage.approve(edits, &self.undecided(&todos)?, self.priority()?)?,
+                    TodoOp::Reject => {
+                        let rest = triage.dismiss_without_todos(&self.ids, &todos);
+                        triage.reject(edits, &undecided(&rest, &todos)?)?;
+                    }
+                    _ => triage.approve(edits, &undecided(&self.ids, &todos)?, self.priority()?)?,
                 }
                 Ok(triage.events)
             })?;
@@ -54,19 +57,16 @@ impl ManageTodos {
             json: json!({ "decisions": decisions }),
         })
     }
+}
 
-    fn undecided<'a>(&self, todos: &'a Todos) -> Result<Vec<&'a Todo>> {
-        let mut named = self
-            .ids
-            .iter()
-            .map(|it| todos.find(it))
-            .collect::<cairn_knowledge::Result<Vec<_>>>()?;
-        named.sort_by_key(|it| &it.path);
-        named.dedup_by_key(|it| &it.path);
-        match named.iter().find(|it| it.status == Status::Complete) {
-            Some(done) => Err(Error::Refused(format!("{} is complete already", done.id))),
-            None => Ok(named),
-        }
+fn undecided<'a>(ids: &[String], todos: &'a Todos) -> Result<Vec<&'a Todo>> {
+    let mut named =
+        ids.iter().map(|it| todos.find(it)).collect::<cairn_knowledge::Result<Vec<_>>>()?;
+    named.sort_by_key(|it| &it.path);
+    named.dedup_by_key(|it| &it.path);
+    match named.iter().find(|it| it.status == Status::Complete) {
+        Some(done) => Err(Error::Refused(format!("{} is complete already", done.id))),
+        None => Ok(named),
     }
 }
 
@@ -96,6 +96,25 @@ impl Triage<'_> {
             ..Revision::default()
         };
         Ok(todos.iter().try_for_each(|it| edits.revise_todo(it, &today(), &revision).map(drop))?)
+    }
+
+    /// A finding from CI has no todo. Gives the ids that name no such finding.
+    fn dismiss_without_todos(&mut self, ids: &[String], todos: &Todos) -> Vec<String> {
+        let mut rest = Vec::new();
+        for typed in ids {
+            let entry = self.ledger.named(typed, Standing::Open);
+            match entry.filter(|it| it.todo.as_ref().is_none_or(|id| todos.with_id(id).is_empty()))
+            {
+                Some(entry) => {
+                    (entry.status, entry.reason) =
+                        (Standing::Dismissed, self.words.map(str::to_owned));
+                    let id = entry.todo.clone().unwrap_or(entry.id.clone());
+                    self.events.push((id, format!("rejected: {}", entry.title)));
+                }
+                None => rest.push(typed.clone()),
+            }
+        }
+        rest
     }
 
     fn reject(&mut self, edits: &mut Edits, todos: &[&Todo]) -> Result<()> {

@@ -24,6 +24,8 @@ pub(crate) struct Completion {
     pub(super) resolution: String,
     pub(super) ticks: Vec<String>,
     pub(super) lesson: Draft,
+    /// The worktree's files, as they were last checked.
+    pub(super) tree: Option<String>,
 }
 
 impl Completion {
@@ -42,6 +44,17 @@ impl Completion {
             .map(|it| &it.path);
         let path = if self.item.is_plan { Some(&self.item.path) } else { done };
         path.and_then(|it| base.read(it).ok()).is_some_and(|it| it.contains(&self.mark))
+    }
+
+    pub(super) fn is_logged_in(plan: &str) -> bool {
+        markdown::section(plan, &["Work Log"]).is_some_and(|it| it.contains(" - Completed"))
+    }
+
+    pub(super) fn still_to_check(&self) -> String {
+        let name = if self.item.is_plan { &self.item.path } else { &self.item.id };
+        format!(
+            "not complete, since what was merged is not what was checked; `cairn work {name}` checks it"
+        )
     }
 
     fn action(&self) -> String {
@@ -126,12 +139,21 @@ impl Scope<'_> {
     }
 
     /// After the user has merged a worktree themselves. Gives a line for each item.
-    pub(crate) fn complete_merged(&self, name: &str) -> Result<Vec<String>> {
+    pub(crate) fn complete_merged(&self, name: &str, had_conflicts: bool) -> Result<Vec<String>> {
         let mut worktree = self.worktree(Some(name))?;
-        if worktree.completes.is_empty() || !self.is_merged_home(&worktree)? {
+        let Some(tree) = self.merged_home(&worktree)?.filter(|_| !worktree.completes.is_empty())
+        else {
             return Ok(Vec::new());
-        }
-        let line = |it: &Completion| Ok(format!("{} is {}", it.item.id, self.complete(it)?));
+        };
+        let line = |it: &Completion| {
+            let is_as_checked = !had_conflicts && it.tree.as_ref() == Some(&tree);
+            let words = if is_as_checked || !it.is_verified {
+                self.complete(it)?
+            } else {
+                it.still_to_check()
+            };
+            Ok(format!("{} is {words}", it.item.id))
+        };
         let lines =
             std::mem::take(&mut worktree.completes).iter().map(line).collect::<Result<_>>()?;
         self.save_worktree(&worktree).map(|()| lines)

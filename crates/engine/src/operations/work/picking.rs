@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Item;
+use super::{Completion, Item};
 use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     notes::counted,
@@ -102,6 +102,9 @@ impl PickWork {
     fn plan(&self, base: &Base) -> Result<Option<String>> {
         let typed = self.pattern.trim();
         let is_file = base.folder().join(typed).is_file();
+        if !is_file && base.folder().join("todos").join(typed).is_file() {
+            return Ok(None);
+        }
         let is_path = (typed.to_lowercase().ends_with(".md") || typed.contains('/') && is_file)
             && (is_file || !typed.contains(' '));
         let path = is_path.then(|| base.roots().resolve_entry(Path::new(typed))).transpose()?;
@@ -113,19 +116,23 @@ impl PickWork {
             (Todos::read(base), self.pattern.trim(), Choice::default());
         let ids: Vec<&str> = pattern.split([' ', ',']).filter(|it| !it.is_empty()).collect();
         let is_named = !ids.is_empty() && ids.iter().all(|it| Todo::is_id(it))
-            || pattern.to_lowercase().ends_with(".md") && pattern.contains("todos");
-        let mut wanted: Vec<&Todo> =
-            match Priority::named(pattern).filter(|_| pattern.starts_with(['p', 'P'])) {
-                _ if is_named && !Todo::is_id(ids[0]) => vec![todos.find(pattern)?],
-                _ if is_named => {
-                    ids.iter().map(|it| todos.find(it)).collect::<cairn_knowledge::Result<_>>()?
-                }
-                Some(priority) => {
-                    todos.todos.iter().filter(|it| it.priority == Some(priority)).collect()
-                }
-                None if pattern.is_empty() => todos.todos.iter().collect(),
-                None => todos.search(base, pattern),
-            };
+            || pattern.to_lowercase().ends_with(".md")
+                && (pattern.contains("todos") || todos.find(pattern).is_ok());
+        let priority = |it: &&str| Priority::named(it).filter(|_| it.starts_with(['p', 'P']));
+        let priorities: Option<Vec<Priority>> = ids.iter().map(priority).collect();
+        let mut wanted: Vec<&Todo> = match priorities {
+            _ if is_named && !Todo::is_id(ids[0]) => vec![todos.find(pattern)?],
+            _ if is_named => {
+                ids.iter().map(|it| todos.find(it)).collect::<cairn_knowledge::Result<_>>()?
+            }
+            _ if ids.is_empty() => todos.todos.iter().collect(),
+            Some(named) => todos
+                .todos
+                .iter()
+                .filter(|it| it.priority.is_some_and(|it| named.contains(&it)))
+                .collect(),
+            None => todos.search(base, pattern),
+        };
         match wanted.iter().find(|it| is_named && it.status != Status::Ready) {
             Some(Todo { id, status: Status::Pending, .. }) => {
                 return Err(Error::Refused(format!(
@@ -223,9 +230,10 @@ fn choose_plan(scope: &Scope, base: &Base, path: &str) -> Result<Choice> {
     let item = Item { id: "plan".to_owned(), title, is_plan: true, ..item };
     match obstacle(scope, base, &item)? {
         _ if item.content.trim().is_empty() => Err(Error::Refused(format!("{path} is empty"))),
-        _ if markdown::is_ticked_off(&item.content) => {
-            Ok(Choice { waiting: vec![format!("{path}: it is ticked off")], ..Choice::default() })
-        }
+        _ if item.boxes.is_empty() && Completion::is_logged_in(&item.content) => Ok(Choice {
+            waiting: vec![format!("{path}: its Work Log says that it is completed")],
+            ..Choice::default()
+        }),
         Some(why) => Err(Error::Refused(format!("{path}: {why}"))),
         None => Ok(Choice { items: vec![item], ..Choice::default() }),
     }

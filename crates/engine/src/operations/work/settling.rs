@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Completion, Item};
 use crate::{
-    Authority, Effect, Operation, Result, Scope,
+    Authority, Effect, Error, Operation, Result, Scope,
     knowledge::{timestamp, today},
     notes::{counted, some_of},
     operation::{Audience, Tool},
@@ -30,6 +30,9 @@ pub(crate) struct SettleWork {
     attempts: Vec<Attempt>,
     /// The result's worktree, if that has not been merged whole
     unmerged: Option<String>,
+    /// What was merged is not what was checked
+    #[serde(default)]
+    altered: bool,
 }
 
 /// An item, and the results of its steps in `work.md`.
@@ -58,7 +61,7 @@ struct Said {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Audit {
-    reason: Option<String>,
+    reason: String,
     /// The numbers of boxes.
     met: Vec<f64>,
     lesson: Option<Draft>,
@@ -82,8 +85,10 @@ impl Operation for SettleWork {
         let around = scope.worktree_around(scope.roots()?.first_folder())?;
         let unmerged = around.as_ref().map(|it| it.name.clone()).or(self.unmerged.clone());
         let (mut text, mut items, mut completions) = (String::new(), Vec::new(), Vec::new());
+        let snapshot = |_| Ok::<_, Error>(scope.checkout(scope.roots()?)?.snapshot()?.tree);
+        let tree = around.as_ref().map(snapshot).transpose()?;
         for attempt in &self.attempts {
-            let completion = attempt.completion(base, &mark);
+            let completion = Completion { tree: tree.clone(), ..attempt.completion(base, &mark) };
             let (status, words) = match (&attempt.error, &unmerged) {
                 _ if attempt.skipped => {
                     ("waiting", "not started, since one before it failed".to_owned())
@@ -113,6 +118,11 @@ impl Operation for SettleWork {
                         ),
                     )
                 }
+                (None, _)
+                    if self.altered && completion.is_verified && !completion.is_recorded(base) =>
+                {
+                    ("altered", completion.still_to_check())
+                }
                 (None, _) => {
                     let words = scope.complete(&completion)?;
                     (if completion.is_verified { "complete" } else { "unverified" }, words)
@@ -132,7 +142,7 @@ impl Operation for SettleWork {
         let failed = items.iter().filter(|it| it["status"] == "failed").count();
         let failure =
             (failed > 0).then(|| format!("{} of {} failed", failed, counted(items.len(), "item")));
-        Ok(Listed { text, json: json!({ "items": items, "failure": failure }) })
+        Ok(Listed { text, json: json!({ "items": items, "failure": failure, "tree": tree }) })
     }
 }
 
@@ -153,12 +163,7 @@ impl Attempt {
                     some_of(&changed.files)
                 }
             )),
-            Some(
-                audit
-                    .reason
-                    .as_ref()
-                    .map_or("The audit gave no answer.".to_owned(), |it| format!("Audit: {it}")),
-            ),
+            Some(format!("Audit: {}", audit.reason)),
         ];
         let is_met = |number: usize| audit.met.iter().any(|it| *it as usize == number);
         let own = audit.lesson.clone().unwrap_or(Draft {
@@ -189,6 +194,7 @@ impl Attempt {
                     .or(Some(changed.files.iter().take(MAX_LESSON_PATHS).cloned().collect())),
                 ..own
             },
+            tree: None,
             item: Item { content: String::new(), ..item.clone() },
         }
     }

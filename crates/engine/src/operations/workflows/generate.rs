@@ -130,6 +130,11 @@ impl Definition {
     }
 
     fn text(&self) -> String {
-        format!("{}\n", self.definition.replace("\r\n", "\n").trim())
+        let whole = self.definition.replace("\r\n", "\n");
+        // In a code fence, its steps would be read as a plain prompt.
+        let fenced = whole.trim().strip_prefix("```").and_then(|it| it.split_once('\n'));
+        let inner =
+            fenced.and_then(|it| it.1.strip_suffix("```")).map(|it| it.trim_end_matches('`'));
+        format!("{}\n", inner.unwrap_or(&whole).trim())
     }
 }

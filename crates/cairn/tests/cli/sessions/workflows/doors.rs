@@ -55,7 +55,7 @@ fn a_run_in_a_worktree_leaves_the_checkout_alone() {
 
 #[test]
 fn an_mcp_client_gets_each_workflow_as_a_prompt_and_can_start_one_within_its_authority() {
-    let (rig, _) = plays::review().stage();
+    let rig = Rig::new();
     let mut client = Client::connect(cairn(&rig, &["mcp", "--read-only"]));
     let mut ask = |method, params| {
         client.ask(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
@@ -74,9 +74,13 @@ fn an_mcp_client_gets_each_workflow_as_a_prompt_and_can_start_one_within_its_aut
         json!({ "name": "agent_run", "arguments": { "workflow_name": "Plan & Build", "message": "x" } }),
     );
     assert_has(&refusal.to_string(), &["more than the role explore"]);
+    rig.add_workflow(
+        "look",
+        "---\nrole: explore\nsteps: [{ id: it, agent: explore, prompt: '@say Seen.' }]\n---",
+    );
     assert_has(
-        &client.call("agent_run", json!({ "workflow_name": "review" })),
-        &["status: completed", "rounds down"],
+        &client.call("agent_run", json!({ "workflow_name": "look", "message": "x" })),
+        &["status: completed", "Seen."],
     );
 }
 

@@ -1,6 +1,7 @@
 //! Cuts what is reviewed into packages that fit, and seats the reviewers who suit each.
 
 mod package;
+mod splitting;
 
 use std::path::Path;
 
@@ -97,6 +98,8 @@ impl Operation for ReviewParts {
             panel.files.extend(files.clone());
             panel.parts.push(Part { files, package });
         }
+        panel.files.dedup();
+        panel.unreviewed.dedup();
         Ok(Listed { text: String::new(), json: json!(panel) })
     }
 }
@@ -135,9 +138,15 @@ impl ReviewParts {
         let hides = *is_ci
             && (changes(".cairnignore")
                 || diff.skipped.iter().any(|it| it.path.name() == ".cairnignore"));
-        if *is_ci && compare.is_some() && changes("findings.jsonl") {
+        let dismisses = |Patch { path, text }: &Patch| {
+            path.name() == "findings.jsonl"
+                && text
+                    .lines()
+                    .any(|it| it.starts_with('+') && it.to_lowercase().contains("dismissed"))
+        };
+        if *is_ci && compare.is_some() && diff.patches.iter().any(dismisses) {
             panel.warnings.push(
-                "the change itself alters the ledger, so look at what it dismisses".to_owned(),
+                "the change itself dismisses findings in the ledger; look at which".to_owned(),
             );
         }
         for skipped in diff.skipped.iter().filter(|it| !is_note(&it.path)) {
@@ -177,23 +186,30 @@ impl ReviewParts {
     fn grouped(&self, pieces: Vec<Piece>, panel: &mut Panel) -> Vec<Vec<Piece>> {
         let (room, mut spent, mut groups) =
             (self.budget * CODE_PERCENT / 100, usize::MAX, Vec::<Vec<Piece>>::new());
-        for piece in pieces {
+        let (is_diff, mut beyond) = (self.target.compare.is_some(), None);
+        for piece in pieces.into_iter().flat_map(|it| it.split(room, is_diff)) {
             let Piece { patch: Patch { path, .. }, tokens, .. } = &piece;
-            if *tokens > room {
+            if beyond.as_ref() == Some(path) {
+                continue;
+            } else if *tokens > room {
                 panel.unreviewed.push(format!(
-                    "{path}: it has {tokens} tokens, and a part has room for {room}; raise --budget"
+                    "{path}: a line of it has {tokens} tokens, and a part has room for {room}; raise --budget"
                 ));
-            } else if let Some(group) =
-                groups.last_mut().filter(|_| spent.saturating_add(*tokens) <= room)
-            {
+            } else if let Some(group) = groups.last_mut().filter(|it| {
+                spent.saturating_add(*tokens) <= room
+                    && it.last().is_none_or(|it| it.patch.path != *path)
+            }) {
                 spent += tokens;
                 group.push(piece);
             } else if groups.len() < self.max_parts {
                 spent = *tokens;
                 groups.push(vec![piece]);
             } else {
+                beyond = Some(path.clone());
+                let is_begun = groups.iter().flatten().any(|it| it.patch.path == *path);
                 panel.unreviewed.push(format!(
-                    "{path}: it is beyond part {}; raise --max-parts",
+                    "{path}: {} is beyond part {}; raise --max-parts",
+                    if is_begun { "some of it" } else { "it" },
                     self.max_parts
                 ));
             }
@@ -226,9 +242,7 @@ fn whole_project(roots: &Roots, paths: &[String]) -> Result<Diff> {
 fn around_changes(patch: &Patch, text: &str) -> Vec<Slice> {
     let end = text.lines().count() as u32;
     let hunk = |line: &str| {
-        let new = line.strip_prefix("@@ ")?.split_once('+')?.1.split(' ').next()?;
-        let (first, count) = new.split_once(',').unwrap_or((new, "1"));
-        let (first, count): (u32, u32) = (first.parse().ok()?, count.parse().ok()?);
+        let (first, count) = splitting::hunk_of(line)?;
         let lines = LineRange {
             first: first.saturating_sub(LINES_AROUND).max(1),
             last: (first + count + LINES_AROUND).min(end),

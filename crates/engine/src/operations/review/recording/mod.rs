@@ -3,7 +3,7 @@
 mod todos;
 
 use cairn_knowledge::{
-    Base, Dropped, Entry, Files, Finding, Flaw, Ledger, Priority, Sifted, Standing,
+    Base, Dropped, Entry, Files, Finding, Flaw, Ledger, Priority, Sifted, Standing, Status, Todos,
     markdown::one_line,
 };
 use schemars::JsonSchema;
@@ -87,19 +87,11 @@ impl Operation for RecordFindings {
                         &mut ledger,
                         base,
                         &run,
-                        [self.target.head.as_deref(), None].map(|it| files_of(base.roots(), it)),
+                        [self.target.head.as_deref(), None, Some(&self.target.base)]
+                            .map(|it| files_of(base.roots(), it)),
                     );
                 }
-                let (lessons, mut found) = (scope.lessons(base), self.sifted.known.clone());
-                for finding in &standing {
-                    let entry = ledger.enter(finding, &today());
-                    if entry.run != run || entry.status != Standing::Open {
-                        (entry.status, entry.todo, entry.run) = (Standing::Open, None, run.clone());
-                    }
-                    (entry.branch, entry.repeats) =
-                        (self.target.branch.clone(), lessons.repeated_by(finding));
-                    found.push((entry.id.clone(), finding.clone()));
-                }
+                let found = self.enter(scope, base, &mut ledger, &standing, &run);
                 self.write(edits, base, &mut ledger, &found, &run).map(|()| (ledger, found))
             },
         )?;
@@ -180,6 +172,48 @@ impl RecordFindings {
         (standing.into_iter().map(|it| it.1).collect(), dropped)
     }
 
+    /// Gives all that were reported and are open, with their ids.
+    fn enter(
+        &self,
+        scope: &Scope,
+        base: &Base,
+        ledger: &mut Ledger,
+        standing: &[Finding],
+        run: &str,
+    ) -> Vec<(String, Finding)> {
+        let (lessons, todos, mut found) =
+            (scope.lessons(base), Todos::read(base), self.sifted.known.clone());
+        let is_refuted = |at: &usize| self.verdict(*at).is_some_and(|it| !it.stands);
+        for at in (0..self.sifted.fresh.len()).filter(is_refuted) {
+            self.sifted.fresh[at].known_as.iter().for_each(|id| ledger.withdraw(id));
+        }
+        for finding in standing {
+            let entry = ledger.enter(finding, &today());
+            let own = entry.todo.as_ref().map_or(&[][..], |id| todos.with_id(id));
+            match entry.status {
+                // While this review ran.
+                Standing::Dismissed => continue,
+                Standing::Open if entry.run == run => {}
+                // It is no news while its todo waits.
+                _ if own.iter().any(|it| it.status != Status::Complete) => {
+                    (entry.status, entry.run) = (Standing::Open, String::new());
+                }
+                _ => (entry.status, entry.todo, entry.run) = (Standing::Open, None, run.to_owned()),
+            }
+            entry.unvalidated = self.verdict_on(finding).is_some_and(|it| it.is_none());
+            (entry.branch, entry.repeats) =
+                (self.target.branch.clone(), lessons.repeated_by(finding));
+            found.push((entry.id.clone(), finding.clone()));
+        }
+        found
+    }
+
+    /// `None` if none was asked for.
+    fn verdict_on(&self, Finding { title, place, .. }: &Finding) -> Option<Option<&Verdict>> {
+        let at = self.sifted.fresh.iter().position(|it| it.title == *title && it.place == *place);
+        at.map(|at| self.verdict(at))
+    }
+
     fn failures(&self) -> Vec<String> {
         let of_seats = self
             .reports
@@ -198,13 +232,14 @@ impl RecordFindings {
             .collect()
     }
 
-    /// A finding is fixed when the branch that had its code no longer does.
+    /// A finding is fixed when the branch that had its code no longer does, or when the user's own
+    /// change removes that.
     fn follow_code(
         &self,
         ledger: &mut Ledger,
         base: &Base,
         run: &str,
-        [mut reviewed, mut here]: [Files; 2],
+        [mut reviewed, mut here, mut before]: [Files; 3],
     ) {
         let (completed, Target { branch, head, .. }) =
             (close_completed(ledger, base), &self.target);
@@ -233,7 +268,11 @@ impl RecordFindings {
                 Some(Some(place)) if is_own_branch || entry.branch == *branch => {
                     (entry.place, entry.branch) = (place, branch.clone())
                 }
-                Some(None) if entry.branch == *branch && !is_later(&mut here) => {
+                Some(None)
+                    if (entry.branch == *branch
+                        || is_own_branch && find(&mut before).is_some())
+                        && !is_later(&mut here) =>
+                {
                     (entry.status, entry.run) = (Standing::Fixed, run.to_owned())
                 }
                 _ => {}

@@ -44,9 +44,8 @@ impl RecordFindings {
 
     fn todo_for(&self, key: &str, finding: &Finding) -> NewTodo {
         let Finding { title, place, reviewers, confidence, echoes, .. } = finding;
-        let at = self.sifted.fresh.iter().position(|it| it.title == *title && it.place == *place);
-        let verdict = at.map(|at| {
-            self.verdict(at).map_or("Not validated: that pass failed.".to_owned(), |it| {
+        let verdict = self.verdict_on(finding).map(|verdict| {
+            verdict.map_or("Not validated: that pass failed.".to_owned(), |it| {
                 format!("Validated: {}", it.reason)
             })
         });

@@ -99,7 +99,8 @@ impl Summary<'_> {
         let names = ["new", "still open", "fixed"];
         let cells = |row: &Row| {
             let place = format!("{}:{}", plain(&row.path), row.line);
-            let todo = row.todo.as_deref().map_or("-".to_owned(), plain);
+            // Without a todo, it is dismissed by its own id.
+            let todo = plain(row.todo.as_ref().unwrap_or(&row.id));
             [
                 names[row.status as usize].to_owned(),
                 todo,

@@ -119,15 +119,12 @@ impl Summary<'_> {
             ("empty", _) if self.target.is_ci => {
                 Some((EMPTY, "there is nothing to review".to_owned()))
             }
-            ("incomplete", _) if self.target.is_ci => {
+            ("incomplete", _) if self.target.is_ci || self.fail_on.is_some() => {
                 Some((INCOMPLETE, "the review is incomplete".to_owned()))
             }
             ("incomplete", _) if !self.failed.is_empty() => Some((
                 1,
-                format!(
-                    "the review is incomplete: {} failed",
-                    counted(self.failed.len(), "reviewer")
-                ),
+                format!("the review is incomplete: {} of its passes failed", self.failed.len()),
             )),
             _ => None,
         }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use cairn_testkit::assert_has;
 use serde_json::{Value, json};
 
-use super::{FAULTY, Loop, REVIEWER, finding, findings, rounds_down};
+use super::{FAULTY, Loop, REVIEWER, VALIDATOR, finding, findings, rounds_down};
 use crate::{
     Outcome, cairn, finish,
     sessions::{text, workflows::changes},
@@ -177,4 +177,40 @@ fn one_comment_is_kept_up_to_date_and_only_when_that_is_asked() {
     assert!(log().ends_with(
         "api --hostname github.com --method PATCH repos/acme/shop/issues/comments/2 --input -\n"
     ));
+}
+
+#[test]
+fn a_finding_from_ci_is_validated_later_if_need_be_and_can_be_dismissed_without_a_todo() {
+    let rig = Loop::new("");
+    rig.write("money.py", FAULTY);
+    let ci = ["review", "--ci", "--agent", "correctness", "--fail-on", "p1"];
+    rig.finds("correctness", &[rounds_down(), finding("Tax is a float", "p2", "x * 0.2")]);
+    rig.on(VALIDATOR, "@say No JSON.");
+    assert_eq!(rig.ends(1, &ci)["output"]["outcome"], "incomplete");
+
+    let verdict =
+        |number, stands| json!({ "number": number, "stands": stands, "reason": "traced" });
+    rig.on(VALIDATOR, super::say(json!({ "verdicts": [verdict(1, true), verdict(2, false)] })));
+    let review = rig.ends(1, &ci);
+    assert_eq!(findings(&review), ["new Rounding goes down"]);
+
+    let id = text(&review["output"]["findings"][0]["id"]);
+    assert_has(&text(&review["text"]), &[&id]);
+    rig.ends(0, &["triage", "--reject", &id, "--reason", "it is meant"]);
+    rig.finds("correctness", &[rounds_down()]);
+    assert_has(&text(&rig.ends(0, &ci)["text"]), &["dismissed before: it is meant"]);
+}
+
+#[test]
+fn in_ci_a_branch_is_the_base_even_when_it_has_moved_on() {
+    let rig = Loop::new("");
+    for (branch, file) in [("develop", "theirs.py"), ("mine", "mine.py")] {
+        rig.git(&["checkout", "-qb", branch, if branch == "mine" { "develop~" } else { "HEAD" }]);
+        rig.write(file, "x = 1\n");
+        rig.commit();
+    }
+    let files = |flags: &[&str]| {
+        rig.ends(0, &[&["review", "develop", "--agent", "python"], flags].concat())["output"]["files"].take()
+    };
+    assert_eq!([files(&["--ci"]), files(&[])], [json!(["mine.py"]), json!(["theirs.py"])]);
 }

@@ -95,7 +95,7 @@ fn what_is_generated_is_validated_first_and_is_a_command_at_once() {
     );
     rig.on(
         "That file was refused: line-count:7: no earlier step",
-        design("workflow", "Line Count", workflow),
+        design("workflow", "Line Count", &format!("```markdown\n{workflow}\n```")),
     );
     assert_has(
         &text(&rig.ends(0, &["generate", "count the lines", "--dry-run"])["text"]),

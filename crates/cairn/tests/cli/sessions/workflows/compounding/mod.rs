@@ -3,6 +3,7 @@
 mod ci;
 mod learning;
 mod review;
+mod triage;
 mod work;
 
 use std::sync::{Arc, Mutex};

@@ -43,13 +43,17 @@ fn a_dry_run_shows_the_order_and_writes_nothing_and_only_ready_todos_are_taken()
         ],
     );
     assert_eq!(dry["reason"], "the dependencies form a cycle: 003 → 004 → 003");
-    for pattern in ["2", "thing2", "todos/002-ready-p2-x.md"] {
+    for pattern in ["2", "thing2", "002-ready-p2-x.md", "todos/002-ready-p2-x.md"] {
         assert_has(
             &text(&rig.ends(0, &["work", pattern, "--dry-run"])["text"]),
             &["1 item, in place:\n- 002"],
         );
     }
     assert_has(&text(&rig.ends(0, &["work", "p1"])["text"]), &["Nothing is ready"]);
+    assert_eq!(
+        rig.ends(1, &["work", "p1", "P2", "--dry-run"])["output"]["order"],
+        json!(["002", "001"])
+    );
     rig.refuses(&["work", "5"], &["005 is pending"]);
     rig.refuses(&["work", "1"], &["it depends on 002"]);
     rig.refuses(&["work", "--parallel", "--in-place"], &["do not go together"]);
@@ -125,6 +129,35 @@ fn a_merge_that_is_put_off_completes_its_todos_when_the_user_makes_it() {
 }
 
 #[test]
+fn work_that_is_altered_after_its_checks_is_not_complete_until_it_is_checked_again() {
+    for is_put_off in [true, false] {
+        let rig = with_todos(CHECK, &[""]);
+        let id = id_of(&rig.ends(3, &["work", "--worktree"]));
+        let worktree = rig.ends(0, &["worktrees"])["worktrees"][0].take();
+        rig.write(format!("{}/f1.py", text(&worktree["path"])), "BROKEN\n");
+        rig.ends(0, &["sessions", "stop", &id]);
+        let said = match is_put_off {
+            true => rig.ends(0, &["worktrees", "apply", &text(&worktree["name"]), "--yes"]),
+            false => {
+                rig.ends(3, &["sessions", "resume", &id]);
+                rig.ends(0, &["sessions", "respond", &id, "yes"])
+            }
+        };
+        assert_has(&said.to_string(), &["what was merged is not what was checked"]);
+        assert_eq!(rig.todos(), ["001 ready"]);
+    }
+}
+
+#[test]
+fn work_on_a_file_that_git_ignores_is_kept_and_completes_nothing() {
+    let rig = with_todos(CHECK, &[""]);
+    rig.write(".gitignore", "f1.py\n");
+    let failed = rig.ends(1, &["work", "--worktree"]);
+    assert_has(&text(&failed["text"]), &["no merge can take its work on f1.py"]);
+    assert_eq!((rig.todos(), worktrees(&rig).len()), (vec!["001 ready".to_owned()], 1));
+}
+
+#[test]
 fn neither_an_old_failure_nor_the_agents_word_nor_idleness_completes_a_todo() {
     let rig = with_todos(CHECK, &[""]);
     rig.write("old.py", "BROKEN\n");
@@ -135,6 +168,7 @@ fn neither_an_old_failure_nor_the_agents_word_nor_idleness_completes_a_todo() {
     rig.on("Resolve todo 001 && sent back", "@say It is done.");
     rig.ends(1, &["work"]);
     assert_eq!(rig.todos(), ["001 ready"]);
+    assert!(!rig.todo("1").contains("needs"));
 
     rig.write("old.py", "");
     rig.on("Resolve todo 001", "@say It is done.");
@@ -143,6 +177,8 @@ fn neither_an_old_failure_nor_the_agents_word_nor_idleness_completes_a_todo() {
         &text(&rig.ends(1, &["work"])["text"]),
         &["the audit finds it unresolved: nothing is there"],
     );
+    rig.on(AUDITOR, "@say No, it is a stub.");
+    rig.ends(1, &["work"]);
     assert_eq!(
         (rig.todos(), &rig.ends(0, &["lessons"])["total"]),
         (vec!["001 ready".to_owned()], &json!(0))
@@ -225,5 +261,10 @@ fn a_plan_has_the_project_and_its_lessons_and_work_ticks_it_off() {
         &["- [x] It has a discount\n- [ ] Ann likes it", "Checks passed: test."],
     );
     assert_has(&changes(&rig), &[" M money.py"]);
+    rig.write("plans/other.md", "- [x] Design approved\n\n1. Do it.\n");
+    rig.on("Carry out the plan", create("other.py", ""));
+    let said = [(); 2].map(|()| text(&rig.ends(0, &["work", "plans/other.md"])["text"]));
+    assert_has(&said[0], &["complete, and the checks pass"]);
+    assert_has(&said[1], &["its Work Log says that it is completed"]);
     rig.refuses(&["work", "plans/nope.md"], &["there is no file plans/nope.md"]);
 }

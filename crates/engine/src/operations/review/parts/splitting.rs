@@ -1,0 +1,64 @@
+//! Cuts a file or a diff that no one part can hold.
+
+use cairn_context::count_tokens;
+use cairn_repo::{LineRange, Patch};
+
+use super::Piece;
+use crate::contexts::with_slices;
+
+/// Lines that go together.
+struct Run {
+    text: String,
+    tokens: usize,
+    /// Of its first line, in the file as it is now.
+    first: u32,
+}
+
+impl Piece {
+    /// Each fits in `room`, unless it is a single line.
+    pub(super) fn split(self, room: usize, is_diff: bool) -> Vec<Self> {
+        if self.tokens <= room {
+            return vec![self];
+        }
+        let Patch { path, text } = &self.patch;
+        let (header, body) =
+            text.split_at(text.find("\n@@").filter(|_| is_diff).map_or(0, |at| at + 1));
+        let piece = |Run { text: own, tokens, first }| {
+            let lines = LineRange { first, last: first + own.lines().count() as u32 - 1 };
+            let view = (!is_diff).then(|| with_slices(None, text, vec![lines.into()]));
+            let is_cut = is_diff && !own.starts_with("@@");
+            let resumption =
+                if is_cut { format!("@@ from line {first} @@\n") } else { String::new() };
+            let patch = Patch { path: path.clone(), text: format!("{header}{resumption}{own}") };
+            Self { patch, view, tokens }
+        };
+        runs(body, room, is_diff).into_iter().map(piece).collect()
+    }
+}
+
+fn runs(text: &str, room: usize, is_diff: bool) -> Vec<Run> {
+    let (mut runs, mut number) = (Vec::<Run>::new(), 1);
+    for line in text.split_inclusive('\n') {
+        // In a package, each line of a file has its number too.
+        let tokens = count_tokens(line) + usize::from(!is_diff);
+        match runs.last_mut().filter(|it| it.tokens + tokens <= room) {
+            Some(run) => {
+                run.text += line;
+                run.tokens += tokens;
+            }
+            None => runs.push(Run { text: line.to_owned(), tokens, first: number }),
+        }
+        number = match hunk_of(line).filter(|_| is_diff) {
+            Some((first, _)) => first,
+            None => number + u32::from(!is_diff || !line.starts_with(['-', '\\'])),
+        };
+    }
+    runs
+}
+
+/// The first line and the number of lines that it has in the new file, if this starts a hunk.
+pub(super) fn hunk_of(line: &str) -> Option<(u32, u32)> {
+    let new = line.strip_prefix("@@ ")?.split_once('+')?.1.split(' ').next()?;
+    let (first, count) = new.split_once(',').unwrap_or((new, "1"));
+    Some((first.parse().ok()?, count.parse().ok()?))
+}
