@@ -64,13 +64,21 @@ struct Global {
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    if let [_, first, rest @ ..] = &std::env::args_os().collect::<Vec<_>>()[..]
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if let [_, first, rest @ ..] = &words[..]
         && first == process::GUARD_ARGUMENT
     {
         return process::guard(rest)
             .map_or_else(|error| failure::report(&error.into()), ExitCode::from);
     }
-    let CommandLine { command, global } = CommandLine::parse();
+    // The parser's own `help` knows no workflows.
+    if let [_, first, name] = &mut words[..]
+        && first == "help"
+        && name != "help"
+    {
+        *first = std::mem::replace(name, "--help".into());
+    }
+    let CommandLine { command, global } = CommandLine::parse_from(words);
     match command.run(global) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => failure::report(&error),

@@ -149,6 +149,7 @@ fn a_workflow_has_flags_of_its_own_and_can_run_another() {
         &run(&rig, &["greet", "--help"]).stdout,
         &["--times <N>", "--max-cost", "--worktree"],
     );
+    assert_has(&run(&rig, &["help", "greet"]).stdout, &["--times <N>"]);
 }
 
 #[test]
