@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 TARGET = Path(__file__).resolve().parent.parent / "target"
-CAIRN = str(TARGET / "release" / "cairn")
+CAIRN = str(TARGET / os.environ.get("BUILD_PROFILE", "release") / "cairn")
 DJANGO = "5.2"
 
 

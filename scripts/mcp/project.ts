@@ -10,7 +10,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { TestContext } from "node:test";
 
-export const CAIRN = join(import.meta.dirname, "../../target/release/cairn");
+const PROFILE = process.env.BUILD_PROFILE ?? "release";
+export const CAIRN = join(import.meta.dirname, "../../target", PROFILE, "cairn");
 
 export class Project {
   readonly root: string;

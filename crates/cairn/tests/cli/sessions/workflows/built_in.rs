@@ -260,7 +260,7 @@ fn review_settles_its_scope_clarifies_a_finding_and_changes_no_code() {
     rig.write("cart.py", "dirty\n");
     for (task, scope) in [
         ("races in HEAD~1..HEAD, please", "HEAD~1..HEAD"),
-        ("against develop", "develop"),
+        ("against develop", "the work since develop"),
         ("the last 1 commits", "HEAD~1..HEAD"),
         ("commit HEAD", "HEAD^!"),
     ] {
