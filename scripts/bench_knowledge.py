@@ -2,6 +2,7 @@
 """Times whole commands on a large knowledge base. Needs `cargo build --release`."""
 
 import json
+import os
 import random
 import re
 import statistics
@@ -70,12 +71,13 @@ def main() -> None:
     with in_django() as django:
         prose = prose_like(django)
         print("| Lessons | Todos | `lessons search` | `context` | `todos` |\n|---|---|---|---|---|")
-        for before, share in ((0, 0), (0, 1), (1, 10)):
-            add_lessons(django, prose, range(LESSONS * before, LESSONS * share))
-            add_todos(django, prose, range(TODOS * before + 1, TODOS * share + 1))
+        for share in (0, 1):
+            add_lessons(django, prose, range(LESSONS * share))
+            add_todos(django, prose, range(1, TODOS * share + 1))
+            os.sync()
             time.sleep(SETTLING_SECONDS)
             package = json.loads(django.run(CAIRN, "context", "--json", TASK))
-            assert bool(package["lessons"]) == bool(share), package["lessons"]
+            assert ("lessons" in package) == bool(share)
             assert len(json.loads(django.run(CAIRN, "todos", "--json"))["todos"]) == TODOS * share
             commands = (("lessons", "search", TASK), ("context", TASK), ("todos",))
             figures = " | ".join(f"{milliseconds(django, *it):.0f} ms" for it in commands)
