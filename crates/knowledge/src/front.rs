@@ -5,6 +5,8 @@ pub(crate) struct Front<'a> {
     lines: Vec<&'a str>,
     /// Where the lines between its rules are.
     span: Option<std::ops::Range<usize>>,
+    /// The outermost, in lower case, each with its line's number.
+    keys: Vec<(usize, String)>,
 }
 
 impl<'a> Front<'a> {
@@ -20,7 +22,12 @@ impl<'a> Front<'a> {
             let has_keys = said.clone().next().is_none() || said.any(|it| key_of(it).is_some());
             has_keys.then_some(at + 1..at + 1 + length)
         });
-        Self { lines, span }
+        let keyed =
+            span.clone().unwrap_or_default().filter_map(|at| Some((at + 1, key_of(lines[at])?)));
+        let mut keys: Vec<(usize, String)> = keyed.collect();
+        let margin = keys.iter().map(|it| indentation(lines[it.0 - 1])).min();
+        keys.retain(|it| Some(indentation(lines[it.0 - 1])) == margin);
+        Self { lines, span, keys }
     }
 
     pub(crate) fn body(&self) -> String {
@@ -31,13 +38,8 @@ impl<'a> Front<'a> {
         self.span.as_ref().map_or(0, |it| it.end + 1)
     }
 
-    /// Each in lower case, with its line's number.
-    pub(crate) fn keys(&self) -> impl Iterator<Item = (usize, String)> {
-        let lines = self.span.clone().unwrap_or_default();
-        let keyed = lines.filter(|at| key_of(self.lines[*at]).is_some());
-        let margin = keyed.clone().map(|at| indentation(self.lines[at])).min();
-        let outer = keyed.filter(move |at| Some(indentation(self.lines[*at])) == margin);
-        outer.filter_map(|at| Some((at + 1, key_of(self.lines[at])?)))
+    pub(crate) fn keys(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.keys.iter().map(|(number, key)| (*number, key.as_str()))
     }
 
     pub(crate) fn text(&self, key: &str) -> Option<String> {

@@ -50,7 +50,7 @@ impl Reviewer {
         }
         let front = Front::of(text);
         let is_known = |key: &str| KEYS.contains(&key) || IGNORED_KEYS.contains(&key);
-        if let Some((line, key)) = front.keys().find(|it| !is_known(&it.1)) {
+        if let Some((line, key)) = front.keys().find(|it| !is_known(it.1)) {
             return Err((
                 line,
                 format!("there is no key `{key}`; a reviewer has {}", KEYS.join(", ")),

@@ -31,9 +31,7 @@ impl Stage<'_> {
             code: &[&prompt.text],
         };
         let is_new = |id: &str| known.iter().all(|it| it != id);
-        let (section, ids) =
-            lessons_within(&scope.advisor(scope.roots()?)?, &topic, MAX_TOKENS, &is_new);
-        Ok((section, ids))
+        Ok(lessons_within(&scope.advisor(scope.roots()?)?, &topic, MAX_TOKENS, &is_new))
     }
 
     pub(super) fn note_advised(&self, prompt: &Prompt, ids: Vec<String>) -> Result<()> {

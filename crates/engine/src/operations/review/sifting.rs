@@ -1,8 +1,6 @@
 //! Holds the panel's reports against the code and the ledger.
 
-use cairn_knowledge::{
-    Base, Finding, Ledger, Place, Standing, Status, Todos, markdown::one_line, sift,
-};
+use cairn_knowledge::{Finding, Ledger, Place, Standing, Status, Todos, markdown::one_line, sift};
 use cairn_repo::truncate;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -43,11 +41,10 @@ impl Operation for SiftFindings {
         let reported = reports
             .flat_map(|report| report.findings.iter().map(|it| it.finding(report)))
             .collect();
-        let (mut ledger, mut files) = (
-            Ledger::read(&scope.base_of_run()?)?,
-            files_of(scope.roots()?, self.target.head.as_deref()),
-        );
-        close_completed(&mut ledger, &scope.base_of_run()?);
+        let base = &scope.base_of_run()?;
+        let (mut ledger, mut files) =
+            (Ledger::read(base)?, files_of(scope.roots()?, self.target.head.as_deref()));
+        close_completed(&mut ledger, &Todos::read(base));
         let sifted = sift(
             reported,
             &ledger,
@@ -72,8 +69,8 @@ impl Operation for SiftFindings {
 }
 
 /// A fix need not touch the very lines that were quoted. Gives the ids of those that it closes.
-pub(super) fn close_completed(ledger: &mut Ledger, base: &Base) -> Vec<String> {
-    let (todos, mut closed) = (Todos::read(base), Vec::new());
+pub(super) fn close_completed(ledger: &mut Ledger, todos: &Todos) -> Vec<String> {
+    let mut closed = Vec::new();
     for entry in ledger.entries_mut().filter(|it| it.status == Standing::Open) {
         let own = entry.todo.as_ref().map_or(&[][..], |it| todos.with_id(it));
         if own

@@ -3,8 +3,8 @@
 mod todos;
 
 use cairn_knowledge::{
-    Base, Dropped, Entry, Files, Finding, Flaw, Ledger, Priority, Sifted, Standing, Status, Todos,
-    markdown::one_line,
+    Base, Dropped, Entry, Files, Finding, Flaw, Ledger, Lessons, Priority, Sifted, Standing,
+    Status, Todos, markdown::one_line,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -81,18 +81,19 @@ impl Operation for RecordFindings {
             base,
             &format!("Recorded the review of {}", self.target.label),
             |edits| {
-                let mut ledger = Ledger::read(base)?;
+                let (mut ledger, todos) = (Ledger::read(base)?, Todos::read(base));
                 if !self.panel.files.is_empty() {
                     self.follow_code(
                         &mut ledger,
                         base,
+                        &todos,
                         &run,
                         [self.target.head.as_deref(), None, Some(&self.target.base)]
                             .map(|it| files_of(base.roots(), it)),
                     );
                 }
-                let found = self.enter(scope, base, &mut ledger, &standing, &run);
-                self.write(edits, base, &mut ledger, &found, &run).map(|()| (ledger, found))
+                let found = self.enter(&scope.lessons(base), &todos, &mut ledger, &standing, &run);
+                self.write(edits, base, &todos, &mut ledger, &found, &run).map(|()| (ledger, found))
             },
         )?;
         let (ledger, found) = ledger;
@@ -175,14 +176,13 @@ impl RecordFindings {
     /// Gives all that were reported and are open, with their ids.
     fn enter(
         &self,
-        scope: &Scope,
-        base: &Base,
+        lessons: &Lessons,
+        todos: &Todos,
         ledger: &mut Ledger,
         standing: &[Finding],
         run: &str,
     ) -> Vec<(String, Finding)> {
-        let (lessons, todos, mut found) =
-            (scope.lessons(base), Todos::read(base), self.sifted.known.clone());
+        let mut found = self.sifted.known.clone();
         let is_refuted = |at: &usize| self.verdict(*at).is_some_and(|it| !it.stands);
         for at in (0..self.sifted.fresh.len()).filter(is_refuted) {
             self.sifted.fresh[at].known_as.iter().for_each(|id| ledger.withdraw(id));
@@ -238,11 +238,12 @@ impl RecordFindings {
         &self,
         ledger: &mut Ledger,
         base: &Base,
+        todos: &Todos,
         run: &str,
         [mut reviewed, mut here, mut before]: [Files; 3],
     ) {
         let (completed, Target { branch, head, .. }) =
-            (close_completed(ledger, base), &self.target);
+            (close_completed(ledger, todos), &self.target);
         let is_own_branch = *branch == base.roots().checkout().ok().and_then(|it| it.branch());
         for entry in ledger.entries_mut().filter(|it| it.run != run) {
             if completed.contains(&entry.id) {

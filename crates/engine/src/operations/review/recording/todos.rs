@@ -17,13 +17,14 @@ impl RecordFindings {
         &self,
         edits: &mut Edits,
         base: &Base,
+        todos: &Todos,
         ledger: &mut Ledger,
         found: &[(String, Finding)],
         run: &str,
     ) -> Result<()> {
         let mut new = Vec::new();
         if !self.target.is_ci && !found.is_empty() {
-            let (mut ids, todos) = (Todos::new_ids(base, ledger)?, Todos::read(base));
+            let mut ids = Todos::new_ids(base, ledger)?;
             for (key, finding) in found {
                 let Some(entry) = ledger.get_mut(key).filter(|it| {
                     it.status == Standing::Open && (it.todo.is_none() || it.run == run)
