@@ -13,6 +13,7 @@ mod platform;
 mod progress;
 mod report;
 mod terminal;
+mod terms;
 mod watching;
 
 use std::{path::PathBuf, process::ExitCode};

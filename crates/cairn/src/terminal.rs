@@ -47,6 +47,20 @@ pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
     stdout.finish()
 }
 
+/// On a terminal it replaces what is on the screen, as far as it fits. A pipe gets one after another.
+pub(crate) fn redraw(rows: &str, footer: &str) -> io::Result<()> {
+    let screen = console::Term::stdout();
+    let Some((height, _)) = screen.size_checked().filter(|_| screen.is_term()) else {
+        return print(&format!("{rows}\n"));
+    };
+    screen.clear_screen()?;
+    let (rows, room) = (rows.lines().collect::<Vec<_>>(), usize::from(height).saturating_sub(4));
+    let (older, newer) = rows.split_at(rows.len().saturating_sub(room));
+    let cut =
+        if older.is_empty() { String::new() } else { format!("({} more above)\n", older.len()) };
+    print(&format!("{cut}{}\n\n{footer}\n", newer.join("\n")))
+}
+
 /// Writes a line to standard error. If that is closed there is nobody left to tell.
 pub(crate) fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "{}", escape_controls(message, &LAYOUT));

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cairn_repo::escape_controls;
-use cairn_sessions::Role;
+use cairn_sessions::{Role, THE_USER};
 use serde::{Deserialize, Serialize};
 
 use crate::operation::Audience;
@@ -72,7 +72,13 @@ impl Caller {
             (Audience::Outsiders, Self::Session { .. }) => false,
             (Audience::FullWriters, Self::Session { role, .. }) => !role.is_restricted(),
             (Audience::BuiltInAgent, Self::Session { is_direct, .. }) => *is_direct,
-            (Audience::Sessions | Audience::BuiltInAgent, caller) => {
+            (
+                Audience::Sessions
+                | Audience::BuiltInAgent
+                | Audience::Overseers
+                | Audience::Linked,
+                caller,
+            ) => {
                 matches!(caller, Self::Session { .. })
             }
             _ => true,
@@ -98,7 +104,7 @@ impl Caller {
 impl fmt::Display for Caller {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, is_read_only) = match self {
-            Self::User => return formatter.write_str("the user"),
+            Self::User => return formatter.write_str(THE_USER),
             Self::Discovery { .. } => return formatter.write_str("discovery"),
             Self::Session { id, role, .. } => {
                 return write!(formatter, "{} session {id}", role.name());

@@ -197,7 +197,7 @@ impl Explorer<'_> {
 
 impl Tools for Explorer<'_> {
     fn specs(&self) -> Vec<ToolSpec> {
-        let mut specs = Listed::specs_for(&self.0.caller);
+        let mut specs = Listed::specs_for(self.0);
         for spec in &mut specs {
             spec.description = spec.description.replace(" What you read joins your selection.", "");
         }

@@ -53,6 +53,8 @@ pub struct Host {
     pub(crate) watches: Mutex<Vec<Arc<Watch>>>,
     /// Held while a worktree's record is read, acted on and stored.
     pub(crate) worktree_turn: Mutex<()>,
+    /// For their automatic turns, by their ids.
+    pub(crate) overseers_environments: Mutex<HashMap<String, Environment>>,
     _format: File,
 }
 
@@ -105,7 +107,7 @@ impl Engine {
         let sessions = Sessions::new(self.store()?.clone(), self.data_file("scratch")?);
         let _format = Store::hold_format(&self.data_file(DATABASE)?)
             .map_err(|cause| Error::Io { action: "lock the database's format", cause })?;
-        let (working, watches, worktree_turn) = Default::default();
+        let (working, watches, worktree_turn, overseers_environments) = Default::default();
         let host = Arc::new(Host {
             sessions,
             user_token: random_id(32)?,
@@ -113,9 +115,11 @@ impl Engine {
             working,
             watches,
             worktree_turn,
+            overseers_environments,
             _format,
         });
-        Ok((Arc::new(Self { standing: Standing::Host(host.clone()), ..self.clone() }), host))
+        let engine = Arc::new(Self { standing: Standing::Host(host.clone()), ..self.clone() });
+        engine.start_waker().map(|()| (engine, host))
     }
 
     /// `None` if the token is neither the user's nor that of a session at work.

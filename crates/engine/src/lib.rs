@@ -55,6 +55,12 @@ pub use operations::{
     doctor::{Doctor, Health},
     lessons::{LessonOp, ManageLessons},
     manage_worktree::RemoveWorktree,
+    oversight::{
+        board::WatchSessions,
+        granting::{GrantScope, ListScopes, ReadAudit, RevokeScope},
+        linking::{LinkSessions, ListLinks, SetOverseer, UnlinkSessions},
+        waking::{SetWaking, WakeNow, Waking},
+    },
     sessions::{
         FindSessions, FollowSession, ShowSession, StopSession, TellSession, Telling,
         managing::{DeleteSession, SetSession},

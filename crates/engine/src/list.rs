@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Authority, Call, Caller, Effect, Error, Hosted, Operation, Result, Scope,
+    Authority, Call, Connection, Effect, Error, Hosted, Operation, Result, Scope,
     arguments::suggestion,
     operation::{Audience, Tool},
     operations::{
@@ -28,6 +28,14 @@ use crate::{
         manage_worktree::{ManageWorktree, RemoveWorktree},
         oracle_send::OracleSend,
         oracle_utils::OracleUtils,
+        oversight::{
+            admin::SessionAdmin,
+            board::WatchSessions,
+            granting::{GrantScope, ListScopes, ReadAudit, RevokeScope},
+            link_tool::AgentSessionLink,
+            linking::{LinkSessions, ListLinks, SetOverseer, UnlinkSessions},
+            waking::{SetWaking, WakeNow},
+        },
         prompt::Prompt,
         read_file::ReadFile,
         review::{PostReview, RecordFindings, ReviewParts, ReviewScope, SiftFindings},
@@ -88,6 +96,8 @@ pub static OPERATIONS: &[Listed] = &[
     tool::<AskUser>(),
     tool::<Shell>(),
     tool::<WebFetch>(),
+    tool::<AgentSessionLink>(),
+    tool::<SessionAdmin>(),
     tool::<Snapshot>(),
     tool::<Changes>(),
     tool::<TakeBack>(),
@@ -116,6 +126,17 @@ pub static OPERATIONS: &[Listed] = &[
     hosted::<SetSession>(),
     hosted::<DeleteSession>(),
     hosted::<UndoSession>(),
+    hosted::<WatchSessions>(),
+    hosted::<SetOverseer>(),
+    hosted::<LinkSessions>(),
+    hosted::<UnlinkSessions>(),
+    hosted::<ListLinks>(),
+    hosted::<GrantScope>(),
+    hosted::<RevokeScope>(),
+    hosted::<ListScopes>(),
+    hosted::<SetWaking>(),
+    hosted::<WakeNow>(),
+    hosted::<ReadAudit>(),
     hosted::<RemoveWorktree>(),
     hosted::<ListTools>(),
     command::<BuildContext>(),
@@ -192,22 +213,27 @@ impl Listed {
         })
     }
 
-    pub(crate) fn offered_to(
-        caller: &Caller,
-    ) -> impl Iterator<Item = (&'static Self, ToolDetails)> {
-        Self::tools().filter(|(listed, tool)| {
-            caller.is_among(tool.audience)
+    fn offered_to(connection: &Connection) -> impl Iterator<Item = (&'static Self, ToolDetails)> {
+        let (caller, oversight) = (&connection.caller, connection.oversight());
+        Self::tools().filter(move |(listed, tool)| {
+            let is_tied = match tool.audience {
+                Audience::Overseers => oversight.oversees,
+                Audience::Linked => oversight.oversees || oversight.is_overseen,
+                _ => true,
+            };
+            is_tied
+                && caller.is_among(tool.audience)
                 && caller.forbidden_action(listed.name, listed.authority).is_none()
         })
     }
 
-    pub(crate) fn specs_for(caller: &Caller) -> Vec<ToolSpec> {
+    pub(crate) fn specs_for(connection: &Connection) -> Vec<ToolSpec> {
         let spec = |(listed, tool): (&Self, ToolDetails)| ToolSpec {
             name: listed.name.to_owned(),
             description: listed.description.to_owned(),
             schema: (tool.schema)().into(),
         };
-        Self::offered_to(caller).map(spec).collect()
+        Self::offered_to(connection).map(spec).collect()
     }
 }
 
@@ -218,7 +244,7 @@ impl Operation for ListTools {
     type Reply = Vec<String>;
 
     fn run(self, scope: &Scope) -> Result<Self::Reply> {
-        Ok(Listed::offered_to(&scope.connection.caller).map(|(it, _)| it.name.to_owned()).collect())
+        Ok(Listed::offered_to(scope.connection).map(|(it, _)| it.name.to_owned()).collect())
     }
 }
 

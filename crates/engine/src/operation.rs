@@ -66,6 +66,10 @@ pub(crate) enum Audience {
     FullWriters,
     Sessions,
     BuiltInAgent,
+    /// Any session may call these, so that a refusal is audited. Only those are offered them.
+    Overseers,
+    /// Also the targets of their links.
+    Linked,
     /// No agent has it: only a workflow's step calls it.
     Steps,
 }
@@ -78,6 +82,8 @@ impl Display for Audience {
             Self::FullWriters => "callers that may write anywhere in the project",
             Self::Sessions => "sessions",
             Self::BuiltInAgent => "the built-in agent",
+            Self::Overseers => "overseers",
+            Self::Linked => "overseers, and the sessions that they are linked to",
             Self::Steps => "workflows",
         })
     }

@@ -7,6 +7,7 @@ use cairn_store::{StoredInteraction, Transaction};
 
 use crate::{
     Answer, Error, Event, Request, Responder, Response, Result, Run, Session, Sessions, new_id,
+    oversight::note_question,
 };
 
 impl Run {
@@ -47,9 +48,10 @@ impl Run {
                     answer: None,
                 })?;
                 Event::Asked { interaction_id: id.clone(), request: request.clone() }
-                    .append(it, &self.id)
+                    .append(it, &self.id)?;
+                note_question(it, &self.id, &request)
             })?;
-            signals.ring(Some(&self.tree));
+            signals.announce(&self.tree);
         }
         let answer = loop {
             self.cancellation.check().map_err(|_| Error::Cancelled)?;
@@ -63,7 +65,7 @@ impl Run {
         };
         store.write_durably(|it| it.delete_interaction(&id))?;
         self.note_activity();
-        signals.ring(Some(&self.tree));
+        signals.announce(&self.tree);
         answer
     }
 
@@ -121,7 +123,7 @@ impl Sessions {
             });
         };
         let request: Request = serde_json::from_str(&interaction.request)?;
-        let mut answer = request.interpret(response, responder, &session.id)?;
+        let mut answer = request.interpret(it, response, responder, &session.id)?;
         self.set_secrets_aside(session, &request, &mut answer)?;
         interaction.answer = Some(serde_json::to_string(&answer)?);
         it.save_interaction(interaction)?;

@@ -1,6 +1,18 @@
-//! What a tree of sessions has spent, against what it may.
+//! What a session has spent, against all that limits it: its tree's cap, and the caps and scopes of
+//! the overseers that it works for.
 
-use crate::{Result, Session, Sessions, Status};
+use cairn_store::Transaction;
+
+use crate::{
+    Delegation, Entry, Overseer, Result, Session, Sessions, Status, THE_USER, oversight::Accounts,
+};
+
+/// The top of a tree, with what counts against its caps.
+struct Borne {
+    top: Session,
+    tokens: usize,
+    cost: Option<f64>,
+}
 
 impl Sessions {
     /// Of it and all below it: tokens, and dollars as far as prices are known.
@@ -8,48 +20,113 @@ impl Sessions {
         Ok(self.store.read(|it| it.family_spending(&session.lineage()))?)
     }
 
-    /// Words for the user, if its tree may spend no more.
+    /// Words for the user, if it may spend no more.
     pub fn reached_cap(&self, session: &Session) -> Result<Option<String>> {
-        let top = self.get(session.tree())?;
-        let (tokens, cost) = self.spending(&top)?;
-        let (used, flag) = match cost.zip(top.cost_cap) {
-            _ if tokens >= top.token_cap => {
-                (format!("{tokens} of its {} tokens", top.token_cap), "--max-tokens")
-            }
-            Some((cost, cap)) if cost >= cap => {
-                (format!("${cost:.2} of its ${cap:.2}"), "--max-cost")
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some(format!(
-            "it has used {used}; `cairn sessions resume {}` allows as much again, or {flag} in all",
-            top.id
-        )))
+        self.store.read(|it| {
+            let session = Session::load(it, &session.id)?;
+            let overseer = Overseer::load(it, session.tree())?.filter(|it| it.is_on);
+            let automatic = overseer.and_then(|it| it.reached_automatic_tokens());
+            Ok(self.cap_reached_in(it, &session)?.or(automatic))
+        })
     }
 
-    /// To what is wanted. Otherwise a cap that has paused it allows as much again.
+    pub(crate) fn cap_reached_in(
+        &self,
+        it: &Transaction,
+        session: &Session,
+    ) -> Result<Option<String>> {
+        let Accounts { overseers, scopes } = Accounts::of(it, session)?;
+        for id in [session.tree()].into_iter().chain(overseers.iter().map(|it| &*it.session_id)) {
+            let borne = Borne::by(it, id)?;
+            if let Some((used, flag)) = borne.reached() {
+                let who =
+                    if id == session.tree() { "it".to_owned() } else { format!("overseer {id}") };
+                return Ok(Some(format!(
+                    "{who} has used {used}; `cairn sessions resume {id}` allows as much again, or {flag} in all"
+                )));
+            }
+        }
+        let words = |Delegation { scope_id, used, grant, .. }: &Delegation| {
+            let (used, most, id) = (used.tokens, grant.limits.tokens, session.tree());
+            format!(
+                "scope {scope_id} has used {used} of its {most} tokens; if session {id} has paused there, `cairn sessions resume {id}` lets it go on"
+            )
+        };
+        Ok(scopes.iter().find(|it| is_spent(it)).map(words))
+    }
+
+    /// Its own, to what is wanted. Otherwise a cap that has paused it allows as much again, and so
+    /// do those of its overseers and scopes.
     pub fn raise_caps(
         &self,
         session: &Session,
         tokens: Option<usize>,
         cost: Option<f64>,
     ) -> Result<()> {
-        let top = self.get(session.tree())?;
-        let ((spent, paid), is_paused) =
-            (self.spending(&top)?, session.status == Status::WaitingForInput);
+        let is_paused = session.status == Status::WaitingForInput;
+        self.raise_caps_of(session.tree(), is_paused, tokens, cost)?;
+        if !is_paused {
+            return Ok(());
+        }
+        let overseers = self.store.write(|it| {
+            // One that an overseer has only set going goes on without it.
+            let unbacked = Session { backing: Default::default(), ..session.clone() };
+            let Accounts { overseers, scopes } = Accounts::of(it, &unbacked)?;
+            for mut scope in scopes.into_iter().filter(is_spent) {
+                let most = &mut scope.grant.limits.tokens;
+                *most = most.saturating_add(scope.used.tokens);
+                Entry::of(THE_USER, "raise", &scope.holder, scope.to_string()).save(it)?;
+                scope.save(it)?;
+            }
+            Ok::<_, crate::Error>(overseers)
+        })?;
+        overseers.iter().try_for_each(|it| self.raise_caps_of(&it.session_id, true, None, None))
+    }
+
+    fn raise_caps_of(
+        &self,
+        id: &str,
+        is_paused: bool,
+        tokens: Option<usize>,
+        cost: Option<f64>,
+    ) -> Result<()> {
+        let Borne { top, tokens: spent, cost: paid } = self.store.read(|it| Borne::by(it, id))?;
         if let Some(cap) = tokens
             .or((is_paused && spent >= top.token_cap).then(|| spent.saturating_add(top.token_cap)))
         {
-            self.change(&top.id, format!("The cap is now {cap} tokens"), |top| {
-                top.token_cap = cap
-            })?;
+            self.change(id, format!("The cap is now {cap} tokens"), |top| top.token_cap = cap)?;
         }
         let reached = paid.zip(top.cost_cap).filter(|(paid, cap)| is_paused && paid >= cap);
         if let Some(cap) = cost.or(reached.map(|(paid, cap)| paid + cap)) {
-            self.change(&top.id, format!("The cap is now ${cap:.2}"), |top| {
-                top.cost_cap = Some(cap)
-            })?;
+            self.change(id, format!("The cap is now ${cap:.2}"), |top| top.cost_cap = Some(cap))?;
         }
         Ok(())
     }
+}
+
+impl Borne {
+    fn by(it: &Transaction, id: &str) -> Result<Self> {
+        let (top, overseer) = (Session::load(it, id)?, Overseer::load(it, id)?.unwrap_or_default());
+        let (tokens, cost) = it.family_spending(&top.lineage())?;
+        let cost = [cost, overseer.delegated_cost].into_iter().flatten().reduce(|a, b| a + b);
+        Ok(Self { top, tokens: tokens + overseer.delegated_tokens, cost })
+    }
+
+    /// What is used up, and the flag that gives more.
+    fn reached(&self) -> Option<(String, &'static str)> {
+        let Self { top, tokens, cost } = self;
+        match cost.zip(top.cost_cap) {
+            _ if *tokens >= top.token_cap => {
+                Some((format!("{tokens} of its {} tokens", top.token_cap), "--max-tokens"))
+            }
+            Some((cost, cap)) if cost >= cap => {
+                Some((format!("${cost:.2} of its ${cap:.2}"), "--max-cost"))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn is_spent(scope: &Delegation) -> bool {
+    scope.used.tokens >= scope.grant.limits.tokens
 }

@@ -3,7 +3,7 @@
 use cairn_agents::without_middle;
 use cairn_models::{Message, Reply, ToolCall, ToolResult};
 
-use crate::Event;
+use crate::{Event, OVERSEER_VOICE};
 
 const NOT_RUN: &str = "It was not run: the turn ended first.";
 const UNKNOWN: &str = include_str!("../prompts/outcome_unknown.md");
@@ -40,6 +40,9 @@ pub(crate) fn conversation(
 impl Folding {
     fn take(&mut self, event: Event, own_model: &str) {
         match event {
+            Event::Message { from, text } if from.starts_with(OVERSEER_VOICE) => {
+                self.hear(format!("[From {from}, not from the user]\n{text}"))
+            }
             Event::Message { text, .. } => self.hear(text),
             Event::Compacted { summary, pending } => {
                 *self = Self::default();

@@ -14,7 +14,7 @@ use crate::{Answer, Request, Result, Status, StepNews, session::now};
 pub const OWN_VOICE: &str = "cairn";
 const MAX_BRIEF_BYTES: usize = 160;
 /// The arguments that say most about a call, in the order in which to show them.
-const TELLING_ARGUMENTS: [&str; 12] = [
+const TELLING_ARGUMENTS: [&str; 13] = [
     "op",
     "action",
     "command",
@@ -25,6 +25,7 @@ const TELLING_ARGUMENTS: [&str; 12] = [
     "paths",
     "new_path",
     "session_id",
+    "name",
     "message",
     "instructions",
 ];

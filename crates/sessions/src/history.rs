@@ -3,7 +3,7 @@
 use std::{collections::HashSet, ops::ControlFlow};
 
 use cairn_models::Message;
-use cairn_store::Among;
+use cairn_store::{Among, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -25,9 +25,21 @@ pub struct Hit {
     pub excerpt: Option<String>,
 }
 
+impl From<Report> for Hit {
+    fn from(session: Report) -> Self {
+        Self { session, event_id: None, excerpt: None }
+    }
+}
+
 impl Sessions {
     /// Sessions with a message, a reply or a tool call that has every word, in any case.
-    pub fn search(&self, among: &Among, query: &str, count: usize) -> Result<Vec<Hit>> {
+    pub fn search(
+        &self,
+        among: &Among,
+        query: &str,
+        count: usize,
+        is_meant: impl Fn(&Session) -> bool,
+    ) -> Result<Vec<Hit>> {
         let words: Vec<String> =
             query.to_lowercase().split_whitespace().map(str::to_owned).collect();
         let _steady = self.while_steady();
@@ -38,13 +50,14 @@ impl Sessions {
                     && let Ok(logged) = Logged::parse(stored)
                     && let Some(excerpt) = excerpt(&logged.event.words(), &words)
                 {
-                    seen.insert(session.clone());
-                    found.push((session, Some(logged.event_id), Some(excerpt)));
+                    let one = Session::load(it, &session).ok().filter(&is_meant);
+                    found.extend(one.map(|it| (it, Some(logged.event_id), Some(excerpt))));
+                    seen.insert(session);
                 }
                 if found.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
-            let hit = |(id, event_id, excerpt): (String, _, _)| {
-                Ok(Hit { session: self.describe(it, Session::load(it, &id)?)?, event_id, excerpt })
+            let hit = |(session, event_id, excerpt)| {
+                Ok(Hit { session: self.describe(it, session)?, event_id, excerpt })
             };
             found.into_iter().map(hit).collect()
         })
@@ -59,26 +72,36 @@ impl Sessions {
     pub fn fork(&self, source: &str, last: Option<i64>, mut fork: Session) -> Result<Session> {
         let mut events = self.events(source, 0, u32::MAX)?;
         events.retain(|it| last.is_none_or(|last| it.event_id <= last));
-        let said = |it: &Logged| match &it.event {
-            Event::Reply { reply, .. } if !reply.text.trim().is_empty() => Some(reply.text.clone()),
-            _ => None,
-        };
-        fork.text = events.iter().rev().find_map(said).unwrap_or_default();
-        let past = conversation(events.iter().map(|it| it.event.clone()), "", &[]);
-        let is_mid_turn = !matches!(past.last(), Some(Message::Assistant(_)));
-        (fork.status, fork.created_at) =
-            (if is_mid_turn { Status::Cancelled } else { Status::Completed }, now());
-        self.store.write(|it| {
-            fork.save(it)?;
-            events.iter().try_for_each(|one| one.event.append_at(it, &fork.id, one.made_at))?;
-            Event::Notice { text: format!("Forked from {source}") }.append(it, &fork.id)
-        })?;
+        self.store.write(|it| fork.save_as_fork(it, source, &events))?;
+        self.signals.announce(&fork.id);
         Ok(fork)
     }
 
     pub(crate) fn since_checkpoint(&self, id: &str) -> Result<Vec<Event>> {
         let first = self.store.read(|it| it.last_event(id, true))?;
         Ok(self.events(id, first - 1, u32::MAX)?.into_iter().map(|it| it.event).collect())
+    }
+}
+
+impl Session {
+    pub(crate) fn save_as_fork(
+        &mut self,
+        it: &Transaction,
+        source: &str,
+        events: &[Logged],
+    ) -> Result<()> {
+        let said = |it: &Logged| match &it.event {
+            Event::Reply { reply, .. } if !reply.text.trim().is_empty() => Some(reply.text.clone()),
+            _ => None,
+        };
+        self.text = events.iter().rev().find_map(said).unwrap_or_default();
+        let past = conversation(events.iter().map(|it| it.event.clone()), "", &[]);
+        let is_mid_turn = !matches!(past.last(), Some(Message::Assistant(_)));
+        (self.status, self.created_at) =
+            (if is_mid_turn { Status::Cancelled } else { Status::Completed }, now());
+        self.save(it)?;
+        events.iter().try_for_each(|one| one.event.append_at(it, &self.id, one.made_at))?;
+        Event::Notice { text: format!("Forked from {source}") }.append(it, &self.id)
     }
 }
 

@@ -4,10 +4,11 @@
 use std::{collections::BTreeMap, fmt};
 
 use cairn_repo::escape_controls;
+use cairn_store::Transaction;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Grant, Result, Terms};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -31,6 +32,18 @@ pub enum Request {
     Merge {
         worktree: String,
         preview_id: String,
+        summary: String,
+    },
+    Scope {
+        #[serde(flatten)]
+        grant: Grant,
+        /// In the overseer's words.
+        reason: Option<String>,
+    },
+    /// `summary` names both sessions.
+    Link {
+        overseer: String,
+        target: String,
         summary: String,
     },
 }
@@ -64,6 +77,9 @@ pub struct Response {
     pub text: Option<String>,
     /// By the ids of the questions.
     pub answers: BTreeMap<String, String>,
+    /// For a scope: what is granted in place of what was asked for.
+    #[serde(default)]
+    pub narrowing: Terms,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,6 +91,11 @@ pub enum Answer {
     /// With what to do instead.
     Refused(String),
     Answers(BTreeMap<String, String>),
+    /// With `is_standing`, so are later requests within it.
+    Granted {
+        grant: Grant,
+        is_standing: bool,
+    },
 }
 
 /// Each may do all that those before it may.
@@ -82,7 +103,9 @@ pub enum Answer {
 pub enum Responder {
     /// It may answer questions, and refuse. What it allowed for a child, it would get for itself.
     Agent,
-    /// It may also allow one thing at a time.
+    /// It may also allow what happens only once.
+    Overseer,
+    /// It may also allow a host.
     Deputy,
     User,
 }
@@ -97,25 +120,40 @@ impl Request {
     pub fn allowed_by(&self) -> Responder {
         match self {
             _ if self.is_for_agents() => Responder::Agent,
-            Self::Questions { .. }
-            | Self::Merge { .. }
-            | Self::Command { breaks_role: true, .. } => Responder::User,
-            _ => Responder::Deputy,
+            Self::Command { breaks_role: false, .. } | Self::Action { .. } => Responder::Overseer,
+            Self::Host { .. } => Responder::Deputy,
+            _ => Responder::User,
         }
     }
 
-    /// Whether one answer can stand for all later requests of its kind.
-    pub fn can_be_always_allowed(&self) -> bool {
+    /// Whether `--yes` or an earlier `always` answers it.
+    pub(crate) fn can_be_always_allowed(&self) -> bool {
         matches!(self, Self::Command { breaks_role: false, .. })
     }
 
     pub(crate) fn interpret(
         &self,
+        it: &Transaction,
         response: Response,
         responder: Responder,
         session: &str,
     ) -> Result<Answer> {
+        let is_narrowed = response.narrowing != Terms::default();
         let answer = match self {
+            Self::Scope { grant, .. } => {
+                match self.interpret_verdict(response.text.as_deref().unwrap_or_default())? {
+                    refused @ Answer::Refused(_) => refused,
+                    verdict => Answer::Granted {
+                        grant: grant.narrowed(&response.narrowing, it)?,
+                        is_standing: matches!(verdict, Answer::AlwaysAllowed),
+                    },
+                }
+            }
+            _ if is_narrowed => {
+                return Err(Error::BadResponse(
+                    "only a request for a scope can be narrowed".into(),
+                ));
+            }
             Self::Questions { questions } => Answer::Answers(match_answers(questions, response)?),
             _ => self.interpret_verdict(response.text.as_deref().unwrap_or_default())?,
         };
@@ -124,6 +162,7 @@ impl Request {
             (_, Answer::AlwaysAllowed) => (Responder::User, "allow all commands"),
             (Self::Questions { .. }, _) => (self.allowed_by(), "give a secret"),
             (Self::Merge { .. }, _) => (self.allowed_by(), "approve a merge"),
+            (Self::Scope { .. }, _) => (self.allowed_by(), "grant a scope"),
             _ => (self.allowed_by(), "allow this"),
         };
         if responder < needed {
@@ -133,12 +172,17 @@ impl Request {
         }
     }
 
+    /// Whether `always` is an answer to it.
+    pub fn takes_always(&self) -> bool {
+        self.can_be_always_allowed() || matches!(self, Self::Scope { .. })
+    }
+
     fn interpret_verdict(&self, text: &str) -> Result<Answer> {
         let (word, rest) =
             text.trim().split_once([' ', ',', ':', '\n']).unwrap_or((text.trim(), ""));
         match (word.to_lowercase().trim_end_matches(['.', '!']), rest.trim()) {
             ("y" | "yes" | "allow" | "approve" | "accept", "") => Ok(Answer::Allowed),
-            ("a" | "always" | "accept_for_session", "") if self.can_be_always_allowed() => {
+            ("a" | "always" | "accept_for_session", "") if self.takes_always() => {
                 Ok(Answer::AlwaysAllowed)
             }
             ("n" | "no" | "deny" | "refuse" | "reject" | "decline", note) => {
@@ -147,7 +191,7 @@ impl Request {
             }
             _ => Err(Error::BadResponse(format!(
                 "answer `yes`, {}or `no`, after which you may say what to do instead",
-                if self.can_be_always_allowed() { "`always`, " } else { "" }
+                if self.takes_always() { "`always`, " } else { "" }
             ))),
         }
     }
@@ -155,7 +199,7 @@ impl Request {
 
 fn match_answers(
     questions: &[Question],
-    Response { text, mut answers }: Response,
+    Response { text, mut answers, .. }: Response,
 ) -> Result<BTreeMap<String, String>> {
     if let ([only], Some(text), true) = (questions, text, answers.is_empty()) {
         answers.insert(only.id.clone(), text);
@@ -234,6 +278,13 @@ impl fmt::Display for Request {
                 "Merge worktree {worktree} into your checkout?\n    {}",
                 shown(summary.trim_end())
             ),
+            Self::Scope { grant, reason } => {
+                write!(out, "Grant this scope?\n    {}", shown(&grant.card()))?;
+                reason.iter().try_for_each(|it| write!(out, "\n    In its own words: {it:?}"))
+            }
+            Self::Link { summary, .. } => {
+                write!(out, "Link these sessions?\n    {}", shown(summary))
+            }
         }
     }
 }
@@ -243,6 +294,8 @@ impl fmt::Display for Answer {
         match self {
             Self::Allowed => out.write_str("allowed"),
             Self::AlwaysAllowed => out.write_str("allowed, with all later commands"),
+            Self::Granted { grant, is_standing: false } => write!(out, "granted {grant}"),
+            Self::Granted { grant, .. } => write!(out, "granted {grant}, also for later requests"),
             Self::Refused(note) if note.is_empty() => out.write_str("refused"),
             Self::Refused(note) => write!(out, "refused: {note}"),
             Self::Answers(answers) => {

@@ -58,20 +58,8 @@ impl Sessions {
             Event::Notice { text: notice }.append(it, &session.id).map(|()| session)
         })?;
         self.run_of(&session.id).inspect(|run| run.ask_to_pause());
-        self.signals.ring(Some(session.tree()));
+        self.signals.announce(session.tree());
         Ok(session)
-    }
-
-    /// For a change that a run could not take up.
-    pub fn change_at_rest(
-        &self,
-        id: &str,
-        notice: String,
-        change: impl FnOnce(&mut Session),
-    ) -> Result<Session> {
-        let _alone = self.while_alone();
-        self.run_of(id)
-            .map_or_else(|| self.change(id, notice, change), |_| Err(Error::Busy(id.to_owned())))
     }
 
     /// For an idle session, which reads it with its next message.

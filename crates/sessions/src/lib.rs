@@ -4,6 +4,8 @@
 //! stretch of work. [`Sessions`] keeps those of one background engine. While one works it has a
 //! thread and a [`Run`]; what a turn does is a [`Work`] that the caller supplies. A session that
 //! is stored as running and has no run was interrupted, so a crash needs no repair.
+//!
+//! The rules by which one session oversees others are in `oversight`.
 
 mod asking;
 mod caps;
@@ -14,11 +16,15 @@ mod history;
 mod interaction;
 mod keeper;
 mod lifecycle;
+mod oversight;
+mod placement;
 mod report;
 mod run;
 mod secrets;
 mod session;
+mod shelving;
 mod signals;
+mod waiting;
 mod workflow;
 
 pub use cairn_store::Among;
@@ -28,10 +34,18 @@ pub use history::Hit;
 pub use interaction::{Answer, Interaction, Question, Request, Responder, Response};
 pub use keeper::Sessions;
 pub use lifecycle::{Input, Start, Work};
-pub use report::{Report, Update};
+pub use oversight::{
+    Backing, Basis, Capability, Cause, Coverage, Delegation, Entry, Errand, Glance, Grant, Limits,
+    Link, MAX_LANES, Need, OVERSEER_VOICE, Overseer, Snooze, Source, THE_USER, Terms, Ties, USER,
+    Verdict, WakeSettings, Warrant, quoted,
+};
+pub use placement::Move;
+pub use report::{Report, State};
 pub use run::{Ending, Run};
 pub use secrets::Secrets;
 pub use session::{Role, Session, Status, new_id};
+pub use shelving::{Reshelving, Shelving};
+pub use waiting::Update;
 pub use workflow::{
     Bounds, RUN_RECORD, RunState, StepNews, StepState, WORKFLOW_VOICE, WorkflowRun,
 };

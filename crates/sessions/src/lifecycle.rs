@@ -10,8 +10,12 @@ use std::{
 use cairn_store::Transaction;
 
 use crate::{
-    Ending, Error, Event, RUN_RECORD, Responder, Response, Result, Run, RunState, Session,
-    Sessions, Status, WorkflowRun, keeper::locked, new_id, session::now,
+    Cause, Ending, Error, Event, Move, Overseer, RUN_RECORD, Responder, Response, Result, Run,
+    RunState, Session, Sessions, Status, THE_USER, WakeSettings, WorkflowRun,
+    keeper::locked,
+    new_id,
+    oversight::{Usage, note_end, reserve},
+    session::now,
 };
 
 /// For runs to end their children and take their last snapshot.
@@ -29,6 +33,7 @@ pub struct Start {
     /// How many may be at work in its tree, or for the outside client that started it.
     pub most_at_once: usize,
     pub counts_all_of_starter: bool,
+    pub cause: Cause,
 }
 
 pub enum Input {
@@ -56,21 +61,32 @@ pub enum Input {
 }
 
 impl Sessions {
-    /// Stores it with its first message, or not at all.
+    /// Stores it with its first message, or not at all. With `overseeing`, the user turns that mode on.
     pub fn create(
         self: &Arc<Self>,
         mut session: Session,
         input: Input,
         start: Start,
+        overseeing: Option<WakeSettings>,
     ) -> Result<Session> {
         let _alone = self.while_alone();
         self.check_room(&session, &start)?;
         session.created_at = now();
         self.store.write_durably(|it| {
+            reserve(
+                it,
+                &session.scopes,
+                Usage { sessions: 1, ..Usage::default() },
+                session.depth(),
+            )?;
             session.save(it)?;
+            overseeing
+                .map(|waking| Overseer::begin(it, &session.id, THE_USER, waking))
+                .transpose()?;
             self.take_in(it, &session, input)
         })?;
         self.launch(&session, start)?;
+        self.signals.announce(session.tree());
         Ok(session)
     }
 
@@ -81,6 +97,7 @@ impl Sessions {
         self.await_end(session.tree(), |run| run.id == id && run.cancellation.check().is_err());
         let _alone = self.while_alone();
         let (session, run) = (self.get(id)?, self.run_of(id));
+        self.store.read(|it| start.cause.check_is_new(it))?;
         let is_urgent = matches!(input, Input::Message { steers: true, .. } | Input::Compact);
         match (&run, &input) {
             (Some(_), Input::Workflow { .. }) => return Err(Error::Busy(session.id)),
@@ -96,8 +113,11 @@ impl Sessions {
             (None, _) => self.check_room(&session, &start)?,
         }
         self.store.write_durably(|it| {
+            self.note_cause(it, &session, &start.cause, &input)?;
             self.take_in(it, &session, input)?;
-            Session::change(it, id, |it| (it.status, it.reason) = (Status::Running, None))
+            Session::change(it, id, |it| {
+                (it.status, it.reason, it.shelving.is_archived) = (Status::Running, None, false)
+            })
         })?;
         run.iter().for_each(|run| run.approve_commands(start.approves_commands));
         match run {
@@ -108,7 +128,7 @@ impl Sessions {
             }
             None => self.launch(&session, start)?,
         }
-        self.signals.ring(Some(session.tree()));
+        self.signals.announce(session.tree());
         Ok(())
     }
 
@@ -124,17 +144,13 @@ impl Sessions {
                 .for_each(|run| run.cancellation.cancel());
             self.wake_all();
             for member in self.family(session)? {
-                let is_open = matches!(
-                    member.status,
-                    Status::Running | Status::WaitingForInput | Status::Interrupted
-                );
-                if is_open && self.run_of(&member.id).is_none() {
+                if member.status.is_open() && self.run_of(&member.id).is_none() {
                     self.store
                         .write(|it| self.conclude(it, &member.id, Status::Cancelled, None))?;
                 }
             }
         }
-        self.signals.ring(Some(session.tree()));
+        self.signals.announce(session.tree());
         self.await_end(session.tree(), is_below);
         Ok(())
     }
@@ -158,10 +174,11 @@ impl Sessions {
         if let Some(busy) = family.iter().find(|it| self.run_of(&it.id).is_some()) {
             return Err(Error::Busy(busy.id.clone()));
         }
-        self.store
-            .write(|it| family.iter().try_for_each(|member| it.delete_session(&member.id)))?;
+        self.change_oversight(|it| {
+            family.iter().try_for_each(|member| crate::oversight::untie(it, &member.id))?;
+            Ok(family.iter().try_for_each(|member| it.delete_session(&member.id))?)
+        })?;
         family.iter().for_each(|member| self.remove_scratch(Some(&member.id)));
-        self.signals.ring(Some(session.tree()));
         Ok(family)
     }
 
@@ -276,8 +293,7 @@ impl Sessions {
         if !goes_on {
             self.live().remove(&run.id);
         }
-        self.signals.ring(Some(&run.tree));
-        self.signals.ring(Some(crate::report::ANY_END));
+        self.signals.announce(&run.tree);
         goes_on
     }
 
@@ -301,10 +317,13 @@ impl Sessions {
         if !matches!(status, Status::Interrupted | Status::WaitingForInput) {
             it.delete_interactions(id, false)?;
         }
-        Session::change(it, id, |it| {
-            (it.status, it.reason, it.wants_compaction) = (status, reason.clone(), false)
+        let session = Session::change(it, id, |it| {
+            (it.status, it.reason, it.wants_compaction) = (status, reason.clone(), false);
+            it.rests += u64::from(!status.is_open());
         })?;
-        Event::Ended { status, reason }.append(it, id)
+        Event::Ended { status, reason }.append(it, id)?;
+        note_end(it, id, status)?;
+        if status.is_open() { Ok(()) } else { Move::catch_up(it, &session) }
     }
 
     /// Whether those runs of the tree ended in time.

@@ -1,29 +1,24 @@
-//! How sessions stand, and waiting for that to change.
+//! How sessions stand.
 
-use std::{
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::{fmt, ops::ControlFlow, path::PathBuf, time::Instant};
 
 use cairn_models::Effort;
-use cairn_repo::Cancellation;
 use cairn_store::{Among, Transaction};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Error, Event, Interaction, Logged, Request, Result, Role, Session, Sessions, Status,
+    Event, Interaction, Logged, Request, Result, Role, Session, Sessions, Shelving, Status, Ties,
     keeper::locked,
 };
-
-pub(crate) const ANY_END: &str = "any end";
-const MAX_EVENTS_AT_ONCE: u32 = 500;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub session_id: String,
     pub name: String,
     pub status: Status,
+    #[serde(default)]
+    pub state: State,
     /// What it said last.
     pub text: String,
     /// Why it failed, paused or was interrupted.
@@ -39,6 +34,15 @@ pub struct Report {
     pub model: String,
     pub effort: Option<Effort>,
     pub parent_id: Option<String>,
+    /// The overseer that made it.
+    #[serde(default)]
+    pub made_by: Option<String>,
+    #[serde(default)]
+    pub oversight: Option<Ties>,
+    #[serde(default)]
+    pub is_retired: bool,
+    #[serde(flatten)]
+    pub shelving: Shelving,
     pub folder: PathBuf,
     pub worktree: Option<String>,
     /// The latest that it has run.
@@ -58,12 +62,16 @@ pub struct Report {
     pub last_event_id: i64,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Update {
-    pub events: Vec<Logged>,
-    /// More of the reply that is coming.
-    pub draft: String,
-    pub session: Report,
+/// What it is doing, with no word on whether its work is done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Idle,
+    Running,
+    WaitingForInput,
+    /// It was interrupted, or its folder is gone.
+    Unavailable,
 }
 
 impl Report {
@@ -77,9 +85,9 @@ impl Report {
 
     /// It changes when what the session waits for does.
     pub fn standing(&self) -> String {
-        self.interactions
-            .iter()
-            .fold(self.status.to_string(), |text, it| text + " " + &it.interaction_id)
+        let status =
+            format!("{}{}", self.status, if self.expects_more() { ", for now" } else { "" });
+        self.interactions.iter().fold(status, |text, it| text + " " + &it.interaction_id)
     }
 }
 
@@ -89,92 +97,51 @@ impl Sessions {
         self.store.read(|it| self.describe(it, Session::load(it, id)?))
     }
 
-    /// The last changed comes first.
-    pub fn list(&self, among: &Among, count: u32) -> Result<Vec<Report>> {
+    /// The pinned come first, and then the last changed.
+    pub fn list(
+        &self,
+        among: &Among,
+        with_archived: bool,
+        count: usize,
+        is_meant: impl Fn(&Session) -> bool,
+    ) -> Result<Vec<Report>> {
         let _steady = self.while_steady();
         self.store.read(|it| {
-            it.sessions(among, count)?
-                .iter()
-                .map(|one| self.describe(it, serde_json::from_str(one)?))
-                .collect()
+            let mut found: Vec<serde_json::Result<Session>> = Vec::new();
+            it.visit_sessions(among, with_archived, |details| {
+                let session = serde_json::from_str(&details);
+                found.extend(session.as_ref().map_or(true, &is_meant).then_some(session));
+                if found.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })?;
+            found.into_iter().map(|session| self.describe(it, session?)).collect()
         })
-    }
-
-    /// Until `is_over` says so of their reports, one of them stalls, or the time is up.
-    pub fn wait(
-        &self,
-        sessions: &[Session],
-        timeout: Duration,
-        cancellation: &Cancellation,
-        is_over: impl Fn(&[Report]) -> bool,
-    ) -> Result<Vec<Report>> {
-        let news = self.signals.subscribe(sessions.iter().map(|it| it.tree().to_owned()).collect());
-        let (start, mut reports) = (Instant::now(), Vec::new());
-        loop {
-            cancellation.check().and(self.closing.check()).map_err(|_| Error::Cancelled)?;
-            reports.clear();
-            sessions.iter().try_for_each(|it| self.report(&it.id).map(|it| reports.push(it)))?;
-            let deadline = self.deadline(&reports, start, timeout);
-            if is_over(&reports) || Instant::now() >= deadline {
-                return Ok(reports);
-            }
-            news.wait(Some(deadline));
-        }
-    }
-
-    /// Waits for events after `after`, for more than `shown` bytes of a reply, or for its
-    /// [`Report::standing`] to be other than `known`.
-    pub fn follow(
-        &self,
-        session: &Session,
-        (after, shown, known): (i64, usize, Option<&str>),
-        timeout: Duration,
-        cancellation: &Cancellation,
-    ) -> Result<Update> {
-        let id = &session.id;
-        let news = self.signals.subscribe(vec![session.tree().to_owned(), draft_topic(id)]);
-        let start = Instant::now();
-        loop {
-            cancellation.check().map_err(|_| Error::Cancelled)?;
-            // In this order, a draft is never ahead of the events, nor a halt.
-            let session = self.report(id)?;
-            let draft = self.run_of(id).map(|run| run.draft()).unwrap_or_default();
-            let events = self.events(id, after, MAX_EVENTS_AT_ONCE)?;
-            let draft =
-                draft.get(shown..).filter(|_| events.is_empty()).unwrap_or_default().to_owned();
-            let deadline = self.deadline(std::slice::from_ref(&session), start, timeout);
-            if !events.is_empty()
-                || !draft.is_empty()
-                || known != Some(&session.standing())
-                || Instant::now() >= deadline
-            {
-                return Ok(Update { events, draft, session });
-            }
-            news.wait(Some(deadline));
-        }
-    }
-
-    /// Returns once no session is at work.
-    pub fn await_rest(&self) {
-        let news = self.signals.subscribe(vec![ANY_END.to_owned()]);
-        while !self.live().is_empty() {
-            news.wait(None);
-        }
     }
 
     pub fn events(&self, id: &str, after: i64, count: u32) -> Result<Vec<Logged>> {
         self.store.read(|it| it.events(id, after, count))?.into_iter().map(Logged::parse).collect()
     }
 
-    /// A stall that began before `start` has been reported already.
-    fn deadline(&self, reports: &[Report], start: Instant, timeout: Duration) -> Instant {
-        let running = reports.iter().filter(|it| it.status == Status::Running);
-        let stalls = running.filter_map(|it| Some(self.run_of(&it.session_id)?.silence().1));
-        stalls.filter(|at| *at > start).fold(start + timeout, Instant::min)
+    pub(crate) fn describe(&self, it: &Transaction, session: Session) -> Result<Report> {
+        let asked = [self.surfaced(it, &session)?, self.surfaced_by_lanes(it, &session.id)?];
+        self.describe_asking(it, session, asked.concat())
     }
 
-    pub(crate) fn describe(&self, it: &Transaction, session: Session) -> Result<Report> {
-        let (run, interactions) = (self.run_of(&session.id), self.surfaced(it, &session)?);
+    pub(crate) fn describe_without_lanes(
+        &self,
+        it: &Transaction,
+        session: Session,
+    ) -> Result<Report> {
+        let asked = self.surfaced(it, &session)?;
+        self.describe_asking(it, session, asked)
+    }
+
+    fn describe_asking(
+        &self,
+        it: &Transaction,
+        session: Session,
+        interactions: Vec<Interaction>,
+    ) -> Result<Report> {
+        let run = self.run_of(&session.id);
         // One that was interrupted has to be resumed, whatever those below it are told.
         let is_interrupted =
             run.is_none() && matches!(session.status, Status::Running | Status::Interrupted);
@@ -203,8 +170,18 @@ impl Sessions {
             Some(_) => it.family_spending(&session.lineage())?,
             None => (session.tokens, session.cost),
         };
+        let state = match status {
+            Status::Running => State::Running,
+            Status::WaitingForInput => State::WaitingForInput,
+            _ if status == Status::Interrupted || !session.folder.exists() => State::Unavailable,
+            _ => State::Idle,
+        };
         Ok(Report {
             status,
+            state,
+            made_by: session.makers.last().filter(|_| session.ancestors.is_empty()).cloned(),
+            oversight: self.ties(it, &session.id)?,
+            is_retired: session.is_retired,
             reason,
             interactions,
             stalled_seconds: silence
@@ -214,6 +191,7 @@ impl Sessions {
             parent_id: session.parent().map(str::to_owned),
             last_event_id: it.last_event(&session.id, false)?,
             session_id: session.id,
+            shelving: session.shelving,
             name: session.name,
             text: session.text,
             warnings: session.warnings,
@@ -234,7 +212,7 @@ impl Sessions {
 
     /// A child's question is its parent's to answer, for as long as that is at work. A workflow
     /// answers none.
-    fn surfaced(&self, it: &Transaction, session: &Session) -> Result<Vec<Interaction>> {
+    pub(crate) fn surfaced(&self, it: &Transaction, session: &Session) -> Result<Vec<Interaction>> {
         let mut surfaced = Vec::new();
         for stored in
             it.interactions(&session.lineage())?.into_iter().filter(|it| it.answer.is_none())
@@ -259,6 +237,13 @@ impl Sessions {
     }
 }
 
-pub(crate) fn draft_topic(id: &str) -> String {
-    format!("draft {id}")
+impl fmt::Display for State {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Idle => "Idle",
+            Self::Running => "Running",
+            Self::WaitingForInput => "Waiting for input",
+            Self::Unavailable => "Unavailable",
+        })
+    }
 }

@@ -12,7 +12,7 @@ use cairn_store::Transaction;
 
 use crate::{
     Error, Event, Result, Role, RunState, Secrets, Session, Sessions, Status,
-    conversation::conversation, keeper::locked, report::draft_topic,
+    conversation::conversation, keeper::locked, oversight::charge, waiting::draft_topic,
 };
 
 pub struct Run {
@@ -25,6 +25,7 @@ pub struct Run {
     pub(crate) tree: String,
     pub(crate) lineage: String,
     pub(crate) starter: String,
+    pub(crate) makers: Vec<String>,
     stalls_after: Duration,
     state: Mutex<State>,
 }
@@ -65,6 +66,7 @@ impl Run {
             tree: session.tree().to_owned(),
             lineage: session.lineage(),
             starter: session.starter.clone(),
+            makers: session.makers.clone(),
             stalls_after,
             state: Mutex::new(State {
                 draft: String::new(),
@@ -133,6 +135,17 @@ impl Run {
         self.write(false, |it| Session::change(it, &self.id, change).map(drop));
     }
 
+    /// `cost` is in dollars.
+    pub fn spend(&self, tokens: usize, cost: Option<f64>) {
+        self.write(false, |it| {
+            let session = Session::change(it, &self.id, |session| {
+                session.tokens += tokens;
+                session.cost = [session.cost, cost].into_iter().flatten().reduce(|a, b| a + b);
+            })?;
+            charge(it, &session, tokens, cost)
+        });
+    }
+
     pub fn finish_workflow(&self, output: serde_json::Value) {
         let finish = |session: &mut Session| {
             session.move_run(RunState::Open, RunState::Finished);
@@ -170,6 +183,7 @@ impl Run {
     /// wait while an answer has yet to be acted on, and replace a question that has none.
     pub fn take_messages(&self, only_steering: bool) -> Result<bool> {
         locked(&self.state).should_pause = false;
+        let _steady = self.sessions.while_steady();
         let has_taken = self.sessions.store.write(|it| {
             let bodies = it.inbox(&self.id, only_steering)?;
             if bodies.is_empty()
@@ -179,12 +193,13 @@ impl Run {
             }
             it.delete_interactions(&self.id, false)?;
             it.clear_inbox(&self.id, only_steering)?;
+            self.sessions.give_updates(it, &self.id)?;
             bodies
                 .iter()
                 .try_for_each(|body| serde_json::from_str::<Event>(body)?.append(it, &self.id))?;
             Ok::<_, Error>(true)
         });
-        self.sessions.signals.ring(Some(&self.tree));
+        self.sessions.signals.announce(&self.tree);
         has_taken
     }
 
@@ -211,6 +226,10 @@ impl Run {
     pub(crate) fn may_run_commands(&self) -> bool {
         let is_allowed = locked(&self.state).allows_commands;
         is_allowed || self.with_ancestors().iter().any(|run| locked(&run.state).approves_commands)
+    }
+
+    pub(crate) fn is_at_or_below(&self, id: &str) -> bool {
+        self.lineage.split('/').chain(self.makers.iter().map(String::as_str)).any(|it| it == id)
     }
 
     /// Those that are at work.

@@ -7,7 +7,7 @@ use cairn_models::Effort;
 use cairn_store::{SessionKeys, Transaction};
 use serde::{Deserialize, Serialize};
 
-use crate::{Bounds, Error, Result, RunState, WorkflowRun};
+use crate::{Backing, Bounds, Error, Move, Result, RunState, Shelving, WorkflowRun};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +17,14 @@ pub struct Session {
     pub ancestors: Vec<String>,
     /// Who started the top of its tree.
     pub starter: String,
+    /// The overseer that made the top of its tree, after the one that made that, if any did.
+    pub makers: Vec<String>,
+    /// Against whose limits it counts, with all that it makes.
+    pub scopes: Vec<String>,
+    pub backing: Backing,
+    /// Until it is next set going.
+    pub is_retired: bool,
+    pub shelving: Shelving,
     pub name: String,
     pub status: Status,
     /// Why it failed or paused.
@@ -35,6 +43,8 @@ pub struct Session {
     /// Where it works: its home, or the same place in a worktree.
     pub folder: PathBuf,
     pub worktree: Option<String>,
+    /// For when it is next idle.
+    pub next_move: Option<Move>,
     /// An outside agent's own id for it.
     pub conversation: Option<String>,
     pub allows_commands: bool,
@@ -52,6 +62,8 @@ pub struct Session {
     /// Of its last request and the reply.
     pub context_tokens: usize,
     pub wants_compaction: bool,
+    /// How often it has become idle.
+    pub rests: u64,
     /// In seconds since 1970.
     pub created_at: i64,
     pub updated_at: i64,
@@ -78,6 +90,13 @@ pub enum Role {
     Engineer,
     #[default]
     Pair,
+}
+
+impl Status {
+    /// Its turn has begun, and has not ended.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Running | Self::WaitingForInput | Self::Interrupted)
+    }
 }
 
 impl Role {
@@ -110,6 +129,15 @@ impl Session {
     /// The id of the top of its tree.
     pub fn tree(&self) -> &str {
         self.ancestors.first().unwrap_or(&self.id)
+    }
+
+    /// Whether it is that session, or comes from it by being started or made.
+    pub fn is_at_or_below(&self, id: &str) -> bool {
+        self.makers.iter().chain(&self.ancestors).chain([&self.id]).any(|it| it == id)
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        self.makers.len() + self.ancestors.len()
     }
 
     pub fn has_run(&self, state: RunState) -> bool {
@@ -152,8 +180,16 @@ impl Session {
 
     pub(crate) fn save(&mut self, it: &Transaction) -> Result<()> {
         self.updated_at = now();
-        let Self { id, starter, home, tokens, .. } = &*self;
-        let keys = SessionKeys { id, lineage: &self.lineage(), starter, home, tokens: *tokens };
+        let Self { id, starter, home, tokens, shelving, .. } = &*self;
+        let keys = SessionKeys {
+            id,
+            lineage: &self.lineage(),
+            starter,
+            home,
+            tokens: *tokens,
+            pin: shelving.pin,
+            is_archived: shelving.is_archived,
+        };
         Ok(it.save_session(keys, &serde_json::to_string(self)?)?)
     }
 }

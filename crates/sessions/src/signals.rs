@@ -8,6 +8,9 @@ use std::{
     time::Instant,
 };
 
+/// The topic of every change in how a session stands.
+pub(crate) const STANDINGS: &str = "standings";
+
 #[derive(Default)]
 pub(crate) struct Signals(Mutex<Vec<Weak<Interest>>>);
 
@@ -29,6 +32,12 @@ impl Signals {
         all.retain(|it| it.strong_count() > 0);
         all.push(Arc::downgrade(&interest));
         Subscription { _interest: interest, bell }
+    }
+
+    /// For a change in how a session of that tree stands.
+    pub(crate) fn announce(&self, tree: &str) {
+        self.ring(Some(tree));
+        self.ring(Some(STANDINGS));
     }
 
     /// With no topic, it wakes everyone.

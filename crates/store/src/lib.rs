@@ -9,6 +9,7 @@ mod contexts;
 mod events;
 mod journal;
 mod lessons;
+mod oversight;
 mod platform;
 mod results;
 mod runs;
@@ -43,6 +44,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../migrations/003-sessions.sql")),
     M::up(include_str!("../migrations/004-runs.sql")),
     M::up(include_str!("../migrations/005-lessons.sql")),
+    M::up(include_str!("../migrations/006-oversight.sql")),
 ];
 const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.

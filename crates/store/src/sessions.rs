@@ -1,11 +1,14 @@
 //! Sessions, the turns in which they could write, and worktrees.
 
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::{
+    ops::ControlFlow,
+    path::{MAIN_SEPARATOR, Path, PathBuf},
+};
 
-use rusqlite::{ToSql, params};
+use rusqlite::{ToSql, params, params_from_iter};
 
 use crate::{
-    Result, Transaction,
+    Error, Result, Transaction,
     columns::{blob, path_at},
 };
 
@@ -22,6 +25,8 @@ pub struct SessionKeys<'a> {
     pub starter: &'a str,
     pub home: &'a Path,
     pub tokens: usize,
+    pub pin: Option<i64>,
+    pub is_archived: bool,
 }
 
 /// Which sessions are meant. What is `None` leaves none out.
@@ -70,11 +75,14 @@ impl Among {
 
 impl Transaction<'_> {
     pub fn save_session(&self, keys: SessionKeys, details: &str) -> Result<()> {
-        let SessionKeys { id, lineage, starter, home, tokens } = keys;
-        let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, (SELECT ifnull(max(recency), 0) + 1 FROM sessions), ?6)
-            ON CONFLICT (id) DO UPDATE SET tokens = ?5, recency = excluded.recency, details = ?6";
-        self.execute(sql, params![id, lineage, starter, blob(home), tokens as i64, details])
-            .map(drop)
+        let SessionKeys { id, lineage, starter, home, tokens, pin, is_archived } = keys;
+        let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, (SELECT ifnull(max(recency), 0) + 1 FROM sessions), ?6, ?7, ?8)
+            ON CONFLICT (id) DO UPDATE SET tokens = ?5, recency = excluded.recency, details = ?6, pin = ?7, is_archived = ?8";
+        self.execute(
+            sql,
+            params![id, lineage, starter, blob(home), tokens as i64, details, pin, is_archived],
+        )
+        .map(drop)
     }
 
     /// The details of up to two whose ids start so.
@@ -83,11 +91,34 @@ impl Transaction<'_> {
         self.all(sql, [start], |row| row.get(0))
     }
 
-    /// Their details, the last changed first.
-    pub fn sessions(&self, among: &Among, count: u32) -> Result<Vec<String>> {
-        let sql =
-            format!("SELECT details FROM sessions WHERE {AMONG} ORDER BY recency DESC LIMIT ?6");
-        self.all(&sql, rusqlite::params_from_iter(among.values(count)), |row| row.get(0))
+    /// Shows `visit` their details: the pinned in their order, and then the last changed first.
+    pub fn visit_sessions(
+        &self,
+        among: &Among,
+        with_archived: bool,
+        mut visit: impl FnMut(String) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut all = || {
+            for part in ["pin IS NOT NULL ORDER BY pin", "pin IS NULL ORDER BY recency DESC"] {
+                let sql = format!(
+                    "SELECT details FROM sessions WHERE {AMONG} AND is_archived <= ?6 AND {part}"
+                );
+                let mut statement = self.0.prepare_cached(&sql)?;
+                let mut rows = statement.query(params_from_iter(among.values(with_archived)))?;
+                while let Some(row) = rows.next()? {
+                    if visit(row.get(0)?).is_break() {
+                        return Ok(());
+                    }
+                }
+            }
+            Ok(())
+        };
+        all().map_err(Error::Query)
+    }
+
+    pub fn next_pin(&self) -> Result<i64> {
+        let sql = "SELECT pin + 1 FROM sessions WHERE pin IS NOT NULL ORDER BY pin DESC";
+        Ok(self.one(sql, [], |row| row.get(0))?.unwrap_or(1))
     }
 
     /// The details of a session and of all below it, parents first.

@@ -115,7 +115,33 @@ fn a_database_of_the_second_format_opens_whole_but_not_under_an_engine_that_uses
     drop(engine);
     write(&Store::open(&path).expect("it opens"), |it| {
         assert_eq!(it.exchanges("c")?[0].question, "Why so?");
-        assert!(it.sessions(&Default::default(), 9)?.is_empty());
+        assert!(it.sessions_named("")?.is_empty());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_database_of_the_fifth_format_opens_with_its_sessions() {
+    let folder = tempfile::tempdir().expect("a folder");
+    let path = folder.path().join("cairn.db");
+    let fifth = rusqlite::Connection::open(&path).expect("a database");
+    let format = [
+        include_str!("../migrations/001-first.sql"),
+        include_str!("../migrations/002-chats.sql"),
+        include_str!("../migrations/003-sessions.sql"),
+        include_str!("../migrations/004-runs.sql"),
+        include_str!("../migrations/005-lessons.sql"),
+    ];
+    fifth.execute_batch(&format.concat()).expect("the fifth format");
+    let rows = "PRAGMA user_version = 5; INSERT INTO sessions VALUES ('a', 'a/', 'user', x'2f61', 7, 1, 'first'), ('b', 'b/', 'user', x'2f61', 0, 2, 'second')";
+    fifth.execute_batch(rows).expect("some rows");
+    write(&Store::open(&path).expect("it opens"), |it| {
+        let mut listed = Vec::new();
+        it.visit_sessions(&Default::default(), false, |details| {
+            listed.push(details);
+            std::ops::ControlFlow::Continue(())
+        })?;
+        assert_eq!(listed, ["second", "first"]);
         Ok(())
     });
 }

@@ -47,7 +47,7 @@ impl Activity {
         self.close_in(self.state(), only_if_idle)
     }
 
-    /// Only a request can start a session's work, so a quiet spell after the last has ended is idleness.
+    /// At rest, only a request can start a session's work, so a quiet spell after the last is idleness.
     pub(crate) fn close_after(&self, idle: Duration) {
         loop {
             self.host.sessions.await_rest();
@@ -63,7 +63,11 @@ impl Activity {
     }
 
     fn close_in(&self, mut state: MutexGuard<State>, only_if_idle: bool) -> bool {
-        if !only_if_idle || state.open_requests == 0 && self.host.sessions.runs().is_empty() {
+        if !only_if_idle || state.open_requests == 0 && self.host.sessions.is_at_rest() {
+            // The user has stopped it, where a crash or an idle spell would be none of their doing.
+            if !only_if_idle && !state.is_closed {
+                let _ = self.host.sessions.end_overseeing(None, "the engine was stopped");
+            }
             state.is_closed = true;
             self.closed.notify_one();
         }

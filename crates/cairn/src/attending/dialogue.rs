@@ -1,19 +1,20 @@
 //! What the user types to a session: an answer if it has asked, else a command or a message.
 
-use std::{io, iter, sync::mpsc, thread, time::Duration};
+use std::{io, iter, path::Path, sync::mpsc, thread, time::Duration};
 
 use anyhow::bail;
 use cairn_engine::{
     Call, Connection, ListWorkflows, SetSession, StopSession, TellSession, Telling,
 };
-use cairn_repo::{Cancellation, NoProgress};
-use cairn_sessions::{Interaction, Report, Request, Response, Status, Update};
+use cairn_repo::{Cancellation, NoProgress, Roots};
+use cairn_sessions::{Interaction, Question, Report, Request, Response, Status, Update};
 
 use super::{run, view::View};
 use crate::{
     arguments::parse_effort,
     platform::{HiddenInput, discard_typing},
     terminal,
+    terms::split_answer,
 };
 
 const PASTE_GAP: Duration = Duration::from_millis(20);
@@ -65,7 +66,11 @@ impl Dialogue {
                 self.hidden = question.secret.then(HiddenInput::begin);
                 (question.to_string(), "")
             }
-            _ if request.can_be_always_allowed() => (
+            Request::Scope { .. } => (
+                request.to_string(),
+                "[y]es, [a]lso for later requests, or [n]o; narrow it as in `y --capabilities observe`, or see `y --help`",
+            ),
+            _ if request.takes_always() => (
                 request.to_string(),
                 "[y]es, [a]lways in this session, or [n]o and what to do instead",
             ),
@@ -106,7 +111,7 @@ impl Dialogue {
         let (word, rest) =
             line.split_once(' ').map_or((line, ""), |(word, rest)| (word, rest.trim()));
         let set = |model, effort| {
-            run(connection, SetSession { id: id.clone(), model, effort, name: None })
+            run(connection, SetSession { id: id.clone(), model, effort, ..SetSession::default() })
         };
         let what = match (if is_secret { "" } else { word }, asked) {
             _ if line.is_empty() => return Ok(Next::Stay),
@@ -136,7 +141,7 @@ impl Dialogue {
             {
                 bail!("there is no command {word}; /help lists them")
             }
-            (_, Some(interaction)) => match self.answer(interaction, line) {
+            (_, Some(interaction)) => match self.answer(interaction, line, connection)? {
                 Some(response) => Telling::Response {
                     interaction_id: Some(interaction.interaction_id.clone()),
                     response,
@@ -152,10 +157,24 @@ impl Dialogue {
     }
 
     /// `None` while there are more questions.
-    fn answer(&mut self, interaction: &Interaction, line: &str) -> Option<Response> {
-        let Request::Questions { questions } = &interaction.request else {
-            return Some(Response { text: Some(line.to_owned()), ..Response::default() });
+    fn answer(
+        &mut self,
+        interaction: &Interaction,
+        line: &str,
+        connection: &Connection,
+    ) -> anyhow::Result<Option<Response>> {
+        let (text, narrowing) = match &interaction.request {
+            Request::Questions { questions } => return Ok(self.answer_next(questions, line)),
+            Request::Scope { .. } => {
+                let folder = connection.start.as_ref().map(Roots::first_folder);
+                split_answer(line, folder.unwrap_or(Path::new("")))?
+            }
+            _ => (line, Default::default()),
         };
+        Ok(Some(Response { text: Some(text.to_owned()), narrowing, ..Response::default() }))
+    }
+
+    fn answer_next(&mut self, questions: &[Question], line: &str) -> Option<Response> {
         let question = questions.get(self.response.answers.len())?;
         self.response.answers.insert(question.id.clone(), line.to_owned());
         (self.response.answers.len() == questions.len()).then(|| std::mem::take(&mut self.response))

@@ -95,7 +95,10 @@ impl Attendance<'_> {
         loop {
             let is_moving = self.is_stale
                 || self.report.status == Status::Running
-                || self.view.is_behind(&self.report);
+                || self.view.is_behind(&self.report)
+                || self.dialogue.is_none()
+                    && self.report.expects_more()
+                    && self.report.interactions.is_empty();
             match &mut self.dialogue {
                 _ if is_moving => self.follow(),
                 None => return Ok(()),
@@ -148,7 +151,9 @@ impl Attendance<'_> {
     }
 
     fn is_open(&self) -> bool {
-        self.report.status == Status::Running || !self.report.interactions.is_empty()
+        self.report.status == Status::Running
+            || !self.report.interactions.is_empty()
+            || self.report.expects_more()
     }
 
     /// One request is open at a time.
@@ -207,6 +212,12 @@ impl Attendance<'_> {
             Status::Running => {
                 cli.report.say(&format!("It goes on. Follow it with: cairn sessions follow {id}"))
             }
+            Status::Completed if report.oversight.as_ref().is_some_and(|it| it.at_work > 0) => {
+                cli.report.say("It is idle, and others are at work for it. See them with: cairn sessions --watch")
+            }
+            Status::Completed if was_interrupted && report.is_overseer() => {
+                cli.report.say(&format!("Stopped, with its lanes; {resume}"))
+            }
             Status::Completed if report.model.is_empty() || !report.output.is_null() => {}
             Status::Completed => {
                 cli.report.say(&format!("Go on with: cairn sessions send {id} MESSAGE"))
@@ -249,7 +260,7 @@ pub(crate) fn how_to_answer(report: &Report) -> String {
                 .join(" "),
             Request::Questions { .. } if request.is_for_agents() => "ANSWER".to_owned(),
             Request::Questions { .. } => "- < FILE".to_owned(),
-            _ if request.can_be_always_allowed() => "yes|always|no".to_owned(),
+            _ if request.takes_always() => "yes|always|no".to_owned(),
             _ => "yes|no".to_owned(),
         };
         let is_one_of_several = report.interactions.len() > 1;
@@ -258,8 +269,14 @@ pub(crate) fn how_to_answer(report: &Report) -> String {
         } else {
             String::new()
         };
+        let more = match request {
+            Request::Scope { .. } => {
+                "\nFlags such as --capabilities and --max-tokens narrow it; `always` also approves later requests within it"
+            }
+            _ => "",
+        };
         format!(
-            "Session {asker} asks: {request}\nAnswer with: cairn sessions respond {}{which} {answer}",
+            "Session {asker} asks: {request}\nAnswer with: cairn sessions respond {}{which} {answer}{more}",
             report.session_id
         )
     };

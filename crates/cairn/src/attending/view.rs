@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use cairn_sessions::{Event, Report, Status, Update, WORKFLOW_VOICE};
+use cairn_sessions::{Event, OWN_VOICE, Report, Status, Update, WORKFLOW_VOICE};
 use indicatif::HumanCount;
 
 use super::Stake;
@@ -51,6 +51,15 @@ impl<'a> View<'a> {
                 // A step's prompt is in `sessions show`.
                 Event::Message { from, .. }
                     if from == WORKFLOW_VOICE && !self.cli.report.is_verbose => {}
+                // Of an overseer's updates, only the headlines.
+                Event::Message { from, text }
+                    if from == OWN_VOICE
+                        && session.is_overseer()
+                        && !self.cli.report.is_verbose =>
+                {
+                    let headlines = text.lines().filter_map(|it| it.strip_prefix("session_id: "));
+                    headlines.for_each(|it| self.say(&format!("[{it}]")));
+                }
                 Event::Outcome { text } => {
                     self.say("");
                     self.stream(&format!("\n{text}\n"));
@@ -86,10 +95,18 @@ impl<'a> View<'a> {
             .filter(|_| self.is_interactive)
             .map(|it| format!(": {it}"))
             .unwrap_or_default();
+        let ties = report.oversight.clone().unwrap_or_default();
+        let status = match (report.status, ties.at_work) {
+            (Status::Completed, 0) if report.oversight.is_some() => "idle".to_owned(),
+            (Status::Completed, count @ 1..) => format!("idle, with {count} at work for it"),
+            (status, _) => status.to_string(),
+        };
+        let others = Some(ties.delegated_tokens as u64).filter(|it| *it > 0);
+        let others = others.map(|it| format!("; {} more by those it oversees", HumanCount(it)));
         self.say(&format!(
-            "[{}{reason}; {} tokens{cost}]",
-            report.status,
-            HumanCount(report.tokens as u64)
+            "[{status}{reason}; {} tokens{cost}{}]",
+            HumanCount(report.tokens as u64),
+            others.unwrap_or_default()
         ));
     }
 

@@ -11,7 +11,6 @@ use crate::{
 };
 
 #[derive(Args)]
-#[command(after_help = concat!(include_str!("../help/agent.txt"), "\n", include_str!("../help/talking.txt")))]
 pub(crate) struct Arguments {
     /// What to do; - reads it from stdin
     task: Vec<String>,
@@ -46,7 +45,7 @@ pub(super) struct Staying {
     detach: bool,
 }
 
-pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: &Cli, arguments: Arguments, oversees: bool) -> anyhow::Result<()> {
     let task = match arguments.task.is_empty() {
         true => terminal::ask("What is the task?\n> ")?
             .ok_or(Usage("give a task, as in: cairn agent \"add retry to the client\"".into()))?,
@@ -54,8 +53,10 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     };
     let ((place, stage), role) = (arguments.placement.place(), arguments.role);
     let Placement { name, max_tokens, .. } = arguments.placement;
-    let report =
-        cli.run_hosted(stage, StartSession { task, role, model: None, name, place, max_tokens })?;
+    let report = cli.run_hosted(
+        stage,
+        StartSession { task, role, model: None, name, place, max_tokens, oversees },
+    )?;
     introduce(cli, &report);
     arguments.staying.attend(cli, report).map(drop)
 }
@@ -68,7 +69,8 @@ pub(super) fn introduce(cli: &Cli, report: &Report) {
         .unwrap_or_default();
     let model =
         if report.model.is_empty() { String::new() } else { format!(" on {}", report.model) };
-    let what = report.workflow.as_deref().unwrap_or(report.role.name());
+    let what = report.workflow.as_deref().or(report.is_overseer().then_some("overseer"));
+    let what = what.unwrap_or(report.role.name());
     cli.report.say(&format!("Session {}: {what}{model}{place}", report.session_id));
 }
 

@@ -45,7 +45,11 @@ pub(crate) enum Command {
     /// List, show and delete those chats
     Chats(chats::Arguments),
     /// Have an agent do a task: the built-in one, Claude Code, Codex, Gemini or OpenCode
+    #[command(after_help = concat!(include_str!("../help/agent.txt"), "\n", include_str!("../help/talking.txt")))]
     Agent(agent::Arguments),
+    /// Have one session coordinate others towards a goal, within what you grant it
+    #[command(after_help = concat!(include_str!("../help/oversee.txt"), "\n", include_str!("../help/talking.txt")))]
+    Oversee(agent::Arguments),
     /// Run a workflow, whose order and limits Cairn enforces; each is also a command of its own
     Run(run::Arguments),
     /// List, check, clone and write workflows
@@ -58,7 +62,7 @@ pub(crate) enum Command {
     Lessons(lessons::Arguments),
     /// Bring another model's answer back, as a plan or as a message to a session
     Import(import::Arguments),
-    /// List, follow, answer, steer, stop and resume agents' sessions
+    /// List, follow, answer, steer, stop, resume and link agents' sessions
     Sessions(sessions::Arguments),
     /// Make worktrees for sessions, and merge their work
     Worktrees(worktrees::Arguments),
@@ -100,7 +104,8 @@ impl Command {
         match self {
             Self::Context(arguments) => context::run(&cli, arguments),
             Self::Ask(arguments) => ask::run(&cli, arguments),
-            Self::Agent(arguments) => agent::run(&cli, arguments),
+            Self::Agent(arguments) => agent::run(&cli, arguments, false),
+            Self::Oversee(arguments) => agent::run(&cli, arguments, true),
             Self::Run(arguments) => run::run(cli, arguments.words(), true),
             Self::Workflow(words) => run::run(cli, &words, false),
             Self::Workflows(arguments) => workflows::run(&cli, arguments),
@@ -144,6 +149,7 @@ impl Command {
             | Self::Context(context::Arguments { at, .. })
             | Self::Ask(ask::Arguments { at, .. })
             | Self::Agent(agent::Arguments { at, .. })
+            | Self::Oversee(agent::Arguments { at, .. })
             | Self::Sessions(sessions::Arguments { at, .. })
             | Self::Worktrees(worktrees::Arguments { at, .. })
             | Self::Serve(serve::Arguments { at, .. })

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, io::ErrorKind, path::Path};
 
 use cairn_models::{Api, Effort};
 use cairn_repo::decode_text;
+use cairn_sessions::WakeSettings;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -24,6 +25,7 @@ pub(crate) struct File {
     pub(crate) workflows: Workflows,
     pub(crate) limits: Limits,
     pub(crate) worktrees: Worktrees,
+    pub(crate) oversight: Oversight,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -81,6 +83,14 @@ pub(crate) struct Workflows {
 #[serde(default)]
 pub(crate) struct Worktrees {
     pub(crate) setup: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Oversight {
+    pub(crate) full_access: bool,
+    #[serde(flatten)]
+    pub(crate) waking: WakeSettings,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

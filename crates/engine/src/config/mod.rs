@@ -52,7 +52,12 @@ impl<'a> Scope<'a> {
             merged = file::parse(path, &file::read(path)?.unwrap_or_default())?;
         }
         if let Some(project) = project.as_ref().filter(|project| project.trusted) {
-            lay_over(&mut merged, file::parse(&project.path, &project.text)?);
+            let own = file::parse(&project.path, &project.text)?;
+            if !own["oversight"]["full_access"].is_null() {
+                let problem = "`oversight.full_access` reaches every project, so only your own config may set it".to_owned();
+                return Err(Error::BadConfig { path: project.path.clone(), problem });
+            }
+            lay_over(&mut merged, own);
         }
         Ok(Config {
             file: serde_json::from_value(merged)?,

@@ -126,6 +126,7 @@ impl Operation for History {
             query,
             touched_file,
             is_everywhere: false,
+            with_archived: true,
             count: self.limit.unwrap_or(USUAL_COUNT),
         })?;
         let text = match (found.describe(), found.has_more) {

@@ -127,6 +127,7 @@ impl Operation for AgentRun {
                 let response = Response {
                     text: given(&self.response).map(str::to_owned),
                     answers: self.answers.clone(),
+                    ..Response::default()
                 };
                 tell(Telling::Response {
                     interaction_id: given(&self.interaction_id).map(str::to_owned),
@@ -160,7 +161,7 @@ impl AgentRun {
                 (None, true) => Place::NewWorktree(Default::default()),
                 (None, false) => Place::Here,
             },
-            max_tokens: None,
+            ..StartSession::default()
         };
         match (given(&self.workflow_name), start) {
             (Some(workflow), StartSession { task, model, name, place, .. }) => {
@@ -247,6 +248,13 @@ fn wait(
     for_all: bool,
 ) -> Result<Reports> {
     let sessions = ids.iter().map(|id| scope.reach_session(id)).collect::<Result<Vec<_>>>()?;
-    let seconds = timeout.map_or(0.0, |it| it.unwrap_or(USUAL_TIMEOUT).min(MAX_TIMEOUT));
-    Ok(scope.reports(scope.wait_for(&sessions, Duration::from_secs_f64(seconds), for_all)?))
+    Ok(scope.reports(scope.wait_for(
+        &sessions,
+        timeout.map_or(Duration::ZERO, patience),
+        for_all,
+    )?))
+}
+
+pub(super) fn patience(seconds: Option<f64>) -> Duration {
+    Duration::from_secs_f64(seconds.unwrap_or(USUAL_TIMEOUT).clamp(0.0, MAX_TIMEOUT))
 }

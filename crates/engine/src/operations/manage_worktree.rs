@@ -4,7 +4,6 @@ use std::{
 };
 
 use cairn_repo::{Roots, disk_use};
-use cairn_sessions::Request;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -101,7 +100,7 @@ impl Operation for ManageWorktree {
                     &scope.create_worktree(
                         scope.roots()?.first_folder(),
                         topic,
-                        NewWorktree { branch, base_ref },
+                        NewWorktree { branch, base_ref, ..NewWorktree::default() },
                     )?,
                 )
             }
@@ -196,12 +195,7 @@ impl ManageWorktree {
             })?,
             _ if is_own(scope, &worktree, &preview.target) => named.unwrap_or(&preview.preview_id),
             Caller::Session { .. } => {
-                let request = Request::Merge {
-                    worktree: name.clone(),
-                    preview_id: preview.preview_id.clone(),
-                    summary: preview.to_string(),
-                };
-                scope.get_approval(Self::NAME, request)?;
+                scope.get_approval(Self::NAME, preview.request())?;
                 &preview.preview_id
             }
             caller => {
@@ -220,10 +214,20 @@ impl ManageWorktree {
                 });
             }
         };
-        let _turn = locked(&scope.connection.engine.host()?.worktree_turn);
-        let mut applied =
-            scope.apply_merge(scope.worktree(Some(&name))?, target.as_deref(), approved)?;
-        let completed = scope.complete_merged(&name, false)?;
+        scope.merge_approved(&worktree, target.as_deref(), approved)
+    }
+}
+
+impl Scope<'_> {
+    pub(crate) fn merge_approved(
+        &self,
+        worktree: &Worktree,
+        target: Option<&Path>,
+        preview_id: &str,
+    ) -> Result<Listed> {
+        let _turn = locked(&self.connection.engine.host()?.worktree_turn);
+        let mut applied = self.apply_merge(self.reloaded(worktree)?, target, preview_id)?;
+        let completed = self.complete_merged(&worktree.name, false)?;
         completed.iter().for_each(|it| applied.changed.summary += &format!(". {it}"));
         applied.changed.warnings.extend((!completed.is_empty()).then(|| {
             "undoing the merge reopens no todo: each completion is a change of its own, in `cairn undo --list`".to_owned()
@@ -240,7 +244,7 @@ fn is_own(scope: &Scope, worktree: &Worktree, target: &Path) -> bool {
 }
 
 fn describe(scope: &Scope, worktree: &Worktree) -> Result<Listed> {
-    let Worktree { name, folder, branch, requested_by, created_at, .. } = worktree;
+    let Worktree { name, folder, branch, requested_by, released_by, created_at, .. } = worktree;
     let (bytes, preview) = (disk_use(folder), scope.preview_merge(worktree, None));
     let conflicts = scope.unfinished_merge(worktree)?.map(|(_, paths)| paths).unwrap_or_default();
     let running: Vec<String> = scope
@@ -270,8 +274,11 @@ fn describe(scope: &Scope, worktree: &Worktree) -> Result<Listed> {
     if let Some(caller) = requested_by {
         let _ = writeln!(text, "  {caller} asks for it to be merged");
     }
+    released_by
+        .iter()
+        .for_each(|id| text += &format!("  overseer {id} has left it for you to clean up\n"));
     let json = json!({
-        "name": name, "path": folder, "branch": branch, "bytes": bytes, "created_at": created_at, "state": state,
+        "released_by": released_by, "name": name, "path": folder, "branch": branch, "bytes": bytes, "created_at": created_at, "state": state,
         "unmerged_files": preview.ok().map(|it| it.files.len()), "conflicts": conflicts, "running_sessions": running, "requested_by": requested_by,
     });
     Ok(Listed { text, json })

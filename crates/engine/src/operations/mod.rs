@@ -18,6 +18,7 @@ pub(crate) mod lessons;
 pub(crate) mod manage_worktree;
 pub(crate) mod oracle_send;
 pub(crate) mod oracle_utils;
+pub(crate) mod oversight;
 pub(crate) mod prompt;
 pub(crate) mod read_file;
 pub(crate) mod review;

@@ -27,7 +27,7 @@ pub(super) fn compact(run: &Run, model: &Chosen, mut messages: Vec<Message>) -> 
             on_event: &|_| run.note_activity(),
             is_cancelled: &|| run.cancellation.check().is_err(),
         });
-        run.change(|session| add_spending(session, Spent::on(model, outcome.usage)));
+        add_spending(run, Spent::on(model, outcome.usage));
         run.cancellation.check()?;
         let problem = match outcome.stop {
             Stop::Completed if !outcome.text.trim().is_empty() => None,

@@ -5,12 +5,14 @@ use std::fmt::Write;
 use cairn_repo::{Access, Roots, truncate};
 use cairn_sessions::{Role, Session};
 
+use super::Oversight;
+
 /// In each folder, the first that is there counts.
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_FILE_BYTES: usize = 40_000;
 
 /// An outside agent reads the project's own instructions by itself.
-pub(super) fn for_session(session: &Session, is_outside: bool) -> String {
+pub(super) fn for_session(session: &Session, is_outside: bool, oversight: Oversight) -> String {
     let role = match session.role {
         Role::Pair => include_str!("../../prompts/roles/pair.md"),
         Role::Engineer => include_str!("../../prompts/roles/engineer.md"),
@@ -24,6 +26,12 @@ pub(super) fn for_session(session: &Session, is_outside: bool) -> String {
     );
     if session.worktree.is_some() {
         text += " It is a worktree: the user's own checkout changes only when they merge it.";
+    }
+    if oversight.oversees {
+        text += concat!("\n\n", include_str!("../../prompts/overseer.md"));
+    }
+    if oversight.is_overseen {
+        text += concat!("\n\n", include_str!("../../prompts/overseen.md"));
     }
     if !is_outside {
         text += &of_project(session).unwrap_or_default();

@@ -26,8 +26,8 @@ impl Turn<'_> {
             }
             Heard::Used(usage) => {
                 size.store(usage.input + usage.output, Relaxed);
+                add_spending(run, Spent::on(model, usage));
                 run.change(|session| {
-                    add_spending(session, Spent::on(model, usage));
                     session.context_tokens =
                         if model.is_outside() { 0 } else { size.load(Relaxed) };
                 });

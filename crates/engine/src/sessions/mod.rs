@@ -7,6 +7,7 @@ mod instructions;
 mod listening;
 mod permits;
 mod turn;
+mod waker;
 mod watch;
 mod words;
 mod working;
@@ -14,18 +15,44 @@ mod working;
 use std::{sync::Arc, time::Duration};
 
 use cairn_repo::Roots;
-use cairn_sessions::{Among, Report, Responder, Role, Session, Sessions, Start, Status};
+use cairn_sessions::{
+    Among, Cause, Report, Responder, Role, Session, Sessions, Start, Status, USER,
+};
 
-use crate::{Caller, Environment, Error, Reach, Result, Scope, config::Config, oracle::Spent};
+use crate::{
+    Caller, Connection, Engine, Environment, Error, Reach, Result, Scope,
+    config::{Config, file::Limits},
+    oracle::Spent,
+    worktrees::repositories::workspace_of,
+};
 pub(crate) use confinement::Confinement;
 use permits::may_write;
+pub(crate) use permits::refusal;
 pub(crate) use turn::Turn;
+pub(crate) use waker::WAKING_WORDS;
 pub(crate) use watch::{Watch, kept_name};
 pub(crate) use words::{Listed, Reports, handoff};
 pub use words::{describe_log, describe_sessions};
 pub(crate) use working::{Working, connection_to};
 
-const USER: &str = "user";
+/// A caller's part in it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Oversight {
+    pub(crate) oversees: bool,
+    pub(crate) is_overseen: bool,
+}
+
+impl Connection {
+    pub(crate) fn oversight(&self) -> Oversight {
+        let (Caller::Session { id, .. }, Ok(host)) = (&self.caller, self.engine.host()) else {
+            return Oversight::default();
+        };
+        Oversight {
+            oversees: host.sessions.check_overseer(id).is_ok(),
+            is_overseen: host.sessions.links_to(id).is_ok_and(|it| !it.is_empty()),
+        }
+    }
+}
 
 impl<'a> Scope<'a> {
     pub(crate) fn sessions(&self) -> Result<&'a Arc<Sessions>> {
@@ -47,9 +74,12 @@ impl<'a> Scope<'a> {
         working.ok_or_else(|| Error::bad_call("only a session at work can do this"))
     }
 
-    /// The calling session, if the user has started it themselves.
+    /// The calling session, if the user has started it and its present work themselves.
     pub(crate) fn users_own_session(&self) -> Result<Option<Session>> {
-        Ok(self.own_session()?.filter(|it| it.starter == USER && it.ancestors.is_empty()))
+        Ok(self.own_session()?.filter(|it| {
+            let above = [&it.ancestors, &it.makers, &it.backing.overseers];
+            it.starter == USER && above.iter().all(|it| it.is_empty())
+        }))
     }
 
     /// An outside client is known by its name and its project, so it finds its sessions again.
@@ -73,8 +103,7 @@ impl<'a> Scope<'a> {
             None if is_everywhere => Among::default(),
             None => {
                 let home = self.home_of(self.roots()?.first_folder())?;
-                let top = home.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&home);
-                Among { folder: Some(top.to_owned()), ..Among::default() }
+                Among { folder: Some(workspace_of(&home).to_owned()), ..Among::default() }
             }
         })
     }
@@ -110,20 +139,8 @@ impl<'a> Scope<'a> {
 
     /// If the session is woken, it runs with the caller's environment.
     pub(crate) fn waking(&self, session: &Session, config: &Config) -> Start {
-        let engine = &self.connection.engine;
-        let environment = Environment {
-            models: session.models.clone(),
-            effort: session.effort,
-            ..engine.environment.clone()
-        };
-        let engine = engine.with_environment(environment);
-        Start {
-            approves_commands: engine.environment.approves_commands,
-            work: Box::new(move |run| turn::take(&engine, run)),
-            stalls_after: Duration::from_secs(config.file.limits.stall_seconds),
-            most_at_once: config.file.limits.parallel_sessions,
-            counts_all_of_starter: session.starter != USER,
-        }
+        let cause = if self.is_user() { Cause::User } else { Cause::Starter };
+        start_for(&self.connection.engine, session, &config.file.limits, cause)
     }
 
     /// Until `all` of them, or one, needs the caller. A parent is not woken for an approval, which
@@ -156,7 +173,7 @@ impl<'a> Scope<'a> {
     /// What a session spends on the Oracle and on discovery counts against its cap too.
     pub(crate) fn charge(&self, spent: Spent) {
         if let Ok(working) = self.working() {
-            working.run.change(|session| add_spending(session, spent));
+            add_spending(&working.run, spent);
         }
     }
 
@@ -179,7 +196,28 @@ impl<'a> Scope<'a> {
     }
 }
 
-fn add_spending(session: &mut Session, Spent { usage, cost }: Spent) {
-    session.tokens += usage.input + usage.output;
-    session.cost = [session.cost, cost].into_iter().flatten().reduce(|a, b| a + b);
+pub(crate) fn start_for(
+    engine: &Engine,
+    session: &Session,
+    limits: &Limits,
+    cause: Cause,
+) -> Start {
+    let environment = Environment {
+        models: session.models.clone(),
+        effort: session.effort,
+        ..engine.environment.clone()
+    };
+    let engine = engine.with_environment(environment);
+    Start {
+        approves_commands: engine.environment.approves_commands,
+        work: Box::new(move |run| turn::take(&engine, run)),
+        stalls_after: Duration::from_secs(limits.stall_seconds),
+        most_at_once: limits.parallel_sessions,
+        counts_all_of_starter: session.starter != USER,
+        cause,
+    }
+}
+
+fn add_spending(run: &cairn_sessions::Run, Spent { usage, cost }: Spent) {
+    run.spend(usage.input + usage.output, cost);
 }

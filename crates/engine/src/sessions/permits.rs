@@ -22,6 +22,12 @@ pub(super) fn may_write(role: Role, folder: &Path, path: &Path, is_folder: bool)
     }
 }
 
+/// `note` is what to do instead.
+pub(crate) fn refusal(note: &str) -> Error {
+    let words = if note.is_empty() { "" } else { ", with these words: " };
+    Error::Refused(format!("it was not allowed{words}{note}"))
+}
+
 impl Scope<'_> {
     /// Every change that goes through an operation comes past here.
     pub(crate) fn check_role_allows(&self, steps: &[Step]) -> Result<()> {
@@ -70,14 +76,7 @@ impl Scope<'_> {
     /// A refusal is an error.
     pub(crate) fn get_approval(&self, tool: &str, request: Request) -> Result<()> {
         match self.ask(tool, &request)? {
-            Answer::Refused(note) if note.is_empty() => {
-                return Err(Error::Refused("it was not allowed".into()));
-            }
-            Answer::Refused(note) => {
-                return Err(Error::Refused(format!(
-                    "it was not allowed, with these words: {note}"
-                )));
-            }
+            Answer::Refused(note) => return Err(refusal(&note)),
             Answer::AlwaysAllowed => self.working()?.run.allow_commands(),
             _ => {}
         }

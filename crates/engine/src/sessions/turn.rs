@@ -9,9 +9,10 @@ use cairn_repo::Roots;
 use cairn_sessions::{Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Status};
 
 use super::{
-    Watch, Working, compaction::compact, instructions, watch::Watching, working::Admitted,
+    Oversight, Watch, Working, compaction::compact, instructions, watch::Watching,
+    working::Admitted,
 };
-use crate::{Engine, Error, Result, Scope, config::Chosen, workflows};
+use crate::{Engine, Error, Result, Scope, config::Chosen, hosting::locked, workflows};
 
 /// Of the input window. The agent's own last-turn warning comes later, at four fifths.
 pub(super) const COMPACTS_AT_PERCENT: usize = 75;
@@ -33,6 +34,7 @@ pub(super) struct Hired {
     pub(super) agent: Box<dyn Agent>,
     pub(super) system: String,
     pub(super) settings: Session,
+    oversight: Oversight,
 }
 
 pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
@@ -77,6 +79,14 @@ impl Turn<'_> {
         } else if session.has_run(RunState::Open) && !only_compacts {
             return workflows::drive(self.scope, self.working, self.watch);
         }
+        if self.scope.connection.oversight().oversees {
+            let engine = &self.scope.connection.engine;
+            locked(&engine.host()?.overseers_environments)
+                .insert(run.id.clone(), engine.environment.clone());
+            if let Some(why) = run.admit_turn()? {
+                return Ok(Ending::Paused(why));
+            }
+        }
         let has_message = !only_compacts && run.take_messages(false)?;
         let has_answered = || run.sessions.unclosed_answer(&run.id).is_ok_and(|it| it.is_some());
         // The engine ended between the last reply and the end of the turn.
@@ -105,6 +115,7 @@ impl Turn<'_> {
             }
             let is_current = |it: &Hired| {
                 (&it.settings.model, it.settings.effort) == (&session.model, session.effort)
+                    && it.oversight == self.scope.connection.oversight()
             };
             let current = match hired
                 .take()
@@ -141,7 +152,10 @@ impl Turn<'_> {
                 messages = run.conversation(&session.model)?;
             }
             was_stopped = false;
-            if run.role != Role::Explore && !working.confinement().writes_nothing()
+            if current.oversight.oversees && !current.model.is_outside() {
+                // Most of its turns write nothing, and a snapshot would hold each of them up.
+                self.watch.begin_at_first_write();
+            } else if run.role != Role::Explore && !working.confinement().writes_nothing()
                 || current.model.is_outside()
             {
                 self.watch.begin();
@@ -193,8 +207,10 @@ impl Turn<'_> {
                 }
                 None => model.agent(),
             };
+            let oversight = self.scope.connection.oversight();
             Hired {
-                system: instructions::for_session(session, model.is_outside()),
+                system: instructions::for_session(session, model.is_outside(), oversight),
+                oversight,
                 model,
                 agent,
                 settings: session.clone(),

@@ -18,7 +18,8 @@ use crate::{
 };
 
 /// Calls that write nothing themselves, beside the tools that only read.
-const HARMLESS_CALLS: [&str; 9] = [
+const HARMLESS_CALLS: [&str; 10] = [
+    "agent_session_link",
     "agent_run",
     "agent_explore",
     "agent_manage",
@@ -46,6 +47,7 @@ pub(crate) struct Watch {
 #[derive(Clone, Default)]
 struct State {
     has_begun: bool,
+    begins_at_first_write: bool,
     /// The stored turn, and the tree before it.
     start: Option<(i64, String)>,
     /// The turns of its ancestors that were open when it began.
@@ -124,6 +126,11 @@ impl Watch {
         }
     }
 
+    /// For the built-in agent, each of whose calls is heard of before it runs.
+    pub(super) fn begin_at_first_write(&self) {
+        locked(&self.state).begins_at_first_write = true;
+    }
+
     /// `None` when the agent has gone back to its model.
     pub(super) fn note_call(&self, tool: Option<&str>) {
         // Even in a sandbox, a command can change a file's permissions.
@@ -132,6 +139,9 @@ impl Watch {
         }
         let may_write = self.run.role != Role::Explore
             && tool.is_some_and(|it| !only_reads(it) && !HARMLESS_CALLS.contains(&it));
+        if may_write && locked(&self.state).begins_at_first_write {
+            self.begin();
+        }
         locked(&self.state).is_writing = may_write;
         if may_write {
             self.neighbours().iter().for_each(|other| other.note_writer(&self.session.lineage()));

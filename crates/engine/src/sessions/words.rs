@@ -108,6 +108,10 @@ pub fn describe_sessions<'a>(reports: impl IntoIterator<Item = &'a Report>) -> S
         let Report { session_id, status, model, name, .. } = report;
         let status = if report.stalled_seconds.is_some() {
             "running, stalled".to_owned()
+        } else if *status == Status::Completed
+            && (report.oversight.is_some() || report.made_by.is_some())
+        {
+            "idle".to_owned()
         } else {
             status.to_string()
         };
@@ -116,9 +120,9 @@ pub fn describe_sessions<'a>(reports: impl IntoIterator<Item = &'a Report>) -> S
             Some(model.clone()).filter(|it| !it.is_empty()),
             report.worktree.as_ref().map(|it| format!("in {it}")),
             report.parent_id.as_ref().map(|it| format!("child of {it}")),
-            Some(ago(report.updated_at)),
         ];
-        let notes: Vec<String> = notes.into_iter().flatten().collect();
+        let notes = notes.into_iter().flatten().chain(report.oversight_notes());
+        let notes: Vec<String> = notes.chain([ago(report.updated_at)]).collect();
         let _ = writeln!(
             text,
             "{session_id}  {status:<17}  {}  ({})",

@@ -158,7 +158,7 @@ impl Working {
 
 impl Tools for Working {
     fn specs(&self) -> Vec<ToolSpec> {
-        Listed::specs_for(&self.connection(true).caller)
+        Listed::specs_for(&self.connection(true))
     }
 
     fn only_reads(&self, name: &str) -> bool {

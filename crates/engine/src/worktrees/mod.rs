@@ -2,6 +2,7 @@
 
 mod merge;
 mod preview;
+pub(crate) mod repositories;
 
 use std::{
     path::{Path, PathBuf},
@@ -47,6 +48,8 @@ pub(crate) struct Worktree {
     pub(crate) previewed: Option<String>,
     /// Who has asked the user to merge it.
     pub(crate) requested_by: Option<String>,
+    /// The overseer that has left it for the user to clean up.
+    pub(crate) released_by: Option<String>,
     /// Its files that had conflicts when it last caught up with its origin.
     pub(crate) conflicts: Vec<String>,
     /// The last commit that a run has put on its branch.
@@ -60,6 +63,9 @@ pub struct NewWorktree {
     pub branch: Option<String>,
     /// In place of the files as they are now.
     pub base_ref: Option<String>,
+    /// Against whose limits it counts, beside those of the session that makes it.
+    #[serde(skip)]
+    pub(crate) scopes: Vec<String>,
 }
 
 impl Worktree {
@@ -67,6 +73,12 @@ impl Worktree {
     pub(crate) fn place_of(&self, home: &Path) -> PathBuf {
         let inner = home.strip_prefix(&self.home).unwrap_or(Path::new(""));
         self.folder.components().chain(inner.components()).collect()
+    }
+
+    /// Whether a session with that home can work in it.
+    pub(crate) fn is_for(&self, home: &Path) -> bool {
+        home.starts_with(&self.home)
+            || self.home.starts_with(home) && repositories::top_of(home).is_none()
     }
 
     fn kept_name(&self) -> String {
@@ -100,7 +112,7 @@ impl Scope<'_> {
     /// Those of the caller's project.
     pub(crate) fn worktrees(&self) -> Result<Vec<Worktree>> {
         let home = self.home_of(self.roots()?.first_folder())?;
-        let top = home.ancestors().find(|it| it.join(".git").exists());
+        let top = repositories::top_of(&home);
         Ok(self.all_worktrees()?.into_iter().filter(|it| Some(it.home.as_path()) == top).collect())
     }
 
@@ -127,6 +139,24 @@ impl Scope<'_> {
         })
     }
 
+    /// By its name or its branch, among those that a session with that home can work in.
+    pub(crate) fn worktree_for(&self, home: &Path, name: &str) -> Result<Worktree> {
+        let all: Vec<Worktree> =
+            self.all_worktrees()?.into_iter().filter(|it| it.is_for(home)).collect();
+        all.iter().find(|it| it.name == name || it.branch == name).cloned().ok_or_else(|| {
+            let names: Vec<&str> = all.iter().map(|it| it.name.as_str()).collect();
+            Error::Refused(format!(
+                "there is no worktree {}",
+                suggestion(name, "worktrees", &names)
+            ))
+        })
+    }
+
+    /// As it is stored now.
+    pub(crate) fn reloaded(&self, worktree: &Worktree) -> Result<Worktree> {
+        self.worktree_for(&worktree.home, &worktree.name)
+    }
+
     /// Of the working tree around `from`. It is named after `topic`. If it cannot be made ready,
     /// nothing of it is left.
     pub(crate) fn create_worktree(
@@ -145,6 +175,12 @@ impl Scope<'_> {
         name: String,
         wanted: NewWorktree,
     ) -> Result<Worktree> {
+        let own = self.own_session()?.map(|it| it.scopes).unwrap_or_default();
+        let scopes = [own, wanted.scopes.clone()].concat();
+        self.sessions()?.count_worktree(&scopes, || self.make_worktree(from, name, wanted))
+    }
+
+    fn make_worktree(&self, from: &Path, name: String, wanted: NewWorktree) -> Result<Worktree> {
         let roots = Roots::open(&[from])?;
         let checkout = roots.clone().with_cancellation(self.cancellation).checkout()?;
         let setup = self.config(&roots)?.file.worktrees.setup;

@@ -6,6 +6,7 @@ use std::{
 };
 
 use cairn_repo::{Checkout, FileChange, Merged};
+use cairn_sessions::Request;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -163,6 +164,16 @@ fn moved_on(
 }
 
 impl Preview {
+    /// For the user's review.
+    pub(crate) fn request(&self) -> Request {
+        let Self { worktree, preview_id, .. } = self;
+        Request::Merge {
+            worktree: worktree.clone(),
+            preview_id: preview_id.clone(),
+            summary: self.to_string(),
+        }
+    }
+
     pub(crate) fn has_conflicts(&self) -> bool {
         self.files.iter().any(|it| it.change == "conflict")
     }

@@ -20,7 +20,7 @@ fn schemas_are_flat_with_one_type_for_each_property() {
         }
         assert!(schema["enum"].as_array().into_iter().flatten().all(Value::is_string));
     }
-    assert_eq!(Listed::tools().count(), 25);
+    assert_eq!(Listed::tools().count(), 27);
     Listed::tools().for_each(|(_, tool)| check(&(tool.schema)().into()));
 }
 

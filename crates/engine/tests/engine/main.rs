@@ -6,6 +6,7 @@ mod edit_properties;
 mod edits;
 mod git;
 mod guards;
+mod oversight;
 mod reading;
 mod selection;
 mod slices;

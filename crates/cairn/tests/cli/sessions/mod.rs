@@ -5,6 +5,7 @@ mod approvals;
 mod faults;
 mod lifecycle;
 mod outside;
+mod oversight;
 mod roles;
 mod trees;
 mod undo;

@@ -1,21 +1,23 @@
-//! What only the user does with a session.
+//! What the user does with a session, and an overseer only under a scope.
 
 use std::collections::BTreeSet;
 
 use cairn_models::Effort;
 use cairn_repo::Roots;
-use cairn_sessions::{Report, RunState, Session};
+use cairn_sessions::{Move, Report, Reshelving, RunState, Session};
 use serde::{Deserialize, Serialize};
 
 use super::starting::{copy_selection, title};
 use crate::{Authority, Error, Operation, Result, Scope, Worktree, sessions::kept_name};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct SetSession {
     pub id: String,
     pub model: Option<String>,
     pub effort: Option<Effort>,
     pub name: Option<String>,
+    pub shelving: Reshelving,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,14 +34,20 @@ pub struct Deleted {
 
 impl Operation for SetSession {
     const NAME: &'static str = "sessions set";
-    const DESCRIPTION: &'static str = "Changes a session's model, effort or name.";
+    const DESCRIPTION: &'static str = "Changes a session's model, effort, name or place in lists.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
     fn run(self, scope: &Scope) -> Result<Report> {
-        let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
+        self.apply(scope, &scope.reach_session(&self.id)?)
+    }
+}
+
+impl SetSession {
+    pub(crate) fn apply(&self, scope: &Scope, session: &Session) -> Result<Report> {
+        let sessions = scope.sessions()?;
         let (config, name) = (
-            scope.config_of(&session)?,
+            scope.config_of(session)?,
             self.name.as_deref().map(title).filter(|it| !it.is_empty()),
         );
         if let Some(model) = &self.model {
@@ -53,11 +61,19 @@ impl Operation for SetSession {
             .iter()
             .filter_map(|(what, new)| Some(format!("{what} {}", new.as_ref()?)))
             .collect();
+        if self.shelving != Reshelving::default() {
+            let group = self.shelving.group.as_deref().map(title);
+            sessions.reshelve(&session.id, Reshelving { group, ..self.shelving })?;
+        } else if changes.is_empty() {
+            return Err(Error::bad_call(
+                "give --model, --effort, --name, --pin, --group or --archive",
+            ));
+        }
         if changes.is_empty() {
-            return Err(Error::bad_call("give --model, --effort or --name"));
+            return Ok(sessions.report(&session.id)?);
         }
         sessions.change(&session.id, format!("Now with {}", changes.join(", ")), |session| {
-            if let Some(model) = self.model {
+            if let Some(model) = self.model.clone() {
                 // An outside agent's own record would lack what another agent does meanwhile.
                 session
                     .conversation
@@ -83,14 +99,20 @@ impl Operation for DeleteSession {
     type Reply = Deleted;
 
     fn run(self, scope: &Scope) -> Result<Deleted> {
-        let family = scope.sessions()?.delete(&scope.reach_session(&self.id)?)?;
+        scope.delete_session(&scope.reach_session(&self.id)?)
+    }
+}
+
+impl Scope<'_> {
+    pub(crate) fn delete_session(&self, session: &Session) -> Result<Deleted> {
+        let family = self.sessions()?.delete(session)?;
         let checkout =
-            Roots::open(&[&family[0].home]).ok().and_then(|home| scope.checkout(&home).ok());
+            Roots::open(&[&family[0].home]).ok().and_then(|home| self.checkout(&home).ok());
         for member in &family {
-            scope.store()?.write(|it| it.delete_contexts_of(&format!("session {}", member.id)))?;
+            self.store()?.write(|it| it.delete_contexts_of(&format!("session {}", member.id)))?;
             checkout.iter().try_for_each(|it| it.release(&kept_name(&member.id)))?;
         }
-        let known = scope.all_worktrees()?;
+        let known = self.all_worktrees()?;
         let worktrees = family
             .iter()
             .filter_map(|it| it.worktree.clone())
@@ -98,28 +120,40 @@ impl Operation for DeleteSession {
             .collect();
         Ok(Deleted { deleted: family.into_iter().map(|it| it.id).collect(), worktrees })
     }
-}
 
-impl Scope<'_> {
     /// With no worktree, it goes back to the user's folder.
     pub(crate) fn move_session(&self, id: &str, worktree: Option<&Worktree>) -> Result<String> {
-        let (sessions, before) = (self.sessions()?, self.reach_session(id)?);
-        if let Some(other) = worktree.filter(|it| !before.home.starts_with(&it.home)) {
-            return Err(Error::Refused(format!("{} is a worktree of another project", other.name)));
-        }
-        let folder = worktree.map_or(before.home.clone(), |it| it.place_of(&before.home));
+        let session = self.reach_session(id)?;
         // A session that has been given a worktree must not reach the checkout through a child.
         if self.own_session()?.is_some_and(|own| own.worktree.is_some() && worktree.is_none()) {
             return Err(Error::Refused(
                 "a session in a worktree cannot move another into the user's checkout".into(),
             ));
         }
-        let notice = format!("Session {} now works in {}", before.id, folder.display());
-        let after =
-            sessions.change_at_rest(&before.id, notice.clone(), |session: &mut Session| {
-                (session.folder, session.worktree, session.conversation) =
-                    (folder, worktree.map(|it| it.name.clone()), None);
-            })?;
-        copy_selection(self, &before, &after).map(|()| notice)
+        self.move_to(&session, worktree, None)
+    }
+
+    /// Under a `scope`, it waits until the session is idle.
+    pub(crate) fn move_to(
+        &self,
+        before: &Session,
+        worktree: Option<&Worktree>,
+        scope: Option<&String>,
+    ) -> Result<String> {
+        if let Some(other) = worktree.filter(|it| !it.is_for(&before.home)) {
+            return Err(Error::Refused(format!("{} is a worktree of another project", other.name)));
+        }
+        let folder = worktree.map_or(before.home.clone(), |it| it.place_of(&before.home));
+        let wanted = Move {
+            folder: folder.clone(),
+            worktree: worktree.map(|it| it.name.clone()),
+            scope: scope.cloned(),
+        };
+        let when = match self.sessions()?.relocate(&before.id, wanted)? {
+            true => "now works",
+            false => "is not idle. Once it is, it will work",
+        };
+        let said = format!("Session {} {when} in {}", before.id, folder.display());
+        copy_selection(self, before, &Session { folder, ..before.clone() }).map(|()| said)
     }
 }

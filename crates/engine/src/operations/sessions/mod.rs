@@ -8,7 +8,7 @@ pub(crate) mod undoing;
 
 use std::time::Duration;
 
-use cairn_sessions::{Hit, Input, Logged, Report, Response, Status, Update};
+use cairn_sessions::{Hit, Input, Logged, Report, Response, Session, Status, Update};
 use serde::{Deserialize, Serialize};
 
 use crate::{Authority, Error, Operation, Result, Scope, config::Config};
@@ -78,6 +78,9 @@ pub struct FindSessions {
     pub query: Option<String>,
     pub touched_file: Option<String>,
     pub is_everywhere: bool,
+    /// A search always has them.
+    #[serde(default)]
+    pub with_archived: bool,
     pub count: u32,
 }
 
@@ -118,7 +121,8 @@ impl Operation for TellSession {
                     }
                 }
             }
-            Telling::Response { interaction_id, response } => {
+            Telling::Response { interaction_id, mut response } => {
+                response.narrowing = scope.settled(response.narrowing)?;
                 let open = &before.interactions;
                 let meant = open.iter().find(|it| {
                     interaction_id.as_ref().map_or(open.len() == 1, |id| *id == it.interaction_id)
@@ -131,22 +135,18 @@ impl Operation for TellSession {
                 Input::Response { interaction_id, response, responder: scope.responder(), by: from }
             }
             Telling::Resume { max_tokens, max_cost }
-                if scope.is_user() && session.status != Status::Completed =>
+                if scope.is_user()
+                    && (session.status != Status::Completed || before.oversight.is_some()) =>
             {
                 max_cost.map(|_| scope.config_of(&session)?.check_prices()).transpose()?;
                 sessions.raise_caps(&session, max_tokens, max_cost)?;
-                // One that cannot be woken says why in its own state. A run wakes its own steps.
-                let family = sessions.family(&session)?;
-                for paused in family
-                    .iter()
-                    .skip(1)
-                    .filter(|it| it.status == Status::WaitingForInput && it.bounds.is_none())
-                {
-                    let _ = sessions.deliver(
-                        &paused.id,
-                        Input::Resume,
-                        scope.waking(paused, &scope.config_of(paused)?),
-                    );
+                let has_resumed = scope.resume_below(&session)?;
+                // An idle overseer has no turn to go on with. News will wake it.
+                if session.status == Status::Completed && before.is_overseer() {
+                    let now = sessions.report(&session.id)?;
+                    if has_resumed || now.expects_more() || now.status != Status::Completed {
+                        return Ok(Report { last_event_id: before.last_event_id, ..now });
+                    }
                 }
                 Input::Resume
             }
@@ -154,7 +154,7 @@ impl Operation for TellSession {
             Telling::Compact => Input::Compact,
         };
         // If the session above is not at work, what happens next happens in the one that was told.
-        let before = if sessions.run_of(&session.id).is_some() {
+        let before = if sessions.run_of(&session.id).is_some() || before.is_overseer() {
             before
         } else {
             sessions.report(&told.id)?
@@ -172,7 +172,10 @@ impl Operation for StopSession {
 
     fn run(self, scope: &Scope) -> Result<Report> {
         let session = scope.reach_session(&self.id)?;
-        scope.sessions()?.stop(&session)?;
+        match scope.is_user() {
+            true => scope.sessions()?.stop_with_lanes(&session),
+            false => scope.sessions()?.stop(&session),
+        }?;
         Ok(scope.sessions()?.report(&session.id)?)
     }
 }
@@ -221,14 +224,14 @@ impl Operation for FindSessions {
         let touched =
             self.touched_file.map(|it| it.replace('\\', "/").trim_start_matches("./").to_owned());
         let among = cairn_sessions::Among { touched, ..scope.among(self.is_everywhere)? };
-        let (keeper, one_more) = (scope.sessions()?, self.count.saturating_add(1));
+        let (keeper, one_more) = (scope.sessions()?, (self.count as usize).saturating_add(1));
         let mut sessions = match self.query.as_deref().map(str::trim) {
             Some("") => return Err(Error::bad_call("give some words to search for")),
-            Some(query) => keeper.search(&among, query, one_more as usize)?,
+            Some(query) => keeper.search(&among, query, one_more, |_| true)?,
             None => keeper
-                .list(&among, one_more)?
+                .list(&among, self.with_archived, one_more, |_| true)?
                 .into_iter()
-                .map(|session| Hit { session, event_id: None, excerpt: None })
+                .map(Hit::from)
                 .collect(),
         };
         let has_more = sessions.len() > self.count as usize;
@@ -248,6 +251,24 @@ impl Found {
 }
 
 impl Scope<'_> {
+    /// Its paused children, and its lanes with theirs. One that cannot be woken says why in its own
+    /// state. A run wakes its own steps. Says whether there was a lane.
+    fn resume_below(&self, session: &Session) -> Result<bool> {
+        let sessions = self.sessions()?;
+        let lanes = sessions.lanes_to_resume(&session.id)?;
+        let mut waiting = Vec::new();
+        for top in lanes.iter().chain([session]) {
+            let is_paused =
+                |it: &Session| it.status == Status::WaitingForInput && it.bounds.is_none();
+            waiting.extend(sessions.family(top)?.into_iter().skip(1).filter(is_paused));
+        }
+        for one in waiting.iter().chain(&lanes) {
+            let _ =
+                sessions.deliver(&one.id, Input::Resume, self.waking(one, &self.config_of(one)?));
+        }
+        Ok(!lanes.is_empty())
+    }
+
     /// Without keys, and what else has the shape of a secret.
     pub(crate) fn checked_text(&self, config: &Config, text: &str) -> Result<String> {
         if text.trim().is_empty() {

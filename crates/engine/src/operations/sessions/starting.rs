@@ -8,8 +8,8 @@ use cairn_sessions::{Bounds, Input, Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Call, Error, Operation, Result, Scope, StartWorkflow, engine::random_id,
-    sessions::connection_to, worktrees::NewWorktree,
+    Authority, Call, Error, Operation, Result, Scope, StartWorkflow, config::Config,
+    engine::random_id, sessions::connection_to, worktrees::NewWorktree,
 };
 
 const MAX_NAME_BYTES: usize = 60;
@@ -24,6 +24,8 @@ pub struct StartSession {
     pub name: Option<String>,
     pub place: Place,
     pub max_tokens: Option<usize>,
+    /// In overseer mode.
+    pub oversees: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -54,6 +56,7 @@ impl Operation for StartSession {
 
     fn authority(&self) -> Authority {
         match (&self.place, self.max_tokens) {
+            _ if self.oversees => Authority::User,
             (_, Some(_)) => Authority::User,
             (Place::NewWorktree(_), _) => Authority::Edit,
             _ => Self::AUTHORITY,
@@ -61,10 +64,11 @@ impl Operation for StartSession {
     }
 
     fn run(self, scope: &Scope) -> Result<Report> {
-        let (roots, Self { task, model, name, place, max_tokens, role }) = (scope.roots()?, self);
+        let (roots, Self { task, model, name, place, max_tokens, role, oversees }) =
+            (scope.roots()?, self);
         let config = scope.config(roots)?;
         if let Some(assignment) =
-            scope.assignment_in(&config, &task)?.filter(|_| !role.is_restricted())
+            scope.assignment_in(&config, &task)?.filter(|_| !role.is_restricted() && !oversees)
         {
             return scope.run(StartWorkflow {
                 assignment,
@@ -75,7 +79,7 @@ impl Operation for StartSession {
                 max_cost: None,
             });
         }
-        Self { task, model, name, place, max_tokens, role }.start_in(
+        Self { task, model, name, place, max_tokens, role, oversees }.start_in(
             scope,
             roots.first_folder().to_owned(),
             None,
@@ -117,6 +121,8 @@ impl StartSession {
                 .cloned()
                 .collect(),
             starter: scope.starter()?,
+            makers: parent.iter().flat_map(|it| it.makers.clone()).collect(),
+            scopes: parent.iter().flat_map(|it| it.scopes.clone()).collect(),
             role: self.role,
             models: environment.models.clone(),
             effort: environment.effort,
@@ -138,21 +144,8 @@ impl StartSession {
         {
             return Err(Error::Refused(format!("these sessions may spend no more: {why}")));
         }
-        let model = match &self.model {
-            Some(model) => {
-                Some(config.checked_name(model, scope.is_user(), &Role::ALL.map(Role::name))?)
-            }
-            None => config
-                .model_for(self.role)
-                .or(parent.map(|it| it.model).filter(|it| !it.is_empty())),
-        };
-        match model {
-            Some(model) => {
-                session.model = config
-                    .choose(&model)
-                    .map(|_| model.clone())
-                    .map_err(|problem| Error::UnusableModel { model, problem })?
-            }
+        match scope.model_for(&config, self.model.as_deref(), self.role, parent.as_ref())? {
+            Some(model) => session.model = model,
             None if opening.needs_model => return Err(config.no_model()),
             None => {}
         }
@@ -165,17 +158,61 @@ impl StartSession {
             .map(|it| in_context_of(scope, &session, |own| own.replace_selection(it)))
             .transpose()?;
         let (sessions, start) = (scope.sessions()?, scope.waking(&session, &config));
-        let session = sessions.create(session, opening.input, start).inspect_err(|_| {
-            worktree
-                .iter()
-                .filter(|_| is_new)
-                .for_each(|it| drop(scope.remove_worktree(it, false)));
-        })?;
+        let overseeing = self.oversees.then_some(config.file.oversight.waking);
+        let session =
+            sessions.create(session, opening.input, start, overseeing).inspect_err(|_| {
+                worktree
+                    .iter()
+                    .filter(|_| is_new)
+                    .for_each(|it| drop(scope.remove_worktree(it, false)));
+            })?;
         Ok(Report { last_event_id: 0, ..sessions.report(&session.id)? })
     }
 }
 
 impl Scope<'_> {
+    /// That which is named, else the role's, else that of the session that starts it.
+    pub(crate) fn model_for(
+        &self,
+        config: &Config,
+        named: Option<&str>,
+        role: Role,
+        starter: Option<&Session>,
+    ) -> Result<Option<String>> {
+        let model = match named {
+            Some(model) => {
+                Some(config.checked_name(model, self.is_user(), &Role::ALL.map(Role::name))?)
+            }
+            None => config
+                .model_for(role)
+                .or(starter.map(|it| it.model.clone()).filter(|it| !it.is_empty())),
+        };
+        let usable = |model: String| match config.choose(&model) {
+            Ok(_) => Ok(model),
+            Err(problem) => Err(Error::UnusableModel { model, problem }),
+        };
+        model.map(usable).transpose()
+    }
+
+    /// A new top-level session, set up like `source`. What the user allowed that one is not allowed
+    /// to this.
+    pub(crate) fn session_like(&self, source: &Session) -> Result<Session> {
+        let Session { role, model, models, effort, home, folder, worktree, .. } = source.clone();
+        Ok(Session {
+            id: random_id(4)?,
+            starter: self.starter()?,
+            token_cap: self.config_of(source)?.file.limits.session_tokens,
+            role,
+            model,
+            models,
+            effort,
+            home,
+            folder,
+            worktree,
+            ..Session::default()
+        })
+    }
+
     pub(super) fn place_session(
         &self,
         session: &mut Session,
@@ -201,7 +238,7 @@ impl Scope<'_> {
     }
 }
 
-pub(super) fn copy_selection(scope: &Scope, from: &Session, to: &Session) -> Result<()> {
+pub(crate) fn copy_selection(scope: &Scope, from: &Session, to: &Session) -> Result<()> {
     let selection = in_context_of(scope, from, |it| it.selection())?;
     selection
         .map(|selection| in_context_of(scope, to, |it| it.replace_selection(selection)))
@@ -210,7 +247,7 @@ pub(super) fn copy_selection(scope: &Scope, from: &Session, to: &Session) -> Res
 }
 
 /// `None` if its folder is gone.
-pub(super) fn in_context_of<T>(
+pub(crate) fn in_context_of<T>(
     scope: &Scope,
     session: &Session,
     work: impl FnOnce(&Scope) -> Result<T>,
@@ -225,7 +262,7 @@ pub(super) fn in_context_of<T>(
     .map(Some)
 }
 
-pub(super) fn title(text: &str) -> String {
+pub(crate) fn title(text: &str) -> String {
     let line = text.trim().lines().next().unwrap_or_default().replace(char::is_control, " ");
     match truncate(&line, MAX_NAME_BYTES) {
         whole if whole.len() == line.len() => line,

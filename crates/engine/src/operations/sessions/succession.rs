@@ -5,9 +5,7 @@ use cairn_sessions::{Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
 use super::starting::{Place, StartSession, copy_selection, in_context_of};
-use crate::{
-    Authority, Error, NewWorktree, Operation, Result, Scope, engine::random_id, sessions::handoff,
-};
+use crate::{Authority, Error, NewWorktree, Operation, Result, Scope, sessions::handoff};
 
 #[derive(Serialize, Deserialize)]
 pub struct ForkSession {
@@ -45,22 +43,8 @@ impl Operation for ForkSession {
                 source.id
             )));
         }
-        let Session { role, model, models, effort, home, folder, worktree, .. } = source.clone();
-        // What the user allowed one session is not allowed to another.
-        let mut fork = Session {
-            id: random_id(4)?,
-            starter: scope.starter()?,
-            name: format!("{} (fork)", source.name.trim_end_matches(" (fork)")),
-            token_cap: scope.config_of(&source)?.file.limits.session_tokens,
-            role,
-            model,
-            models,
-            effort,
-            home,
-            folder,
-            worktree,
-            ..Session::default()
-        };
+        let name = format!("{} (fork)", source.name.trim_end_matches(" (fork)"));
+        let mut fork = Session { name, ..scope.session_like(&source)? };
         scope.place_session(
             &mut fork,
             if self.in_worktree { Place::NewWorktree(NewWorktree::default()) } else { Place::Here },
@@ -91,10 +75,10 @@ impl Operation for HandOff {
         };
         Roots::open(&[&source.folder])
             .map_err(|cause| Error::FolderGone { session: source.id.clone(), cause })?;
-        start.start_in(
-            scope,
-            source.folder.clone(),
-            in_context_of(scope, &source, |it| it.selection())?,
-        )
+        let selection = in_context_of(scope, &source, |it| it.selection())?;
+        let successor = start.start_in(scope, source.folder.clone(), selection)?;
+        let why = format!("session {} took over from it", successor.session_id);
+        scope.sessions()?.end_overseeing(Some(&source.id), &why)?;
+        Ok(successor)
     }
 }

@@ -1,23 +1,29 @@
+mod oversight;
+mod reading;
+mod wake;
+
 use cairn_engine::{
-    DeleteSession, FindSessions, FollowSession, ForkSession, HandOff, SetSession, ShowSession,
-    StopSession, TellSession, Telling, describe_log, describe_sessions,
+    DeleteSession, FollowSession, ForkSession, HandOff, SetSession, ShowSession, StopSession,
+    TellSession, Telling, describe_sessions,
 };
-use cairn_sessions::{Event, Report, Response, Role, Status};
-use clap::{Args, Subcommand};
+use cairn_sessions::{Event, Report, Reshelving, Response, Role, Status};
+use clap::{Args, Subcommand, builder::BoolishValueParser};
 use serde_json::json;
 
 use super::agent::{Staying, introduce, parse_role};
 use crate::{
     arguments::{Directory, parse_budget, parse_cost, text_or_stdin},
-    attending::{Stake, how_to_answer},
+    attending::Stake,
     cli::Cli,
     failure::Usage,
+    terms::TermFlags,
 };
+use reading::{Filter, find, show};
 
 const WAITING: &str = "Waiting for the engine";
 
 #[derive(Args)]
-#[command(after_help = include_str!("../help/sessions.txt"), args_conflicts_with_subcommands = true)]
+#[command(after_help = include_str!("../../help/sessions.txt"), args_conflicts_with_subcommands = true)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
@@ -25,19 +31,6 @@ pub(crate) struct Arguments {
     filter: Filter,
     #[command(flatten)]
     pub(super) at: Directory,
-}
-
-#[derive(Args)]
-struct Filter {
-    /// Of every project, not only this one
-    #[arg(long)]
-    all: bool,
-    /// Only those during whose turns this file changed
-    #[arg(long, value_name = "PATH")]
-    touched: Option<String>,
-    /// At most this many
-    #[arg(long, value_name = "N", default_value_t = 50)]
-    limit: u32,
 }
 
 #[derive(Subcommand)]
@@ -70,7 +63,7 @@ enum Action {
         #[arg(required = true)]
         message: Vec<String>,
     },
-    /// Answer a question or an approval
+    /// Answer a question or an approval; flags narrow a scope that it asks for
     Respond {
         id: String,
         /// yes, always, no (and what to do instead), or the answer to a lone question; - reads stdin
@@ -84,8 +77,10 @@ enum Action {
         interaction: Option<String>,
         #[command(flatten)]
         staying: Staying,
+        #[command(flatten)]
+        narrowing: TermFlags,
     },
-    /// Stop a session, and the sessions that it started
+    /// Stop a session, and the sessions and lanes that it started
     Stop { id: String },
     /// Go on with one that was stopped, interrupted or paused, or that failed
     Resume {
@@ -111,11 +106,20 @@ enum Action {
     },
     /// Replace a session's conversation with a summary; the transcript stays whole
     Compact { id: String },
-    /// Change a session's --model, --effort or --name
+    /// Change a session's --model, --effort or --name, or pin, group or archive it
     Set {
         id: String,
         #[arg(long)]
         name: Option<String>,
+        /// Whether it comes first in lists
+        #[arg(long, value_name = "on|off", num_args = 0..=1, default_missing_value = "on", require_equals = true, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        pin: Option<bool>,
+        /// Empty for none
+        #[arg(long, value_name = "NAME")]
+        group: Option<String>,
+        /// Whether lists leave it out
+        #[arg(long, value_name = "on|off", num_args = 0..=1, default_missing_value = "on", require_equals = true, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        archive: Option<bool>,
     },
     /// Start a new session that takes over, perhaps with another --model or --role
     Handoff {
@@ -132,6 +136,8 @@ enum Action {
     },
     /// Delete a session and those that it started; worktrees stay
     Delete { id: String },
+    #[command(flatten)]
+    Oversight(oversight::Action),
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
@@ -153,7 +159,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Steer { id, message } => {
             cli.leave(&tell(cli, id, Telling::Message { text: words(message)?, steers: true })?)
         }
-        Action::Respond { id, response, answers, interaction, staying } => {
+        Action::Respond { id, response, answers, interaction, staying, narrowing } => {
             let split = |answer: &String| {
                 let (id, text) = answer
                     .split_once('=')
@@ -167,8 +173,11 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                 .then(|| words(response))
                 .transpose()?
                 .map(|it| it.trim().to_owned());
-            let response =
-                Response { text, answers: answers.iter().map(split).collect::<Result<_, _>>()? };
+            let response = Response {
+                text,
+                answers: answers.iter().map(split).collect::<Result<_, _>>()?,
+                narrowing: narrowing.terms(&cli.folder),
+            };
             stay(
                 staying,
                 tell(cli, id, Telling::Response { interaction_id: interaction, response })?,
@@ -186,10 +195,12 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             Ok(())
         }
         Action::Compact { id } => compact(cli, id),
-        Action::Set { id, name } => print(cli.run_hosted(
-            WAITING,
-            SetSession { id, model: cli.typed_model.clone(), effort: cli.effort, name },
-        )?),
+        Action::Set { id, name, pin, group, archive } => {
+            let shelving = Reshelving { is_pinned: pin, group, is_archived: archive };
+            let (model, effort) = (cli.typed_model.clone(), cli.effort);
+            print(cli.run_hosted(WAITING, SetSession { id, model, effort, name, shelving })?)
+        }
+        Action::Oversight(action) => oversight::run(cli, action),
         Action::Handoff { id, print: true, .. } => {
             cli.print_tool("agent_manage", json!({ "op": "extract_handoff", "session_id": id }))
         }
@@ -256,53 +267,9 @@ fn set_model(cli: &Cli, id: &str) -> anyhow::Result<()> {
                 id: id.to_owned(),
                 model: cli.typed_model.clone(),
                 effort: cli.effort,
-                name: None,
+                ..SetSession::default()
             },
         )?;
     }
     Ok(())
-}
-
-fn find(
-    cli: &Cli,
-    query: Option<String>,
-    Filter { all, touched, limit }: Filter,
-) -> anyhow::Result<()> {
-    let found = cli.run_hosted(
-        WAITING,
-        FindSessions { query, touched_file: touched, is_everywhere: all, count: limit },
-    )?;
-    cli.print(&found.describe(), &found)?;
-    if found.has_more {
-        cli.report.say("There are older ones; --limit shows more");
-    } else if found.sessions.is_empty() {
-        cli.report.say(if all {
-            "No such sessions"
-        } else {
-            "No such sessions in this project; --all looks in every one"
-        });
-    }
-    Ok(())
-}
-
-fn show(cli: &Cli, id: String) -> anyhow::Result<()> {
-    let shown = cli.run_hosted(WAITING, ShowSession { id, has_events: true })?;
-    let (report, mut text) =
-        (&shown.session, describe_sessions([&shown.session]) + "\n" + &describe_log(&shown.events));
-    report.queued.iter().for_each(|message| text += &format!("Not yet read: {message}\n"));
-    if !shown.touched_files.is_empty() {
-        text += &format!("\nChanged during its turns: {}\n", shown.touched_files.join(", "));
-    }
-    match (report.interactions.is_empty(), report.status) {
-        (false, _) => text += &format!("\n{}\n", how_to_answer(report)),
-        (_, Status::Interrupted) => {
-            text += &format!(
-                "\nInterrupted: {}; `cairn sessions resume {}` goes on\n",
-                report.reason.as_deref().unwrap_or("its turn did not end"),
-                report.session_id
-            );
-        }
-        _ => {}
-    }
-    cli.print(&text, &shown)
 }

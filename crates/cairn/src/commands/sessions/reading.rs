@@ -1,0 +1,100 @@
+//! Listing, watching and showing sessions.
+
+use cairn_engine::{FindSessions, ShowSession, WatchSessions, describe_log, describe_sessions};
+use cairn_sessions::Status;
+use clap::Args;
+use serde_json::json;
+
+use super::WAITING;
+use crate::{attending::how_to_answer, cli::Cli, failure::Usage, terminal};
+
+#[derive(Args)]
+pub(super) struct Filter {
+    /// Of every project, not only this one
+    #[arg(long)]
+    all: bool,
+    /// Only those during whose turns this file changed
+    #[arg(long, value_name = "PATH")]
+    touched: Option<String>,
+    /// Also those that are archived
+    #[arg(long)]
+    archived: bool,
+    /// At most this many
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: u32,
+    /// Show how they stand, live, until Ctrl-C; with --json, a line for each change
+    #[arg(long, conflicts_with_all = ["touched", "archived"])]
+    watch: bool,
+}
+
+pub(super) fn find(cli: &Cli, query: Option<String>, filter: Filter) -> anyhow::Result<()> {
+    let Filter { all, touched, archived, limit, watch: is_live } = filter;
+    match (is_live, &query) {
+        (true, None) => return watch(cli, all, limit),
+        (true, Some(_)) => return Err(Usage("a search cannot be watched".into()).into()),
+        _ => {}
+    }
+    let found = cli.run_hosted(
+        WAITING,
+        FindSessions {
+            query,
+            touched_file: touched,
+            is_everywhere: all,
+            with_archived: archived,
+            count: limit,
+        },
+    )?;
+    cli.print(&found.describe(), &found)?;
+    if found.has_more {
+        cli.report.say("There are older ones; --limit shows more");
+    } else if found.sessions.is_empty() {
+        cli.report.say(if all {
+            "No such sessions"
+        } else {
+            "No such sessions in this project; --all looks in every one"
+        });
+    }
+    Ok(())
+}
+
+fn watch(cli: &Cli, is_everywhere: bool, count: u32) -> anyhow::Result<()> {
+    let mut known = None;
+    loop {
+        let request = WatchSessions { is_everywhere, count, known };
+        let board = cli.call(|call, bar| {
+            bar.clear();
+            call.run_hosted(request)
+        })?;
+        let rows = if board.text.is_empty() { "No sessions yet\n" } else { &board.text };
+        match cli.json {
+            true => terminal::print_json(&json!({ "sessions": board.sessions })),
+            false => terminal::redraw(
+                rows,
+                "Idle does not mean done. `cairn sessions follow ID` opens one.",
+            ),
+        }?;
+        known = Some(board.text);
+    }
+}
+
+pub(super) fn show(cli: &Cli, id: String) -> anyhow::Result<()> {
+    let shown = cli.run_hosted(WAITING, ShowSession { id, has_events: true })?;
+    let (report, mut text) =
+        (&shown.session, describe_sessions([&shown.session]) + "\n" + &describe_log(&shown.events));
+    report.queued.iter().for_each(|message| text += &format!("Not yet read: {message}\n"));
+    if !shown.touched_files.is_empty() {
+        text += &format!("\nChanged during its turns: {}\n", shown.touched_files.join(", "));
+    }
+    match (report.interactions.is_empty(), report.status) {
+        (false, _) => text += &format!("\n{}\n", how_to_answer(report)),
+        (_, Status::Interrupted) => {
+            text += &format!(
+                "\nInterrupted: {}; `cairn sessions resume {}` goes on\n",
+                report.reason.as_deref().unwrap_or("its turn did not end"),
+                report.session_id
+            );
+        }
+        _ => {}
+    }
+    cli.print(&text, &shown)
+}

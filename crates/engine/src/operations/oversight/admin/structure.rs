@@ -1,0 +1,76 @@
+//! What the capability restructure allows.
+
+use cairn_sessions::{Capability, Link, Need, Request, Session, THE_USER};
+
+use super::SessionAdmin;
+use crate::{
+    Error, Operation, Result,
+    operations::oversight::{Overseeing, denied, linking::link_summary, saying},
+    sessions::Listed,
+};
+
+impl Overseeing<'_> {
+    /// A link gives control and a view. Unless its scopes give it both already, the user confirms it.
+    pub(super) fn link(&self, overseer: &Session, target: &Session) -> Result<Listed> {
+        self.sessions.check_link(overseer, target)?;
+        let held =
+            |capability| self.sessions.warrant(&self.own, &target.id, Need::Scope(capability)).ok();
+        let (control, view) = (held(Capability::Control), held(Capability::Observe));
+        let scope = control
+            .zip(view)
+            .and_then(|(a, b)| a.scope().cloned().filter(|it| Some(it) == b.scope()));
+        let is_there =
+            self.sessions.links_from(&overseer.id)?.iter().any(|it| it.target == target.id);
+        match scope {
+            _ if is_there => {}
+            Some(scope) => {
+                drop(self.sessions.link((overseer, target), Some(scope), &self.own.id)?)
+            }
+            None => {
+                let summary = link_summary(overseer, target);
+                let request = Request::Link {
+                    overseer: overseer.id.clone(),
+                    target: target.id.clone(),
+                    summary,
+                };
+                self.scope.get_approval(SessionAdmin::NAME, request)?;
+                self.sessions.link((overseer, target), None, THE_USER)?;
+            }
+        }
+        Ok(saying(format!("Session {} oversees session {}.", overseer.id, target.id)))
+    }
+
+    pub(super) fn unlink(&self, overseer: &Session, target: &Session) -> Result<Listed> {
+        let is_meant = |it: &Link| it.overseer == overseer.id && it.target == target.id;
+        match self.sessions.unlink(&target.id, &self.own.id, is_meant)?.is_empty() {
+            true => Err(Error::Refused("there is no such link".into())),
+            false => Ok(saying(format!(
+                "Session {} no longer oversees session {}.",
+                overseer.id, target.id
+            ))),
+        }
+    }
+
+    pub(super) fn release(&self, target: &Session) -> Result<Listed> {
+        let count = self.sessions.release(&self.own.id, &target.id)?.len();
+        Ok(saying(format!("Session {} goes on by itself; links ended: {count}.", target.id)))
+    }
+
+    pub(super) fn check_full_access(&self, named: Option<&str>) -> Result<()> {
+        let id = named.unwrap_or("ID");
+        match self.has_full_access {
+            true => Ok(()),
+            false => Err(denied(format!(
+                "only the user deletes a session, with `cairn sessions delete {id}`"
+            ))),
+        }
+    }
+
+    pub(super) fn delete(&self, target: &Session) -> Result<Listed> {
+        let gone = self.scope.delete_session(target)?;
+        Ok(Listed {
+            text: format!("Deleted {}.\n", gone.deleted.join(", ")),
+            json: serde_json::to_value(gone)?,
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! Worktrees for a target, in its own repository.
+
+use cairn_sessions::{Session, Warrant};
+use serde_json::json;
+
+use super::SessionAdmin;
+use crate::{
+    Error, NewWorktree, Operation, Result, Worktree,
+    arguments::given,
+    hosting::locked,
+    operations::oversight::{Overseeing, denied, lanes::NewLane, saying},
+    operations::sessions::starting::in_context_of,
+    sessions::Listed,
+    worktrees::repositories::repository_of,
+};
+
+impl Overseeing<'_> {
+    pub(super) fn create_worktree(&self, warrant: &Warrant, wanted: &NewLane) -> Result<Listed> {
+        let target = &warrant.target;
+        let none = || Error::Refused(format!("session {} is in no git repository", target.id));
+        let from = repository_of(target, given(&wanted.repository))?.ok_or_else(none)?;
+        let new = NewWorktree {
+            scopes: warrant.scope().into_iter().cloned().collect(),
+            ..NewWorktree::default()
+        };
+        let Worktree { name, folder, .. } =
+            self.scope.create_worktree(&from, given(&wanted.name).unwrap_or(&target.name), new)?;
+        self.note(None, Some(name.clone()))?;
+        let text = format!("Made worktree {name}; op worktree_bind moves the session there.\n");
+        Ok(Listed { text, json: json!({ "worktree": name, "path": folder }) })
+    }
+
+    pub(super) fn bind_worktree(&self, warrant: &Warrant, name: &str) -> Result<Listed> {
+        let worktree = self.worktree_for(&warrant.target, Some(name))?;
+        let said = self.scope.move_to(&warrant.target, Some(&worktree), warrant.scope())?;
+        self.mark(&worktree, None).map(|()| saying(said))
+    }
+
+    pub(super) fn release_worktree(&self, warrant: &Warrant) -> Result<Listed> {
+        let worktree = self.worktree_for(&warrant.target, None)?;
+        let said = self.scope.move_to(&warrant.target, None, warrant.scope())?;
+        self.mark(&worktree, Some(self.own.id.clone()))?;
+        Ok(saying(format!(
+            "{said}. Worktree {} stays, marked for the user to clean up.",
+            worktree.name
+        )))
+    }
+
+    pub(super) fn merge(
+        &self,
+        target: &Session,
+        name: Option<&str>,
+        applies: bool,
+    ) -> Result<Listed> {
+        let worktree = self.worktree_for(target, name)?;
+        let preview = self.scope.preview_merge(&worktree, None)?;
+        if !applies || preview.files.is_empty() {
+            return Ok(Listed { text: preview.to_string(), json: serde_json::to_value(preview)? });
+        } else if self.own.role.is_restricted() {
+            return Err(denied(format!(
+                "your role writes no such files; the user can run `cairn worktrees apply {}`",
+                worktree.name
+            )));
+        }
+        self.scope.get_approval(SessionAdmin::NAME, preview.request())?;
+        // The todos that it completes are those of that project.
+        let there = Session { folder: worktree.home.clone(), ..self.own.clone() };
+        let merged = in_context_of(self.scope, &there, |it| {
+            it.merge_approved(&worktree, None, &preview.preview_id)
+        })?;
+        merged.ok_or_else(|| Error::Refused(format!("{} is gone", worktree.home.display())))
+    }
+
+    fn mark(&self, worktree: &Worktree, released_by: Option<String>) -> Result<()> {
+        let _turn = locked(&self.scope.connection.engine.host()?.worktree_turn);
+        self.scope.save_worktree(&Worktree { released_by, ..self.scope.reloaded(worktree)? })
+    }
+}

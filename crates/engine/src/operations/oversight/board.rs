@@ -1,0 +1,84 @@
+//! A live view of how sessions stand.
+
+use std::fmt::Write;
+
+use cairn_repo::escape_controls;
+use cairn_sessions::{Report, State, Status};
+use serde::{Deserialize, Serialize};
+
+use crate::{Authority, Operation, Result, Scope, notes::counted};
+
+#[derive(Serialize, Deserialize)]
+pub struct WatchSessions {
+    pub is_everywhere: bool,
+    pub count: u32,
+    /// The text that the watcher has. The reply waits until it would be another.
+    pub known: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Board {
+    pub text: String,
+    pub sessions: Vec<Report>,
+}
+
+impl Operation for WatchSessions {
+    const NAME: &'static str = "sessions --watch";
+    const DESCRIPTION: &'static str = "Waits for a change in how sessions stand.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Board;
+
+    fn run(self, scope: &Scope) -> Result<Board> {
+        let (keeper, among) = (scope.sessions()?, scope.among(self.is_everywhere)?);
+        keeper.watch(scope.cancellation, || {
+            let mut sessions = keeper.list(&among, false, self.count as usize, |_| true)?;
+            let targets = sessions
+                .iter()
+                .filter_map(|it| it.oversight.as_ref())
+                .flat_map(|it| it.oversees.clone());
+            for id in targets.collect::<Vec<_>>() {
+                if sessions.iter().all(|it| it.session_id != id) {
+                    sessions.extend(keeper.report(&id).ok());
+                }
+            }
+            // Rows must not change places at each event.
+            sessions.sort_by_key(|it| {
+                (it.shelving.pin.unwrap_or(i64::MAX), it.created_at, it.session_id.clone())
+            });
+            let mut text = String::new();
+            let is_top = |it: &&Report| {
+                above(it).is_none_or(|id| sessions.iter().all(|it| it.session_id != *id))
+            };
+            sessions.iter().filter(is_top).for_each(|top| add_rows(&mut text, &sessions, top, 0));
+            Ok((self.known.as_ref() != Some(&text)).then_some(Board { text, sessions }))
+        })
+    }
+}
+
+fn above(report: &Report) -> Option<&String> {
+    report.parent_id.as_ref().or(report.made_by.as_ref())
+}
+
+fn add_rows(text: &mut String, all: &[Report], report: &Report, depth: usize) {
+    let Report { session_id, state, name, .. } = report;
+    let notes = state_notes(report).into_iter().chain(report.oversight_notes()).collect::<Vec<_>>();
+    let notes = if notes.is_empty() { String::new() } else { format!("  ({})", notes.join(", ")) };
+    let row = format!("{session_id}  {state:<17}  {}{name}{notes}", "  ".repeat(depth));
+    let _ = writeln!(text, "{}", escape_controls(&row, &[]));
+    let below = all.iter().filter(|it| above(it) == Some(session_id));
+    below.for_each(|it| add_rows(text, all, it, depth + 1));
+}
+
+fn state_notes(report: &Report) -> Vec<String> {
+    let why = match (report.state, report.status) {
+        (State::Unavailable, Status::Interrupted) => "interrupted",
+        (State::Unavailable, _) => "its folder is gone",
+        (State::WaitingForInput, _) if report.interactions.is_empty() => "paused",
+        (_, Status::Failed) => "its turn failed",
+        (_, Status::Cancelled) => "stopped",
+        _ => "",
+    };
+    let unread =
+        (!report.queued.is_empty()).then(|| counted(report.queued.len(), "unread message"));
+    Some(why.to_owned()).filter(|it| !it.is_empty()).into_iter().chain(unread).collect()
+}

@@ -1,0 +1,166 @@
+//! The user's side of overseer mode and of links.
+
+use cairn_repo::escape_controls;
+use cairn_sessions::{Link, Report, Session, THE_USER};
+use serde::{Deserialize, Serialize};
+
+use crate::{Authority, Error, Operation, Result, Scope};
+
+#[derive(Serialize, Deserialize)]
+pub struct SetOverseer {
+    pub id: String,
+    pub is_on: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LinkSessions {
+    pub overseer: String,
+    pub target: String,
+    /// Otherwise nothing is linked, and the reply is what to confirm.
+    pub is_confirmed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Linked {
+    pub overseer: String,
+    pub target: String,
+    pub summary: String,
+    pub is_linked: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct UnlinkSessions {
+    pub id: String,
+    /// It may be left out where there is only one.
+    pub other: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ListLinks {
+    pub id: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Links {
+    pub oversees: Vec<LinkEnd>,
+    pub overseen_by: Vec<LinkEnd>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LinkEnd {
+    pub link: Link,
+    /// At the other end.
+    pub session: Report,
+}
+
+impl Operation for SetOverseer {
+    const NAME: &'static str = "sessions oversee";
+    const DESCRIPTION: &'static str = "Turns a session's overseer mode on or off.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Report;
+
+    fn run(self, scope: &Scope) -> Result<Report> {
+        let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
+        if self.is_on {
+            sessions
+                .begin_overseeing(&session, scope.config_of(&session)?.file.oversight.waking)?;
+            scope.lend_environment(&session.id)?;
+        } else {
+            sessions.end_overseeing(Some(&session.id), "the user turned it off")?;
+        }
+        Ok(sessions.report(&session.id)?)
+    }
+}
+
+impl Operation for LinkSessions {
+    const NAME: &'static str = "sessions link";
+    const DESCRIPTION: &'static str = "Lets an overseer reach one more session.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Linked;
+
+    fn run(self, scope: &Scope) -> Result<Linked> {
+        let (overseer, target) =
+            (scope.reach_session(&self.overseer)?, scope.reach_session(&self.target)?);
+        scope.sessions()?.check_link(&overseer, &target)?;
+        if self.is_confirmed {
+            scope.sessions()?.link((&overseer, &target), None, THE_USER)?;
+            scope.lend_environment(&overseer.id)?;
+        }
+        let summary = link_summary(&overseer, &target);
+        Ok(Linked {
+            overseer: overseer.id,
+            target: target.id,
+            summary,
+            is_linked: self.is_confirmed,
+        })
+    }
+}
+
+impl Operation for UnlinkSessions {
+    const NAME: &'static str = "sessions unlink";
+    const DESCRIPTION: &'static str = "Ends the link between two sessions, from either end.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Vec<Link>;
+
+    fn run(self, scope: &Scope) -> Result<Vec<Link>> {
+        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+        let links = [sessions.links_from(&id)?, sessions.links_to(&id)?].concat();
+        let far_end =
+            |it: &Link| if it.target == id { it.overseer.clone() } else { it.target.clone() };
+        let other = match (&self.other, &links[..]) {
+            (Some(other), _) => scope.end_of_link(&id, other)?,
+            (None, [only]) => far_end(only),
+            (None, []) => return Err(Error::Refused(format!("session {id} has no link"))),
+            (None, _) => {
+                let ends: Vec<String> = links.iter().map(far_end).collect();
+                return Err(Error::bad_call(format!("name the other end: {}", ends.join(", "))));
+            }
+        };
+        match sessions.unlink(&id, THE_USER, |it| far_end(it) == other)? {
+            ended if ended.is_empty() => {
+                Err(Error::Refused(format!("sessions {id} and {other} are not linked")))
+            }
+            ended => Ok(ended),
+        }
+    }
+}
+
+impl Operation for ListLinks {
+    const NAME: &'static str = "sessions links";
+    const DESCRIPTION: &'static str = "Lists a session's links, in both directions.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Links;
+
+    fn run(self, scope: &Scope) -> Result<Links> {
+        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+        let end = |link: Link| {
+            let session =
+                sessions.report(if link.target == id { &link.overseer } else { &link.target })?;
+            Ok(LinkEnd { link, session })
+        };
+        let ends = |links: Vec<Link>| links.into_iter().map(end).collect::<Result<_>>();
+        Ok(Links {
+            oversees: ends(sessions.links_from(&id)?)?,
+            overseen_by: ends(sessions.links_to(&id)?)?,
+        })
+    }
+}
+
+impl Scope<'_> {
+    /// The id of a session that the user names by its id, or as a lane of that overseer.
+    pub(super) fn end_of_link(&self, overseer: &str, named: &str) -> Result<String> {
+        let lane = self.sessions()?.known_lane(overseer, named, None)?;
+        lane.map_or_else(|| Ok(self.reach_session(named)?.id), Ok)
+    }
+}
+
+pub(super) fn link_summary(overseer: &Session, target: &Session) -> String {
+    let name = |it: &Session| {
+        format!("{} {:?}, in {}", it.id, it.name, escape_controls(&it.home.to_string_lossy(), &[]))
+    };
+    format!(
+        "Overseer: {}\nTarget:   {}\nThe overseer could read the target, send to it, steer, stop and compact it, answer its questions and allow its commands one at a time.",
+        name(overseer),
+        name(target)
+    )
+}

@@ -1,0 +1,143 @@
+//! The two tools of overseers, and the user's side of them. The rules are in the `sessions` crate.
+//!
+//! Each call of either tool runs as an [`Overseeing`], which puts it in the audit log whatever
+//! comes of it.
+
+pub(crate) mod admin;
+pub(crate) mod board;
+pub(crate) mod granting;
+mod lanes;
+pub(crate) mod link_tool;
+pub(crate) mod linking;
+mod sending;
+pub(crate) mod waking;
+
+use std::{cell::RefCell, sync::Arc};
+
+use cairn_sessions::{Capability, Entry, Glance, Need, Session, Sessions, Verdict, Warrant};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{Error, Result, Scope, sessions::Listed};
+
+struct Overseeing<'a> {
+    scope: &'a Scope<'a>,
+    sessions: &'a Arc<Sessions>,
+    own: Session,
+    has_full_access: bool,
+    /// It has a basis once the call has been allowed.
+    entry: RefCell<Entry>,
+}
+
+impl<'a> Overseeing<'a> {
+    fn run(
+        scope: &'a Scope<'a>,
+        op: impl Serialize,
+        target: Option<&str>,
+        detail: &str,
+        work: impl FnOnce(&Self) -> Result<Listed>,
+    ) -> Result<Listed> {
+        let own = scope.own_session()?.ok_or(Error::bad_call("only a session can do this"))?;
+        let (sessions, has_full_access) = (scope.sessions()?, scope.has_full_access()?);
+        let operation = serde_json::to_value(op)?;
+        let entry = Entry::of(
+            &own.id,
+            operation.as_str().unwrap_or_default(),
+            target.unwrap_or_default(),
+            cairn_repo::redact(&crate::oracle::without_keys(
+                &scope.config_of(&own)?.keys(),
+                detail,
+            ))
+            .0,
+        );
+        if !has_full_access {
+            sessions.withdraw_full_access()?;
+        }
+        let this = Self { scope, sessions, own, has_full_access, entry: entry.into() };
+        work(&this).or_else(|error| {
+            let mut entry = this.entry.borrow_mut();
+            let is_refusal = match &error {
+                Error::Session(error) if error.is_denial() => true,
+                Error::Repo(cairn_repo::Error::Cancelled) => false,
+                _ => entry.basis.is_none(),
+            };
+            entry.verdict = if is_refusal { Verdict::Refused } else { Verdict::Failed };
+            entry.reason = Some(error.to_string());
+            sessions.audit(&mut entry)?;
+            Err(error)
+        })
+    }
+
+    /// It is in the log before anything is done with it.
+    fn warrant(&self, named: &str, need: Need) -> Result<Warrant> {
+        self.entry.replace_with(|it| Entry::of(&it.actor, &it.operation, named, it.detail.clone()));
+        if !matches!(need, Need::LinkOr(Capability::Observe) | Need::Scope(Capability::Observe)) {
+            self.check_not_confined()?;
+        }
+        let warrant = self.sessions.warrant(&self.own, named, need)?;
+        self.entry.borrow_mut().target = Some(warrant.target.id.clone());
+        self.allow(warrant.basis.to_string()).map(|()| warrant)
+    }
+
+    /// For what any overseer may do.
+    fn allow_as_overseer(&self) -> Result<()> {
+        self.sessions.check_overseer(&self.own.id)?;
+        self.allow("overseer mode".to_owned())
+    }
+
+    fn allow(&self, basis: String) -> Result<()> {
+        let mut entry = self.entry.borrow_mut();
+        entry.basis = Some(basis);
+        Ok(self.sessions.audit(&mut entry)?)
+    }
+
+    /// Adds what the call has turned out to be about.
+    fn note(&self, target: Option<&str>, detail: Option<String>) -> Result<()> {
+        let mut entry = self.entry.borrow_mut();
+        entry.target = target.map(str::to_owned).or(entry.target.take());
+        detail.into_iter().for_each(|it| entry.detail = it);
+        Ok(self.sessions.audit(&mut entry)?)
+    }
+
+    /// Or a step could have others write what it may not.
+    fn check_not_confined(&self) -> Result<()> {
+        match self.scope.working().is_ok_and(|it| it.confinement().limits_writes()) {
+            true => Err(denied("a step whose writes are limited may only look at other sessions")),
+            false => Ok(()),
+        }
+    }
+
+    /// `lead` comes before how the session stands.
+    fn say_of(&self, lead: &str, id: &str) -> Result<Listed> {
+        let glances = self.sessions.glances(&self.own.id, &[id.to_owned()], false)?;
+        let text = glances.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");
+        Ok(Listed { text, json: json_of(&glances)? })
+    }
+}
+
+impl Scope<'_> {
+    /// No project's config has a say in it.
+    fn has_full_access(&self) -> Result<bool> {
+        Ok(self.config_with(None)?.file.oversight.full_access)
+    }
+}
+
+/// The first's fields, and all of them.
+fn json_of(glances: &[Glance]) -> Result<serde_json::Value> {
+    let mut json = glances.first().map_or(Ok(json!({})), serde_json::to_value)?;
+    json["sessions"] = serde_json::to_value(glances)?;
+    Ok(json)
+}
+
+fn saying(text: String) -> Listed {
+    Listed { json: json!({ "summary": text }), text: text + "\n" }
+}
+
+fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str> {
+    let given = value.as_deref().map(str::trim).filter(|it| !it.is_empty());
+    given.ok_or_else(|| Error::bad_call(format!("give `{name}`")))
+}
+
+fn denied(why: impl Into<String>) -> Error {
+    cairn_sessions::Error::Denied(why.into()).into()
+}

@@ -1,0 +1,105 @@
+//! The user's say in when an overseer wakes.
+
+use cairn_sessions::{Entry, Input, Link, OWN_VOICE, Overseer, Report, THE_USER};
+use serde::{Deserialize, Serialize};
+
+use crate::{Authority, Error, Operation, Result, Scope, sessions::WAKING_WORDS};
+
+/// What is `None` stays as it is.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SetWaking {
+    pub id: String,
+    /// `auto_wake` and `snooze_seconds` are for its link to this session alone.
+    pub target: Option<String>,
+    pub auto_wake: Option<bool>,
+    pub snooze_seconds: Option<u32>,
+    pub min_interval_seconds: Option<u32>,
+    pub idle_seconds: Option<u32>,
+    pub automatic_turns: Option<usize>,
+    pub automatic_tokens: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Waking {
+    #[serde(flatten)]
+    pub overseer: Overseer,
+    pub links: Vec<Link>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WakeNow {
+    pub id: String,
+}
+
+impl Operation for SetWaking {
+    const NAME: &'static str = "sessions wake";
+    const DESCRIPTION: &'static str = "Shows and changes what wakes an overseer.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Waking;
+
+    fn run(self, scope: &Scope) -> Result<Waking> {
+        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+        let (before, links) = (sessions.check_overseer(&id)?, sessions.links_from(&id)?);
+        let target = self.target.as_ref().map(|named| scope.end_of_link(&id, named)).transpose()?;
+        if let Some(target) = target.as_ref().filter(|id| links.iter().all(|it| it.target == **id))
+        {
+            return Err(Error::Refused(format!("session {id} has no link to session {target}")));
+        }
+        scope.lend_environment(&id)?;
+        // What is said of all links replaces what was said of one.
+        for link in links.iter().filter(|it| target.as_ref().is_none_or(|id| *id == it.target)) {
+            sessions.change_link([&id, &link.target], |link| {
+                self.auto_wake.inspect(|is_on| link.auto_wake = target.as_ref().map(|_| *is_on));
+                self.snooze_seconds
+                    .inspect(|it| link.snooze.set(if target.is_some() { *it } else { 0 }));
+            })?;
+        }
+        sessions.change_overseer(&id, |Overseer { waking: own, snooze, .. }| {
+            if target.is_none() {
+                own.auto_wake = self.auto_wake.unwrap_or(own.auto_wake);
+                self.snooze_seconds.inspect(|it| snooze.set(*it));
+            }
+            own.min_interval_seconds =
+                self.min_interval_seconds.unwrap_or(own.min_interval_seconds);
+            own.idle_seconds = self.idle_seconds.unwrap_or(own.idle_seconds);
+            own.automatic_turns = self.automatic_turns.unwrap_or(own.automatic_turns);
+            own.automatic_tokens = self.automatic_tokens.unwrap_or(own.automatic_tokens);
+        })?;
+        let overseer = sessions.check_overseer(&id)?;
+        if overseer.waking != before.waking {
+            sessions.audit(&mut Entry::of(
+                THE_USER,
+                "wake",
+                &id,
+                serde_json::to_string(&overseer.waking)?,
+            ))?;
+        }
+        Ok(Waking { overseer, links: sessions.links_from(&id)? })
+    }
+}
+
+impl Operation for WakeNow {
+    const NAME: &'static str = "sessions wake --now";
+    const DESCRIPTION: &'static str = "Gives an overseer its updates at once.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Report;
+
+    /// The report is as of just before, so that a follower misses no event.
+    fn run(self, scope: &Scope) -> Result<Report> {
+        let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
+        sessions.check_overseer(&session.id)?;
+        let last_event_id = sessions.report(&session.id)?.last_event_id;
+        let input = Input::Message {
+            from: OWN_VOICE.to_owned(),
+            text: WAKING_WORDS.to_owned(),
+            steers: true,
+        };
+        sessions.deliver(
+            &session.id,
+            input,
+            scope.waking(&session, &scope.config_of(&session)?),
+        )?;
+        Ok(Report { last_event_id, ..sessions.report(&session.id)? })
+    }
+}

@@ -1,0 +1,66 @@
+//! Wakes idle overseers, with the environment that each last had.
+
+use std::{sync::Arc, thread};
+
+use cairn_repo::NoProgress;
+use cairn_sessions::{Cause, Input, OWN_VOICE};
+
+use super::start_for;
+use crate::{
+    Call, Caller, Connection, Engine, Environment, Error, Reach, Result, Scope, hosting::locked,
+};
+
+pub(crate) const WAKING_WORDS: &str = include_str!("../../prompts/wake.md").trim_ascii_end();
+
+impl Engine {
+    /// For the host. The thread ends when its sessions close.
+    pub(crate) fn start_waker(self: &Arc<Self>) -> Result<()> {
+        let (engine, sessions) = (self.clone(), self.host()?.sessions.clone());
+        let work = move || sessions.keep_waking(|id| engine.wake(id));
+        let started = thread::Builder::new().name("waker".into()).spawn(work);
+        started.map(drop).map_err(|cause| Error::Io { action: "start a thread", cause })
+    }
+
+    fn wake(&self, id: &str) -> Result<()> {
+        let host = self.host()?;
+        let known = locked(&host.overseers_environments).get(id).cloned();
+        let engine = self.with_environment(known.unwrap_or_else(|| unapproving(&self.environment)));
+        let connection = Connection {
+            engine: engine.clone(),
+            name: "waker".to_owned(),
+            caller: Caller::User,
+            start: None,
+            reach: Reach::Start,
+            context: None,
+        };
+        let call = Call {
+            connection: &connection,
+            progress: &NoProgress,
+            cancellation: &Default::default(),
+        };
+        let session = host.sessions.get(id)?;
+        // If the config is broken, the turn fails and says so.
+        let limits = call.scope().config_of(&session).map(|it| it.file.limits).unwrap_or_default();
+        let input = Input::Message {
+            from: OWN_VOICE.to_owned(),
+            text: WAKING_WORDS.to_owned(),
+            steers: false,
+        };
+        Ok(host.sessions.deliver(id, input, start_for(&engine, &session, &limits, Cause::Wake))?)
+    }
+}
+
+impl Scope<'_> {
+    /// For that overseer's automatic turns, unless it has had one since the engine started.
+    pub(crate) fn lend_environment(&self, overseer: &str) -> Result<()> {
+        let engine = &self.connection.engine;
+        let mut known = locked(&engine.host()?.overseers_environments);
+        known.entry(overseer.to_owned()).or_insert_with(|| unapproving(&engine.environment));
+        Ok(())
+    }
+}
+
+/// That `--yes` was not meant for it.
+fn unapproving(environment: &Environment) -> Environment {
+    Environment { approves_commands: false, ..environment.clone() }
+}

@@ -1,0 +1,401 @@
+//! Random sequences of grants, nestings, links, moves and releases, held against a ledger of what
+//! the user has granted. The ledger knows nothing of how the engine decides.
+
+use std::{cell::RefCell, collections::BTreeMap};
+
+use cairn_engine::RevokeScope;
+use cairn_sessions::Capability::*;
+use cairn_testkit::seeded;
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::{Index, select},
+};
+
+use super::*;
+
+const KINDS: &str = "grant grant lane nest nest nest spawn child link scope-link unlink move worktree release send send";
+
+#[derive(Clone, Debug)]
+struct Step {
+    kind: &'static str,
+    actor: Index,
+    target: Index,
+    other: Index,
+    coverage: usize,
+    capabilities: Vec<bool>,
+    /// Sessions, depth, worktrees, and thousands of tokens.
+    limits: [usize; 4],
+}
+
+#[derive(Clone, Default)]
+struct Member {
+    id: String,
+    workspace: usize,
+    /// Those that started or made it, outermost first.
+    above: Vec<String>,
+    counts_against: Vec<String>,
+}
+
+#[derive(Clone)]
+struct Granted {
+    holder: String,
+    parent: Option<String>,
+    coverage: Coverage,
+    capabilities: Vec<Capability>,
+    limits: [usize; 4],
+    used: [usize; 4],
+    is_live: bool,
+}
+
+struct Ledger<'a> {
+    world: &'a World,
+    members: Vec<Member>,
+    overseers: Vec<String>,
+    scopes: BTreeMap<String, Granted>,
+    /// By both ends, with the scope that it rests on.
+    links: BTreeMap<(String, String), Option<String>>,
+}
+
+impl Ledger<'_> {
+    fn chain(&self, id: &str) -> Vec<String> {
+        std::iter::successors(Some(id.to_owned()), |id| self.scopes[id].parent.clone()).collect()
+    }
+
+    /// The user's grant at the top, and each step down from it, must allow it.
+    fn scope_allows(&self, id: &str, target: &Member, capability: Capability) -> bool {
+        self.chain(id).iter().map(|id| &self.scopes[id]).all(|scope| {
+            let is_member = match &scope.coverage {
+                Coverage::Session(id) => target.id == *id,
+                Coverage::Tree(id) => target.id == *id || target.above.contains(id),
+                Coverage::Workspace(folder) => self.world.folder(target.workspace) == *folder,
+                Coverage::All => matches!(capability, Observe | Organize | Restructure),
+            };
+            scope.is_live && is_member && scope.capabilities.contains(&capability)
+        })
+    }
+
+    fn holds(&self, actor: &str, target: &Member, capability: Capability) -> bool {
+        self.scopes
+            .iter()
+            .any(|(id, it)| it.holder == actor && self.scope_allows(id, target, capability))
+    }
+
+    fn is_linked(&self, actor: &str, target: &Member) -> bool {
+        let link = self.links.get(&(actor.to_owned(), target.id.clone()));
+        link.is_some_and(|scope| {
+            scope.iter().flat_map(|id| self.chain(id)).all(|id| self.scopes[&id].is_live)
+        })
+    }
+
+    /// The scope that the audit log names for its last call.
+    fn basis(&self, actor: &str) -> Option<String> {
+        let basis = self.world.audit(actor).into_iter().rev().find_map(|it| it.basis)?;
+        basis.strip_prefix("scope ").map(str::to_owned)
+    }
+
+    fn with_parents(&self, scopes: &[String]) -> std::collections::BTreeSet<String> {
+        scopes.iter().flat_map(|id| self.chain(id)).collect()
+    }
+
+    fn count(&mut self, scopes: &[String], [sessions, depth, worktrees]: [usize; 3]) {
+        for id in self.with_parents(scopes) {
+            let Granted { used, limits, .. } = self.scopes.get_mut(&id).expect("a scope");
+            (used[0], used[1], used[2]) =
+                (used[0] + sessions, used[1].max(depth), used[2] + worktrees);
+            assert!((0..3).all(|at| used[at] <= limits[at]), "{id} has {used:?} of {limits:?}");
+        }
+    }
+
+    /// A request may pass the limit, but none may start once that is reached.
+    fn spend(&mut self, scopes: &[String], requests: usize) {
+        for id in self.with_parents(scopes).into_iter().filter(|_| requests > 0) {
+            let Granted { used, limits, .. } = self.scopes.get_mut(&id).expect("a scope");
+            assert!(used[3] < limits[3], "{id} has spent on, at {used:?} of {limits:?}");
+            used[3] += requests;
+        }
+    }
+
+    fn add(
+        &mut self,
+        id: String,
+        maker: &Member,
+        workspace: usize,
+        scope: Option<String>,
+    ) -> Vec<String> {
+        let above = [maker.above.clone(), vec![maker.id.clone()]].concat();
+        let counts_against: Vec<String> =
+            maker.counts_against.iter().cloned().chain(scope).collect();
+        self.count(&counts_against, [1, above.len(), 0]);
+        self.members.push(Member { id, workspace, above, counts_against: counts_against.clone() });
+        counts_against
+    }
+
+    /// Gives the scope as asked for, and the arguments that ask for it.
+    fn wanted(&self, step: &Step, holder: &str) -> (Granted, Value) {
+        let anchor = step.other.get(&self.members);
+        let (coverage, name) = [
+            (Coverage::Session(anchor.id.clone()), "session"),
+            (Coverage::Tree(anchor.id.clone()), "tree"),
+            (Coverage::All, "all"),
+        ]
+        .into_iter()
+        .nth(step.coverage)
+        .unwrap_or((Coverage::Workspace(self.world.folder(anchor.workspace)), "workspace"));
+        let chosen = Capability::ALL.into_iter().zip(&step.capabilities).filter(|it| *it.1);
+        let capabilities: Vec<Capability> = chosen.map(|it| it.0).collect();
+        let [sessions, depth, worktrees, thousands] = step.limits;
+        let arguments = json!({
+            "op": "attenuate", "session_id": holder, "coverage": name, "of": anchor.id, "capabilities": capabilities,
+            "max_sessions": sessions, "max_depth": depth, "max_worktrees": worktrees, "max_tokens": thousands * 1000,
+        });
+        let (holder, limits) = (holder.to_owned(), step.limits);
+        (
+            Granted {
+                holder,
+                parent: None,
+                coverage,
+                capabilities,
+                limits,
+                used: [0; 4],
+                is_live: true,
+            },
+            arguments,
+        )
+    }
+
+    /// `None` if it was refused.
+    fn take(&mut self, step: &Step, worktrees: &[Value]) -> Option<()> {
+        let (world, target) = (self.world, step.target.get(&self.members).clone());
+        let actor = if step.kind == "child" {
+            &step.actor.get(&self.members).id
+        } else {
+            step.actor.get(&self.overseers)
+        };
+        let actor = self.members.iter().find(|it| it.id == *actor)?.clone();
+        let (name, before) = (format!("n{}", self.members.len()), world.server.requests().len());
+        let call = |tool, mut arguments: Value| {
+            if arguments["session_id"].is_null() && tool != "agent_run" {
+                arguments["session_id"] = target.id.clone().into();
+            }
+            let reply = world.session(&actor.id).call(tool, arguments).ok().map(|it| it.json);
+            world.rest();
+            reply
+        };
+        let requests = || world.server.requests().len() - before;
+        match step.kind {
+            "grant" => {
+                let (mut scope, _) = self.wanted(step, &actor.id);
+                scope.limits = scope.limits.map(|it| it + 1);
+                let [sessions, depth, worktrees, thousands] = scope.limits.map(Some);
+                let terms = Terms {
+                    sessions,
+                    depth,
+                    worktrees,
+                    tokens: thousands.map(|it| it * 1000),
+                    ..terms(scope.coverage.clone(), &scope.capabilities)
+                };
+                self.scopes.insert(world.grant(&actor.id, terms, false).ok()?, scope);
+            }
+            "lane" => {
+                let id = world.lane(&actor.id, &name).ok()?;
+                self.links.insert((actor.id.clone(), id.clone()), None);
+                self.add(id, &actor, actor.workspace, None);
+            }
+            "nest" => {
+                let lane = world.lane(&actor.id, &name).ok()?;
+                self.links.insert((actor.id.clone(), lane.clone()), None);
+                self.add(lane.clone(), &actor, actor.workspace, None);
+                let (mut scope, mut arguments) = self.wanted(step, &lane);
+                // Half of them ask for no more than to narrow the capabilities, so that many are granted.
+                let inherits = step.capabilities[0];
+                if inherits {
+                    arguments = json!({ "op": "attenuate", "session_id": lane });
+                }
+                let reply = call(ADMIN, arguments)?;
+                let [id, parent] = ["scope_id", "parent"]
+                    .map(|key| reply[key].as_str().expect("an id").to_owned());
+                let outer = self.scopes[&parent].clone();
+                assert!(
+                    outer.holder == actor.id
+                        && outer.is_live
+                        && outer.capabilities.contains(&Spawn)
+                );
+                if inherits || scope.capabilities.is_empty() {
+                    scope.capabilities = outer.capabilities;
+                }
+                if inherits {
+                    (scope.coverage, scope.limits) = (outer.coverage, outer.limits);
+                }
+                let is_counted = self.with_parents(&actor.counts_against).contains(&parent);
+                self.count(
+                    std::slice::from_ref(&parent),
+                    [usize::from(!is_counted), actor.above.len() + 1, 0],
+                );
+                self.scopes.insert(id.clone(), Granted { parent: Some(parent), ..scope });
+                self.members.last_mut()?.counts_against.push(id);
+                self.overseers.push(lane);
+            }
+            "spawn" => {
+                let id = id_in(&call(
+                    ADMIN,
+                    json!({ "op": "create", "name": name, "role": "explore" }),
+                )?);
+                let scope = self.basis(&actor.id).expect("a scope");
+                assert!(
+                    self.scopes[&scope].holder == actor.id
+                        && self.scope_allows(&scope, &target, Spawn)
+                );
+                self.links.insert((actor.id.clone(), id.clone()), Some(scope.clone()));
+                self.add(id, &actor, target.workspace, Some(scope));
+            }
+            "child" => {
+                let id = id_in(&call(
+                    "agent_run",
+                    json!({ "message": "Hello", "model_id": "explore" }),
+                )?);
+                let scopes = self.add(id, &actor, actor.workspace, None);
+                self.spend(&scopes, requests());
+            }
+            "link" => {
+                world.link(&actor.id, &target.id).ok()?;
+                self.links.insert((actor.id, target.id), None);
+            }
+            "scope-link" => {
+                let end = step.other.get(&self.overseers).clone();
+                let was_linked = self.is_linked(&end, &target);
+                call(ADMIN, json!({ "op": "link", "overseer_id": end }))?;
+                assert!(self.holds(&actor.id, &target, Restructure));
+                let link = world
+                    .host
+                    .sessions
+                    .links_from(&end)
+                    .ok()?
+                    .into_iter()
+                    .find(|it| it.target == target.id)?;
+                if !was_linked {
+                    let scope =
+                        link.scope.expect("only the user makes a link that rests on no scope");
+                    assert!(
+                        [Observe, Control].iter().all(|it| self.scope_allows(&scope, &target, *it))
+                    );
+                    self.links.insert((end, target.id), Some(scope));
+                }
+            }
+            "unlink" => {
+                call(ADMIN, json!({ "op": "unlink" }))?;
+                let ends = [(actor.id.clone(), target.id.clone()), (target.id, actor.id)];
+                let left = |(from, to): &(String, String)| {
+                    world
+                        .host
+                        .sessions
+                        .links_from(from)
+                        .is_ok_and(|it| it.iter().any(|it| it.target == *to))
+                };
+                assert!(ends.iter().any(|it| self.links.contains_key(it)));
+                self.links.retain(|it, _| !ends.contains(it) || left(it));
+            }
+            "move" => {
+                // Into the other workspace it must not go at all.
+                let workspace = step.coverage % 2;
+                call(ADMIN, json!({ "op": "worktree_bind", "worktree": worktrees[workspace] }))?;
+                assert!(self.holds(&actor.id, &target, Worktree) && workspace == target.workspace);
+            }
+            "worktree" => {
+                call(ADMIN, json!({ "op": "worktree_create" }))?;
+                let scope = self.basis(&actor.id).expect("a scope");
+                assert!(self.scope_allows(&scope, &target, Worktree));
+                self.count(&[actor.counts_against.clone(), vec![scope]].concat(), [0, 0, 1]);
+            }
+            "release" => {
+                let id =
+                    self.scopes.keys().nth(step.other.index(self.scopes.len().max(1)))?.clone();
+                match step.coverage % 2 {
+                    0 => drop(world.user(0).run(RevokeScope { scope_id: id.clone() }).ok()?),
+                    _ => {
+                        call(ADMIN, json!({ "op": "release_scope", "scope_id": id }))?;
+                        assert!(
+                            self.chain(&id).iter().any(|it| self.scopes[it].holder == actor.id)
+                        );
+                    }
+                }
+                self.scopes.get_mut(&id)?.is_live = false;
+            }
+            _ => {
+                call(LINK, json!({ "op": "send", "message": name }))?;
+                assert!(
+                    self.is_linked(&actor.id, &target) || self.holds(&actor.id, &target, Control)
+                );
+                let by_link =
+                    self.links.get(&(actor.id.clone(), target.id.clone())).cloned().flatten();
+                let scope = self.basis(&actor.id).or(by_link);
+                self.spend(
+                    &[
+                        actor.counts_against.clone(),
+                        target.counts_against.clone(),
+                        Vec::from_iter(scope),
+                    ]
+                    .concat(),
+                    requests(),
+                );
+            }
+        }
+        Some(())
+    }
+
+    /// Gives how many calls were allowed. A preview is checked as the call itself is.
+    fn probe(&self, step: &Step) -> usize {
+        let (actor, target) = (step.other.get(&self.overseers), step.actor.get(&self.members));
+        let agent = self.world.session(actor);
+        let ops = ["inventory", "rename", "set_effort", "release", "create", "merge_preview"];
+        let is_allowed = |(op, capability): &(&str, Capability)| {
+            let is_so = agent
+                .call(ADMIN, json!({ "op": op, "session_id": target.id, "preview": true }))
+                .is_ok();
+            assert!(
+                !is_so || self.holds(actor, target, *capability),
+                "{actor} may {op} {}",
+                target.id
+            );
+            is_so
+        };
+        if agent.call(LINK, json!({ "op": "read", "session_id": target.id })).is_ok() {
+            assert!(self.is_linked(actor, target) || self.holds(actor, target, Observe));
+        }
+        ops.into_iter().zip(Capability::ALL).filter(is_allowed).count()
+    }
+}
+
+#[test]
+fn no_session_does_more_than_its_user_granted_and_no_shared_limit_is_passed() {
+    let world = World::new();
+    let worktrees = [0, 1].map(|at| {
+        world.user(at).json("manage_worktree", json!({ "op": "create" }))["name"].clone()
+    });
+    let step = (
+        select(KINDS.split(' ').collect::<Vec<_>>()),
+        any::<[Index; 3]>(),
+        0..7usize,
+        vec(prop::bool::weighted(0.8), 6),
+        [0..4usize, 1..4, 0..2, 1..4],
+    );
+    let step = step.prop_map(|(kind, [actor, target, other], coverage, capabilities, limits)| {
+        Step { kind, actor, target, other, coverage, capabilities, limits }
+    });
+    let allowed = RefCell::new(BTreeMap::<&str, usize>::new());
+    proptest!(ProptestConfig { max_shrink_iters: 0, ..seeded(16) }, |(steps in vec(step, 50))| {
+        let member = |(workspace, oversees)| Member { id: world.start(workspace, oversees), workspace, ..Member::default() };
+        let members = Vec::from([(0, true), (1, true), (0, false), (1, false)].map(member));
+        let overseers = members[..2].iter().map(|it| it.id.clone()).collect();
+        let mut ledger = Ledger { world: &world, members, overseers, scopes: BTreeMap::new(), links: BTreeMap::new() };
+        for (number, step) in steps.into_iter().enumerate() {
+            let step = Step { kind: if number < 4 { "grant" } else { step.kind }, ..step };
+            let taken = usize::from(ledger.take(&step, &worktrees).is_some());
+            *allowed.borrow_mut().entry(step.kind).or_default() += taken;
+            *allowed.borrow_mut().entry("probe").or_default() += ledger.probe(&step);
+        }
+    });
+    // An engine that refused everything would pass the rest.
+    let allowed = allowed.into_inner();
+    assert!(allowed.values().all(|it| *it >= 2), "{allowed:?}");
+}

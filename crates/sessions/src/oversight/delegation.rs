@@ -1,0 +1,305 @@
+//! Scopes: granting, nesting and releasing them, and the limits that they share. They are stored,
+//! so their serialised form must stay readable.
+
+use std::fmt;
+
+use cairn_store::Transaction;
+use serde::{Deserialize, Serialize};
+
+use super::{Capability, Entry, Grant, Link, Overseer, THE_USER, Terms, parse_all, parse_any};
+use crate::{Error, OWN_VOICE, Result, Session, Sessions, new_id};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Delegation {
+    pub scope_id: String,
+    pub holder: String,
+    /// It ends with that one, and counts against its limits.
+    pub parent: Option<String>,
+    pub source: Source,
+    #[serde(flatten)]
+    pub grant: Grant,
+    pub used: Usage,
+    pub is_released: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    User,
+    /// It allows nothing itself, but a request within it needs no approval.
+    StandingConsent,
+    FullAccess,
+    /// Its parent.
+    Nested,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub sessions: usize,
+    pub worktrees: usize,
+    pub tokens: usize,
+}
+
+impl Delegation {
+    pub(crate) fn load(it: &Transaction, id: &str) -> Result<Self> {
+        parse_any(it.scope(id)?)?.ok_or_else(|| Error::NoScope(id.to_owned()))
+    }
+
+    pub(crate) fn save(&self, it: &Transaction) -> Result<()> {
+        let details = serde_json::to_string(self)?;
+        Ok(it.save_scope(&self.scope_id, &self.holder, !self.is_released, &details)?)
+    }
+
+    pub(super) fn held_by(it: &Transaction, holder: &str) -> Result<Vec<Self>> {
+        parse_all(it.live_scopes(Some(holder))?)
+    }
+
+    /// Those and all above them, each once.
+    pub(crate) fn with_parents(it: &Transaction, ids: &[String]) -> Result<Vec<Self>> {
+        let (mut wanted, mut all) = (ids.to_vec(), Vec::<Self>::new());
+        while let Some(id) = wanted.pop() {
+            if all.iter().all(|it| it.scope_id != id) {
+                all.push(Self::load(it, &id)?);
+                wanted.extend(all.last().and_then(|it| it.parent.clone()));
+            }
+        }
+        Ok(all)
+    }
+
+    pub(super) fn chain(&self, it: &Transaction) -> Result<Vec<Self>> {
+        Self::with_parents(it, std::slice::from_ref(&self.scope_id))
+    }
+
+    pub(super) fn gives(&self, capability: Capability) -> bool {
+        self.source != Source::StandingConsent && self.grant.capabilities.contains(&capability)
+    }
+
+    pub(super) fn add(
+        it: &Transaction,
+        holder: &str,
+        grant: Grant,
+        source: Source,
+        parent: Option<&Self>,
+    ) -> Result<Self> {
+        let scope = Self {
+            scope_id: format!("s-{}", new_id(4)?),
+            holder: holder.to_owned(),
+            parent: parent.map(|it| it.scope_id.clone()),
+            source,
+            grant,
+            used: Usage::default(),
+            is_released: false,
+        };
+        let actor = match source {
+            Source::User | Source::StandingConsent => THE_USER,
+            Source::FullAccess | Source::Nested => OWN_VOICE,
+        };
+        Entry::of(actor, "grant", holder, scope.to_string()).save(it)?;
+        scope.save(it).map(|()| scope)
+    }
+
+    /// With all that rests on it: scopes, links and nested overseers.
+    pub(super) fn release(it: &Transaction, id: &str, actor: &str) -> Result<()> {
+        let scope = Self::load(it, id)?;
+        if scope.is_released {
+            return Ok(());
+        }
+        Self { is_released: true, ..scope.clone() }.save(it)?;
+        Entry::of(actor, "revoke", &scope.holder, id).save(it)?;
+        for child in parse_all::<Self>(it.live_scopes(None)?)? {
+            if child.parent.as_deref() == Some(id) {
+                Self::release(it, &child.scope_id, OWN_VOICE)?;
+            }
+        }
+        for link in parse_all::<Link>(it.links_under(id)?)? {
+            link.end(it, OWN_VOICE)?;
+        }
+        let is_nested = !Session::load(it, &scope.holder)?.makers.is_empty();
+        if is_nested && Self::held_by(it, &scope.holder)?.is_empty() {
+            Overseer::end(it, &scope.holder, "its last scope was released")?;
+        }
+        Ok(())
+    }
+}
+
+/// Counts what is about to be made, `depth` levels down, against those scopes and all above them.
+pub(crate) fn reserve(it: &Transaction, ids: &[String], more: Usage, depth: usize) -> Result<()> {
+    for mut scope in Delegation::with_parents(it, ids)? {
+        let (used, limits) = (&mut scope.used, scope.grant.limits);
+        used.sessions += more.sessions;
+        used.worktrees += more.worktrees;
+        let passed = [
+            ("sessions", more.sessions > 0 && used.sessions > limits.sessions, limits.sessions),
+            (
+                "worktrees",
+                more.worktrees > 0 && used.worktrees > limits.worktrees,
+                limits.worktrees,
+            ),
+            ("depth", depth > limits.depth, limits.depth),
+        ];
+        if let Some((name, _, most)) = passed.into_iter().find(|(_, is_so, _)| *is_so) {
+            return Err(Error::Denied(format!(
+                "that would pass a limit of scope {}, which all under it share: {name} {most}",
+                scope.scope_id
+            )));
+        }
+        scope.save(it)?;
+    }
+    Ok(())
+}
+
+impl Sessions {
+    /// Those that it holds and all under them, or else all. Oldest first.
+    pub fn scopes(&self, holder: Option<&str>) -> Result<Vec<Delegation>> {
+        let mut shown: Vec<Delegation> = Vec::new();
+        for scope in parse_all::<Delegation>(self.store.read(|it| it.live_scopes(None))?)? {
+            let is_under = shown.iter().any(|it| Some(&it.scope_id) == scope.parent.as_ref());
+            if is_under || holder.is_none_or(|id| id == scope.holder) {
+                shown.push(scope);
+            }
+        }
+        Ok(shown)
+    }
+
+    /// What `terms` would be as a scope of that overseer's.
+    pub fn grant_from(&self, holder: &str, terms: &Terms) -> Result<Grant> {
+        self.store.read(|it| terms.laid_over(&Grant::usual(holder), it))
+    }
+
+    /// A scope that gives all of that already, or a new one under a standing consent. Limits that
+    /// are not asked for are theirs.
+    pub fn scope_without_asking(&self, holder: &str, terms: &Terms) -> Result<Option<Delegation>> {
+        self.change_oversight(|it| {
+            let mut held = Delegation::held_by(it, holder)?;
+            held.sort_by_key(|it| it.source == Source::StandingConsent);
+            for scope in held {
+                let usual = Grant { limits: scope.grant.limits, ..Grant::usual(holder) };
+                let wanted = terms.laid_over(&usual, it)?;
+                let chain = scope.chain(it)?;
+                if wanted.excess(&scope.grant, it)?.is_some() || chain.iter().any(is_used_up) {
+                    continue;
+                }
+                return Ok(Some(match scope.source {
+                    Source::StandingConsent => {
+                        Delegation::add(it, holder, wanted, Source::Nested, Some(&scope))?
+                    }
+                    _ => scope,
+                }));
+            }
+            Ok(None)
+        })
+    }
+
+    /// For an overseer that the user has turned on.
+    pub fn grant(&self, holder: &str, grant: Grant, source: Source) -> Result<Delegation> {
+        self.change_oversight(|it| {
+            Overseer::top(it, holder)?;
+            Delegation::add(it, holder, grant, source, None)
+        })
+    }
+
+    /// Standing consent, and a scope under it that is the same.
+    pub fn grant_standing(&self, holder: &str, grant: Grant) -> Result<Delegation> {
+        let consent = self.grant(holder, grant.clone(), Source::StandingConsent)?;
+        self.change_oversight(|it| {
+            Overseer::top(it, holder)?;
+            Delegation::add(it, holder, grant, Source::Nested, Some(&consent))
+        })
+    }
+
+    /// Makes `lane` an overseer, with a part of a scope of its maker's. That one must allow spawn.
+    pub fn attenuate(
+        &self,
+        lane: &Session,
+        terms: &Terms,
+        parent: Option<&str>,
+        waking: super::WakeSettings,
+    ) -> Result<Delegation> {
+        let maker = lane.makers.last().map_or("", String::as_str);
+        self.change_oversight(|it| {
+            let mut why = "you hold no such scope with spawn".to_owned();
+            let is_meant = |it: &Delegation| parent.is_none_or(|id| id == it.scope_id);
+            for outer in Delegation::held_by(it, maker)?.into_iter().filter(is_meant) {
+                if !outer.gives(Capability::Spawn) {
+                    continue;
+                }
+                let grant = terms.laid_over(&outer.grant, it)?;
+                if let Some(excess) = grant.excess(&outer.grant, it)? {
+                    why = format!("a nested scope can only narrow {}: {excess}", outer.scope_id);
+                    continue;
+                }
+                let is_counted = Delegation::with_parents(it, &lane.scopes)?
+                    .iter()
+                    .any(|it| it.scope_id == outer.scope_id);
+                let one = Usage { sessions: usize::from(!is_counted), ..Usage::default() };
+                reserve(it, std::slice::from_ref(&outer.scope_id), one, lane.depth())?;
+                let scope = Delegation::add(it, &lane.id, grant, Source::Nested, Some(&outer))?;
+                Session::change(it, &lane.id, |it| it.scopes.push(scope.scope_id.clone()))?;
+                Overseer::begin(it, &lane.id, maker, waking)?;
+                return Ok(scope);
+            }
+            Err(Error::Denied(why))
+        })
+    }
+
+    pub fn release_scope(&self, id: &str, actor: &str) -> Result<Delegation> {
+        self.change_oversight(|it| {
+            Delegation::release(it, id, actor)?;
+            Delegation::load(it, id)
+        })
+    }
+
+    /// For when that setting is off: what it gave must not outlast it.
+    pub fn withdraw_full_access(&self) -> Result<()> {
+        let given = self.scopes(None)?.into_iter().filter(|it| it.source == Source::FullAccess);
+        given.into_iter().try_for_each(|it| self.release_scope(&it.scope_id, OWN_VOICE).map(drop))
+    }
+
+    /// Counts a worktree against those scopes while `make` runs, and for good if it succeeds.
+    pub fn count_worktree<T, E: From<Error>>(
+        &self,
+        scopes: &[String],
+        make: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let one = Usage { worktrees: 1, ..Usage::default() };
+        self.store.write(|it| reserve(it, scopes, one, 0))?;
+        let give_back = |it: &Transaction| {
+            Delegation::with_parents(it, scopes)?.into_iter().try_for_each(|mut scope| {
+                scope.used.worktrees -= 1;
+                scope.save(it)
+            })
+        };
+        make().inspect_err(|_| drop(self.store.write(give_back)))
+    }
+}
+
+/// One of its limits, which is not nought, has been reached.
+pub(super) fn is_used_up(Delegation { used, grant, .. }: &Delegation) -> bool {
+    let limits = grant.limits;
+    [
+        (used.sessions, limits.sessions),
+        (used.worktrees, limits.worktrees),
+        (used.tokens, limits.tokens),
+    ]
+    .iter()
+    .any(|(used, most)| *most > 0 && used >= most)
+}
+
+impl fmt::Display for Delegation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { scope_id, holder, grant, used, .. } = self;
+        let kind = match self.source {
+            Source::StandingConsent => "standing consent",
+            Source::FullAccess => "scope by full access",
+            Source::User | Source::Nested => "scope",
+        };
+        let under = self.parent.as_ref().map(|it| format!(", under {it}")).unwrap_or_default();
+        write!(out, "{scope_id}, {kind} of session {holder}{under}: {grant}")?;
+        match used {
+            Usage { sessions: 0, worktrees: 0, tokens: 0 } => Ok(()),
+            Usage { sessions, worktrees, tokens } => {
+                write!(out, "; used: sessions {sessions}, worktrees {worktrees}, tokens {tokens}")
+            }
+        }
+    }
+}

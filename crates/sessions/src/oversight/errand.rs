@@ -1,0 +1,160 @@
+//! Why a session is set going, and who pays for it.
+
+use cairn_store::Transaction;
+use serde::{Deserialize, Serialize};
+
+use super::{Delegation, Overseer, Warrant, waking};
+use crate::{Error, Input, Result, Session, Sessions, Status};
+
+#[derive(Default)]
+pub enum Cause {
+    User,
+    /// Its parent, or the client that started it.
+    #[default]
+    Starter,
+    Errand(Errand),
+    /// It is an overseer, and its time has come.
+    Wake,
+}
+
+/// From an overseer.
+pub struct Errand {
+    sender: String,
+    backing: Backing,
+    /// An idempotency key, and a digest of what is sent under it.
+    receipt: Option<(String, String)>,
+}
+
+/// What is behind a session's present work, unless that is the user. It is stored, so its
+/// serialised form must stay readable.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Backing {
+    /// The sessions that have set each other going up to it, the last last.
+    pub trail: Vec<String>,
+    /// Against whose caps it counts.
+    pub overseers: Vec<String>,
+    pub scopes: Vec<String>,
+}
+
+/// All that a session's spending counts against, beside its own tree's cap.
+pub(crate) struct Accounts {
+    pub(crate) overseers: Vec<Overseer>,
+    pub(crate) scopes: Vec<Delegation>,
+}
+
+impl Errand {
+    pub fn new(sender: &Session, warrant: &Warrant, receipt: Option<(String, String)>) -> Self {
+        let (own, id) = (&sender.backing, [&sender.id]);
+        let once = |mut all: Vec<String>| {
+            all.sort();
+            all.dedup();
+            all
+        };
+        let scopes = own.scopes.iter().chain(&sender.scopes).chain(warrant.scope());
+        let backing = Backing {
+            trail: waking::trail_through(sender),
+            overseers: once(
+                own.overseers.iter().chain(&sender.makers).chain(id).cloned().collect(),
+            ),
+            scopes: once(scopes.cloned().collect()),
+        };
+        Self { sender: sender.id.clone(), backing, receipt }
+    }
+}
+
+impl Cause {
+    /// An error if this is a repeat.
+    pub(crate) fn check_is_new(&self, it: &Transaction) -> Result<()> {
+        let Self::Errand(Errand { sender, receipt: Some((key, digest)), .. }) = self else {
+            return Ok(());
+        };
+        let earlier = it.receipt(sender, key)?;
+        earlier.map_or(Ok(()), |it| Err(Error::AlreadySent { is_same: it == *digest }))
+    }
+}
+
+impl Accounts {
+    pub(crate) fn of(it: &Transaction, session: &Session) -> Result<Self> {
+        let above = session.ancestors.iter().map(|id| Session::load(it, id));
+        let (mut overseers, mut scopes) = (session.makers.clone(), Vec::new());
+        for one in above.collect::<Result<Vec<_>>>()?.iter().chain([session]) {
+            overseers.extend_from_slice(&one.backing.overseers);
+            scopes.extend(one.scopes.iter().chain(&one.backing.scopes).cloned());
+        }
+        overseers.sort();
+        overseers.dedup();
+        overseers.retain(|id| id != session.tree());
+        let overseers = overseers.iter().filter_map(|id| Overseer::load(it, id).transpose());
+        Ok(Self {
+            overseers: overseers.collect::<Result<_>>()?,
+            scopes: Delegation::with_parents(it, &scopes)?,
+        })
+    }
+}
+
+/// For what the session has just spent.
+pub(crate) fn charge(
+    it: &Transaction,
+    session: &Session,
+    tokens: usize,
+    cost: Option<f64>,
+) -> Result<()> {
+    let Accounts { overseers, scopes } = Accounts::of(it, session)?;
+    for mut overseer in overseers {
+        overseer.delegated_tokens += tokens;
+        overseer.delegated_cost =
+            [overseer.delegated_cost, cost].into_iter().flatten().reduce(|a, b| a + b);
+        overseer.save(it)?;
+    }
+    for mut scope in scopes {
+        scope.used.tokens += tokens;
+        scope.save(it)?;
+    }
+    match Session::load(it, session.tree())?.backing.trail.is_empty() {
+        true => Ok(()),
+        false => Overseer::change(it, session.tree(), |it| it.automatic_tokens += tokens),
+    }
+}
+
+impl Sessions {
+    /// Before `input` is stored. An error keeps it from being so.
+    pub(crate) fn note_cause(
+        &self,
+        it: &Transaction,
+        session: &Session,
+        cause: &Cause,
+        input: &Input,
+    ) -> Result<()> {
+        let (id, mut backing) = (&session.id, session.backing.clone());
+        // What a limit has paused, the user takes on by resuming it.
+        let is_taken_over = self.run_of(id).is_none()
+            && (!matches!(input, Input::Resume) || session.status == Status::WaitingForInput);
+        match (cause, input) {
+            (Cause::User | Cause::Starter, Input::Response { .. } | Input::Compact) => {
+                return Ok(());
+            }
+            (Cause::User | Cause::Starter, _) if is_taken_over => backing = Backing::default(),
+            (Cause::User | Cause::Starter, _) => backing.trail.clear(),
+            (Cause::Errand(Errand { sender, backing: new, receipt }), _) => {
+                receipt.iter().try_for_each(|(key, digest)| it.add_receipt(sender, key, digest))?;
+                // However many questions it answers in one turn, that is no loop.
+                let is_answer = matches!(input, Input::Response { .. });
+                let trail = if is_answer { backing.trail } else { new.trail.clone() };
+                backing = Backing { trail, ..new.clone() };
+                let backed = Session { backing: backing.clone(), ..session.clone() };
+                if let Some(why) = self.cap_reached_in(it, &backed)? {
+                    return Err(Error::Denied(format!("session {id} may spend no more: {why}")));
+                }
+            }
+            (Cause::Wake, _) => backing.trail = self.begin_wake(it, session)?,
+        }
+        Overseer::change(it, id, |overseer| {
+            overseer.is_held = false;
+            if matches!(cause, Cause::User) {
+                (overseer.automatic_turns, overseer.automatic_tokens) = (0, 0);
+            }
+        })?;
+        Session::change(it, id, |it| (it.backing, it.is_retired) = (backing, false)).map(drop)
+    }
+}

@@ -1,0 +1,185 @@
+//! The sessions that an overseer makes: making and retiring them, and stopping them with it.
+
+use std::collections::BTreeSet;
+
+use cairn_store::Transaction;
+
+use super::{Delegation, Link, Overseer, Usage, reserve};
+use crate::{Error, Result, Session, Sessions, State, Status, session::now};
+
+pub const MAX_LANES: usize = 12;
+
+impl Link {
+    pub(super) fn is_lane_named(&self, name: &str) -> bool {
+        self.lane.as_ref().is_some_and(|own| own.to_lowercase() == name.trim().to_lowercase())
+    }
+}
+
+impl Session {
+    /// For a top-level session that `maker` makes, under `scope` if that takes one.
+    pub fn make_lane_of(&mut self, maker: &Self, scope: Option<&String>) {
+        self.makers = maker.makers.iter().chain([&maker.id]).cloned().collect();
+        self.scopes = maker.scopes.iter().chain(scope).cloned().collect();
+    }
+}
+
+impl Sessions {
+    /// The one that it has made with that key, or else has under that name.
+    pub fn known_lane(&self, maker: &str, name: &str, key: Option<&str>) -> Result<Option<String>> {
+        self.store.read(|it| known_lane(it, maker, name, key))
+    }
+
+    /// Ahead of slow work, such as making its worktree.
+    pub fn check_room_for_lane(&self, lane: &Session) -> Result<()> {
+        // It fails either way, so that nothing is stored.
+        let tried = self.store.write(|it| self.take_room(it, lane).and(Err(Error::Cancelled)));
+        if matches!(tried, Err(Error::Cancelled)) { Ok(()) } else { tried }
+    }
+
+    /// Stores it, linked to its maker. With `source`, it is a fork of that session.
+    pub fn add_lane(
+        &self,
+        mut lane: Session,
+        scope: Option<String>,
+        key: Option<&str>,
+        source: Option<&str>,
+    ) -> Result<Session> {
+        let maker = lane.makers.last().cloned().unwrap_or_default();
+        let past = source.map(|id| self.events(id, 0, u32::MAX)).transpose()?;
+        (lane.status, lane.created_at) = (Status::Completed, now());
+        self.change_oversight(|it| {
+            if known_lane(it, &maker, &lane.name, key)?.is_some() {
+                return Err(Error::Denied(format!("lane {} has just been made", lane.name)));
+            } else if let Some(id) = &scope
+                && Delegation::load(it, id)?.is_released
+            {
+                return Err(Error::NoScope(id.clone()));
+            }
+            self.take_room(it, &lane)?;
+            match source.zip(past) {
+                Some((source, past)) => lane.save_as_fork(it, source, &past)?,
+                None => lane.save(it)?,
+            }
+            key.map(|key| it.add_receipt(&maker, &lane_key(key), &lane.id)).transpose()?;
+            let (target, name) = (lane.id.clone(), Some(lane.name.clone()));
+            Link { overseer: maker.clone(), target, lane: name, scope, ..Link::default() }
+                .begin(it, &maker)
+        })?;
+        Ok(lane)
+    }
+
+    /// Ends the links to `target` of the overseer and of those that it has made.
+    pub fn release(&self, overseer: &str, target: &str) -> Result<Vec<Link>> {
+        self.change_oversight(|it| release(it, overseer, target))
+    }
+
+    /// Releases it, if it is inactive, and marks it. Its conversation and its worktree stay.
+    pub fn retire(&self, overseer: &str, target: &Session) -> Result<()> {
+        let _alone = self.while_alone();
+        self.change_oversight(|it| {
+            let report = self.describe(it, Session::load(it, &target.id)?)?;
+            let is_active = self.runs().iter().any(|run| run.is_at_or_below(&target.id))
+                || !report.queued.is_empty()
+                || report.state == State::WaitingForInput
+                || report.expects_more();
+            if is_active {
+                return Err(Error::Busy(target.id.clone()));
+            }
+            release(it, overseer, &target.id)?;
+            Session::change(it, &target.id, |it| it.is_retired = true).map(drop)
+        })
+    }
+
+    /// For the user: stops it and all that it has made. None is then woken by itself.
+    pub fn stop_with_lanes(&self, session: &Session) -> Result<()> {
+        let open = self.store.write(|it| {
+            let (lanes, mut open) = (self.lanes_below(it, &session.id)?, Vec::new());
+            for one in lanes.iter().chain([session]) {
+                Overseer::change(it, &one.id, |it| it.is_held = true)?;
+            }
+            open.extend(lanes.into_iter().filter(|it| it.status.is_open()));
+            let ids = open.iter().map(|it| it.id.clone());
+            Overseer::change(it, &session.id, |it| it.stopped.extend(ids))?;
+            Ok::<_, Error>(open)
+        })?;
+        self.stop(session)?;
+        // It may have set more going before it ended.
+        let later = self.store.read(|it| self.lanes_below(it, &session.id))?;
+        let later = later.into_iter().filter(|it| self.run_of(&it.id).is_some());
+        open.into_iter().chain(later).try_for_each(|lane| self.stop(&lane))
+    }
+
+    /// Those that go on when the user resumes their overseer. It is no longer held, nor are they.
+    pub fn lanes_to_resume(&self, overseer: &str) -> Result<Vec<Session>> {
+        let _steady = self.while_steady();
+        self.store.write(|it| {
+            let (mut lanes, mut stopped) = (self.lanes_below(it, overseer)?, Vec::new());
+            for id in lanes.iter().map(|it| it.id.as_str()).chain([overseer]) {
+                Overseer::change(it, id, |it| {
+                    stopped.append(&mut it.stopped);
+                    (it.is_held, it.automatic_turns, it.automatic_tokens) = (false, 0, 0);
+                })?;
+            }
+            lanes.retain(|it| {
+                self.run_of(&it.id).is_none()
+                    && (it.status.is_open()
+                        || it.status == Status::Cancelled && stopped.contains(&it.id))
+            });
+            Ok(lanes)
+        })
+    }
+
+    /// At any depth, with those that it has made and let go of while they are at work.
+    fn lanes_below(&self, it: &Transaction, overseer: &str) -> Result<Vec<Session>> {
+        let (mut waiting, mut ids) = (vec![overseer.to_owned()], BTreeSet::new());
+        while let Some(id) = waiting.pop() {
+            let lanes = Link::from(it, &id)?.into_iter().filter(|it| it.lane.is_some());
+            waiting.extend(lanes.map(|it| it.target).filter(|it| ids.insert(it.clone())));
+        }
+        let runs = self.runs().into_iter().filter(|run| run.makers.iter().any(|it| it == overseer));
+        ids.extend(runs.map(|run| run.tree.clone()));
+        ids.iter().map(|id| Session::load(it, id)).collect()
+    }
+
+    /// A lane that is at work counts even if it has been unlinked.
+    fn take_room(&self, it: &Transaction, lane: &Session) -> Result<()> {
+        let maker = lane.makers.last().map_or("", String::as_str);
+        Overseer::active(it, maker)?;
+        let linked = Link::from(it, maker)?.into_iter().filter(|it| it.lane.is_some());
+        let at_work = self.runs().into_iter().filter(|run| run.makers == lane.makers);
+        let lanes: BTreeSet<String> =
+            linked.map(|it| it.target).chain(at_work.map(|run| run.tree.clone())).collect();
+        if lanes.len() >= MAX_LANES {
+            return Err(Error::Denied(format!(
+                "an overseer may have {MAX_LANES} lanes at most; retire one first"
+            )));
+        }
+        reserve(it, &lane.scopes, Usage { sessions: 1, ..Usage::default() }, lane.depth())
+    }
+}
+
+fn known_lane(
+    it: &Transaction,
+    maker: &str,
+    name: &str,
+    key: Option<&str>,
+) -> Result<Option<String>> {
+    let by_key = key.map(|key| it.receipt(maker, &lane_key(key))).transpose()?.flatten();
+    let by_name = Link::from(it, maker)?.into_iter().find(|it| it.is_lane_named(name));
+    Ok(by_key.or(by_name.map(|it| it.target)))
+}
+
+fn lane_key(key: &str) -> String {
+    format!("lane {key}")
+}
+
+fn release(it: &Transaction, overseer: &str, target: &str) -> Result<Vec<Link>> {
+    let mut ended = Vec::new();
+    for link in Link::to(it, target)? {
+        if Session::load(it, &link.overseer)?.is_at_or_below(overseer) {
+            link.end(it, overseer)?;
+            ended.push(link);
+        }
+    }
+    Ok(ended)
+}

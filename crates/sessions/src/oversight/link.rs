@@ -1,0 +1,169 @@
+//! Links, from an overseer to one other session. They are stored, so their serialised form must
+//! stay readable.
+
+use cairn_store::Transaction;
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Overseer, Snooze, parse_all, parse_any};
+use crate::{Error, Event, Result, Session, Sessions};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Link {
+    pub overseer: String,
+    pub target: String,
+    /// The name under which the overseer made it, if it did.
+    pub lane: Option<String>,
+    /// It ends with this scope, and counts against it.
+    pub scope: Option<String>,
+    /// In place of the overseer's setting.
+    pub auto_wake: Option<bool>,
+    pub snooze: Snooze,
+    /// How many updates there have been, and how many of them the overseer has been given, and
+    /// has handled. An update says only that something happened, so any number become one.
+    pub raised: u64,
+    pub given: u64,
+    pub handled: u64,
+    /// The target's words, if it has asked for attention since the overseer was last given any.
+    pub attention: Option<String>,
+}
+
+impl Link {
+    pub fn new_updates(&self) -> u64 {
+        self.raised - self.handled
+    }
+
+    pub fn has_news(&self) -> bool {
+        self.raised > self.given
+    }
+
+    pub(super) fn between(it: &Transaction, overseer: &str, target: &str) -> Result<Option<Self>> {
+        parse_any(it.link([overseer, target])?)
+    }
+
+    pub(super) fn from(it: &Transaction, overseer: &str) -> Result<Vec<Self>> {
+        parse_all(it.links_from(overseer)?)
+    }
+
+    pub(super) fn to(it: &Transaction, target: &str) -> Result<Vec<Self>> {
+        parse_all(it.links_to(target)?)
+    }
+
+    pub(super) fn save(&self, it: &Transaction) -> Result<()> {
+        let details = serde_json::to_string(self)?;
+        Ok(it.save_link([&self.overseer, &self.target], self.scope.as_deref(), &details)?)
+    }
+
+    pub(super) fn begin(&self, it: &Transaction, actor: &str) -> Result<()> {
+        self.save(it)?;
+        self.announce(it, actor, "link", "now oversees")
+    }
+
+    pub(super) fn end(&self, it: &Transaction, actor: &str) -> Result<()> {
+        if Self::between(it, &self.overseer, &self.target)?.is_none() {
+            return Ok(());
+        }
+        it.delete_link([&self.overseer, &self.target])?;
+        self.announce(it, actor, "unlink", "no longer oversees")?;
+        match self.lane {
+            Some(_) => Overseer::end(it, &self.target, "it is no longer its maker's lane"),
+            None => Ok(()),
+        }
+    }
+
+    /// At both ends.
+    fn announce(&self, it: &Transaction, actor: &str, operation: &str, how: &str) -> Result<()> {
+        let Self { overseer, target, .. } = self;
+        let text = format!("Session {overseer} {how} session {target}");
+        // An overseer's own call is in the log already.
+        if actor != overseer {
+            Entry::of(actor, operation, target, &text).save(it)?;
+        }
+        [overseer, target]
+            .iter()
+            .try_for_each(|id| Event::Notice { text: text.clone() }.append(it, id))
+    }
+}
+
+impl Sessions {
+    pub fn links_from(&self, overseer: &str) -> Result<Vec<Link>> {
+        self.store.read(|it| Link::from(it, overseer))
+    }
+
+    pub fn links_to(&self, target: &str) -> Result<Vec<Link>> {
+        self.store.read(|it| Link::to(it, target))
+    }
+
+    /// An error if there could be no such link.
+    pub fn check_link(&self, overseer: &Session, target: &Session) -> Result<()> {
+        self.store.read(|it| check_ends(it, overseer, target))
+    }
+
+    /// With no `scope` it is the user's decision, and lasts until it is unlinked.
+    pub fn link(
+        &self,
+        (overseer, target): (&Session, &Session),
+        scope: Option<String>,
+        actor: &str,
+    ) -> Result<Link> {
+        let link = self.change_oversight(|it| {
+            check_ends(it, overseer, target)?;
+            if let Some(id) = &scope
+                && super::Delegation::load(it, id)?.is_released
+            {
+                return Err(Error::NoScope(id.clone()));
+            }
+            let Some(mut link) = Link::between(it, &overseer.id, &target.id)? else {
+                let (overseer, target) = (overseer.id.clone(), target.id.clone());
+                let link = Link { overseer, target, scope, ..Link::default() };
+                return link.begin(it, actor).map(|()| link);
+            };
+            link.scope.take_if(|_| scope.is_none());
+            link.save(it).map(|()| link)
+        })?;
+        // Its agent is to get the tool.
+        self.run_of(&target.id).inspect(|run| run.ask_to_pause());
+        Ok(link)
+    }
+
+    /// Ends those of the session's links, in either direction, that `is_meant` chooses.
+    pub fn unlink(
+        &self,
+        id: &str,
+        actor: &str,
+        is_meant: impl Fn(&Link) -> bool,
+    ) -> Result<Vec<Link>> {
+        self.change_oversight(|it| {
+            let mut links = [Link::from(it, id)?, Link::to(it, id)?].concat();
+            links.retain(is_meant);
+            links.iter().try_for_each(|link| link.end(it, actor)).map(|()| links)
+        })
+    }
+
+    /// An error if there is no such link.
+    pub fn change_link(&self, ends: [&str; 2], change: impl FnOnce(&mut Link)) -> Result<()> {
+        let [overseer, target] = ends;
+        self.change_oversight(|it| {
+            let mut link = Link::between(it, overseer, target)?.ok_or_else(|| {
+                Error::Denied(format!("session {overseer} has no link to session {target}"))
+            })?;
+            change(&mut link);
+            link.save(it)
+        })
+    }
+}
+
+/// For a session that is about to be deleted.
+pub(crate) fn untie(it: &Transaction, id: &str) -> Result<()> {
+    Overseer::end(it, id, "it was deleted")?;
+    let links = [Link::from(it, id)?, Link::to(it, id)?].concat();
+    links.iter().try_for_each(|link| link.end(it, crate::OWN_VOICE))
+}
+
+fn check_ends(it: &Transaction, overseer: &Session, target: &Session) -> Result<()> {
+    Overseer::active(it, &overseer.id)?;
+    match overseer.is_at_or_below(&target.id) {
+        true => Err(Error::Denied("a session cannot oversee itself, or one above it".into())),
+        false => Ok(()),
+    }
+}

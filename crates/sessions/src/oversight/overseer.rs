@@ -1,0 +1,169 @@
+//! Overseer mode: who may have it, and what ends it. The record is stored, so its serialised form
+//! must stay readable.
+
+use cairn_store::Transaction;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Delegation, Entry, Snooze, THE_USER, USER, WakeSettings, parse_all, parse_any, waking,
+};
+use crate::{Error, Event, OWN_VOICE, Result, RunState, Session, Sessions};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overseer {
+    pub session_id: String,
+    pub is_on: bool,
+    pub why_off: Option<String>,
+    pub waking: WakeSettings,
+    pub snooze: Snooze,
+    /// The user has stopped it, so nothing wakes it by itself.
+    pub is_held: bool,
+    /// The lanes that were stopped with it.
+    pub stopped: Vec<String>,
+    /// Since the user last spoke to it.
+    pub automatic_turns: usize,
+    pub automatic_tokens: usize,
+    /// In milliseconds since 1970.
+    pub woken_at: i64,
+    pub rested_at: i64,
+    /// What other sessions have spent on work that it set going.
+    pub delegated_tokens: usize,
+    pub delegated_cost: Option<f64>,
+}
+
+impl Overseer {
+    /// Also one whose mode has ended.
+    pub(crate) fn load(it: &Transaction, id: &str) -> Result<Option<Self>> {
+        parse_any(it.overseer(id)?)
+    }
+
+    /// It does nothing for a session that has never been one.
+    pub(super) fn change(it: &Transaction, id: &str, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let Some(mut overseer) = Self::load(it, id)? else { return Ok(()) };
+        change(&mut overseer);
+        overseer.save(it)
+    }
+
+    pub(super) fn save(&self, it: &Transaction) -> Result<()> {
+        Ok(it.save_overseer(&self.session_id, self.is_on, &serde_json::to_string(self)?)?)
+    }
+
+    pub(super) fn all(it: &Transaction) -> Result<Vec<Self>> {
+        parse_all(it.overseers_that_are_on()?)
+    }
+
+    pub(super) fn is_on(it: &Transaction, id: &str) -> Result<bool> {
+        Ok(Self::load(it, id)?.is_some_and(|it| it.is_on))
+    }
+
+    pub(super) fn active(it: &Transaction, id: &str) -> Result<Self> {
+        let ended = match Self::load(it, id)? {
+            Some(overseer) if overseer.is_on => return Ok(overseer),
+            other => other.and_then(|it| it.why_off).map(|why| format!(" any more, since {why}")),
+        };
+        Err(Error::Denied(format!(
+            "session {id} is not an overseer{}; only the user turns that on, with `cairn sessions oversee {id}`",
+            ended.unwrap_or_default()
+        )))
+    }
+
+    /// One that the user has turned on.
+    pub(super) fn top(it: &Transaction, id: &str) -> Result<()> {
+        Self::active(it, id)?;
+        Session::load(it, id)?.makers.last().map_or(Ok(()), |maker| {
+            Err(Error::Denied(format!(
+                "session {id} is a nested overseer, so it has only what session {maker} passes on"
+            )))
+        })
+    }
+
+    /// Settings that it has had before stay.
+    pub(crate) fn begin(it: &Transaction, id: &str, by: &str, waking: WakeSettings) -> Result<()> {
+        let before = Self::load(it, id)?;
+        if before.as_ref().is_some_and(|it| it.is_on) {
+            return Ok(());
+        }
+        let before =
+            before.unwrap_or(Self { session_id: id.to_owned(), waking, ..Self::default() });
+        Self { is_on: true, why_off: None, rested_at: waking::now(), ..before }.save(it)?;
+        Entry::of(by, "oversee", id, "on").save(it)?;
+        Event::Notice { text: "Overseer mode is on".to_owned() }.append(it, id)
+    }
+
+    /// Its scopes go. Its other links stay, and are of no use until it is on again.
+    pub(crate) fn end(it: &Transaction, id: &str, why: &str) -> Result<()> {
+        let Some(overseer) = Self::load(it, id)?.filter(|it| it.is_on) else { return Ok(()) };
+        Self { is_on: false, why_off: Some(why.to_owned()), ..overseer }.save(it)?;
+        Entry::of(OWN_VOICE, "oversee", id, format!("off, since {why}")).save(it)?;
+        for scope in Delegation::held_by(it, id)? {
+            Delegation::release(it, &scope.scope_id, OWN_VOICE)?;
+        }
+        Event::Notice { text: format!("Overseer mode has ended, since {why}") }.append(it, id)
+    }
+}
+
+impl Sessions {
+    /// `None` unless its mode is on.
+    pub fn overseer(&self, id: &str) -> Result<Option<Overseer>> {
+        Ok(self.store.read(|it| Overseer::load(it, id))?.filter(|it| it.is_on))
+    }
+
+    /// An error that says why, unless it is one.
+    pub fn check_overseer(&self, id: &str) -> Result<Overseer> {
+        self.store.read(|it| Overseer::active(it, id))
+    }
+
+    /// Likewise, for one that the user has turned on.
+    pub fn check_top_overseer(&self, id: &str) -> Result<()> {
+        self.store.read(|it| Overseer::top(it, id))
+    }
+
+    /// For the user.
+    pub fn begin_overseeing(&self, session: &Session, waking: WakeSettings) -> Result<()> {
+        if let Some(why) = why_ineligible(session) {
+            return Err(Error::Denied(format!("session {} cannot oversee: {why}", session.id)));
+        }
+        self.change_oversight(|it| Overseer::begin(it, &session.id, THE_USER, waking))?;
+        // Its agent is to get the tools.
+        self.run_of(&session.id).inspect(|run| run.ask_to_pause());
+        Ok(())
+    }
+
+    /// Of that session, or else of all.
+    pub fn end_overseeing(&self, id: Option<&str>, why: &str) -> Result<()> {
+        self.change_oversight(|it| {
+            let meant = Overseer::all(it)?.into_iter().map(|it| it.session_id);
+            meant
+                .filter(|own| id.is_none_or(|id| id == own))
+                .try_for_each(|id| Overseer::end(it, &id, why))
+        })
+    }
+
+    /// Such a change may matter to anyone who waits.
+    pub(crate) fn change_oversight<T>(
+        &self,
+        change: impl FnOnce(&Transaction) -> Result<T>,
+    ) -> Result<T> {
+        self.store.write_durably(change).inspect(|_| self.wake_all())
+    }
+}
+
+fn why_ineligible(session: &Session) -> Option<String> {
+    let fork = format!("`cairn sessions fork {}` gives you a copy of your own", session.id);
+    Some(match (session.parent(), session.makers.last()) {
+        (Some(parent), _) => format!("it is a child of session {parent}; {fork}"),
+        (_, Some(maker)) => format!("overseer {maker} made it; {fork}"),
+        _ if session.starter != USER => {
+            format!("{} started it; {fork}", session.starter.lines().next().unwrap_or_default())
+        }
+        _ if session.has_run(RunState::Open) => "its workflow has not finished".to_owned(),
+        _ if session.model.is_empty() => {
+            format!(
+                "it has no model; `cairn sessions set {} --model MODEL` gives it one",
+                session.id
+            )
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,119 @@
+//! What a session's report says of oversight, from both ends of its links.
+
+use cairn_store::Transaction;
+use serde::{Deserialize, Serialize};
+
+use super::{Link, Overseer};
+use crate::{Interaction, Report, Responder, Result, Session, Sessions};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ties {
+    pub is_overseer: bool,
+    pub oversees: Vec<String>,
+    pub overseen_by: Vec<String>,
+    /// Its name as a lane.
+    pub lane: Option<String>,
+    /// Of the sessions that it oversees, which it has yet to handle.
+    pub pending_updates: u64,
+    /// Of its own, which an overseer has yet to handle.
+    pub new_updates: u64,
+    /// How many of the sessions that it has set going are at work.
+    pub at_work: usize,
+    /// It is idle, and news of those will wake it.
+    pub expects_more: bool,
+    /// What they have spent.
+    pub delegated_tokens: usize,
+}
+
+impl Report {
+    pub fn is_overseer(&self) -> bool {
+        self.oversight.as_ref().is_some_and(|it| it.is_overseer)
+    }
+
+    pub fn expects_more(&self) -> bool {
+        self.oversight.as_ref().is_some_and(|it| it.expects_more)
+    }
+
+    /// For a list.
+    pub fn oversight_notes(&self) -> Vec<String> {
+        let ties = self.oversight.clone().unwrap_or_default();
+        let above = ties.overseen_by.iter().map(|id| {
+            match self.made_by.as_ref() == Some(id) && ties.lane.is_some() {
+                true => format!("lane of {id}"),
+                false => format!("overseen by {id}"),
+            }
+        });
+        let own = [
+            ties.is_overseer.then(|| "overseer".to_owned()),
+            self.is_retired.then(|| "retired".to_owned()),
+            (ties.at_work > 0).then(|| format!("{} at work for it", ties.at_work)),
+            (ties.pending_updates > 0)
+                .then(|| format!("pending updates: {}", ties.pending_updates)),
+            (ties.new_updates > 0).then(|| "new".to_owned()),
+        ];
+        above.chain(own.into_iter().flatten()).chain(self.shelving.notes()).collect()
+    }
+}
+
+impl Sessions {
+    pub(crate) fn ties(&self, it: &Transaction, id: &str) -> Result<Option<Ties>> {
+        let (overseer, incoming) = (Overseer::load(it, id)?, Link::to(it, id)?);
+        let outgoing =
+            overseer.as_ref().map(|_| Link::from(it, id)).transpose()?.unwrap_or_default();
+        let overseer = overseer.unwrap_or_default();
+        if !overseer.is_on && incoming.is_empty() && outgoing.is_empty() {
+            return Ok(None);
+        }
+        let (mut at_work, mut has_more) = (0, false);
+        for link in &outgoing {
+            let is_at_work = self.is_at_work_for(it, link)?;
+            at_work += usize::from(is_at_work);
+            has_more |=
+                is_at_work && overseer.is_woken_by(link) || overseer.wake_time(link).is_some();
+        }
+        Ok(Some(Ties {
+            is_overseer: overseer.is_on,
+            lane: incoming.iter().find_map(|it| it.lane.clone()),
+            pending_updates: outgoing.iter().map(Link::new_updates).sum(),
+            new_updates: incoming.iter().map(Link::new_updates).max().unwrap_or(0),
+            oversees: outgoing.into_iter().map(|it| it.target).collect(),
+            overseen_by: incoming.into_iter().map(|it| it.overseer).collect(),
+            at_work,
+            expects_more: has_more && self.can_be_woken(it, &overseer)?,
+            delegated_tokens: overseer.delegated_tokens,
+        }))
+    }
+
+    /// What its lanes wait for that it may not give them, or is not about to. So the user needs to
+    /// attend only the overseer.
+    pub(crate) fn surfaced_by_lanes(&self, it: &Transaction, id: &str) -> Result<Vec<Interaction>> {
+        let Some(overseer) = Overseer::load(it, id)?.filter(|it| it.is_on) else {
+            return Ok(Vec::new());
+        };
+        let (mut surfaced, can_be_woken) = (Vec::new(), self.can_be_woken(it, &overseer)?);
+        for link in Link::from(it, id)?.into_iter().filter(|it| it.lane.is_some()) {
+            let is_attended =
+                self.run_of(id).is_some() || can_be_woken && overseer.wakes_soon_for(&link);
+            let own = self.surfaced(it, &Session::load(it, &link.target)?)?;
+            let is_left =
+                |it: &Interaction| !is_attended || it.request.allowed_by() > Responder::Overseer;
+            surfaced.extend(own.into_iter().filter(is_left));
+            surfaced.extend(self.surfaced_by_lanes(it, &link.target)?);
+        }
+        Ok(surfaced)
+    }
+
+    fn is_at_work_for(&self, it: &Transaction, link: &Link) -> Result<bool> {
+        Ok(match (self.run_of(&link.target), &link.lane) {
+            (Some(_), Some(_)) => true,
+            (Some(_), None) => {
+                let target = Session::load(it, &link.target)?;
+                target.backing.overseers.contains(&link.overseer)
+                    && self.surfaced(it, &target)?.is_empty()
+            }
+            (None, Some(_)) => self.ties(it, &link.target)?.is_some_and(|it| it.expects_more),
+            (None, None) => false,
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! News of a link's target, from when it happens until the overseer has handled it.
+
+use cairn_store::Transaction;
+
+use super::{Glance, Link, Overseer, waking};
+use crate::{Error, Event, OWN_VOICE, Request, Result, Session, Sessions, State, Status};
+
+/// A turn that completes has handled all that it was given.
+pub(crate) fn note_end(it: &Transaction, id: &str, status: Status) -> Result<()> {
+    raise(it, id)?;
+    Overseer::change(it, id, |it| it.rested_at = waking::now())?;
+    for link in Link::from(it, id)? {
+        if status == Status::Completed && link.handled < link.given {
+            Link { handled: link.given, ..link }.save(it)?;
+        }
+    }
+    Ok(())
+}
+
+/// It is news of those above the asker too, unless it is for its parent to answer.
+pub(crate) fn note_question(it: &Transaction, asker: &str, request: &Request) -> Result<()> {
+    let asker = Session::load(it, asker)?;
+    let is_parents = request.is_for_agents() && asker.bounds.is_none();
+    let above = asker.ancestors.iter().filter(|_| !is_parents);
+    above.chain([&asker.id]).try_for_each(|id| raise(it, id))
+}
+
+fn raise(it: &Transaction, target: &str) -> Result<()> {
+    Link::to(it, target)?
+        .into_iter()
+        .try_for_each(|link| Link { raised: link.raised + 1, ..link }.save(it))
+}
+
+impl Sessions {
+    /// Gives the overseers that will hear of it. `only` names one of them.
+    pub fn request_attention(
+        &self,
+        target: &str,
+        only: Option<&str>,
+        words: &str,
+    ) -> Result<Vec<String>> {
+        self.change_oversight(|it| {
+            let mut told = Vec::new();
+            for link in Link::to(it, target)? {
+                if only.is_none_or(|id| link.overseer.starts_with(id))
+                    && Overseer::is_on(it, &link.overseer)?
+                {
+                    told.push(link.overseer.clone());
+                    let attention = Some(words.to_owned());
+                    Link { raised: link.raised + 1, attention, ..link }.save(it)?;
+                }
+            }
+            match told.is_empty() {
+                true => Err(Error::Denied("no such overseer is linked to you".into())),
+                false => Ok(told),
+            }
+        })
+    }
+
+    /// How they stand, for that overseer. With `handles`, their updates are new no longer.
+    pub fn glances(&self, overseer: &str, ids: &[String], handles: bool) -> Result<Vec<Glance>> {
+        let _steady = self.while_steady();
+        let glances = self.store.write(|it| {
+            let glance = |id: &String| {
+                let link = Link::between(it, overseer, id)?;
+                if let Some(link) = link.clone().filter(|it| handles && it.new_updates() > 0) {
+                    Link { given: link.raised, handled: link.raised, attention: None, ..link }
+                        .save(it)?;
+                }
+                self.glance(it, id, link.as_ref())
+            };
+            ids.iter().map(glance).collect::<Result<Vec<_>>>()
+        })?;
+        if handles && glances.iter().any(|it| it.new_updates > 0) {
+            self.signals.announce(overseer);
+        }
+        Ok(glances)
+    }
+
+    /// At the start of a turn, puts into its conversation what it has not heard yet.
+    pub(crate) fn give_updates(&self, it: &Transaction, overseer: &str) -> Result<()> {
+        if !Overseer::is_on(it, overseer)? {
+            return Ok(());
+        }
+        let mut text = String::new();
+        for link in Link::from(it, overseer)? {
+            let glance = self.glance(it, &link.target, Some(&link))?;
+            // A crash raises no update.
+            if link.has_news() || glance.report.state == State::Unavailable {
+                text += &format!("\n{glance}");
+                Link { given: link.raised, attention: None, ..link }.save(it)?;
+            }
+        }
+        if text.is_empty() {
+            return Ok(());
+        }
+        let text = format!("{}{text}", include_str!("../../prompts/updates.md"));
+        Event::Message { from: OWN_VOICE.to_owned(), text }.append(it, overseer)
+    }
+}

@@ -1,0 +1,231 @@
+//! When an idle overseer is woken, and when that has gone on for long enough.
+
+use std::time::{Duration, Instant};
+
+use cairn_store::Transaction;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Link, Overseer};
+use crate::{Error, Result, Run, Session, Sessions, Status, signals::STANDINGS};
+
+/// So often may the same round of sessions wake each other in a row.
+const MAX_ROUNDS: usize = 6;
+const MAX_SESSIONS_IN_ROUND: usize = 8;
+/// In a trail.
+const TIMER: &str = "the idle timer";
+
+/// It is stored, so its serialised form must stay readable.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WakeSettings {
+    pub auto_wake: bool,
+    #[schemars(range(max = 86_400))]
+    pub min_interval_seconds: u32,
+    /// 0 for no timer.
+    #[schemars(range(max = 604_800))]
+    pub idle_seconds: u32,
+    #[schemars(range(min = 1))]
+    pub automatic_turns: usize,
+    #[schemars(range(min = 1))]
+    pub automatic_tokens: usize,
+}
+
+/// It is stored, so its serialised form must stay readable.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Snooze {
+    /// In milliseconds since 1970.
+    until: i64,
+}
+
+#[derive(Default)]
+pub(crate) struct Schedule {
+    /// The overseers that are to be woken now.
+    pub(crate) due: Vec<String>,
+    pub(crate) next: Option<Instant>,
+}
+
+impl Default for WakeSettings {
+    fn default() -> Self {
+        Self {
+            auto_wake: true,
+            min_interval_seconds: 2,
+            idle_seconds: 0,
+            automatic_turns: 30,
+            automatic_tokens: 3_000_000,
+        }
+    }
+}
+
+impl Overseer {
+    pub(super) fn is_woken_by(&self, link: &Link) -> bool {
+        link.auto_wake.unwrap_or(self.waking.auto_wake)
+    }
+
+    /// When that link's news wakes it. A request for attention passes any snooze or switch.
+    pub(super) fn wake_time(&self, link: &Link) -> Option<i64> {
+        let earliest = after(self.woken_at, self.waking.min_interval_seconds);
+        match link.has_news() {
+            true if link.attention.is_some() => Some(earliest),
+            true if self.is_woken_by(link) => {
+                Some(earliest.max(self.snooze.until).max(link.snooze.until))
+            }
+            _ => None,
+        }
+    }
+
+    /// No snooze is in the way.
+    pub(super) fn wakes_soon_for(&self, link: &Link) -> bool {
+        let soon = after(now(), self.waking.min_interval_seconds);
+        self.wake_time(link).is_some_and(|time| time <= soon)
+    }
+
+    fn next_wake(&self, links: &[Link]) -> Option<i64> {
+        let WakeSettings { idle_seconds, min_interval_seconds, .. } = self.waking;
+        let timer = (idle_seconds > 0 && !links.is_empty()).then(|| {
+            let earliest = after(self.woken_at, min_interval_seconds).max(self.snooze.until);
+            after(self.rested_at, idle_seconds).max(earliest)
+        });
+        links.iter().filter_map(|link| self.wake_time(link)).chain(timer).min()
+    }
+
+    /// Words for the user, if it has spent all that it may without them.
+    pub(crate) fn reached_automatic_tokens(&self) -> Option<String> {
+        let most = self.waking.automatic_tokens;
+        (self.automatic_tokens >= most)
+            .then(|| self.pause(&format!("it has used its {most} tokens of automatic turns")))
+    }
+
+    fn pause(&self, why: &str) -> String {
+        format!("{why}; `cairn sessions resume {}` allows as much again", self.session_id)
+    }
+}
+
+impl Snooze {
+    pub fn set(&mut self, seconds: u32) {
+        self.until = after(now(), seconds);
+    }
+
+    pub fn extend(&mut self, seconds: u32) {
+        self.until = self.until.max(after(now(), seconds));
+    }
+
+    pub fn seconds_left(self) -> u64 {
+        (self.until - now()).max(0).unsigned_abs().div_ceil(1000)
+    }
+}
+
+impl Sessions {
+    /// Calls `wake` for each overseer whose time has come, until the engine closes. It should
+    /// deliver a message with [`super::Cause::Wake`].
+    pub fn keep_waking<E>(&self, wake: impl Fn(&str) -> std::result::Result<(), E>) {
+        let news = self.signals.subscribe(vec![STANDINGS.to_owned()]);
+        let retry = || Some(Instant::now() + Duration::from_secs(1));
+        while self.closing.check().is_ok() {
+            let next = self.schedule().map_or_else(
+                |_| retry(),
+                |Schedule { due, next }| match due.iter().filter(|id| wake(id).is_err()).count() {
+                    0 => next,
+                    _ => retry(),
+                },
+            );
+            news.wait(next);
+        }
+    }
+
+    pub(crate) fn schedule(&self) -> Result<Schedule> {
+        self.store.read(|it| {
+            let (mut schedule, mut waits) = (Schedule::default(), Vec::new());
+            for overseer in Overseer::all(it)? {
+                if !self.can_be_woken(it, &overseer)? {
+                    continue;
+                }
+                match overseer.next_wake(&Link::from(it, &overseer.session_id)?) {
+                    Some(time) if time <= now() => schedule.due.push(overseer.session_id),
+                    time => waits.extend(time.map(|it| (it - now()).max(0).unsigned_abs())),
+                }
+            }
+            schedule.next =
+                waits.iter().min().map(|it| Instant::now() + Duration::from_millis(*it));
+            Ok(schedule)
+        })
+    }
+
+    pub fn change_overseer(&self, id: &str, change: impl FnOnce(&mut Overseer)) -> Result<()> {
+        self.change_oversight(|it| Overseer::active(it, id).and(Overseer::change(it, id, change)))
+    }
+
+    /// After a failure, a stop or a crash, it waits for the user.
+    pub(super) fn can_be_woken(&self, it: &Transaction, overseer: &Overseer) -> Result<bool> {
+        Ok(overseer.is_on
+            && !overseer.is_held
+            && self.run_of(&overseer.session_id).is_none()
+            && Session::load(it, &overseer.session_id)?.status == Status::Completed)
+    }
+
+    /// Gives the trail of its turn, or an error if it is no longer due.
+    pub(super) fn begin_wake(&self, it: &Transaction, session: &Session) -> Result<Vec<String>> {
+        let (overseer, links) = (Overseer::active(it, &session.id)?, Link::from(it, &session.id)?);
+        let has_come = |time: Option<i64>| time.is_some_and(|it| it <= now());
+        if !self.can_be_woken(it, &overseer)? || !has_come(overseer.next_wake(&links)) {
+            return Err(Error::Cancelled);
+        }
+        let wakers = links.iter().filter(|link| has_come(overseer.wake_time(link)));
+        let trails = wakers.map(|link| Ok(trail_through(&Session::load(it, &link.target)?)));
+        let longest = trails.collect::<Result<Vec<_>>>()?.into_iter().max_by_key(Vec::len);
+        Overseer { woken_at: now(), ..overseer }.save(it)?;
+        Ok(longest.unwrap_or(vec![TIMER.to_owned()]))
+    }
+}
+
+impl Run {
+    /// Counts a turn of an overseer's that the user did not start. Gives words for the user, if it
+    /// must pause in its place.
+    pub fn admit_turn(&self) -> Result<Option<String>> {
+        self.sessions.store.write(|it| {
+            let trail = Session::load(it, &self.id)?.backing.trail;
+            let is_automatic = !trail.is_empty() && !it.inbox(&self.id, false)?.is_empty();
+            let Some(overseer) =
+                Overseer::load(it, &self.id)?.filter(|it| it.is_on && is_automatic)
+            else {
+                return Ok(None);
+            };
+            let most = overseer.waking.automatic_turns;
+            let why = match repeated_round(&trail) {
+                Some(round) => Some(overseer.pause(&format!(
+                    "sessions {} have woken each other {MAX_ROUNDS} times in a row",
+                    round.join(" and ")
+                ))),
+                None if overseer.automatic_turns >= most => {
+                    Some(overseer.pause(&format!("it has taken its {most} automatic turns")))
+                }
+                None => overseer.reached_automatic_tokens(),
+            };
+            Overseer::change(it, &self.id, |it| it.automatic_turns += usize::from(why.is_none()))?;
+            Ok(why)
+        })
+    }
+}
+
+/// The trail of whoever this session sets going.
+pub(super) fn trail_through(session: &Session) -> Vec<String> {
+    let trail = &session.backing.trail;
+    let kept = trail.len().saturating_sub(MAX_ROUNDS * MAX_SESSIONS_IN_ROUND);
+    trail[kept..].iter().chain([&session.id]).cloned().collect()
+}
+
+fn repeated_round(trail: &[String]) -> Option<&[String]> {
+    (2..=MAX_SESSIONS_IN_ROUND).find_map(|length| {
+        let end = &trail[trail.len().checked_sub(length * MAX_ROUNDS)?..];
+        end.chunks(length).all(|it| *it == end[..length]).then(|| &end[..length])
+    })
+}
+
+fn after(time: i64, seconds: u32) -> i64 {
+    time + i64::from(seconds) * 1000
+}
+
+/// In milliseconds since 1970.
+pub(super) fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}

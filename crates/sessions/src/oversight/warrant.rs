@@ -1,0 +1,147 @@
+//! The one place that decides whether an overseer may do something to a session.
+
+use std::fmt;
+
+use cairn_store::Transaction;
+
+use super::{Capability, Delegation, Link, Overseer, delegation::is_used_up};
+use crate::{Error, Result, Session, Sessions};
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// A link to it, and no scope will do.
+    Link,
+    /// That the overseer made it, and is still linked to it.
+    Lane,
+    LinkOr(Capability),
+    Scope(Capability),
+}
+
+pub struct Warrant {
+    pub target: Session,
+    pub basis: Basis,
+}
+
+pub enum Basis {
+    Link(Link),
+    Scope(String),
+}
+
+impl Warrant {
+    /// Against whose limits its use counts.
+    pub fn scope(&self) -> Option<&String> {
+        match &self.basis {
+            Basis::Link(link) => link.scope.as_ref(),
+            Basis::Scope(id) => Some(id),
+        }
+    }
+
+    pub fn is_for_lane(&self) -> bool {
+        matches!(&self.basis, Basis::Link(link) if link.lane.is_some())
+    }
+}
+
+impl Sessions {
+    /// `named` is the name of a lane, or the start of an id. A refusal does not say whether there
+    /// is such a session.
+    pub fn warrant(&self, overseer: &Session, named: &str, need: Need) -> Result<Warrant> {
+        self.store.read(|it| {
+            Overseer::active(it, &overseer.id)?;
+            let links = Link::from(it, &overseer.id)?;
+            let lane = links.iter().find(|link| link.is_lane_named(named));
+            let target = match Session::load(it, lane.map_or(named, |it| &it.target)) {
+                Err(Error::NoSession(_) | Error::Ambiguous(_)) => return Err(need.refusal(named)),
+                target => target?,
+            };
+            let link = links.into_iter().find(|it| it.target == target.id);
+            let basis = match (need, link) {
+                (Need::Link | Need::LinkOr(_), Some(link)) => Some(Basis::Link(link)),
+                (Need::Lane, link) => link.filter(|it| it.lane.is_some()).map(Basis::Link),
+                (Need::Link, None) => None,
+                (Need::LinkOr(capability) | Need::Scope(capability), _) => {
+                    check_direction(overseer, &target, capability)?;
+                    scope_for(it, &overseer.id, &target, capability)?.map(Basis::Scope)
+                }
+            };
+            basis.map(|basis| Warrant { target, basis }).ok_or_else(|| need.refusal(named))
+        })
+    }
+
+    /// Says of any session whether one of the overseer's scopes lets it be observed.
+    pub fn observable_by(&self, overseer: &str) -> Result<impl Fn(&Session) -> bool + use<>> {
+        let chains = self.store.read(|it| {
+            Overseer::active(it, overseer)?;
+            chains_giving(it, overseer, Capability::Observe)
+        })?;
+        if chains.is_empty() {
+            return Err(Need::Scope(Capability::Observe).refusal("any session"));
+        }
+        Ok(move |session: &Session| chains.iter().any(|chain| is_member(chain, session)))
+    }
+}
+
+/// Through itself or whoever made it, an overseer could approve its own commands or get a wider scope.
+fn check_direction(overseer: &Session, target: &Session, capability: Capability) -> Result<()> {
+    use Capability::{Observe, Organize, Spawn};
+    match overseer.is_at_or_below(&target.id) && !matches!(capability, Observe | Organize | Spawn) {
+        true => {
+            Err(Error::Denied(format!("no scope gives {capability} over you, or one above you")))
+        }
+        false => Ok(()),
+    }
+}
+
+/// One that has room left comes first.
+fn scope_for(
+    it: &Transaction,
+    holder: &str,
+    target: &Session,
+    capability: Capability,
+) -> Result<Option<String>> {
+    let chains = chains_giving(it, holder, capability)?;
+    let fitting = chains.into_iter().filter(|chain| is_member(chain, target));
+    let best = fitting.min_by_key(|chain| chain.iter().any(is_used_up));
+    Ok(best.and_then(|chain| Some(chain.into_iter().next()?.scope_id)))
+}
+
+/// Each is a scope, followed by those above it.
+fn chains_giving(
+    it: &Transaction,
+    holder: &str,
+    capability: Capability,
+) -> Result<Vec<Vec<Delegation>>> {
+    let held = Delegation::held_by(it, holder)?;
+    held.iter().filter(|scope| scope.gives(capability)).map(|scope| scope.chain(it)).collect()
+}
+
+/// A tree may grow out of the workspace that it was in when it was passed on, so all must agree.
+fn is_member(chain: &[Delegation], session: &Session) -> bool {
+    chain.iter().all(|scope| scope.grant.coverage.has(session))
+}
+
+impl Need {
+    fn refusal(self, named: &str) -> Error {
+        let named = cairn_repo::truncate(named, 60);
+        let ask = "session_admin op request_scope asks the user for one";
+        Error::Denied(match self {
+            Self::Link => format!("you have no link to `{named}`"),
+            Self::Lane => format!("`{named}` is no lane of yours"),
+            Self::LinkOr(capability) => format!(
+                "you have no link to `{named}`, and no scope that gives {capability} over it; the user links it with `cairn sessions link`, and {ask}"
+            ),
+            Self::Scope(capability) => {
+                format!("no scope of yours gives {capability} over `{named}`; {ask}")
+            }
+        })
+    }
+}
+
+impl fmt::Display for Basis {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Link(Link { lane: Some(name), .. }) => write!(out, "lane {name}"),
+            Self::Link(_) => out.write_str("link"),
+            Self::Scope(id) => write!(out, "scope {id}"),
+        }
+    }
+}

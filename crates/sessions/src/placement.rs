@@ -1,0 +1,61 @@
+//! Moving a session between a worktree and the user's folder.
+
+use std::path::PathBuf;
+
+use cairn_store::Transaction;
+use serde::{Deserialize, Serialize};
+
+use crate::{Delegation, Error, Event, Overseer, Result, Session, Sessions};
+
+/// It is stored, so its serialised form must stay readable.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Move {
+    pub folder: PathBuf,
+    pub worktree: Option<String>,
+    /// If an overseer wants it. Then it waits until the session is idle, for as long as this
+    /// scope lasts.
+    pub scope: Option<String>,
+}
+
+impl Sessions {
+    /// Says whether it has moved already.
+    pub fn relocate(&self, id: &str, wanted: Move) -> Result<bool> {
+        let _alone = self.while_alone();
+        self.change_oversight(|it| {
+            let is_open = Session::load(it, id)?.status.is_open();
+            match wanted.scope {
+                None if self.run_of(id).is_some() => Err(Error::Busy(id.to_owned())),
+                Some(_) if is_open => {
+                    Session::change(it, id, |it| it.next_move = Some(wanted)).map(|_| false)
+                }
+                _ => wanted.carry_out(it, id).map(|()| true),
+            }
+        })
+    }
+}
+
+impl Move {
+    /// For a session that has just become idle.
+    pub(crate) fn catch_up(it: &Transaction, session: &Session) -> Result<()> {
+        let Some(wanted) = session.next_move.clone() else { return Ok(()) };
+        let scope = wanted.scope.as_ref().map(|id| Delegation::load(it, id)).transpose()?;
+        if scope.is_none_or(|it| !it.is_released) {
+            return wanted.carry_out(it, &session.id);
+        }
+        Session::change(it, &session.id, |it| it.next_move = None)?;
+        let text = format!("It is not moved to {}: that scope has ended", wanted.folder.display());
+        Event::Notice { text }.append(it, &session.id)
+    }
+
+    fn carry_out(self, it: &Transaction, id: &str) -> Result<()> {
+        if Session::load(it, id)?.folder != self.folder {
+            Overseer::end(it, id, "it was moved to another folder")?;
+        }
+        let text = format!("Session {id} now works in {}", self.folder.display());
+        Session::change(it, id, |it| {
+            (it.folder, it.worktree) = (self.folder, self.worktree);
+            (it.conversation, it.next_move) = (None, None);
+        })?;
+        Event::Notice { text }.append(it, id)
+    }
+}

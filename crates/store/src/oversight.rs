@@ -1,0 +1,102 @@
+//! Overseers, links, scopes and the audit log. Each row is given and returned as its details.
+
+use rusqlite::{Params, params};
+
+use crate::{Result, Transaction};
+
+impl Transaction<'_> {
+    pub fn save_overseer(&self, session: &str, is_on: bool, details: &str) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO overseers VALUES (?, ?, ?)";
+        self.execute(sql, params![session, is_on, details]).map(drop)
+    }
+
+    pub fn overseer(&self, session: &str) -> Result<Option<String>> {
+        self.one("SELECT details FROM overseers WHERE session = ?", [session], |row| row.get(0))
+    }
+
+    pub fn overseers_that_are_on(&self) -> Result<Vec<String>> {
+        self.texts("SELECT details FROM overseers WHERE is_on", [])
+    }
+
+    pub fn save_link(&self, ends: [&str; 2], scope: Option<&str>, details: &str) -> Result<()> {
+        let sql = "INSERT INTO links VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET scope = ?3, details = ?4";
+        self.execute(sql, params![ends[0], ends[1], scope, details]).map(drop)
+    }
+
+    pub fn link(&self, ends: [&str; 2]) -> Result<Option<String>> {
+        self.one("SELECT details FROM links WHERE overseer = ? AND target = ?", ends, |it| {
+            it.get(0)
+        })
+    }
+
+    /// Oldest first.
+    pub fn links_from(&self, overseer: &str) -> Result<Vec<String>> {
+        self.texts("SELECT details FROM links WHERE overseer = ? ORDER BY rowid", [overseer])
+    }
+
+    pub fn links_to(&self, target: &str) -> Result<Vec<String>> {
+        self.texts("SELECT details FROM links WHERE target = ? ORDER BY rowid", [target])
+    }
+
+    pub fn links_under(&self, scope: &str) -> Result<Vec<String>> {
+        self.texts("SELECT details FROM links WHERE scope = ?", [scope])
+    }
+
+    pub fn delete_link(&self, ends: [&str; 2]) -> Result<()> {
+        self.execute("DELETE FROM links WHERE overseer = ? AND target = ?", ends).map(drop)
+    }
+
+    pub fn save_scope(&self, id: &str, holder: &str, is_live: bool, details: &str) -> Result<()> {
+        let sql = "INSERT INTO scopes VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET is_live = ?3, details = ?4";
+        self.execute(sql, params![id, holder, is_live, details]).map(drop)
+    }
+
+    pub fn scope(&self, id: &str) -> Result<Option<String>> {
+        self.one("SELECT details FROM scopes WHERE id = ?", [id], |row| row.get(0))
+    }
+
+    /// Of one holder or of all, oldest first.
+    pub fn live_scopes(&self, holder: Option<&str>) -> Result<Vec<String>> {
+        let sql = "SELECT details FROM scopes INDEXED BY live_scopes
+            WHERE is_live AND (?1 IS NULL OR holder = ?1) ORDER BY rowid";
+        self.texts(sql, [holder])
+    }
+
+    pub fn receipt(&self, sender: &str, key: &str) -> Result<Option<String>> {
+        let sql = "SELECT value FROM receipts WHERE sender = ? AND key = ?";
+        self.one(sql, [sender, key], |row| row.get(0))
+    }
+
+    pub fn add_receipt(&self, sender: &str, key: &str, value: &str) -> Result<()> {
+        self.execute("INSERT INTO receipts VALUES (?, ?, ?)", [sender, key, value]).map(drop)
+    }
+
+    /// It replaces the entry `id`, if one is given. Gives the entry's id.
+    pub fn save_audit_entry(
+        &self,
+        id: Option<i64>,
+        actor: &str,
+        target: Option<&str>,
+        details: &str,
+    ) -> Result<i64> {
+        let sql = "INSERT OR REPLACE INTO audit VALUES (?, ?, ?, ?)";
+        self.execute(sql, params![id, actor, target, details])?;
+        Ok(self.0.last_insert_rowid())
+    }
+
+    /// Newest first. With `session`, those by it or about it, which may be only the start of an id.
+    pub fn audit_entries(&self, session: Option<&str>, count: u32) -> Result<Vec<String>> {
+        let Some(session) = session else {
+            return self.texts("SELECT details FROM audit ORDER BY id DESC LIMIT ?", [count]);
+        };
+        let sql = "SELECT details FROM audit WHERE id IN (
+                SELECT id FROM audit WHERE actor >= ?1 AND actor < ?1 || '~'
+                UNION SELECT id FROM audit WHERE target >= ?1 AND target < ?1 || '~')
+            ORDER BY id DESC LIMIT ?2";
+        self.texts(sql, params![session, count])
+    }
+
+    fn texts(&self, sql: &str, values: impl Params) -> Result<Vec<String>> {
+        self.all(sql, values, |row| row.get(0))
+    }
+}
