@@ -102,7 +102,7 @@ impl Call<'_> {
 
     pub(crate) fn run_as_tool<T: Tool>(&self, arguments: Value) -> Result<Answer> {
         let arguments =
-            Conformer::Arguments.conform(arguments, &schema::of::<T>()).map_err(Error::BadCall)?;
+            Conformer::Arguments.conform(arguments, schema::of::<T>()).map_err(Error::BadCall)?;
         let request: T = serde_json::from_value(arguments)?;
         let (scope, start) = (self.admit(&request)?, Instant::now());
         // Only the host has callers enough to need it. What is hosted may wait for a session.

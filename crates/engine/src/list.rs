@@ -280,7 +280,7 @@ const fn tool<T: Tool>() -> Listed {
         tool: Some(ToolDetails {
             effect: T::EFFECT,
             uses_models: T::USES_MODELS,
-            schema: schema::of::<T>,
+            schema: || schema::of::<T>().clone(),
             audience: T::AUDIENCE,
             is_hosted: T::IS_HOSTED,
             run,

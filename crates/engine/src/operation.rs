@@ -34,7 +34,7 @@ impl<O: Operation<Reply: Serialize + DeserializeOwned> + Serialize + Deserialize
 
 /// An operation for models. The comments on its fields describe its arguments to them.
 pub(crate) trait Tool:
-    Operation<Reply: Serialize + Display> + DeserializeOwned + JsonSchema
+    Operation<Reply: Serialize + Display> + DeserializeOwned + JsonSchema + 'static
 {
     const EFFECT: Effect;
     /// It may send code to a provider and cost money, so its reply is always stored.

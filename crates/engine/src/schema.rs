@@ -1,7 +1,13 @@
 //! Schemas in the plain form that every client takes: no references, no unions, one type each.
 
+use std::{any::TypeId, collections::BTreeMap, sync::Mutex};
+
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value};
+
+use crate::hosting::locked;
+
+type Schema = Map<String, Value>;
 
 const KEPT_KEYWORDS: [&str; 9] = [
     "type",
@@ -15,7 +21,13 @@ const KEPT_KEYWORDS: [&str; 9] = [
     "required",
 ];
 
-pub(crate) fn of<T: JsonSchema>() -> Map<String, Value> {
+/// Every call needs one or more, so each is made once.
+pub(crate) fn of<T: JsonSchema + 'static>() -> &'static Schema {
+    static MADE: Mutex<BTreeMap<TypeId, &Schema>> = Mutex::new(BTreeMap::new());
+    locked(&MADE).entry(TypeId::of::<T>()).or_insert_with(|| Box::leak(Box::new(make::<T>())))
+}
+
+fn make<T: JsonSchema>() -> Schema {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     let Value::Object(mut schema) = settings.into_generator().root_schema_for::<T>().to_value()
     else {
@@ -26,7 +38,7 @@ pub(crate) fn of<T: JsonSchema>() -> Map<String, Value> {
     schema
 }
 
-fn simplify(schema: &mut Map<String, Value>) {
+fn simplify(schema: &mut Schema) {
     schema.retain(|keyword, _| KEPT_KEYWORDS.contains(&keyword.as_str()));
     for (keyword, value) in schema {
         match (keyword.as_str(), &mut *value) {

@@ -24,6 +24,7 @@ mod secrets;
 mod session;
 mod shelving;
 mod signals;
+mod turns;
 mod waiting;
 mod workflow;
 

@@ -1,25 +1,15 @@
 //! Starting, waking and stopping sessions.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use cairn_store::Transaction;
 
 use crate::{
-    Cause, Ending, Error, Event, Move, Overseer, RUN_RECORD, Responder, Response, Result, Run,
-    RunState, Session, Sessions, Status, THE_USER, WakeSettings, WorkflowRun,
-    keeper::locked,
-    new_id,
-    oversight::{Usage, note_end, reserve},
+    Cause, Ending, Error, Event, Overseer, RUN_RECORD, Responder, Response, Result, Run, RunState,
+    Session, Sessions, Status, THE_USER, WakeSettings, WorkflowRun, new_id,
+    oversight::{Usage, reserve},
     session::now,
 };
-
-/// For runs to end their children and take their last snapshot.
-const STOP_PATIENCE: Duration = Duration::from_secs(15);
 
 /// One turn.
 pub type Work = Box<dyn Fn(&Arc<Run>) -> Ending + Send>;
@@ -241,101 +231,5 @@ impl Sessions {
                 (responder, by),
             ),
         }
-    }
-
-    fn launch(self: &Arc<Self>, session: &Session, start: Start) -> Result<()> {
-        let run = Arc::new(Run::new(self.clone(), session, start.stalls_after));
-        run.approve_commands(start.approves_commands);
-        locked(&self.unrecorded).remove(&run.id);
-        self.live().insert(run.id.clone(), run.clone());
-        let work = move || {
-            let crashed = |_| Ending::Failed("a fault in Cairn stopped it".to_owned());
-            while run.sessions.end_turn(
-                &run,
-                catch_unwind(AssertUnwindSafe(|| (start.work)(&run))).unwrap_or_else(crashed),
-            ) {}
-        };
-        thread::Builder::new().name("session".into()).spawn(work).map(drop).map_err(|cause| {
-            self.live().remove(&session.id);
-            Error::Io { action: "start a thread", cause }
-        })
-    }
-
-    /// Whether it goes on with another turn.
-    fn end_turn(&self, run: &Run, ending: Ending) -> bool {
-        let _alone = self.while_alone();
-        let before = run.turn_over();
-        let (status, reason) = match (run.fault(), ending) {
-            (Some(fault), _) => (Status::Interrupted, Some(fault)),
-            (_, Ending::Completed) => (Status::Completed, None),
-            (_, Ending::AsBefore) => before,
-            (_, Ending::Paused(why)) => (Status::WaitingForInput, Some(why)),
-            _ if self.closing.check().is_err() => {
-                (Status::Interrupted, Some("the engine was stopped".to_owned()))
-            }
-            _ if run.cancellation.check().is_err() => (Status::Cancelled, None),
-            (_, Ending::Failed(why)) => (Status::Failed, Some(run.secrets.remove_from(&why))),
-            (_, Ending::Cancelled) => (Status::Cancelled, None),
-        };
-        let goes_on = self.store.write(|it| {
-            let has_more = !it.inbox(&run.id, false)?.is_empty()
-                || Session::load(it, &run.id)?.wants_compaction;
-            if status == Status::Completed && has_more && run.cancellation.check().is_ok() {
-                return Ok(true);
-            }
-            self.conclude(it, &run.id, status, reason.as_deref()).map(|()| false)
-        });
-        let goes_on = goes_on.unwrap_or_else(|error| {
-            let why = run.fault().unwrap_or(format!("its end could not be stored: {error}"));
-            locked(&self.unrecorded).insert(run.id.clone(), why);
-            false
-        });
-        if !goes_on {
-            self.live().remove(&run.id);
-        }
-        self.signals.announce(&run.tree);
-        goes_on
-    }
-
-    fn conclude(
-        &self,
-        it: &Transaction,
-        id: &str,
-        status: Status,
-        reason: Option<&str>,
-    ) -> Result<()> {
-        let reason = reason.map(str::to_owned);
-        // After a stop they would come as a surprise. A first message stays, to be resumed with.
-        if status == Status::Cancelled && it.last_event(id, false)? > 0 {
-            for body in it.inbox(id, false)? {
-                let Event::Message { text, .. } = serde_json::from_str(&body)? else { continue };
-                Event::Warning { text: format!("it was stopped before it read this: {text}") }
-                    .append(it, id)?;
-            }
-            it.clear_inbox(id, false)?;
-        }
-        if !matches!(status, Status::Interrupted | Status::WaitingForInput) {
-            it.delete_interactions(id, false)?;
-        }
-        let session = Session::change(it, id, |it| {
-            (it.status, it.reason, it.wants_compaction) = (status, reason.clone(), false);
-            it.rests += u64::from(!status.is_open());
-        })?;
-        Event::Ended { status, reason }.append(it, id)?;
-        note_end(it, id, status)?;
-        if status.is_open() { Ok(()) } else { Move::catch_up(it, &session) }
-    }
-
-    /// Whether those runs of the tree ended in time.
-    fn await_end(&self, tree: &str, is_meant: impl Fn(&Run) -> bool) -> bool {
-        let (news, deadline) =
-            (self.signals.subscribe(vec![tree.to_owned()]), Instant::now() + STOP_PATIENCE);
-        while self.runs().iter().any(|run| run.tree == tree && is_meant(run)) {
-            if Instant::now() > deadline {
-                return false;
-            }
-            news.wait(Some(deadline));
-        }
-        true
     }
 }

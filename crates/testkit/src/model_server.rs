@@ -88,6 +88,10 @@ impl ModelServer {
     }
 
     /// Those for a completion, in the order in which they came.
+    pub fn count(&self) -> usize {
+        self.received.lock().expect("a lock").len()
+    }
+
     pub fn requests(&self) -> Vec<Received> {
         self.received.lock().expect("no panic").clone()
     }

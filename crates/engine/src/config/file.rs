@@ -175,6 +175,6 @@ pub(crate) fn parse(path: &Path, text: &str) -> Result<Value> {
     })?;
     let mut config = serde_json::to_value(table)?;
     checks::spell_out(&mut config);
-    let config = Conformer::Config.conform(config, &schema::of::<File>()).map_err(bad)?;
+    let config = Conformer::Config.conform(config, schema::of::<File>()).map_err(bad)?;
     checks::validate(&config).map_err(bad).map(|()| config)
 }

@@ -1,7 +1,7 @@
 //! The worktrees of a run's steps. Their work goes into the run's own worktrees unasked, and into
 //! the user's checkout only with their approval.
 
-use cairn_sessions::{Answer, Request};
+use cairn_sessions::Answer;
 use serde_json::{Value, json};
 
 use super::stage::Stage;
@@ -44,11 +44,7 @@ impl Stage<'_> {
         } else if preview.files.is_empty() {
             return Ok(json!({ "merged": true }));
         } else if preview.target == worktree.home {
-            let request = Request::Merge {
-                worktree: name.to_owned(),
-                preview_id: preview.preview_id.clone(),
-                summary: preview.to_string(),
-            };
+            let request = preview.request();
             // One that was asked about before a restart may no longer be the merge that there is.
             self.run.withdraw_questions_but(name, &request)?;
             if let Answer::Refused(_) = scope.ask(name, &request)? {

@@ -11,7 +11,7 @@ use crate::{Error, Result, Scope, arguments::Conformer, operations::inside::AskU
 impl Stage<'_> {
     pub(super) fn ask(&self, scope: &Scope, id: &str, questions: &Value) -> Outcome<Value> {
         let arguments = Conformer::Arguments
-            .conform(json!({ "questions": questions }), &schema::of::<AskUser>())?;
+            .conform(json!({ "questions": questions }), schema::of::<AskUser>())?;
         let questions =
             serde_json::from_value::<AskUser>(arguments).map_err(Error::from)?.checked()?;
         let answers = self.answers_to(scope, id, &questions)?;

@@ -111,7 +111,7 @@ impl AgentSessionLink {
             Op::Stop => {
                 let target = warrant(Need::LinkOr(Control))?.target;
                 it.sessions.stop(&target)?;
-                it.wait(&[target.id], Duration::ZERO)
+                it.tell_of(&[target.id], true)
             }
             Op::Compact => it.compact(&warrant(Need::LinkOr(Control))?),
             Op::CreateLane => {
@@ -160,11 +160,10 @@ impl Overseeing<'_> {
             _ => named.to_vec(),
         };
         let warrant = |name: &String| self.sessions.warrant(&self.own, name, Need::LinkOr(Observe));
-        // A stop has been allowed already, and needs no leave to say what came of it.
-        let is_allowed = self.entry.borrow().basis.is_some();
-        let get = |name: &String| match is_allowed {
-            true => Ok(self.sessions.get(name)?),
-            false => Ok(self.warrant(name, Need::LinkOr(Observe))?.target),
+        // One line in the audit log does for all of its own links.
+        let get = |name: &String| match named {
+            [] => Ok(warrant(name)?.target),
+            _ => Ok(self.warrant(name, Need::LinkOr(Observe))?.target),
         };
         let targets = targets.iter().map(get).collect::<Result<Vec<_>>>()?;
         let mut ids: Vec<String> = targets.iter().map(|it| it.id.clone()).collect();
@@ -185,8 +184,13 @@ impl Overseeing<'_> {
                 _ => ids.iter().try_for_each(|id| warrant(id).map(drop))?,
             }
         }
-        let glances = self.sessions.glances(&self.own.id, &ids, true)?;
-        let told = |it: &Glance| match named.is_empty()
+        self.tell_of(&ids, !named.is_empty())
+    }
+
+    /// Unless `in_full`, one with no news gets only a line.
+    fn tell_of(&self, ids: &[String], in_full: bool) -> Result<Listed> {
+        let glances = self.sessions.glances(&self.own.id, ids, true)?;
+        let told = |it: &Glance| match !in_full
             && it.new_updates == 0
             && it.report.interactions.is_empty()
         {

@@ -38,17 +38,14 @@ impl<'a> Overseeing<'a> {
         work: impl FnOnce(&Self) -> Result<Listed>,
     ) -> Result<Listed> {
         let own = scope.own_session()?.ok_or(Error::bad_call("only a session can do this"))?;
-        let (sessions, has_full_access) = (scope.sessions()?, scope.has_full_access()?);
+        let (sessions, config) = (scope.sessions()?, scope.config_of(&own)?);
+        let has_full_access = config.file.oversight.full_access;
         let operation = serde_json::to_value(op)?;
         let entry = Entry::of(
             &own.id,
             operation.as_str().unwrap_or_default(),
             target.unwrap_or_default(),
-            cairn_repo::redact(&crate::oracle::without_keys(
-                &scope.config_of(&own)?.keys(),
-                detail,
-            ))
-            .0,
+            cairn_repo::redact(&crate::oracle::without_keys(&config.keys(), detail)).0,
         );
         if !has_full_access {
             sessions.withdraw_full_access()?;

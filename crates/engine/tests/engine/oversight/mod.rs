@@ -1,6 +1,7 @@
 //! Overseers' authority, in an engine that hosts sessions in this process. A call is made as a
 //! session without a turn around it, so whatever would ask the user fails instead.
 
+mod ledger;
 mod properties;
 mod table;
 
@@ -109,10 +110,10 @@ impl World {
         self.user(0).run(SetOverseer { id: id.into(), is_on }).map(drop)
     }
 
-    /// Its own, the last last.
+    /// Its last few, in order.
     fn audit(&self, id: &str) -> Vec<Entry> {
         let mut all =
-            self.user(0).run(ReadAudit { id: Some(id.into()), count: 1000 }).expect("a log");
+            self.user(0).run(ReadAudit { id: Some(id.into()), count: 20 }).expect("a log");
         all.retain(|it| it.actor == id);
         all
     }

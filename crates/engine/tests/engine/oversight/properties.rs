@@ -1,5 +1,5 @@
 //! Random sequences of grants, nestings, links, moves and releases, held against a ledger of what
-//! the user has granted. The ledger knows nothing of how the engine decides.
+//! the user has granted.
 
 use std::{cell::RefCell, collections::BTreeMap};
 
@@ -12,7 +12,7 @@ use proptest::{
     sample::{Index, select},
 };
 
-use super::*;
+use super::{ledger::*, *};
 
 const KINDS: &str = "grant grant lane nest nest nest spawn child link scope-link unlink move worktree release send send";
 
@@ -28,109 +28,7 @@ struct Step {
     limits: [usize; 4],
 }
 
-#[derive(Clone, Default)]
-struct Member {
-    id: String,
-    workspace: usize,
-    /// Those that started or made it, outermost first.
-    above: Vec<String>,
-    counts_against: Vec<String>,
-}
-
-#[derive(Clone)]
-struct Granted {
-    holder: String,
-    parent: Option<String>,
-    coverage: Coverage,
-    capabilities: Vec<Capability>,
-    limits: [usize; 4],
-    used: [usize; 4],
-    is_live: bool,
-}
-
-struct Ledger<'a> {
-    world: &'a World,
-    members: Vec<Member>,
-    overseers: Vec<String>,
-    scopes: BTreeMap<String, Granted>,
-    /// By both ends, with the scope that it rests on.
-    links: BTreeMap<(String, String), Option<String>>,
-}
-
 impl Ledger<'_> {
-    fn chain(&self, id: &str) -> Vec<String> {
-        std::iter::successors(Some(id.to_owned()), |id| self.scopes[id].parent.clone()).collect()
-    }
-
-    /// The user's grant at the top, and each step down from it, must allow it.
-    fn scope_allows(&self, id: &str, target: &Member, capability: Capability) -> bool {
-        self.chain(id).iter().map(|id| &self.scopes[id]).all(|scope| {
-            let is_member = match &scope.coverage {
-                Coverage::Session(id) => target.id == *id,
-                Coverage::Tree(id) => target.id == *id || target.above.contains(id),
-                Coverage::Workspace(folder) => self.world.folder(target.workspace) == *folder,
-                Coverage::All => matches!(capability, Observe | Organize | Restructure),
-            };
-            scope.is_live && is_member && scope.capabilities.contains(&capability)
-        })
-    }
-
-    fn holds(&self, actor: &str, target: &Member, capability: Capability) -> bool {
-        self.scopes
-            .iter()
-            .any(|(id, it)| it.holder == actor && self.scope_allows(id, target, capability))
-    }
-
-    fn is_linked(&self, actor: &str, target: &Member) -> bool {
-        let link = self.links.get(&(actor.to_owned(), target.id.clone()));
-        link.is_some_and(|scope| {
-            scope.iter().flat_map(|id| self.chain(id)).all(|id| self.scopes[&id].is_live)
-        })
-    }
-
-    /// The scope that the audit log names for its last call.
-    fn basis(&self, actor: &str) -> Option<String> {
-        let basis = self.world.audit(actor).into_iter().rev().find_map(|it| it.basis)?;
-        basis.strip_prefix("scope ").map(str::to_owned)
-    }
-
-    fn with_parents(&self, scopes: &[String]) -> std::collections::BTreeSet<String> {
-        scopes.iter().flat_map(|id| self.chain(id)).collect()
-    }
-
-    fn count(&mut self, scopes: &[String], [sessions, depth, worktrees]: [usize; 3]) {
-        for id in self.with_parents(scopes) {
-            let Granted { used, limits, .. } = self.scopes.get_mut(&id).expect("a scope");
-            (used[0], used[1], used[2]) =
-                (used[0] + sessions, used[1].max(depth), used[2] + worktrees);
-            assert!((0..3).all(|at| used[at] <= limits[at]), "{id} has {used:?} of {limits:?}");
-        }
-    }
-
-    /// A request may pass the limit, but none may start once that is reached.
-    fn spend(&mut self, scopes: &[String], requests: usize) {
-        for id in self.with_parents(scopes).into_iter().filter(|_| requests > 0) {
-            let Granted { used, limits, .. } = self.scopes.get_mut(&id).expect("a scope");
-            assert!(used[3] < limits[3], "{id} has spent on, at {used:?} of {limits:?}");
-            used[3] += requests;
-        }
-    }
-
-    fn add(
-        &mut self,
-        id: String,
-        maker: &Member,
-        workspace: usize,
-        scope: Option<String>,
-    ) -> Vec<String> {
-        let above = [maker.above.clone(), vec![maker.id.clone()]].concat();
-        let counts_against: Vec<String> =
-            maker.counts_against.iter().cloned().chain(scope).collect();
-        self.count(&counts_against, [1, above.len(), 0]);
-        self.members.push(Member { id, workspace, above, counts_against: counts_against.clone() });
-        counts_against
-    }
-
     /// Gives the scope as asked for, and the arguments that ask for it.
     fn wanted(&self, step: &Step, holder: &str) -> (Granted, Value) {
         let anchor = step.other.get(&self.members);
@@ -173,7 +71,7 @@ impl Ledger<'_> {
             step.actor.get(&self.overseers)
         };
         let actor = self.members.iter().find(|it| it.id == *actor)?.clone();
-        let (name, before) = (format!("n{}", self.members.len()), world.server.requests().len());
+        let (name, before) = (format!("n{}", self.members.len()), world.server.count());
         let call = |tool, mut arguments: Value| {
             if arguments["session_id"].is_null() && tool != "agent_run" {
                 arguments["session_id"] = target.id.clone().into();
@@ -182,7 +80,7 @@ impl Ledger<'_> {
             world.rest();
             reply
         };
-        let requests = || world.server.requests().len() - before;
+        let requests = || world.server.count() - before;
         match step.kind {
             "grant" => {
                 let (mut scope, _) = self.wanted(step, &actor.id);

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use cairn_engine::{
-    DeleteSession, Error, IssueToken, OPERATIONS, RemoveWorktree, RevokeScope, SetSession,
-    SetWaking, UnlinkSessions, WakeNow, find_tool,
+    Authority, DeleteSession, EnableWorkflow, Error, IssueToken, OPERATIONS, Operation,
+    RemoveWorktree, RevokeScope, SaveChecks, SaveChoice, SetSession, SetTrust, SetWaking,
+    UnlinkSessions, WakeNow, find_tool,
 };
 use cairn_sessions::{Capability::*, Reshelving, Verdict};
 
@@ -194,7 +195,7 @@ fn check(kinds: &str) {
             let state = || {
                 let session = world.host.sessions.get(&case.target).ok();
                 let events = world.host.sessions.events(&case.target, 0, u32::MAX).expect("events");
-                json!([session, events, world.server.requests().len()])
+                json!([session, events, world.server.count()])
             };
             let before = state();
             let outcome =
@@ -292,10 +293,9 @@ fn what_is_always_the_users_stays_so_even_with_full_access() {
             assert!(matches!(outcome, Err(Error::Forbidden { .. })), "{kind}: {outcome:?}");
         }
     }
-    let users = OPERATIONS.iter().filter(|it| it.authority == cairn_engine::Authority::User);
-    let names: Vec<&str> = users.map(|it| it.name).collect();
-    assert!(
-        ["trust", "setup"].iter().all(|it| names.iter().any(|name| name.starts_with(it))),
-        "{names:?}"
-    );
+    // These change settings or trust, and are no tools, so no agent can even name them.
+    for name in [SetTrust::NAME, SaveChoice::NAME, SaveChecks::NAME, EnableWorkflow::NAME] {
+        let listed = OPERATIONS.iter().find(|it| it.name == name).expect("an operation");
+        assert!(listed.authority == Authority::User && listed.tool.is_none(), "{name}");
+    }
 }
