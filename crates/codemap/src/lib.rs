@@ -7,6 +7,7 @@
 
 mod definition;
 mod errors;
+mod highlight;
 mod language;
 mod masks;
 mod model;
@@ -20,6 +21,7 @@ mod syntax;
 use std::time::Duration;
 
 pub use errors::syntax_errors;
+pub use highlight::{Token, highlight};
 pub use language::Language;
 pub use model::{Binding, Flaw, Import, Kind, Outline, Symbol, Visibility};
 

@@ -80,6 +80,13 @@ impl Scope<'_> {
             false => None,
         };
         selection.diff = diff.or(selection.diff);
+        let why = |path: &RepoPath| {
+            let ranked = context.package.files.iter().find(|ranked| ranked.path == *path);
+            ranked.map_or("chosen by discovery".to_owned(), |ranked| ranked.why.clone())
+        };
+        let found = selection.files.keys().filter(|it| !kept.files.contains_key(*it));
+        selection.reasons =
+            found.map(|it| (it.as_str().to_owned(), why(it))).chain(kept.reasons).collect();
         if keeps_files {
             selection.older = selection
                 .files
@@ -117,8 +124,7 @@ impl Scope<'_> {
             None => return Ok(Built { context, discovery, consultation: None }),
         };
         for file in package.files.iter_mut().filter(|file| file.why.is_empty()) {
-            let ranked = context.package.files.iter().find(|ranked| ranked.path == file.path);
-            file.why = ranked.map_or("chosen by discovery".to_owned(), |ranked| ranked.why.clone());
+            file.why = why(&file.path);
         }
         if !was_explored {
             context.package.skipped.retain(|skipped| !package.skipped.contains(skipped));

@@ -90,6 +90,14 @@ impl Call<'_> {
         })
     }
 
+    /// Any operation that takes JSON, in this process. A tool's reply is an [`Answer`].
+    pub fn run_named(&self, name: &str, arguments: Value) -> Result<Value> {
+        match list::find_served(name) {
+            Some(serve) => serve(self, arguments),
+            None => Ok(serde_json::to_value(self.run_tool(name, arguments)?)?),
+        }
+    }
+
     /// Those that the caller has.
     pub fn tools(&self) -> Result<Vec<(&'static Listed, ToolDetails)>> {
         let names = self

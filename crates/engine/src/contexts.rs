@@ -1,6 +1,6 @@
 //! A caller's context in the store. It is made when there is first something to keep in it.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use cairn_context::{Format, Preset, Rendering, SelectedDiff, Selection, Slice, View};
 use cairn_repo::{Access, LineRange, RepoPath, Roots, SourceFile};
@@ -28,6 +28,7 @@ pub(crate) struct Settings {
     pub(crate) prompt: String,
     preset: Preset,
     diff: Option<SelectedDiff>,
+    reasons: BTreeMap<String, String>,
 }
 
 impl Scope<'_> {
@@ -241,8 +242,8 @@ fn load_view(it: &Transaction, context: &str, native: &Path) -> Result<Option<Vi
 }
 
 pub(crate) fn load(it: &Transaction, context: &StoredContext, roots: &Roots) -> Result<Selection> {
-    let Settings { prompt, preset, diff } = serde_json::from_str(&context.settings)?;
-    let mut selection = Selection { prompt, preset, diff, ..Selection::default() };
+    let Settings { prompt, preset, diff, reasons } = serde_json::from_str(&context.settings)?;
+    let mut selection = Selection { prompt, preset, diff, reasons, ..Selection::default() };
     for (native, view) in it.views(&context.id)? {
         // A client with wider roots may have moved the file out of these.
         if let Some(path) = roots.relative(&native) {
@@ -270,6 +271,10 @@ pub(crate) fn save(
         }
     }
     let (prompt, diff) = (after.prompt.clone(), after.diff.clone());
-    let settings = Settings { prompt, preset: after.preset, diff };
+    let reason = |path: &RepoPath| {
+        Some((path.as_str().to_owned(), after.reasons.get(path.as_str())?.clone()))
+    };
+    let reasons = after.files.keys().filter_map(reason).collect();
+    let settings = Settings { prompt, preset: after.preset, diff, reasons };
     Ok(it.save_context(&StoredContext { settings: serde_json::to_string(&settings)?, ..context })?)
 }

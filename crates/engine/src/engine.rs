@@ -70,8 +70,12 @@ impl Engine {
         self.of_process.editing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
     /// The same engine, as someone with another environment uses it.
-    pub(crate) fn with_environment(&self, environment: Environment) -> Arc<Self> {
+    pub fn with_environment(&self, environment: Environment) -> Arc<Self> {
         Arc::new(Self { environment, recorder: None, ..self.clone() })
     }
 

@@ -15,9 +15,11 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Call, Caller, Connection, Engine, Environment, Error, OPERATIONS, Reach, Result,
+    Call, Caller, Connection, Engine, Environment, Error, Reach, Result,
     call::folders,
     engine::{DATABASE, random_id},
+    list::find_served,
+    operations::sessions::inbox::Unmerged,
     sessions::{Watch, Working},
 };
 
@@ -55,6 +57,7 @@ pub struct Host {
     pub(crate) worktree_turn: Mutex<()>,
     /// For their automatic turns, by their ids.
     pub(crate) overseers_environments: Mutex<HashMap<String, Environment>>,
+    pub(crate) unmerged: Unmerged,
     _format: File,
 }
 
@@ -116,6 +119,7 @@ impl Engine {
             watches,
             worktree_turn,
             overseers_environments,
+            unmerged: Unmerged::default(),
             _format,
         });
         let engine = Arc::new(Self { standing: Standing::Host(host.clone()), ..self.clone() });
@@ -234,9 +238,7 @@ impl Visitor {
             progress: &NoProgress,
             cancellation: &self.cancellation,
         };
-        if let Some(serve) =
-            OPERATIONS.iter().find(|it| it.name == operation).and_then(|it| it.serve)
-        {
+        if let Some(serve) = find_served(&operation) {
             return serve(&call, arguments);
         }
         self.working.iter().try_for_each(|it| it.confinement().admit(&operation))?;

@@ -2,11 +2,11 @@
 
 use cairn_context::{MapRequest, PackRequest, TreeRequest};
 use cairn_models::ToolSpec;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{
-    Authority, Call, Connection, Effect, Error, Hosted, Operation, Result, Scope,
+    Authority, Call, Connection, Effect, Error, Operation, Result, Scope,
     arguments::suggestion,
     operation::{Audience, Tool},
     operations::{
@@ -21,7 +21,7 @@ use crate::{
         doctor::Doctor,
         file_actions::FileActions,
         file_search::FileSearch,
-        file_tree::GetFileTree,
+        file_tree::{GetFileTree, ListFolder},
         git::Git,
         inside::{AskOracle, AskUser, WebFetch},
         lessons::{Codify, ManageLessons},
@@ -30,7 +30,7 @@ use crate::{
         oracle_utils::OracleUtils,
         oversight::{
             admin::SessionAdmin,
-            board::WatchSessions,
+            board::{FollowSessions, WatchSessions},
             granting::{GrantScope, ListScopes, ReadAudit, RevokeScope},
             link_tool::AgentSessionLink,
             linking::{LinkSessions, ListLinks, SetOverseer, UnlinkSessions},
@@ -42,11 +42,14 @@ use crate::{
         selection::ManageSelection,
         sessions::{
             FindSessions, FollowSession, ShowSession, StopSession, TellSession,
+            inbox::ReadInbox,
+            log::ReadEvents,
             managing::{DeleteSession, SetSession},
             starting::StartSession,
             succession::{ForkSession, HandOff},
             undoing::UndoSession,
         },
+        settings::{ChangeSettings, ReadSettings},
         setup::{SaveChoice, Survey},
         setup_agents::InstallAdapter,
         setup_checks::{ProposeChecks, SaveChecks},
@@ -58,6 +61,7 @@ use crate::{
         work::{PickWork, SettleWork},
         workflows::{
             DryRun, StartWorkflow,
+            editing::SaveWorkflow,
             evidence::{Fingerprint, VerifyQuotes},
             generate::{SaveDefinition, VetDefinition},
             import::ImportPlan,
@@ -114,57 +118,64 @@ pub static OPERATIONS: &[Listed] = &[
     tool::<DescribeProject>(),
     tool::<VetDefinition>(),
     tool::<SaveDefinition>(),
-    hosted::<StartWorkflow>(),
-    hosted::<StartSession>(),
-    hosted::<TellSession>(),
-    hosted::<StopSession>(),
-    hosted::<FollowSession>(),
-    hosted::<ShowSession>(),
-    hosted::<FindSessions>(),
-    hosted::<ForkSession>(),
-    hosted::<HandOff>(),
-    hosted::<SetSession>(),
-    hosted::<DeleteSession>(),
-    hosted::<UndoSession>(),
-    hosted::<WatchSessions>(),
-    hosted::<SetOverseer>(),
-    hosted::<LinkSessions>(),
-    hosted::<UnlinkSessions>(),
-    hosted::<ListLinks>(),
-    hosted::<GrantScope>(),
-    hosted::<RevokeScope>(),
-    hosted::<ListScopes>(),
-    hosted::<SetWaking>(),
-    hosted::<WakeNow>(),
-    hosted::<ReadAudit>(),
-    hosted::<RemoveWorktree>(),
-    hosted::<ListTools>(),
+    served::<StartWorkflow>(),
+    served::<StartSession>(),
+    served::<TellSession>(),
+    served::<StopSession>(),
+    served::<FollowSession>(),
+    served::<ShowSession>(),
+    served::<FindSessions>(),
+    served::<ForkSession>(),
+    served::<HandOff>(),
+    served::<SetSession>(),
+    served::<DeleteSession>(),
+    served::<UndoSession>(),
+    served::<WatchSessions>(),
+    served::<SetOverseer>(),
+    served::<LinkSessions>(),
+    served::<UnlinkSessions>(),
+    served::<ListLinks>(),
+    served::<GrantScope>(),
+    served::<RevokeScope>(),
+    served::<ListScopes>(),
+    served::<SetWaking>(),
+    served::<WakeNow>(),
+    served::<ReadAudit>(),
+    served::<RemoveWorktree>(),
+    served::<ChangeSettings>(),
+    served::<SaveWorkflow>(),
+    command::<ReadSettings>(),
+    command::<ReadEvents>(),
+    command::<ReadInbox>(),
+    command::<FollowSessions>(),
+    command::<ListFolder>(),
+    served::<ListTools>(),
     command::<BuildContext>(),
     command::<Ask>(),
     command::<ShowChat>(),
-    command::<DeleteChat>(),
+    served::<DeleteChat>(),
     command::<PackRequest>(),
     command::<MapRequest>(),
     command::<TreeRequest>(),
     command::<SearchFiles>(),
     command::<ReadLines>(),
     command::<PackSelection>(),
-    command::<Undo>(),
+    served::<Undo>(),
     command::<ListChanges>(),
     command::<IssueToken>(),
     command::<ListTokens>(),
-    command::<RevokeToken>(),
+    served::<RevokeToken>(),
     command::<Survey>(),
     command::<SaveChoice>(),
-    command::<InstallAdapter>(),
+    served::<InstallAdapter>(),
     command::<Doctor>(),
     command::<ProposeChecks>(),
     command::<SaveChecks>(),
     command::<DryRun>(),
     command::<ListWorkflows>(),
     command::<ShowWorkflow>(),
-    command::<AddWorkflow>(),
-    command::<EnableWorkflow>(),
+    served::<AddWorkflow>(),
+    served::<EnableWorkflow>(),
     command::<RenderSkill>(),
     command::<ImportPlan>(),
     command::<FindProjectFiles>(),
@@ -177,9 +188,11 @@ pub struct Listed {
     pub authority: Authority,
     /// `None` for an operation that only a command runs.
     pub tool: Option<ToolDetails>,
-    /// Runs a request that has been relayed.
-    pub(crate) serve: Option<fn(&Call, Value) -> Result<Value>>,
+    /// Runs a request that has been relayed, or has come from a page.
+    pub(crate) serve: Option<Serve>,
 }
+
+type Serve = fn(&Call, Value) -> Result<Value>;
 
 /// Gives their names.
 #[derive(Serialize, Deserialize)]
@@ -252,6 +265,10 @@ pub(crate) fn only_reads(tool: &str) -> bool {
     Listed::tools().any(|(listed, it)| listed.name == tool && it.effect == Effect::ReadOnly)
 }
 
+pub(crate) fn find_served(name: &str) -> Option<Serve> {
+    OPERATIONS.iter().find(|it| it.name == name)?.serve
+}
+
 pub fn find_tool(name: &str) -> Result<ToolDetails> {
     // RepoPrompt's older skills call it that.
     let name = if name == "chat_send" { OracleSend::NAME } else { name };
@@ -267,8 +284,8 @@ const fn command<O: Operation>() -> Listed {
     Listed { name: O::NAME, description, authority: O::AUTHORITY, tool: None, serve: None }
 }
 
-const fn hosted<O: Hosted>() -> Listed {
-    let serve: fn(&Call, Value) -> Result<Value> =
+const fn served<O: Operation<Reply: Serialize> + DeserializeOwned>() -> Listed {
+    let serve: Serve =
         |call, request| Ok(serde_json::to_value(call.run(serde_json::from_value::<O>(request)?)?)?);
     Listed { serve: Some(serve), ..command::<O>() }
 }

@@ -35,6 +35,9 @@ struct ListedFile {
     file: PackedFile,
     /// A code map that came with the selected files.
     automatic: bool,
+    /// Why the Context Builder chose it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -49,6 +52,7 @@ impl Overview {
     pub(crate) fn new(selection: &Selection, package: &Package, most_named: usize) -> Self {
         let listed = |file: &PackedFile| ListedFile {
             automatic: !selection.files.contains_key(&file.path),
+            reason: selection.reasons.get(file.path.as_str()).cloned(),
             file: file.clone(),
         };
         let mut gone = Vec::new();

@@ -69,6 +69,11 @@ pub enum Event {
         summary: String,
         pending: Option<String>,
     },
+    /// What each model of the Oracle answered. The agent reads that in a result or a prompt.
+    Consulted {
+        chat_id: String,
+        answers: Value,
+    },
     Step(StepNews),
     /// What a workflow's run ends with.
     Outcome {
@@ -151,6 +156,7 @@ impl fmt::Display for Event {
             Self::Asked { request, .. } => write!(out, "? {request}"),
             Self::Answered { by, answer, .. } => write!(out, "  {by}: {answer}"),
             Self::Compacted { .. } => out.write_str("[The conversation was compacted]"),
+            Self::Consulted { .. } => Ok(()),
             Self::Step(news) => news.fmt(out),
             Self::Outcome { text } => out.write_str(text.trim_end()),
             Self::Notice { text } => write!(out, "[{text}]"),

@@ -7,7 +7,7 @@ use cairn_store::Transaction;
 use crate::{
     Cause, Ending, Error, Event, Overseer, RUN_RECORD, Responder, Response, Result, Run, RunState,
     Session, Sessions, Status, THE_USER, WakeSettings, WorkflowRun, new_id,
-    oversight::{Usage, reserve},
+    oversight::{Usage, reserve, scopes_behind},
     session::now,
 };
 
@@ -65,7 +65,7 @@ impl Sessions {
         self.store.write_durably(|it| {
             reserve(
                 it,
-                &session.scopes,
+                &scopes_behind(it, &session)?,
                 Usage { sessions: 1, ..Usage::default() },
                 session.depth(),
             )?;

@@ -44,6 +44,9 @@ pub struct Report {
     #[serde(flatten)]
     pub shelving: Shelving,
     pub folder: PathBuf,
+    /// The user's folder, also if it works in a worktree.
+    #[serde(default)]
+    pub home: PathBuf,
     pub worktree: Option<String>,
     /// The latest that it has run.
     #[serde(default)]
@@ -119,6 +122,44 @@ impl Sessions {
 
     pub fn events(&self, id: &str, after: i64, count: u32) -> Result<Vec<Logged>> {
         self.store.read(|it| it.events(id, after, count))?.into_iter().map(Logged::parse).collect()
+    }
+
+    /// The last so many before that one. With `kinds`, only those of them.
+    pub fn events_before(
+        &self,
+        id: &str,
+        before: i64,
+        count: u32,
+        kinds: Option<&[&str]>,
+    ) -> Result<Vec<Logged>> {
+        let kinds = kinds.map(serde_json::to_string).transpose()?;
+        let stored = self.store.read(|it| it.events_before(id, before, count, kinds.as_deref()))?;
+        stored.into_iter().map(Logged::parse).collect()
+    }
+
+    /// All that wait for the user, each with only what it has asked itself.
+    pub fn waiting(&self) -> Result<Vec<Report>> {
+        let _steady = self.while_steady();
+        self.store.read(|it| {
+            let mut reports = Vec::new();
+            for details in it.waiting_sessions()? {
+                let session: Session = serde_json::from_str(&details)?;
+                let mut asked = self.surfaced(it, &Session::load(it, session.tree())?)?;
+                asked.retain(|it| it.session_id == session.id);
+                reports.push(self.describe_asking(it, session, asked)?);
+            }
+            reports.retain(|it| it.state == State::WaitingForInput);
+            Ok(reports)
+        })
+    }
+
+    /// The last changed first.
+    pub fn in_worktree(&self, name: &str) -> Result<Vec<Report>> {
+        let _steady = self.while_steady();
+        self.store.read(|it| {
+            let describe = |details: &String| self.describe(it, serde_json::from_str(details)?);
+            it.sessions_in_worktree(name)?.iter().map(describe).collect()
+        })
     }
 
     pub(crate) fn describe(&self, it: &Transaction, session: Session) -> Result<Report> {
@@ -199,6 +240,7 @@ impl Sessions {
             model: session.model,
             effort: session.effort,
             folder: session.folder,
+            home: session.home,
             worktree: session.worktree,
             workflow: session.workflow.as_ref().map(|it| it.name.clone()),
             output: session.workflow.as_ref().map(|it| it.output.clone()).unwrap_or_default(),

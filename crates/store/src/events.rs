@@ -53,6 +53,20 @@ impl Transaction<'_> {
         self.all(sql, params![session, after, count], read_event)
     }
 
+    /// The last so many before that one, in order. With `kinds`, a JSON list, only those of them.
+    pub fn events_before(
+        &self,
+        session: &str,
+        before: i64,
+        count: u32,
+        kinds: Option<&str>,
+    ) -> Result<Vec<StoredEvent>> {
+        let sql = "SELECT * FROM (SELECT * FROM events WHERE session = ?1 AND id < ?2
+            AND (?4 IS NULL OR body ->> 'kind' IN (SELECT value FROM json_each(?4)))
+            ORDER BY id DESC LIMIT ?3) ORDER BY id";
+        self.all(sql, params![session, before, count, kinds], read_event)
+    }
+
     /// The id of its last event, or of its last checkpoint. 0 if there is none.
     pub fn last_event(&self, session: &str, only_checkpoints: bool) -> Result<i64> {
         let sql = "SELECT id FROM events WHERE session = ? AND is_checkpoint >= ? ORDER BY id DESC";
@@ -121,6 +135,15 @@ impl Transaction<'_> {
     pub fn inbox(&self, session: &str, only_steering: bool) -> Result<Vec<String>> {
         let sql = "SELECT body FROM inbox WHERE session = ? AND steers >= ? ORDER BY id";
         self.all(sql, params![session, only_steering], |row| row.get(0))
+    }
+
+    /// Of every session: the row, the session and the body.
+    pub fn all_queued(&self) -> Result<Vec<(i64, String, String)>> {
+        self.all("SELECT id, session, body FROM inbox ORDER BY id", [], |row| row.try_into())
+    }
+
+    pub fn unqueue(&self, row: i64) -> Result<()> {
+        self.execute("DELETE FROM inbox WHERE id = ?", [row]).map(drop)
     }
 
     pub fn clear_inbox(&self, session: &str, only_steering: bool) -> Result<()> {

@@ -45,6 +45,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../migrations/004-runs.sql")),
     M::up(include_str!("../migrations/005-lessons.sql")),
     M::up(include_str!("../migrations/006-oversight.sql")),
+    M::up(include_str!("../migrations/007-inbox.sql")),
 ];
 const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.

@@ -116,6 +116,21 @@ impl Transaction<'_> {
         all().map_err(Error::Query)
     }
 
+    /// The details of those that are paused or have asked something, the longest waiting first.
+    pub fn waiting_sessions(&self) -> Result<Vec<String>> {
+        let sql = "SELECT details FROM sessions WHERE id IN (
+            SELECT id FROM sessions WHERE details ->> 'status' = 'waiting_for_input'
+            UNION SELECT session FROM interactions WHERE answer IS NULL) ORDER BY recency";
+        self.all(sql, [], |row| row.get(0))
+    }
+
+    /// Their details, the last changed first.
+    pub fn sessions_in_worktree(&self, name: &str) -> Result<Vec<String>> {
+        let sql =
+            "SELECT details FROM sessions WHERE details ->> 'worktree' = ? ORDER BY recency DESC";
+        self.all(sql, [name], |row| row.get(0))
+    }
+
     pub fn next_pin(&self) -> Result<i64> {
         let sql = "SELECT pin + 1 FROM sessions WHERE pin IS NOT NULL ORDER BY pin DESC";
         Ok(self.one(sql, [], |row| row.get(0))?.unwrap_or(1))

@@ -133,7 +133,7 @@ fn a_database_of_the_fifth_format_opens_with_its_sessions() {
         include_str!("../migrations/005-lessons.sql"),
     ];
     fifth.execute_batch(&format.concat()).expect("the fifth format");
-    let rows = "PRAGMA user_version = 5; INSERT INTO sessions VALUES ('a', 'a/', 'user', x'2f61', 7, 1, 'first'), ('b', 'b/', 'user', x'2f61', 0, 2, 'second')";
+    let rows = "PRAGMA user_version = 5; INSERT INTO sessions VALUES ('a', 'a/', 'user', x'2f61', 7, 1, '[1]'), ('b', 'b/', 'user', x'2f61', 0, 2, '[2]')";
     fifth.execute_batch(rows).expect("some rows");
     write(&Store::open(&path).expect("it opens"), |it| {
         let mut listed = Vec::new();
@@ -141,7 +141,7 @@ fn a_database_of_the_fifth_format_opens_with_its_sessions() {
             listed.push(details);
             std::ops::ControlFlow::Continue(())
         })?;
-        assert_eq!(listed, ["second", "first"]);
+        assert_eq!(listed, ["[2]", "[1]"]);
         Ok(())
     });
 }

@@ -4,7 +4,11 @@ mod alignment;
 mod shrink;
 mod slices;
 
-use std::{collections::HashSet, fmt::Write, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt::Write,
+    path::PathBuf,
+};
 
 use cairn_codemap::Language;
 use cairn_repo::{Diff, LineRange, Reason, RepoPath, Skipped, SourceFile, Warning};
@@ -31,6 +35,8 @@ const TREE_LINE_TOKENS: usize = 15;
 pub struct Selection {
     /// In the order in which they were chosen.
     pub files: IndexMap<RepoPath, View>,
+    /// Why the Context Builder chose them, by their paths. They are no part of the package.
+    pub reasons: BTreeMap<String, String>,
     pub diff: Option<SelectedDiff>,
     pub prompt: String,
     pub preset: Preset,

@@ -106,7 +106,7 @@ pub(crate) struct Roles {
     pub(super) reviewer: Option<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Limits {
     #[schemars(range(min = 2, max = 1000))]

@@ -1,4 +1,4 @@
-//! Sets some keys in a config file, and keeps all else in it.
+//! Sets or removes some keys in a config file, and keeps all else in it.
 
 use std::path::Path;
 
@@ -9,11 +9,15 @@ use super::file;
 use crate::{Error, Result, arguments::plain};
 
 #[derive(Default)]
-pub(crate) struct Changes(Vec<(Vec<String>, Value)>);
+pub(crate) struct Changes(Vec<(Vec<String>, Option<Value>)>);
 
 impl Changes {
     pub(crate) fn set(&mut self, keys: &[&str], value: impl Into<Value>) {
-        self.0.push((keys.iter().map(|key| (*key).to_owned()).collect(), value.into()));
+        self.0.push((keys.iter().map(|key| (*key).to_owned()).collect(), Some(value.into())));
+    }
+
+    pub(crate) fn remove(&mut self, keys: &[&str]) {
+        self.0.push((keys.iter().map(|key| (*key).to_owned()).collect(), None));
     }
 
     pub(crate) fn write(self, path: &Path) -> Result<()> {
@@ -28,6 +32,7 @@ impl Changes {
         }
         let had_crlf = matches!(&before, Content::File { bytes, .. } if bytes.contains(&b'\r'));
         let text = document.to_string().replace('\n', if had_crlf { "\r\n" } else { "\n" });
+        file::parse(path, &text)?;
         Ok(carry_out(&[Step::Replace {
             path: real,
             before,
@@ -37,7 +42,7 @@ impl Changes {
 }
 
 /// A key that is there keeps its spelling and its comment.
-fn set(table: &mut dyn TableLike, keys: &[String], mut value: Value) -> Option<()> {
+fn set(table: &mut dyn TableLike, keys: &[String], value: Option<Value>) -> Option<()> {
     let (wanted, rest) = keys.split_first()?;
     let key = table
         .iter()
@@ -45,14 +50,15 @@ fn set(table: &mut dyn TableLike, keys: &[String], mut value: Value) -> Option<(
         .find(|key| plain(key) == plain(wanted))
         .unwrap_or(wanted)
         .to_owned();
-    match (table.get_mut(&key), rest) {
-        (Some(Item::Value(old)), []) => {
+    match (table.get_mut(&key), rest, value) {
+        (Some(Item::Value(old)), [], Some(mut value)) => {
             value.decor_mut().clone_from(old.decor());
             *old = value;
         }
-        (_, []) => drop(table.insert(&key, value.into())),
-        (Some(inner), _) => set(inner.as_table_like_mut()?, rest, value)?,
-        (None, _) => {
+        (_, [], Some(value)) => drop(table.insert(&key, value.into())),
+        (_, [], None) | (None, _, None) => drop(table.remove(&key)),
+        (Some(inner), _, value) => set(inner.as_table_like_mut()?, rest, value)?,
+        (None, _, value) => {
             let mut inner = Table::new();
             inner.set_implicit(true);
             set(&mut inner, rest, value)?;

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use cairn_context::{ContextRequest, Format, Preset, Selection, Slice, View};
 use cairn_repo::{Access, Lines, Roots, Skipped};
+use serde::Deserialize;
 
 use super::oracle_send::{Asked, export_answer};
 use crate::{
@@ -44,6 +45,7 @@ pub struct ShowChat {
     pub id: String,
 }
 
+#[derive(Deserialize)]
 pub struct DeleteChat {
     pub id: String,
 }

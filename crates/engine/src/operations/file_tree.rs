@@ -1,6 +1,7 @@
 use std::{ffi::OsString, fmt};
 
 use cairn_context::{Format, TreeRequest};
+use cairn_repo::{Listing, RepoPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,26 @@ pub(crate) struct Tree {
     text: String,
     #[serde(flatten)]
     notes: Notes,
+}
+
+/// Empty for the top.
+pub struct ListFolder(pub String);
+
+impl Operation for ListFolder {
+    const NAME: &'static str = "tree --folder";
+    const DESCRIPTION: &'static str =
+        "Gives the files and folders that are directly in one folder.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Listing;
+
+    fn run(self, scope: &Scope) -> Result<Listing> {
+        let roots = scope.roots()?;
+        let folder = match self.0.as_str() {
+            "" => RepoPath::default(),
+            typed => roots.resolve(typed.as_ref())?,
+        };
+        Ok(roots.list_folder(&folder))
+    }
 }
 
 impl Tool for GetFileTree {

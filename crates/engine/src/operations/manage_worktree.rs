@@ -245,6 +245,9 @@ fn is_own(scope: &Scope, worktree: &Worktree, target: &Path) -> bool {
 
 fn describe(scope: &Scope, worktree: &Worktree) -> Result<Listed> {
     let Worktree { name, folder, branch, requested_by, released_by, created_at, .. } = worktree;
+    // A release waits until its session is idle, and may be called off.
+    let is_in_use = scope.sessions()?.in_worktree(name)?.iter().any(|it| it.parent_id.is_none());
+    let released_by = released_by.as_ref().filter(|_| !is_in_use);
     let (bytes, preview) = (disk_use(folder), scope.preview_merge(worktree, None));
     let conflicts = scope.unfinished_merge(worktree)?.map(|(_, paths)| paths).unwrap_or_default();
     let running: Vec<String> = scope

@@ -24,6 +24,7 @@ pub(crate) mod read_file;
 pub(crate) mod review;
 pub(crate) mod selection;
 pub(crate) mod sessions;
+pub(crate) mod settings;
 pub(crate) mod setup;
 pub(crate) mod setup_agents;
 pub(crate) mod setup_checks;

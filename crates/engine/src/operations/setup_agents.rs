@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::Command};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, Error, Operation, Result, Scope,
@@ -22,6 +22,7 @@ pub struct FoundAgent {
     pub overriding_key: Option<String>,
 }
 
+#[derive(Deserialize)]
 pub struct InstallAdapter {
     pub agent: String,
 }

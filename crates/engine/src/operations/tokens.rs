@@ -1,7 +1,7 @@
 //! The bearer tokens by which HTTP clients are known.
 
 use cairn_store::Token;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, Error, Operation, Result, Scope,
@@ -18,6 +18,7 @@ pub struct IssueToken {
 
 pub struct ListTokens;
 
+#[derive(Deserialize)]
 pub struct RevokeToken {
     pub name: String,
 }

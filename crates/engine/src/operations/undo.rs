@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cairn_repo::{EditError, Roots, Step};
 use cairn_store::{Change, ChangeState, Transaction};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, Error, Operation, Result, Scope,
@@ -12,6 +12,7 @@ use crate::{
     notes::ago,
 };
 
+#[derive(Deserialize)]
 pub struct Undo {
     /// `None` for the newest change here that still stands.
     pub id: Option<i64>,

@@ -143,6 +143,10 @@ impl Scope<'_> {
                 .collect()
         });
         answers.iter().for_each(|answer| self.charge(answer.spent));
+        if let Ok(working) = self.working() {
+            let (chat_id, answers) = (chat.id.clone(), serde_json::to_value(&answers)?);
+            working.run.record(cairn_sessions::Event::Consulted { chat_id, answers });
+        }
         roots.check_cancellation()?;
         Ok((
             Consultation { chat_id: chat.id, answers, reduced: rendering.reduced, limited_by },

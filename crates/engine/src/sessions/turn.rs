@@ -80,6 +80,7 @@ impl Turn<'_> {
             return workflows::drive(self.scope, self.working, self.watch);
         }
         if self.scope.connection.oversight().oversees {
+            self.scope.apply_full_access_setting()?;
             let engine = &self.scope.connection.engine;
             locked(&engine.host()?.overseers_environments)
                 .insert(run.id.clone(), engine.environment.clone());

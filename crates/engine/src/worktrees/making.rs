@@ -34,9 +34,9 @@ impl Scope<'_> {
         name: String,
         wanted: NewWorktree,
     ) -> Result<Worktree> {
-        let own = self.own_session()?.map(|it| it.scopes).unwrap_or_default();
-        let scopes = [own, wanted.scopes.clone()].concat();
-        self.sessions()?.count_worktree(&scopes, || self.make_worktree(from, name, wanted))
+        let (own, scopes) = (self.own_session()?, wanted.scopes.clone());
+        self.sessions()?
+            .count_worktree(own.as_ref(), &scopes, || self.make_worktree(from, name, wanted))
     }
 
     fn make_worktree(&self, from: &Path, name: String, wanted: NewWorktree) -> Result<Worktree> {

@@ -14,7 +14,7 @@ pub(crate) fn workspace_of(home: &Path) -> &Path {
     top_of(home).unwrap_or(home)
 }
 
-pub(super) fn top_of(folder: &Path) -> Option<&Path> {
+pub(crate) fn top_of(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|it| it.join(".git").exists())
 }
 

@@ -85,11 +85,18 @@ impl Repository<'_> {
 
 /// What `git ls-files -co --exclude-standard` gives in the root, sorted. `None` where git has no
 /// view of it: outside a repository, or in a folder that the repository ignores.
-pub(crate) fn list_files(root: &Root) -> Result<Option<Vec<Vec<u8>>>> {
+pub(crate) fn list_files(root: &Root, only: Option<&RepoPath>) -> Result<Option<Vec<Vec<u8>>>> {
     if !is_in_repository(root) {
         return Ok(None);
     }
-    let mut paths = split_paths(&run(root, &["ls-files", "-z", "-co", "--exclude-standard"])?);
+    let mut arguments =
+        Vec::from(["ls-files", "-z", "-co", "--exclude-standard", "--"].map(OsString::from));
+    if let Some(folder) = only {
+        let mut pathspec = OsString::from(":(literal)./");
+        pathspec.push(folder.to_native());
+        arguments.push(pathspec);
+    }
+    let mut paths = split_paths(&run(root, &arguments)?);
     if paths.is_empty() && run(root, &["check-ignore", "-q", "."]).is_ok() {
         return Ok(None);
     }

@@ -16,6 +16,8 @@ pub(crate) use walk::describe_link;
 pub struct Listing {
     /// Regular files, sorted.
     pub files: Vec<RepoPath>,
+    /// Only where one folder is listed: those in it, sorted.
+    pub folders: Vec<RepoPath>,
     /// Links, special files and what `.cairnignore` hides. What git ignores is not mentioned.
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Warning>,
@@ -24,13 +26,23 @@ pub struct Listing {
 impl Roots {
     /// Incomplete if the work is cancelled meanwhile.
     pub fn list(&self) -> Listing {
-        let listings = self.all.iter().map(|root| root.list().moved_into(&root.name));
+        let listings = self.all.iter().map(|root| root.list(None).moved_into(&root.name));
         self.finish(listings.reduce(Listing::joined).unwrap_or_default())
+    }
+
+    /// What [`Self::list`] has directly in that folder, without a walk below it. Outside git, it
+    /// also gives folders in which that finds nothing.
+    pub fn list_folder(&self, folder: &RepoPath) -> Listing {
+        if folder.as_str().is_empty() && self.all.len() > 1 {
+            return Listing { folders: self.names().cloned().collect(), ..Listing::default() };
+        }
+        let (root, inner) = self.owner(folder);
+        self.finish(root.list(Some(&inner)).moved_into(&root.name))
     }
 
     pub(crate) fn list_as_own_root(&self, folder: &RepoPath) -> Listing {
         match Root::open(&self.native(folder)) {
-            Ok(inner) => self.finish(inner.list().moved_into(folder)),
+            Ok(inner) => self.finish(inner.list(None).moved_into(folder)),
             Err(error) => {
                 let skipped = vec![Skipped::because(folder, Reason::Unreadable, error)];
                 Listing { skipped, ..Listing::default() }
@@ -44,18 +56,19 @@ impl Roots {
             hidden.for_each(|skipped| skipped.detail = None);
         }
         listing.files.sort_unstable();
+        listing.folders.sort_unstable();
         listing.skipped.sort_by(|a, b| a.path.cmp(&b.path));
         listing
     }
 }
 
 impl Root {
-    fn list(&self) -> Listing {
-        match if self.honours_gitignore { git::list_files(self) } else { Ok(None) } {
-            Ok(by_git) => walk::walk(self, by_git.as_deref()),
+    fn list(&self, only: Option<&RepoPath>) -> Listing {
+        match if self.honours_gitignore { git::list_files(self, only) } else { Ok(None) } {
+            Ok(by_git) => walk::walk(self, by_git.as_deref(), only),
             Err(Error::Cancelled) => Listing::default(),
             Err(error) => {
-                let mut listing = walk::walk(self, None);
+                let mut listing = walk::walk(self, None, only);
                 let message = format!("{error}; listing by .gitignore files alone");
                 listing.warnings.push(Warning::general(message));
                 listing
@@ -74,7 +87,7 @@ impl Listing {
         Self {
             files: self.files.iter().filter(|path| keep(path)).cloned().collect(),
             skipped: self.skipped.iter().filter(|skipped| keep(&skipped.path)).cloned().collect(),
-            warnings: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -83,6 +96,7 @@ impl Listing {
             let skipped = self.skipped.iter_mut().map(|skipped| &mut skipped.path);
             self.files
                 .iter_mut()
+                .chain(&mut self.folders)
                 .chain(skipped)
                 .for_each(|path| *path = folder.join(path.as_bytes()));
         }
@@ -91,6 +105,7 @@ impl Listing {
 
     fn joined(mut self, mut other: Self) -> Self {
         self.files.append(&mut other.files);
+        self.folders.append(&mut other.folders);
         self.skipped.append(&mut other.skipped);
         self.warnings.append(&mut other.warnings);
         self

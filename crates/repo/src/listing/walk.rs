@@ -15,22 +15,26 @@ use crate::{Reason, RepoPath, Skipped, Warning, platform, root::Root};
 /// Far deeper than any real tree, and shallow enough for a thread's stack.
 const MAX_DEPTH: usize = 200;
 
-/// `by_git` is what git lists, sorted. Without it, `.gitignore` files decide.
-pub(super) fn walk(root: &Root, by_git: Option<&[Vec<u8>]>) -> Listing {
+/// `by_git` is what git lists, sorted. Without it, `.gitignore` files decide. With `only`, it
+/// gives what is directly in that folder.
+pub(super) fn walk(root: &Root, by_git: Option<&[Vec<u8>]>, only: Option<&RepoPath>) -> Listing {
     let cairnignore = Rules::inherited(root.folder(), CAIRNIGNORE);
-    let list = |filter| {
+    let top = RepoPath::default();
+    let list_in = |only, filter| {
         let cairnignore = cairnignore.clone();
-        Folder { root, path: RepoPath::default(), depth: 0, filter, cairnignore }.list()
+        Folder { root, path: RepoPath::default(), depth: 0, filter, cairnignore, only }.list()
     };
+    let list = |filter| list_in(only, filter);
     match by_git {
         Some(paths) => return list(Filter::Git(paths)),
         None if !root.honours_gitignore => return list(Filter::Everything),
         None => {}
     }
     let inherited = Rules::inherited(root.folder(), GITIGNORE);
-    let listing =
-        list(Filter::Rules(inherited.with_file(root.folder(), GITIGNORE, &mut Vec::new())));
-    if !listing.files.is_empty() {
+    let own = Filter::Rules(inherited.with_file(root.folder(), GITIGNORE, &mut Vec::new()));
+    let listing = list(own.clone());
+    let has_any = |it: &Listing| !it.files.is_empty() || !it.folders.is_empty();
+    if has_any(&listing) || only.is_some() && has_any(&list_in(Some(&top), own)) {
         return listing;
     }
     // Source archives can carry a `/*` that only made sense in their packager's repository.
@@ -67,6 +71,7 @@ struct Folder<'a> {
     depth: usize,
     filter: Filter<'a>,
     cairnignore: Rules,
+    only: Option<&'a RepoPath>,
 }
 
 impl<'a> Folder<'a> {
@@ -89,6 +94,18 @@ impl<'a> Folder<'a> {
             }
         }
         self.account_for_absent(&entries, &mut listing);
+        match self.only {
+            Some(only) if *only == self.path => {
+                let filled = folders.drain(..).filter(|it| !matches!(it.filter, Filter::Git([])));
+                listing.folders.extend(filled.map(|it| it.path));
+                listing.skipped.retain(|it| it.path.folder() == only.as_str());
+            }
+            Some(only) => {
+                folders.retain(|it| only.is_within(&it.path));
+                listing = Listing::default();
+            }
+            None => {}
+        }
         let below = folders.into_par_iter().map(Folder::list);
         listing.joined(below.reduce(Listing::default, Listing::joined))
     }
@@ -156,7 +173,14 @@ impl<'a> Folder<'a> {
         } else if kind.is_dir() {
             let filter = filter.unwrap_or_else(|| self.filter.clone());
             let (root, cairnignore) = (self.root, self.cairnignore.clone());
-            return Some(Folder { root, path, depth: self.depth + 1, filter, cairnignore });
+            return Some(Folder {
+                root,
+                path,
+                depth: self.depth + 1,
+                filter,
+                cairnignore,
+                only: self.only,
+            });
         } else if kind.is_symlink() {
             listing.skipped.push(describe_link(self.root, &path));
         } else if is_special {

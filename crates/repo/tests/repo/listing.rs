@@ -142,3 +142,27 @@ mod on_unix {
         assert!(files(&root(&project)).is_empty());
     }
 }
+
+#[test]
+fn folder_by_folder_gives_what_the_whole_listing_has() {
+    fn below(roots: &Roots, folder: &cairn_repo::RepoPath) -> Vec<String> {
+        let listing = roots.list_folder(folder);
+        let inner = listing.folders.iter().flat_map(|it| below(roots, it));
+        listing.files.iter().map(|it| it.as_str().to_owned()).chain(inner).collect()
+    }
+    let names = ["a", "a/b", "a-b", "[a]", "*", ":(top)", "build", "hidden", "é f"];
+    for rules in ["", "build/\n*.log\n", "*\n!*/\n!*.rs\n", "/*\n"] {
+        let project = Project::with(&[(".gitignore", rules), (".cairnignore", "hidden/\n")]);
+        for (at, name) in
+            names.iter().filter(|it| cfg!(unix) || !it.contains(['*', ':'])).enumerate()
+        {
+            project.write(format!("{name}/x.{}", ["rs", "log"][at % 2]), "");
+        }
+        for _ in ["outside git", "in git"] {
+            let mut found = below(&root(&project), &Default::default());
+            found.sort();
+            assert_eq!(found, files(&root(&project)), "{rules:?}");
+            project.git(&["init", "-q"]);
+        }
+    }
+}

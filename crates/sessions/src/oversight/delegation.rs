@@ -1,12 +1,15 @@
-//! Scopes: granting, nesting and releasing them, and the limits that they share. They are stored,
-//! so their serialised form must stay readable.
+//! Scopes: granting, nesting and releasing them. They are stored, so their serialised form must
+//! stay readable.
 
 use std::fmt;
 
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use super::{Capability, Entry, Grant, Link, Overseer, THE_USER, Terms, parse_all, parse_any};
+use super::{
+    Capability, Entry, Grant, Link, Overseer, THE_USER, Terms, Usage, errand::recalling, parse_all,
+    parse_any, reserve, usage::is_used_up,
+};
 use crate::{Error, OWN_VOICE, Result, Session, Sessions, new_id};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,13 +34,6 @@ pub enum Source {
     FullAccess,
     /// Its parent.
     Nested,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Usage {
-    pub sessions: usize,
-    pub worktrees: usize,
-    pub tokens: usize,
 }
 
 impl Delegation {
@@ -122,32 +118,6 @@ impl Delegation {
     }
 }
 
-/// Counts what is about to be made, `depth` levels down, against those scopes and all above them.
-pub(crate) fn reserve(it: &Transaction, ids: &[String], more: Usage, depth: usize) -> Result<()> {
-    for mut scope in Delegation::with_parents(it, ids)? {
-        let (used, limits) = (&mut scope.used, scope.grant.limits);
-        used.sessions += more.sessions;
-        used.worktrees += more.worktrees;
-        let passed = [
-            ("sessions", more.sessions > 0 && used.sessions > limits.sessions, limits.sessions),
-            (
-                "worktrees",
-                more.worktrees > 0 && used.worktrees > limits.worktrees,
-                limits.worktrees,
-            ),
-            ("depth", depth > limits.depth, limits.depth),
-        ];
-        if let Some((name, _, most)) = passed.into_iter().find(|(_, is_so, _)| *is_so) {
-            return Err(Error::Denied(format!(
-                "that would pass a limit of scope {}, which all under it share: {name} {most}",
-                scope.scope_id
-            )));
-        }
-        scope.save(it)?;
-    }
-    Ok(())
-}
-
 impl Sessions {
     /// Those that it holds and all under them, or else all. Oldest first.
     pub fn scopes(&self, holder: Option<&str>) -> Result<Vec<Delegation>> {
@@ -215,36 +185,28 @@ impl Sessions {
         parent: Option<&str>,
         waking: super::WakeSettings,
     ) -> Result<Delegation> {
-        let maker = lane.makers.last().map_or("", String::as_str);
-        self.change_oversight(|it| {
-            let mut why = "you hold no such scope with spawn".to_owned();
-            let is_meant = |it: &Delegation| parent.is_none_or(|id| id == it.scope_id);
-            for outer in Delegation::held_by(it, maker)?.into_iter().filter(is_meant) {
-                if !outer.gives(Capability::Spawn) {
-                    continue;
-                }
-                let grant = terms.laid_over(&outer.grant, it)?;
-                if let Some(excess) = grant.excess(&outer.grant, it)? {
-                    why = format!("a nested scope can only narrow {}: {excess}", outer.scope_id);
-                    continue;
-                }
-                let is_counted = Delegation::with_parents(it, &lane.scopes)?
-                    .iter()
-                    .any(|it| it.scope_id == outer.scope_id);
-                let one = Usage { sessions: usize::from(!is_counted), ..Usage::default() };
-                reserve(it, std::slice::from_ref(&outer.scope_id), one, lane.depth())?;
-                let scope = Delegation::add(it, &lane.id, grant, Source::Nested, Some(&outer))?;
-                Session::change(it, &lane.id, |it| it.scopes.push(scope.scope_id.clone()))?;
-                Overseer::begin(it, &lane.id, maker, waking)?;
-                return Ok(scope);
-            }
-            Err(Error::Denied(why))
-        })
+        self.change_oversight(|it| attenuate(it, lane, terms, parent, waking))
+    }
+
+    /// An error if that could not be done.
+    pub fn check_attenuation(
+        &self,
+        lane: &Session,
+        terms: &Terms,
+        parent: Option<&str>,
+    ) -> Result<()> {
+        self.rehearse(|it| attenuate(it, lane, terms, parent, Default::default()))
     }
 
     pub fn release_scope(&self, id: &str, actor: &str) -> Result<Delegation> {
         self.change_oversight(|it| {
-            Delegation::release(it, id, actor)?;
+            let release = || Delegation::release(it, id, actor);
+            // An overseer that lets go of a scope still means what it has sent.
+            if [THE_USER, OWN_VOICE].contains(&actor) {
+                recalling(it, release)
+            } else {
+                release()
+            }?;
             Delegation::load(it, id)
         })
     }
@@ -254,35 +216,38 @@ impl Sessions {
         let given = self.scopes(None)?.into_iter().filter(|it| it.source == Source::FullAccess);
         given.into_iter().try_for_each(|it| self.release_scope(&it.scope_id, OWN_VOICE).map(drop))
     }
-
-    /// Counts a worktree against those scopes while `make` runs, and for good if it succeeds.
-    pub fn count_worktree<T, E: From<Error>>(
-        &self,
-        scopes: &[String],
-        make: impl FnOnce() -> std::result::Result<T, E>,
-    ) -> std::result::Result<T, E> {
-        let one = Usage { worktrees: 1, ..Usage::default() };
-        self.store.write(|it| reserve(it, scopes, one, 0))?;
-        let give_back = |it: &Transaction| {
-            Delegation::with_parents(it, scopes)?.into_iter().try_for_each(|mut scope| {
-                scope.used.worktrees -= 1;
-                scope.save(it)
-            })
-        };
-        make().inspect_err(|_| drop(self.store.write(give_back)))
-    }
 }
 
-/// One of its limits, which is not nought, has been reached.
-pub(super) fn is_used_up(Delegation { used, grant, .. }: &Delegation) -> bool {
-    let limits = grant.limits;
-    [
-        (used.sessions, limits.sessions),
-        (used.worktrees, limits.worktrees),
-        (used.tokens, limits.tokens),
-    ]
-    .iter()
-    .any(|(used, most)| *most > 0 && used >= most)
+fn attenuate(
+    it: &Transaction,
+    lane: &Session,
+    terms: &Terms,
+    parent: Option<&str>,
+    waking: super::WakeSettings,
+) -> Result<Delegation> {
+    let maker = lane.makers.last().map_or("", String::as_str);
+    let mut why = "you hold no such scope with spawn".to_owned();
+    let is_meant = |it: &Delegation| parent.is_none_or(|id| id == it.scope_id);
+    for outer in Delegation::held_by(it, maker)?.into_iter().filter(is_meant) {
+        if !outer.gives(Capability::Spawn) {
+            continue;
+        }
+        let grant = terms.laid_over(&outer.grant, it)?;
+        if let Some(excess) = grant.excess(&outer.grant, it)? {
+            why = format!("a nested scope can only narrow {}: {excess}", outer.scope_id);
+            continue;
+        }
+        let is_counted = Delegation::with_parents(it, &lane.scopes)?
+            .iter()
+            .any(|it| it.scope_id == outer.scope_id);
+        let one = Usage { sessions: usize::from(!is_counted), ..Usage::default() };
+        reserve(it, std::slice::from_ref(&outer.scope_id), one, lane.depth())?;
+        let scope = Delegation::add(it, &lane.id, grant, Source::Nested, Some(&outer))?;
+        Session::change(it, &lane.id, |it| it.scopes.push(scope.scope_id.clone()))?;
+        Overseer::begin(it, &lane.id, maker, waking)?;
+        return Ok(scope);
+    }
+    Err(Error::Denied(why))
 }
 
 impl fmt::Display for Delegation {

@@ -3,8 +3,8 @@
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use super::{Delegation, Overseer, Warrant, waking};
-use crate::{Error, Input, Result, Session, Sessions, Status};
+use super::{Delegation, OVERSEER_VOICE, Overseer, Warrant, waking, warrant::may_drive};
+use crate::{Error, Event, Input, Result, Session, Sessions, Status};
 
 #[derive(Default)]
 pub enum Cause {
@@ -91,6 +91,33 @@ impl Accounts {
             scopes: Delegation::with_parents(it, &scopes)?,
         })
     }
+}
+
+/// Those against whose limits it counts what it makes: its own, and those of whoever set it going.
+pub(crate) fn scopes_behind(it: &Transaction, session: &Session) -> Result<Vec<String>> {
+    Ok(Accounts::of(it, session)?.scopes.into_iter().map(|it| it.scope_id).collect())
+}
+
+/// For when the user takes authority back: what was queued by it is not delivered.
+pub(super) fn recalling<T>(it: &Transaction, take_back: impl FnOnce() -> Result<T>) -> Result<T> {
+    let mut warranted = Vec::new();
+    for (row, target, body) in it.all_queued()? {
+        if let Event::Message { from, text } = serde_json::from_str(&body)?
+            && let Some((OVERSEER_VOICE, sender)) = from.split_once(' ')
+            && may_drive(it, sender, &target)?
+        {
+            warranted.push((row, sender.to_owned(), target, text));
+        }
+    }
+    let outcome = take_back()?;
+    for (row, sender, target, text) in warranted {
+        if !may_drive(it, &sender, &target)? {
+            it.unqueue(row)?;
+            let text = format!("overseer {sender} lost its authority before this was read: {text}");
+            Event::Warning { text }.append(it, &target)?;
+        }
+    }
+    Ok(outcome)
 }
 
 /// For what the session has just spent.

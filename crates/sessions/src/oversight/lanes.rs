@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cairn_store::Transaction;
 
-use super::{Delegation, Link, Overseer, Usage, reserve};
+use super::{Delegation, Link, Overseer, Usage, reserve, scopes_behind};
 use crate::{Error, Result, Session, Sessions, State, Status, session::now};
 
 pub const MAX_LANES: usize = 12;
@@ -31,9 +31,7 @@ impl Sessions {
 
     /// Ahead of slow work, such as making its worktree.
     pub fn check_room_for_lane(&self, lane: &Session) -> Result<()> {
-        // It fails either way, so that nothing is stored.
-        let tried = self.store.write(|it| self.take_room(it, lane).and(Err(Error::Cancelled)));
-        if matches!(tried, Err(Error::Cancelled)) { Ok(()) } else { tried }
+        self.rehearse(|it| self.take_room(it, lane))
     }
 
     /// Stores it, linked to its maker. With `source`, it is a fork of that session.
@@ -154,7 +152,8 @@ impl Sessions {
                 "an overseer may have {MAX_LANES} lanes at most; retire one first"
             )));
         }
-        reserve(it, &lane.scopes, Usage { sessions: 1, ..Usage::default() }, lane.depth())
+        let scopes = [scopes_behind(it, &Session::load(it, maker)?)?, lane.scopes.clone()].concat();
+        reserve(it, &scopes, Usage { sessions: 1, ..Usage::default() }, lane.depth())
     }
 }
 

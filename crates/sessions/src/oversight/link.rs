@@ -4,7 +4,7 @@
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Overseer, Snooze, parse_all, parse_any};
+use super::{Entry, Overseer, Snooze, THE_USER, errand::recalling, parse_all, parse_any};
 use crate::{Error, Event, Result, Session, Sessions};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -136,7 +136,8 @@ impl Sessions {
         self.change_oversight(|it| {
             let mut links = [Link::from(it, id)?, Link::to(it, id)?].concat();
             links.retain(is_meant);
-            links.iter().try_for_each(|link| link.end(it, actor)).map(|()| links)
+            let end = || links.iter().try_for_each(|link| link.end(it, actor));
+            if actor == THE_USER { recalling(it, end) } else { end() }.map(|()| links)
         })
     }
 

@@ -14,6 +14,7 @@ mod link;
 mod overseer;
 mod ties;
 mod updates;
+mod usage;
 mod waking;
 mod warrant;
 
@@ -22,8 +23,7 @@ use serde::de::DeserializeOwned;
 use crate::Result;
 pub use audit::{Entry, Verdict};
 pub use delegation::{Delegation, Source};
-pub(crate) use delegation::{Usage, reserve};
-pub(crate) use errand::{Accounts, charge};
+pub(crate) use errand::{Accounts, charge, scopes_behind};
 pub use errand::{Backing, Cause, Errand};
 pub use glance::{Glance, quoted};
 pub use grant::{Capability, Coverage, Grant, Limits, Terms};
@@ -33,6 +33,7 @@ pub(crate) use link::untie;
 pub use overseer::Overseer;
 pub use ties::Ties;
 pub(crate) use updates::{note_end, note_question};
+pub(crate) use usage::{Usage, reserve};
 pub use waking::{Snooze, WakeSettings};
 pub use warrant::{Basis, Need, Warrant};
 

@@ -140,6 +140,12 @@ impl Sessions {
         })
     }
 
+    /// Gives the change's error, if it has one, and stores nothing either way.
+    pub(super) fn rehearse<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<()> {
+        let tried = self.store.write(|it| change(it).and(Err(Error::Cancelled)));
+        if matches!(tried, Err(Error::Cancelled)) { Ok(()) } else { tried }
+    }
+
     /// Such a change may matter to anyone who waits.
     pub(crate) fn change_oversight<T>(
         &self,

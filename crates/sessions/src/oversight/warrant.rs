@@ -4,7 +4,7 @@ use std::fmt;
 
 use cairn_store::Transaction;
 
-use super::{Capability, Delegation, Link, Overseer, delegation::is_used_up};
+use super::{Capability, Delegation, Link, Overseer, usage::is_used_up};
 use crate::{Error, Result, Session, Sessions};
 
 #[derive(Clone, Copy)]
@@ -60,24 +60,36 @@ impl Sessions {
                 (Need::Link, None) => None,
                 (Need::LinkOr(capability) | Need::Scope(capability), _) => {
                     check_direction(overseer, &target, capability)?;
-                    scope_for(it, &overseer.id, &target, capability)?.map(Basis::Scope)
+                    scope_for(it, &overseer.id, &target, &[capability])?.map(Basis::Scope)
                 }
             };
             basis.map(|basis| Warrant { target, basis }).ok_or_else(|| need.refusal(named))
         })
     }
 
+    /// One scope that gives all that a link to `target` would.
+    pub fn scope_like_link(&self, overseer: &Session, target: &Session) -> Result<Option<String>> {
+        let both = [Capability::Control, Capability::Observe];
+        let scope = self.store.read(|it| scope_for(it, &overseer.id, target, &both))?;
+        Ok(scope.filter(|_| check_direction(overseer, target, Capability::Control).is_ok()))
+    }
+
     /// Says of any session whether one of the overseer's scopes lets it be observed.
     pub fn observable_by(&self, overseer: &str) -> Result<impl Fn(&Session) -> bool + use<>> {
         let chains = self.store.read(|it| {
             Overseer::active(it, overseer)?;
-            chains_giving(it, overseer, Capability::Observe)
+            chains_giving(it, overseer, &[Capability::Observe])
         })?;
         if chains.is_empty() {
             return Err(Need::Scope(Capability::Observe).refusal("any session"));
         }
         Ok(move |session: &Session| chains.iter().any(|chain| is_member(chain, session)))
     }
+}
+
+pub(super) fn may_drive(it: &Transaction, overseer: &str, target: &str) -> Result<bool> {
+    Ok(Link::between(it, overseer, target)?.is_some()
+        || scope_for(it, overseer, &Session::load(it, target)?, &[Capability::Control])?.is_some())
 }
 
 /// Through itself or whoever made it, an overseer could approve its own commands or get a wider scope.
@@ -96,9 +108,9 @@ fn scope_for(
     it: &Transaction,
     holder: &str,
     target: &Session,
-    capability: Capability,
+    capabilities: &[Capability],
 ) -> Result<Option<String>> {
-    let chains = chains_giving(it, holder, capability)?;
+    let chains = chains_giving(it, holder, capabilities)?;
     let fitting = chains.into_iter().filter(|chain| is_member(chain, target));
     let best = fitting.min_by_key(|chain| chain.iter().any(is_used_up));
     Ok(best.and_then(|chain| Some(chain.into_iter().next()?.scope_id)))
@@ -108,10 +120,11 @@ fn scope_for(
 fn chains_giving(
     it: &Transaction,
     holder: &str,
-    capability: Capability,
+    capabilities: &[Capability],
 ) -> Result<Vec<Vec<Delegation>>> {
     let held = Delegation::held_by(it, holder)?;
-    held.iter().filter(|scope| scope.gives(capability)).map(|scope| scope.chain(it)).collect()
+    let gives_all = |scope: &&Delegation| capabilities.iter().all(|it| scope.gives(*it));
+    held.iter().filter(gives_all).map(|scope| scope.chain(it)).collect()
 }
 
 /// A tree may grow out of the workspace that it was in when it was passed on, so all must agree.

@@ -22,6 +22,23 @@ pub struct Board {
     pub sessions: Vec<Report>,
 }
 
+/// It is called at once, and then after each change in how any session stands, until it is cancelled.
+pub struct FollowSessions<'a>(pub &'a dyn Fn());
+
+impl Operation for FollowSessions<'_> {
+    const NAME: &'static str = "sessions changes";
+    const DESCRIPTION: &'static str = "Tells of each change in how sessions stand.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = ();
+
+    fn run(self, scope: &Scope) -> Result<()> {
+        scope.sessions()?.watch(scope.cancellation, || {
+            (self.0)();
+            Ok(None)
+        })
+    }
+}
+
 impl Operation for WatchSessions {
     const NAME: &'static str = "sessions --watch";
     const DESCRIPTION: &'static str = "Waits for a change in how sessions stand.";

@@ -70,9 +70,7 @@ impl Operation for ListScopes {
     type Reply = Vec<Delegation>;
 
     fn run(self, scope: &Scope) -> Result<Vec<Delegation>> {
-        if !scope.has_full_access()? {
-            scope.sessions()?.withdraw_full_access()?;
-        }
+        scope.apply_full_access_setting()?;
         let holder = self.id.map(|id| scope.reach_session(&id)).transpose()?;
         Ok(scope.sessions()?.scopes(holder.as_ref().map(|it| it.id.as_str()))?)
     }
@@ -98,6 +96,9 @@ impl Scope<'_> {
                 return Err(Error::Refused(format!("there is no folder {}", folder.display())));
             }
             *folder = self.home_of(&cairn_repo::real_path(folder))?;
+            if folder.parent().is_none() {
+                terms.coverage = Some(Coverage::All);
+            }
         }
         Ok(terms)
     }

@@ -1,6 +1,6 @@
 //! Making and retiring lanes.
 
-use cairn_sessions::{Need, Role, Session, Warrant};
+use cairn_sessions::{Capability, Need, Role, Session, Warrant};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -72,6 +72,13 @@ impl Overseeing<'_> {
             None => " It waits for a message.",
         };
         self.say_of(&lead, &id)
+    }
+
+    /// An error if one more beside that session would pass a limit.
+    pub(super) fn check_room_beside(&self, beside: &Warrant) -> Result<()> {
+        let mut lane = self.scope.session_like(&beside.target)?;
+        lane.make_lane_of(&self.own, beside.scope());
+        Ok(self.sessions.check_room_for_lane(&lane)?)
     }
 
     pub(super) fn retire(&self, target: &Session) -> Result<Listed> {
@@ -164,6 +171,21 @@ impl Overseeing<'_> {
         };
         let name =
             name.filter(|_| lane.is_none()).or(owner.worktree.as_deref()).ok_or_else(none)?;
-        self.scope.worktree_for(&session.home, name)
+        let worktree = self.scope.worktree_for(&session.home, name)?;
+        for report in self.sessions.in_worktree(&worktree.name)? {
+            let other = self.sessions.get(&report.session_id)?;
+            let is_covered = |id: &str| {
+                self.sessions.warrant(&self.own, id, Need::Scope(Capability::Worktree)).is_ok()
+            };
+            let is_in_reach = other.tree() == session.tree()
+                || other.is_at_or_below(&self.own.id)
+                || is_covered(other.tree());
+            if !is_in_reach {
+                return Err(denied(format!(
+                    "another session works in {name}, and no scope of yours gives worktree over it"
+                )));
+            }
+        }
+        Ok(worktree)
     }
 }

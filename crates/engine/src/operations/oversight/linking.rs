@@ -132,6 +132,7 @@ impl Operation for ListLinks {
     type Reply = Links;
 
     fn run(self, scope: &Scope) -> Result<Links> {
+        scope.apply_full_access_setting()?;
         let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
         let end = |link: Link| {
             let session =

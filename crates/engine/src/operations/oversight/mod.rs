@@ -14,11 +14,13 @@ pub(crate) mod waking;
 
 use std::{cell::RefCell, sync::Arc};
 
-use cairn_sessions::{Capability, Entry, Glance, Need, Session, Sessions, Verdict, Warrant};
+use cairn_sessions::{
+    Capability, Entry, Glance, Need, Request, Session, Sessions, Verdict, Warrant,
+};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Error, Result, Scope, sessions::Listed};
+use crate::{Error, Operation, Result, Scope, sessions::Listed};
 
 struct Overseeing<'a> {
     scope: &'a Scope<'a>,
@@ -96,6 +98,12 @@ impl<'a> Overseeing<'a> {
         Ok(self.sessions.audit(&mut entry)?)
     }
 
+    /// Without it, the call counts as refused.
+    fn get_approval(&self, request: Request) -> Result<()> {
+        let answer = self.scope.get_approval(admin::SessionAdmin::NAME, request);
+        answer.inspect_err(|_| self.entry.borrow_mut().basis = None)
+    }
+
     /// Or a step could have others write what it may not.
     fn check_not_confined(&self) -> Result<()> {
         match self.scope.working().is_ok_and(|it| it.confinement().limits_writes()) {
@@ -116,6 +124,15 @@ impl Scope<'_> {
     /// No project's config has a say in it.
     fn has_full_access(&self) -> Result<bool> {
         Ok(self.config_with(None)?.file.oversight.full_access)
+    }
+
+    /// Nothing says when the config changes, so this comes before scopes and links are used or shown.
+    pub(crate) fn apply_full_access_setting(&self) -> Result<()> {
+        if self.has_full_access()? {
+            Ok(())
+        } else {
+            Ok(self.sessions()?.withdraw_full_access()?)
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Starting sessions, talking to them and reading them: what `cairn agent`, `cairn sessions` and
 //! the agent tools have in common.
 
+pub(crate) mod inbox;
+pub(crate) mod log;
 pub(crate) mod managing;
 pub(crate) mod starting;
 pub(crate) mod succession;

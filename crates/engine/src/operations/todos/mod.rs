@@ -181,9 +181,10 @@ fn rejected(base: &Base) -> Result<Noted> {
 fn show(scope: &Scope, base: &Base, todo: &Todo) -> Result<Noted> {
     let content = redact(&base.read(&todo.path)?).0.into_owned();
     let section = |title| markdown::section(&content, &[title]);
-    let code = code_of(scope, base, todo, &content)?;
+    let (code, place) = code_of(scope, base, todo, &content)?;
+    let place = place.map(|it| json!({ "folder": base.folder(), "path": it.path, "line": it.line, "end_line": it.end_line() }));
     let json = json!({
-        "todo": todo, "content": content, "code": code,
+        "todo": todo, "content": content, "code": code, "place": place,
         "problem": section("Problem Statement"), "solutions": section("Proposed Solutions"),
     });
     Ok(Noted {
@@ -193,7 +194,12 @@ fn show(scope: &Scope, base: &Base, todo: &Todo) -> Result<Noted> {
 }
 
 /// As it is now. For a todo from elsewhere, that at the first place that it names.
-fn code_of(scope: &Scope, base: &Base, todo: &Todo, content: &str) -> Result<Option<String>> {
+fn code_of(
+    scope: &Scope,
+    base: &Base,
+    todo: &Todo,
+    content: &str,
+) -> Result<(Option<String>, Option<Place>)> {
     static PLACE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([\w./@-]+):([0-9]{1,7})\b").expect("the pattern is valid"));
     let (roots, ledger) = (scope.confine(base.roots().clone()), Ledger::read(base)?);
@@ -201,10 +207,8 @@ fn code_of(scope: &Scope, base: &Base, todo: &Todo, content: &str) -> Result<Opt
     let place = match todo.finding.as_ref().and_then(|it| ledger.get(it)).map(|it| &it.place) {
         Some(then) => match files.follow(then, &then.path) {
             None => {
-                return Ok(Some(format!(
-                    "{} does not have this code now:\n{}\n",
-                    then.path, then.quote
-                )));
+                let gone = format!("{} does not have this code now:\n{}\n", then.path, then.quote);
+                return Ok((Some(gone), None));
             }
             now => now,
         },
@@ -212,5 +216,8 @@ fn code_of(scope: &Scope, base: &Base, todo: &Todo, content: &str) -> Result<Opt
             Some(Place { path: it[1].to_owned(), line: it[2].parse().ok()?, ..Place::default() })
         }),
     };
-    Ok(place.map(|it| format!("{}:{}\n{}", it.path, it.line, files.excerpt(&it, LINES_AROUND))))
+    let code = place
+        .as_ref()
+        .map(|it| format!("{}:{}\n{}", it.path, it.line, files.excerpt(it, LINES_AROUND)));
+    Ok((code, place))
 }

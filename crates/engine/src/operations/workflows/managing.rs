@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cairn_repo::{Content, Step, carry_out, real_path};
 use cairn_workflows::{Door, STARTER, WorkflowOption};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, Error, Operation, Result, Scope, SetTrust,
@@ -46,6 +46,7 @@ pub struct WorkflowInfo {
 /// By its name, or any file by its path.
 pub struct ShowWorkflow(pub String);
 
+#[derive(Deserialize)]
 pub struct AddWorkflow {
     /// Otherwise that of the source.
     pub name: Option<String>,
@@ -53,12 +54,15 @@ pub struct AddWorkflow {
     pub in_project: bool,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum WorkflowSource {
     Starter,
     Clone(String),
     File(PathBuf),
 }
 
+#[derive(Deserialize)]
 pub struct EnableWorkflow {
     pub name: String,
     pub is_enabled: bool,
@@ -215,7 +219,7 @@ impl WorkflowInfo {
         self.enabled && self.error.is_none()
     }
 
-    fn of(entry: &Entry, catalogue: &Catalogue) -> Self {
+    pub(super) fn of(entry: &Entry, catalogue: &Catalogue) -> Self {
         let workflow = entry.parsed.as_ref().ok();
         Self {
             name: entry.name.clone(),
@@ -237,7 +241,7 @@ impl WorkflowInfo {
 }
 
 /// A copy or a skill would be followed without any question of trust.
-fn trusted(entry: &Entry) -> Result<&Entry> {
+pub(super) fn trusted(entry: &Entry) -> Result<&Entry> {
     let refusal = || {
         Error::Refused(format!(
             "{} came with the project; accept it first, with `cairn trust`",

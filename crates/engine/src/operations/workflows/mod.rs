@@ -1,5 +1,6 @@
 //! Starting workflows, looking after their files, and the operations that only their steps have.
 
+pub(crate) mod editing;
 pub(crate) mod evidence;
 pub(crate) mod generate;
 pub(crate) mod import;

@@ -1,6 +1,7 @@
 //! Overseers' authority, in an engine that hosts sessions in this process. A call is made as a
 //! session without a turn around it, so whatever would ask the user fails instead.
 
+mod bounds;
 mod ledger;
 mod properties;
 mod table;

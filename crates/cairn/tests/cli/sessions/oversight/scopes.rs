@@ -176,3 +176,18 @@ fn full_access_skips_approvals_and_deletes_only_what_is_not_running() {
     run(&rig, &["trust", "--yes"]);
     rig.refuses(&["oversee", "Go"], &["only your own config"]);
 }
+
+#[test]
+fn a_queued_message_is_dropped_when_the_user_takes_back_all_that_allowed_it() {
+    let rig = Rig::with_config(ASLEEP);
+    let (id, busy) = (rig.overseer(), rig.detach(&[], "@hang"));
+    let grant = ["sessions", "grant", &id, "--session", &busy, "--capabilities", "control"];
+    let scope = text(&json(&rig, &grant)["scope_id"]);
+    run(&rig, &["sessions", "link", &id, &busy, "--yes"]);
+    rig.order(&id, &[send(&busy, "Later")]);
+    run(&rig, &["sessions", "unlink", &id]);
+    assert_eq!(rig.show(&busy)["queued"], json!(["Later"]));
+    run(&rig, &["sessions", "revoke", &scope]);
+    assert_eq!(rig.show(&busy)["queued"], json!([]));
+    assert_has(&text(&rig.events(&busy, "warning")[0]["text"]), &["lost its authority", "Later"]);
+}

@@ -162,16 +162,19 @@ impl SessionAdmin {
         };
         let warrant = it.warrant(named, need)?;
         let overseer = self.second_check(it, &warrant)?;
-        match self.preview {
-            true => it.say_of(
-                &format!(
-                    "Your {} allows that, within its limits. Nothing was done.",
-                    warrant.basis
-                ),
-                &warrant.target.id,
-            ),
-            false => self.act(it, &warrant, &overseer),
+        if !self.preview {
+            return self.act(it, &warrant, &overseer);
         }
+        match self.op {
+            Op::Attenuate => it.check_attenuation(&warrant.target, &self.asked)?,
+            Op::Create | Op::Fork => it.check_room_beside(&warrant)?,
+            Op::WorktreeCreate => {
+                it.sessions.check_room_for_worktree(warrant.scope().cloned().as_slice())?
+            }
+            _ => {}
+        }
+        let lead = format!("Your {} allows that. Nothing was done.", warrant.basis);
+        it.say_of(&lead, &warrant.target.id)
     }
 
     /// What some operations need besides. Gives the overseer's end of a link.

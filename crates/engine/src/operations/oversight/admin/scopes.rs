@@ -15,7 +15,7 @@ use crate::{
     arguments::given,
     operations::oversight::{Overseeing, denied, granting::only_with_full_access, saying},
     sessions::{Listed, refusal},
-    worktrees::repositories::workspace_of,
+    worktrees::repositories::{top_of, workspace_of},
 };
 
 const MAX_REASON_BYTES: usize = 500;
@@ -121,6 +121,11 @@ impl Overseeing<'_> {
         Ok(Listed { text, json: serde_json::to_value(scope)? })
     }
 
+    pub(super) fn check_attenuation(&self, lane: &Session, asked: &Asked) -> Result<()> {
+        let terms = self.terms(asked, given(&asked.of))?;
+        Ok(self.sessions.check_attenuation(lane, &terms, given(&asked.scope_id))?)
+    }
+
     fn ask_for(&self, grant: Grant, reason: &Option<String>) -> Result<Delegation> {
         let own = &self.own.id;
         self.sessions.check_top_overseer(own)?;
@@ -138,6 +143,13 @@ impl Overseeing<'_> {
     fn terms(&self, asked: &Asked, of: Option<&str>) -> Result<Terms> {
         let lane = of.and_then(|it| self.sessions.warrant(&self.own, it, Need::Lane).ok());
         let id = lane.map_or(of.unwrap_or(&self.own.id).to_owned(), |it| it.target.id);
+        let is_folder =
+            matches!(asked.coverage, Some(Extent::Workspace)) && Path::new(&id).is_absolute();
+        // The start of an id would let it find sessions that it may not see.
+        let is_known = self.sessions.get(&id).is_ok_and(|it| it.id == id);
+        if !is_folder && !is_known && !matches!(asked.coverage, Some(Extent::All)) {
+            return Err(Error::bad_call("`of` is a lane's name, or the whole id of a session"));
+        }
         let coverage = match asked.coverage {
             Some(Extent::Session) if of.is_none() => {
                 return Err(Error::bad_call("give `of`: the session to cover"));
@@ -145,8 +157,15 @@ impl Overseeing<'_> {
             Some(Extent::Session) => Some(Coverage::Session(id)),
             None if of.is_none() => None,
             None | Some(Extent::Tree) => Some(Coverage::Tree(id)),
-            Some(Extent::Workspace) if Path::new(&id).is_absolute() => {
-                Some(Coverage::Workspace(id.into()))
+            Some(Extent::Workspace) if is_folder => {
+                let folder = cairn_repo::real_path(Path::new(&id));
+                // A folder above projects would be all sessions under another name.
+                if top_of(&folder).is_none() && folder != self.own.home {
+                    return Err(denied(format!(
+                        "{id} is in no repository; name a workspace by one of its sessions"
+                    )));
+                }
+                Some(Coverage::Workspace(folder))
             }
             Some(Extent::Workspace) => {
                 Some(Coverage::Workspace(workspace_of(&self.sessions.get(&id)?.home).to_owned()))

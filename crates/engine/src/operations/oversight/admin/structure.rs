@@ -1,10 +1,9 @@
 //! What the capability restructure allows.
 
-use cairn_sessions::{Capability, Link, Need, Request, Session, THE_USER};
+use cairn_sessions::{Link, Request, Session, THE_USER};
 
-use super::SessionAdmin;
 use crate::{
-    Error, Operation, Result,
+    Error, Result,
     operations::oversight::{Overseeing, denied, linking::link_summary, saying},
     sessions::Listed,
 };
@@ -13,12 +12,7 @@ impl Overseeing<'_> {
     /// A link gives control and a view. Unless its scopes give it both already, the user confirms it.
     pub(super) fn link(&self, overseer: &Session, target: &Session) -> Result<Listed> {
         self.sessions.check_link(overseer, target)?;
-        let held =
-            |capability| self.sessions.warrant(&self.own, &target.id, Need::Scope(capability)).ok();
-        let (control, view) = (held(Capability::Control), held(Capability::Observe));
-        let scope = control
-            .zip(view)
-            .and_then(|(a, b)| a.scope().cloned().filter(|it| Some(it) == b.scope()));
+        let scope = self.sessions.scope_like_link(&self.own, target)?;
         let is_there =
             self.sessions.links_from(&overseer.id)?.iter().any(|it| it.target == target.id);
         match scope {
@@ -33,7 +27,7 @@ impl Overseeing<'_> {
                     target: target.id.clone(),
                     summary,
                 };
-                self.scope.get_approval(SessionAdmin::NAME, request)?;
+                self.get_approval(request)?;
                 self.sessions.link((overseer, target), None, THE_USER)?;
             }
         }

@@ -3,9 +3,8 @@
 use cairn_sessions::{Session, Warrant};
 use serde_json::json;
 
-use super::SessionAdmin;
 use crate::{
-    Error, NewWorktree, Operation, Result, Worktree,
+    Error, NewWorktree, Result, Worktree,
     arguments::given,
     hosting::locked,
     operations::oversight::{Overseeing, denied, lanes::NewLane, saying},
@@ -62,7 +61,7 @@ impl Overseeing<'_> {
                 worktree.name
             )));
         }
-        self.scope.get_approval(SessionAdmin::NAME, preview.request())?;
+        self.get_approval(preview.request())?;
         // The todos that it completes are those of that project.
         let there = Session { folder: worktree.home.clone(), ..self.own.clone() };
         let merged = in_context_of(self.scope, &there, |it| {

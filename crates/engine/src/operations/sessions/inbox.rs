@@ -1,0 +1,85 @@
+//! All that waits on the user, in every workspace.
+
+use std::{collections::HashMap, path::PathBuf, sync::Mutex};
+
+use cairn_sessions::{Report, State, Status};
+use serde::Serialize;
+
+use crate::{Authority, Operation, Result, Scope, Worktree, hosting::locked};
+
+pub struct ReadInbox;
+
+#[derive(Serialize)]
+pub struct Inbox {
+    /// Those that have asked something, or are paused.
+    pub sessions: Vec<Report>,
+    pub merges: Vec<OfferedMerge>,
+}
+
+/// Finished work in a worktree, which no session is asking about.
+#[derive(Serialize)]
+pub struct OfferedMerge {
+    worktree: String,
+    home: PathBuf,
+    pub session: Option<Report>,
+    requested_by: Option<String>,
+}
+
+/// Whether each worktree has anything to merge, with how it stood then. Finding out takes snapshots.
+#[derive(Default)]
+pub(crate) struct Unmerged(Mutex<HashMap<String, (String, bool)>>);
+
+impl Operation for ReadInbox {
+    const NAME: &'static str = "sessions inbox";
+    const DESCRIPTION: &'static str = "Gives all that waits on the user.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Inbox;
+
+    fn run(self, scope: &Scope) -> Result<Inbox> {
+        let (sessions, mut merges) = (scope.sessions()?.waiting()?, Vec::new());
+        let is_asked_about = |name: &str| {
+            let mut asked = sessions.iter().flat_map(|it| &it.interactions);
+            asked.any(|it| matches!(&it.request, cairn_sessions::Request::Merge { worktree, .. } if worktree == name))
+        };
+        for worktree in scope.all_worktrees()?.into_iter().filter(|it| !is_asked_about(&it.name)) {
+            let workers = scope.sessions()?.in_worktree(&worktree.name)?;
+            let session = workers.iter().find(|it| is_finished_for_user(it)).cloned();
+            if (session.is_some() || worktree.requested_by.is_some())
+                && workers.iter().all(|it| it.state != State::Running)
+                && has_unmerged(scope, &worktree, &workers)?
+            {
+                let Worktree { name, home, requested_by, .. } = worktree;
+                merges.push(OfferedMerge { worktree: name, home, session, requested_by });
+            }
+        }
+        Ok(Inbox { sessions, merges })
+    }
+}
+
+impl Inbox {
+    pub fn count(&self) -> usize {
+        self.sessions.iter().map(|it| it.interactions.len().max(1)).sum::<usize>()
+            + self.merges.len()
+    }
+}
+
+/// A child's or a lane's work is for the session above it to offer.
+fn is_finished_for_user(report: &Report) -> bool {
+    report.status == Status::Completed
+        && report.parent_id.is_none()
+        && report.made_by.is_none()
+        && !report.shelving.is_archived
+}
+
+fn has_unmerged(scope: &Scope, worktree: &Worktree, workers: &[Report]) -> Result<bool> {
+    let Unmerged(known) = &scope.connection.engine.host()?.unmerged;
+    let last_event = workers.iter().map(|it| it.last_event_id).max();
+    let standing = serde_json::to_string(&(worktree, last_event))?;
+    if let Some((_, is_so)) = locked(known).get(&worktree.name).filter(|it| it.0 == standing) {
+        return Ok(*is_so);
+    }
+    let is_so = scope.preview_merge(worktree, None).is_ok_and(|it| !it.files.is_empty());
+    scope.cancellation.check()?;
+    locked(known).insert(worktree.name.clone(), (standing, is_so));
+    Ok(is_so)
+}

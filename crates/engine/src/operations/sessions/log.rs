@@ -1,0 +1,44 @@
+//! Parts of a transcript, for a reader that must not wait for all of a long one.
+
+use cairn_sessions::{Event, Logged};
+
+use crate::{Authority, Operation, Result, Scope};
+
+pub struct ReadEvents {
+    pub id: String,
+    pub part: Part,
+}
+
+pub enum Part {
+    /// The last so many before that event.
+    Before { event_id: i64, count: u32 },
+    /// That event, and those that follow it.
+    From { event_id: i64, count: u32 },
+    /// Those of its latest run.
+    Steps,
+}
+
+impl Operation for ReadEvents {
+    const NAME: &'static str = "sessions events";
+    const DESCRIPTION: &'static str = "Gives a part of a session's transcript.";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Vec<Logged>;
+
+    fn run(self, scope: &Scope) -> Result<Vec<Logged>> {
+        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+        Ok(match self.part {
+            Part::Before { event_id, count } => {
+                sessions.events_before(&id, event_id, count, None)?
+            }
+            Part::From { event_id, count } => {
+                sessions.events(&id, event_id.saturating_sub(1), count)?
+            }
+            Part::Steps => {
+                let all =
+                    sessions.events_before(&id, i64::MAX, u32::MAX, Some(&["step", "outcome"]))?;
+                let mut runs = all.rsplit(|it| matches!(it.event, Event::Outcome { .. }));
+                runs.find(|it| !it.is_empty()).unwrap_or_default().to_vec()
+            }
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! Replacing the text of a workflow's file.
+
+use cairn_repo::{Content, Step, carry_out, real_path};
+use serde::Deserialize;
+
+use super::managing::{WorkflowInfo, trusted};
+use crate::{
+    Authority, Error, Operation, Result, Scope, SetTrust,
+    workflows::catalogue::{Entry, Origin},
+};
+
+#[derive(Deserialize)]
+pub(crate) struct SaveWorkflow {
+    name: String,
+    text: String,
+    /// The text that was edited, so that no other change is overwritten.
+    known: String,
+}
+
+impl Operation for SaveWorkflow {
+    const NAME: &'static str = "workflows save";
+    const DESCRIPTION: &'static str = "Replaces a workflow's file, if the new text is valid.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = WorkflowInfo;
+
+    fn run(self, scope: &Scope) -> Result<WorkflowInfo> {
+        let catalogue = scope.catalogue(&scope.config_here()?)?;
+        let old = catalogue.find(&self.name).and_then(trusted)?;
+        let Some(path) = old.path.clone() else {
+            return Err(Error::Refused(format!(
+                "{} is built in; clone it, and edit that",
+                old.name
+            )));
+        };
+        let plain = |text: &str| text.replace("\r\n", "\n");
+        if plain(&old.text) != plain(&self.known) {
+            return Err(Error::Refused(format!(
+                "{} has changed since you opened it; copy your text, and discard the draft to see it",
+                path.display()
+            )));
+        }
+        let text =
+            plain(&self.text).replace('\n', if old.text.contains("\r\n") { "\r\n" } else { "\n" });
+        let new = Entry::new(old.name.clone(), old.origin, Some(path.clone()), text);
+        catalogue.with_nested(&new)?;
+        let (real, bytes) = (real_path(&path), new.text.clone().into());
+        let (before, after) = (Content::at(&real)?, Content::File { bytes, mode: None });
+        carry_out(&[Step::Replace { path: real, before, after }])?;
+        if old.origin == Origin::Project {
+            scope.run(SetTrust { files: &[scope.project_file(path)?], is_trusted: true })?;
+        }
+        Ok(WorkflowInfo::of(&new, &catalogue))
+    }
+}
