@@ -60,7 +60,7 @@ pub use operations::{
         board::{FollowSessions, WatchSessions},
         granting::{GrantScope, ListScopes, ReadAudit, RevokeScope},
         linking::{LinkSessions, ListLinks, SetOverseer, UnlinkSessions},
-        waking::{SetWaking, WakeNow, Waking},
+        waking::{SetWaking, ShowWaking, WakeNow, Waking},
     },
     sessions::{
         FindSessions, FollowSession, ShowSession, StopSession, TellSession, Telling,

@@ -5,6 +5,7 @@
 //!
 //! - `@call TOOL JSON` calls the offered tool whose name ends so.
 //! - `@say TEXT` ends the turn. Past the script's end it says `Done: ` and the last result.
+//! - `@quote JSON` does so with a JSON string, which can have several lines.
 //! - `@count WORD` says how often the conversation has the word before the script.
 //! - `@hang` starts an answer and never finishes it.
 //! - `@delay MILLISECONDS` slows each answer.
@@ -15,7 +16,7 @@ use serde_json::Value;
 
 use crate::{Received, Script};
 
-const DIRECTIVES: [&str; 5] = ["@call ", "@say ", "@count ", "@hang", "@delay "];
+const DIRECTIVES: [&str; 6] = ["@call ", "@say ", "@quote ", "@count ", "@hang", "@delay "];
 
 /// Words, with ` && ` between several, and the script for a message that has them all.
 pub type Cue = (String, String);
@@ -52,6 +53,7 @@ fn follow(request: &Received, cues: &[Cue]) -> Script {
     let line = script.get(results.len()).map_or("", String::as_str);
     match line.split_once(' ').unwrap_or((line, "")) {
         ("@say", text) => Script::text(text),
+        ("@quote", text) => Script::text(serde_json::from_str::<String>(text).expect("a string")),
         ("@count", word) => Script::text(format!("Heard {} times", before.matches(word).count())),
         ("@hang", _) => Script { stalls: true, ..Script::text("Let me think ") },
         ("@call", call) if request.has_tools() => {

@@ -2,11 +2,14 @@
 
 use std::{
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use cairn_engine::Host;
 use tokio::sync::Notify;
+
+/// A page cannot start the engine, so it must find one when the user comes back to it.
+const LINGER: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Activity {
     host: Arc<Host>,
@@ -20,6 +23,7 @@ struct State {
     open_requests: usize,
     changes: u64,
     is_closed: bool,
+    wanted_until: Option<Instant>,
 }
 
 /// An open request.
@@ -42,6 +46,11 @@ impl Activity {
         Some(Busy(self.clone()))
     }
 
+    /// For a browser.
+    pub(crate) fn linger(&self) {
+        self.state().wanted_until = Some(Instant::now() + LINGER);
+    }
+
     /// Says whether it did.
     pub(crate) fn close(&self, only_if_idle: bool) -> bool {
         self.close_in(self.state(), only_if_idle)
@@ -53,7 +62,9 @@ impl Activity {
             self.host.sessions.await_rest();
             let state = self.changed.wait_while(self.state(), |it| it.open_requests > 0);
             let state = state.unwrap_or_else(PoisonError::into_inner);
-            let seen = state.changes;
+            let (seen, wanted) = (state.changes, state.wanted_until);
+            let idle =
+                wanted.map_or(idle, |it| idle.max(it.saturating_duration_since(Instant::now())));
             let waited = self.changed.wait_timeout_while(state, idle, |it| it.changes == seen);
             let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
             if state.changes == seen && self.close_in(state, true) {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use cairn_store::private_file;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::Result;
 
@@ -62,14 +62,22 @@ impl Lodge {
     }
 
     pub(crate) fn card(&self) -> io::Result<Card> {
-        Ok(serde_json::from_slice(&fs::read(self.folder.join(CARD))?)?)
+        self.read(CARD)
+    }
+
+    pub(crate) fn leave(&self, card: &Card) -> io::Result<()> {
+        self.write(CARD, card)
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> io::Result<T> {
+        Ok(serde_json::from_slice(&fs::read(self.folder.join(name))?)?)
     }
 
     /// For the user's eyes alone, as a temporary file is.
-    pub(crate) fn leave(&self, card: &Card) -> io::Result<()> {
+    pub(crate) fn write(&self, name: &str, content: &impl Serialize) -> io::Result<()> {
         let file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        serde_json::to_writer(&file, card)?;
-        Ok(file.persist(self.folder.join(CARD)).map(drop)?)
+        serde_json::to_writer(&file, content)?;
+        Ok(file.persist(self.folder.join(name)).map(drop)?)
     }
 
     pub(crate) fn build(&self) -> String {

@@ -14,8 +14,11 @@ use cairn_repo::Cancellation;
 use http_body_util::{BodyExt, Full};
 use hyper::{Request, StatusCode, body::Bytes, header};
 use hyper_util::rt::TokioIo;
+use serde::de::DeserializeOwned;
 
-use crate::{CALL, Card, Error, Lodge, Result, STOP, STOP_IF_IDLE, platform};
+use crate::{
+    CALL, Card, Error, INVITE, Invitation, Lodge, Result, SIGN_OUT, STOP, STOP_IF_IDLE, platform,
+};
 
 /// So started, Cairn prints a line once it serves.
 pub const BACKGROUND_ARGUMENTS: [&str; 2] = ["serve", "--background"];
@@ -53,14 +56,32 @@ impl Client {
         Ok(true)
     }
 
-    fn call(&self, request: Bytes, cancellation: &Cancellation) -> Result<Vec<u8>> {
+    /// Gives an address of the web UI, which works once.
+    pub fn invite(&self, invitation: &Invitation) -> Result<String> {
+        self.ask(INVITE, serde_json::to_vec(invitation).map_err(io::Error::from)?)
+    }
+
+    /// Every browser.
+    pub fn sign_out(&self) -> Result<()> {
+        self.ask(SIGN_OUT, Vec::new())
+    }
+
+    fn ask<T: DeserializeOwned>(&self, path: &str, request: Vec<u8>) -> Result<T> {
+        let reply = match self.call(path, request.into(), &Cancellation::default()) {
+            Err(Error::Refused(404)) => return Err(Error::Outdated),
+            reply => serde_json::from_slice::<std::result::Result<T, String>>(&reply?),
+        };
+        reply.map_err(io::Error::from)?.map_err(Error::NotInvited)
+    }
+
+    fn call(&self, path: &str, request: Bytes, cancellation: &Cancellation) -> Result<Vec<u8>> {
         let start = Instant::now();
         loop {
             let (card, is_new) = self.find_or_start()?;
             let post = |path, body| post(card.port, &card.token, path, body, cancellation);
             let is_outdated = !is_new && card.build != self.0.build();
             if !is_outdated || matches!(post(STOP_IF_IDLE, Bytes::new()), Ok(Answer::Status(_))) {
-                match post(CALL, request.clone())? {
+                match post(path, request.clone())? {
                     Answer::Reply(reply) => return Ok(reply),
                     // It is on its way out, or another has just taken its port.
                     Answer::NotListening
@@ -106,7 +127,7 @@ impl Relay for Client {
         request: Vec<u8>,
         cancellation: &Cancellation,
     ) -> std::result::Result<Vec<u8>, String> {
-        self.call(request.into(), cancellation).map_err(|error| error.to_string())
+        self.call(CALL, request.into(), cancellation).map_err(|error| error.to_string())
     }
 }
 

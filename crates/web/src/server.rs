@@ -1,9 +1,10 @@
-//! The engine's side: loopback only, and a bearer token on every request.
+//! The engine's side: loopback only, and a bearer token on every request but the web UI's.
 
 use std::{
     fs::File,
+    io,
     net::{Ipv4Addr, TcpListener},
-    sync::Arc,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     thread,
     time::Duration,
 };
@@ -17,8 +18,12 @@ use axum::{
     serve::ListenerExt,
 };
 use cairn_engine::{Engine, Host, Visitor};
+use serde::Serialize;
 
-use crate::{CALL, Card, Error, Lodge, Result, STOP, STOP_IF_IDLE, activity::Activity, platform};
+use crate::{
+    CALL, Card, Error, INVITE, Invitation, Lodge, Result, SIGN_OUT, STOP, STOP_IF_IDLE,
+    activity::Activity, platform, ui::Ui,
+};
 
 /// Room for the largest file that can be edited, with its escapes.
 const MAX_REQUEST_BYTES: usize = 100 << 20;
@@ -37,6 +42,9 @@ pub struct Server {
 struct Shared {
     engine: Arc<Engine>,
     activity: Arc<Activity>,
+    ui: Arc<Ui>,
+    /// The engine's own, and then those asked for by `cairn ui --port`.
+    ports: Arc<Mutex<Vec<u16>>>,
 }
 
 /// It is dropped when the reply is ready, or when the connection closes.
@@ -48,9 +56,7 @@ impl Server {
         crate::platform::forgo_huge_pages();
         let _turn = (!is_in_turn).then(|| lodge.turn()).transpose()?;
         let claim = lodge.claim()?.ok_or(Error::AlreadyRunning)?;
-        let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         let socket = lodge.card().and_then(|last| bind(last.port)).or_else(|_| bind(0))?;
-        socket.set_nonblocking(true)?;
         let port = socket.local_addr()?.port();
         let (engine, host) = engine.become_host(port)?;
         let card = Card {
@@ -60,31 +66,25 @@ impl Server {
             build: lodge.build(),
         };
         lodge.leave(&card)?;
-        Ok(Self {
-            card,
-            socket,
-            shared: Shared { engine, activity: Activity::new(host.clone()) },
-            host,
-            claim,
-        })
+        let activity = Activity::new(host.clone());
+        let ui = Arc::new(Ui::new(&engine, host.clone(), activity.clone(), lodge));
+        let shared = Shared { engine, activity, ui, ports: Arc::default() };
+        Ok(Self { card, socket, shared, host, claim })
     }
 
     /// Until it is stopped, or has been idle for that long. The process must then exit.
     pub fn run(self, idle: Option<Duration>) -> Result<()> {
         let Self { socket, shared, host, claim, .. } = self;
-        let Shared { engine, activity } = shared.clone();
+        let Shared { engine, activity, .. } = shared.clone();
         if let Some(idle) = idle {
             let activity = activity.clone();
             thread::spawn(move || activity.close_after(idle));
         }
-        let router = [CALL, STOP, STOP_IF_IDLE]
-            .iter()
-            .fold(Router::new(), |it, path| it.route(path, post(answer)));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
-            let socket =
-                tokio::net::TcpListener::from_std(socket)?.tap_io(|it| drop(it.set_nodelay(true)));
-            tokio::spawn(axum::serve(socket, router.with_state(shared)).into_future());
+            shared.serve_on(socket)?;
+            // Another program may have taken it since, and `cairn ui --port` then says so.
+            shared.ui.passes.port().map(|port| shared.listen_on(port));
             tokio::select! {
                 () = activity.closed.notified() => {}
                 Ok(()) = tokio::signal::ctrl_c() => {}
@@ -102,27 +102,73 @@ impl Server {
     }
 }
 
+impl Shared {
+    fn listen_on(&self, port: u16) -> Result<()> {
+        if self.ports().contains(&port) {
+            return Ok(());
+        }
+        self.serve_on(bind(port).map_err(|cause| Error::Port(port, cause))?)
+    }
+
+    fn serve_on(&self, socket: TcpListener) -> Result<()> {
+        let (port, ui) = (socket.local_addr()?.port(), self.ui.clone());
+        let router = [CALL, INVITE, SIGN_OUT, STOP, STOP_IF_IDLE]
+            .iter()
+            .fold(Router::new(), |it, path| it.route(path, post(answer)))
+            .fallback(move |request| ui.answer(port, request));
+        socket.set_nonblocking(true)?;
+        let socket =
+            tokio::net::TcpListener::from_std(socket)?.tap_io(|it| drop(it.set_nodelay(true)));
+        tokio::spawn(axum::serve(socket, router.with_state(self.clone())).into_future());
+        self.ports().push(port);
+        Ok(())
+    }
+
+    fn invite(&self, body: &[u8]) -> Result<String> {
+        let invitation: Invitation = serde_json::from_slice(body).map_err(io::Error::from)?;
+        invitation.port.map(|port| self.listen_on(port)).transpose()?;
+        let own = self.ports()[0];
+        self.ui.invite(invitation, own)
+    }
+
+    fn ports(&self) -> MutexGuard<'_, Vec<u16>> {
+        self.ports.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn bind(port: u16) -> io::Result<TcpListener> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+}
+
+fn as_reply(outcome: Result<impl Serialize>) -> Vec<u8> {
+    serde_json::to_vec(&outcome.map_err(|error| error.to_string())).unwrap_or_default()
+}
+
 async fn answer(
-    State(Shared { engine, activity }): State<Shared>,
+    State(shared): State<Shared>,
     request: Request,
 ) -> std::result::Result<Vec<u8>, StatusCode> {
+    let (Shared { engine, activity, ui, .. }, path) = (&shared, request.uri().path().to_owned());
     let token = request
         .headers()
         .get(header::AUTHORIZATION)
         .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
     let visitor =
         Arc::new(token.and_then(|it| engine.visitor(it)).ok_or(StatusCode::UNAUTHORIZED)?);
-    match request.uri().path() {
-        CALL => {}
-        _ if !visitor.is_user() => return Err(StatusCode::FORBIDDEN),
-        path => {
-            return activity.close(path == STOP_IF_IDLE).then(Vec::new).ok_or(StatusCode::CONFLICT);
-        }
+    if path != CALL && !visitor.is_user() {
+        return Err(StatusCode::FORBIDDEN);
+    } else if path == STOP || path == STOP_IF_IDLE {
+        return activity.close(path == STOP_IF_IDLE).then(Vec::new).ok_or(StatusCode::CONFLICT);
     }
     let busy = activity.begin().ok_or(StatusCode::SERVICE_UNAVAILABLE)?;
     let body = to_bytes(request.into_body(), MAX_REQUEST_BYTES)
         .await
         .map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+    match path.as_str() {
+        INVITE => return Ok(as_reply(shared.invite(&body))),
+        SIGN_OUT => return Ok(as_reply(ui.sign_out())),
+        _ => {}
+    }
     let mut guard = CancelOnDrop(Some(visitor.clone()));
     let serving = tokio::task::spawn_blocking(move || {
         let _busy = busy;

@@ -26,6 +26,7 @@ mod token;
 mod tree;
 mod triage;
 mod trust;
+mod ui;
 mod undo;
 mod workflows;
 mod worktrees;
@@ -50,6 +51,8 @@ pub(crate) enum Command {
     /// Have one session coordinate others towards a goal, within what you grant it
     #[command(after_help = concat!(include_str!("../help/oversee.txt"), "\n", include_str!("../help/talking.txt")))]
     Oversee(agent::Arguments),
+    /// Compose, watch, approve and review in your browser
+    Ui(ui::Arguments),
     /// Run a workflow, whose order and limits Cairn enforces; each is also a command of its own
     Run(run::Arguments),
     /// List, check, clone and write workflows
@@ -116,6 +119,7 @@ impl Command {
             Self::Sessions(arguments) => sessions::run(&cli, arguments),
             Self::Worktrees(arguments) => worktrees::run(&cli, arguments),
             Self::Serve(arguments) => serve::run(&cli, arguments),
+            Self::Ui(arguments) => ui::run(&cli, arguments),
             Self::Chats(arguments) => chats::run(&cli, arguments),
             Self::Setup(arguments) => setup::run(&cli, arguments),
             Self::Trust(arguments) => trust::run(&cli, arguments),
@@ -153,6 +157,7 @@ impl Command {
             | Self::Sessions(sessions::Arguments { at, .. })
             | Self::Worktrees(worktrees::Arguments { at, .. })
             | Self::Serve(serve::Arguments { at, .. })
+            | Self::Ui(ui::Arguments { at, .. })
             | Self::Chats(chats::Arguments { at, .. })
             | Self::Setup(setup::Arguments { at, .. })
             | Self::Doctor(doctor::Arguments { at, .. })

@@ -8,6 +8,7 @@ mod outside;
 mod oversight;
 mod roles;
 mod trees;
+mod ui;
 mod undo;
 mod workflows;
 mod worktrees;

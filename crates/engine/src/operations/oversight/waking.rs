@@ -32,6 +32,21 @@ pub struct WakeNow {
     pub id: String,
 }
 
+/// By the overseer's id. Unlike a change, it tells no watcher to look again.
+pub struct ShowWaking(pub String);
+
+impl Operation for ShowWaking {
+    const NAME: &'static str = "sessions wake --show";
+    const DESCRIPTION: &'static str = "Gives what wakes an overseer.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Waking;
+
+    fn run(self, scope: &Scope) -> Result<Waking> {
+        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.0)?.id);
+        Ok(Waking { overseer: sessions.check_overseer(&id)?, links: sessions.links_from(&id)? })
+    }
+}
+
 impl Operation for SetWaking {
     const NAME: &'static str = "sessions wake";
     const DESCRIPTION: &'static str = "Shows and changes what wakes an overseer.";

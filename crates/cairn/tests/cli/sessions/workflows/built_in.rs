@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cairn, finish, json, run,
-    sessions::{Rig, create, id_of, text},
+    sessions::{Rig, create, id_of, text, ui::Browser},
     shop,
 };
 
@@ -208,6 +208,8 @@ fn optimize_keeps_a_gain_and_undoes_a_round_that_is_worse_breaks_the_checks_or_a
             "ADVICE 5",
         ],
     );
+    let page = Browser::sign_in(&rig).get(&format!("/session?id={}", id_of(&report))).body;
+    assert_has(&page, &["round by round: 100, 100, 80, 80, 60, 60", "change 1: 120"]);
     assert_eq!(rig.text_of("cost.py"), "60\n");
     assert_has(&rig.text_of("bench.sh"), &["p95"]);
 }

@@ -1,0 +1,45 @@
+use anyhow::{Context, ensure};
+use cairn_web::{Client, Invitation};
+use clap::{Args, value_parser};
+use serde_json::json;
+
+use crate::{arguments::Directory, cli::Cli, environment};
+
+#[derive(Args)]
+#[command(after_help = include_str!("../help/ui.txt"))]
+pub(crate) struct Arguments {
+    /// Serve it on this port of 127.0.0.1, and not the engine's own
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    port: Option<u16>,
+    /// Only print the address
+    #[arg(long)]
+    no_open: bool,
+    /// Sign every browser out
+    #[arg(long, conflicts_with_all = ["port", "no_open"])]
+    sign_out: bool,
+    #[command(flatten)]
+    pub(super) at: Directory,
+}
+
+pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+    ensure!(!cli.is_in_session(), "a session may not open the web UI, which speaks for the user");
+    let client = Client(
+        environment::lodge().context("there is no home folder to keep data in; set CAIRN_HOME")?,
+    );
+    if arguments.sign_out {
+        client.sign_out()?;
+        return cli.print("Every browser is signed out\n", &json!({ "signed_out": true }));
+    }
+    let (folder, environment) = (cli.folder.clone(), cli.engine.environment().clone());
+    let invitation = Invitation { folder, environment, port: arguments.port };
+    let url = client.invite(&invitation)?;
+    cli.print(&format!("{url}\n"), &json!({ "url": url }))?;
+    // With an address of its own, so that the printed one still works.
+    let is_opened =
+        !arguments.no_open && !cli.json && open::that_detached(client.invite(&invitation)?).is_ok();
+    cli.report.say(match is_opened {
+        true => "Opening your browser. If none appears, use that address: it works once, within an hour.",
+        false => "Open that in a browser. It works once, within an hour.",
+    });
+    Ok(())
+}

@@ -1,0 +1,70 @@
+// The Context page, beside its tree: picking lines, the task and the budget.
+
+import { perform } from "./actions.js";
+import { all, byId, on, recall, remember } from "./dom.js";
+import { report } from "./notices.js";
+import { refresh, whenDrawn } from "./page.js";
+
+let [anchor, shownFile] = [0, ""];
+
+const slice = () => /** @type {HTMLInputElement | undefined} */ (all("#slice input")[0]);
+
+function showPicked() {
+  const ranges = (slice()?.value ?? "").split(",").map((it) => it.split("-").map(Number));
+  for (const number of all(".lines [data-line]")) {
+    const line = Number(number.dataset.line);
+    const isPicked = ranges.some(([first, last = first]) => first <= line && line <= last);
+    number.parentElement?.classList.toggle("picked", isPicked);
+  }
+}
+
+/**
+ * @param {HTMLElement} number
+ * @param {boolean} extend
+ */
+function pick(number, extend) {
+  const [line, field] = [Number(number.dataset.line), slice()];
+  if (!extend || !anchor) anchor = line;
+  if (field) field.value = `${Math.min(anchor, line)}-${Math.max(anchor, line)}`;
+  showPicked();
+}
+
+on("mousedown", ".lines [data-line]", (number, /** @type {MouseEvent} */ event) => {
+  event.preventDefault();
+  pick(number, event.shiftKey);
+});
+on(
+  "mouseover",
+  ".lines [data-line]",
+  (number, /** @type {MouseEvent} */ event) => event.buttons === 1 && pick(number, true),
+);
+on("input", "#slice", showPicked);
+
+// The task ends the package, whether or not the Context Builder is run.
+let saving = Promise.resolve();
+on("change", "#builder textarea", (/** @type {HTMLTextAreaElement} */ box) => {
+  const args = box.value.trim() ? { op: "set", text: box.value } : { op: "clear" };
+  saving = perform({ operation: "prompt", args }).then(refresh).catch(report);
+});
+on(
+  "cairn:order",
+  "#builder, #deliver",
+  (_, /** @type {CustomEvent<import("./actions.js").Order>} */ { detail }) => {
+    detail.after = saving;
+  },
+);
+
+on("submit", "#budget", (form) => remember("budget", /** @type {any} */ (form).budget.value));
+
+whenDrawn(() => {
+  const file = all(".workbench .viewer[id]")[0];
+  if (file && file.id !== shownFile) file.scrollIntoView({ block: "nearest" });
+  shownFile = file?.id ?? "";
+});
+
+const url = new URL(location.href);
+if (byId("budget") && !url.searchParams.get("budget") && recall("budget")) {
+  url.searchParams.set("budget", recall("budget"));
+  history.replaceState(null, "", url);
+  refresh().catch(report);
+}

@@ -1,0 +1,106 @@
+// The stream of news. It asks for what follows the last event that it has, so a new connection
+// leaves no gap, and repeats nothing.
+
+import { address, all, byId, fragment, on } from "./dom.js";
+import { morphChildren } from "./morph.js";
+import { catchUp } from "./page.js";
+
+const RETRY_MILLISECONDS = 1000;
+const REST_MILLISECONDS = 200;
+const HIDDEN_MILLISECONDS = 20_000;
+/** So near the end, the page follows what comes. */
+const NEAR_PIXELS = 60;
+
+const transcript = document.getElementById("transcript");
+/** @type {EventSource | undefined} */
+let source;
+let [retry, isStale, isCatchingUp] = [0, false, false];
+
+function connect() {
+  clearTimeout(retry);
+  source?.close();
+  // A browser allows six connections to one address, so a hidden tab holds none.
+  if (document.hidden) return;
+  const { session = "", after = "" } = transcript?.dataset ?? {};
+  source = new EventSource(address("/live", { session, after }));
+  source.addEventListener("open", () => showConnection(true));
+  source.addEventListener("changed", noteChange);
+  source.addEventListener("events", ({ data }) => append(JSON.parse(data)));
+  source.addEventListener("draft", ({ data }) =>
+    morphChildren(byId("draft"), fragment(JSON.parse(data))),
+  );
+  source.addEventListener("error", () => {
+    source?.close();
+    retry = window.setTimeout(connect, RETRY_MILLISECONDS);
+    // It shows whether the engine is gone, or only this browser's pass.
+    catchUp().catch(() => showConnection(false));
+  });
+}
+
+/** @param {boolean} isThere */
+function showConnection(isThere) {
+  byId("offline").hidden = isThere;
+  if (!isThere) document.getElementById("draft")?.replaceChildren();
+}
+
+async function noteChange() {
+  isStale = true;
+  if (isCatchingUp) return;
+  isCatchingUp = true;
+  while (isStale) {
+    isStale = false;
+    await catchUp().catch(() => {});
+    await new Promise((resolve) => setTimeout(resolve, REST_MILLISECONDS));
+  }
+  isCatchingUp = false;
+}
+
+/** @param {{ html: string, after: number }} news */
+function append({ html, after }) {
+  if (!transcript) return;
+  for (const entry of [...fragment(html).children]) {
+    // A call comes again with its result.
+    const known = document.getElementById(entry.id);
+    if (known && all("details[open]", known).length)
+      all("details", entry)[0].toggleAttribute("open", true);
+    if (known) known.replaceWith(entry);
+    else if (Number(entry.id.slice("event-".length)) > Number(transcript.dataset.after))
+      transcript.append(entry);
+  }
+  transcript.dataset.after = String(after);
+  byId("draft").replaceChildren();
+}
+
+/** @param {HTMLElement} scroller */
+function followEnd(scroller) {
+  let [isAtEnd, last] = [!location.hash, 0];
+  const follow = () => isAtEnd && scroller.scrollTo(0, scroller.scrollHeight);
+  scroller.addEventListener("scroll", () => {
+    const { scrollHeight, scrollTop, clientHeight } = scroller;
+    isAtEnd =
+      scrollHeight - scrollTop - clientHeight < NEAR_PIXELS || (isAtEnd && scrollTop >= last);
+    last = scrollTop;
+  });
+  // What the user unfolds must stay in sight.
+  on("click", "#transcript summary", () => {
+    isAtEnd = false;
+  });
+  on("cairn:done", "#composer", () => {
+    isAtEnd = true;
+    follow();
+  });
+  const observer = new ResizeObserver(follow);
+  for (const element of [scroller, ...scroller.children]) observer.observe(element);
+  follow();
+}
+
+on("click", "a[data-jump]", (/** @type {HTMLAnchorElement} */ link, event) => {
+  const entry = document.getElementById(link.hash.slice(1));
+  if (entry) event.preventDefault();
+  entry?.scrollIntoView();
+});
+
+if (transcript) followEnd(byId("scroller"));
+document.addEventListener("visibilitychange", connect);
+setInterval(() => document.hidden && noteChange(), HIDDEN_MILLISECONDS);
+connect();

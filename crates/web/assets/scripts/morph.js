@@ -1,0 +1,47 @@
+// Makes an element like another, and leaves what is alike alone, so that focus, typing and
+// scrolling go on. What has `data-keep` belongs to a script.
+
+/**
+ * @param {Element} old
+ * @param {Element} next
+ */
+export function morph(old, next) {
+  if (old.hasAttribute("data-keep") && next.hasAttribute("data-keep")) return;
+  const isOwn = (/** @type {string} */ name) => name === "open" || name === "aria-busy";
+  for (const { name } of [...old.attributes]) {
+    if (!next.hasAttribute(name) && !isOwn(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of next.attributes) {
+    if (old.getAttribute(name) !== value && !isOwn(name)) old.setAttribute(name, value);
+  }
+  morphChildren(old, next);
+}
+
+/**
+ * @param {Element} old
+ * @param {ParentNode} next
+ */
+export function morphChildren(old, next) {
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = Map.groupBy([...old.childNodes].reverse(), keyOf);
+  const wanted = [...next.childNodes].map((node) => {
+    const twin = spare.get(keyOf(node))?.pop();
+    if (twin instanceof Element && node instanceof Element) morph(twin, node);
+    else if (twin && twin.nodeValue !== node.nodeValue) twin.nodeValue = node.nodeValue;
+    return twin ?? node;
+  });
+  for (const node of [...spare.values()].flat()) node.remove();
+  // Moving an element takes its focus, so the rest move around the one that has it.
+  let place = old.firstChild;
+  for (const node of wanted) {
+    if (node === place || node.contains(document.activeElement)) place = node.nextSibling;
+    else old.insertBefore(node, place);
+  }
+}
+
+/** @param {Node} node */
+function keyOf(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  const marks = ["id", "name", "data-do", "data-load"].map((name) => node.getAttribute(name));
+  return [node.nodeName, ...marks].join(" ");
+}

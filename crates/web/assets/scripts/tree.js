@@ -1,0 +1,96 @@
+// The file tree. A folder is fetched when it is opened, and its marks come from the selection.
+
+import { perform } from "./actions.js";
+import { address, all, fragment, on } from "./dom.js";
+import { report } from "./notices.js";
+import { fetchText, refresh, visit, whenDrawn } from "./page.js";
+import { replace } from "./parts.js";
+
+/** @type {Record<string, string>} */
+const SPOKEN = { full: "whole", slices: "slices", codemap: "code map", some: "partly selected" };
+
+function paint() {
+  const [selection, items] = [document.getElementById("selection"), all("#tree li")];
+  /** @type {Map<string, string>} */
+  const modes = new Map(JSON.parse(selection?.dataset.modes ?? "[]"));
+  for (const path of [...modes.keys()]) {
+    for (const { index } of path.matchAll(/\//g)) modes.set(path.slice(0, index), "some");
+  }
+  for (const item of items.filter((it) => it.dataset.path)) {
+    const [mode, name] = [modes.get(item.dataset.path ?? ""), item.firstElementChild?.textContent];
+    if (mode) item.dataset.mode = mode;
+    else delete item.dataset.mode;
+    item.ariaLabel = mode ? `${name}, ${SPOKEN[mode]}` : (name ?? "");
+  }
+  if (items.length && !items.some((it) => it.tabIndex === 0)) items[0].tabIndex = 0;
+}
+
+/** @param {HTMLElement} item */
+async function open(item) {
+  const { path } = item.dataset;
+  if (item.dataset.replace) return replace(item);
+  if (!path) return;
+  if (!item.ariaExpanded) {
+    const budget = new URLSearchParams(location.search).get("budget") ?? "";
+    return visit(address("/context", { budget, file: path }));
+  }
+  item.ariaExpanded = String(item.ariaExpanded === "false");
+  if (item.children.length > 1) return;
+  const group = item.appendChild(Object.assign(document.createElement("ul"), { role: "group" }));
+  try {
+    group.append(fragment(await fetchText(address("/part/folder", { path }))));
+  } catch (error) {
+    group.remove();
+    item.ariaExpanded = "false";
+    throw error;
+  }
+  paint();
+}
+
+/**
+ * @param {HTMLElement} item
+ * @param {"full" | "codemap_only"} mode
+ */
+async function toggle({ dataset }, mode) {
+  if (!dataset.path) return;
+  const isSo =
+    mode === "full"
+      ? ["full", "slices", "some"].includes(dataset.mode ?? "")
+      : dataset.mode === "codemap";
+  const args = { ...(isSo ? { op: "remove" } : { op: "add", mode }), paths: [dataset.path] };
+  await perform({ operation: "manage_selection", args });
+  await refresh();
+}
+
+on("click", "#tree li:not([data-replace])", (item, /** @type {MouseEvent} */ event) => {
+  const isMark = /** @type {Element} */ (event.target).matches(".mark");
+  (isMark ? toggle(item, event.shiftKey ? "codemap_only" : "full") : open(item)).catch(report);
+});
+
+on("focusin", "#tree li", (item) => {
+  for (const other of all('#tree [tabindex="0"]')) other.tabIndex = -1;
+  item.tabIndex = 0;
+});
+
+on("keydown", "#tree li", (item, /** @type {KeyboardEvent} */ event) => {
+  const shown = all("#tree li:not([aria-expanded=false] li)");
+  const at = shown.indexOf(item);
+  /** @type {Record<string, () => void | Promise<void>>} */
+  const moves = {
+    ArrowDown: () => shown[at + 1]?.focus(),
+    ArrowUp: () => shown[at - 1]?.focus(),
+    ArrowRight: () => (item.ariaExpanded === "false" ? open(item) : all("li", item)[0]?.focus()),
+    ArrowLeft: () =>
+      item.ariaExpanded === "true" ? open(item) : item.parentElement?.closest("li")?.focus(),
+    Home: () => shown[0].focus(),
+    End: () => shown.at(-1)?.focus(),
+    Enter: () => open(item),
+    " ": () => toggle(item, "full"),
+    m: () => toggle(item, "codemap_only"),
+  };
+  if (!moves[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  moves[event.key]()?.catch(report);
+});
+
+whenDrawn(paint);

@@ -1,0 +1,86 @@
+//! A workflow's run: its timeline, its artifacts, and a chart of its scoreboard.
+
+use cairn_engine::{Error, Part, ReadEvents, ReadLines, Result};
+use cairn_sessions::{Event, Report, StepState};
+use serde_json::{Value, json};
+
+use super::{Visit, joined, sessions::report};
+
+/// Of the chart's plot, as its template draws it.
+const WIDTH: f64 = 200.0;
+const HEIGHT: f64 = 100.0;
+const SCOREBOARD: &str = "| Round | Change | Figure | Best |";
+/// The newest so many are looked in for a scoreboard.
+const MAX_SEARCHED: usize = 3;
+
+pub(super) fn of(visit: &Visit, session: &Report) -> Result<Value> {
+    let mut steps: Vec<Value> = Vec::new();
+    let wanted = ReadEvents { id: session.session_id.clone(), part: Part::Steps };
+    for logged in
+        session.workflow.as_ref().map(|_| visit.run(wanted)).transpose()?.unwrap_or_default()
+    {
+        let Event::Step(news) = &logged.event else { continue };
+        let is_start =
+            |it: &&mut Value| it["step"] == news.step && it["state"] == json!(StepState::Started);
+        match steps.iter_mut().rev().find(is_start) {
+            Some(start) => {
+                let kept = json!({ "event_id": start["event_id"], "title": news.title.as_deref().or(start["title"].as_str()) });
+                *start = joined(json!(news), kept);
+            }
+            None => steps.push(json!(logged)),
+        }
+    }
+    let texts = session
+        .artifacts
+        .iter()
+        .rev()
+        .take(MAX_SEARCHED)
+        .filter_map(|it| read(visit, session, it).ok());
+    Ok(json!({ "steps": steps, "chart": texts.filter_map(|it| chart(&it)).next() }))
+}
+
+pub(super) fn artifact(visit: &Visit) -> Result<Value> {
+    let (session, path) = (report(visit)?, visit.query.text("path"));
+    if !session.artifacts.contains(&path) {
+        return Err(Error::Refused("that run has no such artifact".into()));
+    }
+    let text = read(visit, &session, &path)?;
+    Ok(json!({ "session": session, "path": path, "chart": chart(&text), "text": text }))
+}
+
+/// Its worktree may have been merged and removed.
+fn read(visit: &Visit, session: &Report, path: &str) -> Result<String> {
+    let folder = if session.folder.exists() { &session.folder } else { &session.home };
+    Ok(visit.at(folder).run(ReadLines { path: path.into(), numbered: false })?.text)
+}
+
+fn chart(text: &str) -> Option<Value> {
+    let rows = text
+        .lines()
+        .skip_while(|it| !it.starts_with(SCOREBOARD))
+        .skip(2)
+        .take_while(|it| it.starts_with('|'));
+    let number = |cell: &str| cell.trim().parse::<f64>().ok().filter(|it| it.is_finite());
+    let round = |row: &str| {
+        let row = row.replace("\\|", "¦");
+        let [_, _, change, figure, best, ..] = row.split('|').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        Some((change.trim().to_owned(), number(figure), number(best)?))
+    };
+    let rounds: Vec<_> = rows.filter_map(round).collect();
+    let figures =
+        || rounds.iter().flat_map(|(_, figure, best)| figure.iter().chain([best]).copied());
+    let (lowest, highest) = (figures().reduce(f64::min)?, figures().reduce(f64::max)?);
+    let y =
+        |it: f64| if highest > lowest { HEIGHT * (highest - it) / (highest - lowest) } else { 0.0 };
+    let step = WIDTH / (rounds.len().max(2) - 1) as f64;
+    let point = |(index, (change, figure, best)): (usize, &(String, Option<f64>, f64))| {
+        json!({
+            "change": change, "figure": figure.map(|it| it.to_string()), "best": best.to_string(),
+            "x": step * index as f64, "y": figure.map(y), "best_y": y(*best),
+        })
+    };
+    let points: Vec<Value> = rounds.iter().enumerate().map(point).collect();
+    Some(json!({ "points": points, "lowest": lowest.to_string(), "highest": highest.to_string() }))
+}
