@@ -11,7 +11,7 @@ test("with nothing configured, a context is built, changed and copied, and then 
   const { page } = app;
   const item = (name: string) => page.getByRole("treeitem", { name, exact: true });
   await page.getByRole("link", { name: "The Context page" }).click();
-  await page.getByLabel("Task").fill(TASK);
+  await page.getByLabel("Task", { exact: true }).fill(TASK);
   await app.button("Build context").click();
   await app.sees("shop/coupons.py", ".selected");
   await app.button("Clear").click();
@@ -21,15 +21,15 @@ test("with nothing configured, a context is built, changed and copied, and then 
   await app.press("ArrowRight");
   await item("payments").waitFor();
   await app.press("ArrowDown", "ArrowDown", "ArrowDown", "Space");
-  await item("cart.py, whole").waitFor();
+  await item("cart.py whole").waitFor();
   await app.press("ArrowDown", "m");
-  await item("checkout.py, code map").waitFor();
+  await item("checkout.py code map").waitFor();
   await app.press("ArrowDown", "ArrowDown", "Enter");
   await page.locator('[data-line="12"]').click();
   await page.locator('[data-line="14"]').click({ modifiers: ["Shift"] });
   await app.button("Add slice").click();
-  await item("money.py, slices").waitFor();
-  await page.getByLabel("Task").fill("Is tax right?");
+  await item("money.py slices").waitFor();
+  await page.getByLabel("Task", { exact: true }).fill("Is tax right?");
   await page.getByLabel("Preset").selectOption("question");
   await app.button("Copy").click();
   await app.sees("Copied");
@@ -37,7 +37,7 @@ test("with nothing configured, a context is built, changed and copied, and then 
   assert.equal(await copied(), app.run(CAIRN, "-q", "select", "pack"));
   assert.match(await copied(), /def subtotal.*Is tax right\?/s);
 
-  await page.getByLabel("Budget in tokens").fill("400");
+  await page.getByLabel("Budget in tokens").fill("300");
   await app.press("Enter");
   await app.button("Copy, fitted").click();
   await app.sees(/Copied [1-3]\d\d tokens/);
@@ -156,7 +156,7 @@ test("settings, trust and workflows are changed, and a bad change is refused", a
   const editor = page.getByLabel("The workflow's file");
   await editor.fill("---\nsteps: 3\n---\n");
   await app.button("Save").click();
-  await app.sees(/my-investigate\.md.*steps/s, "#toast");
+  await app.sees(/my-investigate\.md:2: a step must be/, "#toast");
   for (const word of ["Once", "Twice"]) {
     await editor.fill(`---\nname: ${word}\n---\nLook into $ARGUMENTS\n`);
     await page.reload();

@@ -7,10 +7,10 @@ test("build runs from its card to a merge review, and the merge reaches the chec
   const app = await App.open(t, "checks.test = 'true'");
   const { page } = app;
   await page.getByRole("button", { name: "Plan & Build" }).click();
-  await page.getByLabel("Task").fill(TASK);
+  await page.getByLabel("Task", { exact: true }).fill(TASK);
   await page.getByLabel("Work in").selectOption("New worktree");
   await page.reload();
-  assert.equal(await page.getByLabel("Task").inputValue(), TASK);
+  assert.equal(await page.getByLabel("Task", { exact: true }).inputValue(), TASK);
   await app.button("Start").click();
   await app.sees("Checks passed", "#transcript");
   await app.sees("Run the checks", ".timeline .done");
@@ -25,7 +25,7 @@ test("build runs from its card to a merge review, and the merge reaches the chec
   assert.ok(app.read("shop/cart.py").includes(FIX));
 
   await page.getByRole("link", { name: "New session" }).click();
-  assert.equal(await page.getByLabel("Task").inputValue(), "");
+  assert.equal(await page.getByLabel("Task", { exact: true }).inputValue(), "");
   assert.equal(await page.locator("[name=workflow]").inputValue(), "");
 });
 
@@ -38,7 +38,7 @@ test("a scope is narrowed in the inbox, by keyboard", async (t) => {
     coverage: "workspace",
     capabilities: ["observe", "control"],
   };
-  await app.tabTo(page.getByLabel("Task"));
+  await app.tabTo(page.getByLabel("Task", { exact: true }));
   await page.keyboard.insertText(`${call("session_admin", wanted)}@say Thanks`);
   await app.tabTo(page.getByRole("switch", { name: "Oversee" }));
   await app.press("Space");

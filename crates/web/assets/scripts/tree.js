@@ -17,10 +17,10 @@ function paint() {
     for (const { index } of path.matchAll(/\//g)) modes.set(path.slice(0, index), "some");
   }
   for (const item of items.filter((it) => it.dataset.path)) {
-    const [mode, name] = [modes.get(item.dataset.path ?? ""), item.firstElementChild?.textContent];
+    const mode = modes.get(item.dataset.path ?? "");
     if (mode) item.dataset.mode = mode;
     else delete item.dataset.mode;
-    item.ariaLabel = mode ? `${name}, ${SPOKEN[mode]}` : (name ?? "");
+    all(".hidden", item)[0].textContent = mode ? SPOKEN[mode] : "";
   }
   if (items.length && !items.some((it) => it.tabIndex === 0)) items[0].tabIndex = 0;
 }

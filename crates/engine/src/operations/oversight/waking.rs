@@ -57,7 +57,7 @@ impl Operation for SetWaking {
         let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
         let (before, links) = (sessions.check_overseer(&id)?, sessions.links_from(&id)?);
         let target = self.target.as_ref().map(|named| scope.end_of_link(&id, named)).transpose()?;
-        if let Some(target) = target.as_ref().filter(|id| links.iter().all(|it| it.target == **id))
+        if let Some(target) = target.as_ref().filter(|id| links.iter().all(|it| it.target != **id))
         {
             return Err(Error::Refused(format!("session {id} has no link to session {target}")));
         }

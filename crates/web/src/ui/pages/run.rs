@@ -1,7 +1,9 @@
 //! A workflow's run: its timeline, its artifacts, and a chart of its scoreboard.
 
+use std::collections::{HashMap, HashSet};
+
 use cairn_engine::{Error, Part, ReadEvents, ReadLines, Result};
-use cairn_sessions::{Event, Report, StepState};
+use cairn_sessions::{Event, Logged, Report, StepNews, StepState};
 use serde_json::{Value, json};
 
 use super::{Visit, joined, sessions::report};
@@ -14,22 +16,9 @@ const SCOREBOARD: &str = "| Round | Change | Figure | Best |";
 const MAX_SEARCHED: usize = 3;
 
 pub(super) fn of(visit: &Visit, session: &Report) -> Result<Value> {
-    let mut steps: Vec<Value> = Vec::new();
     let wanted = ReadEvents { id: session.session_id.clone(), part: Part::Steps };
-    for logged in
-        session.workflow.as_ref().map(|_| visit.run(wanted)).transpose()?.unwrap_or_default()
-    {
-        let Event::Step(news) = &logged.event else { continue };
-        let is_start =
-            |it: &&mut Value| it["step"] == news.step && it["state"] == json!(StepState::Started);
-        match steps.iter_mut().rev().find(is_start) {
-            Some(start) => {
-                let kept = json!({ "event_id": start["event_id"], "title": news.title.as_deref().or(start["title"].as_str()) });
-                *start = joined(json!(news), kept);
-            }
-            None => steps.push(json!(logged)),
-        }
-    }
+    let events = session.workflow.as_ref().map(|_| visit.run(wanted)).transpose()?;
+    let steps = timeline(events.unwrap_or_default());
     let texts = session
         .artifacts
         .iter()
@@ -46,6 +35,36 @@ pub(super) fn artifact(visit: &Visit) -> Result<Value> {
     }
     let text = read(visit, &session, &path)?;
     Ok(json!({ "session": session, "path": path, "chart": chart(&text), "text": text }))
+}
+
+/// Each step's latest news, in the place of its start.
+fn timeline(events: Vec<Logged>) -> Vec<Value> {
+    let (mut steps, mut running) = (Vec::<(i64, StepNews)>::new(), HashMap::new());
+    for Logged { event_id, event, .. } in events {
+        let Event::Step(news) = event else { continue };
+        let at = running.remove(&news.step).unwrap_or(steps.len());
+        running.extend((news.state == StepState::Started).then(|| (news.step.clone(), at)));
+        match steps.get_mut(at) {
+            Some(start) => start.1 = news,
+            None => steps.push((event_id, news)),
+        }
+    }
+    let keys: HashSet<&str> = steps.iter().map(|it| it.1.step.as_str()).collect();
+    let has_titles = steps.iter().any(|it| it.1.title.is_some());
+    let row = |(event_id, news): &(i64, StepNews)| {
+        let own = news.step.rsplit('.').next().unwrap_or_default();
+        let item = news.step.strip_suffix(']').and_then(|it| it.rsplit_once('['));
+        let is_worth_a_line = match item {
+            Some((group, label)) => label != "1" || keys.contains(format!("{group}[2]").as_str()),
+            // Where the author gave titles, the rest is bookkeeping.
+            None => news.title.is_some() || !has_titles || news.tokens > 0,
+        };
+        let name = item.map_or(own.to_owned(), |(_, label)| format!("#{label}"));
+        let is_inner = news.step.contains(['.', '[']);
+        let more = json!({ "event_id": event_id, "name": name, "is_inner": is_inner });
+        (is_worth_a_line || news.state == StepState::Failed).then(|| joined(json!(news), more))
+    };
+    steps.iter().filter_map(row).collect()
 }
 
 /// Its worktree may have been merged and removed.

@@ -10,7 +10,7 @@ fn pending(rig: &Rig, id: &str) -> Value {
     rig.show(id)["oversight"]["pending_updates"].clone()
 }
 
-fn idle_lanes(rig: &Rig, names: [&str; 2]) -> (String, [String; 2]) {
+fn idle_lanes<const N: usize>(rig: &Rig, names: [&str; N]) -> (String, [String; N]) {
     let id = rig.overseer();
     rig.order(
         &id,
@@ -108,6 +108,16 @@ fn an_overseer_and_a_lane_that_keep_waking_each_other_pause_for_the_user() {
     run(&rig, &["sessions", "wake", &id, "--max-tokens", "1"]);
     let paused = rig.ends(3, &["sessions", "resume", &id]);
     assert_has(&text(&paused["reason"]), &["tokens of automatic turns"]);
+}
+
+#[test]
+fn a_wake_setting_is_for_a_linked_session_only() {
+    let rig = Rig::with_config(ASLEEP);
+    let (id, [_]) = idle_lanes(&rig, ["only"]);
+    let set = rig.ends(0, &["sessions", "wake", &id, "--lane", "only", "--auto", "on"]);
+    assert_eq!(set["links"][0]["auto_wake"], true);
+    let (other, _) = rig.agent(&[], "@say Hello");
+    rig.refuses(&["sessions", "wake", &id, "--lane", &other, "--auto", "on"], &["no link"]);
 }
 
 #[test]
