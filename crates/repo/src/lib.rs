@@ -38,6 +38,8 @@ pub use checkout::{Checkout, FileChange, Merged, Remote, Snapshot, disk_use};
 pub use classify::{is_package, reason_from_name};
 pub use edit::{Content, Draft, EditError, Replaced, Step, carry_out};
 pub use error::{Error, Result};
+#[cfg(fuzzing)]
+pub use git::fuzzing::answer_for_git;
 pub use git::{BlamedLines, Commit, Diff, Patch, Repository, Status, StatusEntry};
 pub use lines::{LineRange, Lines};
 pub use listing::Listing;

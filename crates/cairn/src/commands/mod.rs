@@ -4,6 +4,7 @@ mod agent;
 mod ask;
 mod call;
 mod chats;
+mod completions;
 mod context;
 mod doctor;
 mod import;
@@ -97,6 +98,8 @@ pub(crate) enum Command {
     Trust(trust::Arguments),
     /// Run the background engine in this terminal, or stop it
     Serve(serve::Arguments),
+    /// Print a shell's completion script, or write the man pages
+    Completions(completions::Arguments),
     #[command(external_subcommand)]
     Workflow(Vec<OsString>),
 }
@@ -123,6 +126,7 @@ impl Command {
             Self::Chats(arguments) => chats::run(&cli, arguments),
             Self::Setup(arguments) => setup::run(&cli, arguments),
             Self::Trust(arguments) => trust::run(&cli, arguments),
+            Self::Completions(arguments) => completions::run(&cli, arguments),
             Self::Doctor(_) => doctor::run(&cli),
             Self::Pack(arguments) => pack::run(&cli, arguments),
             Self::Map(arguments) => map::run(&cli, arguments),
@@ -145,6 +149,7 @@ impl Command {
                 run::directory_in(arguments.words()).or(arguments.at.folder.clone())
             }
             Self::Workflow(words) => run::directory_in(words),
+            Self::Completions(_) => None,
             Self::Workflows(workflows::Arguments { at, .. })
             | Self::Triage(triage::Arguments { at, .. })
             | Self::Todos(todos::Arguments { at, .. })

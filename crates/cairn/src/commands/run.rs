@@ -148,7 +148,7 @@ pub(super) fn is_command(name: &str) -> bool {
     name == "help" || CommandLine::command().find_subcommand(name).is_some()
 }
 
-fn command_for(workflow: &WorkflowInfo) -> Command {
+pub(super) fn command_for(workflow: &WorkflowInfo) -> Command {
     let mut command = Flags::augment_args(Command::new("")).about(workflow.description.clone());
     // A workflow that has one of these itself knows better what it should mean.
     for (id, other) in [("dry_run", "estimate"), ("worktree", "run-worktree")] {

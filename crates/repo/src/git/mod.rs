@@ -3,6 +3,8 @@
 mod blame;
 mod comparison;
 mod diff;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod history;
 pub(crate) mod process;
 mod status;

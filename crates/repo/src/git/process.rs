@@ -56,6 +56,10 @@ pub(crate) fn finish(
     limit: usize,
 ) -> Result<Output> {
     root.cancellation.check()?;
+    #[cfg(fuzzing)]
+    if let Some(output) = super::fuzzing::next_answer() {
+        return Ok(output);
+    }
     git.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
     let mut child = git.spawn().map_err(Error::GitMissing)?;
     if let Some(mut stdin) = child.stdin.take() {
