@@ -37,8 +37,8 @@ pub use keeper::Sessions;
 pub use lifecycle::{Input, Start, Work};
 pub use oversight::{
     Backing, Basis, Capability, Cause, Coverage, Delegation, Entry, Errand, Glance, Grant, Limits,
-    Link, MAX_LANES, Need, OVERSEER_VOICE, Overseer, Snooze, Source, THE_USER, Terms, Ties, USER,
-    Verdict, WakeSettings, Warrant, quoted,
+    Link, Need, OVERSEER_VOICE, Overseer, Snooze, Source, THE_USER, Terms, Ties, USER, Verdict,
+    WakeSettings, Warrant, quoted,
 };
 pub use placement::Move;
 pub use report::{Report, State};

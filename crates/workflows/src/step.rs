@@ -119,7 +119,7 @@ impl Step {
         }
     }
 
-    pub fn uses_own_session(&self) -> bool {
+    pub(crate) fn uses_own_session(&self) -> bool {
         matches!(&self.body, Body::Agent(agent) if agent.who == OWN_SESSION)
     }
 }

@@ -135,7 +135,7 @@ impl Ledger {
 
     /// The entry that is this very finding. A model words it anew each time, so the same lines are
     /// enough, unless it is graver and also a p1 or another reviewer's.
-    pub fn recognise(&self, finding: &Finding, files: &mut Files) -> Option<&Entry> {
+    pub(super) fn recognise(&self, finding: &Finding, files: &mut Files) -> Option<&Entry> {
         let is_same = |(entry, now): &(&Entry, Place)| {
             finding.title_likeness(&entry.title) >= ALIKE_TITLES
                 || now.has_lines_of(&finding.place)

@@ -7,7 +7,7 @@ use cairn_store::Transaction;
 use super::{Delegation, Link, Overseer, Usage, reserve, scopes_behind};
 use crate::{Error, Result, Session, Sessions, State, Status, session::now};
 
-pub const MAX_LANES: usize = 12;
+const MAX_LANES: usize = 12;
 
 impl Link {
     pub(super) fn is_lane_named(&self, name: &str) -> bool {

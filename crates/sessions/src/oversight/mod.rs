@@ -27,7 +27,6 @@ pub(crate) use errand::{Accounts, charge, scopes_behind};
 pub use errand::{Backing, Cause, Errand};
 pub use glance::{Glance, quoted};
 pub use grant::{Capability, Coverage, Grant, Limits, Terms};
-pub use lanes::MAX_LANES;
 pub use link::Link;
 pub(crate) use link::untie;
 pub use overseer::Overseer;
