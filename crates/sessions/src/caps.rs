@@ -108,7 +108,7 @@ impl Borne {
     fn by(it: &Transaction, id: &str) -> Result<Self> {
         let (top, overseer) = (Session::load(it, id)?, Overseer::load(it, id)?.unwrap_or_default());
         let (tokens, cost) = it.family_spending(&top.lineage())?;
-        let cost = [cost, overseer.delegated_cost].into_iter().flatten().reduce(|a, b| a + b);
+        let cost = add_costs(cost, overseer.delegated_cost);
         Ok(Self { top, tokens: tokens + overseer.delegated_tokens, cost })
     }
 
@@ -125,6 +125,11 @@ impl Borne {
             _ => None,
         }
     }
+}
+
+/// `None` only if neither has a known price.
+pub(crate) fn add_costs(one: Option<f64>, other: Option<f64>) -> Option<f64> {
+    [one, other].into_iter().flatten().reduce(|a, b| a + b)
 }
 
 fn is_spent(scope: &Delegation) -> bool {

@@ -11,7 +11,7 @@ use cairn_repo::Cancellation;
 use cairn_store::Transaction;
 
 use crate::{
-    Error, Event, Result, Role, RunState, Secrets, Session, Sessions, Status,
+    Error, Event, Result, Role, RunState, Secrets, Session, Sessions, Status, caps::add_costs,
     conversation::conversation, keeper::locked, oversight::charge, waiting::draft_topic,
 };
 
@@ -140,7 +140,7 @@ impl Run {
         self.write(false, |it| {
             let session = Session::change(it, &self.id, |session| {
                 session.tokens += tokens;
-                session.cost = [session.cost, cost].into_iter().flatten().reduce(|a, b| a + b);
+                session.cost = add_costs(session.cost, cost);
             })?;
             charge(it, &session, tokens, cost)
         });

@@ -4,7 +4,7 @@ use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use super::{Delegation, OVERSEER_VOICE, Overseer, Warrant, waking, warrant::may_drive};
-use crate::{Error, Event, Input, Result, Session, Sessions, Status};
+use crate::{Error, Event, Input, Result, Session, Sessions, Status, caps::add_costs};
 
 #[derive(Default)]
 pub enum Cause {
@@ -130,8 +130,7 @@ pub(crate) fn charge(
     let Accounts { overseers, scopes } = Accounts::of(it, session)?;
     for mut overseer in overseers {
         overseer.delegated_tokens += tokens;
-        overseer.delegated_cost =
-            [overseer.delegated_cost, cost].into_iter().flatten().reduce(|a, b| a + b);
+        overseer.delegated_cost = add_costs(overseer.delegated_cost, cost);
         overseer.save(it)?;
     }
     for mut scope in scopes {
