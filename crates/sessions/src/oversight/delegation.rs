@@ -41,6 +41,11 @@ impl Delegation {
         parse_any(it.scope(id)?)?.ok_or_else(|| Error::NoScope(id.to_owned()))
     }
 
+    /// An error if that scope has been released.
+    pub(super) fn check_is_live(it: &Transaction, id: &str) -> Result<()> {
+        if Self::load(it, id)?.is_released { Err(Error::NoScope(id.to_owned())) } else { Ok(()) }
+    }
+
     pub(crate) fn save(&self, it: &Transaction) -> Result<()> {
         let details = serde_json::to_string(self)?;
         Ok(it.save_scope(&self.scope_id, &self.holder, !self.is_released, &details)?)

@@ -48,11 +48,8 @@ impl Sessions {
         self.change_oversight(|it| {
             if known_lane(it, &maker, &lane.name, key)?.is_some() {
                 return Err(Error::Denied(format!("lane {} has just been made", lane.name)));
-            } else if let Some(id) = &scope
-                && Delegation::load(it, id)?.is_released
-            {
-                return Err(Error::NoScope(id.clone()));
             }
+            scope.iter().try_for_each(|id| Delegation::check_is_live(it, id))?;
             self.take_room(it, &lane)?;
             match source.zip(past) {
                 Some((source, past)) => lane.save_as_fork(it, source, &past)?,

@@ -4,7 +4,9 @@
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Overseer, Snooze, THE_USER, errand::recalling, parse_all, parse_any};
+use super::{
+    Delegation, Entry, Overseer, Snooze, THE_USER, errand::recalling, parse_all, parse_any,
+};
 use crate::{Error, Event, Result, Session, Sessions};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -108,11 +110,7 @@ impl Sessions {
     ) -> Result<Link> {
         let link = self.change_oversight(|it| {
             check_ends(it, overseer, target)?;
-            if let Some(id) = &scope
-                && super::Delegation::load(it, id)?.is_released
-            {
-                return Err(Error::NoScope(id.clone()));
-            }
+            scope.iter().try_for_each(|id| Delegation::check_is_live(it, id))?;
             let Some(mut link) = Link::between(it, &overseer.id, &target.id)? else {
                 let (overseer, target) = (overseer.id.clone(), target.id.clone());
                 let link = Link { overseer, target, scope, ..Link::default() };
