@@ -2,11 +2,13 @@
 
 use std::{
     sync::{
-        Arc, Mutex, PoisonError, Weak,
+        Arc, Mutex, Weak,
         mpsc::{self, Receiver, SyncSender},
     },
     time::Instant,
 };
+
+use crate::keeper::locked;
 
 /// The topic of every change in how a session stands.
 pub(crate) const STANDINGS: &str = "standings";
@@ -28,7 +30,7 @@ impl Signals {
     pub(crate) fn subscribe(&self, topics: Vec<String>) -> Subscription {
         let (sender, bell) = mpsc::sync_channel(1);
         let interest = Arc::new(Interest { topics, bell: sender });
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = locked(&self.0);
         all.retain(|it| it.strong_count() > 0);
         all.push(Arc::downgrade(&interest));
         Subscription { _interest: interest, bell }
@@ -42,7 +44,7 @@ impl Signals {
 
     /// With no topic, it wakes everyone.
     pub(crate) fn ring(&self, topic: Option<&str>) {
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = locked(&self.0);
         for interest in all.iter().filter_map(Weak::upgrade) {
             if topic.is_none_or(|topic| interest.topics.iter().any(|it| it == topic)) {
                 let _ = interest.bell.try_send(());
