@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Frame, Runner, with};
+use super::{Frame, Runner, failed, with};
 use crate::{
     Step, Stop,
     order::Order,
@@ -161,8 +161,8 @@ impl Tally<'_> {
         self.has_verdict |= matches!(outcome, Err(Stop::Failed { .. }));
         let result = match outcome {
             Ok(result) => result,
-            Err(Stop::Failed { why, result }) => with(result, json!({ "ok": false, "error": why })),
-            Err(Stop::Broke(why)) => json!({ "ok": false, "error": why }),
+            Err(Stop::Failed { why, result }) => failed(result, &why),
+            Err(Stop::Broke(why)) => failed(Value::Null, &why),
             Err(halt) => return self.halt = self.halt.take().or(Some(halt)),
         };
         self.results[at] = Some(with(result, json!({ "item": self.items[at] })));

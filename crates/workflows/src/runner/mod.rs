@@ -136,10 +136,10 @@ impl Runner<'_> {
             ) {
                 (Ok(result), _) => result,
                 (Err(Stop::Failed { why, result }), OnFailure::Continue) => {
-                    self.settle(&key, why, result)?
+                    self.settle(&key, &why, result)?
                 }
                 (Err(Stop::Broke(why)), OnFailure::Continue) => {
-                    self.settle(&key, why, Value::Null)?
+                    self.settle(&key, &why, Value::Null)?
                 }
                 // Each resume allows one more return, or it could only ever fail again.
                 (Err(Stop::Failed { why, result }), OnFailure::GoBack { to, at_most })
@@ -148,7 +148,7 @@ impl Runner<'_> {
                     *returns.entry(at).or_insert(0) += 1;
                     next = steps.iter().position(|it| it.id == *to).unwrap_or(at);
                     frame.variables.set("failure", &why);
-                    self.settle(&key, why, result)?
+                    self.settle(&key, &why, result)?
                 }
                 (Err(stop), _) => return Err(stop.within(step, results)),
             };
@@ -218,8 +218,8 @@ impl Runner<'_> {
     }
 
     /// Journals a failure that has been dealt with.
-    fn settle(&self, key: &str, why: String, result: Value) -> Result<Value, Stop> {
-        let result = with(result, json!({ "ok": false, "error": why }));
+    fn settle(&self, key: &str, why: &str, result: Value) -> Result<Value, Stop> {
+        let result = failed(result, why);
         self.performer.remember(key, &result).map(|()| result)
     }
 
@@ -274,8 +274,7 @@ impl Stop {
         let name = |why: String| format!("{}: {why}", step.id);
         match self {
             Self::Failed { why, result } => {
-                results
-                    .insert(variable(&step.id), with(result, json!({ "ok": false, "error": why })));
+                results.insert(variable(&step.id), failed(result, &why));
                 Self::Failed { why: name(why), result: results.into() }
             }
             Self::Broke(why) => Self::Broke(name(why)),
@@ -302,6 +301,11 @@ fn verdict(result: Value) -> Result<Value, Stop> {
         }),
         false => Ok(result),
     }
+}
+
+/// What [`verdict`] reads back as a failure.
+fn failed(result: Value, why: &str) -> Value {
+    with(result, json!({ "ok": false, "error": why }))
 }
 
 /// `result` as an object, with the fields of `more` laid over it.
