@@ -61,8 +61,8 @@ impl Workflow {
             );
         }
         writer.steps(self, &self.steps, "");
-        let is_shared =
-            |name: &&String| !name.is_empty() && self.all_steps().iter().all(|it| it.id != **name);
+        let steps = self.all_steps();
+        let is_shared = |name: &&String| !name.is_empty() && steps.iter().all(|it| it.id != **name);
         for name in self.sections.keys().filter(is_shared) {
             let heading = if name == RESULT {
                 "End by telling the user".to_owned()
@@ -206,7 +206,9 @@ impl Writer<'_> {
     }
 
     fn say(&mut self, paragraph: String) {
-        self.text = format!("{}\n\n{paragraph}", self.text.trim_end());
+        self.text.truncate(self.text.trim_end().len());
+        self.text += "\n\n";
+        self.text += &paragraph;
     }
 }
 
