@@ -1,6 +1,6 @@
 //! New todos, and changes to those that there are.
 
-use std::fmt::Write;
+use std::{collections::HashSet, fmt::Write};
 
 use super::{Priority, Status, Todo, Todos, normal_id, reading::leading_id};
 use crate::{
@@ -64,7 +64,8 @@ impl Todos {
         let log = base.read_list(WORK_LOG)?;
         let logged = log.lines().filter_map(|it| it.split_once(" todo ")?.1.split(' ').next());
         // A finding without a todo is logged by its hash, which may be all digits.
-        names.extend(logged.filter(|it| ledger.get(it).is_none()).map(str::to_owned));
+        let findings: HashSet<&str> = ledger.entries().map(|it| it.id.as_str()).collect();
+        names.extend(logged.filter(|it| !findings.contains(it)).map(str::to_owned));
         let numbers = names.iter().filter_map(|it| leading_id(it)?.parse::<u64>().ok());
         let highest = u128::from(numbers.max().unwrap_or(0));
         Ok((highest + 1..).map(|number| format!("{number:03}")))
