@@ -87,11 +87,11 @@ impl ModelServer {
         this
     }
 
-    /// Those for a completion, in the order in which they came.
     pub fn count(&self) -> usize {
         self.received.lock().expect("a lock").len()
     }
 
+    /// Those for a completion, in the order in which they came.
     pub fn requests(&self) -> Vec<Received> {
         self.received.lock().expect("no panic").clone()
     }

@@ -82,7 +82,7 @@ pub struct Lessons {
 struct Card {
     lesson: Lesson,
     terms: Vec<u32>,
-    /// Of its tags and its category.
+    /// Of its tags and its symbols.
     labels: Vec<u32>,
     /// Of its id and its words. Another form of it has one of them too.
     marks: Vec<u64>,
