@@ -75,6 +75,12 @@ pub(crate) fn ask(question: &str) -> io::Result<Option<String>> {
     Ok(io::stdin().lines().next().transpose()?.map(|line| line.trim().to_owned()))
 }
 
+/// Anything but a yes is a no. `None` if nobody is there to answer.
+pub(crate) fn confirm(question: &str) -> io::Result<Option<bool>> {
+    let answer = ask(&format!("{question} [y/N] "))?;
+    Ok(answer.map(|it| matches!(it.to_lowercase().as_str(), "y" | "yes")))
+}
+
 pub(crate) fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }

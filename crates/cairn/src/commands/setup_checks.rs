@@ -42,11 +42,10 @@ pub(super) fn offer(cli: &Cli) -> anyhow::Result<()> {
 }
 
 fn ask(proposal: &Proposal) -> anyhow::Result<Option<bool>> {
-    let answer = terminal::ask(&format!(
-        "Add them to {}? Workflows run them without asking. [y/N] ",
+    Ok(terminal::confirm(&format!(
+        "Add them to {}? Workflows run them without asking.",
         proposal.path.display()
-    ))?;
-    Ok(answer.map(|it| matches!(it.to_lowercase().as_str(), "y" | "yes")))
+    ))?)
 }
 
 fn describe(Proposal { checks, configured, path }: &Proposal) -> String {

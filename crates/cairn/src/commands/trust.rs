@@ -28,9 +28,9 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         terminal::tell(
             "It could run commands, send your keys and your code to any address that it names, and spend your money.",
         );
-        let answer = terminal::ask("Use it? [y/N] ")?
+        let is_wanted = terminal::confirm("Use it?")?
             .ok_or(Waiting("to accept it, run `cairn trust --yes`".into()))?;
-        ensure!(matches!(answer.to_lowercase().as_str(), "y" | "yes"), "it stays unused");
+        ensure!(is_wanted, "it stays unused");
     }
     cli.run(SetTrust { files: &files, is_trusted })?;
     let paths: Vec<String> = files.iter().map(|it| it.path.display().to_string()).collect();

@@ -118,9 +118,8 @@ fn apply(cli: &Cli, merging: &Merging, mut preview_id: Option<String>) -> anyhow
     if preview_id.is_none() && (cli.is_confirmed || terminal::can_ask()) {
         let preview = call(merging.request("preview", "include_diff", false.into()))?;
         if !cli.is_confirmed && preview.json["files"] != json!([]) {
-            let answer =
-                terminal::ask(&format!("{}Merge? [y/N] ", preview.text))?.unwrap_or_default();
-            ensure!(matches!(answer.to_lowercase().as_str(), "y" | "yes"), "nothing was merged");
+            let is_wanted = terminal::confirm(&format!("{}Merge?", preview.text))?.unwrap_or(false);
+            ensure!(is_wanted, "nothing was merged");
         }
         preview_id = preview.json["preview_id"].as_str().map(str::to_owned);
     }

@@ -126,9 +126,9 @@ fn link(cli: &Cli, overseer: String, target: String) -> anyhow::Result<()> {
                 "{summary}\nTo link them, run `cairn sessions link {overseer} {target} --yes`"
             ))
         };
-        let answer =
-            terminal::ask(&format!("{summary}\nLink them? [y/N] "))?.ok_or_else(unasked)?;
-        ensure!(matches!(answer.to_lowercase().as_str(), "y" | "yes"), "nothing was linked");
+        let is_wanted =
+            terminal::confirm(&format!("{summary}\nLink them?"))?.ok_or_else(unasked)?;
+        ensure!(is_wanted, "nothing was linked");
     }
     let linked = cli.run_hosted(WAITING, LinkSessions { overseer, target, is_confirmed: true })?;
     cli.print(
