@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use cairn_sessions::{Event, OWN_VOICE, Report, Status, Update, WORKFLOW_VOICE};
+use cairn_sessions::{Event, OWN_VOICE, Report, Status, THE_USER, Update, WORKFLOW_VOICE};
 use indicatif::HumanCount;
 
 use super::Stake;
@@ -71,7 +71,7 @@ impl<'a> View<'a> {
                     self.say("");
                     self.held = if self.streams { String::new() } else { reply.text.clone() };
                 }
-                Event::Message { from, .. } if from == "the user" && !self.shows_own_messages => {}
+                Event::Message { from, .. } if from == THE_USER && !self.shows_own_messages => {}
                 // The prompt or the last words say it.
                 Event::Asked { .. } | Event::Ended { .. } => {}
                 Event::Answered { .. } if !self.shows_own_messages => {}

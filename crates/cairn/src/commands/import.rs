@@ -8,7 +8,7 @@ use cairn_engine::{ImportPlan, TellSession, Telling};
 use clap::Args;
 use serde_json::json;
 
-use super::agent::Staying;
+use super::{agent::Staying, sessions::WAITING};
 use crate::{
     arguments::{Directory, text_in, text_or_stdin},
     cli::Cli,
@@ -56,7 +56,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             text.trim()
         );
         let report = cli.run_hosted(
-            "Waiting for the engine",
+            WAITING,
             TellSession { id, what: Telling::Message { text, steers: false } },
         )?;
         return arguments.staying.attend(cli, report).map(drop);

@@ -20,7 +20,7 @@ use crate::{
 };
 use reading::{Filter, find, show};
 
-const WAITING: &str = "Waiting for the engine";
+pub(super) const WAITING: &str = "Waiting for the engine";
 
 #[derive(Args)]
 #[command(after_help = include_str!("../../help/sessions.txt"), args_conflicts_with_subcommands = true)]
