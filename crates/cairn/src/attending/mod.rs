@@ -1,6 +1,7 @@
 //! Stays with a session: shows its work, and in a terminal lets the user answer, steer and go on.
 
 mod dialogue;
+mod parting;
 mod view;
 
 use std::{
@@ -9,17 +10,13 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{anyhow, bail};
 use cairn_engine::{Call, Connection, FollowSession, Hosted, StopSession};
 use cairn_repo::{Cancellation, NoProgress};
-use cairn_sessions::{Report, Request, Status, Update};
+use cairn_sessions::{Report, Status, Update};
 
-use crate::{
-    cli::Cli,
-    failure::{Shortfall, Waiting},
-    interrupts, terminal,
-};
+use crate::{cli::Cli, interrupts, terminal};
 use dialogue::{Dialogue, Next, typed_messages};
+pub(crate) use parting::how_to_answer;
 use view::View;
 
 /// Between requests while a reply streams, so that they come in words and not in letters.
@@ -197,90 +194,6 @@ impl Attendance<'_> {
                 (Status::Interrupted, Some("the engine ended while it was at work".into()));
         }
     }
-
-    fn conclude(self) -> anyhow::Result<Report> {
-        let Self { cli, report, mut view, dialogue, was_interrupted, .. } = self;
-        let has_talked = dialogue.is_some() && report.workflow.is_none();
-        drop(dialogue);
-        view.finish(&report)?;
-        let (id, reason) = (&report.session_id, report.reason.clone().unwrap_or_default());
-        let resume = format!("`cairn sessions resume {id}` goes on");
-        match report.status {
-            _ if let Some(status) = report.shortfall() => {
-                return Err(Shortfall { status, why: reason }.into());
-            }
-            Status::Running => {
-                cli.report.say(&format!("It goes on. Follow it with: cairn sessions follow {id}"))
-            }
-            Status::Completed if report.oversight.as_ref().is_some_and(|it| it.at_work > 0) => {
-                cli.report.say("It is idle, and others are at work for it. See them with: cairn sessions --watch")
-            }
-            Status::Completed if was_interrupted && report.is_overseer() => {
-                cli.report.say(&format!("Stopped, with its lanes; {resume}"))
-            }
-            Status::Completed if report.model.is_empty() || !report.output.is_null() => {}
-            Status::Completed => {
-                cli.report.say(&format!("Go on with: cairn sessions send {id} MESSAGE"))
-            }
-            Status::Cancelled if was_interrupted || has_talked => {
-                cli.report.say(&format!("Stopped; {resume}"))
-            }
-            Status::WaitingForInput if report.interactions.is_empty() => {
-                return Err(Waiting(format!("Session {id} is paused: {reason}")).into());
-            }
-            Status::WaitingForInput => {
-                let queued = if report.queued.is_empty() {
-                    ""
-                } else {
-                    "Your message is stored, and will be read after this.\n"
-                };
-                return Err(Waiting(queued.to_owned() + &how_to_answer(&report)).into());
-            }
-            Status::Cancelled => bail!("session {id} was stopped; {resume}"),
-            Status::Failed if report.workflow.is_some() => {
-                bail!(
-                    "session {id} failed: {reason}\nAny change that it made is still there. `cairn sessions resume {id}` tries that step again, and `cairn undo --session {id}` takes all back"
-                )
-            }
-            Status::Failed => bail!("session {id} failed: {reason}\n{resume}"),
-            Status::Interrupted => bail!("session {id} was interrupted: {reason}\n{resume}"),
-        }
-        if was_interrupted { Err(anyhow!(cairn_repo::Error::Cancelled)) } else { Ok(report) }
-    }
-}
-
-pub(crate) fn how_to_answer(report: &Report) -> String {
-    let describe = |interaction: &cairn_sessions::Interaction| {
-        let (asker, request) = (&interaction.session_id, &interaction.request);
-        let answer = match request {
-            Request::Questions { questions } if questions.len() > 1 => questions
-                .iter()
-                .map(|it| format!("--answer {}=ANSWER", it.id))
-                .collect::<Vec<_>>()
-                .join(" "),
-            Request::Questions { .. } if request.is_for_agents() => "ANSWER".to_owned(),
-            Request::Questions { .. } => "- < FILE".to_owned(),
-            _ if request.takes_always() => "yes|always|no".to_owned(),
-            _ => "yes|no".to_owned(),
-        };
-        let is_one_of_several = report.interactions.len() > 1;
-        let which = if is_one_of_several {
-            format!(" --interaction {}", interaction.interaction_id)
-        } else {
-            String::new()
-        };
-        let more = match request {
-            Request::Scope { .. } => {
-                "\nFlags such as --capabilities and --max-tokens narrow it; `always` also approves later requests within it"
-            }
-            _ => "",
-        };
-        format!(
-            "Session {asker} asks: {request}\nAnswer with: cairn sessions respond {}{which} {answer}{more}",
-            report.session_id
-        )
-    };
-    report.interactions.iter().map(describe).collect::<Vec<_>>().join("\n")
 }
 
 fn run<O: Hosted>(connection: &Connection, request: O) -> cairn_engine::Result<O::Reply> {
