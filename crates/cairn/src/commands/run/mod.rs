@@ -1,31 +1,26 @@
 //! `cairn run WORKFLOW`, and each workflow as a command of its own. A workflow brings flags of its
 //! own, so the command line is parsed a second time once it is known.
 
+mod starting;
+
 use std::{ffi::OsString, path::PathBuf};
 
-use anyhow::{Context, bail};
-use cairn_engine::{Assignment, DryRun, Forecast, ListWorkflows, StartWorkflow, WorkflowInfo};
-use cairn_sessions::Status;
+use anyhow::bail;
+use cairn_engine::{ListWorkflows, WorkflowInfo};
 use cairn_workflows::{OptionKind, WorkflowOption};
 use clap::{
-    Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches,
-    builder::PossibleValuesParser,
+    Arg, ArgAction, Args, Command, CommandFactory, FromArgMatches, builder::PossibleValuesParser,
 };
-use indicatif::HumanCount;
-use serde_json::Value;
 
-use super::agent::{Placement, Staying, introduce};
+use super::agent::{Placement, Staying};
 use crate::{
     CommandLine, Global,
-    arguments::{Directory, parse_budget, parse_cost, text_or_stdin},
+    arguments::{Directory, parse_budget, parse_cost},
     cli::Cli,
-    delivery,
-    failure::Usage,
-    terminal,
 };
 
 #[derive(Args)]
-#[command(after_help = include_str!("../help/run.txt"), allow_external_subcommands = true, subcommand_value_name = "WORKFLOW")]
+#[command(after_help = include_str!("../../help/run.txt"), allow_external_subcommands = true, subcommand_value_name = "WORKFLOW")]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     workflow: Words,
@@ -135,7 +130,7 @@ pub(super) fn run(cli: Cli, words: &[OsString], is_after_run: bool) -> anyhow::R
         matches = inner;
     }
     let flags = Flags::from_arg_matches(matches)?;
-    start(
+    starting::start(
         &Cli::open(Global::from_arg_matches(&top)?, flags.at.folder.clone())?,
         workflow,
         flags,
@@ -214,95 +209,4 @@ fn task_help(workflow: &str) -> Option<(&'static str, &'static str)> {
 
 fn id_of(option: &WorkflowOption) -> String {
     format!("option {}", option.name)
-}
-
-fn start(
-    cli: &Cli,
-    workflow: &WorkflowInfo,
-    flags: Flags,
-    matches: &ArgMatches,
-) -> anyhow::Result<()> {
-    let given = |option: &WorkflowOption| {
-        Some((option.name.clone(), Value::from(matches.get_one::<String>(&id_of(option))?.clone())))
-    };
-    let mut assignment = Assignment {
-        workflow: workflow.name.clone(),
-        task: text_or_stdin(flags.task.join(" "))?,
-        options: workflow.options.iter().filter_map(given).collect(),
-        interviews: (flags.interview || flags.no_interview).then_some(flags.interview),
-        takes_selection: flags.selection,
-    };
-    let has_file = workflow
-        .options
-        .iter()
-        .any(|it| it.kind == OptionKind::File && assignment.options.contains_key(&it.name));
-    if flags.task.is_empty() && workflow.needs_task && !has_file {
-        let usage = Usage(format!("give a task, as in: cairn {} \"…\"", workflow.name));
-        assignment.task = if flags.dry_run {
-            "…".to_owned()
-        } else {
-            terminal::ask("What is the task?\n> ")?.ok_or(usage)?
-        };
-    }
-    if flags.dry_run {
-        let forecast = cli.run(DryRun(assignment))?;
-        return cli.print(&describe(&forecast), &forecast);
-    }
-    let (place, stage) = flags.placement.place();
-    let Placement { name, max_tokens, .. } = flags.placement;
-    let report = cli.run_hosted(
-        stage,
-        StartWorkflow {
-            assignment,
-            model: None,
-            name,
-            place,
-            max_tokens,
-            max_cost: flags.max_cost,
-        },
-    )?;
-    introduce(cli, &report);
-    let report = flags.staying.attend(cli, report)?;
-    if !report.artifacts.is_empty() && std::env::current_dir().is_ok_and(|it| it != report.folder) {
-        cli.report.say(&format!("Its paths are from {}", report.folder.display()));
-    }
-    if flags.copy && report.status == Status::Completed {
-        let read = |path: &String| {
-            std::fs::read_to_string(report.folder.join(path))
-                .with_context(|| format!("cannot read {path}"))
-        };
-        let artifact = report.artifacts.last();
-        delivery::copy(
-            cli,
-            &artifact.map_or(Ok(report.text.clone()), read)?,
-            artifact.map(|it| report.folder.join(it)),
-        )?;
-    }
-    Ok(())
-}
-
-fn describe(Forecast { workflow, model, estimate, cost, checks, obstacle }: &Forecast) -> String {
-    let mut text = format!(
-        "{workflow} would run these steps, with {}:\n",
-        model.as_deref().unwrap_or("no model set up")
-    );
-    for step in &estimate.steps {
-        let title = step.title.as_ref().map(|it| format!("{it}; ")).unwrap_or_default();
-        text += &format!("{}{}: {title}{}\n", "  ".repeat(step.depth + 1), step.id, step.summary);
-    }
-    text += &format!(
-        "Checks: {}\n",
-        if checks.is_empty() { "none are set up".to_owned() } else { checks.join(", ") }
-    );
-    text.extend(obstacle.iter().map(|it| format!("It cannot start yet: {it}\n")));
-    let [least, most] = estimate.tokens.map(|it| HumanCount(it as u64));
-    let cost = cost
-        .map(|[least, most]| format!(", ${least:.2} to ${most:.2} before caching"))
-        .unwrap_or_default();
-    text + &match estimate.tokens[1] {
-        0 => "Estimate: no tokens\n".to_owned(),
-        _ => format!(
-            "Estimate: {least} to {most} tokens{cost}. It is rough: from the kinds of steps, not from your code.\n"
-        ),
-    }
 }

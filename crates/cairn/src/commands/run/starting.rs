@@ -1,0 +1,110 @@
+//! Starting the workflow that the command line names, or saying what it would do.
+
+use anyhow::Context;
+use cairn_engine::{Assignment, DryRun, Forecast, StartWorkflow, WorkflowInfo};
+use cairn_sessions::Status;
+use cairn_workflows::{OptionKind, WorkflowOption};
+use clap::ArgMatches;
+use indicatif::HumanCount;
+use serde_json::Value;
+
+use super::{Flags, id_of};
+use crate::{
+    arguments::text_or_stdin,
+    cli::Cli,
+    commands::agent::{Placement, introduce},
+    delivery,
+    failure::Usage,
+    terminal,
+};
+
+pub(super) fn start(
+    cli: &Cli,
+    workflow: &WorkflowInfo,
+    flags: Flags,
+    matches: &ArgMatches,
+) -> anyhow::Result<()> {
+    let given = |option: &WorkflowOption| {
+        Some((option.name.clone(), Value::from(matches.get_one::<String>(&id_of(option))?.clone())))
+    };
+    let mut assignment = Assignment {
+        workflow: workflow.name.clone(),
+        task: text_or_stdin(flags.task.join(" "))?,
+        options: workflow.options.iter().filter_map(given).collect(),
+        interviews: (flags.interview || flags.no_interview).then_some(flags.interview),
+        takes_selection: flags.selection,
+    };
+    let has_file = workflow
+        .options
+        .iter()
+        .any(|it| it.kind == OptionKind::File && assignment.options.contains_key(&it.name));
+    if flags.task.is_empty() && workflow.needs_task && !has_file {
+        let usage = Usage(format!("give a task, as in: cairn {} \"…\"", workflow.name));
+        assignment.task = if flags.dry_run {
+            "…".to_owned()
+        } else {
+            terminal::ask("What is the task?\n> ")?.ok_or(usage)?
+        };
+    }
+    if flags.dry_run {
+        let forecast = cli.run(DryRun(assignment))?;
+        return cli.print(&describe(&forecast), &forecast);
+    }
+    let (place, stage) = flags.placement.place();
+    let Placement { name, max_tokens, .. } = flags.placement;
+    let report = cli.run_hosted(
+        stage,
+        StartWorkflow {
+            assignment,
+            model: None,
+            name,
+            place,
+            max_tokens,
+            max_cost: flags.max_cost,
+        },
+    )?;
+    introduce(cli, &report);
+    let report = flags.staying.attend(cli, report)?;
+    if !report.artifacts.is_empty() && std::env::current_dir().is_ok_and(|it| it != report.folder) {
+        cli.report.say(&format!("Its paths are from {}", report.folder.display()));
+    }
+    if flags.copy && report.status == Status::Completed {
+        let read = |path: &String| {
+            std::fs::read_to_string(report.folder.join(path))
+                .with_context(|| format!("cannot read {path}"))
+        };
+        let artifact = report.artifacts.last();
+        delivery::copy(
+            cli,
+            &artifact.map_or(Ok(report.text.clone()), read)?,
+            artifact.map(|it| report.folder.join(it)),
+        )?;
+    }
+    Ok(())
+}
+
+fn describe(Forecast { workflow, model, estimate, cost, checks, obstacle }: &Forecast) -> String {
+    let mut text = format!(
+        "{workflow} would run these steps, with {}:\n",
+        model.as_deref().unwrap_or("no model set up")
+    );
+    for step in &estimate.steps {
+        let title = step.title.as_ref().map(|it| format!("{it}; ")).unwrap_or_default();
+        text += &format!("{}{}: {title}{}\n", "  ".repeat(step.depth + 1), step.id, step.summary);
+    }
+    text += &format!(
+        "Checks: {}\n",
+        if checks.is_empty() { "none are set up".to_owned() } else { checks.join(", ") }
+    );
+    text.extend(obstacle.iter().map(|it| format!("It cannot start yet: {it}\n")));
+    let [least, most] = estimate.tokens.map(|it| HumanCount(it as u64));
+    let cost = cost
+        .map(|[least, most]| format!(", ${least:.2} to ${most:.2} before caching"))
+        .unwrap_or_default();
+    text + &match estimate.tokens[1] {
+        0 => "Estimate: no tokens\n".to_owned(),
+        _ => format!(
+            "Estimate: {least} to {most} tokens{cost}. It is rough: from the kinds of steps, not from your code.\n"
+        ),
+    }
+}
