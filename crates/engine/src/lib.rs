@@ -34,6 +34,7 @@ mod seen;
 mod sessions;
 mod slots;
 mod syntax;
+mod worded;
 mod workflows;
 mod worktrees;
 

@@ -10,10 +10,7 @@ use serde_json::json;
 use super::sessions::{FindSessions, ShowSession, StopSession, TellSession, Telling};
 use crate::{
     Authority, Effect, Error, ListWorkflows, Operation, Result, Scope, WorkflowInfo,
-    arguments::given,
-    describe_log,
-    operation::Tool,
-    sessions::{Listed, handoff},
+    arguments::given, describe_log, operation::Tool, sessions::handoff, worded::Worded,
 };
 
 const USUAL_COUNT: u32 = 30;
@@ -70,9 +67,9 @@ impl Operation for AgentManage {
     const NAME: &'static str = "agent_manage";
     const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_manage.md");
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let id = || {
             given(&self.session_id).map(str::to_owned).ok_or(Error::bad_call("give `session_id`"))
         };
@@ -85,7 +82,7 @@ impl Operation for AgentManage {
             Op::GetLog => return read(scope, id()?),
             Op::ExtractHandoff => {
                 let text = handoff(scope, &scope.reach_session(&id()?)?)?;
-                return Ok(Listed { json: json!({ "handoff": text }), text });
+                return Ok(Worded { json: json!({ "handoff": text }), text });
             }
             Op::ResumeSession => scope.run(TellSession {
                 id: id()?,
@@ -94,7 +91,7 @@ impl Operation for AgentManage {
             Op::StopSession => scope.run(StopSession { id: id()? })?,
         };
         let reports = scope.reports(vec![report]);
-        Ok(Listed { text: reports.to_string(), json: serde_json::to_value(reports)? })
+        Worded::of(reports)
     }
 }
 
@@ -107,9 +104,9 @@ impl Operation for History {
     const NAME: &'static str = "history";
     const DESCRIPTION: &'static str = include_str!("../../descriptions/history.md");
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let [query, touched_file, id] = [&self.query, &self.touched_file, &self.session_id]
             .map(|it| given(it).map(str::to_owned));
         match (self.op, id) {
@@ -136,18 +133,18 @@ impl Operation for History {
             }
             (lines, _) => lines,
         };
-        Ok(Listed { text, json: serde_json::to_value(found)? })
+        Ok(Worded { text, json: serde_json::to_value(found)? })
     }
 }
 
-fn read(scope: &Scope, id: String) -> Result<Listed> {
+fn read(scope: &Scope, id: String) -> Result<Worded> {
     let shown = scope.run(ShowSession { id, has_events: true })?;
     let log = describe_log(&shown.events).replace("</log", "&lt;/log");
     let text = format!("{}<log>\n{log}</log>\n", crate::describe_sessions([&shown.session]));
-    Ok(Listed { text, json: serde_json::to_value(shown)? })
+    Ok(Worded { text, json: serde_json::to_value(shown)? })
 }
 
-fn list_agents(scope: &Scope) -> Result<Listed> {
+fn list_agents(scope: &Scope) -> Result<Worded> {
     let (config, mut text, mut roles) = (scope.config(scope.roots()?)?, String::new(), Vec::new());
     for role in Role::ALL.into_iter().filter(|role| scope.check_role(*role).is_ok()) {
         let purpose = match role {
@@ -169,12 +166,12 @@ fn list_agents(scope: &Scope) -> Result<Listed> {
     if !models.is_empty() {
         let _ = writeln!(text, "Models, each in the role pair: {}", models.join(", "));
     }
-    Ok(Listed { text, json: json!({ "roles": roles, "models": models }) })
+    Ok(Worded { text, json: json!({ "roles": roles, "models": models }) })
 }
 
-fn list_workflows(scope: &Scope) -> Result<Listed> {
+fn list_workflows(scope: &Scope) -> Result<Worded> {
     let usable: Vec<WorkflowInfo> =
         scope.run(ListWorkflows)?.workflows.into_iter().filter(WorkflowInfo::is_usable).collect();
     let text = usable.iter().map(|it| format!("{}: {}\n", it.name, it.description)).collect();
-    Ok(Listed { text, json: json!({ "workflows": usable }) })
+    Ok(Worded { text, json: json!({ "workflows": usable }) })
 }

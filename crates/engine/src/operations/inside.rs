@@ -12,7 +12,7 @@ use super::oracle_send::{Asked, OracleSend};
 use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 
 const MAX_QUESTIONS: usize = 10;
@@ -40,14 +40,14 @@ impl Operation for AskUser {
     const NAME: &'static str = "ask_user";
     const DESCRIPTION: &'static str = include_str!("../../descriptions/ask_user.md");
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let answer = scope.ask(Self::NAME, &Request::Questions { questions: self.checked()? })?;
         let Answer::Answers(answers) = &answer else {
             return Err(Error::Refused("nobody answered".into()));
         };
-        Ok(Listed { text: format!("{answer}\n"), json: json!({ "answers": answers }) })
+        Ok(Worded { text: format!("{answer}\n"), json: json!({ "answers": answers }) })
     }
 }
 
@@ -108,9 +108,9 @@ impl Operation for WebFetch {
     const NAME: &'static str = "web_fetch";
     const DESCRIPTION: &'static str = include_str!("../../descriptions/web_fetch.md");
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let (address, run) =
             (Address::parse(&self.url).map_err(Error::bad_call)?, &scope.working()?.run);
         let host = address.host();
@@ -130,6 +130,6 @@ impl Operation for WebFetch {
                 format!("It redirects to another host. To follow, fetch {url}\n")
             }
         };
-        Ok(Listed { json: json!({ "text": text }), text })
+        Ok(Worded { json: json!({ "text": text }), text })
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     hosting::locked,
     notes::{ago, counted, some_of},
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
     worktrees::NewWorktree,
 };
 
@@ -69,11 +69,10 @@ impl Operation for ManageWorktree {
     const NAME: &'static str = "manage_worktree";
     const DESCRIPTION: &'static str = include_str!("../../descriptions/manage_worktree.md");
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let worktree = || scope.worktree(given(&self.worktree).or(given(&self.branch)));
-        let saying = |text: String| Listed { json: json!({ "summary": text }), text: text + "\n" };
         let turn = || scope.connection.engine.host().map(|host| locked(&host.worktree_turn));
         match self.op {
             Op::List => {
@@ -88,7 +87,7 @@ impl Operation for ManageWorktree {
                 } else {
                     text
                 };
-                Ok(Listed { text, json: json!({ "worktrees": all }) })
+                Ok(Worded { text, json: json!({ "worktrees": all }) })
             }
             Op::Show | Op::Status => describe(scope, &worktree()?),
             Op::Create => {
@@ -104,8 +103,8 @@ impl Operation for ManageWorktree {
                     )?,
                 )
             }
-            Op::Bind => self.bind(scope, Some(&worktree()?)).map(saying),
-            Op::Unbind => self.bind(scope, None).map(saying),
+            Op::Bind => self.bind(scope, Some(&worktree()?)).map(Worded::saying),
+            Op::Unbind => self.bind(scope, None).map(Worded::saying),
             Op::Preview => {
                 let (_turn, mut worktree) = (turn()?, worktree()?);
                 let target = self.target(scope, &worktree)?;
@@ -118,7 +117,7 @@ impl Operation for ManageWorktree {
                     worktree.previewed = Some(preview.preview_id.clone());
                     scope.save_worktree(&worktree)?;
                 }
-                Ok(Listed { text: preview.to_string(), json: serde_json::to_value(preview)? })
+                Worded::of(preview)
             }
             Op::Apply => self.apply(scope, worktree()?),
             Op::Continue | Op::Abort => {
@@ -133,14 +132,14 @@ impl Operation for ManageWorktree {
                     )));
                 } else if self.op == Op::Continue {
                     let summary = scope.continue_merge(worktree.clone())?;
-                    return Ok(saying(
+                    return Ok(Worded::saying(
                         [vec![summary], scope.complete_merged(&worktree.name, true)?]
                             .concat()
                             .join("\n"),
                     ));
                 }
                 let changed = scope.abort_merge(worktree)?;
-                Ok(Listed { text: changed.to_string(), json: serde_json::to_value(changed)? })
+                Worded::of(changed)
             }
         }
     }
@@ -176,16 +175,13 @@ impl ManageWorktree {
         }
     }
 
-    fn apply(&self, scope: &Scope, worktree: Worktree) -> Result<Listed> {
+    fn apply(&self, scope: &Scope, worktree: Worktree) -> Result<Worded> {
         let (target, name) = (self.target(scope, &worktree)?, worktree.name.clone());
         let preview = scope.preview_merge(&worktree, target.as_deref())?;
         let named = given(&self.preview_id);
         let approved = match &scope.connection.caller {
             _ if preview.files.is_empty() => {
-                return Ok(Listed {
-                    text: preview.to_string(),
-                    json: serde_json::to_value(preview)?,
-                });
+                return Worded::of(preview);
             }
             Caller::User => named.or(worktree.previewed.as_deref()).ok_or_else(|| {
                 Error::NeedsUser(format!(
@@ -208,7 +204,7 @@ impl ManageWorktree {
                     "{preview}Nothing is merged yet. Only the user can do that: ask them to run `cairn worktrees apply {name} --preview {}`\n",
                     preview.preview_id
                 );
-                return Ok(Listed {
+                return Ok(Worded {
                     text,
                     json: json!({ "status": "waiting_for_input", "preview": preview }),
                 });
@@ -224,7 +220,7 @@ impl Scope<'_> {
         worktree: &Worktree,
         target: Option<&Path>,
         preview_id: &str,
-    ) -> Result<Listed> {
+    ) -> Result<Worded> {
         let _turn = locked(&self.connection.engine.host()?.worktree_turn);
         let mut applied = self.apply_merge(self.reloaded(worktree)?, target, preview_id)?;
         let completed = self.complete_merged(&worktree.name, false)?;
@@ -232,7 +228,7 @@ impl Scope<'_> {
         applied.changed.warnings.extend((!completed.is_empty()).then(|| {
             "undoing the merge reopens no todo: each completion is a change of its own, in `cairn undo --list`".to_owned()
         }));
-        Ok(Listed { text: applied.to_string(), json: serde_json::to_value(applied)? })
+        Worded::of(applied)
     }
 }
 
@@ -243,7 +239,7 @@ fn is_own(scope: &Scope, worktree: &Worktree, target: &Path) -> bool {
     scope.is_user() || target != worktree.home && works_there()
 }
 
-fn describe(scope: &Scope, worktree: &Worktree) -> Result<Listed> {
+fn describe(scope: &Scope, worktree: &Worktree) -> Result<Worded> {
     let Worktree { name, folder, branch, requested_by, released_by, created_at, .. } = worktree;
     // A release waits until its session is idle, and may be called off.
     let is_in_use = scope.sessions()?.in_worktree(name)?.iter().any(|it| it.parent_id.is_none());
@@ -284,7 +280,7 @@ fn describe(scope: &Scope, worktree: &Worktree) -> Result<Listed> {
         "released_by": released_by, "name": name, "path": folder, "branch": branch, "bytes": bytes, "created_at": created_at, "state": state,
         "unmerged_files": preview.ok().map(|it| it.files.len()), "conflicts": conflicts, "running_sessions": running, "requested_by": requested_by,
     });
-    Ok(Listed { text, json })
+    Ok(Worded { text, json })
 }
 
 impl Operation for RemoveWorktree {

@@ -31,7 +31,7 @@ pub(crate) use permits::refusal;
 pub(crate) use turn::Turn;
 pub(crate) use waker::WAKING_WORDS;
 pub(crate) use watch::{Watch, kept_name};
-pub(crate) use words::{Listed, Reports, handoff};
+pub(crate) use words::{Reports, handoff};
 pub use words::{describe_log, describe_sessions};
 pub(crate) use working::{Working, connection_to};
 

@@ -25,26 +25,11 @@ pub(crate) struct Reports {
     responder: Responder,
 }
 
-/// A reply whose text is ready, beside its JSON.
-#[derive(Serialize)]
-pub(crate) struct Listed {
-    #[serde(skip)]
-    pub(crate) text: String,
-    #[serde(flatten)]
-    pub(crate) json: serde_json::Value,
-}
-
 impl Scope<'_> {
     pub(crate) fn reports(&self, sessions: Vec<Report>) -> Reports {
         let first =
             sessions.iter().find(|it| it.status != Status::Running).or(sessions.first()).cloned();
         Reports { first, sessions, responder: self.responder() }
-    }
-}
-
-impl fmt::Display for Listed {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.text)
     }
 }
 

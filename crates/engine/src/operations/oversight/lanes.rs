@@ -4,12 +4,12 @@ use cairn_sessions::{Capability, Need, Role, Session, Warrant};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Overseeing, denied, required, saying, sending::check_key};
+use super::{Overseeing, denied, required, sending::check_key};
 use crate::{
     Error, NewWorktree, Result, Worktree,
     arguments::given,
     operations::sessions::starting::{copy_selection, title},
-    sessions::Listed,
+    worded::Worded,
     worktrees::repositories::repository_of,
 };
 
@@ -39,7 +39,7 @@ impl Overseeing<'_> {
         wanted: &NewLane,
         beside: Option<&Warrant>,
         is_fork: bool,
-    ) -> Result<Listed> {
+    ) -> Result<Worded> {
         let (name, key) = (title(required(&wanted.name, "name")?), given(&wanted.idempotency_key));
         let message = given(&wanted.message).filter(|it| !it.trim().is_empty());
         check_key(key)?;
@@ -53,7 +53,7 @@ impl Overseeing<'_> {
         };
         self.note(Some(&id), None)?;
         let Ok(warrant) = self.sessions.warrant(&self.own, &id, Need::Lane) else {
-            return Ok(saying(format!(
+            return Ok(Worded::saying(format!(
                 "That lane was made before, as session {id}, and is no longer yours."
             )));
         };
@@ -81,10 +81,10 @@ impl Overseeing<'_> {
         Ok(self.sessions.check_room_for_lane(&lane)?)
     }
 
-    pub(super) fn retire(&self, target: &Session) -> Result<Listed> {
+    pub(super) fn retire(&self, target: &Session) -> Result<Worded> {
         self.sessions.retire(&self.own.id, target)?;
         let kept = target.worktree.as_ref().map(|it| format!(", and so does worktree {it}"));
-        Ok(saying(format!(
+        Ok(Worded::saying(format!(
             "Session {} is retired. Its conversation stays{}; nothing was merged.",
             target.id,
             kept.unwrap_or_default()

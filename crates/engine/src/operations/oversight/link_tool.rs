@@ -10,14 +10,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Overseeing, denied, json_of, lanes::NewLane, required, saying};
+use super::{Overseeing, denied, json_of, lanes::NewLane, required};
 use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     arguments::given,
     describe_log,
     operation::{Audience, Tool},
     operations::agent_run::patience,
-    sessions::Listed,
+    worded::Worded,
 };
 
 const USUAL_SNOOZE: u32 = 600;
@@ -78,16 +78,16 @@ impl Operation for AgentSessionLink {
     const NAME: &'static str = "agent_session_link";
     const DESCRIPTION: &'static str = include_str!("../../../descriptions/agent_session_link.md");
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let detail = given(&self.lane.message).or(given(&self.response)).unwrap_or_default();
         Overseeing::run(scope, self.op, given(&self.session_id), detail, |it| self.carry_out(it))
     }
 }
 
 impl AgentSessionLink {
-    fn carry_out(&self, it: &Overseeing) -> Result<Listed> {
+    fn carry_out(&self, it: &Overseeing) -> Result<Worded> {
         let named = given(&self.session_id).or(given(&self.lane.name)).map(str::to_owned);
         let warrant = |need| it.warrant(required(&named, "session_id")?, need);
         let (message, key) = (&self.lane.message, given(&self.lane.idempotency_key));
@@ -133,7 +133,7 @@ impl AgentSessionLink {
 
 impl Overseeing<'_> {
     /// Links from both ends.
-    fn list(&self) -> Result<Listed> {
+    fn list(&self) -> Result<Worded> {
         let id = &self.own.id;
         let above: Vec<String> =
             self.sessions.links_to(id)?.into_iter().map(|it| it.overseer).collect();
@@ -146,7 +146,7 @@ impl Overseeing<'_> {
         let text: String = lines.chain(glances.iter().map(|it| it.headline() + "\n")).collect();
         let text =
             if text.is_empty() { "You have no lanes or links yet.\n".to_owned() } else { text };
-        Ok(Listed { text, json: json!({ "sessions": glances, "overseen_by": above }) })
+        Ok(Worded { text, json: json!({ "sessions": glances, "overseen_by": above }) })
     }
 
     fn targets(&self) -> Result<Vec<String>> {
@@ -154,7 +154,7 @@ impl Overseeing<'_> {
     }
 
     /// Until one has news or halts, or none is running. With none named, for all that are linked.
-    fn wait(&self, named: &[String], timeout: Duration) -> Result<Listed> {
+    fn wait(&self, named: &[String], timeout: Duration) -> Result<Worded> {
         let targets = match named {
             [] => self.allow_as_overseer().and_then(|()| self.targets())?,
             _ => named.to_vec(),
@@ -188,7 +188,7 @@ impl Overseeing<'_> {
     }
 
     /// Unless `in_full`, one with no news gets only a line.
-    fn tell_of(&self, ids: &[String], in_full: bool) -> Result<Listed> {
+    fn tell_of(&self, ids: &[String], in_full: bool) -> Result<Worded> {
         let glances = self.sessions.glances(&self.own.id, ids, true)?;
         let told = |it: &Glance| match !in_full
             && it.new_updates == 0
@@ -201,10 +201,10 @@ impl Overseeing<'_> {
             true => "You have no lanes or links.\n".to_owned(),
             false => glances.iter().map(told).collect::<Vec<_>>().join("\n"),
         };
-        Ok(Listed { text, json: json_of(&glances)? })
+        Ok(Worded { text, json: json_of(&glances)? })
     }
 
-    pub(super) fn read(&self, id: &str, after: Option<i64>) -> Result<Listed> {
+    pub(super) fn read(&self, id: &str, after: Option<i64>) -> Result<Worded> {
         let glances = self.sessions.glances(&self.own.id, &[id.to_owned()], true)?;
         let events = self.sessions.events(id, after.unwrap_or(0), u32::MAX)?;
         let last = events.last().map(|it| it.event_id).or(after).unwrap_or(0);
@@ -212,11 +212,11 @@ impl Overseeing<'_> {
         let text = format!("{head}{}last_event_id: {last}\n", quoted(&describe_log(&events)));
         let mut json = json_of(&glances)?;
         json["events"] = serde_json::to_value(events)?;
-        Ok(Listed { text, json })
+        Ok(Worded { text, json })
     }
 
     /// It cannot shorten a snooze, which may be the user's.
-    fn snooze(&self, named: Option<&str>, seconds: u32) -> Result<Listed> {
+    fn snooze(&self, named: Option<&str>, seconds: u32) -> Result<Worded> {
         let own = &self.own.id;
         match named.map(|name| self.warrant(name, Need::Link)).transpose()? {
             Some(warrant) => {
@@ -227,10 +227,12 @@ impl Overseeing<'_> {
                 self.sessions.change_overseer(own, |it| it.snooze.extend(seconds))
             }
         }?;
-        Ok(saying(format!("For {seconds} s, only a request for attention wakes you from there.")))
+        Ok(Worded::saying(format!(
+            "For {seconds} s, only a request for attention wakes you from there."
+        )))
     }
 
-    fn request_attention(&self, named: Option<&str>, message: &Option<String>) -> Result<Listed> {
+    fn request_attention(&self, named: Option<&str>, message: &Option<String>) -> Result<Worded> {
         let words = match given(message) {
             Some(text) if text.len() > MAX_ATTENTION_BYTES => {
                 return Err(Error::bad_call(format!(
@@ -242,13 +244,13 @@ impl Overseeing<'_> {
         };
         let told = self.sessions.request_attention(&self.own.id, named, &words)?.join(", ");
         self.allow(format!("link from {told}"))?;
-        Ok(saying(format!(
+        Ok(Worded::saying(format!(
             "Session {told} will hear of it. Go on, or end your turn: any answer comes as a message."
         )))
     }
 
     /// From either end.
-    pub(super) fn unlink_own(&self, named: &str) -> Result<Listed> {
+    pub(super) fn unlink_own(&self, named: &str) -> Result<Worded> {
         let own = &self.own.id;
         let other = self.sessions.warrant(&self.own, named, Need::Link).map(|it| it.target.id);
         let is_meant = |link: &Link| match &other {
@@ -261,7 +263,9 @@ impl Overseeing<'_> {
                 self.entry.borrow_mut().target =
                     Some(if target == own { overseer } else { target }.clone());
                 self.allow("link".to_owned())?;
-                Ok(saying(format!("Session {overseer} no longer oversees session {target}.")))
+                Ok(Worded::saying(format!(
+                    "Session {overseer} no longer oversees session {target}."
+                )))
             }
         }
     }

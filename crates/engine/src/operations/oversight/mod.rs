@@ -20,7 +20,7 @@ use cairn_sessions::{
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Error, Operation, Result, Scope, sessions::Listed};
+use crate::{Error, Operation, Result, Scope, worded::Worded};
 
 struct Overseeing<'a> {
     scope: &'a Scope<'a>,
@@ -37,8 +37,8 @@ impl<'a> Overseeing<'a> {
         op: impl Serialize,
         target: Option<&str>,
         detail: &str,
-        work: impl FnOnce(&Self) -> Result<Listed>,
-    ) -> Result<Listed> {
+        work: impl FnOnce(&Self) -> Result<Worded>,
+    ) -> Result<Worded> {
         let own = scope.own_session()?.ok_or(Error::bad_call("only a session can do this"))?;
         let (sessions, config) = (scope.sessions()?, scope.config_of(&own)?);
         let has_full_access = config.file.oversight.full_access;
@@ -113,10 +113,10 @@ impl<'a> Overseeing<'a> {
     }
 
     /// `lead` comes before how the session stands.
-    fn say_of(&self, lead: &str, id: &str) -> Result<Listed> {
+    fn say_of(&self, lead: &str, id: &str) -> Result<Worded> {
         let glances = self.sessions.glances(&self.own.id, &[id.to_owned()], false)?;
         let text = glances.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");
-        Ok(Listed { text, json: json_of(&glances)? })
+        Ok(Worded { text, json: json_of(&glances)? })
     }
 }
 
@@ -141,10 +141,6 @@ fn json_of(glances: &[Glance]) -> Result<serde_json::Value> {
     let mut json = glances.first().map_or(Ok(json!({})), serde_json::to_value)?;
     json["sessions"] = serde_json::to_value(glances)?;
     Ok(json)
-}
-
-fn saying(text: String) -> Listed {
-    Listed { json: json!({ "summary": text }), text: text + "\n" }
 }
 
 fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str> {

@@ -5,9 +5,8 @@ use sha2::{Digest, Sha256};
 
 use super::Overseeing;
 use crate::{
-    Environment, Error, Result,
-    operations::sessions::starting::in_context_of,
-    sessions::{Listed, start_for},
+    Environment, Error, Result, operations::sessions::starting::in_context_of, sessions::start_for,
+    worded::Worded,
 };
 
 const MAX_KEY_BYTES: usize = 200;
@@ -55,7 +54,7 @@ impl Overseeing<'_> {
         warrant: &Warrant,
         id: Option<&str>,
         response: Response,
-    ) -> Result<Listed> {
+    ) -> Result<Worded> {
         let target = &warrant.target.id;
         let glances = self.sessions.glances(&self.own.id, std::slice::from_ref(target), false)?;
         let open = glances.iter().flat_map(|it| &it.report.interactions);
@@ -82,7 +81,7 @@ impl Overseeing<'_> {
         self.say_of("Answered.", target)
     }
 
-    pub(super) fn compact(&self, warrant: &Warrant) -> Result<Listed> {
+    pub(super) fn compact(&self, warrant: &Warrant) -> Result<Worded> {
         self.deliver(warrant, &warrant.target, Input::Compact, None)?;
         self.say_of("It is being compacted.", &warrant.target.id)
     }

@@ -12,7 +12,7 @@ use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     arguments::given,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 
 /// Cairn's comment starts with it.
@@ -119,9 +119,9 @@ impl Operation for PostReview {
     const NAME: &'static str = "post_review";
     const DESCRIPTION: &'static str = "Posts it on the pull request through `gh`, in place of the earlier one. Only when the user has asked for that.";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         check_can_post(scope)?;
         let checkout = scope.roots()?.checkout()?;
         let gh = |arguments: &[&str], input: &str| gh(scope, &checkout, arguments, input);
@@ -157,7 +157,7 @@ impl Operation for PostReview {
             ),
             None => gh(&["pr", "comment", &url, "--body-file", "-"], &body),
         }?;
-        Ok(Listed {
+        Ok(Worded {
             text: format!(
                 "{} the comment on {url}",
                 if id.is_some() { "Updated" } else { "Posted" }

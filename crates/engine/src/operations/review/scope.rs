@@ -14,7 +14,7 @@ use crate::{
     Assignment, Authority, Connection, Effect, Environment, Error, Operation, Result, Scope,
     arguments::given,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 
 /// How a sentence names a target. The first that fits counts.
@@ -52,14 +52,14 @@ impl Operation for ReviewScope {
     const NAME: &'static str = "review_scope";
     const DESCRIPTION: &'static str = "Settles what is reviewed: what the task names, else the uncommitted work. With neither, it `is_unclear`.";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         if self.comment {
             forge::check_can_post(scope)?;
         }
         let json = self.target(scope)?.map_or(json!({ "is_unclear": true }), |it| json!(it));
-        Ok(Listed { text: String::new(), json })
+        Ok(Worded { text: String::new(), json })
     }
 }
 

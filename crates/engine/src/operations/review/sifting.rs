@@ -11,7 +11,7 @@ use crate::{
     Authority, Effect, Operation, Result, Scope,
     knowledge::files_of,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 
 const MAX_TITLE_BYTES: usize = 200;
@@ -34,9 +34,9 @@ impl Operation for SiftFindings {
     const NAME: &'static str = "sift_findings";
     const DESCRIPTION: &'static str = "Drops each finding whose quote is not in its file or that the user has dismissed, and merges duplicates. The new ones come in `batches`, one for each part.";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let reports = self.reports.iter().filter(|it| it.error.is_none());
         let reported = reports
             .flat_map(|report| report.findings.iter().map(|it| it.finding(report)))
@@ -64,7 +64,7 @@ impl Operation for SiftFindings {
         let batch = |all: &[(usize, Value)]| json!({ "part": all[0].0, "claims": all.iter().map(|it| &it.1).collect::<Vec<_>>() });
         let mut json = json!(sifted);
         json["batches"] = numbered.chunk_by(|one, other| one.0 == other.0).map(batch).collect();
-        Ok(Listed { text: String::new(), json })
+        Ok(Worded { text: String::new(), json })
     }
 }
 

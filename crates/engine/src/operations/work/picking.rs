@@ -13,7 +13,7 @@ use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     notes::counted,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 
 const MAX_ITEMS: usize = 200;
@@ -56,9 +56,9 @@ impl Operation for PickWork {
     const NAME: &'static str = "pick_work";
     const DESCRIPTION: &'static str = "Gives as `items` the plan, or the ready todos that match and that no other run has, each after those that it depends on. The tool `todos` lists them.";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         for (both, names) in [
             (self.parallel && self.sequential, "--parallel and --sequential"),
             (self.worktree && self.in_place, "--worktree and --in-place"),
@@ -94,7 +94,7 @@ impl Operation for PickWork {
         }
         let Choice { items, waiting, warnings, failure } = choice;
         let json = json!({ "items": items, "waiting": waiting, "warnings": warnings, "failure": failure, "in_worktrees": in_worktrees, "workers": workers });
-        Ok(Listed { text, json })
+        Ok(Worded { text, json })
     }
 }
 

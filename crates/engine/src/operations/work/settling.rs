@@ -17,7 +17,7 @@ use crate::{
     knowledge::{timestamp, today},
     notes::{counted, some_of},
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 
 const MAX_ACCOUNT_BYTES: usize = 4000;
@@ -76,9 +76,9 @@ impl Operation for SettleWork {
     const NAME: &'static str = "settle_work";
     const DESCRIPTION: &'static str = "Notes each attempt in its Work Log. One that has passed the checks and is in the user's checkout becomes complete, in its file's name and its status, and its lesson is kept. A failed one stays ready.";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let (base, session) = (&scope.base_of_run()?, scope.own_session()?.unwrap_or_default());
         let mark =
             format!("session {}, run {}", session.id, session.workflow.unwrap_or_default().id);
@@ -142,7 +142,7 @@ impl Operation for SettleWork {
         let failed = items.iter().filter(|it| it["status"] == "failed").count();
         let failure =
             (failed > 0).then(|| format!("{} of {} failed", failed, counted(items.len(), "item")));
-        Ok(Listed { text, json: json!({ "items": items, "failure": failure, "tree": tree }) })
+        Ok(Worded { text, json: json!({ "items": items, "failure": failure, "tree": tree }) })
     }
 }
 

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 
 /// A quote may be this far from the line that is given for it.
@@ -46,9 +46,9 @@ impl Operation for VerifyQuotes {
     const NAME: &'static str = "verify_quotes";
     const DESCRIPTION: &'static str = "Looks each quote up at its path and line. It gives those `found`, and is `verified` if there are some and all are.";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let own = scope
             .own_session()?
             .and_then(|it| it.workflow)
@@ -68,7 +68,7 @@ impl Operation for VerifyQuotes {
             (found.is_empty() && faults.is_empty())
                 .then(|| "No line was given as evidence.".to_owned()),
         );
-        Ok(Listed {
+        Ok(Worded {
             json: json!({ "verified": faults.is_empty(), "found": found }),
             text: faults.join("\n"),
         })
@@ -108,9 +108,9 @@ impl Operation for Fingerprint {
     const NAME: &'static str = "fingerprint";
     const DESCRIPTION: &'static str = "Gives a `hash` that changes with any of these files or folders, and those that are `missing`.";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let (roots, mut hash, mut missing) = (scope.roots()?, Sha256::new(), Vec::new());
         for typed in &self.paths {
             // A file that git ignores counts too, if it is named.
@@ -135,6 +135,6 @@ impl Operation for Fingerprint {
             }
         }
         let hash: String = hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Listed { text: String::new(), json: json!({ "hash": hash, "missing": missing }) })
+        Ok(Worded { text: String::new(), json: json!({ "hash": hash, "missing": missing }) })
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     knowledge::reviewers,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
     workflows::{
         catalogue::{self, Entry, Origin, command_name},
         check_steps,
@@ -51,9 +51,9 @@ impl Operation for VetDefinition {
     const NAME: &'static str = "vet_definition";
     const DESCRIPTION: &'static str = "Fails if a new workflow or reviewer has a fault, or its name is taken. `cairn workflows check` does the same for a file.";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let (definition, config) = (&self.0, scope.config_here()?);
         let (name, catalogue) = (definition.name(), scope.catalogue(&config)?);
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
@@ -82,7 +82,7 @@ impl Operation for VetDefinition {
                     .try_for_each(|it| check_steps(it, &config))?;
             }
         }
-        Ok(Listed { text: definition.text(), json: json!({ "name": name }) })
+        Ok(Worded { text: definition.text(), json: json!({ "name": name }) })
     }
 }
 
@@ -95,9 +95,9 @@ impl Operation for SaveDefinition {
     const NAME: &'static str = "save_definition";
     const DESCRIPTION: &'static str = "Writes it as a new file in .cairn/workflows/ or .cairn/reviewers/. It is `trusted` if the user started the run.";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let (definition, text) = (&self.0, self.0.text());
         let folder = scope.project_place(
             scope.roots()?,
@@ -120,7 +120,7 @@ impl Operation for SaveDefinition {
         if is_trusted {
             scope.store()?.write(|it| it.set_trusted_hash(&file.path, Some(&file.hash())))?;
         }
-        Ok(Listed { text: String::new(), json: json!({ "path": path, "trusted": is_trusted }) })
+        Ok(Worded { text: String::new(), json: json!({ "path": path, "trusted": is_trusted }) })
     }
 }
 

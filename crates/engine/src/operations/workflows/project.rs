@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::{
     Authority, Effect, Operation, Result, Scope,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 
 /// In lower case, each as the start of a name at the top.
@@ -47,9 +47,9 @@ impl Operation for DescribeProject {
     const DESCRIPTION: &'static str =
         "Gives the project's tree, and the start of its README and of its key configs.";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let roots = scope.roots()?;
         let request = TreeRequest {
             paths: Vec::new(),
@@ -72,6 +72,6 @@ impl Operation for DescribeProject {
             text += &format!("<file path=\"{}\"{cut}>\n{}\n</file>\n", file.path, start.trim_end());
             files.push(file.path);
         }
-        Ok(Listed { text, json: json!({ "files": files }) })
+        Ok(Worded { text, json: json!({ "files": files }) })
     }
 }

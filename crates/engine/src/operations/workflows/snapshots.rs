@@ -14,7 +14,8 @@ use crate::{
     journal::{Changed, Plan},
     notes::some_of,
     operation::{Audience, Tool},
-    sessions::{Listed, kept_name},
+    sessions::kept_name,
+    worded::Worded,
 };
 
 const MAX_DIFF_BYTES: usize = 60_000;
@@ -46,12 +47,12 @@ impl Operation for Snapshot {
     const DESCRIPTION: &'static str =
         "Notes how the files stand now, as `tree`, without a commit or a stash.";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let tree = kept_snapshot(scope, &scope.checkout(scope.roots()?)?)?;
         scope.own_watch(&scope.working()?.run)?.inspect(|it| it.note_snapshot(&tree));
-        Ok(Listed { text: String::new(), json: json!({ "tree": tree }) })
+        Ok(Worded { text: String::new(), json: json!({ "tree": tree }) })
     }
 }
 
@@ -65,15 +66,15 @@ impl Operation for Changes {
     const DESCRIPTION: &'static str =
         "Gives the `files` that have changed since a snapshot, their `diff`, and a new `tree`.";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let checkout = scope.checkout(scope.roots()?)?;
         let (since, tree) = (checked_tree(&self.since)?, kept_snapshot(scope, &checkout)?);
         let changes = checkout.changes(since, &tree)?;
         let files: Vec<String> = changes.iter().map(|it| it.path.to_string()).collect();
         let diff = visible_diff(scope, &checkout, &changes, &checkout.patch(since, &tree)?)?;
-        Ok(Listed {
+        Ok(Worded {
             text: some_of(&files),
             json: json!({ "files": files, "diff": diff, "tree": tree }),
         })

@@ -10,12 +10,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Overseeing, lanes::NewLane, required, saying};
+use super::{Overseeing, lanes::NewLane, required};
 use crate::{
     Authority, Effect, Error, Operation, Result, Scope, SetSession,
     arguments::given,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 use scopes::Asked;
 
@@ -114,9 +114,9 @@ impl Operation for SessionAdmin {
     const NAME: &'static str = "session_admin";
     const DESCRIPTION: &'static str = include_str!("../../../../descriptions/session_admin.md");
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let NewLane { name, model_id, worktree, .. } = &self.lane;
         let about = [name, model_id, worktree, &self.query, &self.asked.scope_id].map(given);
         let effort = self.effort.map(|it| format!("{it:?}").to_lowercase());
@@ -135,7 +135,7 @@ impl Operation for SessionAdmin {
 }
 
 impl SessionAdmin {
-    fn carry_out(&self, it: &Overseeing) -> Result<Listed> {
+    fn carry_out(&self, it: &Overseeing) -> Result<Worded> {
         let named = given(&self.session_id);
         match (self.op, named) {
             (Op::RequestScope, _) => return it.request_scope(&self.asked, named, self.preview),
@@ -196,7 +196,7 @@ impl SessionAdmin {
         Ok(it.own.clone())
     }
 
-    fn act(&self, it: &Overseeing, warrant: &Warrant, overseer: &Session) -> Result<Listed> {
+    fn act(&self, it: &Overseeing, warrant: &Warrant, overseer: &Session) -> Result<Worded> {
         let (target, lane) = (&warrant.target, &self.lane);
         let mut set = SetSession { id: target.id.clone(), ..SetSession::default() };
         let Reshelving { is_pinned, group, is_archived } = &mut set.shelving;
@@ -234,7 +234,7 @@ impl SessionAdmin {
         it.say_of("Done.", &target.id)
     }
 
-    fn reorder_pins(&self, it: &Overseeing) -> Result<Listed> {
+    fn reorder_pins(&self, it: &Overseeing) -> Result<Worded> {
         if self.session_ids.is_empty() {
             return Err(Error::bad_call("give `session_ids`"));
         }
@@ -242,13 +242,13 @@ impl SessionAdmin {
             |named: &String| Ok(it.warrant(named, Need::Scope(Capability::Organize))?.target.id);
         let ids = self.session_ids.iter().map(id).collect::<Result<Vec<_>>>()?;
         if self.preview {
-            return Ok(saying("Your scopes allow that. Nothing was done.".to_owned()));
+            return Ok(Worded::saying("Your scopes allow that. Nothing was done.".to_owned()));
         }
         it.sessions.reorder_pins(&ids)?;
-        Ok(saying("Done.".to_owned()))
+        Ok(Worded::saying("Done.".to_owned()))
     }
 
-    fn inventory(&self, it: &Overseeing) -> Result<Listed> {
+    fn inventory(&self, it: &Overseeing) -> Result<Worded> {
         let (is_member, all) = (it.sessions.observable_by(&it.own.id)?, Among::default());
         it.allow("scopes".to_owned())?;
         let count = self.limit.unwrap_or(USUAL_COUNT);
@@ -277,6 +277,6 @@ impl SessionAdmin {
             (_, true) => "Your scopes cover no such session.\n",
             _ => "",
         };
-        Ok(Listed { text, json: json!({ "sessions": glances, "has_more": has_more }) })
+        Ok(Worded { text, json: json!({ "sessions": glances, "has_more": has_more }) })
     }
 }

@@ -13,8 +13,9 @@ use super::SessionAdmin;
 use crate::{
     Error, Operation, Result,
     arguments::given,
-    operations::oversight::{Overseeing, denied, granting::only_with_full_access, saying},
-    sessions::{Listed, refusal},
+    operations::oversight::{Overseeing, denied, granting::only_with_full_access},
+    sessions::refusal,
+    worded::Worded,
     worktrees::repositories::{top_of, workspace_of},
 };
 
@@ -54,7 +55,7 @@ impl Overseeing<'_> {
         asked: &Asked,
         named: Option<&str>,
         is_preview: bool,
-    ) -> Result<Listed> {
+    ) -> Result<Worded> {
         let own = &self.own.id;
         let mut terms = self.terms(asked, given(&asked.of).or(named))?;
         let mut grant = self.sessions.grant_from(own, &terms)?;
@@ -69,7 +70,9 @@ impl Overseeing<'_> {
         let caveat = caveat.map(|it| format!("Left out: {it}.\n")).unwrap_or_default();
         if is_preview {
             self.allow_as_overseer()?;
-            return Ok(saying(format!("{caveat}That would ask for {grant}. Nothing was done.")));
+            return Ok(Worded::saying(format!(
+                "{caveat}That would ask for {grant}. Nothing was done."
+            )));
         }
         self.check_not_confined()?;
         let (scope, basis) = match self.sessions.scope_without_asking(own, &terms)? {
@@ -80,37 +83,37 @@ impl Overseeing<'_> {
             None => (self.ask_for(grant, &asked.reason)?, "the user's approval"),
         };
         self.allow(basis.to_owned())?;
-        Ok(Listed {
+        Ok(Worded {
             text: format!("{caveat}You hold {scope}\n"),
             json: serde_json::to_value(scope)?,
         })
     }
 
-    pub(super) fn scope_status(&self) -> Result<Listed> {
+    pub(super) fn scope_status(&self) -> Result<Worded> {
         self.allow_as_overseer()?;
         let scopes = self.sessions.scopes(Some(&self.own.id))?;
         let text = match scopes.is_empty() {
             true => "You hold no scope. Lanes and links need none.\n".to_owned(),
             false => scopes.iter().map(|it| format!("{it}\n")).collect(),
         };
-        Ok(Listed { text, json: json!({ "scopes": scopes, "full_access": self.has_full_access }) })
+        Ok(Worded { text, json: json!({ "scopes": scopes, "full_access": self.has_full_access }) })
     }
 
     /// One that it holds, or has passed on.
-    pub(super) fn release_scope(&self, id: &str, is_preview: bool) -> Result<Listed> {
+    pub(super) fn release_scope(&self, id: &str, is_preview: bool) -> Result<Worded> {
         let scopes = self.sessions.scopes(Some(&self.own.id))?;
         if !scopes.iter().any(|it| it.scope_id == id && it.source != Source::StandingConsent) {
             return Err(denied(format!("`{id}` is no scope that you hold or have passed on")));
         }
         self.allow(format!("scope {id}"))?;
         if is_preview {
-            return Ok(saying("You may release it. Nothing was done.".to_owned()));
+            return Ok(Worded::saying("You may release it. Nothing was done.".to_owned()));
         }
         self.sessions.release_scope(id, &self.own.id)?;
-        Ok(saying(format!("Scope {id} is released, with all under it.")))
+        Ok(Worded::saying(format!("Scope {id} is released, with all under it.")))
     }
 
-    pub(super) fn attenuate(&self, lane: &Session, asked: &Asked) -> Result<Listed> {
+    pub(super) fn attenuate(&self, lane: &Session, asked: &Asked) -> Result<Worded> {
         let (terms, waking) = (
             self.terms(asked, given(&asked.of))?,
             self.scope.config_of(lane)?.file.oversight.waking,
@@ -118,7 +121,7 @@ impl Overseeing<'_> {
         let scope = self.sessions.attenuate(lane, &terms, given(&asked.scope_id), waking)?;
         self.note(None, Some(scope.to_string()))?;
         let text = format!("It is now an overseer, with {scope}\n");
-        Ok(Listed { text, json: serde_json::to_value(scope)? })
+        Ok(Worded { text, json: serde_json::to_value(scope)? })
     }
 
     pub(super) fn check_attenuation(&self, lane: &Session, asked: &Asked) -> Result<()> {

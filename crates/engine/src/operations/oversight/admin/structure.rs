@@ -4,13 +4,13 @@ use cairn_sessions::{Link, Request, Session, THE_USER};
 
 use crate::{
     Error, Result,
-    operations::oversight::{Overseeing, denied, linking::link_summary, saying},
-    sessions::Listed,
+    operations::oversight::{Overseeing, denied, linking::link_summary},
+    worded::Worded,
 };
 
 impl Overseeing<'_> {
     /// A link gives control and a view. Unless its scopes give it both already, the user confirms it.
-    pub(super) fn link(&self, overseer: &Session, target: &Session) -> Result<Listed> {
+    pub(super) fn link(&self, overseer: &Session, target: &Session) -> Result<Worded> {
         self.sessions.check_link(overseer, target)?;
         let scope = self.sessions.scope_like_link(&self.own, target)?;
         let is_there =
@@ -31,23 +31,26 @@ impl Overseeing<'_> {
                 self.sessions.link((overseer, target), None, THE_USER)?;
             }
         }
-        Ok(saying(format!("Session {} oversees session {}.", overseer.id, target.id)))
+        Ok(Worded::saying(format!("Session {} oversees session {}.", overseer.id, target.id)))
     }
 
-    pub(super) fn unlink(&self, overseer: &Session, target: &Session) -> Result<Listed> {
+    pub(super) fn unlink(&self, overseer: &Session, target: &Session) -> Result<Worded> {
         let is_meant = |it: &Link| it.overseer == overseer.id && it.target == target.id;
         match self.sessions.unlink(&target.id, &self.own.id, is_meant)?.is_empty() {
             true => Err(Error::Refused("there is no such link".into())),
-            false => Ok(saying(format!(
+            false => Ok(Worded::saying(format!(
                 "Session {} no longer oversees session {}.",
                 overseer.id, target.id
             ))),
         }
     }
 
-    pub(super) fn release(&self, target: &Session) -> Result<Listed> {
+    pub(super) fn release(&self, target: &Session) -> Result<Worded> {
         let count = self.sessions.release(&self.own.id, &target.id)?.len();
-        Ok(saying(format!("Session {} goes on by itself; links ended: {count}.", target.id)))
+        Ok(Worded::saying(format!(
+            "Session {} goes on by itself; links ended: {count}.",
+            target.id
+        )))
     }
 
     pub(super) fn check_full_access(&self, named: Option<&str>) -> Result<()> {
@@ -60,9 +63,9 @@ impl Overseeing<'_> {
         }
     }
 
-    pub(super) fn delete(&self, target: &Session) -> Result<Listed> {
+    pub(super) fn delete(&self, target: &Session) -> Result<Worded> {
         let gone = self.scope.delete_session(target)?;
-        Ok(Listed {
+        Ok(Worded {
             text: format!("Deleted {}.\n", gone.deleted.join(", ")),
             json: serde_json::to_value(gone)?,
         })

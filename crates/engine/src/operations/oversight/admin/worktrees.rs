@@ -7,14 +7,14 @@ use crate::{
     Error, NewWorktree, Result, Worktree,
     arguments::given,
     hosting::locked,
-    operations::oversight::{Overseeing, denied, lanes::NewLane, saying},
+    operations::oversight::{Overseeing, denied, lanes::NewLane},
     operations::sessions::starting::in_context_of,
-    sessions::Listed,
+    worded::Worded,
     worktrees::repositories::repository_of,
 };
 
 impl Overseeing<'_> {
-    pub(super) fn create_worktree(&self, warrant: &Warrant, wanted: &NewLane) -> Result<Listed> {
+    pub(super) fn create_worktree(&self, warrant: &Warrant, wanted: &NewLane) -> Result<Worded> {
         let target = &warrant.target;
         let none = || Error::Refused(format!("session {} is in no git repository", target.id));
         let from = repository_of(target, given(&wanted.repository))?.ok_or_else(none)?;
@@ -26,20 +26,20 @@ impl Overseeing<'_> {
             self.scope.create_worktree(&from, given(&wanted.name).unwrap_or(&target.name), new)?;
         self.note(None, Some(name.clone()))?;
         let text = format!("Made worktree {name}; op worktree_bind moves the session there.\n");
-        Ok(Listed { text, json: json!({ "worktree": name, "path": folder }) })
+        Ok(Worded { text, json: json!({ "worktree": name, "path": folder }) })
     }
 
-    pub(super) fn bind_worktree(&self, warrant: &Warrant, name: &str) -> Result<Listed> {
+    pub(super) fn bind_worktree(&self, warrant: &Warrant, name: &str) -> Result<Worded> {
         let worktree = self.worktree_for(&warrant.target, Some(name))?;
         let said = self.scope.move_to(&warrant.target, Some(&worktree), warrant.scope())?;
-        self.mark(&worktree, None).map(|()| saying(said))
+        self.mark(&worktree, None).map(|()| Worded::saying(said))
     }
 
-    pub(super) fn release_worktree(&self, warrant: &Warrant) -> Result<Listed> {
+    pub(super) fn release_worktree(&self, warrant: &Warrant) -> Result<Worded> {
         let worktree = self.worktree_for(&warrant.target, None)?;
         let said = self.scope.move_to(&warrant.target, None, warrant.scope())?;
         self.mark(&worktree, Some(self.own.id.clone()))?;
-        Ok(saying(format!(
+        Ok(Worded::saying(format!(
             "{said}. Worktree {} stays, marked for the user to clean up.",
             worktree.name
         )))
@@ -50,11 +50,11 @@ impl Overseeing<'_> {
         target: &Session,
         name: Option<&str>,
         applies: bool,
-    ) -> Result<Listed> {
+    ) -> Result<Worded> {
         let worktree = self.worktree_for(target, name)?;
         let preview = self.scope.preview_merge(&worktree, None)?;
         if !applies || preview.files.is_empty() {
-            return Ok(Listed { text: preview.to_string(), json: serde_json::to_value(preview)? });
+            return Worded::of(preview);
         } else if self.own.role.is_restricted() {
             return Err(denied(format!(
                 "your role writes no such files; the user can run `cairn worktrees apply {}`",

@@ -18,7 +18,7 @@ use crate::{
     arguments::{given, suggestion},
     contexts::with_slices,
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
     workflows::catalogue::command_name,
 };
 
@@ -58,9 +58,9 @@ impl Operation for ReviewParts {
     const NAME: &'static str = "review_parts";
     const DESCRIPTION: &'static str = "Cuts the change and the selection into `parts` that fit the budget, and gives `seats` to the reviewers that suit each: correctness, and such as security, tests or the language's.";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(mut self, scope: &Scope) -> Result<Listed> {
+    fn run(mut self, scope: &Scope) -> Result<Worded> {
         let config = scope.config(scope.roots()?)?;
         let mut panel = Panel { model: config.reviewer_name(), ..Panel::default() };
         let room = panel
@@ -100,7 +100,7 @@ impl Operation for ReviewParts {
         }
         panel.files.dedup();
         panel.unreviewed.dedup();
-        Ok(Listed { text: String::new(), json: json!(panel) })
+        Ok(Worded { text: String::new(), json: json!(panel) })
     }
 }
 

@@ -19,7 +19,7 @@ use crate::{
     Authority, Effect, Operation, Result, Scope,
     knowledge::{files_of, today},
     operation::{Audience, Tool},
-    sessions::Listed,
+    worded::Worded,
 };
 
 /// Of the ledger, how many the search for patterns is shown.
@@ -69,9 +69,9 @@ impl Operation for RecordFindings {
     const NAME: &'static str = "record_findings";
     const DESCRIPTION: &'static str = "Makes a todo of each finding that stands, as the tool `todos` does with op create, and sums the review up in a table.";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Listed;
+    type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Listed> {
+    fn run(self, scope: &Scope) -> Result<Worded> {
         let (base, run) = (
             &scope.base_of_run()?,
             scope.own_session()?.and_then(|it| it.workflow).unwrap_or_default().id,
@@ -132,7 +132,7 @@ impl Operation for RecordFindings {
         };
         let mut json = summary.as_json();
         json["earlier"] = earlier.into();
-        Ok(Listed { text: summary.as_text(), json })
+        Ok(Worded { text: summary.as_text(), json })
     }
 }
 
