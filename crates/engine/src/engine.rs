@@ -125,6 +125,10 @@ pub fn random_id(bytes: usize) -> Result<String> {
     Ok(cairn_sessions::new_id(bytes)?)
 }
 
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::file;
-use crate::{Result, Scope, workflows::catalogue};
+use crate::{Result, Scope, engine::hex, workflows::catalogue};
 
 const FOLDER: &str = ".cairn";
 pub(crate) const CONFIG: &str = "config.toml";
@@ -22,7 +22,7 @@ pub struct ProjectFile {
 
 impl ProjectFile {
     pub(crate) fn hash(&self) -> String {
-        Sha256::digest(&self.text).iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(&Sha256::digest(&self.text))
     }
 }
 

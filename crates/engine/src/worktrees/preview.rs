@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::{Worktree, open_checkout};
 use crate::{
     Error, Result, Scope,
+    engine::hex,
     notes::{counted, some_of},
 };
 
@@ -129,7 +130,7 @@ impl Scope<'_> {
         let preview = Preview {
             worktree: worktree.name.clone(),
             target: target.folder().to_owned(),
-            preview_id: hash.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect(),
+            preview_id: hex(&hash.finalize()[..8]),
             files,
             left_out: work
                 .left_out

@@ -5,8 +5,8 @@ use sha2::{Digest, Sha256};
 
 use super::Overseeing;
 use crate::{
-    Environment, Error, Result, operations::sessions::starting::in_context_of, sessions::start_for,
-    worded::Worded,
+    Environment, Error, Result, engine::hex, operations::sessions::starting::in_context_of,
+    sessions::start_for, worded::Worded,
 };
 
 const MAX_KEY_BYTES: usize = 200;
@@ -34,7 +34,7 @@ impl Overseeing<'_> {
             })?;
         let gone = || Error::Refused(format!("the folder of session {} is gone", target.id));
         let digest = Sha256::digest(format!("{} {text}", target.id));
-        let digest: String = digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+        let digest = hex(&digest[..16]);
         let key = key.map_or(format!("{digest} {}", target.rests), |key| format!("send {key}"));
         let was_at_work = self.sessions.run_of(&target.id).is_some();
         match self.deliver(warrant, target, input.ok_or_else(gone)?, Some((key, digest))) {

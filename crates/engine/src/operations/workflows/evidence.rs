@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
+    engine::hex,
     operation::{Audience, Tool},
     worded::Worded,
 };
@@ -134,7 +135,7 @@ impl Operation for Fingerprint {
                 hash.update(Sha256::digest(bytes));
             }
         }
-        let hash: String = hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash = hex(&hash.finalize());
         Ok(Worded { text: String::new(), json: json!({ "hash": hash, "missing": missing }) })
     }
 }
