@@ -2,13 +2,15 @@ use std::{
     fs::File,
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
 use cairn_store::Store;
 
 use crate::{
-    Caller, Environment, Error, Result, hosting::Standing, slots::Slots,
+    Caller, Environment, Error, Result,
+    hosting::{Standing, locked},
+    slots::Slots,
     workflows::replay::Recorder,
 };
 
@@ -67,7 +69,7 @@ impl Engine {
     /// Waits for a change that is under way, and lets none start while the guard lives. A process
     /// takes this before it exits.
     pub fn stop_editing(&self) -> MutexGuard<'_, ()> {
-        self.of_process.editing.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.of_process.editing)
     }
 
     pub fn environment(&self) -> &Environment {
@@ -81,7 +83,7 @@ impl Engine {
 
     pub(crate) fn store(&self) -> Result<&Arc<Store>> {
         let OfProcess { store, opening, .. } = &*self.of_process;
-        let _only_opener = opening.lock().unwrap_or_else(PoisonError::into_inner);
+        let _only_opener = locked(opening);
         if let Some(store) = store.get() {
             return Ok(store);
         }

@@ -11,7 +11,6 @@ use serde_json::json;
 use crate::{
     Authority, Caller, Effect, Error, Operation, Result, Scope, Worktree,
     arguments::given,
-    hosting::locked,
     notes::{ago, counted, some_of},
     operation::{Audience, Tool},
     worded::Worded,
@@ -73,7 +72,6 @@ impl Operation for ManageWorktree {
 
     fn run(self, scope: &Scope) -> Result<Worded> {
         let worktree = || scope.worktree(given(&self.worktree).or(given(&self.branch)));
-        let turn = || scope.connection.engine.host().map(|host| locked(&host.worktree_turn));
         match self.op {
             Op::List => {
                 let all = scope
@@ -106,7 +104,7 @@ impl Operation for ManageWorktree {
             Op::Bind => self.bind(scope, Some(&worktree()?)).map(Worded::saying),
             Op::Unbind => self.bind(scope, None).map(Worded::saying),
             Op::Preview => {
-                let (_turn, mut worktree) = (turn()?, worktree()?);
+                let (_turn, mut worktree) = (scope.worktree_turn()?, worktree()?);
                 let target = self.target(scope, &worktree)?;
                 // A diff knows nothing of `.cairnignore`, or of which files hold secrets.
                 let preview = match self.include_diff && scope.is_user() {
@@ -121,7 +119,7 @@ impl Operation for ManageWorktree {
             }
             Op::Apply => self.apply(scope, worktree()?),
             Op::Continue | Op::Abort => {
-                let (_turn, worktree) = (turn()?, worktree()?);
+                let (_turn, worktree) = (scope.worktree_turn()?, worktree()?);
                 if scope
                     .unfinished_merge(&worktree)?
                     .is_some_and(|(target, _)| !is_own(scope, &worktree, &target))
@@ -195,7 +193,7 @@ impl ManageWorktree {
                 &preview.preview_id
             }
             caller => {
-                let _turn = locked(&scope.connection.engine.host()?.worktree_turn);
+                let _turn = scope.worktree_turn()?;
                 scope.save_worktree(&Worktree {
                     requested_by: Some(caller.to_string()),
                     ..scope.worktree(Some(&name))?
@@ -221,7 +219,7 @@ impl Scope<'_> {
         target: Option<&Path>,
         preview_id: &str,
     ) -> Result<Worded> {
-        let _turn = locked(&self.connection.engine.host()?.worktree_turn);
+        let _turn = self.worktree_turn()?;
         let mut applied = self.apply_merge(self.reloaded(worktree)?, target, preview_id)?;
         let completed = self.complete_merged(&worktree.name, false)?;
         completed.iter().for_each(|it| applied.changed.summary += &format!(". {it}"));
@@ -291,7 +289,7 @@ impl Operation for RemoveWorktree {
     type Reply = Vec<String>;
 
     fn run(self, scope: &Scope) -> Result<Self::Reply> {
-        let _turn = locked(&scope.connection.engine.host()?.worktree_turn);
+        let _turn = scope.worktree_turn()?;
         scope.remove_worktree(&scope.worktree(Some(&self.name))?, self.is_forced)
     }
 }

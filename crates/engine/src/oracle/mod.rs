@@ -5,10 +5,7 @@ pub(crate) mod chat;
 mod citations;
 mod history;
 
-use std::{
-    sync::{Mutex, PoisonError},
-    thread,
-};
+use std::{sync::Mutex, thread};
 
 use cairn_agents::{Event, Limits, Task};
 use cairn_context::{Format, Package, Sections, Selection, count_tokens};
@@ -19,6 +16,7 @@ use cairn_store::Store;
 use crate::{
     Error, Result, Scope,
     config::{Chosen, Config, Roster},
+    hosting::locked,
     notes::counted,
 };
 pub use answer::{Consultation, ModelAnswer, Spent};
@@ -185,7 +183,7 @@ impl Turn<'_> {
         // A key may come in pieces, so what could be the start of one waits for the next.
         let held = Mutex::new(String::new());
         let pass_on = |text: &str, is_last: bool| {
-            let mut held = held.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut held = locked(&held);
             let mut ready = without_keys(self.keys, &(std::mem::take(&mut *held) + text));
             let begun = self.keys.iter().map(|key| key.begun_in(&ready)).max().filter(|_| !is_last);
             *held = ready.split_off(ready.len() - begun.unwrap_or(0));

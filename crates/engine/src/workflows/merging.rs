@@ -53,7 +53,7 @@ impl Stage<'_> {
         } else if preview.has_conflicts() {
             return Ok(json!({ "unresolved": scope.catch_up(worktree)? }));
         }
-        let _turn = locked(&scope.connection.engine.host()?.worktree_turn);
+        let _turn = scope.worktree_turn()?;
         let worktree = scope.worktree(Some(name))?;
         if scope.preview_merge(&worktree, None)?.files.is_empty() {
             return Ok(json!({ "merged": true }));

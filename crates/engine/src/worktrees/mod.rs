@@ -6,12 +6,17 @@ mod preview;
 mod removing;
 pub(crate) mod repositories;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::MutexGuard,
+};
 
 use cairn_repo::{Checkout, Roots};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Scope, arguments::suggestion, operations::work::Completion};
+use crate::{
+    Error, Result, Scope, arguments::suggestion, hosting::locked, operations::work::Completion,
+};
 use merge::Merge;
 
 /// It is stored, so its serialised form must stay readable.
@@ -138,6 +143,11 @@ impl Scope<'_> {
                 suggestion(name, "worktrees", &names)
             ))
         })
+    }
+
+    /// To hold while a worktree's record is read, acted on and stored.
+    pub(crate) fn worktree_turn(&self) -> Result<MutexGuard<'_, ()>> {
+        Ok(locked(&self.connection.engine.host()?.worktree_turn))
     }
 
     /// As it is stored now.

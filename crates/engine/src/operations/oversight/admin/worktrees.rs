@@ -6,7 +6,6 @@ use serde_json::json;
 use crate::{
     Error, NewWorktree, Result, Worktree,
     arguments::given,
-    hosting::locked,
     operations::oversight::{Overseeing, denied, lanes::NewLane},
     operations::sessions::starting::in_context_of,
     worded::Worded,
@@ -71,7 +70,7 @@ impl Overseeing<'_> {
     }
 
     fn mark(&self, worktree: &Worktree, released_by: Option<String>) -> Result<()> {
-        let _turn = locked(&self.scope.connection.engine.host()?.worktree_turn);
+        let _turn = self.scope.worktree_turn()?;
         self.scope.save_worktree(&Worktree { released_by, ..self.scope.reloaded(worktree)? })
     }
 }
