@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::stage::Stage;
 use crate::{
-    Error, NewWorktree, Result, Scope, Worktree, engine::random_id, hosting::locked, notes::some_of,
+    Error, NewWorktree, Result, Scope, Worktree, engine::random_id, hosting::locked,
+    notes::some_of, worktrees::Preview,
 };
 
 const MAX_TOPIC_BYTES: usize = 24;
@@ -35,10 +36,22 @@ impl Stage<'_> {
         let Ok(worktree) = scope.worktree(Some(name)) else {
             return Ok(json!({ "merged": false }));
         };
+        self.merge_in_turn(scope, name, worktree, None)
+    }
+
+    /// The caller holds `merging`, and has done so since it made any `preview`.
+    fn merge_in_turn(
+        &self,
+        scope: &Scope,
+        name: &str,
+        worktree: Worktree,
+        preview: Option<Preview>,
+    ) -> Result<Value> {
         if let Some((_, conflicts)) = scope.unfinished_merge(&worktree)? {
             return Ok(json!({ "merged": true, "conflicts": conflicts }));
         }
-        let (preview, unresolved) = (scope.preview_merge(&worktree, None)?, worktree.unresolved());
+        let preview = preview.map_or_else(|| scope.preview_merge(&worktree, None), Ok)?;
+        let unresolved = worktree.unresolved();
         if !unresolved.is_empty() {
             return Ok(json!({ "unresolved": unresolved }));
         } else if preview.files.is_empty() {
@@ -90,17 +103,20 @@ impl Stage<'_> {
         if target.snapshot()?.tree != tree {
             return Ok(json!({ "is_behind": true }));
         }
+        let one_at_a_time = locked(&self.merging);
         let worktree = scope.worktree(Some(name))?;
-        let stranded =
-            [scope.ignored_work(&worktree)?, scope.preview_merge(&worktree, None)?.left_out]
-                .concat();
+        let mut stranded = scope.ignored_work(&worktree)?;
+        let preview = scope.preview_merge(&worktree, None)?;
+        stranded.extend_from_slice(&preview.left_out);
         if !stranded.is_empty() {
             return Err(Error::Refused(format!(
                 "no merge can take its work on {}, which git ignores or cannot hold; do it in place",
                 some_of(&stranded)
             )));
         }
-        let merge = self.merge(scope, name)?;
+        self.watch.begin();
+        let merge = self.merge_in_turn(scope, name, worktree, Some(preview))?;
+        drop(one_at_a_time);
         if let Some(own) =
             scope.worktree_around(target.folder())?.filter(|_| merge["merged"] == true)
         {

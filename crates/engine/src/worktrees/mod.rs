@@ -18,6 +18,7 @@ use crate::{
     Error, Result, Scope, arguments::suggestion, hosting::locked, operations::work::Completion,
 };
 use merge::Merge;
+pub(crate) use preview::Preview;
 
 /// It is stored, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
