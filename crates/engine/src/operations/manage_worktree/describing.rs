@@ -1,0 +1,56 @@
+//! How one worktree stands.
+
+use std::fmt::Write;
+
+use cairn_repo::disk_use;
+use serde_json::json;
+
+use crate::{
+    Result, Scope, Worktree,
+    notes::{ago, counted, some_of},
+    worded::Worded,
+};
+
+pub(super) fn describe(scope: &Scope, worktree: &Worktree) -> Result<Worded> {
+    let Worktree { name, folder, branch, requested_by, released_by, created_at, .. } = worktree;
+    // A release waits until its session is idle, and may be called off.
+    let is_in_use = scope.sessions()?.in_worktree(name)?.iter().any(|it| it.parent_id.is_none());
+    let released_by = released_by.as_ref().filter(|_| !is_in_use);
+    let (bytes, preview) = (disk_use(folder), scope.preview_merge(worktree, None));
+    let conflicts = scope.unfinished_merge(worktree)?.map(|(_, paths)| paths).unwrap_or_default();
+    let running: Vec<String> = scope
+        .sessions()?
+        .runs()
+        .iter()
+        .filter(|it| it.folder.starts_with(folder))
+        .map(|it| it.id.clone())
+        .collect();
+    let state = match &preview {
+        _ if !folder.exists() => "its folder is gone".to_owned(),
+        _ if !conflicts.is_empty() => format!("its merge has conflicts in {}", some_of(&conflicts)),
+        Ok(preview) if preview.files.is_empty() && !preview.left_out.is_empty() => {
+            format!("work that cannot be merged, in {}", some_of(&preview.left_out))
+        }
+        Ok(preview) if preview.files.is_empty() => "nothing to merge".to_owned(),
+        Ok(preview) => format!("{} to merge", counted(preview.files.len(), "file")),
+        Err(error) => error.to_string(),
+    };
+    let mut text = format!(
+        "{name}: {state}\n  {}\n  branch {branch}, {:.1} MB, made {}\n",
+        folder.display(),
+        bytes as f64 / 1e6,
+        ago(*created_at)
+    );
+    running.iter().for_each(|id| text += &format!("  session {id} is at work in it\n"));
+    if let Some(caller) = requested_by {
+        let _ = writeln!(text, "  {caller} asks for it to be merged");
+    }
+    released_by
+        .iter()
+        .for_each(|id| text += &format!("  overseer {id} has left it for you to clean up\n"));
+    let json = json!({
+        "released_by": released_by, "name": name, "path": folder, "branch": branch, "bytes": bytes, "created_at": created_at, "state": state,
+        "unmerged_files": preview.ok().map(|it| it.files.len()), "conflicts": conflicts, "running_sessions": running, "requested_by": requested_by,
+    });
+    Ok(Worded { text, json })
+}

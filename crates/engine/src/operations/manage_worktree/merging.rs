@@ -1,0 +1,123 @@
+//! Previewing, applying and finishing a merge, and whose approval that takes.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::{ManageWorktree, Op};
+use crate::{Caller, Error, Operation, Result, Scope, Worktree, arguments::given, worded::Worded};
+
+impl ManageWorktree {
+    pub(super) fn preview(&self, scope: &Scope, mut worktree: Worktree) -> Result<Worded> {
+        let target = self.target(scope, &worktree)?;
+        // A diff knows nothing of `.cairnignore`, or of which files hold secrets.
+        let preview = match self.include_diff && scope.is_user() {
+            true => scope.preview_with_diff(&worktree, target.as_deref())?,
+            false => scope.preview_merge(&worktree, target.as_deref())?,
+        };
+        if scope.is_user() {
+            worktree.previewed = Some(preview.preview_id.clone());
+            scope.save_worktree(&worktree)?;
+        }
+        Worded::of(preview)
+    }
+
+    /// Continues or aborts a merge that has conflicts.
+    pub(super) fn finish(&self, scope: &Scope, worktree: Worktree) -> Result<Worded> {
+        if scope
+            .unfinished_merge(&worktree)?
+            .is_some_and(|(target, _)| !is_own(scope, &worktree, &target))
+        {
+            return Err(Error::Refused(format!(
+                "that merge is the user's to finish, with `cairn worktrees continue {}`",
+                worktree.name
+            )));
+        } else if self.op == Op::Continue {
+            let summary = scope.continue_merge(worktree.clone())?;
+            return Ok(Worded::saying(
+                [vec![summary], scope.complete_merged(&worktree.name, true)?].concat().join("\n"),
+            ));
+        }
+        let changed = scope.abort_merge(worktree)?;
+        Worded::of(changed)
+    }
+
+    pub(super) fn apply(&self, scope: &Scope, worktree: Worktree) -> Result<Worded> {
+        let (target, name) = (self.target(scope, &worktree)?, worktree.name.clone());
+        let preview = scope.preview_merge(&worktree, target.as_deref())?;
+        let named = given(&self.preview_id);
+        let approved = match &scope.connection.caller {
+            _ if preview.files.is_empty() => {
+                return Worded::of(preview);
+            }
+            Caller::User => named.or(worktree.previewed.as_deref()).ok_or_else(|| {
+                Error::NeedsUser(format!(
+                    "{preview}To merge that, run `cairn worktrees apply {name} --preview {}`",
+                    preview.preview_id
+                ))
+            })?,
+            _ if is_own(scope, &worktree, &preview.target) => named.unwrap_or(&preview.preview_id),
+            Caller::Session { .. } => {
+                scope.get_approval(Self::NAME, preview.request())?;
+                &preview.preview_id
+            }
+            caller => {
+                let _turn = scope.worktree_turn()?;
+                scope.save_worktree(&Worktree {
+                    requested_by: Some(caller.to_string()),
+                    ..scope.worktree(Some(&name))?
+                })?;
+                let text = format!(
+                    "{preview}Nothing is merged yet. Only the user can do that: ask them to run `cairn worktrees apply {name} --preview {}`\n",
+                    preview.preview_id
+                );
+                return Ok(Worded {
+                    text,
+                    json: json!({ "status": "waiting_for_input", "preview": preview }),
+                });
+            }
+        };
+        scope.merge_approved(&worktree, target.as_deref(), approved)
+    }
+
+    fn target(&self, scope: &Scope, worktree: &Worktree) -> Result<Option<PathBuf>> {
+        Ok(match given(&self.target) {
+            None => None,
+            Some("checkout" | "main" | "@main") => Some(worktree.home.clone()),
+            Some(name) => match scope.worktree(Some(name))? {
+                other if other.home == worktree.home => Some(other.folder),
+                other => {
+                    return Err(Error::Refused(format!(
+                        "{} is a worktree of another project",
+                        other.name
+                    )));
+                }
+            },
+        })
+    }
+}
+
+impl Scope<'_> {
+    pub(crate) fn merge_approved(
+        &self,
+        worktree: &Worktree,
+        target: Option<&Path>,
+        preview_id: &str,
+    ) -> Result<Worded> {
+        let _turn = self.worktree_turn()?;
+        let mut applied = self.apply_merge(self.reloaded(worktree)?, target, preview_id)?;
+        let completed = self.complete_merged(&worktree.name, false)?;
+        completed.iter().for_each(|it| applied.changed.summary += &format!(". {it}"));
+        applied.changed.warnings.extend((!completed.is_empty()).then(|| {
+            "undoing the merge reopens no todo: each completion is a change of its own, in `cairn undo --list`".to_owned()
+        }));
+        Worded::of(applied)
+    }
+}
+
+/// Whether the caller may merge into `target` unasked: it is the user, or that is its own worktree.
+fn is_own(scope: &Scope, worktree: &Worktree, target: &Path) -> bool {
+    let works_there =
+        || scope.working().is_ok_and(|it| !it.is_restricted() && it.run.folder.starts_with(target));
+    scope.is_user() || target != worktree.home && works_there()
+}

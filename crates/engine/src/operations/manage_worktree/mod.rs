@@ -1,0 +1,145 @@
+//! The `manage_worktree` tool, and the user's removal of a worktree.
+
+mod describing;
+mod merging;
+
+use cairn_repo::Roots;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{
+    Authority, Caller, Effect, Error, Operation, Result, Scope, Worktree,
+    arguments::given,
+    operation::{Audience, Tool},
+    worded::Worded,
+    worktrees::NewWorktree,
+};
+use describing::describe;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct ManageWorktree {
+    op: Op,
+    /// Its name or branch; default the one that you are in
+    worktree: Option<String>,
+    /// For create: a new branch
+    branch: Option<String>,
+    /// For create: a commit to start from, without uncommitted work
+    base_ref: Option<String>,
+    /// What to merge into: checkout, or a worktree; default what it was made from
+    target: Option<String>,
+    /// For bind and unbind: an idle session to move, in place of yourself
+    session_id: Option<String>,
+    /// For apply: merge only if it is still as in this preview
+    preview_id: Option<String>,
+    /// For preview
+    #[serde(default)]
+    include_diff: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Op {
+    List,
+    Show,
+    Create,
+    Bind,
+    Unbind,
+    Preview,
+    Apply,
+    Status,
+    Continue,
+    Abort,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RemoveWorktree {
+    pub name: String,
+    pub is_forced: bool,
+}
+
+impl Tool for ManageWorktree {
+    const AUDIENCE: Audience = Audience::FullWriters;
+    const EFFECT: Effect = Effect::Destructive;
+    const IS_HOSTED: bool = true;
+}
+
+impl Operation for ManageWorktree {
+    const NAME: &'static str = "manage_worktree";
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/manage_worktree.md");
+    const AUTHORITY: Authority = Authority::Edit;
+    type Reply = Worded;
+
+    fn run(self, scope: &Scope) -> Result<Worded> {
+        let worktree = || scope.worktree(given(&self.worktree).or(given(&self.branch)));
+        match self.op {
+            Op::List => {
+                let all = scope
+                    .worktrees()?
+                    .iter()
+                    .map(|it| describe(scope, it))
+                    .collect::<Result<Vec<_>>>()?;
+                let text = all.iter().map(|it| it.text.as_str()).collect::<String>();
+                let text = if text.is_empty() {
+                    "Cairn has made no worktree of this project.\n".to_owned()
+                } else {
+                    text
+                };
+                Ok(Worded { text, json: json!({ "worktrees": all }) })
+            }
+            Op::Show | Op::Status => describe(scope, &worktree()?),
+            Op::Create => {
+                let [branch, base_ref] =
+                    [&self.branch, &self.base_ref].map(|it| given(it).map(str::to_owned));
+                let topic = given(&self.worktree).unwrap_or_default();
+                describe(
+                    scope,
+                    &scope.create_worktree(
+                        scope.roots()?.first_folder(),
+                        topic,
+                        NewWorktree { branch, base_ref, ..NewWorktree::default() },
+                    )?,
+                )
+            }
+            Op::Bind => self.bind(scope, Some(&worktree()?)).map(Worded::saying),
+            Op::Unbind => self.bind(scope, None).map(Worded::saying),
+            Op::Preview => {
+                let _turn = scope.worktree_turn()?;
+                self.preview(scope, worktree()?)
+            }
+            Op::Apply => self.apply(scope, worktree()?),
+            Op::Continue | Op::Abort => {
+                let _turn = scope.worktree_turn()?;
+                self.finish(scope, worktree()?)
+            }
+        }
+    }
+}
+
+impl ManageWorktree {
+    fn bind(&self, scope: &Scope, worktree: Option<&Worktree>) -> Result<String> {
+        match (given(&self.session_id), &scope.connection.caller) {
+            (Some(id), _) => scope.move_session(id, worktree),
+            (None, Caller::Client { .. }) => {
+                let home = scope.home_of(scope.roots()?.first_folder())?;
+                let roots = Roots::open(&[worktree.map_or(home.clone(), |it| it.place_of(&home))])?;
+                scope.store()?.write(|it| scope.bind_roots(it, &roots))?;
+                Ok(format!("Your tools now work in {}", roots.first_folder().display()))
+            }
+            _ => Err(Error::bad_call("give `session_id`: a session moves only while it is idle")),
+        }
+    }
+}
+
+impl Operation for RemoveWorktree {
+    const NAME: &'static str = "worktrees remove";
+    const DESCRIPTION: &'static str = "Removes a worktree, unless it has unmerged work.";
+    const AUTHORITY: Authority = Authority::User;
+    /// What is left of it.
+    type Reply = Vec<String>;
+
+    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+        let _turn = scope.worktree_turn()?;
+        scope.remove_worktree(&scope.worktree(Some(&self.name))?, self.is_forced)
+    }
+}
