@@ -1,21 +1,24 @@
-//! The files before and after a turn: for undo, and to see whether a role was kept to.
+//! Watches a turn: who else writes in its checkout, and whether it keeps to its role.
+
+mod snapshots;
 
 use std::{
     path::PathBuf,
     sync::{Arc, Mutex},
 };
 
-use cairn_repo::{Checkout, FileChange, Roots};
+use cairn_repo::{Checkout, FileChange};
 use cairn_sessions::{Role, Run, Session};
 use cairn_store::Store;
 
 use super::{Working, may_write};
 use crate::{
-    Error, Result, Scope,
+    Result, Scope,
     hosting::{Host, locked},
     list::only_reads,
     notes::some_of,
 };
+pub(crate) use snapshots::kept_name;
 
 /// Calls that write nothing themselves, beside the tools that only read.
 const HARMLESS_CALLS: [&str; 10] = [
@@ -30,8 +33,6 @@ const HARMLESS_CALLS: [&str; 10] = [
     "search",
     "think",
 ];
-/// Among the lineages of those who wrote during a turn.
-const SOMEONE_ELSE: &str = "someone else";
 
 pub(crate) struct Watch {
     run: Arc<Run>,
@@ -63,11 +64,6 @@ struct State {
 
 /// While it lives, the other turns in the checkout know of this one.
 pub(super) struct Watching(pub(super) Arc<Watch>);
-
-/// Under which a session's snapshots are kept in git.
-pub(crate) fn kept_name(session: &str) -> String {
-    format!("sessions/{session}")
-}
 
 impl Watching {
     pub(super) fn new(scope: &Scope, working: &Working) -> Result<Self> {
@@ -148,37 +144,6 @@ impl Watch {
         }
     }
 
-    /// What changes while the session waits for an answer is not its work, so it becomes part of
-    /// the state that undo goes back to.
-    pub(super) fn leaving_out<T>(&self, wait: impl FnOnce() -> T) -> T {
-        let (State { start: Some((turn, before)), others_writes, .. }, Ok(checkout)) =
-            (self.state(), &self.checkout)
-        else {
-            return wait();
-        };
-        let (first, outcome) = (checkout.snapshot(), wait());
-        let fold_in = || -> Result<bool> {
-            let (first, last) = (first?.tree, checkout.snapshot()?.tree);
-            // Other sessions' writes are accounted for as theirs.
-            if first == last || self.state().others_writes != others_writes {
-                return Ok(true);
-            }
-            self.neighbours().iter().for_each(|other| other.note_writer(SOMEONE_ELSE));
-            let merged = checkout.merge(&first, &before, &last)?;
-            if merged.conflicts.is_empty() {
-                checkout
-                    .keep(&format!("{}/{turn}/before", kept_name(&self.run.id)), &merged.tree)?;
-                self.store.write(|it| it.move_turns_start(turn, &merged.tree))?;
-                locked(&self.state).start = Some((turn, merged.tree));
-            }
-            Ok(merged.conflicts.is_empty())
-        };
-        if !fold_in().unwrap_or(false) {
-            self.note_writer(SOMEONE_ELSE);
-        }
-        outcome
-    }
-
     pub(crate) fn note_snapshot(&self, tree: &str) {
         locked(&self.state).undisturbed.push(tree.to_owned());
     }
@@ -218,68 +183,6 @@ impl Watch {
         None
     }
 
-    fn take_first_snapshot(&self) -> Result<()> {
-        let Self { run, top, .. } = self;
-        let checkout = self.checkout.as_ref().map_err(|why| Error::Refused(why.clone()))?;
-        let (snapshot, name) = (checkout.snapshot()?, kept_name(&run.id));
-        let large: Vec<_> =
-            snapshot.left_out.iter().filter(|it| top.join(it.as_str()).is_file()).collect();
-        if !large.is_empty() {
-            run.warn(format!(
-                "undo will not cover what is untracked and too large or unreadable: {}",
-                some_of(&large)
-            ));
-        }
-        let unseen: Vec<&str> =
-            snapshot.left_out.iter().chain(&snapshot.ignored).map(|it| it.as_str()).collect();
-        let unseen = serde_json::to_string(&unseen)?;
-        let (turn, cut_off) = self.store.write(|it| {
-            let mut open = it.standing_turns(&self.session.lineage())?;
-            open.retain(|it| it.after.is_none() && it.session == run.id && it.folder == *top);
-            open.iter().try_for_each(|open| it.end_turn(open.id, &snapshot.tree, true, None))?;
-            it.add_turn(&run.id, top, &snapshot.tree, &unseen).map(|turn| (turn, open))
-        })?;
-        cut_off
-            .iter()
-            .try_for_each(|it| checkout.keep(&format!("{name}/{}/after", it.id), &snapshot.tree))?;
-        checkout.keep(&format!("{name}/{turn}/before"), &snapshot.tree)?;
-        locked(&self.state).start = Some((turn, snapshot.tree));
-        Ok(())
-    }
-
-    fn take_last_snapshot(
-        &self,
-        State { start, around, others, .. }: &State,
-    ) -> Result<Vec<FileChange>> {
-        let (Some((turn, before)), Ok(checkout)) = (start, &self.checkout) else {
-            return Ok(Vec::new());
-        };
-        let (after, Session { id, role, worktree, .. }) =
-            (checkout.snapshot()?.tree, &self.session);
-        let changes =
-            if after == *before { Vec::new() } else { checkout.changes(before, &after)? };
-        let name = format!("{}/{turn}", kept_name(id));
-        if changes.is_empty() {
-            checkout.release(&name)
-        } else {
-            checkout.keep(&format!("{name}/after"), &after)
-        }?;
-        let open = self.neighbours().into_iter().filter_map(|it| it.state().start);
-        let inside = open.map(|(turn, _)| turn).filter(|it| around.contains(it)).max();
-        // In the user's checkout, what a role may not write is most likely the user's work.
-        let is_stray = |it: &FileChange| {
-            !may_write(*role, &self.run.folder, &self.top.join(it.path.as_str()), false)
-        };
-        let lineage = self.session.lineage();
-        let is_doubtful = others.iter().any(|it| !it.starts_with(&lineage))
-            || worktree.is_none() && changes.iter().any(is_stray);
-        self.store.write(|it| {
-            changes.iter().try_for_each(|change| it.add_touched(id, change.path.as_str()))?;
-            it.end_turn(*turn, &after, is_doubtful, inside)
-        })?;
-        Ok(changes)
-    }
-
     fn note_writer(&self, lineage: &str) {
         let mut state = locked(&self.state);
         state.others_writes += 1;
@@ -302,18 +205,6 @@ impl Watch {
 }
 
 impl Scope<'_> {
-    /// Outside git, snapshots are kept in the data folder.
-    pub(crate) fn checkout(&self, roots: &Roots) -> Result<Checkout> {
-        match roots.checkout() {
-            Err(cairn_repo::Error::NoRepository) => self.shadow(roots),
-            other => Ok(other?),
-        }
-    }
-
-    pub(crate) fn shadow(&self, roots: &Roots) -> Result<Checkout> {
-        Ok(roots.shadow(&self.connection.engine.data_file("snapshots")?)?)
-    }
-
     /// Of the session that is calling.
     pub(crate) fn own_watch(&self, run: &Run) -> Result<Option<Arc<Watch>>> {
         Ok(locked(&self.connection.engine.host()?.watches)
