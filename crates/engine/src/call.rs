@@ -16,7 +16,7 @@ use crate::{
     Answer, Caller, Effect, Engine, Error, Hosted, Listed, Operation, Reach, Result, ToolDetails,
     arguments::Conformer,
     contexts::Place,
-    list::{self, ListTools},
+    listed::{self, ListTools},
     operation::Tool,
     schema,
 };
@@ -78,7 +78,7 @@ impl Call<'_> {
         // Skills that were written for outside agents use these names.
         let is_oracle =
             matches!(caller, Caller::Session { .. }) && matches!(name, "oracle_send" | "chat_send");
-        let tool = list::find_tool(if is_oracle { "ask_oracle" } else { name })?;
+        let tool = listed::find_tool(if is_oracle { "ask_oracle" } else { name })?;
         self.relay(name, tool.is_hosted, &arguments).unwrap_or_else(|| {
             match caller.is_among(tool.audience) {
                 true => (tool.run)(self, arguments),
@@ -92,7 +92,7 @@ impl Call<'_> {
 
     /// Any operation that takes JSON, in this process. A tool's reply is an [`Answer`].
     pub fn run_named(&self, name: &str, arguments: Value) -> Result<Value> {
-        match list::find_served(name) {
+        match listed::find_served(name) {
             Some(serve) => serve(self, arguments),
             None => Ok(serde_json::to_value(self.run_tool(name, arguments)?)?),
         }

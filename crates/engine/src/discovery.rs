@@ -13,7 +13,7 @@ use crate::{
     Call, Caller, Connection, Listed, Reach, Result, Scope,
     config::{Chosen, Config},
     engine::random_id,
-    list::only_reads,
+    listed::only_reads,
     notes::counted,
     oracle::{Listener, News, Spent, tell_of_delay, without_keys},
 };

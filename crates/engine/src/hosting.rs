@@ -18,7 +18,7 @@ use crate::{
     Call, Caller, Connection, Engine, Environment, Error, Reach, Result,
     call::folders,
     engine::{DATABASE, random_id},
-    list::find_served,
+    listed::find_served,
     operations::sessions::inbox::Unmerged,
     sessions::{Watch, Working},
 };

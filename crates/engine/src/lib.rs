@@ -21,6 +21,7 @@ mod hosting;
 mod journal;
 mod knowledge;
 mod list;
+mod listed;
 mod notes;
 mod operation;
 mod operations;
@@ -47,7 +48,8 @@ pub use discovery::DISCOVERY_VARIABLE;
 pub use engine::{Engine, random_id};
 pub use error::{Error, Result};
 pub use hosting::{Host, Relay, SESSION_VARIABLE, Visitor};
-pub use list::{Answer, Listed, OPERATIONS, ToolDetails, find_tool};
+pub use list::OPERATIONS;
+pub use listed::{Answer, Listed, ToolDetails, find_tool};
 pub use notes::Noted;
 pub use operation::{Effect, Hosted, Operation};
 pub use operations::{

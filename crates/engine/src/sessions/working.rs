@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::Confinement;
 use crate::{
     Call, Caller, Connection, Engine, Error, Listed, Reach, Result, SESSION_VARIABLE, Scope,
-    engine::random_id, hosting::locked, list::only_reads,
+    engine::random_id, hosting::locked, listed::only_reads,
 };
 
 pub(crate) struct Working {

@@ -15,7 +15,7 @@ use super::{Working, may_write};
 use crate::{
     Result, Scope,
     hosting::{Host, locked},
-    list::only_reads,
+    listed::only_reads,
     notes::some_of,
 };
 pub(crate) use snapshots::kept_name;
