@@ -8,7 +8,9 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::file;
-use crate::{Result, Scope, engine::hex, workflows::catalogue};
+use crate::{
+    Result, Scope, engine::hex, workflows::catalogue, worktrees::repositories::workspace_of,
+};
 
 const FOLDER: &str = ".cairn";
 pub(crate) const CONFIG: &str = "config.toml";
@@ -103,7 +105,7 @@ impl Scope<'_> {
 
     fn project_top(&self, roots: &Roots) -> Result<PathBuf> {
         let root = self.home_of(roots.first_folder())?;
-        Ok(root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root).to_owned())
+        Ok(workspace_of(&root).to_owned())
     }
 
     pub(crate) fn project_file(&self, path: PathBuf) -> Result<ProjectFile> {

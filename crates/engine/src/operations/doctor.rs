@@ -11,6 +11,7 @@ use crate::{
     Authority, Operation, Result, Scope,
     arguments::nearest,
     config::{Chosen, Config, KeySource},
+    engine::DATABASE,
 };
 
 pub struct Doctor;
@@ -47,7 +48,7 @@ impl Operation for Doctor {
             None => (Health::Failed, "it is not on PATH; install it for diffs and history".into()),
         };
         let database = match scope.store() {
-            Ok(_) => (Health::Ok, engine.data_file("cairn.db")?.display().to_string()),
+            Ok(_) => (Health::Ok, engine.data_file(DATABASE)?.display().to_string()),
             Err(error) => (Health::Failed, error.to_string()),
         };
         let mut checks = vec![
