@@ -32,7 +32,7 @@ pub(crate) struct Merge {
     pub(super) conflicts: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub(crate) struct Applied {
     pub(crate) worktree: String,
     #[serde(flatten)]

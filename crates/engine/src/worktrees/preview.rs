@@ -7,7 +7,7 @@ use std::{
 
 use cairn_repo::{Checkout, FileChange, Merged};
 use cairn_sessions::Request;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::{Worktree, open_checkout};
@@ -19,7 +19,7 @@ use crate::{
 
 const MAX_LISTED_FILES: usize = 100;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub(crate) struct Preview {
     pub(crate) worktree: String,
     pub(crate) target: PathBuf,
@@ -33,7 +33,7 @@ pub(crate) struct Preview {
     pub(crate) source: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub(crate) struct MergedFile {
     pub(crate) path: String,
     /// `added`, `changed`, `deleted` or `conflict`.

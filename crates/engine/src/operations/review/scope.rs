@@ -1,6 +1,6 @@
 //! From what the user has typed to what is reviewed.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
 
 use cairn_context::is_note;
 use cairn_workflows::Body;
@@ -154,8 +154,7 @@ impl Scope<'_> {
             comment: false,
         };
         let (engine, ci_base) = (&self.connection.engine, request.target(self)?.map(|it| it.base));
-        let engine = Arc::clone(engine)
-            .with_environment(Environment { ci_base, ..engine.environment.clone() });
+        let engine = engine.with_environment(Environment { ci_base, ..engine.environment.clone() });
         Ok(Some(Connection { engine, ..self.connection.clone() }))
     }
 }
