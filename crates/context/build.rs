@@ -8,9 +8,10 @@ use std::{
     path::Path,
 };
 
-const INPUTS: [&str; 7] = [
+const INPUTS: [&str; 8] = [
     "src/cache.rs",
     "src/index",
+    "src/rank/stopwords.txt",
     "src/sources.rs",
     "src/terms.rs",
     "../codemap/src",

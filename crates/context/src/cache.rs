@@ -143,10 +143,12 @@ pub(crate) fn unseal(bytes: &[u8]) -> Option<&[u8]> {
     (*sum == checksum(content)).then_some(content)
 }
 
+/// Of the code that decides what a cache holds, keywords included.
+pub const CACHE_FINGERPRINT: u64 = match u64::from_str_radix(env!("CACHE_FINGERPRINT"), 16) {
+    Ok(seed) => seed,
+    Err(_) => panic!("the build script writes hexadecimal"),
+};
+
 fn checksum(bytes: &[u8]) -> [u8; 8] {
-    const SEED: u64 = match u64::from_str_radix(env!("CACHE_FINGERPRINT"), 16) {
-        Ok(seed) => seed,
-        Err(_) => panic!("the build script writes hexadecimal"),
-    };
-    xxh3_64_with_seed(bytes, SEED).to_le_bytes()
+    xxh3_64_with_seed(bytes, CACHE_FINGERPRINT).to_le_bytes()
 }

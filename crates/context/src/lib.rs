@@ -27,6 +27,7 @@ mod tokens;
 mod tree;
 mod workspace;
 
+pub use cache::CACHE_FINGERPRINT;
 pub use error::{Error, Result};
 pub use fit::{Context, ContextRequest, RankedDefinition, RankedFile};
 pub use map::{Expand, Map, MapRequest, MappedFile};

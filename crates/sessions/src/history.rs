@@ -77,6 +77,25 @@ impl Sessions {
         Ok(fork)
     }
 
+    /// The last since the checkpoint that is `wanted`, which is shown them newest first.
+    pub(crate) fn find_last(
+        &self,
+        id: &str,
+        mut wanted: impl FnMut(&Event) -> bool,
+    ) -> Result<Option<Event>> {
+        const PAGE: u32 = 32;
+        let (first, mut before) = (self.store.read(|it| it.last_event(id, true))?, i64::MAX);
+        loop {
+            let page = self.events_before(id, before, PAGE, None)?;
+            let Some(oldest) = page.first().filter(|_| before > first) else { return Ok(None) };
+            before = oldest.id;
+            let mut newest_first = page.into_iter().rev().take_while(|it| it.id >= first);
+            if let Some(found) = newest_first.find(|it| wanted(&it.event)) {
+                return Ok(Some(found.event));
+            }
+        }
+    }
+
     pub(crate) fn since_checkpoint(&self, id: &str) -> Result<Vec<Event>> {
         let first = self.store.read(|it| it.last_event(id, true))?;
         Ok(self.events(id, first - 1, u32::MAX)?.into_iter().map(|it| it.event).collect())

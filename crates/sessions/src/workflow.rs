@@ -79,12 +79,12 @@ impl Sessions {
     /// The answer that a session has given since it was last told anything, if a crash came before
     /// its turn could end.
     pub fn unclosed_answer(&self, id: &str) -> Result<Option<String>> {
-        let last = self.since_checkpoint(id)?.into_iter().rev().find(|event| match event {
+        let last = self.find_last(id, |event| match event {
             Event::Ended { status, .. } => *status == Status::Completed,
             other => {
                 matches!(other, Event::Message { .. } | Event::Reply { .. } | Event::Call { .. })
             }
-        });
+        })?;
         Ok(if let Some(Event::Reply { reply, is_answer: true, .. }) = last {
             Some(reply.text)
         } else {
@@ -94,26 +94,23 @@ impl Sessions {
 
     /// Whether it has had neither a turn's end nor a message since its run's last step.
     pub fn ends_with_run(&self, id: &str) -> Result<bool> {
-        let last = self.since_checkpoint(id)?.into_iter().rev().find(|event| match event {
+        let last = self.find_last(id, |event| match event {
             Event::Ended { status, .. } => *status == Status::Completed,
             other => {
                 matches!(other, Event::Message { .. } | Event::Step(_) | Event::Outcome { .. })
             }
-        });
+        })?;
         Ok(matches!(last, Some(Event::Step(_) | Event::Outcome { .. })))
     }
 
     /// The tool calls since the latest step's prompt.
     pub fn calls_in_step(&self, id: &str) -> Result<usize> {
-        let is_prompt =
-            |event: &Event| matches!(event, Event::Message { from, .. } if from == WORKFLOW_VOICE);
-        let events = self.since_checkpoint(id)?;
-        Ok(events
-            .iter()
-            .rev()
-            .take_while(|it| !is_prompt(it))
-            .filter(|it| matches!(it, Event::Call { .. }))
-            .count())
+        let mut calls = 0;
+        self.find_last(id, |event| {
+            calls += usize::from(matches!(event, Event::Call { .. }));
+            matches!(event, Event::Message { from, .. } if from == WORKFLOW_VOICE)
+        })?;
+        Ok(calls)
     }
 }
 

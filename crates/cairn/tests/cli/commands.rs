@@ -101,3 +101,19 @@ fn budgets_are_read_as_people_write_them() {
         assert_eq!(json(&shop, &["pack", "money.py", "--budget", typed])["budget"], tokens);
     }
 }
+
+#[test]
+fn completions_and_man_pages_know_the_built_in_workflows_and_no_others() {
+    let project = shop();
+    project.write(".cairn/workflows/smuggled.md", "Say hello.");
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let script = run(&project, &["completions", shell]).stdout;
+        assert!(script.contains("deep-plan") && script.contains("max-cost"), "{shell}");
+        assert!(!script.contains("smuggled"), "{shell}");
+    }
+    run(&project, &["completions", "--man", "pages"]);
+    for (page, words) in [("cairn.1", "token budget"), ("cairn-sessions-wake.1", "SYNOPSIS")] {
+        let text = String::from_utf8(project.read(&format!("pages/{page}"))).unwrap();
+        assert!(text.contains(words), "{text}");
+    }
+}

@@ -39,6 +39,9 @@ impl Operation for InstallAdapter {
         let config = scope.config_with(None)?;
         let (package, folder) =
             (config.profile(&self.agent).package, config.engine.data_file(ADAPTERS)?);
+        if package.is_empty() {
+            return Err(Error::Refused(format!("{} has no adapter to install", self.agent)));
+        }
         let npm = config.environment.find_program("npm");
         let npm = npm.ok_or_else(|| {
             Error::Refused(format!("installing {package} needs npm, with Node 22 or later"))

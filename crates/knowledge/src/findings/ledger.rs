@@ -99,7 +99,10 @@ impl Ledger {
     pub fn save(&self, edits: &mut Edits) -> Result<()> {
         let lines = self.entries.iter().filter_map(|it| serde_json::to_string(it).ok());
         let text: String = lines.chain(self.strays.iter().cloned()).map(|it| it + "\n").collect();
-        if text.is_empty() { Ok(()) } else { edits.write(LEDGER, &text) }
+        match text.is_empty() && edits.base.read_list(LEDGER)?.is_empty() {
+            true => Ok(()),
+            false => edits.write(LEDGER, &text),
+        }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

@@ -125,7 +125,7 @@ fn cache_file(caches: &Path, folder: &Path) -> PathBuf {
 }
 
 fn checksum(bytes: &[u8]) -> [u8; 8] {
-    xxh3_64_with_seed(bytes, CACHE_VERSION).to_le_bytes()
+    xxh3_64_with_seed(bytes, CACHE_VERSION ^ cairn_context::CACHE_FINGERPRINT).to_le_bytes()
 }
 
 fn load(cache: &Path) -> Option<Vec<Shelved>> {

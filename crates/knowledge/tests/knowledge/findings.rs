@@ -184,3 +184,16 @@ proptest! {
 fn path_of(typed: &str) -> RepoPath {
     crate::base(&Project::with(&[])).roots().resolve_entry(typed.as_ref()).expect("a path")
 }
+
+#[test]
+fn the_only_finding_can_be_withdrawn() {
+    let (project, mut ledger) = (Project::plain(), Ledger::default());
+    let found = sifted(CODE, &ledger, vec![finding("a", "Sums floats", 2, "user.cart.sum()")]);
+    let entry = ledger.enter(&found.fresh[0], DATE);
+    entry.unvalidated = true;
+    let id = entry.id.clone();
+    change(&project, |_, edits| ledger.save(edits));
+    ledger.withdraw(&id);
+    change(&project, |_, edits| ledger.save(edits));
+    assert_eq!(text(&project, LEDGER), "");
+}

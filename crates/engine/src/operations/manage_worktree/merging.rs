@@ -19,7 +19,11 @@ impl ManageWorktree {
             worktree.previewed = Some(preview.preview_id.clone());
             scope.save_worktree(&worktree)?;
         }
-        Worded::of(preview)
+        let mut reply = Worded::of(preview)?;
+        if self.include_diff && !scope.is_user() {
+            reply.text += "Only the user is shown the diff here; the git tool has it without secrets.\n";
+        }
+        Ok(reply)
     }
 
     /// Continues or aborts a merge that has conflicts.

@@ -115,7 +115,8 @@ impl AgentSessionLink {
             }
             Op::Compact => it.compact(&warrant(Need::LinkOr(Control))?),
             Op::CreateLane => {
-                it.check_not_confined().and(it.allow_as_overseer())?;
+                it.check_not_confined()?;
+                it.allow_as_overseer()?;
                 it.make_lane(&self.lane, None, false)
             }
             Op::RetireLane => it.retire(&warrant(Need::Lane)?.target),
