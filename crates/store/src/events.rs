@@ -1,4 +1,4 @@
-//! A session's events, the messages on their way to it, and what it waits for.
+//! A session's events, and the search through their words.
 
 use std::ops::ControlFlow;
 
@@ -14,15 +14,6 @@ pub struct StoredEvent {
     pub id: i64,
     pub made_at: i64,
     pub body: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct StoredInteraction {
-    pub id: String,
-    pub session: String,
-    pub tool: String,
-    pub request: String,
-    pub answer: Option<String>,
 }
 
 impl Transaction<'_> {
@@ -124,64 +115,6 @@ impl Transaction<'_> {
             MAX_TRIGRAMS => Some(String::new()),
             _ => Some(any.join(" OR ")),
         })
-    }
-
-    pub fn add_to_inbox(&self, session: &str, steers: bool, body: &str) -> Result<()> {
-        self.execute("INSERT INTO inbox VALUES (NULL, ?, ?, ?)", params![session, steers, body])
-            .map(drop)
-    }
-
-    /// Oldest first.
-    pub fn inbox(&self, session: &str, only_steering: bool) -> Result<Vec<String>> {
-        let sql = "SELECT body FROM inbox WHERE session = ? AND steers >= ? ORDER BY id";
-        self.all(sql, params![session, only_steering], |row| row.get(0))
-    }
-
-    /// Of every session: the row, the session and the body.
-    pub fn all_queued(&self) -> Result<Vec<(i64, String, String)>> {
-        self.all("SELECT id, session, body FROM inbox ORDER BY id", [], |row| row.try_into())
-    }
-
-    pub fn unqueue(&self, row: i64) -> Result<()> {
-        self.execute("DELETE FROM inbox WHERE id = ?", [row]).map(drop)
-    }
-
-    pub fn clear_inbox(&self, session: &str, only_steering: bool) -> Result<()> {
-        self.execute(
-            "DELETE FROM inbox WHERE session = ? AND steers >= ?",
-            params![session, only_steering],
-        )
-        .map(drop)
-    }
-
-    pub fn save_interaction(&self, interaction: &StoredInteraction) -> Result<()> {
-        let StoredInteraction { id, session, tool, request, answer } = interaction;
-        let sql = "INSERT INTO interactions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET answer = ?5";
-        self.execute(sql, params![id, session, tool, request, answer]).map(drop)
-    }
-
-    /// Those of a session and of all below it, oldest first.
-    pub fn interactions(&self, lineage: &str) -> Result<Vec<StoredInteraction>> {
-        let sql = "SELECT interactions.* FROM sessions JOIN interactions ON session = sessions.id
-            WHERE lineage >= ?1 AND lineage < ?1 || '~' ORDER BY interactions.rowid";
-        self.all(sql, [lineage], |row| {
-            Ok(StoredInteraction {
-                id: row.get(0)?,
-                session: row.get(1)?,
-                tool: row.get(2)?,
-                request: row.get(3)?,
-                answer: row.get(4)?,
-            })
-        })
-    }
-
-    pub fn delete_interaction(&self, id: &str) -> Result<()> {
-        self.execute("DELETE FROM interactions WHERE id = ?", [id]).map(drop)
-    }
-
-    pub fn delete_interactions(&self, session: &str, keeps_answered: bool) -> Result<()> {
-        let sql = "DELETE FROM interactions WHERE session = ? AND NOT (? AND answer IS NOT NULL)";
-        self.execute(sql, params![session, keeps_answered]).map(drop)
     }
 }
 

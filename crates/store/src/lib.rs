@@ -7,6 +7,8 @@ mod chats;
 mod columns;
 mod contexts;
 mod events;
+mod inbox;
+mod interactions;
 mod journal;
 mod lessons;
 mod oversight;
@@ -16,6 +18,8 @@ mod runs;
 mod sessions;
 mod tokens;
 mod trust;
+mod turns;
+mod worktrees;
 
 use std::{
     fs::File,
@@ -30,12 +34,14 @@ use rusqlite_migration::{M, Migrations};
 
 pub use chats::{Chat, Exchange};
 pub use contexts::StoredContext;
-pub use events::{StoredEvent, StoredInteraction};
+pub use events::StoredEvent;
+pub use interactions::StoredInteraction;
 pub use journal::{Change, ChangeState, NewChange};
 pub use platform::private_file;
 pub use results::StoredResult;
-pub use sessions::{Among, SessionKeys, StoredTurn};
+pub use sessions::{Among, SessionKeys};
 pub use tokens::Token;
+pub use turns::StoredTurn;
 
 /// A released migration never changes: add another.
 const MIGRATIONS: &[M] = &[

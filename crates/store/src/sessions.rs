@@ -1,4 +1,4 @@
-//! Sessions, the turns in which they could write, and worktrees.
+//! Sessions, their families, and the files that they changed.
 
 use std::{
     ops::ControlFlow,
@@ -7,10 +7,7 @@ use std::{
 
 use rusqlite::{ToSql, params, params_from_iter};
 
-use crate::{
-    Error, Result, Transaction,
-    columns::{blob, path_at},
-};
+use crate::{Error, Result, Transaction, columns::blob};
 
 /// Takes the first five parameters, from [`Among::values`].
 pub(crate) const AMONG: &str = "(?1 IS NULL OR starter = ?1)
@@ -39,19 +36,6 @@ pub struct Among {
     pub folder: Option<PathBuf>,
     /// The end of the path of a file that they changed.
     pub touched: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct StoredTurn {
-    pub id: i64,
-    pub session: String,
-    pub folder: PathBuf,
-    pub before: String,
-    /// JSON.
-    pub unseen: String,
-    pub after: Option<String>,
-    pub is_doubtful: bool,
-    pub inside: Option<i64>,
 }
 
 impl Among {
@@ -160,71 +144,5 @@ impl Transaction<'_> {
 
     pub fn touched(&self, session: &str) -> Result<Vec<String>> {
         self.all("SELECT path FROM touched WHERE session = ?", [session], |row| row.get(0))
-    }
-
-    pub fn add_turn(
-        &self,
-        session: &str,
-        folder: &Path,
-        before: &str,
-        unseen: &str,
-    ) -> Result<i64> {
-        let sql = "INSERT INTO turns VALUES (NULL, ?, ?, ?, ?, NULL, FALSE, NULL, NULL)";
-        self.execute(sql, params![session, blob(folder), before, unseen])?;
-        Ok(self.0.last_insert_rowid())
-    }
-
-    pub fn move_turns_start(&self, id: i64, before: &str) -> Result<()> {
-        self.execute("UPDATE turns SET before = ? WHERE id = ?", params![before, id]).map(drop)
-    }
-
-    pub fn end_turn(
-        &self,
-        id: i64,
-        after: &str,
-        is_doubtful: bool,
-        inside: Option<i64>,
-    ) -> Result<()> {
-        let sql = "UPDATE turns SET after = ?, is_doubtful = ?, inside = ? WHERE id = ?";
-        self.execute(sql, params![after, is_doubtful, inside, id]).map(drop)
-    }
-
-    /// Those of a session and of all below it that stand, newest first. One stands again if the
-    /// change that undid it has been undone.
-    pub fn standing_turns(&self, lineage: &str) -> Result<Vec<StoredTurn>> {
-        let sql = "SELECT turns.* FROM turns JOIN sessions ON sessions.id = session
-            WHERE lineage >= ?1 AND lineage < ?1 || '~' AND before IS NOT after
-            AND (undone_by IS NULL OR (SELECT state FROM changes WHERE changes.id = undone_by) = 'undone')
-            ORDER BY turns.id DESC";
-        self.all(sql, [lineage], |row| {
-            Ok(StoredTurn {
-                id: row.get("id")?,
-                folder: path_at(row, "folder")?,
-                before: row.get("before")?,
-                unseen: row.get("unseen")?,
-                after: row.get("after")?,
-                is_doubtful: row.get("is_doubtful")?,
-                inside: row.get("inside")?,
-                session: row.get("session")?,
-            })
-        })
-    }
-
-    pub fn mark_turn_undone(&self, id: i64, change: i64) -> Result<()> {
-        self.execute("UPDATE turns SET undone_by = ? WHERE id = ?", [change, id]).map(drop)
-    }
-
-    pub fn save_worktree(&self, name: &str, details: &str) -> Result<()> {
-        let sql = "INSERT INTO worktrees VALUES (?1, ?2) ON CONFLICT DO UPDATE SET details = ?2";
-        self.execute(sql, [name, details]).map(drop)
-    }
-
-    /// Their details, oldest first.
-    pub fn worktrees(&self) -> Result<Vec<String>> {
-        self.all("SELECT details FROM worktrees ORDER BY rowid", [], |row| row.get(0))
-    }
-
-    pub fn delete_worktree(&self, name: &str) -> Result<()> {
-        self.execute("DELETE FROM worktrees WHERE name = ?", [name]).map(drop)
     }
 }

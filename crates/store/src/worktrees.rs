@@ -1,0 +1,19 @@
+//! The worktrees that Cairn manages.
+
+use crate::{Result, Transaction};
+
+impl Transaction<'_> {
+    pub fn save_worktree(&self, name: &str, details: &str) -> Result<()> {
+        let sql = "INSERT INTO worktrees VALUES (?1, ?2) ON CONFLICT DO UPDATE SET details = ?2";
+        self.execute(sql, [name, details]).map(drop)
+    }
+
+    /// Their details, oldest first.
+    pub fn worktrees(&self) -> Result<Vec<String>> {
+        self.all("SELECT details FROM worktrees ORDER BY rowid", [], |row| row.get(0))
+    }
+
+    pub fn delete_worktree(&self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM worktrees WHERE name = ?", [name]).map(drop)
+    }
+}
