@@ -79,7 +79,7 @@ impl Transaction<'_> {
             self.all(sql, [chat], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let exchange = |(id, question)| {
             let sql = "SELECT answer FROM answers WHERE question = ? ORDER BY position";
-            Ok(Exchange { question, answers: self.all(sql, [id], |row| row.get(0))? })
+            Ok(Exchange { question, answers: self.texts(sql, [id])? })
         };
         questions.into_iter().map(exchange).collect()
     }

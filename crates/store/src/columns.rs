@@ -32,6 +32,16 @@ impl Transaction<'_> {
         let statement = self.0.prepare_cached(sql);
         statement.and_then(|mut it| it.query_map(values, read)?.collect()).map_err(Error::Query)
     }
+
+    /// The first column of the first row.
+    pub(crate) fn text(&self, sql: &str, values: impl Params) -> Result<Option<String>> {
+        self.one(sql, values, |row| row.get(0))
+    }
+
+    /// The first column of every row.
+    pub(crate) fn texts(&self, sql: &str, values: impl Params) -> Result<Vec<String>> {
+        self.all(sql, values, |row| row.get(0))
+    }
 }
 
 pub(crate) fn blob(path: &Path) -> &[u8] {

@@ -92,7 +92,7 @@ impl Transaction<'_> {
 
     pub fn view(&self, context: &str, path: &Path) -> Result<Option<String>> {
         let sql = "SELECT view FROM selected WHERE context = ? AND path = ?";
-        self.one(sql, params![context, blob(path)], |row| row.get(0))
+        self.text(sql, params![context, blob(path)])
     }
 
     /// Each context that has `path`, with its view there.

@@ -13,7 +13,7 @@ impl Transaction<'_> {
     /// Oldest first.
     pub fn inbox(&self, session: &str, only_steering: bool) -> Result<Vec<String>> {
         let sql = "SELECT body FROM inbox WHERE session = ? AND steers >= ? ORDER BY id";
-        self.all(sql, params![session, only_steering], |row| row.get(0))
+        self.texts(sql, params![session, only_steering])
     }
 
     /// Of every session: the row, the session and the body.

@@ -1,6 +1,6 @@
 //! Overseers, links, scopes and the audit log. Each row is given and returned as its details.
 
-use rusqlite::{Params, params};
+use rusqlite::params;
 
 use crate::{Result, Transaction};
 
@@ -11,7 +11,7 @@ impl Transaction<'_> {
     }
 
     pub fn overseer(&self, session: &str) -> Result<Option<String>> {
-        self.one("SELECT details FROM overseers WHERE session = ?", [session], |row| row.get(0))
+        self.text("SELECT details FROM overseers WHERE session = ?", [session])
     }
 
     pub fn overseers_that_are_on(&self) -> Result<Vec<String>> {
@@ -24,9 +24,7 @@ impl Transaction<'_> {
     }
 
     pub fn link(&self, ends: [&str; 2]) -> Result<Option<String>> {
-        self.one("SELECT details FROM links WHERE overseer = ? AND target = ?", ends, |it| {
-            it.get(0)
-        })
+        self.text("SELECT details FROM links WHERE overseer = ? AND target = ?", ends)
     }
 
     /// Oldest first.
@@ -52,7 +50,7 @@ impl Transaction<'_> {
     }
 
     pub fn scope(&self, id: &str) -> Result<Option<String>> {
-        self.one("SELECT details FROM scopes WHERE id = ?", [id], |row| row.get(0))
+        self.text("SELECT details FROM scopes WHERE id = ?", [id])
     }
 
     /// Of one holder or of all, oldest first.
@@ -64,7 +62,7 @@ impl Transaction<'_> {
 
     pub fn receipt(&self, sender: &str, key: &str) -> Result<Option<String>> {
         let sql = "SELECT value FROM receipts WHERE sender = ? AND key = ?";
-        self.one(sql, [sender, key], |row| row.get(0))
+        self.text(sql, [sender, key])
     }
 
     pub fn add_receipt(&self, sender: &str, key: &str, value: &str) -> Result<()> {
@@ -94,9 +92,5 @@ impl Transaction<'_> {
                 UNION SELECT id FROM audit WHERE target >= ?1 AND target < ?1 || '~')
             ORDER BY id DESC LIMIT ?2";
         self.texts(sql, params![session, count])
-    }
-
-    fn texts(&self, sql: &str, values: impl Params) -> Result<Vec<String>> {
-        self.all(sql, values, |row| row.get(0))
     }
 }

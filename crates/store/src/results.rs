@@ -22,7 +22,7 @@ impl Transaction<'_> {
 
     pub fn result_text(&self, roots: &[PathBuf], id: i64) -> Result<Option<String>> {
         let sql = "SELECT text FROM results WHERE id = ? AND roots = ?";
-        self.one(sql, params![id, joined(roots)], |row| row.get(0))
+        self.text(sql, params![id, joined(roots)])
     }
 
     /// Newest first.

@@ -9,7 +9,7 @@ use crate::{Result, Transaction, columns::blob};
 impl Transaction<'_> {
     pub fn run_entry(&self, session: &str, run: &str, key: &str) -> Result<Option<String>> {
         let sql = "SELECT value FROM run_entries WHERE session = ? AND run = ? AND key = ?";
-        self.one(sql, [session, run, key], |row| row.get(0))
+        self.text(sql, [session, run, key])
     }
 
     pub fn save_run_entry(&self, session: &str, run: &str, key: &str, value: &str) -> Result<()> {
@@ -22,7 +22,7 @@ impl Transaction<'_> {
 
     /// The session whose run has claimed it.
     pub fn claimant(&self, path: &Path) -> Result<Option<String>> {
-        self.one("SELECT session FROM run_claims WHERE path = ?", [blob(path)], |row| row.get(0))
+        self.text("SELECT session FROM run_claims WHERE path = ?", [blob(path)])
     }
 
     pub fn claim(&self, path: &Path, session: &str) -> Result<()> {

@@ -72,7 +72,7 @@ impl Transaction<'_> {
     /// The details of up to two whose ids start so.
     pub fn sessions_named(&self, start: &str) -> Result<Vec<String>> {
         let sql = "SELECT details FROM sessions WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2";
-        self.all(sql, [start], |row| row.get(0))
+        self.texts(sql, [start])
     }
 
     /// Shows `visit` their details: the pinned in their order, and then the last changed first.
@@ -105,14 +105,14 @@ impl Transaction<'_> {
         let sql = "SELECT details FROM sessions WHERE id IN (
             SELECT id FROM sessions WHERE details ->> 'status' = 'waiting_for_input'
             UNION SELECT session FROM interactions WHERE answer IS NULL) ORDER BY recency";
-        self.all(sql, [], |row| row.get(0))
+        self.texts(sql, [])
     }
 
     /// Their details, the last changed first.
     pub fn sessions_in_worktree(&self, name: &str) -> Result<Vec<String>> {
         let sql =
             "SELECT details FROM sessions WHERE details ->> 'worktree' = ? ORDER BY recency DESC";
-        self.all(sql, [name], |row| row.get(0))
+        self.texts(sql, [name])
     }
 
     pub fn next_pin(&self) -> Result<i64> {
@@ -123,7 +123,7 @@ impl Transaction<'_> {
     /// The details of a session and of all below it, parents first.
     pub fn family(&self, lineage: &str) -> Result<Vec<String>> {
         let sql = "SELECT details FROM sessions WHERE lineage >= ?1 AND lineage < ?1 || '~' ORDER BY lineage";
-        self.all(sql, [lineage], |row| row.get(0))
+        self.texts(sql, [lineage])
     }
 
     pub fn family_spending(&self, lineage: &str) -> Result<(usize, Option<f64>)> {
@@ -143,6 +143,6 @@ impl Transaction<'_> {
     }
 
     pub fn touched(&self, session: &str) -> Result<Vec<String>> {
-        self.all("SELECT path FROM touched WHERE session = ?", [session], |row| row.get(0))
+        self.texts("SELECT path FROM touched WHERE session = ?", [session])
     }
 }

@@ -8,7 +8,7 @@ use crate::{Result, Transaction, columns::blob};
 
 impl Transaction<'_> {
     pub fn trusted_hash(&self, path: &Path) -> Result<Option<String>> {
-        self.one("SELECT hash FROM trusted WHERE path = ?", [blob(path)], |row| row.get(0))
+        self.text("SELECT hash FROM trusted WHERE path = ?", [blob(path)])
     }
 
     pub fn set_trusted_hash(&self, path: &Path, hash: Option<&str>) -> Result<()> {

@@ -10,7 +10,7 @@ impl Transaction<'_> {
 
     /// Their details, oldest first.
     pub fn worktrees(&self) -> Result<Vec<String>> {
-        self.all("SELECT details FROM worktrees ORDER BY rowid", [], |row| row.get(0))
+        self.texts("SELECT details FROM worktrees ORDER BY rowid", [])
     }
 
     pub fn delete_worktree(&self, name: &str) -> Result<()> {
