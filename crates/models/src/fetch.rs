@@ -8,8 +8,7 @@ use url::Url;
 use crate::{
     Failure,
     failure::innermost,
-    provider::{block_on, http_client},
-    remote::cancelled,
+    network::{block_on, cancelled, http_client},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(60);

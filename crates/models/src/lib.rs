@@ -8,6 +8,7 @@ mod conversation;
 mod failure;
 mod fetch;
 mod listing;
+mod network;
 mod provider;
 mod reasoning_details;
 mod remote;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Api, Failure, Provider, provider::block_on};
+use crate::{Api, Failure, Provider, network::block_on};
 
 /// What Anthropic, Gemini, OpenRouter, vLLM and LM Studio call it.
 const WINDOW_FIELDS: [&str; 5] = [

@@ -1,16 +1,17 @@
 use std::{
-    sync::{Arc, LazyLock, OnceLock},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::runtime::{Builder, Runtime};
-use url::{Host, Url};
+use url::Url;
 
-use crate::Failure;
+use crate::{
+    Failure,
+    network::{block_on, http_client, is_local},
+};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Shorter ones are placeholders for local servers, such as `none`, and ordinary words.
 const MIN_SECRET_BYTES: usize = 12;
 
@@ -120,41 +121,4 @@ impl Provider {
             .clone()
             .map_err(|cause| Failure::Unreachable { address: self.address().into(), cause })
     }
-}
-
-/// For that address alone. It follows no redirect, which would carry a key to another host.
-pub(crate) fn http_client(url: &Url) -> Result<reqwest::Client, String> {
-    // It fails only if it has been done.
-    #[expect(
-        deprecated,
-        reason = "the other provider needs more than a C compiler to build everywhere"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    if is_local(url) {
-        builder = builder.no_proxy();
-    }
-    if url.scheme() == "http" {
-        builder = builder.tls_certs_only([]);
-    }
-    let builder = builder.user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
-    builder.connect_timeout(CONNECT_TIMEOUT).build().map_err(|it| crate::failure::innermost(&it))
-}
-
-fn is_local(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
-    }
-}
-
-/// Its one thread keeps connections alive between requests.
-pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    static RUNTIME: LazyLock<std::io::Result<Runtime>> =
-        LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
-    RUNTIME
-        .as_ref()
-        .map_err(|cause| Failure::Other(format!("cannot start a thread: {cause}")))?
-        .block_on(work)
 }

@@ -12,15 +12,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    End, Event, Failure, Model, Provider, Reply, Request, Response, Usage, provider::block_on,
-    reasoning_details::ReasoningDetails, translation::CUT_OFF,
+    End, Event, Failure, Model, Provider, Reply, Request, Response, Usage,
+    network::{block_on, cancelled},
+    reasoning_details::ReasoningDetails,
+    translation::CUT_OFF,
 };
 
 const MAX_RETRIES: u32 = 3;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 /// If the provider asks for longer, the user had better hear of it.
 const MAX_WAIT: Duration = Duration::from_secs(65);
-const CANCELLATION_POLL: Duration = Duration::from_millis(25);
 /// No model writes this much; a server that does is stuck in a loop.
 const MAX_TEXT_BYTES: usize = 4 << 20;
 
@@ -133,12 +134,6 @@ impl Remote {
             }
         }
         Ok(unfinished(std::mem::take(text), End::Incomplete(CUT_OFF.to_owned())))
-    }
-}
-
-pub(crate) async fn cancelled(is_cancelled: &dyn Fn() -> bool) {
-    while !is_cancelled() {
-        tokio::time::sleep(CANCELLATION_POLL).await;
     }
 }
 

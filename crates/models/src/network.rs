@@ -1,0 +1,54 @@
+//! The HTTP client and the runtime, for requests to providers and for pages alike.
+
+use std::{sync::LazyLock, time::Duration};
+
+use tokio::runtime::{Builder, Runtime};
+use url::{Host, Url};
+
+use crate::{Failure, failure::innermost};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const CANCELLATION_POLL: Duration = Duration::from_millis(25);
+
+/// For that address alone. It follows no redirect, which would carry a key to another host.
+pub(crate) fn http_client(url: &Url) -> Result<reqwest::Client, String> {
+    // It fails only if it has been done.
+    #[expect(
+        deprecated,
+        reason = "the other provider needs more than a C compiler to build everywhere"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    if is_local(url) {
+        builder = builder.no_proxy();
+    }
+    if url.scheme() == "http" {
+        builder = builder.tls_certs_only([]);
+    }
+    let builder = builder.user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
+    builder.connect_timeout(CONNECT_TIMEOUT).build().map_err(|it| innermost(&it))
+}
+
+pub(crate) fn is_local(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    }
+}
+
+/// Its one thread keeps connections alive between requests.
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+        LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
+    RUNTIME
+        .as_ref()
+        .map_err(|cause| Failure::Other(format!("cannot start a thread: {cause}")))?
+        .block_on(work)
+}
+
+pub(crate) async fn cancelled(is_cancelled: &dyn Fn() -> bool) {
+    while !is_cancelled() {
+        tokio::time::sleep(CANCELLATION_POLL).await;
+    }
+}
