@@ -26,16 +26,16 @@ pub struct Tree {
 
 /// How much of a tree to show. Marked files, and the folders above them, always are.
 #[derive(Clone, Copy)]
-pub(crate) struct Detail {
+struct Detail {
     /// The levels of folders that are opened.
-    pub(crate) depth: usize,
+    depth: usize,
     /// The most unmarked entries shown in one folder.
-    pub(crate) per_folder: usize,
-    pub(crate) folders_only: bool,
+    per_folder: usize,
+    folders_only: bool,
 }
 
 #[derive(Default)]
-pub(crate) struct Folder<'a> {
+struct Folder<'a> {
     folders: BTreeMap<&'a str, Folder<'a>>,
     /// Each with its mark, or with an empty one.
     files: Vec<(&'a str, &'static str)>,
@@ -97,6 +97,11 @@ pub(crate) fn of(entries: &[Entry]) -> String {
         .render(Detail::EVERYTHING)
 }
 
+/// The same without marks.
+pub(crate) fn unmarked(entries: &[Entry]) -> String {
+    Folder::of(entries.iter().map(|entry| (&entry.file.path, ""))).render(Detail::EVERYTHING)
+}
+
 fn mark(entry: &Entry) -> &'static str {
     match entry.file.mode {
         Mode::Full => " *",
@@ -106,12 +111,12 @@ fn mark(entry: &Entry) -> &'static str {
 }
 
 impl Detail {
-    pub(crate) const EVERYTHING: Self =
+    const EVERYTHING: Self =
         Self { depth: usize::MAX, per_folder: usize::MAX, folders_only: false };
 }
 
 impl<'a> Folder<'a> {
-    pub(crate) fn of(files: impl IntoIterator<Item = (&'a RepoPath, &'static str)>) -> Self {
+    fn of(files: impl IntoIterator<Item = (&'a RepoPath, &'static str)>) -> Self {
         let mut top = Self::default();
         for (path, mark) in files {
             let mut folder = &mut top;
@@ -128,7 +133,7 @@ impl<'a> Folder<'a> {
     }
 
     /// The last of `rising` that fits, stopping at the first that does not.
-    pub(crate) fn render_within(
+    fn render_within(
         &self,
         rising: impl IntoIterator<Item = Detail>,
         tokens: usize,
@@ -140,7 +145,7 @@ impl<'a> Folder<'a> {
             .last()
     }
 
-    pub(crate) fn render(&self, detail: Detail) -> String {
+    fn render(&self, detail: Detail) -> String {
         let mut text = String::new();
         self.write(&mut text, 0, detail);
         text

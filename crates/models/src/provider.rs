@@ -95,7 +95,7 @@ impl Provider {
         is_local(&self.base_url)
     }
 
-    pub fn without_key(&self, text: &str) -> String {
+    pub(crate) fn without_key(&self, text: &str) -> String {
         self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.remove_from(text))
     }
 

@@ -10,8 +10,7 @@ use foldhash::HashSet;
 use crate::{
     Error, Format, Mode, Package, Preset, Result, Workspace,
     package::{Brief, Changes, Parts},
-    tokens,
-    tree::{Detail, Folder},
+    tokens, tree,
 };
 use filling::Filling;
 
@@ -82,12 +81,10 @@ impl Workspace<'_> {
         }
         let assemble = |filling: &Filling, note: &str| {
             let entries = &filling.entries;
-            let tree = Folder::of(entries.iter().map(|entry| (&entry.file.path, "")))
-                .render(Detail::EVERYTHING);
             Parts {
                 format,
                 note,
-                tree: &tree,
+                tree: &tree::unmarked(entries),
                 entries,
                 diff: &diff,
                 lessons: &lessons,
