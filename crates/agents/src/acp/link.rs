@@ -19,6 +19,8 @@ const KEPT_STDERR_LINES: usize = 12;
 const MAX_STDERR_LINE_BYTES: u64 = 1000;
 /// For it to save its own record of the conversation.
 const GRACE_MILLISECONDS: u64 = 500;
+const POLL: Duration = Duration::from_millis(50);
+const METHOD_NOT_FOUND: i64 = -32601;
 
 pub(super) struct Link {
     guard: Guarded,
@@ -72,8 +74,15 @@ impl Link {
             self.guard.0.stdin.as_mut().map(|it| it.write_all(format!("{message}\n").as_bytes()));
     }
 
-    pub(super) fn next(&self, patience: Duration) -> Incoming {
-        let mut message = match self.messages.recv_timeout(patience) {
+    /// Cairn announces no file system and no terminal, but some agents ask all the same.
+    pub(super) fn decline(&mut self, id: Value) {
+        let error = json!({ "code": METHOD_NOT_FOUND, "message": "Method not found" });
+        self.send(json!({ "id": id, "error": error }));
+    }
+
+    /// Waits only briefly, so that the caller can notice a cancellation.
+    pub(super) fn next(&self) -> Incoming {
+        let mut message = match self.messages.recv_timeout(POLL) {
             Ok(message) => message,
             Err(RecvTimeoutError::Timeout) => return Incoming::Nothing,
             Err(RecvTimeoutError::Disconnected) => return Incoming::Closed,

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::{
     Launch, Trouble, describe_error,
     link::{Incoming, Link},
-    prompt::{POLL, decline},
 };
 use crate::{Event, Task, ToolServer};
 
@@ -157,11 +156,11 @@ impl Opening<'_> {
     fn ask(&mut self, method: &str, params: Value) -> Result<Value, Trouble> {
         let (asked, start) = (self.link.request(method, params), Instant::now());
         while !(self.task.is_cancelled)() {
-            match self.link.next(POLL) {
+            match self.link.next() {
                 Incoming::Reply { id, outcome } if id == asked => {
                     return outcome.map_err(Trouble::Refused);
                 }
-                Incoming::Request { id, .. } => decline(self.link, id),
+                Incoming::Request { id, .. } => self.link.decline(id),
                 Incoming::Closed => return Err(Trouble::Ended),
                 _ if start.elapsed() > PATIENCE => {
                     return Err(Trouble::Other(format!(

@@ -15,12 +15,10 @@ use super::{
 };
 use crate::{Event, Stop, Task};
 
-pub(super) const POLL: Duration = Duration::from_millis(50);
 /// After this, an agent that was told to stop is ended.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(3);
 const MAX_NUDGES: usize = 3;
 const MAX_TEXT_BYTES: usize = 4 << 20;
-const METHOD_NOT_FOUND: i64 = -32601;
 
 pub(super) struct Prompting<'a> {
     link: &'a mut Link,
@@ -93,7 +91,7 @@ impl<'a> Prompting<'a> {
             json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": words }] });
         let (asked, counted) = (self.link.request("session/prompt", prompt), self.usage);
         loop {
-            match self.link.next(POLL) {
+            match self.link.next() {
                 Incoming::Reply { id, outcome } if id == asked => {
                     let reply = outcome.map_err(|error| match self.stopping {
                         Some((Stop::Cancelled, _)) => Trouble::Cancelled,
@@ -111,7 +109,7 @@ impl<'a> Prompting<'a> {
                     let outcome = self.decide(&params);
                     self.link.send(json!({ "id": id, "result": { "outcome": outcome } }));
                 }
-                Incoming::Request { id, .. } => decline(self.link, id),
+                Incoming::Request { id, .. } => self.link.decline(id),
                 Incoming::Closed => return Err(Trouble::Ended),
                 _ => {}
             }
@@ -255,11 +253,4 @@ impl<'a> Prompting<'a> {
         self.usage += used;
         (self.task.on_event)(Event::Used(used));
     }
-}
-
-/// Cairn announces no file system and no terminal, but some agents ask all the same.
-pub(super) fn decline(link: &mut Link, id: Value) {
-    link.send(
-        json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": "Method not found" } }),
-    );
 }
