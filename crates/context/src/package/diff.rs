@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::{fmt::Display, path::PathBuf};
 
 use cairn_repo::{Diff, Reason, Roots, Skipped, Warning};
 
@@ -22,12 +22,7 @@ impl Changes {
     ) -> Result<Self> {
         let mut diff = match spec {
             Some(spec) => roots.diff(spec, paths)?,
-            None if preset.wants_diff() => {
-                roots.diff("uncommitted", paths).unwrap_or_else(|error| Diff {
-                    warnings: vec![Warning::general(format!("no diff: {error}"))],
-                    ..Diff::default()
-                })
-            }
+            None if preset.wants_diff() => roots.diff("uncommitted", paths).unwrap_or_else(no_diff),
             None => return Ok(Self { diff: Diff::default(), tokens: Vec::new() }),
         };
         if preset.wants_diff() {
@@ -41,6 +36,10 @@ impl Changes {
             diff.warnings.push(Warning::general("the diff is empty"));
         }
         Ok(Self::of(diff))
+    }
+
+    pub(crate) fn failed(error: impl Display) -> Self {
+        Self::of(no_diff(error))
     }
 
     pub(crate) fn of(diff: Diff) -> Self {
@@ -87,4 +86,9 @@ impl Changes {
         });
         (block, self.diff.skipped.iter().cloned().chain(cut).collect())
     }
+}
+
+/// Stands in for a diff that could not be made, and says why.
+fn no_diff(error: impl Display) -> Diff {
+    Diff { warnings: vec![Warning::general(format!("no diff: {error}"))], ..Diff::default() }
 }

@@ -178,10 +178,8 @@ impl Workspace<'_> {
         let compare = selection.diff.as_ref().map(|diff| diff.compare.as_str());
         let paths = selection.diff.as_ref().map_or(&[][..], |diff| &diff.paths);
         let load = || {
-            Changes::load(&self.roots, compare, paths, selection.preset).unwrap_or_else(|error| {
-                let warnings = vec![Warning::general(format!("no diff: {error}"))];
-                Changes::of(Diff { warnings, ..Diff::default() })
-            })
+            Changes::load(&self.roots, compare, paths, selection.preset)
+                .unwrap_or_else(Changes::failed)
         };
         let changes = given.map_or_else(load, Changes::of);
         let room = rendering.budget.unwrap_or(usize::MAX) - rendering.brief.block.tokens;
