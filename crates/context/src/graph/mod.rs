@@ -154,12 +154,7 @@ impl<'a> Graph<'a> {
             {
                 uses.entry(file).or_default().insert(symbol.name.clone());
             }
-            let passed_on = source
-                .outline
-                .imports
-                .iter()
-                .filter(|import| import.visibility == Visibility::Reexported);
-            for import in passed_on.filter(|_| local == "*") {
+            for import in reexports(source).filter(|_| local == "*") {
                 for binding in &import.names {
                     if binding.local == "*" {
                         open.extend(self.resolve(file, import, "*").map(|place| place.file));
@@ -255,6 +250,11 @@ pub(crate) fn top_level(source: &Source) -> impl Iterator<Item = &Symbol> {
         }
         is_exposed && !matches!(symbol.kind, Kind::Impl | Kind::Test | Kind::Method)
     })
+}
+
+/// The imports that a file passes on to whoever imports it.
+fn reexports(source: &Source) -> impl Iterator<Item = &Import> {
+    source.outline.imports.iter().filter(|import| import.visibility == Visibility::Reexported)
 }
 
 /// Each `name` in `local.name` and `local::name`.

@@ -1,10 +1,9 @@
 //! What uses a file. In a large tree the index first narrows down which files could.
 
-use cairn_codemap::Visibility;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::{Graph, last_part, top_level};
+use super::{Graph, last_part, reexports, top_level};
 use crate::{
     index::FileId,
     terms::{Field, each_term, words},
@@ -65,12 +64,7 @@ impl Graph<'_> {
             };
             clues.extend(top_level(source).map(|symbol| last_part(&symbol.name)));
             clues.extend(self.passed_on(file, false));
-            for import in source
-                .outline
-                .imports
-                .iter()
-                .filter(|import| import.visibility == Visibility::Reexported)
-            {
+            for import in reexports(source) {
                 let is_star = import.names.iter().any(|binding| binding.local == "*");
                 open.extend(
                     is_star
@@ -84,10 +78,8 @@ impl Graph<'_> {
     }
 
     fn passed_on(&self, id: FileId, only_renamed: bool) -> Vec<&str> {
-        let imports = self.sources.get(id).into_iter().flat_map(|source| &source.outline.imports);
-        let bindings = imports
-            .filter(|import| import.visibility == Visibility::Reexported)
-            .flat_map(|import| &import.names);
+        let bindings =
+            self.sources.get(id).into_iter().flat_map(reexports).flat_map(|import| &import.names);
         bindings
             .filter(|binding| !only_renamed || binding.name != binding.local)
             .map(|binding| binding.local.as_str())
