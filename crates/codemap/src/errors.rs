@@ -2,7 +2,11 @@
 
 use tree_sitter::Node;
 
-use crate::{Language, TIME_LIMIT, parse::TimedParser, syntax::Syntax};
+use crate::{
+    Language, TIME_LIMIT,
+    parse::TimedParser,
+    syntax::{Syntax, line_of},
+};
 
 /// The line of each error, in order. `None` if the text is too large or too slow to parse.
 /// Grammars lag behind their languages, so valid code may have some.
@@ -75,8 +79,4 @@ fn misplaced_clause(node: Node) -> Option<Node> {
             .into_iter()
             .find(|part| part.start_position().column != node.start_position().column),
     }
-}
-
-fn line_of(node: Node) -> u32 {
-    node.start_position().row as u32 + 1
 }

@@ -75,3 +75,8 @@ impl<'t> Syntax<'t> for Node<'t> {
 pub(crate) fn is_comment(node: Node) -> bool {
     node.kind().ends_with("comment")
 }
+
+/// Where it starts, counted from 1.
+pub(crate) fn line_of(node: Node) -> u32 {
+    node.start_position().row as u32 + 1
+}

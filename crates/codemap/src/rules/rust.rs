@@ -1,6 +1,7 @@
 use tree_sitter::Range;
 
 use super::*;
+use crate::syntax::line_of;
 
 pub(crate) static RULES: Rules = Rules { define, refer };
 
@@ -121,7 +122,7 @@ fn import(at: Node, path: &str, alias: Option<Node>, visibility: Visibility, out
 }
 
 fn is_in_inline_module(node: Node, out: &Outliner) -> bool {
-    let line = node.start_position().row as u32 + 1;
+    let line = line_of(node);
     let symbols = &out.outline.symbols;
     let before = &symbols[..symbols.partition_point(|symbol| symbol.line <= line)];
     let outermost = before.iter().rfind(|symbol| symbol.depth == 0);

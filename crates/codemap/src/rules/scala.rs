@@ -50,9 +50,7 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
 fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
     match node.kind() {
         "import_declaration" => {
-            let parts: Vec<_> =
-                node.fields("path").into_iter().map(|part| out.text(part)).collect();
-            let path = parts.join(".");
+            let path = out.texts(node.fields("path")).join(".");
             let binding = |selector: Node| match selector.kind() {
                 "namespace_wildcard" => Binding::new("*", None),
                 _ => {
