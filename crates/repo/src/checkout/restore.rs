@@ -63,6 +63,12 @@ impl Checkout {
         Ok(fields.as_chunks().0.iter().map(change).collect())
     }
 
+    /// A unified diff between two snapshots.
+    pub fn patch(&self, from: &str, to: &str) -> Result<String> {
+        let options = ["-p", "--no-color", "--no-ext-diff", "--no-textconv", from, to];
+        Ok(String::from_utf8_lossy(&self.git("diff-tree").args(options).bytes()?).into_owned())
+    }
+
     /// `ours`, with what changed from `base` to `theirs`. No file is touched.
     pub fn merge(&self, base: &str, ours: &str, theirs: &str) -> Result<Merged> {
         // Before 2.40, git takes the base only from the commits' history.

@@ -107,12 +107,6 @@ impl Checkout {
         }
         Ok(self.resolve(&name).is_ok())
     }
-
-    /// A unified diff between two snapshots.
-    pub fn patch(&self, from: &str, to: &str) -> Result<String> {
-        let options = ["-p", "--no-color", "--no-ext-diff", "--no-textconv", from, to];
-        Ok(String::from_utf8_lossy(&self.git("diff-tree").args(options).bytes()?).into_owned())
-    }
 }
 
 /// The bytes of all files below `folder`.
