@@ -27,7 +27,8 @@ pub(crate) fn edit(input: &[u8]) {
     }
     let Ok(steps) = draft.steps() else { return };
     carry_out(&steps).expect("the edit is made");
-    carry_out(&steps.iter().rev().map(|it| it.inverse()).collect::<Vec<_>>()).expect("it is undone");
+    carry_out(&steps.iter().rev().map(|it| it.inverse()).collect::<Vec<_>>())
+        .expect("it is undone");
     assert_eq!(fs::read(folder.path().join(FILE)).expect("the file is there"), content);
 }
 
@@ -40,7 +41,7 @@ pub(crate) fn range(input: &[u8]) {
 
     let Ok(ranges) = LineRange::parse_list(typed.trim_start_matches(':')) else { return };
     let lines = Lines::new(TEXT);
-    let Ok(merged) = lines.clamp(&RepoPath::from_bytes(FILE.as_bytes()), &ranges) else { return };
+    let Ok(merged) = lines.clamp(&RepoPath::default(), &ranges) else { return };
     let shown = merged.iter().flat_map(|it| lines.slice(*it).lines());
     let wanted = (1..=lines.count()).filter(|line| ranges.iter().any(|it| it.contains(*line)));
     assert_eq!(shown.collect::<Vec<_>>(), wanted.map(|it| it.to_string()).collect::<Vec<_>>());

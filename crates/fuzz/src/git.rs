@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use cairn_repo::{RepoPath, Roots, answer_for_git};
+use cairn_repo::{Roots, answer_for_git};
 
 use crate::{folder_with, parts};
 
@@ -20,7 +20,11 @@ pub(crate) fn output(input: &[u8]) {
         b"list" => drop(roots.list()),
         b"status" => drop(repository.status()),
         b"log" => drop(repository.log(None, 10)),
-        b"blame" => drop(roots.blame(&RepoPath::from_bytes(b"a.txt"), None, &[])),
+        b"blame" => drop(roots.blame(
+            &roots.resolve("a.txt".as_ref()).expect("it is in the root"),
+            None,
+            &[],
+        )),
         b"diff" => {
             for patch in roots.diff("uncommitted", ALL).unwrap_or_default().patches {
                 patch.line_counts();

@@ -61,7 +61,9 @@ impl Address {
                 return read(response).await.map(Fetched::Page);
             };
             url = url.join(location).map_err(|_| "it redirects to a bad address")?;
-            if !Self::parse(url.as_str()).is_ok_and(|next| next.host() == self.host()) {
+            let loses_tls = response.url().scheme() == "https" && url.scheme() != "https";
+            if loses_tls || !Self::parse(url.as_str()).is_ok_and(|next| next.host() == self.host())
+            {
                 return Ok(Fetched::Elsewhere(url.into()));
             }
         }

@@ -107,7 +107,7 @@ impl Provider {
     }
 
     pub(crate) fn is_openrouter(&self) -> bool {
-        self.base_url.host_str().is_some_and(|host| host.ends_with("openrouter.ai"))
+        self.base_url.host_str().is_some_and(|host| format!(".{host}").ends_with(".openrouter.ai"))
     }
 
     /// A server that wants no key takes any.

@@ -82,7 +82,7 @@ pub(crate) fn is_secret_place(native: &Path) -> bool {
 }
 
 /// Whether Cairn wrote this text as a package.
-pub fn is_package(text: &str) -> bool {
+fn is_package(text: &str) -> bool {
     PACKAGE_OPENINGS.iter().any(|opening| text.starts_with(opening))
 }
 

@@ -35,7 +35,7 @@ mod text;
 pub use batches::batches;
 pub use cancellation::Cancellation;
 pub use checkout::{Checkout, FileChange, Merged, Remote, Snapshot, disk_use};
-pub use classify::{is_package, reason_from_name};
+pub use classify::reason_from_name;
 pub use edit::{Content, Draft, EditError, Replaced, Step, carry_out};
 pub use error::{Error, Result};
 #[cfg(fuzzing)]

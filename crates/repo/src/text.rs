@@ -47,10 +47,11 @@ pub(crate) fn is_binary(bytes: &[u8]) -> bool {
     if Codec::wide(head).is_some() {
         return false;
     }
-    let is_odd = |byte: &&u8| matches!(byte, 1..=6 | 14..=26 | 28..=31);
+    let is_odd = |byte: &u8| u16::from(matches!(byte, 1..=6 | 14..=26 | 28..=31));
+    // A narrow sum lets the compiler look at many bytes at once.
     memchr::memchr(0, head).is_some()
         || head.starts_with(b"%PDF-")
-        || head.iter().filter(is_odd).count() > 2 + head.len() / 20
+        || usize::from(head.iter().map(is_odd).sum::<u16>()) > 2 + head.len() / 20
 }
 
 pub(crate) fn decode(bytes: Vec<u8>) -> Decoded {

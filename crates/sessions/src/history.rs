@@ -88,8 +88,8 @@ impl Sessions {
         loop {
             let page = self.events_before(id, before, PAGE, None)?;
             let Some(oldest) = page.first().filter(|_| before > first) else { return Ok(None) };
-            before = oldest.id;
-            let mut newest_first = page.into_iter().rev().take_while(|it| it.id >= first);
+            before = oldest.event_id;
+            let mut newest_first = page.into_iter().rev().take_while(|it| it.event_id >= first);
             if let Some(found) = newest_first.find(|it| wanted(&it.event)) {
                 return Ok(Some(found.event));
             }

@@ -30,6 +30,7 @@ test("with nothing configured, a context is built, changed and copied, and then 
   await app.button("Add slice").click();
   await item("money.py slices").waitFor();
   await page.getByLabel("Task", { exact: true }).fill("Is tax right?");
+  await page.reload();
   await page.getByLabel("Preset").selectOption("question");
   await app.button("Copy").click();
   await app.sees("Copied");
@@ -41,12 +42,12 @@ test("with nothing configured, a context is built, changed and copied, and then 
   await app.press("Enter");
   await app.button("Copy, fitted").click();
   await app.sees(/Copied [1-3]\d\d tokens/);
+  await page.getByLabel("Format").selectOption("markdown");
   await app.button("Export to a file").click();
   await app.sees("Exported");
-  assert.equal(
-    readdirSync(join(app.root, "prompt-exports")).filter((it) => it.includes("question")).length,
-    1,
-  );
+  const exported = readdirSync(join(app.root, "prompt-exports"));
+  const markdown = app.read(`prompt-exports/${exported.find((it) => it.includes("question"))}`);
+  assert.ok(markdown.includes("def subtotal") && !markdown.includes("<file "), markdown);
 
   await page.getByRole("link", { name: "New session" }).click();
   await page.getByRole("link", { name: "Set up" }).click();

@@ -204,3 +204,39 @@ test("text from models, tasks and files stays text", async (t) => {
     );
   }
 });
+
+test("a page that changes under the user's hands keeps what they chose and typed", async (t) => {
+  const app = await App.open(t);
+  const { page } = app;
+  const start = (...args: string[]): string => app.cairn(...args).session_id;
+  const chosen = start("agent", "@say Alpha");
+  const wanted = { op: "request_scope", coverage: "workspace", capabilities: ["observe"] };
+  start("oversee", call("session_admin", wanted));
+  await app.go("/inbox");
+  const coverage = JSON.stringify({ kind: "session", of: chosen });
+  await page.getByLabel("Covers").selectOption(coverage);
+  for (const command of ["touch one", "touch two"]) start("agent", call("shell", { command }));
+  await app.sees("touch two", ".asking");
+  assert.equal(await page.getByLabel("Covers").inputValue(), coverage);
+
+  await app.button("Allow").first().click();
+  await page.getByRole("link", { name: "Inbox 2" }).waitFor();
+  await app.button("Allow").hover();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await page.getByLabel("What to do instead").last().fill("Wait");
+  await page.reload();
+  assert.equal(await app.button("Allow").count(), 1);
+  assert.equal(await page.getByLabel("What to do instead").last().inputValue(), "Wait");
+
+  await app.go(`/session?id=${chosen}`);
+  const typed = Promise.withResolvers<void>();
+  await page.route("**/do?*", (route) => typed.promise.then(() => route.continue()));
+  const box = page.locator("#composer textarea");
+  await box.fill("@say Beta");
+  await app.press("Enter");
+  await page.keyboard.type("and this");
+  typed.resolve();
+  await page.locator("#composer:not([aria-busy])").waitFor();
+  assert.equal(await box.inputValue(), "and this");
+});

@@ -23,16 +23,18 @@ use crate::{
 /// A file's chance is its score, beside the best, to this power: at half the score, 1 in 32.
 const SCORE_POWER: i32 = 5;
 /// Less likely files are not shown.
-const MIN_CHANCE: f32 = 0.015;
+const MIN_CHANCE: f32 = 0.005;
 /// The least for a file that the task names, or that uses a definition which it names.
 const POINTED_CHANCE: f32 = 0.05;
 const MAX_CALLERS: usize = 3;
 /// A passage's share grows more slowly than its length, and steeply with its relevance.
-const LENGTH_POWER: f32 = 0.7;
-const RELEVANCE_STEEPNESS: f32 = 4.0;
-const CITED_FACTOR: f32 = 3.0;
+const LENGTH_POWER: f32 = 0.3;
+const RELEVANCE_STEEPNESS: f32 = 4.5;
+const CITED_FACTOR: f32 = 5.0;
+/// For a passage of nothing but comments.
+const COMMENTARY_FACTOR: f32 = 0.1;
 /// Code with less value than this, beside the best, is padding whatever the budget.
-const MIN_VALUE: f32 = 0.001;
+const MIN_VALUE: f32 = 0.0003;
 /// A weak match shows no more files than this.
 const WEAK_FILES: usize = 3;
 
@@ -153,6 +155,7 @@ impl<'a> OfferedFile<'a> {
             let cited = if scored.is_cited { CITED_FACTOR } else { 1.0 };
             (*tokens as f32).powf(LENGTH_POWER)
                 * (RELEVANCE_STEEPNESS * scored.relevance).exp()
+                * COMMENTARY_FACTOR.powf(scored.texture.commentary())
                 * cited
         };
         let weights: Vec<f32> = passages.iter().zip(&tokens).map(weight).collect();

@@ -53,7 +53,8 @@ fn parent(graph: &Graph, module: FileId) -> Option<FileId> {
     ancestors(path.folder()).skip(usize::from(path.name() == "mod.rs")).find_map(|folder| {
         let inside =
             ["mod.rs", "lib.rs", "main.rs"].into_iter().filter_map(|name| join(folder, name));
-        inside.chain([format!("{folder}.rs")]).find_map(|path| graph.index.find(&path))
+        let beside = (!folder.is_empty()).then(|| format!("{folder}.rs"));
+        inside.chain(beside).find_map(|path| graph.index.find(&path))
     })
 }
 

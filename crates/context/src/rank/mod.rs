@@ -10,6 +10,7 @@ mod reading;
 mod role;
 mod strength;
 mod task;
+mod texture;
 
 use cairn_codemap::Language;
 use rayon::prelude::*;
@@ -38,8 +39,8 @@ const QUOTE_WEIGHT: f32 = 0.3;
 const HALF_QUOTE: f32 = 5.0;
 /// A large file holds more of the behaviour, and so more of the faults, than BM25 allows for.
 const SIZE_WEIGHT: f32 = 0.25;
-/// A test or a doc that the task names counts nearly as source does.
-const NAMED_PRIOR: f32 = 0.75;
+/// What a file of nothing but comments keeps of its score.
+const COMMENTARY_FACTOR: f32 = 0.65;
 
 const RANKED_FILES: usize = 50;
 /// How many of those are parsed, to rank their definitions.
@@ -91,13 +92,14 @@ pub(crate) fn rank(task: &Task, sources: &Sources) -> Ranking {
         file.reading = sources.get(file.id).map(|source| reader.read(source, &file.mention.lines));
     });
 
-    let best_passage = |file: &Candidate| Some(file.reading.as_ref()?.best * file.prior);
+    let best_passage = |file: &Candidate| Some(file.reading.as_ref()?.best_logic * file.prior);
     let best_passage = files.iter().filter_map(best_passage).fold(f32::EPSILON, f32::max);
     for file in &mut files {
-        if let Some(Reading { best, quoted, .. }) = file.reading {
+        if let Some(Reading { best_logic, quoted, texture, .. }) = file.reading {
             file.score += file.prior
-                * (PASSAGE_WEIGHT * best / best_passage
+                * (PASSAGE_WEIGHT * best_logic / best_passage
                     + QUOTE_WEIGHT * quoted / (quoted + HALF_QUOTE));
+            file.score *= COMMENTARY_FACTOR.powf(texture.commentary());
         }
     }
     sort(&mut files);
@@ -112,7 +114,7 @@ fn candidates(task: &Task, index: &Index, scores: &[FieldScores]) -> Vec<Candida
     let candidate = |id: FileId| {
         let (role, mention) =
             (Role::of(index.path(id)), mentions.get(&id).cloned().unwrap_or_default());
-        let prior = role.prior(task).max(if mention.is_path { NAMED_PRIOR } else { 0.0 });
+        let prior = role.prior(task, mention.is_path);
         Candidate { id, score: 0.0, reading: None, role, prior, mention }
     };
     let mut files: Vec<Candidate> =

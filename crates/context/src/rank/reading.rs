@@ -9,6 +9,7 @@ use super::{
     files::{Matches, saturate},
     passages::{self, Passage},
     task::{Task, Weighted},
+    texture::{Gauge, Texture},
 };
 use crate::{
     sources::Source,
@@ -24,6 +25,8 @@ const PARENT_WEIGHT: f32 = 0.5;
 /// The best few passages pass this share of their relevance on to the definitions that they call.
 const CALLEE_SHARE: f32 = 0.3;
 const CALLERS: usize = 3;
+/// A passage counts for more as this power of its branches.
+const BRANCH_POWER: f32 = 0.1;
 
 pub(crate) struct Reading {
     pub(crate) passages: Vec<ScoredPassage>,
@@ -31,12 +34,16 @@ pub(crate) struct Reading {
     pub(crate) words: Vec<String>,
     /// The score of the best passage, in a measure that holds across files.
     pub(crate) best: f32,
+    /// The same, where code that decides more counts for more.
+    pub(super) best_logic: f32,
+    pub(super) texture: Texture,
     /// The worth of the task's phrases that the file has word for word.
     pub(super) quoted: f32,
 }
 
 pub(crate) struct ScoredPassage {
     pub(crate) passage: Passage,
+    pub(crate) texture: Texture,
     /// From 0 to 1, where the file's best passage has 1.
     pub(crate) relevance: f32,
     /// Whether the task names its definition, written as code.
@@ -116,7 +123,9 @@ impl<'a> Reader<'a> {
             let name = found.name.map_or(0.0, |at| self.matches.name_worth[at]);
             text + found.heading + name + found.quotes.values().sum::<f32>()
         };
+        let mut gauge = Gauge::default();
         let scored = |(passage, found): (Passage, &Found)| ScoredPassage {
+            texture: gauge.measure(source.language.map_or("", |_| lines.slice(passage.range))),
             relevance: relevance(found),
             is_named: found.name.is_some_and(|at| self.task.names[at].is_code),
             is_cited: cited_lines.iter().any(|line| passage.range.contains(*line)),
@@ -129,13 +138,16 @@ impl<'a> Reader<'a> {
         lift_callees(&mut passages, source, &lines);
 
         let quotes: BTreeMap<&u64, &f32> = found.iter().flat_map(|found| &found.quotes).collect();
+        let score = |found: &Found| found.terms.values().sum::<f32>() + found.heading;
+        let as_logic = |(found, scored): (&Found, &ScoredPassage)| {
+            score(found) * (1.0 + scored.texture.branches as f32).powf(BRANCH_POWER)
+        };
         Reading {
+            best: found.iter().map(score).fold(0.0, f32::max),
+            best_logic: found.iter().zip(&passages).map(as_logic).fold(0.0, f32::max),
+            texture: gauge.whole,
             passages,
             words: self.telling_words(source, holders),
-            best: found
-                .iter()
-                .map(|found| found.terms.values().sum::<f32>() + found.heading)
-                .fold(0.0, f32::max),
             quoted: quotes.into_values().sum(),
         }
     }

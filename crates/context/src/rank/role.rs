@@ -17,6 +17,9 @@ const DATA_EXTENSIONS: &str = "po pot csv tsv svg log snap ipynb jsonl dat patch
 const OTHER_CODE_EXTENSIONS: &str = "vue svelte astro m mm pyx hs ml clj erl jl r pl pm nim fs \
     groovy sol f90 v ps1 sql tf elm";
 
+/// A task of up to this many terms is a request, and means each thing that it mentions.
+const REQUEST_TERMS: f32 = 30.0;
+
 /// What a file is for, going by its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -78,16 +81,23 @@ impl Role {
 
     /// What a match here is worth beside one in source. Docs and tests talk as tasks do, so they
     /// match well, but most tasks are about the code.
-    pub(super) fn prior(self, task: &Task) -> f32 {
-        match self {
+    pub(super) fn prior(self, task: &Task, is_named: bool) -> f32 {
+        let usual = match self {
             Self::Source => 1.0,
+            Self::Support => 0.6,
+            Self::Test | Self::Example | Self::Doc | Self::Vendored => 0.3,
+            Self::Data => 0.2,
+            Self::Notes => 0.0,
+        };
+        let asked_for = match self {
             Self::Test if task.is_about_tests => 0.9,
             Self::Doc if task.is_about_docs => 1.1,
-            Self::Support => 0.7,
-            Self::Test | Self::Example | Self::Doc | Self::Vendored => 0.45,
-            Self::Data => 0.3,
-            Self::Notes => 0.0,
-        }
+            _ if is_named => 0.75,
+            _ => 0.0,
+        };
+        // A long report mentions tests and docs because they show the fault.
+        let meant = (REQUEST_TERMS / task.terms.len() as f32).min(1.0);
+        usual + meant * f32::max(asked_for - usual, 0.0)
     }
 }
 

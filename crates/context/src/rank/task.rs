@@ -9,6 +9,8 @@ use crate::terms::{Term, each_term, parts, words};
 
 /// The first line is usually a title, and the best summary that there is.
 const TITLE_WEIGHT: f32 = 5.0;
+/// A word this far in counts half: reports open with the matter, and end in logs and versions.
+const HALF_WEIGHT_BYTES: f32 = 500.0;
 /// A term said this often counts half as much as one said without end.
 const REPEAT_SATURATION: f32 = 5.0;
 /// A word that does not look like code is seldom meant as a name.
@@ -58,7 +60,8 @@ impl Task {
                 continue;
             }
             let weight = if start < title.len() { TITLE_WEIGHT } else { 1.0 };
-            each_term(word, |term, part| terms.add(term, weight, part, is_code));
+            let fading = 1.0 + start as f32 / HALF_WEIGHT_BYTES;
+            each_term(word, |term, part| terms.add(term, weight / fading, part, is_code));
             if word.len() > 2 {
                 names.add(
                     Term::whole(word),

@@ -306,3 +306,8 @@ fn depth_follows_further_and_a_cycle_ends() {
     };
     assert_eq!([1, 2, 4].map(reached), [2, 3, 3]);
 }
+
+#[test]
+fn a_rust_file_without_a_name_is_not_its_own_parent() {
+    assert_uses(&[("a.rs", "use crate::b::c;"), (".rs", "use crate::a;")], &[]);
+}

@@ -136,3 +136,26 @@ fn an_empty_folder_and_a_task_without_words_find_nothing() {
     assert_eq!(context(&Project::with(&[]), "anything", 1000).strength, Strength::None);
     assert_eq!(context(&shop(), "?! 🙂", 1000).strength, Strength::None);
 }
+
+#[test]
+fn code_that_decides_comes_before_comments_with_the_same_words() {
+    let project = Project::with(&[
+        ("a.rs", "/// if coupon expired { return refund } else { retry }\nfn one() {}\n"),
+        ("b.rs", "fn two() { if coupon.expired { return refund } else { retry } }\n"),
+    ]);
+    assert_eq!(ranking(&project, "an expired coupon gets a refund"), ["b.rs", "a.rs"]);
+}
+
+#[test]
+fn the_start_of_a_report_counts_for_more_than_its_end() {
+    let project = Project::with(&[("a.py", "locale = 1\n"), ("b.py", "refund = 1\n")]);
+    let report = format!("It fails\nA refund is lost.\n{}\nlocale", "and so on ".repeat(100));
+    assert_eq!(ranking(&project, &report), ["b.py", "a.py"]);
+}
+
+#[test]
+fn a_long_report_that_mentions_a_test_is_still_about_the_code() {
+    let details: String = (0..200).map(|number| format!(" w{number}")).collect();
+    let report = format!("the coupon discount test fails\n{details}");
+    assert_eq!(ranking(&shop(), &report)[0], "shop/cart.py");
+}

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use cairn_context::{MAX_TASK_BYTES, Preset, Selection, count_tokens};
+use cairn_context::{Format, MAX_TASK_BYTES, Preset, Selection, count_tokens};
 use cairn_repo::redact;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -88,7 +88,7 @@ impl Operation for Prompt {
             }
             Op::Get => scope.selection()?,
             Op::Export => {
-                return export_selection(scope, given(&self.path), preset)
+                return export_selection(scope, given(&self.path), preset, Format::Xml)
                     .map(PromptReply::Exported);
             }
             Op::ListPresets => {

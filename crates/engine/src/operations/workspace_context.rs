@@ -26,7 +26,7 @@ pub(crate) struct WorkspaceContext {
     path: Option<String>,
     /// A preset for this call only
     copy_preset: Option<String>,
-    /// For snapshot; default xml
+    /// Default xml
     format: Layout,
     /// For snapshot: files are reduced to fit this many tokens
     #[schemars(range(min = 1))]
@@ -110,8 +110,10 @@ impl Operation for WorkspaceContext {
 
     fn run(self, scope: &Scope) -> Result<ContextReply> {
         let preset = given(&self.copy_preset).map(find_preset).transpose()?;
+        let format = if self.format == Layout::Xml { Format::Xml } else { Format::Markdown };
         if self.op == Op::Export {
-            return export_selection(scope, given(&self.path), preset).map(ContextReply::Exported);
+            return export_selection(scope, given(&self.path), preset, format)
+                .map(ContextReply::Exported);
         }
         if given(&self.path).is_some() {
             return Err(Error::bad_call("`path` is where op export writes; a snapshot takes none"));
@@ -119,10 +121,7 @@ impl Operation for WorkspaceContext {
         let mut selection = scope.selection()?;
         selection.preset = preset.unwrap_or(selection.preset);
         selection.budget = self.budget;
-        let rendering = scope.render(
-            &mut selection,
-            if self.format == Layout::Xml { Format::Xml } else { Format::Markdown },
-        )?;
+        let rendering = scope.render(&mut selection, format)?;
         let parts = if self.include.is_empty() { DEFAULT_PARTS.into() } else { self.include };
         let [tree, maps, contents, prompt] =
             [Part::Tree, Part::Code, Part::Files, Part::Prompt].map(|part| parts.contains(&part));
@@ -145,10 +144,11 @@ pub(super) fn export_selection(
     scope: &Scope,
     path: Option<&str>,
     preset: Option<Preset>,
+    format: Format,
 ) -> Result<Exported> {
     let mut selection = scope.selection()?;
     selection.preset = preset.unwrap_or(selection.preset);
-    let package = scope.render(&mut selection, Format::Xml)?.package(Sections::ALL);
+    let package = scope.render(&mut selection, format)?.package(Sections::ALL);
     if package.text.is_empty() {
         return Err(Error::bad_call(
             "there is nothing to export; select some files or set a prompt first",

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 
 use cairn_workflows::{BUILT_IN, Body, Library, Problem, Workflow};
@@ -30,7 +31,8 @@ pub(crate) struct Entry {
     pub(crate) origin: Origin,
     pub(crate) path: Option<PathBuf>,
     pub(crate) text: String,
-    pub(crate) parsed: std::result::Result<Workflow, Problem>,
+    /// Most calls need only one of them.
+    parsed: OnceLock<std::result::Result<Workflow, Problem>>,
     pub(crate) is_enabled: bool,
     pub(crate) is_trusted: bool,
 }
@@ -83,12 +85,15 @@ impl Scope<'_> {
 
 impl Entry {
     pub(crate) fn new(name: String, origin: Origin, path: Option<PathBuf>, text: String) -> Self {
-        let parsed = match name.is_empty() {
-            true => Err(Problem::at(1, "its file's name needs a letter or a digit")),
-            false => Workflow::parse(&name, &text)
-                .and_then(|it| validation::check_tools(&it).map(|()| it)),
-        };
-        Self { name, origin, path, text, parsed, is_enabled: true, is_trusted: true }
+        Self {
+            name,
+            origin,
+            path,
+            text,
+            parsed: OnceLock::new(),
+            is_enabled: true,
+            is_trusted: true,
+        }
     }
 
     pub(crate) fn of_file(path: &Path, origin: Origin) -> Self {
@@ -98,11 +103,16 @@ impl Entry {
             Err(Error::BadConfig { problem, .. }) => problem,
             _ => "there is no such file".to_owned(),
         };
-        Self { parsed: Err(Problem::at(1, problem)), ..entry(String::new()) }
+        Self { parsed: Err(Problem::at(1, problem)).into(), ..entry(String::new()) }
     }
 
     pub(crate) fn workflow(&self) -> Result<&Workflow> {
-        self.parsed.as_ref().map_err(|problem| self.blame(problem))
+        let parsed = self.parsed.get_or_init(|| match self.name.is_empty() {
+            true => Err(Problem::at(1, "its file's name needs a letter or a digit")),
+            false => Workflow::parse(&self.name, &self.text)
+                .and_then(|it| validation::check_tools(&it).map(|()| it)),
+        });
+        parsed.as_ref().map_err(|problem| self.blame(problem))
     }
 
     pub(crate) fn blame(&self, Problem { line, message }: &Problem) -> Error {
@@ -117,7 +127,7 @@ impl Catalogue {
         let by_title = || {
             self.entries
                 .iter()
-                .find(|it| it.parsed.as_ref().is_ok_and(|it| plain(&it.title) == plain(name)))
+                .find(|it| it.workflow().is_ok_and(|it| plain(&it.title) == plain(name)))
         };
         let by_name =
             |same: fn(&str, &str) -> bool| self.entries.iter().find(|it| same(&it.name, name));

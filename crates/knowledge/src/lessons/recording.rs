@@ -224,6 +224,8 @@ fn as_file(lesson: &Lesson, mut fields: Map<String, Value>) -> String {
     own.retain(|key, _| !["file", "format", "stale"].contains(&key.as_str()));
     fields.retain(|key, value| match key.to_lowercase() {
         lower if own.contains_key(&lower) => lower == *key,
+        // Its words and paths are in the lesson's own keys now, and would be read twice.
+        lower if lower == "codified_improvements" => false,
         lower => lower != "status" || *value != "stale",
     });
     own.extend(fields.get("id").map(|id| ("id".to_owned(), id.clone())));

@@ -187,7 +187,7 @@ fn path_of(typed: &str) -> RepoPath {
 
 #[test]
 fn the_only_finding_can_be_withdrawn() {
-    let (project, mut ledger) = (Project::plain(), Ledger::default());
+    let (project, mut ledger) = (Project::with(&[]), Ledger::default());
     let found = sifted(CODE, &ledger, vec![finding("a", "Sums floats", 2, "user.cart.sum()")]);
     let entry = ledger.enter(&found.fresh[0], DATE);
     entry.unvalidated = true;

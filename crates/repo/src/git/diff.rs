@@ -97,7 +97,7 @@ impl Repository<'_> {
                             "its line ends changed, which the diff does not show",
                         ));
                     }
-                    diff.add(path, &self.with_root_name(decode_text(section.to_vec())));
+                    diff.add(path, &self.with_root_name(decode_text(section.to_vec()), &old, &new));
                 }
             }
         }
@@ -125,13 +125,15 @@ impl Repository<'_> {
     }
 
     /// Among several roots, a patch's header must say which one its file is in.
-    fn with_root_name(&self, patch: String) -> String {
+    fn with_root_name(&self, patch: String, old: &RepoPath, new: &RepoPath) -> String {
         if self.name().as_str().is_empty() {
             return patch;
         }
         let (header, hunks) = patch.split_at(patch.find("\n@@ ").unwrap_or(patch.len()));
-        let name = self.name();
-        header.replace(" a/", &format!(" a/{name}/")).replace(" b/", &format!(" b/{name}/")) + hunks
+        let name_sides = |header: String, (side, path): (&str, &RepoPath)| {
+            header.replace(&format!(" {side}/{path}"), &format!(" {side}/{}/{path}", self.name()))
+        };
+        [("a", old), ("b", new)].into_iter().fold(header.to_owned(), name_sides) + hunks
     }
 }
 

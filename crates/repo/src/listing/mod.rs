@@ -42,7 +42,10 @@ impl Roots {
 
     pub(crate) fn list_as_own_root(&self, folder: &RepoPath) -> Listing {
         match Root::open(&self.native(folder)) {
-            Ok(inner) => self.finish(inner.list(None).moved_into(folder)),
+            Ok(mut inner) => {
+                inner.cancellation = self.owner(folder).0.cancellation.clone();
+                self.finish(inner.list(None).moved_into(folder))
+            }
             Err(error) => {
                 let skipped = vec![Skipped::because(folder, Reason::Unreadable, error)];
                 Listing { skipped, ..Listing::default() }

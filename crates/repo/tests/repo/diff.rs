@@ -152,3 +152,12 @@ fn names_that_git_quotes_are_unquoted() {
     project.write("q\"\t\n.txt", "2\n");
     assert_eq!(changed(&project, "unstaged"), ["q\"\t\n.txt"]);
 }
+
+#[test]
+fn among_several_roots_only_the_start_of_a_path_gets_its_roots_name() {
+    let project = Project::in_git(&[("one/plan b/x.md", "1\n"), ("two/y.md", "1\n")]);
+    project.write("one/plan b/x.md", "2\n");
+    let roots = Roots::open(&[project.path("one"), project.path("two")]).unwrap();
+    let patch = &roots.diff("uncommitted", EVERYTHING).unwrap().patches[0].text;
+    assert!(patch.starts_with("diff --git a/one/plan b/x.md b/one/plan b/x.md\n"), "{patch}");
+}

@@ -11,7 +11,7 @@
 //   data-then            where to go afterwards, with {fields} of the reply
 
 import { address, byId, fragment, on } from "./dom.js";
-import { gather, merge } from "./forms.js";
+import { clearSent, gather, merge, noteSent } from "./forms.js";
 import { confirmed, report, say, withProgress } from "./notices.js";
 import { announce, refresh, visit } from "./page.js";
 
@@ -71,6 +71,7 @@ async function act(source, button) {
   merge(order.args, JSON.parse(button?.dataset.args ?? "{}"));
   source.dispatchEvent(new CustomEvent("cairn:order", { bubbles: true, detail: order }));
   source.ariaBusy = "true";
+  noteSent(source);
   say("");
   try {
     const reply = perform(order, stream ? byId(stream) : undefined);
@@ -106,7 +107,7 @@ async function conclude(source, wishes, reply) {
   }
   if (wishes.say !== undefined) say(wishes.say || (reply.text ?? reply.summary));
   await (next ? visit(next) : refresh());
-  if (source instanceof HTMLFormElement && !("stay" in wishes)) source.reset();
+  if (source instanceof HTMLFormElement && !("stay" in wishes)) clearSent(source);
   if (document.activeElement === document.body) byId("main").focus({ preventScroll: true });
 }
 
@@ -118,6 +119,18 @@ async function copy(reply) {
   const [{ json }] = await Promise.all([reply, written]);
   say(`Copied ${json.tokens.toLocaleString("en")} tokens`);
 }
+
+// By the second click of two, another card's button may have moved under the pointer.
+addEventListener(
+  "click",
+  (event) => {
+    const target = /** @type {Element} */ (event.target);
+    if (event.detail < 2 || !target.closest("button")?.closest("[data-do]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  true,
+);
 
 on("click", "button[data-do]", (button) => act(button));
 

@@ -2,6 +2,7 @@
 
 import { all, byId, on } from "./dom.js";
 import { keepDraft } from "./drafts.js";
+import { clearSent } from "./forms.js";
 import { suggestIn } from "./suggestions.js";
 
 /** @param {string} name */
@@ -23,6 +24,7 @@ function showChoice() {
     options.disabled = options.dataset.workflow !== chosen;
     options.hidden = options.disabled;
   }
+  byId("with-workflow")?.toggleAttribute("hidden", Boolean(chosen));
   for (const name of ["assignment.interviews", "assignment.takes_selection", "oversees"]) {
     field(name)?.toggleAttribute("disabled", (name === "oversees") === Boolean(chosen));
   }
@@ -53,7 +55,7 @@ on(
 
 // At once, since the user may be typing the next message before the page is drawn again.
 on("cairn:done", "#composer", (/** @type {HTMLFormElement} */ form) => {
-  form.reset();
+  clearSent(form);
   showChoice();
 });
 

@@ -2,6 +2,8 @@
 
 import { perform } from "./actions.js";
 import { all, byId, on, recall, remember } from "./dom.js";
+import { keepDraft } from "./drafts.js";
+import { isChanged } from "./forms.js";
 import { report } from "./notices.js";
 import { refresh, whenDrawn } from "./page.js";
 
@@ -42,14 +44,22 @@ on("input", "#slice", showPicked);
 
 // The task ends the package, whether or not the Context Builder is run.
 let saving = Promise.resolve();
-on("change", "#builder textarea", (/** @type {HTMLTextAreaElement} */ box) => {
-  const args = box.value.trim() ? { op: "set", text: box.value } : { op: "clear" };
-  saving = perform({ operation: "prompt", args }).then(refresh).catch(report);
-});
+const task = () => /** @type {HTMLTextAreaElement} */ (all("#builder textarea")[0]);
+
+function saveTask() {
+  const args = task().value.trim() ? { op: "set", text: task().value } : { op: "clear" };
+  saving = perform({ operation: "prompt", args, after: saving })
+    .then(refresh)
+    .then(() => keepDraft(byId("builder")))
+    .catch(report);
+}
+
+on("change", "#builder textarea", saveTask);
 on(
   "cairn:order",
   "#builder, #deliver",
   (_, /** @type {CustomEvent<import("./actions.js").Order>} */ { detail }) => {
+    if (isChanged(task())) saveTask();
     detail.after = saving;
   },
 );

@@ -12,7 +12,7 @@ const keyOf = ({ dataset }) =>
 
 /** Switches are left out: one that allows commands must not come back unnoticed. @param {HTMLElement} form */
 const textsOf = (form) =>
-  fieldsOf(form).filter((it) => !it.matches("[type=checkbox], [type=password]"));
+  fieldsOf(form).filter((it) => !it.matches("[type=checkbox], [type=radio], [type=password]"));
 
 /** @param {import("./forms.js").Field} field */
 const nameOf = (field) =>

@@ -26,6 +26,31 @@ export function isChanged(field) {
   return field.value !== field.defaultValue;
 }
 
+/** @type {WeakMap<Element, string>} */
+const sent = new WeakMap();
+
+/** @param {Element} form */
+const boxesOf = (form) => /** @type {HTMLTextAreaElement[]} */ (all("textarea", form));
+
+/** @param {Element} form */
+export function noteSent(form) {
+  for (const box of boxesOf(form)) sent.set(box, box.value);
+}
+
+/** Resets it, but for what has been typed since it was sent. @param {HTMLFormElement} form */
+export function clearSent(form) {
+  const edited = boxesOf(form).filter((box) => box.value !== (sent.get(box) ?? box.value));
+  const texts = edited.map((box) => {
+    const start = box.defaultValue ? "" : (sent.get(box) ?? "");
+    return box.value.startsWith(start) ? box.value.slice(start.length) : box.value;
+  });
+  form.reset();
+  edited.forEach((box, at) => {
+    box.value = texts[at];
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+}
+
 /**
  * @param {HTMLElement} form
  * @param {Record<string, any>} into

@@ -1,6 +1,7 @@
 // `data-key` gives an element a key, or `g` and a key. It is clicked or, if it takes text, focused.
 
 import { all, byId, on } from "./dom.js";
+import { isLeaving } from "./page.js";
 
 const TAKES_TEXT = "input:not([type=checkbox], [type=radio]), textarea, select";
 let isGoing = false;
@@ -16,9 +17,11 @@ addEventListener("keydown", (event) => {
   const wanted = isGoing ? `g ${event.key}` : event.key;
   isGoing = wanted === "g";
   const element = all("[data-key]").find((it) => it.dataset.key === wanted);
-  // A key that is held down must not decide on one thing after another.
-  if (!element || (event.repeat && element.matches("button"))) return;
+  // A key that is held down must not decide on one thing after another, nor any key on
+  // what the user has just left.
+  if (!element || ((event.repeat || isLeaving()) && element.matches("button"))) return;
   event.preventDefault();
+  if (element.closest("#sidebar") && !element.checkVisibility()) byId("menu").ariaExpanded = "true";
   if (element.matches(TAKES_TEXT)) element.focus();
   else element.click();
 });

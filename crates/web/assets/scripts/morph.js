@@ -1,6 +1,8 @@
 // Makes an element like another, and leaves what is alike alone, so that focus, typing and
 // scrolling go on. What has `data-keep` belongs to a script.
 
+import { isChanged } from "./forms.js";
+
 /**
  * @param {Element} old
  * @param {Element} next
@@ -14,7 +16,13 @@ export function morph(old, next) {
   for (const { name, value } of next.attributes) {
     if (old.getAttribute(name) !== value && !isOwn(name)) old.setAttribute(name, value);
   }
+  const chosen = old instanceof HTMLSelectElement && isChanged(old) && old.selectedOptions[0];
   morphChildren(old, next);
+  // Even if it is no longer offered: the option that would take its place may grant more.
+  if (chosen) {
+    if (!chosen.isConnected) old.append(chosen);
+    chosen.selected = true;
+  }
 }
 
 /**
@@ -42,6 +50,7 @@ export function morphChildren(old, next) {
 /** @param {Node} node */
 function keyOf(node) {
   if (!(node instanceof Element)) return node.nodeName;
+  if (node instanceof HTMLOptionElement) return `option ${node.value}`;
   const marks = ["id", "name", "data-do", "data-load"].map((name) => node.getAttribute(name));
   return [node.nodeName, ...marks].join(" ");
 }

@@ -8,6 +8,10 @@ import { report } from "./notices.js";
 let latest = 0;
 /** @type {Promise<void> | undefined} */
 let drawing;
+/** The other views that have been asked for and are not shown yet. */
+let visits = 0;
+
+export const isLeaving = () => visits > 0;
 
 export const announce = () => document.dispatchEvent(new Event("cairn:drawn"));
 
@@ -36,7 +40,10 @@ export async function catchUp() {
 /** @param {string} url */
 export function visit(url) {
   history.pushState(null, "", url);
-  return refresh();
+  visits += 1;
+  return refresh().finally(() => {
+    visits -= 1;
+  });
 }
 
 /**

@@ -22,6 +22,8 @@ whenDrawn(() => {
 on("click", "#menu", (button) => {
   button.ariaExpanded = String(button.ariaExpanded !== "true");
 });
-on("click", "main", () => {
+function closeMenu() {
   byId("menu").ariaExpanded = "false";
-});
+}
+on("click", "main", closeMenu);
+addEventListener("keydown", (event) => event.key === "Escape" && closeMenu());

@@ -68,7 +68,7 @@ export function suggestIn(box, chooseWorkflow) {
 
   box.addEventListener("keydown", (event) => {
     const [chosen] = all("[aria-selected=true]", list);
-    if (!chosen || event.isComposing) return;
+    if (!chosen || event.isComposing || event.shiftKey) return;
     if (event.key === "ArrowDown") highlight(chosen.nextElementSibling ?? list.firstElementChild);
     else if (event.key === "ArrowUp")
       highlight(chosen.previousElementSibling ?? list.lastElementChild);

@@ -55,7 +55,7 @@ async function toggle({ dataset }, mode) {
   if (!dataset.path) return;
   const isSo =
     mode === "full"
-      ? ["full", "slices", "some"].includes(dataset.mode ?? "")
+      ? ["full", "some"].includes(dataset.mode ?? "")
       : dataset.mode === "codemap";
   const args = { ...(isSo ? { op: "remove" } : { op: "add", mode }), paths: [dataset.path] };
   await perform({ operation: "manage_selection", args });

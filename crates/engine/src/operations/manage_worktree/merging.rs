@@ -21,7 +21,8 @@ impl ManageWorktree {
         }
         let mut reply = Worded::of(preview)?;
         if self.include_diff && !scope.is_user() {
-            reply.text += "Only the user is shown the diff here; the git tool has it without secrets.\n";
+            reply.text +=
+                "Only the user is shown the diff here; the git tool has it without secrets.\n";
         }
         Ok(reply)
     }

@@ -220,7 +220,7 @@ impl WorkflowInfo {
     }
 
     pub(super) fn of(entry: &Entry, catalogue: &Catalogue) -> Self {
-        let workflow = entry.parsed.as_ref().ok();
+        let workflow = entry.workflow().ok();
         Self {
             name: entry.name.clone(),
             title: workflow.map_or(entry.name.clone(), |it| it.title.clone()),
