@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times Cairn beside its peers on Django, and alone on a large tree. Runs on Linux.
 
-Needs `cargo build --release`, and roust, yek, code2prompt and rg on PATH.
+It builds Cairn, and installs the peers into target/peers. It needs npm and rg on PATH.
 """
 
 import argparse
@@ -9,18 +9,26 @@ import os
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox import CAIRN, DJANGO, Sandbox, in_django, in_folder
+from sandbox import CAIRN, DJANGO, TARGET, Sandbox, in_django, in_folder
 
 TASK = "QuerySet.union() loses its ordering"
 CONTEXT = [CAIRN, "context", "--budget", "32000"]
-ROUST = ["roust", "--budget", "32000", TASK, "."]
-CODE2PROMPT = ["code2prompt", ".", "--token-format", "raw", "-O", "-"]
-YEK = ["yek", ".", "--tokens", "100000000"]
+PEERS = TARGET / "peers"
+CRATES = ("roust@0.4.0", "yek@0.25.5", "code2prompt@4.3.0")
+REPOMIX_PACKAGE = "repomix@1.19"
+ROUST = [str(PEERS / "bin/roust"), "--budget", "32000", TASK, "."]
+CODE2PROMPT = [str(PEERS / "bin/code2prompt"), ".", "--token-format", "raw", "-O", "-"]
+YEK = [str(PEERS / "bin/yek"), ".", "--tokens", "100000000"]
+REPOMIX = [str(PEERS / "node_modules/.bin/repomix"), "--compress", "--stdout"]
+RIPGREP = ["rg", "-n", "union", "."]
+# Ripgrep's job is short enough for noise to matter.
+SEARCH_RUNS = 51
 
 
 @dataclass
@@ -29,7 +37,7 @@ class Cost:
     megabytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+        return f"{self.seconds:.{3 if self.seconds < 0.2 else 2}f} s, {self.megabytes:.0f} MB"
 
 
 def measure(sandbox: Sandbox, command: list[str]) -> Cost:
@@ -55,7 +63,8 @@ def compare(
     job: str,
     ours: list[str],
     theirs: list[str],
-    prepare: Callable[[], object],
+    target: float,
+    prepare: Callable[[], object] = lambda: None,
 ) -> None:
     """They take turns, so that a busy moment costs both alike. The first round is not counted."""
     rounds = []
@@ -64,7 +73,11 @@ def compare(
         rounds.append((measure(sandbox, ours), measure(sandbox, theirs)))
     cairn, peer = (median(costs) for costs in zip(*rounds[1:], strict=True))
     ratio = cairn.seconds / peer.seconds
-    print(f"| {job} | {cairn} | {theirs[0]}: {peer} | {ratio:.2f} |", flush=True)
+    verdict = f"{target:.2f}" + ("" if ratio <= target else ", missed")
+    print(
+        f"| {job} | {cairn} | {Path(theirs[0]).name}: {peer} | {ratio:.2f} | {verdict} |",
+        flush=True,
+    )
 
 
 def median(costs: tuple[Cost, ...]) -> Cost:
@@ -82,23 +95,18 @@ def bench_django(django: Sandbox, runs: int) -> None:
         with (django.root / "django/db/models/query.py").open("a") as file:
             file.write("# edited\n")
 
-    def nothing() -> None:
-        pass
-
     # roust keeps its index in the tree, where it is no part of the job.
     (django.root / ".gitignore").write_text(".roust/\n")
-    print(f"| Django {DJANGO} | Cairn | Peer | Ratio |\n|---|---|---|---|")
-    compare(django, runs, "`context`, cold", [*CONTEXT, TASK], ROUST, forget)
-    compare(django, runs, "`context`, warm", [*CONTEXT, TASK], ROUST, nothing)
-    compare(django, runs, "`context`, after an edit", [*CONTEXT, TASK], ROUST, edit)
+    print(f"| Django {DJANGO} | Cairn | Peer | Ratio | Target |\n|---|---|---|---|---|")
+    compare(django, runs, "`context`, cold", [*CONTEXT, TASK], ROUST, 1 / 3, forget)
+    compare(django, runs, "`context`, warm", [*CONTEXT, TASK], ROUST, 1 / 5)
+    compare(django, runs, "`context`, after an edit", [*CONTEXT, TASK], ROUST, 1 / 5, edit)
     forget()
-    compare(django, runs, "`pack`", [CAIRN, "pack"], CODE2PROMPT, nothing)
-    compare(django, runs, "`pack`", [CAIRN, "pack"], YEK, nothing)
-    compare(
-        django, runs, "`search`", [CAIRN, "search", "union"], ["rg", "-n", "union", "."], nothing
-    )
-    print(f"| `map`, cold | {measure(django, [CAIRN, 'map'])} | | |")
-    print(f"| `map`, warm | {measure(django, [CAIRN, 'map'])} | | |")
+    for peer in (CODE2PROMPT, YEK):
+        compare(django, runs, "`pack`, with token counts", [CAIRN, "pack"], peer, 1 / 4)
+    compare(django, SEARCH_RUNS, "`search`", [CAIRN, "search", "union"], RIPGREP, 1.2)
+    compare(django, runs, "`map`, cold", [CAIRN, "map"], REPOMIX, 1 / 10, forget)
+    print(f"| `map`, warm | {measure(django, [CAIRN, 'map'])} | | | |")
 
 
 def bench_large(tree: Sandbox, runs: int, task: str) -> None:
@@ -109,6 +117,14 @@ def bench_large(tree: Sandbox, runs: int, task: str) -> None:
     print(f"| `pack`, up to its limit | {measure(tree, [CAIRN, 'pack'])} |")
 
 
+def install() -> None:
+    subprocess.run(["cargo", "build", "--locked", "--release"], cwd=TARGET.parent, check=True)
+    subprocess.run(["cargo", "install", "--locked", "--root", PEERS, *CRATES], check=True)
+    if not Path(REPOMIX[0]).exists():
+        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix", str(PEERS)]
+        subprocess.run(["npm", "install", *options, REPOMIX_PACKAGE], stdout=sys.stderr, check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5, help="take the median of this many")
@@ -117,10 +133,9 @@ def main() -> None:
         "--large-task", default="ext4 fast commit replay corrupts directory entries"
     )
     arguments = parser.parse_args()
-    if missing := [
-        name for name in (CAIRN, "roust", "yek", "code2prompt", "rg") if not shutil.which(name)
-    ]:
+    if missing := [name for name in ("cargo", "npm", "rg") if not shutil.which(name)]:
         parser.error(f"cannot find {', '.join(missing)}")
+    install()
     with in_django() as django:
         bench_django(django, arguments.runs)
     if arguments.large:

@@ -155,7 +155,10 @@ def main() -> int:
         program = Path(arguments.cairn).resolve() if os.sep in arguments.cairn else arguments.cairn
         command = [str(program), "context", *models, "--json", f"--budget={arguments.budget}", "-"]
         scores: list[Score] = []
-        with tempfile.TemporaryDirectory() as home, (arguments.out or Path(os.devnull)).open("w") as out:
+        with (
+            tempfile.TemporaryDirectory() as home,
+            (arguments.out or Path(os.devnull)).open("w") as out,
+        ):
             own = Sandbox(arguments.sources, Path(home)).environment
             for case in cases:
                 scores.append(score(case, command, dict(os.environ) if arguments.model else own))

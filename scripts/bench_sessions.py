@@ -25,6 +25,12 @@ def engine(django: Sandbox) -> Path:
     return Path("/proc") / str(cairn(django, "serve", "--status")["pid"])
 
 
+def engine_megabytes(django: Sandbox) -> float:
+    """At its peak."""
+    status = dict(line.split(":") for line in (engine(django) / "status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) * 1024 / 1e6
+
+
 def timed(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
@@ -57,8 +63,7 @@ def many_at_once(django: Sandbox) -> None:
         print(f"With all {AT_ONCE} waiting for the user: {idle_use(django)}")
         started += time.perf_counter() - waiting
         assert list(pool.map(finish, sessions)) == ["completed"] * AT_ONCE
-    status = dict(line.split(":") for line in (engine(django) / "status").read_text().splitlines())
-    peak = int(status["VmHWM"].split()[0]) * 1024 / 1e6
+    peak = engine_megabytes(django)
     seconds = time.perf_counter() - started
     print(f"{AT_ONCE} sessions at once on Django {DJANGO}: {peak:.0f} MB at most, {seconds:.0f} s")
 
@@ -78,12 +83,13 @@ def idle_use(django: Sandbox) -> str:
     return f"{used / 1e6:.2f} ms of CPU in {IDLE_SECONDS} s"
 
 
-def many_stored(django: Sandbox) -> None:
-    """Each is a real session: a task of 60 words from Django's docs, a tool call and a reply."""
+def store_sessions(django: Sandbox, count: int) -> float:
+    """Each has a task of 60 words of Django's docs, a tool call and a reply. Gives the seconds."""
+    started = time.perf_counter()
     words = (django.root / "docs/ref/models/querysets.txt").read_text().split()
     words, seeded = [word for word in words if word.isalpha()], random.Random(1)
     with connect(django) as client:
-        for number in range(0, STORED, 8):
+        for number in range(0, count, 8):
             messages = [
                 f"{' '.join(seeded.choices(words, k=60))} case{number + more}x\n"
                 + call("read_file", path="README.rst", limit=5)
@@ -91,7 +97,12 @@ def many_stored(django: Sandbox) -> None:
                 for more in range(8)
             ]
             client.call("agent_explore", {"messages": messages})
-    wait_until("all are stored", lambda: cairn(django, "sessions", "search", f"case{STORED - 1}x"))
+    wait_until("all are stored", lambda: cairn(django, "sessions", "search", f"case{count - 1}x"))
+    return time.perf_counter() - started
+
+
+def many_stored(django: Sandbox) -> None:
+    store_sessions(django, STORED)
     print(f"\n| {STORED:,} stored sessions | Median | 95th percentile |\n|---|---|---|")
     for arguments, count in (
         (["list"], 50),

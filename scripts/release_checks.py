@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Installs the last commit with cargo and from the archive, and uses each away from the checkout."""
+"""Installs the last commit, with cargo and from the archive, and uses each outside the checkout."""
 
 import http.cookiejar
 import json

@@ -213,8 +213,8 @@ test("a page that changes under the user's hands keeps what they chose and typed
   const wanted = { op: "request_scope", coverage: "workspace", capabilities: ["observe"] };
   start("oversee", call("session_admin", wanted));
   await app.go("/inbox");
-  const coverage = JSON.stringify({ kind: "session", of: chosen });
-  await page.getByLabel("Covers").selectOption(coverage);
+  const label = await page.getByRole("option", { name: `Only session ${chosen}` }).innerText();
+  const [coverage] = await page.getByLabel("Covers").selectOption({ label });
   for (const command of ["touch one", "touch two"]) start("agent", call("shell", { command }));
   await app.sees("touch two", ".asking");
   assert.equal(await page.getByLabel("Covers").inputValue(), coverage);

@@ -113,7 +113,7 @@ fn completions_and_man_pages_know_the_built_in_workflows_and_no_others() {
     }
     run(&project, &["completions", "--man", "pages"]);
     for (page, words) in [("cairn.1", "token budget"), ("cairn-sessions-wake.1", "SYNOPSIS")] {
-        let text = String::from_utf8(project.read(&format!("pages/{page}"))).unwrap();
+        let text = String::from_utf8(project.read(format!("pages/{page}"))).unwrap();
         assert!(text.contains(words), "{text}");
     }
 }

@@ -155,7 +155,12 @@ fn the_start_of_a_report_counts_for_more_than_its_end() {
 
 #[test]
 fn a_long_report_that_mentions_a_test_is_still_about_the_code() {
+    let project = Project::with(&[
+        ("a.py", "coupon = 1\nlimit = discount + rate + fee\n"),
+        ("tests/b.py", "coupon = coupon + discount\n"),
+    ]);
     let details: String = (0..200).map(|number| format!(" w{number}")).collect();
-    let report = format!("the coupon discount test fails\n{details}");
-    assert_eq!(ranking(&shop(), &report)[0], "shop/cart.py");
+    let request = "the coupon discount is flaky";
+    assert_eq!(ranking(&project, request)[0], "tests/b.py");
+    assert_eq!(ranking(&project, &format!("{request}\n{details}"))[0], "a.py");
 }

@@ -54,9 +54,7 @@ async function open(item) {
 async function toggle({ dataset }, mode) {
   if (!dataset.path) return;
   const isSo =
-    mode === "full"
-      ? ["full", "some"].includes(dataset.mode ?? "")
-      : dataset.mode === "codemap";
+    mode === "full" ? ["full", "some"].includes(dataset.mode ?? "") : dataset.mode === "codemap";
   const args = { ...(isSo ? { op: "remove" } : { op: "add", mode }), paths: [dataset.path] };
   await perform({ operation: "manage_selection", args });
   await refresh();
