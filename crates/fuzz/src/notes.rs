@@ -30,6 +30,10 @@ pub(crate) fn todo(input: &[u8]) {
         carry_out(&edits.into_steps()).expect("the change is made");
         let after = &Todos::read(&base).todos[0];
         assert_eq!((after.status, after.priority), (Status::Ready, Some(Priority::P1)));
+        // Any other encoding is a guess, which a change can turn.
+        if str::from_utf8(input).is_err() {
+            return;
+        }
         assert_eq!(
             (&after.id, &after.title, &after.tags, &after.dependencies),
             (&todo.id, &todo.title, &todo.tags, &todo.dependencies)

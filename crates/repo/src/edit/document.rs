@@ -75,7 +75,12 @@ impl Document {
             copied = end.byte.max(copied);
         }
         bytes.extend(&self.bytes[copied..]);
-        *self = Self::with_codec(self.codec, bytes);
+        let edited = Self::with_codec(self.codec, bytes);
+        // Half a character can join with new bytes beside it, and garble them.
+        if self.has_bad_bytes && edited.text != normalised(with_changes(&self.text, &changes)) {
+            return Err(EditError::WouldLoseBytes(path.clone()));
+        }
+        *self = edited;
         Ok(())
     }
 
@@ -117,6 +122,15 @@ impl Document {
         spots.extend(offsets.map(|_| here));
         spots
     }
+}
+
+fn with_changes(text: &str, changes: &[(Range<usize>, &str)]) -> String {
+    let (mut changed, mut copied) = (String::new(), 0);
+    for (range, new) in changes {
+        changed.extend([&text[copied..range.start], new]);
+        copied = range.end;
+    }
+    changed + &text[copied..]
 }
 
 /// Narrows a splice down to the parts that differ: first by lines, then within each.

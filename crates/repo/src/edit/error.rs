@@ -23,8 +23,8 @@ pub enum EditError {
     )]
     Unencodable { path: RepoPath, encoding: &'static str, character: char },
     #[error(
-        "the new text has U+FFFD, which in {0} stands for bytes that could not be decoded; writing \
-         it would destroy them. Edit the text on either side of it separately"
+        "in {0}, U+FFFD stands for bytes that could not be decoded; the edit would destroy them, \
+         or be garbled by them. Edit the text on either side of it separately"
     )]
     WouldLoseBytes(RepoPath),
     #[error("{} is over the limit of {} MiB for a change that can be undone", path.display(), limit >> 20)]
