@@ -33,6 +33,8 @@ const RELEVANCE_STEEPNESS: f32 = 4.5;
 const CITED_FACTOR: f32 = 5.0;
 /// For a passage of nothing but comments.
 const COMMENTARY_FACTOR: f32 = 0.1;
+/// Each passage counts as this much longer: many scraps read worse than a few whole functions.
+const SCRAP_TOKENS: usize = 120;
 /// Code with less value than this, beside the best, is padding whatever the budget.
 const MIN_VALUE: f32 = 0.0003;
 /// A weak match shows no more files than this.
@@ -174,7 +176,7 @@ impl<'a> OfferedFile<'a> {
     }
 
     fn value(&self, passage: usize) -> f32 {
-        self.worth[passage] / (self.tokens[passage] + SLICE_TOKENS) as f32
+        self.worth[passage] / (self.tokens[passage] + SCRAP_TOKENS) as f32
     }
 }
 

@@ -60,7 +60,14 @@ impl Workspace<'_> {
         let whole =
             locate(&request.paths, request.maps.is_empty() && preset != Preset::DiffFollowUp)?;
         let mapped = locate(&request.maps, false)?;
-        let mut wanted = merge(whole.targets, mapped.targets);
+        let places = |typed: &[OsString]| -> Vec<RepoPath> {
+            typed.iter().filter_map(|it| self.roots.resolve(it.as_ref()).ok()).collect()
+        };
+        let (whole_places, map_places) = (places(&request.paths), places(&request.maps));
+        let is_wanted_whole = |path: &RepoPath| {
+            nearest(&map_places, path).is_some_and(|map| nearest(&whole_places, path) > Some(map))
+        };
+        let mut wanted = merge(whole.targets, mapped.targets, is_wanted_whole);
         if preset == Preset::McpBuilder {
             wanted.iter_mut().for_each(|(_, mode)| *mode = Mode::Codemap);
         }
@@ -119,12 +126,22 @@ impl Workspace<'_> {
     }
 }
 
-/// A file that is asked for in both ways is a code map, unless it was named to be shown whole.
-fn merge(mut whole: Vec<Target>, mut mapped: Vec<Target>) -> Vec<(Target, Mode)> {
+/// The length of the innermost of `places` that holds `path`.
+fn nearest(places: &[RepoPath], path: &RepoPath) -> Option<usize> {
+    places.iter().filter(|it| path.is_within(it)).map(|it| it.as_str().len()).max()
+}
+
+/// A file that is asked for in both ways is a code map, unless it was named to be shown whole, or
+/// a folder that lies inside the mapped one was.
+fn merge(
+    mut whole: Vec<Target>,
+    mut mapped: Vec<Target>,
+    is_wanted_whole: impl Fn(&RepoPath) -> bool,
+) -> Vec<(Target, Mode)> {
     let is_named = |target: &Target| target.access == Access::Named;
-    let named: HashSet<&RepoPath> =
-        whole.iter().filter(|target| is_named(target)).map(|target| &target.path).collect();
-    mapped.retain(|target| !named.contains(&target.path));
+    let kept = whole.iter().filter(|target| is_named(target) || is_wanted_whole(&target.path));
+    let kept: HashSet<&RepoPath> = kept.map(|target| &target.path).collect();
+    mapped.retain(|target| !kept.contains(&target.path));
     let as_maps: HashSet<&RepoPath> = mapped.iter().map(|target| &target.path).collect();
     whole.retain(|target| !as_maps.contains(&target.path));
     let whole = whole.into_iter().map(|target| (target, Mode::Full));

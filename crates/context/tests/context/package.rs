@@ -179,3 +179,18 @@ fn a_pruned_tree_counts_what_it_hides() {
     let pruned = tree(TreeRequest { budget: Some(50), ..Default::default() });
     assert_eq!(pruned, "src/\n  deep/ (1 file)\n  many/ (200 files)\nREADME\n");
 }
+
+#[test]
+fn where_a_whole_folder_and_a_mapped_one_overlap_the_inner_one_counts() {
+    let project = Project::with(&[("lib/a.py", "a = 1\n"), ("lib/router/b.py", "b = 1\n")]);
+    let shown_whole = |whole, mapped| {
+        let request =
+            PackRequest { paths: paths(&[whole]), maps: paths(&[mapped]), ..Default::default() };
+        let files = pack(&project, request).files;
+        assert_eq!(files.len(), 2);
+        files.iter().find(|it| it.mode == Mode::Full).map(|it| it.path.to_string())
+    };
+    assert_eq!(shown_whole("lib/router", "lib").unwrap(), "lib/router/b.py");
+    assert_eq!(shown_whole("lib", "lib/router").unwrap(), "lib/a.py");
+    assert_eq!(shown_whole("lib", "*.py"), None);
+}

@@ -49,9 +49,9 @@ pub(super) fn find(cli: &Cli, query: Option<String>, filter: Filter) -> anyhow::
         cli.report.say("There are older ones; --limit shows more");
     } else if found.sessions.is_empty() {
         cli.report.say(if all {
-            "No such sessions"
+            "No sessions found"
         } else {
-            "No such sessions in this project; --all looks in every one"
+            "No sessions found in this project; --all looks in every one"
         });
     }
     Ok(())
