@@ -38,7 +38,8 @@ impl Strength {
                 FOREIGN_WORD_WEIGHT
             };
             worth += weight * matches.term_worth[at];
-            terms += weight;
+            // A word from late in a report is only part of a term.
+            terms += weight * term.weight.min(1.0).sqrt();
         }
         let needed = worth * STRONG_SHARE * (SHORT_TASK_TERMS / terms).min(1.0).sqrt();
         // Common words are all found somewhere, and still point nowhere in particular.
