@@ -42,7 +42,7 @@ impl<'s> Outliner<'s> {
         Self {
             source,
             outline: Outline::default(),
-            parser: TimedParser::new(source, language, time),
+            parser: TimedParser::new(source, language, time).without_bodies(language),
             rules: language.rules(),
             scope: Vec::new(),
             prefix: Signature::default(),

@@ -33,6 +33,11 @@ impl<'s> TimedParser<'s> {
         Self { parser, text, deadline: Instant::now() + time, end }
     }
 
+    /// For an outline. Syntax errors within functions may then go unseen.
+    pub(crate) fn without_bodies(self, language: Language) -> Self {
+        Self { text: crate::masks::without_bodies(self.text, language), ..self }
+    }
+
     pub(crate) fn is_out_of_time(&self) -> bool {
         Instant::now() > self.deadline
     }

@@ -1,4 +1,4 @@
-//! Hides from a grammar the legal code that is known to derail it.
+//! Hides from a grammar the legal code that is known to derail it, and what an outline does not need.
 //!
 //! Bytes are overwritten and never moved, so every position still holds for the real text, which
 //! is what signatures are taken from.
@@ -6,6 +6,7 @@
 mod c;
 mod csharp;
 mod kotlin;
+mod python;
 
 use std::{borrow::Cow, ops::Range};
 
@@ -26,6 +27,14 @@ pub(crate) fn apply(text: &str, language: Language) -> Cow<'_, str> {
         Language::CSharp => csharp::hide_conditions(text, &mut masked),
         Language::Kotlin => kotlin::simplify(text, &mut masked),
         _ => {}
+    }
+    masked.0
+}
+
+pub(crate) fn without_bodies(text: Cow<'_, str>, language: Language) -> Cow<'_, str> {
+    let mut masked = Masked(text);
+    if language == Language::Python {
+        python::hide_bodies(&mut masked);
     }
     masked.0
 }

@@ -1,6 +1,7 @@
 mod hard_input;
 mod idioms;
 mod languages;
+mod python_bodies;
 
 use std::fmt::Write;
 

@@ -1,0 +1,105 @@
+//! Turns the bodies of Python's functions into strings, which cost the grammar almost nothing.
+//!
+//! Bodies are most of a file, and hold nothing for an outline unless they import.
+
+use std::ops::Range;
+
+use super::Masked;
+
+const QUOTES: &str = r#"""""#;
+
+/// What Python calls a logical line: it goes on through brackets, strings and backslashes.
+struct Statement {
+    indent: usize,
+    /// Without the white space and the comment around it.
+    bytes: Range<usize>,
+}
+
+pub(super) fn hide_bodies(masked: &mut Masked) {
+    for body in bodies(&masked.0).unwrap_or_default() {
+        let inside = &masked.0.as_bytes()[body.start + QUOTES.len()..body.end - QUOTES.len()];
+        let blank: String = inside.iter().map(|it| if *it == b'\n' { '\n' } else { ' ' }).collect();
+        masked.0.to_mut().replace_range(body, &[QUOTES, &blank, QUOTES].concat());
+    }
+}
+
+fn bodies(text: &str) -> Option<Vec<Range<usize>>> {
+    let statements = statements(text)?;
+    let (mut rest, mut bodies) = (statements.as_slice(), Vec::new());
+    while let Some((head, after)) = rest.split_first() {
+        let code = &text[head.bytes.clone()];
+        let inner = after.iter().take_while(|it| it.indent > head.indent);
+        let length = if is_function(code) && code.ends_with(':') { inner.count() } else { 0 };
+        if let Some(last) = after[..length].last() {
+            bodies.push(after[0].bytes.start..last.bytes.end);
+        }
+        rest = &after[length..];
+    }
+    bodies.retain(|body| can_be_hidden(&text[body.clone()]));
+    Some(bodies)
+}
+
+fn is_function(code: &str) -> bool {
+    code.starts_with("def ") || code.starts_with("async def ")
+}
+
+/// The quotes must not take the place of a line end.
+fn can_be_hidden(body: &str) -> bool {
+    let mut ends = body.bytes().take(QUOTES.len()).chain(body.bytes().rev().take(QUOTES.len()));
+    body.len() >= 2 * QUOTES.len() && ends.all(|byte| byte != b'\n') && !body.contains("import")
+}
+
+/// `None` if a bracket or a string is left open. The grammar then gets all of the text.
+fn statements(text: &str) -> Option<Vec<Statement>> {
+    let bytes = text.as_bytes();
+    let mut all: Vec<Statement> = Vec::new();
+    let (mut at, mut line_start, mut depth, mut is_within) = (0, 0, 0_usize, false);
+    while let Some(&byte) = bytes.get(at) {
+        let start = at;
+        at += 1;
+        match byte {
+            b' ' | b'\t' | b'\r' => {}
+            b'\x0c' => line_start = at,
+            b'#' => at += text[at..].find('\n').unwrap_or(text.len() - at),
+            b'\\' => at += ["\n", "\r\n"].iter().find(|end| text[at..].starts_with(**end))?.len(),
+            b'\n' if depth == 0 => (line_start, is_within) = (at, false),
+            // A stray closing bracket further on must not hide the definitions up to it.
+            b'\n' if starts_definition(text[at..].trim_start_matches([' ', '\t'])) => return None,
+            b'\n' => {}
+            _ => {
+                match byte {
+                    b'(' | b'[' | b'{' => depth += 1,
+                    b')' | b']' | b'}' => depth = depth.checked_sub(1)?,
+                    b'"' | b'\'' => at = string_end(bytes, start)?,
+                    _ => {}
+                }
+                if !is_within {
+                    all.push(Statement { indent: start - line_start, bytes: start..at });
+                }
+                (all.last_mut()?.bytes.end, is_within) = (at, true);
+            }
+        }
+    }
+    (depth == 0).then_some(all)
+}
+
+fn starts_definition(code: &str) -> bool {
+    is_function(code) || code.starts_with("class ")
+}
+
+fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let triple = [bytes[start]; 3];
+    let quotes = if bytes[start..].starts_with(&triple) { &triple[..] } else { &triple[..1] };
+    let mut at = start + quotes.len();
+    loop {
+        match *bytes.get(at)? {
+            b'\\' => at += 1,
+            b'\n' if quotes.len() == 1 => return None,
+            byte if byte == quotes[0] && bytes[at..].starts_with(quotes) => {
+                return Some(at + quotes.len());
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+}
