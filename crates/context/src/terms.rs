@@ -106,27 +106,31 @@ pub(crate) fn each_term(word: &str, mut emit: impl FnMut(Term, &str)) {
 pub(crate) fn parts(word: &str) -> impl Iterator<Item = &str> {
     word.split('_').flat_map(|mut rest| {
         std::iter::from_fn(move || {
-            let mut chars = rest.char_indices().peekable();
-            let (_, mut previous) = chars.next()?;
-            let mut end = rest.len();
-            while let Some((at, c)) = chars.next() {
-                let starts_word = |(next, letter): &(usize, char)| {
-                    // The `s` of `URLs` starts no word.
-                    letter.is_lowercase() && &rest[*next..] != "s"
-                };
-                if c.is_uppercase()
-                    && (previous.is_lowercase() || chars.peek().is_some_and(starts_word))
-                {
-                    end = at;
-                    break;
-                }
-                previous = c;
-            }
             let part;
-            (part, rest) = rest.split_at(end);
-            Some(part)
+            (part, rest) = rest.split_at(second_part(rest).unwrap_or(rest.len()));
+            Some(part).filter(|part| !part.is_empty())
         })
     })
+}
+
+/// Where a change of case starts one.
+fn second_part(word: &str) -> Option<usize> {
+    // Most words are in one case, and need not be decoded.
+    let lacks = |case: fn(&u8) -> bool| word.bytes().all(|it| it.is_ascii() && !case(&it));
+    if lacks(u8::is_ascii_uppercase) || lacks(u8::is_ascii_lowercase) {
+        return None;
+    }
+    let mut chars = word.char_indices().peekable();
+    let (_, mut previous) = chars.next()?;
+    // The `s` of `URLs` starts no word.
+    let starts_word = |(at, letter): &(usize, char)| letter.is_lowercase() && &word[*at..] != "s";
+    while let Some((at, c)) = chars.next() {
+        if c.is_uppercase() && (previous.is_lowercase() || chars.peek().is_some_and(starts_word)) {
+            return Some(at);
+        }
+        previous = c;
+    }
+    None
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -143,8 +147,13 @@ fn class_at(text: &str, at: usize) -> Option<(Class, usize)> {
         let is_word = byte.is_ascii_alphanumeric() || byte == b'_';
         return Some((if is_word { Class::Word } else { Class::Other }, 1));
     }
-    let c = text[at..].chars().next()?;
-    let class = match u32::from(c) {
+    text[at..].chars().next().map(|c| (class_beyond_ascii(c), c.len_utf8()))
+}
+
+/// Kept apart, so that the test for ASCII is inlined where every byte passes through it.
+#[cold]
+fn class_beyond_ascii(c: char) -> Class {
+    match u32::from(c) {
         _ if !c.is_alphanumeric() && !is_combining_mark(c) => Class::Other,
         // Thai and Lao, Myanmar and Hangul, Khmer, then kana and the Han blocks.
         0x0e00..=0x0eff
@@ -157,8 +166,7 @@ fn class_at(text: &str, at: usize) -> Option<(Class, usize)> {
         | 0xff66..=0xff9f
         | 0x2_0000..=0x3_ffff => Class::Unspaced,
         _ => Class::Word,
-    };
-    Some((class, c.len_utf8()))
+    }
 }
 
 fn each_pair(run: &str, mut emit: impl FnMut(Term, &str)) {
