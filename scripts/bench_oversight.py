@@ -9,6 +9,7 @@ import json
 import queue
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -68,7 +69,9 @@ class Model(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        self.wfile.write("".join(f"data: {it}\n\n" for it in chunks).encode())
+        # The engine is stopped while the lanes wait for replies.
+        with suppress(ConnectionError):
+            self.wfile.write("".join(f"data: {it}\n\n" for it in chunks).encode())
 
     def log_message(self, format: str, *arguments: Any) -> None:
         pass
