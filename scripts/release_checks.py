@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Installs the last commit, with cargo and from the archive, and uses each outside the checkout."""
 
+import html
 import http.cookiejar
 import json
 import re
@@ -21,8 +22,8 @@ ANSWER = "django/db/models/query.py"
 
 def install_with_cargo(prefix: Path) -> None:
     source = ["--locked", "--git", CHECKOUT.as_uri(), "cairn"]
-    places = ["--root", str(prefix), "--target-dir", str(TARGET)]
-    subprocess.run(["cargo", "install", *source, *places], check=True)
+    # Given the checkout's target folder, cargo would install that build and not the commit's.
+    subprocess.run(["cargo", "install", *source, "--root", str(prefix)], check=True)
 
 
 def install_from_archive(prefix: Path) -> None:
@@ -57,7 +58,8 @@ def serves_the_ui(django: Sandbox) -> str:
     browser.open(url).close()
     origin = "/".join(url.split("/")[:3])
     page = browser.open(f"{origin}/context").read().decode()
-    assets = re.findall(r'(?:src|href)="(/assets/[^"]+)"', page)
+    links = {html.unescape(link) for link in re.findall(r'(?:src|href)="([^"]+)"', page)}
+    assets = {link.partition("#")[0] for link in links if link.startswith("/assets/")}
     assert "pyproject.toml" in page and assets
     assert all(browser.open(origin + asset).read() for asset in assets)
     return f"a page and its {len(assets)} assets"
