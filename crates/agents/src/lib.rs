@@ -84,8 +84,21 @@ pub enum Event<'a> {
         number: usize,
         result: &'a str,
     },
-    /// An outside agent has used a tool of its own.
-    Acted(&'a Action),
+    /// An outside agent waits for leave to use a tool of its own.
+    Asking {
+        number: usize,
+    },
+    /// It uses one. If it `was_allowed` just now, it starts only once this has been heard.
+    Acting {
+        number: usize,
+        action: &'a Action,
+        was_allowed: bool,
+    },
+    /// It has used one with success.
+    Acted {
+        number: usize,
+        action: &'a Action,
+    },
     /// The id by which an outside agent can go on with this conversation.
     Opened(&'a str),
     Warning(&'a str),
@@ -100,6 +113,8 @@ pub struct Action {
     /// For a command, the command itself.
     pub title: String,
     pub paths: Vec<PathBuf>,
+    /// For an edit, the text that it replaces and the text that it writes, if it says.
+    pub edited_text: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -52,7 +52,7 @@ struct Global {
     /// How hard models reason: none, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL", global = true, value_parser = arguments::parse_effort)]
     effort: Option<cairn_engine::Effort>,
-    /// Approve an agent's commands for this run; confirm `trust`, `setup`, `undo` and `worktrees apply`
+    /// Approve an agent's commands for this run; confirm `trust`, `setup`, `undo`, `worktrees apply` and `abort`
     #[arg(short, long, global = true)]
     yes: bool,
     /// Run as if started in DIR

@@ -61,7 +61,7 @@ impl Connection {
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
     pub fn run<O: Operation>(&self, request: O) -> Result<O::Reply> {
         let scope = self.admit(&request)?;
         request.run(&scope)
@@ -134,11 +134,18 @@ impl Call<'_> {
             });
         }
         self.cancellation.check()?;
-        Ok(self.scope())
+        let (scope, Connection { engine, start, .. }) = (self.scope(), self.connection);
+        if let Some(start) = start
+            .as_ref()
+            .filter(|_| engine.host().is_ok() && !matches!(caller, Caller::Session { .. }))
+        {
+            scope.follow_project(start.first_folder())?;
+        }
+        Ok(scope)
     }
 
     /// For the engine's own work on a connection that it made itself.
-    pub(crate) fn scope(&self) -> Scope<'_> {
+    pub(crate) fn scope(&self) -> Scope<'a> {
         let Self { connection, progress, cancellation } = *self;
         Scope {
             connection,
@@ -155,6 +162,27 @@ impl<'a> Scope<'a> {
     pub(crate) fn run<O: Operation>(&self, request: O) -> Result<O::Reply> {
         let Self { connection, progress, cancellation, .. } = *self;
         Call { connection, progress, cancellation }.run(request)
+    }
+
+    /// For the engine's own work, as `caller` and in `roots`. With `is_unstoppable` it goes on after
+    /// this call has been cancelled.
+    pub(crate) fn on_behalf<T>(
+        &self,
+        caller: Caller,
+        roots: Roots,
+        is_unstoppable: bool,
+        work: impl FnOnce(&Scope) -> T,
+    ) -> T {
+        let connection = &Connection {
+            caller,
+            name: "the engine".to_owned(),
+            start: Some(roots),
+            context: None,
+            ..self.connection.clone()
+        };
+        let never = Cancellation::default();
+        let cancellation = if is_unstoppable { &never } else { self.cancellation };
+        work(&Call { connection, progress: self.progress, cancellation }.scope())
     }
 
     pub(crate) fn store(&self) -> Result<&'a Store> {

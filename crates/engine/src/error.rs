@@ -30,7 +30,7 @@ pub enum Error {
     #[error("the role {} may {}, so it may not change {path}", role.name(), if *role == Role::Design { format!("write only Markdown under docs/ in {}", folder.display()) } else { "write nothing".into() })]
     OutsideRole { role: Role, folder: PathBuf, path: String },
     #[error(
-        "its folder is gone ({cause}); if that was a worktree, `cairn worktrees unbind {session}` moves it to your checkout"
+        "its folder is gone ({cause}); if the project was moved, resume the session from there, and if that was a worktree, `cairn worktrees unbind {session}` moves it to your checkout"
     )]
     FolderGone { session: String, cause: cairn_repo::Error },
     /// The call would be wrong in any workspace.

@@ -20,7 +20,7 @@ use crate::{
     engine::{DATABASE, random_id},
     listed::find_served,
     operations::sessions::inbox::Unmerged,
-    sessions::{Watch, Working},
+    sessions::{Timelines, Watch, Working},
 };
 
 /// Gives a command that an agent runs its session's token and the engine's port.
@@ -53,6 +53,7 @@ pub struct Host {
     /// By their sessions' ids.
     working: Mutex<HashMap<String, Arc<Working>>>,
     pub(crate) watches: Mutex<Vec<Arc<Watch>>>,
+    pub(crate) timelines: Timelines,
     /// Held while a worktree's record is read, acted on and stored.
     pub(crate) worktree_turn: Mutex<()>,
     /// For their automatic turns, by their ids.
@@ -117,12 +118,18 @@ impl Engine {
             port,
             working,
             watches,
+            timelines: Timelines::default(),
             worktree_turn,
             overseers_environments,
             unmerged: Unmerged::default(),
             _format,
         });
         let engine = Arc::new(Self { standing: Standing::Host(host.clone()), ..self.clone() });
+        cairn_repo::end_git_with_this_process().map_err(|cause| Error::Io {
+            action: "start the process that ends git with the engine",
+            cause,
+        })?;
+        engine.recover()?;
         engine.start_waker().map(|()| (engine, host))
     }
 

@@ -2,16 +2,19 @@
 
 use std::fmt;
 
-use cairn_repo::{EditError, LineRange, RepoPath, Roots, Step, Version, carry_out, truncate};
-use cairn_store::{ChangeState, NewChange};
+use cairn_repo::{
+    Content, EditError, LineRange, RepoPath, Roots, Step, Version, carry_out, truncate,
+};
+use cairn_store::{ChangeState, NewChange, Transaction, Write, WriteKind};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Error, Result, Scope,
+    Caller, Error, Result, Scope,
     call::folders,
     contexts::follow_everywhere,
     engine::{KEPT_SECONDS, Turn, now},
+    worktrees::repositories::workspace_of,
 };
 
 /// A plan is made anew this often if another program gets to the file first.
@@ -40,6 +43,25 @@ pub(crate) struct Plan {
     /// A file that the caller writes, with the lines if it gave only those.
     pub(crate) written: Option<(RepoPath, Option<LineRange>)>,
     pub(crate) undoes: Option<i64>,
+    /// The merge that it follows from, and is undone with.
+    pub(crate) part_of: Option<i64>,
+    /// If it is cut off, it is taken back when the engine next starts.
+    pub(crate) is_atomic: bool,
+    pub(crate) author: Author,
+    /// It gets the change's id, and is stored together with the word that the change is done.
+    pub(crate) on_done: Option<OnDone>,
+}
+
+type OnDone = Box<dyn FnOnce(&Transaction, i64) -> Result<()>>;
+
+/// Whose work a change is, when a session is undone.
+#[derive(Clone, Default)]
+pub(crate) enum Author {
+    #[default]
+    Caller,
+    Session(String),
+    /// It only brings others' work from one working tree to another, or tidies up.
+    Nobody,
 }
 
 /// What tells a repeated request from a new one.
@@ -95,7 +117,7 @@ impl Scope<'_> {
         &self,
         _turn: &Turn,
         roots: &Roots,
-        Plan { steps, mut reply, undoes, .. }: Plan,
+        Plan { steps, mut reply, undoes, part_of, is_atomic, author, on_done, .. }: Plan,
         identity: Option<&Identity>,
     ) -> Result<Changed> {
         roots.check_cancellation()?;
@@ -103,6 +125,13 @@ impl Scope<'_> {
             return Ok(reply);
         }
         self.check_role_allows(&steps)?;
+        // Steps make the folders that they need, which must not bring back one that was renamed.
+        if let Some(gone) = roots.folders().find(|it| !it.is_dir()) {
+            return Err(Error::Refused(format!(
+                "{} has been moved or deleted, so nothing was written",
+                gone.display()
+            )));
+        }
         let change = NewChange {
             roots: folders(roots),
             connection: self.connection.id(),
@@ -113,11 +142,27 @@ impl Scope<'_> {
             reply: serde_json::to_string(&reply)?,
             undoes,
             made_at: now(),
+            is_atomic,
+            part_of,
         };
-        let store = self.store()?;
+        let session = match (author, &self.connection.caller) {
+            (Author::Session(id), _) => Some(id),
+            (Author::Caller, Caller::Session { id, .. }) => Some(id.clone()),
+            _ => None,
+        };
+        let (store, watch) = (self.store()?, self.own_watch());
+        watch.iter().try_for_each(|it| it.begin())?;
+        let host = self.connection.engine.host().ok();
+        let timelines =
+            host.map(|it| it.timelines.around(steps.iter().map(Step::path))).unwrap_or_default();
+        let _paused: Vec<_> = timelines.iter().map(|it| it.pause()).collect();
         let id = store.write_durably(|it| {
             it.delete_changes_before(now() - KEPT_SECONDS)?;
-            it.add_change(&change, &steps)
+            let id = it.add_change(&change, &steps)?;
+            let (folder, kind) = (workspace_of(roots.first_folder()).to_owned(), WriteKind::Edit);
+            let write =
+                |session| Write { session, folder, kind, change: Some(id), ..Write::default() };
+            session.map(|session| it.add_write(&write(session))).transpose().map(|_| id)
         })?;
         match carry_out(&steps) {
             Ok(()) => reply.change_id = Some(id),
@@ -135,6 +180,8 @@ impl Scope<'_> {
                     Step::Move { from, to, .. } => it.move_paths(from, to)?,
                 }
             }
+            watch.iter().try_for_each(|watch| watch.note_touched(it, &files_of(&steps)))?;
+            on_done.map(|on_done| on_done(it, id)).transpose()?;
             Ok(it.set_change_state(id, ChangeState::Done)?)
         }));
         Ok(reply)
@@ -166,6 +213,17 @@ impl Scope<'_> {
             None => Ok(None),
         }
     }
+}
+
+fn files_of(steps: &[Step]) -> Vec<&std::path::Path> {
+    let files = steps.iter().flat_map(|step| match step {
+        Step::Replace { before, after, .. } if [before, after].contains(&&Content::Folder) => {
+            vec![]
+        }
+        Step::Replace { path, .. } => vec![path.as_path()],
+        Step::Move { from, to, .. } => vec![from.as_path(), to],
+    });
+    files.collect()
 }
 
 impl Changed {

@@ -11,6 +11,7 @@ mod arguments;
 mod authority;
 mod builder;
 mod call;
+mod checks;
 mod config;
 mod contexts;
 mod discovery;
@@ -28,6 +29,7 @@ mod operations;
 mod oracle;
 mod overview;
 mod reach;
+mod recovery;
 mod reference;
 mod results;
 mod schema;
@@ -72,7 +74,7 @@ pub use operations::{
         managing::{DeleteSession, SetSession},
         starting::{Place, StartSession},
         succession::{ForkSession, HandOff},
-        undoing::UndoSession,
+        undoing::{PreviewUndo, UndoPreview, UndoSession},
     },
     settings::ReadSettings,
     setup::{Findings, SaveChoice, Survey},

@@ -38,7 +38,7 @@ pub(crate) fn output(input: &[u8]) {
                 change.is_submodule();
             }
         }
-        b"merge" => drop(checkout.merge("a", "b", "c")),
+        b"merge" => drop(checkout.merge("a", "b", "c", ["ours", "theirs"])),
         _ => drop(checkout.remotes(&BTreeMap::new())),
     }
 }

@@ -44,6 +44,8 @@ pub enum Error {
         "there are over {files} untracked files or {gibibytes} GiB of them; name them in .gitignore"
     )]
     TooMuchUntracked { files: usize, gibibytes: u64 },
+    #[error("the snapshot of {0} is no longer in git's folder")]
+    SnapshotGone(RepoPath),
     #[error("there is no file {path} in {revision}")]
     NotInCommit { path: RepoPath, revision: String },
     #[error("this folder is not in a git repository")]

@@ -6,7 +6,7 @@
 //! Whatever is left out on the way becomes a [`Skipped`], which says why.
 //!
 //! A change starts as a [`Draft`] or a plan, and becomes [`Step`]s that can be recorded, carried
-//! out and inverted. A [`Repository`] is git's view of one root, and is only ever read. A
+//! out and inverted; a [`Rewrite`] takes steps back around later work. A [`Repository`] is git's view of one root, and is only ever read. A
 //! [`Checkout`] is a whole working tree, of which there can be snapshots and linked worktrees.
 
 mod batches;
@@ -34,9 +34,14 @@ mod text;
 
 pub use batches::batches;
 pub use cancellation::Cancellation;
-pub use checkout::{Checkout, FileChange, Merged, Remote, Snapshot, disk_use};
+pub use checkout::{
+    Checkout, FileChange, Merged, Remote, Snapshot, common_git_folder, disk_use, git_folder,
+};
 pub use classify::reason_from_name;
-pub use edit::{Content, Draft, EditError, Replaced, Step, carry_out};
+pub use edit::{
+    Content, Draft, EditError, MergedContent, OnConflict, Replaced, Rewrite, Step, carry_out,
+    merge_contents, remove_staged,
+};
 pub use error::{Error, Result};
 #[cfg(fuzzing)]
 pub use git::fuzzing::answer_for_git;
@@ -45,9 +50,9 @@ pub use lines::{LineRange, Lines};
 pub use listing::Listing;
 pub use locate::{Located, Locator, Target};
 pub use path::RepoPath;
-pub use platform::path_from_bytes;
+pub use platform::{end_git_with_this_process, folder_identity, make_link, path_from_bytes};
 pub use progress::{NoProgress, Progress};
-pub use roots::{Roots, real_path};
+pub use roots::{Roots, real_path, relocated};
 pub use search::{FileMatches, MatchedLine, Search, SearchOptions};
 pub use secrets::{MARKER as REDACTION_MARKER, redact};
 pub use skip::{Reason, Skipped, Warning};

@@ -13,7 +13,8 @@ pub struct RepoPath {
 }
 
 impl RepoPath {
-    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
+    /// As git gives a path.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
         if let Ok(text) = str::from_utf8(bytes) {
             return Self { text: text.into(), raw: None };
         }

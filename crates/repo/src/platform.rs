@@ -1,19 +1,32 @@
 //! What differs between operating systems.
 
-pub use system::path_from_bytes;
-pub(crate) use system::{change_marks, make_link, mode, set_mode, take_identity, temporary_file};
+pub(crate) use system::{
+    change_marks, make_private_folder, mode, new_file, set_mode, take_identity, tie_to_this_process,
+};
+pub use system::{end_git_with_this_process, make_link, path_from_bytes};
+
+/// It stays the same when the folder is renamed. `None` where the file system does not keep the
+/// time of creation, since an inode alone is soon used again.
+pub fn folder_identity(folder: &std::path::Path) -> Option<String> {
+    let metadata = folder.metadata().ok()?;
+    let created = crate::stamp::nanoseconds(metadata.created().ok()?);
+    (created > 0).then(|| format!("{}:{created}", change_marks(&metadata).0))
+}
 
 #[cfg(unix)]
 mod system {
     use std::{
         ffi::OsStr,
-        fs::{File, Metadata, Permissions},
+        fs::{DirBuilder, File, Metadata, Permissions},
         io,
         os::unix::{
             ffi::OsStrExt,
-            fs::{MetadataExt, PermissionsExt, fchown, symlink},
+            fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink},
+            process::CommandExt,
         },
         path::{Path, PathBuf},
+        process::{Child, Command, Stdio},
+        sync::{Mutex, OnceLock},
     };
 
     use xattr::FileExt;
@@ -36,15 +49,42 @@ mod system {
         file.set_permissions(Permissions::from_mode(mode))
     }
 
-    pub(crate) fn make_link(leads_to: &Path, link: &Path) -> io::Result<()> {
+    pub fn make_link(leads_to: &Path, link: &Path) -> io::Result<()> {
         symlink(leads_to, link)
     }
 
     /// Private, unless it is to get the permissions that any new file would.
-    pub(crate) fn temporary_file(is_plain: bool) -> tempfile::Builder<'static, 'static> {
-        let mut builder = tempfile::Builder::new();
-        builder.permissions(Permissions::from_mode(if is_plain { 0o666 } else { 0o600 }));
-        builder
+    pub(crate) fn new_file(path: &Path, is_plain: bool) -> io::Result<File> {
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(if is_plain { 0o666 } else { 0o600 })
+            .open(path)
+    }
+
+    pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
+        DirBuilder::new().mode(0o700).create(path)
+    }
+
+    /// The leader of the process group that git runs in. It ends the group when its input closes,
+    /// as that does even if this process is killed.
+    static LEADER: OnceLock<Mutex<Child>> = OnceLock::new();
+
+    /// For a process that may be killed while git is at work. Git gets a second to remove its locks.
+    pub fn end_git_with_this_process() -> io::Result<()> {
+        let script = "trap '' TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0";
+        let mut leader = Command::new("/bin/sh");
+        leader.args(["-c", script]).env_clear().current_dir("/").process_group(0);
+        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        leader.spawn().map(|child| drop(LEADER.set(child.into())))
+    }
+
+    pub(crate) fn tie_to_this_process(command: &mut Command) {
+        if let Some(Ok(mut leader)) = LEADER.get().map(Mutex::lock)
+            && leader.try_wait().is_ok_and(|ending| ending.is_none())
+        {
+            command.process_group(leader.id() as i32);
+        }
     }
 
     /// Gives `file` the owner and the extended attributes of the one at `path`, if it can stand in.
@@ -83,13 +123,24 @@ mod system {
         Ok(())
     }
 
-    pub(crate) fn make_link(leads_to: &Path, link: &Path) -> io::Result<()> {
+    pub fn make_link(leads_to: &Path, link: &Path) -> io::Result<()> {
         std::os::windows::fs::symlink_file(leads_to, link)
     }
 
-    pub(crate) fn temporary_file(_is_plain: bool) -> tempfile::Builder<'static, 'static> {
-        tempfile::Builder::new()
+    pub(crate) fn new_file(path: &Path, _is_plain: bool) -> io::Result<File> {
+        File::create_new(path)
     }
+
+    pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
+        std::fs::create_dir(path)
+    }
+
+    /// There are no process groups here, so git finishes by itself.
+    pub fn end_git_with_this_process() -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn tie_to_this_process(_command: &mut std::process::Command) {}
 
     /// A new file inherits its folder's rights. Stable Rust cannot count hard links here.
     pub(crate) fn take_identity(_file: &File, _path: &Path, _metadata: &Metadata) -> bool {

@@ -187,3 +187,11 @@ fn unused_name(folder: &Path, others: &[Root]) -> RepoPath {
     let unused = names.find(|name| others.iter().all(|root| root.name.as_str() != name));
     RepoPath::from_bytes(unused.unwrap_or_default().as_bytes())
 }
+
+/// The place below `to` that `path` has below `from`. Any other path stays as it is.
+pub fn relocated(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    match path.strip_prefix(from) {
+        Ok(inner) => to.components().chain(inner.components()).collect(),
+        Err(_) => path.to_owned(),
+    }
+}

@@ -63,6 +63,8 @@ impl Run {
                 None => break Err(Error::Cancelled),
             }
         };
+        // The question, and any answer, must be there when the engine is back.
+        self.sessions.closing.check().map_err(|_| Error::Cancelled)?;
         store.write_durably(|it| it.delete_interaction(&id))?;
         self.note_activity();
         signals.announce(&self.tree);

@@ -18,7 +18,7 @@ pub struct Change {
     pub details: NewChange,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct NewChange {
     pub roots: Vec<PathBuf>,
     pub connection: String,
@@ -30,6 +30,10 @@ pub struct NewChange {
     pub reply: String,
     pub undoes: Option<i64>,
     pub made_at: i64,
+    /// If it is cut off, it is taken back when the engine next starts.
+    pub is_atomic: bool,
+    /// The merge that it follows from, and is undone with.
+    pub part_of: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,9 +58,9 @@ impl Transaction<'_> {
     /// It starts as pending. Gives its id.
     pub fn add_change(&self, change: &NewChange, steps: &[Step]) -> Result<i64> {
         let NewChange { connection, caller, operation_id, request_hash, .. } = change;
-        let NewChange { roots, summary, reply, undoes, made_at, .. } = change;
+        let NewChange { roots, summary, reply, undoes, made_at, is_atomic, part_of, .. } = change;
         self.execute(
-            "INSERT INTO changes VALUES (NULL, 'pending', ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO changes VALUES (NULL, 'pending', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 joined(roots),
                 connection,
@@ -66,7 +70,9 @@ impl Transaction<'_> {
                 summary,
                 reply,
                 undoes,
-                made_at
+                made_at,
+                is_atomic,
+                part_of
             ],
         )?;
         let id = self.0.last_insert_rowid();
@@ -111,6 +117,22 @@ impl Transaction<'_> {
         self.all(sql, params![operation_id, joined(roots)], read_change)
     }
 
+    /// Those that are being made, or were cut off. Newest first.
+    pub fn pending_changes(&self) -> Result<Vec<Change>> {
+        self.all("SELECT * FROM changes WHERE state = 'pending' ORDER BY id DESC", [], read_change)
+    }
+
+    /// Oldest first.
+    pub fn parts_of(&self, change: i64) -> Result<Vec<Change>> {
+        self.all("SELECT * FROM changes WHERE part_of = ? ORDER BY id", [change], read_change)
+    }
+
+    /// Where its steps leave their results.
+    pub fn paths_changed(&self, change: i64) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT ifnull(destination, path) AS path FROM steps WHERE change = ?";
+        self.all(sql, [change], |row| path_at(row, "path"))
+    }
+
     pub fn steps(&self, change: i64) -> Result<Vec<Step>> {
         let sql = "SELECT path, destination, version,
                 old.kind AS old_kind, old.mode AS old_mode, old.bytes AS old_bytes,
@@ -126,12 +148,20 @@ impl Transaction<'_> {
             .map(drop)
     }
 
+    /// For one that could not be taken back: that is now up to the user.
+    pub fn leave_pending(&self, id: i64) -> Result<()> {
+        self.execute("UPDATE changes SET is_atomic = FALSE WHERE id = ?", [id]).map(drop)
+    }
+
     pub fn delete_change(&self, id: i64) -> Result<()> {
         self.delete_changes("id = ?1", id)
     }
 
+    /// Those that undoing a session needs stay for as long as the session does.
     pub fn delete_changes_before(&self, time: i64) -> Result<()> {
-        self.delete_changes("made_at < ?1", time)
+        let condition = "made_at < ?1 AND NOT EXISTS (SELECT 1 FROM writes WHERE change = changes.id)
+            AND NOT EXISTS (SELECT 1 FROM merges JOIN writes ON folder = source WHERE merges.change = changes.id)";
+        self.delete_changes(condition, time)
     }
 
     fn delete_changes(&self, condition: &str, value: i64) -> Result<()> {
@@ -175,6 +205,8 @@ fn read_change(row: &Row) -> rusqlite::Result<Change> {
         reply: row.get("reply")?,
         undoes: row.get("undoes")?,
         made_at: row.get("made_at")?,
+        is_atomic: row.get("is_atomic")?,
+        part_of: row.get("part_of")?,
     };
     Ok(Change { id: row.get("id")?, state, details })
 }

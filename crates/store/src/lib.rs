@@ -13,13 +13,14 @@ mod journal;
 mod lessons;
 mod oversight;
 mod platform;
+mod projects;
 mod results;
 mod runs;
 mod sessions;
 mod tokens;
 mod trust;
-mod turns;
 mod worktrees;
+mod writes;
 
 use std::{
     fs::File,
@@ -41,7 +42,7 @@ pub use platform::private_file;
 pub use results::StoredResult;
 pub use sessions::{Among, SessionKeys};
 pub use tokens::Token;
-pub use turns::StoredTurn;
+pub use writes::{StoredMerge, Write, WriteKind};
 
 /// A released migration never changes: add another.
 const MIGRATIONS: &[M] = &[
@@ -52,6 +53,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../migrations/005-lessons.sql")),
     M::up(include_str!("../migrations/006-oversight.sql")),
     M::up(include_str!("../migrations/007-inbox.sql")),
+    M::up(include_str!("../migrations/008-writes.sql")),
 ];
 const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.

@@ -50,19 +50,7 @@ fn pruning_keeps_what_is_marked_and_the_contents_that_newer_changes_share() {
     let store = Store::open(&folder.path().join("cairn.db")).expect("a database");
     let file = |text: &str| Content::File { bytes: text.into(), mode: None };
     let edit = |made_at: i64, before: &str, after: &str| {
-        let (connection, caller, request_hash, summary, reply) = Default::default();
-        let (roots, operation_id, undoes) = Default::default();
-        let change = NewChange {
-            roots,
-            connection,
-            caller,
-            operation_id,
-            request_hash,
-            summary,
-            reply,
-            undoes,
-            made_at,
-        };
+        let change = NewChange { made_at, ..NewChange::default() };
         let step = Step::Replace { path: "/a/x".into(), before: file(before), after: file(after) };
         write(&store, |it| it.add_change(&change, &[step]))
     };

@@ -2,6 +2,7 @@
 //!
 //! - `@say TEXT`, and `@echo` for the whole prompt.
 //! - `@run COMMAND` and `@write PATH` ask for permission first. `@sneak PATH` does not.
+//! - `@edit PATH` adds a line and only then reports it. `@quietly COMMAND` reports nothing.
 //! - `@read PATH` reports a read. `@tool NAME JSON` calls Cairn as its MCP server would be run.
 //! - `@hang` waits to be cancelled. `@crash` dies. `@lapse` answers that the login has lapsed.
 
@@ -73,6 +74,14 @@ fn obey(prompt: &str, server: &Value, mode: &str) -> Result<&'static str, Value>
             }
             "@run" | "@write" => return Ok("cancelled"),
             "@sneak" => fs::write(rest, "sneaked\n").ok().and(None),
+            "@edit" => {
+                let (mut edit, before) =
+                    (call("edit"), fs::read_to_string(rest).unwrap_or_default());
+                edit["content"] =
+                    json!([{ "type": "diff", "path": rest, "oldText": "", "newText": "edited\n" }]);
+                fs::write(rest, before + "edited\n").map(|()| edit).ok()
+            }
+            "@quietly" => Command::new("sh").args(["-c", rest]).status().ok().and(None),
             "@read" => Some(call("read")),
             "@hang" => return Ok(hang()),
             "@lapse" => {

@@ -97,6 +97,35 @@ impl Project {
         self.git(&["commit", "-q", "-m", "work"]);
     }
 
+    /// The content of every object that a ref leads to, as `git push --mirror` would send it.
+    pub fn all_that_git_can_push(&self) -> String {
+        let script = "git rev-list --all --objects --no-object-names | git cat-file --batch";
+        let output = self.command("sh").args(["-c", script]).output().expect("a shell");
+        assert!(output.status.success() && !output.stdout.is_empty());
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    /// Makes a Python environment in which `sources` is installed as `pip install -e` does it. Gives
+    /// the variables that activate it.
+    pub fn editable_python(
+        &self,
+        place: impl AsRef<Path>,
+        sources: &str,
+    ) -> BTreeMap<String, String> {
+        let place = self.path(place);
+        let made =
+            self.command("python3").args(["-m", "venv", "--without-pip"]).arg(&place).status();
+        assert!(made.expect("python3 on PATH").success());
+        let version =
+            fs::read_dir(place.join("lib")).expect("a folder").flatten().next().expect("a version");
+        self.write(
+            version.path().join("site-packages/shop.pth"),
+            self.path(sources).to_string_lossy().as_bytes(),
+        );
+        let path = format!("{}/bin:{}", place.display(), std::env::var("PATH").unwrap_or_default());
+        [("VIRTUAL_ENV".to_owned(), place.display().to_string()), ("PATH".to_owned(), path)].into()
+    }
+
     /// Runs git in the root and returns what it prints.
     pub fn git(&self, arguments: &[&str]) -> String {
         let mut git = self.command("git");

@@ -133,6 +133,8 @@ pub enum Stop {
     },
     /// The step could not be carried out. After a resume it goes on where it was.
     Broke(String),
+    /// The run cannot go on until its set-up is put right, whatever a step says of failures.
+    Blocked(String),
     /// The user must do what this says.
     Paused(String),
     Cancelled,

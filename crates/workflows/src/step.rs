@@ -111,6 +111,19 @@ impl Step {
         if let Body::Steps(steps) = &self.body { steps } else { &[] }
     }
 
+    /// It and all inside it.
+    pub(crate) fn with_inner(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.inner().iter().flat_map(Self::with_inner)).collect()
+    }
+
+    pub(crate) fn checks_named(&self) -> Option<&Vec<String>> {
+        static ALL: Vec<String> = Vec::new();
+        match &self.body {
+            Body::Check(checking) => Some(&checking.names),
+            _ => self.rechecks.then_some(&ALL),
+        }
+    }
+
     pub(crate) fn may_use_model(&self) -> bool {
         match &self.body {
             Body::Call { tool, .. } => MODEL_TOOLS.contains(&tool.as_str()),

@@ -99,10 +99,19 @@ impl Workflow {
 
     /// Each before those inside it.
     pub fn all_steps(&self) -> Vec<&Step> {
-        fn walk(step: &Step) -> Vec<&Step> {
-            [step].into_iter().chain(step.inner().iter().flat_map(walk)).collect()
-        }
-        self.steps.iter().flat_map(walk).collect()
+        self.steps.iter().flat_map(Step::with_inner).collect()
+    }
+
+    /// For each step that runs checks, their names. None stands for all.
+    pub fn checks_named(&self) -> Vec<&Vec<String>> {
+        self.all_steps().into_iter().filter_map(Step::checks_named).collect()
+    }
+
+    /// Whether a step that always works in a worktree runs checks there.
+    pub fn checks_in_worktree(&self) -> bool {
+        let is_apart = |step: &&Step| step.worktree.as_deref() == Some("true");
+        let mut apart = self.all_steps().into_iter().filter(is_apart);
+        apart.any(|it| it.with_inner().into_iter().any(|it| it.checks_named().is_some()))
     }
 
     fn read_steps(&mut self, document: &Document) -> Result<(), Problem> {

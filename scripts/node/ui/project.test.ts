@@ -127,7 +127,7 @@ test("settings, trust and workflows are changed, and a bad change is refused", a
   await app.sees("Saved");
   await page.getByLabel("Name of the preset").fill("quick");
   await page.getByLabel("Its models").fill("local/small, local/large");
-  await app.button("Set preset").click();
+  await app.button("Add preset").click();
   await app.button("Remove quick").waitFor();
   assert.match(
     config(),

@@ -95,7 +95,12 @@ impl Reported {
         paths.sort_unstable();
         paths.dedup();
         let title = command.or(fields["title"].as_str()).unwrap_or("an unnamed tool").to_owned();
-        Action { kind, title, paths }
+        let diffs = fields["content"].as_array().into_iter().flatten();
+        let texts: Vec<&str> = diffs
+            .flat_map(|it| [&it["oldText"], &it["newText"]])
+            .filter_map(Value::as_str)
+            .collect();
+        Action { kind, title, paths, edited_text: (!texts.is_empty()).then(|| texts.join("\n")) }
     }
 
     pub(super) fn as_call(&self) -> ToolCall {

@@ -191,12 +191,15 @@ impl<'a> Prompting<'a> {
         if (is_asking || call.has_begun()) && !std::mem::replace(&mut call.is_announced, true) {
             self.flush(false);
             tell(Event::Calling { number, call: &call.as_call() });
+            if !is_asking && call.cairn_tool().is_none() {
+                tell(Event::Acting { number, action: &call.action(), was_allowed: false });
+            }
         }
         if !call.is_over() {
             return Some(self.running.entry(id).or_insert(call));
         }
         if call.has_succeeded() && call.cairn_tool().is_none() {
-            tell(Event::Acted(&call.action()));
+            tell(Event::Acted { number, action: &call.action() });
         }
         tell(Event::Called { number, result: &call.result() });
         self.has_uncounted_request = true;
@@ -204,12 +207,19 @@ impl<'a> Prompting<'a> {
     }
 
     fn decide(&mut self, request: &Value) -> Value {
-        let (tools, is_stopping) = (self.task.tools, self.stopping.is_some());
+        let (tools, tell, is_stopping) =
+            (self.task.tools, self.task.on_event, self.stopping.is_some());
         let verdict = match (self.follow_call(&request["toolCall"], true), tools) {
             _ if is_stopping => return json!({ "outcome": "cancelled" }),
             // Cairn checks those itself.
             (Some(call), Some(_)) if call.cairn_tool().is_some() => Ok(()),
-            (Some(call), Some(tools)) => tools.permit(&call.action()),
+            (Some(call), Some(tools)) => {
+                let (number, action) = (call.number, &call.action());
+                tell(Event::Asking { number });
+                tools
+                    .permit(action)
+                    .inspect(|()| tell(Event::Acting { number, action, was_allowed: true }))
+            }
             _ => Err("no tools may be used here".to_owned()),
         };
         // The ids differ between agents. A standing permission would get past later checks.

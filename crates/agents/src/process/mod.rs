@@ -19,7 +19,7 @@ use std::{
 
 pub use guard::guard;
 pub use sandbox::Sandbox;
-pub use shell::{Ending, Ran, run_shell};
+pub use shell::{Allowance, Ending, Ran, run_shell};
 
 pub const GUARD_ARGUMENT: &str = "--guard-child";
 

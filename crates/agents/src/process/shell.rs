@@ -12,10 +12,14 @@ use std::{
 
 use super::{Guarded, Sandbox, Surroundings, platform};
 
-/// The cause of a failure is usually at the end.
-const KEPT_START_BYTES: usize = 8 << 10;
-const KEPT_END_BYTES: usize = 24 << 10;
 const POLL: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub time: Duration,
+    /// Past this, the middle of the output is left out.
+    pub output_bytes: usize,
+}
 
 pub struct Ran {
     /// Standard output and standard error, in the order in which they came.
@@ -32,6 +36,7 @@ pub enum Ending {
 
 #[derive(Default)]
 struct Output {
+    most: usize,
     start: Vec<u8>,
     end: VecDeque<u8>,
     left_out: usize,
@@ -42,7 +47,7 @@ pub fn run_shell(
     script: &str,
     surroundings: &Surroundings,
     sandbox: Option<&Sandbox>,
-    timeout: Duration,
+    allowance: Allowance,
     on_output: &dyn Fn(),
     is_cancelled: &dyn Fn() -> bool,
 ) -> io::Result<Ran> {
@@ -66,7 +71,8 @@ pub fn run_shell(
             }
         }
     });
-    let (start, mut output) = (Instant::now(), Output::default());
+    let (start, mut output) =
+        (Instant::now(), Output { most: allowance.output_bytes, ..Output::default() });
     let cut_short = loop {
         match pieces.recv_timeout(POLL) {
             Ok(piece) => {
@@ -79,7 +85,7 @@ pub fn run_shell(
         }
         if is_cancelled() {
             break Some(Ending::Cancelled);
-        } else if start.elapsed() > timeout {
+        } else if start.elapsed() > allowance.time {
             break Some(Ending::TimedOut);
         }
     };
@@ -87,6 +93,13 @@ pub fn run_shell(
     pieces.try_iter().take(32).for_each(|piece| output.add(&piece));
     let ending = cut_short.unwrap_or(Ending::Exited(status.code().unwrap_or(-1)));
     Ok(Ran { output: output.into_text(), ending })
+}
+
+impl Allowance {
+    /// With as much output as a model should be shown.
+    pub fn of(time: Duration) -> Self {
+        Self { time, output_bytes: 32 << 10 }
+    }
 }
 
 /// It goes on from "the command".
@@ -102,10 +115,11 @@ impl fmt::Display for Ending {
 
 impl Output {
     fn add(&mut self, piece: &[u8]) {
-        let (start, rest) = piece.split_at(piece.len().min(KEPT_START_BYTES - self.start.len()));
+        // The cause of a failure is usually at the end.
+        let (start, rest) = piece.split_at(piece.len().min(self.most / 4 - self.start.len()));
         self.start.extend(start);
         self.end.extend(rest);
-        let excess = self.end.len().saturating_sub(KEPT_END_BYTES);
+        let excess = self.end.len().saturating_sub(self.most - self.most / 4);
         self.end.drain(..excess);
         self.left_out += excess;
     }

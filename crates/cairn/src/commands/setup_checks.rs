@@ -48,8 +48,9 @@ fn ask(proposal: &Proposal) -> anyhow::Result<Option<bool>> {
     ))?)
 }
 
-fn describe(Proposal { checks, configured, path }: &Proposal) -> String {
-    match (checks.is_empty(), configured.is_empty()) {
+fn describe(Proposal { checks, configured, path, left_out }: &Proposal) -> String {
+    let left_out: String = left_out.iter().map(|it| format!("Not proposed: {it}\n")).collect();
+    let proposed = match (checks.is_empty(), configured.is_empty()) {
         (false, _) => checks
             .iter()
             .fold("This project's files suggest these checks:\n".to_owned(), |text, (name, it)| {
@@ -60,8 +61,9 @@ fn describe(Proposal { checks, configured, path }: &Proposal) -> String {
             configured.join(", ")
         ),
         (true, true) => format!(
-            "The project's files suggest no checks; write yours under [checks] in {}\n",
+            "The project's files suggest no checks that run here; write yours under [checks] in {}\n",
             path.display()
         ),
-    }
+    };
+    proposed + &left_out
 }

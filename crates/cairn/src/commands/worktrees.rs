@@ -69,10 +69,13 @@ enum Action {
         /// The preview that you approve [default: the last that you saw]
         #[arg(long, value_name = "ID")]
         preview: Option<String>,
+        /// Leave the new files that git ignores in the worktree
+        #[arg(long)]
+        without_ignored: bool,
     },
     /// Finish a merge whose conflicts you have resolved
     Continue(Which),
-    /// Take back a merge that has conflicts
+    /// Take back a merge that has conflicts; with --yes, also your edits to its lines
     Abort(Which),
     /// Remove one that has no unmerged work
     Remove {
@@ -98,9 +101,13 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Preview { merging, diff } => {
             merging.request("preview", "include_diff", diff.into())
         }
-        Action::Apply { merging, preview } => return apply(cli, &merging, preview),
+        Action::Apply { merging, preview, without_ignored } => {
+            return apply(cli, &merging, preview, without_ignored);
+        }
         Action::Continue(which) => about("continue", which),
-        Action::Abort(which) => about("abort", which),
+        Action::Abort(Which { name }) => {
+            json!({ "op": "abort", "worktree": name, "discard_edits": cli.is_confirmed })
+        }
         Action::Remove { name, force } => {
             let notes = cli
                 .run_hosted("Removing", RemoveWorktree { name: name.clone(), is_forced: force })?;
@@ -113,17 +120,29 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     cli.print_tool(TOOL, request)
 }
 
-fn apply(cli: &Cli, merging: &Merging, mut preview_id: Option<String>) -> anyhow::Result<()> {
+fn apply(
+    cli: &Cli,
+    merging: &Merging,
+    mut preview_id: Option<String>,
+    mut without_ignored: bool,
+) -> anyhow::Result<()> {
     let call = |request| cli.call(|call, _| call.run_tool(TOOL, request));
     if preview_id.is_none() && (cli.is_confirmed || terminal::can_ask()) {
         let preview = call(merging.request("preview", "include_diff", false.into()))?;
         if !cli.is_confirmed && preview.json["files"] != json!([]) {
             let is_wanted = terminal::confirm(&format!("{}Merge?", preview.text))?.unwrap_or(false);
             ensure!(is_wanted, "nothing was merged");
+            let mut files = preview.json["files"].as_array().into_iter().flatten();
+            if !without_ignored && files.any(|it| it["ignored"] == true) {
+                without_ignored =
+                    terminal::confirm("Bring over the files that git ignores too?")? != Some(true);
+            }
         }
         preview_id = preview.json["preview_id"].as_str().map(str::to_owned);
     }
-    let applied = call(merging.request("apply", "preview_id", preview_id.into()))?;
+    let mut request = merging.request("apply", "preview_id", preview_id.into());
+    request["without_ignored"] = without_ignored.into();
+    let applied = call(request)?;
     cli.print(&applied.text, &applied.json)?;
     let name = applied.json["worktree"].as_str().unwrap_or_default();
     let has_conflicts = applied.json["conflicts"].as_array().is_some_and(|it| !it.is_empty());

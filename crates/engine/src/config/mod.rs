@@ -2,6 +2,7 @@
 
 pub(crate) mod checks;
 mod chosen;
+mod comments;
 mod environment;
 pub(crate) mod file;
 pub(crate) mod outside;

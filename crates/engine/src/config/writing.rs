@@ -3,9 +3,12 @@
 use std::path::Path;
 
 use cairn_repo::{Content, Step, carry_out, real_path};
-use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
-use super::file;
+use super::{
+    comments::{comments_of, updated_list},
+    file,
+};
 use crate::{Error, Result, arguments::plain};
 
 #[derive(Default)]
@@ -24,14 +27,17 @@ impl Changes {
         let bad = |problem: String| Error::BadConfig { path: path.to_owned(), problem };
         let real = real_path(path);
         let (before, text) = (Content::at(&real)?, file::read(&real)?.unwrap_or_default());
-        let mut document: DocumentMut =
-            text.parse().map_err(|_| bad("it is not valid TOML".into()))?;
+        let mut text = text;
         for (keys, value) in self.0 {
-            set(document.as_table_mut(), &keys, value)
+            let mut document: DocumentMut =
+                text.parse().map_err(|_| bad("it is not valid TOML".into()))?;
+            let left = set(document.as_table_mut(), &keys, value)
                 .ok_or_else(|| bad(format!("cannot set {}", keys.join("."))))?;
+            let changed = document.to_string();
+            text = with_comments(&text, changed, &left);
         }
         let had_crlf = matches!(&before, Content::File { bytes, .. } if bytes.contains(&b'\r'));
-        let text = document.to_string().replace('\n', if had_crlf { "\r\n" } else { "\n" });
+        let text = text.replace('\n', if had_crlf { "\r\n" } else { "\n" });
         file::parse(path, &text)?;
         Ok(carry_out(&[Step::Replace {
             path: real,
@@ -41,8 +47,29 @@ impl Changes {
     }
 }
 
-/// A key that is there keeps its spelling and its comment.
-fn set(table: &mut dyn TableLike, keys: &[String], value: Option<Value>) -> Option<()> {
+/// Puts `comments` where `new` first differs from `old`, which is where their entry was.
+fn with_comments(old: &str, mut new: String, comments: &str) -> String {
+    let same = old
+        .split_inclusive('\n')
+        .zip(new.split_inclusive('\n'))
+        .take_while(|(old, new)| old == new);
+    let same: usize = same.map(|(line, _)| line.len()).sum();
+    // Blank lines above an entry have gone with it, and those that are left are the next one's.
+    let last = old[..same].trim_end().len();
+    let place = old[last..same].find('\n').filter(|_| last > 0).map_or(0, |at| last + at + 1);
+    let gap: usize = old[place..]
+        .split_inclusive('\n')
+        .take_while(|it| it.trim().is_empty())
+        .map(str::len)
+        .sum();
+    if !comments.is_empty() {
+        new.insert_str(place, &format!("{}{comments}", &old[place..place + gap]));
+    }
+    new
+}
+
+/// A key that is there keeps its spelling and its comments. Gives the comments of what it removes.
+fn set(table: &mut dyn TableLike, keys: &[String], value: Option<Value>) -> Option<String> {
     let (wanted, rest) = keys.split_first()?;
     let key = table
         .iter()
@@ -50,14 +77,28 @@ fn set(table: &mut dyn TableLike, keys: &[String], value: Option<Value>) -> Opti
         .find(|key| plain(key) == plain(wanted))
         .unwrap_or(wanted)
         .to_owned();
+    let comments =
+        table.get_key_value(&key).map(|(key, item)| comments_of(key, item)).unwrap_or_default();
     match (table.get_mut(&key), rest, value) {
         (Some(Item::Value(old)), [], Some(mut value)) => {
+            if let Some(list) =
+                old.as_array().filter(|it| value.is_array() || it.to_string().contains('#'))
+            {
+                let wanted = value.as_array().cloned().unwrap_or_else(|| Array::from_iter([value]));
+                value = updated_list(list, &wanted).into();
+            }
             value.decor_mut().clone_from(old.decor());
             *old = value;
         }
-        (_, [], Some(value)) => drop(table.insert(&key, value.into())),
-        (_, [], None) | (None, _, None) => drop(table.remove(&key)),
-        (Some(inner), _, value) => set(inner.as_table_like_mut()?, rest, value)?,
+        (_, [], Some(value)) => {
+            table.insert(&key, value.into());
+            return Some(comments);
+        }
+        (_, [], None) | (None, _, None) => {
+            table.remove(&key);
+            return Some(comments);
+        }
+        (Some(inner), _, value) => return set(inner.as_table_like_mut()?, rest, value),
         (None, _, value) => {
             let mut inner = Table::new();
             inner.set_implicit(true);
@@ -65,5 +106,5 @@ fn set(table: &mut dyn TableLike, keys: &[String], value: Option<Value>) -> Opti
             table.insert(&key, Item::Table(inner));
         }
     }
-    Some(())
+    Some(String::new())
 }

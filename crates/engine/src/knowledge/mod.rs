@@ -36,15 +36,25 @@ impl Scope<'_> {
         summary: &str,
         work: impl FnOnce(&mut Edits) -> Result<T>,
     ) -> Result<T> {
+        self.change_notes_as(
+            base,
+            Plan { reply: Changed::saying(summary.to_owned()), ..Plan::default() },
+            work,
+        )
+    }
+
+    /// `plan` has all but the steps.
+    pub(crate) fn change_notes_as<T>(
+        &self,
+        base: &Base,
+        plan: Plan,
+        work: impl FnOnce(&mut Edits) -> Result<T>,
+    ) -> Result<T> {
         let turn = self.connection.engine.turn_to_edit()?;
         let _lock = base.lock();
         let mut edits = Edits::new(base);
         let outcome = work(&mut edits)?;
-        let plan = Plan {
-            steps: edits.into_steps(),
-            reply: Changed::saying(summary.to_owned()),
-            ..Plan::default()
-        };
+        let plan = Plan { steps: edits.into_steps(), ..plan };
         self.commit(&turn, base.roots(), plan, None).map(|_| outcome)
     }
 

@@ -1,9 +1,14 @@
 //! Checks all that Cairn depends on, at no cost.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use cairn_agents::process::Sandbox;
 use cairn_models::{Failure, Offered, Remote};
+use cairn_toolchains::cannot_start;
 use serde::Serialize;
 
 use super::setup_agents::found_agents;
@@ -13,6 +18,8 @@ use crate::{
     config::{Chosen, Config, KeySource},
     engine::DATABASE,
 };
+
+const OLDEST_GIT: [u32; 2] = [2, 34];
 
 pub struct Doctor;
 
@@ -37,14 +44,14 @@ type Verdict = (Health, String);
 impl Operation for Doctor {
     const NAME: &'static str = "doctor";
     const DESCRIPTION: &'static str =
-        "Checks the config, each model and agent, git and the folders.";
+        "Checks the config, each model and agent, the project's checks, git and the folders.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Check>;
 
     fn run(self, scope: &Scope) -> Result<Self::Reply> {
         let (engine, roots) = (&scope.connection.engine, scope.start()?);
         let git = match engine.environment.find_program("git") {
-            Some(path) => (Health::Ok, path.display().to_string()),
+            Some(path) => check_git(&path),
             None => (Health::Failed, "it is not on PATH; install it for diffs and history".into()),
         };
         let database = match scope.store() {
@@ -58,7 +65,8 @@ impl Operation for Doctor {
             ("sandbox".into(), check_sandbox()),
         ];
         match scope.config(&roots) {
-            Ok(config) => checks.extend(check_config(&config, scope)?),
+            Ok(config) => checks
+                .extend([check_config(&config, scope)?, check_checks(&config, scope)?].concat()),
             Err(error) => checks.push(("config".into(), (Health::Failed, error.to_string()))),
         }
         Ok(checks
@@ -66,6 +74,41 @@ impl Operation for Doctor {
             .map(|(subject, (status, detail))| Check { subject, status, detail })
             .collect())
     }
+}
+
+fn check_git(program: &Path) -> Verdict {
+    let output =
+        Command::new(program).arg("--version").output().map(|it| it.stdout).unwrap_or_default();
+    let said = String::from_utf8_lossy(&output);
+    let version = said.split_whitespace().nth(2).unwrap_or_default();
+    let numbers: Vec<u32> = version.split('.').map_while(|it| it.parse().ok()).collect();
+    let [major, minor] = OLDEST_GIT;
+    match numbers.get(..2) {
+        Some(found) if *found >= OLDEST_GIT[..] => {
+            (Health::Ok, format!("{}, version {version}", program.display()))
+        }
+        Some(_) => (
+            Health::Failed,
+            format!("it is version {version}; undo and worktrees need {major}.{minor} or later"),
+        ),
+        None => (Health::Failed, format!("{} does not say its version", program.display())),
+    }
+}
+
+/// None of them is run, since that could take long or write.
+fn check_checks(config: &Config, scope: &Scope) -> Result<Vec<(String, Verdict)>> {
+    let all = scope.checks_of(config)?;
+    let folder = all.folder(scope)?;
+    let verdict =
+        |command: &String| match cannot_start(command, folder, &config.environment.variables) {
+            Some(why) => (Health::Failed, format!("`{command}` cannot start: {why}")),
+            None => (Health::Ok, command.clone()),
+        };
+    Ok(all
+        .checks
+        .iter()
+        .map(|(name, it)| (format!("check {name}"), verdict(&it.command)))
+        .collect())
 }
 
 fn check_sandbox() -> Verdict {

@@ -1,6 +1,9 @@
 //! Reading and changing the user's own config, key by key.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,8 +11,12 @@ use serde_json::Value;
 use super::setup_agents::{FoundAgent, found_agents};
 use crate::{
     Authority, Error, Operation, Result, Scope,
+    arguments::plain,
     config::{MAX_ROSTER, file, outside::AGENT_PREFIX, writing::Changes},
 };
+
+/// In the order of [`Entries`].
+const ENTRY_TABLES: [&str; 3] = ["providers", "presets", "agents"];
 
 pub struct ReadSettings;
 
@@ -36,9 +43,27 @@ pub(crate) struct ChangeSettings {
     /// The keys that lead to it.
     #[serde(default)]
     under: Vec<String>,
-    /// A table changes only the keys that it has. What is null or empty is removed.
+    /// A table changes only the keys that it has. A setting that is null or empty is cleared.
     #[serde(default)]
     value: Value,
+    /// It is refused if there is such an entry already.
+    #[serde(default)]
+    is_new: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct RemoveSetting {
+    table: Entries,
+    name: String,
+}
+
+/// The tables whose entries the user names.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Entries {
+    Providers,
+    Presets,
+    Agents,
 }
 
 impl Operation for ReadSettings {
@@ -75,23 +100,49 @@ impl Operation for ReadSettings {
 impl Operation for ChangeSettings {
     const NAME: &'static str = "settings change";
     const DESCRIPTION: &'static str =
-        "Sets or removes keys in the user's config, and keeps the rest.";
+        "Sets or clears keys in the user's config, and keeps the rest.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = ();
+
+    fn run(self, scope: &Scope) -> Result<()> {
+        let (mut changes, keys) =
+            (Changes::default(), Vec::from_iter(self.under.iter().map(|it| it.trim())));
+        let path = own_config(scope)?;
+        if let ([table, name], true) = (&keys[..], self.is_new) {
+            let own = file::parse(path, &file::read(path)?.unwrap_or_default())?;
+            if let Some(known) = own[table]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|it| it.0)
+                .find(|it| plain(it) == plain(name))
+            {
+                return Err(Error::Refused(format!(
+                    "there is one named {known} already; change that one, or choose another name"
+                )));
+            }
+        }
+        gather(&mut changes, keys, &self.value)?;
+        changes.write(path)
+    }
+}
+
+impl Operation for RemoveSetting {
+    const NAME: &'static str = "settings remove";
+    const DESCRIPTION: &'static str =
+        "Removes a provider, a preset or an agent from the user's config.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
     fn run(self, scope: &Scope) -> Result<()> {
         let mut changes = Changes::default();
-        gather(&mut changes, self.under.iter().map(|it| it.trim()).collect(), &self.value)?;
-        changes.write(
-            scope
-                .connection
-                .engine
-                .environment
-                .config_file
-                .as_deref()
-                .ok_or(Error::NoDataFolder)?,
-        )
+        changes.remove(&[ENTRY_TABLES[self.table as usize], &self.name]);
+        changes.write(own_config(scope)?)
     }
+}
+
+fn own_config<'a>(scope: &Scope<'a>) -> Result<&'a Path> {
+    scope.connection.engine.environment.config_file.as_deref().ok_or(Error::NoDataFolder)
 }
 
 fn gather<'a>(changes: &mut Changes, keys: Vec<&'a str>, value: &'a Value) -> Result<()> {
@@ -112,6 +163,14 @@ fn gather<'a>(changes: &mut Changes, keys: Vec<&'a str>, value: &'a Value) -> Re
     }
     match as_toml(value) {
         Some(value) => changes.set(&keys, value),
+        None if keys.len() == 1
+            || keys.len() == 2 && ENTRY_TABLES.iter().any(|it| plain(it) == plain(keys[0])) =>
+        {
+            return Err(Error::bad_call(format!(
+                "nothing was saved, since nothing was filled in for {}",
+                keys[keys.len() - 1]
+            )));
+        }
         None => changes.remove(&keys),
     }
     Ok(())

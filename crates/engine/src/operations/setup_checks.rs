@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use cairn_toolchains::{Variables, cannot_start};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -26,8 +27,8 @@ const SIGNS: [(&str, &str, &str, &str); 22] = [
     ("setup.cfg", "pytest", "test", "pytest"),
     ("tox.ini", "pytest", "test", "pytest"),
     ("manage.py", "django", "test", "python manage.py test"),
-    ("pyproject.toml", "[tool.ruff", "lint", "ruff check"),
-    ("ruff.toml", "", "lint", "ruff check"),
+    ("pyproject.toml", "[tool.ruff", "lint", "ruff check --no-fix"),
+    ("ruff.toml", "", "lint", "ruff check --no-fix"),
     ("pyproject.toml", "[tool.mypy", "types", "mypy ."),
     (".rspec", "", "test", "bundle exec rspec"),
     ("bin/rails", "", "test", "bin/rails test"),
@@ -40,7 +41,22 @@ const SIGNS: [(&str, &str, &str, &str); 22] = [
     ("justfile", "\ntest:", "test", "just test"),
 ];
 const PYTHON_TOOLS: [&str; 4] = ["pytest", "python", "ruff", "mypy"];
-const PYTHON_RUNNERS: [(&str, &str); 2] = [("uv.lock", "uv run "), ("poetry.lock", "poetry run ")];
+/// Without `--frozen`, uv may rewrite its lock file.
+const PYTHON_RUNNERS: [(&str, &str); 2] =
+    [("uv.lock", "uv run --frozen "), ("poetry.lock", "poetry run ")];
+const PYTHON_ENVIRONMENTS: [&str; 2] =
+    if cfg!(windows) { [".venv/Scripts/", "venv/Scripts/"] } else { [".venv/bin/", "venv/bin/"] };
+/// A script with one of these changes files, or never ends.
+const WRITING_FLAGS: [&str; 8] = [
+    "--fix",
+    "--write",
+    "--apply",
+    "--apply-unsafe",
+    "-u",
+    "--update",
+    "--updateSnapshot",
+    "--watch",
+];
 const NODE_RUNNERS: [(&str, &str); 3] =
     [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun")];
 
@@ -53,6 +69,14 @@ pub struct Proposal {
     /// Only those that the config does not have yet.
     pub checks: BTreeMap<String, Check>,
     pub configured: Vec<String>,
+    /// What the project's files suggest and is not proposed, each with the reason.
+    pub left_out: Vec<String>,
+}
+
+/// Finds the checks of one folder after another.
+struct Search<'a> {
+    variables: &'a Variables,
+    left_out: Vec<String>,
 }
 
 pub struct SaveChecks<'a>(pub &'a Proposal);
@@ -69,8 +93,15 @@ impl Operation for ProposeChecks {
             (scope.project_place(&roots, CONFIG)?, scope.config(&roots)?.file.checks);
         let top = path.ancestors().nth(2).unwrap_or(roots.first_folder());
         let check = |command, paths| Check { command, paths, timeout: None };
-        let mut checks: BTreeMap<String, Check> =
-            commands_for(top).into_iter().map(|(name, it)| (name, check(it, Vec::new()))).collect();
+        let mut search = Search {
+            variables: &scope.connection.engine.environment.variables,
+            left_out: Vec::new(),
+        };
+        let mut checks: BTreeMap<String, Check> = search
+            .commands_for(top)
+            .into_iter()
+            .map(|(name, it)| (name, check(it, Vec::new())))
+            .collect();
         // A repository of several projects has each in a folder of its own. Those of the same kind as
         // the top are taken for parts of it.
         let folders = top
@@ -88,7 +119,8 @@ impl Operation for ProposeChecks {
         let program = |command: &str| command.split(' ').next().map(str::to_owned);
         let at_top: Vec<_> = checks.values().map(|it| program(&it.command)).collect();
         for folder in folders {
-            for (name, command) in commands_for(&top.join(&folder))
+            for (name, command) in search
+                .commands_for(&top.join(&folder))
                 .into_iter()
                 .filter(|it| !at_top.contains(&program(&it.1)))
             {
@@ -101,7 +133,14 @@ impl Operation for ProposeChecks {
         checks.retain(|name, new| {
             configured.iter().all(|(known, it)| known != name && it.command != new.command)
         });
-        Ok(Proposal { path, checks, configured: configured.into_keys().collect() })
+        search.left_out.sort();
+        search.left_out.dedup();
+        Ok(Proposal {
+            path,
+            checks,
+            configured: configured.into_keys().collect(),
+            left_out: search.left_out,
+        })
     }
 }
 
@@ -134,32 +173,85 @@ impl Operation for SaveChecks<'_> {
     }
 }
 
-fn commands_for(folder: &Path) -> BTreeMap<String, String> {
-    let read =
-        |name: &str| file::read(&folder.join(name)).ok().flatten().map(|it| format!("\n{it}"));
-    let runner = |all: &[(&str, &'static str)]| {
-        all.iter().find(|it| folder.join(it.0).is_file()).map(|it| it.1)
-    };
-    let mut commands = BTreeMap::new();
-    for (file, words, name, command) in SIGNS {
-        if read(file).is_some_and(|it| it.contains(words)) {
-            let is_python = PYTHON_TOOLS.iter().any(|it| command.starts_with(it));
-            let prefix = runner(&PYTHON_RUNNERS).filter(|_| is_python).unwrap_or_default();
-            commands.entry(name.to_owned()).or_insert(format!("{prefix}{command}"));
+impl Search<'_> {
+    fn commands_for(&mut self, folder: &Path) -> BTreeMap<String, String> {
+        let read =
+            |name: &str| file::read(&folder.join(name)).ok().flatten().map(|it| format!("\n{it}"));
+        let runners = |all: &[(&str, &'static str)]| -> Vec<&str> {
+            all.iter().filter(|it| folder.join(it.0).is_file()).map(|it| it.1).collect()
+        };
+        let mut commands = BTreeMap::new();
+        for (file, words, name, command) in SIGNS {
+            if !commands.contains_key(name) && read(file).is_some_and(|it| it.contains(words)) {
+                // The project's own environment counts whether or not it is active when a check runs.
+                let prefixes = match PYTHON_TOOLS.iter().any(|it| command.starts_with(it)) {
+                    true => {
+                        [runners(&PYTHON_RUNNERS), PYTHON_ENVIRONMENTS.to_vec(), vec![""]].concat()
+                    }
+                    false => vec![""],
+                };
+                let ways = prefixes.iter().map(|prefix| format!("{prefix}{command}"));
+                commands
+                    .extend(self.first_that_starts(folder, ways).map(|it| (name.to_owned(), it)));
+            }
         }
-    }
-    let package: Value =
-        read("package.json").and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
-    for script in ["test", "lint", "typecheck"] {
-        if package["scripts"][script].as_str().is_some_and(|it| !it.contains("no test specified")) {
+        let package: Value =
+            read("package.json").and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
+        for script in ["test", "lint", "typecheck"] {
+            if package["scripts"][script].as_str().is_none_or(|it| it.contains("no test specified"))
+            {
+                continue;
+            }
+            let command =
+                format!("{} run {script}", runners(&NODE_RUNNERS).first().unwrap_or(&"npm"));
+            if let Some(flag) = writing_flag(&package["scripts"], script) {
+                self.left_out.push(format!(
+                    "{command}: its script has {flag}, and a check must end without changing files"
+                ));
+                continue;
+            }
             let name = if commands.contains_key(script) {
                 format!("js-{script}")
             } else {
                 script.to_owned()
             };
-            commands
-                .insert(name, format!("{} run {script}", runner(&NODE_RUNNERS).unwrap_or("npm")));
+            commands.extend(self.first_that_starts(folder, [command]).map(|it| (name, it)));
         }
+        commands
     }
-    commands
+
+    fn first_that_starts(
+        &mut self,
+        folder: &Path,
+        ways: impl IntoIterator<Item = String>,
+    ) -> Option<String> {
+        let mut last_reason = None;
+        for command in ways {
+            let Some(why) = cannot_start(&command, folder, self.variables) else {
+                return Some(command);
+            };
+            last_reason = Some(format!("{command}: {why}"));
+        }
+        self.left_out.extend(last_reason);
+        None
+    }
+}
+
+/// In that script of a package.json, or in one that it runs.
+fn writing_flag<'a>(scripts: &'a Value, script: &str) -> Option<&'a str> {
+    let (mut waiting, mut seen) =
+        (vec![format!("pre{script}"), script.to_owned(), format!("post{script}")], Vec::new());
+    while let Some(name) = waiting.pop() {
+        let words = scripts[&name]
+            .as_str()
+            .filter(|_| !seen.contains(&name))
+            .unwrap_or_default()
+            .split_whitespace();
+        if let Some(flag) = words.clone().find(|it| WRITING_FLAGS.contains(it)) {
+            return Some(flag);
+        }
+        waiting.extend(words.map(|it| it.trim_matches(['"', '\'', ';']).to_owned()));
+        seen.push(name);
+    }
+    None
 }

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, fmt, path::Path, time::Duration};
 
-use cairn_agents::process::{self, Ending, Sandbox, Surroundings, run_shell};
+use cairn_agents::process::{self, Allowance, Ending, Sandbox, Surroundings, run_shell};
 use cairn_repo::real_path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     config::{Config, KeySource},
     operation::{Audience, Tool},
+    sessions::WriteCause,
 };
 
 const USUAL_TIMEOUT: u64 = 120;
@@ -42,7 +43,8 @@ pub(crate) struct Ran {
 pub(crate) struct Script<'a> {
     pub(crate) text: &'a str,
     pub(crate) folder: &'a Path,
-    pub(crate) timeout: Duration,
+    pub(crate) allowance: Allowance,
+    pub(crate) cause: WriteCause,
     /// Beside the session's own.
     pub(crate) variables: BTreeMap<String, String>,
 }
@@ -63,12 +65,13 @@ impl Operation for Shell {
         check_script(&self.command)?;
         let is_sandboxed = scope.working()?.is_restricted() && Sandbox::is_available();
         scope.approve_command(&self.command, is_sandboxed)?;
-        let timeout = Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT));
-        let folder = &scope.working()?.run.folder;
-        let ran = scope.run_script(
-            &Script { text: &self.command, folder, timeout, variables: BTreeMap::new() },
-            is_sandboxed,
-        )?;
+        let ran = scope.run_script(&Script {
+            text: &self.command,
+            folder: &scope.working()?.run.folder,
+            allowance: Allowance::of(Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT))),
+            cause: if is_sandboxed { WriteCause::SandboxedCommand } else { WriteCause::Command },
+            variables: BTreeMap::new(),
+        })?;
         let has_succeeded = ran.ending == Ending::Exited(0);
         Ok(Ran { output: ran.output, ending: ran.ending.to_string(), is_sandboxed, has_succeeded })
     }
@@ -83,36 +86,43 @@ pub(crate) fn check_script(script: &str) -> Result<()> {
 }
 
 impl Scope<'_> {
-    /// For the session that is calling, which has had it approved. The output has no secrets.
-    pub(crate) fn run_script(&self, script: &Script, is_sandboxed: bool) -> Result<process::Ran> {
-        let (working, engine) = (self.working()?, &self.connection.engine);
-        let (run, config) = (&working.run, self.config(self.roots()?)?);
-        let mut variables = working.variables();
-        let hidden = withhold_keys(&config, &run.session()?.model, &mut variables);
+    /// For the user, or for the session that is calling and has had it approved. The output has no
+    /// secrets.
+    pub(crate) fn run_script(&self, script: &Script) -> Result<process::Ran> {
+        let (working, engine) = (self.working().ok(), &self.connection.engine);
+        let (run, config) = (working.as_ref().map(|it| &it.run), self.config(self.roots()?)?);
+        let mut variables =
+            working.as_ref().map_or(engine.environment.variables.clone(), |it| it.variables());
+        let model = run.map(|it| it.session()).transpose()?.unwrap_or_default().model;
+        let hidden = withhold_keys(&config, &model, &mut variables);
+        self.redirect_to_worktree(script.folder, &mut variables)?;
         variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
         variables.extend(script.variables.clone());
-        let sandbox = match is_sandboxed {
-            true => {
+        let sandbox = match script.cause {
+            WriteCause::SandboxedCommand => {
+                let run = &self.working()?.run;
                 let (scratch, port) = (run.sessions.scratch_of(&run.id)?, engine.host()?.port);
                 variables.insert("TMPDIR".into(), scratch.to_string_lossy().into_owned());
                 let hidden =
                     hidden.iter().chain(&engine.data_folder).map(|it| real_path(it)).collect();
                 Some(Sandbox { scratch, hidden, port })
             }
-            false => None,
+            _ => None,
         };
         let guard = engine.program()?.to_owned();
         engine.environment.add_to_path(&mut variables, guard.parent());
         let surroundings = Surroundings { guard, folder: script.folder.to_owned(), variables };
         let is_cancelled = || self.cancellation.check().is_err();
+        let watched = self.watch_command(script.cause.clone());
         let ran = run_shell(
             script.text,
             &surroundings,
             sandbox.as_ref(),
-            script.timeout,
-            &|| run.note_activity(),
+            script.allowance,
+            &|| run.iter().for_each(|it| it.note_activity()),
             &is_cancelled,
         );
+        watched.into_iter().for_each(|it| it.end(self));
         let ran = ran.map_err(|cause| Error::Io { action: "run the command", cause })?;
         Ok(process::Ran { output: cairn_repo::redact(&ran.output).0.into_owned(), ..ran })
     }

@@ -49,9 +49,16 @@ impl Operation for Undo {
             // It was cut off, so only the steps whose start is no longer there have run.
             steps.truncate(steps.iter().take_while(|step| step.obstacle().is_some()).count());
         }
+        let mut parts = store.read(|it| it.parts_of(id))?;
+        parts.retain(|it| it.state == ChangeState::Done);
+        for part in &parts {
+            steps.extend(store.read(|it| it.steps(part.id))?);
+        }
+        let summaries = [&change].into_iter().chain(&parts).map(|it| it.details.summary.as_str());
+        let summaries = summaries.collect::<Vec<_>>().join("; ");
         let summary = match steps.is_empty() {
             true => format!("Change {id} was cut off before it touched anything"),
-            false => format!("Undid change {id}: {}", change.details.summary),
+            false => format!("Undid change {id}: {summaries}"),
         };
         let steps = steps.iter().rev().map(Step::inverse).collect();
         let plan =
@@ -98,7 +105,9 @@ impl Undo {
                     && change.details.undoes.is_none()
                     && is_in(change, here)
             };
-            return it.changes(1, stands)?.pop().ok_or(Error::NothingToUndo);
+            let newest = it.changes(1, stands)?.pop().ok_or(Error::NothingToUndo)?;
+            let whole = newest.details.part_of.map(|id| it.change(id)).transpose()?.flatten();
+            return Ok(whole.filter(stands).unwrap_or(newest));
         };
         match it.change(id)?.ok_or(Error::NoChange(id))? {
             Change { state: ChangeState::Undone, .. } => Err(Error::AlreadyUndone(id)),
@@ -113,6 +122,7 @@ fn mark_undone(it: &Transaction, change: Change) -> Result<()> {
     for state in [ChangeState::Undone, ChangeState::Done].into_iter().cycle() {
         let Some(change) = next else { break };
         it.set_change_state(change.id, state)?;
+        it.parts_of(change.id)?.iter().try_for_each(|part| it.set_change_state(part.id, state))?;
         next = change.details.undoes.map(|id| it.change(id)).transpose()?.flatten();
     }
     Ok(())

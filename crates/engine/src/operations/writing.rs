@@ -60,7 +60,7 @@ impl Scope<'_> {
             (changes.last().map_or(0, |op| op.new_range().end), after.lines().count());
         let lines = LineRange { first: line.min(end) as u32, last: last.max(line).min(end) as u32 };
         let written = Some((path.clone(), (!is_whole && end > 0).then_some(lines)));
-        Ok(Plan { steps, reply, known, written, undoes: None })
+        Ok(Plan { steps, reply, known, written, ..Plan::default() })
     }
 
     /// Code that is moved from one file to another must not arrive without its secret.

@@ -37,15 +37,17 @@ impl Confinement {
         self.bounds.writes.is_some()
     }
 
+    pub(super) fn does_without(&self, tool: &str) -> bool {
+        self.bounds.without.iter().any(|it| it == tool)
+    }
+
     pub(super) fn writes_nothing(&self) -> bool {
         self.bounds.writes.as_ref().is_some_and(Vec::is_empty)
     }
 
     /// `path` has no links in it.
     pub(crate) fn check_write(&self, folder: &Path, path: &Path, is_folder: bool) -> Result<()> {
-        if path.starts_with(folder.join("todos"))
-            && self.bounds.without.iter().any(|it| it == "todos")
-        {
+        if path.starts_with(folder.join("todos")) && self.does_without("todos") {
             return Err(Error::Refused(
                 "this step does without todos, so it may not change their files".into(),
             ));
@@ -76,7 +78,7 @@ impl Confinement {
     pub(crate) fn admit(&mut self, tool: &str) -> Result<()> {
         self.admitted += 1;
         let tool = if matches!(tool, "oracle_send" | "chat_send") { "ask_oracle" } else { tool };
-        match self.bounds.without.iter().any(|it| it == tool) {
+        match self.does_without(tool) {
             true => Err(Error::Refused(format!("this step does without {tool}"))),
             false => self.check_count(),
         }

@@ -9,14 +9,19 @@ use cairn_sessions::Event;
 use super::{
     Turn, add_spending,
     turn::{BYTES_PER_TOKEN, COMPACTS_AT_PERCENT, Hired},
+    watch::OutsideCalls,
 };
-use crate::oracle::Spent;
+use crate::{Scope, oracle::Spent};
 
 impl Turn<'_> {
     pub(super) fn let_work(&self, hired: &Hired, messages: Vec<Message>) -> Stop {
-        let (Self { run, working, watch, .. }, Hired { model, settings, .. }) = (*self, hired);
+        let (Self { run, working, .. }, Hired { model, settings, .. }) = (*self, hired);
         // Of the next request, and whether the tree has reached its cap.
         let (size, is_capped) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let calls = model.is_outside().then(|| working.with_scope(OutsideCalls::new));
+        let follow = |note: &dyn Fn(&OutsideCalls, &Scope)| {
+            calls.iter().for_each(|calls| working.with_scope(|scope| note(calls, scope)));
+        };
         let on_event = |event: Heard| match event {
             Heard::Model(Streamed::Text(text)) => run.stream(text),
             Heard::Model(Streamed::Retrying { after, failure }) => {
@@ -33,7 +38,6 @@ impl Turn<'_> {
                 });
             }
             Heard::Replied { reply, is_answer } => {
-                watch.note_call(None);
                 run.record(Event::Reply {
                     model: model.name.clone(),
                     reply: reply.clone(),
@@ -42,10 +46,10 @@ impl Turn<'_> {
             }
             Heard::Calling { number, call } => {
                 working.confinement().hear_call(model.is_outside());
-                watch.note_call(Some(&call.name));
                 run.record(Event::Call { number, call: call.clone() });
             }
             Heard::Called { number, result } => {
+                follow(&|calls, scope| calls.note_end(scope, number));
                 size.fetch_add(result.len() / BYTES_PER_TOKEN, Relaxed);
                 let text = if model.is_outside() {
                     cairn_repo::redact(result).0.into_owned()
@@ -58,7 +62,14 @@ impl Turn<'_> {
                     Relaxed,
                 );
             }
-            Heard::Acted(action) => working.note_action(action),
+            Heard::Asking { number } => follow(&|calls, _| calls.note_question(number)),
+            Heard::Acting { number, action, was_allowed } => {
+                follow(&|calls, scope| calls.note_start(scope, number, action, was_allowed));
+            }
+            Heard::Acted { number, action } => {
+                follow(&|calls, scope| calls.note_success(scope, number, action));
+                working.note_action(action);
+            }
             Heard::Opened(id) => run.change(|session| session.conversation = Some(id.to_owned())),
             Heard::Warning(text) => run.warn(text),
             Heard::Alive => run.note_activity(),
@@ -77,11 +88,13 @@ impl Turn<'_> {
                 run.should_pause()
                     || is_capped.load(Relaxed)
                     || is_full()
+                    || !run.folder.exists()
                     || working.confinement().wants_pause()
             },
             on_event: &on_event,
             is_cancelled: &|| run.cancellation.check().is_err(),
         });
+        calls.into_iter().for_each(|calls| working.with_scope(|scope| calls.end(scope)));
         if is_full() {
             run.change(|session| session.context_tokens = size.load(Relaxed));
         }

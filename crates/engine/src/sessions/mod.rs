@@ -5,6 +5,7 @@ mod compaction;
 mod confinement;
 mod instructions;
 mod listening;
+mod past;
 mod permits;
 mod turn;
 mod waker;
@@ -26,11 +27,12 @@ use crate::{
     worktrees::repositories::workspace_of,
 };
 pub(crate) use confinement::Confinement;
+pub(crate) use past::Past;
 use permits::may_write;
 pub(crate) use permits::refusal;
 pub(crate) use turn::Turn;
 pub(crate) use waker::WAKING_WORDS;
-pub(crate) use watch::{Watch, kept_name};
+pub(crate) use watch::{Cause as WriteCause, Timelines, Watch, kept_name};
 pub(crate) use words::{Reports, handoff};
 pub use words::{describe_log, describe_sessions};
 pub(crate) use working::{Working, connection_to};

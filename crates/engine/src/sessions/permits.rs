@@ -65,12 +65,7 @@ impl Scope<'_> {
         if self.connection.engine.environment.ci_base.is_some() {
             return Ok(Answer::Refused("this runs in CI, where nobody can be asked".to_owned()));
         }
-        let run = &self.working()?.run;
-        let ask = || run.ask(tool, request, self.cancellation);
-        Ok(self
-            .own_watch(run)?
-            .filter(|_| !run.is_granted(request))
-            .map_or_else(ask, |it| it.leaving_out(ask))?)
+        Ok(self.working()?.run.ask(tool, request, self.cancellation)?)
     }
 
     /// A refusal is an error.
@@ -90,7 +85,7 @@ impl Scope<'_> {
     }
 
     /// Answers an outside agent that asks to use a tool of its own.
-    pub(super) fn permit(&self, Action { kind, title, paths }: &Action) -> Result<()> {
+    pub(super) fn permit(&self, Action { kind, title, paths, .. }: &Action) -> Result<()> {
         let (working, roots) = (self.working()?, self.roots()?);
         let role = working.run.role;
         working.confinement().check_count()?;

@@ -12,7 +12,10 @@ use super::{
     Oversight, Watch, Working, compaction::compact, instructions, watch::Watching,
     working::Admitted,
 };
-use crate::{Engine, Error, Result, Scope, config::Chosen, hosting::locked, workflows};
+use crate::{
+    Engine, Error, Result, Scope, config::Chosen, hosting::locked, workflows,
+    worktrees::renew_worktree,
+};
 
 /// Of the input window. The agent's own last-turn warning comes later, at four fifths.
 pub(super) const COMPACTS_AT_PERCENT: usize = 75;
@@ -39,6 +42,9 @@ pub(super) struct Hired {
 
 pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
     let attempt = || {
+        if !run.folder.exists() {
+            renew_worktree(engine, run)?;
+        }
         let roots = Roots::open(&[&run.folder])
             .map_err(|cause| Error::FolderGone { session: run.id.clone(), cause })?;
         let admitted = Admitted::new(engine, run, roots)?;
@@ -111,6 +117,8 @@ impl Turn<'_> {
         loop {
             run.cancellation.check()?;
             let session = run.session()?;
+            Roots::open(&[&run.folder])
+                .map_err(|cause| Error::FolderGone { session: run.id.clone(), cause })?;
             if let Some(why) = run.sessions.reached_cap(&session)? {
                 return Ok(Ending::Paused(why));
             }
@@ -153,13 +161,12 @@ impl Turn<'_> {
                 messages = run.conversation(&session.model)?;
             }
             was_stopped = false;
-            if current.oversight.oversees && !current.model.is_outside() {
-                // Most of its turns write nothing, and a snapshot would hold each of them up.
-                self.watch.begin_at_first_write();
-            } else if run.role != Role::Explore && !working.confinement().writes_nothing()
-                || current.model.is_outside()
+            // Most of an overseer's turns write nothing, so it counts as an editor only once it does.
+            if !current.oversight.oversees
+                && run.role != Role::Explore
+                && !working.confinement().writes_nothing()
             {
-                self.watch.begin();
+                self.watch.begin()?;
             }
             let stop = self.let_work(&current, messages);
             if let Some(why) = working.confinement().breach() {
@@ -191,17 +198,15 @@ impl Turn<'_> {
             .filter(|it| !session.warnings.contains(&it.message))
             .into_iter()
             .for_each(|it| self.run.warn(it.message));
+        let mut variables = self.working.variables();
+        self.scope.redirect_to_worktree(&session.folder, &mut variables)?;
         Ok(config.choose(&session.model).map(|model| {
             let model = model.with_effort(session.effort);
             let agent = match model.launch().cloned() {
                 Some(mut launch) => {
                     launch.surroundings.folder.clone_from(&session.folder);
-                    launch.surroundings.variables = self
-                        .working
-                        .variables()
-                        .into_iter()
-                        .chain(launch.profile.variables.clone())
-                        .collect();
+                    launch.surroundings.variables =
+                        variables.into_iter().chain(launch.profile.variables.clone()).collect();
                     launch.only_reads = session.role == Role::Explore;
                     launch.conversation.clone_from(&session.conversation);
                     Box::new(Outside::new(launch))

@@ -43,7 +43,6 @@ impl Stage<'_> {
 
     /// Doing it twice changes nothing more.
     pub(super) fn write(&self, scope: &Scope, path: &str, text: &str, appends: bool) -> Result<()> {
-        self.watch.begin();
         scope.change_files(None, |roots| {
             let mut draft = roots.draft(Path::new(path))?;
             match draft.text_before().filter(|it| appends && !it.trim().is_empty()) {

@@ -44,9 +44,6 @@ impl Stage<'_> {
         if tool.uses_models {
             self.check_cap()?;
         }
-        if tool.effect == Effect::Destructive {
-            self.watch.begin();
-        }
         // Those for steps can all be done twice.
         if tool.effect == Effect::Destructive
             && tool.audience != Audience::Steps

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use cairn_agents::process::{Ending, Ran};
+use cairn_agents::process::{Allowance, Ending, Ran};
 use cairn_workflows::Command;
 use serde_json::{Value, json};
 
@@ -11,6 +11,7 @@ use crate::{
     Error, Result, Scope,
     hosting::locked,
     operations::shell::{Script, check_script},
+    sessions::WriteCause,
 };
 
 impl Stage<'_> {
@@ -36,15 +37,13 @@ impl Stage<'_> {
             command.variables.iter().map(|(name, it)| (name.clone(), text(it))).collect(),
             Instant::now(),
         );
-        let Ran { output, ending } = self.run_script(
-            scope,
-            &Script {
-                text: script,
-                folder: scope.roots()?.first_folder(),
-                timeout: Duration::from_secs(*timeout),
-                variables,
-            },
-        )?;
+        let Ran { output, ending } = scope.run_script(&Script {
+            text: script,
+            folder: scope.roots()?.first_folder(),
+            allowance: Allowance::of(Duration::from_secs(*timeout)),
+            cause: WriteCause::Command,
+            variables,
+        })?;
         let output = output.trim_end();
         Ok(json!({
             "ok": ending == Ending::Exited(0),
@@ -72,14 +71,5 @@ impl Stage<'_> {
                 scope.approve_command(script, false).map(|()| true)
             })
             .map(drop)
-    }
-
-    pub(super) fn run_script(&self, scope: &Scope, script: &Script) -> Outcome<Ran> {
-        self.watch.begin();
-        let ran = scope.run_script(script, false)?;
-        if ran.ending == Ending::Cancelled {
-            self.check_cancellation()?;
-        }
-        Ok(ran)
     }
 }

@@ -6,8 +6,11 @@ use serde_json::{Value, json};
 
 use super::stage::Stage;
 use crate::{
-    Error, NewWorktree, Result, Scope, Worktree, engine::random_id, hosting::locked,
-    notes::some_of, worktrees::Preview,
+    Error, NewWorktree, Result, Scope, Worktree,
+    engine::random_id,
+    hosting::locked,
+    notes::some_of,
+    worktrees::{Approval, Preview},
 };
 
 const MAX_TOPIC_BYTES: usize = 24;
@@ -30,7 +33,6 @@ impl Stage<'_> {
     }
 
     pub(super) fn merge(&self, scope: &Scope, name: &str) -> Result<Value> {
-        self.watch.begin();
         let _one_at_a_time = locked(&self.merging);
         // The user may have merged and removed it while the run waited.
         let Ok(worktree) = scope.worktree(Some(name)) else {
@@ -71,9 +73,11 @@ impl Stage<'_> {
         if scope.preview_merge(&worktree, None)?.files.is_empty() {
             return Ok(json!({ "merged": true }));
         }
-        let applied = scope.apply_merge(worktree, None, &preview.preview_id)?;
+        let applied = scope.apply_merge(worktree, None, Approval::of(&preview.preview_id))?;
         applied.changed.warnings.iter().for_each(|it| self.run.warn(it));
-        Ok(json!({ "merged": true, "conflicts": applied.conflicts, "merged_tree": preview.source }))
+        Ok(
+            json!({ "merged": true, "conflicts": applied.conflicts, "left_out": preview.left_out, "change_id": applied.changed.change_id }),
+        )
     }
 
     pub(super) fn catch_up(&self, scope: &Scope, name: &str) -> Result<Value> {
@@ -105,22 +109,26 @@ impl Stage<'_> {
         }
         let one_at_a_time = locked(&self.merging);
         let worktree = scope.worktree(Some(name))?;
-        let mut stranded = scope.ignored_work(&worktree)?;
         let preview = scope.preview_merge(&worktree, None)?;
-        stranded.extend_from_slice(&preview.left_out);
+        // A command may well have changed the worktree's copy of a database, which is no part of the work.
+        let written = scope.written_through_cairn(&worktree)?;
+        let mut stranded = preview.left_out.clone();
+        stranded.retain(|it| {
+            !preview.ignored_left_out.contains(it) || written.contains(&worktree.folder.join(it))
+        });
         if !stranded.is_empty() {
             return Err(Error::Refused(format!(
-                "no merge can take its work on {}, which git ignores or cannot hold; do it in place",
+                "no merge can take its work on {}, which git cannot hold, or ignores and you have too; do it in place",
                 some_of(&stranded)
             )));
         }
-        self.watch.begin();
         let merge = self.merge_in_turn(scope, name, worktree, Some(preview))?;
         drop(one_at_a_time);
         if let Some(own) =
             scope.worktree_around(target.folder())?.filter(|_| merge["merged"] == true)
         {
-            scope.save_worktree(&Worktree { landed: Some(target.commit_all(message)?), ..own })?;
+            let landed = target.commit_changes(tree, &target.snapshot()?.tree, message)?;
+            scope.save_worktree(&Worktree { landed: Some(landed), ..own })?;
         }
         Ok(merge)
     }
@@ -129,14 +137,11 @@ impl Stage<'_> {
     pub(super) fn close_worktree(&self, scope: &Scope, name: &str) -> Result<()> {
         let _one_at_a_time = locked(&self.merging);
         let Ok(worktree) = scope.worktree(Some(name)) else { return Ok(()) };
-        // Its removal may have been cut off, and then it is no working tree any more.
-        let key = format!(":closing:{name}");
-        let is_spent = || {
-            Ok(scope.unfinished_merge(&worktree)?.is_none()
+        // Its removal may have been cut off.
+        if worktree.is_incomplete
+            || scope.unfinished_merge(&worktree)?.is_none()
                 && scope.preview_merge(&worktree, None)?.unmerged().is_empty()
-                && scope.ignored_work(&worktree)?.is_empty())
-        };
-        if self.journal.once(&key, is_spent)? {
+        {
             scope.discard_worktree(&worktree)?;
         }
         Ok(())

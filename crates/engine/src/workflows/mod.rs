@@ -15,6 +15,8 @@ pub(crate) mod replay;
 mod slash;
 mod stage;
 pub(crate) mod starting;
+mod symptoms;
+mod trial;
 mod validation;
 
 pub(crate) use calls::step_operation;

@@ -109,9 +109,6 @@ impl Stage<'_> {
         let spent =
             || sessions.get(&child).and_then(|it| sessions.spending(&it)).map_or(0, |it| it.0);
         let before = spent();
-        if role != Role::Explore {
-            self.watch.begin();
-        }
         while let Err(stop) = self.set_to_work(scope, id, &child, role, prompt, bounds.clone()) {
             self.check_cancellation()?;
             self.check_cap()?;
@@ -233,7 +230,8 @@ impl Stage<'_> {
     fn stray_changes(&self, scope: &Scope, before: &str, bounds: Bounds) -> Result<Option<String>> {
         let (roots, confinement) = (scope.roots()?, Confinement::new(bounds, 0));
         let (checkout, folder) = (scope.checkout(roots)?, roots.first_folder());
-        let changes = checkout.changes(before, &checkout.snapshot()?.tree)?;
+        let changes =
+            checkout.changes(&checkout.as_snapshot(before)?, &checkout.snapshot()?.tree)?;
         let is_stray = |path: &String| {
             confinement.check_write(folder, &checkout.folder().join(path), false).is_err()
         };

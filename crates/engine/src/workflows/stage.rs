@@ -9,9 +9,13 @@ use cairn_workflows::{Action, Conclusion, Done, Performer, Progress, Request, St
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{catalogue::library_of, claims::SUPERSEDED, starting::Record};
+use super::{
+    calls::find_callable, catalogue::library_of, claims::SUPERSEDED, starting::Record, trial::Needs,
+};
 use crate::{
     Call, Engine, Error, Result, Scope,
+    checks::Checks,
+    hosting::locked,
     sessions::{Watch, Working, connection_to},
 };
 
@@ -25,6 +29,9 @@ pub(super) struct Stage<'a> {
     pub(super) merging: Mutex<()>,
     /// Steps that run side by side must not ask for the same approval twice.
     pub(super) approving: Mutex<()>,
+    pub(super) needs: Needs,
+    /// Steps that run side by side all wait for one trial of the checks.
+    pub(super) trying: Mutex<()>,
     width: usize,
 }
 
@@ -46,19 +53,23 @@ pub(crate) fn drive(scope: &Scope, working: &Working, watch: &Watch) -> Result<E
         session: run.id.clone(),
         run: own.id,
     };
-    let record: Record =
+    let mut record: Record =
         journal.get(RUN_RECORD)?.ok_or(Error::Refused("its run is not stored".into()))?;
     if let Some(other) = journal.get::<String>(SUPERSEDED)? {
         return Ok(Ending::Failed(format!(
             "session {other} has taken over its work, so it cannot go on"
         )));
     }
+    let untrusted = record.take_present_checks(scope)?;
+    journal.put(RUN_RECORD, &record)?;
+    untrusted.into_iter().for_each(|it| run.warn(it));
     record.warnings.iter().filter(|it| !session.warnings.contains(it)).for_each(|it| run.warn(it));
     // The run's own session is one of them.
     let width = scope.config_of(&session)?.file.limits.parallel_sessions - 1;
-    let (merging, approving) = Default::default();
-    let stage = Stage { working, run, watch, journal, record, merging, approving, width };
-    let library = library_of(&stage.record.sources)?;
+    let library = library_of(&record.sources)?;
+    let ((merging, approving, trying), needs) = (Default::default(), Needs::of(&library));
+    let stage =
+        Stage { working, run, watch, journal, record, merging, approving, needs, trying, width };
     Ok(match cairn_workflows::run(&library, &own.name, &stage.record.inputs, &stage) {
         Ok(Conclusion { text, output }) => {
             if text.trim() != run.session()?.text.trim() && !text.is_empty() {
@@ -67,10 +78,25 @@ pub(crate) fn drive(scope: &Scope, working: &Working, watch: &Watch) -> Result<E
             run.finish_workflow(output);
             ending_of(&run.session()?)
         }
-        Err(Stop::Failed { why, .. } | Stop::Broke(why)) => Ending::Failed(why),
+        Err(Stop::Failed { why, .. } | Stop::Broke(why) | Stop::Blocked(why)) => {
+            Ending::Failed(why)
+        }
         Err(Stop::Paused(why)) => Ending::Paused(why),
         Err(Stop::Cancelled) => Ending::Cancelled,
     })
+}
+
+impl Scope<'_> {
+    /// Those of the run that is calling, with what the config has gained meanwhile.
+    pub(crate) fn checks_of_run(&self) -> Result<Checks> {
+        let session = self.working()?.run.session()?;
+        let run = session.workflow.unwrap_or_default().id;
+        let journal =
+            Journal { store: self.connection.engine.store()?.clone(), session: session.id, run };
+        let mut all = journal.get::<Record>(RUN_RECORD)?.unwrap_or_default().checks;
+        all.checks.extend(self.config(self.roots()?)?.file.checks);
+        Ok(all)
+    }
 }
 
 /// Of a session whose run has come to its end.
@@ -83,6 +109,13 @@ impl Performer for Stage<'_> {
     fn perform(&self, request: &Request) -> Outcome<Done> {
         self.check_cancellation()?;
         let (id, free) = (request.id.as_str(), |result| Done { result, tokens: 0 });
+        let may_spend = match &request.action {
+            Action::Call { tool, .. } => find_callable(tool).is_some_and(|it| it.uses_models),
+            action => matches!(action, Action::Prompt(_)),
+        };
+        if may_spend {
+            self.try_checks_first(request)?;
+        }
         let outcome =
             self.in_place(request, self.working.engine(), |scope| match &request.action {
                 Action::Call { tool, arguments } => self.call(scope, request, tool, arguments),
@@ -100,7 +133,10 @@ impl Performer for Stage<'_> {
                     Ok(self.write(scope, path, text, *appends).map(|()| free(Value::Null))?)
                 }
                 Action::OpenWorktree { topic } => {
-                    Ok(free(json!({ "worktree": self.open_worktree(scope, id, topic)? })))
+                    let (worktree, _one_at_a_time) =
+                        (self.open_worktree(scope, id, topic)?, locked(&self.trying));
+                    self.try_checks_in(scope, request, &worktree)?;
+                    Ok(free(json!({ "worktree": worktree })))
                 }
                 Action::Merge { worktree } => Ok(free(self.merge(scope, worktree)?)),
                 Action::CatchUp { worktree } => Ok(free(self.catch_up(scope, worktree)?)),

@@ -11,7 +11,8 @@ use serde_json::{Map, Value, json};
 use super::{catalogue::sources, validation::check_steps};
 use crate::{
     Error, Result, Scope,
-    config::{Config, checks::Check, file},
+    checks::Checks,
+    config::{Config, file},
 };
 
 /// It is stored, so its serialised form must stay readable.
@@ -22,14 +23,21 @@ pub(crate) struct Record {
     pub(super) sources: BTreeMap<String, String>,
     pub(super) inputs: Inputs,
     /// An agent that edits the project's config ends the trust in it, but must not end its checks.
-    pub(super) checks: BTreeMap<String, Check>,
+    #[serde(flatten)]
+    pub(super) checks: Checks,
+    /// Nor must one that deletes it.
+    #[serde(default = "is_assumed")]
+    pub(super) has_project_config: bool,
     /// If anyone else started it, even trusted commands need an approval.
     pub(super) is_users: bool,
     /// The options that were given, as opposed to their defaults.
     pub(super) typed: Vec<String>,
-    /// How far above the run's folder the project's config is, where checks run.
-    pub(super) project_height: usize,
     pub(super) warnings: Vec<String>,
+}
+
+/// Where a stored run does not say, it keeps its checks.
+fn is_assumed() -> bool {
+    true
 }
 
 /// What is asked of a workflow.
@@ -100,10 +108,6 @@ impl Scope<'_> {
             selection,
             interviews: wants_interview && has_model,
         };
-        let (project, home) = (
-            config.project.as_ref().filter(|it| it.trusted),
-            self.home_of(self.roots()?.first_folder())?,
-        );
         Ok(Prepared {
             role: Role::named(&workflow.role).unwrap_or_default(),
             needs_model: workflow.needs_model,
@@ -112,19 +116,14 @@ impl Scope<'_> {
             record: Record {
                 sources: sources(&all),
                 inputs,
-                checks: config.file.checks.clone(),
+                checks: self.checks_of(config)?,
+                has_project_config: config.project.as_ref().is_some_and(|it| it.trusted),
                 is_users: self.is_user(),
                 typed: assignment
                     .options
                     .values()
                     .filter_map(|it| Some(it.as_str()?.trim().to_owned()))
                     .collect(),
-                project_height: project
-                    .and_then(|it| {
-                        home.ancestors()
-                            .position(|folder| Some(folder) == it.path.ancestors().nth(2))
-                    })
-                    .unwrap_or(0),
                 warnings,
             },
             name,
@@ -187,7 +186,8 @@ impl Prepared {
     /// It was asked for in `folder`, and is to run in `top`. A path as its task keeps its meaning.
     pub(crate) fn move_up(&mut self, folder: &Path, top: &Roots) {
         let depth = folder.ancestors().position(|it| it == top.first_folder()).unwrap_or(0);
-        self.record.project_height = self.record.project_height.saturating_sub(depth);
+        let height = &mut self.record.checks.project_height;
+        *height = height.saturating_sub(depth);
         let task = &mut self.record.inputs.task;
         let named = Some(real_path(&folder.join(&*task)))
             .filter(|it| depth > 0 && !task.is_empty() && it.exists());

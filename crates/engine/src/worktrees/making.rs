@@ -1,14 +1,20 @@
 //! Making a worktree, and making it ready for work.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use cairn_agents::process::{Ending, Surroundings, run_shell};
-use cairn_repo::{Checkout, Roots};
+use cairn_agents::process::{Allowance, Ending, Surroundings, run_shell};
+use cairn_repo::{Checkout, NoProgress, Roots, Snapshot, path_from_bytes};
+use cairn_sessions::{Event, OWN_VOICE, Run, RunState};
 
-use super::{NewWorktree, Worktree};
+use super::{NewWorktree, Worktree, repositories::top_of};
 use crate::{
-    Error, Result, Scope,
+    Call, Engine, Error, Result, Scope,
     engine::{now, random_id},
+    sessions::connection_to,
 };
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -45,15 +51,20 @@ impl Scope<'_> {
         let setup = self.config(&roots)?.file.worktrees.setup;
         let start = match &wanted.base_ref {
             Some(revision) => checkout.resolve(revision)?,
-            None => checkout.commit_of(&checkout.snapshot()?.tree)?,
+            None => checkout.head_or_empty_commit()?,
         };
-        let worktree = Worktree {
+        let mut files = checkout.snapshot()?;
+        if wanted.base_ref.is_some() {
+            (files.tree, files.untracked) = (checkout.as_snapshot(&start)?, Vec::new());
+        }
+        let mut worktree = Worktree {
             folder: self.connection.engine.worktrees_folder()?.join(&name),
             branch: wanted.branch.unwrap_or(format!("cairn/{name}")),
             origin: checkout.folder().to_owned(),
             home: self.home_of(checkout.folder())?,
             shared: checkout.common_ancestor("HEAD", &start),
             created_at: now(),
+            is_incomplete: true,
             name,
             start,
             ..Worktree::default()
@@ -66,39 +77,81 @@ impl Scope<'_> {
         }
         // Recorded first, so that a crash leaves nothing that `cairn worktrees` does not list.
         self.save_worktree(&worktree)?;
-        let prepared = self.prepare_worktree(&checkout, &worktree, from, setup.as_deref());
-        prepared.inspect_err(|_| drop(self.discard_worktree(&worktree))).map(|()| worktree)
+        match self.prepare_worktree(&checkout, &files, &mut worktree, from, setup.as_deref()) {
+            Ok(()) => Ok(worktree),
+            Err(error) => {
+                let _ = self.discard_worktree(&worktree);
+                Err(error)
+            }
+        }
     }
 
+    /// Its branch starts at the user's commit. Their uncommitted work is only in its files.
     fn prepare_worktree(
         &self,
-        checkout: &Checkout,
-        worktree: &Worktree,
+        origin: &Checkout,
+        files: &Snapshot,
+        worktree: &mut Worktree,
         from: &Path,
         setup: Option<&str>,
     ) -> Result<()> {
-        let Worktree { folder, branch, start, .. } = worktree;
-        checkout.keep(&format!("{}/start", worktree.kept_name()), start)?;
-        checkout.add_worktree(folder, branch, start)?;
-        checkout.copy_included(folder)?;
+        let failed = |cause| Error::Io { action: "give the worktree what git ignores", cause };
+        origin.keep_in_repository(&format!("{}/start", worktree.kept_name()), &worktree.start)?;
+        origin.add_worktree(&worktree.folder, &worktree.branch, &worktree.start)?;
+        let own =
+            Roots::open(&[&worktree.folder])?.with_cancellation(self.cancellation).checkout()?;
+        let (base, uncommitted) = own.fill(files)?;
+        origin.keep(&worktree.kept_name(), &[&base])?;
+        own.keep(&worktree.kept_name(), &[])?;
+        let mut uncommitted: Vec<String> =
+            uncommitted.iter().map(|it| it.as_str().to_owned()).collect();
+        uncommitted.sort();
+        (worktree.base, worktree.uncommitted) = (Some(base), Some(uncommitted));
+        let environment = &self.connection.engine.environment;
+        let config_home = environment.variable("XDG_CONFIG_HOME").map(PathBuf::from);
+        let config_home =
+            config_home.or(environment.variable("HOME").map(|it| Path::new(it).join(".config")));
+        let excludes = origin.excludes_file().or(config_home.map(|it| it.join("git/ignore")));
+        worktree.hide_from_commands(&files.untracked, excludes).map_err(failed)?;
+        let tools = worktree.redirection();
+        tools.copy(&origin.included()?, self.cancellation).map_err(failed)?;
         // Git knows of no empty folder.
         let place = worktree.place_of(&self.home_of(from)?);
         std::fs::create_dir_all(&place)
             .map_err(|cause| Error::Io { action: "make the session's folder", cause })?;
-        let own = Roots::open(&[from])?;
+        let roots = Roots::open(&[from])?;
         self.in_workspace(&Roots::open(&[place])?, |workspace| {
-            workspace.share_index_of(&own);
+            workspace.share_index_of(&roots);
             Ok(())
         })?;
-        let Some(script) = setup else { return Ok(()) };
+        setup.map(|script| self.run_setup(worktree, script)).transpose()?;
+        let ignored: Vec<PathBuf> =
+            files.ignored.iter().map(|it| path_from_bytes(it.as_bytes())).collect();
+        let locks = origin.tracked_named(&["poetry.lock"])?;
+        let poetry: Vec<PathBuf> =
+            locks.iter().filter_map(|it| it.parent()).map(PathBuf::from).collect();
+        tools
+            .provide(&ignored, &poetry, &environment.variables, self.cancellation)
+            .map_err(failed)?;
+        worktree.note_outputs(&worktree.ignored_files(&own.snapshot()?))?;
+        worktree.is_incomplete = false;
+        self.save_worktree(worktree)
+    }
+
+    fn run_setup(&self, worktree: &Worktree, script: &str) -> Result<()> {
         let engine = &self.connection.engine;
         let mut variables = engine.environment.variables.clone();
+        worktree.redirect(&mut variables)?;
         variables.insert("CAIRN_CHECKOUT".into(), worktree.home.to_string_lossy().into_owned());
-        let surroundings =
-            Surroundings { guard: engine.program()?.to_owned(), folder: folder.clone(), variables };
-        let ran = run_shell(script, &surroundings, None, SETUP_TIMEOUT, &|| {}, &|| {
-            self.cancellation.check().is_err()
-        });
+        let surroundings = Surroundings {
+            guard: engine.program()?.to_owned(),
+            folder: worktree.folder.clone(),
+            variables,
+        };
+        let ran =
+            run_shell(script, &surroundings, None, Allowance::of(SETUP_TIMEOUT), &|| {}, &|| {
+                self.cancellation.check().is_err()
+            });
         let ran =
             ran.map_err(|cause| Error::Io { action: "run the worktree's set-up command", cause })?;
         self.cancellation.check()?;
@@ -110,6 +163,38 @@ impl Scope<'_> {
             ))),
         }
     }
+}
+
+/// A session whose worktree has been removed goes on in a new one in the same place, so that it
+/// still does not touch the user's checkout. A run cannot, since its steps' work would be missing.
+pub(crate) fn renew_worktree(engine: &Arc<Engine>, run: &Run) -> Result<()> {
+    let session = run.session()?;
+    let can_go_on = !session.has_run(RunState::Open) && top_of(&session.home).is_some();
+    let (Some(name), Ok(home)) =
+        (session.worktree.filter(|_| can_go_on), Roots::open(&[&session.home]))
+    else {
+        return Ok(());
+    };
+    let connection = connection_to(engine, &run.id, run.role, home, true);
+    let scope =
+        Call { connection: &connection, progress: &NoProgress, cancellation: &run.cancellation }
+            .scope();
+    let _turn = scope.worktree_turn()?;
+    match scope.worktree_for(&session.home, &name) {
+        Ok(known) if known.folder.exists() => return Ok(()),
+        Ok(gone) => drop(scope.discard_worktree(&gone)?),
+        Err(_) => {}
+    }
+    let is_taken = scope.roots()?.checkout()?.is_branch(&format!("cairn/{name}"));
+    let branch = is_taken.then(|| random_id(2)).transpose()?.map(|it| format!("cairn/{name}-{it}"));
+    scope.create_named_worktree(
+        &session.home,
+        name,
+        NewWorktree { branch, ..NewWorktree::default() },
+    )?;
+    let text = "Your worktree was removed, and has been made anew from the user's files as they are now. Read a file again before you rely on it.";
+    run.record(Event::Message { from: OWN_VOICE.to_owned(), text: text.to_owned() });
+    Ok(())
 }
 
 fn slug(text: &str) -> String {

@@ -3,33 +3,57 @@
 //! Only files change, through the journal: no commit is made, and git's index stays as it is.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::BTreeMap,
     fmt,
     path::{Path, PathBuf},
 };
 
-use cairn_repo::{Content, Merged, Roots, Step};
-use cairn_store::{Change, ChangeState};
+use cairn_repo::{Checkout, Content, Rewrite, Roots, Step, Version, decode_text};
+use cairn_store::{ChangeState, Transaction};
 use serde::{Deserialize, Serialize};
 
-use super::{Worktree, open_checkout, preview::Planned};
+use super::{Worktree, preview::Planned};
 use crate::{
     Error, Result, Scope,
-    journal::{Changed, Plan},
+    journal::{Author, Changed, Plan},
     notes::{counted, some_of},
+    operations::work::Completion,
 };
 
 /// It is stored, so its serialised form must stay readable.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Merge {
     /// The worktree's files, as they were merged.
     pub(super) tree: String,
     pub(super) target: PathBuf,
     /// The newest commit that both sides had.
     pub(super) shared: Option<String>,
-    change: i64,
+    /// 0 if it wrote nothing in its target.
+    pub(crate) change: i64,
     /// Empty once it is finished.
     pub(super) conflicts: Vec<String>,
+    /// The files whose conflicts the user has settled.
+    pub(super) resolved: BTreeMap<String, Resolution>,
+    /// It brought work that its target had already. Otherwise, one with no change went the other way.
+    had_nothing_to_write: bool,
+    /// They wait for a merge again if this one is undone.
+    pub(crate) completed: Vec<Completion>,
+}
+
+/// A file's versions before the merge, and once its conflicts were settled.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Resolution {
+    pub(super) before: u64,
+    pub(super) after: u64,
+}
+
+/// What the user has approved.
+#[derive(Clone, Copy)]
+pub(crate) struct Approval<'a> {
+    pub(crate) preview_id: &'a str,
+    /// The new files that git ignores stay in the worktree.
+    pub(crate) leaves_ignored: bool,
 }
 
 #[derive(Serialize)]
@@ -40,13 +64,25 @@ pub(crate) struct Applied {
     pub(crate) conflicts: Vec<String>,
 }
 
+impl Merge {
+    pub(super) fn has_brought_work(&self) -> bool {
+        self.change != 0 || self.had_nothing_to_write
+    }
+}
+
+impl<'a> Approval<'a> {
+    pub(crate) fn of(preview_id: &'a str) -> Self {
+        Self { preview_id, leaves_ignored: false }
+    }
+}
+
 impl Scope<'_> {
-    /// Only if the merge is still the one that `preview_id` stands for.
+    /// Only if the merge is still the one that was approved.
     pub(crate) fn apply_merge(
         &self,
-        mut worktree: Worktree,
+        worktree: Worktree,
         target: Option<&Path>,
-        preview_id: &str,
+        approval: Approval,
     ) -> Result<Applied> {
         let name = worktree.name.clone();
         if self.unfinished_merge(&worktree)?.is_some() {
@@ -55,51 +91,62 @@ impl Scope<'_> {
             )));
         }
         let turn = self.connection.engine.turn_to_edit()?;
-        let Planned { preview, target, merged, changes, shared, .. } =
-            self.plan_merge(&worktree, target)?;
-        if preview.preview_id != preview_id {
+        let Planned { preview, target, sides, merged, mut changes, .. } =
+            self.plan_merge(&worktree, target, ["here", &name])?;
+        if preview.preview_id != approval.preview_id {
             return Err(Error::Refused(format!(
                 "{name} or the files that it would change are no longer as previewed, so nothing was merged; preview it again"
             )));
         }
-        let mut steps = target.plan_restoring(&merged.tree, &changes)?;
-        name_the_sides(&mut steps, &merged, ["here", &name]);
+        let left = changes
+            .extract_if(.., |it| approval.leaves_ignored && sides.ignored.contains(&it.path));
+        let left: Vec<_> = left.map(|it| it.inverse()).collect();
+        let (steps, tree) =
+            (target.plan_changes(&changes)?, target.with_changes(&sides.theirs, &left)?);
         let mut reply = Changed::saying(match steps.is_empty() {
             true => format!("{name} changes no file"),
-            false => format!("Merged {name}: {}", counted(preview.files.len(), "file")),
+            false => {
+                format!("Merged {name}: {}", counted(preview.files.len() - left.len(), "file"))
+            }
         });
-        reply.warnings.extend(
-            (!preview.left_out.is_empty())
-                .then(|| format!("not merged: {}", some_of(&preview.left_out))),
-        );
-        let mut changed = self.commit(
-            &turn,
-            &Roots::open(&[target.folder()])?,
-            Plan { steps, reply, ..Plan::default() },
-            None,
-        )?;
+        let unmerged: Vec<String> =
+            preview.left_out.into_iter().chain(left.iter().map(|it| it.path.to_string())).collect();
+        reply
+            .warnings
+            .extend((!unmerged.is_empty()).then(|| format!("not merged: {}", some_of(&unmerged))));
         let conflicts: Vec<String> =
             merged.conflicts.iter().map(|it| it.as_str().to_owned()).collect();
+        let merge = Merge {
+            tree,
+            target: preview.target.clone(),
+            shared: sides.shared,
+            conflicts: conflicts.clone(),
+            had_nothing_to_write: steps.is_empty(),
+            ..Merge::default()
+        };
+        // Undoing a session that worked there finds its own part of this, and only that.
+        let is_home = preview.target == worktree.home;
+        let author = if is_home || self.is_user() { Author::Nobody } else { Author::Caller };
+        let (folder, source) = (worktree.folder.clone(), worktree.folder.clone());
+        let mut worktree = Worktree { previewed: None, requested_by: None, ..worktree };
+        if !unmerged.is_empty() {
+            worktree.completes.iter_mut().for_each(Completion::distrust_checks);
+        }
+        let plan = Plan { steps, reply, author: author.clone(), ..Plan::default() };
+        let mut changed =
+            self.commit_merge(&turn, &target, plan, worktree, merge, move |it, merge, change| {
+                merge.change = change;
+                match author {
+                    Author::Nobody => Ok(it.add_merge(change, &source, &merge.target)?),
+                    _ => Ok(()),
+                }
+            })?;
         let unmarked: Vec<_> =
             conflicts.iter().filter(|it| !has_markers(&preview.target.join(it))).collect();
         changed.warnings.extend((!unmarked.is_empty()).then(|| format!(
             "there are no markers in {}: it is binary, or one side deleted or moved it. Compare it with that in {}",
-            some_of(&unmarked), worktree.folder.display()
+            some_of(&unmarked), folder.display()
         )));
-        let change = changed.change_id.unwrap_or(0);
-        target.keep(
-            &format!("{}/{}", worktree.kept_name(), worktree.merges.len()),
-            &preview.source,
-        )?;
-        worktree.merges.push(Merge {
-            tree: preview.source,
-            target: preview.target,
-            shared,
-            change,
-            conflicts: conflicts.clone(),
-        });
-        (worktree.previewed, worktree.requested_by) = (None, None);
-        self.save_worktree(&worktree)?;
         Ok(Applied { worktree: name, changed, conflicts })
     }
 
@@ -107,30 +154,52 @@ impl Scope<'_> {
     /// whole. Gives the files that have them.
     pub(crate) fn catch_up(&self, mut worktree: Worktree) -> Result<Vec<String>> {
         let turn = self.connection.engine.turn_to_edit()?;
-        let Planned { preview, target, now, merged, shared, .. } =
-            self.plan_merge(&worktree, None)?;
-        let own = open_checkout(&worktree.folder)?;
-        let mut steps =
-            own.plan_restoring(&merged.tree, &own.changes(&preview.source, &merged.tree)?)?;
-        name_the_sides(&mut steps, &merged, ["merged work", &worktree.name]);
+        let Planned { preview, source, sides, merged, .. } =
+            self.plan_merge(&worktree, None, ["merged work", &worktree.name])?;
+        let mut changes = source.changes(&sides.on_disk, &merged.tree)?;
+        changes.retain(|it| !sides.left_out.contains(&it.path));
         let reply = Changed::saying(format!("Brought {} up to date", worktree.name));
-        self.commit(
-            &turn,
-            &Roots::open(&[own.folder()])?,
-            Plan { steps, reply, ..Plan::default() },
-            None,
-        )?;
-        target.keep(&format!("{}/{}", worktree.kept_name(), worktree.merges.len()), &now)?;
+        let plan = Plan {
+            steps: source.plan_changes(&changes)?,
+            reply,
+            author: Author::Nobody,
+            ..Plan::default()
+        };
         // Both now have all that its origin has, as after a merge.
-        worktree.merges.push(Merge {
-            tree: now,
+        let merge = Merge {
+            tree: sides.ours,
             target: preview.target,
-            shared,
-            change: 0,
-            conflicts: Vec::new(),
-        });
-        worktree.conflicts = merged.conflicts.iter().map(ToString::to_string).collect();
-        self.save_worktree(&worktree).map(|()| worktree.conflicts)
+            shared: sides.shared,
+            ..Merge::default()
+        };
+        let conflicts: Vec<String> = merged.conflicts.iter().map(ToString::to_string).collect();
+        worktree.conflicts.clone_from(&conflicts);
+        self.commit_merge(&turn, &source, plan, worktree, merge, |_, _, _| Ok(()))
+            .map(|_| conflicts)
+    }
+
+    /// The files in `checkout` and the worktree's record change together, or after a crash not at all.
+    fn commit_merge(
+        &self,
+        turn: &crate::engine::Turn,
+        checkout: &Checkout,
+        plan: Plan,
+        mut worktree: Worktree,
+        mut merge: Merge,
+        on_done: impl FnOnce(&Transaction, &mut Merge, i64) -> Result<()> + 'static,
+    ) -> Result<Changed> {
+        checkout.keep(&worktree.kept_name(), &[&merge.tree])?;
+        if plan.steps.is_empty() {
+            worktree.merges.push(merge);
+            return self.save_worktree(&worktree).map(|()| plan.reply);
+        }
+        let record = move |it: &Transaction, change| {
+            on_done(it, &mut merge, change)?;
+            worktree.merges.push(merge);
+            worktree.save(it)
+        };
+        let plan = Plan { is_atomic: true, on_done: Some(Box::new(record)), ..plan };
+        self.commit(turn, &Roots::open(&[checkout.folder()])?, plan, None)
     }
 
     /// The target of a merge that has conflicts, and the files that had them.
@@ -152,66 +221,83 @@ impl Scope<'_> {
                 some_of(&paths)
             )));
         }
-        worktree.merges = self.standing_merges(&worktree)?;
-        worktree.merges.iter_mut().for_each(|merge| merge.conflicts.clear());
+        self.forget_undone_merges(&mut worktree)?;
+        for merge in worktree.merges.iter_mut().filter(|it| !it.conflicts.is_empty()) {
+            let steps = self.store()?.read(|it| it.steps(merge.change))?;
+            for name in std::mem::take(&mut merge.conflicts) {
+                let file = merge.target.join(&name);
+                let after = version_of(&Content::file_at(&file)?);
+                let before = steps.iter().find_map(|step| match step {
+                    Step::Replace { path, before, .. } if *path == file => Some(version_of(before)),
+                    _ => None,
+                });
+                merge.resolved.insert(name, Resolution { before: before.unwrap_or(after), after });
+            }
+        }
         self.save_worktree(&worktree)?;
         Ok(format!("The merge of {} is finished", worktree.name))
     }
 
-    /// What was done to its files since goes too, and `cairn undo` can bring it back.
-    pub(crate) fn abort_merge(&self, mut worktree: Worktree) -> Result<Changed> {
-        worktree.merges = self.standing_merges(&worktree)?;
+    /// What has been written since stays. Where that is on the merge's own lines, it refuses, unless
+    /// it `may_discard` that.
+    pub(crate) fn abort_merge(&self, mut worktree: Worktree, may_discard: bool) -> Result<Changed> {
+        self.forget_undone_merges(&mut worktree)?;
         let merge = worktree
             .merges
             .pop_if(|it| !it.conflicts.is_empty())
             .ok_or_else(|| no_merge(&worktree))?;
-        let (turn, store) = (self.connection.engine.turn_to_edit()?, self.store()?);
-        let mut steps: Vec<Step> =
-            store.read(|it| it.steps(merge.change))?.iter().rev().map(Step::inverse).collect();
-        let mut seen = HashSet::new();
-        for step in &mut steps {
-            if let Step::Replace { path, before: before @ Content::File { .. }, .. } = step
-                && seen.insert(path.clone())
-            {
-                *before = Content::at(path)?;
+        let (turn, store, name) =
+            (self.connection.engine.turn_to_edit()?, self.store()?, &worktree.name);
+        let (steps, mut rewrite) = (store.read(|it| it.steps(merge.change))?, Rewrite::default());
+        steps.iter().rev().try_for_each(|it| rewrite.take_back(it))?;
+        let clashes = rewrite.clashes().clone();
+        if !clashes.is_empty() && !may_discard {
+            let names =
+                clashes.iter().map(|it| it.strip_prefix(&merge.target).unwrap_or(it).display());
+            return Err(Error::NeedsUser(format!(
+                "Nothing was touched: you have edited the merged lines of {} since. Copy out what you want to keep; `cairn worktrees abort {name} --yes` then drops those edits",
+                some_of(&Vec::from_iter(names))
+            )));
+        }
+        for step in steps.iter().rev().filter(|it| clashes.contains(it.path())) {
+            if let Step::Replace { path, before, .. } = step {
+                rewrite.set(path, before.clone())?;
             }
         }
-        steps
-            .retain(|step| !matches!(step, Step::Replace { before, after, .. } if before == after));
-        let reply = Changed::saying(format!("Took back the merge of {}", worktree.name));
-        let plan = Plan { steps, reply, undoes: Some(merge.change), ..Plan::default() };
-        let changed = self.commit(&turn, &Roots::open(&[&merge.target])?, plan, None)?;
-        store.write(|it| it.set_change_state(merge.change, ChangeState::Undone))?;
-        if changed.change_id.is_none() {
-            self.save_worktree(&worktree)?;
+        let (steps, reply) =
+            (rewrite.into_steps(), Changed::saying(format!("Took back the merge of {name}")));
+        let mark_undone =
+            move |it: &Transaction| Ok(it.set_change_state(merge.change, ChangeState::Undone)?);
+        if steps.is_empty() {
+            store.write(mark_undone)?;
+            return self.save_worktree(&worktree).map(|()| reply);
         }
-        Ok(changed)
-    }
-
-    /// The tree of its last merge, if that went into the user's checkout and has no conflict left.
-    pub(crate) fn merged_home(&self, worktree: &Worktree) -> Result<Option<String>> {
-        let last = self.standing_merges(worktree)?.pop();
-        Ok(last
-            .filter(|it| it.target == worktree.home && it.conflicts.is_empty())
-            .map(|it| it.tree))
-    }
-
-    /// The files that were written there through Cairn and that git ignores: no merge takes them.
-    pub(crate) fn ignored_work(&self, worktree: &Worktree) -> Result<Vec<String>> {
-        let is_there = |change: &Change| {
-            change.details.roots.iter().any(|it| it.starts_with(&worktree.folder))
+        let on_done = Some(Box::new(move |it: &Transaction, _| mark_undone(it)) as _);
+        let plan = Plan {
+            steps,
+            reply,
+            undoes: Some(merge.change),
+            is_atomic: true,
+            on_done,
+            ..Plan::default()
         };
-        let mut written = BTreeSet::new();
-        self.store()?.read(|it| {
-            for change in it.changes(usize::MAX, is_there)? {
-                for step in it.steps(change.id)? {
-                    let (Step::Replace { path, .. } | Step::Move { to: path, .. }) = step;
-                    written.extend(path.is_file().then_some(path));
-                }
-            }
-            Ok::<_, Error>(())
-        })?;
-        Ok(open_checkout(&worktree.folder)?.ignored_among(&Vec::from_iter(written))?)
+        self.commit(&turn, &Roots::open(&[&merge.target])?, plan, None)
+    }
+
+    /// Whether its last merge went into the user's checkout and has no conflict left.
+    pub(crate) fn is_merged_home(&self, worktree: &Worktree) -> Result<bool> {
+        let last = self.standing_merges(worktree)?.pop();
+        Ok(last.is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty()))
+    }
+
+    /// What they completed waits for a merge again.
+    pub(crate) fn forget_undone_merges(&self, worktree: &mut Worktree) -> Result<()> {
+        let standing = self.standing_merges(worktree)?;
+        let all = std::mem::replace(&mut worktree.merges, standing);
+        let undone =
+            all.into_iter().filter(|old| worktree.merges.iter().all(|it| it.change != old.change));
+        worktree.completes.extend(undone.flat_map(|it| it.completed));
+        Ok(())
     }
 
     /// Without those that the user has undone: their work is unmerged again.
@@ -235,29 +321,17 @@ impl Worktree {
     }
 }
 
+pub(super) fn version_of(content: &Content) -> u64 {
+    content.bytes().map_or(0, |it| Version::of(it).0)
+}
+
 fn has_markers(path: &Path) -> bool {
-    let bytes = std::fs::read(path).unwrap_or_default();
-    bytes
-        .split(|byte| *byte == b'\n')
-        .any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+    let text = decode_text(std::fs::read(path).unwrap_or_default());
+    text.lines().any(|line| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> "))
 }
 
 fn no_merge(worktree: &Worktree) -> Error {
     Error::Refused(format!("no merge of {} is unfinished", worktree.name))
-}
-
-/// In conflict markers, git names each side by its commit, which tells a person nothing.
-fn name_the_sides(steps: &mut [Step], merged: &Merged, names: [&str; 2]) {
-    for step in steps.iter_mut().filter(|_| !merged.conflicts.is_empty()) {
-        if let Step::Replace { after: Content::File { bytes, .. }, .. } = step
-            && let Ok(text) = str::from_utf8(bytes)
-        {
-            *bytes = text
-                .replace(&merged.sides[0], names[0])
-                .replace(&merged.sides[1], names[1])
-                .into_bytes();
-        }
-    }
 }
 
 impl fmt::Display for Applied {

@@ -5,18 +5,23 @@ mod merge;
 mod preview;
 mod removing;
 pub(crate) mod repositories;
+mod sides;
+mod tools;
 
 use std::{
     path::{Path, PathBuf},
     sync::MutexGuard,
 };
 
-use cairn_repo::{Checkout, Roots};
+use cairn_repo::{Checkout, Roots, git_folder};
+use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result, Scope, arguments::suggestion, hosting::locked, operations::work::Completion,
 };
+pub(crate) use making::renew_worktree;
+pub(crate) use merge::Approval;
 use merge::Merge;
 pub(crate) use preview::Preview;
 
@@ -33,6 +38,12 @@ pub(crate) struct Worktree {
     pub(crate) home: PathBuf,
     /// The commit that it began at.
     pub(crate) start: String,
+    /// Its files as it began, with the user's uncommitted work. With none, they are those of `start`.
+    pub(crate) base: Option<String>,
+    /// The tracked files in which that differs from `start`, in order.
+    pub(crate) uncommitted: Option<Vec<String>>,
+    /// It is being made or removed, or that was cut off. Nothing in it is work.
+    pub(crate) is_incomplete: bool,
     /// The newest commit that it and its origin both had then.
     pub(crate) shared: Option<String>,
     pub(crate) created_at: i64,
@@ -73,6 +84,49 @@ impl Worktree {
     pub(crate) fn is_for(&self, home: &Path) -> bool {
         home.starts_with(&self.home)
             || self.home.starts_with(home) && repositories::top_of(home).is_none()
+    }
+
+    /// Only if it is whole, since files that are missing would be merged as deleted.
+    pub(crate) fn open(&self) -> Result<Checkout> {
+        let Self { name, folder, branch, home, .. } = self;
+        let refuse = |why: String| Err(Error::Refused(why));
+        if self.is_incomplete {
+            return refuse(format!(
+                "{name} is not finished, or was cut off while it was made or removed; `cairn worktrees remove {name}` clears it away"
+            ));
+        } else if !folder.exists() {
+            return refuse(format!(
+                "the folder of {name} is gone; what was committed there is on the branch {branch}"
+            ));
+        } else if !home.exists() {
+            return refuse(format!(
+                "{} is gone; if the project was moved, run this from there",
+                home.display()
+            ));
+        } else if git_folder(folder).is_none() {
+            open_checkout(home)?.repair_worktree(folder)?;
+        }
+        match open_checkout(folder) {
+            Ok(checkout) if checkout.folder() == folder && checkout.is_checked_out() => {
+                Ok(checkout)
+            }
+            _ => refuse(format!("{name} is damaged, so git cannot say what has changed in it")),
+        }
+    }
+
+    /// For when the user's checkout has moved.
+    pub(crate) fn change_paths(&mut self, moved: impl Fn(&Path) -> PathBuf) {
+        let merges = self.merges.iter_mut().flat_map(|merge| {
+            [&mut merge.target].into_iter().chain(merge.completed.iter_mut().map(|it| &mut it.base))
+        });
+        let bases = self.completes.iter_mut().map(|it| &mut it.base);
+        for path in [&mut self.home, &mut self.origin].into_iter().chain(merges).chain(bases) {
+            *path = moved(path);
+        }
+    }
+
+    fn save(&self, it: &Transaction) -> Result<()> {
+        Ok(it.save_worktree(&self.name, &serde_json::to_string(self)?)?)
     }
 
     fn kept_name(&self) -> String {
@@ -157,8 +211,7 @@ impl Scope<'_> {
     }
 
     pub(crate) fn save_worktree(&self, worktree: &Worktree) -> Result<()> {
-        let details = serde_json::to_string(worktree)?;
-        Ok(self.store()?.write_durably(|it| it.save_worktree(&worktree.name, &details))?)
+        self.store()?.write_durably(|it| worktree.save(it))
     }
 }
 

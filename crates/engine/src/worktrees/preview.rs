@@ -5,12 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cairn_repo::{Checkout, FileChange, Merged};
+use cairn_repo::{Checkout, FileChange, Merged, RepoPath};
 use cairn_sessions::Request;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Worktree, open_checkout};
+use super::{Worktree, open_checkout, sides::Sides};
 use crate::{
     Error, Result, Scope,
     engine::hex,
@@ -26,11 +26,13 @@ pub(crate) struct Preview {
     /// It changes with the worktree, and with the files of the target that the merge would write.
     pub(crate) preview_id: String,
     pub(crate) files: Vec<MergedFile>,
-    /// What cannot be merged: submodules, other repositories and very large untracked files.
+    /// What cannot be merged: submodules, other repositories, very large untracked files, and
+    /// ignored files of which the target has its own.
     pub(crate) left_out: Vec<String>,
     pub(crate) diff: Option<String>,
+    /// Those of `left_out` that git ignores.
     #[serde(skip)]
-    pub(crate) source: String,
+    pub(crate) ignored_left_out: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -38,17 +40,19 @@ pub(crate) struct MergedFile {
     pub(crate) path: String,
     /// `added`, `changed`, `deleted` or `conflict`.
     pub(crate) change: String,
+    /// It is new, and git ignores it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) ignored: bool,
 }
 
 /// A merge that is worked out, and not yet in any file.
 pub(super) struct Planned {
     pub(super) preview: Preview,
+    pub(super) source: Checkout,
     pub(super) target: Checkout,
-    pub(super) now: String,
+    pub(super) sides: Sides,
     pub(super) merged: Merged,
     pub(super) changes: Vec<FileChange>,
-    /// The newest commit that both sides have.
-    pub(super) shared: Option<String>,
 }
 
 impl Scope<'_> {
@@ -58,7 +62,7 @@ impl Scope<'_> {
         worktree: &Worktree,
         target: Option<&Path>,
     ) -> Result<Preview> {
-        Ok(self.plan_merge(worktree, target)?.preview)
+        Ok(self.plan_merge(worktree, target, ["here", &worktree.name])?.preview)
     }
 
     pub(crate) fn preview_with_diff(
@@ -66,53 +70,45 @@ impl Scope<'_> {
         worktree: &Worktree,
         target: Option<&Path>,
     ) -> Result<Preview> {
-        let Planned { preview, target, now, merged, .. } = self.plan_merge(worktree, target)?;
+        let Planned { preview, target, sides, merged, .. } =
+            self.plan_merge(worktree, target, ["here", &worktree.name])?;
         Ok(Preview {
-            diff: Some(cairn_repo::redact(&target.patch(&now, &merged.tree)?).0.into_owned()),
+            diff: Some(
+                cairn_repo::redact(&target.patch(&sides.ours, &merged.tree)?).0.into_owned(),
+            ),
             ..preview
         })
     }
 
-    pub(super) fn plan_merge(&self, worktree: &Worktree, target: Option<&Path>) -> Result<Planned> {
-        if !worktree.folder.exists() {
-            return Err(Error::Refused(format!(
-                "the folder of {} is gone; what was committed there is on the branch {}",
-                worktree.name, worktree.branch
-            )));
-        }
+    /// `names` are what conflict markers call the target and the worktree.
+    pub(super) fn plan_merge(
+        &self,
+        worktree: &Worktree,
+        target: Option<&Path>,
+        names: [&str; 2],
+    ) -> Result<Planned> {
         let origin = if worktree.origin.exists() { &worktree.origin } else { &worktree.home };
-        let (source, target) =
-            (open_checkout(&worktree.folder)?, open_checkout(target.unwrap_or(origin))?);
-        if source.folder() != worktree.folder || source.folder() == target.folder() {
-            return Err(Error::Refused(format!(
-                "{} cannot be merged into {}",
-                worktree.folder.display(),
-                target.folder().display()
-            )));
+        let (source, target) = (worktree.open()?, open_checkout(target.unwrap_or(origin))?);
+        if source.folder() == target.folder() {
+            return Err(Error::Refused(format!("{} cannot be merged into itself", worktree.name)));
         }
-        let (work, now) = (source.snapshot()?, target.snapshot()?.tree);
-        let earlier = self
-            .standing_merges(worktree)?
+        self.worktree_around(target.folder())?.map(|it| it.open()).transpose()?;
+        let sides = self.sides(worktree, &source, &target)?;
+        let mut merged = target.merge(&sides.base, &sides.ours, &sides.theirs, names)?;
+        merged.conflicts.retain(|it| !sides.outside_cone.contains(it));
+        let (submodules, changes): (Vec<_>, Vec<_>) = target
+            .changes(&sides.ours, &merged.tree)?
             .into_iter()
-            .rfind(|it| it.target == target.folder() && it.conflicts.is_empty());
-        let (base, then) = earlier
-            .map_or((worktree.start.clone(), worktree.shared.clone()), |it| (it.tree, it.shared));
-        let shared =
-            source.resolve("HEAD").ok().and_then(|tip| target.common_ancestor("HEAD", &tip));
-        let merged = target.merge(
-            &moved_on(&target, &base, then.as_deref(), shared.as_deref())?,
-            &now,
-            &work.tree,
-        )?;
-        let (submodules, changes): (Vec<_>, Vec<_>) =
-            target.changes(&now, &merged.tree)?.into_iter().partition(FileChange::is_submodule);
+            .partition(FileChange::is_submodule);
         let mut hash =
-            Sha256::new_with_prefix(format!("{} {}", work.tree, target.folder().display()));
-        let mut files: Vec<MergedFile> = merged
-            .conflicts
-            .iter()
-            .map(|it| MergedFile { path: it.to_string(), change: "conflict".into() })
-            .collect();
+            Sha256::new_with_prefix(format!("{} {}", sides.theirs, target.folder().display()));
+        let file = |path: &RepoPath, change: &str| MergedFile {
+            path: path.to_string(),
+            change: change.to_owned(),
+            ignored: sides.ignored.contains(path),
+        };
+        let mut files: Vec<MergedFile> =
+            merged.conflicts.iter().map(|it| file(it, "conflict")).collect();
         for change in &changes {
             hash.update([change.path.as_bytes(), change.objects()[0].as_bytes()].concat());
             let word = if change.is_addition() {
@@ -123,44 +119,24 @@ impl Scope<'_> {
                 "changed"
             };
             files.extend(
-                (!merged.conflicts.contains(&change.path))
-                    .then(|| MergedFile { path: change.path.to_string(), change: word.into() }),
+                (!merged.conflicts.contains(&change.path)).then(|| file(&change.path, word)),
             );
         }
+        let left_out = sides
+            .left_out
+            .iter()
+            .chain(&sides.ignored_left_out)
+            .chain(submodules.iter().map(|it| &it.path));
         let preview = Preview {
             worktree: worktree.name.clone(),
             target: target.folder().to_owned(),
             preview_id: hex(&hash.finalize()[..8]),
             files,
-            left_out: work
-                .left_out
-                .iter()
-                .chain(submodules.iter().map(|it| &it.path))
-                .map(ToString::to_string)
-                .collect(),
+            left_out: left_out.map(ToString::to_string).collect(),
+            ignored_left_out: sides.ignored_left_out.iter().map(ToString::to_string).collect(),
             diff: None,
-            source: work.tree,
         };
-        Ok(Planned { preview, target, now, merged, changes, shared })
-    }
-}
-
-/// `base` is what both sides had when they last shared the commit `then`. Commits that both have
-/// gained since, as by a merge or a rebase, are no part of the worktree's own work.
-fn moved_on(
-    checkout: &Checkout,
-    base: &str,
-    then: Option<&str>,
-    now: Option<&str>,
-) -> Result<String> {
-    match then.zip(now) {
-        Some((then, now))
-            if then != now && checkout.common_ancestor(then, now).as_deref() == Some(then) =>
-        {
-            let merged = checkout.merge(then, base, now)?;
-            Ok(if merged.conflicts.is_empty() { merged.tree } else { now.to_owned() })
-        }
-        _ => Ok(base.to_owned()),
+        Ok(Planned { preview, source, target, sides, merged, changes })
     }
 }
 
@@ -201,17 +177,24 @@ impl fmt::Display for Preview {
                 self.target.display()
             ),
         }?;
-        files
-            .iter()
-            .take(MAX_LISTED_FILES)
-            .try_for_each(|it| writeln!(out, "  {:<8}  {}", it.change, it.path))?;
+        // Ignored files come first, since no `git status` will show them.
+        let (ignored, others): (Vec<_>, Vec<_>) = files.iter().partition(|it| it.ignored);
+        for MergedFile { path, change, ignored } in
+            ignored.into_iter().chain(others).take(MAX_LISTED_FILES)
+        {
+            writeln!(
+                out,
+                "  {change:<8}  {path}{}",
+                if *ignored { " (git ignores it)" } else { "" }
+            )?;
+        }
         if files.len() > MAX_LISTED_FILES {
             writeln!(out, "  and {} more", files.len() - MAX_LISTED_FILES)?;
         }
         if !left_out.is_empty() {
             writeln!(
                 out,
-                "Submodules, other repositories and very large files are not merged: {}",
+                "Submodules, other repositories, very large files, and ignored files of which you have your own, are not merged: {}",
                 some_of(left_out)
             )?;
         }

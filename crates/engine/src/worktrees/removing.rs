@@ -1,9 +1,11 @@
 //! Removing a worktree without losing its work.
 
-use cairn_repo::Roots;
+use std::{fs, io, path::PathBuf};
+
+use cairn_repo::{Checkout, RepoPath, Roots};
 
 use super::{Worktree, open_checkout};
-use crate::{Error, Result, Scope, notes::some_of};
+use crate::{Error, Result, Scope, engine::random_id, notes::some_of};
 
 impl Scope<'_> {
     /// Gives what the user should know of what is left.
@@ -17,29 +19,32 @@ impl Scope<'_> {
         {
             return Err(cairn_sessions::Error::Busy(run.id.clone()).into());
         }
-        let mut notes = Vec::new();
-        if folder.exists() && !is_forced {
-            let force = "--force removes it all the same";
-            let preview = self.preview_merge(worktree, None);
-            let unmerged = preview
-                .map_err(|error| {
-                    Error::Refused(format!(
+        let (mut notes, force) = (Vec::new(), "--force removes it all the same");
+        if folder.exists() && !worktree.is_incomplete {
+            let unmerged = self.preview_merge(worktree, None).map(|it| it.unmerged());
+            match &unmerged {
+                _ if is_forced => {}
+                Ok(paths) if paths.is_empty() => {}
+                Ok(paths) => {
+                    return Err(Error::Refused(format!(
+                        "{name} has work that is not merged: {}; `cairn worktrees preview {name}` shows it, and {force}",
+                        some_of(paths)
+                    )));
+                }
+                Err(error) => {
+                    return Err(Error::Refused(format!(
                         "cannot tell whether {name} has unmerged work ({error}); {force}"
-                    ))
-                })?
-                .unmerged();
-            if !unmerged.is_empty() {
-                let paths = some_of(&unmerged);
-                return Err(Error::Refused(format!(
-                    "{name} has work that is not merged: {paths}; `cairn worktrees preview {name}` shows it, and {force}"
-                )));
+                    )));
+                }
             }
-        }
-        match folder.exists().then(|| keep_last_state(worktree)) {
-            Some(Err(error)) if is_forced => {
-                notes.push(format!("none of it could be kept: {error}"))
+            match unmerged.and_then(|unmerged| self.keep_last_state(worktree, &unmerged)) {
+                Ok(kept) => notes.extend(kept),
+                Err(error) if !is_forced => return Err(error),
+                Err(_) => notes.push(format!(
+                    "it was damaged, so all of its files are kept in {}",
+                    set_aside(worktree, None)?.display()
+                )),
             }
-            kept => notes.extend(kept.transpose()?.flatten()),
         }
         notes.extend(
             self.discard_worktree(worktree)?
@@ -51,37 +56,73 @@ impl Scope<'_> {
     /// Says whether its branch stays.
     pub(crate) fn discard_worktree(&self, worktree: &Worktree) -> Result<bool> {
         let Worktree { folder, branch, start, .. } = worktree;
+        // If this is cut off, the files that are gone must not look like its work.
+        self.save_worktree(&Worktree { is_incomplete: true, ..worktree.clone() })?;
         if let Ok(roots) = Roots::open(&[folder]) {
             self.in_workspace(&roots, |workspace| {
                 workspace.forget_index();
                 Ok(())
             })?;
         }
-        let has_branch = match open_checkout(&worktree.home) {
-            Ok(home) => home
-                .remove_worktree(folder, branch, worktree.landed.as_ref().unwrap_or(start))
-                .and_then(|it| home.release(&worktree.kept_name()).map(|()| it))?,
-            // Its repository is gone.
-            Err(_) if folder.exists() => std::fs::remove_dir_all(folder)
-                .map(|()| false)
-                .map_err(|cause| Error::Io { action: "remove the worktree", cause })?,
-            Err(_) => false,
-        };
+        let mut has_branch = false;
+        // Its repository may be gone.
+        if let Ok(home) = open_checkout(&worktree.home) {
+            if worktree.is_incomplete {
+                home.unlock_branch(branch);
+            }
+            has_branch =
+                home.remove_worktree(folder, branch, worktree.landed.as_ref().unwrap_or(start))?;
+            home.release(&worktree.kept_name())?;
+        }
+        for folder in [folder, &worktree.support()].into_iter().filter(|it| it.exists()) {
+            fs::remove_dir_all(folder)
+                .map_err(|cause| Error::Io { action: "remove the worktree", cause })?;
+        }
         self.store()?.write(|it| it.delete_worktree(&worktree.name))?;
         Ok(has_branch)
     }
+
+    /// Even merged work may be only here, if the user has since changed or reset their checkout.
+    fn keep_last_state(&self, worktree: &Worktree, unmerged: &[String]) -> Result<Vec<String>> {
+        let (checkout, name) = (worktree.open()?, format!("removed/{}", worktree.name));
+        let (first, last) = (worktree.first_snapshot(&checkout)?, checkout.snapshot()?);
+        let (mut notes, mut inexact) = (Vec::new(), self.ignored_work(worktree, &checkout, &last)?);
+        if first != last.tree {
+            let (tree, not_in_it) = checkout.head_with_changes(&first, &last.tree)?;
+            checkout.keep_in_repository(&name, &tree)?;
+            notes.push(format!("its last state is kept as refs/cairn/{name}"));
+            inexact.extend(not_in_it);
+        }
+        inexact.extend(last.left_out);
+        inexact.retain(|it| unmerged.contains(&it.to_string()));
+        if !inexact.is_empty() {
+            let folder = set_aside(worktree, Some((&checkout, &inexact)))?;
+            notes.push(format!(
+                "git cannot hold {} as it is, so that is in {}",
+                some_of(&inexact),
+                folder.display()
+            ));
+        }
+        Ok(notes)
+    }
 }
 
-/// Even merged work may be only here, if the user has since cleaned or reset their checkout.
-fn keep_last_state(worktree: &Worktree) -> Result<Option<String>> {
-    let (checkout, name) = (open_checkout(&worktree.folder)?, format!("removed/{}", worktree.name));
-    let snapshot = checkout.snapshot()?;
-    if snapshot.left_out.is_empty() && checkout.changes(&worktree.start, &snapshot.tree)?.is_empty()
-    {
-        return Ok(None);
+/// Moves some of its files, or else all, to a new folder beside the worktrees.
+fn set_aside(worktree: &Worktree, only: Option<(&Checkout, &[RepoPath])>) -> Result<PathBuf> {
+    let mut place = worktree.folder.with_file_name("removed").join(&worktree.name);
+    if place.exists() {
+        place.set_file_name(format!("{}-{}", worktree.name, random_id(2)?));
     }
-    checkout.keep(&name, &snapshot.tree)?;
-    let lost = (!snapshot.left_out.is_empty())
-        .then(|| format!(", without {}", some_of(&snapshot.left_out)));
-    Ok(Some(format!("its last state is kept as refs/cairn/{name}{}", lost.unwrap_or_default())))
+    let sources = only.map_or(vec![worktree.folder.clone()], |(checkout, paths)| {
+        paths.iter().map(|it| checkout.native(it)).collect()
+    });
+    let move_over = |source: &PathBuf| -> io::Result<()> {
+        let to = cairn_repo::relocated(source, &worktree.folder, &place);
+        to.parent().map(fs::create_dir_all).transpose()?;
+        fs::rename(source, to)
+    };
+    let moved = sources.iter().try_for_each(move_over);
+    moved
+        .map_err(|cause| Error::Io { action: "set the worktree's files aside", cause })
+        .map(|()| place)
 }

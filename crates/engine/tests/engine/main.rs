@@ -9,6 +9,7 @@ mod guards;
 mod oversight;
 mod reading;
 mod selection;
+mod settings;
 mod slices;
 mod undo;
 

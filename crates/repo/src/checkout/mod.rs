@@ -1,19 +1,21 @@
 //! A working tree as a whole: snapshots of it, merges between them, and linked worktrees.
 //!
-//! All goes through a temporary index and refs under `refs/cairn/`, so the user's own index,
-//! branches and stash stay as they are.
+//! A snapshot is a git tree of the bytes on disk. It is kept in a repository of Cairn's own, so no
+//! filter changes it, no push sends it, and the user's index, branches and stash stay as they are.
 
-mod line_ends;
+mod command;
+mod commits;
+mod merge;
 mod remotes;
-mod restore;
+mod seed;
 mod snapshot;
+mod store;
+mod trees;
 mod worktree;
 
 use std::{
-    ffi::OsStr,
     fs, io,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -21,29 +23,22 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::{
     Error, RepoPath, Result, Roots,
     git::{self, process},
-    path_from_bytes,
+    path_from_bytes, real_path,
     root::Root,
-    truncate,
 };
+use command::fields;
+pub use merge::Merged;
 pub use remotes::Remote;
-pub use restore::{FileChange, Merged};
 pub use snapshot::Snapshot;
+pub use trees::FileChange;
 pub use worktree::disk_use;
-
-const MAX_MESSAGE_BYTES: usize = 600;
 
 pub struct Checkout {
     top: Root,
-    /// A repository of Cairn's own, for a folder that is in none.
-    shadow: Option<PathBuf>,
-}
-
-/// One run of git in a checkout.
-struct Git<'a> {
-    checkout: &'a Checkout,
-    name: &'static str,
-    command: Command,
-    input: Vec<u8>,
+    /// This working tree's own. `None` for a folder that is in no repository.
+    git_folder: Option<PathBuf>,
+    /// The repository that holds the snapshots. All working trees of a project share it.
+    store: PathBuf,
 }
 
 impl Roots {
@@ -57,20 +52,37 @@ impl Roots {
         let top = process::run(root, &["rev-parse", "--show-toplevel"])?;
         let mut top = Root::open(&path_from_bytes(top.strip_suffix(b"\n").unwrap_or(&top)))?;
         top.cancellation = root.cancellation.clone();
-        Ok(Checkout { top, shadow: None })
+        let git_folder =
+            root.folder().ancestors().find_map(git_folder).ok_or(Error::NoRepository)?;
+        let store = common_git_folder(&git_folder).join("cairn");
+        Ok(Checkout { top, git_folder: Some(git_folder), store })
     }
 
-    /// The first root, with its snapshots in a repository of Cairn's own below `shadows`.
+    /// The first root, for when it is in no repository. Its snapshots are kept below `shadows`.
     pub fn shadow(&self, shadows: &Path) -> Result<Checkout> {
         let key = xxh3_64(self.first_folder().as_os_str().as_encoded_bytes());
-        let shadow = shadows.join(format!("{key:016x}"));
-        let checkout = Checkout { top: self.all[0].clone(), shadow: Some(shadow.clone()) };
-        if !shadow.join("config").exists() {
-            fs::create_dir_all(&shadow).map_err(failed(&shadow))?;
-            checkout.git("init").args(["-q", "--template="]).bytes()?;
-        }
-        Ok(checkout)
+        fs::create_dir_all(shadows).map_err(failed(shadows))?;
+        let store = shadows.join(format!("{key:016x}"));
+        Ok(Checkout { top: self.all[0].clone(), git_folder: None, store })
     }
+}
+
+/// Git's folder for the working tree whose top is `top`. A linked worktree's is inside the common one.
+pub fn git_folder(top: &Path) -> Option<PathBuf> {
+    let entry = top.join(".git");
+    let folder = match fs::read(&entry) {
+        Ok(link) => {
+            real_path(&top.join(path_from_bytes(link.strip_prefix(b"gitdir:")?.trim_ascii())))
+        }
+        Err(_) => entry,
+    };
+    folder.join("HEAD").is_file().then_some(folder)
+}
+
+/// The folder that all working trees of a repository share.
+pub fn common_git_folder(git_folder: &Path) -> PathBuf {
+    let link = fs::read(git_folder.join("commondir")).unwrap_or_default();
+    real_path(&git_folder.join(path_from_bytes(link.trim_ascii())))
 }
 
 impl Checkout {
@@ -78,20 +90,14 @@ impl Checkout {
         self.top.folder()
     }
 
-    /// Keeps `object` from git's garbage collection, as `refs/cairn/NAME`.
-    pub fn keep(&self, name: &str, object: &str) -> Result<()> {
-        self.git("update-ref").args([&format!("refs/cairn/{name}"), object]).bytes().map(drop)
+    /// `path` is from the top.
+    pub fn native(&self, path: &RepoPath) -> PathBuf {
+        self.top.native(path)
     }
 
-    /// Lets go of all that is kept under that name, or below it.
-    pub fn release(&self, name: &str) -> Result<()> {
-        let listing = ["--format=delete %(refname)", &format!("refs/cairn/{name}")];
-        let orders = self.git("for-each-ref").args(listing).bytes()?;
-        self.git("update-ref").args(["--stdin"]).input(orders).bytes().map(drop)
-    }
-
-    pub fn has(&self, object: &str) -> bool {
-        self.git("cat-file").args(["-e", object]).bytes().is_ok()
+    /// `None` if `native` is elsewhere.
+    pub fn relative(&self, native: &Path) -> Option<RepoPath> {
+        self.top.relative(native)
     }
 
     /// The newest commit that both have in their history.
@@ -133,78 +139,8 @@ impl Checkout {
     pub fn trunk(&self) -> Option<String> {
         git::find_commit(&self.top, "main").ok().flatten()
     }
-
-    fn git(&self, name: &'static str) -> Git<'_> {
-        let mut command = process::command(&self.top);
-        command.args(["-c", "core.safecrlf=false", "-c", "core.splitIndex=false"]).arg(name);
-        if let Some(shadow) = &self.shadow {
-            command.env("GIT_DIR", shadow).env("GIT_WORK_TREE", self.folder());
-        }
-        Git { checkout: self, name, command, input: Vec::new() }
-    }
-}
-
-impl Git<'_> {
-    fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
-        self.command.args(arguments);
-        self
-    }
-
-    fn variable(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.command.env(name, value);
-        self
-    }
-
-    fn index(self, path: &Path) -> Self {
-        self.variable("GIT_INDEX_FILE", path)
-    }
-
-    fn input(self, input: Vec<u8>) -> Self {
-        Self { input, ..self }
-    }
-
-    /// For `-z --stdin`.
-    fn paths<'p>(self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Self {
-        let input = paths.into_iter().flat_map(|path| path.as_bytes().iter().chain(&[0]));
-        self.args(["-z", "--stdin"]).input(input.copied().collect())
-    }
-
-    /// Where a status of 1 is an answer, and no failure.
-    fn answer(self) -> Result<Vec<u8>> {
-        self.finish(&[0, 1])
-    }
-
-    fn bytes(self) -> Result<Vec<u8>> {
-        self.finish(&[0])
-    }
-
-    fn line(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes()?).trim().to_owned())
-    }
-
-    fn finish(self, fine: &[i32]) -> Result<Vec<u8>> {
-        let ended = process::finish(&self.checkout.top, self.command, self.input, usize::MAX - 1)?;
-        if ended.status.code().is_some_and(|code| fine.contains(&code)) {
-            return Ok(ended.stdout);
-        }
-        let complaint = String::from_utf8_lossy(&ended.stderr);
-        let words = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
-        let message = match truncate(&words, MAX_MESSAGE_BYTES) {
-            "" => format!("{}, without a word; a hook may have failed", ended.status),
-            words => words.to_owned(),
-        };
-        Err(Error::Git { command: self.name.into(), message })
-    }
-}
-
-fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|byte| *byte == 0).take_while(|field| !field.is_empty())
 }
 
 fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| Error::Open { path: path.to_owned(), cause }
-}
-
-fn temporary_folder() -> Result<tempfile::TempDir> {
-    tempfile::tempdir().map_err(failed(Path::new("a temporary folder")))
 }

@@ -1,137 +1,177 @@
-//! The files as they are now, tracked or not, as a tree in git's object store.
+//! The bytes of the files as they are now, tracked or not, as a tree.
 
-use std::{fs, io, path::Path};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fs::{self, File},
+    path::Path,
+    thread,
+};
 
-use super::{Checkout, failed, fields, temporary_folder};
-use crate::{Error, RepoPath, Result, path_from_bytes};
+use super::{Checkout, failed, fields, trees::Entry};
+use crate::{Error, RepoPath, Result, real_path};
 
 const MAX_UNTRACKED_FILE_BYTES: u64 = 64 << 20;
 const MAX_UNTRACKED_BYTES: u64 = 1 << 30;
 const MAX_UNTRACKED_FILES: usize = 100_000;
+/// Git fails if a file goes or shrinks while it is read.
+const ATTEMPTS: usize = 4;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Snapshot {
     pub tree: String,
-    /// Untracked files that are too large or unreadable, repositories inside this one, and
-    /// submodules with uncommitted work.
+    /// Files that are unreadable, or untracked and too large; repositories inside this one; and
+    /// submodules with work of their own.
     pub left_out: Vec<RepoPath>,
-    /// Files, and folders that are ignored as a whole.
+    /// Files, and folders in which all is ignored.
     pub ignored: Vec<RepoPath>,
+    /// The files in the tree that git does not track.
+    pub untracked: Vec<RepoPath>,
+    /// Tracked files that a sparse checkout keeps off the disk.
+    pub outside_cone: HashSet<RepoPath>,
+}
+
+/// An entry of an index, as `git ls-files -v --stage` gives it.
+pub(super) struct Tracked {
+    tag: u8,
+    pub(super) entry: Entry,
+    pub(super) path: RepoPath,
+}
+
+impl Tracked {
+    pub(super) fn parse(record: &[u8]) -> Option<Self> {
+        let (head, path) =
+            record.split_at(memchr::memchr(b'\t', record).filter(|_| record[0] != b'?')?);
+        let mut words = str::from_utf8(head).ok()?.split(' ').skip(1);
+        let entry = Entry::parse(words.next()?, words.next()?)?;
+        Some(Self { tag: record[0], entry, path: RepoPath::from_bytes(&path[1..]) })
+    }
+
+    /// It is a file or a link with no conflict, and git has not been told to overlook it.
+    pub(super) fn is_plain(&self) -> bool {
+        self.tag == b'H' && !self.entry.is_submodule()
+    }
 }
 
 impl Checkout {
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let temporary = temporary_folder()?;
-        let index = temporary.path().join("index");
-        // With the times and sizes that it knows, git reads only the files that have changed.
-        let own = self.lend_index(&index)?;
-        self.unhide(&index)?;
-        self.git("add").index(&index).args(["--update"]).bytes()?;
-        let (untracked, rest) = self.untracked(&index)?;
-        let adding = self.git("update-index").index(&index).args(["--add", "--remove"]);
-        adding.paths(&untracked).bytes()?;
-        let tree = self.git("write-tree").index(&index).line()?;
-        if self.shadow.is_some() {
-            // Without it, the next snapshot is only slower.
-            let beside = own.with_extension(temporary.path().file_name().unwrap_or_default());
-            let _ = copy_index(&index, &beside).and_then(|()| fs::rename(&beside, &own));
+        let (store, index) = (self.open_store()?, self.index_path());
+        let turn = index.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
+            let turn = File::create(index.with_file_name("turn"))?;
+            turn.lock().map(|()| turn)
+        });
+        let _turn = turn.map_err(failed(&index))?;
+        // Git leaves it if it is killed.
+        let _ = fs::remove_file(index.with_extension("lock"));
+        self.seed_index(&store)?;
+        for attempt in 1..ATTEMPTS {
+            match self.update_index(&index) {
+                // The index itself may be what is wrong, after a power cut.
+                Err(Error::Git { .. }) if attempt + 1 == ATTEMPTS => drop(fs::remove_file(&index)),
+                Err(Error::Git { .. }) => {}
+                outcome => return outcome,
+            }
         }
-        Ok(Snapshot { tree, ..rest })
+        self.update_index(&index)
     }
 
-    /// What is staged, as a commit on no branch.
-    pub fn staged_commit(&self) -> Result<String> {
-        let temporary = temporary_folder()?;
-        let index = temporary.path().join("index");
-        self.lend_index(&index)?;
-        let tree = self.git("write-tree").index(&index).line()?;
-        self.commit(&tree, self.resolve("HEAD").ok().as_deref(), "Staged work")
-    }
-
-    /// Copies the checkout's own index, if it has one, and gives its path.
-    fn lend_index(&self, to: &Path) -> Result<std::path::PathBuf> {
-        let own = self.git("rev-parse").args(["--git-path", "index"]).bytes()?;
-        let own = self.folder().join(path_from_bytes(own.trim_ascii_end()));
-        match copy_index(&own, to) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed(&own)(error)),
-            _ => Ok(own),
-        }
-    }
-
-    /// A commit on no branch. `tree` may also be a commit, whose files are meant.
-    pub fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
-        let tree = format!("{tree}^{{tree}}");
-        let mut git = self.git("commit-tree").args([&tree, "--no-gpg-sign", "-m", message]);
-        for role in ["AUTHOR", "COMMITTER"] {
-            git = git.variable(&format!("GIT_{role}_NAME"), "Cairn");
-            git = git.variable(&format!("GIT_{role}_EMAIL"), "cairn@localhost");
-        }
-        git.args(parent.iter().flat_map(|parent| ["-p", parent])).line()
-    }
-
-    /// People mark files so that git overlooks their changes, and those must not be lost either.
-    fn unhide(&self, index: &Path) -> Result<()> {
-        let listing = self.git("ls-files").index(index).args(["-vz"]).bytes()?;
-        let marked = fields(&listing).filter(|it| it[0] == b'S' || it[0].is_ascii_lowercase());
-        let marked = marked.filter_map(|it| it.get(2..)).map(RepoPath::from_bytes);
-        let present: Vec<RepoPath> =
-            marked.filter(|it| self.top.native(it).symlink_metadata().is_ok()).collect();
-        for option in ["--no-skip-worktree", "--no-assume-unchanged"]
-            .into_iter()
-            .filter(|_| !present.is_empty())
-        {
-            self.git("update-index").index(index).args([option]).paths(&present).bytes()?;
-        }
-        Ok(())
-    }
-
-    /// The files to take, and a snapshot that so far only names the rest.
-    fn untracked(&self, index: &Path) -> Result<(Vec<RepoPath>, Snapshot)> {
-        let options = [
-            "--porcelain=v2",
-            "-z",
-            "-uall",
-            "--ignored=matching",
-            "--no-renames",
-            "--ignore-submodules=none",
+    /// The user's repository says which files there are, and the store's index which have changed.
+    fn update_index(&self, index: &Path) -> Result<Snapshot> {
+        let others = ["-z", "--others", "--exclude-standard"];
+        let of_user = || match self.git_folder {
+            Some(_) => self.git("ls-files"),
+            None => self.git("ls-files").index(&index.with_file_name("none")),
+        };
+        let questions = [
+            of_user().args(others).args(["-v", "--stage"]),
+            of_user().args(others).args(["--ignored", "--directory"]),
+            self.in_store("ls-files").index(index).args(["-z"]),
+            self.in_store("diff-files").index(index).args([
+                "-z",
+                "--name-only",
+                "--ignore-submodules",
+            ]),
         ];
-        let listing = self.git("status").index(index).args(options).bytes()?;
-        let (mut taken, mut rest, mut bytes) = (Vec::new(), Snapshot::default(), 0);
-        for record in fields(&listing) {
-            let name = match record {
-                [b'?' | b'!', b' ', name @ ..] => name,
-                // The letters after `S` are dots unless it has changes of that kind.
-                [b'1', _, _, _, _, b'S', _, work @ ..] if !work.starts_with(b"..") => {
-                    record.splitn(9, |byte| *byte == b' ').last().unwrap_or_default()
+        let [listed, ignored, known, stale] = thread::scope(|threads| {
+            let asking = questions.map(|git| threads.spawn(|| git.bytes()));
+            asking.map(|it| it.join().unwrap_or(Err(Error::Cancelled)))
+        });
+        let (listed, ignored, known, stale) = (listed?, ignored?, known?, stale?);
+        let stale: HashSet<&[u8]> = fields(&stale).collect();
+        let mut unwanted: HashSet<&[u8]> = fields(&known).collect();
+        let as_path = |name: &[u8]| RepoPath::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
+        let mut snapshot =
+            Snapshot { ignored: fields(&ignored).map(as_path).collect(), ..Snapshot::default() };
+        let (mut to_read, mut submodules, mut untracked_bytes) = (BTreeSet::new(), Vec::new(), 0);
+        let mut last = RepoPath::default();
+        for record in fields(&listed) {
+            let (path, tag) = match Tracked::parse(record) {
+                Some(tracked) if tracked.entry.is_submodule() => {
+                    submodules.push(tracked);
+                    continue;
                 }
-                _ => continue,
+                Some(Tracked { path, tag, .. }) => (path, tag),
+                None => (as_path(record.get(2..).unwrap_or_default()), b'?'),
             };
-            let path = RepoPath::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
-            if record[0] == b'!' {
-                rest.ignored.push(path);
+            let is_fresh = unwanted.contains(path.as_bytes()) && !stale.contains(path.as_bytes());
+            // A file with a conflict is listed once for each side.
+            if std::mem::replace(&mut last, path.clone()) == path || is_fresh && tag != b'?' {
+                unwanted.remove(path.as_bytes());
                 continue;
             }
-            let native = self.top.native(&path);
-            let Ok(metadata) = native.symlink_metadata() else { continue };
-            let fits = metadata.is_file() && metadata.len() <= MAX_UNTRACKED_FILE_BYTES;
-            if metadata.is_symlink() || fits && fs::File::open(&native).is_ok() {
-                bytes += metadata.len();
-                taken.push(path);
-            } else {
-                rest.left_out.push(path);
+            let native = self.native(&path);
+            let is_reachable = || native.parent().is_some_and(|it| real_path(it) == it);
+            let metadata = native.symlink_metadata().ok().filter(|_| tag == b'?' || is_reachable());
+            let Some(metadata) = metadata.filter(|it| tag == b'?' || !it.is_dir()) else {
+                snapshot.outside_cone.extend(tag.eq_ignore_ascii_case(&b'S').then_some(path));
+                continue;
+            };
+            let fits =
+                metadata.is_file() && (tag != b'?' || metadata.len() <= MAX_UNTRACKED_FILE_BYTES);
+            if !metadata.is_symlink() && !(fits && (is_fresh || File::open(&native).is_ok())) {
+                snapshot.left_out.push(path);
+                continue;
             }
-            if bytes > MAX_UNTRACKED_BYTES || taken.len() > MAX_UNTRACKED_FILES {
+            unwanted.remove(path.as_bytes());
+            if tag == b'?' {
+                untracked_bytes += metadata.len();
+                snapshot.untracked.push(path.clone());
+            }
+            to_read.extend((!is_fresh).then_some(path));
+            if untracked_bytes > MAX_UNTRACKED_BYTES
+                || snapshot.untracked.len() > MAX_UNTRACKED_FILES
+            {
                 let gibibytes = MAX_UNTRACKED_BYTES >> 30;
                 return Err(Error::TooMuchUntracked { files: MAX_UNTRACKED_FILES, gibibytes });
             }
         }
-        Ok((taken, rest))
+        let updating = || self.in_store("update-index").index(index);
+        if !unwanted.is_empty() {
+            let unwanted: Vec<RepoPath> = unwanted.into_iter().map(RepoPath::from_bytes).collect();
+            updating().args(["--force-remove"]).paths(&unwanted).bytes()?;
+        }
+        if !to_read.is_empty() {
+            updating().args(["--add", "--remove", "--replace"]).paths(&to_read).bytes()?;
+        }
+        if !submodules.is_empty() {
+            let records = submodules.iter().flat_map(|it| it.entry.record(&it.path)).collect();
+            updating().args(["-z", "--index-info"]).input(records).bytes()?;
+            snapshot.left_out.extend(self.submodules_with_work(&submodules)?);
+        }
+        snapshot.tree = self.in_store("write-tree").index(index).args(["--missing-ok"]).line()?;
+        Ok(snapshot)
     }
-}
 
-/// Git distrusts entries that are as new as the index itself, so the copy must not seem newer.
-fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
-    let time = from.metadata()?.modified()?;
-    fs::copy(from, to)?;
-    fs::File::options().write(true).open(to)?.set_modified(time)
+    fn submodules_with_work(&self, all: &[Tracked]) -> Result<Vec<RepoPath>> {
+        let options = ["--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none", "--"];
+        let asking = self.git("status").variable("GIT_LITERAL_PATHSPECS", "1").args(options);
+        let listing = asking.args(all.iter().map(|it| it.path.to_native())).bytes()?;
+        let with_work = |record: &[u8]| match record {
+            // The letters after `S` are dots unless it has changes of that kind.
+            [b'1', _, _, _, _, b'S', work @ ..] if !work.starts_with(b"...") => {
+                record.splitn(9, |byte| *byte == b' ').last().map(RepoPath::from_bytes)
+            }
+            _ => None,
+        };
+        Ok(fields(&listing).filter_map(with_work).collect())
+    }
 }

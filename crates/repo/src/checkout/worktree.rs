@@ -1,104 +1,115 @@
 //! Linked worktrees of a checkout.
 
 use std::{
-    ffi::{OsStr, OsString},
+    collections::HashSet,
+    ffi::OsStr,
     fs,
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
-use super::{Checkout, failed, fields};
-use crate::{Error, Result, path_from_bytes};
+use super::{Checkout, Snapshot, common_git_folder, failed, fields, snapshot::Tracked};
+use crate::{Error, RepoPath, Result, carry_out, make_link, path_from_bytes, real_path};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
-/// A command line is short on Windows.
-const PATHS_AT_ONCE: usize = 100;
+/// Git-crypt and transcrypt look for their keys in the working tree's own git folder.
+const KEY_FOLDERS: [&str; 2] = ["git-crypt", "crypt"];
 
 impl Checkout {
-    /// `HEAD` if nothing is uncommitted, else a new commit on top of it that has that too.
-    pub fn commit_of(&self, tree: &str) -> Result<String> {
-        match self.resolve("HEAD").ok() {
-            Some(head) if self.changes(&head, tree)?.is_empty() => Ok(head),
-            head => self.commit(
-                tree,
-                head.as_deref(),
-                "Work that was uncommitted when this branch began",
-            ),
-        }
-    }
-
-    /// For a worktree of Cairn's own: puts all of its files on its branch, and gives the new tip.
-    pub fn commit_all(&self, message: &str) -> Result<String> {
-        let (head, tree) = (self.resolve("HEAD")?, self.snapshot()?.tree);
-        if self.changes(&head, &tree)?.is_empty() {
-            return Ok(head);
-        }
-        let commit = self.commit(&tree, Some(&head), message)?;
-        self.git("reset").args(["-q", &commit]).bytes().map(|_| commit)
-    }
-
-    /// On a new branch.
+    /// On a new branch at `commit`. A filter may not work there yet, so [`Self::fill`] must follow.
     pub fn add_worktree(&self, folder: &Path, branch: &str, commit: &str) -> Result<()> {
         let name = format!("refs/heads/{branch}");
         if branch.starts_with('-') || self.git("check-ref-format").args([name]).bytes().is_err() {
             return Err(Error::BadBranch(branch.to_owned()));
         }
-        let adding = self.git("worktree").args(["add", "-q", "--no-track", "-b", branch]);
+        let required = ["-z", "--name-only", "--get-regexp", r"^filter\..*\.required$"];
+        let required = self.git("config").args(required).answer()?;
+        let optional: Vec<String> =
+            fields(&required).map(|it| format!("{}=false", String::from_utf8_lossy(it))).collect();
+        let adding =
+            self.git_with(&optional, "worktree").args(["add", "-q", "--no-track", "-b", branch]);
         adding.args([folder.as_os_str(), OsStr::new(commit)]).bytes().map(drop)
     }
 
-    /// Copies the untracked files that `.worktreeinclude` names, unless they are there already.
-    pub fn copy_included(&self, worktree: &Path) -> Result<()> {
+    /// For a new worktree: gives its files the bytes that they have in a snapshot, and stages nothing.
+    /// Gives its snapshot then, and the tracked files that it has changed.
+    pub fn fill(&self, wanted: &Snapshot) -> Result<(String, Vec<RepoPath>)> {
+        for (own, name) in self.git_folder.iter().flat_map(|it| KEY_FOLDERS.map(|name| (it, name)))
+        {
+            if common_git_folder(own).join(name).is_dir() {
+                make_link(&Path::new("../..").join(name), &own.join(name)).map_err(failed(own))?;
+            }
+        }
+        let fresh = self.snapshot()?;
+        let mut changes = self.changes(&fresh.tree, &wanted.tree)?;
+        // Before 2.36, git makes a sparse checkout's worktree whole.
+        changes.retain(|it| !wanted.outside_cone.contains(&it.path));
+        if changes.is_empty() {
+            return Ok((fresh.tree, Vec::new()));
+        }
+        carry_out(&self.plan_changes(&changes)?)?;
+        // Git takes a new size for a change, unless its index has no size for that file.
+        let written: HashSet<&RepoPath> = changes.iter().map(|it| &it.path).collect();
+        let listing = self.git("ls-files").args(["-zv", "--stage"]).bytes()?;
+        let tracked =
+            fields(&listing).filter_map(Tracked::parse).filter(|it| written.contains(&it.path));
+        let records = tracked.flat_map(|it| it.entry.record(&it.path)).collect();
+        self.git("update-index").args(["-z", "--index-info"]).input(records).bytes()?;
+        let tracked = changes.iter().filter(|it| !it.is_addition()).map(|it| it.path.clone());
+        Ok((self.with_changes(&fresh.tree, &changes)?, tracked.collect()))
+    }
+
+    /// The untracked files that `.worktreeinclude` names.
+    pub fn included(&self) -> Result<Vec<PathBuf>> {
         if !self.folder().join(INCLUDE_FILE).is_file() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let listing =
             self.git("ls-files").args(["-zoi", "--exclude-from", INCLUDE_FILE]).bytes()?;
-        for path in fields(&listing).map(path_from_bytes) {
-            self.top.cancellation.check()?;
-            let (from, to) = (self.folder().join(&path), worktree.join(&path));
-            let folder = to.parent().unwrap_or(worktree);
-            // A tracked link in the worktree could lead anywhere.
-            if to.symlink_metadata().is_ok()
-                || from.is_dir() && !from.is_symlink()
-                || crate::real_path(folder) != folder
-            {
-                continue;
-            }
-            let copy = || match fs::read_link(&from) {
-                Ok(leads_to) => crate::platform::make_link(&leads_to, &to),
-                Err(_) => fs::copy(&from, &to).map(drop),
-            };
-            fs::create_dir_all(folder).and_then(|()| copy()).map_err(failed(&from))?;
-        }
-        Ok(())
+        Ok(fields(&listing).map(path_from_bytes).collect())
     }
 
-    /// Those of `files` that are here, and that no snapshot has because git ignores them.
-    pub fn ignored_among(&self, files: &[PathBuf]) -> Result<Vec<String>> {
-        let literal = |file: &PathBuf| {
-            let mut pathspec = OsString::from(":(literal)");
-            pathspec.push(file.strip_prefix(self.folder()).ok()?);
-            Some(pathspec)
+    /// The tracked files that have one of these names, in any folder.
+    pub fn tracked_named(&self, names: &[&str]) -> Result<Vec<PathBuf>> {
+        let patterns = names.iter().map(|name| format!(":(glob)**/{name}"));
+        let listing = self.git("ls-files").args(["-z", "--"]).args(patterns).bytes()?;
+        Ok(fields(&listing).map(path_from_bytes).collect())
+    }
+
+    /// The user's own file of patterns to ignore, if their config names one.
+    pub fn excludes_file(&self) -> Option<PathBuf> {
+        let path = self.git("config").args(["-z", "--path", "core.excludesFile"]).bytes().ok()?;
+        fields(&path).next().map(path_from_bytes)
+    }
+
+    /// Whether git finished checking it out. It writes the index last.
+    pub fn is_checked_out(&self) -> bool {
+        self.git_folder.as_ref().is_some_and(|it| it.join("index").is_file())
+    }
+
+    /// Whether this repository has a linked worktree at `folder`, whatever is left of that.
+    pub fn has_worktree(&self, folder: &Path) -> bool {
+        self.record_of(folder).is_some()
+    }
+
+    /// Makes a linked worktree find this repository again, after that has moved or the link is lost.
+    pub fn repair_worktree(&self, folder: &Path) -> Result<()> {
+        let Some(record) = self.record_of(folder).filter(|_| folder.is_dir()) else {
+            return Ok(());
         };
-        let inner: Vec<_> = files.iter().filter_map(literal).collect();
-        let mut ignored = Vec::new();
-        for some in inner.chunks(PATHS_AT_ONCE) {
-            let listing = self
-                .git("ls-files")
-                .args(["-zoi", "--exclude-standard", "--"])
-                .args(some)
-                .bytes()?;
-            ignored.extend(fields(&listing).map(|it| String::from_utf8_lossy(it).into_owned()));
-        }
-        Ok(ignored)
+        let link = [b"gitdir: ", record.as_os_str().as_encoded_bytes(), b"\n"].concat();
+        fs::write(folder.join(".git"), link).map_err(failed(folder))
     }
 
-    /// With all that is in it. Its branch goes too, unless that has commits beyond `start`; this
-    /// says whether it stays.
+    /// With all that is in it, however damaged. Its branch goes too, unless that has commits beyond
+    /// `start`; this says whether it stays.
     pub fn remove_worktree(&self, folder: &Path, branch: &str, start: &str) -> Result<bool> {
-        let removal = self.git("worktree").args(["remove", "--force"]).args([folder]).bytes();
-        if folder.exists() {
-            removal?;
+        // `git worktree remove` refuses one that is half made, and `prune` would take the user's too.
+        let record = self.record_of(folder);
+        let indexes = self.store.join("indexes");
+        let index = record.as_deref().and_then(Path::file_name).map(|it| indexes.join(it));
+        for part in [Some(folder.to_owned()), index, record].iter().flatten() {
+            remove_folder(part)?;
         }
         let name = format!("refs/heads/{branch}");
         if self.resolve(&name).is_ok_and(|tip| tip == start) {
@@ -107,10 +118,38 @@ impl Checkout {
         }
         Ok(self.resolve(&name).is_ok())
     }
+
+    /// For a branch whose worktree was never finished, so that only the git that was killed had it.
+    pub fn unlock_branch(&self, branch: &str) {
+        let common = self.git_folder.as_deref().map(common_git_folder).unwrap_or_default();
+        let _ = fs::remove_file(common.join(format!("refs/heads/{branch}.lock")));
+    }
+
+    /// The folder in which git keeps that worktree's `HEAD` and index.
+    fn record_of(&self, folder: &Path) -> Option<PathBuf> {
+        let all = common_git_folder(self.git_folder.as_ref()?).join("worktrees");
+        let is_of_folder = |record: &PathBuf| match fs::read(record.join("gitdir")) {
+            Ok(link) if !link.is_empty() => {
+                real_path(&record.join(path_from_bytes(link.trim_ascii()))).parent() == Some(folder)
+            }
+            // Git was killed before it wrote the link.
+            _ => record.file_name() == folder.file_name(),
+        };
+        all.read_dir().ok()?.flatten().map(|it| it.path()).find(is_of_folder)
+    }
 }
 
 /// The bytes of all files below `folder`.
 pub fn disk_use(folder: &Path) -> u64 {
     let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
     entries.filter_map(|it| it.metadata().ok()).filter(|it| it.is_file()).map(|it| it.len()).sum()
+}
+
+fn remove_folder(folder: &Path) -> Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(cause) if cause.kind() != ErrorKind::NotFound => {
+            Err(crate::EditError::Io { path: folder.to_owned(), cause }.into())
+        }
+        _ => Ok(()),
+    }
 }

@@ -9,7 +9,9 @@ mod draft;
 mod error;
 mod indentation;
 mod matching;
+mod merge;
 mod nearest;
+mod rewrite;
 mod step;
 mod write;
 
@@ -17,7 +19,11 @@ use std::path::Path;
 
 pub use draft::{Draft, Replaced};
 pub use error::EditError;
+pub(crate) use merge::with_execute;
+pub use merge::{MergedContent, OnConflict, merge_contents};
+pub use rewrite::Rewrite;
 pub use step::{Content, Step, carry_out};
+pub use write::remove_staged;
 
 use crate::{Access, Reason, RepoPath, Result, Roots, SourceFile, classify, listing::CAIRNIGNORE};
 

@@ -14,7 +14,7 @@ const MAX_KEPT_BYTES: u64 = 256 << 20;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Content {
     Absent,
-    /// The mode is used only to make the file; one that exists keeps its own.
+    /// A file that exists keeps its mode, unless a step changes whether it can be run.
     File {
         bytes: Vec<u8>,
         mode: Option<u32>,
@@ -80,17 +80,41 @@ impl Content {
         }
     }
 
-    fn is_at(&self, path: &Path) -> bool {
-        match (self, Self::at(path)) {
-            (Self::File { bytes, .. }, Ok(Self::File { bytes: found, .. })) => *bytes == found,
-            (_, found) => found.is_ok_and(|found| found == *self),
+    /// As git sees it: a folder is no file, and there is nothing behind a link to a folder.
+    pub fn file_at(path: &Path) -> Result<Self, EditError> {
+        if path.parent().is_some_and(|folder| real_path(folder) != folder) {
+            return Ok(Self::Absent);
         }
+        Self::at(path).map(|it| if it == Self::Folder { Self::Absent } else { it })
+    }
+
+    pub fn bytes(&self) -> Option<&[u8]> {
+        if let Self::File { bytes, .. } = self { Some(bytes) } else { None }
+    }
+
+    /// Whether they are equal but for their modes.
+    pub fn has_same_data(&self, other: &Self) -> bool {
+        self.bytes().zip(other.bytes()).map_or_else(|| self == other, |(one, other)| one == other)
+    }
+
+    pub(crate) fn is_executable(&self) -> bool {
+        matches!(self, Self::File { mode: Some(mode), .. } if mode & 0o100 != 0)
+    }
+
+    fn is_at(&self, path: &Path) -> bool {
+        Self::at(path).is_ok_and(|found| found.has_same_data(self))
     }
 }
 
 impl Step {
     pub(super) fn moving(from: PathBuf, to: PathBuf) -> Self {
         Self::Move { version: version_at(&from), from, to }
+    }
+
+    /// Where its result is.
+    pub fn path(&self) -> &Path {
+        let (Self::Replace { path, .. } | Self::Move { to: path, .. }) = self;
+        path
     }
 
     pub fn inverse(&self) -> Self {
@@ -155,10 +179,10 @@ impl Step {
                 let made = fs::create_dir_all(folder_of(path));
                 made.and_then(|()| platform::make_link(leads_to, path)).map_err(failed(path))
             }
-            Self::Replace { path, after: Content::File { bytes, mode }, .. } => {
-                // Checked last, so that a writer that takes no lock has the least time to slip in.
-                let staged = write::Staged::new(path, bytes, *mode).map_err(failed(path))?;
-                check().and_then(|()| staged.commit().map_err(failed(path)))
+            Self::Replace { path, before, after: after @ Content::File { bytes, mode } } => {
+                let keeps_mode =
+                    before.bytes().is_some() && before.is_executable() == after.is_executable();
+                write::write_file(path, bytes, mode.filter(|_| !keeps_mode), &check)
             }
             Self::Move { from, to, .. } => {
                 check().and_then(|()| write::rename(from, to).map_err(failed(from)))
@@ -174,6 +198,6 @@ fn version_at(path: &Path) -> Option<Version> {
     }
 }
 
-fn failed(path: &Path) -> impl Fn(io::Error) -> EditError {
+pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> EditError {
     move |cause| EditError::Io { path: path.to_owned(), cause }
 }

@@ -3,60 +3,103 @@
 use std::{
     fs::{self, File},
     io::{self, ErrorKind, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use tempfile::NamedTempFile;
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::platform;
+use super::{EditError, step::failed};
+use crate::{git_folder, platform};
 
-/// New content that is ready to take its place. Dropping it leaves no trace.
-pub(super) struct Staged<'a> {
-    path: &'a Path,
-    way: Way<'a>,
-}
+/// In a file's own folder, where git's folder is on another disk or there is none.
+const STAGING_FOLDER: &str = ".cairn-staging";
 
-enum Way<'a> {
-    Create(NamedTempFile),
-    Replace(NamedTempFile),
-    /// A new file could not stand in for this one: it has other names, or another owner.
-    Overwrite(&'a [u8]),
-}
-
-impl<'a> Staged<'a> {
-    pub(super) fn new(path: &'a Path, bytes: &'a [u8], mode: Option<u32>) -> io::Result<Self> {
-        let folder = path.parent().unwrap_or(path);
-        let existing = fs::symlink_metadata(path).ok();
-        if existing.is_none() {
-            fs::create_dir_all(folder)?;
-        }
-        let is_plain_new = existing.is_none() && mode.is_none();
-        let mut file =
-            platform::temporary_file(is_plain_new).prefix(".cairn-").tempfile_in(folder)?;
-        if let Some(existing) = &existing {
-            if !platform::take_identity(file.as_file(), path, existing) {
-                return Ok(Self { path, way: Way::Overwrite(bytes) });
-            }
-            file.write_all(bytes)?;
-            file.as_file().set_permissions(existing.permissions())?;
-        } else {
-            file.write_all(bytes)?;
-            mode.map(|mode| platform::set_mode(file.as_file(), mode)).transpose()?;
-        }
-        file.as_file().sync_all()?;
-        Ok(Self {
-            path,
-            way: if existing.is_some() { Way::Replace(file) } else { Way::Create(file) },
-        })
+/// The caller holds the lock on the file's folder. `check` runs last, so that a writer that takes
+/// no lock has the least time to slip in.
+pub(super) fn write_file(
+    path: &Path,
+    bytes: &[u8],
+    mode: Option<u32>,
+    check: &dyn Fn() -> Result<(), EditError>,
+) -> Result<(), EditError> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).map_err(failed(path))?;
+    let write = |staged: &Path| {
+        let way = stage(staged, path, bytes, mode).map_err(failed(path));
+        let outcome = way.and_then(|way| {
+            check()?;
+            way.commit(staged, path, bytes).map_err(failed(path))
+        });
+        let _ = fs::remove_file(staged);
+        outcome
+    };
+    match staged_in_git_folder(path).map(|it| write(&it)) {
+        // Git's folder may be read-only, or on another disk.
+        Some(Err(EditError::Io { .. })) | None => {}
+        Some(outcome) => return outcome,
     }
+    let staged = staged_beside(path);
+    let made = fs::create_dir_all(staged.parent().unwrap_or(folder)).map_err(failed(path));
+    let outcome = made.and_then(|()| write(&staged));
+    remove_staged(path);
+    outcome
+}
 
-    pub(super) fn commit(self) -> io::Result<()> {
-        match self.way {
-            Way::Create(file) => Ok(file.persist_noclobber(self.path).map(drop)?),
-            Way::Replace(file) => Ok(file.persist(self.path).map(drop)?),
-            Way::Overwrite(bytes) => {
-                let before = fs::read(self.path)?;
-                overwrite(self.path, bytes).inspect_err(|_| drop(overwrite(self.path, &before)))
+/// Removes what a write to `path` has left, if it was cut off.
+pub fn remove_staged(path: &Path) {
+    let beside = staged_beside(path);
+    for staged in staged_in_git_folder(path).iter().chain([&beside]) {
+        let _ = fs::remove_file(staged);
+    }
+    for folder in beside.ancestors().skip(1).take(2) {
+        let _ = fs::remove_dir(folder);
+    }
+}
+
+/// New content waits where `git add -A` cannot find it, under a name that a later run can work out.
+fn staged_in_git_folder(path: &Path) -> Option<PathBuf> {
+    Some(path.ancestors().skip(1).find_map(git_folder)?.join(staged_name(path)))
+}
+
+/// Git looks into no folder of that name.
+fn staged_beside(path: &Path) -> PathBuf {
+    path.with_file_name(STAGING_FOLDER).join(".git").join(staged_name(path))
+}
+
+fn staged_name(path: &Path) -> String {
+    format!("cairn-staged-{:016x}", xxh3_64(path.as_os_str().as_encoded_bytes()))
+}
+
+enum Way {
+    Create,
+    Replace,
+    /// A new file could not stand in for this one: it has other names, or another owner.
+    Overwrite(Option<u32>),
+}
+
+fn stage(staged: &Path, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<Way> {
+    let existing = fs::symlink_metadata(path).ok();
+    let _ = fs::remove_file(staged);
+    let mut file = platform::new_file(staged, existing.is_none() && mode.is_none())?;
+    if existing.as_ref().is_some_and(|it| !platform::take_identity(&file, path, it)) {
+        return Ok(Way::Overwrite(mode));
+    }
+    file.write_all(bytes)?;
+    existing.as_ref().map(|it| file.set_permissions(it.permissions())).transpose()?;
+    mode.map(|mode| platform::set_mode(&file, mode)).transpose()?;
+    file.sync_all()?;
+    Ok(if existing.is_some() { Way::Replace } else { Way::Create })
+}
+
+impl Way {
+    fn commit(self, staged: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Create => Ok(tempfile::TempPath::try_from_path(staged)?.persist_noclobber(path)?),
+            Self::Replace => fs::rename(staged, path),
+            Self::Overwrite(mode) => {
+                let before = fs::read(path)?;
+                overwrite(path, bytes).inspect_err(|_| drop(overwrite(path, &before)))?;
+                mode.map_or(Ok(()), |mode| platform::set_mode(&File::open(path)?, mode))
             }
         }
     }

@@ -61,6 +61,7 @@ pub(crate) fn finish(
         return Ok(output);
     }
     git.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
+    crate::platform::tie_to_this_process(&mut git);
     let mut child = git.spawn().map_err(Error::GitMissing)?;
     if let Some(mut stdin) = child.stdin.take() {
         thread::spawn(move || stdin.write_all(&input));

@@ -1,6 +1,8 @@
+mod checkout;
 mod diff;
 mod listing;
 mod locate;
+mod merging;
 mod reading;
 mod search;
 mod secrets;

@@ -212,6 +212,7 @@ impl Runner<'_> {
                 let is_group = !step.inner().is_empty() || step.repetition.is_some() && !is_item;
                 tell(State::Failed, Some(why).filter(|_| !is_group));
             }
+            Err(Stop::Blocked(_)) => tell(State::Failed, None),
             Err(_) => {}
         }
         outcome

@@ -132,3 +132,15 @@ fn each_host_is_approved_once_and_a_redirect_does_not_get_round_that() {
     assert_eq!(results[0], "Tea & cake\n");
     assert_has(&results[1..].concat(), &["redirects to another host", "must start with http"]);
 }
+
+#[test]
+fn stopping_the_engine_loses_no_waiting_approval() {
+    let rig = Rig::new();
+    let ids: Vec<String> =
+        (0..24).map(|it| id_of(&rig.ends(3, &["agent", &shell(&format!("touch {it}"))]))).collect();
+    run(&rig, &["serve", "--stop"]);
+    for (number, id) in ids.iter().enumerate() {
+        rig.ends(0, &["sessions", "respond", id, "yes"]);
+        assert!(rig.path(number.to_string()).exists());
+    }
+}

@@ -2,10 +2,14 @@
 //! in them are a Unix shell's.
 
 mod approvals;
+mod crashes;
 mod faults;
+mod filters;
+mod interleaving;
 mod lifecycle;
 mod outside;
 mod oversight;
+mod released;
 mod roles;
 mod trees;
 mod ui;
@@ -15,6 +19,7 @@ mod worktrees;
 
 use std::{
     ops::Deref,
+    path::PathBuf,
     thread,
     time::{Duration, Instant},
 };
@@ -23,6 +28,9 @@ use cairn_testkit::{ModelServer, Project, Received, Script, assert_has, puppet};
 use serde_json::{Value, json};
 
 use crate::{Outcome, cairn, finish, json, models::serve, run, shop};
+
+/// A command that waits until [`Rig::at_gate`] lets it go on.
+const GATE: &str = "touch ~/at-gate; while [ -e ~/at-gate ]; do sleep 0.02; done";
 
 /// A project whose default model is the puppet. Its engine stops with it.
 struct Rig {
@@ -136,6 +144,21 @@ impl Rig {
         );
     }
 
+    /// Does something while a command waits at its [`GATE`].
+    fn at_gate(&self, act: impl FnOnce()) {
+        let gate = self.home().join("at-gate");
+        eventually(|| gate.exists().then_some(()));
+        act();
+        std::fs::remove_file(gate).expect("the gate opens");
+    }
+
+    /// Runs a session in a new worktree. Gives its id, the worktree's name and its folder.
+    #[track_caller]
+    fn work_apart(&self, task: &str) -> (String, String, PathBuf) {
+        let report = self.ends(0, &["agent", "--worktree", "--yes", task]);
+        (id_of(&report), text(&report["worktree"]), text(&report["folder"]).into())
+    }
+
     /// A command wrote its process id to that file in the home folder.
     fn await_pid(&self, name: &str) -> String {
         let read =
@@ -161,7 +184,9 @@ impl Deref for Rig {
 
 impl Drop for Rig {
     fn drop(&mut self) {
-        self.attempt(&["serve", "--stop"]);
+        let mut stopping = cairn(self, &["serve", "--stop"]);
+        stopping.current_dir(self.home());
+        finish(stopping, b"");
     }
 }
 

@@ -1,13 +1,5 @@
-use std::path::PathBuf;
-
 use super::*;
 use crate::mcp_client::Client;
-
-/// Gives the session's id, the worktree's name and its folder.
-fn work(rig: &Rig, task: &str) -> (String, String, PathBuf) {
-    let report = rig.ends(0, &["agent", "--worktree", "--yes", task]);
-    (id_of(&report), text(&report["worktree"]), text(&report["folder"]).into())
-}
 
 #[test]
 fn a_worktree_has_the_uncommitted_work_and_merges_back_beside_more_of_it() {
@@ -30,7 +22,7 @@ fn a_worktree_has_the_uncommitted_work_and_merges_back_beside_more_of_it() {
     let before = state();
     let child = call("agent_run", json!({ "message": create("child.txt", "c") }));
     let (id, name, folder) =
-        work(&rig, &(shell("sed -i.bin s/one/ONE/ lib/notes.txt; rm cart.py") + &child));
+        rig.work_apart(&(shell("sed -i.bin s/one/ONE/ lib/notes.txt; rm cart.py") + &child));
     assert_eq!(state(), before);
     let has = ["draft.txt", ".env", "built.bin", "child.txt", "big.bin"]
         .map(|it| folder.join(it).exists());
@@ -56,15 +48,20 @@ fn a_worktree_has_the_uncommitted_work_and_merges_back_beside_more_of_it() {
     run(&rig, &["worktrees", "apply", "--yes"]);
     run(&rig, &["worktrees", "remove", &name]);
     assert!(!folder.exists() && rig.git(&["branch"]) == "* main\n");
-    rig.refuses(&["sessions", "send", &id, "@say here"], &["cairn worktrees unbind"]);
+    run(&rig, &["sessions", "send", &id, &create("later.txt", "l")]);
+    assert!(folder.join("child.txt").exists() && !rig.path("later.txt").exists());
+    assert_eq!(
+        json(&rig, &["worktrees", "preview"])["files"],
+        json!([{ "path": "later.txt", "change": "added" }])
+    );
     run(&rig, &["worktrees", "unbind", &id]);
-    assert_eq!(run(&rig, &["sessions", "resume", &id]).stdout, "here\n");
+    assert_eq!(run(&rig, &["sessions", "send", &id, "@say here"]).stdout, "here\n");
 }
 
 #[test]
 fn conflicts_are_predicted_and_the_merge_can_be_aborted_or_finished() {
     let rig = Rig::new();
-    let (id, name, _) = work(&rig, &(create("money.py", "theirs\n") + &create("new.txt", "n")));
+    let (id, name, _) = rig.work_apart(&(create("money.py", "theirs\n") + &create("new.txt", "n")));
     rig.write("money.py", "ours\n");
     assert_eq!(
         json(&rig, &["worktrees", "preview"])["files"][0],
@@ -78,7 +75,9 @@ fn conflicts_are_predicted_and_the_merge_can_be_aborted_or_finished() {
     rig.refuses(&["worktrees", "continue"], &["markers in money.py"]);
     rig.refuses(&["worktrees", "remove", &name], &["not merged"]);
     rig.write("money.py", "half resolved\n");
-    run(&rig, &["worktrees", "abort"]);
+    rig.refuses(&["worktrees", "abort"], &["money.py", "--yes"]);
+    assert!(rig.text_of("money.py") == "half resolved\n" && rig.path("new.txt").exists());
+    run(&rig, &["worktrees", "abort", "--yes"]);
     assert!(rig.text_of("money.py") == "ours\n" && !rig.path("new.txt").exists());
 
     rig.refuses(&["worktrees", "apply", "--yes"], &["not finished"]);
@@ -122,12 +121,9 @@ fn only_the_user_approves_a_merge_and_only_the_one_that_was_shown() {
 #[test]
 fn forcing_a_removal_keeps_the_last_state_and_a_branch_with_commits() {
     let rig = Rig::new();
-    let (_, name, _) = work(
-        &rig,
-        &shell(
-            "git -c user.name=a -c user.email=a@b commit -q --allow-empty -m own; echo x > lost.txt",
-        ),
-    );
+    let (_, name, _) = rig.work_apart(&shell(
+        "git -c user.name=a -c user.email=a@b commit -q --allow-empty -m own; echo x > lost.txt",
+    ));
     assert_has(
         &run(&rig, &["worktrees", "remove", &name, "--force"]).stdout,
         &["stays, since it has commits"],
@@ -182,7 +178,7 @@ fn a_worktree_shares_the_index_and_can_be_bound_by_a_client_or_to_a_session() {
 fn commits_that_both_sides_have_gained_are_not_the_worktrees_work() {
     let rig = Rig::new();
     rig.write("draft.txt", "uncommitted");
-    let (_, _, folder) = work(&rig, &create("own.txt", "x"));
+    let (_, _, folder) = rig.work_apart(&create("own.txt", "x"));
     rig.write("old.txt", "x");
     rig.git(&["add", "old.txt"]);
     rig.git(&["commit", "-qm", "add"]);
@@ -208,16 +204,129 @@ fn work_in_a_submodule_blocks_a_removal_and_merged_work_outlives_one() {
         "sub",
     ]);
     rig.commit();
-    let (_, name, folder) = work(
-        &rig,
-        &shell(
-            "git -c protocol.file.allow=always submodule update -q --init; touch sub/new; echo w > w",
-        ),
-    );
+    let (_, name, folder) = rig.work_apart(&shell(
+        "git -c protocol.file.allow=always submodule update -q --init; touch sub/new; echo w > w",
+    ));
     assert_has(&run(&rig, &["worktrees", "apply", "--yes"]).stdout, &["not merged: sub"]);
     rig.refuses(&["worktrees", "remove", &name], &["not merged: sub"]);
     std::fs::remove_file(folder.join("sub/new")).unwrap();
-    rig.git(&["clean", "-fq"]);
+    rig.write("w", "worked on since\n");
     run(&rig, &["worktrees", "remove", &name]);
     assert_eq!(rig.git(&["show", &format!("refs/cairn/removed/{name}:w")]), "w\n");
+}
+
+#[test]
+fn abort_keeps_what_the_user_has_written_beside_the_merge() {
+    let rig = Rig::new();
+    rig.work_apart(
+        &(create("money.py", "theirs\n")
+            + &create("lib/notes.txt", "ONE\ntwo\nthree\nfour\nfive\n")),
+    );
+    rig.write("money.py", "ours\n");
+    rig.refuses(&["worktrees", "apply", "--yes"], &["not finished"]);
+    rig.write("lib/notes.txt", rig.text_of("lib/notes.txt") + "six\n");
+    run(&rig, &["worktrees", "abort"]);
+    assert_eq!(
+        [rig.text_of("money.py"), rig.text_of("lib/notes.txt")],
+        ["ours\n", "one\ntwo\nthree\nfour\nfive\nsix\n"]
+    );
+}
+
+#[test]
+fn ignored_work_is_named_and_brought_over_whoever_wrote_it_and_build_output_is_not() {
+    let rig = Rig::new();
+    rig.write(".gitignore", "plans/\nbuild/\n__pycache__/\n*.o\n*.local\n");
+    rig.write("mine.local", "the user's");
+    let script = "mkdir -p plans build __pycache__; echo s > plans/shell.md; touch build/x __pycache__/a.pyc a.o";
+    let (id, name, folder) = rig.work_apart(&(shell(script) + &create("build/notes.md", "n")));
+    rig.write(folder.join("plans/by-hand.md"), "1\n2\n3\n");
+    let preview = run(&rig, &["worktrees", "preview"]).stdout;
+    assert_has(
+        &preview,
+        &["3 files", "build/notes.md (git ignores it)", "plans/by-hand.md", "plans/shell.md"],
+    );
+    rig.refuses(&["worktrees", "remove", &name], &["plans/shell.md"]);
+    run(&rig, &["worktrees", "apply", "--without-ignored"]);
+    assert!(!rig.path("plans").exists());
+    run(&rig, &["worktrees", "apply", "--yes"]);
+    assert!(rig.path("plans/shell.md").exists() && !rig.path("a.o").exists());
+
+    rig.write("plans/by-hand.md", "ONE\n2\n3\n");
+    run(
+        &rig,
+        &[
+            "sessions",
+            "send",
+            &id,
+            &(create("plans/by-hand.md", "1\n2\nTHREE\n") + &create("mine.local", "the agent's")),
+        ],
+    );
+    assert_has(&run(&rig, &["worktrees", "apply", "--yes"]).stdout, &["not merged: mine.local"]);
+    assert_eq!(
+        [rig.text_of("plans/by-hand.md"), rig.text_of("mine.local")],
+        ["ONE\n2\nTHREE\n", "the user's"]
+    );
+    rig.refuses(&["worktrees", "remove", &name], &["mine.local"]);
+    run(&rig, &["worktrees", "remove", &name, "--force"]);
+    assert_eq!(
+        rig.read(folder.with_file_name("removed").join(name).join("mine.local")),
+        b"the agent's"
+    );
+}
+
+#[test]
+fn a_file_that_the_worktree_comes_to_ignore_is_not_merged_as_deleted() {
+    let rig = Rig::new();
+    rig.write("notes.md", "mine\n");
+    rig.work_apart(&create(".gitignore", "notes.md\n"));
+    run(&rig, &["worktrees", "apply", "--yes"]);
+    assert_eq!(rig.text_of("notes.md"), "mine\n");
+}
+
+#[test]
+fn the_users_uncommitted_work_is_on_no_branch_and_no_command_there_costs_it() {
+    let rig = Rig::new();
+    rig.write(".env", "KEY=untracked-secret\n");
+    rig.write("money.py", "uncommitted\n");
+    let git = "git -c user.name=a -c user.email=a@b";
+    let script = format!(
+        "git checkout -q . && git clean -fdq && echo x > own.txt && git add -A && {git} commit -qm own"
+    );
+    let (_, name, folder) = rig.work_apart(&shell(&script));
+    assert!(folder.join(".env").exists());
+    assert_eq!(rig.git(&["diff", "--name-only", "main", &format!("cairn/{name}")]), "own.txt\n");
+    assert_eq!(
+        json(&rig, &["worktrees", "preview"])["files"],
+        json!([{ "path": "own.txt", "change": "added" }])
+    );
+    run(&rig, &["worktrees", "remove", &name, "--force"]);
+    cairn_testkit::assert_lacks(&rig.all_that_git_can_push(), &["untracked-secret", "uncommitted"]);
+}
+
+#[test]
+fn a_merge_that_the_user_has_discarded_is_unmerged_again_and_one_that_they_built_on_is_not() {
+    let rig = Rig::new();
+    rig.write("money.py", "def round_up(x):\n    return x + 2\n");
+    let task = create("money.py", "def round_up(x):\n    return x + 3\n")
+        + &create("lib/notes.txt", "ONE\ntwo\nthree\nfour\nfive\n")
+        + &create("new.py", "n\n");
+    let (id, name, _) = rig.work_apart(&task);
+    run(&rig, &["worktrees", "apply", "--yes"]);
+    run(&rig, &["sessions", "send", &id, &create("cart.py", "second\n")]);
+    run(&rig, &["worktrees", "apply", "--yes"]);
+    rig.write("new.py", "built on\n");
+    rig.git(&["checkout", "-q", "."]);
+    rig.write("lib/notes.txt", "one\ntwo\nthree\nfour\nFIVE\n");
+    rig.refuses(
+        &["worktrees", "remove", &name],
+        &["not merged: money.py, cart.py, lib/notes.txt;"],
+    );
+    rig.refuses(&["worktrees", "apply", "--yes"], &["not finished"]);
+    assert_eq!(
+        ["lib/notes.txt", "cart.py", "new.py"].map(|it| rig.text_of(it)),
+        ["ONE\ntwo\nthree\nfour\nFIVE\n", "second\n", "built on\n"]
+    );
+    rig.git(&["checkout", "-q", "money.py"]);
+    run(&rig, &["worktrees", "continue"]);
+    run(&rig, &["worktrees", "remove", &name]);
 }

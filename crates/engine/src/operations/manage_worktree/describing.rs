@@ -26,6 +26,9 @@ pub(super) fn describe(scope: &Scope, worktree: &Worktree) -> Result<Worded> {
         .map(|it| it.id.clone())
         .collect();
     let state = match &preview {
+        _ if worktree.is_incomplete => {
+            "not finished, or cut off while it was made or removed".to_owned()
+        }
         _ if !folder.exists() => "its folder is gone".to_owned(),
         _ if !conflicts.is_empty() => format!("its merge has conflicts in {}", some_of(&conflicts)),
         Ok(preview) if preview.files.is_empty() && !preview.left_out.is_empty() => {

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{ManageWorktree, Op};
-use crate::{Caller, Error, Operation, Result, Scope, Worktree, arguments::given, worded::Worded};
+use crate::{
+    Caller, Error, Operation, Result, Scope, Worktree, arguments::given, worded::Worded,
+    worktrees::Approval,
+};
 
 impl ManageWorktree {
     pub(super) fn preview(&self, scope: &Scope, mut worktree: Worktree) -> Result<Worded> {
@@ -28,7 +31,9 @@ impl ManageWorktree {
     }
 
     /// Continues or aborts a merge that has conflicts.
-    pub(super) fn finish(&self, scope: &Scope, worktree: Worktree) -> Result<Worded> {
+    pub(super) fn finish(&self, scope: &Scope, worktree: &Worktree) -> Result<Worded> {
+        let turn = scope.worktree_turn()?;
+        let worktree = scope.reloaded(worktree)?;
         if scope
             .unfinished_merge(&worktree)?
             .is_some_and(|(target, _)| !is_own(scope, &worktree, &target))
@@ -39,12 +44,12 @@ impl ManageWorktree {
             )));
         } else if self.op == Op::Continue {
             let summary = scope.continue_merge(worktree.clone())?;
+            drop(turn);
             return Ok(Worded::saying(
-                [vec![summary], scope.complete_merged(&worktree.name, true)?].concat().join("\n"),
+                [vec![summary], scope.complete_merged(&worktree)?].concat().join("\n"),
             ));
         }
-        let changed = scope.abort_merge(worktree)?;
-        Worded::of(changed)
+        Worded::of(scope.abort_merge(worktree, self.discard_edits)?)
     }
 
     pub(super) fn apply(&self, scope: &Scope, worktree: Worktree) -> Result<Worded> {
@@ -53,7 +58,15 @@ impl ManageWorktree {
         let named = given(&self.preview_id);
         let approved = match &scope.connection.caller {
             _ if preview.files.is_empty() => {
-                return Worded::of(preview);
+                // A merge may have been cut off before its todos were completed.
+                let completed = if scope.is_user() && preview.target == worktree.home {
+                    scope.complete_merged(&worktree)?
+                } else {
+                    Vec::new()
+                };
+                let mut reply = Worded::of(preview)?;
+                completed.iter().for_each(|line| reply.text += &format!("{line}\n"));
+                return Ok(reply);
             }
             Caller::User => named.or(worktree.previewed.as_deref()).ok_or_else(|| {
                 Error::NeedsUser(format!(
@@ -82,7 +95,8 @@ impl ManageWorktree {
                 });
             }
         };
-        scope.merge_approved(&worktree, target.as_deref(), approved)
+        let approval = Approval { preview_id: approved, leaves_ignored: self.without_ignored };
+        scope.merge_approved(&worktree, target.as_deref(), approval)
     }
 
     fn target(&self, scope: &Scope, worktree: &Worktree) -> Result<Option<PathBuf>> {
@@ -107,15 +121,21 @@ impl Scope<'_> {
         &self,
         worktree: &Worktree,
         target: Option<&Path>,
-        preview_id: &str,
+        approval: Approval,
     ) -> Result<Worded> {
-        let _turn = self.worktree_turn()?;
-        let mut applied = self.apply_merge(self.reloaded(worktree)?, target, preview_id)?;
-        let completed = self.complete_merged(&worktree.name, false)?;
-        completed.iter().for_each(|it| applied.changed.summary += &format!(". {it}"));
-        applied.changed.warnings.extend((!completed.is_empty()).then(|| {
-            "undoing the merge reopens no todo: each completion is a change of its own, in `cairn undo --list`".to_owned()
-        }));
+        let turn = self.worktree_turn()?;
+        let mut applied = self.apply_merge(self.reloaded(worktree)?, target, approval)?;
+        drop(turn);
+        if self.is_merged_home(&self.reloaded(worktree)?)? {
+            match self.complete_merged(worktree) {
+                Ok(lines) => {
+                    lines.iter().for_each(|it| applied.changed.summary += &format!(". {it}"))
+                }
+                Err(error) => applied.changed.warnings.push(format!(
+                    "its todos are not complete yet ({error}); merge it again to complete them"
+                )),
+            }
+        }
         Worded::of(applied)
     }
 }

@@ -35,6 +35,12 @@ pub(crate) struct ManageWorktree {
     /// For preview
     #[serde(default)]
     include_diff: bool,
+    /// For apply: leave new files that git ignores
+    #[serde(default)]
+    without_ignored: bool,
+    /// For abort: drop edits made since to the merged lines
+    #[serde(default)]
+    discard_edits: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -108,10 +114,7 @@ impl Operation for ManageWorktree {
                 self.preview(scope, worktree()?)
             }
             Op::Apply => self.apply(scope, worktree()?),
-            Op::Continue | Op::Abort => {
-                let _turn = scope.worktree_turn()?;
-                self.finish(scope, worktree()?)
-            }
+            Op::Continue | Op::Abort => self.finish(scope, &worktree()?),
         }
     }
 }

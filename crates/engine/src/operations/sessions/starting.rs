@@ -220,7 +220,9 @@ impl Scope<'_> {
     ) -> Result<Option<crate::Worktree>> {
         let worktree = match place {
             Place::Here => return Ok(None),
-            Place::Worktree(name) => self.worktree(Some(&name))?,
+            Place::Worktree(name) => {
+                self.worktree(Some(&name)).and_then(|it| it.open().map(|_| it))?
+            }
             Place::NewWorktree(wanted) => {
                 self.create_worktree(&session.folder, &session.name, wanted)?
             }

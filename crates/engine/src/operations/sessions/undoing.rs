@@ -1,132 +1,207 @@
-//! Takes back what changed in a session's turns, whatever changed it, and keeps what came later.
+//! Takes back a session's own work, and keeps the user's and all that came later.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use cairn_repo::{FileChange, Roots};
+use cairn_repo::Roots;
+use cairn_sessions::Session;
+use cairn_store::{Write, WriteKind};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, Error, Operation, Result, Scope,
     journal::{Changed, Plan},
     notes::{counted, some_of},
+    sessions::Past,
 };
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct UndoSession {
     pub id: String,
     pub only_last_turn: bool,
-    /// Go on even if others' work may be among the changes.
+    /// Take back every change that may be someone else's too.
     pub is_confirmed: bool,
+    /// The user's answer: of the changes that may be someone else's, take back those to these files.
+    pub take_back: Option<Vec<String>>,
+    /// Files to leave as they are, from the top of the checkout.
+    pub keep: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PreviewUndo(pub UndoSession);
+
+/// Each file is named from the top of the checkout.
+#[derive(Serialize, Deserialize)]
+pub struct UndoPreview {
+    /// Those in which the session's own changes would be taken back.
+    pub own: Vec<String>,
+    /// Those that changed while one of its commands ran.
+    pub uncertain: Vec<String>,
+    /// Those in which later work is on the same lines as its own.
+    pub clashes: Vec<String>,
+    /// Why `uncertain` needs an answer.
+    pub doubt: String,
+}
+
+impl Operation for PreviewUndo {
+    const NAME: &'static str = "undo --session --list";
+    const DESCRIPTION: &'static str =
+        "Names the files that undoing a session would change, and those that it must ask about.";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = UndoPreview;
+
+    fn run(self, scope: &Scope) -> Result<UndoPreview> {
+        let (_, past) = self.0.past(scope, &scope.reach_session(&self.0.id)?)?;
+        self.0.preview(&past)
+    }
 }
 
 impl Operation for UndoSession {
     const NAME: &'static str = "undo --session";
-    const DESCRIPTION: &'static str = "Takes back all that changed during a session's turns.";
+    const DESCRIPTION: &'static str = "Takes back a session's own changes.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Changed;
 
     fn run(self, scope: &Scope) -> Result<Changed> {
-        let (sessions, store, session) =
-            (scope.sessions()?, scope.store()?, scope.reach_session(&self.id)?);
-        let id = &session.id;
-        if let Some(busy) =
-            sessions.family(&session)?.into_iter().find(|it| sessions.run_of(&it.id).is_some())
-        {
-            return Err(cairn_sessions::Error::Busy(busy.id).into());
-        }
-        let editing = scope.connection.engine.turn_to_edit()?;
-        let mut turns = store.read(|it| it.standing_turns(&session.lineage()))?;
-        turns.retain(|it| it.folder.exists());
-        let nothing =
-            || Error::Refused(format!("session {id} has changed nothing that can be undone"));
-        // What a child did in a worktree of its own counts here only once it has been merged.
-        let newest = turns.iter().find(|it| it.session == *id).ok_or_else(nothing)?.clone();
-        turns.retain(|it| {
-            it.folder == newest.folder && (!self.only_last_turn || it.id >= newest.id)
-        });
-        let roots = Roots::open(&[&newest.folder])?;
-        // The folder may have become a repository since.
-        let checkout = Some(scope.checkout(&roots)?)
-            .filter(|it| it.has(&newest.before))
-            .map_or_else(|| scope.shadow(&roots), Ok)?;
-        turns.retain(|it| checkout.has(&it.before));
-        let now = checkout.snapshot()?.tree;
-        // Undoing a turn undoes the children's turns that lay within it.
-        let outermost: Vec<_> = turns
-            .iter()
-            .filter(|it| turns.iter().all(|outer| Some(outer.id) != it.inside))
-            .collect();
-        let mut tree = now.clone();
-        for turn in &outermost {
-            let merged =
-                checkout.merge(turn.after.as_ref().unwrap_or(&tree), &tree, &turn.before)?;
-            if !merged.conflicts.is_empty() {
-                return Err(Error::Refused(format!(
-                    "cannot undo session {id}: the same lines of {} have changed since, so nothing was touched",
-                    some_of(&merged.conflicts)
+        let session = scope.reach_session(&self.id)?;
+        let (id, editing) = (&session.id, scope.connection.engine.turn_to_edit()?);
+        let (writes, past) = self.past(scope, &session)?;
+        let command = format!(
+            "cairn undo --session {id}{}",
+            if self.only_last_turn { " --last-turn" } else { "" }
+        );
+        if !self.is_confirmed && self.take_back.is_none() {
+            let UndoPreview { uncertain, doubt, .. } = self.preview(&past)?;
+            if !uncertain.is_empty() {
+                return Err(Error::NeedsUser(format!(
+                    "Nothing is undone yet. {doubt}:\n  {}\n`{command} --yes` takes these back too, except each that you name with --keep; `{command} --only-own` leaves them",
+                    uncertain.join("\n  ")
                 )));
             }
-            tree = merged.tree;
         }
-        let mut unseen: BTreeSet<PathBuf> = BTreeSet::new();
-        outermost.iter().try_for_each(|it| {
-            serde_json::from_str(&it.unseen).map(|paths: Vec<PathBuf>| unseen.extend(paths))
-        })?;
-        let mut changes = checkout.changes(&now, &tree)?;
-        // It was there all along, and only out of git's sight.
-        changes.retain(|it| {
-            !it.is_removal()
-                || !Path::new(it.path.as_str()).ancestors().any(|it| unseen.contains(it))
-        });
-        let vanished: Vec<_> = unseen
-            .iter()
-            .filter(|it| newest.folder.join(it).symlink_metadata().is_err())
-            .map(|it| it.display())
-            .collect();
-        let doubt = match outermost.iter().any(|it| it.is_doubtful || it.after.is_none()) {
-            true => Some(
-                "a turn was cut off or shared its folder, so others' work may be among the changes"
-                    .to_owned(),
-            ),
-            false if vanished.is_empty() || !changes.iter().any(FileChange::is_removal) => None,
-            false => Some(format!(
-                "no snapshot has {}, which is gone and may have been moved to one of these",
-                some_of(&vanished)
-            )),
+        let is_chosen = |name: &str| {
+            self.take_back.as_ref().map_or(self.is_confirmed, |it| it.iter().any(|it| it == name))
         };
-        let paths: Vec<_> = changes.iter().map(|it| &it.path).collect();
-        let steps = checkout.plan_restoring(&tree, &changes)?;
-        if steps.is_empty() {
-            return Err(nothing());
-        } else if let Some(doubt) = doubt.filter(|_| !self.is_confirmed) {
-            return Err(Error::NeedsUser(format!(
-                "{doubt}: {}; `cairn undo --session {id} --yes` undoes them all",
-                some_of(&paths)
+        let (mut rewrite, spared) = past.take_back(is_chosen)?;
+        let touched = rewrite.paths().map(PathBuf::from).chain(rewrite.clashes().clone());
+        let kept: Vec<PathBuf> = touched.filter(|it| self.keeps(&past.name_of(it))).collect();
+        kept.iter().for_each(|it| rewrite.leave(it));
+        let clashes = past.names_of(rewrite.clashes().iter().map(PathBuf::as_path));
+        if !clashes.is_empty() {
+            return Err(Error::Refused(format!(
+                "cannot undo session {id}: the same lines of {} have changed since, so nothing was touched; `{command} --keep PATH` leaves such a file and undoes the rest",
+                some_of(&clashes)
             )));
         }
-        let place = scope
-            .worktree_around(&newest.folder)?
-            .map(|it| format!(" of the worktree {}", it.name))
-            .unwrap_or_default();
-        let reply = Changed::saying(format!(
-            "Undid session {id} in {}{place}: {}",
+        self.check_kept_are_known(&past)?;
+        let (paths, folders) = (past.names_of(rewrite.paths()), Vec::from_iter(&past.folders));
+        if paths.is_empty() {
+            return Err(Error::Refused(format!(
+                "session {id} has changed nothing that can be undone"
+            )));
+        }
+        let place = match &folders[..] {
+            [only] => {
+                scope.worktree_around(only)?.map(|it| format!(" of the worktree {}", it.name))
+            }
+            _ => None,
+        };
+        let mut reply = Changed::saying(format!(
+            "Undid session {id} in {}{}: {}",
             counted(paths.len(), "file"),
+            place.unwrap_or_default(),
             some_of(&paths)
         ));
-        let mut changed =
-            scope.commit(&editing, &roots, Plan { steps, reply, ..Plan::default() }, None)?;
-        let change = changed.change_id.unwrap_or_default();
-        changed.mention(store.write(|it| {
-            Ok(turns.iter().try_for_each(|turn| it.mark_turn_undone(turn.id, change))?)
+        reply.warnings.extend((!spared.is_empty()).then(|| {
+            format!(
+                "the session's edits stay in {}, since changes that you kept are on the same lines",
+                some_of(&spared)
+            )
         }));
+        let plan = Plan {
+            steps: rewrite.into_steps(),
+            reply,
+            is_atomic: true,
+            on_done: Some(Box::new(move |it, change| {
+                Ok(writes.iter().try_for_each(|write| it.mark_write_undone(write.id, change))?)
+            })),
+            ..Plan::default()
+        };
+        let mut changed = scope.commit(&editing, &Roots::open(&folders)?, plan, None)?;
         let text = format!(
             "The user has undone your changes to {}. Read those files again before you rely on them.",
             some_of(&paths)
         );
-        changed.mention(sessions.inform(id, text).map_err(Error::from));
+        changed.mention(scope.sessions()?.inform(id, text).map_err(Error::from));
         Ok(changed)
     }
+}
+
+impl UndoSession {
+    fn past(&self, scope: &Scope, session: &Session) -> Result<(Vec<Write>, Past)> {
+        let sessions = scope.sessions()?;
+        if let Some(busy) =
+            sessions.family(session)?.into_iter().find(|it| sessions.run_of(&it.id).is_some())
+        {
+            return Err(cairn_sessions::Error::Busy(busy.id).into());
+        }
+        let mut writes = scope.store()?.read(|it| it.standing_writes(&session.lineage()))?;
+        let worktrees = scope.connection.engine.worktrees_folder()?;
+        // What a child did in a worktree of its own counts here only once it has been merged.
+        let is_wanted =
+            |top: &std::path::Path| !top.starts_with(&worktrees) || session.folder.starts_with(top);
+        if !self.only_last_turn {
+            let past = scope.past_of(&writes, is_wanted)?;
+            return Ok((writes, past));
+        }
+        loop {
+            let start = writes
+                .iter()
+                .rposition(|it| it.kind == WriteKind::Start && it.session == session.id);
+            let turn = writes.split_off(start.unwrap_or(0));
+            let past = scope.past_of(&turn, is_wanted)?;
+            if writes.is_empty() || !past.folders.is_empty() {
+                return Ok((turn, past));
+            }
+        }
+    }
+
+    fn preview(&self, past: &Past) -> Result<UndoPreview> {
+        let (own, mut uncertain) = (past.take_back(|_| false)?.0, past.uncertain()?);
+        uncertain.retain(|it| !self.keeps(it));
+        let when = if past.is_coarse {
+            "the session was at work or was cut off"
+        } else {
+            "one of the session's commands ran"
+        };
+        let mut doubt = format!("These files changed while {when}, so the changes may be yours");
+        if !past.vanished.is_empty() {
+            let vanished = some_of(&Vec::from_iter(&past.vanished));
+            doubt += &format!(
+                "; and no snapshot has {vanished}, which is gone and may have been moved to one of them"
+            );
+        }
+        let clashes = past.names_of(own.clashes().iter().map(PathBuf::as_path));
+        Ok(UndoPreview { own: past.names_of(own.paths()), uncertain, clashes, doubt })
+    }
+
+    fn keeps(&self, name: &str) -> bool {
+        self.keep.iter().any(|it| is_within(name, it))
+    }
+
+    /// A slip in a name must not cost the user the file that they meant.
+    fn check_kept_are_known(&self, past: &Past) -> Result<()> {
+        let known = past.all_names();
+        match self.keep.iter().find(|kept| !known.iter().any(|it| is_within(it, kept))) {
+            Some(unknown) => Err(Error::bad_call(format!(
+                "{unknown} is not among the session's changes, which are to {}; give its path from the top of the checkout",
+                some_of(&known)
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_within(name: &str, kept: &str) -> bool {
+    std::path::Path::new(name).starts_with(kept.trim_start_matches("./"))
 }

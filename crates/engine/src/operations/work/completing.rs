@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use cairn_knowledge::{Base, Draft, Revision, Status, Todos, markdown};
 use serde::{Deserialize, Serialize};
 
-use super::Item;
+use super::{Item, rechecking::Recheck};
 use crate::{
-    Result, Scope,
+    Result, Scope, Worktree,
+    checks::Checks,
+    journal::{Author, Changed, Plan},
     knowledge::{timestamp, today},
 };
 
@@ -16,7 +18,9 @@ use crate::{
 #[serde(default)]
 pub(crate) struct Completion {
     pub(super) item: Item,
-    pub(super) base: PathBuf,
+    pub(crate) base: PathBuf,
+    /// The run's.
+    pub(super) session: Option<String>,
     /// It names the run in the log's entry.
     pub(super) mark: String,
     pub(super) is_verified: bool,
@@ -24,8 +28,9 @@ pub(crate) struct Completion {
     pub(super) resolution: String,
     pub(super) ticks: Vec<String>,
     pub(super) lesson: Draft,
-    /// The worktree's files, as they were last checked.
-    pub(super) tree: Option<String>,
+    pub(super) checks: Checks,
+    /// The snapshots on which those have passed.
+    pub(super) checked: Vec<String>,
 }
 
 impl Completion {
@@ -46,15 +51,13 @@ impl Completion {
         path.and_then(|it| base.read(it).ok()).is_some_and(|it| it.contains(&self.mark))
     }
 
-    pub(super) fn is_logged_in(plan: &str) -> bool {
-        markdown::section(plan, &["Work Log"]).is_some_and(|it| it.contains(" - Completed"))
+    /// For when they may have passed by a file that the merge has left behind.
+    pub(crate) fn distrust_checks(&mut self) {
+        self.checked.clear();
     }
 
-    pub(super) fn still_to_check(&self) -> String {
-        let name = if self.item.is_plan { &self.item.path } else { &self.item.id };
-        format!(
-            "not complete, since what was merged is not what was checked; `cairn work {name}` checks it"
-        )
+    pub(super) fn is_logged_in(plan: &str) -> bool {
+        markdown::section(plan, &["Work Log"]).is_some_and(|it| it.contains(" - Completed"))
     }
 
     fn action(&self) -> String {
@@ -67,8 +70,8 @@ impl Completion {
 }
 
 impl Scope<'_> {
-    /// Says what has become of it.
-    pub(super) fn complete(&self, completion: &Completion) -> Result<String> {
+    /// Says what has become of it. Undoing the change `merge` reopens it.
+    pub(super) fn complete(&self, completion: &Completion, merge: Option<i64>) -> Result<String> {
         let (base, Completion { item, ticks, evidence, is_verified, .. }) =
             (&Base::at(&completion.base)?, completion);
         let words = match (is_verified, item.boxes.len() - ticks.len()) {
@@ -81,7 +84,13 @@ impl Scope<'_> {
             }
             (true, _) => "complete, and the checks pass".to_owned(),
         };
-        self.change_notes(base, &format!("Completed {}", item.title), |edits| {
+        let plan = Plan {
+            reply: Changed::saying(format!("Completed {}", item.title)),
+            part_of: merge,
+            author: completion.session.clone().map_or(Author::Caller, Author::Session),
+            ..Plan::default()
+        };
+        self.change_notes_as(base, plan, |edits| {
             if completion.is_recorded(base) {
                 return Ok(words);
             }
@@ -138,24 +147,35 @@ impl Scope<'_> {
         })
     }
 
-    /// After the user has merged a worktree themselves. Gives a line for each item.
-    pub(crate) fn complete_merged(&self, name: &str, had_conflicts: bool) -> Result<Vec<String>> {
-        let mut worktree = self.worktree(Some(name))?;
-        let Some(tree) = self.merged_home(&worktree)?.filter(|_| !worktree.completes.is_empty())
-        else {
-            return Ok(Vec::new());
+    /// For a worktree whose work is in the user's checkout. Gives a line for each item.
+    pub(crate) fn complete_merged(&self, worktree: &Worktree) -> Result<Vec<String>> {
+        let latest = || {
+            let mut worktree = self.reloaded(worktree)?;
+            self.forget_undone_merges(&mut worktree).map(|()| worktree)
         };
-        let line = |it: &Completion| {
-            let is_as_checked = !had_conflicts && it.tree.as_ref() == Some(&tree);
-            let words = if is_as_checked || !it.is_verified {
-                self.complete(it)?
-            } else {
-                it.still_to_check()
+        let (worktree, mut verdict, mut lines, mut completed) =
+            (latest()?, Recheck::default(), Vec::new(), Vec::new());
+        if worktree.completes.is_empty() || self.unfinished_merge(&worktree)?.is_some() {
+            return Ok(lines);
+        }
+        let merge = worktree.merges.last().map(|it| it.change).filter(|it| *it != 0);
+        for completion in &worktree.completes {
+            let words = match verdict.objection(self, completion)? {
+                Some(why) => why,
+                None => {
+                    completed.push(completion.clone());
+                    self.complete(completion, merge)?
+                }
             };
-            Ok(format!("{} is {words}", it.item.id))
-        };
-        let lines =
-            std::mem::take(&mut worktree.completes).iter().map(line).collect::<Result<_>>()?;
+            lines.push(format!("{} is {words}", completion.item.id));
+        }
+        // The checks may have taken long.
+        let _turn = self.worktree_turn()?;
+        let mut worktree = latest()?;
+        worktree.completes.clear();
+        if let Some(last) = worktree.merges.last_mut() {
+            last.completed.extend(completed);
+        }
         self.save_worktree(&worktree).map(|()| lines)
     }
 }

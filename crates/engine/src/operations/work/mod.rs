@@ -2,6 +2,7 @@
 
 mod completing;
 mod picking;
+mod rechecking;
 mod settling;
 
 use serde::{Deserialize, Serialize};

@@ -262,10 +262,9 @@ fn obstacle(scope: &Scope, base: &Base, item: &Item) -> Result<Option<String>> {
     if let Some(other) = scope.rival_for(&claim_of(base, item))? {
         return Ok(Some(format!("session {other} has taken it")));
     }
-    let done = scope
-        .worktrees()?
-        .into_iter()
-        .find(|it| it.completes.iter().any(|it| it.is_of(base, item)));
+    let mut worktrees = scope.worktrees()?;
+    worktrees.iter_mut().try_for_each(|it| scope.forget_undone_merges(it))?;
+    let done = worktrees.into_iter().find(|it| it.completes.iter().any(|it| it.is_of(base, item)));
     Ok(done.map(|it| {
         format!(
             "its work waits for your merge review; see `cairn worktrees preview {} --diff`",

@@ -11,9 +11,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Completion, Item};
+use super::{Completion, Item, rechecking::Recheck};
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, Effect, Operation, Result, Scope,
     knowledge::{timestamp, today},
     notes::{counted, some_of},
     operation::{Audience, Tool},
@@ -30,7 +30,9 @@ pub(crate) struct SettleWork {
     attempts: Vec<Attempt>,
     /// The result's worktree, if that has not been merged whole
     unmerged: Option<String>,
-    /// What was merged is not what was checked
+    /// The change that merged them, with which their completion is undone
+    merge: Option<i64>,
+    /// The merge has left some of their files behind, so check again
     #[serde(default)]
     altered: bool,
 }
@@ -56,6 +58,8 @@ struct Said {
     text: String,
     passed: Vec<String>,
     files: Vec<String>,
+    /// The files that were checked.
+    tree: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -80,15 +84,31 @@ impl Operation for SettleWork {
 
     fn run(self, scope: &Scope) -> Result<Worded> {
         let (base, session) = (&scope.base_of_run()?, scope.own_session()?.unwrap_or_default());
-        let mark =
-            format!("session {}, run {}", session.id, session.workflow.unwrap_or_default().id);
+        let mark = format!(
+            "session {}, run {}",
+            session.id,
+            session.workflow.clone().unwrap_or_default().id
+        );
         let around = scope.worktree_around(scope.roots()?.first_folder())?;
         let unmerged = around.as_ref().map(|it| it.name.clone()).or(self.unmerged.clone());
         let (mut text, mut items, mut completions) = (String::new(), Vec::new(), Vec::new());
-        let snapshot = |_| Ok::<_, Error>(scope.checkout(scope.roots()?)?.snapshot()?.tree);
-        let tree = around.as_ref().map(snapshot).transpose()?;
+        let checks = scope.checks_of_run()?;
+        // Each landing was checked with all that had landed before it.
+        let said = self
+            .attempts
+            .iter()
+            .filter(|it| it.error.is_none())
+            .flat_map(|it| [&it.checks, &it.recheck]);
+        let checked: Vec<String> =
+            said.filter_map(|it| it.tree.clone()).filter(|_| !self.altered).collect();
+        let mut verdict = Recheck::default();
         for attempt in &self.attempts {
-            let completion = Completion { tree: tree.clone(), ..attempt.completion(base, &mark) };
+            let completion = Completion {
+                session: Some(session.id.clone()),
+                checks: checks.clone(),
+                checked: checked.clone(),
+                ..attempt.completion(base, &mark)
+            };
             let (status, words) = match (&attempt.error, &unmerged) {
                 _ if attempt.skipped => {
                     ("waiting", "not started, since one before it failed".to_owned())
@@ -118,15 +138,13 @@ impl Operation for SettleWork {
                         ),
                     )
                 }
-                (None, _)
-                    if self.altered && completion.is_verified && !completion.is_recorded(base) =>
-                {
-                    ("altered", completion.still_to_check())
-                }
-                (None, _) => {
-                    let words = scope.complete(&completion)?;
-                    (if completion.is_verified { "complete" } else { "unverified" }, words)
-                }
+                (None, _) => match verdict.objection(scope, &completion)? {
+                    Some(why) => ("altered", why),
+                    None => {
+                        let words = scope.complete(&completion, self.merge)?;
+                        (if completion.is_verified { "complete" } else { "unverified" }, words)
+                    }
+                },
             };
             let Item { id, title, .. } = &attempt.item;
             let _ = writeln!(text, "- {id} {title}: {}", one_line(&words));
@@ -142,7 +160,7 @@ impl Operation for SettleWork {
         let failed = items.iter().filter(|it| it["status"] == "failed").count();
         let failure =
             (failed > 0).then(|| format!("{} of {} failed", failed, counted(items.len(), "item")));
-        Ok(Worded { text, json: json!({ "items": items, "failure": failure, "tree": tree }) })
+        Ok(Worded { text, json: json!({ "items": items, "failure": failure }) })
     }
 }
 
@@ -194,8 +212,8 @@ impl Attempt {
                     .or(Some(changed.files.iter().take(MAX_LESSON_PATHS).cloned().collect())),
                 ..own
             },
-            tree: None,
             item: Item { content: String::new(), ..item.clone() },
+            ..Completion::default()
         }
     }
 

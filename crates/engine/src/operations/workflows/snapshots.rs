@@ -1,10 +1,14 @@
 //! For steps: the files at one moment, what has changed since, and taking that back.
 
-use std::path::Path;
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use cairn_agents::without_middle;
-use cairn_repo::{Access, Checkout, FileChange, Reason, Roots};
+use cairn_repo::{Access, Checkout, FileChange, Reason, RepoPath, Roots};
 use cairn_sessions::{Answer, Event, Question, Request};
+use cairn_store::{Write, WriteKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -51,7 +55,6 @@ impl Operation for Snapshot {
 
     fn run(self, scope: &Scope) -> Result<Worded> {
         let tree = kept_snapshot(scope, &scope.checkout(scope.roots()?)?)?;
-        scope.own_watch(&scope.working()?.run)?.inspect(|it| it.note_snapshot(&tree));
         Ok(Worded { text: String::new(), json: json!({ "tree": tree }) })
     }
 }
@@ -70,10 +73,12 @@ impl Operation for Changes {
 
     fn run(self, scope: &Scope) -> Result<Worded> {
         let checkout = scope.checkout(scope.roots()?)?;
-        let (since, tree) = (checked_tree(&self.since)?, kept_snapshot(scope, &checkout)?);
-        let changes = checkout.changes(since, &tree)?;
+        let since = &checkout.as_snapshot(checked_tree(&self.since)?)?;
+        let tree = kept_snapshot(scope, &checkout)?;
+        let work = without_checks_writes(scope, &checkout, since, &tree)?;
+        let changes = checkout.changes(since, &work)?;
         let files: Vec<String> = changes.iter().map(|it| it.path.to_string()).collect();
-        let diff = visible_diff(scope, &checkout, &changes, &checkout.patch(since, &tree)?)?;
+        let diff = visible_diff(scope, &checkout, &changes, &checkout.patch(since, &work)?)?;
         Ok(Worded {
             text: some_of(&files),
             json: json!({ "files": files, "diff": diff, "tree": tree }),
@@ -88,21 +93,29 @@ impl Tool for TakeBack {
 
 impl Operation for TakeBack {
     const NAME: &'static str = "take_back";
-    const DESCRIPTION: &'static str =
-        "Takes back what changed between two snapshots, and keeps all else.";
+    const DESCRIPTION: &'static str = "Takes back what the run wrote between two snapshots, and keeps all else. It asks about files that changed in the user's checkout while a command ran.";
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 
     fn run(self, scope: &Scope) -> Result<Changed> {
         let checkout = scope.checkout(scope.roots()?)?;
-        let kept = self.spared(scope, &self.plan(&checkout)?.1)?;
+        let (from, to) = (checked_tree(&self.from)?, checked_tree(&self.to)?);
+        let past = scope
+            .past_of(&writes_between(scope, &checkout, from, to)?, |it| it == checkout.folder())?;
+        let chosen = Self::choose(scope, past.uncertain()?)?;
         let turn = scope.connection.engine.turn_to_edit()?;
-        let (tree, mut changes) = self.plan(&checkout)?;
-        changes.retain(|it| !kept.contains(&it.path.to_string()));
-        let paths: Vec<_> = changes.iter().map(|it| &it.path).collect();
-        let reply = Changed::saying(format!("Took back the changes to {}", some_of(&paths)));
-        let plan =
-            Plan { steps: checkout.plan_restoring(&tree, &changes)?, reply, ..Plan::default() };
+        let (rewrite, _) = past.take_back(|name| chosen.iter().any(|it| it == name))?;
+        if !rewrite.clashes().is_empty() {
+            return Err(Error::Refused(format!(
+                "{} has been changed again since, so nothing was taken back",
+                some_of(&past.names_of(rewrite.clashes().iter().map(PathBuf::as_path)))
+            )));
+        }
+        let reply = Changed::saying(format!(
+            "Took back the changes to {}",
+            some_of(&past.names_of(rewrite.paths()))
+        ));
+        let plan = Plan { steps: rewrite.into_steps(), reply, is_atomic: true, ..Plan::default() };
         let changed = scope.commit(&turn, &Roots::open(&[checkout.folder()])?, plan, None)?;
         if let Some(id) = changed.change_id {
             let text = format!("{}; `cairn undo {id}` brings them back", changed.summary);
@@ -113,29 +126,14 @@ impl Operation for TakeBack {
 }
 
 impl TakeBack {
-    /// The tree to go to, and the way there from the files as they are now.
-    fn plan(&self, checkout: &Checkout) -> Result<(String, Vec<FileChange>)> {
-        let now = checkout.snapshot()?.tree;
-        let merged = checkout.merge(checked_tree(&self.to)?, &now, checked_tree(&self.from)?)?;
-        if !merged.conflicts.is_empty() {
-            return Err(Error::Refused(format!(
-                "{} has been changed again since, so nothing was taken back",
-                some_of(&merged.conflicts)
-            )));
+    /// The user says which of the changes that may be theirs are to go.
+    fn choose(scope: &Scope, paths: Vec<String>) -> Result<Vec<String>> {
+        if paths.is_empty() {
+            return Ok(paths);
         }
-        Ok((merged.tree.clone(), checkout.changes(&now, &merged.tree)?))
-    }
-
-    /// Where some of the changes may be someone else's, the user says which files to leave.
-    fn spared(&self, scope: &Scope, changes: &[FileChange]) -> Result<Vec<String>> {
-        let watch = scope.own_watch(&scope.working()?.run)?;
-        if changes.is_empty() || watch.is_some_and(|it| it.is_undisturbed_since(&self.from)) {
-            return Ok(Vec::new());
-        }
-        let paths: Vec<String> = changes.iter().map(|it| it.path.to_string()).collect();
         let question = Question {
             id: "undo".to_owned(),
-            question: "A step is to be undone, but the run was halted or another session wrote meanwhile, so some of these changes may not be its own. Which should be taken back?".to_owned(),
+            question: "A step is to be undone. These files changed while one of its commands ran, so the changes may be yours. Which should be taken back?".to_owned(),
             options: ["all", "none"].map(str::to_owned).into_iter().chain(paths.clone()).collect(),
             allows_multiple: true,
             secret: false,
@@ -147,15 +145,72 @@ impl TakeBack {
             };
         let chosen: Vec<&str> = answer.split([';', ',']).map(str::trim).collect();
         let is_all = chosen.iter().any(|it| ["all", "yes"].contains(&it.to_lowercase().as_str()));
-        Ok(paths.into_iter().filter(|it| !is_all && !chosen.contains(&it.as_str())).collect())
+        Ok(paths.into_iter().filter(|it| is_all || chosen.contains(&it.as_str())).collect())
     }
 }
 
 /// It goes with its session.
 fn kept_snapshot(scope: &Scope, checkout: &Checkout) -> Result<String> {
     let tree = checkout.snapshot()?.tree;
-    checkout.keep(&format!("{}/steps/{tree}", kept_name(&scope.working()?.run.id)), &tree)?;
+    checkout.keep(&kept_name(&scope.working()?.run.id), &[&tree])?;
+    scope.own_watch().map(|it| it.note_snapshot(checkout, &tree)).transpose()?;
     Ok(tree)
+}
+
+/// The run's, in that working tree. If the run did not take both snapshots there, all that differs
+/// between them may be anyone's.
+fn writes_between(scope: &Scope, checkout: &Checkout, from: &str, to: &str) -> Result<Vec<Write>> {
+    let session = scope.working()?.run.session()?;
+    let mut writes = scope.store()?.read(|it| it.standing_writes(&session.lineage()))?;
+    writes.retain(|it| it.folder == checkout.folder());
+    let mark = |writes: &[Write], tree: &str| {
+        writes
+            .iter()
+            .rposition(|it| it.kind == WriteKind::Mark && it.before.as_deref() == Some(tree))
+    };
+    Ok(match mark(&writes, to).and_then(|end| Some(mark(&writes[..end], from)?..end)) {
+        Some(between) => writes.drain(between).collect(),
+        None => {
+            let (folder, before, after) =
+                (checkout.folder().into(), Some(from.into()), Some(to.into()));
+            vec![Write {
+                session: session.id,
+                folder,
+                kind: WriteKind::Uncertain,
+                before,
+                after,
+                ..Write::default()
+            }]
+        }
+    })
+}
+
+/// `now`, but with the files that only checks have written as they were in `since`.
+fn without_checks_writes(
+    scope: &Scope,
+    checkout: &Checkout,
+    since: &str,
+    now: &str,
+) -> Result<String> {
+    // For each such file, what it was before the first of those checks and after the last.
+    let mut written: HashMap<RepoPath, [String; 2]> = HashMap::new();
+    for write in writes_between(scope, checkout, since, now)? {
+        let (WriteKind::Check, Some(before), Some(after)) =
+            (write.kind, &write.before, &write.after)
+        else {
+            continue;
+        };
+        for change in checkout.changes(before, after)? {
+            let [before, after] = change.objects().map(str::to_owned);
+            let known = written.entry(change.path).or_insert([before.clone(), before.clone()]);
+            if known[1] == before {
+                known[1] = after;
+            }
+        }
+    }
+    let mut changes = checkout.changes(since, now)?;
+    changes.retain(|it| written.get(&it.path).is_some_and(|objects| *objects == it.objects()));
+    Ok(checkout.with_changes(now, &Vec::from_iter(changes.iter().map(FileChange::inverse)))?)
 }
 
 fn checked_tree(tree: &str) -> Result<&str> {

@@ -1,83 +1,68 @@
-//! Watches a turn: who else writes in its checkout, and whether it keeps to its role.
+//! Watches a turn: what it writes, who else writes in its checkout, and whether it keeps to its role.
 
-mod snapshots;
+mod cause;
+mod commands;
+mod outside;
+mod spans;
 
 use std::{
-    path::PathBuf,
+    collections::BTreeSet,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
-use cairn_repo::{Checkout, FileChange};
-use cairn_sessions::{Role, Run, Session};
-use cairn_store::Store;
+use cairn_repo::{Checkout, Roots};
+use cairn_sessions::{Run, Session};
+use cairn_store::{Store, Transaction, Write, WriteKind};
 
 use super::{Working, may_write};
 use crate::{
     Result, Scope,
     hosting::{Host, locked},
-    listed::only_reads,
     notes::some_of,
+    worktrees::repositories::workspace_of,
 };
-pub(crate) use snapshots::kept_name;
-
-/// Calls that write nothing themselves, beside the tools that only read.
-const HARMLESS_CALLS: [&str; 10] = [
-    "agent_session_link",
-    "agent_run",
-    "agent_explore",
-    "agent_manage",
-    "ask_user",
-    "ask_oracle",
-    "manage_selection",
-    "read",
-    "search",
-    "think",
-];
+pub(crate) use cause::Cause;
+pub(super) use outside::OutsideCalls;
+pub(crate) use spans::Timelines;
 
 pub(crate) struct Watch {
     run: Arc<Run>,
     session: Session,
     host: Arc<Host>,
     store: Arc<Store>,
-    /// It is not cancelled with the turn, so the last snapshot is always taken.
-    checkout: std::result::Result<Checkout, String>,
     top: PathBuf,
     state: Mutex<State>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct State {
     has_begun: bool,
-    begins_at_first_write: bool,
-    /// The stored turn, and the tree before it.
-    start: Option<(i64, String)>,
-    /// The turns of its ancestors that were open when it began.
-    around: Vec<i64>,
-    is_writing: bool,
-    /// How often another session has begun to write.
-    others_writes: usize,
-    /// The snapshots that its steps have taken since a session outside its family last wrote.
-    undisturbed: Vec<String>,
-    /// The lineages of those who may have written meanwhile.
-    others: Vec<String>,
+    has_warned: bool,
+    /// What has changed although its role may not write there.
+    strays: BTreeSet<String>,
+    /// Another session's command may have changed those.
+    is_shared: bool,
 }
 
 /// While it lives, the other turns in the checkout know of this one.
 pub(super) struct Watching(pub(super) Arc<Watch>);
 
+/// Under which a session's snapshots are kept.
+pub(crate) fn kept_name(session: &str) -> String {
+    format!("sessions/{session}")
+}
+
 impl Watching {
     pub(super) fn new(scope: &Scope, working: &Working) -> Result<Self> {
         let (session, engine) = (working.run.session()?, &scope.connection.engine);
-        let (host, store) = (engine.host()?.clone(), engine.store()?.clone());
-        let checkout = scope.checkout(&working.roots).map_err(|error| error.to_string());
-        let top = checkout.as_ref().map_or(session.folder.clone(), |it| it.folder().to_owned());
+        scope.finish_cut_off_writes(Some(&session.id))?;
         let watch = Arc::new(Watch {
             run: working.run.clone(),
+            host: engine.host()?.clone(),
+            store: engine.store()?.clone(),
+            top: workspace_of(&session.folder).to_owned(),
             session,
-            host,
-            store,
-            checkout,
-            top,
             state: Mutex::default(),
         });
         locked(&watch.host.watches).push(watch.clone());
@@ -92,87 +77,60 @@ impl Drop for Watching {
 }
 
 impl Watch {
-    /// Before anything can be written. It does nothing the second time.
-    pub(crate) fn begin(&self) {
+    /// Before anything is written. What it writes is part of its ancestors' turns too.
+    pub(crate) fn begin(&self) -> Result<()> {
+        self.with_ancestors().iter().try_for_each(|it| it.begin_own())
+    }
+
+    fn begin_own(&self) -> Result<()> {
         if std::mem::replace(&mut locked(&self.state).has_begun, true) {
-            return;
+            return Ok(());
         }
-        let (run, lineage, mut editors) = (&self.run, self.session.lineage(), Vec::new());
-        for other in self.neighbours() {
-            let (theirs, State { is_writing, start, has_begun, .. }) =
-                (other.session.lineage(), other.state());
-            if is_writing {
-                self.note_writer(&theirs);
-            }
-            if lineage.starts_with(&theirs) {
-                locked(&self.state).around.extend(start.map(|(turn, _)| turn));
-            } else if has_begun
+        let (lineage, all) = (self.session.lineage(), locked(&self.host.watches).clone());
+        let is_other_editor = |other: &&Arc<Self>| {
+            let theirs = other.session.lineage();
+            other.top == self.top
                 && !theirs.starts_with(&lineage)
-                && !run.role.is_restricted()
+                && !lineage.starts_with(&theirs)
+                && !self.run.role.is_restricted()
                 && !other.run.role.is_restricted()
-            {
-                editors.push(other.run.id.clone());
+                && locked(&other.state).has_begun
+        };
+        let editors: Vec<&str> = all.iter().filter(is_other_editor).map(|it| &*it.run.id).collect();
+        if !editors.is_empty() {
+            self.run.warn(format!("this checkout is also being edited by session {}; a worktree would keep their work apart", some_of(&editors)));
+        }
+        self.add(WriteKind::Start, &self.top, None)
+    }
+
+    /// So that a later step can take back what the session wrote between two snapshots.
+    pub(crate) fn note_snapshot(&self, checkout: &Checkout, tree: &str) -> Result<()> {
+        self.add(WriteKind::Mark, checkout.folder(), Some(tree.to_owned()))
+    }
+
+    /// For finding sessions by the files that they changed.
+    pub(crate) fn note_touched(&self, it: &Transaction, paths: &[&Path]) -> Result<()> {
+        for watch in self.with_ancestors() {
+            for path in paths.iter().filter_map(|it| it.strip_prefix(&watch.top).ok()) {
+                it.add_touched(
+                    &watch.run.id,
+                    &path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+                )?;
             }
         }
-        if !editors.is_empty() {
-            run.warn(format!("this checkout is also being edited by session {}; a worktree would keep their work apart", some_of(&editors)));
-        }
-        if let Err(error) = self.take_first_snapshot() {
-            run.warn(format!("there is no snapshot, so changes by commands in this turn can be neither checked nor undone: {error}"));
-        }
-    }
-
-    /// For the built-in agent, each of whose calls is heard of before it runs.
-    pub(super) fn begin_at_first_write(&self) {
-        locked(&self.state).begins_at_first_write = true;
-    }
-
-    /// `None` when the agent has gone back to its model.
-    pub(super) fn note_call(&self, tool: Option<&str>) {
-        // Even in a sandbox, a command can change a file's permissions.
-        if tool == Some("shell") {
-            self.begin();
-        }
-        let may_write = self.run.role != Role::Explore
-            && tool.is_some_and(|it| !only_reads(it) && !HARMLESS_CALLS.contains(&it));
-        if may_write && locked(&self.state).begins_at_first_write {
-            self.begin();
-        }
-        locked(&self.state).is_writing = may_write;
-        if may_write {
-            self.neighbours().iter().for_each(|other| other.note_writer(&self.session.lineage()));
-        }
-    }
-
-    pub(crate) fn note_snapshot(&self, tree: &str) {
-        locked(&self.state).undisturbed.push(tree.to_owned());
-    }
-
-    /// Whether it has been at work without a break since that snapshot, and no other session wrote.
-    pub(crate) fn is_undisturbed_since(&self, tree: &str) -> bool {
-        locked(&self.state).undisturbed.iter().any(|it| it == tree)
+        Ok(())
     }
 
     /// Gives the reason to fail the turn, if there is one.
     pub(super) fn end(&self) -> Option<String> {
-        let (run, state) = (&self.run, std::mem::take(&mut *locked(&self.state)));
-        let changes = self.take_last_snapshot(&state);
-        let changes = changes
-            .inspect_err(|error| {
-                run.warn(format!("the files could not be compared after this turn: {error}"))
-            })
-            .ok()?;
-        let is_stray = |change: &&FileChange| {
-            !may_write(run.role, &run.folder, &self.top.join(change.path.as_str()), false)
-        };
-        let stray: Vec<String> =
-            changes.iter().filter(is_stray).map(|it| it.path.to_string()).collect();
+        let (run, State { strays, is_shared, .. }) =
+            (&self.run, std::mem::take(&mut *locked(&self.state)));
         let fact = format!(
             "{} changed during this turn, which the role {} may not write",
-            some_of(&stray),
+            some_of(&Vec::from_iter(&strays)),
             run.role.name()
         );
-        match (stray.is_empty(), self.session.worktree.is_some() && state.others.is_empty()) {
+        match (strays.is_empty(), self.session.worktree.is_some() && !is_shared) {
             (true, _) => {}
             (false, true) => {
                 return Some(format!("{fact}; `cairn undo --session {}` takes that back", run.id));
@@ -183,33 +141,72 @@ impl Watch {
         None
     }
 
-    fn note_writer(&self, lineage: &str) {
+    fn note_seen(&self, checkout: &Checkout, seen: &spans::Seen) -> Result<()> {
+        let paths = seen.changes.iter().map(|it| &it.path);
+        let strays = paths
+            .filter(|it| !may_write(self.run.role, &self.run.folder, &checkout.native(it), false));
         let mut state = locked(&self.state);
-        state.others_writes += 1;
-        if !lineage.starts_with(&self.session.lineage()) {
-            state.undisturbed.clear();
-        }
-        if !state.others.iter().any(|it| it == lineage) {
-            state.others.push(lineage.to_owned());
+        state.strays.extend(strays.map(ToString::to_string));
+        state.is_shared |= seen.is_shared;
+        drop(state);
+        let written: Vec<&Path> = seen.written.iter().map(PathBuf::as_path).collect();
+        if written.is_empty() {
+            Ok(())
+        } else {
+            self.store.write(|it| self.note_touched(it, &written))
         }
     }
 
-    fn state(&self) -> State {
-        locked(&self.state).clone()
+    fn warn_once(&self, text: String) {
+        if !std::mem::replace(&mut locked(&self.state).has_warned, true) {
+            self.run.warn(text);
+        }
     }
 
-    fn neighbours(&self) -> Vec<Arc<Self>> {
-        let is_neighbour = |it: &&Arc<Self>| it.top == self.top && it.run.id != self.run.id;
-        locked(&self.host.watches).iter().filter(is_neighbour).cloned().collect()
+    fn add(&self, kind: WriteKind, folder: &Path, before: Option<String>) -> Result<()> {
+        let write = Write {
+            session: self.run.id.clone(),
+            folder: folder.to_owned(),
+            kind,
+            before,
+            ..Write::default()
+        };
+        Ok(self.store.write(|it| it.add_write(&write)).map(drop)?)
+    }
+
+    /// Those that are at work, from the top down.
+    fn with_ancestors(&self) -> Vec<Arc<Self>> {
+        let lineage = self.session.lineage();
+        let is_above = |it: &&Arc<Self>| lineage.starts_with(&it.session.lineage());
+        let mut all: Vec<_> = locked(&self.host.watches).iter().filter(is_above).cloned().collect();
+        all.sort_by_key(|it| it.session.ancestors.len());
+        all
     }
 }
 
 impl Scope<'_> {
-    /// Of the session that is calling.
-    pub(crate) fn own_watch(&self, run: &Run) -> Result<Option<Arc<Watch>>> {
-        Ok(locked(&self.connection.engine.host()?.watches)
-            .iter()
-            .find(|it| it.run.id == run.id)
-            .cloned())
+    /// That of the session that is calling, if one is and it is at work.
+    pub(crate) fn own_watch(&self) -> Option<Arc<Watch>> {
+        let (working, host) = (self.working().ok()?, self.connection.engine.host().ok()?);
+        locked(&host.watches).iter().find(|it| it.run.id == working.run.id).cloned()
+    }
+
+    /// Outside git, snapshots are kept in the data folder.
+    pub(crate) fn checkout(&self, roots: &Roots) -> Result<Checkout> {
+        match roots.checkout() {
+            Err(cairn_repo::Error::NoRepository) => self.shadow(roots),
+            other => Ok(other?),
+        }
+    }
+
+    /// The one that can read `tree`. The folder may have become a repository since that was taken.
+    pub(crate) fn checkout_with(&self, folder: &Path, tree: &str) -> Result<Option<Checkout>> {
+        let roots = Roots::open(&[folder])?;
+        let own = Some(self.checkout(&roots)?).filter(|it| it.has(tree));
+        Ok(if own.is_some() { own } else { Some(self.shadow(&roots)?).filter(|it| it.has(tree)) })
+    }
+
+    fn shadow(&self, roots: &Roots) -> Result<Checkout> {
+        Ok(roots.shadow(&self.connection.engine.data_file("snapshots")?)?)
     }
 }

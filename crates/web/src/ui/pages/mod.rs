@@ -23,10 +23,11 @@ const MAX_ROWS: u32 = 100_000;
 
 type Gather = fn(&Visit) -> Result<Value>;
 
-const PAGES: [(&str, &str, Gather); 17] = [
+const PAGES: [(&str, &str, Gather); 18] = [
     ("/", "home.html", sessions::home),
     ("/session", "session.html", sessions::one),
     ("/sessions", "sessions.html", sessions::all),
+    ("/undo", "undo.html", sessions::undo),
     ("/artifact", "artifact.html", run::artifact),
     ("/inbox", "inbox.html", sessions::inbox),
     ("/worktrees", "worktrees.html", |it| it.tool("manage_worktree", json!({ "op": "list" }))),

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use cairn_engine::{
-    FindProjectFiles, FindSessions, ListWorkflows, ReadInbox, ReadSettings, Result, ShowSession,
+    FindProjectFiles, FindSessions, ListWorkflows, PreviewUndo, ReadInbox, ReadSettings, Result,
+    ShowSession, UndoSession,
 };
 use cairn_sessions::{Coverage, Report, Request};
 use serde_json::{Value, json};
@@ -50,6 +51,17 @@ pub(super) fn inbox(visit: &Visit) -> Result<Value> {
     Ok(
         json!({ "narrower": narrower(visit, &inbox.sessions)?, "waiting": inbox.count(), "inbox": inbox }),
     )
+}
+
+pub(super) fn undo(visit: &Visit) -> Result<Value> {
+    let (session, only_last_turn) = (report(visit)?, visit.query.get("last_turn").is_some());
+    let request =
+        UndoSession { id: session.session_id.clone(), only_last_turn, ..UndoSession::default() };
+    let preview = visit.run(PreviewUndo(request.clone()))?;
+    // Only what the page shows as ticked goes, whatever has changed by the time that it is sent.
+    let request =
+        UndoSession { take_back: Some(Vec::new()), keep: preview.clashes.clone(), ..request };
+    Ok(json!({ "session": session, "request": request, "preview": preview }))
 }
 
 pub(super) fn merge(visit: &Visit) -> Result<Value> {

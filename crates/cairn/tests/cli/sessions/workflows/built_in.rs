@@ -289,7 +289,8 @@ fn refactor_runs_the_checks_before_its_first_step_and_verifies_each() {
     assert_has(
         &steps,
         &[
-            "before done\nmoves[1].start done\nmoves[1].apply done\nmoves[1].checks done",
+            "before done\nscouts",
+            "moves[1].start done\nmoves[1].apply done\nmoves[1].checks done",
             "moves[2].checks failed\nmoves[2].apply#2 done",
         ],
     );

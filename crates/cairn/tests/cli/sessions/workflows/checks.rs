@@ -1,10 +1,12 @@
 //! The project's checks, and commands in steps.
 
-use cairn_testkit::assert_has;
+use std::{os::unix::fs::PermissionsExt, path::PathBuf};
+
+use cairn_testkit::{assert_has, assert_lacks};
 use serde_json::json;
 
 use crate::{
-    json, run,
+    cairn, finish, json, run,
     sessions::{Rig, create, id_of, text},
 };
 
@@ -78,30 +80,61 @@ fn no_checks_are_said_to_be_none_and_an_agent_cannot_make_it_so() {
 }
 
 #[test]
-fn setup_proposes_checks_from_the_projects_files_and_writes_them_only_when_told_to() {
+fn setup_proposes_checks_that_run_here_and_change_nothing_and_writes_them_only_when_told_to() {
     let rig = Rig::new();
+    let bin = rig.home().join("bin");
+    let install = |path: PathBuf| {
+        rig.write(&path, "#!/bin/sh");
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+    };
+    let attempt = |arguments: &[&str]| {
+        let mut command = cairn(&rig, arguments);
+        command.env("PATH", &bin);
+        finish(command, b"")
+    };
+    let proposed = || {
+        let listed = attempt(&["--json", "setup", "--checks", "--list"]).stdout;
+        serde_json::from_str::<serde_json::Value>(&listed).unwrap()["proposed"].take()
+    };
     rig.write("api/go.mod", "module api\n");
-    rig.write("web/package.json", r#"{ "scripts": { "test": "vitest" } }"#);
+    let scripts = json!({ "test": "vitest", "typecheck": "tsc", "lint": "pnpm run lint:js", "lint:js": "eslint --fix ." });
+    rig.write("web/package.json", json!({ "scripts": scripts }).to_string());
     rig.write("web/pnpm-lock.yaml", "");
-    let proposed = json(&rig, &["setup", "--checks", "--list"])["proposed"]["checks"].clone();
+    [bin.join("go"), bin.join("pnpm"), rig.path("web/node_modules/.bin/vitest")]
+        .into_iter()
+        .for_each(install);
     assert_eq!(
-        proposed["web-test"],
+        proposed()["checks"]["web-test"],
         json!({ "command": "cd web && pnpm run test", "paths": ["web/**"], "timeout": null })
     );
-
-    rig.write("pyproject.toml", "[tool.pytest.ini_options]\n");
-    rig.write("uv.lock", "");
     assert_has(
-        &run(&rig, &["setup", "--no-local", "--yes"]).stderr,
-        &["test: uv run pytest", "cairn setup --checks"],
+        &proposed()["left_out"].to_string(),
+        &["lint: its script has --fix", "`tsc` is not on PATH"],
     );
-    rig.refuses(&["setup", "--checks"], &["--checks --yes"]);
+
+    rig.write("pyproject.toml", "[tool.pytest.ini_options]\n[tool.ruff]\nfix = true\n");
+    rig.write("uv.lock", "");
+    assert!(proposed()["checks"]["test"].is_null());
+    [rig.path(".venv/bin/pytest"), bin.join("ruff")].into_iter().for_each(install);
+    assert_eq!(
+        ["test", "lint"].map(|it| text(&proposed()["checks"][it]["command"])),
+        [".venv/bin/pytest", "ruff check --no-fix"]
+    );
+    install(bin.join("uv"));
+    assert_has(
+        &attempt(&["setup", "--no-local", "--yes"]).stderr,
+        &["test: uv run --frozen pytest", "cairn setup --checks"],
+    );
+    assert_has(&attempt(&["setup", "--checks"]).stderr, &["--checks --yes"]);
     assert!(!rig.path(".cairn").exists());
-    run(&rig, &["setup", "--checks", "--yes"]);
-    assert!(rig.text_of(".cairn/config.toml").starts_with("[checks]\ntest = \"uv run pytest\"\n"));
+    assert_eq!(attempt(&["setup", "--checks", "--yes"]).status, Some(0));
+    assert_has(
+        &rig.text_of(".cairn/config.toml"),
+        &["[checks]\n", "\ntest = \"uv run --frozen pytest\"\n"],
+    );
     assert_eq!(
         json(&rig, &["build", "--dry-run"])["checks"],
-        json!(["api-lint", "api-test", "test", "web-test"])
+        json!(["api-lint", "api-test", "lint", "test", "web-test"])
     );
 }
 
@@ -172,4 +205,147 @@ fn an_untrusted_workflow_has_no_way_round_to_a_command() {
     );
     rig.ends(3, &["given", "x"]);
     assert_eq!(rig.ends(0, &["agent", "/given --c \"echo $V $Z\" x"])["text"], "1.10 007");
+}
+
+#[test]
+fn failures_are_compared_as_sets_and_quoted_as_the_tool_printed_them() {
+    let lint = |code: &str, place: &str| {
+        format!("{code} Something is wrong\n  --> {place}\n   |\n 1 | raise ValueError\n\n")
+    };
+    let (old, new) = (lint("B904", "src/a.py:7:1"), lint("F401", "src/b.py:12:8"));
+    let moved = old.replace(":7:", ":9:");
+    let traceback = |value| {
+        format!(
+            "E   AssertionError: {value}\nFAILED tests/t.py::test_a - Asse{value}\n1 failed, 3 passed in 0.{value}s\n"
+        )
+    };
+    for (before, after, quoted) in [
+        (
+            format!("{old}Found 14 errors (13 fixed, 1 remaining).\n"),
+            format!("{moved}Found 1 error.\n"),
+            None,
+        ),
+        (
+            format!("{old}Found 1 error.\n"),
+            format!("{new}Found 1 error.\n"),
+            Some("F401 Something is wrong\n  --> src/b.py:12:8"),
+        ),
+        (traceback("a1"), traceback("b2"), None),
+        (
+            traceback("a1"),
+            traceback("a1").replace("1 failed", "2 failed"),
+            Some("2 failed, 3 passed in 0.a1s"),
+        ),
+        (
+            traceback("a1"),
+            format!("{}FAILED t::new\n{0}{}", "noise\n".repeat(6000), traceback("a1")),
+            Some("FAILED t::new"),
+        ),
+    ] {
+        let rig = Rig::with_config("[checks]\nlint = 'cat output; exit 1'");
+        rig.add_workflow("change", CHANGE);
+        rig.write("output", &before);
+        rig.write("next", &after);
+        let moving = crate::sessions::shell("mv next output");
+        let report = rig.ends(i32::from(quoted.is_some()), &["change", "--yes", &moving]);
+        quoted.inspect(|it| {
+            assert_has(&text(&report["reason"]), &[&format!("like these:\n{it}\nAll of")])
+        });
+    }
+}
+
+#[test]
+fn what_a_check_writes_is_no_part_of_the_work() {
+    let summary =
+        CHANGE.replace("steps:\n", "steps:\n  - { id: start, call: snapshot }\n").replace(
+            "all }\n",
+            "all }\n  - { id: changed, call: changes, with: { since: '{{ start.tree }}' } }\n",
+        );
+    let rig = Rig::with_config(
+        "[checks]\nlint = 'echo fixed >> cart.py; echo r > report.txt; echo c > cache.local'\ntest = '! test -e report.txt -a -f .git'",
+    );
+    rig.add_workflow("change", &summary);
+    rig.write(".gitignore", "*.local\n");
+    let report = rig.ends(0, &["change", "--worktree", &create("own.py", "x")]);
+    assert_eq!(report["text"], "own.py");
+    assert_eq!(
+        json(&rig, &["worktrees", "preview"])["files"],
+        json!([{ "path": "own.py", "change": "added" }])
+    );
+
+    // In the user's checkout it could be their own edit, so it stays, and is named.
+    let outcome = run(&rig, &["change", &create("own.py", "x")]);
+    assert_eq!(outcome.stdout, "own.py\n");
+    assert_has(&outcome.stderr, &["cart.py, report.txt changed while a check ran"]);
+}
+
+#[test]
+fn a_check_that_cannot_start_stops_every_workflow_before_its_first_request() {
+    let rig = Rig::with_config("[checks]\ntest = 'no-such-runner run pytest'");
+    rig.write("todos/001-ready-p2-x.md", "# X\n");
+    for arguments in [
+        &["build", "x"][..],
+        &["build", "x", "--interview"],
+        &["refactor", "x"],
+        &["optimize", "x"],
+        &["orchestrate", "x"],
+        &["work"],
+        &["work", "--worktree"],
+    ] {
+        assert_has(
+            &text(&rig.ends(1, arguments)["reason"]),
+            &["`no-such-runner run pytest`, cannot be run"],
+        );
+    }
+    assert!(rig.server.requests().is_empty());
+    assert_eq!(json(&rig, &["worktrees"])["worktrees"], json!([]));
+    assert_has(
+        &rig.attempt(&["doctor"]).stdout,
+        &["check test", "`no-such-runner` is not on PATH"],
+    );
+}
+
+#[test]
+fn a_resume_has_the_checks_as_they_are_now_once_they_are_trusted() {
+    let rig = Rig::new();
+    rig.add_workflow("change", CHANGE);
+    rig.write(".cairn/config.toml", "checks.old = 'no-such-tool'\n");
+    run(&rig, &["trust", "--yes"]);
+    let id = id_of(&rig.ends(1, &["change", &create("new", "x")]));
+    rig.write(".cairn/config.toml", "checks.new = 'true'\n");
+    assert_has(
+        &rig.ends(1, &["sessions", "resume", &id])["warnings"].to_string(),
+        &["waiting for `cairn trust`"],
+    );
+    run(&rig, &["trust", "--yes"]);
+    assert_eq!(rig.ends(0, &["sessions", "resume", &id])["text"], "Checks passed: new.");
+}
+
+#[test]
+fn a_check_in_a_worktree_loads_its_code_or_the_run_stops_before_it_spends_a_token() {
+    let rig = Rig::with_config("[checks]\ntest = 'python -c \"import shop\"'");
+    rig.add_workflow("change", CHANGE);
+    rig.write("src/shop/__init__.py", "");
+    rig.write(".gitignore", "__pycache__/\n.venv/\n");
+    let environment = rig.editable_python(".venv", "src");
+    let active = |arguments: &[&str]| {
+        let mut command = cairn(&rig, arguments);
+        command.envs(environment.clone());
+        finish(command, b"")
+    };
+    let broken = create("src/shop/__init__.py", "import nothing_of_that_name\n");
+    for included in ["", ".venv/\n"] {
+        rig.write(".worktreeinclude", included);
+        assert_has(&active(&["change", "--worktree", &broken]).stderr, &["Checks failed: test."]);
+    }
+    let requests = rig.server.requests().len();
+    rig.write(
+        ".cairn/config.toml",
+        format!("checks.test = 'cd {} && true'\n", rig.root().canonicalize().unwrap().display()),
+    );
+    run(&rig, &["trust", "--yes"]);
+    let stopped = active(&["change", "--worktree", &broken]).stderr;
+    assert_has(&stopped, &["which is in your checkout", "under [checks]"]);
+    assert_lacks(&stopped, &["Checks passed"]);
+    assert_eq!(rig.server.requests().len(), requests);
 }

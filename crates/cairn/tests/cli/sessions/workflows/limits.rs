@@ -221,21 +221,25 @@ fn a_providers_usage_limit_pauses_any_kind_of_step_and_another_model_can_take_ov
 }
 
 #[test]
-fn a_round_is_not_undone_over_what_the_user_did_while_the_run_was_halted() {
-    let wait = shell("echo $$ > ~/pid; [ -e ~/go ] || sleep 600");
+fn a_round_is_undone_without_what_the_user_did_meanwhile() {
+    let wait = shell("touch made.py; echo $$ > ~/pid; [ -e ~/go ] || sleep 600");
     let (rig, arguments) = plays::optimize(&[cost("120") + &wait, String::new()]).stage();
     let id = id_of(&rig.ends(0, &[&arguments[..], &["--detach"]].concat()));
     rig.await_pid("pid");
+    rig.write("during.py", "mine\n");
     rig.ends(0, &["sessions", "stop", &id]);
     rig.write("mine.py", "mine\n");
     let waiting = rig.ends(3, &["sessions", "resume", &id, "--yes"]);
     assert_eq!(
         waiting["interactions"][0]["questions"][0]["options"],
-        json!(["all", "none", "cost.py", "mine.py"])
+        json!(["all", "none", "during.py", "made.py"])
     );
-    let outcome = rig.attempt(&["sessions", "respond", &id, "3"]);
-    assert_has(&outcome.stderr, &["Took back the changes to cost.py; `cairn undo "]);
-    assert_eq!([rig.text_of("cost.py"), rig.text_of("mine.py")], ["100\n", "mine\n"]);
+    let outcome = rig.attempt(&["sessions", "respond", &id, "4"]);
+    assert_has(&outcome.stderr, &["Took back the changes to cost.py, made.py; `cairn undo "]);
+    assert_eq!(
+        ["cost.py", "during.py", "mine.py"].map(|it| rig.text_of(it)),
+        ["100\n", "mine\n", "mine\n"]
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::{
     operations::oversight::{Overseeing, denied, lanes::NewLane},
     operations::sessions::starting::in_context_of,
     worded::Worded,
-    worktrees::repositories::repository_of,
+    worktrees::{Approval, repositories::repository_of},
 };
 
 impl Overseeing<'_> {
@@ -64,7 +64,7 @@ impl Overseeing<'_> {
         // The todos that it completes are those of that project.
         let there = Session { folder: worktree.home.clone(), ..self.own.clone() };
         let merged = in_context_of(self.scope, &there, |it| {
-            it.merge_approved(&worktree, None, &preview.preview_id)
+            it.merge_approved(&worktree, None, Approval::of(&preview.preview_id))
         })?;
         merged.ok_or_else(|| Error::Refused(format!("{} is gone", worktree.home.display())))
     }

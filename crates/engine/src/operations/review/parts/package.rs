@@ -40,7 +40,7 @@ impl ReviewParts {
             .target
             .head
             .as_ref()
-            .map(|_| self.copy_at_head(roots, &mut selection))
+            .map(|_| self.copy_at_head(scope, roots, &mut selection))
             .transpose()?;
         let place = copy.as_ref().map_or(Ok(roots.clone()), |it| Roots::open(&[it.path()]))?;
         let rendering =
@@ -64,10 +64,17 @@ impl ReviewParts {
     }
 
     /// So that the checkout stays as it is.
-    fn copy_at_head(&self, roots: &Roots, selection: &mut Selection) -> Result<tempfile::TempDir> {
+    fn copy_at_head(
+        &self,
+        scope: &Scope,
+        roots: &Roots,
+        selection: &mut Selection,
+    ) -> Result<tempfile::TempDir> {
         let failed =
             |cause| Error::Io { action: "copy a commit's files to a temporary folder", cause };
-        let folder = tempfile::tempdir().map_err(failed)?;
+        // The engine empties a session's folder after a crash.
+        let scratch = scope.sessions()?.scratch_of(&scope.working()?.run.id)?;
+        let folder = tempfile::tempdir_in(scratch).map_err(failed)?;
         for path in selection.files.keys().cloned().collect::<Vec<_>>() {
             let Some(text) = self.read(roots, &path) else {
                 selection.files.shift_remove(&path);

@@ -2,7 +2,7 @@ use cairn_testkit::assert_has;
 use serde_json::json;
 
 use super::{AUDITOR, CHECK, Loop, edit, say};
-use crate::sessions::{create, id_of, text, workflows::changes};
+use crate::sessions::{create, id_of, shell, text, workflows::changes};
 
 /// Each is ready, and its agent creates a file that is named after it.
 fn with_todos(config: &str, dependencies: &[&str]) -> Loop {
@@ -149,12 +149,88 @@ fn work_that_is_altered_after_its_checks_is_not_complete_until_it_is_checked_aga
 }
 
 #[test]
-fn work_on_a_file_that_git_ignores_is_kept_and_completes_nothing() {
-    let rig = with_todos(CHECK, &[""]);
-    rig.write(".gitignore", "f1.py\n");
-    let failed = rig.ends(1, &["work", "--worktree"]);
-    assert_has(&text(&failed["text"]), &["no merge can take its work on f1.py"]);
-    assert_eq!((rig.todos(), worktrees(&rig).len()), (vec!["001 ready".to_owned()], 1));
+fn work_on_a_file_that_git_ignores_is_merged_too_unless_the_user_has_their_own() {
+    let rig = with_todos(CHECK, &["", ""]);
+    rig.write(".gitignore", "f?.py\n");
+    rig.write("f2.py", "the user's\n");
+    let waiting = rig.ends(3, &["work"]);
+    assert_has(&waiting.to_string(), &["f1.py (git ignores it)"]);
+    let ended = rig.ends(1, &["sessions", "respond", &id_of(&waiting), "yes"]);
+    assert_has(&text(&ended["text"]), &["f2.py"]);
+    assert_eq!([rig.text_of("f1.py"), rig.text_of("f2.py")], ["x = 1\n", "the user's\n"]);
+    assert_eq!(
+        (rig.todos(), worktrees(&rig).len()),
+        (["001 complete", "002 ready"].map(String::from).into(), 1)
+    );
+}
+
+#[test]
+fn a_checkout_that_has_changed_since_the_checks_is_checked_before_a_todo_is_complete() {
+    let counting = "[checks]\ntest = 'echo >> ~/runs; ! (test -e f1.py && test -e clash.py)'\n";
+    for (is_put_off, file, runs, status) in [
+        (false, "", 0, "complete"),
+        (false, "other.py", 1, "complete"),
+        (false, "clash.py", 1, "ready"),
+        (true, "other.py", 1, "complete"),
+        (true, "clash.py", 1, "ready"),
+    ] {
+        let rig = with_todos(counting, &[""]);
+        let id = id_of(&rig.ends(3, &["work", "--worktree"]));
+        let before = rig.read(rig.home().join("runs")).len();
+        if !file.is_empty() {
+            rig.write(file, "mine\n");
+        }
+        rig.ends(0, &["sessions", "respond", &id, if is_put_off { "no" } else { "yes" }]);
+        if is_put_off {
+            rig.ends(0, &["worktrees", "apply", "--yes"]);
+        }
+        assert_eq!(
+            (rig.todos(), rig.read(rig.home().join("runs")).len() - before),
+            (vec![format!("001 {status}")], runs)
+        );
+    }
+}
+
+#[test]
+fn undoing_a_merge_or_its_session_reopens_the_todos_that_it_completed() {
+    for is_put_off in [false, true] {
+        let rig = with_todos(CHECK, &[""]);
+        let before = changes(&rig);
+        let id = id_of(&rig.ends(3, &["work", "--worktree"]));
+        rig.ends(0, &["sessions", "respond", &id, if is_put_off { "no" } else { "yes" }]);
+        let merge = || rig.ends(0, &["worktrees", "apply", "--yes"]);
+        is_put_off.then(merge);
+        assert_eq!(rig.todos(), ["001 complete"]);
+        let undone = rig.ends(0, &["undo"]);
+        assert_eq!((rig.todos(), changes(&rig)), (vec!["001 ready".to_owned()], before.clone()));
+        if is_put_off {
+            merge();
+            rig.ends(0, &["worktrees", "remove", &worktrees(&rig)[0]]);
+        } else {
+            rig.ends(0, &["undo", &undone["change_id"].to_string()]);
+        }
+        assert_eq!(rig.todos(), ["001 complete"]);
+        rig.ends(0, &["undo", "--session", &id]);
+        assert_eq!((rig.todos(), changes(&rig)), (vec!["001 ready".to_owned()], before));
+    }
+}
+
+#[test]
+fn a_todo_that_an_agents_command_marks_complete_is_not_complete() {
+    let script =
+        "for id in 001 002; do mv todos/$id-ready-p2-x.md todos/$id-complete-p2-x.md; done";
+    let rig = with_todos(CHECK, &["", ""]);
+    rig.on("Resolve todo 001", shell(script) + "@hang");
+    let id = id_of(&rig.ends(0, &["work", "1", "--yes", "--detach"]));
+    rig.await_requests(2);
+    rig.ends(0, &["sessions", "stop", &id]);
+    assert_eq!(rig.todos(), ["001 ready", "002 ready"]);
+
+    rig.on("Resolve todo 001", shell(script) + &create("f1.py", "x = 1\n"));
+    let id = id_of(&rig.ends(3, &["work", "1", "--worktree", "--yes"]));
+    rig.ends(0, &["sessions", "respond", &id, "yes"]);
+    assert_eq!(rig.todos(), ["001 complete", "002 ready"]);
+    assert_has(&rig.todo("1"), &["Checks passed: test."]);
 }
 
 #[test]

@@ -1,0 +1,87 @@
+//! Git's filters and attributes change nothing that a session, a merge or an undo writes.
+
+use cairn_testkit::assert_lacks;
+
+use super::*;
+
+const NOTEBOOK: &str = "cell one\nout: 1\ncell two\nout: 2\ncell three\n";
+
+impl Rig {
+    /// `*.nb` loses its outputs, as with nbstripout. `*.secret` is enciphered with a key that is
+    /// looked for in the working tree's own git folder, as with git-crypt.
+    pub(super) fn add_filters(&self) {
+        let cipher = r#"test -e "$(git rev-parse --git-dir)/git-crypt/key" && tr a-z n-za-m"#;
+        for (key, value) in [
+            ("filter.strip.clean", "sed /^out:/d"),
+            ("filter.crypt.clean", cipher),
+            ("filter.crypt.smudge", cipher),
+            ("filter.crypt.required", "true"),
+        ] {
+            self.git(&["config", key, value]);
+        }
+        self.write(".git/git-crypt/key", "");
+        self.write(
+            ".gitattributes",
+            "*.nb filter=strip\n*.secret filter=crypt\n*.txt text eol=crlf\n",
+        );
+    }
+}
+
+#[test]
+fn a_notebook_keeps_its_outputs_through_an_undo_a_merge_and_a_conflict() {
+    let rig = Rig::new();
+    rig.add_filters();
+    rig.write("a.nb", NOTEBOOK);
+    rig.commit();
+    let edit = shell("sed s/one/ONE/ a.nb > b; mv b a.nb");
+    run(&rig, &["undo", "--yes", "--session", &rig.agent(&["--yes"], &edit).0]);
+    assert_eq!(rig.text_of("a.nb"), NOTEBOOK);
+
+    let (_, name, _) = rig.work_apart(&edit);
+    rig.write("a.nb", NOTEBOOK.replace("out: 2", "out: 22"));
+    let merged = json(&rig, &["worktrees", "apply", "--yes"]);
+    assert_eq!(rig.text_of("a.nb"), "cell ONE\nout: 1\ncell two\nout: 22\ncell three\n");
+    run(&rig, &["undo", &merged["change_id"].to_string()]);
+    rig.write("a.nb", NOTEBOOK.replace("one", "1"));
+    rig.refuses(&["worktrees", "apply", "--yes"], &["not finished"]);
+    assert_eq!(
+        rig.text_of("a.nb"),
+        NOTEBOOK.replace(
+            "cell one",
+            &format!("<<<<<<< here\ncell 1\n=======\ncell ONE\n>>>>>>> {name}")
+        )
+    );
+}
+
+#[test]
+fn an_encrypted_file_is_plain_in_a_worktree_and_nowhere_that_a_push_reaches() {
+    let rig = Rig::new();
+    rig.add_filters();
+    rig.write("keys.secret", "swordfish\n");
+    rig.commit();
+    let base = json(&rig, &["worktrees", "create", "--base", "HEAD"]);
+    assert_eq!(rig.text_of(&format!("{}/keys.secret", text(&base["path"]))), "swordfish\n");
+    rig.agent(&["--yes"], &shell("echo here > here.secret"));
+    let (id, name, _) = rig.work_apart(&shell("git status --short; echo hunter >> keys.secret"));
+    assert_eq!(rig.results(&id), ["[It succeeded, and printed nothing]\n"]);
+    run(&rig, &["worktrees", "apply", &name, "--yes"]);
+    assert_eq!(rig.text_of("keys.secret"), "swordfish\nhunter\n");
+    run(&rig, &["worktrees", "remove", &name]);
+    assert_eq!(
+        rig.git(&["show", &format!("refs/cairn/removed/{name}:keys.secret")]),
+        "fjbeqsvfu\nuhagre\n"
+    );
+    assert_lacks(&rig.all_that_git_can_push(), &["swordfish", "hunter", "here\n"]);
+}
+
+#[test]
+fn edits_outside_a_sparse_checkouts_cone_are_merged_and_undone() {
+    let rig = Rig::new();
+    rig.git(&["sparse-checkout", "init", "--cone"]);
+    let script = "mkdir -p lib; echo edited > lib/notes.txt; echo new > lib/new.txt";
+    run(&rig, &["undo", "--yes", "--session", &rig.agent(&["--yes"], &shell(script)).0]);
+    assert!(!rig.path("lib").exists());
+    rig.work_apart(&shell(script));
+    run(&rig, &["worktrees", "apply", "--yes"]);
+    assert_eq!([rig.text_of("lib/notes.txt"), rig.text_of("lib/new.txt")], ["edited\n", "new\n"]);
+}

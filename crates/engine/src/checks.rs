@@ -1,0 +1,98 @@
+//! Running the project's checks, and telling one that fails from one that proves nothing here.
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use cairn_agents::{
+    process::{Allowance, Ending, Ran},
+    without_middle,
+};
+use cairn_toolchains::{Redirection, failed_to_start};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Result, Scope,
+    config::{Config, checks::Check},
+    notes::some_of,
+    operations::shell::Script,
+    sessions::WriteCause,
+};
+
+/// Every failure must be in it, to be compared.
+const MAX_OUTPUT_BYTES: usize = 16 << 20;
+const MAX_QUOTED_BYTES: usize = 400;
+
+/// It is stored, so its serialised form must stay readable.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Checks {
+    pub(crate) checks: BTreeMap<String, Check>,
+    /// How far above the run's folder the project's config is, where checks run.
+    pub(crate) project_height: usize,
+}
+
+impl Scope<'_> {
+    pub(crate) fn checks_of(&self, config: &Config) -> Result<Checks> {
+        let home = self.home_of(self.roots()?.first_folder())?;
+        let top = config
+            .project
+            .as_ref()
+            .filter(|it| it.trusted)
+            .and_then(|it| it.path.ancestors().nth(2));
+        let project_height = home.ancestors().position(|folder| Some(folder) == top).unwrap_or(0);
+        Ok(Checks { checks: config.file.checks.clone(), project_height })
+    }
+}
+
+impl Checks {
+    pub(crate) fn folder<'a>(&self, scope: &'a Scope) -> Result<&'a Path> {
+        let own = scope.roots()?.first_folder();
+        Ok(own.ancestors().nth(self.project_height).unwrap_or(own))
+    }
+
+    /// It has been approved. `time` is in place of the check's own time-out, if it is shorter.
+    pub(crate) fn run(&self, scope: &Scope, check: &Check, time: Option<Duration>) -> Result<Ran> {
+        let time = Duration::from_secs(check.timeout()).min(time.unwrap_or(Duration::MAX));
+        let ran = scope.run_script(&Script {
+            text: &check.command,
+            folder: self.folder(scope)?,
+            allowance: Allowance { time, output_bytes: MAX_OUTPUT_BYTES },
+            cause: WriteCause::Check,
+            variables: BTreeMap::new(),
+        })?;
+        if ran.ending == Ending::Cancelled {
+            scope.cancellation.check()?;
+        }
+        Ok(ran)
+    }
+
+    /// Why the check would not test the code of the worktree that the caller is in. It goes on from
+    /// "the check".
+    pub(crate) fn obstacle(&self, scope: &Scope, check: &Check) -> Result<Option<String>> {
+        let Some(worktree) = scope.worktree_around(self.folder(scope)?)? else { return Ok(None) };
+        let manifests = worktree.open()?.tracked_named(&Redirection::MANIFESTS)?;
+        Ok(worktree.redirection().obstacle(&check.command, &manifests))
+    }
+
+    /// For a check that has run before any change: why it never got to the code. It goes on from
+    /// "the check".
+    pub(crate) fn failure_to_start(&self, scope: &Scope, ran: &Ran) -> Result<Option<String>> {
+        let (folder, status) = match ran.ending {
+            Ending::Exited(status) if status != 0 => (self.folder(scope)?, status),
+            _ => return Ok(None),
+        };
+        if failed_to_start(status, &ran.output) {
+            return Ok(Some(format!("cannot be run in {}: {}", folder.display(), quote(ran))));
+        }
+        let missing =
+            scope.worktree_around(folder)?.map(|it| it.redirection().take_missing_modules());
+        Ok(missing.filter(|it| !it.is_empty()).map(|missing| format!(
+            "would import {} from your checkout, since the worktree has no such file; name it in .worktreeinclude, or have `setup` under [worktrees] build it",
+            some_of(&missing)
+        )))
+    }
+}
+
+/// A little of its output.
+pub(crate) fn quote(ran: &Ran) -> String {
+    without_middle(ran.output.trim(), MAX_QUOTED_BYTES).into_owned()
+}

@@ -1,0 +1,75 @@
+//! A todo is complete only if the checks have passed on the files that the user's checkout has now.
+
+use cairn_agents::process::Ending;
+use cairn_knowledge::{Base, markdown::one_line};
+use cairn_repo::{FileChange, Roots};
+
+use super::Completion;
+use crate::{Result, Scope, checks::quote};
+
+/// Cairn writes in them while it completes todos, and no check is about them.
+const NOTES: [&str; 2] = ["todos", ".knowledge"];
+
+/// The verdict on the checkout, so that several items need one run of the checks.
+#[derive(Default)]
+pub(super) struct Recheck(Option<Option<String>>);
+
+impl Recheck {
+    /// Why it is not complete, as words that go on from "it is".
+    pub(super) fn objection(
+        &mut self,
+        scope: &Scope,
+        completion: &Completion,
+    ) -> Result<Option<String>> {
+        if !completion.is_verified || completion.is_recorded(&Base::at(&completion.base)?) {
+            return Ok(None);
+        }
+        if self.0.is_none() {
+            let roots = Roots::open(&[&completion.base])?;
+            let check = |there: &Scope| {
+                if is_as_checked(there, completion)? {
+                    Ok(None)
+                } else {
+                    failure_now(there, completion)
+                }
+            };
+            self.0 = Some(scope.on_behalf(scope.connection.caller.clone(), roots, false, check)?);
+        }
+        let item = &completion.item;
+        let name = if item.is_plan { &item.path } else { &item.id };
+        Ok(self.0.clone().flatten().map(|why| format!(
+            "not complete, since what was merged is not what was checked, and {why}; `cairn work {name}` takes it up again"
+        )))
+    }
+}
+
+fn is_as_checked(scope: &Scope, completion: &Completion) -> Result<bool> {
+    let checkout = scope.checkout(scope.roots()?)?;
+    let Ok(now) = checkout.snapshot() else { return Ok(false) };
+    let is_note = |change: &FileChange| {
+        NOTES.iter().any(|it| checkout.native(&change.path).starts_with(completion.base.join(it)))
+    };
+    let is_same =
+        |tree: &String| checkout.changes(tree, &now.tree).is_ok_and(|it| it.iter().all(is_note));
+    Ok(completion.checked.iter().rev().any(is_same))
+}
+
+fn failure_now(scope: &Scope, completion: &Completion) -> Result<Option<String>> {
+    let config = scope.config(scope.roots()?)?;
+    // For anyone but the user, only the commands that the run has had approved.
+    let is_config_wanted =
+        scope.is_user() && config.warnings().is_none() && !config.file.checks.is_empty();
+    let checks =
+        if is_config_wanted { scope.checks_of(&config)? } else { completion.checks.clone() };
+    for (name, check) in &checks.checks {
+        let ran = checks.run(scope, check, None)?;
+        if ran.ending != Ending::Exited(0) {
+            return Ok(Some(format!(
+                "the check {name} now {}: {}",
+                ran.ending,
+                one_line(&quote(&ran))
+            )));
+        }
+    }
+    Ok(checks.checks.is_empty().then(|| "there are no checks to run on it".to_owned()))
+}

@@ -1,0 +1,122 @@
+//! What the engine puts right when it starts after a crash, and when a project has been renamed.
+
+use std::path::Path;
+
+use cairn_repo::{
+    Cancellation, NoProgress, Rewrite, Roots, carry_out, common_git_folder, folder_identity,
+    git_folder, relocated, remove_staged,
+};
+use cairn_store::{Change, ChangeState};
+
+use crate::{Call, Caller, Connection, Engine, Reach, Result, Scope, sessions::kept_name};
+
+impl Engine {
+    /// Before any session runs. What cannot be put right stays listed, for `cairn undo`.
+    pub(crate) fn recover(self: &std::sync::Arc<Self>) -> Result<()> {
+        let connection = Connection {
+            engine: self.clone(),
+            name: "recovery".to_owned(),
+            caller: Caller::User,
+            start: None,
+            reach: Reach::Start,
+            context: None,
+        };
+        let cancellation = Cancellation::default();
+        let scope =
+            Call { connection: &connection, progress: &NoProgress, cancellation: &cancellation }
+                .scope();
+        scope.take_back_cut_off_changes()?;
+        scope.finish_cut_off_writes(None)
+    }
+}
+
+impl Scope<'_> {
+    /// For the commands whose end was never seen, of one session or of all. From now on, what changes
+    /// is not their doing.
+    pub(crate) fn finish_cut_off_writes(&self, session: Option<&str>) -> Result<()> {
+        let writes = self.store()?.read(|it| it.unfinished_writes())?;
+        for write in writes.iter().filter(|it| session.is_none_or(|id| it.session == id)) {
+            let before = write.before.as_deref().unwrap_or_default();
+            let finish = || -> Result<()> {
+                let Some(checkout) = self.checkout_with(&write.folder, before)? else {
+                    return Ok(());
+                };
+                let after = checkout.snapshot()?.tree;
+                checkout.keep(&kept_name(&write.session), &[before, &after])?;
+                Ok(self.store()?.write(|it| it.finish_write(write.id, &after))?)
+            };
+            // Its folder may be gone.
+            let _ = finish();
+        }
+        Ok(())
+    }
+
+    fn take_back_cut_off_changes(&self) -> Result<()> {
+        let store = self.store()?;
+        if store.read(|it| it.pending_changes())?.is_empty() {
+            return Ok(());
+        }
+        // With this lock, a change that is pending is not being made.
+        let _turn = self.connection.engine.turn_to_edit()?;
+        for Change { id, details, .. } in store.read(|it| it.pending_changes())? {
+            let steps = store.read(|it| it.steps(id))?;
+            steps.iter().for_each(|it| remove_staged(it.path()));
+            let take_back = || -> Result<()> {
+                let mut rewrite = Rewrite::default();
+                steps.iter().rev().try_for_each(|it| rewrite.take_back(it))?;
+                Ok(carry_out(&rewrite.into_steps())?)
+            };
+            if details.is_atomic && details.roots.iter().all(|it| it.is_dir()) {
+                // It is tried only once, since the same files may be merged anew afterwards.
+                let is_undone = take_back().is_ok();
+                store.write_durably(|it| {
+                    if is_undone {
+                        it.set_change_state(id, ChangeState::Undone)
+                    } else {
+                        it.leave_pending(id)
+                    }
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// If the repository around `folder` used to be elsewhere, its sessions, worktrees and changes
+    /// follow it here.
+    pub(crate) fn follow_project(&self, folder: &Path) -> Result<()> {
+        let Some(common) = folder.ancestors().find_map(git_folder).map(|it| common_git_folder(&it))
+        else {
+            return Ok(());
+        };
+        let Some(top) = common.parent().filter(|_| common.ends_with(".git")) else { return Ok(()) };
+        let (store, identity) = (self.store()?, folder_identity(&common));
+        let known =
+            identity.as_ref().map(|id| store.read(|it| it.project_top(id))).transpose()?.flatten();
+        // One folder may be mounted in two places.
+        if known
+            .as_ref()
+            .is_some_and(|it| it == top || folder_identity(&it.join(".git")) == identity)
+        {
+            return Ok(());
+        }
+        // A move to another disk leaves only git's list of worktrees to go by. A copy of the
+        // repository has that list too, but the first is then still there.
+        let mut lost = self.all_worktrees()?;
+        lost.retain(|it| git_folder(&it.home).is_none() || Some(&it.home) == known.as_ref());
+        if !lost.is_empty() {
+            let checkout = Roots::open(&[top])?.checkout()?;
+            lost.retain(|it| checkout.has_worktree(&it.folder));
+            lost.iter().try_for_each(|it| checkout.repair_worktree(&it.folder))?;
+        }
+        if let Some(old) = known.or(lost.first().map(|it| it.home.clone())) {
+            store.write_durably(|it| it.move_project(&old, top))?;
+            for mut worktree in
+                self.all_worktrees()?.into_iter().filter(|it| it.home.starts_with(&old))
+            {
+                worktree.change_paths(|it| relocated(it, &old, top));
+                self.save_worktree(&worktree)?;
+            }
+        }
+        Ok(identity.map_or(Ok(()), |id| store.write(|it| it.save_project(&id, top)))?)
+    }
+}

@@ -1,0 +1,93 @@
+//! Follows the calls that an outside agent makes to its own tools.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use cairn_agents::{Action, ActionKind};
+use cairn_repo::real_path;
+
+use super::{Cause, commands::Watched};
+use crate::{Scope, hosting::locked};
+
+pub(crate) struct OutsideCalls {
+    /// It covers all the time, for what the agent writes without a word.
+    idle: Option<Watched>,
+    /// By the calls' numbers.
+    running: Mutex<HashMap<usize, Watched>>,
+}
+
+impl OutsideCalls {
+    pub(crate) fn new(scope: &Scope) -> Self {
+        Self { idle: scope.watch_command(Cause::Idle), running: Mutex::default() }
+    }
+
+    /// The call has not run yet, so what changes while the user makes up their mind is not its doing.
+    pub(crate) fn note_question(&self, number: usize) {
+        locked(&self.running).remove(&number);
+    }
+
+    /// Unless it `was_allowed` just now, the call may have done its work already.
+    pub(crate) fn note_start(
+        &self,
+        scope: &Scope,
+        number: usize,
+        action: &Action,
+        was_allowed: bool,
+    ) {
+        let Some(cause) = cause_of(scope, action, was_allowed) else { return };
+        let late = match &cause {
+            _ if was_allowed || action.kind == ActionKind::Other => None,
+            Cause::Command => Some(Cause::LateCommand),
+            edit => Some(edit.clone()),
+        };
+        if let Some((idle, late)) = self.idle.as_ref().zip(late) {
+            // If there can be no snapshot, the next line says so.
+            let _ = idle.span.claim_late(late);
+        }
+        let watched = scope.watch_command(cause);
+        // All that changed until now did so while the agent waited.
+        watched.iter().filter(|_| was_allowed).for_each(|it| it.span.forget_unclaimed());
+        locked(&self.running).extend(watched.map(|it| (number, it)));
+    }
+
+    /// An edit may name its files only when it is done.
+    pub(crate) fn note_success(&self, scope: &Scope, number: usize, action: &Action) {
+        if let Some((watched, Cause::Edit { mut paths, .. })) =
+            locked(&self.running).get(&number).zip(cause_of(scope, action, true))
+            && let Some(earlier) = watched.span.set_cause(Cause::Command)
+        {
+            let text = match earlier {
+                Cause::Edit { paths: earlier, text } => {
+                    paths.extend(earlier);
+                    text.and(action.edited_text.clone())
+                }
+                _ => None,
+            };
+            watched.span.set_cause(Cause::Edit { paths, text });
+        }
+    }
+
+    pub(crate) fn note_end(&self, scope: &Scope, number: usize) {
+        let watched = locked(&self.running).remove(&number);
+        watched.into_iter().for_each(|it| it.end(scope));
+    }
+
+    pub(crate) fn end(self, scope: &Scope) {
+        let running = std::mem::take(&mut *locked(&self.running));
+        running.into_values().chain(self.idle).for_each(|it| it.end(scope));
+    }
+}
+
+/// `None` for a tool that writes nothing.
+fn cause_of(scope: &Scope, action: &Action, was_allowed: bool) -> Option<Cause> {
+    match action.kind {
+        ActionKind::Read | ActionKind::Search | ActionKind::ChangeMode => None,
+        ActionKind::Edit if !action.paths.is_empty() => {
+            let folder = scope.roots().ok()?.first_folder();
+            let paths = action.paths.iter().map(|it| folder.join(it));
+            // The file may be a link, or be reached through one.
+            let paths = paths.flat_map(|it| [real_path(&it), it]).collect();
+            Some(Cause::Edit { paths, text: action.edited_text.clone().filter(|_| !was_allowed) })
+        }
+        ActionKind::Edit | ActionKind::Command | ActionKind::Other => Some(Cause::Command),
+    }
+}

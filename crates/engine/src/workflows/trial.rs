@@ -1,0 +1,166 @@
+//! Which checks a run has, and trying them before it spends a token.
+
+use std::time::Duration;
+
+use cairn_agents::process::Ran;
+use cairn_workflows::{Library, Request, Stop};
+
+use super::{
+    stage::{Outcome, Stage},
+    starting::Record,
+};
+use crate::{Error, Result, Scope, checks::Checks, config::checks::Check, hosting::locked};
+
+/// A check that is still running by then has started, and that is all that a trial must know.
+const TRIAL_TIME: Duration = Duration::from_secs(10);
+
+/// What a run's files ask of the checks.
+pub(super) struct Needs {
+    /// `None` if no step runs any. Empty for all that there are.
+    names: Option<Vec<String>>,
+    /// They will run in a worktree, whatever the run's own place is.
+    is_apart: bool,
+}
+
+impl Needs {
+    pub(super) fn of(library: &Library) -> Self {
+        let lists: Vec<&Vec<String>> = library.values().flat_map(|it| it.checks_named()).collect();
+        let names = (!lists.is_empty()).then(|| match lists.iter().any(|it| it.is_empty()) {
+            true => Vec::new(),
+            false => lists.into_iter().flatten().cloned().collect(),
+        });
+        Self { names, is_apart: library.values().any(|it| it.checks_in_worktree()) }
+    }
+}
+
+impl Record {
+    /// When the run starts or is resumed. Gives a warning if an edit is waiting to be trusted.
+    pub(super) fn take_present_checks(&mut self, scope: &Scope) -> Result<Option<String>> {
+        let config = scope.config(scope.roots()?)?;
+        match &config.project {
+            // The edit may be an agent's, which must not end its own checks.
+            Some(project) if !project.trusted && self.has_project_config => {
+                return Ok(Some(format!(
+                    "{} has been edited, and the edit is waiting for `cairn trust`; until then this run keeps the checks that it had",
+                    project.path.display()
+                )));
+            }
+            None if self.has_project_config => {}
+            project => {
+                let trusted = project.as_ref().filter(|it| it.trusted);
+                let is_outdated = |warning: &String| {
+                    trusted.is_some_and(|it| warning.starts_with(&*it.path.to_string_lossy()))
+                };
+                self.warnings.retain(|it| !is_outdated(it));
+                self.has_project_config = trusted.is_some();
+                self.checks = scope.checks_of(&config)?;
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Stage<'_> {
+    /// With no `names`, all of them.
+    pub(super) fn checks(&self, scope: &Scope, names: &[String]) -> Result<Checks> {
+        let mut all = scope.checks_of_run()?;
+        all.checks.retain(|name, _| names.is_empty() || names.contains(name));
+        Ok(all)
+    }
+
+    /// Before a request that may spend tokens.
+    pub(super) fn try_checks_first(&self, request: &Request) -> Outcome<()> {
+        let _one_at_a_time = locked(&self.trying);
+        self.in_place(request, self.working.engine(), |scope| {
+            if self.untried(scope)?.checks.is_empty() {
+                return Ok(());
+            } else if !self.needs.is_apart
+                || scope.worktree_around(scope.roots()?.first_folder())?.is_some()
+            {
+                return self.try_checks(scope);
+            }
+            let name = self.open_worktree(scope, ":trial", "trial")?;
+            self.try_checks_in(scope, request, &name)?;
+            Ok(scope.discard_worktree(&scope.worktree(Some(&name))?).map(drop)?)
+        })
+    }
+
+    /// For a worktree that nothing has worked in yet. If the checks cannot run there it is removed,
+    /// so that a resume makes it with the config as it is then.
+    pub(super) fn try_checks_in(
+        &self,
+        scope: &Scope,
+        request: &Request,
+        worktree: &str,
+    ) -> Outcome<()> {
+        let inside = Request { worktree: Some(worktree.to_owned()), ..request.clone() };
+        let outcome = self.in_place(&inside, self.working.engine(), |scope| self.try_checks(scope));
+        if outcome.is_err() {
+            scope.discard_worktree(&scope.worktree(Some(worktree))?)?;
+        }
+        outcome
+    }
+
+    /// Runs a check on files that the run has not changed yet. It stops the run if the check cannot
+    /// test them.
+    pub(super) fn first_run(
+        &self,
+        scope: &Scope,
+        checks: &Checks,
+        name: &str,
+        time: Option<Duration>,
+    ) -> Outcome<Ran> {
+        let check = &checks.checks[name];
+        self.admit_check(scope, checks, name)?;
+        let ran = checks.run(scope, check, time)?;
+        if let Some(why) = checks.failure_to_start(scope, &ran)? {
+            return Err(self.blocked(scope, name, check, &why));
+        }
+        self.journal.put(&tried_key(name), &check.command)?;
+        Ok(ran)
+    }
+
+    /// Before each run of a check.
+    pub(super) fn admit_check(&self, scope: &Scope, checks: &Checks, name: &str) -> Outcome<()> {
+        let check = &checks.checks[name];
+        if let Some(why) = checks.obstacle(scope, check)? {
+            return Err(self.blocked(scope, name, check, &why));
+        }
+        match self.approve(scope, &check.command, true) {
+            Err(Error::Refused(why)) => {
+                Err(Stop::Blocked(format!("the check {name} was not run: {why}")))
+            }
+            other => Ok(other?),
+        }
+    }
+
+    fn try_checks(&self, scope: &Scope) -> Outcome<()> {
+        let checks = self.untried(scope)?;
+        checks
+            .checks
+            .keys()
+            .try_for_each(|name| self.first_run(scope, &checks, name, Some(TRIAL_TIME)).map(drop))
+    }
+
+    fn untried(&self, scope: &Scope) -> Result<Checks> {
+        let Some(names) = &self.needs.names else { return Ok(Checks::default()) };
+        let mut all = self.checks(scope, names)?;
+        for (name, check) in std::mem::take(&mut all.checks) {
+            if self.journal.get::<String>(&tried_key(&name))?.as_ref() != Some(&check.command) {
+                all.checks.insert(name, check);
+            }
+        }
+        Ok(all)
+    }
+
+    fn blocked(&self, scope: &Scope, name: &str, check: &Check, why: &str) -> Stop {
+        let untrusted = scope.config_here().ok().and_then(|it| it.warnings());
+        let note = untrusted.map(|it| format!("\n{}", it.message)).unwrap_or_default();
+        Stop::Blocked(format!("the check {name}, `{}`, {why}{note}", check.command))
+    }
+}
+
+/// In a run's journal: the command with which that check is known to start.
+fn tried_key(name: &str) -> String {
+    format!(":tried:{name}")
+}

@@ -1,0 +1,227 @@
+//! The three snapshots that a worktree's merge is made from.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
+
+use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents, relocated};
+
+use super::{
+    Worktree,
+    merge::{Merge, version_of},
+    tools::content_in,
+};
+use crate::{Result, Scope};
+
+/// More are most likely some tool's output, and are only named.
+const MAX_IGNORED_FILES: usize = 1000;
+const MAX_IGNORED_BYTES: u64 = 256 << 20;
+
+pub(super) struct Sides {
+    /// What both had when the worktree began, or was last merged.
+    pub(super) base: String,
+    /// The target's files.
+    pub(super) ours: String,
+    /// The worktree's work.
+    pub(super) theirs: String,
+    /// The worktree's files, of which `theirs` leaves out what is not work.
+    pub(super) on_disk: String,
+    /// The newest commit that both sides have.
+    pub(super) shared: Option<String>,
+    /// New files in `theirs` that git ignores.
+    pub(super) ignored: Vec<RepoPath>,
+    /// Other ignored files, which cannot be brought over.
+    pub(super) ignored_left_out: Vec<RepoPath>,
+    /// What no snapshot can hold.
+    pub(super) left_out: Vec<RepoPath>,
+    /// The target's tracked files that its sparse checkout keeps off the disk.
+    pub(super) outside_cone: HashSet<RepoPath>,
+}
+
+impl Scope<'_> {
+    pub(super) fn sides(
+        &self,
+        worktree: &Worktree,
+        source: &Checkout,
+        target: &Checkout,
+    ) -> Result<Sides> {
+        let (work, now) = (source.snapshot()?, target.snapshot()?);
+        let mut merges = self.standing_merges(worktree)?;
+        merges.retain(|it| it.target == target.folder() && it.conflicts.is_empty());
+        let first = worktree.first_snapshot(source)?;
+        let last = merges.last().map_or(Ok(first.clone()), |it| source.as_snapshot(&it.tree))?;
+
+        // A file that git no longer shows has not been deleted.
+        let mut hidden = source.changes(&last, &work.tree)?;
+        hidden
+            .retain(|it| it.is_removal() && content_in(source, &it.path) != Some(Content::Absent));
+        let (unreadable, hidden): (Vec<_>, Vec<_>) =
+            hidden.into_iter().partition(|it| work.left_out.contains(&it.path));
+        let hidden: Vec<RepoPath> = hidden.into_iter().map(|it| it.path).collect();
+        let mut new = self.ignored_work(worktree, source, &work)?;
+        new.retain(|it| !hidden.contains(it));
+        let (ignored, ignored_left_out) = split_ignored(new, [source, target], &worktree.home);
+        let on_disk = source.with_files(&work.tree, &[&hidden[..], &ignored].concat())?;
+        let mut not_work: Vec<FileChange> = unreadable.iter().map(FileChange::inverse).collect();
+        not_work.extend(users_work_discarded(worktree, source, &first, &on_disk)?);
+        let theirs = source.with_changes(&on_disk, &not_work)?;
+
+        let added = source.changes(&last, &theirs)?.into_iter().filter(FileChange::is_addition);
+        let mut present: Vec<RepoPath> = added.map(|it| it.path).chain(hidden).collect();
+        present.retain(|it| content_in(target, it).is_some_and(|it| it != Content::Absent));
+        let ours =
+            target.with_files(&now.tree, &Vec::from_iter(target.ignored_among(&present)?))?;
+
+        let base = without_discarded(worktree, target, &merges, [&first, &last, &ours])?;
+        let then = merges.last().map_or(&worktree.shared, |it| &it.shared);
+        let shared =
+            source.resolve("HEAD").ok().and_then(|tip| target.common_ancestor("HEAD", &tip));
+        let base = moved_on(target, &base, then.as_deref(), shared.as_deref())?;
+        Ok(Sides {
+            base,
+            ours,
+            theirs,
+            on_disk,
+            shared,
+            ignored,
+            ignored_left_out,
+            left_out: work.left_out,
+            outside_cone: now.outside_cone,
+        })
+    }
+}
+
+impl Worktree {
+    /// Its files as it began.
+    pub(super) fn first_snapshot(&self, checkout: &Checkout) -> Result<String> {
+        Ok(checkout.as_snapshot(self.base.as_ref().unwrap_or(&self.start))?)
+    }
+}
+
+/// Into those to bring over and those that cannot be. The user's own file of that name is never
+/// replaced, since nothing says what both began from.
+fn split_ignored(
+    paths: Vec<RepoPath>,
+    [source, target]: [&Checkout; 2],
+    home: &Path,
+) -> (Vec<RepoPath>, Vec<RepoPath>) {
+    let (mut brought, mut left_out, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let are_few = paths.len() <= MAX_IGNORED_FILES;
+    for path in paths {
+        let size = source.native(&path).metadata().map_or(0, |it| it.len());
+        // By way of another worktree, it would only get as far as that.
+        let users =
+            || Content::file_at(&relocated(&source.native(&path), source.folder(), home)).ok();
+        let ours = content_in(target, &path)
+            .and_then(|it| if it == Content::Absent { users() } else { Some(it) });
+        match ours.zip(content_in(source, &path)) {
+            Some((Content::Absent, _)) if are_few && bytes + size <= MAX_IGNORED_BYTES => {
+                bytes += size;
+                brought.push(path);
+            }
+            Some((ours, theirs)) if ours.has_same_data(&theirs) => {}
+            _ => left_out.push(path),
+        }
+    }
+    (brought, left_out)
+}
+
+/// The user's uncommitted work is uncommitted in the worktree too, where an agent's `git checkout .`
+/// or `git stash` drops it. Gives the changes that bring it back, so that no merge drops it as well.
+fn users_work_discarded(
+    worktree: &Worktree,
+    source: &Checkout,
+    first: &str,
+    now: &str,
+) -> Result<Vec<FileChange>> {
+    let Some(uncommitted) = &worktree.uncommitted else { return Ok(Vec::new()) };
+    let mut changes = source.changes(now, first)?;
+    changes.retain(|it| {
+        uncommitted.binary_search_by(|path| path.as_str().cmp(it.path.as_str())).is_ok()
+    });
+    let paths: Vec<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
+    let found =
+        source.committed(&worktree.start, &paths)?.into_iter().zip(source.contents(&changes)?);
+    let is_as_committed = found
+        .map(|(committed, [now, _])| committed != Content::Absent && committed.has_same_data(&now));
+    Ok(changes.into_iter().zip(is_as_committed).filter(|it| it.1).map(|it| it.0).collect())
+}
+
+/// The base, without the merged changes that the target no longer has at all, as after
+/// `git checkout .`. Those are unmerged again. A file that has been worked on since is not.
+fn without_discarded(
+    worktree: &Worktree,
+    target: &Checkout,
+    merges: &[Merge],
+    [first, last, ours]: [&str; 3],
+) -> Result<String> {
+    let mut suspects: HashMap<RepoPath, FileChange> = HashMap::new();
+    if merges.last().is_some_and(Merge::has_brought_work) {
+        suspects.extend(target.changes(last, ours)?.into_iter().map(|it| (it.path.clone(), it)));
+    }
+    let (mut base, mut merged) = (last.to_owned(), last.to_owned());
+    for (at, merge) in merges.iter().enumerate().rev().take_while(|it| it.1.has_brought_work()) {
+        let is_as_resolved = |path: &RepoPath| {
+            let now = || content_in(target, path).map(|it| version_of(&it));
+            merge.resolved.get(path.as_str()).is_some_and(|it| now() == Some(it.after))
+        };
+        suspects.retain(|path, _| !is_as_resolved(path));
+        if suspects.is_empty() {
+            break;
+        }
+        let earlier =
+            merges[..at].last().map_or(Ok(first.to_owned()), |it| target.as_snapshot(&it.tree))?;
+        let mut undoing = target.changes(&merged, &earlier)?;
+        undoing.retain(|it| suspects.contains_key(&it.path));
+        let since: Vec<FileChange> = undoing.iter().map(|it| suspects[&it.path].clone()).collect();
+        let paths: Vec<RepoPath> = undoing.iter().map(|it| it.path.clone()).collect();
+        let committed = target.committed(&worktree.start, &paths)?;
+        let mut discarded = Vec::new();
+        let contents =
+            target.contents(&undoing)?.into_iter().zip(target.contents(&since)?).zip(committed);
+        for (change, (([after, before], [_, now]), committed)) in undoing.into_iter().zip(contents)
+        {
+            let again = merge_contents(&before, &now, &after, OnConflict::KeepOurs);
+            let back = merge_contents(&after, &now, &before, OnConflict::KeepOurs);
+            let has_none_of_it = !again.has_conflict
+                && again.content != now
+                && !back.has_conflict
+                && back.content == now;
+            let was_reset = now.has_same_data(&committed) && !now.has_same_data(&after);
+            let is_as_before = merge
+                .resolved
+                .get(change.path.as_str())
+                .is_some_and(|it| it.before == version_of(&now));
+            if has_none_of_it || was_reset || is_as_before {
+                discarded.push(change);
+            } else {
+                suspects.remove(&change.path);
+            }
+        }
+        (base, merged) = (target.with_changes(&base, &discarded)?, earlier);
+    }
+    Ok(base)
+}
+
+/// `base` is what both sides had when they last shared the commit `then`. Commits that both have
+/// gained since, as by a merge or a rebase, are no part of the worktree's own work.
+fn moved_on(
+    checkout: &Checkout,
+    base: &str,
+    then: Option<&str>,
+    now: Option<&str>,
+) -> Result<String> {
+    match then.zip(now) {
+        Some((then, now))
+            if then != now && checkout.common_ancestor(then, now).as_deref() == Some(then) =>
+        {
+            let (then, now) = (checkout.as_snapshot(then)?, checkout.as_snapshot(now)?);
+            let merged = checkout.merge(&then, base, &now, ["", ""])?;
+            let mut disputed = checkout.changes(&merged.tree, &now)?;
+            disputed.retain(|it| merged.conflicts.contains(&it.path));
+            Ok(checkout.with_changes(&merged.tree, &disputed)?)
+        }
+        _ => Ok(base.to_owned()),
+    }
+}

@@ -1,0 +1,142 @@
+//! What a worktree needs so that commands there run its own code, and which of its ignored files
+//! are work. The `toolchains` crate has the knowledge of each language.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use cairn_repo::{Checkout, Content, RepoPath, Snapshot, path_from_bytes};
+use cairn_store::{Change, ChangeState};
+use cairn_toolchains::{Outputs, Redirection, Variables};
+
+use super::Worktree;
+use crate::{Error, Result, Scope};
+
+const GIT_SETTINGS: &str = "gitconfig";
+
+impl Worktree {
+    /// A folder beside it, for its tools.
+    pub(super) fn support(&self) -> PathBuf {
+        self.folder.with_file_name(".support").join(&self.name)
+    }
+
+    pub(crate) fn redirection(&self) -> Redirection {
+        let mut checkouts = vec![self.origin.clone(), self.home.clone()];
+        checkouts.dedup();
+        Redirection { checkouts, worktree: self.folder.clone(), support: self.support() }
+    }
+
+    /// Its ignored files that are no build output or cache, and not from its set-up or a check.
+    pub(crate) fn ignored_files(&self, snapshot: &Snapshot) -> Vec<PathBuf> {
+        let native = |path: &RepoPath| self.folder.join(path_from_bytes(path.as_bytes()));
+        let ignored: Vec<PathBuf> = snapshot.ignored.iter().map(native).collect();
+        Outputs::in_folder(&self.support()).work_among(&ignored)
+    }
+
+    pub(crate) fn note_outputs(&self, files: &[PathBuf]) -> Result<()> {
+        let failed =
+            |cause| Error::Io { action: "note what the worktree's tools have made", cause };
+        Outputs::in_folder(&self.support()).add(files).map_err(failed)
+    }
+
+    /// An agent's `git add -A` must not put the user's untracked files on the branch, nor its
+    /// `git clean` remove them. So they are ignored there, for its commands alone.
+    pub(super) fn hide_from_commands(
+        &self,
+        untracked: &[RepoPath],
+        usual: Option<PathBuf>,
+    ) -> io::Result<()> {
+        let mut patterns = usual.and_then(|it| fs::read(it).ok()).unwrap_or_default();
+        for path in untracked {
+            patterns.extend(b"\n/");
+            patterns.extend(path.as_bytes().iter().flat_map(|byte| match byte {
+                b'\n' | b'\r' => vec![b'?'],
+                b'*' | b'?' | b'[' | b'\\' | b' ' => vec![b'\\', *byte],
+                _ => vec![*byte],
+            }));
+        }
+        let list = self.support().join("untracked");
+        let quoted = list.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
+        fs::create_dir_all(self.support())?;
+        fs::write(list, patterns)?;
+        fs::write(
+            self.support().join(GIT_SETTINGS),
+            format!("[core]\nexcludesFile = \"{quoted}\"\n"),
+        )
+    }
+
+    pub(super) fn redirect(&self, variables: &mut Variables) -> Result<()> {
+        let settings = self.support().join(GIT_SETTINGS);
+        if settings.exists() {
+            let number: usize =
+                variables.get("GIT_CONFIG_COUNT").and_then(|it| it.parse().ok()).unwrap_or(0);
+            variables.extend([
+                ("GIT_CONFIG_COUNT".to_owned(), (number + 1).to_string()),
+                (
+                    format!("GIT_CONFIG_KEY_{number}"),
+                    format!("includeIf.gitdir:worktrees/{}.path", self.name),
+                ),
+                (format!("GIT_CONFIG_VALUE_{number}"), settings.to_string_lossy().into_owned()),
+            ]);
+        }
+        let failed =
+            |cause| Error::Io { action: "point the project's tools at the worktree", cause };
+        self.redirection().apply(variables).map_err(failed)
+    }
+}
+
+impl Scope<'_> {
+    /// For a command in `folder`. Outside Cairn's worktrees, nothing changes.
+    pub(crate) fn redirect_to_worktree(
+        &self,
+        folder: &Path,
+        variables: &mut Variables,
+    ) -> Result<()> {
+        self.worktree_around(folder)?.map_or(Ok(()), |it| it.redirect(variables))
+    }
+
+    /// The ignored files that someone has written in it. What was written through Cairn counts even
+    /// where a build would put it.
+    pub(super) fn ignored_work(
+        &self,
+        worktree: &Worktree,
+        checkout: &Checkout,
+        snapshot: &Snapshot,
+    ) -> Result<Vec<RepoPath>> {
+        if snapshot.ignored.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut files = self.written_through_cairn(worktree)?;
+        files.extend(worktree.ignored_files(snapshot));
+        let ignored: HashSet<PathBuf> =
+            snapshot.ignored.iter().map(|it| checkout.native(it)).collect();
+        files.retain(|file| file.is_file() && file.ancestors().any(|it| ignored.contains(it)));
+        let paths: Vec<RepoPath> = files.iter().filter_map(|it| checkout.relative(it)).collect();
+        // A tracked file may lie in a folder that is ignored.
+        let truly_ignored = checkout.ignored_among(&paths)?;
+        Ok(paths.into_iter().filter(|it| truly_ignored.contains(it)).collect())
+    }
+
+    pub(crate) fn written_through_cairn(&self, worktree: &Worktree) -> Result<BTreeSet<PathBuf>> {
+        let is_there = |change: &Change| {
+            change.state != ChangeState::Undone
+                && change.details.made_at >= worktree.created_at
+                && change.details.roots.iter().any(|it| it.starts_with(&worktree.folder))
+        };
+        let mut files = BTreeSet::new();
+        self.store()?.read(|it| {
+            let changes = it.changes(usize::MAX, is_there)?;
+            changes
+                .iter()
+                .try_for_each(|change| it.paths_changed(change.id).map(|paths| files.extend(paths)))
+        })?;
+        Ok(files)
+    }
+}
+
+/// `None` if it cannot be read, or is too large to merge.
+pub(super) fn content_in(checkout: &Checkout, path: &RepoPath) -> Option<Content> {
+    Content::file_at(&checkout.native(path)).ok()
+}

@@ -1,0 +1,143 @@
+//! Between snapshots and the user's commits. Only here do files go through git's filters.
+
+use std::{collections::HashSet, io, path::Path};
+
+use super::{
+    Checkout, FileChange, failed, fields,
+    trees::{Entry, as_blob, index_records},
+};
+use crate::{Content, OnConflict, RepoPath, Result, merge_contents};
+
+impl Checkout {
+    /// A commit or a tree of the user's repository, as git would write its files here. A snapshot is
+    /// given back as it is.
+    pub fn as_snapshot(&self, object: &str) -> Result<String> {
+        if self.is_own(object) {
+            return Ok(object.to_owned());
+        }
+        let now = self.snapshot()?.tree;
+        let (submodules, files): (Vec<_>, Vec<_>) =
+            self.changes(&now, object)?.into_iter().partition(FileChange::is_submodule);
+        let paths: Vec<RepoPath> = files.into_iter().map(|it| it.path).collect();
+        let contents = self.committed(object, &paths)?;
+        self.with_contents(
+            &self.with_changes(&now, &submodules)?,
+            paths.into_iter().zip(contents).collect(),
+        )
+    }
+
+    /// Each of `paths` in that commit or tree, as git would write it here.
+    pub fn committed(&self, object: &str, paths: &[RepoPath]) -> Result<Vec<Content>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let store = self.open_store()?;
+        let temporary = self.temporary_folder(&store)?;
+        let (index, copies) = (temporary.path().join("index"), temporary.path().join("files/"));
+        let git = |name| self.git_with(&["core.sparseCheckout=false"], name).index(&index);
+        git("read-tree").args([object]).bytes()?;
+        let listing = git("ls-files").args(["-z"]).bytes()?;
+        let known: HashSet<&[u8]> = fields(&listing).collect();
+        let present = paths.iter().filter(|it| known.contains(it.as_bytes()));
+        git("checkout-index").args([Path::new("--prefix"), &copies]).paths(present).bytes()?;
+        paths.iter().map(|it| Ok(Content::file_at(&copies.join(it.to_native()))?)).collect()
+    }
+
+    /// For a worktree of Cairn's own: commits what changed between two snapshots, and gives the new
+    /// tip. The user's uncommitted work stays out, and so does a change that builds on it.
+    pub fn commit_changes(&self, from: &str, to: &str, message: &str) -> Result<String> {
+        let head = self.resolve("HEAD")?;
+        let (tree, _) = self.head_with_changes(from, to)?;
+        if self.changes(&head, &tree)?.is_empty() {
+            return Ok(head);
+        }
+        let commit = self.commit(&tree, Some(&head), message)?;
+        self.git("reset").args(["-q", &commit]).bytes().map(|_| commit)
+    }
+
+    /// A tree in the user's repository: `HEAD`, with what changed between two snapshots. Also gives
+    /// the changed files that it does not have byte for byte.
+    pub fn head_with_changes(&self, from: &str, to: &str) -> Result<(String, Vec<RepoPath>)> {
+        let head = self.resolve("HEAD")?;
+        let mut changes = self.changes(from, to)?;
+        changes.retain(|it| !it.is_submodule());
+        let paths: Vec<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
+        let (committed, ignored) = (self.committed(&head, &paths)?, self.ignored_among(&paths)?);
+        let (mut entries, mut inexact) = (Vec::new(), Vec::new());
+        let contents = self.contents(&changes)?;
+        for ((change, [before, after]), ours) in changes.into_iter().zip(contents).zip(committed) {
+            let merged = merge_contents(&before, &ours, &after, OnConflict::KeepOurs);
+            let is_taken = !merged.has_conflict && !ignored.contains(&change.path);
+            let entry = as_blob(&merged.content)
+                .filter(|_| is_taken)
+                .map(|it| self.add_blob(&change.path, it))
+                .transpose()?;
+            if entry.as_ref().map_or("", |it| &it.object) != change.objects()[1]
+                && !change.is_removal()
+            {
+                inexact.push(change.path.clone());
+            }
+            entries.extend(is_taken.then_some((change.path, entry)));
+        }
+        let store = self.open_store()?;
+        let temporary = self.temporary_folder(&store)?;
+        let index = temporary.path().join("index");
+        let git = |name| self.git_with(&["core.sparseCheckout=false"], name).index(&index);
+        git("read-tree").args([&head]).bytes()?;
+        git("update-index")
+            .args(["-z", "--index-info"])
+            .input(index_records(entries, &head))
+            .bytes()?;
+        Ok((git("write-tree").line()?, inexact))
+    }
+
+    /// What is staged, as a commit on no branch.
+    pub fn staged_commit(&self) -> Result<String> {
+        let store = self.open_store()?;
+        let temporary = self.temporary_folder(&store)?;
+        let index = temporary.path().join("index");
+        match self.copy_users_index(&index) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(failed(&index)(error));
+            }
+            _ => {}
+        }
+        let tree = self.git("write-tree").index(&index).line()?;
+        self.commit(&tree, self.resolve("HEAD").ok().as_deref(), "Staged work")
+    }
+
+    /// `HEAD`, or a commit with no files where there is none yet.
+    pub fn head_or_empty_commit(&self) -> Result<String> {
+        self.resolve("HEAD").or_else(|_| self.commit(&self.git("mktree").line()?, None, "Start"))
+    }
+
+    /// The untracked files among `paths` that git ignores.
+    pub fn ignored_among(&self, paths: &[RepoPath]) -> Result<HashSet<RepoPath>> {
+        if paths.is_empty() {
+            return Ok(HashSet::new());
+        }
+        // With this start, no name is read as a pattern's magic.
+        let input = paths.iter().flat_map(|it| [b"./", it.as_bytes(), b"\0"].concat()).collect();
+        let listing = self.git("check-ignore").args(["-z", "--stdin"]).input(input).answer()?;
+        Ok(fields(&listing).filter_map(|it| it.get(2..)).map(RepoPath::from_bytes).collect())
+    }
+
+    /// A commit on no branch.
+    fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
+        let mut git = self.git("commit-tree").args([tree, "--no-gpg-sign", "-m", message]);
+        for role in ["AUTHOR", "COMMITTER"] {
+            git = git.variable(&format!("GIT_{role}_NAME"), "Cairn");
+            git = git.variable(&format!("GIT_{role}_EMAIL"), "cairn@localhost");
+        }
+        git.args(parent.iter().flat_map(|parent| ["-p", parent])).line()
+    }
+
+    /// Through the filters for `path`, as `git add` would store it.
+    fn add_blob(&self, path: &RepoPath, (mode, bytes): (u32, &[u8])) -> Result<Entry> {
+        let mut adding = self.git("hash-object").args(["-w", "--stdin"]);
+        if mode & 0o777 != 0 {
+            adding = adding.args(["--path"]).args([path.to_native()]);
+        }
+        Ok(Entry { mode, object: adding.input(bytes.to_vec()).line()? })
+    }
+}

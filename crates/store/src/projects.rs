@@ -1,0 +1,57 @@
+//! Where each repository is, and following one that has been renamed.
+
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
+
+use rusqlite::params;
+
+use crate::{
+    Result, Transaction,
+    columns::{blob, path_at},
+};
+
+/// The columns that hold a path, or start with one.
+const PATHS: [(&str, &str); 9] = [
+    ("sessions", "home"),
+    ("changes", "roots"),
+    ("steps", "path"),
+    ("steps", "destination"),
+    ("writes", "folder"),
+    ("merges", "target"),
+    ("run_claims", "path"),
+    ("trusted", "path"),
+    ("projects", "top"),
+];
+
+impl Transaction<'_> {
+    pub fn project_top(&self, identity: &str) -> Result<Option<PathBuf>> {
+        self.one("SELECT top FROM projects WHERE identity = ?", [identity], |row| {
+            path_at(row, "top")
+        })
+    }
+
+    pub fn save_project(&self, identity: &str, top: &Path) -> Result<()> {
+        self.execute("INSERT OR REPLACE INTO projects VALUES (?, ?)", params![identity, blob(top)])
+            .map(drop)
+    }
+
+    /// The details of worktrees are left to the caller.
+    pub fn move_project(&self, from: &Path, to: &Path) -> Result<()> {
+        let values = params![blob(from), blob(to), MAIN_SEPARATOR_STR];
+        let is_inside = |path: &str| {
+            format!(
+                "(substr(CAST({path} || ?3 AS BLOB), 1, length(?1) + 1) = CAST(?1 || ?3 AS BLOB))"
+            )
+        };
+        let moved = |path: &str| format!("?2 || substr(CAST({path} AS BLOB), length(?1) + 1)");
+        for (table, column) in PATHS {
+            let (moved, is_inside) = (moved(column), is_inside(column));
+            self.execute(&format!("UPDATE OR IGNORE {table} SET {column} = CAST({moved} AS BLOB) WHERE {is_inside}"), values)?;
+        }
+        for key in ["home", "folder"] {
+            let path = format!("(details ->> '{key}')");
+            let (moved, is_inside) = (moved(&path), is_inside(&path));
+            self.execute(&format!("UPDATE sessions SET details = json_set(details, '$.{key}', {moved}) WHERE {is_inside}"), values)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! What each session wrote, and the merges that took it elsewhere. The migration describes the columns.
+
+use std::path::{Path, PathBuf};
+
+use cairn_repo::RepoPath;
+use rusqlite::{Row, params};
+
+use crate::{
+    Result, Transaction,
+    columns::{blob, path_at},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Write {
+    /// The store gives it.
+    pub id: i64,
+    pub session: String,
+    pub folder: PathBuf,
+    pub kind: WriteKind,
+    pub change: Option<i64>,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    pub paths: Option<Vec<RepoPath>>,
+    pub unseen: Vec<String>,
+    pub inside: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WriteKind {
+    #[default]
+    Start,
+    Mark,
+    Edit,
+    Own,
+    Uncertain,
+    Check,
+}
+
+pub struct StoredMerge {
+    pub change: i64,
+    pub source: PathBuf,
+    pub target: PathBuf,
+    pub last_write: i64,
+}
+
+impl WriteKind {
+    const NAMES: [(Self, &str); 6] = [
+        (Self::Start, "start"),
+        (Self::Mark, "mark"),
+        (Self::Edit, "edit"),
+        (Self::Own, "own"),
+        (Self::Uncertain, "uncertain"),
+        (Self::Check, "check"),
+    ];
+}
+
+impl Transaction<'_> {
+    /// Gives its id. Nothing is stored for a session that has been deleted.
+    pub fn add_write(&self, write: &Write) -> Result<i64> {
+        let Write { session, folder, kind, change, before, after, paths, unseen, .. } = write;
+        let paths: Option<Vec<u8>> = paths
+            .as_ref()
+            .map(|all| all.iter().flat_map(|it| [it.as_bytes(), b"\0"].concat()).collect());
+        let (kind, unseen) =
+            (WriteKind::NAMES[*kind as usize].1, serde_json::Value::from(&unseen[..]));
+        let sql = "INSERT INTO writes SELECT NULL, id, ?, ?, ?, ?, ?, ?, ?, NULL, NULL FROM sessions WHERE id = ?";
+        self.execute(
+            sql,
+            params![blob(folder), kind, change, before, after, paths, unseen.to_string(), session],
+        )?;
+        Ok(self.0.last_insert_rowid())
+    }
+
+    pub fn delete_write(&self, id: i64) -> Result<()> {
+        self.execute("DELETE FROM writes WHERE id = ?", [id]).map(drop)
+    }
+
+    /// Those of commands that are running, or were cut off.
+    pub fn unfinished_writes(&self) -> Result<Vec<Write>> {
+        self.all("SELECT * FROM writes WHERE kind = 'uncertain' AND after IS NULL", [], read_write)
+    }
+
+    pub fn finish_write(&self, id: i64, after: &str) -> Result<()> {
+        self.execute("UPDATE writes SET after = ? WHERE id = ?", params![after, id]).map(drop)
+    }
+
+    /// Those of a session and of all below it that stand, oldest first. One stands again if the
+    /// change that undid it has been undone.
+    pub fn standing_writes(&self, lineage: &str) -> Result<Vec<Write>> {
+        let sql = "SELECT writes.* FROM writes JOIN sessions ON sessions.id = session
+            WHERE lineage >= ?1 AND lineage < ?1 || '~'
+            AND (undone_by IS NULL OR (SELECT state FROM changes WHERE id = undone_by) = 'undone')
+            AND (SELECT state FROM changes WHERE id = change) IS NOT 'undone'
+            ORDER BY writes.id";
+        self.all(sql, [lineage], read_write)
+    }
+
+    pub fn mark_write_undone(&self, id: i64, change: i64) -> Result<()> {
+        self.execute("UPDATE writes SET undone_by = ? WHERE id = ?", [change, id]).map(drop)
+    }
+
+    pub fn add_merge(&self, change: i64, source: &Path, target: &Path) -> Result<()> {
+        let sql = "INSERT INTO merges SELECT ?, ?, ?, ifnull(max(id), 0) FROM writes";
+        self.execute(sql, params![change, blob(source), blob(target)]).map(drop)
+    }
+
+    /// Oldest first, without those that have been undone.
+    pub fn standing_merges(&self) -> Result<Vec<StoredMerge>> {
+        let sql = "SELECT merges.* FROM merges JOIN changes ON id = change WHERE state = 'done' ORDER BY id";
+        self.all(sql, [], |row| {
+            Ok(StoredMerge {
+                change: row.get("change")?,
+                source: path_at(row, "source")?,
+                target: path_at(row, "target")?,
+                last_write: row.get("last_write")?,
+            })
+        })
+    }
+}
+
+fn read_write(row: &Row) -> rusqlite::Result<Write> {
+    let (kind, paths) = (row.get_ref("kind")?.as_str()?, row.get::<_, Option<Vec<u8>>>("paths")?);
+    let split = |all: Vec<u8>| {
+        all.split(|byte| *byte == 0).filter(|it| !it.is_empty()).map(RepoPath::from_bytes).collect()
+    };
+    Ok(Write {
+        id: row.get("id")?,
+        session: row.get("session")?,
+        folder: path_at(row, "folder")?,
+        kind: WriteKind::NAMES
+            .iter()
+            .find(|it| it.1 == kind)
+            .map_or(WriteKind::Uncertain, |it| it.0),
+        change: row.get("change")?,
+        before: row.get("before")?,
+        after: row.get("after")?,
+        paths: paths.map(split),
+        unseen: serde_json::from_str(row.get_ref("unseen")?.as_str()?).unwrap_or_default(),
+        inside: row.get("inside")?,
+    })
+}

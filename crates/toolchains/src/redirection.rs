@@ -1,0 +1,131 @@
+//! Gives a worktree what its commands need, and points their variables at it.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use cairn_repo::{Cancellation, real_path, relocated};
+
+use crate::{
+    Variables,
+    copying::{Copier, files_below, name_of},
+    python,
+};
+
+/// They say where the user's own things are, which may be inside a repository of dotfiles.
+const KEPT_VARIABLES: [&str; 6] = ["HOME", "USERPROFILE", "XDG_", "CAIRN_", "GIT_", "TMP"];
+/// Settings and lock files that projects often keep out of git, and that a build depends on.
+const LOCAL_SETTINGS: [&str; 5] =
+    ["go.work", "go.work.sum", "Cargo.lock", ".cargo/config.toml", "uv.lock"];
+const CARGO_FOLDERS: [(&str, &str); 2] =
+    [("CARGO_TARGET_DIR", "target-dir"), ("CARGO_BUILD_BUILD_DIR", "build-dir")];
+
+/// Its paths have no links in them.
+pub struct Redirection {
+    /// The top of the working tree that the worktree was made from, and then of the user's checkout.
+    pub checkouts: Vec<PathBuf>,
+    pub worktree: PathBuf,
+    /// A folder for the worktree's tools, outside it.
+    pub support: PathBuf,
+}
+
+impl Redirection {
+    /// Copies files from the checkout, unless they are there already. `paths` are from its top.
+    pub fn copy(&self, paths: &[PathBuf], cancellation: &Cancellation) -> io::Result<()> {
+        let paths: Vec<PathBuf> = paths.iter().map(|it| self.checkouts[0].join(it)).collect();
+        self.copier().copy_all(&paths, cancellation)
+    }
+
+    /// Gives the worktree the installed packages that it still lacks. `ignored` is what git ignores in
+    /// the checkout, and `poetry_projects` are the folders with a `poetry.lock`; both from its top.
+    pub fn provide(
+        &self,
+        ignored: &[PathBuf],
+        poetry_projects: &[PathBuf],
+        variables: &Variables,
+        cancellation: &Cancellation,
+    ) -> io::Result<()> {
+        let is_cache =
+            |it: &Path| matches!(name_of(it), ".cache" | ".vite" | ".vite-temp" | ".vitest");
+        let mut files = Vec::new();
+        for path in ignored {
+            let (source, own) = (self.checkouts[0].join(path), self.worktree.join(path));
+            if own.symlink_metadata().is_ok() || own.parent().is_none_or(|it| !it.is_dir()) {
+                continue;
+            } else if python::is_environment(&source) {
+                self.layer_environment(&source, &own)?;
+            } else if name_of(path) == "node_modules" || python::is_built_in_place(&source) {
+                // Through links, Node would resolve a workspace's packages in the checkout.
+                files.extend(files_below(&source, is_cache));
+            } else if let Some(setting) = LOCAL_SETTINGS
+                .iter()
+                .find(|it| path.ends_with(it) || path.join("config.toml").ends_with(it))
+            {
+                files.push(if path.ends_with(setting) {
+                    source
+                } else {
+                    source.join("config.toml")
+                });
+            }
+        }
+        self.copier().copy_all(&files, cancellation)?;
+        poetry_projects.iter().try_for_each(|it| self.provide_poetry_environment(it, variables))
+    }
+
+    /// For a command that runs in the worktree.
+    pub fn apply(&self, variables: &mut Variables) -> io::Result<()> {
+        self.redirect_python(variables)?;
+        self.give_cargo_own_folders(variables);
+        for (_, value) in variables
+            .iter_mut()
+            .filter(|it| KEPT_VARIABLES.iter().all(|kept| !it.0.starts_with(kept)))
+        {
+            let all: Vec<PathBuf> = env::split_paths(value).collect();
+            let moved: Vec<PathBuf> =
+                all.iter().map(|it| self.counterpart(it).unwrap_or(it.clone())).collect();
+            if let Some(list) = env::join_paths(&moved).ok().filter(|_| moved != all) {
+                *value = list.to_string_lossy().into_owned();
+            }
+        }
+        Ok(())
+    }
+
+    /// The worktree's own for a path in a checkout, if it has one.
+    pub(crate) fn counterpart(&self, path: &Path) -> Option<PathBuf> {
+        let real = Some(path).filter(|it| it.is_absolute()).map(real_path)?;
+        let checkout = self.checkout_of(&real)?;
+        Some(relocated(&real, checkout, &self.worktree)).filter(|it| it.exists())
+    }
+
+    pub(crate) fn checkout_of(&self, path: &Path) -> Option<&PathBuf> {
+        self.checkouts.iter().find(|it| path.starts_with(it) && !path.starts_with(&self.worktree))
+    }
+
+    /// In a shared folder, Cargo takes one checkout's build for another's if the sources are older.
+    fn give_cargo_own_folders(&self, variables: &mut Variables) {
+        let home = |name: &str| variables.get(name).map(PathBuf::from);
+        let cargo_home =
+            home("CARGO_HOME").or(home("HOME").or(home("USERPROFILE")).map(|it| it.join(".cargo")));
+        let folders = self.worktree.ancestors().map(|it| it.join(".cargo")).chain(cargo_home);
+        let files = folders.flat_map(|it| ["config.toml", "config"].map(|name| it.join(name)));
+        let config: String = files.filter_map(|it| fs::read_to_string(it).ok()).collect();
+        let has_alias = variables.remove("CARGO_BUILD_TARGET_DIR").is_some();
+        for (name, key) in CARGO_FOLDERS {
+            let is_shared = match variables.get(name) {
+                Some(folder) => Path::new(folder).is_absolute(),
+                None => has_alias || config.contains(key),
+            };
+            if is_shared {
+                variables.insert(
+                    name.to_owned(),
+                    self.support.join("cargo").to_string_lossy().into_owned(),
+                );
+            }
+        }
+    }
+
+    fn copier(&self) -> Copier<'_> {
+        Copier { from: &self.checkouts[0], to: &self.worktree }
+    }
+}
