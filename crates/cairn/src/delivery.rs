@@ -76,14 +76,12 @@ pub(crate) fn copy(cli: &Cli, text: &str, file: Option<PathBuf>) -> anyhow::Resu
 
 /// Leaves an existing file whole if writing fails. Links, pipes and devices are written through.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let existing = std::fs::symlink_metadata(path).ok().filter(|metadata| metadata.is_file());
-    let (Some(existing), Some(folder)) = (existing, path.parent()) else {
-        return std::fs::write(path, text);
-    };
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(existing.permissions())?;
-    Ok(file.persist(path).map(drop)?)
+    let is_file = std::fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file());
+    match is_file {
+        true => cairn_repo::replace_file(&cairn_repo::real_path(path), text.as_bytes())
+            .map_err(io::Error::other),
+        false => std::fs::write(path, text),
+    }
 }
 
 fn keep_in_file(text: &str) -> io::Result<PathBuf> {

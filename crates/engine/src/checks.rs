@@ -1,12 +1,13 @@
 //! Running the project's checks, and telling one that fails from one that proves nothing here.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::LazyLock, time::Duration};
 
 use cairn_agents::{
     process::{Allowance, Ending, Ran},
     without_middle,
 };
 use cairn_toolchains::{Redirection, failed_to_start};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -62,7 +63,9 @@ impl Checks {
         if ran.ending == Ending::Cancelled {
             scope.cancellation.check()?;
         }
-        Ok(ran)
+        static COLOUR: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("the pattern is valid"));
+        Ok(Ran { output: COLOUR.replace_all(&ran.output, "").into_owned(), ..ran })
     }
 
     /// Why the check would not test the code of the worktree that the caller is in. It goes on from

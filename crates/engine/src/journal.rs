@@ -157,7 +157,9 @@ impl Scope<'_> {
             host.map(|it| it.timelines.around(steps.iter().map(Step::path))).unwrap_or_default();
         let _paused: Vec<_> = timelines.iter().map(|it| it.pause()).collect();
         let id = store.write_durably(|it| {
-            it.delete_changes_before(now() - KEPT_SECONDS)?;
+            // Those that were too old the last time are there for a session's sake.
+            let last = it.time_of_last_change()?.unwrap_or_default();
+            it.delete_changes_made(last - KEPT_SECONDS..now() - KEPT_SECONDS)?;
             let id = it.add_change(&change, &steps)?;
             let (folder, kind) = (workspace_of(roots.first_folder()).to_owned(), WriteKind::Edit);
             let write =

@@ -103,10 +103,13 @@ impl Scope<'_> {
         // repository has that list too, but the first is then still there.
         let mut lost = self.all_worktrees()?;
         lost.retain(|it| git_folder(&it.home).is_none() || Some(&it.home) == known.as_ref());
-        if !lost.is_empty() {
-            let checkout = Roots::open(&[top])?.checkout()?;
-            lost.retain(|it| checkout.has_worktree(&it.folder));
-            lost.iter().try_for_each(|it| checkout.repair_worktree(&it.folder))?;
+        let checkout =
+            lost.first().and_then(|_| Roots::open(&[top]).and_then(|it| it.checkout()).ok());
+        lost.retain(|it| {
+            checkout.as_ref().is_some_and(|checkout| checkout.has_worktree(&it.folder))
+        });
+        for (checkout, worktree) in checkout.iter().cycle().zip(&lost) {
+            checkout.repair_worktree(&worktree.folder)?;
         }
         if let Some(old) = known.or(lost.first().map(|it| it.home.clone())) {
             store.write_durably(|it| it.move_project(&old, top))?;

@@ -12,6 +12,8 @@ pub(crate) fn output(input: &[u8]) {
     let repository = &roots.repositories(ALL).expect("there is a repository")[0];
     answer_for_git(Vec::new());
     let checkout = roots.shadow(&folder.path().join(".git")).expect("it has a shadow");
+    // Making its store takes commands of its own.
+    drop(checkout.snapshot());
 
     let mut parts = parts(input);
     let job = parts.next().unwrap_or_default();

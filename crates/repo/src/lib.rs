@@ -40,7 +40,7 @@ pub use checkout::{
 pub use classify::reason_from_name;
 pub use edit::{
     Content, Draft, EditError, MergedContent, OnConflict, Replaced, Rewrite, Step, carry_out,
-    merge_contents, remove_staged,
+    merge_contents, remove_staged, replace_file,
 };
 pub use error::{Error, Result};
 #[cfg(fuzzing)]

@@ -1,9 +1,9 @@
 //! Changes to files, with all that is needed to take them back.
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
 use cairn_repo::{Content, Step, Version, path_from_bytes};
-use rusqlite::{Row, params};
+use rusqlite::{Params, Row, params};
 use sha2::{Digest, Sha256};
 
 use crate::{
@@ -154,18 +154,22 @@ impl Transaction<'_> {
     }
 
     pub fn delete_change(&self, id: i64) -> Result<()> {
-        self.delete_changes("id = ?1", id)
+        self.delete_changes("id = ?", [id])
     }
 
-    /// Those that undoing a session needs stay for as long as the session does.
-    pub fn delete_changes_before(&self, time: i64) -> Result<()> {
-        let condition = "made_at < ?1 AND NOT EXISTS (SELECT 1 FROM writes WHERE change = changes.id)
+    /// Those made in that time. What undoing a session needs stays for as long as the session does.
+    pub fn delete_changes_made(&self, times: Range<i64>) -> Result<()> {
+        let condition = "made_at >= ? AND made_at < ? AND NOT EXISTS (SELECT 1 FROM writes WHERE change = changes.id)
             AND NOT EXISTS (SELECT 1 FROM merges JOIN writes ON folder = source WHERE merges.change = changes.id)";
-        self.delete_changes(condition, time)
+        self.delete_changes(condition, [times.start, times.end])
     }
 
-    fn delete_changes(&self, condition: &str, value: i64) -> Result<()> {
-        if self.execute(&format!("DELETE FROM changes WHERE {condition}"), [value])? > 0 {
+    pub fn time_of_last_change(&self) -> Result<Option<i64>> {
+        self.one("SELECT made_at FROM changes ORDER BY id DESC", [], |row| row.get(0))
+    }
+
+    fn delete_changes(&self, condition: &str, values: impl Params) -> Result<()> {
+        if self.execute(&format!("DELETE FROM changes WHERE {condition}"), values)? > 0 {
             let sql = "DELETE FROM contents
                 WHERE NOT EXISTS (SELECT 1 FROM steps WHERE before = contents.id)
                 AND NOT EXISTS (SELECT 1 FROM steps WHERE after = contents.id)";

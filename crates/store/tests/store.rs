@@ -59,7 +59,7 @@ fn pruning_keeps_what_is_marked_and_the_contents_that_newer_changes_share() {
         it.save_context(&context("kept", true))?;
         it.save_context(&context("idle", false))?;
         it.delete_contexts_unused_since(10)?;
-        it.delete_changes_before(10)?;
+        it.delete_changes_made(0..10)?;
         assert!(it.change(old)?.is_none() && it.context("idle")?.is_none());
         assert_eq!(it.context("kept")?.expect("it stays").roots, ["/a", "/b"].map(PathBuf::from));
         let [Step::Replace { before, after, .. }] = &it.steps(new)?[..] else { panic!("one step") };

@@ -15,10 +15,11 @@ use crate::{Variables, copying::name_of, path_name};
 /// What follows one of these cannot be judged without a shell.
 const SHELL_WORDS: &str = "! . : [ [[ case command echo eval exec exit export false for if printf set source \
     test time true ulimit umask unset until while";
+const PROVIDING_WORDS: [&str; 6] = ["install", "i", "ci", "add", "sync", "make"];
 /// A runner that cannot find its tool says so at once, and little else.
 const MAX_COMPLAINT_LINES: usize = 20;
 
-/// What is missing, if the first program of `command` could not start in `folder`. Nothing of the
+/// What is missing, if a program of `command` could not start in `folder`. Nothing of the
 /// project's is run.
 pub fn cannot_start(command: &str, folder: &Path, variables: &Variables) -> Option<String> {
     let (first, rest) = command.split_once("&&").unwrap_or((command, ""));
@@ -54,7 +55,7 @@ pub fn cannot_start(command: &str, folder: &Path, variables: &Variables) -> Opti
         asking.args(arguments).current_dir(folder).env_clear().envs(variables);
         asking.stdin(Stdio::null()).output().is_ok_and(|it| it.status.success())
     };
-    match (name_of(Path::new(program)), &words[1..]) {
+    let missing = match (name_of(Path::new(program)), &words[1..]) {
         ("npm" | "pnpm" | "yarn" | "bun", ["run", script, ..] | [script @ "test", ..])
             if is_plain(script) && !script.starts_with('-') && words[..2] != ["bun", "test"] =>
         {
@@ -73,7 +74,12 @@ pub fn cannot_start(command: &str, folder: &Path, variables: &Variables) -> Opti
                 .then(|| format!("`{program}` has no module {package}"))
         }
         _ => None,
-    }
+    };
+    // One command may well install or build the next.
+    let may_provide = !words.iter().all(|it| is_plain(it) && !PROVIDING_WORDS.contains(it));
+    missing.or_else(|| {
+        cannot_start(rest, folder, variables).filter(|it| !may_provide && it.ends_with("on PATH"))
+    })
 }
 
 /// Whether a command that ended with `status` never got as far as the project's code.

@@ -87,6 +87,7 @@ function furnish(app: App): Record<string, string> {
     session: `/session?id=${built}`,
     question: `/session?id=${asked}`,
     chart: `/session?id=${tuned}`,
+    undo: `/undo?id=${built}`,
     artifact: `/artifact?id=${tuned}&path=prompt-exports/runs.md`,
     oversight: `/oversight?id=${overseer}`,
     file: "/context?file=shop/money.py",

@@ -133,6 +133,18 @@ test("settings, trust and workflows are changed, and a bad change is refused", a
     config(),
     /# Mine.*explore = "local\/small".*quick = \["local\/small", "local\/large"\]/s,
   );
+  await page.getByLabel("Name of the preset").fill("quick");
+  await page.getByLabel("Its models").fill("local/other");
+  await app.button("Add preset").click();
+  await app.sees("there is one named quick already");
+  await page.getByLabel("Models of quick").fill("local/large");
+  await app.button("Save quick").click();
+  await app.sees("Saved");
+  await page.getByText("Add or change a provider").click();
+  await page.getByLabel("Name", { exact: true }).fill("local");
+  await app.button("Save provider").click();
+  await app.sees("nothing was saved");
+  assert.match(config(), /providers\.local.*quick = \["local\/large"\]/s);
   await app.button("Remove quick").click();
   await app.button("Confirm").click();
   await app.button("Remove quick").waitFor({ state: "detached" });

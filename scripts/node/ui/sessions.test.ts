@@ -240,3 +240,19 @@ test("a page that changes under the user's hands keeps what they chose and typed
   await page.locator("#composer:not([aria-busy])").waitFor();
   assert.equal(await box.inputValue(), "and this");
 });
+
+test("undo lists what may be the user's, and takes back only what is ticked", async (t) => {
+  const app = await App.open(t);
+  const { page } = app;
+  const create = call("file_actions", { action: "create", path: "own.txt", content: "x" });
+  const command = call("shell", { command: "echo m > made.txt; echo n > notes.txt" });
+  await app.go(`/session?id=${app.cairn("agent", "--yes", create + command).session_id}`);
+  await page.locator("[popovertarget=manage]").click();
+  await page.getByRole("link", { name: "Undo all of its work" }).click();
+  await app.sees("own.txt", ".list");
+  await page.getByRole("checkbox", { name: "made.txt" }).check();
+  await app.button("Undo").click();
+  await app.sees("in 2 files: made.txt, own.txt");
+  assert.equal(app.read("notes.txt"), "n\n");
+  assert.throws(() => app.read("made.txt"));
+});

@@ -15,14 +15,9 @@ use crate::{
 const USUAL_TIMEOUT: u64 = 120;
 /// Linux takes no longer argument.
 const MAX_COMMAND_BYTES: usize = 120_000;
-/// Nobody is there to page, to type a password or to see colours.
-const UNATTENDED: [(&str, &str); 5] = [
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("NO_COLOR", "1"),
-];
+/// Nobody is there to page or to type a password.
+const UNATTENDED: [(&str, &str); 4] =
+    [("PAGER", "cat"), ("GIT_PAGER", "cat"), ("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Shell {
@@ -97,6 +92,10 @@ impl Scope<'_> {
         let hidden = withhold_keys(&config, &model, &mut variables);
         self.redirect_to_worktree(script.folder, &mut variables)?;
         variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        // A project's tests may depend on it, and must pass as they do for the user.
+        if !matches!(script.cause, WriteCause::Check) {
+            variables.insert("NO_COLOR".into(), "1".into());
+        }
         variables.extend(script.variables.clone());
         let sandbox = match script.cause {
             WriteCause::SandboxedCommand => {

@@ -55,29 +55,28 @@ impl Checkout {
         self.git("reset").args(["-q", &commit]).bytes().map(|_| commit)
     }
 
-    /// A tree in the user's repository: `HEAD`, with what changed between two snapshots. Also gives
-    /// the changed files that it does not have byte for byte.
+    /// A tree in the user's repository: `HEAD`, with what changed from one snapshot to another,
+    /// which is of the files as they are now. Also gives the changed files that it does not
+    /// have byte for byte.
     pub fn head_with_changes(&self, from: &str, to: &str) -> Result<(String, Vec<RepoPath>)> {
         let head = self.resolve("HEAD")?;
         let mut changes = self.changes(from, to)?;
         changes.retain(|it| !it.is_submodule());
         let paths: Vec<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
-        let (committed, ignored) = (self.committed(&head, &paths)?, self.ignored_among(&paths)?);
-        let (mut entries, mut inexact) = (Vec::new(), Vec::new());
-        let contents = self.contents(&changes)?;
-        for ((change, [before, after]), ours) in changes.into_iter().zip(contents).zip(committed) {
+        let present: Vec<RepoPath> =
+            changes.iter().filter(|it| !it.is_removal()).map(|it| it.path.clone()).collect();
+        let (committed, ignored) = (self.committed(&head, &paths)?, self.ignored_among(&present)?);
+        let (mut entries, mut as_on_disk) = (Vec::new(), Vec::new());
+        for ((path, [before, after]), ours) in
+            paths.into_iter().zip(self.contents(&changes)?).zip(committed)
+        {
             let merged = merge_contents(&before, &ours, &after, OnConflict::KeepOurs);
-            let is_taken = !merged.has_conflict && !ignored.contains(&change.path);
-            let entry = as_blob(&merged.content)
-                .filter(|_| is_taken)
-                .map(|it| self.add_blob(&change.path, it))
-                .transpose()?;
-            if entry.as_ref().map_or("", |it| &it.object) != change.objects()[1]
-                && !change.is_removal()
-            {
-                inexact.push(change.path.clone());
+            match as_blob(&merged.content) {
+                _ if merged.has_conflict || ignored.contains(&path) => {}
+                None => entries.push((path, None)),
+                Some(_) if merged.content.has_same_data(&after) => as_on_disk.push(path),
+                Some(blob) => entries.push((path.clone(), Some(self.add_blob(&path, blob)?))),
             }
-            entries.extend(is_taken.then_some((change.path, entry)));
         }
         let store = self.open_store()?;
         let temporary = self.temporary_folder(&store)?;
@@ -88,7 +87,10 @@ impl Checkout {
             .args(["-z", "--index-info"])
             .input(index_records(entries, &head))
             .bytes()?;
-        Ok((git("write-tree").line()?, inexact))
+        git("update-index").args(["--add", "--replace"]).paths(&as_on_disk).bytes()?;
+        let (tree, present) = (git("write-tree").line()?, HashSet::<_>::from_iter(present));
+        let differing = self.changes(&tree, to)?.into_iter().map(|it| it.path);
+        Ok((tree, differing.filter(|it| present.contains(it)).collect()))
     }
 
     /// What is staged, as a commit on no branch.

@@ -22,7 +22,7 @@ pub struct Snapshot {
     /// Files that are unreadable, or untracked and too large; repositories inside this one; and
     /// submodules with work of their own.
     pub left_out: Vec<RepoPath>,
-    /// Files, and folders in which all is ignored.
+    /// Files, folders in which all is ignored, and untracked virtual environments.
     pub ignored: Vec<RepoPath>,
     /// The files in the tree that git does not track.
     pub untracked: Vec<RepoPath>,
@@ -102,8 +102,21 @@ impl Checkout {
         let mut snapshot =
             Snapshot { ignored: fields(&ignored).map(as_path).collect(), ..Snapshot::default() };
         let (mut to_read, mut submodules, mut untracked_bytes) = (BTreeSet::new(), Vec::new(), 0);
+        // Before 3.13, Python does not have git ignore a virtual environment, which is nobody's work.
+        let environments: Vec<&[u8]> = fields(&listed)
+            .filter_map(|it| {
+                it.strip_suffix(b"pyvenv.cfg")
+                    .filter(|it| it.starts_with(b"? ") && it.ends_with(b"/"))
+            })
+            .collect();
+        for folder in environments.iter().map(|it| as_path(&it[2..])) {
+            snapshot.ignored.retain(|it| !it.is_within(&folder));
+            snapshot.ignored.push(folder);
+        }
         let mut last = RepoPath::default();
-        for record in fields(&listed) {
+        for record in
+            fields(&listed).filter(|it| environments.iter().all(|folder| !it.starts_with(folder)))
+        {
             let (path, tag) = match Tracked::parse(record) {
                 Some(tracked) if tracked.entry.is_submodule() => {
                     submodules.push(tracked);

@@ -23,7 +23,7 @@ pub(crate) use merge::with_execute;
 pub use merge::{MergedContent, OnConflict, merge_contents};
 pub use rewrite::Rewrite;
 pub use step::{Content, Step, carry_out};
-pub use write::remove_staged;
+pub use write::{remove_staged, replace_file};
 
 use crate::{Access, Reason, RepoPath, Result, Roots, SourceFile, classify, listing::CAIRNIGNORE};
 

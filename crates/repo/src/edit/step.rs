@@ -1,5 +1,5 @@
 use std::{
-    fs::{self, File},
+    fs,
     io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
@@ -152,10 +152,12 @@ impl Step {
         {
             return Err(EditError::Changed(folder));
         }
-        // Keeps out every other Cairn, also one with another home. Not all systems lock folders.
-        let _lock = File::open(folder_of(source)).and_then(|folder| folder.lock().map(|()| folder));
+        let _lock = write::lock_folder_of(source);
         let check = || self.obstacle().map_or(Ok(()), |path| Err(EditError::Changed(path.into())));
         match self {
+            Self::Replace { path, after: Content::Folder, .. } if path.is_symlink() => {
+                Err(EditError::Changed(path.clone()))
+            }
             Self::Replace { path, after: Content::Folder, .. } => {
                 fs::create_dir_all(path).map_err(failed(path))
             }

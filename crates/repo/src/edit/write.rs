@@ -45,6 +45,17 @@ pub(super) fn write_file(
     outcome
 }
 
+/// Whatever it holds now. For a file that the user has asked to be written.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<(), EditError> {
+    let _lock = lock_folder_of(path);
+    write_file(path, bytes, None, &|| Ok(()))
+}
+
+/// Keeps out every other Cairn, also one with another home. Not all systems lock folders.
+pub(super) fn lock_folder_of(path: &Path) -> io::Result<File> {
+    File::open(path.parent().unwrap_or(path)).and_then(|folder| folder.lock().map(|()| folder))
+}
+
 /// Removes what a write to `path` has left, if it was cut off.
 pub fn remove_staged(path: &Path) {
     let beside = staged_beside(path);

@@ -85,13 +85,15 @@ fn a_kept_snapshot_outlasts_rewritten_history_and_is_no_part_of_a_push() {
 }
 
 #[test]
-fn a_folder_counts_as_ignored_only_if_all_in_it_is() {
+fn a_folder_counts_as_ignored_only_if_all_in_it_is_or_it_is_a_virtual_environment() {
     let project = Project::in_git(&[(".gitignore", "*.o\ntarget/\n")]);
-    ["new/a.o", "new/a.c", "target/x"].iter().for_each(|it| project.write(it, ""));
+    ["new/a.o", "new/a.c", "target/x", "venv/pyvenv.cfg", "venv/bin/a.o", "venv/bin/pip"]
+        .iter()
+        .for_each(|it| project.write(it, ""));
     let snapshot = checkout(&project).snapshot().unwrap();
     assert_eq!(
         Vec::from_iter(snapshot.ignored.iter().map(|it| it.as_str())),
-        ["new/a.o", "target"]
+        ["new/a.o", "target", "venv"]
     );
 }
 

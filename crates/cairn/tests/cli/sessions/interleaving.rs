@@ -250,14 +250,12 @@ impl World {
 
     fn lines_on_disk(&self) -> BTreeSet<String> {
         let files = fs::read_dir(self.rig.root()).expect("a folder").flatten().map(|it| it.path());
-        let text: String = files
+        let texts: Vec<String> = files
             .chain([self.rig.path("lib/e.py")])
             .filter_map(|it| fs::read_to_string(it).ok())
             .collect();
-        text.split_inclusive('\n')
-            .filter(|it| it.starts_with("out: user"))
-            .map(str::to_owned)
-            .collect()
+        let lines = texts.iter().flat_map(|it| it.split_inclusive('\n'));
+        lines.filter(|it| it.starts_with("out: user")).map(str::to_owned).collect()
     }
 
     /// Without digits, so that the agent's search for one finds only the file's own.

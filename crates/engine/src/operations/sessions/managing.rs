@@ -8,7 +8,11 @@ use cairn_sessions::{Move, Report, Reshelving, RunState, Session};
 use serde::{Deserialize, Serialize};
 
 use super::starting::{copy_selection, title};
-use crate::{Authority, Error, Operation, Result, Scope, Worktree, sessions::kept_name};
+use crate::{
+    Authority, Error, Operation, Result, Scope, Worktree,
+    engine::{KEPT_SECONDS, now},
+    sessions::kept_name,
+};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -112,6 +116,7 @@ impl Scope<'_> {
             self.store()?.write(|it| it.delete_contexts_of(&format!("session {}", member.id)))?;
             checkout.iter().try_for_each(|it| it.release(&kept_name(&member.id)))?;
         }
+        self.store()?.write(|it| it.delete_changes_made(0..now() - KEPT_SECONDS))?;
         let known = self.all_worktrees()?;
         let worktrees = family
             .iter()
