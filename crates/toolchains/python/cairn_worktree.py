@@ -1,7 +1,7 @@
 """Makes Python import a worktree's code wherever it would import the checkout's.
 
 Python loads this at start-up, for commands that Cairn runs in a worktree. The file `places` beside
-it names the worktree and then the checkouts. It must run on any Python 3, and import little.
+it names the worktree and then the checkouts. It must run on Python 3.7, and import little.
 """
 
 from __future__ import annotations
@@ -53,7 +53,10 @@ class Finder:
         if spec is None or own is None:
             return spec
         if not os.path.exists(own):
-            with open(os.path.join(HERE, "missing"), "ab") as missing:
+            from contextlib import suppress
+
+            # In a sandbox, the list cannot be written.
+            with suppress(OSError), open(os.path.join(HERE, "missing"), "ab") as missing:
                 missing.write(os.fsencode(spec.origin or "") + b"\n")
             raise ModuleNotFoundError(f"No module named {name!r} in this worktree", name=name)
         from importlib.util import spec_from_file_location

@@ -81,6 +81,10 @@ impl Redirection {
             .iter_mut()
             .filter(|it| KEPT_VARIABLES.iter().all(|kept| !it.0.starts_with(kept)))
         {
+            // A URL is no list of paths.
+            if value.contains("://") {
+                continue;
+            }
             let all: Vec<PathBuf> = env::split_paths(value).collect();
             let moved: Vec<PathBuf> =
                 all.iter().map(|it| self.counterpart(it).unwrap_or(it.clone())).collect();

@@ -15,8 +15,8 @@ use crate::{
     config::{checks::Check, file, project::CONFIG, writing::Changes},
 };
 
-/// A file, words that it must have, and the check that follows. For each name the first counts.
-const SIGNS: [(&str, &str, &str, &str); 22] = [
+/// A file, words that it must have with ` && ` between several, and the check that follows. For each name the first counts.
+const SIGNS: [(&str, &str, &str, &str); 23] = [
     ("Cargo.toml", "", "test", "cargo test"),
     ("go.mod", "", "test", "go test ./..."),
     ("go.mod", "", "lint", "go vet ./..."),
@@ -29,6 +29,7 @@ const SIGNS: [(&str, &str, &str, &str); 22] = [
     ("manage.py", "django", "test", "python manage.py test"),
     ("pyproject.toml", "[tool.ruff", "lint", "ruff check --no-fix"),
     ("ruff.toml", "", "lint", "ruff check --no-fix"),
+    ("pyproject.toml", "[tool.mypy] && \nfiles =", "types", "mypy"),
     ("pyproject.toml", "[tool.mypy", "types", "mypy ."),
     (".rspec", "", "test", "bundle exec rspec"),
     ("bin/rails", "", "test", "bin/rails test"),
@@ -182,7 +183,9 @@ impl Search<'_> {
         };
         let mut commands = BTreeMap::new();
         for (file, words, name, command) in SIGNS {
-            if !commands.contains_key(name) && read(file).is_some_and(|it| it.contains(words)) {
+            if !commands.contains_key(name)
+                && read(file).is_some_and(|text| words.split(" && ").all(|it| text.contains(it)))
+            {
                 // The project's own environment counts whether or not it is active when a check runs.
                 let prefixes = match PYTHON_TOOLS.iter().any(|it| command.starts_with(it)) {
                     true => {

@@ -1,5 +1,6 @@
 //! The worktrees that Cairn has made, and finding them.
 
+mod conflicts;
 mod making;
 mod merge;
 mod preview;

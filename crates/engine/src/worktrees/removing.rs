@@ -84,7 +84,11 @@ impl Scope<'_> {
 
     /// Even merged work may be only here, if the user has since changed or reset their checkout.
     fn keep_last_state(&self, worktree: &Worktree, unmerged: &[String]) -> Result<Vec<String>> {
-        let (checkout, name) = (worktree.open()?, format!("removed/{}", worktree.name));
+        let (checkout, mut name) = (worktree.open()?, format!("removed/{}", worktree.name));
+        // A session's new worktree has the name of its last.
+        if checkout.keeps(&name) {
+            name += &format!("-{}", random_id(2)?);
+        }
         let (first, last) = (worktree.first_snapshot(&checkout)?, checkout.snapshot()?);
         let (mut notes, mut inexact) = (Vec::new(), self.ignored_work(worktree, &checkout, &last)?);
         if first != last.tree {

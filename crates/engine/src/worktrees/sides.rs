@@ -7,11 +7,7 @@ use std::{
 
 use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents, relocated};
 
-use super::{
-    Worktree,
-    merge::{Merge, version_of},
-    tools::content_in,
-};
+use super::{Worktree, conflicts::version_of, merge::Merge, tools::content_in};
 use crate::{Result, Scope};
 
 /// More are most likely some tool's output, and are only named.

@@ -113,6 +113,11 @@ impl Checkout {
         found.map_err(|_| Error::BadRevision(revision.to_owned()))
     }
 
+    /// Whether the user's repository has `refs/cairn/NAME`.
+    pub fn keeps(&self, name: &str) -> bool {
+        self.git("show-ref").args(["--verify", &format!("refs/cairn/{name}")]).bytes().is_ok()
+    }
+
     /// `None` if no branch is checked out.
     pub fn branch(&self) -> Option<String> {
         self.git("symbolic-ref").args(["--quiet", "--short", "HEAD"]).line().ok()

@@ -4,7 +4,6 @@
 //! The other files are read from the user's repository.
 
 use std::{
-    collections::BTreeSet,
     fs::{self, File},
     io::ErrorKind,
     path::{Path, PathBuf},
@@ -13,7 +12,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{Checkout, failed};
+use super::{Checkout, common_git_folder, failed};
 use crate::{Result, platform};
 
 /// It overrides the project's and the user's attributes.
@@ -30,15 +29,18 @@ impl Checkout {
     /// Keeps snapshots for as long as `group` is not released.
     pub fn keep(&self, group: &str, trees: &[&str]) -> Result<()> {
         let _store = self.open_store()?;
-        let update = |tree: &&str| format!("update refs/cairn/{group}/{tree} {tree}\n");
-        let trees: BTreeSet<&&str> = trees.iter().filter(|it| self.is_own(it)).collect();
-        let orders: String = trees.into_iter().map(update).collect();
-        self.in_store("update-ref").args(["--stdin"]).input(orders.into()).bytes()?;
-        // The files that they borrow must outlast a rebase and `git gc`.
-        match self.seed() {
-            Some(seed) => self.keep_in_repository(&format!("{group}/{seed}"), &seed),
-            None => Ok(()),
+        // Written directly, a ref has no lock that a killed git could leave.
+        let folder = self.store.join("refs/cairn").join(group);
+        let write = |tree: &&str| fs::write(folder.join(tree), format!("{tree}\n"));
+        let mut new = trees.iter().filter(|it| self.is_own(it) && !folder.join(it).exists());
+        fs::create_dir_all(&folder)
+            .and_then(|()| new.try_for_each(write))
+            .map_err(failed(&folder))?;
+        // The files that they borrow are committed, and this has them outlast a rebase and `git gc` too.
+        if let Some(seed) = self.seed() {
+            let _ = self.keep_in_repository(&format!("{group}/{seed}"), &seed);
         }
+        Ok(())
     }
 
     /// As `refs/cairn/NAME` in the user's repository, from where `git push --mirror` would send it.
@@ -48,17 +50,24 @@ impl Checkout {
 
     /// Lets go of all that is kept in that group.
     pub fn release(&self, group: &str) -> Result<()> {
-        let listing = ["--format=delete %(refname)", &format!("refs/cairn/{group}")];
-        if self.git_folder.is_some() {
-            let orders = self.git("for-each-ref").args(listing).bytes()?;
+        let name = format!("refs/cairn/{group}");
+        if let Some(own) = &self.git_folder {
+            let orders =
+                self.git("for-each-ref").args(["--format=delete %(refname)", &name]).bytes()?;
+            // Only a git that was killed can have left a lock in the group.
+            let entries =
+                common_git_folder(own).join(&name).read_dir().into_iter().flatten().flatten();
+            for lock in
+                entries.map(|it| it.path()).filter(|it| it.extension() == Some("lock".as_ref()))
+            {
+                let _ = fs::remove_file(lock);
+            }
             self.git("update-ref").args(["--stdin"]).input(orders).bytes()?;
         }
-        if self.store.join("HEAD").exists() {
-            let orders = self.in_store("for-each-ref").args(listing).bytes()?;
-            self.in_store("update-ref").args(["--stdin"]).input(orders).bytes()?;
-            self.clear_out()?;
+        match fs::remove_dir_all(self.store.join(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            outcome => outcome.map_err(failed(&self.store)).and_then(|()| self.clear_out()),
         }
-        Ok(())
     }
 
     /// Whether that snapshot or commit can be read.
@@ -81,8 +90,13 @@ impl Checkout {
 
     /// Where this working tree's index is, with the files that belong to that beside it.
     pub(super) fn index_path(&self) -> PathBuf {
-        let name = self.git_folder.as_deref().and_then(Path::file_name).unwrap_or("top".as_ref());
-        self.store.join("indexes").join(name).join("index")
+        self.index_folder(self.git_folder.as_deref().unwrap_or(self.folder())).join("index")
+    }
+
+    /// That of the working tree which has this git folder.
+    pub(super) fn index_folder(&self, git_folder: &Path) -> PathBuf {
+        let name = git_folder.file_name().unwrap_or_default().to_string_lossy();
+        self.store.join("indexes").join(format!("of-{name}"))
     }
 
     pub(super) fn open_store(&self) -> Result<InUse> {
@@ -130,7 +144,7 @@ impl Checkout {
             making = making.args([format!("--object-format={format}")]);
             borrowed += "../../objects\n";
         }
-        making.bytes()?;
+        making.variable("GIT_DEFAULT_REF_FORMAT", "files").bytes()?;
         let alternates = self.all_objects().join("info");
         [&alternates, &self.store.join("info")]
             .iter()

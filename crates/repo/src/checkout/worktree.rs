@@ -106,8 +106,7 @@ impl Checkout {
     pub fn remove_worktree(&self, folder: &Path, branch: &str, start: &str) -> Result<bool> {
         // `git worktree remove` refuses one that is half made, and `prune` would take the user's too.
         let record = self.record_of(folder);
-        let indexes = self.store.join("indexes");
-        let index = record.as_deref().and_then(Path::file_name).map(|it| indexes.join(it));
+        let index = record.as_deref().map(|it| self.index_folder(it));
         for part in [Some(folder.to_owned()), index, record].iter().flatten() {
             remove_folder(part)?;
         }

@@ -85,6 +85,22 @@ fn a_kept_snapshot_outlasts_rewritten_history_and_is_no_part_of_a_push() {
 }
 
 #[test]
+fn snapshots_that_nothing_keeps_are_cleared_out_after_some_weeks() {
+    let project = Project::in_git(&[("committed", "c")]);
+    let trees = ["kept", "released"].map(|name| {
+        project.write("a", name);
+        let tree = snapshot(&project);
+        checkout(&project).keep(name, &[&tree]).map(|()| tree).unwrap()
+    });
+    let ageing = ["-c", "find .git/cairn -type f -exec touch -t 202001010000 {} +"];
+    assert!(project.command("sh").args(ageing).status().unwrap().success());
+    checkout(&project).release("released").unwrap();
+    assert_eq!(trees.each_ref().map(|it| checkout(&project).has(it)), [true, false]);
+    restore(&project, &trees[0]);
+    assert_eq!(project.read("a"), b"kept");
+}
+
+#[test]
 fn a_folder_counts_as_ignored_only_if_all_in_it_is_or_it_is_a_virtual_environment() {
     let project = Project::in_git(&[(".gitignore", "*.o\ntarget/\n")]);
     ["new/a.o", "new/a.c", "target/x", "venv/pyvenv.cfg", "venv/bin/a.o", "venv/bin/pip"]

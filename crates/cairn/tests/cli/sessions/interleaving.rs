@@ -136,6 +136,8 @@ impl World {
 
     fn remove_worktrees(&mut self) {
         while let Some(name) = json(&self.rig, &["worktrees"])["worktrees"][0]["name"].as_str() {
+            // As git's message tells a user to, after git was killed.
+            let _ = fs::remove_file(self.rig.path(".git/packed-refs.lock"));
             let kills = self.log.len();
             let is_gone = self.cairn(&["worktrees", "remove", name, "--force"]);
             assert!(is_gone || self.log[kills..].contains(&"kill".to_owned()), "{:#?}", self.log);
@@ -169,7 +171,9 @@ impl World {
         let pid = serde_json::from_slice::<Value>(&card).unwrap_or_default()["pid"].to_string();
         // The file may still name one that was killed before.
         if self.rig.is_alive(&pid) && self.rig.engine().as_ref() == Some(&pid) {
-            self.rig.kill(&pid);
+            let script =
+                if self.one_in(2) { "kill -9 $0" } else { "kill -9 $0 $(pgrep -x -P $0 git)" };
+            self.rig.command("sh").args(["-c", script, &pid]).output().expect("a shell");
         }
     }
 
