@@ -46,7 +46,7 @@ def main() -> None:
         print(f"| A step, on Django {DJANGO} | Steps | Each |\n|---|---|---|")
         try:
             for name, step in STEPS.items():
-                for count in (40,) if "agent" in step else (100, 1000):
+                for count in (100, 1000) if step.startswith(("value", "call")) else (40,):
                     more = seconds(django, step, count) - seconds(django, step, FEW)
                     print(f"| {name} | {count:,} | {more / (count - FEW) * 1000:.1f} ms |")
         finally:

@@ -15,7 +15,7 @@ use crate::{
     config::{Config, checks::Check},
     notes::some_of,
     operations::shell::Script,
-    sessions::WriteCause,
+    sessions::{CheckEdit, WriteCause},
 };
 
 /// Every failure must be in it, to be compared.
@@ -51,11 +51,19 @@ impl Checks {
     }
 
     /// It has been approved. `time` is in place of the check's own time-out, if it is shorter.
-    pub(crate) fn run(&self, scope: &Scope, check: &Check, time: Option<Duration>) -> Result<Ran> {
+    pub(crate) fn run(
+        &self,
+        scope: &Scope,
+        check: &Check,
+        time: Option<Duration>,
+    ) -> Result<(Ran, Vec<CheckEdit>)> {
         let time = Duration::from_secs(check.timeout()).min(time.unwrap_or(Duration::MAX));
-        let ran = scope.run_script(&Script {
-            text: &check.command,
-            folder: self.folder(scope)?,
+        let folder = self.folder(scope)?;
+        let redirected =
+            scope.worktree_around(folder)?.map(|_| Redirection::keeping_hook(&check.command));
+        let (ran, edits) = scope.run_watched(&Script {
+            text: redirected.as_deref().unwrap_or(&check.command),
+            folder,
             allowance: Allowance { time, output_bytes: MAX_OUTPUT_BYTES },
             cause: WriteCause::Check,
             variables: BTreeMap::new(),
@@ -65,7 +73,7 @@ impl Checks {
         }
         static COLOUR: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("the pattern is valid"));
-        Ok(Ran { output: COLOUR.replace_all(&ran.output, "").into_owned(), ..ran })
+        Ok((Ran { output: COLOUR.replace_all(&ran.output, "").into_owned(), ..ran }, edits))
     }
 
     /// Why the check would not test the code of the worktree that the caller is in. It goes on from

@@ -15,11 +15,19 @@ use crate::{
     python,
 };
 
+/// Only tools write in folders with these names.
 const FOLDERS: &str = "__pycache__ __pypackages__ _build _site .angular .build .bundle .cache .dart_tool .eggs \
     .gradle .hypothesis .ipynb_checkpoints .mypy_cache .next .nox .nuxt .nx .nyc_output .output .parcel-cache \
     .pnpm-store .pytest_cache .ruff_cache .sass-cache .stack-work .svelte-kit .terraform .tox .turbo .vite \
-    .yarn .zig-cache bower_components build CMakeFiles coverage DerivedData dist dist-newstyle htmlcov \
-    node_modules obj out playwright-report Pods target test-results vendor zig-cache zig-out";
+    .yarn .zig-cache bower_components CMakeFiles DerivedData dist-newstyle htmlcov node_modules \
+    playwright-report Pods zig-cache zig-out";
+/// People use these names too. They are a build's only at the top of a project.
+const BUILD_FOLDERS: &str = "build coverage dist obj out target test-results vendor";
+const PROJECT_FILES: &str = ".git build.gradle build.gradle.kts build.sbt Cargo.toml CMakeLists.txt composer.json \
+    Gemfile go.mod Makefile meson.build package.json pom.xml pubspec.yaml pyproject.toml setup.py tsconfig.json";
+const PROJECT_EXTENSIONS: &str = "csproj fsproj vbproj";
+/// Builds copy them into a package.
+const PACKAGED_DOCUMENTS: &str = "CHANGELOG.md LICENSE.md README.md";
 const FILES: &str = ".coverage .DS_Store .eslintcache Cargo.lock coverage.out coverage.xml go.work.sum junit.xml \
     lcov.info next-env.d.ts package-lock.json pnpm-lock.yaml poetry.lock Thumbs.db uv.lock yarn.lock";
 const EXTENSIONS: &str = "a class d dll dylib egg-info exe gcda gcno jar la lo log map mo o obj pdb pid prof \
@@ -38,14 +46,24 @@ impl Outputs {
         Self { list: support.join("outputs") }
     }
 
-    /// The files at or below `ignored` that are no build output or cache, and that are not on the
-    /// list as they are now.
+    /// The files at or below `ignored` that are no tool's cache, and not on the list as they are now.
+    pub fn unexplained_among(&self, ignored: &[PathBuf]) -> Vec<PathBuf> {
+        self.unlisted(ignored.iter().flat_map(|it| files_outside(it, is_tools_folder)))
+    }
+
+    /// The same, without those where a build would put them, unless they are notes.
     pub fn work_among(&self, ignored: &[PathBuf]) -> Vec<PathBuf> {
+        let is_output = |folder: &Path| is_tools_folder(folder) || is_build_folder(folder);
+        let builds = ignored.iter().filter(|it| is_build_folder(it) && !is_tools_folder(it));
+        let notes = builds.flat_map(|it| files_below(it, |_| true)).filter(|it| {
+            has_extension("md", name_of(it)) && !is_among(PACKAGED_DOCUMENTS, name_of(it))
+        });
+        self.unlisted(ignored.iter().flat_map(|it| files_outside(it, is_output)).chain(notes))
+    }
+
+    fn unlisted(&self, files: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
         let list = fs::read(&self.list).unwrap_or_default();
         let known: HashSet<&[u8; 8]> = list.as_chunks().0.iter().collect();
-        let places =
-            ignored.iter().filter(|it| !it.is_dir() || it.is_symlink() || !is_output_folder(it));
-        let files = places.flat_map(|it| files_below(it, is_output_folder));
         files.filter(|it| !known.contains(&Self::version(it)) && !is_output_file(it)).collect()
     }
 
@@ -63,7 +81,22 @@ impl Outputs {
     }
 }
 
-fn is_output_folder(folder: &Path) -> bool {
+fn files_outside(place: &Path, is_skipped: fn(&Path) -> bool) -> Vec<PathBuf> {
+    let is_folder = place.symlink_metadata().is_ok_and(|it| it.is_dir());
+    if is_folder && is_skipped(place) { Vec::new() } else { files_below(place, is_skipped) }
+}
+
+fn is_build_folder(folder: &Path) -> bool {
+    let marks_project =
+        |name: &str| is_among(PROJECT_FILES, name) || has_extension(PROJECT_EXTENSIONS, name);
+    is_among(BUILD_FOLDERS, name_of(folder))
+        && folder
+            .parent()
+            .and_then(|it| it.read_dir().ok())
+            .is_some_and(|siblings| siblings.flatten().any(|it| marks_project(name_of(&it.path()))))
+}
+
+fn is_tools_folder(folder: &Path) -> bool {
     let name = name_of(folder);
     is_among(FOLDERS, name)
         || name.ends_with(".egg-info")
@@ -76,10 +109,14 @@ fn is_output_file(file: &Path) -> bool {
     let (name, mut start) = (name_of(file), [0; 4]);
     is_among(FILES, name)
         || name.starts_with(".coverage.")
-        || name.rsplit_once('.').is_some_and(|(_, extension)| is_among(EXTENSIONS, extension))
+        || has_extension(EXTENSIONS, name)
         // A link holds nothing, and a socket or a FIFO cannot be kept.
         || !file.symlink_metadata().is_ok_and(|it| it.is_file())
         || File::open(file).and_then(|mut it| it.read_exact(&mut start)).is_ok() && PROGRAMS.contains(&&start[..])
+}
+
+fn has_extension(extensions: &str, name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, extension)| is_among(extensions, extension))
 }
 
 fn is_among(names: &str, name: &str) -> bool {

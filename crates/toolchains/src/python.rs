@@ -1,14 +1,17 @@
 //! Python in a worktree: a hook that redirects imports, and virtual environments of its own.
 
 use std::{
+    borrow::Cow,
     env,
     fs::{self, File},
     io,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::LazyLock,
 };
 
 use cairn_repo::{Cancellation, path_from_bytes, real_path, relocated};
+use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
@@ -21,6 +24,7 @@ const HOOK: [(&str, &str); 2] = [
     ("cairn_worktree.py", include_str!("../python/cairn_worktree.py")),
     ("sitecustomize.py", include_str!("../python/sitecustomize.py")),
 ];
+const HOOK_VARIABLE: &str = "CAIRN_PYTHON_HOOK";
 const MARKER: &str = "pyvenv.cfg";
 const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 
@@ -37,6 +41,16 @@ pub(crate) fn is_built_in_place(path: &Path) -> bool {
 }
 
 impl Redirection {
+    /// A check's command, such that a `PYTHONPATH=tests` in it does not turn the hook off.
+    pub fn keeping_hook(command: &str) -> Cow<'_, str> {
+        static SETTING: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\bPYTHONPATH=(\S)").expect("the pattern is valid"));
+        match cfg!(windows) {
+            true => Cow::Borrowed(command),
+            false => SETTING.replace_all(command, format!("PYTHONPATH=\"$${HOOK_VARIABLE}\":$1")),
+        }
+    }
+
     /// The files of the checkout that Python was kept from importing since this was last asked.
     pub fn take_missing_modules(&self) -> Vec<String> {
         let list = self.hook_folder().join("missing");
@@ -64,6 +78,7 @@ impl Redirection {
         variables.retain(|name, value| {
             name != "UV_PROJECT_ENVIRONMENT" || Path::new(value).is_relative()
         });
+        variables.insert(HOOK_VARIABLE.into(), self.hook_folder().to_string_lossy().into_owned());
         put_first(variables, "PYTHONPATH", self.hook_folder())
     }
 

@@ -9,7 +9,7 @@ use crate::{
     Authority, Effect, Error, Operation, Result, Scope,
     config::{Config, KeySource},
     operation::{Audience, Tool},
-    sessions::WriteCause,
+    sessions::{CheckEdit, WriteCause},
 };
 
 const USUAL_TIMEOUT: u64 = 120;
@@ -84,12 +84,19 @@ impl Scope<'_> {
     /// For the user, or for the session that is calling and has had it approved. The output has no
     /// secrets.
     pub(crate) fn run_script(&self, script: &Script) -> Result<process::Ran> {
+        Ok(self.run_watched(script)?.0)
+    }
+
+    /// Also gives the files that a check has edited.
+    pub(crate) fn run_watched(&self, script: &Script) -> Result<(process::Ran, Vec<CheckEdit>)> {
         let (working, engine) = (self.working().ok(), &self.connection.engine);
         let (run, config) = (working.as_ref().map(|it| &it.run), self.config(self.roots()?)?);
         let mut variables =
             working.as_ref().map_or(engine.environment.variables.clone(), |it| it.variables());
         let model = run.map(|it| it.session()).transpose()?.unwrap_or_default().model;
         let hidden = withhold_keys(&config, &model, &mut variables);
+        let guard = engine.program()?.to_owned();
+        engine.environment.add_to_path(&mut variables, guard.parent());
         self.redirect_to_worktree(script.folder, &mut variables)?;
         variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
         // A project's tests may depend on it, and must pass as they do for the user.
@@ -108,8 +115,6 @@ impl Scope<'_> {
             }
             _ => None,
         };
-        let guard = engine.program()?.to_owned();
-        engine.environment.add_to_path(&mut variables, guard.parent());
         let surroundings = Surroundings { guard, folder: script.folder.to_owned(), variables };
         let is_cancelled = || self.cancellation.check().is_err();
         let watched = self.watch_command(script.cause.clone());
@@ -121,9 +126,9 @@ impl Scope<'_> {
             &|| run.iter().for_each(|it| it.note_activity()),
             &is_cancelled,
         );
-        watched.into_iter().for_each(|it| it.end(self));
+        let edits = watched.map(|it| it.end(self)).unwrap_or_default();
         let ran = ran.map_err(|cause| Error::Io { action: "run the command", cause })?;
-        Ok(process::Ran { output: cairn_repo::redact(&ran.output).0.into_owned(), ..ran })
+        Ok((process::Ran { output: cairn_repo::redact(&ran.output).0.into_owned(), ..ran }, edits))
     }
 }
 

@@ -32,7 +32,7 @@ use permits::may_write;
 pub(crate) use permits::refusal;
 pub(crate) use turn::Turn;
 pub(crate) use waker::WAKING_WORDS;
-pub(crate) use watch::{Cause as WriteCause, Timelines, Watch, kept_name};
+pub(crate) use watch::{Cause as WriteCause, CheckEdit, Timelines, Watch, kept_name};
 pub(crate) use words::{Reports, handoff};
 pub use words::{describe_log, describe_sessions};
 pub(crate) use working::{Working, connection_to};

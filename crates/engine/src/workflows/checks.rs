@@ -4,6 +4,7 @@ use cairn_agents::{
     process::{Ending, Ran},
     without_middle,
 };
+use cairn_repo::Snapshot;
 use cairn_workflows::Checking;
 use serde_json::{Value, json};
 
@@ -31,10 +32,15 @@ impl Stage<'_> {
     pub(super) fn check(&self, scope: &Scope, checking: &Checking) -> Outcome<Value> {
         let Checking { ref names, is_baseline, is_strict } = *checking;
         let checks = self.checks(scope, names)?;
-        let tree = (!checks.checks.is_empty()).then(|| self.kept_snapshot(scope).ok()).flatten();
+        let now = (!checks.checks.is_empty()).then(|| self.kept_snapshot(scope).ok()).flatten();
+        // The checks may pass only by an ignored file that no merge will bring.
+        let worktree = scope.worktree_around(scope.roots()?.first_folder())?;
+        let is_whole =
+            |now: &&Snapshot| worktree.iter().all(|it| it.unexplained_files(now).is_empty());
+        let tree = now.as_ref().filter(is_whole).map(|it| it.tree.clone());
         // Without a snapshot, every check runs.
         let changed =
-            tree.as_ref().filter(|_| !is_strict).and_then(|it| self.changed_files(scope, it).ok());
+            now.filter(|_| !is_strict).and_then(|it| self.changed_files(scope, &it.tree).ok());
         let (folder, mut findings) = (checks.folder(scope)?, Findings::default());
         for (name, check) in &checks.checks {
             let (key, command_key) = (format!("{START_TREE}:{name}"), format!(":baseline:{name}"));
@@ -63,7 +69,16 @@ impl Stage<'_> {
                 }
                 before => {
                     self.admit_check(scope, &checks, name)?;
-                    let ran = checks.run(scope, check, None)?;
+                    let (ran, edits) = checks.run(scope, check, None)?;
+                    if ran.ending == Ending::Exited(0)
+                        && let Some(fixes) = self.fixes_among(name, &edits)?
+                    {
+                        findings.fail(
+                            name.clone(),
+                            format!("The check {name}, `{}`, {fixes}", check.command),
+                        );
+                        continue;
+                    }
                     findings.note(
                         name.clone(),
                         check,
@@ -83,10 +98,10 @@ impl Stage<'_> {
         Ok(result)
     }
 
-    fn kept_snapshot(&self, scope: &Scope) -> Result<String> {
+    fn kept_snapshot(&self, scope: &Scope) -> Result<Snapshot> {
         let checkout = scope.checkout(scope.roots()?)?;
-        let tree = checkout.snapshot()?.tree;
-        Ok(checkout.keep(&kept_name(&self.run.id), &[&tree]).map(|()| tree)?)
+        let now = checkout.snapshot()?;
+        Ok(checkout.keep(&kept_name(&self.run.id), &[&now.tree]).map(|()| now)?)
     }
 
     /// Since the run's first check, from the top of the repository.
@@ -124,11 +139,13 @@ impl Findings {
                 ),
             };
         }
-        self.accounts.push(format!(
-            "{account}:\n{}",
-            without_middle(ran.output.trim_end(), MAX_REPORTED_BYTES)
-        ));
+        let output = without_middle(ran.output.trim_end(), MAX_REPORTED_BYTES);
+        self.fail(name, format!("{account}:\n{output}"));
+    }
+
+    fn fail(&mut self, name: String, account: String) {
         self.failed.push(name);
+        self.accounts.push(account);
     }
 
     fn into_result(self, is_baseline: bool, advice: &str) -> Value {

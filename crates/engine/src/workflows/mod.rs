@@ -8,6 +8,7 @@ pub(crate) mod catalogue;
 mod checks;
 mod claims;
 mod commands;
+mod fixes;
 mod merging;
 mod prompting;
 mod questions;

@@ -122,7 +122,7 @@ fn count_in(line: &str) -> u64 {
 }
 
 /// Without times, counts, addresses, temporary paths and line numbers. Digits in a name stay.
-fn steady(line: &str) -> String {
+pub(super) fn steady(line: &str) -> String {
     let words: Vec<&str> = line.trim().trim_matches(['=', '-', '_']).split_whitespace().collect();
     PATTERNS.unsteady.replace_all(&words.join(" "), "${1}0").into_owned()
 }

@@ -112,10 +112,11 @@ impl Stage<'_> {
     ) -> Outcome<Ran> {
         let check = &checks.checks[name];
         self.admit_check(scope, checks, name)?;
-        let ran = checks.run(scope, check, time)?;
+        let (ran, edits) = checks.run(scope, check, time)?;
         if let Some(why) = checks.failure_to_start(scope, &ran)? {
             return Err(self.blocked(scope, name, check, &why));
         }
+        self.note_usual_edits(name, &edits)?;
         self.journal.put(&tried_key(name), &check.command)?;
         Ok(ran)
     }

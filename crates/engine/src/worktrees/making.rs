@@ -7,7 +7,7 @@ use std::{
 };
 
 use cairn_agents::process::{Allowance, Ending, Surroundings, run_shell};
-use cairn_repo::{Checkout, NoProgress, Roots, Snapshot, path_from_bytes};
+use cairn_repo::{Checkout, FileChange, NoProgress, Roots, Snapshot, path_from_bytes};
 use cairn_sessions::{Event, OWN_VOICE, Run, RunState};
 
 use super::{NewWorktree, Worktree, repositories::top_of};
@@ -55,7 +55,7 @@ impl Scope<'_> {
         };
         let mut files = checkout.snapshot()?;
         if wanted.base_ref.is_some() {
-            (files.tree, files.untracked) = (checkout.as_snapshot(&start)?, Vec::new());
+            files.tree = checkout.as_snapshot(&start)?;
         }
         let mut worktree = Worktree {
             folder: self.connection.engine.worktrees_folder()?.join(&name),
@@ -100,11 +100,13 @@ impl Scope<'_> {
         origin.add_worktree(&worktree.folder, &worktree.branch, &worktree.start)?;
         let own =
             Roots::open(&[&worktree.folder])?.with_cancellation(self.cancellation).checkout()?;
-        let (base, uncommitted) = own.fill(files)?;
+        let (base, changes) = own.fill(files)?;
+        let (untracked, uncommitted): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(FileChange::is_addition);
         origin.keep(&worktree.kept_name(), &[&base])?;
         own.keep(&worktree.kept_name(), &[])?;
         let mut uncommitted: Vec<String> =
-            uncommitted.iter().map(|it| it.as_str().to_owned()).collect();
+            uncommitted.iter().map(|it| it.path.as_str().to_owned()).collect();
         uncommitted.sort();
         (worktree.base, worktree.uncommitted) = (Some(base), Some(uncommitted));
         let environment = &self.connection.engine.environment;
@@ -112,7 +114,8 @@ impl Scope<'_> {
         let config_home =
             config_home.or(environment.variable("HOME").map(|it| Path::new(it).join(".config")));
         let excludes = origin.excludes_file().or(config_home.map(|it| it.join("git/ignore")));
-        worktree.hide_from_commands(&files.untracked, excludes).map_err(failed)?;
+        let untracked: Vec<_> = untracked.into_iter().map(|it| it.path).collect();
+        worktree.hide_from_commands(&untracked, excludes).map_err(failed)?;
         let tools = worktree.redirection();
         tools.copy(&origin.included()?, self.cancellation).map_err(failed)?;
         // Git knows of no empty folder.
@@ -133,7 +136,7 @@ impl Scope<'_> {
         tools
             .provide(&ignored, &poetry, &environment.variables, self.cancellation)
             .map_err(failed)?;
-        worktree.note_outputs(&worktree.ignored_files(&own.snapshot()?))?;
+        worktree.note_outputs(&worktree.unexplained_files(&own.snapshot()?))?;
         worktree.is_incomplete = false;
         self.save_worktree(worktree)
     }

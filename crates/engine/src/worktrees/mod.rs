@@ -8,6 +8,7 @@ mod removing;
 pub(crate) mod repositories;
 mod sides;
 mod tools;
+mod uncommitted;
 
 use std::{
     path::{Path, PathBuf},

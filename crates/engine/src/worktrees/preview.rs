@@ -26,8 +26,8 @@ pub(crate) struct Preview {
     /// It changes with the worktree, and with the files of the target that the merge would write.
     pub(crate) preview_id: String,
     pub(crate) files: Vec<MergedFile>,
-    /// What cannot be merged: submodules, other repositories, very large untracked files, and
-    /// ignored files of which the target has its own.
+    /// What cannot be merged: submodules, other repositories, very large untracked files,
+    /// ignored files of which the target has its own, and those that a filter has stripped.
     pub(crate) left_out: Vec<String>,
     pub(crate) diff: Option<String>,
     /// Those of `left_out` that git ignores.
@@ -165,6 +165,9 @@ impl fmt::Display for Preview {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { worktree, preview_id, files, left_out, .. } = self;
         match files.len() {
+            0 if !left_out.is_empty() => {
+                writeln!(out, "{worktree} has no change that can be merged")
+            }
             0 => writeln!(
                 out,
                 "{worktree} has nothing to merge: no change since it began, or was last merged, that is not in {}",
@@ -194,7 +197,7 @@ impl fmt::Display for Preview {
         if !left_out.is_empty() {
             writeln!(
                 out,
-                "Submodules, other repositories, very large files, and ignored files of which you have your own, are not merged: {}",
+                "These are not merged: {}. Each is a submodule, another repository or very large, or would replace something of yours that git does not have.",
                 some_of(left_out)
             )?;
         }

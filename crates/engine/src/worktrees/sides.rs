@@ -49,19 +49,22 @@ impl Scope<'_> {
         let last = merges.last().map_or(Ok(first.clone()), |it| source.as_snapshot(&it.tree))?;
 
         // A file that git no longer shows has not been deleted.
-        let mut hidden = source.changes(&last, &work.tree)?;
-        hidden
-            .retain(|it| it.is_removal() && content_in(source, &it.path) != Some(Content::Absent));
-        let (unreadable, hidden): (Vec<_>, Vec<_>) =
-            hidden.into_iter().partition(|it| work.left_out.contains(&it.path));
+        let (removed, others): (Vec<_>, Vec<_>) =
+            source.changes(&last, &work.tree)?.into_iter().partition(FileChange::is_removal);
+        let (unreadable, mut hidden): (Vec<_>, Vec<_>) = removed.into_iter().partition(|it| {
+            work.left_out.contains(&it.path) || work.outside_cone.contains(&it.path)
+        });
+        hidden.retain(|it| content_in(source, &it.path) != Some(Content::Absent));
         let hidden: Vec<RepoPath> = hidden.into_iter().map(|it| it.path).collect();
         let mut new = self.ignored_work(worktree, source, &work)?;
         new.retain(|it| !hidden.contains(it));
         let (ignored, ignored_left_out) = split_ignored(new, [source, target], &worktree.home);
         let on_disk = source.with_files(&work.tree, &[&hidden[..], &ignored].concat())?;
         let mut not_work: Vec<FileChange> = unreadable.iter().map(FileChange::inverse).collect();
-        not_work.extend(users_work_discarded(worktree, source, &first, &on_disk)?);
+        not_work.extend(only_checked_out(source, others, &now.outside_cone, &worktree.start)?);
         let theirs = source.with_changes(&on_disk, &not_work)?;
+        let (theirs, stripped) =
+            self.with_users_work(worktree, source, [&first, &last, &theirs])?;
 
         let added = source.changes(&last, &theirs)?.into_iter().filter(FileChange::is_addition);
         let mut present: Vec<RepoPath> = added.map(|it| it.path).chain(hidden).collect();
@@ -82,7 +85,7 @@ impl Scope<'_> {
             shared,
             ignored,
             ignored_left_out,
-            left_out: work.left_out,
+            left_out: [work.left_out, stripped].concat(),
             outside_cone: now.outside_cone,
         })
     }
@@ -90,9 +93,27 @@ impl Scope<'_> {
 
 impl Worktree {
     /// Its files as it began.
-    pub(super) fn first_snapshot(&self, checkout: &Checkout) -> Result<String> {
+    pub(crate) fn first_snapshot(&self, checkout: &Checkout) -> Result<String> {
         Ok(checkout.as_snapshot(self.base.as_ref().unwrap_or(&self.start))?)
     }
+}
+
+/// A sparse checkout that is made wider gains files, which are nobody's work. Gives the changes that
+/// take them out.
+fn only_checked_out(
+    source: &Checkout,
+    mut changes: Vec<FileChange>,
+    outside_cone: &HashSet<RepoPath>,
+    start: &str,
+) -> Result<Vec<FileChange>> {
+    changes.retain(|it| it.is_addition() && outside_cone.contains(&it.path));
+    let paths: Vec<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
+    let found =
+        changes.iter().zip(source.committed(start, &paths)?).zip(source.contents(&changes)?);
+    Ok(found
+        .filter(|((_, committed), [_, now])| committed.has_same_data(now))
+        .map(|it| it.0.0.inverse())
+        .collect())
 }
 
 /// Into those to bring over and those that cannot be. The user's own file of that name is never
@@ -121,27 +142,6 @@ fn split_ignored(
         }
     }
     (brought, left_out)
-}
-
-/// The user's uncommitted work is uncommitted in the worktree too, where an agent's `git checkout .`
-/// or `git stash` drops it. Gives the changes that bring it back, so that no merge drops it as well.
-fn users_work_discarded(
-    worktree: &Worktree,
-    source: &Checkout,
-    first: &str,
-    now: &str,
-) -> Result<Vec<FileChange>> {
-    let Some(uncommitted) = &worktree.uncommitted else { return Ok(Vec::new()) };
-    let mut changes = source.changes(now, first)?;
-    changes.retain(|it| {
-        uncommitted.binary_search_by(|path| path.as_str().cmp(it.path.as_str())).is_ok()
-    });
-    let paths: Vec<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
-    let found =
-        source.committed(&worktree.start, &paths)?.into_iter().zip(source.contents(&changes)?);
-    let is_as_committed = found
-        .map(|(committed, [now, _])| committed != Content::Absent && committed.has_same_data(&now));
-    Ok(changes.into_iter().zip(is_as_committed).filter(|it| it.1).map(|it| it.0).collect())
 }
 
 /// The base, without the merged changes that the target no longer has at all, as after
@@ -189,7 +189,11 @@ fn without_discarded(
                 .resolved
                 .get(change.path.as_str())
                 .is_some_and(|it| it.before == version_of(&now));
-            if has_none_of_it || was_reset || is_as_before {
+            if has_none_of_it
+                || was_reset
+                || is_as_before
+                || has_only_old_lines([&before, &after, &now])
+            {
                 discarded.push(change);
             } else {
                 suspects.remove(&change.path);
@@ -198,6 +202,20 @@ fn without_discarded(
         (base, merged) = (target.with_changes(&base, &discarded)?, earlier);
     }
     Ok(base)
+}
+
+/// Whether `now` has every line that a change took out, and none that it put in. So it is when the
+/// user has discarded the change, and then written at the same place.
+fn has_only_old_lines(contents: [&Content; 3]) -> bool {
+    let [Some(before), Some(after), Some(now)] = contents.map(|it| {
+        let lines = it.bytes()?.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        Some(lines.filter(|it| !it.is_empty()).collect::<HashSet<_>>())
+    }) else {
+        return false;
+    };
+    before != after
+        && before.difference(&after).all(|it| now.contains(it))
+        && after.difference(&before).all(|it| !now.contains(it))
 }
 
 /// `base` is what both sides had when they last shared the commit `then`. Commits that both have

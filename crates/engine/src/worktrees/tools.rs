@@ -28,11 +28,13 @@ impl Worktree {
         Redirection { checkouts, worktree: self.folder.clone(), support: self.support() }
     }
 
-    /// Its ignored files that are no build output or cache, and not from its set-up or a check.
-    pub(crate) fn ignored_files(&self, snapshot: &Snapshot) -> Vec<PathBuf> {
-        let native = |path: &RepoPath| self.folder.join(path_from_bytes(path.as_bytes()));
-        let ignored: Vec<PathBuf> = snapshot.ignored.iter().map(native).collect();
-        Outputs::in_folder(&self.support()).work_among(&ignored)
+    /// Its ignored files that are no tool's cache, and not from its set-up or a check.
+    pub(crate) fn unexplained_files(&self, snapshot: &Snapshot) -> Vec<PathBuf> {
+        Outputs::in_folder(&self.support()).unexplained_among(&self.ignored_places(snapshot))
+    }
+
+    fn ignored_places(&self, snapshot: &Snapshot) -> Vec<PathBuf> {
+        snapshot.ignored.iter().map(|it| self.folder.join(path_from_bytes(it.as_bytes()))).collect()
     }
 
     pub(crate) fn note_outputs(&self, files: &[PathBuf]) -> Result<()> {
@@ -65,6 +67,22 @@ impl Worktree {
             self.support().join(GIT_SETTINGS),
             format!("[core]\nexcludesFile = \"{quoted}\"\n"),
         )
+    }
+
+    /// Nor must it commit their changes to tracked files. So while a command runs, git overlooks those
+    /// files that are still as the user had them in the snapshot `now`. `None` ends that.
+    pub(crate) fn hide_users_changes(&self, checkout: &Checkout, now: Option<&str>) {
+        let (Some(base), Some(paths @ [_, ..])) = (&self.base, self.uncommitted.as_deref()) else {
+            return;
+        };
+        let Ok(changed) = now.map(|now| checkout.changes(base, now)).transpose() else { return };
+        let changed: Option<HashSet<RepoPath>> =
+            changed.map(|all| all.into_iter().map(|it| it.path).collect());
+        let paths: HashSet<RepoPath> =
+            paths.iter().map(|it| RepoPath::from_bytes(it.as_bytes())).collect();
+        // It fails while the agent's own git holds the index, and is done again with the next command.
+        let _ =
+            checkout.overlook(&paths, |path| changed.as_ref().is_some_and(|it| !it.contains(path)));
     }
 
     pub(super) fn redirect(&self, variables: &mut Variables) -> Result<()> {
@@ -109,9 +127,9 @@ impl Scope<'_> {
             return Ok(Vec::new());
         }
         let mut files = self.written_through_cairn(worktree)?;
-        files.extend(worktree.ignored_files(snapshot));
-        let ignored: HashSet<PathBuf> =
-            snapshot.ignored.iter().map(|it| checkout.native(it)).collect();
+        let places = worktree.ignored_places(snapshot);
+        files.extend(Outputs::in_folder(&worktree.support()).work_among(&places));
+        let ignored: HashSet<PathBuf> = places.into_iter().collect();
         files.retain(|file| file.is_file() && file.ancestors().any(|it| ignored.contains(it)));
         let paths: Vec<RepoPath> = files.iter().filter_map(|it| checkout.relative(it)).collect();
         // A tracked file may lie in a folder that is ignored.

@@ -43,6 +43,14 @@ impl Checkout {
         paths.iter().map(|it| Ok(Content::file_at(&copies.join(it.to_native()))?)).collect()
     }
 
+    /// What is left of a file that git stores and writes again, as `git stash` has it do.
+    pub fn through_filters(&self, path: &RepoPath, content: &Content) -> Result<Content> {
+        let Content::File { bytes, mode } = content else { return Ok(content.clone()) };
+        let stored = self.add_blob(path, (0o100644, bytes))?;
+        let reading = self.git("cat-file").args(["--filters", "--path"]).args([path.to_native()]);
+        Ok(Content::File { bytes: reading.args([stored.object]).bytes()?, mode: *mode })
+    }
+
     /// For a worktree of Cairn's own: commits what changed between two snapshots, and gives the new
     /// tip. The user's uncommitted work stays out, and so does a change that builds on it.
     pub fn commit_changes(&self, from: &str, to: &str, message: &str) -> Result<String> {

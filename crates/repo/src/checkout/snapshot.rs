@@ -24,8 +24,6 @@ pub struct Snapshot {
     pub left_out: Vec<RepoPath>,
     /// Files, folders in which all is ignored, and untracked virtual environments.
     pub ignored: Vec<RepoPath>,
-    /// The files in the tree that git does not track.
-    pub untracked: Vec<RepoPath>,
     /// Tracked files that a sparse checkout keeps off the disk.
     pub outside_cone: HashSet<RepoPath>,
 }
@@ -44,6 +42,10 @@ impl Tracked {
         let mut words = str::from_utf8(head).ok()?.split(' ').skip(1);
         let entry = Entry::parse(words.next()?, words.next()?)?;
         Some(Self { tag: record[0], entry, path: RepoPath::from_bytes(&path[1..]) })
+    }
+
+    pub(super) fn is_overlooked(&self) -> bool {
+        self.tag == b'S'
     }
 
     /// It is a file or a link with no conflict, and git has not been told to overlook it.
@@ -101,7 +103,8 @@ impl Checkout {
         let as_path = |name: &[u8]| RepoPath::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
         let mut snapshot =
             Snapshot { ignored: fields(&ignored).map(as_path).collect(), ..Snapshot::default() };
-        let (mut to_read, mut submodules, mut untracked_bytes) = (BTreeSet::new(), Vec::new(), 0);
+        let (mut to_read, mut submodules) = (BTreeSet::new(), Vec::new());
+        let (mut untracked_files, mut untracked_bytes) = (0, 0);
         // Before 3.13, Python does not have git ignore a virtual environment, which is nobody's work.
         let environments: Vec<&[u8]> = fields(&listed)
             .filter_map(|it| {
@@ -147,12 +150,10 @@ impl Checkout {
             unwanted.remove(path.as_bytes());
             if tag == b'?' {
                 untracked_bytes += metadata.len();
-                snapshot.untracked.push(path.clone());
+                untracked_files += 1;
             }
             to_read.extend((!is_fresh).then_some(path));
-            if untracked_bytes > MAX_UNTRACKED_BYTES
-                || snapshot.untracked.len() > MAX_UNTRACKED_FILES
-            {
+            if untracked_bytes > MAX_UNTRACKED_BYTES || untracked_files > MAX_UNTRACKED_FILES {
                 let gibibytes = MAX_UNTRACKED_BYTES >> 30;
                 return Err(Error::TooMuchUntracked { files: MAX_UNTRACKED_FILES, gibibytes });
             }

@@ -139,11 +139,8 @@ impl Checkout {
         self.with_contents(tree, paths.iter().map(read).collect::<Result<_>>()?)
     }
 
-    pub(super) fn with_contents(
-        &self,
-        tree: &str,
-        files: Vec<(RepoPath, Content)>,
-    ) -> Result<String> {
+    /// The snapshot `tree`, with these files in place of its own.
+    pub fn with_contents(&self, tree: &str, files: Vec<(RepoPath, Content)>) -> Result<String> {
         self.with_entries(tree, self.store_contents(files)?)
     }
 

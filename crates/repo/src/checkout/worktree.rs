@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Checkout, Snapshot, common_git_folder, failed, fields, snapshot::Tracked};
+use super::{Checkout, FileChange, Snapshot, common_git_folder, failed, fields, snapshot::Tracked};
 use crate::{Error, RepoPath, Result, carry_out, make_link, path_from_bytes, real_path};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
@@ -32,8 +32,8 @@ impl Checkout {
     }
 
     /// For a new worktree: gives its files the bytes that they have in a snapshot, and stages nothing.
-    /// Gives its snapshot then, and the tracked files that it has changed.
-    pub fn fill(&self, wanted: &Snapshot) -> Result<(String, Vec<RepoPath>)> {
+    /// Gives its snapshot then, and how that differs from what git checked out.
+    pub fn fill(&self, wanted: &Snapshot) -> Result<(String, Vec<FileChange>)> {
         for (own, name) in self.git_folder.iter().flat_map(|it| KEY_FOLDERS.map(|name| (it, name)))
         {
             if common_git_folder(own).join(name).is_dir() {
@@ -55,8 +55,30 @@ impl Checkout {
             fields(&listing).filter_map(Tracked::parse).filter(|it| written.contains(&it.path));
         let records = tracked.flat_map(|it| it.entry.record(&it.path)).collect();
         self.git("update-index").args(["-z", "--index-info"]).input(records).bytes()?;
-        let tracked = changes.iter().filter(|it| !it.is_addition()).map(|it| it.path.clone());
-        Ok((self.with_changes(&fresh.tree, &changes)?, tracked.collect()))
+        Ok((self.with_changes(&fresh.tree, &changes)?, changes))
+    }
+
+    /// For a worktree of Cairn's own: has git overlook changes to some of `paths`, and not to the rest.
+    pub fn overlook(
+        &self,
+        paths: &HashSet<RepoPath>,
+        is_wanted: impl Fn(&RepoPath) -> bool,
+    ) -> Result<()> {
+        let listing = self.git("ls-files").args(["-zv", "--stage"]).bytes()?;
+        let tracked =
+            fields(&listing).filter_map(Tracked::parse).filter(|it| paths.contains(&it.path));
+        let (shown, hidden): (Vec<_>, Vec<_>) = tracked
+            .filter(|it| if is_wanted(&it.path) { it.is_plain() } else { it.is_overlooked() })
+            .partition(Tracked::is_overlooked);
+        for (option, files) in [("--skip-worktree", hidden), ("--no-skip-worktree", shown)] {
+            if !files.is_empty() {
+                self.git("update-index")
+                    .args([option])
+                    .paths(files.iter().map(|it| &it.path))
+                    .bytes()?;
+            }
+        }
+        Ok(())
     }
 
     /// The untracked files that `.worktreeinclude` names.

@@ -54,6 +54,32 @@ fn a_notebook_keeps_its_outputs_through_an_undo_a_merge_and_a_conflict() {
 }
 
 #[test]
+fn a_notebook_keeps_its_outputs_when_an_agents_stash_strips_them() {
+    let rig = Rig::new();
+    rig.add_filters();
+    rig.write("a.nb", NOTEBOOK.replace("cell three", "a\nb\ncell three"));
+    rig.commit();
+    let before = rig.text_of("a.nb");
+    let stashing = shell("git -c user.name=a -c user.email=a@b stash -q; git stash pop -q");
+    let (_, _, folder) =
+        rig.work_apart(&(create("a.nb", &before.replace("three", "3")) + &stashing));
+    assert_eq!(rig.read(folder.join("a.nb")), b"cell one\ncell two\na\nb\ncell 3\n");
+    run(&rig, &["worktrees", "apply", "--yes"]);
+    assert_eq!(rig.text_of("a.nb"), before.replace("three", "3"));
+}
+
+#[test]
+fn a_worktrees_wider_or_narrower_cone_is_no_work() {
+    for (users, agents) in [("init --cone", "disable"), ("disable", "init --cone")] {
+        let rig = Rig::new();
+        rig.git(&[&["sparse-checkout"], &users.split(' ').collect::<Vec<_>>()[..]].concat());
+        let (_, _, folder) = rig.work_apart(&shell(&format!("git sparse-checkout {agents}")));
+        assert_eq!(folder.join("lib/notes.txt").exists(), agents == "disable");
+        assert_eq!(json(&rig, &["worktrees", "preview"])["files"], json!([]));
+    }
+}
+
+#[test]
 fn an_encrypted_file_is_plain_in_a_worktree_and_nowhere_that_a_push_reaches() {
     let rig = Rig::new();
     rig.add_filters();

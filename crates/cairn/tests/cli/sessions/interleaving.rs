@@ -107,7 +107,10 @@ impl World {
             (gate.exists() || answering.try_wait().is_ok_and(|it| it.is_some())).then_some(())
         });
         let (acts, kills) = (self.one_in(2), self.one_in(5));
-        acts.then(|| self.user_acts());
+        if acts {
+            self.user_acts();
+            self.add_new_file();
+        }
         kills.then(|| self.kill());
         let _ = fs::remove_file(&gate);
         answering.wait().expect("it ends");
@@ -151,8 +154,7 @@ impl World {
             thread::sleep(Duration::from_millis(self.random.next_u64() % 250));
             self.kill();
         }
-        let file = format!("{}.md", self.unique("new"));
-        self.add_line(&file);
+        self.add_new_file();
         let output = child.wait_with_output().expect("it ends");
         self.log
             .push(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned());
@@ -199,6 +201,11 @@ impl World {
                 }
             }
         }
+    }
+
+    fn add_new_file(&mut self) {
+        let file = format!("{}.md", self.unique("new"));
+        self.add_line(&file);
     }
 
     /// In a notebook it is an output, which git's filter drops.

@@ -181,6 +181,15 @@ fn what_changed_while_a_command_ran_is_listed_and_goes_only_if_the_user_says_so(
 }
 
 #[test]
+fn an_undo_that_changes_nothing_says_why() {
+    let rig = Rig::new();
+    let (id, _) = rig.agent(&["--yes"], &shell("touch made.txt"));
+    assert_has(&run(&rig, &["undo", "--session", &id, "--only-own"]).stdout, &["chose to keep"]);
+    std::fs::rename(rig.path("made.txt"), rig.path("moved.txt")).unwrap();
+    rig.refuses(&["undo", "--session", &id], &["wrote to made.txt is no longer there"]);
+}
+
+#[test]
 fn an_outside_agents_reported_edits_are_its_own_and_its_commands_are_asked_about() {
     let rig = Rig::new();
     let task = format!("@write asked.txt\n@edit money.py\n@run touch made.txt; {GATE}\n@hang");

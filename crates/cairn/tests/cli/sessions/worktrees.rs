@@ -275,6 +275,17 @@ fn ignored_work_is_named_and_brought_over_whoever_wrote_it_and_build_output_is_n
 }
 
 #[test]
+fn a_folder_with_a_builds_name_holds_work_unless_it_is_at_the_top_of_a_project() {
+    let rig = Rig::new();
+    rig.write(".gitignore", "build/\nout/\n");
+    rig.write("web/package.json", "{}");
+    let files = "lib/build/a.py out/report.md out/README.md out/a.js web/build/a.js";
+    rig.work_apart(&shell(&format!("mkdir lib/build out web/build; touch {files}")));
+    let preview = run(&rig, &["worktrees", "preview"]).stdout;
+    assert_has(&preview, &["2 files", "lib/build/a.py", "out/report.md"]);
+}
+
+#[test]
 fn a_file_that_the_worktree_comes_to_ignore_is_not_merged_as_deleted() {
     let rig = Rig::new();
     rig.write("notes.md", "mine\n");
@@ -288,12 +299,18 @@ fn the_users_uncommitted_work_is_on_no_branch_and_no_command_there_costs_it() {
     let rig = Rig::new();
     rig.write(".env", "KEY=untracked-secret\n");
     rig.write("money.py", "uncommitted\n");
+    rig.write("staged.py", "uncommitted\n");
+    rig.git(&["add", "staged.py"]);
     let git = "git -c user.name=a -c user.email=a@b";
-    let script = format!(
-        "git checkout -q . && git clean -fdq && echo x > own.txt && git add -A && {git} commit -qm own"
-    );
-    let (_, name, folder) = rig.work_apart(&shell(&script));
+    let script =
+        format!("git clean -fdq && echo x > own.txt && git add -A && {git} commit -qm own");
+    let (id, name, folder) = rig.work_apart(&shell(&script));
     assert!(folder.join(".env").exists());
+    assert_has(&rig.git(&["-C", &folder.to_string_lossy(), "status", "-s"]), &[" M money.py"]);
+    let dropping =
+        create("money.py", "the agent's\n") + &shell("git checkout -q . && git clean -fdxq");
+    run(&rig, &["sessions", "send", &id, "--yes", &dropping]);
+    assert!(!folder.join(".env").exists());
     assert_eq!(rig.git(&["diff", "--name-only", "main", &format!("cairn/{name}")]), "own.txt\n");
     assert_eq!(
         json(&rig, &["worktrees", "preview"])["files"],
@@ -301,6 +318,30 @@ fn the_users_uncommitted_work_is_on_no_branch_and_no_command_there_costs_it() {
     );
     run(&rig, &["worktrees", "remove", &name, "--force"]);
     cairn_testkit::assert_lacks(&rig.all_that_git_can_push(), &["untracked-secret", "uncommitted"]);
+}
+
+#[test]
+fn an_untracked_file_of_the_users_that_is_deleted_by_name_is_merged_as_deleted() {
+    let by_tool = call("file_actions", json!({ "action": "delete", "path": "a.md" }));
+    for (task, files) in [(by_tool, &["a.md"][..]), (shell("rm a.md"), &["a.md", "b.md"])] {
+        let rig = Rig::new();
+        files.iter().for_each(|it| rig.write(it, "mine\n"));
+        rig.work_apart(&task);
+        assert_eq!(
+            json(&rig, &["worktrees", "preview"])["files"],
+            json!([{ "path": "a.md", "change": "deleted" }])
+        );
+    }
+}
+
+#[test]
+fn a_discarded_merge_is_unmerged_also_when_the_user_has_written_in_its_place() {
+    let rig = Rig::new();
+    let (_, name, _) = rig.work_apart(&shell("echo agent >> lib/notes.txt"));
+    run(&rig, &["worktrees", "apply", "--yes"]);
+    rig.git(&["checkout", "-q", "."]);
+    rig.write("lib/notes.txt", rig.text_of("lib/notes.txt") + "user\n");
+    rig.refuses(&["worktrees", "remove", &name], &["not merged: lib/notes.txt"]);
 }
 
 #[test]

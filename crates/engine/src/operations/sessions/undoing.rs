@@ -96,9 +96,19 @@ impl Operation for UndoSession {
         self.check_kept_are_known(&past)?;
         let (paths, folders) = (past.names_of(rewrite.paths()), Vec::from_iter(&past.folders));
         if paths.is_empty() {
-            return Err(Error::Refused(format!(
-                "session {id} has changed nothing that can be undone"
-            )));
+            let is_all_kept = !kept.is_empty() || !past.uncertain()?.is_empty();
+            return match past.all_names() {
+                _ if is_all_kept => Ok(Changed::saying(format!(
+                    "Undid nothing: all that session {id} changed is in files that you chose to keep"
+                ))),
+                all if all.is_empty() => Err(Error::Refused(format!(
+                    "session {id} has changed nothing that can be undone"
+                ))),
+                all => Err(Error::Refused(format!(
+                    "there is nothing to undo: what session {id} wrote to {} is no longer there",
+                    some_of(&all)
+                ))),
+            };
         }
         let place = match &folders[..] {
             [only] => {

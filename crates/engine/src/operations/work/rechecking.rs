@@ -62,7 +62,7 @@ fn failure_now(scope: &Scope, completion: &Completion) -> Result<Option<String>>
     let checks =
         if is_config_wanted { scope.checks_of(&config)? } else { completion.checks.clone() };
     for (name, check) in &checks.checks {
-        let ran = checks.run(scope, check, None)?;
+        let (ran, _) = checks.run(scope, check, None)?;
         if ran.ending != Ending::Exited(0) {
             return Ok(Some(format!(
                 "the check {name} now {}: {}",

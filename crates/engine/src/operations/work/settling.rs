@@ -157,7 +157,8 @@ impl Operation for SettleWork {
             worktree.completes.extend(completions);
             scope.save_worktree(&worktree)?;
         }
-        let failed = items.iter().filter(|it| it["status"] == "failed").count();
+        let failed =
+            items.iter().filter(|it| it["status"] == "failed" || it["status"] == "altered").count();
         let failure =
             (failed > 0).then(|| format!("{} of {} failed", failed, counted(items.len(), "item")));
         Ok(Worded { text, json: json!({ "items": items, "failure": failure }) })

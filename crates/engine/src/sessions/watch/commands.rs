@@ -3,11 +3,11 @@
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 use cairn_knowledge::{Base, Revision, Status, Todo, Todos};
-use cairn_repo::{Checkout, Rewrite, Roots, Snapshot, Step};
+use cairn_repo::{Checkout, Roots};
 use cairn_sessions::Event;
 
 use super::{
-    Cause, Watch,
+    Cause, CheckEdit, Watch,
     spans::{Seen, Span},
 };
 use crate::{
@@ -23,8 +23,10 @@ pub(crate) struct Watched {
     pub(super) span: Span,
     cause: Cause,
     worktree: Option<Worktree>,
-    /// For a check in a worktree: the ignored files that were someone's work before it.
-    ignored_work: HashSet<PathBuf>,
+    /// The files before it.
+    tree: String,
+    /// For a check in a worktree: the ignored files that were there before it, and not from a check.
+    unexplained: HashSet<PathBuf>,
     /// For a step that does without todos: those that were not complete before it.
     open_todos: Vec<Todo>,
 }
@@ -58,8 +60,10 @@ impl Watched {
                 some_of(&large)
             ));
         }
-        let ignored_work = match (&cause, &worktree) {
-            (Cause::Check, Some(worktree)) => worktree.ignored_files(&before).into_iter().collect(),
+        let unexplained = match (&cause, &worktree) {
+            (Cause::Check, Some(worktree)) => {
+                worktree.unexplained_files(&before).into_iter().collect()
+            }
             _ => HashSet::new(),
         };
         let mut open_todos = Vec::new();
@@ -67,78 +71,55 @@ impl Watched {
             open_todos = Todos::read(&Base::at(folder)?).todos;
             open_todos.retain(|it| it.status != Status::Complete);
         }
-        Ok(Self { watch, span, cause, worktree, ignored_work, open_todos })
+        let tree = before.tree.clone();
+        let watched = Self { watch, span, cause, worktree, tree, unexplained, open_todos };
+        watched.hide_users_changes();
+        Ok(watched)
     }
 
-    /// When the command has ended, however it did.
-    pub(crate) fn end(self, scope: &Scope) {
-        let Self { watch, span, cause, worktree, ignored_work, open_todos } = self;
+    /// From an agent's git, in a worktree.
+    pub(super) fn hide_users_changes(&self) {
+        let worktree =
+            self.worktree.as_ref().filter(|_| matches!(self.cause, Cause::Command | Cause::Idle));
+        let (checkout, now) = (&self.span.timeline.checkout, self.span.last_snapshot());
+        worktree.into_iter().for_each(|it| it.hide_users_changes(checkout, Some(&now.tree)));
+    }
+
+    /// When the command has ended, however it did. For a check, gives the files that it has edited.
+    pub(crate) fn end(self, scope: &Scope) -> Vec<CheckEdit> {
+        let Self { watch, span, cause, worktree, tree, unexplained, open_todos } = self;
         let timeline = span.timeline.clone();
         let checkout = &timeline.checkout;
+        if matches!(cause, Cause::Command | Cause::Idle) {
+            worktree.iter().for_each(|it| it.hide_users_changes(checkout, None));
+        }
         let outcome = span.end().and_then(|(seen, after)| {
             // What follows is no act of the agent's, so its role and its step do not limit it.
             let roots = Roots::open(&[scope.roots()?.first_folder()])?;
             scope.on_behalf(Caller::User, roots, true, |scope| {
-                if matches!(cause, Cause::Check) {
-                    let worktree = worktree.as_ref().map(|it| (it, &ignored_work, &after));
-                    return watch.after_check(scope, checkout, &seen, worktree);
+                if !matches!(cause, Cause::Check) {
+                    watch.note_seen(checkout, &seen)?;
+                    return watch
+                        .reopen_todos(scope, checkout, &seen, &open_todos)
+                        .map(|()| Vec::new());
                 }
-                watch.note_seen(checkout, &seen)?;
-                watch.reopen_todos(scope, checkout, &seen, &open_todos)
+                if let Some(worktree) = &worktree {
+                    let mut made = worktree.unexplained_files(&after);
+                    made.retain(|it| !unexplained.contains(it));
+                    worktree.note_outputs(&made)?;
+                }
+                let alone_in = worktree.as_ref().filter(|_| !seen.is_shared);
+                watch.after_check(scope, checkout, &seen.changes, alone_in.map(|it| (it, &*tree)))
             })
         });
-        if let Err(error) = outcome {
+        outcome.unwrap_or_else(|error| {
             watch.warn_once(format!("the files could not be compared after a command: {error}"));
-        }
+            Vec::new()
+        })
     }
 }
 
 impl Watch {
-    /// What a check writes is not part of the work.
-    fn after_check(
-        &self,
-        scope: &Scope,
-        checkout: &Checkout,
-        seen: &Seen,
-        worktree: Option<(&Worktree, &HashSet<PathBuf>, &Snapshot)>,
-    ) -> Result<()> {
-        if let Some((worktree, earlier, after)) = worktree {
-            let mut made = worktree.ignored_files(after);
-            made.retain(|it| !earlier.contains(it));
-            worktree.note_outputs(&made)?;
-        }
-        let paths: Vec<_> = seen.changes.iter().map(|it| &it.path).collect();
-        if paths.is_empty() {
-            return Ok(());
-        } else if worktree.is_none() || seen.is_shared {
-            let text = format!(
-                "{} changed while a check ran, which is not counted as this run's work",
-                some_of(&paths)
-            );
-            self.run.record(Event::Notice { text });
-            return Ok(());
-        }
-        let (turn, mut rewrite) = (scope.connection.engine.turn_to_edit()?, Rewrite::default());
-        for (change, [before, after]) in
-            seen.changes.iter().zip(checkout.contents(&seen.changes)?).rev()
-        {
-            let path = checkout.native(&change.path);
-            rewrite.drop_empty_folders(checkout.folder(), &path);
-            rewrite.take_back(&Step::Replace { path, before, after })?;
-        }
-        let reply = Changed::saying(format!("Took back what a check wrote to {}", some_of(&paths)));
-        let plan = Plan {
-            steps: rewrite.into_steps(),
-            reply,
-            author: Author::Nobody,
-            is_atomic: true,
-            ..Plan::default()
-        };
-        let changed = scope.commit(&turn, &Roots::open(&[checkout.folder()])?, plan, None)?;
-        self.run.record(Event::Notice { text: changed.to_string().trim_end().to_owned() });
-        Ok(())
-    }
-
     /// Only passing the checks completes a todo.
     fn reopen_todos(
         &self,

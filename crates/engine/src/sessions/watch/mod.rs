@@ -1,6 +1,7 @@
 //! Watches a turn: what it writes, who else writes in its checkout, and whether it keeps to its role.
 
 mod cause;
+mod checks;
 mod commands;
 mod outside;
 mod spans;
@@ -23,6 +24,7 @@ use crate::{
     worktrees::repositories::workspace_of,
 };
 pub(crate) use cause::Cause;
+pub(crate) use checks::CheckEdit;
 pub(super) use outside::OutsideCalls;
 pub(crate) use spans::Timelines;
 

@@ -68,12 +68,15 @@ impl OutsideCalls {
 
     pub(crate) fn note_end(&self, scope: &Scope, number: usize) {
         let watched = locked(&self.running).remove(&number);
-        watched.into_iter().for_each(|it| it.end(scope));
+        if watched.map(|it| it.end(scope)).is_some() {
+            // Its next command may run before Cairn hears of it.
+            self.idle.iter().for_each(Watched::hide_users_changes);
+        }
     }
 
     pub(crate) fn end(self, scope: &Scope) {
         let running = std::mem::take(&mut *locked(&self.running));
-        running.into_values().chain(self.idle).for_each(|it| it.end(scope));
+        running.into_values().chain(self.idle).for_each(|it| drop(it.end(scope)));
     }
 }
 

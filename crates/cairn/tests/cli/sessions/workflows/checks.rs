@@ -280,6 +280,18 @@ fn what_a_check_writes_is_no_part_of_the_work() {
 }
 
 #[test]
+fn a_check_that_passes_by_mending_the_work_has_not_passed() {
+    let rig = Rig::with_config("[checks]\nlint = 'sed /unused/d a.py > b; mv b a.py'");
+    rig.add_workflow("change", CHANGE);
+    rig.write("a.py", "import unused_of_old\n");
+    rig.ends(0, &["change", "--worktree", &create("a.py", "import unused_of_old\nx = 1\n")]);
+    let sloppy = create("a.py", "import unused_of_old\nimport unused_anew\n");
+    let reason = text(&rig.ends(1, &["change", "--worktree", &sloppy])["reason"]);
+    assert_has(&reason, &["passed only after it had edited a.py", "a.py: -import unused_anew"]);
+    assert_lacks(&reason, &["unused_of_old"]);
+}
+
+#[test]
 fn a_check_that_cannot_start_stops_every_workflow_before_its_first_request() {
     let rig = Rig::with_config("[checks]\ntest = 'no-such-runner run pytest'");
     rig.write("todos/001-ready-p2-x.md", "# X\n");
@@ -336,6 +348,15 @@ fn a_check_in_a_worktree_loads_its_code_or_the_run_stops_before_it_spends_a_toke
     let broken = create("src/shop/__init__.py", "import nothing_of_that_name\n");
     for included in ["", ".venv/\n"] {
         rig.write(".worktreeinclude", included);
+        assert_has(&active(&["change", "--worktree", &broken]).stderr, &["Checks failed: test."]);
+    }
+    let python = rig.path(".venv/bin/python");
+    for check in [
+        "env -u PYTHONPATH python -c \"import shop\"".to_owned(),
+        format!("PYTHONPATH=lib {} -c \"import shop\"", python.display()),
+    ] {
+        rig.write(".cairn/config.toml", format!("checks.test = '{check}'\n"));
+        run(&rig, &["trust", "--yes"]);
         assert_has(&active(&["change", "--worktree", &broken]).stderr, &["Checks failed: test."]);
     }
     let requests = rig.server.requests().len();

@@ -140,7 +140,7 @@ fn work_that_is_altered_after_its_checks_is_not_complete_until_it_is_checked_aga
             true => rig.ends(0, &["worktrees", "apply", &text(&worktree["name"]), "--yes"]),
             false => {
                 rig.ends(3, &["sessions", "resume", &id]);
-                rig.ends(0, &["sessions", "respond", &id, "yes"])
+                rig.ends(1, &["sessions", "respond", &id, "yes"])
             }
         };
         assert_has(&said.to_string(), &["what was merged is not what was checked"]);
@@ -180,7 +180,8 @@ fn a_checkout_that_has_changed_since_the_checks_is_checked_before_a_todo_is_comp
         if !file.is_empty() {
             rig.write(file, "mine\n");
         }
-        rig.ends(0, &["sessions", "respond", &id, if is_put_off { "no" } else { "yes" }]);
+        let ending = i32::from(!is_put_off && status == "ready");
+        rig.ends(ending, &["sessions", "respond", &id, if is_put_off { "no" } else { "yes" }]);
         if is_put_off {
             rig.ends(0, &["worktrees", "apply", "--yes"]);
         }
@@ -189,6 +190,19 @@ fn a_checkout_that_has_changed_since_the_checks_is_checked_before_a_todo_is_comp
             (vec![format!("001 {status}")], runs)
         );
     }
+}
+
+#[test]
+fn checks_that_pass_only_by_an_ignored_file_that_is_not_merged_complete_no_todo() {
+    let rig = with_todos("[checks]\ntest = 'test ! -e f1.py || test -e build/table.py'\n", &[""]);
+    rig.write(".gitignore", "build/\n");
+    rig.on("Resolve todo 001", shell("mkdir build; echo x > build/table.py; echo x > f1.py"));
+    let id = id_of(&rig.ends(3, &["work", "--worktree", "--yes"]));
+    assert_has(
+        &text(&rig.ends(1, &["sessions", "respond", &id, "yes"])["text"]),
+        &["the check test now"],
+    );
+    assert_eq!(rig.todos(), ["001 ready"]);
 }
 
 #[test]
