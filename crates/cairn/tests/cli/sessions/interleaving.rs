@@ -176,6 +176,7 @@ impl World {
             let script =
                 if self.one_in(2) { "kill -9 $0" } else { "kill -9 $0 $(pgrep -x -P $0 git)" };
             self.rig.command("sh").args(["-c", script, &pid]).output().expect("a shell");
+            eventually(|| (!self.rig.is_alive(&pid)).then_some(()));
         }
     }
 
