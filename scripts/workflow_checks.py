@@ -44,9 +44,11 @@ def skills_are_found(project: Sandbox) -> str:
         project.run(CAIRN, "install", agent, "--skills", "cli")
     try:
         for agent, *command in (("gemini", "skills", "list"), ("opencode", "debug", "skill")):
-            assert "cairn-deep-plan" in project.run(
-                "sh", "-c", '"$@" 2>&1 | cat', "sh", agent, *command
+            # The list may be more than a pipe holds, and a program need not wait for its reader.
+            listed = project.run(
+                "sh", "-c", '"$@" >~/skills 2>&1; cat ~/skills', "sh", agent, *command
             )
+            assert "cairn-deep-plan" in listed, f"{agent} lists: {listed[-500:]}"
         # Cairn would take its own prefix for itself.
         project.run(CAIRN, "install", "claude", "--skills", "cli", "--prefix", "own")
         session = cairn(project, "agent", "--model", "agent:claude", "@say Ready.")["session_id"]
