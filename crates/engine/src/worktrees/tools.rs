@@ -34,7 +34,12 @@ impl Worktree {
     }
 
     fn ignored_places(&self, snapshot: &Snapshot) -> Vec<PathBuf> {
-        snapshot.ignored.iter().map(|it| self.folder.join(path_from_bytes(it.as_bytes()))).collect()
+        let native = |path: &RepoPath| self.folder.join(path_from_bytes(path.as_bytes()));
+        let mut places: Vec<PathBuf> = snapshot.ignored.iter().map(native).collect();
+        // Git also lists what is in a folder that ignores itself, as a tool's cache does.
+        places.sort();
+        places.dedup_by(|inner, outer| inner.starts_with(outer));
+        places
     }
 
     pub(crate) fn note_outputs(&self, files: &[PathBuf]) -> Result<()> {

@@ -275,6 +275,14 @@ fn ignored_work_is_named_and_brought_over_whoever_wrote_it_and_build_output_is_n
 }
 
 #[test]
+fn a_cache_or_an_environment_that_ignores_itself_is_no_work() {
+    let rig = Rig::new();
+    let script = "for it in .venv .ruff_cache; do mkdir -p $it/lib; echo '*' > $it/.gitignore; touch $it/lib/a.py; done; touch .venv/pyvenv.cfg";
+    let (_, name, _) = rig.work_apart(&shell(script));
+    run(&rig, &["worktrees", "remove", &name]);
+}
+
+#[test]
 fn a_folder_with_a_builds_name_holds_work_unless_it_is_at_the_top_of_a_project() {
     let rig = Rig::new();
     rig.write(".gitignore", "build/\nout/\n");
