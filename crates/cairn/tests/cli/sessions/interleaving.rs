@@ -24,6 +24,8 @@ struct World {
     count: usize,
     /// The user's lines that must be on disk, each with its line end.
     lines: BTreeSet<String>,
+    /// Those that the user had stashed, and a conflict has shown again. An abort may take them.
+    shown_again: BTreeSet<String>,
     /// What has happened, for a failure's message.
     log: Vec<String>,
 }
@@ -56,7 +58,14 @@ impl World {
         rig.git(&["branch", "other"]);
         rig.write(".env", "private-to-the-user\n");
         let random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed.to_le_bytes(); 4].concat());
-        Self { rig, random, count: 0, lines: BTreeSet::new(), log: vec![format!("seed {seed}")] }
+        Self {
+            rig,
+            random,
+            count: 0,
+            lines: BTreeSet::new(),
+            shown_again: BTreeSet::new(),
+            log: vec![format!("seed {seed}")],
+        }
     }
 
     fn round(&mut self) {
@@ -228,6 +237,7 @@ impl World {
     /// It may fail, as with nothing to commit.
     fn git(&mut self, command: &str) {
         self.check();
+        self.shown_again.extend(&self.lines_on_disk() - &self.lines);
         self.log.push(format!("git {command}"));
         let identity = ["-c", "user.name=User", "-c", "user.email=user@example.com"];
         let output =
@@ -235,7 +245,7 @@ impl World {
         if !output.status.success() {
             self.rig.git(&["reset", "-q"]);
         }
-        self.lines = self.lines_on_disk();
+        self.lines = &self.lines_on_disk() - &self.shown_again;
     }
 
     fn remove_markers(&self) {
