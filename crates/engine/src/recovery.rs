@@ -61,14 +61,10 @@ impl Scope<'_> {
         for Change { id, details, .. } in store.read(|it| it.pending_changes())? {
             let steps = store.read(|it| it.steps(id))?;
             steps.iter().for_each(|it| remove_staged(it.path()));
-            let take_back = || -> Result<()> {
-                let mut rewrite = Rewrite::default();
-                steps.iter().rev().try_for_each(|it| rewrite.take_back(it))?;
-                Ok(carry_out(&rewrite.into_steps())?)
-            };
             if details.is_atomic && details.roots.iter().all(|it| it.is_dir()) {
                 // It is tried only once, since the same files may be merged anew afterwards.
-                let is_undone = take_back().is_ok();
+                let is_undone = Rewrite::taking_back(&steps)
+                    .is_ok_and(|it| carry_out(&it.into_steps()).is_ok());
                 store.write_durably(|it| {
                     if is_undone {
                         it.set_change_state(id, ChangeState::Undone)

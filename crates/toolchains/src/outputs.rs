@@ -74,7 +74,7 @@ impl Outputs {
     }
 
     /// It changes whenever the file does.
-    pub fn version(file: &Path) -> [u8; 8] {
+    fn version(file: &Path) -> [u8; 8] {
         let stamp = file.symlink_metadata().ok().as_ref().map(Stamp::of);
         xxh3_64(serde_json::json!([file.to_string_lossy(), stamp]).to_string().as_bytes())
             .to_le_bytes()

@@ -5,8 +5,6 @@ use toml_edit::{Array, Decor, Item, Key, RawString, Value};
 /// `wanted`, in the layout of `old`. An item that stays keeps its comments, and those of an item
 /// that goes stay in the list.
 pub(super) fn updated_list(old: &Array, wanted: &Array) -> Array {
-    let text =
-        |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or_default().to_owned();
     // What follows each item up to the next, without the comma, after what precedes the first.
     let mut gaps: Vec<String> = old.iter().map(|it| text(it.decor().prefix())).collect();
     gaps.push(text(Some(old.trailing())));
@@ -59,8 +57,6 @@ pub(super) fn comments_of(key: &Key, item: &Item) -> String {
 }
 
 fn gather(key: &Decor, item: &Item, texts: &mut Vec<String>) {
-    let text =
-        |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or_default().to_owned();
     texts.push(text(key.prefix()));
     if let Some(table) = item.as_table() {
         texts.extend([text(table.decor().prefix()), text(table.decor().suffix())]);
@@ -81,4 +77,8 @@ fn gather(key: &Decor, item: &Item, texts: &mut Vec<String>) {
 
 fn comments_in(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|it| it.starts_with('#'))
+}
+
+fn text(raw: Option<&RawString>) -> String {
+    raw.and_then(RawString::as_str).unwrap_or_default().to_owned()
 }

@@ -26,8 +26,7 @@ impl Changes {
     pub(crate) fn write(self, path: &Path) -> Result<()> {
         let bad = |problem: String| Error::BadConfig { path: path.to_owned(), problem };
         let real = real_path(path);
-        let (before, text) = (Content::at(&real)?, file::read(&real)?.unwrap_or_default());
-        let mut text = text;
+        let (before, mut text) = (Content::at(&real)?, file::read(&real)?.unwrap_or_default());
         for (keys, value) in self.0 {
             let mut document: DocumentMut =
                 text.parse().map_err(|_| bad("it is not valid TOML".into()))?;

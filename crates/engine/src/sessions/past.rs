@@ -177,6 +177,11 @@ impl Past {
         ))
     }
 
+    /// The files in which later work is on the same lines as what `rewrite` takes back.
+    pub(crate) fn clashes_in(&self, rewrite: &Rewrite) -> Vec<String> {
+        self.names_of(rewrite.clashes().iter().map(PathBuf::as_path))
+    }
+
     pub(crate) fn all_names(&self) -> Vec<String> {
         self.names_of(self.steps.iter().map(|it| it.step.path()))
     }

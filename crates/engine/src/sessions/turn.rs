@@ -45,8 +45,7 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
         if !run.folder.exists() {
             renew_worktree(engine, run)?;
         }
-        let roots = Roots::open(&[&run.folder])
-            .map_err(|cause| Error::FolderGone { session: run.id.clone(), cause })?;
+        let roots = open_folder(run)?;
         let admitted = Admitted::new(engine, run, roots)?;
         let working = &*admitted.0;
         working.with_scope(|scope| {
@@ -117,8 +116,7 @@ impl Turn<'_> {
         loop {
             run.cancellation.check()?;
             let session = run.session()?;
-            Roots::open(&[&run.folder])
-                .map_err(|cause| Error::FolderGone { session: run.id.clone(), cause })?;
+            open_folder(run)?;
             if let Some(why) = run.sessions.reached_cap(&session)? {
                 return Ok(Ending::Paused(why));
             }
@@ -198,9 +196,12 @@ impl Turn<'_> {
             .filter(|it| !session.warnings.contains(&it.message))
             .into_iter()
             .for_each(|it| self.run.warn(it.message));
-        let mut variables = self.working.variables();
-        self.scope.redirect_to_worktree(&session.folder, &mut variables)?;
-        Ok(config.choose(&session.model).map(|model| {
+        let (chosen, mut variables) = (config.choose(&session.model), self.working.variables());
+        // The built-in agent's commands are redirected one by one.
+        if chosen.as_ref().is_ok_and(Chosen::is_outside) {
+            self.scope.redirect_to_worktree(&session.folder, &mut variables)?;
+        }
+        Ok(chosen.map(|model| {
             let model = model.with_effort(session.effort);
             let agent = match model.launch().cloned() {
                 Some(mut launch) => {
@@ -259,4 +260,9 @@ impl Turn<'_> {
         self.run.record(Event::Message { from: OWN_VOICE.to_owned(), text });
         Ok(())
     }
+}
+
+fn open_folder(run: &Run) -> Result<Roots> {
+    Roots::open(&[&run.folder])
+        .map_err(|cause| Error::FolderGone { session: run.id.clone(), cause })
 }

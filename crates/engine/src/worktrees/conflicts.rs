@@ -67,8 +67,8 @@ impl Scope<'_> {
             .ok_or_else(|| no_merge(&worktree))?;
         let (turn, store, name) =
             (self.connection.engine.turn_to_edit()?, self.store()?, &worktree.name);
-        let (steps, mut rewrite) = (store.read(|it| it.steps(merge.change))?, Rewrite::default());
-        steps.iter().rev().try_for_each(|it| rewrite.take_back(it))?;
+        let steps = store.read(|it| it.steps(merge.change))?;
+        let mut rewrite = Rewrite::taking_back(&steps)?;
         let clashes = rewrite.clashes().clone();
         if !clashes.is_empty() && !may_discard {
             let names =

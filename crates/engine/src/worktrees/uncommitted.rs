@@ -21,10 +21,8 @@ impl Scope<'_> {
             return Ok((now.to_owned(), Vec::new()));
         };
         let mut changes = source.changes(now, first)?;
-        let mut back = match changes.iter().any(FileChange::is_addition) {
-            true => self.cleaned_away(worktree, source, [first, last, now])?,
-            false => Vec::new(),
-        };
+        let gone: HashSet<RepoPath> = added(&changes);
+        let mut back = self.cleaned_away(worktree, source, &gone, [first, last, now])?;
         changes.retain(|it| {
             uncommitted.binary_search_by(|path| path.as_str().cmp(it.path.as_str())).is_ok()
         });
@@ -54,14 +52,14 @@ impl Scope<'_> {
         &self,
         worktree: &Worktree,
         source: &Checkout,
+        gone: &HashSet<RepoPath>,
         [first, last, now]: [&str; 3],
     ) -> Result<Vec<FileChange>> {
-        let added = |from: &str, to: &str| -> Result<HashSet<RepoPath>> {
-            let changes = source.changes(from, to)?.into_iter();
-            Ok(changes.filter(FileChange::is_addition).map(|it| it.path).collect())
-        };
-        let untracked = added(&worktree.start, first)?;
-        if untracked.is_empty() || !untracked.is_subset(&added(now, first)?) {
+        if gone.is_empty() {
+            return Ok(Vec::new());
+        }
+        let untracked = added(&source.changes(&worktree.start, first)?);
+        if untracked.is_empty() || !untracked.is_subset(gone) {
             return Ok(Vec::new());
         }
         let (mut changes, named) =
@@ -70,6 +68,10 @@ impl Scope<'_> {
             .retain(|it| untracked.contains(&it.path) && !named.contains(&source.native(&it.path)));
         Ok(changes)
     }
+}
+
+fn added(changes: &[FileChange]) -> HashSet<RepoPath> {
+    changes.iter().filter(|it| it.is_addition()).map(|it| it.path.clone()).collect()
 }
 
 /// What a filter such as nbstripout leaves of the user's file, if `now` has been through that filter.

@@ -47,8 +47,13 @@ impl Checkout {
     pub fn through_filters(&self, path: &RepoPath, content: &Content) -> Result<Content> {
         let Content::File { bytes, mode } = content else { return Ok(content.clone()) };
         let stored = self.add_blob(path, (0o100644, bytes))?;
+        Ok(Content::File { bytes: self.checked_out(path, &stored.object)?, mode: *mode })
+    }
+
+    /// An object of the user's repository, as git would write it at `path`.
+    pub(super) fn checked_out(&self, path: &RepoPath, object: &str) -> Result<Vec<u8>> {
         let reading = self.git("cat-file").args(["--filters", "--path"]).args([path.to_native()]);
-        Ok(Content::File { bytes: reading.args([stored.object]).bytes()?, mode: *mode })
+        reading.args([object]).bytes()
     }
 
     /// For a worktree of Cairn's own: commits what changed between two snapshots, and gives the new

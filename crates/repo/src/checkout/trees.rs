@@ -165,6 +165,9 @@ impl Checkout {
         &self,
         files: Vec<(RepoPath, Content)>,
     ) -> Result<Vec<(RepoPath, Option<Entry>)>> {
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
         let store = self.open_store()?;
         let (temporary, mut names) = (self.temporary_folder(&store)?, String::new());
         for (number, (_, content)) in files.iter().enumerate() {
@@ -205,8 +208,7 @@ impl Checkout {
             let mut bytes =
                 next_blob(&mut rest).ok_or(Error::SnapshotGone((*path).clone()))?.to_vec();
             if bytes.starts_with(LFS_POINTER) && !self.is_own(object) {
-                let expanding = self.git("cat-file").args(["--filters", "--path"]);
-                bytes = expanding.args([path.to_native()]).args([object]).bytes()?;
+                bytes = self.checked_out(path, object)?;
             }
             contents.push(match *mode {
                 LINK => Content::Link(path_from_bytes(&bytes)),

@@ -49,11 +49,9 @@ impl Checkout {
         }
         carry_out(&self.plan_changes(&changes)?)?;
         // Git takes a new size for a change, unless its index has no size for that file.
-        let written: HashSet<&RepoPath> = changes.iter().map(|it| &it.path).collect();
-        let listing = self.git("ls-files").args(["-zv", "--stage"]).bytes()?;
-        let tracked =
-            fields(&listing).filter_map(Tracked::parse).filter(|it| written.contains(&it.path));
-        let records = tracked.flat_map(|it| it.entry.record(&it.path)).collect();
+        let written: HashSet<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
+        let records =
+            self.tracked_among(&written)?.iter().flat_map(|it| it.entry.record(&it.path)).collect();
         self.git("update-index").args(["-z", "--index-info"]).input(records).bytes()?;
         Ok((self.with_changes(&fresh.tree, &changes)?, changes))
     }
@@ -64,10 +62,9 @@ impl Checkout {
         paths: &HashSet<RepoPath>,
         is_wanted: impl Fn(&RepoPath) -> bool,
     ) -> Result<()> {
-        let listing = self.git("ls-files").args(["-zv", "--stage"]).bytes()?;
-        let tracked =
-            fields(&listing).filter_map(Tracked::parse).filter(|it| paths.contains(&it.path));
-        let (shown, hidden): (Vec<_>, Vec<_>) = tracked
+        let (shown, hidden): (Vec<_>, Vec<_>) = self
+            .tracked_among(paths)?
+            .into_iter()
             .filter(|it| if is_wanted(&it.path) { it.is_plain() } else { it.is_overlooked() })
             .partition(Tracked::is_overlooked);
         for (option, files) in [("--skip-worktree", hidden), ("--no-skip-worktree", shown)] {
@@ -79,6 +76,14 @@ impl Checkout {
             }
         }
         Ok(())
+    }
+
+    fn tracked_among(&self, paths: &HashSet<RepoPath>) -> Result<Vec<Tracked>> {
+        let listing = self.git("ls-files").args(["-zv", "--stage"]).bytes()?;
+        Ok(fields(&listing)
+            .filter_map(Tracked::parse)
+            .filter(|it| paths.contains(&it.path))
+            .collect())
     }
 
     /// The untracked files that `.worktreeinclude` names.

@@ -24,6 +24,12 @@ struct Planned {
 }
 
 impl Rewrite {
+    /// One that takes back all of a change's steps, which are oldest first.
+    pub fn taking_back(steps: &[Step]) -> Result<Self, EditError> {
+        let mut rewrite = Self::default();
+        steps.iter().rev().try_for_each(|it| rewrite.take_back(it)).map(|()| rewrite)
+    }
+
     /// Takes back one step, and keeps what has been written since. Give the newest step first. It
     /// does nothing to a step that never ran, or has been taken back already.
     pub fn take_back(&mut self, step: &Step) -> Result<(), EditError> {

@@ -92,6 +92,11 @@ impl Content {
         if let Self::File { bytes, .. } = self { Some(bytes) } else { None }
     }
 
+    /// Empty for what is no file.
+    pub fn text(&self) -> String {
+        crate::decode_text(self.bytes().unwrap_or_default().to_vec())
+    }
+
     /// Whether they are equal but for their modes.
     pub fn has_same_data(&self, other: &Self) -> bool {
         self.bytes().zip(other.bytes()).map_or_else(|| self == other, |(one, other)| one == other)

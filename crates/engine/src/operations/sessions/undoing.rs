@@ -86,7 +86,7 @@ impl Operation for UndoSession {
         let touched = rewrite.paths().map(PathBuf::from).chain(rewrite.clashes().clone());
         let kept: Vec<PathBuf> = touched.filter(|it| self.keeps(&past.name_of(it))).collect();
         kept.iter().for_each(|it| rewrite.leave(it));
-        let clashes = past.names_of(rewrite.clashes().iter().map(PathBuf::as_path));
+        let clashes = past.clashes_in(&rewrite);
         if !clashes.is_empty() {
             return Err(Error::Refused(format!(
                 "cannot undo session {id}: the same lines of {} have changed since, so nothing was touched; `{command} --keep PATH` leaves such a file and undoes the rest",
@@ -191,7 +191,7 @@ impl UndoSession {
                 "; and no snapshot has {vanished}, which is gone and may have been moved to one of them"
             );
         }
-        let clashes = past.names_of(own.clashes().iter().map(PathBuf::as_path));
+        let clashes = past.clashes_in(&own);
         Ok(UndoPreview { own: past.names_of(own.paths()), uncertain, clashes, doubt })
     }
 

@@ -1,9 +1,6 @@
 //! For steps: the files at one moment, what has changed since, and taking that back.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashMap, path::Path};
 
 use cairn_agents::without_middle;
 use cairn_repo::{Access, Checkout, FileChange, Reason, RepoPath, Roots};
@@ -108,7 +105,7 @@ impl Operation for TakeBack {
         if !rewrite.clashes().is_empty() {
             return Err(Error::Refused(format!(
                 "{} has been changed again since, so nothing was taken back",
-                some_of(&past.names_of(rewrite.clashes().iter().map(PathBuf::as_path)))
+                some_of(&past.clashes_in(&rewrite))
             )));
         }
         let reply = Changed::saying(format!(

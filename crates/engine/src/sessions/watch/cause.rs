@@ -1,8 +1,8 @@
 //! Whose a change is, by what was running when it was made.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::HashSet, path::PathBuf, time::Duration};
 
-use cairn_repo::{Checkout, FileChange};
+use cairn_repo::{Checkout, Content, FileChange};
 use cairn_sessions::Role;
 use cairn_store::WriteKind;
 
@@ -76,12 +76,8 @@ impl Cause {
 /// Whether each line that came or went has a line of `text` in it. If not, someone else has been at
 /// the same file.
 fn explains(text: &str, change: &FileChange, checkout: &Checkout) -> Result<bool> {
-    use std::collections::HashSet;
     let contents = checkout.contents(std::slice::from_ref(change))?.concat();
-    let texts: Vec<String> = contents
-        .iter()
-        .map(|it| cairn_repo::decode_text(it.bytes().unwrap_or_default().to_vec()))
-        .collect();
+    let texts: Vec<String> = contents.iter().map(Content::text).collect();
     let lines = |text: &'_ str| -> HashSet<String> {
         text.lines().map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned).collect()
     };

@@ -1,6 +1,6 @@
 //! What a check writes is not part of the work.
 
-use cairn_repo::{Checkout, Content, FileChange, Rewrite, Roots, Step, decode_text};
+use cairn_repo::{Checkout, Content, FileChange, Rewrite, Roots, Step};
 use cairn_sessions::Event;
 use similar::{ChangeTag, TextDiff};
 
@@ -77,8 +77,7 @@ impl Watch {
 }
 
 fn changed_lines(contents: &[Content; 2]) -> Vec<String> {
-    let [before, after] =
-        contents.each_ref().map(|it| decode_text(it.bytes().unwrap_or_default().to_vec()));
+    let [before, after] = contents.each_ref().map(Content::text);
     let diff = TextDiff::configure()
         .timeout(std::time::Duration::from_secs(1))
         .diff_lines(&before, &after);
