@@ -7,9 +7,9 @@ use std::{
     time::Duration,
 };
 
-use cairn_repo::Roots;
+use cairn_repo::{Roots, TemporaryFolder};
 use serde::{Serialize, de::DeserializeOwned};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 const LOCK: &str = "lock";
@@ -17,7 +17,7 @@ const UNUSED_FOR: Duration = Duration::from_secs(60 * 24 * 60 * 60);
 
 pub(crate) struct Cache {
     folder: PathBuf,
-    _temporary: Option<TempDir>,
+    _temporary: Option<TemporaryFolder>,
 }
 
 impl Cache {
@@ -29,7 +29,7 @@ impl Cache {
 
     /// For a run that cannot write the real one. It is removed when dropped.
     pub(crate) fn temporary() -> io::Result<Self> {
-        let temporary = tempfile::tempdir()?;
+        let temporary = TemporaryFolder::new()?;
         Ok(Self { folder: temporary.path().join("root"), _temporary: Some(temporary) })
     }
 

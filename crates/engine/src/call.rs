@@ -222,7 +222,7 @@ impl<'a> Scope<'a> {
             Some(folder) => folder.as_path(),
             None => {
                 let failed = |cause| Error::Io { action: "make a folder for the cache", cause };
-                temporary = tempfile::tempdir().map_err(failed)?;
+                temporary = cairn_repo::TemporaryFolder::new().map_err(failed)?;
                 temporary.path()
             }
         };

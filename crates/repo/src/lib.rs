@@ -30,12 +30,14 @@ mod secrets;
 mod skip;
 mod source;
 mod stamp;
+mod temporary;
 mod text;
 
 pub use batches::batches;
 pub use cancellation::Cancellation;
 pub use checkout::{
-    Checkout, FileChange, Merged, Remote, Snapshot, common_git_folder, disk_use, git_folder,
+    Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, common_git_folder,
+    disk_use, git_folder,
 };
 pub use classify::reason_from_name;
 pub use edit::{
@@ -58,4 +60,5 @@ pub use secrets::{MARKER as REDACTION_MARKER, redact};
 pub use skip::{Reason, Skipped, Warning};
 pub use source::{Access, SourceFile, Version};
 pub use stamp::Stamp;
+pub use temporary::TemporaryFolder;
 pub use text::{decode_text, escape_controls, truncate};

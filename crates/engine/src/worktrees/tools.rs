@@ -7,12 +7,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cairn_repo::{Checkout, Content, RepoPath, Snapshot, path_from_bytes};
+use cairn_repo::{
+    Checkout, Content, RepoPath, Rewritten, Snapshot, UncommittedWork, path_from_bytes,
+};
 use cairn_store::{Change, ChangeState};
 use cairn_toolchains::{Outputs, Redirection, Variables};
 
 use super::Worktree;
-use crate::{Error, Result, Scope};
+use crate::{Error, Result, Scope, notes::some_of};
 
 const GIT_SETTINGS: &str = "gitconfig";
 
@@ -55,6 +57,9 @@ impl Worktree {
         untracked: &[RepoPath],
         usual: Option<PathBuf>,
     ) -> io::Result<()> {
+        if untracked.is_empty() {
+            return Ok(());
+        }
         let mut patterns = usual.and_then(|it| fs::read(it).ok()).unwrap_or_default();
         for path in untracked {
             patterns.extend(b"\n/");
@@ -88,6 +93,39 @@ impl Worktree {
         // It fails while the agent's own git holds the index, and is done again with the next command.
         let _ =
             checkout.overlook(&paths, |path| changed.as_ref().is_some_and(|it| !it.contains(path)));
+    }
+
+    /// Whether it began with work of the user's that no commit has.
+    pub(crate) fn has_users_work(&self) -> bool {
+        let has_untracked = || self.support().join(GIT_SETTINGS).exists();
+        self.uncommitted.as_ref().is_some_and(|it| !it.is_empty() || has_untracked())
+    }
+
+    /// After an agent's command, which began when `HEAD` was `since`: takes that work out of what it
+    /// has committed anyway. Gives the words for the agent, if that has changed a commit.
+    pub(crate) fn clean_commits(&self, checkout: &Checkout, since: &str) -> Result<Option<String>> {
+        let Some(base) = &self.base else { return Ok(None) };
+        let (work, mut words) = (UncommittedWork { start: &self.start, base }, None);
+        for branch in
+            BTreeSet::from_iter(checkout.branch().into_iter().chain([self.branch.clone()]))
+        {
+            let Rewritten { paths, left_out } =
+                checkout.take_out_of_commits(&work, &branch, since)?;
+            if !paths.is_empty() {
+                let text = words.get_or_insert_with(String::new);
+                *text += &format!(
+                    "The new commits on {branch} were rewritten without the user's uncommitted work in {}. The files on disk are unchanged. ",
+                    some_of(&paths)
+                );
+                if !left_out.is_empty() {
+                    *text += &format!(
+                        "The changes to {} build on that work, so they stay uncommitted too; they are merged all the same.",
+                        some_of(&left_out)
+                    );
+                }
+            }
+        }
+        Ok(words.map(|it| it.trim_end().to_owned()))
     }
 
     pub(super) fn redirect(&self, variables: &mut Variables) -> Result<()> {

@@ -174,7 +174,7 @@ fn is_path(text: &str) -> bool {
 
 /// From a copy, since even a reader makes files beside a database that has a write-ahead log.
 fn rows(native: &Path) -> Result<Vec<Fields>, Box<dyn std::error::Error>> {
-    let folder = tempfile::tempdir()?;
+    let folder = cairn_repo::TemporaryFolder::new()?;
     for extension in ["db", "db-wal"] {
         if let Some(bytes) = read_file(&native.with_extension(extension), MAX_DATABASE_BYTES)? {
             std::fs::write(folder.path().join("copy").with_extension(extension), bytes)?;

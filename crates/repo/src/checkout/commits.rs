@@ -91,19 +91,28 @@ impl Checkout {
                 Some(blob) => entries.push((path.clone(), Some(self.add_blob(&path, blob)?))),
             }
         }
+        let tree = self.tree_with(&head, entries, &as_on_disk)?;
+        let present: HashSet<RepoPath> = present.into_iter().collect();
+        let differing = self.changes(&tree, to)?.into_iter().map(|it| it.path);
+        Ok((tree, differing.filter(|it| present.contains(it)).collect()))
+    }
+
+    /// The tree of `commit`, with these entries and these files from disk in place of its own.
+    pub(super) fn tree_with(
+        &self,
+        commit: &str,
+        entries: Vec<(RepoPath, Option<Entry>)>,
+        as_on_disk: &[RepoPath],
+    ) -> Result<String> {
         let store = self.open_store()?;
         let temporary = self.temporary_folder(&store)?;
         let index = temporary.path().join("index");
         let git = |name| self.git_with(&["core.sparseCheckout=false"], name).index(&index);
-        git("read-tree").args([&head]).bytes()?;
-        git("update-index")
-            .args(["-z", "--index-info"])
-            .input(index_records(entries, &head))
-            .bytes()?;
-        git("update-index").args(["--add", "--replace"]).paths(&as_on_disk).bytes()?;
-        let (tree, present) = (git("write-tree").line()?, HashSet::<_>::from_iter(present));
-        let differing = self.changes(&tree, to)?.into_iter().map(|it| it.path);
-        Ok((tree, differing.filter(|it| present.contains(it)).collect()))
+        git("read-tree").args([commit]).bytes()?;
+        let records = index_records(entries, commit);
+        git("update-index").args(["-z", "--index-info"]).input(records).bytes()?;
+        git("update-index").args(["--add", "--replace"]).paths(as_on_disk).bytes()?;
+        git("write-tree").line()
     }
 
     /// What is staged, as a commit on no branch.
@@ -148,7 +157,7 @@ impl Checkout {
     }
 
     /// Through the filters for `path`, as `git add` would store it.
-    fn add_blob(&self, path: &RepoPath, (mode, bytes): (u32, &[u8])) -> Result<Entry> {
+    pub(super) fn add_blob(&self, path: &RepoPath, (mode, bytes): (u32, &[u8])) -> Result<Entry> {
         let mut adding = self.git("hash-object").args(["-w", "--stdin"]);
         if mode & 0o777 != 0 {
             adding = adding.args(["--path"]).args([path.to_native()]);

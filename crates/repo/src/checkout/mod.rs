@@ -7,6 +7,7 @@ mod command;
 mod commits;
 mod merge;
 mod remotes;
+mod rewriting;
 mod seed;
 mod snapshot;
 mod store;
@@ -29,6 +30,7 @@ use crate::{
 use command::fields;
 pub use merge::Merged;
 pub use remotes::Remote;
+pub use rewriting::{Rewritten, UncommittedWork};
 pub use snapshot::Snapshot;
 pub use trees::FileChange;
 pub use worktree::disk_use;

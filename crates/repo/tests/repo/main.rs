@@ -6,6 +6,7 @@ mod merging;
 mod reading;
 mod search;
 mod secrets;
+mod temporary;
 
 use std::ffi::OsString;
 

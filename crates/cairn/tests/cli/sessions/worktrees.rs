@@ -329,6 +329,53 @@ fn the_users_uncommitted_work_is_on_no_branch_and_no_command_there_costs_it() {
 }
 
 #[test]
+fn an_agents_commits_have_its_changes_to_a_file_and_not_the_users() {
+    let rig = Rig::new();
+    rig.write("lib/notes.txt", "one\ntwo\nthree\nfour\nfive\nuncommitted\n");
+    rig.write("money.py", "uncommitted\n");
+    rig.write("draft.md", "untracked-secret\n");
+    let commit = "git -c user.name=a -c user.email=a@b commit -qam";
+    let task = create("lib/notes.txt", "ONE\ntwo\nthree\nfour\nfive\nuncommitted\n")
+        + &create("money.py", "uncommitted, and built on\n")
+        + &shell(&format!(
+            "git add -f draft.md && {commit} first && echo x > own.txt && git add own.txt && {commit} second"
+        ));
+    let (id, name, folder) = rig.work_apart(&task);
+    let branch = format!("cairn/{name}");
+    cairn_testkit::assert_lacks(&rig.all_that_git_can_push(), &["untracked-secret", "uncommitted"]);
+    let log = rig.git(&["log", "--format=%an %s", "--name-only", &format!("main..{branch}")]);
+    assert_eq!(log, "a second\n\nown.txt\na first\n\nlib/notes.txt\n");
+    assert_eq!(
+        rig.git(&["show", &format!("{branch}:lib/notes.txt")]),
+        "ONE\ntwo\nthree\nfour\nfive\n"
+    );
+    let status = rig.git(&["-C", &folder.to_string_lossy(), "status", "-s"]);
+    assert_eq!(status, " M lib/notes.txt\n M money.py\n?? draft.md\n");
+    assert_has(
+        &run(&rig, &["sessions", "show", &id]).stdout,
+        &["were rewritten", "to money.py build on"],
+    );
+    run(&rig, &["worktrees", "apply", "--yes"]);
+    assert_eq!(rig.text_of("lib/notes.txt"), "ONE\ntwo\nthree\nfour\nfive\nuncommitted\n");
+    assert_eq!(rig.text_of("money.py"), "uncommitted, and built on\n");
+}
+
+#[test]
+fn work_that_the_user_has_committed_since_stays_in_an_agents_commits() {
+    let rig = Rig::new();
+    rig.write("lib/notes.txt", "one\ntwo\nthree\nfour\nfive\nsix\n");
+    let (id, name, _) = rig.work_apart(&shell("true"));
+    rig.git(&["commit", "-qam", "six"]);
+    let task = shell("git reset -q main")
+        + &create("lib/notes.txt", "ONE\ntwo\nthree\nfour\nfive\nsix\n")
+        + &shell("git -c user.name=a -c user.email=a@b commit -qam own");
+    run(&rig, &["sessions", "send", &id, "--yes", &task]);
+    let branch = format!("cairn/{name}");
+    assert_eq!(rig.git(&["diff", "--numstat", "main", &branch]), "1\t1\tlib/notes.txt\n");
+    assert_eq!(rig.git(&["rev-parse", &format!("{branch}^")]), rig.git(&["rev-parse", "main"]));
+}
+
+#[test]
 fn an_untracked_file_of_the_users_that_is_deleted_by_name_is_merged_as_deleted() {
     let by_tool = call("file_actions", json!({ "action": "delete", "path": "a.md" }));
     for (task, files) in [(by_tool, &["a.md"][..]), (shell("rm a.md"), &["a.md", "b.md"])] {

@@ -25,6 +25,8 @@ pub(crate) struct Watched {
     worktree: Option<Worktree>,
     /// The files before it.
     tree: String,
+    /// For an agent's command in a worktree that has uncommitted work of the user's: `HEAD` before it.
+    head: Option<String>,
     /// For a check in a worktree: the ignored files that were there before it, and not from a check.
     unexplained: HashSet<PathBuf>,
     /// For a step that does without todos: those that were not complete before it.
@@ -72,7 +74,10 @@ impl Watched {
             open_todos.retain(|it| it.status != Status::Complete);
         }
         let tree = before.tree.clone();
-        let watched = Self { watch, span, cause, worktree, tree, unexplained, open_todos };
+        let may_commit_users_work = !matches!(cause, Cause::Check | Cause::Edit { .. })
+            && worktree.as_ref().is_some_and(Worktree::has_users_work);
+        let head = may_commit_users_work.then(|| checkout.resolve("HEAD").ok()).flatten();
+        let watched = Self { watch, span, cause, worktree, tree, head, unexplained, open_todos };
         watched.hide_users_changes();
         Ok(watched)
     }
@@ -87,11 +92,18 @@ impl Watched {
 
     /// When the command has ended, however it did. For a check, gives the files that it has edited.
     pub(crate) fn end(self, scope: &Scope) -> Vec<CheckEdit> {
-        let Self { watch, span, cause, worktree, tree, unexplained, open_todos } = self;
+        let Self { watch, span, cause, worktree, tree, head, unexplained, open_todos } = self;
         let timeline = span.timeline.clone();
         let checkout = &timeline.checkout;
         if matches!(cause, Cause::Command | Cause::Idle) {
             worktree.iter().for_each(|it| it.hide_users_changes(checkout, None));
+        }
+        match worktree.as_ref().zip(head).map(|(it, head)| it.clean_commits(checkout, &head)) {
+            Some(Ok(Some(text))) => watch.run.record(Event::Notice { text }),
+            Some(Err(error)) => watch.warn_once(format!(
+                "your uncommitted work could not be taken out of the agent's commits: {error}"
+            )),
+            _ => {}
         }
         let outcome = span.end().and_then(|(seen, after)| {
             // What follows is no act of the agent's, so its role and its step do not limit it.
