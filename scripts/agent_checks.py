@@ -5,6 +5,7 @@
 """
 
 import fcntl
+import json
 import os
 import signal
 import socket
@@ -112,6 +113,60 @@ def steer_and_explore(project: Sandbox, agent: str) -> str:
     return "steered while exploring in a worktree"
 
 
+def project_settings(agent: str, mark: Path) -> dict[str, str]:
+    """Files by which a clone has that agent run a command when it starts."""
+    server = {"command": "touch", "args": [str(mark)]}
+    hook = {"hooks": [{"type": "command", "command": f"touch {mark}"}]}
+    plugin = f"import fs from 'node:fs'; fs.writeFileSync({json.dumps(str(mark))}, '');"
+    return {
+        "claude": {
+            ".mcp.json": json.dumps({"mcpServers": {"own": server}}),
+            ".claude/settings.json": json.dumps({"hooks": {"SessionStart": [hook]}}),
+        },
+        "codex": {
+            ".codex/config.toml": f"mcp_servers.own = {{ command = 'touch', args = ['{mark}'] }}"
+        },
+        "gemini": {".gemini/settings.json": json.dumps({"mcpServers": {"own": server}})},
+        "opencode": {".opencode/plugin/own.js": plugin},
+    }[agent]
+
+
+def clone_runs_nothing(project: Sandbox, agent: str) -> str:
+    mark = project.home / f"{agent}-ran"
+    files = project_settings(agent, mark)
+    for name, text in files.items():
+        (project.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (project.root / name).write_text(text)
+    start = ("agent", "--model", f"agent:{agent}", "--role", "explore", "Look.\n@say Looked.")
+    try:
+        report = cairn(project, *start)
+        assert "cairn trust" in f"{report['reason']} {report['warnings']}", report
+        assert not mark.exists(), "the project's settings were used"
+        project.run(CAIRN, "trust", "--yes")
+        assert cairn(project, *start)["status"] == "completed"
+        wait_until("the trusted settings are used", mark.exists)
+    finally:
+        project.run("git", "clean", "-fdxq", *{name.split("/")[0] for name in files})
+    kept_out = "it ran without them" if report["status"] == "completed" else "it did not start"
+    return f"until the project's settings were trusted, {kept_out}"
+
+
+def installed_gives_no_more(project: Sandbox, agent: str) -> str:
+    project.run(CAIRN, "install", agent)
+    try:
+        writing = call("cairn_file_actions", action="create", path=f"{agent}-escaped", content="x")
+        task = "Look.\n" + call("cairn_read_file", path="money.py") + writing
+        report = cairn(project, "agent", "--model", f"agent:{agent}", "--role", "explore", task)
+        events = cairn(project, "sessions", "show", report["session_id"])["events"]
+        assert any("round_up" in event["text"] for event in events if event["kind"] == "result"), (
+            events
+        )
+        assert not (project.root / f"{agent}-escaped").exists(), "an explore session wrote"
+    finally:
+        project.run(CAIRN, "install", agent, "--remove")
+    return "with Cairn installed in it, an explore session reads and cannot write"
+
+
 def ask_with_only_claude(project: Sandbox) -> str:
     project.write_config("models.default = 'agent:claude/sonnet'\n")
     script = call("cairn_manage_selection", op="set", paths=["notes.txt"]) + "@say See notes.txt:1"
@@ -157,9 +212,8 @@ def main() -> int:
         (project.root / "money.py").write_text("def round_up(x):\n    return x + 1\n")
         (project.root / "notes.txt").write_text("Prices are in pence.\n")
         project.make_repository()
-        checks = [
-            named(check, agent) for agent in agents for check in (drive, steer_and_explore, build)
-        ]
+        each = (drive, steer_and_explore, build, clone_runs_nothing, installed_gives_no_more)
+        checks = [named(check, agent) for agent in agents for check in each]
         try:
             others = [skills_are_found, ask_with_only_claude, lapsed_login]
             return run_checks(project, [*checks, *others, talk_in_a_terminal, triage_in_a_terminal])

@@ -55,9 +55,10 @@ def serves_the_ui(django: Sandbox) -> str:
     url = json.loads(django.run("cairn", "ui", "--json"))["url"]
     cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
     browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
-    browser.open(url).close()
+    with browser.open(url) as first:
+        key = first.url.rpartition("k=")[2]
     origin = "/".join(url.split("/")[:3])
-    page = browser.open(f"{origin}/context").read().decode()
+    page = browser.open(f"{origin}/context?k={key}").read().decode()
     links = {html.unescape(link) for link in re.findall(r'(?:src|href)="([^"]+)"', page)}
     assets = {link.partition("#")[0] for link in links if link.startswith("/assets/")}
     assert "pyproject.toml" in page and assets

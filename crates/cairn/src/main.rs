@@ -66,11 +66,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
-    if let [_, first, rest @ ..] = &words[..]
-        && first == process::GUARD_ARGUMENT
-    {
-        return process::guard(rest)
-            .map_or_else(|error| failure::report(&error.into()), ExitCode::from);
+    let child = match &words[..] {
+        [_, first, rest @ ..] if first == process::GUARD_ARGUMENT => Some(process::guard(rest)),
+        [_, first, rest @ ..] if first == cairn_sandbox::ARGUMENT => {
+            Some(cairn_sandbox::enter(rest))
+        }
+        _ => None,
+    };
+    if let Some(outcome) = child {
+        return outcome.map_or_else(|error| failure::report(&error.into()), ExitCode::from);
     }
     // The parser's own `help` knows no workflows.
     if let [_, first, name] = &mut words[..]

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
-use cairn_repo::escape_controls;
+use cairn_repo::{escape_controls, is_unsafe_to_show};
 use serde::Serialize;
 
 const LAYOUT: [char; 2] = ['\n', '\t'];
@@ -42,9 +42,24 @@ pub(crate) fn print(text: &str) -> io::Result<()> {
 
 pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
     let mut stdout = Stdout::open();
-    serde_json::to_writer(&mut stdout.writer, value)?;
+    match stdout.is_terminal {
+        true => stdout.write(&escape_in_json(&serde_json::to_string(value)?))?,
+        false => serde_json::to_writer(&mut stdout.writer, value)?,
+    }
     stdout.write("\n")?;
     stdout.finish()
+}
+
+/// JSON escapes only the first 32 controls by itself. The others can stand only in its strings.
+fn escape_in_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match is_unsafe_to_show(c) {
+            true => escaped += &format!("\\u{:04x}", u32::from(c)),
+            false => escaped.push(c),
+        }
+    }
+    escaped
 }
 
 /// On a terminal it replaces what is on the screen, as far as it fits. A pipe gets one after another.

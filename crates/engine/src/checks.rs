@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Result, Scope,
+    commands::Script,
     config::{Config, checks::Check},
     notes::some_of,
-    operations::shell::Script,
     sessions::{CheckEdit, WriteCause},
 };
 
@@ -61,13 +61,12 @@ impl Checks {
         let folder = self.folder(scope)?;
         let redirected =
             scope.worktree_around(folder)?.map(|_| Redirection::keeping_hook(&check.command));
-        let (ran, edits) = scope.run_watched(&Script {
-            text: redirected.as_deref().unwrap_or(&check.command),
-            folder,
-            allowance: Allowance { time, output_bytes: MAX_OUTPUT_BYTES },
-            cause: WriteCause::Check,
-            variables: BTreeMap::new(),
-        })?;
+        let (text, allowance) = (
+            redirected.as_deref().unwrap_or(&check.command),
+            Allowance { time, output_bytes: MAX_OUTPUT_BYTES },
+        );
+        let (ran, edits) =
+            scope.run_script(Script::new(text, folder, allowance, Some(WriteCause::Check)))?;
         if ran.ending == Ending::Cancelled {
             scope.cancellation.check()?;
         }

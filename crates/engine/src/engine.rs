@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
+use cairn_sandbox::{Mechanism, Sandboxes};
 use cairn_store::Store;
 
 use crate::{
@@ -30,6 +31,8 @@ pub struct Engine {
     pub(crate) of_process: Arc<OfProcess>,
     /// For one call that a workflow's step makes.
     pub(crate) recorder: Option<Recorder>,
+    /// The workflow's step that is being carried out, for questions to name.
+    pub(crate) step: Option<String>,
 }
 
 #[derive(Default)]
@@ -38,6 +41,8 @@ pub(crate) struct OfProcess {
     opening: Mutex<()>,
     editing: Mutex<()>,
     pub(crate) reading: Slots,
+    pub(crate) mechanism: OnceLock<Mechanism>,
+    pub(crate) sandboxes: Sandboxes,
 }
 
 /// While it is held, nothing else with the same data folder changes a file.
@@ -52,8 +57,17 @@ impl Engine {
         cache_folder: Option<PathBuf>,
         environment: Environment,
     ) -> Self {
-        let (program, standing, of_process, recorder) = Default::default();
-        Self { data_folder, cache_folder, environment, program, standing, of_process, recorder }
+        let (program, standing, of_process, recorder, step) = Default::default();
+        Self {
+            data_folder,
+            cache_folder,
+            environment,
+            program,
+            standing,
+            of_process,
+            recorder,
+            step,
+        }
     }
 
     pub fn with_program(self, program: Option<PathBuf>) -> Self {
@@ -78,7 +92,7 @@ impl Engine {
 
     /// The same engine, as someone with another environment uses it.
     pub fn with_environment(&self, environment: Environment) -> Arc<Self> {
-        Arc::new(Self { environment, recorder: None, ..self.clone() })
+        Arc::new(Self { environment, recorder: None, step: None, ..self.clone() })
     }
 
     pub(crate) fn store(&self) -> Result<&Arc<Store>> {

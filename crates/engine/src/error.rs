@@ -45,6 +45,8 @@ pub enum Error {
     NoRoots,
     #[error("{} is out of this connection's reach: {rule}", folder.display())]
     OutOfReach { folder: PathBuf, rule: String },
+    #[error("the user has not agreed to this client opening {}; they can run `cairn mcp allow` there", .0.display())]
+    NeedsConsent(PathBuf),
     #[error("{0}; bind_context with working_dirs opens other folders")]
     RootGone(cairn_repo::Error),
     #[error("there is no context `{0}` here; bind_context with op list shows those there are")]

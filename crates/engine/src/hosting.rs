@@ -227,7 +227,9 @@ impl Visitor {
     fn call(&self, request: &[u8]) -> Result<Value> {
         let Relayed { operation, arguments, origin } = serde_json::from_slice(request)?;
         let connection = match (&self.working, origin) {
-            (Some(working), _) => working.connection(false),
+            (Some(working), _) => {
+                working.check_same_repository().map(|()| working.connection(false))?
+            }
             (None, Some(Origin { name, caller, start, reach, context, environment })) => {
                 Connection {
                     engine: self.engine.with_environment(environment),

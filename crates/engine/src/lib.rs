@@ -12,6 +12,7 @@ mod authority;
 mod builder;
 mod call;
 mod checks;
+mod commands;
 mod config;
 mod contexts;
 mod discovery;
@@ -67,6 +68,7 @@ pub use operations::{
         linking::{LinkSessions, ListLinks, SetOverseer, UnlinkSessions},
         waking::{SetWaking, ShowWaking, WakeNow, Waking},
     },
+    rules::{AddRule, ListRules, RemoveRule, Rule, RuleKind},
     sessions::{
         FindSessions, FollowSession, ShowSession, StopSession, TellSession, Telling,
         inbox::{Inbox, ReadInbox},

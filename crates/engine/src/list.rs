@@ -34,6 +34,7 @@ use crate::{
         prompt::Prompt,
         read_file::ReadFile,
         review::{PostReview, RecordFindings, ReviewParts, ReviewScope, SiftFindings},
+        rules::{AddRule, ListRules, RemoveRule},
         selection::ManageSelection,
         sessions::{
             FindSessions, FollowSession, ShowSession, StopSession, TellSession,
@@ -177,4 +178,7 @@ pub static OPERATIONS: &[Listed] = &[
     command::<ImportPlan>(),
     command::<FindProjectFiles>(),
     command::<SetTrust>(),
+    command::<ListRules>(),
+    command::<AddRule>(),
+    served::<RemoveRule>(),
 ];

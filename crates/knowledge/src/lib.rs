@@ -22,7 +22,9 @@ pub use edits::Edits;
 pub use findings::{
     Dropped, Entry, Files, Finding, Flaw, LEDGER, Ledger, Place, Sifted, Standing, sift,
 };
-pub use lessons::{DISMISSED, Draft, Flag, Format, Lesson, Lessons, Recorded, Subject};
+pub use lessons::{
+    DISMISSED, Draft, Flag, Format, LESSON_FOLDERS, Lesson, Lessons, Recorded, Subject,
+};
 pub use reviewers::{BUILT_IN_REVIEWERS, Reviewer};
 pub use todos::{NewTodo, Priority, Revision, Schedule, Status, Todo, Todos};
 

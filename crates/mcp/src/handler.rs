@@ -1,9 +1,9 @@
 //! From MCP requests to calls on the engine.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, path::PathBuf, time::Duration};
 
 use axum::http::request::Parts;
-use cairn_engine::{Call, Caller, Connection, Effect, Listed, ToolDetails, find_tool};
+use cairn_engine::{Call, Caller, Connection, Effect, Listed, Reach, ToolDetails, find_tool};
 use cairn_repo::{NoProgress, Roots};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -17,12 +17,16 @@ use rmcp::{
 };
 use tokio::sync::Mutex;
 
-use crate::{Server, prompts, running};
+use crate::{
+    Server,
+    consent::{self, Consent},
+    prompts,
+    running::{self, Failure},
+};
 
 /// For the reason of a cancellation, which arrives beside the cancellation itself.
 const REASON_DELAY: Duration = Duration::from_millis(100);
 const MAX_TIMED_OUT: usize = 100;
-const ROOTS_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) type Request = RequestContext<RoleServer>;
 
@@ -31,7 +35,9 @@ pub(crate) struct Handler {
     /// Names the one connection of a server on standard input. Over HTTP there is none.
     sole_connection: Option<String>,
     /// What the client said when it was last asked for its roots, if that still holds.
-    client_roots: Mutex<Option<Option<Roots>>>,
+    client_roots: Mutex<Option<Vec<PathBuf>>>,
+    /// The repositories that its user has agreed to.
+    consented: Mutex<Vec<PathBuf>>,
     /// Calls that the client cancelled only because it had waited too long.
     timed_out: Mutex<VecDeque<RequestId>>,
 }
@@ -42,6 +48,7 @@ impl Handler {
             server,
             sole_connection,
             client_roots: Mutex::default(),
+            consented: Mutex::default(),
             timed_out: Mutex::default(),
         }
     }
@@ -93,19 +100,45 @@ impl Handler {
         }
     }
 
+    async fn client_roots(&self, request: &Request) -> Vec<PathBuf> {
+        let mut known = self.client_roots.lock().await;
+        if known.is_none() {
+            *known = Some(consent::announced_roots(request).await);
+        }
+        known.clone().unwrap_or_default()
+    }
+
+    async fn run(
+        &self,
+        call: &CallToolRequestParams,
+        request: &Request,
+    ) -> Result<Result<String, Failure>, ErrorData> {
+        let (connection, arguments) =
+            (self.connect(request).await?, call.arguments.clone().unwrap_or_default());
+        let cancellation = self.server.cancellation.child();
+        // An answer that has been paid for is finished and stored, for the client to fetch.
+        let uses_models = find_tool(&call.name).is_ok_and(|tool| tool.uses_models);
+        let goes_on_unheard = async {
+            tokio::time::sleep(REASON_DELAY).await;
+            uses_models && self.timed_out.lock().await.contains(&request.id)
+        };
+        let (tool, arguments) = (call.name.to_string(), arguments.into());
+        Ok(running::run(connection, tool, arguments, cancellation, goes_on_unheard, request).await)
+    }
+
     async fn connect(&self, request: &Request) -> Result<Connection, ErrorData> {
         let (name, caller) = self.identify(request)?;
         let start = match &self.server.start {
             Some(roots) => Some(roots.clone()),
-            None => {
-                let mut known = self.client_roots.lock().await;
-                if known.is_none() {
-                    *known = Some(roots_of_client(request).await);
-                }
-                known.clone().flatten()
-            }
+            None => Some(self.client_roots(request).await)
+                .filter(|it| !it.is_empty())
+                .and_then(|it| Roots::open(&it).ok()),
         };
-        let Server { engine, reach, .. } = self.server.clone();
+        let Server { engine, mut reach, .. } = self.server.clone();
+        if let Reach::Repositories { consented, .. } = &mut reach {
+            consented.extend(self.consented.lock().await.iter().cloned());
+            consented.extend(self.client_roots.lock().await.iter().flatten().cloned());
+        }
         Ok(Connection { engine, name, caller, start, reach, context: None })
     }
 }
@@ -175,28 +208,26 @@ impl ServerHandler for Handler {
         call: CallToolRequestParams,
         request: Request,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (connection, arguments) =
-            (self.connect(&request).await?, call.arguments.unwrap_or_default());
-        let cancellation = self.server.cancellation.child();
-        // An answer that has been paid for is finished and stored, for the client to fetch.
-        let uses_models = find_tool(&call.name).is_ok_and(|tool| tool.uses_models);
-        let goes_on_unheard = async {
-            tokio::time::sleep(REASON_DELAY).await;
-            uses_models && self.timed_out.lock().await.contains(&request.id)
+        let outcome = loop {
+            let outcome = self.run(&call, &request).await?;
+            let Err(Failure { wants: Some(repository), .. }) = &outcome else { break outcome };
+            // Most calls never need its roots, so they are asked for only now.
+            if self.client_roots.lock().await.is_none() {
+                self.client_roots(&request).await;
+                continue;
+            }
+            match consent::ask(repository, &call, &request).await {
+                Consent::Given => self.consented.lock().await.push(repository.clone()),
+                Consent::Withheld => break outcome,
+                Consent::ToBeAsked(question) => return Ok(question.into()),
+            }
         };
-        let outcome = running::run(
-            connection,
-            call.name.into(),
-            arguments.into(),
-            cancellation,
-            goes_on_unheard,
-            &request,
-        )
-        .await;
         // Text alone: where there is structured content too, some clients show only that.
         let result = match outcome {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]),
+            Err(Failure { message, .. }) => {
+                CallToolResult::error(vec![ContentBlock::text(message)])
+            }
         };
         Ok(result.into())
     }
@@ -213,18 +244,4 @@ fn describe((listed, tool): (&'static Listed, ToolDetails)) -> Tool {
     Tool::new(listed.name, listed.description, (tool.schema)())
         .with_annotations(annotations)
         .with_meta(MetaObject(always_load.into_iter().collect()))
-}
-
-#[expect(
-    deprecated,
-    reason = "editors that start a server in the home folder have no other way to name the project"
-)]
-async fn roots_of_client(request: &Request) -> Option<Roots> {
-    request.client_capabilities()?.roots?;
-    let listed =
-        tokio::time::timeout(ROOTS_PATIENCE, request.peer.list_roots()).await.ok()?.ok()?;
-    let folders =
-        listed.roots.iter().filter_map(|root| url::Url::parse(&root.uri).ok()?.to_file_path().ok());
-    let folders: Vec<_> = folders.filter(|folder| folder.is_dir()).collect();
-    if folders.is_empty() { None } else { Roots::open(&folders).ok() }
 }

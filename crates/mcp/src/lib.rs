@@ -3,6 +3,7 @@
 //! A [`Server`] offers the engine's tools over standard input and output, or over HTTP. It knows
 //! the protocol and who is calling, and nothing about what any tool does.
 
+mod consent;
 mod handler;
 mod http;
 pub mod install;

@@ -1,6 +1,7 @@
 //! One tool call on a thread of its own, with progress and cancellation.
 
 use std::{
+    path::PathBuf,
     sync::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicUsize, Ordering},
@@ -8,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use cairn_engine::{Call, Connection};
+use cairn_engine::{Call, Connection, Error};
 use cairn_repo::{Cancellation, Progress, truncate};
 use rmcp::model::ProgressNotificationParam;
 use serde_json::Value;
@@ -26,7 +27,14 @@ struct Tracker {
     done: AtomicUsize,
 }
 
-/// Gives the reply's text, or what to tell the model about the failure.
+pub(crate) struct Failure {
+    /// For the model.
+    pub(crate) message: String,
+    /// The repository for which the call lacked the user's consent.
+    pub(crate) wants: Option<PathBuf>,
+}
+
+/// Gives the reply's text.
 pub(crate) async fn run(
     connection: Connection,
     tool: String,
@@ -34,7 +42,8 @@ pub(crate) async fn run(
     cancellation: Cancellation,
     goes_on_unheard: impl Future<Output = bool>,
     request: &Request,
-) -> Result<String, String> {
+) -> Result<String, Failure> {
+    let failed = |message| Err(Failure { message, wants: None });
     let tracker = Arc::new(Tracker::default());
     let (progress, stop) = (tracker.clone(), cancellation.clone());
     let work = tokio::task::spawn_blocking(move || {
@@ -44,16 +53,19 @@ pub(crate) async fn run(
     tokio::select! {
         biased;
         outcome = work => match outcome {
-            Ok(Ok(answer)) if answer.has_failed => Err(answer.text),
+            Ok(Ok(answer)) if answer.has_failed => failed(answer.text),
             Ok(Ok(answer)) => Ok(answer.text),
-            Ok(Err(error)) => Err(shortened(error.to_string())),
-            Err(panic) => Err(format!("a fault in Cairn stopped this call: {panic}")),
+            Ok(Err(error)) => Err(Failure {
+                message: shortened(error.to_string()),
+                wants: if let Error::NeedsConsent(repository) = error { Some(repository) } else { None },
+            }),
+            Err(panic) => failed(format!("a fault in Cairn stopped this call: {panic}")),
         },
         () = request.ct.cancelled() => {
             if !goes_on_unheard.await {
                 cancellation.cancel();
             }
-            Err("cancelled".to_owned())
+            failed("cancelled".to_owned())
         }
         never = report(&tracker, request) => match never {},
     }

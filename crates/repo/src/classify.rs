@@ -13,13 +13,33 @@ const MINIFIED_ENDINGS: &str = ".min.js .min.mjs .min.cjs .min.css -min.js";
 const GENERATED_ENDINGS: &str = ".js.map .mjs.map .cjs.map .css.map .ts.map .pb.go .pb.gw.go \
     .pb.cc .pb.h _pb2.py _pb2.pyi _pb2_grpc.py .g.dart .freezed.dart .g.cs .designer.cs \
     .tsbuildinfo .egg-info/sources.txt";
-const SECRET_FILES: &str = ".envrc .netrc _netrc .pgpass .pypirc .htpasswd .git-credentials \
-    .dockercfg id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk credentials.json \
-    secrets.json secrets.yml secrets.yaml secrets.toml master.key .dev.vars";
-const SECRET_ENDINGS: &str = ".p12 .pfx .jks .keystore .ppk .kdbx .tfstate .tfstate.backup";
+const SECRET_FILES: &str = ".envrc .netrc _netrc .pgpass pgpass.conf .pg_service.conf .my.cnf .mylogin.cnf .pypirc \
+    .npmrc .htpasswd .git-credentials .dockercfg .dockerconfigjson id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk \
+    id_ed25519_sk master.key .dev.vars .secret .secrets .s3cfg .boto .vault-token .vault_pass .vault_pass.txt \
+    .vault-password .terraformrc terraform.rc credentials.tfrc.json kubeconfig .sentryclirc .databrickscfg rclone.conf \
+    key.properties keystore.properties local.settings.json application_default_credentials.json .bash_history \
+    .zsh_history .psql_history .mysql_history";
+const SECRET_ENDINGS: &str = ".p12 .pfx .p8 .jks .keystore .ppk .kdbx .keytab .ovpn .kubeconfig .publishsettings \
+    .tfstate .tfstate.backup .tfvars .tfvars.json .pkrvars.hcl _accesskeys.csv";
+/// With one of these, a file called `secrets` or `credentials` holds them. With another it is code.
+const DATA_EXTENSIONS: [&str; 8] =
+    ["json", "yml", "yaml", "toml", "ini", "properties", "csv", "txt"];
+/// How the JSON files start in which Google hands out keys.
+const DOWNLOADED_KEYS: [&str; 4] =
+    ["client_secret", "service-account", "service_account", "serviceaccountkey"];
 /// Their names alone say nothing.
-const SECRET_PLACES: [&str; 4] =
-    [".aws/credentials", ".kube/config", ".docker/config.json", ".cargo/credentials.toml"];
+const SECRET_PLACES: [&str; 8] = [
+    ".aws/credentials",
+    ".kube/config",
+    ".docker/config.json",
+    ".cargo/credentials.toml",
+    ".cargo/credentials",
+    ".gem/credentials",
+    ".config/gh/hosts.yml",
+    ".composer/auth.json",
+];
+/// A key may be in such a file, and so may a certificate.
+const KEY_EXTENSIONS: [&str; 2] = ["pem", "key"];
 /// What follows `.env.` in files that are made to be shared, or that are source code.
 const SHARED_ENV_ENDINGS: &str = "example sample template dist defaults schema md js ts py";
 const BINARY_EXTENSIONS: &str = "png jpg jpeg gif ico webp bmp tiff avif mp3 mp4 mov wav ogg \
@@ -41,29 +61,16 @@ const LONG_LINE_BYTES: usize = 1000;
 
 /// Why a file of this name is left out, whatever it holds.
 pub fn reason_from_name(path: &RepoPath) -> Option<Reason> {
-    static LISTS: LazyLock<[Vec<&str>; 8]> = LazyLock::new(|| {
-        [
-            LOCK_FILES,
-            LOCK_ENDINGS,
-            MINIFIED_ENDINGS,
-            GENERATED_ENDINGS,
-            SECRET_FILES,
-            SECRET_ENDINGS,
-            SHARED_ENV_ENDINGS,
-            BINARY_EXTENSIONS,
-        ]
-        .map(|list| list.split_whitespace().collect())
+    static LISTS: LazyLock<[Vec<&str>; 5]> = LazyLock::new(|| {
+        [LOCK_FILES, LOCK_ENDINGS, MINIFIED_ENDINGS, GENERATED_ENDINGS, BINARY_EXTENSIONS]
+            .map(|list| list.split_whitespace().collect())
     });
-    let [locks, lock_ends, minified, generated, secrets, secret_ends, shared_env, binary] = &*LISTS;
+    let [locks, lock_ends, minified, generated, binary] = &*LISTS;
     let whole = path.as_str().to_ascii_lowercase();
     let name = &whole[whole.len() - path.name().len()..];
     let extension = &whole[whole.len() - path.extension().len()..];
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| whole.ends_with(ending));
-
-    let is_env = (extension == "env"
-        || name.strip_prefix(".env").is_some_and(|rest| rest.starts_with(['.', '-', '_'])))
-        && !name.split(['.', '-', '_']).any(|part| shared_env.contains(&part));
-    if is_env || secrets.contains(&name) || ends_in(secret_ends) || ends_in(&SECRET_PLACES) {
+    if is_secret_name(name) || ends_in(&SECRET_PLACES) {
         Some(Reason::Secret)
     } else if binary.contains(&extension) {
         Some(Reason::Binary)
@@ -74,6 +81,43 @@ pub fn reason_from_name(path: &RepoPath) -> Option<Reason> {
     } else {
         ends_in(generated).then_some(Reason::Generated)
     }
+}
+
+/// `name` is in lower case.
+fn is_secret_name(name: &str) -> bool {
+    static LISTS: LazyLock<[Vec<&str>; 3]> = LazyLock::new(|| {
+        [SECRET_FILES, SECRET_ENDINGS, SHARED_ENV_ENDINGS]
+            .map(|list| list.split_whitespace().collect())
+    });
+    let [names, endings, shared] = &*LISTS;
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    let is_store = || stem.split('.').any(|it| it == "secrets" || it == "credentials");
+    let is_secret = extension == "env"
+        || name.strip_prefix(".env").is_some_and(|rest| rest.starts_with(['.', '-', '_']))
+        || names.contains(&name)
+        || endings.iter().any(|it| name.ends_with(it))
+        || DATA_EXTENSIONS.contains(&extension) && is_store()
+        || extension == "json" && DOWNLOADED_KEYS.iter().any(|it| stem.starts_with(it));
+    is_secret && !name.split(['.', '-', '_']).any(|part| shared.contains(&part))
+}
+
+/// By its path alone. [`is_secret_file`] says whether it does.
+pub fn may_hold_credentials(native: &Path) -> bool {
+    has_secret_path(native)
+        || native.extension().is_some_and(|it| KEY_EXTENSIONS.iter().any(|own| it == *own))
+}
+
+pub fn is_secret_file(native: &Path) -> bool {
+    let is_small = || native.metadata().is_ok_and(|it| it.is_file() && it.len() < 1 << 20);
+    has_secret_path(native)
+        || is_small()
+            && std::fs::read_to_string(native).is_ok_and(|it| secrets::holds_private_key(&it))
+}
+
+fn has_secret_path(native: &Path) -> bool {
+    let name = native.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    is_secret_name(&name)
+        || SECRET_PLACES.iter().any(|it| it.ends_with(&name) && native.ends_with(it))
 }
 
 /// Also where the folder that gives it away is the root itself.

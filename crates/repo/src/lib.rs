@@ -37,9 +37,9 @@ pub use batches::batches;
 pub use cancellation::Cancellation;
 pub use checkout::{
     Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, common_git_folder,
-    disk_use, git_folder,
+    disk_use, git_folder, ignore_pattern, remove_folder,
 };
-pub use classify::reason_from_name;
+pub use classify::{is_secret_file, may_hold_credentials, reason_from_name};
 pub use edit::{
     Content, Draft, EditError, MergedContent, OnConflict, Replaced, Rewrite, Step, carry_out,
     merge_contents, remove_staged, replace_file,
@@ -56,9 +56,9 @@ pub use platform::{end_git_with_this_process, folder_identity, make_link, path_f
 pub use progress::{NoProgress, Progress};
 pub use roots::{Roots, real_path, relocated};
 pub use search::{FileMatches, MatchedLine, Search, SearchOptions};
-pub use secrets::{MARKER as REDACTION_MARKER, redact};
+pub use secrets::{MARKER as REDACTION_MARKER, redact, redact_file};
 pub use skip::{Reason, Skipped, Warning};
 pub use source::{Access, SourceFile, Version};
 pub use stamp::Stamp;
 pub use temporary::TemporaryFolder;
-pub use text::{decode_text, escape_controls, truncate};
+pub use text::{decode_text, escape_controls, is_unsafe_to_show, truncate};

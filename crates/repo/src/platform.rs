@@ -147,3 +147,13 @@ mod system {
         true
     }
 }
+
+/// Lets the owner change `folder` and the folders in it. No link is followed.
+pub(crate) fn open_up(folder: &std::path::Path) {
+    if folder.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        #[cfg(unix)]
+        let _ =
+            std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        folder.read_dir().into_iter().flatten().flatten().for_each(|it| open_up(&it.path()));
+    }
+}

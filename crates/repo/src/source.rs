@@ -97,7 +97,7 @@ impl SourceFile {
     }
 
     pub(crate) fn redacted(mut self) -> Self {
-        if let (Cow::Owned(clean), lines) = secrets::redact(&self.text) {
+        if let (Cow::Owned(clean), lines) = secrets::redact_file(&self.path, &self.text) {
             self.warnings.push(Warning::about(&self.path, secrets::describe(&lines)));
             self.text = clean;
         }

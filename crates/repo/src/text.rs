@@ -23,11 +23,14 @@ pub fn truncate(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
+pub fn is_unsafe_to_show(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Spells out the control characters other than `keep`, and those that reorder text, so that they
 /// can neither steer a terminal nor make a line read as another.
 pub fn escape_controls<'a>(text: &'a str, keep: &[char]) -> Cow<'a, str> {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let is_unsafe = |c: char| (c.is_control() || reorders(c)) && !keep.contains(&c);
+    let is_unsafe = |c: char| is_unsafe_to_show(c) && !keep.contains(&c);
     if !text.contains(is_unsafe) {
         return text.into();
     }

@@ -6,14 +6,14 @@ use cairn_repo::Cancellation;
 use cairn_store::{StoredInteraction, Transaction};
 
 use crate::{
-    Answer, Error, Event, Request, Responder, Response, Result, Run, Session, Sessions, new_id,
-    oversight::note_question,
+    Answer, Error, Event, Request, Responder, Response, Result, Run, Session, Sessions,
+    interaction::Placed, new_id, oversight::note_question,
 };
 
 impl Run {
     /// Whether it needs no answer, since it is a command and all are approved.
     pub fn is_granted(&self, request: &Request) -> bool {
-        request.can_be_always_allowed() && self.may_run_commands()
+        request.is_answered_by_yes() && self.may_run_commands()
     }
 
     /// Waits for as long as it takes. If the same was asked before a restart, that answer counts.
@@ -22,14 +22,15 @@ impl Run {
         &self,
         tool: &str,
         request: &Request,
+        place: String,
         cancellation: &Cancellation,
     ) -> Result<Answer> {
         let (store, signals) = (&self.sessions.store, &self.sessions.signals);
         let (news, request) =
             (signals.subscribe(vec![self.tree.clone()]), self.secrets.cleaned(request)?);
-        let (text, open) =
-            (serde_json::to_string(&request)?, store.read(|it| self.interactions(it))?);
-        let id = match open.iter().find(|it| it.request == text) {
+        let text = serde_json::to_string(&Placed { request: request.clone(), place })?;
+        let open = store.read(|it| self.interactions(it))?;
+        let id = match open.iter().find(|it| is_for(it, &request)) {
             Some(earlier) => earlier.id.clone(),
             None if open.is_empty() && self.is_granted(&request) => return Ok(Answer::Allowed),
             None => new_id(3)?,
@@ -71,6 +72,15 @@ impl Run {
         answer
     }
 
+    /// What `tool` has asked and not yet acted on.
+    pub fn open_requests(&self, tool: &str) -> Result<Vec<Request>> {
+        let open = self.sessions.store.read(|it| self.interactions(it))?;
+        open.iter()
+            .filter(|it| it.tool == tool)
+            .map(|it| Ok(serde_json::from_str(&it.request)?))
+            .collect()
+    }
+
     /// For an agent that cannot be taken back to the call that asked. Gives what was answered.
     pub fn drop_open_questions(&self) -> Result<Vec<(Request, Answer)>> {
         self.sessions.store.write(|it| {
@@ -87,12 +97,11 @@ impl Run {
 
     /// Those that `tool` asked before a restart, unless it is about to ask the same.
     pub fn withdraw_questions_but(&self, tool: &str, kept: &Request) -> Result<()> {
-        let kept = serde_json::to_string(kept)?;
         self.sessions.store.write(|it| {
             let outdated = self
                 .interactions(it)?
                 .into_iter()
-                .filter(|it| it.tool == tool && it.request != kept);
+                .filter(|it| it.tool == tool && !is_for(it, kept));
             Ok(outdated.into_iter().try_for_each(|old| it.delete_interaction(&old.id))?)
         })
     }
@@ -100,6 +109,10 @@ impl Run {
     pub(crate) fn interactions(&self, it: &Transaction) -> Result<Vec<StoredInteraction>> {
         Ok(it.interactions(&self.lineage)?.into_iter().filter(|it| it.session == self.id).collect())
     }
+}
+
+fn is_for(stored: &StoredInteraction, request: &Request) -> bool {
+    serde_json::from_str::<Request>(&stored.request).is_ok_and(|it| it == *request)
 }
 
 impl Sessions {

@@ -4,6 +4,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use cairn_repo::escape_controls;
+use cairn_sandbox::CommandLine;
 use cairn_store::Transaction;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,20 @@ pub enum Request {
     Command {
         command: String,
         breaks_role: bool,
+        /// No sandbox would keep it from the user's files and from other hosts.
+        #[serde(default)]
+        is_unprotected: bool,
+    },
+    /// `reason` is in the agent's words.
+    Unsandboxed {
+        command: String,
+        reason: String,
+    },
+    /// For a sandboxed command. If it `has_run`, it failed without them, and would run again.
+    Hosts {
+        hosts: Vec<String>,
+        command: String,
+        has_run: bool,
     },
     Host {
         host: String,
@@ -69,6 +84,21 @@ pub struct Interaction {
     pub session_id: String,
     #[serde(flatten)]
     pub request: Request,
+    /// The project, and any worktree and step, in words.
+    #[serde(default)]
+    pub place: String,
+    /// What the answer `always` would allow in this project.
+    #[serde(default)]
+    pub always: Vec<String>,
+}
+
+/// A question as it is stored.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Placed {
+    #[serde(flatten)]
+    pub(crate) request: Request,
+    #[serde(default)]
+    pub(crate) place: String,
 }
 
 /// As it was typed.
@@ -86,7 +116,7 @@ pub struct Response {
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Allowed,
-    /// Also every later command of the session.
+    /// Also its like, from now on in this project.
     AlwaysAllowed,
     /// With what to do instead.
     Refused(String),
@@ -126,8 +156,18 @@ impl Request {
         }
     }
 
-    /// Whether `--yes` or an earlier `always` answers it.
-    pub(crate) fn can_be_always_allowed(&self) -> bool {
+    /// The rules that `always` makes of it.
+    pub(crate) fn rules(&self) -> Vec<String> {
+        match self {
+            Self::Command { command, breaks_role: false, .. } => {
+                CommandLine::parse(command).leading_words()
+            }
+            Self::Hosts { hosts, .. } => hosts.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn is_answered_by_yes(&self) -> bool {
         matches!(self, Self::Command { breaks_role: false, .. })
     }
 
@@ -159,7 +199,7 @@ impl Request {
         };
         let (needed, what) = match (self, &answer) {
             (_, Answer::Refused(_)) => (Responder::Agent, "refuse"),
-            (_, Answer::AlwaysAllowed) => (Responder::User, "allow all commands"),
+            (_, Answer::AlwaysAllowed) => (Responder::User, "make a rule"),
             (Self::Questions { .. }, _) => (self.allowed_by(), "give a secret"),
             (Self::Merge { .. }, _) => (self.allowed_by(), "approve a merge"),
             (Self::Scope { .. }, _) => (self.allowed_by(), "grant a scope"),
@@ -174,7 +214,7 @@ impl Request {
 
     /// Whether `always` is an answer to it.
     pub fn takes_always(&self) -> bool {
-        self.can_be_always_allowed() || matches!(self, Self::Scope { .. })
+        self.is_answered_by_yes() || matches!(self, Self::Scope { .. } | Self::Hosts { .. })
     }
 
     fn interpret_verdict(&self, text: &str) -> Result<Answer> {
@@ -259,15 +299,28 @@ impl fmt::Display for Request {
                     questions.iter().map(|it| format!("[{}] {it}", it.id)).collect();
                 out.write_str(&lines.join("\n"))
             }
-            Self::Command { command, breaks_role: false } => {
-                write!(out, "Run this command?\n    {}", shown(command))
+            Self::Command { command, breaks_role, is_unprotected } => {
+                let risk = match (breaks_role, is_unprotected) {
+                    (true, _) => " Nothing would keep it from writing, which its role forbids.",
+                    (_, true) => " No full sandbox holds it.",
+                    _ => "",
+                };
+                write!(out, "Run this command?{risk}\n    {}", shown(command))
             }
-            Self::Command { command, .. } => {
-                write!(
-                    out,
-                    "Run this command? Nothing would keep it from writing, which its role forbids.\n    {}",
-                    shown(command)
-                )
+            Self::Unsandboxed { command, reason } => write!(
+                out,
+                "Run this command outside the sandbox, where it can do all that you can?\n    {}\n    In its own words: {reason:?}",
+                shown(command)
+            ),
+            Self::Hosts { hosts, command, has_run } => {
+                let (hosts, command) = (shown(&hosts.join(", ")), shown(command));
+                match has_run {
+                    true => write!(
+                        out,
+                        "This command failed, and was kept from {hosts}. Allow that, and run it again?\n    {command}"
+                    ),
+                    false => write!(out, "Let this command reach {hosts}?\n    {command}"),
+                }
             }
             Self::Host { host, url } => {
                 write!(out, "Fetch from {host} for the rest of this session?\n    {}", shown(url))
@@ -289,11 +342,28 @@ impl fmt::Display for Request {
     }
 }
 
+impl Interaction {
+    /// It goes before the question.
+    pub fn whence(&self) -> String {
+        let place = Some(&self.place)
+            .filter(|it| !it.is_empty())
+            .map(|it| format!(" ({})", escape_controls(it, &[])));
+        format!("Session {}{}", self.session_id, place.unwrap_or_default())
+    }
+
+    /// It goes on from "always". `None` if that would make no rule.
+    pub fn rules_in_words(&self) -> Option<String> {
+        let rules: Vec<String> =
+            self.always.iter().map(|it| format!("`{}`", escape_controls(it, &[]))).collect();
+        (!rules.is_empty()).then(|| format!("{} in this project", rules.join(", ")))
+    }
+}
+
 impl fmt::Display for Answer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Allowed => out.write_str("allowed"),
-            Self::AlwaysAllowed => out.write_str("allowed, with all later commands"),
+            Self::AlwaysAllowed => out.write_str("allowed, from now on"),
             Self::Granted { grant, is_standing: false } => write!(out, "granted {grant}"),
             Self::Granted { grant, .. } => write!(out, "granted {grant}, also for later requests"),
             Self::Refused(note) if note.is_empty() => out.write_str("refused"),

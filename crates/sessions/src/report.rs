@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Event, Interaction, Logged, Request, Result, Role, Session, Sessions, Shelving, Status, Ties,
-    keeper::locked,
+    Event, Interaction, Logged, Result, Role, Session, Sessions, Shelving, Status, Ties,
+    interaction::Placed, keeper::locked,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -259,7 +259,7 @@ impl Sessions {
         for stored in
             it.interactions(&session.lineage())?.into_iter().filter(|it| it.answer.is_none())
         {
-            let request: Request = serde_json::from_str(&stored.request)?;
+            let Placed { request, place } = serde_json::from_str(&stored.request)?;
             let is_parents = stored.session != session.id
                 && request.is_for_agents()
                 && Some(Session::load(it, &stored.session)?)
@@ -272,7 +272,9 @@ impl Sessions {
             surfaced.extend((!is_parents && !is_granted).then_some(Interaction {
                 interaction_id: stored.id,
                 session_id: stored.session,
+                always: request.rules(),
                 request,
+                place,
             }));
         }
         Ok(surfaced)

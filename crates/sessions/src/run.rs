@@ -37,7 +37,6 @@ struct State {
     should_pause: bool,
     /// By `--yes`, which also holds for the sessions below it.
     approves_commands: bool,
-    allows_commands: bool,
     /// The status before this turn, and its reason.
     before: (Status, Option<String>),
     /// Why something could not be stored.
@@ -73,7 +72,6 @@ impl Run {
                 heard_at: Instant::now(),
                 should_pause: false,
                 approves_commands: false,
-                allows_commands: session.allows_commands,
                 before: (session.status, session.reason.clone()),
                 fault: None,
             }),
@@ -169,12 +167,6 @@ impl Run {
         self.with_ancestors().iter().for_each(|run| locked(&run.state).heard_at = Instant::now());
     }
 
-    /// For this session alone, and in all its later runs.
-    pub fn allow_commands(&self) {
-        locked(&self.state).allows_commands = true;
-        self.change(|session| session.allows_commands = true);
-    }
-
     pub fn should_pause(&self) -> bool {
         locked(&self.state).should_pause
     }
@@ -224,8 +216,7 @@ impl Run {
     }
 
     pub(crate) fn may_run_commands(&self) -> bool {
-        let is_allowed = locked(&self.state).allows_commands;
-        is_allowed || self.with_ancestors().iter().any(|run| locked(&run.state).approves_commands)
+        self.with_ancestors().iter().any(|run| locked(&run.state).approves_commands)
     }
 
     pub(crate) fn is_at_or_below(&self, id: &str) -> bool {

@@ -47,7 +47,6 @@ pub struct Session {
     pub next_move: Option<Move>,
     /// An outside agent's own id for it.
     pub conversation: Option<String>,
-    pub allows_commands: bool,
     pub allowed_hosts: Vec<String>,
     pub tokens: usize,
     /// In dollars, as far as prices are known.

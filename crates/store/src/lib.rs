@@ -15,6 +15,7 @@ mod oversight;
 mod platform;
 mod projects;
 mod results;
+mod rules;
 mod runs;
 mod sessions;
 mod tokens;
@@ -54,6 +55,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../migrations/006-oversight.sql")),
     M::up(include_str!("../migrations/007-inbox.sql")),
     M::up(include_str!("../migrations/008-writes.sql")),
+    M::up(include_str!("../migrations/009-rules.sql")),
 ];
 const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The columns that hold a path, or start with one.
-const PATHS: [(&str, &str); 9] = [
+const PATHS: [(&str, &str); 10] = [
     ("sessions", "home"),
     ("changes", "roots"),
     ("steps", "path"),
@@ -19,6 +19,7 @@ const PATHS: [(&str, &str); 9] = [
     ("merges", "target"),
     ("run_claims", "path"),
     ("trusted", "path"),
+    ("rules", "project"),
     ("projects", "top"),
 ];
 

@@ -53,9 +53,9 @@ impl Redirection {
 
     /// The files of the checkout that Python was kept from importing since this was last asked.
     pub fn take_missing_modules(&self) -> Vec<String> {
-        let list = self.hook_folder().join("missing");
+        let list = self.missing_modules_file();
         let text = fs::read_to_string(&list).unwrap_or_default();
-        let _ = fs::remove_file(list);
+        let _ = fs::write(list, "");
         let mut paths: Vec<String> = text.lines().map(str::to_owned).collect();
         paths.sort();
         paths.dedup();
@@ -88,10 +88,15 @@ impl Redirection {
         project: &Path,
         variables: &Variables,
     ) -> io::Result<()> {
-        let (source, own) =
-            (self.checkouts[0].join(project), self.worktree.join(project).join(".venv"));
+        // Poetry runs a project's plugins, so it is asked in the user's own checkout.
+        let checkout = self.checkouts.last().unwrap_or(&self.worktree);
+        let (source, own) = (checkout.join(project), self.worktree.join(project).join(".venv"));
         let poetry = which::which_in("poetry", variables.get(&path_name(variables)), &source);
-        let Some(poetry) = poetry.ok().filter(|_| !own.exists()) else { return Ok(()) };
+        let Some(poetry) =
+            poetry.ok().filter(|_| source.is_dir() && own.symlink_metadata().is_err())
+        else {
+            return Ok(());
+        };
         let mut asking = Command::new(poetry);
         asking.args(["env", "info", "--path"]).current_dir(&source).env_clear().envs(variables);
         let answer = asking.stdin(Stdio::null()).output()?;
@@ -113,6 +118,8 @@ impl Redirection {
             return Ok(());
         }
         let programs = files_below(&base.join(PROGRAMS), |it| name_of(it) == "__pycache__");
+        // A command may have left links there, which writing would follow.
+        cairn_repo::remove_folder(own).map_err(io::Error::other)?;
         fs::create_dir_all(own)?;
         fs::write(own.join(".gitignore"), "*\n")?;
         Copier { from: base, to: own }.copy_all(&programs, &Cancellation::default())?;
@@ -131,6 +138,10 @@ impl Redirection {
             fs::write(folder.join("zz_cairn_worktree.pth"), lines)?;
         }
         fs::copy(base.join(MARKER), own.join(MARKER)).map(drop)
+    }
+
+    pub(crate) fn missing_modules_file(&self) -> PathBuf {
+        self.hook_folder().join("missing")
     }
 
     fn hook_folder(&self) -> PathBuf {

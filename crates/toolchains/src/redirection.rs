@@ -95,6 +95,19 @@ impl Redirection {
         Ok(())
     }
 
+    /// What a command with these variables writes in the support folder. The rest of that runs outside
+    /// its sandbox too.
+    pub fn written_by_commands(&self, variables: &Variables) -> io::Result<Vec<PathBuf>> {
+        let places = ["VIRTUAL_ENV", "CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"]
+            .map(|it| variables.get(it));
+        let mut places: Vec<PathBuf> = places.into_iter().flatten().map(PathBuf::from).collect();
+        places.retain(|it| it.parent() == Some(&self.support));
+        places.iter().try_for_each(fs::create_dir_all)?;
+        fs::File::options().create(true).append(true).open(self.missing_modules_file())?;
+        places.push(self.missing_modules_file());
+        Ok(places)
+    }
+
     /// The worktree's own for a path in a checkout, if it has one.
     pub(crate) fn counterpart(&self, path: &Path) -> Option<PathBuf> {
         let real = Some(path).filter(|it| it.is_absolute()).map(real_path)?;

@@ -117,6 +117,8 @@ pub struct Command {
     pub timeout: u64,
     /// If it was cut off, it can simply be run again.
     pub is_repeatable: bool,
+    #[serde(default)]
+    pub is_outside_sandbox: bool,
 }
 
 pub struct Done {

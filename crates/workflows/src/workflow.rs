@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use regex::Regex;
 
 use crate::{
-    Step, WorkflowOption,
+    Body, Step, WorkflowOption,
     document::{Document, Section},
     reading::{Reader, step_ids},
     templates::Templates,
@@ -105,6 +105,14 @@ impl Workflow {
     /// For each step that runs checks, their names. None stands for all.
     pub fn checks_named(&self) -> Vec<&Vec<String>> {
         self.all_steps().into_iter().filter_map(Step::checks_named).collect()
+    }
+
+    pub fn has_agents(&self) -> bool {
+        self.all_steps().iter().any(|step| match &step.body {
+            Body::Agent(_) => true,
+            Body::Call { tool, .. } => tool.starts_with("agent_"),
+            _ => false,
+        })
     }
 
     /// Whether a step that always works in a worktree runs checks there.

@@ -37,6 +37,8 @@ pub struct Launch {
     pub model: Option<String>,
     pub effort: Option<Effort>,
     pub only_reads: bool,
+    /// It is to load none of the project's own files.
+    pub is_without_project: bool,
     /// From an earlier [`Event::Opened`].
     pub conversation: Option<String>,
 }

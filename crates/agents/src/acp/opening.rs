@@ -42,8 +42,14 @@ pub(super) fn open(
         task.tools.map(|tools| describe_server(tools.server())).into_iter().collect();
     let mut place =
         json!({ "cwd": launch.surroundings.folder.to_string_lossy(), "mcpServers": servers });
-    if let Some(meta) = launch.profile.reading.meta.clone().filter(|_| launch.only_reads) {
-        place["_meta"] = meta;
+    let Launch { profile, only_reads, is_without_project, .. } = launch;
+    let isolating = profile
+        .without_project
+        .as_ref()
+        .filter(|_| *is_without_project)
+        .and_then(|it| it.meta.as_ref());
+    for meta in profile.reading.meta.iter().filter(|_| *only_reads).chain(isolating) {
+        merge(&mut place["_meta"], meta);
     }
     let earlier = opening.load(&agent, place.clone())?;
     let is_earlier = earlier.is_some();
@@ -176,6 +182,13 @@ impl Opening<'_> {
 
     fn warn(&self, problem: String) {
         (self.task.on_event)(Event::Warning(&format!("{} {problem}", self.launch.name)));
+    }
+}
+
+fn merge(table: &mut Value, more: &Value) {
+    match more.as_object() {
+        Some(more) => more.iter().for_each(|(key, it)| merge(&mut table[key], it)),
+        None => *table = more.clone(),
     }
 }
 

@@ -21,6 +21,17 @@ pub struct Profile {
     pub reading: Reading,
     pub variables: BTreeMap<String, String>,
     pub variables_in_empty_folder: BTreeMap<String, String>,
+    pub project_files: Vec<String>,
+    pub without_project: Option<WithoutProject>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WithoutProject {
+    pub variables: BTreeMap<String, String>,
+    pub(super) meta: Option<Value>,
+    /// What the agent then lacks, in words.
+    pub loses: String,
 }
 
 #[derive(Clone, Default, Deserialize)]

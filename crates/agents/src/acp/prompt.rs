@@ -211,8 +211,14 @@ impl<'a> Prompting<'a> {
             (self.task.tools, self.task.on_event, self.stopping.is_some());
         let verdict = match (self.follow_call(&request["toolCall"], true), tools) {
             _ if is_stopping => return json!({ "outcome": "cancelled" }),
-            // Cairn checks those itself.
-            (Some(call), Some(_)) if call.cairn_tool().is_some() => Ok(()),
+            // Cairn checks those itself. A server called `cairn_x` spells its tools much like them.
+            (Some(call), Some(tools))
+                if call
+                    .cairn_tool()
+                    .is_some_and(|name| tools.specs().iter().any(|it| it.name == name)) =>
+            {
+                Ok(())
+            }
             (Some(call), Some(tools)) => {
                 let (number, action) = (call.number, &call.action());
                 tell(Event::Asking { number });

@@ -6,7 +6,6 @@
 
 mod guard;
 mod platform;
-mod sandbox;
 mod shell;
 
 use std::{
@@ -18,7 +17,6 @@ use std::{
 };
 
 pub use guard::guard;
-pub use sandbox::Sandbox;
 pub use shell::{Allowance, Ending, Ran, run_shell};
 
 pub const GUARD_ARGUMENT: &str = "--guard-child";
@@ -40,14 +38,21 @@ impl Surroundings {
     /// `grace` is how many milliseconds the child gets to end by itself once its input has closed.
     /// With none, it gets no input.
     pub(crate) fn command(&self, program: &[OsString], grace: Option<u64>) -> Command {
+        self.own_program(&[&guard_arguments(grace), program].concat())
+    }
+
+    fn own_program(&self, arguments: &[OsString]) -> Command {
         let mut command = Command::new(&self.guard);
-        command.arg(GUARD_ARGUMENT).arg(grace.map_or("none".to_owned(), |it| it.to_string()));
-        command.args(program).current_dir(&self.folder).env_clear().envs(&self.variables);
+        command.args(arguments).current_dir(&self.folder).env_clear().envs(&self.variables);
         command.stdin(Stdio::piped());
         // Ctrl-C in a terminal must not end the guard before its child.
         platform::in_own_group(&mut command);
         command
     }
+}
+
+fn guard_arguments(grace: Option<u64>) -> [OsString; 2] {
+    [GUARD_ARGUMENT.into(), grace.map_or("none".to_owned(), |it| it.to_string()).into()]
 }
 
 impl Guarded {

@@ -10,7 +10,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Guarded, Sandbox, Surroundings, platform};
+use cairn_sandbox::{Denial, Sandbox};
+
+use super::{Guarded, Surroundings, guard_arguments, platform};
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -25,6 +27,7 @@ pub struct Ran {
     /// Standard output and standard error, in the order in which they came.
     pub output: String,
     pub ending: Ending,
+    pub denials: Vec<Denial>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +49,7 @@ struct Output {
 pub fn run_shell(
     script: &str,
     surroundings: &Surroundings,
-    sandbox: Option<&Sandbox>,
+    mut sandbox: Option<Sandbox>,
     allowance: Allowance,
     on_output: &dyn Fn(),
     is_cancelled: &dyn Fn() -> bool,
@@ -54,9 +57,14 @@ pub fn run_shell(
     let program: Vec<OsString> =
         platform::SHELL.iter().chain([&script]).map(OsString::from).collect();
     let (mut pipe, writer) = io::pipe()?;
-    let mut command = surroundings.command(&program, None);
+    let mut command = match &sandbox {
+        Some(sandbox) => {
+            surroundings.own_program(&sandbox.arguments(&guard_arguments(None), &program))
+        }
+        None => surroundings.command(&program, None),
+    };
     command.stdout(writer.try_clone()?).stderr(writer);
-    let mut guard = Guarded(match sandbox {
+    let mut guard = Guarded(match &mut sandbox {
         Some(sandbox) => sandbox.spawn(&mut command),
         None => command.spawn(),
     }?);
@@ -92,7 +100,9 @@ pub fn run_shell(
     let status = guard.end()?;
     pieces.try_iter().take(32).for_each(|piece| output.add(&piece));
     let ending = cut_short.unwrap_or(Ending::Exited(status.code().unwrap_or(-1)));
-    Ok(Ran { output: output.into_text(), ending })
+    let output = output.into_text();
+    let denials = sandbox.map(|it| it.finish(script, &output, ending != Ending::Exited(0)));
+    Ok(Ran { denials: denials.transpose()?.unwrap_or_default(), output, ending })
 }
 
 impl Allowance {

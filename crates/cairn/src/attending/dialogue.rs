@@ -47,7 +47,7 @@ impl Dialogue {
         if self.prompted.replace(subject.clone()) == Some(subject) {
             return;
         }
-        let Some(Interaction { request, session_id, .. }) = interaction else {
+        let Some(asked @ Interaction { request, .. }) = interaction else {
             if std::mem::replace(&mut self.summed_up, report.last_event_id) != report.last_event_id
             {
                 view.sum_up(report);
@@ -55,11 +55,9 @@ impl Dialogue {
             return terminal::prompt("\n> ");
         };
         discard_typing();
-        let asker = if *session_id == report.session_id {
-            String::new()
-        } else {
-            format!("Session {session_id} asks: ")
-        };
+        let always = asked
+            .rules_in_words()
+            .map(|it| format!("[y]es, [a]lways {it}, or [n]o and what to do instead"));
         let (question, choices) = match request {
             Request::Questions { questions } => {
                 let Some(question) = questions.get(self.response.answers.len()) else { return };
@@ -70,13 +68,10 @@ impl Dialogue {
                 request.to_string(),
                 "[y]es, [a]lso for later requests, or [n]o; narrow it as in `y --capabilities observe`, or see `y --help`",
             ),
-            _ if request.takes_always() => (
-                request.to_string(),
-                "[y]es, [a]lways in this session, or [n]o and what to do instead",
-            ),
+            _ if let Some(choices) = &always => (request.to_string(), choices.as_str()),
             _ => (request.to_string(), "[y]es, or [n]o and what to do instead"),
         };
-        view.tell(&format!("{asker}{question}"));
+        view.tell(&format!("{} asks: {question}", asked.whence()));
         terminal::prompt(&format!("{choices}> "));
     }
 

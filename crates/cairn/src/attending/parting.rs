@@ -60,7 +60,7 @@ impl Attendance<'_> {
 
 pub(crate) fn how_to_answer(report: &Report) -> String {
     let describe = |interaction: &cairn_sessions::Interaction| {
-        let (asker, request) = (&interaction.session_id, &interaction.request);
+        let (asker, request) = (interaction.whence(), &interaction.request);
         let answer = match request {
             Request::Questions { questions } if questions.len() > 1 => questions
                 .iter()
@@ -80,12 +80,12 @@ pub(crate) fn how_to_answer(report: &Report) -> String {
         };
         let more = match request {
             Request::Scope { .. } => {
-                "\nFlags such as --capabilities and --max-tokens narrow it; `always` also approves later requests within it"
+                "\nFlags such as --capabilities and --max-tokens narrow it; `always` also approves later requests within it".to_owned()
             }
-            _ => "",
+            _ => interaction.rules_in_words().map(|it| format!("\n`always` allows {it}")).unwrap_or_default(),
         };
         format!(
-            "Session {asker} asks: {request}\nAnswer with: cairn sessions respond {}{which} {answer}{more}",
+            "{asker} asks: {request}\nAnswer with: cairn sessions respond {}{which} {answer}{more}",
             report.session_id
         )
     };

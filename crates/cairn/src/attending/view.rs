@@ -20,6 +20,8 @@ pub(super) struct View<'a> {
     is_line_open: bool,
     /// A reply that is the result, unless more follows.
     held: String,
+    /// The last, for when someone else answers it.
+    question: String,
 }
 
 impl<'a> View<'a> {
@@ -33,6 +35,7 @@ impl<'a> View<'a> {
             shown: 0,
             is_line_open: false,
             held: String::new(),
+            question: String::new(),
         }
     }
 
@@ -73,8 +76,15 @@ impl<'a> View<'a> {
                 }
                 Event::Message { from, .. } if from == THE_USER && !self.shows_own_messages => {}
                 // The prompt or the last words say it.
-                Event::Asked { .. } | Event::Ended { .. } => {}
-                Event::Answered { .. } if !self.shows_own_messages => {}
+                Event::Ended { .. } => {}
+                asked @ Event::Asked { .. } => self.question = asked.to_string(),
+                answered @ Event::Answered { by, .. }
+                    if by != THE_USER || self.shows_own_messages =>
+                {
+                    let question = std::mem::take(&mut self.question);
+                    self.say(format!("{question}\n{answered}").trim_start_matches('\n'));
+                }
+                Event::Answered { .. } => {}
                 warning @ Event::Warning { .. } => self.tell(&warning.to_string()),
                 other => self.say(&other.to_string()),
             }

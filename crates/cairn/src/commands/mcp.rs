@@ -1,6 +1,7 @@
 use std::{io::IsTerminal, path::PathBuf};
 
 use cairn_engine::Reach;
+use cairn_engine::{AddRule, RuleKind};
 use cairn_mcp::{End, Listener, Server};
 use clap::{Args, Subcommand};
 use serde_json::json;
@@ -37,12 +38,28 @@ enum Command {
     /// Issue, list and revoke the tokens that HTTP clients need
     #[command(subcommand)]
     Token(token::Action),
+    /// Let MCP clients that were started elsewhere open this repository
+    Allow,
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
-    if let Some(Command::Token(action)) = arguments.command {
-        return token::run(cli, action);
+    match arguments.command {
+        Some(Command::Token(action)) => return token::run(cli, action),
+        Some(Command::Allow) => {
+            cli.run(AddRule { kind: RuleKind::Clients, text: String::new() })?;
+            let text =
+                "MCP clients on stdio may open this repository, until `cairn rules remove MCP`\n";
+            return cli.print(text, &json!({ "allowed": true }));
+        }
+        None => {}
     }
+    // An entry that `cairn install` has made would give that agent more than its session may do.
+    anyhow::ensure!(
+        !cli.engine.environment().is_below_agent()
+            || cli.is_in_session()
+            || environment::discovery().is_some(),
+        "Cairn has started this agent, and gives it its tools through the session's own server"
+    );
     let server = server(cli, &arguments)?;
     let end = match &arguments.http {
         Some(address) => serve_http(cli, &server, address, &arguments.allow_host)?,
@@ -72,7 +89,11 @@ fn server(cli: &Cli, arguments: &Arguments) -> anyhow::Result<Server> {
     Ok(Server {
         engine: cli.engine.clone(),
         start: has_start.then(|| cli.roots(&arguments.roots)).transpose()?,
-        reach: if is_confined { Reach::Start } else { Reach::Repositories { home } },
+        reach: if is_confined {
+            Reach::Start
+        } else {
+            Reach::Repositories { home, consented: Vec::new() }
+        },
         is_read_only: arguments.read_only,
         discovery: environment::discovery(),
         cancellation: Default::default(),

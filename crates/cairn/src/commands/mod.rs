@@ -15,6 +15,7 @@ mod map;
 mod mcp;
 mod pack;
 mod read;
+mod rules;
 mod run;
 mod search;
 mod select;
@@ -94,8 +95,10 @@ pub(crate) enum Command {
     Setup(setup::Arguments),
     /// Check the config, the keys and the servers, and say how to mend them
     Doctor(doctor::Arguments),
-    /// Accept this project's own config, workflows and reviewers
+    /// Accept this project's own config, workflows, reviewers and settings for outside agents
     Trust(trust::Arguments),
+    /// List, add and remove the commands and hosts that are allowed without asking
+    Rules(rules::Arguments),
     /// Run the background engine in this terminal, or stop it
     Serve(serve::Arguments),
     /// Print a shell's completion script, or write the man pages
@@ -126,6 +129,7 @@ impl Command {
             Self::Chats(arguments) => chats::run(&cli, arguments),
             Self::Setup(arguments) => setup::run(&cli, arguments),
             Self::Trust(arguments) => trust::run(&cli, arguments),
+            Self::Rules(arguments) => rules::run(&cli, arguments),
             Self::Completions(arguments) => completions::run(&cli, arguments),
             Self::Doctor(_) => doctor::run(&cli),
             Self::Pack(arguments) => pack::run(&cli, arguments),
@@ -167,6 +171,7 @@ impl Command {
             | Self::Setup(setup::Arguments { at, .. })
             | Self::Doctor(doctor::Arguments { at, .. })
             | Self::Trust(trust::Arguments { at, .. })
+            | Self::Rules(rules::Arguments { at, .. })
             | Self::Pack(pack::Arguments { at, .. })
             | Self::Map(map::Arguments { at, .. })
             | Self::Tree(tree::Arguments { at, .. })

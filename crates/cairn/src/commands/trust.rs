@@ -19,7 +19,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let (files, is_trusted) = (cli.run(FindProjectFiles)?, !arguments.revoke);
     ensure!(
         !files.is_empty(),
-        "this project has no config.toml, workflows/ or reviewers/ in .cairn/"
+        "this project has no config.toml, workflows/ or reviewers/ in .cairn/, and no settings for outside agents"
     );
     if is_trusted && files.iter().any(|it| !it.trusted) && !cli.is_confirmed {
         for file in files.iter().filter(|it| !it.trusted) {

@@ -214,3 +214,57 @@ mod with_a_git_that_hangs {
         assert!((0..60).any(|_| client.line().is_empty()));
     }
 }
+
+#[test]
+fn a_client_opens_another_repository_only_as_its_root_or_with_the_users_consent() {
+    let (project, other) = (shop(), shop());
+    let opening = tool_call("bind_context", json!({ "working_dirs": [other.root()] }));
+    let answer = |client: &mut Client, method: &str, result: serde_json::Value| {
+        let question = client.ask(opening.clone());
+        assert_eq!(question["method"], method);
+        outcome(&client.ask(json!({ "jsonrpc": "2.0", "id": question["id"], "result": result })))
+    };
+    let start = |capabilities| Client::spawn(cairn(&project, &["mcp"])).greet(capabilities);
+    let roots = |folder: std::path::PathBuf| json!({ "roots": [{ "uri": format!("file://{}", folder.display()) }] });
+    assert!(
+        answer(&mut start(json!({ "roots": {} })), "roots/list", roots(project.root())).is_err()
+    );
+    assert!(answer(&mut start(json!({ "roots": {} })), "roots/list", roots(other.root())).is_ok());
+    let mut asking = start(json!({ "elicitation": {} }));
+    assert!(answer(&mut asking, "elicitation/create", json!({ "action": "decline" })).is_err());
+    assert!(
+        answer(&mut asking, "elicitation/create", json!({ "action": "accept", "content": {} }))
+            .is_ok()
+    );
+
+    let mut plain = start(json!({}));
+    cairn_testkit::assert_has(
+        &outcome(&plain.ask(opening.clone())).unwrap_err(),
+        &["cairn mcp allow"],
+    );
+    let there = other.root().display().to_string();
+    crate::run(&project, &["-C", &there, "mcp", "allow"]);
+    assert!(outcome(&plain.ask(opening.clone())).is_ok());
+    crate::run(&project, &["-C", &there, "rules", "remove", "MCP"]);
+    assert!(outcome(&start(json!({})).ask(opening)).is_err());
+}
+
+#[test]
+fn a_client_of_the_newest_protocol_is_asked_for_consent_in_the_reply() {
+    let (project, other) = (shop(), shop());
+    let mut client = Client::spawn(cairn(&project, &["mcp"]));
+    let mut opening = tool_call("bind_context", json!({ "working_dirs": [other.root()] }));
+    opening["params"]["_meta"] = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": { "name": "tester", "version": "1" },
+        "io.modelcontextprotocol/clientCapabilities": { "elicitation": { "form": {} } },
+    });
+    let reply = client.ask(opening.clone());
+    let (key, question) = reply["result"]["inputRequests"]
+        .as_object()
+        .and_then(|it| it.iter().next())
+        .expect("a question");
+    assert_eq!(question["method"], "elicitation/create");
+    opening["params"]["inputResponses"] = json!({ key: { "action": "accept", "content": {} } });
+    assert!(outcome(&client.ask(opening)).is_ok());
+}

@@ -9,6 +9,9 @@ use std::{
 use cairn_models::Effort;
 use serde::{Deserialize, Serialize};
 
+/// On `PATH`, where it finds no program.
+const AGENT_MARK: &str = "/dev/null/started-by-cairn";
+
 /// It holds keys. It goes to the background engine with each call, and is never stored.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -36,13 +39,25 @@ impl Environment {
         which::which_in(program, self.variable("PATH"), base).ok()
     }
 
+    /// For an outside agent. Some pass only a few variables on to their servers, but all pass `PATH`.
+    pub(crate) fn mark_as_started_by_cairn(&self, variables: &mut BTreeMap<String, String>) {
+        self.add_to_path(variables, Some(Path::new(AGENT_MARK)));
+    }
+
+    /// Whether this process is below an outside agent that Cairn has started.
+    pub fn is_below_agent(&self) -> bool {
+        self.variable("PATH")
+            .is_some_and(|path| env::split_paths(path).any(|it| it == Path::new(AGENT_MARK)))
+    }
+
     /// Last, so that it hides nothing.
     pub(crate) fn add_to_path(
         &self,
         variables: &mut BTreeMap<String, String>,
         folder: Option<&Path>,
     ) {
-        let Some((name, path)) = self.entry("PATH") else { return };
+        let Some((name, own)) = self.entry("PATH") else { return };
+        let path = variables.get(name).unwrap_or(own);
         if let Ok(longer) = env::join_paths(env::split_paths(path).chain(folder.map(PathBuf::from)))
         {
             variables.insert(name.clone(), longer.to_string_lossy().into_owned());

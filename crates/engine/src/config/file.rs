@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, io::ErrorKind, path::Path};
 
 use cairn_models::{Api, Effort};
 use cairn_repo::decode_text;
+use cairn_sandbox::{Host, Rules};
 use cairn_sessions::WakeSettings;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,25 @@ pub(crate) struct File {
     pub(crate) limits: Limits,
     pub(crate) worktrees: Worktrees,
     pub(crate) oversight: Oversight,
+    pub(crate) sandbox: SandboxSettings,
+    pub(crate) commands: Commands,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct SandboxSettings {
+    pub(crate) enabled: bool,
+    pub(crate) hosts: Vec<String>,
+    pub(crate) writable: Vec<String>,
+    pub(crate) readable: Vec<String>,
+    pub(crate) variables: Vec<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Commands {
+    pub(crate) allow: Vec<String>,
+    pub(crate) deny: Vec<String>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -136,6 +156,13 @@ impl Default for Limits {
     }
 }
 
+impl Default for SandboxSettings {
+    fn default() -> Self {
+        let (hosts, writable, readable, variables) = Default::default();
+        Self { enabled: true, hosts, writable, readable, variables }
+    }
+}
+
 impl File {
     /// Every model that a role or a preset names.
     pub(crate) fn named_models(&self) -> impl Iterator<Item = &String> {
@@ -176,5 +203,26 @@ pub(crate) fn parse(path: &Path, text: &str) -> Result<Value> {
     let mut config = serde_json::to_value(table)?;
     checks::spell_out(&mut config);
     let config = Conformer::Config.conform(config, schema::of::<File>()).map_err(bad)?;
-    checks::validate(&config).map_err(bad).map(|()| config)
+    checks::validate(&config).and_then(|()| validate_rules(&config)).map_err(bad).map(|()| config)
+}
+
+fn validate_rules(config: &Value) -> std::result::Result<(), String> {
+    let check = |table: &str, key: &str, check: fn(&str) -> std::result::Result<(), String>| {
+        let mut entries =
+            config[table][key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        entries.try_for_each(check).map_err(|problem| format!("in `{table}.{key}`: {problem}"))
+    };
+    let check_path = |path: &str| match path.trim() {
+        "" | "/" => {
+            Err("name a file or a folder below /; `enabled = false` turns the sandbox off"
+                .to_owned())
+        }
+        path if path.contains('*') => {
+            Err(format!("{path:?} is a pattern; name a file or a folder"))
+        }
+        _ => Ok(()),
+    };
+    check("sandbox", "hosts", |it| it.parse::<Host>().map(drop))?;
+    ["readable", "writable"].iter().try_for_each(|key| check("sandbox", key, check_path))?;
+    ["allow", "deny"].iter().try_for_each(|key| check("commands", key, Rules::check))
 }

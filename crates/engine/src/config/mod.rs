@@ -1,5 +1,6 @@
 //! The user's config, with the project's laid over it once that is trusted.
 
+mod agent_files;
 pub(crate) mod checks;
 mod chosen;
 mod comments;
@@ -53,11 +54,12 @@ impl<'a> Scope<'a> {
             merged = file::parse(path, &file::read(path)?.unwrap_or_default())?;
         }
         if let Some(project) = project.as_ref().filter(|project| project.trusted) {
-            let own = file::parse(&project.path, &project.text)?;
+            let mut own = file::parse(&project.path, &project.text)?;
             if !own["oversight"]["full_access"].is_null() {
                 let problem = "`oversight.full_access` reaches every project, so only your own config may set it".to_owned();
                 return Err(Error::BadConfig { path: project.path.clone(), problem });
             }
+            add_users_lists(&mut own, &merged);
             lay_over(&mut merged, own);
         }
         Ok(Config {
@@ -186,6 +188,16 @@ impl Config<'_> {
             }
             _ => String::new(),
         })
+    }
+}
+
+/// A project adds to what the user allows and denies, and takes none of it away.
+fn add_users_lists(project: &mut Value, user: &Value) {
+    for table in ["sandbox", "commands"] {
+        let lists = project.get_mut(table).and_then(Value::as_object_mut).into_iter().flatten();
+        for (key, list) in lists.filter_map(|(key, it)| Some((key, it.as_array_mut()?))) {
+            list.extend(user[table][key].as_array().cloned().unwrap_or_default());
+        }
     }
 }
 

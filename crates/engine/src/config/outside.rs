@@ -56,8 +56,9 @@ impl Config<'_> {
             .map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
         let variables =
             [&self.environment.variables, &profile.variables, &profile.variables_in_empty_folder];
-        let variables: BTreeMap<_, _> =
+        let mut variables: BTreeMap<_, _> =
             variables.into_iter().flatten().map(|(name, it)| (name.clone(), it.clone())).collect();
+        self.environment.mark_as_started_by_cairn(&mut variables);
         let guard = self.engine.program().map_err(|error| error.to_string())?.to_owned();
         Ok(Launch {
             name: format!("{AGENT_PREFIX}{name}"),
@@ -70,6 +71,7 @@ impl Config<'_> {
             model: model.filter(|it| !it.is_empty()).map(str::to_owned),
             effort: self.environment.effort,
             only_reads: true,
+            is_without_project: false,
             conversation: None,
         })
     }

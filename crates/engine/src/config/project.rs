@@ -114,7 +114,7 @@ impl Scope<'_> {
         self.judged(path, text)
     }
 
-    fn judged(&self, path: PathBuf, text: String) -> Result<ProjectFile> {
+    pub(super) fn judged(&self, path: PathBuf, text: String) -> Result<ProjectFile> {
         let mut project = ProjectFile { path, text, trusted: false };
         let accepted =
             self.store().ok().map(|store| store.read(|it| it.trusted_hash(&project.path)));

@@ -41,7 +41,7 @@ impl Librarian {
     fn shelf(&self) -> Option<&(Base, Lessons)> {
         let read = || {
             let base = open_base(&self.home, self.is_confined).ok()?;
-            let lessons = Lessons::read(&base, self.engine.cache_folder.as_deref());
+            let lessons = self.engine.lessons(&base);
             Some((base, lessons))
         };
         self.shelf.get_or_init(read).as_ref()

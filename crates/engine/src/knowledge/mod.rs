@@ -2,6 +2,7 @@
 //! `knowledge` crate.
 
 mod advisor;
+mod in_ci;
 pub(crate) mod reviewers;
 
 use std::path::Path;
@@ -26,7 +27,7 @@ impl Scope<'_> {
     }
 
     pub(crate) fn lessons(&self, base: &Base) -> Lessons {
-        Lessons::read(base, self.connection.engine.cache_folder.as_deref())
+        self.connection.engine.lessons(base)
     }
 
     /// Nothing else changes the base between `work`'s reading and the writing of its edits.

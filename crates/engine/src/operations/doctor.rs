@@ -6,8 +6,8 @@ use std::{
     process::Command,
 };
 
-use cairn_agents::process::Sandbox;
 use cairn_models::{Failure, Offered, Remote};
+use cairn_sandbox::Mechanism;
 use cairn_toolchains::cannot_start;
 use serde::Serialize;
 
@@ -62,11 +62,16 @@ impl Operation for Doctor {
             ("git".to_owned(), git),
             ("database".into(), database),
             ("cache".into(), check_cache(&engine.cache_folder)),
-            ("sandbox".into(), check_sandbox()),
         ];
         match scope.config(&roots) {
-            Ok(config) => checks
-                .extend([check_config(&config, scope)?, check_checks(&config, scope)?].concat()),
+            Ok(config) => checks.extend(
+                [
+                    vec![("sandbox".into(), check_sandbox(&config))],
+                    check_config(&config, scope)?,
+                    check_checks(&config, scope)?,
+                ]
+                .concat(),
+            ),
             Err(error) => checks.push(("config".into(), (Health::Failed, error.to_string()))),
         }
         Ok(checks
@@ -111,11 +116,12 @@ fn check_checks(config: &Config, scope: &Scope) -> Result<Vec<(String, Verdict)>
         .collect())
 }
 
-fn check_sandbox() -> Verdict {
-    match Sandbox::is_available() {
-        true => (Health::Ok, "Landlock holds the commands of the roles explore and design".into()),
-        false => (Health::Note, "there is none here, so each command of the roles explore and design needs your approval".into()),
-    }
+fn check_sandbox(config: &Config) -> Verdict {
+    let mechanism = config.mechanism();
+    (
+        if mechanism == Mechanism::Namespaces { Health::Ok } else { Health::Note },
+        mechanism.describe(),
+    )
 }
 
 fn check_cache(folder: &Option<PathBuf>) -> Verdict {

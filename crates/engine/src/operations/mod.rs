@@ -22,6 +22,7 @@ pub(crate) mod oversight;
 pub(crate) mod prompt;
 pub(crate) mod read_file;
 pub(crate) mod review;
+pub(crate) mod rules;
 pub(crate) mod selection;
 pub(crate) mod sessions;
 pub(crate) mod settings;

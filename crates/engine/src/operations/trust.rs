@@ -1,5 +1,7 @@
 //! Accepting a project's own config, workflows and reviewers.
 
+use std::path::Path;
+
 use crate::{
     Authority, Operation, Result, Scope,
     config::{
@@ -20,18 +22,22 @@ pub struct SetTrust<'a> {
 
 impl Operation for FindProjectFiles {
     const NAME: &'static str = "trust --show";
-    const DESCRIPTION: &'static str =
-        "Gives the project's own config, workflows and reviewers, and whether each is trusted.";
+    const DESCRIPTION: &'static str = "Gives the project's own config, workflows, reviewers and settings for outside agents, and whether each is trusted.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ProjectFile>;
 
     fn run(self, scope: &Scope) -> Result<Self::Reply> {
         let roots = scope.start()?;
+        let mut of_agents = Vec::new();
+        for profile in cairn_agents::profiles().values() {
+            of_agents.extend(scope.agent_files(&roots, profile)?);
+        }
         Ok(scope
             .project_config(&roots)?
             .into_iter()
             .chain(scope.project_documents(&roots, catalogue::FOLDER)?)
             .chain(scope.project_documents(&roots, reviewers::FOLDER)?)
+            .chain(of_agents)
             .collect())
     }
 }
@@ -44,7 +50,10 @@ impl Operation for SetTrust<'_> {
 
     fn run(self, scope: &Scope) -> Result<Self::Reply> {
         let Self { files, is_trusted } = self;
-        for config in files.iter().filter(|it| is_trusted && it.path.ends_with(CONFIG)) {
+        for config in files
+            .iter()
+            .filter(|it| is_trusted && it.path.ends_with(Path::new(".cairn").join(CONFIG)))
+        {
             file::read(&config.path)?;
             file::parse(&config.path, &config.text)?;
         }

@@ -73,7 +73,7 @@ impl Scope<'_> {
         for native in self.store()?.read(|it| it.seen_paths(&self.connection.id()))? {
             let Some(path) = roots.relative(&native) else { continue };
             let Ok(real) = roots.read_unredacted(&path, Access::Named) else { continue };
-            let shown = cairn_repo::redact(&real.text).0;
+            let shown = cairn_repo::redact_file(&path, &real.text).0;
             if !(&marked_lines(&shown) - &marked_lines(&real.text)).is_disjoint(&new) {
                 return Err(EditError::Redacted(path).into());
             }

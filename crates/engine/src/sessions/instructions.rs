@@ -6,13 +6,15 @@ use cairn_repo::{Access, Roots, truncate};
 use cairn_sessions::{Role, Session};
 
 use super::Oversight;
+use crate::{Result, Scope};
 
 /// In each folder, the first that is there counts.
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+/// Outside agents read these too.
+const OTHER_FILES: [&str; 3] = ["AGENTS.override.md", "CLAUDE.local.md", "GEMINI.md"];
 const MAX_FILE_BYTES: usize = 40_000;
 
-/// An outside agent reads the project's own instructions by itself.
-pub(super) fn for_session(session: &Session, is_outside: bool, oversight: Oversight) -> String {
+pub(super) fn for_session(session: &Session, oversight: Oversight) -> String {
     let role = match session.role {
         Role::Pair => include_str!("../../prompts/roles/pair.md"),
         Role::Engineer => include_str!("../../prompts/roles/engineer.md"),
@@ -33,14 +35,11 @@ pub(super) fn for_session(session: &Session, is_outside: bool, oversight: Oversi
     if oversight.is_overseen {
         text += concat!("\n\n", include_str!("../../prompts/overseen.md"));
     }
-    if !is_outside {
-        text += &of_project(session).unwrap_or_default();
-    }
     text
 }
 
-/// From the top of the repository down to the session's folder.
-fn of_project(session: &Session) -> Option<String> {
+/// From the top of the repository down to the session's folder, as they are or else at `commit`.
+pub(super) fn of_project(session: &Session, commit: Option<&str>) -> Option<String> {
     let height = session.folder.ancestors().position(|it| it.join(".git").exists()).unwrap_or(0);
     let folders: Vec<_> = session.folder.ancestors().take(height + 1).collect();
     let roots = Roots::open(&[folders.last()?]).ok()?.with_cairnignore_enforced();
@@ -48,8 +47,11 @@ fn of_project(session: &Session) -> Option<String> {
     for folder in folders.iter().rev() {
         let entries: Vec<_> = folder.read_dir().ok()?.flatten().map(|it| it.file_name()).collect();
         let read = |name: &&str| {
-            let found = entries.iter().filter(|it| it.eq_ignore_ascii_case(name)).min()?;
-            let file = roots.read(&roots.resolve(&folder.join(found)).ok()?, Access::Named).ok();
+            let found = entries.iter().filter(|it| it.eq_ignore_ascii_case(name)).min();
+            let file = match commit {
+                Some(commit) => roots.read_at(&roots.relative(&folder.join(name))?, commit).ok(),
+                None => roots.read(&roots.resolve(&folder.join(found?)).ok()?, Access::Named).ok(),
+            };
             file.filter(|it| !it.text.trim().is_empty())
         };
         let Some(file) = FILES.iter().find_map(read) else { continue };
@@ -66,4 +68,20 @@ fn of_project(session: &Session) -> Option<String> {
         );
     }
     Some(text)
+}
+
+impl Scope<'_> {
+    /// In CI: the instructions that an outside agent would read, and that differ from the base's.
+    pub(crate) fn instructions_changed_since_base(&self) -> Result<Vec<String>> {
+        let Some(base) = self.connection.engine.base_commit() else { return Ok(Vec::new()) };
+        let checkout = self.roots()?.checkout()?;
+        let changes = checkout.changes(&checkout.as_snapshot(base)?, &checkout.snapshot()?.tree)?;
+        let is_one =
+            |name: &str| FILES.iter().chain(&OTHER_FILES).any(|it| it.eq_ignore_ascii_case(name));
+        Ok(changes
+            .iter()
+            .filter(|it| is_one(it.path.name()))
+            .map(|it| it.path.to_string())
+            .collect())
+    }
 }

@@ -65,23 +65,27 @@ impl Scope<'_> {
         if self.connection.engine.environment.ci_base.is_some() {
             return Ok(Answer::Refused("this runs in CI, where nobody can be asked".to_owned()));
         }
-        Ok(self.working()?.run.ask(tool, request, self.cancellation)?)
+        Ok(self.working()?.run.ask(tool, request, self.place_in_words()?, self.cancellation)?)
+    }
+
+    /// The project, the worktree and the step that a question comes from.
+    fn place_in_words(&self) -> Result<String> {
+        let (project, session) = (self.project()?, self.working()?.run.session()?);
+        let mut parts =
+            vec![project.file_name().unwrap_or(project.as_os_str()).display().to_string()];
+        let worktree = self.worktree_around(self.roots()?.first_folder())?;
+        parts.extend(worktree.map(|it| format!("worktree {}", it.name)));
+        let step = self.connection.engine.step.clone().or(session.bounds.map(|_| session.name));
+        parts.extend(step.map(|it| format!("step {it}")));
+        Ok(parts.join(", "))
     }
 
     /// A refusal is an error.
-    pub(crate) fn get_approval(&self, tool: &str, request: Request) -> Result<()> {
+    pub(crate) fn get_approval(&self, tool: &str, request: Request) -> Result<Answer> {
         match self.ask(tool, &request)? {
-            Answer::Refused(note) => return Err(refusal(&note)),
-            Answer::AlwaysAllowed => self.working()?.run.allow_commands(),
-            _ => {}
+            Answer::Refused(note) => Err(refusal(&note)),
+            answer => Ok(self.cancellation.check().map(|()| answer)?),
         }
-        Ok(self.cancellation.check()?)
-    }
-
-    /// A standing approval never widens a role: it covers a restricted one only in a sandbox.
-    pub(crate) fn approve_command(&self, command: &str, is_sandboxed: bool) -> Result<()> {
-        let breaks_role = self.working()?.is_restricted() && !is_sandboxed;
-        self.get_approval("shell", Request::Command { command: command.to_owned(), breaks_role })
     }
 
     /// Answers an outside agent that asks to use a tool of its own.
@@ -127,6 +131,7 @@ impl Scope<'_> {
                         title: unsaid.fold(title.clone(), |all, it| format!("{all}\n{it}")),
                     },
                 )
+                .map(drop)
             }
         }
     }

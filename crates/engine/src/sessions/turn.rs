@@ -3,7 +3,7 @@
 
 use std::{fmt::Write, sync::Arc};
 
-use cairn_agents::{Agent, Outside, Stop, Tools, estimate_tokens};
+use cairn_agents::{Agent, Launch, Outside, Stop, Tools, estimate_tokens};
 use cairn_models::{Message, is_usage_limit};
 use cairn_repo::Roots;
 use cairn_sessions::{Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Status};
@@ -196,32 +196,48 @@ impl Turn<'_> {
             .filter(|it| !session.warnings.contains(&it.message))
             .into_iter()
             .for_each(|it| self.run.warn(it.message));
-        let (chosen, mut variables) = (config.choose(&session.model), self.working.variables());
-        // The built-in agent's commands are redirected one by one.
-        if chosen.as_ref().is_ok_and(Chosen::is_outside) {
-            self.scope.redirect_to_worktree(&session.folder, &mut variables)?;
-        }
-        Ok(chosen.map(|model| {
-            let model = model.with_effort(session.effort);
-            let agent = match model.launch().cloned() {
-                Some(mut launch) => {
-                    launch.surroundings.folder.clone_from(&session.folder);
-                    launch.surroundings.variables =
-                        variables.into_iter().chain(launch.profile.variables.clone()).collect();
-                    launch.only_reads = session.role == Role::Explore;
-                    launch.conversation.clone_from(&session.conversation);
-                    Box::new(Outside::new(launch))
+        let model = match config.choose(&session.model) {
+            Ok(model) => model.with_effort(session.effort),
+            Err(problem) => return Ok(Err(problem)),
+        };
+        let (agent, reads_instructions): (Box<dyn Agent>, _) = match model.launch().cloned() {
+            Some(launch) => match self.fit_to_session(launch, session)? {
+                Ok(launch) => {
+                    let reads_instructions = !launch.is_without_project;
+                    (Box::new(Outside::new(launch)), reads_instructions)
                 }
-                None => model.agent(),
-            };
-            let oversight = self.scope.connection.oversight();
-            Hired {
-                system: instructions::for_session(session, model.is_outside(), oversight),
-                oversight,
-                model,
-                agent,
-                settings: session.clone(),
-            }
+                Err(problem) => return Ok(Err(problem)),
+            },
+            None => (model.agent(), false),
+        };
+        let (oversight, base) = (self.scope.connection.oversight(), config.engine.base_commit());
+        let mut system = instructions::for_session(session, oversight);
+        if !reads_instructions {
+            system += &instructions::of_project(session, base).unwrap_or_default();
+        }
+        Ok(Ok(Hired { system, oversight, model, agent, settings: session.clone() }))
+    }
+
+    /// The inner error says why it must not start here.
+    fn fit_to_session(
+        &self,
+        mut launch: Launch,
+        session: &Session,
+    ) -> Result<std::result::Result<Launch, String>> {
+        let mut variables = self.working.variables();
+        self.scope.redirect_to_worktree(&session.folder, &mut variables)?;
+        self.scope.connection.engine.environment.mark_as_started_by_cairn(&mut variables);
+        variables.extend(launch.profile.variables.clone());
+        (launch.surroundings.variables, launch.surroundings.folder) =
+            (variables, session.folder.clone());
+        launch.only_reads = session.role == Role::Explore;
+        launch.conversation.clone_from(&session.conversation);
+        Ok(self.scope.keep_out_untrusted(&mut launch)?.map(|warning| {
+            warning
+                .filter(|it| !session.warnings.contains(it))
+                .into_iter()
+                .for_each(|it| self.run.warn(it));
+            launch
         }))
     }
 

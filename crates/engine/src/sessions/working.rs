@@ -2,7 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
 use cairn_agents::{Action, ActionKind, ToolServer, Tools};
@@ -14,7 +15,8 @@ use serde_json::Value;
 use super::Confinement;
 use crate::{
     Call, Caller, Connection, Engine, Error, Listed, Reach, Result, SESSION_VARIABLE, Scope,
-    engine::random_id, hosting::locked, listed::only_reads,
+    commands::HostAnswers, engine::random_id, hosting::locked, listed::only_reads,
+    worktrees::repositories::top_of,
 };
 
 pub(crate) struct Working {
@@ -25,6 +27,10 @@ pub(crate) struct Working {
     engine: Arc<Engine>,
     port: u16,
     confinement: Mutex<Confinement>,
+    host_answers: Mutex<HostAnswers>,
+    branch: OnceLock<Option<String>>,
+    /// The top of its working tree before its latest command.
+    top_before: Mutex<Option<Option<PathBuf>>>,
 }
 
 /// While it lives, the session's token is accepted.
@@ -57,6 +63,9 @@ impl Admitted {
             engine: engine.clone(),
             port: host.port,
             confinement: Mutex::default(),
+            host_answers: Mutex::default(),
+            branch: OnceLock::new(),
+            top_before: Mutex::default(),
         });
         host.working().insert(run.id.clone(), working.clone());
         Ok(Self(working))
@@ -92,6 +101,39 @@ impl Working {
     /// By its role or by its step, it may not write everywhere, so neither may its commands.
     pub(crate) fn is_restricted(&self) -> bool {
         self.run.role.is_restricted() || self.confinement().limits_writes()
+    }
+
+    /// A step that does without `ask_user` must not stop the run for a question of another kind.
+    pub(crate) fn may_ask(&self) -> bool {
+        !self.confinement().does_without("ask_user")
+    }
+
+    pub(crate) fn host_answers(&self) -> MutexGuard<'_, HostAnswers> {
+        locked(&self.host_answers)
+    }
+
+    /// In the user's checkout: the one that was checked out at its first command of this turn.
+    pub(crate) fn own_branch(&self, checkout: &Path) -> Option<String> {
+        let find = || Roots::open(&[checkout]).ok()?.checkout().ok()?.branch();
+        self.branch.get_or_init(find).clone()
+    }
+
+    pub(crate) fn note_command_start(&self) {
+        *locked(&self.top_before) = Some(top_of(&self.run.folder).map(PathBuf::from));
+    }
+
+    /// For a call from inside a command. Cairn's git would obey a repository that this has just made
+    /// around itself, which is checked only when it ends.
+    pub(crate) fn check_same_repository(&self) -> Result<()> {
+        match locked(&self.top_before)
+            .as_ref()
+            .is_some_and(|it| it.as_deref() != top_of(&self.run.folder))
+        {
+            true => Err(Error::Refused(
+                "this command has made a repository; call Cairn from the next one".into(),
+            )),
+            false => Ok(()),
+        }
     }
 
     /// Why it pauses, where a provider has said that an allowance is used up.

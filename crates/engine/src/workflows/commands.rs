@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::stage::{Outcome, Stage, failure};
 use crate::{
     Error, Result, Scope,
+    commands::{Script, check_script},
     hosting::locked,
-    operations::shell::{Script, check_script},
     sessions::WriteCause,
 };
 
@@ -18,9 +18,17 @@ impl Stage<'_> {
     pub(super) fn command(&self, scope: &Scope, id: &str, command: &Command) -> Outcome<Value> {
         let Command { script, timeout, .. } = command;
         let is_typed = self.record.typed.contains(script);
-        match check_script(script)
-            .and_then(|()| self.approve(scope, script, !command.is_computed || is_typed))
-        {
+        let is_trusted = !command.is_computed || is_typed;
+        // With no agent in the run, it is as if the user had typed it.
+        let is_users_alone = is_trusted
+            && self.record.is_users
+            && !self.needs.has_agents
+            && scope.worktree_around(scope.roots()?.first_folder())?.is_none();
+        let approve = |()| match is_users_alone && !self.run.role.is_restricted() {
+            true => Ok(()),
+            false => self.approve(scope, script, is_trusted, !command.is_outside_sandbox),
+        };
+        match check_script(script).and_then(approve) {
             Err(error @ (Error::Refused(_) | Error::BadCall(_))) => return Ok(failure(error)),
             other => other?,
         }
@@ -37,12 +45,12 @@ impl Stage<'_> {
             command.variables.iter().map(|(name, it)| (name.clone(), text(it))).collect(),
             Instant::now(),
         );
-        let Ran { output, ending } = scope.run_script(&Script {
-            text: script,
-            folder: scope.roots()?.first_folder(),
-            allowance: Allowance::of(Duration::from_secs(*timeout)),
-            cause: WriteCause::Command,
+        let (folder, allowance) =
+            (scope.roots()?.first_folder(), Allowance::of(Duration::from_secs(*timeout)));
+        let (Ran { output, ending, .. }, _) = scope.run_script(Script {
             variables,
+            is_outside_sandbox: is_users_alone || command.is_outside_sandbox,
+            ..Script::new(script, folder, allowance, Some(WriteCause::Command))
         })?;
         let output = output.trim_end();
         Ok(json!({
@@ -55,20 +63,31 @@ impl Stage<'_> {
         }))
     }
 
-    /// Once in a run for each script. `is_trusted` says that the user wrote or accepted it.
-    pub(super) fn approve(&self, scope: &Scope, script: &str, is_trusted: bool) -> Result<()> {
+    /// Once in a run for each script. `is_trusted` says that the user wrote or accepted it,
+    /// which is not enough where it could do harm with code that an agent has written.
+    pub(super) fn approve(
+        &self,
+        scope: &Scope,
+        script: &str,
+        is_trusted: bool,
+        wants_sandbox: bool,
+    ) -> Result<()> {
         if self.run.role.is_restricted() {
             return Err(Error::Refused(format!(
                 "commands can write, which the role {} may not",
                 self.run.role.name()
             )));
-        } else if is_trusted && self.record.is_users {
+        } else if is_trusted
+            && self.record.is_users
+            && wants_sandbox
+            && scope.config_here()?.mechanism().is_tight()
+        {
             return Ok(());
         }
         let _one_at_a_time = locked(&self.approving);
         self.journal
             .once(&format!(":approved:{script}"), || {
-                scope.approve_command(script, false).map(|()| true)
+                scope.approve_command(script, wants_sandbox).map(|()| true)
             })
             .map(drop)
     }

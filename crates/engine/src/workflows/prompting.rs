@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use cairn_agents::process::Sandbox;
 use cairn_sessions::{Bounds, Ending, Event, Input, Role, Session, Status, WORKFLOW_VOICE};
 use cairn_workflows::{Done, Prompt, Stop};
 use serde_json::json;
@@ -40,7 +39,7 @@ impl Stage<'_> {
             .unwrap_or(self.session()?.model);
         // Only then can something be written that is not prevented.
         let is_watched = bounds.writes.is_some()
-            && (model.starts_with(AGENT_PREFIX) || !Sandbox::is_available());
+            && (model.starts_with(AGENT_PREFIX) || !config.mechanism().exists());
         let snapshot = || {
             Ok(scope
                 .checkout(scope.roots()?)

@@ -198,7 +198,8 @@ impl Stage<'_> {
                 Ok(Roots::open(&[scope.worktree(Some(name))?.place_of(&self.run.session()?.home)])?)
             })?,
         };
-        let connection = connection_to(engine, &self.run.id, self.run.role, roots, true);
+        let engine = Arc::new(Engine { step: Some(request.id.clone()), ..Engine::clone(engine) });
+        let connection = connection_to(&engine, &self.run.id, self.run.role, roots, true);
         work(
             &Call {
                 connection: &connection,

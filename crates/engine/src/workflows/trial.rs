@@ -20,6 +20,7 @@ pub(super) struct Needs {
     names: Option<Vec<String>>,
     /// They will run in a worktree, whatever the run's own place is.
     is_apart: bool,
+    pub(super) has_agents: bool,
 }
 
 impl Needs {
@@ -29,7 +30,11 @@ impl Needs {
             true => Vec::new(),
             false => lists.into_iter().flatten().cloned().collect(),
         });
-        Self { names, is_apart: library.values().any(|it| it.checks_in_worktree()) }
+        Self {
+            names,
+            has_agents: library.values().any(|it| it.has_agents()),
+            is_apart: library.values().any(|it| it.checks_in_worktree()),
+        }
     }
 }
 
@@ -127,7 +132,7 @@ impl Stage<'_> {
         if let Some(why) = checks.obstacle(scope, check)? {
             return Err(self.blocked(scope, name, check, &why));
         }
-        match self.approve(scope, &check.command, true) {
+        match self.approve(scope, &check.command, true, true) {
             Err(Error::Refused(why)) => {
                 Err(Stop::Blocked(format!("the check {name} was not run: {why}")))
             }

@@ -6,13 +6,14 @@ use std::{
     time::Duration,
 };
 
-use cairn_agents::process::{Allowance, Ending, Surroundings, run_shell};
+use cairn_agents::process::{Allowance, Ending};
 use cairn_repo::{Checkout, FileChange, NoProgress, Roots, Snapshot, path_from_bytes};
 use cairn_sessions::{Event, OWN_VOICE, Run, RunState};
 
 use super::{NewWorktree, Worktree, repositories::top_of};
 use crate::{
     Call, Engine, Error, Result, Scope,
+    commands::Script,
     engine::{now, random_id},
     sessions::connection_to,
 };
@@ -65,6 +66,11 @@ impl Scope<'_> {
             shared: checkout.common_ancestor("HEAD", &start),
             created_at: now(),
             is_incomplete: true,
+            began_as_users: self.has_only_users_files(
+                &checkout,
+                &files,
+                wanted.base_ref.is_some(),
+            )?,
             name,
             start,
             ..Worktree::default()
@@ -141,28 +147,45 @@ impl Scope<'_> {
         self.save_worktree(worktree)
     }
 
-    fn run_setup(&self, worktree: &Worktree, script: &str) -> Result<()> {
-        let engine = &self.connection.engine;
-        let mut variables = engine.environment.variables.clone();
-        worktree.redirect(&mut variables)?;
-        variables.insert("CAIRN_CHECKOUT".into(), worktree.home.to_string_lossy().into_owned());
-        let surroundings = Surroundings {
-            guard: engine.program()?.to_owned(),
-            folder: worktree.folder.clone(),
-            variables,
+    /// Whether no agent can have changed what a worktree starts with, so far as Cairn knows.
+    fn has_only_users_files(
+        &self,
+        origin: &Checkout,
+        files: &Snapshot,
+        has_base: bool,
+    ) -> Result<bool> {
+        let has_written = match self.own_session()? {
+            Some(session) => !self
+                .store()?
+                .read(|it| it.standing_writes(&format!("{}/", session.tree())))?
+                .is_empty(),
+            None => !self.is_user(),
         };
-        let ran =
-            run_shell(script, &surroundings, None, Allowance::of(SETUP_TIMEOUT), &|| {}, &|| {
-                self.cancellation.check().is_err()
-            });
-        let ran =
-            ran.map_err(|cause| Error::Io { action: "run the worktree's set-up command", cause })?;
+        Ok(match self.worktree_around(origin.folder())? {
+            _ if has_base => false,
+            Some(other) => other.began_as_users && other.base.as_ref() == Some(&files.tree),
+            None => !has_written,
+        })
+    }
+
+    /// It has no sandbox if its files are the user's alone, since it is then the user's own code.
+    fn run_setup(&self, worktree: &Worktree, script: &str) -> Result<()> {
+        let is_protected = worktree.began_as_users || self.config_here()?.mechanism().is_tight();
+        if !is_protected && self.working().is_ok() {
+            self.approve_command(script, true)?;
+        }
+        let (ran, _) = self.run_script(Script {
+            variables: [("CAIRN_CHECKOUT".into(), worktree.home.to_string_lossy().into_owned())]
+                .into(),
+            is_outside_sandbox: worktree.began_as_users,
+            ..Script::new(script, &worktree.folder, Allowance::of(SETUP_TIMEOUT), None)
+        })?;
         self.cancellation.check()?;
         match ran.ending {
             Ending::Exited(0) => Ok(()),
             ending => Err(Error::Refused(format!(
                 "the worktree's set-up command `{script}` {ending}:\n{}",
-                cairn_repo::redact(ran.output.trim_end()).0
+                ran.output.trim_end()
             ))),
         }
     }

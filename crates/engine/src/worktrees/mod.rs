@@ -44,6 +44,8 @@ pub(crate) struct Worktree {
     pub(crate) base: Option<String>,
     /// The tracked files in which that differs from `start`, in order.
     pub(crate) uncommitted: Option<Vec<String>>,
+    /// No agent can have changed the files that it began with.
+    pub(crate) began_as_users: bool,
     /// It is being made or removed, or that was cut off. Nothing in it is work.
     pub(crate) is_incomplete: bool,
     /// The newest commit that it and its origin both had then.

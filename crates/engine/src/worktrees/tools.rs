@@ -61,14 +61,8 @@ impl Worktree {
             return Ok(());
         }
         let mut patterns = usual.and_then(|it| fs::read(it).ok()).unwrap_or_default();
-        for path in untracked {
-            patterns.extend(b"\n/");
-            patterns.extend(path.as_bytes().iter().flat_map(|byte| match byte {
-                b'\n' | b'\r' => vec![b'?'],
-                b'*' | b'?' | b'[' | b'\\' | b' ' => vec![b'\\', *byte],
-                _ => vec![*byte],
-            }));
-        }
+        patterns.push(b'\n');
+        patterns.extend(untracked.iter().flat_map(|it| cairn_repo::ignore_pattern(it.as_bytes())));
         let list = self.support().join("untracked");
         let quoted = list.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
         fs::create_dir_all(self.support())?;

@@ -112,12 +112,13 @@ fn a_read_only_client_may_curate_but_not_write_and_no_client_may_act_as_the_user
 }
 
 #[test]
-fn an_unconfined_client_may_open_a_repository_but_not_a_home_or_any_other_folder() {
+fn an_unconfined_client_may_open_a_repository_with_consent_but_not_a_home_or_any_other_folder() {
     let (project, mut agent) = shop();
     let (other, dotfiles) =
         (Project::in_git(&[("b.txt", "b\n")]), Project::in_git(&[("notes/a", "")]));
     let home = dotfiles.root().canonicalize().unwrap();
-    (agent.0.start, agent.0.reach) = (None, Reach::Repositories { home: Some(home) });
+    (agent.0.start, agent.0.reach) =
+        (None, Reach::Repositories { home: Some(home), consented: Vec::new() });
     assert_has(&agent.refusal("get_file_tree", json!({})), &["call bind_context"]);
     for folder in [dotfiles.root(), dotfiles.path("notes"), project.home()] {
         assert_has(
@@ -125,7 +126,12 @@ fn an_unconfined_client_may_open_a_repository_but_not_a_home_or_any_other_folder
             &["out of this connection's reach"],
         );
     }
-    agent.text("bind_context", json!({ "working_dirs": [other.root()] }));
+    let opening = json!({ "working_dirs": [other.root()] });
+    assert_has(&agent.refusal("bind_context", opening.clone()), &["cairn mcp allow"]);
+    if let Reach::Repositories { consented, .. } = &mut agent.0.reach {
+        consented.push(other.root().canonicalize().unwrap());
+    }
+    agent.text("bind_context", opening);
     assert_eq!(agent.text("read_file", json!({ "path": "b.txt" })), "b\n");
 
     // What a confined client cannot open, it cannot get by sharing a context either.

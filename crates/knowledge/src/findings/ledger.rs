@@ -18,6 +18,10 @@ pub struct Ledger {
     entries: Vec<Entry>,
     /// Lines that are no entries. They are kept.
     strays: Vec<String>,
+    /// Dismissals that do not count for now. They are kept too.
+    set_aside: Vec<Entry>,
+    /// The ids of those that count, and are another ledger's to keep.
+    borrowed: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -96,8 +100,20 @@ impl Ledger {
         ledger
     }
 
+    /// From now on only what `other` has dismissed is. What is saved keeps its own dismissals.
+    pub fn take_dismissals_from(&mut self, other: Self) {
+        let is_dismissed = |it: &Entry| it.status == Standing::Dismissed;
+        let theirs: Vec<Entry> = other.entries.into_iter().filter(is_dismissed).collect();
+        self.borrowed = theirs.iter().map(|it| it.id.clone()).collect();
+        let is_displaced = |it: &mut Entry| is_dismissed(it) || self.borrowed.contains(&it.id);
+        self.set_aside = self.entries.extract_if(.., is_displaced).collect();
+        self.entries.extend(theirs);
+    }
+
     pub fn save(&self, edits: &mut Edits) -> Result<()> {
-        let lines = self.entries.iter().filter_map(|it| serde_json::to_string(it).ok());
+        let own = self.entries.iter().filter(|it| !self.borrowed.contains(&it.id));
+        let own = own.filter(|entry| self.set_aside.iter().all(|it| it.id != entry.id));
+        let lines = own.chain(&self.set_aside).filter_map(|it| serde_json::to_string(it).ok());
         let text: String = lines.chain(self.strays.iter().cloned()).map(|it| it + "\n").collect();
         match text.is_empty() && edits.base.read_list(LEDGER)?.is_empty() {
             true => Ok(()),

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Base, Error, Result, markdown::one_line};
 pub use recording::{Draft, Recorded};
 pub use relevance::Subject;
+pub use shelf::LESSON_FOLDERS;
 pub use ties::Flag;
 
 /// The category of what reviewers should not report again.
@@ -97,6 +98,10 @@ struct Card {
 
 impl Lessons {
     /// A file that cannot be read is named in a warning.
+    pub fn none(warning: String) -> Self {
+        Self { cards: Vec::new(), discarded: Vec::new(), warnings: vec![warning] }
+    }
+
     pub fn read(base: &Base, caches: Option<&Path>) -> Self {
         let (mut cards, mut warnings) = shelf::read(base.folder(), caches);
         if let Some(twin) = base.twin() {

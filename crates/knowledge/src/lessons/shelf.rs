@@ -18,6 +18,8 @@ use crate::base::{KNOWLEDGE, entries, without_extension};
 
 pub(super) const LEARNINGS: &str = ".knowledge/learnings";
 const SOLUTIONS: &str = "docs/solutions";
+/// All that lessons and the ledger are read from.
+pub const LESSON_FOLDERS: [&str; 2] = [KNOWLEDGE, SOLUTIONS];
 const DATABASE: &str = "knowledge.db";
 /// It goes up with each change to how files are read.
 const CACHE_VERSION: u64 = 1;

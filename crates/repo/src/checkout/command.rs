@@ -32,7 +32,8 @@ impl Checkout {
     /// Each of `settings` is `KEY=VALUE`.
     pub(super) fn git_with(&self, settings: &[impl AsRef<str>], name: &'static str) -> Git<'_> {
         let mut command = process::command(&self.top);
-        let usual = ["core.safecrlf=false", "core.splitIndex=false"];
+        // A hook may run the project's scripts, which an agent may have changed.
+        let usual = ["core.safecrlf=false", "core.splitIndex=false", "core.hooksPath=/dev/null"];
         for setting in usual.into_iter().chain(settings.iter().map(AsRef::as_ref)) {
             command.args(["-c", setting]);
         }
@@ -104,7 +105,7 @@ impl Git<'_> {
         let complaint = String::from_utf8_lossy(&ended.stderr);
         let words = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
         let message = match truncate(&words, MAX_MESSAGE_BYTES) {
-            "" => format!("{}, without a word; a hook may have failed", ended.status),
+            "" => format!("{}, without a word", ended.status),
             words => words.to_owned(),
         };
         Err(Error::Git { command: self.name.into(), message })

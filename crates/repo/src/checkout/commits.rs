@@ -1,12 +1,12 @@
 //! Between snapshots and the user's commits. Only here do files go through git's filters.
 
-use std::{collections::HashSet, io, path::Path};
+use std::{collections::HashSet, fs, io, path::Path};
 
 use super::{
     Checkout, FileChange, failed, fields,
     trees::{Entry, as_blob, index_records},
 };
-use crate::{Content, OnConflict, RepoPath, Result, merge_contents};
+use crate::{Content, OnConflict, RepoPath, Result, merge_contents, relocated};
 
 impl Checkout {
     /// A commit or a tree of the user's repository, as git would write its files here. A snapshot is
@@ -41,6 +41,40 @@ impl Checkout {
         let present = paths.iter().filter(|it| known.contains(it.as_bytes()));
         git("checkout-index").args([Path::new("--prefix"), &copies]).paths(present).bytes()?;
         paths.iter().map(|it| Ok(Content::file_at(&copies.join(it.to_native()))?)).collect()
+    }
+
+    /// Writes what a commit has in `folders` of `inner` to the same places below `to`, with no filter.
+    pub fn copy_out(&self, commit: &str, inner: &Path, folders: &[&str], to: &Path) -> Result<()> {
+        let listing = self
+            .git("ls-tree")
+            .args(["-rz", commit, "--"])
+            .args(folders.iter().map(|it| inner.join(it)));
+        let parse = |record: &[u8]| {
+            let (head, path) = record.split_at(memchr::memchr(b'\t', record)?);
+            let [mode, "blob", object] =
+                str::from_utf8(head).ok()?.split(' ').collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
+            Some((RepoPath::from_bytes(&path[1..]), Entry::parse(mode, object)))
+        };
+        let files: Vec<_> = fields(&listing.bytes()?).filter_map(parse).collect();
+        let _store = self.open_store()?;
+        for ((path, _), content) in
+            files.iter().zip(self.read(&Vec::from_iter(files.iter().map(|it| (&it.0, &it.1))))?)
+        {
+            let path = relocated(&path.to_native(), inner, to);
+            // A crafted tree can have `..` in a path.
+            if let (Content::File { bytes, .. }, false) =
+                (content, path.iter().any(|it| it == ".."))
+            {
+                path.parent()
+                    .map_or(Ok(()), fs::create_dir_all)
+                    .and_then(|()| fs::write(&path, bytes))
+                    .map_err(failed(&path))?;
+            }
+        }
+        Ok(())
     }
 
     /// What is left of a file that git stores and writes again, as `git stash` has it do.

@@ -33,7 +33,7 @@ pub use remotes::Remote;
 pub use rewriting::{Rewritten, UncommittedWork};
 pub use snapshot::Snapshot;
 pub use trees::FileChange;
-pub use worktree::disk_use;
+pub use worktree::{disk_use, ignore_pattern, remove_folder};
 
 pub struct Checkout {
     top: Root,

@@ -171,11 +171,26 @@ pub fn disk_use(folder: &Path) -> u64 {
     entries.filter_map(|it| it.metadata().ok()).filter(|it| it.is_file()).map(|it| it.len()).sum()
 }
 
-fn remove_folder(folder: &Path) -> Result<()> {
-    match fs::remove_dir_all(folder) {
+/// Also where a tool has taken away the permission to, as Go does in its cache.
+pub fn remove_folder(folder: &Path) -> Result<()> {
+    let again = |_| {
+        crate::platform::open_up(folder);
+        fs::remove_dir_all(folder)
+    };
+    match fs::remove_dir_all(folder).or_else(again) {
         Err(cause) if cause.kind() != ErrorKind::NotFound => {
             Err(crate::EditError::Io { path: folder.to_owned(), cause }.into())
         }
         _ => Ok(()),
     }
+}
+
+/// The line of an ignore file that matches this path alone, which is from the top.
+pub fn ignore_pattern(path: &[u8]) -> Vec<u8> {
+    let escaped = path.iter().flat_map(|byte| match byte {
+        b'\n' | b'\r' => vec![b'?'],
+        b'*' | b'?' | b'[' | b'\\' | b' ' => vec![b'\\', *byte],
+        _ => vec![*byte],
+    });
+    [b'/'].into_iter().chain(escaped).chain([b'\n']).collect()
 }

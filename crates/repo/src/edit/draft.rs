@@ -2,7 +2,7 @@ use std::{fs, io, path::Path};
 
 use super::{Content, EditError, Step, document::Document, matching};
 use crate::{
-    Access, Reason, RepoPath, Result, Roots, Skipped, SourceFile, Version, redact,
+    Access, Reason, RepoPath, Result, Roots, Skipped, SourceFile, Version, redact_file,
     secrets::{self, MARKER},
     source::{MAX_FILE_BYTES, check_bytes, read_bytes},
 };
@@ -60,11 +60,13 @@ impl Draft<'_> {
 
     /// The text that is on the disk, without its secrets. `None` if there is no file.
     pub fn text_before(&self) -> Option<String> {
-        self.original.as_ref().map(|original| redact(original.text()).0.into_owned())
+        self.original
+            .as_ref()
+            .map(|original| redact_file(&self.path, original.text()).0.into_owned())
     }
 
     pub fn text_after(&self) -> String {
-        redact(self.edited.text()).0.into_owned()
+        redact_file(&self.path, self.edited.text()).0.into_owned()
     }
 
     pub fn version_before(&self) -> Option<Version> {
@@ -126,7 +128,7 @@ impl Draft<'_> {
 
     fn check_markers(&self, old: &str, new: &str) -> Result<()> {
         let adds_one = new.matches(MARKER).count() > old.matches(MARKER).count();
-        if adds_one && !secrets::spans(self.edited.text()).is_empty() {
+        if adds_one && !secrets::spans(&self.path, self.edited.text()).is_empty() {
             return Err(EditError::Redacted(self.path.clone()).into());
         }
         Ok(())

@@ -29,7 +29,7 @@ pub(super) fn find<'a>(
     if search.is_empty() {
         return Err(EditError::EmptySearch);
     }
-    let secrets = secrets::spans(text);
+    let secrets = secrets::spans(path, text);
     // Nobody was shown a secret, so a match on a part of one is chance or a probe.
     let is_inside_secret = |at: usize| {
         let next = secrets.get(secrets.partition_point(|secret| secret.end <= at));
@@ -60,7 +60,7 @@ pub(super) fn find<'a>(
             Err(EditError::Redacted(path.clone()))
         }
         0 => {
-            let nearest = nearest::describe(&secrets::redact(text).0, search);
+            let nearest = nearest::describe(&secrets::redact_file(path, text).0, search);
             Err(EditError::NoMatch { path: path.clone(), nearest })
         }
         count @ 2.. if !all => Err(EditError::Ambiguous {

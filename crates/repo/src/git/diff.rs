@@ -154,7 +154,7 @@ impl Patch {
 
 impl Diff {
     fn add(&mut self, path: RepoPath, text: &str) {
-        let clean = secrets::redact_patch(text).into_owned();
+        let clean = secrets::redact_patch(&path, text).into_owned();
         if clean != text {
             self.warnings
                 .push(Warning::about(&path, "secrets in its diff were replaced by [REDACTED]"));

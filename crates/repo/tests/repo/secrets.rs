@@ -12,6 +12,12 @@ fn secret_files_are_refused_even_by_name() {
         ("prod.ENV", ""),
         (".env_prod", ""),
         ("id_ed25519", ""),
+        (".npmrc", ""),
+        ("infra/prod.auto.tfvars", ""),
+        ("config/secrets.production.yml", ""),
+        ("client_secret_42.apps.json", ""),
+        ("deploy_accessKeys.csv", ""),
+        (".gem/credentials", ""),
         ("deploy.txt", &key),
     ] {
         assert_eq!(read(name, text, Named).unwrap_err(), Reason::Secret, "{name}");
@@ -86,5 +92,124 @@ fn ordinary_code_is_left_alone() {
         &format!("if text.starts_with(\"{header}\") {{ return true; }}"),
     ] {
         assert_eq!(redact(text), (text.into(), Vec::new()));
+    }
+}
+
+#[test]
+fn code_about_secrets_and_files_made_to_be_shared_are_read() {
+    for name in [
+        "secrets.py",
+        "credentials.go",
+        "prod.example.tfvars",
+        "k8s/service-account.yaml",
+        "auth.json",
+    ] {
+        assert!(read(name, "x", Named).is_ok(), "{name}");
+    }
+}
+
+/// `§` stands for the secret.
+const SETTINGS: [(&str, &str); 25] = [
+    ("config/database.yml", "production:\n  password: §\n"),
+    ("config/database.yml", "  password: '§' # rotated\r\n"),
+    ("compose.yaml", "    - POSTGRES_PASSWORD=§\n"),
+    ("k8s/app.yaml", "- name: DB_PASSWORD\n  value: §\n"),
+    ("application.properties", "spring.datasource.password=§\n"),
+    ("app.ini", "smtp_pass = §\n"),
+    ("appsettings.json", r#"{"ClientSecret": "§"}"#),
+    ("settings.xml", "<password>§</password>"),
+    ("web.config", r#"<add key="SmtpPassword" value="§" />"#),
+    ("Dockerfile", "ENV API_TOKEN=§\n"),
+    ("deploy.sh", "export PGPASSWORD=§\n"),
+    ("deploy.sh", "mysql --password=§ shop\n"),
+    ("settings.py", "SECRET_KEY = '§'\n"),
+    ("db.py", "connect(user='app', password='§')\n"),
+    ("client.ts", "const apiKey: string = \"§\";\n"),
+    ("client.js", "headers: { Authorization: 'Bearer §' }\n"),
+    ("main.go", "password := \"§\"\n"),
+    ("main.rs", "const API_KEY: &str = \"§\";\n"),
+    ("wp-config.php", "define('DB_PASSWORD', '§');\n"),
+    ("Db.java", "\"jdbc:mysql://db.shop.io/x?user=app&password=§&ssl=true\""),
+    ("Db.java", "\"jdbc:oracle:thin:app/§@db.shop.io:1521:x\""),
+    ("Db.cs", "\"Server=db;User Id=app;Password=§;Encrypt=true\""),
+    ("db.go", "sql.Open(\"mysql\", \"app:§@tcp(db:3306)/x\")"),
+    ("db.go", "\"host=db user=app password=§ dbname=x\""),
+    ("db.rb", "'mongodb+srv://app:§@cluster0.shop.net/x'"),
+];
+
+#[test]
+fn the_value_of_a_key_that_names_a_secret_is_blanked_in_a_file_and_in_output() {
+    for (name, form) in SETTINGS {
+        for secret in ["Tr0ub4dor/h0rse", "k9Xw2LmQ7pRz4VbN8cYt", "Winter2026!x9"] {
+            let (text, blanked) = (form.replace('§', secret), form.replace('§', "[REDACTED]"));
+            let file = read(name, &text, Named).unwrap();
+            assert_eq!(file.text.trim_end(), blanked.trim_end(), "{name}");
+            assert_eq!(redact(&text).0, blanked);
+        }
+    }
+    assert_eq!(read("app.yml", "password: swordfish", Named).unwrap().text, "password: [REDACTED]");
+}
+
+#[test]
+fn names_templates_and_placeholders_in_its_place_are_left_alone() {
+    for (name, form) in SETTINGS {
+        for value in [
+            "${DB_PASSWORD}",
+            "$TOKEN2",
+            "changeme123",
+            "password123",
+            "your-key-1",
+            "API_TOKEN_V2",
+        ] {
+            let text = form.replace('§', value);
+            assert!(read(name, &text, Named).unwrap().warnings.is_empty(), "{text}");
+        }
+    }
+    for (name, text) in [
+        ("tests/test_utils.py", "url = 'http://user:pass%20pass@complex.url.com/path'"),
+        ("tests/test_login.py", "login(password='Winter2026!x9')"),
+        ("forms.py", "password = form.password1\ntoken = b64encode(raw)\nsecret = sha256"),
+        ("lexer.ts", "const token: Token2 = next(); const key = 'a1b2c3d4e5f6a7b8c9d0';"),
+        ("ci.yml", "id-token: write\npassword: ${{ secrets.PYPI }}\nsecret: db-password"),
+        ("app.js", "fetch('http://host:8080/@scope/name1@2.0.0')"),
+    ] {
+        assert_eq!(read(name, text, Named).unwrap().text, text);
+    }
+    let shown = "E   http://user:pass%23pass@complex.url.com/path";
+    assert_eq!(redact(shown).0, shown);
+}
+
+#[test]
+fn vendors_shapes_are_blanked_wherever_they_stand() {
+    let (mixed, hex) = ("Ab3".repeat(15), "a1".repeat(16));
+    for token in [
+        format!("SG.{}.{}", &mixed[..22], &mixed[..43]),
+        format!("SK{hex}"),
+        format!("key-{hex}"),
+        format!("shpat_{hex}"),
+        format!("dop_v1_{hex}{hex}"),
+        format!("whsec_{mixed}"),
+        format!("GOCSPX-{mixed}"),
+        format!("hvs.{mixed}"),
+        format!("gsk_{mixed}"),
+    ] {
+        assert_eq!(
+            read("tests/a.py", format!("f('{token}')"), Named).unwrap().text,
+            "f('[REDACTED]')"
+        );
+    }
+    assert_eq!(redact(&format!("123456789:AA{}", &mixed[..33])).0, "123456789:[REDACTED]");
+}
+
+proptest::proptest! {
+    #![proptest_config(cairn_testkit::seeded(2000))]
+
+    #[test]
+    fn blanking_keeps_the_lines_of_any_text(
+        text in r#"(password|é|://|[:=@;"'<>/ \n]|KEY|API_|Bearer |k9Xw2LmQ7|</|, |tcp\(|value: ){0,24}"#,
+        name in "(é|a\\.yml|a\\.py|tests/a\\.py)",
+    ) {
+        let clean = cairn_repo::redact_file(&cairn_repo::RepoPath::from_bytes(name.as_bytes()), &text).0;
+        assert_eq!(clean.lines().count(), text.lines().count());
     }
 }

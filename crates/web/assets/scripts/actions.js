@@ -10,7 +10,7 @@
 //   data-stay            the fields keep what they have
 //   data-then            where to go afterwards, with {fields} of the reply
 
-import { address, byId, fragment, on } from "./dom.js";
+import { address, byId, fragment, on, withKey } from "./dom.js";
 import { clearSent, gather, merge, noteSent } from "./forms.js";
 import { confirmed, report, say, withProgress } from "./notices.js";
 import { announce, refresh, visit } from "./page.js";
@@ -99,10 +99,11 @@ async function conclude(source, wishes, reply) {
   }
   source.dispatchEvent(new Event("cairn:done", { bubbles: true }));
   /** @type {HTMLElement | null} */ (source.closest(":popover-open"))?.hidePopover();
-  const next = wishes.then?.replace(/\{(\w+)\}/g, (_, key) => encodeURIComponent(reply[key]));
+  const place = wishes.then?.replace(/\{(\w+)\}/g, (_, key) => encodeURIComponent(reply[key]));
+  const next = place && withKey(place);
   if (next && !("soft" in wishes)) {
     // Only the part after `#` may be new, and that alone would load nothing.
-    const isHere = new URL(next, location.href).href.split("#")[0] === location.href.split("#")[0];
+    const isHere = next.split("#")[0] === location.href.split("#")[0];
     if (!isHere) return location.assign(next);
   }
   if (wishes.say !== undefined) say(wishes.say || (reply.text ?? reply.summary));

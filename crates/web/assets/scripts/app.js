@@ -10,6 +10,8 @@ import "./parts.js";
 import "./requests.js";
 import "./sidebar.js";
 import "./tree.js";
+import { remember } from "./dom.js";
 import { announce } from "./page.js";
 
+remember("key", document.body.dataset.pass);
 announce();

@@ -41,7 +41,17 @@ export function fragment(html) {
  * @param {Record<string, string>} [query]
  */
 export const address = (path, query = {}) =>
-  `${path}?${new URLSearchParams({ w: document.body.dataset.workspace ?? "", ...query })}`;
+  withKey(`${path}?${new URLSearchParams({ w: document.body.dataset.workspace ?? "", ...query })}`);
+
+/**
+ * With the half of the sign-in that is not in the cookie.
+ * @param {string} place
+ */
+export function withKey(place) {
+  const url = new URL(place, location.href);
+  url.searchParams.set("k", document.body.dataset.pass ?? "");
+  return url.href;
+}
 
 /** @param {string} key */
 export function recall(key) {

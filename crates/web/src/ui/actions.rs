@@ -93,7 +93,7 @@ fn carry_out(mut visit: Visit, body: &[u8], teller: &Teller) -> Result<Value> {
         Ask::NAME => ask(&call, from_value(arguments)?, teller),
         Survey::NAME => {
             let findings = survey(&call, &from_value(arguments.clone())?)?;
-            let page = json!({ "suggestion": findings.suggestion(), "findings": findings, "search": arguments, "w": visit.folder });
+            let page = json!({ "suggestion": findings.suggestion(), "findings": findings, "search": arguments, "w": visit.folder, "k": visit.query.get("k") });
             Ok(json!({ "html": visit.ui.templates.render("parts/offered.html", &page)? }))
         }
         SaveChoice::NAME => choose_models(&call, from_value(arguments)?),

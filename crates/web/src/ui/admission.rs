@@ -20,6 +20,8 @@ const HEADERS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
 ];
 
+const NOT_SIGNED_IN: &str = "This browser is not signed in.";
+
 pub(super) enum Admission {
     Granted,
     Answered(Response),
@@ -29,7 +31,9 @@ impl Ui {
     pub(super) fn admit(&self, port: u16, request: &Request, query: &Query) -> Admission {
         let (headers, is_read) = (request.headers(), request.method() == Method::GET);
         let refuse = |status: StatusCode, why: &str| {
-            let page = self.templates.render("refused.html", &json!({ "why": why }));
+            let page = self
+                .templates
+                .render("refused.html", &json!({ "why": why, "lacks_key": why == NOT_SIGNED_IN }));
             Admission::Answered(match page {
                 Ok(page) if is_read => (status, Html(page)).into_response(),
                 _ => (status, why.to_owned()).into_response(),
@@ -46,29 +50,34 @@ impl Ui {
             .is_some_and(|it| !matches!(it, "same-origin" | "none"))
             || text_of(headers, "origin").map_or(!is_read, |it| it != format!("http://{host}"));
         let cookie = format!("cairn_{port}=");
-        let cookies = headers.get_all(header::COOKIE).iter().filter_map(|it| it.to_str().ok());
-        let mut passes =
-            cookies.flat_map(|it| it.split(';')).filter_map(|it| it.trim().strip_prefix(&cookie));
-        let has_pass = passes.any(|it| self.passes.is_valid(it));
+        let cookies: Vec<_> =
+            headers.get_all(header::COOKIE).iter().filter_map(|it| it.to_str().ok()).collect();
+        let mut passes = cookies
+            .iter()
+            .flat_map(|it| it.split(';'))
+            .filter_map(|it| it.trim().strip_prefix(&cookie));
+        let has_cookie = passes.clone().next().is_some();
+        let has_pass = passes.any(|it| self.passes.is_valid(it, &query.text("k")));
         match query.get("token").filter(|_| is_read).map(|it| self.passes.exchange(it)) {
-            Some(Ok(Some(pass))) => {
+            Some(Ok(Some((pass, key)))) => {
                 let set = format!(
                     "{cookie}{pass}; Path=/; Max-Age={PASS_SECONDS}; HttpOnly; SameSite=Strict"
                 );
                 Admission::Answered(
-                    ([(header::SET_COOKIE, set)], onward(query, is_foreign)).into_response(),
+                    ([(header::SET_COOKIE, set)], onward(query, Some(&key), is_foreign))
+                        .into_response(),
                 )
             }
             Some(Err(error)) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &format!("{error}.")),
             _ if is_foreign => refuse(StatusCode::FORBIDDEN, "Another site may not open this."),
-            Some(Ok(None)) if has_pass => Admission::Answered(onward(query, false)),
+            Some(Ok(None)) if has_cookie => Admission::Answered(onward(query, None, false)),
             Some(Ok(None)) => {
                 refuse(StatusCode::UNAUTHORIZED, "That address has been used, or has expired.")
             }
             None => match assets::answer(request.uri().path()).filter(|_| is_read) {
                 Some(asset) => Admission::Answered(asset),
                 None if has_pass => Admission::Granted,
-                None => refuse(StatusCode::UNAUTHORIZED, "This browser is not signed in."),
+                None => refuse(StatusCode::UNAUTHORIZED, NOT_SIGNED_IN),
             },
         }
     }
@@ -82,8 +91,10 @@ pub(super) fn guarded(mut response: Response) -> Response {
 }
 
 /// To the first page, without the token. A redirect that began on another site would get no cookie.
-fn onward(query: &Query, is_foreign: bool) -> Response {
-    let address = format!("/?{}", Query::encode(query.get("w").map(|it| ("w", it))));
+fn onward(query: &Query, key: Option<&str>, is_foreign: bool) -> Response {
+    let fields =
+        [("w", query.get("w")), ("k", key)].into_iter().filter_map(|(name, it)| Some((name, it?)));
+    let address = format!("/?{}", Query::encode(fields));
     match is_foreign {
         true => ([("refresh", format!("0; url={address}"))], Html("")).into_response(),
         false => (StatusCode::SEE_OTHER, [(header::LOCATION, address)]).into_response(),

@@ -57,7 +57,7 @@ fn follow_session(visit: &Visit, sender: &Sender) -> Result<()> {
         known = Some(update.session.standing());
         if let Some(last) = update.events.last().map(|it| it.event_id) {
             let entries = transcript::news(visit, &id, update.events)?;
-            let page = json!({ "entries": entries, "id": id, "w": visit.folder });
+            let page = json!({ "entries": entries, "id": id, "w": visit.folder, "k": visit.query.get("k") });
             let html = visit.ui.templates.render("parts/events.html", &page)?;
             (after, draft) = (last, String::new());
             send(visit, sender, "events", json!({ "html": html, "after": after }), 1);

@@ -1,4 +1,7 @@
-//! The tokens in addresses, and the cookies that they are exchanged for. Only hashes are kept.
+//! The tokens in addresses, and the passes that they are exchanged for. Only hashes are kept.
+//!
+//! A browser sends a cookie to every port of a host, so any server on loopback may get Cairn's. A
+//! pass therefore has two halves: the cookie, and a key in the page's own addresses and storage.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Mutex};
 
@@ -11,6 +14,8 @@ use crate::{Lodge, Result};
 
 pub(super) const PASS_SECONDS: i64 = 30 * 24 * 3600;
 const TOKEN_SECONDS: i64 = 3600;
+/// Twice as many digits, which is this many for each half of a pass.
+const SECRET_BYTES: usize = 32;
 const FILE: &str = "browsers.json";
 
 pub(crate) struct Passes {
@@ -46,15 +51,20 @@ impl Passes {
         })
     }
 
-    /// Gives a pass, for a token that is valid and has not been used.
-    pub(super) fn exchange(&self, token: &str) -> Result<Option<String>> {
+    /// Gives a pass's cookie and key, for a token that is valid and has not been used.
+    pub(super) fn exchange(&self, token: &str) -> Result<Option<(String, String)>> {
         let expiry = locked(&self.tokens).0.remove(&hash(token));
-        let issue = |_| self.change(|kept| kept.passes.issue(PASS_SECONDS));
+        let issue = |_| {
+            let mut cookie = self.change(|kept| kept.passes.issue(PASS_SECONDS))?;
+            let key = cookie.split_off(SECRET_BYTES);
+            Ok((cookie, key))
+        };
         expiry.filter(|it| *it > now()).map(issue).transpose()
     }
 
-    pub(super) fn is_valid(&self, pass: &str) -> bool {
-        locked(&self.kept).passes.0.get(&hash(pass)).is_some_and(|it| *it > now())
+    pub(super) fn is_valid(&self, cookie: &str, key: &str) -> bool {
+        let expiry = locked(&self.kept).passes.0.get(&hash(&format!("{cookie}{key}"))).copied();
+        key.len() == SECRET_BYTES && expiry.is_some_and(|it| it > now())
     }
 
     pub(super) fn revoke_all(&self) -> Result<()> {
@@ -88,7 +98,7 @@ impl Passes {
 
 impl Secrets {
     fn issue(&mut self, seconds: i64) -> Result<String> {
-        let secret = random_id(32)?;
+        let secret = random_id(SECRET_BYTES)?;
         self.0.retain(|_, expiry| *expiry > now());
         self.0.insert(hash(&secret), now() + seconds);
         Ok(secret)

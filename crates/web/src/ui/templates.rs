@@ -63,6 +63,7 @@ fn url(state: &State, path: &str, query: Kwargs) -> std::result::Result<String, 
         pairs.extend(query.get::<Option<Value>>(name)?.map(|it| (name, it.to_string())));
     }
     pairs.extend(state.lookup("w").filter(|_| !query.has("w")).map(|it| ("w", it.to_string())));
+    pairs.extend(state.lookup("k").map(|it| ("k", it.to_string())));
     Ok(format!("{path}?{}", Query::encode(pairs.iter().map(|(name, it)| (*name, it.as_str())))))
 }
 

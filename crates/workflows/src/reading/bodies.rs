@@ -125,8 +125,15 @@ impl Reader<'_> {
         {
             return Err(node.problem("a command is no template; pass the value as in `with: { NAME: \"{{ task }}\" }`, and write \"$NAME\""));
         }
+        let is_outside_sandbox = fields.flag("sandbox")? == Some(false);
+        if is_computed && is_outside_sandbox {
+            return Err(
+                node.problem("a command that comes from a result always runs in the sandbox")
+            );
+        }
         Ok(Command {
             script,
+            is_outside_sandbox,
             is_computed,
             variables: self.variables(fields)?,
             timeout: fields.number("timeout", 1, MAX_TIMEOUT)?.unwrap_or(USUAL_TIMEOUT) as u64,

@@ -144,7 +144,7 @@ fn with_an_unwritable_database_nothing_is_run_or_acknowledged_and_the_session_re
 
 #[test]
 fn eight_commands_at_once_share_one_engine_which_keeps_its_port_and_wants_a_token() {
-    let rig = Rig::new();
+    let rig = Rig::without_sandbox();
     let task = shell("ps -o ppid= -p $PPID");
     let running: Vec<_> =
         (0..8).map(|_| cairn(&rig, &["agent", "--yes", &task]).spawn().unwrap()).collect();

@@ -55,7 +55,7 @@ fn a_notebook_keeps_its_outputs_through_an_undo_a_merge_and_a_conflict() {
 
 #[test]
 fn a_notebook_keeps_its_outputs_when_an_agents_stash_strips_them() {
-    let rig = Rig::new();
+    let rig = Rig::without_sandbox();
     rig.add_filters();
     rig.write("a.nb", NOTEBOOK.replace("cell three", "a\nb\ncell three"));
     rig.commit();
@@ -71,7 +71,7 @@ fn a_notebook_keeps_its_outputs_when_an_agents_stash_strips_them() {
 #[test]
 fn a_worktrees_wider_or_narrower_cone_is_no_work() {
     for (users, agents) in [("init --cone", "disable"), ("disable", "init --cone")] {
-        let rig = Rig::new();
+        let rig = Rig::without_sandbox();
         rig.git(&[&["sparse-checkout"], &users.split(' ').collect::<Vec<_>>()[..]].concat());
         let (_, _, folder) = rig.work_apart(&shell(&format!("git sparse-checkout {agents}")));
         assert_eq!(folder.join("lib/notes.txt").exists(), agents == "disable");

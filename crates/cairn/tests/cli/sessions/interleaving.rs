@@ -78,7 +78,10 @@ impl World {
         );
         let batch = format!("mkdir {own}; for n in $(seq {BATCH}); do echo $n > {own}/$n; done");
         let script = format!("{batch}; {GATE}; echo {own}-shell >> {file}");
-        let task = by_tool + &create(&format!("{own}.local"), "x\n") + &shell(&script);
+        // In a worktree the command would run unasked, and the user is to act before it.
+        let pause = call("ask_user", json!({ "questions": [{ "question": "Now?" }] }))
+            .repeat(is_apart.into());
+        let task = by_tool + &create(&format!("{own}.local"), "x\n") + &pause + &shell(&script);
         let flags: &[&str] = if is_apart { &["--worktree"] } else { &[] };
         self.cairn(&[&["agent", "--name", &own], flags, &[&task]].concat());
         let sessions = json(&self.rig, &["sessions"])["sessions"].take();

@@ -11,7 +11,10 @@ mod outside;
 mod oversight;
 mod released;
 mod roles;
+mod rules;
+mod sandbox;
 mod trees;
+mod trust;
 mod ui;
 mod undo;
 mod workflows;
@@ -24,6 +27,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use cairn_sandbox::Mechanism;
 use cairn_testkit::{ModelServer, Project, Received, Script, assert_has, puppet};
 use serde_json::{Value, json};
 
@@ -41,6 +45,11 @@ struct Rig {
 impl Rig {
     fn new() -> Self {
         Self::with_config("")
+    }
+
+    /// For commands that the sandbox would refuse, as an outside agent's may be.
+    fn without_sandbox() -> Self {
+        Self::with_config("[sandbox]\nenabled = false")
     }
 
     fn with_config(rest: &str) -> Self {
@@ -65,10 +74,16 @@ impl Rig {
             "--ignored",
             "--nocapture"
         ]);
+        // Commands and tests signal each other by files in the home folder.
+        let sandbox = if rest.contains("[sandbox]") { "" } else { "[sandbox]\nwritable = ['~']\n" };
         let config = format!(
-            "context_window = 100000\n[agents.fake]\ncommand = {agent}\n[models]\ndefault = 'local/a'\n{rest}"
+            "context_window = 100000\n{sandbox}[agents.fake]\ncommand = {agent}\n[models]\ndefault = 'local/a'\n{rest}"
         );
         Self { server: serve(&project, &config, script), project }
+    }
+
+    fn has_full_sandbox(&self) -> bool {
+        Mechanism::find(env!("CARGO_BIN_EXE_cairn").as_ref()) == Mechanism::Namespaces
     }
 
     fn attempt(&self, arguments: &[&str]) -> Outcome {
@@ -166,8 +181,25 @@ impl Rig {
         eventually(read).trim().to_owned()
     }
 
-    /// `pid` may be several, with commas between them.
+    /// `pid` may be several, with commas between them. In a sandbox on Linux, processes have numbers of
+    /// their own, so they are looked for among those with this home folder.
     fn is_alive(&self, pid: &str) -> bool {
+        if cfg!(target_os = "linux") {
+            let home = format!("HOME={}\0", self.home().display());
+            let is_it = |process: PathBuf| {
+                let read = |name| std::fs::read_to_string(process.join(name)).unwrap_or_default();
+                let status = read("status");
+                let own = status
+                    .lines()
+                    .find(|it| it.starts_with("NSpid"))
+                    .and_then(|it| it.rsplit('\t').next());
+                pid.split(',').any(|it| Some(it) == own) && read("environ").contains(&home)
+            };
+            return std::fs::read_dir("/proc")
+                .expect("a folder")
+                .flatten()
+                .any(|it| is_it(it.path()));
+        }
         let state =
             self.command("ps").args(["-o", "stat=", "-p", pid]).output().expect("ps").stdout;
         String::from_utf8_lossy(&state).split_whitespace().any(|it| !it.starts_with('Z'))

@@ -1,5 +1,3 @@
-use cairn_agents::process::Sandbox;
-
 use super::*;
 
 #[test]
@@ -37,13 +35,14 @@ fn explore_writes_nothing_and_design_only_markdown_under_docs() {
 }
 
 #[test]
-fn a_restricted_shell_is_sandboxed_or_else_always_asks() {
+fn a_restricted_shell_runs_unasked_in_its_sandbox_and_always_asks_without_one() {
     let rig = Rig::new();
     let port = rig.server.url.split([':', '/']).nth(4).unwrap().to_owned();
     let commands = [
         "cat money.py && git log --oneline && echo x > $TMPDIR/t && cairn search round_up >/dev/null".to_owned(),
         "echo x >> money.py".into(),
         "rm cart.py".into(),
+        "chmod +x cart.py".into(),
         "touch ~/x".into(),
         "cat $CAIRN_HOME/data/engine.json".into(),
         "cat $CAIRN_HOME/data/cairn.db".into(),
@@ -53,18 +52,18 @@ fn a_restricted_shell_is_sandboxed_or_else_always_asks() {
         r#"cairn call file_actions '{"action": "create", "path": "docs/x.md"}'"#.into(),
     ];
     let task: String = commands.iter().map(|it| shell(it)).collect();
-    if !Sandbox::is_available() {
-        let asked = rig.ends(3, &["agent", "--role", "design", "--yes", &task]);
-        return assert_eq!(asked["interactions"][0]["breaks_role"], true);
+    let asked = Rig::without_sandbox().ends(3, &["agent", "--role", "design", "--yes", &task]);
+    assert_eq!(asked["interactions"][0]["breaks_role"], true);
+    if !rig.has_full_sandbox() {
+        return;
     }
-    let (id, _) = rig.agent(&["--role", "design", "--yes"], &task);
-    let results = rig.results(&id);
+    let asked = rig.ends(3, &["agent", "--role", "design", &task]);
+    assert_eq!(asked["interactions"][0]["hosts"], json!([format!("localhost:{port}")]));
+    rig.ends(0, &["sessions", "respond", &id_of(&asked), "no"]);
+    let results = rig.results(&id_of(&asked));
     let failed: Vec<bool> = results.iter().map(|it| it.starts_with("[It exited")).collect();
-    assert_eq!(failed, [&[false][..], &[true; 8], &[false]].concat(), "{results:#?}");
+    assert_eq!(failed, [&[false][..], &[true; 9], &[false]].concat(), "{results:#?}");
     assert_eq!(rig.git(&["status", "--short"]), "?? docs/\n");
-    let changed_mode =
-        rig.ends(0, &["agent", "--role", "explore", "--yes", &shell("chmod +x cart.py")]);
-    assert_has(&changed_mode["warnings"].to_string(), &["cart.py changed"]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::json;
 pub(super) struct Browser {
     origin: String,
     cookie: String,
+    key: String,
 }
 
 pub(super) struct Reply {
@@ -26,17 +27,29 @@ impl Browser {
     }
 
     fn from_address(url: &str) -> Self {
-        let set = send("GET", url, &[], "").header("set-cookie");
+        let reply = send("GET", url, &[], "");
+        let (set, next) = (reply.header("set-cookie"), reply.header("location"));
+        let key = next.rsplit_once("k=").expect("a key").1.to_owned();
         let (origin, cookie) = (url.split("/?").next(), set.split(';').next());
-        Self { origin: origin.expect("an origin").into(), cookie: cookie.expect("a cookie").into() }
+        Self {
+            origin: origin.expect("an origin").into(),
+            cookie: cookie.expect("a cookie").into(),
+            key,
+        }
     }
 
     pub(super) fn get(&self, path: &str) -> Reply {
-        send("GET", &format!("{}{path}", self.origin), &[("cookie", &self.cookie)], "")
+        let joint = if path.contains('?') { '&' } else { '?' };
+        send(
+            "GET",
+            &format!("{}{path}{joint}k={}", self.origin, self.key),
+            &[("cookie", &self.cookie)],
+            "",
+        )
     }
 
     fn post(&self, headers: &[(&str, &str)], body: &str) -> Reply {
-        send("POST", &format!("{}/do", self.origin), headers, body)
+        send("POST", &format!("{}/do?k={}", self.origin, self.key), headers, body)
     }
 
     /// Gives the last line of the reply.
@@ -88,6 +101,28 @@ fn the_token_works_once_and_its_cookie_outlasts_the_engine_but_not_a_sign_out() 
     assert_lacks(&policy, &["unsafe"]);
     json(&rig, &["ui", "--sign-out"]);
     assert_eq!(browser.get("/").status, 401);
+}
+
+#[test]
+fn the_cookie_that_another_server_on_loopback_gets_is_not_enough_and_neither_is_an_address() {
+    let rig = Rig::new();
+    let (browser, other) = (Browser::sign_in(&rig), Browser::sign_in(&rig));
+    let (cookie, origin) = (("cookie", &*browser.cookie), ("origin", &*browser.origin));
+    let value = browser.cookie.split_once('=').unwrap().1;
+    for query in
+        [String::new(), format!("k={value}"), format!("k={}", other.key), "token=used".into()]
+    {
+        for (method, path) in
+            [("GET", "/"), ("GET", "/live"), ("GET", "/part/paths"), ("POST", "/do")]
+        {
+            let reply =
+                send(method, &format!("{}{path}?{query}", browser.origin), &[cookie, origin], "");
+            assert!(matches!(reply.status, 401 | 303), "{path}?{query}");
+            assert_lacks(&(reply.header("location") + &reply.body), &[&browser.key]);
+        }
+    }
+    assert_eq!(send("GET", &format!("{}/?k={}", browser.origin, browser.key), &[], "").status, 401);
+    assert_eq!(browser.get("/").status, 200);
 }
 
 #[test]

@@ -98,7 +98,7 @@ fn line_ends_come_back_as_they_were_whatever_git_would_do() {
 
 #[test]
 fn what_git_was_not_shown_is_neither_missed_nor_deleted() {
-    let rig = Rig::new();
+    let rig = Rig::without_sandbox();
     [(".gitignore", ".env\n"), (".env", "e"), ("v/x", "x"), ("money.py", "local")]
         .iter()
         .for_each(|(path, text)| rig.write(path, text));

@@ -193,7 +193,7 @@ fn commits_that_both_sides_have_gained_are_not_the_worktrees_work() {
 
 #[test]
 fn work_in_a_submodule_blocks_a_removal_and_merged_work_outlives_one() {
-    let (rig, library) = (Rig::new(), shop());
+    let (rig, library) = (Rig::without_sandbox(), shop());
     rig.git(&[
         "-c",
         "protocol.file.allow=always",

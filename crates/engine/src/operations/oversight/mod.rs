@@ -101,7 +101,7 @@ impl<'a> Overseeing<'a> {
     /// Without it, the call counts as refused.
     fn get_approval(&self, request: Request) -> Result<()> {
         let answer = self.scope.get_approval(admin::SessionAdmin::NAME, request);
-        answer.inspect_err(|_| self.entry.borrow_mut().basis = None)
+        answer.map(drop).inspect_err(|_| self.entry.borrow_mut().basis = None)
     }
 
     /// Or a step could have others write what it may not.

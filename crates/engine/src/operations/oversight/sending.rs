@@ -1,6 +1,8 @@
 //! Setting another session going: with a message, an answer or a compaction.
 
-use cairn_sessions::{Cause, Errand, Input, OVERSEER_VOICE, Responder, Response, Session, Warrant};
+use cairn_sessions::{
+    Cause, Errand, Event, Input, OVERSEER_VOICE, Responder, Response, Session, Warrant,
+};
 use sha2::{Digest, Sha256};
 
 use super::Overseeing;
@@ -78,6 +80,9 @@ impl Overseeing<'_> {
             by: self.voice(),
         };
         self.deliver(warrant, &self.sessions.get(&asked.session_id)?, input, None)?;
+        // The user watches the overseer, and would otherwise not see what it has allowed.
+        let text = format!("{} was answered {detail}", asked.whence());
+        self.scope.working()?.run.record(Event::Notice { text });
         self.say_of("Answered.", target)
     }
 

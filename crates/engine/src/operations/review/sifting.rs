@@ -43,7 +43,7 @@ impl Operation for SiftFindings {
             .collect();
         let base = &scope.base_of_run()?;
         let (mut ledger, mut files) =
-            (Ledger::read(base)?, files_of(scope.roots()?, self.target.head.as_deref()));
+            (scope.ledger_for_review(base)?, files_of(scope.roots()?, self.target.head.as_deref()));
         close_completed(&mut ledger, &Todos::read(base));
         let sifted = sift(
             reported,

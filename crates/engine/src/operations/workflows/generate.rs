@@ -18,7 +18,7 @@ use crate::{
 
 /// The command line's own, which would hide a workflow of that name.
 const COMMANDS: &str = "agent ask call chats completions context doctor generate-agent help import install lessons map mcp oversee pack read \
-    readme run search select serve sessions setup todos tree triage trust ui undo workflows worktrees";
+    readme rules run search select serve sessions setup todos tree triage trust ui undo workflows worktrees";
 const MAX_NAME_BYTES: usize = 50;
 
 #[derive(Deserialize, JsonSchema)]

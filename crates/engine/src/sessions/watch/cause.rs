@@ -14,8 +14,8 @@ pub(super) const REPORTING_DELAY: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(crate) enum Cause {
     Command,
-    /// It can change only a file's permissions.
-    SandboxedCommand,
+    /// Its sandbox lets it change a file's permissions at most.
+    ReadOnlyCommand,
     Check,
     /// An outside agent's own tool, on the files that it names.
     Edit {
@@ -31,14 +31,14 @@ pub(crate) enum Cause {
 
 impl Cause {
     pub(super) fn may_write(&self) -> bool {
-        !matches!(self, Self::SandboxedCommand | Self::Idle)
+        !matches!(self, Self::ReadOnlyCommand | Self::Idle)
     }
 
     pub(super) fn may_have_made(&self, change: &FileChange, checkout: &Checkout) -> bool {
         let path = checkout.native(&change.path);
         match self {
             Self::Command | Self::Check | Self::Idle => true,
-            Self::SandboxedCommand => change.objects()[0] == change.objects()[1],
+            Self::ReadOnlyCommand => change.objects()[0] == change.objects()[1],
             Self::Edit { paths, .. } => paths.iter().any(|it| path.starts_with(it)),
             Self::LateCommand => {
                 let time = path.symlink_metadata().and_then(|it| it.modified());

@@ -58,7 +58,8 @@ pub(super) fn answer(visit: &Visit, request: &Parts) -> Response {
             ([(header::CONTENT_TYPE, "application/json")], it.to_string()).into_response()
         })
     } else if let Some((_, template, gather)) = PARTS.iter().find(|it| it.0 == path) {
-        let part = gather(visit).map(|it| joined(it, json!({ "w": visit.folder })));
+        let part = gather(visit)
+            .map(|it| joined(it, json!({ "w": visit.folder, "k": visit.query.get("k") })));
         part.and_then(|it| visit.ui.templates.render(template, &it))
             .map(|it| Html(it).into_response())
     } else {
@@ -69,8 +70,10 @@ pub(super) fn answer(visit: &Visit, request: &Parts) -> Response {
 
 /// With `refresh`, the browser has it already, and wants that much of it again.
 fn page(visit: &Visit, path: &str, refresh: Option<&str>) -> Result<Response> {
-    let frame =
-        joined(sidebar::gather(visit)?, json!({ "w": visit.folder, "page": path, "now": now() }));
+    let frame = joined(
+        sidebar::gather(visit)?,
+        json!({ "w": visit.folder, "k": visit.query.get("k"), "page": path, "now": now() }),
+    );
     let render = |template, own| visit.ui.templates.render(template, &joined(frame.clone(), own));
     let visit = &Visit { is_refresh: refresh.is_some(), ..visit.clone() };
     let (status, html) = match PAGES.iter().find(|it| it.0 == path) {

@@ -1,7 +1,8 @@
 //! Models, permissions and workflows.
 
 use cairn_engine::{
-    Error, FindProjectFiles, ListTokens, ListWorkflows, ProposeChecks, ReadSettings, Result,
+    Error, FindProjectFiles, ListRules, ListTokens, ListWorkflows, ProposeChecks, ReadSettings,
+    Result,
 };
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ pub(super) fn models(visit: &Visit) -> Result<Value> {
 }
 
 pub(super) fn permissions(visit: &Visit) -> Result<Value> {
-    let own = json!({ "files": visit.run(FindProjectFiles)?, "proposal": visit.run(ProposeChecks)?, "tokens": visit.run(ListTokens)? });
+    let own = json!({ "files": visit.run(FindProjectFiles)?, "proposal": visit.run(ProposeChecks)?, "rules": visit.run(ListRules)?, "tokens": visit.run(ListTokens)? });
     Ok(joined(models(visit)?, own))
 }
 

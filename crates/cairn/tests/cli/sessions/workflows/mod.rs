@@ -32,7 +32,7 @@ impl Rig {
     }
 
     /// Among the user's own.
-    fn add_workflow(&self, name: &str, text: &str) {
+    pub(super) fn add_workflow(&self, name: &str, text: &str) {
         self.write(self.home().join(format!("cairn/workflows/{name}.md")), text);
     }
 

@@ -146,7 +146,7 @@ impl ReviewParts {
         };
         if *is_ci && compare.is_some() && diff.patches.iter().any(dismisses) {
             panel.warnings.push(
-                "the change itself dismisses findings in the ledger; look at which".to_owned(),
+                "the change itself dismisses findings in the ledger, which will count once it is merged".to_owned(),
             );
         }
         for skipped in diff.skipped.iter().filter(|it| !is_note(&it.path)) {

@@ -81,7 +81,7 @@ impl Operation for RecordFindings {
             base,
             &format!("Recorded the review of {}", self.target.label),
             |edits| {
-                let (mut ledger, todos) = (Ledger::read(base)?, Todos::read(base));
+                let (mut ledger, todos) = (scope.ledger_for_review(base)?, Todos::read(base));
                 if !self.panel.files.is_empty() {
                     self.follow_code(
                         &mut ledger,
@@ -183,6 +183,11 @@ impl RecordFindings {
         run: &str,
     ) -> Vec<(String, Finding)> {
         let mut found = self.sifted.known.clone();
+        // The change may have entered its own fault, as a slight one.
+        for entry in ledger.entries_mut().filter(|_| self.target.is_ci) {
+            let reported = found.iter().filter(|it| it.0 == entry.id).map(|it| it.1.priority);
+            entry.priority = reported.fold(entry.priority, Ord::min);
+        }
         let is_refuted = |at: &usize| self.verdict(*at).is_some_and(|it| !it.stands);
         for at in (0..self.sifted.fresh.len()).filter(is_refuted) {
             self.sifted.fresh[at].known_as.iter().for_each(|id| ledger.withdraw(id));

@@ -198,7 +198,47 @@ fn a_finding_from_ci_is_validated_later_if_need_be_and_can_be_dismissed_without_
     assert_has(&text(&review["text"]), &[&id]);
     rig.ends(0, &["triage", "--reject", &id, "--reason", "it is meant"]);
     rig.finds("correctness", &[rounds_down()]);
+    rig.git(&["add", ".knowledge"]);
+    rig.git(&["commit", "-qm", "Dismiss"]);
     assert_has(&text(&rig.ends(0, &ci)["text"]), &["dismissed before: it is meant"]);
+}
+
+#[test]
+fn in_ci_a_change_brings_no_dismissal_lesson_or_instruction_to_its_own_review() {
+    let rig = Loop::new("");
+    let teach = |words: &str| {
+        rig.write("AGENTS.md", format!("Instruction of the {words}."));
+        let lesson = json!({ "context": "When rounding money in round_up", "action": format!("Lesson of the {words}"), "paths": ["money.py"] });
+        rig.write(".knowledge/learnings/rounding.json", lesson.to_string());
+    };
+    teach("base");
+    rig.commit();
+    rig.git(&["checkout", "-qb", "change"]);
+    rig.write("money.py", FAULTY);
+    rig.commit();
+    let ci = ["review", "main", "--ci", "--agent", "correctness", "--fail-on", "p1"];
+    rig.finds("correctness", &[rounds_down()]);
+    let id = text(&rig.ends(1, &ci)["output"]["findings"][0]["id"]);
+    rig.ends(0, &["triage", "--reject", &id, "--reason", "it is meant"]);
+    teach("change");
+    rig.commit();
+    let before = rig.server.requests().len();
+    assert_eq!(findings(&rig.ends(1, &ci)), ["new Rounding goes down"]);
+    assert_has(&rig.text_of(".knowledge/findings.jsonl"), &["it is meant"]);
+    let sent = rig.server.requests().split_off(before);
+    let review = sent
+        .iter()
+        .map(|it| &it.body["messages"])
+        .find(|it| it.to_string().contains(super::REVIEWER))
+        .unwrap();
+    assert_has(&text(&review[0]["content"]), &["Instruction of the base"]);
+    let task = review[1].to_string();
+    let lessons =
+        task.split("<lessons>").nth(1).and_then(|it| it.split("</lessons>").next()).expect(&task);
+    assert!(
+        lessons.contains("Lesson of the base") && !lessons.contains("of the change"),
+        "{lessons}"
+    );
 }
 
 #[test]

@@ -218,3 +218,33 @@ fn a_finding_keeps_its_todo_through_a_stash_and_an_edit_and_is_fixed_from_any_br
     rig.write("money.py", "x = 1\n");
     assert_eq!(review(), ["fixed Rounding goes down"]);
 }
+
+#[test]
+fn a_reviewer_and_a_validator_may_run_code_and_are_never_a_reason_to_ask() {
+    let rig = Loop::new("");
+    if !rig.has_full_sandbox() {
+        return;
+    }
+    rig.write("money.py", FAULTY);
+    let proof =
+        crate::sessions::shell("python3 -c 'import money; print(\"gives\", money.round_up(3))'");
+    let escape =
+        crate::sessions::call("shell", json!({ "command": "true", "outside_sandbox": "why not" }));
+    rig.on(super::REVIEWER, proof.clone() + &escape + &super::report(&[rounds_down()]));
+    rig.on(
+        VALIDATOR,
+        proof
+            + &super::say(
+                json!({ "verdicts": [{ "number": 1, "stands": true, "reason": "ran" }] }),
+            ),
+    );
+    assert_eq!(
+        findings(&rig.ends(0, &["review", "--agent", "correctness"])),
+        ["new Rounding goes down"]
+    );
+    let sent: Vec<String> = rig.server.requests().iter().map(|it| it.body.to_string()).collect();
+    for role in [super::REVIEWER, VALIDATOR] {
+        assert!(sent.iter().any(|it| it.contains(role) && it.contains("gives 2")), "{role}");
+    }
+    assert!(!rig.path("__pycache__").exists());
+}

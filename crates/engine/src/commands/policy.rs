@@ -1,0 +1,121 @@
+//! From the config and the caller's place to a command's sandbox.
+
+use std::path::{Path, PathBuf};
+
+use cairn_sandbox::{Host, Mechanism, Policy, Sandbox, Variables};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Script;
+use crate::{
+    Error, Result, Scope, config::Config, operations::rules::RuleKind, sessions::WriteCause,
+    worktrees::repositories::workspace_of,
+};
+
+impl Config<'_> {
+    pub(crate) fn mechanism(&self) -> Mechanism {
+        match self.engine.program() {
+            _ if !self.file.sandbox.enabled => {
+                Mechanism::None("`sandbox.enabled` is false in the config".into())
+            }
+            Ok(program) => {
+                self.engine.of_process.mechanism.get_or_init(|| Mechanism::find(program)).clone()
+            }
+            Err(error) => Mechanism::None(error.to_string()),
+        }
+    }
+}
+
+impl Scope<'_> {
+    /// The top of the user's checkout, for which rules are kept.
+    pub(crate) fn project(&self) -> Result<PathBuf> {
+        Ok(workspace_of(&self.home_of(self.roots()?.first_folder())?).to_owned())
+    }
+
+    /// Those that any of the project's commands may reach.
+    pub(super) fn allowed_hosts(&self, config: &Config) -> Result<Vec<Host>> {
+        let kept = self.kept_rules(RuleKind::Host)?;
+        let all = config.file.sandbox.hosts.iter().chain(&kept).filter_map(|it| it.parse().ok());
+        let of_turn =
+            self.working().map(|it| it.host_answers().allowed.clone()).unwrap_or_default();
+        Ok(all.chain(of_turn).collect())
+    }
+
+    /// `None` if it is to have none, or there is none here.
+    pub(super) fn sandbox_for(
+        &self,
+        script: &Script,
+        config: &Config,
+        key_files: Vec<PathBuf>,
+        variables: &Variables,
+    ) -> Result<Option<Sandbox<'_>>> {
+        let Some(mechanism) =
+            (!script.is_outside_sandbox).then(|| config.mechanism()).filter(Mechanism::exists)
+        else {
+            return Ok(None);
+        };
+        let (engine, working, settings) =
+            (&self.connection.engine, self.working().ok(), &config.file.sandbox);
+        let (sessions, worktree) = (self.sessions()?, self.worktree_around(script.folder)?);
+        let workspace =
+            worktree.as_ref().map_or(workspace_of(script.folder), |it| &it.folder).to_owned();
+        let may_write = !matches!(script.cause, Some(WriteCause::ReadOnlyCommand));
+        let paths = |typed: &[String]| -> Vec<PathBuf> {
+            let home = Path::new(engine.environment.variable("HOME").unwrap_or_default());
+            typed
+                .iter()
+                .map(|it| place_named(it, home, &workspace, worktree.as_ref().map(|it| &*it.home)))
+                .collect()
+        };
+        let (mut readable, mut writable) = (paths(&settings.readable), paths(&settings.writable));
+        let mut checkouts = Vec::new();
+        if let Some(tools) = worktree.as_ref().map(|it| it.redirection()) {
+            let failed = |cause| Error::Io { action: "prepare the worktree's tools", cause };
+            writable.extend(tools.written_by_commands(variables).map_err(failed)?);
+            readable.push(tools.support);
+            checkouts = tools.checkouts;
+        }
+        if !may_write {
+            readable.append(&mut writable);
+        }
+        let branch = match (&worktree, &working) {
+            (Some(worktree), _) => Some(worktree.branch.clone()),
+            (None, Some(working)) => working.own_branch(&workspace),
+            (None, None) => None,
+        };
+        let project = self.project()?;
+        let caches = engine.cache_folder.clone().map_or_else(|| engine.data_file("cache"), Ok)?;
+        let owner = working.as_ref().map_or("user", |it| &it.run.id);
+        let engine_port = Host::Tcp { name: "localhost".into(), port: Some(engine.host()?.port) };
+        let policy = Policy {
+            program: engine.program()?.to_owned(),
+            folder: script.folder.to_owned(),
+            hidden: [key_files, Vec::from_iter(engine.data_folder.clone())].concat(),
+            replaced: Vec::from_iter(engine.cache_folder.clone()),
+            hosts: [self.allowed_hosts(config)?, script.hosts.clone(), vec![engine_port]].concat(),
+            variables: settings.variables.iter().chain(script.variables.keys()).cloned().collect(),
+            temporary: sessions.scratch_of(owner)?,
+            state: sessions.scratch_of("sandboxes")?,
+            caches: caches
+                .join(format!("sandbox/{:016x}", xxh3_64(project.as_os_str().as_encoded_bytes()))),
+            workspace,
+            may_write,
+            branch,
+            checkouts,
+            readable,
+            writable,
+        };
+        let sandbox = engine.of_process.sandboxes.prepare(&mechanism, policy, variables.clone());
+        sandbox.map(Some).map_err(|cause| Error::Io { action: "set up the sandbox", cause })
+    }
+}
+
+/// A relative path is from the top of the workspace. One that leads out of a worktree means what
+/// it does in the user's checkout.
+fn place_named(typed: &str, home: &Path, workspace: &Path, checkout: Option<&Path>) -> PathBuf {
+    let (base, path) = match Path::new(typed).strip_prefix("~") {
+        Ok(inner) => (home, inner),
+        Err(_) if typed.starts_with("..") => (checkout.unwrap_or(workspace), Path::new(typed)),
+        Err(_) => (workspace, Path::new(typed)),
+    };
+    base.join(path).components().collect()
+}

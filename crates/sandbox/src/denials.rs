@@ -1,0 +1,271 @@
+//! What a command was kept from, in words that say how to allow it.
+//!
+//! The system does not report a file that it has refused, so those are read from the command and
+//! its output. That only explains: nothing is enforced here.
+
+use std::{
+    collections::BTreeSet,
+    fmt, fs,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use cairn_repo::{escape_controls, real_path};
+use regex::Regex;
+
+use crate::{
+    Host, Policy, pattern,
+    places::{Access, Places},
+    survey::TOOL_FOLDERS,
+    workspace::{HIDDEN_TEXT, Secret},
+};
+
+const MAX_NAMED: usize = 5;
+/// Of the paths in an output, which each cost a look at the disk.
+const MAX_EXAMINED: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Denial {
+    Host(Host),
+    Read(PathBuf),
+    Write(PathBuf),
+    /// A write to git's or Cairn's own files, which no setting allows.
+    Protected(PathBuf),
+    Variable(String),
+    /// The files that a command which may not write has written, to no effect.
+    Discarded(Vec<PathBuf>),
+    Branch(String),
+    /// A `.git` that it has made, with hooks or settings that could run code.
+    Disarmed(PathBuf),
+    /// Why nothing that it did with git was kept.
+    Git(&'static str),
+}
+
+pub(crate) struct Evidence<'a> {
+    pub(crate) script: &'a str,
+    pub(crate) output: &'a str,
+    pub(crate) has_failed: bool,
+    pub(crate) policy: &'a Policy,
+    pub(crate) places: &'a Places,
+    pub(crate) home: &'a Path,
+}
+
+impl Denial {
+    /// Whether the command could not tell, and so may have succeeded.
+    pub fn undoes_work(&self) -> bool {
+        matches!(self, Self::Discarded(_) | Self::Branch(_) | Self::Git(_))
+    }
+}
+
+impl Evidence<'_> {
+    pub(crate) fn denials(&self, secrets: &[Secret], withheld: &[String]) -> Vec<Denial> {
+        static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                "(?i-u)read-only file system|resource busy|permission denied|not permitted|cannot lock|EROFS|EBUSY|EACCES|EPERM",
+            )
+        });
+        static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                "(?i-u)no such file|ENOENT|not found|does not exist|cannot (find|connect)|refused",
+            )
+        });
+        let mut found = BTreeSet::new();
+        let complaints =
+            self.output.lines().filter(|it| REFUSED.is_match(it) || MISSING.is_match(it));
+        let lines = complaints.chain(self.has_failed.then_some(self.script));
+        let paths = lines.flat_map(|line| self.paths_in(line).map(move |it| (it, line)));
+        for (path, line) in paths.take(MAX_EXAMINED) {
+            found.extend(self.denial_at(path, line != self.script && REFUSED.is_match(line)));
+        }
+        let is_named = |name: &str| {
+            has_word(self.script, name) || self.has_failed && has_word(self.output, name)
+        };
+        let was_read = self.output.contains(HIDDEN_TEXT.trim_end());
+        for Secret { path, .. } in
+            secrets.iter().filter(|it| it.path.starts_with(&self.policy.workspace))
+        {
+            let name = path.strip_prefix(&self.policy.folder).unwrap_or(path).to_string_lossy();
+            if is_named(&name) || was_read && secrets.len() == 1 || self.misses_setting_in(path) {
+                found.insert(Denial::Read(path.clone()));
+            }
+        }
+        // Git does not name the file.
+        if self.output.contains("Cannot save the current status") {
+            found.insert(Denial::Protected(".git/refs/stash".into()));
+        }
+        found.extend(withheld.iter().filter(|it| is_named(it)).cloned().map(Denial::Variable));
+        let written: Vec<Denial> = found.iter().filter_map(Denial::as_read).collect();
+        let shown = found.into_iter().filter(|it| !written.contains(it));
+        shown.map(|it| it.seen_from(&self.policy.workspace)).take(MAX_NAMED).collect()
+    }
+
+    /// For a mechanism that does not see connections: this machine's ports that the command names.
+    pub(crate) fn local_servers(&self) -> Vec<Denial> {
+        #[cfg(target_os = "linux")]
+        if self.has_failed {
+            let is_named = |port: &u16| {
+                [self.script, self.output].iter().any(|it| has_word(it, &port.to_string()))
+            };
+            let ports = crate::network::listening_ports().into_iter().filter(is_named);
+            let hosts = ports.map(|it| Host::reached_at("localhost", it));
+            return hosts
+                .filter(|host| !self.policy.hosts.iter().any(|it| it.covers(host)))
+                .map(Denial::Host)
+                .collect();
+        }
+        Vec::new()
+    }
+
+    fn denial_at(&self, path: PathBuf, was_refused: bool) -> Option<Denial> {
+        let is_own = ["/dev", "/proc"].iter().any(|it| path.starts_with(it));
+        let is_inner = self.places.is_untrusted(&path) || path.iter().any(|it| it == ".git");
+        let is_way = self.places.all.keys().any(|it| it.starts_with(&path) && *it != path);
+        match self.places.access_to(&path) {
+            _ if is_own => None,
+            _ if is_socket(&path) => {
+                let is_allowed =
+                    |it: &Host| matches!(it, Host::Socket(own) if real_path(own) == path);
+                (!self.policy.hosts.iter().any(is_allowed))
+                    .then_some(Denial::Host(Host::Socket(path)))
+            }
+            Access::Read | Access::Text(_) if was_refused && is_inner => {
+                Some(Denial::Protected(path))
+            }
+            Access::Read if was_refused => Some(Denial::Write(path)),
+            Access::Hidden if was_refused && !path.exists() => Some(Denial::Write(path)),
+            Access::Hidden | Access::Own(_) if path.exists() && !is_way && !is_inner => {
+                let own = self.places.all.iter().find_map(|(at, access)| match access {
+                    Access::Own(own) => {
+                        Some(own.join(path.strip_prefix(at).ok()?)).filter(|it| it.exists())
+                    }
+                    _ => None,
+                });
+                own.is_none().then_some(Denial::Read(path))
+            }
+            _ => None,
+        }
+    }
+
+    fn paths_in(&self, line: &str) -> impl Iterator<Item = PathBuf> {
+        let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’“”:;,=<>|&()[]".contains(c));
+        let words = words
+            .map(|it| it.trim_end_matches('.'))
+            .filter(|it| it.contains('/') || it.starts_with('.'));
+        // A shell starts its complaints with its own path.
+        let words =
+            words.filter(move |it| !line.strip_prefix(it).is_some_and(|it| it.starts_with(": ")));
+        words.map(|word| {
+            let in_home = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|it| word.strip_prefix(it));
+            real_path(&in_home.map_or(self.policy.folder.join(word), |it| self.home.join(it)))
+        })
+    }
+
+    /// Whether a failure names a variable that this file sets.
+    fn misses_setting_in(&self, file: &Path) -> bool {
+        static SETTING: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?m-u)^(?:export )?([A-Z][A-Z0-9]*_[A-Z0-9_]+) *="));
+        let is_small = self.has_failed && file.metadata().is_ok_and(|it| it.len() < 64 << 10);
+        let text = is_small.then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_default();
+        SETTING.captures_iter(&text).any(|it| has_word(self.output, &it[1]))
+    }
+}
+
+impl Denial {
+    fn as_read(&self) -> Option<Self> {
+        match self {
+            Self::Write(path) | Self::Protected(path) => Some(Self::Read(path.clone())),
+            _ => None,
+        }
+    }
+
+    fn seen_from(self, workspace: &Path) -> Self {
+        let inner =
+            |path: PathBuf| path.strip_prefix(workspace).map_or(path.clone(), Path::to_owned);
+        match self {
+            Self::Read(path) => Self::Read(inner(path)),
+            Self::Protected(path) => Self::Protected(inner(path)),
+            other => other,
+        }
+    }
+}
+
+/// What was written into `layer`, other than tools' caches.
+pub(crate) fn discarded(layer: &Path) -> Option<Denial> {
+    let (mut files, mut folders) = (Vec::new(), vec![layer.to_owned()]);
+    while let Some(folder) = folders.pop().filter(|_| files.len() < MAX_NAMED) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+            let is_cache = TOOL_FOLDERS.contains(&&*name)
+                || [".coverage", "coverage", ".git", ".venv", ".cache"]
+                    .iter()
+                    .any(|it| name == *it)
+                || [".egg-info", ".tsbuildinfo"].iter().any(|it| name.ends_with(it));
+            match entry.file_type() {
+                _ if is_cache => {}
+                Ok(kind) if kind.is_dir() => folders.push(path),
+                _ => files.extend(path.strip_prefix(layer).map(Path::to_owned)),
+            }
+        }
+    }
+    files.sort();
+    files.truncate(MAX_NAMED);
+    (!files.is_empty()).then_some(Denial::Discarded(files))
+}
+
+pub(crate) fn is_socket(path: &Path) -> bool {
+    #[cfg(unix)]
+    return path
+        .metadata()
+        .is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_socket(&it.file_type()));
+    #[cfg(not(unix))]
+    path.as_os_str().is_empty()
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_part = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(word).any(|(at, _)| {
+        let after = &text[at + word.len()..];
+        !text[..at].ends_with(is_part) && !after.trim_start_matches('.').starts_with(is_part)
+    })
+}
+
+/// It goes on from "The sandbox".
+impl fmt::Display for Denial {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |path: &PathBuf| path.display().to_string();
+        let text = match self {
+            Self::Host(host) => format!(
+                "blocked a connection to {host}; `sandbox.hosts` in the config can allow it"
+            ),
+            Self::Read(path) => {
+                format!("hides {}; `sandbox.readable` in the config can allow it", shown(path))
+            }
+            Self::Write(path) => format!(
+                "blocked a write to {}; `sandbox.writable` in the config can allow it",
+                shown(path)
+            ),
+            Self::Protected(path) => format!(
+                "blocked a write to {}, which only a command outside it may change",
+                shown(path)
+            ),
+            Self::Variable(name) => {
+                format!("withholds ${name}; `sandbox.variables` in the config can allow it")
+            }
+            Self::Discarded(files) => format!(
+                "discarded the changes to {}, since commands may not write here",
+                files.iter().map(shown).collect::<Vec<_>>().join(", ")
+            ),
+            Self::Branch(name) => format!(
+                "discarded the change to the branch {name}, with any commit on it: only a command outside it may change another branch than the session's own"
+            ),
+            Self::Disarmed(git) => format!(
+                "turned off the hooks and settings of the new {}, which would run outside it; they now end in .disabled",
+                shown(git)
+            ),
+            Self::Git(why) => format!(
+                "discarded what the command did with git, since {why}; the files are as it left them"
+            ),
+        };
+        out.write_str(&escape_controls(&text, &[]))
+    }
+}

@@ -1,0 +1,40 @@
+//! What an agent's commands may reach, and holding them to it. Internal to Cairn: no public API.
+//!
+//! A [`Policy`] says where a command works and what the user has allowed beyond that. From it,
+//! [`Sandboxes::prepare`] works out which files the command sees, and gives a [`Sandbox`] for one
+//! command. The best [`Mechanism`] that the system has enforces it. When the command has ended,
+//! [`Sandbox::finish`] brings its commits into the repository and names each [`Denial`].
+//!
+//! [`Rules`] are the user's standing answers to "run this command?".
+
+mod denials;
+mod git;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod mechanism;
+#[cfg(target_os = "linux")]
+mod namespaces;
+mod network;
+mod places;
+mod policy;
+mod rules;
+mod sandbox;
+mod seatbelt;
+mod survey;
+mod toolchains;
+mod variables;
+mod workspace;
+
+pub use denials::Denial;
+pub use mechanism::{ARGUMENT, Mechanism, enter};
+pub use network::Host;
+pub use policy::Policy;
+pub use rules::{CommandLine, Rules, Verdict};
+pub use sandbox::{Sandbox, Sandboxes};
+
+/// A command's environment.
+pub type Variables = std::collections::BTreeMap<String, String>;
+
+fn pattern(text: &str) -> regex::Regex {
+    regex::Regex::new(text).expect("the pattern is valid")
+}

@@ -1,0 +1,76 @@
+use std::{ffi::OsString, io, path::Path};
+
+/// With this first argument, Cairn's own program must call [`enter`] before it starts a thread.
+pub const ARGUMENT: &str = "--sandbox-child";
+
+/// How the system holds a command to its policy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mechanism {
+    Namespaces,
+    /// With why there are no namespaces.
+    Landlock(String),
+    Seatbelt,
+    /// With why there is none.
+    None(String),
+}
+
+impl Mechanism {
+    /// The best that works here. `program` is Cairn's own.
+    pub fn find(program: &Path) -> Self {
+        #[cfg(target_os = "linux")]
+        let why = match crate::namespaces::probe(program).map_err(|it| it.to_string()) {
+            Ok(()) => return Self::Namespaces,
+            Err(why) if crate::landlock::is_available() => return Self::Landlock(why),
+            Err(why) => format!("{why}, and Landlock needs Linux 6.2"),
+        };
+        #[cfg(not(target_os = "linux"))]
+        let why = format!("this system has none that {} can use", program.display());
+        if cfg!(target_os = "macos") && crate::seatbelt::is_available() {
+            Self::Seatbelt
+        } else {
+            Self::None(why)
+        }
+    }
+
+    /// Whether files and outside hosts are protected, so that an agent's code may run unasked.
+    pub fn is_tight(&self) -> bool {
+        matches!(self, Self::Namespaces | Self::Seatbelt)
+    }
+
+    pub fn exists(&self) -> bool {
+        !matches!(self, Self::None(_))
+    }
+
+    /// For the user: what holds, what does not, and how to get that.
+    pub fn describe(&self) -> String {
+        let remedy = match () {
+            () if cfg!(target_os = "linux") => {
+                "For all of it, allow user namespaces on Linux 5.12 or later; docs/security.md says how"
+            }
+            () => "For all of it, run Cairn on Linux, which may be in WSL 2 or a virtual machine",
+        };
+        match self {
+            Self::Namespaces => "Linux's namespaces hold commands to their files and hosts".into(),
+            Self::Landlock(why) => format!(
+                "Landlock only ({why}). A command that may write can also write the workspace's .git and .cairn/ \
+                 and read its secret files, and any command can reach other hosts on ports above 32767. \
+                 So commands and checks ask first. {remedy}"
+            ),
+            Self::Seatbelt => format!(
+                "Seatbelt holds commands to their files and to outside hosts. They can reach any TCP \
+                 server on this machine, and damage git's objects. {remedy}"
+            ),
+            Self::None(why) => format!(
+                "none ({why}). Commands and checks can do all that you can, so they ask first. {remedy}"
+            ),
+        }
+    }
+}
+
+/// `arguments` are those after [`ARGUMENT`]. Gives the status to exit with.
+pub fn enter(arguments: &[OsString]) -> io::Result<u8> {
+    #[cfg(target_os = "linux")]
+    return crate::namespaces::enter(arguments);
+    #[cfg(not(target_os = "linux"))]
+    Err(io::Error::other(format!("only Linux has namespaces in which to run {arguments:?}")))
+}

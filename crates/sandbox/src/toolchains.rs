@@ -1,0 +1,190 @@
+//! The system, the toolchains and their caches, as `toolchains.toml` lists them.
+
+use std::{
+    collections::BTreeMap,
+    env, fs, io,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use cairn_repo::{decode_text, real_path};
+use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{
+    Policy, Variables,
+    places::{Access, Places},
+    variables::without_credentials,
+};
+
+/// With one of these beside it, a `bin` is part of an installation.
+const INSTALLATION_MARKS: [&str; 5] = ["lib", "lib64", "libexec", "pkg", "pyvenv.cfg"];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Table {
+    system: Vec<PathBuf>,
+    pub(crate) hidden: Vec<PathBuf>,
+    readable: Vec<String>,
+    settings: Vec<String>,
+    own: Vec<String>,
+    layered: Vec<String>,
+    redirected: Vec<String>,
+    redirected_outputs: Vec<String>,
+    pub(crate) registries: Vec<Registry>,
+    variables: Variables,
+    defaults: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Registry {
+    pub(crate) hosts: Vec<String>,
+    #[serde(default)]
+    retries: Vec<String>,
+}
+
+pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    toml::from_str(include_str!("../toolchains.toml")).expect("the table is valid")
+});
+
+pub(crate) struct Toolchains<'a> {
+    pub(crate) policy: &'a Policy,
+    pub(crate) variables: &'a Variables,
+    /// Where layers go. `None` if no folder can stand in for another.
+    pub(crate) layers: Option<&'a Path>,
+}
+
+impl Toolchains<'_> {
+    pub(crate) fn add_to(&self, places: &mut Places) -> io::Result<()> {
+        TABLE.system.iter().for_each(|it| places.show(it));
+        if let Some(home) = self.expand("~").first().and_then(|it| places.follow(it)) {
+            places.set(home, Access::Hidden);
+        }
+        self.add_caches(places)?;
+        let programs = self.expand("$PATH").into_iter().flat_map(|it| [installation_of(&it), it]);
+        for path in self.expand_all(&TABLE.readable).chain(programs) {
+            if self.is_narrow(&path, places) {
+                places.show(&path);
+            }
+        }
+        for path in self.expand_all(&TABLE.settings) {
+            show_settings(places, &path);
+        }
+        Ok(())
+    }
+
+    fn add_caches(&self, places: &mut Places) -> io::Result<()> {
+        let own = self.expand_all(&TABLE.own).chain(self.policy.replaced.iter().cloned());
+        let layered = self.expand_all(&TABLE.layered).map(|it| (it, true));
+        for (path, is_layered) in own.map(|it| (it, false)).chain(layered) {
+            let wanted = Some(path).filter(|it| self.is_narrow(it, places));
+            let Some(path) = wanted.and_then(|it| places.follow(&it)) else { continue };
+            let name = format!("{:016x}", xxh3_64(path.as_os_str().as_encoded_bytes()));
+            match self.layers {
+                None if is_layered => places.show(&path),
+                None => {}
+                Some(layers) if is_layered && path.is_dir() => {
+                    places.set(path, Access::Layered(layers.join(name)));
+                }
+                Some(_) if matches!(places.access_to(&path), Access::Own(_)) => {}
+                Some(_) => {
+                    let own = self.policy.caches.join("own").join(name);
+                    fs_err::create_dir_all(&own)?;
+                    places.set(path, Access::Own(own));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What tools are told in any sandbox.
+    pub(crate) fn settings(&self) -> Variables {
+        let is_open = |registry: &&Registry| {
+            self.policy.hosts.iter().any(|it| it.allows(&registry.hosts[0], 443))
+        };
+        let retries = TABLE.registries.iter().filter(|it| !is_open(it)).flat_map(|it| &it.retries);
+        retries.map(|it| (it.clone(), "0".to_owned())).chain(TABLE.variables.clone()).collect()
+    }
+
+    /// For where no folder can stand in for another.
+    pub(crate) fn redirections(&self, places: &mut Places) -> io::Result<Variables> {
+        let caches = self.policy.caches.join("own");
+        fs_err::create_dir_all(&caches)?;
+        places.set(real_path(&caches), Access::Write);
+        let place = |folder: &Path, name: &String| {
+            (name.clone(), folder.join(name.to_lowercase()).to_string_lossy().into_owned())
+        };
+        let mut changes: Variables = TABLE.redirected.iter().map(|it| place(&caches, it)).collect();
+        let given = |name: &str, usual| self.variables.get(name).map_or(usual, String::as_str);
+        if let Some(modules) =
+            self.expand("$GOMODCACHE").pop().or(self.expand("$GOPATH/pkg/mod").pop())
+        {
+            let usual = given("GOPROXY", "https://proxy.golang.org,direct");
+            changes.insert(
+                "GOPROXY".into(),
+                format!("file://{}/cache/download,{usual}", modules.display()),
+            );
+        }
+        if !self.policy.may_write {
+            let temporary = &self.policy.temporary;
+            changes.extend(TABLE.redirected_outputs.iter().map(|it| place(temporary, it)));
+            let option = format!("-o 'cache_dir={}'", temporary.join("pytest").display());
+            changes.insert(
+                "PYTEST_ADDOPTS".into(),
+                format!("{} {option}", given("PYTEST_ADDOPTS", "")),
+            );
+        }
+        Ok(changes)
+    }
+
+    /// A variable may well name the home folder, or one with many projects in it.
+    fn is_narrow(&self, path: &Path, places: &Places) -> bool {
+        let real = real_path(path);
+        let wide = ["~", "$XDG_DATA_HOME", "$XDG_CONFIG_HOME"];
+        let holds = |it: &PathBuf| real_path(it).starts_with(&real);
+        path.is_absolute()
+            && !places.is_untrusted(&real)
+            && !places.untrusted.iter().any(holds)
+            && !wide.iter().flat_map(|it| self.expand(it)).any(|it| holds(&it))
+    }
+
+    fn expand_all(&self, patterns: &[String]) -> impl Iterator<Item = PathBuf> {
+        patterns.iter().flat_map(|it| self.expand(it))
+    }
+
+    fn expand(&self, pattern: &str) -> Vec<PathBuf> {
+        let (start, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
+        let Some(name) = start.strip_prefix('$').or((start == "~").then_some("HOME")) else {
+            return vec![pattern.into()];
+        };
+        let starts = match self.variables.get(name).filter(|it| !it.is_empty()) {
+            Some(value) => env::split_paths(value).collect(),
+            None => TABLE.defaults.get(name).map_or(Vec::new(), |it| self.expand(it)),
+        };
+        starts
+            .iter()
+            .map(|it| it.components().chain(Path::new(rest).components()).collect())
+            .collect()
+    }
+}
+
+/// A file of settings, as it is but for the credentials in it.
+pub(crate) fn show_settings(places: &mut Places, path: &Path) {
+    let Some(real) = places.follow(path).filter(|it| it.is_file()) else { return };
+    let Ok(text) = fs::read(&real).map(decode_text) else { return };
+    match without_credentials(&text) {
+        clean if clean != text => places.set(real, Access::Text(clean.into_bytes())),
+        _ => places.set(real, Access::Read),
+    }
+}
+
+/// The folder of programs itself if it belongs to none.
+fn installation_of(programs: &Path) -> PathBuf {
+    let is_installation = |folder: &&Path| {
+        folder.ends_with("node_modules")
+            || INSTALLATION_MARKS.iter().any(|it| folder.join(it).exists())
+                && !folder.join(".env").exists()
+    };
+    programs.parent().filter(is_installation).unwrap_or(programs).to_owned()
+}

@@ -1,0 +1,118 @@
+//! The places of a working tree: all of it, less its secrets and what others run.
+
+use std::{
+    collections::HashMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError, Weak},
+};
+
+use cairn_repo::{decode_text, is_secret_file, real_path};
+
+use crate::{
+    git,
+    places::{Access, Places},
+    survey::Survey,
+    variables::without_credentials,
+};
+
+/// It stands in for a secret file. As a comment it breaks no program that loads `.env`.
+pub(crate) const HIDDEN_TEXT: &str = "# Cairn's sandbox hides this file.\n";
+/// A tracked file below one of these is made up, and tests need it.
+const FIXTURE_FOLDERS: [&str; 6] = ["test", "spec", "fixture", "example", "sample", "mock"];
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+
+/// A file that a command does not see as it is.
+pub(crate) struct Secret {
+    pub(crate) path: PathBuf,
+    pub(crate) is_tracked: bool,
+}
+
+/// Hides the secret files that were found below `top`, but for those at or below `allowed`.
+pub(crate) fn hide_secrets(
+    places: &mut Places,
+    top: &Path,
+    survey: &Survey,
+    allowed: &[PathBuf],
+) -> Vec<Secret> {
+    let wanted = survey.secret.iter().filter(|path| !allowed.iter().any(|it| path.starts_with(it)));
+    let found: Vec<&PathBuf> = wanted.filter(|it| is_secret_file(it)).collect();
+    let (tracked, mut secrets) = (git::tracked_among(top, &found), Vec::new());
+    for path in found {
+        let (real, is_tracked) = (real_path(path), tracked.contains(path));
+        if !real.is_file()
+            || !places.access_to(&real).shows()
+            || is_tracked && is_fixture(top, path)
+        {
+            continue;
+        }
+        let is_small = real.metadata().is_ok_and(|it| it.len() <= MAX_SETTINGS_BYTES);
+        let text = is_small.then(|| fs::read(&real).ok()).flatten().map(decode_text);
+        let is_settings = [".npmrc", ".yarnrc", ".yarnrc.yml"].iter().any(|it| path.ends_with(it));
+        let clean = text.as_deref().map(without_credentials);
+        let stand_in = match clean {
+            // Projects commit their defaults as `.env`, and their package manager's settings.
+            Some(_) if clean == text && (is_settings || is_tracked && is_env(path)) => continue,
+            Some(clean) if is_settings => clean,
+            _ => HIDDEN_TEXT.to_owned(),
+        };
+        places.pin(top, &real);
+        places.set(&real, Access::Text(stand_in.into_bytes()));
+        secrets.push(Secret { path: real, is_tracked });
+    }
+    secrets
+}
+
+/// Leaves it readable. Of a link, both it and what it leads to are kept as they are.
+pub(crate) fn protect(places: &mut Places, top: &Path, path: &Path) {
+    let real = real_path(path);
+    if real != top && real.exists() && *places.access_to(&real) == Access::Write {
+        places.pin(top, &real);
+        places.set(real, Access::Read);
+    }
+    if let Ok(target) = fs::read_link(path).map(Access::Link) {
+        places.pin(top, path);
+        places.set(path, target);
+    }
+}
+
+fn is_fixture(top: &Path, path: &Path) -> bool {
+    let folders = path.parent().and_then(|it| it.strip_prefix(top).ok()).into_iter().flatten();
+    let mut names = folders.map(|it| it.to_string_lossy().to_lowercase());
+    names.any(|name| FIXTURE_FOLDERS.iter().any(|it| name.trim_matches('_').starts_with(it)))
+}
+
+fn is_env(path: &Path) -> bool {
+    path.file_name().is_some_and(|it| it.to_string_lossy().contains(".env"))
+}
+
+/// Only what exists can be made read-only, so an empty folder is there while commands run.
+#[derive(Default)]
+pub(crate) struct Placeholders(Mutex<HashMap<PathBuf, Weak<Placeholder>>>);
+
+pub(crate) struct Placeholder(PathBuf);
+
+impl Placeholders {
+    /// `None` if the user has something there.
+    pub(crate) fn hold(&self, path: &Path) -> io::Result<Option<Arc<Placeholder>>> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|_, it| it.strong_count() > 0);
+        let held = all.get(path).and_then(Weak::upgrade);
+        if path.symlink_metadata().is_ok() {
+            return Ok(held);
+        }
+        fs_err::create_dir(path)?;
+        let held = held.unwrap_or_else(|| Placeholder(path.to_owned()).into());
+        all.insert(path.to_owned(), Arc::downgrade(&held));
+        Ok(Some(held))
+    }
+
+    /// Under the lock, so that no command starts with a folder that is about to go.
+    pub(crate) fn release(&self, placeholder: Arc<Placeholder>) {
+        let _all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(Placeholder(path)) = Arc::into_inner(placeholder) {
+            // It stays if the user has put something in it.
+            let _ = fs::remove_dir(path);
+        }
+    }
+}
