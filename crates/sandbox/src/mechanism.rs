@@ -45,7 +45,7 @@ impl Mechanism {
     pub fn describe(&self) -> String {
         let remedy = match () {
             () if cfg!(target_os = "linux") => {
-                "For all of it, allow user namespaces on Linux 5.12 or later; docs/security.md says how"
+                "For all of it, allow user namespaces on Linux 5.12 or later; docs/sandbox.md says how"
             }
             () => "For all of it, run Cairn on Linux, which may be in WSL 2 or a virtual machine",
         };
