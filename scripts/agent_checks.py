@@ -19,7 +19,7 @@ from pathlib import Path
 import offline_agents
 from puppet import cairn, call, serving, wait_until
 from sandbox import CAIRN, Sandbox, in_folder, run_checks
-from terminal_checks import talk_in_a_terminal, triage_in_a_terminal
+from terminal_checks import json_in_a_terminal, talk_in_a_terminal, triage_in_a_terminal
 from workflow_checks import BUILD_CUES, build, skills_are_found
 
 
@@ -216,7 +216,8 @@ def main() -> int:
         checks = [named(check, agent) for agent in agents for check in each]
         try:
             others = [skills_are_found, ask_with_only_claude, lapsed_login]
-            return run_checks(project, [*checks, *others, talk_in_a_terminal, triage_in_a_terminal])
+            in_terminals = [talk_in_a_terminal, triage_in_a_terminal, json_in_a_terminal]
+            return run_checks(project, [*checks, *others, *in_terminals])
         finally:
             project.run(CAIRN, "serve", "--stop")
 

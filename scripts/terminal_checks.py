@@ -52,6 +52,18 @@ def in_terminal(project: Sandbox, *arguments: str) -> Iterator[Terminal]:
         os.close(other_end)
 
 
+def json_in_a_terminal(project: Sandbox) -> str:
+    file = project.root / "controls.txt"
+    file.write_text("a\x9b2J\u202eb\x7f\n")
+    with in_terminal(project, "--json", "read", file.name) as terminal:
+        terminal.expect("}\r\n")
+    file.unlink()
+    assert terminal.screen.isascii() and r"a\u009b2J\u202eb\u007f" in terminal.screen, (
+        terminal.screen
+    )
+    return "C1 controls and reordering characters are escaped"
+
+
 def talk_in_a_terminal(project: Sandbox) -> str:
     url = project.variables["ANTHROPIC_BASE_URL"]
     project.write_config(

@@ -18,6 +18,8 @@ pub struct Stamp {
 
 /// The coarsest timestamps in common use are FAT's, at two seconds.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
+/// Well over the longest by which a kernel's clock for files lags.
+const KERNEL_TICK: Duration = Duration::from_millis(50);
 
 impl Roots {
     pub fn stamp(&self, path: &RepoPath) -> io::Result<Stamp> {
@@ -35,7 +37,17 @@ impl Stamp {
     /// Whether any write after `moment` is sure to alter the stamp. A file written within one
     /// tick of the file system's clock could be written again and keep its stamp.
     pub fn is_settled_at(&self, moment: SystemTime) -> bool {
-        let grain = CLOCK_GRAIN.as_nanos() as u64;
+        self.is_older_than(CLOCK_GRAIN, moment)
+    }
+
+    /// The same, but sooner where the stamp shows that its file system has a fine clock.
+    pub fn is_settled_on_its_clock(&self, moment: SystemTime) -> bool {
+        let is_fine = self.modified % 1_000_000 != 0 || self.changed % 1_000_000 != 0;
+        self.is_older_than(if is_fine { KERNEL_TICK } else { CLOCK_GRAIN }, moment)
+    }
+
+    fn is_older_than(&self, grain: Duration, moment: SystemTime) -> bool {
+        let grain = grain.as_nanos() as u64;
         [self.modified, self.changed].iter().all(|time| time.abs_diff(nanoseconds(moment)) > grain)
     }
 }

@@ -25,6 +25,8 @@ mod toolchains;
 mod variables;
 mod workspace;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use denials::Denial;
 pub use mechanism::{ARGUMENT, Mechanism, enter};
 pub use network::Host;
@@ -37,4 +39,9 @@ pub type Variables = std::collections::BTreeMap<String, String>;
 
 fn pattern(text: &str) -> regex::Regex {
     regex::Regex::new(text).expect("the pattern is valid")
+}
+
+/// Nothing here is left half changed by a panic.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

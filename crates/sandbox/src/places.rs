@@ -60,7 +60,8 @@ impl Places {
 
     /// Makes it readable if it exists, and takes no access away.
     pub(crate) fn show(&mut self, path: &Path) {
-        if let Some(real) = self.follow(path).filter(|it| it.exists())
+        if path.exists()
+            && let Some(real) = self.follow(path)
             && !self.access_to(&real).shows()
         {
             self.set(real, Access::Read);

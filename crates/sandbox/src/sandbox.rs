@@ -21,7 +21,7 @@ use crate::{
     places::{Access, Places},
     seatbelt,
     survey::Surveys,
-    toolchains::{TABLE, Toolchains},
+    toolchains::{TABLE, Toolchains, show_interpreter},
     variables::withhold_secrets,
     workspace::{Placeholder, Placeholders, Secret, hide_secrets, protect},
 };
@@ -112,7 +112,12 @@ impl Sandbox<'_> {
             temporary = "/tmp".into();
             places.set(&temporary, Access::Own(policy.temporary.clone()));
         }
-        let toolchains = Toolchains { policy, variables, layers: layers.as_ref().map(|it| &*it.0) };
+        let toolchains = Toolchains {
+            policy,
+            variables,
+            layers: layers.as_ref().map(|it| &*it.0),
+            wide: Default::default(),
+        };
         toolchains.add_to(places)?;
         let mut settings = toolchains.settings();
         if layers.is_none() {
@@ -155,6 +160,7 @@ impl Sandbox<'_> {
             ));
         }
         let survey = shared.surveys.of(&top);
+        survey.environments.iter().for_each(|it| show_interpreter(places, it));
         survey.protected.iter().for_each(|it| protect(places, &top, it));
         if self.mechanism == Mechanism::Seatbelt {
             places.set(&own_folder, Access::Read);

@@ -5,12 +5,14 @@ use std::{
     collections::HashMap,
     fs,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::SystemTime,
 };
 
 use cairn_repo::{Stamp, may_hold_credentials};
 use rayon::prelude::*;
+
+use crate::locked;
 
 /// Git, Cairn, editors and other agents run what is in these, outside the sandbox.
 const PROTECTED: [&str; 13] = [
@@ -51,70 +53,76 @@ pub(crate) struct Survey {
     /// By their names alone.
     pub(crate) secret: Vec<PathBuf>,
     pub(crate) protected: Vec<PathBuf>,
+    /// Python's virtual environments.
+    pub(crate) environments: Vec<PathBuf>,
 }
 
 /// What was found last time, by the tops of working trees.
 #[derive(Default)]
-pub(crate) struct Surveys(Mutex<HashMap<PathBuf, Arc<Folder>>>);
+pub(crate) struct Surveys(Mutex<HashMap<PathBuf, Arc<Mutex<Folder>>>>);
 
 #[derive(Default)]
 struct Folder {
+    path: PathBuf,
     /// `None` if it could change without getting another.
     stamp: Option<Stamp>,
-    found: Arc<Survey>,
-    inner: Vec<(PathBuf, Arc<Folder>)>,
+    found: Survey,
+    inner: Vec<Folder>,
 }
 
 impl Surveys {
     pub(crate) fn of(&self, top: &Path) -> Survey {
-        let all = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = all().get(top).cloned().unwrap_or_default();
-        let (now, mut survey) =
-            (Arc::new(known.refreshed(top, SystemTime::now())), Survey::default());
-        now.add_to(&mut survey);
-        let mut all = all();
-        all.retain(|top, _| top.exists());
-        all.insert(top.to_owned(), now);
+        let known = {
+            let mut all = locked(&self.0);
+            all.retain(|top, _| top.exists());
+            all.entry(top.to_owned())
+                .or_insert_with(|| Arc::new(Folder::at(top.to_owned()).into()))
+                .clone()
+        };
+        let (mut known, mut survey) = (locked(&known), Survey::default());
+        known.refresh(SystemTime::now());
+        known.add_to(&mut survey);
         survey
     }
 }
 
 impl Folder {
-    fn refreshed(&self, path: &Path, now: SystemTime) -> Self {
-        let stamp = fs::symlink_metadata(path).ok().map(|it| Stamp::of(&it));
-        let (found, inner) = match stamp {
-            Some(_) if stamp == self.stamp => (self.found.clone(), self.inner.clone()),
-            _ => self.read(path),
-        };
-        let refresh = |(path, known): (PathBuf, Arc<Self>)| {
-            let folder = known.refreshed(&path, now).into();
-            (path, folder)
-        };
-        let inner = inner.into_par_iter().map(refresh).collect();
-        Self { stamp: stamp.filter(|it| it.is_settled_at(now)), found, inner }
+    fn at(path: PathBuf) -> Self {
+        Self { path, ..Self::default() }
     }
 
-    fn read(&self, path: &Path) -> (Arc<Survey>, Vec<(PathBuf, Arc<Self>)>) {
-        let known: HashMap<_, _> = self.inner.iter().cloned().collect();
-        let (mut found, mut inner) = (Survey::default(), Vec::new());
-        for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+    fn refresh(&mut self, now: SystemTime) {
+        let stamp = fs::symlink_metadata(&self.path).ok().map(|it| Stamp::of(&it));
+        if stamp.is_none() || stamp != self.stamp {
+            self.read();
+            self.stamp = stamp.filter(|it| it.is_settled_on_its_clock(now));
+        }
+        self.inner.par_iter_mut().for_each(|it| it.refresh(now));
+    }
+
+    fn read(&mut self) {
+        let mut known: HashMap<_, _> =
+            self.inner.drain(..).map(|it| (it.path.clone(), it)).collect();
+        self.found = Survey::default();
+        for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
             let (name, path) = (entry.file_name(), entry.path());
             if PROTECTED.iter().any(|it| name == *it) {
-                found.protected.push(path.clone());
+                self.found.protected.push(path.clone());
+            } else if name == "pyvenv.cfg" {
+                self.found.environments.push(self.path.clone());
             }
             if !entry.file_type().is_ok_and(|it| it.is_dir()) {
-                found.secret.extend(may_hold_credentials(&path).then_some(path));
+                self.found.secret.extend(may_hold_credentials(&path).then_some(path));
             } else if name != ".git" && TOOL_FOLDERS.iter().all(|it| name != *it) {
-                let known = known.get(&path).cloned().unwrap_or_default();
-                inner.push((path, known));
+                self.inner.push(known.remove(&path).unwrap_or_else(|| Self::at(path)));
             }
         }
-        (found.into(), inner)
     }
 
     fn add_to(&self, survey: &mut Survey) {
-        survey.secret.extend(self.found.secret.iter().cloned());
-        survey.protected.extend(self.found.protected.iter().cloned());
-        self.inner.iter().for_each(|(_, it)| it.add_to(survey));
+        survey.secret.extend_from_slice(&self.found.secret);
+        survey.protected.extend_from_slice(&self.found.protected);
+        survey.environments.extend_from_slice(&self.found.environments);
+        self.inner.iter().for_each(|it| it.add_to(survey));
     }
 }

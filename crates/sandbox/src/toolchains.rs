@@ -1,7 +1,8 @@
 //! The system, the toolchains and their caches, as `toolchains.toml` lists them.
 
 use std::{
-    collections::BTreeMap,
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
     env, fs, io,
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -53,6 +54,8 @@ pub(crate) struct Toolchains<'a> {
     pub(crate) variables: &'a Variables,
     /// Where layers go. `None` if no folder can stand in for another.
     pub(crate) layers: Option<&'a Path>,
+    /// Folders that must not be shown as a whole.
+    pub(crate) wide: OnceCell<Vec<PathBuf>>,
 }
 
 impl Toolchains<'_> {
@@ -62,12 +65,29 @@ impl Toolchains<'_> {
             places.set(home, Access::Hidden);
         }
         self.add_caches(places)?;
-        let programs = self.expand("$PATH").into_iter().flat_map(|it| [installation_of(&it), it]);
-        for path in self.expand_all(&TABLE.readable).chain(programs) {
+        let mut programs = self.expand("$PATH");
+        programs.retain(|it| it.is_absolute() && !places.is_untrusted(it));
+        let linked: Vec<PathBuf> = programs.iter().flat_map(|it| linked_programs(it)).collect();
+        let homes = linked.iter().filter_map(|it| Some(real_path(it).parent()?.to_owned()));
+        // A link may lead to a script among the user's own files, which is then all that is shown.
+        let homes =
+            homes.map(|it| (installation_of(&it), it)).filter(|it| it.0 != it.1).map(|it| it.0);
+        let installations: BTreeSet<PathBuf> =
+            programs.iter().map(|it| installation_of(it)).chain(homes).collect();
+        for path in self
+            .expand_all(&TABLE.readable)
+            .chain(installations.clone())
+            .chain(programs)
+            .chain(linked.clone())
+        {
             if self.is_narrow(&path, places) {
                 places.show(&path);
             }
         }
+        installations
+            .iter()
+            .filter(|it| it.join("pyvenv.cfg").exists())
+            .for_each(|it| show_interpreter(places, it));
         for path in self.expand_all(&TABLE.settings) {
             show_settings(places, &path);
         }
@@ -140,13 +160,15 @@ impl Toolchains<'_> {
 
     /// A variable may well name the home folder, or one with many projects in it.
     fn is_narrow(&self, path: &Path, places: &Places) -> bool {
-        let real = real_path(path);
-        let wide = ["~", "$XDG_DATA_HOME", "$XDG_CONFIG_HOME"];
-        let holds = |it: &PathBuf| real_path(it).starts_with(&real);
+        let wide = self.wide.get_or_init(|| {
+            let named =
+                ["~", "$XDG_DATA_HOME", "$XDG_CONFIG_HOME"].iter().flat_map(|it| self.expand(it));
+            named.map(|it| real_path(&it)).chain(places.untrusted.clone()).collect()
+        });
+        let real = fs::canonicalize(path).unwrap_or(path.to_owned());
         path.is_absolute()
             && !places.is_untrusted(&real)
-            && !places.untrusted.iter().any(holds)
-            && !wide.iter().flat_map(|it| self.expand(it)).any(|it| holds(&it))
+            && !wide.iter().any(|it| it.starts_with(&real))
     }
 
     fn expand_all(&self, patterns: &[String]) -> impl Iterator<Item = PathBuf> {
@@ -177,6 +199,39 @@ pub(crate) fn show_settings(places: &mut Places, path: &Path) {
         clean if clean != text => places.set(real, Access::Text(clean.into_bytes())),
         _ => places.set(real, Access::Read),
     }
+}
+
+/// The Python that a virtual environment was made from. Without it, uv would make that anew. An agent
+/// may have laid the link, so it counts only if it leads to a whole installation.
+pub(crate) fn show_interpreter(places: &mut Places, environment: &Path) {
+    let mut program = environment.join("bin/python");
+    let real = real_path(&program);
+    let Some(prefix) = real.ancestors().nth(2).filter(|_| real.is_file()) else { return };
+    let mut libraries = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
+    if !real.starts_with(prefix.join("bin"))
+        || !libraries.any(|it| it.path().join("os.py").is_file())
+    {
+        return;
+    }
+    ["bin", "lib", "lib64", "include"].iter().for_each(|it| places.show(&prefix.join(it)));
+    while places.follow(&program).is_none()
+        && let Ok(target) = fs::read_link(&program)
+    {
+        program = program.with_file_name(target);
+    }
+}
+
+/// The links in a folder of programs. Those of the system lead to the system, and are many.
+fn linked_programs(folder: &Path) -> Vec<PathBuf> {
+    let is_systems =
+        ["/bin", "/sbin", "/usr/bin", "/usr/sbin"].iter().any(|it| folder == Path::new(it));
+    let entries =
+        (!is_systems).then(|| fs::read_dir(folder).ok()).flatten().into_iter().flatten().flatten();
+    let links =
+        entries.filter(|it| it.file_type().is_ok_and(|it| it.is_symlink())).map(|it| it.path());
+    links
+        .filter(|it| fs::read_link(it).is_ok_and(|it| it.components().count() > 1) && it.is_file())
+        .collect()
 }
 
 /// The folder of programs itself if it belongs to none.

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, Weak},
 };
 
 use cairn_repo::{decode_text, is_secret_file, real_path};
@@ -95,7 +95,7 @@ pub(crate) struct Placeholder(PathBuf);
 impl Placeholders {
     /// `None` if the user has something there.
     pub(crate) fn hold(&self, path: &Path) -> io::Result<Option<Arc<Placeholder>>> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = crate::locked(&self.0);
         all.retain(|_, it| it.strong_count() > 0);
         let held = all.get(path).and_then(Weak::upgrade);
         if path.symlink_metadata().is_ok() {
@@ -109,7 +109,7 @@ impl Placeholders {
 
     /// Under the lock, so that no command starts with a folder that is about to go.
     pub(crate) fn release(&self, placeholder: Arc<Placeholder>) {
-        let _all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let _all = crate::locked(&self.0);
         if let Some(Placeholder(path)) = Arc::into_inner(placeholder) {
             // It stays if the user has put something in it.
             let _ = fs::remove_dir(path);

@@ -100,10 +100,6 @@ impl Scope<'_> {
         engine.environment.add_to_path(&mut variables, guard.parent());
         self.redirect_to_worktree(script.folder, &mut variables)?;
         variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        // A project's tests may depend on it, and must pass as they do for the user.
-        if !script.is_check() {
-            variables.insert("NO_COLOR".into(), "1".into());
-        }
         variables.extend(script.variables.clone());
         working.iter().for_each(|it| it.note_command_start());
         let watched = script.cause.clone().and_then(|it| self.watch_command(it));

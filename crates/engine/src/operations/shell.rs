@@ -67,7 +67,11 @@ impl Operation for Shell {
             scope.approve_command(&self.command, true)?;
             scope.get_hosts(&mut script, if is_sandboxed { &hosts } else { &[] }, false)?;
         }
-        let (ran, _) = scope.run_script(script)?;
+        let (mut ran, _) = scope.run_script(script)?;
+        if !ran.denials.is_empty() && working.may_ask() {
+            ran.output +=
+                "[If the task needs that, ask the user with `hosts` or `outside_sandbox`]";
+        }
         let ending = match ran.ending {
             Ending::Exited(0) if ran.denials.iter().any(Denial::undoes_work) => {
                 "exited with status 0, but its work was not kept".to_owned()

@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
     net::{Ipv4Addr, TcpListener, TcpStream},
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
     thread,
@@ -57,7 +57,7 @@ impl Proxy {
     }
 
     pub(crate) fn refused(&self) -> BTreeSet<Host> {
-        self.shared.refused.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        crate::locked(&self.shared.refused).clone()
     }
 }
 
@@ -83,7 +83,7 @@ impl Shared {
         };
         let port = port.unwrap_or(80);
         if !self.hosts.iter().any(|it| it.allows(&name, port)) {
-            let mut refused = self.refused.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut refused = crate::locked(&self.refused);
             refused.insert(Host::reached_at(&name, port));
             return client
                 .write_all(b"HTTP/1.1 403 Blocked by the sandbox\r\nContent-Length: 0\r\n\r\n");

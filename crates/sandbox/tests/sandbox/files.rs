@@ -48,6 +48,31 @@ fn of_the_home_folder_it_reads_only_toolchains_and_what_is_allowed() {
 }
 
 #[test]
+fn it_gets_the_python_of_a_virtual_environment_and_the_program_behind_a_link_on_the_path() {
+    for mut rig in Rig::all() {
+        let python = rig.in_home("pythons/3.13/bin/python3", "interpreter ");
+        let tool = rig.in_home("scripts/tool", "tool");
+        for name in
+            ["pythons/3.13/lib/python3.13/os.py", "bin/other", "scripts/notes", "keys/bin/key"]
+        {
+            rig.in_home(name, "canary");
+        }
+        symlink(tool, rig.home().join("bin/tool")).unwrap();
+        symlink("3.13", rig.home().join("pythons/latest")).unwrap();
+        let python = python.to_string_lossy().replace("/3.13/", "/latest/");
+        for (name, target) in
+            [(".venv", python.into()), ("forged", rig.home().join("keys/bin/key"))]
+        {
+            ["pyvenv.cfg", "bin/pip"].iter().for_each(|it| rig.write(format!("{name}/{it}"), ""));
+            symlink(target, rig.path(name).join("bin/python")).unwrap();
+        }
+        rig.add_to_path(&rig.home().join("bin"));
+        assert_eq!(rig.succeeds("cat .venv/bin/python ~/bin/tool"), "interpreter tool");
+        assert_lacks(&rig.run("cat forged/bin/python ~/scripts/notes").output, &["canary"]);
+    }
+}
+
+#[test]
 fn what_is_hidden_stays_so_inside_a_folder_that_is_allowed() {
     for mut rig in Rig::all() {
         let token = rig.in_home("shared/data/engine.json", "canary");

@@ -122,7 +122,8 @@ fn a_link_is_confirmed_reaches_another_workspace_and_gives_only_single_approvals
         respond("hunter2"),
     ];
     // Its own `--yes` must not reach a session that it did not start.
-    run(&rig, &["sessions", "send", &id, "--yes", &calls.concat()]);
+    let shown = run(&rig, &["sessions", "send", &id, "--yes", &calls.concat()]).stderr;
+    assert_has(&shown, &["was answered \"yes\" to: Run this command?\n    touch made"]);
     let said = rig.results(&id).split_off(1);
     for (at, part) in [
         (1, "sent before"),
