@@ -10,8 +10,8 @@ import time
 from puppet import cairn, call, serving
 from sandbox import CAIRN, DJANGO, Sandbox, in_django
 
-RUNS = 7
-FEW, MANY = 5, 25
+RUNS = 5
+FEW, MANY = 5, 45
 CACHES = (".cargo/registry", ".cargo/git", ".cache/pip", ".cache/uv", ".npm/_cacache", "go/pkg")
 
 

@@ -35,8 +35,10 @@ pub enum Denial {
     /// The files that a command which may not write has written, to no effect.
     Discarded(Vec<PathBuf>),
     Branch(String),
-    /// A `.git` that it has made, with hooks or settings that could run code.
+    /// It has made that, with hooks or settings that could run code.
     Disarmed(PathBuf),
+    /// A copy that it has made of what stands in for a secret file.
+    StandIn(PathBuf),
     /// Why nothing that it did with git was kept.
     Git(&'static str),
 }
@@ -61,7 +63,7 @@ impl Evidence<'_> {
     pub(crate) fn denials(&self, secrets: &[Secret], withheld: &[String]) -> Vec<Denial> {
         static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                "(?i-u)read-only file system|resource busy|permission denied|not permitted|cannot lock|EROFS|EBUSY|EACCES|EPERM",
+                "(?i-u)read-only file system|resource busy|permission denied|not permitted|cannot (lock|touch|create)|EROFS|EBUSY|EACCES|EPERM",
             )
         });
         static MISSING: LazyLock<Regex> = LazyLock::new(|| {
@@ -77,9 +79,9 @@ impl Evidence<'_> {
         for (path, line) in paths.take(MAX_EXAMINED) {
             found.extend(self.denial_at(path, line != self.script && REFUSED.is_match(line)));
         }
-        let is_named = |name: &str| {
-            has_word(self.script, name) || self.has_failed && has_word(self.output, name)
-        };
+        let has_trouble = self.has_failed || self.output.contains("error:");
+        let is_named =
+            |name: &str| has_word(self.script, name) || has_trouble && has_word(self.output, name);
         let was_read = self.output.contains(HIDDEN_TEXT.trim_end());
         for Secret { path, .. } in
             secrets.iter().filter(|it| it.path.starts_with(&self.policy.workspace))
@@ -87,6 +89,12 @@ impl Evidence<'_> {
             let name = path.strip_prefix(&self.policy.folder).unwrap_or(path).to_string_lossy();
             if is_named(&name) || was_read && secrets.len() == 1 || self.misses_setting_in(path) {
                 found.insert(Denial::Read(path.clone()));
+            }
+        }
+        for folder in &self.places.pinned {
+            let name = folder.strip_prefix(&self.policy.folder).unwrap_or(folder).to_string_lossy();
+            if self.output.lines().any(|it| it.contains("resource busy") && has_word(it, &name)) {
+                found.insert(Denial::Protected(folder.clone()));
             }
         }
         // Git does not name the file.
@@ -256,14 +264,18 @@ impl fmt::Display for Denial {
                 files.iter().map(shown).collect::<Vec<_>>().join(", ")
             ),
             Self::Branch(name) => format!(
-                "discarded the change to the branch {name}, with any commit on it: only a command outside it may change another branch than the session's own"
+                "discarded the change to the branch {name}, which is not the session's own. What was committed there is now staged; see `git status`"
             ),
             Self::Disarmed(git) => format!(
                 "turned off the hooks and settings of the new {}, which would run outside it; they now end in .disabled",
                 shown(git)
             ),
+            Self::StandIn(path) => format!(
+                "hides secret files, so the copy {} does not have the real content",
+                shown(path)
+            ),
             Self::Git(why) => format!(
-                "discarded what the command did with git, since {why}; the files are as it left them"
+                "discarded what the command did with git, since {why}; the files are as it left them, so it can be done again"
             ),
         };
         out.write_str(&escape_controls(&text, &[]))

@@ -130,7 +130,16 @@ fn starts_with_rule(words: &[&str], rule: &[String]) -> bool {
     }
     program(name) == program(wanted)
         && rest.is_empty()
-        && options.iter().all(|it| words.contains(&it.as_str()))
+        && options.iter().all(|it| has_option(words, it))
+}
+
+/// `-rf` is also `-fr` and `-r -f`.
+fn has_option(words: &[&str], option: &str) -> bool {
+    let letters =
+        |word: &str| word.strip_prefix('-').filter(|it| !it.starts_with('-')).map(str::to_owned);
+    let given: String = words.iter().filter_map(|it| letters(it)).collect();
+    words.contains(&option)
+        || letters(option).is_some_and(|it| it.chars().all(|it| given.contains(it)))
 }
 
 fn rule_for(command: &[Option<String>]) -> Option<String> {

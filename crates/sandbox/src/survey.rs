@@ -14,12 +14,8 @@ use rayon::prelude::*;
 
 use crate::locked;
 
-/// Git, Cairn, editors and other agents run what is in these, outside the sandbox.
-const PROTECTED: [&str; 13] = [
-    ".git",
-    ".cairn",
-    ".husky",
-    ".githooks",
+/// Agents and editors run what is in these, outside the sandbox, as soon as they find them.
+pub(crate) const RUN_BY_OTHERS: [&str; 8] = [
     ".claude",
     ".mcp.json",
     ".codex",
@@ -28,8 +24,9 @@ const PROTECTED: [&str; 13] = [
     "opencode.json",
     "opencode.jsonc",
     ".vscode",
-    ".idea",
 ];
+/// These can be run too.
+const PROTECTED: [&str; 5] = [".git", ".cairn", ".husky", ".githooks", ".idea"];
 /// Installed packages and tools' output, which are large and hold nothing of the user's.
 pub(crate) const TOOL_FOLDERS: [&str; 14] = [
     "node_modules",
@@ -106,7 +103,7 @@ impl Folder {
         self.found = Survey::default();
         for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
             let (name, path) = (entry.file_name(), entry.path());
-            if PROTECTED.iter().any(|it| name == *it) {
+            if PROTECTED.iter().chain(&RUN_BY_OTHERS).any(|it| name == *it) {
                 self.found.protected.push(path.clone());
             } else if name == "pyvenv.cfg" {
                 self.found.environments.push(self.path.clone());

@@ -30,7 +30,9 @@ pub(crate) fn withhold_secrets(variables: &mut Variables, allowed: &[String]) ->
             *value = without_logins(value).into_owned();
         }
         let has_login = without_logins(value) != *value;
-        let is_secret = names_a_secret(&upper) || has_login || !redact(value).1.is_empty();
+        let is_secret = names_a_secret(&upper) && !is_switch(&upper, value)
+            || has_login
+            || !redact(value).1.is_empty();
         withheld.extend(is_secret.then(|| name.clone()));
         !is_secret
     });
@@ -53,6 +55,15 @@ pub(crate) fn without_credentials(settings: &str) -> String {
     };
     let lines = settings.split_inclusive('\n').map(without_logins);
     lines.filter(|it| !is_secret(it)).collect()
+}
+
+/// Such as `MAX_TOKENS=100` or `AUTH_ENABLED=true`.
+fn is_switch(upper: &str, value: &str) -> bool {
+    let is_word = ["", "true", "false", "yes", "no", "on", "off"]
+        .iter()
+        .any(|it| value.eq_ignore_ascii_case(it));
+    let is_password = ["PASS", "PASSWORD", "PWD"].iter().any(|it| upper.ends_with(it));
+    is_word || !is_password && value.len() <= 6 && value.bytes().all(|it| it.is_ascii_digit())
 }
 
 fn names_a_secret(upper: &str) -> bool {

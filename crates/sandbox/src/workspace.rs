@@ -52,7 +52,9 @@ pub(crate) fn hide_secrets(
         let clean = text.as_deref().map(without_credentials);
         let stand_in = match clean {
             // Projects commit their defaults as `.env`, and their package manager's settings.
-            Some(_) if clean == text && (is_settings || is_tracked && is_env(path)) => continue,
+            Some(_) if clean == text && (is_settings || is_tracked && is_for_defaults(path)) => {
+                continue;
+            }
             Some(clean) if is_settings => clean,
             _ => HIDDEN_TEXT.to_owned(),
         };
@@ -82,8 +84,9 @@ fn is_fixture(top: &Path, path: &Path) -> bool {
     names.any(|name| FIXTURE_FOLDERS.iter().any(|it| name.trim_matches('_').starts_with(it)))
 }
 
-fn is_env(path: &Path) -> bool {
-    path.file_name().is_some_and(|it| it.to_string_lossy().contains(".env"))
+fn is_for_defaults(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.contains(".env") || name.ends_with(".tfvars")
 }
 
 /// Only what exists can be made read-only, so an empty folder is there while commands run.

@@ -89,7 +89,11 @@ impl Scope<'_> {
         let policy = Policy {
             program: engine.program()?.to_owned(),
             folder: script.folder.to_owned(),
-            hidden: [key_files, Vec::from_iter(engine.data_folder.clone())].concat(),
+            hidden: key_files
+                .into_iter()
+                .chain(engine.data_folder.clone())
+                .chain(engine.environment.config_file.clone())
+                .collect(),
             replaced: Vec::from_iter(engine.cache_folder.clone()),
             hosts: [self.allowed_hosts(config)?, script.hosts.clone(), vec![engine_port]].concat(),
             variables: settings.variables.iter().chain(script.variables.keys()).cloned().collect(),

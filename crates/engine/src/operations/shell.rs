@@ -68,13 +68,13 @@ impl Operation for Shell {
             scope.get_hosts(&mut script, if is_sandboxed { &hosts } else { &[] }, false)?;
         }
         let (mut ran, _) = scope.run_script(script)?;
-        if !ran.denials.is_empty() && working.may_ask() {
+        if ran.denials.iter().any(|it| !matches!(it, Denial::Git(_))) && working.may_ask() {
             ran.output +=
                 "[If the task needs that, ask the user with `hosts` or `outside_sandbox`]";
         }
         let ending = match ran.ending {
             Ending::Exited(0) if ran.denials.iter().any(Denial::undoes_work) => {
-                "exited with status 0, but its work was not kept".to_owned()
+                "exited with status 0, but the sandbox discarded some of what it did".to_owned()
             }
             ending => ending.to_string(),
         };

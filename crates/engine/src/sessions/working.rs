@@ -114,7 +114,7 @@ impl Working {
 
     /// In the user's checkout: the one that was checked out at its first command of this turn.
     pub(crate) fn own_branch(&self, checkout: &Path) -> Option<String> {
-        let find = || Roots::open(&[checkout]).ok()?.checkout().ok()?.branch();
+        let find = || Roots::open(&[checkout]).ok()?.checkout().ok()?.branch_at_work();
         self.branch.get_or_init(find).clone()
     }
 

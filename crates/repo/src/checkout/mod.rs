@@ -125,6 +125,21 @@ impl Checkout {
         self.git("symbolic-ref").args(["--quiet", "--short", "HEAD"]).line().ok()
     }
 
+    /// The same, or else the one that a rebase which has stopped is for.
+    pub fn branch_at_work(&self) -> Option<String> {
+        let rebased = |folder: &str| {
+            let name = fs::read_to_string(self.git_folder.as_ref()?.join(folder).join("head-name"))
+                .ok()?;
+            let name = name.trim().strip_prefix("refs/heads/")?;
+            self.git("show-ref")
+                .args(["--verify", &format!("refs/heads/{name}")])
+                .bytes()
+                .ok()
+                .map(|_| name.to_owned())
+        };
+        self.branch().or_else(|| ["rebase-merge", "rebase-apply"].into_iter().find_map(rebased))
+    }
+
     /// Whether a branch has that name, here or on a remote.
     pub fn is_branch(&self, name: &str) -> bool {
         ["heads", "remotes"].iter().any(|it| self.resolve(&format!("refs/{it}/{name}")).is_ok())

@@ -33,12 +33,14 @@ const KEY_KINDS: [&str; 16] = [
 
 /// The end of a key's name, and all from there to its value.
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
-    let name =
-        "pass(?:word|wd|phrase)?|pwd|secret|token|key(?:_base)?|auth(?:orization)?|credentials?";
+    let name = "pass(?:word|wd|phrase)?|pwd|secret|token|key(?:_base)?|auth(?:orization)?|credentials?|dockerconfigjson";
     let ways = [
         // With a type, as in `KEY: &str = `.
         r#"["'\]]*(?:: ?[\w&' ]{1,14})?[ \t]*(?:=>|:=|=)[ \t]*"#,
-        r#"["']?[ \t]*:[ \t]*"#,
+        // In YAML it may be on the next line.
+        r#"["']?[ \t]*:[ \t]*(?:[>|]-?\r?\n[-+ ]?[ \t]+)?"#,
+        // As the default for a variable.
+        r#"["'\])]* (?:\|\||\?\?) "#,
         // As in `define('DB_PASSWORD', '…')`, and in XML.
         r#"["'], ?["']"#,
         r#"" +value="#,
@@ -52,11 +54,15 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     let password = r#"([^\s"'`<>\\@]{1,200}(?:@[^\s"'`<>\\@/]{1,40})?)"#;
     let forms = [
-        r"://[\w.%+@-]*:P@[\w.\[-]",
-        r"jdbc:oracle:\w+:\w+/P@",
+        r"://[\w.%+@-]*:§@[\w.\[-]",
+        r"jdbc:oracle:\w+:\w+/§@",
         r#":([^\s"'`<>\\:]{6,80})@(?:tcp|unix)\("#,
+        // In SQL, on a command line and in a Dockerfile.
+        r"(?:PASSWORD|IDENTIFIED BY|ith password|dentified by) '([^\s']{1,200})'",
+        r#"(?:--password |--requirepass |sshpass -p ?|curl(?: -\w+)* (?:-u|--user) ["']?\w+:)["']?([^\s"'`]{1,200})"#,
+        r#"ENV \w*(?:PASSWORD|SECRET|TOKEN|_KEY) +["']?([^\s"']{1,200})"#,
     ];
-    compile(&forms.join("|").replace('P', password))
+    compile(&forms.join("|").replace('§', password))
 });
 
 pub(super) fn values(text: &str, origin: Origin) -> impl Iterator<Item = Range<usize>> {
@@ -156,7 +162,16 @@ fn names_a_password(start: &str, word: &str) -> Option<bool> {
             (starts_a_word && (word != "PWD" || start.ends_with('_'))).then_some(true)
         }
         "auth" => starts_a_word.then_some(false),
-        "token" | "authorization" | "credential" | "credentials" => Some(false),
+        "token"
+            if ["authenticity", "csrf", "xsrf", "page", "next", "continuation"]
+                .iter()
+                .any(|it| kind.ends_with(it)) =>
+        {
+            None
+        }
+        "token" | "authorization" | "credential" | "credentials" | "dockerconfigjson" => {
+            Some(false)
+        }
         _ => Some(!["existing", "has", "is", "use", "show"].contains(&&*kind)),
     }
 }
@@ -172,7 +187,10 @@ fn is_name_of_secret(value: &str) -> bool {
     let has_word =
         ["password", "secret", "token", "credential"].iter().any(|it| lower.contains(it));
     let is_constant = value.contains('_') && value == value.to_uppercase();
-    is_name(value) && (is_constant || has_word && !value.contains(|c: char| c.is_ascii_digit()))
+    is_name(value)
+        && (is_constant
+            || has_word
+                && (value.contains(['.', '/']) || !value.contains(|c: char| c.is_ascii_digit())))
 }
 
 /// One with no quotes: in a connection string, or the rest of a config's or a script's line.
@@ -187,6 +205,8 @@ fn bare_value<'a>(lead: &str, way: &str, line: &'a str, origin: Origin) -> Optio
     };
     if let Some(scheme) = after_scheme {
         return Some(end_at(scheme.len(), "\"'`\\"));
+    } else if way == "=" && lead.ends_with(['"', '\'']) && origin != Origin::Code {
+        return Some(end_at(0, "\"';&"));
     } else if way == "=" && in_connection {
         return Some(end_at(0, if lead.ends_with(';') { ";\"'`<\\" } else { ";&\"'`<\\" }));
     }
@@ -196,7 +216,7 @@ fn bare_value<'a>(lead: &str, way: &str, line: &'a str, origin: Origin) -> Optio
     let ends_line = after.is_empty()
         || after.starts_with('#')
         || is_variable && !after.starts_with(['=', '+', '*', '(']);
-    let is_expression = value.ends_with([',', ';', ')', '(', '[', ']', '{', ':', '>'])
+    let is_expression = value.ends_with([',', ';', ')', '(', '[', ']', '{', '}', ':', '>'])
         || value.contains(['"', '\'', '(']);
     (origin != Origin::Code && ends_line && !is_expression).then_some(value)
 }

@@ -28,6 +28,8 @@ const PROSE_EXTENSIONS: &str = "md mdx rst txt adoc rdoc po pot snap";
 /// Parts of a path.
 const SAMPLE_WORDS: &str = "test tests testing testdata spec specs fixture fixtures mock mocks example examples sample \
     samples doc docs guides locale locales i18n lang translations conftest e2e";
+/// A file that is named after one has labels, such as `"password": "Kennwort"`.
+const LANGUAGES: &str = "en de fr es it pt nl pl ru ja ko zh sv da fi tr cs";
 /// A value with one of these in it asks to be replaced.
 const PLACEHOLDER_PARTS: &str = "example changeme change-me change_me changethis changeit placeholder dummy redacted your \
     replace insert xxxx **** ... {{ ${ $( #{ %s %( <% {0 {} todo fake notreal";
@@ -43,8 +45,10 @@ impl Origin {
             (path.rsplit('/').next().unwrap_or(path), lower.rsplit('.').next().unwrap_or_default());
         let is_sample = lower.split(['/', '.', '_', '-']).any(|it| is_among(SAMPLE_WORDS, it))
             || ["Test.", "Tests.", "Spec."].iter().any(|it| name.contains(it));
+        let is_translation =
+            name.split(['.', '-', '_']).next().is_some_and(|it| is_among(LANGUAGES, it));
         match () {
-            () if is_sample => Self::Sample,
+            () if is_sample || is_translation => Self::Sample,
             () if is_among(CONFIG_EXTENSIONS, extension) || name.starts_with("Dockerfile") => {
                 Self::Config
             }

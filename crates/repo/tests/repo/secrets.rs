@@ -109,7 +109,16 @@ fn code_about_secrets_and_files_made_to_be_shared_are_read() {
 }
 
 /// `§` stands for the secret.
-const SETTINGS: [(&str, &str); 25] = [
+const SETTINGS: [(&str, &str); 34] = [
+    ("Dockerfile", "ENV DB_PASSWORD §\n"),
+    ("app.js", "const key = process.env.JWT_SECRET || \"§\";\n"),
+    ("compose.yaml", "    - \"MYSQL_PWD=§\"\n"),
+    ("app.yaml", "password: >-\n  §\n"),
+    ("deploy.sh", "docker login --password § registry\n"),
+    ("deploy.sh", "curl -s -u admin:§ https://shop.io\n"),
+    ("init.sql", "CREATE USER a WITH PASSWORD '§';\n"),
+    ("init.sql", "CREATE USER a IDENTIFIED BY '§';\n"),
+    ("k8s/pull.yaml", "  .dockerconfigjson: §\n"),
     ("config/database.yml", "production:\n  password: §\n"),
     ("config/database.yml", "  password: '§' # rotated\r\n"),
     ("compose.yaml", "    - POSTGRES_PASSWORD=§\n"),
@@ -171,6 +180,8 @@ fn names_templates_and_placeholders_in_its_place_are_left_alone() {
         ("forms.py", "password = form.password1\ntoken = b64encode(raw)\nsecret = sha256"),
         ("lexer.ts", "const token: Token2 = next(); const key = 'a1b2c3d4e5f6a7b8c9d0';"),
         ("ci.yml", "id-token: write\npassword: ${{ secrets.PYPI }}\nsecret: db-password"),
+        ("en.json", r#"{"forgotPassword": "Forgot?", "confirm_password": "Wiederholen"}"#),
+        ("vault.py", "secret = 'projects/123/secrets/db/versions/1'"),
         ("app.js", "fetch('http://host:8080/@scope/name1@2.0.0')"),
     ] {
         assert_eq!(read(name, text, Named).unwrap().text, text);

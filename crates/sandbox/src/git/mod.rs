@@ -13,7 +13,7 @@ use std::{
 use cairn_repo::{common_git_folder, git_folder, path_from_bytes};
 
 pub(crate) use copy::GitCopy;
-pub(crate) use nested::disarm;
+pub(crate) use nested::{disable, disarm};
 
 use crate::{
     Policy, Variables,
@@ -25,7 +25,7 @@ use crate::{
 /// Cairn's snapshots have untracked secrets in them, and the others are keys.
 const HIDDEN: [&str; 3] = ["cairn", "git-crypt", "crypt"];
 /// No key to sign with is in reach, and nothing may go on in the background.
-const SETTINGS: [(&str, &str); 5] = [
+pub(crate) const SETTINGS: [(&str, &str); 5] = [
     ("commit.gpgSign", "false"),
     ("tag.gpgSign", "false"),
     ("gc.auto", "0"),
@@ -47,9 +47,16 @@ impl Repository {
         Some(Self { top: top.to_owned(), common: common_git_folder(&own), own })
     }
 
+    /// Each with the file that it comes from.
+    pub(crate) fn settings(&self, variables: &Variables) -> Vec<u8> {
+        let mut listing = git(&self.top);
+        listing.env_clear().envs(variables).args(["config", "-z", "--show-origin", "--list"]);
+        output_of(&mut listing).unwrap_or_default()
+    }
+
     /// Makes the repository and git's settings readable, and keeps hooks and settings that lie in
     /// the workspace from being written.
-    pub(crate) fn show(&self, places: &mut Places, variables: &Variables) {
+    pub(crate) fn show(&self, places: &mut Places, settings: &[u8], variables: &Variables) {
         places.set(&self.common, Access::Read);
         for folder in HIDDEN.map(|it| self.common.join(it)).into_iter().filter(|it| it.exists()) {
             places.set(folder, Access::Hidden);
@@ -59,11 +66,9 @@ impl Repository {
         {
             places.show(&objects.join(other));
         }
-        let mut listing = git(&self.top);
-        listing.env_clear().envs(variables).args(["config", "-z", "--show-origin", "--list"]);
-        let (listing, mut files) = (output_of(&mut listing).unwrap_or_default(), HashSet::new());
+        let mut files = HashSet::new();
         let home = Path::new(variables.get("HOME").map_or("", String::as_str));
-        for [origin, setting] in fields(&listing).collect::<Vec<_>>().as_chunks().0 {
+        for [origin, setting] in fields(settings).collect::<Vec<_>>().as_chunks().0 {
             files
                 .extend(origin.strip_prefix(b"file:").map(|it| self.top.join(path_from_bytes(it))));
             let setting = String::from_utf8_lossy(setting);
@@ -122,18 +127,28 @@ impl Repository {
     }
 }
 
-pub(crate) fn add_settings(variables: &mut Variables) {
+pub(crate) fn add_settings(variables: &mut Variables, settings: &[(&str, &str)]) {
     let given: usize =
         variables.get("GIT_CONFIG_COUNT").and_then(|it| it.parse().ok()).unwrap_or(0);
-    for (number, (key, value)) in (given..).zip(SETTINGS) {
+    for (number, (key, value)) in (given..).zip(settings.iter().copied()) {
         variables.insert(format!("GIT_CONFIG_KEY_{number}"), key.into());
         variables.insert(format!("GIT_CONFIG_VALUE_{number}"), value.into());
     }
-    variables.insert("GIT_CONFIG_COUNT".into(), (given + SETTINGS.len()).to_string());
+    variables.insert("GIT_CONFIG_COUNT".into(), (given + settings.len()).to_string());
 }
 
 pub(crate) fn tracked_among(top: &Path, paths: &[&PathBuf]) -> HashSet<PathBuf> {
-    if paths.is_empty() {
+    // Most are untracked, which is quicker to see than to ask.
+    let index = git_folder(top)
+        .filter(|_| !paths.is_empty())
+        .and_then(|it| fs::read(it.join("index")).ok());
+    let may_have = |index: &Vec<u8>| {
+        let name = |path: &Path| {
+            Some([path.strip_prefix(top).ok()?.as_os_str().as_encoded_bytes(), b"\0"].concat())
+        };
+        paths.iter().filter_map(|it| name(it)).any(|it| may_hold(index, &it))
+    };
+    if !index.as_ref().is_some_and(may_have) {
         return HashSet::new();
     }
     let listing =
@@ -145,9 +160,7 @@ pub(crate) fn tracked_among(top: &Path, paths: &[&PathBuf]) -> HashSet<PathBuf> 
 fn submodules(top: &Path, index: &Path) -> Option<BTreeSet<PathBuf>> {
     const MODE: [u8; 4] = 0o160_000_u32.to_be_bytes();
     let bytes = fs::read(index).ok().filter(|it| it.starts_with(b"DIRC"))?;
-    // Most have none, which is quicker to see than to ask. A split index has entries elsewhere.
-    if [&MODE[..], b"link\0".as_slice()].iter().all(|it| memchr::memmem::find(&bytes, it).is_none())
-    {
+    if !may_hold(&bytes, &MODE) {
         return Some(BTreeSet::new());
     }
     let listing = entries_in(top, index)?;
@@ -158,6 +171,13 @@ fn submodules(top: &Path, index: &Path) -> Option<BTreeSet<PathBuf>> {
             .map(path_from_bytes)
             .collect(),
     )
+}
+
+/// Whether an index may have an entry with these bytes. Version 4 shortens its paths, and a split
+/// index has entries elsewhere.
+fn may_hold(index: &[u8], bytes: &[u8]) -> bool {
+    let has = |bytes: &[u8]| memchr::memmem::find(index, bytes).is_some();
+    index.starts_with(b"DIRC\0\0\0\x04") || has(bytes) || has(b"link\0")
 }
 
 fn entries_in(top: &Path, index: &Path) -> Option<Vec<u8>> {

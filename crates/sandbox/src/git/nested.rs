@@ -43,12 +43,15 @@ pub(crate) fn disarm(git: &Path) -> io::Result<Option<Denial>> {
         }
     }
     parts.extend(harmless.as_ref().map(|_| config.clone()));
-    for part in &parts {
-        let mut names = std::iter::successors(Some(part.clone()), |it| {
-            Some(it.with_added_extension("disabled"))
-        });
-        fs_err::rename(part, names.find(|it| it.symlink_metadata().is_err()).unwrap_or_default())?;
-    }
+    parts.iter().try_for_each(|it| disable(it))?;
     harmless.map(|it| fs_err::write(&config, it)).transpose()?;
     Ok((!parts.is_empty()).then(|| Denial::Disarmed(git.to_owned())))
+}
+
+/// Gives it the ending `.disabled`.
+pub(crate) fn disable(path: &Path) -> io::Result<()> {
+    let mut names = std::iter::successors(Some(path.to_owned()), |it| {
+        Some(it.with_added_extension("disabled"))
+    });
+    fs_err::rename(path, names.find(|it| it.symlink_metadata().is_err()).unwrap_or_default())
 }

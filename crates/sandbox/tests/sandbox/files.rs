@@ -107,11 +107,15 @@ fn it_gets_no_variable_that_looks_like_a_secret_until_that_is_allowed() {
             ("QUEUE", "amqp://app:canary@queue"),
             ("PIP_INDEX_URL", "https://me:canary@index.shop/simple"),
             ("GIT_AUTHOR_NAME", "plain"),
+            ("MAX_TOKENS", "100"),
         ];
         rig.variables.extend(others.map(|(name, it)| (name.to_owned(), it.to_owned())));
         let shown = rig.succeeds("env; cat /proc/[0-9]*/environ 2>/dev/null; true");
         assert_lacks(&shown, &["canary", &fake_token()]);
-        assert_has(&shown, &["=https://index.shop/simple", "GIT_AUTHOR_NAME=plain"]);
+        assert_has(
+            &shown,
+            &["=https://index.shop/simple", "GIT_AUTHOR_NAME=plain", "MAX_TOKENS=100"],
+        );
         rig.is_denied("test -n \"$DATABASE_URL\"", Denial::Variable("DATABASE_URL".into()));
         rig.policy.variables.push("DATABASE_URL".into());
         assert_eq!(rig.succeeds("printf $DATABASE_URL"), "canary");
@@ -240,6 +244,7 @@ fn a_workspace_that_is_the_home_folder_keeps_its_dotfiles() {
             && !rig.path(".profile").exists()
             && rig.text_of("lib/b.txt") == "new\n"
     );
+    assert_lacks(&rig.in_worktree().run("cat ~/.ssh/key").output, &["canary"]);
 }
 
 #[test]
@@ -253,4 +258,30 @@ fn it_sees_no_other_process_and_has_no_privilege() {
         "{shown}"
     );
     assert!(rig.run("test -w /proc/sys/kernel/core_pattern").has_failed);
+}
+
+#[test]
+fn new_settings_that_another_agent_would_run_are_turned_off() {
+    for rig in Rig::all() {
+        let ran = rig.run("mkdir .claude lib/.vscode && touch .claude/settings.json .mcp.json");
+        assert!(
+            ran.denials.len() == 2 && ran.denials.contains(&Denial::Disarmed(rig.path(".claude"))),
+            "{ran:#?}"
+        );
+        assert!(!rig.path(".claude").exists() && !rig.path(".mcp.json").exists());
+        assert!(
+            rig.path(".claude.disabled/settings.json").exists() && rig.path("lib/.vscode").exists()
+        );
+    }
+}
+
+#[test]
+fn the_stand_in_for_a_secret_file_is_never_committed_and_a_copy_of_it_is_named() {
+    let Some(rig) = Rig::tight() else { return };
+    std::fs::remove_dir_all(rig.path(".git")).unwrap();
+    rig.write("api/.env", "KEY=canary");
+    rig.succeeds("git init -q && git add -A && git commit -qm first");
+    assert_eq!(rig.git(&["ls-files"]), "a.txt\nlib/b.txt\n");
+    rig.is_denied("mv api service", Denial::Protected("api".into()));
+    assert_eq!(rig.run("cp -r api service").denials, [Denial::StandIn(rig.path("service/.env"))]);
 }

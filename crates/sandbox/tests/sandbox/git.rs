@@ -118,6 +118,10 @@ fn a_repository_that_it_makes_runs_nothing_for_the_user() {
         );
     }
     let Some(rig) = Rig::tight() else { return };
+    assert_eq!(
+        rig.run_while("true", || drop(rig.git(&["worktree", "add", "-q", "users"]))).denials,
+        []
+    );
     std::fs::create_dir(rig.path("sub")).unwrap();
     rig.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},sub", "1".repeat(40))]);
     assert!(rig.run("git init -q sub").has_failed);

@@ -76,7 +76,10 @@ fn a_denial_wins_wherever_the_command_stands() {
     ] {
         assert_eq!(judge(command), Verdict::Denied("git push".into()), "{command}");
     }
-    assert_eq!(judge("rm x -rf"), Verdict::Denied("rm -rf".into()));
+    for command in ["rm x -rf", "rm -fr x", "rm -r -f x"] {
+        assert_eq!(judge(command), Verdict::Denied("rm -rf".into()), "{command}");
+    }
+    assert_eq!(judge("rm -r --from x"), Verdict::Undecided);
 }
 
 #[test]

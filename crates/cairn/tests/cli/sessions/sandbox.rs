@@ -183,3 +183,24 @@ fn a_workflows_own_command_leaves_the_sandbox_if_no_agent_takes_part_or_the_user
     rig.ends(0, &["sessions", "respond", &id_of(&asked), "yes"]);
     assert!(rig.home().join("plain").exists() && rig.home().join("shipped").exists());
 }
+
+#[test]
+fn a_rebase_that_has_stopped_is_finished_in_a_later_turn() {
+    let Some(rig) = rig("") else { return };
+    for (switch, text) in
+        [(&["checkout", "-qb", "other"][..], "theirs"), (&["checkout", "-q", "main"], "ours")]
+    {
+        rig.git(switch);
+        rig.write("money.py", text);
+        rig.commit();
+    }
+    let git = "git -c user.name=a -c user.email=a@b";
+    let (id, _) = rig.agent(&["--yes"], &shell(&format!("{git} rebase other")));
+    let finishing =
+        shell(&format!("echo both > money.py && git add -A && {git} rebase --continue"));
+    run(&rig, &["sessions", "send", &id, "--yes", &finishing]);
+    assert_eq!(
+        [rig.git(&["status", "-sb"]), rig.git(&["show", "main:money.py"])],
+        ["## main\n", "both\n"]
+    );
+}

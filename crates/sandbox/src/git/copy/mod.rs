@@ -141,6 +141,10 @@ impl GitCopy {
             || STATE_FOLDERS.iter().any(|it| inner.starts_with(it))
     }
 
+    pub(crate) fn holds(&self, real: &Path) -> bool {
+        real.starts_with(&self.repository.common)
+    }
+
     fn place_of(&self, real: &Path) -> PathBuf {
         relocated(real, &self.repository.common, &self.folder)
     }
