@@ -53,11 +53,6 @@ impl Places {
         path.ancestors().find_map(|it| self.all.get(it)).unwrap_or(&Access::Hidden)
     }
 
-    /// That of the folder around it.
-    pub(crate) fn access_around(&self, path: &Path) -> &Access {
-        path.parent().map_or(&Access::Hidden, |it| self.access_to(it))
-    }
-
     /// Makes it readable if it exists, and takes no access away.
     pub(crate) fn show(&mut self, path: &Path) {
         if path.exists()

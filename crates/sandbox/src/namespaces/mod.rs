@@ -86,9 +86,6 @@ pub(crate) fn spawn(
             Access::Write => bind(path, true),
             Access::Own(from) => bind(from, true),
             Access::View(from) => bind(from, false),
-            Access::Hidden if *places.access_around(path) == Access::Hidden && path.is_file() => {
-                return None;
-            }
             Access::Hidden if path.is_dir() => Mount::Empty,
             Access::Hidden if path.exists() => Mount::Text(Vec::new()),
             Access::Hidden => return None,

@@ -156,10 +156,10 @@ impl Sandbox<'_> {
         output: &str,
         has_failed: bool,
     ) -> io::Result<Vec<Denial>> {
-        let mut hosts = self.proxy.iter().flat_map(Proxy::refused).collect::<Vec<_>>();
+        let hosts = self.proxy.iter().flat_map(Proxy::refused);
         #[cfg(target_os = "linux")]
-        hosts.extend(self.gateway.iter_mut().flat_map(Gateway::refused));
-        let mut all: Vec<Denial> = hosts.into_iter().map(Denial::Host).collect();
+        let hosts = hosts.chain(self.gateway.iter_mut().flat_map(Gateway::refused));
+        let mut all: Vec<Denial> = hosts.map(Denial::Host).collect();
         if self.policy.may_write {
             all.extend(self.check_what_is_new()?);
         }
