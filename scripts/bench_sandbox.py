@@ -5,27 +5,28 @@ Needs a release build and `cargo build --workspace --examples`.
 """
 
 import statistics
-import time
+from itertools import pairwise
 
 from puppet import cairn, call, serving
 from sandbox import CAIRN, DJANGO, Sandbox, in_django
 
-RUNS = 5
-FEW, MANY = 5, 45
+RUNS = 7
+COMMANDS = 25
 CACHES = (".cargo/registry", ".cargo/git", ".cache/pip", ".cache/uv", ".npm/_cacache", "go/pkg")
 
 
-def milliseconds(django: Sandbox, flags: tuple[str, ...]) -> float:
-    """For one more command in a session."""
-
-    def seconds(count: int) -> float:
-        started = time.perf_counter()
-        report = cairn(django, "agent", "--yes", *flags, call("shell", command="true") * count)
-        assert report["status"] == "completed" and "It succeeded" in report["text"], report
-        return time.perf_counter() - started
-
-    few, many = (statistics.median(seconds(it) for _ in range(RUNS)) for it in (FEW, MANY))
-    return (many - few) / (MANY - FEW) * 1000
+def milliseconds(django: Sandbox, url: str, flags: tuple[str, ...], enabled: str) -> float:
+    """The median time from one of a session's commands to its next."""
+    django.write_config(
+        f"models.default = 'x/a'\nsandbox.enabled = {enabled}\n[providers.x]\n"
+        f"api = 'openai-chat'\nbase_url = '{url}'\ncontext_window = 200000\n"
+    )
+    task = call("shell", command="date +%s%N") * COMMANDS
+    session = cairn(django, "agent", "--yes", *flags, task)["session_id"]
+    events = cairn(django, "sessions", "show", session)["events"]
+    times = [int(event["text"]) for event in events if event["kind"] == "result"]
+    assert len(times) == COMMANDS, events
+    return statistics.median(later - earlier for earlier, later in pairwise(times)) / 1e6
 
 
 def main() -> None:
@@ -34,17 +35,22 @@ def main() -> None:
         (django.root / ".env").write_text("SECRET_KEY=made-up\n")
         for cache in CACHES:
             (django.home / cache).mkdir(parents=True)
-        print(f"| `true`, on Django {DJANGO} | With no sandbox | The sandbox adds |\n|---|---|---|")
+        print(
+            f"| A command, on Django {DJANGO} | With no sandbox | The sandbox adds |\n|---|---|---|"
+        )
         try:
             for place, flags in (("In the checkout", ()), ("In a worktree", ("--worktree",))):
-                times = []
-                for enabled in ("false", "true"):
-                    django.write_config(
-                        f"models.default = 'x/a'\nsandbox.enabled = {enabled}\n[providers.x]\n"
-                        f"api = 'openai-chat'\nbase_url = '{url}'\ncontext_window = 200000\n"
-                    )
-                    times.append(milliseconds(django, flags))
-                print(f"| {place} | {times[0]:.0f} ms | {times[1] - times[0]:.0f} ms |")
+                # In turns, so that a slow spell of the machine falls on both.
+                runs = [
+                    [milliseconds(django, url, flags, it) for it in ("false", "true")]
+                    for _ in range(RUNS)
+                ]
+                without = statistics.median(run[0] for run in runs)
+                added = [run[1] - run[0] for run in runs]
+                spread = f"{min(added):.0f} to {max(added):.0f}"
+                print(
+                    f"| {place} | {without:.0f} ms | {statistics.median(added):.0f} ms ({spread}) |"
+                )
         finally:
             django.run(CAIRN, "serve", "--stop")
 
