@@ -173,6 +173,10 @@ impl Scope<'_> {
         let is_protected = worktree.began_as_users || self.config_here()?.mechanism().is_tight();
         if !is_protected && self.working().is_ok() {
             self.approve_command(script, true)?;
+        } else if !is_protected && !self.is_user() && !self.apply_rules(script)? {
+            return Err(Error::Refused(format!(
+                "there is no full sandbox here, so the set-up command `{script}` needs a rule that allows it; or the user can run `cairn worktrees create`"
+            )));
         }
         let (ran, _) = self.run_script(Script {
             variables: [("CAIRN_CHECKOUT".into(), worktree.home.to_string_lossy().into_owned())]

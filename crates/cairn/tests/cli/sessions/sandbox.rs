@@ -204,3 +204,17 @@ fn a_rebase_that_has_stopped_is_finished_in_a_later_turn() {
         ["## main\n", "both\n"]
     );
 }
+
+#[test]
+fn without_a_sandbox_a_client_gets_a_set_up_run_only_by_a_rule() {
+    use crate::mcp_client::{Client, outcome, tool_call};
+    let rig = Rig::with_config("[sandbox]\nenabled = false\n[worktrees]\nsetup = 'sh setup.sh'");
+    rig.write("setup.sh", "touch ~/ran");
+    let mut client = Client::connect(cairn(&rig, &["mcp"]));
+    let mut create =
+        || outcome(&client.ask(tool_call("manage_worktree", json!({ "op": "create" }))));
+    assert_has(&create().unwrap_err(), &["needs a rule"]);
+    assert!(!rig.home().join("ran").exists());
+    run(&rig, &["rules", "add", "sh", "setup.sh"]);
+    assert!(create().is_ok() && rig.home().join("ran").exists());
+}
