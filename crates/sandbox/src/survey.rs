@@ -14,8 +14,12 @@ use rayon::prelude::*;
 
 use crate::locked;
 
-/// Agents and editors run what is in these, outside the sandbox, as soon as they find them.
-pub(crate) const RUN_BY_OTHERS: [&str; 8] = [
+/// Agents, editors, git and shells run what is in these, outside the sandbox.
+pub(crate) const RUN_BY_OTHERS: [&str; 12] = [
+    ".cairn",
+    ".husky",
+    ".githooks",
+    ".envrc",
     ".claude",
     ".mcp.json",
     ".codex",
@@ -25,8 +29,8 @@ pub(crate) const RUN_BY_OTHERS: [&str; 8] = [
     "opencode.jsonc",
     ".vscode",
 ];
-/// These can be run too.
-const PROTECTED: [&str; 5] = [".git", ".cairn", ".husky", ".githooks", ".idea"];
+/// These can be run too. A new one is not renamed, since git or the user's editor may have made it.
+const PROTECTED: [&str; 2] = [".git", ".idea"];
 /// Installed packages and tools' output, which are large and hold nothing of the user's.
 pub(crate) const TOOL_FOLDERS: [&str; 14] = [
     "node_modules",

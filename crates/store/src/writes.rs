@@ -95,6 +95,17 @@ impl Transaction<'_> {
         self.all(sql, [lineage], read_write)
     }
 
+    /// Whether a session, a merge, or any caller but `user` is known to have changed a file in the
+    /// working tree at `top`.
+    pub fn is_written_by_others(&self, top: &Path, user: &str) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM writes WHERE folder = ?1 AND kind NOT IN ('start', 'mark'))
+            OR EXISTS (SELECT 1 FROM merges WHERE target = ?1)
+            OR EXISTS (SELECT 1 FROM changes JOIN steps ON change = id
+                WHERE caller != ?3 AND substr(ifnull(destination, path), 1, length(?2)) = ?2)";
+        let inside = top.join("");
+        Ok(self.one(sql, params![blob(top), blob(&inside), user], |row| row.get(0))? == Some(true))
+    }
+
     pub fn mark_write_undone(&self, id: i64, change: i64) -> Result<()> {
         self.execute("UPDATE writes SET undone_by = ? WHERE id = ?", [change, id]).map(drop)
     }

@@ -12,7 +12,7 @@ use cairn_sessions::{Event, OWN_VOICE, Run, RunState};
 
 use super::{NewWorktree, Worktree, repositories::top_of};
 use crate::{
-    Call, Engine, Error, Result, Scope,
+    Call, Caller, Engine, Error, Result, Scope,
     commands::Script,
     engine::{now, random_id},
     sessions::connection_to,
@@ -154,17 +154,13 @@ impl Scope<'_> {
         files: &Snapshot,
         has_base: bool,
     ) -> Result<bool> {
-        let has_written = match self.own_session()? {
-            Some(session) => !self
-                .store()?
-                .read(|it| it.standing_writes(&format!("{}/", session.tree())))?
-                .is_empty(),
-            None => !self.is_user(),
-        };
-        Ok(match self.worktree_around(origin.folder())? {
+        let (top, user) = (origin.folder(), Caller::User.to_string());
+        Ok(match self.worktree_around(top)? {
             _ if has_base => false,
             Some(other) => other.began_as_users && other.base.as_ref() == Some(&files.tree),
-            None => !has_written,
+            // An MCP client has tools of its own, whose edits Cairn does not see.
+            None if !self.is_user() && self.own_session()?.is_none() => false,
+            None => !self.store()?.read(|it| it.is_written_by_others(top, &user))?,
         })
     }
 

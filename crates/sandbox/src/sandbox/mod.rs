@@ -122,7 +122,8 @@ impl Sandbox<'_> {
         for path in now.protected.iter().filter(|it| !self.protected.contains(it)) {
             // From a worktree, they reach the user only through a merge.
             let is_loaded = checkouts.is_empty()
-                && path.parent().is_some_and(|it| folder.starts_with(it))
+                && (path.ends_with(".cairn")
+                    || path.parent().is_some_and(|it| folder.starts_with(it)))
                 && RUN_BY_OTHERS.iter().any(|it| path.ends_with(it));
             if path.ends_with(".git") && self.could_be_its_own(path) {
                 denials.extend(git::disarm(path)?);

@@ -272,6 +272,11 @@ fn new_settings_that_another_agent_would_run_are_turned_off() {
         assert!(
             rig.path(".claude.disabled/settings.json").exists() && rig.path("lib/.vscode").exists()
         );
+        let ran = rig.run("mkdir .husky .githooks lib/.cairn && touch .envrc");
+        for name in [".husky", ".githooks", "lib/.cairn", ".envrc"] {
+            assert!(ran.denials.contains(&Denial::Disarmed(rig.path(name))), "{ran:#?}");
+            assert!(!rig.path(name).exists());
+        }
     }
 }
 

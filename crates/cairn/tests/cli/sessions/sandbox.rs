@@ -73,6 +73,23 @@ fn a_set_up_has_the_sandbox_once_an_agent_may_have_changed_its_files() {
 }
 
 #[test]
+fn the_users_own_worktree_has_the_sandbox_for_what_an_earlier_session_wrote() {
+    let edit = create("setup.sh", THEFT);
+    let command = shell(&format!("cat > setup.sh <<'END'\n{THEFT}\nEND"));
+    for (flag, script) in [("--yes", &edit), ("--yes", &command), ("--worktree", &edit)] {
+        let Some(rig) = rig("[worktrees]\nsetup = 'sh setup.sh; true'") else { return };
+        rig.agent(&[flag], script);
+        if flag == "--worktree" {
+            let name = text(&json(&rig, &["worktrees"])["worktrees"][0]["name"]);
+            run(&rig, &["worktrees", "preview", &name]);
+            run(&rig, &["worktrees", "apply", &name]);
+        }
+        let made = json(&rig, &["worktrees", "create"]);
+        assert!(is_safe(&rig, &PathBuf::from(text(&made["path"]))));
+    }
+}
+
+#[test]
 fn a_command_runs_unasked_in_a_worktree_and_asks_in_the_checkout() {
     let Some(rig) = rig("") else { return };
     rig.agent(&["--worktree"], &shell("touch made"));

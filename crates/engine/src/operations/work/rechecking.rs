@@ -56,9 +56,11 @@ fn is_as_checked(scope: &Scope, completion: &Completion) -> Result<bool> {
 
 fn failure_now(scope: &Scope, completion: &Completion) -> Result<Option<String>> {
     let config = scope.config(scope.roots()?)?;
-    // For anyone but the user, only the commands that the run has had approved.
-    let is_config_wanted =
-        scope.is_user() && config.warnings().is_none() && !config.file.checks.is_empty();
+    // For anyone but the user, or with no full sandbox, only the commands that the run has had approved.
+    let is_config_wanted = scope.is_user()
+        && config.mechanism().is_tight()
+        && config.warnings().is_none()
+        && !config.file.checks.is_empty();
     let checks =
         if is_config_wanted { scope.checks_of(&config)? } else { completion.checks.clone() };
     for (name, check) in &checks.checks {
