@@ -52,11 +52,13 @@ impl Cli {
         };
         let engine = Engine::new(environment::data_folder(), environment::cache_folder(), settings)
             .with_program(environment::program());
-        let (session, engine) = match (environment::session(), environment::lodge()) {
+        let (session, engine) = match (environment::session(), environment::daemon_dir()) {
             (Some(client), _) => {
                 (Some(client.session_id().to_owned()), engine.with_relay(Arc::new(client), true))
             }
-            (None, Some(lodge)) => (None, engine.with_relay(Arc::new(Client(lodge)), false)),
+            (None, Some(daemon_dir)) => {
+                (None, engine.with_relay(Arc::new(Client(daemon_dir)), false))
+            }
             (None, None) => (None, engine),
         };
         Ok(Self {
@@ -162,7 +164,7 @@ impl Cli {
             to_cancel.cancel();
             // Models that are cut off store what they have, and the command then ends by itself.
             std::thread::sleep(GRACE);
-            let _no_edit_is_cut_off = engine.stop_editing();
+            let _no_edit_is_cut_off = engine.hold_edits();
             clear_bar();
             std::process::exit(INTERRUPTED.into());
         });

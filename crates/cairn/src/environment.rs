@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, env, io, path::PathBuf};
 
 use cairn_engine::{Caller, DISCOVERY_VARIABLE, SESSION_VARIABLE};
 use cairn_mcp::install::Folders;
-use cairn_web::{Lodge, SessionClient};
+use cairn_web::{DaemonDir, SessionClient};
 use etcetera::{BaseStrategy, base_strategy::choose_native_strategy};
 
 /// `$CAIRN_HOME/cache`, or else the platform's own place. `None` if there is no home at all.
@@ -50,8 +50,8 @@ pub(crate) fn discovery() -> Option<(String, Caller)> {
 }
 
 /// Where the background engine is found.
-pub(crate) fn lodge() -> Option<Lodge> {
-    Some(Lodge { folder: data_folder()?, program: program()? })
+pub(crate) fn daemon_dir() -> Option<DaemonDir> {
+    Some(DaemonDir { folder: data_folder()?, program: program()? })
 }
 
 /// With its links followed.

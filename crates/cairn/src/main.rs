@@ -1,7 +1,7 @@
 //! The `cairn` command: it parses the arguments, calls one operation and presents the result.
 
 mod arguments;
-mod attending;
+mod attach;
 mod cli;
 mod clipboard;
 mod commands;

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use anyhow::bail;
-use cairn_engine::{Call, Consultation, Listener, News};
+use cairn_engine::{Call, Consultation, Listener, ProgressEvent};
 
 use crate::{cli::Cli, terminal};
 
@@ -17,16 +17,16 @@ impl Cli {
         let (is_line_open, report) = (Mutex::new(false), &self.report);
         let outcome = self.call(|call, bar| {
             work(call, &|news| match news {
-                News::Text(text) if streams && !text.is_empty() => {
+                ProgressEvent::Text(text) if streams && !text.is_empty() => {
                     bar.clear();
                     // With nobody reading, the answer is still worth storing.
                     let _ = terminal::print(text);
                     is_line_open.lock().into_iter().for_each(|mut it| *it = !text.ends_with('\n'));
                 }
-                News::Delay(why) => bar.suspend(|| report.say(why)),
-                News::Step(step) if report.is_verbose => bar.suspend(|| report.say(step)),
-                News::Step(step) => bar.describe(&format!("Exploring: {step}")),
-                News::Text(_) => {}
+                ProgressEvent::Delay(why) => bar.suspend(|| report.say(why)),
+                ProgressEvent::Step(step) if report.is_verbose => bar.suspend(|| report.say(step)),
+                ProgressEvent::Step(step) => bar.describe(&format!("Exploring: {step}")),
+                ProgressEvent::Text(_) => {}
             })
         });
         if is_line_open.into_inner().unwrap_or(false) {

@@ -10,14 +10,14 @@ const MAX_LIST_ITEMS: usize = 10_000;
 
 /// What is being checked.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Conformer {
+pub(crate) enum SchemaValidator {
     Arguments,
     Config,
 }
 
-impl Conformer {
-    pub(crate) fn conform(self, value: Value, schema: &Schema) -> Result<Value, String> {
-        conform_value(
+impl SchemaValidator {
+    pub(crate) fn validate(self, value: Value, schema: &Schema) -> Result<Value, String> {
+        validate_value(
             self,
             if value.is_null() { Value::Object(Map::new()) } else { value },
             schema,
@@ -51,8 +51,8 @@ pub(crate) fn nearest<'a>(unknown: &str, known: &[&'a str]) -> Option<&'a str> {
         .filter(|name| likeness(name) > 0.6)
 }
 
-fn conform_value(
-    what: Conformer,
+fn validate_value(
+    what: SchemaValidator,
     value: Value,
     schema: &Schema,
     at: &str,
@@ -89,14 +89,14 @@ fn conform_value(
         }
         ("array", Value::Array(items)) => {
             let item = |(index, item)| {
-                conform_value(what, item, &part(schema, "items"), &format!("{at}[{index}]"))
+                validate_value(what, item, &part(schema, "items"), &format!("{at}[{index}]"))
             };
             items.into_iter().enumerate().map(item).collect()
         }
-        ("array", single) => conform_value(what, Value::Array(vec![single]), schema, at),
+        ("array", single) => validate_value(what, Value::Array(vec![single]), schema, at),
         // A step hands on another's result as it is.
         ("", value) if !at.is_empty() => Ok(without_nulls(value)),
-        (_, Value::Object(fields)) => conform_object(what, fields, schema, at).map(Value::Object),
+        (_, Value::Object(fields)) => validate_object(what, fields, schema, at).map(Value::Object),
         (_, other) => Err(wrong(&other, "an object")),
     }
 }
@@ -136,35 +136,37 @@ fn choose(text: String, schema: &Schema, at: &str) -> Result<Value, String> {
         .ok_or_else(|| format!("`{at}` cannot be {}", suggestion(&text, "choices", &choices)))
 }
 
-fn conform_object(
-    what: Conformer,
+fn validate_object(
+    what: SchemaValidator,
     fields: Schema,
     schema: &Schema,
     at: &str,
 ) -> Result<Schema, String> {
     let properties = part(schema, "properties");
     let inside = |name: &str| if at.is_empty() { name.to_owned() } else { format!("{at}.{name}") };
-    let mut conformed = Map::new();
+    let mut validated = Map::new();
     for (written, value) in fields {
         // The names in such a table are the writer's own.
         if let Some(Value::Object(entry)) = schema.get("additionalProperties") {
             // Several choices, where a model answers a question.
-            let items = value.as_array().filter(|_| what == Conformer::Arguments);
+            let items = value.as_array().filter(|_| what == SchemaValidator::Arguments);
             let words =
                 items.and_then(|it| it.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
             let value = words.map(|it| it.join("; ").into()).unwrap_or(value);
-            conformed
-                .insert(written.clone(), conform_value(what, value, entry, &inside(&written))?);
+            validated
+                .insert(written.clone(), validate_value(what, value, entry, &inside(&written))?);
             continue;
         }
         let known = properties.keys().find(|name| plain(name) == plain(&written));
         let Some(name) = known else {
-            if value.is_null() || what == Conformer::Arguments && names_a_window_or_tab(&written) {
+            if value.is_null()
+                || what == SchemaValidator::Arguments && names_a_window_or_tab(&written)
+            {
                 continue;
             }
             let names: Vec<&str> = properties.keys().map(String::as_str).collect();
             let advice = suggestion(&written, "known ones", &names);
-            let noun = if what == Conformer::Config { "key" } else { "argument" };
+            let noun = if what == SchemaValidator::Config { "key" } else { "argument" };
             let place = if at.is_empty() { String::new() } else { format!("in `{at}`, ") };
             return Err(format!("{place}unknown {noun} {advice}"));
         };
@@ -172,13 +174,13 @@ fn conform_object(
         let is_text = property.get("type").is_some_and(|kind| kind == "string")
             && !property.contains_key("enum");
         if !(value.is_null() || !is_text && (value == "" || value == "null")) {
-            conformed.insert(name.clone(), conform_value(what, value, &property, &inside(name))?);
+            validated.insert(name.clone(), validate_value(what, value, &property, &inside(name))?);
         }
     }
     let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
-    match required.filter_map(Value::as_str).find(|name| !conformed.contains_key(*name)) {
+    match required.filter_map(Value::as_str).find(|name| !validated.contains_key(*name)) {
         Some(name) => Err(format!("`{}` is missing{}", inside(name), hint(&properties[name]))),
-        None => Ok(conformed),
+        None => Ok(validated),
     }
 }
 

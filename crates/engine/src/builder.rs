@@ -7,7 +7,7 @@ use cairn_repo::{Access, RepoPath, Roots};
 use serde::Serialize;
 
 use crate::{
-    Result, Scope,
+    CallContext, Result,
     config::{Config, Roster},
     contexts::with_slices,
     discovery::Discovery,
@@ -17,7 +17,7 @@ use crate::{
 /// Of a budget, what is left for code when its lines are numbered and notes go with it.
 const CODE_PERCENT: usize = 75;
 
-pub(crate) struct Order<'a> {
+pub(crate) struct BuildRequest<'a> {
     pub(crate) request: ContextRequest,
     pub(crate) config: &'a Config<'a>,
     pub(crate) roots: &'a Roots,
@@ -42,9 +42,10 @@ pub struct Built {
     pub consultation: Option<Consultation>,
 }
 
-impl Scope<'_> {
-    pub(crate) fn build(&self, order: Order) -> Result<Built> {
-        let Order { mut request, config, roots, kept, explores, selects, oracle, listener } = order;
+impl CallContext<'_> {
+    pub(crate) fn build(&self, build_request: BuildRequest) -> Result<Built> {
+        let BuildRequest { mut request, config, roots, kept, explores, selects, oracle, listener } =
+            build_request;
         request.task = without_keys(&config.keys(), &request.task);
         let room = oracle.as_ref().map_or(usize::MAX, |(roster, _)| roster.room());
         let (budget, is_window_the_limit) = (request.budget.min(room), room <= request.budget);

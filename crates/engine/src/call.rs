@@ -13,15 +13,16 @@ use cairn_store::Store;
 use serde_json::Value;
 
 use crate::{
-    Answer, Caller, Effect, Engine, Error, Hosted, Listed, Operation, Reach, Result, ToolDetails,
-    arguments::Conformer,
-    contexts::Place,
+    Answer, Caller, Effect, Engine, Error, Hosted, Operation, OperationEntry, Reach, Result,
+    ToolDetails,
+    arguments::SchemaValidator,
+    contexts::Workplace,
     listed::{self, ListTools},
     operation::Tool,
     schema,
 };
 
-/// One caller's standing with the engine. It holds no state, so a door may make one for each call.
+/// One caller's standing with the engine. It holds no state, so a frontend may make one for each call.
 #[derive(Clone)]
 pub struct Connection {
     pub engine: Arc<Engine>,
@@ -43,12 +44,12 @@ pub struct Call<'a> {
 }
 
 /// What an operation works with, once its caller's authority has been checked.
-pub struct Scope<'a> {
+pub struct CallContext<'a> {
     pub(crate) connection: &'a Connection,
     pub(crate) progress: &'a dyn Progress,
     pub(crate) cancellation: &'a Cancellation,
     /// Looked up once, so that a call stays in one place even if another binds meanwhile.
-    pub(crate) place: OnceCell<Place>,
+    pub(crate) place: OnceCell<Workplace>,
     /// The files whose contents are in the reply.
     pub(crate) shown: RefCell<Vec<PackedFile>>,
 }
@@ -99,32 +100,33 @@ impl<'a> Call<'a> {
     }
 
     /// Those that the caller has.
-    pub fn tools(&self) -> Result<Vec<(&'static Listed, ToolDetails)>> {
+    pub fn tools(&self) -> Result<Vec<(&'static OperationEntry, ToolDetails)>> {
         let names = self
             .relay(ListTools::NAME, false, &ListTools)
             .unwrap_or_else(|| ListTools.run(&self.scope()))?;
-        Ok(Listed::tools()
+        Ok(OperationEntry::tools()
             .filter(|(listed, _)| names.iter().any(|name| name == listed.name))
             .collect())
     }
 
     pub(crate) fn run_as_tool<T: Tool>(&self, arguments: Value) -> Result<Answer> {
-        let arguments =
-            Conformer::Arguments.conform(arguments, schema::of::<T>()).map_err(Error::BadCall)?;
+        let arguments = SchemaValidator::Arguments
+            .validate(arguments, schema::of::<T>())
+            .map_err(Error::BadCall)?;
         let request: T = serde_json::from_value(arguments)?;
         let (scope, start) = (self.admit(&request)?, Instant::now());
         // Only the host has callers enough to need it. What is hosted may wait for a session.
         let engine = &self.connection.engine;
         let takes_slot = T::EFFECT == Effect::ReadOnly && !T::IS_HOSTED && engine.host().is_ok();
         let _slot =
-            takes_slot.then(|| engine.of_process.reading.take(self.cancellation)).transpose()?;
+            takes_slot.then(|| engine.shared.reading.take(self.cancellation)).transpose()?;
         let reply = request.run(&scope)?;
         let (text, is_whole) = scope.deliver::<T>(reply.to_string(), start.elapsed());
         scope.record_shown(is_whole)?;
         Ok(Answer { text, has_failed: T::has_failed(&reply), json: serde_json::to_value(reply)? })
     }
 
-    fn admit<O: Operation>(&self, request: &O) -> Result<Scope<'_>> {
+    fn admit<O: Operation>(&self, request: &O) -> Result<CallContext<'_>> {
         let caller = &self.connection.caller;
         if let Some(action) = caller.forbidden_action(O::NAME, request.authority()) {
             return Err(Error::Forbidden {
@@ -145,9 +147,9 @@ impl<'a> Call<'a> {
     }
 
     /// For the engine's own work on a connection that it made itself.
-    pub(crate) fn scope(&self) -> Scope<'a> {
+    pub(crate) fn scope(&self) -> CallContext<'a> {
         let Self { connection, progress, cancellation } = *self;
-        Scope {
+        CallContext {
             connection,
             progress,
             cancellation,
@@ -157,7 +159,7 @@ impl<'a> Call<'a> {
     }
 }
 
-impl<'a> Scope<'a> {
+impl<'a> CallContext<'a> {
     /// Another operation, with the same check of the caller's authority.
     pub(crate) fn run<O: Operation>(&self, request: O) -> Result<O::Reply> {
         let Self { connection, progress, cancellation, .. } = *self;
@@ -171,7 +173,7 @@ impl<'a> Scope<'a> {
         caller: Caller,
         roots: Roots,
         is_unstoppable: bool,
-        work: impl FnOnce(&Scope) -> T,
+        work: impl FnOnce(&CallContext) -> T,
     ) -> T {
         let connection = &Connection {
             caller,

@@ -11,7 +11,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Result, Scope,
+    CallContext, Result,
     commands::Script,
     config::{Config, checks::Check},
     notes::some_of,
@@ -31,7 +31,7 @@ pub(crate) struct Checks {
     pub(crate) project_height: usize,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn checks_of(&self, config: &Config) -> Result<Checks> {
         let home = self.home_of(self.roots()?.first_folder())?;
         let top = config
@@ -45,7 +45,7 @@ impl Scope<'_> {
 }
 
 impl Checks {
-    pub(crate) fn folder<'a>(&self, scope: &'a Scope) -> Result<&'a Path> {
+    pub(crate) fn folder<'a>(&self, scope: &'a CallContext) -> Result<&'a Path> {
         let own = scope.roots()?.first_folder();
         Ok(own.ancestors().nth(self.project_height).unwrap_or(own))
     }
@@ -53,7 +53,7 @@ impl Checks {
     /// It has been approved. `time` is in place of the check's own time-out, if it is shorter.
     pub(crate) fn run(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         check: &Check,
         time: Option<Duration>,
     ) -> Result<(Ran, Vec<CheckEdit>)> {
@@ -77,7 +77,7 @@ impl Checks {
 
     /// Why the check would not test the code of the worktree that the caller is in. It goes on from
     /// "the check".
-    pub(crate) fn obstacle(&self, scope: &Scope, check: &Check) -> Result<Option<String>> {
+    pub(crate) fn obstacle(&self, scope: &CallContext, check: &Check) -> Result<Option<String>> {
         let Some(worktree) = scope.worktree_around(self.folder(scope)?)? else { return Ok(None) };
         let manifests = worktree.open()?.tracked_named(&Redirection::MANIFESTS)?;
         Ok(worktree.redirection().obstacle(&check.command, &manifests))
@@ -85,7 +85,11 @@ impl Checks {
 
     /// For a check that has run before any change: why it never got to the code. It goes on from
     /// "the check".
-    pub(crate) fn failure_to_start(&self, scope: &Scope, ran: &Ran) -> Result<Option<String>> {
+    pub(crate) fn failure_to_start(
+        &self,
+        scope: &CallContext,
+        ran: &Ran,
+    ) -> Result<Option<String>> {
         let (folder, status) = match ran.ending {
             Ending::Exited(status) if status != 0 => (self.folder(scope)?, status),
             _ => return Ok(None),

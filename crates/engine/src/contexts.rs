@@ -8,7 +8,7 @@ use cairn_store::{StoredContext, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Caller, Error, Result, Scope,
+    CallContext, Caller, Error, Result,
     call::folders,
     engine::{KEPT_SECONDS, now, random_id},
 };
@@ -16,7 +16,7 @@ use crate::{
 pub(crate) const MAX_FILES: usize = 10_000;
 
 /// Where a call works.
-pub(crate) struct Place {
+pub(crate) struct Workplace {
     context: Option<String>,
     roots: Roots,
 }
@@ -31,14 +31,14 @@ pub(crate) struct Settings {
     reasons: BTreeMap<String, String>,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Those of the caller's context.
     pub(crate) fn roots(&self) -> Result<&Roots> {
         Ok(&self.place()?.roots)
     }
 
     pub(crate) fn selection(&self) -> Result<Selection> {
-        let Place { context, roots } = self.place()?;
+        let Workplace { context, roots } = self.place()?;
         self.store()?.read(|it| {
             // This very call may have made it since.
             let context = context
@@ -165,7 +165,7 @@ impl Scope<'_> {
         })
     }
 
-    fn place(&self) -> Result<&Place> {
+    fn place(&self) -> Result<&Workplace> {
         if let Some(place) = self.place.get() {
             return Ok(place);
         }
@@ -184,7 +184,7 @@ impl Scope<'_> {
             }
             (None, start) => start?,
         };
-        Ok(self.place.get_or_init(|| Place { context: context.map(|it| it.id), roots }))
+        Ok(self.place.get_or_init(|| Workplace { context: context.map(|it| it.id), roots }))
     }
 }
 

@@ -10,12 +10,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Call, Caller, Connection, Listed, Reach, Result, Scope,
+    Call, CallContext, Caller, Connection, OperationEntry, Reach, Result,
     config::{Chosen, Config},
     engine::random_id,
     listed::only_reads,
     notes::counted,
-    oracle::{Listener, News, Spent, tell_of_delay, without_keys},
+    oracle::{Listener, ProgressEvent, Spent, tell_of_delay, without_keys},
 };
 
 /// Tells the `cairn mcp` that an outside agent starts which discovery it serves: the connection's
@@ -46,7 +46,7 @@ pub struct Discovery {
 /// The engine's tools, as they are for discovery's own connection.
 struct Explorer<'a>(&'a Connection, &'a Cancellation, &'a [Key]);
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// `None` if no model is to explore. If it succeeds, `selection` is what it chose.
     pub(crate) fn discover(
         &self,
@@ -119,7 +119,7 @@ impl Scope<'_> {
         self.progress.begin("Exploring the code", 0);
         let on_event = |event: Event| match event {
             Event::Calling { call, .. } => {
-                listener(News::Step(&format!(
+                listener(ProgressEvent::Step(&format!(
                     "{} {}",
                     call.name,
                     truncate(&call.arguments.to_string(), 150)
@@ -197,7 +197,7 @@ impl Explorer<'_> {
 
 impl Tools for Explorer<'_> {
     fn specs(&self) -> Vec<ToolSpec> {
-        let mut specs = Listed::specs_for(self.0);
+        let mut specs = OperationEntry::specs_for(self.0);
         for spec in &mut specs {
             spec.description = spec.description.replace(" What you read joins your selection.", "");
         }

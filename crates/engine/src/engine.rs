@@ -10,7 +10,7 @@ use cairn_store::Store;
 
 use crate::{
     Caller, Environment, Error, Result,
-    hosting::{Standing, locked},
+    hosting::{ProcessRole, locked},
     slots::Slots,
     workflows::replay::Recorder,
 };
@@ -27,8 +27,8 @@ pub struct Engine {
     pub(crate) environment: Environment,
     /// Cairn's own, for guards and for outside agents' MCP servers.
     pub(crate) program: Option<PathBuf>,
-    pub(crate) standing: Standing,
-    pub(crate) of_process: Arc<OfProcess>,
+    pub(crate) role: ProcessRole,
+    pub(crate) shared: Arc<SharedState>,
     /// For one call that a workflow's step makes.
     pub(crate) recorder: Option<Recorder>,
     /// The workflow's step that is being carried out, for questions to name.
@@ -36,7 +36,7 @@ pub struct Engine {
 }
 
 #[derive(Default)]
-pub(crate) struct OfProcess {
+pub(crate) struct SharedState {
     store: OnceLock<Arc<Store>>,
     opening: Mutex<()>,
     editing: Mutex<()>,
@@ -46,7 +46,7 @@ pub(crate) struct OfProcess {
 }
 
 /// While it is held, nothing else with the same data folder changes a file.
-pub(crate) struct Turn<'a> {
+pub(crate) struct EditLock<'a> {
     _among_processes: File,
     _among_threads: MutexGuard<'a, ()>,
 }
@@ -57,17 +57,8 @@ impl Engine {
         cache_folder: Option<PathBuf>,
         environment: Environment,
     ) -> Self {
-        let (program, standing, of_process, recorder, step) = Default::default();
-        Self {
-            data_folder,
-            cache_folder,
-            environment,
-            program,
-            standing,
-            of_process,
-            recorder,
-            step,
-        }
+        let (program, role, shared, recorder, step) = Default::default();
+        Self { data_folder, cache_folder, environment, program, role, shared, recorder, step }
     }
 
     pub fn with_program(self, program: Option<PathBuf>) -> Self {
@@ -82,8 +73,8 @@ impl Engine {
 
     /// Waits for a change that is under way, and lets none start while the guard lives. A process
     /// takes this before it exits.
-    pub fn stop_editing(&self) -> MutexGuard<'_, ()> {
-        locked(&self.of_process.editing)
+    pub fn hold_edits(&self) -> MutexGuard<'_, ()> {
+        locked(&self.shared.editing)
     }
 
     pub fn environment(&self) -> &Environment {
@@ -96,7 +87,7 @@ impl Engine {
     }
 
     pub(crate) fn store(&self) -> Result<&Arc<Store>> {
-        let OfProcess { store, opening, .. } = &*self.of_process;
+        let SharedState { store, opening, .. } = &*self.shared;
         let _only_opener = locked(opening);
         if let Some(store) = store.get() {
             return Ok(store);
@@ -105,14 +96,14 @@ impl Engine {
         Ok(store.get_or_init(|| opened.into()))
     }
 
-    pub(crate) fn turn_to_edit(&self) -> Result<Turn<'_>> {
+    pub(crate) fn lock_edits(&self) -> Result<EditLock<'_>> {
         self.store()?;
         let file = File::create(self.data_file("edits.lock")?);
         let file = file.and_then(|file| file.lock().map(|()| file));
-        Ok(Turn {
+        Ok(EditLock {
             _among_processes: file
                 .map_err(|cause| Error::Io { action: "lock the journal", cause })?,
-            _among_threads: self.stop_editing(),
+            _among_threads: self.hold_edits(),
         })
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use cairn_repo::RepoPath;
 
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     engine::random_id,
     journal::{Changed, Plan},
 };
@@ -13,7 +13,7 @@ use crate::{
 pub(crate) const FOLDER: &str = "prompt-exports";
 const MAX_NAMESAKES: usize = 10_000;
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// To `path`, or to a new file that is named after `kind`. It never replaces a file.
     pub(crate) fn export(&self, path: Option<&str>, kind: &str, text: &str) -> Result<RepoPath> {
         let roots = self.roots()?;

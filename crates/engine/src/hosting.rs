@@ -20,7 +20,7 @@ use crate::{
     engine::{DATABASE, random_id},
     listed::find_served,
     operations::sessions::inbox::Unmerged,
-    sessions::{Timelines, Watch, Working},
+    sessions::{ActiveSession, Timelines, Watch},
 };
 
 /// Gives a command that an agent runs its session's token and the engine's port.
@@ -37,7 +37,7 @@ pub trait Relay: Send + Sync {
 }
 
 #[derive(Clone, Default)]
-pub(crate) enum Standing {
+pub(crate) enum ProcessRole {
     #[default]
     Alone,
     Guest(Arc<dyn Relay>),
@@ -51,7 +51,7 @@ pub struct Host {
     pub user_token: String,
     pub(crate) port: u16,
     /// By their sessions' ids.
-    working: Mutex<HashMap<String, Arc<Working>>>,
+    working: Mutex<HashMap<String, Arc<ActiveSession>>>,
     pub(crate) watches: Mutex<Vec<Arc<Watch>>>,
     pub(crate) timelines: Timelines,
     /// Held while a worktree's record is read, acted on and stored.
@@ -63,11 +63,11 @@ pub struct Host {
 }
 
 /// The holder of a valid token, for one request.
-pub struct Visitor {
+pub struct AuthenticatedCaller {
     engine: Arc<Engine>,
     host: Arc<Host>,
     /// `None` for the user.
-    working: Option<Arc<Working>>,
+    working: Option<Arc<ActiveSession>>,
     cancellation: Cancellation,
 }
 
@@ -101,9 +101,9 @@ enum Outcome {
 
 impl Engine {
     pub fn with_relay(self, relay: Arc<dyn Relay>, is_in_session: bool) -> Self {
-        let standing =
-            if is_in_session { Standing::InSession(relay) } else { Standing::Guest(relay) };
-        Self { standing, ..self }
+        let role =
+            if is_in_session { ProcessRole::InSession(relay) } else { ProcessRole::Guest(relay) };
+        Self { role, ..self }
     }
 
     /// The caller has made sure that there is no other host for this data folder.
@@ -124,7 +124,7 @@ impl Engine {
             unmerged: Unmerged::default(),
             _format,
         });
-        let engine = Arc::new(Self { standing: Standing::Host(host.clone()), ..self.clone() });
+        let engine = Arc::new(Self { role: ProcessRole::Host(host.clone()), ..self.clone() });
         cairn_repo::end_git_with_this_process().map_err(|cause| Error::Io {
             action: "start the process that ends git with the engine",
             cause,
@@ -134,7 +134,7 @@ impl Engine {
     }
 
     /// `None` if the token is neither the user's nor that of a session at work.
-    pub fn visitor(self: &Arc<Self>, token: &str) -> Option<Visitor> {
+    pub fn authenticate_token(self: &Arc<Self>, token: &str) -> Option<AuthenticatedCaller> {
         let host = self.host().ok()?.clone();
         // Comparing hashes takes a time that says nothing about the token.
         let is_token = |known: &str| Sha256::digest(known) == Sha256::digest(token);
@@ -149,19 +149,19 @@ impl Engine {
         };
         let cancellation =
             working.as_ref().map(|it| it.run.cancellation.child()).unwrap_or_default();
-        Some(Visitor { engine: self.clone(), host, working, cancellation })
+        Some(AuthenticatedCaller { engine: self.clone(), host, working, cancellation })
     }
 
     pub(crate) fn host(&self) -> Result<&Arc<Host>> {
-        match &self.standing {
-            Standing::Host(host) => Ok(host),
+        match &self.role {
+            ProcessRole::Host(host) => Ok(host),
             _ => Err(Error::Relayed("this needs the background engine".into())),
         }
     }
 }
 
 impl Host {
-    pub(crate) fn working(&self) -> MutexGuard<'_, HashMap<String, Arc<Working>>> {
+    pub(crate) fn working(&self) -> MutexGuard<'_, HashMap<String, Arc<ActiveSession>>> {
         locked(&self.working)
     }
 }
@@ -175,9 +175,9 @@ impl Call<'_> {
         arguments: &impl Serialize,
     ) -> Option<Result<T>> {
         let Connection { engine, name, caller, start, reach, context } = self.connection.clone();
-        let (relay, origin) = match &engine.standing {
-            Standing::InSession(relay) => (relay, None),
-            Standing::Guest(relay) if is_hosted => {
+        let (relay, origin) = match &engine.role {
+            ProcessRole::InSession(relay) => (relay, None),
+            ProcessRole::Guest(relay) if is_hosted => {
                 let (start, environment) =
                     (start.as_ref().map(folders), engine.environment.clone());
                 (relay, Some(Origin { name, caller, start, reach, context, environment }))
@@ -203,7 +203,7 @@ impl Call<'_> {
     }
 }
 
-impl Visitor {
+impl AuthenticatedCaller {
     pub fn is_user(&self) -> bool {
         self.working.is_none()
     }
@@ -250,7 +250,7 @@ impl Visitor {
         if let Some(serve) = find_served(&operation) {
             return serve(&call, arguments);
         }
-        self.working.iter().try_for_each(|it| it.confinement().admit(&operation))?;
+        self.working.iter().try_for_each(|it| it.step_limits().admit(&operation))?;
         let mut answer = call.run_tool(&operation, arguments)?;
         self.working.iter().for_each(|it| answer.text = it.run.secrets.remove_from(&answer.text));
         Ok(serde_json::to_value(answer)?)

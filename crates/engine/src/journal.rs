@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Caller, Error, Result, Scope,
+    CallContext, Caller, Error, Result,
     call::folders,
     contexts::follow_everywhere,
-    engine::{KEPT_SECONDS, Turn, now},
+    engine::{EditLock, KEPT_SECONDS, now},
     worktrees::repositories::workspace_of,
 };
 
@@ -78,21 +78,21 @@ impl Identity {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn change_files(
         &self,
         identity: Option<Identity>,
         plan: impl Fn(&Roots) -> Result<Plan>,
     ) -> Result<Changed> {
         let roots = self.roots()?;
-        let turn = self.connection.engine.turn_to_edit()?;
+        let lock = self.connection.engine.lock_edits()?;
         if let Some(earlier) = identity.as_ref().map(|it| self.replay(it)).transpose()?.flatten() {
             return Ok(earlier);
         }
         let attempt = || {
             let plan = plan(roots)?;
             let (known, written) = (plan.known.clone(), plan.written.clone());
-            let mut reply = self.commit(&turn, roots, plan, identity.as_ref())?;
+            let mut reply = self.commit(&lock, roots, plan, identity.as_ref())?;
             if let Some((path, version)) = known {
                 let (connection, native) = (self.connection.id(), roots.native(&path));
                 reply.mention(
@@ -115,7 +115,7 @@ impl Scope<'_> {
 
     pub(crate) fn commit(
         &self,
-        _turn: &Turn,
+        _lock: &EditLock,
         roots: &Roots,
         Plan { steps, mut reply, undoes, part_of, is_atomic, author, on_done, .. }: Plan,
         identity: Option<&Identity>,

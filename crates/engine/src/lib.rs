@@ -3,8 +3,8 @@
 //! An [`Operation`] is a typed request with a typed reply. Those that are also tools take JSON and
 //! answer in text for a model. All stand in one list, [`OPERATIONS`].
 //!
-//! A door makes a [`Connection`] for whoever it serves, and runs operations through a [`Call`].
-//! That is where authority is checked: an operation needs a [`Scope`], which only a call can make.
+//! A frontend makes a [`Connection`] for whoever it serves, and runs operations through a [`Call`].
+//! That is where authority is checked: an operation needs a [`CallContext`], which only a call can make.
 //! A call that needs sessions is relayed to the one process that hosts them, and is checked there.
 
 mod arguments;
@@ -45,14 +45,14 @@ mod worktrees;
 pub use authority::{Authority, Caller};
 pub use builder::Built;
 pub use cairn_models::Effort;
-pub use call::{Call, Connection, Scope};
+pub use call::{Call, CallContext, Connection};
 pub use config::Environment;
 pub use discovery::DISCOVERY_VARIABLE;
 pub use engine::{Engine, random_id};
 pub use error::{Error, Result};
-pub use hosting::{Host, Relay, SESSION_VARIABLE, Visitor};
+pub use hosting::{AuthenticatedCaller, Host, Relay, SESSION_VARIABLE};
 pub use list::OPERATIONS;
-pub use listed::{Answer, Listed, ToolDetails, find_tool};
+pub use listed::{Answer, OperationEntry, ToolDetails, find_tool};
 pub use notes::Noted;
 pub use operation::{Effect, Hosted, Operation};
 pub use operations::{
@@ -70,16 +70,16 @@ pub use operations::{
     },
     rules::{AddRule, ListRules, RemoveRule, Rule, RuleKind},
     sessions::{
-        FindSessions, FollowSession, ShowSession, StopSession, TellSession, Telling,
+        FindSessions, FollowSession, SessionInput, ShowSession, StopSession, TellSession,
         inbox::{Inbox, ReadInbox},
         log::{Part, ReadEvents},
         managing::{DeleteSession, SetSession},
-        starting::{Place, StartSession},
+        starting::{Placement, StartSession},
         succession::{ForkSession, HandOff},
         undoing::{PreviewUndo, UndoPreview, UndoSession},
     },
     settings::ReadSettings,
-    setup::{Findings, SaveChoice, Survey},
+    setup::{FindProviders, FoundProviders, SaveChoice},
     setup_agents::InstallAdapter,
     setup_checks::{Proposal, ProposeChecks, SaveChecks},
     todos::{ManageTodos, TodoOp},
@@ -95,7 +95,7 @@ pub use operations::{
         },
     },
 };
-pub use oracle::{Consultation, Listener, ModelAnswer, News, Spent};
+pub use oracle::{Consultation, Listener, ModelAnswer, ProgressEvent, Spent};
 pub use reach::Reach;
 pub use reference::tool_reference;
 pub use sessions::{describe_log, describe_sessions};

@@ -3,7 +3,7 @@
 use cairn_context::{MapRequest, PackRequest, TreeRequest};
 
 use crate::{
-    listed::{ListTools, Listed, command, served, tool},
+    listed::{ListTools, OperationEntry, command, served, tool},
     operations::{
         agent_manage::{AgentManage, History},
         agent_run::{AgentExplore, AgentRun},
@@ -46,7 +46,7 @@ use crate::{
             undoing::{PreviewUndo, UndoSession},
         },
         settings::{ChangeSettings, ReadSettings, RemoveSetting},
-        setup::{SaveChoice, Survey},
+        setup::{FindProviders, SaveChoice},
         setup_agents::InstallAdapter,
         setup_checks::{ProposeChecks, SaveChecks},
         shell::Shell,
@@ -69,7 +69,7 @@ use crate::{
     },
 };
 
-pub static OPERATIONS: &[Listed] = &[
+pub static OPERATIONS: &[OperationEntry] = &[
     tool::<ContextBuilder>(),
     tool::<GetFileTree>(),
     tool::<FileSearch>(),
@@ -163,7 +163,7 @@ pub static OPERATIONS: &[Listed] = &[
     command::<IssueToken>(),
     command::<ListTokens>(),
     served::<RevokeToken>(),
-    command::<Survey>(),
+    command::<FindProviders>(),
     command::<SaveChoice>(),
     served::<InstallAdapter>(),
     command::<Doctor>(),

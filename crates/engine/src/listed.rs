@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{
-    Authority, Call, Connection, Effect, Error, OPERATIONS, Operation, Result, Scope,
+    Authority, Call, CallContext, Connection, Effect, Error, OPERATIONS, Operation, Result,
     arguments::suggestion,
     operation::{Audience, Tool},
     operations::oracle_send::OracleSend,
     schema,
 };
 
-pub struct Listed {
+pub struct OperationEntry {
     pub name: &'static str,
     pub description: &'static str,
     pub authority: Authority,
@@ -49,7 +49,7 @@ pub struct Answer {
     pub has_failed: bool,
 }
 
-impl Listed {
+impl OperationEntry {
     pub fn tools() -> impl Iterator<Item = (&'static Self, ToolDetails)> {
         OPERATIONS.iter().filter_map(|listed| {
             Some((listed, listed.tool.filter(|it| it.audience != Audience::Steps)?))
@@ -86,13 +86,13 @@ impl Operation for ListTools {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Vec<String>;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
-        Ok(Listed::offered_to(scope.connection).map(|(it, _)| it.name.to_owned()).collect())
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
+        Ok(OperationEntry::offered_to(scope.connection).map(|(it, _)| it.name.to_owned()).collect())
     }
 }
 
 pub(crate) fn only_reads(tool: &str) -> bool {
-    Listed::tools().any(|(listed, it)| listed.name == tool && it.effect == Effect::ReadOnly)
+    OperationEntry::tools().any(|(listed, it)| listed.name == tool && it.effect == Effect::ReadOnly)
 }
 
 pub(crate) fn find_served(name: &str) -> Option<Serve> {
@@ -102,28 +102,28 @@ pub(crate) fn find_served(name: &str) -> Option<Serve> {
 pub fn find_tool(name: &str) -> Result<ToolDetails> {
     // RepoPrompt's older skills call it that.
     let name = if name == "chat_send" { OracleSend::NAME } else { name };
-    let found = Listed::tools().find(|(listed, _)| listed.name == name);
+    let found = OperationEntry::tools().find(|(listed, _)| listed.name == name);
     found.map(|(_, tool)| tool).ok_or_else(|| {
-        let names: Vec<&str> = Listed::tools().map(|(listed, _)| listed.name).collect();
+        let names: Vec<&str> = OperationEntry::tools().map(|(listed, _)| listed.name).collect();
         Error::bad_call(format!("there is no tool {}", suggestion(name, "tools", &names)))
     })
 }
 
-pub(crate) const fn command<O: Operation>() -> Listed {
+pub(crate) const fn command<O: Operation>() -> OperationEntry {
     let description = O::DESCRIPTION.trim_ascii_end();
-    Listed { name: O::NAME, description, authority: O::AUTHORITY, tool: None, serve: None }
+    OperationEntry { name: O::NAME, description, authority: O::AUTHORITY, tool: None, serve: None }
 }
 
-pub(crate) const fn served<O: Operation<Reply: Serialize> + DeserializeOwned>() -> Listed {
+pub(crate) const fn served<O: Operation<Reply: Serialize> + DeserializeOwned>() -> OperationEntry {
     let serve: Serve =
         |call, request| Ok(serde_json::to_value(call.run(serde_json::from_value::<O>(request)?)?)?);
-    Listed { serve: Some(serve), ..command::<O>() }
+    OperationEntry { serve: Some(serve), ..command::<O>() }
 }
 
-pub(crate) const fn tool<T: Tool>() -> Listed {
+pub(crate) const fn tool<T: Tool>() -> OperationEntry {
     let run: fn(&Call, Value) -> Result<Answer> =
         |call, arguments| call.run_as_tool::<T>(arguments);
-    Listed {
+    OperationEntry {
         tool: Some(ToolDetails {
             effect: T::EFFECT,
             uses_models: T::USES_MODELS,

@@ -3,7 +3,7 @@ use std::fmt::Display;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Authority, Result, Scope};
+use crate::{Authority, CallContext, Result};
 
 /// A request, which defines its operation.
 pub trait Operation {
@@ -18,7 +18,7 @@ pub trait Operation {
         Self::AUTHORITY
     }
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply>;
+    fn run(self, scope: &CallContext) -> Result<Self::Reply>;
 }
 
 /// An operation that runs in the background engine, wherever it is called.

@@ -8,7 +8,9 @@ use cairn_repo::{
 };
 use cairn_store::{Change, ChangeState};
 
-use crate::{Call, Caller, Connection, Engine, Reach, Result, Scope, sessions::kept_name};
+use crate::{
+    Call, CallContext, Caller, Connection, Engine, Reach, Result, sessions::snapshot_ref_name,
+};
 
 impl Engine {
     /// Before any session runs. What cannot be put right stays listed, for `cairn undo`.
@@ -30,7 +32,7 @@ impl Engine {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// For the commands whose end was never seen, of one session or of all. From now on, what changes
     /// is not their doing.
     pub(crate) fn finish_cut_off_writes(&self, session: Option<&str>) -> Result<()> {
@@ -42,7 +44,7 @@ impl Scope<'_> {
                     return Ok(());
                 };
                 let after = checkout.snapshot()?.tree;
-                checkout.keep(&kept_name(&write.session), &[before, &after])?;
+                checkout.keep(&snapshot_ref_name(&write.session), &[before, &after])?;
                 Ok(self.store()?.write(|it| it.finish_write(write.id, &after))?)
             };
             // Its folder may be gone.
@@ -57,7 +59,7 @@ impl Scope<'_> {
             return Ok(());
         }
         // With this lock, a change that is pending is not being made.
-        let _turn = self.connection.engine.turn_to_edit()?;
+        let _turn = self.connection.engine.lock_edits()?;
         for Change { id, details, .. } in store.read(|it| it.pending_changes())? {
             let steps = store.read(|it| it.steps(id))?;
             steps.iter().for_each(|it| remove_staged(it.path()));

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::{Authority, Effect, Listed, OPERATIONS};
+use crate::{Authority, Effect, OPERATIONS, OperationEntry};
 
 pub fn tool_reference() -> String {
     let mut page = include_str!("../descriptions/reference.md").to_owned();
-    for (Listed { name, description, authority, .. }, tool) in Listed::tools() {
+    for (OperationEntry { name, description, authority, .. }, tool) in OperationEntry::tools() {
         let effect = match tool.effect {
             Effect::ReadOnly => "read-only",
             Effect::Additive => "not destructive",
@@ -26,7 +26,7 @@ pub fn tool_reference() -> String {
     page.push_str(
         "\n## Operations that only commands run\n\n| Operation | Needs | Does |\n|---|---|---|\n",
     );
-    for Listed { name, description, authority, .. } in
+    for OperationEntry { name, description, authority, .. } in
         OPERATIONS.iter().filter(|it| it.tool.is_none())
     {
         let _ = writeln!(page, "| `{name}` | `{}` | {description} |", level(*authority));

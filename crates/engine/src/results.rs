@@ -6,7 +6,7 @@ use cairn_context::lines_within;
 use cairn_repo::truncate;
 
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     call::folders,
     engine::{KEPT_SECONDS, now},
     operation::Tool,
@@ -26,7 +26,7 @@ const MAX_KEPT: u32 = 200;
 /// A client may have given up on a call that took this long.
 const SLOW: Duration = Duration::from_secs(10);
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// As much of the start of `text` as the caller can take with a few notes, in whole lines.
     pub(crate) fn page<'t>(&self, text: &'t str) -> &'t str {
         if self.is_user() { text } else { start_within(text, SPARE_TOKENS) }

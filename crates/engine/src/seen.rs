@@ -4,9 +4,9 @@ use cairn_context::{Mode, Package};
 use cairn_repo::{LineRange, Lines, RepoPath, SourceFile, Version};
 use cairn_store::Transaction;
 
-use crate::{Error, Result, Scope};
+use crate::{CallContext, Error, Result};
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// The version of a file that the caller last saw, if it ever did.
     pub(crate) fn seen(&self, path: &RepoPath) -> Result<Option<Version>> {
         let native = self.roots()?.native(path);

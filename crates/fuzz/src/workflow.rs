@@ -1,5 +1,5 @@
 use cairn_repo::decode_text;
-use cairn_workflows::{Door, Library, Workflow};
+use cairn_workflows::{Frontend, Library, Workflow};
 
 pub(crate) fn workflow(input: &[u8]) {
     let text = decode_text(input.to_vec());
@@ -7,7 +7,7 @@ pub(crate) fn workflow(input: &[u8]) {
         Ok(workflow) => {
             let library = Library::new();
             workflow.estimate(&library, true);
-            assert!(!workflow.skill(&library, Door::Cli, "the task", &|_| None).is_empty());
+            assert!(!workflow.skill(&library, Frontend::Cli, "the task", &|_| None).is_empty());
         }
         Err(problem) => {
             let lines = text.matches(['\n', '\r']).count() + 1;

@@ -3,7 +3,9 @@
 use std::{collections::VecDeque, path::PathBuf, time::Duration};
 
 use axum::http::request::Parts;
-use cairn_engine::{Call, Caller, Connection, Effect, Listed, Reach, ToolDetails, find_tool};
+use cairn_engine::{
+    Call, Caller, Connection, Effect, OperationEntry, Reach, ToolDetails, find_tool,
+};
 use cairn_repo::{NoProgress, Roots};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -233,7 +235,7 @@ impl ServerHandler for Handler {
     }
 }
 
-fn describe((listed, tool): (&'static Listed, ToolDetails)) -> Tool {
+fn describe((listed, tool): (&'static OperationEntry, ToolDetails)) -> Tool {
     let annotations = ToolAnnotations::new().open_world(tool.uses_models);
     let annotations = match tool.effect {
         Effect::ReadOnly => annotations.read_only(true),

@@ -72,7 +72,7 @@ impl Server {
         });
         self.cancellation.cancel();
         runtime.shutdown_timeout(GRACE);
-        std::mem::forget(self.engine.stop_editing());
+        std::mem::forget(self.engine.hold_edits());
         end
     }
 }

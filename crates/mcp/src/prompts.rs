@@ -1,7 +1,7 @@
 //! Each workflow as an MCP prompt, which the client's own agent follows.
 
 use cairn_engine::{Call, ListWorkflows, RenderSkill, Result};
-use cairn_workflows::Door;
+use cairn_workflows::Frontend;
 use rmcp::model::{
     GetPromptRequestParams, GetPromptResult, Prompt, PromptArgument, PromptMessage, Role,
 };
@@ -26,6 +26,6 @@ pub(crate) fn get(call: Call, request: GetPromptRequestParams) -> Result<GetProm
         .and_then(|it| it.get(TASK)?.as_str())
         .unwrap_or_default()
         .to_owned();
-    let text = call.run(RenderSkill { name: request.name, door: Door::Mcp, task })?;
+    let text = call.run(RenderSkill { name: request.name, frontend: Frontend::Mcp, task })?;
     Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]))
 }

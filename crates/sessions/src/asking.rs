@@ -1,4 +1,4 @@
-//! A question's way: stored by the run that asks, answered from any door, and taken up again.
+//! A question's way: stored by the run that asks, answered from any frontend, and taken up again.
 
 use std::fs;
 

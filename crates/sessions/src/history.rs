@@ -3,7 +3,7 @@
 use std::{collections::HashSet, ops::ControlFlow};
 
 use cairn_models::Message;
-use cairn_store::{Among, Transaction};
+use cairn_store::{SessionFilter, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -35,7 +35,7 @@ impl Sessions {
     /// Sessions with a message, a reply or a tool call that has every word, in any case.
     pub fn search(
         &self,
-        among: &Among,
+        among: &SessionFilter,
         query: &str,
         count: usize,
         is_meant: impl Fn(&Session) -> bool,

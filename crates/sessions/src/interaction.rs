@@ -136,7 +136,7 @@ pub enum Responder {
     /// It may also allow what happens only once.
     Overseer,
     /// It may also allow a host.
-    Deputy,
+    TrustedClient,
     User,
 }
 
@@ -151,7 +151,7 @@ impl Request {
         match self {
             _ if self.is_for_agents() => Responder::Agent,
             Self::Command { breaks_role: false, .. } | Self::Action { .. } => Responder::Overseer,
-            Self::Host { .. } => Responder::Deputy,
+            Self::Host { .. } => Responder::TrustedClient,
             _ => Responder::User,
         }
     }

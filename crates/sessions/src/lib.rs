@@ -28,7 +28,7 @@ mod turns;
 mod waiting;
 mod workflow;
 
-pub use cairn_store::Among;
+pub use cairn_store::SessionFilter;
 pub use error::{Error, Result};
 pub use event::{Event, Logged, OWN_VOICE};
 pub use history::Hit;
@@ -36,9 +36,9 @@ pub use interaction::{Answer, Interaction, Question, Request, Responder, Respons
 pub use keeper::Sessions;
 pub use lifecycle::{Input, Start, Work};
 pub use oversight::{
-    Backing, Basis, Capability, Cause, Coverage, Delegation, Entry, Errand, Glance, Grant, Limits,
-    Link, Need, OVERSEER_VOICE, Overseer, Snooze, Source, THE_USER, Terms, Ties, USER, Verdict,
-    WakeSettings, Warrant, quoted,
+    Authorization, Backing, Basis, Capability, Cause, Coverage, Delegation, Entry, Grant, Limits,
+    Link, Need, OVERSEER_VOICE, Overseer, OverseerRequest, OversightSummary, Snooze, Source,
+    StatusSummary, THE_USER, Terms, USER, Verdict, WakeSettings, quoted,
 };
 pub use placement::Move;
 pub use report::{Report, State};

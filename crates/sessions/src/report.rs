@@ -3,13 +3,13 @@
 use std::{fmt, ops::ControlFlow, path::PathBuf, time::Instant};
 
 use cairn_models::Effort;
-use cairn_store::{Among, Transaction};
+use cairn_store::{SessionFilter, Transaction};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Event, Interaction, Logged, Result, Role, Session, Sessions, Shelving, Status, Ties,
-    interaction::Placed, keeper::locked,
+    Event, Interaction, Logged, OversightSummary, Result, Role, Session, Sessions, Shelving,
+    Status, interaction::Placed, keeper::locked,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub struct Report {
     #[serde(default)]
     pub made_by: Option<String>,
     #[serde(default)]
-    pub oversight: Option<Ties>,
+    pub oversight: Option<OversightSummary>,
     #[serde(default)]
     pub is_retired: bool,
     #[serde(flatten)]
@@ -103,7 +103,7 @@ impl Sessions {
     /// The pinned come first, and then the last changed.
     pub fn list(
         &self,
-        among: &Among,
+        among: &SessionFilter,
         with_archived: bool,
         count: usize,
         is_meant: impl Fn(&Session) -> bool,

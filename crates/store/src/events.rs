@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use rusqlite::{Row, params, params_from_iter};
 
-use crate::{Among, Error, Result, Transaction, sessions::AMONG};
+use crate::{Error, Result, SessionFilter, Transaction, sessions::AMONG};
 
 /// More would only slow a search: what the index finds is checked anyway.
 const MAX_TRIGRAMS: usize = 40;
@@ -67,7 +67,7 @@ impl Transaction<'_> {
     /// Shows `visit` the events that may have all of `words`, each with its session, newest first.
     pub fn search_events(
         &self,
-        among: &Among,
+        among: &SessionFilter,
         words: &[String],
         mut visit: impl FnMut(String, StoredEvent) -> ControlFlow<()>,
     ) -> Result<()> {

@@ -41,7 +41,7 @@ pub use interactions::StoredInteraction;
 pub use journal::{Change, ChangeState, NewChange};
 pub use platform::private_file;
 pub use results::StoredResult;
-pub use sessions::{Among, SessionKeys};
+pub use sessions::{SessionFilter, SessionKeys};
 pub use tokens::Token;
 pub use writes::{StoredMerge, Write, WriteKind};
 

@@ -28,7 +28,7 @@ pub struct SessionKeys<'a> {
 
 /// Which sessions are meant. What is `None` leaves none out.
 #[derive(Clone, Debug, Default)]
-pub struct Among {
+pub struct SessionFilter {
     pub starter: Option<String>,
     /// The lineage of a session that they descend from.
     pub below: Option<String>,
@@ -38,7 +38,7 @@ pub struct Among {
     pub touched: Option<String>,
 }
 
-impl Among {
+impl SessionFilter {
     pub(crate) fn values(&self, last: impl ToSql + 'static) -> [Box<dyn ToSql>; 6] {
         let folder = self.folder.as_deref().map(|it| blob(it).to_vec());
         let inside = folder.clone().map(|mut it| {
@@ -78,7 +78,7 @@ impl Transaction<'_> {
     /// Shows `visit` their details: the pinned in their order, and then the last changed first.
     pub fn visit_sessions(
         &self,
-        among: &Among,
+        among: &SessionFilter,
         with_archived: bool,
         mut visit: impl FnMut(String) -> ControlFlow<()>,
     ) -> Result<()> {

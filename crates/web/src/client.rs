@@ -17,7 +17,8 @@ use hyper_util::rt::TokioIo;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    CALL, Card, Error, INVITE, Invitation, Lodge, Result, SIGN_OUT, STOP, STOP_IF_IDLE, platform,
+    CALL, DaemonDir, DaemonInfo, Error, INVITE, Invitation, Result, SIGN_OUT, STOP, STOP_IF_IDLE,
+    platform,
 };
 
 /// So started, Cairn prints a line once it serves.
@@ -28,7 +29,7 @@ const RETRY: Duration = Duration::from_millis(20);
 const CANCELLATION_POLL: Duration = Duration::from_millis(250);
 
 /// Speaks for the user, and starts the engine when it is needed.
-pub struct Client(pub Lodge);
+pub struct Client(pub DaemonDir);
 
 /// Speaks for a session, to the engine that runs it.
 pub struct SessionClient {
@@ -46,12 +47,12 @@ enum Answer {
 impl Client {
     /// Says whether one was running. When this returns, it has gone.
     pub fn stop(&self) -> Result<bool> {
-        let Some(card) = self.0.running()? else { return Ok(false) };
+        let Some(info) = self.0.running()? else { return Ok(false) };
         // It may go before its answer does.
-        let _ = post(card.port, &card.token, STOP, Bytes::new(), &Cancellation::default());
+        let _ = post(info.port, &info.token, STOP, Bytes::new(), &Cancellation::default());
         let start = Instant::now();
-        while self.0.running()?.is_some_and(|it| it.pid == card.pid) {
-            wait_a_little(start, &card)?;
+        while self.0.running()?.is_some_and(|it| it.pid == info.pid) {
+            wait_a_little(start, &info)?;
         }
         Ok(true)
     }
@@ -77,9 +78,9 @@ impl Client {
     fn call(&self, path: &str, request: Bytes, cancellation: &Cancellation) -> Result<Vec<u8>> {
         let start = Instant::now();
         loop {
-            let (card, is_new) = self.find_or_start()?;
-            let post = |path, body| post(card.port, &card.token, path, body, cancellation);
-            let is_outdated = !is_new && card.build != self.0.build();
+            let (info, is_new) = self.find_or_start()?;
+            let post = |path, body| post(info.port, &info.token, path, body, cancellation);
+            let is_outdated = !is_new && info.build != self.0.build();
             if !is_outdated || matches!(post(STOP_IF_IDLE, Bytes::new()), Ok(Answer::Status(_))) {
                 match post(path, request.clone())? {
                     Answer::Reply(reply) => return Ok(reply),
@@ -90,18 +91,19 @@ impl Client {
                     Answer::Status(status) => return Err(Error::Refused(status.as_u16())),
                 }
             }
-            wait_a_little(start, &card)?;
+            wait_a_little(start, &info)?;
         }
     }
 
     /// Also says whether it has just been started.
-    fn find_or_start(&self) -> Result<(Card, bool)> {
-        let Self(lodge) = self;
-        let _turn = lodge.turn()?;
-        if let Some(card) = lodge.running_in_turn()? {
-            return Ok((card, false));
+    fn find_or_start(&self) -> Result<(DaemonInfo, bool)> {
+        let Self(daemon_dir) = self;
+        let _turn = daemon_dir.turn()?;
+        if let Some(info) = daemon_dir.running_while_locked()? {
+            return Ok((info, false));
         }
-        let (log, mut command) = (lodge.folder.join("engine.log"), Command::new(&lodge.program));
+        let (log, mut command) =
+            (daemon_dir.folder.join("engine.log"), Command::new(&daemon_dir.program));
         command
             .args(BACKGROUND_ARGUMENTS)
             .stdin(Stdio::null())
@@ -113,7 +115,7 @@ impl Client {
             child.stdout.take().is_some_and(|it| BufReader::new(it).lines().next().is_some());
         thread::spawn(move || child.wait());
         match is_ready {
-            true => Ok((lodge.card()?, true)),
+            true => Ok((daemon_dir.info()?, true)),
             false => Err(Error::NotStarted(
                 fs::read_to_string(log)?.trim().trim_start_matches("error: ").to_owned(),
             )),
@@ -161,9 +163,9 @@ impl Relay for SessionClient {
     }
 }
 
-fn wait_a_little(start: Instant, card: &Card) -> Result<()> {
+fn wait_a_little(start: Instant, info: &DaemonInfo) -> Result<()> {
     thread::sleep(RETRY);
-    if start.elapsed() > PATIENCE { Err(Error::Unresponsive(card.pid)) } else { Ok(()) }
+    if start.elapsed() > PATIENCE { Err(Error::Unresponsive(info.pid)) } else { Ok(()) }
 }
 
 /// Cancelling closes the connection, which cancels the call in the engine.

@@ -6,16 +6,16 @@
 //! engine if nobody holds the lock.
 
 mod activity;
-mod card;
 mod client;
+mod info;
 mod platform;
 mod server;
 mod ui;
 
 use std::io;
 
-pub use card::{Card, Lodge};
 pub use client::{BACKGROUND_ARGUMENTS, Client, SessionClient};
+pub use info::{DaemonDir, DaemonInfo};
 pub use platform::detach;
 pub use server::Server;
 pub use ui::Invitation;

@@ -17,11 +17,11 @@ use axum::{
     routing::post,
     serve::ListenerExt,
 };
-use cairn_engine::{Engine, Host, Visitor};
+use cairn_engine::{AuthenticatedCaller, Engine, Host};
 use serde::Serialize;
 
 use crate::{
-    CALL, Card, Error, INVITE, Invitation, Lodge, Result, SIGN_OUT, STOP, STOP_IF_IDLE,
+    CALL, DaemonDir, DaemonInfo, Error, INVITE, Invitation, Result, SIGN_OUT, STOP, STOP_IF_IDLE,
     activity::Activity, platform, ui::Ui,
 };
 
@@ -31,7 +31,7 @@ const MAX_REQUEST_BYTES: usize = 100 << 20;
 const GRACE: Duration = Duration::from_millis(100);
 
 pub struct Server {
-    pub card: Card,
+    pub info: DaemonInfo,
     socket: TcpListener,
     shared: Shared,
     host: Arc<Host>,
@@ -48,28 +48,28 @@ struct Shared {
 }
 
 /// It is dropped when the reply is ready, or when the connection closes.
-struct CancelOnDrop(Option<Arc<Visitor>>);
+struct CancelOnDrop(Option<Arc<AuthenticatedCaller>>);
 
 impl Server {
     /// With `is_in_turn`, whoever started this process is holding the turn for it.
-    pub fn open(engine: &Engine, lodge: &Lodge, is_in_turn: bool) -> Result<Self> {
+    pub fn open(engine: &Engine, daemon_dir: &DaemonDir, is_in_turn: bool) -> Result<Self> {
         crate::platform::forgo_huge_pages();
-        let _turn = (!is_in_turn).then(|| lodge.turn()).transpose()?;
-        let claim = lodge.claim()?.ok_or(Error::AlreadyRunning)?;
-        let socket = lodge.card().and_then(|last| bind(last.port)).or_else(|_| bind(0))?;
+        let _turn = (!is_in_turn).then(|| daemon_dir.turn()).transpose()?;
+        let claim = daemon_dir.claim()?.ok_or(Error::AlreadyRunning)?;
+        let socket = daemon_dir.info().and_then(|last| bind(last.port)).or_else(|_| bind(0))?;
         let port = socket.local_addr()?.port();
         let (engine, host) = engine.become_host(port)?;
-        let card = Card {
+        let info = DaemonInfo {
             port,
             pid: std::process::id(),
             token: host.user_token.clone(),
-            build: lodge.build(),
+            build: daemon_dir.build(),
         };
-        lodge.leave(&card)?;
+        daemon_dir.leave(&info)?;
         let activity = Activity::new(host.clone());
-        let ui = Arc::new(Ui::new(&engine, host.clone(), activity.clone(), lodge));
+        let ui = Arc::new(Ui::new(&engine, host.clone(), activity.clone(), daemon_dir));
         let shared = Shared { engine, activity, ui, ports: Arc::default() };
-        Ok(Self { card, socket, shared, host, claim })
+        Ok(Self { info, socket, shared, host, claim })
     }
 
     /// Until it is stopped, or has been idle for that long. The process must then exit.
@@ -97,7 +97,7 @@ impl Server {
         })?;
         runtime.shutdown_background();
         // Both last until the process has gone.
-        std::mem::forget((engine.stop_editing(), claim));
+        std::mem::forget((engine.hold_edits(), claim));
         Ok(())
     }
 }
@@ -153,9 +153,10 @@ async fn answer(
         .headers()
         .get(header::AUTHORIZATION)
         .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
-    let visitor =
-        Arc::new(token.and_then(|it| engine.visitor(it)).ok_or(StatusCode::UNAUTHORIZED)?);
-    if path != CALL && !visitor.is_user() {
+    let caller = Arc::new(
+        token.and_then(|it| engine.authenticate_token(it)).ok_or(StatusCode::UNAUTHORIZED)?,
+    );
+    if path != CALL && !caller.is_user() {
         return Err(StatusCode::FORBIDDEN);
     } else if path == STOP || path == STOP_IF_IDLE {
         return activity.close(path == STOP_IF_IDLE).then(Vec::new).ok_or(StatusCode::CONFLICT);
@@ -169,10 +170,10 @@ async fn answer(
         SIGN_OUT => return Ok(as_reply(ui.sign_out())),
         _ => {}
     }
-    let mut guard = CancelOnDrop(Some(visitor.clone()));
+    let mut guard = CancelOnDrop(Some(caller.clone()));
     let serving = tokio::task::spawn_blocking(move || {
         let _busy = busy;
-        visitor.serve(&body)
+        caller.serve(&body)
     });
     let reply = serving.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
     guard.0 = None;
@@ -181,6 +182,6 @@ async fn answer(
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        self.0.iter().for_each(|visitor| visitor.cancel());
+        self.0.iter().for_each(|caller| caller.cancel());
     }
 }

@@ -30,6 +30,6 @@ pub use request::{
     Action, Bounds, Checking, Command, Done, Performer, Progress, Prompt, Request, State, Stop,
 };
 pub use runner::{Conclusion, run};
-pub use skill::Door;
+pub use skill::Frontend;
 pub use step::{AgentStep, Body, Step};
 pub use workflow::{Library, MAX_FILE_BYTES, Problem, Workflow};

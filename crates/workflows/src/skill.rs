@@ -15,14 +15,14 @@ use crate::{
 /// How the agent reaches Cairn's tools.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Door {
+pub enum Frontend {
     Mcp,
     Cli,
 }
 
 struct Writer<'a> {
     library: &'a Library,
-    door: Door,
+    frontend: Frontend,
     by_hand: &'a dyn Fn(&str) -> Option<&'static str>,
     text: String,
 }
@@ -32,7 +32,7 @@ impl Workflow {
     pub fn skill(
         &self,
         library: &Library,
-        door: Door,
+        frontend: Frontend,
         task: &str,
         by_hand: &dyn Fn(&str) -> Option<&'static str>,
     ) -> String {
@@ -41,16 +41,16 @@ impl Workflow {
             Some(text) => return format!("{text}\n\n{task}\n"),
             None => {}
         }
-        let tools = match door {
-            Door::Mcp => include_str!("../prompts/skill_mcp.md"),
-            Door::Cli => include_str!("../prompts/skill_cli.md"),
+        let tools = match frontend {
+            Frontend::Mcp => include_str!("../prompts/skill_mcp.md"),
+            Frontend::Cli => include_str!("../prompts/skill_cli.md"),
         };
         let rules = include_str!("../prompts/skill.md").replace("{name}", &self.name);
         let text = format!(
             "# {}\n\n{}\n\nThe task: {task}\n\n{rules}\n{tools}",
             self.title, self.description
         );
-        let mut writer = Writer { library, door, by_hand, text };
+        let mut writer = Writer { library, frontend, by_hand, text };
         for option in &self.options {
             let default =
                 option.default.as_ref().map(|it| format!(" (otherwise {it})")).unwrap_or_default();
@@ -192,13 +192,13 @@ impl Writer<'_> {
     fn call(&self, tool: &str, arguments: &Value) -> String {
         // Outside a session, it has its other name.
         let tool = if tool == "ask_oracle" { "oracle_send" } else { tool };
-        match ((self.by_hand)(tool), self.door) {
+        match ((self.by_hand)(tool), self.frontend) {
             (Some(description), _) => format!(
                 "Do by your own means what the engine would: {description}{}",
                 fields(arguments)
             ),
-            (None, Door::Mcp) => format!("Call the tool `{tool}`.{}", fields(arguments)),
-            (None, Door::Cli) => format!(
+            (None, Frontend::Mcp) => format!("Call the tool `{tool}`.{}", fields(arguments)),
+            (None, Frontend::Cli) => format!(
                 "Run `cairn call {tool} -`, with these arguments as JSON on its stdin.{}",
                 fields(arguments)
             ),

@@ -1,10 +1,10 @@
-use cairn_engine::{NewWorktree, Place, StartSession};
+use cairn_engine::{NewWorktree, Placement, StartSession};
 use cairn_sessions::{Report, Role};
 use clap::Args;
 
 use crate::{
     arguments::{Directory, parse_budget, text_or_stdin},
-    attending::Stake,
+    attach::AttachMode,
     cli::Cli,
     failure::Usage,
     terminal,
@@ -18,7 +18,7 @@ pub(crate) struct Arguments {
     #[arg(long, default_value = "pair", value_parser = parse_role)]
     role: Role,
     #[command(flatten)]
-    placement: Placement,
+    placement: PlacementFlags,
     #[command(flatten)]
     staying: Staying,
     #[command(flatten)]
@@ -26,7 +26,7 @@ pub(crate) struct Arguments {
 }
 
 #[derive(Args)]
-pub(super) struct Placement {
+pub(super) struct PlacementFlags {
     /// Work in a new worktree that has your uncommitted work, or in the one that you name
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true)]
     worktree: Option<Option<String>>,
@@ -52,7 +52,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments, oversees: bool) -> anyhow::Re
         false => text_or_stdin(arguments.task.join(" "))?,
     };
     let ((place, stage), role) = (arguments.placement.place(), arguments.role);
-    let Placement { name, max_tokens, .. } = arguments.placement;
+    let PlacementFlags { name, max_tokens, .. } = arguments.placement;
     let report = cli.run_hosted(
         stage,
         StartSession { task, role, model: None, name, place, max_tokens, oversees },
@@ -78,13 +78,13 @@ pub(super) fn parse_role(text: &str) -> Result<Role, &'static str> {
     Role::named(text).ok_or("give pair, engineer, explore or design")
 }
 
-impl Placement {
+impl PlacementFlags {
     /// With what the user waits for meanwhile.
-    pub(super) fn place(&self) -> (Place, &'static str) {
+    pub(super) fn place(&self) -> (Placement, &'static str) {
         match &self.worktree {
-            None => (Place::Here, "Starting"),
-            Some(None) => (Place::NewWorktree(NewWorktree::default()), "Making the worktree"),
-            Some(Some(name)) => (Place::Worktree(name.clone()), "Starting"),
+            None => (Placement::Here, "Starting"),
+            Some(None) => (Placement::NewWorktree(NewWorktree::default()), "Making the worktree"),
+            Some(Some(name)) => (Placement::Worktree(name.clone()), "Starting"),
         }
     }
 }
@@ -95,7 +95,7 @@ impl Staying {
         if self.detach {
             cli.leave(&report).map(|()| report)
         } else {
-            cli.attend(report, Stake::Owner)
+            cli.attend(report, AttachMode::Owner)
         }
     }
 }

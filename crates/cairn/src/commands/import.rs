@@ -4,7 +4,7 @@ use std::{
 };
 
 use anyhow::Context;
-use cairn_engine::{ImportPlan, TellSession, Telling};
+use cairn_engine::{ImportPlan, SessionInput, TellSession};
 use clap::Args;
 use serde_json::json;
 
@@ -57,7 +57,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         );
         let report = cli.run_hosted(
             WAITING,
-            TellSession { id, what: Telling::Message { text, steers: false } },
+            TellSession { id, what: SessionInput::Message { text, steers: false } },
         )?;
         return arguments.staying.attend(cli, report).map(drop);
     }

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use cairn_mcp::install::{Client, Installation, Launch, SkillSet};
-use cairn_workflows::Door;
+use cairn_workflows::Frontend;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
@@ -74,11 +74,11 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     );
     let mut skills = None;
     if let Some(variant) = arguments.skills {
-        let door = if variant == Variant::Mcp { Door::Mcp } else { Door::Cli };
+        let frontend = if variant == Variant::Mcp { Frontend::Mcp } else { Frontend::Cli };
         let wanted = if arguments.remove {
             Vec::new()
         } else {
-            install_skills::render(cli, door, arguments.project)?
+            install_skills::render(cli, frontend, arguments.project)?
         };
         let set = SkillSet {
             client,

@@ -2,12 +2,16 @@
 
 use cairn_engine::{ListWorkflows, Origin, RenderSkill};
 use cairn_mcp::install::{Outcome, Skill, SkillFile};
-use cairn_workflows::Door;
+use cairn_workflows::Frontend;
 
 use crate::{cli::Cli, report::counted};
 
 /// A project's workflows go only into that project.
-pub(super) fn render(cli: &Cli, door: Door, is_for_project: bool) -> anyhow::Result<Vec<Skill>> {
+pub(super) fn render(
+    cli: &Cli,
+    frontend: Frontend,
+    is_for_project: bool,
+) -> anyhow::Result<Vec<Skill>> {
     let mut skills = Vec::new();
     for info in cli.run(ListWorkflows)?.workflows.into_iter().filter(|it| it.enabled) {
         let problem = match (&info.error, info.origin) {
@@ -17,7 +21,7 @@ pub(super) fn render(cli: &Cli, door: Door, is_for_project: bool) -> anyhow::Res
             _ => {
                 let text = cli.run(RenderSkill {
                     name: info.name.clone(),
-                    door,
+                    frontend,
                     task: "$ARGUMENTS".to_owned(),
                 })?;
                 skills.push(Skill { name: info.name, description: info.description, text });

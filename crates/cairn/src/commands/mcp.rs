@@ -1,7 +1,6 @@
 use std::{io::IsTerminal, path::PathBuf};
 
-use cairn_engine::Reach;
-use cairn_engine::{AddRule, RuleKind};
+use cairn_engine::{AddRule, Reach, RuleKind};
 use cairn_mcp::{End, Listener, Server};
 use clap::{Args, Subcommand};
 use serde_json::json;

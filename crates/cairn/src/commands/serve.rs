@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use cairn_web::{Card, Client, Server};
+use cairn_web::{Client, DaemonInfo, Server};
 use clap::Args;
 use serde_json::json;
 
@@ -30,31 +30,31 @@ pub(crate) struct Arguments {
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     ensure!(!cli.is_in_session(), "a session may not start or stop the engine");
-    let lodge =
-        environment::lodge().context("there is no home folder to keep data in; set CAIRN_HOME")?;
+    let daemon_dir = environment::daemon_dir()
+        .context("there is no home folder to keep data in; set CAIRN_HOME")?;
     if arguments.stop {
-        let was_running = Client(lodge).stop()?;
+        let was_running = Client(daemon_dir).stop()?;
         let text = if was_running { "The engine has stopped\n" } else { "No engine was running\n" };
         return cli.print(text, &json!({ "stopped": was_running }));
     } else if arguments.status {
-        return describe(cli, lodge.running()?.as_ref());
+        return describe(cli, daemon_dir.running()?.as_ref());
     } else if arguments.background {
         cairn_web::detach();
     }
     // Threads that wait for a model never get round to giving freed memory back later.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
-    let server = Server::open(&cli.engine, &lodge, arguments.background)?;
+    let server = Server::open(&cli.engine, &daemon_dir, arguments.background)?;
     // It must not keep the folder of its first command in use.
-    std::env::set_current_dir(&lodge.folder)?;
+    std::env::set_current_dir(&daemon_dir.folder)?;
     // Whoever started it may have gone already.
-    let _ = describe(cli, Some(&server.card));
+    let _ = describe(cli, Some(&server.info));
     let idle = arguments.idle.or(arguments.background.then_some(IDLE_SECONDS));
     Ok(server.run(idle.map(Duration::from_secs))?)
 }
 
-fn describe(cli: &Cli, card: Option<&Card>) -> anyhow::Result<()> {
-    let text = card.map_or("No engine is running\n".to_owned(), |it| {
+fn describe(cli: &Cli, info: Option<&DaemonInfo>) -> anyhow::Result<()> {
+    let text = info.map_or("No engine is running\n".to_owned(), |it| {
         format!("The engine is process {}, on 127.0.0.1:{}\n", it.pid, it.port)
     });
-    cli.print(&text, &json!({ "running": card.is_some(), "pid": card.map(|it| it.pid), "port": card.map(|it| it.port) }))
+    cli.print(&text, &json!({ "running": info.is_some(), "pid": info.map(|it| it.pid), "port": info.map(|it| it.port) }))
 }

@@ -1,5 +1,5 @@
 use anyhow::{Context, bail};
-use cairn_engine::{Findings, InstallAdapter, SaveChoice, Survey};
+use cairn_engine::{FindProviders, FoundProviders, InstallAdapter, SaveChoice};
 use clap::Args;
 use serde_json::json;
 
@@ -34,7 +34,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     }
     let servers =
         Some(arguments.servers).filter(|servers| arguments.no_local || !servers.is_empty());
-    let findings = cli.run(Survey { servers })?;
+    let findings = cli.run(FindProviders { servers })?;
     let found = describe(
         &findings,
         if cli.report.is_verbose || arguments.list { usize::MAX } else { MAX_LISTED },
@@ -60,7 +60,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
 }
 
 /// Gives the roster, and whether it is the one that Cairn suggested.
-fn choose(cli: &Cli, findings: &Findings) -> anyhow::Result<(Vec<String>, bool)> {
+fn choose(cli: &Cli, findings: &FoundProviders) -> anyhow::Result<(Vec<String>, bool)> {
     if !cli.models.is_empty() {
         return Ok((cli.models.clone(), false));
     }
@@ -98,7 +98,7 @@ fn choose(cli: &Cli, findings: &Findings) -> anyhow::Result<(Vec<String>, bool)>
     Ok((usual, is_new))
 }
 
-fn install_adapters(cli: &Cli, findings: &Findings, roster: &[String]) -> anyhow::Result<()> {
+fn install_adapters(cli: &Cli, findings: &FoundProviders, roster: &[String]) -> anyhow::Result<()> {
     for (model, agent) in roster.iter().filter_map(|it| Some((it, findings.agent_for(it)?))) {
         let Some(package) = &agent.adapter else { continue };
         if !cli.is_confirmed {
@@ -117,7 +117,7 @@ fn install_adapters(cli: &Cli, findings: &Findings, roster: &[String]) -> anyhow
     Ok(())
 }
 
-fn describe(findings: &Findings, most: usize) -> String {
+fn describe(findings: &FoundProviders, most: usize) -> String {
     let mut text = String::new();
     for provider in &findings.providers {
         let source =

@@ -75,7 +75,7 @@ impl Sitting<'_> {
                 ids: one.clone(),
                 ..ManageTodos::default()
             })?;
-            terminal::tell(&format!("\n{} of {}  {}", at + 1, paths.len(), card(&shown.json)));
+            terminal::tell(&format!("\n{} of {}  {}", at + 1, paths.len(), info(&shown.json)));
             match choice(CHOICES, &["yes", "next", "all", "custom", "reject", "quit"], |it| {
                 !it.is_empty()
             })?
@@ -158,7 +158,7 @@ fn paths_in(listing: &Noted) -> Vec<String> {
     todos.iter().filter_map(|it| Some(it["path"].as_str()?.to_owned())).collect()
 }
 
-fn card(shown: &Value) -> String {
+fn info(shown: &Value) -> String {
     let text = |value: &Value| value.as_str().unwrap_or_default().trim_end().to_owned();
     let start =
         || text(&shown["content"]).lines().take(MAX_SHOWN_LINES).collect::<Vec<_>>().join("\n");

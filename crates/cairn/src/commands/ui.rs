@@ -24,7 +24,8 @@ pub(crate) struct Arguments {
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     ensure!(!cli.is_in_session(), "a session may not open the web UI, which speaks for the user");
     let client = Client(
-        environment::lodge().context("there is no home folder to keep data in; set CAIRN_HOME")?,
+        environment::daemon_dir()
+            .context("there is no home folder to keep data in; set CAIRN_HOME")?,
     );
     if arguments.sign_out {
         client.sign_out()?;

@@ -6,7 +6,7 @@ use cairn_engine::{
     WorkflowSource,
 };
 use cairn_repo::escape_controls;
-use cairn_workflows::Door;
+use cairn_workflows::Frontend;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
@@ -87,8 +87,11 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     match arguments.action.unwrap_or(Action::List) {
         Action::List => list(cli),
         Action::Show { name, skill: true } => {
-            let text =
-                cli.run(RenderSkill { name, door: Door::Mcp, task: "$ARGUMENTS".to_owned() })?;
+            let text = cli.run(RenderSkill {
+                name,
+                frontend: Frontend::Mcp,
+                task: "$ARGUMENTS".to_owned(),
+            })?;
             cli.print(&text, &json!({ "text": text }))
         }
         Action::Show { name, .. } => {

@@ -3,12 +3,12 @@
 use cairn_sandbox::{CommandLine, Rules, Verdict};
 use cairn_sessions::{Answer, Request};
 
-use crate::{Error, Result, Scope, operations::rules::RuleKind};
+use crate::{CallContext, Error, Result, operations::rules::RuleKind};
 
 /// The name under which a question about a command is stored.
 pub(super) const TOOL: &str = "shell";
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Says whether a rule allows it. One that denies it is an error.
     pub(crate) fn apply_rules(&self, command: &str) -> Result<bool> {
         let (config, line) = (self.config_here()?.file.commands, CommandLine::parse(command));

@@ -5,7 +5,7 @@ use cairn_sessions::{Answer, Request};
 
 use super::{Script, approval::TOOL};
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     operations::rules::RuleKind,
     sessions::{WriteCause, refusal},
 };
@@ -21,7 +21,7 @@ pub(crate) struct HostAnswers {
     refused: Vec<Host>,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// After a failure: says whether the user has allowed what was blocked, and wants it run again.
     pub(super) fn get_blocked_hosts(
         &self,

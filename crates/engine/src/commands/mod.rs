@@ -13,7 +13,7 @@ use cairn_sessions::Event;
 pub(crate) use hosts::HostAnswers;
 
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     config::{Config, KeySource},
     sessions::{CheckEdit, WriteCause},
 };
@@ -61,7 +61,7 @@ pub(crate) fn check_script(script: &str) -> Result<()> {
     if is_bad { Err(Error::bad_call(words)) } else { Ok(()) }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// For the user, or for the session that is calling and has had it approved. If it fails for want
     /// of a host, the user is asked, and it runs again. The output has no secrets, and ends with what
     /// the sandbox denied. Also gives the files that a check has edited.

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Script;
 use crate::{
-    Error, Result, Scope, config::Config, operations::rules::RuleKind, sessions::WriteCause,
+    CallContext, Error, Result, config::Config, operations::rules::RuleKind, sessions::WriteCause,
     worktrees::repositories::workspace_of,
 };
 
@@ -18,14 +18,14 @@ impl Config<'_> {
                 Mechanism::None("`sandbox.enabled` is false in the config".into())
             }
             Ok(program) => {
-                self.engine.of_process.mechanism.get_or_init(|| Mechanism::find(program)).clone()
+                self.engine.shared.mechanism.get_or_init(|| Mechanism::find(program)).clone()
             }
             Err(error) => Mechanism::None(error.to_string()),
         }
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// The top of the user's checkout, for which rules are kept.
     pub(crate) fn project(&self) -> Result<PathBuf> {
         Ok(workspace_of(&self.home_of(self.roots()?.first_folder())?).to_owned())
@@ -108,7 +108,7 @@ impl Scope<'_> {
             readable,
             writable,
         };
-        let sandbox = engine.of_process.sandboxes.prepare(&mechanism, policy, variables.clone());
+        let sandbox = engine.shared.sandboxes.prepare(&mechanism, policy, variables.clone());
         sandbox.map(Some).map_err(|cause| Error::Io { action: "set up the sandbox", cause })
     }
 }

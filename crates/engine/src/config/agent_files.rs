@@ -7,12 +7,12 @@ use cairn_agents::{Launch, Profile};
 use cairn_repo::{Roots, relocated};
 
 use super::{file, project::ProjectFile};
-use crate::{Result, Scope, notes::some_of, worktrees::repositories::workspace_of};
+use crate::{CallContext, Result, notes::some_of, worktrees::repositories::workspace_of};
 
 /// A link may lead in a circle.
 const MAX_DEPTH: usize = 8;
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Those that the agent would load in the first of `roots`. In a worktree, each has the path that
     /// it has in the user's checkout. What git ignores did not come with a clone, and is left out.
     pub(crate) fn agent_files(&self, roots: &Roots, profile: &Profile) -> Result<Vec<ProjectFile>> {

@@ -1,4 +1,4 @@
-//! What a door knows of its process, since the engine does not look for itself.
+//! What a frontend knows of its process, since the engine does not look for itself.
 
 use std::{
     collections::BTreeMap,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::checks::{self, Check};
-use crate::{Error, Result, arguments::Conformer, schema, syntax::describe_toml_error};
+use crate::{Error, Result, arguments::SchemaValidator, schema, syntax::describe_toml_error};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -202,7 +202,7 @@ pub(crate) fn parse(path: &Path, text: &str) -> Result<Value> {
     })?;
     let mut config = serde_json::to_value(table)?;
     checks::spell_out(&mut config);
-    let config = Conformer::Config.conform(config, schema::of::<File>()).map_err(bad)?;
+    let config = SchemaValidator::Config.validate(config, schema::of::<File>()).map_err(bad)?;
     checks::validate(&config).and_then(|()| validate_rules(&config)).map_err(bad).map(|()| config)
 }
 

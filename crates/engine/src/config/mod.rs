@@ -21,7 +21,7 @@ use cairn_repo::{Roots, Warning};
 use cairn_sessions::Role;
 use serde_json::Value;
 
-use crate::{Engine, Error, Result, Scope, arguments::suggestion};
+use crate::{CallContext, Engine, Error, Result, arguments::suggestion};
 pub(crate) use chosen::{Chosen, Roster};
 pub use environment::Environment;
 use file::File;
@@ -41,7 +41,7 @@ pub(crate) struct Config<'a> {
     opened: RefCell<BTreeMap<String, Provider>>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> CallContext<'a> {
     /// It is read for each call, so that a running server sees a change.
     pub(crate) fn config(&self, roots: &Roots) -> Result<Config<'a>> {
         self.config_with(self.project_config(roots)?)

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::file;
 use crate::{
-    Result, Scope, engine::hex, workflows::catalogue, worktrees::repositories::workspace_of,
+    CallContext, Result, engine::hex, workflows::catalogue, worktrees::repositories::workspace_of,
 };
 
 const FOLDER: &str = ".cairn";
@@ -28,7 +28,7 @@ impl ProjectFile {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn project_config(&self, roots: &Roots) -> Result<Option<ProjectFile>> {
         if let Some(of_base) = self.files_of_base(roots, CONFIG)? {
             return Ok(of_base.into_iter().next());

@@ -11,9 +11,9 @@ use cairn_repo::{Roots, Warning};
 use sha2::{Digest, Sha256};
 
 use super::{open_base, today};
-use crate::{Engine, Result, Scope, notes::some_of};
+use crate::{CallContext, Engine, Result, notes::some_of};
 
-pub(crate) struct Librarian {
+pub(crate) struct LessonAdvisor {
     engine: Arc<Engine>,
     /// The first root, in the user's checkout.
     home: PathBuf,
@@ -24,10 +24,10 @@ pub(crate) struct Librarian {
     shelf: OnceLock<Option<(Base, Lessons)>>,
 }
 
-impl Scope<'_> {
-    pub(crate) fn advisor(&self, roots: &Roots) -> Result<Librarian> {
+impl CallContext<'_> {
+    pub(crate) fn advisor(&self, roots: &Roots) -> Result<LessonAdvisor> {
         let name = roots.names().next().map(ToString::to_string).unwrap_or_default();
-        Ok(Librarian {
+        Ok(LessonAdvisor {
             engine: self.connection.engine.clone(),
             home: self.home_of(roots.first_folder())?,
             root_name: if name.is_empty() { name } else { name + "/" },
@@ -37,7 +37,7 @@ impl Scope<'_> {
     }
 }
 
-impl Librarian {
+impl LessonAdvisor {
     fn shelf(&self) -> Option<&(Base, Lessons)> {
         let read = || {
             let base = open_base(&self.home, self.is_confined).ok()?;
@@ -48,7 +48,7 @@ impl Librarian {
     }
 }
 
-impl Advisor for Librarian {
+impl Advisor for LessonAdvisor {
     fn advise(&self, topic: &Topic, take: &mut dyn FnMut(Advice) -> bool) -> (usize, Vec<Warning>) {
         let Some((base, lessons)) = self.shelf() else { return Default::default() };
         let from_base = |path: &&str| {

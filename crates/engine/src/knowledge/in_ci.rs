@@ -5,7 +5,7 @@ use std::path::Path;
 use cairn_knowledge::{Base, LESSON_FOLDERS, Ledger, Lessons};
 use cairn_repo::TemporaryFolder;
 
-use crate::{Engine, Error, Result, Scope};
+use crate::{CallContext, Engine, Error, Result};
 
 impl Engine {
     /// `None` also for a review of the whole project, which has no base.
@@ -37,7 +37,7 @@ impl Engine {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn ledger_for_review(&self, base: &Base) -> Result<Ledger> {
         let mut ledger = Ledger::read(base)?;
         let of_base = self.connection.engine.read_at_base(base, |it| Ok(Ledger::read(it)?))?;

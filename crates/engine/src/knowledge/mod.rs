@@ -11,11 +11,11 @@ use cairn_knowledge::{Base, Edits, Files, Lessons};
 use cairn_repo::{Access, Roots};
 
 use crate::{
-    Caller, Reach, Result, Scope,
+    CallContext, Caller, Reach, Result,
     journal::{Changed, Plan},
 };
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// A worktree of Cairn's has that of the user's checkout.
     pub(crate) fn base(&self) -> Result<Base> {
         open_base(&self.home_of(self.roots()?.first_folder())?, self.is_confined())
@@ -51,7 +51,7 @@ impl Scope<'_> {
         plan: Plan,
         work: impl FnOnce(&mut Edits) -> Result<T>,
     ) -> Result<T> {
-        let turn = self.connection.engine.turn_to_edit()?;
+        let turn = self.connection.engine.lock_edits()?;
         let _lock = base.lock();
         let mut edits = Edits::new(base);
         let outcome = work(&mut edits)?;

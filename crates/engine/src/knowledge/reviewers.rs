@@ -5,7 +5,7 @@ use std::path::Path;
 use cairn_knowledge::{BUILT_IN_REVIEWERS, Reviewer};
 
 use crate::{
-    Result, Scope,
+    CallContext, Result,
     config::{file, project::ProjectFile},
     workflows::catalogue::{files_in, name_of},
 };
@@ -19,7 +19,7 @@ pub(crate) struct Reviewers {
     pub(crate) passed_over: Vec<String>,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn reviewers(&self) -> Result<Reviewers> {
         let (mut reviewers, environment) =
             (Reviewers::default(), &self.connection.engine.environment);

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::sessions::{FindSessions, ShowSession, StopSession, TellSession, Telling};
+use super::sessions::{FindSessions, SessionInput, ShowSession, StopSession, TellSession};
 use crate::{
-    Authority, Effect, Error, ListWorkflows, Operation, Result, Scope, WorkflowInfo,
+    Authority, CallContext, Effect, Error, ListWorkflows, Operation, Result, WorkflowInfo,
     arguments::given, describe_log, operation::Tool, sessions::handoff, worded::Worded,
 };
 
@@ -69,7 +69,7 @@ impl Operation for AgentManage {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let id = || {
             given(&self.session_id).map(str::to_owned).ok_or(Error::bad_call("give `session_id`"))
         };
@@ -86,7 +86,7 @@ impl Operation for AgentManage {
             }
             Op::ResumeSession => scope.run(TellSession {
                 id: id()?,
-                what: Telling::Resume { max_tokens: None, max_cost: None },
+                what: SessionInput::Resume { max_tokens: None, max_cost: None },
             })?,
             Op::StopSession => scope.run(StopSession { id: id()? })?,
         };
@@ -106,7 +106,7 @@ impl Operation for History {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let [query, touched_file, id] = [&self.query, &self.touched_file, &self.session_id]
             .map(|it| given(it).map(str::to_owned));
         match (self.op, id) {
@@ -137,14 +137,14 @@ impl Operation for History {
     }
 }
 
-fn read(scope: &Scope, id: String) -> Result<Worded> {
+fn read(scope: &CallContext, id: String) -> Result<Worded> {
     let shown = scope.run(ShowSession { id, has_events: true })?;
     let log = describe_log(&shown.events).replace("</log", "&lt;/log");
     let text = format!("{}<log>\n{log}</log>\n", crate::describe_sessions([&shown.session]));
     Ok(Worded { text, json: serde_json::to_value(shown)? })
 }
 
-fn list_agents(scope: &Scope) -> Result<Worded> {
+fn list_agents(scope: &CallContext) -> Result<Worded> {
     let (config, mut text, mut roles) = (scope.config(scope.roots()?)?, String::new(), Vec::new());
     for role in Role::ALL.into_iter().filter(|role| scope.check_role(*role).is_ok()) {
         let purpose = match role {
@@ -169,7 +169,7 @@ fn list_agents(scope: &Scope) -> Result<Worded> {
     Ok(Worded { text, json: json!({ "roles": roles, "models": models }) })
 }
 
-fn list_workflows(scope: &Scope) -> Result<Worded> {
+fn list_workflows(scope: &CallContext) -> Result<Worded> {
     let usable: Vec<WorkflowInfo> =
         scope.run(ListWorkflows)?.workflows.into_iter().filter(WorkflowInfo::is_usable).collect();
     let text = usable.iter().map(|it| format!("{}: {}\n", it.name, it.description)).collect();

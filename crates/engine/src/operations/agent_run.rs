@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::sessions::{
-    StopSession, TellSession, Telling,
-    starting::{Place, StartSession},
+    SessionInput, StopSession, TellSession,
+    starting::{Placement, StartSession},
 };
 use crate::{
-    Assignment, Authority, Effect, Error, Operation, Result, Scope, StartWorkflow,
+    Assignment, Authority, CallContext, Effect, Error, Operation, Result, StartWorkflow,
     arguments::given, operation::Tool, sessions::Reports,
 };
 
@@ -97,7 +97,7 @@ impl Operation for AgentRun {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Reports;
 
-    fn run(self, scope: &Scope) -> Result<Reports> {
+    fn run(self, scope: &CallContext) -> Result<Reports> {
         let mut ids: Vec<String> = given(&self.session_id)
             .map(str::to_owned)
             .into_iter()
@@ -119,7 +119,7 @@ impl Operation for AgentRun {
                 !self.detach
             }
             _ if ids.is_empty() => return Err(Error::bad_call("give `session_id`")),
-            Op::Steer => tell(Telling::Message {
+            Op::Steer => tell(SessionInput::Message {
                 text: self.message.clone().unwrap_or_default(),
                 steers: true,
             })?,
@@ -129,7 +129,7 @@ impl Operation for AgentRun {
                     answers: self.answers.clone(),
                     ..Response::default()
                 };
-                tell(Telling::Response {
+                tell(SessionInput::Response {
                     interaction_id: given(&self.interaction_id).map(str::to_owned),
                     response,
                 })?
@@ -146,7 +146,7 @@ impl Operation for AgentRun {
 }
 
 impl AgentRun {
-    fn start(&self, scope: &Scope) -> Result<Report> {
+    fn start(&self, scope: &CallContext) -> Result<Report> {
         let role = given(&self.model_id).and_then(Role::named);
         let start = StartSession {
             task: self.message.clone().unwrap_or_default(),
@@ -157,9 +157,9 @@ impl AgentRun {
                 (Some(_), true) => {
                     return Err(Error::bad_call("give either `worktree` or `worktree_create`"));
                 }
-                (Some(name), _) => Place::Worktree(name.to_owned()),
-                (None, true) => Place::NewWorktree(Default::default()),
-                (None, false) => Place::Here,
+                (Some(name), _) => Placement::Worktree(name.to_owned()),
+                (None, true) => Placement::NewWorktree(Default::default()),
+                (None, false) => Placement::Here,
             },
             ..StartSession::default()
         };
@@ -195,7 +195,7 @@ impl Operation for AgentExplore {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Reports;
 
-    fn run(self, scope: &Scope) -> Result<Reports> {
+    fn run(self, scope: &CallContext) -> Result<Reports> {
         let Self { op, message, messages, detach, timeout, session_id, session_ids } = self;
         let op = match op.unwrap_or(ExploreOp::Start) {
             ExploreOp::Poll => Op::Poll,
@@ -223,7 +223,7 @@ impl Operation for AgentExplore {
 }
 
 /// If one cannot be started, the others are stopped: the caller would not know of them.
-fn start_explorers(scope: &Scope, tasks: Vec<String>) -> Result<Vec<String>> {
+fn start_explorers(scope: &CallContext, tasks: Vec<String>) -> Result<Vec<String>> {
     let most = scope.config(scope.roots()?)?.file.limits.parallel_sessions;
     if !(1..=most).contains(&tasks.len()) {
         return Err(Error::bad_call(format!("give `message`, or up to {most} `messages`")));
@@ -242,7 +242,7 @@ fn start_explorers(scope: &Scope, tasks: Vec<String>) -> Result<Vec<String>> {
 
 /// With no `timeout` at all, it only looks.
 fn wait(
-    scope: &Scope,
+    scope: &CallContext,
     ids: &[String],
     timeout: Option<Option<f64>>,
     for_all: bool,

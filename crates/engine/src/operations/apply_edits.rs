@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     journal::{Changed, Identity, Plan},
     notes::counted,
@@ -71,7 +71,7 @@ impl Operation for ApplyEdits {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 
-    fn run(self, scope: &Scope) -> Result<Changed> {
+    fn run(self, scope: &CallContext) -> Result<Changed> {
         let work = self.work()?;
         let identity = Identity::of(given(&self.operation_id), &(&self.path, &work))?;
         scope.change_files(identity, |roots| self.plan(scope, roots, &work))
@@ -110,7 +110,7 @@ impl ApplyEdits {
         }
     }
 
-    fn plan(&self, scope: &Scope, roots: &Roots, work: &Work) -> Result<Plan> {
+    fn plan(&self, scope: &CallContext, roots: &Roots, work: &Work) -> Result<Plan> {
         let mut draft = roots.draft(self.path.as_ref())?;
         let is_rewrite = matches!(work, Work::Rewrite(_));
         if draft.version_before().is_none() && !(is_rewrite && self.on_missing == OnMissing::Create)

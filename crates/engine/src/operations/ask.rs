@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::oracle_send::{Asked, export_answer};
 use crate::{
-    Authority, Error, Operation, Result, Scope,
-    builder::{Built, Order},
+    Authority, CallContext, Error, Operation, Result,
+    builder::{BuildRequest, Built},
     contexts::{MAX_FILES, with_slices},
     oracle::{
         Listener, Question,
@@ -61,7 +61,7 @@ impl Operation for BuildContext<'_> {
         if self.uses_models { Authority::User } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let (Self { request, uses_models, listener }, roots) = (self, &scope.start()?);
         let config = uses_models.then(|| scope.config(roots)).transpose()?;
         let Some(config) = &config else {
@@ -72,7 +72,7 @@ impl Operation for BuildContext<'_> {
             names if names.is_empty() || request.preset == Preset::Standard => None,
             names => Some((config.roster(&names)?, Chat::new()?)),
         };
-        scope.build(Order {
+        scope.build(BuildRequest {
             request,
             kept: Selection::default(),
             config,
@@ -91,7 +91,7 @@ impl Operation for Ask<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Asked;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let Self { preset, listener, explores, .. } = self;
         if self.question.trim().is_empty() {
             return Err(Error::bad_call("the question is empty"));
@@ -114,7 +114,7 @@ impl Operation for Ask<'_> {
                 format: Format::Xml,
                 compare: None,
             };
-            let order = Order {
+            let build_request = BuildRequest {
                 request,
                 kept: Selection::default(),
                 config,
@@ -124,7 +124,7 @@ impl Operation for Ask<'_> {
                 oracle: Some((roster, chat)),
                 listener,
             };
-            let Built { context, discovery, consultation } = scope.build(order)?;
+            let Built { context, discovery, consultation } = scope.build(build_request)?;
             Asked {
                 discovery,
                 ..Asked::new(consultation.ok_or_else(|| config.no_model())?, context.package)
@@ -166,7 +166,7 @@ impl Operation for ShowChat {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Exchange>;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let roots = scope.start()?;
         Ok(scope.store()?.read(|it| Chat::load(it, &roots, &self.id))?.exchanges)
     }
@@ -178,7 +178,7 @@ impl Operation for DeleteChat {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let roots = scope.start()?;
         scope.store()?.write(|it| Ok(it.delete_context(&Chat::load(it, &roots, &self.id)?.id)?))
     }

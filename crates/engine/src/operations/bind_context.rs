@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     call::folders,
     contexts::{Settings, file_count},
@@ -87,7 +87,7 @@ impl Operation for BindContext {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Binding;
 
-    fn run(self, scope: &Scope) -> Result<Binding> {
+    fn run(self, scope: &CallContext) -> Result<Binding> {
         let context = match (self.op, given(&self.context_id), self.working_dirs.as_slice()) {
             (Some(Op::List), ..) => return list(scope),
             (Some(Op::Status), ..) | (None, None, []) => {
@@ -125,7 +125,7 @@ pub(super) fn describe_roots(roots: &Roots) -> String {
     roots.names().zip(roots.folders()).map(line).collect()
 }
 
-fn list(scope: &Scope) -> Result<Binding> {
+fn list(scope: &CallContext) -> Result<Binding> {
     scope.store()?.read(|it| {
         let own = it.context_of(&scope.connection.id())?.map(|context| context.id);
         let mut all = it.contexts()?;
@@ -140,7 +140,7 @@ fn list(scope: &Scope) -> Result<Binding> {
     })
 }
 
-fn share(scope: &Scope, id: &str) -> Result<StoredContext> {
+fn share(scope: &CallContext, id: &str) -> Result<StoredContext> {
     scope.store()?.write(|it| {
         let context = it.context(id)?.filter(|context| is_in_reach(scope, context));
         let context = context.ok_or_else(|| Error::NoContext(truncate(id, 40).to_owned()))?;
@@ -150,7 +150,7 @@ fn share(scope: &Scope, id: &str) -> Result<StoredContext> {
     })
 }
 
-fn open(scope: &Scope, typed: &[String]) -> Result<StoredContext> {
+fn open(scope: &CallContext, typed: &[String]) -> Result<StoredContext> {
     let start = scope.connection.start.as_ref();
     let base = start.map_or(Path::new(""), Roots::first_folder);
     let inside = |folder: &str| {
@@ -166,7 +166,7 @@ fn open(scope: &Scope, typed: &[String]) -> Result<StoredContext> {
     scope.store()?.write(|it| scope.bind_roots(it, &roots))
 }
 
-fn is_in_reach(scope: &Scope, context: &StoredContext) -> bool {
+fn is_in_reach(scope: &CallContext, context: &StoredContext) -> bool {
     context.roots.iter().all(|root| scope.connection.check_reach(root).is_ok())
 }
 

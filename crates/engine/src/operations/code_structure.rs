@@ -5,7 +5,9 @@ use cairn_repo::{Reason, Warning};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Effect, Error, Operation, Result, Scope, notes::Notes, operation::Tool};
+use crate::{
+    Authority, CallContext, Effect, Error, Operation, Result, notes::Notes, operation::Tool,
+};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -57,7 +59,7 @@ impl Operation for GetCodeStructure {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Structure;
 
-    fn run(self, scope: &Scope) -> Result<Structure> {
+    fn run(self, scope: &CallContext) -> Result<Structure> {
         let paths = match self.paths.is_empty() {
             true => selected_files(scope)?,
             false => self.paths.iter().map(OsString::from).collect(),
@@ -83,7 +85,7 @@ impl Operation for GetCodeStructure {
     }
 }
 
-fn selected_files(scope: &Scope) -> Result<Vec<OsString>> {
+fn selected_files(scope: &CallContext) -> Result<Vec<OsString>> {
     let (roots, selection) = (scope.roots()?, scope.selection()?);
     let shown = selection.files.iter().filter(|(_, view)| **view != View::Excluded);
     let places = shown.map(|(path, _)| roots.native(path));

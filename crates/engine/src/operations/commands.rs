@@ -7,7 +7,7 @@ use cairn_context::{Format, Map, MapRequest, PackRequest, Package, Sections, Tre
 use cairn_repo::{FileMatches, LineRange, Lines, RepoPath, Search, SearchOptions, Warning};
 use serde::Serialize;
 
-use crate::{Authority, Operation, Result, Scope, notes::Notes};
+use crate::{Authority, CallContext, Operation, Result, notes::Notes};
 
 pub struct SearchFiles<'a> {
     pub pattern: &'a str,
@@ -42,7 +42,7 @@ impl Operation for PackRequest {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Package;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         scope.in_workspace(&scope.start()?, |workspace| workspace.pack(&self))
     }
 }
@@ -53,7 +53,7 @@ impl Operation for MapRequest {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Map;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         scope.in_workspace(&scope.start()?, |workspace| workspace.map(&self))
     }
 }
@@ -64,7 +64,7 @@ impl Operation for TreeRequest {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Tree;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         scope.in_workspace(&scope.start()?, |workspace| workspace.tree(&self))
     }
 }
@@ -75,7 +75,7 @@ impl Operation for SearchFiles<'_> {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Notes;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let (search, roots) = (Search::new(self.pattern, self.options)?, scope.start()?);
         let located = roots.locate(self.paths)?;
         let mut notes = Notes { skipped: located.skipped, warnings: located.warnings };
@@ -101,7 +101,7 @@ impl Operation for ReadLines {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Excerpt;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let roots = scope.start()?;
         let target = roots.locate_file(&self.path)?;
         let file = roots.read(&target.path, target.access)?;
@@ -127,7 +127,7 @@ impl Operation for PackSelection {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Package;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         Ok(scope.render(&mut scope.selection()?, self.format)?.package(Sections::ALL))
     }
 }

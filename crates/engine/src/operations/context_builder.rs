@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::oracle_send::{export_answer, write_consultation};
 use crate::{
-    Authority, Effect, Operation, Result, Scope,
+    Authority, CallContext, Effect, Operation, Result,
     arguments::given,
-    builder::{Built, Order},
+    builder::{BuildRequest, Built},
     notes::{Notes, counted},
     operation::Tool,
     oracle::chat::Chat,
@@ -78,7 +78,7 @@ impl Operation for ContextBuilder {
         if self.export_response { Authority::Edit } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &Scope) -> Result<BuilderReply> {
+    fn run(self, scope: &CallContext) -> Result<BuilderReply> {
         let preset = match self.response_type {
             ResponseType::Clarify => Preset::Standard,
             ResponseType::Question => Preset::Question,
@@ -102,7 +102,7 @@ impl Operation for ContextBuilder {
         let compare = given(&self.compare).map(str::to_owned);
         let request =
             ContextRequest { task: task.clone(), budget, preset, format: Format::Xml, compare };
-        let mut built = scope.build(Order {
+        let mut built = scope.build(BuildRequest {
             request,
             config,
             roots,

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::setup_agents::found_agents;
 use crate::{
-    Authority, Operation, Result, Scope,
+    Authority, CallContext, Operation, Result,
     arguments::nearest,
     config::{Chosen, Config, KeySource},
     engine::DATABASE,
@@ -48,7 +48,7 @@ impl Operation for Doctor {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Check>;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let (engine, roots) = (&scope.connection.engine, scope.start()?);
         let git = match engine.environment.find_program("git") {
             Some(path) => check_git(&path),
@@ -101,7 +101,7 @@ fn check_git(program: &Path) -> Verdict {
 }
 
 /// None of them is run, since that could take long or write.
-fn check_checks(config: &Config, scope: &Scope) -> Result<Vec<(String, Verdict)>> {
+fn check_checks(config: &Config, scope: &CallContext) -> Result<Vec<(String, Verdict)>> {
     let all = scope.checks_of(config)?;
     let folder = all.folder(scope)?;
     let verdict =
@@ -137,7 +137,7 @@ fn check_cache(folder: &Option<PathBuf>) -> Verdict {
     }
 }
 
-fn check_config(config: &Config, scope: &Scope) -> Result<Vec<(String, Verdict)>> {
+fn check_config(config: &Config, scope: &CallContext) -> Result<Vec<(String, Verdict)>> {
     let mut checks = Vec::new();
     let own = config.environment.config_file.iter().filter(|path| path.exists());
     let project =

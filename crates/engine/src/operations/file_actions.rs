@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     journal::{Changed, Identity, Plan},
     operation::Tool,
@@ -50,7 +50,7 @@ impl Operation for FileActions {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 
-    fn run(self, scope: &Scope) -> Result<Changed> {
+    fn run(self, scope: &CallContext) -> Result<Changed> {
         let request = (self.action, &self.path, &self.content, &self.new_path);
         scope.change_files(Identity::of(given(&self.operation_id), &request)?, |roots| {
             self.plan(scope, roots)
@@ -59,7 +59,7 @@ impl Operation for FileActions {
 }
 
 impl FileActions {
-    fn plan(&self, scope: &Scope, roots: &Roots) -> Result<Plan> {
+    fn plan(&self, scope: &CallContext, roots: &Roots) -> Result<Plan> {
         let (path, may_overwrite) = (self.path.as_ref(), self.if_exists == IfExists::Overwrite);
         let (summary, steps) = match self.action {
             Action::Create => {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     export,
     notes::{Notes, counted},
@@ -86,7 +86,7 @@ impl Operation for FileSearch {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Found;
 
-    fn run(self, scope: &Scope) -> Result<Found> {
+    fn run(self, scope: &CallContext) -> Result<Found> {
         let roots = scope.roots()?;
         // A name such as `app/[id]` means itself, if it is there.
         let is_there = |path: &RepoPath| roots.native(path).exists();

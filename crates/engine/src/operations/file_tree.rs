@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope, arguments::given, notes::Notes,
+    Authority, CallContext, Effect, Error, Operation, Result, arguments::given, notes::Notes,
     operation::Tool,
 };
 
@@ -60,7 +60,7 @@ impl Operation for ListFolder {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Listing;
 
-    fn run(self, scope: &Scope) -> Result<Listing> {
+    fn run(self, scope: &CallContext) -> Result<Listing> {
         let roots = scope.roots()?;
         let folder = match self.0.as_str() {
             "" => RepoPath::default(),
@@ -80,7 +80,7 @@ impl Operation for GetFileTree {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Tree;
 
-    fn run(self, scope: &Scope) -> Result<Tree> {
+    fn run(self, scope: &CallContext) -> Result<Tree> {
         let roots = scope.roots()?;
         let plain = |text| Ok(Tree { text, notes: Notes::default() });
         if self.r#type == Kind::Roots {

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::oracle_send::{Asked, OracleSend};
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     operation::{Audience, Tool},
     worded::Worded,
 };
@@ -42,7 +42,7 @@ impl Operation for AskUser {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let answer = scope.ask(Self::NAME, &Request::Questions { questions: self.checked()? })?;
         let Answer::Answers(answers) = &answer else {
             return Err(Error::Refused("nobody answered".into()));
@@ -94,7 +94,7 @@ impl Operation for AskOracle {
         self.0.authority()
     }
 
-    fn run(self, scope: &Scope) -> Result<Asked> {
+    fn run(self, scope: &CallContext) -> Result<Asked> {
         self.0.run(scope)
     }
 }
@@ -110,7 +110,7 @@ impl Operation for WebFetch {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let (address, run) =
             (Address::parse(&self.url).map_err(Error::bad_call)?, &scope.working()?.run);
         let host = address.host();

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     config::Config,
     discovery::Discovery,
@@ -81,7 +81,7 @@ impl Operation for OracleSend {
         if self.export_response { Authority::Edit } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &Scope) -> Result<Asked> {
+    fn run(self, scope: &CallContext) -> Result<Asked> {
         if self.message.trim().is_empty() {
             return Err(Error::bad_call("`message` is empty; give your question"));
         }
@@ -125,7 +125,7 @@ impl Operation for OracleSend {
 }
 
 impl OracleSend {
-    fn chat(&self, scope: &Scope) -> Result<Chat> {
+    fn chat(&self, scope: &CallContext) -> Result<Chat> {
         let roots = scope.roots()?;
         match (given(&self.chat_id), self.new_chat) {
             (Some(_), true) => Err(Error::bad_call("give either `chat_id` or `new_chat`")),
@@ -155,7 +155,7 @@ impl Asked {
 
 /// A failure is only a warning: the answer has been paid for, and must still be delivered.
 pub(super) fn export_answer(
-    scope: &Scope,
+    scope: &CallContext,
     config: &Config,
     preset: Preset,
     question: &str,

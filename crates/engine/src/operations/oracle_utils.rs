@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     call::folders,
     notes::{ago, counted},
@@ -65,7 +65,7 @@ impl Operation for OracleUtils {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = OracleInfo;
 
-    fn run(self, scope: &Scope) -> Result<OracleInfo> {
+    fn run(self, scope: &CallContext) -> Result<OracleInfo> {
         let roots = scope.roots()?;
         if let Some(id) = given(&self.chat_id) {
             let chat = scope.store()?.read(|it| Chat::load(it, roots, id))?;

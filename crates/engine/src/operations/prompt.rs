@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::workspace_context::{Exported, export_selection};
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::{given, plain, suggestion},
     notes::counted,
     operation::Tool,
@@ -74,7 +74,7 @@ impl Operation for Prompt {
         if self.op == Op::Export { Authority::Edit } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &Scope) -> Result<PromptReply> {
+    fn run(self, scope: &CallContext) -> Result<PromptReply> {
         let preset = given(&self.preset).map(find_preset).transpose()?;
         let selection = match self.op {
             op if given(&self.text).is_some() && !matches!(op, Op::Set | Op::Append) => {

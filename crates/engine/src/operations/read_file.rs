@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope, notes::Notes, operation::Tool, results,
+    Authority, CallContext, Effect, Error, Operation, Result, notes::Notes, operation::Tool,
+    results,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,7 +43,7 @@ impl Operation for ReadFile {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Page;
 
-    fn run(self, scope: &Scope) -> Result<Page> {
+    fn run(self, scope: &CallContext) -> Result<Page> {
         if let Some(id) = self.path.strip_prefix(results::PREFIX) {
             return self.page(scope, &self.path, &scope.stored_result(id)?, None);
         }
@@ -73,7 +74,7 @@ impl ReadFile {
     /// `in_path` is a range that was written as `FILE:A-B`.
     fn page(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         path: &str,
         text: &str,
         in_path: Option<&LineRange>,

@@ -3,7 +3,7 @@
 use cairn_sandbox::{Host, Rules};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Error, Operation, Result, Scope, arguments::suggestion};
+use crate::{Authority, CallContext, Error, Operation, Result, arguments::suggestion};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -45,7 +45,7 @@ impl RuleKind {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn kept_rules(&self, kind: RuleKind) -> Result<Vec<String>> {
         let project = self.project()?;
         Ok(self.store()?.read(|it| it.rules(&project, kind.name()))?)
@@ -66,7 +66,7 @@ impl Operation for ListRules {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Rule>;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let config = scope.config_here()?.file;
         let lists = [
             (RuleKind::Command, scope.kept_rules(RuleKind::Command)?, true, false),
@@ -92,7 +92,7 @@ impl Operation for AddRule {
     /// The rules as they are kept.
     type Reply = Vec<String>;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let texts = match self.kind {
             RuleKind::Command => {
                 Rules::check(&self.text).map(|()| vec![self.text.trim().to_owned()])
@@ -114,7 +114,7 @@ impl Operation for RemoveRule {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let (text, all, project) = (self.text.trim(), ListRules.run(scope)?, scope.project()?);
         match all.iter().find(|it| it.text == text) {
             Some(Rule { in_config: false, .. }) => {

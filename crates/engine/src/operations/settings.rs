@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::setup_agents::{FoundAgent, found_agents};
 use crate::{
-    Authority, Error, Operation, Result, Scope,
+    Authority, CallContext, Error, Operation, Result,
     arguments::plain,
     config::{MAX_ROSTER, file, outside::AGENT_PREFIX, writing::Changes},
 };
@@ -72,7 +72,7 @@ impl Operation for ReadSettings {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Settings;
 
-    fn run(self, scope: &Scope) -> Result<Settings> {
+    fn run(self, scope: &CallContext) -> Result<Settings> {
         let config = scope.config_here()?;
         let (path, named, agents) =
             (config.environment.config_file.clone(), config.chosen_names(), found_agents(&config));
@@ -104,7 +104,7 @@ impl Operation for ChangeSettings {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &Scope) -> Result<()> {
+    fn run(self, scope: &CallContext) -> Result<()> {
         let (mut changes, keys) =
             (Changes::default(), Vec::from_iter(self.under.iter().map(|it| it.trim())));
         let path = own_config(scope)?;
@@ -134,14 +134,14 @@ impl Operation for RemoveSetting {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &Scope) -> Result<()> {
+    fn run(self, scope: &CallContext) -> Result<()> {
         let mut changes = Changes::default();
         changes.remove(&[ENTRY_TABLES[self.table as usize], &self.name]);
         changes.write(own_config(scope)?)
     }
 }
 
-fn own_config<'a>(scope: &Scope<'a>) -> Result<&'a Path> {
+fn own_config<'a>(scope: &CallContext<'a>) -> Result<&'a Path> {
     scope.connection.engine.environment.config_file.as_deref().ok_or(Error::NoDataFolder)
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::setup_agents::{FoundAgent, found_agents};
 use crate::{
-    Authority, Error, Operation, Result, Scope,
+    Authority, CallContext, Error, Operation, Result,
     config::{KeySource, outside::AGENT_PREFIX, writing::Changes},
 };
 
@@ -15,13 +15,13 @@ use crate::{
 const USUAL_SERVERS: [(&str, &str); 2] =
     [("llama", "http://127.0.0.1:8080/v1"), ("lmstudio", "http://127.0.0.1:1234/v1")];
 
-pub struct Survey {
+pub struct FindProviders {
     /// OpenAI-compatible servers to ask in place of those at the usual local ports.
     pub servers: Option<Vec<String>>,
 }
 
 #[derive(Serialize)]
-pub struct Findings {
+pub struct FoundProviders {
     pub providers: Vec<FoundProvider>,
     pub agents: Vec<FoundAgent>,
     /// The roster as it is now.
@@ -42,7 +42,7 @@ pub struct FoundProvider {
 }
 
 pub struct SaveChoice<'a> {
-    pub findings: &'a Findings,
+    pub findings: &'a FoundProviders,
     /// The primary first.
     pub roster: Vec<String>,
     /// Also pick a quicker model of the same provider for discovery.
@@ -57,14 +57,14 @@ pub struct Saved {
     pub warnings: Vec<String>,
 }
 
-impl Operation for Survey {
+impl Operation for FindProviders {
     const NAME: &'static str = "setup";
     const DESCRIPTION: &'static str =
         "Finds keys, local servers and agents, and lists each provider's models.";
     const AUTHORITY: Authority = Authority::User;
-    type Reply = Findings;
+    type Reply = FoundProviders;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let config = scope.config_with(None)?;
         // Each with whether anybody expects it to be there.
         let mut candidates: Vec<(FoundProvider, std::result::Result<Provider, String>, bool)> =
@@ -121,7 +121,11 @@ impl Operation for Survey {
             let running: Vec<_> = candidates.into_iter().map(ask).collect();
             running.into_iter().filter_map(|thread| thread.join().ok().flatten()).collect()
         });
-        Ok(Findings { providers, agents: found_agents(&config), current: config.oracle_names() })
+        Ok(FoundProviders {
+            providers,
+            agents: found_agents(&config),
+            current: config.oracle_names(),
+        })
     }
 }
 
@@ -131,7 +135,7 @@ impl Operation for SaveChoice<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Saved;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let config = scope.config_with(None)?;
         if let Err(error @ (Error::BadCall(_) | Error::NoModel(_))) = config.roster(&self.roster) {
             return Err(error);
@@ -196,7 +200,7 @@ impl Operation for SaveChoice<'_> {
     }
 }
 
-impl Findings {
+impl FoundProviders {
     /// `model` is as in a roster.
     pub fn agent_for(&self, model: &str) -> Option<&FoundAgent> {
         let name = model.strip_prefix(AGENT_PREFIX)?.split('/').next()?;

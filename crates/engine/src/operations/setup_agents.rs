@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::Command};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Error, Operation, Result, Scope,
+    Authority, CallContext, Error, Operation, Result,
     config::{Config, outside::ADAPTERS},
 };
 
@@ -35,7 +35,7 @@ impl Operation for InstallAdapter {
     /// Where it went.
     type Reply = PathBuf;
 
-    fn run(self, scope: &Scope) -> Result<PathBuf> {
+    fn run(self, scope: &CallContext) -> Result<PathBuf> {
         let config = scope.config_with(None)?;
         let (package, folder) =
             (config.profile(&self.agent).package, config.engine.data_file(ADAPTERS)?);

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::trust::SetTrust;
 use crate::{
-    Authority, Error, Operation, Result, Scope,
+    Authority, CallContext, Error, Operation, Result,
     config::{checks::Check, file, project::CONFIG, writing::Changes},
 };
 
@@ -88,7 +88,7 @@ impl Operation for ProposeChecks {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Proposal;
 
-    fn run(self, scope: &Scope) -> Result<Proposal> {
+    fn run(self, scope: &CallContext) -> Result<Proposal> {
         let roots = scope.start()?;
         let (path, configured) =
             (scope.project_place(&roots, CONFIG)?, scope.config(&roots)?.file.checks);
@@ -152,7 +152,7 @@ impl Operation for SaveChecks<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &Scope) -> Result<()> {
+    fn run(self, scope: &CallContext) -> Result<()> {
         let Proposal { path, checks, .. } = self.0;
         if path.exists() && !scope.project_file(path.clone())?.trusted {
             return Err(Error::Refused(format!(

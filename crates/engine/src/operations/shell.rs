@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     commands::{Script, check_script},
     operation::{Audience, Tool},
     sessions::WriteCause,
@@ -47,7 +47,7 @@ impl Operation for Shell {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Ran;
 
-    fn run(self, scope: &Scope) -> Result<Ran> {
+    fn run(self, scope: &CallContext) -> Result<Ran> {
         check_script(&self.command)?;
         let hosts = self.hosts.iter().map(|it| it.parse().map_err(Error::bad_call));
         let (hosts, working): (Vec<Host>, _) = (hosts.collect::<Result<_>>()?, scope.working()?);

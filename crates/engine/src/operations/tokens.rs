@@ -4,7 +4,7 @@ use cairn_store::Token;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Error, Operation, Result, Scope,
+    Authority, CallContext, Error, Operation, Result,
     engine::{now, random_id},
     notes::ago,
 };
@@ -39,7 +39,7 @@ impl Operation for IssueToken {
     const AUTHORITY: Authority = Authority::User;
     type Reply = String;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let Self { name, is_read_only } = self;
         let is_plain = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
         if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.chars().all(is_plain) {
@@ -62,7 +62,7 @@ impl Operation for ListTokens {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ListedToken>;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let listed = |Token { name, is_read_only, made_at }| ListedToken {
             name,
             read_only: is_read_only,
@@ -79,7 +79,7 @@ impl Operation for RevokeToken {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         match scope.store()?.write_durably(|it| it.delete_token(&self.name))? {
             true => Ok(()),
             false => Err(Error::NoToken(self.name)),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::{
-    Authority, Operation, Result, Scope,
+    Authority, CallContext, Operation, Result,
     config::{
         file,
         project::{CONFIG, ProjectFile},
@@ -26,7 +26,7 @@ impl Operation for FindProjectFiles {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ProjectFile>;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let roots = scope.start()?;
         let mut of_agents = Vec::new();
         for profile in cairn_agents::profiles().values() {
@@ -48,7 +48,7 @@ impl Operation for SetTrust<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let Self { files, is_trusted } = self;
         for config in files
             .iter()

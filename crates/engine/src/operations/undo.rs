@@ -7,7 +7,7 @@ use cairn_store::{Change, ChangeState, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Error, Operation, Result, Scope,
+    Authority, CallContext, Error, Operation, Result,
     journal::{Changed, Plan},
     notes::ago,
 };
@@ -40,9 +40,9 @@ impl Operation for Undo {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Changed;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let (here, store) = (scope.start()?, scope.store()?);
-        let turn = scope.connection.engine.turn_to_edit()?;
+        let turn = scope.connection.engine.lock_edits()?;
         let change = store.read(|it| self.find(it, &here))?;
         let (id, mut steps) = (change.id, store.read(|it| it.steps(change.id))?);
         if change.state == ChangeState::Pending {
@@ -81,7 +81,7 @@ impl Operation for ListChanges {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ListedChange>;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let here = scope.start()?;
         let changes =
             scope.store()?.read(|it| it.changes(self.count, |change| is_in(change, &here)))?;

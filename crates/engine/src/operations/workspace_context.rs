@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::prompt::find_preset;
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     notes::{Notes, counted},
     operation::Tool,
@@ -108,7 +108,7 @@ impl Operation for WorkspaceContext {
         if self.op == Op::Export { Authority::Edit } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &Scope) -> Result<ContextReply> {
+    fn run(self, scope: &CallContext) -> Result<ContextReply> {
         let preset = given(&self.copy_preset).map(find_preset).transpose()?;
         let format = if self.format == Layout::Xml { Format::Xml } else { Format::Markdown };
         if self.op == Op::Export {
@@ -141,7 +141,7 @@ impl Operation for WorkspaceContext {
 }
 
 pub(super) fn export_selection(
-    scope: &Scope,
+    scope: &CallContext,
     path: Option<&str>,
     preset: Option<Preset>,
     format: Format,

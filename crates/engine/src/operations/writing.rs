@@ -6,7 +6,7 @@ use cairn_repo::{Access, Draft, EditError, LineRange, REDACTION_MARKER};
 use similar::{DiffTag, TextDiff};
 
 use crate::{
-    Result, Scope,
+    CallContext, Result,
     journal::{Changed, Plan},
     notes::counted,
     syntax,
@@ -15,7 +15,7 @@ use crate::{
 /// Past this, a diff is less tidy but still right.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Replaces all of a file, unless that would destroy a change that the caller has not seen.
     pub(super) fn rewrite(&self, draft: &mut Draft, text: &str) -> Result<()> {
         self.check_fresh(draft.path(), draft.version_before())?;

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{ModelAnswer, history};
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     call::folders,
     config::Roster,
     contexts::{self, with_slices},
@@ -67,7 +67,7 @@ impl Chat {
     }
 
     /// It is to be the one that the caller goes on with, unless that names another.
-    pub(crate) fn asked_from(self, scope: &Scope) -> Result<Self> {
+    pub(crate) fn asked_from(self, scope: &CallContext) -> Result<Self> {
         Ok(Self { asked_from: Some(scope.in_context(|_, context| Ok(context.id))?), ..self })
     }
 
@@ -117,7 +117,7 @@ impl Chat {
     /// Before any model is asked. Gives the question's id.
     pub(super) fn record_question(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         roots: &Roots,
         roster: &Roster,
         text: &str,

@@ -14,7 +14,7 @@ use cairn_repo::{Roots, Warning};
 use cairn_store::Store;
 
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     config::{Chosen, Config, Roster},
     hosting::locked,
     notes::counted,
@@ -29,7 +29,7 @@ const FRAME_TOKENS: usize = 300;
 
 /// What happens while models work, for whoever is watching.
 #[derive(Clone, Copy)]
-pub enum News<'a> {
+pub enum ProgressEvent<'a> {
     /// The next piece of the primary's answer.
     Text(&'a str),
     /// A reason for a wait.
@@ -38,7 +38,7 @@ pub enum News<'a> {
     Step(&'a str),
 }
 
-pub type Listener<'a> = &'a (dyn Fn(News) + Sync);
+pub type Listener<'a> = &'a (dyn Fn(ProgressEvent) + Sync);
 
 pub(crate) struct Question<'a> {
     pub(crate) config: &'a Config<'a>,
@@ -68,7 +68,7 @@ impl Roster {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn consult(&self, question: Question) -> Result<(Consultation, Package)> {
         let Question { config, roots, roster, mut chat, selection, listener } = question;
 
@@ -187,7 +187,7 @@ impl Turn<'_> {
             let mut ready = without_keys(self.keys, &(std::mem::take(&mut *held) + text));
             let begun = self.keys.iter().map(|key| key.begun_in(&ready)).max().filter(|_| !is_last);
             *held = ready.split_off(ready.len() - begun.unwrap_or(0));
-            (self.listener)(News::Text(&ready));
+            (self.listener)(ProgressEvent::Text(&ready));
         };
         let on_event = |event: Event| match event {
             Event::Model(cairn_models::Event::Text(text)) if is_primary => pass_on(text, false),
@@ -210,9 +210,9 @@ impl Turn<'_> {
 
 pub(crate) fn tell_of_delay(listener: Listener, model: &Chosen, event: Event) {
     if let Event::Warning(text) = event {
-        listener(News::Delay(&format!("warning: {text}")));
+        listener(ProgressEvent::Delay(&format!("warning: {text}")));
     } else if let Event::Model(cairn_models::Event::Retrying { after, failure }) = event {
-        listener(News::Delay(&format!(
+        listener(ProgressEvent::Delay(&format!(
             "{}: {failure}; trying again in {:.0} s",
             model.name,
             after.as_secs_f32()

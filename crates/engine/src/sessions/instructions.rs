@@ -6,7 +6,7 @@ use cairn_repo::{Access, Roots, truncate};
 use cairn_sessions::{Role, Session};
 
 use super::Oversight;
-use crate::{Result, Scope};
+use crate::{CallContext, Result};
 
 /// In each folder, the first that is there counts.
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
@@ -70,7 +70,7 @@ pub(super) fn of_project(session: &Session, commit: Option<&str>) -> Option<Stri
     Some(text)
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// In CI: the instructions that an outside agent would read, and that differ from the base's.
     pub(crate) fn instructions_changed_since_base(&self) -> Result<Vec<String>> {
         let Some(base) = self.connection.engine.base_commit() else { return Ok(Vec::new()) };

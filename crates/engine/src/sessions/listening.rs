@@ -8,18 +8,19 @@ use cairn_sessions::Event;
 
 use super::{
     Turn, add_spending,
-    turn::{BYTES_PER_TOKEN, COMPACTS_AT_PERCENT, Hired},
+    turn::{BYTES_PER_TOKEN, COMPACTS_AT_PERCENT, ConfiguredAgent},
     watch::OutsideCalls,
 };
-use crate::{Scope, oracle::Spent};
+use crate::{CallContext, oracle::Spent};
 
 impl Turn<'_> {
-    pub(super) fn let_work(&self, hired: &Hired, messages: Vec<Message>) -> Stop {
-        let (Self { run, working, .. }, Hired { model, settings, .. }) = (*self, hired);
+    pub(super) fn run_agent(&self, configured: &ConfiguredAgent, messages: Vec<Message>) -> Stop {
+        let (Self { run, working, .. }, ConfiguredAgent { model, settings, .. }) =
+            (*self, configured);
         // Of the next request, and whether the tree has reached its cap.
         let (size, is_capped) = (AtomicUsize::new(0), AtomicBool::new(false));
         let calls = model.is_outside().then(|| working.with_scope(OutsideCalls::new));
-        let follow = |note: &dyn Fn(&OutsideCalls, &Scope)| {
+        let follow = |note: &dyn Fn(&OutsideCalls, &CallContext)| {
             calls.iter().for_each(|calls| working.with_scope(|scope| note(calls, scope)));
         };
         let on_event = |event: Heard| match event {
@@ -45,7 +46,7 @@ impl Turn<'_> {
                 });
             }
             Heard::Calling { number, call } => {
-                working.confinement().hear_call(model.is_outside());
+                working.step_limits().hear_call(model.is_outside());
                 run.record(Event::Call { number, call: call.clone() });
             }
             Heard::Called { number, result } => {
@@ -78,8 +79,8 @@ impl Turn<'_> {
             !model.is_outside()
                 && size.load(Relaxed) > model.input_window() / 100 * COMPACTS_AT_PERCENT
         };
-        let outcome = hired.agent.run(Task {
-            system: &hired.system,
+        let outcome = configured.agent.run(Task {
+            system: &configured.system,
             messages,
             conversation_id: &run.id,
             tools: Some(working),
@@ -89,7 +90,7 @@ impl Turn<'_> {
                     || is_capped.load(Relaxed)
                     || is_full()
                     || !run.folder.exists()
-                    || working.confinement().wants_pause()
+                    || working.step_limits().wants_pause()
             },
             on_event: &on_event,
             is_cancelled: &|| run.cancellation.check().is_err(),

@@ -2,11 +2,11 @@
 //! lifecycle are in the `sessions` crate.
 
 mod compaction;
-mod confinement;
 mod instructions;
 mod listening;
 mod past;
 mod permits;
+mod step_limits;
 mod turn;
 mod waker;
 mod watch;
@@ -17,25 +17,25 @@ use std::{sync::Arc, time::Duration};
 
 use cairn_repo::Roots;
 use cairn_sessions::{
-    Among, Cause, Report, Responder, Role, Session, Sessions, Start, Status, USER,
+    Cause, Report, Responder, Role, Session, SessionFilter, Sessions, Start, Status, USER,
 };
 
 use crate::{
-    Caller, Connection, Engine, Environment, Error, Reach, Result, Scope,
+    CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
     config::{Config, file::Limits},
     oracle::Spent,
     worktrees::repositories::workspace_of,
 };
-pub(crate) use confinement::Confinement;
-pub(crate) use past::Past;
+pub(crate) use past::WriteHistory;
 use permits::may_write;
 pub(crate) use permits::refusal;
+pub(crate) use step_limits::StepLimits;
 pub(crate) use turn::Turn;
 pub(crate) use waker::WAKING_WORDS;
-pub(crate) use watch::{Cause as WriteCause, CheckEdit, Timelines, Watch, kept_name};
+pub(crate) use watch::{Cause as WriteCause, CheckEdit, Timelines, Watch, snapshot_ref_name};
 pub(crate) use words::{Reports, handoff};
 pub use words::{describe_log, describe_sessions};
-pub(crate) use working::{Working, connection_to};
+pub(crate) use working::{ActiveSession, connection_to};
 
 /// A caller's part in it.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -56,7 +56,7 @@ impl Connection {
     }
 }
 
-impl<'a> Scope<'a> {
+impl<'a> CallContext<'a> {
     pub(crate) fn sessions(&self) -> Result<&'a Arc<Sessions>> {
         Ok(&self.connection.engine.host()?.sessions)
     }
@@ -68,7 +68,7 @@ impl<'a> Scope<'a> {
     }
 
     /// For a tool that only sessions have.
-    pub(crate) fn working(&self) -> Result<Arc<Working>> {
+    pub(crate) fn working(&self) -> Result<Arc<ActiveSession>> {
         let working = match &self.connection.caller {
             Caller::Session { id, .. } => self.connection.engine.host()?.working().get(id).cloned(),
             _ => None,
@@ -98,14 +98,19 @@ impl<'a> Scope<'a> {
     }
 
     /// The sessions within the caller's reach. For the user, those of this project or all.
-    pub(crate) fn among(&self, is_everywhere: bool) -> Result<Among> {
+    pub(crate) fn among(&self, is_everywhere: bool) -> Result<SessionFilter> {
         Ok(match self.own_session()? {
-            Some(own) => Among { below: Some(own.lineage()), ..Among::default() },
-            None if !self.is_user() => Among { starter: Some(self.starter()?), ..Among::default() },
-            None if is_everywhere => Among::default(),
+            Some(own) => SessionFilter { below: Some(own.lineage()), ..SessionFilter::default() },
+            None if !self.is_user() => {
+                SessionFilter { starter: Some(self.starter()?), ..SessionFilter::default() }
+            }
+            None if is_everywhere => SessionFilter::default(),
             None => {
                 let home = self.home_of(self.roots()?.first_folder())?;
-                Among { folder: Some(workspace_of(&home).to_owned()), ..Among::default() }
+                SessionFilter {
+                    folder: Some(workspace_of(&home).to_owned()),
+                    ..SessionFilter::default()
+                }
             }
         })
     }
@@ -128,7 +133,7 @@ impl<'a> Scope<'a> {
         match (&self.connection.caller, &self.connection.reach) {
             (Caller::User, _) => Responder::User,
             (_, Reach::Start) => Responder::Agent,
-            (Caller::Client { is_read_only: false, .. }, _) => Responder::Deputy,
+            (Caller::Client { is_read_only: false, .. }, _) => Responder::TrustedClient,
             _ => Responder::Agent,
         }
     }
@@ -182,7 +187,7 @@ impl<'a> Scope<'a> {
     /// A caller cannot start a session that may do more than it may.
     pub(crate) fn check_role(&self, role: Role) -> Result<()> {
         let most = match self.connection.caller {
-            _ if self.working().is_ok_and(|it| it.confinement().limits_writes()) => Role::Explore,
+            _ if self.working().is_ok_and(|it| it.step_limits().limits_writes()) => Role::Explore,
             Caller::Session { role, .. } if role.is_restricted() => role,
             Caller::Client { is_read_only: true, .. } | Caller::Discovery { .. } => Role::Explore,
             _ => Role::Pair,

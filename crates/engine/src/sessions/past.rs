@@ -8,12 +8,12 @@ use std::{
 use cairn_repo::{Content, FileChange, RepoPath, Rewrite, Step, relocated};
 use cairn_store::{StoredMerge, Write, WriteKind};
 
-use crate::{Error, Result, Scope};
+use crate::{CallContext, Error, Result};
 
 /// Oldest first.
 #[derive(Default)]
-pub(crate) struct Past {
-    steps: Vec<PastStep>,
+pub(crate) struct WriteHistory {
+    steps: Vec<WrittenStep>,
     /// The tops of the working trees that it has steps in.
     pub(crate) folders: BTreeSet<PathBuf>,
     /// Some of it covers more time than a command's: a whole turn, or all since a crash.
@@ -22,7 +22,7 @@ pub(crate) struct Past {
     pub(crate) vanished: BTreeSet<String>,
 }
 
-struct PastStep {
+struct WrittenStep {
     step: Step,
     /// The top of its working tree.
     folder: PathBuf,
@@ -32,22 +32,22 @@ struct PastStep {
 }
 
 /// A working tree that has a write, and the files that it has of it if a merge brought them.
-struct Place {
+struct WrittenTree {
     folder: PathBuf,
     files: Option<HashSet<PathBuf>>,
     /// The newest write that there was when it came.
     since: i64,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Of `writes`, in the working trees that are `is_wanted`: those where each was made, and those
     /// into which it has been merged since.
     pub(crate) fn past_of(
         &self,
         writes: &[Write],
         is_wanted: impl Fn(&Path) -> bool,
-    ) -> Result<Past> {
-        let (store, mut past, mut timed) = (self.store()?, Past::default(), Vec::new());
+    ) -> Result<WriteHistory> {
+        let (store, mut past, mut timed) = (self.store()?, WriteHistory::default(), Vec::new());
         let merges = store.read(|it| it.standing_merges())?;
         let ids: HashSet<i64> = writes.iter().map(|it| it.id).collect();
         let is_work = |it: &&Write| {
@@ -62,7 +62,7 @@ impl Scope<'_> {
                 None => self.observed_steps(write, &reader.folder)?,
             };
             let is_certain = matches!(write.kind, WriteKind::Edit | WriteKind::Own);
-            for Place { folder, files, since } in &places {
+            for WrittenTree { folder, files, since } in &places {
                 let steps = steps.iter().map(|it| moved(it, &write.folder, folder));
                 for step in
                     steps.filter(|it| files.as_ref().is_none_or(|files| is_among(it, files)))
@@ -72,7 +72,7 @@ impl Scope<'_> {
                     let (folder, is_observed) = (folder.clone(), write.change.is_none());
                     timed.push((
                         (*since, files.is_some()),
-                        PastStep { step, folder, is_observed, is_certain },
+                        WrittenStep { step, folder, is_observed, is_certain },
                     ));
                 }
             }
@@ -85,14 +85,15 @@ impl Scope<'_> {
         Ok(past)
     }
 
-    fn places_of(&self, write: &Write, merges: &[StoredMerge]) -> Result<Vec<Place>> {
-        let mut places = vec![Place { folder: write.folder.clone(), files: None, since: write.id }];
+    fn places_of(&self, write: &Write, merges: &[StoredMerge]) -> Result<Vec<WrittenTree>> {
+        let mut places =
+            vec![WrittenTree { folder: write.folder.clone(), files: None, since: write.id }];
         for StoredMerge { change, source, target, last_write } in merges {
             if places.iter().any(|it| it.folder == *source && it.since <= *last_write) {
                 let files = self.store()?.read(|it| it.paths_changed(*change))?;
                 match places.iter_mut().find(|it| it.folder == *target) {
                     Some(known) => known.files.iter_mut().for_each(|it| it.extend(files.clone())),
-                    None => places.push(Place {
+                    None => places.push(WrittenTree {
                         folder: target.clone(),
                         files: Some(files.into_iter().collect()),
                         since: *last_write,
@@ -141,7 +142,7 @@ impl Scope<'_> {
     }
 }
 
-impl Past {
+impl WriteHistory {
     /// Takes back what is certainly the session's, and the rest in the files that are `is_chosen`.
     /// A file that was not chosen stays whole if the two are on the same lines.
     pub(crate) fn take_back(
@@ -149,7 +150,7 @@ impl Past {
         is_chosen: impl Fn(&str) -> bool,
     ) -> Result<(Rewrite, Vec<String>)> {
         let (mut rewrite, mut spared) = (Rewrite::default(), BTreeSet::new());
-        for PastStep { step, folder, is_observed, is_certain } in self.steps.iter().rev() {
+        for WrittenStep { step, folder, is_observed, is_certain } in self.steps.iter().rev() {
             if !is_certain && !is_chosen(&self.name_of(step.path())) {
                 spared.insert(step.path());
                 continue;

@@ -5,7 +5,7 @@ use std::path::Path;
 use cairn_agents::{Action, ActionKind};
 use cairn_sessions::{Answer, Request, Role};
 
-use crate::{Caller, Error, Result, Scope};
+use crate::{CallContext, Caller, Error, Result};
 use cairn_repo::{Content, Step};
 
 const DESIGN_FOLDER: &str = "docs";
@@ -28,7 +28,7 @@ pub(crate) fn refusal(note: &str) -> Error {
     Error::Refused(format!("it was not allowed{words}{note}"))
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Every change that goes through an operation comes past here.
     pub(crate) fn check_role_allows(&self, steps: &[Step]) -> Result<()> {
         let Caller::Session { role, .. } = self.connection.caller else { return Ok(()) };
@@ -40,9 +40,9 @@ impl Scope<'_> {
             Step::Move { from, to, .. } => vec![(from, false), (to, false)],
         });
         let working = self.working().ok();
-        if let Some(confinement) = working.as_ref().map(|it| it.confinement()) {
+        if let Some(step_limits) = working.as_ref().map(|it| it.step_limits()) {
             places.clone().rev().try_for_each(|(path, is_folder)| {
-                confinement.check_write(roots.first_folder(), path, is_folder)
+                step_limits.check_write(roots.first_folder(), path, is_folder)
             })?;
         }
         // A folder may be named like a Markdown file, and hold anything.
@@ -92,7 +92,7 @@ impl Scope<'_> {
     pub(super) fn permit(&self, Action { kind, title, paths, .. }: &Action) -> Result<()> {
         let (working, roots) = (self.working()?, self.roots()?);
         let role = working.run.role;
-        working.confinement().check_count()?;
+        working.step_limits().check_count()?;
         let places = paths.iter().map(|path| match roots.resolve(path) {
             Err(error @ cairn_repo::Error::Hidden(_)) if *kind != ActionKind::Command => Err(error),
             place => Ok(place.ok().map(|path| roots.native(&path))),
@@ -107,7 +107,7 @@ impl Scope<'_> {
                 .then(|| paths.first().cloned().unwrap_or(title.into()));
             let mut all = places.iter().flatten().chain(&unnamed);
             all.try_for_each(|it| {
-                working.confinement().check_write(roots.first_folder(), it, false)
+                working.step_limits().check_write(roots.first_folder(), it, false)
             })?;
         }
         match kind {

@@ -9,11 +9,11 @@ use cairn_repo::Roots;
 use cairn_sessions::{Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Status};
 
 use super::{
-    Oversight, Watch, Working, compaction::compact, instructions, watch::Watching,
-    working::Admitted,
+    ActiveSession, Oversight, Watch, compaction::compact, instructions, watch::WatchGuard,
+    working::ActiveGuard,
 };
 use crate::{
-    Engine, Error, Result, Scope, config::Chosen, hosting::locked, workflows,
+    CallContext, Engine, Error, Result, config::Chosen, hosting::locked, workflows,
     worktrees::renew_worktree,
 };
 
@@ -25,14 +25,14 @@ pub(super) const BYTES_PER_TOKEN: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Turn<'a> {
-    pub(crate) scope: &'a Scope<'a>,
-    pub(crate) working: &'a Working,
+    pub(crate) scope: &'a CallContext<'a>,
+    pub(crate) working: &'a ActiveSession,
     pub(crate) run: &'a Run,
     pub(crate) watch: &'a Watch,
 }
 
 /// An agent, and the session as it was when that was set up.
-pub(super) struct Hired {
+pub(super) struct ConfiguredAgent {
     pub(super) model: Chosen,
     pub(super) agent: Box<dyn Agent>,
     pub(super) system: String,
@@ -46,10 +46,10 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
             renew_worktree(engine, run)?;
         }
         let roots = open_folder(run)?;
-        let admitted = Admitted::new(engine, run, roots)?;
+        let admitted = ActiveGuard::new(engine, run, roots)?;
         let working = &*admitted.0;
         working.with_scope(|scope| {
-            let watching = Watching::new(scope, working)?;
+            let watching = WatchGuard::new(scope, working)?;
             let ending = Turn { scope, working, run, watch: &watching.0 }.work();
             let stray = watching.0.end();
             Ok(match (ending, stray) {
@@ -101,18 +101,18 @@ impl Turn<'_> {
         }
         run.change(|session| session.warnings.clear());
         session.bounds.map(|it| self.working.confine(it)).transpose()?;
-        self.converse(only_compacts, !has_message && before == Status::Cancelled)
+        self.run_until_answer(only_compacts, !has_message && before == Status::Cancelled)
     }
 
     /// For a workflow whose prompt is in the conversation.
     pub(crate) fn take_step(&self) -> Result<Ending> {
         self.run.take_messages(true)?;
-        self.converse(false, self.run.status_before() == Status::Cancelled)
+        self.run_until_answer(false, self.run.status_before() == Status::Cancelled)
     }
 
-    fn converse(&self, only_compacts: bool, mut was_stopped: bool) -> Result<Ending> {
+    fn run_until_answer(&self, only_compacts: bool, mut was_stopped: bool) -> Result<Ending> {
         let Self { run, working, .. } = *self;
-        let mut hired: Option<Hired> = None;
+        let mut configured: Option<ConfiguredAgent> = None;
         loop {
             run.cancellation.check()?;
             let session = run.session()?;
@@ -120,14 +120,14 @@ impl Turn<'_> {
             if let Some(why) = run.sessions.reached_cap(&session)? {
                 return Ok(Ending::Paused(why));
             }
-            let is_current = |it: &Hired| {
+            let is_current = |it: &ConfiguredAgent| {
                 (&it.settings.model, it.settings.effort) == (&session.model, session.effort)
                     && it.oversight == self.scope.connection.oversight()
             };
-            let current = match hired
+            let current = match configured
                 .take()
                 .filter(is_current)
-                .map_or_else(|| self.hire(&session), |it| Ok(Ok(it)))?
+                .map_or_else(|| self.configure_agent(&session), |it| Ok(Ok(it)))?
             {
                 Ok(current) => current,
                 Err(problem) => {
@@ -162,19 +162,19 @@ impl Turn<'_> {
             // Most of an overseer's turns write nothing, so it counts as an editor only once it does.
             if !current.oversight.oversees
                 && run.role != Role::Explore
-                && !working.confinement().writes_nothing()
+                && !working.step_limits().writes_nothing()
             {
                 self.watch.begin()?;
             }
-            let stop = self.let_work(&current, messages);
-            if let Some(why) = working.confinement().breach() {
+            let stop = self.run_agent(&current, messages);
+            if let Some(why) = working.step_limits().breach() {
                 return Ok(Ending::Failed(why));
             }
             let is_steered =
                 matches!(stop, Stop::Paused | Stop::Completed) && run.take_messages(true)?;
             match stop {
                 Stop::Completed if !is_steered => return Ok(Ending::Completed),
-                Stop::Completed | Stop::Paused => hired = Some(current),
+                Stop::Completed | Stop::Paused => configured = Some(current),
                 Stop::Failed(why) if is_usage_limit(&why) => {
                     return Ok(Ending::Paused(working.limit_reached(&why)));
                 }
@@ -189,7 +189,10 @@ impl Turn<'_> {
     }
 
     /// The inner error is the user's to mend, and the session can wait for that.
-    fn hire(&self, session: &Session) -> Result<std::result::Result<Hired, String>> {
+    fn configure_agent(
+        &self,
+        session: &Session,
+    ) -> Result<std::result::Result<ConfiguredAgent, String>> {
         let config = self.scope.config(self.scope.roots()?)?;
         config
             .warnings()
@@ -215,7 +218,7 @@ impl Turn<'_> {
         if !reads_instructions {
             system += &instructions::of_project(session, base).unwrap_or_default();
         }
-        Ok(Ok(Hired { system, oversight, model, agent, settings: session.clone() }))
+        Ok(Ok(ConfiguredAgent { system, oversight, model, agent, settings: session.clone() }))
     }
 
     /// The inner error says why it must not start here.
@@ -242,15 +245,20 @@ impl Turn<'_> {
     }
 
     /// An outside agent looks after its own window.
-    fn is_nearly_full(&self, hired: &Hired, session: &Session, messages: &[Message]) -> bool {
+    fn is_nearly_full(
+        &self,
+        configured: &ConfiguredAgent,
+        session: &Session,
+        messages: &[Message],
+    ) -> bool {
         let tools: usize = self
             .working
             .specs()
             .iter()
             .map(|it| it.description.len() + it.schema.to_string().len())
             .sum();
-        let (said, window) = (estimate_tokens(messages), hired.model.input_window());
-        let estimate = said + (tools + hired.system.len()) / (BYTES_PER_TOKEN + 1);
+        let (said, window) = (estimate_tokens(messages), configured.model.input_window());
+        let estimate = said + (tools + configured.system.len()) / (BYTES_PER_TOKEN + 1);
         // Calls that are still to be run would be lost in a summary.
         let is_mid_call = matches!(messages, [.., Message::Assistant(reply), Message::Results(results)] if results.len() < reply.calls.len());
         let is_over = |tokens: usize, percent: usize| tokens > window / 100 * percent;
@@ -260,11 +268,11 @@ impl Turn<'_> {
             said.max(session.context_tokens.saturating_sub(estimate)),
             WORTH_COMPACTING_PERCENT,
         );
-        !hired.model.is_outside() && !is_mid_call && is_full && is_worth_it
+        !configured.model.is_outside() && !is_mid_call && is_full && is_worth_it
     }
 
     fn ask_to_carry_on(&self) -> Result<()> {
-        let order = self.working.confinement().take_order_to_finish();
+        let order = self.working.step_limits().take_order_to_finish();
         let mut text =
             order.unwrap_or(include_str!("../../prompts/resume.md").trim_end().to_owned());
         for (request, answer) in self.run.drop_open_questions()? {

@@ -7,7 +7,8 @@ use cairn_sessions::{Cause, Input, OWN_VOICE};
 
 use super::start_for;
 use crate::{
-    Call, Caller, Connection, Engine, Environment, Error, Reach, Result, Scope, hosting::locked,
+    Call, CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
+    hosting::locked,
 };
 
 pub(crate) const WAKING_WORDS: &str = include_str!("../../prompts/wake.md").trim_ascii_end();
@@ -50,7 +51,7 @@ impl Engine {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// For that overseer's automatic turns, unless it has had one since the engine started.
     pub(crate) fn lend_environment(&self, overseer: &str) -> Result<()> {
         let engine = &self.connection.engine;

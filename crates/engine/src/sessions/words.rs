@@ -8,7 +8,7 @@ use cairn_sessions::{Logged, Report, Request, Responder, Session, Status};
 use serde::Serialize;
 
 use crate::{
-    Result, Scope,
+    CallContext, Result,
     notes::{ago, some_of},
 };
 
@@ -25,7 +25,7 @@ pub(crate) struct Reports {
     responder: Responder,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn reports(&self, sessions: Vec<Report>) -> Reports {
         let first =
             sessions.iter().find(|it| it.status != Status::Running).or(sessions.first()).cloned();
@@ -128,7 +128,7 @@ pub fn describe_log(events: &[Logged]) -> String {
 }
 
 /// All that another agent needs in order to take over. No model is asked.
-pub(crate) fn handoff(scope: &Scope, session: &Session) -> Result<String> {
+pub(crate) fn handoff(scope: &CallContext, session: &Session) -> Result<String> {
     let (sessions, id) = (scope.sessions()?, &session.id);
     let report = sessions.report(id)?;
     let mut text = format!(

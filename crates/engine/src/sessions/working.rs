@@ -12,21 +12,21 @@ use cairn_repo::{Access, NoProgress, Roots};
 use cairn_sessions::{Bounds, Role, Run};
 use serde_json::Value;
 
-use super::Confinement;
+use super::StepLimits;
 use crate::{
-    Call, Caller, Connection, Engine, Error, Listed, Reach, Result, SESSION_VARIABLE, Scope,
-    commands::HostAnswers, engine::random_id, hosting::locked, listed::only_reads,
-    worktrees::repositories::top_of,
+    Call, CallContext, Caller, Connection, Engine, Error, OperationEntry, Reach, Result,
+    SESSION_VARIABLE, commands::HostAnswers, engine::random_id, hosting::locked,
+    listed::only_reads, worktrees::repositories::top_of,
 };
 
-pub(crate) struct Working {
+pub(crate) struct ActiveSession {
     pub(crate) run: Arc<Run>,
     /// Valid for this turn.
     pub(crate) token: String,
     pub(crate) roots: Roots,
     engine: Arc<Engine>,
     port: u16,
-    confinement: Mutex<Confinement>,
+    step_limits: Mutex<StepLimits>,
     host_answers: Mutex<HostAnswers>,
     branch: OnceLock<Option<String>>,
     /// The top of its working tree before its latest command.
@@ -34,7 +34,7 @@ pub(crate) struct Working {
 }
 
 /// While it lives, the session's token is accepted.
-pub(super) struct Admitted(pub(super) Arc<Working>);
+pub(super) struct ActiveGuard(pub(super) Arc<ActiveSession>);
 
 pub(crate) fn connection_to(
     engine: &Arc<Engine>,
@@ -53,16 +53,16 @@ pub(crate) fn connection_to(
     }
 }
 
-impl Admitted {
+impl ActiveGuard {
     pub(super) fn new(engine: &Arc<Engine>, run: &Arc<Run>, roots: Roots) -> Result<Self> {
         let (host, token) = (engine.host()?, format!("{}.{}", run.id, random_id(24)?));
-        let working = Arc::new(Working {
+        let working = Arc::new(ActiveSession {
             run: run.clone(),
             token,
             roots,
             engine: engine.clone(),
             port: host.port,
-            confinement: Mutex::default(),
+            step_limits: Mutex::default(),
             host_answers: Mutex::default(),
             branch: OnceLock::new(),
             top_before: Mutex::default(),
@@ -72,13 +72,13 @@ impl Admitted {
     }
 }
 
-impl Drop for Admitted {
+impl Drop for ActiveGuard {
     fn drop(&mut self) {
         let _ = self.0.engine.host().map(|host| host.working().remove(&self.0.run.id));
     }
 }
 
-impl Working {
+impl ActiveSession {
     pub(crate) fn connection(&self, is_direct: bool) -> Connection {
         connection_to(&self.engine, &self.run.id, self.run.role, self.roots.clone(), is_direct)
     }
@@ -89,23 +89,23 @@ impl Working {
 
     /// The calls that it has made in this step before a restart count too.
     pub(crate) fn confine(&self, bounds: Bounds) -> Result<()> {
-        *self.confinement() =
-            Confinement::new(bounds, self.run.sessions.calls_in_step(&self.run.id)?);
+        *self.step_limits() =
+            StepLimits::new(bounds, self.run.sessions.calls_in_step(&self.run.id)?);
         Ok(())
     }
 
-    pub(crate) fn confinement(&self) -> MutexGuard<'_, Confinement> {
-        locked(&self.confinement)
+    pub(crate) fn step_limits(&self) -> MutexGuard<'_, StepLimits> {
+        locked(&self.step_limits)
     }
 
     /// By its role or by its step, it may not write everywhere, so neither may its commands.
     pub(crate) fn is_restricted(&self) -> bool {
-        self.run.role.is_restricted() || self.confinement().limits_writes()
+        self.run.role.is_restricted() || self.step_limits().limits_writes()
     }
 
     /// A step that does without `ask_user` must not stop the run for a question of another kind.
     pub(crate) fn may_ask(&self) -> bool {
-        !self.confinement().does_without("ask_user")
+        !self.step_limits().does_without("ask_user")
     }
 
     pub(crate) fn host_answers(&self) -> MutexGuard<'_, HostAnswers> {
@@ -154,7 +154,7 @@ impl Working {
         self.engine.environment.variables.clone().into_iter().chain([self.identity()]).collect()
     }
 
-    pub(crate) fn with_scope<T>(&self, work: impl FnOnce(&Scope) -> T) -> T {
+    pub(crate) fn with_scope<T>(&self, work: impl FnOnce(&CallContext) -> T) -> T {
         self.with_call(|call| work(&call.scope()))
     }
 
@@ -167,11 +167,11 @@ impl Working {
             };
             for path in &action.paths {
                 if let (ActionKind::Edit, Ok(inside)) = (action.kind, roots.resolve(path)) {
-                    let mut confinement = self.confinement();
+                    let mut step_limits = self.step_limits();
                     if let Err(refusal) =
-                        confinement.check_write(roots.first_folder(), &roots.native(&inside), false)
+                        step_limits.check_write(roots.first_folder(), &roots.native(&inside), false)
                     {
-                        confinement.note_breach(format!(
+                        step_limits.note_breach(format!(
                             "{refusal}, but did; `cairn undo --session {}` takes that back",
                             self.run.id
                         ));
@@ -198,9 +198,9 @@ impl Working {
     }
 }
 
-impl Tools for Working {
+impl Tools for ActiveSession {
     fn specs(&self) -> Vec<ToolSpec> {
-        Listed::specs_for(&self.connection(true))
+        OperationEntry::specs_for(&self.connection(true))
     }
 
     fn only_reads(&self, name: &str) -> bool {
@@ -209,7 +209,7 @@ impl Tools for Working {
 
     fn call(&self, name: &str, arguments: Value) -> std::result::Result<String, String> {
         let clean = |text: &str| self.run.secrets.remove_from(text);
-        let admitted = self.confinement().admit(name);
+        let admitted = self.step_limits().admit(name);
         let answer = admitted.and_then(|()| self.with_call(|call| call.run_tool(name, arguments)));
         answer.map(|it| clean(&it.text)).map_err(|error| clean(&error.to_string()))
     }

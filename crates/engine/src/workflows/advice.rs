@@ -3,18 +3,18 @@
 use cairn_context::{Topic, lessons_within};
 use cairn_workflows::Prompt;
 
-use super::stage::Stage;
-use crate::{Result, Scope};
+use super::executor::StepExecutor;
+use crate::{CallContext, Result};
 
 const MAX_TOKENS: usize = 1500;
 /// In the journal: the ids of those that the run's own session has been given.
 const ADVISED: &str = ":advised";
 
-impl Stage<'_> {
+impl StepExecutor<'_> {
     /// The section, and the ids in it.
     pub(super) fn advice_for(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         id: &str,
         prompt: &Prompt,
     ) -> Result<(String, Vec<String>)> {

@@ -4,16 +4,16 @@ use std::path::Path;
 
 use cairn_repo::Access;
 
-use super::stage::Stage;
+use super::executor::StepExecutor;
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     export::numbered,
     journal::{Changed, Plan},
 };
 
-impl Stage<'_> {
+impl StepExecutor<'_> {
     /// The first of `name.md`, `name-2.md` and so on that is this run's, or that is free.
-    pub(super) fn reserve(&self, scope: &Scope, wanted: &str) -> Result<String> {
+    pub(super) fn reserve(&self, scope: &CallContext, wanted: &str) -> Result<String> {
         let roots = scope.roots()?;
         for path in numbered(Path::new(wanted)) {
             let path = roots.resolve_entry(&path)?;
@@ -31,7 +31,7 @@ impl Stage<'_> {
         Err(Error::Refused(format!("there are too many files named like {wanted}")))
     }
 
-    pub(super) fn read(&self, scope: &Scope, path: &str) -> Result<Option<String>> {
+    pub(super) fn read(&self, scope: &CallContext, path: &str) -> Result<Option<String>> {
         let roots = scope.roots()?;
         let resolved = roots.resolve(Path::new(path))?;
         if !roots.native(&resolved).is_file() {
@@ -42,7 +42,13 @@ impl Stage<'_> {
     }
 
     /// Doing it twice changes nothing more.
-    pub(super) fn write(&self, scope: &Scope, path: &str, text: &str, appends: bool) -> Result<()> {
+    pub(super) fn write(
+        &self,
+        scope: &CallContext,
+        path: &str,
+        text: &str,
+        appends: bool,
+    ) -> Result<()> {
         scope.change_files(None, |roots| {
             let mut draft = roots.draft(Path::new(path))?;
             match draft.text_before().filter(|it| appends && !it.trim().is_empty()) {

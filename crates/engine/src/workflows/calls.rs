@@ -7,16 +7,16 @@ use cairn_workflows::{Done, Request, Stop};
 use serde_json::Value;
 
 use super::{
+    executor::{Outcome, StepExecutor, failure},
     replay::Recorder,
-    stage::{Outcome, Stage, failure},
 };
 use crate::{
-    Call, Consultation, Effect, Engine, Error, Listed, OPERATIONS, Scope, ToolDetails, find_tool,
-    operation::Audience,
+    Call, CallContext, Consultation, Effect, Engine, Error, OPERATIONS, OperationEntry,
+    ToolDetails, find_tool, operation::Audience,
 };
 
 /// One that only workflows have.
-pub(crate) fn step_operation(name: &str) -> Option<&'static Listed> {
+pub(crate) fn step_operation(name: &str) -> Option<&'static OperationEntry> {
     OPERATIONS.iter().find(|it| it.name == name && is_for_steps(it))
 }
 
@@ -28,14 +28,14 @@ pub(super) fn find_callable(name: &str) -> Option<ToolDetails> {
     step_operation(name).and_then(|it| it.tool).or_else(|| find_tool(name).ok())
 }
 
-fn is_for_steps(listed: &Listed) -> bool {
+fn is_for_steps(listed: &OperationEntry) -> bool {
     listed.tool.is_some_and(|it| it.audience == Audience::Steps)
 }
 
-impl Stage<'_> {
+impl StepExecutor<'_> {
     pub(super) fn call(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         request: &Request,
         name: &str,
         arguments: &Value,
@@ -47,7 +47,7 @@ impl Stage<'_> {
         // Those for steps can all be done twice.
         if tool.effect == Effect::Destructive
             && tool.audience != Audience::Steps
-            && let Some(result) = self.intend(&request.id)?
+            && let Some(result) = self.mark_started(&request.id)?
         {
             return Ok(Done { result, tokens: 0 });
         }
@@ -63,7 +63,7 @@ impl Stage<'_> {
         let answer = self.in_place(
             request,
             &engine,
-            |Scope { connection, progress, cancellation, .. }| {
+            |CallContext { connection, progress, cancellation, .. }| {
                 let (call, arguments) =
                     (Call { connection, progress: *progress, cancellation }, arguments.clone());
                 Ok(if tool.audience == Audience::Steps {
@@ -98,7 +98,7 @@ impl Stage<'_> {
     }
 
     /// An engine that journals what its models reply. With no Oracle set up, the run's model is it.
-    fn recording(&self, scope: &Scope, id: &str) -> crate::Result<Arc<Engine>> {
+    fn recording(&self, scope: &CallContext, id: &str) -> crate::Result<Arc<Engine>> {
         let mut engine = Engine::clone(&scope.connection.engine);
         if scope.config(scope.roots()?)?.oracle_names().is_empty() {
             engine

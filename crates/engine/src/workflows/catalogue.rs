@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::validation;
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     arguments::{plain, suggestion},
     config::{Config, file, project::ProjectFile},
 };
@@ -44,7 +44,7 @@ pub(crate) struct Catalogue {
     pub(crate) passed_over: Vec<(String, String)>,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn catalogue(&self, config: &Config) -> Result<Catalogue> {
         let mut catalogue = Catalogue { entries: Vec::new(), passed_over: Vec::new() };
         for (name, text) in BUILT_IN {

@@ -9,10 +9,12 @@ use cairn_workflows::Checking;
 use serde_json::{Value, json};
 
 use super::{
-    stage::{Outcome, Stage},
-    symptoms::Symptoms,
+    executor::{Outcome, StepExecutor},
+    failures::CheckFailures,
 };
-use crate::{Result, Scope, checks::quote, config::checks::Check, sessions::kept_name};
+use crate::{
+    CallContext, Result, checks::quote, config::checks::Check, sessions::snapshot_ref_name,
+};
 
 const START_TREE: &str = ":checks";
 const MAX_REPORTED_BYTES: usize = 12_000;
@@ -28,8 +30,8 @@ struct Findings {
     accounts: Vec<String>,
 }
 
-impl Stage<'_> {
-    pub(super) fn check(&self, scope: &Scope, checking: &Checking) -> Outcome<Value> {
+impl StepExecutor<'_> {
+    pub(super) fn check(&self, scope: &CallContext, checking: &Checking) -> Outcome<Value> {
         let Checking { ref names, is_baseline, is_strict } = *checking;
         let checks = self.checks(scope, names)?;
         let now = (!checks.checks.is_empty()).then(|| self.kept_snapshot(scope).ok()).flatten();
@@ -47,15 +49,16 @@ impl Stage<'_> {
             // Another command's failures excuse nothing.
             let is_same =
                 self.journal.get::<String>(&command_key)?.is_none_or(|it| it == check.command);
-            let before: Option<Option<Symptoms>> = self.journal.get(&key)?.filter(|_| is_same);
-            let symptoms =
-                |ran: &Ran| (ran.ending != Ending::Exited(0)).then(|| Symptoms::of(ran, folder));
+            let before: Option<Option<CheckFailures>> = self.journal.get(&key)?.filter(|_| is_same);
+            let failures = |ran: &Ran| {
+                (ran.ending != Ending::Exited(0)).then(|| CheckFailures::of(ran, folder))
+            };
             match before {
                 // A second baseline would excuse what the run has broken since the first.
                 Some(before) if is_baseline => findings.note_baseline(name, before.is_some()),
                 None if is_baseline => {
                     let ran = self.first_run(scope, &checks, name, None)?;
-                    let now = symptoms(&ran);
+                    let now = failures(&ran);
                     if now.is_some() {
                         let (command, ending, output) = (&check.command, ran.ending, quote(&ran));
                         self.run.warn(format!("the check {name}, `{command}`, fails before any change; it {ending}: {output}"));
@@ -83,7 +86,7 @@ impl Stage<'_> {
                         name.clone(),
                         check,
                         &ran,
-                        symptoms(&ran),
+                        failures(&ran),
                         before.flatten().filter(|_| !is_strict),
                     );
                 }
@@ -98,14 +101,14 @@ impl Stage<'_> {
         Ok(result)
     }
 
-    fn kept_snapshot(&self, scope: &Scope) -> Result<Snapshot> {
+    fn kept_snapshot(&self, scope: &CallContext) -> Result<Snapshot> {
         let checkout = scope.checkout(scope.roots()?)?;
         let now = checkout.snapshot()?;
-        Ok(checkout.keep(&kept_name(&self.run.id), &[&now.tree]).map(|()| now)?)
+        Ok(checkout.keep(&snapshot_ref_name(&self.run.id), &[&now.tree]).map(|()| now)?)
     }
 
     /// Since the run's first check, from the top of the repository.
-    fn changed_files(&self, scope: &Scope, now: &str) -> Result<Vec<String>> {
+    fn changed_files(&self, scope: &CallContext, now: &str) -> Result<Vec<String>> {
         let checkout = scope.checkout(scope.roots()?)?;
         let start = checkout.as_snapshot(&self.journal.once(START_TREE, || Ok(now.to_owned()))?)?;
         Ok(checkout.changes(&start, now)?.iter().map(|it| it.path.to_string()).collect())
@@ -122,8 +125,8 @@ impl Findings {
         name: String,
         check: &Check,
         ran: &Ran,
-        now: Option<Symptoms>,
-        before: Option<Symptoms>,
+        now: Option<CheckFailures>,
+        before: Option<CheckFailures>,
     ) {
         let Some(now) = now else { return self.passed.push(name) };
         let mut account = format!("The check {name}, `{}`, {}", check.command, ran.ending);

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use cairn_sessions::Status;
 
-use crate::{Result, Scope};
+use crate::{CallContext, Result};
 
 /// In a run's journal: the session that has taken what it had claimed.
 pub(super) const SUPERSEDED: &str = ":superseded";
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Another session that has claimed it, and is at work or waits for the user.
     pub(crate) fn rival_for(&self, work: &Path) -> Result<Option<String>> {
         let (own, claimant) = (self.working()?, self.store()?.read(|it| it.claimant(work))?);

@@ -6,16 +6,21 @@ use cairn_agents::process::{Allowance, Ending, Ran};
 use cairn_workflows::Command;
 use serde_json::{Value, json};
 
-use super::stage::{Outcome, Stage, failure};
+use super::executor::{Outcome, StepExecutor, failure};
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     commands::{Script, check_script},
     hosting::locked,
     sessions::WriteCause,
 };
 
-impl Stage<'_> {
-    pub(super) fn command(&self, scope: &Scope, id: &str, command: &Command) -> Outcome<Value> {
+impl StepExecutor<'_> {
+    pub(super) fn command(
+        &self,
+        scope: &CallContext,
+        id: &str,
+        command: &Command,
+    ) -> Outcome<Value> {
         let Command { script, timeout, .. } = command;
         let is_typed = self.record.typed.contains(script);
         let is_trusted = !command.is_computed || is_typed;
@@ -33,7 +38,7 @@ impl Stage<'_> {
             other => other?,
         }
         if !command.is_repeatable
-            && let Some(unknown) = self.intend(id)?
+            && let Some(unknown) = self.mark_started(id)?
         {
             return Ok(unknown);
         }
@@ -67,7 +72,7 @@ impl Stage<'_> {
     /// which is not enough where it could do harm with code that an agent has written.
     pub(super) fn approve(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         script: &str,
         is_trusted: bool,
         wants_sandbox: bool,

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 
 use sha2::{Digest, Sha256};
 
-use super::{stage::Stage, symptoms::steady};
+use super::{executor::StepExecutor, failures::steady};
 use crate::{Result, engine::hex, notes::some_of, sessions::CheckEdit};
 
 const MAX_QUOTED_LINES: usize = 20;
 
-impl Stage<'_> {
+impl StepExecutor<'_> {
     /// What a check edits before any change is not the run's to mend.
     pub(super) fn note_usual_edits(&self, check: &str, edits: &[CheckEdit]) -> Result<()> {
         if edits.is_empty() {

@@ -4,9 +4,9 @@
 use cairn_sessions::Answer;
 use serde_json::{Value, json};
 
-use super::stage::Stage;
+use super::executor::StepExecutor;
 use crate::{
-    Error, NewWorktree, Result, Scope, Worktree,
+    CallContext, Error, NewWorktree, Result, Worktree,
     engine::random_id,
     hosting::locked,
     notes::some_of,
@@ -15,8 +15,13 @@ use crate::{
 
 const MAX_TOPIC_BYTES: usize = 24;
 
-impl Stage<'_> {
-    pub(super) fn open_worktree(&self, scope: &Scope, id: &str, topic: &str) -> Result<String> {
+impl StepExecutor<'_> {
+    pub(super) fn open_worktree(
+        &self,
+        scope: &CallContext,
+        id: &str,
+        topic: &str,
+    ) -> Result<String> {
         scope.check_role(cairn_sessions::Role::Engineer)?;
         let topic = cairn_workflows::slug(cairn_repo::truncate(topic, MAX_TOPIC_BYTES));
         let name = self
@@ -32,7 +37,7 @@ impl Stage<'_> {
             .name)
     }
 
-    pub(super) fn merge(&self, scope: &Scope, name: &str) -> Result<Value> {
+    pub(super) fn merge(&self, scope: &CallContext, name: &str) -> Result<Value> {
         let _one_at_a_time = locked(&self.merging);
         // The user may have merged and removed it while the run waited.
         let Ok(worktree) = scope.worktree(Some(name)) else {
@@ -44,7 +49,7 @@ impl Stage<'_> {
     /// The caller holds `merging`, and has done so since it made any `preview`.
     fn merge_in_turn(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         name: &str,
         worktree: Worktree,
         preview: Option<Preview>,
@@ -80,7 +85,7 @@ impl Stage<'_> {
         )
     }
 
-    pub(super) fn catch_up(&self, scope: &Scope, name: &str) -> Result<Value> {
+    pub(super) fn catch_up(&self, scope: &CallContext, name: &str) -> Result<Value> {
         let _one_at_a_time = locked(&self.merging);
         let (worktree, tree) =
             (scope.worktree(Some(name))?, scope.checkout(scope.roots()?)?.snapshot()?.tree);
@@ -98,7 +103,7 @@ impl Stage<'_> {
     /// In a worktree, each landing is a commit, so that its branch tells the items apart.
     pub(super) fn land(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         name: &str,
         tree: &str,
         message: &str,
@@ -134,7 +139,7 @@ impl Stage<'_> {
     }
 
     /// Only if nothing would be lost with it.
-    pub(super) fn close_worktree(&self, scope: &Scope, name: &str) -> Result<()> {
+    pub(super) fn close_worktree(&self, scope: &CallContext, name: &str) -> Result<()> {
         let _one_at_a_time = locked(&self.merging);
         let Ok(worktree) = scope.worktree(Some(name)) else { return Ok(()) };
         // Its removal may have been cut off.

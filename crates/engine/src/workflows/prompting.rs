@@ -6,22 +6,22 @@ use cairn_sessions::{Bounds, Ending, Event, Input, Role, Session, Status, WORKFL
 use cairn_workflows::{Done, Prompt, Stop};
 use serde_json::json;
 
-use super::stage::{Outcome, Stage, failure};
+use super::executor::{Outcome, StepExecutor, failure};
 use crate::{
-    Error, Result, Scope, StartSession,
+    CallContext, Error, Result, StartSession,
     config::outside::AGENT_PREFIX,
     engine::random_id,
     notes::some_of,
     operations::sessions::starting::Opening,
-    sessions::{Confinement, Turn},
+    sessions::{StepLimits, Turn},
 };
 
 const LONG_WAIT: Duration = Duration::from_secs(3600);
 /// Between attempts to start a session while as many as may be are at work.
 const CROWDED_WAIT: Duration = Duration::from_millis(200);
 
-impl Stage<'_> {
-    pub(super) fn prompt(&self, scope: &Scope, id: &str, prompt: &Prompt) -> Outcome<Done> {
+impl StepExecutor<'_> {
+    pub(super) fn prompt(&self, scope: &CallContext, id: &str, prompt: &Prompt) -> Outcome<Done> {
         let cairn_workflows::Bounds { max_tool_calls, writes, without } = prompt.bounds.clone();
         let (bounds, config) =
             (Bounds { max_tool_calls, writes, without }, scope.config(scope.roots()?)?);
@@ -67,7 +67,13 @@ impl Stage<'_> {
         Ok(stray.map_or(done, |why| Done { result: failure(why), tokens: 0 }))
     }
 
-    fn prompt_own(&self, scope: &Scope, id: &str, text: String, bounds: Bounds) -> Outcome<Done> {
+    fn prompt_own(
+        &self,
+        scope: &CallContext,
+        id: &str,
+        text: String,
+        bounds: Bounds,
+    ) -> Outcome<Done> {
         let (run, before) = (self.run, self.session()?);
         if !self.was_prompted(id, &before.id)? {
             self.check_cap()?;
@@ -77,7 +83,7 @@ impl Stage<'_> {
         if run.sessions.unclosed_answer(&run.id).map_err(Error::from)?.is_none() {
             self.working.confine(bounds)?;
             let ending = Turn { scope, working: self.working, run, watch: self.watch }.take_step();
-            *self.working.confinement() = Confinement::default();
+            *self.working.step_limits() = StepLimits::default();
             match ending? {
                 Ending::Completed | Ending::AsBefore => {}
                 Ending::Failed(why) => return Err(Stop::Broke(why)),
@@ -94,7 +100,7 @@ impl Stage<'_> {
 
     fn prompt_child(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         id: &str,
         role: Role,
         prompt: &Prompt,
@@ -138,7 +144,7 @@ impl Stage<'_> {
     /// However far an earlier attempt got.
     fn set_to_work(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         id: &str,
         child: &str,
         role: Role,
@@ -226,13 +232,18 @@ impl Stage<'_> {
     }
 
     /// Gives the reason to fail the step. In the user's checkout it may be their work, and is a warning.
-    fn stray_changes(&self, scope: &Scope, before: &str, bounds: Bounds) -> Result<Option<String>> {
-        let (roots, confinement) = (scope.roots()?, Confinement::new(bounds, 0));
+    fn stray_changes(
+        &self,
+        scope: &CallContext,
+        before: &str,
+        bounds: Bounds,
+    ) -> Result<Option<String>> {
+        let (roots, step_limits) = (scope.roots()?, StepLimits::new(bounds, 0));
         let (checkout, folder) = (scope.checkout(roots)?, roots.first_folder());
         let changes =
             checkout.changes(&checkout.as_snapshot(before)?, &checkout.snapshot()?.tree)?;
         let is_stray = |path: &String| {
-            confinement.check_write(folder, &checkout.folder().join(path), false).is_err()
+            step_limits.check_write(folder, &checkout.folder().join(path), false).is_err()
         };
         let stray: Vec<String> =
             changes.iter().map(|it| it.path.to_string()).filter(is_stray).collect();

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use cairn_sessions::{Answer, Event, Question, Request};
 use serde_json::{Value, json};
 
-use super::stage::{Outcome, Stage};
-use crate::{Error, Result, Scope, arguments::Conformer, operations::inside::AskUser, schema};
+use super::executor::{Outcome, StepExecutor};
+use crate::{
+    CallContext, Error, Result, arguments::SchemaValidator, operations::inside::AskUser, schema,
+};
 
-impl Stage<'_> {
-    pub(super) fn ask(&self, scope: &Scope, id: &str, questions: &Value) -> Outcome<Value> {
-        let arguments = Conformer::Arguments
-            .conform(json!({ "questions": questions }), schema::of::<AskUser>())?;
+impl StepExecutor<'_> {
+    pub(super) fn ask(&self, scope: &CallContext, id: &str, questions: &Value) -> Outcome<Value> {
+        let arguments = SchemaValidator::Arguments
+            .validate(json!({ "questions": questions }), schema::of::<AskUser>())?;
         let questions =
             serde_json::from_value::<AskUser>(arguments).map_err(Error::from)?.checked()?;
         let answers = self.answers_to(scope, id, &questions)?;
@@ -26,7 +28,7 @@ impl Stage<'_> {
     /// An answer that came just before a crash is in the log, and is not asked for again.
     fn answers_to(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         id: &str,
         questions: &[Question],
     ) -> Result<BTreeMap<String, String>> {

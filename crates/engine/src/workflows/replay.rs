@@ -4,18 +4,18 @@
 use cairn_agents::{Agent, Outcome, Stop, Task};
 use cairn_models::{End, Event, Message, Model, Reply, Request, Response, Usage};
 
-use super::stage::Journal;
+use super::executor::RunJournal;
 
 #[derive(Clone)]
 pub(crate) struct Recorder {
-    journal: Journal,
+    journal: RunJournal,
     prefix: String,
 }
 
 pub(crate) struct Recorded<T>(pub(crate) T, pub(crate) Recorder);
 
 impl Recorder {
-    pub(super) fn new(journal: Journal, request: &str) -> Self {
+    pub(super) fn new(journal: RunJournal, request: &str) -> Self {
         Self { journal, prefix: format!("{request}:reply") }
     }
 

@@ -5,12 +5,12 @@ use cairn_workflows::OptionKind;
 use serde_json::Map;
 
 use super::{catalogue::Catalogue, starting::Assignment};
-use crate::{Error, Result, Scope, config::Config};
+use crate::{CallContext, Error, Result, config::Config};
 
 /// Before a workflow's name, they start it from a message.
 const SLASH_PREFIXES: [&str; 3] = ["/cairn-", "/rp-", "/"];
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// The run that a message such as `/cairn-build TASK` asks for, if it does.
     pub(crate) fn assignment_in(
         &self,

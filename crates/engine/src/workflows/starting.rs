@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::{catalogue::sources, validation::check_steps};
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     checks::Checks,
     config::{Config, file},
 };
@@ -18,7 +18,7 @@ use crate::{
 /// It is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Record {
+pub(crate) struct RunRecord {
     /// The files of the workflow and of all that it runs, by their names.
     pub(super) sources: BTreeMap<String, String>,
     pub(super) inputs: Inputs,
@@ -53,23 +53,23 @@ pub struct Assignment {
     pub takes_selection: bool,
 }
 
-pub(crate) struct Prepared {
+pub(crate) struct PreparedRun {
     pub(crate) name: String,
     pub(crate) role: Role,
     pub(crate) needs_model: bool,
     pub(crate) is_from_top: bool,
-    pub(crate) record: Record,
+    pub(crate) record: RunRecord,
     /// Why it cannot start, though its steps can be shown.
     pub(crate) obstacle: Option<Error>,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn prepare_run(
         &self,
         config: &Config,
         assignment: Assignment,
         has_model: bool,
-    ) -> Result<Prepared> {
+    ) -> Result<PreparedRun> {
         let catalogue = self.catalogue(config)?;
         let entry = catalogue.find(&assignment.workflow)?;
         let (workflow, name, all) =
@@ -108,12 +108,12 @@ impl Scope<'_> {
             selection,
             interviews: wants_interview && has_model,
         };
-        Ok(Prepared {
+        Ok(PreparedRun {
             role: Role::named(&workflow.role).unwrap_or_default(),
             needs_model: workflow.needs_model,
             is_from_top: workflow.is_from_top,
             obstacle,
-            record: Record {
+            record: RunRecord {
                 sources: sources(&all),
                 inputs,
                 checks: self.checks_of(config)?,
@@ -182,7 +182,7 @@ impl Scope<'_> {
     }
 }
 
-impl Prepared {
+impl PreparedRun {
     /// It was asked for in `folder`, and is to run in `top`. A path as its task keeps its meaning.
     pub(crate) fn move_up(&mut self, folder: &Path, top: &Roots) {
         let depth = folder.ancestors().position(|it| it == top.first_folder()).unwrap_or(0);

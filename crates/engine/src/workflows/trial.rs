@@ -6,16 +6,16 @@ use cairn_agents::process::Ran;
 use cairn_workflows::{Library, Request, Stop};
 
 use super::{
-    stage::{Outcome, Stage},
-    starting::Record,
+    executor::{Outcome, StepExecutor},
+    starting::RunRecord,
 };
-use crate::{Error, Result, Scope, checks::Checks, config::checks::Check, hosting::locked};
+use crate::{CallContext, Error, Result, checks::Checks, config::checks::Check, hosting::locked};
 
 /// A check that is still running by then has started, and that is all that a trial must know.
 const TRIAL_TIME: Duration = Duration::from_secs(10);
 
 /// What a run's files ask of the checks.
-pub(super) struct Needs {
+pub(super) struct CheckNeeds {
     /// `None` if no step runs any. Empty for all that there are.
     names: Option<Vec<String>>,
     /// They will run in a worktree, whatever the run's own place is.
@@ -23,7 +23,7 @@ pub(super) struct Needs {
     pub(super) has_agents: bool,
 }
 
-impl Needs {
+impl CheckNeeds {
     pub(super) fn of(library: &Library) -> Self {
         let lists: Vec<&Vec<String>> = library.values().flat_map(|it| it.checks_named()).collect();
         let names = (!lists.is_empty()).then(|| match lists.iter().any(|it| it.is_empty()) {
@@ -38,9 +38,9 @@ impl Needs {
     }
 }
 
-impl Record {
+impl RunRecord {
     /// When the run starts or is resumed. Gives a warning if an edit is waiting to be trusted.
-    pub(super) fn take_present_checks(&mut self, scope: &Scope) -> Result<Option<String>> {
+    pub(super) fn take_present_checks(&mut self, scope: &CallContext) -> Result<Option<String>> {
         let config = scope.config(scope.roots()?)?;
         match &config.project {
             // The edit may be an agent's, which must not end its own checks.
@@ -65,9 +65,9 @@ impl Record {
     }
 }
 
-impl Stage<'_> {
+impl StepExecutor<'_> {
     /// With no `names`, all of them.
-    pub(super) fn checks(&self, scope: &Scope, names: &[String]) -> Result<Checks> {
+    pub(super) fn checks(&self, scope: &CallContext, names: &[String]) -> Result<Checks> {
         let mut all = scope.checks_of_run()?;
         all.checks.retain(|name, _| names.is_empty() || names.contains(name));
         Ok(all)
@@ -94,7 +94,7 @@ impl Stage<'_> {
     /// so that a resume makes it with the config as it is then.
     pub(super) fn try_checks_in(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         request: &Request,
         worktree: &str,
     ) -> Outcome<()> {
@@ -110,7 +110,7 @@ impl Stage<'_> {
     /// test them.
     pub(super) fn first_run(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         checks: &Checks,
         name: &str,
         time: Option<Duration>,
@@ -127,7 +127,12 @@ impl Stage<'_> {
     }
 
     /// Before each run of a check.
-    pub(super) fn admit_check(&self, scope: &Scope, checks: &Checks, name: &str) -> Outcome<()> {
+    pub(super) fn admit_check(
+        &self,
+        scope: &CallContext,
+        checks: &Checks,
+        name: &str,
+    ) -> Outcome<()> {
         let check = &checks.checks[name];
         if let Some(why) = checks.obstacle(scope, check)? {
             return Err(self.blocked(scope, name, check, &why));
@@ -140,7 +145,7 @@ impl Stage<'_> {
         }
     }
 
-    fn try_checks(&self, scope: &Scope) -> Outcome<()> {
+    fn try_checks(&self, scope: &CallContext) -> Outcome<()> {
         let checks = self.untried(scope)?;
         checks
             .checks
@@ -148,7 +153,7 @@ impl Stage<'_> {
             .try_for_each(|name| self.first_run(scope, &checks, name, Some(TRIAL_TIME)).map(drop))
     }
 
-    fn untried(&self, scope: &Scope) -> Result<Checks> {
+    fn untried(&self, scope: &CallContext) -> Result<Checks> {
         let Some(names) = &self.needs.names else { return Ok(Checks::default()) };
         let mut all = self.checks(scope, names)?;
         for (name, check) in std::mem::take(&mut all.checks) {
@@ -159,7 +164,7 @@ impl Stage<'_> {
         Ok(all)
     }
 
-    fn blocked(&self, scope: &Scope, name: &str, check: &Check, why: &str) -> Stop {
+    fn blocked(&self, scope: &CallContext, name: &str, check: &Check, why: &str) -> Stop {
         let untrusted = scope.config_here().ok().and_then(|it| it.warnings());
         let note = untrusted.map(|it| format!("\n{}", it.message)).unwrap_or_default();
         Stop::Blocked(format!("the check {name}, `{}`, {why}{note}", check.command))

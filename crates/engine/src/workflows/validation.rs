@@ -7,13 +7,13 @@ use super::{
     catalogue::Entry,
 };
 use crate::{
-    Effect, Listed, Result,
+    Effect, OperationEntry, Result,
     arguments::{plain, suggestion},
     config::Config,
 };
 
 pub(super) fn check_tools(workflow: &Workflow) -> std::result::Result<(), Problem> {
-    let tools: Vec<&str> = Listed::tools().map(|(listed, _)| listed.name).collect();
+    let tools: Vec<&str> = OperationEntry::tools().map(|(listed, _)| listed.name).collect();
     for step in workflow.all_steps() {
         let problem = |message: String| Err(Problem::at(step.line, message));
         match &step.body {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Worktree;
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     journal::{Changed, Plan},
     notes::some_of,
 };
@@ -20,7 +20,7 @@ pub(super) struct Resolution {
     pub(super) after: u64,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// The target of a merge that has conflicts, and the files that had them.
     pub(crate) fn unfinished_merge(
         &self,
@@ -66,7 +66,7 @@ impl Scope<'_> {
             .pop_if(|it| !it.conflicts.is_empty())
             .ok_or_else(|| no_merge(&worktree))?;
         let (turn, store, name) =
-            (self.connection.engine.turn_to_edit()?, self.store()?, &worktree.name);
+            (self.connection.engine.lock_edits()?, self.store()?, &worktree.name);
         let steps = store.read(|it| it.steps(merge.change))?;
         let mut rewrite = Rewrite::taking_back(&steps)?;
         let clashes = rewrite.clashes().clone();

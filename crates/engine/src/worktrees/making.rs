@@ -12,7 +12,7 @@ use cairn_sessions::{Event, OWN_VOICE, Run, RunState};
 
 use super::{NewWorktree, Worktree, repositories::top_of};
 use crate::{
-    Call, Caller, Engine, Error, Result, Scope,
+    Call, CallContext, Caller, Engine, Error, Result,
     commands::Script,
     engine::{now, random_id},
     sessions::connection_to,
@@ -22,7 +22,7 @@ const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const MAX_NAME_WORDS: usize = 4;
 const MAX_WORD_BYTES: usize = 12;
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Of the working tree around `from`. It is named after `topic`. If it cannot be made ready,
     /// nothing of it is left.
     pub(crate) fn create_worktree(
@@ -102,15 +102,18 @@ impl Scope<'_> {
         setup: Option<&str>,
     ) -> Result<()> {
         let failed = |cause| Error::Io { action: "give the worktree what git ignores", cause };
-        origin.keep_in_repository(&format!("{}/start", worktree.kept_name()), &worktree.start)?;
+        origin.keep_in_repository(
+            &format!("{}/start", worktree.snapshot_ref_name()),
+            &worktree.start,
+        )?;
         origin.add_worktree(&worktree.folder, &worktree.branch, &worktree.start)?;
         let own =
             Roots::open(&[&worktree.folder])?.with_cancellation(self.cancellation).checkout()?;
         let (base, changes) = own.fill(files)?;
         let (untracked, uncommitted): (Vec<_>, Vec<_>) =
             changes.into_iter().partition(FileChange::is_addition);
-        origin.keep(&worktree.kept_name(), &[&base])?;
-        own.keep(&worktree.kept_name(), &[])?;
+        origin.keep(&worktree.snapshot_ref_name(), &[&base])?;
+        own.keep(&worktree.snapshot_ref_name(), &[])?;
         let mut uncommitted: Vec<String> =
             uncommitted.iter().map(|it| it.path.as_str().to_owned()).collect();
         uncommitted.sort();

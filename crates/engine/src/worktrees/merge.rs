@@ -18,8 +18,8 @@ use super::{
     preview::Planned,
 };
 use crate::{
-    Error, Result, Scope,
-    engine::Turn,
+    CallContext, Error, Result,
+    engine::EditLock,
     journal::{Author, Changed, Plan},
     notes::{counted, some_of},
     operations::work::Completion,
@@ -74,7 +74,7 @@ impl<'a> Approval<'a> {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Only if the merge is still the one that was approved.
     pub(crate) fn apply_merge(
         &self,
@@ -88,7 +88,7 @@ impl Scope<'_> {
                 "the last merge of {name} has conflicts; finish it with continue, or take it back with abort"
             )));
         }
-        let turn = self.connection.engine.turn_to_edit()?;
+        let lock = self.connection.engine.lock_edits()?;
         let Planned { preview, target, sides, merged, mut changes, .. } =
             self.plan_merge(&worktree, target, ["here", &name])?;
         if preview.preview_id != approval.preview_id {
@@ -132,7 +132,7 @@ impl Scope<'_> {
         }
         let plan = Plan { steps, reply, author: author.clone(), ..Plan::default() };
         let mut changed =
-            self.commit_merge(&turn, &target, plan, worktree, merge, move |it, merge, change| {
+            self.commit_merge(&lock, &target, plan, worktree, merge, move |it, merge, change| {
                 merge.change = change;
                 match author {
                     Author::Nobody => Ok(it.add_merge(change, &source, &merge.target)?),
@@ -151,7 +151,7 @@ impl Scope<'_> {
     /// Merges the other way, so that conflicts are resolved in the worktree while its origin stays
     /// whole. Gives the files that have them.
     pub(crate) fn catch_up(&self, mut worktree: Worktree) -> Result<Vec<String>> {
-        let turn = self.connection.engine.turn_to_edit()?;
+        let lock = self.connection.engine.lock_edits()?;
         let Planned { preview, source, sides, merged, .. } =
             self.plan_merge(&worktree, None, ["merged work", &worktree.name])?;
         let mut changes = source.changes(&sides.on_disk, &merged.tree)?;
@@ -172,21 +172,21 @@ impl Scope<'_> {
         };
         let conflicts: Vec<String> = merged.conflicts.iter().map(ToString::to_string).collect();
         worktree.conflicts.clone_from(&conflicts);
-        self.commit_merge(&turn, &source, plan, worktree, merge, |_, _, _| Ok(()))
+        self.commit_merge(&lock, &source, plan, worktree, merge, |_, _, _| Ok(()))
             .map(|_| conflicts)
     }
 
     /// The files in `checkout` and the worktree's record change together, or after a crash not at all.
     fn commit_merge(
         &self,
-        turn: &Turn,
+        lock: &EditLock,
         checkout: &Checkout,
         plan: Plan,
         mut worktree: Worktree,
         mut merge: Merge,
         on_done: impl FnOnce(&Transaction, &mut Merge, i64) -> Result<()> + 'static,
     ) -> Result<Changed> {
-        checkout.keep(&worktree.kept_name(), &[&merge.tree])?;
+        checkout.keep(&worktree.snapshot_ref_name(), &[&merge.tree])?;
         if plan.steps.is_empty() {
             worktree.merges.push(merge);
             return self.save_worktree(&worktree).map(|()| plan.reply);
@@ -197,7 +197,7 @@ impl Scope<'_> {
             worktree.save(it)
         };
         let plan = Plan { is_atomic: true, on_done: Some(Box::new(record)), ..plan };
-        self.commit(turn, &Roots::open(&[checkout.folder()])?, plan, None)
+        self.commit(lock, &Roots::open(&[checkout.folder()])?, plan, None)
     }
 
     /// Whether its last merge went into the user's checkout and has no conflict left.

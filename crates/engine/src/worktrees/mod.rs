@@ -20,7 +20,8 @@ use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Result, Scope, arguments::suggestion, hosting::locked, operations::work::Completion,
+    CallContext, Error, Result, arguments::suggestion, hosting::locked,
+    operations::work::Completion,
 };
 pub(crate) use making::renew_worktree;
 pub(crate) use merge::Approval;
@@ -133,12 +134,12 @@ impl Worktree {
         Ok(it.save_worktree(&self.name, &serde_json::to_string(self)?)?)
     }
 
-    fn kept_name(&self) -> String {
+    fn snapshot_ref_name(&self) -> String {
         format!("worktrees/{}", self.name)
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// The same place in the user's checkout, if `folder` is in a worktree of Cairn's.
     pub(crate) fn home_of(&self, folder: &Path) -> Result<PathBuf> {
         let Some(worktree) = self.worktree_around(folder)? else { return Ok(folder.to_owned()) };

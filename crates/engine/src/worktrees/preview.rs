@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Worktree, open_checkout, sides::Sides};
 use crate::{
-    Error, Result, Scope,
+    CallContext, Error, Result,
     engine::hex,
     notes::{counted, some_of},
 };
@@ -55,7 +55,7 @@ pub(super) struct Planned {
     pub(super) changes: Vec<FileChange>,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// `target` is the top of a working tree; by default the one that it was made from.
     pub(crate) fn preview_merge(
         &self,

@@ -5,9 +5,9 @@ use std::{fs, io, path::PathBuf};
 use cairn_repo::{Checkout, RepoPath, Roots};
 
 use super::{Worktree, open_checkout};
-use crate::{Error, Result, Scope, engine::random_id, notes::some_of};
+use crate::{CallContext, Error, Result, engine::random_id, notes::some_of};
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Gives what the user should know of what is left.
     pub(crate) fn remove_worktree(
         &self,
@@ -72,7 +72,7 @@ impl Scope<'_> {
             }
             has_branch =
                 home.remove_worktree(folder, branch, worktree.landed.as_ref().unwrap_or(start))?;
-            home.release(&worktree.kept_name())?;
+            home.release(&worktree.snapshot_ref_name())?;
         }
         for folder in [folder, &worktree.support()].into_iter().filter(|it| it.exists()) {
             fs::remove_dir_all(folder)

@@ -8,7 +8,7 @@ use std::{
 use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents, relocated};
 
 use super::{Worktree, conflicts::version_of, merge::Merge, tools::content_in};
-use crate::{Result, Scope};
+use crate::{CallContext, Result};
 
 /// More are most likely some tool's output, and are only named.
 const MAX_IGNORED_FILES: usize = 1000;
@@ -35,7 +35,7 @@ pub(super) struct Sides {
     pub(super) outside_cone: HashSet<RepoPath>,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(super) fn sides(
         &self,
         worktree: &Worktree,

@@ -14,7 +14,7 @@ use cairn_store::{Change, ChangeState};
 use cairn_toolchains::{Outputs, Redirection, Variables};
 
 use super::Worktree;
-use crate::{Error, Result, Scope, notes::some_of};
+use crate::{CallContext, Error, Result, notes::some_of};
 
 const GIT_SETTINGS: &str = "gitconfig";
 
@@ -142,7 +142,7 @@ impl Worktree {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// For a command in `folder`. Outside Cairn's worktrees, nothing changes.
     pub(crate) fn redirect_to_worktree(
         &self,

@@ -6,9 +6,9 @@ use std::collections::HashSet;
 use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents};
 
 use super::Worktree;
-use crate::{Result, Scope};
+use crate::{CallContext, Result};
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// The snapshot `now` with that work put back. `first` is the worktree as it began, and `last` as
     /// it was last merged. Also gives the files in which that has cost the agent's change.
     pub(super) fn with_users_work(

@@ -7,8 +7,8 @@ use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Capability, Entry, Grant, Link, Overseer, THE_USER, Terms, Usage, errand::recalling, parse_all,
-    parse_any, reserve, usage::is_used_up,
+    Capability, Entry, Grant, Link, Overseer, THE_USER, Terms, Usage, parse_all, parse_any,
+    request::recalling, reserve, usage::is_used_up,
 };
 use crate::{Error, OWN_VOICE, Result, Session, Sessions, new_id};
 

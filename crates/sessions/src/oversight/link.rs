@@ -5,7 +5,7 @@ use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Delegation, Entry, Overseer, Snooze, THE_USER, errand::recalling, parse_all, parse_any,
+    Delegation, Entry, Overseer, Snooze, THE_USER, parse_all, parse_any, request::recalling,
 };
 use crate::{Error, Event, Result, Session, Sessions};
 

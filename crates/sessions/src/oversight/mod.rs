@@ -1,40 +1,40 @@
 //! One session overseeing others, within what the user has granted.
 //!
 //! An [`Overseer`] reaches another session in two ways only: by a [`Link`] to it, or by a
-//! [`Delegation`] that covers it, which users know as a scope. Each use starts from a [`Warrant`].
+//! [`Delegation`] that covers it, which users know as a scope. Each use starts from a [`Authorization`].
 //! All of it is decided from stored records, and none from what any session has said.
 
 mod audit;
+mod authorization;
 mod delegation;
-mod errand;
-mod glance;
 mod grant;
 mod lanes;
 mod link;
 mod overseer;
-mod ties;
+mod overview;
+mod request;
+mod summary;
 mod updates;
 mod usage;
 mod waking;
-mod warrant;
 
 use serde::de::DeserializeOwned;
 
 use crate::Result;
 pub use audit::{Entry, Verdict};
+pub use authorization::{Authorization, Basis, Need};
 pub use delegation::{Delegation, Source};
-pub(crate) use errand::{Accounts, charge, scopes_behind};
-pub use errand::{Backing, Cause, Errand};
-pub use glance::{Glance, quoted};
 pub use grant::{Capability, Coverage, Grant, Limits, Terms};
 pub use link::Link;
 pub(crate) use link::untie;
 pub use overseer::Overseer;
-pub use ties::Ties;
+pub use overview::OversightSummary;
+pub(crate) use request::{Accounts, charge, scopes_behind};
+pub use request::{Backing, Cause, OverseerRequest};
+pub use summary::{StatusSummary, quoted};
 pub(crate) use updates::{note_end, note_question};
 pub(crate) use usage::{Usage, reserve};
 pub use waking::{Snooze, WakeSettings};
-pub use warrant::{Basis, Need, Warrant};
 
 /// The actor in the audit log, and the sender of messages, that is the user.
 pub const THE_USER: &str = "the user";

@@ -2,7 +2,7 @@
 
 use cairn_store::Transaction;
 
-use super::{Glance, Link, Overseer, waking};
+use super::{Link, Overseer, StatusSummary, waking};
 use crate::{Error, Event, OWN_VOICE, Request, Result, Session, Sessions, State, Status};
 
 /// A turn that completes has handled all that it was given.
@@ -58,23 +58,28 @@ impl Sessions {
     }
 
     /// How they stand, for that overseer. With `handles`, their updates are new no longer.
-    pub fn glances(&self, overseer: &str, ids: &[String], handles: bool) -> Result<Vec<Glance>> {
+    pub fn summaries(
+        &self,
+        overseer: &str,
+        ids: &[String],
+        handles: bool,
+    ) -> Result<Vec<StatusSummary>> {
         let _steady = self.while_steady();
-        let glances = self.store.write(|it| {
-            let glance = |id: &String| {
+        let summaries = self.store.write(|it| {
+            let summary = |id: &String| {
                 let link = Link::between(it, overseer, id)?;
                 if let Some(link) = link.clone().filter(|it| handles && it.new_updates() > 0) {
                     Link { given: link.raised, handled: link.raised, attention: None, ..link }
                         .save(it)?;
                 }
-                self.glance(it, id, link.as_ref())
+                self.summary(it, id, link.as_ref())
             };
-            ids.iter().map(glance).collect::<Result<Vec<_>>>()
+            ids.iter().map(summary).collect::<Result<Vec<_>>>()
         })?;
-        if handles && glances.iter().any(|it| it.new_updates > 0) {
+        if handles && summaries.iter().any(|it| it.new_updates > 0) {
             self.signals.announce(overseer);
         }
-        Ok(glances)
+        Ok(summaries)
     }
 
     /// At the start of a turn, puts into its conversation what it has not heard yet.
@@ -84,10 +89,10 @@ impl Sessions {
         }
         let mut text = String::new();
         for link in Link::from(it, overseer)? {
-            let glance = self.glance(it, &link.target, Some(&link))?;
+            let summary = self.summary(it, &link.target, Some(&link))?;
             // A crash raises no update.
-            if link.has_news() || glance.report.state == State::Unavailable {
-                text += &format!("\n{glance}");
+            if link.has_news() || summary.report.state == State::Unavailable {
+                text += &format!("\n{summary}");
                 Link { given: link.raised, attention: None, ..link }.save(it)?;
             }
         }

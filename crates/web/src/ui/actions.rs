@@ -8,8 +8,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use cairn_engine::{
-    Ask, Call, Effort, Error, FindProjectFiles, Findings, InstallAdapter, News, Operation,
-    ProposeChecks, Result, SaveChecks, SaveChoice, SetTrust, Survey,
+    Ask, Call, Effort, Error, FindProjectFiles, FindProviders, FoundProviders, InstallAdapter,
+    Operation, ProgressEvent, ProposeChecks, Result, SaveChecks, SaveChoice, SetTrust,
 };
 use cairn_repo::Progress;
 use serde::Deserialize;
@@ -61,12 +61,12 @@ struct Trust {
     is_trusted: bool,
 }
 
-struct Teller(mpsc::UnboundedSender<Value>);
+struct ProgressSender(mpsc::UnboundedSender<Value>);
 
 pub(super) fn answer(visit: Visit, guard: Guard, body: Bytes) -> Response {
     let (sender, mut lines) = mpsc::unbounded_channel();
     tokio::task::spawn_blocking(move || {
-        let teller = Teller(sender);
+        let teller = ProgressSender(sender);
         teller.tell(match carry_out(visit, &body, &teller) {
             Ok(reply) => json!({ "reply": reply }),
             Err(error) => json!({ "error": error.to_string() }),
@@ -82,7 +82,7 @@ pub(super) fn answer(visit: Visit, guard: Guard, body: Bytes) -> Response {
     ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
 }
 
-fn carry_out(mut visit: Visit, body: &[u8], teller: &Teller) -> Result<Value> {
+fn carry_out(mut visit: Visit, body: &[u8], teller: &ProgressSender) -> Result<Value> {
     let Order { operation, arguments, with } = serde_json::from_slice(body)?;
     let environment = &mut visit.environment;
     with.model.into_iter().for_each(|model| environment.models = vec![model.trim().to_owned()]);
@@ -91,7 +91,7 @@ fn carry_out(mut visit: Visit, body: &[u8], teller: &Teller) -> Result<Value> {
     // These take what another has found, or a listener, so JSON alone cannot ask for them.
     visit.call(teller, |call| match operation.as_str() {
         Ask::NAME => ask(&call, from_value(arguments)?, teller),
-        Survey::NAME => {
+        FindProviders::NAME => {
             let findings = survey(&call, &from_value(arguments.clone())?)?;
             let page = json!({ "suggestion": findings.suggestion(), "findings": findings, "search": arguments, "w": visit.folder, "k": visit.query.get("k") });
             Ok(json!({ "html": visit.ui.templates.render("parts/offered.html", &page)? }))
@@ -108,11 +108,13 @@ fn carry_out(mut visit: Visit, body: &[u8], teller: &Teller) -> Result<Value> {
     })
 }
 
-fn ask(call: &Call, question: Question, teller: &Teller) -> Result<Value> {
+fn ask(call: &Call, question: Question, teller: &ProgressSender) -> Result<Value> {
     let Question { question, chat, preset, roster, takes_selection } = question;
-    let listener = |news: News| match news {
-        News::Text(text) => teller.tell(json!({ "text": text })),
-        News::Delay(stage) | News::Step(stage) => teller.tell(json!({ "stage": stage })),
+    let listener = |news: ProgressEvent| match news {
+        ProgressEvent::Text(text) => teller.tell(json!({ "text": text })),
+        ProgressEvent::Delay(stage) | ProgressEvent::Step(stage) => {
+            teller.tell(json!({ "stage": stage }))
+        }
     };
     let (files, listener) = (Vec::new(), &listener);
     let asked = call.run(Ask {
@@ -130,9 +132,9 @@ fn ask(call: &Call, question: Question, teller: &Teller) -> Result<Value> {
     Ok(serde_json::to_value(asked)?)
 }
 
-fn survey(call: &Call, Setup { server, asks_usual_ports, .. }: &Setup) -> Result<Findings> {
+fn survey(call: &Call, Setup { server, asks_usual_ports, .. }: &Setup) -> Result<FoundProviders> {
     let servers = Some(Vec::from_iter(server.clone()));
-    call.run(Survey { servers: servers.filter(|it| !it.is_empty() || !asks_usual_ports) })
+    call.run(FindProviders { servers: servers.filter(|it| !it.is_empty() || !asks_usual_ports) })
 }
 
 fn choose_models(call: &Call, setup: Setup) -> Result<Value> {
@@ -170,13 +172,13 @@ fn changed_since_shown() -> Error {
     Error::Refused("that has changed since it was shown; reload the page, and read it again".into())
 }
 
-impl Teller {
+impl ProgressSender {
     fn tell(&self, news: Value) {
         let _ = self.0.send(news);
     }
 }
 
-impl Progress for Teller {
+impl Progress for ProgressSender {
     fn begin(&self, stage: &'static str, _steps: usize) {
         self.tell(json!({ "stage": stage }));
     }

@@ -24,7 +24,7 @@ use axum::{
 use cairn_engine::{Engine, Environment, Host};
 use serde::{Deserialize, Serialize};
 
-use crate::{Lodge, Result, activity::Activity};
+use crate::{DaemonDir, Result, activity::Activity};
 use admission::Admission;
 use passes::Passes;
 use templates::Templates;
@@ -57,9 +57,9 @@ impl Ui {
         engine: &Arc<Engine>,
         host: Arc<Host>,
         activity: Arc<Activity>,
-        lodge: &Lodge,
+        daemon_dir: &DaemonDir,
     ) -> Self {
-        let (passes, templates) = (Passes::open(lodge), Templates::new());
+        let (passes, templates) = (Passes::open(daemon_dir), Templates::new());
         Self { engine: engine.clone().into(), host, activity, passes, templates }
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::locked;
-use crate::{Lodge, Result};
+use crate::{DaemonDir, Result};
 
 pub(super) const PASS_SECONDS: i64 = 30 * 24 * 3600;
 const TOKEN_SECONDS: i64 = 3600;
@@ -19,7 +19,7 @@ const SECRET_BYTES: usize = 32;
 const FILE: &str = "browsers.json";
 
 pub(crate) struct Passes {
-    lodge: Lodge,
+    daemon_dir: DaemonDir,
     tokens: Mutex<Secrets>,
     kept: Mutex<Kept>,
 }
@@ -38,9 +38,9 @@ struct Kept {
 struct Secrets(BTreeMap<String, i64>);
 
 impl Passes {
-    pub(super) fn open(lodge: &Lodge) -> Self {
-        let kept = lodge.read::<Kept>(FILE).unwrap_or_default().into();
-        Self { lodge: lodge.clone(), tokens: Mutex::default(), kept }
+    pub(super) fn open(daemon_dir: &DaemonDir) -> Self {
+        let kept = daemon_dir.read::<Kept>(FILE).unwrap_or_default().into();
+        Self { daemon_dir: daemon_dir.clone(), tokens: Mutex::default(), kept }
     }
 
     /// Gives a token.
@@ -92,7 +92,7 @@ impl Passes {
     fn change<T>(&self, change: impl FnOnce(&mut Kept) -> Result<T>) -> Result<T> {
         let mut kept = locked(&self.kept);
         let outcome = change(&mut kept)?;
-        Ok(self.lodge.write(FILE, &*kept).map(|()| outcome)?)
+        Ok(self.daemon_dir.write(FILE, &*kept).map(|()| outcome)?)
     }
 }
 

@@ -1,9 +1,9 @@
-use cairn_workflows::{BUILT_IN, Door, Library, STARTER, Workflow};
+use cairn_workflows::{BUILT_IN, Frontend, Library, STARTER, Workflow};
 use proptest::prelude::*;
 
 fn as_skill(text: &str) -> String {
     let workflow = Workflow::parse("x", text).unwrap_or_else(|problem| panic!("{problem}"));
-    workflow.skill(&Library::new(), Door::Mcp, "TASK", &|_| None)
+    workflow.skill(&Library::new(), Frontend::Mcp, "TASK", &|_| None)
 }
 
 #[test]

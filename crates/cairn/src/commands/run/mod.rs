@@ -12,7 +12,7 @@ use clap::{
     Arg, ArgAction, Args, Command, CommandFactory, FromArgMatches, builder::PossibleValuesParser,
 };
 
-use super::agent::{Placement, Staying};
+use super::agent::{PlacementFlags, Staying};
 use crate::{
     CommandLine, Global,
     arguments::{Directory, parse_budget, parse_cost},
@@ -54,7 +54,7 @@ struct Flags {
     #[arg(long, conflicts_with = "detach")]
     copy: bool,
     #[command(flatten)]
-    placement: Placement,
+    placement: PlacementFlags,
     /// Pause when it has cost this many dollars; its models need prices in the config
     #[arg(long, value_name = "DOLLARS", value_parser = parse_cost)]
     max_cost: Option<f64>,

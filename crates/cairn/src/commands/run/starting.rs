@@ -12,7 +12,7 @@ use super::{Flags, id_of};
 use crate::{
     arguments::text_or_stdin,
     cli::Cli,
-    commands::agent::{Placement, introduce},
+    commands::agent::{PlacementFlags, introduce},
     delivery,
     failure::Usage,
     terminal,
@@ -51,7 +51,7 @@ pub(super) fn start(
         return cli.print(&describe(&forecast), &forecast);
     }
     let (place, stage) = flags.placement.place();
-    let Placement { name, max_tokens, .. } = flags.placement;
+    let PlacementFlags { name, max_tokens, .. } = flags.placement;
     let report = cli.run_hosted(
         stage,
         StartWorkflow {

@@ -3,8 +3,8 @@ mod reading;
 mod wake;
 
 use cairn_engine::{
-    DeleteSession, FollowSession, ForkSession, HandOff, SetSession, ShowSession, StopSession,
-    TellSession, Telling, describe_sessions,
+    DeleteSession, FollowSession, ForkSession, HandOff, SessionInput, SetSession, ShowSession,
+    StopSession, TellSession, describe_sessions,
 };
 use cairn_sessions::{Event, Report, Reshelving, Response, Role, Status};
 use clap::{Args, Subcommand, builder::BoolishValueParser};
@@ -13,7 +13,7 @@ use serde_json::json;
 use super::agent::{Staying, introduce, parse_role};
 use crate::{
     arguments::{Directory, parse_budget, parse_cost, text_or_stdin},
-    attending::Stake,
+    attach::AttachMode,
     cli::Cli,
     failure::Usage,
     terms::TermFlags,
@@ -151,14 +151,17 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Follow { id } => {
             let report = cli.run_hosted(WAITING, ShowSession { id, has_events: false })?.session;
             introduce(cli, &report);
-            cli.attend(Report { last_event_id: 0, ..report }, Stake::Onlooker).map(drop)
+            cli.attend(Report { last_event_id: 0, ..report }, AttachMode::Onlooker).map(drop)
         }
-        Action::Send { id, message, staying } => {
-            stay(staying, tell(cli, id, Telling::Message { text: words(message)?, steers: false })?)
-        }
-        Action::Steer { id, message } => {
-            cli.leave(&tell(cli, id, Telling::Message { text: words(message)?, steers: true })?)
-        }
+        Action::Send { id, message, staying } => stay(
+            staying,
+            tell(cli, id, SessionInput::Message { text: words(message)?, steers: false })?,
+        ),
+        Action::Steer { id, message } => cli.leave(&tell(
+            cli,
+            id,
+            SessionInput::Message { text: words(message)?, steers: true },
+        )?),
         Action::Respond { id, response, answers, interaction, staying, narrowing } => {
             let split = |answer: &String| {
                 let (id, text) = answer
@@ -180,12 +183,12 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             };
             stay(
                 staying,
-                tell(cli, id, Telling::Response { interaction_id: interaction, response })?,
+                tell(cli, id, SessionInput::Response { interaction_id: interaction, response })?,
             )
         }
         Action::Stop { id } => print(cli.run_hosted("Stopping", StopSession { id })?),
         Action::Resume { id, max_tokens, max_cost, staying } => {
-            stay(staying, tell(cli, id, Telling::Resume { max_tokens, max_cost })?)
+            stay(staying, tell(cli, id, SessionInput::Resume { max_tokens, max_cost })?)
         }
         Action::Fork { id, at, worktree } => {
             let fork = cli.run_hosted("Forking", ForkSession { id, at, in_worktree: worktree })?;
@@ -225,14 +228,14 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     }
 }
 
-fn tell(cli: &Cli, id: String, what: Telling) -> anyhow::Result<Report> {
+fn tell(cli: &Cli, id: String, what: SessionInput) -> anyhow::Result<Report> {
     set_model(cli, &id)?;
     cli.run_hosted(WAITING, TellSession { id, what })
 }
 
 /// It waits for the summary alone, however the session stands before and after.
 fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
-    let mut report = tell(cli, id, Telling::Compact)?;
+    let mut report = tell(cli, id, SessionInput::Compact)?;
     let (mut after, mut is_done) = (report.last_event_id, false);
     while !is_done {
         let follow = FollowSession {

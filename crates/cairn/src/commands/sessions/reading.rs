@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::WAITING;
-use crate::{attending::how_to_answer, cli::Cli, failure::Usage, terminal};
+use crate::{attach::how_to_answer, cli::Cli, failure::Usage, terminal};
 
 #[derive(Args)]
 pub(super) struct Filter {

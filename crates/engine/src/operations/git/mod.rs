@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope, arguments::given, operation::Tool,
+    Authority, CallContext, Effect, Error, Operation, Result, arguments::given, operation::Tool,
 };
 use reply::{Changes, GitReply, InRoot};
 
@@ -74,7 +74,7 @@ impl Operation for Git {
         if self.artifacts { Authority::Curate } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &Scope) -> Result<GitReply> {
+    fn run(self, scope: &CallContext) -> Result<GitReply> {
         let roots = scope.roots()?;
         let paths: Vec<PathBuf> = self.paths().map(PathBuf::from).collect();
         let reply = match self.op {
@@ -112,7 +112,7 @@ impl Git {
         given(&self.path).into_iter().chain(self.paths.iter().map(String::as_str))
     }
 
-    fn changes(&self, scope: &Scope, compare: &str, paths: Vec<PathBuf>) -> Result<Changes> {
+    fn changes(&self, scope: &CallContext, compare: &str, paths: Vec<PathBuf>) -> Result<Changes> {
         let diff = scope.roots()?.diff(compare, &paths)?;
         if self.artifacts {
             scope.change_selection(|selection| {
@@ -123,7 +123,7 @@ impl Git {
         Ok(Changes::new(diff, self.detail, self.artifacts))
     }
 
-    fn show(&self, scope: &Scope, paths: Vec<PathBuf>) -> Result<GitReply> {
+    fn show(&self, scope: &CallContext, paths: Vec<PathBuf>) -> Result<GitReply> {
         let (roots, revision) = (scope.roots()?, given(&self.r#ref).unwrap_or("HEAD"));
         // A revision may have a colon of its own, as in `main@{12:30}`.
         let is_outside_braces =

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Authority, Caller, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Caller, Effect, Error, Operation, Result,
     arguments::given,
     knowledge::timestamp,
     notes::{Noted, some_of},
@@ -81,7 +81,7 @@ impl Operation for ManageLessons {
         }
     }
 
-    fn run(self, scope: &Scope) -> Result<Noted> {
+    fn run(self, scope: &CallContext) -> Result<Noted> {
         let Self {
             op,
             id,
@@ -159,7 +159,7 @@ impl Operation for Codify {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Noted;
 
-    fn run(self, scope: &Scope) -> Result<Noted> {
+    fn run(self, scope: &CallContext) -> Result<Noted> {
         let run = scope.own_session()?.and_then(|it| it.workflow).unwrap_or_default();
         let key = format!(
             "{} {}",
@@ -174,7 +174,7 @@ impl Operation for Codify {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     fn codify(
         &self,
         base: &Base,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    Result, Scope,
+    CallContext, Result,
     notes::{Noted, counted},
 };
 
@@ -21,7 +21,7 @@ struct Record<'a> {
     recurrences: usize,
 }
 
-pub(super) fn of(scope: &Scope, base: &Base, limit: usize) -> Result<Noted> {
+pub(super) fn of(scope: &CallContext, base: &Base, limit: usize) -> Result<Noted> {
     let (lessons, ledger, uses) = (
         scope.lessons(base),
         Ledger::read(base)?,

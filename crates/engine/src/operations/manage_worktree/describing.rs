@@ -6,12 +6,12 @@ use cairn_repo::disk_use;
 use serde_json::json;
 
 use crate::{
-    Result, Scope, Worktree,
+    CallContext, Result, Worktree,
     notes::{ago, counted, some_of},
     worded::Worded,
 };
 
-pub(super) fn describe(scope: &Scope, worktree: &Worktree) -> Result<Worded> {
+pub(super) fn describe(scope: &CallContext, worktree: &Worktree) -> Result<Worded> {
     let Worktree { name, folder, branch, requested_by, released_by, created_at, .. } = worktree;
     // A release waits until its session is idle, and may be called off.
     let is_in_use = scope.sessions()?.in_worktree(name)?.iter().any(|it| it.parent_id.is_none());

@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::{ManageWorktree, Op};
 use crate::{
-    Caller, Error, Operation, Result, Scope, Worktree, arguments::given, worded::Worded,
+    CallContext, Caller, Error, Operation, Result, Worktree, arguments::given, worded::Worded,
     worktrees::Approval,
 };
 
 impl ManageWorktree {
-    pub(super) fn preview(&self, scope: &Scope, mut worktree: Worktree) -> Result<Worded> {
+    pub(super) fn preview(&self, scope: &CallContext, mut worktree: Worktree) -> Result<Worded> {
         let target = self.target(scope, &worktree)?;
         // A diff knows nothing of `.cairnignore`, or of which files hold secrets.
         let preview = match self.include_diff && scope.is_user() {
@@ -31,7 +31,7 @@ impl ManageWorktree {
     }
 
     /// Continues or aborts a merge that has conflicts.
-    pub(super) fn finish(&self, scope: &Scope, worktree: &Worktree) -> Result<Worded> {
+    pub(super) fn finish(&self, scope: &CallContext, worktree: &Worktree) -> Result<Worded> {
         let turn = scope.worktree_turn()?;
         let worktree = scope.reloaded(worktree)?;
         if scope
@@ -52,7 +52,7 @@ impl ManageWorktree {
         Worded::of(scope.abort_merge(worktree, self.discard_edits)?)
     }
 
-    pub(super) fn apply(&self, scope: &Scope, worktree: Worktree) -> Result<Worded> {
+    pub(super) fn apply(&self, scope: &CallContext, worktree: Worktree) -> Result<Worded> {
         let (target, name) = (self.target(scope, &worktree)?, worktree.name.clone());
         let preview = scope.preview_merge(&worktree, target.as_deref())?;
         let named = given(&self.preview_id);
@@ -99,7 +99,7 @@ impl ManageWorktree {
         scope.merge_approved(&worktree, target.as_deref(), approval)
     }
 
-    fn target(&self, scope: &Scope, worktree: &Worktree) -> Result<Option<PathBuf>> {
+    fn target(&self, scope: &CallContext, worktree: &Worktree) -> Result<Option<PathBuf>> {
         Ok(match given(&self.target) {
             None => None,
             Some("checkout" | "main" | "@main") => Some(worktree.home.clone()),
@@ -116,7 +116,7 @@ impl ManageWorktree {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn merge_approved(
         &self,
         worktree: &Worktree,
@@ -141,7 +141,7 @@ impl Scope<'_> {
 }
 
 /// Whether the caller may merge into `target` unasked: it is the user, or that is its own worktree.
-fn is_own(scope: &Scope, worktree: &Worktree, target: &Path) -> bool {
+fn is_own(scope: &CallContext, worktree: &Worktree, target: &Path) -> bool {
     let works_there =
         || scope.working().is_ok_and(|it| !it.is_restricted() && it.run.folder.starts_with(target));
     scope.is_user() || target != worktree.home && works_there()

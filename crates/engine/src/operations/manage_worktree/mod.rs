@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    Authority, Caller, Effect, Error, Operation, Result, Scope, Worktree,
+    Authority, CallContext, Caller, Effect, Error, Operation, Result, Worktree,
     arguments::given,
     operation::{Audience, Tool},
     worded::Worded,
@@ -76,7 +76,7 @@ impl Operation for ManageWorktree {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let worktree = || scope.worktree(given(&self.worktree).or(given(&self.branch)));
         match self.op {
             Op::List => {
@@ -120,7 +120,7 @@ impl Operation for ManageWorktree {
 }
 
 impl ManageWorktree {
-    fn bind(&self, scope: &Scope, worktree: Option<&Worktree>) -> Result<String> {
+    fn bind(&self, scope: &CallContext, worktree: Option<&Worktree>) -> Result<String> {
         match (given(&self.session_id), &scope.connection.caller) {
             (Some(id), _) => scope.move_session(id, worktree),
             (None, Caller::Client { .. }) => {
@@ -141,7 +141,7 @@ impl Operation for RemoveWorktree {
     /// What is left of it.
     type Reply = Vec<String>;
 
-    fn run(self, scope: &Scope) -> Result<Self::Reply> {
+    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
         let _turn = scope.worktree_turn()?;
         scope.remove_worktree(&scope.worktree(Some(&self.name))?, self.is_forced)
     }

@@ -6,7 +6,7 @@ use cairn_repo::escape_controls;
 use cairn_sessions::{Report, State, Status};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Operation, Result, Scope, notes::counted};
+use crate::{Authority, CallContext, Operation, Result, notes::counted};
 
 #[derive(Serialize, Deserialize)]
 pub struct WatchSessions {
@@ -31,7 +31,7 @@ impl Operation for FollowSessions<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &Scope) -> Result<()> {
+    fn run(self, scope: &CallContext) -> Result<()> {
         scope.sessions()?.watch(scope.cancellation, || {
             (self.0)();
             Ok(None)
@@ -45,7 +45,7 @@ impl Operation for WatchSessions {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Board;
 
-    fn run(self, scope: &Scope) -> Result<Board> {
+    fn run(self, scope: &CallContext) -> Result<Board> {
         let (keeper, among) = (scope.sessions()?, scope.among(self.is_everywhere)?);
         keeper.watch(scope.cancellation, || {
             let mut sessions = keeper.list(&among, false, self.count as usize, |_| true)?;

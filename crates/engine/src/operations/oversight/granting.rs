@@ -3,7 +3,7 @@
 use cairn_sessions::{Capability, Coverage, Delegation, Entry, Source, THE_USER, Terms};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Error, Operation, Result, Scope};
+use crate::{Authority, CallContext, Error, Operation, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct GrantScope {
@@ -37,7 +37,7 @@ impl Operation for GrantScope {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Delegation;
 
-    fn run(self, scope: &Scope) -> Result<Delegation> {
+    fn run(self, scope: &CallContext) -> Result<Delegation> {
         let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
         let grant = sessions.grant_from(&id, &scope.settled(self.terms)?)?;
         let source = match only_with_full_access(&grant.clone().make_ordinary()) {
@@ -58,7 +58,7 @@ impl Operation for RevokeScope {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Delegation;
 
-    fn run(self, scope: &Scope) -> Result<Delegation> {
+    fn run(self, scope: &CallContext) -> Result<Delegation> {
         Ok(scope.sessions()?.release_scope(self.scope_id.trim(), THE_USER)?)
     }
 }
@@ -69,7 +69,7 @@ impl Operation for ListScopes {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Delegation>;
 
-    fn run(self, scope: &Scope) -> Result<Vec<Delegation>> {
+    fn run(self, scope: &CallContext) -> Result<Vec<Delegation>> {
         scope.apply_full_access_setting()?;
         let holder = self.id.map(|id| scope.reach_session(&id)).transpose()?;
         Ok(scope.sessions()?.scopes(holder.as_ref().map(|it| it.id.as_str()))?)
@@ -82,13 +82,13 @@ impl Operation for ReadAudit {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Entry>;
 
-    fn run(self, scope: &Scope) -> Result<Vec<Entry>> {
+    fn run(self, scope: &CallContext) -> Result<Vec<Entry>> {
         let id = self.id.map(|it| it.trim().to_ascii_lowercase());
         Ok(scope.sessions()?.audit_log(id.as_deref(), self.count)?)
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// With a workspace spelled as sessions' homes are.
     pub(crate) fn settled(&self, mut terms: Terms) -> Result<Terms> {
         if let Some(Coverage::Workspace(folder)) = &mut terms.coverage {

@@ -1,10 +1,10 @@
 //! Making and retiring lanes.
 
-use cairn_sessions::{Capability, Need, Role, Session, Warrant};
+use cairn_sessions::{Authorization, Capability, Need, Role, Session};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Overseeing, denied, required, sending::check_key};
+use super::{OverseerCall, denied, required, sending::check_key};
 use crate::{
     Error, NewWorktree, Result, Worktree,
     arguments::given,
@@ -31,13 +31,13 @@ pub(super) struct NewLane {
     pub(super) repository: Option<String>,
 }
 
-impl Overseeing<'_> {
+impl OverseerCall<'_> {
     /// Beside the overseer, or beside the session over which it may spawn. A repeat finds the lane,
     /// and sends the message only if that has not happened.
     pub(super) fn make_lane(
         &self,
         wanted: &NewLane,
-        beside: Option<&Warrant>,
+        beside: Option<&Authorization>,
         is_fork: bool,
     ) -> Result<Worded> {
         let (name, key) = (title(required(&wanted.name, "name")?), given(&wanted.idempotency_key));
@@ -52,13 +52,13 @@ impl Overseeing<'_> {
             None => self.add_lane(name, wanted, beside, is_fork)?,
         };
         self.note(Some(&id), None)?;
-        let Ok(warrant) = self.sessions.warrant(&self.own, &id, Need::Lane) else {
+        let Ok(authorization) = self.sessions.authorize(&self.own, &id, Need::Lane) else {
             return Ok(Worded::saying(format!(
                 "That lane was made before, as session {id}, and is no longer yours."
             )));
         };
         lead += match message
-            .map(|text| self.send(&warrant, text, false, Some(&format!("first to {id}"))))
+            .map(|text| self.send(&authorization, text, false, Some(&format!("first to {id}"))))
         {
             Some(Err(Error::Session(cairn_sessions::Error::AlreadySent { .. }))) => {
                 " It has had another first message, so this one was not sent; op send gives it more."
@@ -75,7 +75,7 @@ impl Overseeing<'_> {
     }
 
     /// An error if one more beside that session would pass a limit.
-    pub(super) fn check_room_beside(&self, beside: &Warrant) -> Result<()> {
+    pub(super) fn check_room_beside(&self, beside: &Authorization) -> Result<()> {
         let mut lane = self.scope.session_like(&beside.target)?;
         lane.make_lane_of(&self.own, beside.scope());
         Ok(self.sessions.check_room_for_lane(&lane)?)
@@ -96,11 +96,11 @@ impl Overseeing<'_> {
         &self,
         name: String,
         wanted: &NewLane,
-        beside: Option<&Warrant>,
+        beside: Option<&Authorization>,
         is_fork: bool,
     ) -> Result<(String, String)> {
         let (scope, base) = (self.scope, beside.map_or(&self.own, |it| &it.target));
-        let under = beside.and_then(Warrant::scope);
+        let under = beside.and_then(Authorization::scope);
         let mut lane = Session { name, ..scope.session_like(base)? };
         lane.make_lane_of(&self.own, under);
         let named = given(&wanted.model_id).filter(|it| Role::named(it).is_none());
@@ -161,7 +161,7 @@ impl Overseeing<'_> {
     /// One of that session's repositories, by its own name or that of a lane that works in it. By
     /// default the one that the session is in.
     pub(super) fn worktree_for(&self, session: &Session, name: Option<&str>) -> Result<Worktree> {
-        let lane = name.and_then(|it| self.sessions.warrant(&self.own, it, Need::Lane).ok());
+        let lane = name.and_then(|it| self.sessions.authorize(&self.own, it, Need::Lane).ok());
         let owner = lane.as_ref().map_or(session, |it| &it.target);
         let none = || {
             Error::Refused(format!(
@@ -175,7 +175,7 @@ impl Overseeing<'_> {
         for report in self.sessions.in_worktree(&worktree.name)? {
             let other = self.sessions.get(&report.session_id)?;
             let is_covered = |id: &str| {
-                self.sessions.warrant(&self.own, id, Need::Scope(Capability::Worktree)).is_ok()
+                self.sessions.authorize(&self.own, id, Need::Scope(Capability::Worktree)).is_ok()
             };
             let is_in_reach = other.tree() == session.tree()
                 || other.is_at_or_below(&self.own.id)

@@ -4,15 +4,15 @@ use std::{collections::BTreeMap, time::Duration};
 
 use cairn_sessions::{
     Capability::{Control, Observe},
-    Glance, Link, Need, Report, Response, State, quoted,
+    Link, Need, Report, Response, State, StatusSummary, quoted,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Overseeing, denied, json_of, lanes::NewLane, required};
+use super::{OverseerCall, denied, json_of, lanes::NewLane, required};
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     describe_log,
     operation::{Audience, Tool},
@@ -80,46 +80,50 @@ impl Operation for AgentSessionLink {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let detail = given(&self.lane.message).or(given(&self.response)).unwrap_or_default();
-        Overseeing::run(scope, self.op, given(&self.session_id), detail, |it| self.carry_out(it))
+        OverseerCall::run(scope, self.op, given(&self.session_id), detail, |it| self.carry_out(it))
     }
 }
 
 impl AgentSessionLink {
-    fn carry_out(&self, it: &Overseeing) -> Result<Worded> {
+    fn carry_out(&self, it: &OverseerCall) -> Result<Worded> {
         let named = given(&self.session_id).or(given(&self.lane.name)).map(str::to_owned);
-        let warrant = |need| it.warrant(required(&named, "session_id")?, need);
+        let authorization = |need| it.authorize(required(&named, "session_id")?, need);
         let (message, key) = (&self.lane.message, given(&self.lane.idempotency_key));
         match self.op {
             Op::List => it.list(),
             Op::Poll => it.wait(&self.named(), Duration::ZERO),
             Op::Wait => it.wait(&self.named(), patience(self.timeout)),
-            Op::Read => it.read(&warrant(Need::LinkOr(Observe))?.target.id, self.after),
+            Op::Read => it.read(&authorization(Need::LinkOr(Observe))?.target.id, self.after),
             Op::Send | Op::Steer => {
-                let (warrant, steers) =
-                    (warrant(Need::LinkOr(Control))?, matches!(self.op, Op::Steer));
-                let lead = it.send(&warrant, required(message, "message")?, steers, key)?;
-                it.say_of(lead, &warrant.target.id)
+                let (authorization, steers) =
+                    (authorization(Need::LinkOr(Control))?, matches!(self.op, Op::Steer));
+                let lead = it.send(&authorization, required(message, "message")?, steers, key)?;
+                it.say_of(lead, &authorization.target.id)
             }
             Op::Respond => {
                 let text = given(&self.response).or(given(message)).map(str::to_owned);
                 let response =
                     Response { text, answers: self.answers.clone(), ..Response::default() };
-                it.respond(&warrant(Need::LinkOr(Control))?, given(&self.interaction_id), response)
+                it.respond(
+                    &authorization(Need::LinkOr(Control))?,
+                    given(&self.interaction_id),
+                    response,
+                )
             }
             Op::Stop => {
-                let target = warrant(Need::LinkOr(Control))?.target;
+                let target = authorization(Need::LinkOr(Control))?.target;
                 it.sessions.stop(&target)?;
                 it.tell_of(&[target.id], true)
             }
-            Op::Compact => it.compact(&warrant(Need::LinkOr(Control))?),
+            Op::Compact => it.compact(&authorization(Need::LinkOr(Control))?),
             Op::CreateLane => {
                 it.check_not_confined()?;
                 it.allow_as_overseer()?;
                 it.make_lane(&self.lane, None, false)
             }
-            Op::RetireLane => it.retire(&warrant(Need::Lane)?.target),
+            Op::RetireLane => it.retire(&authorization(Need::Lane)?.target),
             Op::SnoozeAutoWake => it.snooze(named.as_deref(), self.seconds.unwrap_or(USUAL_SNOOZE)),
             Op::RequestAttention => it.request_attention(named.as_deref(), message),
             Op::Unlink => it.unlink_own(required(&named, "session_id")?),
@@ -132,7 +136,7 @@ impl AgentSessionLink {
     }
 }
 
-impl Overseeing<'_> {
+impl OverseerCall<'_> {
     /// Links from both ends.
     fn list(&self) -> Result<Worded> {
         let id = &self.own.id;
@@ -142,12 +146,12 @@ impl Overseeing<'_> {
             true => self.allow("link".to_owned()).map(|()| Vec::new())?,
             false => self.allow_as_overseer().and_then(|()| self.targets())?,
         };
-        let glances = self.sessions.glances(id, &below, false)?;
+        let summaries = self.sessions.summaries(id, &below, false)?;
         let lines = above.iter().map(|it| format!("Session {it} oversees you\n"));
-        let text: String = lines.chain(glances.iter().map(|it| it.headline() + "\n")).collect();
+        let text: String = lines.chain(summaries.iter().map(|it| it.headline() + "\n")).collect();
         let text =
             if text.is_empty() { "You have no lanes or links yet.\n".to_owned() } else { text };
-        Ok(Worded { text, json: json!({ "sessions": glances, "overseen_by": above }) })
+        Ok(Worded { text, json: json!({ "sessions": summaries, "overseen_by": above }) })
     }
 
     fn targets(&self) -> Result<Vec<String>> {
@@ -160,11 +164,12 @@ impl Overseeing<'_> {
             [] => self.allow_as_overseer().and_then(|()| self.targets())?,
             _ => named.to_vec(),
         };
-        let warrant = |name: &String| self.sessions.warrant(&self.own, name, Need::LinkOr(Observe));
+        let authorization =
+            |name: &String| self.sessions.authorize(&self.own, name, Need::LinkOr(Observe));
         // One line in the audit log does for all of its own links.
         let get = |name: &String| match named {
-            [] => Ok(warrant(name)?.target),
-            _ => Ok(self.warrant(name, Need::LinkOr(Observe))?.target),
+            [] => Ok(authorization(name)?.target),
+            _ => Ok(self.authorize(name, Need::LinkOr(Observe))?.target),
         };
         let targets = targets.iter().map(get).collect::<Result<Vec<_>>>()?;
         let mut ids: Vec<String> = targets.iter().map(|it| it.id.clone()).collect();
@@ -176,13 +181,13 @@ impl Overseeing<'_> {
                 let links = self.sessions.links_from(&self.own.id).unwrap_or_default();
                 count(reports) < *at_first.get_or_init(|| count(reports).max(1))
                     || links.iter().any(|it| ids.contains(&it.target) && it.has_news())
-                    || ids.iter().any(|id| warrant(id).is_err())
+                    || ids.iter().any(|id| authorization(id).is_err())
                     || self.scope.working().is_ok_and(|it| it.run.should_pause())
             })?;
             // The user may have taken it back meanwhile.
             match named {
-                [] => ids.retain(|id| warrant(id).is_ok()),
-                _ => ids.iter().try_for_each(|id| warrant(id).map(drop))?,
+                [] => ids.retain(|id| authorization(id).is_ok()),
+                _ => ids.iter().try_for_each(|id| authorization(id).map(drop))?,
             }
         }
         self.tell_of(&ids, !named.is_empty())
@@ -190,28 +195,28 @@ impl Overseeing<'_> {
 
     /// Unless `in_full`, one with no news gets only a line.
     fn tell_of(&self, ids: &[String], in_full: bool) -> Result<Worded> {
-        let glances = self.sessions.glances(&self.own.id, ids, true)?;
-        let told = |it: &Glance| match !in_full
+        let summaries = self.sessions.summaries(&self.own.id, ids, true)?;
+        let told = |it: &StatusSummary| match !in_full
             && it.new_updates == 0
             && it.report.interactions.is_empty()
         {
             true => it.headline() + "\n",
             false => it.to_string(),
         };
-        let text = match glances.is_empty() {
+        let text = match summaries.is_empty() {
             true => "You have no lanes or links.\n".to_owned(),
-            false => glances.iter().map(told).collect::<Vec<_>>().join("\n"),
+            false => summaries.iter().map(told).collect::<Vec<_>>().join("\n"),
         };
-        Ok(Worded { text, json: json_of(&glances)? })
+        Ok(Worded { text, json: json_of(&summaries)? })
     }
 
     pub(super) fn read(&self, id: &str, after: Option<i64>) -> Result<Worded> {
-        let glances = self.sessions.glances(&self.own.id, &[id.to_owned()], true)?;
+        let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], true)?;
         let events = self.sessions.events(id, after.unwrap_or(0), u32::MAX)?;
         let last = events.last().map(|it| it.event_id).or(after).unwrap_or(0);
-        let head: String = glances.iter().map(|it| it.headline() + "\n").collect();
+        let head: String = summaries.iter().map(|it| it.headline() + "\n").collect();
         let text = format!("{head}{}last_event_id: {last}\n", quoted(&describe_log(&events)));
-        let mut json = json_of(&glances)?;
+        let mut json = json_of(&summaries)?;
         json["events"] = serde_json::to_value(events)?;
         Ok(Worded { text, json })
     }
@@ -219,10 +224,10 @@ impl Overseeing<'_> {
     /// It cannot shorten a snooze, which may be the user's.
     fn snooze(&self, named: Option<&str>, seconds: u32) -> Result<Worded> {
         let own = &self.own.id;
-        match named.map(|name| self.warrant(name, Need::Link)).transpose()? {
-            Some(warrant) => {
-                self.sessions.change_link([own, &warrant.target.id], |it| it.snooze.extend(seconds))
-            }
+        match named.map(|name| self.authorize(name, Need::Link)).transpose()? {
+            Some(authorization) => self
+                .sessions
+                .change_link([own, &authorization.target.id], |it| it.snooze.extend(seconds)),
             None => {
                 self.allow_as_overseer()?;
                 self.sessions.change_overseer(own, |it| it.snooze.extend(seconds))
@@ -253,7 +258,7 @@ impl Overseeing<'_> {
     /// From either end.
     pub(super) fn unlink_own(&self, named: &str) -> Result<Worded> {
         let own = &self.own.id;
-        let other = self.sessions.warrant(&self.own, named, Need::Link).map(|it| it.target.id);
+        let other = self.sessions.authorize(&self.own, named, Need::Link).map(|it| it.target.id);
         let is_meant = |link: &Link| match &other {
             Ok(id) => link.target == *id,
             Err(_) => link.target == *own && link.overseer.starts_with(named),

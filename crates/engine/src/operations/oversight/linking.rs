@@ -4,7 +4,7 @@ use cairn_repo::escape_controls;
 use cairn_sessions::{Link, Report, Session, THE_USER};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Error, Operation, Result, Scope};
+use crate::{Authority, CallContext, Error, Operation, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct SetOverseer {
@@ -59,7 +59,7 @@ impl Operation for SetOverseer {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
-    fn run(self, scope: &Scope) -> Result<Report> {
+    fn run(self, scope: &CallContext) -> Result<Report> {
         let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
         if self.is_on {
             sessions
@@ -78,7 +78,7 @@ impl Operation for LinkSessions {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Linked;
 
-    fn run(self, scope: &Scope) -> Result<Linked> {
+    fn run(self, scope: &CallContext) -> Result<Linked> {
         let (overseer, target) =
             (scope.reach_session(&self.overseer)?, scope.reach_session(&self.target)?);
         scope.sessions()?.check_link(&overseer, &target)?;
@@ -102,7 +102,7 @@ impl Operation for UnlinkSessions {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Link>;
 
-    fn run(self, scope: &Scope) -> Result<Vec<Link>> {
+    fn run(self, scope: &CallContext) -> Result<Vec<Link>> {
         let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
         let links = [sessions.links_from(&id)?, sessions.links_to(&id)?].concat();
         let far_end =
@@ -131,7 +131,7 @@ impl Operation for ListLinks {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Links;
 
-    fn run(self, scope: &Scope) -> Result<Links> {
+    fn run(self, scope: &CallContext) -> Result<Links> {
         scope.apply_full_access_setting()?;
         let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
         let end = |link: Link| {
@@ -147,7 +147,7 @@ impl Operation for ListLinks {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// The id of a session that the user names by its id, or as a lane of that overseer.
     pub(super) fn end_of_link(&self, overseer: &str, named: &str) -> Result<String> {
         let lane = self.sessions()?.known_lane(overseer, named, None)?;

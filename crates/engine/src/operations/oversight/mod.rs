@@ -1,6 +1,6 @@
 //! The two tools of overseers, and the user's side of them. The rules are in the `sessions` crate.
 //!
-//! Each call of either tool runs as an [`Overseeing`], which puts it in the audit log whatever
+//! Each call of either tool runs as an [`OverseerCall`], which puts it in the audit log whatever
 //! comes of it.
 
 pub(crate) mod admin;
@@ -15,15 +15,15 @@ pub(crate) mod waking;
 use std::{cell::RefCell, sync::Arc};
 
 use cairn_sessions::{
-    Capability, Entry, Glance, Need, Request, Session, Sessions, Verdict, Warrant,
+    Authorization, Capability, Entry, Need, Request, Session, Sessions, StatusSummary, Verdict,
 };
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Error, Operation, Result, Scope, worded::Worded};
+use crate::{CallContext, Error, Operation, Result, worded::Worded};
 
-struct Overseeing<'a> {
-    scope: &'a Scope<'a>,
+struct OverseerCall<'a> {
+    scope: &'a CallContext<'a>,
     sessions: &'a Arc<Sessions>,
     own: Session,
     has_full_access: bool,
@@ -31,9 +31,9 @@ struct Overseeing<'a> {
     entry: RefCell<Entry>,
 }
 
-impl<'a> Overseeing<'a> {
+impl<'a> OverseerCall<'a> {
     fn run(
-        scope: &'a Scope<'a>,
+        scope: &'a CallContext<'a>,
         op: impl Serialize,
         target: Option<&str>,
         detail: &str,
@@ -68,14 +68,14 @@ impl<'a> Overseeing<'a> {
     }
 
     /// It is in the log before anything is done with it.
-    fn warrant(&self, named: &str, need: Need) -> Result<Warrant> {
+    fn authorize(&self, named: &str, need: Need) -> Result<Authorization> {
         self.entry.replace_with(|it| Entry::of(&it.actor, &it.operation, named, it.detail.clone()));
         if !matches!(need, Need::LinkOr(Capability::Observe) | Need::Scope(Capability::Observe)) {
             self.check_not_confined()?;
         }
-        let warrant = self.sessions.warrant(&self.own, named, need)?;
-        self.entry.borrow_mut().target = Some(warrant.target.id.clone());
-        self.allow(warrant.basis.to_string()).map(|()| warrant)
+        let authorization = self.sessions.authorize(&self.own, named, need)?;
+        self.entry.borrow_mut().target = Some(authorization.target.id.clone());
+        self.allow(authorization.basis.to_string()).map(|()| authorization)
     }
 
     /// For what any overseer may do.
@@ -106,7 +106,7 @@ impl<'a> Overseeing<'a> {
 
     /// Or a step could have others write what it may not.
     fn check_not_confined(&self) -> Result<()> {
-        match self.scope.working().is_ok_and(|it| it.confinement().limits_writes()) {
+        match self.scope.working().is_ok_and(|it| it.step_limits().limits_writes()) {
             true => Err(denied("a step whose writes are limited may only look at other sessions")),
             false => Ok(()),
         }
@@ -114,13 +114,14 @@ impl<'a> Overseeing<'a> {
 
     /// `lead` comes before how the session stands.
     fn say_of(&self, lead: &str, id: &str) -> Result<Worded> {
-        let glances = self.sessions.glances(&self.own.id, &[id.to_owned()], false)?;
-        let text = glances.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");
-        Ok(Worded { text, json: json_of(&glances)? })
+        let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], false)?;
+        let text =
+            summaries.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");
+        Ok(Worded { text, json: json_of(&summaries)? })
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// No project's config has a say in it.
     fn has_full_access(&self) -> Result<bool> {
         Ok(self.config_with(None)?.file.oversight.full_access)
@@ -137,9 +138,9 @@ impl Scope<'_> {
 }
 
 /// The first's fields, and all of them.
-fn json_of(glances: &[Glance]) -> Result<serde_json::Value> {
-    let mut json = glances.first().map_or(Ok(json!({})), serde_json::to_value)?;
-    json["sessions"] = serde_json::to_value(glances)?;
+fn json_of(summaries: &[StatusSummary]) -> Result<serde_json::Value> {
+    let mut json = summaries.first().map_or(Ok(json!({})), serde_json::to_value)?;
+    json["sessions"] = serde_json::to_value(summaries)?;
     Ok(json)
 }
 

@@ -1,11 +1,12 @@
 //! Setting another session going: with a message, an answer or a compaction.
 
 use cairn_sessions::{
-    Cause, Errand, Event, Input, OVERSEER_VOICE, Responder, Response, Session, Warrant,
+    Authorization, Cause, Event, Input, OVERSEER_VOICE, OverseerRequest, Responder, Response,
+    Session,
 };
 use sha2::{Digest, Sha256};
 
-use super::Overseeing;
+use super::OverseerCall;
 use crate::{
     Environment, Error, Result, engine::hex, operations::sessions::starting::in_context_of,
     sessions::start_for, worded::Worded,
@@ -13,17 +14,17 @@ use crate::{
 
 const MAX_KEY_BYTES: usize = 200;
 
-impl Overseeing<'_> {
+impl OverseerCall<'_> {
     /// With no `key`, the same message counts as a repeat until the target has next been idle.
     pub(super) fn send(
         &self,
-        warrant: &Warrant,
+        authorization: &Authorization,
         text: &str,
         steers: bool,
         key: Option<&str>,
     ) -> Result<&'static str> {
         check_key(key)?;
-        let (scope, target) = (self.scope, &warrant.target);
+        let (scope, target) = (self.scope, &authorization.target);
         let config = scope.config_of(target)?;
         let input =
             in_context_of(scope, target, |its| match its.assignment_in(&config, text)? {
@@ -39,7 +40,7 @@ impl Overseeing<'_> {
         let digest = hex(&digest[..16]);
         let key = key.map_or(format!("{digest} {}", target.rests), |key| format!("send {key}"));
         let was_at_work = self.sessions.run_of(&target.id).is_some();
-        match self.deliver(warrant, target, input.ok_or_else(gone)?, Some((key, digest))) {
+        match self.deliver(authorization, target, input.ok_or_else(gone)?, Some((key, digest))) {
             Err(Error::Session(cairn_sessions::Error::AlreadySent { is_same: true })) => {
                 self.note(None, Some("a repeat, which was not sent again".to_owned()))?;
                 Ok("That message was sent before, so it was not sent again.")
@@ -53,13 +54,14 @@ impl Overseeing<'_> {
 
     pub(super) fn respond(
         &self,
-        warrant: &Warrant,
+        authorization: &Authorization,
         id: Option<&str>,
         response: Response,
     ) -> Result<Worded> {
-        let target = &warrant.target.id;
-        let glances = self.sessions.glances(&self.own.id, std::slice::from_ref(target), false)?;
-        let open = glances.iter().flat_map(|it| &it.report.interactions);
+        let target = &authorization.target.id;
+        let summaries =
+            self.sessions.summaries(&self.own.id, std::slice::from_ref(target), false)?;
+        let open = summaries.iter().flat_map(|it| &it.report.interactions);
         let open: Vec<_> = open.filter(|it| id.is_none_or(|id| id == it.interaction_id)).collect();
         let asked = match open[..] {
             [one] => one,
@@ -79,32 +81,32 @@ impl Overseeing<'_> {
             responder: Responder::Overseer,
             by: self.voice(),
         };
-        self.deliver(warrant, &self.sessions.get(&asked.session_id)?, input, None)?;
+        self.deliver(authorization, &self.sessions.get(&asked.session_id)?, input, None)?;
         // The user watches the overseer, and would otherwise not see what it has allowed.
         let text = format!("{} was answered {detail}", asked.whence());
         self.scope.working()?.run.record(Event::Notice { text });
         self.say_of("Answered.", target)
     }
 
-    pub(super) fn compact(&self, warrant: &Warrant) -> Result<Worded> {
-        self.deliver(warrant, &warrant.target, Input::Compact, None)?;
-        self.say_of("It is being compacted.", &warrant.target.id)
+    pub(super) fn compact(&self, authorization: &Authorization) -> Result<Worded> {
+        self.deliver(authorization, &authorization.target, Input::Compact, None)?;
+        self.say_of("It is being compacted.", &authorization.target.id)
     }
 
     /// `to` is the warrant's target, or a child of it.
     fn deliver(
         &self,
-        warrant: &Warrant,
+        authorization: &Authorization,
         to: &Session,
         input: Input,
         receipt: Option<(String, String)>,
     ) -> Result<()> {
         let engine = &self.scope.connection.engine;
         // `--yes` is for the sessions that it starts, and no others.
-        let approves_commands = engine.environment.approves_commands && warrant.is_for_lane();
+        let approves_commands = engine.environment.approves_commands && authorization.is_for_lane();
         let engine = engine
             .with_environment(Environment { approves_commands, ..engine.environment.clone() });
-        let cause = Cause::Errand(Errand::new(&self.own, warrant, receipt));
+        let cause = Cause::Overseer(OverseerRequest::new(&self.own, authorization, receipt));
         let start = start_for(&engine, to, &self.scope.config_of(to)?.file.limits, cause);
         Ok(self.sessions.deliver(&to.id, input, start)?)
     }

@@ -3,7 +3,7 @@
 use cairn_sessions::{Entry, Input, Link, OWN_VOICE, Overseer, Report, THE_USER};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Error, Operation, Result, Scope, sessions::WAKING_WORDS};
+use crate::{Authority, CallContext, Error, Operation, Result, sessions::WAKING_WORDS};
 
 /// What is `None` stays as it is.
 #[derive(Default, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ impl Operation for ShowWaking {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Waking;
 
-    fn run(self, scope: &Scope) -> Result<Waking> {
+    fn run(self, scope: &CallContext) -> Result<Waking> {
         let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.0)?.id);
         Ok(Waking { overseer: sessions.check_overseer(&id)?, links: sessions.links_from(&id)? })
     }
@@ -53,7 +53,7 @@ impl Operation for SetWaking {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Waking;
 
-    fn run(self, scope: &Scope) -> Result<Waking> {
+    fn run(self, scope: &CallContext) -> Result<Waking> {
         let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
         let (before, links) = (sessions.check_overseer(&id)?, sessions.links_from(&id)?);
         let target = self.target.as_ref().map(|named| scope.end_of_link(&id, named)).transpose()?;
@@ -101,7 +101,7 @@ impl Operation for WakeNow {
     type Reply = Report;
 
     /// The report is as of just before, so that a follower misses no event.
-    fn run(self, scope: &Scope) -> Result<Report> {
+    fn run(self, scope: &CallContext) -> Result<Report> {
         let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
         sessions.check_overseer(&session.id)?;
         let last_event_id = sessions.report(&session.id)?.last_event_id;

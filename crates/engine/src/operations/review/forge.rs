@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     operation::{Audience, Tool},
     worded::Worded,
@@ -60,7 +60,7 @@ impl PullRequest {
     }
 
     /// Without `gh`, or without a login, the remote's refs are enough.
-    pub(super) fn completed(self, scope: &Scope, checkout: &Checkout) -> Self {
+    pub(super) fn completed(self, scope: &CallContext, checkout: &Checkout) -> Self {
         let name = self.url.clone().unwrap_or(self.number.to_string());
         let view = gh(scope, checkout, &["pr", "view", &name, "--json", "url,baseRefName"], "");
         let view: Value =
@@ -121,7 +121,7 @@ impl Operation for PostReview {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         check_can_post(scope)?;
         let checkout = scope.roots()?.checkout()?;
         let gh = |arguments: &[&str], input: &str| gh(scope, &checkout, arguments, input);
@@ -167,14 +167,14 @@ impl Operation for PostReview {
     }
 }
 
-pub(super) fn check_can_post(scope: &Scope) -> Result<()> {
+pub(super) fn check_can_post(scope: &CallContext) -> Result<()> {
     scope
         .users_own_session()?
         .ok_or(Error::Refused("only a run that the user has started may post a comment".into()))?;
     program(scope).map(drop)
 }
 
-fn program(scope: &Scope) -> Result<Command> {
+fn program(scope: &CallContext) -> Result<Command> {
     let environment = &scope.connection.engine.environment;
     let path = environment.find_program("gh").ok_or(Error::Refused(
         "a comment is posted through GitHub's `gh`, which is not on PATH".into(),
@@ -186,7 +186,7 @@ fn program(scope: &Scope) -> Result<Command> {
     Ok(program)
 }
 
-fn gh(scope: &Scope, checkout: &Checkout, arguments: &[&str], input: &str) -> Result<String> {
+fn gh(scope: &CallContext, checkout: &Checkout, arguments: &[&str], input: &str) -> Result<String> {
     let mut program = program(scope)?;
     program.args(arguments);
     let ended = checkout.run_beside(program, input.into())?;

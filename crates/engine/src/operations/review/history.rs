@@ -3,7 +3,7 @@
 use cairn_repo::{Checkout, Remote};
 
 use super::{Target, forge::PullRequest};
-use crate::{Error, Result, Scope};
+use crate::{CallContext, Error, Result};
 
 const FORMS: &str = "give uncommitted, staged, a branch, a commit, a range such as A..B, a pull request's number or URL, or a path";
 /// How much more history a shallow clone is given, until it has enough. `None` is all.
@@ -12,14 +12,14 @@ const DEPTHS: [Option<usize>; 3] = [Some(50), Some(500), None];
 const MIN_COMMIT_DIGITS: usize = 7;
 
 pub(super) struct History<'a> {
-    scope: &'a Scope<'a>,
+    scope: &'a CallContext<'a>,
     checkout: Checkout,
     /// What the clone lacks may be fetched.
     may_fetch: bool,
 }
 
 impl<'a> History<'a> {
-    pub(super) fn of(scope: &'a Scope, may_fetch: bool) -> Result<Self> {
+    pub(super) fn of(scope: &'a CallContext, may_fetch: bool) -> Result<Self> {
         match scope.roots()?.checkout() {
             Err(cairn_repo::Error::NoRepository) => Err(Error::Refused(
                 "this folder is not in a git repository; --project reviews all of it".into(),

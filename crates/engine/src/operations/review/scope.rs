@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Target, forge, history::History};
 use crate::{
-    Assignment, Authority, Connection, Effect, Environment, Error, Operation, Result, Scope,
+    Assignment, Authority, CallContext, Connection, Effect, Environment, Error, Operation, Result,
     arguments::given,
     operation::{Audience, Tool},
     worded::Worded,
@@ -54,7 +54,7 @@ impl Operation for ReviewScope {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         if self.comment {
             forge::check_can_post(scope)?;
         }
@@ -65,7 +65,7 @@ impl Operation for ReviewScope {
 
 impl ReviewScope {
     /// `None` if the user is to be asked.
-    fn target(&self, scope: &Scope) -> Result<Option<Target>> {
+    fn target(&self, scope: &CallContext) -> Result<Option<Target>> {
         let (task, roots) = (self.task.trim(), scope.roots()?);
         let is_path = !task.is_empty()
             && roots.resolve(Path::new(task)).is_ok_and(|it| roots.native(&it).exists());
@@ -127,7 +127,7 @@ impl ReviewScope {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// For a review with `--ci`: this connection, with the config of the change's base.
     pub(crate) fn connection_for_ci(
         &self,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Report, Reported, Target};
 use crate::{
-    Authority, Effect, Operation, Result, Scope,
+    Authority, CallContext, Effect, Operation, Result,
     knowledge::files_of,
     operation::{Audience, Tool},
     worded::Worded,
@@ -36,7 +36,7 @@ impl Operation for SiftFindings {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let reports = self.reports.iter().filter(|it| it.error.is_none());
         let reported = reports
             .flat_map(|report| report.findings.iter().map(|it| it.finding(report)))

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Caller, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Caller, Effect, Error, Operation, Result,
     call::folders,
     operation::Tool,
     overview::{Overview, SUMMARY_FILES},
@@ -105,7 +105,7 @@ impl Operation for ManageSelection {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Selected;
 
-    fn run(self, scope: &Scope) -> Result<Selected> {
+    fn run(self, scope: &CallContext) -> Result<Selected> {
         let op = self.op()?;
         let mut wanted = Wanted::find(scope, &self, op)?;
         let mut change = |selection: &mut Selection| {

@@ -7,7 +7,7 @@ use cairn_repo::{
 };
 
 use super::{FileSlices, ManageSelection, Mode, Op, pattern::Pattern};
-use crate::{Error, Result, Scope, contexts::MAX_FILES, overview::DIFF_PATH};
+use crate::{CallContext, Error, Result, contexts::MAX_FILES, overview::DIFF_PATH};
 
 const MAX_TOLD_PROBLEMS: usize = 10;
 
@@ -39,7 +39,7 @@ pub(super) enum Item {
 }
 
 impl Wanted {
-    pub(super) fn find(scope: &Scope, request: &ManageSelection, op: Op) -> Result<Self> {
+    pub(super) fn find(scope: &CallContext, request: &ManageSelection, op: Op) -> Result<Self> {
         let (roots, mut wanted) = (scope.roots()?, Self::default());
         if matches!(op, Op::Get | Op::Clear) {
             return Ok(wanted);
@@ -69,7 +69,7 @@ impl Wanted {
         Ok(wanted)
     }
 
-    fn find_automatic(&mut self, scope: &Scope) -> Result<()> {
+    fn find_automatic(&mut self, scope: &CallContext) -> Result<()> {
         let mut selection = scope.selection()?;
         let patterns = self.items.iter_mut().filter_map(|item| match item {
             Item::Selected(pattern)
@@ -107,7 +107,7 @@ impl Wanted {
 
     fn add_from_disk(
         &mut self,
-        scope: &Scope,
+        scope: &CallContext,
         locator: &mut Locator,
         typed: &str,
         request: &ManageSelection,

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Mutex};
 use cairn_sessions::{Report, State, Status};
 use serde::Serialize;
 
-use crate::{Authority, Operation, Result, Scope, Worktree, hosting::locked};
+use crate::{Authority, CallContext, Operation, Result, Worktree, hosting::locked};
 
 pub struct ReadInbox;
 
@@ -35,7 +35,7 @@ impl Operation for ReadInbox {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Inbox;
 
-    fn run(self, scope: &Scope) -> Result<Inbox> {
+    fn run(self, scope: &CallContext) -> Result<Inbox> {
         let (sessions, mut merges) = (scope.sessions()?.waiting()?, Vec::new());
         let is_asked_about = |name: &str| {
             let mut asked = sessions.iter().flat_map(|it| &it.interactions);
@@ -71,7 +71,7 @@ fn is_finished_for_user(report: &Report) -> bool {
         && !report.shelving.is_archived
 }
 
-fn has_unmerged(scope: &Scope, worktree: &Worktree, workers: &[Report]) -> Result<bool> {
+fn has_unmerged(scope: &CallContext, worktree: &Worktree, workers: &[Report]) -> Result<bool> {
     let Unmerged(known) = &scope.connection.engine.host()?.unmerged;
     let last_event = workers.iter().map(|it| it.last_event_id).max();
     let standing = serde_json::to_string(&(worktree, last_event))?;

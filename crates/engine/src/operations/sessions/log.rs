@@ -2,7 +2,7 @@
 
 use cairn_sessions::{Event, Logged};
 
-use crate::{Authority, Operation, Result, Scope};
+use crate::{Authority, CallContext, Operation, Result};
 
 pub struct ReadEvents {
     pub id: String,
@@ -24,7 +24,7 @@ impl Operation for ReadEvents {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Vec<Logged>;
 
-    fn run(self, scope: &Scope) -> Result<Vec<Logged>> {
+    fn run(self, scope: &CallContext) -> Result<Vec<Logged>> {
         let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
         Ok(match self.part {
             Part::Before { event_id, count } => {

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::starting::{copy_selection, title};
 use crate::{
-    Authority, Error, Operation, Result, Scope, Worktree,
+    Authority, CallContext, Error, Operation, Result, Worktree,
     engine::{KEPT_SECONDS, now},
-    sessions::kept_name,
+    sessions::snapshot_ref_name,
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,13 +42,13 @@ impl Operation for SetSession {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
-    fn run(self, scope: &Scope) -> Result<Report> {
+    fn run(self, scope: &CallContext) -> Result<Report> {
         self.apply(scope, &scope.reach_session(&self.id)?)
     }
 }
 
 impl SetSession {
-    pub(crate) fn apply(&self, scope: &Scope, session: &Session) -> Result<Report> {
+    pub(crate) fn apply(&self, scope: &CallContext, session: &Session) -> Result<Report> {
         let sessions = scope.sessions()?;
         let (config, name) = (
             scope.config_of(session)?,
@@ -102,19 +102,19 @@ impl Operation for DeleteSession {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Deleted;
 
-    fn run(self, scope: &Scope) -> Result<Deleted> {
+    fn run(self, scope: &CallContext) -> Result<Deleted> {
         scope.delete_session(&scope.reach_session(&self.id)?)
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     pub(crate) fn delete_session(&self, session: &Session) -> Result<Deleted> {
         let family = self.sessions()?.delete(session)?;
         let checkout =
             Roots::open(&[&family[0].home]).ok().and_then(|home| self.checkout(&home).ok());
         for member in &family {
             self.store()?.write(|it| it.delete_contexts_of(&format!("session {}", member.id)))?;
-            checkout.iter().try_for_each(|it| it.release(&kept_name(&member.id)))?;
+            checkout.iter().try_for_each(|it| it.release(&snapshot_ref_name(&member.id)))?;
         }
         self.store()?.write(|it| it.delete_changes_made(0..now() - KEPT_SECONDS))?;
         let known = self.all_worktrees()?;

@@ -13,7 +13,7 @@ use std::time::Duration;
 use cairn_sessions::{Hit, Input, Logged, Report, Response, Session, Status, Update};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Error, Operation, Result, Scope, config::Config};
+use crate::{Authority, CallContext, Error, Operation, Result, config::Config};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// A follower asks again, so this only bounds a request whose asker has gone unnoticed.
@@ -22,12 +22,12 @@ const FOLLOW_TIMEOUT: Duration = Duration::from_secs(3600);
 #[derive(Serialize, Deserialize)]
 pub struct TellSession {
     pub id: String,
-    pub what: Telling,
+    pub what: SessionInput,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Telling {
+pub enum SessionInput {
     Message {
         text: String,
         steers: bool,
@@ -102,19 +102,19 @@ impl Operation for TellSession {
 
     fn authority(&self) -> Authority {
         match self.what {
-            Telling::Resume { max_tokens: Some(_), .. }
-            | Telling::Resume { max_cost: Some(_), .. } => Authority::User,
+            SessionInput::Resume { max_tokens: Some(_), .. }
+            | SessionInput::Resume { max_cost: Some(_), .. } => Authority::User,
             _ => Self::AUTHORITY,
         }
     }
 
     /// The report is as of just before, so that a follower misses no event.
-    fn run(self, scope: &Scope) -> Result<Report> {
+    fn run(self, scope: &CallContext) -> Result<Report> {
         let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
         let (before, from) = (sessions.report(&session.id)?, scope.connection.caller.to_string());
         let mut told = session.clone();
         let input = match self.what {
-            Telling::Message { text, steers } => {
+            SessionInput::Message { text, steers } => {
                 let config = scope.config_of(&session)?;
                 match scope.assignment_in(&config, &text)? {
                     Some(assignment) => scope.run_within(&session, &config, assignment)?,
@@ -123,7 +123,7 @@ impl Operation for TellSession {
                     }
                 }
             }
-            Telling::Response { interaction_id, mut response } => {
+            SessionInput::Response { interaction_id, mut response } => {
                 response.narrowing = scope.settled(response.narrowing)?;
                 let open = &before.interactions;
                 let meant = open.iter().find(|it| {
@@ -136,7 +136,7 @@ impl Operation for TellSession {
                 }
                 Input::Response { interaction_id, response, responder: scope.responder(), by: from }
             }
-            Telling::Resume { max_tokens, max_cost }
+            SessionInput::Resume { max_tokens, max_cost }
                 if scope.is_user()
                     && (session.status != Status::Completed || before.oversight.is_some()) =>
             {
@@ -152,8 +152,8 @@ impl Operation for TellSession {
                 }
                 Input::Resume
             }
-            Telling::Resume { .. } => Input::Resume,
-            Telling::Compact => Input::Compact,
+            SessionInput::Resume { .. } => Input::Resume,
+            SessionInput::Compact => Input::Compact,
         };
         // If the session above is not at work, what happens next happens in the one that was told.
         let before = if sessions.run_of(&session.id).is_some() || before.is_overseer() {
@@ -172,7 +172,7 @@ impl Operation for StopSession {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Report;
 
-    fn run(self, scope: &Scope) -> Result<Report> {
+    fn run(self, scope: &CallContext) -> Result<Report> {
         let session = scope.reach_session(&self.id)?;
         match scope.is_user() {
             true => scope.sessions()?.stop_with_lanes(&session),
@@ -188,7 +188,7 @@ impl Operation for FollowSession {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Update;
 
-    fn run(self, scope: &Scope) -> Result<Update> {
+    fn run(self, scope: &CallContext) -> Result<Update> {
         let session = scope.reach_session(&self.id)?;
         Ok(scope.sessions()?.follow(
             &session,
@@ -205,7 +205,7 @@ impl Operation for ShowSession {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Shown;
 
-    fn run(self, scope: &Scope) -> Result<Shown> {
+    fn run(self, scope: &CallContext) -> Result<Shown> {
         let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
         Ok(Shown {
             session: sessions.report(&id)?,
@@ -222,10 +222,10 @@ impl Operation for FindSessions {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Found;
 
-    fn run(self, scope: &Scope) -> Result<Found> {
+    fn run(self, scope: &CallContext) -> Result<Found> {
         let touched =
             self.touched_file.map(|it| it.replace('\\', "/").trim_start_matches("./").to_owned());
-        let among = cairn_sessions::Among { touched, ..scope.among(self.is_everywhere)? };
+        let among = cairn_sessions::SessionFilter { touched, ..scope.among(self.is_everywhere)? };
         let (keeper, one_more) = (scope.sessions()?, (self.count as usize).saturating_add(1));
         let mut sessions = match self.query.as_deref().map(str::trim) {
             Some("") => return Err(Error::bad_call("give some words to search for")),
@@ -252,7 +252,7 @@ impl Found {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Its paused children, and its lanes with theirs. One that cannot be woken says why in its own
     /// state. A run wakes its own steps. Says whether there was a lane.
     fn resume_below(&self, session: &Session) -> Result<bool> {

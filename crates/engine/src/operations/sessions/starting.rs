@@ -8,7 +8,7 @@ use cairn_sessions::{Bounds, Input, Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Call, Error, Operation, Result, Scope, StartWorkflow, config::Config,
+    Authority, Call, CallContext, Error, Operation, Result, StartWorkflow, config::Config,
     engine::random_id, sessions::connection_to, worktrees::NewWorktree,
 };
 
@@ -22,7 +22,7 @@ pub struct StartSession {
     /// In place of the role's.
     pub model: Option<String>,
     pub name: Option<String>,
-    pub place: Place,
+    pub place: Placement,
     pub max_tokens: Option<usize>,
     /// In overseer mode.
     pub oversees: bool,
@@ -30,7 +30,7 @@ pub struct StartSession {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Place {
+pub enum Placement {
     /// Where the caller works.
     #[default]
     Here,
@@ -58,12 +58,12 @@ impl Operation for StartSession {
         match (&self.place, self.max_tokens) {
             _ if self.oversees => Authority::User,
             (_, Some(_)) => Authority::User,
-            (Place::NewWorktree(_), _) => Authority::Edit,
+            (Placement::NewWorktree(_), _) => Authority::Edit,
             _ => Self::AUTHORITY,
         }
     }
 
-    fn run(self, scope: &Scope) -> Result<Report> {
+    fn run(self, scope: &CallContext) -> Result<Report> {
         let (roots, Self { task, model, name, place, max_tokens, role, oversees }) =
             (scope.roots()?, self);
         let config = scope.config(roots)?;
@@ -96,7 +96,7 @@ impl Opening {
 impl StartSession {
     pub(super) fn start_in(
         mut self,
-        scope: &Scope,
+        scope: &CallContext,
         folder: PathBuf,
         selection: Option<Selection>,
     ) -> Result<Report> {
@@ -108,7 +108,12 @@ impl StartSession {
     }
 
     /// Its `task` is not looked at.
-    pub(crate) fn open(self, scope: &Scope, folder: PathBuf, opening: Opening) -> Result<Report> {
+    pub(crate) fn open(
+        self,
+        scope: &CallContext,
+        folder: PathBuf,
+        opening: Opening,
+    ) -> Result<Report> {
         scope.check_role(self.role)?;
         let (parent, environment) = (scope.own_session()?, &scope.connection.engine.environment);
         let mut session = Session {
@@ -151,7 +156,7 @@ impl StartSession {
         }
         session.name = title(&self.name.unwrap_or_default());
         session.token_cap = self.max_tokens.unwrap_or(limits.session_tokens);
-        let is_new = matches!(self.place, Place::NewWorktree(_));
+        let is_new = matches!(self.place, Placement::NewWorktree(_));
         let worktree = scope.place_session(&mut session, self.place)?;
         opening
             .selection
@@ -170,7 +175,7 @@ impl StartSession {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// That which is named, else the role's, else that of the session that starts it.
     pub(crate) fn model_for(
         &self,
@@ -216,14 +221,14 @@ impl Scope<'_> {
     pub(super) fn place_session(
         &self,
         session: &mut Session,
-        place: Place,
+        place: Placement,
     ) -> Result<Option<crate::Worktree>> {
         let worktree = match place {
-            Place::Here => return Ok(None),
-            Place::Worktree(name) => {
+            Placement::Here => return Ok(None),
+            Placement::Worktree(name) => {
                 self.worktree(Some(&name)).and_then(|it| it.open().map(|_| it))?
             }
-            Place::NewWorktree(wanted) => {
+            Placement::NewWorktree(wanted) => {
                 self.create_worktree(&session.folder, &session.name, wanted)?
             }
         };
@@ -240,7 +245,7 @@ impl Scope<'_> {
     }
 }
 
-pub(crate) fn copy_selection(scope: &Scope, from: &Session, to: &Session) -> Result<()> {
+pub(crate) fn copy_selection(scope: &CallContext, from: &Session, to: &Session) -> Result<()> {
     let selection = in_context_of(scope, from, |it| it.selection())?;
     selection
         .map(|selection| in_context_of(scope, to, |it| it.replace_selection(selection)))
@@ -250,9 +255,9 @@ pub(crate) fn copy_selection(scope: &Scope, from: &Session, to: &Session) -> Res
 
 /// `None` if its folder is gone.
 pub(crate) fn in_context_of<T>(
-    scope: &Scope,
+    scope: &CallContext,
     session: &Session,
-    work: impl FnOnce(&Scope) -> Result<T>,
+    work: impl FnOnce(&CallContext) -> Result<T>,
 ) -> Result<Option<T>> {
     let Ok(roots) = Roots::open(&[&session.folder]) else { return Ok(None) };
     let connection =

@@ -4,8 +4,8 @@ use cairn_repo::Roots;
 use cairn_sessions::{Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
-use super::starting::{Place, StartSession, copy_selection, in_context_of};
-use crate::{Authority, Error, NewWorktree, Operation, Result, Scope, sessions::handoff};
+use super::starting::{Placement, StartSession, copy_selection, in_context_of};
+use crate::{Authority, CallContext, Error, NewWorktree, Operation, Result, sessions::handoff};
 
 #[derive(Serialize, Deserialize)]
 pub struct ForkSession {
@@ -31,7 +31,7 @@ impl Operation for ForkSession {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
-    fn run(self, scope: &Scope) -> Result<Report> {
+    fn run(self, scope: &CallContext) -> Result<Report> {
         let (sessions, source) = (scope.sessions()?, scope.reach_session(&self.id)?);
         if let Some(at) = self.at.filter(|at| {
             !sessions
@@ -47,7 +47,11 @@ impl Operation for ForkSession {
         let mut fork = Session { name, ..scope.session_like(&source)? };
         scope.place_session(
             &mut fork,
-            if self.in_worktree { Place::NewWorktree(NewWorktree::default()) } else { Place::Here },
+            if self.in_worktree {
+                Placement::NewWorktree(NewWorktree::default())
+            } else {
+                Placement::Here
+            },
         )?;
         copy_selection(scope, &source, &fork)?;
         Ok(sessions.report(&sessions.fork(&source.id, self.at, fork)?.id)?)
@@ -60,7 +64,7 @@ impl Operation for HandOff {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
-    fn run(self, scope: &Scope) -> Result<Report> {
+    fn run(self, scope: &CallContext) -> Result<Report> {
         let source = scope.reach_session(&self.id)?;
         if scope.sessions()?.run_of(&source.id).is_some() {
             return Err(cairn_sessions::Error::Busy(source.id).into());

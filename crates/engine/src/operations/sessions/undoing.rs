@@ -8,10 +8,10 @@ use cairn_store::{Write, WriteKind};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Error, Operation, Result, Scope,
+    Authority, CallContext, Error, Operation, Result,
     journal::{Changed, Plan},
     notes::{counted, some_of},
-    sessions::Past,
+    sessions::WriteHistory,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl Operation for PreviewUndo {
     const AUTHORITY: Authority = Authority::User;
     type Reply = UndoPreview;
 
-    fn run(self, scope: &Scope) -> Result<UndoPreview> {
+    fn run(self, scope: &CallContext) -> Result<UndoPreview> {
         let (_, past) = self.0.past(scope, &scope.reach_session(&self.0.id)?)?;
         self.0.preview(&past)
     }
@@ -62,9 +62,9 @@ impl Operation for UndoSession {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Changed;
 
-    fn run(self, scope: &Scope) -> Result<Changed> {
+    fn run(self, scope: &CallContext) -> Result<Changed> {
         let session = scope.reach_session(&self.id)?;
-        let (id, editing) = (&session.id, scope.connection.engine.turn_to_edit()?);
+        let (id, editing) = (&session.id, scope.connection.engine.lock_edits()?);
         let (writes, past) = self.past(scope, &session)?;
         let command = format!(
             "cairn undo --session {id}{}",
@@ -148,7 +148,7 @@ impl Operation for UndoSession {
 }
 
 impl UndoSession {
-    fn past(&self, scope: &Scope, session: &Session) -> Result<(Vec<Write>, Past)> {
+    fn past(&self, scope: &CallContext, session: &Session) -> Result<(Vec<Write>, WriteHistory)> {
         let sessions = scope.sessions()?;
         if let Some(busy) =
             sessions.family(session)?.into_iter().find(|it| sessions.run_of(&it.id).is_some())
@@ -176,7 +176,7 @@ impl UndoSession {
         }
     }
 
-    fn preview(&self, past: &Past) -> Result<UndoPreview> {
+    fn preview(&self, past: &WriteHistory) -> Result<UndoPreview> {
         let (own, mut uncertain) = (past.take_back(|_| false)?.0, past.uncertain()?);
         uncertain.retain(|it| !self.keeps(it));
         let when = if past.is_coarse {
@@ -200,7 +200,7 @@ impl UndoSession {
     }
 
     /// A slip in a name must not cost the user the file that they meant.
-    fn check_kept_are_known(&self, past: &Past) -> Result<()> {
+    fn check_kept_are_known(&self, past: &WriteHistory) -> Result<()> {
         let known = past.all_names();
         match self.keep.iter().find(|kept| !known.iter().any(|it| is_within(it, kept))) {
             Some(unknown) => Err(Error::bad_call(format!(

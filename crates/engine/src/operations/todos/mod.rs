@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     knowledge::{files_of, timestamp, today},
     notes::Noted,
@@ -70,7 +70,7 @@ impl Operation for ManageTodos {
         }
     }
 
-    fn run(self, scope: &Scope) -> Result<Noted> {
+    fn run(self, scope: &CallContext) -> Result<Noted> {
         let base = &scope.base()?;
         match (self.op, &self.ids[..]) {
             (TodoOp::List, _)
@@ -127,7 +127,7 @@ impl ManageTodos {
         ))
     }
 
-    fn create(&self, scope: &Scope, base: &Base) -> Result<Noted> {
+    fn create(&self, scope: &CallContext, base: &Base) -> Result<Noted> {
         let title = given(&self.title).map(markdown::one_line).filter(|it| !it.is_empty());
         let new = NewTodo {
             title: redact(&title.ok_or(Error::bad_call("a todo needs a title"))?).0.into_owned(),
@@ -178,7 +178,7 @@ fn rejected(base: &Base) -> Result<Noted> {
     Ok(Noted::warning_of(text, json!({ "rejected": all }), &ledger.warnings))
 }
 
-fn show(scope: &Scope, base: &Base, todo: &Todo) -> Result<Noted> {
+fn show(scope: &CallContext, base: &Base, todo: &Todo) -> Result<Noted> {
     let content = redact(&base.read(&todo.path)?).0.into_owned();
     let section = |title| markdown::section(&content, &[title]);
     let (code, place) = code_of(scope, base, todo, &content)?;
@@ -195,7 +195,7 @@ fn show(scope: &Scope, base: &Base, todo: &Todo) -> Result<Noted> {
 
 /// As it is now. For a todo from elsewhere, that at the first place that it names.
 fn code_of(
-    scope: &Scope,
+    scope: &CallContext,
     base: &Base,
     todo: &Todo,
     content: &str,

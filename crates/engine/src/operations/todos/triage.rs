@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{ManageTodos, TodoOp};
 use crate::{
-    Caller, Error, Result, Scope,
+    CallContext, Caller, Error, Result,
     arguments::given,
     knowledge::{timestamp, today},
     notes::Noted,
@@ -26,7 +26,7 @@ struct Triage<'a> {
 }
 
 impl ManageTodos {
-    pub(super) fn decide(&self, scope: &Scope, base: &Base) -> Result<Noted> {
+    pub(super) fn decide(&self, scope: &CallContext, base: &Base) -> Result<Noted> {
         // It could otherwise wave away what a review has found in its own work.
         if matches!(scope.connection.caller, Caller::Session { .. }) {
             return Err(Error::Refused(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Item, rechecking::Recheck};
 use crate::{
-    Result, Scope, Worktree,
+    CallContext, Result, Worktree,
     checks::Checks,
     journal::{Author, Changed, Plan},
     knowledge::{timestamp, today},
@@ -69,7 +69,7 @@ impl Completion {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Says what has become of it. Undoing the change `merge` reopens it.
     pub(super) fn complete(&self, completion: &Completion, merge: Option<i64>) -> Result<String> {
         let (base, Completion { item, ticks, evidence, is_verified, .. }) =

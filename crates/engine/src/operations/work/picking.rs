@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{Completion, Item};
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     notes::counted,
     operation::{Audience, Tool},
     worded::Worded,
@@ -58,7 +58,7 @@ impl Operation for PickWork {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         for (both, names) in [
             (self.parallel && self.sequential, "--parallel and --sequential"),
             (self.worktree && self.in_place, "--worktree and --in-place"),
@@ -70,7 +70,7 @@ impl Operation for PickWork {
         }
         let (base, config) = (&scope.base_of_run()?, scope.config(scope.roots()?)?);
         // No todo is completed between reading it and claiming it.
-        let _turn = scope.connection.engine.turn_to_edit()?;
+        let _turn = scope.connection.engine.lock_edits()?;
         let mut choice = match self.plan(base)? {
             Some(path) => choose_plan(scope, base, &path)?,
             None => self.choose_todos(scope, base)?,
@@ -111,7 +111,7 @@ impl PickWork {
         Ok(path.filter(|it| it.folder() != "todos").map(|it| it.to_string()))
     }
 
-    fn choose_todos(&self, scope: &Scope, base: &Base) -> Result<Choice> {
+    fn choose_todos(&self, scope: &CallContext, base: &Base) -> Result<Choice> {
         let (todos, pattern, mut choice) =
             (Todos::read(base), self.pattern.trim(), Choice::default());
         let ids: Vec<&str> = pattern.split([' ', ',']).filter(|it| !it.is_empty()).collect();
@@ -224,7 +224,7 @@ impl Choice {
     }
 }
 
-fn choose_plan(scope: &Scope, base: &Base, path: &str) -> Result<Choice> {
+fn choose_plan(scope: &CallContext, base: &Base, path: &str) -> Result<Choice> {
     let item = item_at(base, path)?;
     let title = markdown::one_line(markdown::title(&item.content).unwrap_or(path));
     let item = Item { id: "plan".to_owned(), title, is_plan: true, ..item };
@@ -258,7 +258,7 @@ fn claim_of(base: &Base, item: &Item) -> std::path::PathBuf {
     })
 }
 
-fn obstacle(scope: &Scope, base: &Base, item: &Item) -> Result<Option<String>> {
+fn obstacle(scope: &CallContext, base: &Base, item: &Item) -> Result<Option<String>> {
     if let Some(other) = scope.rival_for(&claim_of(base, item))? {
         return Ok(Some(format!("session {other} has taken it")));
     }

@@ -5,7 +5,7 @@ use cairn_knowledge::{Base, markdown::one_line};
 use cairn_repo::{FileChange, Roots};
 
 use super::Completion;
-use crate::{Result, Scope, checks::quote};
+use crate::{CallContext, Result, checks::quote};
 
 /// Cairn writes in them while it completes todos, and no check is about them.
 const NOTES: [&str; 2] = ["todos", ".knowledge"];
@@ -18,7 +18,7 @@ impl Recheck {
     /// Why it is not complete, as words that go on from "it is".
     pub(super) fn objection(
         &mut self,
-        scope: &Scope,
+        scope: &CallContext,
         completion: &Completion,
     ) -> Result<Option<String>> {
         if !completion.is_verified || completion.is_recorded(&Base::at(&completion.base)?) {
@@ -26,7 +26,7 @@ impl Recheck {
         }
         if self.0.is_none() {
             let roots = Roots::open(&[&completion.base])?;
-            let check = |there: &Scope| {
+            let check = |there: &CallContext| {
                 if is_as_checked(there, completion)? {
                     Ok(None)
                 } else {
@@ -43,7 +43,7 @@ impl Recheck {
     }
 }
 
-fn is_as_checked(scope: &Scope, completion: &Completion) -> Result<bool> {
+fn is_as_checked(scope: &CallContext, completion: &Completion) -> Result<bool> {
     let checkout = scope.checkout(scope.roots()?)?;
     let Ok(now) = checkout.snapshot() else { return Ok(false) };
     let is_note = |change: &FileChange| {
@@ -54,7 +54,7 @@ fn is_as_checked(scope: &Scope, completion: &Completion) -> Result<bool> {
     Ok(completion.checked.iter().rev().any(is_same))
 }
 
-fn failure_now(scope: &Scope, completion: &Completion) -> Result<Option<String>> {
+fn failure_now(scope: &CallContext, completion: &Completion) -> Result<Option<String>> {
     let config = scope.config(scope.roots()?)?;
     // For anyone but the user, or with no full sandbox, only the commands that the run has had approved.
     let is_config_wanted = scope.is_user()

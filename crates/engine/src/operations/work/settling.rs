@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Completion, Item, rechecking::Recheck};
 use crate::{
-    Authority, Effect, Operation, Result, Scope,
+    Authority, CallContext, Effect, Operation, Result,
     knowledge::{timestamp, today},
     notes::{counted, some_of},
     operation::{Audience, Tool},
@@ -82,7 +82,7 @@ impl Operation for SettleWork {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let (base, session) = (&scope.base_of_run()?, scope.own_session()?.unwrap_or_default());
         let mark = format!(
             "session {}, run {}",
@@ -219,7 +219,7 @@ impl Attempt {
     }
 
     /// It is made ready again, in case the agent has marked it complete itself.
-    fn log_failure(&self, scope: &Scope, base: &Base, why: &str, mark: &str) -> Result<()> {
+    fn log_failure(&self, scope: &CallContext, base: &Base, why: &str, mark: &str) -> Result<()> {
         let id = &self.item.id;
         scope.change_notes(base, &format!("Noted that {id} failed"), |edits| {
             let todos = Todos::read(base);

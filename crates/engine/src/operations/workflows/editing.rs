@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::managing::{WorkflowInfo, trusted};
 use crate::{
-    Authority, Error, Operation, Result, Scope, SetTrust,
+    Authority, CallContext, Error, Operation, Result, SetTrust,
     workflows::catalogue::{Entry, Origin},
 };
 
@@ -23,7 +23,7 @@ impl Operation for SaveWorkflow {
     const AUTHORITY: Authority = Authority::User;
     type Reply = WorkflowInfo;
 
-    fn run(self, scope: &Scope) -> Result<WorkflowInfo> {
+    fn run(self, scope: &CallContext) -> Result<WorkflowInfo> {
         let catalogue = scope.catalogue(&scope.config_here()?)?;
         let old = catalogue.find(&self.name).and_then(trusted)?;
         let Some(path) = old.path.clone() else {

@@ -9,7 +9,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     engine::hex,
     operation::{Audience, Tool},
     worded::Worded,
@@ -49,7 +49,7 @@ impl Operation for VerifyQuotes {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let own = scope
             .own_session()?
             .and_then(|it| it.workflow)
@@ -111,7 +111,7 @@ impl Operation for Fingerprint {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let (roots, mut hash, mut missing) = (scope.roots()?, Sha256::new(), Vec::new());
         for typed in &self.paths {
             // A file that git ignores counts too, if it is named.

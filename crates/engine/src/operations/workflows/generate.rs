@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     knowledge::reviewers,
     operation::{Audience, Tool},
     worded::Worded,
@@ -53,7 +53,7 @@ impl Operation for VetDefinition {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let (definition, config) = (&self.0, scope.config_here()?);
         let (name, catalogue) = (definition.name(), scope.catalogue(&config)?);
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
@@ -97,7 +97,7 @@ impl Operation for SaveDefinition {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let (definition, text) = (&self.0, self.0.text());
         let folder = scope.project_place(
             scope.roots()?,

@@ -5,7 +5,7 @@ use std::path::Path;
 use cairn_repo::RepoPath;
 use cairn_workflows::{MAX_FILE_BYTES, slug};
 
-use crate::{Authority, Error, Operation, Result, Scope, export::numbered};
+use crate::{Authority, CallContext, Error, Operation, Result, export::numbered};
 
 const FOLDER: &str = "plans";
 
@@ -21,7 +21,7 @@ impl Operation for ImportPlan {
     const AUTHORITY: Authority = Authority::User;
     type Reply = RepoPath;
 
-    fn run(self, scope: &Scope) -> Result<RepoPath> {
+    fn run(self, scope: &CallContext) -> Result<RepoPath> {
         let text = self.text.replace("\r\n", "\n");
         if text.trim().is_empty() || text.len() > MAX_FILE_BYTES || text.contains('\0') {
             return Err(Error::bad_call(format!(

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use cairn_repo::{Content, Step, carry_out, real_path};
-use cairn_workflows::{Door, STARTER, WorkflowOption};
+use cairn_workflows::{Frontend, STARTER, WorkflowOption};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, Error, Operation, Result, Scope, SetTrust,
+    Authority, CallContext, Error, Operation, Result, SetTrust,
     config::writing::Changes,
     workflows::{
         catalogue::{Catalogue, Entry, FOLDER, Origin, command_name, name_of},
@@ -70,7 +70,7 @@ pub struct EnableWorkflow {
 
 pub struct RenderSkill {
     pub name: String,
-    pub door: Door,
+    pub frontend: Frontend,
     pub task: String,
 }
 
@@ -80,7 +80,7 @@ impl Operation for ListWorkflows {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Workflows;
 
-    fn run(self, scope: &Scope) -> Result<Workflows> {
+    fn run(self, scope: &CallContext) -> Result<Workflows> {
         let catalogue = scope.catalogue(&scope.config_here()?)?;
         let workflows =
             catalogue.entries.iter().map(|it| WorkflowInfo::of(it, &catalogue)).collect();
@@ -106,7 +106,7 @@ impl Operation for ShowWorkflow {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = WorkflowInfo;
 
-    fn run(self, scope: &Scope) -> Result<WorkflowInfo> {
+    fn run(self, scope: &CallContext) -> Result<WorkflowInfo> {
         let (catalogue, path) =
             (scope.catalogue(&scope.config_here()?)?, scope.start()?.first_folder().join(&self.0));
         Ok(match scope.is_user() && self.0.contains(['.', '/', '\\']) {
@@ -122,7 +122,7 @@ impl Operation for AddWorkflow {
     const AUTHORITY: Authority = Authority::User;
     type Reply = WorkflowInfo;
 
-    fn run(self, scope: &Scope) -> Result<WorkflowInfo> {
+    fn run(self, scope: &CallContext) -> Result<WorkflowInfo> {
         let (config, roots) = (scope.config_here()?, scope.start()?);
         let catalogue = scope.catalogue(&config)?;
         let (own_name, text) = match self.source {
@@ -181,7 +181,7 @@ impl Operation for EnableWorkflow {
     const AUTHORITY: Authority = Authority::User;
     type Reply = WorkflowInfo;
 
-    fn run(self, scope: &Scope) -> Result<WorkflowInfo> {
+    fn run(self, scope: &CallContext) -> Result<WorkflowInfo> {
         let (own, name) = (scope.config_with(None)?, scope.run(ShowWorkflow(self.name))?.name);
         let others =
             own.file.workflows.disabled.iter().filter(|it| !it.eq_ignore_ascii_case(&name));
@@ -204,12 +204,12 @@ impl Operation for RenderSkill {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = String;
 
-    fn run(self, scope: &Scope) -> Result<String> {
+    fn run(self, scope: &CallContext) -> Result<String> {
         let catalogue = scope.catalogue(&scope.config_here()?)?;
         let entry = catalogue.find(&self.name)?;
         catalogue.with_nested(entry)?.into_iter().try_for_each(|it| trusted(it).map(drop))?;
         let by_hand = |name: &str| step_operation(name).map(|it| it.description);
-        Ok(entry.workflow()?.skill(&catalogue.library(entry)?, self.door, &self.task, &by_hand))
+        Ok(entry.workflow()?.skill(&catalogue.library(entry)?, self.frontend, &self.task, &by_hand))
     }
 }
 

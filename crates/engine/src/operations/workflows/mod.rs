@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 
 use super::sessions::starting::Opening;
 use crate::{
-    Authority, Call, Error, Operation, Place, Result, Scope, StartSession, config::Config,
-    workflows::starting::Assignment,
+    Authority, Call, CallContext, Error, Operation, Placement, Result, StartSession,
+    config::Config, workflows::starting::Assignment,
 };
 
 /// Of an agent's tokens, about how many it writes.
@@ -31,7 +31,7 @@ pub struct StartWorkflow {
     /// For the run's own session.
     pub model: Option<String>,
     pub name: Option<String>,
-    pub place: Place,
+    pub place: Placement,
     pub max_tokens: Option<usize>,
     /// In dollars.
     pub max_cost: Option<f64>,
@@ -61,15 +61,15 @@ impl Operation for StartWorkflow {
     fn authority(&self) -> Authority {
         match self.place {
             _ if self.max_tokens.is_some() || self.max_cost.is_some() => Authority::User,
-            Place::NewWorktree(_) => Authority::Edit,
+            Placement::NewWorktree(_) => Authority::Edit,
             _ => Self::AUTHORITY,
         }
     }
 
-    fn run(self, scope: &Scope) -> Result<Report> {
+    fn run(self, scope: &CallContext) -> Result<Report> {
         match scope.connection_for_ci(&self.assignment)? {
             Some(connection) => {
-                let Scope { progress, cancellation, .. } = *scope;
+                let CallContext { progress, cancellation, .. } = *scope;
                 self.start(&Call { connection: &connection, progress, cancellation }.scope())
             }
             None => self.start(scope),
@@ -78,7 +78,7 @@ impl Operation for StartWorkflow {
 }
 
 impl StartWorkflow {
-    fn start(self, scope: &Scope) -> Result<Report> {
+    fn start(self, scope: &CallContext) -> Result<Report> {
         let Self { assignment, model, name, place, max_tokens, max_cost } = self;
         let (roots, config) = (scope.roots()?, scope.config(scope.roots()?)?);
         let mut selection = assignment.takes_selection.then(|| scope.selection()).transpose()?;
@@ -128,7 +128,7 @@ impl Operation for DryRun {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Forecast;
 
-    fn run(self, scope: &Scope) -> Result<Forecast> {
+    fn run(self, scope: &CallContext) -> Result<Forecast> {
         let config = scope.config(scope.roots()?)?;
         let prepared =
             scope.prepare_run(&config, self.0, config.model_for(Role::Pair).is_some())?;

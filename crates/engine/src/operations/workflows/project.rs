@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, Effect, Operation, Result, Scope,
+    Authority, CallContext, Effect, Operation, Result,
     operation::{Audience, Tool},
     worded::Worded,
 };
@@ -49,7 +49,7 @@ impl Operation for DescribeProject {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let roots = scope.roots()?;
         let request = TreeRequest {
             paths: Vec::new(),

@@ -11,11 +11,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     journal::{Changed, Plan},
     notes::some_of,
     operation::{Audience, Tool},
-    sessions::kept_name,
+    sessions::snapshot_ref_name,
     worded::Worded,
 };
 
@@ -50,7 +50,7 @@ impl Operation for Snapshot {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let tree = kept_snapshot(scope, &scope.checkout(scope.roots()?)?)?;
         Ok(Worded { text: String::new(), json: json!({ "tree": tree }) })
     }
@@ -68,7 +68,7 @@ impl Operation for Changes {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let checkout = scope.checkout(scope.roots()?)?;
         let since = &checkout.as_snapshot(checked_tree(&self.since)?)?;
         let tree = kept_snapshot(scope, &checkout)?;
@@ -94,13 +94,13 @@ impl Operation for TakeBack {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 
-    fn run(self, scope: &Scope) -> Result<Changed> {
+    fn run(self, scope: &CallContext) -> Result<Changed> {
         let checkout = scope.checkout(scope.roots()?)?;
         let (from, to) = (checked_tree(&self.from)?, checked_tree(&self.to)?);
         let past = scope
             .past_of(&writes_between(scope, &checkout, from, to)?, |it| it == checkout.folder())?;
         let chosen = Self::choose(scope, past.uncertain()?)?;
-        let turn = scope.connection.engine.turn_to_edit()?;
+        let turn = scope.connection.engine.lock_edits()?;
         let (rewrite, _) = past.take_back(|name| chosen.iter().any(|it| it == name))?;
         if !rewrite.clashes().is_empty() {
             return Err(Error::Refused(format!(
@@ -124,7 +124,7 @@ impl Operation for TakeBack {
 
 impl TakeBack {
     /// The user says which of the changes that may be theirs are to go.
-    fn choose(scope: &Scope, paths: Vec<String>) -> Result<Vec<String>> {
+    fn choose(scope: &CallContext, paths: Vec<String>) -> Result<Vec<String>> {
         if paths.is_empty() {
             return Ok(paths);
         }
@@ -147,16 +147,21 @@ impl TakeBack {
 }
 
 /// It goes with its session.
-fn kept_snapshot(scope: &Scope, checkout: &Checkout) -> Result<String> {
+fn kept_snapshot(scope: &CallContext, checkout: &Checkout) -> Result<String> {
     let tree = checkout.snapshot()?.tree;
-    checkout.keep(&kept_name(&scope.working()?.run.id), &[&tree])?;
+    checkout.keep(&snapshot_ref_name(&scope.working()?.run.id), &[&tree])?;
     scope.own_watch().map(|it| it.note_snapshot(checkout, &tree)).transpose()?;
     Ok(tree)
 }
 
 /// The run's, in that working tree. If the run did not take both snapshots there, all that differs
 /// between them may be anyone's.
-fn writes_between(scope: &Scope, checkout: &Checkout, from: &str, to: &str) -> Result<Vec<Write>> {
+fn writes_between(
+    scope: &CallContext,
+    checkout: &Checkout,
+    from: &str,
+    to: &str,
+) -> Result<Vec<Write>> {
     let session = scope.working()?.run.session()?;
     let mut writes = scope.store()?.read(|it| it.standing_writes(&session.lineage()))?;
     writes.retain(|it| it.folder == checkout.folder());
@@ -184,7 +189,7 @@ fn writes_between(scope: &Scope, checkout: &Checkout, from: &str, to: &str) -> R
 
 /// `now`, but with the files that only checks have written as they were in `since`.
 fn without_checks_writes(
-    scope: &Scope,
+    scope: &CallContext,
     checkout: &Checkout,
     since: &str,
     now: &str,
@@ -217,7 +222,7 @@ fn checked_tree(tree: &str) -> Result<&str> {
 
 /// It goes to a model, so it has no secrets and no file that is hidden from agents.
 fn visible_diff(
-    scope: &Scope,
+    scope: &CallContext,
     checkout: &Checkout,
     changes: &[FileChange],
     patch: &str,

@@ -6,7 +6,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::Watch;
 use crate::{
-    Result, Scope, Worktree,
+    CallContext, Result, Worktree,
     journal::{Author, Changed, Plan},
     notes::some_of,
 };
@@ -25,7 +25,7 @@ impl Watch {
     /// the changes may be someone's, and stay.
     pub(super) fn after_check(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         checkout: &Checkout,
         changes: &[FileChange],
         worktree: Option<(&Worktree, &str)>,
@@ -56,7 +56,7 @@ impl Watch {
             self.run.record(Event::Notice { text });
             return Ok(edits);
         }
-        let (turn, mut rewrite) = (scope.connection.engine.turn_to_edit()?, Rewrite::default());
+        let (turn, mut rewrite) = (scope.connection.engine.lock_edits()?, Rewrite::default());
         for (change, [before, after]) in changes.iter().zip(contents).rev() {
             let path = checkout.native(&change.path);
             rewrite.drop_empty_folders(checkout.folder(), &path);

@@ -11,7 +11,7 @@ use super::{
     spans::{Seen, Span},
 };
 use crate::{
-    Caller, Result, Scope, Worktree,
+    CallContext, Caller, Result, Worktree,
     journal::{Author, Changed, Plan},
     knowledge::today,
     notes::some_of,
@@ -33,7 +33,7 @@ pub(crate) struct Watched {
     open_todos: Vec<Todo>,
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// For a command in the first root. `None` if no session is calling, or there can be no snapshot.
     pub(crate) fn watch_command(&self, cause: Cause) -> Option<Watched> {
         let watch = self.own_watch()?;
@@ -46,7 +46,7 @@ impl Scope<'_> {
 }
 
 impl Watched {
-    fn new(scope: &Scope, watch: Arc<Watch>, cause: Cause) -> Result<Self> {
+    fn new(scope: &CallContext, watch: Arc<Watch>, cause: Cause) -> Result<Self> {
         let folder = scope.roots()?.first_folder();
         let (checkout, worktree) =
             (scope.checkout(&Roots::open(&[folder])?)?, scope.worktree_around(folder)?);
@@ -69,7 +69,7 @@ impl Watched {
             _ => HashSet::new(),
         };
         let mut open_todos = Vec::new();
-        if scope.working()?.confinement().does_without("todos") {
+        if scope.working()?.step_limits().does_without("todos") {
             open_todos = Todos::read(&Base::at(folder)?).todos;
             open_todos.retain(|it| it.status != Status::Complete);
         }
@@ -91,7 +91,7 @@ impl Watched {
     }
 
     /// When the command has ended, however it did. For a check, gives the files that it has edited.
-    pub(crate) fn end(self, scope: &Scope) -> Vec<CheckEdit> {
+    pub(crate) fn end(self, scope: &CallContext) -> Vec<CheckEdit> {
         let Self { watch, span, cause, worktree, tree, head, unexplained, open_todos } = self;
         let timeline = span.timeline.clone();
         let checkout = &timeline.checkout;
@@ -135,7 +135,7 @@ impl Watch {
     /// Only passing the checks completes a todo.
     fn reopen_todos(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         checkout: &Checkout,
         seen: &Seen,
         were_open: &[Todo],

@@ -16,9 +16,9 @@ use cairn_repo::{Checkout, Roots};
 use cairn_sessions::{Run, Session};
 use cairn_store::{Store, Transaction, Write, WriteKind};
 
-use super::{Working, may_write};
+use super::{ActiveSession, may_write};
 use crate::{
-    Result, Scope,
+    CallContext, Result,
     hosting::{Host, locked},
     notes::some_of,
     worktrees::repositories::workspace_of,
@@ -48,15 +48,15 @@ struct State {
 }
 
 /// While it lives, the other turns in the checkout know of this one.
-pub(super) struct Watching(pub(super) Arc<Watch>);
+pub(super) struct WatchGuard(pub(super) Arc<Watch>);
 
 /// Under which a session's snapshots are kept.
-pub(crate) fn kept_name(session: &str) -> String {
+pub(crate) fn snapshot_ref_name(session: &str) -> String {
     format!("sessions/{session}")
 }
 
-impl Watching {
-    pub(super) fn new(scope: &Scope, working: &Working) -> Result<Self> {
+impl WatchGuard {
+    pub(super) fn new(scope: &CallContext, working: &ActiveSession) -> Result<Self> {
         let (session, engine) = (working.run.session()?, &scope.connection.engine);
         scope.finish_cut_off_writes(Some(&session.id))?;
         let watch = Arc::new(Watch {
@@ -72,7 +72,7 @@ impl Watching {
     }
 }
 
-impl Drop for Watching {
+impl Drop for WatchGuard {
     fn drop(&mut self) {
         locked(&self.0.host.watches).retain(|it| !Arc::ptr_eq(it, &self.0));
     }
@@ -186,7 +186,7 @@ impl Watch {
     }
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// That of the session that is calling, if one is and it is at work.
     pub(crate) fn own_watch(&self) -> Option<Arc<Watch>> {
         let (working, host) = (self.working().ok()?, self.connection.engine.host().ok()?);

@@ -6,7 +6,7 @@ use cairn_agents::{Action, ActionKind};
 use cairn_repo::real_path;
 
 use super::{Cause, commands::Watched};
-use crate::{Scope, hosting::locked};
+use crate::{CallContext, hosting::locked};
 
 pub(crate) struct OutsideCalls {
     /// It covers all the time, for what the agent writes without a word.
@@ -16,7 +16,7 @@ pub(crate) struct OutsideCalls {
 }
 
 impl OutsideCalls {
-    pub(crate) fn new(scope: &Scope) -> Self {
+    pub(crate) fn new(scope: &CallContext) -> Self {
         Self { idle: scope.watch_command(Cause::Idle), running: Mutex::default() }
     }
 
@@ -28,7 +28,7 @@ impl OutsideCalls {
     /// Unless it `was_allowed` just now, the call may have done its work already.
     pub(crate) fn note_start(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         number: usize,
         action: &Action,
         was_allowed: bool,
@@ -50,7 +50,7 @@ impl OutsideCalls {
     }
 
     /// An edit may name its files only when it is done.
-    pub(crate) fn note_success(&self, scope: &Scope, number: usize, action: &Action) {
+    pub(crate) fn note_success(&self, scope: &CallContext, number: usize, action: &Action) {
         if let Some((watched, Cause::Edit { mut paths, .. })) =
             locked(&self.running).get(&number).zip(cause_of(scope, action, true))
             && let Some(earlier) = watched.span.set_cause(Cause::Command)
@@ -66,7 +66,7 @@ impl OutsideCalls {
         }
     }
 
-    pub(crate) fn note_end(&self, scope: &Scope, number: usize) {
+    pub(crate) fn note_end(&self, scope: &CallContext, number: usize) {
         let watched = locked(&self.running).remove(&number);
         if watched.map(|it| it.end(scope)).is_some() {
             // Its next command may run before Cairn hears of it.
@@ -74,14 +74,14 @@ impl OutsideCalls {
         }
     }
 
-    pub(crate) fn end(self, scope: &Scope) {
+    pub(crate) fn end(self, scope: &CallContext) {
         let running = std::mem::take(&mut *locked(&self.running));
         running.into_values().chain(self.idle).for_each(|it| drop(it.end(scope)));
     }
 }
 
 /// `None` for a tool that writes nothing.
-fn cause_of(scope: &Scope, action: &Action, was_allowed: bool) -> Option<Cause> {
+fn cause_of(scope: &CallContext, action: &Action, was_allowed: bool) -> Option<Cause> {
     match action.kind {
         ActionKind::Read | ActionKind::Search | ActionKind::ChangeMode => None,
         ActionKind::Edit if !action.paths.is_empty() => {

@@ -16,7 +16,7 @@ use cairn_store::{Store, Write, WriteKind};
 
 use super::{
     cause::{Cause, REPORTING_DELAY},
-    kept_name,
+    snapshot_ref_name,
 };
 use crate::{Result, hosting::locked};
 
@@ -223,7 +223,7 @@ impl Timeline {
         let is_gone = |it: &&RepoPath| self.checkout.native(it).symlink_metadata().is_err();
         let gone: Vec<String> =
             unseen(before).filter(is_gone).map(|it| it.as_str().to_owned()).collect();
-        self.checkout.keep(&kept_name(&open.session.id), &[&before.tree, &after.tree])?;
+        self.checkout.keep(&snapshot_ref_name(&open.session.id), &[&before.tree, &after.tree])?;
         self.store.write(|it| {
             kinds.into_iter().try_for_each(|(kind, paths)| {
                 let (after, paths, unseen) = (Some(after.tree.clone()), Some(paths), gone.clone());

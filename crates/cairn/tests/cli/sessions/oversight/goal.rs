@@ -47,7 +47,7 @@ fn cues() -> Vec<(String, String)> {
 #[test]
 fn three_lanes_reach_the_goal_through_a_kill_of_the_engine() {
     let rig = Rig::scripted(shop(), QUICK, cued(cues()));
-    let attending = cairn(&rig, &["--json", "--yes", "oversee", GOAL]).spawn().expect("it starts");
+    let attach = cairn(&rig, &["--json", "--yes", "oversee", GOAL]).spawn().expect("it starts");
     let check = rig.await_pid("checking");
     let listed = json(&rig, &["sessions"]);
     let mut all = listed["sessions"].as_array().expect("sessions").iter();
@@ -55,7 +55,7 @@ fn three_lanes_reach_the_goal_through_a_kill_of_the_engine() {
     eventually(|| Some(rig.show(&id)).filter(|it| it["text"] == "Fixing" && it["state"] == "idle"));
     assert_has(&run(&rig, &["sessions"]).stdout, &[&format!("{id}  idle"), "1 at work for it"]);
     rig.kill_engine();
-    let lost = attending.wait_with_output().expect("it ends");
+    let lost = attach.wait_with_output().expect("it ends");
     assert_has(&String::from_utf8_lossy(&lost.stderr), &[&format!("cairn sessions resume {id}")]);
     eventually(|| (!rig.is_alive(&check)).then_some(()));
 

@@ -3,8 +3,8 @@
 mod built_in;
 mod checks;
 mod compounding;
-mod doors;
 mod files;
+mod frontends;
 mod limits;
 mod plays;
 mod resuming;

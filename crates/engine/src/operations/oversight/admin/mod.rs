@@ -5,14 +5,16 @@ mod structure;
 mod worktrees;
 
 use cairn_models::Effort;
-use cairn_sessions::{Among, Capability, Hit, Need, Reshelving, Session, Warrant, quoted};
+use cairn_sessions::{
+    Authorization, Capability, Hit, Need, Reshelving, Session, SessionFilter, quoted,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Overseeing, lanes::NewLane, required};
+use super::{OverseerCall, lanes::NewLane, required};
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope, SetSession,
+    Authority, CallContext, Effect, Error, Operation, Result, SetSession,
     arguments::given,
     operation::{Audience, Tool},
     worded::Worded,
@@ -116,7 +118,7 @@ impl Operation for SessionAdmin {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let NewLane { name, model_id, worktree, .. } = &self.lane;
         let about = [name, model_id, worktree, &self.query, &self.asked.scope_id].map(given);
         let effort = self.effort.map(|it| format!("{it:?}").to_lowercase());
@@ -127,7 +129,7 @@ impl Operation for SessionAdmin {
             .chain(about.into_iter().flatten())
             .chain(effort.as_deref());
         let detail = detail.collect::<Vec<_>>().join(", ");
-        Overseeing::run(scope, self.op, given(&self.session_id), &detail, |it| {
+        OverseerCall::run(scope, self.op, given(&self.session_id), &detail, |it| {
             it.sessions.check_overseer(&it.own.id)?;
             self.carry_out(it)
         })
@@ -135,7 +137,7 @@ impl Operation for SessionAdmin {
 }
 
 impl SessionAdmin {
-    fn carry_out(&self, it: &Overseeing) -> Result<Worded> {
+    fn carry_out(&self, it: &OverseerCall) -> Result<Worded> {
         let named = given(&self.session_id);
         match (self.op, named) {
             (Op::RequestScope, _) => return it.request_scope(&self.asked, named, self.preview),
@@ -160,31 +162,33 @@ impl SessionAdmin {
             Op::Unlink if given(&self.overseer_id).is_none() => Need::Link,
             op => op.need().unwrap_or(Need::Lane),
         };
-        let warrant = it.warrant(named, need)?;
-        let overseer = self.second_check(it, &warrant)?;
+        let authorization = it.authorize(named, need)?;
+        let overseer = self.second_check(it, &authorization)?;
         if !self.preview {
-            return self.act(it, &warrant, &overseer);
+            return self.act(it, &authorization, &overseer);
         }
         match self.op {
-            Op::Attenuate => it.check_attenuation(&warrant.target, &self.asked)?,
-            Op::Create | Op::Fork => it.check_room_beside(&warrant)?,
+            Op::Attenuate => it.check_attenuation(&authorization.target, &self.asked)?,
+            Op::Create | Op::Fork => it.check_room_beside(&authorization)?,
             Op::WorktreeCreate => {
-                it.sessions.check_room_for_worktree(warrant.scope().cloned().as_slice())?
+                it.sessions.check_room_for_worktree(authorization.scope().cloned().as_slice())?
             }
             _ => {}
         }
-        let lead = format!("Your {} allows that. Nothing was done.", warrant.basis);
-        it.say_of(&lead, &warrant.target.id)
+        let lead = format!("Your {} allows that. Nothing was done.", authorization.basis);
+        it.say_of(&lead, &authorization.target.id)
     }
 
     /// What some operations need besides. Gives the overseer's end of a link.
-    fn second_check(&self, it: &Overseeing, warrant: &Warrant) -> Result<Session> {
-        let also = |named: &str, need| it.sessions.warrant(&it.own, named, need);
+    fn second_check(&self, it: &OverseerCall, authorization: &Authorization) -> Result<Session> {
+        let also = |named: &str, need| it.sessions.authorize(&it.own, named, need);
         match (self.op, given(&self.overseer_id)) {
             // A fork would show its conversation.
-            (Op::Fork, _) => drop(also(&warrant.target.id, Need::LinkOr(Capability::Observe))?),
+            (Op::Fork, _) => {
+                drop(also(&authorization.target.id, Need::LinkOr(Capability::Observe))?)
+            }
             (Op::Delete, _) => {
-                it.sessions.family(&warrant.target)?.iter().try_for_each(|member| {
+                it.sessions.family(&authorization.target)?.iter().try_for_each(|member| {
                     also(&member.id, Need::Scope(Capability::Restructure)).map(drop)
                 })?
             }
@@ -196,8 +200,13 @@ impl SessionAdmin {
         Ok(it.own.clone())
     }
 
-    fn act(&self, it: &Overseeing, warrant: &Warrant, overseer: &Session) -> Result<Worded> {
-        let (target, lane) = (&warrant.target, &self.lane);
+    fn act(
+        &self,
+        it: &OverseerCall,
+        authorization: &Authorization,
+        overseer: &Session,
+    ) -> Result<Worded> {
+        let (target, lane) = (&authorization.target, &self.lane);
         let mut set = SetSession { id: target.id.clone(), ..SetSession::default() };
         let Reshelving { is_pinned, group, is_archived } = &mut set.shelving;
         match self.op {
@@ -219,12 +228,14 @@ impl SessionAdmin {
             Op::Release => return it.release(target),
             Op::Retire => return it.retire(target),
             Op::Delete => return it.delete(target),
-            Op::Create | Op::Fork => return it.make_lane(lane, Some(warrant), self.op == Op::Fork),
-            Op::WorktreeCreate => return it.create_worktree(warrant, lane),
-            Op::WorktreeBind => {
-                return it.bind_worktree(warrant, required(&lane.worktree, "worktree")?);
+            Op::Create | Op::Fork => {
+                return it.make_lane(lane, Some(authorization), self.op == Op::Fork);
             }
-            Op::WorktreeRelease => return it.release_worktree(warrant),
+            Op::WorktreeCreate => return it.create_worktree(authorization, lane),
+            Op::WorktreeBind => {
+                return it.bind_worktree(authorization, required(&lane.worktree, "worktree")?);
+            }
+            Op::WorktreeRelease => return it.release_worktree(authorization),
             Op::MergePreview | Op::MergeApply => {
                 return it.merge(target, given(&lane.worktree), self.op == Op::MergeApply);
             }
@@ -234,12 +245,12 @@ impl SessionAdmin {
         it.say_of("Done.", &target.id)
     }
 
-    fn reorder_pins(&self, it: &Overseeing) -> Result<Worded> {
+    fn reorder_pins(&self, it: &OverseerCall) -> Result<Worded> {
         if self.session_ids.is_empty() {
             return Err(Error::bad_call("give `session_ids`"));
         }
         let id =
-            |named: &String| Ok(it.warrant(named, Need::Scope(Capability::Organize))?.target.id);
+            |named: &String| Ok(it.authorize(named, Need::Scope(Capability::Organize))?.target.id);
         let ids = self.session_ids.iter().map(id).collect::<Result<Vec<_>>>()?;
         if self.preview {
             return Ok(Worded::saying("Your scopes allow that. Nothing was done.".to_owned()));
@@ -248,8 +259,8 @@ impl SessionAdmin {
         Ok(Worded::saying("Done.".to_owned()))
     }
 
-    fn inventory(&self, it: &Overseeing) -> Result<Worded> {
-        let (is_member, all) = (it.sessions.observable_by(&it.own.id)?, Among::default());
+    fn inventory(&self, it: &OverseerCall) -> Result<Worded> {
+        let (is_member, all) = (it.sessions.observable_by(&it.own.id)?, SessionFilter::default());
         it.allow("scopes".to_owned())?;
         let count = self.limit.unwrap_or(USUAL_COUNT);
         let mut hits = match given(&self.query).filter(|it| !it.trim().is_empty()) {
@@ -264,12 +275,12 @@ impl SessionAdmin {
         let has_more = hits.len() > count;
         hits.truncate(count);
         let ids: Vec<String> = hits.iter().map(|it| it.session.session_id.clone()).collect();
-        let glances = it.sessions.glances(&it.own.id, &ids, false)?;
+        let summaries = it.sessions.summaries(&it.own.id, &ids, false)?;
         let mut text = String::new();
-        for (glance, hit) in glances.iter().zip(&hits) {
-            let (folder, shelf) = (&glance.report.folder, glance.report.shelving.notes());
+        for (summary, hit) in summaries.iter().zip(&hits) {
+            let (folder, shelf) = (&summary.report.folder, summary.report.shelving.notes());
             let notes: Vec<String> = [format!("in {folder:?}")].into_iter().chain(shelf).collect();
-            text += &format!("{}, {}\n", glance.headline(), notes.join(", "));
+            text += &format!("{}, {}\n", summary.headline(), notes.join(", "));
             text += &hit.excerpt.as_deref().map(quoted).unwrap_or_default();
         }
         text += match (has_more, hits.is_empty()) {
@@ -277,6 +288,6 @@ impl SessionAdmin {
             (_, true) => "Your scopes cover no such session.\n",
             _ => "",
         };
-        Ok(Worded { text, json: json!({ "sessions": glances, "has_more": has_more }) })
+        Ok(Worded { text, json: json!({ "sessions": summaries, "has_more": has_more }) })
     }
 }

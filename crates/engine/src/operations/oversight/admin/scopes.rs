@@ -13,7 +13,7 @@ use super::SessionAdmin;
 use crate::{
     Error, Operation, Result,
     arguments::given,
-    operations::oversight::{Overseeing, denied, granting::only_with_full_access},
+    operations::oversight::{OverseerCall, denied, granting::only_with_full_access},
     sessions::refusal,
     worded::Worded,
     worktrees::repositories::{top_of, workspace_of},
@@ -49,7 +49,7 @@ enum Extent {
     All,
 }
 
-impl Overseeing<'_> {
+impl OverseerCall<'_> {
     pub(super) fn request_scope(
         &self,
         asked: &Asked,
@@ -144,7 +144,7 @@ impl Overseeing<'_> {
     }
 
     fn terms(&self, asked: &Asked, of: Option<&str>) -> Result<Terms> {
-        let lane = of.and_then(|it| self.sessions.warrant(&self.own, it, Need::Lane).ok());
+        let lane = of.and_then(|it| self.sessions.authorize(&self.own, it, Need::Lane).ok());
         let id = lane.map_or(of.unwrap_or(&self.own.id).to_owned(), |it| it.target.id);
         let is_folder =
             matches!(asked.coverage, Some(Extent::Workspace)) && Path::new(&id).is_absolute();

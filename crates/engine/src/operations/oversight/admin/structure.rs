@@ -4,11 +4,11 @@ use cairn_sessions::{Link, Request, Session, THE_USER};
 
 use crate::{
     Error, Result,
-    operations::oversight::{Overseeing, denied, linking::link_summary},
+    operations::oversight::{OverseerCall, denied, linking::link_summary},
     worded::Worded,
 };
 
-impl Overseeing<'_> {
+impl OverseerCall<'_> {
     /// A link gives control and a view. Unless its scopes give it both already, the user confirms it.
     pub(super) fn link(&self, overseer: &Session, target: &Session) -> Result<Worded> {
         self.sessions.check_link(overseer, target)?;

@@ -1,24 +1,30 @@
 //! Worktrees for a target, in its own repository.
 
-use cairn_sessions::{Session, Warrant};
+use cairn_sessions::{Authorization, Session};
 use serde_json::json;
 
 use crate::{
     Error, NewWorktree, Result, Worktree,
     arguments::given,
-    operations::oversight::{Overseeing, denied, lanes::NewLane},
-    operations::sessions::starting::in_context_of,
+    operations::{
+        oversight::{OverseerCall, denied, lanes::NewLane},
+        sessions::starting::in_context_of,
+    },
     worded::Worded,
     worktrees::{Approval, repositories::repository_of},
 };
 
-impl Overseeing<'_> {
-    pub(super) fn create_worktree(&self, warrant: &Warrant, wanted: &NewLane) -> Result<Worded> {
-        let target = &warrant.target;
+impl OverseerCall<'_> {
+    pub(super) fn create_worktree(
+        &self,
+        authorization: &Authorization,
+        wanted: &NewLane,
+    ) -> Result<Worded> {
+        let target = &authorization.target;
         let none = || Error::Refused(format!("session {} is in no git repository", target.id));
         let from = repository_of(target, given(&wanted.repository))?.ok_or_else(none)?;
         let new = NewWorktree {
-            scopes: warrant.scope().into_iter().cloned().collect(),
+            scopes: authorization.scope().into_iter().cloned().collect(),
             ..NewWorktree::default()
         };
         let Worktree { name, folder, .. } =
@@ -28,15 +34,20 @@ impl Overseeing<'_> {
         Ok(Worded { text, json: json!({ "worktree": name, "path": folder }) })
     }
 
-    pub(super) fn bind_worktree(&self, warrant: &Warrant, name: &str) -> Result<Worded> {
-        let worktree = self.worktree_for(&warrant.target, Some(name))?;
-        let said = self.scope.move_to(&warrant.target, Some(&worktree), warrant.scope())?;
+    pub(super) fn bind_worktree(
+        &self,
+        authorization: &Authorization,
+        name: &str,
+    ) -> Result<Worded> {
+        let worktree = self.worktree_for(&authorization.target, Some(name))?;
+        let said =
+            self.scope.move_to(&authorization.target, Some(&worktree), authorization.scope())?;
         self.mark(&worktree, None).map(|()| Worded::saying(said))
     }
 
-    pub(super) fn release_worktree(&self, warrant: &Warrant) -> Result<Worded> {
-        let worktree = self.worktree_for(&warrant.target, None)?;
-        let said = self.scope.move_to(&warrant.target, None, warrant.scope())?;
+    pub(super) fn release_worktree(&self, authorization: &Authorization) -> Result<Worded> {
+        let worktree = self.worktree_for(&authorization.target, None)?;
+        let said = self.scope.move_to(&authorization.target, None, authorization.scope())?;
         self.mark(&worktree, Some(self.own.id.clone()))?;
         Ok(Worded::saying(format!(
             "{said}. Worktree {} stays, marked for the user to clean up.",

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Panel, Part, Seat, Target};
 use crate::{
-    Authority, Effect, Error, Operation, Result, Scope,
+    Authority, CallContext, Effect, Error, Operation, Result,
     arguments::{given, suggestion},
     contexts::with_slices,
     operation::{Audience, Tool},
@@ -60,7 +60,7 @@ impl Operation for ReviewParts {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(mut self, scope: &Scope) -> Result<Worded> {
+    fn run(mut self, scope: &CallContext) -> Result<Worded> {
         let config = scope.config(scope.roots()?)?;
         let mut panel = Panel { model: config.reviewer_name(), ..Panel::default() };
         let room = panel
@@ -105,7 +105,7 @@ impl Operation for ReviewParts {
 }
 
 impl ReviewParts {
-    fn reviewers(&self, scope: &Scope, panel: &mut Panel) -> Result<Vec<Reviewer>> {
+    fn reviewers(&self, scope: &CallContext, panel: &mut Panel) -> Result<Vec<Reviewer>> {
         let (at_hand, mut usable) = (scope.reviewers()?, Vec::new());
         let wanted: Vec<String> =
             given(&self.agent).into_iter().flat_map(|it| it.split(',')).map(command_name).collect();
@@ -128,7 +128,7 @@ impl ReviewParts {
         Ok(usable)
     }
 
-    fn pieces(&self, scope: &Scope, panel: &mut Panel) -> Result<Vec<Piece>> {
+    fn pieces(&self, scope: &CallContext, panel: &mut Panel) -> Result<Vec<Piece>> {
         let (roots, Target { compare, paths, is_ci, .. }) = (scope.roots()?, &self.target);
         let mut diff = match compare {
             Some(compare) => roots.diff(compare, paths)?,

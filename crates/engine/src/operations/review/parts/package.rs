@@ -6,13 +6,13 @@ use cairn_context::{Format, Sections, Selection, is_note};
 use cairn_repo::{Access, Diff, Patch, RepoPath, Roots, Skipped};
 
 use super::{Panel, Piece, ReviewParts};
-use crate::{Error, Result, Scope};
+use crate::{CallContext, Error, Result};
 
 impl ReviewParts {
     /// The Context Builder's files fill what the changed ones leave.
     pub(super) fn package(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         group: &[Piece],
         panel: &mut Panel,
     ) -> Result<String> {
@@ -66,7 +66,7 @@ impl ReviewParts {
     /// So that the checkout stays as it is.
     fn copy_at_head(
         &self,
-        scope: &Scope,
+        scope: &CallContext,
         roots: &Roots,
         selection: &mut Selection,
     ) -> Result<tempfile::TempDir> {

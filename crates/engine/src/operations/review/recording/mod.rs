@@ -16,7 +16,7 @@ use super::{
     summary::{Novelty, Row, Summary},
 };
 use crate::{
-    Authority, Effect, Operation, Result, Scope,
+    Authority, CallContext, Effect, Operation, Result,
     knowledge::{files_of, today},
     operation::{Audience, Tool},
     worded::Worded,
@@ -71,7 +71,7 @@ impl Operation for RecordFindings {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &Scope) -> Result<Worded> {
+    fn run(self, scope: &CallContext) -> Result<Worded> {
         let (base, run) = (
             &scope.base_of_run()?,
             scope.own_session()?.and_then(|it| it.workflow).unwrap_or_default().id,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// How a check failed. It is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Symptoms {
+pub(super) struct CheckFailures {
     pub(super) ending: String,
     /// Each failure without what differs from run to run, and how often it is there: a test may
     /// fail for one case before, and for five now.
@@ -56,7 +56,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     }
 });
 
-impl Symptoms {
+impl CheckFailures {
     pub(super) fn of(ran: &Ran, folder: &Path) -> Self {
         let Patterns { verdict, finding, failure, harmless, total, place, .. } = &*PATTERNS;
         let all: Vec<&str> = ran.output.lines().filter(|it| !it.trim().is_empty()).collect();
@@ -76,7 +76,7 @@ impl Symptoms {
         if failures.is_empty() {
             failures.extend(others());
         }
-        let mut symptoms = Self { ending: ran.ending.to_string(), ..Self::default() };
+        let mut parsed = Self { ending: ran.ending.to_string(), ..Self::default() };
         for at in failures {
             // Ruff and Rust give the place on the next line.
             let next = all.get(at + 1).filter(|it| it.trim_start().starts_with("-->"));
@@ -87,16 +87,16 @@ impl Symptoms {
                 .filter(|_| verdict.is_match(all[at]))
                 .map_or(&*printed, |it| it.0);
             let key = steady(&name.replace(&*folder.to_string_lossy(), ""));
-            *symptoms.lines.entry(key.clone()).or_default() += 1;
-            symptoms.printed.push((key, printed));
+            *parsed.lines.entry(key.clone()).or_default() += 1;
+            parsed.printed.push((key, printed));
         }
         if let Some((count, line)) =
             all.iter().filter(|it| is_total(it)).map(|it| (count_in(it), it)).max()
         {
-            symptoms.total = Some(count);
-            symptoms.printed.push((String::new(), (*line).to_owned()));
+            parsed.total = Some(count);
+            parsed.printed.push((String::new(), (*line).to_owned()));
         }
-        symptoms
+        parsed
     }
 
     /// The lines, as the tool printed them, of the failures that `before` does not have.

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use cairn_sessions::{Event, OWN_VOICE, Report, Status, THE_USER, Update, WORKFLOW_VOICE};
 use indicatif::HumanCount;
 
-use super::Stake;
+use super::AttachMode;
 use crate::{cli::Cli, terminal};
 
 pub(super) struct View<'a> {
@@ -25,12 +25,17 @@ pub(super) struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub(super) fn new(cli: &'a Cli, report: &Report, is_interactive: bool, stake: Stake) -> Self {
+    pub(super) fn new(
+        cli: &'a Cli,
+        report: &Report,
+        is_interactive: bool,
+        attach_mode: AttachMode,
+    ) -> Self {
         Self {
             cli,
             streams: !cli.json && io::stdout().is_terminal(),
             is_interactive,
-            shows_own_messages: stake == Stake::Onlooker,
+            shows_own_messages: attach_mode == AttachMode::Onlooker,
             after: report.last_event_id,
             shown: 0,
             is_line_open: false,

@@ -3,7 +3,9 @@
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use super::{Delegation, OVERSEER_VOICE, Overseer, Warrant, waking, warrant::may_drive};
+use super::{
+    Authorization, Delegation, OVERSEER_VOICE, Overseer, authorization::may_drive, waking,
+};
 use crate::{Error, Event, Input, Result, Session, Sessions, Status, caps::add_costs};
 
 #[derive(Default)]
@@ -12,13 +14,13 @@ pub enum Cause {
     /// Its parent, or the client that started it.
     #[default]
     Starter,
-    Errand(Errand),
+    Overseer(OverseerRequest),
     /// It is an overseer, and its time has come.
     Wake,
 }
 
 /// From an overseer.
-pub struct Errand {
+pub struct OverseerRequest {
     sender: String,
     backing: Backing,
     /// An idempotency key, and a digest of what is sent under it.
@@ -43,15 +45,19 @@ pub(crate) struct Accounts {
     pub(crate) scopes: Vec<Delegation>,
 }
 
-impl Errand {
-    pub fn new(sender: &Session, warrant: &Warrant, receipt: Option<(String, String)>) -> Self {
+impl OverseerRequest {
+    pub fn new(
+        sender: &Session,
+        authorization: &Authorization,
+        receipt: Option<(String, String)>,
+    ) -> Self {
         let (own, id) = (&sender.backing, [&sender.id]);
         let once = |mut all: Vec<String>| {
             all.sort();
             all.dedup();
             all
         };
-        let scopes = own.scopes.iter().chain(&sender.scopes).chain(warrant.scope());
+        let scopes = own.scopes.iter().chain(&sender.scopes).chain(authorization.scope());
         let backing = Backing {
             trail: waking::trail_through(sender),
             overseers: once(
@@ -66,7 +72,8 @@ impl Errand {
 impl Cause {
     /// An error if this is a repeat.
     pub(crate) fn check_is_new(&self, it: &Transaction) -> Result<()> {
-        let Self::Errand(Errand { sender, receipt: Some((key, digest)), .. }) = self else {
+        let Self::Overseer(OverseerRequest { sender, receipt: Some((key, digest)), .. }) = self
+        else {
             return Ok(());
         };
         let earlier = it.receipt(sender, key)?;
@@ -162,7 +169,7 @@ impl Sessions {
             }
             (Cause::User | Cause::Starter, _) if is_taken_over => backing = Backing::default(),
             (Cause::User | Cause::Starter, _) => backing.trail.clear(),
-            (Cause::Errand(Errand { sender, backing: new, receipt }), _) => {
+            (Cause::Overseer(OverseerRequest { sender, backing: new, receipt }), _) => {
                 receipt.iter().try_for_each(|(key, digest)| it.add_receipt(sender, key, digest))?;
                 // However many questions it answers in one turn, that is no loop.
                 let is_answer = matches!(input, Input::Response { .. });

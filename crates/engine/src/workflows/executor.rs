@@ -10,33 +10,34 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    calls::find_callable, catalogue::library_of, claims::SUPERSEDED, starting::Record, trial::Needs,
+    calls::find_callable, catalogue::library_of, claims::SUPERSEDED, starting::RunRecord,
+    trial::CheckNeeds,
 };
 use crate::{
-    Call, Engine, Error, Result, Scope,
+    Call, CallContext, Engine, Error, Result,
     checks::Checks,
     hosting::locked,
-    sessions::{Watch, Working, connection_to},
+    sessions::{ActiveSession, Watch, connection_to},
 };
 
-pub(super) struct Stage<'a> {
-    pub(super) working: &'a Working,
+pub(super) struct StepExecutor<'a> {
+    pub(super) working: &'a ActiveSession,
     pub(super) run: &'a Run,
     pub(super) watch: &'a Watch,
-    pub(super) journal: Journal,
-    pub(super) record: Record,
+    pub(super) journal: RunJournal,
+    pub(super) record: RunRecord,
     /// Worktrees are made and merged one at a time, so that each starts from a whole state.
     pub(super) merging: Mutex<()>,
     /// Steps that run side by side must not ask for the same approval twice.
     pub(super) approving: Mutex<()>,
-    pub(super) needs: Needs,
+    pub(super) needs: CheckNeeds,
     /// Steps that run side by side all wait for one trial of the checks.
     pub(super) trying: Mutex<()>,
     width: usize,
 }
 
 #[derive(Clone)]
-pub(super) struct Journal {
+pub(super) struct RunJournal {
     pub(super) store: Arc<Store>,
     session: String,
     run: String,
@@ -45,15 +46,15 @@ pub(super) struct Journal {
 pub(super) type Outcome<T> = std::result::Result<T, Stop>;
 
 /// Runs what is left of the session's workflow.
-pub(crate) fn drive(scope: &Scope, working: &Working, watch: &Watch) -> Result<Ending> {
+pub(crate) fn drive(scope: &CallContext, working: &ActiveSession, watch: &Watch) -> Result<Ending> {
     let (run, session) = (&*working.run, working.run.session()?);
     let own = session.workflow.clone().unwrap_or_default();
-    let journal = Journal {
+    let journal = RunJournal {
         store: scope.connection.engine.store()?.clone(),
         session: run.id.clone(),
         run: own.id,
     };
-    let mut record: Record =
+    let mut record: RunRecord =
         journal.get(RUN_RECORD)?.ok_or(Error::Refused("its run is not stored".into()))?;
     if let Some(other) = journal.get::<String>(SUPERSEDED)? {
         return Ok(Ending::Failed(format!(
@@ -67,10 +68,20 @@ pub(crate) fn drive(scope: &Scope, working: &Working, watch: &Watch) -> Result<E
     // The run's own session is one of them.
     let width = scope.config_of(&session)?.file.limits.parallel_sessions - 1;
     let library = library_of(&record.sources)?;
-    let ((merging, approving, trying), needs) = (Default::default(), Needs::of(&library));
-    let stage =
-        Stage { working, run, watch, journal, record, merging, approving, needs, trying, width };
-    Ok(match cairn_workflows::run(&library, &own.name, &stage.record.inputs, &stage) {
+    let ((merging, approving, trying), needs) = (Default::default(), CheckNeeds::of(&library));
+    let executor = StepExecutor {
+        working,
+        run,
+        watch,
+        journal,
+        record,
+        merging,
+        approving,
+        needs,
+        trying,
+        width,
+    };
+    Ok(match cairn_workflows::run(&library, &own.name, &executor.record.inputs, &executor) {
         Ok(Conclusion { text, output }) => {
             if text.trim() != run.session()?.text.trim() && !text.is_empty() {
                 run.record(Event::Outcome { text });
@@ -86,14 +97,14 @@ pub(crate) fn drive(scope: &Scope, working: &Working, watch: &Watch) -> Result<E
     })
 }
 
-impl Scope<'_> {
+impl CallContext<'_> {
     /// Those of the run that is calling, with what the config has gained meanwhile.
     pub(crate) fn checks_of_run(&self) -> Result<Checks> {
         let session = self.working()?.run.session()?;
         let run = session.workflow.unwrap_or_default().id;
         let journal =
-            Journal { store: self.connection.engine.store()?.clone(), session: session.id, run };
-        let mut all = journal.get::<Record>(RUN_RECORD)?.unwrap_or_default().checks;
+            RunJournal { store: self.connection.engine.store()?.clone(), session: session.id, run };
+        let mut all = journal.get::<RunRecord>(RUN_RECORD)?.unwrap_or_default().checks;
         all.checks.extend(self.config(self.roots()?)?.file.checks);
         Ok(all)
     }
@@ -105,7 +116,7 @@ pub(crate) fn ending_of(session: &Session) -> Ending {
     failure.map_or(Ending::Completed, |why| Ending::Failed(why.to_owned()))
 }
 
-impl Performer for Stage<'_> {
+impl Performer for StepExecutor<'_> {
     fn perform(&self, request: &Request) -> Outcome<Done> {
         self.check_cancellation()?;
         let (id, free) = (request.id.as_str(), |result| Done { result, tokens: 0 });
@@ -184,13 +195,13 @@ impl Performer for Stage<'_> {
     }
 }
 
-impl Stage<'_> {
+impl StepExecutor<'_> {
     /// As the run's session, in the request's folder.
     pub(super) fn in_place<T>(
         &self,
         request: &Request,
         engine: &Arc<Engine>,
-        work: impl FnOnce(&Scope) -> Outcome<T>,
+        work: impl FnOnce(&CallContext) -> Outcome<T>,
     ) -> Outcome<T> {
         let roots = match &request.worktree {
             None => self.working.roots.clone(),
@@ -225,7 +236,7 @@ impl Stage<'_> {
 
     /// Stores the intent to do what cannot safely be done twice. Gives the step's failure if there
     /// has been one already.
-    pub(super) fn intend(&self, id: &str) -> Result<Option<Value>> {
+    pub(super) fn mark_started(&self, id: &str) -> Result<Option<Value>> {
         let key = format!("{id}:begun");
         if self.journal.get::<bool>(&key)?.is_some() {
             let why = "it was cut off, and its outcome is unknown, so it was not run again; see what it did, and resume to have it run anew";
@@ -235,7 +246,7 @@ impl Stage<'_> {
     }
 }
 
-impl Journal {
+impl RunJournal {
     pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let stored = self.store.read(|it| it.run_entry(&self.session, &self.run, key))?;
         Ok(stored.map(|it| serde_json::from_str(&it)).transpose()?)

@@ -17,7 +17,7 @@ pub enum Need {
     Scope(Capability),
 }
 
-pub struct Warrant {
+pub struct Authorization {
     pub target: Session,
     pub basis: Basis,
 }
@@ -27,7 +27,7 @@ pub enum Basis {
     Scope(String),
 }
 
-impl Warrant {
+impl Authorization {
     /// Against whose limits its use counts.
     pub fn scope(&self) -> Option<&String> {
         match &self.basis {
@@ -44,7 +44,7 @@ impl Warrant {
 impl Sessions {
     /// `named` is the name of a lane, or the start of an id. A refusal does not say whether there
     /// is such a session.
-    pub fn warrant(&self, overseer: &Session, named: &str, need: Need) -> Result<Warrant> {
+    pub fn authorize(&self, overseer: &Session, named: &str, need: Need) -> Result<Authorization> {
         self.store.read(|it| {
             Overseer::active(it, &overseer.id)?;
             let links = Link::from(it, &overseer.id)?;
@@ -63,7 +63,7 @@ impl Sessions {
                     scope_for(it, &overseer.id, &target, &[capability])?.map(Basis::Scope)
                 }
             };
-            basis.map(|basis| Warrant { target, basis }).ok_or_else(|| need.refusal(named))
+            basis.map(|basis| Authorization { target, basis }).ok_or_else(|| need.refusal(named))
         })
     }
 

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 const PATIENCE: usize = 10;
 
 #[derive(Default)]
-pub(crate) struct Confinement {
+pub(crate) struct StepLimits {
     bounds: Bounds,
     globs: Vec<GlobMatcher>,
     /// Calls of Cairn's tools, which can be refused.
@@ -24,7 +24,7 @@ pub(crate) struct Confinement {
     breach: Option<String>,
 }
 
-impl Confinement {
+impl StepLimits {
     pub(crate) fn new(bounds: Bounds, calls: usize) -> Self {
         let compile = |it: &String| {
             Some(GlobBuilder::new(it).literal_separator(true).build().ok()?.compile_matcher())

@@ -4,7 +4,7 @@ use std::{io, iter, path::Path, sync::mpsc, thread, time::Duration};
 
 use anyhow::bail;
 use cairn_engine::{
-    Call, Connection, ListWorkflows, SetSession, StopSession, TellSession, Telling,
+    Call, Connection, ListWorkflows, SessionInput, SetSession, StopSession, TellSession,
 };
 use cairn_repo::{Cancellation, NoProgress, Roots};
 use cairn_sessions::{Interaction, Question, Report, Request, Response, Status, Update};
@@ -127,8 +127,8 @@ impl Dialogue {
                 return Ok(set(None, Some(parse_effort(rest).map_err(anyhow::Error::msg)?))
                     .map(|_| Next::Follow)?);
             }
-            ("/compact", _) => Telling::Compact,
-            ("/resume", _) => Telling::Resume { max_tokens: None, max_cost: None },
+            ("/compact", _) => SessionInput::Compact,
+            ("/resume", _) => SessionInput::Resume { max_tokens: None, max_cost: None },
             (word, None)
                 if word.strip_prefix('/').is_some_and(|it| {
                     it.chars().all(char::is_alphabetic) && !is_workflow(it, connection)
@@ -137,15 +137,16 @@ impl Dialogue {
                 bail!("there is no command {word}; /help lists them")
             }
             (_, Some(interaction)) => match self.answer(interaction, line, connection)? {
-                Some(response) => Telling::Response {
+                Some(response) => SessionInput::Response {
                     interaction_id: Some(interaction.interaction_id.clone()),
                     response,
                 },
                 None => return Ok(Next::Stay),
             },
-            (_, None) => {
-                Telling::Message { text: line.to_owned(), steers: report.status == Status::Running }
-            }
+            (_, None) => SessionInput::Message {
+                text: line.to_owned(),
+                steers: report.status == Status::Running,
+            },
         };
         run(connection, TellSession { id, what })?;
         Ok(Next::Follow)

@@ -8,7 +8,7 @@ use crate::{Interaction, Report, Responder, Result, Session, Sessions};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Ties {
+pub struct OversightSummary {
     pub is_overseer: bool,
     pub oversees: Vec<String>,
     pub overseen_by: Vec<String>,
@@ -57,7 +57,7 @@ impl Report {
 }
 
 impl Sessions {
-    pub(crate) fn ties(&self, it: &Transaction, id: &str) -> Result<Option<Ties>> {
+    pub(crate) fn ties(&self, it: &Transaction, id: &str) -> Result<Option<OversightSummary>> {
         let (overseer, incoming) = (Overseer::load(it, id)?, Link::to(it, id)?);
         let outgoing =
             overseer.as_ref().map(|_| Link::from(it, id)).transpose()?.unwrap_or_default();
@@ -72,7 +72,7 @@ impl Sessions {
             has_more |=
                 is_at_work && overseer.is_woken_by(link) || overseer.wake_time(link).is_some();
         }
-        Ok(Some(Ties {
+        Ok(Some(OversightSummary {
             is_overseer: overseer.is_on,
             lane: incoming.iter().find_map(|it| it.lane.clone()),
             pending_updates: outgoing.iter().map(Link::new_updates).sum(),

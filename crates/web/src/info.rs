@@ -11,18 +11,18 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::Result;
 
-const CARD: &str = "engine.json";
+const INFO_FILE: &str = "engine.json";
 
 /// The data folder, and the program that is to serve it.
 #[derive(Clone)]
-pub struct Lodge {
+pub struct DaemonDir {
     pub folder: PathBuf,
     pub program: PathBuf,
 }
 
 /// It stays when its engine has gone, so that the next one can take the same port.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Card {
+pub struct DaemonInfo {
     pub port: u16,
     pub pid: u32,
     pub(crate) token: String,
@@ -30,11 +30,11 @@ pub struct Card {
     pub(crate) build: String,
 }
 
-impl Lodge {
+impl DaemonDir {
     /// `None` if no engine is running.
-    pub fn running(&self) -> Result<Option<Card>> {
+    pub fn running(&self) -> Result<Option<DaemonInfo>> {
         let _turn = self.turn()?;
-        self.running_in_turn()
+        self.running_while_locked()
     }
 
     /// Held to start an engine or to look for one, so that the lock and the card always agree.
@@ -44,10 +44,10 @@ impl Lodge {
     }
 
     /// A card counts only while the lock is held: anyone may be listening on an old port.
-    pub(crate) fn running_in_turn(&self) -> Result<Option<Card>> {
+    pub(crate) fn running_while_locked(&self) -> Result<Option<DaemonInfo>> {
         match self.claim()? {
             Some(_) => Ok(None),
-            None => Ok(Some(self.card()?)),
+            None => Ok(Some(self.info()?)),
         }
     }
 
@@ -61,12 +61,12 @@ impl Lodge {
         }
     }
 
-    pub(crate) fn card(&self) -> io::Result<Card> {
-        self.read(CARD)
+    pub(crate) fn info(&self) -> io::Result<DaemonInfo> {
+        self.read(INFO_FILE)
     }
 
-    pub(crate) fn leave(&self, card: &Card) -> io::Result<()> {
-        self.write(CARD, card)
+    pub(crate) fn leave(&self, info: &DaemonInfo) -> io::Result<()> {
+        self.write(INFO_FILE, info)
     }
 
     pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> io::Result<T> {

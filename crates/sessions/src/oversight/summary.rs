@@ -13,7 +13,7 @@ use crate::{Report, Responder, Result, Session, Sessions, State, Status};
 const MAX_QUOTED_BYTES: usize = 6000;
 
 #[derive(Serialize)]
-pub struct Glance {
+pub struct StatusSummary {
     #[serde(flatten)]
     pub report: Report,
     pub lane: Option<String>,
@@ -22,11 +22,16 @@ pub struct Glance {
 }
 
 impl Sessions {
-    pub(super) fn glance(&self, it: &Transaction, id: &str, link: Option<&Link>) -> Result<Glance> {
+    pub(super) fn summary(
+        &self,
+        it: &Transaction,
+        id: &str,
+        link: Option<&Link>,
+    ) -> Result<StatusSummary> {
         let session = Session::load(it, id)?;
         // What its own lanes wait for is not for whoever oversees it: a link is not transitive.
         let report = self.describe_without_lanes(it, session)?;
-        Ok(Glance {
+        Ok(StatusSummary {
             report,
             lane: link.and_then(|it| it.lane.clone()),
             new_updates: link.map_or(0, Link::new_updates),
@@ -35,7 +40,7 @@ impl Sessions {
     }
 }
 
-impl Glance {
+impl StatusSummary {
     pub fn headline(&self) -> String {
         let Self { report, new_updates, .. } = self;
         let name = match &self.lane {
@@ -73,7 +78,7 @@ pub fn quoted(text: &str) -> String {
     escape_controls(&text, &['\n', '\t']).lines().map(|line| format!("> {line}\n")).collect()
 }
 
-impl fmt::Display for Glance {
+impl fmt::Display for StatusSummary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (report, short) =
             (&self.report, |text: &str| quoted(&without_middle(text, MAX_QUOTED_BYTES)));

@@ -23,13 +23,13 @@ use view::View;
 const STREAMING_PAUSE: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Stake {
+pub(crate) enum AttachMode {
     /// This command set it to work, so Ctrl-C stops it.
     Owner,
     Onlooker,
 }
 
-enum News {
+enum ProgressEvent {
     Update(Box<cairn_engine::Result<Update>>),
     /// `None` at the end of the input.
     Line(Option<String>),
@@ -42,7 +42,7 @@ struct Attendance<'a> {
     report: Report,
     view: View<'a>,
     dialogue: Option<Dialogue>,
-    sender: Sender<News>,
+    sender: Sender<ProgressEvent>,
     is_following: bool,
     /// It has been told something that `report` does not show yet.
     is_stale: bool,
@@ -53,19 +53,21 @@ struct Attendance<'a> {
 
 impl Cli {
     /// From the event after `report.last_event_id`, until the session halts or the user leaves.
-    pub(crate) fn attend(&self, report: Report, stake: Stake) -> anyhow::Result<Report> {
+    pub(crate) fn attend(&self, report: Report, attach_mode: AttachMode) -> anyhow::Result<Report> {
         let (sender, news) = mpsc::channel();
         let is_interactive = !self.json && terminal::can_ask() && !self.is_in_session();
         let on_interrupt = sender.clone();
-        interrupts::react_with(move || drop(on_interrupt.send(News::Interrupt)));
+        interrupts::react_with(move || drop(on_interrupt.send(ProgressEvent::Interrupt)));
         if is_interactive {
             let lines = sender.clone();
-            thread::spawn(move || typed_messages().try_for_each(|it| lines.send(News::Line(it))));
+            thread::spawn(move || {
+                typed_messages().try_for_each(|it| lines.send(ProgressEvent::Line(it)))
+            });
         }
         let mut attendance = Attendance {
             cli: self,
             connection: self.connection()?,
-            view: View::new(self, &report, is_interactive, stake),
+            view: View::new(self, &report, is_interactive, attach_mode),
             dialogue: is_interactive.then(Dialogue::default),
             ends_with_run: report.workflow.is_some(),
             report,
@@ -75,7 +77,7 @@ impl Cli {
             is_engine_gone: false,
             was_interrupted: false,
         };
-        attendance.stay(&news, stake)?;
+        attendance.stay(&news, attach_mode)?;
         attendance.conclude()
     }
 
@@ -88,7 +90,11 @@ impl Cli {
 }
 
 impl Attendance<'_> {
-    fn stay(&mut self, news: &Receiver<News>, stake: Stake) -> anyhow::Result<()> {
+    fn stay(
+        &mut self,
+        news: &Receiver<ProgressEvent>,
+        attach_mode: AttachMode,
+    ) -> anyhow::Result<()> {
         loop {
             let is_moving = self.is_stale
                 || self.report.status == Status::Running
@@ -112,7 +118,7 @@ impl Attendance<'_> {
                 }
             }
             match news.recv()? {
-                News::Update(update) => {
+                ProgressEvent::Update(update) => {
                     (self.is_following, self.is_stale) = (false, false);
                     match *update {
                         Ok(update) => self.take(update),
@@ -128,13 +134,13 @@ impl Attendance<'_> {
                         Err(error) => return Err(error.into()),
                     }
                 }
-                News::Line(None) => return Ok(()),
-                News::Line(Some(line)) if self.hear(&line) == Next::Leave => return Ok(()),
-                News::Line(_) => {}
-                News::Interrupt => {
+                ProgressEvent::Line(None) => return Ok(()),
+                ProgressEvent::Line(Some(line)) if self.hear(&line) == Next::Leave => return Ok(()),
+                ProgressEvent::Line(_) => {}
+                ProgressEvent::Interrupt => {
                     let is_open = self.is_open();
                     if !is_open
-                        || stake == Stake::Onlooker
+                        || attach_mode == AttachMode::Onlooker
                         || std::mem::replace(&mut self.was_interrupted, true)
                     {
                         self.was_interrupted |= is_open;
@@ -164,7 +170,7 @@ impl Attendance<'_> {
         let (connection, sender) = (self.connection.clone(), self.sender.clone());
         thread::spawn(move || {
             thread::sleep(if shown > 0 { STREAMING_PAUSE } else { Duration::ZERO });
-            sender.send(News::Update(run(&connection, request).into()))
+            sender.send(ProgressEvent::Update(run(&connection, request).into()))
         });
     }
 
