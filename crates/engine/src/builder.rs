@@ -7,11 +7,12 @@ use cairn_repo::{Access, RepoPath, Roots};
 use serde::Serialize;
 
 use crate::{
-    CallContext, Result,
-    config::{Config, Roster},
-    contexts::with_slices,
-    discovery::Discovery,
-    oracle::{Consultation, Listener, Question, blame_window, chat::Chat, without_keys},
+    CallContext, Consultation, Listener, Result,
+    call::in_workspace,
+    config::{Config, chosen::Roster},
+    contexts::{replace_selection, with_slices},
+    discovery::{Discovery, discover},
+    oracle::{Question, blame_window, chat::Chat, consult, without_keys},
 };
 
 /// Of a budget, what is left for code when its lines are numbered and notes go with it.
@@ -42,97 +43,85 @@ pub struct Built {
     pub consultation: Option<Consultation>,
 }
 
-impl CallContext<'_> {
-    pub(crate) fn build(&self, build_request: BuildRequest) -> Result<Built> {
-        let BuildRequest { mut request, config, roots, kept, explores, selects, oracle, listener } =
-            build_request;
-        request.task = without_keys(&config.keys(), &request.task);
-        let room = oracle.as_ref().map_or(usize::MAX, |(roster, _)| roster.room());
-        let (budget, is_window_the_limit) = (request.budget.min(room), room <= request.budget);
-        request.budget = if oracle.is_some() {
-            (budget.saturating_mul(CODE_PERCENT) / 100).max(1)
-        } else {
-            budget
-        };
-        let mut context = self
-            .in_workspace(roots, |workspace| workspace.context(&request))
-            .map_err(|error| match &oracle {
+pub(crate) fn build_context(cx: &CallContext, build_request: BuildRequest) -> Result<Built> {
+    let BuildRequest { mut request, config, roots, kept, explores, selects, oracle, listener } =
+        build_request;
+    request.task = without_keys(&config.keys(), &request.task);
+    let room = oracle.as_ref().map_or(usize::MAX, |(roster, _)| roster.room());
+    let (budget, is_window_the_limit) = (request.budget.min(room), room <= request.budget);
+    request.budget =
+        if oracle.is_some() { (budget.saturating_mul(CODE_PERCENT) / 100).max(1) } else { budget };
+    let mut context =
+        in_workspace(cx, roots, |workspace| workspace.context(&request)).map_err(|error| {
+            match &oracle {
                 Some((roster, _)) => blame_window(error, roster, is_window_the_limit),
                 None => error,
-            })?;
-        context.package.warnings.extend(config.warnings());
-        let explores = explores && config.discovery_name().is_some();
-        if !explores && !selects && oracle.is_none() {
-            return Ok(Built { context, discovery: None, consultation: None });
-        }
-        let mut selection = Selection {
-            files: context.package.files.iter().filter_map(|file| view_of(roots, file)).collect(),
-            diff: request.compare.map(|compare| SelectedDiff { compare, paths: Vec::new() }),
-            prompt: request.task,
-            preset: request.preset,
-            budget: Some(budget),
-            is_numbered: oracle.is_some(),
-            ..Selection::default()
-        };
-        let (diff, keeps_files) = (selection.diff.clone(), !kept.files.is_empty());
-        selection.files.extend(kept.files.clone());
-        let discovery = match explores {
-            true => self.discover(config, roots, &context, &mut selection, listener)?,
-            false => None,
-        };
-        selection.diff = diff.or(selection.diff);
-        let why = |path: &RepoPath| {
-            let ranked = context.package.files.iter().find(|ranked| ranked.path == *path);
-            ranked.map_or("chosen by discovery".to_owned(), |ranked| ranked.why.clone())
-        };
-        let found = selection.files.keys().filter(|it| !kept.files.contains_key(*it));
-        selection.reasons =
-            found.map(|it| (it.as_str().to_owned(), why(it))).chain(kept.reasons).collect();
-        if keeps_files {
-            selection.older = selection
-                .files
-                .keys()
-                .filter(|it| !kept.files.contains_key(*it))
-                .cloned()
-                .collect();
-            selection.files.extend(kept.files);
-        }
-        // Finding nothing is no reason to lose what the caller had.
-        if selects && (!selection.files.is_empty() || selection.diff.is_some()) {
-            self.replace_selection(selection.clone())?;
-        }
-        let was_explored = discovery.as_ref().is_some_and(|it| it.fell_back.is_none());
-        let (consultation, mut package) = match oracle {
-            Some((roster, chat)) => {
-                let (consultation, package) = self.consult(Question {
-                    config,
-                    roots,
-                    roster: &roster,
-                    chat,
-                    selection,
-                    listener,
-                })?;
-                (Some(consultation), package)
             }
-            None if was_explored || keeps_files => {
-                let rendering =
-                    self.in_workspace(roots, |it| it.render(&mut selection, request.format))?;
-                let mut package = rendering.package(Sections::ALL);
-                package.skipped.extend(rendering.reduced);
-                package.warnings.extend(config.warnings());
-                (None, package)
-            }
-            None => return Ok(Built { context, discovery, consultation: None }),
-        };
-        for file in package.files.iter_mut().filter(|file| file.why.is_empty()) {
-            file.why = why(&file.path);
-        }
-        if !was_explored {
-            context.package.skipped.retain(|skipped| !package.skipped.contains(skipped));
-            package.skipped.append(&mut context.package.skipped);
-        }
-        Ok(Built { context: Context { package, ..context }, discovery, consultation })
+        })?;
+    context.package.warnings.extend(config.warnings());
+    let explores = explores && config.discovery_name().is_some();
+    if !explores && !selects && oracle.is_none() {
+        return Ok(Built { context, discovery: None, consultation: None });
     }
+    let mut selection = Selection {
+        files: context.package.files.iter().filter_map(|file| view_of(roots, file)).collect(),
+        diff: request.compare.map(|compare| SelectedDiff { compare, paths: Vec::new() }),
+        prompt: request.task,
+        preset: request.preset,
+        budget: Some(budget),
+        is_numbered: oracle.is_some(),
+        ..Selection::default()
+    };
+    let (diff, keeps_files) = (selection.diff.clone(), !kept.files.is_empty());
+    selection.files.extend(kept.files.clone());
+    let discovery = match explores {
+        true => discover(cx, config, roots, &context, &mut selection, listener)?,
+        false => None,
+    };
+    selection.diff = diff.or(selection.diff);
+    let why = |path: &RepoPath| {
+        let ranked = context.package.files.iter().find(|ranked| ranked.path == *path);
+        ranked.map_or("chosen by discovery".to_owned(), |ranked| ranked.why.clone())
+    };
+    let found = selection.files.keys().filter(|it| !kept.files.contains_key(*it));
+    selection.reasons =
+        found.map(|it| (it.as_str().to_owned(), why(it))).chain(kept.reasons).collect();
+    if keeps_files {
+        selection.older =
+            selection.files.keys().filter(|it| !kept.files.contains_key(*it)).cloned().collect();
+        selection.files.extend(kept.files);
+    }
+    // Finding nothing is no reason to lose what the caller had.
+    if selects && (!selection.files.is_empty() || selection.diff.is_some()) {
+        replace_selection(cx, selection.clone())?;
+    }
+    let was_explored = discovery.as_ref().is_some_and(|it| it.fell_back.is_none());
+    let (consultation, mut package) = match oracle {
+        Some((roster, chat)) => {
+            let (consultation, package) = consult(
+                cx,
+                Question { config, roots, roster: &roster, chat, selection, listener },
+            )?;
+            (Some(consultation), package)
+        }
+        None if was_explored || keeps_files => {
+            let rendering =
+                in_workspace(cx, roots, |it| it.render(&mut selection, request.format))?;
+            let mut package = rendering.package(Sections::ALL);
+            package.skipped.extend(rendering.reduced);
+            package.warnings.extend(config.warnings());
+            (None, package)
+        }
+        None => return Ok(Built { context, discovery, consultation: None }),
+    };
+    for file in package.files.iter_mut().filter(|file| file.why.is_empty()) {
+        file.why = why(&file.path);
+    }
+    if !was_explored {
+        context.package.skipped.retain(|skipped| !package.skipped.contains(skipped));
+        package.skipped.append(&mut context.package.skipped);
+    }
+    Ok(Built { context: Context { package, ..context }, discovery, consultation })
 }
 
 /// `None` for a code map, since the selected files bring in their own.

@@ -14,12 +14,9 @@ use serde_json::Value;
 
 use crate::{
     Answer, Caller, Effect, Engine, Error, Hosted, Operation, OperationEntry, Reach, Result,
-    ToolDetails,
-    arguments::SchemaValidator,
-    contexts::Workplace,
-    listed::{self, ListTools},
-    operation::Tool,
-    schema,
+    ToolDetails, arguments::SchemaValidator, contexts::Workplace,
+    knowledge::advisor::lesson_advisor, listed, listed::ListTools, operation::Tool,
+    recovery::follow_project, results::deliver_reply, schema, seen::record_shown,
 };
 
 /// One caller's standing with the engine. It holds no state, so a frontend may make one for each call.
@@ -103,7 +100,7 @@ impl<'a> Call<'a> {
     pub fn tools(&self) -> Result<Vec<(&'static OperationEntry, ToolDetails)>> {
         let names = self
             .relay(ListTools::NAME, false, &ListTools)
-            .unwrap_or_else(|| ListTools.run(&self.scope()))?;
+            .unwrap_or_else(|| ListTools.run(&self.trusted_context()))?;
         Ok(OperationEntry::tools()
             .filter(|(listed, _)| names.iter().any(|name| name == listed.name))
             .collect())
@@ -114,15 +111,15 @@ impl<'a> Call<'a> {
             .validate(arguments, schema::of::<T>())
             .map_err(Error::BadCall)?;
         let request: T = serde_json::from_value(arguments)?;
-        let (scope, start) = (self.admit(&request)?, Instant::now());
+        let (cx, start) = (self.admit(&request)?, Instant::now());
         // Only the host has callers enough to need it. What is hosted may wait for a session.
         let engine = &self.connection.engine;
         let takes_slot = T::EFFECT == Effect::ReadOnly && !T::IS_HOSTED && engine.host().is_ok();
         let _slot =
             takes_slot.then(|| engine.shared.reading.take(self.cancellation)).transpose()?;
-        let reply = request.run(&scope)?;
-        let (text, is_whole) = scope.deliver::<T>(reply.to_string(), start.elapsed());
-        scope.record_shown(is_whole)?;
+        let reply = request.run(&cx)?;
+        let (text, is_whole) = deliver_reply::<T>(&cx, reply.to_string(), start.elapsed());
+        record_shown(&cx, is_whole)?;
         Ok(Answer { text, has_failed: T::has_failed(&reply), json: serde_json::to_value(reply)? })
     }
 
@@ -136,18 +133,18 @@ impl<'a> Call<'a> {
             });
         }
         self.cancellation.check()?;
-        let (scope, Connection { engine, start, .. }) = (self.scope(), self.connection);
+        let (cx, Connection { engine, start, .. }) = (self.trusted_context(), self.connection);
         if let Some(start) = start
             .as_ref()
             .filter(|_| engine.host().is_ok() && !matches!(caller, Caller::Session { .. }))
         {
-            scope.follow_project(start.first_folder())?;
+            follow_project(&cx, start.first_folder())?;
         }
-        Ok(scope)
+        Ok(cx)
     }
 
     /// For the engine's own work on a connection that it made itself.
-    pub(crate) fn scope(&self) -> CallContext<'a> {
+    pub(crate) fn trusted_context(&self) -> CallContext<'a> {
         let Self { connection, progress, cancellation } = *self;
         CallContext {
             connection,
@@ -184,7 +181,7 @@ impl<'a> CallContext<'a> {
         };
         let never = Cancellation::default();
         let cancellation = if is_unstoppable { &never } else { self.cancellation };
-        work(&Call { connection, progress: self.progress, cancellation }.scope())
+        work(&Call { connection, progress: self.progress, cancellation }.trusted_context())
     }
 
     pub(crate) fn store(&self) -> Result<&'a Store> {
@@ -204,32 +201,32 @@ impl<'a> CallContext<'a> {
         let roots = roots.with_cancellation(self.cancellation);
         if self.is_user() { roots } else { roots.with_cairnignore_enforced() }
     }
+}
 
-    pub(crate) fn in_workspace<T>(
-        &self,
-        roots: &Roots,
-        work: impl FnOnce(&Workspace) -> cairn_context::Result<T>,
-    ) -> Result<T> {
-        self.in_advised_workspace(roots, &self.advisor(roots)?, work)
-    }
+pub(crate) fn in_workspace<T>(
+    cx: &CallContext,
+    roots: &Roots,
+    work: impl FnOnce(&Workspace) -> cairn_context::Result<T>,
+) -> Result<T> {
+    in_advised_workspace(cx, roots, &lesson_advisor(cx, roots)?, work)
+}
 
-    pub(crate) fn in_advised_workspace<T>(
-        &self,
-        roots: &Roots,
-        advisor: &dyn Advisor,
-        work: impl FnOnce(&Workspace) -> cairn_context::Result<T>,
-    ) -> Result<T> {
-        let temporary;
-        let caches = match &self.connection.engine.cache_folder {
-            Some(folder) => folder.as_path(),
-            None => {
-                let failed = |cause| Error::Io { action: "make a folder for the cache", cause };
-                temporary = cairn_repo::TemporaryFolder::new().map_err(failed)?;
-                temporary.path()
-            }
-        };
-        Ok(work(&Workspace::new(roots.clone(), caches, self.progress).with_advisor(advisor))?)
-    }
+pub(crate) fn in_advised_workspace<T>(
+    cx: &CallContext,
+    roots: &Roots,
+    advisor: &dyn Advisor,
+    work: impl FnOnce(&Workspace) -> cairn_context::Result<T>,
+) -> Result<T> {
+    let temporary;
+    let caches = match &cx.connection.engine.cache_folder {
+        Some(folder) => folder.as_path(),
+        None => {
+            let failed = |cause| Error::Io { action: "make a folder for the cache", cause };
+            temporary = cairn_repo::TemporaryFolder::new().map_err(failed)?;
+            temporary.path()
+        }
+    };
+    Ok(work(&Workspace::new(roots.clone(), caches, cx.progress).with_advisor(advisor))?)
 }
 
 pub(crate) fn folders(roots: &Roots) -> Vec<PathBuf> {

@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CallContext, Result,
-    commands::Script,
+    commands::{Script, run_script},
     config::{Config, checks::Check},
     notes::some_of,
-    sessions::{CheckEdit, WriteCause},
+    sessions::watch::{cause::Cause as WriteCause, checks::CheckEdit},
+    worktrees::{home_of, worktree_around},
 };
 
 /// Every failure must be in it, to be compared.
@@ -31,44 +32,39 @@ pub(crate) struct Checks {
     pub(crate) project_height: usize,
 }
 
-impl CallContext<'_> {
-    pub(crate) fn checks_of(&self, config: &Config) -> Result<Checks> {
-        let home = self.home_of(self.roots()?.first_folder())?;
-        let top = config
-            .project
-            .as_ref()
-            .filter(|it| it.trusted)
-            .and_then(|it| it.path.ancestors().nth(2));
-        let project_height = home.ancestors().position(|folder| Some(folder) == top).unwrap_or(0);
-        Ok(Checks { checks: config.file.checks.clone(), project_height })
-    }
+pub(crate) fn checks_of(cx: &CallContext, config: &Config) -> Result<Checks> {
+    let home = home_of(cx, cx.roots()?.first_folder())?;
+    let top =
+        config.project.as_ref().filter(|it| it.trusted).and_then(|it| it.path.ancestors().nth(2));
+    let project_height = home.ancestors().position(|folder| Some(folder) == top).unwrap_or(0);
+    Ok(Checks { checks: config.file.checks.clone(), project_height })
 }
 
 impl Checks {
-    pub(crate) fn folder<'a>(&self, scope: &'a CallContext) -> Result<&'a Path> {
-        let own = scope.roots()?.first_folder();
+    pub(crate) fn folder<'a>(&self, cx: &'a CallContext) -> Result<&'a Path> {
+        let own = cx.roots()?.first_folder();
         Ok(own.ancestors().nth(self.project_height).unwrap_or(own))
     }
 
     /// It has been approved. `time` is in place of the check's own time-out, if it is shorter.
     pub(crate) fn run(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         check: &Check,
         time: Option<Duration>,
     ) -> Result<(Ran, Vec<CheckEdit>)> {
         let time = Duration::from_secs(check.timeout()).min(time.unwrap_or(Duration::MAX));
-        let folder = self.folder(scope)?;
+        let folder = self.folder(cx)?;
         let redirected =
-            scope.worktree_around(folder)?.map(|_| Redirection::keeping_hook(&check.command));
+            worktree_around(cx, folder)?.map(|_| Redirection::keeping_hook(&check.command));
         let (text, allowance) = (
             redirected.as_deref().unwrap_or(&check.command),
             Allowance { time, output_bytes: MAX_OUTPUT_BYTES },
         );
         let (ran, edits) =
-            scope.run_script(Script::new(text, folder, allowance, Some(WriteCause::Check)))?;
+            run_script(cx, Script::new(text, folder, allowance, Some(WriteCause::Check)))?;
         if ran.ending == Ending::Cancelled {
-            scope.cancellation.check()?;
+            cx.cancellation.check()?;
         }
         static COLOUR: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("the pattern is valid"));
@@ -77,28 +73,24 @@ impl Checks {
 
     /// Why the check would not test the code of the worktree that the caller is in. It goes on from
     /// "the check".
-    pub(crate) fn obstacle(&self, scope: &CallContext, check: &Check) -> Result<Option<String>> {
-        let Some(worktree) = scope.worktree_around(self.folder(scope)?)? else { return Ok(None) };
+    pub(crate) fn obstacle(&self, cx: &CallContext, check: &Check) -> Result<Option<String>> {
+        let Some(worktree) = worktree_around(cx, self.folder(cx)?)? else { return Ok(None) };
         let manifests = worktree.open()?.tracked_named(&Redirection::MANIFESTS)?;
         Ok(worktree.redirection().obstacle(&check.command, &manifests))
     }
 
     /// For a check that has run before any change: why it never got to the code. It goes on from
     /// "the check".
-    pub(crate) fn failure_to_start(
-        &self,
-        scope: &CallContext,
-        ran: &Ran,
-    ) -> Result<Option<String>> {
+    pub(crate) fn failure_to_start(&self, cx: &CallContext, ran: &Ran) -> Result<Option<String>> {
         let (folder, status) = match ran.ending {
-            Ending::Exited(status) if status != 0 => (self.folder(scope)?, status),
+            Ending::Exited(status) if status != 0 => (self.folder(cx)?, status),
             _ => return Ok(None),
         };
         if failed_to_start(status, &ran.output) {
             return Ok(Some(format!("cannot be run in {}: {}", folder.display(), quote(ran))));
         }
         let missing =
-            scope.worktree_around(folder)?.map(|it| it.redirection().take_missing_modules());
+            worktree_around(cx, folder)?.map(|it| it.redirection().take_missing_modules());
         Ok(missing.filter(|it| !it.is_empty()).map(|missing| format!(
             "would import {} from your checkout, since the worktree has no such file; name it in .worktreeinclude, or have `setup` under [worktrees] build it",
             some_of(&missing)

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CallContext, Caller, Error, Result,
-    call::folders,
-    engine::{KEPT_SECONDS, now, random_id},
+    call::{folders, in_workspace},
+    engine::{KEPT_SECONDS, now},
+    random_id,
+    seen::save_seen_lines,
 };
 
 pub(crate) const MAX_FILES: usize = 10_000;
@@ -37,134 +39,6 @@ impl CallContext<'_> {
         Ok(&self.place()?.roots)
     }
 
-    pub(crate) fn selection(&self) -> Result<Selection> {
-        let Workplace { context, roots } = self.place()?;
-        self.store()?.read(|it| {
-            // This very call may have made it since.
-            let context = context
-                .as_ref()
-                .map_or_else(|| it.context_of(&self.connection.id()), |id| it.context(id))?;
-            context.map_or(Ok(Selection::default()), |context| load(it, &context, roots))
-        })
-    }
-
-    /// No other change comes between reading the selection and storing it. Gives the result.
-    pub(crate) fn change_selection(
-        &self,
-        change: impl FnOnce(&mut Selection) -> Result<()>,
-    ) -> Result<Selection> {
-        let roots = self.roots()?;
-        roots.check_cancellation()?;
-        self.in_context(|it, context| {
-            let before = load(it, &context, roots)?;
-            let mut after = before.clone();
-            change(&mut after)?;
-            if after.files.len() > MAX_FILES {
-                return Err(Error::SelectionTooLarge(MAX_FILES));
-            }
-            save(it, context, roots, &before, &after)?;
-            Ok(after)
-        })
-    }
-
-    pub(crate) fn replace_selection(&self, new: Selection) -> Result<()> {
-        let replace = |selection: &mut Selection| {
-            *selection = new;
-            Ok(())
-        };
-        self.change_selection(replace).map(drop)
-    }
-
-    /// Runs `work` in a transaction, with the caller's context, which is made if need be.
-    pub(crate) fn in_context<T>(
-        &self,
-        work: impl FnOnce(&Transaction, StoredContext) -> Result<T>,
-    ) -> Result<T> {
-        let place = self.place()?;
-        self.store()?.write(|it| {
-            let own = match it.context_of(&self.connection.id())? {
-                Some(context) => context,
-                None => self.bind_new_context(it, &self.start().unwrap_or(place.roots.clone()))?,
-            };
-            let chosen = place.context.as_ref().map(|id| it.context(id)).transpose()?.flatten();
-            let context = StoredContext { used_at: now(), ..chosen.unwrap_or(own) };
-            it.save_context(&context)?;
-            work(it, context)
-        })
-    }
-
-    /// Skills bind at the start of each task, which must not cost the selection.
-    pub(crate) fn bind_roots(&self, it: &Transaction, roots: &Roots) -> Result<StoredContext> {
-        let (connection, folders) = (self.connection.id(), folders(roots));
-        let bound = it.context_of(&connection)?.filter(|context| context.roots == folders);
-        match bound.or(it.context_made_on(&connection, &folders)?) {
-            Some(context) => Ok(it.bind(&connection, &context.id).map(|()| context)?),
-            None => self.bind_new_context(it, roots),
-        }
-    }
-
-    fn bind_new_context(&self, it: &Transaction, roots: &Roots) -> Result<StoredContext> {
-        it.delete_contexts_unused_since(now() - KEPT_SECONDS)?;
-        let context = StoredContext {
-            id: random_id(6)?,
-            owner: self.connection.caller.to_string(),
-            made_on: self.connection.id(),
-            roots: folders(roots),
-            settings: serde_json::to_string(&Settings::default())?,
-            is_kept: matches!(self.connection.caller, Caller::User | Caller::Session { .. }),
-            used_at: now(),
-        };
-        it.save_context(&context)?;
-        it.bind(&self.connection.id(), &context.id)?;
-        Ok(context)
-    }
-
-    /// Slices are stored where they were found, since a short way is easier to follow than a long.
-    pub(crate) fn render(&self, selection: &mut Selection, format: Format) -> Result<Rendering> {
-        let (roots, before) = (self.roots()?, selection.files.clone());
-        let rendering =
-            self.in_workspace(roots, |workspace| workspace.render(selection, format))?;
-        let views = before.iter().zip(selection.files.values());
-        let moved: Vec<_> = views.filter(|((_, old), new)| old != new).collect();
-        if !moved.is_empty() {
-            self.in_context(|it, context| {
-                for ((path, old), new) in moved {
-                    let native = roots.native(path);
-                    if load_view(it, &context.id, &native)?.as_ref() == Some(old) {
-                        it.save_view(&context.id, &native, &serde_json::to_string(new)?)?;
-                    }
-                }
-                Ok(())
-            })?;
-        }
-        Ok(rendering)
-    }
-
-    /// The caller was shown `lines` of a file, or all of it. What is selected never shrinks by that.
-    pub(crate) fn note_read(&self, file: &SourceFile, lines: Option<LineRange>) -> Result<()> {
-        // It reads in order to decide, and has a budget to keep.
-        if matches!(self.connection.caller, Caller::Discovery { .. }) {
-            return Ok(());
-        }
-        let native = self.roots()?.native(&file.path);
-        self.in_context(|it, context| {
-            self.save_sight(it, file, lines)?;
-            widen(it, &context, &native, &file.text, lines)
-        })
-    }
-
-    /// The Oracle must not be ignorant of a file that the caller has just written.
-    pub(crate) fn note_written(&self, path: &RepoPath, lines: Option<LineRange>) -> Result<()> {
-        let roots = self.roots()?;
-        let (native, Ok(file)) = (roots.native(path), roots.read(path, Access::Named)) else {
-            return Ok(());
-        };
-        self.in_context(|it, context| match it.view(&context.id, &native)? {
-            Some(_) => Ok(()),
-            None => widen(it, &context, &native, &file.text, lines),
-        })
-    }
-
     fn place(&self) -> Result<&Workplace> {
         if let Some(place) = self.place.get() {
             return Ok(place);
@@ -186,6 +60,149 @@ impl CallContext<'_> {
         };
         Ok(self.place.get_or_init(|| Workplace { context: context.map(|it| it.id), roots }))
     }
+}
+
+pub(crate) fn load_selection(cx: &CallContext) -> Result<Selection> {
+    let Workplace { context, roots } = cx.place()?;
+    cx.store()?.read(|it| {
+        // This very call may have made it since.
+        let context = context
+            .as_ref()
+            .map_or_else(|| it.context_of(&cx.connection.id()), |id| it.context(id))?;
+        context.map_or(Ok(Selection::default()), |context| load(it, &context, roots))
+    })
+}
+
+/// No other change comes between reading the selection and storing it. Gives the result.
+pub(crate) fn change_selection(
+    cx: &CallContext,
+    change: impl FnOnce(&mut Selection) -> Result<()>,
+) -> Result<Selection> {
+    let roots = cx.roots()?;
+    roots.check_cancellation()?;
+    in_context(cx, |it, context| {
+        let before = load(it, &context, roots)?;
+        let mut after = before.clone();
+        change(&mut after)?;
+        if after.files.len() > MAX_FILES {
+            return Err(Error::SelectionTooLarge(MAX_FILES));
+        }
+        save(it, context, roots, &before, &after)?;
+        Ok(after)
+    })
+}
+
+pub(crate) fn replace_selection(cx: &CallContext, new: Selection) -> Result<()> {
+    let replace = |selection: &mut Selection| {
+        *selection = new;
+        Ok(())
+    };
+    change_selection(cx, replace).map(drop)
+}
+
+/// Runs `work` in a transaction, with the caller's context, which is made if need be.
+pub(crate) fn in_context<T>(
+    cx: &CallContext,
+    work: impl FnOnce(&Transaction, StoredContext) -> Result<T>,
+) -> Result<T> {
+    let place = cx.place()?;
+    cx.store()?.write(|it| {
+        let own = match it.context_of(&cx.connection.id())? {
+            Some(context) => context,
+            None => bind_new_context(cx, it, &cx.start().unwrap_or(place.roots.clone()))?,
+        };
+        let chosen = place.context.as_ref().map(|id| it.context(id)).transpose()?.flatten();
+        let context = StoredContext { used_at: now(), ..chosen.unwrap_or(own) };
+        it.save_context(&context)?;
+        work(it, context)
+    })
+}
+
+/// Skills bind at the start of each task, which must not cost the selection.
+pub(crate) fn bind_roots(
+    cx: &CallContext,
+    it: &Transaction,
+    roots: &Roots,
+) -> Result<StoredContext> {
+    let (connection, folders) = (cx.connection.id(), folders(roots));
+    let bound = it.context_of(&connection)?.filter(|context| context.roots == folders);
+    match bound.or(it.context_made_on(&connection, &folders)?) {
+        Some(context) => Ok(it.bind(&connection, &context.id).map(|()| context)?),
+        None => bind_new_context(cx, it, roots),
+    }
+}
+
+fn bind_new_context(cx: &CallContext, it: &Transaction, roots: &Roots) -> Result<StoredContext> {
+    it.delete_contexts_unused_since(now() - KEPT_SECONDS)?;
+    let context = StoredContext {
+        id: random_id(6)?,
+        owner: cx.connection.caller.to_string(),
+        made_on: cx.connection.id(),
+        roots: folders(roots),
+        settings: serde_json::to_string(&Settings::default())?,
+        is_kept: matches!(cx.connection.caller, Caller::User | Caller::Session { .. }),
+        used_at: now(),
+    };
+    it.save_context(&context)?;
+    it.bind(&cx.connection.id(), &context.id)?;
+    Ok(context)
+}
+
+/// Slices are stored where they were found, since a short way is easier to follow than a long.
+pub(crate) fn render_selection(
+    cx: &CallContext,
+    selection: &mut Selection,
+    format: Format,
+) -> Result<Rendering> {
+    let (roots, before) = (cx.roots()?, selection.files.clone());
+    let rendering = in_workspace(cx, roots, |workspace| workspace.render(selection, format))?;
+    let views = before.iter().zip(selection.files.values());
+    let moved: Vec<_> = views.filter(|((_, old), new)| old != new).collect();
+    if !moved.is_empty() {
+        in_context(cx, |it, context| {
+            for ((path, old), new) in moved {
+                let native = roots.native(path);
+                if load_view(it, &context.id, &native)?.as_ref() == Some(old) {
+                    it.save_view(&context.id, &native, &serde_json::to_string(new)?)?;
+                }
+            }
+            Ok(())
+        })?;
+    }
+    Ok(rendering)
+}
+
+/// The caller was shown `lines` of a file, or all of it. What is selected never shrinks by that.
+pub(crate) fn note_read(
+    cx: &CallContext,
+    file: &SourceFile,
+    lines: Option<LineRange>,
+) -> Result<()> {
+    // It reads in order to decide, and has a budget to keep.
+    if matches!(cx.connection.caller, Caller::Discovery { .. }) {
+        return Ok(());
+    }
+    let native = cx.roots()?.native(&file.path);
+    in_context(cx, |it, context| {
+        save_seen_lines(cx, it, file, lines)?;
+        widen(it, &context, &native, &file.text, lines)
+    })
+}
+
+/// The Oracle must not be ignorant of a file that the caller has just written.
+pub(crate) fn note_written(
+    cx: &CallContext,
+    path: &RepoPath,
+    lines: Option<LineRange>,
+) -> Result<()> {
+    let roots = cx.roots()?;
+    let (native, Ok(file)) = (roots.native(path), roots.read(path, Access::Named)) else {
+        return Ok(());
+    };
+    in_context(cx, |it, context| match it.view(&context.id, &native)? {
+        Some(_) => Ok(()),
+        None => widen(it, &context, &native, &file.text, lines),
+    })
 }
 
 /// `slices`, beside those that `view` has.

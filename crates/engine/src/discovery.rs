@@ -1,6 +1,6 @@
 //! Stage 1 of the Context Builder: a model explores, and improves on the model-free selection.
 
-use std::fmt::{self, Write};
+use std::{fmt, fmt::Write};
 
 use cairn_agents::{Event, Limits, Stop, Task, ToolServer, Tools};
 use cairn_context::{Context, Selection, View, lines_within};
@@ -10,12 +10,15 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Call, CallContext, Caller, Connection, OperationEntry, Reach, Result,
-    config::{Chosen, Config},
-    engine::random_id,
+    Call, CallContext, Caller, Connection, Listener, OperationEntry, ProgressEvent, Reach, Result,
+    Spent,
+    config::{Config, chosen::Chosen},
+    contexts::{in_context, load_selection, replace_selection},
     listed::only_reads,
     notes::counted,
-    oracle::{Listener, ProgressEvent, Spent, tell_of_delay, without_keys},
+    oracle::{tell_of_delay, without_keys},
+    random_id,
+    sessions::charge_session,
 };
 
 /// Tells the `cairn mcp` that an outside agent starts which discovery it serves: the connection's
@@ -46,123 +49,116 @@ pub struct Discovery {
 /// The engine's tools, as they are for discovery's own connection.
 struct Explorer<'a>(&'a Connection, &'a Cancellation, &'a [Key]);
 
-impl CallContext<'_> {
-    /// `None` if no model is to explore. If it succeeds, `selection` is what it chose.
-    pub(crate) fn discover(
-        &self,
-        config: &Config,
-        roots: &Roots,
-        ranked: &Context,
-        selection: &mut Selection,
-        listener: Listener,
-    ) -> Result<Option<Discovery>> {
-        let Some(name) = config.discovery_name() else { return Ok(None) };
-        let (notes, turns, spent) = Default::default();
-        let mut report = Discovery { model: name.to_owned(), fell_back: None, notes, turns, spent };
-        let outcome = match config.choose(name) {
-            Ok(model) if model.window < MIN_WINDOW => {
-                Ok(Err(format!("a window of {} tokens is too small to explore in", model.window)))
-            }
-            Ok(model) => {
-                self.explore(config, &model, roots, (ranked, selection), listener, &mut report)
-            }
-            Err(problem) => Ok(Err(problem)),
-        };
-        roots.check_cancellation()?;
-        match outcome.map_err(|error| error.to_string()).flatten() {
-            Ok(chosen) => {
-                (selection.files, selection.diff) = (chosen.files, chosen.diff);
-                let _ = write!(
-                    selection.prompt,
-                    "\n\n<discovery_notes>\n{}\n</discovery_notes>",
-                    report.notes
-                );
-            }
-            Err(why) => report.fell_back = Some(why),
+/// `None` if no model is to explore. If it succeeds, `selection` is what it chose.
+pub(crate) fn discover(
+    cx: &CallContext,
+    config: &Config,
+    roots: &Roots,
+    ranked: &Context,
+    selection: &mut Selection,
+    listener: Listener,
+) -> Result<Option<Discovery>> {
+    let Some(name) = config.discovery_name() else { return Ok(None) };
+    let (notes, turns, spent) = Default::default();
+    let mut report = Discovery { model: name.to_owned(), fell_back: None, notes, turns, spent };
+    let outcome = match config.choose(name) {
+        Ok(model) if model.window < MIN_WINDOW => {
+            Ok(Err(format!("a window of {} tokens is too small to explore in", model.window)))
         }
-        Ok(Some(report))
+        Ok(model) => explore(cx, config, &model, roots, (ranked, selection), listener, &mut report),
+        Err(problem) => Ok(Err(problem)),
+    };
+    roots.check_cancellation()?;
+    match outcome.map_err(|error| error.to_string()).flatten() {
+        Ok(chosen) => {
+            (selection.files, selection.diff) = (chosen.files, chosen.diff);
+            let _ = write!(
+                selection.prompt,
+                "\n\n<discovery_notes>\n{}\n</discovery_notes>",
+                report.notes
+            );
+        }
+        Err(why) => report.fell_back = Some(why),
     }
+    Ok(Some(report))
+}
 
-    /// It works in a context of its own, so that a failure leaves no half-made selection behind.
-    fn explore(
-        &self,
-        config: &Config,
-        model: &Chosen,
-        roots: &Roots,
-        (ranked, start): (&Context, &Selection),
-        listener: Listener,
-        report: &mut Discovery,
-    ) -> Result<std::result::Result<Selection, String>> {
-        let (budget, keys) = (start.budget.unwrap_or(usize::MAX), config.keys());
-        let notes_tokens = (budget / NOTES_SHARE).min(MAX_NOTES_TOKENS);
-        let connection = Connection {
-            engine: self.connection.engine.clone(),
-            name: format!("discovery {}", random_id(8)?),
-            caller: Caller::Discovery {
-                budget: budget - notes_tokens,
-                is_numbered: start.is_numbered,
-            },
-            start: Some(roots.clone()),
-            reach: Reach::Start,
-            context: None,
-        };
-        let explorer = Explorer(&connection, self.cancellation, &keys);
-        let call = explorer.as_call();
-        let own = call.scope();
-        own.replace_selection(start.clone())?;
-        let opening = opening(
-            &start.prompt,
-            model.room() / 4,
-            ranked,
-            &call.run_tool("manage_selection", json!({}))?.text,
-        );
-        self.progress.begin("Exploring the code", 0);
-        let on_event = |event: Event| match event {
-            Event::Calling { call, .. } => {
-                listener(ProgressEvent::Step(&format!(
-                    "{} {}",
-                    call.name,
-                    truncate(&call.arguments.to_string(), 150)
-                )));
-            }
-            other => tell_of_delay(listener, model, other),
-        };
-        let outcome = model.agent().run(Task {
-            system: include_str!("../prompts/discovery.md"),
-            messages: vec![Message::User(opening)],
-            conversation_id: &connection.name,
-            tools: Some(&explorer),
-            limits: Limits {
-                turns: config.file.limits.discovery_turns,
-                tokens: config.file.limits.discovery_tokens,
-            },
-            should_pause: &|| false,
-            on_event: &on_event,
-            is_cancelled: &|| roots.check_cancellation().is_err(),
-        });
-        (report.turns, report.spent) = (outcome.turns, Spent::on(model, outcome.usage));
-        self.charge(report.spent);
-        let chosen = own.selection()?;
-        own.in_context(|it, context| Ok(it.delete_context(&context.id)?))?;
-        let is_empty = chosen.files.values().all(|view| *view == View::Excluded);
-        Ok(match outcome.stop {
-            Stop::Failed(why) | Stop::Incomplete(why) => Err(why),
-            Stop::OutOf(what) => Err(format!("it ran out of {what}")),
-            Stop::Cancelled | Stop::Paused => Err("it was cancelled".to_owned()),
-            Stop::Completed if is_empty && !start.files.is_empty() => {
-                Err("it left nothing selected".to_owned())
-            }
-            Stop::Completed if outcome.text.trim().is_empty() => {
-                Err("it handed over no notes".to_owned())
-            }
-            Stop::Completed => {
-                let notes = without_keys(&keys, outcome.text.trim())
-                    .replace("</discovery_notes", "&lt;/discovery_notes");
-                report.notes = start_of(&cairn_repo::redact(&notes).0, notes_tokens);
-                Ok(chosen)
-            }
-        })
-    }
+/// It works in a context of its own, so that a failure leaves no half-made selection behind.
+fn explore(
+    cx: &CallContext,
+    config: &Config,
+    model: &Chosen,
+    roots: &Roots,
+    (ranked, start): (&Context, &Selection),
+    listener: Listener,
+    report: &mut Discovery,
+) -> Result<std::result::Result<Selection, String>> {
+    let (budget, keys) = (start.budget.unwrap_or(usize::MAX), config.keys());
+    let notes_tokens = (budget / NOTES_SHARE).min(MAX_NOTES_TOKENS);
+    let connection = Connection {
+        engine: cx.connection.engine.clone(),
+        name: format!("discovery {}", random_id(8)?),
+        caller: Caller::Discovery { budget: budget - notes_tokens, is_numbered: start.is_numbered },
+        start: Some(roots.clone()),
+        reach: Reach::Start,
+        context: None,
+    };
+    let explorer = Explorer(&connection, cx.cancellation, &keys);
+    let call = explorer.as_call();
+    let own = call.trusted_context();
+    replace_selection(&own, start.clone())?;
+    let opening = opening(
+        &start.prompt,
+        model.room() / 4,
+        ranked,
+        &call.run_tool("manage_selection", json!({}))?.text,
+    );
+    cx.progress.begin("Exploring the code", 0);
+    let on_event = |event: Event| match event {
+        Event::Calling { call, .. } => {
+            listener(ProgressEvent::Step(&format!(
+                "{} {}",
+                call.name,
+                truncate(&call.arguments.to_string(), 150)
+            )));
+        }
+        other => tell_of_delay(listener, model, other),
+    };
+    let outcome = model.agent().run(Task {
+        system: include_str!("../prompts/discovery.md"),
+        messages: vec![Message::User(opening)],
+        conversation_id: &connection.name,
+        tools: Some(&explorer),
+        limits: Limits {
+            turns: config.file.limits.discovery_turns,
+            tokens: config.file.limits.discovery_tokens,
+        },
+        should_pause: &|| false,
+        on_event: &on_event,
+        is_cancelled: &|| roots.check_cancellation().is_err(),
+    });
+    (report.turns, report.spent) = (outcome.turns, Spent::on(model, outcome.usage));
+    charge_session(cx, report.spent);
+    let chosen = load_selection(&own)?;
+    in_context(&own, |it, context| Ok(it.delete_context(&context.id)?))?;
+    let is_empty = chosen.files.values().all(|view| *view == View::Excluded);
+    Ok(match outcome.stop {
+        Stop::Failed(why) | Stop::Incomplete(why) => Err(why),
+        Stop::OutOf(what) => Err(format!("it ran out of {what}")),
+        Stop::Cancelled | Stop::Paused => Err("it was cancelled".to_owned()),
+        Stop::Completed if is_empty && !start.files.is_empty() => {
+            Err("it left nothing selected".to_owned())
+        }
+        Stop::Completed if outcome.text.trim().is_empty() => {
+            Err("it handed over no notes".to_owned())
+        }
+        Stop::Completed => {
+            let notes = without_keys(&keys, outcome.text.trim())
+                .replace("</discovery_notes", "&lt;/discovery_notes");
+            report.notes = start_of(&cairn_repo::redact(&notes).0, notes_tokens);
+            Ok(chosen)
+        }
+    })
 }
 
 fn opening(task: &str, task_tokens: usize, ranked: &Context, selection: &str) -> String {

@@ -6,36 +6,39 @@ use cairn_repo::RepoPath;
 
 use crate::{
     CallContext, Error, Result,
-    engine::random_id,
-    journal::{Changed, Plan},
+    journal::{Changed, Plan, change_files},
+    random_id,
 };
 
 pub(crate) const FOLDER: &str = "prompt-exports";
 const MAX_NAMESAKES: usize = 10_000;
 
-impl CallContext<'_> {
-    /// To `path`, or to a new file that is named after `kind`. It never replaces a file.
-    pub(crate) fn export(&self, path: Option<&str>, kind: &str, text: &str) -> Result<RepoPath> {
-        let roots = self.roots()?;
-        let path = match path {
-            Some(path) => PathBuf::from(path),
-            None => {
-                let time = jiff::Timestamp::now().strftime("%Y-%m-%d-%H%M%S");
-                let name = format!("{FOLDER}/{time}-{kind}-{}.md", random_id(2)?);
-                roots.first_folder().join(name)
-            }
-        };
-        self.change_files(None, |roots| {
-            let mut draft = roots.draft(&path)?;
-            if draft.version_before().is_some() {
-                return Err(Error::ExportExists(draft.path().clone()));
-            }
-            draft.rewrite(text)?;
-            let reply = Changed::saying(format!("Exported {}", draft.path()));
-            Ok(Plan { steps: draft.steps()?, reply, ..Plan::default() })
-        })?;
-        Ok(roots.resolve(&path)?)
-    }
+/// To `path`, or to a new file that is named after `kind`. It never replaces a file.
+pub(crate) fn export_file(
+    cx: &CallContext,
+    path: Option<&str>,
+    kind: &str,
+    text: &str,
+) -> Result<RepoPath> {
+    let roots = cx.roots()?;
+    let path = match path {
+        Some(path) => PathBuf::from(path),
+        None => {
+            let time = jiff::Timestamp::now().strftime("%Y-%m-%d-%H%M%S");
+            let name = format!("{FOLDER}/{time}-{kind}-{}.md", random_id(2)?);
+            roots.first_folder().join(name)
+        }
+    };
+    change_files(cx, None, |roots| {
+        let mut draft = roots.draft(&path)?;
+        if draft.version_before().is_some() {
+            return Err(Error::ExportExists(draft.path().clone()));
+        }
+        draft.rewrite(text)?;
+        let reply = Changed::saying(format!("Exported {}", draft.path()));
+        Ok(Plan { steps: draft.steps()?, reply, ..Plan::default() })
+    })?;
+    Ok(roots.resolve(&path)?)
 }
 
 /// It, then the same with `-2`, `-3` and so on before its extension.

@@ -17,10 +17,14 @@ use sha2::{Digest, Sha256};
 use crate::{
     Call, Caller, Connection, Engine, Environment, Error, Reach, Result,
     call::folders,
-    engine::{DATABASE, random_id},
+    engine::DATABASE,
     listed::find_served,
     operations::sessions::inbox::Unmerged,
-    sessions::{ActiveSession, Timelines, Watch},
+    random_id,
+    sessions::{
+        watch::{Watch, spans::Timelines},
+        working::ActiveSession,
+    },
 };
 
 /// Gives a command that an agent runs its session's token and the engine's port.

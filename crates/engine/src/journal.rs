@@ -12,8 +12,9 @@ use sha2::{Digest, Sha256};
 use crate::{
     CallContext, Caller, Error, Result,
     call::folders,
-    contexts::follow_everywhere,
+    contexts::{follow_everywhere, in_context, note_written},
     engine::{EditLock, KEPT_SECONDS, now},
+    sessions::{permits::check_role_allows, watch::own_watch},
     worktrees::repositories::workspace_of,
 };
 
@@ -78,142 +79,140 @@ impl Identity {
     }
 }
 
-impl CallContext<'_> {
-    pub(crate) fn change_files(
-        &self,
-        identity: Option<Identity>,
-        plan: impl Fn(&Roots) -> Result<Plan>,
-    ) -> Result<Changed> {
-        let roots = self.roots()?;
-        let lock = self.connection.engine.lock_edits()?;
-        if let Some(earlier) = identity.as_ref().map(|it| self.replay(it)).transpose()?.flatten() {
-            return Ok(earlier);
-        }
-        let attempt = || {
-            let plan = plan(roots)?;
-            let (known, written) = (plan.known.clone(), plan.written.clone());
-            let mut reply = self.commit(&lock, roots, plan, identity.as_ref())?;
-            if let Some((path, version)) = known {
-                let (connection, native) = (self.connection.id(), roots.native(&path));
-                reply.mention(
-                    self.in_context(|it, _| Ok(it.save_seen(&connection, &native, version)?)),
-                );
-            }
-            if let Some((path, lines)) = written {
-                reply.mention(self.note_written(&path, lines));
-            }
-            Ok(reply)
-        };
-        for _ in 1..ATTEMPTS {
-            match attempt() {
-                Err(Error::Repo(cairn_repo::Error::Edit(EditError::Changed(_)))) => {}
-                outcome => return outcome,
-            }
-        }
-        attempt()
+pub(crate) fn change_files(
+    cx: &CallContext,
+    identity: Option<Identity>,
+    plan: impl Fn(&Roots) -> Result<Plan>,
+) -> Result<Changed> {
+    let roots = cx.roots()?;
+    let lock = cx.connection.engine.lock_edits()?;
+    if let Some(earlier) = identity.as_ref().map(|it| replay_change(cx, it)).transpose()?.flatten()
+    {
+        return Ok(earlier);
     }
-
-    pub(crate) fn commit(
-        &self,
-        _lock: &EditLock,
-        roots: &Roots,
-        Plan { steps, mut reply, undoes, part_of, is_atomic, author, on_done, .. }: Plan,
-        identity: Option<&Identity>,
-    ) -> Result<Changed> {
-        roots.check_cancellation()?;
-        if steps.is_empty() {
-            return Ok(reply);
+    let attempt = || {
+        let plan = plan(roots)?;
+        let (known, written) = (plan.known.clone(), plan.written.clone());
+        let mut reply = commit_change(cx, &lock, roots, plan, identity.as_ref())?;
+        if let Some((path, version)) = known {
+            let (connection, native) = (cx.connection.id(), roots.native(&path));
+            reply.mention(in_context(cx, |it, _| {
+                Ok(it.save_seen(&connection, &native, version)?)
+            }));
         }
-        self.check_role_allows(&steps)?;
-        // Steps make the folders that they need, which must not bring back one that was renamed.
-        if let Some(gone) = roots.folders().find(|it| !it.is_dir()) {
-            return Err(Error::Refused(format!(
-                "{} has been moved or deleted, so nothing was written",
-                gone.display()
-            )));
+        if let Some((path, lines)) = written {
+            reply.mention(note_written(cx, &path, lines));
         }
-        let change = NewChange {
-            roots: folders(roots),
-            connection: self.connection.id(),
-            caller: self.connection.caller.to_string(),
-            operation_id: identity.map(|it| it.operation_id.clone()),
-            request_hash: identity.map(|it| it.hash.clone()).unwrap_or_default(),
-            summary: reply.summary.clone(),
-            reply: serde_json::to_string(&reply)?,
-            undoes,
-            made_at: now(),
-            is_atomic,
-            part_of,
-        };
-        let session = match (author, &self.connection.caller) {
-            (Author::Session(id), _) => Some(id),
-            (Author::Caller, Caller::Session { id, .. }) => Some(id.clone()),
-            _ => None,
-        };
-        let (store, watch) = (self.store()?, self.own_watch());
-        watch.iter().try_for_each(|it| it.begin())?;
-        let host = self.connection.engine.host().ok();
-        let timelines =
-            host.map(|it| it.timelines.around(steps.iter().map(Step::path))).unwrap_or_default();
-        let _paused: Vec<_> = timelines.iter().map(|it| it.pause()).collect();
-        let id = store.write_durably(|it| {
-            // Those that were too old the last time are there for a session's sake.
-            let last = it.time_of_last_change()?.unwrap_or_default();
-            it.delete_changes_made(last - KEPT_SECONDS..now() - KEPT_SECONDS)?;
-            let id = it.add_change(&change, &steps)?;
-            let (folder, kind) = (workspace_of(roots.first_folder()).to_owned(), WriteKind::Edit);
-            let write =
-                |session| Write { session, folder, kind, change: Some(id), ..Write::default() };
-            session.map(|session| it.add_write(&write(session))).transpose().map(|_| id)
-        })?;
-        match carry_out(&steps) {
-            Ok(()) => reply.change_id = Some(id),
-            // It stays pending, so that the half that was done can be undone.
-            Err(error @ EditError::HalfDone { .. }) => return Err(error.into()),
-            Err(error) => {
-                store.write(|it| it.delete_change(id))?;
-                return Err(error.into());
-            }
-        }
-        reply.mention(store.write(|it| {
-            for step in &steps {
-                match step {
-                    Step::Replace { path, .. } => follow_everywhere(it, roots, path)?,
-                    Step::Move { from, to, .. } => it.move_paths(from, to)?,
-                }
-            }
-            watch.iter().try_for_each(|watch| watch.note_touched(it, &files_of(&steps)))?;
-            on_done.map(|on_done| on_done(it, id)).transpose()?;
-            Ok(it.set_change_state(id, ChangeState::Done)?)
-        }));
         Ok(reply)
-    }
-
-    /// A client that has reconnected is another connection, so the request itself is compared. Two
-    /// clients may well both count their operations from 1.
-    fn replay(&self, identity: &Identity) -> Result<Option<Changed>> {
-        let roots = folders(self.roots()?);
-        let earlier = self.store()?.read(|it| it.changes_named(&roots, &identity.operation_id))?;
-        let used = |history| Error::OperationIdUsed {
-            id: truncate(&identity.operation_id, 80).to_owned(),
-            history,
-        };
-        match earlier.iter().find(|change| change.details.request_hash == identity.hash) {
-            Some(same) => match same.state {
-                ChangeState::Done => {
-                    let reply = serde_json::from_str(&same.details.reply)?;
-                    Ok(Some(Changed { change_id: Some(same.id), replayed: true, ..reply }))
-                }
-                ChangeState::Undone => Err(used("was applied, and the user has undone it since")),
-                ChangeState::Pending => {
-                    Err(used("was cut off, with its outcome unknown, so read the file"))
-                }
-            },
-            None if earlier.iter().any(|it| it.details.connection == self.connection.id()) => {
-                Err(used("was used for a different edit"))
-            }
-            None => Ok(None),
+    };
+    for _ in 1..ATTEMPTS {
+        match attempt() {
+            Err(Error::Repo(cairn_repo::Error::Edit(EditError::Changed(_)))) => {}
+            outcome => return outcome,
         }
+    }
+    attempt()
+}
+
+pub(crate) fn commit_change(
+    cx: &CallContext,
+    _lock: &EditLock,
+    roots: &Roots,
+    Plan { steps, mut reply, undoes, part_of, is_atomic, author, on_done, .. }: Plan,
+    identity: Option<&Identity>,
+) -> Result<Changed> {
+    roots.check_cancellation()?;
+    if steps.is_empty() {
+        return Ok(reply);
+    }
+    check_role_allows(cx, &steps)?;
+    // Steps make the folders that they need, which must not bring back one that was renamed.
+    if let Some(gone) = roots.folders().find(|it| !it.is_dir()) {
+        return Err(Error::Refused(format!(
+            "{} has been moved or deleted, so nothing was written",
+            gone.display()
+        )));
+    }
+    let change = NewChange {
+        roots: folders(roots),
+        connection: cx.connection.id(),
+        caller: cx.connection.caller.to_string(),
+        operation_id: identity.map(|it| it.operation_id.clone()),
+        request_hash: identity.map(|it| it.hash.clone()).unwrap_or_default(),
+        summary: reply.summary.clone(),
+        reply: serde_json::to_string(&reply)?,
+        undoes,
+        made_at: now(),
+        is_atomic,
+        part_of,
+    };
+    let session = match (author, &cx.connection.caller) {
+        (Author::Session(id), _) => Some(id),
+        (Author::Caller, Caller::Session { id, .. }) => Some(id.clone()),
+        _ => None,
+    };
+    let (store, watch) = (cx.store()?, own_watch(cx));
+    watch.iter().try_for_each(|it| it.begin())?;
+    let host = cx.connection.engine.host().ok();
+    let timelines =
+        host.map(|it| it.timelines.around(steps.iter().map(Step::path))).unwrap_or_default();
+    let _paused: Vec<_> = timelines.iter().map(|it| it.pause()).collect();
+    let id = store.write_durably(|it| {
+        // Those that were too old the last time are there for a session's sake.
+        let last = it.time_of_last_change()?.unwrap_or_default();
+        it.delete_changes_made(last - KEPT_SECONDS..now() - KEPT_SECONDS)?;
+        let id = it.add_change(&change, &steps)?;
+        let (folder, kind) = (workspace_of(roots.first_folder()).to_owned(), WriteKind::Edit);
+        let write = |session| Write { session, folder, kind, change: Some(id), ..Write::default() };
+        session.map(|session| it.add_write(&write(session))).transpose().map(|_| id)
+    })?;
+    match carry_out(&steps) {
+        Ok(()) => reply.change_id = Some(id),
+        // It stays pending, so that the half that was done can be undone.
+        Err(error @ EditError::HalfDone { .. }) => return Err(error.into()),
+        Err(error) => {
+            store.write(|it| it.delete_change(id))?;
+            return Err(error.into());
+        }
+    }
+    reply.mention(store.write(|it| {
+        for step in &steps {
+            match step {
+                Step::Replace { path, .. } => follow_everywhere(it, roots, path)?,
+                Step::Move { from, to, .. } => it.move_paths(from, to)?,
+            }
+        }
+        watch.iter().try_for_each(|watch| watch.note_touched(it, &files_of(&steps)))?;
+        on_done.map(|on_done| on_done(it, id)).transpose()?;
+        Ok(it.set_change_state(id, ChangeState::Done)?)
+    }));
+    Ok(reply)
+}
+
+/// A client that has reconnected is another connection, so the request itself is compared. Two
+/// clients may well both count their operations from 1.
+fn replay_change(cx: &CallContext, identity: &Identity) -> Result<Option<Changed>> {
+    let roots = folders(cx.roots()?);
+    let earlier = cx.store()?.read(|it| it.changes_named(&roots, &identity.operation_id))?;
+    let used = |history| Error::OperationIdUsed {
+        id: truncate(&identity.operation_id, 80).to_owned(),
+        history,
+    };
+    match earlier.iter().find(|change| change.details.request_hash == identity.hash) {
+        Some(same) => match same.state {
+            ChangeState::Done => {
+                let reply = serde_json::from_str(&same.details.reply)?;
+                Ok(Some(Changed { change_id: Some(same.id), replayed: true, ..reply }))
+            }
+            ChangeState::Undone => Err(used("was applied, and the user has undone it since")),
+            ChangeState::Pending => {
+                Err(used("was cut off, with its outcome unknown, so read the file"))
+            }
+        },
+        None if earlier.iter().any(|it| it.details.connection == cx.connection.id()) => {
+            Err(used("was used for a different edit"))
+        }
+        None => Ok(None),
     }
 }
 

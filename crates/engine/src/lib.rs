@@ -46,7 +46,7 @@ pub use authority::{Authority, Caller};
 pub use builder::Built;
 pub use cairn_models::Effort;
 pub use call::{Call, CallContext, Connection};
-pub use config::Environment;
+pub use config::environment::Environment;
 pub use discovery::DISCOVERY_VARIABLE;
 pub use engine::{Engine, random_id};
 pub use error::{Error, Result};
@@ -95,11 +95,13 @@ pub use operations::{
         },
     },
 };
-pub use oracle::{Consultation, Listener, ModelAnswer, ProgressEvent, Spent};
+pub use oracle::{
+    Listener, ProgressEvent,
+    answer::{Consultation, ModelAnswer, Spent},
+};
 pub use reach::Reach;
 pub use reference::tool_reference;
-pub use sessions::{describe_log, describe_sessions};
+pub use sessions::words::{describe_log, describe_sessions};
 pub use syntax::{describe_toml_error, json_with_comments};
 pub use workflows::{catalogue::Origin, starting::Assignment};
 pub use worktrees::NewWorktree;
-pub(crate) use worktrees::Worktree;

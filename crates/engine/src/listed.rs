@@ -86,8 +86,8 @@ impl Operation for ListTools {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Vec<String>;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        Ok(OperationEntry::offered_to(scope.connection).map(|(it, _)| it.name.to_owned()).collect())
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        Ok(OperationEntry::offered_to(cx.connection).map(|(it, _)| it.name.to_owned()).collect())
     }
 }
 

@@ -9,7 +9,9 @@ use cairn_repo::{
 use cairn_store::{Change, ChangeState};
 
 use crate::{
-    Call, CallContext, Caller, Connection, Engine, Reach, Result, sessions::snapshot_ref_name,
+    Call, CallContext, Caller, Connection, Engine, Reach, Result,
+    sessions::watch::{checkout_with, snapshot_ref_name},
+    worktrees::{all_worktrees, save_worktree},
 };
 
 impl Engine {
@@ -24,100 +26,90 @@ impl Engine {
             context: None,
         };
         let cancellation = Cancellation::default();
-        let scope =
+        let cx =
             Call { connection: &connection, progress: &NoProgress, cancellation: &cancellation }
-                .scope();
-        scope.take_back_cut_off_changes()?;
-        scope.finish_cut_off_writes(None)
+                .trusted_context();
+        take_back_cut_off_changes(&cx)?;
+        finish_cut_off_writes(&cx, None)
     }
 }
 
-impl CallContext<'_> {
-    /// For the commands whose end was never seen, of one session or of all. From now on, what changes
-    /// is not their doing.
-    pub(crate) fn finish_cut_off_writes(&self, session: Option<&str>) -> Result<()> {
-        let writes = self.store()?.read(|it| it.unfinished_writes())?;
-        for write in writes.iter().filter(|it| session.is_none_or(|id| it.session == id)) {
-            let before = write.before.as_deref().unwrap_or_default();
-            let finish = || -> Result<()> {
-                let Some(checkout) = self.checkout_with(&write.folder, before)? else {
-                    return Ok(());
-                };
-                let after = checkout.snapshot()?.tree;
-                checkout.keep(&snapshot_ref_name(&write.session), &[before, &after])?;
-                Ok(self.store()?.write(|it| it.finish_write(write.id, &after))?)
+/// For the commands whose end was never seen, of one session or of all. From now on, what changes
+/// is not their doing.
+pub(crate) fn finish_cut_off_writes(cx: &CallContext, session: Option<&str>) -> Result<()> {
+    let writes = cx.store()?.read(|it| it.unfinished_writes())?;
+    for write in writes.iter().filter(|it| session.is_none_or(|id| it.session == id)) {
+        let before = write.before.as_deref().unwrap_or_default();
+        let finish = || -> Result<()> {
+            let Some(checkout) = checkout_with(cx, &write.folder, before)? else {
+                return Ok(());
             };
-            // Its folder may be gone.
-            let _ = finish();
-        }
-        Ok(())
-    }
-
-    fn take_back_cut_off_changes(&self) -> Result<()> {
-        let store = self.store()?;
-        if store.read(|it| it.pending_changes())?.is_empty() {
-            return Ok(());
-        }
-        // With this lock, a change that is pending is not being made.
-        let _turn = self.connection.engine.lock_edits()?;
-        for Change { id, details, .. } in store.read(|it| it.pending_changes())? {
-            let steps = store.read(|it| it.steps(id))?;
-            steps.iter().for_each(|it| remove_staged(it.path()));
-            if details.is_atomic && details.roots.iter().all(|it| it.is_dir()) {
-                // It is tried only once, since the same files may be merged anew afterwards.
-                let is_undone = Rewrite::taking_back(&steps)
-                    .is_ok_and(|it| carry_out(&it.into_steps()).is_ok());
-                store.write_durably(|it| {
-                    if is_undone {
-                        it.set_change_state(id, ChangeState::Undone)
-                    } else {
-                        it.leave_pending(id)
-                    }
-                })?;
-            }
-        }
-        Ok(())
-    }
-
-    /// If the repository around `folder` used to be elsewhere, its sessions, worktrees and changes
-    /// follow it here.
-    pub(crate) fn follow_project(&self, folder: &Path) -> Result<()> {
-        let Some(common) = folder.ancestors().find_map(git_folder).map(|it| common_git_folder(&it))
-        else {
-            return Ok(());
+            let after = checkout.snapshot()?.tree;
+            checkout.keep(&snapshot_ref_name(&write.session), &[before, &after])?;
+            Ok(cx.store()?.write(|it| it.finish_write(write.id, &after))?)
         };
-        let Some(top) = common.parent().filter(|_| common.ends_with(".git")) else { return Ok(()) };
-        let (store, identity) = (self.store()?, folder_identity(&common));
-        let known =
-            identity.as_ref().map(|id| store.read(|it| it.project_top(id))).transpose()?.flatten();
-        // One folder may be mounted in two places.
-        if known
-            .as_ref()
-            .is_some_and(|it| it == top || folder_identity(&it.join(".git")) == identity)
-        {
-            return Ok(());
-        }
-        // A move to another disk leaves only git's list of worktrees to go by. A copy of the
-        // repository has that list too, but the first is then still there.
-        let mut lost = self.all_worktrees()?;
-        lost.retain(|it| git_folder(&it.home).is_none() || Some(&it.home) == known.as_ref());
-        let checkout =
-            lost.first().and_then(|_| Roots::open(&[top]).and_then(|it| it.checkout()).ok());
-        lost.retain(|it| {
-            checkout.as_ref().is_some_and(|checkout| checkout.has_worktree(&it.folder))
-        });
-        for (checkout, worktree) in checkout.iter().cycle().zip(&lost) {
-            checkout.repair_worktree(&worktree.folder)?;
-        }
-        if let Some(old) = known.or(lost.first().map(|it| it.home.clone())) {
-            store.write_durably(|it| it.move_project(&old, top))?;
-            for mut worktree in
-                self.all_worktrees()?.into_iter().filter(|it| it.home.starts_with(&old))
-            {
-                worktree.change_paths(|it| relocated(it, &old, top));
-                self.save_worktree(&worktree)?;
-            }
-        }
-        Ok(identity.map_or(Ok(()), |id| store.write(|it| it.save_project(&id, top)))?)
+        // Its folder may be gone.
+        let _ = finish();
     }
+    Ok(())
+}
+
+fn take_back_cut_off_changes(cx: &CallContext) -> Result<()> {
+    let store = cx.store()?;
+    if store.read(|it| it.pending_changes())?.is_empty() {
+        return Ok(());
+    }
+    // With this lock, a change that is pending is not being made.
+    let _turn = cx.connection.engine.lock_edits()?;
+    for Change { id, details, .. } in store.read(|it| it.pending_changes())? {
+        let steps = store.read(|it| it.steps(id))?;
+        steps.iter().for_each(|it| remove_staged(it.path()));
+        if details.is_atomic && details.roots.iter().all(|it| it.is_dir()) {
+            // It is tried only once, since the same files may be merged anew afterwards.
+            let is_undone =
+                Rewrite::taking_back(&steps).is_ok_and(|it| carry_out(&it.into_steps()).is_ok());
+            store.write_durably(|it| {
+                if is_undone {
+                    it.set_change_state(id, ChangeState::Undone)
+                } else {
+                    it.leave_pending(id)
+                }
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// If the repository around `folder` used to be elsewhere, its sessions, worktrees and changes
+/// follow it here.
+pub(crate) fn follow_project(cx: &CallContext, folder: &Path) -> Result<()> {
+    let Some(common) = folder.ancestors().find_map(git_folder).map(|it| common_git_folder(&it))
+    else {
+        return Ok(());
+    };
+    let Some(top) = common.parent().filter(|_| common.ends_with(".git")) else { return Ok(()) };
+    let (store, identity) = (cx.store()?, folder_identity(&common));
+    let known =
+        identity.as_ref().map(|id| store.read(|it| it.project_top(id))).transpose()?.flatten();
+    // One folder may be mounted in two places.
+    if known.as_ref().is_some_and(|it| it == top || folder_identity(&it.join(".git")) == identity) {
+        return Ok(());
+    }
+    // A move to another disk leaves only git's list of worktrees to go by. A copy of the
+    // repository has that list too, but the first is then still there.
+    let mut lost = all_worktrees(cx)?;
+    lost.retain(|it| git_folder(&it.home).is_none() || Some(&it.home) == known.as_ref());
+    let checkout = lost.first().and_then(|_| Roots::open(&[top]).and_then(|it| it.checkout()).ok());
+    lost.retain(|it| checkout.as_ref().is_some_and(|checkout| checkout.has_worktree(&it.folder)));
+    for (checkout, worktree) in checkout.iter().cycle().zip(&lost) {
+        checkout.repair_worktree(&worktree.folder)?;
+    }
+    if let Some(old) = known.or(lost.first().map(|it| it.home.clone())) {
+        store.write_durably(|it| it.move_project(&old, top))?;
+        for mut worktree in all_worktrees(cx)?.into_iter().filter(|it| it.home.starts_with(&old)) {
+            worktree.change_paths(|it| relocated(it, &old, top));
+            save_worktree(cx, &worktree)?;
+        }
+    }
+    Ok(identity.map_or(Ok(()), |id| store.write(|it| it.save_project(&id, top)))?)
 }

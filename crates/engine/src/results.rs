@@ -26,53 +26,55 @@ const MAX_KEPT: u32 = 200;
 /// A client may have given up on a call that took this long.
 const SLOW: Duration = Duration::from_secs(10);
 
-impl CallContext<'_> {
-    /// As much of the start of `text` as the caller can take with a few notes, in whole lines.
-    pub(crate) fn page<'t>(&self, text: &'t str) -> &'t str {
-        if self.is_user() { text } else { start_within(text, SPARE_TOKENS) }
-    }
+/// As much of the start of `text` as the caller can take with a few notes, in whole lines.
+pub(crate) fn first_page<'t>(cx: &CallContext, text: &'t str) -> &'t str {
+    if cx.is_user() { text } else { start_within(text, SPARE_TOKENS) }
+}
 
-    /// What the caller gets of a finished reply, and whether that is all of it.
-    pub(crate) fn deliver<T: Tool>(&self, text: String, took: Duration) -> (String, bool) {
-        if self.is_user() {
-            return (text, true);
-        }
-        if start_within(&text, 0).len() == text.len() {
-            if T::USES_MODELS || took >= SLOW {
-                // The reply is whole, so it matters more than its copy.
-                let _ = self.store_result(T::NAME, &text);
-            }
-            return (text, true);
-        }
-        let is_too_long = text.len() > MAX_STORED_BYTES;
-        let mut text = with_short_lines(truncate(&text, MAX_STORED_BYTES));
-        if is_too_long {
-            text.push_str("\n[The rest was too long to keep. Ask for less at a time.]\n");
-        }
-        let page = self.page(&text);
-        let (shown, all) = (page.lines().count(), text.lines().count());
-        let way_on = match self.store_result(T::NAME, &text) {
-            Ok(id) => {
-                format!("read_file with path {PREFIX}{id} and start_line {} goes on", shown + 1)
-            }
-            Err(error) => format!("Ask for less at a time; the rest could not be stored: {error}"),
-        };
-        (format!("{page}\n[This reply is cut after line {shown} of {all}. {way_on}.]\n"), false)
+/// What the caller gets of a finished reply, and whether that is all of it.
+pub(crate) fn deliver_reply<T: Tool>(
+    cx: &CallContext,
+    text: String,
+    took: Duration,
+) -> (String, bool) {
+    if cx.is_user() {
+        return (text, true);
     }
+    if start_within(&text, 0).len() == text.len() {
+        if T::USES_MODELS || took >= SLOW {
+            // The reply is whole, so it matters more than its copy.
+            let _ = store_result(cx, T::NAME, &text);
+        }
+        return (text, true);
+    }
+    let is_too_long = text.len() > MAX_STORED_BYTES;
+    let mut text = with_short_lines(truncate(&text, MAX_STORED_BYTES));
+    if is_too_long {
+        text.push_str("\n[The rest was too long to keep. Ask for less at a time.]\n");
+    }
+    let page = first_page(cx, &text);
+    let (shown, all) = (page.lines().count(), text.lines().count());
+    let way_on = match store_result(cx, T::NAME, &text) {
+        Ok(id) => {
+            format!("read_file with path {PREFIX}{id} and start_line {} goes on", shown + 1)
+        }
+        Err(error) => format!("Ask for less at a time; the rest could not be stored: {error}"),
+    };
+    (format!("{page}\n[This reply is cut after line {shown} of {all}. {way_on}.]\n"), false)
+}
 
-    pub(crate) fn stored_result(&self, id: &str) -> Result<String> {
-        let missing = || Error::NoResult(truncate(id, 40).to_owned());
-        let (roots, id) = (folders(self.roots()?), id.parse().map_err(|_| missing())?);
-        self.store()?.read(|it| it.result_text(&roots, id))?.ok_or_else(missing)
-    }
+pub(crate) fn stored_result(cx: &CallContext, id: &str) -> Result<String> {
+    let missing = || Error::NoResult(truncate(id, 40).to_owned());
+    let (roots, id) = (folders(cx.roots()?), id.parse().map_err(|_| missing())?);
+    cx.store()?.read(|it| it.result_text(&roots, id))?.ok_or_else(missing)
+}
 
-    fn store_result(&self, tool: &str, text: &str) -> Result<i64> {
-        let roots = folders(self.roots()?);
-        Ok(self.store()?.write(|it| {
-            it.delete_old_results(now() - KEPT_SECONDS, MAX_KEPT)?;
-            it.add_result(&roots, tool, now(), text)
-        })?)
-    }
+fn store_result(cx: &CallContext, tool: &str, text: &str) -> Result<i64> {
+    let roots = folders(cx.roots()?);
+    Ok(cx.store()?.write(|it| {
+        it.delete_old_results(now() - KEPT_SECONDS, MAX_KEPT)?;
+        it.add_result(&roots, tool, now(), text)
+    })?)
 }
 
 fn start_within(text: &str, spare_tokens: usize) -> &str {

@@ -1,6 +1,6 @@
 //! The reply of a tool that needs no type of its own.
 
-use std::fmt::{self, Display};
+use std::{fmt, fmt::Display};
 
 use serde::Serialize;
 use serde_json::{Value, json};

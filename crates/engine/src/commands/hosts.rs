@@ -3,11 +3,16 @@
 use cairn_sandbox::{Denial, Host};
 use cairn_sessions::{Answer, Request};
 
-use super::{Script, approval::TOOL};
+use super::{Script, approval::TOOL, policy::allowed_hosts};
 use crate::{
-    CallContext, Error, Result,
-    operations::rules::RuleKind,
-    sessions::{WriteCause, refusal},
+    CallContext, Error, Result, RuleKind,
+    operations::rules::keep_rules,
+    sessions::{
+        active_session,
+        permits::{get_approval, refusal},
+        watch::cause::Cause as WriteCause,
+    },
+    workflows::catalogue::config_here,
 };
 
 /// More in one question would not be read.
@@ -21,76 +26,77 @@ pub(crate) struct HostAnswers {
     refused: Vec<Host>,
 }
 
-impl CallContext<'_> {
-    /// After a failure: says whether the user has allowed what was blocked, and wants it run again.
-    pub(super) fn get_blocked_hosts(
-        &self,
-        script: &mut Script,
-        denials: &[Denial],
-    ) -> Result<bool> {
-        let Some(working) = self.working().ok().filter(|it| it.may_ask()) else { return Ok(false) };
-        let blocked = denials
-            .iter()
-            .filter_map(|it| if let Denial::Host(host) = it { Some(host) } else { None });
-        let is_open = |host: &&Host| {
-            !script.hosts.contains(host) && !working.host_answers().refused.contains(host)
-        };
-        let wanted: Vec<Host> = blocked.filter(is_open).take(MAX_HOSTS).cloned().collect();
-        match self.get_hosts(script, &wanted, true) {
-            Err(Error::Refused(why)) => {
-                working.host_answers().refused.extend(wanted);
-                working.run.record(cairn_sessions::Event::Notice {
-                    text: format!("No host was added: {why}"),
-                });
-                Ok(false)
-            }
-            outcome => outcome,
+/// After a failure: says whether the user has allowed what was blocked, and wants it run again.
+pub(super) fn ask_for_blocked_hosts(
+    cx: &CallContext,
+    script: &mut Script,
+    denials: &[Denial],
+) -> Result<bool> {
+    let Some(working) = active_session(cx).ok().filter(|it| it.may_ask()) else { return Ok(false) };
+    let blocked =
+        denials.iter().filter_map(|it| if let Denial::Host(host) = it { Some(host) } else { None });
+    let is_open = |host: &&Host| {
+        !script.hosts.contains(host) && !working.host_answers().refused.contains(host)
+    };
+    let wanted: Vec<Host> = blocked.filter(is_open).take(MAX_HOSTS).cloned().collect();
+    match request_hosts(cx, script, &wanted, true) {
+        Err(Error::Refused(why)) => {
+            working.host_answers().refused.extend(wanted);
+            working.run.record(cairn_sessions::Event::Notice {
+                text: format!("No host was added: {why}"),
+            });
+            Ok(false)
         }
+        outcome => outcome,
     }
+}
 
-    /// Says whether a question about hosts was waiting for this command when the engine stopped, and
-    /// takes it up. The command itself had been approved then.
-    pub(crate) fn resume_hosts(&self, script: &mut Script) -> Result<bool> {
-        for request in self.working()?.run.open_requests(TOOL)? {
-            if let Request::Hosts { hosts, command, has_run } = request
-                && command == script.text
-            {
-                let hosts: Vec<Host> = hosts.iter().filter_map(|it| it.parse().ok()).collect();
-                return self.ask_for_hosts(script, hosts, has_run).map(|()| true);
-            }
+/// Says whether a question about hosts was waiting for this command when the engine stopped, and
+/// takes it up. The command itself had been approved then.
+pub(crate) fn resume_hosts(cx: &CallContext, script: &mut Script) -> Result<bool> {
+    for request in active_session(cx)?.run.open_requests(TOOL)? {
+        if let Request::Hosts { hosts, command, has_run } = request
+            && command == script.text
+        {
+            let hosts: Vec<Host> = hosts.iter().filter_map(|it| it.parse().ok()).collect();
+            return ask_for_hosts(cx, script, hosts, has_run).map(|()| true);
         }
-        Ok(false)
     }
+    Ok(false)
+}
 
-    /// Says whether any was new. A refusal is an error.
-    pub(crate) fn get_hosts(
-        &self,
-        script: &mut Script,
-        wanted: &[Host],
-        has_run: bool,
-    ) -> Result<bool> {
-        let allowed = self.allowed_hosts(&self.config_here()?)?;
-        let new = wanted.iter().filter(|host| !allowed.iter().any(|it| it.covers(host)));
-        let mut hosts: Vec<Host> = new.flat_map(Host::with_its_registry).collect();
-        hosts.sort();
-        hosts.dedup();
-        match hosts.is_empty() {
-            true => Ok(false),
-            false if !self.working()?.may_ask() => Err(refusal("this step may not ask for hosts")),
-            false => self.ask_for_hosts(script, hosts, has_run).map(|()| true),
-        }
+/// Says whether any was new. A refusal is an error.
+pub(crate) fn request_hosts(
+    cx: &CallContext,
+    script: &mut Script,
+    wanted: &[Host],
+    has_run: bool,
+) -> Result<bool> {
+    let allowed = allowed_hosts(cx, &config_here(cx)?)?;
+    let new = wanted.iter().filter(|host| !allowed.iter().any(|it| it.covers(host)));
+    let mut hosts: Vec<Host> = new.flat_map(Host::with_its_registry).collect();
+    hosts.sort();
+    hosts.dedup();
+    match hosts.is_empty() {
+        true => Ok(false),
+        false if !active_session(cx)?.may_ask() => Err(refusal("this step may not ask for hosts")),
+        false => ask_for_hosts(cx, script, hosts, has_run).map(|()| true),
     }
+}
 
-    fn ask_for_hosts(&self, script: &mut Script, hosts: Vec<Host>, has_run: bool) -> Result<()> {
-        let names: Vec<String> = hosts.iter().map(Host::to_string).collect();
-        let request =
-            Request::Hosts { hosts: names.clone(), command: script.text.to_owned(), has_run };
-        if let Answer::AlwaysAllowed = self.get_approval(TOOL, request)? {
-            self.keep_rules(RuleKind::Host, &names)?;
-        } else if matches!(script.cause, Some(WriteCause::Check) | None) {
-            self.working()?.host_answers().allowed.extend(hosts.clone());
-        }
-        script.hosts.extend(hosts);
-        Ok(())
+fn ask_for_hosts(
+    cx: &CallContext,
+    script: &mut Script,
+    hosts: Vec<Host>,
+    has_run: bool,
+) -> Result<()> {
+    let names: Vec<String> = hosts.iter().map(Host::to_string).collect();
+    let request = Request::Hosts { hosts: names.clone(), command: script.text.to_owned(), has_run };
+    if let Answer::AlwaysAllowed = get_approval(cx, TOOL, request)? {
+        keep_rules(cx, RuleKind::Host, &names)?;
+    } else if matches!(script.cause, Some(WriteCause::Check) | None) {
+        active_session(cx)?.host_answers().allowed.extend(hosts.clone());
     }
+    script.hosts.extend(hosts);
+    Ok(())
 }

@@ -1,8 +1,8 @@
 //! Running what an agent wrote or chose: its commands, checks, a workflow's commands and a set-up.
 
-mod approval;
-mod hosts;
-mod policy;
+pub(crate) mod approval;
+pub(crate) mod hosts;
+pub(crate) mod policy;
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -10,13 +10,17 @@ use cairn_agents::process::{Allowance, Ending, Ran, Surroundings, run_shell};
 use cairn_sandbox::Host;
 use cairn_sessions::Event;
 
-pub(crate) use hosts::HostAnswers;
-
 use crate::{
     CallContext, Error, Result,
-    config::{Config, KeySource},
-    sessions::{CheckEdit, WriteCause},
+    config::{Config, load_config, providers::KeySource},
+    sessions::{
+        active_session,
+        watch::{cause::Cause as WriteCause, checks::CheckEdit, commands::watch_command},
+    },
+    worktrees::tools::redirect_to_worktree,
 };
+use hosts::ask_for_blocked_hosts;
+use policy::sandbox_for;
 
 /// Linux takes no longer argument.
 const MAX_COMMAND_BYTES: usize = 120_000;
@@ -61,69 +65,65 @@ pub(crate) fn check_script(script: &str) -> Result<()> {
     if is_bad { Err(Error::bad_call(words)) } else { Ok(()) }
 }
 
-impl CallContext<'_> {
-    /// For the user, or for the session that is calling and has had it approved. If it fails for want
-    /// of a host, the user is asked, and it runs again. The output has no secrets, and ends with what
-    /// the sandbox denied. Also gives the files that a check has edited.
-    pub(crate) fn run_script(&self, mut script: Script) -> Result<(Ran, Vec<CheckEdit>)> {
-        loop {
-            let (mut ran, edits) = self.run_once(&script)?;
-            let has_failed = match ran.ending {
-                Ending::Exited(status) => status != 0,
-                // A check's trial is cut short on purpose.
-                Ending::TimedOut => !script.is_check(),
-                Ending::Cancelled => false,
-            };
-            if has_failed && self.get_blocked_hosts(&mut script, &ran.denials)? {
-                continue;
-            }
-            ran.output = cairn_repo::redact(&ran.output).0.into_owned();
-            for denial in ran.denials.iter().filter(|_| has_failed || !script.is_check()) {
-                let text = format!("The sandbox {denial}");
-                ran.output = format!("{}\n[{text}]\n", ran.output.trim_end());
-                self.working()
-                    .iter()
-                    .for_each(|it| it.run.record(Event::Notice { text: text.clone() }));
-            }
-            return Ok((ran, edits));
-        }
-    }
-
-    fn run_once(&self, script: &Script) -> Result<(Ran, Vec<CheckEdit>)> {
-        let (working, engine) = (self.working().ok(), &self.connection.engine);
-        let (run, config) = (working.as_ref().map(|it| &it.run), self.config(self.roots()?)?);
-        let mut variables =
-            working.as_ref().map_or(engine.environment.variables.clone(), |it| it.variables());
-        let model = run.map(|it| it.session()).transpose()?.unwrap_or_default().model;
-        let key_files = withhold_keys(&config, &model, &mut variables);
-        let guard = engine.program()?.to_owned();
-        engine.environment.add_to_path(&mut variables, guard.parent());
-        self.redirect_to_worktree(script.folder, &mut variables)?;
-        variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        variables.extend(script.variables.clone());
-        working.iter().for_each(|it| it.note_command_start());
-        let watched = script.cause.clone().and_then(|it| self.watch_command(it));
-        let attempt = || {
-            let sandbox = self.sandbox_for(script, &config, key_files, &variables)?;
-            let surroundings = Surroundings { guard, folder: script.folder.to_owned(), variables };
-            let (note_activity, is_cancelled) = (
-                || run.iter().for_each(|it| it.note_activity()),
-                || self.cancellation.check().is_err(),
-            );
-            run_shell(
-                script.text,
-                &surroundings,
-                sandbox,
-                script.allowance,
-                &note_activity,
-                &is_cancelled,
-            )
-            .map_err(|cause| Error::Io { action: "run the command", cause })
+/// For the user, or for the session that is calling and has had it approved. If it fails for want
+/// of a host, the user is asked, and it runs again. The output has no secrets, and ends with what
+/// the sandbox denied. Also gives the files that a check has edited.
+pub(crate) fn run_script(cx: &CallContext, mut script: Script) -> Result<(Ran, Vec<CheckEdit>)> {
+    loop {
+        let (mut ran, edits) = run_script_once(cx, &script)?;
+        let has_failed = match ran.ending {
+            Ending::Exited(status) => status != 0,
+            // A check's trial is cut short on purpose.
+            Ending::TimedOut => !script.is_check(),
+            Ending::Cancelled => false,
         };
-        let ran = attempt();
-        let edits = watched.map(|it| it.end(self)).unwrap_or_default();
-        Ok((ran?, edits))
+        if has_failed && ask_for_blocked_hosts(cx, &mut script, &ran.denials)? {
+            continue;
+        }
+        ran.output = cairn_repo::redact(&ran.output).0.into_owned();
+        for denial in ran.denials.iter().filter(|_| has_failed || !script.is_check()) {
+            let text = format!("The sandbox {denial}");
+            ran.output = format!("{}\n[{text}]\n", ran.output.trim_end());
+            active_session(cx)
+                .iter()
+                .for_each(|it| it.run.record(Event::Notice { text: text.clone() }));
+        }
+        return Ok((ran, edits));
     }
+}
+
+fn run_script_once(cx: &CallContext, script: &Script) -> Result<(Ran, Vec<CheckEdit>)> {
+    let (working, engine) = (active_session(cx).ok(), &cx.connection.engine);
+    let (run, config) = (working.as_ref().map(|it| &it.run), load_config(cx, cx.roots()?)?);
+    let mut variables =
+        working.as_ref().map_or(engine.environment.variables.clone(), |it| it.variables());
+    let model = run.map(|it| it.session()).transpose()?.unwrap_or_default().model;
+    let key_files = withhold_keys(&config, &model, &mut variables);
+    let guard = engine.program()?.to_owned();
+    engine.environment.add_to_path(&mut variables, guard.parent());
+    redirect_to_worktree(cx, script.folder, &mut variables)?;
+    variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    variables.extend(script.variables.clone());
+    working.iter().for_each(|it| it.note_command_start());
+    let watched = script.cause.clone().and_then(|it| watch_command(cx, it));
+    let attempt = || {
+        let sandbox = sandbox_for(cx, script, &config, key_files, &variables)?;
+        let surroundings = Surroundings { guard, folder: script.folder.to_owned(), variables };
+        let (note_activity, is_cancelled) =
+            (|| run.iter().for_each(|it| it.note_activity()), || cx.cancellation.check().is_err());
+        run_shell(
+            script.text,
+            &surroundings,
+            sandbox,
+            script.allowance,
+            &note_activity,
+            &is_cancelled,
+        )
+        .map_err(|cause| Error::Io { action: "run the command", cause })
+    };
+    let ran = attempt();
+    let edits = watched.map(|it| it.end(cx)).unwrap_or_default();
+    Ok((ran?, edits))
 }
 
 /// Takes out the keys that Cairn spends, and gives the files that hold any.

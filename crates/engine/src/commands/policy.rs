@@ -7,8 +7,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Script;
 use crate::{
-    CallContext, Error, Result, config::Config, operations::rules::RuleKind, sessions::WriteCause,
-    worktrees::repositories::workspace_of,
+    CallContext, Error, Result, RuleKind,
+    config::Config,
+    operations::rules::kept_rules,
+    sessions::{active_session, host_sessions, watch::cause::Cause as WriteCause},
+    worktrees::{home_of, repositories::workspace_of, worktree_around},
 };
 
 impl Config<'_> {
@@ -25,92 +28,90 @@ impl Config<'_> {
     }
 }
 
-impl CallContext<'_> {
-    /// The top of the user's checkout, for which rules are kept.
-    pub(crate) fn project(&self) -> Result<PathBuf> {
-        Ok(workspace_of(&self.home_of(self.roots()?.first_folder())?).to_owned())
-    }
+/// The top of the user's checkout, for which rules are kept.
+pub(crate) fn current_project(cx: &CallContext) -> Result<PathBuf> {
+    Ok(workspace_of(&home_of(cx, cx.roots()?.first_folder())?).to_owned())
+}
 
-    /// Those that any of the project's commands may reach.
-    pub(super) fn allowed_hosts(&self, config: &Config) -> Result<Vec<Host>> {
-        let kept = self.kept_rules(RuleKind::Host)?;
-        let all = config.file.sandbox.hosts.iter().chain(&kept).filter_map(|it| it.parse().ok());
-        let of_turn =
-            self.working().map(|it| it.host_answers().allowed.clone()).unwrap_or_default();
-        Ok(all.chain(of_turn).collect())
-    }
+/// Those that any of the project's commands may reach.
+pub(super) fn allowed_hosts(cx: &CallContext, config: &Config) -> Result<Vec<Host>> {
+    let kept = kept_rules(cx, RuleKind::Host)?;
+    let all = config.file.sandbox.hosts.iter().chain(&kept).filter_map(|it| it.parse().ok());
+    let of_turn =
+        active_session(cx).map(|it| it.host_answers().allowed.clone()).unwrap_or_default();
+    Ok(all.chain(of_turn).collect())
+}
 
-    /// `None` if it is to have none, or there is none here.
-    pub(super) fn sandbox_for(
-        &self,
-        script: &Script,
-        config: &Config,
-        key_files: Vec<PathBuf>,
-        variables: &Variables,
-    ) -> Result<Option<Sandbox<'_>>> {
-        let Some(mechanism) =
-            (!script.is_outside_sandbox).then(|| config.mechanism()).filter(Mechanism::exists)
-        else {
-            return Ok(None);
-        };
-        let (engine, working, settings) =
-            (&self.connection.engine, self.working().ok(), &config.file.sandbox);
-        let (sessions, worktree) = (self.sessions()?, self.worktree_around(script.folder)?);
-        let workspace =
-            worktree.as_ref().map_or(workspace_of(script.folder), |it| &it.folder).to_owned();
-        let may_write = !matches!(script.cause, Some(WriteCause::ReadOnlyCommand));
-        let paths = |typed: &[String]| -> Vec<PathBuf> {
-            let home = Path::new(engine.environment.variable("HOME").unwrap_or_default());
-            typed
-                .iter()
-                .map(|it| place_named(it, home, &workspace, worktree.as_ref().map(|it| &*it.home)))
-                .collect()
-        };
-        let (mut readable, mut writable) = (paths(&settings.readable), paths(&settings.writable));
-        let mut checkouts = Vec::new();
-        if let Some(tools) = worktree.as_ref().map(|it| it.redirection()) {
-            let failed = |cause| Error::Io { action: "prepare the worktree's tools", cause };
-            writable.extend(tools.written_by_commands(variables).map_err(failed)?);
-            readable.push(tools.support);
-            checkouts = tools.checkouts;
-        }
-        if !may_write {
-            readable.append(&mut writable);
-        }
-        let branch = match (&worktree, &working) {
-            (Some(worktree), _) => Some(worktree.branch.clone()),
-            (None, Some(working)) => working.own_branch(&workspace),
-            (None, None) => None,
-        };
-        let project = self.project()?;
-        let caches = engine.cache_folder.clone().map_or_else(|| engine.data_file("cache"), Ok)?;
-        let owner = working.as_ref().map_or("user", |it| &it.run.id);
-        let engine_port = Host::Tcp { name: "localhost".into(), port: Some(engine.host()?.port) };
-        let policy = Policy {
-            program: engine.program()?.to_owned(),
-            folder: script.folder.to_owned(),
-            hidden: key_files
-                .into_iter()
-                .chain(engine.data_folder.clone())
-                .chain(engine.environment.config_file.clone())
-                .collect(),
-            replaced: Vec::from_iter(engine.cache_folder.clone()),
-            hosts: [self.allowed_hosts(config)?, script.hosts.clone(), vec![engine_port]].concat(),
-            variables: settings.variables.iter().chain(script.variables.keys()).cloned().collect(),
-            temporary: sessions.scratch_of(owner)?,
-            state: sessions.scratch_of("sandboxes")?,
-            caches: caches
-                .join(format!("sandbox/{:016x}", xxh3_64(project.as_os_str().as_encoded_bytes()))),
-            workspace,
-            may_write,
-            branch,
-            checkouts,
-            readable,
-            writable,
-        };
-        let sandbox = engine.shared.sandboxes.prepare(&mechanism, policy, variables.clone());
-        sandbox.map(Some).map_err(|cause| Error::Io { action: "set up the sandbox", cause })
+/// `None` if it is to have none, or there is none here.
+pub(super) fn sandbox_for<'a>(
+    cx: &'a CallContext,
+    script: &Script,
+    config: &Config,
+    key_files: Vec<PathBuf>,
+    variables: &Variables,
+) -> Result<Option<Sandbox<'a>>> {
+    let Some(mechanism) =
+        (!script.is_outside_sandbox).then(|| config.mechanism()).filter(Mechanism::exists)
+    else {
+        return Ok(None);
+    };
+    let (engine, working, settings) =
+        (&cx.connection.engine, active_session(cx).ok(), &config.file.sandbox);
+    let (sessions, worktree) = (host_sessions(cx)?, worktree_around(cx, script.folder)?);
+    let workspace =
+        worktree.as_ref().map_or(workspace_of(script.folder), |it| &it.folder).to_owned();
+    let may_write = !matches!(script.cause, Some(WriteCause::ReadOnlyCommand));
+    let paths = |typed: &[String]| -> Vec<PathBuf> {
+        let home = Path::new(engine.environment.variable("HOME").unwrap_or_default());
+        typed
+            .iter()
+            .map(|it| place_named(it, home, &workspace, worktree.as_ref().map(|it| &*it.home)))
+            .collect()
+    };
+    let (mut readable, mut writable) = (paths(&settings.readable), paths(&settings.writable));
+    let mut checkouts = Vec::new();
+    if let Some(tools) = worktree.as_ref().map(|it| it.redirection()) {
+        let failed = |cause| Error::Io { action: "prepare the worktree's tools", cause };
+        writable.extend(tools.written_by_commands(variables).map_err(failed)?);
+        readable.push(tools.support);
+        checkouts = tools.checkouts;
     }
+    if !may_write {
+        readable.append(&mut writable);
+    }
+    let branch = match (&worktree, &working) {
+        (Some(worktree), _) => Some(worktree.branch.clone()),
+        (None, Some(working)) => working.own_branch(&workspace),
+        (None, None) => None,
+    };
+    let project = current_project(cx)?;
+    let caches = engine.cache_folder.clone().map_or_else(|| engine.data_file("cache"), Ok)?;
+    let owner = working.as_ref().map_or("user", |it| &it.run.id);
+    let engine_port = Host::Tcp { name: "localhost".into(), port: Some(engine.host()?.port) };
+    let policy = Policy {
+        program: engine.program()?.to_owned(),
+        folder: script.folder.to_owned(),
+        hidden: key_files
+            .into_iter()
+            .chain(engine.data_folder.clone())
+            .chain(engine.environment.config_file.clone())
+            .collect(),
+        replaced: Vec::from_iter(engine.cache_folder.clone()),
+        hosts: [allowed_hosts(cx, config)?, script.hosts.clone(), vec![engine_port]].concat(),
+        variables: settings.variables.iter().chain(script.variables.keys()).cloned().collect(),
+        temporary: sessions.scratch_of(owner)?,
+        state: sessions.scratch_of("sandboxes")?,
+        caches: caches
+            .join(format!("sandbox/{:016x}", xxh3_64(project.as_os_str().as_encoded_bytes()))),
+        workspace,
+        may_write,
+        branch,
+        checkouts,
+        readable,
+        writable,
+    };
+    let sandbox = engine.shared.sandboxes.prepare(&mechanism, policy, variables.clone());
+    sandbox.map(Some).map_err(|cause| Error::Io { action: "set up the sandbox", cause })
 }
 
 /// A relative path is from the top of the workspace. One that leads out of a worktree means what

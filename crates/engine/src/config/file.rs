@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::checks::{self, Check};
-use crate::{Error, Result, arguments::SchemaValidator, schema, syntax::describe_toml_error};
+use super::{NO_MODEL, checks, checks::Check};
+use crate::{Error, Result, arguments::SchemaValidator, describe_toml_error, schema};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -174,7 +174,7 @@ impl File {
             .iter()
             .chain(others)
             .chain(self.presets.values().flatten())
-            .filter(|name| *name != super::NO_MODEL)
+            .filter(|name| *name != NO_MODEL)
     }
 }
 

@@ -1,14 +1,14 @@
 //! The user's config, with the project's laid over it once that is trusted.
 
-mod agent_files;
+pub(crate) mod agent_files;
 pub(crate) mod checks;
-mod chosen;
+pub(crate) mod chosen;
 mod comments;
-mod environment;
+pub(crate) mod environment;
 pub(crate) mod file;
 pub(crate) mod outside;
 pub(crate) mod project;
-mod providers;
+pub(crate) mod providers;
 pub(crate) mod writing;
 
 use std::{
@@ -21,12 +21,11 @@ use cairn_repo::{Roots, Warning};
 use cairn_sessions::Role;
 use serde_json::Value;
 
-use crate::{CallContext, Engine, Error, Result, arguments::suggestion};
-pub(crate) use chosen::{Chosen, Roster};
-pub use environment::Environment;
+use crate::{CallContext, Engine, Environment, Error, Result, arguments::suggestion};
+use chosen::Roster;
 use file::File;
-use project::ProjectFile;
-pub(crate) use providers::KeySource;
+use project::{ProjectFile, project_config};
+use providers::KeySource;
 
 /// In place of a model, it turns discovery off.
 const NO_MODEL: &str = "none";
@@ -41,35 +40,38 @@ pub(crate) struct Config<'a> {
     opened: RefCell<BTreeMap<String, Provider>>,
 }
 
-impl<'a> CallContext<'a> {
-    /// It is read for each call, so that a running server sees a change.
-    pub(crate) fn config(&self, roots: &Roots) -> Result<Config<'a>> {
-        self.config_with(self.project_config(roots)?)
-    }
+/// It is read for each call, so that a running server sees a change.
+pub(crate) fn load_config<'a>(cx: &CallContext<'a>, roots: &Roots) -> Result<Config<'a>> {
+    config_with(cx, project_config(cx, roots)?)
+}
 
-    pub(crate) fn config_with(&self, project: Option<ProjectFile>) -> Result<Config<'a>> {
-        let environment = &self.connection.engine.environment;
-        let mut merged = Value::Object(Default::default());
-        if let Some(path) = &environment.config_file {
-            merged = file::parse(path, &file::read(path)?.unwrap_or_default())?;
-        }
-        if let Some(project) = project.as_ref().filter(|project| project.trusted) {
-            let mut own = file::parse(&project.path, &project.text)?;
-            if !own["oversight"]["full_access"].is_null() {
-                let problem = "`oversight.full_access` reaches every project, so only your own config may set it".to_owned();
-                return Err(Error::BadConfig { path: project.path.clone(), problem });
-            }
-            add_users_lists(&mut own, &merged);
-            lay_over(&mut merged, own);
-        }
-        Ok(Config {
-            file: serde_json::from_value(merged)?,
-            engine: &self.connection.engine,
-            environment,
-            project,
-            opened: RefCell::default(),
-        })
+pub(crate) fn config_with<'a>(
+    cx: &CallContext<'a>,
+    project: Option<ProjectFile>,
+) -> Result<Config<'a>> {
+    let environment = &cx.connection.engine.environment;
+    let mut merged = Value::Object(Default::default());
+    if let Some(path) = &environment.config_file {
+        merged = file::parse(path, &file::read(path)?.unwrap_or_default())?;
     }
+    if let Some(project) = project.as_ref().filter(|project| project.trusted) {
+        let mut own = file::parse(&project.path, &project.text)?;
+        if !own["oversight"]["full_access"].is_null() {
+            let problem =
+                "`oversight.full_access` reaches every project, so only your own config may set it"
+                    .to_owned();
+            return Err(Error::BadConfig { path: project.path.clone(), problem });
+        }
+        add_users_lists(&mut own, &merged);
+        lay_over(&mut merged, own);
+    }
+    Ok(Config {
+        file: serde_json::from_value(merged)?,
+        engine: &cx.connection.engine,
+        environment,
+        project,
+        opened: RefCell::default(),
+    })
 }
 
 impl Config<'_> {

@@ -4,7 +4,10 @@ use std::{path::PathBuf, time::Duration};
 
 use cairn_models::{Key, Provider, predefined};
 
-use super::{Config, file::ProviderEntry};
+use super::{
+    Config,
+    file::{ProviderEntry, read},
+};
 use crate::arguments::suggestion;
 
 /// A model may think for minutes without a word, and a local one may read for as long.
@@ -82,13 +85,7 @@ impl Config<'_> {
             },
             KeySource::File(path) => {
                 let source = format!("the file in providers.{name}.api_key_file");
-                (
-                    super::file::read(&path)
-                        .ok()
-                        .flatten()
-                        .ok_or(format!("cannot read {source}"))?,
-                    source,
-                )
+                (read(&path).ok().flatten().ok_or(format!("cannot read {source}"))?, source)
             }
         };
         Key::new(&text).map(Some).ok_or(format!("{source} must hold one key and nothing else"))

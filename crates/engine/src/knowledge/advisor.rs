@@ -10,8 +10,8 @@ use cairn_knowledge::{Base, Lessons, Subject};
 use cairn_repo::{Roots, Warning};
 use sha2::{Digest, Sha256};
 
-use super::{open_base, today};
-use crate::{CallContext, Engine, Result, notes::some_of};
+use super::{is_confined, open_base, today};
+use crate::{CallContext, Engine, Result, notes::some_of, worktrees::home_of};
 
 pub(crate) struct LessonAdvisor {
     engine: Arc<Engine>,
@@ -24,17 +24,15 @@ pub(crate) struct LessonAdvisor {
     shelf: OnceLock<Option<(Base, Lessons)>>,
 }
 
-impl CallContext<'_> {
-    pub(crate) fn advisor(&self, roots: &Roots) -> Result<LessonAdvisor> {
-        let name = roots.names().next().map(ToString::to_string).unwrap_or_default();
-        Ok(LessonAdvisor {
-            engine: self.connection.engine.clone(),
-            home: self.home_of(roots.first_folder())?,
-            root_name: if name.is_empty() { name } else { name + "/" },
-            is_confined: self.is_confined(),
-            shelf: OnceLock::new(),
-        })
-    }
+pub(crate) fn lesson_advisor(cx: &CallContext, roots: &Roots) -> Result<LessonAdvisor> {
+    let name = roots.names().next().map(ToString::to_string).unwrap_or_default();
+    Ok(LessonAdvisor {
+        engine: cx.connection.engine.clone(),
+        home: home_of(cx, roots.first_folder())?,
+        root_name: if name.is_empty() { name } else { name + "/" },
+        is_confined: is_confined(cx),
+        shelf: OnceLock::new(),
+    })
 }
 
 impl LessonAdvisor {

@@ -37,11 +37,9 @@ impl Engine {
     }
 }
 
-impl CallContext<'_> {
-    pub(crate) fn ledger_for_review(&self, base: &Base) -> Result<Ledger> {
-        let mut ledger = Ledger::read(base)?;
-        let of_base = self.connection.engine.read_at_base(base, |it| Ok(Ledger::read(it)?))?;
-        of_base.into_iter().for_each(|it| ledger.take_dismissals_from(it));
-        Ok(ledger)
-    }
+pub(crate) fn ledger_for_review(cx: &CallContext, base: &Base) -> Result<Ledger> {
+    let mut ledger = Ledger::read(base)?;
+    let of_base = cx.connection.engine.read_at_base(base, |it| Ok(Ledger::read(it)?))?;
+    of_base.into_iter().for_each(|it| ledger.take_dismissals_from(it));
+    Ok(ledger)
 }

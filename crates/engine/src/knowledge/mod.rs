@@ -1,8 +1,8 @@
 //! Which knowledge base a caller has, and the one way to change it. The files' formats are in the
 //! `knowledge` crate.
 
-mod advisor;
-mod in_ci;
+pub(crate) mod advisor;
+pub(crate) mod in_ci;
 pub(crate) mod reviewers;
 
 use std::path::Path;
@@ -12,59 +12,56 @@ use cairn_repo::{Access, Roots};
 
 use crate::{
     CallContext, Caller, Reach, Result,
-    journal::{Changed, Plan},
+    journal::{Changed, Plan, commit_change},
+    worktrees::home_of,
 };
 
-impl CallContext<'_> {
-    /// A worktree of Cairn's has that of the user's checkout.
-    pub(crate) fn base(&self) -> Result<Base> {
-        open_base(&self.home_of(self.roots()?.first_folder())?, self.is_confined())
-    }
+/// A worktree of Cairn's has that of the user's checkout.
+pub(crate) fn knowledge_base(cx: &CallContext) -> Result<Base> {
+    open_base(&home_of(cx, cx.roots()?.first_folder())?, is_confined(cx))
+}
 
-    /// For a step whose paths must be both the base's and its own.
-    pub(crate) fn base_of_run(&self) -> Result<Base> {
-        Ok(Base::at(&self.home_of(self.roots()?.first_folder())?)?)
-    }
+/// For a step whose paths must be both the base's and its own.
+pub(crate) fn base_of_run(cx: &CallContext) -> Result<Base> {
+    Ok(Base::at(&home_of(cx, cx.roots()?.first_folder())?)?)
+}
 
-    pub(crate) fn lessons(&self, base: &Base) -> Lessons {
-        self.connection.engine.lessons(base)
-    }
+pub(crate) fn read_lessons(cx: &CallContext, base: &Base) -> Lessons {
+    cx.connection.engine.lessons(base)
+}
 
-    /// Nothing else changes the base between `work`'s reading and the writing of its edits.
-    pub(crate) fn change_notes<T>(
-        &self,
-        base: &Base,
-        summary: &str,
-        work: impl FnOnce(&mut Edits) -> Result<T>,
-    ) -> Result<T> {
-        self.change_notes_as(
-            base,
-            Plan { reply: Changed::saying(summary.to_owned()), ..Plan::default() },
-            work,
-        )
-    }
+/// Nothing else changes the base between `work`'s reading and the writing of its edits.
+pub(crate) fn change_notes<T>(
+    cx: &CallContext,
+    base: &Base,
+    summary: &str,
+    work: impl FnOnce(&mut Edits) -> Result<T>,
+) -> Result<T> {
+    change_notes_as(
+        cx,
+        base,
+        Plan { reply: Changed::saying(summary.to_owned()), ..Plan::default() },
+        work,
+    )
+}
 
-    /// `plan` has all but the steps.
-    pub(crate) fn change_notes_as<T>(
-        &self,
-        base: &Base,
-        plan: Plan,
-        work: impl FnOnce(&mut Edits) -> Result<T>,
-    ) -> Result<T> {
-        let turn = self.connection.engine.lock_edits()?;
-        let _lock = base.lock();
-        let mut edits = Edits::new(base);
-        let outcome = work(&mut edits)?;
-        let plan = Plan { steps: edits.into_steps(), ..plan };
-        self.commit(&turn, base.roots(), plan, None).map(|_| outcome)
-    }
+/// `plan` has all but the steps.
+pub(crate) fn change_notes_as<T>(
+    cx: &CallContext,
+    base: &Base,
+    plan: Plan,
+    work: impl FnOnce(&mut Edits) -> Result<T>,
+) -> Result<T> {
+    let turn = cx.connection.engine.lock_edits()?;
+    let _lock = base.lock();
+    let mut edits = Edits::new(base);
+    let outcome = work(&mut edits)?;
+    let plan = Plan { steps: edits.into_steps(), ..plan };
+    commit_change(cx, &turn, base.roots(), plan, None).map(|_| outcome)
+}
 
-    fn is_confined(&self) -> bool {
-        matches!(
-            (&self.connection.caller, &self.connection.reach),
-            (Caller::Client { .. }, Reach::Start)
-        )
-    }
+fn is_confined(cx: &CallContext) -> bool {
+    matches!((&cx.connection.caller, &cx.connection.reach), (Caller::Client { .. }, Reach::Start))
 }
 
 /// As a reader is shown them, at a commit or else as they are now.

@@ -6,7 +6,10 @@ use cairn_knowledge::{BUILT_IN_REVIEWERS, Reviewer};
 
 use crate::{
     CallContext, Result,
-    config::{file, project::ProjectFile},
+    config::{
+        file,
+        project::{ProjectFile, project_documents},
+    },
     workflows::catalogue::{files_in, name_of},
 };
 
@@ -19,25 +22,20 @@ pub(crate) struct Reviewers {
     pub(crate) passed_over: Vec<String>,
 }
 
-impl CallContext<'_> {
-    pub(crate) fn reviewers(&self) -> Result<Reviewers> {
-        let (mut reviewers, environment) =
-            (Reviewers::default(), &self.connection.engine.environment);
-        for (name, text) in BUILT_IN_REVIEWERS {
-            reviewers.add(Path::new(name), text, true);
-        }
-        for path in
-            environment.config_file.iter().flat_map(|it| files_in(&it.with_file_name(FOLDER)))
-        {
-            reviewers.add(&path, &file::read(&path).ok().flatten().unwrap_or_default(), true);
-        }
-        for ProjectFile { path, text, trusted } in
-            self.roots().map_or(Ok(Vec::new()), |it| self.project_documents(it, FOLDER))?
-        {
-            reviewers.add(&path, &text, trusted || environment.ci_base.is_some());
-        }
-        Ok(reviewers)
+pub(crate) fn load_reviewers(cx: &CallContext) -> Result<Reviewers> {
+    let (mut reviewers, environment) = (Reviewers::default(), &cx.connection.engine.environment);
+    for (name, text) in BUILT_IN_REVIEWERS {
+        reviewers.add(Path::new(name), text, true);
     }
+    for path in environment.config_file.iter().flat_map(|it| files_in(&it.with_file_name(FOLDER))) {
+        reviewers.add(&path, &file::read(&path).ok().flatten().unwrap_or_default(), true);
+    }
+    for ProjectFile { path, text, trusted } in
+        cx.roots().map_or(Ok(Vec::new()), |it| project_documents(cx, it, FOLDER))?
+    {
+        reviewers.add(&path, &text, trusted || environment.ci_base.is_some());
+    }
+    Ok(reviewers)
 }
 
 impl Reviewers {

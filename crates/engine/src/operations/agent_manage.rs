@@ -7,10 +7,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::sessions::{FindSessions, SessionInput, ShowSession, StopSession, TellSession};
 use crate::{
-    Authority, CallContext, Effect, Error, ListWorkflows, Operation, Result, WorkflowInfo,
-    arguments::given, describe_log, operation::Tool, sessions::handoff, worded::Worded,
+    Authority, CallContext, Effect, Error, FindSessions, ListWorkflows, Operation, Result,
+    SessionInput, ShowSession, StopSession, TellSession, WorkflowInfo,
+    arguments::given,
+    config::load_config,
+    describe_log, describe_sessions,
+    operation::Tool,
+    sessions::{
+        check_role, find_session,
+        words::{handoff, session_reports},
+    },
+    worded::Worded,
 };
 
 const USUAL_COUNT: u32 = 30;
@@ -69,28 +77,28 @@ impl Operation for AgentManage {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         let id = || {
             given(&self.session_id).map(str::to_owned).ok_or(Error::bad_call("give `session_id`"))
         };
         let report = match self.op {
-            Op::ListAgents => return list_agents(scope),
-            Op::ListWorkflows => return list_workflows(scope),
+            Op::ListAgents => return list_agents(cx),
+            Op::ListWorkflows => return list_workflows(cx),
             Op::ListSessions => {
-                return scope.run(History { limit: self.limit, ..History::default() });
+                return cx.run(History { limit: self.limit, ..History::default() });
             }
-            Op::GetLog => return read(scope, id()?),
+            Op::GetLog => return read(cx, id()?),
             Op::ExtractHandoff => {
-                let text = handoff(scope, &scope.reach_session(&id()?)?)?;
+                let text = handoff(cx, &find_session(cx, &id()?)?)?;
                 return Ok(Worded { json: json!({ "handoff": text }), text });
             }
-            Op::ResumeSession => scope.run(TellSession {
+            Op::ResumeSession => cx.run(TellSession {
                 id: id()?,
                 what: SessionInput::Resume { max_tokens: None, max_cost: None },
             })?,
-            Op::StopSession => scope.run(StopSession { id: id()? })?,
+            Op::StopSession => cx.run(StopSession { id: id()? })?,
         };
-        let reports = scope.reports(vec![report]);
+        let reports = session_reports(cx, vec![report]);
         Worded::of(reports)
     }
 }
@@ -106,11 +114,11 @@ impl Operation for History {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         let [query, touched_file, id] = [&self.query, &self.touched_file, &self.session_id]
             .map(|it| given(it).map(str::to_owned));
         match (self.op, id) {
-            (Some(HistoryOp::GetSession) | None, Some(id)) => return read(scope, id),
+            (Some(HistoryOp::GetSession) | None, Some(id)) => return read(cx, id),
             (Some(HistoryOp::GetSession), None) => {
                 return Err(Error::bad_call("give `session_id`"));
             }
@@ -119,7 +127,7 @@ impl Operation for History {
             }
             _ => {}
         }
-        let found = scope.run(FindSessions {
+        let found = cx.run(FindSessions {
             query,
             touched_file,
             is_everywhere: false,
@@ -137,16 +145,16 @@ impl Operation for History {
     }
 }
 
-fn read(scope: &CallContext, id: String) -> Result<Worded> {
-    let shown = scope.run(ShowSession { id, has_events: true })?;
+fn read(cx: &CallContext, id: String) -> Result<Worded> {
+    let shown = cx.run(ShowSession { id, has_events: true })?;
     let log = describe_log(&shown.events).replace("</log", "&lt;/log");
-    let text = format!("{}<log>\n{log}</log>\n", crate::describe_sessions([&shown.session]));
+    let text = format!("{}<log>\n{log}</log>\n", describe_sessions([&shown.session]));
     Ok(Worded { text, json: serde_json::to_value(shown)? })
 }
 
-fn list_agents(scope: &CallContext) -> Result<Worded> {
-    let (config, mut text, mut roles) = (scope.config(scope.roots()?)?, String::new(), Vec::new());
-    for role in Role::ALL.into_iter().filter(|role| scope.check_role(*role).is_ok()) {
+fn list_agents(cx: &CallContext) -> Result<Worded> {
+    let (config, mut text, mut roles) = (load_config(cx, cx.roots()?)?, String::new(), Vec::new());
+    for role in Role::ALL.into_iter().filter(|role| check_role(cx, *role).is_ok()) {
         let purpose = match role {
             Role::Pair => "complex work that needs judgement",
             Role::Engineer => "a defined piece of work",
@@ -169,9 +177,9 @@ fn list_agents(scope: &CallContext) -> Result<Worded> {
     Ok(Worded { text, json: json!({ "roles": roles, "models": models }) })
 }
 
-fn list_workflows(scope: &CallContext) -> Result<Worded> {
+fn list_workflows(cx: &CallContext) -> Result<Worded> {
     let usable: Vec<WorkflowInfo> =
-        scope.run(ListWorkflows)?.workflows.into_iter().filter(WorkflowInfo::is_usable).collect();
+        cx.run(ListWorkflows)?.workflows.into_iter().filter(WorkflowInfo::is_usable).collect();
     let text = usable.iter().map(|it| format!("{}: {}\n", it.name, it.description)).collect();
     Ok(Worded { text, json: json!({ "workflows": usable }) })
 }

@@ -6,13 +6,16 @@ use cairn_sessions::{Report, Response, Role};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::sessions::{
-    SessionInput, StopSession, TellSession,
-    starting::{Placement, StartSession},
-};
 use crate::{
-    Assignment, Authority, CallContext, Effect, Error, Operation, Result, StartWorkflow,
-    arguments::given, operation::Tool, sessions::Reports,
+    Assignment, Authority, CallContext, Effect, Error, Operation, Placement, Result, SessionInput,
+    StartSession, StartWorkflow, StopSession, TellSession,
+    arguments::given,
+    config::load_config,
+    operation::Tool,
+    sessions::{
+        find_session, wait_for_sessions,
+        words::{Reports, session_reports},
+    },
 };
 
 const USUAL_TIMEOUT: f64 = 300.0;
@@ -97,7 +100,7 @@ impl Operation for AgentRun {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Reports;
 
-    fn run(self, scope: &CallContext) -> Result<Reports> {
+    fn run(self, cx: &CallContext) -> Result<Reports> {
         let mut ids: Vec<String> = given(&self.session_id)
             .map(str::to_owned)
             .into_iter()
@@ -105,7 +108,7 @@ impl Operation for AgentRun {
             .collect();
         let op = self.op.unwrap_or(Op::Start);
         let tell = |what| match ids.as_slice() {
-            [id] => scope.run(TellSession { id: id.clone(), what }).map(|_| self.wait),
+            [id] => cx.run(TellSession { id: id.clone(), what }).map(|_| self.wait),
             _ => Err(Error::bad_call("give one `session_id`")),
         };
         let waits = match op {
@@ -115,7 +118,7 @@ impl Operation for AgentRun {
                 ));
             }
             Op::Start => {
-                ids.push(self.start(scope)?.session_id);
+                ids.push(self.start(cx)?.session_id);
                 !self.detach
             }
             _ if ids.is_empty() => return Err(Error::bad_call("give `session_id`")),
@@ -136,17 +139,17 @@ impl Operation for AgentRun {
             }
             Op::Cancel => ids
                 .iter()
-                .try_for_each(|id| scope.run(StopSession { id: id.clone() }).map(drop))
+                .try_for_each(|id| cx.run(StopSession { id: id.clone() }).map(drop))
                 .map(|()| false)?,
             Op::Poll => false,
             Op::Wait => true,
         };
-        wait(scope, &ids, waits.then_some(self.timeout), false)
+        wait(cx, &ids, waits.then_some(self.timeout), false)
     }
 }
 
 impl AgentRun {
-    fn start(&self, scope: &CallContext) -> Result<Report> {
+    fn start(&self, cx: &CallContext) -> Result<Report> {
         let role = given(&self.model_id).and_then(Role::named);
         let start = StartSession {
             task: self.message.clone().unwrap_or_default(),
@@ -167,18 +170,12 @@ impl AgentRun {
             (Some(workflow), StartSession { task, model, name, place, .. }) => {
                 let assignment =
                     Assignment { workflow: workflow.to_owned(), task, ..Assignment::default() };
-                scope.run(StartWorkflow {
-                    assignment,
-                    model,
-                    name,
-                    place,
-                    ..StartWorkflow::default()
-                })
+                cx.run(StartWorkflow { assignment, model, name, place, ..StartWorkflow::default() })
             }
             (None, start) if start.task.is_empty() => {
                 Err(Error::bad_call("start needs `message`: all that the agent must know"))
             }
-            (None, start) => scope.run(start),
+            (None, start) => cx.run(start),
         }
     }
 }
@@ -195,7 +192,7 @@ impl Operation for AgentExplore {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Reports;
 
-    fn run(self, scope: &CallContext) -> Result<Reports> {
+    fn run(self, cx: &CallContext) -> Result<Reports> {
         let Self { op, message, messages, detach, timeout, session_id, session_ids } = self;
         let op = match op.unwrap_or(ExploreOp::Start) {
             ExploreOp::Poll => Op::Poll,
@@ -204,36 +201,24 @@ impl Operation for AgentExplore {
             ExploreOp::Start => {
                 let tasks =
                     given(&message).map(str::to_owned).into_iter().chain(messages).collect();
-                return wait(
-                    scope,
-                    &start_explorers(scope, tasks)?,
-                    (!detach).then_some(timeout),
-                    true,
-                );
+                return wait(cx, &start_explorers(cx, tasks)?, (!detach).then_some(timeout), true);
             }
         };
-        scope.run(AgentRun {
-            op: Some(op),
-            timeout,
-            session_id,
-            session_ids,
-            ..AgentRun::default()
-        })
+        cx.run(AgentRun { op: Some(op), timeout, session_id, session_ids, ..AgentRun::default() })
     }
 }
 
 /// If one cannot be started, the others are stopped: the caller would not know of them.
-fn start_explorers(scope: &CallContext, tasks: Vec<String>) -> Result<Vec<String>> {
-    let most = scope.config(scope.roots()?)?.file.limits.parallel_sessions;
+fn start_explorers(cx: &CallContext, tasks: Vec<String>) -> Result<Vec<String>> {
+    let most = load_config(cx, cx.roots()?)?.file.limits.parallel_sessions;
     if !(1..=most).contains(&tasks.len()) {
         return Err(Error::bad_call(format!("give `message`, or up to {most} `messages`")));
     }
     let mut ids: Vec<String> = Vec::new();
     for task in tasks {
-        let started =
-            scope.run(StartSession { task, role: Role::Explore, ..StartSession::default() });
+        let started = cx.run(StartSession { task, role: Role::Explore, ..StartSession::default() });
         let stop_all =
-            |_: &Error| ids.iter().for_each(|id| drop(StopSession { id: id.clone() }.run(scope)));
+            |_: &Error| ids.iter().for_each(|id| drop(StopSession { id: id.clone() }.run(cx)));
         let id = started.inspect_err(stop_all)?.session_id;
         ids.push(id);
     }
@@ -242,17 +227,16 @@ fn start_explorers(scope: &CallContext, tasks: Vec<String>) -> Result<Vec<String
 
 /// With no `timeout` at all, it only looks.
 fn wait(
-    scope: &CallContext,
+    cx: &CallContext,
     ids: &[String],
     timeout: Option<Option<f64>>,
     for_all: bool,
 ) -> Result<Reports> {
-    let sessions = ids.iter().map(|id| scope.reach_session(id)).collect::<Result<Vec<_>>>()?;
-    Ok(scope.reports(scope.wait_for(
-        &sessions,
-        timeout.map_or(Duration::ZERO, patience),
-        for_all,
-    )?))
+    let sessions = ids.iter().map(|id| find_session(cx, id)).collect::<Result<Vec<_>>>()?;
+    Ok(session_reports(
+        cx,
+        wait_for_sessions(cx, &sessions, timeout.map_or(Duration::ZERO, patience), for_all)?,
+    ))
 }
 
 pub(super) fn patience(seconds: Option<f64>) -> Duration {

@@ -2,10 +2,11 @@ use cairn_repo::{Draft, Roots};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::writing::{plan_writing, rewrite_file};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
-    journal::{Changed, Identity, Plan},
+    journal::{Changed, Identity, Plan, change_files},
     notes::counted,
     operation::Tool,
 };
@@ -71,10 +72,10 @@ impl Operation for ApplyEdits {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 
-    fn run(self, scope: &CallContext) -> Result<Changed> {
+    fn run(self, cx: &CallContext) -> Result<Changed> {
         let work = self.work()?;
         let identity = Identity::of(given(&self.operation_id), &(&self.path, &work))?;
-        scope.change_files(identity, |roots| self.plan(scope, roots, &work))
+        change_files(cx, identity, |roots| self.plan(cx, roots, &work))
     }
 }
 
@@ -110,7 +111,7 @@ impl ApplyEdits {
         }
     }
 
-    fn plan(&self, scope: &CallContext, roots: &Roots, work: &Work) -> Result<Plan> {
+    fn plan(&self, cx: &CallContext, roots: &Roots, work: &Work) -> Result<Plan> {
         let mut draft = roots.draft(self.path.as_ref())?;
         let is_rewrite = matches!(work, Work::Rewrite(_));
         if draft.version_before().is_none() && !(is_rewrite && self.on_missing == OnMissing::Create)
@@ -121,10 +122,12 @@ impl ApplyEdits {
             )));
         }
         let (details, warnings) = match work {
-            Work::Rewrite(text) => scope.rewrite(&mut draft, text).map(|()| Default::default())?,
+            Work::Rewrite(text) => {
+                rewrite_file(cx, &mut draft, text).map(|()| Default::default())?
+            }
             Work::Edits(edits) => apply(&mut draft, edits)?,
         };
-        let mut plan = scope.plan_writing(&draft, is_rewrite, self.verbose)?;
+        let mut plan = plan_writing(cx, &draft, is_rewrite, self.verbose)?;
         plan.reply.summary += if plan.steps.is_empty() { "" } else { &details };
         plan.reply.warnings.extend(warnings);
         Ok(plan)

@@ -8,12 +8,15 @@ use serde::Deserialize;
 
 use super::oracle_send::{Asked, export_answer};
 use crate::{
-    Authority, CallContext, Error, Operation, Result,
-    builder::{BuildRequest, Built},
-    contexts::{MAX_FILES, with_slices},
+    Authority, Built, CallContext, Error, Listener, Operation, Result,
+    builder::{BuildRequest, build_context},
+    call::in_workspace,
+    config::load_config,
+    contexts::{MAX_FILES, load_selection, with_slices},
     oracle::{
-        Listener, Question,
+        Question,
         chat::{Chat, Exchange},
+        consult,
     },
 };
 
@@ -61,27 +64,30 @@ impl Operation for BuildContext<'_> {
         if self.uses_models { Authority::User } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let (Self { request, uses_models, listener }, roots) = (self, &scope.start()?);
-        let config = uses_models.then(|| scope.config(roots)).transpose()?;
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let (Self { request, uses_models, listener }, roots) = (self, &cx.start()?);
+        let config = uses_models.then(|| load_config(cx, roots)).transpose()?;
         let Some(config) = &config else {
-            let context = scope.in_workspace(roots, |workspace| workspace.context(&request))?;
+            let context = in_workspace(cx, roots, |workspace| workspace.context(&request))?;
             return Ok(Built { context, discovery: None, consultation: None });
         };
         let oracle = match config.oracle_names() {
             names if names.is_empty() || request.preset == Preset::Standard => None,
             names => Some((config.roster(&names)?, Chat::new()?)),
         };
-        scope.build(BuildRequest {
-            request,
-            kept: Selection::default(),
-            config,
-            roots,
-            explores: true,
-            selects: false,
-            oracle,
-            listener,
-        })
+        build_context(
+            cx,
+            BuildRequest {
+                request,
+                kept: Selection::default(),
+                config,
+                roots,
+                explores: true,
+                selects: false,
+                oracle,
+                listener,
+            },
+        )
     }
 }
 
@@ -91,16 +97,16 @@ impl Operation for Ask<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Asked;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let Self { preset, listener, explores, .. } = self;
         if self.question.trim().is_empty() {
             return Err(Error::bad_call("the question is empty"));
         }
         cairn_context::preload_vocabulary();
-        let roots = &if self.takes_selection { scope.roots()?.clone() } else { scope.start()? };
-        let config = &scope.config(roots)?;
+        let roots = &if self.takes_selection { cx.roots()?.clone() } else { cx.start()? };
+        let config = &load_config(cx, roots)?;
         let chat = match &self.chat {
-            Some(id) => scope.store()?.read(|it| Chat::load(it, roots, id))?,
+            Some(id) => cx.store()?.read(|it| Chat::load(it, roots, id))?,
             None => Chat::new()?,
         };
         let roster = config.roster_for(self.roster.as_deref(), &chat.roster, true)?;
@@ -124,31 +130,27 @@ impl Operation for Ask<'_> {
                 oracle: Some((roster, chat)),
                 listener,
             };
-            let Built { context, discovery, consultation } = scope.build(build_request)?;
+            let Built { context, discovery, consultation } = build_context(cx, build_request)?;
             Asked {
                 discovery,
                 ..Asked::new(consultation.ok_or_else(|| config.no_model())?, context.package)
             }
         } else {
             let selected =
-                if self.takes_selection { scope.selection()? } else { Selection::default() };
+                if self.takes_selection { load_selection(cx)? } else { Selection::default() };
             let mut selection =
                 Selection { prompt: question.clone(), preset, budget: self.budget, ..selected };
             let skipped = add_files(roots, &self.files, &mut selection)?;
-            let (consultation, mut package) = scope.consult(Question {
-                config,
-                roots,
-                roster: &roster,
-                chat,
-                selection,
-                listener,
-            })?;
+            let (consultation, mut package) = consult(
+                cx,
+                Question { config, roots, roster: &roster, chat, selection, listener },
+            )?;
             package.skipped.extend(skipped);
             Asked::new(consultation, package)
         };
         if self.exports {
             asked.export_path = export_answer(
-                scope,
+                cx,
                 config,
                 preset,
                 &question,
@@ -166,9 +168,9 @@ impl Operation for ShowChat {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Exchange>;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let roots = scope.start()?;
-        Ok(scope.store()?.read(|it| Chat::load(it, &roots, &self.id))?.exchanges)
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let roots = cx.start()?;
+        Ok(cx.store()?.read(|it| Chat::load(it, &roots, &self.id))?.exchanges)
     }
 }
 
@@ -178,9 +180,9 @@ impl Operation for DeleteChat {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let roots = scope.start()?;
-        scope.store()?.write(|it| Ok(it.delete_context(&Chat::load(it, &roots, &self.id)?.id)?))
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let roots = cx.start()?;
+        cx.store()?.write(|it| Ok(it.delete_context(&Chat::load(it, &roots, &self.id)?.id)?))
     }
 }
 

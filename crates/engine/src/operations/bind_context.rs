@@ -12,7 +12,7 @@ use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     call::folders,
-    contexts::{Settings, file_count},
+    contexts::{Settings, bind_roots, file_count, in_context},
     notes::{ago, counted},
     operation::{Audience, Tool},
     oracle::chat,
@@ -87,18 +87,16 @@ impl Operation for BindContext {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Binding;
 
-    fn run(self, scope: &CallContext) -> Result<Binding> {
+    fn run(self, cx: &CallContext) -> Result<Binding> {
         let context = match (self.op, given(&self.context_id), self.working_dirs.as_slice()) {
-            (Some(Op::List), ..) => return list(scope),
-            (Some(Op::Status), ..) | (None, None, []) => {
-                scope.in_context(|_, context| Ok(context))?
-            }
-            (_, Some(id), []) => share(scope, id)?,
-            (_, None, folders @ [_, ..]) => open(scope, folders)?,
+            (Some(Op::List), ..) => return list(cx),
+            (Some(Op::Status), ..) | (None, None, []) => in_context(cx, |_, context| Ok(context))?,
+            (_, Some(id), []) => share(cx, id)?,
+            (_, None, folders @ [_, ..]) => open(cx, folders)?,
             _ => return Err(Error::bad_call("bind needs either `working_dirs` or `context_id`")),
         };
         let named_roots = describe_roots(&Roots::open(&context.roots)?);
-        scope.store()?.read(|it| {
+        cx.store()?.read(|it| {
             let results =
                 it.results(&context.roots, LISTED_RESULTS)?.into_iter().map(|result| KeptResult {
                     path: format!("{}{}", results::PREFIX, result.id),
@@ -125,13 +123,13 @@ pub(super) fn describe_roots(roots: &Roots) -> String {
     roots.names().zip(roots.folders()).map(line).collect()
 }
 
-fn list(scope: &CallContext) -> Result<Binding> {
-    scope.store()?.read(|it| {
-        let own = it.context_of(&scope.connection.id())?.map(|context| context.id);
+fn list(cx: &CallContext) -> Result<Binding> {
+    cx.store()?.read(|it| {
+        let own = it.context_of(&cx.connection.id())?.map(|context| context.id);
         let mut all = it.contexts()?;
-        all.retain(|context| context.made_on != chat::MADE_ON && is_in_reach(scope, context));
+        all.retain(|context| context.made_on != chat::MADE_ON && is_in_reach(cx, context));
         // Those of this project come first.
-        let start = scope.connection.start.as_ref().map(folders).unwrap_or_default();
+        let start = cx.connection.start.as_ref().map(folders).unwrap_or_default();
         all.sort_by_key(|context| !context.roots.iter().any(|root| start.contains(root)));
         let described =
             |context: &StoredContext| describe(it, context, own.as_ref() == Some(&context.id));
@@ -140,18 +138,18 @@ fn list(scope: &CallContext) -> Result<Binding> {
     })
 }
 
-fn share(scope: &CallContext, id: &str) -> Result<StoredContext> {
-    scope.store()?.write(|it| {
-        let context = it.context(id)?.filter(|context| is_in_reach(scope, context));
+fn share(cx: &CallContext, id: &str) -> Result<StoredContext> {
+    cx.store()?.write(|it| {
+        let context = it.context(id)?.filter(|context| is_in_reach(cx, context));
         let context = context.ok_or_else(|| Error::NoContext(truncate(id, 40).to_owned()))?;
         Roots::open(&context.roots)?;
-        it.bind(&scope.connection.id(), &context.id)?;
+        it.bind(&cx.connection.id(), &context.id)?;
         Ok(context)
     })
 }
 
-fn open(scope: &CallContext, typed: &[String]) -> Result<StoredContext> {
-    let start = scope.connection.start.as_ref();
+fn open(cx: &CallContext, typed: &[String]) -> Result<StoredContext> {
+    let start = cx.connection.start.as_ref();
     let base = start.map_or(Path::new(""), Roots::first_folder);
     let inside = |folder: &str| {
         start.and_then(|start| Some(start.native(&start.resolve(folder.as_ref()).ok()?)))
@@ -162,12 +160,12 @@ fn open(scope: &CallContext, typed: &[String]) -> Result<StoredContext> {
         return Err(Error::bad_call("`working_dirs` must be absolute paths"));
     }
     let roots = Roots::open(&places)?;
-    roots.folders().try_for_each(|folder| scope.connection.check_reach(folder))?;
-    scope.store()?.write(|it| scope.bind_roots(it, &roots))
+    roots.folders().try_for_each(|folder| cx.connection.check_reach(folder))?;
+    cx.store()?.write(|it| bind_roots(cx, it, &roots))
 }
 
-fn is_in_reach(scope: &CallContext, context: &StoredContext) -> bool {
-    context.roots.iter().all(|root| scope.connection.check_reach(root).is_ok())
+fn is_in_reach(cx: &CallContext, context: &StoredContext) -> bool {
+    context.roots.iter().all(|root| cx.connection.check_reach(root).is_ok())
 }
 
 fn describe(it: &Transaction, context: &StoredContext, bound: bool) -> Result<Described> {

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, notes::Notes, operation::Tool,
+    Authority, CallContext, Effect, Error, Operation, Result, call::in_workspace,
+    contexts::load_selection, notes::Notes, operation::Tool,
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -59,9 +60,9 @@ impl Operation for GetCodeStructure {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Structure;
 
-    fn run(self, scope: &CallContext) -> Result<Structure> {
+    fn run(self, cx: &CallContext) -> Result<Structure> {
         let paths = match self.paths.is_empty() {
-            true => selected_files(scope)?,
+            true => selected_files(cx)?,
             false => self.paths.iter().map(OsString::from).collect(),
         };
         let expand = self.expand.map(|direction| match direction {
@@ -70,7 +71,7 @@ impl Operation for GetCodeStructure {
             Direction::Both => Expand::Both,
         });
         let request = MapRequest { paths, expand, depth: self.depth.unwrap_or(1) };
-        let mut map = scope.in_workspace(scope.roots()?, |workspace| workspace.map(&request))?;
+        let mut map = in_workspace(cx, cx.roots()?, |workspace| workspace.map(&request))?;
         map.cut_to(match self.size {
             Size::Small => 2000,
             Size::Medium => 6000,
@@ -85,8 +86,8 @@ impl Operation for GetCodeStructure {
     }
 }
 
-fn selected_files(scope: &CallContext) -> Result<Vec<OsString>> {
-    let (roots, selection) = (scope.roots()?, scope.selection()?);
+fn selected_files(cx: &CallContext) -> Result<Vec<OsString>> {
+    let (roots, selection) = (cx.roots()?, load_selection(cx)?);
     let shown = selection.files.iter().filter(|(_, view)| **view != View::Excluded);
     let places = shown.map(|(path, _)| roots.native(path));
     let there = places.filter(|place| place.is_file() && roots.resolve(place).is_ok());

@@ -7,7 +7,12 @@ use cairn_context::{Format, Map, MapRequest, PackRequest, Package, Sections, Tre
 use cairn_repo::{FileMatches, LineRange, Lines, RepoPath, Search, SearchOptions, Warning};
 use serde::Serialize;
 
-use crate::{Authority, CallContext, Operation, Result, notes::Notes};
+use crate::{
+    Authority, CallContext, Operation, Result,
+    call::in_workspace,
+    contexts::{load_selection, render_selection},
+    notes::Notes,
+};
 
 pub struct SearchFiles<'a> {
     pub pattern: &'a str,
@@ -42,8 +47,8 @@ impl Operation for PackRequest {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Package;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        scope.in_workspace(&scope.start()?, |workspace| workspace.pack(&self))
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        in_workspace(cx, &cx.start()?, |workspace| workspace.pack(&self))
     }
 }
 
@@ -53,8 +58,8 @@ impl Operation for MapRequest {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Map;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        scope.in_workspace(&scope.start()?, |workspace| workspace.map(&self))
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        in_workspace(cx, &cx.start()?, |workspace| workspace.map(&self))
     }
 }
 
@@ -64,8 +69,8 @@ impl Operation for TreeRequest {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Tree;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        scope.in_workspace(&scope.start()?, |workspace| workspace.tree(&self))
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        in_workspace(cx, &cx.start()?, |workspace| workspace.tree(&self))
     }
 }
 
@@ -75,11 +80,11 @@ impl Operation for SearchFiles<'_> {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Notes;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let (search, roots) = (Search::new(self.pattern, self.options)?, scope.start()?);
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let (search, roots) = (Search::new(self.pattern, self.options)?, cx.start()?);
         let located = roots.locate(self.paths)?;
         let mut notes = Notes { skipped: located.skipped, warnings: located.warnings };
-        for outcome in search.run(&roots, &located.targets, scope.progress) {
+        for outcome in search.run(&roots, &located.targets, cx.progress) {
             match outcome {
                 Ok(mut found) => {
                     notes.warnings.append(&mut found.warnings);
@@ -101,8 +106,8 @@ impl Operation for ReadLines {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Excerpt;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let roots = scope.start()?;
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let roots = cx.start()?;
         let target = roots.locate_file(&self.path)?;
         let file = roots.read(&target.path, target.access)?;
         let lines = Lines::new(&file.text);
@@ -127,7 +132,7 @@ impl Operation for PackSelection {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Package;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        Ok(scope.render(&mut scope.selection()?, self.format)?.package(Sections::ALL))
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        Ok(render_selection(cx, &mut load_selection(cx)?, self.format)?.package(Sections::ALL))
     }
 }

@@ -7,12 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::oracle_send::{export_answer, write_consultation};
 use crate::{
-    Authority, CallContext, Effect, Operation, Result,
+    Authority, Built, CallContext, Effect, Operation, Result,
     arguments::given,
-    builder::{BuildRequest, Built},
+    builder::{BuildRequest, build_context},
+    config::load_config,
+    contexts::load_selection,
+    export::export_file,
     notes::{Notes, counted},
     operation::Tool,
     oracle::chat::Chat,
+    seen::note_shown,
 };
 
 /// It fits in one reply.
@@ -78,18 +82,18 @@ impl Operation for ContextBuilder {
         if self.export_response { Authority::Edit } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &CallContext) -> Result<BuilderReply> {
+    fn run(self, cx: &CallContext) -> Result<BuilderReply> {
         let preset = match self.response_type {
             ResponseType::Clarify => Preset::Standard,
             ResponseType::Question => Preset::Question,
             ResponseType::Plan => Preset::Plan,
             ResponseType::Review => Preset::Review,
         };
-        let (roots, wants_answer) = (scope.roots()?, preset != Preset::Standard);
-        let config = &scope.config(roots)?;
+        let (roots, wants_answer) = (cx.roots()?, preset != Preset::Standard);
+        let config = &load_config(cx, roots)?;
         let names = config.oracle_names();
         let oracle = match wants_answer && !names.is_empty() {
-            true => Some((config.roster(&names)?, Chat::new()?.asked_from(scope)?)),
+            true => Some((config.roster(&names)?, Chat::new()?.asked_from(cx)?)),
             false => None,
         };
         let budget = self.budget.unwrap_or(if self.export_response || oracle.is_some() {
@@ -102,25 +106,28 @@ impl Operation for ContextBuilder {
         let compare = given(&self.compare).map(str::to_owned);
         let request =
             ContextRequest { task: task.clone(), budget, preset, format: Format::Xml, compare };
-        let mut built = scope.build(BuildRequest {
-            request,
-            config,
-            roots,
-            kept: if self.keep_selection { scope.selection()? } else { Selection::default() },
-            explores: true,
-            selects: true,
-            oracle,
-            listener: &|_| {},
-        })?;
+        let mut built = build_context(
+            cx,
+            BuildRequest {
+                request,
+                config,
+                roots,
+                kept: if self.keep_selection { load_selection(cx)? } else { Selection::default() },
+                explores: true,
+                selects: true,
+                oracle,
+                listener: &|_| {},
+            },
+        )?;
         let package = &mut built.context.package;
         let export_path = match (&built.consultation, self.export_response) {
             (Some(consultation), true) => {
-                export_answer(scope, config, preset, &task, consultation, &mut package.warnings)
+                export_answer(cx, config, preset, &task, consultation, &mut package.warnings)
             }
             (Some(_), false) => None,
-            (None, true) => Some(scope.export(None, "context", &package.text)?),
+            (None, true) => Some(export_file(cx, None, "context", &package.text)?),
             (None, false) => {
-                scope.note_shown(package);
+                note_shown(cx, package);
                 None
             }
         };

@@ -11,11 +11,12 @@ use cairn_sandbox::Mechanism;
 use cairn_toolchains::cannot_start;
 use serde::Serialize;
 
-use super::setup_agents::found_agents;
+use super::{setup::find_offered, setup_agents::found_agents};
 use crate::{
-    Authority, CallContext, Operation, Result,
+    Authority, CallContext, Error, Operation, Result,
     arguments::nearest,
-    config::{Chosen, Config, KeySource},
+    checks::checks_of,
+    config::{Config, chosen::Chosen, load_config, providers::KeySource},
     engine::DATABASE,
 };
 
@@ -48,13 +49,13 @@ impl Operation for Doctor {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Check>;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let (engine, roots) = (&scope.connection.engine, scope.start()?);
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let (engine, roots) = (&cx.connection.engine, cx.start()?);
         let git = match engine.environment.find_program("git") {
             Some(path) => check_git(&path),
             None => (Health::Failed, "it is not on PATH; install it for diffs and history".into()),
         };
-        let database = match scope.store() {
+        let database = match cx.store() {
             Ok(_) => (Health::Ok, engine.data_file(DATABASE)?.display().to_string()),
             Err(error) => (Health::Failed, error.to_string()),
         };
@@ -63,12 +64,12 @@ impl Operation for Doctor {
             ("database".into(), database),
             ("cache".into(), check_cache(&engine.cache_folder)),
         ];
-        match scope.config(&roots) {
+        match load_config(cx, &roots) {
             Ok(config) => checks.extend(
                 [
                     vec![("sandbox".into(), check_sandbox(&config))],
-                    check_config(&config, scope)?,
-                    check_checks(&config, scope)?,
+                    check_config(&config, cx)?,
+                    check_checks(&config, cx)?,
                 ]
                 .concat(),
             ),
@@ -101,9 +102,9 @@ fn check_git(program: &Path) -> Verdict {
 }
 
 /// None of them is run, since that could take long or write.
-fn check_checks(config: &Config, scope: &CallContext) -> Result<Vec<(String, Verdict)>> {
-    let all = scope.checks_of(config)?;
-    let folder = all.folder(scope)?;
+fn check_checks(config: &Config, cx: &CallContext) -> Result<Vec<(String, Verdict)>> {
+    let all = checks_of(cx, config)?;
+    let folder = all.folder(cx)?;
     let verdict =
         |command: &String| match cannot_start(command, folder, &config.environment.variables) {
             Some(why) => (Health::Failed, format!("`{command}` cannot start: {why}")),
@@ -137,7 +138,7 @@ fn check_cache(folder: &Option<PathBuf>) -> Verdict {
     }
 }
 
-fn check_config(config: &Config, scope: &CallContext) -> Result<Vec<(String, Verdict)>> {
+fn check_config(config: &Config, cx: &CallContext) -> Result<Vec<(String, Verdict)>> {
     let mut checks = Vec::new();
     let own = config.environment.config_file.iter().filter(|path| path.exists());
     let project =
@@ -153,14 +154,14 @@ fn check_config(config: &Config, scope: &CallContext) -> Result<Vec<(String, Ver
         checks.push(("models".into(), (Health::Note, config.no_model().to_string())));
     }
     for roster in config.file.presets.values().chain([&config.file.models.oracle]) {
-        if let Err(crate::Error::BadCall(problem)) = config.roster(roster) {
+        if let Err(Error::BadCall(problem)) = config.roster(roster) {
             checks.push(("roster".into(), (Health::Failed, problem)));
         }
     }
     let mut listings = BTreeMap::new();
-    scope.progress.begin("Asking the providers", 0);
+    cx.progress.begin("Asking the providers", 0);
     for name in config.environment.models.iter().chain(config.file.named_models()) {
-        scope.cancellation.check()?;
+        cx.cancellation.check()?;
         if checks.iter().all(|(subject, _)| subject != name) {
             let check = |model: Chosen| {
                 let Some(remote) = model.remote() else {
@@ -219,7 +220,7 @@ fn check_model(
         Err(failure) => return (Health::Failed, failure.to_string()),
     };
     let window = model.window;
-    match super::setup::find_offered(offered, name).map(|it| it.context_window) {
+    match find_offered(offered, name).map(|it| it.context_window) {
         // llama.cpp answers to any name.
         None if offered.len() == 1 && remote.provider.is_local() => {
             (Health::Note, format!("the server calls its one model {}", offered[0].name))

@@ -2,11 +2,13 @@ use cairn_repo::{Access, EditError, Roots};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::writing::{plan_writing, rewrite_file};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
-    journal::{Changed, Identity, Plan},
+    journal::{Changed, Identity, Plan, change_files},
     operation::Tool,
+    seen::check_fresh,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -50,16 +52,16 @@ impl Operation for FileActions {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 
-    fn run(self, scope: &CallContext) -> Result<Changed> {
+    fn run(self, cx: &CallContext) -> Result<Changed> {
         let request = (self.action, &self.path, &self.content, &self.new_path);
-        scope.change_files(Identity::of(given(&self.operation_id), &request)?, |roots| {
-            self.plan(scope, roots)
+        change_files(cx, Identity::of(given(&self.operation_id), &request)?, |roots| {
+            self.plan(cx, roots)
         })
     }
 }
 
 impl FileActions {
-    fn plan(&self, scope: &CallContext, roots: &Roots) -> Result<Plan> {
+    fn plan(&self, cx: &CallContext, roots: &Roots) -> Result<Plan> {
         let (path, may_overwrite) = (self.path.as_ref(), self.if_exists == IfExists::Overwrite);
         let (summary, steps) = match self.action {
             Action::Create => {
@@ -72,20 +74,17 @@ impl FileActions {
                         return Err(Error::bad_call("to overwrite a file, give `content`"));
                     }
                     (_, content) => {
-                        scope.rewrite(&mut draft, content.as_deref().unwrap_or_default())?
+                        rewrite_file(cx, &mut draft, content.as_deref().unwrap_or_default())?
                     }
                 }
-                return scope.plan_writing(&draft, true, false);
+                return plan_writing(cx, &draft, true, false);
             }
             Action::Move => {
                 let new_path = given(&self.new_path)
                     .ok_or_else(|| Error::bad_call("move needs `new_path`"))?;
                 let ([from, to], steps) =
                     roots.plan_move(path, new_path.as_ref(), may_overwrite)?;
-                scope.check_fresh(
-                    &to,
-                    roots.read(&to, Access::Named).ok().map(|file| file.version),
-                )?;
+                check_fresh(cx, &to, roots.read(&to, Access::Named).ok().map(|file| file.version))?;
                 (format!("Moved {from} to {to}"), steps)
             }
             Action::Delete => {

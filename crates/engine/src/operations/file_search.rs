@@ -86,8 +86,8 @@ impl Operation for FileSearch {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Found;
 
-    fn run(self, scope: &CallContext) -> Result<Found> {
-        let roots = scope.roots()?;
+    fn run(self, cx: &CallContext) -> Result<Found> {
+        let roots = cx.roots()?;
         // A name such as `app/[id]` means itself, if it is there.
         let is_there = |path: &RepoPath| roots.native(path).exists();
         let excluded = self.filter.exclude.iter().filter(|typed| !typed.is_empty());
@@ -135,7 +135,7 @@ impl Operation for FileSearch {
         // A word in a folder's name must not crowd out the lines that have it.
         let mut room = most - found.paths.len().min(most / 5);
         let contents = if only_paths { &[][..] } else { &located.targets };
-        for outcome in search.run(roots, contents, scope.progress) {
+        for outcome in search.run(roots, contents, cx.progress) {
             match outcome {
                 Ok(file) => found.add(file, &mut room, &self),
                 Err(skipped) => found.notes.skipped.push(skipped),

@@ -5,8 +5,13 @@ use cairn_repo::{Listing, RepoPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::bind_context::describe_roots;
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, arguments::given, notes::Notes,
+    Authority, CallContext, Effect, Error, Operation, Result,
+    arguments::given,
+    call::in_workspace,
+    contexts::{load_selection, render_selection},
+    notes::Notes,
     operation::Tool,
 };
 
@@ -60,8 +65,8 @@ impl Operation for ListFolder {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Listing;
 
-    fn run(self, scope: &CallContext) -> Result<Listing> {
-        let roots = scope.roots()?;
+    fn run(self, cx: &CallContext) -> Result<Listing> {
+        let roots = cx.roots()?;
         let folder = match self.0.as_str() {
             "" => RepoPath::default(),
             typed => roots.resolve(typed.as_ref())?,
@@ -80,11 +85,11 @@ impl Operation for GetFileTree {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Tree;
 
-    fn run(self, scope: &CallContext) -> Result<Tree> {
-        let roots = scope.roots()?;
+    fn run(self, cx: &CallContext) -> Result<Tree> {
+        let roots = cx.roots()?;
         let plain = |text| Ok(Tree { text, notes: Notes::default() });
         if self.r#type == Kind::Roots {
-            return plain(super::bind_context::describe_roots(roots));
+            return plain(describe_roots(roots));
         }
         if self.mode == Mode::Selected {
             if given(&self.path).is_some_and(|path| path != ".") {
@@ -92,7 +97,7 @@ impl Operation for GetFileTree {
                     "mode selected shows all of the selection; leave out `path`",
                 ));
             }
-            return plain(scope.render(&mut scope.selection()?, Format::Xml)?.tree());
+            return plain(render_selection(cx, &mut load_selection(cx)?, Format::Xml)?.tree());
         }
         let request = TreeRequest {
             paths: given(&self.path).map(OsString::from).into_iter().collect(),
@@ -100,7 +105,7 @@ impl Operation for GetFileTree {
             folders_only: self.mode == Mode::Folders,
             budget: (self.mode == Mode::Auto).then_some(AUTO_TOKENS),
         };
-        let tree = scope.in_workspace(roots, |workspace| workspace.tree(&request))?;
+        let tree = in_workspace(cx, roots, |workspace| workspace.tree(&request))?;
         Ok(Tree {
             text: tree.text,
             notes: Notes { skipped: tree.skipped, warnings: tree.warnings },

@@ -12,6 +12,10 @@ use super::oracle_send::{Asked, OracleSend};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     operation::{Audience, Tool},
+    sessions::{
+        active_session,
+        permits::{ask_and_wait, get_approval},
+    },
     worded::Worded,
 };
 
@@ -42,8 +46,9 @@ impl Operation for AskUser {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        let answer = scope.ask(Self::NAME, &Request::Questions { questions: self.checked()? })?;
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let answer =
+            ask_and_wait(cx, Self::NAME, &Request::Questions { questions: self.checked()? })?;
         let Answer::Answers(answers) = &answer else {
             return Err(Error::Refused("nobody answered".into()));
         };
@@ -94,8 +99,8 @@ impl Operation for AskOracle {
         self.0.authority()
     }
 
-    fn run(self, scope: &CallContext) -> Result<Asked> {
-        self.0.run(scope)
+    fn run(self, cx: &CallContext) -> Result<Asked> {
+        self.0.run(cx)
     }
 }
 
@@ -110,18 +115,19 @@ impl Operation for WebFetch {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         let (address, run) =
-            (Address::parse(&self.url).map_err(Error::bad_call)?, &scope.working()?.run);
+            (Address::parse(&self.url).map_err(Error::bad_call)?, &active_session(cx)?.run);
         let host = address.host();
         if !run.session()?.allowed_hosts.contains(&host) {
-            scope.get_approval(
+            get_approval(
+                cx,
                 Self::NAME,
                 Request::Host { host: host.clone(), url: address.to_string() },
             )?;
             run.change(|session| session.allowed_hosts.push(host));
         }
-        let fetched = address.fetch(&|| scope.cancellation.check().is_err());
+        let fetched = address.fetch(&|| cx.cancellation.check().is_err());
         let text = match fetched
             .map_err(|problem| Error::Refused(format!("cannot fetch {address}: {problem}")))?
         {

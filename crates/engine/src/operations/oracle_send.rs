@@ -6,13 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
+    Authority, CallContext, Consultation, Effect, Error, Operation, Result,
     arguments::given,
-    config::Config,
+    config::{Config, load_config},
+    contexts::{in_context, load_selection},
     discovery::Discovery,
+    export::export_file,
     notes::{Notes, counted},
     operation::{Audience, Tool},
-    oracle::{Consultation, Question, chat::Chat, without_keys},
+    oracle::{Question, chat::Chat, consult, without_keys},
 };
 
 /// After answers this long, the chat's id might not be on the reply's first page.
@@ -81,14 +83,14 @@ impl Operation for OracleSend {
         if self.export_response { Authority::Edit } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &CallContext) -> Result<Asked> {
+    fn run(self, cx: &CallContext) -> Result<Asked> {
         if self.message.trim().is_empty() {
             return Err(Error::bad_call("`message` is empty; give your question"));
         }
-        let roots = scope.roots()?;
-        let (config, chat) = (&scope.config(roots)?, self.chat(scope)?.asked_from(scope)?);
-        let roster = &config.roster_for(given(&self.model), &chat.roster, scope.is_user())?;
-        let mut selection = scope.selection()?;
+        let roots = cx.roots()?;
+        let (config, chat) = (&load_config(cx, roots)?, self.chat(cx)?.asked_from(cx)?);
+        let roster = &config.roster_for(given(&self.model), &chat.roster, cx.is_user())?;
+        let mut selection = load_selection(cx)?;
         // The context's prompt is part of what the agent knows, but needs saying only once.
         let background = Some(selection.prompt.trim())
             .filter(|it| !it.is_empty() && *it != self.message.trim() && !chat.has_heard(it));
@@ -101,18 +103,12 @@ impl Operation for OracleSend {
             Mode::Review => Preset::Review,
         };
         selection.preset = preset;
-        let (consultation, package) = scope.consult(Question {
-            config,
-            roots,
-            roster,
-            chat,
-            selection,
-            listener: &|_| {},
-        })?;
+        let (consultation, package) =
+            consult(cx, Question { config, roots, roster, chat, selection, listener: &|_| {} })?;
         let mut asked = Asked::new(consultation, package);
         if self.export_response {
             asked.export_path = export_answer(
-                scope,
+                cx,
                 config,
                 preset,
                 &self.message,
@@ -125,13 +121,13 @@ impl Operation for OracleSend {
 }
 
 impl OracleSend {
-    fn chat(&self, scope: &CallContext) -> Result<Chat> {
-        let roots = scope.roots()?;
+    fn chat(&self, cx: &CallContext) -> Result<Chat> {
+        let roots = cx.roots()?;
         match (given(&self.chat_id), self.new_chat) {
             (Some(_), true) => Err(Error::bad_call("give either `chat_id` or `new_chat`")),
-            (Some(id), false) => scope.store()?.read(|it| Chat::load(it, roots, id)),
+            (Some(id), false) => cx.store()?.read(|it| Chat::load(it, roots, id)),
             (None, true) => Chat::new(),
-            (None, false) => scope.in_context(|it, context| match it.latest_chat(&context.id)? {
+            (None, false) => in_context(cx, |it, context| match it.latest_chat(&context.id)? {
                 Some(latest) => Chat::load(it, roots, &latest.id),
                 None => Chat::new(),
             }),
@@ -155,7 +151,7 @@ impl Asked {
 
 /// A failure is only a warning: the answer has been paid for, and must still be delivered.
 pub(super) fn export_answer(
-    scope: &CallContext,
+    cx: &CallContext,
     config: &Config,
     preset: Preset,
     question: &str,
@@ -172,7 +168,7 @@ pub(super) fn export_answer(
         redact(question.trim()).0.lines().map(|line| format!("> {line}\n")).collect();
     let text =
         format!("{quoted}\n{}\nOracle chat: {}\n", consultation.text(), consultation.chat_id);
-    let exported = scope.export(None, kind, &text);
+    let exported = export_file(cx, None, kind, &text);
     exported
         .inspect_err(|error| warnings.push(Warning::general(format!("not exported: {error}"))))
         .ok()

@@ -3,13 +3,15 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::oracle_send::write_consultation;
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
+    Authority, CallContext, Consultation, Effect, Error, Operation, Result,
     arguments::given,
     call::folders,
+    config::load_config,
     notes::{ago, counted},
     operation::Tool,
-    oracle::{Consultation, chat::Chat},
+    oracle::chat::Chat,
 };
 
 const MAX_CHATS: u32 = 50;
@@ -65,10 +67,10 @@ impl Operation for OracleUtils {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = OracleInfo;
 
-    fn run(self, scope: &CallContext) -> Result<OracleInfo> {
-        let roots = scope.roots()?;
+    fn run(self, cx: &CallContext) -> Result<OracleInfo> {
+        let roots = cx.roots()?;
         if let Some(id) = given(&self.chat_id) {
-            let chat = scope.store()?.read(|it| Chat::load(it, roots, id))?;
+            let chat = cx.store()?.read(|it| Chat::load(it, roots, id))?;
             let answers = chat.last_answers();
             return Ok(OracleInfo::LastAnswers(Consultation {
                 chat_id: chat.id,
@@ -87,12 +89,12 @@ impl Operation for OracleUtils {
                     used_at,
                 })
             };
-            let chats = scope.store()?.read(|it| it.chats(&folders(roots), MAX_CHATS))?;
+            let chats = cx.store()?.read(|it| it.chats(&folders(roots), MAX_CHATS))?;
             return Ok(OracleInfo::Chats {
                 chats: chats.into_iter().map(listed).collect::<Result<_>>()?,
             });
         }
-        let config = scope.config(roots)?;
+        let config = load_config(cx, roots)?;
         let names = config.file.named_models().chain(&config.environment.models);
         Ok(OracleInfo::Models {
             problems: names
@@ -142,7 +144,7 @@ impl fmt::Display for OracleInfo {
                     "Its last question has no answer yet: the models are still at work, or were cut off."
                 )
             }
-            Self::LastAnswers(last) => super::oracle_send::write_consultation(out, last),
+            Self::LastAnswers(last) => write_consultation(out, last),
         }
     }
 }

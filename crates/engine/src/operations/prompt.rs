@@ -9,6 +9,7 @@ use super::workspace_context::{Exported, export_selection};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::{given, plain, suggestion},
+    contexts::{change_selection, load_selection},
     notes::counted,
     operation::Tool,
 };
@@ -74,7 +75,7 @@ impl Operation for Prompt {
         if self.op == Op::Export { Authority::Edit } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &CallContext) -> Result<PromptReply> {
+    fn run(self, cx: &CallContext) -> Result<PromptReply> {
         let preset = given(&self.preset).map(find_preset).transpose()?;
         let selection = match self.op {
             op if given(&self.text).is_some() && !matches!(op, Op::Set | Op::Append) => {
@@ -86,9 +87,9 @@ impl Operation for Prompt {
             Op::Get if preset.is_some() => {
                 return Err(Error::bad_call("`preset` needs op select_preset"));
             }
-            Op::Get => scope.selection()?,
+            Op::Get => load_selection(cx)?,
             Op::Export => {
-                return export_selection(scope, given(&self.path), preset, Format::Xml)
+                return export_selection(cx, given(&self.path), preset, Format::Xml)
                     .map(PromptReply::Exported);
             }
             Op::ListPresets => {
@@ -98,7 +99,7 @@ impl Operation for Prompt {
                 };
                 return Ok(PromptReply::Presets { presets: Preset::ALL.map(listed).into() });
             }
-            _ => scope.change_selection(|selection| self.change(selection, preset))?,
+            _ => change_selection(cx, |selection| self.change(selection, preset))?,
         };
         let prompt = redact(&selection.prompt).0.into_owned();
         Ok(PromptReply::Prompt { prompt, preset: selection.preset, is_shown: self.op == Op::Get })

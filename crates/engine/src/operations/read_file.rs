@@ -5,8 +5,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, notes::Notes, operation::Tool,
+    Authority, CallContext, Effect, Error, Operation, Result,
+    contexts::note_read,
+    notes::Notes,
+    operation::Tool,
     results,
+    results::{first_page, stored_result},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -43,11 +47,11 @@ impl Operation for ReadFile {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Page;
 
-    fn run(self, scope: &CallContext) -> Result<Page> {
+    fn run(self, cx: &CallContext) -> Result<Page> {
         if let Some(id) = self.path.strip_prefix(results::PREFIX) {
-            return self.page(scope, &self.path, &scope.stored_result(id)?, None);
+            return self.page(cx, &self.path, &stored_result(cx, id)?, None);
         }
-        let roots = scope.roots()?;
+        let roots = cx.roots()?;
         let target = roots.locate_file(self.path.as_ref()).map_err(|error| match error {
             cairn_repo::Error::NotOneFile(_) => Error::bad_call(format!(
                 "`path` must be one file; get_file_tree lists `{}`",
@@ -59,9 +63,9 @@ impl Operation for ReadFile {
             return Err(Error::bad_call("read one range at a time, with start_line and limit"));
         }
         let file = roots.read(&target.path, target.access)?;
-        let mut page = self.page(scope, file.path.as_str(), &file.text, target.ranges.first())?;
+        let mut page = self.page(cx, file.path.as_str(), &file.text, target.ranges.first())?;
         page.notes.warnings.clone_from(&file.warnings);
-        if let Err(error) = scope.note_read(&file, page.part()) {
+        if let Err(error) = note_read(cx, &file, page.part()) {
             page.notes
                 .warnings
                 .push(Warning::general(format!("not added to the selection: {error}")));
@@ -74,7 +78,7 @@ impl ReadFile {
     /// `in_path` is a range that was written as `FILE:A-B`.
     fn page(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         path: &str,
         text: &str,
         in_path: Option<&LineRange>,
@@ -96,7 +100,7 @@ impl ReadFile {
         };
         let wanted = LineRange { first: first as u32, last: last.max(first).min(total) as u32 };
         // One line that is too long for a page is left for the reply's own cut.
-        let count = scope.page(lines.slice(wanted)).lines().count().max(1) as u32;
+        let count = first_page(cx, lines.slice(wanted)).lines().count().max(1) as u32;
         let shown = LineRange { first: wanted.first, last: wanted.first + count - 1 };
         Ok(Page {
             path: path.to_owned(),

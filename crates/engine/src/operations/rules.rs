@@ -3,7 +3,10 @@
 use cairn_sandbox::{Host, Rules};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, CallContext, Error, Operation, Result, arguments::suggestion};
+use crate::{
+    Authority, CallContext, Error, Operation, Result, arguments::suggestion,
+    commands::policy::current_project, workflows::catalogue::config_here,
+};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -45,18 +48,16 @@ impl RuleKind {
     }
 }
 
-impl CallContext<'_> {
-    pub(crate) fn kept_rules(&self, kind: RuleKind) -> Result<Vec<String>> {
-        let project = self.project()?;
-        Ok(self.store()?.read(|it| it.rules(&project, kind.name()))?)
-    }
+pub(crate) fn kept_rules(cx: &CallContext, kind: RuleKind) -> Result<Vec<String>> {
+    let project = current_project(cx)?;
+    Ok(cx.store()?.read(|it| it.rules(&project, kind.name()))?)
+}
 
-    pub(crate) fn keep_rules(&self, kind: RuleKind, texts: &[String]) -> Result<()> {
-        let project = self.project()?;
-        Ok(self.store()?.write_durably(|it| {
-            texts.iter().try_for_each(|text| it.add_rule(&project, kind.name(), text))
-        })?)
-    }
+pub(crate) fn keep_rules(cx: &CallContext, kind: RuleKind, texts: &[String]) -> Result<()> {
+    let project = current_project(cx)?;
+    Ok(cx.store()?.write_durably(|it| {
+        texts.iter().try_for_each(|text| it.add_rule(&project, kind.name(), text))
+    })?)
 }
 
 impl Operation for ListRules {
@@ -66,15 +67,15 @@ impl Operation for ListRules {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Rule>;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let config = scope.config_here()?.file;
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let config = config_here(cx)?.file;
         let lists = [
-            (RuleKind::Command, scope.kept_rules(RuleKind::Command)?, true, false),
+            (RuleKind::Command, kept_rules(cx, RuleKind::Command)?, true, false),
             (RuleKind::Command, config.commands.allow, true, true),
             (RuleKind::Command, config.commands.deny, false, true),
-            (RuleKind::Host, scope.kept_rules(RuleKind::Host)?, true, false),
+            (RuleKind::Host, kept_rules(cx, RuleKind::Host)?, true, false),
             (RuleKind::Host, config.sandbox.hosts, true, true),
-            (RuleKind::Clients, scope.kept_rules(RuleKind::Clients)?, true, false),
+            (RuleKind::Clients, kept_rules(cx, RuleKind::Clients)?, true, false),
         ];
         let mut rules = Vec::new();
         for (kind, texts, allows, in_config) in lists {
@@ -92,7 +93,7 @@ impl Operation for AddRule {
     /// The rules as they are kept.
     type Reply = Vec<String>;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let texts = match self.kind {
             RuleKind::Command => {
                 Rules::check(&self.text).map(|()| vec![self.text.trim().to_owned()])
@@ -104,7 +105,7 @@ impl Operation for AddRule {
             RuleKind::Clients => Ok(vec!["MCP".to_owned()]),
         };
         let texts = texts.map_err(Error::bad_call)?;
-        scope.keep_rules(self.kind, &texts).map(|()| texts)
+        keep_rules(cx, self.kind, &texts).map(|()| texts)
     }
 }
 
@@ -114,11 +115,11 @@ impl Operation for RemoveRule {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let (text, all, project) = (self.text.trim(), ListRules.run(scope)?, scope.project()?);
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let (text, all, project) = (self.text.trim(), ListRules.run(cx)?, current_project(cx)?);
         match all.iter().find(|it| it.text == text) {
             Some(Rule { in_config: false, .. }) => {
-                Ok(scope.store()?.write_durably(|it| it.delete_rule(&project, text))?)
+                Ok(cx.store()?.write_durably(|it| it.delete_rule(&project, text))?)
             }
             Some(_) => {
                 Err(Error::Refused(format!("`{text}` is in the config, so remove it there")))

@@ -12,7 +12,8 @@ use super::setup_agents::{FoundAgent, found_agents};
 use crate::{
     Authority, CallContext, Error, Operation, Result,
     arguments::plain,
-    config::{MAX_ROSTER, file, outside::AGENT_PREFIX, writing::Changes},
+    config::{MAX_ROSTER, config_with, file, outside::AGENT_PREFIX, writing::Changes},
+    workflows::catalogue::config_here,
 };
 
 /// In the order of [`Entries`].
@@ -72,8 +73,8 @@ impl Operation for ReadSettings {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Settings;
 
-    fn run(self, scope: &CallContext) -> Result<Settings> {
-        let config = scope.config_here()?;
+    fn run(self, cx: &CallContext) -> Result<Settings> {
+        let config = config_here(cx)?;
         let (path, named, agents) =
             (config.environment.config_file.clone(), config.chosen_names(), found_agents(&config));
         let own = |path: &PathBuf| file::parse(path, &file::read(path)?.unwrap_or_default());
@@ -83,7 +84,7 @@ impl Operation for ReadSettings {
             own: path.as_ref().map(own).transpose()?.unwrap_or_default(),
             path,
             project: config.project.as_ref().filter(|it| it.trusted).map(|it| it.path.clone()),
-            limits: scope.config_with(None)?.file.limits,
+            limits: config_with(cx, None)?.file.limits,
             has_model: !named.is_empty(),
             interviews: config.file.workflows.interview,
             presets: config.file.presets.keys().cloned().collect(),
@@ -104,10 +105,10 @@ impl Operation for ChangeSettings {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &CallContext) -> Result<()> {
+    fn run(self, cx: &CallContext) -> Result<()> {
         let (mut changes, keys) =
             (Changes::default(), Vec::from_iter(self.under.iter().map(|it| it.trim())));
-        let path = own_config(scope)?;
+        let path = own_config(cx)?;
         if let ([table, name], true) = (&keys[..], self.is_new) {
             let own = file::parse(path, &file::read(path)?.unwrap_or_default())?;
             if let Some(known) = own[table]
@@ -134,15 +135,15 @@ impl Operation for RemoveSetting {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &CallContext) -> Result<()> {
+    fn run(self, cx: &CallContext) -> Result<()> {
         let mut changes = Changes::default();
         changes.remove(&[ENTRY_TABLES[self.table as usize], &self.name]);
-        changes.write(own_config(scope)?)
+        changes.write(own_config(cx)?)
     }
 }
 
-fn own_config<'a>(scope: &CallContext<'a>) -> Result<&'a Path> {
-    scope.connection.engine.environment.config_file.as_deref().ok_or(Error::NoDataFolder)
+fn own_config<'a>(cx: &CallContext<'a>) -> Result<&'a Path> {
+    cx.connection.engine.environment.config_file.as_deref().ok_or(Error::NoDataFolder)
 }
 
 fn gather<'a>(changes: &mut Changes, keys: Vec<&'a str>, value: &'a Value) -> Result<()> {

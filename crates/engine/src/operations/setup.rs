@@ -8,7 +8,10 @@ use serde::Serialize;
 use super::setup_agents::{FoundAgent, found_agents};
 use crate::{
     Authority, CallContext, Error, Operation, Result,
-    config::{KeySource, outside::AGENT_PREFIX, writing::Changes},
+    config::{
+        config_with, outside::AGENT_PREFIX, project::project_config, providers::KeySource,
+        writing::Changes,
+    },
 };
 
 /// Where llama.cpp and LM Studio listen by default. Ollama is predefined.
@@ -64,8 +67,8 @@ impl Operation for FindProviders {
     const AUTHORITY: Authority = Authority::User;
     type Reply = FoundProviders;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let config = scope.config_with(None)?;
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let config = config_with(cx, None)?;
         // Each with whether anybody expects it to be there.
         let mut candidates: Vec<(FoundProvider, std::result::Result<Provider, String>, bool)> =
             Vec::new();
@@ -111,7 +114,7 @@ impl Operation for FindProviders {
                 ));
             }
         }
-        scope.progress.begin("Asking the providers", 0);
+        cx.progress.begin("Asking the providers", 0);
         let providers = std::thread::scope(|threads| {
             let ask = |(found, provider, is_expected): (FoundProvider, _, bool)| {
                 threads.spawn(move || {
@@ -135,8 +138,8 @@ impl Operation for SaveChoice<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Saved;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let config = scope.config_with(None)?;
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let config = config_with(cx, None)?;
         if let Err(error @ (Error::BadCall(_) | Error::NoModel(_))) = config.roster(&self.roster) {
             return Err(error);
         }
@@ -187,7 +190,7 @@ impl Operation for SaveChoice<'_> {
         discovery.iter().for_each(|name| changes.set(&["models", "discovery"], name.as_str()));
         let path = config.environment.config_file.clone().ok_or(Error::NoDataFolder)?;
         changes.write(&path)?;
-        let project = scope.project_config(&scope.start()?)?.filter(|project| project.trusted);
+        let project = project_config(cx, &cx.start()?)?.filter(|project| project.trusted);
         warnings.extend(
             project.map(|it| format!("in this project, {} is laid over that", it.path.display())),
         );

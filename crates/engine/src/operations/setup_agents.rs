@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, CallContext, Error, Operation, Result,
-    config::{Config, outside::ADAPTERS},
+    config::{Config, config_with, outside::ADAPTERS},
 };
 
 const MAX_QUOTED_BYTES: usize = 2000;
@@ -35,8 +35,8 @@ impl Operation for InstallAdapter {
     /// Where it went.
     type Reply = PathBuf;
 
-    fn run(self, scope: &CallContext) -> Result<PathBuf> {
-        let config = scope.config_with(None)?;
+    fn run(self, cx: &CallContext) -> Result<PathBuf> {
+        let config = config_with(cx, None)?;
         let (package, folder) =
             (config.profile(&self.agent).package, config.engine.data_file(ADAPTERS)?);
         if package.is_empty() {
@@ -47,8 +47,8 @@ impl Operation for InstallAdapter {
             Error::Refused(format!("installing {package} needs npm, with Node 22 or later"))
         })?;
         // That makes the data folder, for the user's eyes alone.
-        scope.store()?;
-        scope.progress.begin("Installing the adapter", 0);
+        cx.store()?;
+        cx.progress.begin("Installing the adapter", 0);
         let mut command = Command::new(npm);
         command
             .args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"])

@@ -9,10 +9,14 @@ use cairn_toolchains::{Variables, cannot_start};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::trust::SetTrust;
 use crate::{
-    Authority, CallContext, Error, Operation, Result,
-    config::{checks::Check, file, project::CONFIG, writing::Changes},
+    Authority, CallContext, Error, Operation, Result, SetTrust,
+    config::{
+        checks::Check,
+        file, load_config,
+        project::{CONFIG, project_file, project_path},
+        writing::Changes,
+    },
 };
 
 /// A file, words that it must have with ` && ` between several, and the check that follows. For each name the first counts.
@@ -88,16 +92,14 @@ impl Operation for ProposeChecks {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Proposal;
 
-    fn run(self, scope: &CallContext) -> Result<Proposal> {
-        let roots = scope.start()?;
+    fn run(self, cx: &CallContext) -> Result<Proposal> {
+        let roots = cx.start()?;
         let (path, configured) =
-            (scope.project_place(&roots, CONFIG)?, scope.config(&roots)?.file.checks);
+            (project_path(cx, &roots, CONFIG)?, load_config(cx, &roots)?.file.checks);
         let top = path.ancestors().nth(2).unwrap_or(roots.first_folder());
         let check = |command, paths| Check { command, paths, timeout: None };
-        let mut search = Search {
-            variables: &scope.connection.engine.environment.variables,
-            left_out: Vec::new(),
-        };
+        let mut search =
+            Search { variables: &cx.connection.engine.environment.variables, left_out: Vec::new() };
         let mut checks: BTreeMap<String, Check> = search
             .commands_for(top)
             .into_iter()
@@ -152,9 +154,9 @@ impl Operation for SaveChecks<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &CallContext) -> Result<()> {
+    fn run(self, cx: &CallContext) -> Result<()> {
         let Proposal { path, checks, .. } = self.0;
-        if path.exists() && !scope.project_file(path.clone())?.trusted {
+        if path.exists() && !project_file(cx, path.clone())?.trusted {
             return Err(Error::Refused(format!(
                 "{} has more that you have not accepted; run `cairn trust` first",
                 path.display()
@@ -170,7 +172,7 @@ impl Operation for SaveChecks<'_> {
             }
         }
         changes.write(path)?;
-        scope.run(SetTrust { files: &[scope.project_file(path.clone())?], is_trusted: true })
+        cx.run(SetTrust { files: &[project_file(cx, path.clone())?], is_trusted: true })
     }
 }
 

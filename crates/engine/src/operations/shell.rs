@@ -7,9 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
-    commands::{Script, check_script},
+    commands::{
+        Script,
+        approval::{approve_command, approve_outside_sandbox},
+        check_script,
+        hosts::{request_hosts, resume_hosts},
+        run_script,
+    },
     operation::{Audience, Tool},
-    sessions::WriteCause,
+    sessions::{active_session, watch::cause::Cause as WriteCause},
+    workflows::catalogue::config_here,
 };
 
 const USUAL_TIMEOUT: u64 = 120;
@@ -47,11 +54,11 @@ impl Operation for Shell {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Ran;
 
-    fn run(self, scope: &CallContext) -> Result<Ran> {
+    fn run(self, cx: &CallContext) -> Result<Ran> {
         check_script(&self.command)?;
         let hosts = self.hosts.iter().map(|it| it.parse().map_err(Error::bad_call));
-        let (hosts, working): (Vec<Host>, _) = (hosts.collect::<Result<_>>()?, scope.working()?);
-        let has_sandbox = scope.config_here()?.mechanism().exists();
+        let (hosts, working): (Vec<Host>, _) = (hosts.collect::<Result<_>>()?, active_session(cx)?);
+        let has_sandbox = config_here(cx)?.mechanism().exists();
         let reason = self.outside_sandbox.filter(|it| has_sandbox && !it.trim().is_empty());
         let is_sandboxed = has_sandbox && reason.is_none();
         let cause = match is_sandboxed && working.is_restricted() {
@@ -61,13 +68,13 @@ impl Operation for Shell {
         let allowance = Allowance::of(Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT)));
         let mut script = Script::new(&self.command, &working.run.folder, allowance, Some(cause));
         if let Some(reason) = reason {
-            scope.approve_outside_sandbox(&self.command, &reason)?;
+            approve_outside_sandbox(cx, &self.command, &reason)?;
             script.is_outside_sandbox = true;
-        } else if !scope.resume_hosts(&mut script)? {
-            scope.approve_command(&self.command, true)?;
-            scope.get_hosts(&mut script, if is_sandboxed { &hosts } else { &[] }, false)?;
+        } else if !resume_hosts(cx, &mut script)? {
+            approve_command(cx, &self.command, true)?;
+            request_hosts(cx, &mut script, if is_sandboxed { &hosts } else { &[] }, false)?;
         }
-        let (mut ran, _) = scope.run_script(script)?;
+        let (mut ran, _) = run_script(cx, script)?;
         if ran.denials.iter().any(|it| !matches!(it, Denial::Git(_))) && working.may_ask() {
             ran.output +=
                 "[If the task needs that, ask the user with `hosts` or `outside_sandbox`]";

@@ -3,11 +3,7 @@
 use cairn_store::Token;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Authority, CallContext, Error, Operation, Result,
-    engine::{now, random_id},
-    notes::ago,
-};
+use crate::{Authority, CallContext, Error, Operation, Result, engine::now, notes::ago, random_id};
 
 const MAX_NAME_BYTES: usize = 60;
 
@@ -39,7 +35,7 @@ impl Operation for IssueToken {
     const AUTHORITY: Authority = Authority::User;
     type Reply = String;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let Self { name, is_read_only } = self;
         let is_plain = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
         if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.chars().all(is_plain) {
@@ -49,7 +45,7 @@ impl Operation for IssueToken {
         }
         let token = Token { name, is_read_only, made_at: now() };
         let secret = format!("cairn_{}", random_id(32)?);
-        match scope.store()?.write_durably(|it| it.add_token(&token, &secret))? {
+        match cx.store()?.write_durably(|it| it.add_token(&token, &secret))? {
             true => Ok(secret),
             false => Err(Error::TokenExists(token.name)),
         }
@@ -62,14 +58,14 @@ impl Operation for ListTokens {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ListedToken>;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let listed = |Token { name, is_read_only, made_at }| ListedToken {
             name,
             read_only: is_read_only,
             issued_at: made_at,
             age: ago(made_at),
         };
-        Ok(scope.store()?.read(|it| it.tokens())?.into_iter().map(listed).collect())
+        Ok(cx.store()?.read(|it| it.tokens())?.into_iter().map(listed).collect())
     }
 }
 
@@ -79,8 +75,8 @@ impl Operation for RevokeToken {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        match scope.store()?.write_durably(|it| it.delete_token(&self.name))? {
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        match cx.store()?.write_durably(|it| it.delete_token(&self.name))? {
             true => Ok(()),
             false => Err(Error::NoToken(self.name)),
         }

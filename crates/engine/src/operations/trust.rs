@@ -5,8 +5,9 @@ use std::path::Path;
 use crate::{
     Authority, CallContext, Operation, Result,
     config::{
+        agent_files::agent_files,
         file,
-        project::{CONFIG, ProjectFile},
+        project::{CONFIG, ProjectFile, project_config, project_documents},
     },
     knowledge::reviewers,
     workflows::catalogue,
@@ -26,17 +27,16 @@ impl Operation for FindProjectFiles {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ProjectFile>;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let roots = scope.start()?;
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let roots = cx.start()?;
         let mut of_agents = Vec::new();
         for profile in cairn_agents::profiles().values() {
-            of_agents.extend(scope.agent_files(&roots, profile)?);
+            of_agents.extend(agent_files(cx, &roots, profile)?);
         }
-        Ok(scope
-            .project_config(&roots)?
+        Ok(project_config(cx, &roots)?
             .into_iter()
-            .chain(scope.project_documents(&roots, catalogue::FOLDER)?)
-            .chain(scope.project_documents(&roots, reviewers::FOLDER)?)
+            .chain(project_documents(cx, &roots, catalogue::FOLDER)?)
+            .chain(project_documents(cx, &roots, reviewers::FOLDER)?)
             .chain(of_agents)
             .collect())
     }
@@ -48,7 +48,7 @@ impl Operation for SetTrust<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let Self { files, is_trusted } = self;
         for config in files
             .iter()
@@ -57,7 +57,7 @@ impl Operation for SetTrust<'_> {
             file::read(&config.path)?;
             file::parse(&config.path, &config.text)?;
         }
-        Ok(scope.store()?.write(|it| {
+        Ok(cx.store()?.write(|it| {
             files.iter().try_for_each(|file| {
                 it.set_trusted_hash(&file.path, is_trusted.then(|| file.hash()).as_deref())
             })

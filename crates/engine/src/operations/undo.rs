@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, CallContext, Error, Operation, Result,
-    journal::{Changed, Plan},
+    journal::{Changed, Plan, commit_change},
     notes::ago,
 };
 
@@ -40,9 +40,9 @@ impl Operation for Undo {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Changed;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let (here, store) = (scope.start()?, scope.store()?);
-        let turn = scope.connection.engine.lock_edits()?;
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let (here, store) = (cx.start()?, cx.store()?);
+        let turn = cx.connection.engine.lock_edits()?;
         let change = store.read(|it| self.find(it, &here))?;
         let (id, mut steps) = (change.id, store.read(|it| it.steps(change.id))?);
         if change.state == ChangeState::Pending {
@@ -63,13 +63,14 @@ impl Operation for Undo {
         let steps = steps.iter().rev().map(Step::inverse).collect();
         let plan =
             Plan { steps, reply: Changed::saying(summary), undoes: Some(id), ..Plan::default() };
-        let roots = Roots::open(&change.details.roots).map_or(here, |roots| scope.confine(roots));
-        let mut reply = scope.commit(&turn, &roots, plan, None).map_err(|error| match error {
-            Error::Repo(cairn_repo::Error::Edit(EditError::Changed(path))) => {
-                Error::ChangedSince { id, path }
-            }
-            other => other,
-        })?;
+        let roots = Roots::open(&change.details.roots).map_or(here, |roots| cx.confine(roots));
+        let mut reply =
+            commit_change(cx, &turn, &roots, plan, None).map_err(|error| match error {
+                Error::Repo(cairn_repo::Error::Edit(EditError::Changed(path))) => {
+                    Error::ChangedSince { id, path }
+                }
+                other => other,
+            })?;
         reply.mention(store.write(|it| mark_undone(it, change)));
         Ok(reply)
     }
@@ -81,10 +82,10 @@ impl Operation for ListChanges {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ListedChange>;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let here = scope.start()?;
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let here = cx.start()?;
         let changes =
-            scope.store()?.read(|it| it.changes(self.count, |change| is_in(change, &here)))?;
+            cx.store()?.read(|it| it.changes(self.count, |change| is_in(change, &here)))?;
         let listed = |Change { id, state, details }| ListedChange {
             id,
             state: state.name(),

@@ -9,9 +9,12 @@ use super::prompt::find_preset;
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
+    contexts::{load_selection, render_selection},
+    export::export_file,
     notes::{Notes, counted},
     operation::Tool,
     overview::{Overview, SUMMARY_FILES},
+    seen::note_shown,
 };
 
 const DEFAULT_PARTS: [Part; 4] = [Part::Prompt, Part::Selection, Part::Code, Part::Tokens];
@@ -108,20 +111,20 @@ impl Operation for WorkspaceContext {
         if self.op == Op::Export { Authority::Edit } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &CallContext) -> Result<ContextReply> {
+    fn run(self, cx: &CallContext) -> Result<ContextReply> {
         let preset = given(&self.copy_preset).map(find_preset).transpose()?;
         let format = if self.format == Layout::Xml { Format::Xml } else { Format::Markdown };
         if self.op == Op::Export {
-            return export_selection(scope, given(&self.path), preset, format)
+            return export_selection(cx, given(&self.path), preset, format)
                 .map(ContextReply::Exported);
         }
         if given(&self.path).is_some() {
             return Err(Error::bad_call("`path` is where op export writes; a snapshot takes none"));
         }
-        let mut selection = scope.selection()?;
+        let mut selection = load_selection(cx)?;
         selection.preset = preset.unwrap_or(selection.preset);
         selection.budget = self.budget;
-        let rendering = scope.render(&mut selection, format)?;
+        let rendering = render_selection(cx, &mut selection, format)?;
         let parts = if self.include.is_empty() { DEFAULT_PARTS.into() } else { self.include };
         let [tree, maps, contents, prompt] =
             [Part::Tree, Part::Code, Part::Files, Part::Prompt].map(|part| parts.contains(&part));
@@ -130,7 +133,7 @@ impl Operation for WorkspaceContext {
             rendering.package(Sections { tree, maps, contents, prompt }),
         );
         whole.skipped.extend(rendering.reduced.iter().cloned());
-        scope.note_shown(&shown);
+        note_shown(cx, &shown);
         Ok(ContextReply::Snapshot {
             overview: Overview::new(&selection, &whole, SUMMARY_FILES),
             breakdown: Breakdown::of(&whole, rendering.diff_tokens()),
@@ -141,14 +144,14 @@ impl Operation for WorkspaceContext {
 }
 
 pub(super) fn export_selection(
-    scope: &CallContext,
+    cx: &CallContext,
     path: Option<&str>,
     preset: Option<Preset>,
     format: Format,
 ) -> Result<Exported> {
-    let mut selection = scope.selection()?;
+    let mut selection = load_selection(cx)?;
     selection.preset = preset.unwrap_or(selection.preset);
-    let package = scope.render(&mut selection, format)?.package(Sections::ALL);
+    let package = render_selection(cx, &mut selection, format)?.package(Sections::ALL);
     if package.text.is_empty() {
         return Err(Error::bad_call(
             "there is nothing to export; select some files or set a prompt first",
@@ -157,7 +160,7 @@ pub(super) fn export_selection(
     let kind =
         if selection.preset == Preset::Standard { "context" } else { selection.preset.name() };
     Ok(Exported {
-        path: scope.export(path, kind, &package.text)?,
+        path: export_file(cx, path, kind, &package.text)?,
         files: package.files.len(),
         tokens: package.tokens,
         notes: Notes { skipped: package.skipped, warnings: package.warnings },

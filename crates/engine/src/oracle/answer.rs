@@ -1,6 +1,6 @@
 //! What the models answered, and how it is put to the caller.
 
-use std::fmt::{self, Write};
+use std::{fmt, fmt::Write};
 
 use cairn_agents::{Outcome, Stop};
 use cairn_models::Usage;
@@ -8,7 +8,7 @@ use cairn_repo::Skipped;
 use serde::{Deserialize, Serialize};
 
 use super::citations::BadCitation;
-use crate::config::Chosen;
+use crate::config::chosen::Chosen;
 
 /// No vocabulary is this much thriftier than the one that Cairn counts with.
 const LEAST_PLAUSIBLE_PERCENT: usize = 60;

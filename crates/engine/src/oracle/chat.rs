@@ -5,13 +5,15 @@ use cairn_repo::{Roots, truncate};
 use cairn_store::{StoredContext, Transaction};
 use serde::Serialize;
 
-use super::{ModelAnswer, history};
+use super::history;
 use crate::{
-    CallContext, Error, Result,
+    CallContext, Error, ModelAnswer, Result,
     call::folders,
-    config::Roster,
-    contexts::{self, with_slices},
-    engine::{now, random_id},
+    config::chosen::Roster,
+    contexts,
+    contexts::{in_context, with_slices},
+    engine::now,
+    random_id,
 };
 
 /// In place of the connection that made a context.
@@ -67,8 +69,8 @@ impl Chat {
     }
 
     /// It is to be the one that the caller goes on with, unless that names another.
-    pub(crate) fn asked_from(self, scope: &CallContext) -> Result<Self> {
-        Ok(Self { asked_from: Some(scope.in_context(|_, context| Ok(context.id))?), ..self })
+    pub(crate) fn asked_from(self, cx: &CallContext) -> Result<Self> {
+        Ok(Self { asked_from: Some(in_context(cx, |_, context| Ok(context.id))?), ..self })
     }
 
     /// Whether a question that the models are still sent has `text` in it.
@@ -117,14 +119,14 @@ impl Chat {
     /// Before any model is asked. Gives the question's id.
     pub(super) fn record_question(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         roots: &Roots,
         roster: &Roster,
         text: &str,
     ) -> Result<i64> {
         let context = StoredContext {
             id: self.id.clone(),
-            owner: scope.connection.caller.to_string(),
+            owner: cx.connection.caller.to_string(),
             made_on: MADE_ON.to_owned(),
             roots: folders(roots),
             settings: "{}".to_owned(),
@@ -138,7 +140,7 @@ impl Chat {
             diff: self.selection.diff.clone(),
             ..Selection::default()
         };
-        scope.store()?.write(|it| {
+        cx.store()?.write(|it| {
             it.save_context(&context)?;
             contexts::save(
                 it,

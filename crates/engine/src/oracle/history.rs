@@ -3,7 +3,8 @@
 use cairn_context::count_tokens;
 use cairn_models::Message;
 
-use super::{ModelAnswer, chat::Exchange};
+use super::chat::Exchange;
+use crate::ModelAnswer;
 
 pub(super) struct History<'a> {
     kept: Vec<&'a Exchange>,

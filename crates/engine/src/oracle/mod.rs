@@ -1,6 +1,6 @@
 //! One turn of a chat: the same package to every model of a roster, each with its own history.
 
-mod answer;
+pub(crate) mod answer;
 pub(crate) mod chat;
 mod citations;
 mod history;
@@ -14,12 +14,16 @@ use cairn_repo::{Roots, Warning};
 use cairn_store::Store;
 
 use crate::{
-    CallContext, Error, Result,
-    config::{Chosen, Config, Roster},
+    CallContext, Consultation, Error, ModelAnswer, Result,
+    call::in_workspace,
+    config::{
+        Config,
+        chosen::{Chosen, Roster},
+    },
     hosting::locked,
     notes::counted,
+    sessions::{active_session, charge_session},
 };
-pub use answer::{Consultation, ModelAnswer, Spent};
 use chat::Chat;
 use history::History;
 
@@ -68,89 +72,84 @@ impl Roster {
     }
 }
 
-impl CallContext<'_> {
-    pub(crate) fn consult(&self, question: Question) -> Result<(Consultation, Package)> {
-        let Question { config, roots, roster, mut chat, selection, listener } = question;
+pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultation, Package)> {
+    let Question { config, roots, roster, mut chat, selection, listener } = question;
 
-        // Opened now, it costs no time beside the rendering, and fails before any.
-        let (store, keys) = (self.store()?, config.keys());
-        let exchanges = std::mem::take(&mut chat.exchanges);
-        let history = History::within(&exchanges, &roster.names(), roster.room() / 2);
-        let (room, asked_budget) = (roster.room() - history.tokens, selection.budget);
-        chat.take_in(roots, selection);
-        chat.selection.prompt = without_keys(&keys, &chat.selection.prompt);
-        (chat.selection.budget, chat.selection.is_numbered) =
-            (Some(room.min(asked_budget.unwrap_or(room))), true);
-        let rendering = self.in_workspace(roots, |it| it.render(&mut chat.selection, Format::Xml));
-        let rendering = rendering.map_err(|error| {
-            blame_window(error, roster, asked_budget.is_none_or(|it| it >= room))
-        })?;
-        let mut package = rendering.package(Sections::ALL);
-        let limited_by =
-            roster.smallest().filter(|_| package.budget == Some(room)).map(describe_window);
-        let has_code = !package.files.is_empty() || rendering.diff_tokens() > 0;
-        if let Some(first) = rendering.reduced.first().filter(|_| !has_code) {
-            return Err(Error::NothingFits {
-                path: first.path.clone(),
-                limit: limited_by.unwrap_or("the budget".into()),
-            });
-        }
-        let brief = rendering.package(Sections { prompt: true, ..Sections::default() }).text;
-        let code = without_keys(&keys, package.text.strip_suffix(&brief).unwrap_or_default());
-        if code.len() + brief.len() != package.text.len() {
-            package.text = code.clone() + &brief;
-            package.tokens = count_tokens(&package.text);
-        }
-        package.warnings.extend(config.warnings());
-        if history.dropped > 0 {
-            let message = format!(
-                "to fit, the models were not sent this chat's first {}",
-                counted(history.dropped, "turn")
-            );
-            package.warnings.push(Warning::general(message));
-        }
-        if code.is_empty() {
-            package
-                .warnings
-                .push(Warning::general("nothing is selected, so the models saw no code"));
-        }
-
-        let question_id = chat.record_question(self, roots, roster, &brief)?;
-        self.progress.begin("Waiting for the Oracle", 0);
-        let turn = Turn {
-            chat_id: &chat.id,
-            question_id,
-            store,
-            roots,
-            package: &package,
-            keys: &keys,
-            listener,
-        };
-        let answers: Vec<ModelAnswer> = thread::scope(|threads| {
-            let start = |(position, (name, model)): (u32, _)| {
-                let (turn, (messages, tokens)) = (&turn, history.conversation(name, &code, &brief));
-                threads.spawn(move || turn.answer(position, name, model, messages, tokens))
-            };
-            let members = roster.0.iter().map(|(name, model)| (name.as_str(), model));
-            let running: Vec<_> = (0..).zip(members).map(start).collect();
-            let crashed = |name| ModelAnswer::failed(name, "a fault in Cairn stopped it".into());
-            running
-                .into_iter()
-                .zip(roster.names())
-                .map(|(it, name)| it.join().unwrap_or_else(|_| crashed(name)))
-                .collect()
+    // Opened now, it costs no time beside the rendering, and fails before any.
+    let (store, keys) = (cx.store()?, config.keys());
+    let exchanges = std::mem::take(&mut chat.exchanges);
+    let history = History::within(&exchanges, &roster.names(), roster.room() / 2);
+    let (room, asked_budget) = (roster.room() - history.tokens, selection.budget);
+    chat.take_in(roots, selection);
+    chat.selection.prompt = without_keys(&keys, &chat.selection.prompt);
+    (chat.selection.budget, chat.selection.is_numbered) =
+        (Some(room.min(asked_budget.unwrap_or(room))), true);
+    let rendering = in_workspace(cx, roots, |it| it.render(&mut chat.selection, Format::Xml));
+    let rendering = rendering
+        .map_err(|error| blame_window(error, roster, asked_budget.is_none_or(|it| it >= room)))?;
+    let mut package = rendering.package(Sections::ALL);
+    let limited_by =
+        roster.smallest().filter(|_| package.budget == Some(room)).map(describe_window);
+    let has_code = !package.files.is_empty() || rendering.diff_tokens() > 0;
+    if let Some(first) = rendering.reduced.first().filter(|_| !has_code) {
+        return Err(Error::NothingFits {
+            path: first.path.clone(),
+            limit: limited_by.unwrap_or("the budget".into()),
         });
-        answers.iter().for_each(|answer| self.charge(answer.spent));
-        if let Ok(working) = self.working() {
-            let (chat_id, answers) = (chat.id.clone(), serde_json::to_value(&answers)?);
-            working.run.record(cairn_sessions::Event::Consulted { chat_id, answers });
-        }
-        roots.check_cancellation()?;
-        Ok((
-            Consultation { chat_id: chat.id, answers, reduced: rendering.reduced, limited_by },
-            package,
-        ))
     }
+    let brief = rendering.package(Sections { prompt: true, ..Sections::default() }).text;
+    let code = without_keys(&keys, package.text.strip_suffix(&brief).unwrap_or_default());
+    if code.len() + brief.len() != package.text.len() {
+        package.text = code.clone() + &brief;
+        package.tokens = count_tokens(&package.text);
+    }
+    package.warnings.extend(config.warnings());
+    if history.dropped > 0 {
+        let message = format!(
+            "to fit, the models were not sent this chat's first {}",
+            counted(history.dropped, "turn")
+        );
+        package.warnings.push(Warning::general(message));
+    }
+    if code.is_empty() {
+        package.warnings.push(Warning::general("nothing is selected, so the models saw no code"));
+    }
+
+    let question_id = chat.record_question(cx, roots, roster, &brief)?;
+    cx.progress.begin("Waiting for the Oracle", 0);
+    let turn = Turn {
+        chat_id: &chat.id,
+        question_id,
+        store,
+        roots,
+        package: &package,
+        keys: &keys,
+        listener,
+    };
+    let answers: Vec<ModelAnswer> = thread::scope(|threads| {
+        let start = |(position, (name, model)): (u32, _)| {
+            let (turn, (messages, tokens)) = (&turn, history.conversation(name, &code, &brief));
+            threads.spawn(move || turn.answer(position, name, model, messages, tokens))
+        };
+        let members = roster.0.iter().map(|(name, model)| (name.as_str(), model));
+        let running: Vec<_> = (0..).zip(members).map(start).collect();
+        let crashed = |name| ModelAnswer::failed(name, "a fault in Cairn stopped it".into());
+        running
+            .into_iter()
+            .zip(roster.names())
+            .map(|(it, name)| it.join().unwrap_or_else(|_| crashed(name)))
+            .collect()
+    });
+    answers.iter().for_each(|answer| charge_session(cx, answer.spent));
+    if let Ok(working) = active_session(cx) {
+        let (chat_id, answers) = (chat.id.clone(), serde_json::to_value(&answers)?);
+        working.run.record(cairn_sessions::Event::Consulted { chat_id, answers });
+    }
+    roots.check_cancellation()?;
+    Ok((
+        Consultation { chat_id: chat.id, answers, reduced: rendering.reduced, limited_by },
+        package,
+    ))
 }
 
 impl Turn<'_> {

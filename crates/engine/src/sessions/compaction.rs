@@ -5,7 +5,7 @@ use cairn_models::Message;
 use cairn_sessions::{Event, OWN_VOICE, Run};
 
 use super::add_spending;
-use crate::{Error, Result, config::Chosen, oracle::Spent};
+use crate::{Error, Result, Spent, config::chosen::Chosen};
 
 /// Of the window, in bytes for each token: the record leaves room for any vocabulary.
 const RECORD_BYTES: usize = 2;

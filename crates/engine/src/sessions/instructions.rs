@@ -70,18 +70,12 @@ pub(super) fn of_project(session: &Session, commit: Option<&str>) -> Option<Stri
     Some(text)
 }
 
-impl CallContext<'_> {
-    /// In CI: the instructions that an outside agent would read, and that differ from the base's.
-    pub(crate) fn instructions_changed_since_base(&self) -> Result<Vec<String>> {
-        let Some(base) = self.connection.engine.base_commit() else { return Ok(Vec::new()) };
-        let checkout = self.roots()?.checkout()?;
-        let changes = checkout.changes(&checkout.as_snapshot(base)?, &checkout.snapshot()?.tree)?;
-        let is_one =
-            |name: &str| FILES.iter().chain(&OTHER_FILES).any(|it| it.eq_ignore_ascii_case(name));
-        Ok(changes
-            .iter()
-            .filter(|it| is_one(it.path.name()))
-            .map(|it| it.path.to_string())
-            .collect())
-    }
+/// In CI: the instructions that an outside agent would read, and that differ from the base's.
+pub(crate) fn instructions_changed_since_base(cx: &CallContext) -> Result<Vec<String>> {
+    let Some(base) = cx.connection.engine.base_commit() else { return Ok(Vec::new()) };
+    let checkout = cx.roots()?.checkout()?;
+    let changes = checkout.changes(&checkout.as_snapshot(base)?, &checkout.snapshot()?.tree)?;
+    let is_one =
+        |name: &str| FILES.iter().chain(&OTHER_FILES).any(|it| it.eq_ignore_ascii_case(name));
+    Ok(changes.iter().filter(|it| is_one(it.path.name())).map(|it| it.path.to_string()).collect())
 }

@@ -7,11 +7,11 @@ use cairn_models::{Event as Streamed, Message};
 use cairn_sessions::Event;
 
 use super::{
-    Turn, add_spending,
-    turn::{BYTES_PER_TOKEN, COMPACTS_AT_PERCENT, ConfiguredAgent},
-    watch::OutsideCalls,
+    add_spending,
+    turn::{BYTES_PER_TOKEN, COMPACTS_AT_PERCENT, ConfiguredAgent, Turn},
+    watch::outside::OutsideCalls,
 };
-use crate::{CallContext, oracle::Spent};
+use crate::{CallContext, Spent};
 
 impl Turn<'_> {
     pub(super) fn run_agent(&self, configured: &ConfiguredAgent, messages: Vec<Message>) -> Stop {
@@ -19,9 +19,9 @@ impl Turn<'_> {
             (*self, configured);
         // Of the next request, and whether the tree has reached its cap.
         let (size, is_capped) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let calls = model.is_outside().then(|| working.with_scope(OutsideCalls::new));
+        let calls = model.is_outside().then(|| working.with_context(OutsideCalls::new));
         let follow = |note: &dyn Fn(&OutsideCalls, &CallContext)| {
-            calls.iter().for_each(|calls| working.with_scope(|scope| note(calls, scope)));
+            calls.iter().for_each(|calls| working.with_context(|cx| note(calls, cx)));
         };
         let on_event = |event: Heard| match event {
             Heard::Model(Streamed::Text(text)) => run.stream(text),
@@ -50,7 +50,7 @@ impl Turn<'_> {
                 run.record(Event::Call { number, call: call.clone() });
             }
             Heard::Called { number, result } => {
-                follow(&|calls, scope| calls.note_end(scope, number));
+                follow(&|calls, cx| calls.note_end(cx, number));
                 size.fetch_add(result.len() / BYTES_PER_TOKEN, Relaxed);
                 let text = if model.is_outside() {
                     cairn_repo::redact(result).0.into_owned()
@@ -65,10 +65,10 @@ impl Turn<'_> {
             }
             Heard::Asking { number } => follow(&|calls, _| calls.note_question(number)),
             Heard::Acting { number, action, was_allowed } => {
-                follow(&|calls, scope| calls.note_start(scope, number, action, was_allowed));
+                follow(&|calls, cx| calls.note_start(cx, number, action, was_allowed));
             }
             Heard::Acted { number, action } => {
-                follow(&|calls, scope| calls.note_success(scope, number, action));
+                follow(&|calls, cx| calls.note_success(cx, number, action));
                 working.note_action(action);
             }
             Heard::Opened(id) => run.change(|session| session.conversation = Some(id.to_owned())),
@@ -95,7 +95,7 @@ impl Turn<'_> {
             on_event: &on_event,
             is_cancelled: &|| run.cancellation.check().is_err(),
         });
-        calls.into_iter().for_each(|calls| working.with_scope(|scope| calls.end(scope)));
+        calls.into_iter().for_each(|calls| working.with_context(|cx| calls.end(cx)));
         if is_full() {
             run.change(|session| session.context_tokens = size.load(Relaxed));
         }

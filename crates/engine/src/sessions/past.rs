@@ -8,6 +8,7 @@ use std::{
 use cairn_repo::{Content, FileChange, RepoPath, Rewrite, Step, relocated};
 use cairn_store::{StoredMerge, Write, WriteKind};
 
+use super::watch::checkout_with;
 use crate::{CallContext, Error, Result};
 
 /// Oldest first.
@@ -39,107 +40,104 @@ struct WrittenTree {
     since: i64,
 }
 
-impl CallContext<'_> {
-    /// Of `writes`, in the working trees that are `is_wanted`: those where each was made, and those
-    /// into which it has been merged since.
-    pub(crate) fn past_of(
-        &self,
-        writes: &[Write],
-        is_wanted: impl Fn(&Path) -> bool,
-    ) -> Result<WriteHistory> {
-        let (store, mut past, mut timed) = (self.store()?, WriteHistory::default(), Vec::new());
-        let merges = store.read(|it| it.standing_merges())?;
-        let ids: HashSet<i64> = writes.iter().map(|it| it.id).collect();
-        let is_work = |it: &&Write| {
-            it.kind > WriteKind::Mark && it.inside.is_none_or(|it| !ids.contains(&it))
+/// Of `writes`, in the working trees that are `is_wanted`: those where each was made, and those
+/// into which it has been merged since.
+pub(crate) fn history_of(
+    cx: &CallContext,
+    writes: &[Write],
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Result<WriteHistory> {
+    let (store, mut past, mut timed) = (cx.store()?, WriteHistory::default(), Vec::new());
+    let merges = store.read(|it| it.standing_merges())?;
+    let ids: HashSet<i64> = writes.iter().map(|it| it.id).collect();
+    let is_work =
+        |it: &&Write| it.kind > WriteKind::Mark && it.inside.is_none_or(|it| !ids.contains(&it));
+    for write in writes.iter().filter(is_work) {
+        let mut places = trees_with(cx, write, &merges)?;
+        places.retain(|it| it.folder.exists() && is_wanted(&it.folder));
+        let Some(reader) = places.first() else { continue };
+        let (steps, vanished) = match write.change {
+            Some(change) => (store.read(|it| it.steps(change))?, Vec::new()),
+            None => observed_steps(cx, write, &reader.folder)?,
         };
-        for write in writes.iter().filter(is_work) {
-            let mut places = self.places_of(write, &merges)?;
-            places.retain(|it| it.folder.exists() && is_wanted(&it.folder));
-            let Some(reader) = places.first() else { continue };
-            let (steps, vanished) = match write.change {
-                Some(change) => (store.read(|it| it.steps(change))?, Vec::new()),
-                None => self.observed_steps(write, &reader.folder)?,
-            };
-            let is_certain = matches!(write.kind, WriteKind::Edit | WriteKind::Own);
-            for WrittenTree { folder, files, since } in &places {
-                let steps = steps.iter().map(|it| moved(it, &write.folder, folder));
-                for step in
-                    steps.filter(|it| files.as_ref().is_none_or(|files| is_among(it, files)))
-                {
-                    let is_new = matches!(step, Step::Replace { before: Content::Absent, .. });
-                    let is_certain = is_certain && (vanished.is_empty() || !is_new);
-                    let (folder, is_observed) = (folder.clone(), write.change.is_none());
-                    timed.push((
-                        (*since, files.is_some()),
-                        WrittenStep { step, folder, is_observed, is_certain },
-                    ));
-                }
-            }
-            past.is_coarse |= write.change.is_none() && write.paths.is_none();
-            past.vanished.extend(vanished);
-        }
-        timed.sort_by_key(|it| it.0);
-        past.steps.extend(timed.into_iter().map(|it| it.1));
-        past.folders.extend(past.steps.iter().map(|it| it.folder.clone()));
-        Ok(past)
-    }
-
-    fn places_of(&self, write: &Write, merges: &[StoredMerge]) -> Result<Vec<WrittenTree>> {
-        let mut places =
-            vec![WrittenTree { folder: write.folder.clone(), files: None, since: write.id }];
-        for StoredMerge { change, source, target, last_write } in merges {
-            if places.iter().any(|it| it.folder == *source && it.since <= *last_write) {
-                let files = self.store()?.read(|it| it.paths_changed(*change))?;
-                match places.iter_mut().find(|it| it.folder == *target) {
-                    Some(known) => known.files.iter_mut().for_each(|it| it.extend(files.clone())),
-                    None => places.push(WrittenTree {
-                        folder: target.clone(),
-                        files: Some(files.into_iter().collect()),
-                        since: *last_write,
-                    }),
-                }
+        let is_certain = matches!(write.kind, WriteKind::Edit | WriteKind::Own);
+        for WrittenTree { folder, files, since } in &places {
+            let steps = steps.iter().map(|it| moved(it, &write.folder, folder));
+            for step in steps.filter(|it| files.as_ref().is_none_or(|files| is_among(it, files))) {
+                let is_new = matches!(step, Step::Replace { before: Content::Absent, .. });
+                let is_certain = is_certain && (vanished.is_empty() || !is_new);
+                let (folder, is_observed) = (folder.clone(), write.change.is_none());
+                timed.push((
+                    (*since, files.is_some()),
+                    WrittenStep { step, folder, is_observed, is_certain },
+                ));
             }
         }
-        Ok(places)
+        past.is_coarse |= write.change.is_none() && write.paths.is_none();
+        past.vanished.extend(vanished);
     }
+    timed.sort_by_key(|it| it.0);
+    past.steps.extend(timed.into_iter().map(|it| it.1));
+    past.folders.extend(past.steps.iter().map(|it| it.folder.clone()));
+    Ok(past)
+}
 
-    /// `reader` is a working tree of the same project. Also gives the unseen paths that are gone.
-    fn observed_steps(&self, write: &Write, reader: &Path) -> Result<(Vec<Step>, Vec<String>)> {
-        let before = write.before.as_deref().unwrap_or_default();
-        let checkout = self.checkout_with(reader, before)?.ok_or_else(|| {
-            Error::Refused(format!(
-                "the snapshots of session {} are no longer in {}",
-                write.session,
-                reader.display()
-            ))
-        })?;
-        let after = match &write.after {
-            Some(after) => checkout.as_snapshot(after)?,
-            None if reader == write.folder => checkout.snapshot()?.tree,
-            None => return Ok(Default::default()),
-        };
-        let mut changes = checkout.changes(&checkout.as_snapshot(before)?, &after)?;
-        let only: Option<HashSet<&RepoPath>> = write.paths.as_ref().map(|it| it.iter().collect());
-        let was_unseen = |it: &FileChange| {
-            write.unseen.iter().any(|unseen| Path::new(it.path.as_str()).starts_with(unseen))
-        };
-        changes.retain(|it| {
-            only.as_ref()
-                .map_or(!it.is_addition() || !was_unseen(it), |only| only.contains(&it.path))
-        });
-        let is_gone =
-            |it: &&String| reader.join(it).symlink_metadata().is_err() && reader == write.folder;
-        let has_additions = changes.iter().any(FileChange::is_addition);
-        let vanished =
-            write.unseen.iter().filter(|_| has_additions).filter(is_gone).cloned().collect();
-        let step = |(change, [before, after]): (&FileChange, [Content; 2])| Step::Replace {
-            path: relocated(&checkout.native(&change.path), checkout.folder(), &write.folder),
-            before,
-            after,
-        };
-        Ok((changes.iter().zip(checkout.contents(&changes)?).map(step).collect(), vanished))
+fn trees_with(cx: &CallContext, write: &Write, merges: &[StoredMerge]) -> Result<Vec<WrittenTree>> {
+    let mut places =
+        vec![WrittenTree { folder: write.folder.clone(), files: None, since: write.id }];
+    for StoredMerge { change, source, target, last_write } in merges {
+        if places.iter().any(|it| it.folder == *source && it.since <= *last_write) {
+            let files = cx.store()?.read(|it| it.paths_changed(*change))?;
+            match places.iter_mut().find(|it| it.folder == *target) {
+                Some(known) => known.files.iter_mut().for_each(|it| it.extend(files.clone())),
+                None => places.push(WrittenTree {
+                    folder: target.clone(),
+                    files: Some(files.into_iter().collect()),
+                    since: *last_write,
+                }),
+            }
+        }
     }
+    Ok(places)
+}
+
+/// `reader` is a working tree of the same project. Also gives the unseen paths that are gone.
+fn observed_steps(
+    cx: &CallContext,
+    write: &Write,
+    reader: &Path,
+) -> Result<(Vec<Step>, Vec<String>)> {
+    let before = write.before.as_deref().unwrap_or_default();
+    let checkout = checkout_with(cx, reader, before)?.ok_or_else(|| {
+        Error::Refused(format!(
+            "the snapshots of session {} are no longer in {}",
+            write.session,
+            reader.display()
+        ))
+    })?;
+    let after = match &write.after {
+        Some(after) => checkout.as_snapshot(after)?,
+        None if reader == write.folder => checkout.snapshot()?.tree,
+        None => return Ok(Default::default()),
+    };
+    let mut changes = checkout.changes(&checkout.as_snapshot(before)?, &after)?;
+    let only: Option<HashSet<&RepoPath>> = write.paths.as_ref().map(|it| it.iter().collect());
+    let was_unseen = |it: &FileChange| {
+        write.unseen.iter().any(|unseen| Path::new(it.path.as_str()).starts_with(unseen))
+    };
+    changes.retain(|it| {
+        only.as_ref().map_or(!it.is_addition() || !was_unseen(it), |only| only.contains(&it.path))
+    });
+    let is_gone =
+        |it: &&String| reader.join(it).symlink_metadata().is_err() && reader == write.folder;
+    let has_additions = changes.iter().any(FileChange::is_addition);
+    let vanished = write.unseen.iter().filter(|_| has_additions).filter(is_gone).cloned().collect();
+    let step = |(change, [before, after]): (&FileChange, [Content; 2])| Step::Replace {
+        path: relocated(&checkout.native(&change.path), checkout.folder(), &write.folder),
+        before,
+        after,
+    };
+    Ok((changes.iter().zip(checkout.contents(&changes)?).map(step).collect(), vanished))
 }
 
 impl WriteHistory {

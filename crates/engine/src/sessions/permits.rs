@@ -3,10 +3,15 @@
 use std::path::Path;
 
 use cairn_agents::{Action, ActionKind};
+use cairn_repo::{Content, Step};
 use cairn_sessions::{Answer, Request, Role};
 
-use crate::{CallContext, Caller, Error, Result};
-use cairn_repo::{Content, Step};
+use super::active_session;
+use crate::{
+    CallContext, Caller, Error, Result,
+    commands::{approval::approve_command, policy::current_project},
+    worktrees::worktree_around,
+};
 
 const DESIGN_FOLDER: &str = "docs";
 
@@ -28,111 +33,108 @@ pub(crate) fn refusal(note: &str) -> Error {
     Error::Refused(format!("it was not allowed{words}{note}"))
 }
 
-impl CallContext<'_> {
-    /// Every change that goes through an operation comes past here.
-    pub(crate) fn check_role_allows(&self, steps: &[Step]) -> Result<()> {
-        let Caller::Session { role, .. } = self.connection.caller else { return Ok(()) };
-        let roots = self.start()?;
-        let places = steps.iter().flat_map(|step| match step {
-            Step::Replace { path, before, after } => {
-                vec![(path, [before, after].contains(&&Content::Folder))]
-            }
-            Step::Move { from, to, .. } => vec![(from, false), (to, false)],
-        });
-        let working = self.working().ok();
-        if let Some(step_limits) = working.as_ref().map(|it| it.step_limits()) {
-            places.clone().rev().try_for_each(|(path, is_folder)| {
-                step_limits.check_write(roots.first_folder(), path, is_folder)
-            })?;
+/// Every change that goes through an operation comes past here.
+pub(crate) fn check_role_allows(cx: &CallContext, steps: &[Step]) -> Result<()> {
+    let Caller::Session { role, .. } = cx.connection.caller else { return Ok(()) };
+    let roots = cx.start()?;
+    let places = steps.iter().flat_map(|step| match step {
+        Step::Replace { path, before, after } => {
+            vec![(path, [before, after].contains(&&Content::Folder))]
         }
-        // A folder may be named like a Markdown file, and hold anything.
-        let is_allowed = |path: &Path, is_folder| {
-            may_write(role, roots.first_folder(), path, is_folder)
-                && (is_folder || !role.is_restricted() || !path.is_dir())
-        };
-        match places.rev().find(|(path, is_folder)| !is_allowed(path, *is_folder)) {
-            Some((path, _)) => Err(Error::OutsideRole {
-                role,
-                folder: roots.first_folder().to_owned(),
-                path: roots.relative(path).unwrap_or_default().to_string(),
-            }),
-            None => Ok(()),
-        }
+        Step::Move { from, to, .. } => vec![(from, false), (to, false)],
+    });
+    let working = active_session(cx).ok();
+    if let Some(step_limits) = working.as_ref().map(|it| it.step_limits()) {
+        places.clone().rev().try_for_each(|(path, is_folder)| {
+            step_limits.check_write(roots.first_folder(), path, is_folder)
+        })?;
     }
-
-    /// Waits for the answer.
-    pub(crate) fn ask(&self, tool: &str, request: &Request) -> Result<Answer> {
-        if self.connection.engine.environment.ci_base.is_some() {
-            return Ok(Answer::Refused("this runs in CI, where nobody can be asked".to_owned()));
-        }
-        Ok(self.working()?.run.ask(tool, request, self.place_in_words()?, self.cancellation)?)
+    // A folder may be named like a Markdown file, and hold anything.
+    let is_allowed = |path: &Path, is_folder| {
+        may_write(role, roots.first_folder(), path, is_folder)
+            && (is_folder || !role.is_restricted() || !path.is_dir())
+    };
+    match places.rev().find(|(path, is_folder)| !is_allowed(path, *is_folder)) {
+        Some((path, _)) => Err(Error::OutsideRole {
+            role,
+            folder: roots.first_folder().to_owned(),
+            path: roots.relative(path).unwrap_or_default().to_string(),
+        }),
+        None => Ok(()),
     }
+}
 
-    /// The project, the worktree and the step that a question comes from.
-    fn place_in_words(&self) -> Result<String> {
-        let (project, session) = (self.project()?, self.working()?.run.session()?);
-        let mut parts =
-            vec![project.file_name().unwrap_or(project.as_os_str()).display().to_string()];
-        let worktree = self.worktree_around(self.roots()?.first_folder())?;
-        parts.extend(worktree.map(|it| format!("worktree {}", it.name)));
-        let step = self.connection.engine.step.clone().or(session.bounds.map(|_| session.name));
-        parts.extend(step.map(|it| format!("step {it}")));
-        Ok(parts.join(", "))
+/// Waits for the answer.
+pub(crate) fn ask_and_wait(cx: &CallContext, tool: &str, request: &Request) -> Result<Answer> {
+    if cx.connection.engine.environment.ci_base.is_some() {
+        return Ok(Answer::Refused("this runs in CI, where nobody can be asked".to_owned()));
     }
+    Ok(active_session(cx)?.run.ask(tool, request, describe_origin(cx)?, cx.cancellation)?)
+}
 
-    /// A refusal is an error.
-    pub(crate) fn get_approval(&self, tool: &str, request: Request) -> Result<Answer> {
-        match self.ask(tool, &request)? {
-            Answer::Refused(note) => Err(refusal(&note)),
-            answer => Ok(self.cancellation.check().map(|()| answer)?),
-        }
+/// The project, the worktree and the step that a question comes from.
+fn describe_origin(cx: &CallContext) -> Result<String> {
+    let (project, session) = (current_project(cx)?, active_session(cx)?.run.session()?);
+    let mut parts = vec![project.file_name().unwrap_or(project.as_os_str()).display().to_string()];
+    let worktree = worktree_around(cx, cx.roots()?.first_folder())?;
+    parts.extend(worktree.map(|it| format!("worktree {}", it.name)));
+    let step = cx.connection.engine.step.clone().or(session.bounds.map(|_| session.name));
+    parts.extend(step.map(|it| format!("step {it}")));
+    Ok(parts.join(", "))
+}
+
+/// A refusal is an error.
+pub(crate) fn get_approval(cx: &CallContext, tool: &str, request: Request) -> Result<Answer> {
+    match ask_and_wait(cx, tool, &request)? {
+        Answer::Refused(note) => Err(refusal(&note)),
+        answer => Ok(cx.cancellation.check().map(|()| answer)?),
     }
+}
 
-    /// Answers an outside agent that asks to use a tool of its own.
-    pub(super) fn permit(&self, Action { kind, title, paths, .. }: &Action) -> Result<()> {
-        let (working, roots) = (self.working()?, self.roots()?);
-        let role = working.run.role;
-        working.step_limits().check_count()?;
-        let places = paths.iter().map(|path| match roots.resolve(path) {
-            Err(error @ cairn_repo::Error::Hidden(_)) if *kind != ActionKind::Command => Err(error),
-            place => Ok(place.ok().map(|path| roots.native(&path))),
-        });
-        let places: Vec<_> = places.collect::<cairn_repo::Result<_>>()?;
-        let is_inside = places.iter().all(Option::is_some);
-        let is_writable = !places.is_empty()
-            && is_inside
-            && places.iter().flatten().all(|it| may_write(role, roots.first_folder(), it, false));
-        if *kind == ActionKind::Edit {
-            let unnamed = (!is_inside || places.is_empty())
-                .then(|| paths.first().cloned().unwrap_or(title.into()));
-            let mut all = places.iter().flatten().chain(&unnamed);
-            all.try_for_each(|it| {
-                working.step_limits().check_write(roots.first_folder(), it, false)
-            })?;
-        }
-        match kind {
-            ActionKind::Command => self.approve_command(title, false),
-            ActionKind::Read | ActionKind::Search if is_inside => Ok(()),
-            ActionKind::Edit if is_writable => Ok(()),
-            ActionKind::Edit if role.is_restricted() => Err(Error::OutsideRole {
-                role,
-                folder: roots.first_folder().to_owned(),
-                path: paths.first().map_or(title.clone(), |it| it.display().to_string()),
-            }),
-            ActionKind::ChangeMode => {
-                Err(Error::Refused("the session's role sets the mode".into()))
-            }
-            _ => {
-                let unsaid =
-                    paths.iter().map(|it| it.to_string_lossy()).filter(|it| !title.contains(&**it));
-                self.get_approval(
-                    "",
-                    Request::Action {
-                        title: unsaid.fold(title.clone(), |all, it| format!("{all}\n{it}")),
-                    },
-                )
-                .map(drop)
-            }
+/// Answers an outside agent that asks to use a tool of its own.
+pub(super) fn permit_action(
+    cx: &CallContext,
+    Action { kind, title, paths, .. }: &Action,
+) -> Result<()> {
+    let (working, roots) = (active_session(cx)?, cx.roots()?);
+    let role = working.run.role;
+    working.step_limits().check_count()?;
+    let places = paths.iter().map(|path| match roots.resolve(path) {
+        Err(error @ cairn_repo::Error::Hidden(_)) if *kind != ActionKind::Command => Err(error),
+        place => Ok(place.ok().map(|path| roots.native(&path))),
+    });
+    let places: Vec<_> = places.collect::<cairn_repo::Result<_>>()?;
+    let is_inside = places.iter().all(Option::is_some);
+    let is_writable = !places.is_empty()
+        && is_inside
+        && places.iter().flatten().all(|it| may_write(role, roots.first_folder(), it, false));
+    if *kind == ActionKind::Edit {
+        let unnamed = (!is_inside || places.is_empty())
+            .then(|| paths.first().cloned().unwrap_or(title.into()));
+        let mut all = places.iter().flatten().chain(&unnamed);
+        all.try_for_each(|it| working.step_limits().check_write(roots.first_folder(), it, false))?;
+    }
+    match kind {
+        ActionKind::Command => approve_command(cx, title, false),
+        ActionKind::Read | ActionKind::Search if is_inside => Ok(()),
+        ActionKind::Edit if is_writable => Ok(()),
+        ActionKind::Edit if role.is_restricted() => Err(Error::OutsideRole {
+            role,
+            folder: roots.first_folder().to_owned(),
+            path: paths.first().map_or(title.clone(), |it| it.display().to_string()),
+        }),
+        ActionKind::ChangeMode => Err(Error::Refused("the session's role sets the mode".into())),
+        _ => {
+            let unsaid =
+                paths.iter().map(|it| it.to_string_lossy()).filter(|it| !title.contains(&**it));
+            get_approval(
+                cx,
+                "",
+                Request::Action {
+                    title: unsaid.fold(title.clone(), |all, it| format!("{all}\n{it}")),
+                },
+            )
+            .map(drop)
         }
     }
 }

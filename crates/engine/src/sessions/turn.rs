@@ -9,12 +9,19 @@ use cairn_repo::Roots;
 use cairn_sessions::{Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Status};
 
 use super::{
-    ActiveSession, Oversight, Watch, compaction::compact, instructions, watch::WatchGuard,
-    working::ActiveGuard,
+    Oversight,
+    compaction::compact,
+    instructions,
+    watch::{Watch, WatchGuard},
+    working::{ActiveGuard, ActiveSession},
 };
 use crate::{
-    CallContext, Engine, Error, Result, config::Chosen, hosting::locked, workflows,
-    worktrees::renew_worktree,
+    CallContext, Engine, Error, Result,
+    config::{agent_files::keep_out_untrusted, chosen::Chosen, load_config},
+    hosting::locked,
+    operations::oversight::apply_full_access_setting,
+    workflows::executor::{drive, ending_of},
+    worktrees::{making::renew_worktree, tools::redirect_to_worktree},
 };
 
 /// Of the input window. The agent's own last-turn warning comes later, at four fifths.
@@ -25,7 +32,7 @@ pub(super) const BYTES_PER_TOKEN: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Turn<'a> {
-    pub(crate) scope: &'a CallContext<'a>,
+    pub(crate) cx: &'a CallContext<'a>,
     pub(crate) working: &'a ActiveSession,
     pub(crate) run: &'a Run,
     pub(crate) watch: &'a Watch,
@@ -48,9 +55,9 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
         let roots = open_folder(run)?;
         let admitted = ActiveGuard::new(engine, run, roots)?;
         let working = &*admitted.0;
-        working.with_scope(|scope| {
-            let watching = WatchGuard::new(scope, working)?;
-            let ending = Turn { scope, working, run, watch: &watching.0 }.work();
+        working.with_context(|cx| {
+            let watching = WatchGuard::new(cx, working)?;
+            let ending = Turn { cx, working, run, watch: &watching.0 }.work();
             let stray = watching.0.end();
             Ok(match (ending, stray) {
                 (Ok(Ending::Completed), Some(why)) => Ending::Failed(why),
@@ -67,8 +74,7 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
 impl Turn<'_> {
     fn work(&self) -> Result<Ending> {
         let Self { run, .. } = *self;
-        self.scope
-            .config(self.scope.roots()?)?
+        load_config(self.cx, self.cx.roots()?)?
             .keys()
             .iter()
             .filter_map(|it| it.secret())
@@ -80,13 +86,13 @@ impl Turn<'_> {
             && session.has_run(RunState::Finished)
             && run.sessions.ends_with_run(&run.id)?;
         if was_ending {
-            return Ok(workflows::ending_of(&session));
+            return Ok(ending_of(&session));
         } else if session.has_run(RunState::Open) && !only_compacts {
-            return workflows::drive(self.scope, self.working, self.watch);
+            return drive(self.cx, self.working, self.watch);
         }
-        if self.scope.connection.oversight().oversees {
-            self.scope.apply_full_access_setting()?;
-            let engine = &self.scope.connection.engine;
+        if self.cx.connection.oversight().oversees {
+            apply_full_access_setting(self.cx)?;
+            let engine = &self.cx.connection.engine;
             locked(&engine.host()?.overseers_environments)
                 .insert(run.id.clone(), engine.environment.clone());
             if let Some(why) = run.admit_turn()? {
@@ -122,7 +128,7 @@ impl Turn<'_> {
             }
             let is_current = |it: &ConfiguredAgent| {
                 (&it.settings.model, it.settings.effort) == (&session.model, session.effort)
-                    && it.oversight == self.scope.connection.oversight()
+                    && it.oversight == self.cx.connection.oversight()
             };
             let current = match configured
                 .take()
@@ -193,7 +199,7 @@ impl Turn<'_> {
         &self,
         session: &Session,
     ) -> Result<std::result::Result<ConfiguredAgent, String>> {
-        let config = self.scope.config(self.scope.roots()?)?;
+        let config = load_config(self.cx, self.cx.roots()?)?;
         config
             .warnings()
             .filter(|it| !session.warnings.contains(&it.message))
@@ -213,7 +219,7 @@ impl Turn<'_> {
             },
             None => (model.agent(), false),
         };
-        let (oversight, base) = (self.scope.connection.oversight(), config.engine.base_commit());
+        let (oversight, base) = (self.cx.connection.oversight(), config.engine.base_commit());
         let mut system = instructions::for_session(session, oversight);
         if !reads_instructions {
             system += &instructions::of_project(session, base).unwrap_or_default();
@@ -228,14 +234,14 @@ impl Turn<'_> {
         session: &Session,
     ) -> Result<std::result::Result<Launch, String>> {
         let mut variables = self.working.variables();
-        self.scope.redirect_to_worktree(&session.folder, &mut variables)?;
-        self.scope.connection.engine.environment.mark_as_started_by_cairn(&mut variables);
+        redirect_to_worktree(self.cx, &session.folder, &mut variables)?;
+        self.cx.connection.engine.environment.mark_as_started_by_cairn(&mut variables);
         variables.extend(launch.profile.variables.clone());
         (launch.surroundings.variables, launch.surroundings.folder) =
             (variables, session.folder.clone());
         launch.only_reads = session.role == Role::Explore;
         launch.conversation.clone_from(&session.conversation);
-        Ok(self.scope.keep_out_untrusted(&mut launch)?.map(|warning| {
+        Ok(keep_out_untrusted(self.cx, &mut launch)?.map(|warning| {
             warning
                 .filter(|it| !session.warnings.contains(it))
                 .into_iter()

@@ -5,7 +5,7 @@ use std::{sync::Arc, thread};
 use cairn_repo::NoProgress;
 use cairn_sessions::{Cause, Input, OWN_VOICE};
 
-use super::start_for;
+use super::{config_of, start_for};
 use crate::{
     Call, CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
     hosting::locked,
@@ -41,7 +41,9 @@ impl Engine {
         };
         let session = host.sessions.get(id)?;
         // If the config is broken, the turn fails and says so.
-        let limits = call.scope().config_of(&session).map(|it| it.file.limits).unwrap_or_default();
+        let limits = config_of(&call.trusted_context(), &session)
+            .map(|it| it.file.limits)
+            .unwrap_or_default();
         let input = Input::Message {
             from: OWN_VOICE.to_owned(),
             text: WAKING_WORDS.to_owned(),
@@ -51,14 +53,12 @@ impl Engine {
     }
 }
 
-impl CallContext<'_> {
-    /// For that overseer's automatic turns, unless it has had one since the engine started.
-    pub(crate) fn lend_environment(&self, overseer: &str) -> Result<()> {
-        let engine = &self.connection.engine;
-        let mut known = locked(&engine.host()?.overseers_environments);
-        known.entry(overseer.to_owned()).or_insert_with(|| unapproving(&engine.environment));
-        Ok(())
-    }
+/// For that overseer's automatic turns, unless it has had one since the engine started.
+pub(crate) fn lend_environment(cx: &CallContext, overseer: &str) -> Result<()> {
+    let engine = &cx.connection.engine;
+    let mut known = locked(&engine.host()?.overseers_environments);
+    known.entry(overseer.to_owned()).or_insert_with(|| unapproving(&engine.environment));
+    Ok(())
 }
 
 /// That `--yes` was not meant for it.

@@ -1,12 +1,13 @@
 //! Sessions in words, for agents and for people.
 
-use std::fmt::{self, Write};
+use std::{fmt, fmt::Write};
 
 use cairn_agents::{transcript, without_middle};
 use cairn_repo::escape_controls;
 use cairn_sessions::{Logged, Report, Request, Responder, Session, Status};
 use serde::Serialize;
 
+use super::{host_sessions, responder_for};
 use crate::{
     CallContext, Result,
     notes::{ago, some_of},
@@ -25,12 +26,10 @@ pub(crate) struct Reports {
     responder: Responder,
 }
 
-impl CallContext<'_> {
-    pub(crate) fn reports(&self, sessions: Vec<Report>) -> Reports {
-        let first =
-            sessions.iter().find(|it| it.status != Status::Running).or(sessions.first()).cloned();
-        Reports { first, sessions, responder: self.responder() }
-    }
+pub(crate) fn session_reports(cx: &CallContext, sessions: Vec<Report>) -> Reports {
+    let first =
+        sessions.iter().find(|it| it.status != Status::Running).or(sessions.first()).cloned();
+    Reports { first, sessions, responder: responder_for(cx) }
 }
 
 impl fmt::Display for Reports {
@@ -128,8 +127,8 @@ pub fn describe_log(events: &[Logged]) -> String {
 }
 
 /// All that another agent needs in order to take over. No model is asked.
-pub(crate) fn handoff(scope: &CallContext, session: &Session) -> Result<String> {
-    let (sessions, id) = (scope.sessions()?, &session.id);
+pub(crate) fn handoff(cx: &CallContext, session: &Session) -> Result<String> {
+    let (sessions, id) = (host_sessions(cx)?, &session.id);
     let report = sessions.report(id)?;
     let mut text = format!(
         "{}\nSession {id}, in the role {}, is {}.\n",
@@ -138,7 +137,7 @@ pub(crate) fn handoff(scope: &CallContext, session: &Session) -> Result<String> 
         report.status
     );
     report.reason.iter().for_each(|it| text += &format!("Reason: {it}\n"));
-    let touched = scope.store()?.read(|it| it.touched(id))?;
+    let touched = cx.store()?.read(|it| it.touched(id))?;
     if !touched.is_empty() {
         text += &format!("Files that it changed: {}\n", some_of(&touched));
     }

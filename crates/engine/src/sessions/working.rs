@@ -12,11 +12,16 @@ use cairn_repo::{Access, NoProgress, Roots};
 use cairn_sessions::{Bounds, Role, Run};
 use serde_json::Value;
 
-use super::StepLimits;
+use super::{permits::permit_action, step_limits::StepLimits};
 use crate::{
     Call, CallContext, Caller, Connection, Engine, Error, OperationEntry, Reach, Result,
-    SESSION_VARIABLE, commands::HostAnswers, engine::random_id, hosting::locked,
-    listed::only_reads, worktrees::repositories::top_of,
+    SESSION_VARIABLE,
+    commands::hosts::HostAnswers,
+    contexts::{note_read, note_written},
+    hosting::locked,
+    listed::only_reads,
+    random_id,
+    worktrees::repositories::top_of,
 };
 
 pub(crate) struct ActiveSession {
@@ -154,15 +159,14 @@ impl ActiveSession {
         self.engine.environment.variables.clone().into_iter().chain([self.identity()]).collect()
     }
 
-    pub(crate) fn with_scope<T>(&self, work: impl FnOnce(&CallContext) -> T) -> T {
-        self.with_call(|call| work(&call.scope()))
+    pub(crate) fn with_context<T>(&self, work: impl FnOnce(&CallContext) -> T) -> T {
+        self.with_call(|call| work(&call.trusted_context()))
     }
 
     /// What an outside agent reads with its own tools, the Oracle should see too.
     pub(super) fn note_action(&self, action: &Action) {
-        self.with_scope(|scope| {
-            let (Ok(roots), ActionKind::Read | ActionKind::Edit) = (scope.roots(), action.kind)
-            else {
+        self.with_context(|cx| {
+            let (Ok(roots), ActionKind::Read | ActionKind::Edit) = (cx.roots(), action.kind) else {
                 return;
             };
             for path in &action.paths {
@@ -180,10 +184,8 @@ impl ActiveSession {
                 // A file that is outside the project, hidden or secret stays out.
                 let _ =
                     roots.resolve(path).map_err(Error::from).and_then(|path| match action.kind {
-                        ActionKind::Read => {
-                            scope.note_read(&roots.read(&path, Access::Named)?, None)
-                        }
-                        _ => scope.note_written(&path, None),
+                        ActionKind::Read => note_read(cx, &roots.read(&path, Access::Named)?, None),
+                        _ => note_written(cx, &path, None),
                     });
             }
         });
@@ -220,6 +222,6 @@ impl Tools for ActiveSession {
     }
 
     fn permit(&self, action: &Action) -> std::result::Result<(), String> {
-        self.with_scope(|scope| scope.permit(action)).map_err(|error| error.to_string())
+        self.with_context(|cx| permit_action(cx, action)).map_err(|error| error.to_string())
     }
 }

@@ -4,7 +4,7 @@ use cairn_context::{Topic, lessons_within};
 use cairn_workflows::Prompt;
 
 use super::executor::StepExecutor;
-use crate::{CallContext, Result};
+use crate::{CallContext, Result, contexts::load_selection, knowledge::advisor::lesson_advisor};
 
 const MAX_TOKENS: usize = 1500;
 /// In the journal: the ids of those that the run's own session has been given.
@@ -14,7 +14,7 @@ impl StepExecutor<'_> {
     /// The section, and the ids in it.
     pub(super) fn advice_for(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         id: &str,
         prompt: &Prompt,
     ) -> Result<(String, Vec<String>)> {
@@ -22,7 +22,7 @@ impl StepExecutor<'_> {
         if id.ends_with(":repair:do") || prompt.text.contains("<lessons>\n") {
             return Ok(Default::default());
         }
-        let (known, selection) = (self.advised(prompt)?, scope.selection()?);
+        let (known, selection) = (self.advised(prompt)?, load_selection(cx)?);
         let paths: Vec<&str> = selection.files.keys().map(|it| it.as_str()).collect();
         let topic = Topic {
             task: &self.record.inputs.task,
@@ -31,7 +31,7 @@ impl StepExecutor<'_> {
             code: &[&prompt.text],
         };
         let is_new = |id: &str| known.iter().all(|it| it != id);
-        Ok(lessons_within(&scope.advisor(scope.roots()?)?, &topic, MAX_TOKENS, &is_new))
+        Ok(lessons_within(&lesson_advisor(cx, cx.roots()?)?, &topic, MAX_TOKENS, &is_new))
     }
 
     pub(super) fn note_advised(&self, prompt: &Prompt, ids: Vec<String>) -> Result<()> {

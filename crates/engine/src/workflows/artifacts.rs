@@ -8,13 +8,13 @@ use super::executor::StepExecutor;
 use crate::{
     CallContext, Error, Result,
     export::numbered,
-    journal::{Changed, Plan},
+    journal::{Changed, Plan, change_files},
 };
 
 impl StepExecutor<'_> {
     /// The first of `name.md`, `name-2.md` and so on that is this run's, or that is free.
-    pub(super) fn reserve(&self, scope: &CallContext, wanted: &str) -> Result<String> {
-        let roots = scope.roots()?;
+    pub(super) fn reserve(&self, cx: &CallContext, wanted: &str) -> Result<String> {
+        let roots = cx.roots()?;
         for path in numbered(Path::new(wanted)) {
             let path = roots.resolve_entry(&path)?;
             let native = roots.native(&path);
@@ -31,8 +31,8 @@ impl StepExecutor<'_> {
         Err(Error::Refused(format!("there are too many files named like {wanted}")))
     }
 
-    pub(super) fn read(&self, scope: &CallContext, path: &str) -> Result<Option<String>> {
-        let roots = scope.roots()?;
+    pub(super) fn read(&self, cx: &CallContext, path: &str) -> Result<Option<String>> {
+        let roots = cx.roots()?;
         let resolved = roots.resolve(Path::new(path))?;
         if !roots.native(&resolved).is_file() {
             return Ok(None);
@@ -44,12 +44,12 @@ impl StepExecutor<'_> {
     /// Doing it twice changes nothing more.
     pub(super) fn write(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         path: &str,
         text: &str,
         appends: bool,
     ) -> Result<()> {
-        scope.change_files(None, |roots| {
+        change_files(cx, None, |roots| {
             let mut draft = roots.draft(Path::new(path))?;
             match draft.text_before().filter(|it| appends && !it.trim().is_empty()) {
                 Some(before) if before.ends_with(text) => {}

@@ -11,8 +11,8 @@ use super::{
     replay::Recorder,
 };
 use crate::{
-    Call, CallContext, Consultation, Effect, Engine, Error, OPERATIONS, OperationEntry,
-    ToolDetails, find_tool, operation::Audience,
+    Call, CallContext, Consultation, Effect, Engine, Error, OPERATIONS, OperationEntry, Result,
+    ToolDetails, config::load_config, find_tool, operation::Audience,
 };
 
 /// One that only workflows have.
@@ -35,7 +35,7 @@ fn is_for_steps(listed: &OperationEntry) -> bool {
 impl StepExecutor<'_> {
     pub(super) fn call(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         request: &Request,
         name: &str,
         arguments: &Value,
@@ -55,9 +55,9 @@ impl StepExecutor<'_> {
         let (before, engine) = (
             spent(),
             if tool.uses_models {
-                self.recording(scope, &request.id)?
+                self.recording(cx, &request.id)?
             } else {
-                scope.connection.engine.clone()
+                cx.connection.engine.clone()
             },
         );
         let answer = self.in_place(
@@ -98,9 +98,9 @@ impl StepExecutor<'_> {
     }
 
     /// An engine that journals what its models reply. With no Oracle set up, the run's model is it.
-    fn recording(&self, scope: &CallContext, id: &str) -> crate::Result<Arc<Engine>> {
-        let mut engine = Engine::clone(&scope.connection.engine);
-        if scope.config(scope.roots()?)?.oracle_names().is_empty() {
+    fn recording(&self, cx: &CallContext, id: &str) -> Result<Arc<Engine>> {
+        let mut engine = Engine::clone(&cx.connection.engine);
+        if load_config(cx, cx.roots()?)?.oracle_names().is_empty() {
             engine
                 .environment
                 .models

@@ -13,7 +13,10 @@ use super::validation;
 use crate::{
     CallContext, Error, Result,
     arguments::{plain, suggestion},
-    config::{Config, file, project::ProjectFile},
+    config::{
+        Config, config_with, file, load_config,
+        project::{ProjectFile, project_documents},
+    },
 };
 
 pub(crate) const FOLDER: &str = "workflows";
@@ -44,43 +47,37 @@ pub(crate) struct Catalogue {
     pub(crate) passed_over: Vec<(String, String)>,
 }
 
-impl CallContext<'_> {
-    pub(crate) fn catalogue(&self, config: &Config) -> Result<Catalogue> {
-        let mut catalogue = Catalogue { entries: Vec::new(), passed_over: Vec::new() };
-        for (name, text) in BUILT_IN {
-            catalogue.add(Entry::new(name.to_owned(), Origin::BuiltIn, None, text.to_owned()));
-        }
-        for path in self.user_workflows_folder().iter().flat_map(|it| files_in(it)) {
-            catalogue.add(Entry::of_file(&path, Origin::User));
-        }
-        for ProjectFile { path, text, trusted } in
-            self.roots().map_or(Ok(Vec::new()), |it| self.project_documents(it, FOLDER))?
-        {
-            let entry = match text.is_empty() {
-                true => Entry::of_file(&path, Origin::Project),
-                false => Entry::new(name_of(&path), Origin::Project, Some(path), text),
-            };
-            catalogue.add(Entry { is_trusted: trusted, ..entry });
-        }
-        for entry in &mut catalogue.entries {
-            entry.is_enabled = !config
-                .file
-                .workflows
-                .disabled
-                .iter()
-                .any(|it| it.eq_ignore_ascii_case(&entry.name));
-        }
-        Ok(catalogue)
+pub(crate) fn load_catalogue(cx: &CallContext, config: &Config) -> Result<Catalogue> {
+    let mut catalogue = Catalogue { entries: Vec::new(), passed_over: Vec::new() };
+    for (name, text) in BUILT_IN {
+        catalogue.add(Entry::new(name.to_owned(), Origin::BuiltIn, None, text.to_owned()));
     }
+    for path in user_workflows_folder(cx).iter().flat_map(|it| files_in(it)) {
+        catalogue.add(Entry::of_file(&path, Origin::User));
+    }
+    for ProjectFile { path, text, trusted } in
+        cx.roots().map_or(Ok(Vec::new()), |it| project_documents(cx, it, FOLDER))?
+    {
+        let entry = match text.is_empty() {
+            true => Entry::of_file(&path, Origin::Project),
+            false => Entry::new(name_of(&path), Origin::Project, Some(path), text),
+        };
+        catalogue.add(Entry { is_trusted: trusted, ..entry });
+    }
+    for entry in &mut catalogue.entries {
+        entry.is_enabled =
+            !config.file.workflows.disabled.iter().any(|it| it.eq_ignore_ascii_case(&entry.name));
+    }
+    Ok(catalogue)
+}
 
-    /// Of the caller's project, if it has one open.
-    pub(crate) fn config_here(&self) -> Result<Config<'_>> {
-        self.roots().map_or_else(|_| self.config_with(None), |roots| self.config(roots))
-    }
+/// Of the caller's project, if it has one open.
+pub(crate) fn config_here<'a>(cx: &'a CallContext) -> Result<Config<'a>> {
+    cx.roots().map_or_else(|_| config_with(cx, None), |roots| load_config(cx, roots))
+}
 
-    pub(crate) fn user_workflows_folder(&self) -> Option<PathBuf> {
-        Some(self.connection.engine.environment.config_file.as_ref()?.with_file_name(FOLDER))
-    }
+pub(crate) fn user_workflows_folder(cx: &CallContext) -> Option<PathBuf> {
+    Some(cx.connection.engine.environment.config_file.as_ref()?.with_file_name(FOLDER))
 }
 
 impl Entry {

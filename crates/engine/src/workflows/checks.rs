@@ -13,7 +13,11 @@ use super::{
     failures::CheckFailures,
 };
 use crate::{
-    CallContext, Result, checks::quote, config::checks::Check, sessions::snapshot_ref_name,
+    CallContext, Result,
+    checks::quote,
+    config::{checks::Check, load_config},
+    sessions::watch::{checkout_of, snapshot_ref_name},
+    worktrees::worktree_around,
 };
 
 const START_TREE: &str = ":checks";
@@ -31,19 +35,19 @@ struct Findings {
 }
 
 impl StepExecutor<'_> {
-    pub(super) fn check(&self, scope: &CallContext, checking: &Checking) -> Outcome<Value> {
+    pub(super) fn check(&self, cx: &CallContext, checking: &Checking) -> Outcome<Value> {
         let Checking { ref names, is_baseline, is_strict } = *checking;
-        let checks = self.checks(scope, names)?;
-        let now = (!checks.checks.is_empty()).then(|| self.kept_snapshot(scope).ok()).flatten();
+        let checks = self.checks(cx, names)?;
+        let now = (!checks.checks.is_empty()).then(|| self.kept_snapshot(cx).ok()).flatten();
         // The checks may pass only by an ignored file that no merge will bring.
-        let worktree = scope.worktree_around(scope.roots()?.first_folder())?;
+        let worktree = worktree_around(cx, cx.roots()?.first_folder())?;
         let is_whole =
             |now: &&Snapshot| worktree.iter().all(|it| it.unexplained_files(now).is_empty());
         let tree = now.as_ref().filter(is_whole).map(|it| it.tree.clone());
         // Without a snapshot, every check runs.
         let changed =
-            now.filter(|_| !is_strict).and_then(|it| self.changed_files(scope, &it.tree).ok());
-        let (folder, mut findings) = (checks.folder(scope)?, Findings::default());
+            now.filter(|_| !is_strict).and_then(|it| self.changed_files(cx, &it.tree).ok());
+        let (folder, mut findings) = (checks.folder(cx)?, Findings::default());
         for (name, check) in &checks.checks {
             let (key, command_key) = (format!("{START_TREE}:{name}"), format!(":baseline:{name}"));
             // Another command's failures excuse nothing.
@@ -57,7 +61,7 @@ impl StepExecutor<'_> {
                 // A second baseline would excuse what the run has broken since the first.
                 Some(before) if is_baseline => findings.note_baseline(name, before.is_some()),
                 None if is_baseline => {
-                    let ran = self.first_run(scope, &checks, name, None)?;
+                    let ran = self.first_run(cx, &checks, name, None)?;
                     let now = failures(&ran);
                     if now.is_some() {
                         let (command, ending, output) = (&check.command, ran.ending, quote(&ran));
@@ -71,8 +75,8 @@ impl StepExecutor<'_> {
                     findings.untouched.push(name.clone())
                 }
                 before => {
-                    self.admit_check(scope, &checks, name)?;
-                    let (ran, edits) = checks.run(scope, check, None)?;
+                    self.admit_check(cx, &checks, name)?;
+                    let (ran, edits) = checks.run(cx, check, None)?;
                     if ran.ending == Ending::Exited(0)
                         && let Some(fixes) = self.fixes_among(name, &edits)?
                     {
@@ -92,7 +96,7 @@ impl StepExecutor<'_> {
                 }
             }
         }
-        let advice = match scope.config(scope.roots()?)?.warnings() {
+        let advice = match load_config(cx, cx.roots()?)?.warnings() {
             Some(untrusted) => untrusted.message,
             None => "`cairn setup --checks` proposes some".to_owned(),
         };
@@ -101,15 +105,15 @@ impl StepExecutor<'_> {
         Ok(result)
     }
 
-    fn kept_snapshot(&self, scope: &CallContext) -> Result<Snapshot> {
-        let checkout = scope.checkout(scope.roots()?)?;
+    fn kept_snapshot(&self, cx: &CallContext) -> Result<Snapshot> {
+        let checkout = checkout_of(cx, cx.roots()?)?;
         let now = checkout.snapshot()?;
         Ok(checkout.keep(&snapshot_ref_name(&self.run.id), &[&now.tree]).map(|()| now)?)
     }
 
     /// Since the run's first check, from the top of the repository.
-    fn changed_files(&self, scope: &CallContext, now: &str) -> Result<Vec<String>> {
-        let checkout = scope.checkout(scope.roots()?)?;
+    fn changed_files(&self, cx: &CallContext, now: &str) -> Result<Vec<String>> {
+        let checkout = checkout_of(cx, cx.roots()?)?;
         let start = checkout.as_snapshot(&self.journal.once(START_TREE, || Ok(now.to_owned()))?)?;
         Ok(checkout.changes(&start, now)?.iter().map(|it| it.path.to_string()).collect())
     }

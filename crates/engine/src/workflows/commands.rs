@@ -6,21 +6,20 @@ use cairn_agents::process::{Allowance, Ending, Ran};
 use cairn_workflows::Command;
 use serde_json::{Value, json};
 
-use super::executor::{Outcome, StepExecutor, failure};
+use super::{
+    catalogue::config_here,
+    executor::{Outcome, StepExecutor, failure},
+};
 use crate::{
     CallContext, Error, Result,
-    commands::{Script, check_script},
+    commands::{Script, approval::approve_command, check_script, run_script},
     hosting::locked,
-    sessions::WriteCause,
+    sessions::watch::cause::Cause as WriteCause,
+    worktrees::worktree_around,
 };
 
 impl StepExecutor<'_> {
-    pub(super) fn command(
-        &self,
-        scope: &CallContext,
-        id: &str,
-        command: &Command,
-    ) -> Outcome<Value> {
+    pub(super) fn command(&self, cx: &CallContext, id: &str, command: &Command) -> Outcome<Value> {
         let Command { script, timeout, .. } = command;
         let is_typed = self.record.typed.contains(script);
         let is_trusted = !command.is_computed || is_typed;
@@ -28,10 +27,10 @@ impl StepExecutor<'_> {
         let is_users_alone = is_trusted
             && self.record.is_users
             && !self.needs.has_agents
-            && scope.worktree_around(scope.roots()?.first_folder())?.is_none();
+            && worktree_around(cx, cx.roots()?.first_folder())?.is_none();
         let approve = |()| match is_users_alone && !self.run.role.is_restricted() {
             true => Ok(()),
-            false => self.approve(scope, script, is_trusted, !command.is_outside_sandbox),
+            false => self.approve(cx, script, is_trusted, !command.is_outside_sandbox),
         };
         match check_script(script).and_then(approve) {
             Err(error @ (Error::Refused(_) | Error::BadCall(_))) => return Ok(failure(error)),
@@ -51,12 +50,15 @@ impl StepExecutor<'_> {
             Instant::now(),
         );
         let (folder, allowance) =
-            (scope.roots()?.first_folder(), Allowance::of(Duration::from_secs(*timeout)));
-        let (Ran { output, ending, .. }, _) = scope.run_script(Script {
-            variables,
-            is_outside_sandbox: is_users_alone || command.is_outside_sandbox,
-            ..Script::new(script, folder, allowance, Some(WriteCause::Command))
-        })?;
+            (cx.roots()?.first_folder(), Allowance::of(Duration::from_secs(*timeout)));
+        let (Ran { output, ending, .. }, _) = run_script(
+            cx,
+            Script {
+                variables,
+                is_outside_sandbox: is_users_alone || command.is_outside_sandbox,
+                ..Script::new(script, folder, allowance, Some(WriteCause::Command))
+            },
+        )?;
         let output = output.trim_end();
         Ok(json!({
             "ok": ending == Ending::Exited(0),
@@ -72,7 +74,7 @@ impl StepExecutor<'_> {
     /// which is not enough where it could do harm with code that an agent has written.
     pub(super) fn approve(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         script: &str,
         is_trusted: bool,
         wants_sandbox: bool,
@@ -85,14 +87,14 @@ impl StepExecutor<'_> {
         } else if is_trusted
             && self.record.is_users
             && wants_sandbox
-            && scope.config_here()?.mechanism().is_tight()
+            && config_here(cx)?.mechanism().is_tight()
         {
             return Ok(());
         }
         let _one_at_a_time = locked(&self.approving);
         self.journal
             .once(&format!(":approved:{script}"), || {
-                scope.approve_command(script, wants_sandbox).map(|()| true)
+                approve_command(cx, script, wants_sandbox).map(|()| true)
             })
             .map(drop)
     }

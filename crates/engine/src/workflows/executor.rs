@@ -16,8 +16,14 @@ use super::{
 use crate::{
     Call, CallContext, Engine, Error, Result,
     checks::Checks,
+    config::load_config,
     hosting::locked,
-    sessions::{ActiveSession, Watch, connection_to},
+    sessions::{
+        active_session, config_of,
+        watch::Watch,
+        working::{ActiveSession, connection_to},
+    },
+    worktrees::find_worktree,
 };
 
 pub(super) struct StepExecutor<'a> {
@@ -46,11 +52,11 @@ pub(super) struct RunJournal {
 pub(super) type Outcome<T> = std::result::Result<T, Stop>;
 
 /// Runs what is left of the session's workflow.
-pub(crate) fn drive(scope: &CallContext, working: &ActiveSession, watch: &Watch) -> Result<Ending> {
+pub(crate) fn drive(cx: &CallContext, working: &ActiveSession, watch: &Watch) -> Result<Ending> {
     let (run, session) = (&*working.run, working.run.session()?);
     let own = session.workflow.clone().unwrap_or_default();
     let journal = RunJournal {
-        store: scope.connection.engine.store()?.clone(),
+        store: cx.connection.engine.store()?.clone(),
         session: run.id.clone(),
         run: own.id,
     };
@@ -61,12 +67,12 @@ pub(crate) fn drive(scope: &CallContext, working: &ActiveSession, watch: &Watch)
             "session {other} has taken over its work, so it cannot go on"
         )));
     }
-    let untrusted = record.take_present_checks(scope)?;
+    let untrusted = record.take_present_checks(cx)?;
     journal.put(RUN_RECORD, &record)?;
     untrusted.into_iter().for_each(|it| run.warn(it));
     record.warnings.iter().filter(|it| !session.warnings.contains(it)).for_each(|it| run.warn(it));
     // The run's own session is one of them.
-    let width = scope.config_of(&session)?.file.limits.parallel_sessions - 1;
+    let width = config_of(cx, &session)?.file.limits.parallel_sessions - 1;
     let library = library_of(&record.sources)?;
     let ((merging, approving, trying), needs) = (Default::default(), CheckNeeds::of(&library));
     let executor = StepExecutor {
@@ -97,17 +103,15 @@ pub(crate) fn drive(scope: &CallContext, working: &ActiveSession, watch: &Watch)
     })
 }
 
-impl CallContext<'_> {
-    /// Those of the run that is calling, with what the config has gained meanwhile.
-    pub(crate) fn checks_of_run(&self) -> Result<Checks> {
-        let session = self.working()?.run.session()?;
-        let run = session.workflow.unwrap_or_default().id;
-        let journal =
-            RunJournal { store: self.connection.engine.store()?.clone(), session: session.id, run };
-        let mut all = journal.get::<RunRecord>(RUN_RECORD)?.unwrap_or_default().checks;
-        all.checks.extend(self.config(self.roots()?)?.file.checks);
-        Ok(all)
-    }
+/// Those of the run that is calling, with what the config has gained meanwhile.
+pub(crate) fn checks_of_run(cx: &CallContext) -> Result<Checks> {
+    let session = active_session(cx)?.run.session()?;
+    let run = session.workflow.unwrap_or_default().id;
+    let journal =
+        RunJournal { store: cx.connection.engine.store()?.clone(), session: session.id, run };
+    let mut all = journal.get::<RunRecord>(RUN_RECORD)?.unwrap_or_default().checks;
+    all.checks.extend(load_config(cx, cx.roots()?)?.file.checks);
+    Ok(all)
 }
 
 /// Of a session whose run has come to its end.
@@ -127,37 +131,32 @@ impl Performer for StepExecutor<'_> {
         if may_spend {
             self.try_checks_first(request)?;
         }
-        let outcome =
-            self.in_place(request, self.working.engine(), |scope| match &request.action {
-                Action::Call { tool, arguments } => self.call(scope, request, tool, arguments),
-                Action::Prompt(prompt) => self.prompt(scope, id, prompt),
-                Action::Ask { questions } => self.ask(scope, id, questions).map(free),
-                Action::Check(checking) => self.check(scope, checking).map(free),
-                Action::Run(command) => self.command(scope, id, command).map(free),
-                Action::ReserveFile { path } => {
-                    Ok(free(json!({ "path": self.reserve(scope, path)? })))
-                }
-                Action::ReadFile { path } => {
-                    Ok(free(json!({ "content": self.read(scope, path)? })))
-                }
-                Action::WriteFile { path, text, appends } => {
-                    Ok(self.write(scope, path, text, *appends).map(|()| free(Value::Null))?)
-                }
-                Action::OpenWorktree { topic } => {
-                    let (worktree, _one_at_a_time) =
-                        (self.open_worktree(scope, id, topic)?, locked(&self.trying));
-                    self.try_checks_in(scope, request, &worktree)?;
-                    Ok(free(json!({ "worktree": worktree })))
-                }
-                Action::Merge { worktree } => Ok(free(self.merge(scope, worktree)?)),
-                Action::CatchUp { worktree } => Ok(free(self.catch_up(scope, worktree)?)),
-                Action::Land { worktree, tree, message } => {
-                    Ok(free(self.land(scope, worktree, tree, message)?))
-                }
-                Action::CloseWorktree { worktree } => {
-                    Ok(self.close_worktree(scope, worktree).map(|()| free(Value::Null))?)
-                }
-            });
+        let outcome = self.in_place(request, self.working.engine(), |cx| match &request.action {
+            Action::Call { tool, arguments } => self.call(cx, request, tool, arguments),
+            Action::Prompt(prompt) => self.prompt(cx, id, prompt),
+            Action::Ask { questions } => self.ask(cx, id, questions).map(free),
+            Action::Check(checking) => self.check(cx, checking).map(free),
+            Action::Run(command) => self.command(cx, id, command).map(free),
+            Action::ReserveFile { path } => Ok(free(json!({ "path": self.reserve(cx, path)? }))),
+            Action::ReadFile { path } => Ok(free(json!({ "content": self.read(cx, path)? }))),
+            Action::WriteFile { path, text, appends } => {
+                Ok(self.write(cx, path, text, *appends).map(|()| free(Value::Null))?)
+            }
+            Action::OpenWorktree { topic } => {
+                let (worktree, _one_at_a_time) =
+                    (self.open_worktree(cx, id, topic)?, locked(&self.trying));
+                self.try_checks_in(cx, request, &worktree)?;
+                Ok(free(json!({ "worktree": worktree })))
+            }
+            Action::Merge { worktree } => Ok(free(self.merge(cx, worktree)?)),
+            Action::CatchUp { worktree } => Ok(free(self.catch_up(cx, worktree)?)),
+            Action::Land { worktree, tree, message } => {
+                Ok(free(self.land(cx, worktree, tree, message)?))
+            }
+            Action::CloseWorktree { worktree } => {
+                Ok(self.close_worktree(cx, worktree).map(|()| free(Value::Null))?)
+            }
+        });
         // What was cut short has not failed, and must not be journalled as if it had.
         if !outcome.as_ref().is_ok_and(|it| it.result["ok"] != false) {
             self.check_cancellation()?;
@@ -205,8 +204,10 @@ impl StepExecutor<'_> {
     ) -> Outcome<T> {
         let roots = match &request.worktree {
             None => self.working.roots.clone(),
-            Some(name) => self.working.with_scope(|scope| -> Result<Roots> {
-                Ok(Roots::open(&[scope.worktree(Some(name))?.place_of(&self.run.session()?.home)])?)
+            Some(name) => self.working.with_context(|cx| -> Result<Roots> {
+                Ok(Roots::open(&[
+                    find_worktree(cx, Some(name))?.place_of(&self.run.session()?.home)
+                ])?)
             })?,
         };
         let engine = Arc::new(Engine { step: Some(request.id.clone()), ..Engine::clone(engine) });
@@ -217,7 +218,7 @@ impl StepExecutor<'_> {
                 progress: &NoProgress,
                 cancellation: &self.run.cancellation,
             }
-            .scope(),
+            .trusted_context(),
         )
     }
 

@@ -6,58 +6,64 @@ use serde_json::{Value, json};
 
 use super::executor::StepExecutor;
 use crate::{
-    CallContext, Error, NewWorktree, Result, Worktree,
-    engine::random_id,
+    CallContext, Error, NewWorktree, Result,
     hosting::locked,
     notes::some_of,
-    worktrees::{Approval, Preview},
+    random_id,
+    sessions::{check_role, permits::ask_and_wait, watch::checkout_of},
+    worktrees::{
+        Worktree,
+        conflicts::unfinished_merge,
+        find_worktree, lock_worktrees,
+        making::create_named_worktree,
+        merge::{Approval, apply_merge, catch_up_worktree},
+        preview::{Preview, preview_merge},
+        removing::discard_worktree,
+        save_worktree,
+        tools::written_through_cairn,
+        worktree_around,
+    },
 };
 
 const MAX_TOPIC_BYTES: usize = 24;
 
 impl StepExecutor<'_> {
-    pub(super) fn open_worktree(
-        &self,
-        scope: &CallContext,
-        id: &str,
-        topic: &str,
-    ) -> Result<String> {
-        scope.check_role(cairn_sessions::Role::Engineer)?;
+    pub(super) fn open_worktree(&self, cx: &CallContext, id: &str, topic: &str) -> Result<String> {
+        check_role(cx, cairn_sessions::Role::Engineer)?;
         let topic = cairn_workflows::slug(cairn_repo::truncate(topic, MAX_TOPIC_BYTES));
         let name = self
             .journal
             .once(&format!("{id}:name"), || Ok(format!("{topic}-{}", random_id(3)?)))?;
         let _one_at_a_time = locked(&self.merging);
         // An attempt that was cut off has left one that nothing has worked in.
-        if let Ok(half_made) = scope.worktree(Some(&name)) {
-            scope.discard_worktree(&half_made)?;
+        if let Ok(half_made) = find_worktree(cx, Some(&name)) {
+            discard_worktree(cx, &half_made)?;
         }
-        Ok(scope
-            .create_named_worktree(scope.roots()?.first_folder(), name, NewWorktree::default())?
+        Ok(create_named_worktree(cx, cx.roots()?.first_folder(), name, NewWorktree::default())?
             .name)
     }
 
-    pub(super) fn merge(&self, scope: &CallContext, name: &str) -> Result<Value> {
+    pub(super) fn merge(&self, cx: &CallContext, name: &str) -> Result<Value> {
         let _one_at_a_time = locked(&self.merging);
         // The user may have merged and removed it while the run waited.
-        let Ok(worktree) = scope.worktree(Some(name)) else {
+        let Ok(worktree) = find_worktree(cx, Some(name)) else {
             return Ok(json!({ "merged": false }));
         };
-        self.merge_in_turn(scope, name, worktree, None)
+        self.merge_in_turn(cx, name, worktree, None)
     }
 
     /// The caller holds `merging`, and has done so since it made any `preview`.
     fn merge_in_turn(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         name: &str,
         worktree: Worktree,
         preview: Option<Preview>,
     ) -> Result<Value> {
-        if let Some((_, conflicts)) = scope.unfinished_merge(&worktree)? {
+        if let Some((_, conflicts)) = unfinished_merge(cx, &worktree)? {
             return Ok(json!({ "merged": true, "conflicts": conflicts }));
         }
-        let preview = preview.map_or_else(|| scope.preview_merge(&worktree, None), Ok)?;
+        let preview = preview.map_or_else(|| preview_merge(cx, &worktree, None), Ok)?;
         let unresolved = worktree.unresolved();
         if !unresolved.is_empty() {
             return Ok(json!({ "unresolved": unresolved }));
@@ -67,30 +73,30 @@ impl StepExecutor<'_> {
             let request = preview.request();
             // One that was asked about before a restart may no longer be the merge that there is.
             self.run.withdraw_questions_but(name, &request)?;
-            if let Answer::Refused(_) = scope.ask(name, &request)? {
+            if let Answer::Refused(_) = ask_and_wait(cx, name, &request)? {
                 return Ok(json!({ "merged": false }));
             }
         } else if preview.has_conflicts() {
-            return Ok(json!({ "unresolved": scope.catch_up(worktree)? }));
+            return Ok(json!({ "unresolved": catch_up_worktree(cx, worktree)? }));
         }
-        let _turn = scope.worktree_turn()?;
-        let worktree = scope.worktree(Some(name))?;
-        if scope.preview_merge(&worktree, None)?.files.is_empty() {
+        let _turn = lock_worktrees(cx)?;
+        let worktree = find_worktree(cx, Some(name))?;
+        if preview_merge(cx, &worktree, None)?.files.is_empty() {
             return Ok(json!({ "merged": true }));
         }
-        let applied = scope.apply_merge(worktree, None, Approval::of(&preview.preview_id))?;
+        let applied = apply_merge(cx, worktree, None, Approval::of(&preview.preview_id))?;
         applied.changed.warnings.iter().for_each(|it| self.run.warn(it));
         Ok(
             json!({ "merged": true, "conflicts": applied.conflicts, "left_out": preview.left_out, "change_id": applied.changed.change_id }),
         )
     }
 
-    pub(super) fn catch_up(&self, scope: &CallContext, name: &str) -> Result<Value> {
+    pub(super) fn catch_up(&self, cx: &CallContext, name: &str) -> Result<Value> {
         let _one_at_a_time = locked(&self.merging);
         let (worktree, tree) =
-            (scope.worktree(Some(name))?, scope.checkout(scope.roots()?)?.snapshot()?.tree);
+            (find_worktree(cx, Some(name))?, checkout_of(cx, cx.roots()?)?.snapshot()?.tree);
         let unresolved = match worktree.unresolved() {
-            none if none.is_empty() => scope.catch_up(worktree)?,
+            none if none.is_empty() => catch_up_worktree(cx, worktree)?,
             paths => paths.into_iter().cloned().collect(),
         };
         Ok(if unresolved.is_empty() {
@@ -103,20 +109,20 @@ impl StepExecutor<'_> {
     /// In a worktree, each landing is a commit, so that its branch tells the items apart.
     pub(super) fn land(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         name: &str,
         tree: &str,
         message: &str,
     ) -> Result<Value> {
-        let target = scope.checkout(scope.roots()?)?;
+        let target = checkout_of(cx, cx.roots()?)?;
         if target.snapshot()?.tree != tree {
             return Ok(json!({ "is_behind": true }));
         }
         let one_at_a_time = locked(&self.merging);
-        let worktree = scope.worktree(Some(name))?;
-        let preview = scope.preview_merge(&worktree, None)?;
+        let worktree = find_worktree(cx, Some(name))?;
+        let preview = preview_merge(cx, &worktree, None)?;
         // A command may well have changed the worktree's copy of a database, which is no part of the work.
-        let written = scope.written_through_cairn(&worktree)?;
+        let written = written_through_cairn(cx, &worktree)?;
         let mut stranded = preview.left_out.clone();
         stranded.retain(|it| {
             !preview.ignored_left_out.contains(it) || written.contains(&worktree.folder.join(it))
@@ -127,27 +133,26 @@ impl StepExecutor<'_> {
                 some_of(&stranded)
             )));
         }
-        let merge = self.merge_in_turn(scope, name, worktree, Some(preview))?;
+        let merge = self.merge_in_turn(cx, name, worktree, Some(preview))?;
         drop(one_at_a_time);
-        if let Some(own) =
-            scope.worktree_around(target.folder())?.filter(|_| merge["merged"] == true)
+        if let Some(own) = worktree_around(cx, target.folder())?.filter(|_| merge["merged"] == true)
         {
             let landed = target.commit_changes(tree, &target.snapshot()?.tree, message)?;
-            scope.save_worktree(&Worktree { landed: Some(landed), ..own })?;
+            save_worktree(cx, &Worktree { landed: Some(landed), ..own })?;
         }
         Ok(merge)
     }
 
     /// Only if nothing would be lost with it.
-    pub(super) fn close_worktree(&self, scope: &CallContext, name: &str) -> Result<()> {
+    pub(super) fn close_worktree(&self, cx: &CallContext, name: &str) -> Result<()> {
         let _one_at_a_time = locked(&self.merging);
-        let Ok(worktree) = scope.worktree(Some(name)) else { return Ok(()) };
+        let Ok(worktree) = find_worktree(cx, Some(name)) else { return Ok(()) };
         // Its removal may have been cut off.
         if worktree.is_incomplete
-            || scope.unfinished_merge(&worktree)?.is_none()
-                && scope.preview_merge(&worktree, None)?.unmerged().is_empty()
+            || unfinished_merge(cx, &worktree)?.is_none()
+                && preview_merge(cx, &worktree, None)?.unmerged().is_empty()
         {
-            scope.discard_worktree(&worktree)?;
+            discard_worktree(cx, &worktree)?;
         }
         Ok(())
     }

@@ -3,23 +3,19 @@
 
 mod advice;
 mod artifacts;
-mod calls;
+pub(crate) mod calls;
 pub(crate) mod catalogue;
 mod checks;
-mod claims;
+pub(crate) mod claims;
 mod commands;
-mod executor;
+pub(crate) mod executor;
 mod failures;
 mod fixes;
 mod merging;
 mod prompting;
 mod questions;
 pub(crate) mod replay;
-mod slash;
+pub(crate) mod slash;
 pub(crate) mod starting;
 mod trial;
-mod validation;
-
-pub(crate) use calls::step_operation;
-pub(crate) use executor::{drive, ending_of};
-pub(crate) use validation::check_steps;
+pub(crate) mod validation;

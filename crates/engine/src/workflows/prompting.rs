@@ -6,14 +6,21 @@ use cairn_sessions::{Bounds, Ending, Event, Input, Role, Session, Status, WORKFL
 use cairn_workflows::{Done, Prompt, Stop};
 use serde_json::json;
 
-use super::executor::{Outcome, StepExecutor, failure};
+use super::{
+    catalogue::config_here,
+    executor::{Outcome, StepExecutor, failure},
+};
 use crate::{
     CallContext, Error, Result, StartSession,
-    config::outside::AGENT_PREFIX,
-    engine::random_id,
+    config::{load_config, outside::AGENT_PREFIX},
+    contexts::load_selection,
     notes::some_of,
-    operations::sessions::starting::Opening,
-    sessions::{StepLimits, Turn},
+    operations::sessions::{checked_text, starting::Opening},
+    random_id,
+    sessions::{
+        config_of, start_as_caller, step_limits::StepLimits, turn::Turn, watch::checkout_of,
+    },
+    worktrees::worktree_around,
 };
 
 const LONG_WAIT: Duration = Duration::from_secs(3600);
@@ -21,12 +28,12 @@ const LONG_WAIT: Duration = Duration::from_secs(3600);
 const CROWDED_WAIT: Duration = Duration::from_millis(200);
 
 impl StepExecutor<'_> {
-    pub(super) fn prompt(&self, scope: &CallContext, id: &str, prompt: &Prompt) -> Outcome<Done> {
+    pub(super) fn prompt(&self, cx: &CallContext, id: &str, prompt: &Prompt) -> Outcome<Done> {
         let cairn_workflows::Bounds { max_tool_calls, writes, without } = prompt.bounds.clone();
         let (bounds, config) =
-            (Bounds { max_tool_calls, writes, without }, scope.config(scope.roots()?)?);
-        let (lessons, advised) = self.advice_for(scope, id, prompt)?;
-        let text = scope.checked_text(&config, &(lessons + &prompt.text))?;
+            (Bounds { max_tool_calls, writes, without }, load_config(cx, cx.roots()?)?);
+        let (lessons, advised) = self.advice_for(cx, id, prompt)?;
+        let text = checked_text(&config, &(lessons + &prompt.text))?;
         let role = prompt
             .role
             .as_deref()
@@ -41,8 +48,7 @@ impl StepExecutor<'_> {
         let is_watched = bounds.writes.is_some()
             && (model.starts_with(AGENT_PREFIX) || !config.mechanism().exists());
         let snapshot = || {
-            Ok(scope
-                .checkout(scope.roots()?)
+            Ok(checkout_of(cx, cx.roots()?)
                 .ok()
                 .and_then(|it| it.snapshot().ok())
                 .map(|it| it.tree))
@@ -50,9 +56,9 @@ impl StepExecutor<'_> {
         let before =
             if is_watched { self.journal.once(&format!("{id}:tree"), snapshot)? } else { None };
         let mut done = match role {
-            None => self.prompt_own(scope, id, text, bounds.clone()),
+            None => self.prompt_own(cx, id, text, bounds.clone()),
             Some(role) => self.prompt_child(
-                scope,
+                cx,
                 id,
                 role,
                 &Prompt { text, model: Some(model), ..prompt.clone() },
@@ -63,13 +69,13 @@ impl StepExecutor<'_> {
         let session = done.result["session_id"].as_str().unwrap_or_default();
         done.result["calls"] =
             self.run.sessions.calls_in_step(session).map_err(Error::from)?.into();
-        let stray = before.map(|it| self.stray_changes(scope, &it, bounds)).transpose()?.flatten();
+        let stray = before.map(|it| self.stray_changes(cx, &it, bounds)).transpose()?.flatten();
         Ok(stray.map_or(done, |why| Done { result: failure(why), tokens: 0 }))
     }
 
     fn prompt_own(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         id: &str,
         text: String,
         bounds: Bounds,
@@ -82,7 +88,7 @@ impl StepExecutor<'_> {
         }
         if run.sessions.unclosed_answer(&run.id).map_err(Error::from)?.is_none() {
             self.working.confine(bounds)?;
-            let ending = Turn { scope, working: self.working, run, watch: self.watch }.take_step();
+            let ending = Turn { cx, working: self.working, run, watch: self.watch }.take_step();
             *self.working.step_limits() = StepLimits::default();
             match ending? {
                 Ending::Completed | Ending::AsBefore => {}
@@ -100,7 +106,7 @@ impl StepExecutor<'_> {
 
     fn prompt_child(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         id: &str,
         role: Role,
         prompt: &Prompt,
@@ -114,7 +120,7 @@ impl StepExecutor<'_> {
         let spent =
             || sessions.get(&child).and_then(|it| sessions.spending(&it)).map_or(0, |it| it.0);
         let before = spent();
-        while let Err(stop) = self.set_to_work(scope, id, &child, role, prompt, bounds.clone()) {
+        while let Err(stop) = self.set_to_work(cx, id, &child, role, prompt, bounds.clone()) {
             self.check_cancellation()?;
             self.check_cap()?;
             match stop {
@@ -144,7 +150,7 @@ impl StepExecutor<'_> {
     /// However far an earlier attempt got.
     fn set_to_work(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         id: &str,
         child: &str,
         role: Role,
@@ -162,8 +168,7 @@ impl StepExecutor<'_> {
                 // The config does not name a model that the user gave the run itself.
                 let model = prompt.model.clone().filter(|it| {
                     self.session().is_ok_and(|own| own.model != *it)
-                        || scope
-                            .config_here()
+                        || config_here(cx)
                             .is_ok_and(|config| config.chosen_names().contains(&it.as_str()))
                 });
                 let start = StartSession {
@@ -175,12 +180,10 @@ impl StepExecutor<'_> {
                 let opening = Opening {
                     id: Some(child.to_owned()),
                     bounds: Some(bounds),
-                    selection: Some(scope.selection()?),
+                    selection: Some(load_selection(cx)?),
                     ..Opening::with(message)
                 };
-                return start
-                    .open(scope, scope.roots()?.first_folder().to_owned(), opening)
-                    .map(drop);
+                return start.open(cx, cx.roots()?.first_folder().to_owned(), opening).map(drop);
             }
             Ok(_) if prompt.follows.is_some() && !self.was_prompted(id, child)? => (
                 sessions.change(child, "Its step is not finished".to_owned(), |it| {
@@ -207,7 +210,11 @@ impl StepExecutor<'_> {
             },
             Err(error) => return Err(error.into()),
         };
-        Ok(sessions.deliver(child, input, scope.waking(&session, &scope.config_of(&session)?))?)
+        Ok(sessions.deliver(
+            child,
+            input,
+            start_as_caller(cx, &session, &config_of(cx, &session)?),
+        )?)
     }
 
     fn await_child(&self, id: &str) -> Result<Session> {
@@ -234,12 +241,12 @@ impl StepExecutor<'_> {
     /// Gives the reason to fail the step. In the user's checkout it may be their work, and is a warning.
     fn stray_changes(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         before: &str,
         bounds: Bounds,
     ) -> Result<Option<String>> {
-        let (roots, step_limits) = (scope.roots()?, StepLimits::new(bounds, 0));
-        let (checkout, folder) = (scope.checkout(roots)?, roots.first_folder());
+        let (roots, step_limits) = (cx.roots()?, StepLimits::new(bounds, 0));
+        let (checkout, folder) = (checkout_of(cx, roots)?, roots.first_folder());
         let changes =
             checkout.changes(&checkout.as_snapshot(before)?, &checkout.snapshot()?.tree)?;
         let is_stray = |path: &String| {
@@ -248,7 +255,7 @@ impl StepExecutor<'_> {
         let stray: Vec<String> =
             changes.iter().map(|it| it.path.to_string()).filter(is_stray).collect();
         let fact = format!("{} changed during a step that may not write there", some_of(&stray));
-        match (stray.is_empty(), scope.worktree_around(folder)?) {
+        match (stray.is_empty(), worktree_around(cx, folder)?) {
             (true, _) => {}
             (false, Some(_)) => return Ok(Some(fact)),
             (false, None) => self

@@ -8,15 +8,16 @@ use serde_json::{Value, json};
 use super::executor::{Outcome, StepExecutor};
 use crate::{
     CallContext, Error, Result, arguments::SchemaValidator, operations::inside::AskUser, schema,
+    sessions::permits::ask_and_wait,
 };
 
 impl StepExecutor<'_> {
-    pub(super) fn ask(&self, scope: &CallContext, id: &str, questions: &Value) -> Outcome<Value> {
+    pub(super) fn ask(&self, cx: &CallContext, id: &str, questions: &Value) -> Outcome<Value> {
         let arguments = SchemaValidator::Arguments
             .validate(json!({ "questions": questions }), schema::of::<AskUser>())?;
         let questions =
             serde_json::from_value::<AskUser>(arguments).map_err(Error::from)?.checked()?;
-        let answers = self.answers_to(scope, id, &questions)?;
+        let answers = self.answers_to(cx, id, &questions)?;
         let answer = |question: &Question| answers.get(&question.id).cloned().unwrap_or_default();
         let lines: Vec<String> =
             questions.iter().map(|it| format!("- {} {}", it.question, answer(it))).collect();
@@ -28,7 +29,7 @@ impl StepExecutor<'_> {
     /// An answer that came just before a crash is in the log, and is not asked for again.
     fn answers_to(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         id: &str,
         questions: &[Question],
     ) -> Result<BTreeMap<String, String>> {
@@ -52,7 +53,7 @@ impl StepExecutor<'_> {
                 _ => {}
             }
         }
-        match scope.ask(id, &request)? {
+        match ask_and_wait(cx, id, &request)? {
             Answer::Answers(answers) => Ok(answers),
             _ => Err(Error::Refused("nobody answered".into())),
         }

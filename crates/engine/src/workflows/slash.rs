@@ -4,66 +4,62 @@ use cairn_sessions::{Input, Role, Session};
 use cairn_workflows::OptionKind;
 use serde_json::Map;
 
-use super::{catalogue::Catalogue, starting::Assignment};
-use crate::{CallContext, Error, Result, config::Config};
+use super::{
+    catalogue::{Catalogue, load_catalogue},
+    starting::prepare_run,
+};
+use crate::{Assignment, CallContext, Error, Result, config::Config};
 
 /// Before a workflow's name, they start it from a message.
 const SLASH_PREFIXES: [&str; 3] = ["/cairn-", "/rp-", "/"];
 
-impl CallContext<'_> {
-    /// The run that a message such as `/cairn-build TASK` asks for, if it does.
-    pub(crate) fn assignment_in(
-        &self,
-        config: &Config,
-        message: &str,
-    ) -> Result<Option<Assignment>> {
-        let message = message.trim();
-        if !message.starts_with('/') {
-            return Ok(None);
-        }
-        let (word, task) = first_word(message);
-        let catalogue = self.catalogue(config)?;
-        let Some(workflow) = catalogue.named_by(&word.to_lowercase())? else { return Ok(None) };
-        let (known, mut options, mut task) =
-            (&catalogue.find(&workflow)?.workflow()?.options, Map::new(), task.trim_start());
-        while let Some((flag, rest)) = task.strip_prefix("--").map(first_word) {
-            let is_switch = known
-                .iter()
-                .any(|it| it.kind == OptionKind::Flag && it.name == flag.replace('-', "_"));
-            let (name, (value, rest)) = match flag.split_once('=') {
-                Some((name, value)) => (name, (value, rest)),
-                None if is_switch => (flag, ("true", rest)),
-                None => (flag, first_word(rest)),
-            };
-            options.insert(name.to_owned(), value.into());
-            task = rest;
-        }
-        Ok(Some(Assignment { workflow, task: task.to_owned(), options, ..Assignment::default() }))
+/// The run that a message such as `/cairn-build TASK` asks for, if it does.
+pub(crate) fn assignment_in(
+    cx: &CallContext,
+    config: &Config,
+    message: &str,
+) -> Result<Option<Assignment>> {
+    let message = message.trim();
+    if !message.starts_with('/') {
+        return Ok(None);
     }
+    let (word, task) = first_word(message);
+    let catalogue = load_catalogue(cx, config)?;
+    let Some(workflow) = catalogue.named_by(&word.to_lowercase())? else { return Ok(None) };
+    let (known, mut options, mut task) =
+        (&catalogue.find(&workflow)?.workflow()?.options, Map::new(), task.trim_start());
+    while let Some((flag, rest)) = task.strip_prefix("--").map(first_word) {
+        let is_switch =
+            known.iter().any(|it| it.kind == OptionKind::Flag && it.name == flag.replace('-', "_"));
+        let (name, (value, rest)) = match flag.split_once('=') {
+            Some((name, value)) => (name, (value, rest)),
+            None if is_switch => (flag, ("true", rest)),
+            None => (flag, first_word(rest)),
+        };
+        options.insert(name.to_owned(), value.into());
+        task = rest;
+    }
+    Ok(Some(Assignment { workflow, task: task.to_owned(), options, ..Assignment::default() }))
+}
 
-    /// For a session that is there already, and keeps its conversation.
-    pub(crate) fn run_within(
-        &self,
-        session: &Session,
-        config: &Config,
-        assignment: Assignment,
-    ) -> Result<Input> {
-        let prepared = self.prepare_run(config, assignment, !session.model.is_empty())?;
-        if prepared.role
-            > session.role.max(if session.role.is_restricted() {
-                Role::Explore
-            } else {
-                Role::Pair
-            })
-        {
-            return Err(Error::Refused(format!(
-                "{} does more than the role {} may",
-                prepared.name,
-                session.role.name()
-            )));
-        }
-        prepared.into_input()
+/// For a session that is there already, and keeps its conversation.
+pub(crate) fn run_within(
+    cx: &CallContext,
+    session: &Session,
+    config: &Config,
+    assignment: Assignment,
+) -> Result<Input> {
+    let prepared = prepare_run(cx, config, assignment, !session.model.is_empty())?;
+    if prepared.role
+        > session.role.max(if session.role.is_restricted() { Role::Explore } else { Role::Pair })
+    {
+        return Err(Error::Refused(format!(
+            "{} does more than the role {} may",
+            prepared.name,
+            session.role.name()
+        )));
     }
+    prepared.into_input()
 }
 
 impl Catalogue {

@@ -8,11 +8,16 @@ use cairn_workflows::{Inputs, OptionKind, Workflow};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{catalogue::sources, validation::check_steps};
+use super::{
+    catalogue::{load_catalogue, sources},
+    validation::check_steps,
+};
 use crate::{
     CallContext, Error, Result,
-    checks::Checks,
+    checks::{Checks, checks_of},
     config::{Config, file},
+    contexts::load_selection,
+    operations::sessions::checked_text,
 };
 
 /// It is stored, so its serialised form must stay readable.
@@ -63,122 +68,117 @@ pub(crate) struct PreparedRun {
     pub(crate) obstacle: Option<Error>,
 }
 
-impl CallContext<'_> {
-    pub(crate) fn prepare_run(
-        &self,
-        config: &Config,
-        assignment: Assignment,
-        has_model: bool,
-    ) -> Result<PreparedRun> {
-        let catalogue = self.catalogue(config)?;
-        let entry = catalogue.find(&assignment.workflow)?;
-        let (workflow, name, all) =
-            (entry.workflow()?, entry.name.clone(), catalogue.with_nested(entry)?);
-        if !entry.is_enabled {
-            return Err(Error::Refused(format!(
-                "{name} is disabled; `cairn workflows enable {name}` enables it"
-            )));
-        }
-        let obstacle = all.iter().find_map(|it| check_steps(it, config).err());
-        let (task, options) = self.task_and_options(workflow, &assignment)?;
-        let has_file = workflow
-            .options
-            .iter()
-            .any(|it| it.kind == OptionKind::File && options.contains_key(&it.name));
-        if task.is_empty() && workflow.needs_task && !has_file {
-            return Err(Error::bad_call(format!("{name} needs a task")));
-        }
-        let selection =
-            if assignment.takes_selection { self.selected_paths()? } else { Vec::new() };
-        let wants_interview =
-            assignment.interviews.unwrap_or(config.file.workflows.interview) && !task.is_empty();
-        let mut warnings: Vec<String> =
-            catalogue.passed_over.iter().filter(|it| it.0 == name).map(|it| it.1.clone()).collect();
-        warnings.extend(config.warnings().map(|it| it.message));
-        warnings.extend(
-            (wants_interview && !has_model)
-                .then(|| "there is no interview, since no model is set up".to_owned()),
-        );
-        let inputs = Inputs {
-            task: if task.is_empty() { task } else { self.checked_text(config, &task)? },
-            options,
-            date: jiff::Zoned::now().date().to_string(),
-            has_model,
-            models: config.chosen_names().into_iter().map(str::to_owned).collect(),
-            selection,
-            interviews: wants_interview && has_model,
+pub(crate) fn prepare_run(
+    cx: &CallContext,
+    config: &Config,
+    assignment: Assignment,
+    has_model: bool,
+) -> Result<PreparedRun> {
+    let catalogue = load_catalogue(cx, config)?;
+    let entry = catalogue.find(&assignment.workflow)?;
+    let (workflow, name, all) =
+        (entry.workflow()?, entry.name.clone(), catalogue.with_nested(entry)?);
+    if !entry.is_enabled {
+        return Err(Error::Refused(format!(
+            "{name} is disabled; `cairn workflows enable {name}` enables it"
+        )));
+    }
+    let obstacle = all.iter().find_map(|it| check_steps(it, config).err());
+    let (task, options) = task_and_options(cx, workflow, &assignment)?;
+    let has_file = workflow
+        .options
+        .iter()
+        .any(|it| it.kind == OptionKind::File && options.contains_key(&it.name));
+    if task.is_empty() && workflow.needs_task && !has_file {
+        return Err(Error::bad_call(format!("{name} needs a task")));
+    }
+    let selection = if assignment.takes_selection { selected_paths(cx)? } else { Vec::new() };
+    let wants_interview =
+        assignment.interviews.unwrap_or(config.file.workflows.interview) && !task.is_empty();
+    let mut warnings: Vec<String> =
+        catalogue.passed_over.iter().filter(|it| it.0 == name).map(|it| it.1.clone()).collect();
+    warnings.extend(config.warnings().map(|it| it.message));
+    warnings.extend(
+        (wants_interview && !has_model)
+            .then(|| "there is no interview, since no model is set up".to_owned()),
+    );
+    let inputs = Inputs {
+        task: if task.is_empty() { task } else { checked_text(config, &task)? },
+        options,
+        date: jiff::Zoned::now().date().to_string(),
+        has_model,
+        models: config.chosen_names().into_iter().map(str::to_owned).collect(),
+        selection,
+        interviews: wants_interview && has_model,
+    };
+    Ok(PreparedRun {
+        role: Role::named(&workflow.role).unwrap_or_default(),
+        needs_model: workflow.needs_model,
+        is_from_top: workflow.is_from_top,
+        obstacle,
+        record: RunRecord {
+            sources: sources(&all),
+            inputs,
+            checks: checks_of(cx, config)?,
+            has_project_config: config.project.as_ref().is_some_and(|it| it.trusted),
+            is_users: cx.is_user(),
+            typed: assignment
+                .options
+                .values()
+                .filter_map(|it| Some(it.as_str()?.trim().to_owned()))
+                .collect(),
+            warnings,
+        },
+        name,
+    })
+}
+
+/// A task that is the path of a document stands for the workflow's file.
+fn task_and_options(
+    cx: &CallContext,
+    workflow: &Workflow,
+    assignment: &Assignment,
+) -> Result<(String, Map<String, Value>)> {
+    let mut options =
+        workflow.accept_options(assignment.options.clone()).map_err(Error::BadCall)?;
+    let mut task = assignment.task.trim().to_owned();
+    for option in workflow.options.iter().filter(|it| it.kind == OptionKind::File) {
+        let is_document = [".md", ".txt"].iter().any(|it| task.to_lowercase().ends_with(it))
+            && (!task.contains(char::is_whitespace)
+                || cx.roots()?.first_folder().join(&task).is_file());
+        let path = match options.get(&option.name) {
+            Some(given) => given.as_str().map_or(given.to_string(), str::to_owned),
+            None if is_document => std::mem::take(&mut task),
+            None => continue,
         };
-        Ok(PreparedRun {
-            role: Role::named(&workflow.role).unwrap_or_default(),
-            needs_model: workflow.needs_model,
-            is_from_top: workflow.is_from_top,
-            obstacle,
-            record: RunRecord {
-                sources: sources(&all),
-                inputs,
-                checks: self.checks_of(config)?,
-                has_project_config: config.project.as_ref().is_some_and(|it| it.trusted),
-                is_users: self.is_user(),
-                typed: assignment
-                    .options
-                    .values()
-                    .filter_map(|it| Some(it.as_str()?.trim().to_owned()))
-                    .collect(),
-                warnings,
-            },
-            name,
-        })
+        options.insert(
+            option.name.clone(),
+            json!({ "text": read_document(cx, Path::new(&path))?, "path": path }),
+        );
     }
+    Ok((task, options))
+}
 
-    /// A task that is the path of a document stands for the workflow's file.
-    fn task_and_options(
-        &self,
-        workflow: &Workflow,
-        assignment: &Assignment,
-    ) -> Result<(String, Map<String, Value>)> {
-        let mut options =
-            workflow.accept_options(assignment.options.clone()).map_err(Error::BadCall)?;
-        let mut task = assignment.task.trim().to_owned();
-        for option in workflow.options.iter().filter(|it| it.kind == OptionKind::File) {
-            let is_document = [".md", ".txt"].iter().any(|it| task.to_lowercase().ends_with(it))
-                && (!task.contains(char::is_whitespace)
-                    || self.roots()?.first_folder().join(&task).is_file());
-            let path = match options.get(&option.name) {
-                Some(given) => given.as_str().map_or(given.to_string(), str::to_owned),
-                None if is_document => std::mem::take(&mut task),
-                None => continue,
-            };
-            options.insert(
-                option.name.clone(),
-                json!({ "text": self.document(Path::new(&path))?, "path": path }),
-            );
-        }
-        Ok((task, options))
+/// Only the user may name one outside the project.
+fn read_document(cx: &CallContext, path: &Path) -> Result<String> {
+    let roots = cx.roots()?;
+    let native = roots.first_folder().join(path);
+    if !cx.is_user() {
+        roots.read(&roots.resolve(path)?, Access::Named)?;
     }
-
-    /// Only the user may name one outside the project.
-    fn document(&self, path: &Path) -> Result<String> {
-        let roots = self.roots()?;
-        let native = roots.first_folder().join(path);
-        if !self.is_user() {
-            roots.read(&roots.resolve(path)?, Access::Named)?;
-        }
-        match file::read(&native)?.map(|it| it.replace("\r\n", "\n")) {
-            Some(text) if !text.trim().is_empty() => Ok(redact(text.trim()).0.into_owned()),
-            Some(_) => Err(Error::Refused(format!("{} is empty", path.display()))),
-            None => Err(Error::Refused(format!("there is no file {}", path.display()))),
-        }
+    match file::read(&native)?.map(|it| it.replace("\r\n", "\n")) {
+        Some(text) if !text.trim().is_empty() => Ok(redact(text.trim()).0.into_owned()),
+        Some(_) => Err(Error::Refused(format!("{} is empty", path.display()))),
+        None => Err(Error::Refused(format!("there is no file {}", path.display()))),
     }
+}
 
-    fn selected_paths(&self) -> Result<Vec<String>> {
-        let paths: Vec<String> = self.selection()?.files.keys().map(ToString::to_string).collect();
-        if paths.is_empty() {
-            Err(Error::Refused(
-                "nothing is selected; `cairn select add PATH` selects a file".into(),
-            ))
-        } else {
-            Ok(paths)
-        }
+fn selected_paths(cx: &CallContext) -> Result<Vec<String>> {
+    let paths: Vec<String> = load_selection(cx)?.files.keys().map(ToString::to_string).collect();
+    if paths.is_empty() {
+        Err(Error::Refused("nothing is selected; `cairn select add PATH` selects a file".into()))
+    } else {
+        Ok(paths)
     }
 }
 

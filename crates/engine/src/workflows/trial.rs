@@ -6,10 +6,17 @@ use cairn_agents::process::Ran;
 use cairn_workflows::{Library, Request, Stop};
 
 use super::{
-    executor::{Outcome, StepExecutor},
+    catalogue::config_here,
+    executor::{Outcome, StepExecutor, checks_of_run},
     starting::RunRecord,
 };
-use crate::{CallContext, Error, Result, checks::Checks, config::checks::Check, hosting::locked};
+use crate::{
+    CallContext, Error, Result,
+    checks::{Checks, checks_of},
+    config::{checks::Check, load_config},
+    hosting::locked,
+    worktrees::{find_worktree, removing::discard_worktree, worktree_around},
+};
 
 /// A check that is still running by then has started, and that is all that a trial must know.
 const TRIAL_TIME: Duration = Duration::from_secs(10);
@@ -40,8 +47,8 @@ impl CheckNeeds {
 
 impl RunRecord {
     /// When the run starts or is resumed. Gives a warning if an edit is waiting to be trusted.
-    pub(super) fn take_present_checks(&mut self, scope: &CallContext) -> Result<Option<String>> {
-        let config = scope.config(scope.roots()?)?;
+    pub(super) fn take_present_checks(&mut self, cx: &CallContext) -> Result<Option<String>> {
+        let config = load_config(cx, cx.roots()?)?;
         match &config.project {
             // The edit may be an agent's, which must not end its own checks.
             Some(project) if !project.trusted && self.has_project_config => {
@@ -58,7 +65,7 @@ impl RunRecord {
                 };
                 self.warnings.retain(|it| !is_outdated(it));
                 self.has_project_config = trusted.is_some();
-                self.checks = scope.checks_of(&config)?;
+                self.checks = checks_of(cx, &config)?;
             }
         }
         Ok(None)
@@ -67,8 +74,8 @@ impl RunRecord {
 
 impl StepExecutor<'_> {
     /// With no `names`, all of them.
-    pub(super) fn checks(&self, scope: &CallContext, names: &[String]) -> Result<Checks> {
-        let mut all = scope.checks_of_run()?;
+    pub(super) fn checks(&self, cx: &CallContext, names: &[String]) -> Result<Checks> {
+        let mut all = checks_of_run(cx)?;
         all.checks.retain(|name, _| names.is_empty() || names.contains(name));
         Ok(all)
     }
@@ -76,17 +83,17 @@ impl StepExecutor<'_> {
     /// Before a request that may spend tokens.
     pub(super) fn try_checks_first(&self, request: &Request) -> Outcome<()> {
         let _one_at_a_time = locked(&self.trying);
-        self.in_place(request, self.working.engine(), |scope| {
-            if self.untried(scope)?.checks.is_empty() {
+        self.in_place(request, self.working.engine(), |cx| {
+            if self.untried(cx)?.checks.is_empty() {
                 return Ok(());
             } else if !self.needs.is_apart
-                || scope.worktree_around(scope.roots()?.first_folder())?.is_some()
+                || worktree_around(cx, cx.roots()?.first_folder())?.is_some()
             {
-                return self.try_checks(scope);
+                return self.try_checks(cx);
             }
-            let name = self.open_worktree(scope, ":trial", "trial")?;
-            self.try_checks_in(scope, request, &name)?;
-            Ok(scope.discard_worktree(&scope.worktree(Some(&name))?).map(drop)?)
+            let name = self.open_worktree(cx, ":trial", "trial")?;
+            self.try_checks_in(cx, request, &name)?;
+            Ok(discard_worktree(cx, &find_worktree(cx, Some(&name))?).map(drop)?)
         })
     }
 
@@ -94,14 +101,14 @@ impl StepExecutor<'_> {
     /// so that a resume makes it with the config as it is then.
     pub(super) fn try_checks_in(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         request: &Request,
         worktree: &str,
     ) -> Outcome<()> {
         let inside = Request { worktree: Some(worktree.to_owned()), ..request.clone() };
-        let outcome = self.in_place(&inside, self.working.engine(), |scope| self.try_checks(scope));
+        let outcome = self.in_place(&inside, self.working.engine(), |cx| self.try_checks(cx));
         if outcome.is_err() {
-            scope.discard_worktree(&scope.worktree(Some(worktree))?)?;
+            discard_worktree(cx, &find_worktree(cx, Some(worktree))?)?;
         }
         outcome
     }
@@ -110,16 +117,16 @@ impl StepExecutor<'_> {
     /// test them.
     pub(super) fn first_run(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         checks: &Checks,
         name: &str,
         time: Option<Duration>,
     ) -> Outcome<Ran> {
         let check = &checks.checks[name];
-        self.admit_check(scope, checks, name)?;
-        let (ran, edits) = checks.run(scope, check, time)?;
-        if let Some(why) = checks.failure_to_start(scope, &ran)? {
-            return Err(self.blocked(scope, name, check, &why));
+        self.admit_check(cx, checks, name)?;
+        let (ran, edits) = checks.run(cx, check, time)?;
+        if let Some(why) = checks.failure_to_start(cx, &ran)? {
+            return Err(self.blocked(cx, name, check, &why));
         }
         self.note_usual_edits(name, &edits)?;
         self.journal.put(&tried_key(name), &check.command)?;
@@ -127,17 +134,12 @@ impl StepExecutor<'_> {
     }
 
     /// Before each run of a check.
-    pub(super) fn admit_check(
-        &self,
-        scope: &CallContext,
-        checks: &Checks,
-        name: &str,
-    ) -> Outcome<()> {
+    pub(super) fn admit_check(&self, cx: &CallContext, checks: &Checks, name: &str) -> Outcome<()> {
         let check = &checks.checks[name];
-        if let Some(why) = checks.obstacle(scope, check)? {
-            return Err(self.blocked(scope, name, check, &why));
+        if let Some(why) = checks.obstacle(cx, check)? {
+            return Err(self.blocked(cx, name, check, &why));
         }
-        match self.approve(scope, &check.command, true, true) {
+        match self.approve(cx, &check.command, true, true) {
             Err(Error::Refused(why)) => {
                 Err(Stop::Blocked(format!("the check {name} was not run: {why}")))
             }
@@ -145,17 +147,17 @@ impl StepExecutor<'_> {
         }
     }
 
-    fn try_checks(&self, scope: &CallContext) -> Outcome<()> {
-        let checks = self.untried(scope)?;
+    fn try_checks(&self, cx: &CallContext) -> Outcome<()> {
+        let checks = self.untried(cx)?;
         checks
             .checks
             .keys()
-            .try_for_each(|name| self.first_run(scope, &checks, name, Some(TRIAL_TIME)).map(drop))
+            .try_for_each(|name| self.first_run(cx, &checks, name, Some(TRIAL_TIME)).map(drop))
     }
 
-    fn untried(&self, scope: &CallContext) -> Result<Checks> {
+    fn untried(&self, cx: &CallContext) -> Result<Checks> {
         let Some(names) = &self.needs.names else { return Ok(Checks::default()) };
-        let mut all = self.checks(scope, names)?;
+        let mut all = self.checks(cx, names)?;
         for (name, check) in std::mem::take(&mut all.checks) {
             if self.journal.get::<String>(&tried_key(&name))?.as_ref() != Some(&check.command) {
                 all.checks.insert(name, check);
@@ -164,8 +166,8 @@ impl StepExecutor<'_> {
         Ok(all)
     }
 
-    fn blocked(&self, scope: &CallContext, name: &str, check: &Check, why: &str) -> Stop {
-        let untrusted = scope.config_here().ok().and_then(|it| it.warnings());
+    fn blocked(&self, cx: &CallContext, name: &str, check: &Check, why: &str) -> Stop {
+        let untrusted = config_here(cx).ok().and_then(|it| it.warnings());
         let note = untrusted.map(|it| format!("\n{}", it.message)).unwrap_or_default();
         Stop::Blocked(format!("the check {name}, `{}`, {why}{note}", check.command))
     }

@@ -14,15 +14,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Worktree,
-    conflicts::{Resolution, has_markers},
-    preview::Planned,
+    conflicts::{Resolution, has_markers, unfinished_merge},
+    preview::{Planned, plan_merge},
+    save_worktree,
 };
 use crate::{
     CallContext, Error, Result,
     engine::EditLock,
-    journal::{Author, Changed, Plan},
+    journal::{Author, Changed, Plan, commit_change},
     notes::{counted, some_of},
-    operations::work::Completion,
+    operations::work::completing::Completion,
 };
 
 /// It is stored, so its serialised form must stay readable.
@@ -74,161 +75,156 @@ impl<'a> Approval<'a> {
     }
 }
 
-impl CallContext<'_> {
-    /// Only if the merge is still the one that was approved.
-    pub(crate) fn apply_merge(
-        &self,
-        worktree: Worktree,
-        target: Option<&Path>,
-        approval: Approval,
-    ) -> Result<Applied> {
-        let name = worktree.name.clone();
-        if self.unfinished_merge(&worktree)?.is_some() {
-            return Err(Error::Refused(format!(
-                "the last merge of {name} has conflicts; finish it with continue, or take it back with abort"
-            )));
-        }
-        let lock = self.connection.engine.lock_edits()?;
-        let Planned { preview, target, sides, merged, mut changes, .. } =
-            self.plan_merge(&worktree, target, ["here", &name])?;
-        if preview.preview_id != approval.preview_id {
-            return Err(Error::Refused(format!(
-                "{name} or the files that it would change are no longer as previewed, so nothing was merged; preview it again"
-            )));
-        }
-        let left = changes
-            .extract_if(.., |it| approval.leaves_ignored && sides.ignored.contains(&it.path));
-        let left: Vec<_> = left.map(|it| it.inverse()).collect();
-        let (steps, tree) =
-            (target.plan_changes(&changes)?, target.with_changes(&sides.theirs, &left)?);
-        let mut reply = Changed::saying(match steps.is_empty() {
-            true => format!("{name} changes no file"),
-            false => {
-                format!("Merged {name}: {}", counted(preview.files.len() - left.len(), "file"))
-            }
-        });
-        let unmerged: Vec<String> =
-            preview.left_out.into_iter().chain(left.iter().map(|it| it.path.to_string())).collect();
-        reply
-            .warnings
-            .extend((!unmerged.is_empty()).then(|| format!("not merged: {}", some_of(&unmerged))));
-        let conflicts: Vec<String> =
-            merged.conflicts.iter().map(|it| it.as_str().to_owned()).collect();
-        let merge = Merge {
-            tree,
-            target: preview.target.clone(),
-            shared: sides.shared,
-            conflicts: conflicts.clone(),
-            had_nothing_to_write: steps.is_empty(),
-            ..Merge::default()
-        };
-        // Undoing a session that worked there finds its own part of this, and only that.
-        let is_home = preview.target == worktree.home;
-        let author = if is_home || self.is_user() { Author::Nobody } else { Author::Caller };
-        let (folder, source) = (worktree.folder.clone(), worktree.folder.clone());
-        let mut worktree = Worktree { previewed: None, requested_by: None, ..worktree };
-        if !unmerged.is_empty() {
-            worktree.completes.iter_mut().for_each(Completion::distrust_checks);
-        }
-        let plan = Plan { steps, reply, author: author.clone(), ..Plan::default() };
-        let mut changed =
-            self.commit_merge(&lock, &target, plan, worktree, merge, move |it, merge, change| {
-                merge.change = change;
-                match author {
-                    Author::Nobody => Ok(it.add_merge(change, &source, &merge.target)?),
-                    _ => Ok(()),
-                }
-            })?;
-        let unmarked: Vec<_> =
-            conflicts.iter().filter(|it| !has_markers(&preview.target.join(it))).collect();
-        changed.warnings.extend((!unmarked.is_empty()).then(|| format!(
-            "there are no markers in {}: it is binary, or one side deleted or moved it. Compare it with that in {}",
-            some_of(&unmarked), folder.display()
+/// Only if the merge is still the one that was approved.
+pub(crate) fn apply_merge(
+    cx: &CallContext,
+    worktree: Worktree,
+    target: Option<&Path>,
+    approval: Approval,
+) -> Result<Applied> {
+    let name = worktree.name.clone();
+    if unfinished_merge(cx, &worktree)?.is_some() {
+        return Err(Error::Refused(format!(
+            "the last merge of {name} has conflicts; finish it with continue, or take it back with abort"
         )));
-        Ok(Applied { worktree: name, changed, conflicts })
     }
-
-    /// Merges the other way, so that conflicts are resolved in the worktree while its origin stays
-    /// whole. Gives the files that have them.
-    pub(crate) fn catch_up(&self, mut worktree: Worktree) -> Result<Vec<String>> {
-        let lock = self.connection.engine.lock_edits()?;
-        let Planned { preview, source, sides, merged, .. } =
-            self.plan_merge(&worktree, None, ["merged work", &worktree.name])?;
-        let mut changes = source.changes(&sides.on_disk, &merged.tree)?;
-        changes.retain(|it| !sides.left_out.contains(&it.path));
-        let reply = Changed::saying(format!("Brought {} up to date", worktree.name));
-        let plan = Plan {
-            steps: source.plan_changes(&changes)?,
-            reply,
-            author: Author::Nobody,
-            ..Plan::default()
-        };
-        // Both now have all that its origin has, as after a merge.
-        let merge = Merge {
-            tree: sides.ours,
-            target: preview.target,
-            shared: sides.shared,
-            ..Merge::default()
-        };
-        let conflicts: Vec<String> = merged.conflicts.iter().map(ToString::to_string).collect();
-        worktree.conflicts.clone_from(&conflicts);
-        self.commit_merge(&lock, &source, plan, worktree, merge, |_, _, _| Ok(()))
-            .map(|_| conflicts)
+    let lock = cx.connection.engine.lock_edits()?;
+    let Planned { preview, target, sides, merged, mut changes, .. } =
+        plan_merge(cx, &worktree, target, ["here", &name])?;
+    if preview.preview_id != approval.preview_id {
+        return Err(Error::Refused(format!(
+            "{name} or the files that it would change are no longer as previewed, so nothing was merged; preview it again"
+        )));
     }
-
-    /// The files in `checkout` and the worktree's record change together, or after a crash not at all.
-    fn commit_merge(
-        &self,
-        lock: &EditLock,
-        checkout: &Checkout,
-        plan: Plan,
-        mut worktree: Worktree,
-        mut merge: Merge,
-        on_done: impl FnOnce(&Transaction, &mut Merge, i64) -> Result<()> + 'static,
-    ) -> Result<Changed> {
-        checkout.keep(&worktree.snapshot_ref_name(), &[&merge.tree])?;
-        if plan.steps.is_empty() {
-            worktree.merges.push(merge);
-            return self.save_worktree(&worktree).map(|()| plan.reply);
+    let left =
+        changes.extract_if(.., |it| approval.leaves_ignored && sides.ignored.contains(&it.path));
+    let left: Vec<_> = left.map(|it| it.inverse()).collect();
+    let (steps, tree) =
+        (target.plan_changes(&changes)?, target.with_changes(&sides.theirs, &left)?);
+    let mut reply = Changed::saying(match steps.is_empty() {
+        true => format!("{name} changes no file"),
+        false => {
+            format!("Merged {name}: {}", counted(preview.files.len() - left.len(), "file"))
         }
-        let record = move |it: &Transaction, change| {
-            on_done(it, &mut merge, change)?;
-            worktree.merges.push(merge);
-            worktree.save(it)
-        };
-        let plan = Plan { is_atomic: true, on_done: Some(Box::new(record)), ..plan };
-        self.commit(lock, &Roots::open(&[checkout.folder()])?, plan, None)
+    });
+    let unmerged: Vec<String> =
+        preview.left_out.into_iter().chain(left.iter().map(|it| it.path.to_string())).collect();
+    reply
+        .warnings
+        .extend((!unmerged.is_empty()).then(|| format!("not merged: {}", some_of(&unmerged))));
+    let conflicts: Vec<String> = merged.conflicts.iter().map(|it| it.as_str().to_owned()).collect();
+    let merge = Merge {
+        tree,
+        target: preview.target.clone(),
+        shared: sides.shared,
+        conflicts: conflicts.clone(),
+        had_nothing_to_write: steps.is_empty(),
+        ..Merge::default()
+    };
+    // Undoing a session that worked there finds its own part of this, and only that.
+    let is_home = preview.target == worktree.home;
+    let author = if is_home || cx.is_user() { Author::Nobody } else { Author::Caller };
+    let (folder, source) = (worktree.folder.clone(), worktree.folder.clone());
+    let mut worktree = Worktree { previewed: None, requested_by: None, ..worktree };
+    if !unmerged.is_empty() {
+        worktree.completes.iter_mut().for_each(Completion::distrust_checks);
     }
-
-    /// Whether its last merge went into the user's checkout and has no conflict left.
-    pub(crate) fn is_merged_home(&self, worktree: &Worktree) -> Result<bool> {
-        let last = self.standing_merges(worktree)?.pop();
-        Ok(last.is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty()))
-    }
-
-    /// What they completed waits for a merge again.
-    pub(crate) fn forget_undone_merges(&self, worktree: &mut Worktree) -> Result<()> {
-        let standing = self.standing_merges(worktree)?;
-        let all = std::mem::replace(&mut worktree.merges, standing);
-        let undone =
-            all.into_iter().filter(|old| worktree.merges.iter().all(|it| it.change != old.change));
-        worktree.completes.extend(undone.flat_map(|it| it.completed));
-        Ok(())
-    }
-
-    /// Without those that the user has undone: their work is unmerged again.
-    pub(super) fn standing_merges(&self, worktree: &Worktree) -> Result<Vec<Merge>> {
-        self.store()?.read(|it| {
-            let mut standing = Vec::new();
-            for merge in &worktree.merges {
-                let stands = it
-                    .change(merge.change)?
-                    .is_none_or(|change| change.state != ChangeState::Undone);
-                standing.extend(stands.then(|| merge.clone()));
+    let plan = Plan { steps, reply, author: author.clone(), ..Plan::default() };
+    let mut changed =
+        commit_merge(cx, &lock, &target, plan, worktree, merge, move |it, merge, change| {
+            merge.change = change;
+            match author {
+                Author::Nobody => Ok(it.add_merge(change, &source, &merge.target)?),
+                _ => Ok(()),
             }
-            Ok(standing)
-        })
+        })?;
+    let unmarked: Vec<_> =
+        conflicts.iter().filter(|it| !has_markers(&preview.target.join(it))).collect();
+    changed.warnings.extend((!unmarked.is_empty()).then(|| format!(
+        "there are no markers in {}: it is binary, or one side deleted or moved it. Compare it with that in {}",
+        some_of(&unmarked), folder.display()
+    )));
+    Ok(Applied { worktree: name, changed, conflicts })
+}
+
+/// Merges the other way, so that conflicts are resolved in the worktree while its origin stays
+/// whole. Gives the files that have them.
+pub(crate) fn catch_up_worktree(cx: &CallContext, mut worktree: Worktree) -> Result<Vec<String>> {
+    let lock = cx.connection.engine.lock_edits()?;
+    let Planned { preview, source, sides, merged, .. } =
+        plan_merge(cx, &worktree, None, ["merged work", &worktree.name])?;
+    let mut changes = source.changes(&sides.on_disk, &merged.tree)?;
+    changes.retain(|it| !sides.left_out.contains(&it.path));
+    let reply = Changed::saying(format!("Brought {} up to date", worktree.name));
+    let plan = Plan {
+        steps: source.plan_changes(&changes)?,
+        reply,
+        author: Author::Nobody,
+        ..Plan::default()
+    };
+    // Both now have all that its origin has, as after a merge.
+    let merge = Merge {
+        tree: sides.ours,
+        target: preview.target,
+        shared: sides.shared,
+        ..Merge::default()
+    };
+    let conflicts: Vec<String> = merged.conflicts.iter().map(ToString::to_string).collect();
+    worktree.conflicts.clone_from(&conflicts);
+    commit_merge(cx, &lock, &source, plan, worktree, merge, |_, _, _| Ok(())).map(|_| conflicts)
+}
+
+/// The files in `checkout` and the worktree's record change together, or after a crash not at all.
+fn commit_merge(
+    cx: &CallContext,
+    lock: &EditLock,
+    checkout: &Checkout,
+    plan: Plan,
+    mut worktree: Worktree,
+    mut merge: Merge,
+    on_done: impl FnOnce(&Transaction, &mut Merge, i64) -> Result<()> + 'static,
+) -> Result<Changed> {
+    checkout.keep(&worktree.snapshot_ref_name(), &[&merge.tree])?;
+    if plan.steps.is_empty() {
+        worktree.merges.push(merge);
+        return save_worktree(cx, &worktree).map(|()| plan.reply);
     }
+    let record = move |it: &Transaction, change| {
+        on_done(it, &mut merge, change)?;
+        worktree.merges.push(merge);
+        worktree.save(it)
+    };
+    let plan = Plan { is_atomic: true, on_done: Some(Box::new(record)), ..plan };
+    commit_change(cx, lock, &Roots::open(&[checkout.folder()])?, plan, None)
+}
+
+/// Whether its last merge went into the user's checkout and has no conflict left.
+pub(crate) fn is_merged_home(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
+    let last = standing_merges(cx, worktree)?.pop();
+    Ok(last.is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty()))
+}
+
+/// What they completed waits for a merge again.
+pub(crate) fn forget_undone_merges(cx: &CallContext, worktree: &mut Worktree) -> Result<()> {
+    let standing = standing_merges(cx, worktree)?;
+    let all = std::mem::replace(&mut worktree.merges, standing);
+    let undone =
+        all.into_iter().filter(|old| worktree.merges.iter().all(|it| it.change != old.change));
+    worktree.completes.extend(undone.flat_map(|it| it.completed));
+    Ok(())
+}
+
+/// Without those that the user has undone: their work is unmerged again.
+pub(super) fn standing_merges(cx: &CallContext, worktree: &Worktree) -> Result<Vec<Merge>> {
+    cx.store()?.read(|it| {
+        let mut standing = Vec::new();
+        for merge in &worktree.merges {
+            let stands =
+                it.change(merge.change)?.is_none_or(|change| change.state != ChangeState::Undone);
+            standing.extend(stands.then(|| merge.clone()));
+        }
+        Ok(standing)
+    })
 }
 
 impl fmt::Display for Applied {

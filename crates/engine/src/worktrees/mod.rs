@@ -1,13 +1,13 @@
 //! The worktrees that Cairn has made, and finding them.
 
-mod conflicts;
-mod making;
-mod merge;
-mod preview;
-mod removing;
+pub(crate) mod conflicts;
+pub(crate) mod making;
+pub(crate) mod merge;
+pub(crate) mod preview;
+pub(crate) mod removing;
 pub(crate) mod repositories;
 mod sides;
-mod tools;
+pub(crate) mod tools;
 mod uncommitted;
 
 use std::{
@@ -21,12 +21,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CallContext, Error, Result, arguments::suggestion, hosting::locked,
-    operations::work::Completion,
+    operations::work::completing::Completion,
 };
-pub(crate) use making::renew_worktree;
-pub(crate) use merge::Approval;
 use merge::Merge;
-pub(crate) use preview::Preview;
 
 /// It is stored, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -139,85 +136,75 @@ impl Worktree {
     }
 }
 
-impl CallContext<'_> {
-    /// The same place in the user's checkout, if `folder` is in a worktree of Cairn's.
-    pub(crate) fn home_of(&self, folder: &Path) -> Result<PathBuf> {
-        let Some(worktree) = self.worktree_around(folder)? else { return Ok(folder.to_owned()) };
-        let inner = folder.strip_prefix(&worktree.folder).unwrap_or(Path::new(""));
-        Ok(worktree.home.components().chain(inner.components()).collect())
-    }
+/// The same place in the user's checkout, if `folder` is in a worktree of Cairn's.
+pub(crate) fn home_of(cx: &CallContext, folder: &Path) -> Result<PathBuf> {
+    let Some(worktree) = worktree_around(cx, folder)? else { return Ok(folder.to_owned()) };
+    let inner = folder.strip_prefix(&worktree.folder).unwrap_or(Path::new(""));
+    Ok(worktree.home.components().chain(inner.components()).collect())
+}
 
-    pub(crate) fn worktree_around(&self, folder: &Path) -> Result<Option<Worktree>> {
-        if !self.connection.engine.worktrees_folder().is_ok_and(|all| folder.starts_with(all)) {
-            return Ok(None);
+pub(crate) fn worktree_around(cx: &CallContext, folder: &Path) -> Result<Option<Worktree>> {
+    if !cx.connection.engine.worktrees_folder().is_ok_and(|all| folder.starts_with(all)) {
+        return Ok(None);
+    }
+    Ok(all_worktrees(cx)?.into_iter().find(|it| folder.starts_with(&it.folder)))
+}
+
+pub(crate) fn all_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
+    cx.store()?.read(|it| it.worktrees())?.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
+}
+
+/// Those of the caller's project.
+pub(crate) fn project_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
+    let home = home_of(cx, cx.roots()?.first_folder())?;
+    let top = repositories::top_of(&home);
+    Ok(all_worktrees(cx)?.into_iter().filter(|it| Some(it.home.as_path()) == top).collect())
+}
+
+/// By its name or its branch. With neither, the one that the caller is in, or the only one.
+pub(crate) fn find_worktree(cx: &CallContext, name: Option<&str>) -> Result<Worktree> {
+    let (here, root) = (project_worktrees(cx)?, cx.roots()?.first_folder());
+    let found = match name {
+        Some(name) => {
+            let known = if cx.is_user() { all_worktrees(cx)? } else { here.clone() };
+            here.iter().chain(&known).find(|it| it.name == name || it.branch == name).cloned()
         }
-        Ok(self.all_worktrees()?.into_iter().find(|it| folder.starts_with(&it.folder)))
-    }
+        None => here.iter().find(|it| root.starts_with(&it.folder) || here.len() == 1).cloned(),
+    };
+    let names: Vec<&str> = here.iter().map(|it| it.name.as_str()).collect();
+    found.ok_or_else(|| match name {
+        _ if names.is_empty() => {
+            Error::Refused("Cairn has made no worktree of this project".into())
+        }
+        Some(name) => Error::Refused(format!(
+            "there is no worktree {}",
+            suggestion(name, "worktrees", &names)
+        )),
+        None => Error::bad_call(format!("name one of the worktrees: {}", names.join(", "))),
+    })
+}
 
-    pub(crate) fn all_worktrees(&self) -> Result<Vec<Worktree>> {
-        self.store()?
-            .read(|it| it.worktrees())?
-            .iter()
-            .map(|it| Ok(serde_json::from_str(it)?))
-            .collect()
-    }
+/// By its name or its branch, among those that a session with that home can work in.
+pub(crate) fn worktree_for(cx: &CallContext, home: &Path, name: &str) -> Result<Worktree> {
+    let all: Vec<Worktree> = all_worktrees(cx)?.into_iter().filter(|it| it.is_for(home)).collect();
+    all.iter().find(|it| it.name == name || it.branch == name).cloned().ok_or_else(|| {
+        let names: Vec<&str> = all.iter().map(|it| it.name.as_str()).collect();
+        Error::Refused(format!("there is no worktree {}", suggestion(name, "worktrees", &names)))
+    })
+}
 
-    /// Those of the caller's project.
-    pub(crate) fn worktrees(&self) -> Result<Vec<Worktree>> {
-        let home = self.home_of(self.roots()?.first_folder())?;
-        let top = repositories::top_of(&home);
-        Ok(self.all_worktrees()?.into_iter().filter(|it| Some(it.home.as_path()) == top).collect())
-    }
+/// To hold while a worktree's record is read, acted on and stored.
+pub(crate) fn lock_worktrees<'a>(cx: &'a CallContext) -> Result<MutexGuard<'a, ()>> {
+    Ok(locked(&cx.connection.engine.host()?.worktree_turn))
+}
 
-    /// By its name or its branch. With neither, the one that the caller is in, or the only one.
-    pub(crate) fn worktree(&self, name: Option<&str>) -> Result<Worktree> {
-        let (here, root) = (self.worktrees()?, self.roots()?.first_folder());
-        let found = match name {
-            Some(name) => {
-                let known = if self.is_user() { self.all_worktrees()? } else { here.clone() };
-                here.iter().chain(&known).find(|it| it.name == name || it.branch == name).cloned()
-            }
-            None => here.iter().find(|it| root.starts_with(&it.folder) || here.len() == 1).cloned(),
-        };
-        let names: Vec<&str> = here.iter().map(|it| it.name.as_str()).collect();
-        found.ok_or_else(|| match name {
-            _ if names.is_empty() => {
-                Error::Refused("Cairn has made no worktree of this project".into())
-            }
-            Some(name) => Error::Refused(format!(
-                "there is no worktree {}",
-                suggestion(name, "worktrees", &names)
-            )),
-            None => Error::bad_call(format!("name one of the worktrees: {}", names.join(", "))),
-        })
-    }
+/// As it is stored now.
+pub(crate) fn reload_worktree(cx: &CallContext, worktree: &Worktree) -> Result<Worktree> {
+    worktree_for(cx, &worktree.home, &worktree.name)
+}
 
-    /// By its name or its branch, among those that a session with that home can work in.
-    pub(crate) fn worktree_for(&self, home: &Path, name: &str) -> Result<Worktree> {
-        let all: Vec<Worktree> =
-            self.all_worktrees()?.into_iter().filter(|it| it.is_for(home)).collect();
-        all.iter().find(|it| it.name == name || it.branch == name).cloned().ok_or_else(|| {
-            let names: Vec<&str> = all.iter().map(|it| it.name.as_str()).collect();
-            Error::Refused(format!(
-                "there is no worktree {}",
-                suggestion(name, "worktrees", &names)
-            ))
-        })
-    }
-
-    /// To hold while a worktree's record is read, acted on and stored.
-    pub(crate) fn worktree_turn(&self) -> Result<MutexGuard<'_, ()>> {
-        Ok(locked(&self.connection.engine.host()?.worktree_turn))
-    }
-
-    /// As it is stored now.
-    pub(crate) fn reloaded(&self, worktree: &Worktree) -> Result<Worktree> {
-        self.worktree_for(&worktree.home, &worktree.name)
-    }
-
-    pub(crate) fn save_worktree(&self, worktree: &Worktree) -> Result<()> {
-        self.store()?.write_durably(|it| worktree.save(it))
-    }
+pub(crate) fn save_worktree(cx: &CallContext, worktree: &Worktree) -> Result<()> {
+    cx.store()?.write_durably(|it| worktree.save(it))
 }
 
 fn open_checkout(folder: &Path) -> Result<Checkout> {

@@ -10,7 +10,11 @@ use cairn_sessions::Request;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Worktree, open_checkout, sides::Sides};
+use super::{
+    Worktree, open_checkout,
+    sides::{Sides, merge_sides},
+    worktree_around,
+};
 use crate::{
     CallContext, Error, Result,
     engine::hex,
@@ -55,89 +59,81 @@ pub(super) struct Planned {
     pub(super) changes: Vec<FileChange>,
 }
 
-impl CallContext<'_> {
-    /// `target` is the top of a working tree; by default the one that it was made from.
-    pub(crate) fn preview_merge(
-        &self,
-        worktree: &Worktree,
-        target: Option<&Path>,
-    ) -> Result<Preview> {
-        Ok(self.plan_merge(worktree, target, ["here", &worktree.name])?.preview)
-    }
+/// `target` is the top of a working tree; by default the one that it was made from.
+pub(crate) fn preview_merge(
+    cx: &CallContext,
+    worktree: &Worktree,
+    target: Option<&Path>,
+) -> Result<Preview> {
+    Ok(plan_merge(cx, worktree, target, ["here", &worktree.name])?.preview)
+}
 
-    pub(crate) fn preview_with_diff(
-        &self,
-        worktree: &Worktree,
-        target: Option<&Path>,
-    ) -> Result<Preview> {
-        let Planned { preview, target, sides, merged, .. } =
-            self.plan_merge(worktree, target, ["here", &worktree.name])?;
-        Ok(Preview {
-            diff: Some(
-                cairn_repo::redact(&target.patch(&sides.ours, &merged.tree)?).0.into_owned(),
-            ),
-            ..preview
-        })
-    }
+pub(crate) fn preview_with_diff(
+    cx: &CallContext,
+    worktree: &Worktree,
+    target: Option<&Path>,
+) -> Result<Preview> {
+    let Planned { preview, target, sides, merged, .. } =
+        plan_merge(cx, worktree, target, ["here", &worktree.name])?;
+    Ok(Preview {
+        diff: Some(cairn_repo::redact(&target.patch(&sides.ours, &merged.tree)?).0.into_owned()),
+        ..preview
+    })
+}
 
-    /// `names` are what conflict markers call the target and the worktree.
-    pub(super) fn plan_merge(
-        &self,
-        worktree: &Worktree,
-        target: Option<&Path>,
-        names: [&str; 2],
-    ) -> Result<Planned> {
-        let origin = if worktree.origin.exists() { &worktree.origin } else { &worktree.home };
-        let (source, target) = (worktree.open()?, open_checkout(target.unwrap_or(origin))?);
-        if source.folder() == target.folder() {
-            return Err(Error::Refused(format!("{} cannot be merged into itself", worktree.name)));
-        }
-        self.worktree_around(target.folder())?.map(|it| it.open()).transpose()?;
-        let sides = self.sides(worktree, &source, &target)?;
-        let mut merged = target.merge(&sides.base, &sides.ours, &sides.theirs, names)?;
-        merged.conflicts.retain(|it| !sides.outside_cone.contains(it));
-        let (submodules, changes): (Vec<_>, Vec<_>) = target
-            .changes(&sides.ours, &merged.tree)?
-            .into_iter()
-            .partition(FileChange::is_submodule);
-        let mut hash =
-            Sha256::new_with_prefix(format!("{} {}", sides.theirs, target.folder().display()));
-        let file = |path: &RepoPath, change: &str| MergedFile {
-            path: path.to_string(),
-            change: change.to_owned(),
-            ignored: sides.ignored.contains(path),
-        };
-        let mut files: Vec<MergedFile> =
-            merged.conflicts.iter().map(|it| file(it, "conflict")).collect();
-        for change in &changes {
-            hash.update([change.path.as_bytes(), change.objects()[0].as_bytes()].concat());
-            let word = if change.is_addition() {
-                "added"
-            } else if change.is_removal() {
-                "deleted"
-            } else {
-                "changed"
-            };
-            files.extend(
-                (!merged.conflicts.contains(&change.path)).then(|| file(&change.path, word)),
-            );
-        }
-        let left_out = sides
-            .left_out
-            .iter()
-            .chain(&sides.ignored_left_out)
-            .chain(submodules.iter().map(|it| &it.path));
-        let preview = Preview {
-            worktree: worktree.name.clone(),
-            target: target.folder().to_owned(),
-            preview_id: hex(&hash.finalize()[..8]),
-            files,
-            left_out: left_out.map(ToString::to_string).collect(),
-            ignored_left_out: sides.ignored_left_out.iter().map(ToString::to_string).collect(),
-            diff: None,
-        };
-        Ok(Planned { preview, source, target, sides, merged, changes })
+/// `names` are what conflict markers call the target and the worktree.
+pub(super) fn plan_merge(
+    cx: &CallContext,
+    worktree: &Worktree,
+    target: Option<&Path>,
+    names: [&str; 2],
+) -> Result<Planned> {
+    let origin = if worktree.origin.exists() { &worktree.origin } else { &worktree.home };
+    let (source, target) = (worktree.open()?, open_checkout(target.unwrap_or(origin))?);
+    if source.folder() == target.folder() {
+        return Err(Error::Refused(format!("{} cannot be merged into itself", worktree.name)));
     }
+    worktree_around(cx, target.folder())?.map(|it| it.open()).transpose()?;
+    let sides = merge_sides(cx, worktree, &source, &target)?;
+    let mut merged = target.merge(&sides.base, &sides.ours, &sides.theirs, names)?;
+    merged.conflicts.retain(|it| !sides.outside_cone.contains(it));
+    let (submodules, changes): (Vec<_>, Vec<_>) =
+        target.changes(&sides.ours, &merged.tree)?.into_iter().partition(FileChange::is_submodule);
+    let mut hash =
+        Sha256::new_with_prefix(format!("{} {}", sides.theirs, target.folder().display()));
+    let file = |path: &RepoPath, change: &str| MergedFile {
+        path: path.to_string(),
+        change: change.to_owned(),
+        ignored: sides.ignored.contains(path),
+    };
+    let mut files: Vec<MergedFile> =
+        merged.conflicts.iter().map(|it| file(it, "conflict")).collect();
+    for change in &changes {
+        hash.update([change.path.as_bytes(), change.objects()[0].as_bytes()].concat());
+        let word = if change.is_addition() {
+            "added"
+        } else if change.is_removal() {
+            "deleted"
+        } else {
+            "changed"
+        };
+        files.extend((!merged.conflicts.contains(&change.path)).then(|| file(&change.path, word)));
+    }
+    let left_out = sides
+        .left_out
+        .iter()
+        .chain(&sides.ignored_left_out)
+        .chain(submodules.iter().map(|it| &it.path));
+    let preview = Preview {
+        worktree: worktree.name.clone(),
+        target: target.folder().to_owned(),
+        preview_id: hex(&hash.finalize()[..8]),
+        files,
+        left_out: left_out.map(ToString::to_string).collect(),
+        ignored_left_out: sides.ignored_left_out.iter().map(ToString::to_string).collect(),
+        diff: None,
+    };
+    Ok(Planned { preview, source, target, sides, merged, changes })
 }
 
 impl Preview {

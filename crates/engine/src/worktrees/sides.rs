@@ -7,7 +7,13 @@ use std::{
 
 use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents, relocated};
 
-use super::{Worktree, conflicts::version_of, merge::Merge, tools::content_in};
+use super::{
+    Worktree,
+    conflicts::version_of,
+    merge::{Merge, standing_merges},
+    tools::{content_in, ignored_work},
+    uncommitted::with_users_work,
+};
 use crate::{CallContext, Result};
 
 /// More are most likely some tool's output, and are only named.
@@ -35,60 +41,55 @@ pub(super) struct Sides {
     pub(super) outside_cone: HashSet<RepoPath>,
 }
 
-impl CallContext<'_> {
-    pub(super) fn sides(
-        &self,
-        worktree: &Worktree,
-        source: &Checkout,
-        target: &Checkout,
-    ) -> Result<Sides> {
-        let (work, now) = (source.snapshot()?, target.snapshot()?);
-        let mut merges = self.standing_merges(worktree)?;
-        merges.retain(|it| it.target == target.folder() && it.conflicts.is_empty());
-        let first = worktree.first_snapshot(source)?;
-        let last = merges.last().map_or(Ok(first.clone()), |it| source.as_snapshot(&it.tree))?;
+pub(super) fn merge_sides(
+    cx: &CallContext,
+    worktree: &Worktree,
+    source: &Checkout,
+    target: &Checkout,
+) -> Result<Sides> {
+    let (work, now) = (source.snapshot()?, target.snapshot()?);
+    let mut merges = standing_merges(cx, worktree)?;
+    merges.retain(|it| it.target == target.folder() && it.conflicts.is_empty());
+    let first = worktree.first_snapshot(source)?;
+    let last = merges.last().map_or(Ok(first.clone()), |it| source.as_snapshot(&it.tree))?;
 
-        // A file that git no longer shows has not been deleted.
-        let (removed, others): (Vec<_>, Vec<_>) =
-            source.changes(&last, &work.tree)?.into_iter().partition(FileChange::is_removal);
-        let (unreadable, mut hidden): (Vec<_>, Vec<_>) = removed.into_iter().partition(|it| {
-            work.left_out.contains(&it.path) || work.outside_cone.contains(&it.path)
-        });
-        hidden.retain(|it| content_in(source, &it.path) != Some(Content::Absent));
-        let hidden: Vec<RepoPath> = hidden.into_iter().map(|it| it.path).collect();
-        let mut new = self.ignored_work(worktree, source, &work)?;
-        new.retain(|it| !hidden.contains(it));
-        let (ignored, ignored_left_out) = split_ignored(new, [source, target], &worktree.home);
-        let on_disk = source.with_files(&work.tree, &[&hidden[..], &ignored].concat())?;
-        let mut not_work: Vec<FileChange> = unreadable.iter().map(FileChange::inverse).collect();
-        not_work.extend(only_checked_out(source, others, &now.outside_cone, &worktree.start)?);
-        let theirs = source.with_changes(&on_disk, &not_work)?;
-        let (theirs, stripped) =
-            self.with_users_work(worktree, source, [&first, &last, &theirs])?;
+    // A file that git no longer shows has not been deleted.
+    let (removed, others): (Vec<_>, Vec<_>) =
+        source.changes(&last, &work.tree)?.into_iter().partition(FileChange::is_removal);
+    let (unreadable, mut hidden): (Vec<_>, Vec<_>) = removed
+        .into_iter()
+        .partition(|it| work.left_out.contains(&it.path) || work.outside_cone.contains(&it.path));
+    hidden.retain(|it| content_in(source, &it.path) != Some(Content::Absent));
+    let hidden: Vec<RepoPath> = hidden.into_iter().map(|it| it.path).collect();
+    let mut new = ignored_work(cx, worktree, source, &work)?;
+    new.retain(|it| !hidden.contains(it));
+    let (ignored, ignored_left_out) = split_ignored(new, [source, target], &worktree.home);
+    let on_disk = source.with_files(&work.tree, &[&hidden[..], &ignored].concat())?;
+    let mut not_work: Vec<FileChange> = unreadable.iter().map(FileChange::inverse).collect();
+    not_work.extend(only_checked_out(source, others, &now.outside_cone, &worktree.start)?);
+    let theirs = source.with_changes(&on_disk, &not_work)?;
+    let (theirs, stripped) = with_users_work(cx, worktree, source, [&first, &last, &theirs])?;
 
-        let added = source.changes(&last, &theirs)?.into_iter().filter(FileChange::is_addition);
-        let mut present: Vec<RepoPath> = added.map(|it| it.path).chain(hidden).collect();
-        present.retain(|it| content_in(target, it).is_some_and(|it| it != Content::Absent));
-        let ours =
-            target.with_files(&now.tree, &Vec::from_iter(target.ignored_among(&present)?))?;
+    let added = source.changes(&last, &theirs)?.into_iter().filter(FileChange::is_addition);
+    let mut present: Vec<RepoPath> = added.map(|it| it.path).chain(hidden).collect();
+    present.retain(|it| content_in(target, it).is_some_and(|it| it != Content::Absent));
+    let ours = target.with_files(&now.tree, &Vec::from_iter(target.ignored_among(&present)?))?;
 
-        let base = without_discarded(worktree, target, &merges, [&first, &last, &ours])?;
-        let then = merges.last().map_or(&worktree.shared, |it| &it.shared);
-        let shared =
-            source.resolve("HEAD").ok().and_then(|tip| target.common_ancestor("HEAD", &tip));
-        let base = moved_on(target, &base, then.as_deref(), shared.as_deref())?;
-        Ok(Sides {
-            base,
-            ours,
-            theirs,
-            on_disk,
-            shared,
-            ignored,
-            ignored_left_out,
-            left_out: [work.left_out, stripped].concat(),
-            outside_cone: now.outside_cone,
-        })
-    }
+    let base = without_discarded(worktree, target, &merges, [&first, &last, &ours])?;
+    let then = merges.last().map_or(&worktree.shared, |it| &it.shared);
+    let shared = source.resolve("HEAD").ok().and_then(|tip| target.common_ancestor("HEAD", &tip));
+    let base = moved_on(target, &base, then.as_deref(), shared.as_deref())?;
+    Ok(Sides {
+        base,
+        ours,
+        theirs,
+        on_disk,
+        shared,
+        ignored,
+        ignored_left_out,
+        left_out: [work.left_out, stripped].concat(),
+        outside_cone: now.outside_cone,
+    })
 }
 
 impl Worktree {

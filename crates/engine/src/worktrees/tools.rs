@@ -13,7 +13,7 @@ use cairn_repo::{
 use cairn_store::{Change, ChangeState};
 use cairn_toolchains::{Outputs, Redirection, Variables};
 
-use super::Worktree;
+use super::{Worktree, worktree_around};
 use crate::{CallContext, Error, Result, notes::some_of};
 
 const GIT_SETTINGS: &str = "gitconfig";
@@ -142,53 +142,54 @@ impl Worktree {
     }
 }
 
-impl CallContext<'_> {
-    /// For a command in `folder`. Outside Cairn's worktrees, nothing changes.
-    pub(crate) fn redirect_to_worktree(
-        &self,
-        folder: &Path,
-        variables: &mut Variables,
-    ) -> Result<()> {
-        self.worktree_around(folder)?.map_or(Ok(()), |it| it.redirect(variables))
-    }
+/// For a command in `folder`. Outside Cairn's worktrees, nothing changes.
+pub(crate) fn redirect_to_worktree(
+    cx: &CallContext,
+    folder: &Path,
+    variables: &mut Variables,
+) -> Result<()> {
+    worktree_around(cx, folder)?.map_or(Ok(()), |it| it.redirect(variables))
+}
 
-    /// The ignored files that someone has written in it. What was written through Cairn counts even
-    /// where a build would put it.
-    pub(super) fn ignored_work(
-        &self,
-        worktree: &Worktree,
-        checkout: &Checkout,
-        snapshot: &Snapshot,
-    ) -> Result<Vec<RepoPath>> {
-        if snapshot.ignored.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut files = self.written_through_cairn(worktree)?;
-        let places = worktree.ignored_places(snapshot);
-        files.extend(Outputs::in_folder(&worktree.support()).work_among(&places));
-        let ignored: HashSet<PathBuf> = places.into_iter().collect();
-        files.retain(|file| file.is_file() && file.ancestors().any(|it| ignored.contains(it)));
-        let paths: Vec<RepoPath> = files.iter().filter_map(|it| checkout.relative(it)).collect();
-        // A tracked file may lie in a folder that is ignored.
-        let truly_ignored = checkout.ignored_among(&paths)?;
-        Ok(paths.into_iter().filter(|it| truly_ignored.contains(it)).collect())
+/// The ignored files that someone has written in it. What was written through Cairn counts even
+/// where a build would put it.
+pub(super) fn ignored_work(
+    cx: &CallContext,
+    worktree: &Worktree,
+    checkout: &Checkout,
+    snapshot: &Snapshot,
+) -> Result<Vec<RepoPath>> {
+    if snapshot.ignored.is_empty() {
+        return Ok(Vec::new());
     }
+    let mut files = written_through_cairn(cx, worktree)?;
+    let places = worktree.ignored_places(snapshot);
+    files.extend(Outputs::in_folder(&worktree.support()).work_among(&places));
+    let ignored: HashSet<PathBuf> = places.into_iter().collect();
+    files.retain(|file| file.is_file() && file.ancestors().any(|it| ignored.contains(it)));
+    let paths: Vec<RepoPath> = files.iter().filter_map(|it| checkout.relative(it)).collect();
+    // A tracked file may lie in a folder that is ignored.
+    let truly_ignored = checkout.ignored_among(&paths)?;
+    Ok(paths.into_iter().filter(|it| truly_ignored.contains(it)).collect())
+}
 
-    pub(crate) fn written_through_cairn(&self, worktree: &Worktree) -> Result<BTreeSet<PathBuf>> {
-        let is_there = |change: &Change| {
-            change.state != ChangeState::Undone
-                && change.details.made_at >= worktree.created_at
-                && change.details.roots.iter().any(|it| it.starts_with(&worktree.folder))
-        };
-        let mut files = BTreeSet::new();
-        self.store()?.read(|it| {
-            let changes = it.changes(usize::MAX, is_there)?;
-            changes
-                .iter()
-                .try_for_each(|change| it.paths_changed(change.id).map(|paths| files.extend(paths)))
-        })?;
-        Ok(files)
-    }
+pub(crate) fn written_through_cairn(
+    cx: &CallContext,
+    worktree: &Worktree,
+) -> Result<BTreeSet<PathBuf>> {
+    let is_there = |change: &Change| {
+        change.state != ChangeState::Undone
+            && change.details.made_at >= worktree.created_at
+            && change.details.roots.iter().any(|it| it.starts_with(&worktree.folder))
+    };
+    let mut files = BTreeSet::new();
+    cx.store()?.read(|it| {
+        let changes = it.changes(usize::MAX, is_there)?;
+        changes
+            .iter()
+            .try_for_each(|change| it.paths_changed(change.id).map(|paths| files.extend(paths)))
+    })?;
+    Ok(files)
 }
 
 /// `None` if it cannot be read, or is too large to merge.

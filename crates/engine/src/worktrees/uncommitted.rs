@@ -5,69 +5,65 @@ use std::collections::HashSet;
 
 use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents};
 
-use super::Worktree;
+use super::{Worktree, tools::written_through_cairn};
 use crate::{CallContext, Result};
 
-impl CallContext<'_> {
-    /// The snapshot `now` with that work put back. `first` is the worktree as it began, and `last` as
-    /// it was last merged. Also gives the files in which that has cost the agent's change.
-    pub(super) fn with_users_work(
-        &self,
-        worktree: &Worktree,
-        source: &Checkout,
-        [first, last, now]: [&str; 3],
-    ) -> Result<(String, Vec<RepoPath>)> {
-        let Some(uncommitted) = &worktree.uncommitted else {
-            return Ok((now.to_owned(), Vec::new()));
-        };
-        let mut changes = source.changes(now, first)?;
-        let gone: HashSet<RepoPath> = added(&changes);
-        let mut back = self.cleaned_away(worktree, source, &gone, [first, last, now])?;
-        changes.retain(|it| {
-            uncommitted.binary_search_by(|path| path.as_str().cmp(it.path.as_str())).is_ok()
-        });
-        let paths: Vec<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
-        let found =
-            source.committed(&worktree.start, &paths)?.into_iter().zip(source.contents(&changes)?);
-        let (mut mended, mut left_out) = (Vec::new(), Vec::new());
-        for (change, (committed, [now, users])) in changes.into_iter().zip(found) {
-            if committed != Content::Absent && committed.has_same_data(&now) {
+/// The snapshot `now` with that work put back. `first` is the worktree as it began, and `last` as
+/// it was last merged. Also gives the files in which that has cost the agent's change.
+pub(super) fn with_users_work(
+    cx: &CallContext,
+    worktree: &Worktree,
+    source: &Checkout,
+    [first, last, now]: [&str; 3],
+) -> Result<(String, Vec<RepoPath>)> {
+    let Some(uncommitted) = &worktree.uncommitted else {
+        return Ok((now.to_owned(), Vec::new()));
+    };
+    let mut changes = source.changes(now, first)?;
+    let gone: HashSet<RepoPath> = added(&changes);
+    let mut back = cleaned_away(cx, worktree, source, &gone, [first, last, now])?;
+    changes.retain(|it| {
+        uncommitted.binary_search_by(|path| path.as_str().cmp(it.path.as_str())).is_ok()
+    });
+    let paths: Vec<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
+    let found =
+        source.committed(&worktree.start, &paths)?.into_iter().zip(source.contents(&changes)?);
+    let (mut mended, mut left_out) = (Vec::new(), Vec::new());
+    for (change, (committed, [now, users])) in changes.into_iter().zip(found) {
+        if committed != Content::Absent && committed.has_same_data(&now) {
+            back.push(change);
+        } else if let Some(stripped) = stripped_of(source, &change.path, &users, &now) {
+            let merged = merge_contents(&stripped, &users, &now, OnConflict::KeepOurs);
+            if merged.has_conflict {
+                left_out.push(change.path.clone());
                 back.push(change);
-            } else if let Some(stripped) = stripped_of(source, &change.path, &users, &now) {
-                let merged = merge_contents(&stripped, &users, &now, OnConflict::KeepOurs);
-                if merged.has_conflict {
-                    left_out.push(change.path.clone());
-                    back.push(change);
-                } else {
-                    mended.push((change.path, merged.content));
-                }
+            } else {
+                mended.push((change.path, merged.content));
             }
         }
-        Ok((source.with_contents(&source.with_changes(now, &back)?, mended)?, left_out))
     }
+    Ok((source.with_contents(&source.with_changes(now, &back)?, mended)?, left_out))
+}
 
-    /// If every one of the user's untracked files is gone, the changes that bring them back. One that
-    /// was deleted by name, with Cairn's tools, stays deleted.
-    fn cleaned_away(
-        &self,
-        worktree: &Worktree,
-        source: &Checkout,
-        gone: &HashSet<RepoPath>,
-        [first, last, now]: [&str; 3],
-    ) -> Result<Vec<FileChange>> {
-        if gone.is_empty() {
-            return Ok(Vec::new());
-        }
-        let untracked = added(&source.changes(&worktree.start, first)?);
-        if untracked.is_empty() || !untracked.is_subset(gone) {
-            return Ok(Vec::new());
-        }
-        let (mut changes, named) =
-            (source.changes(now, last)?, self.written_through_cairn(worktree)?);
-        changes
-            .retain(|it| untracked.contains(&it.path) && !named.contains(&source.native(&it.path)));
-        Ok(changes)
+/// If every one of the user's untracked files is gone, the changes that bring them back. One that
+/// was deleted by name, with Cairn's tools, stays deleted.
+fn cleaned_away(
+    cx: &CallContext,
+    worktree: &Worktree,
+    source: &Checkout,
+    gone: &HashSet<RepoPath>,
+    [first, last, now]: [&str; 3],
+) -> Result<Vec<FileChange>> {
+    if gone.is_empty() {
+        return Ok(Vec::new());
     }
+    let untracked = added(&source.changes(&worktree.start, first)?);
+    if untracked.is_empty() || !untracked.is_subset(gone) {
+        return Ok(Vec::new());
+    }
+    let (mut changes, named) = (source.changes(now, last)?, written_through_cairn(cx, worktree)?);
+    changes.retain(|it| untracked.contains(&it.path) && !named.contains(&source.native(&it.path)));
+    Ok(changes)
 }
 
 fn added(changes: &[FileChange]) -> HashSet<RepoPath> {

@@ -10,7 +10,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, arguments::given, operation::Tool,
+    Authority, CallContext, Effect, Error, Operation, Result, arguments::given,
+    contexts::change_selection, operation::Tool,
 };
 use reply::{Changes, GitReply, InRoot};
 
@@ -74,14 +75,14 @@ impl Operation for Git {
         if self.artifacts { Authority::Curate } else { Self::AUTHORITY }
     }
 
-    fn run(self, scope: &CallContext) -> Result<GitReply> {
-        let roots = scope.roots()?;
+    fn run(self, cx: &CallContext) -> Result<GitReply> {
+        let roots = cx.roots()?;
         let paths: Vec<PathBuf> = self.paths().map(PathBuf::from).collect();
         let reply = match self.op {
             Op::Status => GitReply::Status { roots: in_each(roots, &paths, |it| it.status())? },
             Op::Diff => {
                 let compare = given(&self.compare).or(given(&self.r#ref)).unwrap_or("uncommitted");
-                GitReply::Diff(self.changes(scope, compare, paths)?)
+                GitReply::Diff(self.changes(cx, compare, paths)?)
             }
             Op::Log => {
                 let count = self.count.unwrap_or(DEFAULT_COMMITS);
@@ -93,7 +94,7 @@ impl Operation for Git {
                 };
                 GitReply::log(in_each(roots, &paths, log)?, self.detail == Detail::Full)
             }
-            Op::Show => self.show(scope, paths)?,
+            Op::Show => self.show(cx, paths)?,
             Op::Blame => self.blame(roots)?,
         };
         // Git gives the same silence for a mistyped path as for one that has not changed.
@@ -112,10 +113,10 @@ impl Git {
         given(&self.path).into_iter().chain(self.paths.iter().map(String::as_str))
     }
 
-    fn changes(&self, scope: &CallContext, compare: &str, paths: Vec<PathBuf>) -> Result<Changes> {
-        let diff = scope.roots()?.diff(compare, &paths)?;
+    fn changes(&self, cx: &CallContext, compare: &str, paths: Vec<PathBuf>) -> Result<Changes> {
+        let diff = cx.roots()?.diff(compare, &paths)?;
         if self.artifacts {
-            scope.change_selection(|selection| {
+            change_selection(cx, |selection| {
                 selection.diff = Some(SelectedDiff { compare: compare.to_owned(), paths });
                 Ok(())
             })?;
@@ -123,8 +124,8 @@ impl Git {
         Ok(Changes::new(diff, self.detail, self.artifacts))
     }
 
-    fn show(&self, scope: &CallContext, paths: Vec<PathBuf>) -> Result<GitReply> {
-        let (roots, revision) = (scope.roots()?, given(&self.r#ref).unwrap_or("HEAD"));
+    fn show(&self, cx: &CallContext, paths: Vec<PathBuf>) -> Result<GitReply> {
+        let (roots, revision) = (cx.roots()?, given(&self.r#ref).unwrap_or("HEAD"));
         // A revision may have a colon of its own, as in `main@{12:30}`.
         let is_outside_braces =
             |at: &usize| revision[..*at].contains('{') == revision[..*at].contains('}');
@@ -148,7 +149,7 @@ impl Git {
             paths
         };
         Ok(GitReply::Show {
-            changes: self.changes(scope, &format!("{}^!", commit.id), paths)?,
+            changes: self.changes(cx, &format!("{}^!", commit.id), paths)?,
             commit,
         })
     }

@@ -1,6 +1,9 @@
 //! What git said, in few tokens.
 
-use std::fmt::{self, Display, Formatter};
+use std::{
+    fmt,
+    fmt::{Display, Formatter},
+};
 
 use cairn_repo::{
     BlamedLines, Commit, Diff, Patch, RepoPath, Status, StatusEntry, Warning, truncate,

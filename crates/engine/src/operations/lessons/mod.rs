@@ -11,11 +11,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Authority, CallContext, Caller, Effect, Error, Operation, Result,
+    Authority, CallContext, Caller, Effect, Error, Noted, Operation, Result,
     arguments::given,
-    knowledge::timestamp,
-    notes::{Noted, some_of},
+    knowledge::{change_notes, knowledge_base, read_lessons, timestamp},
+    notes::some_of,
     operation::{Audience, Tool},
+    sessions::calling_session,
+    worktrees::home_of,
 };
 
 const USUAL_LIMIT: usize = 50;
@@ -81,7 +83,7 @@ impl Operation for ManageLessons {
         }
     }
 
-    fn run(self, scope: &CallContext) -> Result<Noted> {
+    fn run(self, cx: &CallContext) -> Result<Noted> {
         let Self {
             op,
             id,
@@ -95,42 +97,41 @@ impl Operation for ManageLessons {
             paths,
             symbols,
         } = self;
-        let (base, limit) = (&scope.base()?, limit.unwrap_or(USUAL_LIMIT));
+        let (base, limit) = (&knowledge_base(cx)?, limit.unwrap_or(USUAL_LIMIT));
         let id = || given(&id).ok_or(Error::bad_call("give the lesson's `id`"));
-        let draft = scope.with_paths_from_here(Draft {
-            context,
-            action,
-            rationale,
-            category,
-            source: None,
-            tags,
-            paths,
-            symbols,
-        })?;
+        let draft = with_paths_from_here(
+            cx,
+            Draft { context, action, rationale, category, source: None, tags, paths, symbols },
+        )?;
         match op {
             LessonOp::Search if given(&query).is_none() => {
                 Err(Error::bad_call("give some words as the `query`"))
             }
-            LessonOp::List | LessonOp::Search => {
-                Ok(list(base, &scope.lessons(base), given(&query), given(&draft.category), limit))
-            }
-            LessonOp::Show => Ok(show(base, scope.lessons(base).find(id()?)?)),
-            LessonOp::Stats => stats::of(scope, base, limit),
-            LessonOp::Add => scope.codify(
+            LessonOp::List | LessonOp::Search => Ok(list(
                 base,
-                Draft { source: Some(scope.connection.caller.to_string()), ..draft },
+                &read_lessons(cx, base),
+                given(&query),
+                given(&draft.category),
+                limit,
+            )),
+            LessonOp::Show => Ok(show(base, read_lessons(cx, base).find(id()?)?)),
+            LessonOp::Stats => stats::of(cx, base, limit),
+            LessonOp::Add => codify(
+                cx,
+                base,
+                Draft { source: Some(cx.connection.caller.to_string()), ..draft },
                 "",
                 None,
             ),
-            LessonOp::Forget if matches!(scope.connection.caller, Caller::Session { .. }) => {
+            LessonOp::Forget if matches!(cx.connection.caller, Caller::Session { .. }) => {
                 Err(Error::Refused(
                     "a session does not forget lessons; the user does, with `cairn lessons forget`"
                         .into(),
                 ))
             }
             LessonOp::Edit | LessonOp::Forget => {
-                scope.change_notes(base, &format!("Changed the lesson {}", id()?), |edits| {
-                    let mut lessons = scope.lessons(base);
+                change_notes(cx, base, &format!("Changed the lesson {}", id()?), |edits| {
+                    let mut lessons = read_lessons(cx, base);
                     let reply = match op {
                         LessonOp::Edit => {
                             recorded("Confirmed", &lessons.edit(id()?, draft, base.roots())?)
@@ -159,8 +160,8 @@ impl Operation for Codify {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Noted;
 
-    fn run(self, scope: &CallContext) -> Result<Noted> {
-        let run = scope.own_session()?.and_then(|it| it.workflow).unwrap_or_default();
+    fn run(self, cx: &CallContext) -> Result<Noted> {
+        let run = calling_session(cx)?.and_then(|it| it.workflow).unwrap_or_default();
         let key = format!(
             "{} {}",
             run.id,
@@ -168,40 +169,38 @@ impl Operation for Codify {
         );
         let draft = Draft {
             source: self.source.or(Some(run.name)),
-            ..scope.with_paths_from_here(self.lesson)?
+            ..with_paths_from_here(cx, self.lesson)?
         };
-        scope.codify(&scope.base()?, draft, &redact(&key).0, given(&self.same_as))
+        codify(cx, &knowledge_base(cx)?, draft, &redact(&key).0, given(&self.same_as))
     }
 }
 
-impl CallContext<'_> {
-    fn codify(
-        &self,
-        base: &Base,
-        mut draft: Draft,
-        key: &str,
-        same_as: Option<&str>,
-    ) -> Result<Noted> {
-        self.change_notes(base, "Kept a lesson", |edits| {
-            let mut lessons = self.lessons(base);
-            if let Some(known) = same_as.and_then(|it| lessons.find(it).ok()) {
-                (draft.context, draft.action) =
-                    (Some(known.context.clone()), Some(known.action.clone()));
-            }
-            let outcome = lessons.record(draft, key, &timestamp(), base.roots())?;
-            lessons.save(edits)?;
-            Ok(recorded(if outcome.is_new { "Kept" } else { "Strengthened" }, &outcome))
-        })
-    }
-
-    /// The caller's folder need not be the base's.
-    fn with_paths_from_here(&self, mut draft: Draft) -> Result<Draft> {
-        let here = self.home_of(self.roots()?.first_folder())?;
-        for path in draft.paths.iter_mut().flatten().filter(|it| !it.trim().is_empty()) {
-            *path = here.join(path.trim()).to_string_lossy().into_owned();
+fn codify(
+    cx: &CallContext,
+    base: &Base,
+    mut draft: Draft,
+    key: &str,
+    same_as: Option<&str>,
+) -> Result<Noted> {
+    change_notes(cx, base, "Kept a lesson", |edits| {
+        let mut lessons = read_lessons(cx, base);
+        if let Some(known) = same_as.and_then(|it| lessons.find(it).ok()) {
+            (draft.context, draft.action) =
+                (Some(known.context.clone()), Some(known.action.clone()));
         }
-        Ok(draft)
+        let outcome = lessons.record(draft, key, &timestamp(), base.roots())?;
+        lessons.save(edits)?;
+        Ok(recorded(if outcome.is_new { "Kept" } else { "Strengthened" }, &outcome))
+    })
+}
+
+/// The caller's folder need not be the base's.
+fn with_paths_from_here(cx: &CallContext, mut draft: Draft) -> Result<Draft> {
+    let here = home_of(cx, cx.roots()?.first_folder())?;
+    for path in draft.paths.iter_mut().flatten().filter(|it| !it.trim().is_empty()) {
+        *path = here.join(path.trim()).to_string_lossy().into_owned();
     }
+    Ok(draft)
 }
 
 fn recorded(verb: &str, outcome: &Recorded) -> Noted {

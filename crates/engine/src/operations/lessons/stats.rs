@@ -6,10 +6,7 @@ use cairn_knowledge::{Base, Ledger, Lesson, markdown::one_line};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{
-    CallContext, Result,
-    notes::{Noted, counted},
-};
+use crate::{CallContext, Noted, Result, knowledge::read_lessons, notes::counted};
 
 #[derive(Serialize)]
 struct Record<'a> {
@@ -21,11 +18,11 @@ struct Record<'a> {
     recurrences: usize,
 }
 
-pub(super) fn of(scope: &CallContext, base: &Base, limit: usize) -> Result<Noted> {
+pub(super) fn of(cx: &CallContext, base: &Base, limit: usize) -> Result<Noted> {
     let (lessons, ledger, uses) = (
-        scope.lessons(base),
+        read_lessons(cx, base),
         Ledger::read(base)?,
-        scope.store()?.read(|it| it.lesson_uses(base.folder()))?,
+        cx.store()?.read(|it| it.lesson_uses(base.folder()))?,
     );
     let uses: HashMap<&str, (u32, &str)> =
         uses.iter().map(|(id, count, day)| (id.as_str(), (*count, day.as_str()))).collect();

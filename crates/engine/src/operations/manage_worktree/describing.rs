@@ -6,20 +6,21 @@ use cairn_repo::disk_use;
 use serde_json::json;
 
 use crate::{
-    CallContext, Result, Worktree,
+    CallContext, Result,
     notes::{ago, counted, some_of},
+    sessions::host_sessions,
     worded::Worded,
+    worktrees::{Worktree, conflicts::unfinished_merge, preview::preview_merge},
 };
 
-pub(super) fn describe(scope: &CallContext, worktree: &Worktree) -> Result<Worded> {
+pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<Worded> {
     let Worktree { name, folder, branch, requested_by, released_by, created_at, .. } = worktree;
     // A release waits until its session is idle, and may be called off.
-    let is_in_use = scope.sessions()?.in_worktree(name)?.iter().any(|it| it.parent_id.is_none());
+    let is_in_use = host_sessions(cx)?.in_worktree(name)?.iter().any(|it| it.parent_id.is_none());
     let released_by = released_by.as_ref().filter(|_| !is_in_use);
-    let (bytes, preview) = (disk_use(folder), scope.preview_merge(worktree, None));
-    let conflicts = scope.unfinished_merge(worktree)?.map(|(_, paths)| paths).unwrap_or_default();
-    let running: Vec<String> = scope
-        .sessions()?
+    let (bytes, preview) = (disk_use(folder), preview_merge(cx, worktree, None));
+    let conflicts = unfinished_merge(cx, worktree)?.map(|(_, paths)| paths).unwrap_or_default();
+    let running: Vec<String> = host_sessions(cx)?
         .runs()
         .iter()
         .filter(|it| it.folder.starts_with(folder))

@@ -1,19 +1,24 @@
 //! The `manage_worktree` tool, and the user's removal of a worktree.
 
 mod describing;
-mod merging;
+pub(crate) mod merging;
 
 use cairn_repo::Roots;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::sessions::managing::move_session;
 use crate::{
-    Authority, CallContext, Caller, Effect, Error, Operation, Result, Worktree,
+    Authority, CallContext, Caller, Effect, Error, NewWorktree, Operation, Result,
     arguments::given,
+    contexts::bind_roots,
     operation::{Audience, Tool},
     worded::Worded,
-    worktrees::NewWorktree,
+    worktrees::{
+        Worktree, find_worktree, home_of, lock_worktrees, making::create_worktree,
+        project_worktrees, removing::remove_worktree,
+    },
 };
 use describing::describe;
 
@@ -76,14 +81,13 @@ impl Operation for ManageWorktree {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        let worktree = || scope.worktree(given(&self.worktree).or(given(&self.branch)));
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let worktree = || find_worktree(cx, given(&self.worktree).or(given(&self.branch)));
         match self.op {
             Op::List => {
-                let all = scope
-                    .worktrees()?
+                let all = project_worktrees(cx)?
                     .iter()
-                    .map(|it| describe(scope, it))
+                    .map(|it| describe(cx, it))
                     .collect::<Result<Vec<_>>>()?;
                 let text = all.iter().map(|it| it.text.as_str()).collect::<String>();
                 let text = if text.is_empty() {
@@ -93,40 +97,41 @@ impl Operation for ManageWorktree {
                 };
                 Ok(Worded { text, json: json!({ "worktrees": all }) })
             }
-            Op::Show | Op::Status => describe(scope, &worktree()?),
+            Op::Show | Op::Status => describe(cx, &worktree()?),
             Op::Create => {
                 let [branch, base_ref] =
                     [&self.branch, &self.base_ref].map(|it| given(it).map(str::to_owned));
                 let topic = given(&self.worktree).unwrap_or_default();
                 describe(
-                    scope,
-                    &scope.create_worktree(
-                        scope.roots()?.first_folder(),
+                    cx,
+                    &create_worktree(
+                        cx,
+                        cx.roots()?.first_folder(),
                         topic,
                         NewWorktree { branch, base_ref, ..NewWorktree::default() },
                     )?,
                 )
             }
-            Op::Bind => self.bind(scope, Some(&worktree()?)).map(Worded::saying),
-            Op::Unbind => self.bind(scope, None).map(Worded::saying),
+            Op::Bind => self.bind(cx, Some(&worktree()?)).map(Worded::saying),
+            Op::Unbind => self.bind(cx, None).map(Worded::saying),
             Op::Preview => {
-                let _turn = scope.worktree_turn()?;
-                self.preview(scope, worktree()?)
+                let _turn = lock_worktrees(cx)?;
+                self.preview(cx, worktree()?)
             }
-            Op::Apply => self.apply(scope, worktree()?),
-            Op::Continue | Op::Abort => self.finish(scope, &worktree()?),
+            Op::Apply => self.apply(cx, worktree()?),
+            Op::Continue | Op::Abort => self.finish(cx, &worktree()?),
         }
     }
 }
 
 impl ManageWorktree {
-    fn bind(&self, scope: &CallContext, worktree: Option<&Worktree>) -> Result<String> {
-        match (given(&self.session_id), &scope.connection.caller) {
-            (Some(id), _) => scope.move_session(id, worktree),
+    fn bind(&self, cx: &CallContext, worktree: Option<&Worktree>) -> Result<String> {
+        match (given(&self.session_id), &cx.connection.caller) {
+            (Some(id), _) => move_session(cx, id, worktree),
             (None, Caller::Client { .. }) => {
-                let home = scope.home_of(scope.roots()?.first_folder())?;
+                let home = home_of(cx, cx.roots()?.first_folder())?;
                 let roots = Roots::open(&[worktree.map_or(home.clone(), |it| it.place_of(&home))])?;
-                scope.store()?.write(|it| scope.bind_roots(it, &roots))?;
+                cx.store()?.write(|it| bind_roots(cx, it, &roots))?;
                 Ok(format!("Your tools now work in {}", roots.first_folder().display()))
             }
             _ => Err(Error::bad_call("give `session_id`: a session moves only while it is idle")),
@@ -141,8 +146,8 @@ impl Operation for RemoveWorktree {
     /// What is left of it.
     type Reply = Vec<String>;
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply> {
-        let _turn = scope.worktree_turn()?;
-        scope.remove_worktree(&scope.worktree(Some(&self.name))?, self.is_forced)
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let _turn = lock_worktrees(cx)?;
+        remove_worktree(cx, &find_worktree(cx, Some(&self.name))?, self.is_forced)
     }
 }

@@ -6,7 +6,11 @@ use cairn_repo::escape_controls;
 use cairn_sessions::{Report, State, Status};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, CallContext, Operation, Result, notes::counted};
+use crate::{
+    Authority, CallContext, Operation, Result,
+    notes::counted,
+    sessions::{host_sessions, session_filter},
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct WatchSessions {
@@ -31,8 +35,8 @@ impl Operation for FollowSessions<'_> {
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
-    fn run(self, scope: &CallContext) -> Result<()> {
-        scope.sessions()?.watch(scope.cancellation, || {
+    fn run(self, cx: &CallContext) -> Result<()> {
+        host_sessions(cx)?.watch(cx.cancellation, || {
             (self.0)();
             Ok(None)
         })
@@ -45,9 +49,9 @@ impl Operation for WatchSessions {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Board;
 
-    fn run(self, scope: &CallContext) -> Result<Board> {
-        let (keeper, among) = (scope.sessions()?, scope.among(self.is_everywhere)?);
-        keeper.watch(scope.cancellation, || {
+    fn run(self, cx: &CallContext) -> Result<Board> {
+        let (keeper, among) = (host_sessions(cx)?, session_filter(cx, self.is_everywhere)?);
+        keeper.watch(cx.cancellation, || {
             let mut sessions = keeper.list(&among, false, self.count as usize, |_| true)?;
             let targets = sessions
                 .iter()

@@ -3,7 +3,12 @@
 use cairn_sessions::{Capability, Coverage, Delegation, Entry, Source, THE_USER, Terms};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, CallContext, Error, Operation, Result};
+use super::{apply_full_access_setting, has_full_access};
+use crate::{
+    Authority, CallContext, Error, Operation, Result,
+    sessions::{find_session, host_sessions},
+    worktrees::home_of,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct GrantScope {
@@ -37,11 +42,11 @@ impl Operation for GrantScope {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Delegation;
 
-    fn run(self, scope: &CallContext) -> Result<Delegation> {
-        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
-        let grant = sessions.grant_from(&id, &scope.settled(self.terms)?)?;
+    fn run(self, cx: &CallContext) -> Result<Delegation> {
+        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
+        let grant = sessions.grant_from(&id, &normalize_terms(cx, self.terms)?)?;
         let source = match only_with_full_access(&grant.clone().make_ordinary()) {
-            Some(why) if self.is_standing || !scope.has_full_access()? => {
+            Some(why) if self.is_standing || !has_full_access(cx)? => {
                 return Err(Error::Refused(why));
             }
             Some(_) => Source::FullAccess,
@@ -58,8 +63,8 @@ impl Operation for RevokeScope {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Delegation;
 
-    fn run(self, scope: &CallContext) -> Result<Delegation> {
-        Ok(scope.sessions()?.release_scope(self.scope_id.trim(), THE_USER)?)
+    fn run(self, cx: &CallContext) -> Result<Delegation> {
+        Ok(host_sessions(cx)?.release_scope(self.scope_id.trim(), THE_USER)?)
     }
 }
 
@@ -69,10 +74,10 @@ impl Operation for ListScopes {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Delegation>;
 
-    fn run(self, scope: &CallContext) -> Result<Vec<Delegation>> {
-        scope.apply_full_access_setting()?;
-        let holder = self.id.map(|id| scope.reach_session(&id)).transpose()?;
-        Ok(scope.sessions()?.scopes(holder.as_ref().map(|it| it.id.as_str()))?)
+    fn run(self, cx: &CallContext) -> Result<Vec<Delegation>> {
+        apply_full_access_setting(cx)?;
+        let holder = self.id.map(|id| find_session(cx, &id)).transpose()?;
+        Ok(host_sessions(cx)?.scopes(holder.as_ref().map(|it| it.id.as_str()))?)
     }
 }
 
@@ -82,26 +87,24 @@ impl Operation for ReadAudit {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Entry>;
 
-    fn run(self, scope: &CallContext) -> Result<Vec<Entry>> {
+    fn run(self, cx: &CallContext) -> Result<Vec<Entry>> {
         let id = self.id.map(|it| it.trim().to_ascii_lowercase());
-        Ok(scope.sessions()?.audit_log(id.as_deref(), self.count)?)
+        Ok(host_sessions(cx)?.audit_log(id.as_deref(), self.count)?)
     }
 }
 
-impl CallContext<'_> {
-    /// With a workspace spelled as sessions' homes are.
-    pub(crate) fn settled(&self, mut terms: Terms) -> Result<Terms> {
-        if let Some(Coverage::Workspace(folder)) = &mut terms.coverage {
-            if !folder.is_dir() {
-                return Err(Error::Refused(format!("there is no folder {}", folder.display())));
-            }
-            *folder = self.home_of(&cairn_repo::real_path(folder))?;
-            if folder.parent().is_none() {
-                terms.coverage = Some(Coverage::All);
-            }
+/// With a workspace spelled as sessions' homes are.
+pub(crate) fn normalize_terms(cx: &CallContext, mut terms: Terms) -> Result<Terms> {
+    if let Some(Coverage::Workspace(folder)) = &mut terms.coverage {
+        if !folder.is_dir() {
+            return Err(Error::Refused(format!("there is no folder {}", folder.display())));
         }
-        Ok(terms)
+        *folder = home_of(cx, &cairn_repo::real_path(folder))?;
+        if folder.parent().is_none() {
+            terms.coverage = Some(Coverage::All);
+        }
     }
+    Ok(terms)
 }
 
 /// `None` if there are none.

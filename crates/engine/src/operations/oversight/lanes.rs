@@ -6,11 +6,18 @@ use serde::Deserialize;
 
 use super::{OverseerCall, denied, required, sending::check_key};
 use crate::{
-    Error, NewWorktree, Result, Worktree,
+    Error, NewWorktree, Result,
     arguments::given,
-    operations::sessions::starting::{copy_selection, title},
+    operations::sessions::{
+        checked_text,
+        starting::{copy_selection, model_for_session, session_like, title},
+    },
+    sessions::{check_role, config_of},
     worded::Worded,
-    worktrees::repositories::repository_of,
+    worktrees::{
+        Worktree, making::create_worktree, removing::remove_worktree, repositories::repository_of,
+        worktree_for,
+    },
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -44,9 +51,7 @@ impl OverseerCall<'_> {
         let message = given(&wanted.message).filter(|it| !it.trim().is_empty());
         check_key(key)?;
         // A bad message must not leave a lane behind.
-        message
-            .map(|it| self.scope.checked_text(&self.scope.config_of(&self.own)?, it))
-            .transpose()?;
+        message.map(|it| checked_text(&config_of(self.cx, &self.own)?, it)).transpose()?;
         let (id, mut lead) = match self.sessions.known_lane(&self.own.id, &name, key)? {
             Some(id) => (id, "That lane was made before.".to_owned()),
             None => self.add_lane(name, wanted, beside, is_fork)?,
@@ -76,7 +81,7 @@ impl OverseerCall<'_> {
 
     /// An error if one more beside that session would pass a limit.
     pub(super) fn check_room_beside(&self, beside: &Authorization) -> Result<()> {
-        let mut lane = self.scope.session_like(&beside.target)?;
+        let mut lane = session_like(self.cx, &beside.target)?;
         lane.make_lane_of(&self.own, beside.scope());
         Ok(self.sessions.check_room_for_lane(&lane)?)
     }
@@ -99,20 +104,20 @@ impl OverseerCall<'_> {
         beside: Option<&Authorization>,
         is_fork: bool,
     ) -> Result<(String, String)> {
-        let (scope, base) = (self.scope, beside.map_or(&self.own, |it| &it.target));
+        let (cx, base) = (self.cx, beside.map_or(&self.own, |it| &it.target));
         let under = beside.and_then(Authorization::scope);
-        let mut lane = Session { name, ..scope.session_like(base)? };
+        let mut lane = Session { name, ..session_like(cx, base)? };
         lane.make_lane_of(&self.own, under);
         let named = given(&wanted.model_id).filter(|it| Role::named(it).is_none());
         let role = given(&wanted.role).or(given(&wanted.model_id).filter(|_| named.is_none()));
         let unknown = || Error::bad_call("`role` is pair, engineer, explore or design");
         let role = role.map(|it| Role::named(it).ok_or_else(unknown)).transpose()?;
         lane.role = role.unwrap_or(if is_fork { base.role } else { self.own.role });
-        scope.check_role(lane.role).map_err(|error| denied(error.to_string()))?;
+        check_role(cx, lane.role).map_err(|error| denied(error.to_string()))?;
         if !is_fork || named.is_some() {
             (lane.models, lane.effort) = (self.own.models.clone(), self.own.effort);
             let model =
-                scope.model_for(&scope.config_of(&lane)?, named, lane.role, Some(&self.own))?;
+                model_for_session(cx, &config_of(cx, &lane)?, named, lane.role, Some(&self.own))?;
             lane.model = model.unwrap_or_default();
         }
         if let Some(why) = self.sessions.reached_cap(&self.own)? {
@@ -120,13 +125,13 @@ impl OverseerCall<'_> {
         }
         self.sessions.check_room_for_lane(&lane)?;
         let (made, note) = self.place_lane(&mut lane, wanted)?;
-        let copied = if is_fork { copy_selection(scope, base, &lane) } else { Ok(()) };
+        let copied = if is_fork { copy_selection(cx, base, &lane) } else { Ok(()) };
         let key = given(&wanted.idempotency_key);
         let added = copied.and_then(|()| {
             Ok(self.sessions.add_lane(lane, under.cloned(), key, is_fork.then_some(&base.id))?)
         });
         let lane = added
-            .inspect_err(|_| made.iter().for_each(|it| drop(scope.remove_worktree(it, false))))?;
+            .inspect_err(|_| made.iter().for_each(|it| drop(remove_worktree(cx, it, false))))?;
         Ok((lane.id, format!("The lane is made.{note}")))
     }
 
@@ -150,7 +155,7 @@ impl OverseerCall<'_> {
                     };
                 };
                 let new = NewWorktree { scopes: lane.scopes.clone(), ..NewWorktree::default() };
-                (self.scope.create_worktree(&from, &lane.name, new)?, true)
+                (create_worktree(self.cx, &from, &lane.name, new)?, true)
             }
             Some(name) => (self.worktree_for(lane, Some(name))?, false),
         };
@@ -171,7 +176,7 @@ impl OverseerCall<'_> {
         };
         let name =
             name.filter(|_| lane.is_none()).or(owner.worktree.as_deref()).ok_or_else(none)?;
-        let worktree = self.scope.worktree_for(&session.home, name)?;
+        let worktree = worktree_for(self.cx, &session.home, name)?;
         for report in self.sessions.in_worktree(&worktree.name)? {
             let other = self.sessions.get(&report.session_id)?;
             let is_covered = |id: &str| {

@@ -16,7 +16,8 @@ use crate::{
     arguments::given,
     describe_log,
     operation::{Audience, Tool},
-    operations::agent_run::patience,
+    operations::{agent_run::patience, sessions::checked_text},
+    sessions::{active_session, config_of},
     worded::Worded,
 };
 
@@ -80,9 +81,9 @@ impl Operation for AgentSessionLink {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         let detail = given(&self.lane.message).or(given(&self.response)).unwrap_or_default();
-        OverseerCall::run(scope, self.op, given(&self.session_id), detail, |it| self.carry_out(it))
+        OverseerCall::run(cx, self.op, given(&self.session_id), detail, |it| self.carry_out(it))
     }
 }
 
@@ -177,12 +178,12 @@ impl OverseerCall<'_> {
             let is_running = |it: &Report| it.state == State::Running || it.expects_more();
             let count = |reports: &[Report]| reports.iter().filter(|it| is_running(it)).count();
             let at_first = std::cell::OnceCell::new();
-            self.sessions.wait(&targets, timeout, self.scope.cancellation, |reports| {
+            self.sessions.wait(&targets, timeout, self.cx.cancellation, |reports| {
                 let links = self.sessions.links_from(&self.own.id).unwrap_or_default();
                 count(reports) < *at_first.get_or_init(|| count(reports).max(1))
                     || links.iter().any(|it| ids.contains(&it.target) && it.has_news())
                     || ids.iter().any(|id| authorization(id).is_err())
-                    || self.scope.working().is_ok_and(|it| it.run.should_pause())
+                    || active_session(self.cx).is_ok_and(|it| it.run.should_pause())
             })?;
             // The user may have taken it back meanwhile.
             match named {
@@ -245,7 +246,7 @@ impl OverseerCall<'_> {
                     "say it in at most {MAX_ATTENTION_BYTES} bytes"
                 )));
             }
-            Some(text) => self.scope.checked_text(&self.scope.config_of(&self.own)?, text)?,
+            Some(text) => checked_text(&config_of(self.cx, &self.own)?, text)?,
             None => "(no reason given)".to_owned(),
         };
         let told = self.sessions.request_attention(&self.own.id, named, &words)?.join(", ");

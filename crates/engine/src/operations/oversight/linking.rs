@@ -4,7 +4,11 @@ use cairn_repo::escape_controls;
 use cairn_sessions::{Link, Report, Session, THE_USER};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, CallContext, Error, Operation, Result};
+use super::apply_full_access_setting;
+use crate::{
+    Authority, CallContext, Error, Operation, Result,
+    sessions::{config_of, find_session, host_sessions, waker::lend_environment},
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct SetOverseer {
@@ -59,12 +63,11 @@ impl Operation for SetOverseer {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
-    fn run(self, scope: &CallContext) -> Result<Report> {
-        let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        let (sessions, session) = (host_sessions(cx)?, find_session(cx, &self.id)?);
         if self.is_on {
-            sessions
-                .begin_overseeing(&session, scope.config_of(&session)?.file.oversight.waking)?;
-            scope.lend_environment(&session.id)?;
+            sessions.begin_overseeing(&session, config_of(cx, &session)?.file.oversight.waking)?;
+            lend_environment(cx, &session.id)?;
         } else {
             sessions.end_overseeing(Some(&session.id), "the user turned it off")?;
         }
@@ -78,13 +81,13 @@ impl Operation for LinkSessions {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Linked;
 
-    fn run(self, scope: &CallContext) -> Result<Linked> {
+    fn run(self, cx: &CallContext) -> Result<Linked> {
         let (overseer, target) =
-            (scope.reach_session(&self.overseer)?, scope.reach_session(&self.target)?);
-        scope.sessions()?.check_link(&overseer, &target)?;
+            (find_session(cx, &self.overseer)?, find_session(cx, &self.target)?);
+        host_sessions(cx)?.check_link(&overseer, &target)?;
         if self.is_confirmed {
-            scope.sessions()?.link((&overseer, &target), None, THE_USER)?;
-            scope.lend_environment(&overseer.id)?;
+            host_sessions(cx)?.link((&overseer, &target), None, THE_USER)?;
+            lend_environment(cx, &overseer.id)?;
         }
         let summary = link_summary(&overseer, &target);
         Ok(Linked {
@@ -102,13 +105,13 @@ impl Operation for UnlinkSessions {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Link>;
 
-    fn run(self, scope: &CallContext) -> Result<Vec<Link>> {
-        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+    fn run(self, cx: &CallContext) -> Result<Vec<Link>> {
+        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
         let links = [sessions.links_from(&id)?, sessions.links_to(&id)?].concat();
         let far_end =
             |it: &Link| if it.target == id { it.overseer.clone() } else { it.target.clone() };
         let other = match (&self.other, &links[..]) {
-            (Some(other), _) => scope.end_of_link(&id, other)?,
+            (Some(other), _) => end_of_link(cx, &id, other)?,
             (None, [only]) => far_end(only),
             (None, []) => return Err(Error::Refused(format!("session {id} has no link"))),
             (None, _) => {
@@ -131,9 +134,9 @@ impl Operation for ListLinks {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Links;
 
-    fn run(self, scope: &CallContext) -> Result<Links> {
-        scope.apply_full_access_setting()?;
-        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+    fn run(self, cx: &CallContext) -> Result<Links> {
+        apply_full_access_setting(cx)?;
+        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
         let end = |link: Link| {
             let session =
                 sessions.report(if link.target == id { &link.overseer } else { &link.target })?;
@@ -147,12 +150,10 @@ impl Operation for ListLinks {
     }
 }
 
-impl CallContext<'_> {
-    /// The id of a session that the user names by its id, or as a lane of that overseer.
-    pub(super) fn end_of_link(&self, overseer: &str, named: &str) -> Result<String> {
-        let lane = self.sessions()?.known_lane(overseer, named, None)?;
-        lane.map_or_else(|| Ok(self.reach_session(named)?.id), Ok)
-    }
+/// The id of a session that the user names by its id, or as a lane of that overseer.
+pub(super) fn end_of_link(cx: &CallContext, overseer: &str, named: &str) -> Result<String> {
+    let lane = host_sessions(cx)?.known_lane(overseer, named, None)?;
+    lane.map_or_else(|| Ok(find_session(cx, named)?.id), Ok)
 }
 
 pub(super) fn link_summary(overseer: &Session, target: &Session) -> String {

@@ -20,10 +20,16 @@ use cairn_sessions::{
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{CallContext, Error, Operation, Result, worded::Worded};
+use crate::{
+    CallContext, Error, Operation, Result,
+    config::config_with,
+    oracle::without_keys,
+    sessions::{active_session, calling_session, config_of, host_sessions, permits::get_approval},
+    worded::Worded,
+};
 
 struct OverseerCall<'a> {
-    scope: &'a CallContext<'a>,
+    cx: &'a CallContext<'a>,
     sessions: &'a Arc<Sessions>,
     own: Session,
     has_full_access: bool,
@@ -33,26 +39,26 @@ struct OverseerCall<'a> {
 
 impl<'a> OverseerCall<'a> {
     fn run(
-        scope: &'a CallContext<'a>,
+        cx: &'a CallContext<'a>,
         op: impl Serialize,
         target: Option<&str>,
         detail: &str,
         work: impl FnOnce(&Self) -> Result<Worded>,
     ) -> Result<Worded> {
-        let own = scope.own_session()?.ok_or(Error::bad_call("only a session can do this"))?;
-        let (sessions, config) = (scope.sessions()?, scope.config_of(&own)?);
+        let own = calling_session(&cx)?.ok_or(Error::bad_call("only a session can do this"))?;
+        let (sessions, config) = (host_sessions(&cx)?, config_of(&cx, &own)?);
         let has_full_access = config.file.oversight.full_access;
         let operation = serde_json::to_value(op)?;
         let entry = Entry::of(
             &own.id,
             operation.as_str().unwrap_or_default(),
             target.unwrap_or_default(),
-            cairn_repo::redact(&crate::oracle::without_keys(&config.keys(), detail)).0,
+            cairn_repo::redact(&without_keys(&config.keys(), detail)).0,
         );
         if !has_full_access {
             sessions.withdraw_full_access()?;
         }
-        let this = Self { scope, sessions, own, has_full_access, entry: entry.into() };
+        let this = Self { cx, sessions, own, has_full_access, entry: entry.into() };
         work(&this).or_else(|error| {
             let mut entry = this.entry.borrow_mut();
             let is_refusal = match &error {
@@ -100,13 +106,13 @@ impl<'a> OverseerCall<'a> {
 
     /// Without it, the call counts as refused.
     fn get_approval(&self, request: Request) -> Result<()> {
-        let answer = self.scope.get_approval(admin::SessionAdmin::NAME, request);
+        let answer = get_approval(self.cx, admin::SessionAdmin::NAME, request);
         answer.map(drop).inspect_err(|_| self.entry.borrow_mut().basis = None)
     }
 
     /// Or a step could have others write what it may not.
     fn check_not_confined(&self) -> Result<()> {
-        match self.scope.working().is_ok_and(|it| it.step_limits().limits_writes()) {
+        match active_session(self.cx).is_ok_and(|it| it.step_limits().limits_writes()) {
             true => Err(denied("a step whose writes are limited may only look at other sessions")),
             false => Ok(()),
         }
@@ -121,20 +127,14 @@ impl<'a> OverseerCall<'a> {
     }
 }
 
-impl CallContext<'_> {
-    /// No project's config has a say in it.
-    fn has_full_access(&self) -> Result<bool> {
-        Ok(self.config_with(None)?.file.oversight.full_access)
-    }
+/// No project's config has a say in it.
+fn has_full_access(cx: &CallContext) -> Result<bool> {
+    Ok(config_with(cx, None)?.file.oversight.full_access)
+}
 
-    /// Nothing says when the config changes, so this comes before scopes and links are used or shown.
-    pub(crate) fn apply_full_access_setting(&self) -> Result<()> {
-        if self.has_full_access()? {
-            Ok(())
-        } else {
-            Ok(self.sessions()?.withdraw_full_access()?)
-        }
-    }
+/// Nothing says when the config changes, so this comes before scopes and links are used or shown.
+pub(crate) fn apply_full_access_setting(cx: &CallContext) -> Result<()> {
+    if has_full_access(cx)? { Ok(()) } else { Ok(host_sessions(cx)?.withdraw_full_access()?) }
 }
 
 /// The first's fields, and all of them.

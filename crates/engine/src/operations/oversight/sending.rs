@@ -8,8 +8,12 @@ use sha2::{Digest, Sha256};
 
 use super::OverseerCall;
 use crate::{
-    Environment, Error, Result, engine::hex, operations::sessions::starting::in_context_of,
-    sessions::start_for, worded::Worded,
+    Environment, Error, Result,
+    engine::hex,
+    operations::sessions::{checked_text, starting::in_context_of},
+    sessions::{active_session, config_of, start_for},
+    worded::Worded,
+    workflows::slash::{assignment_in, run_within},
 };
 
 const MAX_KEY_BYTES: usize = 200;
@@ -24,17 +28,16 @@ impl OverseerCall<'_> {
         key: Option<&str>,
     ) -> Result<&'static str> {
         check_key(key)?;
-        let (scope, target) = (self.scope, &authorization.target);
-        let config = scope.config_of(target)?;
-        let input =
-            in_context_of(scope, target, |its| match its.assignment_in(&config, text)? {
-                Some(assignment) => its.run_within(target, &config, assignment),
-                None => Ok(Input::Message {
-                    from: self.voice(),
-                    text: its.checked_text(&config, text)?,
-                    steers,
-                }),
-            })?;
+        let (cx, target) = (self.cx, &authorization.target);
+        let config = config_of(cx, target)?;
+        let input = in_context_of(cx, target, |its| match assignment_in(its, &config, text)? {
+            Some(assignment) => run_within(its, target, &config, assignment),
+            None => Ok(Input::Message {
+                from: self.voice(),
+                text: checked_text(&config, text)?,
+                steers,
+            }),
+        })?;
         let gone = || Error::Refused(format!("the folder of session {} is gone", target.id));
         let digest = Sha256::digest(format!("{} {text}", target.id));
         let digest = hex(&digest[..16]);
@@ -84,7 +87,7 @@ impl OverseerCall<'_> {
         self.deliver(authorization, &self.sessions.get(&asked.session_id)?, input, None)?;
         // The user watches the overseer, and would otherwise not see what it has allowed.
         let text = format!("{} was answered {detail}", asked.whence());
-        self.scope.working()?.run.record(Event::Notice { text });
+        active_session(self.cx)?.run.record(Event::Notice { text });
         self.say_of("Answered.", target)
     }
 
@@ -101,13 +104,13 @@ impl OverseerCall<'_> {
         input: Input,
         receipt: Option<(String, String)>,
     ) -> Result<()> {
-        let engine = &self.scope.connection.engine;
+        let engine = &self.cx.connection.engine;
         // `--yes` is for the sessions that it starts, and no others.
         let approves_commands = engine.environment.approves_commands && authorization.is_for_lane();
         let engine = engine
             .with_environment(Environment { approves_commands, ..engine.environment.clone() });
         let cause = Cause::Overseer(OverseerRequest::new(&self.own, authorization, receipt));
-        let start = start_for(&engine, to, &self.scope.config_of(to)?.file.limits, cause);
+        let start = start_for(&engine, to, &config_of(self.cx, to)?.file.limits, cause);
         Ok(self.sessions.deliver(&to.id, input, start)?)
     }
 

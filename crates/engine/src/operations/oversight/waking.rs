@@ -3,7 +3,14 @@
 use cairn_sessions::{Entry, Input, Link, OWN_VOICE, Overseer, Report, THE_USER};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, CallContext, Error, Operation, Result, sessions::WAKING_WORDS};
+use super::linking::end_of_link;
+use crate::{
+    Authority, CallContext, Error, Operation, Result,
+    sessions::{
+        config_of, find_session, host_sessions, start_as_caller,
+        waker::{WAKING_WORDS, lend_environment},
+    },
+};
 
 /// What is `None` stays as it is.
 #[derive(Default, Serialize, Deserialize)]
@@ -41,8 +48,8 @@ impl Operation for ShowWaking {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Waking;
 
-    fn run(self, scope: &CallContext) -> Result<Waking> {
-        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.0)?.id);
+    fn run(self, cx: &CallContext) -> Result<Waking> {
+        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.0)?.id);
         Ok(Waking { overseer: sessions.check_overseer(&id)?, links: sessions.links_from(&id)? })
     }
 }
@@ -53,15 +60,15 @@ impl Operation for SetWaking {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Waking;
 
-    fn run(self, scope: &CallContext) -> Result<Waking> {
-        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+    fn run(self, cx: &CallContext) -> Result<Waking> {
+        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
         let (before, links) = (sessions.check_overseer(&id)?, sessions.links_from(&id)?);
-        let target = self.target.as_ref().map(|named| scope.end_of_link(&id, named)).transpose()?;
+        let target = self.target.as_ref().map(|named| end_of_link(cx, &id, named)).transpose()?;
         if let Some(target) = target.as_ref().filter(|id| links.iter().all(|it| it.target != **id))
         {
             return Err(Error::Refused(format!("session {id} has no link to session {target}")));
         }
-        scope.lend_environment(&id)?;
+        lend_environment(cx, &id)?;
         // What is said of all links replaces what was said of one.
         for link in links.iter().filter(|it| target.as_ref().is_none_or(|id| *id == it.target)) {
             sessions.change_link([&id, &link.target], |link| {
@@ -101,8 +108,8 @@ impl Operation for WakeNow {
     type Reply = Report;
 
     /// The report is as of just before, so that a follower misses no event.
-    fn run(self, scope: &CallContext) -> Result<Report> {
-        let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        let (sessions, session) = (host_sessions(cx)?, find_session(cx, &self.id)?);
         sessions.check_overseer(&session.id)?;
         let last_event_id = sessions.report(&session.id)?.last_event_id;
         let input = Input::Message {
@@ -113,7 +120,7 @@ impl Operation for WakeNow {
         sessions.deliver(
             &session.id,
             input,
-            scope.waking(&session, &scope.config_of(&session)?),
+            start_as_caller(cx, &session, &config_of(cx, &session)?),
         )?;
         Ok(Report { last_event_id, ..sessions.report(&session.id)? })
     }

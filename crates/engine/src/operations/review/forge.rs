@@ -12,6 +12,7 @@ use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
     operation::{Audience, Tool},
+    sessions::users_own_session,
     worded::Worded,
 };
 
@@ -60,12 +61,12 @@ impl PullRequest {
     }
 
     /// Without `gh`, or without a login, the remote's refs are enough.
-    pub(super) fn completed(self, scope: &CallContext, checkout: &Checkout) -> Self {
+    pub(super) fn completed(self, cx: &CallContext, checkout: &Checkout) -> Self {
         let name = self.url.clone().unwrap_or(self.number.to_string());
-        let view = gh(scope, checkout, &["pr", "view", &name, "--json", "url,baseRefName"], "");
+        let view = gh(cx, checkout, &["pr", "view", &name, "--json", "url,baseRefName"], "");
         let view: Value =
             view.ok().and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
-        let base = view["baseRefName"].as_str().or(scope
+        let base = view["baseRefName"].as_str().or(cx
             .connection
             .engine
             .environment
@@ -121,10 +122,10 @@ impl Operation for PostReview {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        check_can_post(scope)?;
-        let checkout = scope.roots()?.checkout()?;
-        let gh = |arguments: &[&str], input: &str| gh(scope, &checkout, arguments, input);
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        check_can_post(cx)?;
+        let checkout = cx.roots()?.checkout()?;
+        let gh = |arguments: &[&str], input: &str| gh(cx, &checkout, arguments, input);
         let name = given(&self.pull_request).filter(|it| PullRequest::named(it).is_some());
         let view: Value = serde_json::from_str(&gh(
             &[&["pr", "view"], name.as_slice(), &["--json", "url,comments"]].concat(),
@@ -167,15 +168,14 @@ impl Operation for PostReview {
     }
 }
 
-pub(super) fn check_can_post(scope: &CallContext) -> Result<()> {
-    scope
-        .users_own_session()?
+pub(super) fn check_can_post(cx: &CallContext) -> Result<()> {
+    users_own_session(cx)?
         .ok_or(Error::Refused("only a run that the user has started may post a comment".into()))?;
-    program(scope).map(drop)
+    program(cx).map(drop)
 }
 
-fn program(scope: &CallContext) -> Result<Command> {
-    let environment = &scope.connection.engine.environment;
+fn program(cx: &CallContext) -> Result<Command> {
+    let environment = &cx.connection.engine.environment;
     let path = environment.find_program("gh").ok_or(Error::Refused(
         "a comment is posted through GitHub's `gh`, which is not on PATH".into(),
     ))?;
@@ -186,8 +186,8 @@ fn program(scope: &CallContext) -> Result<Command> {
     Ok(program)
 }
 
-fn gh(scope: &CallContext, checkout: &Checkout, arguments: &[&str], input: &str) -> Result<String> {
-    let mut program = program(scope)?;
+fn gh(cx: &CallContext, checkout: &Checkout, arguments: &[&str], input: &str) -> Result<String> {
+    let mut program = program(cx)?;
     program.args(arguments);
     let ended = checkout.run_beside(program, input.into())?;
     let complaint = String::from_utf8_lossy(&ended.stderr);

@@ -12,19 +12,19 @@ const DEPTHS: [Option<usize>; 3] = [Some(50), Some(500), None];
 const MIN_COMMIT_DIGITS: usize = 7;
 
 pub(super) struct History<'a> {
-    scope: &'a CallContext<'a>,
+    cx: &'a CallContext<'a>,
     checkout: Checkout,
     /// What the clone lacks may be fetched.
     may_fetch: bool,
 }
 
 impl<'a> History<'a> {
-    pub(super) fn of(scope: &'a CallContext, may_fetch: bool) -> Result<Self> {
-        match scope.roots()?.checkout() {
+    pub(super) fn of(cx: &'a CallContext, may_fetch: bool) -> Result<Self> {
+        match cx.roots()?.checkout() {
             Err(cairn_repo::Error::NoRepository) => Err(Error::Refused(
                 "this folder is not in a git repository; --project reviews all of it".into(),
             )),
-            checkout => Ok(Self { scope, checkout: checkout?, may_fetch }),
+            checkout => Ok(Self { cx, checkout: checkout?, may_fetch }),
         }
     }
 
@@ -135,8 +135,8 @@ impl<'a> History<'a> {
     }
 
     fn pull_request(&self, request: PullRequest) -> Result<Target> {
-        let fetching = Self { may_fetch: true, ..Self::of(self.scope, true)? };
-        let request = request.completed(self.scope, &self.checkout);
+        let fetching = Self { may_fetch: true, ..Self::of(self.cx, true)? };
+        let request = request.completed(self.cx, &self.checkout);
         let (remotes, PullRequest { number, url, base, .. }) = (self.remotes()?, &request);
         let remote = request.remote_among(&remotes)?;
         let fetch = |kind: &str| {
@@ -180,7 +180,7 @@ impl<'a> History<'a> {
                 .or_else(|| self.fetched(name)),
             found => found,
         };
-        self.scope.cancellation.check()?;
+        self.cx.cancellation.check()?;
         found.ok_or_else(|| Error::Refused(format!("there is no revision `{name}` here; {FORMS}")))
     }
 
@@ -209,7 +209,7 @@ impl<'a> History<'a> {
                 let _ = remote.deepen(&[(*commit).to_owned()], depth);
             }
         }
-        self.scope.cancellation.check()?;
+        self.cx.cancellation.check()?;
         Ok(find())
     }
 
@@ -223,7 +223,7 @@ impl<'a> History<'a> {
     }
 
     fn remotes(&self) -> Result<Vec<Remote<'_>>> {
-        Ok(self.checkout.remotes(&self.scope.connection.engine.environment.variables)?)
+        Ok(self.checkout.remotes(&self.cx.connection.engine.environment.variables)?)
     }
 }
 

@@ -1,20 +1,14 @@
 //! What the steps of a review call, in their order. The panel itself is agents in `review.md`.
 
-mod forge;
+pub(crate) mod forge;
 mod history;
-mod parts;
-mod recording;
-mod scope;
-mod sifting;
+pub(crate) mod parts;
+pub(crate) mod recording;
+pub(crate) mod scope;
+pub(crate) mod sifting;
 mod summary;
 
 use serde::{Deserialize, Serialize};
-
-pub(crate) use forge::PostReview;
-pub(crate) use parts::ReviewParts;
-pub(crate) use recording::RecordFindings;
-pub(crate) use scope::ReviewScope;
-pub(crate) use sifting::SiftFindings;
 
 /// What is reviewed. It is journalled, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]

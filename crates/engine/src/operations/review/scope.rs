@@ -15,6 +15,7 @@ use crate::{
     arguments::given,
     operation::{Audience, Tool},
     worded::Worded,
+    workflows::catalogue::{config_here, load_catalogue},
 };
 
 /// How a sentence names a target. The first that fits counts.
@@ -54,19 +55,19 @@ impl Operation for ReviewScope {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         if self.comment {
-            forge::check_can_post(scope)?;
+            forge::check_can_post(cx)?;
         }
-        let json = self.target(scope)?.map_or(json!({ "is_unclear": true }), |it| json!(it));
+        let json = self.target(cx)?.map_or(json!({ "is_unclear": true }), |it| json!(it));
         Ok(Worded { text: String::new(), json })
     }
 }
 
 impl ReviewScope {
     /// `None` if the user is to be asked.
-    fn target(&self, scope: &CallContext) -> Result<Option<Target>> {
-        let (task, roots) = (self.task.trim(), scope.roots()?);
+    fn target(&self, cx: &CallContext) -> Result<Option<Target>> {
+        let (task, roots) = (self.task.trim(), cx.roots()?);
         let is_path = !task.is_empty()
             && roots.resolve(Path::new(task)).is_ok_and(|it| roots.native(&it).exists());
         let finish = |target: Target, is_path: bool| {
@@ -95,7 +96,7 @@ impl ReviewScope {
                 ..it
             }));
         }
-        let history = History::of(scope, self.ci)?;
+        let history = History::of(cx, self.ci)?;
         match given(&self.scope).map(str::trim) {
             Some(typed) => {
                 return Ok(finish(
@@ -127,36 +128,34 @@ impl ReviewScope {
     }
 }
 
-impl CallContext<'_> {
-    /// For a review with `--ci`: this connection, with the config of the change's base.
-    pub(crate) fn connection_for_ci(
-        &self,
-        Assignment { workflow, task, options, .. }: &Assignment,
-    ) -> Result<Option<Connection>> {
-        let is_set = |name: &str| options.get(name).is_some_and(|it| *it == true || *it == "true");
-        if !is_set("ci") {
-            return Ok(None);
-        }
-        let catalogue = self.catalogue(&self.config_here()?)?;
-        let steps = catalogue.find(workflow)?.workflow()?.all_steps();
-        if !steps
-            .iter()
-            .any(|it| matches!(&it.body, Body::Call { tool, .. } if tool == ReviewScope::NAME))
-        {
-            return Ok(None);
-        }
-        let typed = options.get("scope").and_then(Value::as_str).map(str::to_owned);
-        let request = ReviewScope {
-            task: task.clone(),
-            scope: typed,
-            project: is_set("project"),
-            ci: true,
-            comment: false,
-        };
-        let (engine, ci_base) = (&self.connection.engine, request.target(self)?.map(|it| it.base));
-        let engine = engine.with_environment(Environment { ci_base, ..engine.environment.clone() });
-        Ok(Some(Connection { engine, ..self.connection.clone() }))
+/// For a review with `--ci`: this connection, with the config of the change's base.
+pub(crate) fn connection_for_ci(
+    cx: &CallContext,
+    Assignment { workflow, task, options, .. }: &Assignment,
+) -> Result<Option<Connection>> {
+    let is_set = |name: &str| options.get(name).is_some_and(|it| *it == true || *it == "true");
+    if !is_set("ci") {
+        return Ok(None);
     }
+    let catalogue = load_catalogue(cx, &config_here(cx)?)?;
+    let steps = catalogue.find(workflow)?.workflow()?.all_steps();
+    if !steps
+        .iter()
+        .any(|it| matches!(&it.body, Body::Call { tool, .. } if tool == ReviewScope::NAME))
+    {
+        return Ok(None);
+    }
+    let typed = options.get("scope").and_then(Value::as_str).map(str::to_owned);
+    let request = ReviewScope {
+        task: task.clone(),
+        scope: typed,
+        project: is_set("project"),
+        ci: true,
+        comment: false,
+    };
+    let (engine, ci_base) = (&cx.connection.engine, request.target(cx)?.map(|it| it.base));
+    let engine = engine.with_environment(Environment { ci_base, ..engine.environment.clone() });
+    Ok(Some(Connection { engine, ..cx.connection.clone() }))
 }
 
 fn is_word(text: &str) -> bool {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Report, Reported, Target};
 use crate::{
     Authority, CallContext, Effect, Operation, Result,
-    knowledge::files_of,
+    knowledge::{base_of_run, files_of, in_ci::ledger_for_review},
     operation::{Audience, Tool},
     worded::Worded,
 };
@@ -36,20 +36,20 @@ impl Operation for SiftFindings {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         let reports = self.reports.iter().filter(|it| it.error.is_none());
         let reported = reports
             .flat_map(|report| report.findings.iter().map(|it| it.finding(report)))
             .collect();
-        let base = &scope.base_of_run()?;
+        let base = &base_of_run(cx)?;
         let (mut ledger, mut files) =
-            (scope.ledger_for_review(base)?, files_of(scope.roots()?, self.target.head.as_deref()));
+            (ledger_for_review(cx, base)?, files_of(cx.roots()?, self.target.head.as_deref()));
         close_completed(&mut ledger, &Todos::read(base));
         let sifted = sift(
             reported,
             &ledger,
             &mut files,
-            &mut files_of(scope.roots()?, Some(&self.target.base)),
+            &mut files_of(cx.roots()?, Some(&self.target.base)),
         );
         let part_of = |finding: &Finding| {
             self.reports.iter().find(|it| it.item.id == finding.report).map_or(0, |it| it.item.part)

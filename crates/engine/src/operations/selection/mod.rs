@@ -11,11 +11,14 @@ use cairn_repo::Warning;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::bind_context::describe_roots;
 use crate::{
     Authority, CallContext, Caller, Effect, Error, Operation, Result,
     call::folders,
+    contexts::{change_selection, load_selection, render_selection},
     operation::Tool,
     overview::{Overview, SUMMARY_FILES},
+    seen::note_shown,
 };
 use wanted::Wanted;
 
@@ -105,9 +108,9 @@ impl Operation for ManageSelection {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Selected;
 
-    fn run(self, scope: &CallContext) -> Result<Selected> {
+    fn run(self, cx: &CallContext) -> Result<Selected> {
         let op = self.op()?;
-        let mut wanted = Wanted::find(scope, &self, op)?;
+        let mut wanted = Wanted::find(cx, &self, op)?;
         let mut change = |selection: &mut Selection| {
             let has_effect = changes::apply(op, &mut wanted, selection);
             match wanted.problems.as_slice() {
@@ -118,15 +121,15 @@ impl Operation for ManageSelection {
             }
         };
         let mut selection = match op {
-            Op::Get => scope.selection()?,
-            Op::Preview => scope.selection().and_then(|mut it| change(&mut it).map(|()| it))?,
-            _ => scope.change_selection(change)?,
+            Op::Get => load_selection(cx)?,
+            Op::Preview => load_selection(cx).and_then(|mut it| change(&mut it).map(|()| it))?,
+            _ => change_selection(cx, change)?,
         };
         let mut budget = None;
-        if let Caller::Discovery { budget: tokens, is_numbered } = scope.connection.caller {
+        if let Caller::Discovery { budget: tokens, is_numbered } = cx.connection.caller {
             (budget, selection.is_numbered, selection.budget) = (Some(tokens), is_numbered, None);
         }
-        let rendering = scope.render(&mut selection, Format::Xml)?;
+        let rendering = render_selection(cx, &mut selection, Format::Xml)?;
         let most = if self.view == Shown::Files { usize::MAX } else { SUMMARY_FILES };
         let mut overview = Overview::new(&selection, &rendering.package(Sections::ALL), most);
         overview
@@ -134,8 +137,8 @@ impl Operation for ManageSelection {
             .warnings
             .splice(0..0, wanted.problems.into_iter().map(Warning::general).chain(wanted.remarks));
         // An agent knows what it has bound. In a shell, that may have been weeks ago.
-        if scope.is_user() && scope.start().map(|it| folders(&it))? != folders(scope.roots()?) {
-            let roots = super::bind_context::describe_roots(scope.roots()?);
+        if cx.is_user() && cx.start().map(|it| folders(&it))? != folders(cx.roots()?) {
+            let roots = describe_roots(cx.roots()?);
             let message =
                 format!("this context is of other folders. {}", roots.trim().replace('\n', "; "));
             overview.notes.warnings.push(Warning::general(message));
@@ -145,7 +148,7 @@ impl Operation for ManageSelection {
         let (contents, maps) = (self.view == Shown::Content, self.view == Shown::Codemaps);
         let shown = rendering.package(Sections { contents, maps, ..Sections::default() });
         if contents {
-            scope.note_shown(&shown);
+            note_shown(cx, &shown);
         }
         Ok(Selected { overview, text: shown.text, preview: op == Op::Preview })
     }

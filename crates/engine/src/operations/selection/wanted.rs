@@ -7,7 +7,12 @@ use cairn_repo::{
 };
 
 use super::{FileSlices, ManageSelection, Mode, Op, pattern::Pattern};
-use crate::{CallContext, Error, Result, contexts::MAX_FILES, overview::DIFF_PATH};
+use crate::{
+    CallContext, Error, Result,
+    arguments::given,
+    contexts::{MAX_FILES, load_selection, render_selection},
+    overview::DIFF_PATH,
+};
 
 const MAX_TOLD_PROBLEMS: usize = 10;
 
@@ -39,8 +44,8 @@ pub(super) enum Item {
 }
 
 impl Wanted {
-    pub(super) fn find(scope: &CallContext, request: &ManageSelection, op: Op) -> Result<Self> {
-        let (roots, mut wanted) = (scope.roots()?, Self::default());
+    pub(super) fn find(cx: &CallContext, request: &ManageSelection, op: Op) -> Result<Self> {
+        let (roots, mut wanted) = (cx.roots()?, Self::default());
         if matches!(op, Op::Get | Op::Clear) {
             return Ok(wanted);
         }
@@ -50,7 +55,7 @@ impl Wanted {
                 Op::Remove | Op::Promote | Op::Demote => {
                     wanted.add_selected(roots, locator, typed, op)
                 }
-                _ => wanted.add_from_disk(scope, locator, typed, request),
+                _ => wanted.add_from_disk(cx, locator, typed, request),
             };
             wanted.note(outcome)?;
         }
@@ -64,13 +69,13 @@ impl Wanted {
             wanted.note(outcome)?;
         }
         if op == Op::Remove {
-            wanted.find_automatic(scope)?;
+            wanted.find_automatic(cx)?;
         }
         Ok(wanted)
     }
 
-    fn find_automatic(&mut self, scope: &CallContext) -> Result<()> {
-        let mut selection = scope.selection()?;
+    fn find_automatic(&mut self, cx: &CallContext) -> Result<()> {
+        let mut selection = load_selection(cx)?;
         let patterns = self.items.iter_mut().filter_map(|item| match item {
             Item::Selected(pattern)
                 if !selection.files.keys().any(|path| pattern.matches(path)) =>
@@ -81,7 +86,8 @@ impl Wanted {
         });
         let patterns: Vec<&mut Pattern> = patterns.collect();
         if !patterns.is_empty() {
-            let maps = scope.render(&mut selection, Format::Xml)?.package(Sections::ALL).files;
+            let maps =
+                render_selection(cx, &mut selection, Format::Xml)?.package(Sections::ALL).files;
             for pattern in patterns {
                 pattern.automatic =
                     maps.iter().map(|map| &map.path).find(|path| pattern.names(path)).cloned();
@@ -107,7 +113,7 @@ impl Wanted {
 
     fn add_from_disk(
         &mut self,
-        scope: &CallContext,
+        cx: &CallContext,
         locator: &mut Locator,
         typed: &str,
         request: &ManageSelection,
@@ -115,17 +121,17 @@ impl Wanted {
         if typed.is_empty() {
             return Err(Error::bad_call("a path is empty; `.` stands for every file"));
         }
-        let roots = scope.roots()?;
+        let roots = cx.roots()?;
         let located = locator.files(typed.as_ref())?;
         if self.items.len() + located.targets.len() > MAX_FILES {
             return Err(Error::SelectionTooLarge(MAX_FILES));
         }
         let count = self.items.len();
         self.skipped.extend(located.skipped);
-        scope.progress.begin("Reading files", located.targets.len());
+        cx.progress.begin("Reading files", located.targets.len());
         for target in located.targets {
             roots.check_cancellation()?;
-            scope.progress.step();
+            cx.progress.step();
             if !target.ranges.is_empty() {
                 return self.add_slices(roots, target, Vec::new(), Op::Add);
             }
@@ -199,7 +205,7 @@ impl Wanted {
 
 impl FileSlices {
     fn slices(&self) -> Result<Vec<Slice>> {
-        let listed = crate::arguments::given(&self.lines).map(LineRange::parse_list).transpose()?;
+        let listed = given(&self.lines).map(LineRange::parse_list).transpose()?;
         let mut slices: Vec<Slice> = listed.into_iter().flatten().map(Slice::from).collect();
         for range in &self.ranges {
             let text =

@@ -5,7 +5,12 @@ use std::{collections::HashMap, path::PathBuf, sync::Mutex};
 use cairn_sessions::{Report, State, Status};
 use serde::Serialize;
 
-use crate::{Authority, CallContext, Operation, Result, Worktree, hosting::locked};
+use crate::{
+    Authority, CallContext, Operation, Result,
+    hosting::locked,
+    sessions::host_sessions,
+    worktrees::{Worktree, all_worktrees, preview::preview_merge},
+};
 
 pub struct ReadInbox;
 
@@ -35,18 +40,18 @@ impl Operation for ReadInbox {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Inbox;
 
-    fn run(self, scope: &CallContext) -> Result<Inbox> {
-        let (sessions, mut merges) = (scope.sessions()?.waiting()?, Vec::new());
+    fn run(self, cx: &CallContext) -> Result<Inbox> {
+        let (sessions, mut merges) = (host_sessions(cx)?.waiting()?, Vec::new());
         let is_asked_about = |name: &str| {
             let mut asked = sessions.iter().flat_map(|it| &it.interactions);
             asked.any(|it| matches!(&it.request, cairn_sessions::Request::Merge { worktree, .. } if worktree == name))
         };
-        for worktree in scope.all_worktrees()?.into_iter().filter(|it| !is_asked_about(&it.name)) {
-            let workers = scope.sessions()?.in_worktree(&worktree.name)?;
+        for worktree in all_worktrees(cx)?.into_iter().filter(|it| !is_asked_about(&it.name)) {
+            let workers = host_sessions(cx)?.in_worktree(&worktree.name)?;
             let session = workers.iter().find(|it| is_finished_for_user(it)).cloned();
             if (session.is_some() || worktree.requested_by.is_some())
                 && workers.iter().all(|it| it.state != State::Running)
-                && has_unmerged(scope, &worktree, &workers)?
+                && has_unmerged(cx, &worktree, &workers)?
             {
                 let Worktree { name, home, requested_by, .. } = worktree;
                 merges.push(OfferedMerge { worktree: name, home, session, requested_by });
@@ -71,15 +76,15 @@ fn is_finished_for_user(report: &Report) -> bool {
         && !report.shelving.is_archived
 }
 
-fn has_unmerged(scope: &CallContext, worktree: &Worktree, workers: &[Report]) -> Result<bool> {
-    let Unmerged(known) = &scope.connection.engine.host()?.unmerged;
+fn has_unmerged(cx: &CallContext, worktree: &Worktree, workers: &[Report]) -> Result<bool> {
+    let Unmerged(known) = &cx.connection.engine.host()?.unmerged;
     let last_event = workers.iter().map(|it| it.last_event_id).max();
     let standing = serde_json::to_string(&(worktree, last_event))?;
     if let Some((_, is_so)) = locked(known).get(&worktree.name).filter(|it| it.0 == standing) {
         return Ok(*is_so);
     }
-    let is_so = scope.preview_merge(worktree, None).is_ok_and(|it| !it.files.is_empty());
-    scope.cancellation.check()?;
+    let is_so = preview_merge(cx, worktree, None).is_ok_and(|it| !it.files.is_empty());
+    cx.cancellation.check()?;
     locked(known).insert(worktree.name.clone(), (standing, is_so));
     Ok(is_so)
 }

@@ -2,7 +2,10 @@
 
 use cairn_sessions::{Event, Logged};
 
-use crate::{Authority, CallContext, Operation, Result};
+use crate::{
+    Authority, CallContext, Operation, Result,
+    sessions::{find_session, host_sessions},
+};
 
 pub struct ReadEvents {
     pub id: String,
@@ -24,8 +27,8 @@ impl Operation for ReadEvents {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Vec<Logged>;
 
-    fn run(self, scope: &CallContext) -> Result<Vec<Logged>> {
-        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+    fn run(self, cx: &CallContext) -> Result<Vec<Logged>> {
+        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
         Ok(match self.part {
             Part::Before { event_id, count } => {
                 sessions.events_before(&id, event_id, count, None)?

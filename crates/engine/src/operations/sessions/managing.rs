@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::starting::{copy_selection, title};
 use crate::{
-    Authority, CallContext, Error, Operation, Result, Worktree,
+    Authority, CallContext, Error, Operation, Result,
     engine::{KEPT_SECONDS, now},
-    sessions::snapshot_ref_name,
+    sessions::{
+        calling_session, config_of, find_session, host_sessions,
+        watch::{checkout_of, snapshot_ref_name},
+    },
+    worktrees::{Worktree, all_worktrees},
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,18 +46,16 @@ impl Operation for SetSession {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
-    fn run(self, scope: &CallContext) -> Result<Report> {
-        self.apply(scope, &scope.reach_session(&self.id)?)
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        self.apply(cx, &find_session(cx, &self.id)?)
     }
 }
 
 impl SetSession {
-    pub(crate) fn apply(&self, scope: &CallContext, session: &Session) -> Result<Report> {
-        let sessions = scope.sessions()?;
-        let (config, name) = (
-            scope.config_of(session)?,
-            self.name.as_deref().map(title).filter(|it| !it.is_empty()),
-        );
+    pub(crate) fn apply(&self, cx: &CallContext, session: &Session) -> Result<Report> {
+        let sessions = host_sessions(cx)?;
+        let (config, name) =
+            (config_of(cx, session)?, self.name.as_deref().map(title).filter(|it| !it.is_empty()));
         if let Some(model) = &self.model {
             config
                 .choose(model)
@@ -102,63 +104,65 @@ impl Operation for DeleteSession {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Deleted;
 
-    fn run(self, scope: &CallContext) -> Result<Deleted> {
-        scope.delete_session(&scope.reach_session(&self.id)?)
+    fn run(self, cx: &CallContext) -> Result<Deleted> {
+        delete_session(cx, &find_session(cx, &self.id)?)
     }
 }
 
-impl CallContext<'_> {
-    pub(crate) fn delete_session(&self, session: &Session) -> Result<Deleted> {
-        let family = self.sessions()?.delete(session)?;
-        let checkout =
-            Roots::open(&[&family[0].home]).ok().and_then(|home| self.checkout(&home).ok());
-        for member in &family {
-            self.store()?.write(|it| it.delete_contexts_of(&format!("session {}", member.id)))?;
-            checkout.iter().try_for_each(|it| it.release(&snapshot_ref_name(&member.id)))?;
-        }
-        self.store()?.write(|it| it.delete_changes_made(0..now() - KEPT_SECONDS))?;
-        let known = self.all_worktrees()?;
-        let worktrees = family
-            .iter()
-            .filter_map(|it| it.worktree.clone())
-            .filter(|name| known.iter().any(|it| it.name == *name))
-            .collect();
-        Ok(Deleted { deleted: family.into_iter().map(|it| it.id).collect(), worktrees })
+pub(crate) fn delete_session(cx: &CallContext, session: &Session) -> Result<Deleted> {
+    let family = host_sessions(cx)?.delete(session)?;
+    let checkout =
+        Roots::open(&[&family[0].home]).ok().and_then(|home| checkout_of(cx, &home).ok());
+    for member in &family {
+        cx.store()?.write(|it| it.delete_contexts_of(&format!("session {}", member.id)))?;
+        checkout.iter().try_for_each(|it| it.release(&snapshot_ref_name(&member.id)))?;
     }
+    cx.store()?.write(|it| it.delete_changes_made(0..now() - KEPT_SECONDS))?;
+    let known = all_worktrees(cx)?;
+    let worktrees = family
+        .iter()
+        .filter_map(|it| it.worktree.clone())
+        .filter(|name| known.iter().any(|it| it.name == *name))
+        .collect();
+    Ok(Deleted { deleted: family.into_iter().map(|it| it.id).collect(), worktrees })
+}
 
-    /// With no worktree, it goes back to the user's folder.
-    pub(crate) fn move_session(&self, id: &str, worktree: Option<&Worktree>) -> Result<String> {
-        let session = self.reach_session(id)?;
-        // A session that has been given a worktree must not reach the checkout through a child.
-        if self.own_session()?.is_some_and(|own| own.worktree.is_some() && worktree.is_none()) {
-            return Err(Error::Refused(
-                "a session in a worktree cannot move another into the user's checkout".into(),
-            ));
-        }
-        self.move_to(&session, worktree, None)
+/// With no worktree, it goes back to the user's folder.
+pub(crate) fn move_session(
+    cx: &CallContext,
+    id: &str,
+    worktree: Option<&Worktree>,
+) -> Result<String> {
+    let session = find_session(cx, id)?;
+    // A session that has been given a worktree must not reach the checkout through a child.
+    if calling_session(cx)?.is_some_and(|own| own.worktree.is_some() && worktree.is_none()) {
+        return Err(Error::Refused(
+            "a session in a worktree cannot move another into the user's checkout".into(),
+        ));
     }
+    move_to_worktree(cx, &session, worktree, None)
+}
 
-    /// Under a `scope`, it waits until the session is idle.
-    pub(crate) fn move_to(
-        &self,
-        before: &Session,
-        worktree: Option<&Worktree>,
-        scope: Option<&String>,
-    ) -> Result<String> {
-        if let Some(other) = worktree.filter(|it| !it.is_for(&before.home)) {
-            return Err(Error::Refused(format!("{} is a worktree of another project", other.name)));
-        }
-        let folder = worktree.map_or(before.home.clone(), |it| it.place_of(&before.home));
-        let wanted = Move {
-            folder: folder.clone(),
-            worktree: worktree.map(|it| it.name.clone()),
-            scope: scope.cloned(),
-        };
-        let when = match self.sessions()?.relocate(&before.id, wanted)? {
-            true => "now works",
-            false => "is not idle. Once it is, it will work",
-        };
-        let said = format!("Session {} {when} in {}", before.id, folder.display());
-        copy_selection(self, before, &Session { folder, ..before.clone() }).map(|()| said)
+/// Under a `scope`, it waits until the session is idle.
+pub(crate) fn move_to_worktree(
+    cx: &CallContext,
+    before: &Session,
+    worktree: Option<&Worktree>,
+    scope: Option<&String>,
+) -> Result<String> {
+    if let Some(other) = worktree.filter(|it| !it.is_for(&before.home)) {
+        return Err(Error::Refused(format!("{} is a worktree of another project", other.name)));
     }
+    let folder = worktree.map_or(before.home.clone(), |it| it.place_of(&before.home));
+    let wanted = Move {
+        folder: folder.clone(),
+        worktree: worktree.map(|it| it.name.clone()),
+        scope: scope.cloned(),
+    };
+    let when = match host_sessions(cx)?.relocate(&before.id, wanted)? {
+        true => "now works",
+        false => "is not idle. Once it is, it will work",
+    };
+    let said = format!("Session {} {when} in {}", before.id, folder.display());
+    copy_selection(cx, before, &Session { folder, ..before.clone() }).map(|()| said)
 }

@@ -13,7 +13,17 @@ use std::time::Duration;
 use cairn_sessions::{Hit, Input, Logged, Report, Response, Session, Status, Update};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, CallContext, Error, Operation, Result, config::Config};
+use super::oversight::granting::normalize_terms;
+use crate::{
+    Authority, CallContext, Error, Operation, Result,
+    config::Config,
+    describe_sessions,
+    oracle::without_keys,
+    sessions::{
+        config_of, find_session, host_sessions, responder_for, session_filter, start_as_caller,
+    },
+    workflows::slash::{assignment_in, run_within},
+};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// A follower asks again, so this only bounds a request whose asker has gone unnoticed.
@@ -109,22 +119,20 @@ impl Operation for TellSession {
     }
 
     /// The report is as of just before, so that a follower misses no event.
-    fn run(self, scope: &CallContext) -> Result<Report> {
-        let (sessions, session) = (scope.sessions()?, scope.reach_session(&self.id)?);
-        let (before, from) = (sessions.report(&session.id)?, scope.connection.caller.to_string());
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        let (sessions, session) = (host_sessions(cx)?, find_session(cx, &self.id)?);
+        let (before, from) = (sessions.report(&session.id)?, cx.connection.caller.to_string());
         let mut told = session.clone();
         let input = match self.what {
             SessionInput::Message { text, steers } => {
-                let config = scope.config_of(&session)?;
-                match scope.assignment_in(&config, &text)? {
-                    Some(assignment) => scope.run_within(&session, &config, assignment)?,
-                    None => {
-                        Input::Message { from, text: scope.checked_text(&config, &text)?, steers }
-                    }
+                let config = config_of(cx, &session)?;
+                match assignment_in(cx, &config, &text)? {
+                    Some(assignment) => run_within(cx, &session, &config, assignment)?,
+                    None => Input::Message { from, text: checked_text(&config, &text)?, steers },
                 }
             }
             SessionInput::Response { interaction_id, mut response } => {
-                response.narrowing = scope.settled(response.narrowing)?;
+                response.narrowing = normalize_terms(cx, response.narrowing)?;
                 let open = &before.interactions;
                 let meant = open.iter().find(|it| {
                     interaction_id.as_ref().map_or(open.len() == 1, |id| *id == it.interaction_id)
@@ -134,15 +142,15 @@ impl Operation for TellSession {
                     let ids: Vec<&str> = open.iter().map(|it| it.interaction_id.as_str()).collect();
                     return Err(cairn_sessions::Error::WhichInteraction(ids.join(", ")).into());
                 }
-                Input::Response { interaction_id, response, responder: scope.responder(), by: from }
+                Input::Response { interaction_id, response, responder: responder_for(cx), by: from }
             }
             SessionInput::Resume { max_tokens, max_cost }
-                if scope.is_user()
+                if cx.is_user()
                     && (session.status != Status::Completed || before.oversight.is_some()) =>
             {
-                max_cost.map(|_| scope.config_of(&session)?.check_prices()).transpose()?;
+                max_cost.map(|_| config_of(cx, &session)?.check_prices()).transpose()?;
                 sessions.raise_caps(&session, max_tokens, max_cost)?;
-                let has_resumed = scope.resume_below(&session)?;
+                let has_resumed = resume_below(cx, &session)?;
                 // An idle overseer has no turn to go on with. News will wake it.
                 if session.status == Status::Completed && before.is_overseer() {
                     let now = sessions.report(&session.id)?;
@@ -161,7 +169,7 @@ impl Operation for TellSession {
         } else {
             sessions.report(&told.id)?
         };
-        sessions.deliver(&told.id, input, scope.waking(&told, &scope.config_of(&told)?))?;
+        sessions.deliver(&told.id, input, start_as_caller(cx, &told, &config_of(cx, &told)?))?;
         Ok(Report { last_event_id: before.last_event_id, ..sessions.report(&before.session_id)? })
     }
 }
@@ -172,13 +180,13 @@ impl Operation for StopSession {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Report;
 
-    fn run(self, scope: &CallContext) -> Result<Report> {
-        let session = scope.reach_session(&self.id)?;
-        match scope.is_user() {
-            true => scope.sessions()?.stop_with_lanes(&session),
-            false => scope.sessions()?.stop(&session),
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        let session = find_session(cx, &self.id)?;
+        match cx.is_user() {
+            true => host_sessions(cx)?.stop_with_lanes(&session),
+            false => host_sessions(cx)?.stop(&session),
         }?;
-        Ok(scope.sessions()?.report(&session.id)?)
+        Ok(host_sessions(cx)?.report(&session.id)?)
     }
 }
 
@@ -188,13 +196,13 @@ impl Operation for FollowSession {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Update;
 
-    fn run(self, scope: &CallContext) -> Result<Update> {
-        let session = scope.reach_session(&self.id)?;
-        Ok(scope.sessions()?.follow(
+    fn run(self, cx: &CallContext) -> Result<Update> {
+        let session = find_session(cx, &self.id)?;
+        Ok(host_sessions(cx)?.follow(
             &session,
             (self.after, self.shown, self.known.as_deref()),
             FOLLOW_TIMEOUT,
-            scope.cancellation,
+            cx.cancellation,
         )?)
     }
 }
@@ -205,11 +213,11 @@ impl Operation for ShowSession {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Shown;
 
-    fn run(self, scope: &CallContext) -> Result<Shown> {
-        let (sessions, id) = (scope.sessions()?, scope.reach_session(&self.id)?.id);
+    fn run(self, cx: &CallContext) -> Result<Shown> {
+        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
         Ok(Shown {
             session: sessions.report(&id)?,
-            touched_files: scope.store()?.read(|it| it.touched(&id))?,
+            touched_files: cx.store()?.read(|it| it.touched(&id))?,
             events: sessions.events(&id, 0, if self.has_events { u32::MAX } else { 0 })?,
         })
     }
@@ -222,11 +230,12 @@ impl Operation for FindSessions {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Found;
 
-    fn run(self, scope: &CallContext) -> Result<Found> {
+    fn run(self, cx: &CallContext) -> Result<Found> {
         let touched =
             self.touched_file.map(|it| it.replace('\\', "/").trim_start_matches("./").to_owned());
-        let among = cairn_sessions::SessionFilter { touched, ..scope.among(self.is_everywhere)? };
-        let (keeper, one_more) = (scope.sessions()?, (self.count as usize).saturating_add(1));
+        let among =
+            cairn_sessions::SessionFilter { touched, ..session_filter(cx, self.is_everywhere)? };
+        let (keeper, one_more) = (host_sessions(cx)?, (self.count as usize).saturating_add(1));
         let mut sessions = match self.query.as_deref().map(str::trim) {
             Some("") => return Err(Error::bad_call("give some words to search for")),
             Some(query) => keeper.search(&among, query, one_more, |_| true)?,
@@ -246,42 +255,42 @@ impl Found {
     pub fn describe(&self) -> String {
         let line = |hit: &Hit| {
             let excerpt = hit.excerpt.as_ref().map(|it| format!("    {it}\n"));
-            crate::describe_sessions([&hit.session]) + &excerpt.unwrap_or_default()
+            describe_sessions([&hit.session]) + &excerpt.unwrap_or_default()
         };
         self.sessions.iter().map(line).collect()
     }
 }
 
-impl CallContext<'_> {
-    /// Its paused children, and its lanes with theirs. One that cannot be woken says why in its own
-    /// state. A run wakes its own steps. Says whether there was a lane.
-    fn resume_below(&self, session: &Session) -> Result<bool> {
-        let sessions = self.sessions()?;
-        let lanes = sessions.lanes_to_resume(&session.id)?;
-        let mut waiting = Vec::new();
-        for top in lanes.iter().chain([session]) {
-            let is_paused =
-                |it: &Session| it.status == Status::WaitingForInput && it.bounds.is_none();
-            waiting.extend(sessions.family(top)?.into_iter().skip(1).filter(is_paused));
-        }
-        for one in waiting.iter().chain(&lanes) {
-            let _ =
-                sessions.deliver(&one.id, Input::Resume, self.waking(one, &self.config_of(one)?));
-        }
-        Ok(!lanes.is_empty())
+/// Its paused children, and its lanes with theirs. One that cannot be woken says why in its own
+/// state. A run wakes its own steps. Says whether there was a lane.
+fn resume_below(cx: &CallContext, session: &Session) -> Result<bool> {
+    let sessions = host_sessions(cx)?;
+    let lanes = sessions.lanes_to_resume(&session.id)?;
+    let mut waiting = Vec::new();
+    for top in lanes.iter().chain([session]) {
+        let is_paused = |it: &Session| it.status == Status::WaitingForInput && it.bounds.is_none();
+        waiting.extend(sessions.family(top)?.into_iter().skip(1).filter(is_paused));
     }
+    for one in waiting.iter().chain(&lanes) {
+        let _ = sessions.deliver(
+            &one.id,
+            Input::Resume,
+            start_as_caller(cx, one, &config_of(cx, one)?),
+        );
+    }
+    Ok(!lanes.is_empty())
+}
 
-    /// Without keys, and what else has the shape of a secret.
-    pub(crate) fn checked_text(&self, config: &Config, text: &str) -> Result<String> {
-        if text.trim().is_empty() {
-            return Err(Error::bad_call("the message is empty"));
-        } else if text.len() > MAX_MESSAGE_BYTES {
-            return Err(Error::bad_call(format!(
-                "a message may have at most {} MiB; put the rest in a file",
-                MAX_MESSAGE_BYTES >> 20
-            )));
-        }
-        let text = crate::oracle::without_keys(&config.keys(), text.trim());
-        Ok(cairn_repo::redact(&text).0.replace("\r\n", "\n"))
+/// Without keys, and what else has the shape of a secret.
+pub(crate) fn checked_text(config: &Config, text: &str) -> Result<String> {
+    if text.trim().is_empty() {
+        return Err(Error::bad_call("the message is empty"));
+    } else if text.len() > MAX_MESSAGE_BYTES {
+        return Err(Error::bad_call(format!(
+            "a message may have at most {} MiB; put the rest in a file",
+            MAX_MESSAGE_BYTES >> 20
+        )));
     }
+    let text = without_keys(&config.keys(), text.trim());
+    Ok(cairn_repo::redact(&text).0.replace("\r\n", "\n"))
 }

@@ -7,9 +7,21 @@ use cairn_repo::{NoProgress, Roots, truncate};
 use cairn_sessions::{Bounds, Input, Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
+use super::checked_text;
 use crate::{
-    Authority, Call, CallContext, Error, Operation, Result, StartWorkflow, config::Config,
-    engine::random_id, sessions::connection_to, worktrees::NewWorktree,
+    Authority, Call, CallContext, Error, NewWorktree, Operation, Result, StartWorkflow,
+    config::{Config, load_config},
+    contexts::{load_selection, replace_selection},
+    random_id,
+    sessions::{
+        calling_session, check_role, config_of, host_sessions, start_as_caller, starter_name,
+        working::connection_to,
+    },
+    workflows::slash::assignment_in,
+    worktrees::{
+        Worktree, find_worktree, home_of, making::create_worktree, removing::remove_worktree,
+        worktree_around,
+    },
 };
 
 const MAX_NAME_BYTES: usize = 60;
@@ -63,14 +75,14 @@ impl Operation for StartSession {
         }
     }
 
-    fn run(self, scope: &CallContext) -> Result<Report> {
+    fn run(self, cx: &CallContext) -> Result<Report> {
         let (roots, Self { task, model, name, place, max_tokens, role, oversees }) =
-            (scope.roots()?, self);
-        let config = scope.config(roots)?;
+            (cx.roots()?, self);
+        let config = load_config(cx, roots)?;
         if let Some(assignment) =
-            scope.assignment_in(&config, &task)?.filter(|_| !role.is_restricted() && !oversees)
+            assignment_in(cx, &config, &task)?.filter(|_| !role.is_restricted() && !oversees)
         {
-            return scope.run(StartWorkflow {
+            return cx.run(StartWorkflow {
                 assignment,
                 model,
                 name,
@@ -80,7 +92,7 @@ impl Operation for StartSession {
             });
         }
         Self { task, model, name, place, max_tokens, role, oversees }.start_in(
-            scope,
+            cx,
             roots.first_folder().to_owned(),
             None,
         )
@@ -96,26 +108,25 @@ impl Opening {
 impl StartSession {
     pub(super) fn start_in(
         mut self,
-        scope: &CallContext,
+        cx: &CallContext,
         folder: PathBuf,
         selection: Option<Selection>,
     ) -> Result<Report> {
-        let text = scope.checked_text(&scope.config(&Roots::open(&[&folder])?)?, &self.task)?;
+        let text = checked_text(&load_config(cx, &Roots::open(&[&folder])?)?, &self.task)?;
         self.name = self.name.filter(|it| !it.trim().is_empty()).or(Some(text.clone()));
-        let input =
-            Input::Message { from: scope.connection.caller.to_string(), text, steers: false };
-        self.open(scope, folder, Opening { selection, ..Opening::with(input) })
+        let input = Input::Message { from: cx.connection.caller.to_string(), text, steers: false };
+        self.open(cx, folder, Opening { selection, ..Opening::with(input) })
     }
 
     /// Its `task` is not looked at.
     pub(crate) fn open(
         self,
-        scope: &CallContext,
+        cx: &CallContext,
         folder: PathBuf,
         opening: Opening,
     ) -> Result<Report> {
-        scope.check_role(self.role)?;
-        let (parent, environment) = (scope.own_session()?, &scope.connection.engine.environment);
+        check_role(cx, self.role)?;
+        let (parent, environment) = (calling_session(cx)?, &cx.connection.engine.environment);
         let mut session = Session {
             id: opening.id.map_or_else(|| random_id(4), Ok)?,
             bounds: opening.bounds,
@@ -125,18 +136,18 @@ impl StartSession {
                 .flat_map(|it| it.ancestors.iter().chain([&it.id]))
                 .cloned()
                 .collect(),
-            starter: scope.starter()?,
+            starter: starter_name(cx)?,
             makers: parent.iter().flat_map(|it| it.makers.clone()).collect(),
             scopes: parent.iter().flat_map(|it| it.scopes.clone()).collect(),
             role: self.role,
             models: environment.models.clone(),
             effort: environment.effort,
-            home: scope.home_of(&folder)?,
-            worktree: scope.worktree_around(&folder)?.map(|it| it.name),
+            home: home_of(cx, &folder)?,
+            worktree: worktree_around(cx, &folder)?.map(|it| it.name),
             folder,
             ..Session::default()
         };
-        let config = scope.config_of(&session)?;
+        let config = config_of(cx, &session)?;
         let limits = &config.file.limits;
         if session.ancestors.len() > limits.session_depth {
             return Err(Error::Refused(format!(
@@ -145,11 +156,11 @@ impl StartSession {
             )));
         }
         if let Some(parent) = &parent
-            && let Some(why) = scope.sessions()?.reached_cap(parent)?
+            && let Some(why) = host_sessions(cx)?.reached_cap(parent)?
         {
             return Err(Error::Refused(format!("these sessions may spend no more: {why}")));
         }
-        match scope.model_for(&config, self.model.as_deref(), self.role, parent.as_ref())? {
+        match model_for_session(cx, &config, self.model.as_deref(), self.role, parent.as_ref())? {
             Some(model) => session.model = model,
             None if opening.needs_model => return Err(config.no_model()),
             None => {}
@@ -157,114 +168,111 @@ impl StartSession {
         session.name = title(&self.name.unwrap_or_default());
         session.token_cap = self.max_tokens.unwrap_or(limits.session_tokens);
         let is_new = matches!(self.place, Placement::NewWorktree(_));
-        let worktree = scope.place_session(&mut session, self.place)?;
+        let worktree = place_session(cx, &mut session, self.place)?;
         opening
             .selection
-            .map(|it| in_context_of(scope, &session, |own| own.replace_selection(it)))
+            .map(|it| in_context_of(cx, &session, |own| replace_selection(own, it)))
             .transpose()?;
-        let (sessions, start) = (scope.sessions()?, scope.waking(&session, &config));
+        let (sessions, start) = (host_sessions(cx)?, start_as_caller(cx, &session, &config));
         let overseeing = self.oversees.then_some(config.file.oversight.waking);
         let session =
             sessions.create(session, opening.input, start, overseeing).inspect_err(|_| {
                 worktree
                     .iter()
                     .filter(|_| is_new)
-                    .for_each(|it| drop(scope.remove_worktree(it, false)));
+                    .for_each(|it| drop(remove_worktree(cx, it, false)));
             })?;
         Ok(Report { last_event_id: 0, ..sessions.report(&session.id)? })
     }
 }
 
-impl CallContext<'_> {
-    /// That which is named, else the role's, else that of the session that starts it.
-    pub(crate) fn model_for(
-        &self,
-        config: &Config,
-        named: Option<&str>,
-        role: Role,
-        starter: Option<&Session>,
-    ) -> Result<Option<String>> {
-        let model = match named {
-            Some(model) => {
-                Some(config.checked_name(model, self.is_user(), &Role::ALL.map(Role::name))?)
-            }
-            None => config
-                .model_for(role)
-                .or(starter.map(|it| it.model.clone()).filter(|it| !it.is_empty())),
-        };
-        let usable = |model: String| match config.choose(&model) {
-            Ok(_) => Ok(model),
-            Err(problem) => Err(Error::UnusableModel { model, problem }),
-        };
-        model.map(usable).transpose()
-    }
-
-    /// A new top-level session, set up like `source`. What the user allowed that one is not allowed
-    /// to this.
-    pub(crate) fn session_like(&self, source: &Session) -> Result<Session> {
-        let Session { role, model, models, effort, home, folder, worktree, .. } = source.clone();
-        Ok(Session {
-            id: random_id(4)?,
-            starter: self.starter()?,
-            token_cap: self.config_of(source)?.file.limits.session_tokens,
-            role,
-            model,
-            models,
-            effort,
-            home,
-            folder,
-            worktree,
-            ..Session::default()
-        })
-    }
-
-    pub(super) fn place_session(
-        &self,
-        session: &mut Session,
-        place: Placement,
-    ) -> Result<Option<crate::Worktree>> {
-        let worktree = match place {
-            Placement::Here => return Ok(None),
-            Placement::Worktree(name) => {
-                self.worktree(Some(&name)).and_then(|it| it.open().map(|_| it))?
-            }
-            Placement::NewWorktree(wanted) => {
-                self.create_worktree(&session.folder, &session.name, wanted)?
-            }
-        };
-        if !session.home.starts_with(&worktree.home) {
-            return Err(Error::Refused(format!(
-                "{} is a worktree of {}",
-                worktree.name,
-                worktree.home.display()
-            )));
+/// That which is named, else the role's, else that of the session that starts it.
+pub(crate) fn model_for_session(
+    cx: &CallContext,
+    config: &Config,
+    named: Option<&str>,
+    role: Role,
+    starter: Option<&Session>,
+) -> Result<Option<String>> {
+    let model = match named {
+        Some(model) => {
+            Some(config.checked_name(model, cx.is_user(), &Role::ALL.map(Role::name))?)
         }
-        (session.folder, session.worktree) =
-            (worktree.place_of(&session.home), Some(worktree.name.clone()));
-        Ok(Some(worktree))
-    }
+        None => config
+            .model_for(role)
+            .or(starter.map(|it| it.model.clone()).filter(|it| !it.is_empty())),
+    };
+    let usable = |model: String| match config.choose(&model) {
+        Ok(_) => Ok(model),
+        Err(problem) => Err(Error::UnusableModel { model, problem }),
+    };
+    model.map(usable).transpose()
 }
 
-pub(crate) fn copy_selection(scope: &CallContext, from: &Session, to: &Session) -> Result<()> {
-    let selection = in_context_of(scope, from, |it| it.selection())?;
+/// A new top-level session, set up like `source`. What the user allowed that one is not allowed
+/// to this.
+pub(crate) fn session_like(cx: &CallContext, source: &Session) -> Result<Session> {
+    let Session { role, model, models, effort, home, folder, worktree, .. } = source.clone();
+    Ok(Session {
+        id: random_id(4)?,
+        starter: starter_name(cx)?,
+        token_cap: config_of(cx, source)?.file.limits.session_tokens,
+        role,
+        model,
+        models,
+        effort,
+        home,
+        folder,
+        worktree,
+        ..Session::default()
+    })
+}
+
+pub(super) fn place_session(
+    cx: &CallContext,
+    session: &mut Session,
+    place: Placement,
+) -> Result<Option<Worktree>> {
+    let worktree = match place {
+        Placement::Here => return Ok(None),
+        Placement::Worktree(name) => {
+            find_worktree(cx, Some(&name)).and_then(|it| it.open().map(|_| it))?
+        }
+        Placement::NewWorktree(wanted) => {
+            create_worktree(cx, &session.folder, &session.name, wanted)?
+        }
+    };
+    if !session.home.starts_with(&worktree.home) {
+        return Err(Error::Refused(format!(
+            "{} is a worktree of {}",
+            worktree.name,
+            worktree.home.display()
+        )));
+    }
+    (session.folder, session.worktree) =
+        (worktree.place_of(&session.home), Some(worktree.name.clone()));
+    Ok(Some(worktree))
+}
+
+pub(crate) fn copy_selection(cx: &CallContext, from: &Session, to: &Session) -> Result<()> {
+    let selection = in_context_of(cx, from, |it| load_selection(it))?;
     selection
-        .map(|selection| in_context_of(scope, to, |it| it.replace_selection(selection)))
+        .map(|selection| in_context_of(cx, to, |it| replace_selection(it, selection)))
         .transpose()
         .map(drop)
 }
 
 /// `None` if its folder is gone.
 pub(crate) fn in_context_of<T>(
-    scope: &CallContext,
+    cx: &CallContext,
     session: &Session,
     work: impl FnOnce(&CallContext) -> Result<T>,
 ) -> Result<Option<T>> {
     let Ok(roots) = Roots::open(&[&session.folder]) else { return Ok(None) };
-    let connection =
-        connection_to(&scope.connection.engine, &session.id, session.role, roots, false);
+    let connection = connection_to(&cx.connection.engine, &session.id, session.role, roots, false);
     work(
-        &Call { connection: &connection, progress: &NoProgress, cancellation: scope.cancellation }
-            .scope(),
+        &Call { connection: &connection, progress: &NoProgress, cancellation: cx.cancellation }
+            .trusted_context(),
     )
     .map(Some)
 }

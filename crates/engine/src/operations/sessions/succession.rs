@@ -4,8 +4,12 @@ use cairn_repo::Roots;
 use cairn_sessions::{Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
-use super::starting::{Placement, StartSession, copy_selection, in_context_of};
-use crate::{Authority, CallContext, Error, NewWorktree, Operation, Result, sessions::handoff};
+use super::starting::{copy_selection, in_context_of, place_session, session_like};
+use crate::{
+    Authority, CallContext, Error, NewWorktree, Operation, Placement, Result, StartSession,
+    contexts::load_selection,
+    sessions::{find_session, host_sessions, words::handoff},
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct ForkSession {
@@ -31,8 +35,8 @@ impl Operation for ForkSession {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
-    fn run(self, scope: &CallContext) -> Result<Report> {
-        let (sessions, source) = (scope.sessions()?, scope.reach_session(&self.id)?);
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        let (sessions, source) = (host_sessions(cx)?, find_session(cx, &self.id)?);
         if let Some(at) = self.at.filter(|at| {
             !sessions
                 .events(&source.id, at - 1, 1)
@@ -44,8 +48,9 @@ impl Operation for ForkSession {
             )));
         }
         let name = format!("{} (fork)", source.name.trim_end_matches(" (fork)"));
-        let mut fork = Session { name, ..scope.session_like(&source)? };
-        scope.place_session(
+        let mut fork = Session { name, ..session_like(cx, &source)? };
+        place_session(
+            cx,
             &mut fork,
             if self.in_worktree {
                 Placement::NewWorktree(NewWorktree::default())
@@ -53,7 +58,7 @@ impl Operation for ForkSession {
                 Placement::Here
             },
         )?;
-        copy_selection(scope, &source, &fork)?;
+        copy_selection(cx, &source, &fork)?;
         Ok(sessions.report(&sessions.fork(&source.id, self.at, fork)?.id)?)
     }
 }
@@ -64,14 +69,14 @@ impl Operation for HandOff {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
-    fn run(self, scope: &CallContext) -> Result<Report> {
-        let source = scope.reach_session(&self.id)?;
-        if scope.sessions()?.run_of(&source.id).is_some() {
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        let source = find_session(cx, &self.id)?;
+        if host_sessions(cx)?.run_of(&source.id).is_some() {
             return Err(cairn_sessions::Error::Busy(source.id).into());
         }
         let message = self.message.unwrap_or("Carry on with what is left to do.".to_owned());
         let start = StartSession {
-            task: format!("{}\n{message}", handoff(scope, &source)?),
+            task: format!("{}\n{message}", handoff(cx, &source)?),
             role: self.role.unwrap_or(source.role),
             model: self.model.or(self.role.is_none().then(|| source.model.clone())),
             name: Some(source.name.clone()),
@@ -79,10 +84,10 @@ impl Operation for HandOff {
         };
         Roots::open(&[&source.folder])
             .map_err(|cause| Error::FolderGone { session: source.id.clone(), cause })?;
-        let selection = in_context_of(scope, &source, |it| it.selection())?;
-        let successor = start.start_in(scope, source.folder.clone(), selection)?;
+        let selection = in_context_of(cx, &source, |it| load_selection(it))?;
+        let successor = start.start_in(cx, source.folder.clone(), selection)?;
         let why = format!("session {} took over from it", successor.session_id);
-        scope.sessions()?.end_overseeing(Some(&source.id), &why)?;
+        host_sessions(cx)?.end_overseeing(Some(&source.id), &why)?;
         Ok(successor)
     }
 }

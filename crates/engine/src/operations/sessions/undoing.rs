@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, CallContext, Error, Operation, Result,
-    journal::{Changed, Plan},
+    journal::{Changed, Plan, commit_change},
     notes::{counted, some_of},
-    sessions::WriteHistory,
+    sessions::{
+        find_session, host_sessions,
+        past::{WriteHistory, history_of},
+    },
+    worktrees::worktree_around,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -50,8 +54,8 @@ impl Operation for PreviewUndo {
     const AUTHORITY: Authority = Authority::User;
     type Reply = UndoPreview;
 
-    fn run(self, scope: &CallContext) -> Result<UndoPreview> {
-        let (_, past) = self.0.past(scope, &scope.reach_session(&self.0.id)?)?;
+    fn run(self, cx: &CallContext) -> Result<UndoPreview> {
+        let (_, past) = self.0.past(cx, &find_session(cx, &self.0.id)?)?;
         self.0.preview(&past)
     }
 }
@@ -62,10 +66,10 @@ impl Operation for UndoSession {
     const AUTHORITY: Authority = Authority::User;
     type Reply = Changed;
 
-    fn run(self, scope: &CallContext) -> Result<Changed> {
-        let session = scope.reach_session(&self.id)?;
-        let (id, editing) = (&session.id, scope.connection.engine.lock_edits()?);
-        let (writes, past) = self.past(scope, &session)?;
+    fn run(self, cx: &CallContext) -> Result<Changed> {
+        let session = find_session(cx, &self.id)?;
+        let (id, editing) = (&session.id, cx.connection.engine.lock_edits()?);
+        let (writes, past) = self.past(cx, &session)?;
         let command = format!(
             "cairn undo --session {id}{}",
             if self.only_last_turn { " --last-turn" } else { "" }
@@ -111,9 +115,7 @@ impl Operation for UndoSession {
             };
         }
         let place = match &folders[..] {
-            [only] => {
-                scope.worktree_around(only)?.map(|it| format!(" of the worktree {}", it.name))
-            }
+            [only] => worktree_around(cx, only)?.map(|it| format!(" of the worktree {}", it.name)),
             _ => None,
         };
         let mut reply = Changed::saying(format!(
@@ -137,31 +139,31 @@ impl Operation for UndoSession {
             })),
             ..Plan::default()
         };
-        let mut changed = scope.commit(&editing, &Roots::open(&folders)?, plan, None)?;
+        let mut changed = commit_change(cx, &editing, &Roots::open(&folders)?, plan, None)?;
         let text = format!(
             "The user has undone your changes to {}. Read those files again before you rely on them.",
             some_of(&paths)
         );
-        changed.mention(scope.sessions()?.inform(id, text).map_err(Error::from));
+        changed.mention(host_sessions(cx)?.inform(id, text).map_err(Error::from));
         Ok(changed)
     }
 }
 
 impl UndoSession {
-    fn past(&self, scope: &CallContext, session: &Session) -> Result<(Vec<Write>, WriteHistory)> {
-        let sessions = scope.sessions()?;
+    fn past(&self, cx: &CallContext, session: &Session) -> Result<(Vec<Write>, WriteHistory)> {
+        let sessions = host_sessions(cx)?;
         if let Some(busy) =
             sessions.family(session)?.into_iter().find(|it| sessions.run_of(&it.id).is_some())
         {
             return Err(cairn_sessions::Error::Busy(busy.id).into());
         }
-        let mut writes = scope.store()?.read(|it| it.standing_writes(&session.lineage()))?;
-        let worktrees = scope.connection.engine.worktrees_folder()?;
+        let mut writes = cx.store()?.read(|it| it.standing_writes(&session.lineage()))?;
+        let worktrees = cx.connection.engine.worktrees_folder()?;
         // What a child did in a worktree of its own counts here only once it has been merged.
         let is_wanted =
             |top: &std::path::Path| !top.starts_with(&worktrees) || session.folder.starts_with(top);
         if !self.only_last_turn {
-            let past = scope.past_of(&writes, is_wanted)?;
+            let past = history_of(cx, &writes, is_wanted)?;
             return Ok((writes, past));
         }
         loop {
@@ -169,7 +171,7 @@ impl UndoSession {
                 .iter()
                 .rposition(|it| it.kind == WriteKind::Start && it.session == session.id);
             let turn = writes.split_off(start.unwrap_or(0));
-            let past = scope.past_of(&turn, is_wanted)?;
+            let past = history_of(cx, &turn, is_wanted)?;
             if writes.is_empty() || !past.folders.is_empty() {
                 return Ok((turn, past));
             }

@@ -14,10 +14,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
+    Authority, CallContext, Effect, Error, Noted, Operation, Result,
     arguments::given,
-    knowledge::{files_of, timestamp, today},
-    notes::Noted,
+    knowledge::{change_notes, files_of, knowledge_base, timestamp, today},
     operation::Tool,
 };
 
@@ -70,8 +69,8 @@ impl Operation for ManageTodos {
         }
     }
 
-    fn run(self, scope: &CallContext) -> Result<Noted> {
-        let base = &scope.base()?;
+    fn run(self, cx: &CallContext) -> Result<Noted> {
+        let base = &knowledge_base(cx)?;
         match (self.op, &self.ids[..]) {
             (TodoOp::List, _)
                 if given(&self.status).is_some_and(|it| it.eq_ignore_ascii_case("rejected")) =>
@@ -79,11 +78,11 @@ impl Operation for ManageTodos {
                 rejected(base)
             }
             (TodoOp::List, _) => self.list(base),
-            (TodoOp::Create, _) => self.create(scope, base),
-            (TodoOp::Show, [id]) => show(scope, base, Todos::read(base).find(id)?),
+            (TodoOp::Create, _) => self.create(cx, base),
+            (TodoOp::Show, [id]) => show(cx, base, Todos::read(base).find(id)?),
             (TodoOp::Show, _) => Err(Error::bad_call("give one todo in `ids`")),
             (_, []) => Err(Error::bad_call("give the todos in `ids`")),
-            _ => self.decide(scope, base),
+            _ => self.decide(cx, base),
         }
     }
 }
@@ -127,17 +126,17 @@ impl ManageTodos {
         ))
     }
 
-    fn create(&self, scope: &CallContext, base: &Base) -> Result<Noted> {
+    fn create(&self, cx: &CallContext, base: &Base) -> Result<Noted> {
         let title = given(&self.title).map(markdown::one_line).filter(|it| !it.is_empty());
         let new = NewTodo {
             title: redact(&title.ok_or(Error::bad_call("a todo needs a title"))?).0.into_owned(),
             priority: self.priority()?.unwrap_or_default(),
             tags: self.tags.clone(),
             problem: redact(given(&self.text).unwrap_or_default()).0.into_owned(),
-            origin: format!("Added by {}", scope.connection.caller),
+            origin: format!("Added by {}", cx.connection.caller),
             ..NewTodo::default()
         };
-        scope.change_notes(base, &format!("Added the todo {}", new.title), |edits| {
+        change_notes(cx, base, &format!("Added the todo {}", new.title), |edits| {
             let id = Todos::new_ids(base, &Ledger::read(base)?)?.next().unwrap_or_default();
             edits.create(&new.path(&id), &new.text(&id, &today())?)?;
             edits.log(&timestamp(), &[(id.clone(), format!("created: {}", new.title))])?;
@@ -178,10 +177,10 @@ fn rejected(base: &Base) -> Result<Noted> {
     Ok(Noted::warning_of(text, json!({ "rejected": all }), &ledger.warnings))
 }
 
-fn show(scope: &CallContext, base: &Base, todo: &Todo) -> Result<Noted> {
+fn show(cx: &CallContext, base: &Base, todo: &Todo) -> Result<Noted> {
     let content = redact(&base.read(&todo.path)?).0.into_owned();
     let section = |title| markdown::section(&content, &[title]);
-    let (code, place) = code_of(scope, base, todo, &content)?;
+    let (code, place) = code_of(cx, base, todo, &content)?;
     let place = place.map(|it| json!({ "folder": base.folder(), "path": it.path, "line": it.line, "end_line": it.end_line() }));
     let json = json!({
         "todo": todo, "content": content, "code": code, "place": place,
@@ -195,14 +194,14 @@ fn show(scope: &CallContext, base: &Base, todo: &Todo) -> Result<Noted> {
 
 /// As it is now. For a todo from elsewhere, that at the first place that it names.
 fn code_of(
-    scope: &CallContext,
+    cx: &CallContext,
     base: &Base,
     todo: &Todo,
     content: &str,
 ) -> Result<(Option<String>, Option<Place>)> {
     static PLACE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([\w./@-]+):([0-9]{1,7})\b").expect("the pattern is valid"));
-    let (roots, ledger) = (scope.confine(base.roots().clone()), Ledger::read(base)?);
+    let (roots, ledger) = (cx.confine(base.roots().clone()), Ledger::read(base)?);
     let mut files = files_of(&roots, None);
     let place = match todo.finding.as_ref().and_then(|it| ledger.get(it)).map(|it| &it.place) {
         Some(then) => match files.follow(then, &then.path) {

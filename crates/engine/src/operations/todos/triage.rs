@@ -7,12 +7,10 @@ use cairn_knowledge::{
 use cairn_repo::redact;
 use serde_json::json;
 
-use super::{ManageTodos, TodoOp};
 use crate::{
-    CallContext, Caller, Error, Result,
+    CallContext, Caller, Error, ManageTodos, Noted, Result, TodoOp,
     arguments::given,
-    knowledge::{timestamp, today},
-    notes::Noted,
+    knowledge::{change_notes, read_lessons, timestamp, today},
 };
 
 struct Triage<'a> {
@@ -26,18 +24,18 @@ struct Triage<'a> {
 }
 
 impl ManageTodos {
-    pub(super) fn decide(&self, scope: &CallContext, base: &Base) -> Result<Noted> {
+    pub(super) fn decide(&self, cx: &CallContext, base: &Base) -> Result<Noted> {
         // It could otherwise wave away what a review has found in its own work.
-        if matches!(scope.connection.caller, Caller::Session { .. }) {
+        if matches!(cx.connection.caller, Caller::Session { .. }) {
             return Err(Error::Refused(
                 "a session does not decide on todos; the user does, with `cairn triage`".into(),
             ));
         }
         let words = given(&self.text).map(|it| redact(it.trim()).0);
         let events =
-            scope.change_notes(base, &format!("Triaged {}", self.ids.join(", ")), |edits| {
+            change_notes(cx, base, &format!("Triaged {}", self.ids.join(", ")), |edits| {
                 let (ledger, lessons, todos) =
-                    (Ledger::read(base)?, scope.lessons(base), Todos::read(base));
+                    (Ledger::read(base)?, read_lessons(cx, base), Todos::read(base));
                 let mut triage =
                     Triage { base, ledger, lessons, words: words.as_deref(), events: Vec::new() };
                 match self.op {

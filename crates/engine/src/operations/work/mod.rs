@@ -1,15 +1,11 @@
 //! What the steps of `work` call: choosing its items, and settling them afterwards.
 
-mod completing;
-mod picking;
+pub(crate) mod completing;
+pub(crate) mod picking;
 mod rechecking;
-mod settling;
+pub(crate) mod settling;
 
 use serde::{Deserialize, Serialize};
-
-pub(crate) use completing::Completion;
-pub(crate) use picking::PickWork;
-pub(crate) use settling::SettleWork;
 
 /// A todo or a plan. It is stored, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]

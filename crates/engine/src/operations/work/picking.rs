@@ -8,12 +8,17 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Completion, Item};
+use super::{Item, completing::Completion};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
+    config::load_config,
+    knowledge::base_of_run,
     notes::counted,
     operation::{Audience, Tool},
+    sessions::calling_session,
     worded::Worded,
+    workflows::claims::{claim_work, rival_for},
+    worktrees::{merge::forget_undone_merges, project_worktrees},
 };
 
 const MAX_ITEMS: usize = 200;
@@ -58,7 +63,7 @@ impl Operation for PickWork {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         for (both, names) in [
             (self.parallel && self.sequential, "--parallel and --sequential"),
             (self.worktree && self.in_place, "--worktree and --in-place"),
@@ -68,19 +73,18 @@ impl Operation for PickWork {
                 return Err(Error::bad_call(format!("{names} do not go together")));
             }
         }
-        let (base, config) = (&scope.base_of_run()?, scope.config(scope.roots()?)?);
+        let (base, config) = (&base_of_run(cx)?, load_config(cx, cx.roots()?)?);
         // No todo is completed between reading it and claiming it.
-        let _turn = scope.connection.engine.lock_edits()?;
+        let _turn = cx.connection.engine.lock_edits()?;
         let mut choice = match self.plan(base)? {
-            Some(path) => choose_plan(scope, base, &path)?,
-            None => self.choose_todos(scope, base)?,
+            Some(path) => choose_plan(cx, base, &path)?,
+            None => self.choose_todos(cx, base)?,
         };
         if !self.dry_run && !choice.items.is_empty() {
-            scope
-                .own_session()?
+            calling_session(cx)?
                 .filter(|it| !it.model.is_empty())
                 .ok_or_else(|| config.no_model())?;
-            choice.items.iter().try_for_each(|it| scope.claim(&claim_of(base, it)))?;
+            choice.items.iter().try_for_each(|it| claim_work(cx, &claim_of(base, it)))?;
         }
         let in_worktrees = self.worktree
             || !self.in_place && choice.items.len() > 1 && base.roots().checkout().is_ok();
@@ -111,7 +115,7 @@ impl PickWork {
         Ok(path.filter(|it| it.folder() != "todos").map(|it| it.to_string()))
     }
 
-    fn choose_todos(&self, scope: &CallContext, base: &Base) -> Result<Choice> {
+    fn choose_todos(&self, cx: &CallContext, base: &Base) -> Result<Choice> {
         let (todos, pattern, mut choice) =
             (Todos::read(base), self.pattern.trim(), Choice::default());
         let ids: Vec<&str> = pattern.split([' ', ',']).filter(|it| !it.is_empty()).collect();
@@ -145,7 +149,7 @@ impl PickWork {
         let pending = wanted.iter().filter(|it| it.status == Status::Pending).count();
         let mut free = Vec::new();
         for todo in wanted.extract_if(.., |it| it.status == Status::Ready) {
-            match obstacle(scope, base, &Item { id: todo.id.clone(), ..Item::default() })? {
+            match obstacle(cx, base, &Item { id: todo.id.clone(), ..Item::default() })? {
                 Some(why) => choice.waiting.push(format!("{}: {why}", todo.id)),
                 None => free.push(todo),
             }
@@ -224,11 +228,11 @@ impl Choice {
     }
 }
 
-fn choose_plan(scope: &CallContext, base: &Base, path: &str) -> Result<Choice> {
+fn choose_plan(cx: &CallContext, base: &Base, path: &str) -> Result<Choice> {
     let item = item_at(base, path)?;
     let title = markdown::one_line(markdown::title(&item.content).unwrap_or(path));
     let item = Item { id: "plan".to_owned(), title, is_plan: true, ..item };
-    match obstacle(scope, base, &item)? {
+    match obstacle(cx, base, &item)? {
         _ if item.content.trim().is_empty() => Err(Error::Refused(format!("{path} is empty"))),
         _ if item.boxes.is_empty() && Completion::is_logged_in(&item.content) => Ok(Choice {
             waiting: vec![format!("{path}: its Work Log says that it is completed")],
@@ -258,12 +262,12 @@ fn claim_of(base: &Base, item: &Item) -> std::path::PathBuf {
     })
 }
 
-fn obstacle(scope: &CallContext, base: &Base, item: &Item) -> Result<Option<String>> {
-    if let Some(other) = scope.rival_for(&claim_of(base, item))? {
+fn obstacle(cx: &CallContext, base: &Base, item: &Item) -> Result<Option<String>> {
+    if let Some(other) = rival_for(cx, &claim_of(base, item))? {
         return Ok(Some(format!("session {other} has taken it")));
     }
-    let mut worktrees = scope.worktrees()?;
-    worktrees.iter_mut().try_for_each(|it| scope.forget_undone_merges(it))?;
+    let mut worktrees = project_worktrees(cx)?;
+    worktrees.iter_mut().try_for_each(|it| forget_undone_merges(cx, it))?;
     let done = worktrees.into_iter().find(|it| it.completes.iter().any(|it| it.is_of(base, item)));
     Ok(done.map(|it| {
         format!(

@@ -4,8 +4,13 @@ use cairn_agents::process::Ending;
 use cairn_knowledge::{Base, markdown::one_line};
 use cairn_repo::{FileChange, Roots};
 
-use super::Completion;
-use crate::{CallContext, Result, checks::quote};
+use super::completing::Completion;
+use crate::{
+    CallContext, Result,
+    checks::{checks_of, quote},
+    config::load_config,
+    sessions::watch::checkout_of,
+};
 
 /// Cairn writes in them while it completes todos, and no check is about them.
 const NOTES: [&str; 2] = ["todos", ".knowledge"];
@@ -18,7 +23,7 @@ impl Recheck {
     /// Why it is not complete, as words that go on from "it is".
     pub(super) fn objection(
         &mut self,
-        scope: &CallContext,
+        cx: &CallContext,
         completion: &Completion,
     ) -> Result<Option<String>> {
         if !completion.is_verified || completion.is_recorded(&Base::at(&completion.base)?) {
@@ -33,7 +38,7 @@ impl Recheck {
                     failure_now(there, completion)
                 }
             };
-            self.0 = Some(scope.on_behalf(scope.connection.caller.clone(), roots, false, check)?);
+            self.0 = Some(cx.on_behalf(cx.connection.caller.clone(), roots, false, check)?);
         }
         let item = &completion.item;
         let name = if item.is_plan { &item.path } else { &item.id };
@@ -43,8 +48,8 @@ impl Recheck {
     }
 }
 
-fn is_as_checked(scope: &CallContext, completion: &Completion) -> Result<bool> {
-    let checkout = scope.checkout(scope.roots()?)?;
+fn is_as_checked(cx: &CallContext, completion: &Completion) -> Result<bool> {
+    let checkout = checkout_of(cx, cx.roots()?)?;
     let Ok(now) = checkout.snapshot() else { return Ok(false) };
     let is_note = |change: &FileChange| {
         NOTES.iter().any(|it| checkout.native(&change.path).starts_with(completion.base.join(it)))
@@ -54,17 +59,16 @@ fn is_as_checked(scope: &CallContext, completion: &Completion) -> Result<bool> {
     Ok(completion.checked.iter().rev().any(is_same))
 }
 
-fn failure_now(scope: &CallContext, completion: &Completion) -> Result<Option<String>> {
-    let config = scope.config(scope.roots()?)?;
+fn failure_now(cx: &CallContext, completion: &Completion) -> Result<Option<String>> {
+    let config = load_config(cx, cx.roots()?)?;
     // For anyone but the user, or with no full sandbox, only the commands that the run has had approved.
-    let is_config_wanted = scope.is_user()
+    let is_config_wanted = cx.is_user()
         && config.mechanism().is_tight()
         && config.warnings().is_none()
         && !config.file.checks.is_empty();
-    let checks =
-        if is_config_wanted { scope.checks_of(&config)? } else { completion.checks.clone() };
+    let checks = if is_config_wanted { checks_of(cx, &config)? } else { completion.checks.clone() };
     for (name, check) in &checks.checks {
-        let (ran, _) = checks.run(scope, check, None)?;
+        let (ran, _) = checks.run(cx, check, None)?;
         if ran.ending != Ending::Exited(0) {
             return Ok(Some(format!(
                 "the check {name} now {}: {}",

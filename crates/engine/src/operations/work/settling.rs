@@ -11,13 +11,20 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Completion, Item, rechecking::Recheck};
+use super::{
+    Item,
+    completing::{Completion, complete_item},
+    rechecking::Recheck,
+};
 use crate::{
     Authority, CallContext, Effect, Operation, Result,
-    knowledge::{timestamp, today},
+    knowledge::{base_of_run, change_notes, timestamp, today},
     notes::{counted, some_of},
     operation::{Audience, Tool},
+    sessions::calling_session,
     worded::Worded,
+    workflows::executor::checks_of_run,
+    worktrees::{save_worktree, worktree_around},
 };
 
 const MAX_ACCOUNT_BYTES: usize = 4000;
@@ -82,17 +89,17 @@ impl Operation for SettleWork {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        let (base, session) = (&scope.base_of_run()?, scope.own_session()?.unwrap_or_default());
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let (base, session) = (&base_of_run(cx)?, calling_session(cx)?.unwrap_or_default());
         let mark = format!(
             "session {}, run {}",
             session.id,
             session.workflow.clone().unwrap_or_default().id
         );
-        let around = scope.worktree_around(scope.roots()?.first_folder())?;
+        let around = worktree_around(cx, cx.roots()?.first_folder())?;
         let unmerged = around.as_ref().map(|it| it.name.clone()).or(self.unmerged.clone());
         let (mut text, mut items, mut completions) = (String::new(), Vec::new(), Vec::new());
-        let checks = scope.checks_of_run()?;
+        let checks = checks_of_run(cx)?;
         // Each landing was checked with all that had landed before it.
         let said = self
             .attempts
@@ -114,7 +121,7 @@ impl Operation for SettleWork {
                     ("waiting", "not started, since one before it failed".to_owned())
                 }
                 (Some(why), _) => {
-                    attempt.log_failure(scope, base, why, &mark)?;
+                    attempt.log_failure(cx, base, why, &mark)?;
                     let kept = attempt
                         .worktree
                         .as_ref()
@@ -138,10 +145,10 @@ impl Operation for SettleWork {
                         ),
                     )
                 }
-                (None, _) => match verdict.objection(scope, &completion)? {
+                (None, _) => match verdict.objection(cx, &completion)? {
                     Some(why) => ("altered", why),
                     None => {
-                        let words = scope.complete(&completion, self.merge)?;
+                        let words = complete_item(cx, &completion, self.merge)?;
                         (if completion.is_verified { "complete" } else { "unverified" }, words)
                     }
                 },
@@ -155,7 +162,7 @@ impl Operation for SettleWork {
                 .completes
                 .retain(|old| completions.iter().all(|it| !it.is_of(base, &old.item)));
             worktree.completes.extend(completions);
-            scope.save_worktree(&worktree)?;
+            save_worktree(cx, &worktree)?;
         }
         let failed =
             items.iter().filter(|it| it["status"] == "failed" || it["status"] == "altered").count();
@@ -219,9 +226,9 @@ impl Attempt {
     }
 
     /// It is made ready again, in case the agent has marked it complete itself.
-    fn log_failure(&self, scope: &CallContext, base: &Base, why: &str, mark: &str) -> Result<()> {
+    fn log_failure(&self, cx: &CallContext, base: &Base, why: &str, mark: &str) -> Result<()> {
         let id = &self.item.id;
-        scope.change_notes(base, &format!("Noted that {id} failed"), |edits| {
+        change_notes(cx, base, &format!("Noted that {id} failed"), |edits| {
             let todos = Todos::read(base);
             let [todo] = todos.with_id(id) else { return Ok(()) };
             if !base.read(&todo.path)?.contains(mark) {

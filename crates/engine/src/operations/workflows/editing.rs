@@ -3,10 +3,11 @@
 use cairn_repo::{Content, Step, carry_out, real_path};
 use serde::Deserialize;
 
-use super::managing::{WorkflowInfo, trusted};
+use super::managing::trusted;
 use crate::{
-    Authority, CallContext, Error, Operation, Result, SetTrust,
-    workflows::catalogue::{Entry, Origin},
+    Authority, CallContext, Error, Operation, Origin, Result, SetTrust, WorkflowInfo,
+    config::project::project_file,
+    workflows::catalogue::{Entry, config_here, load_catalogue},
 };
 
 #[derive(Deserialize)]
@@ -23,8 +24,8 @@ impl Operation for SaveWorkflow {
     const AUTHORITY: Authority = Authority::User;
     type Reply = WorkflowInfo;
 
-    fn run(self, scope: &CallContext) -> Result<WorkflowInfo> {
-        let catalogue = scope.catalogue(&scope.config_here()?)?;
+    fn run(self, cx: &CallContext) -> Result<WorkflowInfo> {
+        let catalogue = load_catalogue(cx, &config_here(cx)?)?;
         let old = catalogue.find(&self.name).and_then(trusted)?;
         let Some(path) = old.path.clone() else {
             return Err(Error::Refused(format!(
@@ -47,7 +48,7 @@ impl Operation for SaveWorkflow {
         let (before, after) = (Content::at(&real)?, Content::File { bytes, mode: None });
         carry_out(&[Step::Replace { path: real, before, after }])?;
         if old.origin == Origin::Project {
-            scope.run(SetTrust { files: &[scope.project_file(path)?], is_trusted: true })?;
+            cx.run(SetTrust { files: &[project_file(cx, path)?], is_trusted: true })?;
         }
         Ok(WorkflowInfo::of(&new, &catalogue))
     }

@@ -12,6 +12,7 @@ use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     engine::hex,
     operation::{Audience, Tool},
+    sessions::calling_session,
     worded::Worded,
 };
 
@@ -49,15 +50,14 @@ impl Operation for VerifyQuotes {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        let own = scope
-            .own_session()?
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let own = calling_session(&cx)?
             .and_then(|it| it.workflow)
             .map(|it| it.artifacts)
             .unwrap_or_default();
         let (mut found, mut faults) = (Vec::new(), Vec::new());
         for quote in self.quotes {
-            match quote.locate(scope.roots()?, &own) {
+            match quote.locate(cx.roots()?, &own) {
                 Ok(line) => found.push(Quote { line, ..quote }),
                 Err(why) => faults.push(format!(
                     "The evidence at {}:{} does not hold: {why}.",
@@ -111,8 +111,8 @@ impl Operation for Fingerprint {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        let (roots, mut hash, mut missing) = (scope.roots()?, Sha256::new(), Vec::new());
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let (roots, mut hash, mut missing) = (cx.roots()?, Sha256::new(), Vec::new());
         for typed in &self.paths {
             // A file that git ignores counts too, if it is named.
             let named =

@@ -6,13 +6,16 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    knowledge::reviewers,
+    Authority, CallContext, Effect, Error, Operation, Origin, Result,
+    config::project::{project_file, project_path},
+    knowledge::{change_notes, reviewers, reviewers::load_reviewers},
     operation::{Audience, Tool},
+    sessions::users_own_session,
     worded::Worded,
     workflows::{
-        catalogue::{self, Entry, Origin, command_name},
-        check_steps,
+        catalogue,
+        catalogue::{Entry, command_name, config_here, load_catalogue},
+        validation::check_steps,
     },
 };
 
@@ -53,9 +56,9 @@ impl Operation for VetDefinition {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        let (definition, config) = (&self.0, scope.config_here()?);
-        let (name, catalogue) = (definition.name(), scope.catalogue(&config)?);
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let (definition, config) = (&self.0, config_here(cx)?);
+        let (name, catalogue) = (definition.name(), load_catalogue(cx, &config)?);
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
             return Err(Error::Refused(format!(
                 "its name must be a word or a few, of at most {MAX_NAME_BYTES} bytes"
@@ -63,7 +66,7 @@ impl Operation for VetDefinition {
         }
         let is_taken = COMMANDS.split_whitespace().any(|it| it == name)
             || catalogue.entries.iter().any(|it| it.name == name)
-            || scope.reviewers()?.all.iter().any(|it| it.0 == name);
+            || load_reviewers(cx)?.all.iter().any(|it| it.0 == name);
         if is_taken {
             return Err(Error::Refused(format!(
                 "there is a command `{name}` already; choose another name"
@@ -97,10 +100,11 @@ impl Operation for SaveDefinition {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         let (definition, text) = (&self.0, self.0.text());
-        let folder = scope.project_place(
-            scope.roots()?,
+        let folder = project_path(
+            cx,
+            cx.roots()?,
             match definition.kind {
                 Kind::Workflow => catalogue::FOLDER,
                 Kind::Reviewer => reviewers::FOLDER,
@@ -111,14 +115,14 @@ impl Operation for SaveDefinition {
         let path = project.roots().relative(&native).unwrap_or_default().to_string();
         // It is there if this was cut off.
         if project.read(&path).ok().as_ref() != Some(&text) {
-            scope.change_notes(&project, &format!("Created {path}"), |edits| {
+            change_notes(cx, &project, &format!("Created {path}"), |edits| {
                 Ok(edits.create(&path, &text)?)
             })?;
         }
-        let (file, is_users) = (scope.project_file(native)?, scope.users_own_session()?.is_some());
+        let (file, is_users) = (project_file(cx, native)?, users_own_session(cx)?.is_some());
         let is_trusted = is_users && file.text == text;
         if is_trusted {
-            scope.store()?.write(|it| it.set_trusted_hash(&file.path, Some(&file.hash())))?;
+            cx.store()?.write(|it| it.set_trusted_hash(&file.path, Some(&file.hash())))?;
         }
         Ok(Worded { text: String::new(), json: json!({ "path": path, "trusted": is_trusted }) })
     }

@@ -5,7 +5,10 @@ use std::path::Path;
 use cairn_repo::RepoPath;
 use cairn_workflows::{MAX_FILE_BYTES, slug};
 
-use crate::{Authority, CallContext, Error, Operation, Result, export::numbered};
+use crate::{
+    Authority, CallContext, Error, Operation, Result,
+    export::{export_file, numbered},
+};
 
 const FOLDER: &str = "plans";
 
@@ -21,7 +24,7 @@ impl Operation for ImportPlan {
     const AUTHORITY: Authority = Authority::User;
     type Reply = RepoPath;
 
-    fn run(self, scope: &CallContext) -> Result<RepoPath> {
+    fn run(self, cx: &CallContext) -> Result<RepoPath> {
         let text = self.text.replace("\r\n", "\n");
         if text.trim().is_empty() || text.len() > MAX_FILE_BYTES || text.contains('\0') {
             return Err(Error::bad_call(format!(
@@ -36,11 +39,11 @@ impl Operation for ImportPlan {
         let title = self.name.as_deref().or(heading).unwrap_or(&text);
         let title =
             ["Feature:", "Plan:"].iter().find_map(|it| title.strip_prefix(it)).unwrap_or(title);
-        let (wanted, folder) =
-            (format!("{FOLDER}/{}.md", slug(title)), scope.roots()?.first_folder());
+        let (wanted, folder) = (format!("{FOLDER}/{}.md", slug(title)), cx.roots()?.first_folder());
         let free =
             numbered(Path::new(&wanted)).find(|it| folder.join(it).symlink_metadata().is_err());
-        scope.export(
+        export_file(
+            cx,
             free.as_deref().and_then(Path::to_str).or(Some(&wanted)),
             "plan",
             &format!("{}\n", text.trim()),

@@ -7,11 +7,19 @@ use cairn_workflows::{Frontend, STARTER, WorkflowOption};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Error, Operation, Result, SetTrust,
-    config::writing::Changes,
+    Authority, CallContext, Error, Operation, Origin, Result, SetTrust,
+    config::{
+        config_with,
+        project::{project_file, project_path},
+        writing::Changes,
+    },
+    knowledge::reviewers::load_reviewers,
     workflows::{
-        catalogue::{Catalogue, Entry, FOLDER, Origin, command_name, name_of},
-        step_operation,
+        calls::step_operation,
+        catalogue::{
+            Catalogue, Entry, FOLDER, command_name, config_here, load_catalogue, name_of,
+            user_workflows_folder,
+        },
     },
 };
 
@@ -80,11 +88,11 @@ impl Operation for ListWorkflows {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Workflows;
 
-    fn run(self, scope: &CallContext) -> Result<Workflows> {
-        let catalogue = scope.catalogue(&scope.config_here()?)?;
+    fn run(self, cx: &CallContext) -> Result<Workflows> {
+        let catalogue = load_catalogue(cx, &config_here(cx)?)?;
         let workflows =
             catalogue.entries.iter().map(|it| WorkflowInfo::of(it, &catalogue)).collect();
-        let panel = scope.reviewers()?;
+        let panel = load_reviewers(cx)?;
         let faults = panel.all.iter().filter_map(|it| it.1.as_ref().err().cloned());
         Ok(Workflows {
             workflows,
@@ -106,10 +114,10 @@ impl Operation for ShowWorkflow {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = WorkflowInfo;
 
-    fn run(self, scope: &CallContext) -> Result<WorkflowInfo> {
+    fn run(self, cx: &CallContext) -> Result<WorkflowInfo> {
         let (catalogue, path) =
-            (scope.catalogue(&scope.config_here()?)?, scope.start()?.first_folder().join(&self.0));
-        Ok(match scope.is_user() && self.0.contains(['.', '/', '\\']) {
+            (load_catalogue(cx, &config_here(cx)?)?, cx.start()?.first_folder().join(&self.0));
+        Ok(match cx.is_user() && self.0.contains(['.', '/', '\\']) {
             true => WorkflowInfo::of(&Entry::of_file(&path, Origin::User), &catalogue),
             false => WorkflowInfo::of(catalogue.find(&self.0)?, &catalogue),
         })
@@ -122,9 +130,9 @@ impl Operation for AddWorkflow {
     const AUTHORITY: Authority = Authority::User;
     type Reply = WorkflowInfo;
 
-    fn run(self, scope: &CallContext) -> Result<WorkflowInfo> {
-        let (config, roots) = (scope.config_here()?, scope.start()?);
-        let catalogue = scope.catalogue(&config)?;
+    fn run(self, cx: &CallContext) -> Result<WorkflowInfo> {
+        let (config, roots) = (config_here(cx)?, cx.start()?);
+        let catalogue = load_catalogue(cx, &config)?;
         let (own_name, text) = match self.source {
             WorkflowSource::Starter => (String::new(), STARTER.to_owned()),
             WorkflowSource::Clone(name) => catalogue
@@ -150,8 +158,8 @@ impl Operation for AddWorkflow {
             ));
         }
         let (folder, origin) = match self.in_project {
-            true => (scope.project_place(&roots, FOLDER)?, Origin::Project),
-            false => (scope.user_workflows_folder().ok_or(Error::NoDataFolder)?, Origin::User),
+            true => (project_path(cx, &roots, FOLDER)?, Origin::Project),
+            false => (user_workflows_folder(cx).ok_or(Error::NoDataFolder)?, Origin::User),
         };
         let path = folder.join(format!("{name}.md"));
         let twin = catalogue
@@ -168,10 +176,9 @@ impl Operation for AddWorkflow {
         let (real, after) = (real_path(&path), Content::File { bytes: text.into(), mode: None });
         carry_out(&[Step::Replace { path: real, before: Content::Absent, after }])?;
         if self.in_project {
-            scope
-                .run(SetTrust { files: &[scope.project_file(path.clone())?], is_trusted: true })?;
+            cx.run(SetTrust { files: &[project_file(cx, path.clone())?], is_trusted: true })?;
         }
-        Ok(WorkflowInfo::of(&Entry::of_file(&path, origin), &scope.catalogue(&config)?))
+        Ok(WorkflowInfo::of(&Entry::of_file(&path, origin), &load_catalogue(cx, &config)?))
     }
 }
 
@@ -181,8 +188,8 @@ impl Operation for EnableWorkflow {
     const AUTHORITY: Authority = Authority::User;
     type Reply = WorkflowInfo;
 
-    fn run(self, scope: &CallContext) -> Result<WorkflowInfo> {
-        let (own, name) = (scope.config_with(None)?, scope.run(ShowWorkflow(self.name))?.name);
+    fn run(self, cx: &CallContext) -> Result<WorkflowInfo> {
+        let (own, name) = (config_with(cx, None)?, cx.run(ShowWorkflow(self.name))?.name);
         let others =
             own.file.workflows.disabled.iter().filter(|it| !it.eq_ignore_ascii_case(&name));
         let mut changes = Changes::default();
@@ -191,7 +198,7 @@ impl Operation for EnableWorkflow {
             others.chain((!self.is_enabled).then_some(&name)).collect::<toml_edit::Value>(),
         );
         changes.write(own.environment.config_file.as_deref().ok_or(Error::NoDataFolder)?)?;
-        match scope.run(ShowWorkflow(name))? {
+        match cx.run(ShowWorkflow(name))? {
             info if info.enabled == self.is_enabled => Ok(info),
             _ => Err(Error::Refused("your config is changed, but this project's own `workflows.disabled` is laid over it".into())),
         }
@@ -204,8 +211,8 @@ impl Operation for RenderSkill {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = String;
 
-    fn run(self, scope: &CallContext) -> Result<String> {
-        let catalogue = scope.catalogue(&scope.config_here()?)?;
+    fn run(self, cx: &CallContext) -> Result<String> {
+        let catalogue = load_catalogue(cx, &config_here(cx)?)?;
         let entry = catalogue.find(&self.name)?;
         catalogue.with_nested(entry)?.into_iter().try_for_each(|it| trusted(it).map(drop))?;
         let by_hand = |name: &str| step_operation(name).map(|it| it.description);

@@ -15,10 +15,13 @@ use cairn_sessions::{Report, Role};
 use cairn_workflows::Estimate;
 use serde::{Deserialize, Serialize};
 
-use super::sessions::starting::Opening;
+use super::{review::scope::connection_for_ci, sessions::starting::Opening};
 use crate::{
-    Authority, Call, CallContext, Error, Operation, Placement, Result, StartSession,
-    config::Config, workflows::starting::Assignment,
+    Assignment, Authority, Call, CallContext, Error, Operation, Placement, Result, StartSession,
+    config::{Config, load_config},
+    contexts::load_selection,
+    sessions::calling_session,
+    workflows::{catalogue::load_catalogue, starting::prepare_run},
 };
 
 /// Of an agent's tokens, about how many it writes.
@@ -66,29 +69,31 @@ impl Operation for StartWorkflow {
         }
     }
 
-    fn run(self, scope: &CallContext) -> Result<Report> {
-        match scope.connection_for_ci(&self.assignment)? {
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        match connection_for_ci(cx, &self.assignment)? {
             Some(connection) => {
-                let CallContext { progress, cancellation, .. } = *scope;
-                self.start(&Call { connection: &connection, progress, cancellation }.scope())
+                let CallContext { progress, cancellation, .. } = *cx;
+                self.start(
+                    &Call { connection: &connection, progress, cancellation }.trusted_context(),
+                )
             }
-            None => self.start(scope),
+            None => self.start(cx),
         }
     }
 }
 
 impl StartWorkflow {
-    fn start(self, scope: &CallContext) -> Result<Report> {
+    fn start(self, cx: &CallContext) -> Result<Report> {
         let Self { assignment, model, name, place, max_tokens, max_cost } = self;
-        let (roots, config) = (scope.roots()?, scope.config(scope.roots()?)?);
-        let mut selection = assignment.takes_selection.then(|| scope.selection()).transpose()?;
+        let (roots, config) = (cx.roots()?, load_config(cx, cx.roots()?)?);
+        let mut selection = assignment.takes_selection.then(|| load_selection(cx)).transpose()?;
         let has_model = model.is_some()
             || config.model_for(Role::Pair).is_some()
-            || scope.own_session()?.is_some();
-        let mut prepared = scope.prepare_run(&config, assignment, has_model)?;
+            || calling_session(cx)?.is_some();
+        let mut prepared = prepare_run(cx, &config, assignment, has_model)?;
         let mut folder = roots.first_folder().to_owned();
         // Anyone else may be confined to their folder.
-        if prepared.is_from_top && scope.is_user() {
+        if prepared.is_from_top && cx.is_user() {
             let top = Base::around(&folder)?;
             prepared.move_up(&folder, top.roots());
             if let Some(Selection { files, .. }) = &mut selection {
@@ -114,7 +119,7 @@ impl StartWorkflow {
             prepared.needs_model,
         );
         start.open(
-            scope,
+            cx,
             folder,
             Opening { selection, max_cost, needs_model, ..Opening::with(prepared.into_input()?) },
         )
@@ -128,11 +133,10 @@ impl Operation for DryRun {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Forecast;
 
-    fn run(self, scope: &CallContext) -> Result<Forecast> {
-        let config = scope.config(scope.roots()?)?;
-        let prepared =
-            scope.prepare_run(&config, self.0, config.model_for(Role::Pair).is_some())?;
-        let (catalogue, model) = (scope.catalogue(&config)?, config.model_for(prepared.role));
+    fn run(self, cx: &CallContext) -> Result<Forecast> {
+        let config = load_config(cx, cx.roots()?)?;
+        let prepared = prepare_run(cx, &config, self.0, config.model_for(Role::Pair).is_some())?;
+        let (catalogue, model) = (load_catalogue(cx, &config)?, config.model_for(prepared.role));
         let entry = catalogue.find(&prepared.name)?;
         let estimate = entry
             .workflow()?

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::{
     Authority, CallContext, Effect, Operation, Result,
+    call::in_workspace,
     operation::{Audience, Tool},
     worded::Worded,
 };
@@ -49,15 +50,15 @@ impl Operation for DescribeProject {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        let roots = scope.roots()?;
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let roots = cx.roots()?;
         let request = TreeRequest {
             paths: Vec::new(),
             max_depth: None,
             folders_only: false,
             budget: Some(TOKENS_EACH),
         };
-        let tree = scope.in_workspace(roots, |it| it.tree(&request))?;
+        let tree = in_workspace(cx, roots, |it| it.tree(&request))?;
         let named = KEY_FILES.iter().filter_map(|start| {
             tree.files.iter().find(|it| {
                 it.folder().is_empty()

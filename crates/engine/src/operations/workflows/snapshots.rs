@@ -12,10 +12,15 @@ use serde_json::json;
 
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
-    journal::{Changed, Plan},
+    journal::{Changed, Plan, commit_change},
     notes::some_of,
     operation::{Audience, Tool},
-    sessions::snapshot_ref_name,
+    sessions::{
+        active_session,
+        past::history_of,
+        permits::ask_and_wait,
+        watch::{checkout_of, own_watch, snapshot_ref_name},
+    },
     worded::Worded,
 };
 
@@ -50,8 +55,8 @@ impl Operation for Snapshot {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        let tree = kept_snapshot(scope, &scope.checkout(scope.roots()?)?)?;
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let tree = kept_snapshot(cx, &checkout_of(cx, cx.roots()?)?)?;
         Ok(Worded { text: String::new(), json: json!({ "tree": tree }) })
     }
 }
@@ -68,14 +73,14 @@ impl Operation for Changes {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
-        let checkout = scope.checkout(scope.roots()?)?;
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let checkout = checkout_of(cx, cx.roots()?)?;
         let since = &checkout.as_snapshot(checked_tree(&self.since)?)?;
-        let tree = kept_snapshot(scope, &checkout)?;
-        let work = without_checks_writes(scope, &checkout, since, &tree)?;
+        let tree = kept_snapshot(cx, &checkout)?;
+        let work = without_checks_writes(cx, &checkout, since, &tree)?;
         let changes = checkout.changes(since, &work)?;
         let files: Vec<String> = changes.iter().map(|it| it.path.to_string()).collect();
-        let diff = visible_diff(scope, &checkout, &changes, &checkout.patch(since, &work)?)?;
+        let diff = visible_diff(cx, &checkout, &changes, &checkout.patch(since, &work)?)?;
         Ok(Worded {
             text: some_of(&files),
             json: json!({ "files": files, "diff": diff, "tree": tree }),
@@ -94,13 +99,14 @@ impl Operation for TakeBack {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 
-    fn run(self, scope: &CallContext) -> Result<Changed> {
-        let checkout = scope.checkout(scope.roots()?)?;
+    fn run(self, cx: &CallContext) -> Result<Changed> {
+        let checkout = checkout_of(cx, cx.roots()?)?;
         let (from, to) = (checked_tree(&self.from)?, checked_tree(&self.to)?);
-        let past = scope
-            .past_of(&writes_between(scope, &checkout, from, to)?, |it| it == checkout.folder())?;
-        let chosen = Self::choose(scope, past.uncertain()?)?;
-        let turn = scope.connection.engine.lock_edits()?;
+        let past = history_of(cx, &writes_between(cx, &checkout, from, to)?, |it| {
+            it == checkout.folder()
+        })?;
+        let chosen = Self::choose(cx, past.uncertain()?)?;
+        let turn = cx.connection.engine.lock_edits()?;
         let (rewrite, _) = past.take_back(|name| chosen.iter().any(|it| it == name))?;
         if !rewrite.clashes().is_empty() {
             return Err(Error::Refused(format!(
@@ -113,10 +119,10 @@ impl Operation for TakeBack {
             some_of(&past.names_of(rewrite.paths()))
         ));
         let plan = Plan { steps: rewrite.into_steps(), reply, is_atomic: true, ..Plan::default() };
-        let changed = scope.commit(&turn, &Roots::open(&[checkout.folder()])?, plan, None)?;
+        let changed = commit_change(cx, &turn, &Roots::open(&[checkout.folder()])?, plan, None)?;
         if let Some(id) = changed.change_id {
             let text = format!("{}; `cairn undo {id}` brings them back", changed.summary);
-            scope.working()?.run.record(Event::Notice { text });
+            active_session(cx)?.run.record(Event::Notice { text });
         }
         Ok(changed)
     }
@@ -124,7 +130,7 @@ impl Operation for TakeBack {
 
 impl TakeBack {
     /// The user says which of the changes that may be theirs are to go.
-    fn choose(scope: &CallContext, paths: Vec<String>) -> Result<Vec<String>> {
+    fn choose(cx: &CallContext, paths: Vec<String>) -> Result<Vec<String>> {
         if paths.is_empty() {
             return Ok(paths);
         }
@@ -135,11 +141,14 @@ impl TakeBack {
             allows_multiple: true,
             secret: false,
         };
-        let answer =
-            match scope.ask(Self::NAME, &Request::Questions { questions: vec![question] })? {
-                Answer::Answers(answers) => answers.into_values().collect(),
-                _ => String::new(),
-            };
+        let answer = match ask_and_wait(
+            cx,
+            Self::NAME,
+            &Request::Questions { questions: vec![question] },
+        )? {
+            Answer::Answers(answers) => answers.into_values().collect(),
+            _ => String::new(),
+        };
         let chosen: Vec<&str> = answer.split([';', ',']).map(str::trim).collect();
         let is_all = chosen.iter().any(|it| ["all", "yes"].contains(&it.to_lowercase().as_str()));
         Ok(paths.into_iter().filter(|it| is_all || chosen.contains(&it.as_str())).collect())
@@ -147,23 +156,23 @@ impl TakeBack {
 }
 
 /// It goes with its session.
-fn kept_snapshot(scope: &CallContext, checkout: &Checkout) -> Result<String> {
+fn kept_snapshot(cx: &CallContext, checkout: &Checkout) -> Result<String> {
     let tree = checkout.snapshot()?.tree;
-    checkout.keep(&snapshot_ref_name(&scope.working()?.run.id), &[&tree])?;
-    scope.own_watch().map(|it| it.note_snapshot(checkout, &tree)).transpose()?;
+    checkout.keep(&snapshot_ref_name(&active_session(cx)?.run.id), &[&tree])?;
+    own_watch(cx).map(|it| it.note_snapshot(checkout, &tree)).transpose()?;
     Ok(tree)
 }
 
 /// The run's, in that working tree. If the run did not take both snapshots there, all that differs
 /// between them may be anyone's.
 fn writes_between(
-    scope: &CallContext,
+    cx: &CallContext,
     checkout: &Checkout,
     from: &str,
     to: &str,
 ) -> Result<Vec<Write>> {
-    let session = scope.working()?.run.session()?;
-    let mut writes = scope.store()?.read(|it| it.standing_writes(&session.lineage()))?;
+    let session = active_session(cx)?.run.session()?;
+    let mut writes = cx.store()?.read(|it| it.standing_writes(&session.lineage()))?;
     writes.retain(|it| it.folder == checkout.folder());
     let mark = |writes: &[Write], tree: &str| {
         writes
@@ -189,14 +198,14 @@ fn writes_between(
 
 /// `now`, but with the files that only checks have written as they were in `since`.
 fn without_checks_writes(
-    scope: &CallContext,
+    cx: &CallContext,
     checkout: &Checkout,
     since: &str,
     now: &str,
 ) -> Result<String> {
     // For each such file, what it was before the first of those checks and after the last.
     let mut written: HashMap<RepoPath, [String; 2]> = HashMap::new();
-    for write in writes_between(scope, checkout, since, now)? {
+    for write in writes_between(cx, checkout, since, now)? {
         let (WriteKind::Check, Some(before), Some(after)) =
             (write.kind, &write.before, &write.after)
         else {
@@ -222,12 +231,12 @@ fn checked_tree(tree: &str) -> Result<&str> {
 
 /// It goes to a model, so it has no secrets and no file that is hidden from agents.
 fn visible_diff(
-    scope: &CallContext,
+    cx: &CallContext,
     checkout: &Checkout,
     changes: &[FileChange],
     patch: &str,
 ) -> Result<String> {
-    let top = scope.confine(Roots::open(&[checkout.folder()])?);
+    let top = cx.confine(Roots::open(&[checkout.folder()])?);
     let is_hidden = |it: &&FileChange| match top.resolve(Path::new(it.path.as_str())) {
         Ok(path) => {
             cairn_repo::reason_from_name(&path) == Some(Reason::Secret)

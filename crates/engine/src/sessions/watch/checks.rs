@@ -6,9 +6,10 @@ use similar::{ChangeTag, TextDiff};
 
 use super::Watch;
 use crate::{
-    CallContext, Result, Worktree,
-    journal::{Author, Changed, Plan},
+    CallContext, Result,
+    journal::{Author, Changed, Plan, commit_change},
     notes::some_of,
+    worktrees::Worktree,
 };
 
 /// A file that was there before a check, and that the check has changed.
@@ -25,7 +26,7 @@ impl Watch {
     /// the changes may be someone's, and stay.
     pub(super) fn after_check(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         checkout: &Checkout,
         changes: &[FileChange],
         worktree: Option<(&Worktree, &str)>,
@@ -56,7 +57,7 @@ impl Watch {
             self.run.record(Event::Notice { text });
             return Ok(edits);
         }
-        let (turn, mut rewrite) = (scope.connection.engine.lock_edits()?, Rewrite::default());
+        let (turn, mut rewrite) = (cx.connection.engine.lock_edits()?, Rewrite::default());
         for (change, [before, after]) in changes.iter().zip(contents).rev() {
             let path = checkout.native(&change.path);
             rewrite.drop_empty_folders(checkout.folder(), &path);
@@ -70,7 +71,7 @@ impl Watch {
             is_atomic: true,
             ..Plan::default()
         };
-        let changed = scope.commit(&turn, &Roots::open(&[checkout.folder()])?, plan, None)?;
+        let changed = commit_change(cx, &turn, &Roots::open(&[checkout.folder()])?, plan, None)?;
         self.run.record(Event::Notice { text: changed.to_string().trim_end().to_owned() });
         Ok(edits)
     }

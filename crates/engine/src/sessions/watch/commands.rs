@@ -7,14 +7,20 @@ use cairn_repo::{Checkout, Roots};
 use cairn_sessions::Event;
 
 use super::{
-    Cause, CheckEdit, Watch,
+    Watch,
+    cause::Cause,
+    checkout_of,
+    checks::CheckEdit,
+    own_watch,
     spans::{Seen, Span},
 };
 use crate::{
-    CallContext, Caller, Result, Worktree,
+    CallContext, Caller, Result,
     journal::{Author, Changed, Plan},
-    knowledge::today,
+    knowledge::{change_notes_as, today},
     notes::some_of,
+    sessions::active_session,
+    worktrees::{Worktree, worktree_around},
 };
 
 /// A command that is being watched.
@@ -33,23 +39,21 @@ pub(crate) struct Watched {
     open_todos: Vec<Todo>,
 }
 
-impl CallContext<'_> {
-    /// For a command in the first root. `None` if no session is calling, or there can be no snapshot.
-    pub(crate) fn watch_command(&self, cause: Cause) -> Option<Watched> {
-        let watch = self.own_watch()?;
-        let watched = Watched::new(self, watch.clone(), cause);
-        let warn = |error| {
-            watch.warn_once(format!("there is no snapshot, so changes by commands in this turn can be neither checked nor undone: {error}"))
-        };
-        watched.map_err(warn).ok()
-    }
+/// For a command in the first root. `None` if no session is calling, or there can be no snapshot.
+pub(crate) fn watch_command(cx: &CallContext, cause: Cause) -> Option<Watched> {
+    let watch = own_watch(cx)?;
+    let watched = Watched::new(cx, watch.clone(), cause);
+    let warn = |error| {
+        watch.warn_once(format!("there is no snapshot, so changes by commands in this turn can be neither checked nor undone: {error}"))
+    };
+    watched.map_err(warn).ok()
 }
 
 impl Watched {
-    fn new(scope: &CallContext, watch: Arc<Watch>, cause: Cause) -> Result<Self> {
-        let folder = scope.roots()?.first_folder();
+    fn new(cx: &CallContext, watch: Arc<Watch>, cause: Cause) -> Result<Self> {
+        let folder = cx.roots()?.first_folder();
         let (checkout, worktree) =
-            (scope.checkout(&Roots::open(&[folder])?)?, scope.worktree_around(folder)?);
+            (checkout_of(cx, &Roots::open(&[folder])?)?, worktree_around(cx, folder)?);
         watch.begin()?;
         let timeline = watch.host.timelines.open(checkout, worktree.is_some(), &watch.store);
         let span = timeline.begin(&watch.session, cause.clone())?;
@@ -69,7 +73,7 @@ impl Watched {
             _ => HashSet::new(),
         };
         let mut open_todos = Vec::new();
-        if scope.working()?.step_limits().does_without("todos") {
+        if active_session(cx)?.step_limits().does_without("todos") {
             open_todos = Todos::read(&Base::at(folder)?).todos;
             open_todos.retain(|it| it.status != Status::Complete);
         }
@@ -91,7 +95,7 @@ impl Watched {
     }
 
     /// When the command has ended, however it did. For a check, gives the files that it has edited.
-    pub(crate) fn end(self, scope: &CallContext) -> Vec<CheckEdit> {
+    pub(crate) fn end(self, cx: &CallContext) -> Vec<CheckEdit> {
         let Self { watch, span, cause, worktree, tree, head, unexplained, open_todos } = self;
         let timeline = span.timeline.clone();
         let checkout = &timeline.checkout;
@@ -107,12 +111,12 @@ impl Watched {
         }
         let outcome = span.end().and_then(|(seen, after)| {
             // What follows is no act of the agent's, so its role and its step do not limit it.
-            let roots = Roots::open(&[scope.roots()?.first_folder()])?;
-            scope.on_behalf(Caller::User, roots, true, |scope| {
+            let roots = Roots::open(&[cx.roots()?.first_folder()])?;
+            cx.on_behalf(Caller::User, roots, true, |cx| {
                 if !matches!(cause, Cause::Check) {
                     watch.note_seen(checkout, &seen)?;
                     return watch
-                        .reopen_todos(scope, checkout, &seen, &open_todos)
+                        .reopen_todos(cx, checkout, &seen, &open_todos)
                         .map(|()| Vec::new());
                 }
                 if let Some(worktree) = &worktree {
@@ -121,7 +125,7 @@ impl Watched {
                     worktree.note_outputs(&made)?;
                 }
                 let alone_in = worktree.as_ref().filter(|_| !seen.is_shared);
-                watch.after_check(scope, checkout, &seen.changes, alone_in.map(|it| (it, &*tree)))
+                watch.after_check(cx, checkout, &seen.changes, alone_in.map(|it| (it, &*tree)))
             })
         });
         outcome.unwrap_or_else(|error| {
@@ -135,7 +139,7 @@ impl Watch {
     /// Only passing the checks completes a todo.
     fn reopen_todos(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         checkout: &Checkout,
         seen: &Seen,
         were_open: &[Todo],
@@ -143,7 +147,7 @@ impl Watch {
         if were_open.is_empty() || seen.changes.is_empty() {
             return Ok(());
         }
-        let base = &Base::at(scope.roots()?.first_folder())?;
+        let base = &Base::at(cx.roots()?.first_folder())?;
         let is_written = |todo: &&Todo| {
             seen.changes
                 .iter()
@@ -165,7 +169,7 @@ impl Watch {
             let text = format!("Reopened {}, which a command had marked complete", todo.id);
             let author = Author::Session(self.run.id.clone());
             let plan = Plan { reply: Changed::saying(text.clone()), author, ..Plan::default() };
-            scope.change_notes_as(base, plan, |edits| {
+            change_notes_as(cx, base, plan, |edits| {
                 Ok(edits.revise_todo(todo, &today(), &revision)?)
             })?;
             self.run.record(Event::Notice { text });

@@ -1,10 +1,10 @@
 //! Watches a turn: what it writes, who else writes in its checkout, and whether it keeps to its role.
 
-mod cause;
-mod checks;
-mod commands;
-mod outside;
-mod spans;
+pub(crate) mod cause;
+pub(crate) mod checks;
+pub(crate) mod commands;
+pub(crate) mod outside;
+pub(crate) mod spans;
 
 use std::{
     collections::BTreeSet,
@@ -16,17 +16,11 @@ use cairn_repo::{Checkout, Roots};
 use cairn_sessions::{Run, Session};
 use cairn_store::{Store, Transaction, Write, WriteKind};
 
-use super::{ActiveSession, may_write};
+use super::{active_session, permits::may_write, working::ActiveSession};
 use crate::{
-    CallContext, Result,
-    hosting::{Host, locked},
-    notes::some_of,
+    CallContext, Host, Result, hosting::locked, notes::some_of, recovery::finish_cut_off_writes,
     worktrees::repositories::workspace_of,
 };
-pub(crate) use cause::Cause;
-pub(crate) use checks::CheckEdit;
-pub(super) use outside::OutsideCalls;
-pub(crate) use spans::Timelines;
 
 pub(crate) struct Watch {
     run: Arc<Run>,
@@ -56,9 +50,9 @@ pub(crate) fn snapshot_ref_name(session: &str) -> String {
 }
 
 impl WatchGuard {
-    pub(super) fn new(scope: &CallContext, working: &ActiveSession) -> Result<Self> {
-        let (session, engine) = (working.run.session()?, &scope.connection.engine);
-        scope.finish_cut_off_writes(Some(&session.id))?;
+    pub(super) fn new(cx: &CallContext, working: &ActiveSession) -> Result<Self> {
+        let (session, engine) = (working.run.session()?, &cx.connection.engine);
+        finish_cut_off_writes(cx, Some(&session.id))?;
         let watch = Arc::new(Watch {
             run: working.run.clone(),
             host: engine.host()?.clone(),
@@ -186,29 +180,35 @@ impl Watch {
     }
 }
 
-impl CallContext<'_> {
-    /// That of the session that is calling, if one is and it is at work.
-    pub(crate) fn own_watch(&self) -> Option<Arc<Watch>> {
-        let (working, host) = (self.working().ok()?, self.connection.engine.host().ok()?);
-        locked(&host.watches).iter().find(|it| it.run.id == working.run.id).cloned()
-    }
+/// That of the session that is calling, if one is and it is at work.
+pub(crate) fn own_watch(cx: &CallContext) -> Option<Arc<Watch>> {
+    let (working, host) = (active_session(cx).ok()?, cx.connection.engine.host().ok()?);
+    locked(&host.watches).iter().find(|it| it.run.id == working.run.id).cloned()
+}
 
-    /// Outside git, snapshots are kept in the data folder.
-    pub(crate) fn checkout(&self, roots: &Roots) -> Result<Checkout> {
-        match roots.checkout() {
-            Err(cairn_repo::Error::NoRepository) => self.shadow(roots),
-            other => Ok(other?),
-        }
+/// Outside git, snapshots are kept in the data folder.
+pub(crate) fn checkout_of(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
+    match roots.checkout() {
+        Err(cairn_repo::Error::NoRepository) => shadow_checkout(cx, roots),
+        other => Ok(other?),
     }
+}
 
-    /// The one that can read `tree`. The folder may have become a repository since that was taken.
-    pub(crate) fn checkout_with(&self, folder: &Path, tree: &str) -> Result<Option<Checkout>> {
-        let roots = Roots::open(&[folder])?;
-        let own = Some(self.checkout(&roots)?).filter(|it| it.has(tree));
-        Ok(if own.is_some() { own } else { Some(self.shadow(&roots)?).filter(|it| it.has(tree)) })
-    }
+/// The one that can read `tree`. The folder may have become a repository since that was taken.
+pub(crate) fn checkout_with(
+    cx: &CallContext,
+    folder: &Path,
+    tree: &str,
+) -> Result<Option<Checkout>> {
+    let roots = Roots::open(&[folder])?;
+    let own = Some(checkout_of(cx, &roots)?).filter(|it| it.has(tree));
+    Ok(if own.is_some() {
+        own
+    } else {
+        Some(shadow_checkout(cx, &roots)?).filter(|it| it.has(tree))
+    })
+}
 
-    fn shadow(&self, roots: &Roots) -> Result<Checkout> {
-        Ok(roots.shadow(&self.connection.engine.data_file("snapshots")?)?)
-    }
+fn shadow_checkout(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
+    Ok(roots.shadow(&cx.connection.engine.data_file("snapshots")?)?)
 }

@@ -5,7 +5,10 @@ use std::{collections::HashMap, sync::Mutex};
 use cairn_agents::{Action, ActionKind};
 use cairn_repo::real_path;
 
-use super::{Cause, commands::Watched};
+use super::{
+    cause::Cause,
+    commands::{Watched, watch_command},
+};
 use crate::{CallContext, hosting::locked};
 
 pub(crate) struct OutsideCalls {
@@ -16,8 +19,8 @@ pub(crate) struct OutsideCalls {
 }
 
 impl OutsideCalls {
-    pub(crate) fn new(scope: &CallContext) -> Self {
-        Self { idle: scope.watch_command(Cause::Idle), running: Mutex::default() }
+    pub(crate) fn new(cx: &CallContext) -> Self {
+        Self { idle: watch_command(cx, Cause::Idle), running: Mutex::default() }
     }
 
     /// The call has not run yet, so what changes while the user makes up their mind is not its doing.
@@ -28,12 +31,12 @@ impl OutsideCalls {
     /// Unless it `was_allowed` just now, the call may have done its work already.
     pub(crate) fn note_start(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         number: usize,
         action: &Action,
         was_allowed: bool,
     ) {
-        let Some(cause) = cause_of(scope, action, was_allowed) else { return };
+        let Some(cause) = cause_of(cx, action, was_allowed) else { return };
         let late = match &cause {
             _ if was_allowed || action.kind == ActionKind::Other => None,
             Cause::Command => Some(Cause::LateCommand),
@@ -43,16 +46,16 @@ impl OutsideCalls {
             // If there can be no snapshot, the next line says so.
             let _ = idle.span.claim_late(late);
         }
-        let watched = scope.watch_command(cause);
+        let watched = watch_command(cx, cause);
         // All that changed until now did so while the agent waited.
         watched.iter().filter(|_| was_allowed).for_each(|it| it.span.forget_unclaimed());
         locked(&self.running).extend(watched.map(|it| (number, it)));
     }
 
     /// An edit may name its files only when it is done.
-    pub(crate) fn note_success(&self, scope: &CallContext, number: usize, action: &Action) {
+    pub(crate) fn note_success(&self, cx: &CallContext, number: usize, action: &Action) {
         if let Some((watched, Cause::Edit { mut paths, .. })) =
-            locked(&self.running).get(&number).zip(cause_of(scope, action, true))
+            locked(&self.running).get(&number).zip(cause_of(cx, action, true))
             && let Some(earlier) = watched.span.set_cause(Cause::Command)
         {
             let text = match earlier {
@@ -66,26 +69,26 @@ impl OutsideCalls {
         }
     }
 
-    pub(crate) fn note_end(&self, scope: &CallContext, number: usize) {
+    pub(crate) fn note_end(&self, cx: &CallContext, number: usize) {
         let watched = locked(&self.running).remove(&number);
-        if watched.map(|it| it.end(scope)).is_some() {
+        if watched.map(|it| it.end(cx)).is_some() {
             // Its next command may run before Cairn hears of it.
             self.idle.iter().for_each(Watched::hide_users_changes);
         }
     }
 
-    pub(crate) fn end(self, scope: &CallContext) {
+    pub(crate) fn end(self, cx: &CallContext) {
         let running = std::mem::take(&mut *locked(&self.running));
-        running.into_values().chain(self.idle).for_each(|it| drop(it.end(scope)));
+        running.into_values().chain(self.idle).for_each(|it| drop(it.end(cx)));
     }
 }
 
 /// `None` for a tool that writes nothing.
-fn cause_of(scope: &CallContext, action: &Action, was_allowed: bool) -> Option<Cause> {
+fn cause_of(cx: &CallContext, action: &Action, was_allowed: bool) -> Option<Cause> {
     match action.kind {
         ActionKind::Read | ActionKind::Search | ActionKind::ChangeMode => None,
         ActionKind::Edit if !action.paths.is_empty() => {
-            let folder = scope.roots().ok()?.first_folder();
+            let folder = cx.roots().ok()?.first_folder();
             let paths = action.paths.iter().map(|it| folder.join(it));
             // The file may be a link, or be reached through one.
             let paths = paths.flat_map(|it| [real_path(&it), it]).collect();

@@ -17,6 +17,7 @@ use crate::{
     Authority, CallContext, Effect, Error, Operation, Result, SetSession,
     arguments::given,
     operation::{Audience, Tool},
+    sessions::config_of,
     worded::Worded,
 };
 use scopes::Asked;
@@ -118,7 +119,7 @@ impl Operation for SessionAdmin {
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         let NewLane { name, model_id, worktree, .. } = &self.lane;
         let about = [name, model_id, worktree, &self.query, &self.asked.scope_id].map(given);
         let effort = self.effort.map(|it| format!("{it:?}").to_lowercase());
@@ -129,7 +130,7 @@ impl Operation for SessionAdmin {
             .chain(about.into_iter().flatten())
             .chain(effort.as_deref());
         let detail = detail.collect::<Vec<_>>().join(", ");
-        OverseerCall::run(scope, self.op, given(&self.session_id), &detail, |it| {
+        OverseerCall::run(cx, self.op, given(&self.session_id), &detail, |it| {
             it.sessions.check_overseer(&it.own.id)?;
             self.carry_out(it)
         })
@@ -216,7 +217,7 @@ impl SessionAdmin {
             Op::Archive | Op::Unarchive => *is_archived = Some(self.op == Op::Archive),
             Op::SetModel => {
                 let named = required(&lane.model_id, "model_id")?;
-                set.model = Some(it.scope.config_of(target)?.checked_name(named, false, &[])?);
+                set.model = Some(config_of(it.cx, target)?.checked_name(named, false, &[])?);
             }
             Op::SetEffort => {
                 set.effort = Some(self.effort.ok_or(Error::bad_call("give `effort`"))?)
@@ -241,7 +242,7 @@ impl SessionAdmin {
             }
             Op::RequestScope | Op::ScopeStatus | Op::ReleaseScope | Op::ReorderPins => {}
         }
-        set.apply(it.scope, target)?;
+        set.apply(it.cx, target)?;
         it.say_of("Done.", &target.id)
     }
 

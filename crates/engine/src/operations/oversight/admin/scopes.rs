@@ -13,8 +13,14 @@ use super::SessionAdmin;
 use crate::{
     Error, Operation, Result,
     arguments::given,
-    operations::oversight::{OverseerCall, denied, granting::only_with_full_access},
-    sessions::refusal,
+    operations::oversight::{
+        OverseerCall, denied,
+        granting::{normalize_terms, only_with_full_access},
+    },
+    sessions::{
+        config_of,
+        permits::{ask_and_wait, refusal},
+    },
     worded::Worded,
     worktrees::repositories::{top_of, workspace_of},
 };
@@ -114,10 +120,8 @@ impl OverseerCall<'_> {
     }
 
     pub(super) fn attenuate(&self, lane: &Session, asked: &Asked) -> Result<Worded> {
-        let (terms, waking) = (
-            self.terms(asked, given(&asked.of))?,
-            self.scope.config_of(lane)?.file.oversight.waking,
-        );
+        let (terms, waking) =
+            (self.terms(asked, given(&asked.of))?, config_of(self.cx, lane)?.file.oversight.waking);
         let scope = self.sessions.attenuate(lane, &terms, given(&asked.scope_id), waking)?;
         self.note(None, Some(scope.to_string()))?;
         let text = format!("It is now an overseer, with {scope}\n");
@@ -133,7 +137,7 @@ impl OverseerCall<'_> {
         let own = &self.own.id;
         self.sessions.check_top_overseer(own)?;
         let reason = given(reason).map(|it| cairn_repo::truncate(it, MAX_REASON_BYTES).to_owned());
-        match self.scope.ask(SessionAdmin::NAME, &Request::Scope { grant, reason })? {
+        match ask_and_wait(self.cx, SessionAdmin::NAME, &Request::Scope { grant, reason })? {
             Answer::Granted { grant, is_standing: false } => {
                 Ok(self.sessions.grant(own, grant, Source::User)?)
             }
@@ -175,13 +179,16 @@ impl OverseerCall<'_> {
             }
             Some(Extent::All) => Some(Coverage::All),
         };
-        self.scope.settled(Terms {
-            coverage,
-            capabilities: Some(asked.capabilities.clone()).filter(|it| !it.is_empty()),
-            sessions: asked.max_sessions,
-            depth: asked.max_depth,
-            worktrees: asked.max_worktrees,
-            tokens: asked.max_tokens,
-        })
+        normalize_terms(
+            self.cx,
+            Terms {
+                coverage,
+                capabilities: Some(asked.capabilities.clone()).filter(|it| !it.is_empty()),
+                sessions: asked.max_sessions,
+                depth: asked.max_depth,
+                worktrees: asked.max_worktrees,
+                tokens: asked.max_tokens,
+            },
+        )
     }
 }

@@ -4,7 +4,10 @@ use cairn_sessions::{Link, Request, Session, THE_USER};
 
 use crate::{
     Error, Result,
-    operations::oversight::{OverseerCall, denied, linking::link_summary},
+    operations::{
+        oversight::{OverseerCall, denied, linking::link_summary},
+        sessions::managing::delete_session,
+    },
     worded::Worded,
 };
 
@@ -64,7 +67,7 @@ impl OverseerCall<'_> {
     }
 
     pub(super) fn delete(&self, target: &Session) -> Result<Worded> {
-        let gone = self.scope.delete_session(target)?;
+        let gone = delete_session(self.cx, target)?;
         Ok(Worded {
             text: format!("Deleted {}.\n", gone.deleted.join(", ")),
             json: serde_json::to_value(gone)?,

@@ -4,14 +4,18 @@ use cairn_sessions::{Authorization, Session};
 use serde_json::json;
 
 use crate::{
-    Error, NewWorktree, Result, Worktree,
+    Error, NewWorktree, Result,
     arguments::given,
     operations::{
+        manage_worktree::merging::merge_approved,
         oversight::{OverseerCall, denied, lanes::NewLane},
-        sessions::starting::in_context_of,
+        sessions::{managing::move_to_worktree, starting::in_context_of},
     },
     worded::Worded,
-    worktrees::{Approval, repositories::repository_of},
+    worktrees::{
+        Worktree, lock_worktrees, making::create_worktree, merge::Approval, preview::preview_merge,
+        reload_worktree, repositories::repository_of, save_worktree,
+    },
 };
 
 impl OverseerCall<'_> {
@@ -28,7 +32,7 @@ impl OverseerCall<'_> {
             ..NewWorktree::default()
         };
         let Worktree { name, folder, .. } =
-            self.scope.create_worktree(&from, given(&wanted.name).unwrap_or(&target.name), new)?;
+            create_worktree(self.cx, &from, given(&wanted.name).unwrap_or(&target.name), new)?;
         self.note(None, Some(name.clone()))?;
         let text = format!("Made worktree {name}; op worktree_bind moves the session there.\n");
         Ok(Worded { text, json: json!({ "worktree": name, "path": folder }) })
@@ -40,14 +44,18 @@ impl OverseerCall<'_> {
         name: &str,
     ) -> Result<Worded> {
         let worktree = self.worktree_for(&authorization.target, Some(name))?;
-        let said =
-            self.scope.move_to(&authorization.target, Some(&worktree), authorization.scope())?;
+        let said = move_to_worktree(
+            self.cx,
+            &authorization.target,
+            Some(&worktree),
+            authorization.scope(),
+        )?;
         self.mark(&worktree, None).map(|()| Worded::saying(said))
     }
 
     pub(super) fn release_worktree(&self, authorization: &Authorization) -> Result<Worded> {
         let worktree = self.worktree_for(&authorization.target, None)?;
-        let said = self.scope.move_to(&authorization.target, None, authorization.scope())?;
+        let said = move_to_worktree(self.cx, &authorization.target, None, authorization.scope())?;
         self.mark(&worktree, Some(self.own.id.clone()))?;
         Ok(Worded::saying(format!(
             "{said}. Worktree {} stays, marked for the user to clean up.",
@@ -62,7 +70,7 @@ impl OverseerCall<'_> {
         applies: bool,
     ) -> Result<Worded> {
         let worktree = self.worktree_for(target, name)?;
-        let preview = self.scope.preview_merge(&worktree, None)?;
+        let preview = preview_merge(self.cx, &worktree, None)?;
         if !applies || preview.files.is_empty() {
             return Worded::of(preview);
         } else if self.own.role.is_restricted() {
@@ -74,14 +82,14 @@ impl OverseerCall<'_> {
         self.get_approval(preview.request())?;
         // The todos that it completes are those of that project.
         let there = Session { folder: worktree.home.clone(), ..self.own.clone() };
-        let merged = in_context_of(self.scope, &there, |it| {
-            it.merge_approved(&worktree, None, Approval::of(&preview.preview_id))
+        let merged = in_context_of(self.cx, &there, |it| {
+            merge_approved(it, &worktree, None, Approval::of(&preview.preview_id))
         })?;
         merged.ok_or_else(|| Error::Refused(format!("{} is gone", worktree.home.display())))
     }
 
     fn mark(&self, worktree: &Worktree, released_by: Option<String>) -> Result<()> {
-        let _turn = self.scope.worktree_turn()?;
-        self.scope.save_worktree(&Worktree { released_by, ..self.scope.reloaded(worktree)? })
+        let _turn = lock_worktrees(self.cx)?;
+        save_worktree(self.cx, &Worktree { released_by, ..reload_worktree(self.cx, worktree)? })
     }
 }

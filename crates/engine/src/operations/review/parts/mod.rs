@@ -16,7 +16,9 @@ use super::{Panel, Part, Seat, Target};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::{given, suggestion},
+    config::load_config,
     contexts::with_slices,
+    knowledge::reviewers::load_reviewers,
     operation::{Audience, Tool},
     worded::Worded,
     workflows::catalogue::command_name,
@@ -60,8 +62,8 @@ impl Operation for ReviewParts {
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
-    fn run(mut self, scope: &CallContext) -> Result<Worded> {
-        let config = scope.config(scope.roots()?)?;
+    fn run(mut self, cx: &CallContext) -> Result<Worded> {
+        let config = load_config(cx, cx.roots()?)?;
         let mut panel = Panel { model: config.reviewer_name(), ..Panel::default() };
         let room = panel
             .model
@@ -69,8 +71,8 @@ impl Operation for ReviewParts {
             .and_then(|it| config.choose(it).ok())
             .map(|it| it.room() * ROOM_PERCENT / 100);
         self.budget = self.budget.min(room.unwrap_or(usize::MAX));
-        let reviewers = self.reviewers(scope, &mut panel)?;
-        let pieces = self.pieces(scope, &mut panel)?;
+        let reviewers = self.reviewers(cx, &mut panel)?;
+        let pieces = self.pieces(cx, &mut panel)?;
         let groups = self.grouped(pieces, &mut panel);
         for (part, group) in groups.iter().enumerate() {
             let suits = |it: &&Reviewer| {
@@ -94,7 +96,7 @@ impl Operation for ReviewParts {
                     .unreviewed
                     .extend(files.iter().map(|it| format!("{it}: no reviewer suits it")));
             }
-            let package = self.package(scope, group, &mut panel)?;
+            let package = self.package(cx, group, &mut panel)?;
             panel.files.extend(files.clone());
             panel.parts.push(Part { files, package });
         }
@@ -105,8 +107,8 @@ impl Operation for ReviewParts {
 }
 
 impl ReviewParts {
-    fn reviewers(&self, scope: &CallContext, panel: &mut Panel) -> Result<Vec<Reviewer>> {
-        let (at_hand, mut usable) = (scope.reviewers()?, Vec::new());
+    fn reviewers(&self, cx: &CallContext, panel: &mut Panel) -> Result<Vec<Reviewer>> {
+        let (at_hand, mut usable) = (load_reviewers(cx)?, Vec::new());
         let wanted: Vec<String> =
             given(&self.agent).into_iter().flat_map(|it| it.split(',')).map(command_name).collect();
         let names: Vec<&str> = at_hand.all.iter().map(|it| it.0.as_str()).collect();
@@ -128,8 +130,8 @@ impl ReviewParts {
         Ok(usable)
     }
 
-    fn pieces(&self, scope: &CallContext, panel: &mut Panel) -> Result<Vec<Piece>> {
-        let (roots, Target { compare, paths, is_ci, .. }) = (scope.roots()?, &self.target);
+    fn pieces(&self, cx: &CallContext, panel: &mut Panel) -> Result<Vec<Piece>> {
+        let (roots, Target { compare, paths, is_ci, .. }) = (cx.roots()?, &self.target);
         let mut diff = match compare {
             Some(compare) => roots.diff(compare, paths)?,
             None => whole_project(roots, paths)?,
@@ -163,7 +165,7 @@ impl ReviewParts {
         });
         diff.patches.sort_by(|one, other| one.path.cmp(&other.path));
         let piece = |patch: Patch| {
-            scope.cancellation.check()?;
+            cx.cancellation.check()?;
             let own = count_tokens(&patch.text);
             if compare.is_none() {
                 return Ok(Piece { patch, view: Some(View::Full), tokens: own });

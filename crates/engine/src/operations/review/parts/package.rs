@@ -5,18 +5,25 @@ use std::{fs, path::Path};
 use cairn_context::{Format, Sections, Selection, is_note};
 use cairn_repo::{Access, Diff, Patch, RepoPath, Roots, Skipped};
 
-use super::{Panel, Piece, ReviewParts};
-use crate::{CallContext, Error, Result};
+use super::{Piece, ReviewParts};
+use crate::{
+    CallContext, Error, Result,
+    call::in_advised_workspace,
+    contexts::load_selection,
+    knowledge::advisor::lesson_advisor,
+    operations::review::Panel,
+    sessions::{active_session, host_sessions},
+};
 
 impl ReviewParts {
     /// The Context Builder's files fill what the changed ones leave.
     pub(super) fn package(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         group: &[Piece],
         panel: &mut Panel,
     ) -> Result<String> {
-        let (roots, is_change) = (scope.roots()?, self.target.compare.is_some());
+        let (roots, is_change) = (cx.roots()?, self.target.compare.is_some());
         let mut selection = Selection {
             budget: Some(self.budget),
             is_numbered: true,
@@ -26,7 +33,7 @@ impl ReviewParts {
         selection
             .files
             .extend(group.iter().filter_map(|it| Some((it.patch.path.clone(), it.view.clone()?))));
-        for (path, view) in scope.selection()?.files {
+        for (path, view) in load_selection(cx)?.files {
             if group.iter().all(|it| it.patch.path != path) && !is_note(&path) {
                 selection.older.insert(path.clone());
                 selection.files.insert(path, view);
@@ -40,11 +47,11 @@ impl ReviewParts {
             .target
             .head
             .as_ref()
-            .map(|_| self.copy_at_head(scope, roots, &mut selection))
+            .map(|_| self.copy_at_head(cx, roots, &mut selection))
             .transpose()?;
         let place = copy.as_ref().map_or(Ok(roots.clone()), |it| Roots::open(&[it.path()]))?;
         let rendering =
-            scope.in_advised_workspace(&place, &scope.advisor(roots)?, |workspace| {
+            in_advised_workspace(cx, &place, &lesson_advisor(cx, roots)?, |workspace| {
                 let rendering = workspace.render_with(&mut selection, Format::Xml, Some(diff));
                 copy.iter().for_each(|_| workspace.forget_index());
                 rendering
@@ -66,14 +73,14 @@ impl ReviewParts {
     /// So that the checkout stays as it is.
     fn copy_at_head(
         &self,
-        scope: &CallContext,
+        cx: &CallContext,
         roots: &Roots,
         selection: &mut Selection,
     ) -> Result<tempfile::TempDir> {
         let failed =
             |cause| Error::Io { action: "copy a commit's files to a temporary folder", cause };
         // The engine empties a session's folder after a crash.
-        let scratch = scope.sessions()?.scratch_of(&scope.working()?.run.id)?;
+        let scratch = host_sessions(cx)?.scratch_of(&active_session(cx)?.run.id)?;
         let folder = tempfile::tempdir_in(scratch).map_err(failed)?;
         for path in selection.files.keys().cloned().collect::<Vec<_>>() {
             let Some(text) = self.read(roots, &path) else {

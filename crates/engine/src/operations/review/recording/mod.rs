@@ -17,8 +17,11 @@ use super::{
 };
 use crate::{
     Authority, CallContext, Effect, Operation, Result,
-    knowledge::{files_of, today},
+    knowledge::{
+        base_of_run, change_notes, files_of, in_ci::ledger_for_review, read_lessons, today,
+    },
     operation::{Audience, Tool},
+    sessions::calling_session,
     worded::Worded,
 };
 
@@ -71,17 +74,18 @@ impl Operation for RecordFindings {
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
-    fn run(self, scope: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<Worded> {
         let (base, run) = (
-            &scope.base_of_run()?,
-            scope.own_session()?.and_then(|it| it.workflow).unwrap_or_default().id,
+            &base_of_run(cx)?,
+            calling_session(cx)?.and_then(|it| it.workflow).unwrap_or_default().id,
         );
         let (standing, dropped) = self.judged();
-        let ledger = scope.change_notes(
+        let ledger = change_notes(
+            cx,
             base,
             &format!("Recorded the review of {}", self.target.label),
             |edits| {
-                let (mut ledger, todos) = (scope.ledger_for_review(base)?, Todos::read(base));
+                let (mut ledger, todos) = (ledger_for_review(cx, base)?, Todos::read(base));
                 if !self.panel.files.is_empty() {
                     self.follow_code(
                         &mut ledger,
@@ -92,7 +96,8 @@ impl Operation for RecordFindings {
                             .map(|it| files_of(base.roots(), it)),
                     );
                 }
-                let found = self.enter(&scope.lessons(base), &todos, &mut ledger, &standing, &run);
+                let found =
+                    self.enter(&read_lessons(cx, base), &todos, &mut ledger, &standing, &run);
                 self.write(edits, base, &todos, &mut ledger, &found, &run).map(|()| (ledger, found))
             },
         )?;
