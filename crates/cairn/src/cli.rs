@@ -3,7 +3,8 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use cairn_engine::{
-    Call, Caller, Connection, Effort, Engine, Environment, Hosted, Noted, Operation, Reach,
+    Call, Caller, Connection, Effort, Engine, Environment, Hosted, Noted, OPERATIONS, Operation,
+    Reach, ReplyForm,
 };
 use cairn_repo::{Cancellation, Progress, Roots};
 use cairn_web::Client;
@@ -50,8 +51,13 @@ impl Cli {
             ci_base: None,
             variables: environment::variables(),
         };
-        let engine = Engine::new(environment::data_folder(), environment::cache_folder(), settings)
-            .with_program(environment::program());
+        let engine = Engine::new(
+            OPERATIONS,
+            environment::data_folder(),
+            environment::cache_folder(),
+            settings,
+        )
+        .with_program(environment::program());
         let (session, engine) = match (environment::session(), environment::daemon_dir()) {
             (Some(client), _) => {
                 (Some(client.session_id().to_owned()), engine.with_relay(Arc::new(client), true))
@@ -133,7 +139,7 @@ impl Cli {
 
     /// Runs a tool, and prints its reply.
     pub(crate) fn print_tool(&self, name: &str, arguments: Value) -> anyhow::Result<()> {
-        let answer = self.call(|call, _| call.run_tool(name, arguments))?;
+        let answer = self.call(|call, _| call.run_tool(name, arguments, ReplyForm::TextAndJson))?;
         self.print(&answer.text, &answer.json)?;
         anyhow::ensure!(!answer.has_failed, "{name} failed");
         Ok(())

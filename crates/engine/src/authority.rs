@@ -1,12 +1,10 @@
 //! Who calls, and what each caller may do.
 
-use std::fmt;
+use std::{fmt, fmt::Display};
 
 use cairn_repo::escape_controls;
 use cairn_sessions::{Role, THE_USER};
 use serde::{Deserialize, Serialize};
-
-use crate::operation::Audience;
 
 pub(crate) const DISCOVERY_TOOLS: [&str; 6] =
     ["get_file_tree", "file_search", "read_file", "get_code_structure", "manage_selection", "git"];
@@ -114,5 +112,37 @@ impl fmt::Display for Caller {
         // A client chooses its own name.
         let name = escape_controls(cairn_repo::truncate(name, 60), &[]);
         write!(formatter, "{}client {name}", if *is_read_only { "read-only " } else { "" })
+    }
+}
+
+/// Who has a tool, if their authority is enough for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    All,
+    Outsiders,
+    /// All but sessions in a restricted role.
+    FullWriters,
+    Sessions,
+    BuiltInAgent,
+    /// Any session may call these, so that a refusal is audited. Only those are offered them.
+    Overseers,
+    /// Also the targets of their links.
+    Linked,
+    /// No agent has it: only a workflow's step calls it.
+    Steps,
+}
+
+impl Display for Audience {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::All => "every caller",
+            Self::Outsiders => "callers outside sessions",
+            Self::FullWriters => "callers that may write anywhere in the project",
+            Self::Sessions => "sessions",
+            Self::BuiltInAgent => "the built-in agent",
+            Self::Overseers => "overseers",
+            Self::Linked => "overseers, and the sessions that they are linked to",
+            Self::Steps => "workflows",
+        })
     }
 }

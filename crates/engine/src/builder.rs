@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use crate::{
     CallContext, Consultation, Listener, Result,
-    call::in_workspace,
-    config::{Config, chosen::Roster},
+    config::{Config, chosen::Roster, providers::without_keys},
     contexts::{replace_selection, with_slices},
     discovery::{Discovery, discover},
-    oracle::{Question, blame_window, chat::Chat, consult, without_keys},
+    oracle::{Question, blame_window, chat::Chat, consult, package_room},
+    workspace::in_workspace,
 };
 
 /// Of a budget, what is left for code when its lines are numbered and notes go with it.
@@ -47,7 +47,7 @@ pub(crate) fn build_context(cx: &CallContext, build_request: BuildRequest) -> Re
     let BuildRequest { mut request, config, roots, kept, explores, selects, oracle, listener } =
         build_request;
     request.task = without_keys(&config.keys(), &request.task);
-    let room = oracle.as_ref().map_or(usize::MAX, |(roster, _)| roster.room());
+    let room = oracle.as_ref().map_or(usize::MAX, |(roster, _)| package_room(roster));
     let (budget, is_window_the_limit) = (request.budget.min(room), room <= request.budget);
     request.budget =
         if oracle.is_some() { (budget.saturating_mul(CODE_PERCENT) / 100).max(1) } else { budget };

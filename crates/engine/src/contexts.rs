@@ -2,26 +2,22 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use cairn_context::{Format, Preset, Rendering, SelectedDiff, Selection, Slice, View};
-use cairn_repo::{Access, LineRange, RepoPath, Roots, SourceFile};
+use cairn_context::{Preset, SelectedDiff, Selection, Slice, View};
+use cairn_repo::{Access, RepoPath, Roots};
 use cairn_store::{StoredContext, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     CallContext, Caller, Error, Result,
-    call::{folders, in_workspace},
-    engine::{KEPT_SECONDS, now},
+    call::Workplace,
+    clock::{KEPT_SECONDS, now},
+    folders::folders,
     random_id,
-    seen::save_seen_lines,
 };
 
 pub(crate) const MAX_FILES: usize = 10_000;
-
-/// Where a call works.
-pub(crate) struct Workplace {
-    context: Option<String>,
-    roots: Roots,
-}
+/// A chat's context has this in place of the connection that made it.
+pub(crate) const MADE_BY_CHAT: &str = "chat";
 
 /// All of a selection but its files. It is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
@@ -31,35 +27,6 @@ pub(crate) struct Settings {
     preset: Preset,
     diff: Option<SelectedDiff>,
     reasons: BTreeMap<String, String>,
-}
-
-impl CallContext<'_> {
-    /// Those of the caller's context.
-    pub(crate) fn roots(&self) -> Result<&Roots> {
-        Ok(&self.place()?.roots)
-    }
-
-    fn place(&self) -> Result<&Workplace> {
-        if let Some(place) = self.place.get() {
-            return Ok(place);
-        }
-        let context = match (&self.connection.context, self.store()) {
-            (Some(id), store) => Some(
-                store?.read(|it| it.context(id))?.ok_or_else(|| Error::NoContext(id.clone()))?,
-            ),
-            (None, Ok(store)) => store.read(|it| it.context_of(&self.connection.id()))?,
-            // Reading works without the store. Whatever needs it says so.
-            (None, Err(_)) => None,
-        };
-        let roots = match (&context, self.start()) {
-            (Some(context), Ok(start)) if folders(&start) == context.roots => start,
-            (Some(context), _) => {
-                self.confine(Roots::open(&context.roots).map_err(Error::RootGone)?)
-            }
-            (None, start) => start?,
-        };
-        Ok(self.place.get_or_init(|| Workplace { context: context.map(|it| it.id), roots }))
-    }
 }
 
 pub(crate) fn load_selection(cx: &CallContext) -> Result<Selection> {
@@ -148,63 +115,6 @@ fn bind_new_context(cx: &CallContext, it: &Transaction, roots: &Roots) -> Result
     Ok(context)
 }
 
-/// Slices are stored where they were found, since a short way is easier to follow than a long.
-pub(crate) fn render_selection(
-    cx: &CallContext,
-    selection: &mut Selection,
-    format: Format,
-) -> Result<Rendering> {
-    let (roots, before) = (cx.roots()?, selection.files.clone());
-    let rendering = in_workspace(cx, roots, |workspace| workspace.render(selection, format))?;
-    let views = before.iter().zip(selection.files.values());
-    let moved: Vec<_> = views.filter(|((_, old), new)| old != new).collect();
-    if !moved.is_empty() {
-        in_context(cx, |it, context| {
-            for ((path, old), new) in moved {
-                let native = roots.native(path);
-                if load_view(it, &context.id, &native)?.as_ref() == Some(old) {
-                    it.save_view(&context.id, &native, &serde_json::to_string(new)?)?;
-                }
-            }
-            Ok(())
-        })?;
-    }
-    Ok(rendering)
-}
-
-/// The caller was shown `lines` of a file, or all of it. What is selected never shrinks by that.
-pub(crate) fn note_read(
-    cx: &CallContext,
-    file: &SourceFile,
-    lines: Option<LineRange>,
-) -> Result<()> {
-    // It reads in order to decide, and has a budget to keep.
-    if matches!(cx.connection.caller, Caller::Discovery { .. }) {
-        return Ok(());
-    }
-    let native = cx.roots()?.native(&file.path);
-    in_context(cx, |it, context| {
-        save_seen_lines(cx, it, file, lines)?;
-        widen(it, &context, &native, &file.text, lines)
-    })
-}
-
-/// The Oracle must not be ignorant of a file that the caller has just written.
-pub(crate) fn note_written(
-    cx: &CallContext,
-    path: &RepoPath,
-    lines: Option<LineRange>,
-) -> Result<()> {
-    let roots = cx.roots()?;
-    let (native, Ok(file)) = (roots.native(path), roots.read(path, Access::Named)) else {
-        return Ok(());
-    };
-    in_context(cx, |it, context| match it.view(&context.id, &native)? {
-        Some(_) => Ok(()),
-        None => widen(it, &context, &native, &file.text, lines),
-    })
-}
-
 /// `slices`, beside those that `view` has.
 pub(crate) fn with_slices(
     view: Option<View>,
@@ -233,28 +143,11 @@ pub(crate) fn follow_everywhere(it: &Transaction, roots: &Roots, native: &Path) 
     Ok(())
 }
 
-/// Selects `lines` of a file too, or all of it.
-fn widen(
-    it: &Transaction,
-    context: &StoredContext,
-    native: &Path,
-    text: &str,
-    lines: Option<LineRange>,
-) -> Result<()> {
-    let view = match (load_view(it, &context.id, native)?, lines) {
-        (Some(View::Full), _) => return Ok(()),
-        (None, _) if file_count(it, context)? >= MAX_FILES => return Ok(()),
-        (_, None) => View::Full,
-        (old, Some(lines)) => with_slices(old, text, [lines.into()]),
-    };
-    Ok(it.save_view(&context.id, native, &serde_json::to_string(&view)?)?)
-}
-
 pub(crate) fn file_count(it: &Transaction, context: &StoredContext) -> Result<usize> {
     Ok(it.view_count(&context.id, &serde_json::to_string(&View::Excluded)?)?)
 }
 
-fn load_view(it: &Transaction, context: &str, native: &Path) -> Result<Option<View>> {
+pub(crate) fn load_view(it: &Transaction, context: &str, native: &Path) -> Result<Option<View>> {
     Ok(it.view(context, native)?.map(|view| serde_json::from_str(&view)).transpose()?)
 }
 

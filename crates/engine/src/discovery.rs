@@ -10,15 +10,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Call, CallContext, Caller, Connection, Listener, OperationEntry, ProgressEvent, Reach, Result,
-    Spent,
-    config::{Config, chosen::Chosen},
+    Call, CallContext, Caller, Connection, Listener, ProgressEvent, Reach, Result, Spent,
+    call::operation::ReplyForm,
+    config::{Config, chosen::Chosen, providers::without_keys},
     contexts::{in_context, load_selection, replace_selection},
-    listed::only_reads,
     notes::counted,
-    oracle::{tell_of_delay, without_keys},
+    oracle::tell_of_delay,
     random_id,
-    sessions::charge_session,
+    spending::charge_session,
 };
 
 /// Tells the `cairn mcp` that an outside agent starts which discovery it serves: the connection's
@@ -111,7 +110,7 @@ fn explore(
         &start.prompt,
         model.room() / 4,
         ranked,
-        &call.run_tool("manage_selection", json!({}))?.text,
+        &call.run_tool("manage_selection", Value::Null, ReplyForm::Text)?.text,
     );
     cx.progress.begin("Exploring the code", 0);
     let on_event = |event: Event| match event {
@@ -193,7 +192,7 @@ impl Explorer<'_> {
 
 impl Tools for Explorer<'_> {
     fn specs(&self) -> Vec<ToolSpec> {
-        let mut specs = OperationEntry::specs_for(self.0);
+        let mut specs = self.0.tool_specs();
         for spec in &mut specs {
             spec.description = spec.description.replace(" What you read joins your selection.", "");
         }
@@ -201,7 +200,7 @@ impl Tools for Explorer<'_> {
     }
 
     fn only_reads(&self, name: &str) -> bool {
-        only_reads(name)
+        self.0.engine.operations.only_reads(name)
     }
 
     /// The context is in the store, so another process can work on it.
@@ -223,7 +222,7 @@ impl Tools for Explorer<'_> {
 
     fn call(&self, name: &str, arguments: Value) -> std::result::Result<String, String> {
         self.as_call()
-            .run_tool(name, arguments)
+            .run_tool(name, arguments, ReplyForm::Text)
             .map(|answer| without_keys(self.2, &answer.text))
             .map_err(|error| error.to_string())
     }

@@ -11,11 +11,12 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     CallContext, Caller, Error, Result,
-    call::folders,
-    contexts::{follow_everywhere, in_context, note_written},
-    engine::{EditLock, KEPT_SECONDS, now},
-    sessions::{permits::check_role_allows, watch::own_watch},
-    worktrees::repositories::workspace_of,
+    call::engine::EditLock,
+    clock::{KEPT_SECONDS, now},
+    contexts::{follow_everywhere, in_context},
+    folders::{folders, workspace_of},
+    roles::check_role_allows,
+    seen::note_written,
 };
 
 /// A plan is made anew this often if another program gets to the file first.
@@ -151,41 +152,49 @@ pub(crate) fn commit_change(
         (Author::Caller, Caller::Session { id, .. }) => Some(id.clone()),
         _ => None,
     };
-    let (store, watch) = (cx.store()?, own_watch(cx));
-    watch.iter().try_for_each(|it| it.begin())?;
-    let host = cx.connection.engine.host().ok();
-    let timelines =
-        host.map(|it| it.timelines.around(steps.iter().map(Step::path))).unwrap_or_default();
-    let _paused: Vec<_> = timelines.iter().map(|it| it.pause()).collect();
-    let id = store.write_durably(|it| {
-        // Those that were too old the last time are there for a session's sake.
-        let last = it.time_of_last_change()?.unwrap_or_default();
-        it.delete_changes_made(last - KEPT_SECONDS..now() - KEPT_SECONDS)?;
-        let id = it.add_change(&change, &steps)?;
-        let (folder, kind) = (workspace_of(roots.first_folder()).to_owned(), WriteKind::Edit);
-        let write = |session| Write { session, folder, kind, change: Some(id), ..Write::default() };
-        session.map(|session| it.add_write(&write(session))).transpose().map(|_| id)
-    })?;
-    match carry_out(&steps) {
-        Ok(()) => reply.change_id = Some(id),
-        // It stays pending, so that the half that was done can be undone.
-        Err(error @ EditError::HalfDone { .. }) => return Err(error.into()),
-        Err(error) => {
-            store.write(|it| it.delete_change(id))?;
-            return Err(error.into());
-        }
-    }
-    reply.mention(store.write(|it| {
-        for step in &steps {
-            match step {
-                Step::Replace { path, .. } => follow_everywhere(it, roots, path)?,
-                Step::Move { from, to, .. } => it.move_paths(from, to)?,
+    let store = cx.store()?;
+    let host = cx.connection.engine.session_host();
+    let write = || {
+        let id = store.write_durably(|it| {
+            // Those that were too old the last time are there for a session's sake.
+            let last = it.time_of_last_change()?.unwrap_or_default();
+            it.delete_changes_made(last - KEPT_SECONDS..now() - KEPT_SECONDS)?;
+            let id = it.add_change(&change, &steps)?;
+            let (folder, kind) = (workspace_of(roots.first_folder()).to_owned(), WriteKind::Edit);
+            let write =
+                |session| Write { session, folder, kind, change: Some(id), ..Write::default() };
+            session.map(|session| it.add_write(&write(session))).transpose().map(|_| id)
+        })?;
+        match carry_out(&steps) {
+            Ok(()) => reply.change_id = Some(id),
+            // It stays pending, so that the half that was done can be undone.
+            Err(error @ EditError::HalfDone { .. }) => return Err(error.into()),
+            Err(error) => {
+                store.write(|it| it.delete_change(id))?;
+                return Err(error.into());
             }
         }
-        watch.iter().try_for_each(|watch| watch.note_touched(it, &files_of(&steps)))?;
-        on_done.map(|on_done| on_done(it, id)).transpose()?;
-        Ok(it.set_change_state(id, ChangeState::Done)?)
-    }));
+        reply.mention(store.write(|it| {
+            for step in &steps {
+                match step {
+                    Step::Replace { path, .. } => follow_everywhere(it, roots, path)?,
+                    Step::Move { from, to, .. } => it.move_paths(from, to)?,
+                }
+            }
+            if let Some(host) = host {
+                host.note_touched(cx, it, &files_of(&steps))?;
+            }
+            if let Some(on_done) = on_done {
+                on_done(it, id)?;
+            }
+            Ok(it.set_change_state(id, ChangeState::Done)?)
+        }));
+        Ok(())
+    };
+    match host {
+        Some(host) => host.while_writing(cx, &steps, Box::new(write))?,
+        None => write()?,
+    }
     Ok(reply)
 }
 

@@ -11,50 +11,68 @@ mod arguments;
 mod authority;
 mod builder;
 mod call;
+mod callers;
 mod checks;
+mod clock;
 mod commands;
 mod config;
 mod contexts;
 mod discovery;
-mod engine;
+mod entries;
+mod environment;
 mod error;
 mod export;
-mod hosting;
+mod folders;
+mod home;
+mod hooks;
+mod ids;
 mod journal;
 mod knowledge;
 mod list;
-mod listed;
 mod notes;
-mod operation;
 mod operations;
 mod oracle;
 mod overview;
 mod reach;
 mod recovery;
 mod reference;
+mod replay;
 mod results;
+mod roles;
+mod rules;
+mod run_journal;
 mod schema;
 mod seen;
 mod sessions;
 mod slots;
+mod snapshots;
+mod spending;
+mod startup;
+mod state;
 mod syntax;
 mod worded;
 mod workflows;
+mod workspace;
 mod worktrees;
 
 pub use authority::{Authority, Caller};
 pub use builder::Built;
 pub use cairn_models::Effort;
-pub use call::{Call, CallContext, Connection};
-pub use config::environment::Environment;
+pub use call::{
+    Call, CallContext, Connection,
+    engine::Engine,
+    operation::{Effect, Hosted, Operation},
+    relay::{Relay, SESSION_VARIABLE},
+};
+pub use callers::AuthenticatedCaller;
+pub use config::trust::SetTrust;
 pub use discovery::DISCOVERY_VARIABLE;
-pub use engine::{Engine, random_id};
+pub use environment::Environment;
 pub use error::{Error, Result};
-pub use hosting::{AuthenticatedCaller, Host, Relay, SESSION_VARIABLE};
+pub use hooks::Assignment;
+pub use ids::random_id;
 pub use list::OPERATIONS;
-pub use listed::{Answer, OperationEntry, ToolDetails, find_tool};
 pub use notes::Noted;
-pub use operation::{Effect, Hosted, Operation};
 pub use operations::{
     ask::{Ask, BuildContext, DeleteChat, ShowChat},
     commands::{PackSelection, ReadLines, SearchFiles},
@@ -68,13 +86,12 @@ pub use operations::{
         linking::{LinkSessions, ListLinks, SetOverseer, UnlinkSessions},
         waking::{SetWaking, ShowWaking, WakeNow, Waking},
     },
-    rules::{AddRule, ListRules, RemoveRule, Rule, RuleKind},
+    rules::{AddRule, ListRules, RemoveRule, Rule},
     sessions::{
         FindSessions, FollowSession, SessionInput, ShowSession, StopSession, TellSession,
         inbox::{Inbox, ReadInbox},
         log::{Part, ReadEvents},
         managing::{DeleteSession, SetSession},
-        starting::{Placement, StartSession},
         succession::{ForkSession, HandOff},
         undoing::{PreviewUndo, UndoPreview, UndoSession},
     },
@@ -84,7 +101,7 @@ pub use operations::{
     setup_checks::{Proposal, ProposeChecks, SaveChecks},
     todos::{ManageTodos, TodoOp},
     tokens::{IssueToken, ListTokens, RevokeToken},
-    trust::{FindProjectFiles, SetTrust},
+    trust::FindProjectFiles,
     undo::{ListChanges, Undo},
     workflows::{
         DryRun, Forecast, StartWorkflow,
@@ -97,11 +114,26 @@ pub use operations::{
 };
 pub use oracle::{
     Listener, ProgressEvent,
-    answer::{Consultation, ModelAnswer, Spent},
+    answer::{Consultation, ModelAnswer},
 };
 pub use reach::Reach;
 pub use reference::tool_reference;
-pub use sessions::words::{describe_log, describe_sessions};
+pub use rules::RuleKind;
+pub use sessions::{
+    request::{Placement, StartSession},
+    words::{describe_log, describe_sessions},
+};
+pub use spending::Spent;
+pub use state::Host;
 pub use syntax::{describe_toml_error, json_with_comments};
-pub use workflows::{catalogue::Origin, starting::Assignment};
+pub use workflows::catalogue::Origin;
 pub use worktrees::NewWorktree;
+
+pub use call::{
+    operation::ReplyForm,
+    registry::{OperationEntry, Registry, ToolEntry, ToolOutput},
+};
+pub use hooks::Hooks;
+pub use list::HOOKS;
+pub use operations::commands::{MapFiles, PackFiles, ShowTree};
+pub use startup::become_host;

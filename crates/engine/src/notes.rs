@@ -6,8 +6,6 @@ use cairn_repo::{Reason, Skipped, Warning};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::engine::now;
-
 /// Up to this many of each are spelled out; more are counted.
 const MAX_NAMED: usize = 10;
 const EXAMPLES: usize = 3;
@@ -84,16 +82,6 @@ impl fmt::Display for Notes {
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// How long ago a time in seconds was.
-pub(crate) fn ago(time: i64) -> String {
-    let seconds = (now() - time).max(0) as usize;
-    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
-    match units.into_iter().find(|(length, _)| seconds >= *length) {
-        Some((length, unit)) => format!("{} ago", counted(seconds / length, unit)),
-        None => "just now".to_owned(),
-    }
 }
 
 /// The first few, and how many more there are.

@@ -1,6 +1,6 @@
 //! What the engine puts right when it starts after a crash, and when a project has been renamed.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use cairn_repo::{
     Cancellation, NoProgress, Rewrite, Roots, carry_out, common_git_folder, folder_identity,
@@ -10,28 +10,25 @@ use cairn_store::{Change, ChangeState};
 
 use crate::{
     Call, CallContext, Caller, Connection, Engine, Reach, Result,
-    sessions::watch::{checkout_with, snapshot_ref_name},
+    snapshots::{checkout_with, snapshot_ref_name},
     worktrees::{all_worktrees, save_worktree},
 };
 
-impl Engine {
-    /// Before any session runs. What cannot be put right stays listed, for `cairn undo`.
-    pub(crate) fn recover(self: &std::sync::Arc<Self>) -> Result<()> {
-        let connection = Connection {
-            engine: self.clone(),
-            name: "recovery".to_owned(),
-            caller: Caller::User,
-            start: None,
-            reach: Reach::Start,
-            context: None,
-        };
-        let cancellation = Cancellation::default();
-        let cx =
-            Call { connection: &connection, progress: &NoProgress, cancellation: &cancellation }
-                .trusted_context();
-        take_back_cut_off_changes(&cx)?;
-        finish_cut_off_writes(&cx, None)
-    }
+/// Before any session runs. What cannot be put right stays listed, for `cairn undo`.
+pub(crate) fn recover(engine: &Arc<Engine>) -> Result<()> {
+    let connection = Connection {
+        engine: engine.clone(),
+        name: "recovery".to_owned(),
+        caller: Caller::User,
+        start: None,
+        reach: Reach::Start,
+        context: None,
+    };
+    let cancellation = Cancellation::default();
+    let cx = Call { connection: &connection, progress: &NoProgress, cancellation: &cancellation }
+        .trusted_context();
+    take_back_cut_off_changes(&cx)?;
+    finish_cut_off_writes(&cx, None)
 }
 
 /// For the commands whose end was never seen, of one session or of all. From now on, what changes

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::{Authority, Effect, OPERATIONS, OperationEntry};
+use crate::{Authority, Effect, OPERATIONS, call::registry::ToolEntry};
 
 pub fn tool_reference() -> String {
     let mut page = include_str!("../descriptions/reference.md").to_owned();
-    for (OperationEntry { name, description, authority, .. }, tool) in OperationEntry::tools() {
+    for tool @ ToolEntry { name, description, authority, .. } in OPERATIONS.tools() {
         let effect = match tool.effect {
             Effect::ReadOnly => "read-only",
             Effect::Additive => "not destructive",
@@ -21,15 +21,7 @@ pub fn tool_reference() -> String {
             level(*authority),
             tool.audience
         );
-        add_rows(&mut page, "", &Value::Object((tool.schema)()));
-    }
-    page.push_str(
-        "\n## Operations that only commands run\n\n| Operation | Needs | Does |\n|---|---|---|\n",
-    );
-    for OperationEntry { name, description, authority, .. } in
-        OPERATIONS.iter().filter(|it| it.tool.is_none())
-    {
-        let _ = writeln!(page, "| `{name}` | `{}` | {description} |", level(*authority));
+        add_rows(&mut page, "", &Value::Object((tool.schema)().clone()));
     }
     page
 }

@@ -7,9 +7,9 @@ use cairn_repo::truncate;
 
 use crate::{
     CallContext, Error, Result,
-    call::folders,
-    engine::{KEPT_SECONDS, now},
-    operation::Tool,
+    call::operation::Tool,
+    clock::{KEPT_SECONDS, now},
+    folders::folders,
 };
 
 pub(crate) const PREFIX: &str = "cairn://results/";

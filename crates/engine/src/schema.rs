@@ -5,7 +5,7 @@ use std::{any::TypeId, collections::BTreeMap, sync::Mutex};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value};
 
-use crate::hosting::locked;
+use crate::slots::locked;
 
 type Schema = Map<String, Value>;
 

@@ -1,10 +1,15 @@
 //! Which version of each file a caller has been shown, so that it cannot overwrite a later one.
 
-use cairn_context::{Mode, Package};
-use cairn_repo::{LineRange, Lines, RepoPath, SourceFile, Version};
-use cairn_store::Transaction;
+use std::path::Path;
 
-use crate::{CallContext, Error, Result, contexts::in_context};
+use cairn_context::{Mode, Package, View};
+use cairn_repo::{Access, LineRange, Lines, RepoPath, SourceFile, Version};
+use cairn_store::{StoredContext, Transaction};
+
+use crate::{
+    CallContext, Caller, Error, Result,
+    contexts::{MAX_FILES, file_count, in_context, load_view, with_slices},
+};
 
 /// The version of a file that the caller last saw, if it ever did.
 pub(crate) fn seen_version(cx: &CallContext, path: &RepoPath) -> Result<Option<Version>> {
@@ -66,4 +71,54 @@ pub(crate) fn record_shown(cx: &CallContext, is_whole_reply: bool) -> Result<()>
         }
         Ok(())
     })
+}
+
+/// The caller was shown `lines` of a file, or all of it. What is selected never shrinks by that.
+pub(crate) fn note_read(
+    cx: &CallContext,
+    file: &SourceFile,
+    lines: Option<LineRange>,
+) -> Result<()> {
+    // It reads in order to decide, and has a budget to keep.
+    if matches!(cx.connection.caller, Caller::Discovery { .. }) {
+        return Ok(());
+    }
+    let native = cx.roots()?.native(&file.path);
+    in_context(cx, |it, context| {
+        save_seen_lines(cx, it, file, lines)?;
+        widen(it, &context, &native, &file.text, lines)
+    })
+}
+
+/// The Oracle must not be ignorant of a file that the caller has just written.
+pub(crate) fn note_written(
+    cx: &CallContext,
+    path: &RepoPath,
+    lines: Option<LineRange>,
+) -> Result<()> {
+    let roots = cx.roots()?;
+    let (native, Ok(file)) = (roots.native(path), roots.read(path, Access::Named)) else {
+        return Ok(());
+    };
+    in_context(cx, |it, context| match it.view(&context.id, &native)? {
+        Some(_) => Ok(()),
+        None => widen(it, &context, &native, &file.text, lines),
+    })
+}
+
+/// Selects `lines` of a file too, or all of it.
+fn widen(
+    it: &Transaction,
+    context: &StoredContext,
+    native: &Path,
+    text: &str,
+    lines: Option<LineRange>,
+) -> Result<()> {
+    let view = match (load_view(it, &context.id, native)?, lines) {
+        (Some(View::Full), _) => return Ok(()),
+        (None, _) if file_count(it, context)? >= MAX_FILES => return Ok(()),
+        (_, None) => View::Full,
+        (old, Some(lines)) => with_slices(old, text, [lines.into()]),
+    };
+    Ok(it.save_view(&context.id, native, &serde_json::to_string(&view)?)?)
 }

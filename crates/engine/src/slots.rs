@@ -2,14 +2,14 @@
 //! sooner, and each holds a listing of the whole tree.
 
 use std::{
-    sync::{Condvar, Mutex, PoisonError},
+    sync::{Condvar, Mutex, MutexGuard, PoisonError},
     thread,
     time::Duration,
 };
 
 use cairn_repo::Cancellation;
 
-use crate::{Result, hosting::locked};
+use crate::Result;
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -40,4 +40,9 @@ impl Drop for Slot<'_> {
         *locked(&self.0.taken) -= 1;
         self.0.freed.notify_one();
     }
+}
+
+/// Nothing here is left half changed by a panic.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

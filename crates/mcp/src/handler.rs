@@ -3,9 +3,7 @@
 use std::{collections::VecDeque, path::PathBuf, time::Duration};
 
 use axum::http::request::Parts;
-use cairn_engine::{
-    Call, Caller, Connection, Effect, OperationEntry, Reach, ToolDetails, find_tool,
-};
+use cairn_engine::{Call, Caller, Connection, Effect, Reach, ToolEntry};
 use cairn_repo::{NoProgress, Roots};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -119,7 +117,8 @@ impl Handler {
             (self.connect(request).await?, call.arguments.clone().unwrap_or_default());
         let cancellation = self.server.cancellation.child();
         // An answer that has been paid for is finished and stored, for the client to fetch.
-        let uses_models = find_tool(&call.name).is_ok_and(|tool| tool.uses_models);
+        let uses_models =
+            connection.engine.operations.find_tool(&call.name).is_ok_and(|tool| tool.uses_models);
         let goes_on_unheard = async {
             tokio::time::sleep(REASON_DELAY).await;
             uses_models && self.timed_out.lock().await.contains(&request.id)
@@ -235,7 +234,7 @@ impl ServerHandler for Handler {
     }
 }
 
-fn describe((listed, tool): (&'static OperationEntry, ToolDetails)) -> Tool {
+fn describe(tool: &ToolEntry) -> Tool {
     let annotations = ToolAnnotations::new().open_world(tool.uses_models);
     let annotations = match tool.effect {
         Effect::ReadOnly => annotations.read_only(true),
@@ -243,7 +242,7 @@ fn describe((listed, tool): (&'static OperationEntry, ToolDetails)) -> Tool {
     };
     // Without it, Claude Code hides the tool behind a search.
     let always_load = [("anthropic/alwaysLoad".to_owned(), true.into())];
-    Tool::new(listed.name, listed.description, (tool.schema)())
+    Tool::new(tool.name, tool.description, (tool.schema)().clone())
         .with_annotations(annotations)
         .with_meta(MetaObject(always_load.into_iter().collect()))
 }

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use cairn_engine::{Call, Connection, Error};
+use cairn_engine::{Call, Connection, Error, ReplyForm};
 use cairn_repo::{Cancellation, Progress, truncate};
 use rmcp::model::ProgressNotificationParam;
 use serde_json::Value;
@@ -47,8 +47,11 @@ pub(crate) async fn run(
     let tracker = Arc::new(Tracker::default());
     let (progress, stop) = (tracker.clone(), cancellation.clone());
     let work = tokio::task::spawn_blocking(move || {
-        Call { connection: &connection, progress: &*progress, cancellation: &stop }
-            .run_tool(&tool, arguments)
+        Call { connection: &connection, progress: &*progress, cancellation: &stop }.run_tool(
+            &tool,
+            arguments,
+            ReplyForm::Text,
+        )
     });
     tokio::select! {
         biased;

@@ -17,7 +17,7 @@ use axum::{
     routing::post,
     serve::ListenerExt,
 };
-use cairn_engine::{AuthenticatedCaller, Engine, Host};
+use cairn_engine::{AuthenticatedCaller, Engine, HOOKS, Host, become_host};
 use serde::Serialize;
 
 use crate::{
@@ -58,7 +58,7 @@ impl Server {
         let claim = daemon_dir.claim()?.ok_or(Error::AlreadyRunning)?;
         let socket = daemon_dir.info().and_then(|last| bind(last.port)).or_else(|_| bind(0))?;
         let port = socket.local_addr()?.port();
-        let (engine, host) = engine.become_host(port)?;
+        let (engine, host) = become_host(&engine, port, HOOKS)?;
         let info = DaemonInfo {
             port,
             pid: std::process::id(),
@@ -154,7 +154,9 @@ async fn answer(
         .get(header::AUTHORIZATION)
         .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
     let caller = Arc::new(
-        token.and_then(|it| engine.authenticate_token(it)).ok_or(StatusCode::UNAUTHORIZED)?,
+        token
+            .and_then(|it| AuthenticatedCaller::with_token(engine, it))
+            .ok_or(StatusCode::UNAUTHORIZED)?,
     );
     if path != CALL && !caller.is_user() {
         return Err(StatusCode::FORBIDDEN);

@@ -1,4 +1,4 @@
-use cairn_engine::{OperationEntry, tool_reference};
+use cairn_engine::{OPERATIONS, ToolEntry, tool_reference};
 use clap::Args;
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ pub(super) fn run(cli: Cli, arguments: Arguments) -> anyhow::Result<()> {
 
 fn list(cli: &Cli, in_full: bool) -> anyhow::Result<()> {
     let (mut lines, mut tools) = (String::new(), Vec::new());
-    for (OperationEntry { name, description, .. }, tool) in OperationEntry::tools() {
+    for tool @ ToolEntry { name, description, .. } in OPERATIONS.tools() {
         lines += &format!(
             "{name:<20}{}\n",
             description.split_inclusive(". ").next().unwrap_or_default().trim()

@@ -1,6 +1,7 @@
 use std::ffi::OsString;
 
 use cairn_context::{Expand, MapRequest};
+use cairn_engine::MapFiles;
 use clap::{Args, ValueEnum};
 
 use crate::{arguments::Directory, cli::Cli, report::counted};
@@ -36,7 +37,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Direction::Both => Expand::Both,
     });
     let request = MapRequest { paths: arguments.paths, expand, depth: arguments.depth.into() };
-    let map = cli.run(request)?;
+    let map = cli.run(MapFiles(request))?;
     cli.print(&map.text(), &map)?;
     cli.report.omissions(&map.skipped, &map.warnings);
     cli.report.say(&format!("{} mapped", counted(map.files.len(), "file")));

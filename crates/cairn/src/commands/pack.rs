@@ -1,6 +1,7 @@
 use std::ffi::OsString;
 
 use cairn_context::{PackRequest, Preset};
+use cairn_engine::PackFiles;
 use clap::{Args, ValueEnum};
 
 use crate::{
@@ -67,7 +68,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         },
         ..PackRequest::default()
     };
-    let package = cli.run(request)?;
+    let package = cli.run(PackFiles(request))?;
     arguments.delivery.deliver(cli, &package.text, &package)?;
     cli.report.package(&package);
     Ok(())

@@ -1,6 +1,7 @@
 use std::{ffi::OsString, num::NonZeroUsize};
 
 use cairn_context::TreeRequest;
+use cairn_engine::ShowTree;
 use clap::Args;
 
 use crate::{
@@ -36,7 +37,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         folders_only: folders,
         budget,
     };
-    let tree = cli.run(request)?;
+    let tree = cli.run(ShowTree(request))?;
     cli.print(&tree.text, &tree)?;
     cli.report.omissions(&tree.skipped, &tree.warnings);
     cli.report.say(&counted(tree.files.len(), "file"));

@@ -1,5 +1,5 @@
 use anyhow::ensure;
-use cairn_engine::RemoveWorktree;
+use cairn_engine::{RemoveWorktree, ReplyForm};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
@@ -126,7 +126,7 @@ fn apply(
     mut preview_id: Option<String>,
     mut without_ignored: bool,
 ) -> anyhow::Result<()> {
-    let call = |request| cli.call(|call, _| call.run_tool(TOOL, request));
+    let call = |request| cli.call(|call, _| call.run_tool(TOOL, request, ReplyForm::TextAndJson));
     if preview_id.is_none() && (cli.is_confirmed || terminal::can_ask()) {
         let preview = call(merging.request("preview", "include_diff", false.into()))?;
         if !cli.is_confirmed && preview.json["files"] != json!([]) {

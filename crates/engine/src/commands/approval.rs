@@ -5,9 +5,10 @@ use cairn_sessions::{Answer, Request};
 
 use crate::{
     CallContext, Error, Result, RuleKind,
-    operations::rules::{keep_rules, kept_rules},
-    sessions::{active_session, permits::get_approval},
-    workflows::catalogue::config_here,
+    config::config_here,
+    rules::{keep_rules, kept_rules},
+    sessions::questions::get_approval,
+    state::active_session,
     worktrees::worktree_around,
 };
 

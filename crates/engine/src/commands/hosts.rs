@@ -6,25 +6,17 @@ use cairn_sessions::{Answer, Request};
 use super::{Script, approval::TOOL, policy::allowed_hosts};
 use crate::{
     CallContext, Error, Result, RuleKind,
-    operations::rules::keep_rules,
+    config::config_here,
+    rules::keep_rules,
     sessions::{
-        active_session,
-        permits::{get_approval, refusal},
-        watch::cause::Cause as WriteCause,
+        questions::{get_approval, refusal},
+        watch::cause::WriteCause,
     },
-    workflows::catalogue::config_here,
+    state::active_session,
 };
 
 /// More in one question would not be read.
 const MAX_HOSTS: usize = 10;
-
-/// What the user has said in this turn.
-#[derive(Default)]
-pub(crate) struct HostAnswers {
-    /// For a check, which runs many times.
-    pub(super) allowed: Vec<Host>,
-    refused: Vec<Host>,
-}
 
 /// After a failure: says whether the user has allowed what was blocked, and wants it run again.
 pub(super) fn ask_for_blocked_hosts(

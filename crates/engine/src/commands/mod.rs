@@ -2,7 +2,7 @@
 
 pub(crate) mod approval;
 pub(crate) mod hosts;
-pub(crate) mod policy;
+mod policy;
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -13,10 +13,8 @@ use cairn_sessions::Event;
 use crate::{
     CallContext, Error, Result,
     config::{Config, load_config, providers::KeySource},
-    sessions::{
-        active_session,
-        watch::{cause::Cause as WriteCause, checks::CheckEdit, commands::watch_command},
-    },
+    sessions::watch::{cause::WriteCause, checks::CheckEdit, commands::watch_command},
+    state::active_session,
     worktrees::tools::redirect_to_worktree,
 };
 use hosts::ask_for_blocked_hosts;

@@ -9,29 +9,13 @@ use super::Script;
 use crate::{
     CallContext, Error, Result, RuleKind,
     config::Config,
-    operations::rules::kept_rules,
-    sessions::{active_session, host_sessions, watch::cause::Cause as WriteCause},
-    worktrees::{home_of, repositories::workspace_of, worktree_around},
+    folders::workspace_of,
+    home::project_top,
+    rules::kept_rules,
+    sessions::watch::cause::WriteCause,
+    state::{active_session, host_of, host_sessions},
+    worktrees::worktree_around,
 };
-
-impl Config<'_> {
-    pub(crate) fn mechanism(&self) -> Mechanism {
-        match self.engine.program() {
-            _ if !self.file.sandbox.enabled => {
-                Mechanism::None("`sandbox.enabled` is false in the config".into())
-            }
-            Ok(program) => {
-                self.engine.shared.mechanism.get_or_init(|| Mechanism::find(program)).clone()
-            }
-            Err(error) => Mechanism::None(error.to_string()),
-        }
-    }
-}
-
-/// The top of the user's checkout, for which rules are kept.
-pub(crate) fn current_project(cx: &CallContext) -> Result<PathBuf> {
-    Ok(workspace_of(&home_of(cx, cx.roots()?.first_folder())?).to_owned())
-}
 
 /// Those that any of the project's commands may reach.
 pub(super) fn allowed_hosts(cx: &CallContext, config: &Config) -> Result<Vec<Host>> {
@@ -84,10 +68,10 @@ pub(super) fn sandbox_for<'a>(
         (None, Some(working)) => working.own_branch(&workspace),
         (None, None) => None,
     };
-    let project = current_project(cx)?;
+    let project = project_top(cx, cx.roots()?)?;
     let caches = engine.cache_folder.clone().map_or_else(|| engine.data_file("cache"), Ok)?;
     let owner = working.as_ref().map_or("user", |it| &it.run.id);
-    let engine_port = Host::Tcp { name: "localhost".into(), port: Some(engine.host()?.port) };
+    let engine_port = Host::Tcp { name: "localhost".into(), port: Some(host_of(engine)?.port) };
     let policy = Policy {
         program: engine.program()?.to_owned(),
         folder: script.folder.to_owned(),

@@ -1,11 +1,13 @@
 //! The project's checks, as the config gives them.
 
+use std::{collections::BTreeMap, path::Path};
+
 use globset::{GlobBuilder, GlobMatcher};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::arguments::plain;
+use crate::{CallContext, Result, arguments::plain};
 
 const USUAL_TIMEOUT: u64 = 900;
 
@@ -49,7 +51,7 @@ pub(super) fn spell_out(config: &mut Value) {
     }
 }
 
-pub(super) fn validate(config: &Value) -> Result<(), String> {
+pub(super) fn validate(config: &Value) -> std::result::Result<(), String> {
     for (name, check) in config["checks"].as_object().into_iter().flatten() {
         for path in check["paths"].as_array().into_iter().flatten().filter_map(Value::as_str) {
             glob(path).map_err(|error| format!("in `checks.{name}.paths`: {error}"))?;
@@ -59,7 +61,7 @@ pub(super) fn validate(config: &Value) -> Result<(), String> {
 }
 
 /// As in .gitignore, a pattern with no slash in it holds at any depth.
-fn glob(pattern: &str) -> Result<GlobMatcher, globset::Error> {
+fn glob(pattern: &str) -> std::result::Result<GlobMatcher, globset::Error> {
     let pattern = pattern.trim_end_matches('/');
     let whole = if pattern.contains('/') {
         pattern.trim_start_matches("./").trim_start_matches('/').to_owned()
@@ -67,4 +69,20 @@ fn glob(pattern: &str) -> Result<GlobMatcher, globset::Error> {
         format!("**/{pattern}")
     };
     Ok(GlobBuilder::new(&whole).literal_separator(true).build()?.compile_matcher())
+}
+
+/// It is stored, so its serialised form must stay readable.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Checks {
+    pub(crate) checks: BTreeMap<String, Check>,
+    /// How far above the run's folder the project's config is, where checks run.
+    pub(crate) project_height: usize,
+}
+
+impl Checks {
+    pub(crate) fn folder<'a>(&self, cx: &'a CallContext) -> Result<&'a Path> {
+        let own = cx.roots()?.first_folder();
+        Ok(own.ancestors().nth(self.project_height).unwrap_or(own))
+    }
 }

@@ -2,11 +2,12 @@
 
 use cairn_agents::{Agent, BuiltIn, Launch, Outside};
 use cairn_models::{Api, Effort, Remote, Usage, known_window, predefined};
+use cairn_sessions::Role;
 
 use super::{Config, MAX_ROSTER, file::Price, outside::AGENT_PREFIX};
 use crate::{
     Error, Result,
-    workflows::replay::{Recorded, Recorder},
+    replay::{Recorded, Recorder},
 };
 
 /// For a model of which nothing is known.
@@ -196,4 +197,20 @@ impl Roster {
 
 fn reply_reserve(window: usize) -> usize {
     (window / 4).min(MAX_REPLY_RESERVE)
+}
+
+impl Config<'_> {
+    /// A cap on cost would not hold for a model whose price is unknown.
+    pub(crate) fn check_prices(&self) -> Result<()> {
+        let roles = Role::ALL.into_iter().filter_map(|it| self.model_for(it));
+        let mut used =
+            roles.chain(self.oracle_names()).chain(self.discovery_name().map(str::to_owned));
+        let has_no_price = |name: &String| {
+            self.choose(name)
+                .is_ok_and(|it| it.cost(Usage { input: 1, ..Usage::default() }).is_none())
+        };
+        used.find(has_no_price).map_or(Ok(()), |name| {
+            Err(Error::Refused(format!("--max-cost cannot hold, since {name} has no price in the config; give it one, or use --max-tokens")))
+        })
+    }
 }

@@ -1,14 +1,14 @@
 //! The user's config, with the project's laid over it once that is trusted.
 
-pub(crate) mod agent_files;
 pub(crate) mod checks;
 pub(crate) mod chosen;
 mod comments;
-pub(crate) mod environment;
+pub(crate) mod documents;
 pub(crate) mod file;
 pub(crate) mod outside;
 pub(crate) mod project;
 pub(crate) mod providers;
+pub(crate) mod trust;
 pub(crate) mod writing;
 
 use std::{
@@ -18,10 +18,14 @@ use std::{
 
 use cairn_models::Provider;
 use cairn_repo::{Roots, Warning};
-use cairn_sessions::Role;
+use cairn_sandbox::Mechanism;
+use cairn_sessions::{Role, Session};
 use serde_json::Value;
 
-use crate::{CallContext, Engine, Environment, Error, Result, arguments::suggestion};
+use crate::{
+    CallContext, Engine, Environment, Error, Result, arguments::suggestion, home::home_of,
+};
+use checks::Checks;
 use chosen::Roster;
 use file::File;
 use project::{ProjectFile, project_config};
@@ -31,7 +35,7 @@ use providers::KeySource;
 const NO_MODEL: &str = "none";
 pub(crate) const MAX_ROSTER: usize = 5;
 
-pub(crate) struct Config<'a> {
+pub struct Config<'a> {
     pub(crate) file: File,
     pub(crate) engine: &'a Engine,
     pub(crate) environment: &'a Environment,
@@ -212,4 +216,37 @@ fn lay_over(base: &mut Value, top: Value) {
         }
         (base, top) => *base = top,
     }
+}
+
+impl Config<'_> {
+    pub(crate) fn mechanism(&self) -> Mechanism {
+        match self.engine.program() {
+            _ if !self.file.sandbox.enabled => {
+                Mechanism::None("`sandbox.enabled` is false in the config".into())
+            }
+            Ok(program) => {
+                self.engine.shared.mechanism.get_or_init(|| Mechanism::find(program)).clone()
+            }
+            Err(error) => Mechanism::None(error.to_string()),
+        }
+    }
+}
+
+/// Of the caller's project, if it has one open.
+pub(crate) fn config_here<'a>(cx: &'a CallContext) -> Result<Config<'a>> {
+    cx.roots().map_or_else(|_| config_with(cx, None), |roots| load_config(cx, roots))
+}
+
+/// The config that holds for a session, which may be in another project than the caller.
+pub(crate) fn config_of<'a>(cx: &CallContext<'a>, session: &Session) -> Result<Config<'a>> {
+    Roots::open(&[&session.home])
+        .map_or_else(|_| config_with(cx, None), |home| load_config(cx, &home))
+}
+
+pub(crate) fn checks_of(cx: &CallContext, config: &Config) -> Result<Checks> {
+    let home = home_of(cx, cx.roots()?.first_folder())?;
+    let top =
+        config.project.as_ref().filter(|it| it.trusted).and_then(|it| it.path.ancestors().nth(2));
+    let project_height = home.ancestors().position(|folder| Some(folder) == top).unwrap_or(0);
+    Ok(Checks { checks: config.file.checks.clone(), project_height })
 }

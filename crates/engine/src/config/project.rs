@@ -7,12 +7,14 @@ use cairn_repo::{Roots, real_path};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::file;
+use super::{
+    documents::{files_in, is_document},
+    file,
+};
 use crate::{
     CallContext, Result,
-    engine::hex,
-    workflows::catalogue,
-    worktrees::{home_of, repositories::workspace_of},
+    home::{home_of, project_top},
+    ids::hex,
 };
 
 const FOLDER: &str = ".cairn";
@@ -48,17 +50,14 @@ pub(crate) fn project_documents(
 ) -> Result<Vec<ProjectFile>> {
     if let Some(mut of_base) = files_of_base(cx, roots, folder)? {
         of_base.retain(|it| {
-            catalogue::is_document(&it.path)
-                && it.path.parent().is_some_and(|it| it.ends_with(folder))
+            is_document(&it.path) && it.path.parent().is_some_and(|it| it.ends_with(folder))
         });
         return Ok(of_base);
     }
     let (folders, top) = (project_folders(cx, roots)?, project_top(cx, roots)?);
     let folder = folders.iter().map(|it| it.join(folder)).find(|it| it.is_dir());
-    let paths = folder
-        .iter()
-        .flat_map(|it| catalogue::files_in(it))
-        .filter(|it| real_path(it).starts_with(&top));
+    let paths =
+        folder.iter().flat_map(|it| files_in(it)).filter(|it| real_path(it).starts_with(&top));
     paths.map(|path| project_file(cx, path)).collect()
 }
 
@@ -104,18 +103,13 @@ fn project_folders(cx: &CallContext, roots: &Roots) -> Result<Vec<PathBuf>> {
     Ok(folders.filter(|it| it.is_dir() && Some(real_path(it)) != own).collect())
 }
 
-fn project_top(cx: &CallContext, roots: &Roots) -> Result<PathBuf> {
-    let root = home_of(cx, roots.first_folder())?;
-    Ok(workspace_of(&root).to_owned())
-}
-
 pub(crate) fn project_file(cx: &CallContext, path: PathBuf) -> Result<ProjectFile> {
     // One that cannot be read must not stop the work of someone who never wanted it.
     let text = file::read(&path).ok().flatten().unwrap_or_default();
     with_trust(cx, path, text)
 }
 
-pub(super) fn with_trust(cx: &CallContext, path: PathBuf, text: String) -> Result<ProjectFile> {
+pub(crate) fn with_trust(cx: &CallContext, path: PathBuf, text: String) -> Result<ProjectFile> {
     let mut project = ProjectFile { path, text, trusted: false };
     let accepted = cx.store().ok().map(|store| store.read(|it| it.trusted_hash(&project.path)));
     project.trusted = accepted.transpose()?.flatten() == Some(project.hash());

@@ -109,3 +109,7 @@ impl Config<'_> {
         }
     }
 }
+
+pub(crate) fn without_keys(keys: &[Key], text: &str) -> String {
+    keys.iter().fold(text.to_owned(), |text, key| key.remove_from(&text))
+}

@@ -10,8 +10,8 @@ use cairn_knowledge::{Base, Lessons, Subject};
 use cairn_repo::{Roots, Warning};
 use sha2::{Digest, Sha256};
 
-use super::{is_confined, open_base, today};
-use crate::{CallContext, Engine, Result, notes::some_of, worktrees::home_of};
+use super::{is_confined, open_base};
+use crate::{CallContext, Engine, Result, clock::today, home::home_of, notes::some_of};
 
 pub(crate) struct LessonAdvisor {
     engine: Arc<Engine>,

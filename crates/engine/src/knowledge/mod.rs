@@ -1,20 +1,16 @@
-//! Which knowledge base a caller has, and the one way to change it. The files' formats are in the
-//! `knowledge` crate.
+//! Which knowledge base a caller has. The files' formats are in the `knowledge` crate.
 
 pub(crate) mod advisor;
+pub(crate) mod editing;
 pub(crate) mod in_ci;
 pub(crate) mod reviewers;
 
 use std::path::Path;
 
-use cairn_knowledge::{Base, Edits, Files, Lessons};
+use cairn_knowledge::{Base, Files, Lessons};
 use cairn_repo::{Access, Roots};
 
-use crate::{
-    CallContext, Caller, Reach, Result,
-    journal::{Changed, Plan, commit_change},
-    worktrees::home_of,
-};
+use crate::{CallContext, Caller, Reach, Result, home::home_of};
 
 /// A worktree of Cairn's has that of the user's checkout.
 pub(crate) fn knowledge_base(cx: &CallContext) -> Result<Base> {
@@ -30,36 +26,6 @@ pub(crate) fn read_lessons(cx: &CallContext, base: &Base) -> Lessons {
     cx.connection.engine.lessons(base)
 }
 
-/// Nothing else changes the base between `work`'s reading and the writing of its edits.
-pub(crate) fn change_notes<T>(
-    cx: &CallContext,
-    base: &Base,
-    summary: &str,
-    work: impl FnOnce(&mut Edits) -> Result<T>,
-) -> Result<T> {
-    change_notes_as(
-        cx,
-        base,
-        Plan { reply: Changed::saying(summary.to_owned()), ..Plan::default() },
-        work,
-    )
-}
-
-/// `plan` has all but the steps.
-pub(crate) fn change_notes_as<T>(
-    cx: &CallContext,
-    base: &Base,
-    plan: Plan,
-    work: impl FnOnce(&mut Edits) -> Result<T>,
-) -> Result<T> {
-    let turn = cx.connection.engine.lock_edits()?;
-    let _lock = base.lock();
-    let mut edits = Edits::new(base);
-    let outcome = work(&mut edits)?;
-    let plan = Plan { steps: edits.into_steps(), ..plan };
-    commit_change(cx, &turn, base.roots(), plan, None).map(|_| outcome)
-}
-
 fn is_confined(cx: &CallContext) -> bool {
     matches!((&cx.connection.caller, &cx.connection.reach), (Caller::Client { .. }, Reach::Start))
 }
@@ -72,14 +38,6 @@ pub(crate) fn files_of<'a>(roots: &'a Roots, commit: Option<&'a str>) -> Files<'
         }
         None => Some(roots.read(&roots.resolve(Path::new(typed)).ok()?, Access::Named).ok()?.text),
     })
-}
-
-pub(crate) fn today() -> String {
-    jiff::Zoned::now().date().to_string()
-}
-
-pub(crate) fn timestamp() -> String {
-    format!("{:.0}", jiff::Timestamp::now())
 }
 
 fn open_base(folder: &Path, is_confined: bool) -> Result<Base> {

@@ -7,10 +7,10 @@ use cairn_knowledge::{BUILT_IN_REVIEWERS, Reviewer};
 use crate::{
     CallContext, Result,
     config::{
+        documents::{files_in, name_of},
         file,
         project::{ProjectFile, project_documents},
     },
-    workflows::catalogue::{files_in, name_of},
 };
 
 pub(crate) const FOLDER: &str = "reviewers";

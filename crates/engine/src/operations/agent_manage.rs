@@ -11,11 +11,11 @@ use crate::{
     Authority, CallContext, Effect, Error, FindSessions, ListWorkflows, Operation, Result,
     SessionInput, ShowSession, StopSession, TellSession, WorkflowInfo,
     arguments::given,
+    call::operation::Tool,
     config::load_config,
     describe_log, describe_sessions,
-    operation::Tool,
     sessions::{
-        check_role, find_session,
+        access::{check_role, find_session},
         words::{handoff, session_reports},
     },
     worded::Worded,
@@ -67,13 +67,13 @@ enum HistoryOp {
 }
 
 impl Tool for AgentManage {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_manage.md");
     const EFFECT: Effect = Effect::Additive;
     const IS_HOSTED: bool = true;
 }
 
 impl Operation for AgentManage {
     const NAME: &'static str = "agent_manage";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_manage.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 
@@ -104,13 +104,13 @@ impl Operation for AgentManage {
 }
 
 impl Tool for History {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/history.md");
     const EFFECT: Effect = Effect::ReadOnly;
     const IS_HOSTED: bool = true;
 }
 
 impl Operation for History {
     const NAME: &'static str = "history";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/history.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 

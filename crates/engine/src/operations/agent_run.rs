@@ -10,16 +10,13 @@ use crate::{
     Assignment, Authority, CallContext, Effect, Error, Operation, Placement, Result, SessionInput,
     StartSession, StartWorkflow, StopSession, TellSession,
     arguments::given,
+    call::operation::Tool,
     config::load_config,
-    operation::Tool,
     sessions::{
-        find_session, wait_for_sessions,
+        access::{find_session, patience, wait_for_sessions},
         words::{Reports, session_reports},
     },
 };
-
-const USUAL_TIMEOUT: f64 = 300.0;
-const MAX_TIMEOUT: f64 = 24.0 * 3600.0;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -89,6 +86,7 @@ enum ExploreOp {
 }
 
 impl Tool for AgentRun {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_run.md");
     const EFFECT: Effect = Effect::Destructive;
     const USES_MODELS: bool = true;
     const IS_HOSTED: bool = true;
@@ -96,7 +94,6 @@ impl Tool for AgentRun {
 
 impl Operation for AgentRun {
     const NAME: &'static str = "agent_run";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_run.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Reports;
 
@@ -181,6 +178,7 @@ impl AgentRun {
 }
 
 impl Tool for AgentExplore {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_explore.md");
     const EFFECT: Effect = Effect::Additive;
     const USES_MODELS: bool = true;
     const IS_HOSTED: bool = true;
@@ -188,7 +186,6 @@ impl Tool for AgentExplore {
 
 impl Operation for AgentExplore {
     const NAME: &'static str = "agent_explore";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_explore.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Reports;
 
@@ -237,8 +234,4 @@ fn wait(
         cx,
         wait_for_sessions(cx, &sessions, timeout.map_or(Duration::ZERO, patience), for_all)?,
     ))
-}
-
-pub(super) fn patience(seconds: Option<f64>) -> Duration {
-    Duration::from_secs_f64(seconds.unwrap_or(USUAL_TIMEOUT).clamp(0.0, MAX_TIMEOUT))
 }

@@ -6,9 +6,9 @@ use super::writing::{plan_writing, rewrite_file};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
+    call::operation::Tool,
     journal::{Changed, Identity, Plan, change_files},
     notes::counted,
-    operation::Tool,
 };
 
 const MAX_EDITS: usize = 1000;
@@ -63,12 +63,12 @@ enum Work<'a> {
 }
 
 impl Tool for ApplyEdits {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/apply_edits.md");
     const EFFECT: Effect = Effect::Destructive;
 }
 
 impl Operation for ApplyEdits {
     const NAME: &'static str = "apply_edits";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/apply_edits.md");
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 

@@ -10,7 +10,6 @@ use super::oracle_send::{Asked, export_answer};
 use crate::{
     Authority, Built, CallContext, Error, Listener, Operation, Result,
     builder::{BuildRequest, build_context},
-    call::in_workspace,
     config::load_config,
     contexts::{MAX_FILES, load_selection, with_slices},
     oracle::{
@@ -18,10 +17,12 @@ use crate::{
         chat::{Chat, Exchange},
         consult,
     },
+    workspace::in_workspace,
 };
 
 const DEFAULT_BUDGET: usize = 60_000;
 
+/// Finds the code that a task needs, and has the Oracle answer from it.
 pub struct BuildContext<'a> {
     pub request: ContextRequest,
     /// Without, not even the config is read.
@@ -29,6 +30,7 @@ pub struct BuildContext<'a> {
     pub listener: Listener<'a>,
 }
 
+/// Asks the Oracle.
 pub struct Ask<'a> {
     pub question: String,
     pub files: Vec<OsString>,
@@ -44,10 +46,12 @@ pub struct Ask<'a> {
     pub listener: Listener<'a>,
 }
 
+/// Gives every question and answer of a chat.
 pub struct ShowChat {
     pub id: String,
 }
 
+/// Deletes a chat.
 #[derive(Deserialize)]
 pub struct DeleteChat {
     pub id: String,
@@ -55,8 +59,6 @@ pub struct DeleteChat {
 
 impl Operation for BuildContext<'_> {
     const NAME: &'static str = "context";
-    const DESCRIPTION: &'static str =
-        "Finds the code that a task needs, and has the Oracle answer from it.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Built;
 
@@ -93,7 +95,6 @@ impl Operation for BuildContext<'_> {
 
 impl Operation for Ask<'_> {
     const NAME: &'static str = "ask";
-    const DESCRIPTION: &'static str = "Asks the Oracle.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Asked;
 
@@ -164,7 +165,6 @@ impl Operation for Ask<'_> {
 
 impl Operation for ShowChat {
     const NAME: &'static str = "chats show";
-    const DESCRIPTION: &'static str = "Gives every question and answer of a chat.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Exchange>;
 
@@ -176,7 +176,6 @@ impl Operation for ShowChat {
 
 impl Operation for DeleteChat {
     const NAME: &'static str = "chats delete";
-    const DESCRIPTION: &'static str = "Deletes a chat.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 

@@ -8,14 +8,16 @@ use cairn_store::{StoredContext, Transaction};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::reaching::check_reach;
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
-    call::folders,
-    contexts::{Settings, bind_roots, file_count, in_context},
-    notes::{ago, counted},
-    operation::{Audience, Tool},
-    oracle::chat,
+    authority::Audience,
+    call::operation::Tool,
+    clock::ago,
+    contexts::{MADE_BY_CHAT, Settings, bind_roots, file_count, in_context},
+    folders::folders,
+    notes::counted,
     results,
 };
 
@@ -77,13 +79,13 @@ pub(crate) struct KeptResult {
 }
 
 impl Tool for BindContext {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/bind_context.md");
     const AUDIENCE: Audience = Audience::Outsiders;
     const EFFECT: Effect = Effect::Additive;
 }
 
 impl Operation for BindContext {
     const NAME: &'static str = "bind_context";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/bind_context.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Binding;
 
@@ -127,7 +129,7 @@ fn list(cx: &CallContext) -> Result<Binding> {
     cx.store()?.read(|it| {
         let own = it.context_of(&cx.connection.id())?.map(|context| context.id);
         let mut all = it.contexts()?;
-        all.retain(|context| context.made_on != chat::MADE_ON && is_in_reach(cx, context));
+        all.retain(|context| context.made_on != MADE_BY_CHAT && is_in_reach(cx, context));
         // Those of this project come first.
         let start = cx.connection.start.as_ref().map(folders).unwrap_or_default();
         all.sort_by_key(|context| !context.roots.iter().any(|root| start.contains(root)));
@@ -160,12 +162,12 @@ fn open(cx: &CallContext, typed: &[String]) -> Result<StoredContext> {
         return Err(Error::bad_call("`working_dirs` must be absolute paths"));
     }
     let roots = Roots::open(&places)?;
-    roots.folders().try_for_each(|folder| cx.connection.check_reach(folder))?;
+    roots.folders().try_for_each(|folder| check_reach(cx.connection, folder))?;
     cx.store()?.write(|it| bind_roots(cx, it, &roots))
 }
 
 fn is_in_reach(cx: &CallContext, context: &StoredContext) -> bool {
-    context.roots.iter().all(|root| cx.connection.check_reach(root).is_ok())
+    context.roots.iter().all(|root| check_reach(cx.connection, root).is_ok())
 }
 
 fn describe(it: &Transaction, context: &StoredContext, bound: bool) -> Result<Described> {

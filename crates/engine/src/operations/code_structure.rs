@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, call::in_workspace,
-    contexts::load_selection, notes::Notes, operation::Tool,
+    Authority, CallContext, Effect, Error, Operation, Result, call::operation::Tool,
+    contexts::load_selection, notes::Notes, workspace::in_workspace,
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -51,12 +51,12 @@ pub(crate) struct Structure {
 }
 
 impl Tool for GetCodeStructure {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/get_code_structure.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 
 impl Operation for GetCodeStructure {
     const NAME: &'static str = "get_code_structure";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/get_code_structure.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Structure;
 

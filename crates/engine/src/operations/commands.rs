@@ -9,11 +9,12 @@ use serde::Serialize;
 
 use crate::{
     Authority, CallContext, Operation, Result,
-    call::in_workspace,
-    contexts::{load_selection, render_selection},
+    contexts::load_selection,
     notes::Notes,
+    workspace::{in_workspace, render_selection},
 };
 
+/// Gives every matching line, as it is found.
 pub struct SearchFiles<'a> {
     pub pattern: &'a str,
     pub paths: &'a [OsString],
@@ -22,6 +23,7 @@ pub struct SearchFiles<'a> {
     pub on_file: &'a mut dyn FnMut(FileMatches) -> ControlFlow<()>,
 }
 
+/// Gives a file, or ranges of its lines.
 pub struct ReadLines {
     /// A file, with or without ranges.
     pub path: OsString,
@@ -37,46 +39,52 @@ pub struct Excerpt {
     pub warnings: Vec<Warning>,
 }
 
+/// Gives the files as a tree.
+pub struct ShowTree(pub TreeRequest);
+
+/// Gives code maps.
+pub struct MapFiles(pub MapRequest);
+
+/// Packages the files that are named.
+pub struct PackFiles(pub PackRequest);
+
+/// Packages the selection.
 pub struct PackSelection {
     pub format: Format,
 }
 
-impl Operation for PackRequest {
+impl Operation for PackFiles {
     const NAME: &'static str = "pack";
-    const DESCRIPTION: &'static str = "Packages the files that are named.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Package;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        in_workspace(cx, &cx.start()?, |workspace| workspace.pack(&self))
+        in_workspace(cx, &cx.start()?, |workspace| workspace.pack(&self.0))
     }
 }
 
-impl Operation for MapRequest {
+impl Operation for MapFiles {
     const NAME: &'static str = "map";
-    const DESCRIPTION: &'static str = "Gives code maps.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Map;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        in_workspace(cx, &cx.start()?, |workspace| workspace.map(&self))
+        in_workspace(cx, &cx.start()?, |workspace| workspace.map(&self.0))
     }
 }
 
-impl Operation for TreeRequest {
+impl Operation for ShowTree {
     const NAME: &'static str = "tree";
-    const DESCRIPTION: &'static str = "Gives the files as a tree.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Tree;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        in_workspace(cx, &cx.start()?, |workspace| workspace.tree(&self))
+        in_workspace(cx, &cx.start()?, |workspace| workspace.tree(&self.0))
     }
 }
 
 impl Operation for SearchFiles<'_> {
     const NAME: &'static str = "search";
-    const DESCRIPTION: &'static str = "Gives every matching line, as it is found.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Notes;
 
@@ -102,7 +110,6 @@ impl Operation for SearchFiles<'_> {
 
 impl Operation for ReadLines {
     const NAME: &'static str = "read";
-    const DESCRIPTION: &'static str = "Gives a file, or ranges of its lines.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Excerpt;
 
@@ -128,7 +135,6 @@ impl Operation for ReadLines {
 
 impl Operation for PackSelection {
     const NAME: &'static str = "select pack";
-    const DESCRIPTION: &'static str = "Packages the selection.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Package;
 

@@ -10,11 +10,11 @@ use crate::{
     Authority, Built, CallContext, Effect, Operation, Result,
     arguments::given,
     builder::{BuildRequest, build_context},
+    call::operation::Tool,
     config::load_config,
     contexts::load_selection,
     export::export_file,
     notes::{Notes, counted},
-    operation::Tool,
     oracle::chat::Chat,
     seen::note_shown,
 };
@@ -64,6 +64,7 @@ pub(crate) struct BuilderReply {
 }
 
 impl Tool for ContextBuilder {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/context_builder.md");
     const EFFECT: Effect = Effect::Additive;
     const USES_MODELS: bool = true;
 
@@ -74,7 +75,6 @@ impl Tool for ContextBuilder {
 
 impl Operation for ContextBuilder {
     const NAME: &'static str = "context_builder";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/context_builder.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = BuilderReply;
 

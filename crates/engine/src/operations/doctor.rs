@@ -15,13 +15,13 @@ use super::{setup::find_offered, setup_agents::found_agents};
 use crate::{
     Authority, CallContext, Error, Operation, Result,
     arguments::nearest,
-    checks::checks_of,
-    config::{Config, chosen::Chosen, load_config, providers::KeySource},
-    engine::DATABASE,
+    call::engine::DATABASE,
+    config::{Config, checks_of, chosen::Chosen, load_config, providers::KeySource},
 };
 
 const OLDEST_GIT: [u32; 2] = [2, 34];
 
+/// Checks the config, each model and agent, the project's checks, git and the folders.
 pub struct Doctor;
 
 #[derive(Serialize)]
@@ -44,8 +44,6 @@ type Verdict = (Health, String);
 
 impl Operation for Doctor {
     const NAME: &'static str = "doctor";
-    const DESCRIPTION: &'static str =
-        "Checks the config, each model and agent, the project's checks, git and the folders.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Check>;
 

@@ -6,8 +6,8 @@ use super::writing::{plan_writing, rewrite_file};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
+    call::operation::Tool,
     journal::{Changed, Identity, Plan, change_files},
-    operation::Tool,
     seen::check_fresh,
 };
 
@@ -43,12 +43,12 @@ enum IfExists {
 }
 
 impl Tool for FileActions {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/file_actions.md");
     const EFFECT: Effect = Effect::Destructive;
 }
 
 impl Operation for FileActions {
     const NAME: &'static str = "file_actions";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/file_actions.md");
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
+    call::operation::Tool,
     export,
     notes::{Notes, counted},
-    operation::Tool,
 };
 
 const DEFAULT_RESULTS: usize = 50;
@@ -77,12 +77,12 @@ pub(crate) struct Found {
 }
 
 impl Tool for FileSearch {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/file_search.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 
 impl Operation for FileSearch {
     const NAME: &'static str = "file_search";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/file_search.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Found;
 

@@ -9,10 +9,10 @@ use super::bind_context::describe_roots;
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
-    call::in_workspace,
-    contexts::{load_selection, render_selection},
+    call::operation::Tool,
+    contexts::load_selection,
     notes::Notes,
-    operation::Tool,
+    workspace::{in_workspace, render_selection},
 };
 
 const AUTO_TOKENS: usize = 10_000;
@@ -55,13 +55,12 @@ pub(crate) struct Tree {
     notes: Notes,
 }
 
+/// Gives the files and folders that are directly in one folder.
 /// Empty for the top.
 pub struct ListFolder(pub String);
 
 impl Operation for ListFolder {
     const NAME: &'static str = "tree --folder";
-    const DESCRIPTION: &'static str =
-        "Gives the files and folders that are directly in one folder.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Listing;
 
@@ -76,12 +75,12 @@ impl Operation for ListFolder {
 }
 
 impl Tool for GetFileTree {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/get_file_tree.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 
 impl Operation for GetFileTree {
     const NAME: &'static str = "get_file_tree";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/get_file_tree.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Tree;
 

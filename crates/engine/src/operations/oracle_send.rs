@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Authority, CallContext, Consultation, Effect, Error, Operation, Result,
     arguments::given,
-    config::{Config, load_config},
+    authority::Audience,
+    call::operation::Tool,
+    config::{Config, load_config, providers::without_keys},
     contexts::{in_context, load_selection},
     discovery::Discovery,
     export::export_file,
     notes::{Notes, counted},
-    operation::{Audience, Tool},
-    oracle::{Question, chat::Chat, consult, without_keys},
+    oracle::{Question, chat::Chat, consult},
 };
 
 /// After answers this long, the chat's id might not be on the reply's first page.
@@ -64,6 +65,7 @@ pub struct Asked {
 }
 
 impl Tool for OracleSend {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/oracle_send.md");
     const AUDIENCE: Audience = Audience::Outsiders;
     const EFFECT: Effect = Effect::Additive;
     const USES_MODELS: bool = true;
@@ -75,7 +77,6 @@ impl Tool for OracleSend {
 
 impl Operation for OracleSend {
     const NAME: &'static str = "oracle_send";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/oracle_send.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Asked;
 
@@ -199,5 +200,34 @@ impl fmt::Display for Asked {
         )?;
         self.export_path.iter().try_for_each(|path| writeln!(out, "Exported to {path}"))?;
         self.notes.fmt(out)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub(crate) struct AskOracle(OracleSend);
+
+impl Tool for AskOracle {
+    const DESCRIPTION: &'static str = OracleSend::DESCRIPTION;
+    const EFFECT: Effect = OracleSend::EFFECT;
+    const USES_MODELS: bool = true;
+    const AUDIENCE: Audience = Audience::Sessions;
+
+    fn has_failed(reply: &Asked) -> bool {
+        OracleSend::has_failed(reply)
+    }
+}
+
+impl Operation for AskOracle {
+    const NAME: &'static str = "ask_oracle";
+    const AUTHORITY: Authority = OracleSend::AUTHORITY;
+    type Reply = Asked;
+
+    fn authority(&self) -> Authority {
+        self.0.authority()
+    }
+
+    fn run(self, cx: &CallContext) -> Result<Asked> {
+        self.0.run(cx)
     }
 }

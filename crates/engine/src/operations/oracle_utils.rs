@@ -5,12 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::oracle_send::write_consultation;
 use crate::{
-    Authority, CallContext, Consultation, Effect, Error, Operation, Result,
-    arguments::given,
-    call::folders,
-    config::load_config,
-    notes::{ago, counted},
-    operation::Tool,
+    Authority, CallContext, Consultation, Effect, Error, Operation, Result, arguments::given,
+    call::operation::Tool, clock::ago, config::load_config, folders::folders, notes::counted,
     oracle::chat::Chat,
 };
 
@@ -58,12 +54,12 @@ pub(crate) struct ListedChat {
 }
 
 impl Tool for OracleUtils {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/oracle_utils.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 
 impl Operation for OracleUtils {
     const NAME: &'static str = "oracle_utils";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/oracle_utils.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = OracleInfo;
 

@@ -5,13 +5,13 @@ use cairn_repo::redact;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::workspace_context::{Exported, export_selection};
+use super::workspace_context::{Exported, export_selection, find_preset};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::{given, plain, suggestion},
+    arguments::given,
+    call::operation::Tool,
     contexts::{change_selection, load_selection},
     notes::counted,
-    operation::Tool,
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -62,12 +62,12 @@ pub(crate) struct ListedPreset {
 }
 
 impl Tool for Prompt {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/prompt.md");
     const EFFECT: Effect = Effect::Additive;
 }
 
 impl Operation for Prompt {
     const NAME: &'static str = "prompt";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/prompt.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = PromptReply;
 
@@ -128,13 +128,6 @@ impl Prompt {
         selection.preset = preset.unwrap_or(selection.preset);
         Ok(())
     }
-}
-
-pub(super) fn find_preset(name: &str) -> Result<Preset> {
-    Preset::ALL.into_iter().find(|preset| plain(preset.name()) == plain(name)).ok_or_else(|| {
-        let advice = suggestion(name, "presets", &Preset::ALL.map(Preset::name));
-        Error::bad_call(format!("there is no preset {advice}"))
-    })
 }
 
 impl fmt::Display for PromptReply {

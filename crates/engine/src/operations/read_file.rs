@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
-    contexts::note_read,
+    call::operation::Tool,
     notes::Notes,
-    operation::Tool,
     results,
     results::{first_page, stored_result},
+    seen::note_read,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -38,12 +38,12 @@ pub(crate) struct Page {
 }
 
 impl Tool for ReadFile {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/read_file.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 
 impl Operation for ReadFile {
     const NAME: &'static str = "read_file";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/read_file.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Page;
 

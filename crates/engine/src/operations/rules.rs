@@ -4,26 +4,23 @@ use cairn_sandbox::{Host, Rules};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Error, Operation, Result, arguments::suggestion,
-    commands::policy::current_project, workflows::catalogue::config_here,
+    Authority, CallContext, Error, Operation, Result, RuleKind,
+    arguments::suggestion,
+    config::config_here,
+    home::project_top,
+    rules::{keep_rules, kept_rules},
 };
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RuleKind {
-    Command,
-    Host,
-    /// MCP clients may open the project. Its text is always the same.
-    Clients,
-}
-
+/// Lists this project's rules for commands and hosts, with those of the config.
 pub struct ListRules;
 
+/// Allows a command or a host in this project, as answering `always` does.
 pub struct AddRule {
     pub kind: RuleKind,
     pub text: String,
 }
 
+/// Removes one of this project's rules.
 #[derive(Deserialize)]
 pub struct RemoveRule {
     pub text: String,
@@ -38,32 +35,8 @@ pub struct Rule {
     pub in_config: bool,
 }
 
-impl RuleKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Command => "command",
-            Self::Host => "host",
-            Self::Clients => "clients",
-        }
-    }
-}
-
-pub(crate) fn kept_rules(cx: &CallContext, kind: RuleKind) -> Result<Vec<String>> {
-    let project = current_project(cx)?;
-    Ok(cx.store()?.read(|it| it.rules(&project, kind.name()))?)
-}
-
-pub(crate) fn keep_rules(cx: &CallContext, kind: RuleKind, texts: &[String]) -> Result<()> {
-    let project = current_project(cx)?;
-    Ok(cx.store()?.write_durably(|it| {
-        texts.iter().try_for_each(|text| it.add_rule(&project, kind.name(), text))
-    })?)
-}
-
 impl Operation for ListRules {
     const NAME: &'static str = "rules list";
-    const DESCRIPTION: &'static str =
-        "Lists this project's rules for commands and hosts, with those of the config.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Rule>;
 
@@ -87,8 +60,6 @@ impl Operation for ListRules {
 
 impl Operation for AddRule {
     const NAME: &'static str = "rules add";
-    const DESCRIPTION: &'static str =
-        "Allows a command or a host in this project, as answering `always` does.";
     const AUTHORITY: Authority = Authority::User;
     /// The rules as they are kept.
     type Reply = Vec<String>;
@@ -111,12 +82,12 @@ impl Operation for AddRule {
 
 impl Operation for RemoveRule {
     const NAME: &'static str = "rules remove";
-    const DESCRIPTION: &'static str = "Removes one of this project's rules.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        let (text, all, project) = (self.text.trim(), ListRules.run(cx)?, current_project(cx)?);
+        let (text, all, project) =
+            (self.text.trim(), ListRules.run(cx)?, project_top(cx, cx.roots()?)?);
         match all.iter().find(|it| it.text == text) {
             Some(Rule { in_config: false, .. }) => {
                 Ok(cx.store()?.write_durably(|it| it.delete_rule(&project, text))?)

@@ -12,13 +12,13 @@ use super::setup_agents::{FoundAgent, found_agents};
 use crate::{
     Authority, CallContext, Error, Operation, Result,
     arguments::plain,
-    config::{MAX_ROSTER, config_with, file, outside::AGENT_PREFIX, writing::Changes},
-    workflows::catalogue::config_here,
+    config::{MAX_ROSTER, config_here, config_with, file, outside::AGENT_PREFIX, writing::Changes},
 };
 
 /// In the order of [`Entries`].
 const ENTRY_TABLES: [&str; 3] = ["providers", "presets", "agents"];
 
+/// Gives the user's config, and the models to choose from.
 pub struct ReadSettings;
 
 #[derive(Serialize)]
@@ -39,6 +39,7 @@ pub struct Settings {
     agents: Vec<FoundAgent>,
 }
 
+/// Sets or clears keys in the user's config, and keeps the rest.
 #[derive(Deserialize)]
 pub(crate) struct ChangeSettings {
     /// The keys that lead to it.
@@ -52,6 +53,7 @@ pub(crate) struct ChangeSettings {
     is_new: bool,
 }
 
+/// Removes a provider, a preset or an agent from the user's config.
 #[derive(Deserialize)]
 pub(crate) struct RemoveSetting {
     table: Entries,
@@ -69,7 +71,6 @@ enum Entries {
 
 impl Operation for ReadSettings {
     const NAME: &'static str = "settings";
-    const DESCRIPTION: &'static str = "Gives the user's config, and the models to choose from.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Settings;
 
@@ -100,8 +101,6 @@ impl Operation for ReadSettings {
 
 impl Operation for ChangeSettings {
     const NAME: &'static str = "settings change";
-    const DESCRIPTION: &'static str =
-        "Sets or clears keys in the user's config, and keeps the rest.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
@@ -130,8 +129,6 @@ impl Operation for ChangeSettings {
 
 impl Operation for RemoveSetting {
     const NAME: &'static str = "settings remove";
-    const DESCRIPTION: &'static str =
-        "Removes a provider, a preset or an agent from the user's config.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 

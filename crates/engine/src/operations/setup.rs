@@ -18,6 +18,7 @@ use crate::{
 const USUAL_SERVERS: [(&str, &str); 2] =
     [("llama", "http://127.0.0.1:8080/v1"), ("lmstudio", "http://127.0.0.1:1234/v1")];
 
+/// Finds keys, local servers and agents, and lists each provider's models.
 pub struct FindProviders {
     /// OpenAI-compatible servers to ask in place of those at the usual local ports.
     pub servers: Option<Vec<String>>,
@@ -44,6 +45,7 @@ pub struct FoundProvider {
     is_new: bool,
 }
 
+/// Writes the chosen models into the user's config.
 pub struct SaveChoice<'a> {
     pub findings: &'a FoundProviders,
     /// The primary first.
@@ -62,8 +64,6 @@ pub struct Saved {
 
 impl Operation for FindProviders {
     const NAME: &'static str = "setup";
-    const DESCRIPTION: &'static str =
-        "Finds keys, local servers and agents, and lists each provider's models.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = FoundProviders;
 
@@ -134,7 +134,6 @@ impl Operation for FindProviders {
 
 impl Operation for SaveChoice<'_> {
     const NAME: &'static str = "setup --model";
-    const DESCRIPTION: &'static str = "Writes the chosen models into the user's config.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Saved;
 

@@ -22,6 +22,7 @@ pub struct FoundAgent {
     pub overriding_key: Option<String>,
 }
 
+/// Installs an agent's adapter with npm, in Cairn's own folder.
 #[derive(Deserialize)]
 pub struct InstallAdapter {
     pub agent: String,
@@ -29,8 +30,6 @@ pub struct InstallAdapter {
 
 impl Operation for InstallAdapter {
     const NAME: &'static str = "setup --model agent:NAME";
-    const DESCRIPTION: &'static str =
-        "Installs an agent's adapter with npm, in Cairn's own folder.";
     const AUTHORITY: Authority = Authority::User;
     /// Where it went.
     type Reply = PathBuf;

@@ -65,6 +65,7 @@ const WRITING_FLAGS: [&str; 8] = [
 const NODE_RUNNERS: [(&str, &str); 3] =
     [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun")];
 
+/// Proposes checks from the project's files.
 pub struct ProposeChecks;
 
 #[derive(Serialize)]
@@ -84,11 +85,11 @@ struct Search<'a> {
     left_out: Vec<String>,
 }
 
+/// Writes proposed checks into the project's config, and trusts it.
 pub struct SaveChecks<'a>(pub &'a Proposal);
 
 impl Operation for ProposeChecks {
     const NAME: &'static str = "setup --checks --list";
-    const DESCRIPTION: &'static str = "Proposes checks from the project's files.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Proposal;
 
@@ -149,8 +150,6 @@ impl Operation for ProposeChecks {
 
 impl Operation for SaveChecks<'_> {
     const NAME: &'static str = "setup --checks";
-    const DESCRIPTION: &'static str =
-        "Writes proposed checks into the project's config, and trusts it.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 

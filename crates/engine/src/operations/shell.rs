@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
+    authority::Audience,
+    call::operation::Tool,
     commands::{
         Script,
         approval::{approve_command, approve_outside_sandbox},
@@ -14,9 +16,9 @@ use crate::{
         hosts::{request_hosts, resume_hosts},
         run_script,
     },
-    operation::{Audience, Tool},
-    sessions::{active_session, watch::cause::Cause as WriteCause},
-    workflows::catalogue::config_here,
+    config::config_here,
+    sessions::watch::cause::WriteCause,
+    state::active_session,
 };
 
 const USUAL_TIMEOUT: u64 = 120;
@@ -43,13 +45,13 @@ pub(crate) struct Ran {
 }
 
 impl Tool for Shell {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/shell.md");
     const EFFECT: Effect = Effect::Destructive;
     const AUDIENCE: Audience = Audience::BuiltInAgent;
 }
 
 impl Operation for Shell {
     const NAME: &'static str = "shell";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/shell.md");
     /// A role that may not edit gets a shell that cannot.
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Ran;

@@ -3,17 +3,24 @@
 use cairn_store::Token;
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, CallContext, Error, Operation, Result, engine::now, notes::ago, random_id};
+use crate::{
+    Authority, CallContext, Error, Operation, Result,
+    clock::{ago, now},
+    random_id,
+};
 
 const MAX_NAME_BYTES: usize = 60;
 
+/// Makes a token for one client, and gives its secret.
 pub struct IssueToken {
     pub name: String,
     pub is_read_only: bool,
 }
 
+/// Lists the tokens, without their secrets.
 pub struct ListTokens;
 
+/// Ends a token, from its next request on.
 #[derive(Deserialize)]
 pub struct RevokeToken {
     pub name: String,
@@ -31,7 +38,6 @@ pub struct ListedToken {
 
 impl Operation for IssueToken {
     const NAME: &'static str = "mcp token issue";
-    const DESCRIPTION: &'static str = "Makes a token for one client, and gives its secret.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = String;
 
@@ -54,7 +60,6 @@ impl Operation for IssueToken {
 
 impl Operation for ListTokens {
     const NAME: &'static str = "mcp token list";
-    const DESCRIPTION: &'static str = "Lists the tokens, without their secrets.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ListedToken>;
 
@@ -71,7 +76,6 @@ impl Operation for ListTokens {
 
 impl Operation for RevokeToken {
     const NAME: &'static str = "mcp token revoke";
-    const DESCRIPTION: &'static str = "Ends a token, from its next request on.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 

@@ -1,29 +1,19 @@
-//! Accepting a project's own config, workflows and reviewers.
-
-use std::path::Path;
+//! Finds the files of a project that need the user's trust.
 
 use crate::{
     Authority, CallContext, Operation, Result,
-    config::{
-        agent_files::agent_files,
-        file,
-        project::{CONFIG, ProjectFile, project_config, project_documents},
-    },
+    config::project::{ProjectFile, project_config, project_documents},
     knowledge::reviewers,
+    sessions::agent_files::agent_files,
     workflows::catalogue,
 };
 
+/// Gives the project's own config, workflows, reviewers and settings for outside agents, and
+/// whether each is trusted.
 pub struct FindProjectFiles;
-
-pub struct SetTrust<'a> {
-    /// As they were shown to the user, so that a change since then is not accepted with them.
-    pub files: &'a [ProjectFile],
-    pub is_trusted: bool,
-}
 
 impl Operation for FindProjectFiles {
     const NAME: &'static str = "trust --show";
-    const DESCRIPTION: &'static str = "Gives the project's own config, workflows, reviewers and settings for outside agents, and whether each is trusted.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ProjectFile>;
 
@@ -39,28 +29,5 @@ impl Operation for FindProjectFiles {
             .chain(project_documents(cx, &roots, reviewers::FOLDER)?)
             .chain(of_agents)
             .collect())
-    }
-}
-
-impl Operation for SetTrust<'_> {
-    const NAME: &'static str = "trust";
-    const DESCRIPTION: &'static str = "Accepts those files as they are now, or takes that back.";
-    const AUTHORITY: Authority = Authority::User;
-    type Reply = ();
-
-    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        let Self { files, is_trusted } = self;
-        for config in files
-            .iter()
-            .filter(|it| is_trusted && it.path.ends_with(Path::new(".cairn").join(CONFIG)))
-        {
-            file::read(&config.path)?;
-            file::parse(&config.path, &config.text)?;
-        }
-        Ok(cx.store()?.write(|it| {
-            files.iter().try_for_each(|file| {
-                it.set_trusted_hash(&file.path, is_trusted.then(|| file.hash()).as_deref())
-            })
-        })?)
     }
 }

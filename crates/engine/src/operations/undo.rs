@@ -8,16 +8,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, CallContext, Error, Operation, Result,
+    clock::ago,
     journal::{Changed, Plan, commit_change},
-    notes::ago,
 };
 
+/// Takes back a change, unless its files have changed since.
 #[derive(Deserialize)]
 pub struct Undo {
     /// `None` for the newest change here that still stands.
     pub id: Option<i64>,
 }
 
+/// Lists the newest changes here.
 pub struct ListChanges {
     pub count: usize,
 }
@@ -36,7 +38,6 @@ pub struct ListedChange {
 
 impl Operation for Undo {
     const NAME: &'static str = "undo";
-    const DESCRIPTION: &'static str = "Takes back a change, unless its files have changed since.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Changed;
 
@@ -78,7 +79,6 @@ impl Operation for Undo {
 
 impl Operation for ListChanges {
     const NAME: &'static str = "undo --list";
-    const DESCRIPTION: &'static str = "Lists the newest changes here.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<ListedChange>;
 

@@ -5,16 +5,16 @@ use cairn_repo::RepoPath;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::prompt::find_preset;
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::given,
-    contexts::{load_selection, render_selection},
+    arguments::{given, plain, suggestion},
+    call::operation::Tool,
+    contexts::load_selection,
     export::export_file,
     notes::{Notes, counted},
-    operation::Tool,
     overview::{Overview, SUMMARY_FILES},
     seen::note_shown,
+    workspace::render_selection,
 };
 
 const DEFAULT_PARTS: [Part; 4] = [Part::Prompt, Part::Selection, Part::Code, Part::Tokens];
@@ -98,12 +98,12 @@ pub(crate) struct Exported {
 }
 
 impl Tool for WorkspaceContext {
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/workspace_context.md");
     const EFFECT: Effect = Effect::Additive;
 }
 
 impl Operation for WorkspaceContext {
     const NAME: &'static str = "workspace_context";
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/workspace_context.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = ContextReply;
 
@@ -212,4 +212,11 @@ impl fmt::Display for Exported {
             counted(*tokens, "token")
         )
     }
+}
+
+pub(super) fn find_preset(name: &str) -> Result<Preset> {
+    Preset::ALL.into_iter().find(|preset| plain(preset.name()) == plain(name)).ok_or_else(|| {
+        let advice = suggestion(name, "presets", &Preset::ALL.map(Preset::name));
+        Error::bad_call(format!("there is no preset {advice}"))
+    })
 }

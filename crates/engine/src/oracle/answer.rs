@@ -1,14 +1,13 @@
 //! What the models answered, and how it is put to the caller.
 
-use std::{fmt, fmt::Write};
+use std::fmt::Write;
 
 use cairn_agents::{Outcome, Stop};
-use cairn_models::Usage;
 use cairn_repo::Skipped;
 use serde::{Deserialize, Serialize};
 
 use super::citations::BadCitation;
-use crate::config::chosen::Chosen;
+use crate::{Spent, config::chosen::Chosen};
 
 /// No vocabulary is this much thriftier than the one that Cairn counts with.
 const LEAST_PLAUSIBLE_PERCENT: usize = 60;
@@ -47,19 +46,6 @@ pub enum Status {
     Completed,
     Failed,
     Incomplete,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Spent {
-    pub usage: Usage,
-    /// In dollars.
-    pub cost: Option<f64>,
-}
-
-impl Spent {
-    pub(crate) fn on(model: &Chosen, usage: Usage) -> Self {
-        Self { usage, cost: model.cost(usage) }
-    }
 }
 
 impl ModelAnswer {
@@ -204,17 +190,5 @@ impl Consultation {
             .filter(|answer| !answer.text.is_empty() || answer.spent.usage.input > 0);
         lines.extend(answered.map(|answer| format!("{}: {}", answer.model, answer.spent)));
         lines
-    }
-}
-
-impl fmt::Display for Spent {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Usage { input, cached_input, output, .. } = self.usage;
-        match (input + output, cached_input) {
-            (0, _) => return out.write_str("the server gave no token counts"),
-            (_, 0) => write!(out, "{input} tokens in, {output} out")?,
-            _ => write!(out, "{input} tokens in ({cached_input} cached), {output} out")?,
-        }
-        self.cost.iter().try_for_each(|cost| write!(out, ", ${cost:.4}"))
     }
 }

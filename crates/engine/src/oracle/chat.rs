@@ -8,16 +8,14 @@ use serde::Serialize;
 use super::history;
 use crate::{
     CallContext, Error, ModelAnswer, Result,
-    call::folders,
+    clock::now,
     config::chosen::Roster,
     contexts,
-    contexts::{in_context, with_slices},
-    engine::now,
+    contexts::{MADE_BY_CHAT, in_context, with_slices},
+    folders::folders,
     random_id,
 };
 
-/// In place of the connection that made a context.
-pub(crate) const MADE_ON: &str = "chat";
 const TITLE_BYTES: usize = 80;
 
 pub(crate) struct Chat {
@@ -127,7 +125,7 @@ impl Chat {
         let context = StoredContext {
             id: self.id.clone(),
             owner: cx.connection.caller.to_string(),
-            made_on: MADE_ON.to_owned(),
+            made_on: MADE_BY_CHAT.to_owned(),
             roots: folders(roots),
             settings: "{}".to_owned(),
             is_kept: true,

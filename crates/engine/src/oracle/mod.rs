@@ -15,14 +15,15 @@ use cairn_store::Store;
 
 use crate::{
     CallContext, Consultation, Error, ModelAnswer, Result,
-    call::in_workspace,
     config::{
         Config,
         chosen::{Chosen, Roster},
+        providers::without_keys,
     },
-    hosting::locked,
     notes::counted,
-    sessions::{active_session, charge_session},
+    slots::locked,
+    spending::charge_session,
+    workspace::in_workspace,
 };
 use chat::Chat;
 use history::History;
@@ -65,21 +66,14 @@ struct Turn<'a> {
     listener: Listener<'a>,
 }
 
-impl Roster {
-    /// The most that a package may have.
-    pub(crate) fn room(&self) -> usize {
-        self.smallest().map_or(0, Chosen::room).saturating_sub(FRAME_TOKENS)
-    }
-}
-
 pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultation, Package)> {
     let Question { config, roots, roster, mut chat, selection, listener } = question;
 
     // Opened now, it costs no time beside the rendering, and fails before any.
     let (store, keys) = (cx.store()?, config.keys());
     let exchanges = std::mem::take(&mut chat.exchanges);
-    let history = History::within(&exchanges, &roster.names(), roster.room() / 2);
-    let (room, asked_budget) = (roster.room() - history.tokens, selection.budget);
+    let history = History::within(&exchanges, &roster.names(), package_room(roster) / 2);
+    let (room, asked_budget) = (package_room(roster) - history.tokens, selection.budget);
     chat.take_in(roots, selection);
     chat.selection.prompt = without_keys(&keys, &chat.selection.prompt);
     (chat.selection.budget, chat.selection.is_numbered) =
@@ -141,9 +135,9 @@ pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultat
             .collect()
     });
     answers.iter().for_each(|answer| charge_session(cx, answer.spent));
-    if let Ok(working) = active_session(cx) {
+    if let Some(run) = cx.current_run() {
         let (chat_id, answers) = (chat.id.clone(), serde_json::to_value(&answers)?);
-        working.run.record(cairn_sessions::Event::Consulted { chat_id, answers });
+        run.record(cairn_sessions::Event::Consulted { chat_id, answers });
     }
     roots.check_cancellation()?;
     Ok((
@@ -219,10 +213,6 @@ pub(crate) fn tell_of_delay(listener: Listener, model: &Chosen, event: Event) {
     }
 }
 
-pub(crate) fn without_keys(keys: &[Key], text: &str) -> String {
-    keys.iter().fold(text.to_owned(), |text, key| key.remove_from(&text))
-}
-
 /// Advice to raise the budget is of no use where the budget is a model's window.
 pub(crate) fn blame_window(error: Error, roster: &Roster, is_limit: bool) -> Error {
     match (error, roster.smallest().filter(|_| is_limit)) {
@@ -241,4 +231,9 @@ fn describe_window(model: &Chosen) -> String {
         ""
     };
     format!("the context window of {} ({} tokens{doubt})", model.name, model.window)
+}
+
+/// The most tokens that a package for these models may have.
+pub(crate) fn package_room(roster: &Roster) -> usize {
+    roster.smallest().map_or(0, Chosen::room).saturating_sub(FRAME_TOKENS)
 }

@@ -4,8 +4,7 @@ use cairn_agents::{Limits, Stop, Task, transcript, without_middle};
 use cairn_models::Message;
 use cairn_sessions::{Event, OWN_VOICE, Run};
 
-use super::add_spending;
-use crate::{Error, Result, Spent, config::chosen::Chosen};
+use crate::{Error, Result, Spent, config::chosen::Chosen, spending::add_spending};
 
 /// Of the window, in bytes for each token: the record leaves room for any vocabulary.
 const RECORD_BYTES: usize = 2;

@@ -5,8 +5,7 @@ use std::fmt::Write;
 use cairn_repo::{Access, Roots, truncate};
 use cairn_sessions::{Role, Session};
 
-use super::Oversight;
-use crate::{CallContext, Result};
+use crate::{CallContext, Result, call::session_host::Oversight};
 
 /// In each folder, the first that is there counts.
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];

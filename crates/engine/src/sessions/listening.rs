@@ -7,11 +7,10 @@ use cairn_models::{Event as Streamed, Message};
 use cairn_sessions::Event;
 
 use super::{
-    add_spending,
     turn::{BYTES_PER_TOKEN, COMPACTS_AT_PERCENT, ConfiguredAgent, Turn},
     watch::outside::OutsideCalls,
 };
-use crate::{CallContext, Spent};
+use crate::{CallContext, Spent, spending::add_spending};
 
 impl Turn<'_> {
     pub(super) fn run_agent(&self, configured: &ConfiguredAgent, messages: Vec<Message>) -> Stop {

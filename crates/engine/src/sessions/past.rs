@@ -8,8 +8,7 @@ use std::{
 use cairn_repo::{Content, FileChange, RepoPath, Rewrite, Step, relocated};
 use cairn_store::{StoredMerge, Write, WriteKind};
 
-use super::watch::checkout_with;
-use crate::{CallContext, Error, Result};
+use crate::{CallContext, Error, Result, snapshots::checkout_with};
 
 /// Oldest first.
 #[derive(Default)]

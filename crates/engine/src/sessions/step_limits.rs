@@ -5,7 +5,7 @@ use std::path::Path;
 use cairn_sessions::Bounds;
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::{Error, Result};
+use crate::{Error, Result, call::registry::current_tool_name};
 
 /// Calls past the limit that are only refused. One reply may well have several.
 const PATIENCE: usize = 10;
@@ -77,7 +77,7 @@ impl StepLimits {
     /// Counts a call of one of Cairn's tools.
     pub(crate) fn admit(&mut self, tool: &str) -> Result<()> {
         self.admitted += 1;
-        let tool = if matches!(tool, "oracle_send" | "chat_send") { "ask_oracle" } else { tool };
+        let tool = current_tool_name(tool, true);
         match self.does_without(tool) {
             true => Err(Error::Refused(format!("this step does without {tool}"))),
             false => self.check_count(),

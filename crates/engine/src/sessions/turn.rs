@@ -1,26 +1,30 @@
 //! One turn: the agent works until it has an answer. Whenever it pauses, steering, a change of
 //! model, the token cap and the size of the conversation are seen to.
 
-use std::{fmt::Write, sync::Arc};
+use std::{fmt::Write, sync::Arc, time::Duration};
 
 use cairn_agents::{Agent, Launch, Outside, Stop, Tools, estimate_tokens};
 use cairn_models::{Message, is_usage_limit};
 use cairn_repo::Roots;
-use cairn_sessions::{Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Status};
+use cairn_sessions::{
+    Cause, Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Start, Status, USER,
+};
 
 use super::{
-    Oversight,
+    access::apply_full_access_setting,
+    active::ActiveSession,
+    agent_files::keep_out_untrusted,
     compaction::compact,
     instructions,
     watch::{Watch, WatchGuard},
-    working::{ActiveGuard, ActiveSession},
 };
 use crate::{
-    CallContext, Engine, Error, Result,
-    config::{agent_files::keep_out_untrusted, chosen::Chosen, load_config},
-    hosting::locked,
-    operations::oversight::apply_full_access_setting,
-    workflows::executor::{drive, ending_of},
+    CallContext, Engine, Environment, Error, Result,
+    call::session_host::Oversight,
+    config::{Config, chosen::Chosen, file::Limits, load_config},
+    recovery::finish_cut_off_writes,
+    slots::locked,
+    state::{ActiveGuard, hooks, host_of},
     worktrees::{making::renew_worktree, tools::redirect_to_worktree},
 };
 
@@ -53,10 +57,11 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
             renew_worktree(engine, run)?;
         }
         let roots = open_folder(run)?;
-        let admitted = ActiveGuard::new(engine, run, roots)?;
-        let working = &*admitted.0;
+        let guard = ActiveGuard::new(engine, run, roots)?;
+        let working = &*guard.session;
         working.with_context(|cx| {
-            let watching = WatchGuard::new(cx, working)?;
+            finish_cut_off_writes(cx, Some(&run.id))?;
+            let watching = WatchGuard::new(&host_of(engine)?.watches, engine.store()?, run)?;
             let ending = Turn { cx, working, run, watch: &watching.0 }.work();
             let stray = watching.0.end();
             Ok(match (ending, stray) {
@@ -88,12 +93,12 @@ impl Turn<'_> {
         if was_ending {
             return Ok(ending_of(&session));
         } else if session.has_run(RunState::Open) && !only_compacts {
-            return drive(self.cx, self.working, self.watch);
+            return hooks(self.cx)?.workflows.resume(self.cx, self.working, self.watch);
         }
         if self.cx.connection.oversight().oversees {
             apply_full_access_setting(self.cx)?;
             let engine = &self.cx.connection.engine;
-            locked(&engine.host()?.overseers_environments)
+            locked(&host_of(engine)?.overseers_environments)
                 .insert(run.id.clone(), engine.environment.clone());
             if let Some(why) = run.admit_turn()? {
                 return Ok(Ending::Paused(why));
@@ -295,4 +300,38 @@ impl Turn<'_> {
 fn open_folder(run: &Run) -> Result<Roots> {
     Roots::open(&[&run.folder])
         .map_err(|cause| Error::FolderGone { session: run.id.clone(), cause })
+}
+
+/// Of a session whose run has come to its end.
+pub(crate) fn ending_of(session: &Session) -> Ending {
+    let failure = session.workflow.as_ref().and_then(|it| it.failure());
+    failure.map_or(Ending::Completed, |why| Ending::Failed(why.to_owned()))
+}
+
+/// If the session is woken, it runs with the caller's environment.
+pub(crate) fn start_as_caller(cx: &CallContext, session: &Session, config: &Config) -> Start {
+    let cause = if cx.is_user() { Cause::User } else { Cause::Starter };
+    start_for(&cx.connection.engine, session, &config.file.limits, cause)
+}
+
+pub(crate) fn start_for(
+    engine: &Engine,
+    session: &Session,
+    limits: &Limits,
+    cause: Cause,
+) -> Start {
+    let environment = Environment {
+        models: session.models.clone(),
+        effort: session.effort,
+        ..engine.environment.clone()
+    };
+    let engine = engine.with_environment(environment);
+    Start {
+        approves_commands: engine.environment.approves_commands,
+        work: Box::new(move |run| take(&engine, run)),
+        stalls_after: Duration::from_secs(limits.stall_seconds),
+        most_at_once: limits.parallel_sessions,
+        counts_all_of_starter: session.starter != USER,
+        cause,
+    }
 }

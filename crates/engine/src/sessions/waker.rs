@@ -5,58 +5,18 @@ use std::{sync::Arc, thread};
 use cairn_repo::NoProgress;
 use cairn_sessions::{Cause, Input, OWN_VOICE};
 
-use super::{config_of, start_for};
+use super::turn::start_for;
 use crate::{
     Call, CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
-    hosting::locked,
+    config::config_of, slots::locked, state::host_of,
 };
 
 pub(crate) const WAKING_WORDS: &str = include_str!("../../prompts/wake.md").trim_ascii_end();
 
-impl Engine {
-    /// For the host. The thread ends when its sessions close.
-    pub(crate) fn start_waker(self: &Arc<Self>) -> Result<()> {
-        let (engine, sessions) = (self.clone(), self.host()?.sessions.clone());
-        let work = move || sessions.keep_waking(|id| engine.wake(id));
-        let started = thread::Builder::new().name("waker".into()).spawn(work);
-        started.map(drop).map_err(|cause| Error::Io { action: "start a thread", cause })
-    }
-
-    fn wake(&self, id: &str) -> Result<()> {
-        let host = self.host()?;
-        let known = locked(&host.overseers_environments).get(id).cloned();
-        let engine = self.with_environment(known.unwrap_or_else(|| unapproving(&self.environment)));
-        let connection = Connection {
-            engine: engine.clone(),
-            name: "waker".to_owned(),
-            caller: Caller::User,
-            start: None,
-            reach: Reach::Start,
-            context: None,
-        };
-        let call = Call {
-            connection: &connection,
-            progress: &NoProgress,
-            cancellation: &Default::default(),
-        };
-        let session = host.sessions.get(id)?;
-        // If the config is broken, the turn fails and says so.
-        let limits = config_of(&call.trusted_context(), &session)
-            .map(|it| it.file.limits)
-            .unwrap_or_default();
-        let input = Input::Message {
-            from: OWN_VOICE.to_owned(),
-            text: WAKING_WORDS.to_owned(),
-            steers: false,
-        };
-        Ok(host.sessions.deliver(id, input, start_for(&engine, &session, &limits, Cause::Wake))?)
-    }
-}
-
 /// For that overseer's automatic turns, unless it has had one since the engine started.
 pub(crate) fn lend_environment(cx: &CallContext, overseer: &str) -> Result<()> {
     let engine = &cx.connection.engine;
-    let mut known = locked(&engine.host()?.overseers_environments);
+    let mut known = locked(&host_of(engine)?.overseers_environments);
     known.entry(overseer.to_owned()).or_insert_with(|| unapproving(&engine.environment));
     Ok(())
 }
@@ -64,4 +24,35 @@ pub(crate) fn lend_environment(cx: &CallContext, overseer: &str) -> Result<()> {
 /// That `--yes` was not meant for it.
 fn unapproving(environment: &Environment) -> Environment {
     Environment { approves_commands: false, ..environment.clone() }
+}
+
+/// For the host. The thread ends when its sessions close.
+pub(crate) fn start_waker(engine: &Arc<Engine>) -> Result<()> {
+    let (engine, sessions) = (engine.clone(), host_of(engine)?.sessions.clone());
+    let work = move || sessions.keep_waking(|id| wake(&engine, id));
+    let started = thread::Builder::new().name("waker".into()).spawn(work);
+    started.map(drop).map_err(|cause| Error::Io { action: "start a thread", cause })
+}
+
+fn wake(engine: &Engine, id: &str) -> Result<()> {
+    let host = host_of(engine)?;
+    let known = locked(&host.overseers_environments).get(id).cloned();
+    let engine = engine.with_environment(known.unwrap_or_else(|| unapproving(&engine.environment)));
+    let connection = Connection {
+        engine: engine.clone(),
+        name: "waker".to_owned(),
+        caller: Caller::User,
+        start: None,
+        reach: Reach::Start,
+        context: None,
+    };
+    let call =
+        Call { connection: &connection, progress: &NoProgress, cancellation: &Default::default() };
+    let session = host.sessions.get(id)?;
+    // If the config is broken, the turn fails and says so.
+    let limits =
+        config_of(&call.trusted_context(), &session).map(|it| it.file.limits).unwrap_or_default();
+    let input =
+        Input::Message { from: OWN_VOICE.to_owned(), text: WAKING_WORDS.to_owned(), steers: false };
+    Ok(host.sessions.deliver(id, input, start_for(&engine, &session, &limits, Cause::Wake))?)
 }

@@ -7,11 +7,8 @@ use cairn_repo::escape_controls;
 use cairn_sessions::{Logged, Report, Request, Responder, Session, Status};
 use serde::Serialize;
 
-use super::{host_sessions, responder_for};
-use crate::{
-    CallContext, Result,
-    notes::{ago, some_of},
-};
+use super::access::responder_for;
+use crate::{CallContext, Result, clock::ago, notes::some_of, state::host_sessions};
 
 const MAX_HANDOFF_BYTES: usize = 48_000;
 

@@ -6,31 +6,11 @@ use cairn_models::is_usage_limit;
 use cairn_workflows::{Done, Request, Stop};
 use serde_json::Value;
 
-use super::{
-    executor::{Outcome, StepExecutor, failure},
-    replay::Recorder,
-};
+use super::executor::{Outcome, StepExecutor, failure};
 use crate::{
-    Call, CallContext, Consultation, Effect, Engine, Error, OPERATIONS, OperationEntry, Result,
-    ToolDetails, config::load_config, find_tool, operation::Audience,
+    Call, CallContext, Consultation, Effect, Engine, Error, Result, authority::Audience,
+    call::operation::ReplyForm, config::load_config, replay::Recorder,
 };
-
-/// One that only workflows have.
-pub(crate) fn step_operation(name: &str) -> Option<&'static OperationEntry> {
-    OPERATIONS.iter().find(|it| it.name == name && is_for_steps(it))
-}
-
-pub(super) fn step_operation_names() -> impl Iterator<Item = &'static str> {
-    OPERATIONS.iter().filter(|it| is_for_steps(it)).map(|it| it.name)
-}
-
-pub(super) fn find_callable(name: &str) -> Option<ToolDetails> {
-    step_operation(name).and_then(|it| it.tool).or_else(|| find_tool(name).ok())
-}
-
-fn is_for_steps(listed: &OperationEntry) -> bool {
-    listed.tool.is_some_and(|it| it.audience == Audience::Steps)
-}
 
 impl StepExecutor<'_> {
     pub(super) fn call(
@@ -40,7 +20,12 @@ impl StepExecutor<'_> {
         name: &str,
         arguments: &Value,
     ) -> Outcome<Done> {
-        let tool = find_callable(name).ok_or(format!("there is no operation {name}"))?;
+        let tool = cx
+            .connection
+            .engine
+            .operations
+            .find_for_step(name)
+            .ok_or(format!("there is no operation {name}"))?;
         if tool.uses_models {
             self.check_cap()?;
         }
@@ -67,9 +52,9 @@ impl StepExecutor<'_> {
                 let (call, arguments) =
                     (Call { connection, progress: *progress, cancellation }, arguments.clone());
                 Ok(if tool.audience == Audience::Steps {
-                    (tool.run)(&call, arguments)
+                    (tool.run)(&call, arguments, ReplyForm::TextAndJson)
                 } else {
-                    call.run_tool(name, arguments)
+                    call.run_tool(name, arguments, ReplyForm::TextAndJson)
                 })
             },
         )?;

@@ -9,12 +9,15 @@ use std::{
 use cairn_workflows::{BUILT_IN, Body, Library, Problem, Workflow};
 use serde::{Deserialize, Serialize};
 
-use super::validation;
+use super::tool_names::check_tools;
 use crate::{
     CallContext, Error, Result,
     arguments::{plain, suggestion},
+    call::registry::Registry,
     config::{
-        Config, config_with, file, load_config,
+        Config,
+        documents::{files_in, name_of},
+        file,
         project::{ProjectFile, project_documents},
     },
 };
@@ -36,6 +39,7 @@ pub(crate) struct Entry {
     pub(crate) text: String,
     /// Most calls need only one of them.
     parsed: OnceLock<std::result::Result<Workflow, Problem>>,
+    operations: Registry,
     pub(crate) is_enabled: bool,
     pub(crate) is_trusted: bool,
 }
@@ -50,17 +54,17 @@ pub(crate) struct Catalogue {
 pub(crate) fn load_catalogue(cx: &CallContext, config: &Config) -> Result<Catalogue> {
     let mut catalogue = Catalogue { entries: Vec::new(), passed_over: Vec::new() };
     for (name, text) in BUILT_IN {
-        catalogue.add(Entry::new(name.to_owned(), Origin::BuiltIn, None, text.to_owned()));
+        catalogue.add(Entry::new(cx, name.to_owned(), Origin::BuiltIn, None, text.to_owned()));
     }
     for path in user_workflows_folder(cx).iter().flat_map(|it| files_in(it)) {
-        catalogue.add(Entry::of_file(&path, Origin::User));
+        catalogue.add(Entry::of_file(cx, &path, Origin::User));
     }
     for ProjectFile { path, text, trusted } in
         cx.roots().map_or(Ok(Vec::new()), |it| project_documents(cx, it, FOLDER))?
     {
         let entry = match text.is_empty() {
-            true => Entry::of_file(&path, Origin::Project),
-            false => Entry::new(name_of(&path), Origin::Project, Some(path), text),
+            true => Entry::of_file(cx, &path, Origin::Project),
+            false => Entry::new(cx, name_of(&path), Origin::Project, Some(path), text),
         };
         catalogue.add(Entry { is_trusted: trusted, ..entry });
     }
@@ -71,30 +75,32 @@ pub(crate) fn load_catalogue(cx: &CallContext, config: &Config) -> Result<Catalo
     Ok(catalogue)
 }
 
-/// Of the caller's project, if it has one open.
-pub(crate) fn config_here<'a>(cx: &'a CallContext) -> Result<Config<'a>> {
-    cx.roots().map_or_else(|_| config_with(cx, None), |roots| load_config(cx, roots))
-}
-
 pub(crate) fn user_workflows_folder(cx: &CallContext) -> Option<PathBuf> {
     Some(cx.connection.engine.environment.config_file.as_ref()?.with_file_name(FOLDER))
 }
 
 impl Entry {
-    pub(crate) fn new(name: String, origin: Origin, path: Option<PathBuf>, text: String) -> Self {
+    pub(crate) fn new(
+        cx: &CallContext,
+        name: String,
+        origin: Origin,
+        path: Option<PathBuf>,
+        text: String,
+    ) -> Self {
         Self {
             name,
             origin,
             path,
             text,
             parsed: OnceLock::new(),
+            operations: cx.connection.engine.operations,
             is_enabled: true,
             is_trusted: true,
         }
     }
 
-    pub(crate) fn of_file(path: &Path, origin: Origin) -> Self {
-        let entry = |text| Self::new(name_of(path), origin, Some(path.to_owned()), text);
+    pub(crate) fn of_file(cx: &CallContext, path: &Path, origin: Origin) -> Self {
+        let entry = |text| Self::new(cx, name_of(path), origin, Some(path.to_owned()), text);
         let problem = match file::read(path) {
             Ok(Some(text)) => return entry(text),
             Err(Error::BadConfig { problem, .. }) => problem,
@@ -107,7 +113,7 @@ impl Entry {
         let parsed = self.parsed.get_or_init(|| match self.name.is_empty() {
             true => Err(Problem::at(1, "its file's name needs a letter or a digit")),
             false => Workflow::parse(&self.name, &self.text)
-                .and_then(|it| validation::check_tools(&it).map(|()| it)),
+                .and_then(|it| check_tools(&it, self.operations).map(|()| it)),
         });
         parsed.as_ref().map_err(|problem| self.blame(problem))
     }
@@ -225,32 +231,4 @@ pub(crate) fn library_of(sources: &BTreeMap<String, String>) -> Result<Library> 
         ))
     };
     sources.iter().map(parse).collect()
-}
-
-pub(crate) fn is_document(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.ends_with(".md") && !name.starts_with('.') && name != "readme.md"
-}
-
-pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|it| it.path())
-        .filter(|it| is_document(it))
-        .collect();
-    paths.sort();
-    paths
-}
-
-pub(crate) fn name_of(path: &Path) -> String {
-    command_name(&path.file_stem().unwrap_or_default().to_string_lossy())
-}
-
-/// In lower case, with hyphens for all that a command's name cannot have.
-pub(crate) fn command_name(text: &str) -> String {
-    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|it| !it.is_empty());
-    words.collect::<Vec<_>>().join("-").to_lowercase()
 }

@@ -14,9 +14,9 @@ use super::{
 };
 use crate::{
     CallContext, Result,
-    checks::quote,
+    checks::{quote, run_check},
     config::{checks::Check, load_config},
-    sessions::watch::{checkout_of, snapshot_ref_name},
+    snapshots::{checkout_of, snapshot_ref_name},
     worktrees::worktree_around,
 };
 
@@ -76,7 +76,7 @@ impl StepExecutor<'_> {
                 }
                 before => {
                     self.admit_check(cx, &checks, name)?;
-                    let (ran, edits) = checks.run(cx, check, None)?;
+                    let (ran, edits) = run_check(cx, &checks, check, None)?;
                     if ran.ending == Ending::Exited(0)
                         && let Some(fixes) = self.fixes_among(name, &edits)?
                     {

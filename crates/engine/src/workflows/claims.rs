@@ -6,7 +6,7 @@ use cairn_sessions::Status;
 
 use crate::{
     CallContext, Result,
-    sessions::{active_session, host_sessions},
+    state::{active_session, host_sessions},
 };
 
 /// In a run's journal: the session that has taken what it had claimed.

@@ -6,15 +6,13 @@ use cairn_agents::process::{Allowance, Ending, Ran};
 use cairn_workflows::Command;
 use serde_json::{Value, json};
 
-use super::{
-    catalogue::config_here,
-    executor::{Outcome, StepExecutor, failure},
-};
+use super::executor::{Outcome, StepExecutor, failure};
 use crate::{
     CallContext, Error, Result,
     commands::{Script, approval::approve_command, check_script, run_script},
-    hosting::locked,
-    sessions::watch::cause::Cause as WriteCause,
+    config::config_here,
+    sessions::watch::cause::WriteCause,
+    slots::locked,
     worktrees::worktree_around,
 };
 

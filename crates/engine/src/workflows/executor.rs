@@ -3,26 +3,22 @@
 use std::sync::{Arc, Mutex};
 
 use cairn_repo::{NoProgress, Roots};
-use cairn_sessions::{Ending, Event, RUN_RECORD, Run, Session, StepNews, StepState};
-use cairn_store::Store;
+use cairn_sessions::{Ending, Event, RUN_RECORD, Run, StepNews, StepState};
 use cairn_workflows::{Action, Conclusion, Done, Performer, Progress, Request, State, Stop};
-use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{
-    calls::find_callable, catalogue::library_of, claims::SUPERSEDED, starting::RunRecord,
-    trial::CheckNeeds,
-};
+use super::{catalogue::library_of, claims::SUPERSEDED, starting::RunRecord, trial::CheckNeeds};
 use crate::{
     Call, CallContext, Engine, Error, Result,
-    checks::Checks,
-    config::load_config,
-    hosting::locked,
+    config::{checks::Checks, config_of, load_config},
+    run_journal::RunJournal,
     sessions::{
-        active_session, config_of,
+        active::{ActiveSession, connection_to},
+        turn::ending_of,
         watch::Watch,
-        working::{ActiveSession, connection_to},
     },
+    slots::locked,
+    state::active_session,
     worktrees::find_worktree,
 };
 
@@ -42,24 +38,13 @@ pub(super) struct StepExecutor<'a> {
     width: usize,
 }
 
-#[derive(Clone)]
-pub(super) struct RunJournal {
-    pub(super) store: Arc<Store>,
-    session: String,
-    run: String,
-}
-
 pub(super) type Outcome<T> = std::result::Result<T, Stop>;
 
 /// Runs what is left of the session's workflow.
 pub(crate) fn drive(cx: &CallContext, working: &ActiveSession, watch: &Watch) -> Result<Ending> {
     let (run, session) = (&*working.run, working.run.session()?);
     let own = session.workflow.clone().unwrap_or_default();
-    let journal = RunJournal {
-        store: cx.connection.engine.store()?.clone(),
-        session: run.id.clone(),
-        run: own.id,
-    };
+    let journal = RunJournal::new(cx.connection.engine.store()?.clone(), run.id.clone(), own.id);
     let mut record: RunRecord =
         journal.get(RUN_RECORD)?.ok_or(Error::Refused("its run is not stored".into()))?;
     if let Some(other) = journal.get::<String>(SUPERSEDED)? {
@@ -107,17 +92,10 @@ pub(crate) fn drive(cx: &CallContext, working: &ActiveSession, watch: &Watch) ->
 pub(crate) fn checks_of_run(cx: &CallContext) -> Result<Checks> {
     let session = active_session(cx)?.run.session()?;
     let run = session.workflow.unwrap_or_default().id;
-    let journal =
-        RunJournal { store: cx.connection.engine.store()?.clone(), session: session.id, run };
+    let journal = RunJournal::new(cx.connection.engine.store()?.clone(), session.id, run);
     let mut all = journal.get::<RunRecord>(RUN_RECORD)?.unwrap_or_default().checks;
     all.checks.extend(load_config(cx, cx.roots()?)?.file.checks);
     Ok(all)
-}
-
-/// Of a session whose run has come to its end.
-pub(crate) fn ending_of(session: &Session) -> Ending {
-    let failure = session.workflow.as_ref().and_then(|it| it.failure());
-    failure.map_or(Ending::Completed, |why| Ending::Failed(why.to_owned()))
 }
 
 impl Performer for StepExecutor<'_> {
@@ -125,7 +103,12 @@ impl Performer for StepExecutor<'_> {
         self.check_cancellation()?;
         let (id, free) = (request.id.as_str(), |result| Done { result, tokens: 0 });
         let may_spend = match &request.action {
-            Action::Call { tool, .. } => find_callable(tool).is_some_and(|it| it.uses_models),
+            Action::Call { tool, .. } => self
+                .working
+                .engine()
+                .operations
+                .find_for_step(tool)
+                .is_some_and(|it| it.uses_models),
             action => matches!(action, Action::Prompt(_)),
         };
         if may_spend {
@@ -247,37 +230,8 @@ impl StepExecutor<'_> {
     }
 }
 
-impl RunJournal {
-    pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let stored = self.store.read(|it| it.run_entry(&self.session, &self.run, key))?;
-        Ok(stored.map(|it| serde_json::from_str(&it)).transpose()?)
-    }
-
-    pub(super) fn put(&self, key: &str, value: &impl Serialize) -> Result<()> {
-        let value = serde_json::to_string(value)?;
-        Ok(self.store.write(|it| it.save_run_entry(&self.session, &self.run, key, &value))?)
-    }
-
-    /// What was stored under `key` before, or else what `make` gives, which is stored now.
-    pub(super) fn once<T: Serialize + DeserializeOwned>(
-        &self,
-        key: &str,
-        make: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        self.get(key)?
-            .map_or_else(|| make().and_then(|value| self.put(key, &value).map(|()| value)), Ok)
-    }
-
-    fn put_durably(&self, key: &str, value: &impl Serialize) -> Result<()> {
-        let value = serde_json::to_string(value)?;
-        Ok(self
-            .store
-            .write_durably(|it| it.save_run_entry(&self.session, &self.run, key, &value))?)
-    }
-}
-
 /// A step's result, if it has fallen short.
-pub(super) fn failure(why: impl ToString) -> Value {
+pub(crate) fn failure(why: impl ToString) -> Value {
     json!({ "ok": false, "error": why.to_string() })
 }
 

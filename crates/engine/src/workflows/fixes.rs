@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use sha2::{Digest, Sha256};
 
 use super::{executor::StepExecutor, failures::steady};
-use crate::{Result, engine::hex, notes::some_of, sessions::watch::checks::CheckEdit};
+use crate::{Result, ids::hex, notes::some_of, sessions::watch::checks::CheckEdit};
 
 const MAX_QUOTED_LINES: usize = 20;
 

@@ -7,14 +7,15 @@ use serde_json::{Value, json};
 use super::executor::StepExecutor;
 use crate::{
     CallContext, Error, NewWorktree, Result,
-    hosting::locked,
     notes::some_of,
     random_id,
-    sessions::{check_role, permits::ask_and_wait, watch::checkout_of},
+    sessions::{access::check_role, questions::ask_and_wait},
+    slots::locked,
+    snapshots::checkout_of,
+    state::lock_worktrees,
     worktrees::{
-        Worktree,
-        conflicts::unfinished_merge,
-        find_worktree, lock_worktrees,
+        Worktree, find_worktree,
+        history::unfinished_merge,
         making::create_named_worktree,
         merge::{Approval, apply_merge, catch_up_worktree},
         preview::{Preview, preview_merge},

@@ -3,7 +3,7 @@
 
 mod advice;
 mod artifacts;
-pub(crate) mod calls;
+mod calls;
 pub(crate) mod catalogue;
 mod checks;
 pub(crate) mod claims;
@@ -14,8 +14,9 @@ mod fixes;
 mod merging;
 mod prompting;
 mod questions;
-pub(crate) mod replay;
+pub(crate) mod runner;
 pub(crate) mod slash;
 pub(crate) mod starting;
+mod tool_names;
 mod trial;
 pub(crate) mod validation;

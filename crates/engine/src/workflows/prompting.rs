@@ -6,20 +6,20 @@ use cairn_sessions::{Bounds, Ending, Event, Input, Role, Session, Status, WORKFL
 use cairn_workflows::{Done, Prompt, Stop};
 use serde_json::json;
 
-use super::{
-    catalogue::config_here,
-    executor::{Outcome, StepExecutor, failure},
-};
+use super::executor::{Outcome, StepExecutor, failure};
 use crate::{
     CallContext, Error, Result, StartSession,
-    config::{load_config, outside::AGENT_PREFIX},
+    config::{config_here, config_of, load_config, outside::AGENT_PREFIX},
     contexts::load_selection,
     notes::some_of,
-    operations::sessions::{checked_text, starting::Opening},
+    operations::sessions::starting::Opening,
     random_id,
     sessions::{
-        config_of, start_as_caller, step_limits::StepLimits, turn::Turn, watch::checkout_of,
+        messages::checked_text,
+        step_limits::StepLimits,
+        turn::{Turn, start_as_caller},
     },
+    snapshots::checkout_of,
     worktrees::worktree_around,
 };
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::executor::{Outcome, StepExecutor};
 use crate::{
-    CallContext, Error, Result, arguments::SchemaValidator, operations::inside::AskUser, schema,
-    sessions::permits::ask_and_wait,
+    CallContext, Error, Result, arguments::SchemaValidator, operations::ask_user::AskUser, schema,
+    sessions::questions::ask_and_wait,
 };
 
 impl StepExecutor<'_> {

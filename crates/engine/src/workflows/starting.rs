@@ -13,11 +13,10 @@ use super::{
     validation::check_steps,
 };
 use crate::{
-    CallContext, Error, Result,
-    checks::{Checks, checks_of},
-    config::{Config, file},
+    Assignment, CallContext, Error, Result,
+    config::{Config, checks::Checks, checks_of, file},
     contexts::load_selection,
-    operations::sessions::checked_text,
+    sessions::messages::checked_text,
 };
 
 /// It is stored, so its serialised form must stay readable.
@@ -43,19 +42,6 @@ pub(crate) struct RunRecord {
 /// Where a stored run does not say, it keeps its checks.
 fn is_assumed() -> bool {
     true
-}
-
-/// What is asked of a workflow.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Assignment {
-    pub workflow: String,
-    pub task: String,
-    pub options: Map<String, Value>,
-    /// In place of the setting.
-    pub interviews: Option<bool>,
-    /// It starts from the caller's selection.
-    pub takes_selection: bool,
 }
 
 pub(crate) struct PreparedRun {

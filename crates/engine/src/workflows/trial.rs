@@ -6,15 +6,17 @@ use cairn_agents::process::Ran;
 use cairn_workflows::{Library, Request, Stop};
 
 use super::{
-    catalogue::config_here,
     executor::{Outcome, StepExecutor, checks_of_run},
     starting::RunRecord,
 };
 use crate::{
     CallContext, Error, Result,
-    checks::{Checks, checks_of},
-    config::{checks::Check, load_config},
-    hosting::locked,
+    checks::{check_obstacle, failure_to_start, run_check},
+    config::{
+        checks::{Check, Checks},
+        checks_of, config_here, load_config,
+    },
+    slots::locked,
     worktrees::{find_worktree, removing::discard_worktree, worktree_around},
 };
 
@@ -124,8 +126,8 @@ impl StepExecutor<'_> {
     ) -> Outcome<Ran> {
         let check = &checks.checks[name];
         self.admit_check(cx, checks, name)?;
-        let (ran, edits) = checks.run(cx, check, time)?;
-        if let Some(why) = checks.failure_to_start(cx, &ran)? {
+        let (ran, edits) = run_check(cx, checks, check, time)?;
+        if let Some(why) = failure_to_start(cx, checks, &ran)? {
             return Err(self.blocked(cx, name, check, &why));
         }
         self.note_usual_edits(name, &edits)?;
@@ -136,7 +138,7 @@ impl StepExecutor<'_> {
     /// Before each run of a check.
     pub(super) fn admit_check(&self, cx: &CallContext, checks: &Checks, name: &str) -> Outcome<()> {
         let check = &checks.checks[name];
-        if let Some(why) = checks.obstacle(cx, check)? {
+        if let Some(why) = check_obstacle(cx, checks, check)? {
             return Err(self.blocked(cx, name, check, &why));
         }
         match self.approve(cx, &check.command, true, true) {

@@ -1,14 +1,13 @@
 //! Finishing a merge that has conflicts, or taking it back.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cairn_repo::{Content, Rewrite, Roots, Step, Version, decode_text};
 use cairn_store::{ChangeState, Transaction};
-use serde::{Deserialize, Serialize};
 
 use super::{
     Worktree,
-    merge::{forget_undone_merges, standing_merges},
+    history::{Resolution, forget_undone_merges, unfinished_merge},
     save_worktree,
 };
 use crate::{
@@ -16,22 +15,6 @@ use crate::{
     journal::{Changed, Plan, commit_change},
     notes::some_of,
 };
-
-/// A file's versions before the merge, and once its conflicts were settled.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Resolution {
-    pub(super) before: u64,
-    pub(super) after: u64,
-}
-
-/// The target of a merge that has conflicts, and the files that had them.
-pub(crate) fn unfinished_merge(
-    cx: &CallContext,
-    worktree: &Worktree,
-) -> Result<Option<(PathBuf, Vec<String>)>> {
-    let last = standing_merges(cx, worktree)?.pop().filter(|it| !it.conflicts.is_empty());
-    Ok(last.map(|it| (it.target, it.conflicts)))
-}
 
 pub(crate) fn continue_merge(cx: &CallContext, mut worktree: Worktree) -> Result<String> {
     let (target, mut paths) =

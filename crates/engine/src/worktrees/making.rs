@@ -10,23 +10,22 @@ use cairn_agents::process::{Allowance, Ending};
 use cairn_repo::{Checkout, FileChange, NoProgress, Roots, Snapshot, path_from_bytes};
 use cairn_sessions::{Event, OWN_VOICE, Run, RunState};
 
-use super::{
-    Worktree, home_of, lock_worktrees, removing::discard_worktree, repositories::top_of,
-    save_worktree, worktree_around, worktree_for,
-};
+use super::{Worktree, removing::discard_worktree, save_worktree, worktree_around, worktree_for};
 use crate::{
     Call, CallContext, Caller, Engine, Error, NewWorktree, Result,
-    call::in_workspace,
+    clock::now,
     commands::{
         Script,
         approval::{apply_rules, approve_command},
         run_script,
     },
-    config::load_config,
-    engine::now,
+    config::{config_here, load_config},
+    folders::top_of,
+    home::home_of,
     random_id,
-    sessions::{active_session, calling_session, host_sessions, working::connection_to},
-    workflows::catalogue::config_here,
+    sessions::{access::calling_session, active::connection_to},
+    state::{active_session, host_sessions, lock_worktrees},
+    workspace::in_workspace,
 };
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);

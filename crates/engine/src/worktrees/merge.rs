@@ -2,50 +2,26 @@
 //!
 //! Only files change, through the journal: no commit is made, and git's index stays as it is.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    path::{Path, PathBuf},
-};
+use std::{fmt, path::Path};
 
 use cairn_repo::{Checkout, Roots};
-use cairn_store::{ChangeState, Transaction};
-use serde::{Deserialize, Serialize};
+use cairn_store::Transaction;
+use serde::Serialize;
 
 use super::{
     Worktree,
-    conflicts::{Resolution, has_markers, unfinished_merge},
+    completion::Completion,
+    conflicts::has_markers,
+    history::{Merge, unfinished_merge},
     preview::{Planned, plan_merge},
     save_worktree,
 };
 use crate::{
     CallContext, Error, Result,
-    engine::EditLock,
+    call::engine::EditLock,
     journal::{Author, Changed, Plan, commit_change},
     notes::{counted, some_of},
-    operations::work::completing::Completion,
 };
-
-/// It is stored, so its serialised form must stay readable.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Merge {
-    /// The worktree's files, as they were merged.
-    pub(super) tree: String,
-    pub(super) target: PathBuf,
-    /// The newest commit that both sides had.
-    pub(super) shared: Option<String>,
-    /// 0 if it wrote nothing in its target.
-    pub(crate) change: i64,
-    /// Empty once it is finished.
-    pub(super) conflicts: Vec<String>,
-    /// The files whose conflicts the user has settled.
-    pub(super) resolved: BTreeMap<String, Resolution>,
-    /// It brought work that its target had already. Otherwise, one with no change went the other way.
-    had_nothing_to_write: bool,
-    /// They wait for a merge again if this one is undone.
-    pub(crate) completed: Vec<Completion>,
-}
 
 /// What the user has approved.
 #[derive(Clone, Copy)]
@@ -61,12 +37,6 @@ pub(crate) struct Applied {
     #[serde(flatten)]
     pub(crate) changed: Changed,
     pub(crate) conflicts: Vec<String>,
-}
-
-impl Merge {
-    pub(super) fn has_brought_work(&self) -> bool {
-        self.change != 0 || self.had_nothing_to_write
-    }
 }
 
 impl<'a> Approval<'a> {
@@ -196,35 +166,6 @@ fn commit_merge(
     };
     let plan = Plan { is_atomic: true, on_done: Some(Box::new(record)), ..plan };
     commit_change(cx, lock, &Roots::open(&[checkout.folder()])?, plan, None)
-}
-
-/// Whether its last merge went into the user's checkout and has no conflict left.
-pub(crate) fn is_merged_home(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
-    let last = standing_merges(cx, worktree)?.pop();
-    Ok(last.is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty()))
-}
-
-/// What they completed waits for a merge again.
-pub(crate) fn forget_undone_merges(cx: &CallContext, worktree: &mut Worktree) -> Result<()> {
-    let standing = standing_merges(cx, worktree)?;
-    let all = std::mem::replace(&mut worktree.merges, standing);
-    let undone =
-        all.into_iter().filter(|old| worktree.merges.iter().all(|it| it.change != old.change));
-    worktree.completes.extend(undone.flat_map(|it| it.completed));
-    Ok(())
-}
-
-/// Without those that the user has undone: their work is unmerged again.
-pub(super) fn standing_merges(cx: &CallContext, worktree: &Worktree) -> Result<Vec<Merge>> {
-    cx.store()?.read(|it| {
-        let mut standing = Vec::new();
-        for merge in &worktree.merges {
-            let stands =
-                it.change(merge.change)?.is_none_or(|change| change.state != ChangeState::Undone);
-            standing.extend(stands.then(|| merge.clone()));
-        }
-        Ok(standing)
-    })
 }
 
 impl fmt::Display for Applied {

@@ -1,6 +1,8 @@
 //! The worktrees that Cairn has made, and finding them.
 
+pub(crate) mod completion;
 pub(crate) mod conflicts;
+pub(crate) mod history;
 pub(crate) mod making;
 pub(crate) mod merge;
 pub(crate) mod preview;
@@ -10,25 +12,20 @@ mod sides;
 pub(crate) mod tools;
 mod uncommitted;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::MutexGuard,
-};
+use std::path::{Path, PathBuf};
 
 use cairn_repo::{Checkout, Roots, git_folder};
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    CallContext, Error, Result, arguments::suggestion, hosting::locked,
-    operations::work::completing::Completion,
-};
-use merge::Merge;
+use crate::{CallContext, Error, Result, arguments::suggestion, folders::top_of, home::home_of};
+use completion::Completion;
+use history::Merge;
 
 /// It is stored, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Worktree {
+pub struct Worktree {
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
     pub(crate) branch: String,
@@ -84,8 +81,7 @@ impl Worktree {
 
     /// Whether a session with that home can work in it.
     pub(crate) fn is_for(&self, home: &Path) -> bool {
-        home.starts_with(&self.home)
-            || self.home.starts_with(home) && repositories::top_of(home).is_none()
+        home.starts_with(&self.home) || self.home.starts_with(home) && top_of(home).is_none()
     }
 
     /// Only if it is whole, since files that are missing would be merged as deleted.
@@ -136,15 +132,8 @@ impl Worktree {
     }
 }
 
-/// The same place in the user's checkout, if `folder` is in a worktree of Cairn's.
-pub(crate) fn home_of(cx: &CallContext, folder: &Path) -> Result<PathBuf> {
-    let Some(worktree) = worktree_around(cx, folder)? else { return Ok(folder.to_owned()) };
-    let inner = folder.strip_prefix(&worktree.folder).unwrap_or(Path::new(""));
-    Ok(worktree.home.components().chain(inner.components()).collect())
-}
-
 pub(crate) fn worktree_around(cx: &CallContext, folder: &Path) -> Result<Option<Worktree>> {
-    if !cx.connection.engine.worktrees_folder().is_ok_and(|all| folder.starts_with(all)) {
+    if !cx.connection.engine.is_in_worktrees_folder(folder) {
         return Ok(None);
     }
     Ok(all_worktrees(cx)?.into_iter().find(|it| folder.starts_with(&it.folder)))
@@ -157,7 +146,7 @@ pub(crate) fn all_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
 /// Those of the caller's project.
 pub(crate) fn project_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
     let home = home_of(cx, cx.roots()?.first_folder())?;
-    let top = repositories::top_of(&home);
+    let top = top_of(&home);
     Ok(all_worktrees(cx)?.into_iter().filter(|it| Some(it.home.as_path()) == top).collect())
 }
 
@@ -191,11 +180,6 @@ pub(crate) fn worktree_for(cx: &CallContext, home: &Path, name: &str) -> Result<
         let names: Vec<&str> = all.iter().map(|it| it.name.as_str()).collect();
         Error::Refused(format!("there is no worktree {}", suggestion(name, "worktrees", &names)))
     })
-}
-
-/// To hold while a worktree's record is read, acted on and stored.
-pub(crate) fn lock_worktrees<'a>(cx: &'a CallContext) -> Result<MutexGuard<'a, ()>> {
-    Ok(locked(&cx.connection.engine.host()?.worktree_turn))
 }
 
 /// As it is stored now.

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     CallContext, Error, Result,
-    engine::hex,
+    ids::hex,
     notes::{counted, some_of},
 };
 

@@ -6,8 +6,8 @@ use cairn_repo::{Checkout, RepoPath, Roots};
 
 use super::{Worktree, open_checkout, preview::preview_merge, save_worktree, tools::ignored_work};
 use crate::{
-    CallContext, Error, Result, call::in_workspace, notes::some_of, random_id,
-    sessions::host_sessions,
+    CallContext, Error, Result, notes::some_of, random_id, state::host_sessions,
+    workspace::in_workspace,
 };
 
 /// Gives what the user should know of what is left.

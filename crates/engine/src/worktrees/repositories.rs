@@ -4,19 +4,10 @@ use std::path::{Path, PathBuf};
 
 use cairn_sessions::Session;
 
-use crate::{Error, Result};
+use crate::{Error, Result, folders::top_of};
 
 /// How far down a folder outside git is searched for repositories.
 const DEPTH: usize = 2;
-
-/// The top of the repository around it, or else itself.
-pub(crate) fn workspace_of(home: &Path) -> &Path {
-    top_of(home).unwrap_or(home)
-}
-
-pub(crate) fn top_of(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|it| it.join(".git").exists())
-}
 
 /// The folder to make its worktree from: its own, or else that of a repository inside it.
 pub(crate) fn repository_of(session: &Session, named: Option<&str>) -> Result<Option<PathBuf>> {

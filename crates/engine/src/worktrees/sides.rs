@@ -10,7 +10,7 @@ use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_cont
 use super::{
     Worktree,
     conflicts::version_of,
-    merge::{Merge, standing_merges},
+    history::{Merge, standing_merges},
     tools::{content_in, ignored_work},
     uncommitted::with_users_work,
 };

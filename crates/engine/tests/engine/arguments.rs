@@ -1,4 +1,4 @@
-use cairn_engine::OperationEntry;
+use cairn_engine::OPERATIONS;
 use cairn_testkit::seeded;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -20,8 +20,8 @@ fn schemas_are_flat_with_one_type_for_each_property() {
         }
         assert!(schema["enum"].as_array().into_iter().flatten().all(Value::is_string));
     }
-    assert_eq!(OperationEntry::tools().count(), 27);
-    OperationEntry::tools().for_each(|(_, tool)| check(&(tool.schema)().into()));
+    assert_eq!(OPERATIONS.tools().count(), 27);
+    OPERATIONS.tools().for_each(|tool| check(&(tool.schema)().clone().into()));
 }
 
 #[test]
@@ -152,10 +152,10 @@ fn fitting(schema: &Value) -> BoxedStrategy<Value> {
 
 #[test]
 fn no_arguments_make_a_tool_panic_or_fall_silent() {
-    for (listed, tool) in OperationEntry::tools() {
+    for tool in OPERATIONS.tools() {
         let (_project, agent) = shop();
-        proptest!(seeded(60), |(arguments in fitting(&(tool.schema)().into()))| {
-            let said = agent.call(listed.name, arguments).map_or_else(|error| error.to_string(), |it| it.text);
+        proptest!(seeded(60), |(arguments in fitting(&(tool.schema)().clone().into()))| {
+            let said = agent.call(tool.name, arguments).map_or_else(|error| error.to_string(), |it| it.text);
             prop_assert!(!said.is_empty() && !said.contains("JSON"), "{}", said);
         });
     }

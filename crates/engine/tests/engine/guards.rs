@@ -1,4 +1,4 @@
-use cairn_engine::{Call, Caller, IssueToken, Reach, Undo};
+use cairn_engine::{Call, Caller, IssueToken, Reach, ReplyForm, Undo};
 use cairn_repo::{Cancellation, NoProgress};
 use cairn_testkit::Project;
 use serde_json::{Value, json};
@@ -163,9 +163,14 @@ fn a_call_that_is_cancelled_under_way_stops_and_leaves_the_selection_alone() {
     ] {
         let progress = CancelAtOnce(Cancellation::default());
         let call = Call { connection: &agent.0, progress: &progress, cancellation: &progress.0 };
-        assert_eq!(call.run_tool(tool, arguments).unwrap_err().to_string(), "cancelled");
+        assert_eq!(
+            call.run_tool(tool, arguments, ReplyForm::TextAndJson).unwrap_err().to_string(),
+            "cancelled"
+        );
         let delete = json!({ "action": "delete", "path": "cart.py" });
-        Call { progress: &NoProgress, ..call }.run_tool("file_actions", delete).unwrap_err();
+        Call { progress: &NoProgress, ..call }
+            .run_tool("file_actions", delete, ReplyForm::TextAndJson)
+            .unwrap_err();
     }
     assert!(agent.selected() == ["lib/notes.txt"] && project.path("cart.py").exists());
 }

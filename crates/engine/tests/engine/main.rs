@@ -15,7 +15,9 @@ mod undo;
 
 use std::sync::Arc;
 
-use cairn_engine::{Answer, Call, Caller, Connection, Engine, Operation, Reach, Result};
+use cairn_engine::{
+    Call, Caller, Connection, Engine, OPERATIONS, Operation, Reach, ReplyForm, Result, ToolOutput,
+};
 use cairn_repo::{Cancellation, NoProgress, Roots};
 use cairn_testkit::{Project, assert_has};
 use serde_json::{Value, json};
@@ -27,7 +29,7 @@ impl Agent {
     fn new(project: &Project, name: &str) -> Self {
         let [data, cache] = ["data", "cache"].map(|name| Some(project.home().join(name)));
         Self(Connection {
-            engine: Arc::new(Engine::new(data, cache, Default::default())),
+            engine: Arc::new(Engine::new(OPERATIONS, data, cache, Default::default())),
             name: name.into(),
             caller: Caller::Client { name: name.into(), is_read_only: false },
             start: Some(Roots::open(&[project.root()]).expect("a root")),
@@ -56,8 +58,8 @@ impl Agent {
         self.with_call(|call| call.run(request))
     }
 
-    fn call(&self, tool: &str, arguments: Value) -> Result<Answer> {
-        self.with_call(|call| call.run_tool(tool, arguments))
+    fn call(&self, tool: &str, arguments: Value) -> Result<ToolOutput> {
+        self.with_call(|call| call.run_tool(tool, arguments, ReplyForm::TextAndJson))
     }
 
     #[track_caller]

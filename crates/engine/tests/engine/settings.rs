@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cairn_engine::{Connection, Engine, Environment};
+use cairn_engine::{Connection, Engine, Environment, OPERATIONS};
 use cairn_testkit::{Project, assert_has};
 use serde_json::{Value, json};
 
@@ -14,10 +14,11 @@ fn changed(config: &str, operation: &str, request: Value) -> String {
     let environment =
         Environment { config_file: Some(project.path("config.toml")), ..Environment::default() };
     let user = Agent(Connection {
-        engine: Arc::new(Engine::new(None, None, environment)),
+        engine: Arc::new(Engine::new(OPERATIONS, None, None, environment)),
         ..Agent::user(&project).0
     });
-    let outcome = user.with_call(|call| call.run_named(operation, request));
+    let outcome =
+        user.with_call(|call| call.run_served(operation, &request).expect("an operation"));
     let after = String::from_utf8(project.read("config.toml")).expect("UTF-8");
     outcome.err().inspect(|_| assert_eq!(after, config)).map_or(after, |error| error.to_string())
 }

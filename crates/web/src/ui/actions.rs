@@ -9,7 +9,7 @@ use axum::{
 };
 use cairn_engine::{
     Ask, Call, Effort, Error, FindProjectFiles, FindProviders, FoundProviders, InstallAdapter,
-    Operation, ProgressEvent, ProposeChecks, Result, SaveChecks, SaveChoice, SetTrust,
+    Operation, ProgressEvent, ProposeChecks, ReplyForm, Result, SaveChecks, SaveChoice, SetTrust,
 };
 use cairn_repo::Progress;
 use serde::Deserialize;
@@ -99,12 +99,12 @@ fn carry_out(mut visit: Visit, body: &[u8], teller: &ProgressSender) -> Result<V
         SaveChoice::NAME => choose_models(&call, from_value(arguments)?),
         SetTrust::NAME => trust(&call, from_value(arguments)?),
         SaveChecks::NAME => add_checks(&call, from_value(arguments)?),
-        name => match call.run_named(name, arguments)? {
-            reply if reply["has_failed"] == true => {
-                Err(Error::Refused(reply["text"].as_str().unwrap_or_default().to_owned()))
+        name => call.run_served(name, &arguments).unwrap_or_else(|| {
+            match call.run_tool(name, arguments, ReplyForm::TextAndJson)? {
+                output if output.has_failed => Err(Error::Refused(output.text)),
+                output => Ok(serde_json::to_value(output)?),
             }
-            reply => Ok(reply),
-        },
+        }),
     })
 }
 

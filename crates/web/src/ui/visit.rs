@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use cairn_engine::{Call, Caller, Connection, Environment, Operation, Reach, Result};
+use cairn_engine::{Call, Caller, Connection, Environment, Operation, Reach, ReplyForm, Result};
 use cairn_repo::{Cancellation, NoProgress, Progress, Roots};
 use serde_json::Value;
 
@@ -89,7 +89,9 @@ impl Visit {
 
     /// Gives its reply's JSON.
     pub(super) fn tool(&self, name: &str, arguments: Value) -> Result<Value> {
-        Ok(self.call(&NoProgress, |call| call.run_tool(name, arguments))?.json)
+        Ok(self
+            .call(&NoProgress, |call| call.run_tool(name, arguments, ReplyForm::TextAndJson))?
+            .json)
     }
 
     /// It has the selection that `cairn select` has in that folder.

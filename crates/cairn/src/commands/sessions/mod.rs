@@ -3,8 +3,8 @@ mod reading;
 mod wake;
 
 use cairn_engine::{
-    DeleteSession, FollowSession, ForkSession, HandOff, SessionInput, SetSession, ShowSession,
-    StopSession, TellSession, describe_sessions,
+    DeleteSession, FollowSession, ForkSession, HandOff, ReplyForm, SessionInput, SetSession,
+    ShowSession, StopSession, TellSession, describe_sessions,
 };
 use cairn_sessions::{Event, Report, Reshelving, Response, Role, Status};
 use clap::{Args, Subcommand, builder::BoolishValueParser};
@@ -257,7 +257,8 @@ fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
     }
     // Its own status comes back a moment later.
     let wait = json!({ "op": "wait", "session_id": report.session_id, "timeout": 1 });
-    let mut reply = cli.call(|call, _| call.run_tool("agent_run", wait))?.json;
+    let mut reply =
+        cli.call(|call, _| call.run_tool("agent_run", wait, ReplyForm::TextAndJson))?.json;
     cli.print(&format!("Compacted session {}\n", report.session_id), &reply["sessions"][0].take())
 }
 

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result, arguments::given,
-    contexts::change_selection, operation::Tool,
+    call::operation::Tool, contexts::change_selection,
 };
 use reply::{Changes, GitReply, InRoot};
 
@@ -62,12 +62,12 @@ enum Detail {
 }
 
 impl Tool for Git {
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/git.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 
 impl Operation for Git {
     const NAME: &'static str = "git";
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/git.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = GitReply;
 

@@ -13,11 +13,13 @@ use serde_json::{Value, json};
 use crate::{
     Authority, CallContext, Caller, Effect, Error, Noted, Operation, Result,
     arguments::given,
-    knowledge::{change_notes, knowledge_base, read_lessons, timestamp},
+    authority::Audience,
+    call::operation::Tool,
+    clock::timestamp,
+    home::home_of,
+    knowledge::{editing::change_notes, knowledge_base, read_lessons},
     notes::some_of,
-    operation::{Audience, Tool},
-    sessions::calling_session,
-    worktrees::home_of,
+    sessions::access::calling_session,
 };
 
 const USUAL_LIMIT: usize = 50;
@@ -66,12 +68,12 @@ pub(crate) struct Codify {
 }
 
 impl Tool for ManageLessons {
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/lessons.md");
     const EFFECT: Effect = Effect::Destructive;
 }
 
 impl Operation for ManageLessons {
     const NAME: &'static str = "lessons";
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/lessons.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Noted;
 
@@ -150,13 +152,13 @@ impl Operation for ManageLessons {
 }
 
 impl Tool for Codify {
+    const DESCRIPTION: &'static str = "Keeps a lesson, or strengthens one that says nearly the same, as the tool `lessons` does with op add.";
     const EFFECT: Effect = Effect::Destructive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for Codify {
     const NAME: &'static str = "codify";
-    const DESCRIPTION: &'static str = "Keeps a lesson, or strengthens one that says nearly the same, as the tool `lessons` does with op add.";
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Noted;
 

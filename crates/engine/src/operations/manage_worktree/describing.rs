@@ -7,10 +7,11 @@ use serde_json::json;
 
 use crate::{
     CallContext, Result,
-    notes::{ago, counted, some_of},
-    sessions::host_sessions,
+    clock::ago,
+    notes::{counted, some_of},
+    state::host_sessions,
     worded::Worded,
-    worktrees::{Worktree, conflicts::unfinished_merge, preview::preview_merge},
+    worktrees::{Worktree, history::unfinished_merge, preview::preview_merge},
 };
 
 pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<Worded> {

@@ -8,14 +8,15 @@ use super::{ManageWorktree, Op};
 use crate::{
     CallContext, Caller, Error, Operation, Result,
     arguments::given,
-    operations::work::completing::complete_merged,
-    sessions::{active_session, permits::get_approval},
+    sessions::questions::get_approval,
+    state::{active_session, hooks, lock_worktrees},
     worded::Worded,
     worktrees::{
         Worktree,
-        conflicts::{abort_merge, continue_merge, unfinished_merge},
-        find_worktree, lock_worktrees,
-        merge::{Approval, apply_merge, is_merged_home},
+        conflicts::{abort_merge, continue_merge},
+        find_worktree,
+        history::{is_merged_home, unfinished_merge},
+        merge::{Approval, apply_merge},
         preview::{preview_merge, preview_with_diff},
         reload_worktree, save_worktree,
     },
@@ -56,7 +57,7 @@ impl ManageWorktree {
             let summary = continue_merge(cx, worktree.clone())?;
             drop(turn);
             return Ok(Worded::saying(
-                [vec![summary], complete_merged(cx, &worktree)?].concat().join("\n"),
+                [vec![summary], (hooks(cx)?.complete_merged)(cx, &worktree)?].concat().join("\n"),
             ));
         }
         Worded::of(abort_merge(cx, worktree, self.discard_edits)?)
@@ -70,7 +71,7 @@ impl ManageWorktree {
             _ if preview.files.is_empty() => {
                 // A merge may have been cut off before its todos were completed.
                 let completed = if cx.is_user() && preview.target == worktree.home {
-                    complete_merged(cx, &worktree)?
+                    (hooks(cx)?.complete_merged)(cx, &worktree)?
                 } else {
                     Vec::new()
                 };
@@ -139,7 +140,7 @@ pub(crate) fn merge_approved(
     let mut applied = apply_merge(cx, reload_worktree(cx, worktree)?, target, approval)?;
     drop(turn);
     if is_merged_home(cx, &reload_worktree(cx, worktree)?)? {
-        match complete_merged(cx, worktree) {
+        match (hooks(cx)?.complete_merged)(cx, worktree) {
             Ok(lines) => lines.iter().for_each(|it| applied.changed.summary += &format!(". {it}")),
             Err(error) => applied.changed.warnings.push(format!(
                 "its todos are not complete yet ({error}); merge it again to complete them"

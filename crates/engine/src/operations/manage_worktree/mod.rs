@@ -12,12 +12,15 @@ use super::sessions::managing::move_session;
 use crate::{
     Authority, CallContext, Caller, Effect, Error, NewWorktree, Operation, Result,
     arguments::given,
+    authority::Audience,
+    call::operation::Tool,
     contexts::bind_roots,
-    operation::{Audience, Tool},
+    home::home_of,
+    state::lock_worktrees,
     worded::Worded,
     worktrees::{
-        Worktree, find_worktree, home_of, lock_worktrees, making::create_worktree,
-        project_worktrees, removing::remove_worktree,
+        Worktree, find_worktree, making::create_worktree, project_worktrees,
+        removing::remove_worktree,
     },
 };
 use describing::describe;
@@ -63,6 +66,7 @@ enum Op {
     Abort,
 }
 
+/// Removes a worktree, unless it has unmerged work.
 #[derive(Serialize, Deserialize)]
 pub struct RemoveWorktree {
     pub name: String,
@@ -70,6 +74,7 @@ pub struct RemoveWorktree {
 }
 
 impl Tool for ManageWorktree {
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/manage_worktree.md");
     const AUDIENCE: Audience = Audience::FullWriters;
     const EFFECT: Effect = Effect::Destructive;
     const IS_HOSTED: bool = true;
@@ -77,7 +82,6 @@ impl Tool for ManageWorktree {
 
 impl Operation for ManageWorktree {
     const NAME: &'static str = "manage_worktree";
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/manage_worktree.md");
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
@@ -141,7 +145,6 @@ impl ManageWorktree {
 
 impl Operation for RemoveWorktree {
     const NAME: &'static str = "worktrees remove";
-    const DESCRIPTION: &'static str = "Removes a worktree, unless it has unmerged work.";
     const AUTHORITY: Authority = Authority::User;
     /// What is left of it.
     type Reply = Vec<String>;

@@ -7,11 +7,11 @@ use cairn_sessions::{Report, State, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Operation, Result,
-    notes::counted,
-    sessions::{host_sessions, session_filter},
+    Authority, CallContext, Operation, Result, notes::counted, sessions::access::session_filter,
+    state::host_sessions,
 };
 
+/// Waits for a change in how sessions stand.
 #[derive(Serialize, Deserialize)]
 pub struct WatchSessions {
     pub is_everywhere: bool,
@@ -26,12 +26,12 @@ pub struct Board {
     pub sessions: Vec<Report>,
 }
 
+/// Tells of each change in how sessions stand.
 /// It is called at once, and then after each change in how any session stands, until it is cancelled.
 pub struct FollowSessions<'a>(pub &'a dyn Fn());
 
 impl Operation for FollowSessions<'_> {
     const NAME: &'static str = "sessions changes";
-    const DESCRIPTION: &'static str = "Tells of each change in how sessions stand.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = ();
 
@@ -45,7 +45,6 @@ impl Operation for FollowSessions<'_> {
 
 impl Operation for WatchSessions {
     const NAME: &'static str = "sessions --watch";
-    const DESCRIPTION: &'static str = "Waits for a change in how sessions stand.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Board;
 

@@ -1,15 +1,15 @@
 //! The user's side of scopes, and the audit log.
 
-use cairn_sessions::{Capability, Coverage, Delegation, Entry, Source, THE_USER, Terms};
+use cairn_sessions::{Capability, Delegation, Entry, Source, THE_USER, Terms};
 use serde::{Deserialize, Serialize};
 
-use super::{apply_full_access_setting, has_full_access};
 use crate::{
     Authority, CallContext, Error, Operation, Result,
-    sessions::{find_session, host_sessions},
-    worktrees::home_of,
+    sessions::access::{apply_full_access_setting, find_session, has_full_access, normalize_terms},
+    state::host_sessions,
 };
 
+/// Gives an overseer a scope, or standing consent to one.
 #[derive(Serialize, Deserialize)]
 pub struct GrantScope {
     pub id: String,
@@ -18,17 +18,20 @@ pub struct GrantScope {
     pub is_standing: bool,
 }
 
+/// Ends a scope or a standing consent, and all under it.
 #[derive(Serialize, Deserialize)]
 pub struct RevokeScope {
     pub scope_id: String,
 }
 
+/// Lists scopes, with what has been used of their limits.
 #[derive(Serialize, Deserialize)]
 pub struct ListScopes {
     /// Otherwise those of all overseers.
     pub id: Option<String>,
 }
 
+/// Gives the last grants, and uses of delegated authority.
 #[derive(Serialize, Deserialize)]
 pub struct ReadAudit {
     /// Only what that session did, and what was done to it.
@@ -38,7 +41,6 @@ pub struct ReadAudit {
 
 impl Operation for GrantScope {
     const NAME: &'static str = "sessions grant";
-    const DESCRIPTION: &'static str = "Gives an overseer a scope, or standing consent to one.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Delegation;
 
@@ -59,7 +61,6 @@ impl Operation for GrantScope {
 
 impl Operation for RevokeScope {
     const NAME: &'static str = "sessions revoke";
-    const DESCRIPTION: &'static str = "Ends a scope or a standing consent, and all under it.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Delegation;
 
@@ -70,7 +71,6 @@ impl Operation for RevokeScope {
 
 impl Operation for ListScopes {
     const NAME: &'static str = "sessions scopes";
-    const DESCRIPTION: &'static str = "Lists scopes, with what has been used of their limits.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Delegation>;
 
@@ -83,7 +83,6 @@ impl Operation for ListScopes {
 
 impl Operation for ReadAudit {
     const NAME: &'static str = "sessions audit";
-    const DESCRIPTION: &'static str = "Gives the last grants, and uses of delegated authority.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Entry>;
 
@@ -91,20 +90,6 @@ impl Operation for ReadAudit {
         let id = self.id.map(|it| it.trim().to_ascii_lowercase());
         Ok(host_sessions(cx)?.audit_log(id.as_deref(), self.count)?)
     }
-}
-
-/// With a workspace spelled as sessions' homes are.
-pub(crate) fn normalize_terms(cx: &CallContext, mut terms: Terms) -> Result<Terms> {
-    if let Some(Coverage::Workspace(folder)) = &mut terms.coverage {
-        if !folder.is_dir() {
-            return Err(Error::Refused(format!("there is no folder {}", folder.display())));
-        }
-        *folder = home_of(cx, &cairn_repo::real_path(folder))?;
-        if folder.parent().is_none() {
-            terms.coverage = Some(Coverage::All);
-        }
-    }
-    Ok(terms)
 }
 
 /// `None` if there are none.

@@ -8,11 +8,9 @@ use super::{OverseerCall, denied, required, sending::check_key};
 use crate::{
     Error, NewWorktree, Result,
     arguments::given,
-    operations::sessions::{
-        checked_text,
-        starting::{copy_selection, model_for_session, session_like, title},
-    },
-    sessions::{check_role, config_of},
+    config::config_of,
+    operations::sessions::starting::{copy_selection, model_for_session, session_like, title},
+    sessions::{access::check_role, messages::checked_text},
     worded::Worded,
     worktrees::{
         Worktree, making::create_worktree, removing::remove_worktree, repositories::repository_of,

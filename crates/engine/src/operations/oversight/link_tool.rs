@@ -14,10 +14,12 @@ use super::{OverseerCall, denied, json_of, lanes::NewLane, required};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::given,
+    authority::Audience,
+    call::operation::Tool,
+    config::config_of,
     describe_log,
-    operation::{Audience, Tool},
-    operations::{agent_run::patience, sessions::checked_text},
-    sessions::{active_session, config_of},
+    sessions::{access::patience, messages::checked_text},
+    state::active_session,
     worded::Worded,
 };
 
@@ -70,6 +72,7 @@ enum Op {
 }
 
 impl Tool for AgentSessionLink {
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/agent_session_link.md");
     const EFFECT: Effect = Effect::Destructive;
     const IS_HOSTED: bool = true;
     const AUDIENCE: Audience = Audience::Linked;
@@ -77,7 +80,6 @@ impl Tool for AgentSessionLink {
 
 impl Operation for AgentSessionLink {
     const NAME: &'static str = "agent_session_link";
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/agent_session_link.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 

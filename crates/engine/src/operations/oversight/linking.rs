@@ -4,18 +4,24 @@ use cairn_repo::escape_controls;
 use cairn_sessions::{Link, Report, Session, THE_USER};
 use serde::{Deserialize, Serialize};
 
-use super::apply_full_access_setting;
 use crate::{
     Authority, CallContext, Error, Operation, Result,
-    sessions::{config_of, find_session, host_sessions, waker::lend_environment},
+    config::config_of,
+    sessions::{
+        access::{apply_full_access_setting, find_session},
+        waker::lend_environment,
+    },
+    state::host_sessions,
 };
 
+/// Turns a session's overseer mode on or off.
 #[derive(Serialize, Deserialize)]
 pub struct SetOverseer {
     pub id: String,
     pub is_on: bool,
 }
 
+/// Lets an overseer reach one more session.
 #[derive(Serialize, Deserialize)]
 pub struct LinkSessions {
     pub overseer: String,
@@ -32,6 +38,7 @@ pub struct Linked {
     pub is_linked: bool,
 }
 
+/// Ends the link between two sessions, from either end.
 #[derive(Serialize, Deserialize)]
 pub struct UnlinkSessions {
     pub id: String,
@@ -39,6 +46,7 @@ pub struct UnlinkSessions {
     pub other: Option<String>,
 }
 
+/// Lists a session's links, in both directions.
 #[derive(Serialize, Deserialize)]
 pub struct ListLinks {
     pub id: String,
@@ -59,7 +67,6 @@ pub struct LinkEnd {
 
 impl Operation for SetOverseer {
     const NAME: &'static str = "sessions oversee";
-    const DESCRIPTION: &'static str = "Turns a session's overseer mode on or off.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
@@ -77,7 +84,6 @@ impl Operation for SetOverseer {
 
 impl Operation for LinkSessions {
     const NAME: &'static str = "sessions link";
-    const DESCRIPTION: &'static str = "Lets an overseer reach one more session.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Linked;
 
@@ -101,7 +107,6 @@ impl Operation for LinkSessions {
 
 impl Operation for UnlinkSessions {
     const NAME: &'static str = "sessions unlink";
-    const DESCRIPTION: &'static str = "Ends the link between two sessions, from either end.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Vec<Link>;
 
@@ -130,7 +135,6 @@ impl Operation for UnlinkSessions {
 
 impl Operation for ListLinks {
     const NAME: &'static str = "sessions links";
-    const DESCRIPTION: &'static str = "Lists a session's links, in both directions.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Links;
 

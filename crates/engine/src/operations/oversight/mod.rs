@@ -22,9 +22,9 @@ use serde_json::json;
 
 use crate::{
     CallContext, Error, Operation, Result,
-    config::config_with,
-    oracle::without_keys,
-    sessions::{active_session, calling_session, config_of, host_sessions, permits::get_approval},
+    config::{config_of, providers::without_keys},
+    sessions::{access::calling_session, questions::get_approval},
+    state::{active_session, host_sessions},
     worded::Worded,
 };
 
@@ -125,16 +125,6 @@ impl<'a> OverseerCall<'a> {
             summaries.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");
         Ok(Worded { text, json: json_of(&summaries)? })
     }
-}
-
-/// No project's config has a say in it.
-fn has_full_access(cx: &CallContext) -> Result<bool> {
-    Ok(config_with(cx, None)?.file.oversight.full_access)
-}
-
-/// Nothing says when the config changes, so this comes before scopes and links are used or shown.
-pub(crate) fn apply_full_access_setting(cx: &CallContext) -> Result<()> {
-    if has_full_access(cx)? { Ok(()) } else { Ok(host_sessions(cx)?.withdraw_full_access()?) }
 }
 
 /// The first's fields, and all of them.

@@ -9,11 +9,12 @@ use sha2::{Digest, Sha256};
 use super::OverseerCall;
 use crate::{
     Environment, Error, Result,
-    engine::hex,
-    operations::sessions::{checked_text, starting::in_context_of},
-    sessions::{active_session, config_of, start_for},
+    config::config_of,
+    ids::hex,
+    operations::sessions::starting::in_context_of,
+    sessions::{messages::checked_text, turn::start_for},
+    state::{active_session, hooks},
     worded::Worded,
-    workflows::slash::{assignment_in, run_within},
 };
 
 const MAX_KEY_BYTES: usize = 200;
@@ -30,13 +31,17 @@ impl OverseerCall<'_> {
         check_key(key)?;
         let (cx, target) = (self.cx, &authorization.target);
         let config = config_of(cx, target)?;
-        let input = in_context_of(cx, target, |its| match assignment_in(its, &config, text)? {
-            Some(assignment) => run_within(its, target, &config, assignment),
-            None => Ok(Input::Message {
-                from: self.voice(),
-                text: checked_text(&config, text)?,
-                steers,
-            }),
+        let input = in_context_of(cx, target, |its| {
+            match hooks(cx)?.workflows.assignment_in(its, &config, text)? {
+                Some(assignment) => {
+                    hooks(cx)?.workflows.run_within(its, target, &config, assignment)
+                }
+                None => Ok(Input::Message {
+                    from: self.voice(),
+                    text: checked_text(&config, text)?,
+                    steers,
+                }),
+            }
         })?;
         let gone = || Error::Refused(format!("the folder of session {} is gone", target.id));
         let digest = Sha256::digest(format!("{} {text}", target.id));

@@ -6,12 +6,16 @@ use serde::{Deserialize, Serialize};
 use super::linking::end_of_link;
 use crate::{
     Authority, CallContext, Error, Operation, Result,
+    config::config_of,
     sessions::{
-        config_of, find_session, host_sessions, start_as_caller,
+        access::find_session,
+        turn::start_as_caller,
         waker::{WAKING_WORDS, lend_environment},
     },
+    state::host_sessions,
 };
 
+/// Shows and changes what wakes an overseer.
 /// What is `None` stays as it is.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -34,17 +38,18 @@ pub struct Waking {
     pub links: Vec<Link>,
 }
 
+/// Gives an overseer its updates at once.
 #[derive(Serialize, Deserialize)]
 pub struct WakeNow {
     pub id: String,
 }
 
+/// Gives what wakes an overseer.
 /// By the overseer's id. Unlike a change, it tells no watcher to look again.
 pub struct ShowWaking(pub String);
 
 impl Operation for ShowWaking {
     const NAME: &'static str = "sessions wake --show";
-    const DESCRIPTION: &'static str = "Gives what wakes an overseer.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Waking;
 
@@ -56,7 +61,6 @@ impl Operation for ShowWaking {
 
 impl Operation for SetWaking {
     const NAME: &'static str = "sessions wake";
-    const DESCRIPTION: &'static str = "Shows and changes what wakes an overseer.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Waking;
 
@@ -103,7 +107,6 @@ impl Operation for SetWaking {
 
 impl Operation for WakeNow {
     const NAME: &'static str = "sessions wake --now";
-    const DESCRIPTION: &'static str = "Gives an overseer its updates at once.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 

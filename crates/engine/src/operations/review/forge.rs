@@ -9,10 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::given,
-    operation::{Audience, Tool},
-    sessions::users_own_session,
+    Authority, CallContext, Effect, Error, Operation, Result, arguments::given,
+    authority::Audience, call::operation::Tool, sessions::access::users_own_session,
     worded::Worded,
 };
 
@@ -112,13 +110,13 @@ impl PullRequest {
 }
 
 impl Tool for PostReview {
+    const DESCRIPTION: &'static str = "Posts it on the pull request through `gh`, in place of the earlier one. Only when the user has asked for that.";
     const EFFECT: Effect = Effect::Destructive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for PostReview {
     const NAME: &'static str = "post_review";
-    const DESCRIPTION: &'static str = "Posts it on the pull request through `gh`, in place of the earlier one. Only when the user has asked for that.";
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 
@@ -174,7 +172,7 @@ pub(super) fn check_can_post(cx: &CallContext) -> Result<()> {
     program(cx).map(drop)
 }
 
-fn program(cx: &CallContext) -> Result<Command> {
+pub(crate) fn program(cx: &CallContext) -> Result<Command> {
     let environment = &cx.connection.engine.environment;
     let path = environment.find_program("gh").ok_or(Error::Refused(
         "a comment is posted through GitHub's `gh`, which is not on PATH".into(),

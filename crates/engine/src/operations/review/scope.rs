@@ -12,10 +12,8 @@ use serde_json::{Value, json};
 use super::{Target, forge, history::History};
 use crate::{
     Assignment, Authority, CallContext, Connection, Effect, Environment, Error, Operation, Result,
-    arguments::given,
-    operation::{Audience, Tool},
-    worded::Worded,
-    workflows::catalogue::{config_here, load_catalogue},
+    arguments::given, authority::Audience, call::operation::Tool, config::config_here,
+    worded::Worded, workflows::catalogue::load_catalogue,
 };
 
 /// How a sentence names a target. The first that fits counts.
@@ -45,13 +43,13 @@ pub(crate) struct ReviewScope {
 }
 
 impl Tool for ReviewScope {
+    const DESCRIPTION: &'static str = "Settles what is reviewed: what the task names, else the uncommitted work. With neither, it `is_unclear`.";
     const EFFECT: Effect = Effect::Additive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for ReviewScope {
     const NAME: &'static str = "review_scope";
-    const DESCRIPTION: &'static str = "Settles what is reviewed: what the task names, else the uncommitted work. With neither, it `is_unclear`.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 

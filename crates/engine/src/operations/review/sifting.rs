@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::{Report, Reported, Target};
 use crate::{
     Authority, CallContext, Effect, Operation, Result,
+    authority::Audience,
+    call::operation::Tool,
     knowledge::{base_of_run, files_of, in_ci::ledger_for_review},
-    operation::{Audience, Tool},
     worded::Worded,
 };
 
@@ -26,13 +27,13 @@ pub(crate) struct SiftFindings {
 }
 
 impl Tool for SiftFindings {
+    const DESCRIPTION: &'static str = "Drops each finding whose quote is not in its file or that the user has dismissed, and merges duplicates. The new ones come in `batches`, one for each part.";
     const EFFECT: Effect = Effect::ReadOnly;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for SiftFindings {
     const NAME: &'static str = "sift_findings";
-    const DESCRIPTION: &'static str = "Drops each finding whose quote is not in its file or that the user has dismissed, and merges duplicates. The new ones come in `batches`, one for each part.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 

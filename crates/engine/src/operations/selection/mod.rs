@@ -14,11 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::bind_context::describe_roots;
 use crate::{
     Authority, CallContext, Caller, Effect, Error, Operation, Result,
-    call::folders,
-    contexts::{change_selection, load_selection, render_selection},
-    operation::Tool,
+    call::operation::Tool,
+    contexts::{change_selection, load_selection},
+    folders::folders,
     overview::{Overview, SUMMARY_FILES},
     seen::note_shown,
+    workspace::render_selection,
 };
 use wanted::Wanted;
 
@@ -99,12 +100,12 @@ pub(crate) struct Selected {
 }
 
 impl Tool for ManageSelection {
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/manage_selection.md");
     const EFFECT: Effect = Effect::Additive;
 }
 
 impl Operation for ManageSelection {
     const NAME: &'static str = "manage_selection";
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/manage_selection.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Selected;
 

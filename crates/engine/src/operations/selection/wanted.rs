@@ -10,8 +10,9 @@ use super::{FileSlices, ManageSelection, Mode, Op, pattern::Pattern};
 use crate::{
     CallContext, Error, Result,
     arguments::given,
-    contexts::{MAX_FILES, load_selection, render_selection},
+    contexts::{MAX_FILES, load_selection},
     overview::DIFF_PATH,
+    workspace::render_selection,
 };
 
 const MAX_TOLD_PROBLEMS: usize = 10;

@@ -1,17 +1,18 @@
 //! All that waits on the user, in every workspace.
 
-use std::{collections::HashMap, path::PathBuf, sync::Mutex};
+use std::path::PathBuf;
 
 use cairn_sessions::{Report, State, Status};
 use serde::Serialize;
 
 use crate::{
     Authority, CallContext, Operation, Result,
-    hosting::locked,
-    sessions::host_sessions,
+    slots::locked,
+    state::{host_of, host_sessions},
     worktrees::{Worktree, all_worktrees, preview::preview_merge},
 };
 
+/// Gives all that waits on the user.
 pub struct ReadInbox;
 
 #[derive(Serialize)]
@@ -30,13 +31,8 @@ pub struct OfferedMerge {
     requested_by: Option<String>,
 }
 
-/// Whether each worktree has anything to merge, with how it stood then. Finding out takes snapshots.
-#[derive(Default)]
-pub(crate) struct Unmerged(Mutex<HashMap<String, (String, bool)>>);
-
 impl Operation for ReadInbox {
     const NAME: &'static str = "sessions inbox";
-    const DESCRIPTION: &'static str = "Gives all that waits on the user.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Inbox;
 
@@ -77,7 +73,7 @@ fn is_finished_for_user(report: &Report) -> bool {
 }
 
 fn has_unmerged(cx: &CallContext, worktree: &Worktree, workers: &[Report]) -> Result<bool> {
-    let Unmerged(known) = &cx.connection.engine.host()?.unmerged;
+    let known = &host_of(&cx.connection.engine)?.unmerged;
     let last_event = workers.iter().map(|it| it.last_event_id).max();
     let standing = serde_json::to_string(&(worktree, last_event))?;
     if let Some((_, is_so)) = locked(known).get(&worktree.name).filter(|it| it.0 == standing) {

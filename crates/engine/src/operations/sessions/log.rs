@@ -3,10 +3,10 @@
 use cairn_sessions::{Event, Logged};
 
 use crate::{
-    Authority, CallContext, Operation, Result,
-    sessions::{find_session, host_sessions},
+    Authority, CallContext, Operation, Result, sessions::access::find_session, state::host_sessions,
 };
 
+/// Gives a part of a session's transcript.
 pub struct ReadEvents {
     pub id: String,
     pub part: Part,
@@ -23,7 +23,6 @@ pub enum Part {
 
 impl Operation for ReadEvents {
     const NAME: &'static str = "sessions events";
-    const DESCRIPTION: &'static str = "Gives a part of a session's transcript.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Vec<Logged>;
 

@@ -10,14 +10,15 @@ use serde::{Deserialize, Serialize};
 use super::starting::{copy_selection, title};
 use crate::{
     Authority, CallContext, Error, Operation, Result,
-    engine::{KEPT_SECONDS, now},
-    sessions::{
-        calling_session, config_of, find_session, host_sessions,
-        watch::{checkout_of, snapshot_ref_name},
-    },
+    clock::{KEPT_SECONDS, now},
+    config::config_of,
+    sessions::access::{calling_session, find_session},
+    snapshots::{checkout_of, snapshot_ref_name},
+    state::host_sessions,
     worktrees::{Worktree, all_worktrees},
 };
 
+/// Changes a session's model, effort, name or place in lists.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SetSession {
@@ -28,6 +29,7 @@ pub struct SetSession {
     pub shelving: Reshelving,
 }
 
+/// Deletes a session and those below it, with their snapshots.
 #[derive(Serialize, Deserialize)]
 pub struct DeleteSession {
     pub id: String,
@@ -42,7 +44,6 @@ pub struct Deleted {
 
 impl Operation for SetSession {
     const NAME: &'static str = "sessions set";
-    const DESCRIPTION: &'static str = "Changes a session's model, effort, name or place in lists.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
@@ -100,7 +101,6 @@ impl SetSession {
 
 impl Operation for DeleteSession {
     const NAME: &'static str = "sessions delete";
-    const DESCRIPTION: &'static str = "Deletes a session and those below it, with their snapshots.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Deleted;
 

@@ -13,22 +13,22 @@ use std::time::Duration;
 use cairn_sessions::{Hit, Input, Logged, Report, Response, Session, Status, Update};
 use serde::{Deserialize, Serialize};
 
-use super::oversight::granting::normalize_terms;
 use crate::{
     Authority, CallContext, Error, Operation, Result,
-    config::Config,
+    config::config_of,
     describe_sessions,
-    oracle::without_keys,
     sessions::{
-        config_of, find_session, host_sessions, responder_for, session_filter, start_as_caller,
+        access::{find_session, normalize_terms, responder_for, session_filter},
+        messages::checked_text,
+        turn::start_as_caller,
     },
-    workflows::slash::{assignment_in, run_within},
+    state::{hooks, host_sessions},
 };
 
-const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// A follower asks again, so this only bounds a request whose asker has gone unnoticed.
 const FOLLOW_TIMEOUT: Duration = Duration::from_secs(3600);
 
+/// Gives a session a message or an answer, resumes it or compacts it.
 #[derive(Serialize, Deserialize)]
 pub struct TellSession {
     pub id: String,
@@ -55,11 +55,13 @@ pub enum SessionInput {
     Compact,
 }
 
+/// Stops a session, and all that it started.
 #[derive(Serialize, Deserialize)]
 pub struct StopSession {
     pub id: String,
 }
 
+/// Waits for a session's next events.
 #[derive(Serialize, Deserialize)]
 pub struct FollowSession {
     pub id: String,
@@ -71,6 +73,7 @@ pub struct FollowSession {
     pub known: Option<String>,
 }
 
+/// Gives a session's state and its events.
 #[derive(Serialize, Deserialize)]
 pub struct ShowSession {
     pub id: String,
@@ -85,6 +88,7 @@ pub struct Shown {
     pub events: Vec<Logged>,
 }
 
+/// Lists sessions, or finds them by words or by a changed file.
 #[derive(Default, Serialize, Deserialize)]
 pub struct FindSessions {
     pub query: Option<String>,
@@ -105,8 +109,6 @@ pub struct Found {
 
 impl Operation for TellSession {
     const NAME: &'static str = "sessions send";
-    const DESCRIPTION: &'static str =
-        "Gives a session a message or an answer, resumes it or compacts it.";
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Report;
 
@@ -126,8 +128,10 @@ impl Operation for TellSession {
         let input = match self.what {
             SessionInput::Message { text, steers } => {
                 let config = config_of(cx, &session)?;
-                match assignment_in(cx, &config, &text)? {
-                    Some(assignment) => run_within(cx, &session, &config, assignment)?,
+                match hooks(cx)?.workflows.assignment_in(cx, &config, &text)? {
+                    Some(assignment) => {
+                        hooks(cx)?.workflows.run_within(cx, &session, &config, assignment)?
+                    }
                     None => Input::Message { from, text: checked_text(&config, &text)?, steers },
                 }
             }
@@ -176,7 +180,6 @@ impl Operation for TellSession {
 
 impl Operation for StopSession {
     const NAME: &'static str = "sessions stop";
-    const DESCRIPTION: &'static str = "Stops a session, and all that it started.";
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Report;
 
@@ -192,7 +195,6 @@ impl Operation for StopSession {
 
 impl Operation for FollowSession {
     const NAME: &'static str = "sessions follow";
-    const DESCRIPTION: &'static str = "Waits for a session's next events.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Update;
 
@@ -209,7 +211,6 @@ impl Operation for FollowSession {
 
 impl Operation for ShowSession {
     const NAME: &'static str = "sessions show";
-    const DESCRIPTION: &'static str = "Gives a session's state and its events.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Shown;
 
@@ -225,8 +226,6 @@ impl Operation for ShowSession {
 
 impl Operation for FindSessions {
     const NAME: &'static str = "sessions list";
-    const DESCRIPTION: &'static str =
-        "Lists sessions, or finds them by words or by a changed file.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Found;
 
@@ -279,18 +278,4 @@ fn resume_below(cx: &CallContext, session: &Session) -> Result<bool> {
         );
     }
     Ok(!lanes.is_empty())
-}
-
-/// Without keys, and what else has the shape of a secret.
-pub(crate) fn checked_text(config: &Config, text: &str) -> Result<String> {
-    if text.trim().is_empty() {
-        return Err(Error::bad_call("the message is empty"));
-    } else if text.len() > MAX_MESSAGE_BYTES {
-        return Err(Error::bad_call(format!(
-            "a message may have at most {} MiB; put the rest in a file",
-            MAX_MESSAGE_BYTES >> 20
-        )));
-    }
-    let text = without_keys(&config.keys(), text.trim());
-    Ok(cairn_repo::redact(&text).0.replace("\r\n", "\n"))
 }

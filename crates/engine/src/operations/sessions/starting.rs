@@ -5,50 +5,27 @@ use std::path::PathBuf;
 use cairn_context::Selection;
 use cairn_repo::{NoProgress, Roots, truncate};
 use cairn_sessions::{Bounds, Input, Report, Role, Session};
-use serde::{Deserialize, Serialize};
 
-use super::checked_text;
 use crate::{
-    Authority, Call, CallContext, Error, NewWorktree, Operation, Result, StartWorkflow,
-    config::{Config, load_config},
+    Authority, Call, CallContext, Error, Operation, Placement, Result, StartSession,
+    config::{Config, config_of, load_config},
     contexts::{load_selection, replace_selection},
+    home::home_of,
     random_id,
     sessions::{
-        calling_session, check_role, config_of, host_sessions, start_as_caller, starter_name,
-        working::connection_to,
+        access::{calling_session, check_role, starter_name},
+        active::connection_to,
+        messages::checked_text,
+        turn::start_as_caller,
     },
-    workflows::slash::assignment_in,
+    state::{hooks, host_sessions},
     worktrees::{
-        Worktree, find_worktree, home_of, making::create_worktree, removing::remove_worktree,
+        Worktree, find_worktree, making::create_worktree, removing::remove_worktree,
         worktree_around,
     },
 };
 
 const MAX_NAME_BYTES: usize = 60;
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct StartSession {
-    pub task: String,
-    pub role: Role,
-    /// In place of the role's.
-    pub model: Option<String>,
-    pub name: Option<String>,
-    pub place: Placement,
-    pub max_tokens: Option<usize>,
-    /// In overseer mode.
-    pub oversees: bool,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Placement {
-    /// Where the caller works.
-    #[default]
-    Here,
-    Worktree(String),
-    NewWorktree(NewWorktree),
-}
 
 /// What a new session starts with.
 pub(crate) struct Opening {
@@ -62,7 +39,6 @@ pub(crate) struct Opening {
 
 impl Operation for StartSession {
     const NAME: &'static str = "agent";
-    const DESCRIPTION: &'static str = "Starts a session.";
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Report;
 
@@ -76,26 +52,16 @@ impl Operation for StartSession {
     }
 
     fn run(self, cx: &CallContext) -> Result<Report> {
-        let (roots, Self { task, model, name, place, max_tokens, role, oversees }) =
-            (cx.roots()?, self);
-        let config = load_config(cx, roots)?;
+        let roots = cx.roots()?;
+        let workflows = hooks(cx)?.workflows;
         if let Some(assignment) =
-            assignment_in(cx, &config, &task)?.filter(|_| !role.is_restricted() && !oversees)
+            workflows.assignment_in(cx, &load_config(cx, roots)?, &self.task)?
+            && !self.role.is_restricted()
+            && !self.oversees
         {
-            return cx.run(StartWorkflow {
-                assignment,
-                model,
-                name,
-                place,
-                max_tokens,
-                max_cost: None,
-            });
+            return workflows.start(cx, assignment, self);
         }
-        Self { task, model, name, place, max_tokens, role, oversees }.start_in(
-            cx,
-            roots.first_folder().to_owned(),
-            None,
-        )
+        self.start_in(cx, roots.first_folder().to_owned(), None)
     }
 }
 

@@ -8,9 +8,11 @@ use super::starting::{copy_selection, in_context_of, place_session, session_like
 use crate::{
     Authority, CallContext, Error, NewWorktree, Operation, Placement, Result, StartSession,
     contexts::load_selection,
-    sessions::{find_session, host_sessions, words::handoff},
+    sessions::{access::find_session, words::handoff},
+    state::host_sessions,
 };
 
+/// Copies a session's conversation and selection into a new one.
 #[derive(Serialize, Deserialize)]
 pub struct ForkSession {
     pub id: String,
@@ -19,6 +21,7 @@ pub struct ForkSession {
     pub in_worktree: bool,
 }
 
+/// Starts a session that takes over from another.
 #[derive(Serialize, Deserialize)]
 pub struct HandOff {
     pub id: String,
@@ -30,8 +33,6 @@ pub struct HandOff {
 
 impl Operation for ForkSession {
     const NAME: &'static str = "sessions fork";
-    const DESCRIPTION: &'static str =
-        "Copies a session's conversation and selection into a new one.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 
@@ -65,7 +66,6 @@ impl Operation for ForkSession {
 
 impl Operation for HandOff {
     const NAME: &'static str = "sessions handoff";
-    const DESCRIPTION: &'static str = "Starts a session that takes over from another.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Report;
 

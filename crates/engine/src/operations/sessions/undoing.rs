@@ -12,12 +12,14 @@ use crate::{
     journal::{Changed, Plan, commit_change},
     notes::{counted, some_of},
     sessions::{
-        find_session, host_sessions,
+        access::find_session,
         past::{WriteHistory, history_of},
     },
+    state::host_sessions,
     worktrees::worktree_around,
 };
 
+/// Takes back a session's own changes.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct UndoSession {
@@ -31,6 +33,7 @@ pub struct UndoSession {
     pub keep: Vec<String>,
 }
 
+/// Names the files that undoing a session would change, and those that it must ask about.
 #[derive(Serialize, Deserialize)]
 pub struct PreviewUndo(pub UndoSession);
 
@@ -49,8 +52,6 @@ pub struct UndoPreview {
 
 impl Operation for PreviewUndo {
     const NAME: &'static str = "undo --session --list";
-    const DESCRIPTION: &'static str =
-        "Names the files that undoing a session would change, and those that it must ask about.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = UndoPreview;
 
@@ -62,7 +63,6 @@ impl Operation for PreviewUndo {
 
 impl Operation for UndoSession {
     const NAME: &'static str = "undo --session";
-    const DESCRIPTION: &'static str = "Takes back a session's own changes.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = Changed;
 

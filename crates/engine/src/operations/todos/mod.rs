@@ -16,8 +16,9 @@ use serde_json::json;
 use crate::{
     Authority, CallContext, Effect, Error, Noted, Operation, Result,
     arguments::given,
-    knowledge::{change_notes, files_of, knowledge_base, timestamp, today},
-    operation::Tool,
+    call::operation::Tool,
+    clock::{timestamp, today},
+    knowledge::{editing::change_notes, files_of, knowledge_base},
 };
 
 const LINES_AROUND: usize = 3;
@@ -52,12 +53,12 @@ pub enum TodoOp {
 }
 
 impl Tool for ManageTodos {
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/todos.md");
     const EFFECT: Effect = Effect::Destructive;
 }
 
 impl Operation for ManageTodos {
     const NAME: &'static str = "todos";
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/todos.md");
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Noted;
 

@@ -10,7 +10,8 @@ use serde_json::json;
 use crate::{
     CallContext, Caller, Error, ManageTodos, Noted, Result, TodoOp,
     arguments::given,
-    knowledge::{change_notes, read_lessons, timestamp, today},
+    clock::{timestamp, today},
+    knowledge::{editing::change_notes, read_lessons},
 };
 
 struct Triage<'a> {

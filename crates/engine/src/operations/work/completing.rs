@@ -1,77 +1,21 @@
 //! Marks work as complete, once it is in the user's checkout.
 
-use std::path::PathBuf;
+use cairn_knowledge::{Base, Revision, Status, Todos, markdown};
 
-use cairn_knowledge::{Base, Draft, Revision, Status, Todos, markdown};
-use serde::{Deserialize, Serialize};
-
-use super::{Item, rechecking::Recheck};
+use super::rechecking::Recheck;
 use crate::{
     CallContext, Result,
-    checks::Checks,
+    clock::{timestamp, today},
     journal::{Author, Changed, Plan},
-    knowledge::{change_notes_as, read_lessons, timestamp, today},
+    knowledge::{editing::change_notes_as, read_lessons},
+    state::lock_worktrees,
     worktrees::{
-        Worktree, conflicts::unfinished_merge, lock_worktrees, merge::forget_undone_merges,
+        Worktree,
+        completion::Completion,
+        history::{forget_undone_merges, unfinished_merge},
         reload_worktree, save_worktree,
     },
 };
-
-/// It is stored with a worktree, so its serialised form must stay readable.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Completion {
-    pub(super) item: Item,
-    pub(crate) base: PathBuf,
-    /// The run's.
-    pub(super) session: Option<String>,
-    /// It names the run in the log's entry.
-    pub(super) mark: String,
-    pub(super) is_verified: bool,
-    pub(super) evidence: String,
-    pub(super) resolution: String,
-    pub(super) ticks: Vec<String>,
-    pub(super) lesson: Draft,
-    pub(super) checks: Checks,
-    /// The snapshots on which those have passed.
-    pub(super) checked: Vec<String>,
-}
-
-impl Completion {
-    pub(super) fn is_of(&self, base: &Base, item: &Item) -> bool {
-        self.base == base.folder()
-            && self.item.id == item.id
-            && (!item.is_plan || self.item.path == item.path)
-    }
-
-    pub(super) fn is_recorded(&self, base: &Base) -> bool {
-        let todos = Todos::read(base);
-        let done = todos
-            .with_id(&self.item.id)
-            .iter()
-            .find(|it| it.path.contains("-complete"))
-            .map(|it| &it.path);
-        let path = if self.item.is_plan { Some(&self.item.path) } else { done };
-        path.and_then(|it| base.read(it).ok()).is_some_and(|it| it.contains(&self.mark))
-    }
-
-    /// For when they may have passed by a file that the merge has left behind.
-    pub(crate) fn distrust_checks(&mut self) {
-        self.checked.clear();
-    }
-
-    pub(super) fn is_logged_in(plan: &str) -> bool {
-        markdown::section(plan, &["Work Log"]).is_some_and(|it| it.contains(" - Completed"))
-    }
-
-    fn action(&self) -> String {
-        format!(
-            "{} ({})",
-            if self.is_verified { "Completed" } else { "Completed, unverified" },
-            self.mark
-        )
-    }
-}
 
 /// Says what has become of it. Undoing the change `merge` reopens it.
 pub(super) fn complete_item(

@@ -8,17 +8,21 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Item, completing::Completion};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
+    authority::Audience,
+    call::operation::Tool,
     config::load_config,
     knowledge::base_of_run,
     notes::counted,
-    operation::{Audience, Tool},
-    sessions::calling_session,
+    sessions::access::calling_session,
     worded::Worded,
     workflows::claims::{claim_work, rival_for},
-    worktrees::{merge::forget_undone_merges, project_worktrees},
+    worktrees::{
+        completion::{Completion, Item},
+        history::forget_undone_merges,
+        project_worktrees,
+    },
 };
 
 const MAX_ITEMS: usize = 200;
@@ -53,13 +57,13 @@ struct Choice {
 }
 
 impl Tool for PickWork {
+    const DESCRIPTION: &'static str = "Gives as `items` the plan, or the ready todos that match and that no other run has, each after those that it depends on. The tool `todos` lists them.";
     const EFFECT: Effect = Effect::Additive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for PickWork {
     const NAME: &'static str = "pick_work";
-    const DESCRIPTION: &'static str = "Gives as `items` the plan, or the ready todos that match and that no other run has, each after those that it depends on. The tool `todos` lists them.";
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 

@@ -4,12 +4,12 @@ use cairn_agents::process::Ending;
 use cairn_knowledge::{Base, markdown::one_line};
 use cairn_repo::{FileChange, Roots};
 
-use super::completing::Completion;
 use crate::{
     CallContext, Result,
-    checks::{checks_of, quote},
-    config::load_config,
-    sessions::watch::checkout_of,
+    checks::{quote, run_check},
+    config::{checks_of, load_config},
+    snapshots::checkout_of,
+    worktrees::completion::Completion,
 };
 
 /// Cairn writes in them while it completes todos, and no check is about them.
@@ -68,7 +68,7 @@ fn failure_now(cx: &CallContext, completion: &Completion) -> Result<Option<Strin
         && !config.file.checks.is_empty();
     let checks = if is_config_wanted { checks_of(cx, &config)? } else { completion.checks.clone() };
     for (name, check) in &checks.checks {
-        let (ran, _) = checks.run(cx, check, None)?;
+        let (ran, _) = run_check(cx, &checks, check, None)?;
         if ran.ending != Ending::Exited(0) {
             return Ok(Some(format!(
                 "the check {name} now {}: {}",

@@ -11,20 +11,21 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    Item,
-    completing::{Completion, complete_item},
-    rechecking::Recheck,
-};
+use super::{completing::complete_item, rechecking::Recheck};
 use crate::{
     Authority, CallContext, Effect, Operation, Result,
-    knowledge::{base_of_run, change_notes, timestamp, today},
+    authority::Audience,
+    call::operation::Tool,
+    clock::{timestamp, today},
+    knowledge::{base_of_run, editing::change_notes},
     notes::{counted, some_of},
-    operation::{Audience, Tool},
-    sessions::calling_session,
+    sessions::access::calling_session,
     worded::Worded,
     workflows::executor::checks_of_run,
-    worktrees::{save_worktree, worktree_around},
+    worktrees::{
+        completion::{Completion, Item},
+        save_worktree, worktree_around,
+    },
 };
 
 const MAX_ACCOUNT_BYTES: usize = 4000;
@@ -79,13 +80,13 @@ struct Audit {
 }
 
 impl Tool for SettleWork {
+    const DESCRIPTION: &'static str = "Notes each attempt in its Work Log. One that has passed the checks and is in the user's checkout becomes complete, in its file's name and its status, and its lesson is kept. A failed one stays ready.";
     const EFFECT: Effect = Effect::Destructive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for SettleWork {
     const NAME: &'static str = "settle_work";
-    const DESCRIPTION: &'static str = "Notes each attempt in its Work Log. One that has passed the checks and is in the user's checkout becomes complete, in its file's name and its status, and its lesson is kept. A failed one stays ready.";
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 

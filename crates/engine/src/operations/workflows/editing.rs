@@ -6,10 +6,11 @@ use serde::Deserialize;
 use super::managing::trusted;
 use crate::{
     Authority, CallContext, Error, Operation, Origin, Result, SetTrust, WorkflowInfo,
-    config::project::project_file,
-    workflows::catalogue::{Entry, config_here, load_catalogue},
+    config::{config_here, project::project_file},
+    workflows::catalogue::{Entry, load_catalogue},
 };
 
+/// Replaces a workflow's file, if the new text is valid.
 #[derive(Deserialize)]
 pub(crate) struct SaveWorkflow {
     name: String,
@@ -20,7 +21,6 @@ pub(crate) struct SaveWorkflow {
 
 impl Operation for SaveWorkflow {
     const NAME: &'static str = "workflows save";
-    const DESCRIPTION: &'static str = "Replaces a workflow's file, if the new text is valid.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = WorkflowInfo;
 
@@ -42,7 +42,7 @@ impl Operation for SaveWorkflow {
         }
         let text =
             plain(&self.text).replace('\n', if old.text.contains("\r\n") { "\r\n" } else { "\n" });
-        let new = Entry::new(old.name.clone(), old.origin, Some(path.clone()), text);
+        let new = Entry::new(cx, old.name.clone(), old.origin, Some(path.clone()), text);
         catalogue.with_nested(&new)?;
         let (real, bytes) = (real_path(&path), new.text.clone().into());
         let (before, after) = (Content::at(&real)?, Content::File { bytes, mode: None });

@@ -9,11 +9,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    engine::hex,
-    operation::{Audience, Tool},
-    sessions::calling_session,
-    worded::Worded,
+    Authority, CallContext, Effect, Error, Operation, Result, authority::Audience,
+    call::operation::Tool, ids::hex, sessions::access::calling_session, worded::Worded,
 };
 
 /// A quote may be this far from the line that is given for it.
@@ -40,13 +37,13 @@ pub(crate) struct Fingerprint {
 }
 
 impl Tool for VerifyQuotes {
+    const DESCRIPTION: &'static str = "Looks each quote up at its path and line. It gives those `found`, and is `verified` if there are some and all are.";
     const EFFECT: Effect = Effect::ReadOnly;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for VerifyQuotes {
     const NAME: &'static str = "verify_quotes";
-    const DESCRIPTION: &'static str = "Looks each quote up at its path and line. It gives those `found`, and is `verified` if there are some and all are.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
@@ -101,13 +98,13 @@ impl Quote {
 }
 
 impl Tool for Fingerprint {
+    const DESCRIPTION: &'static str = "Gives a `hash` that changes with any of these files or folders, and those that are `missing`.";
     const EFFECT: Effect = Effect::ReadOnly;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for Fingerprint {
     const NAME: &'static str = "fingerprint";
-    const DESCRIPTION: &'static str = "Gives a `hash` that changes with any of these files or folders, and those that are `missing`.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 

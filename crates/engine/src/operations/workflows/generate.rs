@@ -7,14 +7,19 @@ use serde_json::json;
 
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Origin, Result,
-    config::project::{project_file, project_path},
-    knowledge::{change_notes, reviewers, reviewers::load_reviewers},
-    operation::{Audience, Tool},
-    sessions::users_own_session,
+    authority::Audience,
+    call::operation::Tool,
+    config::{
+        config_here,
+        documents::command_name,
+        project::{project_file, project_path},
+    },
+    knowledge::{editing::change_notes, reviewers, reviewers::load_reviewers},
+    sessions::access::users_own_session,
     worded::Worded,
     workflows::{
         catalogue,
-        catalogue::{Entry, command_name, config_here, load_catalogue},
+        catalogue::{Entry, load_catalogue},
         validation::check_steps,
     },
 };
@@ -46,13 +51,13 @@ pub(crate) struct VetDefinition(Definition);
 pub(crate) struct SaveDefinition(Definition);
 
 impl Tool for VetDefinition {
+    const DESCRIPTION: &'static str = "Fails if a new workflow or reviewer has a fault, or its name is taken. `cairn workflows check` does the same for a file.";
     const EFFECT: Effect = Effect::ReadOnly;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for VetDefinition {
     const NAME: &'static str = "vet_definition";
-    const DESCRIPTION: &'static str = "Fails if a new workflow or reviewer has a fault, or its name is taken. `cairn workflows check` does the same for a file.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
@@ -78,7 +83,7 @@ impl Operation for VetDefinition {
                     .map_err(|(line, why)| Error::Refused(format!("{name}:{line}: {why}")))?;
             }
             Kind::Workflow => {
-                let entry = Entry::new(name.clone(), Origin::Project, None, definition.text());
+                let entry = Entry::new(cx, name.clone(), Origin::Project, None, definition.text());
                 catalogue
                     .with_nested(&entry)?
                     .into_iter()
@@ -90,13 +95,13 @@ impl Operation for VetDefinition {
 }
 
 impl Tool for SaveDefinition {
+    const DESCRIPTION: &'static str = "Writes it as a new file in .cairn/workflows/ or .cairn/reviewers/. It is `trusted` if the user started the run.";
     const EFFECT: Effect = Effect::Destructive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for SaveDefinition {
     const NAME: &'static str = "save_definition";
-    const DESCRIPTION: &'static str = "Writes it as a new file in .cairn/workflows/ or .cairn/reviewers/. It is `trusted` if the user started the run.";
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 

@@ -12,6 +12,7 @@ use crate::{
 
 const FOLDER: &str = "plans";
 
+/// Keeps an outside model's answer as a plan, in a new file.
 pub struct ImportPlan {
     pub text: String,
     /// Otherwise its first heading, or its first line.
@@ -20,7 +21,6 @@ pub struct ImportPlan {
 
 impl Operation for ImportPlan {
     const NAME: &'static str = "import";
-    const DESCRIPTION: &'static str = "Keeps an outside model's answer as a plan, in a new file.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = RepoPath;
 

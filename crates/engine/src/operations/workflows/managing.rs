@@ -8,21 +8,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Authority, CallContext, Error, Operation, Origin, Result, SetTrust,
+    authority::Audience,
     config::{
-        config_with,
+        config_here, config_with,
+        documents::{command_name, name_of},
         project::{project_file, project_path},
         writing::Changes,
     },
     knowledge::reviewers::load_reviewers,
-    workflows::{
-        calls::step_operation,
-        catalogue::{
-            Catalogue, Entry, FOLDER, command_name, config_here, load_catalogue, name_of,
-            user_workflows_folder,
-        },
-    },
+    workflows::catalogue::{Catalogue, Entry, FOLDER, load_catalogue, user_workflows_folder},
 };
 
+/// Lists the workflows, with what is wrong with any.
 pub struct ListWorkflows;
 
 #[derive(Serialize)]
@@ -51,9 +48,11 @@ pub struct WorkflowInfo {
     pub text: String,
 }
 
+/// Gives a workflow's file, and what is wrong with it.
 /// By its name, or any file by its path.
 pub struct ShowWorkflow(pub String);
 
+/// Adds a workflow's file: a new one, a clone or an import.
 #[derive(Deserialize)]
 pub struct AddWorkflow {
     /// Otherwise that of the source.
@@ -70,12 +69,14 @@ pub enum WorkflowSource {
     File(PathBuf),
 }
 
+/// Enables or disables a workflow, in the user's config.
 #[derive(Deserialize)]
 pub struct EnableWorkflow {
     pub name: String,
     pub is_enabled: bool,
 }
 
+/// Gives a workflow as instructions for an outside agent.
 pub struct RenderSkill {
     pub name: String,
     pub frontend: Frontend,
@@ -84,7 +85,6 @@ pub struct RenderSkill {
 
 impl Operation for ListWorkflows {
     const NAME: &'static str = "workflows list";
-    const DESCRIPTION: &'static str = "Lists the workflows, with what is wrong with any.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Workflows;
 
@@ -110,7 +110,6 @@ impl Operation for ListWorkflows {
 
 impl Operation for ShowWorkflow {
     const NAME: &'static str = "workflows show";
-    const DESCRIPTION: &'static str = "Gives a workflow's file, and what is wrong with it.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = WorkflowInfo;
 
@@ -118,7 +117,7 @@ impl Operation for ShowWorkflow {
         let (catalogue, path) =
             (load_catalogue(cx, &config_here(cx)?)?, cx.start()?.first_folder().join(&self.0));
         Ok(match cx.is_user() && self.0.contains(['.', '/', '\\']) {
-            true => WorkflowInfo::of(&Entry::of_file(&path, Origin::User), &catalogue),
+            true => WorkflowInfo::of(&Entry::of_file(cx, &path, Origin::User), &catalogue),
             false => WorkflowInfo::of(catalogue.find(&self.0)?, &catalogue),
         })
     }
@@ -126,7 +125,6 @@ impl Operation for ShowWorkflow {
 
 impl Operation for AddWorkflow {
     const NAME: &'static str = "workflows new";
-    const DESCRIPTION: &'static str = "Adds a workflow's file: a new one, a clone or an import.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = WorkflowInfo;
 
@@ -140,7 +138,7 @@ impl Operation for AddWorkflow {
                 .and_then(trusted)
                 .map(|it| (it.name.clone(), it.text.clone()))?,
             WorkflowSource::File(path) => {
-                let entry = Entry::of_file(&roots.first_folder().join(&path), Origin::User);
+                let entry = Entry::of_file(cx, &roots.first_folder().join(&path), Origin::User);
                 entry.workflow()?;
                 // A skill is named by its folder.
                 let folder = entry
@@ -178,13 +176,12 @@ impl Operation for AddWorkflow {
         if self.in_project {
             cx.run(SetTrust { files: &[project_file(cx, path.clone())?], is_trusted: true })?;
         }
-        Ok(WorkflowInfo::of(&Entry::of_file(&path, origin), &load_catalogue(cx, &config)?))
+        Ok(WorkflowInfo::of(&Entry::of_file(cx, &path, origin), &load_catalogue(cx, &config)?))
     }
 }
 
 impl Operation for EnableWorkflow {
     const NAME: &'static str = "workflows enable";
-    const DESCRIPTION: &'static str = "Enables or disables a workflow, in the user's config.";
     const AUTHORITY: Authority = Authority::User;
     type Reply = WorkflowInfo;
 
@@ -207,7 +204,6 @@ impl Operation for EnableWorkflow {
 
 impl Operation for RenderSkill {
     const NAME: &'static str = "workflows show --skill";
-    const DESCRIPTION: &'static str = "Gives a workflow as instructions for an outside agent.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = String;
 
@@ -215,7 +211,10 @@ impl Operation for RenderSkill {
         let catalogue = load_catalogue(cx, &config_here(cx)?)?;
         let entry = catalogue.find(&self.name)?;
         catalogue.with_nested(entry)?.into_iter().try_for_each(|it| trusted(it).map(drop))?;
-        let by_hand = |name: &str| step_operation(name).map(|it| it.description);
+        let by_hand = |name: &str| {
+            let tool = cx.connection.engine.operations.find_for_step(name)?;
+            (tool.audience == Audience::Steps).then_some(tool.description)
+        };
         Ok(entry.workflow()?.skill(&catalogue.library(entry)?, self.frontend, &self.task, &by_hand))
     }
 }

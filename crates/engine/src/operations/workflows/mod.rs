@@ -15,18 +15,20 @@ use cairn_sessions::{Report, Role};
 use cairn_workflows::Estimate;
 use serde::{Deserialize, Serialize};
 
-use super::{review::scope::connection_for_ci, sessions::starting::Opening};
+use super::sessions::starting::Opening;
 use crate::{
-    Assignment, Authority, Call, CallContext, Error, Operation, Placement, Result, StartSession,
-    config::{Config, load_config},
+    Assignment, Authority, Call, CallContext, Operation, Placement, Result, StartSession,
+    config::load_config,
     contexts::load_selection,
-    sessions::calling_session,
+    sessions::access::calling_session,
+    state::hooks,
     workflows::{catalogue::load_catalogue, starting::prepare_run},
 };
 
 /// Of an agent's tokens, about how many it writes.
 const OUTPUT_PERCENT: usize = 3;
 
+/// Starts a session that runs a workflow.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StartWorkflow {
@@ -40,6 +42,7 @@ pub struct StartWorkflow {
     pub max_cost: Option<f64>,
 }
 
+/// Gives a workflow's steps, and a rough estimate of what it would take.
 pub struct DryRun(pub Assignment);
 
 #[derive(Serialize)]
@@ -57,7 +60,6 @@ pub struct Forecast {
 
 impl Operation for StartWorkflow {
     const NAME: &'static str = "run";
-    const DESCRIPTION: &'static str = "Starts a session that runs a workflow.";
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Report;
 
@@ -70,7 +72,7 @@ impl Operation for StartWorkflow {
     }
 
     fn run(self, cx: &CallContext) -> Result<Report> {
-        match connection_for_ci(cx, &self.assignment)? {
+        match (hooks(cx)?.connection_for_ci)(cx, &self.assignment)? {
             Some(connection) => {
                 let CallContext { progress, cancellation, .. } = *cx;
                 self.start(
@@ -128,8 +130,6 @@ impl StartWorkflow {
 
 impl Operation for DryRun {
     const NAME: &'static str = "run --dry-run";
-    const DESCRIPTION: &'static str =
-        "Gives a workflow's steps, and a rough estimate of what it would take.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Forecast;
 
@@ -158,22 +158,6 @@ impl Operation for DryRun {
             estimate,
             cost,
             checks: config.file.checks.into_keys().collect(),
-        })
-    }
-}
-
-impl Config<'_> {
-    /// A cap on cost would not hold for a model whose price is unknown.
-    pub(crate) fn check_prices(&self) -> Result<()> {
-        let roles = Role::ALL.into_iter().filter_map(|it| self.model_for(it));
-        let mut used =
-            roles.chain(self.oracle_names()).chain(self.discovery_name().map(str::to_owned));
-        let has_no_price = |name: &String| {
-            self.choose(name)
-                .is_ok_and(|it| it.cost(Usage { input: 1, ..Usage::default() }).is_none())
-        };
-        used.find(has_no_price).map_or(Ok(()), |name| {
-            Err(Error::Refused(format!("--max-cost cannot hold, since {name} has no price in the config; give it one, or use --max-tokens")))
         })
     }
 }

@@ -7,10 +7,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, CallContext, Effect, Operation, Result,
-    call::in_workspace,
-    operation::{Audience, Tool},
-    worded::Worded,
+    Authority, CallContext, Effect, Operation, Result, authority::Audience, call::operation::Tool,
+    worded::Worded, workspace::in_workspace,
 };
 
 /// In lower case, each as the start of a name at the top.
@@ -39,14 +37,14 @@ const TOKENS_EACH: usize = 1000;
 pub(crate) struct DescribeProject {}
 
 impl Tool for DescribeProject {
+    const DESCRIPTION: &'static str =
+        "Gives the project's tree, and the start of its README and of its key configs.";
     const EFFECT: Effect = Effect::ReadOnly;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for DescribeProject {
     const NAME: &'static str = "describe_project";
-    const DESCRIPTION: &'static str =
-        "Gives the project's tree, and the start of its README and of its key configs.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 

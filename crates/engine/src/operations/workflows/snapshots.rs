@@ -12,15 +12,13 @@ use serde_json::json;
 
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
+    authority::Audience,
+    call::operation::Tool,
     journal::{Changed, Plan, commit_change},
     notes::some_of,
-    operation::{Audience, Tool},
-    sessions::{
-        active_session,
-        past::history_of,
-        permits::ask_and_wait,
-        watch::{checkout_of, own_watch, snapshot_ref_name},
-    },
+    sessions::{past::history_of, questions::ask_and_wait},
+    snapshots::{checkout_of, snapshot_ref_name},
+    state::{active_session, own_watch},
     worded::Worded,
 };
 
@@ -44,14 +42,14 @@ pub(crate) struct TakeBack {
 }
 
 impl Tool for Snapshot {
+    const DESCRIPTION: &'static str =
+        "Notes how the files stand now, as `tree`, without a commit or a stash.";
     const EFFECT: Effect = Effect::Additive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for Snapshot {
     const NAME: &'static str = "snapshot";
-    const DESCRIPTION: &'static str =
-        "Notes how the files stand now, as `tree`, without a commit or a stash.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
@@ -62,14 +60,14 @@ impl Operation for Snapshot {
 }
 
 impl Tool for Changes {
+    const DESCRIPTION: &'static str =
+        "Gives the `files` that have changed since a snapshot, their `diff`, and a new `tree`.";
     const EFFECT: Effect = Effect::Additive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for Changes {
     const NAME: &'static str = "changes";
-    const DESCRIPTION: &'static str =
-        "Gives the `files` that have changed since a snapshot, their `diff`, and a new `tree`.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 
@@ -89,13 +87,13 @@ impl Operation for Changes {
 }
 
 impl Tool for TakeBack {
+    const DESCRIPTION: &'static str = "Takes back what the run wrote between two snapshots, and keeps all else. It asks about files that changed in the user's checkout while a command ran.";
     const EFFECT: Effect = Effect::Destructive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for TakeBack {
     const NAME: &'static str = "take_back";
-    const DESCRIPTION: &'static str = "Takes back what the run wrote between two snapshots, and keeps all else. It asks about files that changed in the user's checkout while a command ran.";
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Changed;
 

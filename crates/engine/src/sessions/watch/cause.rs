@@ -12,7 +12,7 @@ use crate::Result;
 pub(super) const REPORTING_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub(crate) enum Cause {
+pub(crate) enum WriteCause {
     Command,
     /// Its sandbox lets it change a file's permissions at most.
     ReadOnlyCommand,
@@ -29,7 +29,7 @@ pub(crate) enum Cause {
     LateCommand,
 }
 
-impl Cause {
+impl WriteCause {
     pub(super) fn may_write(&self) -> bool {
         !matches!(self, Self::ReadOnlyCommand | Self::Idle)
     }

@@ -8,18 +8,18 @@ use cairn_sessions::Event;
 
 use super::{
     Watch,
-    cause::Cause,
-    checkout_of,
+    cause::WriteCause,
     checks::CheckEdit,
-    own_watch,
     spans::{Seen, Span},
 };
 use crate::{
     CallContext, Caller, Result,
+    clock::today,
     journal::{Author, Changed, Plan},
-    knowledge::{change_notes_as, today},
+    knowledge::editing::change_notes_as,
     notes::some_of,
-    sessions::active_session,
+    snapshots::checkout_of,
+    state::{active_session, own_watch},
     worktrees::{Worktree, worktree_around},
 };
 
@@ -27,7 +27,7 @@ use crate::{
 pub(crate) struct Watched {
     watch: Arc<Watch>,
     pub(super) span: Span,
-    cause: Cause,
+    cause: WriteCause,
     worktree: Option<Worktree>,
     /// The files before it.
     tree: String,
@@ -40,7 +40,7 @@ pub(crate) struct Watched {
 }
 
 /// For a command in the first root. `None` if no session is calling, or there can be no snapshot.
-pub(crate) fn watch_command(cx: &CallContext, cause: Cause) -> Option<Watched> {
+pub(crate) fn watch_command(cx: &CallContext, cause: WriteCause) -> Option<Watched> {
     let watch = own_watch(cx)?;
     let watched = Watched::new(cx, watch.clone(), cause);
     let warn = |error| {
@@ -50,12 +50,12 @@ pub(crate) fn watch_command(cx: &CallContext, cause: Cause) -> Option<Watched> {
 }
 
 impl Watched {
-    fn new(cx: &CallContext, watch: Arc<Watch>, cause: Cause) -> Result<Self> {
+    fn new(cx: &CallContext, watch: Arc<Watch>, cause: WriteCause) -> Result<Self> {
         let folder = cx.roots()?.first_folder();
         let (checkout, worktree) =
             (checkout_of(cx, &Roots::open(&[folder])?)?, worktree_around(cx, folder)?);
         watch.begin()?;
-        let timeline = watch.host.timelines.open(checkout, worktree.is_some(), &watch.store);
+        let timeline = watch.watches.timelines.open(checkout, worktree.is_some(), &watch.store);
         let span = timeline.begin(&watch.session, cause.clone())?;
         let (checkout, before) = (&span.timeline.checkout, span.last_snapshot());
         let large: Vec<_> =
@@ -67,7 +67,7 @@ impl Watched {
             ));
         }
         let unexplained = match (&cause, &worktree) {
-            (Cause::Check, Some(worktree)) => {
+            (WriteCause::Check, Some(worktree)) => {
                 worktree.unexplained_files(&before).into_iter().collect()
             }
             _ => HashSet::new(),
@@ -78,7 +78,7 @@ impl Watched {
             open_todos.retain(|it| it.status != Status::Complete);
         }
         let tree = before.tree.clone();
-        let may_commit_users_work = !matches!(cause, Cause::Check | Cause::Edit { .. })
+        let may_commit_users_work = !matches!(cause, WriteCause::Check | WriteCause::Edit { .. })
             && worktree.as_ref().is_some_and(Worktree::has_users_work);
         let head = may_commit_users_work.then(|| checkout.resolve("HEAD").ok()).flatten();
         let watched = Self { watch, span, cause, worktree, tree, head, unexplained, open_todos };
@@ -88,8 +88,10 @@ impl Watched {
 
     /// From an agent's git, in a worktree.
     pub(super) fn hide_users_changes(&self) {
-        let worktree =
-            self.worktree.as_ref().filter(|_| matches!(self.cause, Cause::Command | Cause::Idle));
+        let worktree = self
+            .worktree
+            .as_ref()
+            .filter(|_| matches!(self.cause, WriteCause::Command | WriteCause::Idle));
         let (checkout, now) = (&self.span.timeline.checkout, self.span.last_snapshot());
         worktree.into_iter().for_each(|it| it.hide_users_changes(checkout, Some(&now.tree)));
     }
@@ -99,7 +101,7 @@ impl Watched {
         let Self { watch, span, cause, worktree, tree, head, unexplained, open_todos } = self;
         let timeline = span.timeline.clone();
         let checkout = &timeline.checkout;
-        if matches!(cause, Cause::Command | Cause::Idle) {
+        if matches!(cause, WriteCause::Command | WriteCause::Idle) {
             worktree.iter().for_each(|it| it.hide_users_changes(checkout, None));
         }
         match worktree.as_ref().zip(head).map(|(it, head)| it.clean_commits(checkout, &head)) {
@@ -113,7 +115,7 @@ impl Watched {
             // What follows is no act of the agent's, so its role and its step do not limit it.
             let roots = Roots::open(&[cx.roots()?.first_folder()])?;
             cx.on_behalf(Caller::User, roots, true, |cx| {
-                if !matches!(cause, Cause::Check) {
+                if !matches!(cause, WriteCause::Check) {
                     watch.note_seen(checkout, &seen)?;
                     return watch
                         .reopen_todos(cx, checkout, &seen, &open_todos)

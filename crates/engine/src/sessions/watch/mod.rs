@@ -4,7 +4,7 @@ pub(crate) mod cause;
 pub(crate) mod checks;
 pub(crate) mod commands;
 pub(crate) mod outside;
-pub(crate) mod spans;
+mod spans;
 
 use std::{
     collections::BTreeSet,
@@ -12,23 +12,27 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cairn_repo::{Checkout, Roots};
+use cairn_repo::Checkout;
 use cairn_sessions::{Run, Session};
 use cairn_store::{Store, Transaction, Write, WriteKind};
 
-use super::{active_session, permits::may_write, working::ActiveSession};
-use crate::{
-    CallContext, Host, Result, hosting::locked, notes::some_of, recovery::finish_cut_off_writes,
-    worktrees::repositories::workspace_of,
-};
+use crate::{Result, folders::workspace_of, notes::some_of, roles::may_write, slots::locked};
+use spans::Timelines;
 
-pub(crate) struct Watch {
-    run: Arc<Run>,
+pub struct Watch {
+    pub(crate) run: Arc<Run>,
     session: Session,
-    host: Arc<Host>,
+    watches: Arc<Watches>,
     store: Arc<Store>,
     top: PathBuf,
     state: Mutex<State>,
+}
+
+/// The watches of all turns that are under way.
+#[derive(Default)]
+pub(crate) struct Watches {
+    pub(crate) all: Mutex<Vec<Arc<Watch>>>,
+    pub(crate) timelines: Timelines,
 }
 
 #[derive(Default)]
@@ -44,31 +48,25 @@ struct State {
 /// While it lives, the other turns in the checkout know of this one.
 pub(super) struct WatchGuard(pub(super) Arc<Watch>);
 
-/// Under which a session's snapshots are kept.
-pub(crate) fn snapshot_ref_name(session: &str) -> String {
-    format!("sessions/{session}")
-}
-
 impl WatchGuard {
-    pub(super) fn new(cx: &CallContext, working: &ActiveSession) -> Result<Self> {
-        let (session, engine) = (working.run.session()?, &cx.connection.engine);
-        finish_cut_off_writes(cx, Some(&session.id))?;
+    pub(super) fn new(watches: &Arc<Watches>, store: &Arc<Store>, run: &Arc<Run>) -> Result<Self> {
+        let session = run.session()?;
         let watch = Arc::new(Watch {
-            run: working.run.clone(),
-            host: engine.host()?.clone(),
-            store: engine.store()?.clone(),
+            run: run.clone(),
+            watches: watches.clone(),
+            store: store.clone(),
             top: workspace_of(&session.folder).to_owned(),
             session,
             state: Mutex::default(),
         });
-        locked(&watch.host.watches).push(watch.clone());
+        locked(&watches.all).push(watch.clone());
         Ok(Self(watch))
     }
 }
 
 impl Drop for WatchGuard {
     fn drop(&mut self) {
-        locked(&self.0.host.watches).retain(|it| !Arc::ptr_eq(it, &self.0));
+        locked(&self.0.watches.all).retain(|it| !Arc::ptr_eq(it, &self.0));
     }
 }
 
@@ -82,7 +80,7 @@ impl Watch {
         if std::mem::replace(&mut locked(&self.state).has_begun, true) {
             return Ok(());
         }
-        let (lineage, all) = (self.session.lineage(), locked(&self.host.watches).clone());
+        let (lineage, all) = (self.session.lineage(), locked(&self.watches.all).clone());
         let is_other_editor = |other: &&Arc<Self>| {
             let theirs = other.session.lineage();
             other.top == self.top
@@ -174,41 +172,8 @@ impl Watch {
     fn with_ancestors(&self) -> Vec<Arc<Self>> {
         let lineage = self.session.lineage();
         let is_above = |it: &&Arc<Self>| lineage.starts_with(&it.session.lineage());
-        let mut all: Vec<_> = locked(&self.host.watches).iter().filter(is_above).cloned().collect();
+        let mut all: Vec<_> = locked(&self.watches.all).iter().filter(is_above).cloned().collect();
         all.sort_by_key(|it| it.session.ancestors.len());
         all
     }
-}
-
-/// That of the session that is calling, if one is and it is at work.
-pub(crate) fn own_watch(cx: &CallContext) -> Option<Arc<Watch>> {
-    let (working, host) = (active_session(cx).ok()?, cx.connection.engine.host().ok()?);
-    locked(&host.watches).iter().find(|it| it.run.id == working.run.id).cloned()
-}
-
-/// Outside git, snapshots are kept in the data folder.
-pub(crate) fn checkout_of(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
-    match roots.checkout() {
-        Err(cairn_repo::Error::NoRepository) => shadow_checkout(cx, roots),
-        other => Ok(other?),
-    }
-}
-
-/// The one that can read `tree`. The folder may have become a repository since that was taken.
-pub(crate) fn checkout_with(
-    cx: &CallContext,
-    folder: &Path,
-    tree: &str,
-) -> Result<Option<Checkout>> {
-    let roots = Roots::open(&[folder])?;
-    let own = Some(checkout_of(cx, &roots)?).filter(|it| it.has(tree));
-    Ok(if own.is_some() {
-        own
-    } else {
-        Some(shadow_checkout(cx, &roots)?).filter(|it| it.has(tree))
-    })
-}
-
-fn shadow_checkout(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
-    Ok(roots.shadow(&cx.connection.engine.data_file("snapshots")?)?)
 }

@@ -6,10 +6,10 @@ use cairn_agents::{Action, ActionKind};
 use cairn_repo::real_path;
 
 use super::{
-    cause::Cause,
+    cause::WriteCause,
     commands::{Watched, watch_command},
 };
-use crate::{CallContext, hosting::locked};
+use crate::{CallContext, slots::locked};
 
 pub(crate) struct OutsideCalls {
     /// It covers all the time, for what the agent writes without a word.
@@ -20,7 +20,7 @@ pub(crate) struct OutsideCalls {
 
 impl OutsideCalls {
     pub(crate) fn new(cx: &CallContext) -> Self {
-        Self { idle: watch_command(cx, Cause::Idle), running: Mutex::default() }
+        Self { idle: watch_command(cx, WriteCause::Idle), running: Mutex::default() }
     }
 
     /// The call has not run yet, so what changes while the user makes up their mind is not its doing.
@@ -39,7 +39,7 @@ impl OutsideCalls {
         let Some(cause) = cause_of(cx, action, was_allowed) else { return };
         let late = match &cause {
             _ if was_allowed || action.kind == ActionKind::Other => None,
-            Cause::Command => Some(Cause::LateCommand),
+            WriteCause::Command => Some(WriteCause::LateCommand),
             edit => Some(edit.clone()),
         };
         if let Some((idle, late)) = self.idle.as_ref().zip(late) {
@@ -54,18 +54,18 @@ impl OutsideCalls {
 
     /// An edit may name its files only when it is done.
     pub(crate) fn note_success(&self, cx: &CallContext, number: usize, action: &Action) {
-        if let Some((watched, Cause::Edit { mut paths, .. })) =
+        if let Some((watched, WriteCause::Edit { mut paths, .. })) =
             locked(&self.running).get(&number).zip(cause_of(cx, action, true))
-            && let Some(earlier) = watched.span.set_cause(Cause::Command)
+            && let Some(earlier) = watched.span.set_cause(WriteCause::Command)
         {
             let text = match earlier {
-                Cause::Edit { paths: earlier, text } => {
+                WriteCause::Edit { paths: earlier, text } => {
                     paths.extend(earlier);
                     text.and(action.edited_text.clone())
                 }
                 _ => None,
             };
-            watched.span.set_cause(Cause::Edit { paths, text });
+            watched.span.set_cause(WriteCause::Edit { paths, text });
         }
     }
 
@@ -84,7 +84,7 @@ impl OutsideCalls {
 }
 
 /// `None` for a tool that writes nothing.
-fn cause_of(cx: &CallContext, action: &Action, was_allowed: bool) -> Option<Cause> {
+fn cause_of(cx: &CallContext, action: &Action, was_allowed: bool) -> Option<WriteCause> {
     match action.kind {
         ActionKind::Read | ActionKind::Search | ActionKind::ChangeMode => None,
         ActionKind::Edit if !action.paths.is_empty() => {
@@ -92,8 +92,11 @@ fn cause_of(cx: &CallContext, action: &Action, was_allowed: bool) -> Option<Caus
             let paths = action.paths.iter().map(|it| folder.join(it));
             // The file may be a link, or be reached through one.
             let paths = paths.flat_map(|it| [real_path(&it), it]).collect();
-            Some(Cause::Edit { paths, text: action.edited_text.clone().filter(|_| !was_allowed) })
+            Some(WriteCause::Edit {
+                paths,
+                text: action.edited_text.clone().filter(|_| !was_allowed),
+            })
         }
-        ActionKind::Edit | ActionKind::Command | ActionKind::Other => Some(Cause::Command),
+        ActionKind::Edit | ActionKind::Command | ActionKind::Other => Some(WriteCause::Command),
     }
 }

@@ -14,11 +14,8 @@ use cairn_repo::{Checkout, FileChange, RepoPath, Snapshot};
 use cairn_sessions::Session;
 use cairn_store::{Store, Write, WriteKind};
 
-use super::{
-    cause::{Cause, REPORTING_DELAY},
-    snapshot_ref_name,
-};
-use crate::{Result, hosting::locked};
+use super::cause::{REPORTING_DELAY, WriteCause};
+use crate::{Result, slots::locked, snapshots::snapshot_ref_name};
 
 /// Those of the working trees in which something runs.
 #[derive(Default)]
@@ -49,7 +46,7 @@ struct Unclaimed {
 
 struct Open {
     session: Session,
-    cause: Cause,
+    cause: WriteCause,
     /// The stored write that stands for it if the engine is killed.
     unfinished: Option<i64>,
     seen: Seen,
@@ -112,7 +109,7 @@ impl Timelines {
 }
 
 impl Timeline {
-    pub(super) fn begin(self: Arc<Self>, session: &Session, cause: Cause) -> Result<Span> {
+    pub(super) fn begin(self: Arc<Self>, session: &Session, cause: WriteCause) -> Result<Span> {
         let mut state = locked(&self.state);
         self.advance(&mut state)?;
         let mut open =
@@ -259,13 +256,13 @@ impl Span {
 
     /// What changed since the last snapshot counts as the doing of `cause`, which this takes the
     /// place of. Gives the one before.
-    pub(super) fn set_cause(&self, cause: Cause) -> Option<Cause> {
+    pub(super) fn set_cause(&self, cause: WriteCause) -> Option<WriteCause> {
         let mut state = locked(&self.timeline.state);
         state.open.get_mut(&self.key).map(|it| std::mem::replace(&mut it.cause, cause))
     }
 
     /// Stores as the doing of `cause` what it may have done before Cairn heard of it.
-    pub(super) fn claim_late(&self, cause: Cause) -> Result<()> {
+    pub(super) fn claim_late(&self, cause: WriteCause) -> Result<()> {
         let state = &mut *locked(&self.timeline.state);
         let Some(open) = state.open.get_mut(&self.key) else { return Ok(()) };
         let usual = std::mem::replace(&mut open.cause, cause);

@@ -9,7 +9,8 @@ mod table;
 use std::path::PathBuf;
 
 use cairn_engine::{
-    Environment, GrantScope, Host, LinkSessions, ReadAudit, SetOverseer, StartSession,
+    Environment, GrantScope, HOOKS, Host, LinkSessions, OPERATIONS, ReadAudit, SetOverseer,
+    StartSession, become_host,
 };
 use cairn_sessions::{Capability, Coverage, Entry, Role, Terms};
 use cairn_testkit::{ModelServer, Script};
@@ -33,8 +34,9 @@ impl World {
         let home = projects[0].home();
         let environment =
             Environment { config_file: Some(home.join("config.toml")), ..Environment::default() };
-        let engine = Engine::new(Some(home.join("data")), Some(home.join("cache")), environment);
-        let (engine, host) = engine.become_host(0).expect("a host");
+        let engine =
+            Engine::new(OPERATIONS, Some(home.join("data")), Some(home.join("cache")), environment);
+        let (engine, host) = become_host(&engine, 0, HOOKS).expect("a host");
         let server =
             ModelServer::start(|_| Script { input_tokens: Some(1000), ..Script::text("Yes") });
         let world = Self { projects, server, engine, host };

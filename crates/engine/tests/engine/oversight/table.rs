@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cairn_engine::{
     Authority, DeleteSession, EnableWorkflow, Error, IssueToken, OPERATIONS, Operation,
     RemoveWorktree, RevokeScope, SaveChecks, SaveChoice, SetSession, SetTrust, SetWaking,
-    UnlinkSessions, WakeNow, find_tool,
+    UnlinkSessions, WakeNow,
 };
 use cairn_sessions::{Capability::*, Reshelving, Verdict};
 
@@ -170,7 +170,7 @@ fn arguments(op: &str, case: &Case, worktree: &str) -> Value {
     all
 }
 
-fn is_allowed(outcome: Result<Answer>) -> bool {
+fn is_allowed(outcome: Result<ToolOutput>) -> bool {
     match outcome {
         // It was let through to find that nothing is being asked.
         Ok(_) | Err(Error::Session(cairn_sessions::Error::NotAsked(_))) => true,
@@ -251,7 +251,7 @@ fn no_other_caller_has_an_overseers_authority() {
 #[test]
 fn the_table_has_every_operation() {
     for tool in [LINK, ADMIN] {
-        let schema = (find_tool(tool).expect("a tool").schema)();
+        let schema = (OPERATIONS.find_tool(tool).expect("a tool").schema)();
         let ops = schema["properties"]["op"]["enum"].as_array().expect("ops").iter();
         let listed = TABLE.iter().filter(|it| it.0 == tool).map(|it| it.1);
         assert_eq!(ops.filter_map(Value::as_str).collect::<BTreeSet<_>>(), listed.collect());
@@ -294,8 +294,9 @@ fn what_is_always_the_users_stays_so_even_with_full_access() {
         }
     }
     // These change settings or trust, and are no tools, so no agent can even name them.
-    for name in [SetTrust::NAME, SaveChoice::NAME, SaveChecks::NAME, EnableWorkflow::NAME] {
-        let listed = OPERATIONS.iter().find(|it| it.name == name).expect("an operation");
-        assert!(listed.authority == Authority::User && listed.tool.is_none(), "{name}");
+    fn is_only_for_the_user<O: Operation>() -> bool {
+        O::AUTHORITY == Authority::User && OPERATIONS.find_for_step(O::NAME).is_none()
     }
+    assert!(is_only_for_the_user::<SetTrust>() && is_only_for_the_user::<SaveChoice>());
+    assert!(is_only_for_the_user::<SaveChecks>() && is_only_for_the_user::<EnableWorkflow>());
 }

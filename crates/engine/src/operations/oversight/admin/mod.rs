@@ -14,11 +14,8 @@ use serde_json::json;
 
 use super::{OverseerCall, lanes::NewLane, required};
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, SetSession,
-    arguments::given,
-    operation::{Audience, Tool},
-    sessions::config_of,
-    worded::Worded,
+    Authority, CallContext, Effect, Error, Operation, Result, SetSession, arguments::given,
+    authority::Audience, call::operation::Tool, config::config_of, worded::Worded,
 };
 use scopes::Asked;
 
@@ -108,6 +105,7 @@ impl Op {
 }
 
 impl Tool for SessionAdmin {
+    const DESCRIPTION: &'static str = include_str!("../../../../descriptions/session_admin.md");
     const EFFECT: Effect = Effect::Destructive;
     const IS_HOSTED: bool = true;
     const AUDIENCE: Audience = Audience::Overseers;
@@ -115,7 +113,6 @@ impl Tool for SessionAdmin {
 
 impl Operation for SessionAdmin {
     const NAME: &'static str = "session_admin";
-    const DESCRIPTION: &'static str = include_str!("../../../../descriptions/session_admin.md");
     const AUTHORITY: Authority = Authority::Curate;
     type Reply = Worded;
 

@@ -13,16 +13,14 @@ use super::SessionAdmin;
 use crate::{
     Error, Operation, Result,
     arguments::given,
-    operations::oversight::{
-        OverseerCall, denied,
-        granting::{normalize_terms, only_with_full_access},
-    },
+    config::config_of,
+    folders::{top_of, workspace_of},
+    operations::oversight::{OverseerCall, denied, granting::only_with_full_access},
     sessions::{
-        config_of,
-        permits::{ask_and_wait, refusal},
+        access::normalize_terms,
+        questions::{ask_and_wait, refusal},
     },
     worded::Worded,
-    worktrees::repositories::{top_of, workspace_of},
 };
 
 const MAX_REASON_BYTES: usize = 500;

@@ -11,9 +11,10 @@ use crate::{
         oversight::{OverseerCall, denied, lanes::NewLane},
         sessions::{managing::move_to_worktree, starting::in_context_of},
     },
+    state::lock_worktrees,
     worded::Worded,
     worktrees::{
-        Worktree, lock_worktrees, making::create_worktree, merge::Approval, preview::preview_merge,
+        Worktree, making::create_worktree, merge::Approval, preview::preview_merge,
         reload_worktree, repositories::repository_of, save_worktree,
     },
 };

@@ -16,12 +16,12 @@ use super::{Panel, Part, Seat, Target};
 use crate::{
     Authority, CallContext, Effect, Error, Operation, Result,
     arguments::{given, suggestion},
-    config::load_config,
+    authority::Audience,
+    call::operation::Tool,
+    config::{documents::command_name, load_config},
     contexts::with_slices,
     knowledge::reviewers::load_reviewers,
-    operation::{Audience, Tool},
     worded::Worded,
-    workflows::catalogue::command_name,
 };
 
 /// Of a model's room, what a package may have beside instructions, tools and findings.
@@ -52,13 +52,13 @@ struct Piece {
 }
 
 impl Tool for ReviewParts {
+    const DESCRIPTION: &'static str = "Cuts the change and the selection into `parts` that fit the budget, and gives `seats` to the reviewers that suit each: correctness, and such as security, tests or the language's.";
     const EFFECT: Effect = Effect::Additive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for ReviewParts {
     const NAME: &'static str = "review_parts";
-    const DESCRIPTION: &'static str = "Cuts the change and the selection into `parts` that fit the budget, and gives `seats` to the reviewers that suit each: correctness, and such as security, tests or the language's.";
     const AUTHORITY: Authority = Authority::Read;
     type Reply = Worded;
 

@@ -8,11 +8,11 @@ use cairn_repo::{Access, Diff, Patch, RepoPath, Roots, Skipped};
 use super::{Piece, ReviewParts};
 use crate::{
     CallContext, Error, Result,
-    call::in_advised_workspace,
     contexts::load_selection,
     knowledge::advisor::lesson_advisor,
     operations::review::Panel,
-    sessions::{active_session, host_sessions},
+    state::{active_session, host_sessions},
+    workspace::in_advised_workspace,
 };
 
 impl ReviewParts {

@@ -17,11 +17,13 @@ use super::{
 };
 use crate::{
     Authority, CallContext, Effect, Operation, Result,
+    authority::Audience,
+    call::operation::Tool,
+    clock::today,
     knowledge::{
-        base_of_run, change_notes, files_of, in_ci::ledger_for_review, read_lessons, today,
+        base_of_run, editing::change_notes, files_of, in_ci::ledger_for_review, read_lessons,
     },
-    operation::{Audience, Tool},
-    sessions::calling_session,
+    sessions::access::calling_session,
     worded::Worded,
 };
 
@@ -64,13 +66,13 @@ struct Verdict {
 }
 
 impl Tool for RecordFindings {
+    const DESCRIPTION: &'static str = "Makes a todo of each finding that stands, as the tool `todos` does with op create, and sums the review up in a table.";
     const EFFECT: Effect = Effect::Destructive;
     const AUDIENCE: Audience = Audience::Steps;
 }
 
 impl Operation for RecordFindings {
     const NAME: &'static str = "record_findings";
-    const DESCRIPTION: &'static str = "Makes a todo of each finding that stands, as the tool `todos` does with op create, and sums the review up in a table.";
     const AUTHORITY: Authority = Authority::Edit;
     type Reply = Worded;
 

@@ -7,7 +7,7 @@ use cairn_knowledge::{
 use cairn_repo::truncate;
 
 use super::RecordFindings;
-use crate::{Result, knowledge::today};
+use crate::{Result, clock::today};
 
 const MAX_REPORT_BYTES: usize = 50_000;
 

@@ -1,4 +1,4 @@
-//! A session during one turn: its token, and the engine's tools as its agent has them.
+//! A session during one turn: its token, its limits and its connection.
 
 use std::{
     collections::BTreeMap,
@@ -6,25 +6,21 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
-use cairn_agents::{Action, ActionKind, ToolServer, Tools};
-use cairn_models::ToolSpec;
+use cairn_agents::{Action, ActionKind};
 use cairn_repo::{Access, NoProgress, Roots};
+use cairn_sandbox::Host;
 use cairn_sessions::{Bounds, Role, Run};
-use serde_json::Value;
 
-use super::{permits::permit_action, step_limits::StepLimits};
+use super::step_limits::StepLimits;
 use crate::{
-    Call, CallContext, Caller, Connection, Engine, Error, OperationEntry, Reach, Result,
-    SESSION_VARIABLE,
-    commands::hosts::HostAnswers,
-    contexts::{note_read, note_written},
-    hosting::locked,
-    listed::only_reads,
+    Call, CallContext, Caller, Connection, Engine, Error, Reach, Result, SESSION_VARIABLE,
+    folders::top_of,
     random_id,
-    worktrees::repositories::top_of,
+    seen::{note_read, note_written},
+    slots::locked,
 };
 
-pub(crate) struct ActiveSession {
+pub struct ActiveSession {
     pub(crate) run: Arc<Run>,
     /// Valid for this turn.
     pub(crate) token: String,
@@ -37,9 +33,6 @@ pub(crate) struct ActiveSession {
     /// The top of its working tree before its latest command.
     top_before: Mutex<Option<Option<PathBuf>>>,
 }
-
-/// While it lives, the session's token is accepted.
-pub(super) struct ActiveGuard(pub(super) Arc<ActiveSession>);
 
 pub(crate) fn connection_to(
     engine: &Arc<Engine>,
@@ -58,32 +51,26 @@ pub(crate) fn connection_to(
     }
 }
 
-impl ActiveGuard {
-    pub(super) fn new(engine: &Arc<Engine>, run: &Arc<Run>, roots: Roots) -> Result<Self> {
-        let (host, token) = (engine.host()?, format!("{}.{}", run.id, random_id(24)?));
-        let working = Arc::new(ActiveSession {
+impl ActiveSession {
+    pub(crate) fn new(
+        engine: &Arc<Engine>,
+        run: &Arc<Run>,
+        roots: Roots,
+        port: u16,
+    ) -> Result<Self> {
+        Ok(Self {
             run: run.clone(),
-            token,
+            token: format!("{}.{}", run.id, random_id(24)?),
             roots,
             engine: engine.clone(),
-            port: host.port,
+            port,
             step_limits: Mutex::default(),
             host_answers: Mutex::default(),
             branch: OnceLock::new(),
             top_before: Mutex::default(),
-        });
-        host.working().insert(run.id.clone(), working.clone());
-        Ok(Self(working))
+        })
     }
-}
 
-impl Drop for ActiveGuard {
-    fn drop(&mut self) {
-        let _ = self.0.engine.host().map(|host| host.working().remove(&self.0.run.id));
-    }
-}
-
-impl ActiveSession {
     pub(crate) fn connection(&self, is_direct: bool) -> Connection {
         connection_to(&self.engine, &self.run.id, self.run.role, self.roots.clone(), is_direct)
     }
@@ -191,7 +178,7 @@ impl ActiveSession {
         });
     }
 
-    fn with_call<T>(&self, work: impl FnOnce(Call) -> T) -> T {
+    pub(crate) fn with_call<T>(&self, work: impl FnOnce(Call) -> T) -> T {
         work(Call {
             connection: &self.connection(true),
             progress: &NoProgress,
@@ -200,28 +187,10 @@ impl ActiveSession {
     }
 }
 
-impl Tools for ActiveSession {
-    fn specs(&self) -> Vec<ToolSpec> {
-        OperationEntry::specs_for(&self.connection(true))
-    }
-
-    fn only_reads(&self, name: &str) -> bool {
-        only_reads(name)
-    }
-
-    fn call(&self, name: &str, arguments: Value) -> std::result::Result<String, String> {
-        let clean = |text: &str| self.run.secrets.remove_from(text);
-        let admitted = self.step_limits().admit(name);
-        let answer = admitted.and_then(|()| self.with_call(|call| call.run_tool(name, arguments)));
-        answer.map(|it| clean(&it.text)).map_err(|error| clean(&error.to_string()))
-    }
-
-    fn server(&self) -> ToolServer {
-        let program = self.engine.program.clone().unwrap_or_default();
-        ToolServer { program, arguments: vec!["mcp".into()], variables: vec![self.identity()] }
-    }
-
-    fn permit(&self, action: &Action) -> std::result::Result<(), String> {
-        self.with_context(|cx| permit_action(cx, action)).map_err(|error| error.to_string())
-    }
+/// What the user has said in this turn.
+#[derive(Default)]
+pub(crate) struct HostAnswers {
+    /// For a check, which runs many times.
+    pub(crate) allowed: Vec<Host>,
+    pub(crate) refused: Vec<Host>,
 }

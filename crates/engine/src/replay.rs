@@ -4,7 +4,7 @@
 use cairn_agents::{Agent, Outcome, Stop, Task};
 use cairn_models::{End, Event, Message, Model, Reply, Request, Response, Usage};
 
-use super::executor::RunJournal;
+use crate::run_journal::RunJournal;
 
 #[derive(Clone)]
 pub(crate) struct Recorder {

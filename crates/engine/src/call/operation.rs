@@ -1,14 +1,16 @@
+//! What defines an operation, and what makes one a tool for models.
+
 use std::fmt::Display;
 
 use schemars::JsonSchema;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Authority, CallContext, Result};
+use crate::{Authority, CallContext, Result, authority::Audience};
 
 /// A request, which defines its operation.
 pub trait Operation {
     const NAME: &'static str;
-    const DESCRIPTION: &'static str;
+
     /// The least that any request of this kind needs.
     const AUTHORITY: Authority;
     type Reply;
@@ -36,6 +38,7 @@ impl<O: Operation<Reply: Serialize + DeserializeOwned> + Serialize + Deserialize
 pub(crate) trait Tool:
     Operation<Reply: Serialize + Display> + DeserializeOwned + JsonSchema + 'static
 {
+    const DESCRIPTION: &'static str;
     const EFFECT: Effect;
     /// It may send code to a provider and cost money, so its reply is always stored.
     const USES_MODELS: bool = false;
@@ -57,34 +60,11 @@ pub enum Effect {
     Destructive,
 }
 
-/// Who has a tool, if their authority is enough for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Audience {
-    All,
-    Outsiders,
-    /// All but sessions in a restricted role.
-    FullWriters,
-    Sessions,
-    BuiltInAgent,
-    /// Any session may call these, so that a refusal is audited. Only those are offered them.
-    Overseers,
-    /// Also the targets of their links.
-    Linked,
-    /// No agent has it: only a workflow's step calls it.
-    Steps,
-}
-
-impl Display for Audience {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(match self {
-            Self::All => "every caller",
-            Self::Outsiders => "callers outside sessions",
-            Self::FullWriters => "callers that may write anywhere in the project",
-            Self::Sessions => "sessions",
-            Self::BuiltInAgent => "the built-in agent",
-            Self::Overseers => "overseers",
-            Self::Linked => "overseers, and the sessions that they are linked to",
-            Self::Steps => "workflows",
-        })
-    }
+/// What a caller wants of a tool's reply.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplyForm {
+    Text,
+    #[default]
+    TextAndJson,
 }

@@ -1,3 +1,5 @@
+//! What every call in a process shares: the folders, the store and the locks.
+
 use std::{
     fs::File,
     io,
@@ -8,20 +10,19 @@ use std::{
 use cairn_sandbox::{Mechanism, Sandboxes};
 use cairn_store::Store;
 
+use super::{registry::Registry, relay::ProcessRole, session_host::SessionHost};
 use crate::{
-    Caller, Environment, Error, Result,
-    hosting::{ProcessRole, locked},
-    slots::Slots,
-    workflows::replay::Recorder,
+    Caller, Environment, Error, Relay, Result,
+    replay::Recorder,
+    slots::{Slots, locked},
 };
 
-/// Unused contexts, changes and results older than this are dropped.
-pub(crate) const KEPT_SECONDS: i64 = 30 * 24 * 3600;
 pub(crate) const DATABASE: &str = "cairn.db";
 
 /// What all connections with one environment share. Nothing is opened before it is needed.
 #[derive(Clone)]
 pub struct Engine {
+    pub operations: Registry,
     pub(crate) data_folder: Option<PathBuf>,
     pub(crate) cache_folder: Option<PathBuf>,
     pub(crate) environment: Environment,
@@ -53,12 +54,38 @@ pub(crate) struct EditLock<'a> {
 
 impl Engine {
     pub fn new(
+        operations: Registry,
         data_folder: Option<PathBuf>,
         cache_folder: Option<PathBuf>,
         environment: Environment,
     ) -> Self {
-        let (program, role, shared, recorder, step) = Default::default();
-        Self { data_folder, cache_folder, environment, program, role, shared, recorder, step }
+        Self {
+            operations,
+            data_folder,
+            cache_folder,
+            environment,
+            program: None,
+            role: ProcessRole::Alone,
+            shared: Arc::default(),
+            recorder: None,
+            step: None,
+        }
+    }
+
+    pub fn with_relay(self, relay: Arc<dyn Relay>, is_in_session: bool) -> Self {
+        let role =
+            if is_in_session { ProcessRole::InSession(relay) } else { ProcessRole::Guest(relay) };
+        Self { role, ..self }
+    }
+
+    /// Makes this process the one that runs sessions.
+    pub fn with_session_host(&self, host: Arc<dyn SessionHost>) -> Self {
+        Self { role: ProcessRole::Host(host), ..self.clone() }
+    }
+
+    /// `None` unless this process runs the sessions.
+    pub fn session_host(&self) -> Option<&dyn SessionHost> {
+        if let ProcessRole::Host(host) = &self.role { Some(&**host) } else { None }
     }
 
     pub fn with_program(self, program: Option<PathBuf>) -> Self {
@@ -118,6 +145,10 @@ impl Engine {
         Ok(cairn_repo::real_path(&data.with_file_name(name)))
     }
 
+    pub(crate) fn is_in_worktrees_folder(&self, folder: &Path) -> bool {
+        self.worktrees_folder().is_ok_and(|all| folder.starts_with(all))
+    }
+
     pub(crate) fn program(&self) -> Result<&Path> {
         let unknown = || Error::Io {
             action: "find Cairn's own program",
@@ -125,17 +156,4 @@ impl Engine {
         };
         self.program.as_deref().ok_or_else(unknown)
     }
-}
-
-/// `bytes` unpredictable bytes, in hexadecimal.
-pub fn random_id(bytes: usize) -> Result<String> {
-    Ok(cairn_sessions::new_id(bytes)?)
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-pub(crate) fn now() -> i64 {
-    jiff::Timestamp::now().as_second()
 }

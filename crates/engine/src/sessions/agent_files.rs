@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use cairn_agents::{Launch, Profile};
 use cairn_repo::{Roots, relocated};
 
-use super::{
-    file,
-    project::{ProjectFile, with_trust},
-};
+use super::instructions::instructions_changed_since_base;
 use crate::{
     CallContext, Result,
+    config::{
+        file,
+        project::{ProjectFile, with_trust},
+    },
+    folders::workspace_of,
+    home::home_of,
     notes::some_of,
-    sessions::instructions::instructions_changed_since_base,
-    worktrees::{home_of, repositories::workspace_of},
 };
 
 /// A link may lead in a circle.

@@ -1,0 +1,102 @@
+//! Serves the calls that other processes relay to the background engine.
+
+use std::sync::Arc;
+
+use cairn_repo::{Cancellation, NoProgress, Roots};
+use cairn_sessions::Sessions;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Call, Connection, Engine, Error, Result,
+    call::relay::{RelayOrigin, RelayOutcome, RelayRequest},
+    sessions::active::ActiveSession,
+    state::host_of,
+};
+
+/// The holder of a valid token, for one request.
+pub struct AuthenticatedCaller {
+    engine: Arc<Engine>,
+    sessions: Arc<Sessions>,
+    /// `None` for the user.
+    working: Option<Arc<ActiveSession>>,
+    cancellation: Cancellation,
+}
+
+impl AuthenticatedCaller {
+    /// `None` if the token is neither the user's nor that of a session at work.
+    pub fn with_token(engine: &Arc<Engine>, token: &str) -> Option<Self> {
+        let host = host_of(engine).ok()?;
+        // Comparing hashes takes a time that says nothing about the token.
+        let is_token = |known: &str| Sha256::digest(known) == Sha256::digest(token);
+        let working = match is_token(&host.user_token) {
+            true => None,
+            false => Some(
+                host.active()
+                    .get(token.split('.').next()?)
+                    .filter(|it| is_token(&it.token))?
+                    .clone(),
+            ),
+        };
+        let cancellation =
+            working.as_ref().map(|it| it.run.cancellation.child()).unwrap_or_default();
+        Some(Self {
+            engine: engine.clone(),
+            sessions: host.sessions.clone(),
+            working,
+            cancellation,
+        })
+    }
+
+    pub fn is_user(&self) -> bool {
+        self.working.is_none()
+    }
+
+    pub fn serve(&self, request: &[u8]) -> Vec<u8> {
+        let outcome = match self.call(request) {
+            Ok(reply) => RelayOutcome::Reply(reply),
+            Err(Error::BadCall(message)) => RelayOutcome::BadCall(message),
+            Err(Error::NeedsUser(message)) => RelayOutcome::NeedsUser(message),
+            Err(error) => RelayOutcome::Failed(error.to_string()),
+        };
+        serde_json::to_vec(&outcome).unwrap_or_default()
+    }
+
+    /// When whoever asked has gone.
+    pub fn cancel(&self) {
+        self.cancellation.cancel();
+        self.sessions.wake_all();
+    }
+
+    fn call(&self, request: &[u8]) -> Result<Value> {
+        let RelayRequest { operation, arguments, origin, form } = serde_json::from_slice(request)?;
+        let connection = match (&self.working, origin) {
+            (Some(working), _) => {
+                working.check_same_repository().map(|()| working.connection(false))?
+            }
+            (None, Some(RelayOrigin { name, caller, start, reach, context, environment })) => {
+                Connection {
+                    engine: self.engine.with_environment(environment),
+                    start: start.map(|folders| Roots::open(&folders)).transpose()?,
+                    name,
+                    caller,
+                    reach,
+                    context,
+                }
+            }
+            (None, None) => return Err(Error::bad_call("the request does not say whom it is for")),
+        };
+        let call = Call {
+            connection: &connection,
+            progress: &NoProgress,
+            cancellation: &self.cancellation,
+        };
+        if let Some(reply) = call.run_served(&operation, &arguments) {
+            return reply;
+        }
+        self.working.iter().try_for_each(|it| it.step_limits().admit(&operation))?;
+        let mut answer = call.run_tool(&operation, arguments, form)?;
+        self.working.iter().for_each(|it| answer.text = it.run.secrets.remove_from(&answer.text));
+        Ok(serde_json::to_value(answer)?)
+    }
+}

@@ -1,0 +1,35 @@
+//! The engine's tools, as a session's agent has them.
+
+use cairn_agents::{Action, ToolServer, Tools};
+use cairn_models::ToolSpec;
+use serde_json::Value;
+
+use super::{active::ActiveSession, permits::permit_action};
+use crate::call::operation::ReplyForm;
+
+impl Tools for ActiveSession {
+    fn specs(&self) -> Vec<ToolSpec> {
+        self.connection(true).tool_specs()
+    }
+
+    fn only_reads(&self, name: &str) -> bool {
+        self.engine().operations.only_reads(name)
+    }
+
+    fn call(&self, name: &str, arguments: Value) -> std::result::Result<String, String> {
+        let clean = |text: &str| self.run.secrets.remove_from(text);
+        let admitted = self.step_limits().admit(name);
+        let answer = admitted
+            .and_then(|()| self.with_call(|call| call.run_tool(name, arguments, ReplyForm::Text)));
+        answer.map(|it| clean(&it.text)).map_err(|error| clean(&error.to_string()))
+    }
+
+    fn server(&self) -> ToolServer {
+        let program = self.engine().program.clone().unwrap_or_default();
+        ToolServer { program, arguments: vec!["mcp".into()], variables: vec![self.identity()] }
+    }
+
+    fn permit(&self, action: &Action) -> std::result::Result<(), String> {
+        self.with_context(|cx| permit_action(cx, action)).map_err(|error| error.to_string())
+    }
+}

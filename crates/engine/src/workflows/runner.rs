@@ -1,0 +1,51 @@
+//! The workflows, as a session starts and resumes them.
+
+use cairn_sessions::{Ending, Input, Report, Session};
+
+use super::{
+    executor::drive,
+    slash::{assignment_in, run_within},
+};
+use crate::{
+    Assignment, CallContext, Result, StartSession, StartWorkflow,
+    config::Config,
+    hooks::WorkflowRunner,
+    sessions::{active::ActiveSession, watch::Watch},
+};
+
+pub(crate) struct Runner;
+
+impl WorkflowRunner for Runner {
+    fn resume(&self, cx: &CallContext, session: &ActiveSession, watch: &Watch) -> Result<Ending> {
+        drive(cx, session, watch)
+    }
+
+    fn assignment_in(
+        &self,
+        cx: &CallContext,
+        config: &Config,
+        message: &str,
+    ) -> Result<Option<Assignment>> {
+        assignment_in(cx, config, message)
+    }
+
+    fn start(
+        &self,
+        cx: &CallContext,
+        assignment: Assignment,
+        session: StartSession,
+    ) -> Result<Report> {
+        let StartSession { model, name, place, max_tokens, .. } = session;
+        cx.run(StartWorkflow { assignment, model, name, place, max_tokens, max_cost: None })
+    }
+
+    fn run_within(
+        &self,
+        cx: &CallContext,
+        session: &Session,
+        config: &Config,
+        assignment: Assignment,
+    ) -> Result<Input> {
+        run_within(cx, session, config, assignment)
+    }
+}
