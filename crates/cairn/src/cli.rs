@@ -2,9 +2,10 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use cairn_engine::{
-    Call, Caller, Connection, Effort, Engine, Environment, Hosted, Noted, OPERATIONS, Operation,
-    Reach, ReplyForm,
+use cairn_engine::{Effort, OPERATIONS};
+use cairn_operation::{
+    Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, ReplyForm,
+    notes::Noted,
 };
 use cairn_repo::{Cancellation, Progress, Roots};
 use cairn_web::Client;
@@ -159,7 +160,7 @@ impl Cli {
     /// Runs `work` under a progress bar that is gone before this returns.
     pub(crate) fn call<T>(
         &self,
-        work: impl FnOnce(Call, &Bar) -> cairn_engine::Result<T>,
+        work: impl FnOnce(Call, &Bar) -> cairn_operation::Result<T>,
     ) -> anyhow::Result<T> {
         let connection = self.connection()?;
         let (bar, cancellation) = (Bar::start(!self.report.is_quiet), Cancellation::default());

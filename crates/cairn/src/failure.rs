@@ -2,7 +2,7 @@
 
 use std::{io, process::ExitCode};
 
-use cairn_engine::Error as EngineError;
+use cairn_operation::Error as EngineError;
 use cairn_repo::Error as RepoError;
 
 use crate::terminal;

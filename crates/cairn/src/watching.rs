@@ -3,7 +3,8 @@
 use std::sync::Mutex;
 
 use anyhow::bail;
-use cairn_engine::{Call, Consultation, Listener, ProgressEvent};
+use cairn_engine::{Consultation, Listener, ProgressEvent};
+use cairn_operation::Call;
 
 use crate::{cli::Cli, terminal};
 
@@ -12,7 +13,7 @@ impl Cli {
     pub(crate) fn watch<T>(
         &self,
         streams: bool,
-        work: impl FnOnce(Call, Listener) -> cairn_engine::Result<T>,
+        work: impl FnOnce(Call, Listener) -> cairn_operation::Result<T>,
     ) -> anyhow::Result<T> {
         let (is_line_open, report) = (Mutex::new(false), &self.report);
         let outcome = self.call(|call, bar| {

@@ -3,16 +3,19 @@
 use cairn_context::{
     Context, ContextRequest, Mode, PackedFile, Sections, SelectedDiff, Selection, Slice, View,
 };
+use cairn_operation::{
+    CallContext, Result,
+    config::{Config, chosen::Roster, providers::without_keys},
+    contexts::{replace_selection, with_slices},
+    workspace::in_workspace,
+};
 use cairn_repo::{Access, RepoPath, Roots};
 use serde::Serialize;
 
 use crate::{
-    CallContext, Consultation, Listener, Result,
-    config::{Config, chosen::Roster, providers::without_keys},
-    contexts::{replace_selection, with_slices},
+    Consultation, Listener,
     discovery::{Discovery, discover},
     oracle::{Question, blame_window, chat::Chat, consult, package_room},
-    workspace::in_workspace,
 };
 
 /// Of a budget, what is left for code when its lines are numbered and notes go with it.

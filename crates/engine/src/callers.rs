@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
+use cairn_operation::{
+    Call, Connection, Engine, Error, Result,
+    call::relay::{RelayOrigin, RelayOutcome, RelayRequest},
+};
 use cairn_repo::{Cancellation, NoProgress, Roots};
 use cairn_sessions::Sessions;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    Call, Connection, Engine, Error, Result,
-    call::relay::{RelayOrigin, RelayOutcome, RelayRequest},
-    sessions::active::ActiveSession,
-    state::host_of,
-};
+use crate::{sessions::active::ActiveSession, state::host_of};
 
 /// The holder of a valid token, for one request.
 pub struct AuthenticatedCaller {

@@ -6,14 +6,16 @@ use cairn_agents::{
     process::{Allowance, Ending, Ran},
     without_middle,
 };
+use cairn_operation::{
+    CallContext, Result,
+    config::checks::{Check, Checks},
+    notes::some_of,
+};
 use cairn_toolchains::{Redirection, failed_to_start};
 use regex::Regex;
 
 use crate::{
-    CallContext, Result,
     commands::{Script, run_script},
-    config::checks::{Check, Checks},
-    notes::some_of,
     sessions::watch::{cause::WriteCause, checks::CheckEdit},
     worktrees::worktree_around,
 };

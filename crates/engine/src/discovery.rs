@@ -5,20 +5,19 @@ use std::{fmt, fmt::Write};
 use cairn_agents::{Event, Limits, Stop, Task, ToolServer, Tools};
 use cairn_context::{Context, Selection, View, lines_within};
 use cairn_models::{Key, Message, ToolSpec};
+use cairn_operation::{
+    Call, CallContext, Caller, Connection, Reach, ReplyForm, Result,
+    config::{Config, chosen::Chosen, providers::without_keys},
+    contexts::{in_context, load_selection, replace_selection},
+    ids::random_id,
+    notes::counted,
+    spending::{Spent, charge_session},
+};
 use cairn_repo::{Cancellation, NoProgress, Roots, truncate};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{
-    Call, CallContext, Caller, Connection, Listener, ProgressEvent, Reach, Result, Spent,
-    call::operation::ReplyForm,
-    config::{Config, chosen::Chosen, providers::without_keys},
-    contexts::{in_context, load_selection, replace_selection},
-    notes::counted,
-    oracle::tell_of_delay,
-    random_id,
-    spending::charge_session,
-};
+use crate::{Listener, ProgressEvent, oracle::tell_of_delay};
 
 /// Tells the `cairn mcp` that an outside agent starts which discovery it serves: the connection's
 /// name and its caller, as JSON.

@@ -1,12 +1,12 @@
 //! What sessions need from the crates above this one. The `engine` crate wires them together.
 
+use cairn_operation::{CallContext, Connection, Result, config::Config};
 use cairn_sessions::{Ending, Input, Report, Session};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    CallContext, Connection, Result, StartSession,
-    config::Config,
+    StartSession,
     sessions::{active::ActiveSession, watch::Watch},
     worktrees::Worktree,
 };

@@ -1,14 +1,17 @@
 //! The one list of operations, and the wiring between features.
 
+use cairn_operation::{
+    Registry,
+    call::registry::ListTools,
+    entries::{served, tool},
+};
+
 use crate::{
     AddWorkflow, DeleteChat, DeleteSession, EnableWorkflow, FindSessions, FollowSession,
-    ForkSession, GrantScope, HandOff, InstallAdapter, LinkSessions, ListLinks, ListScopes,
+    ForkSession, GrantScope, HandOff, Hooks, InstallAdapter, LinkSessions, ListLinks, ListScopes,
     ManageLessons, ManageTodos, PreviewUndo, ReadAudit, RemoveRule, RemoveWorktree, RevokeScope,
     RevokeToken, SetOverseer, SetSession, SetWaking, ShowSession, StartSession, StartWorkflow,
     StopSession, TellSession, Undo, UndoSession, UnlinkSessions, WakeNow, WatchSessions,
-    call::registry::{ListTools, Registry},
-    entries::{served, tool},
-    hooks::Hooks,
     operations::{
         agent_manage::{AgentManage, History},
         agent_run::{AgentExplore, AgentRun},

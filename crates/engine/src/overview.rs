@@ -3,10 +3,9 @@
 use std::fmt;
 
 use cairn_context::{Mode, Package, PackedFile, Preset, Selection, View};
+use cairn_operation::notes::{Notes, counted};
 use cairn_repo::{LineRange, RepoPath, escape_controls};
 use serde::Serialize;
-
-use crate::notes::{Notes, counted};
 
 /// The name by which the diff is listed, and removed.
 pub(crate) const DIFF_PATH: &str = "cairn://diff";

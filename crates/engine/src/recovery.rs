@@ -2,6 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
+use cairn_operation::{Call, CallContext, Caller, Connection, Engine, Reach, Result};
 use cairn_repo::{
     Cancellation, NoProgress, Rewrite, Roots, carry_out, common_git_folder, folder_identity,
     git_folder, relocated, remove_staged,
@@ -9,7 +10,6 @@ use cairn_repo::{
 use cairn_store::{Change, ChangeState};
 
 use crate::{
-    Call, CallContext, Caller, Connection, Engine, Reach, Result,
     snapshots::{checkout_with, snapshot_ref_name},
     worktrees::{all_worktrees, save_worktree},
 };

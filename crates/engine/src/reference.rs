@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
+use cairn_operation::{Authority, Effect, ToolEntry};
 use serde_json::Value;
 
-use crate::{Authority, Effect, OPERATIONS, call::registry::ToolEntry};
+use crate::OPERATIONS;
 
 pub fn tool_reference() -> String {
     let mut page = include_str!("../descriptions/reference.md").to_owned();

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+use cairn_operation::{CallContext, Result};
 use cairn_repo::{Checkout, Roots};
-
-use crate::{CallContext, Result};
 
 /// Under which a session's snapshots are kept.
 pub(crate) fn snapshot_ref_name(session: &str) -> String {

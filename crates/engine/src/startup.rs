@@ -2,14 +2,15 @@
 
 use std::{path::Path, sync::Arc};
 
+use cairn_operation::{
+    CallContext, Engine, Error, Result, SessionHost, call::session_host::Oversight,
+};
 use cairn_repo::Step;
 use cairn_sessions::Run;
 use cairn_store::Transaction;
 
 use crate::{
-    CallContext, Engine, Error, Host, Result,
-    call::session_host::{Oversight, SessionHost},
-    hooks::Hooks,
+    Hooks, Host,
     recovery::{follow_project, recover},
     sessions::waker::start_waker,
     state::own_watch,

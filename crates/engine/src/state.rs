@@ -7,20 +7,20 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
+use cairn_operation::{
+    CallContext, Caller, Engine, Environment, Error, Result, call::engine::DATABASE,
+    ids::random_id, slots::locked,
+};
 use cairn_repo::Roots;
 use cairn_sessions::{Run, Sessions};
 use cairn_store::Store;
 
 use crate::{
-    CallContext, Caller, Engine, Environment, Error, Result,
-    call::engine::DATABASE,
-    hooks::Hooks,
-    random_id,
+    Hooks,
     sessions::{
         active::ActiveSession,
         watch::{Watch, Watches},
     },
-    slots::locked,
 };
 
 pub struct Host {

@@ -1,8 +1,7 @@
-//! Syntax errors: those that an edit brings in, and those in settings.
-
-use std::ops::Range;
+//! Finds the syntax errors that an edit brings in.
 
 use cairn_codemap::{Language, syntax_errors};
+use cairn_operation::config::file::line_at;
 use cairn_repo::RepoPath;
 use jsonc_parser::ParseOptions;
 use serde::de::IgnoredAny;
@@ -56,15 +55,4 @@ fn json_error(text: &str, before: Option<&str>) -> Option<u32> {
 
 fn toml_error(text: &str) -> Option<u32> {
     Some(line_at(text, text.parse::<toml::Table>().err()?.span()))
-}
-
-/// The parser's own report quotes the line, which may hold a key.
-pub fn describe_toml_error(text: &str, message: &str, span: Option<Range<usize>>) -> String {
-    format!("it is not valid TOML: {} on line {}", message.trim(), line_at(text, span))
-}
-
-fn line_at(text: &str, span: Option<Range<usize>>) -> u32 {
-    text.bytes().take(span.map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count()
-        as u32
-        + 1
 }

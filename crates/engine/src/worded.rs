@@ -2,10 +2,9 @@
 
 use std::{fmt, fmt::Display};
 
+use cairn_operation::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
-
-use crate::Result;
 
 /// A reply whose text is ready, beside its JSON.
 #[derive(Serialize)]

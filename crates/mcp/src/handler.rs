@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, path::PathBuf, time::Duration};
 
 use axum::http::request::Parts;
-use cairn_engine::{Call, Caller, Connection, Effect, Reach, ToolEntry};
+use cairn_operation::{Call, Caller, Connection, Effect, Reach, ToolEntry};
 use cairn_repo::{NoProgress, Roots};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -82,7 +82,7 @@ impl Handler {
     async fn quickly<T: Send + 'static>(
         &self,
         connection: Connection,
-        work: impl FnOnce(Call) -> cairn_engine::Result<T> + Send + 'static,
+        work: impl FnOnce(Call) -> cairn_operation::Result<T> + Send + 'static,
     ) -> Result<T, ErrorData> {
         let cancellation = self.server.cancellation.clone();
         let work = move || {
@@ -94,7 +94,9 @@ impl Handler {
         };
         match tokio::task::spawn_blocking(work).await {
             Ok(Ok(reply)) => Ok(reply),
-            Ok(Err(cairn_engine::Error::BadCall(why))) => Err(ErrorData::invalid_params(why, None)),
+            Ok(Err(cairn_operation::Error::BadCall(why))) => {
+                Err(ErrorData::invalid_params(why, None))
+            }
             Ok(Err(error)) => Err(ErrorData::internal_error(error.to_string(), None)),
             Err(error) => Err(ErrorData::internal_error(error.to_string(), None)),
         }

@@ -14,7 +14,7 @@ mod stdio;
 
 use std::{io, sync::Arc, time::Duration};
 
-use cairn_engine::{Caller, Engine, Reach};
+use cairn_operation::{Caller, Engine, Reach};
 use cairn_repo::{Cancellation, Roots};
 
 pub use http::Listener;
@@ -35,7 +35,7 @@ pub enum Error {
     #[error("the client did not open with MCP's handshake: {0}")]
     Handshake(String),
     #[error(transparent)]
-    Engine(#[from] cairn_engine::Error),
+    Engine(#[from] cairn_operation::Error),
 }
 
 #[derive(Clone)]

@@ -1,6 +1,7 @@
 //! Each workflow as an MCP prompt, which the client's own agent follows.
 
-use cairn_engine::{Call, ListWorkflows, RenderSkill, Result};
+use cairn_engine::{ListWorkflows, RenderSkill};
+use cairn_operation::{Call, Result};
 use cairn_workflows::Frontend;
 use rmcp::model::{
     GetPromptRequestParams, GetPromptResult, Prompt, PromptArgument, PromptMessage, Role,

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use cairn_engine::{Call, Connection, Error, ReplyForm};
+use cairn_operation::{Call, Connection, Error, ReplyForm};
 use cairn_repo::{Cancellation, Progress, truncate};
 use rmcp::model::ProgressNotificationParam;
 use serde_json::Value;

@@ -9,7 +9,7 @@ use crate::{End, Error, MAX_MESSAGE_BYTES, Result, Server, handler::Handler, pla
 impl Server {
     /// Serves one client, until it closes standard input or dies.
     pub fn serve_stdio(&self) -> Result<End> {
-        let handler = Handler::new(self.clone(), Some(cairn_engine::random_id(16)?));
+        let handler = Handler::new(self.clone(), Some(cairn_operation::ids::random_id(16)?));
         let serving = async {
             let (input, output) = stdio_pipes();
             let transport =

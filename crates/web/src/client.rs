@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cairn_engine::Relay;
+use cairn_operation::Relay;
 use cairn_repo::Cancellation;
 use http_body_util::{BodyExt, Full};
 use hyper::{Request, StatusCode, body::Bytes, header};
@@ -134,7 +134,7 @@ impl Relay for Client {
 }
 
 impl SessionClient {
-    /// `identity` is the value of [`cairn_engine::SESSION_VARIABLE`]. A bad one reaches nothing.
+    /// `identity` is the value of [`cairn_operation::SESSION_VARIABLE`]. A bad one reaches nothing.
     pub fn new(identity: &str) -> Self {
         let (token, port) = identity.split_once('@').unwrap_or_default();
         Self { token: token.to_owned(), port: port.parse().unwrap_or(0) }

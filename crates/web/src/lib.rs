@@ -56,5 +56,5 @@ pub enum Error {
     #[error("cannot reach or run the background engine: {0}")]
     Io(#[from] io::Error),
     #[error(transparent)]
-    Engine(#[from] cairn_engine::Error),
+    Engine(#[from] cairn_operation::Error),
 }

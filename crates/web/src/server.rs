@@ -17,7 +17,8 @@ use axum::{
     routing::post,
     serve::ListenerExt,
 };
-use cairn_engine::{AuthenticatedCaller, Engine, HOOKS, Host, become_host};
+use cairn_engine::{AuthenticatedCaller, HOOKS, Host, become_host};
+use cairn_operation::Engine;
 use serde::Serialize;
 
 use crate::{

@@ -10,7 +10,8 @@ use std::{
     time::Duration,
 };
 
-use cairn_engine::{Call, Connection, FollowSession, Hosted, StopSession};
+use cairn_engine::{FollowSession, StopSession};
+use cairn_operation::{Call, Connection, Hosted};
 use cairn_repo::{Cancellation, NoProgress};
 use cairn_sessions::{Report, Status, Update};
 
@@ -30,7 +31,7 @@ pub(crate) enum AttachMode {
 }
 
 enum ProgressEvent {
-    Update(Box<cairn_engine::Result<Update>>),
+    Update(Box<cairn_operation::Result<Update>>),
     /// `None` at the end of the input.
     Line(Option<String>),
     Interrupt,
@@ -122,12 +123,12 @@ impl Attendance<'_> {
                     (self.is_following, self.is_stale) = (false, false);
                     match *update {
                         Ok(update) => self.take(update),
-                        Err(cairn_engine::Error::EngineLost(_))
+                        Err(cairn_operation::Error::EngineLost(_))
                             if self.dialogue.is_some() && !self.is_open() =>
                         {
                             self.is_engine_gone = true
                         }
-                        Err(cairn_engine::Error::EngineLost(_)) => {
+                        Err(cairn_operation::Error::EngineLost(_)) => {
                             self.note_loss();
                             return Ok(());
                         }
@@ -202,7 +203,7 @@ impl Attendance<'_> {
     }
 }
 
-fn run<O: Hosted>(connection: &Connection, request: O) -> cairn_engine::Result<O::Reply> {
+fn run<O: Hosted>(connection: &Connection, request: O) -> cairn_operation::Result<O::Reply> {
     Call { connection, progress: &NoProgress, cancellation: &Cancellation::default() }
         .run_hosted(request)
 }

@@ -1,4 +1,5 @@
-use cairn_engine::{OPERATIONS, ToolEntry, tool_reference};
+use cairn_engine::{OPERATIONS, tool_reference};
+use cairn_operation::ToolEntry;
 use clap::Args;
 use serde_json::{Value, json};
 

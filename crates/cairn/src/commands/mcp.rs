@@ -1,7 +1,8 @@
 use std::{io::IsTerminal, path::PathBuf};
 
-use cairn_engine::{AddRule, Reach, RuleKind};
+use cairn_engine::AddRule;
 use cairn_mcp::{End, Listener, Server};
+use cairn_operation::{Reach, rules::RuleKind};
 use clap::{Args, Subcommand};
 use serde_json::json;
 

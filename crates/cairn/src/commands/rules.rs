@@ -1,4 +1,5 @@
-use cairn_engine::{AddRule, ListRules, RemoveRule, Rule, RuleKind};
+use cairn_engine::{AddRule, ListRules, RemoveRule, Rule};
+use cairn_operation::rules::RuleKind;
 use clap::{Args, Subcommand};
 use serde_json::json;
 

@@ -1,5 +1,6 @@
 use anyhow::ensure;
-use cairn_engine::{FindProjectFiles, SetTrust};
+use cairn_engine::FindProjectFiles;
+use cairn_operation::config::trust::SetTrust;
 use clap::Args;
 use serde_json::json;
 

@@ -1,5 +1,6 @@
 use anyhow::ensure;
-use cairn_engine::{RemoveWorktree, ReplyForm};
+use cairn_engine::RemoveWorktree;
+use cairn_operation::ReplyForm;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 

@@ -1,16 +1,14 @@
 //! Which commands run unasked, which wait for the user, and which never run.
 
+use cairn_operation::{
+    CallContext, Error, Result,
+    config::config_here,
+    rules::{RuleKind, keep_rules, kept_rules},
+};
 use cairn_sandbox::{CommandLine, Rules, Verdict};
 use cairn_sessions::{Answer, Request};
 
-use crate::{
-    CallContext, Error, Result, RuleKind,
-    config::config_here,
-    rules::{keep_rules, kept_rules},
-    sessions::questions::get_approval,
-    state::active_session,
-    worktrees::worktree_around,
-};
+use crate::{sessions::questions::get_approval, state::active_session, worktrees::worktree_around};
 
 /// The name under which a question about a command is stored.
 pub(super) const TOOL: &str = "shell";

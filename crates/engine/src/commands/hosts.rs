@@ -1,13 +1,15 @@
 //! Asking the user for the hosts that a sandboxed command needs.
 
+use cairn_operation::{
+    CallContext, Error, Result,
+    config::config_here,
+    rules::{RuleKind, keep_rules},
+};
 use cairn_sandbox::{Denial, Host};
 use cairn_sessions::{Answer, Request};
 
 use super::{Script, approval::TOOL, policy::allowed_hosts};
 use crate::{
-    CallContext, Error, Result, RuleKind,
-    config::config_here,
-    rules::keep_rules,
     sessions::{
         questions::{get_approval, refusal},
         watch::cause::WriteCause,

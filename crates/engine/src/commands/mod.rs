@@ -7,12 +7,14 @@ mod policy;
 use std::{collections::BTreeMap, path::Path};
 
 use cairn_agents::process::{Allowance, Ending, Ran, Surroundings, run_shell};
+use cairn_operation::{
+    CallContext, Error, Result,
+    config::{Config, load_config, providers::KeySource},
+};
 use cairn_sandbox::Host;
 use cairn_sessions::Event;
 
 use crate::{
-    CallContext, Error, Result,
-    config::{Config, load_config, providers::KeySource},
     sessions::watch::{cause::WriteCause, checks::CheckEdit, commands::watch_command},
     state::active_session,
     worktrees::tools::redirect_to_worktree,

@@ -2,16 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use cairn_operation::{
+    CallContext, Error, Result,
+    config::Config,
+    folders::workspace_of,
+    home::project_top,
+    rules::{RuleKind, kept_rules},
+};
 use cairn_sandbox::{Host, Mechanism, Policy, Sandbox, Variables};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Script;
 use crate::{
-    CallContext, Error, Result, RuleKind,
-    config::Config,
-    folders::workspace_of,
-    home::project_top,
-    rules::kept_rules,
     sessions::watch::cause::WriteCause,
     state::{active_session, host_of, host_sessions},
     worktrees::worktree_around,

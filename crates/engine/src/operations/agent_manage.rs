@@ -2,17 +2,17 @@
 
 use std::fmt::Write;
 
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
+    config::load_config,
+};
 use cairn_sessions::Role;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, CallContext, Effect, Error, FindSessions, ListWorkflows, Operation, Result,
-    SessionInput, ShowSession, StopSession, TellSession, WorkflowInfo,
-    arguments::given,
-    call::operation::Tool,
-    config::load_config,
+    FindSessions, ListWorkflows, SessionInput, ShowSession, StopSession, TellSession, WorkflowInfo,
     describe_log, describe_sessions,
     sessions::{
         access::{check_role, find_session},

@@ -2,16 +2,16 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
+    config::load_config,
+};
 use cairn_sessions::{Report, Response, Role};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Assignment, Authority, CallContext, Effect, Error, Operation, Placement, Result, SessionInput,
-    StartSession, StartWorkflow, StopSession, TellSession,
-    arguments::given,
-    call::operation::Tool,
-    config::load_config,
+    Assignment, Placement, SessionInput, StartSession, StartWorkflow, StopSession, TellSession,
     sessions::{
         access::{find_session, patience, wait_for_sessions},
         words::{Reports, session_reports},

@@ -1,15 +1,14 @@
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    arguments::given,
+    journal::{Changed, Identity, Plan, change_files},
+    notes::counted,
+};
 use cairn_repo::{Draft, Roots};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::writing::{plan_writing, rewrite_file};
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::given,
-    call::operation::Tool,
-    journal::{Changed, Identity, Plan, change_files},
-    notes::counted,
-};
 
 const MAX_EDITS: usize = 1000;
 

@@ -3,21 +3,24 @@
 use std::ffi::OsString;
 
 use cairn_context::{ContextRequest, Format, Preset, Selection, Slice, View};
+use cairn_operation::{
+    Authority, CallContext, Error, Operation, Result,
+    config::load_config,
+    contexts::{MAX_FILES, load_selection, with_slices},
+    workspace::in_workspace,
+};
 use cairn_repo::{Access, Lines, Roots, Skipped};
 use serde::Deserialize;
 
 use super::oracle_send::{Asked, export_answer};
 use crate::{
-    Authority, Built, CallContext, Error, Listener, Operation, Result,
+    Built, Listener,
     builder::{BuildRequest, build_context},
-    config::load_config,
-    contexts::{MAX_FILES, load_selection, with_slices},
     oracle::{
         Question,
         chat::{Chat, Exchange},
         consult,
     },
-    workspace::in_workspace,
 };
 
 const DEFAULT_BUDGET: usize = 60_000;

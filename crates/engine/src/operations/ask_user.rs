@@ -2,15 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use cairn_operation::{Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool};
 use cairn_sessions::{Answer, Question, Request};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, authority::Audience,
-    call::operation::Tool, sessions::questions::ask_and_wait, worded::Worded,
-};
+use crate::{sessions::questions::ask_and_wait, worded::Worded};
 
 const MAX_QUESTIONS: usize = 10;
 

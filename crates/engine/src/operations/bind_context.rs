@@ -3,23 +3,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cairn_repo::{Roots, escape_controls, redact, truncate};
-use cairn_store::{StoredContext, Transaction};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::reaching::check_reach;
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
     arguments::given,
-    authority::Audience,
-    call::operation::Tool,
     clock::ago,
     contexts::{MADE_BY_CHAT, Settings, bind_roots, file_count, in_context},
     folders::folders,
     notes::counted,
     results,
 };
+use cairn_repo::{Roots, escape_controls, redact, truncate};
+use cairn_store::{StoredContext, Transaction};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::reaching::check_reach;
 
 const MAX_LISTED: usize = 50;
 const LISTED_RESULTS: u32 = 5;

@@ -1,14 +1,13 @@
 use std::{ffi::OsString, fmt};
 
 use cairn_context::{Expand, MapRequest, MappedFile, View};
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool, contexts::load_selection,
+    notes::Notes, workspace::in_workspace,
+};
 use cairn_repo::{Reason, Warning};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, call::operation::Tool,
-    contexts::load_selection, notes::Notes, workspace::in_workspace,
-};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

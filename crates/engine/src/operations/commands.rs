@@ -4,15 +4,14 @@
 use std::{ffi::OsString, ops::ControlFlow};
 
 use cairn_context::{Format, Map, MapRequest, PackRequest, Package, Sections, Tree, TreeRequest};
-use cairn_repo::{FileMatches, LineRange, Lines, RepoPath, Search, SearchOptions, Warning};
-use serde::Serialize;
-
-use crate::{
+use cairn_operation::{
     Authority, CallContext, Operation, Result,
     contexts::load_selection,
     notes::Notes,
     workspace::{in_workspace, render_selection},
 };
+use cairn_repo::{FileMatches, LineRange, Lines, RepoPath, Search, SearchOptions, Warning};
+use serde::Serialize;
 
 /// Gives every matching line, as it is found.
 pub struct SearchFiles<'a> {

@@ -1,22 +1,24 @@
 use std::fmt;
 
 use cairn_context::{Context, ContextRequest, Format, Mode, Preset, Selection, Strength};
+use cairn_operation::{
+    Authority, CallContext, Effect, Operation, Result, Tool,
+    arguments::given,
+    config::load_config,
+    contexts::load_selection,
+    export::export_file,
+    notes::{Notes, counted},
+    seen::note_shown,
+};
 use cairn_repo::RepoPath;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::oracle_send::{export_answer, write_consultation};
 use crate::{
-    Authority, Built, CallContext, Effect, Operation, Result,
-    arguments::given,
+    Built,
     builder::{BuildRequest, build_context},
-    call::operation::Tool,
-    config::load_config,
-    contexts::load_selection,
-    export::export_file,
-    notes::{Notes, counted},
     oracle::chat::Chat,
-    seen::note_shown,
 };
 
 /// It fits in one reply.

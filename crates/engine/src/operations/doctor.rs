@@ -7,17 +7,17 @@ use std::{
 };
 
 use cairn_models::{Failure, Offered, Remote};
-use cairn_sandbox::Mechanism;
-use cairn_toolchains::cannot_start;
-use serde::Serialize;
-
-use super::{setup::find_offered, setup_agents::found_agents};
-use crate::{
+use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     arguments::nearest,
     call::engine::DATABASE,
     config::{Config, checks_of, chosen::Chosen, load_config, providers::KeySource},
 };
+use cairn_sandbox::Mechanism;
+use cairn_toolchains::cannot_start;
+use serde::Serialize;
+
+use super::{setup::find_offered, setup_agents::found_agents};
 
 const OLDEST_GIT: [u32; 2] = [2, 34];
 

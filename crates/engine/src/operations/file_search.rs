@@ -1,17 +1,15 @@
 use std::fmt;
 
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    arguments::given,
+    export,
+    notes::{Notes, counted},
+};
 use cairn_repo::{FileMatches, Reason, RepoPath, Search, SearchOptions, Skipped, Target, Warning};
 use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::given,
-    call::operation::Tool,
-    export,
-    notes::{Notes, counted},
-};
 
 const DEFAULT_RESULTS: usize = 50;
 

@@ -1,19 +1,18 @@
 use std::{ffi::OsString, fmt};
 
 use cairn_context::{Format, TreeRequest};
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    arguments::given,
+    contexts::load_selection,
+    notes::Notes,
+    workspace::{in_workspace, render_selection},
+};
 use cairn_repo::{Listing, RepoPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::bind_context::describe_roots;
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::given,
-    call::operation::Tool,
-    contexts::load_selection,
-    notes::Notes,
-    workspace::{in_workspace, render_selection},
-};
 
 const AUTO_TOKENS: usize = 10_000;
 

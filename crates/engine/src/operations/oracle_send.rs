@@ -1,20 +1,21 @@
 use std::fmt;
 
 use cairn_context::{Package, PackedFile, Preset};
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    arguments::given,
+    config::{Config, load_config, providers::without_keys},
+    contexts::{in_context, load_selection},
+    export::export_file,
+    notes::{Notes, counted},
+};
 use cairn_repo::{RepoPath, Warning, redact};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Consultation, Effect, Error, Operation, Result,
-    arguments::given,
-    authority::Audience,
-    call::operation::Tool,
-    config::{Config, load_config, providers::without_keys},
-    contexts::{in_context, load_selection},
+    Consultation,
     discovery::Discovery,
-    export::export_file,
-    notes::{Notes, counted},
     oracle::{Question, chat::Chat, consult},
 };
 

@@ -1,14 +1,14 @@
 use std::{collections::BTreeMap, fmt};
 
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given, clock::ago,
+    config::load_config, folders::folders, notes::counted,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::oracle_send::write_consultation;
-use crate::{
-    Authority, CallContext, Consultation, Effect, Error, Operation, Result, arguments::given,
-    call::operation::Tool, clock::ago, config::load_config, folders::folders, notes::counted,
-    oracle::chat::Chat,
-};
+use crate::{Consultation, oracle::chat::Chat};
 
 const MAX_CHATS: u32 = 50;
 

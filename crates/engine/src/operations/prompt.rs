@@ -1,18 +1,17 @@
 use std::fmt;
 
 use cairn_context::{Format, MAX_TASK_BYTES, Preset, Selection, count_tokens};
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    arguments::given,
+    contexts::{change_selection, load_selection},
+    notes::counted,
+};
 use cairn_repo::redact;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::workspace_context::{Exported, export_selection, find_preset};
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::given,
-    call::operation::Tool,
-    contexts::{change_selection, load_selection},
-    notes::counted,
-};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use cairn_operation::{Connection, Error, Reach, Result, rules::RuleKind};
 use cairn_repo::Roots;
-
-use crate::{Connection, Error, Reach, Result, RuleKind};
 
 /// `folder` is absolute, with no links in it.
 pub(crate) fn check_reach(connection: &Connection, folder: &Path) -> Result<()> {

@@ -1,17 +1,15 @@
 use std::fmt;
 
-use cairn_repo::{LineRange, Lines, Warning};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    call::operation::Tool,
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool,
     notes::Notes,
     results,
     results::{first_page, stored_result},
     seen::note_read,
 };
+use cairn_repo::{LineRange, Lines, Warning};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct ReadFile {

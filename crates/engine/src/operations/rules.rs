@@ -1,15 +1,14 @@
 //! The commands and hosts that the user has allowed or denied for good in a project.
 
-use cairn_sandbox::{Host, Rules};
-use serde::{Deserialize, Serialize};
-
-use crate::{
-    Authority, CallContext, Error, Operation, Result, RuleKind,
+use cairn_operation::{
+    Authority, CallContext, Error, Operation, Result,
     arguments::suggestion,
     config::config_here,
     home::project_top,
-    rules::{keep_rules, kept_rules},
+    rules::{RuleKind, keep_rules, kept_rules},
 };
+use cairn_sandbox::{Host, Rules};
+use serde::{Deserialize, Serialize};
 
 /// Lists this project's rules for commands and hosts, with those of the config.
 pub struct ListRules;

@@ -5,15 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::setup_agents::{FoundAgent, found_agents};
-use crate::{
+use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     arguments::plain,
     config::{MAX_ROSTER, config_here, config_with, file, outside::AGENT_PREFIX, writing::Changes},
 };
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::setup_agents::{FoundAgent, found_agents};
 
 /// In the order of [`Entries`].
 const ENTRY_TABLES: [&str; 3] = ["providers", "presets", "agents"];

@@ -3,16 +3,16 @@
 use std::{path::PathBuf, time::Duration};
 
 use cairn_models::{Api, Failure, Offered, Provider, predefined};
-use serde::Serialize;
-
-use super::setup_agents::{FoundAgent, found_agents};
-use crate::{
+use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     config::{
         config_with, outside::AGENT_PREFIX, project::project_config, providers::KeySource,
         writing::Changes,
     },
 };
+use serde::Serialize;
+
+use super::setup_agents::{FoundAgent, found_agents};
 
 /// Where llama.cpp and LM Studio listen by default. Ollama is predefined.
 const USUAL_SERVERS: [(&str, &str); 2] =

@@ -2,12 +2,11 @@
 
 use std::{path::PathBuf, process::Command};
 
-use serde::{Deserialize, Serialize};
-
-use crate::{
+use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     config::{Config, config_with, outside::ADAPTERS},
 };
+use serde::{Deserialize, Serialize};
 
 const MAX_QUOTED_BYTES: usize = 2000;
 

@@ -5,19 +5,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cairn_toolchains::{Variables, cannot_start};
-use serde::Serialize;
-use serde_json::Value;
-
-use crate::{
-    Authority, CallContext, Error, Operation, Result, SetTrust,
+use cairn_operation::{
+    Authority, CallContext, Error, Operation, Result,
     config::{
         checks::Check,
         file, load_config,
         project::{CONFIG, project_file, project_path},
+        trust::SetTrust,
         writing::Changes,
     },
 };
+use cairn_toolchains::{Variables, cannot_start};
+use serde::Serialize;
+use serde_json::Value;
 
 /// A file, words that it must have with ` && ` between several, and the check that follows. For each name the first counts.
 const SIGNS: [(&str, &str, &str, &str); 23] = [

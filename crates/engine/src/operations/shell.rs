@@ -1,14 +1,14 @@
 use std::{fmt, time::Duration};
 
 use cairn_agents::process::{Allowance, Ending};
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, config::config_here,
+};
 use cairn_sandbox::{Denial, Host};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    authority::Audience,
-    call::operation::Tool,
     commands::{
         Script,
         approval::{approve_command, approve_outside_sandbox},
@@ -16,7 +16,6 @@ use crate::{
         hosts::{request_hosts, resume_hosts},
         run_script,
     },
-    config::config_here,
     sessions::watch::cause::WriteCause,
     state::active_session,
 };

@@ -1,13 +1,12 @@
 //! The bearer tokens by which HTTP clients are known.
 
-use cairn_store::Token;
-use serde::{Deserialize, Serialize};
-
-use crate::{
+use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     clock::{ago, now},
-    random_id,
+    ids::random_id,
 };
+use cairn_store::Token;
+use serde::{Deserialize, Serialize};
 
 const MAX_NAME_BYTES: usize = 60;
 

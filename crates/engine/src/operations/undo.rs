@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use cairn_repo::{EditError, Roots, Step};
-use cairn_store::{Change, ChangeState, Transaction};
-use serde::{Deserialize, Serialize};
-
-use crate::{
+use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     clock::ago,
     journal::{Changed, Plan, commit_change},
 };
+use cairn_repo::{EditError, Roots, Step};
+use cairn_store::{Change, ChangeState, Transaction};
+use serde::{Deserialize, Serialize};
 
 /// Takes back a change, unless its files have changed since.
 #[derive(Deserialize)]

@@ -1,16 +1,13 @@
 //! The `web_fetch` tool.
 
 use cairn_models::{Address, Fetched};
+use cairn_operation::{Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool};
 use cairn_sessions::Request;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, authority::Audience,
-    call::operation::Tool, sessions::questions::get_approval, state::active_session,
-    worded::Worded,
-};
+use crate::{sessions::questions::get_approval, state::active_session, worded::Worded};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct WebFetch {

@@ -1,21 +1,20 @@
 use std::fmt;
 
 use cairn_context::{Format, Mode, Package, Preset, Sections};
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    arguments::{given, plain, suggestion},
+    contexts::load_selection,
+    export::export_file,
+    notes::{Notes, counted},
+    seen::note_shown,
+    workspace::render_selection,
+};
 use cairn_repo::RepoPath;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::{given, plain, suggestion},
-    call::operation::Tool,
-    contexts::load_selection,
-    export::export_file,
-    notes::{Notes, counted},
-    overview::{Overview, SUMMARY_FILES},
-    seen::note_shown,
-    workspace::render_selection,
-};
+use crate::overview::{Overview, SUMMARY_FILES};
 
 const DEFAULT_PARTS: [Part; 4] = [Part::Prompt, Part::Selection, Part::Code, Part::Tokens];
 

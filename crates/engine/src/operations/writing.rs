@@ -2,16 +2,16 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use cairn_repo::{Access, Draft, EditError, LineRange, REDACTION_MARKER};
-use similar::{DiffTag, TextDiff};
-
-use crate::{
+use cairn_operation::{
     CallContext, Result,
     journal::{Changed, Plan},
     notes::counted,
     seen::{check_fresh, seen_version},
-    syntax,
 };
+use cairn_repo::{Access, Draft, EditError, LineRange, REDACTION_MARKER};
+use similar::{DiffTag, TextDiff};
+
+use crate::syntax;
 
 /// Past this, a diff is less tidy but still right.
 const DIFF_TIME: Duration = Duration::from_secs(1);

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use cairn_agents::{Outcome, Stop};
+use cairn_operation::{config::chosen::Chosen, spending::Spent};
 use cairn_repo::Skipped;
 use serde::{Deserialize, Serialize};
 
 use super::citations::BadCitation;
-use crate::{Spent, config::chosen::Chosen};
 
 /// No vocabulary is this much thriftier than the one that Cairn counts with.
 const LEAST_PLAUSIBLE_PERCENT: usize = 60;

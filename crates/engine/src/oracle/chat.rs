@@ -1,20 +1,21 @@
 //! A chat in the store. It has a context of its own, so that its slices follow their code.
 
 use cairn_context::{Preset, SelectedDiff, Selection, View};
-use cairn_repo::{Roots, truncate};
-use cairn_store::{StoredContext, Transaction};
-use serde::Serialize;
-
-use super::history;
-use crate::{
-    CallContext, Error, ModelAnswer, Result,
+use cairn_operation::{
+    CallContext, Error, Result,
     clock::now,
     config::chosen::Roster,
     contexts,
     contexts::{MADE_BY_CHAT, in_context, with_slices},
     folders::folders,
-    random_id,
+    ids::random_id,
 };
+use cairn_repo::{Roots, truncate};
+use cairn_store::{StoredContext, Transaction};
+use serde::Serialize;
+
+use super::history;
+use crate::ModelAnswer;
 
 const TITLE_BYTES: usize = 80;
 

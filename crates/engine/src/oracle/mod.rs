@@ -10,11 +10,8 @@ use std::{sync::Mutex, thread};
 use cairn_agents::{Event, Limits, Task};
 use cairn_context::{Format, Package, Sections, Selection, count_tokens};
 use cairn_models::{Key, Message};
-use cairn_repo::{Roots, Warning};
-use cairn_store::Store;
-
-use crate::{
-    CallContext, Consultation, Error, ModelAnswer, Result,
+use cairn_operation::{
+    CallContext, Error, Result,
     config::{
         Config,
         chosen::{Chosen, Roster},
@@ -25,6 +22,10 @@ use crate::{
     spending::charge_session,
     workspace::in_workspace,
 };
+use cairn_repo::{Roots, Warning};
+use cairn_store::Store;
+
+use crate::{Consultation, ModelAnswer};
 use chat::Chat;
 use history::History;
 

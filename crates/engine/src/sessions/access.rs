@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
+use cairn_operation::{
+    CallContext, Caller, Error, Reach, Result, config::config_with, folders::workspace_of,
+    home::home_of,
+};
 use cairn_sessions::{
     Coverage, Report, Responder, Role, Session, SessionFilter, Status, Terms, USER,
 };
 
-use crate::{
-    CallContext, Caller, Error, Reach, Result,
-    config::config_with,
-    folders::workspace_of,
-    home::home_of,
-    state::{active_session, host_sessions},
-};
+use crate::state::{active_session, host_sessions};
 
 const USUAL_TIMEOUT: f64 = 300.0;
 const MAX_TIMEOUT: f64 = 24.0 * 3600.0;

@@ -7,18 +7,18 @@ use std::{
 };
 
 use cairn_agents::{Action, ActionKind};
+use cairn_operation::{
+    Call, CallContext, Caller, Connection, Engine, Error, Reach, Result, SESSION_VARIABLE,
+    folders::top_of,
+    ids::random_id,
+    seen::{note_read, note_written},
+    slots::locked,
+};
 use cairn_repo::{Access, NoProgress, Roots};
 use cairn_sandbox::Host;
 use cairn_sessions::{Bounds, Role, Run};
 
 use super::step_limits::StepLimits;
-use crate::{
-    Call, CallContext, Caller, Connection, Engine, Error, Reach, Result, SESSION_VARIABLE,
-    folders::top_of,
-    random_id,
-    seen::{note_read, note_written},
-    slots::locked,
-};
 
 pub struct ActiveSession {
     pub(crate) run: Arc<Run>,

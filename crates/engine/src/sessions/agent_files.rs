@@ -4,10 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use cairn_agents::{Launch, Profile};
-use cairn_repo::{Roots, relocated};
-
-use super::instructions::instructions_changed_since_base;
-use crate::{
+use cairn_operation::{
     CallContext, Result,
     config::{
         file,
@@ -17,6 +14,9 @@ use crate::{
     home::home_of,
     notes::some_of,
 };
+use cairn_repo::{Roots, relocated};
+
+use super::instructions::instructions_changed_since_base;
 
 /// A link may lead in a circle.
 const MAX_DEPTH: usize = 8;

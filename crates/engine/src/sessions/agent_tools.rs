@@ -2,10 +2,10 @@
 
 use cairn_agents::{Action, ToolServer, Tools};
 use cairn_models::ToolSpec;
+use cairn_operation::ReplyForm;
 use serde_json::Value;
 
 use super::{active::ActiveSession, permits::permit_action};
-use crate::call::operation::ReplyForm;
 
 impl Tools for ActiveSession {
     fn specs(&self) -> Vec<ToolSpec> {

@@ -2,9 +2,12 @@
 
 use cairn_agents::{Limits, Stop, Task, transcript, without_middle};
 use cairn_models::Message;
+use cairn_operation::{
+    Error, Result,
+    config::chosen::Chosen,
+    spending::{Spent, add_spending},
+};
 use cairn_sessions::{Event, OWN_VOICE, Run};
-
-use crate::{Error, Result, Spent, config::chosen::Chosen, spending::add_spending};
 
 /// Of the window, in bytes for each token: the record leaves room for any vocabulary.
 const RECORD_BYTES: usize = 2;

@@ -2,10 +2,9 @@
 
 use std::fmt::Write;
 
+use cairn_operation::{CallContext, Result, call::session_host::Oversight};
 use cairn_repo::{Access, Roots, truncate};
 use cairn_sessions::{Role, Session};
-
-use crate::{CallContext, Result, call::session_host::Oversight};
 
 /// In each folder, the first that is there counts.
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];

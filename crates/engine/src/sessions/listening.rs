@@ -4,13 +4,16 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use cairn_agents::{Event as Heard, Limits, Stop, Task};
 use cairn_models::{Event as Streamed, Message};
+use cairn_operation::{
+    CallContext,
+    spending::{Spent, add_spending},
+};
 use cairn_sessions::Event;
 
 use super::{
     turn::{BYTES_PER_TOKEN, COMPACTS_AT_PERCENT, ConfiguredAgent, Turn},
     watch::outside::OutsideCalls,
 };
-use crate::{CallContext, Spent, spending::add_spending};
 
 impl Turn<'_> {
     pub(super) fn run_agent(&self, configured: &ConfiguredAgent, messages: Vec<Message>) -> Stop {

@@ -1,6 +1,6 @@
 //! Checks a message before a session gets it.
 
-use crate::{
+use cairn_operation::{
     Error, Result,
     config::{Config, providers::without_keys},
 };

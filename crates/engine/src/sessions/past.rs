@@ -5,10 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use cairn_operation::{CallContext, Error, Result};
 use cairn_repo::{Content, FileChange, RepoPath, Rewrite, Step, relocated};
 use cairn_store::{StoredMerge, Write, WriteKind};
 
-use crate::{CallContext, Error, Result, snapshots::checkout_with};
+use crate::snapshots::checkout_with;
 
 /// Oldest first.
 #[derive(Default)]

@@ -1,13 +1,11 @@
 //! Answers an outside agent that asks to use one of its own tools.
 
 use cairn_agents::{Action, ActionKind};
+use cairn_operation::{CallContext, Error, Result, roles::may_write};
 use cairn_sessions::Request;
 
 use super::questions::get_approval;
-use crate::{
-    CallContext, Error, Result, commands::approval::approve_command, roles::may_write,
-    state::active_session,
-};
+use crate::{commands::approval::approve_command, state::active_session};
 
 /// Answers an outside agent that asks to use a tool of its own.
 pub(super) fn permit_action(

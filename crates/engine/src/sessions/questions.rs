@@ -1,11 +1,9 @@
 //! Asking the user from inside a session.
 
+use cairn_operation::{CallContext, Error, Result, home::project_top};
 use cairn_sessions::{Answer, Request};
 
-use crate::{
-    CallContext, Error, Result, home::project_top, state::active_session,
-    worktrees::worktree_around,
-};
+use crate::{state::active_session, worktrees::worktree_around};
 
 /// `note` is what to do instead.
 pub(crate) fn refusal(note: &str) -> Error {

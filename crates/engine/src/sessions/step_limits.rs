@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
+use cairn_operation::{Error, Result, call::registry::current_tool_name};
 use cairn_sessions::Bounds;
 use globset::{GlobBuilder, GlobMatcher};
-
-use crate::{Error, Result, call::registry::current_tool_name};
 
 /// Calls past the limit that are only refused. One reply may well have several.
 const PATIENCE: usize = 10;

@@ -5,6 +5,12 @@ use std::{fmt::Write, sync::Arc, time::Duration};
 
 use cairn_agents::{Agent, Launch, Outside, Stop, Tools, estimate_tokens};
 use cairn_models::{Message, is_usage_limit};
+use cairn_operation::{
+    CallContext, Engine, Environment, Error, Result,
+    call::session_host::Oversight,
+    config::{Config, chosen::Chosen, file::Limits, load_config},
+    slots::locked,
+};
 use cairn_repo::Roots;
 use cairn_sessions::{
     Cause, Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Start, Status, USER,
@@ -19,11 +25,7 @@ use super::{
     watch::{Watch, WatchGuard},
 };
 use crate::{
-    CallContext, Engine, Environment, Error, Result,
-    call::session_host::Oversight,
-    config::{Config, chosen::Chosen, file::Limits, load_config},
     recovery::finish_cut_off_writes,
-    slots::locked,
     state::{ActiveGuard, hooks, host_of},
     worktrees::{making::renew_worktree, tools::redirect_to_worktree},
 };

@@ -2,14 +2,15 @@
 
 use std::{sync::Arc, thread};
 
+use cairn_operation::{
+    Call, CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
+    config::config_of, slots::locked,
+};
 use cairn_repo::NoProgress;
 use cairn_sessions::{Cause, Input, OWN_VOICE};
 
 use super::turn::start_for;
-use crate::{
-    Call, CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
-    config::config_of, slots::locked, state::host_of,
-};
+use crate::state::host_of;
 
 pub(crate) const WAKING_WORDS: &str = include_str!("../../prompts/wake.md").trim_ascii_end();
 

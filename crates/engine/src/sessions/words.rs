@@ -3,12 +3,13 @@
 use std::{fmt, fmt::Write};
 
 use cairn_agents::{transcript, without_middle};
+use cairn_operation::{CallContext, Result, clock::ago, notes::some_of};
 use cairn_repo::escape_controls;
 use cairn_sessions::{Logged, Report, Request, Responder, Session, Status};
 use serde::Serialize;
 
 use super::access::responder_for;
-use crate::{CallContext, Result, clock::ago, notes::some_of, state::host_sessions};
+use crate::state::host_sessions;
 
 const MAX_HANDOFF_BYTES: usize = 48_000;
 

@@ -1,10 +1,12 @@
 //! The lessons that go before a step's prompt.
 
 use cairn_context::{Topic, lessons_within};
+use cairn_operation::{
+    CallContext, Result, contexts::load_selection, knowledge::advisor::lesson_advisor,
+};
 use cairn_workflows::Prompt;
 
 use super::executor::StepExecutor;
-use crate::{CallContext, Result, contexts::load_selection, knowledge::advisor::lesson_advisor};
 
 const MAX_TOKENS: usize = 1500;
 /// In the journal: the ids of those that the run's own session has been given.

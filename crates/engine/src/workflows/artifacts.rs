@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use cairn_repo::Access;
-
-use super::executor::StepExecutor;
-use crate::{
+use cairn_operation::{
     CallContext, Error, Result,
     export::numbered,
     journal::{Changed, Plan, change_files},
 };
+use cairn_repo::Access;
+
+use super::executor::StepExecutor;
 
 impl StepExecutor<'_> {
     /// The first of `name.md`, `name-2.md` and so on that is this run's, or that is free.

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use cairn_models::is_usage_limit;
+use cairn_operation::{
+    Audience, Call, CallContext, Effect, Engine, Error, ReplyForm, Result, config::load_config,
+    replay::Recorder,
+};
 use cairn_workflows::{Done, Request, Stop};
 use serde_json::Value;
 
 use super::executor::{Outcome, StepExecutor, failure};
-use crate::{
-    Call, CallContext, Consultation, Effect, Engine, Error, Result, authority::Audience,
-    call::operation::ReplyForm, config::load_config, replay::Recorder,
-};
+use crate::Consultation;
 
 impl StepExecutor<'_> {
     pub(super) fn call(
@@ -62,10 +63,11 @@ impl StepExecutor<'_> {
             Ok(answer) if answer.has_failed && is_usage_limit(&answer.text) => {
                 return Err(Stop::Paused(
                     self.working.limit_reached(&consultation(&answer.json).unwrap_or(answer.text)),
-                ));
+                )
+                .into());
             }
             Ok(answer) if answer.has_failed => {
-                return Err(Stop::Broke(consultation(&answer.json).unwrap_or(answer.text)));
+                return Err(Stop::Broke(consultation(&answer.json).unwrap_or(answer.text)).into());
             }
             Ok(mut answer) => {
                 let own = answer.json["text"].as_str().map(str::to_owned);

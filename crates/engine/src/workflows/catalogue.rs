@@ -6,14 +6,9 @@ use std::{
     sync::OnceLock,
 };
 
-use cairn_workflows::{BUILT_IN, Body, Library, Problem, Workflow};
-use serde::{Deserialize, Serialize};
-
-use super::tool_names::check_tools;
-use crate::{
-    CallContext, Error, Result,
+use cairn_operation::{
+    CallContext, Error, Registry, Result,
     arguments::{plain, suggestion},
-    call::registry::Registry,
     config::{
         Config,
         documents::{files_in, name_of},
@@ -21,6 +16,10 @@ use crate::{
         project::{ProjectFile, project_documents},
     },
 };
+use cairn_workflows::{BUILT_IN, Body, Library, Problem, Workflow};
+use serde::{Deserialize, Serialize};
+
+use super::tool_names::check_tools;
 
 pub(crate) const FOLDER: &str = "workflows";
 

@@ -4,6 +4,10 @@ use cairn_agents::{
     process::{Ending, Ran},
     without_middle,
 };
+use cairn_operation::{
+    CallContext, Result,
+    config::{checks::Check, load_config},
+};
 use cairn_repo::Snapshot;
 use cairn_workflows::Checking;
 use serde_json::{Value, json};
@@ -13,9 +17,7 @@ use super::{
     failures::CheckFailures,
 };
 use crate::{
-    CallContext, Result,
     checks::{quote, run_check},
-    config::{checks::Check, load_config},
     snapshots::{checkout_of, snapshot_ref_name},
     worktrees::worktree_around,
 };

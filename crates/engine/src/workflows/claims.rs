@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
+use cairn_operation::{CallContext, Result};
 use cairn_sessions::Status;
 
-use crate::{
-    CallContext, Result,
-    state::{active_session, host_sessions},
-};
+use crate::state::{active_session, host_sessions};
 
 /// In a run's journal: the session that has taken what it had claimed.
 pub(super) const SUPERSEDED: &str = ":superseded";

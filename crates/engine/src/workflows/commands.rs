@@ -3,16 +3,14 @@
 use std::time::{Duration, Instant};
 
 use cairn_agents::process::{Allowance, Ending, Ran};
+use cairn_operation::{CallContext, Error, Result, config::config_here, slots::locked};
 use cairn_workflows::Command;
 use serde_json::{Value, json};
 
 use super::executor::{Outcome, StepExecutor, failure};
 use crate::{
-    CallContext, Error, Result,
     commands::{Script, approval::approve_command, check_script, run_script},
-    config::config_here,
     sessions::watch::cause::WriteCause,
-    slots::locked,
     worktrees::worktree_around,
 };
 

@@ -2,6 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
+use cairn_operation::{
+    Call, CallContext, Engine, Error, Result,
+    config::{checks::Checks, config_of, load_config},
+    run_journal::RunJournal,
+    slots::locked,
+};
 use cairn_repo::{NoProgress, Roots};
 use cairn_sessions::{Ending, Event, RUN_RECORD, Run, StepNews, StepState};
 use cairn_workflows::{Action, Conclusion, Done, Performer, Progress, Request, State, Stop};
@@ -9,15 +15,11 @@ use serde_json::{Value, json};
 
 use super::{catalogue::library_of, claims::SUPERSEDED, starting::RunRecord, trial::CheckNeeds};
 use crate::{
-    Call, CallContext, Engine, Error, Result,
-    config::{checks::Checks, config_of, load_config},
-    run_journal::RunJournal,
     sessions::{
         active::{ActiveSession, connection_to},
         turn::ending_of,
         watch::Watch,
     },
-    slots::locked,
     state::active_session,
     worktrees::find_worktree,
 };
@@ -38,7 +40,10 @@ pub(super) struct StepExecutor<'a> {
     width: usize,
 }
 
-pub(super) type Outcome<T> = std::result::Result<T, Stop>;
+pub(super) type Outcome<T> = std::result::Result<T, StepStop>;
+
+/// Why a step ends the run. It wraps `Stop`, so that `?` can make one from an operation's error.
+pub(super) struct StepStop(Stop);
 
 /// Runs what is left of the session's workflow.
 pub(crate) fn drive(cx: &CallContext, working: &ActiveSession, watch: &Watch) -> Result<Ending> {
@@ -99,7 +104,7 @@ pub(crate) fn checks_of_run(cx: &CallContext) -> Result<Checks> {
 }
 
 impl Performer for StepExecutor<'_> {
-    fn perform(&self, request: &Request) -> Outcome<Done> {
+    fn perform(&self, request: &Request) -> std::result::Result<Done, Stop> {
         self.check_cancellation()?;
         let (id, free) = (request.id.as_str(), |result| Done { result, tokens: 0 });
         let may_spend = match &request.action {
@@ -144,15 +149,16 @@ impl Performer for StepExecutor<'_> {
         if !outcome.as_ref().is_ok_and(|it| it.result["ok"] != false) {
             self.check_cancellation()?;
         }
-        outcome
+        Ok(outcome?)
     }
 
-    fn recall(&self, key: &str) -> Outcome<Option<Value>> {
-        Ok(self.journal.get(key)?)
+    fn recall(&self, key: &str) -> std::result::Result<Option<Value>, Stop> {
+        Ok(self.journal.get(key).map_err(StepStop::from)?)
     }
 
-    fn remember(&self, key: &str, value: &Value) -> Outcome<()> {
-        Ok(self.journal.put(key, &self.run.secrets.cleaned(value).map_err(Error::from)?)?)
+    fn remember(&self, key: &str, value: &Value) -> std::result::Result<(), Stop> {
+        let cleaned = self.run.secrets.cleaned(value).map_err(Error::from);
+        Ok(cleaned.and_then(|it| self.journal.put(key, &it)).map_err(StepStop::from)?)
     }
 
     fn tell(&self, Progress { step, title, state, took, tokens, error }: Progress) {
@@ -206,7 +212,7 @@ impl StepExecutor<'_> {
     }
 
     pub(super) fn check_cancellation(&self) -> Outcome<()> {
-        self.run.cancellation.check().map_err(|_| Stop::Cancelled)
+        self.run.cancellation.check().map_err(|_| Stop::Cancelled.into())
     }
 
     pub(super) fn check_cap(&self) -> Outcome<()> {
@@ -215,7 +221,7 @@ impl StepExecutor<'_> {
             .session()
             .and_then(|it| self.run.sessions.reached_cap(&it))
             .map_err(Error::from)?;
-        reached.map_or(Ok(()), |why| Err(Stop::Paused(why)))
+        reached.map_or(Ok(()), |why| Err(Stop::Paused(why).into()))
     }
 
     /// Stores the intent to do what cannot safely be done twice. Gives the step's failure if there
@@ -235,13 +241,31 @@ pub(crate) fn failure(why: impl ToString) -> Value {
     json!({ "ok": false, "error": why.to_string() })
 }
 
-impl From<Error> for Stop {
+impl From<Error> for StepStop {
     fn from(error: Error) -> Self {
-        match error {
+        Self(match error {
             Error::Repo(cairn_repo::Error::Cancelled)
-            | Error::Session(cairn_sessions::Error::Closing) => Self::Cancelled,
-            Error::UnusableModel { .. } => Self::Paused(format!("{error}; then resume it")),
-            _ => Self::Broke(error.to_string()),
-        }
+            | Error::Session(cairn_sessions::Error::Closing) => Stop::Cancelled,
+            Error::UnusableModel { .. } => Stop::Paused(format!("{error}; then resume it")),
+            _ => Stop::Broke(error.to_string()),
+        })
+    }
+}
+
+impl From<Stop> for StepStop {
+    fn from(stop: Stop) -> Self {
+        Self(stop)
+    }
+}
+
+impl From<String> for StepStop {
+    fn from(why: String) -> Self {
+        Self(why.into())
+    }
+}
+
+impl From<StepStop> for Stop {
+    fn from(StepStop(stop): StepStop) -> Self {
+        stop
     }
 }

@@ -1,16 +1,14 @@
 //! The worktrees of a run's steps. Their work goes into the run's own worktrees unasked, and into
 //! the user's checkout only with their approval.
 
+use cairn_operation::{CallContext, Error, Result, ids::random_id, notes::some_of, slots::locked};
 use cairn_sessions::Answer;
 use serde_json::{Value, json};
 
 use super::executor::StepExecutor;
 use crate::{
-    CallContext, Error, NewWorktree, Result,
-    notes::some_of,
-    random_id,
+    NewWorktree,
     sessions::{access::check_role, questions::ask_and_wait},
-    slots::locked,
     snapshots::checkout_of,
     state::lock_worktrees,
     worktrees::{

@@ -15,7 +15,7 @@ mod merging;
 mod prompting;
 mod questions;
 pub(crate) mod runner;
-pub(crate) mod slash;
+mod slash;
 pub(crate) mod starting;
 mod tool_names;
 mod trial;

@@ -2,18 +2,21 @@
 
 use std::time::Duration;
 
+use cairn_operation::{
+    CallContext, Error, Result,
+    config::{config_here, config_of, load_config, outside::AGENT_PREFIX},
+    contexts::load_selection,
+    ids::random_id,
+    notes::some_of,
+};
 use cairn_sessions::{Bounds, Ending, Event, Input, Role, Session, Status, WORKFLOW_VOICE};
 use cairn_workflows::{Done, Prompt, Stop};
 use serde_json::json;
 
 use super::executor::{Outcome, StepExecutor, failure};
 use crate::{
-    CallContext, Error, Result, StartSession,
-    config::{config_here, config_of, load_config, outside::AGENT_PREFIX},
-    contexts::load_selection,
-    notes::some_of,
+    StartSession,
     operations::sessions::starting::Opening,
-    random_id,
     sessions::{
         messages::checked_text,
         step_limits::StepLimits,
@@ -92,9 +95,9 @@ impl StepExecutor<'_> {
             *self.working.step_limits() = StepLimits::default();
             match ending? {
                 Ending::Completed | Ending::AsBefore => {}
-                Ending::Failed(why) => return Err(Stop::Broke(why)),
-                Ending::Paused(why) => return Err(Stop::Paused(why)),
-                Ending::Cancelled => return Err(Stop::Cancelled),
+                Ending::Failed(why) => return Err(Stop::Broke(why).into()),
+                Ending::Paused(why) => return Err(Stop::Paused(why).into()),
+                Ending::Cancelled => return Err(Stop::Cancelled.into()),
             }
         }
         let after = self.session()?;
@@ -142,8 +145,8 @@ impl StepExecutor<'_> {
                 result: json!({ "text": ended.text, "session_id": child }),
                 tokens: spent() - before,
             }),
-            Status::WaitingForInput => Err(Stop::Paused(reason)),
-            _ => Err(Stop::Broke(format!("session {child} did not finish: {reason}"))),
+            Status::WaitingForInput => Err(Stop::Paused(reason).into()),
+            _ => Err(Stop::Broke(format!("session {child} did not finish: {reason}")).into()),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The workflows, as a session starts and resumes them.
 
+use cairn_operation::{CallContext, Result, config::Config};
 use cairn_sessions::{Ending, Input, Report, Session};
 
 use super::{
@@ -7,8 +8,7 @@ use super::{
     slash::{assignment_in, run_within},
 };
 use crate::{
-    Assignment, CallContext, Result, StartSession, StartWorkflow,
-    config::Config,
+    Assignment, StartSession, StartWorkflow,
     hooks::WorkflowRunner,
     sessions::{active::ActiveSession, watch::Watch},
 };

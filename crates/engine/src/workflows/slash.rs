@@ -1,5 +1,6 @@
 //! Starting a workflow from a message to a session.
 
+use cairn_operation::{CallContext, Error, Result, config::Config};
 use cairn_sessions::{Input, Role, Session};
 use cairn_workflows::OptionKind;
 use serde_json::Map;
@@ -8,7 +9,7 @@ use super::{
     catalogue::{Catalogue, load_catalogue},
     starting::prepare_run,
 };
-use crate::{Assignment, CallContext, Error, Result, config::Config};
+use crate::Assignment;
 
 /// Before a workflow's name, they start it from a message.
 const SLASH_PREFIXES: [&str; 3] = ["/cairn-", "/rp-", "/"];

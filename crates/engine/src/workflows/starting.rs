@@ -2,6 +2,11 @@
 
 use std::{collections::BTreeMap, path::Path};
 
+use cairn_operation::{
+    CallContext, Error, Result,
+    config::{Config, checks::Checks, checks_of, file},
+    contexts::load_selection,
+};
 use cairn_repo::{Access, Roots, real_path, redact};
 use cairn_sessions::{Input, Role};
 use cairn_workflows::{Inputs, OptionKind, Workflow};
@@ -12,12 +17,7 @@ use super::{
     catalogue::{load_catalogue, sources},
     validation::check_steps,
 };
-use crate::{
-    Assignment, CallContext, Error, Result,
-    config::{Config, checks::Checks, checks_of, file},
-    contexts::load_selection,
-    sessions::messages::checked_text,
-};
+use crate::{Assignment, sessions::messages::checked_text};
 
 /// It is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]

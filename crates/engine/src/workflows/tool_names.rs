@@ -1,11 +1,10 @@
 //! Checks the tools and arguments that a workflow's steps name against the registry.
 
-use cairn_workflows::{Body, Problem, Workflow};
-
-use crate::{
+use cairn_operation::{
+    Registry,
     arguments::{plain, suggestion},
-    call::registry::Registry,
 };
+use cairn_workflows::{Body, Problem, Workflow};
 
 pub(super) fn check_tools(
     workflow: &Workflow,

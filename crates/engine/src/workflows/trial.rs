@@ -3,6 +3,14 @@
 use std::time::Duration;
 
 use cairn_agents::process::Ran;
+use cairn_operation::{
+    CallContext, Error, Result,
+    config::{
+        checks::{Check, Checks},
+        checks_of, config_here, load_config,
+    },
+    slots::locked,
+};
 use cairn_workflows::{Library, Request, Stop};
 
 use super::{
@@ -10,13 +18,7 @@ use super::{
     starting::RunRecord,
 };
 use crate::{
-    CallContext, Error, Result,
     checks::{check_obstacle, failure_to_start, run_check},
-    config::{
-        checks::{Check, Checks},
-        checks_of, config_here, load_config,
-    },
-    slots::locked,
     worktrees::{find_worktree, removing::discard_worktree, worktree_around},
 };
 
@@ -128,7 +130,7 @@ impl StepExecutor<'_> {
         self.admit_check(cx, checks, name)?;
         let (ran, edits) = run_check(cx, checks, check, time)?;
         if let Some(why) = failure_to_start(cx, checks, &ran)? {
-            return Err(self.blocked(cx, name, check, &why));
+            return Err(self.blocked(cx, name, check, &why).into());
         }
         self.note_usual_edits(name, &edits)?;
         self.journal.put(&tried_key(name), &check.command)?;
@@ -139,11 +141,11 @@ impl StepExecutor<'_> {
     pub(super) fn admit_check(&self, cx: &CallContext, checks: &Checks, name: &str) -> Outcome<()> {
         let check = &checks.checks[name];
         if let Some(why) = check_obstacle(cx, checks, check)? {
-            return Err(self.blocked(cx, name, check, &why));
+            return Err(self.blocked(cx, name, check, &why).into());
         }
         match self.approve(cx, &check.command, true, true) {
             Err(Error::Refused(why)) => {
-                Err(Stop::Blocked(format!("the check {name} was not run: {why}")))
+                Err(Stop::Blocked(format!("the check {name} was not run: {why}")).into())
             }
             other => Ok(other?),
         }

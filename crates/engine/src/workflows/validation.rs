@@ -1,9 +1,9 @@
 //! Checks a workflow's steps against the project's checks and the user's trust.
 
+use cairn_operation::{Effect, Registry, Result, config::Config};
 use cairn_workflows::{Body, Checking, Problem, Step};
 
 use super::catalogue::Entry;
-use crate::{Effect, Result, call::registry::Registry, config::Config};
 
 /// What stands in the way of a run, here and now.
 pub(crate) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use cairn_knowledge::{Base, Draft, Todos, markdown};
+use cairn_operation::config::checks::Checks;
 use serde::{Deserialize, Serialize};
-
-use crate::config::checks::Checks;
 
 /// A todo or a plan. It is stored, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -2,6 +2,11 @@
 
 use std::path::Path;
 
+use cairn_operation::{
+    CallContext, Error, Result,
+    journal::{Changed, Plan, commit_change},
+    notes::some_of,
+};
 use cairn_repo::{Content, Rewrite, Roots, Step, Version, decode_text};
 use cairn_store::{ChangeState, Transaction};
 
@@ -9,11 +14,6 @@ use super::{
     Worktree,
     history::{Resolution, forget_undone_merges, unfinished_merge},
     save_worktree,
-};
-use crate::{
-    CallContext, Error, Result,
-    journal::{Changed, Plan, commit_change},
-    notes::some_of,
 };
 
 pub(crate) fn continue_merge(cx: &CallContext, mut worktree: Worktree) -> Result<String> {

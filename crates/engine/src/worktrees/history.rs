@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use cairn_operation::{CallContext, Result};
 use cairn_store::ChangeState;
 use serde::{Deserialize, Serialize};
 
 use super::{Worktree, completion::Completion};
-use crate::{CallContext, Result};
 
 /// It is stored, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -7,25 +7,28 @@ use std::{
 };
 
 use cairn_agents::process::{Allowance, Ending};
+use cairn_operation::{
+    Call, CallContext, Caller, Engine, Error, Result,
+    clock::now,
+    config::{config_here, load_config},
+    folders::top_of,
+    home::home_of,
+    ids::random_id,
+    workspace::in_workspace,
+};
 use cairn_repo::{Checkout, FileChange, NoProgress, Roots, Snapshot, path_from_bytes};
 use cairn_sessions::{Event, OWN_VOICE, Run, RunState};
 
 use super::{Worktree, removing::discard_worktree, save_worktree, worktree_around, worktree_for};
 use crate::{
-    Call, CallContext, Caller, Engine, Error, NewWorktree, Result,
-    clock::now,
+    NewWorktree,
     commands::{
         Script,
         approval::{apply_rules, approve_command},
         run_script,
     },
-    config::{config_here, load_config},
-    folders::top_of,
-    home::home_of,
-    random_id,
     sessions::{access::calling_session, active::connection_to},
     state::{active_session, host_sessions, lock_worktrees},
-    workspace::in_workspace,
 };
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);

@@ -4,6 +4,12 @@
 
 use std::{fmt, path::Path};
 
+use cairn_operation::{
+    CallContext, Error, Result,
+    call::engine::EditLock,
+    journal::{Author, Changed, Plan, commit_change},
+    notes::{counted, some_of},
+};
 use cairn_repo::{Checkout, Roots};
 use cairn_store::Transaction;
 use serde::Serialize;
@@ -15,12 +21,6 @@ use super::{
     history::{Merge, unfinished_merge},
     preview::{Planned, plan_merge},
     save_worktree,
-};
-use crate::{
-    CallContext, Error, Result,
-    call::engine::EditLock,
-    journal::{Author, Changed, Plan, commit_change},
-    notes::{counted, some_of},
 };
 
 /// What the user has approved.

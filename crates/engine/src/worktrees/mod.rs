@@ -14,11 +14,13 @@ mod uncommitted;
 
 use std::path::{Path, PathBuf};
 
+use cairn_operation::{
+    CallContext, Error, Result, arguments::suggestion, folders::top_of, home::home_of,
+};
 use cairn_repo::{Checkout, Roots, git_folder};
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use crate::{CallContext, Error, Result, arguments::suggestion, folders::top_of, home::home_of};
 use completion::Completion;
 use history::Merge;
 

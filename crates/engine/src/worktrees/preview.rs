@@ -5,6 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use cairn_operation::{
+    CallContext, Error, Result,
+    ids::hex,
+    notes::{counted, some_of},
+};
 use cairn_repo::{Checkout, FileChange, Merged, RepoPath};
 use cairn_sessions::Request;
 use serde::Serialize;
@@ -14,11 +19,6 @@ use super::{
     Worktree, open_checkout,
     sides::{Sides, merge_sides},
     worktree_around,
-};
-use crate::{
-    CallContext, Error, Result,
-    ids::hex,
-    notes::{counted, some_of},
 };
 
 const MAX_LISTED_FILES: usize = 100;

@@ -2,13 +2,13 @@
 
 use std::{fs, io, path::PathBuf};
 
+use cairn_operation::{
+    CallContext, Error, Result, ids::random_id, notes::some_of, workspace::in_workspace,
+};
 use cairn_repo::{Checkout, RepoPath, Roots};
 
 use super::{Worktree, open_checkout, preview::preview_merge, save_worktree, tools::ignored_work};
-use crate::{
-    CallContext, Error, Result, notes::some_of, random_id, state::host_sessions,
-    workspace::in_workspace,
-};
+use crate::state::host_sessions;
 
 /// Gives what the user should know of what is left.
 pub(crate) fn remove_worktree(

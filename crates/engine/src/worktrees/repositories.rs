@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use cairn_operation::{Error, Result, folders::top_of};
 use cairn_sessions::Session;
-
-use crate::{Error, Result, folders::top_of};
 
 /// How far down a folder outside git is searched for repositories.
 const DEPTH: usize = 2;

@@ -5,6 +5,7 @@ use std::{
     path::Path,
 };
 
+use cairn_operation::{CallContext, Result};
 use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents, relocated};
 
 use super::{
@@ -14,7 +15,6 @@ use super::{
     tools::{content_in, ignored_work},
     uncommitted::with_users_work,
 };
-use crate::{CallContext, Result};
 
 /// More are most likely some tool's output, and are only named.
 const MAX_IGNORED_FILES: usize = 1000;

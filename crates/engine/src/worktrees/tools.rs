@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use cairn_operation::{CallContext, Error, Result, notes::some_of};
 use cairn_repo::{
     Checkout, Content, RepoPath, Rewritten, Snapshot, UncommittedWork, path_from_bytes,
 };
@@ -14,7 +15,6 @@ use cairn_store::{Change, ChangeState};
 use cairn_toolchains::{Outputs, Redirection, Variables};
 
 use super::{Worktree, worktree_around};
-use crate::{CallContext, Error, Result, notes::some_of};
 
 const GIT_SETTINGS: &str = "gitconfig";
 

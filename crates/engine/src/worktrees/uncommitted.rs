@@ -3,10 +3,10 @@
 
 use std::collections::HashSet;
 
+use cairn_operation::{CallContext, Result};
 use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents};
 
 use super::{Worktree, tools::written_through_cairn};
-use crate::{CallContext, Result};
 
 /// The snapshot `now` with that work put back. `first` is the worktree as it began, and `last` as
 /// it was last merged. Also gives the files in which that has cost the agent's change.

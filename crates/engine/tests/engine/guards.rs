@@ -1,4 +1,5 @@
-use cairn_engine::{Call, Caller, IssueToken, Reach, ReplyForm, Undo};
+use cairn_engine::{IssueToken, Undo};
+use cairn_operation::{Call, Caller, Reach, ReplyForm};
 use cairn_repo::{Cancellation, NoProgress};
 use cairn_testkit::Project;
 use serde_json::{Value, json};

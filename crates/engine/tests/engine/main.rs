@@ -15,8 +15,9 @@ mod undo;
 
 use std::sync::Arc;
 
-use cairn_engine::{
-    Call, Caller, Connection, Engine, OPERATIONS, Operation, Reach, ReplyForm, Result, ToolOutput,
+use cairn_engine::OPERATIONS;
+use cairn_operation::{
+    Call, Caller, Connection, Engine, Operation, Reach, ReplyForm, Result, ToolOutput,
 };
 use cairn_repo::{Cancellation, NoProgress, Roots};
 use cairn_testkit::{Project, assert_has};

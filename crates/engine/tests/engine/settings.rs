@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use cairn_engine::{Connection, Engine, Environment, OPERATIONS};
+use cairn_engine::OPERATIONS;
+use cairn_operation::{Connection, Engine, Environment};
 use cairn_testkit::{Project, assert_has};
 use serde_json::{Value, json};
 

@@ -26,8 +26,9 @@ const PASSED_VARIABLES: [&str; 10] = [
 ];
 
 pub(super) fn edit(text: &str, launch: Option<&Launch>) -> Result<String, String> {
-    let parsed = Document::parse(text)
-        .map_err(|error| cairn_engine::describe_toml_error(text, error.message(), error.span()))?;
+    let parsed = Document::parse(text).map_err(|error| {
+        cairn_operation::config::file::describe_toml_error(text, error.message(), error.span())
+    })?;
     let servers = parsed.get(SERVERS);
     let with_line_ends = |new: String| match 2 * text.matches("\r\n").count() > text.lines().count()
     {

@@ -8,9 +8,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use cairn_engine::{
-    Ask, Call, Effort, Error, FindProjectFiles, FindProviders, FoundProviders, InstallAdapter,
-    Operation, ProgressEvent, ProposeChecks, ReplyForm, Result, SaveChecks, SaveChoice, SetTrust,
+    Ask, Effort, FindProjectFiles, FindProviders, FoundProviders, InstallAdapter, ProgressEvent,
+    ProposeChecks, SaveChecks, SaveChoice,
 };
+use cairn_operation::{Call, Error, Operation, ReplyForm, Result, config::trust::SetTrust};
 use cairn_repo::Progress;
 use serde::Deserialize;
 use serde_json::{Value, from_value, json};

@@ -7,7 +7,8 @@ use axum::response::{
     IntoResponse, Response,
     sse::{Event, Sse},
 };
-use cairn_engine::{FollowSession, FollowSessions, Result};
+use cairn_engine::{FollowSession, FollowSessions};
+use cairn_operation::Result;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 

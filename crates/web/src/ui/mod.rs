@@ -21,7 +21,8 @@ use axum::{
     http::{Method, StatusCode},
     response::{IntoResponse, Response},
 };
-use cairn_engine::{Engine, Environment, Host};
+use cairn_engine::Host;
+use cairn_operation::{Engine, Environment};
 use serde::{Deserialize, Serialize};
 
 use crate::{DaemonDir, Result, activity::Activity};

@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Mutex};
 
-use cairn_engine::random_id;
+use cairn_operation::ids::random_id;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

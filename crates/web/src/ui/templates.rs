@@ -1,6 +1,6 @@
 //! The templates, with what they may call. All that they print is escaped unless it is marked safe.
 
-use cairn_engine::{Error, Result};
+use cairn_operation::{Error, Result};
 use minijinja::{
     Environment, State, UndefinedBehavior, Value, escape_formatter,
     syntax::SyntaxConfig,

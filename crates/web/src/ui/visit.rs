@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use cairn_engine::{Call, Caller, Connection, Environment, Operation, Reach, ReplyForm, Result};
+use cairn_operation::{Call, Caller, Connection, Environment, Operation, Reach, ReplyForm, Result};
 use cairn_repo::{Cancellation, NoProgress, Progress, Roots};
 use serde_json::Value;
 
@@ -114,7 +114,7 @@ impl Visit {
             work(Call { connection: &connection, progress, cancellation: &self.cancellation }),
             start,
         ) {
-            (Err(cairn_engine::Error::NoRoots), Err(cause)) => Err(cause.into()),
+            (Err(cairn_operation::Error::NoRoots), Err(cause)) => Err(cause.into()),
             (outcome, _) => outcome,
         }
     }

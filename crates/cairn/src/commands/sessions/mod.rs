@@ -3,9 +3,10 @@ mod reading;
 mod wake;
 
 use cairn_engine::{
-    DeleteSession, FollowSession, ForkSession, HandOff, ReplyForm, SessionInput, SetSession,
-    ShowSession, StopSession, TellSession, describe_sessions,
+    DeleteSession, FollowSession, ForkSession, HandOff, SessionInput, SetSession, ShowSession,
+    StopSession, TellSession, describe_sessions,
 };
+use cairn_operation::ReplyForm;
 use cairn_sessions::{Event, Report, Reshelving, Response, Role, Status};
 use clap::{Args, Subcommand, builder::BoolishValueParser};
 use serde_json::json;

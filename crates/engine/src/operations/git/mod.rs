@@ -5,14 +5,14 @@ mod reply;
 use std::path::{Path, PathBuf};
 
 use cairn_context::SelectedDiff;
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
+    contexts::change_selection,
+};
 use cairn_repo::{LineRange, RepoPath, Repository, Roots};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, arguments::given,
-    call::operation::Tool, contexts::change_selection,
-};
 use reply::{Changes, GitReply, InRoot};
 
 const DEFAULT_COMMITS: usize = 10;

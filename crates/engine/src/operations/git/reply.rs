@@ -5,16 +5,14 @@ use std::{
     fmt::{Display, Formatter},
 };
 
+use cairn_operation::notes::{Notes, counted};
 use cairn_repo::{
     BlamedLines, Commit, Diff, Patch, RepoPath, Status, StatusEntry, Warning, truncate,
 };
 use serde::Serialize;
 
 use super::Detail;
-use crate::{
-    notes::{Notes, counted},
-    overview::DIFF_PATH,
-};
+use crate::overview::DIFF_PATH;
 
 const MAX_PATCH_LINES: usize = 300;
 /// In each part of a status.

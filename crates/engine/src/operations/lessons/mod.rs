@@ -5,22 +5,20 @@ mod stats;
 use std::fmt::Write;
 
 use cairn_knowledge::{Base, Draft, Lesson, Lessons, Recorded, markdown::one_line};
+use cairn_operation::{
+    Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, Tool,
+    arguments::given,
+    clock::timestamp,
+    home::home_of,
+    knowledge::{editing::change_notes, knowledge_base, read_lessons},
+    notes::{Noted, some_of},
+};
 use cairn_repo::{redact, truncate};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{
-    Authority, CallContext, Caller, Effect, Error, Noted, Operation, Result,
-    arguments::given,
-    authority::Audience,
-    call::operation::Tool,
-    clock::timestamp,
-    home::home_of,
-    knowledge::{editing::change_notes, knowledge_base, read_lessons},
-    notes::some_of,
-    sessions::access::calling_session,
-};
+use crate::sessions::access::calling_session;
 
 const USUAL_LIMIT: usize = 50;
 const MAX_LINE_BYTES: usize = 160;

@@ -3,10 +3,13 @@
 use std::{cmp::Reverse, collections::HashMap, fmt::Write};
 
 use cairn_knowledge::{Base, Ledger, Lesson, markdown::one_line};
+use cairn_operation::{
+    CallContext, Result,
+    knowledge::read_lessons,
+    notes::{Noted, counted},
+};
 use serde::Serialize;
 use serde_json::json;
-
-use crate::{CallContext, Noted, Result, knowledge::read_lessons, notes::counted};
 
 #[derive(Serialize)]
 struct Record<'a> {

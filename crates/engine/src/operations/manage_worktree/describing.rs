@@ -2,13 +2,15 @@
 
 use std::fmt::Write;
 
+use cairn_operation::{
+    CallContext, Result,
+    clock::ago,
+    notes::{counted, some_of},
+};
 use cairn_repo::disk_use;
 use serde_json::json;
 
 use crate::{
-    CallContext, Result,
-    clock::ago,
-    notes::{counted, some_of},
     state::host_sessions,
     worded::Worded,
     worktrees::{Worktree, history::unfinished_merge, preview::preview_merge},

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use cairn_operation::{CallContext, Caller, Error, Operation, Result, arguments::given};
 use serde_json::json;
 
 use super::{ManageWorktree, Op};
 use crate::{
-    CallContext, Caller, Error, Operation, Result,
-    arguments::given,
     sessions::questions::get_approval,
     state::{active_session, hooks, lock_worktrees},
     worded::Worded,

@@ -3,6 +3,10 @@
 mod describing;
 pub(crate) mod merging;
 
+use cairn_operation::{
+    Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, Tool,
+    arguments::given, contexts::bind_roots, home::home_of,
+};
 use cairn_repo::Roots;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,12 +14,7 @@ use serde_json::json;
 
 use super::sessions::managing::move_session;
 use crate::{
-    Authority, CallContext, Caller, Effect, Error, NewWorktree, Operation, Result,
-    arguments::given,
-    authority::Audience,
-    call::operation::Tool,
-    contexts::bind_roots,
-    home::home_of,
+    NewWorktree,
     state::lock_worktrees,
     worded::Worded,
     worktrees::{

@@ -2,14 +2,12 @@
 
 use std::fmt::Write;
 
+use cairn_operation::{Authority, CallContext, Operation, Result, notes::counted};
 use cairn_repo::escape_controls;
 use cairn_sessions::{Report, State, Status};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Authority, CallContext, Operation, Result, notes::counted, sessions::access::session_filter,
-    state::host_sessions,
-};
+use crate::{sessions::access::session_filter, state::host_sessions};
 
 /// Waits for a change in how sessions stand.
 #[derive(Serialize, Deserialize)]

@@ -1,10 +1,10 @@
 //! The user's side of scopes, and the audit log.
 
+use cairn_operation::{Authority, CallContext, Error, Operation, Result};
 use cairn_sessions::{Capability, Delegation, Entry, Source, THE_USER, Terms};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Error, Operation, Result,
     sessions::access::{apply_full_access_setting, find_session, has_full_access, normalize_terms},
     state::host_sessions,
 };

@@ -1,14 +1,13 @@
 //! Making and retiring lanes.
 
+use cairn_operation::{Error, Result, arguments::given, config::config_of};
 use cairn_sessions::{Authorization, Capability, Need, Role, Session};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{OverseerCall, denied, required, sending::check_key};
 use crate::{
-    Error, NewWorktree, Result,
-    arguments::given,
-    config::config_of,
+    NewWorktree,
     operations::sessions::starting::{copy_selection, model_for_session, session_like, title},
     sessions::{access::check_role, messages::checked_text},
     worded::Worded,

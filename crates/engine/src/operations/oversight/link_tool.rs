@@ -2,6 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
+    config::config_of,
+};
 use cairn_sessions::{
     Capability::{Control, Observe},
     Link, Need, Report, Response, State, StatusSummary, quoted,
@@ -12,11 +16,6 @@ use serde_json::json;
 
 use super::{OverseerCall, denied, json_of, lanes::NewLane, required};
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::given,
-    authority::Audience,
-    call::operation::Tool,
-    config::config_of,
     describe_log,
     sessions::{access::patience, messages::checked_text},
     state::active_session,

@@ -1,12 +1,11 @@
 //! The user's side of overseer mode and of links.
 
+use cairn_operation::{Authority, CallContext, Error, Operation, Result, config::config_of};
 use cairn_repo::escape_controls;
 use cairn_sessions::{Link, Report, Session, THE_USER};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Error, Operation, Result,
-    config::config_of,
     sessions::{
         access::{apply_full_access_setting, find_session},
         waker::lend_environment,

@@ -14,6 +14,10 @@ pub(crate) mod waking;
 
 use std::{cell::RefCell, sync::Arc};
 
+use cairn_operation::{
+    CallContext, Error, Operation, Result,
+    config::{config_of, providers::without_keys},
+};
 use cairn_sessions::{
     Authorization, Capability, Entry, Need, Request, Session, Sessions, StatusSummary, Verdict,
 };
@@ -21,8 +25,6 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    CallContext, Error, Operation, Result,
-    config::{config_of, providers::without_keys},
     sessions::{access::calling_session, questions::get_approval},
     state::{active_session, host_sessions},
     worded::Worded,

@@ -1,5 +1,6 @@
 //! Setting another session going: with a message, an answer or a compaction.
 
+use cairn_operation::{Environment, Error, Result, config::config_of, ids::hex};
 use cairn_sessions::{
     Authorization, Cause, Event, Input, OVERSEER_VOICE, OverseerRequest, Responder, Response,
     Session,
@@ -8,9 +9,6 @@ use sha2::{Digest, Sha256};
 
 use super::OverseerCall;
 use crate::{
-    Environment, Error, Result,
-    config::config_of,
-    ids::hex,
     operations::sessions::starting::in_context_of,
     sessions::{messages::checked_text, turn::start_for},
     state::{active_session, hooks},

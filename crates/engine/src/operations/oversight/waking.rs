@@ -1,12 +1,11 @@
 //! The user's say in when an overseer wakes.
 
+use cairn_operation::{Authority, CallContext, Error, Operation, Result, config::config_of};
 use cairn_sessions::{Entry, Input, Link, OWN_VOICE, Overseer, Report, THE_USER};
 use serde::{Deserialize, Serialize};
 
 use super::linking::end_of_link;
 use crate::{
-    Authority, CallContext, Error, Operation, Result,
-    config::config_of,
     sessions::{
         access::find_session,
         turn::start_as_caller,

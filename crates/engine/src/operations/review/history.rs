@@ -1,9 +1,9 @@
 //! From a target's name to its commits. No branch moves and no file changes.
 
+use cairn_operation::{CallContext, Error, Result};
 use cairn_repo::{Checkout, Remote};
 
 use super::{Target, forge::PullRequest};
-use crate::{CallContext, Error, Result};
 
 const FORMS: &str = "give uncommitted, staged, a branch, a commit, a range such as A..B, a pull request's number or URL, or a path";
 /// How much more history a shallow clone is given, until it has enough. `None` is all.

@@ -3,6 +3,10 @@
 use std::path::Path;
 
 use cairn_context::is_note;
+use cairn_operation::{
+    Audience, Authority, CallContext, Connection, Effect, Environment, Error, Operation, Result,
+    Tool, arguments::given, config::config_here,
+};
 use cairn_workflows::Body;
 use regex::RegexBuilder;
 use schemars::JsonSchema;
@@ -10,11 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Target, forge, history::History};
-use crate::{
-    Assignment, Authority, CallContext, Connection, Effect, Environment, Error, Operation, Result,
-    arguments::given, authority::Audience, call::operation::Tool, config::config_here,
-    worded::Worded, workflows::catalogue::load_catalogue,
-};
+use crate::{Assignment, worded::Worded, workflows::catalogue::load_catalogue};
 
 /// How a sentence names a target. The first that fits counts.
 const PHRASES: [(&str, &str); 9] = [

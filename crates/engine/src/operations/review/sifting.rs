@@ -1,19 +1,17 @@
 //! Holds the panel's reports against the code and the ledger.
 
 use cairn_knowledge::{Finding, Ledger, Place, Standing, Status, Todos, markdown::one_line, sift};
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Operation, Result, Tool,
+    knowledge::{base_of_run, files_of, in_ci::ledger_for_review},
+};
 use cairn_repo::truncate;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Report, Reported, Target};
-use crate::{
-    Authority, CallContext, Effect, Operation, Result,
-    authority::Audience,
-    call::operation::Tool,
-    knowledge::{base_of_run, files_of, in_ci::ledger_for_review},
-    worded::Worded,
-};
+use crate::worded::Worded;
 
 const MAX_TITLE_BYTES: usize = 200;
 const MAX_PROSE_BYTES: usize = 10_000;

@@ -2,6 +2,7 @@
 
 use cairn_codemap::Language;
 use cairn_context::{Selection, Slice, View};
+use cairn_operation::contexts::with_slices;
 use cairn_repo::{LineRange, Lines, RepoPath, Warning};
 
 use super::{
@@ -9,7 +10,6 @@ use super::{
     pattern::Pattern,
     wanted::{Item, Wanted},
 };
-use crate::contexts::with_slices;
 
 /// Says whether any item applied. Those that did not become problems.
 pub(super) fn apply(op: Op, wanted: &mut Wanted, selection: &mut Selection) -> bool {

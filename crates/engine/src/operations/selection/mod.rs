@@ -7,20 +7,19 @@ mod wanted;
 use std::fmt;
 
 use cairn_context::{Format, Sections, Selection};
+use cairn_operation::{
+    Authority, CallContext, Caller, Effect, Error, Operation, Result, Tool,
+    contexts::{change_selection, load_selection},
+    folders::folders,
+    seen::note_shown,
+    workspace::render_selection,
+};
 use cairn_repo::Warning;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::bind_context::describe_roots;
-use crate::{
-    Authority, CallContext, Caller, Effect, Error, Operation, Result,
-    call::operation::Tool,
-    contexts::{change_selection, load_selection},
-    folders::folders,
-    overview::{Overview, SUMMARY_FILES},
-    seen::note_shown,
-    workspace::render_selection,
-};
+use crate::overview::{Overview, SUMMARY_FILES};
 use wanted::Wanted;
 
 #[derive(Default, Deserialize, JsonSchema)]

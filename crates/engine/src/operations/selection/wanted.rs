@@ -2,18 +2,18 @@
 
 use cairn_codemap::Language;
 use cairn_context::{Format, Sections, Slice};
+use cairn_operation::{
+    CallContext, Error, Result,
+    arguments::given,
+    contexts::{MAX_FILES, load_selection},
+    workspace::render_selection,
+};
 use cairn_repo::{
     Access, LineRange, Lines, Locator, Reason, RepoPath, Roots, Skipped, Target, Warning,
 };
 
 use super::{FileSlices, ManageSelection, Mode, Op, pattern::Pattern};
-use crate::{
-    CallContext, Error, Result,
-    arguments::given,
-    contexts::{MAX_FILES, load_selection},
-    overview::DIFF_PATH,
-    workspace::render_selection,
-};
+use crate::overview::DIFF_PATH;
 
 const MAX_TOLD_PROBLEMS: usize = 10;
 

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
+use cairn_operation::{Authority, CallContext, Operation, Result, slots::locked};
 use cairn_sessions::{Report, State, Status};
 use serde::Serialize;
 
 use crate::{
-    Authority, CallContext, Operation, Result,
-    slots::locked,
     state::{host_of, host_sessions},
     worktrees::{Worktree, all_worktrees, preview::preview_merge},
 };

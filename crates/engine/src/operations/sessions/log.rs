@@ -1,10 +1,9 @@
 //! Parts of a transcript, for a reader that must not wait for all of a long one.
 
+use cairn_operation::{Authority, CallContext, Operation, Result};
 use cairn_sessions::{Event, Logged};
 
-use crate::{
-    Authority, CallContext, Operation, Result, sessions::access::find_session, state::host_sessions,
-};
+use crate::{sessions::access::find_session, state::host_sessions};
 
 /// Gives a part of a session's transcript.
 pub struct ReadEvents {

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use cairn_models::Effort;
+use cairn_operation::{
+    Authority, CallContext, Error, Operation, Result,
+    clock::{KEPT_SECONDS, now},
+    config::config_of,
+};
 use cairn_repo::Roots;
 use cairn_sessions::{Move, Report, Reshelving, RunState, Session};
 use serde::{Deserialize, Serialize};
 
 use super::starting::{copy_selection, title};
 use crate::{
-    Authority, CallContext, Error, Operation, Result,
-    clock::{KEPT_SECONDS, now},
-    config::config_of,
     sessions::access::{calling_session, find_session},
     snapshots::{checkout_of, snapshot_ref_name},
     state::host_sessions,

@@ -10,12 +10,11 @@ pub(crate) mod undoing;
 
 use std::time::Duration;
 
+use cairn_operation::{Authority, CallContext, Error, Operation, Result, config::config_of};
 use cairn_sessions::{Hit, Input, Logged, Report, Response, Session, Status, Update};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Error, Operation, Result,
-    config::config_of,
     describe_sessions,
     sessions::{
         access::{find_session, normalize_terms, responder_for, session_filter},

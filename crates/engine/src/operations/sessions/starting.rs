@@ -3,15 +3,18 @@
 use std::path::PathBuf;
 
 use cairn_context::Selection;
+use cairn_operation::{
+    Authority, Call, CallContext, Error, Operation, Result,
+    config::{Config, config_of, load_config},
+    contexts::{load_selection, replace_selection},
+    home::home_of,
+    ids::random_id,
+};
 use cairn_repo::{NoProgress, Roots, truncate};
 use cairn_sessions::{Bounds, Input, Report, Role, Session};
 
 use crate::{
-    Authority, Call, CallContext, Error, Operation, Placement, Result, StartSession,
-    config::{Config, config_of, load_config},
-    contexts::{load_selection, replace_selection},
-    home::home_of,
-    random_id,
+    Placement, StartSession,
     sessions::{
         access::{calling_session, check_role, starter_name},
         active::connection_to,

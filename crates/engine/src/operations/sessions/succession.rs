@@ -1,13 +1,13 @@
 //! New sessions that come from another: a fork, or one that takes over.
 
+use cairn_operation::{Authority, CallContext, Error, Operation, Result, contexts::load_selection};
 use cairn_repo::Roots;
 use cairn_sessions::{Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
 use super::starting::{copy_selection, in_context_of, place_session, session_like};
 use crate::{
-    Authority, CallContext, Error, NewWorktree, Operation, Placement, Result, StartSession,
-    contexts::load_selection,
+    NewWorktree, Placement, StartSession,
     sessions::{access::find_session, words::handoff},
     state::host_sessions,
 };

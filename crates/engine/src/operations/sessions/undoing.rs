@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
+use cairn_operation::{
+    Authority, CallContext, Error, Operation, Result,
+    journal::{Changed, Plan, commit_change},
+    notes::{counted, some_of},
+};
 use cairn_repo::Roots;
 use cairn_sessions::Session;
 use cairn_store::{Write, WriteKind};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Error, Operation, Result,
-    journal::{Changed, Plan, commit_change},
-    notes::{counted, some_of},
     sessions::{
         access::find_session,
         past::{WriteHistory, history_of},

@@ -7,19 +7,18 @@ use std::{fmt::Write, sync::LazyLock};
 use cairn_knowledge::{
     Base, Ledger, NewTodo, Place, Priority, Standing, Status, Todo, Todos, markdown,
 };
+use cairn_operation::{
+    Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    arguments::given,
+    clock::{timestamp, today},
+    knowledge::{editing::change_notes, files_of, knowledge_base},
+    notes::Noted,
+};
 use cairn_repo::redact;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::{
-    Authority, CallContext, Effect, Error, Noted, Operation, Result,
-    arguments::given,
-    call::operation::Tool,
-    clock::{timestamp, today},
-    knowledge::{editing::change_notes, files_of, knowledge_base},
-};
 
 const LINES_AROUND: usize = 3;
 

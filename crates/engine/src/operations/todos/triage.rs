@@ -4,15 +4,17 @@ use cairn_knowledge::{
     Base, DISMISSED, Draft, Edits, Ledger, Lessons, Priority, Revision, Standing, Status, Todo,
     Todos,
 };
-use cairn_repo::redact;
-use serde_json::json;
-
-use crate::{
-    CallContext, Caller, Error, ManageTodos, Noted, Result, TodoOp,
+use cairn_operation::{
+    CallContext, Caller, Error, Result,
     arguments::given,
     clock::{timestamp, today},
     knowledge::{editing::change_notes, read_lessons},
+    notes::Noted,
 };
+use cairn_repo::redact;
+use serde_json::json;
+
+use crate::{ManageTodos, TodoOp};
 
 struct Triage<'a> {
     base: &'a Base,

@@ -1,13 +1,15 @@
 //! Marks work as complete, once it is in the user's checkout.
 
 use cairn_knowledge::{Base, Revision, Status, Todos, markdown};
-
-use super::rechecking::Recheck;
-use crate::{
+use cairn_operation::{
     CallContext, Result,
     clock::{timestamp, today},
     journal::{Author, Changed, Plan},
     knowledge::{editing::change_notes_as, read_lessons},
+};
+
+use super::rechecking::Recheck;
+use crate::{
     state::lock_worktrees,
     worktrees::{
         Worktree,

@@ -3,18 +3,16 @@
 use std::{fmt::Write, path::Path};
 
 use cairn_knowledge::{Base, Priority, Status, Todo, Todos, markdown};
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, config::load_config,
+    knowledge::base_of_run, notes::counted,
+};
 use cairn_repo::redact;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    authority::Audience,
-    call::operation::Tool,
-    config::load_config,
-    knowledge::base_of_run,
-    notes::counted,
     sessions::access::calling_session,
     worded::Worded,
     workflows::claims::{claim_work, rival_for},

@@ -2,12 +2,14 @@
 
 use cairn_agents::process::Ending;
 use cairn_knowledge::{Base, markdown::one_line};
+use cairn_operation::{
+    CallContext, Result,
+    config::{checks_of, load_config},
+};
 use cairn_repo::{FileChange, Roots};
 
 use crate::{
-    CallContext, Result,
     checks::{quote, run_check},
-    config::{checks_of, load_config},
     snapshots::checkout_of,
     worktrees::completion::Completion,
 };

@@ -6,6 +6,12 @@ use cairn_knowledge::{
     Base, Draft, Revision, Status, Todos,
     markdown::{fenced, one_line},
 };
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Operation, Result, Tool,
+    clock::{timestamp, today},
+    knowledge::{base_of_run, editing::change_notes},
+    notes::{counted, some_of},
+};
 use cairn_repo::truncate;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,12 +19,6 @@ use serde_json::{Value, json};
 
 use super::{completing::complete_item, rechecking::Recheck};
 use crate::{
-    Authority, CallContext, Effect, Operation, Result,
-    authority::Audience,
-    call::operation::Tool,
-    clock::{timestamp, today},
-    knowledge::{base_of_run, editing::change_notes},
-    notes::{counted, some_of},
     sessions::access::calling_session,
     worded::Worded,
     workflows::executor::checks_of_run,

@@ -1,12 +1,15 @@
 //! Replacing the text of a workflow's file.
 
+use cairn_operation::{
+    Authority, CallContext, Error, Operation, Result,
+    config::{config_here, project::project_file, trust::SetTrust},
+};
 use cairn_repo::{Content, Step, carry_out, real_path};
 use serde::Deserialize;
 
 use super::managing::trusted;
 use crate::{
-    Authority, CallContext, Error, Operation, Origin, Result, SetTrust, WorkflowInfo,
-    config::{config_here, project::project_file},
+    Origin, WorkflowInfo,
     workflows::catalogue::{Entry, load_catalogue},
 };
 

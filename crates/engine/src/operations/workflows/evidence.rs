@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, ids::hex,
+};
 use cairn_repo::{Access, Roots};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, authority::Audience,
-    call::operation::Tool, ids::hex, sessions::access::calling_session, worded::Worded,
-};
+use crate::{sessions::access::calling_session, worded::Worded};
 
 /// A quote may be this far from the line that is given for it.
 const NEAR_LINES: usize = 3;

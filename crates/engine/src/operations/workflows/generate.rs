@@ -1,20 +1,21 @@
 //! For steps: checking a workflow or a reviewer that a model has written, and keeping it.
 
 use cairn_knowledge::{Base, Reviewer};
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
-
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Origin, Result,
-    authority::Audience,
-    call::operation::Tool,
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
     config::{
         config_here,
         documents::command_name,
         project::{project_file, project_path},
     },
     knowledge::{editing::change_notes, reviewers, reviewers::load_reviewers},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Origin,
     sessions::access::users_own_session,
     worded::Worded,
     workflows::{

@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use cairn_repo::RepoPath;
-use cairn_workflows::{MAX_FILE_BYTES, slug};
-
-use crate::{
+use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     export::{export_file, numbered},
 };
+use cairn_repo::RepoPath;
+use cairn_workflows::{MAX_FILE_BYTES, slug};
 
 const FOLDER: &str = "plans";
 

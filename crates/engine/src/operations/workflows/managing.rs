@@ -2,20 +2,23 @@
 
 use std::path::PathBuf;
 
+use cairn_operation::{
+    Audience, Authority, CallContext, Error, Operation, Result,
+    config::{
+        config_here, config_with,
+        documents::{command_name, name_of},
+        project::{project_file, project_path},
+        trust::SetTrust,
+        writing::Changes,
+    },
+    knowledge::reviewers::load_reviewers,
+};
 use cairn_repo::{Content, Step, carry_out, real_path};
 use cairn_workflows::{Frontend, STARTER, WorkflowOption};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Authority, CallContext, Error, Operation, Origin, Result, SetTrust,
-    authority::Audience,
-    config::{
-        config_here, config_with,
-        documents::{command_name, name_of},
-        project::{project_file, project_path},
-        writing::Changes,
-    },
-    knowledge::reviewers::load_reviewers,
+    Origin,
     workflows::catalogue::{Catalogue, Entry, FOLDER, load_catalogue, user_workflows_folder},
 };
 

@@ -11,15 +11,16 @@ pub(crate) mod snapshots;
 use cairn_context::Selection;
 use cairn_knowledge::Base;
 use cairn_models::Usage;
+use cairn_operation::{
+    Authority, Call, CallContext, Operation, Result, config::load_config, contexts::load_selection,
+};
 use cairn_sessions::{Report, Role};
 use cairn_workflows::Estimate;
 use serde::{Deserialize, Serialize};
 
 use super::sessions::starting::Opening;
 use crate::{
-    Assignment, Authority, Call, CallContext, Operation, Placement, Result, StartSession,
-    config::load_config,
-    contexts::load_selection,
+    Assignment, Placement, StartSession,
     sessions::access::calling_session,
     state::hooks,
     workflows::{catalogue::load_catalogue, starting::prepare_run},

@@ -1,15 +1,15 @@
 //! For steps: what a newcomer would look at first.
 
 use cairn_context::{TreeRequest, lines_within};
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Operation, Result, Tool, workspace::in_workspace,
+};
 use cairn_repo::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{
-    Authority, CallContext, Effect, Operation, Result, authority::Audience, call::operation::Tool,
-    worded::Worded, workspace::in_workspace,
-};
+use crate::worded::Worded;
 
 /// In lower case, each as the start of a name at the top.
 const KEY_FILES: [&str; 16] = [

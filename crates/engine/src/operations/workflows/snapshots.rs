@@ -3,6 +3,11 @@
 use std::{collections::HashMap, path::Path};
 
 use cairn_agents::without_middle;
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    journal::{Changed, Plan, commit_change},
+    notes::some_of,
+};
 use cairn_repo::{Access, Checkout, FileChange, Reason, RepoPath, Roots};
 use cairn_sessions::{Answer, Event, Question, Request};
 use cairn_store::{Write, WriteKind};
@@ -11,11 +16,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    authority::Audience,
-    call::operation::Tool,
-    journal::{Changed, Plan, commit_change},
-    notes::some_of,
     sessions::{past::history_of, questions::ask_and_wait},
     snapshots::{checkout_of, snapshot_ref_name},
     state::{active_session, own_watch},

@@ -2,11 +2,10 @@
 
 use std::{collections::HashSet, path::PathBuf, time::Duration};
 
+use cairn_operation::Result;
 use cairn_repo::{Checkout, Content, FileChange};
 use cairn_sessions::Role;
 use cairn_store::WriteKind;
-
-use crate::Result;
 
 /// The most by which an outside agent's word of a call comes after the call's start.
 pub(super) const REPORTING_DELAY: Duration = Duration::from_secs(1);

@@ -1,16 +1,16 @@
 //! What a check writes is not part of the work.
 
+use cairn_operation::{
+    CallContext, Result,
+    journal::{Author, Changed, Plan, commit_change},
+    notes::some_of,
+};
 use cairn_repo::{Checkout, Content, FileChange, Rewrite, Roots, Step};
 use cairn_sessions::Event;
 use similar::{ChangeTag, TextDiff};
 
 use super::Watch;
-use crate::{
-    CallContext, Result,
-    journal::{Author, Changed, Plan, commit_change},
-    notes::some_of,
-    worktrees::Worktree,
-};
+use crate::worktrees::Worktree;
 
 /// A file that was there before a check, and that the check has changed.
 pub(crate) struct CheckEdit {

@@ -3,6 +3,13 @@
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 use cairn_knowledge::{Base, Revision, Status, Todo, Todos};
+use cairn_operation::{
+    CallContext, Caller, Result,
+    clock::today,
+    journal::{Author, Changed, Plan},
+    knowledge::editing::change_notes_as,
+    notes::some_of,
+};
 use cairn_repo::{Checkout, Roots};
 use cairn_sessions::Event;
 
@@ -13,11 +20,6 @@ use super::{
     spans::{Seen, Span},
 };
 use crate::{
-    CallContext, Caller, Result,
-    clock::today,
-    journal::{Author, Changed, Plan},
-    knowledge::editing::change_notes_as,
-    notes::some_of,
     snapshots::checkout_of,
     state::{active_session, own_watch},
     worktrees::{Worktree, worktree_around},

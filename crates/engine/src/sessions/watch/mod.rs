@@ -12,11 +12,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use cairn_operation::{
+    Result, folders::workspace_of, notes::some_of, roles::may_write, slots::locked,
+};
 use cairn_repo::Checkout;
 use cairn_sessions::{Run, Session};
 use cairn_store::{Store, Transaction, Write, WriteKind};
 
-use crate::{Result, folders::workspace_of, notes::some_of, roles::may_write, slots::locked};
 use spans::Timelines;
 
 pub struct Watch {

@@ -3,13 +3,13 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use cairn_agents::{Action, ActionKind};
+use cairn_operation::{CallContext, slots::locked};
 use cairn_repo::real_path;
 
 use super::{
     cause::WriteCause,
     commands::{Watched, watch_command},
 };
-use crate::{CallContext, slots::locked};
 
 pub(crate) struct OutsideCalls {
     /// It covers all the time, for what the agent writes without a word.

@@ -10,12 +10,13 @@ use std::{
     time::Instant,
 };
 
+use cairn_operation::{Result, slots::locked};
 use cairn_repo::{Checkout, FileChange, RepoPath, Snapshot};
 use cairn_sessions::Session;
 use cairn_store::{Store, Write, WriteKind};
 
 use super::cause::{REPORTING_DELAY, WriteCause};
-use crate::{Result, slots::locked, snapshots::snapshot_ref_name};
+use crate::snapshots::snapshot_ref_name;
 
 /// Those of the working trees in which something runs.
 #[derive(Default)]

@@ -9,9 +9,10 @@ mod table;
 use std::path::PathBuf;
 
 use cairn_engine::{
-    Environment, GrantScope, HOOKS, Host, LinkSessions, OPERATIONS, ReadAudit, SetOverseer,
-    StartSession, become_host,
+    GrantScope, HOOKS, Host, LinkSessions, OPERATIONS, ReadAudit, SetOverseer, StartSession,
+    become_host,
 };
+use cairn_operation::Environment;
 use cairn_sessions::{Capability, Coverage, Entry, Role, Terms};
 use cairn_testkit::{ModelServer, Script};
 

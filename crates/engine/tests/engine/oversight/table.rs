@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use cairn_engine::{
-    Authority, DeleteSession, EnableWorkflow, Error, IssueToken, OPERATIONS, Operation,
-    RemoveWorktree, RevokeScope, SaveChecks, SaveChoice, SetSession, SetTrust, SetWaking,
-    UnlinkSessions, WakeNow,
+    DeleteSession, EnableWorkflow, IssueToken, OPERATIONS, RemoveWorktree, RevokeScope, SaveChecks,
+    SaveChoice, SetSession, SetWaking, UnlinkSessions, WakeNow,
 };
+use cairn_operation::{Authority, Error, Operation, config::trust::SetTrust};
 use cairn_sessions::{Capability::*, Reshelving, Verdict};
 
 use super::*;

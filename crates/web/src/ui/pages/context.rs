@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 
 use cairn_codemap::Language;
-use cairn_engine::{ListFolder, ReadLines, ReadSettings, Result, ShowChat};
+use cairn_engine::{ListFolder, ReadLines, ReadSettings, ShowChat};
+use cairn_operation::Result;
 use serde_json::{Value, json};
 
 use super::{Visit, joined, or_error};

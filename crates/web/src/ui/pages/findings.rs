@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use cairn_engine::{LessonOp, ManageLessons, ManageTodos, Result, TodoOp};
+use cairn_engine::{LessonOp, ManageLessons, ManageTodos, TodoOp};
+use cairn_operation::Result;
 use serde_json::{Value, json};
 
 use super::{Visit, context::lines_of};

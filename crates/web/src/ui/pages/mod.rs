@@ -13,7 +13,7 @@ use axum::{
     http::{StatusCode, header, request::Parts},
     response::{Html, IntoResponse, Response},
 };
-use cairn_engine::{Error, Result};
+use cairn_operation::{Error, Result};
 use serde_json::{Value, json};
 
 use super::{Visit, passes::now};

@@ -1,6 +1,7 @@
 //! A session's links in both directions, and an overseer's scopes, waking and audit log.
 
-use cairn_engine::{LinkSessions, ListLinks, ListScopes, ReadAudit, Result, ShowWaking};
+use cairn_engine::{LinkSessions, ListLinks, ListScopes, ReadAudit, ShowWaking};
+use cairn_operation::Result;
 use cairn_sessions::Grant;
 use serde_json::{Value, json};
 

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cairn_engine::{Error, Part, ReadEvents, ReadLines, Result};
+use cairn_engine::{Part, ReadEvents, ReadLines};
+use cairn_operation::{Error, Result};
 use cairn_sessions::{Event, Logged, Report, StepNews, StepState};
 use serde_json::{Value, json};
 

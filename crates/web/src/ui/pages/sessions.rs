@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use cairn_engine::{
-    FindProjectFiles, FindSessions, ListWorkflows, PreviewUndo, ReadInbox, ReadSettings, Result,
+    FindProjectFiles, FindSessions, ListWorkflows, PreviewUndo, ReadInbox, ReadSettings,
     ShowSession, UndoSession,
 };
+use cairn_operation::Result;
 use cairn_sessions::{Coverage, Report, Request};
 use serde_json::{Value, json};
 

@@ -1,9 +1,9 @@
 //! Models, permissions and workflows.
 
 use cairn_engine::{
-    Error, FindProjectFiles, ListRules, ListTokens, ListWorkflows, ProposeChecks, ReadSettings,
-    Result,
+    FindProjectFiles, ListRules, ListTokens, ListWorkflows, ProposeChecks, ReadSettings,
 };
+use cairn_operation::{Error, Result};
 use serde_json::{Value, json};
 
 use super::{Visit, joined};

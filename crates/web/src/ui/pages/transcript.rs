@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use cairn_engine::{Error, Part, ReadEvents, Result};
+use cairn_engine::{Part, ReadEvents};
+use cairn_operation::{Error, Result};
 use cairn_repo::truncate;
 use cairn_sessions::{Event, Logged, OWN_VOICE, Status, StepState, WORKFLOW_VOICE};
 use serde_json::{Value, json};

@@ -5,6 +5,10 @@ mod structure;
 mod worktrees;
 
 use cairn_models::Effort;
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
+    config::config_of,
+};
 use cairn_sessions::{
     Authorization, Capability, Hit, Need, Reshelving, Session, SessionFilter, quoted,
 };
@@ -13,10 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{OverseerCall, lanes::NewLane, required};
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result, SetSession, arguments::given,
-    authority::Audience, call::operation::Tool, config::config_of, worded::Worded,
-};
+use crate::{SetSession, worded::Worded};
 use scopes::Asked;
 
 const USUAL_COUNT: usize = 50;

@@ -2,6 +2,12 @@
 
 use std::{collections::BTreeSet, path::Path};
 
+use cairn_operation::{
+    Error, Operation, Result,
+    arguments::given,
+    config::config_of,
+    folders::{top_of, workspace_of},
+};
 use cairn_sessions::{
     Answer, Capability, Coverage, Delegation, Grant, Need, Request, Session, Source, Terms,
 };
@@ -11,10 +17,6 @@ use serde_json::json;
 
 use super::SessionAdmin;
 use crate::{
-    Error, Operation, Result,
-    arguments::given,
-    config::config_of,
-    folders::{top_of, workspace_of},
     operations::oversight::{OverseerCall, denied, granting::only_with_full_access},
     sessions::{
         access::normalize_terms,

@@ -1,9 +1,9 @@
 //! What the capability restructure allows.
 
+use cairn_operation::{Error, Result};
 use cairn_sessions::{Link, Request, Session, THE_USER};
 
 use crate::{
-    Error, Result,
     operations::{
         oversight::{OverseerCall, denied, linking::link_summary},
         sessions::managing::delete_session,

@@ -1,11 +1,11 @@
 //! Worktrees for a target, in its own repository.
 
+use cairn_operation::{Error, Result, arguments::given};
 use cairn_sessions::{Authorization, Session};
 use serde_json::json;
 
 use crate::{
-    Error, NewWorktree, Result,
-    arguments::given,
+    NewWorktree,
     operations::{
         manage_worktree::merging::merge_approved,
         oversight::{OverseerCall, denied, lanes::NewLane},

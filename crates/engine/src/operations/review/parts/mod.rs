@@ -7,22 +7,20 @@ use std::path::Path;
 
 use cairn_context::{Slice, View, count_tokens, is_note};
 use cairn_knowledge::Reviewer;
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    arguments::{given, suggestion},
+    config::{documents::command_name, load_config},
+    contexts::with_slices,
+    knowledge::reviewers::load_reviewers,
+};
 use cairn_repo::{Access, Diff, LineRange, Patch, Reason, RepoPath, Roots};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Panel, Part, Seat, Target};
-use crate::{
-    Authority, CallContext, Effect, Error, Operation, Result,
-    arguments::{given, suggestion},
-    authority::Audience,
-    call::operation::Tool,
-    config::{documents::command_name, load_config},
-    contexts::with_slices,
-    knowledge::reviewers::load_reviewers,
-    worded::Worded,
-};
+use crate::worded::Worded;
 
 /// Of a model's room, what a package may have beside instructions, tools and findings.
 const ROOM_PERCENT: usize = 65;

@@ -3,16 +3,16 @@
 use std::{fs, path::Path};
 
 use cairn_context::{Format, Sections, Selection, is_note};
+use cairn_operation::{
+    CallContext, Error, Result, contexts::load_selection, knowledge::advisor::lesson_advisor,
+    workspace::in_advised_workspace,
+};
 use cairn_repo::{Access, Diff, Patch, RepoPath, Roots, Skipped};
 
 use super::{Piece, ReviewParts};
 use crate::{
-    CallContext, Error, Result,
-    contexts::load_selection,
-    knowledge::advisor::lesson_advisor,
     operations::review::Panel,
     state::{active_session, host_sessions},
-    workspace::in_advised_workspace,
 };
 
 impl ReviewParts {

@@ -1,10 +1,10 @@
 //! Cuts a file or a diff that no one part can hold.
 
 use cairn_context::count_tokens;
+use cairn_operation::contexts::with_slices;
 use cairn_repo::{LineRange, Patch};
 
 use super::Piece;
-use crate::contexts::with_slices;
 
 /// Lines that go together.
 struct Run {

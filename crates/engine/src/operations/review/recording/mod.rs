@@ -6,6 +6,13 @@ use cairn_knowledge::{
     Base, Dropped, Entry, Files, Finding, Flaw, Ledger, Lessons, Priority, Sifted, Standing,
     Status, Todos, markdown::one_line,
 };
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Operation, Result, Tool,
+    clock::today,
+    knowledge::{
+        base_of_run, editing::change_notes, files_of, in_ci::ledger_for_review, read_lessons,
+    },
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,17 +22,7 @@ use super::{
     sifting::close_completed,
     summary::{Novelty, Row, Summary},
 };
-use crate::{
-    Authority, CallContext, Effect, Operation, Result,
-    authority::Audience,
-    call::operation::Tool,
-    clock::today,
-    knowledge::{
-        base_of_run, editing::change_notes, files_of, in_ci::ledger_for_review, read_lessons,
-    },
-    sessions::access::calling_session,
-    worded::Worded,
-};
+use crate::{sessions::access::calling_session, worded::Worded};
 
 /// Of the ledger, how many the search for patterns is shown.
 const MAX_EARLIER: usize = 40;

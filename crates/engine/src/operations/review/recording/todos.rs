@@ -4,10 +4,10 @@ use cairn_knowledge::{
     Base, Edits, Finding, Ledger, NewTodo, Standing, Todos,
     markdown::{fenced, one_line},
 };
+use cairn_operation::{Result, clock::today};
 use cairn_repo::truncate;
 
 use super::RecordFindings;
-use crate::{Result, clock::today};
 
 const MAX_REPORT_BYTES: usize = 50_000;
 

@@ -3,12 +3,10 @@
 use std::{collections::BTreeSet, fmt::Write};
 
 use cairn_knowledge::{Dropped, Flaw, markdown::one_line};
+use cairn_operation::notes::{counted, some_of};
 
 use super::{Novelty, Row, Summary};
-use crate::{
-    notes::{counted, some_of},
-    operations::review::Panel,
-};
+use crate::operations::review::Panel;
 
 /// The JSON has the rest.
 const MAX_LISTED: usize = 50;

@@ -6,11 +6,11 @@ mod sarif;
 use std::collections::BTreeSet;
 
 use cairn_knowledge::{Dropped, Entry, Finding, Priority, markdown::one_line};
+use cairn_operation::notes::counted;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Panel, Target};
-use crate::notes::counted;
 
 const FINDINGS: u8 = 1;
 const INCOMPLETE: u8 = 4;

@@ -1,0 +1,104 @@
+//! Sessions live in one background engine. Any other process relays to it the calls that need them.
+
+use std::{path::PathBuf, sync::Arc};
+
+use cairn_repo::Cancellation;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    Call, Caller, Connection, Environment, Error, Reach, ReplyForm, Result, SessionHost,
+    folders::folders,
+};
+
+/// Gives a command that an agent runs its session's token and the engine's port.
+pub const SESSION_VARIABLE: &str = "CAIRN_SESSION";
+
+/// The way to the background engine, which it starts if need be.
+pub trait Relay: Send + Sync {
+    /// Gives what the background engine answers. The error says why that could not be had.
+    fn send(
+        &self,
+        request: Vec<u8>,
+        cancellation: &Cancellation,
+    ) -> std::result::Result<Vec<u8>, String>;
+}
+
+#[derive(Clone, Default)]
+pub enum ProcessRole {
+    #[default]
+    Alone,
+    Guest(Arc<dyn Relay>),
+    /// An agent has started this process, so every tool runs as that agent's session.
+    InSession(Arc<dyn Relay>),
+    Host(Arc<dyn SessionHost>),
+}
+
+/// Engines and commands of different releases meet, so fields may only be added, with defaults.
+#[derive(Serialize, Deserialize)]
+pub struct RelayRequest {
+    pub operation: String,
+    pub arguments: Value,
+    /// The user's processes say whom they serve. A session's token leaves no choice.
+    pub origin: Option<RelayOrigin>,
+    #[serde(default)]
+    pub form: ReplyForm,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RelayOrigin {
+    pub name: String,
+    pub caller: Caller,
+    pub start: Option<Vec<PathBuf>>,
+    pub reach: Reach,
+    pub context: Option<String>,
+    pub environment: Environment,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RelayOutcome {
+    Reply(Value),
+    BadCall(String),
+    NeedsUser(String),
+    Failed(String),
+}
+
+impl Call<'_> {
+    /// `None` if it is to run in this process.
+    pub(crate) fn relay<T: DeserializeOwned>(
+        &self,
+        operation: &str,
+        is_hosted: bool,
+        form: ReplyForm,
+        arguments: &impl Serialize,
+    ) -> Option<Result<T>> {
+        let Connection { engine, name, caller, start, reach, context } = self.connection.clone();
+        let (relay, origin) = match &engine.role {
+            ProcessRole::InSession(relay) => (relay, None),
+            ProcessRole::Guest(relay) if is_hosted => {
+                let (start, environment) =
+                    (start.as_ref().map(folders), engine.environment.clone());
+                (relay, Some(RelayOrigin { name, caller, start, reach, context, environment }))
+            }
+            _ => return None,
+        };
+        let send = || {
+            let request = RelayRequest {
+                operation: operation.to_owned(),
+                arguments: serde_json::to_value(arguments)?,
+                origin,
+                form,
+            };
+            let reply = relay.send(serde_json::to_vec(&request)?, self.cancellation);
+            self.cancellation.check()?;
+            match serde_json::from_slice(&reply.map_err(Error::EngineLost)?)? {
+                RelayOutcome::Reply(reply) => Ok(serde_json::from_value(reply)?),
+                RelayOutcome::BadCall(message) => Err(Error::BadCall(message)),
+                RelayOutcome::NeedsUser(message) => Err(Error::NeedsUser(message)),
+                RelayOutcome::Failed(message) => Err(Error::Relayed(message)),
+            }
+        };
+        Some(send())
+    }
+}

@@ -1,0 +1,186 @@
+//! A caller's context in the store. It is made when there is first something to keep in it.
+
+use std::{collections::BTreeMap, path::Path};
+
+use cairn_context::{Preset, SelectedDiff, Selection, Slice, View};
+use cairn_repo::{Access, RepoPath, Roots};
+use cairn_store::{StoredContext, Transaction};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CallContext, Caller, Error, Result,
+    call::Workplace,
+    clock::{KEPT_SECONDS, now},
+    folders::folders,
+    ids::random_id,
+};
+
+pub const MAX_FILES: usize = 10_000;
+/// A chat's context has this in place of the connection that made it.
+pub const MADE_BY_CHAT: &str = "chat";
+
+/// All of a selection but its files. It is stored, so its serialised form must stay readable.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub prompt: String,
+    preset: Preset,
+    diff: Option<SelectedDiff>,
+    reasons: BTreeMap<String, String>,
+}
+
+pub fn load_selection(cx: &CallContext) -> Result<Selection> {
+    let Workplace { context, roots } = cx.place()?;
+    cx.store()?.read(|it| {
+        // This very call may have made it since.
+        let context = context
+            .as_ref()
+            .map_or_else(|| it.context_of(&cx.connection.id()), |id| it.context(id))?;
+        context.map_or(Ok(Selection::default()), |context| load(it, &context, roots))
+    })
+}
+
+/// No other change comes between reading the selection and storing it. Gives the result.
+pub fn change_selection(
+    cx: &CallContext,
+    change: impl FnOnce(&mut Selection) -> Result<()>,
+) -> Result<Selection> {
+    let roots = cx.roots()?;
+    roots.check_cancellation()?;
+    in_context(cx, |it, context| {
+        let before = load(it, &context, roots)?;
+        let mut after = before.clone();
+        change(&mut after)?;
+        if after.files.len() > MAX_FILES {
+            return Err(Error::SelectionTooLarge(MAX_FILES));
+        }
+        save(it, context, roots, &before, &after)?;
+        Ok(after)
+    })
+}
+
+pub fn replace_selection(cx: &CallContext, new: Selection) -> Result<()> {
+    let replace = |selection: &mut Selection| {
+        *selection = new;
+        Ok(())
+    };
+    change_selection(cx, replace).map(drop)
+}
+
+/// Runs `work` in a transaction, with the caller's context, which is made if need be.
+pub fn in_context<T>(
+    cx: &CallContext,
+    work: impl FnOnce(&Transaction, StoredContext) -> Result<T>,
+) -> Result<T> {
+    let place = cx.place()?;
+    cx.store()?.write(|it| {
+        let own = match it.context_of(&cx.connection.id())? {
+            Some(context) => context,
+            None => bind_new_context(cx, it, &cx.start().unwrap_or(place.roots.clone()))?,
+        };
+        let chosen = place.context.as_ref().map(|id| it.context(id)).transpose()?.flatten();
+        let context = StoredContext { used_at: now(), ..chosen.unwrap_or(own) };
+        it.save_context(&context)?;
+        work(it, context)
+    })
+}
+
+/// Skills bind at the start of each task, which must not cost the selection.
+pub fn bind_roots(cx: &CallContext, it: &Transaction, roots: &Roots) -> Result<StoredContext> {
+    let (connection, folders) = (cx.connection.id(), folders(roots));
+    let bound = it.context_of(&connection)?.filter(|context| context.roots == folders);
+    match bound.or(it.context_made_on(&connection, &folders)?) {
+        Some(context) => Ok(it.bind(&connection, &context.id).map(|()| context)?),
+        None => bind_new_context(cx, it, roots),
+    }
+}
+
+fn bind_new_context(cx: &CallContext, it: &Transaction, roots: &Roots) -> Result<StoredContext> {
+    it.delete_contexts_unused_since(now() - KEPT_SECONDS)?;
+    let context = StoredContext {
+        id: random_id(6)?,
+        owner: cx.connection.caller.to_string(),
+        made_on: cx.connection.id(),
+        roots: folders(roots),
+        settings: serde_json::to_string(&Settings::default())?,
+        is_kept: matches!(cx.connection.caller, Caller::User | Caller::Session { .. }),
+        used_at: now(),
+    };
+    it.save_context(&context)?;
+    it.bind(&cx.connection.id(), &context.id)?;
+    Ok(context)
+}
+
+/// `slices`, beside those that `view` has.
+pub fn with_slices(
+    view: Option<View>,
+    text: &str,
+    slices: impl IntoIterator<Item = Slice>,
+) -> View {
+    let mut all = match view {
+        Some(View::Slices(slices)) => slices,
+        _ => Default::default(),
+    };
+    all.add(text, slices);
+    View::Slices(all)
+}
+
+/// Moves the slices of a file, in every context, to where their code is now.
+pub(crate) fn follow_everywhere(it: &Transaction, roots: &Roots, native: &Path) -> Result<()> {
+    let views = it.views_of(native)?;
+    let path = roots.relative(native).filter(|_| !views.is_empty());
+    let Some(Ok(file)) = path.map(|path| roots.read(&path, Access::Named)) else { return Ok(()) };
+    for (context, view) in views {
+        if let View::Slices(mut slices) = serde_json::from_str(&view)? {
+            slices.follow(&file.text);
+            it.save_view(&context, native, &serde_json::to_string(&View::Slices(slices))?)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn file_count(it: &Transaction, context: &StoredContext) -> Result<usize> {
+    Ok(it.view_count(&context.id, &serde_json::to_string(&View::Excluded)?)?)
+}
+
+pub(crate) fn load_view(it: &Transaction, context: &str, native: &Path) -> Result<Option<View>> {
+    Ok(it.view(context, native)?.map(|view| serde_json::from_str(&view)).transpose()?)
+}
+
+pub fn load(it: &Transaction, context: &StoredContext, roots: &Roots) -> Result<Selection> {
+    let Settings { prompt, preset, diff, reasons } = serde_json::from_str(&context.settings)?;
+    let mut selection = Selection { prompt, preset, diff, reasons, ..Selection::default() };
+    for (native, view) in it.views(&context.id)? {
+        // A client with wider roots may have moved the file out of these.
+        if let Some(path) = roots.relative(&native) {
+            selection.files.insert(path, serde_json::from_str(&view)?);
+        }
+    }
+    Ok(selection)
+}
+
+pub fn save(
+    it: &Transaction,
+    context: StoredContext,
+    roots: &Roots,
+    before: &Selection,
+    after: &Selection,
+) -> Result<()> {
+    // Rows keep their order, so from the first difference on they are written anew.
+    let same = before.files.keys().zip(after.files.keys()).take_while(|(a, b)| a == b).count();
+    for path in before.files.keys().skip(same) {
+        it.delete_view(&context.id, &roots.native(path))?;
+    }
+    for (at, (path, view)) in after.files.iter().enumerate() {
+        if at >= same || before.files[at] != *view {
+            it.save_view(&context.id, &roots.native(path), &serde_json::to_string(view)?)?;
+        }
+    }
+    let (prompt, diff) = (after.prompt.clone(), after.diff.clone());
+    let reason = |path: &RepoPath| {
+        Some((path.as_str().to_owned(), after.reasons.get(path.as_str())?.clone()))
+    };
+    let reasons = after.files.keys().filter_map(reason).collect();
+    let settings = Settings { prompt, preset: after.preset, diff, reasons };
+    Ok(it.save_context(&StoredContext { settings: serde_json::to_string(&settings)?, ..context })?)
+}

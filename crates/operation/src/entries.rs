@@ -1,0 +1,62 @@
+//! Makes the registry's entry for an operation, which converts its request and its reply.
+
+use std::time::Instant;
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    Call, Effect, Error, Operation, OperationEntry, ReplyForm, Result, Tool, ToolEntry, ToolOutput,
+    arguments::SchemaValidator, results::deliver_reply, schema, seen::record_shown,
+};
+
+pub const fn served<O: Operation<Reply: Serialize> + DeserializeOwned>() -> OperationEntry {
+    OperationEntry::Served {
+        name: O::NAME,
+        authority: O::AUTHORITY,
+        serve: |call, request| {
+            Ok(serde_json::to_value(call.run(serde_json::from_value::<O>(request)?)?)?)
+        },
+    }
+}
+
+pub const fn tool<T: Tool>() -> OperationEntry {
+    OperationEntry::Tool(ToolEntry {
+        name: T::NAME,
+        description: T::DESCRIPTION.trim_ascii_end(),
+        authority: T::AUTHORITY,
+        effect: T::EFFECT,
+        uses_models: T::USES_MODELS,
+        schema: schema::of::<T>,
+        audience: T::AUDIENCE,
+        is_hosted: T::IS_HOSTED,
+        run: run_tool::<T>,
+    })
+}
+
+pub(crate) fn run_tool<T: Tool>(
+    call: &Call,
+    arguments: Value,
+    form: ReplyForm,
+) -> Result<ToolOutput> {
+    let arguments = SchemaValidator::Arguments
+        .validate(arguments, schema::of::<T>())
+        .map_err(Error::BadCall)?;
+    let request: T = serde_json::from_value(arguments)?;
+    let cx = call.admit(&request)?;
+    let start = Instant::now();
+    // Only the host has enough callers to need a slot. A hosted tool may wait for a session.
+    let engine = &call.connection.engine;
+    let takes_slot =
+        T::EFFECT == Effect::ReadOnly && !T::IS_HOSTED && engine.session_host().is_some();
+    let _slot =
+        if takes_slot { Some(engine.shared.reading.take(call.cancellation)?) } else { None };
+    let reply = request.run(&cx)?;
+    let (text, is_whole) = deliver_reply::<T>(&cx, reply.to_string(), start.elapsed());
+    record_shown(&cx, is_whole)?;
+    let json = match form {
+        ReplyForm::Text => Value::Null,
+        ReplyForm::TextAndJson => serde_json::to_value(&reply)?,
+    };
+    Ok(ToolOutput { text, json, has_failed: T::has_failed(&reply) })
+}

@@ -1,0 +1,88 @@
+//! Gives packages and prompts their lessons, and counts each use.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use cairn_context::{Advice, Advisor, Topic};
+use cairn_knowledge::{Base, Lessons, Subject};
+use cairn_repo::{Roots, Warning};
+use sha2::{Digest, Sha256};
+
+use super::{is_confined, open_base};
+use crate::{CallContext, Engine, Result, clock::today, home::home_of, notes::some_of};
+
+pub struct LessonAdvisor {
+    engine: Arc<Engine>,
+    /// The first root, in the user's checkout.
+    home: PathBuf,
+    /// What a path in that root starts with.
+    root_name: String,
+    is_confined: bool,
+    /// Most work in a workspace needs no lesson.
+    shelf: OnceLock<Option<(Base, Lessons)>>,
+}
+
+pub fn lesson_advisor(cx: &CallContext, roots: &Roots) -> Result<LessonAdvisor> {
+    let name = roots.names().next().map(ToString::to_string).unwrap_or_default();
+    Ok(LessonAdvisor {
+        engine: cx.connection.engine.clone(),
+        home: home_of(cx, roots.first_folder())?,
+        root_name: if name.is_empty() { name } else { name + "/" },
+        is_confined: is_confined(cx),
+        shelf: OnceLock::new(),
+    })
+}
+
+impl LessonAdvisor {
+    fn shelf(&self) -> Option<&(Base, Lessons)> {
+        let read = || {
+            let base = open_base(&self.home, self.is_confined).ok()?;
+            let lessons = self.engine.lessons(&base);
+            Some((base, lessons))
+        };
+        self.shelf.get_or_init(read).as_ref()
+    }
+}
+
+impl Advisor for LessonAdvisor {
+    fn advise(&self, topic: &Topic, take: &mut dyn FnMut(Advice) -> bool) -> (usize, Vec<Warning>) {
+        let Some((base, lessons)) = self.shelf() else { return Default::default() };
+        let from_base = |path: &&str| {
+            Some(
+                base.roots()
+                    .relative(&self.home.join(path.strip_prefix(&self.root_name)?))?
+                    .to_string(),
+            )
+        };
+        let opening = topic.task.trim().split("\n\n").next().unwrap_or_default();
+        let relevant = match lessons.all().len() {
+            0 => Vec::new(),
+            _ => lessons.relevant(&Subject {
+                texts: &[opening, topic.task, topic.change],
+                paths: &topic.paths.iter().filter_map(from_base).collect::<Vec<_>>(),
+                code: topic.code,
+            }),
+        };
+        for lesson in &relevant {
+            let text = match lesson.flags(base.roots()) {
+                flags if flags.is_empty() => lesson.advice(),
+                flags => format!("{} (May be out of date: {}.)", lesson.advice(), some_of(&flags)),
+            };
+            if !take(Advice { id: lesson.id.clone(), text }) {
+                break;
+            }
+        }
+        (relevant.len(), lessons.warnings.iter().map(Warning::general).collect())
+    }
+
+    fn note_use(&self, task: &str, ids: &[String]) {
+        let (Some((base, _)), Ok(store)) = (self.shelf(), self.engine.store()) else { return };
+        let (day, task) = (today(), Sha256::digest(task));
+        // A count is not worth a package.
+        let _ = store.write(|it| {
+            ids.iter().try_for_each(|id| it.add_lesson_use(base.folder(), id, &day, &task[..8]))
+        });
+    }
+}

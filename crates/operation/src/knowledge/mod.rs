@@ -1,0 +1,45 @@
+//! Which knowledge base a caller has. The files' formats are in the `knowledge` crate.
+
+pub mod advisor;
+pub mod editing;
+pub mod in_ci;
+pub mod reviewers;
+
+use std::path::Path;
+
+use cairn_knowledge::{Base, Files, Lessons};
+use cairn_repo::{Access, Roots};
+
+use crate::{CallContext, Caller, Reach, Result, home::home_of};
+
+/// A worktree of Cairn's has that of the user's checkout.
+pub fn knowledge_base(cx: &CallContext) -> Result<Base> {
+    open_base(&home_of(cx, cx.roots()?.first_folder())?, is_confined(cx))
+}
+
+/// For a step whose paths must be both the base's and its own.
+pub fn base_of_run(cx: &CallContext) -> Result<Base> {
+    Ok(Base::at(&home_of(cx, cx.roots()?.first_folder())?)?)
+}
+
+pub fn read_lessons(cx: &CallContext, base: &Base) -> Lessons {
+    cx.connection.engine.lessons(base)
+}
+
+fn is_confined(cx: &CallContext) -> bool {
+    matches!((&cx.connection.caller, &cx.connection.reach), (Caller::Client { .. }, Reach::Start))
+}
+
+/// As a reader is shown them, at a commit or else as they are now.
+pub fn files_of<'a>(roots: &'a Roots, commit: Option<&'a str>) -> Files<'a> {
+    Files::new(move |typed| match commit {
+        Some(commit) => {
+            Some(roots.read_at(&roots.resolve_entry(Path::new(typed)).ok()?, commit).ok()?.text)
+        }
+        None => Some(roots.read(&roots.resolve(Path::new(typed)).ok()?, Access::Named).ok()?.text),
+    })
+}
+
+fn open_base(folder: &Path, is_confined: bool) -> Result<Base> {
+    Ok(if is_confined { Base::at(folder) } else { Base::around(folder) }?)
+}

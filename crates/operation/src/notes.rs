@@ -1,0 +1,94 @@
+//! What a reply left out or wants known, in few words.
+
+use std::{collections::BTreeMap, fmt};
+
+use cairn_repo::{Reason, Skipped, Warning};
+use serde::Serialize;
+use serde_json::Value;
+
+/// Up to this many of each are spelled out; more are counted.
+const MAX_NAMED: usize = 10;
+const EXAMPLES: usize = 3;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Notes {
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<Warning>,
+}
+
+/// A reply whose warnings a model reads after its text, and a command shows apart.
+#[derive(Serialize)]
+pub struct Noted {
+    #[serde(skip)]
+    pub text: String,
+    #[serde(flatten)]
+    pub json: Value,
+}
+
+impl Noted {
+    pub fn warning_of(text: String, mut json: Value, warnings: &[String]) -> Self {
+        json["warnings"] = warnings.into();
+        Self { text, json }
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        let texts =
+            self.json["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        texts.map(Warning::general).collect()
+    }
+}
+
+impl fmt::Display for Noted {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}{}", self.text, Notes { warnings: self.warnings(), skipped: Vec::new() })
+    }
+}
+
+impl fmt::Display for Notes {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for warning in self.warnings.iter().take(MAX_NAMED) {
+            writeln!(out, "Warning: {warning}")?;
+        }
+        if self.warnings.len() > MAX_NAMED {
+            writeln!(out, "And {}.", counted(self.warnings.len() - MAX_NAMED, "more warning"))?;
+        }
+        if self.skipped.len() <= MAX_NAMED {
+            return self.skipped.iter().try_for_each(|skipped| writeln!(out, "Left out {skipped}"));
+        }
+        let mut by_reason: BTreeMap<Reason, Vec<&Skipped>> = BTreeMap::new();
+        self.skipped.iter().for_each(|one| by_reason.entry(one.reason).or_default().push(one));
+        // Nobody misses a picture or a lock file, and their names would cost tokens in every search.
+        let is_noise = |reason: &Reason| *reason == Reason::Binary || reason.yields_to_naming();
+        let noise = by_reason.extract_if(.., |reason, _| is_noise(reason));
+        let noise: Vec<String> =
+            noise.map(|(reason, all)| format!("{} {reason}", all.len())).collect();
+        if !noise.is_empty() {
+            writeln!(out, "Left out {}", noise.join(", "))?;
+        }
+        for (reason, all) in by_reason {
+            let names: Vec<String> =
+                all.iter().take(EXAMPLES).map(|it| it.path.to_string()).collect();
+            let more = if all.len() > EXAMPLES { ", …" } else { "" };
+            writeln!(
+                out,
+                "Left out {} ({reason}): {}{more}",
+                counted(all.len(), "file"),
+                names.join(", ")
+            )?;
+        }
+        Ok(())
+    }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few, and how many more there are.
+pub fn some_of(all: &[impl fmt::Display]) -> String {
+    let names: Vec<String> = all.iter().take(MAX_NAMED).map(ToString::to_string).collect();
+    match all.len() - names.len() {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}

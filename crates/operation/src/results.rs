@@ -1,0 +1,101 @@
+//! Replies that are too long or too slow for a client, kept so that it can fetch them.
+
+use std::time::Duration;
+
+use cairn_context::lines_within;
+use cairn_repo::truncate;
+
+use crate::{
+    CallContext, Error, Result, Tool,
+    clock::{KEPT_SECONDS, now},
+    folders::folders,
+};
+
+pub const PREFIX: &str = "cairn://results/";
+/// Clients cut replies near 25,000 tokens, and may count a third more than Cairn does.
+const MAX_TOKENS: usize = 18_000;
+const MAX_BYTES: usize = 80_000;
+/// For the notes that follow a page.
+const SPARE_TOKENS: usize = 500;
+/// A stored line must fit in a page, whatever is in it.
+const MAX_LINE_BYTES: usize = 8000;
+/// Nobody pages through more.
+const MAX_STORED_BYTES: usize = 4 << 20;
+const MAX_KEPT: u32 = 200;
+/// A client may have given up on a call that took this long.
+const SLOW: Duration = Duration::from_secs(10);
+
+/// As much of the start of `text` as the caller can take with a few notes, in whole lines.
+pub fn first_page<'t>(cx: &CallContext, text: &'t str) -> &'t str {
+    if cx.is_user() { text } else { start_within(text, SPARE_TOKENS) }
+}
+
+/// What the caller gets of a finished reply, and whether that is all of it.
+pub(crate) fn deliver_reply<T: Tool>(
+    cx: &CallContext,
+    text: String,
+    took: Duration,
+) -> (String, bool) {
+    if cx.is_user() {
+        return (text, true);
+    }
+    if start_within(&text, 0).len() == text.len() {
+        if T::USES_MODELS || took >= SLOW {
+            // The reply is whole, so it matters more than its copy.
+            let _ = store_result(cx, T::NAME, &text);
+        }
+        return (text, true);
+    }
+    let is_too_long = text.len() > MAX_STORED_BYTES;
+    let mut text = with_short_lines(truncate(&text, MAX_STORED_BYTES));
+    if is_too_long {
+        text.push_str("\n[The rest was too long to keep. Ask for less at a time.]\n");
+    }
+    let page = first_page(cx, &text);
+    let (shown, all) = (page.lines().count(), text.lines().count());
+    let way_on = match store_result(cx, T::NAME, &text) {
+        Ok(id) => {
+            format!("read_file with path {PREFIX}{id} and start_line {} goes on", shown + 1)
+        }
+        Err(error) => format!("Ask for less at a time; the rest could not be stored: {error}"),
+    };
+    (format!("{page}\n[This reply is cut after line {shown} of {all}. {way_on}.]\n"), false)
+}
+
+pub fn stored_result(cx: &CallContext, id: &str) -> Result<String> {
+    let missing = || Error::NoResult(truncate(id, 40).to_owned());
+    let (roots, id) = (folders(cx.roots()?), id.parse().map_err(|_| missing())?);
+    cx.store()?.read(|it| it.result_text(&roots, id))?.ok_or_else(missing)
+}
+
+fn store_result(cx: &CallContext, tool: &str, text: &str) -> Result<i64> {
+    let roots = folders(cx.roots()?);
+    Ok(cx.store()?.write(|it| {
+        it.delete_old_results(now() - KEPT_SECONDS, MAX_KEPT)?;
+        it.add_result(&roots, tool, now(), text)
+    })?)
+}
+
+fn start_within(text: &str, spare_tokens: usize) -> &str {
+    let start = truncate(text, MAX_BYTES - 4 * spare_tokens);
+    let end = if start.len() == text.len() {
+        start.len()
+    } else {
+        start.rfind('\n').map_or(0, |at| at + 1)
+    };
+    lines_within(&text[..end], MAX_TOKENS - spare_tokens)
+}
+
+/// A line that is broken ends in `↩`.
+fn with_short_lines(text: &str) -> String {
+    let mut broken = String::with_capacity(text.len());
+    for mut line in text.split_inclusive('\n') {
+        while line.len() > MAX_LINE_BYTES {
+            let start = truncate(line, MAX_LINE_BYTES);
+            broken.extend([start, "↩\n"]);
+            line = &line[start.len()..];
+        }
+        broken.push_str(line);
+    }
+    broken
+}

@@ -1,0 +1,48 @@
+//! What the steps of a workflow's run have given so far, so that it can resume after a crash.
+
+use std::sync::Arc;
+
+use cairn_store::Store;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::Result;
+
+#[derive(Clone)]
+pub struct RunJournal {
+    pub store: Arc<Store>,
+    session: String,
+    run: String,
+}
+
+impl RunJournal {
+    pub fn new(store: Arc<Store>, session: String, run: String) -> Self {
+        Self { store, session, run }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let stored = self.store.read(|it| it.run_entry(&self.session, &self.run, key))?;
+        Ok(stored.map(|it| serde_json::from_str(&it)).transpose()?)
+    }
+
+    pub fn put(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let value = serde_json::to_string(value)?;
+        Ok(self.store.write(|it| it.save_run_entry(&self.session, &self.run, key, &value))?)
+    }
+
+    /// What was stored under `key` before, or else what `make` gives, which is stored now.
+    pub fn once<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.get(key)?
+            .map_or_else(|| make().and_then(|value| self.put(key, &value).map(|()| value)), Ok)
+    }
+
+    pub fn put_durably(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let value = serde_json::to_string(value)?;
+        Ok(self
+            .store
+            .write_durably(|it| it.save_run_entry(&self.session, &self.run, key, &value))?)
+    }
+}
