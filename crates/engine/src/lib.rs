@@ -16,14 +16,12 @@ mod hooks;
 mod list;
 mod operations;
 mod oracle;
-mod overview;
 mod recovery;
 mod reference;
 mod sessions;
 mod snapshots;
 mod startup;
 mod state;
-mod syntax;
 mod worded;
 mod workflows;
 mod worktrees;
@@ -36,9 +34,7 @@ pub use hooks::{Assignment, Hooks};
 pub use list::{HOOKS, OPERATIONS};
 pub use operations::{
     ask::{Ask, BuildContext, DeleteChat, ShowChat},
-    commands::{MapFiles, PackFiles, PackSelection, ReadLines, SearchFiles, ShowTree},
     doctor::{Doctor, Health},
-    file_tree::ListFolder,
     lessons::{LessonOp, ManageLessons},
     manage_worktree::RemoveWorktree,
     oversight::{
@@ -63,7 +59,6 @@ pub use operations::{
     todos::{ManageTodos, TodoOp},
     tokens::{IssueToken, ListTokens, RevokeToken},
     trust::FindProjectFiles,
-    undo::{ListChanges, Undo},
     workflows::{
         DryRun, Forecast, StartWorkflow,
         import::ImportPlan,
@@ -84,6 +79,5 @@ pub use sessions::{
 };
 pub use startup::become_host;
 pub use state::Host;
-pub use syntax::json_with_comments;
 pub use workflows::catalogue::Origin;
 pub use worktrees::NewWorktree;

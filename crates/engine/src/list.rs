@@ -5,32 +5,29 @@ use cairn_operation::{
     call::registry::ListTools,
     entries::{served, tool},
 };
+use cairn_tools::{
+    apply_edits::ApplyEdits, bind_context::BindContext, code_structure::GetCodeStructure,
+    file_actions::FileActions, file_search::FileSearch, file_tree::GetFileTree, git::Git,
+    prompt::Prompt, read_file::ReadFile, selection::ManageSelection, undo::Undo,
+    workspace_context::WorkspaceContext,
+};
 
 use crate::{
     AddWorkflow, DeleteChat, DeleteSession, EnableWorkflow, FindSessions, FollowSession,
     ForkSession, GrantScope, HandOff, Hooks, InstallAdapter, LinkSessions, ListLinks, ListScopes,
     ManageLessons, ManageTodos, PreviewUndo, ReadAudit, RemoveRule, RemoveWorktree, RevokeScope,
     RevokeToken, SetOverseer, SetSession, SetWaking, ShowSession, StartSession, StartWorkflow,
-    StopSession, TellSession, Undo, UndoSession, UnlinkSessions, WakeNow, WatchSessions,
+    StopSession, TellSession, UndoSession, UnlinkSessions, WakeNow, WatchSessions,
     operations::{
         agent_manage::{AgentManage, History},
         agent_run::{AgentExplore, AgentRun},
-        apply_edits::ApplyEdits,
         ask_user::AskUser,
-        bind_context::BindContext,
-        code_structure::GetCodeStructure,
         context_builder::ContextBuilder,
-        file_actions::FileActions,
-        file_search::FileSearch,
-        file_tree::GetFileTree,
-        git::Git,
         lessons::Codify,
         manage_worktree::ManageWorktree,
         oracle_send::{AskOracle, OracleSend},
         oracle_utils::OracleUtils,
         oversight::{admin::SessionAdmin, link_tool::AgentSessionLink},
-        prompt::Prompt,
-        read_file::ReadFile,
         review::{
             forge::PostReview,
             parts::ReviewParts,
@@ -38,7 +35,6 @@ use crate::{
             scope::{ReviewScope, connection_for_ci},
             sifting::SiftFindings,
         },
-        selection::ManageSelection,
         settings::{ChangeSettings, RemoveSetting},
         shell::Shell,
         web_fetch::WebFetch,
@@ -50,7 +46,6 @@ use crate::{
             project::DescribeProject,
             snapshots::{Changes, Snapshot, TakeBack},
         },
-        workspace_context::WorkspaceContext,
     },
     workflows::runner::Runner,
 };

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 
 use cairn_context::{Expand, MapRequest};
-use cairn_engine::MapFiles;
+use cairn_tools::commands::MapFiles;
 use clap::{Args, ValueEnum};
 
 use crate::{arguments::Directory, cli::Cli, report::counted};

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 
 use cairn_context::{PackRequest, Preset};
-use cairn_engine::PackFiles;
+use cairn_tools::commands::PackFiles;
 use clap::{Args, ValueEnum};
 
 use crate::{

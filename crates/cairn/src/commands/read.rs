@@ -1,6 +1,6 @@
 use std::ffi::OsString;
 
-use cairn_engine::ReadLines;
+use cairn_tools::commands::ReadLines;
 use clap::Args;
 
 use crate::{arguments::Directory, cli::Cli};

@@ -1,7 +1,7 @@
 use std::{ffi::OsString, fmt::Write, ops::ControlFlow, path::PathBuf};
 
-use cairn_engine::SearchFiles;
 use cairn_repo::{FileMatches, SearchOptions, Skipped, Warning};
+use cairn_tools::commands::SearchFiles;
 use clap::Args;
 use serde::Serialize;
 

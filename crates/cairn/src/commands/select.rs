@@ -1,4 +1,4 @@
-use cairn_engine::PackSelection;
+use cairn_tools::commands::PackSelection;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 use std::{ffi::OsString, num::NonZeroUsize};
 
 use cairn_context::TreeRequest;
-use cairn_engine::ShowTree;
+use cairn_tools::commands::ShowTree;
 use clap::Args;
 
 use crate::{

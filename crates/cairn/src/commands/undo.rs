@@ -1,5 +1,6 @@
 use anyhow::{Context, bail};
-use cairn_engine::{ListChanges, PreviewUndo, Undo, UndoPreview, UndoSession};
+use cairn_engine::{PreviewUndo, UndoPreview, UndoSession};
+use cairn_tools::undo::{ListChanges, Undo};
 use clap::Args;
 use serde_json::json;
 

@@ -1,5 +1,5 @@
-use cairn_engine::Undo;
 use cairn_testkit::seeded;
+use cairn_tools::undo::Undo;
 use proptest::{
     collection::vec,
     prelude::*,

@@ -1,7 +1,8 @@
-use cairn_engine::{IssueToken, Undo};
+use cairn_engine::IssueToken;
 use cairn_operation::{Call, Caller, Reach, ReplyForm};
 use cairn_repo::{Cancellation, NoProgress};
 use cairn_testkit::Project;
+use cairn_tools::undo::Undo;
 use serde_json::{Value, json};
 
 use crate::{Agent, assert_has, shop};

@@ -1,6 +1,6 @@
-use cairn_engine::{ListChanges, Undo};
 use cairn_repo::Roots;
 use cairn_store::{ChangeState, Store};
+use cairn_tools::undo::{ListChanges, Undo};
 use serde_json::json;
 
 use crate::{Agent, assert_has, with_agent};

@@ -16,7 +16,7 @@ pub(super) fn edit(
     // JavaScript writes half a surrogate pair for a string that was cut, and the parser refuses it.
     let root = CstRootNode::parse(
         &text.replace("\\ud", SURROGATE_MASK),
-        &cairn_engine::json_with_comments(),
+        &cairn_tools::syntax::json_with_comments(),
     );
     let root = root.map_err(|error| format!("it is not valid JSON: {error}"))?;
     let finished = || Ok(root.to_string().replace(SURROGATE_MASK, "\\ud"));

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cairn_engine::{Part, ReadEvents, ReadLines};
+use cairn_engine::{Part, ReadEvents};
 use cairn_operation::{Error, Result};
 use cairn_sessions::{Event, Logged, Report, StepNews, StepState};
+use cairn_tools::commands::ReadLines;
 use serde_json::{Value, json};
 
 use super::{Visit, joined, sessions::report};

@@ -13,7 +13,7 @@ pub(crate) const DIFF_PATH: &str = "cairn://diff";
 pub(crate) const SUMMARY_FILES: usize = 30;
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Overview {
+pub struct Overview {
     /// Of the whole package.
     tokens: usize,
     files: Vec<ListedFile>,

@@ -1,3 +1,5 @@
+//! The `file_search` tool.
+
 use std::fmt;
 
 use cairn_operation::{
@@ -14,7 +16,7 @@ use serde::{Deserialize, Serialize};
 const DEFAULT_RESULTS: usize = 50;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct FileSearch {
+pub struct FileSearch {
     /// Text, a regex, or a glob for paths
     pattern: String,
     /// auto (default): paths for a glob, else both
@@ -59,7 +61,7 @@ enum Mode {
 }
 
 #[derive(Default, Serialize)]
-pub(crate) struct Found {
+pub struct Found {
     paths: Vec<RepoPath>,
     files: Vec<FileMatches>,
     /// These three count what is not shown as well.
@@ -75,7 +77,7 @@ pub(crate) struct Found {
 }
 
 impl Tool for FileSearch {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/file_search.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/file_search.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 

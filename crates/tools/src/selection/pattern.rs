@@ -1,3 +1,5 @@
+//! Matches what a request names against the files that are selected.
+
 use cairn_repo::{RepoPath, Roots};
 use globset::{GlobBuilder, GlobMatcher};
 

@@ -1,3 +1,5 @@
+//! The `workspace_context` tool.
+
 use std::fmt;
 
 use cairn_context::{Format, Mode, Package, Preset, Sections};
@@ -20,7 +22,7 @@ const DEFAULT_PARTS: [Part; 4] = [Part::Prompt, Part::Selection, Part::Code, Par
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct WorkspaceContext {
+pub struct WorkspaceContext {
     op: Op,
     /// For snapshot. code: code maps; files: contents and diff. Default: all but files and tree
     include: Vec<Part>,
@@ -53,7 +55,7 @@ enum Op {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Part {
+pub enum Part {
     Prompt,
     Selection,
     Code,
@@ -64,7 +66,7 @@ pub(crate) enum Part {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(crate) enum ContextReply {
+pub enum ContextReply {
     Snapshot {
         #[serde(flatten)]
         overview: Overview,
@@ -78,7 +80,7 @@ pub(crate) enum ContextReply {
 
 /// In tokens.
 #[derive(Serialize)]
-pub(crate) struct Breakdown {
+pub struct Breakdown {
     whole_files: usize,
     slices: usize,
     code_maps: usize,
@@ -88,7 +90,7 @@ pub(crate) struct Breakdown {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Exported {
+pub struct Exported {
     path: RepoPath,
     files: usize,
     tokens: usize,
@@ -97,7 +99,7 @@ pub(crate) struct Exported {
 }
 
 impl Tool for WorkspaceContext {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/workspace_context.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/workspace_context.md");
     const EFFECT: Effect = Effect::Additive;
 }
 

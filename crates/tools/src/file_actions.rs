@@ -1,3 +1,5 @@
+//! The `file_actions` tool.
+
 use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool,
     arguments::given,
@@ -8,10 +10,10 @@ use cairn_repo::{Access, EditError, Roots};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::writing::{plan_writing, rewrite_file};
+use crate::writing::{plan_writing, rewrite_file};
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct FileActions {
+pub struct FileActions {
     action: Action,
     /// The file; move also takes a folder
     path: String,
@@ -42,7 +44,7 @@ enum IfExists {
 }
 
 impl Tool for FileActions {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/file_actions.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/file_actions.md");
     const EFFECT: Effect = Effect::Destructive;
 }
 

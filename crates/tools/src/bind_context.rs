@@ -1,3 +1,5 @@
+//! The `bind_context` tool.
+
 use std::{
     fmt,
     path::{Path, PathBuf},
@@ -17,7 +19,7 @@ use cairn_store::{StoredContext, Transaction};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::reaching::check_reach;
+use crate::reach::check_reach;
 
 const MAX_LISTED: usize = 50;
 const LISTED_RESULTS: u32 = 5;
@@ -25,7 +27,7 @@ const PROMPT_START_BYTES: usize = 80;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct BindContext {
+pub struct BindContext {
     op: Option<Op>,
     /// For bind: folders to make your roots
     working_dirs: Vec<String>,
@@ -43,7 +45,7 @@ enum Op {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(crate) enum Binding {
+pub enum Binding {
     One {
         #[serde(flatten)]
         context: Described,
@@ -58,7 +60,7 @@ pub(crate) enum Binding {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Described {
+pub struct Described {
     context_id: String,
     owner: String,
     roots: Vec<String>,
@@ -70,14 +72,14 @@ pub(crate) struct Described {
 }
 
 #[derive(Serialize)]
-pub(crate) struct KeptResult {
+pub struct KeptResult {
     path: String,
     tool: String,
     made_at: i64,
 }
 
 impl Tool for BindContext {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/bind_context.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/bind_context.md");
     const AUDIENCE: Audience = Audience::Outsiders;
     const EFFECT: Effect = Effect::Additive;
 }

@@ -1,3 +1,5 @@
+//! The `read_file` tool.
+
 use std::fmt;
 
 use cairn_operation::{
@@ -12,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct ReadFile {
+pub struct ReadFile {
     /// Relative to the root, or absolute
     path: String,
     /// From 1; negative counts from the end
@@ -23,7 +25,7 @@ pub(crate) struct ReadFile {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Page {
+pub struct Page {
     path: String,
     text: String,
     /// `None` if the file is empty.
@@ -36,7 +38,7 @@ pub(crate) struct Page {
 }
 
 impl Tool for ReadFile {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/read_file.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/read_file.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 

@@ -1,3 +1,5 @@
+//! The `prompt` tool.
+
 use std::fmt;
 
 use cairn_context::{Format, MAX_TASK_BYTES, Preset, Selection, count_tokens};
@@ -11,11 +13,11 @@ use cairn_repo::redact;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::workspace_context::{Exported, export_selection, find_preset};
+use crate::workspace_context::{Exported, export_selection, find_preset};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct Prompt {
+pub struct Prompt {
     op: Op,
     /// For set and append
     text: Option<String>,
@@ -40,7 +42,7 @@ enum Op {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(crate) enum PromptReply {
+pub enum PromptReply {
     Prompt {
         prompt: String,
         preset: Preset,
@@ -55,13 +57,13 @@ pub(crate) enum PromptReply {
 }
 
 #[derive(Serialize)]
-pub(crate) struct ListedPreset {
+pub struct ListedPreset {
     name: &'static str,
     purpose: &'static str,
 }
 
 impl Tool for Prompt {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/prompt.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/prompt.md");
     const EFFECT: Effect = Effect::Additive;
 }
 

@@ -21,7 +21,7 @@ const SHORT_ID: usize = 10;
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(crate) enum GitReply {
+pub enum GitReply {
     Status {
         roots: Vec<InRoot<Status>>,
     },
@@ -45,7 +45,7 @@ pub(crate) enum GitReply {
 }
 
 #[derive(Serialize)]
-pub(crate) struct InRoot<T> {
+pub struct InRoot<T> {
     /// Empty if the root is alone.
     pub(super) root: RepoPath,
     #[serde(flatten)]
@@ -53,14 +53,14 @@ pub(crate) struct InRoot<T> {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Log {
+pub struct Log {
     commits: Vec<Commit>,
     #[serde(skip)]
     shows_bodies: bool,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Changes {
+pub struct Changes {
     files: Vec<ChangedFile>,
     /// It is now part of the selection.
     selected: bool,

@@ -1,3 +1,5 @@
+//! The `get_code_structure` tool.
+
 use std::{ffi::OsString, fmt};
 
 use cairn_context::{Expand, MapRequest, MappedFile, View};
@@ -11,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct GetCodeStructure {
+pub struct GetCodeStructure {
     /// Files, folders or globs; default: your selection
     paths: Vec<String>,
     /// Also map the neighbours of these
@@ -41,7 +43,7 @@ enum Size {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Structure {
+pub struct Structure {
     #[serde(skip)]
     text: String,
     files: Vec<MappedFile>,
@@ -50,7 +52,7 @@ pub(crate) struct Structure {
 }
 
 impl Tool for GetCodeStructure {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/get_code_structure.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/get_code_structure.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 

@@ -18,13 +18,15 @@ use cairn_repo::Warning;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::bind_context::describe_roots;
-use crate::overview::{Overview, SUMMARY_FILES};
+use crate::{
+    bind_context::describe_roots,
+    overview::{Overview, SUMMARY_FILES},
+};
 use wanted::Wanted;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct ManageSelection {
+pub struct ManageSelection {
     /// set replaces all; preview is an add that is not kept; promote makes whole, demote a code map
     op: Option<Op>,
     /// Files, folders, globs or FILE:10-20
@@ -90,7 +92,7 @@ enum Shown {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Selected {
+pub struct Selected {
     #[serde(flatten)]
     overview: Overview,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -99,7 +101,7 @@ pub(crate) struct Selected {
 }
 
 impl Tool for ManageSelection {
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/manage_selection.md");
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/manage_selection.md");
     const EFFECT: Effect = Effect::Additive;
 }
 

@@ -18,7 +18,7 @@ use reply::{Changes, GitReply, InRoot};
 const DEFAULT_COMMITS: usize = 10;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Git {
+pub struct Git {
     op: Op,
     /// For diff: uncommitted (default), staged, unstaged, back:N, mergebase:X, A..B, or a revision
     /// such as main (from the merge base)
@@ -62,7 +62,7 @@ enum Detail {
 }
 
 impl Tool for Git {
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/git.md");
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/git.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 

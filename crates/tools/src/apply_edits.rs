@@ -1,3 +1,5 @@
+//! The `apply_edits` tool.
+
 use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool,
     arguments::given,
@@ -8,12 +10,12 @@ use cairn_repo::{Draft, Roots};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::writing::{plan_writing, rewrite_file};
+use crate::writing::{plan_writing, rewrite_file};
 
 const MAX_EDITS: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct ApplyEdits {
+pub struct ApplyEdits {
     /// The file to edit
     path: String,
     /// Exact text that occurs once; its indentation may differ
@@ -62,7 +64,7 @@ enum Work<'a> {
 }
 
 impl Tool for ApplyEdits {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/apply_edits.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/apply_edits.md");
     const EFFECT: Effect = Effect::Destructive;
 }
 

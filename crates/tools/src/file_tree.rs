@@ -1,3 +1,5 @@
+//! The `get_file_tree` tool.
+
 use std::{ffi::OsString, fmt};
 
 use cairn_context::{Format, TreeRequest};
@@ -12,13 +14,13 @@ use cairn_repo::{Listing, RepoPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::bind_context::describe_roots;
+use crate::bind_context::describe_roots;
 
 const AUTO_TOKENS: usize = 10_000;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct GetFileTree {
+pub struct GetFileTree {
     /// roots lists only the workspace's folders
     r#type: Kind,
     /// auto (default) prunes to about 10k tokens
@@ -48,7 +50,7 @@ enum Mode {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Tree {
+pub struct Tree {
     text: String,
     #[serde(flatten)]
     notes: Notes,
@@ -74,7 +76,7 @@ impl Operation for ListFolder {
 }
 
 impl Tool for GetFileTree {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/get_file_tree.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/get_file_tree.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 
