@@ -3,8 +3,11 @@
 use std::sync::Mutex;
 
 use anyhow::bail;
-use cairn_engine::{Consultation, Listener, ProgressEvent};
 use cairn_operation::Call;
+use cairn_oracle::{
+    answer::Consultation,
+    consult::{Listener, ProgressEvent},
+};
 
 use crate::{cli::Cli, terminal};
 

@@ -7,15 +7,12 @@
 //! That is where authority is checked: an operation needs a [`CallContext`], which only a call can make.
 //! A call that needs sessions is relayed to the one process that hosts them, and is checked there.
 
-mod builder;
 mod callers;
 mod checks;
 mod commands;
-mod discovery;
 mod hooks;
 mod list;
 mod operations;
-mod oracle;
 mod recovery;
 mod reference;
 mod sessions;
@@ -26,14 +23,11 @@ mod worded;
 mod workflows;
 mod worktrees;
 
-pub use builder::Built;
 pub use cairn_models::Effort;
 pub use callers::AuthenticatedCaller;
-pub use discovery::DISCOVERY_VARIABLE;
 pub use hooks::{Assignment, Hooks};
 pub use list::{HOOKS, OPERATIONS};
 pub use operations::{
-    ask::{Ask, BuildContext, DeleteChat, ShowChat},
     doctor::{Doctor, Health},
     lessons::{LessonOp, ManageLessons},
     manage_worktree::RemoveWorktree,
@@ -67,10 +61,6 @@ pub use operations::{
             WorkflowSource,
         },
     },
-};
-pub use oracle::{
-    Listener, ProgressEvent,
-    answer::{Consultation, ModelAnswer},
 };
 pub use reference::tool_reference;
 pub use sessions::{

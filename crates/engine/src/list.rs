@@ -5,6 +5,12 @@ use cairn_operation::{
     call::registry::ListTools,
     entries::{served, tool},
 };
+use cairn_oracle::{
+    commands::DeleteChat,
+    context_builder::ContextBuilder,
+    oracle_send::{AskOracle, OracleSend},
+    oracle_utils::OracleUtils,
+};
 use cairn_tools::{
     apply_edits::ApplyEdits, bind_context::BindContext, code_structure::GetCodeStructure,
     file_actions::FileActions, file_search::FileSearch, file_tree::GetFileTree, git::Git,
@@ -13,20 +19,17 @@ use cairn_tools::{
 };
 
 use crate::{
-    AddWorkflow, DeleteChat, DeleteSession, EnableWorkflow, FindSessions, FollowSession,
-    ForkSession, GrantScope, HandOff, Hooks, InstallAdapter, LinkSessions, ListLinks, ListScopes,
-    ManageLessons, ManageTodos, PreviewUndo, ReadAudit, RemoveRule, RemoveWorktree, RevokeScope,
-    RevokeToken, SetOverseer, SetSession, SetWaking, ShowSession, StartSession, StartWorkflow,
-    StopSession, TellSession, UndoSession, UnlinkSessions, WakeNow, WatchSessions,
+    AddWorkflow, DeleteSession, EnableWorkflow, FindSessions, FollowSession, ForkSession,
+    GrantScope, HandOff, Hooks, InstallAdapter, LinkSessions, ListLinks, ListScopes, ManageLessons,
+    ManageTodos, PreviewUndo, ReadAudit, RemoveRule, RemoveWorktree, RevokeScope, RevokeToken,
+    SetOverseer, SetSession, SetWaking, ShowSession, StartSession, StartWorkflow, StopSession,
+    TellSession, UndoSession, UnlinkSessions, WakeNow, WatchSessions,
     operations::{
         agent_manage::{AgentManage, History},
         agent_run::{AgentExplore, AgentRun},
         ask_user::AskUser,
-        context_builder::ContextBuilder,
         lessons::Codify,
         manage_worktree::ManageWorktree,
-        oracle_send::{AskOracle, OracleSend},
-        oracle_utils::OracleUtils,
         oversight::{admin::SessionAdmin, link_tool::AgentSessionLink},
         review::{
             forge::PostReview,

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 
 use cairn_context::Preset;
-use cairn_engine::Ask;
+use cairn_oracle::commands::Ask;
 use clap::{Args, ValueEnum};
 
 use crate::{

@@ -1,4 +1,4 @@
-use cairn_engine::{DeleteChat, ShowChat};
+use cairn_oracle::commands::{DeleteChat, ShowChat};
 use clap::{Args, Subcommand};
 use serde_json::json;
 

@@ -1,5 +1,5 @@
 use cairn_context::{Context, ContextRequest, Preset, Strength};
-use cairn_engine::{BuildContext, Built};
+use cairn_oracle::{builder::Built, commands::BuildContext};
 use clap::{Args, ValueEnum};
 
 use crate::{

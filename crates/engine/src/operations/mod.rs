@@ -2,14 +2,10 @@
 
 pub(crate) mod agent_manage;
 pub(crate) mod agent_run;
-pub(crate) mod ask;
 pub(crate) mod ask_user;
-pub(crate) mod context_builder;
 pub(crate) mod doctor;
 pub(crate) mod lessons;
 pub(crate) mod manage_worktree;
-pub(crate) mod oracle_send;
-pub(crate) mod oracle_utils;
 pub(crate) mod oversight;
 pub(crate) mod review;
 pub(crate) mod rules;

@@ -7,11 +7,11 @@ use cairn_operation::{
     Audience, Call, CallContext, Effect, Engine, Error, ReplyForm, Result, config::load_config,
     replay::Recorder,
 };
+use cairn_oracle::answer::Consultation;
 use cairn_workflows::{Done, Request, Stop};
 use serde_json::Value;
 
 use super::executor::{Outcome, StepExecutor, failure};
-use crate::Consultation;
 
 impl StepExecutor<'_> {
     pub(super) fn call(

@@ -8,10 +8,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use cairn_engine::{
-    Ask, Effort, FindProjectFiles, FindProviders, FoundProviders, InstallAdapter, ProgressEvent,
-    ProposeChecks, SaveChecks, SaveChoice,
+    Effort, FindProjectFiles, FindProviders, FoundProviders, InstallAdapter, ProposeChecks,
+    SaveChecks, SaveChoice,
 };
 use cairn_operation::{Call, Error, Operation, ReplyForm, Result, config::trust::SetTrust};
+use cairn_oracle::{commands::Ask, consult::ProgressEvent};
 use cairn_repo::Progress;
 use serde::Deserialize;
 use serde_json::{Value, from_value, json};

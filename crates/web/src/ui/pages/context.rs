@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use cairn_codemap::Language;
-use cairn_engine::{ReadSettings, ShowChat};
+use cairn_engine::ReadSettings;
 use cairn_operation::Result;
+use cairn_oracle::commands::ShowChat;
 use cairn_tools::{commands::ReadLines, file_tree::ListFolder};
 use serde_json::{Value, json};
 

@@ -12,15 +12,12 @@ use cairn_operation::{
 use cairn_repo::{Access, Lines, Roots, Skipped};
 use serde::Deserialize;
 
-use super::oracle_send::{Asked, export_answer};
 use crate::{
-    Built, Listener,
-    builder::{BuildRequest, build_context},
-    oracle::{
-        Question,
-        chat::{Chat, Exchange},
-        consult,
-    },
+    answer::Exchange,
+    builder::{BuildRequest, Built, build_context},
+    chat::Chat,
+    consult::{Listener, Question, consult},
+    oracle_send::{Asked, export_answer},
 };
 
 const DEFAULT_BUDGET: usize = 60_000;

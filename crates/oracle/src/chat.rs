@@ -12,10 +12,11 @@ use cairn_operation::{
 };
 use cairn_repo::{Roots, truncate};
 use cairn_store::{StoredContext, Transaction};
-use serde::Serialize;
 
-use super::history;
-use crate::ModelAnswer;
+use crate::{
+    answer::{Exchange, ModelAnswer},
+    history,
+};
 
 const TITLE_BYTES: usize = 80;
 
@@ -27,13 +28,6 @@ pub(crate) struct Chat {
     /// The context whose latest chat it is to be.
     asked_from: Option<String>,
     pub(super) selection: Selection,
-}
-
-#[derive(Serialize)]
-pub struct Exchange {
-    /// As the models were sent it.
-    pub question: String,
-    pub answers: Vec<ModelAnswer>,
 }
 
 impl Chat {

@@ -1,3 +1,5 @@
+//! The `oracle_utils` tool.
+
 use std::{collections::BTreeMap, fmt};
 
 use cairn_operation::{
@@ -7,14 +9,13 @@ use cairn_operation::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::oracle_send::write_consultation;
-use crate::{Consultation, oracle::chat::Chat};
+use crate::{answer::Consultation, chat::Chat, oracle_send::write_consultation};
 
 const MAX_CHATS: u32 = 50;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct OracleUtils {
+pub struct OracleUtils {
     op: Op,
     /// For sessions
     chat_id: Option<String>,
@@ -30,7 +31,7 @@ enum Op {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(crate) enum OracleInfo {
+pub enum OracleInfo {
     Models {
         oracle: Vec<String>,
         discovery: Option<String>,
@@ -45,7 +46,7 @@ pub(crate) enum OracleInfo {
 }
 
 #[derive(Serialize)]
-pub(crate) struct ListedChat {
+pub struct ListedChat {
     chat_id: String,
     title: String,
     models: Vec<String>,
@@ -54,7 +55,7 @@ pub(crate) struct ListedChat {
 }
 
 impl Tool for OracleUtils {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/oracle_utils.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/oracle_utils.md");
     const EFFECT: Effect = Effect::ReadOnly;
 }
 

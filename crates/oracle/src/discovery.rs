@@ -17,7 +17,7 @@ use cairn_repo::{Cancellation, NoProgress, Roots, truncate};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Listener, ProgressEvent, oracle::tell_of_delay};
+use crate::consult::{Listener, ProgressEvent, tell_of_delay};
 
 /// Tells the `cairn mcp` that an outside agent starts which discovery it serves: the connection's
 /// name and its caller, as JSON.

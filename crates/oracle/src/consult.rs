@@ -1,10 +1,5 @@
 //! One turn of a chat: the same package to every model of a roster, each with its own history.
 
-pub(crate) mod answer;
-pub(crate) mod chat;
-mod citations;
-mod history;
-
 use std::{sync::Mutex, thread};
 
 use cairn_agents::{Event, Limits, Task};
@@ -25,11 +20,14 @@ use cairn_operation::{
 use cairn_repo::{Roots, Warning};
 use cairn_store::Store;
 
-use crate::{Consultation, ModelAnswer};
-use chat::Chat;
-use history::History;
+use crate::{
+    answer::{Consultation, ModelAnswer},
+    chat::Chat,
+    citations,
+    history::History,
+};
 
-const SYSTEM: &str = include_str!("../../prompts/oracle.md");
+const SYSTEM: &str = include_str!("../prompts/oracle.md");
 /// The system prompt, and what a server puts around each message.
 const FRAME_TOKENS: usize = 300;
 

@@ -3,8 +3,7 @@
 use cairn_context::count_tokens;
 use cairn_models::Message;
 
-use super::chat::Exchange;
-use crate::ModelAnswer;
+use crate::answer::{Exchange, ModelAnswer};
 
 pub(super) struct History<'a> {
     kept: Vec<&'a Exchange>,

@@ -1,3 +1,5 @@
+//! The `context_builder` tool.
+
 use std::fmt;
 
 use cairn_context::{Context, ContextRequest, Format, Mode, Preset, Selection, Strength};
@@ -14,11 +16,10 @@ use cairn_repo::RepoPath;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::oracle_send::{export_answer, write_consultation};
 use crate::{
-    Built,
-    builder::{BuildRequest, build_context},
-    oracle::chat::Chat,
+    builder::{BuildRequest, Built, build_context},
+    chat::Chat,
+    oracle_send::{export_answer, write_consultation},
 };
 
 /// It fits in one reply.
@@ -27,7 +28,7 @@ const REPLY_BUDGET: usize = 16_000;
 const FULL_BUDGET: usize = 60_000;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct ContextBuilder {
+pub struct ContextBuilder {
     /// The task. Names, paths and error messages help most
     instructions: String,
     /// Default clarify. review takes in the uncommitted diff
@@ -57,7 +58,7 @@ enum ResponseType {
 }
 
 #[derive(Serialize)]
-pub(crate) struct BuilderReply {
+pub struct BuilderReply {
     #[serde(flatten)]
     built: Built,
     export_path: Option<RepoPath>,
@@ -66,7 +67,7 @@ pub(crate) struct BuilderReply {
 }
 
 impl Tool for ContextBuilder {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/context_builder.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/context_builder.md");
     const EFFECT: Effect = Effect::Additive;
     const USES_MODELS: bool = true;
 

@@ -13,9 +13,10 @@ use cairn_repo::{Access, RepoPath, Roots};
 use serde::Serialize;
 
 use crate::{
-    Consultation, Listener,
+    answer::Consultation,
+    chat::Chat,
+    consult::{Listener, Question, blame_window, consult, package_room},
     discovery::{Discovery, discover},
-    oracle::{Question, blame_window, chat::Chat, consult, package_room},
 };
 
 /// Of a budget, what is left for code when its lines are numbered and notes go with it.

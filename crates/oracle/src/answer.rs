@@ -7,7 +7,7 @@ use cairn_operation::{config::chosen::Chosen, spending::Spent};
 use cairn_repo::Skipped;
 use serde::{Deserialize, Serialize};
 
-use super::citations::BadCitation;
+use crate::citations::BadCitation;
 
 /// No vocabulary is this much thriftier than the one that Cairn counts with.
 const LEAST_PLAUSIBLE_PERCENT: usize = 60;
@@ -23,7 +23,7 @@ pub struct Consultation {
     pub reduced: Vec<Skipped>,
     /// The window that set the budget, in words.
     #[serde(skip)]
-    pub(crate) limited_by: Option<String>,
+    pub limited_by: Option<String>,
 }
 
 /// It is stored, so its serialised form must stay readable.
@@ -152,7 +152,7 @@ impl Consultation {
         }
         let mut text = format!(
             "\n<additional_oracle_perspectives>\n{}",
-            include_str!("../../prompts/perspectives.md")
+            include_str!("../prompts/perspectives.md")
         );
         for answer in others {
             // An answer must not end its own block, or pass for another's.
@@ -191,4 +191,11 @@ impl Consultation {
         lines.extend(answered.map(|answer| format!("{}: {}", answer.model, answer.spent)));
         lines
     }
+}
+
+#[derive(Serialize)]
+pub struct Exchange {
+    /// As the models were sent it.
+    pub question: String,
+    pub answers: Vec<ModelAnswer>,
 }

@@ -1,3 +1,5 @@
+//! The `oracle_send` tool, which a session has as `ask_oracle`.
+
 use std::fmt;
 
 use cairn_context::{Package, PackedFile, Preset};
@@ -14,16 +16,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Consultation,
+    answer::Consultation,
+    chat::Chat,
+    consult::{Question, consult},
     discovery::Discovery,
-    oracle::{Question, chat::Chat, consult},
 };
 
 /// After answers this long, the chat's id might not be on the reply's first page.
 const MAY_BE_CUT_BYTES: usize = 40_000;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct OracleSend {
+pub struct OracleSend {
     /// Your question
     message: String,
     /// Default chat. review takes in the uncommitted diff
@@ -66,7 +69,7 @@ pub struct Asked {
 }
 
 impl Tool for OracleSend {
-    const DESCRIPTION: &'static str = include_str!("../../descriptions/oracle_send.md");
+    const DESCRIPTION: &'static str = include_str!("../descriptions/oracle_send.md");
     const AUDIENCE: Audience = Audience::Outsiders;
     const EFFECT: Effect = Effect::Additive;
     const USES_MODELS: bool = true;
@@ -206,7 +209,7 @@ impl fmt::Display for Asked {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub(crate) struct AskOracle(OracleSend);
+pub struct AskOracle(OracleSend);
 
 impl Tool for AskOracle {
     const DESCRIPTION: &'static str = OracleSend::DESCRIPTION;
