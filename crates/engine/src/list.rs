@@ -1,5 +1,30 @@
 //! The one list of operations, and the wiring between features.
 
+use cairn_host::{
+    hooks::Hooks,
+    operations::{
+        ask_user::AskUser,
+        manage_worktree::{ManageWorktree, RemoveWorktree},
+        oversight::{
+            admin::SessionAdmin,
+            board::WatchSessions,
+            granting::{GrantScope, ListScopes, ReadAudit, RevokeScope},
+            link_tool::AgentSessionLink,
+            linking::{LinkSessions, ListLinks, SetOverseer, UnlinkSessions},
+            waking::{SetWaking, WakeNow},
+        },
+        rules::RemoveRule,
+        sessions::{
+            FindSessions, FollowSession, ShowSession, StopSession, TellSession,
+            managing::{DeleteSession, SetSession},
+            succession::{ForkSession, HandOff},
+            undoing::{PreviewUndo, UndoSession},
+        },
+        shell::Shell,
+        web_fetch::WebFetch,
+    },
+    sessions::request::StartSession,
+};
 use cairn_operation::{
     Registry,
     call::registry::ListTools,
@@ -19,18 +44,12 @@ use cairn_tools::{
 };
 
 use crate::{
-    AddWorkflow, DeleteSession, EnableWorkflow, FindSessions, FollowSession, ForkSession,
-    GrantScope, HandOff, Hooks, InstallAdapter, LinkSessions, ListLinks, ListScopes, ManageLessons,
-    ManageTodos, PreviewUndo, ReadAudit, RemoveRule, RemoveWorktree, RevokeScope, RevokeToken,
-    SetOverseer, SetSession, SetWaking, ShowSession, StartSession, StartWorkflow, StopSession,
-    TellSession, UndoSession, UnlinkSessions, WakeNow, WatchSessions,
+    AddWorkflow, EnableWorkflow, InstallAdapter, ManageLessons, ManageTodos, RevokeToken,
+    StartWorkflow,
     operations::{
         agent_manage::{AgentManage, History},
         agent_run::{AgentExplore, AgentRun},
-        ask_user::AskUser,
         lessons::Codify,
-        manage_worktree::ManageWorktree,
-        oversight::{admin::SessionAdmin, link_tool::AgentSessionLink},
         review::{
             forge::PostReview,
             parts::ReviewParts,
@@ -39,8 +58,6 @@ use crate::{
             sifting::SiftFindings,
         },
         settings::{ChangeSettings, RemoveSetting},
-        shell::Shell,
-        web_fetch::WebFetch,
         work::{completing::complete_merged, picking::PickWork, settling::SettleWork},
         workflows::{
             editing::SaveWorkflow,

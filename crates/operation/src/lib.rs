@@ -37,6 +37,7 @@ pub mod schema;
 pub mod seen;
 pub mod slots;
 pub mod spending;
+pub mod worded;
 pub mod workspace;
 
 pub use authority::{Audience, Authority, Caller};

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cairn_engine::Host;
+use cairn_host::state::Host;
 use tokio::sync::Notify;
 
 /// A page cannot start the engine, so it must find one when the user comes back to it.

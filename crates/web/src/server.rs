@@ -17,7 +17,8 @@ use axum::{
     routing::post,
     serve::ListenerExt,
 };
-use cairn_engine::{AuthenticatedCaller, HOOKS, Host, become_host};
+use cairn_engine::HOOKS;
+use cairn_host::{callers::AuthenticatedCaller, startup::become_host, state::Host};
 use cairn_operation::Engine;
 use serde::Serialize;
 

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use cairn_engine::{FollowSession, StopSession};
+use cairn_host::operations::sessions::{FollowSession, StopSession};
 use cairn_operation::{Call, Connection, Hosted};
 use cairn_repo::{Cancellation, NoProgress};
 use cairn_sessions::{Report, Status, Update};

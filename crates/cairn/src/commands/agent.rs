@@ -1,4 +1,7 @@
-use cairn_engine::{NewWorktree, Placement, StartSession};
+use cairn_host::{
+    sessions::request::{Placement, StartSession},
+    worktrees::NewWorktree,
+};
 use cairn_sessions::{Report, Role};
 use clap::Args;
 

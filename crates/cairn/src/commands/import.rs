@@ -4,7 +4,8 @@ use std::{
 };
 
 use anyhow::Context;
-use cairn_engine::{ImportPlan, SessionInput, TellSession};
+use cairn_engine::ImportPlan;
+use cairn_host::operations::sessions::{SessionInput, TellSession};
 use clap::Args;
 use serde_json::json;
 

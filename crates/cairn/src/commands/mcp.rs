@@ -1,6 +1,6 @@
 use std::{io::IsTerminal, path::PathBuf};
 
-use cairn_engine::AddRule;
+use cairn_host::operations::rules::AddRule;
 use cairn_mcp::{End, Listener, Server};
 use cairn_operation::{Reach, rules::RuleKind};
 use clap::{Args, Subcommand};

@@ -1,4 +1,4 @@
-use cairn_engine::{AddRule, ListRules, RemoveRule, Rule};
+use cairn_host::operations::rules::{AddRule, ListRules, RemoveRule, Rule};
 use cairn_operation::rules::RuleKind;
 use clap::{Args, Subcommand};
 use serde_json::json;

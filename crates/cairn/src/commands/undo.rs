@@ -1,5 +1,5 @@
 use anyhow::{Context, bail};
-use cairn_engine::{PreviewUndo, UndoPreview, UndoSession};
+use cairn_host::operations::sessions::undoing::{PreviewUndo, UndoPreview, UndoSession};
 use cairn_tools::undo::{ListChanges, Undo};
 use clap::Args;
 use serde_json::json;

@@ -1,5 +1,5 @@
 use anyhow::ensure;
-use cairn_engine::RemoveWorktree;
+use cairn_host::operations::manage_worktree::RemoveWorktree;
 use cairn_operation::ReplyForm;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};

@@ -2,24 +2,23 @@
 
 use std::fmt::Write;
 
+use cairn_host::{
+    operations::sessions::{FindSessions, SessionInput, ShowSession, StopSession, TellSession},
+    sessions::{
+        access::{check_role, find_session},
+        words::{describe_log, describe_sessions, handoff, session_reports},
+    },
+};
 use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
-    config::load_config,
+    config::load_config, worded::Worded,
 };
 use cairn_sessions::Role;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{
-    FindSessions, ListWorkflows, SessionInput, ShowSession, StopSession, TellSession, WorkflowInfo,
-    describe_log, describe_sessions,
-    sessions::{
-        access::{check_role, find_session},
-        words::{handoff, session_reports},
-    },
-    worded::Worded,
-};
+use crate::{ListWorkflows, WorkflowInfo};
 
 const USUAL_COUNT: u32 = 30;
 

@@ -2,6 +2,15 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use cairn_host::{
+    hooks::Assignment,
+    operations::sessions::{SessionInput, StopSession, TellSession},
+    sessions::{
+        access::{find_session, patience, wait_for_sessions},
+        request::{Placement, StartSession},
+        words::{Reports, session_reports},
+    },
+};
 use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
     config::load_config,
@@ -10,13 +19,7 @@ use cairn_sessions::{Report, Response, Role};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{
-    Assignment, Placement, SessionInput, StartSession, StartWorkflow, StopSession, TellSession,
-    sessions::{
-        access::{find_session, patience, wait_for_sessions},
-        words::{Reports, session_reports},
-    },
-};
+use crate::StartWorkflow;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

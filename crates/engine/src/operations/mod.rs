@@ -2,22 +2,15 @@
 
 pub(crate) mod agent_manage;
 pub(crate) mod agent_run;
-pub(crate) mod ask_user;
 pub(crate) mod doctor;
 pub(crate) mod lessons;
-pub(crate) mod manage_worktree;
-pub(crate) mod oversight;
 pub(crate) mod review;
-pub(crate) mod rules;
-pub(crate) mod sessions;
 pub(crate) mod settings;
 pub(crate) mod setup;
 pub(crate) mod setup_agents;
 pub(crate) mod setup_checks;
-pub(crate) mod shell;
 pub(crate) mod todos;
 pub(crate) mod tokens;
 pub(crate) mod trust;
-pub(crate) mod web_fetch;
 pub(crate) mod work;
 pub(crate) mod workflows;

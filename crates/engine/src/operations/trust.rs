@@ -1,12 +1,13 @@
 //! Finds the files of a project that need the user's trust.
 
+use cairn_host::sessions::agent_files::agent_files;
 use cairn_operation::{
     Authority, CallContext, Operation, Result,
     config::project::{ProjectFile, project_config, project_documents},
     knowledge::reviewers,
 };
 
-use crate::{sessions::agent_files::agent_files, workflows::catalogue};
+use crate::workflows::catalogue;
 
 /// Gives the project's own config, workflows, reviewers and settings for outside agents, and
 /// whether each is trusted.

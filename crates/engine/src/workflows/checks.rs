@@ -4,6 +4,11 @@ use cairn_agents::{
     process::{Ending, Ran},
     without_middle,
 };
+use cairn_host::{
+    checks::{quote, run_check},
+    snapshots::{checkout_of, snapshot_ref_name},
+    worktrees::worktree_around,
+};
 use cairn_operation::{
     CallContext, Result,
     config::{checks::Check, load_config},
@@ -15,11 +20,6 @@ use serde_json::{Value, json};
 use super::{
     executor::{Outcome, StepExecutor},
     failures::CheckFailures,
-};
-use crate::{
-    checks::{quote, run_check},
-    snapshots::{checkout_of, snapshot_ref_name},
-    worktrees::worktree_around,
 };
 
 const START_TREE: &str = ":checks";

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
+use cairn_host::state::{active_session, host_sessions};
 use cairn_operation::{CallContext, Result};
 use cairn_sessions::Status;
-
-use crate::state::{active_session, host_sessions};
 
 /// In a run's journal: the session that has taken what it had claimed.
 pub(super) const SUPERSEDED: &str = ":superseded";

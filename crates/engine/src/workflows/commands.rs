@@ -3,16 +3,16 @@
 use std::time::{Duration, Instant};
 
 use cairn_agents::process::{Allowance, Ending, Ran};
+use cairn_host::{
+    commands::{Script, approval::approve_command, check_script, run_script},
+    sessions::watch::cause::WriteCause,
+    worktrees::worktree_around,
+};
 use cairn_operation::{CallContext, Error, Result, config::config_here, slots::locked};
 use cairn_workflows::Command;
 use serde_json::{Value, json};
 
 use super::executor::{Outcome, StepExecutor, failure};
-use crate::{
-    commands::{Script, approval::approve_command, check_script, run_script},
-    sessions::watch::cause::WriteCause,
-    worktrees::worktree_around,
-};
 
 impl StepExecutor<'_> {
     pub(super) fn command(&self, cx: &CallContext, id: &str, command: &Command) -> Outcome<Value> {

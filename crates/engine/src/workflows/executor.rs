@@ -2,6 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
+use cairn_host::{
+    sessions::{
+        active::{ActiveSession, connection_to},
+        turn::ending_of,
+        watch::Watch,
+    },
+    state::active_session,
+    worktrees::find_worktree,
+};
 use cairn_operation::{
     Call, CallContext, Engine, Error, Result,
     config::{checks::Checks, config_of, load_config},
@@ -14,15 +23,6 @@ use cairn_workflows::{Action, Conclusion, Done, Performer, Progress, Request, St
 use serde_json::{Value, json};
 
 use super::{catalogue::library_of, claims::SUPERSEDED, starting::RunRecord, trial::CheckNeeds};
-use crate::{
-    sessions::{
-        active::{ActiveSession, connection_to},
-        turn::ending_of,
-        watch::Watch,
-    },
-    state::active_session,
-    worktrees::find_worktree,
-};
 
 pub(super) struct StepExecutor<'a> {
     pub(super) working: &'a ActiveSession,

@@ -3,11 +3,11 @@
 
 use std::collections::BTreeSet;
 
+use cairn_host::sessions::watch::checks::CheckEdit;
 use cairn_operation::{Result, ids::hex, notes::some_of};
 use sha2::{Digest, Sha256};
 
 use super::{executor::StepExecutor, failures::steady};
-use crate::sessions::watch::checks::CheckEdit;
 
 const MAX_QUOTED_LINES: usize = 20;
 

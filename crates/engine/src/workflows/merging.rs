@@ -1,18 +1,12 @@
 //! The worktrees of a run's steps. Their work goes into the run's own worktrees unasked, and into
 //! the user's checkout only with their approval.
 
-use cairn_operation::{CallContext, Error, Result, ids::random_id, notes::some_of, slots::locked};
-use cairn_sessions::Answer;
-use serde_json::{Value, json};
-
-use super::executor::StepExecutor;
-use crate::{
-    NewWorktree,
+use cairn_host::{
     sessions::{access::check_role, questions::ask_and_wait},
     snapshots::checkout_of,
     state::lock_worktrees,
     worktrees::{
-        Worktree, find_worktree,
+        NewWorktree, Worktree, find_worktree,
         history::unfinished_merge,
         making::create_named_worktree,
         merge::{Approval, apply_merge, catch_up_worktree},
@@ -23,6 +17,11 @@ use crate::{
         worktree_around,
     },
 };
+use cairn_operation::{CallContext, Error, Result, ids::random_id, notes::some_of, slots::locked};
+use cairn_sessions::Answer;
+use serde_json::{Value, json};
+
+use super::executor::StepExecutor;
 
 const MAX_TOPIC_BYTES: usize = 24;
 

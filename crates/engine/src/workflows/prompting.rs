@@ -2,6 +2,17 @@
 
 use std::time::Duration;
 
+use cairn_host::{
+    operations::sessions::starting::Opening,
+    sessions::{
+        messages::checked_text,
+        request::StartSession,
+        step_limits::StepLimits,
+        turn::{Turn, start_as_caller},
+    },
+    snapshots::checkout_of,
+    worktrees::worktree_around,
+};
 use cairn_operation::{
     CallContext, Error, Result,
     config::{config_here, config_of, load_config, outside::AGENT_PREFIX},
@@ -14,17 +25,6 @@ use cairn_workflows::{Done, Prompt, Stop};
 use serde_json::json;
 
 use super::executor::{Outcome, StepExecutor, failure};
-use crate::{
-    StartSession,
-    operations::sessions::starting::Opening,
-    sessions::{
-        messages::checked_text,
-        step_limits::StepLimits,
-        turn::{Turn, start_as_caller},
-    },
-    snapshots::checkout_of,
-    worktrees::worktree_around,
-};
 
 const LONG_WAIT: Duration = Duration::from_secs(3600);
 /// Between attempts to start a session while as many as may be are at work.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use cairn_host::{operations::ask_user::AskUser, sessions::questions::ask_and_wait};
 use cairn_operation::{CallContext, Error, Result, arguments::SchemaValidator, schema};
 use cairn_sessions::{Answer, Event, Question, Request};
 use serde_json::{Value, json};
 
 use super::executor::{Outcome, StepExecutor};
-use crate::{operations::ask_user::AskUser, sessions::questions::ask_and_wait};
 
 impl StepExecutor<'_> {
     pub(super) fn ask(&self, cx: &CallContext, id: &str, questions: &Value) -> Outcome<Value> {

@@ -1,5 +1,9 @@
 //! The workflows, as a session starts and resumes them.
 
+use cairn_host::{
+    hooks::{Assignment, WorkflowRunner},
+    sessions::{active::ActiveSession, request::StartSession, watch::Watch},
+};
 use cairn_operation::{CallContext, Result, config::Config};
 use cairn_sessions::{Ending, Input, Report, Session};
 
@@ -7,11 +11,7 @@ use super::{
     executor::drive,
     slash::{assignment_in, run_within},
 };
-use crate::{
-    Assignment, StartSession, StartWorkflow,
-    hooks::WorkflowRunner,
-    sessions::{active::ActiveSession, watch::Watch},
-};
+use crate::StartWorkflow;
 
 pub(crate) struct Runner;
 

@@ -1,5 +1,6 @@
 //! Starting a workflow from a message to a session.
 
+use cairn_host::hooks::Assignment;
 use cairn_operation::{CallContext, Error, Result, config::Config};
 use cairn_sessions::{Input, Role, Session};
 use cairn_workflows::OptionKind;
@@ -9,7 +10,6 @@ use super::{
     catalogue::{Catalogue, load_catalogue},
     starting::prepare_run,
 };
-use crate::Assignment;
 
 /// Before a workflow's name, they start it from a message.
 const SLASH_PREFIXES: [&str; 3] = ["/cairn-", "/rp-", "/"];

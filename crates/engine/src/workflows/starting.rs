@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
+use cairn_host::{hooks::Assignment, sessions::messages::checked_text};
 use cairn_operation::{
     CallContext, Error, Result,
     config::{Config, checks::Checks, checks_of, file},
@@ -17,7 +18,6 @@ use super::{
     catalogue::{load_catalogue, sources},
     validation::check_steps,
 };
-use crate::{Assignment, sessions::messages::checked_text};
 
 /// It is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]

@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 use cairn_agents::process::Ran;
+use cairn_host::{
+    checks::{check_obstacle, failure_to_start, run_check},
+    worktrees::{find_worktree, removing::discard_worktree, worktree_around},
+};
 use cairn_operation::{
     CallContext, Error, Result,
     config::{
@@ -16,10 +20,6 @@ use cairn_workflows::{Library, Request, Stop};
 use super::{
     executor::{Outcome, StepExecutor, checks_of_run},
     starting::RunRecord,
-};
-use crate::{
-    checks::{check_obstacle, failure_to_start, run_check},
-    worktrees::{find_worktree, removing::discard_worktree, worktree_around},
 };
 
 /// A check that is still running by then has started, and that is all that a trial must know.

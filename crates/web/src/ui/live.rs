@@ -7,7 +7,7 @@ use axum::response::{
     IntoResponse, Response,
     sse::{Event, Sse},
 };
-use cairn_engine::{FollowSession, FollowSessions};
+use cairn_host::operations::{oversight::board::FollowSessions, sessions::FollowSession};
 use cairn_operation::Result;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;

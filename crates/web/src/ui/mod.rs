@@ -21,7 +21,7 @@ use axum::{
     http::{Method, StatusCode},
     response::{IntoResponse, Response},
 };
-use cairn_engine::Host;
+use cairn_host::state::Host;
 use cairn_operation::{Engine, Environment};
 use serde::{Deserialize, Serialize};
 

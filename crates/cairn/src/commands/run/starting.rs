@@ -1,7 +1,8 @@
 //! Starting the workflow that the command line names, or saying what it would do.
 
 use anyhow::Context;
-use cairn_engine::{Assignment, DryRun, Forecast, StartWorkflow, WorkflowInfo};
+use cairn_engine::{DryRun, Forecast, StartWorkflow, WorkflowInfo};
+use cairn_host::hooks::Assignment;
 use cairn_sessions::Status;
 use cairn_workflows::{OptionKind, WorkflowOption};
 use clap::ArgMatches;

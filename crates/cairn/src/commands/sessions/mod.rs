@@ -2,9 +2,13 @@ mod oversight;
 mod reading;
 mod wake;
 
-use cairn_engine::{
-    DeleteSession, FollowSession, ForkSession, HandOff, SessionInput, SetSession, ShowSession,
-    StopSession, TellSession, describe_sessions,
+use cairn_host::{
+    operations::sessions::{
+        FollowSession, SessionInput, ShowSession, StopSession, TellSession,
+        managing::{DeleteSession, SetSession},
+        succession::{ForkSession, HandOff},
+    },
+    sessions::words::describe_sessions,
 };
 use cairn_operation::ReplyForm;
 use cairn_sessions::{Event, Report, Reshelving, Response, Role, Status};

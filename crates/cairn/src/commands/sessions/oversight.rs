@@ -3,9 +3,12 @@
 use std::fmt::Display;
 
 use anyhow::ensure;
-use cairn_engine::{
-    GrantScope, LinkSessions, ListLinks, ListScopes, ReadAudit, RevokeScope, SetOverseer,
-    UnlinkSessions, describe_sessions,
+use cairn_host::{
+    operations::oversight::{
+        granting::{GrantScope, ListScopes, ReadAudit, RevokeScope},
+        linking::{LinkSessions, ListLinks, SetOverseer, UnlinkSessions},
+    },
+    sessions::words::describe_sessions,
 };
 use clap::Subcommand;
 use serde::Serialize;

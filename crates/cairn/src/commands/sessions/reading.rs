@@ -1,6 +1,12 @@
 //! Listing, watching and showing sessions.
 
-use cairn_engine::{FindSessions, ShowSession, WatchSessions, describe_log, describe_sessions};
+use cairn_host::{
+    operations::{
+        oversight::board::WatchSessions,
+        sessions::{FindSessions, ShowSession},
+    },
+    sessions::words::{describe_log, describe_sessions},
+};
 use cairn_sessions::Status;
 use clap::Args;
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! `cairn sessions wake`.
 
-use cairn_engine::{SetWaking, WakeNow, Waking};
+use cairn_host::operations::oversight::waking::{SetWaking, WakeNow, Waking};
 use cairn_sessions::{Link, Snooze, WakeSettings};
 use clap::{Args, builder::BoolishValueParser};
 

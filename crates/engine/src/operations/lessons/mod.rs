@@ -4,6 +4,7 @@ mod stats;
 
 use std::fmt::Write;
 
+use cairn_host::sessions::access::calling_session;
 use cairn_knowledge::{Base, Draft, Lesson, Lessons, Recorded, markdown::one_line};
 use cairn_operation::{
     Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, Tool,
@@ -17,8 +18,6 @@ use cairn_repo::{redact, truncate};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::sessions::access::calling_session;
 
 const USUAL_LIMIT: usize = 50;
 const MAX_LINE_BYTES: usize = 160;

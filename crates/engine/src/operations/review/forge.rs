@@ -2,16 +2,16 @@
 
 use std::{process::Command, sync::LazyLock};
 
+use cairn_host::sessions::access::users_own_session;
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
+    worded::Worded,
 };
 use cairn_repo::{Checkout, Remote, redact, truncate};
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::{sessions::access::users_own_session, worded::Worded};
 
 /// Cairn's comment starts with it.
 const MARKER: &str = "<!-- cairn:review -->";

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use cairn_context::is_note;
+use cairn_host::hooks::Assignment;
 use cairn_operation::{
     Audience, Authority, CallContext, Connection, Effect, Environment, Error, Operation, Result,
-    Tool, arguments::given, config::config_here,
+    Tool, arguments::given, config::config_here, worded::Worded,
 };
 use cairn_workflows::Body;
 use regex::RegexBuilder;
@@ -14,7 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Target, forge, history::History};
-use crate::{Assignment, worded::Worded, workflows::catalogue::load_catalogue};
+use crate::workflows::catalogue::load_catalogue;
 
 /// How a sentence names a target. The first that fits counts.
 const PHRASES: [(&str, &str); 9] = [

@@ -4,6 +4,7 @@ use cairn_knowledge::{Finding, Ledger, Place, Standing, Status, Todos, markdown:
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Operation, Result, Tool,
     knowledge::{base_of_run, files_of, in_ci::ledger_for_review},
+    worded::Worded,
 };
 use cairn_repo::truncate;
 use schemars::JsonSchema;
@@ -11,7 +12,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Report, Reported, Target};
-use crate::worded::Worded;
 
 const MAX_TITLE_BYTES: usize = 200;
 const MAX_PROSE_BYTES: usize = 10_000;

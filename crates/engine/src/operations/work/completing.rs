@@ -1,5 +1,14 @@
 //! Marks work as complete, once it is in the user's checkout.
 
+use cairn_host::{
+    state::lock_worktrees,
+    worktrees::{
+        Worktree,
+        completion::Completion,
+        history::{forget_undone_merges, unfinished_merge},
+        reload_worktree, save_worktree,
+    },
+};
 use cairn_knowledge::{Base, Revision, Status, Todos, markdown};
 use cairn_operation::{
     CallContext, Result,
@@ -9,15 +18,6 @@ use cairn_operation::{
 };
 
 use super::rechecking::Recheck;
-use crate::{
-    state::lock_worktrees,
-    worktrees::{
-        Worktree,
-        completion::Completion,
-        history::{forget_undone_merges, unfinished_merge},
-        reload_worktree, save_worktree,
-    },
-};
 
 /// Says what has become of it. Undoing the change `merge` reopens it.
 pub(super) fn complete_item(

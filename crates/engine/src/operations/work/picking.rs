@@ -2,26 +2,25 @@
 
 use std::{fmt::Write, path::Path};
 
-use cairn_knowledge::{Base, Priority, Status, Todo, Todos, markdown};
-use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, config::load_config,
-    knowledge::base_of_run, notes::counted,
-};
-use cairn_repo::redact;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
-
-use crate::{
+use cairn_host::{
     sessions::access::calling_session,
-    worded::Worded,
-    workflows::claims::{claim_work, rival_for},
     worktrees::{
         completion::{Completion, Item},
         history::forget_undone_merges,
         project_worktrees,
     },
 };
+use cairn_knowledge::{Base, Priority, Status, Todo, Todos, markdown};
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, config::load_config,
+    knowledge::base_of_run, notes::counted, worded::Worded,
+};
+use cairn_repo::redact;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::workflows::claims::{claim_work, rival_for};
 
 const MAX_ITEMS: usize = 200;
 

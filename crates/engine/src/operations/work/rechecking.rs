@@ -1,18 +1,17 @@
 //! A todo is complete only if the checks have passed on the files that the user's checkout has now.
 
 use cairn_agents::process::Ending;
+use cairn_host::{
+    checks::{quote, run_check},
+    snapshots::checkout_of,
+    worktrees::completion::Completion,
+};
 use cairn_knowledge::{Base, markdown::one_line};
 use cairn_operation::{
     CallContext, Result,
     config::{checks_of, load_config},
 };
 use cairn_repo::{FileChange, Roots};
-
-use crate::{
-    checks::{quote, run_check},
-    snapshots::checkout_of,
-    worktrees::completion::Completion,
-};
 
 /// Cairn writes in them while it completes todos, and no check is about them.
 const NOTES: [&str; 2] = ["todos", ".knowledge"];

@@ -2,6 +2,13 @@
 
 use std::fmt::Write;
 
+use cairn_host::{
+    sessions::access::calling_session,
+    worktrees::{
+        completion::{Completion, Item},
+        save_worktree, worktree_around,
+    },
+};
 use cairn_knowledge::{
     Base, Draft, Revision, Status, Todos,
     markdown::{fenced, one_line},
@@ -11,6 +18,7 @@ use cairn_operation::{
     clock::{timestamp, today},
     knowledge::{base_of_run, editing::change_notes},
     notes::{counted, some_of},
+    worded::Worded,
 };
 use cairn_repo::truncate;
 use schemars::JsonSchema;
@@ -18,15 +26,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{completing::complete_item, rechecking::Recheck};
-use crate::{
-    sessions::access::calling_session,
-    worded::Worded,
-    workflows::executor::checks_of_run,
-    worktrees::{
-        completion::{Completion, Item},
-        save_worktree, worktree_around,
-    },
-};
+use crate::workflows::executor::checks_of_run;
 
 const MAX_ACCOUNT_BYTES: usize = 4000;
 const MAX_LESSON_BYTES: usize = 600;

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
+use cairn_host::sessions::access::calling_session;
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, ids::hex,
+    worded::Worded,
 };
 use cairn_repo::{Access, Roots};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
-
-use crate::{sessions::access::calling_session, worded::Worded};
 
 /// A quote may be this far from the line that is given for it.
 const NEAR_LINES: usize = 3;

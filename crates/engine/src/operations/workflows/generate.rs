@@ -1,5 +1,6 @@
 //! For steps: checking a workflow or a reviewer that a model has written, and keeping it.
 
+use cairn_host::sessions::access::users_own_session;
 use cairn_knowledge::{Base, Reviewer};
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
@@ -9,6 +10,7 @@ use cairn_operation::{
         project::{project_file, project_path},
     },
     knowledge::{editing::change_notes, reviewers, reviewers::load_reviewers},
+    worded::Worded,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,8 +18,6 @@ use serde_json::json;
 
 use crate::{
     Origin,
-    sessions::access::users_own_session,
-    worded::Worded,
     workflows::{
         catalogue,
         catalogue::{Entry, load_catalogue},

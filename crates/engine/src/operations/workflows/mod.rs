@@ -9,6 +9,15 @@ pub(crate) mod project;
 pub(crate) mod snapshots;
 
 use cairn_context::Selection;
+use cairn_host::{
+    hooks::Assignment,
+    operations::sessions::starting::Opening,
+    sessions::{
+        access::calling_session,
+        request::{Placement, StartSession},
+    },
+    state::hooks,
+};
 use cairn_knowledge::Base;
 use cairn_models::Usage;
 use cairn_operation::{
@@ -18,13 +27,7 @@ use cairn_sessions::{Report, Role};
 use cairn_workflows::Estimate;
 use serde::{Deserialize, Serialize};
 
-use super::sessions::starting::Opening;
-use crate::{
-    Assignment, Placement, StartSession,
-    sessions::access::calling_session,
-    state::hooks,
-    workflows::{catalogue::load_catalogue, starting::prepare_run},
-};
+use crate::workflows::{catalogue::load_catalogue, starting::prepare_run};
 
 /// Of an agent's tokens, about how many it writes.
 const OUTPUT_PERCENT: usize = 3;

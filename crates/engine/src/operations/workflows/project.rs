@@ -2,14 +2,13 @@
 
 use cairn_context::{TreeRequest, lines_within};
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Operation, Result, Tool, workspace::in_workspace,
+    Audience, Authority, CallContext, Effect, Operation, Result, Tool, worded::Worded,
+    workspace::in_workspace,
 };
 use cairn_repo::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::worded::Worded;
 
 /// In lower case, each as the start of a name at the top.
 const KEY_FILES: [&str; 16] = [

@@ -3,10 +3,16 @@
 use std::{collections::HashMap, path::Path};
 
 use cairn_agents::without_middle;
+use cairn_host::{
+    sessions::{past::history_of, questions::ask_and_wait},
+    snapshots::{checkout_of, snapshot_ref_name},
+    state::{active_session, own_watch},
+};
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
     journal::{Changed, Plan, commit_change},
     notes::some_of,
+    worded::Worded,
 };
 use cairn_repo::{Access, Checkout, FileChange, Reason, RepoPath, Roots};
 use cairn_sessions::{Answer, Event, Question, Request};
@@ -14,13 +20,6 @@ use cairn_store::{Write, WriteKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::{
-    sessions::{past::history_of, questions::ask_and_wait},
-    snapshots::{checkout_of, snapshot_ref_name},
-    state::{active_session, own_watch},
-    worded::Worded,
-};
 
 const MAX_DIFF_BYTES: usize = 60_000;
 

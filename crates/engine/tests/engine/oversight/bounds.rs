@@ -1,6 +1,6 @@
 //! Ways round a grant that must stay closed.
 
-use cairn_engine::ListLinks;
+use cairn_host::operations::oversight::linking::ListLinks;
 use cairn_sessions::Capability::*;
 
 use super::*;

@@ -8,9 +8,15 @@ mod table;
 
 use std::path::PathBuf;
 
-use cairn_engine::{
-    GrantScope, HOOKS, Host, LinkSessions, OPERATIONS, ReadAudit, SetOverseer, StartSession,
-    become_host,
+use cairn_engine::{HOOKS, OPERATIONS};
+use cairn_host::{
+    operations::oversight::{
+        granting::{GrantScope, ReadAudit},
+        linking::{LinkSessions, SetOverseer},
+    },
+    sessions::request::StartSession,
+    startup::become_host,
+    state::Host,
 };
 use cairn_operation::Environment;
 use cairn_sessions::{Capability, Coverage, Entry, Role, Terms};

@@ -3,7 +3,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap};
 
-use cairn_engine::RevokeScope;
+use cairn_host::operations::oversight::granting::RevokeScope;
 use cairn_sessions::Capability::*;
 use cairn_testkit::seeded;
 use proptest::{

@@ -2,9 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use cairn_engine::{
-    DeleteSession, EnableWorkflow, IssueToken, OPERATIONS, RemoveWorktree, RevokeScope, SaveChecks,
-    SaveChoice, SetSession, SetWaking, UnlinkSessions, WakeNow,
+use cairn_engine::{EnableWorkflow, IssueToken, OPERATIONS, SaveChecks, SaveChoice};
+use cairn_host::operations::{
+    manage_worktree::RemoveWorktree,
+    oversight::{
+        granting::RevokeScope,
+        linking::UnlinkSessions,
+        waking::{SetWaking, WakeNow},
+    },
+    sessions::managing::{DeleteSession, SetSession},
 };
 use cairn_operation::{Authority, Error, Operation, config::trust::SetTrust};
 use cairn_sessions::{Capability::*, Reshelving, Verdict};

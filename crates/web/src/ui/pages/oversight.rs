@@ -1,6 +1,10 @@
 //! A session's links in both directions, and an overseer's scopes, waking and audit log.
 
-use cairn_engine::{LinkSessions, ListLinks, ListScopes, ReadAudit, ShowWaking};
+use cairn_host::operations::oversight::{
+    granting::{ListScopes, ReadAudit},
+    linking::{LinkSessions, ListLinks},
+    waking::ShowWaking,
+};
 use cairn_operation::Result;
 use cairn_sessions::Grant;
 use serde_json::{Value, json};

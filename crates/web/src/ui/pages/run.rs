@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cairn_engine::{Part, ReadEvents};
+use cairn_host::operations::sessions::log::{Part, ReadEvents};
 use cairn_operation::{Error, Result};
 use cairn_sessions::{Event, Logged, Report, StepNews, StepState};
 use cairn_tools::commands::ReadLines;

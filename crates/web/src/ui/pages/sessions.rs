@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use cairn_engine::{
-    FindProjectFiles, FindSessions, ListWorkflows, PreviewUndo, ReadInbox, ReadSettings,
-    ShowSession, UndoSession,
+use cairn_engine::{FindProjectFiles, ListWorkflows, ReadSettings};
+use cairn_host::operations::sessions::{
+    FindSessions, ShowSession,
+    inbox::ReadInbox,
+    undoing::{PreviewUndo, UndoSession},
 };
 use cairn_operation::Result;
 use cairn_sessions::{Coverage, Report, Request};

@@ -1,8 +1,7 @@
 //! Models, permissions and workflows.
 
-use cairn_engine::{
-    FindProjectFiles, ListRules, ListTokens, ListWorkflows, ProposeChecks, ReadSettings,
-};
+use cairn_engine::{FindProjectFiles, ListTokens, ListWorkflows, ProposeChecks, ReadSettings};
+use cairn_host::operations::rules::ListRules;
 use cairn_operation::{Error, Result};
 use serde_json::{Value, json};
 

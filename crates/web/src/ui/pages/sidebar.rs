@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, path::Path};
 
-use cairn_engine::{FindSessions, ReadInbox};
+use cairn_host::operations::sessions::{FindSessions, inbox::ReadInbox};
 use cairn_operation::Result;
 use cairn_sessions::{Report, State};
 use serde_json::{Value, json};

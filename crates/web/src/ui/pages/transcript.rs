@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cairn_engine::{Part, ReadEvents};
+use cairn_host::operations::sessions::log::{Part, ReadEvents};
 use cairn_operation::{Error, Result};
 use cairn_repo::truncate;
 use cairn_sessions::{Event, Logged, OWN_VOICE, Status, StepState, WORKFLOW_VOICE};

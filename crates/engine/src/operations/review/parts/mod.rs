@@ -13,6 +13,7 @@ use cairn_operation::{
     config::{documents::command_name, load_config},
     contexts::with_slices,
     knowledge::reviewers::load_reviewers,
+    worded::Worded,
 };
 use cairn_repo::{Access, Diff, LineRange, Patch, Reason, RepoPath, Roots};
 use schemars::JsonSchema;
@@ -20,7 +21,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Panel, Part, Seat, Target};
-use crate::worded::Worded;
 
 /// Of a model's room, what a package may have beside instructions, tools and findings.
 const ROOM_PERCENT: usize = 65;

@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 use cairn_context::{Format, Sections, Selection, is_note};
+use cairn_host::state::{active_session, host_sessions};
 use cairn_operation::{
     CallContext, Error, Result, contexts::load_selection, knowledge::advisor::lesson_advisor,
     workspace::in_advised_workspace,
@@ -10,10 +11,7 @@ use cairn_operation::{
 use cairn_repo::{Access, Diff, Patch, RepoPath, Roots, Skipped};
 
 use super::{Piece, ReviewParts};
-use crate::{
-    operations::review::Panel,
-    state::{active_session, host_sessions},
-};
+use crate::operations::review::Panel;
 
 impl ReviewParts {
     /// The Context Builder's files fill what the changed ones leave.

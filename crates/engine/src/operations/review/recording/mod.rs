@@ -2,6 +2,7 @@
 
 mod todos;
 
+use cairn_host::sessions::access::calling_session;
 use cairn_knowledge::{
     Base, Dropped, Entry, Files, Finding, Flaw, Ledger, Lessons, Priority, Sifted, Standing,
     Status, Todos, markdown::one_line,
@@ -12,6 +13,7 @@ use cairn_operation::{
     knowledge::{
         base_of_run, editing::change_notes, files_of, in_ci::ledger_for_review, read_lessons,
     },
+    worded::Worded,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,7 +24,6 @@ use super::{
     sifting::close_completed,
     summary::{Novelty, Row, Summary},
 };
-use crate::{sessions::access::calling_session, worded::Worded};
 
 /// Of the ledger, how many the search for patterns is shown.
 const MAX_EARLIER: usize = 40;

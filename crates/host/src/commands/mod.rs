@@ -1,0 +1,148 @@
+//! Running what an agent wrote or chose: its commands, checks, a workflow's commands and a set-up.
+
+pub mod approval;
+pub(crate) mod hosts;
+mod policy;
+
+use std::{collections::BTreeMap, path::Path};
+
+use cairn_agents::process::{Allowance, Ending, Ran, Surroundings, run_shell};
+use cairn_operation::{
+    CallContext, Error, Result,
+    config::{Config, load_config, providers::KeySource},
+};
+use cairn_sandbox::Host;
+use cairn_sessions::Event;
+
+use crate::{
+    sessions::watch::{cause::WriteCause, checks::CheckEdit, commands::watch_command},
+    state::active_session,
+    worktrees::tools::redirect_to_worktree,
+};
+use hosts::ask_for_blocked_hosts;
+use policy::sandbox_for;
+
+/// Linux takes no longer argument.
+const MAX_COMMAND_BYTES: usize = 120_000;
+/// Nobody is there to page or to type a password.
+const UNATTENDED: [(&str, &str); 4] =
+    [("PAGER", "cat"), ("GIT_PAGER", "cat"), ("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
+
+pub struct Script<'a> {
+    pub text: &'a str,
+    pub folder: &'a Path,
+    pub allowance: Allowance,
+    /// `None` if what it changes is no session's doing.
+    pub cause: Option<WriteCause>,
+    /// Beside the session's own.
+    pub variables: BTreeMap<String, String>,
+    pub is_outside_sandbox: bool,
+    /// Those that the user has allowed for it alone.
+    pub hosts: Vec<Host>,
+}
+
+impl<'a> Script<'a> {
+    pub fn new(
+        text: &'a str,
+        folder: &'a Path,
+        allowance: Allowance,
+        cause: Option<WriteCause>,
+    ) -> Self {
+        let (variables, is_outside_sandbox, hosts) = Default::default();
+        Self { text, folder, allowance, cause, variables, is_outside_sandbox, hosts }
+    }
+
+    fn is_check(&self) -> bool {
+        matches!(self.cause, Some(WriteCause::Check))
+    }
+}
+
+pub fn check_script(script: &str) -> Result<()> {
+    let is_bad =
+        script.trim().is_empty() || script.contains('\0') || script.len() > MAX_COMMAND_BYTES;
+    let words =
+        format!("`command` must be text of at most {MAX_COMMAND_BYTES} bytes, and not empty");
+    if is_bad { Err(Error::bad_call(words)) } else { Ok(()) }
+}
+
+/// For the user, or for the session that is calling and has had it approved. If it fails for want
+/// of a host, the user is asked, and it runs again. The output has no secrets, and ends with what
+/// the sandbox denied. Also gives the files that a check has edited.
+pub fn run_script(cx: &CallContext, mut script: Script) -> Result<(Ran, Vec<CheckEdit>)> {
+    loop {
+        let (mut ran, edits) = run_script_once(cx, &script)?;
+        let has_failed = match ran.ending {
+            Ending::Exited(status) => status != 0,
+            // A check's trial is cut short on purpose.
+            Ending::TimedOut => !script.is_check(),
+            Ending::Cancelled => false,
+        };
+        if has_failed && ask_for_blocked_hosts(cx, &mut script, &ran.denials)? {
+            continue;
+        }
+        ran.output = cairn_repo::redact(&ran.output).0.into_owned();
+        for denial in ran.denials.iter().filter(|_| has_failed || !script.is_check()) {
+            let text = format!("The sandbox {denial}");
+            ran.output = format!("{}\n[{text}]\n", ran.output.trim_end());
+            active_session(cx)
+                .iter()
+                .for_each(|it| it.run.record(Event::Notice { text: text.clone() }));
+        }
+        return Ok((ran, edits));
+    }
+}
+
+fn run_script_once(cx: &CallContext, script: &Script) -> Result<(Ran, Vec<CheckEdit>)> {
+    let (working, engine) = (active_session(cx).ok(), &cx.connection.engine);
+    let (run, config) = (working.as_ref().map(|it| &it.run), load_config(cx, cx.roots()?)?);
+    let mut variables =
+        working.as_ref().map_or(engine.environment.variables.clone(), |it| it.variables());
+    let model = run.map(|it| it.session()).transpose()?.unwrap_or_default().model;
+    let key_files = withhold_keys(&config, &model, &mut variables);
+    let guard = engine.program()?.to_owned();
+    engine.environment.add_to_path(&mut variables, guard.parent());
+    redirect_to_worktree(cx, script.folder, &mut variables)?;
+    variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    variables.extend(script.variables.clone());
+    working.iter().for_each(|it| it.note_command_start());
+    let watched = script.cause.clone().and_then(|it| watch_command(cx, it));
+    let attempt = || {
+        let sandbox = sandbox_for(cx, script, &config, key_files, &variables)?;
+        let surroundings = Surroundings { guard, folder: script.folder.to_owned(), variables };
+        let (note_activity, is_cancelled) =
+            (|| run.iter().for_each(|it| it.note_activity()), || cx.cancellation.check().is_err());
+        run_shell(
+            script.text,
+            &surroundings,
+            sandbox,
+            script.allowance,
+            &note_activity,
+            &is_cancelled,
+        )
+        .map_err(|cause| Error::Io { action: "run the command", cause })
+    };
+    let ran = attempt();
+    let edits = watched.map(|it| it.end(cx)).unwrap_or_default();
+    Ok((ran?, edits))
+}
+
+/// Takes out the keys that Cairn spends, and gives the files that hold any.
+fn withhold_keys(
+    config: &Config,
+    model: &str,
+    variables: &mut BTreeMap<String, String>,
+) -> Vec<std::path::PathBuf> {
+    let (models, mut files) = (config.chosen_names(), Vec::new());
+    for provider in config.provider_names() {
+        let is_spent = models
+            .iter()
+            .chain([&model])
+            .any(|it| it.split('/').next().is_some_and(|it| it.eq_ignore_ascii_case(provider)));
+        match config.key_source(provider) {
+            KeySource::Variable(name) if is_spent => drop(variables.remove(&name)),
+            KeySource::File(path) => files.push(path),
+            _ => {}
+        }
+    }
+    files
+}

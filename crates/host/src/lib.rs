@@ -1,0 +1,17 @@
+//! Runs sessions in the background engine. Internal to Cairn: no public API.
+//!
+//! One process for each data folder is the host. It takes sessions' turns (`sessions`), runs their
+//! commands in a sandbox (`commands`), and makes and merges their worktrees (`worktrees`). It knows
+//! workflows and todos only through the functions in `hooks`.
+
+pub mod callers;
+pub mod checks;
+pub mod commands;
+pub mod hooks;
+pub mod operations;
+mod recovery;
+pub mod sessions;
+pub mod snapshots;
+pub mod startup;
+pub mod state;
+pub mod worktrees;

@@ -1,0 +1,159 @@
+//! Previewing, applying and finishing a merge, and whose approval that takes.
+
+use std::path::{Path, PathBuf};
+
+use cairn_operation::{
+    CallContext, Caller, Error, Operation, Result, arguments::given, worded::Worded,
+};
+use serde_json::json;
+
+use super::{ManageWorktree, Op};
+use crate::{
+    sessions::questions::get_approval,
+    state::{active_session, hooks, lock_worktrees},
+    worktrees::{
+        Worktree,
+        conflicts::{abort_merge, continue_merge},
+        find_worktree,
+        history::{is_merged_home, unfinished_merge},
+        merge::{Approval, apply_merge},
+        preview::{preview_merge, preview_with_diff},
+        reload_worktree, save_worktree,
+    },
+};
+
+impl ManageWorktree {
+    pub(super) fn preview(&self, cx: &CallContext, mut worktree: Worktree) -> Result<Worded> {
+        let target = self.target(cx, &worktree)?;
+        // A diff knows nothing of `.cairnignore`, or of which files hold secrets.
+        let preview = match self.include_diff && cx.is_user() {
+            true => preview_with_diff(cx, &worktree, target.as_deref())?,
+            false => preview_merge(cx, &worktree, target.as_deref())?,
+        };
+        if cx.is_user() {
+            worktree.previewed = Some(preview.preview_id.clone());
+            save_worktree(cx, &worktree)?;
+        }
+        let mut reply = Worded::of(preview)?;
+        if self.include_diff && !cx.is_user() {
+            reply.text +=
+                "Only the user is shown the diff here; the git tool has it without secrets.\n";
+        }
+        Ok(reply)
+    }
+
+    /// Continues or aborts a merge that has conflicts.
+    pub(super) fn finish(&self, cx: &CallContext, worktree: &Worktree) -> Result<Worded> {
+        let turn = lock_worktrees(cx)?;
+        let worktree = reload_worktree(cx, worktree)?;
+        if unfinished_merge(cx, &worktree)?
+            .is_some_and(|(target, _)| !is_own(cx, &worktree, &target))
+        {
+            return Err(Error::Refused(format!(
+                "that merge is the user's to finish, with `cairn worktrees continue {}`",
+                worktree.name
+            )));
+        } else if self.op == Op::Continue {
+            let summary = continue_merge(cx, worktree.clone())?;
+            drop(turn);
+            return Ok(Worded::saying(
+                [vec![summary], (hooks(cx)?.complete_merged)(cx, &worktree)?].concat().join("\n"),
+            ));
+        }
+        Worded::of(abort_merge(cx, worktree, self.discard_edits)?)
+    }
+
+    pub(super) fn apply(&self, cx: &CallContext, worktree: Worktree) -> Result<Worded> {
+        let (target, name) = (self.target(cx, &worktree)?, worktree.name.clone());
+        let preview = preview_merge(cx, &worktree, target.as_deref())?;
+        let named = given(&self.preview_id);
+        let approved = match &cx.connection.caller {
+            _ if preview.files.is_empty() => {
+                // A merge may have been cut off before its todos were completed.
+                let completed = if cx.is_user() && preview.target == worktree.home {
+                    (hooks(cx)?.complete_merged)(cx, &worktree)?
+                } else {
+                    Vec::new()
+                };
+                let mut reply = Worded::of(preview)?;
+                completed.iter().for_each(|line| reply.text += &format!("{line}\n"));
+                return Ok(reply);
+            }
+            Caller::User => named.or(worktree.previewed.as_deref()).ok_or_else(|| {
+                Error::NeedsUser(format!(
+                    "{preview}To merge that, run `cairn worktrees apply {name} --preview {}`",
+                    preview.preview_id
+                ))
+            })?,
+            _ if is_own(cx, &worktree, &preview.target) => named.unwrap_or(&preview.preview_id),
+            Caller::Session { .. } => {
+                get_approval(cx, Self::NAME, preview.request())?;
+                &preview.preview_id
+            }
+            caller => {
+                let _turn = lock_worktrees(cx)?;
+                save_worktree(
+                    cx,
+                    &Worktree {
+                        requested_by: Some(caller.to_string()),
+                        ..find_worktree(cx, Some(&name))?
+                    },
+                )?;
+                let text = format!(
+                    "{preview}Nothing is merged yet. Only the user can do that: ask them to run `cairn worktrees apply {name} --preview {}`\n",
+                    preview.preview_id
+                );
+                return Ok(Worded {
+                    text,
+                    json: json!({ "status": "waiting_for_input", "preview": preview }),
+                });
+            }
+        };
+        let approval = Approval { preview_id: approved, leaves_ignored: self.without_ignored };
+        merge_approved(cx, &worktree, target.as_deref(), approval)
+    }
+
+    fn target(&self, cx: &CallContext, worktree: &Worktree) -> Result<Option<PathBuf>> {
+        Ok(match given(&self.target) {
+            None => None,
+            Some("checkout" | "main" | "@main") => Some(worktree.home.clone()),
+            Some(name) => match find_worktree(cx, Some(name))? {
+                other if other.home == worktree.home => Some(other.folder),
+                other => {
+                    return Err(Error::Refused(format!(
+                        "{} is a worktree of another project",
+                        other.name
+                    )));
+                }
+            },
+        })
+    }
+}
+
+pub(crate) fn merge_approved(
+    cx: &CallContext,
+    worktree: &Worktree,
+    target: Option<&Path>,
+    approval: Approval,
+) -> Result<Worded> {
+    let turn = lock_worktrees(cx)?;
+    let mut applied = apply_merge(cx, reload_worktree(cx, worktree)?, target, approval)?;
+    drop(turn);
+    if is_merged_home(cx, &reload_worktree(cx, worktree)?)? {
+        match (hooks(cx)?.complete_merged)(cx, worktree) {
+            Ok(lines) => lines.iter().for_each(|it| applied.changed.summary += &format!(". {it}")),
+            Err(error) => applied.changed.warnings.push(format!(
+                "its todos are not complete yet ({error}); merge it again to complete them"
+            )),
+        }
+    }
+    Worded::of(applied)
+}
+
+/// Whether the caller may merge into `target` unasked: it is the user, or that is its own worktree.
+fn is_own(cx: &CallContext, worktree: &Worktree, target: &Path) -> bool {
+    let works_there = || {
+        active_session(cx).is_ok_and(|it| !it.is_restricted() && it.run.folder.starts_with(target))
+    };
+    cx.is_user() || target != worktree.home && works_there()
+}

@@ -1,0 +1,9 @@
+//! The operations on sessions, oversight, worktrees and rules, and the tools that only sessions have.
+
+pub mod ask_user;
+pub mod manage_worktree;
+pub mod oversight;
+pub mod rules;
+pub mod sessions;
+pub mod shell;
+pub mod web_fetch;

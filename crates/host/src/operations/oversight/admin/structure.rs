@@ -1,0 +1,73 @@
+//! What the capability restructure allows.
+
+use cairn_operation::{Error, Result, worded::Worded};
+use cairn_sessions::{Link, Request, Session, THE_USER};
+
+use crate::operations::{
+    oversight::{OverseerCall, denied, linking::link_summary},
+    sessions::managing::delete_session,
+};
+
+impl OverseerCall<'_> {
+    /// A link gives control and a view. Unless its scopes give it both already, the user confirms it.
+    pub(super) fn link(&self, overseer: &Session, target: &Session) -> Result<Worded> {
+        self.sessions.check_link(overseer, target)?;
+        let scope = self.sessions.scope_like_link(&self.own, target)?;
+        let is_there =
+            self.sessions.links_from(&overseer.id)?.iter().any(|it| it.target == target.id);
+        match scope {
+            _ if is_there => {}
+            Some(scope) => {
+                drop(self.sessions.link((overseer, target), Some(scope), &self.own.id)?)
+            }
+            None => {
+                let summary = link_summary(overseer, target);
+                let request = Request::Link {
+                    overseer: overseer.id.clone(),
+                    target: target.id.clone(),
+                    summary,
+                };
+                self.get_approval(request)?;
+                self.sessions.link((overseer, target), None, THE_USER)?;
+            }
+        }
+        Ok(Worded::saying(format!("Session {} oversees session {}.", overseer.id, target.id)))
+    }
+
+    pub(super) fn unlink(&self, overseer: &Session, target: &Session) -> Result<Worded> {
+        let is_meant = |it: &Link| it.overseer == overseer.id && it.target == target.id;
+        match self.sessions.unlink(&target.id, &self.own.id, is_meant)?.is_empty() {
+            true => Err(Error::Refused("there is no such link".into())),
+            false => Ok(Worded::saying(format!(
+                "Session {} no longer oversees session {}.",
+                overseer.id, target.id
+            ))),
+        }
+    }
+
+    pub(super) fn release(&self, target: &Session) -> Result<Worded> {
+        let count = self.sessions.release(&self.own.id, &target.id)?.len();
+        Ok(Worded::saying(format!(
+            "Session {} goes on by itself; links ended: {count}.",
+            target.id
+        )))
+    }
+
+    pub(super) fn check_full_access(&self, named: Option<&str>) -> Result<()> {
+        let id = named.unwrap_or("ID");
+        match self.has_full_access {
+            true => Ok(()),
+            false => Err(denied(format!(
+                "only the user deletes a session, with `cairn sessions delete {id}`"
+            ))),
+        }
+    }
+
+    pub(super) fn delete(&self, target: &Session) -> Result<Worded> {
+        let gone = delete_session(self.cx, target)?;
+        Ok(Worded {
+            text: format!("Deleted {}.\n", gone.deleted.join(", ")),
+            json: serde_json::to_value(gone)?,
+        })
+    }
+}

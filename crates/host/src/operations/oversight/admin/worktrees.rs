@@ -1,0 +1,94 @@
+//! Worktrees for a target, in its own repository.
+
+use cairn_operation::{Error, Result, arguments::given, worded::Worded};
+use cairn_sessions::{Authorization, Session};
+use serde_json::json;
+
+use crate::{
+    operations::{
+        manage_worktree::merging::merge_approved,
+        oversight::{OverseerCall, denied, lanes::NewLane},
+        sessions::{managing::move_to_worktree, starting::in_context_of},
+    },
+    state::lock_worktrees,
+    worktrees::{
+        NewWorktree, Worktree, making::create_worktree, merge::Approval, preview::preview_merge,
+        reload_worktree, repositories::repository_of, save_worktree,
+    },
+};
+
+impl OverseerCall<'_> {
+    pub(super) fn create_worktree(
+        &self,
+        authorization: &Authorization,
+        wanted: &NewLane,
+    ) -> Result<Worded> {
+        let target = &authorization.target;
+        let none = || Error::Refused(format!("session {} is in no git repository", target.id));
+        let from = repository_of(target, given(&wanted.repository))?.ok_or_else(none)?;
+        let new = NewWorktree {
+            scopes: authorization.scope().into_iter().cloned().collect(),
+            ..NewWorktree::default()
+        };
+        let Worktree { name, folder, .. } =
+            create_worktree(self.cx, &from, given(&wanted.name).unwrap_or(&target.name), new)?;
+        self.note(None, Some(name.clone()))?;
+        let text = format!("Made worktree {name}; op worktree_bind moves the session there.\n");
+        Ok(Worded { text, json: json!({ "worktree": name, "path": folder }) })
+    }
+
+    pub(super) fn bind_worktree(
+        &self,
+        authorization: &Authorization,
+        name: &str,
+    ) -> Result<Worded> {
+        let worktree = self.worktree_for(&authorization.target, Some(name))?;
+        let said = move_to_worktree(
+            self.cx,
+            &authorization.target,
+            Some(&worktree),
+            authorization.scope(),
+        )?;
+        self.mark(&worktree, None).map(|()| Worded::saying(said))
+    }
+
+    pub(super) fn release_worktree(&self, authorization: &Authorization) -> Result<Worded> {
+        let worktree = self.worktree_for(&authorization.target, None)?;
+        let said = move_to_worktree(self.cx, &authorization.target, None, authorization.scope())?;
+        self.mark(&worktree, Some(self.own.id.clone()))?;
+        Ok(Worded::saying(format!(
+            "{said}. Worktree {} stays, marked for the user to clean up.",
+            worktree.name
+        )))
+    }
+
+    pub(super) fn merge(
+        &self,
+        target: &Session,
+        name: Option<&str>,
+        applies: bool,
+    ) -> Result<Worded> {
+        let worktree = self.worktree_for(target, name)?;
+        let preview = preview_merge(self.cx, &worktree, None)?;
+        if !applies || preview.files.is_empty() {
+            return Worded::of(preview);
+        } else if self.own.role.is_restricted() {
+            return Err(denied(format!(
+                "your role writes no such files; the user can run `cairn worktrees apply {}`",
+                worktree.name
+            )));
+        }
+        self.get_approval(preview.request())?;
+        // The todos that it completes are those of that project.
+        let there = Session { folder: worktree.home.clone(), ..self.own.clone() };
+        let merged = in_context_of(self.cx, &there, |it| {
+            merge_approved(it, &worktree, None, Approval::of(&preview.preview_id))
+        })?;
+        merged.ok_or_else(|| Error::Refused(format!("{} is gone", worktree.home.display())))
+    }
+
+    fn mark(&self, worktree: &Worktree, released_by: Option<String>) -> Result<()> {
+        let _turn = lock_worktrees(self.cx)?;
+        save_worktree(self.cx, &Worktree { released_by, ..reload_worktree(self.cx, worktree)? })
+    }
+}

@@ -1,0 +1,278 @@
+//! `agent_session_link`: what an overseer does over its links, and what their targets may do back.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use cairn_operation::{
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
+    config::config_of, worded::Worded,
+};
+use cairn_sessions::{
+    Capability::{Control, Observe},
+    Link, Need, Report, Response, State, StatusSummary, quoted,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{OverseerCall, denied, json_of, lanes::NewLane, required};
+use crate::{
+    sessions::{access::patience, messages::checked_text, words::describe_log},
+    state::active_session,
+};
+
+const USUAL_SNOOZE: u32 = 600;
+const MAX_ATTENTION_BYTES: usize = 4000;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct AgentSessionLink {
+    op: Op,
+    /// An id, or a lane's name. For poll, wait and snooze_auto_wake, default all
+    session_id: Option<String>,
+    /// For poll and wait
+    #[serde(default)]
+    session_ids: Vec<String>,
+    #[serde(flatten)]
+    lane: NewLane,
+    /// For respond
+    interaction_id: Option<String>,
+    /// yes or no, or the answer to a lone question
+    response: Option<String>,
+    /// By question id
+    #[serde(default)]
+    answers: BTreeMap<String, String>,
+    /// Seconds to wait, default 300
+    timeout: Option<f64>,
+    /// For read: only what came after this last_event_id
+    after: Option<i64>,
+    /// To snooze for, default 600
+    #[schemars(range(min = 1, max = 86_400))]
+    seconds: Option<u32>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Op {
+    List,
+    Poll,
+    Wait,
+    Read,
+    Send,
+    Steer,
+    Respond,
+    Stop,
+    Compact,
+    CreateLane,
+    RetireLane,
+    SnoozeAutoWake,
+    RequestAttention,
+    Unlink,
+}
+
+impl Tool for AgentSessionLink {
+    const DESCRIPTION: &'static str = include_str!("../../../descriptions/agent_session_link.md");
+    const EFFECT: Effect = Effect::Destructive;
+    const IS_HOSTED: bool = true;
+    const AUDIENCE: Audience = Audience::Linked;
+}
+
+impl Operation for AgentSessionLink {
+    const NAME: &'static str = "agent_session_link";
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Worded;
+
+    fn run(self, cx: &CallContext) -> Result<Worded> {
+        let detail = given(&self.lane.message).or(given(&self.response)).unwrap_or_default();
+        OverseerCall::run(cx, self.op, given(&self.session_id), detail, |it| self.carry_out(it))
+    }
+}
+
+impl AgentSessionLink {
+    fn carry_out(&self, it: &OverseerCall) -> Result<Worded> {
+        let named = given(&self.session_id).or(given(&self.lane.name)).map(str::to_owned);
+        let authorization = |need| it.authorize(required(&named, "session_id")?, need);
+        let (message, key) = (&self.lane.message, given(&self.lane.idempotency_key));
+        match self.op {
+            Op::List => it.list(),
+            Op::Poll => it.wait(&self.named(), Duration::ZERO),
+            Op::Wait => it.wait(&self.named(), patience(self.timeout)),
+            Op::Read => it.read(&authorization(Need::LinkOr(Observe))?.target.id, self.after),
+            Op::Send | Op::Steer => {
+                let (authorization, steers) =
+                    (authorization(Need::LinkOr(Control))?, matches!(self.op, Op::Steer));
+                let lead = it.send(&authorization, required(message, "message")?, steers, key)?;
+                it.say_of(lead, &authorization.target.id)
+            }
+            Op::Respond => {
+                let text = given(&self.response).or(given(message)).map(str::to_owned);
+                let response =
+                    Response { text, answers: self.answers.clone(), ..Response::default() };
+                it.respond(
+                    &authorization(Need::LinkOr(Control))?,
+                    given(&self.interaction_id),
+                    response,
+                )
+            }
+            Op::Stop => {
+                let target = authorization(Need::LinkOr(Control))?.target;
+                it.sessions.stop(&target)?;
+                it.tell_of(&[target.id], true)
+            }
+            Op::Compact => it.compact(&authorization(Need::LinkOr(Control))?),
+            Op::CreateLane => {
+                it.check_not_confined()?;
+                it.allow_as_overseer()?;
+                it.make_lane(&self.lane, None, false)
+            }
+            Op::RetireLane => it.retire(&authorization(Need::Lane)?.target),
+            Op::SnoozeAutoWake => it.snooze(named.as_deref(), self.seconds.unwrap_or(USUAL_SNOOZE)),
+            Op::RequestAttention => it.request_attention(named.as_deref(), message),
+            Op::Unlink => it.unlink_own(required(&named, "session_id")?),
+        }
+    }
+
+    fn named(&self) -> Vec<String> {
+        let one = given(&self.session_id).or(given(&self.lane.name));
+        one.map(str::to_owned).into_iter().chain(self.session_ids.clone()).collect()
+    }
+}
+
+impl OverseerCall<'_> {
+    /// Links from both ends.
+    fn list(&self) -> Result<Worded> {
+        let id = &self.own.id;
+        let above: Vec<String> =
+            self.sessions.links_to(id)?.into_iter().map(|it| it.overseer).collect();
+        let below = match self.sessions.overseer(id)?.is_none() && !above.is_empty() {
+            true => self.allow("link".to_owned()).map(|()| Vec::new())?,
+            false => self.allow_as_overseer().and_then(|()| self.targets())?,
+        };
+        let summaries = self.sessions.summaries(id, &below, false)?;
+        let lines = above.iter().map(|it| format!("Session {it} oversees you\n"));
+        let text: String = lines.chain(summaries.iter().map(|it| it.headline() + "\n")).collect();
+        let text =
+            if text.is_empty() { "You have no lanes or links yet.\n".to_owned() } else { text };
+        Ok(Worded { text, json: json!({ "sessions": summaries, "overseen_by": above }) })
+    }
+
+    fn targets(&self) -> Result<Vec<String>> {
+        Ok(self.sessions.links_from(&self.own.id)?.into_iter().map(|it| it.target).collect())
+    }
+
+    /// Until one has news or halts, or none is running. With none named, for all that are linked.
+    fn wait(&self, named: &[String], timeout: Duration) -> Result<Worded> {
+        let targets = match named {
+            [] => self.allow_as_overseer().and_then(|()| self.targets())?,
+            _ => named.to_vec(),
+        };
+        let authorization =
+            |name: &String| self.sessions.authorize(&self.own, name, Need::LinkOr(Observe));
+        // One line in the audit log does for all of its own links.
+        let get = |name: &String| match named {
+            [] => Ok(authorization(name)?.target),
+            _ => Ok(self.authorize(name, Need::LinkOr(Observe))?.target),
+        };
+        let targets = targets.iter().map(get).collect::<Result<Vec<_>>>()?;
+        let mut ids: Vec<String> = targets.iter().map(|it| it.id.clone()).collect();
+        if !timeout.is_zero() {
+            let is_running = |it: &Report| it.state == State::Running || it.expects_more();
+            let count = |reports: &[Report]| reports.iter().filter(|it| is_running(it)).count();
+            let at_first = std::cell::OnceCell::new();
+            self.sessions.wait(&targets, timeout, self.cx.cancellation, |reports| {
+                let links = self.sessions.links_from(&self.own.id).unwrap_or_default();
+                count(reports) < *at_first.get_or_init(|| count(reports).max(1))
+                    || links.iter().any(|it| ids.contains(&it.target) && it.has_news())
+                    || ids.iter().any(|id| authorization(id).is_err())
+                    || active_session(self.cx).is_ok_and(|it| it.run.should_pause())
+            })?;
+            // The user may have taken it back meanwhile.
+            match named {
+                [] => ids.retain(|id| authorization(id).is_ok()),
+                _ => ids.iter().try_for_each(|id| authorization(id).map(drop))?,
+            }
+        }
+        self.tell_of(&ids, !named.is_empty())
+    }
+
+    /// Unless `in_full`, one with no news gets only a line.
+    fn tell_of(&self, ids: &[String], in_full: bool) -> Result<Worded> {
+        let summaries = self.sessions.summaries(&self.own.id, ids, true)?;
+        let told = |it: &StatusSummary| match !in_full
+            && it.new_updates == 0
+            && it.report.interactions.is_empty()
+        {
+            true => it.headline() + "\n",
+            false => it.to_string(),
+        };
+        let text = match summaries.is_empty() {
+            true => "You have no lanes or links.\n".to_owned(),
+            false => summaries.iter().map(told).collect::<Vec<_>>().join("\n"),
+        };
+        Ok(Worded { text, json: json_of(&summaries)? })
+    }
+
+    pub(super) fn read(&self, id: &str, after: Option<i64>) -> Result<Worded> {
+        let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], true)?;
+        let events = self.sessions.events(id, after.unwrap_or(0), u32::MAX)?;
+        let last = events.last().map(|it| it.event_id).or(after).unwrap_or(0);
+        let head: String = summaries.iter().map(|it| it.headline() + "\n").collect();
+        let text = format!("{head}{}last_event_id: {last}\n", quoted(&describe_log(&events)));
+        let mut json = json_of(&summaries)?;
+        json["events"] = serde_json::to_value(events)?;
+        Ok(Worded { text, json })
+    }
+
+    /// It cannot shorten a snooze, which may be the user's.
+    fn snooze(&self, named: Option<&str>, seconds: u32) -> Result<Worded> {
+        let own = &self.own.id;
+        match named.map(|name| self.authorize(name, Need::Link)).transpose()? {
+            Some(authorization) => self
+                .sessions
+                .change_link([own, &authorization.target.id], |it| it.snooze.extend(seconds)),
+            None => {
+                self.allow_as_overseer()?;
+                self.sessions.change_overseer(own, |it| it.snooze.extend(seconds))
+            }
+        }?;
+        Ok(Worded::saying(format!(
+            "For {seconds} s, only a request for attention wakes you from there."
+        )))
+    }
+
+    fn request_attention(&self, named: Option<&str>, message: &Option<String>) -> Result<Worded> {
+        let words = match given(message) {
+            Some(text) if text.len() > MAX_ATTENTION_BYTES => {
+                return Err(Error::bad_call(format!(
+                    "say it in at most {MAX_ATTENTION_BYTES} bytes"
+                )));
+            }
+            Some(text) => checked_text(&config_of(self.cx, &self.own)?, text)?,
+            None => "(no reason given)".to_owned(),
+        };
+        let told = self.sessions.request_attention(&self.own.id, named, &words)?.join(", ");
+        self.allow(format!("link from {told}"))?;
+        Ok(Worded::saying(format!(
+            "Session {told} will hear of it. Go on, or end your turn: any answer comes as a message."
+        )))
+    }
+
+    /// From either end.
+    pub(super) fn unlink_own(&self, named: &str) -> Result<Worded> {
+        let own = &self.own.id;
+        let other = self.sessions.authorize(&self.own, named, Need::Link).map(|it| it.target.id);
+        let is_meant = |link: &Link| match &other {
+            Ok(id) => link.target == *id,
+            Err(_) => link.target == *own && link.overseer.starts_with(named),
+        };
+        match self.sessions.unlink(own, own, is_meant)?.as_slice() {
+            [] => Err(denied(format!("there is no link between you and `{named}`"))),
+            [Link { overseer, target, .. }, ..] => {
+                self.entry.borrow_mut().target =
+                    Some(if target == own { overseer } else { target }.clone());
+                self.allow("link".to_owned())?;
+                Ok(Worded::saying(format!(
+                    "Session {overseer} no longer oversees session {target}."
+                )))
+            }
+        }
+    }
+}

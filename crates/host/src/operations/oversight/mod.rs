@@ -1,0 +1,146 @@
+//! The two tools of overseers, and the user's side of them. The rules are in the `sessions` crate.
+//!
+//! Each call of either tool runs as an [`OverseerCall`], which puts it in the audit log whatever
+//! comes of it.
+
+pub mod admin;
+pub mod board;
+pub mod granting;
+mod lanes;
+pub mod link_tool;
+pub mod linking;
+mod sending;
+pub mod waking;
+
+use std::{cell::RefCell, sync::Arc};
+
+use cairn_operation::{
+    CallContext, Error, Operation, Result,
+    config::{config_of, providers::without_keys},
+    worded::Worded,
+};
+use cairn_sessions::{
+    Authorization, Capability, Entry, Need, Request, Session, Sessions, StatusSummary, Verdict,
+};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    sessions::{access::calling_session, questions::get_approval},
+    state::{active_session, host_sessions},
+};
+
+struct OverseerCall<'a> {
+    cx: &'a CallContext<'a>,
+    sessions: &'a Arc<Sessions>,
+    own: Session,
+    has_full_access: bool,
+    /// It has a basis once the call has been allowed.
+    entry: RefCell<Entry>,
+}
+
+impl<'a> OverseerCall<'a> {
+    fn run(
+        cx: &'a CallContext<'a>,
+        op: impl Serialize,
+        target: Option<&str>,
+        detail: &str,
+        work: impl FnOnce(&Self) -> Result<Worded>,
+    ) -> Result<Worded> {
+        let own = calling_session(&cx)?.ok_or(Error::bad_call("only a session can do this"))?;
+        let (sessions, config) = (host_sessions(&cx)?, config_of(&cx, &own)?);
+        let has_full_access = config.file.oversight.full_access;
+        let operation = serde_json::to_value(op)?;
+        let entry = Entry::of(
+            &own.id,
+            operation.as_str().unwrap_or_default(),
+            target.unwrap_or_default(),
+            cairn_repo::redact(&without_keys(&config.keys(), detail)).0,
+        );
+        if !has_full_access {
+            sessions.withdraw_full_access()?;
+        }
+        let this = Self { cx, sessions, own, has_full_access, entry: entry.into() };
+        work(&this).or_else(|error| {
+            let mut entry = this.entry.borrow_mut();
+            let is_refusal = match &error {
+                Error::Session(error) if error.is_denial() => true,
+                Error::Repo(cairn_repo::Error::Cancelled) => false,
+                _ => entry.basis.is_none(),
+            };
+            entry.verdict = if is_refusal { Verdict::Refused } else { Verdict::Failed };
+            entry.reason = Some(error.to_string());
+            sessions.audit(&mut entry)?;
+            Err(error)
+        })
+    }
+
+    /// It is in the log before anything is done with it.
+    fn authorize(&self, named: &str, need: Need) -> Result<Authorization> {
+        self.entry.replace_with(|it| Entry::of(&it.actor, &it.operation, named, it.detail.clone()));
+        if !matches!(need, Need::LinkOr(Capability::Observe) | Need::Scope(Capability::Observe)) {
+            self.check_not_confined()?;
+        }
+        let authorization = self.sessions.authorize(&self.own, named, need)?;
+        self.entry.borrow_mut().target = Some(authorization.target.id.clone());
+        self.allow(authorization.basis.to_string()).map(|()| authorization)
+    }
+
+    /// For what any overseer may do.
+    fn allow_as_overseer(&self) -> Result<()> {
+        self.sessions.check_overseer(&self.own.id)?;
+        self.allow("overseer mode".to_owned())
+    }
+
+    fn allow(&self, basis: String) -> Result<()> {
+        let mut entry = self.entry.borrow_mut();
+        entry.basis = Some(basis);
+        Ok(self.sessions.audit(&mut entry)?)
+    }
+
+    /// Adds what the call has turned out to be about.
+    fn note(&self, target: Option<&str>, detail: Option<String>) -> Result<()> {
+        let mut entry = self.entry.borrow_mut();
+        entry.target = target.map(str::to_owned).or(entry.target.take());
+        detail.into_iter().for_each(|it| entry.detail = it);
+        Ok(self.sessions.audit(&mut entry)?)
+    }
+
+    /// Without it, the call counts as refused.
+    fn get_approval(&self, request: Request) -> Result<()> {
+        let answer = get_approval(self.cx, admin::SessionAdmin::NAME, request);
+        answer.map(drop).inspect_err(|_| self.entry.borrow_mut().basis = None)
+    }
+
+    /// Or a step could have others write what it may not.
+    fn check_not_confined(&self) -> Result<()> {
+        match active_session(self.cx).is_ok_and(|it| it.step_limits().limits_writes()) {
+            true => Err(denied("a step whose writes are limited may only look at other sessions")),
+            false => Ok(()),
+        }
+    }
+
+    /// `lead` comes before how the session stands.
+    fn say_of(&self, lead: &str, id: &str) -> Result<Worded> {
+        let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], false)?;
+        let text =
+            summaries.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");
+        Ok(Worded { text, json: json_of(&summaries)? })
+    }
+}
+
+/// The first's fields, and all of them.
+fn json_of(summaries: &[StatusSummary]) -> Result<serde_json::Value> {
+    let mut json = summaries.first().map_or(Ok(json!({})), serde_json::to_value)?;
+    json["sessions"] = serde_json::to_value(summaries)?;
+    Ok(json)
+}
+
+fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str> {
+    let given = value.as_deref().map(str::trim).filter(|it| !it.is_empty());
+    given.ok_or_else(|| Error::bad_call(format!("give `{name}`")))
+}
+
+fn denied(why: impl Into<String>) -> Error {
+    cairn_sessions::Error::Denied(why.into()).into()
+}

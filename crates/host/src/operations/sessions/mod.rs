@@ -1,0 +1,280 @@
+//! Starting sessions, talking to them and reading them: what `cairn agent`, `cairn sessions` and
+//! the agent tools have in common.
+
+pub mod inbox;
+pub mod log;
+pub mod managing;
+pub mod starting;
+pub mod succession;
+pub mod undoing;
+
+use std::time::Duration;
+
+use cairn_operation::{Authority, CallContext, Error, Operation, Result, config::config_of};
+use cairn_sessions::{Hit, Input, Logged, Report, Response, Session, Status, Update};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    sessions::{
+        access::{find_session, normalize_terms, responder_for, session_filter},
+        messages::checked_text,
+        turn::start_as_caller,
+        words::describe_sessions,
+    },
+    state::{hooks, host_sessions},
+};
+
+/// A follower asks again, so this only bounds a request whose asker has gone unnoticed.
+const FOLLOW_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// Gives a session a message or an answer, resumes it or compacts it.
+#[derive(Serialize, Deserialize)]
+pub struct TellSession {
+    pub id: String,
+    pub what: SessionInput,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SessionInput {
+    Message {
+        text: String,
+        steers: bool,
+    },
+    /// `id` may also be a session above the one that asks.
+    Response {
+        interaction_id: Option<String>,
+        response: Response,
+    },
+    Resume {
+        max_tokens: Option<usize>,
+        #[serde(default)]
+        max_cost: Option<f64>,
+    },
+    Compact,
+}
+
+/// Stops a session, and all that it started.
+#[derive(Serialize, Deserialize)]
+pub struct StopSession {
+    pub id: String,
+}
+
+/// Waits for a session's next events.
+#[derive(Serialize, Deserialize)]
+pub struct FollowSession {
+    pub id: String,
+    /// The last event that the follower has.
+    pub after: i64,
+    /// How many bytes it has of the reply that is coming.
+    pub shown: usize,
+    /// How the session stood when the follower last heard.
+    pub known: Option<String>,
+}
+
+/// Gives a session's state and its events.
+#[derive(Serialize, Deserialize)]
+pub struct ShowSession {
+    pub id: String,
+    pub has_events: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Shown {
+    #[serde(flatten)]
+    pub session: Report,
+    pub touched_files: Vec<String>,
+    pub events: Vec<Logged>,
+}
+
+/// Lists sessions, or finds them by words or by a changed file.
+#[derive(Default, Serialize, Deserialize)]
+pub struct FindSessions {
+    pub query: Option<String>,
+    pub touched_file: Option<String>,
+    pub is_everywhere: bool,
+    /// A search always has them.
+    #[serde(default)]
+    pub with_archived: bool,
+    pub count: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Found {
+    pub sessions: Vec<Hit>,
+    /// There are older ones than were asked for.
+    pub has_more: bool,
+}
+
+impl Operation for TellSession {
+    const NAME: &'static str = "sessions send";
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Report;
+
+    fn authority(&self) -> Authority {
+        match self.what {
+            SessionInput::Resume { max_tokens: Some(_), .. }
+            | SessionInput::Resume { max_cost: Some(_), .. } => Authority::User,
+            _ => Self::AUTHORITY,
+        }
+    }
+
+    /// The report is as of just before, so that a follower misses no event.
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        let (sessions, session) = (host_sessions(cx)?, find_session(cx, &self.id)?);
+        let (before, from) = (sessions.report(&session.id)?, cx.connection.caller.to_string());
+        let mut told = session.clone();
+        let input = match self.what {
+            SessionInput::Message { text, steers } => {
+                let config = config_of(cx, &session)?;
+                match hooks(cx)?.workflows.assignment_in(cx, &config, &text)? {
+                    Some(assignment) => {
+                        hooks(cx)?.workflows.run_within(cx, &session, &config, assignment)?
+                    }
+                    None => Input::Message { from, text: checked_text(&config, &text)?, steers },
+                }
+            }
+            SessionInput::Response { interaction_id, mut response } => {
+                response.narrowing = normalize_terms(cx, response.narrowing)?;
+                let open = &before.interactions;
+                let meant = open.iter().find(|it| {
+                    interaction_id.as_ref().map_or(open.len() == 1, |id| *id == it.interaction_id)
+                });
+                told = meant.map_or(Ok(told), |it| sessions.get(&it.session_id))?;
+                if meant.is_none() && interaction_id.is_none() && open.len() > 1 {
+                    let ids: Vec<&str> = open.iter().map(|it| it.interaction_id.as_str()).collect();
+                    return Err(cairn_sessions::Error::WhichInteraction(ids.join(", ")).into());
+                }
+                Input::Response { interaction_id, response, responder: responder_for(cx), by: from }
+            }
+            SessionInput::Resume { max_tokens, max_cost }
+                if cx.is_user()
+                    && (session.status != Status::Completed || before.oversight.is_some()) =>
+            {
+                max_cost.map(|_| config_of(cx, &session)?.check_prices()).transpose()?;
+                sessions.raise_caps(&session, max_tokens, max_cost)?;
+                let has_resumed = resume_below(cx, &session)?;
+                // An idle overseer has no turn to go on with. News will wake it.
+                if session.status == Status::Completed && before.is_overseer() {
+                    let now = sessions.report(&session.id)?;
+                    if has_resumed || now.expects_more() || now.status != Status::Completed {
+                        return Ok(Report { last_event_id: before.last_event_id, ..now });
+                    }
+                }
+                Input::Resume
+            }
+            SessionInput::Resume { .. } => Input::Resume,
+            SessionInput::Compact => Input::Compact,
+        };
+        // If the session above is not at work, what happens next happens in the one that was told.
+        let before = if sessions.run_of(&session.id).is_some() || before.is_overseer() {
+            before
+        } else {
+            sessions.report(&told.id)?
+        };
+        sessions.deliver(&told.id, input, start_as_caller(cx, &told, &config_of(cx, &told)?))?;
+        Ok(Report { last_event_id: before.last_event_id, ..sessions.report(&before.session_id)? })
+    }
+}
+
+impl Operation for StopSession {
+    const NAME: &'static str = "sessions stop";
+    const AUTHORITY: Authority = Authority::Curate;
+    type Reply = Report;
+
+    fn run(self, cx: &CallContext) -> Result<Report> {
+        let session = find_session(cx, &self.id)?;
+        match cx.is_user() {
+            true => host_sessions(cx)?.stop_with_lanes(&session),
+            false => host_sessions(cx)?.stop(&session),
+        }?;
+        Ok(host_sessions(cx)?.report(&session.id)?)
+    }
+}
+
+impl Operation for FollowSession {
+    const NAME: &'static str = "sessions follow";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Update;
+
+    fn run(self, cx: &CallContext) -> Result<Update> {
+        let session = find_session(cx, &self.id)?;
+        Ok(host_sessions(cx)?.follow(
+            &session,
+            (self.after, self.shown, self.known.as_deref()),
+            FOLLOW_TIMEOUT,
+            cx.cancellation,
+        )?)
+    }
+}
+
+impl Operation for ShowSession {
+    const NAME: &'static str = "sessions show";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Shown;
+
+    fn run(self, cx: &CallContext) -> Result<Shown> {
+        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
+        Ok(Shown {
+            session: sessions.report(&id)?,
+            touched_files: cx.store()?.read(|it| it.touched(&id))?,
+            events: sessions.events(&id, 0, if self.has_events { u32::MAX } else { 0 })?,
+        })
+    }
+}
+
+impl Operation for FindSessions {
+    const NAME: &'static str = "sessions list";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = Found;
+
+    fn run(self, cx: &CallContext) -> Result<Found> {
+        let touched =
+            self.touched_file.map(|it| it.replace('\\', "/").trim_start_matches("./").to_owned());
+        let among =
+            cairn_sessions::SessionFilter { touched, ..session_filter(cx, self.is_everywhere)? };
+        let (keeper, one_more) = (host_sessions(cx)?, (self.count as usize).saturating_add(1));
+        let mut sessions = match self.query.as_deref().map(str::trim) {
+            Some("") => return Err(Error::bad_call("give some words to search for")),
+            Some(query) => keeper.search(&among, query, one_more, |_| true)?,
+            None => keeper
+                .list(&among, self.with_archived, one_more, |_| true)?
+                .into_iter()
+                .map(Hit::from)
+                .collect(),
+        };
+        let has_more = sessions.len() > self.count as usize;
+        sessions.truncate(self.count as usize);
+        Ok(Found { sessions, has_more })
+    }
+}
+
+impl Found {
+    pub fn describe(&self) -> String {
+        let line = |hit: &Hit| {
+            let excerpt = hit.excerpt.as_ref().map(|it| format!("    {it}\n"));
+            describe_sessions([&hit.session]) + &excerpt.unwrap_or_default()
+        };
+        self.sessions.iter().map(line).collect()
+    }
+}
+
+/// Its paused children, and its lanes with theirs. One that cannot be woken says why in its own
+/// state. A run wakes its own steps. Says whether there was a lane.
+fn resume_below(cx: &CallContext, session: &Session) -> Result<bool> {
+    let sessions = host_sessions(cx)?;
+    let lanes = sessions.lanes_to_resume(&session.id)?;
+    let mut waiting = Vec::new();
+    for top in lanes.iter().chain([session]) {
+        let is_paused = |it: &Session| it.status == Status::WaitingForInput && it.bounds.is_none();
+        waiting.extend(sessions.family(top)?.into_iter().skip(1).filter(is_paused));
+    }
+    for one in waiting.iter().chain(&lanes) {
+        let _ = sessions.deliver(
+            &one.id,
+            Input::Resume,
+            start_as_caller(cx, one, &config_of(cx, one)?),
+        );
+    }
+    Ok(!lanes.is_empty())
+}

@@ -1,0 +1,196 @@
+//! A session during one turn: its token, its limits and its connection.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
+};
+
+use cairn_agents::{Action, ActionKind};
+use cairn_operation::{
+    Call, CallContext, Caller, Connection, Engine, Error, Reach, Result, SESSION_VARIABLE,
+    folders::top_of,
+    ids::random_id,
+    seen::{note_read, note_written},
+    slots::locked,
+};
+use cairn_repo::{Access, NoProgress, Roots};
+use cairn_sandbox::Host;
+use cairn_sessions::{Bounds, Role, Run};
+
+use super::step_limits::StepLimits;
+
+pub struct ActiveSession {
+    pub run: Arc<Run>,
+    /// Valid for this turn.
+    pub(crate) token: String,
+    pub roots: Roots,
+    engine: Arc<Engine>,
+    port: u16,
+    step_limits: Mutex<StepLimits>,
+    host_answers: Mutex<HostAnswers>,
+    branch: OnceLock<Option<String>>,
+    /// The top of its working tree before its latest command.
+    top_before: Mutex<Option<Option<PathBuf>>>,
+}
+
+pub fn connection_to(
+    engine: &Arc<Engine>,
+    id: &str,
+    role: Role,
+    roots: Roots,
+    is_direct: bool,
+) -> Connection {
+    Connection {
+        engine: engine.clone(),
+        name: format!("session {id}"),
+        caller: Caller::Session { id: id.to_owned(), role, is_direct },
+        start: Some(roots),
+        reach: Reach::Start,
+        context: None,
+    }
+}
+
+impl ActiveSession {
+    pub(crate) fn new(
+        engine: &Arc<Engine>,
+        run: &Arc<Run>,
+        roots: Roots,
+        port: u16,
+    ) -> Result<Self> {
+        Ok(Self {
+            run: run.clone(),
+            token: format!("{}.{}", run.id, random_id(24)?),
+            roots,
+            engine: engine.clone(),
+            port,
+            step_limits: Mutex::default(),
+            host_answers: Mutex::default(),
+            branch: OnceLock::new(),
+            top_before: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn connection(&self, is_direct: bool) -> Connection {
+        connection_to(&self.engine, &self.run.id, self.run.role, self.roots.clone(), is_direct)
+    }
+
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.engine
+    }
+
+    /// The calls that it has made in this step before a restart count too.
+    pub fn confine(&self, bounds: Bounds) -> Result<()> {
+        *self.step_limits() =
+            StepLimits::new(bounds, self.run.sessions.calls_in_step(&self.run.id)?);
+        Ok(())
+    }
+
+    pub fn step_limits(&self) -> MutexGuard<'_, StepLimits> {
+        locked(&self.step_limits)
+    }
+
+    /// By its role or by its step, it may not write everywhere, so neither may its commands.
+    pub(crate) fn is_restricted(&self) -> bool {
+        self.run.role.is_restricted() || self.step_limits().limits_writes()
+    }
+
+    /// A step that does without `ask_user` must not stop the run for a question of another kind.
+    pub(crate) fn may_ask(&self) -> bool {
+        !self.step_limits().does_without("ask_user")
+    }
+
+    pub(crate) fn host_answers(&self) -> MutexGuard<'_, HostAnswers> {
+        locked(&self.host_answers)
+    }
+
+    /// In the user's checkout: the one that was checked out at its first command of this turn.
+    pub(crate) fn own_branch(&self, checkout: &Path) -> Option<String> {
+        let find = || Roots::open(&[checkout]).ok()?.checkout().ok()?.branch_at_work();
+        self.branch.get_or_init(find).clone()
+    }
+
+    pub(crate) fn note_command_start(&self) {
+        *locked(&self.top_before) = Some(top_of(&self.run.folder).map(PathBuf::from));
+    }
+
+    /// For a call from inside a command. Cairn's git would obey a repository that this has just made
+    /// around itself, which is checked only when it ends.
+    pub(crate) fn check_same_repository(&self) -> Result<()> {
+        match locked(&self.top_before)
+            .as_ref()
+            .is_some_and(|it| it.as_deref() != top_of(&self.run.folder))
+        {
+            true => Err(Error::Refused(
+                "this command has made a repository; call Cairn from the next one".into(),
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Why it pauses, where a provider has said that an allowance is used up.
+    pub fn limit_reached(&self, said: &str) -> String {
+        let id = self.run.session().map_or(self.run.id.clone(), |it| it.resumed_by().to_owned());
+        format!(
+            "{said}\nOnce that limit has passed, or with another --model, `cairn sessions resume {id}` goes on"
+        )
+    }
+
+    /// What makes a `cairn` command act as this session.
+    pub(crate) fn identity(&self) -> (String, String) {
+        (SESSION_VARIABLE.to_owned(), format!("{}@{}", self.token, self.port))
+    }
+
+    /// Those of whoever started it, with its identity.
+    pub(crate) fn variables(&self) -> BTreeMap<String, String> {
+        self.engine.environment.variables.clone().into_iter().chain([self.identity()]).collect()
+    }
+
+    pub fn with_context<T>(&self, work: impl FnOnce(&CallContext) -> T) -> T {
+        self.with_call(|call| work(&call.trusted_context()))
+    }
+
+    /// What an outside agent reads with its own tools, the Oracle should see too.
+    pub(super) fn note_action(&self, action: &Action) {
+        self.with_context(|cx| {
+            let (Ok(roots), ActionKind::Read | ActionKind::Edit) = (cx.roots(), action.kind) else {
+                return;
+            };
+            for path in &action.paths {
+                if let (ActionKind::Edit, Ok(inside)) = (action.kind, roots.resolve(path)) {
+                    let mut step_limits = self.step_limits();
+                    if let Err(refusal) =
+                        step_limits.check_write(roots.first_folder(), &roots.native(&inside), false)
+                    {
+                        step_limits.note_breach(format!(
+                            "{refusal}, but did; `cairn undo --session {}` takes that back",
+                            self.run.id
+                        ));
+                    }
+                }
+                // A file that is outside the project, hidden or secret stays out.
+                let _ =
+                    roots.resolve(path).map_err(Error::from).and_then(|path| match action.kind {
+                        ActionKind::Read => note_read(cx, &roots.read(&path, Access::Named)?, None),
+                        _ => note_written(cx, &path, None),
+                    });
+            }
+        });
+    }
+
+    pub(crate) fn with_call<T>(&self, work: impl FnOnce(Call) -> T) -> T {
+        work(Call {
+            connection: &self.connection(true),
+            progress: &NoProgress,
+            cancellation: &self.run.cancellation,
+        })
+    }
+}
+
+/// What the user has said in this turn.
+#[derive(Default)]
+pub(crate) struct HostAnswers {
+    /// For a check, which runs many times.
+    pub(crate) allowed: Vec<Host>,
+    pub(crate) refused: Vec<Host>,
+}

@@ -1,0 +1,19 @@
+//! What a session does in a turn. Its log and its lifecycle are in the `sessions` crate.
+
+pub mod access;
+pub mod active;
+pub mod agent_files;
+mod agent_tools;
+mod compaction;
+mod instructions;
+mod listening;
+pub mod messages;
+pub mod past;
+mod permits;
+pub mod questions;
+pub mod request;
+pub mod step_limits;
+pub mod turn;
+pub(crate) mod waker;
+pub mod watch;
+pub mod words;

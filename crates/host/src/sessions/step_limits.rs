@@ -1,0 +1,122 @@
+//! The bounds of a workflow's step, while an agent is held to them.
+
+use std::path::Path;
+
+use cairn_operation::{Error, Result, call::registry::current_tool_name};
+use cairn_sessions::Bounds;
+use globset::{GlobBuilder, GlobMatcher};
+
+/// Calls past the limit that are only refused. One reply may well have several.
+const PATIENCE: usize = 10;
+
+#[derive(Default)]
+pub struct StepLimits {
+    bounds: Bounds,
+    globs: Vec<GlobMatcher>,
+    /// Calls of Cairn's tools, which can be refused.
+    admitted: usize,
+    /// Also those of an outside agent's own tools, which it may not ask about.
+    heard: usize,
+    is_outside: bool,
+    was_told_to_finish: bool,
+    /// Why the step must fail.
+    breach: Option<String>,
+}
+
+impl StepLimits {
+    pub fn new(bounds: Bounds, calls: usize) -> Self {
+        let compile = |it: &String| {
+            Some(GlobBuilder::new(it).literal_separator(true).build().ok()?.compile_matcher())
+        };
+        let globs = bounds.writes.iter().flatten().filter_map(compile).collect();
+        Self { bounds, globs, admitted: calls, heard: calls, ..Self::default() }
+    }
+
+    pub(crate) fn limits_writes(&self) -> bool {
+        self.bounds.writes.is_some()
+    }
+
+    pub(super) fn does_without(&self, tool: &str) -> bool {
+        self.bounds.without.iter().any(|it| it == tool)
+    }
+
+    pub(super) fn writes_nothing(&self) -> bool {
+        self.bounds.writes.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// `path` has no links in it.
+    pub fn check_write(&self, folder: &Path, path: &Path, is_folder: bool) -> Result<()> {
+        if path.starts_with(folder.join("todos")) && self.does_without("todos") {
+            return Err(Error::Refused(
+                "this step does without todos, so it may not change their files".into(),
+            ));
+        }
+        let (Some(allowed), inner) = (&self.bounds.writes, path.strip_prefix(folder)) else {
+            return Ok(());
+        };
+        let is_allowed = inner.as_ref().is_ok_and(|inner| {
+            is_folder && !allowed.is_empty()
+                || allowed.iter().any(|it| inner.starts_with(it) && !it.is_empty())
+                || self.globs.iter().any(|it| it.is_match(inner))
+        });
+        let what = if allowed.is_empty() {
+            "nothing".to_owned()
+        } else {
+            format!("only {}", allowed.join(", "))
+        };
+        let refusal = || {
+            Error::Refused(format!(
+                "this step may write {what}, so it may not change {}",
+                inner.unwrap_or(path).display()
+            ))
+        };
+        is_allowed.then_some(()).ok_or_else(refusal)
+    }
+
+    /// Counts a call of one of Cairn's tools.
+    pub(crate) fn admit(&mut self, tool: &str) -> Result<()> {
+        self.admitted += 1;
+        let tool = current_tool_name(tool, true);
+        match self.does_without(tool) {
+            true => Err(Error::Refused(format!("this step does without {tool}"))),
+            false => self.check_count(),
+        }
+    }
+
+    pub(super) fn check_count(&self) -> Result<()> {
+        let calls = if self.is_outside { self.admitted.max(self.heard) } else { self.admitted };
+        match self.bounds.max_tool_calls.filter(|most| calls > *most) {
+            Some(most) => Err(Error::Refused(format!(
+                "this step allows {most} tool calls, and they are used up; give your answer now"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn hear_call(&mut self, is_outside: bool) {
+        (self.heard, self.is_outside) = (self.heard + 1, is_outside);
+        if let Some(most) = self.bounds.max_tool_calls.filter(|most| self.heard > most + PATIENCE) {
+            self.note_breach(format!("it went on calling tools past its step's limit of {most}"));
+        }
+    }
+
+    pub(super) fn note_breach(&mut self, why: String) {
+        self.breach.get_or_insert(why);
+    }
+
+    pub(super) fn breach(&self) -> Option<String> {
+        self.breach.clone()
+    }
+
+    pub(super) fn wants_pause(&self) -> bool {
+        self.breach.is_some()
+            || self.is_outside && !self.was_told_to_finish && self.check_count().is_err()
+    }
+
+    /// An outside agent's own calls cannot all be refused, so it is interrupted once and told this.
+    pub(super) fn take_order_to_finish(&mut self) -> Option<String> {
+        let order = self.check_count().err().filter(|_| self.wants_pause())?;
+        self.was_told_to_finish = true;
+        Some(format!("Stop: {order}."))
+    }
+}

@@ -1,0 +1,339 @@
+//! One turn: the agent works until it has an answer. Whenever it pauses, steering, a change of
+//! model, the token cap and the size of the conversation are seen to.
+
+use std::{fmt::Write, sync::Arc, time::Duration};
+
+use cairn_agents::{Agent, Launch, Outside, Stop, Tools, estimate_tokens};
+use cairn_models::{Message, is_usage_limit};
+use cairn_operation::{
+    CallContext, Engine, Environment, Error, Result,
+    call::session_host::Oversight,
+    config::{Config, chosen::Chosen, file::Limits, load_config},
+    slots::locked,
+};
+use cairn_repo::Roots;
+use cairn_sessions::{
+    Cause, Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Start, Status, USER,
+};
+
+use super::{
+    access::apply_full_access_setting,
+    active::ActiveSession,
+    agent_files::keep_out_untrusted,
+    compaction::compact,
+    instructions,
+    watch::{Watch, WatchGuard},
+};
+use crate::{
+    recovery::finish_cut_off_writes,
+    state::{ActiveGuard, hooks, host_of},
+    worktrees::{making::renew_worktree, tools::redirect_to_worktree},
+};
+
+/// Of the input window. The agent's own last-turn warning comes later, at four fifths.
+pub(super) const COMPACTS_AT_PERCENT: usize = 75;
+/// Below this share of the window, a summary would free nothing.
+const WORTH_COMPACTING_PERCENT: usize = 10;
+pub(super) const BYTES_PER_TOKEN: usize = 3;
+
+#[derive(Clone, Copy)]
+pub struct Turn<'a> {
+    pub cx: &'a CallContext<'a>,
+    pub working: &'a ActiveSession,
+    pub run: &'a Run,
+    pub watch: &'a Watch,
+}
+
+/// An agent, and the session as it was when that was set up.
+pub(super) struct ConfiguredAgent {
+    pub(super) model: Chosen,
+    pub(super) agent: Box<dyn Agent>,
+    pub(super) system: String,
+    pub(super) settings: Session,
+    oversight: Oversight,
+}
+
+pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
+    let attempt = || {
+        if !run.folder.exists() {
+            renew_worktree(engine, run)?;
+        }
+        let roots = open_folder(run)?;
+        let guard = ActiveGuard::new(engine, run, roots)?;
+        let working = &*guard.session;
+        working.with_context(|cx| {
+            finish_cut_off_writes(cx, Some(&run.id))?;
+            let watching = WatchGuard::new(&host_of(engine)?.watches, engine.store()?, run)?;
+            let ending = Turn { cx, working, run, watch: &watching.0 }.work();
+            let stray = watching.0.end();
+            Ok(match (ending, stray) {
+                (Ok(Ending::Completed), Some(why)) => Ending::Failed(why),
+                (ending, stray) => {
+                    stray.into_iter().for_each(|why| run.warn(why));
+                    ending?
+                }
+            })
+        })
+    };
+    attempt().unwrap_or_else(|error: Error| Ending::Failed(error.to_string()))
+}
+
+impl Turn<'_> {
+    fn work(&self) -> Result<Ending> {
+        let Self { run, .. } = *self;
+        load_config(self.cx, self.cx.roots()?)?
+            .keys()
+            .iter()
+            .filter_map(|it| it.secret())
+            .for_each(|it| run.secrets.add(it));
+        let (session, before) = (run.session()?, run.status_before());
+        let only_compacts = session.wants_compaction && before != Status::Running;
+        // Its last step may have been done, and only the end of the turn not stored.
+        let was_ending = before == Status::Interrupted
+            && session.has_run(RunState::Finished)
+            && run.sessions.ends_with_run(&run.id)?;
+        if was_ending {
+            return Ok(ending_of(&session));
+        } else if session.has_run(RunState::Open) && !only_compacts {
+            return hooks(self.cx)?.workflows.resume(self.cx, self.working, self.watch);
+        }
+        if self.cx.connection.oversight().oversees {
+            apply_full_access_setting(self.cx)?;
+            let engine = &self.cx.connection.engine;
+            locked(&host_of(engine)?.overseers_environments)
+                .insert(run.id.clone(), engine.environment.clone());
+            if let Some(why) = run.admit_turn()? {
+                return Ok(Ending::Paused(why));
+            }
+        }
+        let has_message = !only_compacts && run.take_messages(false)?;
+        let has_answered = || run.sessions.unclosed_answer(&run.id).is_ok_and(|it| it.is_some());
+        // The engine ended between the last reply and the end of the turn.
+        if before == Status::Interrupted && !has_message && !only_compacts && has_answered() {
+            return Ok(Ending::Completed);
+        }
+        run.change(|session| session.warnings.clear());
+        session.bounds.map(|it| self.working.confine(it)).transpose()?;
+        self.run_until_answer(only_compacts, !has_message && before == Status::Cancelled)
+    }
+
+    /// For a workflow whose prompt is in the conversation.
+    pub fn take_step(&self) -> Result<Ending> {
+        self.run.take_messages(true)?;
+        self.run_until_answer(false, self.run.status_before() == Status::Cancelled)
+    }
+
+    fn run_until_answer(&self, only_compacts: bool, mut was_stopped: bool) -> Result<Ending> {
+        let Self { run, working, .. } = *self;
+        let mut configured: Option<ConfiguredAgent> = None;
+        loop {
+            run.cancellation.check()?;
+            let session = run.session()?;
+            open_folder(run)?;
+            if let Some(why) = run.sessions.reached_cap(&session)? {
+                return Ok(Ending::Paused(why));
+            }
+            let is_current = |it: &ConfiguredAgent| {
+                (&it.settings.model, it.settings.effort) == (&session.model, session.effort)
+                    && it.oversight == self.cx.connection.oversight()
+            };
+            let current = match configured
+                .take()
+                .filter(is_current)
+                .map_or_else(|| self.configure_agent(&session), |it| Ok(Ok(it)))?
+            {
+                Ok(current) => current,
+                Err(problem) => {
+                    return Ok(Ending::Paused(format!(
+                        "cannot use {}: {problem}; then run `cairn sessions resume {}`",
+                        session.model,
+                        session.resumed_by()
+                    )));
+                }
+            };
+            let mut messages = run.conversation(&session.model)?;
+            if session.wants_compaction || self.is_nearly_full(&current, &session, &messages) {
+                compact(run, &current.model, messages)?;
+                if only_compacts {
+                    return Ok(Ending::AsBefore);
+                } else if current.model.is_outside() {
+                    // Its process still has the long conversation.
+                    continue;
+                }
+                messages = run.conversation(&session.model)?;
+            }
+            let has_nothing_to_answer = match messages.last() {
+                Some(Message::User(_)) => false,
+                Some(Message::Results(_)) => current.model.is_outside() || was_stopped,
+                _ => true,
+            };
+            if has_nothing_to_answer {
+                self.ask_to_carry_on()?;
+                messages = run.conversation(&session.model)?;
+            }
+            was_stopped = false;
+            // Most of an overseer's turns write nothing, so it counts as an editor only once it does.
+            if !current.oversight.oversees
+                && run.role != Role::Explore
+                && !working.step_limits().writes_nothing()
+            {
+                self.watch.begin()?;
+            }
+            let stop = self.run_agent(&current, messages);
+            if let Some(why) = working.step_limits().breach() {
+                return Ok(Ending::Failed(why));
+            }
+            let is_steered =
+                matches!(stop, Stop::Paused | Stop::Completed) && run.take_messages(true)?;
+            match stop {
+                Stop::Completed if !is_steered => return Ok(Ending::Completed),
+                Stop::Completed | Stop::Paused => configured = Some(current),
+                Stop::Failed(why) if is_usage_limit(&why) => {
+                    return Ok(Ending::Paused(working.limit_reached(&why)));
+                }
+                Stop::Failed(why) => return Ok(Ending::Failed(why)),
+                Stop::Incomplete(why) => {
+                    return Ok(Ending::Failed(format!("its reply stopped short: {why}")));
+                }
+                Stop::OutOf(what) => return Ok(Ending::Failed(format!("it ran out of {what}"))),
+                Stop::Cancelled => return Ok(Ending::Cancelled),
+            }
+        }
+    }
+
+    /// The inner error is the user's to mend, and the session can wait for that.
+    fn configure_agent(
+        &self,
+        session: &Session,
+    ) -> Result<std::result::Result<ConfiguredAgent, String>> {
+        let config = load_config(self.cx, self.cx.roots()?)?;
+        config
+            .warnings()
+            .filter(|it| !session.warnings.contains(&it.message))
+            .into_iter()
+            .for_each(|it| self.run.warn(it.message));
+        let model = match config.choose(&session.model) {
+            Ok(model) => model.with_effort(session.effort),
+            Err(problem) => return Ok(Err(problem)),
+        };
+        let (agent, reads_instructions): (Box<dyn Agent>, _) = match model.launch().cloned() {
+            Some(launch) => match self.fit_to_session(launch, session)? {
+                Ok(launch) => {
+                    let reads_instructions = !launch.is_without_project;
+                    (Box::new(Outside::new(launch)), reads_instructions)
+                }
+                Err(problem) => return Ok(Err(problem)),
+            },
+            None => (model.agent(), false),
+        };
+        let (oversight, base) = (self.cx.connection.oversight(), config.engine.base_commit());
+        let mut system = instructions::for_session(session, oversight);
+        if !reads_instructions {
+            system += &instructions::of_project(session, base).unwrap_or_default();
+        }
+        Ok(Ok(ConfiguredAgent { system, oversight, model, agent, settings: session.clone() }))
+    }
+
+    /// The inner error says why it must not start here.
+    fn fit_to_session(
+        &self,
+        mut launch: Launch,
+        session: &Session,
+    ) -> Result<std::result::Result<Launch, String>> {
+        let mut variables = self.working.variables();
+        redirect_to_worktree(self.cx, &session.folder, &mut variables)?;
+        self.cx.connection.engine.environment.mark_as_started_by_cairn(&mut variables);
+        variables.extend(launch.profile.variables.clone());
+        (launch.surroundings.variables, launch.surroundings.folder) =
+            (variables, session.folder.clone());
+        launch.only_reads = session.role == Role::Explore;
+        launch.conversation.clone_from(&session.conversation);
+        Ok(keep_out_untrusted(self.cx, &mut launch)?.map(|warning| {
+            warning
+                .filter(|it| !session.warnings.contains(it))
+                .into_iter()
+                .for_each(|it| self.run.warn(it));
+            launch
+        }))
+    }
+
+    /// An outside agent looks after its own window.
+    fn is_nearly_full(
+        &self,
+        configured: &ConfiguredAgent,
+        session: &Session,
+        messages: &[Message],
+    ) -> bool {
+        let tools: usize = self
+            .working
+            .specs()
+            .iter()
+            .map(|it| it.description.len() + it.schema.to_string().len())
+            .sum();
+        let (said, window) = (estimate_tokens(messages), configured.model.input_window());
+        let estimate = said + (tools + configured.system.len()) / (BYTES_PER_TOKEN + 1);
+        // Calls that are still to be run would be lost in a summary.
+        let is_mid_call = matches!(messages, [.., Message::Assistant(reply), Message::Results(results)] if results.len() < reply.calls.len());
+        let is_over = |tokens: usize, percent: usize| tokens > window / 100 * percent;
+        let is_full = is_over(session.context_tokens, COMPACTS_AT_PERCENT)
+            || is_over(estimate, COMPACTS_AT_PERCENT);
+        let is_worth_it = is_over(
+            said.max(session.context_tokens.saturating_sub(estimate)),
+            WORTH_COMPACTING_PERCENT,
+        );
+        !configured.model.is_outside() && !is_mid_call && is_full && is_worth_it
+    }
+
+    fn ask_to_carry_on(&self) -> Result<()> {
+        let order = self.working.step_limits().take_order_to_finish();
+        let mut text =
+            order.unwrap_or(include_str!("../../prompts/resume.md").trim_end().to_owned());
+        for (request, answer) in self.run.drop_open_questions()? {
+            let _ = write!(
+                text,
+                "\n\nMeanwhile this was answered, and nothing has been done about it yet:\n{request}\n{answer}"
+            );
+        }
+        self.run.record(Event::Message { from: OWN_VOICE.to_owned(), text });
+        Ok(())
+    }
+}
+
+fn open_folder(run: &Run) -> Result<Roots> {
+    Roots::open(&[&run.folder])
+        .map_err(|cause| Error::FolderGone { session: run.id.clone(), cause })
+}
+
+/// Of a session whose run has come to its end.
+pub fn ending_of(session: &Session) -> Ending {
+    let failure = session.workflow.as_ref().and_then(|it| it.failure());
+    failure.map_or(Ending::Completed, |why| Ending::Failed(why.to_owned()))
+}
+
+/// If the session is woken, it runs with the caller's environment.
+pub fn start_as_caller(cx: &CallContext, session: &Session, config: &Config) -> Start {
+    let cause = if cx.is_user() { Cause::User } else { Cause::Starter };
+    start_for(&cx.connection.engine, session, &config.file.limits, cause)
+}
+
+pub(crate) fn start_for(
+    engine: &Engine,
+    session: &Session,
+    limits: &Limits,
+    cause: Cause,
+) -> Start {
+    let environment = Environment {
+        models: session.models.clone(),
+        effort: session.effort,
+        ..engine.environment.clone()
+    };
+    let engine = engine.with_environment(environment);
+    Start {
+        approves_commands: engine.environment.approves_commands,
+        work: Box::new(move |run| take(&engine, run)),
+        stalls_after: Duration::from_secs(limits.stall_seconds),
+        most_at_once: limits.parallel_sessions,
+        counts_all_of_starter: session.starter != USER,
+        cause,
+    }
+}

@@ -1,0 +1,38 @@
+//! Where the snapshots of a session's files are taken and kept.
+
+use std::path::Path;
+
+use cairn_operation::{CallContext, Result};
+use cairn_repo::{Checkout, Roots};
+
+/// Under which a session's snapshots are kept.
+pub fn snapshot_ref_name(session: &str) -> String {
+    format!("sessions/{session}")
+}
+
+/// Outside git, snapshots are kept in the data folder.
+pub fn checkout_of(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
+    match roots.checkout() {
+        Err(cairn_repo::Error::NoRepository) => shadow_checkout(cx, roots),
+        other => Ok(other?),
+    }
+}
+
+/// The one that can read `tree`. The folder may have become a repository since that was taken.
+pub(crate) fn checkout_with(
+    cx: &CallContext,
+    folder: &Path,
+    tree: &str,
+) -> Result<Option<Checkout>> {
+    let roots = Roots::open(&[folder])?;
+    let own = Some(checkout_of(cx, &roots)?).filter(|it| it.has(tree));
+    Ok(if own.is_some() {
+        own
+    } else {
+        Some(shadow_checkout(cx, &roots)?).filter(|it| it.has(tree))
+    })
+}
+
+fn shadow_checkout(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
+    Ok(roots.shadow(&cx.connection.engine.data_file("snapshots")?)?)
+}

@@ -1,0 +1,118 @@
+//! The background engine's state, and finding it from a call.
+
+use std::{
+    any::Any,
+    collections::HashMap,
+    fs::File,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use cairn_operation::{
+    CallContext, Caller, Engine, Environment, Error, Result, call::engine::DATABASE,
+    ids::random_id, slots::locked,
+};
+use cairn_repo::Roots;
+use cairn_sessions::{Run, Sessions};
+use cairn_store::Store;
+
+use crate::{
+    hooks::Hooks,
+    sessions::{
+        active::ActiveSession,
+        watch::{Watch, Watches},
+    },
+};
+
+pub struct Host {
+    pub sessions: Arc<Sessions>,
+    pub user_token: String,
+    pub(crate) port: u16,
+    /// By their sessions' ids.
+    active: Mutex<HashMap<String, Arc<ActiveSession>>>,
+    pub(crate) watches: Arc<Watches>,
+    pub(crate) hooks: Hooks,
+    /// Held while a worktree's record is read, acted on and stored.
+    pub(crate) worktrees_lock: Mutex<()>,
+    /// For their automatic turns, by their ids.
+    pub(crate) overseers_environments: Mutex<HashMap<String, Environment>>,
+    /// Whether each worktree has anything to merge, with how it stood then. Finding out takes snapshots.
+    pub(crate) unmerged: Mutex<HashMap<String, (String, bool)>>,
+    _format: File,
+}
+
+impl Host {
+    pub(crate) fn new(engine: &Engine, port: u16, hooks: Hooks) -> Result<Self> {
+        Ok(Self {
+            sessions: Sessions::new(engine.store()?.clone(), engine.data_file("scratch")?),
+            user_token: random_id(32)?,
+            port,
+            active: Mutex::default(),
+            watches: Arc::default(),
+            hooks,
+            worktrees_lock: Mutex::default(),
+            overseers_environments: Mutex::default(),
+            unmerged: Mutex::default(),
+            _format: Store::hold_format(&engine.data_file(DATABASE)?)
+                .map_err(|cause| Error::Io { action: "lock the database's format", cause })?,
+        })
+    }
+
+    pub(crate) fn active(&self) -> MutexGuard<'_, HashMap<String, Arc<ActiveSession>>> {
+        locked(&self.active)
+    }
+}
+
+/// While the guard lives, the session's token is accepted.
+pub(crate) struct ActiveGuard<'a> {
+    host: &'a Host,
+    pub(crate) session: Arc<ActiveSession>,
+}
+
+impl<'a> ActiveGuard<'a> {
+    pub(crate) fn new(engine: &'a Arc<Engine>, run: &Arc<Run>, roots: Roots) -> Result<Self> {
+        let host = host_of(engine)?;
+        let session = Arc::new(ActiveSession::new(engine, run, roots, host.port)?);
+        host.active().insert(run.id.clone(), session.clone());
+        Ok(Self { host, session })
+    }
+}
+
+impl Drop for ActiveGuard<'_> {
+    fn drop(&mut self) {
+        self.host.active().remove(&self.session.run.id);
+    }
+}
+
+/// Fails unless this process is the background engine.
+pub(crate) fn host_of(engine: &Engine) -> Result<&Host> {
+    let host = engine.session_host().and_then(|it| (it as &dyn Any).downcast_ref());
+    host.ok_or_else(|| Error::Relayed("this needs the background engine".into()))
+}
+
+pub fn hooks<'a>(cx: &CallContext<'a>) -> Result<&'a Hooks> {
+    Ok(&host_of(&cx.connection.engine)?.hooks)
+}
+
+pub fn host_sessions<'a>(cx: &CallContext<'a>) -> Result<&'a Arc<Sessions>> {
+    Ok(&host_of(&cx.connection.engine)?.sessions)
+}
+
+/// For a tool that only sessions have.
+pub fn active_session(cx: &CallContext) -> Result<Arc<ActiveSession>> {
+    let working = match &cx.connection.caller {
+        Caller::Session { id, .. } => host_of(&cx.connection.engine)?.active().get(id).cloned(),
+        _ => None,
+    };
+    working.ok_or_else(|| Error::bad_call("only a session at work can do this"))
+}
+
+/// To hold while a worktree's record is read, acted on and stored.
+pub fn lock_worktrees<'a>(cx: &'a CallContext) -> Result<MutexGuard<'a, ()>> {
+    Ok(locked(&host_of(&cx.connection.engine)?.worktrees_lock))
+}
+
+/// That of the session that is calling, if one is and it is at work.
+pub fn own_watch(cx: &CallContext) -> Option<Arc<Watch>> {
+    let (working, host) = (active_session(cx).ok()?, host_of(&cx.connection.engine).ok()?);
+    locked(&host.watches.all).iter().find(|it| it.run.id == working.run.id).cloned()
+}

@@ -1,0 +1,81 @@
+//! The merges that a worktree has had, and which of them still stand.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use cairn_operation::{CallContext, Result};
+use cairn_store::ChangeState;
+use serde::{Deserialize, Serialize};
+
+use super::{Worktree, completion::Completion};
+
+/// It is stored, so its serialised form must stay readable.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Merge {
+    /// The worktree's files, as they were merged.
+    pub(super) tree: String,
+    pub(super) target: PathBuf,
+    /// The newest commit that both sides had.
+    pub(super) shared: Option<String>,
+    /// 0 if it wrote nothing in its target.
+    pub change: i64,
+    /// Empty once it is finished.
+    pub(super) conflicts: Vec<String>,
+    /// The files whose conflicts the user has settled.
+    pub(super) resolved: BTreeMap<String, Resolution>,
+    /// It brought work that its target had already. Otherwise, one with no change went the other way.
+    pub(crate) had_nothing_to_write: bool,
+    /// They wait for a merge again if this one is undone.
+    pub completed: Vec<Completion>,
+}
+
+impl Merge {
+    pub(super) fn has_brought_work(&self) -> bool {
+        self.change != 0 || self.had_nothing_to_write
+    }
+}
+
+/// Whether its last merge went into the user's checkout and has no conflict left.
+pub(crate) fn is_merged_home(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
+    let last = standing_merges(cx, worktree)?.pop();
+    Ok(last.is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty()))
+}
+
+/// What they completed waits for a merge again.
+pub fn forget_undone_merges(cx: &CallContext, worktree: &mut Worktree) -> Result<()> {
+    let standing = standing_merges(cx, worktree)?;
+    let all = std::mem::replace(&mut worktree.merges, standing);
+    let undone =
+        all.into_iter().filter(|old| worktree.merges.iter().all(|it| it.change != old.change));
+    worktree.completes.extend(undone.flat_map(|it| it.completed));
+    Ok(())
+}
+
+/// Without those that the user has undone: their work is unmerged again.
+pub(super) fn standing_merges(cx: &CallContext, worktree: &Worktree) -> Result<Vec<Merge>> {
+    cx.store()?.read(|it| {
+        let mut standing = Vec::new();
+        for merge in &worktree.merges {
+            let stands =
+                it.change(merge.change)?.is_none_or(|change| change.state != ChangeState::Undone);
+            standing.extend(stands.then(|| merge.clone()));
+        }
+        Ok(standing)
+    })
+}
+
+/// A file's versions before the merge, and once its conflicts were settled.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Resolution {
+    pub(super) before: u64,
+    pub(super) after: u64,
+}
+
+/// The target of a merge that has conflicts, and the files that had them.
+pub fn unfinished_merge(
+    cx: &CallContext,
+    worktree: &Worktree,
+) -> Result<Option<(PathBuf, Vec<String>)>> {
+    let last = standing_merges(cx, worktree)?.pop().filter(|it| !it.conflicts.is_empty());
+    Ok(last.map(|it| (it.target, it.conflicts)))
+}

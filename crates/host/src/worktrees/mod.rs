@@ -1,0 +1,198 @@
+//! The worktrees that Cairn has made, and finding them.
+
+pub mod completion;
+pub(crate) mod conflicts;
+pub mod history;
+pub mod making;
+pub mod merge;
+pub mod preview;
+pub mod removing;
+pub(crate) mod repositories;
+mod sides;
+pub mod tools;
+mod uncommitted;
+
+use std::path::{Path, PathBuf};
+
+use cairn_operation::{
+    CallContext, Error, Result, arguments::suggestion, folders::top_of, home::home_of,
+};
+use cairn_repo::{Checkout, Roots, git_folder};
+use cairn_store::Transaction;
+use serde::{Deserialize, Serialize};
+
+use completion::Completion;
+use history::Merge;
+
+/// It is stored, so its serialised form must stay readable.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Worktree {
+    pub name: String,
+    pub folder: PathBuf,
+    pub branch: String,
+    /// The top of the working tree that it was made from, and merges into.
+    pub origin: PathBuf,
+    /// The top of the user's checkout.
+    pub home: PathBuf,
+    /// The commit that it began at.
+    pub start: String,
+    /// Its files as it began, with the user's uncommitted work. With none, they are those of `start`.
+    pub base: Option<String>,
+    /// The tracked files in which that differs from `start`, in order.
+    pub uncommitted: Option<Vec<String>>,
+    /// No agent can have changed the files that it began with.
+    pub began_as_users: bool,
+    /// It is being made or removed, or that was cut off. Nothing in it is work.
+    pub is_incomplete: bool,
+    /// The newest commit that it and its origin both had then.
+    pub shared: Option<String>,
+    pub created_at: i64,
+    /// Oldest first.
+    pub merges: Vec<Merge>,
+    /// The last preview that the user was shown.
+    pub previewed: Option<String>,
+    /// Who has asked the user to merge it.
+    pub requested_by: Option<String>,
+    /// The overseer that has left it for the user to clean up.
+    pub released_by: Option<String>,
+    /// Its files that had conflicts when it last caught up with its origin.
+    pub conflicts: Vec<String>,
+    /// The last commit that a run has put on its branch.
+    pub landed: Option<String>,
+    /// What is complete once its work is in the user's checkout.
+    pub completes: Vec<Completion>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct NewWorktree {
+    pub branch: Option<String>,
+    /// In place of the files as they are now.
+    pub base_ref: Option<String>,
+    /// Against whose limits it counts, beside those of the session that makes it.
+    #[serde(skip)]
+    pub(crate) scopes: Vec<String>,
+}
+
+impl Worktree {
+    /// The place in it that stands for `home`, a folder of the user's checkout.
+    pub fn place_of(&self, home: &Path) -> PathBuf {
+        let inner = home.strip_prefix(&self.home).unwrap_or(Path::new(""));
+        self.folder.components().chain(inner.components()).collect()
+    }
+
+    /// Whether a session with that home can work in it.
+    pub(crate) fn is_for(&self, home: &Path) -> bool {
+        home.starts_with(&self.home) || self.home.starts_with(home) && top_of(home).is_none()
+    }
+
+    /// Only if it is whole, since files that are missing would be merged as deleted.
+    pub(crate) fn open(&self) -> Result<Checkout> {
+        let Self { name, folder, branch, home, .. } = self;
+        let refuse = |why: String| Err(Error::Refused(why));
+        if self.is_incomplete {
+            return refuse(format!(
+                "{name} is not finished, or was cut off while it was made or removed; `cairn worktrees remove {name}` clears it away"
+            ));
+        } else if !folder.exists() {
+            return refuse(format!(
+                "the folder of {name} is gone; what was committed there is on the branch {branch}"
+            ));
+        } else if !home.exists() {
+            return refuse(format!(
+                "{} is gone; if the project was moved, run this from there",
+                home.display()
+            ));
+        } else if git_folder(folder).is_none() {
+            open_checkout(home)?.repair_worktree(folder)?;
+        }
+        match open_checkout(folder) {
+            Ok(checkout) if checkout.folder() == folder && checkout.is_checked_out() => {
+                Ok(checkout)
+            }
+            _ => refuse(format!("{name} is damaged, so git cannot say what has changed in it")),
+        }
+    }
+
+    /// For when the user's checkout has moved.
+    pub(crate) fn change_paths(&mut self, moved: impl Fn(&Path) -> PathBuf) {
+        let merges = self.merges.iter_mut().flat_map(|merge| {
+            [&mut merge.target].into_iter().chain(merge.completed.iter_mut().map(|it| &mut it.base))
+        });
+        let bases = self.completes.iter_mut().map(|it| &mut it.base);
+        for path in [&mut self.home, &mut self.origin].into_iter().chain(merges).chain(bases) {
+            *path = moved(path);
+        }
+    }
+
+    fn save(&self, it: &Transaction) -> Result<()> {
+        Ok(it.save_worktree(&self.name, &serde_json::to_string(self)?)?)
+    }
+
+    fn snapshot_ref_name(&self) -> String {
+        format!("worktrees/{}", self.name)
+    }
+}
+
+pub fn worktree_around(cx: &CallContext, folder: &Path) -> Result<Option<Worktree>> {
+    if !cx.connection.engine.is_in_worktrees_folder(folder) {
+        return Ok(None);
+    }
+    Ok(all_worktrees(cx)?.into_iter().find(|it| folder.starts_with(&it.folder)))
+}
+
+pub(crate) fn all_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
+    cx.store()?.read(|it| it.worktrees())?.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
+}
+
+/// Those of the caller's project.
+pub fn project_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
+    let home = home_of(cx, cx.roots()?.first_folder())?;
+    let top = top_of(&home);
+    Ok(all_worktrees(cx)?.into_iter().filter(|it| Some(it.home.as_path()) == top).collect())
+}
+
+/// By its name or its branch. With neither, the one that the caller is in, or the only one.
+pub fn find_worktree(cx: &CallContext, name: Option<&str>) -> Result<Worktree> {
+    let (here, root) = (project_worktrees(cx)?, cx.roots()?.first_folder());
+    let found = match name {
+        Some(name) => {
+            let known = if cx.is_user() { all_worktrees(cx)? } else { here.clone() };
+            here.iter().chain(&known).find(|it| it.name == name || it.branch == name).cloned()
+        }
+        None => here.iter().find(|it| root.starts_with(&it.folder) || here.len() == 1).cloned(),
+    };
+    let names: Vec<&str> = here.iter().map(|it| it.name.as_str()).collect();
+    found.ok_or_else(|| match name {
+        _ if names.is_empty() => {
+            Error::Refused("Cairn has made no worktree of this project".into())
+        }
+        Some(name) => Error::Refused(format!(
+            "there is no worktree {}",
+            suggestion(name, "worktrees", &names)
+        )),
+        None => Error::bad_call(format!("name one of the worktrees: {}", names.join(", "))),
+    })
+}
+
+/// By its name or its branch, among those that a session with that home can work in.
+pub(crate) fn worktree_for(cx: &CallContext, home: &Path, name: &str) -> Result<Worktree> {
+    let all: Vec<Worktree> = all_worktrees(cx)?.into_iter().filter(|it| it.is_for(home)).collect();
+    all.iter().find(|it| it.name == name || it.branch == name).cloned().ok_or_else(|| {
+        let names: Vec<&str> = all.iter().map(|it| it.name.as_str()).collect();
+        Error::Refused(format!("there is no worktree {}", suggestion(name, "worktrees", &names)))
+    })
+}
+
+/// As it is stored now.
+pub fn reload_worktree(cx: &CallContext, worktree: &Worktree) -> Result<Worktree> {
+    worktree_for(cx, &worktree.home, &worktree.name)
+}
+
+pub fn save_worktree(cx: &CallContext, worktree: &Worktree) -> Result<()> {
+    cx.store()?.write_durably(|it| worktree.save(it))
+}
+
+fn open_checkout(folder: &Path) -> Result<Checkout> {
+    Ok(Roots::open(&[folder])?.checkout()?)
+}
