@@ -10,7 +10,6 @@
 mod list;
 mod operations;
 mod reference;
-mod workflows;
 
 pub use cairn_models::Effort;
 pub use list::{HOOKS, OPERATIONS};
@@ -24,14 +23,5 @@ pub use operations::{
     todos::{ManageTodos, TodoOp},
     tokens::{IssueToken, ListTokens, RevokeToken},
     trust::FindProjectFiles,
-    workflows::{
-        DryRun, Forecast, StartWorkflow,
-        import::ImportPlan,
-        managing::{
-            AddWorkflow, EnableWorkflow, ListWorkflows, RenderSkill, ShowWorkflow, WorkflowInfo,
-            WorkflowSource,
-        },
-    },
 };
 pub use reference::tool_reference;
-pub use workflows::catalogue::Origin;

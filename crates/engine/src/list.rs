@@ -36,6 +36,20 @@ use cairn_oracle::{
     oracle_send::{AskOracle, OracleSend},
     oracle_utils::OracleUtils,
 };
+use cairn_runs::{
+    operations::{
+        agent_manage::{AgentManage, History},
+        agent_run::{AgentExplore, AgentRun},
+        editing::SaveWorkflow,
+        evidence::{Fingerprint, VerifyQuotes},
+        generate::{SaveDefinition, VetDefinition},
+        managing::{AddWorkflow, EnableWorkflow},
+        project::DescribeProject,
+        snapshots::{Changes, Snapshot, TakeBack},
+        starting::StartWorkflow,
+    },
+    runner::Runner,
+};
 use cairn_tools::{
     apply_edits::ApplyEdits, bind_context::BindContext, code_structure::GetCodeStructure,
     file_actions::FileActions, file_search::FileSearch, file_tree::GetFileTree, git::Git,
@@ -44,11 +58,8 @@ use cairn_tools::{
 };
 
 use crate::{
-    AddWorkflow, EnableWorkflow, InstallAdapter, ManageLessons, ManageTodos, RevokeToken,
-    StartWorkflow,
+    InstallAdapter, ManageLessons, ManageTodos, RevokeToken,
     operations::{
-        agent_manage::{AgentManage, History},
-        agent_run::{AgentExplore, AgentRun},
         lessons::Codify,
         review::{
             forge::PostReview,
@@ -59,15 +70,7 @@ use crate::{
         },
         settings::{ChangeSettings, RemoveSetting},
         work::{completing::complete_merged, picking::PickWork, settling::SettleWork},
-        workflows::{
-            editing::SaveWorkflow,
-            evidence::{Fingerprint, VerifyQuotes},
-            generate::{SaveDefinition, VetDefinition},
-            project::DescribeProject,
-            snapshots::{Changes, Snapshot, TakeBack},
-        },
     },
-    workflows::runner::Runner,
 };
 
 pub static OPERATIONS: Registry = Registry(&[

@@ -3,12 +3,12 @@
 use std::{io, iter, path::Path, sync::mpsc, thread, time::Duration};
 
 use anyhow::bail;
-use cairn_engine::ListWorkflows;
 use cairn_host::operations::sessions::{
     SessionInput, StopSession, TellSession, managing::SetSession,
 };
 use cairn_operation::{Call, Connection};
 use cairn_repo::{Cancellation, NoProgress, Roots};
+use cairn_runs::operations::managing::ListWorkflows;
 use cairn_sessions::{Interaction, Question, Report, Request, Response, Status, Update};
 
 use super::{run, view::View};

@@ -1,7 +1,7 @@
 use std::{fs, path::PathBuf};
 
 use anyhow::Context;
-use cairn_engine::ListWorkflows;
+use cairn_runs::operations::managing::ListWorkflows;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 

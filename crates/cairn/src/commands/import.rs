@@ -4,8 +4,8 @@ use std::{
 };
 
 use anyhow::Context;
-use cairn_engine::ImportPlan;
 use cairn_host::operations::sessions::{SessionInput, TellSession};
+use cairn_runs::operations::import::ImportPlan;
 use clap::Args;
 use serde_json::json;
 

@@ -1,7 +1,10 @@
 //! The part of `cairn install` that writes workflows as skills.
 
-use cairn_engine::{ListWorkflows, Origin, RenderSkill};
 use cairn_mcp::install::{Outcome, Skill, SkillFile};
+use cairn_runs::{
+    catalogue::Origin,
+    operations::managing::{ListWorkflows, RenderSkill},
+};
 use cairn_workflows::Frontend;
 
 use crate::{cli::Cli, report::counted};

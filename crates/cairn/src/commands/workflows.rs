@@ -1,11 +1,14 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use cairn_engine::{
-    AddWorkflow, EnableWorkflow, ListWorkflows, Origin, RenderSkill, ShowWorkflow, WorkflowInfo,
-    WorkflowSource,
-};
 use cairn_repo::escape_controls;
+use cairn_runs::{
+    catalogue::Origin,
+    operations::managing::{
+        AddWorkflow, EnableWorkflow, ListWorkflows, RenderSkill, ShowWorkflow, WorkflowInfo,
+        WorkflowSource,
+    },
+};
 use cairn_workflows::Frontend;
 use clap::{Args, Subcommand};
 use serde_json::json;

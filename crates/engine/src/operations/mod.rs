@@ -1,7 +1,5 @@
 //! A module for each tool, and for each family of the user's own operations.
 
-pub(crate) mod agent_manage;
-pub(crate) mod agent_run;
 pub(crate) mod doctor;
 pub(crate) mod lessons;
 pub(crate) mod review;
@@ -13,4 +11,3 @@ pub(crate) mod todos;
 pub(crate) mod tokens;
 pub(crate) mod trust;
 pub(crate) mod work;
-pub(crate) mod workflows;

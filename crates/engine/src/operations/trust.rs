@@ -6,8 +6,7 @@ use cairn_operation::{
     config::project::{ProjectFile, project_config, project_documents},
     knowledge::reviewers,
 };
-
-use crate::workflows::catalogue;
+use cairn_runs::catalogue;
 
 /// Gives the project's own config, workflows, reviewers and settings for outside agents, and
 /// whether each is trusted.

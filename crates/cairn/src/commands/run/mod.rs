@@ -6,7 +6,7 @@ mod starting;
 use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::bail;
-use cairn_engine::{ListWorkflows, WorkflowInfo};
+use cairn_runs::operations::managing::{ListWorkflows, WorkflowInfo};
 use cairn_workflows::{OptionKind, WorkflowOption};
 use clap::{
     Arg, ArgAction, Args, Command, CommandFactory, FromArgMatches, builder::PossibleValuesParser,

@@ -1,8 +1,11 @@
 //! Starting the workflow that the command line names, or saying what it would do.
 
 use anyhow::Context;
-use cairn_engine::{DryRun, Forecast, StartWorkflow, WorkflowInfo};
 use cairn_host::hooks::Assignment;
+use cairn_runs::operations::{
+    managing::WorkflowInfo,
+    starting::{DryRun, Forecast, StartWorkflow},
+};
 use cairn_sessions::Status;
 use cairn_workflows::{OptionKind, WorkflowOption};
 use clap::ArgMatches;

@@ -8,6 +8,7 @@ use cairn_operation::{
     Audience, Authority, CallContext, Connection, Effect, Environment, Error, Operation, Result,
     Tool, arguments::given, config::config_here, worded::Worded,
 };
+use cairn_runs::catalogue::load_catalogue;
 use cairn_workflows::Body;
 use regex::RegexBuilder;
 use schemars::JsonSchema;
@@ -15,7 +16,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Target, forge, history::History};
-use crate::workflows::catalogue::load_catalogue;
 
 /// How a sentence names a target. The first that fits counts.
 const PHRASES: [(&str, &str); 9] = [

@@ -16,11 +16,10 @@ use cairn_operation::{
     knowledge::base_of_run, notes::counted, worded::Worded,
 };
 use cairn_repo::redact;
+use cairn_runs::claims::{claim_work, rival_for};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::workflows::claims::{claim_work, rival_for};
 
 const MAX_ITEMS: usize = 200;
 

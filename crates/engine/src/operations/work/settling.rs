@@ -21,12 +21,12 @@ use cairn_operation::{
     worded::Worded,
 };
 use cairn_repo::truncate;
+use cairn_runs::steps::checks_of_run;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{completing::complete_item, rechecking::Recheck};
-use crate::workflows::executor::checks_of_run;
 
 const MAX_ACCOUNT_BYTES: usize = 4000;
 const MAX_LESSON_BYTES: usize = 600;

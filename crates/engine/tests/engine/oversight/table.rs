@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cairn_engine::{EnableWorkflow, IssueToken, OPERATIONS, SaveChecks, SaveChoice};
+use cairn_engine::{IssueToken, OPERATIONS, SaveChecks, SaveChoice};
 use cairn_host::operations::{
     manage_worktree::RemoveWorktree,
     oversight::{
@@ -13,6 +13,7 @@ use cairn_host::operations::{
     sessions::managing::{DeleteSession, SetSession},
 };
 use cairn_operation::{Authority, Error, Operation, config::trust::SetTrust};
+use cairn_runs::operations::managing::EnableWorkflow;
 use cairn_sessions::{Capability::*, Reshelving, Verdict};
 
 use super::*;

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use cairn_engine::{FindProjectFiles, ListWorkflows, ReadSettings};
+use cairn_engine::{FindProjectFiles, ReadSettings};
 use cairn_host::operations::sessions::{
     FindSessions, ShowSession,
     inbox::ReadInbox,
     undoing::{PreviewUndo, UndoSession},
 };
 use cairn_operation::Result;
+use cairn_runs::operations::managing::ListWorkflows;
 use cairn_sessions::{Coverage, Report, Request};
 use serde_json::{Value, json};
 

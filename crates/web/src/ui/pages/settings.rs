@@ -1,8 +1,9 @@
 //! Models, permissions and workflows.
 
-use cairn_engine::{FindProjectFiles, ListTokens, ListWorkflows, ProposeChecks, ReadSettings};
+use cairn_engine::{FindProjectFiles, ListTokens, ProposeChecks, ReadSettings};
 use cairn_host::operations::rules::ListRules;
 use cairn_operation::{Error, Result};
+use cairn_runs::operations::managing::ListWorkflows;
 use serde_json::{Value, json};
 
 use super::{Visit, joined};

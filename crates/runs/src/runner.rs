@@ -7,13 +7,13 @@ use cairn_host::{
 use cairn_operation::{CallContext, Result, config::Config};
 use cairn_sessions::{Ending, Input, Report, Session};
 
-use super::{
-    executor::drive,
+use crate::{
+    operations::starting::StartWorkflow,
     slash::{assignment_in, run_within},
+    steps::drive,
 };
-use crate::StartWorkflow;
 
-pub(crate) struct Runner;
+pub struct Runner;
 
 impl WorkflowRunner for Runner {
     fn resume(&self, cx: &CallContext, session: &ActiveSession, watch: &Watch) -> Result<Ending> {

@@ -9,7 +9,7 @@ use cairn_operation::{
 };
 use cairn_repo::Access;
 
-use super::executor::StepExecutor;
+use super::StepExecutor;
 
 impl StepExecutor<'_> {
     /// The first of `name.md`, `name-2.md` and so on that is this run's, or that is free.

@@ -6,7 +6,7 @@ use cairn_operation::{
 };
 use cairn_workflows::Prompt;
 
-use super::executor::StepExecutor;
+use super::StepExecutor;
 
 const MAX_TOKENS: usize = 1500;
 /// In the journal: the ids of those that the run's own session has been given.

@@ -6,7 +6,7 @@ use cairn_sessions::{Input, Role, Session};
 use cairn_workflows::OptionKind;
 use serde_json::Map;
 
-use super::{
+use crate::{
     catalogue::{Catalogue, load_catalogue},
     starting::prepare_run,
 };

@@ -17,12 +17,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Origin,
-    workflows::{
-        catalogue,
-        catalogue::{Entry, load_catalogue},
-        validation::check_steps,
-    },
+    catalogue,
+    catalogue::{Entry, Origin, load_catalogue},
+    validation::check_steps,
 };
 
 /// The command line's own, which would hide a workflow of that name.
@@ -46,10 +43,10 @@ enum Kind {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct VetDefinition(Definition);
+pub struct VetDefinition(Definition);
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct SaveDefinition(Definition);
+pub struct SaveDefinition(Definition);
 
 impl Tool for VetDefinition {
     const DESCRIPTION: &'static str = "Fails if a new workflow or reviewer has a fault, or its name is taken. `cairn workflows check` does the same for a file.";

@@ -12,7 +12,7 @@ use cairn_operation::{CallContext, Error, Result, config::config_here, slots::lo
 use cairn_workflows::Command;
 use serde_json::{Value, json};
 
-use super::executor::{Outcome, StepExecutor, failure};
+use super::{Outcome, StepExecutor, failure};
 
 impl StepExecutor<'_> {
     pub(super) fn command(&self, cx: &CallContext, id: &str, command: &Command) -> Outcome<Value> {

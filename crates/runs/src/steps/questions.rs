@@ -7,7 +7,7 @@ use cairn_operation::{CallContext, Error, Result, arguments::SchemaValidator, sc
 use cairn_sessions::{Answer, Event, Question, Request};
 use serde_json::{Value, json};
 
-use super::executor::{Outcome, StepExecutor};
+use super::{Outcome, StepExecutor};
 
 impl StepExecutor<'_> {
     pub(super) fn ask(&self, cx: &CallContext, id: &str, questions: &Value) -> Outcome<Value> {

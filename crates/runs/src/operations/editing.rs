@@ -7,15 +7,12 @@ use cairn_operation::{
 use cairn_repo::{Content, Step, carry_out, real_path};
 use serde::Deserialize;
 
-use super::managing::trusted;
-use crate::{
-    Origin, WorkflowInfo,
-    workflows::catalogue::{Entry, load_catalogue},
-};
+use super::managing::{WorkflowInfo, trusted};
+use crate::catalogue::{Entry, Origin, load_catalogue};
 
 /// Replaces a workflow's file, if the new text is valid.
 #[derive(Deserialize)]
-pub(crate) struct SaveWorkflow {
+pub struct SaveWorkflow {
     name: String,
     text: String,
     /// The text that was edited, so that no other change is overwritten.

@@ -10,7 +10,7 @@ use cairn_sessions::Status;
 pub(super) const SUPERSEDED: &str = ":superseded";
 
 /// Another session that has claimed it, and is at work or waits for the user.
-pub(crate) fn rival_for(cx: &CallContext, work: &Path) -> Result<Option<String>> {
+pub fn rival_for(cx: &CallContext, work: &Path) -> Result<Option<String>> {
     let (own, claimant) = (active_session(cx)?, cx.store()?.read(|it| it.claimant(work))?);
     let Some(other) = claimant.filter(|it| *it != own.run.id) else { return Ok(None) };
     Ok(matches!(
@@ -21,7 +21,7 @@ pub(crate) fn rival_for(cx: &CallContext, work: &Path) -> Result<Option<String>>
 }
 
 /// It has no rival. A run that had claimed it, and has halted, can no longer be resumed.
-pub(crate) fn claim_work(cx: &CallContext, work: &Path) -> Result<()> {
+pub fn claim_work(cx: &CallContext, work: &Path) -> Result<()> {
     let (own, store) = (active_session(cx)?.run.id.clone(), cx.store()?);
     let earlier = store
         .read(|it| it.claimant(work))?

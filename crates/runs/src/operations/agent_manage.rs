@@ -18,12 +18,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{ListWorkflows, WorkflowInfo};
+use super::managing::{ListWorkflows, WorkflowInfo};
 
 const USUAL_COUNT: u32 = 30;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct AgentManage {
+pub struct AgentManage {
     op: Op,
     session_id: Option<String>,
     /// Of sessions to list, default 30
@@ -45,7 +45,7 @@ enum Op {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct History {
+pub struct History {
     op: Option<HistoryOp>,
     /// Words that must all be in one message, reply or tool call
     query: Option<String>,

@@ -24,16 +24,16 @@ use serde_json::json;
 const MAX_DIFF_BYTES: usize = 60_000;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Snapshot {}
+pub struct Snapshot {}
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Changes {
+pub struct Changes {
     /// A snapshot's tree
     since: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct TakeBack {
+pub struct TakeBack {
     /// The tree before the change
     from: String,
     /// The tree after it

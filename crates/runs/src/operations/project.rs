@@ -33,7 +33,7 @@ const MAX_FILES: usize = 6;
 const TOKENS_EACH: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct DescribeProject {}
+pub struct DescribeProject {}
 
 impl Tool for DescribeProject {
     const DESCRIPTION: &'static str =

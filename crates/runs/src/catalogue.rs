@@ -19,9 +19,9 @@ use cairn_operation::{
 use cairn_workflows::{BUILT_IN, Body, Library, Problem, Workflow};
 use serde::{Deserialize, Serialize};
 
-use super::tool_names::check_tools;
+use crate::tool_names::check_tools;
 
-pub(crate) const FOLDER: &str = "workflows";
+pub const FOLDER: &str = "workflows";
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -31,7 +31,7 @@ pub enum Origin {
     Project,
 }
 
-pub(crate) struct Entry {
+pub struct Entry {
     pub(crate) name: String,
     pub(crate) origin: Origin,
     pub(crate) path: Option<PathBuf>,
@@ -44,13 +44,13 @@ pub(crate) struct Entry {
 }
 
 /// One entry for each name, the built-in names first.
-pub(crate) struct Catalogue {
+pub struct Catalogue {
     pub(crate) entries: Vec<Entry>,
     /// Files that are not used, each with the name that it would have had and the reason.
     pub(crate) passed_over: Vec<(String, String)>,
 }
 
-pub(crate) fn load_catalogue(cx: &CallContext, config: &Config) -> Result<Catalogue> {
+pub fn load_catalogue(cx: &CallContext, config: &Config) -> Result<Catalogue> {
     let mut catalogue = Catalogue { entries: Vec::new(), passed_over: Vec::new() };
     for (name, text) in BUILT_IN {
         catalogue.add(Entry::new(cx, name.to_owned(), Origin::BuiltIn, None, text.to_owned()));
@@ -108,7 +108,7 @@ impl Entry {
         Self { parsed: Err(Problem::at(1, problem)).into(), ..entry(String::new()) }
     }
 
-    pub(crate) fn workflow(&self) -> Result<&Workflow> {
+    pub fn workflow(&self) -> Result<&Workflow> {
         let parsed = self.parsed.get_or_init(|| match self.name.is_empty() {
             true => Err(Problem::at(1, "its file's name needs a letter or a digit")),
             false => Workflow::parse(&self.name, &self.text)
@@ -125,7 +125,7 @@ impl Entry {
 
 impl Catalogue {
     /// By its name or its title.
-    pub(crate) fn find(&self, name: &str) -> Result<&Entry> {
+    pub fn find(&self, name: &str) -> Result<&Entry> {
         let by_title = || {
             self.entries
                 .iter()

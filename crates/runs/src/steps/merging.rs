@@ -21,7 +21,7 @@ use cairn_operation::{CallContext, Error, Result, ids::random_id, notes::some_of
 use cairn_sessions::Answer;
 use serde_json::{Value, json};
 
-use super::executor::StepExecutor;
+use super::StepExecutor;
 
 const MAX_TOPIC_BYTES: usize = 24;
 

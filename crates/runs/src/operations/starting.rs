@@ -1,12 +1,4 @@
-//! Starting workflows, looking after their files, and the operations that only their steps have.
-
-pub(crate) mod editing;
-pub(crate) mod evidence;
-pub(crate) mod generate;
-pub(crate) mod import;
-pub(crate) mod managing;
-pub(crate) mod project;
-pub(crate) mod snapshots;
+//! Starts a workflow, or shows what it would do.
 
 use cairn_context::Selection;
 use cairn_host::{
@@ -27,7 +19,7 @@ use cairn_sessions::{Report, Role};
 use cairn_workflows::Estimate;
 use serde::{Deserialize, Serialize};
 
-use crate::workflows::{catalogue::load_catalogue, starting::prepare_run};
+use crate::{catalogue::load_catalogue, starting::prepare_run};
 
 /// Of an agent's tokens, about how many it writes.
 const OUTPUT_PERCENT: usize = 3;

@@ -1,5 +1,17 @@
 //! A run in its session: the journal, and the way from each request to what carries it out.
 
+mod advice;
+mod artifacts;
+mod calls;
+mod checks;
+mod commands;
+mod failures;
+mod fixes;
+mod merging;
+mod prompting;
+mod questions;
+mod trial;
+
 use std::sync::{Arc, Mutex};
 
 use cairn_host::{
@@ -22,7 +34,8 @@ use cairn_sessions::{Ending, Event, RUN_RECORD, Run, StepNews, StepState};
 use cairn_workflows::{Action, Conclusion, Done, Performer, Progress, Request, State, Stop};
 use serde_json::{Value, json};
 
-use super::{catalogue::library_of, claims::SUPERSEDED, starting::RunRecord, trial::CheckNeeds};
+use crate::{catalogue::library_of, claims::SUPERSEDED, starting::RunRecord};
+use trial::CheckNeeds;
 
 pub(super) struct StepExecutor<'a> {
     pub(super) working: &'a ActiveSession,
@@ -94,7 +107,7 @@ pub(crate) fn drive(cx: &CallContext, working: &ActiveSession, watch: &Watch) ->
 }
 
 /// Those of the run that is calling, with what the config has gained meanwhile.
-pub(crate) fn checks_of_run(cx: &CallContext) -> Result<Checks> {
+pub fn checks_of_run(cx: &CallContext) -> Result<Checks> {
     let session = active_session(cx)?.run.session()?;
     let run = session.workflow.unwrap_or_default().id;
     let journal = RunJournal::new(cx.connection.engine.store()?.clone(), session.id, run);

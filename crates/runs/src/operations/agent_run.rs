@@ -19,11 +19,11 @@ use cairn_sessions::{Report, Response, Role};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::StartWorkflow;
+use super::starting::StartWorkflow;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct AgentRun {
+pub struct AgentRun {
     /// Default start
     op: Option<Op>,
     /// For start and steer
@@ -66,7 +66,7 @@ enum Op {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct AgentExplore {
+pub struct AgentExplore {
     /// Default start
     op: Option<ExploreOp>,
     message: Option<String>,

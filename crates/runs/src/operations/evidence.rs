@@ -18,7 +18,7 @@ const NEAR_LINES: usize = 3;
 const MIN_QUOTE_BYTES: usize = 4;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct VerifyQuotes {
+pub struct VerifyQuotes {
     #[serde(default)]
     quotes: Vec<Quote>,
 }
@@ -31,7 +31,7 @@ struct Quote {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Fingerprint {
+pub struct Fingerprint {
     #[serde(default)]
     paths: Vec<String>,
 }

@@ -11,7 +11,7 @@ use cairn_oracle::answer::Consultation;
 use cairn_workflows::{Done, Request, Stop};
 use serde_json::Value;
 
-use super::executor::{Outcome, StepExecutor, failure};
+use super::{Outcome, StepExecutor, failure};
 
 impl StepExecutor<'_> {
     pub(super) fn call(

@@ -17,16 +17,14 @@ use cairn_operation::{
 };
 use cairn_workflows::{Library, Request, Stop};
 
-use super::{
-    executor::{Outcome, StepExecutor, checks_of_run},
-    starting::RunRecord,
-};
+use super::{Outcome, StepExecutor, checks_of_run};
+use crate::starting::RunRecord;
 
 /// A check that is still running by then has started, and that is all that a trial must know.
 const TRIAL_TIME: Duration = Duration::from_secs(10);
 
 /// What a run's files ask of the checks.
-pub(super) struct CheckNeeds {
+pub(crate) struct CheckNeeds {
     /// `None` if no step runs any. Empty for all that there are.
     names: Option<Vec<String>>,
     /// They will run in a worktree, whatever the run's own place is.

@@ -14,7 +14,7 @@ use cairn_workflows::{Inputs, OptionKind, Workflow};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{
+use crate::{
     catalogue::{load_catalogue, sources},
     validation::check_steps,
 };

@@ -17,10 +17,7 @@ use cairn_repo::{Content, Step, carry_out, real_path};
 use cairn_workflows::{Frontend, STARTER, WorkflowOption};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Origin,
-    workflows::catalogue::{Catalogue, Entry, FOLDER, load_catalogue, user_workflows_folder},
-};
+use crate::catalogue::{Catalogue, Entry, FOLDER, Origin, load_catalogue, user_workflows_folder};
 
 /// Lists the workflows, with what is wrong with any.
 pub struct ListWorkflows;

@@ -24,7 +24,7 @@ use cairn_sessions::{Bounds, Ending, Event, Input, Role, Session, Status, WORKFL
 use cairn_workflows::{Done, Prompt, Stop};
 use serde_json::json;
 
-use super::executor::{Outcome, StepExecutor, failure};
+use super::{Outcome, StepExecutor, failure};
 
 const LONG_WAIT: Duration = Duration::from_secs(3600);
 /// Between attempts to start a session while as many as may be are at work.

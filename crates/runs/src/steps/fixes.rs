@@ -7,7 +7,7 @@ use cairn_host::sessions::watch::checks::CheckEdit;
 use cairn_operation::{Result, ids::hex, notes::some_of};
 use sha2::{Digest, Sha256};
 
-use super::{executor::StepExecutor, failures::steady};
+use super::{StepExecutor, failures::steady};
 
 const MAX_QUOTED_LINES: usize = 20;
 

@@ -17,10 +17,7 @@ use cairn_repo::Snapshot;
 use cairn_workflows::Checking;
 use serde_json::{Value, json};
 
-use super::{
-    executor::{Outcome, StepExecutor},
-    failures::CheckFailures,
-};
+use super::{Outcome, StepExecutor, failures::CheckFailures};
 
 const START_TREE: &str = ":checks";
 const MAX_REPORTED_BYTES: usize = 12_000;

@@ -3,7 +3,7 @@
 use cairn_operation::{Effect, Registry, Result, config::Config};
 use cairn_workflows::{Body, Checking, Problem, Step};
 
-use super::catalogue::Entry;
+use crate::catalogue::Entry;
 
 /// What stands in the way of a run, here and now.
 pub(crate) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {

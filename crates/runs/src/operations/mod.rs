@@ -1,0 +1,12 @@
+//! The operations on workflows, those that only their steps call, and the tools that start agents.
+
+pub mod agent_manage;
+pub mod agent_run;
+pub mod editing;
+pub mod evidence;
+pub mod generate;
+pub mod import;
+pub mod managing;
+pub mod project;
+pub mod snapshots;
+pub mod starting;
