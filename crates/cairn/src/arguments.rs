@@ -74,7 +74,7 @@ pub(crate) fn parse_cost(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a positive number of dollars, such as 2.50")
 }
 
-pub(crate) fn parse_effort(text: &str) -> Result<cairn_engine::Effort, &'static str> {
+pub(crate) fn parse_effort(text: &str) -> Result<cairn_models::Effort, &'static str> {
     serde_json::from_value(text.to_lowercase().into())
         .map_err(|_| "give none, low, medium, high, xhigh or max")
 }

@@ -2,7 +2,8 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use cairn_engine::{Effort, OPERATIONS};
+use cairn_engine::OPERATIONS;
+use cairn_models::Effort;
 use cairn_operation::{
     Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, ReplyForm,
     notes::Noted,

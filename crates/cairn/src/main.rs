@@ -51,7 +51,7 @@ struct Global {
     models: Vec<String>,
     /// How hard models reason: none, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL", global = true, value_parser = arguments::parse_effort)]
-    effort: Option<cairn_engine::Effort>,
+    effort: Option<cairn_models::Effort>,
     /// Approve an agent's commands for this run; confirm `trust`, `setup`, `undo`, `worktrees apply` and `abort`
     #[arg(short, long, global = true)]
     yes: bool,

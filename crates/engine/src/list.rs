@@ -36,6 +36,18 @@ use cairn_oracle::{
     oracle_send::{AskOracle, OracleSend},
     oracle_utils::OracleUtils,
 };
+use cairn_review::{
+    lessons::{Codify, ManageLessons},
+    review::{
+        forge::PostReview,
+        parts::ReviewParts,
+        recording::RecordFindings,
+        scope::{ReviewScope, connection_for_ci},
+        sifting::SiftFindings,
+    },
+    todos::ManageTodos,
+    work::{completing::complete_merged, picking::PickWork, settling::SettleWork},
+};
 use cairn_runs::{
     operations::{
         agent_manage::{AgentManage, History},
@@ -58,19 +70,9 @@ use cairn_tools::{
 };
 
 use crate::{
-    InstallAdapter, ManageLessons, ManageTodos, RevokeToken,
-    operations::{
-        lessons::Codify,
-        review::{
-            forge::PostReview,
-            parts::ReviewParts,
-            recording::RecordFindings,
-            scope::{ReviewScope, connection_for_ci},
-            sifting::SiftFindings,
-        },
-        settings::{ChangeSettings, RemoveSetting},
-        work::{completing::complete_merged, picking::PickWork, settling::SettleWork},
-    },
+    settings::{ChangeSettings, RemoveSetting},
+    setup::agents::InstallAdapter,
+    tokens::RevokeToken,
 };
 
 pub static OPERATIONS: Registry = Registry(&[

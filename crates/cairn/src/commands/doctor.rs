@@ -1,5 +1,5 @@
 use anyhow::ensure;
-use cairn_engine::{Doctor, Health};
+use cairn_engine::doctor::{Doctor, Health};
 use clap::Args;
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-use cairn_engine::{LessonOp, ManageLessons};
+use cairn_review::lessons::{LessonOp, ManageLessons};
 use clap::{Args, Subcommand};
 
 use crate::{arguments::Directory, cli::Cli};

@@ -1,5 +1,5 @@
 use anyhow::{Context, bail};
-use cairn_engine::{FindProviders, FoundProviders, InstallAdapter, SaveChoice};
+use cairn_engine::setup::{FindProviders, FoundProviders, SaveChoice, agents::InstallAdapter};
 use clap::Args;
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! The part of `cairn setup` that is about the project's checks.
 
-use cairn_engine::{Proposal, ProposeChecks, SaveChecks};
+use cairn_engine::setup::checks::{Proposal, ProposeChecks, SaveChecks};
 use serde_json::json;
 
 use crate::{cli::Cli, failure::Waiting, terminal};

@@ -1,4 +1,4 @@
-use cairn_engine::{ManageTodos, TodoOp};
+use cairn_review::todos::{ManageTodos, TodoOp};
 use clap::{Args, Subcommand};
 
 use crate::{arguments::Directory, cli::Cli};

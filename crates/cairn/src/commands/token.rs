@@ -1,4 +1,4 @@
-use cairn_engine::{IssueToken, ListTokens, RevokeToken};
+use cairn_engine::tokens::{IssueToken, ListTokens, RevokeToken};
 use clap::Subcommand;
 use serde_json::json;
 

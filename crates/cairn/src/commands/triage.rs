@@ -1,7 +1,7 @@
 //! `cairn triage`. Each decision is written at once, so leaving at any moment loses nothing.
 
-use cairn_engine::{ManageTodos, TodoOp};
 use cairn_operation::notes::Noted;
+use cairn_review::todos::{ManageTodos, TodoOp};
 use clap::{ArgGroup, Args};
 use serde_json::{Value, json};
 

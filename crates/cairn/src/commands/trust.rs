@@ -1,5 +1,5 @@
 use anyhow::ensure;
-use cairn_engine::FindProjectFiles;
+use cairn_engine::trust::FindProjectFiles;
 use cairn_operation::config::trust::SetTrust;
 use clap::Args;
 use serde_json::json;

@@ -1,4 +1,4 @@
-use cairn_engine::IssueToken;
+use cairn_engine::tokens::IssueToken;
 use cairn_operation::{Call, Caller, Reach, ReplyForm};
 use cairn_repo::{Cancellation, NoProgress};
 use cairn_testkit::Project;

@@ -8,9 +8,14 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use cairn_engine::{
-    Effort, FindProjectFiles, FindProviders, FoundProviders, InstallAdapter, ProposeChecks,
-    SaveChecks, SaveChoice,
+    setup::{
+        FindProviders, FoundProviders, SaveChoice,
+        agents::InstallAdapter,
+        checks::{ProposeChecks, SaveChecks},
+    },
+    trust::FindProjectFiles,
 };
+use cairn_models::Effort;
 use cairn_operation::{Call, Error, Operation, ReplyForm, Result, config::trust::SetTrust};
 use cairn_oracle::{commands::Ask, consult::ProgressEvent};
 use cairn_repo::Progress;

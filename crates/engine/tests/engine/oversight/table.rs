@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use cairn_engine::{IssueToken, OPERATIONS, SaveChecks, SaveChoice};
+use cairn_engine::{
+    OPERATIONS,
+    setup::{SaveChoice, checks::SaveChecks},
+    tokens::IssueToken,
+};
 use cairn_host::operations::{
     manage_worktree::RemoveWorktree,
     oversight::{

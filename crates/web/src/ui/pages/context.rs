@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use cairn_codemap::Language;
-use cairn_engine::ReadSettings;
+use cairn_engine::settings::ReadSettings;
 use cairn_operation::Result;
 use cairn_oracle::commands::ShowChat;
 use cairn_tools::{commands::ReadLines, file_tree::ListFolder};

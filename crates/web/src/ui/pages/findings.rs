@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
-use cairn_engine::{LessonOp, ManageLessons, ManageTodos, TodoOp};
 use cairn_operation::Result;
+use cairn_review::{
+    lessons::{LessonOp, ManageLessons},
+    todos::{ManageTodos, TodoOp},
+};
 use serde_json::{Value, json};
 
 use super::{Visit, context::lines_of};

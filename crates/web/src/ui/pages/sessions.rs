@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cairn_engine::{FindProjectFiles, ReadSettings};
+use cairn_engine::{settings::ReadSettings, trust::FindProjectFiles};
 use cairn_host::operations::sessions::{
     FindSessions, ShowSession,
     inbox::ReadInbox,

@@ -1,6 +1,9 @@
 //! Models, permissions and workflows.
 
-use cairn_engine::{FindProjectFiles, ListTokens, ProposeChecks, ReadSettings};
+use cairn_engine::{
+    settings::ReadSettings, setup::checks::ProposeChecks, tokens::ListTokens,
+    trust::FindProjectFiles,
+};
 use cairn_host::operations::rules::ListRules;
 use cairn_operation::{Error, Result};
 use cairn_runs::operations::managing::ListWorkflows;

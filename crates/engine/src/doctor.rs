@@ -17,7 +17,7 @@ use cairn_sandbox::Mechanism;
 use cairn_toolchains::cannot_start;
 use serde::Serialize;
 
-use super::{setup::find_offered, setup_agents::found_agents};
+use crate::setup::{agents::found_agents, find_offered};
 
 const OLDEST_GIT: [u32; 2] = [2, 34];
 

@@ -33,7 +33,7 @@ const MAX_LESSON_BYTES: usize = 600;
 const MAX_LESSON_PATHS: usize = 5;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct SettleWork {
+pub struct SettleWork {
     #[schemars(with = "Value")]
     attempts: Vec<Attempt>,
     /// The result's worktree, if that has not been merged whole

@@ -11,7 +11,7 @@ use cairn_operation::{
 use cairn_repo::{Access, Diff, Patch, RepoPath, Roots, Skipped};
 
 use super::{Piece, ReviewParts};
-use crate::operations::review::Panel;
+use crate::review::Panel;
 
 impl ReviewParts {
     /// The Context Builder's files fill what the changed ones leave.

@@ -1,6 +1,6 @@
 //! What the steps of `work` call: choosing its items, and settling them afterwards.
 
-pub(crate) mod completing;
-pub(crate) mod picking;
+pub mod completing;
+pub mod picking;
 mod rechecking;
-pub(crate) mod settling;
+pub mod settling;

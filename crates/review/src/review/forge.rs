@@ -30,7 +30,7 @@ pub(super) struct PullRequest {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct PostReview {
+pub struct PostReview {
     /// Its number or URL; default that of the branch
     pull_request: Option<String>,
     body: String,

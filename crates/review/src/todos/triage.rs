@@ -14,7 +14,7 @@ use cairn_operation::{
 use cairn_repo::redact;
 use serde_json::json;
 
-use crate::{ManageTodos, TodoOp};
+use super::{ManageTodos, TodoOp};
 
 struct Triage<'a> {
     base: &'a Base,

@@ -30,7 +30,7 @@ const MAX_EARLIER: usize = 40;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct RecordFindings {
+pub struct RecordFindings {
     #[schemars(with = "Value")]
     target: Target,
     #[schemars(with = "Value")]

@@ -52,7 +52,7 @@ pub enum TodoOp {
 }
 
 impl Tool for ManageTodos {
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/todos.md");
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/todos.md");
     const EFFECT: Effect = Effect::Destructive;
 }
 

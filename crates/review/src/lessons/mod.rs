@@ -55,7 +55,7 @@ pub enum LessonOp {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Codify {
+pub struct Codify {
     /// With context, action, rationale, category, tags, paths and symbols
     #[schemars(with = "Value")]
     lesson: Draft,
@@ -65,7 +65,7 @@ pub(crate) struct Codify {
 }
 
 impl Tool for ManageLessons {
-    const DESCRIPTION: &'static str = include_str!("../../../descriptions/lessons.md");
+    const DESCRIPTION: &'static str = include_str!("../../descriptions/lessons.md");
     const EFFECT: Effect = Effect::Destructive;
 }
 

@@ -6,7 +6,7 @@ use cairn_knowledge::{Dropped, Flaw, markdown::one_line};
 use cairn_operation::notes::{counted, some_of};
 
 use super::{Novelty, Row, Summary};
-use crate::operations::review::Panel;
+use crate::review::Panel;
 
 /// The JSON has the rest.
 const MAX_LISTED: usize = 50;

@@ -74,7 +74,7 @@ impl FoundAgent {
 }
 
 /// Those in the config, and the predefined ones that are installed.
-pub(super) fn found_agents(config: &Config) -> Vec<FoundAgent> {
+pub(crate) fn found_agents(config: &Config) -> Vec<FoundAgent> {
     let find = |name: &str| {
         let profile = config.profile(name);
         let command = profile.command.first().and_then(|it| config.find_agent(it));

@@ -33,7 +33,7 @@ const UNCOMMITTED: &str = "uncommitted";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct ReviewScope {
+pub struct ReviewScope {
     task: String,
     /// In place of what the task names
     scope: Option<String>,
@@ -128,7 +128,7 @@ impl ReviewScope {
 }
 
 /// For a review with `--ci`: this connection, with the config of the change's base.
-pub(crate) fn connection_for_ci(
+pub fn connection_for_ci(
     cx: &CallContext,
     Assignment { workflow, task, options, .. }: &Assignment,
 ) -> Result<Option<Connection>> {

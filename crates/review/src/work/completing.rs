@@ -101,7 +101,7 @@ pub(super) fn complete_item(
 }
 
 /// For a worktree whose work is in the user's checkout. Gives a line for each item.
-pub(crate) fn complete_merged(cx: &CallContext, worktree: &Worktree) -> Result<Vec<String>> {
+pub fn complete_merged(cx: &CallContext, worktree: &Worktree) -> Result<Vec<String>> {
     let latest = || {
         let mut worktree = reload_worktree(cx, worktree)?;
         forget_undone_merges(cx, &mut worktree).map(|()| worktree)

@@ -1,11 +1,11 @@
 //! What the steps of a review call, in their order. The panel itself is agents in `review.md`.
 
-pub(crate) mod forge;
+pub mod forge;
 mod history;
-pub(crate) mod parts;
-pub(crate) mod recording;
-pub(crate) mod scope;
-pub(crate) mod sifting;
+pub mod parts;
+pub mod recording;
+pub mod scope;
+pub mod sifting;
 mod summary;
 
 use serde::{Deserialize, Serialize};

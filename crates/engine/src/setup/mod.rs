@@ -1,5 +1,8 @@
 //! Finds the providers that are at hand, and writes the user's choice into the config.
 
+pub mod agents;
+pub mod checks;
+
 use std::{path::PathBuf, time::Duration};
 
 use cairn_models::{Api, Failure, Offered, Provider, predefined};
@@ -12,7 +15,7 @@ use cairn_operation::{
 };
 use serde::Serialize;
 
-use super::setup_agents::{FoundAgent, found_agents};
+use agents::{FoundAgent, found_agents};
 
 /// Where llama.cpp and LM Studio listen by default. Ollama is predefined.
 const USUAL_SERVERS: [(&str, &str); 2] =

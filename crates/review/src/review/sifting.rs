@@ -17,7 +17,7 @@ const MAX_TITLE_BYTES: usize = 200;
 const MAX_PROSE_BYTES: usize = 10_000;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct SiftFindings {
+pub struct SiftFindings {
     #[schemars(with = "Value")]
     target: Target,
     #[schemars(with = "Value")]

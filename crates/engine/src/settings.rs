@@ -13,7 +13,7 @@ use cairn_operation::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::setup_agents::{FoundAgent, found_agents};
+use crate::setup::agents::{FoundAgent, found_agents};
 
 /// In the order of [`Entries`].
 const ENTRY_TABLES: [&str; 3] = ["providers", "presets", "agents"];

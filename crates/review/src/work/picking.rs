@@ -24,7 +24,7 @@ use serde_json::json;
 const MAX_ITEMS: usize = 200;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct PickWork {
+pub struct PickWork {
     /// Ids, a priority, a plan's path or some words; default all that are ready
     #[serde(default)]
     pattern: String,

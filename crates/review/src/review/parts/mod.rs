@@ -31,7 +31,7 @@ const WHOLE_FILE_PERCENT: usize = 15;
 const LINES_AROUND: u32 = 30;
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct ReviewParts {
+pub struct ReviewParts {
     #[schemars(with = "Value")]
     target: Target,
     /// Reviewers, with commas between them; default those that suit
