@@ -1,0 +1,1 @@
+"""Checks of Cairn against real programs. `scripts/interop` runs them."""

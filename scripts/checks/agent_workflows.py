@@ -1,0 +1,60 @@
+"""Workflows on the real agents, for `agent_checks.py`."""
+
+import json
+
+from scripts.support.project import CAIRN, Sandbox
+from scripts.support.scripted_model import cairn, call
+
+
+def edit(search: str, replace: str) -> str:
+    return call("cairn_apply_edits", path="money.py", search=search, replace=replace)
+
+
+READ = call("cairn_read_file", path="money.py")
+# Its scan wants a fourth call, and its first change fails the check.
+BUILD_CUES = [
+    ("# Export && The task: quince", "@say Followed."),
+    ("The checks fail after", edit("x + 3", "x + 2") + "@say It adds two."),
+    ("Implement the plan now", edit("x + 1", "x + 3")),
+    ("Judge whether you could", "@say {}"),
+    ("Stop: this step allows", "@say Change round_up in money.py."),
+    ("Take a quick look", READ * 4 + "@say Change round_up in money.py."),
+    ("<task>\nround up by two", "@say money.py has it."),
+    ("Write a plan", "@say Change money.py:2."),
+]
+
+
+def build(project: Sandbox, agent: str) -> str:
+    project.write_config(
+        f"models.default = 'agent:{agent}'\nchecks.test = '! grep -n 3 money.py'\n"
+    )
+    report = cairn(project, "build", "round up by two")
+    assert report["status"] == "completed" and not report["warnings"], report
+    assert "Changed: money.py\nChecks passed: test." in report["text"], report
+    assert "x + 2" in (project.root / "money.py").read_text()
+    events = cairn(project, "sessions", "show", report["session_id"])["events"]
+    assert "this step allows 3 tool calls" in json.dumps(events), events
+    assert [it["step"] for it in events if it.get("state") == "failed"] == ["verify"], events
+    project.run(CAIRN, "undo", "--session", report["session_id"], "--yes")
+    return "as agent, discovery and Oracle; a fourth scan call stopped, a failed check mended"
+
+
+def skills_are_found(project: Sandbox) -> str:
+    for agent in ("claude", "codex", "gemini", "opencode"):
+        project.run(CAIRN, "install", agent, "--skills", "cli")
+    try:
+        for agent, *command in (("gemini", "skills", "list"), ("opencode", "debug", "skill")):
+            # The list may be more than a pipe holds, and a program need not wait for its reader.
+            listed = project.run(
+                "sh", "-c", '"$@" >~/skills 2>&1; cat ~/skills', "sh", agent, *command
+            )
+            assert "cairn-deep-plan" in listed, f"{agent} lists: {listed[-500:]}"
+        # Cairn would take its own prefix for itself.
+        project.run(CAIRN, "install", "claude", "--skills", "cli", "--prefix", "own")
+        session = cairn(project, "agent", "--model", "agent:claude", "@say Ready.")["session_id"]
+        heard = cairn(project, "sessions", "send", session, "/own-export quince")
+        assert heard["text"].endswith("Followed."), heard
+    finally:
+        for agent in ("claude", "codex"):
+            project.run(CAIRN, "install", agent, "--skills", "--remove")
+    return "Claude Code runs an installed skill as a command, and Gemini CLI and OpenCode list them"

@@ -1,0 +1,1 @@
+"""Code that the benchmarks and the checks share."""
