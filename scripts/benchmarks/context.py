@@ -1,7 +1,7 @@
 """Scores `cairn context` on tasks whose fixes are known. docs/benchmarks.md has the case format.
 
-Without --model it runs in a home of its own, and no model is used. With it, Cairn runs with your
-config and keys, and each case costs one discovery by that model.
+Without --model, Cairn runs with an empty home folder and uses no model. With --model, Cairn runs
+with your config and keys, and each case costs one discovery by that model.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from scripts.support.project import CAIRN, Sandbox
+from scripts.support.project import CAIRN, Project
 
 RANKS = (1, 5, 10)
 MAX_SECONDS = 1800
@@ -35,10 +35,10 @@ class Case:
 @dataclass
 class Score:
     id: str
-    # Of the changed file that is ranked last. None if one is not ranked.
+    # The worst rank among the files that the fix changed, or None if one of them is not ranked.
     rank: int | None
     has_files: bool
-    # None if the case gives no lines.
+    # Whether the package has every changed line, or None if the case lists no lines.
     has_lines: bool | None
     tokens: int
     problem: str | None
@@ -48,7 +48,7 @@ def read_cases(path: Path, sources: Path) -> list[Case]:
     cases = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").split("\n"), 1):
         try:
-            cases += [case_of(json.loads(line), sources, number)] if line.strip() else []
+            cases += [parse_case(json.loads(line), sources, number)] if line.strip() else []
         except KeyError as key:
             sys.exit(f"{path}:{number}: {key} is missing")
         except (ValueError, TypeError) as error:
@@ -56,7 +56,7 @@ def read_cases(path: Path, sources: Path) -> list[Case]:
     return cases or sys.exit(f"{path} has no cases")
 
 
-def case_of(entry: dict[str, Any], sources: Path, number: int) -> Case:
+def parse_case(entry: dict[str, Any], sources: Path, number: int) -> Case:
     source = entry["source"]
     folder = source.get("folder") or "{registry}-{name}-{version}".format(**source)
     root = sources / folder / source.get("subdir", "")
@@ -94,7 +94,7 @@ def score(case: Case, command: list[str], environment: dict[str, str]) -> Score:
     ranking = [file["path"] for file in reply["ranking"]]
     discovery = reply.get("discovery")
     if discovery and not discovery.get("fell_back"):
-        # A model selects and does not rank, so its files go before the others.
+        # A model selects files without ranking them, so put the selected files first.
         ranking = list(dict.fromkeys([it for it in ranking if it in shown] + [*shown] + ranking))
 
     def has_line(path: str, line: int) -> bool:
@@ -132,9 +132,9 @@ def report(cases: list[Case], scores: list[Score], budget: int) -> None:
             groups[name].append(one)
         for name in sorted(groups) if len(groups) > 1 else []:
             print(row(name, groups[name]))
-    over, troubled = sum(it.tokens > budget for it in scores), [it for it in scores if it.problem]
-    print(f"\n{over} over the budget; {len(troubled)} failed or fell back to the ranking")
-    for one in troubled:
+    over, failed = sum(it.tokens > budget for it in scores), [it for it in scores if it.problem]
+    print(f"\n{over} over the budget; {len(failed)} failed or fell back to the ranking")
+    for one in failed:
         print(f"{one.id!r}: {one.problem!r}", file=sys.stderr)
 
 
@@ -158,9 +158,10 @@ def main() -> int:
             tempfile.TemporaryDirectory() as home,
             (arguments.out or Path(os.devnull)).open("w") as out,
         ):
-            own = Sandbox(arguments.sources, Path(home)).environment
+            isolated = Project(arguments.sources, Path(home)).environment
             for case in cases:
-                scores.append(score(case, command, dict(os.environ) if arguments.model else own))
+                environment = dict(os.environ) if arguments.model else isolated
+                scores.append(score(case, command, environment))
                 print(json.dumps(asdict(scores[-1])), file=out, flush=True)
                 if sys.stderr.isatty():
                     print(f"{len(scores)} of {len(cases)}", end="\r", file=sys.stderr)

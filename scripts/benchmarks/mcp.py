@@ -1,23 +1,15 @@
 """Times the MCP server on Django, as a client on stdio sees it. Needs a release build."""
 
-import itertools
 import json
-import statistics
-import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from scripts.support.project import CAIRN, DJANGO, Sandbox, in_django
+from scripts.support.mcp_client import Client, connect
+from scripts.support.measurement import report
+from scripts.support.project import DJANGO, DJANGO_TASK, Project, django_project
 
 RUNS = 50
 SMALL, LARGE = "django/utils/text.py", "django/db/models/query.py"
-GREETING = {
-    "protocolVersion": "2025-11-25",
-    "capabilities": {},
-    "clientInfo": {"name": "bench", "version": "1"},
-}
 CALLS: list[tuple[str, str, dict[str, Any]]] = [
     ("a file of 500 lines", "read_file", {"path": SMALL}),
     ("100 lines of a file of 2,700", "read_file", {"path": LARGE, "start_line": 900, "limit": 100}),
@@ -33,56 +25,21 @@ CALLS: list[tuple[str, str, dict[str, Any]]] = [
         "apply_edits",
         {"path": SMALL, "search": "import re\n", "replace": "import re\n\n"},
     ),
-    ("a short task", "context_builder", {"instructions": "QuerySet.union() loses its ordering"}),
+    ("a short task", "context_builder", {"instructions": DJANGO_TASK}),
     ("status", "git", {"op": "status"}),
 ]
 
 
-class Client:
-    def __init__(self, server: subprocess.Popen[str]) -> None:
-        assert server.stdin and server.stdout
-        self.input, self.output, self.ids = server.stdin, server.stdout, itertools.count()
-
-    def send(self, **message: Any) -> None:
-        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.input, flush=True)
-
-    def ask(self, method: str, params: dict[str, Any]) -> Any:
-        self.send(id=next(self.ids), method=method, params=params)
-        return json.loads(self.output.readline())["result"]
-
-    def call(self, tool: str, arguments: dict[str, Any]) -> str:
-        result = self.ask("tools/call", {"name": tool, "arguments": arguments})
-        assert not result["isError"], result
-        return str(result["content"][0]["text"])
-
-
-@contextmanager
-def connect(django: Sandbox) -> Iterator[Client]:
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        [CAIRN, "mcp"], cwd=django.root, env=django.environment, stdin=pipe, stdout=pipe, text=True
-    ) as server:
-        client = Client(server)
-        client.ask("initialize", GREETING)
-        client.send(method="notifications/initialized")
-        yield client
-
-
-def report(job: str, seconds: list[float]) -> None:
-    median, slow = statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1]
-    print(f"| {job} | {median * 1000:.1f} ms | {slow * 1000:.1f} ms |", flush=True)
-
-
-def bench_start(django: Sandbox) -> None:
-    greeted, read = [], []
+def bench_start(django: Project) -> None:
+    initialized, read = [], []
     for _ in range(RUNS):
         started = time.perf_counter()
         with connect(django) as client:
-            greeted.append(time.perf_counter() - started)
-            client.ask("tools/list", {})
+            initialized.append(time.perf_counter() - started)
+            client.request("tools/list", {})
             client.call("read_file", {"path": SMALL})
             read.append(time.perf_counter() - started)
-    report("Start to the reply to `initialize`", greeted)
+    report("Start to the reply to `initialize`", initialized)
     report("Start to the reply to a first `read_file`, after `tools/list`", read)
 
 
@@ -97,7 +54,7 @@ def bench_calls(client: Client) -> None:
         report(f"`{tool}`, {job}", seconds)
 
 
-def check_freshness(django: Sandbox, client: Client) -> None:
+def check_freshness(django: Project, client: Client) -> None:
     for number in range(100, 100 + RUNS):
         (django.root / SMALL).write_text(f"def fresh_{number}(): pass\n")
         assert f"fresh_{number}" in client.call("read_file", {"path": SMALL})
@@ -106,12 +63,12 @@ def check_freshness(django: Sandbox, client: Client) -> None:
 
 
 def main() -> None:
-    with in_django() as django:
+    with django_project() as django:
         django.make_repository()
         print(f"| Django {DJANGO} | Median | 95th percentile |\n|---|---|---|")
         bench_start(django)
         with connect(django) as client:
-            tools = json.dumps(client.ask("tools/list", {}), separators=(",", ":"))
+            tools = json.dumps(client.request("tools/list", {}), separators=(",", ":"))
             bench_calls(client)
             check_freshness(django, client)
             # Setting a prompt is the one call that counts the tokens of any text.

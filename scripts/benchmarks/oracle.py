@@ -1,6 +1,6 @@
 """Times what Cairn adds to its models' own time, on Django. Needs a release build.
 
-The models are stand-ins on loopback, which wait for as many milliseconds as their name says.
+The models are stubs on loopback. A model's name is the number of milliseconds that it waits.
 """
 
 import json
@@ -9,13 +9,16 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from statistics import median
 
-from scripts.benchmarks.mcp import connect, report
-from scripts.support.project import CAIRN, DJANGO, Sandbox, in_django
+from scripts.support.mcp_client import connect
+from scripts.support.measurement import report
+from scripts.support.project import CAIRN, DJANGO, Project, django_project
+from scripts.support.waiting import let_files_settle
 
 RUNS = 20
 FILES = [f"django/db/models/{name}.py" for name in ("query", "base", "manager", "deletion")]
-ROSTER = (2000, 1000, 1250, 1500, 1750)
+DELAYS = (2000, 1000, 1250, 1500, 1750)
 ANSWER = "See django/db/models/query.py:1500 and django/db/models/base.py:90."
+# The time at which each request reached the stub server.
 arrivals: list[float] = []
 
 
@@ -34,20 +37,23 @@ class Model(BaseHTTPRequestHandler):
         pass
 
 
-def ask(django: Sandbox, delays: tuple[int, ...]) -> tuple[float, float, int]:
-    """Gives the seconds to the first request and to the end, and the tokens of the package."""
-    roster = [part for delay in delays for part in ("--model", f"x/{delay}")]
+def ask(django: Project, delays: tuple[int, ...]) -> tuple[float, float, int]:
+    """Runs `cairn ask` with one model for each delay.
+
+    Returns the seconds until the first request and until the end, and the package's token count.
+    """
+    models = [part for delay in delays for part in ("--model", f"x/{delay}")]
     files = [part for path in FILES for part in ("--file", path)]
     arrivals.clear()
     started = time.perf_counter()
-    reply = json.loads(django.run(CAIRN, "--json", "ask", *roster, *files, "Why?"))
+    reply = json.loads(django.run(CAIRN, "--json", "ask", *models, *files, "Why?"))
     assert [answer["status"] for answer in reply["answers"]] == ["completed"] * len(delays)
     return arrivals[0] - started, time.perf_counter() - started, reply["tokens"]
 
 
-def bench_server(django: Sandbox) -> None:
+def bench_server(django: Project) -> None:
     with connect(django) as client:
-        client.ask("tools/list", {})
+        client.request("tools/list", {})
         client.call("manage_selection", {"op": "set", "paths": FILES})
         waits = []
         for _ in range(RUNS):
@@ -58,15 +64,14 @@ def bench_server(django: Sandbox) -> None:
 
 
 def main() -> None:
-    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as server, in_django() as django:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as server, django_project() as django:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         django.make_repository()
         django.write_config(
             "models.oracle = ['x/0']\n[providers.x]\napi = 'openai-chat'\n"
             f"base_url = 'http://127.0.0.1:{server.server_port}'\ncontext_window = 200000\n"
         )
-        # The index trusts a file's times only once they are a few seconds old.
-        time.sleep(3)
+        let_files_settle()
         tokens = ask(django, (0,))[2]
         print(f"| Django {DJANGO}, {tokens:,} tokens | Median | 95th percentile |\n|---|---|---|")
         bench_server(django)
@@ -74,11 +79,11 @@ def main() -> None:
             "`ask`, from its start to the first request",
             [ask(django, (0,))[0] for _ in range(RUNS)],
         )
-        pairs = [(ask(django, ROSTER[:1])[1], ask(django, ROSTER)[1]) for _ in range(RUNS // 2)]
+        pairs = [(ask(django, DELAYS[:1])[1], ask(django, DELAYS)[1]) for _ in range(RUNS // 2)]
         alone, together = (list(times) for times in zip(*pairs, strict=True))
         report("`ask`, with one model of 2 s", alone)
         report("`ask`, with that and four of 1 to 1.75 s", together)
-        ratios = median(together) / median(alone), median(together) * 1000 / max(ROSTER)
+        ratios = median(together) / median(alone), median(together) * 1000 / max(DELAYS)
         print(f"\nFive models take {ratios[0]:.2f} times as long as `ask` with the slowest alone,")
         print(f"and {ratios[1]:.2f} times that model's own time.")
 

@@ -1,6 +1,7 @@
 """Times how soon an update wakes an idle overseer whose twelve lanes are busy.
 
-Needs a release build. The model is a stand-in in this process, which reads the clock at both ends.
+Needs a release build. The model is a stub server in this process, so one clock times both the
+linked session's last reply and the overseer's next request.
 """
 
 import itertools
@@ -12,13 +13,13 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from scripts.benchmarks.mcp import report
-from scripts.support.project import CAIRN, DJANGO, in_django
-from scripts.support.scripted_model import cairn, wait_until
+from scripts.support.measurement import report
+from scripts.support.project import CAIRN, DJANGO, django_project
+from scripts.support.waiting import wait_until
 
 LANES = 12
 RUNS = 100
-# How long the model takes over each of a lane's requests. Real ones take longer.
+# How long the stub takes to answer each request from a lane. Real models take longer.
 THINKING_SECONDS = 0.2
 WORK: list[tuple[str, dict[str, Any]]] = [
     ("read_file", {"path": "django/db/models/query.py", "limit": 20}),
@@ -79,7 +80,7 @@ class Model(BaseHTTPRequestHandler):
 def main() -> None:
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    with in_django() as django:
+    with django_project() as django:
         django.make_repository()
         django.write_config(
             "models = { default = 'x/overseer', explore = 'x/lane' }\n"
@@ -90,20 +91,20 @@ def main() -> None:
         )
 
         def running() -> int:
-            return [it["state"] for it in cairn(django, "sessions")["sessions"]].count("running")
+            return [it["state"] for it in django.cairn("sessions")["sessions"]].count("running")
 
         try:
-            started = cairn(django, "--model", "x/target", "agent", "--role", "explore", "Hello")
+            started = django.cairn("--model", "x/target", "agent", "--role", "explore", "Hello")
             target = started["session_id"]
             finished.get()
-            overseer = cairn(django, "oversee", "--detach", "Go")["session_id"]
-            cairn(django, "--yes", "sessions", "link", overseer, target)
+            overseer = django.cairn("oversee", "--detach", "Go")["session_id"]
+            django.cairn("--yes", "sessions", "link", overseer, target)
             wait_until("the lanes are at work", lambda: next(busy_requests) > 5 * LANES)
             seconds = []
             for number in range(RUNS):
                 wait_until("only the lanes run", lambda: running() == LANES)
                 assert woken.empty()
-                cairn(django, "sessions", "send", "--detach", target, f"Turn {number}")
+                django.cairn("sessions", "send", "--detach", target, f"Turn {number}")
                 seconds.append(woken.get(timeout=10) - finished.get())
             print(f"| Django {DJANGO}, {LANES} busy lanes | Median | 95th percentile |")
             report("From a target's last reply to the overseer's request", seconds)

@@ -6,30 +6,27 @@ Needs a release build and `cargo build --workspace --examples`.
 import statistics
 from itertools import pairwise
 
-from scripts.support.project import CAIRN, DJANGO, Sandbox, in_django
-from scripts.support.scripted_model import cairn, call, serving
+from scripts.support.project import CAIRN, DJANGO, Project, django_project
+from scripts.support.scripted_model import call, model_config, serve_scripted_model
 
 RUNS = 7
 COMMANDS = 25
 CACHES = (".cargo/registry", ".cargo/git", ".cache/pip", ".cache/uv", ".npm/_cacache", "go/pkg")
 
 
-def milliseconds(django: Sandbox, url: str, flags: tuple[str, ...], enabled: str) -> float:
-    """The median time from one of a session's commands to its next."""
-    django.write_config(
-        f"models.default = 'x/a'\nsandbox.enabled = {enabled}\n[providers.x]\n"
-        f"api = 'openai-chat'\nbase_url = '{url}'\ncontext_window = 200000\n"
-    )
+def milliseconds(django: Project, url: str, flags: tuple[str, ...], enabled: str) -> float:
+    """Runs a session, and returns the median time from one of its commands to the next."""
+    django.write_config(model_config(url) + f"sandbox.enabled = {enabled}\n")
     task = call("shell", command="date +%s%N") * COMMANDS
-    session = cairn(django, "agent", "--yes", *flags, task)["session_id"]
-    events = cairn(django, "sessions", "show", session)["events"]
+    session = django.cairn("agent", "--yes", *flags, task)["session_id"]
+    events = django.cairn("sessions", "show", session)["events"]
     times = [int(event["text"]) for event in events if event["kind"] == "result"]
     assert len(times) == COMMANDS, events
     return statistics.median(later - earlier for earlier, later in pairwise(times)) / 1e6
 
 
 def main() -> None:
-    with in_django() as django, serving() as url:
+    with django_project() as django, serve_scripted_model() as url:
         django.make_repository()
         (django.root / ".env").write_text("SECRET_KEY=made-up\n")
         for cache in CACHES:
@@ -39,7 +36,7 @@ def main() -> None:
         )
         try:
             for place, flags in (("In the checkout", ()), ("In a worktree", ("--worktree",))):
-                # In turns, so that a slow spell of the machine falls on both.
+                # The two settings alternate, so that other load on the machine slows both alike.
                 runs = [
                     [milliseconds(django, url, flags, it) for it in ("false", "true")]
                     for _ in range(RUNS)

@@ -9,14 +9,14 @@ import type { AddressInfo } from "node:net";
 import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { App } from "../support/app.ts";
-import { ACCOUNT } from "../support/shop.ts";
+import { SUMMARY } from "../support/shop.ts";
 
 const EVENTS = 5000;
-/** A reply, and two calls with their results. */
+/** Each request to the model adds a reply, two tool calls and their two results. */
 const EVENTS_PER_REQUEST = 5;
 const RUNS = 20;
 
-/** A real session, whose model writes Markdown with code between its calls. Gives its id. */
+/** Runs a session whose model writes Markdown and code between tool calls. Returns its id. */
 async function longSession(app: App): Promise<string> {
   let requests = 0;
   const server = createServer(async (request, response) => {
@@ -29,7 +29,7 @@ async function longSession(app: App): Promise<string> {
     });
     const tool_calls = isLast ? undefined : ["shop/cart.py", "shop/money.py"].map(read);
     const choices = [
-      { delta: { content: ACCOUNT, tool_calls } },
+      { delta: { content: SUMMARY, tool_calls } },
       { delta: {}, finish_reason: isLast ? "stop" : "tool_calls" },
     ];
     const chunks = [...choices.map((it) => JSON.stringify({ choices: [it] })), "[DONE]"];
@@ -50,8 +50,8 @@ async function longSession(app: App): Promise<string> {
   return id;
 }
 
-/** From the start of the navigation to the first frame after the page's scripts have run. */
-async function opening(app: App, path: string, expected: string): Promise<number> {
+/** Returns the time from the start of navigation to the first frame after the scripts have run. */
+async function timeToOpen(app: App, path: string, expected: string): Promise<number> {
   await app.go(path);
   const milliseconds = await app.page.evaluate(() => Reflect.get(window, "shown"));
   await app.page.locator(expected).first().waitFor();
@@ -68,9 +68,9 @@ async function report(job: string, measure: () => Promise<number>): Promise<void
 
 const tree = process.argv[2];
 assert.ok(tree, "name a large tree, such as Linux's source");
-const lastSteps: (() => unknown)[] = [];
+const cleanups: (() => unknown)[] = [];
 try {
-  const app = await App.open({ after: (step) => lastSteps.push(step as () => unknown) });
+  const app = await App.open({ after: (step) => cleanups.push(step as () => unknown) });
   await app.page.addInitScript(() => {
     const shown = new Promise((done) => {
       const afterFrame = () => window.setTimeout(() => done(performance.now()));
@@ -82,9 +82,9 @@ try {
   const context = `/context?${new URLSearchParams({ w: resolve(tree) })}`;
   console.log("| Opening | First | Median | 95th percentile |\n|---|---|---|---|");
   await report(`A transcript of ${EVENTS} events`, () =>
-    opening(app, `/session?id=${id}`, ".call"),
+    timeToOpen(app, `/session?id=${id}`, ".call"),
   );
-  await report("The Context page of the tree", () => opening(app, context, "#tree li"));
+  await report("The Context page of the tree", () => timeToOpen(app, context, "#tree li"));
 } finally {
-  for (const step of lastSteps) await step();
+  for (const step of cleanups) await step();
 }

@@ -6,13 +6,13 @@ Needs a release build and `cargo build --workspace --examples`.
 import statistics
 import time
 
-from scripts.support.project import CAIRN, DJANGO, Sandbox, in_django
-from scripts.support.scripted_model import cairn, serving
+from scripts.support.project import CAIRN, DJANGO, Project, django_project
+from scripts.support.scripted_model import model_config, serve_scripted_model
 
 RUNS = 7
 FEW = 10
 STEPS = {
-    "Working out a value": 'value: "{{ item + 1 }}"',
+    "Computing a value": 'value: "{{ item + 1 }}"',
     "Calling `read_file`": "call: read_file, with: { path: README.rst, limit: 5 }",
     "Running `true`": "run: 'true'",
     "Prompting the run's own agent": "agent: self, prompt: '@say Done.'",
@@ -21,27 +21,24 @@ STEPS = {
 }
 
 
-def seconds(django: Sandbox, step: str, count: int) -> float:
-    """The median for a whole run of that many steps."""
+def seconds(django: Project, step: str, count: int) -> float:
+    """Returns the median time of a whole run that repeats `step` `count` times."""
     file = django.config_file.with_name("workflows") / "bench.md"
     file.parent.mkdir(exist_ok=True)
     file.write_text(f"---\nsteps: [{{ id: one, for_each: range({count}), {step} }}]\n---\n")
     times = []
     for _ in range(RUNS):
         started = time.perf_counter()
-        report = cairn(django, "bench", "x")
+        report = django.cairn("bench", "x")
         times.append(time.perf_counter() - started)
         assert report["status"] == "completed", report
     return statistics.median(times)
 
 
 def main() -> None:
-    with in_django() as django, serving() as url:
+    with django_project() as django, serve_scripted_model() as url:
         django.make_repository()
-        django.write_config(
-            "models.default = 'x/a'\n[providers.x]\napi = 'openai-chat'\n"
-            f"base_url = '{url}'\ncontext_window = 200000\n"
-        )
+        django.write_config(model_config(url))
         print(f"| A step, on Django {DJANGO} | Steps | Each |\n|---|---|---|")
         try:
             for name, step in STEPS.items():

@@ -1,9 +1,9 @@
-"""Workflows on the real agents, for `agent_checks.py`."""
+"""Checks workflows and skills on the real agents. `agents.py` runs these checks."""
 
 import json
 
-from scripts.support.project import CAIRN, Sandbox
-from scripts.support.scripted_model import cairn, call
+from scripts.support.project import CAIRN, Project
+from scripts.support.scripted_model import call
 
 
 def edit(search: str, replace: str) -> str:
@@ -11,7 +11,8 @@ def edit(search: str, replace: str) -> str:
 
 
 READ = call("cairn_read_file", path="money.py")
-# Its scan wants a fourth call, and its first change fails the check.
+# The model's replies to the prompts of the `build` workflow. Its scan tries one tool call more
+# than the step allows, and its first edit fails the project's check.
 BUILD_CUES = [
     ("# Export && The task: quince", "@say Followed."),
     ("The checks fail after", edit("x + 3", "x + 2") + "@say It adds two."),
@@ -24,36 +25,36 @@ BUILD_CUES = [
 ]
 
 
-def build(project: Sandbox, agent: str) -> str:
+def build_workflow(project: Project, agent: str) -> str:
     project.write_config(
         f"models.default = 'agent:{agent}'\nchecks.test = '! grep -n 3 money.py'\n"
     )
-    report = cairn(project, "build", "round up by two")
+    report = project.cairn("build", "round up by two")
     assert report["status"] == "completed" and not report["warnings"], report
     assert "Changed: money.py\nChecks passed: test." in report["text"], report
     assert "x + 2" in (project.root / "money.py").read_text()
-    events = cairn(project, "sessions", "show", report["session_id"])["events"]
+    events = project.cairn("sessions", "show", report["session_id"])["events"]
     assert "this step allows 3 tool calls" in json.dumps(events), events
     assert [it["step"] for it in events if it.get("state") == "failed"] == ["verify"], events
     project.run(CAIRN, "undo", "--session", report["session_id"], "--yes")
-    return "as agent, discovery and Oracle; a fourth scan call stopped, a failed check mended"
+    return "as agent, discovery and Oracle; a fourth scan call stopped, a failed check fixed"
 
 
-def skills_are_found(project: Sandbox) -> str:
+def skills_are_found(project: Project) -> str:
     for agent in ("claude", "codex", "gemini", "opencode"):
         project.run(CAIRN, "install", agent, "--skills", "cli")
     try:
         for agent, *command in (("gemini", "skills", "list"), ("opencode", "debug", "skill")):
-            # The list may be more than a pipe holds, and a program need not wait for its reader.
+            # The list goes to a file, because an agent may exit before a full pipe has been read.
             listed = project.run(
                 "sh", "-c", '"$@" >~/skills 2>&1; cat ~/skills', "sh", agent, *command
             )
             assert "cairn-deep-plan" in listed, f"{agent} lists: {listed[-500:]}"
-        # Cairn would take its own prefix for itself.
+        # Use another prefix, or Cairn would handle the slash command instead of passing it on.
         project.run(CAIRN, "install", "claude", "--skills", "cli", "--prefix", "own")
-        session = cairn(project, "agent", "--model", "agent:claude", "@say Ready.")["session_id"]
-        heard = cairn(project, "sessions", "send", session, "/own-export quince")
-        assert heard["text"].endswith("Followed."), heard
+        session = project.cairn("agent", "--model", "agent:claude", "@say Ready.")["session_id"]
+        report = project.cairn("sessions", "send", session, "/own-export quince")
+        assert report["text"].endswith("Followed."), report
     finally:
         for agent in ("claude", "codex"):
             project.run(CAIRN, "install", agent, "--skills", "--remove")

@@ -1,6 +1,8 @@
-"""Runs Cairn against a real llama-server, over its three APIs. It checks the wire, not the wit."""
+"""Runs Cairn against a real llama-server, over each of the server's three APIs.
 
-import json
+These checks cover the protocols, not the quality of the answers. The argument is a GGUF model file.
+"""
+
 import socket
 import subprocess
 import sys
@@ -9,36 +11,32 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from scripts.support.project import CAIRN, Sandbox, in_folder, run_checks
+from scripts.support.check_runner import run_checks
+from scripts.support.project import Project, project_at
 
-# By the name that its provider gets here.
+# The API of each provider that the checks configure, by the provider's name.
 APIS = {"chat": "openai-chat", "responses": "openai-responses", "messages": "anthropic"}
 WINDOW = 8192
+# A model this small may ramble until its output limit, which Cairn reports as "incomplete".
 ANSWERED = ("completed", "incomplete")
 
 
-def cairn(shop: Sandbox, *arguments: str) -> Any:
-    """A model this small may ramble until its limit, which Cairn rightly calls a failure."""
-    return json.loads(shop.run(CAIRN, "--json", *arguments, may_fail=True))
-
-
-def setup_finds_the_real_window(shop: Sandbox) -> str:
-    found = cairn(shop, "setup", "--list", "--no-local")["providers"]
+def setup_finds_the_real_window(project: Project) -> str:
+    found = project.cairn("setup", "--list", "--no-local")["providers"]
     models = next(provider["models"] for provider in found if provider["name"] == "chat")
     assert models == [{"name": "small", "context_window": WINDOW}], models
-    assert cairn(shop, "doctor", "--model", "chat/small")["ok"]
+    assert project.cairn("doctor", "--model", "chat/small")["ok"]
     return f"{WINDOW} tokens"
 
 
-def each_api_answers_and_goes_on(shop: Sandbox) -> str:
+def each_api_answers_and_continues_a_chat(project: Project) -> str:
     seen = []
     for api in APIS:
-        first = cairn(
-            shop, "ask", "--model", f"{api}/small", "-f", "money.py", "Name the function."
+        first = project.cairn(
+            "ask", "--model", f"{api}/small", "-f", "money.py", "Name the function."
         )
-        second = cairn(shop, "ask", "--chat", first["chat_id"], "Thank you.")
+        second = project.cairn("ask", "--chat", first["chat_id"], "Thank you.")
         opening, following = first["answers"][0], second["answers"][0]
         for answer in (opening, following):
             assert answer["status"] in ANSWERED and answer["text"].strip(), answer
@@ -51,18 +49,18 @@ def each_api_answers_and_goes_on(shop: Sandbox) -> str:
     return "; ".join(seen)
 
 
-def a_roster_spans_the_apis(shop: Sandbox) -> str:
-    roster = [part for api in APIS for part in ("--model", f"{api}/small")]
-    answers = cairn(shop, "ask", *roster, "--no-discovery", "What does round_up do?")["answers"]
+def one_question_goes_to_all_apis(project: Project) -> str:
+    models = [part for api in APIS for part in ("--model", f"{api}/small")]
+    answers = project.cairn("ask", *models, "--no-discovery", "What does round_up do?")["answers"]
     assert len(answers) == 3 and all(answer["status"] in ANSWERED for answer in answers), answers
     assert len({answer["usage"]["input"] for answer in answers}) == 1, answers
     return f"each read {answers[0]['usage']['input']} tokens"
 
 
-def the_server_takes_the_tools(shop: Sandbox) -> str:
+def the_server_takes_the_tools(project: Project) -> str:
     seen = []
     for api in APIS:
-        built = cairn(shop, "context", "--model", f"{api}/small", "round_up is off by one")
+        built = project.cairn("context", "--model", f"{api}/small", "round_up is off by one")
         discovery = built["discovery"]
         assert discovery["usage"]["input"] > 1000 and "return x + 1" in built["text"], discovery
         seen.append(
@@ -71,31 +69,30 @@ def the_server_takes_the_tools(shop: Sandbox) -> str:
     return "; ".join(seen)
 
 
-def a_prompt_past_the_window_is_an_error(shop: Sandbox) -> str:
-    (shop.root / "long.txt").write_text("one more line of words\n" * 2000)
+def a_prompt_past_the_window_is_an_error(project: Project) -> str:
+    (project.root / "long.txt").write_text("one more line of words\n" * 2000)
     for api in APIS:
-        answer = cairn(shop, "ask", "--model", f"{api}/overrated", "-f", "long.txt", "Why?")[
-            "answers"
-        ][0]
+        reply = project.cairn("ask", "--model", f"{api}/overrated", "-f", "long.txt", "Why?")
+        answer = reply["answers"][0]
         assert answer["status"] == "failed" and "too long" in answer["error"], answer
-        fitted = cairn(shop, "ask", "--model", f"{api}/small", "-f", "*.*", "Why?")
+        fitted = project.cairn("ask", "--model", f"{api}/small", "-f", "*.*", "Why?")
         assert fitted["reduced"] and fitted["answers"][0]["status"] in ANSWERED, fitted
     return "refused where the window was overstated, and fitted where it was right"
 
 
 @contextmanager
-def llama_server(shop: Sandbox, model: Path) -> Iterator[str]:
+def llama_server(project: Project, model: Path) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
-    place = ["--host", "127.0.0.1", "--port", port, "--offline", "--no-ui", "--alias", "small"]
+    address = ["--host", "127.0.0.1", "--port", port, "--offline", "--no-ui", "--alias", "small"]
     limits = ["--ctx-size", str(WINDOW), "--parallel", "1", "--temp", "0"]
-    with (shop.home / "server.log").open("w") as log:
-        command = ["llama-server", "--model", str(model), *place, *limits]
-        server = subprocess.Popen(command, env=shop.environment, stdout=log, stderr=log)
+    with (project.home / "server.log").open("w") as log:
+        command = ["llama-server", "--model", str(model), *address, *limits]
+        server = subprocess.Popen(command, env=project.environment, stdout=log, stderr=log)
     try:
         url = f"http://127.0.0.1:{port}/v1"
-        while cairn(shop, "setup", "--list", "--server", url)["providers"][0]["problem"]:
-            assert server.poll() is None, (shop.home / "server.log").read_text()
+        while project.cairn("setup", "--list", "--server", url)["providers"][0]["problem"]:
+            assert server.poll() is None, (project.home / "server.log").read_text()
             time.sleep(0.5)
         yield url
     finally:
@@ -104,10 +101,10 @@ def llama_server(shop: Sandbox, model: Path) -> Iterator[str]:
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as folder, in_folder(Path(folder)) as shop:
-        (shop.root / "money.py").write_text("def round_up(x):\n    return x + 1\n")
-        with llama_server(shop, Path(sys.argv[1]).resolve()) as url:
-            shop.write_config(
+    with tempfile.TemporaryDirectory() as folder, project_at(Path(folder)) as project:
+        (project.root / "money.py").write_text("def round_up(x):\n    return x + 1\n")
+        with llama_server(project, Path(sys.argv[1]).resolve()) as url:
+            project.write_config(
                 "".join(
                     f"[providers.{api}]\napi = '{APIS[api]}'\nbase_url = '{url}'\n"
                     f"models.small = {{ context_window = {WINDOW}, max_output_tokens = 100 }}\n"
@@ -116,11 +113,11 @@ def main() -> int:
                 )
             )
             return run_checks(
-                shop,
+                project,
                 (
                     setup_finds_the_real_window,
-                    each_api_answers_and_goes_on,
-                    a_roster_spans_the_apis,
+                    each_api_answers_and_continues_a_chat,
+                    one_question_goes_to_all_apis,
                     the_server_takes_the_tools,
                     a_prompt_past_the_window_is_an_error,
                 ),

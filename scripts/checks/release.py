@@ -12,10 +12,10 @@ import tempfile
 import urllib.request
 from pathlib import Path
 
-from scripts.support.project import TARGET, Sandbox, in_django, run_checks
+from scripts.support.check_runner import run_checks
+from scripts.support.project import DJANGO_TASK, TARGET, Project, django_project
 
 CHECKOUT = TARGET.parent
-TASK = "QuerySet.union() loses its ordering"
 ANSWER = "django/db/models/query.py"
 
 
@@ -38,19 +38,21 @@ def install_from_archive(prefix: Path) -> None:
     assert offered == b"deep-plan\n", offered
 
 
-def builds_a_context(django: Sandbox) -> str:
-    reply = json.loads(django.run("cairn", "context", "--json", TASK))
+def builds_a_context(django: Project) -> str:
+    reply = json.loads(django.run("cairn", "context", "--json", DJANGO_TASK))
     assert ANSWER in [file["path"] for file in reply["files"]]
     return f"{reply['tokens']} tokens"
 
 
-def runs_a_workflow(django: Sandbox) -> str:
-    artifact: str = json.loads(django.run("cairn", "export", "--json", TASK))["artifacts"][-1]
+def runs_a_workflow(django: Project) -> str:
+    artifact: str = json.loads(django.run("cairn", "export", "--json", DJANGO_TASK))["artifacts"][
+        -1
+    ]
     assert ANSWER in (django.root / artifact).read_text()
     return artifact
 
 
-def serves_the_ui(django: Sandbox) -> str:
+def serves_the_ui(django: Project) -> str:
     url = json.loads(django.run("cairn", "ui", "--json"))["url"]
     cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
     browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
@@ -68,7 +70,7 @@ def serves_the_ui(django: Sandbox) -> str:
 def main() -> int:
     failures = 0
     for install in (install_from_archive, install_with_cargo):
-        with tempfile.TemporaryDirectory() as folder, in_django() as django:
+        with tempfile.TemporaryDirectory() as folder, django_project() as django:
             prefix = Path(folder, "prefix")
             install(prefix)
             (prefix / "bin/git").symlink_to(shutil.which("git") or "git")

@@ -1,4 +1,4 @@
-"""Talks to a session through a real pseudo-terminal, as a person would."""
+"""Checks interactive commands through a real pseudo-terminal. `agents.py` runs these checks."""
 
 import fcntl
 import os
@@ -9,8 +9,9 @@ import termios
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from scripts.support.project import CAIRN, Sandbox
-from scripts.support.scripted_model import PATIENCE, cairn, call, wait_until
+from scripts.support.project import CAIRN, Project
+from scripts.support.scripted_model import call
+from scripts.support.waiting import TIMEOUT_SECONDS, wait_until
 
 CTRL_C, CTRL_D = "\x03", "\x04"
 
@@ -21,7 +22,7 @@ class Terminal:
 
     def expect(self, text: str) -> None:
         while text not in self.screen[self.seen :]:
-            assert select.select([self.device], [], [], PATIENCE)[0], (text, self.screen)
+            assert select.select([self.device], [], [], TIMEOUT_SECONDS)[0], (text, self.screen)
             self.screen += os.read(self.device, 4096).decode(errors="replace")
         self.seen = self.screen.index(text, self.seen) + len(text)
 
@@ -31,7 +32,7 @@ class Terminal:
 
 
 @contextmanager
-def in_terminal(project: Sandbox, *arguments: str) -> Iterator[Terminal]:
+def in_terminal(project: Project, *arguments: str) -> Iterator[Terminal]:
     device, other_end = pty.openpty()
     process = subprocess.Popen(
         [CAIRN, *arguments],
@@ -52,7 +53,7 @@ def in_terminal(project: Sandbox, *arguments: str) -> Iterator[Terminal]:
         os.close(other_end)
 
 
-def json_in_a_terminal(project: Sandbox) -> str:
+def json_in_a_terminal(project: Project) -> str:
     file = project.root / "controls.txt"
     file.write_text("a\x9b2J\u202eb\x7f\n")
     with in_terminal(project, "--json", "read", file.name) as terminal:
@@ -64,7 +65,7 @@ def json_in_a_terminal(project: Sandbox) -> str:
     return "C1 controls and reordering characters are escaped"
 
 
-def talk_in_a_terminal(project: Sandbox) -> str:
+def talk_in_a_terminal(project: Project) -> str:
     url = project.variables["ANTHROPIC_BASE_URL"]
     project.write_config(
         f"models.default = 'x/a'\n[providers.x]\napi = 'anthropic'\nbase_url = '{url}'"
@@ -73,10 +74,10 @@ def talk_in_a_terminal(project: Sandbox) -> str:
     with in_terminal(project, "agent", task) as terminal:
         terminal.expect("touch one\r\n[y]es")
         terminal.type("y\n", "touch two\r\n[y]es")
-        session = cairn(project, "sessions")["sessions"][0]["session_id"]
-        # Half an answer, overtaken from elsewhere, must not approve the next command.
+        session = project.cairn("sessions")["sessions"][0]["session_id"]
+        # If another client answers first, a half-typed answer must not approve the next command.
         terminal.type("y", "y")
-        cairn(project, "sessions", "respond", session, "--detach", "no")
+        project.cairn("sessions", "respond", session, "--detach", "no")
         terminal.expect("touch three\r\n[y]es")
         terminal.type("\n", "touch three\r\n[y]es")
         terminal.type("no\n", "[completed")
@@ -90,19 +91,19 @@ def talk_in_a_terminal(project: Sandbox) -> str:
         assert "tr0ub4dor" not in terminal.screen
         terminal.type("/modle\n", "there is no command")
 
-        cairn(project, "sessions", "send", session, "--detach", "@hang")
+        project.cairn("sessions", "send", session, "--detach", "@hang")
         terminal.expect("Let me think")
         terminal.type(CTRL_C, "[cancelled")
         terminal.type("@hang\n", "Let me think")
         terminal.type(CTRL_D, "It goes on")
         wait_until("the command has ended", lambda: terminal.process.poll() == 0)
-    assert cairn(project, "sessions", "show", session)["status"] == "running"
+    assert project.cairn("sessions", "show", session)["status"] == "running"
     return "approvals in place and from elsewhere, a paste, a secret, streaming, Ctrl-C, Ctrl-D"
 
 
-def triage_in_a_terminal(project: Sandbox) -> str:
+def triage_in_a_terminal(project: Project) -> str:
     for name in "ABCDEF":
-        cairn(project, "todos", "add", f"Fault {name}", "--description", "See money.py:2.")
+        project.cairn("todos", "add", f"Fault {name}", "--description", "See money.py:2.")
     with in_terminal(project, "triage") as terminal:
         terminal.expect("Fault A")
         terminal.expect("return x + 1")
@@ -116,10 +117,10 @@ def triage_in_a_terminal(project: Sandbox) -> str:
         terminal.type("r\n", "Why?")
         terminal.type("it is meant\n", "Fault E")
         terminal.type("q\n", "2 ready, 3 pending")
-    todos = [f"{it['status']} {it['priority']}" for it in cairn(project, "todos")["todos"]]
+    todos = [f"{it['status']} {it['priority']}" for it in project.cairn("todos")["todos"]]
     assert todos == ["ready p2", "pending p2", "ready p1", "pending p2", "pending p2"], todos
-    assert "Only on Sundays." in cairn(project, "todos", "show", "3")["content"]
-    assert cairn(project, "todos", "--rejected")["rejected"][0]["reason"] == "it is meant"
+    assert "Only on Sundays." in project.cairn("todos", "show", "3")["content"]
+    assert project.cairn("todos", "--rejected")["rejected"][0]["reason"] == "it is meant"
     with in_terminal(project, "triage") as terminal:
         terminal.expect("[q]uit> ")
         terminal.type("a\n", "5 ready, 0 pending")

@@ -1,4 +1,4 @@
-"""The checks that `scripts/interop` runs. Each returns what it found, or raises."""
+"""Compares Cairn's results on Django with those of Python's ast, ripgrep, git and xclip."""
 
 import ast
 import json
@@ -8,17 +8,19 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from scripts.support.project import CAIRN, Sandbox, in_django, run_checks
+from scripts.support.check_runner import run_checks
+from scripts.support.project import CAIRN, DJANGO_TASK, Project, django_project
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def cairn(django: Sandbox, *arguments: str) -> Any:
+def cairn(django: Project, *arguments: str) -> Any:
+    """Unlike `Project.cairn`, this raises unless the command succeeds."""
     return json.loads(django.run(CAIRN, "--json", *arguments))
 
 
 def defined_in(scope: ast.AST, parent: str | None) -> Iterator[tuple[str | None, str, int]]:
-    """Every function, class and assigned name that no function encloses."""
+    """Yields each function, class and assigned name that is not inside a function."""
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, DEFINITIONS):
             yield parent, node.name, node.lineno
@@ -33,7 +35,7 @@ def defined_in(scope: ast.AST, parent: str | None) -> Iterator[tuple[str | None,
             yield from defined_in(node, parent)
 
 
-def map_has_what_ast_finds(django: Sandbox) -> str:
+def map_has_what_ast_finds(django: Project) -> str:
     mapped = {file["path"]: file["symbols"] for file in cairn(django, "map")["files"]}
     total = 0
     for source in django.root.rglob("*.py"):
@@ -50,14 +52,14 @@ def map_has_what_ast_finds(django: Sandbox) -> str:
     return f"{total:,} definitions, none missing and none extra"
 
 
-def map_is_a_quarter_of_the_source(django: Sandbox) -> str:
+def map_is_a_quarter_of_the_source(django: Project) -> str:
     maps = cairn(django, "pack", "--map", "*.py")["tokens"]
     source = cairn(django, "pack", "*.py")["tokens"]
     assert maps * 4 <= source, f"{maps:,} of {source:,} tokens"
     return f"{maps:,} of {source:,} tokens, {maps / source:.1%}"
 
 
-def search_finds_what_ripgrep_does(django: Sandbox) -> str:
+def search_finds_what_ripgrep_does(django: Project) -> str:
     total = 0
     for flags in (["-w", "union"], ["-iF", "queryset("], ["-C1", r"^class \w+Error\("]):
         arguments = [*flags, "-g", "*.py"]
@@ -68,13 +70,13 @@ def search_finds_what_ripgrep_does(django: Sandbox) -> str:
     return f"{total:,} lines alike"
 
 
-def context_finds_the_code_within_budget(django: Sandbox) -> str:
-    reply = cairn(django, "context", "--budget", "32k", "QuerySet.union() loses its ordering")
+def context_finds_the_code_within_budget(django: Project) -> str:
+    reply = cairn(django, "context", "--budget", "32k", DJANGO_TASK)
     assert "def union(self" in reply["text"] and reply["tokens"] <= 32_000
     return f"{len(reply['files'])} files, {reply['tokens']:,} tokens"
 
 
-def the_clipboard_outlasts_the_process(django: Sandbox) -> str:
+def the_clipboard_outlasts_the_process(django: Project) -> str:
     command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"]
     with subprocess.Popen(
         command, env=django.environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -90,7 +92,7 @@ def the_clipboard_outlasts_the_process(django: Sandbox) -> str:
     return f"{len(pasted):,} characters pasted"
 
 
-def listing_is_what_git_lists(django: Sandbox) -> str:
+def listing_is_what_git_lists(django: Project) -> str:
     (django.root / ".gitignore").write_text("*.mo\n/docs/*\n!/docs/ref/\ntests/**/static/\n")
     by_rules = cairn(django, "tree")["files"]
     django.run("git", "init", "--quiet")
@@ -105,11 +107,11 @@ CHECKS = (
     search_finds_what_ripgrep_does,
     context_finds_the_code_within_budget,
     the_clipboard_outlasts_the_process,
-    # Last, because it makes the folder a repository.
+    # This check comes last, because it turns the folder into a git repository.
     listing_is_what_git_lists,
 )
 
 
 if __name__ == "__main__":
-    with in_django() as django:
+    with django_project() as django:
         sys.exit(run_checks(django, CHECKS))

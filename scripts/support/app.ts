@@ -1,4 +1,4 @@
-// Cairn on the scripted model, with its web UI open in Chromium.
+// Starts Cairn with the scripted model, and opens its web UI in Chromium.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
@@ -11,7 +11,7 @@ import { CAIRN, Project } from "./project.ts";
 import { CUES, FILES } from "./shop.ts";
 
 const MODEL = join(import.meta.dirname, "../../target/debug/examples/scripted_model");
-const QUIET = [
+const OFFLINE_FLAGS = [
   "--disable-background-networking",
   "--disable-component-update",
   "--disable-sync",
@@ -23,16 +23,16 @@ type Test = Pick<TestContext, "after">;
 export class App extends Project {
   page!: Page;
   modelUrl = "";
-  private readonly faults: string[] = [];
+  private readonly errors: string[] = [];
 
-  /** With `config` null, nothing is configured. */
+  /** `config` is added to Cairn's config file. If it is null, no config file is written. */
   static async open(
     test: Test,
     config: string | null = "",
     files: Record<string, string> = FILES,
   ): Promise<App> {
     const app = new App(test, files);
-    test.after(() => assert.deepEqual(app.faults, []));
+    test.after(() => assert.deepEqual(app.errors, []));
     const model = spawn(MODEL, [JSON.stringify(CUES)], { env: {} });
     app.atEnd(() => model.kill());
     [app.modelUrl] = await once(createInterface(model.stdout), "line");
@@ -50,8 +50,8 @@ export class App extends Project {
     return app;
   }
 
-  /** Its JSON, whatever its exit status. */
-  // biome-ignore lint/suspicious/noExplicitAny: each command has its own
+  /** Runs `cairn --json` and returns the parsed reply, whatever the exit status is. */
+  // biome-ignore lint/suspicious/noExplicitAny: each command's reply has its own shape
   cairn(...args: string[]): any {
     const done = spawnSync(CAIRN, ["--json", ...args], {
       cwd: this.root,
@@ -79,7 +79,7 @@ export class App extends Project {
     await this.page.locator(within).getByText(text).filter({ visible: true }).first().waitFor();
   }
 
-  /** Presses Tab until that has the focus. */
+  /** Presses Tab until `target` has the focus. */
   async tabTo(target: Locator): Promise<void> {
     await target.waitFor();
     for (let count = 0; count < 200; count++) {
@@ -93,27 +93,27 @@ export class App extends Project {
     for (const key of keys) await this.page.keyboard.press(key);
   }
 
-  /** A script's error, a breach of the policy or a request to anywhere else fails the test. */
+  /** A script error, a CSP violation or a request to another origin fails the test. */
   private async openBrowser(): Promise<void> {
     const executablePath = execFileSync("sh", ["-c", "command -v chromium"], {
       encoding: "utf8",
     }).trim();
-    const browser = await chromium.launch({ executablePath, args: QUIET, env: this.env });
+    const browser = await chromium.launch({ executablePath, args: OFFLINE_FLAGS, env: this.env });
     const context = await browser.newContext({
       viewport: { width: 1360, height: 860 },
       permissions: ["clipboard-read", "clipboard-write"],
     });
-    const [url, { faults }] = [new URL(this.cairn("ui").url), this];
+    const [url, { errors }] = [new URL(this.cairn("ui").url), this];
     this.page = await context.newPage();
-    this.page.setDefaultTimeout(Number(process.env.PATIENCE ?? 60_000));
-    this.page.on("pageerror", (error) => faults.push(String(error.stack)));
+    this.page.setDefaultTimeout(Number(process.env.UI_TIMEOUT_MS ?? 60_000));
+    this.page.on("pageerror", (error) => errors.push(String(error.stack)));
     this.page.on(
       "console",
-      (it) => it.text().includes("Content Security") && faults.push(it.text()),
+      (it) => it.text().includes("Content Security") && errors.push(it.text()),
     );
     this.page.on(
       "request",
-      (it) => new URL(it.url()).origin !== url.origin && faults.push(it.url()),
+      (it) => new URL(it.url()).origin !== url.origin && errors.push(it.url()),
     );
     this.atEnd(async () => {
       if (process.env.LAST_SCREEN) await this.page.screenshot({ path: process.env.LAST_SCREEN });

@@ -1,4 +1,4 @@
-"""Settings with which the real agents talk to the scripted model and to nothing else."""
+"""Configures the real agents to talk to the scripted model and to nothing else."""
 
 import json
 from pathlib import Path
@@ -35,7 +35,8 @@ GEMINI = {
     "tools": {"useRipgrep": False},
 }
 
-SWITCHED_ON = [
+# Environment variables that are set to 1.
+ENABLED_FLAGS = [
     "NO_BROWSER",
     "DO_NOT_TRACK",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
@@ -53,7 +54,7 @@ SWITCHED_ON = [
 
 
 def configure(home: Path, url: str) -> dict[str, str]:
-    """Writes their files into `home`, and gives their variables."""
+    """Writes the agents' config files into `home`, and returns their environment variables."""
     files = {
         ".codex/config.toml": CODEX.format(url=url),
         ".gemini/settings.json": json.dumps(GEMINI),
@@ -74,7 +75,7 @@ def configure(home: Path, url: str) -> dict[str, str]:
         "autoupdate": False,
         "provider": {"mock": provider},
     }
-    return dict.fromkeys(SWITCHED_ON, "1") | {
+    return dict.fromkeys(ENABLED_FLAGS, "1") | {
         "AWS_EC2_METADATA_DISABLED": "true",
         "METADATA_SERVER_DETECTION": "none",
         "npm_config_offline": "true",

@@ -1,32 +1,37 @@
-"""Real code to run on, and a way to run programs that keeps the user's settings away from them."""
+"""A folder to run Cairn in, with a temporary home folder that keeps the user's settings out."""
 
+import json
 import os
 import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
 CAIRN = str(TARGET / os.environ.get("BUILD_PROFILE", "release") / "cairn")
 DJANGO = "5.2"
+DJANGO_TASK = "QuerySet.union() loses its ordering"
 
 
 @dataclass
-class Sandbox:
+class Project:
     root: Path
     home: Path
+    # Extra environment variables for every program that runs in the project.
     variables: dict[str, str] = field(default_factory=dict)
 
     @property
     def environment(self) -> dict[str, str]:
-        own = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.home)}
-        return own | self.variables
+        base = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.home)}
+        return base | self.variables
 
     def run(self, *command: str, may_fail: bool = False, **variables: str) -> str:
+        """Returns the command's output. With `may_fail`, it raises only if there is no output."""
         environment = self.environment | variables
         done = subprocess.run(
             command, cwd=self.root, env=environment, stdin=subprocess.DEVNULL, capture_output=True
@@ -34,6 +39,10 @@ class Sandbox:
         if done.returncode and not (may_fail and done.stdout):
             raise RuntimeError(f"{command} failed: {done.stderr.decode(errors='replace')}")
         return done.stdout.decode(errors="replace")
+
+    def cairn(self, *arguments: str) -> Any:
+        """Runs `cairn --json` and returns the parsed reply, whatever the exit status is."""
+        return json.loads(self.run(CAIRN, "--json", *arguments, may_fail=True))
 
     def make_repository(self) -> None:
         settings = ("user.name=B", "user.email=b@example.com", "gc.auto=0")
@@ -50,28 +59,15 @@ class Sandbox:
         self.config_file.write_text(text)
 
 
-def run_checks(sandbox: Sandbox, checks: Sequence[Callable[[Sandbox], str]]) -> int:
-    """Each check returns what it found, or raises. Gives the exit status."""
-    failed = 0
-    for check in checks:
-        try:
-            print(f"ok      {check.__name__}: {check(sandbox)}", flush=True)
-        except (AssertionError, RuntimeError) as error:
-            print(f"FAILED  {check.__name__}: {error}", flush=True)
-            failed += 1
-    print(f"interop: {len(checks) - failed} passed, {failed} failed")
-    return 1 if failed else 0
-
-
 @contextmanager
-def in_folder(root: Path) -> Iterator[Sandbox]:
+def project_at(root: Path) -> Iterator[Project]:
     with tempfile.TemporaryDirectory() as home:
-        yield Sandbox(root, Path(home))
+        yield Project(root, Path(home))
 
 
 @contextmanager
-def in_django() -> Iterator[Sandbox]:
-    """A fresh copy of Django's source release, outside any repository."""
+def django_project() -> Iterator[Project]:
+    """Unpacks a fresh copy of Django's source release, outside any git repository."""
     downloads = TARGET / "downloads"
     pattern = f"[Dd]jango-{DJANGO}.tar.gz"
     if not any(downloads.glob(pattern)):
@@ -81,5 +77,5 @@ def in_django() -> Iterator[Sandbox]:
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(next(downloads.glob(pattern))) as archive:
             archive.extractall(folder, filter="data")
-        with in_folder(next(Path(folder).iterdir())) as sandbox:
-            yield sandbox
+        with project_at(next(Path(folder).iterdir())) as project:
+            yield project

@@ -1,4 +1,4 @@
-// A small repository with its own home folder, and Cairn serving it.
+// A small git repository with a temporary home folder, for running Cairn in.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -21,15 +21,15 @@ const FILES = {
 export class Project {
   readonly root: string;
   readonly home: string;
-  /** All that any program here gets of the environment. */
+  /** The whole environment of every program that runs in this project. */
   readonly env: Record<string, string>;
-  private readonly lastSteps: (() => unknown)[] = [];
+  private readonly cleanups: (() => unknown)[] = [];
 
   constructor(test: Pick<TestContext, "after">, files: Record<string, string> = FILES) {
     const base = mkdtempSync(join(tmpdir(), "cairn-interop-"));
     this.atEnd(() => rmSync(base, { recursive: true }));
     test.after(async () => {
-      for (const step of this.lastSteps) await step();
+      for (const step of this.cleanups) await step();
     });
     this.root = join(base, "shop");
     this.home = join(base, "home");
@@ -51,9 +51,9 @@ export class Project {
     );
   }
 
-  /** What is given last is done first. */
+  /** Registers a cleanup step. The steps run in reverse order when the test ends. */
   atEnd(step: () => unknown): void {
-    this.lastSteps.unshift(step);
+    this.cleanups.unshift(step);
   }
 
   run(program: string, ...args: string[]): string {
@@ -73,7 +73,7 @@ export class Project {
     this.write("../home/.config/cairn/config.toml", text);
   }
 
-  /** Makes the Oracle a stand-in that always gives this answer, after this many milliseconds. */
+  /** Points the Oracle at a stub model that returns `answer` after `delay` milliseconds. */
   async serveModel(answer: string, delay: number): Promise<void> {
     const chunk = { choices: [{ delta: { content: answer }, finish_reason: "stop" }] };
     const server = createServer((_request, response) => {
@@ -88,7 +88,7 @@ export class Project {
     );
   }
 
-  /** Serves until the test ends. */
+  /** Runs Cairn's MCP server over HTTP until the test ends. */
   async serveHttp(): Promise<{ url: URL; authorization: string }> {
     const token = this.run(CAIRN, "-q", "mcp", "token", "issue", "interop").trim();
     const server = spawn(CAIRN, ["mcp", "--http", "0"], { cwd: this.root, env: this.env });

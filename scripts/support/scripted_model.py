@@ -1,21 +1,25 @@
-"""The tests' scripted model as a server, and Cairn's sessions on it."""
+"""Runs the tests' scripted model as a server on loopback.
+
+The model follows directives in the user's message, such as `@call TOOL JSON` and `@say TEXT`.
+The `cairn-testkit` crate implements it and documents the directives.
+"""
 
 import json
 import subprocess
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-from scripts.support.project import CAIRN, TARGET, Sandbox
+from scripts.support.project import TARGET
 
 SERVER = TARGET / "debug" / "examples" / "scripted_model"
-PATIENCE = 120
 
 
 @contextmanager
-def serving(cues: Sequence[tuple[str, str]] = ()) -> Iterator[str]:
-    """Gives its address, without `/v1`. `testkit/src/puppet.rs` says how it is scripted."""
+def serve_scripted_model(cues: Sequence[tuple[str, str]] = ()) -> Iterator[str]:
+    """Starts the server and yields its URL, without `/v1`.
+
+    A cue pairs words from a prompt that Cairn writes with the directives that answer that prompt.
+    """
     pipe = subprocess.PIPE
     command = [str(SERVER), json.dumps(cues)]
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env={}) as server:
@@ -23,17 +27,14 @@ def serving(cues: Sequence[tuple[str, str]] = ()) -> Iterator[str]:
         yield server.stdout.readline().strip().removesuffix("/v1")
 
 
+def model_config(url: str) -> str:
+    """Returns the lines of Cairn's config that make the server at `url` the default model."""
+    return (
+        "models.default = 'x/a'\n"
+        f"providers.x = {{ api = 'openai-chat', base_url = '{url}', context_window = 200000 }}\n"
+    )
+
+
 def call(tool: str, **arguments: object) -> str:
+    """Returns the directive that makes the model call a tool."""
     return f"@call {tool} {json.dumps(arguments)}\n"
-
-
-def cairn(sandbox: Sandbox, *arguments: str) -> Any:
-    """Its JSON, whatever its exit status."""
-    return json.loads(sandbox.run(CAIRN, "--json", *arguments, may_fail=True))
-
-
-def wait_until(what: str, is_so: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while not is_so():
-        assert time.monotonic() < deadline, f"waited in vain until {what}"
-        time.sleep(0.1)

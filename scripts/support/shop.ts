@@ -1,4 +1,4 @@
-// A small project, and what the scripted model does in it.
+// The sample project of the web UI's checks, and the scripted model's replies about it.
 
 export const call = (tool: string, args: object): string =>
   `@call ${tool} ${JSON.stringify(args)}\n`;
@@ -79,14 +79,14 @@ const PLAN = `\`Cart.total\` subtracts the discount with no floor, so checkout c
 1. Clamp it in \`total\`, before tax.
 2. Leave \`redeem\` alone, since the cart may still grow.`;
 
-export const ACCOUNT = `The total now stops at **zero**, before tax:
+export const SUMMARY = `The total now stops at **zero**, before tax:
 
 \`\`\`python
 cart = Cart([Line("tea", 1000)], discount=1500)
 assert cart.total() == 0  # it was -595
 \`\`\``;
 
-/** Words of a prompt, and the script that answers it. */
+/** Each cue pairs words from one of Cairn's prompts with the directives that answer it. */
 export const CUES = [
   [
     "Implement the plan now",
@@ -97,7 +97,7 @@ export const CUES = [
           "    def total(self) -> int:\n        return with_tax(self.subtotal() - self.discount)",
         replace: `    def total(self) -> int:\n        # A coupon may be worth more than the cart.\n        return with_tax(${FIX})`,
       }) +
-      quote(ACCOUNT),
+      quote(SUMMARY),
   ],
   ["Judge whether you could", "@say {}"],
   [

@@ -1,6 +1,7 @@
 """Downloads SmolLM2-135M-Instruct (Hugging Face, Apache 2.0) and writes it as a GGUF file.
 
-The model is far too small for real work. It is here to make a real server speak.
+The model is far too small for real work. It gives a real llama-server something to serve in
+`scripts/interop --local-model`.
 """
 
 import json
@@ -23,7 +24,7 @@ def fetch(name: str) -> bytes:
 
 
 def tensors(file: bytes) -> Iterator[tuple[str, Any]]:
-    """A safetensors file is the length of an index, the index, and the numbers, here bfloat16."""
+    """Parses a safetensors file: the index's length, the JSON index, and then bfloat16 data."""
     start = 8 + int.from_bytes(file[:8], "little")
     for name, entry in json.loads(file[8:start]).items():
         if "shape" in entry:

@@ -1,4 +1,4 @@
-// The protocol's own conformance suite, against the HTTP server.
+// Runs MCP's official conformance suite against Cairn's HTTP server.
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
@@ -10,7 +10,7 @@ import { type TestContext, test } from "node:test";
 import { promisify } from "node:util";
 import { Project } from "../../support/project.ts";
 
-// The others need resources, prompts, logging, completion or the suite's own sample tools.
+// The suite's other scenarios need resources, prompts, logging, completion or its sample tools.
 const SCENARIOS = [
   "server-initialize",
   "ping",
@@ -20,7 +20,7 @@ const SCENARIOS = [
 ];
 const SUITE = join(import.meta.dirname, "../../node_modules/.bin/conformance");
 
-/** The suite cannot send a token, so this stands in for the server and adds one. */
+/** Starts a proxy that adds the token, which the suite cannot send. Returns the proxy's URL. */
 async function withToken(t: TestContext, project: Project): Promise<string> {
   const { url, authorization } = await project.serveHttp();
   const ownOrigin = () => `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`;

@@ -1,4 +1,4 @@
-// The official TypeScript SDK as the client, over each transport.
+// Calls Cairn's MCP server with the official TypeScript SDK, over each transport.
 
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
@@ -15,7 +15,7 @@ import { CAIRN, Project } from "../../support/project.ts";
 type Arguments = Record<string, unknown>;
 
 const TRANSPORTS: Record<string, (project: Project) => Promise<() => Transport>> = {
-  // Started from the entry that `cairn install` wrote, as a client would.
+  // The server starts from the entry that `cairn install` wrote, as it would in a real client.
   async stdio(project) {
     project.run(CAIRN, "-q", "install", "claude");
     const { command, args } = JSON.parse(project.read("../home/.claude.json")).mcpServers.cairn;
@@ -88,7 +88,7 @@ for (const [name, open] of Object.entries(TRANSPORTS)) {
     assert.equal(project.run("git", "status", "--porcelain"), "");
   });
 
-  test(`${name}: an answer that outlasts the client's patience can be fetched`, async (t) => {
+  test(`${name}: an answer that outlasts the client's timeout can be fetched`, async (t) => {
     const project = new Project(t);
     await project.serveModel("It rounds up; see money.py:2.", 1500);
     const client = await connect(t, (await open(project))());

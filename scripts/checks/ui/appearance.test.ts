@@ -1,4 +1,5 @@
-// Every page, with something on it. With SCREENSHOTS set to a folder, each is also saved there.
+// Checks the accessibility and the width of every page, filled with sample data.
+// If SCREENSHOTS names a folder, a picture of each page is saved there.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -6,7 +7,7 @@ import axe from "axe-core";
 import { App } from "../../support/app.ts";
 import { call, TASK } from "../../support/shop.ts";
 
-const LOOKS = [
+const VIEWS = [
   { name: "light", colorScheme: "light", width: 1360 },
   { name: "dark", colorScheme: "dark", width: 1360 },
   { name: "narrow", colorScheme: "light", width: 400 },
@@ -25,8 +26,8 @@ steps:
 | 3 | Use integers | 61.5 | 61.5 | kept |
 `;
 
-/** Gives each page's address, by its name. */
-function furnish(app: App): Record<string, string> {
+/** Creates sessions, todos and a lesson to show. Returns each page's path, by the page's name. */
+function addSampleData(app: App): Record<string, string> {
   const start = (...args: string[]): string => app.cairn(...args).session_id;
   app.write("../home/.config/cairn/workflows/tune.md", SCOREBOARD);
   const tuned = start("tune", "Speed up the cart's total");
@@ -99,8 +100,8 @@ function furnish(app: App): Record<string, string> {
 
 test("no page has a serious violation or is wider than its window, light, dark or narrow", async (t) => {
   const app = await App.open(t, "checks.test = 'true'");
-  const [{ page }, faults] = [app, [] as string[]];
-  for (const [name, path] of Object.entries(furnish(app))) {
+  const [{ page }, problems] = [app, [] as string[]];
+  for (const [name, path] of Object.entries(addSampleData(app))) {
     await app.go(path);
     await page.getByText("Reading the changes").waitFor({ state: "detached" });
     if (name === "context") await page.locator('[data-path="shop"] .name').click();
@@ -111,7 +112,7 @@ test("no page has a serious violation or is wider than its window, light, dark o
         await page.locator("main").innerText(),
       );
     await page.evaluate(axe.source);
-    for (const { name: look, colorScheme, width } of LOOKS) {
+    for (const { name: view, colorScheme, width } of VIEWS) {
       await page.setViewportSize({ width, height: 860 });
       await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
       const found: axe.Result[] = await page.evaluate(
@@ -121,17 +122,17 @@ test("no page has a serious violation or is wider than its window, light, dark o
       const overflowing = await page
         .locator("html, main, .page, #scroller")
         .evaluateAll((all) => all.some((it) => it.scrollWidth > it.clientWidth));
-      faults.push(
+      problems.push(
         ...serious.map(
           (it) =>
-            `${name}, ${look}: ${it.id} at ${it.nodes[0].target}: ${it.nodes[0].failureSummary}`,
+            `${name}, ${view}: ${it.id} at ${it.nodes[0].target}: ${it.nodes[0].failureSummary}`,
         ),
       );
-      if (overflowing) faults.push(`${name}, ${look}: too wide`);
+      if (overflowing) problems.push(`${name}, ${view}: too wide`);
       if (process.env.SCREENSHOTS)
-        await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${look}.png` });
+        await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${view}.png` });
     }
-    await page.setViewportSize({ width: LOOKS[0].width, height: 860 });
+    await page.setViewportSize({ width: VIEWS[0].width, height: 860 });
   }
-  assert.deepEqual(faults, []);
+  assert.deepEqual(problems, []);
 });

@@ -1,3 +1,5 @@
+// Uses the web UI's pages for context, findings, lessons, settings and workflows in Chromium.
+
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";

@@ -1,3 +1,5 @@
+// Uses the web UI's pages for sessions, the inbox, oversight and undo in Chromium.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { App } from "../../support/app.ts";
@@ -74,7 +76,7 @@ test("a restart of the engine mid-stream leaves no gap and no duplicate", async 
   process.kill(app.cairn("serve", "--status").pid, "SIGKILL");
   await app.sees("The connection is lost");
 
-  // These happen while the page cannot hear of them.
+  // These tool calls happen while the page's event stream is blocked.
   await page.route("**/live?*", (route) => route.abort());
   app.cairn("sessions", "send", id, `${reads(3)}@say Back again`);
   await page.unrouteAll();
