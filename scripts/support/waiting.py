@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 TIMEOUT_SECONDS = 120
-# Cairn's caches trust a file's modification time only once it is this old.
+# Cairn's caches may distrust a file's modification time for up to two seconds after a write.
 SETTLING_SECONDS = 3
 
 
