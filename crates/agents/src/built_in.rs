@@ -1,4 +1,4 @@
-//! The loop: ask the model, run the tools that it calls, and ask again.
+//! The built-in agent's loop: ask the model, run the tools that it calls, and ask again.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -9,8 +9,8 @@ use cairn_models::{End, Message, Model, Request, Response, ToolCall, ToolResult,
 
 use crate::{Agent, Event, Outcome, Stop, Task};
 
-const MAX_AT_ONCE: usize = 8;
-/// On the safe side for code, in any vocabulary.
+const MAX_PARALLEL_CALLS: usize = 8;
+/// This overestimates the tokens of code, with any tokenizer.
 const BYTES_PER_TOKEN: usize = 3;
 
 pub struct BuiltIn {
@@ -22,9 +22,11 @@ pub struct BuiltIn {
 impl Agent for BuiltIn {
     fn run(&self, mut task: Task) -> Outcome {
         let specs = task.tools.map(|tools| tools.specs()).unwrap_or_default();
-        let (mut messages, mut usage, mut turns) =
-            (std::mem::take(&mut task.messages), Usage::default(), 0);
-        let (mut spent, mut running_out) = (0, None);
+        let mut messages = std::mem::take(&mut task.messages);
+        let mut usage = Usage::default();
+        let mut turns = 0;
+        let mut spent = 0;
+        let mut running_out = None;
         self.finish_calls(&task, &mut messages);
         let (text, stop) = loop {
             let request = Request {
@@ -33,7 +35,7 @@ impl Agent for BuiltIn {
                 tools: &specs,
                 cache_key: task.conversation_id,
             };
-            let Response { reply, usage: used, end } = self.model.respond(
+            let Response { reply, usage: mut used, end } = self.model.respond(
                 &request,
                 &|event| (task.on_event)(Event::Model(event)),
                 task.is_cancelled,
@@ -44,15 +46,18 @@ impl Agent for BuiltIn {
             let is_answer = matches!(end, End::Done) && calls.is_empty();
             (task.on_event)(Event::Replied { reply: &reply, is_answer });
             messages.push(Message::Assistant(reply));
-            // A server need not say what it used.
-            let is_unsaid = used.input == 0 && matches!(end, End::Done);
-            let used =
-                if is_unsaid { Usage { input: estimate_tokens(&messages), ..used } } else { used };
+            // Not every server reports its usage.
+            if used.input == 0 && matches!(end, End::Done) {
+                used.input = estimate_tokens(&messages);
+            }
             (task.on_event)(Event::Used(used));
             let stop = match end {
                 End::Done if calls.is_empty() => Some(Stop::Completed),
                 End::Done => running_out.map(Stop::OutOf),
                 End::Incomplete(why) => Some(Stop::Incomplete(why)),
+                End::Failed(failure) if failure.is_usage_limit() => {
+                    Some(Stop::UsageLimit(failure.to_string()))
+                }
                 End::Failed(failure) => Some(Stop::Failed(failure.to_string())),
                 End::Cancelled => Some(Stop::Cancelled),
             };
@@ -61,27 +66,33 @@ impl Agent for BuiltIn {
             }
             let size = used.input + used.output;
             spent += size;
-            let most = self.most_input().min(task.limits.tokens.saturating_sub(spent));
-            let mut results = run_calls(&task, &calls, 0, most.saturating_sub(size));
+            let max_size = self.max_input().min(task.limits.tokens.saturating_sub(spent));
+            let mut results = run_calls(&task, &calls, 0, max_size.saturating_sub(size));
             let next_size =
                 size + results.iter().map(|it| it.text.len() / BYTES_PER_TOKEN).sum::<usize>();
-            running_out = [
-                (turns + 1 >= task.limits.turns, "turns"),
-                (spent + 2 * next_size > task.limits.tokens, "tokens"),
-                (next_size > self.input_window / 5 * 4, "room in its context window"),
-            ]
-            .into_iter()
-            .find_map(|(is_so, what)| is_so.then_some(what));
-            if let Some(last) = results.last_mut().filter(|_| running_out.is_some()) {
+            running_out = if turns + 1 >= task.limits.turns {
+                Some("turns")
+            } else if spent + 2 * next_size > task.limits.tokens {
+                Some("tokens")
+            } else if next_size > self.input_window / 5 * 4 {
+                Some("room in its context window")
+            } else {
+                None
+            };
+            if running_out.is_some()
+                && let Some(last) = results.last_mut()
+            {
                 last.text.push_str(concat!("\n\n", include_str!("../prompts/last_turn.md")));
             }
             messages.push(Message::Results(results));
-            match () {
-                () if (task.is_cancelled)() => break (text, Stop::Cancelled),
-                () if (task.should_pause)() => break (text, Stop::Paused),
-                () if spent + size > task.limits.tokens => break (text, Stop::OutOf("tokens")),
-                () if turns >= task.limits.turns => break (text, Stop::OutOf("turns")),
-                () => {}
+            if (task.is_cancelled)() {
+                break (text, Stop::Cancelled);
+            } else if (task.should_pause)() {
+                break (text, Stop::Paused);
+            } else if spent + size > task.limits.tokens {
+                break (text, Stop::OutOf("tokens"));
+            } else if turns >= task.limits.turns {
+                break (text, Stop::OutOf("turns"));
             }
         };
         Outcome { text, stop, usage, turns }
@@ -89,14 +100,14 @@ impl Agent for BuiltIn {
 }
 
 impl BuiltIn {
-    /// A tenth of the window stays free for the turn in which it finishes.
-    fn most_input(&self) -> usize {
+    /// A tenth of the window stays free for the turn in which the agent finishes.
+    fn max_input(&self) -> usize {
         self.input_window / 10 * 9
     }
 
     /// Runs the calls of the last reply that an earlier task did not get to.
     fn finish_calls(&self, task: &Task, messages: &mut [Message]) {
-        let room = self.most_input().saturating_sub(estimate_tokens(messages));
+        let room = self.max_input().saturating_sub(estimate_tokens(messages));
         if let [.., Message::Assistant(reply), Message::Results(results)] = messages {
             results.extend(run_calls(task, &reply.calls, results.len(), room));
         }
@@ -106,14 +117,14 @@ impl BuiltIn {
 /// Calls that only read run side by side. Any other waits for those before it, and runs alone.
 fn run_calls(task: &Task, calls: &[ToolCall], first: usize, room: usize) -> Vec<ToolResult> {
     let only_reads = |call: &ToolCall| task.tools.is_some_and(|tools| tools.only_reads(&call.name));
-    let most_bytes = room * BYTES_PER_TOKEN / calls.len().max(1);
+    let max_bytes = room * BYTES_PER_TOKEN / calls.len().max(1);
     let numbered: Vec<(usize, &ToolCall)> = calls.iter().enumerate().skip(first).collect();
     let groups = numbered.chunk_by(|(_, a), (_, b)| only_reads(a) && only_reads(b));
     let mut results = Vec::new();
-    for group in groups.flat_map(|it| it.chunks(MAX_AT_ONCE)) {
+    for group in groups.flat_map(|it| it.chunks(MAX_PARALLEL_CALLS)) {
         thread::scope(|threads| {
             let start =
-                |&(number, call)| threads.spawn(move || run_call(task, number, call, most_bytes));
+                |&(number, call)| threads.spawn(move || run_call(task, number, call, max_bytes));
             let running: Vec<_> = group.iter().map(start).collect();
             for ((_, call), thread) in group.iter().zip(running) {
                 let text = thread.join().unwrap_or_default();
@@ -124,7 +135,7 @@ fn run_calls(task: &Task, calls: &[ToolCall], first: usize, room: usize) -> Vec<
     results
 }
 
-fn run_call(task: &Task, number: usize, call: &ToolCall, most_bytes: usize) -> String {
+fn run_call(task: &Task, number: usize, call: &ToolCall, max_bytes: usize) -> String {
     if (task.is_cancelled)() {
         return String::new();
     }
@@ -135,12 +146,13 @@ fn run_call(task: &Task, number: usize, call: &ToolCall, most_bytes: usize) -> S
         None => Err("there are no tools here".to_owned()),
     };
     let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or(Err("the tool crashed".into()));
-    let result = within(outcome.unwrap_or_else(|error| format!("Error: {error}")), most_bytes);
-    (task.on_event)(Event::Called { number, result: &result });
+    let is_error = outcome.is_err();
+    let result = truncated(outcome.unwrap_or_else(|error| format!("Error: {error}")), max_bytes);
+    (task.on_event)(Event::Called { number, result: &result, is_error });
     result
 }
 
-fn within(mut text: String, bytes: usize) -> String {
+fn truncated(mut text: String, bytes: usize) -> String {
     if text.len() > bytes {
         text.truncate(text.floor_char_boundary(bytes));
         text.push_str("\n[Cut here: you are nearly out of room.]");

@@ -25,9 +25,9 @@ pub trait Agent: Send + Sync {
 
 pub trait Tools: Sync {
     fn specs(&self) -> Vec<ToolSpec>;
-    /// Whether it changes nothing, so that it can run beside others of its kind.
+    /// Whether the tool changes nothing, so that it can run in parallel with other such tools.
     fn only_reads(&self, name: &str) -> bool;
-    /// An error is for the model to read.
+    /// Runs a tool. The text of an error goes to the model.
     fn call(&self, name: &str, arguments: Value) -> Result<String, String>;
     /// How an outside agent starts an MCP server that has these same tools.
     fn server(&self) -> ToolServer;
@@ -45,9 +45,9 @@ pub struct ToolServer {
 
 pub struct Task<'a> {
     pub system: &'a str,
-    /// If the last reply in it has calls without results, those are run first.
+    /// If the last reply has calls without results, those are run first.
     pub messages: Vec<Message>,
-    /// The same for all tasks that go on with one conversation.
+    /// An id that all tasks of one conversation share.
     pub conversation_id: &'a str,
     pub tools: Option<&'a dyn Tools>,
     pub limits: Limits,
@@ -59,9 +59,9 @@ pub struct Task<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// Requests to the model.
+    /// The most requests to the model.
     pub turns: usize,
-    /// Input and output of all turns together.
+    /// The most tokens of input and output, over all turns.
     pub tokens: usize,
 }
 
@@ -69,32 +69,35 @@ pub struct Limits {
 pub enum Event<'a> {
     Model(cairn_models::Event<'a>),
     Used(Usage),
-    /// All the text since the last one. An answer is the whole, last reply of a task.
+    /// All the text since the previous `Replied`. An answer is the complete last reply of a task.
     Replied {
         reply: &'a Reply,
         is_answer: bool,
     },
-    /// The built-in agent numbers a call by its place in the reply, and runs it only if the task is
-    /// not cancelled once this has been heard.
+    /// A tool call starts. The built-in agent numbers a call by its position in the reply, and
+    /// skips it if the task is cancelled by the time that this event has been handled.
     Calling {
         number: usize,
         call: &'a ToolCall,
     },
+    /// A tool call has ended. `result` is what a model reads, so that of an error says so too.
     Called {
         number: usize,
         result: &'a str,
+        is_error: bool,
     },
-    /// An outside agent waits for leave to use a tool of its own.
+    /// An outside agent waits for permission to use a tool of its own.
     Asking {
         number: usize,
     },
-    /// It uses one. If it `was_allowed` just now, it starts only once this has been heard.
+    /// An outside agent uses a tool of its own. If it `was_allowed` just now, the tool starts only
+    /// after this event has been handled.
     Acting {
         number: usize,
         action: &'a Action,
         was_allowed: bool,
     },
-    /// It has used one with success.
+    /// A tool of an outside agent's own has succeeded.
     Acted {
         number: usize,
         action: &'a Action,
@@ -102,7 +105,7 @@ pub enum Event<'a> {
     /// The id by which an outside agent can go on with this conversation.
     Opened(&'a str),
     Warning(&'a str),
-    /// An outside agent has said something that is not worth keeping.
+    /// An outside agent has sent an update, which shows that it is still working.
     Alive,
 }
 
@@ -113,7 +116,7 @@ pub struct Action {
     /// For a command, the command itself.
     pub title: String,
     pub paths: Vec<PathBuf>,
-    /// For an edit, the text that it replaces and the text that it writes, if it says.
+    /// For an edit, the old text and the new text, if the agent reports them.
     pub edited_text: Option<String>,
 }
 
@@ -123,14 +126,14 @@ pub enum ActionKind {
     Search,
     Edit,
     Command,
-    /// It wants to leave the mode that Cairn set.
+    /// The agent wants to leave the mode that Cairn set.
     ChangeMode,
     Other,
 }
 
 #[derive(Debug)]
 pub struct Outcome {
-    /// What it said last.
+    /// The agent's last reply.
     pub text: String,
     pub stop: Stop,
     pub usage: Usage,
@@ -140,10 +143,12 @@ pub struct Outcome {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Stop {
     Completed,
-    /// Its last reply stopped short, for this reason.
+    /// The last reply stopped short, for this reason.
     Incomplete(String),
     Failed(String),
-    /// It still wanted tools when it had run out of this.
+    /// The request failed at a quota or a rate limit, so waiting or paying would help.
+    UsageLimit(String),
+    /// The agent was still calling tools when it ran out of this, such as "turns".
     OutOf(&'static str),
     Paused,
     Cancelled,

@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt::Write};
 
 use cairn_models::Message;
 
-/// Of a tool's arguments or its result. They can be had again, and the words around them cannot.
+/// The limit on a tool's arguments or result. A tool can be run again, so messages get the room.
 const MAX_TOOL_BYTES: usize = 1500;
 
 pub fn transcript(messages: &[Message]) -> String {
@@ -37,16 +37,16 @@ pub fn transcript(messages: &[Message]) -> String {
                 }
             }
             Message::Results(results) => {
-                results
-                    .iter()
-                    .for_each(|it| add("tool_result", &without_middle(&it.text, MAX_TOOL_BYTES)));
+                for result in results {
+                    add("tool_result", &without_middle(&result.text, MAX_TOOL_BYTES));
+                }
             }
         }
     }
     text
 }
 
-/// About `bytes` of it. The start says what it is about, and the end how things stand.
+/// Shortens `text` to about `bytes`. Its start gives the subject and its end the outcome.
 pub fn without_middle(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();

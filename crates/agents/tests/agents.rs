@@ -147,3 +147,26 @@ fn each_limit_is_announced_a_turn_ahead_and_then_holds() {
         );
     }
 }
+
+#[test]
+fn a_quota_or_a_rate_limit_is_told_from_other_failures() {
+    for (status, message, is_limit) in [
+        (402, "Pay up", true),
+        (429, "Slow down", true),
+        (429, "Request too large", true),
+        (403, "Rate limit exceeded", true),
+        (503, "Down", false),
+        (400, "Bad line (429)", false),
+    ] {
+        let error = Script::error(status, "retry-after: 0\r\n", json!({ "message": message }));
+        let (text, was_limit) = match run(vec![error], AMPLE).0.stop {
+            Stop::UsageLimit(text) => (text, true),
+            Stop::Failed(text) => (text, false),
+            other => panic!("{other:?}"),
+        };
+        assert!(
+            was_limit == is_limit && text.contains(&format!("({status}: {message})")),
+            "{text}"
+        );
+    }
+}

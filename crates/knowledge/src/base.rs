@@ -1,4 +1,4 @@
-//! Where a project keeps what it knows.
+//! The folder in which a project keeps its todos, findings and lessons.
 
 use std::{
     fs,
@@ -8,27 +8,28 @@ use std::{
 
 use cairn_repo::{Roots, decode_text, real_path};
 
-use crate::{Error, Result};
+use crate::{Error, Result, todo_id::is_named_as_todo};
 
 pub(crate) const KNOWLEDGE: &str = ".knowledge";
 pub(crate) const TODOS: &str = "todos";
-/// For a todo or a lesson.
+pub(crate) const WORK_LOG: &str = "todos/.work_log";
+/// The largest todo or lesson.
 pub(crate) const MAX_NOTE_BYTES: u64 = 1 << 20;
-/// For the ledger and the logs, as for any file that Cairn edits.
+/// The largest ledger or log, which is the limit on any file that Cairn edits.
 const MAX_LIST_BYTES: u64 = 32 << 20;
 
-/// All paths in its files are from its folder.
+/// The folder that has `todos/` and `.knowledge/`. The paths in those files are relative to it.
 pub struct Base {
     pub(crate) roots: Roots,
 }
 
 impl Base {
-    /// From `folder` up to the top of its repository, the first that has any knowledge; else the top.
+    /// Finds the nearest folder with todos or `.knowledge/`, or else the top of the repository.
     pub fn around(folder: &Path) -> Result<Self> {
-        let top = top_of(folder).unwrap_or(folder);
+        let top = repository_top(folder).unwrap_or(folder);
         let has_todos = |folder: &Path| {
             let mut files = folder.join(TODOS).read_dir().into_iter().flatten().flatten();
-            files.any(|it| crate::todos::is_named_as_todo(&it.file_name().to_string_lossy()))
+            files.any(|it| is_named_as_todo(&it.file_name().to_string_lossy()))
         };
         let mut inner = folder.ancestors().take_while(|it| *it != top);
         Self::at(inner.find(|it| it.join(KNOWLEDGE).is_dir() || has_todos(it)).unwrap_or(top))
@@ -46,41 +47,45 @@ impl Base {
         self.roots.first_folder()
     }
 
-    /// Keeps out a Cairn with another data folder, where there is git and the system can lock a
-    /// folder. It is on `.git`, since each edit locks the folder that it is in.
+    /// Locks out a Cairn that has another data folder, if there is git and the system can lock a
+    /// folder. The lock is on `.git`, since each edit locks its own file's folder.
     pub fn lock(&self) -> Option<fs::File> {
-        let git = fs::File::open(top_of(self.folder())?.join(".git")).ok()?;
+        let git = fs::File::open(repository_top(self.folder())?.join(".git")).ok()?;
         git.lock().ok().map(|()| git)
     }
 
-    /// A todo, a plan or a lesson, with its secrets: it is to be written back.
+    /// Reads a todo, a plan or a lesson. Secrets are not redacted, since the text is written back.
     pub fn read(&self, path: &str) -> Result<String> {
         self.read_bytes(path, MAX_NOTE_BYTES)?
             .map(decode_text)
             .ok_or_else(|| Error::Refused(format!("there is no file {path}")))
     }
 
-    /// Empty if there is no such file.
+    /// Reads the ledger or a log. A missing file counts as empty.
     pub(crate) fn read_list(&self, path: &str) -> Result<String> {
         Ok(self.read_bytes(path, MAX_LIST_BYTES)?.map(decode_text).unwrap_or_default())
     }
 
     pub(crate) fn read_bytes(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>> {
         let native = real_path(&self.folder().join(path));
-        let read = match native.starts_with(self.folder()) {
-            true => read_file(&native, limit),
-            false => Err("it leads out of the project".to_owned()),
+        let read = if native.starts_with(self.folder()) {
+            read_file(&native, limit)
+        } else {
+            Err("it leads out of the project".to_owned())
         };
         read.map_err(|why| Error::Refused(format!("cannot read {path}: {why}")))
     }
 
-    /// In a linked worktree, the same place in the main one: notes are often not committed.
-    pub(crate) fn twin(&self) -> Option<PathBuf> {
-        let top = top_of(self.folder())?;
+    /// In a linked worktree, the same folder in the main worktree. Notes are often not committed.
+    pub(crate) fn in_main_worktree(&self) -> Option<PathBuf> {
+        let top = repository_top(self.folder())?;
         let link = fs::read_to_string(top.join(".git")).ok()?;
         let own = top.join(link.strip_prefix("gitdir:")?.trim());
         let common = real_path(&own.join(fs::read_to_string(own.join("commondir")).ok()?.trim()));
-        let main = common.parent().filter(|_| common.ends_with(".git"))?;
+        if !common.ends_with(".git") {
+            return None;
+        }
+        let main = common.parent()?;
         Some(real_path(&main.join(self.folder().strip_prefix(top).ok()?)))
     }
 }
@@ -88,9 +93,11 @@ impl Base {
 /// A link in a clone could make any file of the user's a prompt, so none is followed out of `base`.
 pub(crate) fn entries(base: &Path, folder: &str) -> Vec<fs::DirEntry> {
     let native = base.join(folder);
-    let listing = native.read_dir().ok().filter(|_| real_path(&native).starts_with(base));
+    if !real_path(&native).starts_with(base) {
+        return Vec::new();
+    }
     let is_shown = |it: &fs::DirEntry| !it.file_name().as_encoded_bytes().starts_with(b".");
-    listing.into_iter().flatten().flatten().filter(is_shown).collect()
+    native.read_dir().into_iter().flatten().flatten().filter(is_shown).collect()
 }
 
 pub(crate) fn read_file(path: &Path, limit: u64) -> std::result::Result<Option<Vec<u8>>, String> {
@@ -104,10 +111,6 @@ pub(crate) fn read_file(path: &Path, limit: u64) -> std::result::Result<Option<V
     }
 }
 
-pub(crate) fn without_extension<'a>(name: &'a str, extension: &str) -> Option<&'a str> {
-    name.rsplit_once('.').filter(|it| it.1.eq_ignore_ascii_case(extension)).map(|it| it.0)
-}
-
-fn top_of(folder: &Path) -> Option<&Path> {
+fn repository_top(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|it| it.join(".git").exists())
 }

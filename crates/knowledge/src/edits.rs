@@ -6,7 +6,7 @@ use cairn_repo::{Content, EditError, Step};
 
 use crate::{Base, Result};
 
-/// Each file may be changed once.
+/// A batch of changes, in which each file may be changed once.
 pub struct Edits<'a> {
     pub(crate) base: &'a Base,
     steps: Vec<Step>,
@@ -19,7 +19,8 @@ impl<'a> Edits<'a> {
 
     pub fn into_steps(self) -> Vec<Step> {
         // Each new file in a new folder asks for that folder.
-        let (mut steps, mut folders) = (self.steps, HashSet::new());
+        let mut steps = self.steps;
+        let mut folders = HashSet::new();
         steps.retain(|step| match step {
             Step::Replace { path, after: Content::Folder, .. } => folders.insert(path.clone()),
             _ => true,
@@ -37,18 +38,21 @@ impl<'a> Edits<'a> {
         self.write(path, text)
     }
 
-    /// At each moment there is exactly one file.
+    /// Writes first and then renames, so that there is exactly one file at every moment.
     pub(crate) fn write_and_move(&mut self, path: &str, text: &str, new_path: &str) -> Result<()> {
         let roots = &self.base.roots;
         let mut draft = roots.draft(Path::new(path))?;
         if let Err(error) = draft.rewrite(text) {
-            // Its encoding may lack a character, which Markdown can then spell by its number.
+            // The file's encoding may lack a character, which is then written as `&#N;`.
             let known: HashSet<char> = self.base.read_list(path)?.chars().collect();
-            let spell = |c: char| match c.is_ascii() || known.contains(&c) {
-                true => c.to_string(),
-                false => format!("&#{};", u32::from(c)),
+            let escape = |c: char| {
+                if c.is_ascii() || known.contains(&c) {
+                    c.to_string()
+                } else {
+                    format!("&#{};", u32::from(c))
+                }
             };
-            draft.rewrite(&text.chars().map(spell).collect::<String>()).map_err(|_| error)?;
+            draft.rewrite(&text.chars().map(escape).collect::<String>()).map_err(|_| error)?;
         }
         self.steps.extend(draft.steps()?);
         if !new_path.eq_ignore_ascii_case(path) {

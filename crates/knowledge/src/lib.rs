@@ -1,8 +1,8 @@
 //! Findings, todos, plans and lessons as files. Internal to Cairn: no public API.
 //!
 //! A [`Base`] is the folder that has `todos/` and `.knowledge/`. [`Reviewer`]s report [`Finding`]s,
-//! which are held against the code and the [`Ledger`] and become [`Todo`]s. What deciding on them and
-//! resolving them taught is kept in [`Lessons`], which gives those that bear on a task.
+//! which are checked against the code and the [`Ledger`] and become [`Todo`]s. [`Lessons`] keeps what
+//! deciding on them and resolving them taught, and finds the lessons that bear on a task.
 //!
 //! Nothing here writes to the project. Changes gather in [`Edits`], as steps that the engine records
 //! and carries out in order; so what must not be lost is always written before its old form goes.
@@ -10,12 +10,14 @@
 mod base;
 mod edits;
 mod findings;
-mod front;
+mod front_matter;
 mod lessons;
 pub mod markdown;
+mod numbering;
 mod reviewers;
+mod text;
+mod todo_id;
 mod todos;
-mod wording;
 
 pub use base::Base;
 pub use edits::Edits;
@@ -34,7 +36,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error(transparent)]
     Repo(#[from] cairn_repo::Error),
-    /// It says how to mend that.
+    /// The message says how to fix the problem.
     #[error("{0}")]
     Refused(String),
 }

@@ -1,15 +1,19 @@
-//! Headings and checkboxes, and putting foreign text into a document.
+//! Finds headings and checkboxes, and embeds other people's text in a document.
+//!
+//! `pulldown-cmark` decides what is fenced code. Outside that, any line that looks like a heading or
+//! a checkbox is one, also where CommonMark disagrees: after an HTML tag, or with a no-break space.
 
-use std::sync::LazyLock;
+use std::{ops::Range, sync::LazyLock};
 
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use regex::Regex;
 
-use crate::front::Front;
+use crate::front_matter::FrontMatter;
 
 pub(crate) struct Heading<'a> {
     pub(crate) level: usize,
     pub(crate) title: &'a str,
-    /// In bytes, of its line.
+    /// The byte offsets of the heading's line.
     start: usize,
     end: usize,
 }
@@ -19,7 +23,7 @@ pub fn open_boxes(text: &str) -> Vec<String> {
     boxes(text).map(|(_, words)| words.to_owned()).collect()
 }
 
-/// Boxes are known by their texts, since the file may have been edited meanwhile.
+/// Ticks the boxes in `done`. They are matched by text, since the file may have been edited meanwhile.
 pub fn with_ticks(text: &str, done: &[String]) -> String {
     let mut ticked = text.to_owned();
     for (at, _) in boxes(text).filter(|(_, words)| done.iter().any(|it| it == words)) {
@@ -28,13 +32,13 @@ pub fn with_ticks(text: &str, done: &[String]) -> String {
     ticked
 }
 
-/// Newest first.
+/// Adds an entry at the top of the work log.
 pub fn with_log_entry(text: &str, date: &str, action: &str, details: &str) -> String {
     let entry = format!("### {date} - {}\n\n{}", one_line(action), embedded(details));
     with_paragraph(text, "Work Log", entry.trim_end())
 }
 
-/// At the start of the first section with that title, or in a new one at the end.
+/// Adds a paragraph at the start of the first section with that title, or in a new last section.
 pub(crate) fn with_paragraph(text: &str, title: &str, paragraph: &str) -> String {
     let line_end = |text: &str| if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     match headings(text).find(|it| it.level == 2 && it.is(title)) {
@@ -47,19 +51,22 @@ pub(crate) fn with_paragraph(text: &str, title: &str, paragraph: &str) -> String
     }
 }
 
-/// Its headings cannot pass for the document's own, and it leaves no fence open.
+/// Makes `text` safe to put in a document: its headings are demoted, and it leaves no fence open.
 pub fn embedded(text: &str) -> String {
     let text = text.trim().replace("\r\n", "\n");
-    let mut shown = text.clone();
-    let starts: Vec<(usize, usize)> = scan(&text, 0)
-        .filter_map(|(at, line)| Some((at, heading_of(line?, at)?.level)))
-        .filter(|it| it.1 < 4)
-        .collect();
-    for (at, level) in starts.into_iter().rev() {
-        shown.insert_str(at, &"#".repeat(4 - level));
+    if leaves_block_open(&text) {
+        return fenced(&text);
     }
-    let is_closed = scan(&format!("{text}\n."), 0).last().is_some_and(|it| it.1.is_some());
-    if is_closed { shown } else { fenced(&text) }
+    let mut demoted = String::new();
+    let mut copied = 0;
+    for (at, line) in lines_outside_code(&text, 0) {
+        if let Some(Heading { level: level @ ..4, .. }) = heading_of(line, at) {
+            demoted += &text[copied..at];
+            demoted += &"#".repeat(4 - level);
+            copied = at;
+        }
+    }
+    demoted + &text[copied..]
 }
 
 pub fn fenced(code: &str) -> String {
@@ -73,7 +80,7 @@ pub fn one_line(text: &str) -> String {
     words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-/// An H1 that follows an H2 belongs to something that is embedded.
+/// The document's H1. One that follows an H2 belongs to embedded text, and does not count.
 pub fn title(text: &str) -> Option<&str> {
     headings(text).find(|it| it.level <= 2).filter(|it| it.level == 1).map(|it| it.title)
 }
@@ -96,29 +103,36 @@ impl Heading<'_> {
     }
 }
 
-/// Outside front matter and fenced code, each with its offset.
+/// The lines outside front matter and fenced code, each with its byte offset.
 pub(crate) fn prose_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    scan(text, Front::of(text).body_start()).filter_map(|(at, line)| Some((at, line?)))
+    let front_matter = text.split_inclusive('\n').take(FrontMatter::of(text).body_start());
+    lines_outside_code(text, front_matter.map(str::len).sum())
 }
 
-/// `None` stands for a line of code.
-fn scan(text: &str, skipped: usize) -> impl Iterator<Item = (usize, Option<&str>)> {
-    let lines = text.split_inclusive('\n').scan(0, |at, line| {
-        *at += line.len();
-        Some((*at - line.len(), line))
-    });
-    lines.skip(skipped).scan(None, |open: &mut Option<&str>, (at, whole)| {
-        let line = whole.trim();
-        let run = |mark| &line[..line.len() - line.trim_start_matches(mark).len()];
-        let fence = [run('`'), run('~')].into_iter().find(|it| it.len() >= 3);
-        match (*open, fence) {
-            (None, Some(fence)) if !line[fence.len()..].contains('`') => *open = Some(fence),
-            (Some(start), Some(fence)) if fence.starts_with(start) && fence == line => *open = None,
-            (None, _) => return Some((at, Some(whole))),
-            _ => {}
-        }
-        Some((at, None))
+fn lines_outside_code(text: &str, start: usize) -> impl Iterator<Item = (usize, &str)> {
+    let body = &text[start..];
+    let mut blocks = fenced_blocks(body).peekable();
+    let mut end = 0;
+    body.split_inclusive('\n').filter_map(move |line| {
+        let at = end;
+        end += line.len();
+        let first_mark = end - line.trim_start().len();
+        while blocks.next_if(|block| block.end <= first_mark).is_some() {}
+        let is_code = blocks.peek().is_some_and(|block| block.contains(&first_mark));
+        (!is_code).then_some((start + at, line))
     })
+}
+
+fn fenced_blocks(text: &str) -> impl Iterator<Item = Range<usize>> {
+    Parser::new(text).into_offset_iter().filter_map(|(event, range)| {
+        matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))).then_some(range)
+    })
+}
+
+/// Whether an open fence or HTML comment in `text` would swallow a code block that follows it.
+fn leaves_block_open(text: &str) -> bool {
+    let before = format!("{text}\n\n");
+    !fenced_blocks(&format!("{before}```\n```")).any(|block| block.start == before.len())
 }
 
 fn heading_of(line: &str, start: usize) -> Option<Heading<'_>> {
@@ -128,7 +142,7 @@ fn heading_of(line: &str, start: usize) -> Option<Heading<'_>> {
     (level > 0 && rest.starts_with([' ', '\t', '\u{a0}'])).then_some(heading)
 }
 
-/// Each with the offset of the space in it.
+/// The unticked boxes: the offset of the space between the brackets, and the text.
 fn boxes(text: &str) -> impl Iterator<Item = (usize, &str)> {
     static BOX: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^\s*(?:[-*+]|[0-9]+[.)])\s+\[( )\]\s+(.*\S)").expect("the pattern is valid")

@@ -3,10 +3,10 @@
 use cairn_repo::Patch;
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::front::Front;
+use crate::front_matter::FrontMatter;
 
 const KEYS: [&str; 3] = ["description", "paths", "words"];
-/// Other tools' agent files have these.
+/// Other tools' agent files have these keys.
 const IGNORED_KEYS: [&str; 4] = ["name", "model", "color", "tools"];
 const MAX_BYTES: usize = 64 << 10;
 
@@ -14,7 +14,7 @@ macro_rules! files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../reviewers/", $name, ".md")))),*] };
 }
 
-/// Their names and files.
+/// The name and the file's text of each built-in reviewer.
 pub const BUILT_IN_REVIEWERS: [(&str, &str); 14] = files![
     "correctness",
     "security",
@@ -36,19 +36,19 @@ pub struct Reviewer {
     pub name: String,
     pub description: String,
     pub brief: String,
-    /// Each with whether it takes a file in, or leaves it out. The last that matches counts.
+    /// Each glob with whether it includes or excludes a file. The last that matches decides.
     paths: Vec<(GlobMatcher, bool)>,
-    /// In lower case.
+    /// The words that call for this reviewer, in lower case.
     words: Vec<String>,
 }
 
 impl Reviewer {
-    /// The error has the line.
+    /// An error is a line number and a message.
     pub fn parse(name: &str, text: &str) -> Result<Self, (usize, String)> {
         if text.len() > MAX_BYTES || text.contains('\0') {
             return Err((1, format!("a reviewer is text of at most {} KiB", MAX_BYTES >> 10)));
         }
-        let front = Front::of(text);
+        let front = FrontMatter::of(text);
         let is_known = |key: &str| KEYS.contains(&key) || IGNORED_KEYS.contains(&key);
         if let Some((line, key)) = front.keys().find(|it| !is_known(it.1)) {
             return Err((
@@ -74,24 +74,22 @@ impl Reviewer {
             paths: front.list("paths").iter().map(glob).collect::<Result<_, _>>()?,
             words: front.list("words").iter().map(|it| it.to_lowercase()).collect(),
         };
-        match reviewer.brief.is_empty() {
-            true => Err((
-                front.body_start().max(1),
-                "it needs a brief after its front matter".to_owned(),
-            )),
-            false => Ok(reviewer),
+        if reviewer.brief.is_empty() {
+            let line = front.body_start().max(1);
+            return Err((line, "it needs a brief after its front matter".to_owned()));
         }
+        Ok(reviewer)
     }
 
-    /// Whether that file is among its paths, and its name or its change has one of its words.
+    /// Whether the file matches the reviewer's paths, and its name or diff has one of the words.
     pub fn fits(&self, Patch { path, text }: &Patch) -> bool {
         let rule = self.paths.iter().rfind(|it| it.0.is_match(path.as_str()));
-        let is_taken = rule.map_or(self.paths.iter().all(|it| !it.1), |it| it.1);
+        let is_included = rule.map_or(self.paths.iter().all(|it| !it.1), |it| it.1);
         let has_word = || {
             let hunks = text.split_once("\n@@").map_or(text.as_str(), |it| it.1);
             let lower = format!("{path}\n{hunks}").to_lowercase();
             self.words.iter().any(|it| lower.contains(it))
         };
-        is_taken && (self.words.is_empty() || has_word())
+        is_included && (self.words.is_empty() || has_word())
     }
 }

@@ -20,14 +20,14 @@ struct Catalogue {
 pub struct Predefined {
     pub api: Api,
     pub base_url: String,
-    /// The first that is set counts.
+    /// The key comes from the first of these variables that is set.
     #[serde(default)]
     pub key_variables: Vec<String>,
     pub context_window: Option<usize>,
-    /// For answers, best first.
+    /// The models for answers, best first.
     #[serde(default)]
     pub strong: Vec<String>,
-    /// For finding code.
+    /// The models for finding code.
     #[serde(default)]
     pub quick: Vec<String>,
 }
@@ -36,7 +36,7 @@ pub fn predefined() -> &'static BTreeMap<String, Predefined> {
     &CATALOGUE.providers
 }
 
-/// The name may start with its maker's, as at a router.
+/// The context window of a known model. `model` may start with its maker, as in `openai/gpt-5`.
 pub fn known_window(model: &str) -> Option<usize> {
     let name = model.rsplit('/').next().unwrap_or(model);
     CATALOGUE

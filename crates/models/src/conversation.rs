@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::Failure;
 
 pub trait Model: Send + Sync {
-    /// Returns soon after `is_cancelled` does true.
+    /// Streams one response. It stops soon after `is_cancelled` returns true.
     fn respond(
         &self,
         request: &Request,
@@ -23,7 +23,7 @@ pub struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
-    /// The same for requests that share a prefix.
+    /// A key that is the same for requests that share a prefix.
     pub cache_key: &'a str,
 }
 
@@ -32,7 +32,7 @@ pub struct Request<'a> {
 pub enum Message {
     User(String),
     Assistant(Reply),
-    /// One for each call of the reply before it.
+    /// One result for each call of the previous reply.
     Results(Vec<ToolResult>),
 }
 
@@ -74,7 +74,7 @@ pub enum Event<'a> {
 
 #[derive(Debug)]
 pub struct Response {
-    /// It has calls only if the end is [`End::Done`].
+    /// The reply has calls only if `end` is [`End::Done`].
     pub reply: Reply,
     pub usage: Usage,
     pub end: End,
@@ -83,21 +83,21 @@ pub struct Response {
 #[derive(Debug)]
 pub enum End {
     Done,
-    /// Why it stopped short.
+    /// The reply stopped short, for this reason.
     Incomplete(String),
     Failed(Failure),
     Cancelled,
 }
 
-/// In the provider's own tokens; all 0 if it did not say.
+/// Token counts as the provider reports them. All are 0 if it reports none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
-    /// With those that were read from the cache or written to it.
+    /// This includes the tokens that were read from the cache or written to it.
     pub input: usize,
     pub cached_input: usize,
     pub cache_write: usize,
-    /// With reasoning.
+    /// This includes reasoning tokens.
     pub output: usize,
 }
 

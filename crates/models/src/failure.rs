@@ -2,14 +2,8 @@
 
 use std::{error::Error, time::Duration};
 
-use reqwest::header::HeaderMap;
-use serde_json::Value;
-
-use crate::Provider;
-
-const MAX_MESSAGE_BYTES: usize = 600;
 /// Money or a day's allowance has run out. Some providers give this the status of a rate limit.
-const QUOTA_SIGNS: [&str; 10] = [
+pub(crate) const QUOTA_SIGNS: [&str; 10] = [
     "insufficient_quota",
     "credit_balance_exhausted",
     "credit balance is too low",
@@ -21,18 +15,16 @@ const QUOTA_SIGNS: [&str; 10] = [
     "perday",
     "limit: 0",
 ];
-const LENGTH_SIGNS: [&str; 7] = [
-    "context_length_exceeded",
-    "exceed_context_size",
-    "prompt is too long",
-    "maximum context length",
-    "exceeds the maximum number of tokens",
-    "context window",
-    "request too large",
+/// Some providers report a rate limit inside a stream, or under a status other than 429.
+pub(crate) const RATE_LIMIT_SIGNS: [&str; 7] = [
+    "usage limit",
+    "rate limit",
+    "rate_limit",
+    "limit reached",
+    "hit your limit",
+    "quota exceeded",
+    "exhausted your",
 ];
-/// For errors inside a stream, which have no status.
-const BUSY_SIGNS: [&str; 5] =
-    ["overloaded", "rate_limit", "server_error", "api_error", "unavailable"];
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
@@ -50,113 +42,43 @@ pub enum Failure {
     Unreachable { address: String, cause: String },
     #[error("the server was silent for {} s; idle_timeout in the config allows longer", .0.as_secs())]
     Silent(Duration),
+    /// Any of the other failures, where the provider puts it down to a rate limit.
+    #[error(transparent)]
+    RateLimited(Box<Failure>),
     #[error("{0}")]
     Other(String),
 }
 
-/// Whether the words of a failure, a provider's or an outside agent's, say that an allowance is
-/// used up. Then waiting or paying would help, and nothing else.
+impl Failure {
+    /// Whether an allowance is used up, so that only waiting or paying would help.
+    pub fn is_usage_limit(&self) -> bool {
+        matches!(self, Self::Quota(_) | Self::RateLimited(_))
+    }
+
+    /// The failure inside [`Self::RateLimited`], or else this one.
+    pub(crate) fn kind(&self) -> &Self {
+        match self {
+            Self::RateLimited(inner) => inner,
+            other => other,
+        }
+    }
+}
+
+/// Whether an error's text says that an allowance is used up. Where there is a [`Failure`], use
+/// [`Failure::is_usage_limit`].
 pub fn is_usage_limit(message: &str) -> bool {
-    let signs = [
-        "quota or credit is used up",
-        "(429",
-        "usage limit",
-        "rate limit",
-        "rate_limit",
-        "limit reached",
-        "hit your limit",
-        "quota exceeded",
-        "exhausted your",
-    ];
-    let lower = message.to_lowercase();
-    signs.iter().chain(&QUOTA_SIGNS).any(|sign| lower.contains(sign))
+    let own_signs = ["quota or credit is used up", "(429"];
+    [&own_signs[..], &RATE_LIMIT_SIGNS, &QUOTA_SIGNS].iter().any(|signs| has_sign(message, signs))
 }
 
-impl Provider {
-    pub(crate) fn explain(&self, error: &genai::Error) -> Failure {
-        match error {
-            genai::Error::HttpError { status, body, headers, .. } => {
-                self.explain_refusal(Some(status.as_u16()), headers, body)
-            }
-            genai::Error::ChatResponse { body, .. } => {
-                self.explain_refusal(None, &HeaderMap::new(), &body.to_string())
-            }
-            genai::Error::WebStream { error, .. } => self.explain_transport(&**error),
-            genai::Error::StreamParse { serde_error, .. } => {
-                self.explain_refusal(None, &HeaderMap::new(), &serde_error.to_string())
-            }
-            other => Failure::Other(self.brief(&other.to_string())),
-        }
-    }
-
-    pub(crate) fn explain_transport(&self, error: &(dyn Error + 'static)) -> Failure {
-        if let Some(inner) = error.downcast_ref::<genai::Error>() {
-            return self.explain(inner);
-        }
-        let cause = self.brief(&innermost(error));
-        match error.downcast_ref::<reqwest::Error>() {
-            _ if error.is::<genai::webc::StreamTimeout>() => Failure::Silent(self.idle_timeout),
-            Some(error) if error.is_connect() || error.is_timeout() => {
-                Failure::Unreachable { address: self.address().into(), cause }
-            }
-            _ => Failure::Busy { message: format!("the connection broke: {cause}"), wait: None },
-        }
-    }
-
-    pub(crate) fn explain_refusal(
-        &self,
-        status: Option<u16>,
-        headers: &HeaderMap,
-        body: &str,
-    ) -> Failure {
-        let parsed: Value = serde_json::from_str(body).unwrap_or_default();
-        let parsed = parsed.get(0).unwrap_or(&parsed);
-        let error = parsed.get("error").unwrap_or(parsed);
-        let said = self.brief(error["message"].as_str().or(error.as_str()).unwrap_or(body));
-        let message = status.map_or(said.clone(), |status| format!("{status}: {said}"));
-        let lower = body.to_lowercase();
-        let has = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
-        match status.or(error["code"].as_u64().and_then(|code| code.try_into().ok())) {
-            Some(402) => Failure::Quota(message),
-            _ if has(&QUOTA_SIGNS) => Failure::Quota(message),
-            Some(413) => Failure::TooLong(message),
-            _ if has(&LENGTH_SIGNS) => Failure::TooLong(message),
-            Some(401 | 403) => Failure::Key(message),
-            _ if has(&["api_key_invalid"]) => Failure::Key(message),
-            Some(404) => Failure::Unknown(message),
-            Some(300..=399) => Failure::Other(format!(
-                "the server redirects ({message}); put its new address in base_url"
-            )),
-            Some(408 | 409 | 429 | 500..) => {
-                Failure::Busy { message, wait: asked_wait(headers, error) }
-            }
-            None if has(&BUSY_SIGNS) => Failure::Busy { message, wait: None },
-            _ => Failure::Other(format!("the provider reported an error ({message})")),
-        }
-    }
-
-    /// One line, with no key in it: providers quote a key that they refuse.
-    fn brief(&self, text: &str) -> String {
-        let text = self.without_key(text).split_whitespace().collect::<Vec<_>>().join(" ");
-        text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned()
-    }
+pub(crate) fn has_sign(text: &str, signs: &[&str]) -> bool {
+    let lower = text.to_lowercase();
+    signs.iter().any(|sign| lower.contains(sign))
 }
 
-pub(crate) fn innermost(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| (*error).source())
         .last()
         .unwrap_or(error)
         .to_string()
-}
-
-/// `Retry-After` is seconds or a date. Gemini says it in the body.
-fn asked_wait(headers: &HeaderMap, error: &Value) -> Option<Duration> {
-    let in_body =
-        error["details"].as_array().into_iter().flatten().find_map(|it| it["retryDelay"].as_str());
-    let text = headers.get("retry-after").and_then(|value| value.to_str().ok()).or(in_body)?;
-    let until_date = || {
-        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
-        Some(date.duration_since(jiff::Timestamp::now()).as_secs_f64().max(0.0))
-    };
-    Duration::try_from_secs_f64(text.trim_end_matches('s').parse().ok().or_else(until_date)?).ok()
 }

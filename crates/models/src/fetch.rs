@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::{
     Failure,
-    failure::innermost,
+    failure::root_cause,
     network::{block_on, cancelled, http_client},
 };
 
@@ -28,13 +28,13 @@ impl Address {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         let url = Url::parse(text.trim()).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
         let url = url.ok_or("the address must start with http:// or https://")?;
-        match url.username().is_empty() && url.password().is_none() {
-            true => Ok(Self(url)),
-            false => Err("the address may have no user or password"),
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err("the address may have no user or password");
         }
+        Ok(Self(url))
     }
 
-    /// With its port, unless that is the usual one.
+    /// The host with its port, unless that is the scheme's default.
     pub fn host(&self) -> String {
         self.0.authority().to_owned()
     }
@@ -55,9 +55,12 @@ impl Address {
             let request = http_client(&url)?
                 .get(url.clone())
                 .header(header::ACCEPT, "text/markdown, text/html, */*;q=0.5");
-            let response = request.send().await.map_err(|error| innermost(&error))?;
-            let location = response.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
-            let Some(location) = location.filter(|_| response.status().is_redirection()) else {
+            let response = request.send().await.map_err(|error| root_cause(&error))?;
+            let location = match response.headers().get(header::LOCATION) {
+                Some(value) if response.status().is_redirection() => value.to_str().ok(),
+                _ => None,
+            };
+            let Some(location) = location else {
                 return read(response).await.map(Fetched::Page);
             };
             url = url.join(location).map_err(|_| "it redirects to a bad address")?;
@@ -75,32 +78,32 @@ async fn read(mut response: Response) -> Result<String, String> {
     if !response.status().is_success() {
         return Err(format!("the server answered {}", response.status()));
     }
-    let kind = response.headers().get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
-    let (kind, mut bytes) = (kind.unwrap_or_default().to_lowercase(), Vec::new());
+    let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    let content_type = content_type.unwrap_or_default().to_lowercase();
+    let mut bytes = Vec::new();
     while bytes.len() <= MAX_BYTES
-        && let Some(chunk) = response.chunk().await.map_err(|error| innermost(&error))?
+        && let Some(chunk) = response.chunk().await.map_err(|error| root_cause(&error))?
     {
         bytes.extend(chunk);
     }
-    if bytes.contains(&0) || kind.starts_with("application/pdf") {
-        return Err(format!("it is not text, but {kind}"));
+    if bytes.contains(&0) || content_type.starts_with("application/pdf") {
+        return Err(format!("it is not text, but {content_type}"));
     }
-    let encoding = kind
+    let encoding = content_type
         .split_once("charset=")
         .and_then(|(_, it)| encoding_rs::Encoding::for_label(it.trim_matches('"').as_bytes()));
     let mut text = encoding.unwrap_or(encoding_rs::UTF_8).decode(&bytes).0.into_owned();
-    if kind.contains("html") {
+    if content_type.contains("html") {
         let plain = html2text::config::plain()
             .raw_mode(true)
             .allow_width_overflow()
             .string_from_read(text.as_bytes(), LINE_WIDTH);
         text = plain.map_err(|error| format!("its HTML cannot be read: {error}"))?;
     }
-    Ok(if bytes.len() > MAX_BYTES {
-        format!("{text}\n[Cut here, at {} MiB]\n", MAX_BYTES >> 20)
-    } else {
-        text
-    })
+    if bytes.len() > MAX_BYTES {
+        text += &format!("\n[Cut here, at {} MiB]\n", MAX_BYTES >> 20);
+    }
+    Ok(text)
 }
 
 impl fmt::Display for Address {

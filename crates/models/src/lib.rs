@@ -10,9 +10,8 @@ mod fetch;
 mod listing;
 mod network;
 mod provider;
-mod reasoning_details;
+mod provider_errors;
 mod remote;
-mod translation;
 
 pub use catalogue::{Predefined, known_window, predefined};
 pub use conversation::{

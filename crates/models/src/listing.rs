@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{Api, Failure, Provider, network::block_on};
 
-/// What Anthropic, Gemini, OpenRouter, vLLM and LM Studio call it.
+/// What Anthropic, Gemini, OpenRouter, vLLM and LM Studio call the context window.
 const WINDOW_FIELDS: [&str; 5] = [
     "max_input_tokens",
     "inputTokenLimit",
@@ -30,7 +30,7 @@ impl Provider {
                 Api::Gemini => "models?pageSize=1000",
                 Api::OpenaiChat | Api::OpenaiResponses => "models",
             };
-            // Its list is public, and so says nothing about the key.
+            // OpenRouter's list is public, so fetching it says nothing about the key.
             if self.is_openrouter() {
                 self.get("key").await?;
             }
@@ -54,12 +54,12 @@ impl Provider {
                 let stated =
                     WINDOW_FIELDS.iter().find_map(|field| loaded.unwrap_or(model)[field].as_u64());
                 let window = running["default_generation_settings"]["n_ctx"].as_u64().or(stated);
+                let name = match name.strip_prefix("models/") {
+                    Some(bare) if self.api == Api::Gemini => bare,
+                    _ => name,
+                };
                 offered.push(Offered {
-                    name: name
-                        .strip_prefix("models/")
-                        .filter(|_| self.api == Api::Gemini)
-                        .unwrap_or(name)
-                        .to_owned(),
+                    name: name.to_owned(),
                     context_window: window
                         .filter(|tokens| *tokens > 0)
                         .map(|tokens| tokens as usize),
@@ -69,7 +69,7 @@ impl Provider {
         })
     }
 
-    /// llama.cpp and Ollama run a model with less room than it was trained for, and say so elsewhere.
+    /// llama.cpp and Ollama may run a model with a smaller window, and report that at another path.
     async fn running(&self, models: &[Value]) -> Value {
         let path = match models.first().and_then(|model| model["owned_by"].as_str()) {
             Some("llamacpp") => "../props",
@@ -81,8 +81,8 @@ impl Provider {
 
     async fn get(&self, path: &str) -> Result<Value, Failure> {
         let url = self.base_url.join(path).map_err(|error| Failure::Other(error.to_string()))?;
-        let patience = Duration::from_secs(if self.is_local() { 3 } else { 20 });
-        let request = self.http()?.get(url).timeout(patience);
+        let timeout = Duration::from_secs(if self.is_local() { 3 } else { 20 });
+        let request = self.http()?.get(url).timeout(timeout);
         let request = match self.api {
             Api::Anthropic => {
                 request.header("x-api-key", self.secret()).header("anthropic-version", "2023-06-01")
@@ -93,10 +93,10 @@ impl Provider {
         let response = request.send().await.map_err(|error| self.explain_transport(&error))?;
         let (status, headers) = (response.status(), response.headers().clone());
         let body = response.text().await.map_err(|error| self.explain_transport(&error))?;
-        match status.is_success() {
-            true => Ok(serde_json::from_str(&body).unwrap_or_default()),
-            false => Err(self.explain_refusal(Some(status.as_u16()), &headers, &body)),
+        if !status.is_success() {
+            return Err(self.explain_refusal(Some(status.as_u16()), &headers, &body));
         }
+        Ok(serde_json::from_str(&body).unwrap_or_default())
     }
 }
 

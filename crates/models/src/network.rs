@@ -5,14 +5,14 @@ use std::{sync::LazyLock, time::Duration};
 use tokio::runtime::{Builder, Runtime};
 use url::{Host, Url};
 
-use crate::{Failure, failure::innermost};
+use crate::{Failure, failure::root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const CANCELLATION_POLL: Duration = Duration::from_millis(25);
 
-/// For that address alone. It follows no redirect, which would carry a key to another host.
+/// Builds a client for `url` alone. It follows no redirect, which could carry a key to another host.
 pub(crate) fn http_client(url: &Url) -> Result<reqwest::Client, String> {
-    // It fails only if it has been done.
+    // This fails only if a provider is installed already.
     #[expect(
         deprecated,
         reason = "the other provider needs more than a C compiler to build everywhere"
@@ -26,7 +26,7 @@ pub(crate) fn http_client(url: &Url) -> Result<reqwest::Client, String> {
         builder = builder.tls_certs_only([]);
     }
     let builder = builder.user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")));
-    builder.connect_timeout(CONNECT_TIMEOUT).build().map_err(|it| innermost(&it))
+    builder.connect_timeout(CONNECT_TIMEOUT).build().map_err(|it| root_cause(&it))
 }
 
 pub(crate) fn is_local(url: &Url) -> bool {
@@ -37,7 +37,7 @@ pub(crate) fn is_local(url: &Url) -> bool {
     }
 }
 
-/// Its one thread keeps connections alive between requests.
+/// Runs `work` on a shared runtime, whose one thread keeps connections alive between requests.
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     static RUNTIME: LazyLock<std::io::Result<Runtime>> =
         LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());

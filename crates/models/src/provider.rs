@@ -1,3 +1,5 @@
+//! A provider's address, API and key.
+
 use std::{
     sync::{Arc, OnceLock},
     time::Duration,
@@ -12,7 +14,7 @@ use crate::{
     network::{block_on, http_client, is_local},
 };
 
-/// Shorter ones are placeholders for local servers, such as `none`, and ordinary words.
+/// A shorter key is a placeholder for a local server, such as `none`, and may be an ordinary word.
 const MIN_SECRET_BYTES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -24,23 +26,23 @@ pub enum Api {
     Gemini,
 }
 
-/// It can be neither printed nor serialised.
+/// An API key, which can be neither printed nor serialised.
 #[derive(Clone)]
 pub struct Key(String);
 
 #[derive(Clone)]
 pub struct Provider {
     pub api: Api,
-    /// It ends with a slash.
+    /// The URL ends with a slash.
     pub(crate) base_url: Url,
     pub(crate) key: Option<Key>,
-    /// How long it may be silent.
+    /// How long the server may be silent before a request fails.
     pub(crate) idle_timeout: Duration,
     http: Arc<OnceLock<Result<reqwest::Client, String>>>,
 }
 
 impl Key {
-    /// `None` if no header could carry it.
+    /// Returns `None` if an HTTP header could not carry `text`.
     pub fn new(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('\u{feff}').trim();
         (!text.is_empty() && text.chars().all(|c| c.is_ascii_graphic()))
@@ -56,7 +58,7 @@ impl Key {
         self.secret().map_or_else(|| text.to_owned(), |key| text.replace(key, "[REDACTED]"))
     }
 
-    /// For whatever must keep it out of texts. `None` for a mere placeholder.
+    /// The key's text, for code that redacts it. A placeholder gives `None`.
     pub fn secret(&self) -> Option<&str> {
         (self.0.len() >= MIN_SECRET_BYTES).then_some(&self.0)
     }
@@ -110,7 +112,7 @@ impl Provider {
         self.base_url.host_str().is_some_and(|host| format!(".{host}").ends_with(".openrouter.ai"))
     }
 
-    /// A server that wants no key takes any.
+    /// The key to send. A server that wants no key accepts any.
     pub(crate) fn secret(&self) -> &str {
         self.key.as_ref().map_or("none", |key| &key.0)
     }

@@ -10,7 +10,7 @@ pub fn now() -> i64 {
 }
 
 pub fn today() -> String {
-    jiff::Zoned::now().date().to_string()
+    jiff::ZonedDateTime::now().date().to_string()
 }
 
 pub fn timestamp() -> String {

@@ -6,8 +6,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    Call, Effect, Error, Operation, OperationEntry, ReplyForm, Result, Tool, ToolEntry, ToolOutput,
-    arguments::SchemaValidator, results::deliver_reply, schema, seen::record_shown,
+    Call, Effect, Error, Operation, OperationEntry, ReplyForm, Result, Tool, ToolEntry,
+    ToolFailure, ToolOutput, arguments::SchemaValidator, results::deliver_reply, schema,
+    seen::record_shown,
 };
 
 pub const fn served<O: Operation<Reply: Serialize> + DeserializeOwned>() -> OperationEntry {
@@ -54,9 +55,11 @@ pub(crate) fn run_tool<T: Tool>(
     let reply = request.run(&cx)?;
     let (text, is_whole) = deliver_reply::<T>(&cx, reply.to_string(), start.elapsed());
     record_shown(&cx, is_whole)?;
-    let json = match form {
-        ReplyForm::Text => Value::Null,
-        ReplyForm::TextAndJson => serde_json::to_value(&reply)?,
+    let (json, step_text) = match form {
+        ReplyForm::Text => (Value::Null, None),
+        ReplyForm::TextAndJson => (serde_json::to_value(&reply)?, T::step_text(&reply)),
     };
-    Ok(ToolOutput { text, json, has_failed: T::has_failed(&reply) })
+    let failure = T::failure(&reply);
+    let hit_usage_limit = failure == Some(ToolFailure::UsageLimit);
+    Ok(ToolOutput { text, json, has_failed: failure.is_some(), hit_usage_limit, step_text })
 }

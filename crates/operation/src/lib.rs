@@ -44,7 +44,7 @@ pub use authority::{Audience, Authority, Caller};
 pub use call::{
     Call, CallContext, Connection,
     engine::Engine,
-    operation::{Effect, Hosted, Operation, ReplyForm, Tool},
+    operation::{Effect, Hosted, Operation, ReplyForm, Tool, ToolFailure},
     registry::{OperationEntry, Registry, ToolEntry, ToolOutput},
     relay::{Relay, SESSION_VARIABLE},
     session_host::SessionHost,

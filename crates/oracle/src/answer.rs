@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use cairn_agents::{Outcome, Stop};
-use cairn_operation::{config::chosen::Chosen, spending::Spent};
+use cairn_operation::{ToolFailure, config::chosen::Chosen, spending::Spent};
 use cairn_repo::Skipped;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +38,8 @@ pub struct ModelAnswer {
     pub spent: Spent,
     pub(crate) bad_citations: Vec<BadCitation>,
     pub(crate) warnings: Vec<String>,
+    #[serde(skip)]
+    hit_usage_limit: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +61,7 @@ impl ModelAnswer {
             spent,
             bad_citations,
             warnings,
+            hit_usage_limit: false,
         }
     }
 
@@ -68,13 +71,14 @@ impl ModelAnswer {
     }
 
     pub(super) fn of(model: &Chosen, outcome: Outcome) -> Self {
+        let hit_usage_limit = matches!(outcome.stop, Stop::UsageLimit(_));
         let is_blank = outcome.text.trim().is_empty();
         let (status, error) = match outcome.stop {
             Stop::Completed if is_blank => {
                 (Status::Failed, Some("its answer was empty".to_owned()))
             }
             Stop::Completed => (Status::Completed, None),
-            Stop::Failed(why) => (Status::Failed, Some(why)),
+            Stop::Failed(why) | Stop::UsageLimit(why) => (Status::Failed, Some(why)),
             Stop::Incomplete(why) => (Status::Incomplete, Some(why)),
             Stop::OutOf(_) => {
                 (Status::Incomplete, Some("it asked for a tool, and has none".to_owned()))
@@ -87,6 +91,7 @@ impl ModelAnswer {
         Self {
             status,
             error,
+            hit_usage_limit,
             text: outcome.text,
             spent,
             ..Self::failed(&model.name, String::new())
@@ -132,6 +137,17 @@ impl ModelAnswer {
 impl Consultation {
     pub fn has_answer(&self) -> bool {
         self.answers.iter().any(|answer| answer.status == Status::Completed)
+    }
+
+    /// `None` if a model has given a whole answer.
+    pub(crate) fn failure(&self) -> Option<ToolFailure> {
+        if self.has_answer() {
+            None
+        } else if self.answers.iter().any(|answer| answer.hit_usage_limit) {
+            Some(ToolFailure::UsageLimit)
+        } else {
+            Some(ToolFailure::Other)
+        }
     }
 
     pub fn has_text(&self) -> bool {

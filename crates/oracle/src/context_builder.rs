@@ -4,7 +4,7 @@ use std::fmt;
 
 use cairn_context::{Context, ContextRequest, Format, Mode, Preset, Selection, Strength};
 use cairn_operation::{
-    Authority, CallContext, Effect, Operation, Result, Tool,
+    Authority, CallContext, Effect, Operation, Result, Tool, ToolFailure,
     arguments::given,
     config::load_config,
     contexts::load_selection,
@@ -71,8 +71,12 @@ impl Tool for ContextBuilder {
     const EFFECT: Effect = Effect::Additive;
     const USES_MODELS: bool = true;
 
-    fn has_failed(reply: &BuilderReply) -> bool {
-        reply.built.consultation.as_ref().is_some_and(|it| !it.has_answer())
+    fn failure(reply: &BuilderReply) -> Option<ToolFailure> {
+        reply.built.consultation.as_ref()?.failure()
+    }
+
+    fn step_text(reply: &BuilderReply) -> Option<String> {
+        Some(reply.built.consultation.as_ref()?.text().trim().to_owned())
     }
 }
 

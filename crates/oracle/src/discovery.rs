@@ -141,7 +141,7 @@ fn explore(
     in_context(&own, |it, context| Ok(it.delete_context(&context.id)?))?;
     let is_empty = chosen.files.values().all(|view| *view == View::Excluded);
     Ok(match outcome.stop {
-        Stop::Failed(why) | Stop::Incomplete(why) => Err(why),
+        Stop::Failed(why) | Stop::UsageLimit(why) | Stop::Incomplete(why) => Err(why),
         Stop::OutOf(what) => Err(format!("it ran out of {what}")),
         Stop::Cancelled | Stop::Paused => Err("it was cancelled".to_owned()),
         Stop::Completed if is_empty && !start.files.is_empty() => {

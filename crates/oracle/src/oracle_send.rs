@@ -4,7 +4,7 @@ use std::fmt;
 
 use cairn_context::{Package, PackedFile, Preset};
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, ToolFailure,
     arguments::given,
     config::{Config, load_config, providers::without_keys},
     contexts::{in_context, load_selection},
@@ -74,8 +74,12 @@ impl Tool for OracleSend {
     const EFFECT: Effect = Effect::Additive;
     const USES_MODELS: bool = true;
 
-    fn has_failed(reply: &Asked) -> bool {
-        !reply.consultation.has_answer()
+    fn failure(reply: &Asked) -> Option<ToolFailure> {
+        reply.consultation.failure()
+    }
+
+    fn step_text(reply: &Asked) -> Option<String> {
+        Some(reply.consultation.text().trim().to_owned())
     }
 }
 
@@ -217,8 +221,12 @@ impl Tool for AskOracle {
     const USES_MODELS: bool = true;
     const AUDIENCE: Audience = Audience::Sessions;
 
-    fn has_failed(reply: &Asked) -> bool {
-        OracleSend::has_failed(reply)
+    fn failure(reply: &Asked) -> Option<ToolFailure> {
+        OracleSend::failure(reply)
+    }
+
+    fn step_text(reply: &Asked) -> Option<String> {
+        OracleSend::step_text(reply)
     }
 }
 

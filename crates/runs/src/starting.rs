@@ -91,7 +91,7 @@ pub(crate) fn prepare_run(
     let inputs = Inputs {
         task: if task.is_empty() { task } else { checked_text(config, &task)? },
         options,
-        date: jiff::Zoned::now().date().to_string(),
+        date: jiff::ZonedDateTime::now().date().to_string(),
         has_model,
         models: config.chosen_names().into_iter().map(str::to_owned).collect(),
         selection,

@@ -19,9 +19,9 @@ use crate::{
     places::{Access, Places},
 };
 
-/// Before this one, a file could still be truncated.
-const LEAST: ABI = ABI::V3;
-const WANTED: ABI = ABI::V10;
+/// Before this version, a file could still be truncated.
+const MIN_ABI: ABI = ABI::V3;
+const BEST_ABI: ABI = ABI::V10;
 const DEVICES: [&str; 9] = [
     "/dev/null",
     "/dev/zero",
@@ -38,7 +38,7 @@ pub(crate) fn is_available() -> bool {
     required().and_then(Ruleset::create).is_ok()
 }
 
-/// The limits hold for a thread and all that it starts, so a thread is spent on them.
+/// Landlock confines a thread and all that it starts, so the command is spawned from a new thread.
 pub(crate) fn spawn(command: &mut Command, places: &Places, hosts: &[Host]) -> io::Result<Child> {
     let confined =
         || confine_thread(places, hosts).map_err(io::Error::other).and_then(|()| command.spawn());
@@ -46,8 +46,8 @@ pub(crate) fn spawn(command: &mut Command, places: &Places, hosts: &[Host]) -> i
     outcome.unwrap_or_else(|_| Err(io::Error::other("the sandbox could not be set up")))
 }
 
-/// Inside the namespaces, for a Unix socket that appears in the workspace while the command runs.
-/// Where the kernel cannot do this, nothing changes.
+/// Inside the namespaces, blocks a Unix socket that appears in the workspace while the command runs.
+/// If the kernel cannot do this, nothing changes.
 pub(crate) fn confine_sockets(allowed: &[OsString]) -> io::Result<()> {
     let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let Ok(rules) = strict.handle_access(AccessFs::ResolveUnix | AccessFs::Refer) else {
@@ -75,15 +75,15 @@ fn confine_thread(places: &Places, hosts: &[Host]) -> Result<(), RulesetError> {
     let ports = open_ports(hosts).into_iter();
     required()?
         .set_compatibility(CompatLevel::BestEffort)
-        .handle_access(AccessFs::from_all(WANTED))?
+        .handle_access(AccessFs::from_all(BEST_ABI))?
         .handle_access(AccessNet::ConnectTcp | AccessNet::ConnectSendUdp)?
-        .scope(Scope::from_all(WANTED))?
+        .scope(Scope::from_all(BEST_ABI))?
         .create()?
         .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(readable, AccessFs::from_read(WANTED)))?
+        .add_rules(path_beneath_rules(readable, AccessFs::from_read(BEST_ABI)))?
         .add_rules(path_beneath_rules(
             writable,
-            AccessFs::from_all(WANTED) & !AccessFs::ResolveUnix,
+            AccessFs::from_all(BEST_ABI) & !AccessFs::ResolveUnix,
         ))?
         .add_rules(path_beneath_rules(sockets, AccessFs::ResolveUnix))?
         .add_rules(ports.map(|it| Ok::<_, RulesetError>(NetPort::new(it, AccessNet::ConnectTcp))))?
@@ -93,35 +93,34 @@ fn confine_thread(places: &Places, hosts: &[Host]) -> Result<(), RulesetError> {
 
 fn required() -> Result<Ruleset, RulesetError> {
     let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    strict.handle_access(AccessFs::from_all(LEAST))
+    strict.handle_access(AccessFs::from_all(MIN_ABI))
 }
 
-/// Those that the system hands to a command's own servers, unless the machine has a server there.
+/// The allowed ports, and the unused ephemeral ones, on which a command's own servers may listen.
 fn open_ports(hosts: &[Host]) -> Vec<u16> {
     let range = fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").unwrap_or_default();
     let ends: Vec<u16> = range.split_whitespace().filter_map(|it| it.parse().ok()).collect();
-    let (own, taken) = (
-        ends.first().map_or(32768, |it| *it)..=ends.last().map_or(60999, |it| *it),
-        listening_ports(),
-    );
+    let ephemeral = ends.first().map_or(32768, |it| *it)..=ends.last().map_or(60999, |it| *it);
+    let taken = listening_ports();
     // Other hosts' web ports are reached through the proxy, which tells the hosts apart.
     let allowed = hosts
         .iter()
         .flat_map(Host::addresses)
         .filter(|it| it.0 == LOCAL || ![80, 443].contains(&it.1));
-    own.filter(|it| !taken.contains(it)).chain(allowed.map(|it| it.1)).collect()
+    ephemeral.filter(|it| !taken.contains(it)).chain(allowed.map(|it| it.1)).collect()
 }
 
-/// A place is hidden by allowing all that is beside the way to it.
+/// Landlock cannot deny, so a path is hidden by allowing only its siblings and its parents' siblings.
 fn shown_parts(place: &Path, places: &Places) -> Vec<PathBuf> {
     parts(place, places, &|it| matches!(it, Access::Hidden | Access::Text(_)))
 }
 
 /// No file could be made in a folder that is allowed in parts, so the workspace is allowed whole.
 fn writable_parts(place: &Path, places: &Places) -> Vec<PathBuf> {
-    match places.is_untrusted(place) {
-        true => vec![place.to_owned()],
-        false => parts(place, places, &|it| *it == Access::Hidden),
+    if places.is_untrusted(place) {
+        vec![place.to_owned()]
+    } else {
+        parts(place, places, &|it| *it == Access::Hidden)
     }
 }
 
@@ -131,7 +130,7 @@ fn parts(place: &Path, places: &Places, is_left_out: &dyn Fn(&Access) -> bool) -
         None => vec![place.to_owned()],
         Some((path, _)) if path == place => Vec::new(),
         Some(_) => {
-            // A rule for a link would be one for where it leads.
+            // A rule for a link would apply to its target.
             let entries = fs::read_dir(place).into_iter().flatten().flatten();
             let entries =
                 entries.filter(|it| it.file_type().is_ok_and(|it| it.is_dir() || it.is_file()));

@@ -1,4 +1,4 @@
-//! What an agent's commands may reach, and holding them to it. Internal to Cairn: no public API.
+//! What an agent's commands may reach, and how that is enforced. Internal to Cairn: no public API.
 //!
 //! A [`Policy`] says where a command works and what the user has allowed beyond that. From it,
 //! [`Sandboxes::prepare`] works out which files the command sees, and gives a [`Sandbox`] for one
@@ -7,7 +7,8 @@
 //!
 //! [`Rules`] are the user's standing answers to "run this command?".
 
-mod denials;
+mod denial;
+mod evidence;
 mod git;
 #[cfg(target_os = "linux")]
 mod landlock;
@@ -19,20 +20,24 @@ mod places;
 mod policy;
 mod rules;
 mod sandbox;
+mod scan;
 mod seatbelt;
-mod survey;
+mod table;
 mod toolchains;
 mod variables;
 mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use denials::Denial;
-pub use mechanism::{ARGUMENT, Mechanism, enter};
+pub use denial::Denial;
+pub use mechanism::{Mechanism, enter};
 pub use network::Host;
 pub use policy::Policy;
 pub use rules::{CommandLine, Rules, Verdict};
 pub use sandbox::{Sandbox, Sandboxes};
+
+/// With this first argument, Cairn's own program must call [`enter`] before it starts a thread.
+pub const ARGUMENT: &str = "--sandbox-child";
 
 /// A command's environment.
 pub type Variables = std::collections::BTreeMap<String, String>;

@@ -1,21 +1,20 @@
-use std::{ffi::OsString, io, path::Path};
+//! Chooses how the system enforces a policy, and describes that to the user.
 
-/// With this first argument, Cairn's own program must call [`enter`] before it starts a thread.
-pub const ARGUMENT: &str = "--sandbox-child";
+use std::{ffi::OsString, io, path::Path};
 
 /// How the system holds a command to its policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mechanism {
     Namespaces,
-    /// With why there are no namespaces.
+    /// The text says why namespaces are not available.
     Landlock(String),
     Seatbelt,
-    /// With why there is none.
+    /// The text says why no mechanism is available.
     None(String),
 }
 
 impl Mechanism {
-    /// The best that works here. `program` is Cairn's own.
+    /// Finds the best mechanism that works here. `program` is Cairn's own.
     pub fn find(program: &Path) -> Self {
         #[cfg(target_os = "linux")]
         let why = match crate::namespaces::probe(program).map_err(|it| it.to_string()) {
@@ -41,13 +40,12 @@ impl Mechanism {
         !matches!(self, Self::None(_))
     }
 
-    /// For the user: what holds, what does not, and how to get that.
+    /// Tells the user what is enforced, what is not, and how to get the rest.
     pub fn describe(&self) -> String {
-        let remedy = match () {
-            () if cfg!(target_os = "linux") => {
-                "For all of it, allow user namespaces on Linux 5.12 or later; docs/sandbox.md says how"
-            }
-            () => "For all of it, run Cairn on Linux, which may be in WSL 2 or a virtual machine",
+        let remedy = if cfg!(target_os = "linux") {
+            "For all of it, allow user namespaces on Linux 5.12 or later; docs/sandbox.md says how"
+        } else {
+            "For all of it, run Cairn on Linux, which may be in WSL 2 or a virtual machine"
         };
         match self {
             Self::Namespaces => "Linux's namespaces hold commands to their files and hosts".into(),
@@ -67,7 +65,7 @@ impl Mechanism {
     }
 }
 
-/// `arguments` are those after [`ARGUMENT`]. Gives the status to exit with.
+/// Runs a command in a sandbox and returns the exit status. `arguments` follow [`crate::ARGUMENT`].
 pub fn enter(arguments: &[OsString]) -> io::Result<u8> {
     #[cfg(target_os = "linux")]
     return crate::namespaces::enter(arguments);

@@ -7,7 +7,9 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-/// As the kernel allows.
+use cairn_repo::real_path;
+
+/// The kernel follows no more links in one path.
 const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,13 +17,13 @@ pub(crate) enum Access {
     Read,
     Write,
     Hidden,
-    /// This other folder stands there, and can be written.
+    /// This other folder is mounted at the path, and can be written.
     Own(PathBuf),
-    /// This other folder stands there, and can only be read.
+    /// This other folder is mounted at the path, read-only.
     View(PathBuf),
-    /// It can be read, and what is written goes into this other folder.
+    /// The path can be read, and writes go into this other folder.
     Layered(PathBuf),
-    /// A file with this text stands there, and can only be read.
+    /// A read-only file with this text is mounted at the path.
     Text(Vec<u8>),
     /// A link on the way to a place.
     Link(PathBuf),
@@ -29,7 +31,7 @@ pub(crate) enum Access {
 
 #[derive(Default)]
 pub(crate) struct Places {
-    /// Their paths have no links in them. A folder comes before what is in it.
+    /// These paths have no links in them. A folder comes before what is in it.
     pub(crate) all: BTreeMap<PathBuf, Access>,
     /// Folders that must not be renamed, since a later command would not know what is in them.
     pub(crate) pinned: Vec<PathBuf>,
@@ -37,8 +39,14 @@ pub(crate) struct Places {
     pub(crate) untrusted: Vec<PathBuf>,
 }
 
+/// A file that a command does not see as it is.
+pub(crate) struct Secret {
+    pub(crate) path: PathBuf,
+    pub(crate) is_tracked: bool,
+}
+
 impl Access {
-    /// Whether the real files below it show.
+    /// Whether the command sees the real files below a path with this access.
     pub(crate) fn shows(&self) -> bool {
         matches!(self, Self::Read | Self::Write | Self::Layered(_))
     }
@@ -53,7 +61,7 @@ impl Places {
         path.ancestors().find_map(|it| self.all.get(it)).unwrap_or(&Access::Hidden)
     }
 
-    /// Makes it readable if it exists, and takes no access away.
+    /// Makes `path` readable if it exists, and takes no access away.
     pub(crate) fn show(&mut self, path: &Path) {
         if path.exists()
             && let Some(real) = self.follow(path)
@@ -63,12 +71,17 @@ impl Places {
         }
     }
 
-    /// Puts the links in `path` in place, and gives where they lead. `None` if the way goes through
-    /// a folder in which an agent could have laid one.
+    /// Resolves `path`, and adds the links on the way to the sandbox. Returns `None` if one of those
+    /// links is in a folder that agents can write.
     pub(crate) fn follow(&mut self, path: &Path) -> Option<PathBuf> {
-        let (mut path, mut links) = (Some(path).filter(|it| it.is_absolute())?.to_owned(), vec![]);
+        if !path.is_absolute() {
+            return None;
+        }
+        let mut path = path.to_owned();
+        let mut links = Vec::new();
         'start: while links.len() <= MAX_LINKS {
-            let (mut real, mut parts) = (PathBuf::new(), path.components());
+            let mut real = PathBuf::new();
+            let mut parts = path.components();
             while let Some(part) = parts.next() {
                 match part {
                     Component::ParentDir => drop(real.pop()),
@@ -92,12 +105,25 @@ impl Places {
         self.untrusted.iter().any(|it| path.starts_with(it))
     }
 
-    /// Keeps the folders between `top` and `path` where they are.
+    /// Keeps the folders between `top` and `path` from being renamed.
     pub(crate) fn pin(&mut self, top: &Path, path: &Path) {
         for folder in path.ancestors().skip(1).take_while(|it| *it != top && it.starts_with(top)) {
             if !self.pinned.iter().any(|it| it == folder) {
                 self.pinned.push(folder.to_owned());
             }
+        }
+    }
+
+    /// Makes `path` read-only. If it is a link, neither the link nor its target can be changed.
+    pub(crate) fn protect(&mut self, top: &Path, path: &Path) {
+        let real = real_path(path);
+        if real != top && real.exists() && *self.access_to(&real) == Access::Write {
+            self.pin(top, &real);
+            self.set(real, Access::Read);
+        }
+        if let Ok(target) = fs::read_link(path).map(Access::Link) {
+            self.pin(top, path);
+            self.set(path, target);
         }
     }
 }

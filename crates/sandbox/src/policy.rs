@@ -1,8 +1,10 @@
+//! The input from which a sandbox is built.
+
 use std::path::PathBuf;
 
 use crate::Host;
 
-/// What one command may do. It may read the system and its toolchains without being told so.
+/// What one command may do. The system and its toolchains are always readable.
 #[derive(Clone, Default)]
 pub struct Policy {
     /// Cairn's own program, which sets the sandbox up and can be run in it.
@@ -11,22 +13,22 @@ pub struct Policy {
     pub workspace: PathBuf,
     /// Where the command starts.
     pub folder: PathBuf,
-    /// Whether it may change the workspace.
+    /// Whether the command may change the workspace.
     pub may_write: bool,
-    /// The one branch that it may move.
+    /// The one branch that the command may move.
     pub branch: Option<String>,
-    /// The working trees that a worktree was made from. It may read them, without their secrets.
+    /// The working trees that a worktree was made from. They are readable, without their secrets.
     pub checkouts: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
-    /// Out of reach even where the folder around them is not.
+    /// Paths that stay hidden even inside a readable folder.
     pub hidden: Vec<PathBuf>,
-    /// Caches outside the workspace for which it gets an empty one of its own.
+    /// Caches outside the workspace for which the command gets an empty one of its own.
     pub replaced: Vec<PathBuf>,
     pub hosts: Vec<Host>,
-    /// Those that it gets although they look like secrets.
+    /// The variables that the command gets although they look like secrets.
     pub variables: Vec<String>,
-    /// Its temporary folder.
+    /// The command's temporary folder.
     pub temporary: PathBuf,
     /// Where the project's sandboxes keep their caches.
     pub caches: PathBuf,

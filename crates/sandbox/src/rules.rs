@@ -2,21 +2,21 @@
 
 use tree_sitter::{Node, Parser};
 
-/// Their next word says what they do, so it belongs to a rule.
+/// These programs have subcommands, so a rule for one includes its next word.
 const WITH_SUBCOMMANDS: &str = "apt apt-get aws az brew bun bundle cairn cargo composer conda deno docker dotnet \
     flutter gcloud gem gh git go gradle gradlew hatch helm just kubectl make mix mvn npm npx pdm pip pip3 pipenv pipx \
     pnpm poetry rake ruff rustup swift terraform uv uvx yarn";
-/// After one of those, these words lead to another that belongs too, as in `npm run build`.
-const LEADING_ON: [&str; 6] = ["run", "exec", "dlx", "x", "pip", "compose"];
-/// They run whatever follows, so a rule for them has every word.
+/// After one of these subcommands, a rule includes one more word, as in `npm run build`.
+const NESTING_SUBCOMMANDS: [&str; 6] = ["run", "exec", "dlx", "x", "pip", "compose"];
+/// These programs run whatever follows, so a rule for them has every word.
 const RUNNERS: &str = "bash command dash doas env eval exec fish ksh nice nohup setsid sh source . ssh stdbuf sudo \
     time timeout watch xargs zsh";
-/// Likewise, unless what follows is a script's name.
+/// A rule for one of these has every word too, unless a script's name follows.
 const INTERPRETERS: [&str; 7] = ["python", "node", "ruby", "perl", "php", "lua", "awk"];
-/// A command that has another as text, which has another, is read no deeper.
+/// How deeply commands inside strings, as in `sh -c "..."`, are parsed.
 const MAX_DEPTH: usize = 4;
 
-/// Each is a command's leading words, written as in a shell.
+/// Each rule is a command's leading words, written as in a shell.
 #[derive(Clone, Default)]
 pub struct Rules {
     pub allow: Vec<String>,
@@ -26,15 +26,15 @@ pub struct Rules {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
     Allowed,
-    /// By this rule.
+    /// This rule denies the command.
     Denied(String),
     Undecided,
 }
 
 pub struct CommandLine {
-    /// Each simple command in it, wherever it stands. A word that is not plain text is `None`.
+    /// Each simple command in the line, at any depth. A word that is not plain text is `None`.
     commands: Vec<Vec<Option<String>>>,
-    /// It is nothing but simple commands in a chain, with no substitution and no output to a file.
+    /// Whether the line is only a chain of simple commands, with no substitution or output to a file.
     is_plain: bool,
 }
 
@@ -46,9 +46,10 @@ impl Rules {
         let rules: Vec<_> = self.allow.iter().filter_map(|it| words_of(it)).collect();
         let is_covered =
             |command: &Vec<Option<String>>| rules.iter().any(|it| command.starts_with(it));
-        match line.is_plain && !line.commands.is_empty() && line.commands.iter().all(is_covered) {
-            true => Verdict::Allowed,
-            false => Verdict::Undecided,
+        if line.is_plain && !line.commands.is_empty() && line.commands.iter().all(is_covered) {
+            Verdict::Allowed
+        } else {
+            Verdict::Undecided
         }
     }
 
@@ -72,29 +73,31 @@ impl CommandLine {
             |c: char| c != ' ' && c != '\t' && c != '\n' && (c.is_whitespace() || c.is_control());
         line.is_plain =
             !tree.root_node().has_error() && !text.contains(is_odd) && !joins_a_word(text);
-        let mut waiting = vec![tree.root_node()];
-        while let Some(node) = waiting.pop() {
+        let mut stack = vec![tree.root_node()];
+        while let Some(node) = stack.pop() {
             line.is_plain &= is_harmless(node, text);
             let children: Vec<Node> = node.named_children(&mut node.walk()).collect();
             if node.kind() == "command" {
                 let words = children.iter().filter(|it| !it.kind().ends_with("redirect"));
                 line.commands.push(words.map(|it| literal(*it, text)).collect());
             }
-            waiting.extend(children.into_iter().rev());
+            stack.extend(children.into_iter().rev());
         }
         line
     }
 
-    /// The rules that "always" makes of it.
+    /// The rules to save when the user answers "always" for this line.
     pub fn leading_words(&self) -> Vec<String> {
         let mut rules = Vec::new();
         for rule in self.commands.iter().filter_map(|it| rule_for(it)) {
-            rules.extend((!rules.contains(&rule)).then_some(rule));
+            if !rules.contains(&rule) {
+                rules.push(rule);
+            }
         }
         rules
     }
 
-    /// Whether it has that command, also behind a path, options, a wrapper such as `env`, or `sh -c`.
+    /// Whether the line runs that command, also behind a path, options, `sh -c` or a wrapper.
     pub fn runs(&self, rule: &str) -> bool {
         let rule: Vec<String> = words_of(rule).into_iter().flatten().flatten().collect();
         !rule.is_empty() && self.has(&rule, MAX_DEPTH)
@@ -119,7 +122,8 @@ impl CommandLine {
 fn starts_with_rule(words: &[&str], rule: &[String]) -> bool {
     let ([name, words @ ..], [wanted, rule @ ..]) = (words, rule) else { return false };
     let (options, subcommands): (Vec<_>, Vec<_>) = rule.iter().partition(|it| it.starts_with('-'));
-    let (mut rest, mut may_be_value) = (subcommands.as_slice(), false);
+    let mut rest = subcommands.as_slice();
+    let mut may_be_value = false;
     for word in words {
         match rest {
             [next, later @ ..] if next == word => rest = later,
@@ -145,19 +149,22 @@ fn has_option(words: &[&str], option: &str) -> bool {
 fn rule_for(command: &[Option<String>]) -> Option<String> {
     let start = command.iter().position(|it| !it.as_ref().is_some_and(|it| it.contains('=')))?;
     let words: Vec<&str> = command[start..].iter().map(|it| it.as_deref().unwrap_or("-")).collect();
-    let (name, is_word) =
-        (program(words[0]), |at: usize| words.get(at).is_some_and(|it| !it.starts_with('-')));
+    let name = program(words[0]);
+    let is_word = |at: usize| words.get(at).is_some_and(|it| !it.starts_with('-'));
     let is_interpreter = |at: usize| {
         let name = program(words[at]).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         INTERPRETERS.contains(&name)
     };
-    let mut length = match () {
-        () if is_among(RUNNERS, name) => words.len(),
-        () if !is_among(WITH_SUBCOMMANDS, name) => 1,
-        () if !is_word(1) => words.len(),
-        () if !LEADING_ON.contains(&words[1]) => 2,
-        () if is_word(2) && !is_among(RUNNERS, words[2]) => 3,
-        () => words.len(),
+    let mut length = if is_among(RUNNERS, name) {
+        words.len()
+    } else if !is_among(WITH_SUBCOMMANDS, name) {
+        1
+    } else if is_word(1) && !NESTING_SUBCOMMANDS.contains(&words[1]) {
+        2
+    } else if is_word(1) && is_word(2) && !is_among(RUNNERS, words[2]) {
+        3
+    } else {
+        words.len()
     };
     if is_interpreter(length - 1) {
         length = match words.get(length) {
@@ -170,12 +177,15 @@ fn rule_for(command: &[Option<String>]) -> Option<String> {
     }
     let is_bare = length == 1
         && (is_among(RUNNERS, name) || is_among(WITH_SUBCOMMANDS, name) && name != "make");
+    if is_bare {
+        return None;
+    }
     let words: Option<Vec<String>> =
         command[..start + length].iter().map(|it| it.as_deref().map(quoted)).collect();
-    words.filter(|_| !is_bare).map(|it| it.join(" "))
+    words.map(|it| it.join(" "))
 }
 
-/// `None` unless it is one simple command of plain words.
+/// Returns `None` unless `rule` is one simple command of plain words.
 fn words_of(rule: &str) -> Option<Vec<Option<String>>> {
     let CommandLine { mut commands, is_plain } = CommandLine::parse(rule);
     commands.pop().filter(|it| is_plain && commands.is_empty() && it.iter().all(Option::is_some))
@@ -217,7 +227,7 @@ fn is_harmless(node: Node, text: &str) -> bool {
     }
 }
 
-/// The text that a shell makes of it. `None` if that depends on anything.
+/// The text that a shell makes of `node`. Returns `None` if that involves any expansion.
 fn literal(node: Node, text: &str) -> Option<String> {
     let own = &text[node.byte_range()];
     let parts = || node.named_children(&mut node.walk()).map(|it| literal(it, text)).collect();

@@ -24,7 +24,7 @@ pub(crate) fn is_available() -> bool {
     trial.status().is_ok_and(|it| it.success())
 }
 
-/// What goes before the command.
+/// The words that go before a command to run it under Seatbelt.
 pub(crate) fn command_line(places: &Places, hosts: &[Host]) -> Vec<OsString> {
     let mut profile = BASE.to_owned();
     for (path, access) in &places.all {

@@ -2,57 +2,28 @@
 
 use std::{
     cell::OnceCell,
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     env, fs, io,
     path::{Path, PathBuf},
-    sync::LazyLock,
 };
 
 use cairn_repo::{decode_text, real_path};
-use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     Policy, Variables,
     places::{Access, Places},
+    table::{Registry, TABLE},
     variables::without_credentials,
 };
 
 /// With one of these beside it, a `bin` is part of an installation.
 const INSTALLATION_MARKS: [&str; 5] = ["lib", "lib64", "libexec", "pkg", "pyvenv.cfg"];
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Table {
-    system: Vec<PathBuf>,
-    pub(crate) hidden: Vec<PathBuf>,
-    readable: Vec<String>,
-    settings: Vec<String>,
-    own: Vec<String>,
-    layered: Vec<String>,
-    redirected: Vec<String>,
-    redirected_outputs: Vec<String>,
-    pub(crate) registries: Vec<Registry>,
-    variables: Variables,
-    defaults: BTreeMap<String, String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Registry {
-    pub(crate) hosts: Vec<String>,
-    #[serde(default)]
-    retries: Vec<String>,
-}
-
-pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    toml::from_str(include_str!("../toolchains.toml")).expect("the table is valid")
-});
-
 pub(crate) struct Toolchains<'a> {
     pub(crate) policy: &'a Policy,
     pub(crate) variables: &'a Variables,
-    /// Where layers go. `None` if no folder can stand in for another.
+    /// The folder for overlay layers. `None` if the mechanism cannot mount.
     pub(crate) layers: Option<&'a Path>,
     /// Folders that must not be shown as a whole.
     pub(crate) wide: OnceCell<Vec<PathBuf>>,
@@ -60,7 +31,9 @@ pub(crate) struct Toolchains<'a> {
 
 impl Toolchains<'_> {
     pub(crate) fn add_to(&self, places: &mut Places) -> io::Result<()> {
-        TABLE.system.iter().for_each(|it| places.show(it));
+        for path in &TABLE.system {
+            places.show(path);
+        }
         if let Some(home) = self.expand("~").first().and_then(|it| places.follow(it)) {
             places.set(home, Access::Hidden);
         }
@@ -80,14 +53,13 @@ impl Toolchains<'_> {
             .chain(programs)
             .chain(linked.clone())
         {
-            if self.is_narrow(&path, places) {
+            if self.is_safe_to_show(&path, places) {
                 places.show(&path);
             }
         }
-        installations
-            .iter()
-            .filter(|it| it.join("pyvenv.cfg").exists())
-            .for_each(|it| show_interpreter(places, it));
+        for environment in installations.iter().filter(|it| it.join("pyvenv.cfg").exists()) {
+            show_interpreter(places, environment);
+        }
         for path in self.expand_all(&TABLE.settings) {
             show_settings(places, &path);
         }
@@ -98,8 +70,10 @@ impl Toolchains<'_> {
         let own = self.expand_all(&TABLE.own).chain(self.policy.replaced.iter().cloned());
         let layered = self.expand_all(&TABLE.layered).map(|it| (it, true));
         for (path, is_layered) in own.map(|it| (it, false)).chain(layered) {
-            let wanted = Some(path).filter(|it| self.is_narrow(it, places));
-            let Some(path) = wanted.and_then(|it| places.follow(&it)) else { continue };
+            if !self.is_safe_to_show(&path, places) {
+                continue;
+            }
+            let Some(path) = places.follow(&path) else { continue };
             let name = format!("{:016x}", xxh3_64(path.as_os_str().as_encoded_bytes()));
             match self.layers {
                 None if is_layered => places.show(&path),
@@ -118,7 +92,7 @@ impl Toolchains<'_> {
         Ok(())
     }
 
-    /// What tools are told in any sandbox.
+    /// The variables that tools get under every mechanism.
     pub(crate) fn settings(&self) -> Variables {
         let is_open = |registry: &&Registry| {
             self.policy.hosts.iter().any(|it| it.allows(&registry.hosts[0], 443))
@@ -127,7 +101,7 @@ impl Toolchains<'_> {
         retries.map(|it| (it.clone(), "0".to_owned())).chain(TABLE.variables.clone()).collect()
     }
 
-    /// For where no folder can stand in for another.
+    /// The variables that move tools' caches and outputs, for a mechanism that cannot mount.
     pub(crate) fn redirections(&self, places: &mut Places) -> io::Result<Variables> {
         let caches = self.policy.caches.join("own");
         fs_err::create_dir_all(&caches)?;
@@ -158,8 +132,8 @@ impl Toolchains<'_> {
         Ok(changes)
     }
 
-    /// A variable may well name the home folder, or one with many projects in it.
-    fn is_narrow(&self, path: &Path, places: &Places) -> bool {
+    /// Whether `path` may be shown. A variable may name the home folder, or one with many projects.
+    fn is_safe_to_show(&self, path: &Path, places: &Places) -> bool {
         let wide = self.wide.get_or_init(|| {
             let named =
                 ["~", "$XDG_DATA_HOME", "$XDG_CONFIG_HOME"].iter().flat_map(|it| self.expand(it));
@@ -191,7 +165,7 @@ impl Toolchains<'_> {
     }
 }
 
-/// A file of settings, as it is but for the credentials in it.
+/// Shows a file of settings, without the credentials in it.
 pub(crate) fn show_settings(places: &mut Places, path: &Path) {
     let Some(real) = places.follow(path).filter(|it| it.is_file()) else { return };
     let Ok(text) = fs::read(&real).map(decode_text) else { return };
@@ -201,19 +175,22 @@ pub(crate) fn show_settings(places: &mut Places, path: &Path) {
     }
 }
 
-/// The Python that a virtual environment was made from. Without it, uv would make that anew. An agent
-/// may have laid the link, so it counts only if it leads to a whole installation.
+/// Shows the Python that a virtual environment was made from, or uv would remake the environment.
+/// An agent may have made the link, so it counts only if it leads to a whole installation.
 pub(crate) fn show_interpreter(places: &mut Places, environment: &Path) {
     let mut program = environment.join("bin/python");
     let real = real_path(&program);
-    let Some(prefix) = real.ancestors().nth(2).filter(|_| real.is_file()) else { return };
+    let Some(prefix) = real.ancestors().nth(2) else { return };
     let mut libraries = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
-    if !real.starts_with(prefix.join("bin"))
+    if !real.is_file()
+        || !real.starts_with(prefix.join("bin"))
         || !libraries.any(|it| it.path().join("os.py").is_file())
     {
         return;
     }
-    ["bin", "lib", "lib64", "include"].iter().for_each(|it| places.show(&prefix.join(it)));
+    for name in ["bin", "lib", "lib64", "include"] {
+        places.show(&prefix.join(name));
+    }
     while places.follow(&program).is_none()
         && let Ok(target) = fs::read_link(&program)
     {
@@ -221,12 +198,12 @@ pub(crate) fn show_interpreter(places: &mut Places, environment: &Path) {
     }
 }
 
-/// The links in a folder of programs. Those of the system lead to the system, and are many.
+/// The links in a folder of programs. The system's own are skipped: they are many, and lead inside it.
 fn linked_programs(folder: &Path) -> Vec<PathBuf> {
-    let is_systems =
-        ["/bin", "/sbin", "/usr/bin", "/usr/sbin"].iter().any(|it| folder == Path::new(it));
-    let entries =
-        (!is_systems).then(|| fs::read_dir(folder).ok()).flatten().into_iter().flatten().flatten();
+    if ["/bin", "/sbin", "/usr/bin", "/usr/sbin"].iter().any(|it| folder == Path::new(it)) {
+        return Vec::new();
+    }
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let links =
         entries.filter(|it| it.file_type().is_ok_and(|it| it.is_symlink())).map(|it| it.path());
     links
@@ -234,7 +211,7 @@ fn linked_programs(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The folder of programs itself if it belongs to none.
+/// The installation that a folder of programs belongs to, or else that folder itself.
 fn installation_of(programs: &Path) -> PathBuf {
     let is_installation = |folder: &&Path| {
         folder.ends_with("node_modules")

@@ -7,19 +7,19 @@ use regex::Regex;
 
 use crate::Variables;
 
-/// A part of a name, between underscores, that says so.
+/// These mark a name as a secret's when they are a whole word of it, between underscores.
 const SECRET_WORDS: &str = "AUTH AUTHORIZATION BEARER COOKIE CREDS DSN JWT KEY KEYS NETRC PASS PAT PW PWD SALT \
     SESSION WEBHOOK";
-/// These say so wherever they are, as in `PGPASSWORD`.
+/// These mark a name as a secret's anywhere in it, as in `PGPASSWORD`.
 const SECRET_PARTS: &str = "TOKEN SECRET PASSWORD PASSWD PASSPHRASE APIKEY ACCESSKEY PRIVATEKEY LICENSEKEY \
     CREDENTIAL CONNECTION_STRING CONNECTIONSTRING DATABASE_URL DATABASE_URI";
 const HARMLESS: [&str; 5] =
     ["PWD", "CAIRN_SESSION", "TOKENIZERS_PARALLELISM", "GIT_CONFIG_KEY_", "XDG_SESSION_"];
 /// Without its private index, a package manager would take a package of the same name from the
-/// public one. So these lose only their credentials.
+/// public one. So variables with these words lose only their credentials.
 const SOURCES: [&str; 5] = ["INDEX", "REGISTRY", "GOPROXY", "MIRROR", "FIND_LINKS"];
 
-/// Takes out those that look like secrets and are not `allowed`, and gives their names.
+/// Removes the variables that look like secrets and are not `allowed`, and returns their names.
 pub(crate) fn withhold_secrets(variables: &mut Variables, allowed: &[String]) -> Vec<String> {
     let mut withheld = Vec::new();
     variables.retain(|name, value| {
@@ -33,7 +33,9 @@ pub(crate) fn withhold_secrets(variables: &mut Variables, allowed: &[String]) ->
         let is_secret = names_a_secret(&upper) && !is_switch(&upper, value)
             || has_login
             || !redact(value).1.is_empty();
-        withheld.extend(is_secret.then(|| name.clone()));
+        if is_secret {
+            withheld.push(name.clone());
+        }
         !is_secret
     });
     // Git refuses a numbered setting that has no value.
@@ -57,7 +59,7 @@ pub(crate) fn without_credentials(settings: &str) -> String {
     lines.filter(|it| !is_secret(it)).collect()
 }
 
-/// Such as `MAX_TOKENS=100` or `AUTH_ENABLED=true`.
+/// Whether the value is a flag or a small number, as in `MAX_TOKENS=100` or `AUTH_ENABLED=true`.
 fn is_switch(upper: &str, value: &str) -> bool {
     let is_word = ["", "true", "false", "yes", "no", "on", "off"]
         .iter()
@@ -72,7 +74,7 @@ fn names_a_secret(upper: &str) -> bool {
         || SECRET_PARTS.split(' ').any(|it| upper.contains(it))
 }
 
-/// A name alone counts before an HTTP host, where it is a token.
+/// Removes `user:password@` from URLs. In an HTTP URL a lone `user@` goes too, as it may be a token.
 fn without_logins(text: &str) -> Cow<'_, str> {
     static LOGIN: LazyLock<Regex> =
         LazyLock::new(|| crate::pattern(r#"(https?://)[^\s/@"']+@|(://)[^\s/@:"']*:[^\s@"']+@"#));

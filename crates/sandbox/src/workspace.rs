@@ -1,4 +1,4 @@
-//! The places of a working tree: all of it, less its secrets and what others run.
+//! Hides a working tree's secret files, and keeps its `.cairn` folder from being created.
 
 use std::{
     collections::HashMap,
@@ -11,35 +11,31 @@ use cairn_repo::{decode_text, is_secret_file, real_path};
 
 use crate::{
     git,
-    places::{Access, Places},
-    survey::Survey,
+    places::{Access, Places, Secret},
+    scan::Scan,
     variables::without_credentials,
 };
 
-/// It stands in for a secret file. As a comment it breaks no program that loads `.env`.
+/// The text that replaces a secret file. As a comment it breaks no program that loads `.env`.
 pub(crate) const HIDDEN_TEXT: &str = "# Cairn's sandbox hides this file.\n";
 /// A tracked file below one of these is made up, and tests need it.
 const FIXTURE_FOLDERS: [&str; 6] = ["test", "spec", "fixture", "example", "sample", "mock"];
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
-/// A file that a command does not see as it is.
-pub(crate) struct Secret {
-    pub(crate) path: PathBuf,
-    pub(crate) is_tracked: bool,
-}
-
 /// Hides the secret files that were found below `top`, but for those at or below `allowed`.
 pub(crate) fn hide_secrets(
     places: &mut Places,
     top: &Path,
-    survey: &Survey,
+    scan: &Scan,
     allowed: &[PathBuf],
 ) -> Vec<Secret> {
-    let wanted = survey.secret.iter().filter(|path| !allowed.iter().any(|it| path.starts_with(it)));
+    let wanted = scan.secret.iter().filter(|path| !allowed.iter().any(|it| path.starts_with(it)));
     let found: Vec<&PathBuf> = wanted.filter(|it| is_secret_file(it)).collect();
-    let (tracked, mut secrets) = (git::tracked_among(top, &found), Vec::new());
+    let tracked = git::tracked_among(top, &found);
+    let mut secrets = Vec::new();
     for path in found {
-        let (real, is_tracked) = (real_path(path), tracked.contains(path));
+        let real = real_path(path);
+        let is_tracked = tracked.contains(path);
         if !real.is_file()
             || !places.access_to(&real).shows()
             || is_tracked && is_fixture(top, path)
@@ -47,7 +43,7 @@ pub(crate) fn hide_secrets(
             continue;
         }
         let is_small = real.metadata().is_ok_and(|it| it.len() <= MAX_SETTINGS_BYTES);
-        let text = is_small.then(|| fs::read(&real).ok()).flatten().map(decode_text);
+        let text = if is_small { fs::read(&real).ok().map(decode_text) } else { None };
         let is_settings = [".npmrc", ".yarnrc", ".yarnrc.yml"].iter().any(|it| path.ends_with(it));
         let clean = text.as_deref().map(without_credentials);
         let stand_in = match clean {
@@ -63,19 +59,6 @@ pub(crate) fn hide_secrets(
         secrets.push(Secret { path: real, is_tracked });
     }
     secrets
-}
-
-/// Leaves it readable. Of a link, both it and what it leads to are kept as they are.
-pub(crate) fn protect(places: &mut Places, top: &Path, path: &Path) {
-    let real = real_path(path);
-    if real != top && real.exists() && *places.access_to(&real) == Access::Write {
-        places.pin(top, &real);
-        places.set(real, Access::Read);
-    }
-    if let Ok(target) = fs::read_link(path).map(Access::Link) {
-        places.pin(top, path);
-        places.set(path, target);
-    }
 }
 
 fn is_fixture(top: &Path, path: &Path) -> bool {
@@ -96,7 +79,7 @@ pub(crate) struct Placeholders(Mutex<HashMap<PathBuf, Weak<Placeholder>>>);
 pub(crate) struct Placeholder(PathBuf);
 
 impl Placeholders {
-    /// `None` if the user has something there.
+    /// Makes or shares the placeholder at `path`. Returns `None` if the user has something there.
     pub(crate) fn hold(&self, path: &Path) -> io::Result<Option<Arc<Placeholder>>> {
         let mut all = crate::locked(&self.0);
         all.retain(|_, it| it.strong_count() > 0);
@@ -110,11 +93,11 @@ impl Placeholders {
         Ok(Some(held))
     }
 
-    /// Under the lock, so that no command starts with a folder that is about to go.
+    /// The last holder removes the folder under the lock, so that no command starts with it meanwhile.
     pub(crate) fn release(&self, placeholder: Arc<Placeholder>) {
         let _all = crate::locked(&self.0);
         if let Some(Placeholder(path)) = Arc::into_inner(placeholder) {
-            // It stays if the user has put something in it.
+            // The folder stays if the user has put something in it.
             let _ = fs::remove_dir(path);
         }
     }

@@ -68,7 +68,7 @@ impl Folding {
             }
             Event::Result { text, .. } if self.open.is_empty() => self.mention("Result:", &text),
             Event::Call { number, .. } => self.settle(number, UNKNOWN.to_owned()),
-            Event::Result { number, text } => self.settle(number, text),
+            Event::Result { number, text, .. } => self.settle(number, text),
             _ => {}
         }
     }

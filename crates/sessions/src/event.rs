@@ -54,7 +54,11 @@ pub enum Event {
     Result {
         number: usize,
         text: String,
+        /// `None` in events of earlier releases. See [`Event::is_failed_call`].
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        has_failed: Option<bool>,
     },
+
     Asked {
         interaction_id: String,
         request: Request,
@@ -101,6 +105,12 @@ pub struct Logged {
 }
 
 impl Event {
+    /// Whether this is the result of a tool call that failed. Earlier releases stored that only in
+    /// the words for the model.
+    pub fn is_failed_call(&self) -> bool {
+        matches!(self, Self::Result { text, has_failed, .. } if has_failed.unwrap_or_else(|| text.starts_with("Error: ")))
+    }
+
     pub(crate) fn append(&self, it: &Transaction, session: &str) -> Result<()> {
         self.append_at(it, session, now())
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rusqlite::{Row, params};
 
-use crate::{Result, Transaction, columns::joined};
+use crate::{Result, Transaction, columns::paths_blob};
 
 const SELECT_CHATS: &str =
     "SELECT chats.*, used_at, (SELECT count(*) FROM questions WHERE chat = chats.id) AS turns
@@ -14,7 +14,7 @@ const SELECT_CHATS: &str =
 pub struct Chat {
     pub id: String,
     pub title: String,
-    /// JSON.
+    /// The models that answer, as JSON.
     pub roster: String,
     pub turns: u32,
     pub used_at: i64,
@@ -23,12 +23,12 @@ pub struct Chat {
 #[derive(Debug)]
 pub struct Exchange {
     pub question: String,
-    /// JSON, in the roster's order. A model that was cut off by a crash has none.
+    /// The answers as JSON, in the roster's order. A model that a crash interrupted has none.
     pub answers: Vec<String>,
 }
 
 impl Transaction<'_> {
-    /// Its context must be there. It becomes the latest chat of `asked_from`.
+    /// The chat's context must exist. The chat becomes the latest chat of `asked_from`.
     pub fn save_chat(
         &self,
         id: &str,
@@ -50,15 +50,15 @@ impl Transaction<'_> {
         self.one(&format!("{SELECT_CHATS} WHERE asked_from = ?"), [asked_from], read_chat)
     }
 
-    /// The last used comes first.
+    /// The chats on these roots, the last used first.
     pub fn chats(&self, roots: &[PathBuf], count: u32) -> Result<Vec<Chat>> {
         let sql = format!(
             "{SELECT_CHATS} WHERE roots = ? ORDER BY used_at DESC, chats.rowid DESC LIMIT ?"
         );
-        self.all(&sql, params![joined(roots), count], read_chat)
+        self.all(&sql, params![paths_blob(roots), count], read_chat)
     }
 
-    /// Gives its id.
+    /// Returns the question's id.
     pub fn add_question(&self, chat: &str, text: &str, time: i64) -> Result<i64> {
         self.execute("INSERT INTO questions VALUES (NULL, ?, ?, ?)", params![chat, text, time])?;
         Ok(self.0.last_insert_rowid())
@@ -72,7 +72,7 @@ impl Transaction<'_> {
         .map(drop)
     }
 
-    /// Oldest first.
+    /// A chat's questions with their answers, oldest first.
     pub fn exchanges(&self, chat: &str) -> Result<Vec<Exchange>> {
         let sql = "SELECT id, text FROM questions WHERE chat = ? ORDER BY id";
         let questions: Vec<(i64, String)> =

@@ -8,7 +8,7 @@ use rusqlite::{OptionalExtension, Params, Row};
 use crate::{Error, Result, Transaction};
 
 impl Transaction<'_> {
-    /// Gives the number of rows changed.
+    /// Returns the number of rows changed.
     pub(crate) fn execute(&self, sql: &str, values: impl Params) -> Result<usize> {
         self.0.prepare_cached(sql).and_then(|mut it| it.execute(values)).map_err(Error::Query)
     }
@@ -48,7 +48,7 @@ pub(crate) fn blob(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
 }
 
-pub(crate) fn joined(paths: &[PathBuf]) -> Vec<u8> {
+pub(crate) fn paths_blob(paths: &[PathBuf]) -> Vec<u8> {
     paths.iter().map(|path| blob(path)).collect::<Vec<_>>().join(&0)
 }
 

@@ -7,20 +7,20 @@ use rusqlite::{Row, params};
 
 use crate::{
     Result, Transaction,
-    columns::{blob, joined, path_at, paths_at},
+    columns::{blob, path_at, paths_at, paths_blob},
 };
 
 #[derive(Clone, Debug)]
 pub struct StoredContext {
     pub id: String,
-    /// Who made it, in words for a person.
+    /// Who made the context, in words for a person.
     pub owner: String,
-    /// The connection that made it.
+    /// The connection that made the context.
     pub made_on: String,
     pub roots: Vec<PathBuf>,
     /// JSON: all of the context but its files.
     pub settings: String,
-    /// It stays however long it goes unused.
+    /// Whether the context stays however long it goes unused.
     pub is_kept: bool,
     pub used_at: i64,
 }
@@ -42,10 +42,10 @@ impl Transaction<'_> {
         roots: &[PathBuf],
     ) -> Result<Option<StoredContext>> {
         let sql = "SELECT * FROM contexts WHERE made_on = ? AND roots = ?";
-        self.one(sql, params![connection, joined(roots)], read_context)
+        self.one(sql, params![connection, paths_blob(roots)], read_context)
     }
 
-    /// The last used comes first.
+    /// All contexts, the last used first.
     pub fn contexts(&self) -> Result<Vec<StoredContext>> {
         self.all("SELECT * FROM contexts ORDER BY used_at DESC, rowid DESC", [], read_context)
     }
@@ -54,16 +54,19 @@ impl Transaction<'_> {
         let StoredContext { id, owner, made_on, roots, settings, is_kept, used_at } = context;
         let sql = "INSERT INTO contexts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
             ON CONFLICT DO UPDATE SET settings = ?5, is_kept = ?6, used_at = ?7";
-        self.execute(sql, params![id, owner, made_on, joined(roots), settings, is_kept, used_at])
-            .map(drop)
+        self.execute(
+            sql,
+            params![id, owner, made_on, paths_blob(roots), settings, is_kept, used_at],
+        )
+        .map(drop)
     }
 
-    /// With its chat, if it has one.
+    /// Deletes a context, and its chat if it has one.
     pub fn delete_context(&self, id: &str) -> Result<()> {
         self.execute("DELETE FROM contexts WHERE id = ?", [id]).map(drop)
     }
 
-    /// Those that were made on connections of that name, whatever their roots.
+    /// Deletes the contexts that were made on connections of that name, whatever their roots.
     pub fn delete_contexts_of(&self, name: &str) -> Result<()> {
         let sql = "DELETE FROM contexts WHERE substr(made_on, 1, length(?1)) = ?1";
         self.execute(sql, [format!("{name}\n")]).map(drop)
@@ -112,7 +115,7 @@ impl Transaction<'_> {
         self.execute(sql, params![context, blob(path)]).map(drop)
     }
 
-    /// In every context, and in what every connection has seen. `from` may be a folder.
+    /// Renames a file or a folder in every context, and in what every connection has seen.
     pub fn move_paths(&self, from: &Path, to: &Path) -> Result<()> {
         let below = |separator: u8| [blob(from), &[separator]].concat();
         let (first, past) = (below(MAIN_SEPARATOR as u8), below(MAIN_SEPARATOR as u8 + 1));
@@ -137,12 +140,13 @@ impl Transaction<'_> {
         Ok(version.map(|version| Version(version as u64)))
     }
 
+    /// The lines that a connection has seen of a later version of a file, as JSON.
     pub fn glimpse(&self, connection: &str, path: &Path) -> Result<Option<String>> {
         let sql = "SELECT glimpse FROM seen WHERE connection = ? AND path = ?";
         Ok(self.one(sql, params![connection, blob(path)], |row| row.get(0))?.flatten())
     }
 
-    /// Only for a file that the connection has seen.
+    /// This does nothing unless the connection has seen the file.
     pub fn save_glimpse(&self, connection: &str, path: &Path, glimpse: &str) -> Result<()> {
         let sql = "UPDATE seen SET glimpse = ? WHERE connection = ? AND path = ?";
         self.execute(sql, params![glimpse, connection, blob(path)]).map(drop)

@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use rusqlite::{Row, params, params_from_iter};
 
-use crate::{Error, Result, SessionFilter, Transaction, sessions::AMONG};
+use crate::{Error, Result, SessionFilter, Transaction, sessions::SESSION_FILTER};
 
-/// More would only slow a search: what the index finds is checked anyway.
+/// More trigrams would only slow a search: what the index finds is checked anyway.
 const MAX_TRIGRAMS: usize = 40;
 
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct StoredEvent {
 }
 
 impl Transaction<'_> {
-    /// It can be found by `words`.
+    /// Stores an event, indexes it under `words`, and returns its id.
     pub fn add_event(
         &self,
         session: &str,
@@ -44,7 +44,7 @@ impl Transaction<'_> {
         self.all(sql, params![session, after, count], read_event)
     }
 
-    /// The last so many before that one, in order. With `kinds`, a JSON list, only those of them.
+    /// The last `count` events before `before`, in order. `kinds`, a JSON list, filters them.
     pub fn events_before(
         &self,
         session: &str,
@@ -58,13 +58,13 @@ impl Transaction<'_> {
         self.all(sql, params![session, before, count, kinds], read_event)
     }
 
-    /// The id of its last event, or of its last checkpoint. 0 if there is none.
+    /// The id of a session's last event or last checkpoint, or 0 if there is none.
     pub fn last_event(&self, session: &str, only_checkpoints: bool) -> Result<i64> {
         let sql = "SELECT id FROM events WHERE session = ? AND is_checkpoint >= ? ORDER BY id DESC";
         Ok(self.one(sql, params![session, only_checkpoints], |row| row.get(0))?.unwrap_or_default())
     }
 
-    /// Shows `visit` the events that may have all of `words`, each with its session, newest first.
+    /// Calls `visit` with each event that may have all of `words`, and its session, newest first.
     pub fn search_events(
         &self,
         among: &SessionFilter,
@@ -72,15 +72,16 @@ impl Transaction<'_> {
         mut visit: impl FnMut(String, StoredEvent) -> ControlFlow<()>,
     ) -> Result<()> {
         let Some(query) = self.query_for(words)? else { return Ok(()) };
-        let (source, condition) = match query.is_empty() {
-            true => ("events", "?6 = '' ORDER BY events.id DESC"),
-            false => (
+        let (source, condition) = if query.is_empty() {
+            ("events", "?6 = '' ORDER BY events.id DESC")
+        } else {
+            (
                 "event_words CROSS JOIN events ON events.id = event_words.rowid",
                 "event_words MATCH ?6 ORDER BY event_words.rowid DESC",
-            ),
+            )
         };
         let sql = format!(
-            "SELECT events.* FROM {source} CROSS JOIN sessions ON sessions.id = events.session WHERE {AMONG} AND {condition}"
+            "SELECT events.* FROM {source} CROSS JOIN sessions ON sessions.id = events.session WHERE {SESSION_FILTER} AND {condition}"
         );
         let mut search = || {
             let mut statement = self.0.prepare_cached(&sql)?;
@@ -95,7 +96,7 @@ impl Transaction<'_> {
         search().map_err(Error::Query)
     }
 
-    /// Empty if the index cannot help, and `None` if no event has the words.
+    /// The full-text query. It is empty if the index cannot help, and `None` if nothing can match.
     fn query_for(&self, words: &[String]) -> Result<Option<String>> {
         let quoted = |trigram: &String| format!("\"{}\"", trigram.replace('"', "\"\""));
         let trigrams = words.iter().flat_map(|word| {
@@ -103,8 +104,9 @@ impl Transaction<'_> {
             letters.windows(3).map(String::from_iter).collect::<Vec<_>>()
         });
         let all: Vec<String> = trigrams.take(MAX_TRIGRAMS).map(|it| quoted(&it)).collect();
-        let Some(short) = words.first().filter(|_| all.is_empty()) else {
-            return Ok(Some(all.join(" ")));
+        let short = match words.first() {
+            Some(word) if all.is_empty() => word,
+            _ => return Ok(Some(all.join(" "))),
         };
         // A shorter word is the start of some trigram. If it starts many, a scan soon finds it.
         let sql = "SELECT term FROM event_trigrams WHERE term >= ?1 AND term < ?1 || char(1114111) LIMIT ?2";

@@ -10,13 +10,13 @@ impl Transaction<'_> {
             .map(drop)
     }
 
-    /// Oldest first.
+    /// The messages that wait for a session, oldest first.
     pub fn inbox(&self, session: &str, only_steering: bool) -> Result<Vec<String>> {
         let sql = "SELECT body FROM inbox WHERE session = ? AND steers >= ? ORDER BY id";
         self.texts(sql, params![session, only_steering])
     }
 
-    /// Of every session: the row, the session and the body.
+    /// The waiting messages of all sessions, each as its row id, session and body.
     pub fn all_queued(&self) -> Result<Vec<(i64, String, String)>> {
         self.all("SELECT id, session, body FROM inbox ORDER BY id", [], |row| row.try_into())
     }

@@ -20,7 +20,7 @@ impl Transaction<'_> {
         self.execute(sql, params![id, session, tool, request, answer]).map(drop)
     }
 
-    /// Those of a session and of all below it, oldest first.
+    /// The interactions of a session and its descendants, oldest first.
     pub fn interactions(&self, lineage: &str) -> Result<Vec<StoredInteraction>> {
         let sql = "SELECT interactions.* FROM sessions JOIN interactions ON session = sessions.id
             WHERE lineage >= ?1 AND lineage < ?1 || '~' ORDER BY interactions.rowid";

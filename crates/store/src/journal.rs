@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     Error, Result, Transaction,
-    columns::{blob, joined, path_at, paths_at},
+    columns::{blob, path_at, paths_at, paths_blob},
 };
 
 #[derive(Clone, Debug)]
@@ -26,13 +26,13 @@ pub struct NewChange {
     pub operation_id: Option<String>,
     pub request_hash: Vec<u8>,
     pub summary: String,
-    /// JSON.
+    /// The tool's reply, as JSON.
     pub reply: String,
     pub undoes: Option<i64>,
     pub made_at: i64,
-    /// If it is cut off, it is taken back when the engine next starts.
+    /// Whether an interrupted change is rolled back when the engine next starts.
     pub is_atomic: bool,
-    /// The merge that it follows from, and is undone with.
+    /// The merge that the change follows from, and is undone with.
     pub part_of: Option<i64>,
 }
 
@@ -55,14 +55,14 @@ impl ChangeState {
 }
 
 impl Transaction<'_> {
-    /// It starts as pending. Gives its id.
+    /// Records a pending change, and returns its id.
     pub fn add_change(&self, change: &NewChange, steps: &[Step]) -> Result<i64> {
         let NewChange { connection, caller, operation_id, request_hash, .. } = change;
         let NewChange { roots, summary, reply, undoes, made_at, is_atomic, part_of, .. } = change;
         self.execute(
             "INSERT INTO changes VALUES (NULL, 'pending', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                joined(roots),
+                paths_blob(roots),
                 connection,
                 caller,
                 operation_id,
@@ -97,7 +97,7 @@ impl Transaction<'_> {
         self.one("SELECT * FROM changes WHERE id = ?", [id], read_change)
     }
 
-    /// The newest `count` that are wanted, newest first.
+    /// The newest `count` changes that are wanted, newest first.
     pub fn changes(
         &self,
         count: usize,
@@ -111,23 +111,23 @@ impl Transaction<'_> {
         newest.map_err(Error::Query)
     }
 
-    /// Newest first.
+    /// The changes with that operation id, newest first.
     pub fn changes_named(&self, roots: &[PathBuf], operation_id: &str) -> Result<Vec<Change>> {
         let sql = "SELECT * FROM changes WHERE operation_id = ? AND roots = ? ORDER BY id DESC";
-        self.all(sql, params![operation_id, joined(roots)], read_change)
+        self.all(sql, params![operation_id, paths_blob(roots)], read_change)
     }
 
-    /// Those that are being made, or were cut off. Newest first.
+    /// The changes that are being made or were interrupted, newest first.
     pub fn pending_changes(&self) -> Result<Vec<Change>> {
         self.all("SELECT * FROM changes WHERE state = 'pending' ORDER BY id DESC", [], read_change)
     }
 
-    /// Oldest first.
+    /// The changes that follow from a merge, oldest first.
     pub fn parts_of(&self, change: i64) -> Result<Vec<Change>> {
         self.all("SELECT * FROM changes WHERE part_of = ? ORDER BY id", [change], read_change)
     }
 
-    /// Where its steps leave their results.
+    /// The paths that a change wrote, removed or moved files to.
     pub fn paths_changed(&self, change: i64) -> Result<Vec<PathBuf>> {
         let sql = "SELECT ifnull(destination, path) AS path FROM steps WHERE change = ?";
         self.all(sql, [change], |row| path_at(row, "path"))
@@ -148,7 +148,7 @@ impl Transaction<'_> {
             .map(drop)
     }
 
-    /// For one that could not be taken back: that is now up to the user.
+    /// Leaves a change that could not be rolled back for the user to deal with.
     pub fn leave_pending(&self, id: i64) -> Result<()> {
         self.execute("UPDATE changes SET is_atomic = FALSE WHERE id = ?", [id]).map(drop)
     }
@@ -157,7 +157,7 @@ impl Transaction<'_> {
         self.delete_changes("id = ?", [id])
     }
 
-    /// Those made in that time. What undoing a session needs stays for as long as the session does.
+    /// Deletes the changes made in that period, except those that undoing a stored session needs.
     pub fn delete_changes_made(&self, times: Range<i64>) -> Result<()> {
         let condition = "made_at >= ? AND made_at < ? AND NOT EXISTS (SELECT 1 FROM writes WHERE change = changes.id)
             AND NOT EXISTS (SELECT 1 FROM merges JOIN writes ON folder = source WHERE merges.change = changes.id)";

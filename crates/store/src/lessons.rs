@@ -1,4 +1,4 @@
-//! How often lessons were used. It is kept here, so that reading a project writes nothing into it.
+//! How often lessons were used. The counts are kept here, so that reading writes nothing to a project.
 
 use std::path::Path;
 

@@ -59,7 +59,7 @@ const MIGRATIONS: &[M] = &[
 ];
 const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.
-const PATIENCE: Duration = Duration::from_secs(60);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -78,7 +78,7 @@ pub struct Store {
 pub struct Transaction<'a>(rusqlite::Transaction<'a>);
 
 impl Store {
-    /// Makes the database, for the user's eyes alone, or brings it up to date.
+    /// Creates the database, readable only by the user, or migrates it to the latest format.
     pub fn open(path: &Path) -> Result<Self> {
         let connection = connect(path).map_err(|cause| Error::Open { path: path.into(), cause })?;
         Ok(Self { connection: Mutex::new(connection) })
@@ -86,8 +86,9 @@ impl Store {
 
     /// While the file is open, no newer Cairn changes the format of the database at `path`.
     pub fn hold_format(path: &Path) -> io::Result<File> {
-        let hold = platform::private_file(&path.with_extension(FORMAT_LOCK))?;
-        hold.lock_shared().map(|()| hold)
+        let lock = platform::private_file(&path.with_extension(FORMAT_LOCK))?;
+        lock.lock_shared()?;
+        Ok(lock)
     }
 
     pub fn read<T, E: From<Error>>(
@@ -134,14 +135,14 @@ fn connect(
     path: &Path,
 ) -> std::result::Result<Connection, Box<dyn std::error::Error + Send + Sync>> {
     // SQLite does not wait for another process that is switching to WAL, so openers take turns.
-    let turn = platform::private_file(&path.with_extension("lock"))?;
-    turn.lock()?;
+    let open_lock = platform::private_file(&path.with_extension("lock"))?;
+    open_lock.lock()?;
     // Closing any handle on an open database would drop this process's locks on it.
     if !path.exists() {
         platform::private_file(path)?;
     }
     let mut connection = Connection::open(path)?;
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if version > MIGRATIONS.len() as i64 {
         return Err(io::Error::other("a newer Cairn wrote it; upgrade this one").into());
@@ -151,8 +152,8 @@ fn connect(
         "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16777216",
     )?;
     if version < MIGRATIONS.len() as i64 {
-        let hold = platform::private_file(&path.with_extension(FORMAT_LOCK))?;
-        hold.try_lock()
+        let lock = platform::private_file(&path.with_extension(FORMAT_LOCK))?;
+        lock.try_lock()
             .map_err(|_| "an older Cairn's engine is using it; run `cairn serve --stop`")?;
         Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
     }

@@ -1,4 +1,4 @@
-//! Overseers, links, scopes and the audit log. Each row is given and returned as its details.
+//! Overseers, links, scopes and the audit log. Queries return each row's JSON details.
 
 use rusqlite::params;
 
@@ -27,7 +27,7 @@ impl Transaction<'_> {
         self.text("SELECT details FROM links WHERE overseer = ? AND target = ?", ends)
     }
 
-    /// Oldest first.
+    /// An overseer's links, oldest first.
     pub fn links_from(&self, overseer: &str) -> Result<Vec<String>> {
         self.texts("SELECT details FROM links WHERE overseer = ? ORDER BY rowid", [overseer])
     }
@@ -53,7 +53,7 @@ impl Transaction<'_> {
         self.text("SELECT details FROM scopes WHERE id = ?", [id])
     }
 
-    /// Of one holder or of all, oldest first.
+    /// The live scopes of one holder or of all, oldest first.
     pub fn live_scopes(&self, holder: Option<&str>) -> Result<Vec<String>> {
         let sql = "SELECT details FROM scopes INDEXED BY live_scopes
             WHERE is_live AND (?1 IS NULL OR holder = ?1) ORDER BY rowid";
@@ -69,7 +69,7 @@ impl Transaction<'_> {
         self.execute("INSERT INTO receipts VALUES (?, ?, ?)", [sender, key, value]).map(drop)
     }
 
-    /// It replaces the entry `id`, if one is given. Gives the entry's id.
+    /// Adds an entry, or replaces the entry `id`. Returns the entry's id.
     pub fn save_audit_entry(
         &self,
         id: Option<i64>,
@@ -82,7 +82,7 @@ impl Transaction<'_> {
         Ok(self.0.last_insert_rowid())
     }
 
-    /// Newest first. With `session`, those by it or about it, which may be only the start of an id.
+    /// The newest entries first. `session`, an id or its start, keeps those by or about that session.
     pub fn audit_entries(&self, session: Option<&str>, count: u32) -> Result<Vec<String>> {
         let Some(session) = session else {
             return self.texts("SELECT details FROM audit ORDER BY id DESC LIMIT ?", [count]);

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The columns that hold a path, or start with one.
-const PATHS: [(&str, &str); 10] = [
+const PATH_COLUMNS: [(&str, &str); 10] = [
     ("sessions", "home"),
     ("changes", "roots"),
     ("steps", "path"),
@@ -35,7 +35,7 @@ impl Transaction<'_> {
             .map(drop)
     }
 
-    /// The details of worktrees are left to the caller.
+    /// Rewrites the stored paths below `from`. The caller must update the details of worktrees.
     pub fn move_project(&self, from: &Path, to: &Path) -> Result<()> {
         let values = params![blob(from), blob(to), MAIN_SEPARATOR_STR];
         let is_inside = |path: &str| {
@@ -44,13 +44,15 @@ impl Transaction<'_> {
             )
         };
         let moved = |path: &str| format!("?2 || substr(CAST({path} AS BLOB), length(?1) + 1)");
-        for (table, column) in PATHS {
-            let (moved, is_inside) = (moved(column), is_inside(column));
+        for (table, column) in PATH_COLUMNS {
+            let moved = moved(column);
+            let is_inside = is_inside(column);
             self.execute(&format!("UPDATE OR IGNORE {table} SET {column} = CAST({moved} AS BLOB) WHERE {is_inside}"), values)?;
         }
         for key in ["home", "folder"] {
             let path = format!("(details ->> '{key}')");
-            let (moved, is_inside) = (moved(&path), is_inside(&path));
+            let moved = moved(&path);
+            let is_inside = is_inside(&path);
             self.execute(&format!("UPDATE sessions SET details = json_set(details, '$.{key}', {moved}) WHERE {is_inside}"), values)?;
         }
         Ok(())

@@ -17,7 +17,7 @@ impl Transaction<'_> {
         self.execute("INSERT OR IGNORE INTO rules VALUES (?, ?, ?)", values).map(drop)
     }
 
-    /// Of whichever kind.
+    /// Deletes the rules with that text, of whichever kind.
     pub fn delete_rule(&self, project: &Path, text: &str) -> Result<()> {
         let values = params![blob(project), text];
         self.execute("DELETE FROM rules WHERE project = ? AND text = ?", values).map(drop)

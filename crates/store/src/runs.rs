@@ -20,7 +20,7 @@ impl Transaction<'_> {
         .map(drop)
     }
 
-    /// The session whose run has claimed it.
+    /// The session whose run has claimed `path`.
     pub fn claimant(&self, path: &Path) -> Result<Option<String>> {
         self.text("SELECT session FROM run_claims WHERE path = ?", [blob(path)])
     }

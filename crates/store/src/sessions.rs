@@ -9,8 +9,8 @@ use rusqlite::{ToSql, params, params_from_iter};
 
 use crate::{Error, Result, Transaction, columns::blob};
 
-/// Takes the first five parameters, from [`Among::values`].
-pub(crate) const AMONG: &str = "(?1 IS NULL OR starter = ?1)
+/// An SQL condition on sessions. It takes the first five parameters from [`Among::values`].
+pub(crate) const SESSION_FILTER: &str = "(?1 IS NULL OR starter = ?1)
     AND (?2 IS NULL OR lineage > ?2 AND lineage < ?2 || '~')
     AND (?3 IS NULL OR home = ?3 OR substr(home, 1, length(?4)) = ?4)
     AND (?5 IS NULL OR EXISTS (SELECT 1 FROM touched WHERE touched.session = sessions.id
@@ -26,15 +26,15 @@ pub struct SessionKeys<'a> {
     pub is_archived: bool,
 }
 
-/// Which sessions are meant. What is `None` leaves none out.
+/// A filter on sessions. A field that is `None` matches every session.
 #[derive(Clone, Debug, Default)]
 pub struct SessionFilter {
     pub starter: Option<String>,
-    /// The lineage of a session that they descend from.
+    /// The lineage of a session that the sessions descend from.
     pub below: Option<String>,
-    /// Their home is this, or is inside it.
+    /// The sessions' home is this folder, or is inside it.
     pub folder: Option<PathBuf>,
-    /// The end of the path of a file that they changed.
+    /// The end of the path of a file that the sessions changed.
     pub touched: Option<String>,
 }
 
@@ -42,7 +42,9 @@ impl SessionFilter {
     pub(crate) fn values(&self, last: impl ToSql + 'static) -> [Box<dyn ToSql>; 6] {
         let folder = self.folder.as_deref().map(|it| blob(it).to_vec());
         let inside = folder.clone().map(|mut it| {
-            it.extend((it.last() != Some(&(MAIN_SEPARATOR as u8))).then_some(MAIN_SEPARATOR as u8));
+            if it.last() != Some(&(MAIN_SEPARATOR as u8)) {
+                it.push(MAIN_SEPARATOR as u8);
+            }
             it
         });
         let Self { starter, below, touched, .. } = self.clone();
@@ -69,13 +71,13 @@ impl Transaction<'_> {
         .map(drop)
     }
 
-    /// The details of up to two whose ids start so.
+    /// The details of up to two sessions whose ids begin with `start`.
     pub fn sessions_named(&self, start: &str) -> Result<Vec<String>> {
         let sql = "SELECT details FROM sessions WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2";
         self.texts(sql, [start])
     }
 
-    /// Shows `visit` their details: the pinned in their order, and then the last changed first.
+    /// Calls `visit` with each session's details: pinned ones in order, then the last changed first.
     pub fn visit_sessions(
         &self,
         among: &SessionFilter,
@@ -85,7 +87,7 @@ impl Transaction<'_> {
         let mut all = || {
             for part in ["pin IS NOT NULL ORDER BY pin", "pin IS NULL ORDER BY recency DESC"] {
                 let sql = format!(
-                    "SELECT details FROM sessions WHERE {AMONG} AND is_archived <= ?6 AND {part}"
+                    "SELECT details FROM sessions WHERE {SESSION_FILTER} AND is_archived <= ?6 AND {part}"
                 );
                 let mut statement = self.0.prepare_cached(&sql)?;
                 let mut rows = statement.query(params_from_iter(among.values(with_archived)))?;
@@ -100,7 +102,7 @@ impl Transaction<'_> {
         all().map_err(Error::Query)
     }
 
-    /// The details of those that are paused or have asked something, the longest waiting first.
+    /// The details of the sessions that are paused or have asked something, longest waiting first.
     pub fn waiting_sessions(&self) -> Result<Vec<String>> {
         let sql = "SELECT details FROM sessions WHERE id IN (
             SELECT id FROM sessions WHERE details ->> 'status' = 'waiting_for_input'
@@ -108,7 +110,7 @@ impl Transaction<'_> {
         self.texts(sql, [])
     }
 
-    /// Their details, the last changed first.
+    /// The details of the sessions in a worktree, the last changed first.
     pub fn sessions_in_worktree(&self, name: &str) -> Result<Vec<String>> {
         let sql =
             "SELECT details FROM sessions WHERE details ->> 'worktree' = ? ORDER BY recency DESC";
@@ -133,7 +135,7 @@ impl Transaction<'_> {
             .unwrap_or_default())
     }
 
-    /// With all that belongs to it.
+    /// Deletes a session with all that belongs to it.
     pub fn delete_session(&self, id: &str) -> Result<()> {
         self.execute("DELETE FROM sessions WHERE id = ?", [id]).map(drop)
     }

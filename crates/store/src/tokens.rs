@@ -13,7 +13,7 @@ pub struct Token {
 }
 
 impl Transaction<'_> {
-    /// False if the name is taken.
+    /// Returns false if the name is taken.
     pub fn add_token(&self, token: &Token, secret: &str) -> Result<bool> {
         let values = params![token.name, hash(secret), token.is_read_only, token.made_at];
         Ok(self.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?)", values)? > 0)
@@ -27,7 +27,7 @@ impl Transaction<'_> {
         self.all("SELECT * FROM tokens ORDER BY name", [], read_token)
     }
 
-    /// False if there is none of that name.
+    /// Returns false if no token has that name.
     pub fn delete_token(&self, name: &str) -> Result<bool> {
         Ok(self.execute("DELETE FROM tokens WHERE name = ?", [name])? > 0)
     }

@@ -8,7 +8,7 @@ impl Transaction<'_> {
         self.execute(sql, [name, details]).map(drop)
     }
 
-    /// Their details, oldest first.
+    /// The details of all worktrees, oldest first.
     pub fn worktrees(&self) -> Result<Vec<String>> {
         self.texts("SELECT details FROM worktrees ORDER BY rowid", [])
     }

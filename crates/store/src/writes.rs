@@ -12,7 +12,7 @@ use crate::{
 
 #[derive(Clone, Debug, Default)]
 pub struct Write {
-    /// The store gives it.
+    /// The store assigns the id.
     pub id: i64,
     pub session: String,
     pub folder: PathBuf,
@@ -55,14 +55,14 @@ impl WriteKind {
 }
 
 impl Transaction<'_> {
-    /// Gives its id. Nothing is stored for a session that has been deleted.
+    /// Returns the write's id. Nothing is stored for a session that has been deleted.
     pub fn add_write(&self, write: &Write) -> Result<i64> {
         let Write { session, folder, kind, change, before, after, paths, unseen, .. } = write;
         let paths: Option<Vec<u8>> = paths
             .as_ref()
             .map(|all| all.iter().flat_map(|it| [it.as_bytes(), b"\0"].concat()).collect());
-        let (kind, unseen) =
-            (WriteKind::NAMES[*kind as usize].1, serde_json::Value::from(&unseen[..]));
+        let kind = WriteKind::NAMES[*kind as usize].1;
+        let unseen = serde_json::Value::from(&unseen[..]);
         let sql = "INSERT INTO writes SELECT NULL, id, ?, ?, ?, ?, ?, ?, ?, NULL, NULL FROM sessions WHERE id = ?";
         self.execute(
             sql,
@@ -75,7 +75,7 @@ impl Transaction<'_> {
         self.execute("DELETE FROM writes WHERE id = ?", [id]).map(drop)
     }
 
-    /// Those of commands that are running, or were cut off.
+    /// The writes of commands that are running or were interrupted.
     pub fn unfinished_writes(&self) -> Result<Vec<Write>> {
         self.all("SELECT * FROM writes WHERE kind = 'uncertain' AND after IS NULL", [], read_write)
     }
@@ -84,8 +84,8 @@ impl Transaction<'_> {
         self.execute("UPDATE writes SET after = ? WHERE id = ?", params![after, id]).map(drop)
     }
 
-    /// Those of a session and of all below it that stand, oldest first. One stands again if the
-    /// change that undid it has been undone.
+    /// The writes of a session and its descendants that are not undone, oldest first. A write counts
+    /// again if the change that undid it has itself been undone.
     pub fn standing_writes(&self, lineage: &str) -> Result<Vec<Write>> {
         let sql = "SELECT writes.* FROM writes JOIN sessions ON sessions.id = session
             WHERE lineage >= ?1 AND lineage < ?1 || '~'
@@ -115,7 +115,7 @@ impl Transaction<'_> {
         self.execute(sql, params![change, blob(source), blob(target)]).map(drop)
     }
 
-    /// Oldest first, without those that have been undone.
+    /// The merges that are not undone, oldest first.
     pub fn standing_merges(&self) -> Result<Vec<StoredMerge>> {
         let sql = "SELECT merges.* FROM merges JOIN changes ON id = change WHERE state = 'done' ORDER BY id";
         self.all(sql, [], |row| {
@@ -130,7 +130,8 @@ impl Transaction<'_> {
 }
 
 fn read_write(row: &Row) -> rusqlite::Result<Write> {
-    let (kind, paths) = (row.get_ref("kind")?.as_str()?, row.get::<_, Option<Vec<u8>>>("paths")?);
+    let kind = row.get_ref("kind")?.as_str()?;
+    let paths: Option<Vec<u8>> = row.get("paths")?;
     let split = |all: Vec<u8>| {
         all.split(|byte| *byte == 0).filter(|it| !it.is_empty()).map(RepoPath::from_bytes).collect()
     };

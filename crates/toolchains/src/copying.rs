@@ -8,7 +8,7 @@ use std::{
 use cairn_repo::{Cancellation, make_link, real_path, relocated};
 use rayon::prelude::*;
 
-/// A script or a setting is smaller.
+/// A larger file is not a script or a setting, so it is copied unchanged.
 const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Copier<'a> {
@@ -17,7 +17,7 @@ pub(crate) struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// `paths` are below `from`. One whose place is taken is left out.
+    /// `paths` are below `from`. A file whose destination exists is skipped.
     pub(crate) fn copy_all(
         &self,
         paths: &[PathBuf],
@@ -35,7 +35,7 @@ impl Copier<'_> {
     fn copy(&self, source: &Path) -> io::Result<()> {
         let target = relocated(source, self.from, self.to);
         let folder = target.parent().unwrap_or(self.to);
-        // It may have gone since it was listed.
+        // The file may have gone since it was listed.
         let Ok(metadata) = source.symlink_metadata() else { return Ok(()) };
         // A tracked link in a worktree could lead anywhere.
         if target.symlink_metadata().is_ok() || real_path(folder) != folder {
@@ -57,15 +57,15 @@ impl Copier<'_> {
 
     /// A link into `from` leads into `to`, and any other leads where it did.
     fn link_for(&self, link: &Path) -> io::Result<PathBuf> {
-        let leads_to = fs::read_link(link)?;
+        let target = fs::read_link(link)?;
         let inner = link.strip_prefix(self.from).unwrap_or(link);
-        let ups = leads_to.components().take_while(|it| it.as_os_str() == "..").count();
-        Ok(if leads_to.is_absolute() {
-            relocated(&leads_to, self.from, self.to)
+        let ups = target.components().take_while(|it| it.as_os_str() == "..").count();
+        Ok(if target.is_absolute() {
+            relocated(&target, self.from, self.to)
         } else if ups >= inner.components().count() {
             real_path(link)
         } else {
-            leads_to
+            target
         })
     }
 
@@ -75,7 +75,8 @@ impl Copier<'_> {
             Err(binary) => return binary.into_bytes(),
         };
         let (from, to) = (self.from.to_string_lossy(), self.to.to_string_lossy());
-        let (mut new, mut last) = (String::new(), 0);
+        let mut new = String::new();
+        let mut last = 0;
         for at in mentions(&text, &from) {
             new.extend([&text[last..at], &to]);
             last = at + from.len();
@@ -91,7 +92,7 @@ impl Copier<'_> {
     }
 }
 
-/// Where `text` has that folder's path, and not just the start of a longer name.
+/// The offsets at which `text` has that folder's path, and not just the start of a longer name.
 pub(crate) fn mentions<'a>(text: &'a str, folder: &'a str) -> impl Iterator<Item = usize> + 'a {
     let is_in_name = |c: char| c.is_alphanumeric() || "-_.".contains(c);
     let found = text.match_indices(folder).map(|(at, _)| at);

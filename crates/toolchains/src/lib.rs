@@ -7,7 +7,6 @@
 //! [`cannot_start`] says whether a command would run at all.
 
 mod copying;
-mod obstacles;
 mod outputs;
 mod python;
 mod redirection;

@@ -16,24 +16,24 @@ use crate::{
 };
 
 /// Only tools write in folders with these names.
-const FOLDERS: &str = "__pycache__ __pypackages__ _build _site .angular .build .bundle .cache .dart_tool .eggs \
+const TOOL_FOLDERS: &str = "__pycache__ __pypackages__ _build _site .angular .build .bundle .cache .dart_tool .eggs \
     .gradle .hypothesis .ipynb_checkpoints .mypy_cache .next .nox .nuxt .nx .nyc_output .output .parcel-cache \
     .pnpm-store .pytest_cache .ruff_cache .sass-cache .stack-work .svelte-kit .terraform .tox .turbo .vite \
     .yarn .zig-cache bower_components CMakeFiles DerivedData dist-newstyle htmlcov node_modules \
     playwright-report Pods zig-cache zig-out";
-/// People use these names too. They are a build's only at the top of a project.
+/// People use these names too, so they count as build output only at the top of a project.
 const BUILD_FOLDERS: &str = "build coverage dist obj out target test-results vendor";
 const PROJECT_FILES: &str = ".git build.gradle build.gradle.kts build.sbt Cargo.toml CMakeLists.txt composer.json \
     Gemfile go.mod Makefile meson.build package.json pom.xml pubspec.yaml pyproject.toml setup.py tsconfig.json";
 const PROJECT_EXTENSIONS: &str = "csproj fsproj vbproj";
-/// Builds copy them into a package.
+/// Builds copy these documents into a package.
 const PACKAGED_DOCUMENTS: &str = "CHANGELOG.md LICENSE.md README.md";
-const FILES: &str = ".coverage .DS_Store .eslintcache Cargo.lock coverage.out coverage.xml go.work.sum junit.xml \
+const OUTPUT_FILES: &str = ".coverage .DS_Store .eslintcache Cargo.lock coverage.out coverage.xml go.work.sum junit.xml \
     lcov.info next-env.d.ts package-lock.json pnpm-lock.yaml poetry.lock Thumbs.db uv.lock yarn.lock";
-const EXTENSIONS: &str = "a class d dll dylib egg-info exe gcda gcno jar la lo log map mo o obj pdb pid prof \
+const OUTPUT_EXTENSIONS: &str = "a class d dll dylib egg-info exe gcda gcno jar la lo log map mo o obj pdb pid prof \
     profraw pyc pyd pyo rlib so swp tsbuildinfo wasm whl";
-/// The starts of programs for Linux and for macOS.
-const PROGRAMS: [&[u8]; 2] = [b"\x7fELF", b"\xcf\xfa\xed\xfe"];
+/// The magic numbers of executables on Linux and for macOS.
+const MAGIC_NUMBERS: [&[u8]; 2] = [b"\x7fELF", b"\xcf\xfa\xed\xfe"];
 
 /// A worktree's list of the files that its set-up or its checks made, each as it was then.
 pub struct Outputs {
@@ -51,7 +51,7 @@ impl Outputs {
         self.unlisted(ignored.iter().flat_map(|it| files_outside(it, is_tools_folder)))
     }
 
-    /// The same, without those where a build would put them, unless they are notes.
+    /// As [`Self::unexplained_among`], but in a build folder only Markdown notes count.
     pub fn work_among(&self, ignored: &[PathBuf]) -> Vec<PathBuf> {
         let is_output = |folder: &Path| is_tools_folder(folder) || is_build_folder(folder);
         let builds = ignored.iter().filter(|it| is_build_folder(it) && !is_tools_folder(it));
@@ -68,12 +68,14 @@ impl Outputs {
     }
 
     pub fn add(&self, files: &[PathBuf]) -> io::Result<()> {
-        self.list.parent().map(fs::create_dir_all).transpose()?;
+        if let Some(folder) = self.list.parent() {
+            fs::create_dir_all(folder)?;
+        }
         let versions: Vec<u8> = files.iter().flat_map(|it| Self::version(it)).collect();
         File::options().append(true).create(true).open(&self.list)?.write_all(&versions)
     }
 
-    /// It changes whenever the file does.
+    /// A hash that changes whenever the file does.
     fn version(file: &Path) -> [u8; 8] {
         let stamp = file.symlink_metadata().ok().as_ref().map(Stamp::of);
         xxh3_64(serde_json::json!([file.to_string_lossy(), stamp]).to_string().as_bytes())
@@ -98,7 +100,7 @@ fn is_build_folder(folder: &Path) -> bool {
 
 fn is_tools_folder(folder: &Path) -> bool {
     let name = name_of(folder);
-    is_among(FOLDERS, name)
+    is_among(TOOL_FOLDERS, name)
         || name.ends_with(".egg-info")
         || name.starts_with("cmake-build-")
         || ["CACHEDIR.TAG", "CMakeCache.txt"].iter().any(|it| folder.join(it).exists())
@@ -106,13 +108,19 @@ fn is_tools_folder(folder: &Path) -> bool {
 }
 
 fn is_output_file(file: &Path) -> bool {
-    let (name, mut start) = (name_of(file), [0; 4]);
-    is_among(FILES, name)
+    let name = name_of(file);
+    is_among(OUTPUT_FILES, name)
         || name.starts_with(".coverage.")
-        || has_extension(EXTENSIONS, name)
+        || has_extension(OUTPUT_EXTENSIONS, name)
         // A link holds nothing, and a socket or a FIFO cannot be kept.
         || !file.symlink_metadata().is_ok_and(|it| it.is_file())
-        || File::open(file).and_then(|mut it| it.read_exact(&mut start)).is_ok() && PROGRAMS.contains(&&start[..])
+        || is_executable(file)
+}
+
+fn is_executable(file: &Path) -> bool {
+    let mut start = [0; 4];
+    File::open(file).and_then(|mut it| it.read_exact(&mut start)).is_ok()
+        && MAGIC_NUMBERS.contains(&&start[..])
 }
 
 fn has_extension(extensions: &str, name: &str) -> bool {

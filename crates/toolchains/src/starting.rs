@@ -15,9 +15,9 @@ use crate::{Variables, copying::name_of, path_name};
 /// What follows one of these cannot be judged without a shell.
 const SHELL_WORDS: &str = "! . : [ [[ case command echo eval exec exit export false for if printf set source \
     test time true ulimit umask unset until while";
-const PROVIDING_WORDS: [&str; 6] = ["install", "i", "ci", "add", "sync", "make"];
+const INSTALL_WORDS: [&str; 6] = ["install", "i", "ci", "add", "sync", "make"];
 /// A runner that cannot find its tool says so at once, and little else.
-const MAX_COMPLAINT_LINES: usize = 20;
+const MAX_START_ERROR_LINES: usize = 20;
 
 /// What is missing, if a program of `command` could not start in `folder`. Nothing of the
 /// project's is run.
@@ -51,9 +51,9 @@ pub fn cannot_start(command: &str, folder: &Path, variables: &Variables) -> Opti
         ));
     };
     let succeeds = |arguments: &[&str]| {
-        let mut asking = Command::new(&path);
-        asking.args(arguments).current_dir(folder).env_clear().envs(variables);
-        asking.stdin(Stdio::null()).output().is_ok_and(|it| it.status.success())
+        let mut probe = Command::new(&path);
+        probe.args(arguments).current_dir(folder).env_clear().envs(variables);
+        probe.stdin(Stdio::null()).output().is_ok_and(|it| it.status.success())
     };
     let missing = match (name_of(Path::new(program)), &words[1..]) {
         ("npm" | "pnpm" | "yarn" | "bun", ["run", script, ..] | [script @ "test", ..])
@@ -76,15 +76,15 @@ pub fn cannot_start(command: &str, folder: &Path, variables: &Variables) -> Opti
         _ => None,
     };
     // One command may well install or build the next.
-    let may_provide = !words.iter().all(|it| is_plain(it) && !PROVIDING_WORDS.contains(it));
+    let may_install = !words.iter().all(|it| is_plain(it) && !INSTALL_WORDS.contains(it));
     missing.or_else(|| {
-        cannot_start(rest, folder, variables).filter(|it| !may_provide && it.ends_with("on PATH"))
+        cannot_start(rest, folder, variables).filter(|it| !may_install && it.ends_with("on PATH"))
     })
 }
 
 /// Whether a command that ended with `status` never got as far as the project's code.
 pub fn failed_to_start(status: i32, output: &str) -> bool {
-    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    static START_ERROR: LazyLock<Regex> = LazyLock::new(|| {
         let all = [
             r"^\S*python[\d.]*(\.exe)?: (No module named|can't open file)",
             r"^Command not found: ",
@@ -98,8 +98,8 @@ pub fn failed_to_start(status: i32, output: &str) -> bool {
     });
     matches!(status, 126 | 127)
         || status != 0
-            && output.lines().count() <= MAX_COMPLAINT_LINES
-            && COMPLAINT.is_match(output)
+            && output.lines().count() <= MAX_START_ERROR_LINES
+            && START_ERROR.is_match(output)
 }
 
 fn script_cannot_start(script: &str, folder: &Path, variables: &Variables) -> Option<String> {
@@ -111,10 +111,14 @@ fn script_cannot_start(script: &str, folder: &Path, variables: &Variables) -> Op
     // Scripts may call each other in a circle, and Plug'n'Play has no folder of programs.
     let is_opaque = ["npm ", "yarn ", "bun "].iter().any(|it| command.contains(it))
         || folder.ancestors().any(|it| it.join(".pnp.cjs").exists());
-    let (mut variables, name) = (variables.clone(), path_name(variables));
+    if is_opaque {
+        return None;
+    }
+    let name = path_name(variables);
+    let mut variables = variables.clone();
     let installed = folder.ancestors().map(|it| it.join("node_modules/.bin"));
     let path = env::join_paths(installed.chain(env::split_paths(variables.get(&name)?))).ok()?;
     variables.insert(name, path.to_string_lossy().into_owned());
-    let missing = (!is_opaque).then(|| cannot_start(command, folder, &variables))??;
+    let missing = cannot_start(command, folder, &variables)?;
     Some(format!("{missing}; are the project's packages installed?"))
 }

@@ -1,163 +1,156 @@
 //! An agent in another process, over version 1 of the Agent Client Protocol.
 
-mod calls;
-mod link;
-mod opening;
+mod connection;
+mod handshake;
 mod profile;
-mod prompt;
+mod protocol;
+mod tool_call;
+mod turn;
 
 use std::{
     ffi::OsString,
     sync::{Mutex, PoisonError},
 };
 
-use cairn_models::{Effort, Message, Usage};
-use serde_json::Value;
+use cairn_models::{Effort, Message, Usage, is_usage_limit};
 
 use crate::{Agent, Event, Outcome, Stop, Task, process::Surroundings, transcript, without_middle};
-use link::Link;
+use connection::{Connection, RpcError};
 pub use profile::{Profile, profiles};
-use prompt::Prompting;
+use turn::Turn;
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 const LOGIN_SIGNS: [&str; 6] =
     ["authenticat", "/login", "unauthorized", "not logged in", "api key", "oauth"];
-const MAX_ERROR_BYTES: usize = 1000;
 /// About 100,000 tokens.
 const MAX_TRANSCRIPT_BYTES: usize = 400_000;
 
 #[derive(Clone)]
 pub struct Launch {
-    /// As the user names it.
+    /// The agent's name, as the user writes it.
     pub name: String,
     pub command: Vec<OsString>,
     pub profile: Profile,
     pub surroundings: Surroundings,
-    /// One of the agent's own.
+    /// The name of one of the agent's own models.
     pub model: Option<String>,
     pub effort: Option<Effort>,
     pub only_reads: bool,
-    /// It is to load none of the project's own files.
+    /// Whether the agent must load none of the project's settings.
     pub is_without_project: bool,
-    /// From an earlier [`Event::Opened`].
+    /// The conversation to resume, from an earlier [`Event::Opened`].
     pub conversation: Option<String>,
 }
 
-/// Its process starts with the first task, and ends when this is dropped.
+/// An ACP agent. Its process starts with the first task, and ends when this is dropped.
 pub struct Outside {
     launch: Launch,
-    open: Mutex<Option<Open>>,
+    session: Mutex<Option<Session>>,
 }
 
-struct Open {
-    link: Link,
-    session: String,
-    /// It has had the instructions, and the conversation so far.
-    is_informed: bool,
+struct Session {
+    connection: Connection,
+    id: String,
+    /// Whether the agent has been sent the instructions and the conversation so far.
+    has_history: bool,
 }
 
-enum Trouble {
-    /// A JSON-RPC error.
-    Refused(Value),
-    Ended,
+enum AgentError {
+    Rpc(RpcError),
+    Exited,
     Cancelled,
+    /// The rest of a sentence that starts with the agent's name.
     Other(String),
 }
 
 impl Outside {
     pub fn new(launch: Launch) -> Self {
-        Self { launch, open: Mutex::default() }
+        Self { launch, session: Mutex::default() }
     }
 
-    fn open(&self, task: &Task) -> Result<Open, Stop> {
+    fn start(&self, task: &Task) -> Result<Session, Stop> {
         let Launch { name, command, surroundings, .. } = &self.launch;
-        let link = Link::start(command, surroundings);
-        let mut link =
-            link.map_err(|cause| Stop::Failed(format!("cannot start {name}: {cause}")))?;
-        match opening::open(&mut link, &self.launch, task) {
-            Ok((session, is_informed)) => Ok(Open { link, session, is_informed }),
-            Err(trouble) => Err(self.explain(trouble, &mut link)),
+        let mut connection = Connection::start(command, surroundings)
+            .map_err(|cause| Stop::Failed(format!("cannot start {name}: {cause}")))?;
+        match handshake::open_session(&mut connection, &self.launch, task) {
+            Ok((id, is_resumed)) => Ok(Session { connection, id, has_history: is_resumed }),
+            Err(error) => Err(self.close_with_error(error, &mut connection)),
         }
     }
 
-    /// This ends the process, so that all of its last words are in.
-    fn explain(&self, trouble: Trouble, link: &mut Link) -> Stop {
-        let (status, stderr) = link.close();
+    /// Ends the agent's process first, so that the message can quote the end of its stderr.
+    fn close_with_error(&self, error: AgentError, connection: &mut Connection) -> Stop {
+        let (status, stderr) = connection.close();
         let Launch { name, profile, .. } = &self.launch;
-        let cause = match trouble {
-            Trouble::Cancelled => return Stop::Cancelled,
-            Trouble::Other(problem) => format!("{name} {problem}"),
-            Trouble::Ended => match status {
+        let mut message = match error {
+            AgentError::Cancelled => return Stop::Cancelled,
+            AgentError::Other(problem) => format!("{name} {problem}"),
+            AgentError::Exited => match status {
                 Some(code @ 129..160) => format!("{name} was killed by signal {}", code - 128),
                 Some(code) => format!("{name} ended unexpectedly, with status {code}"),
                 None => format!("{name} was killed"),
             },
-            Trouble::Refused(error) => {
-                let said = describe_error(&error);
-                let lower = said.to_lowercase();
-                if error["code"] == AUTHENTICATION_REQUIRED
-                    || LOGIN_SIGNS.iter().any(|it| lower.contains(it))
-                {
-                    let login = profile.login.as_deref().unwrap_or("sign in to it");
-                    format!("{name} is not signed in, or its login has lapsed ({said}); {login}")
-                } else {
-                    format!("{name} reported an error: {said}")
-                }
+            AgentError::Rpc(error) if needs_login(&error) => {
+                let login = profile.login.as_deref().unwrap_or("sign in to it");
+                format!("{name} is not signed in, or its login has lapsed ({error}); {login}")
             }
+            AgentError::Rpc(error) => format!("{name} reported an error: {error}"),
         };
-        let heading = if stderr.is_empty() { "" } else { "\nIts last lines on stderr:" };
-        Stop::Failed(stderr.iter().fold(cause + heading, |text, line| text + "\n  " + line))
+        if !stderr.is_empty() {
+            message += &format!("\nIts last lines on stderr:\n  {}", stderr.join("\n  "));
+        }
+        // ACP has no error code for a usage limit, so only the wording tells.
+        if is_usage_limit(&message) { Stop::UsageLimit(message) } else { Stop::Failed(message) }
     }
 }
 
 impl Agent for Outside {
     fn run(&self, task: Task) -> Outcome {
-        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut open = match slot.take().map_or_else(|| self.open(&task), Ok) {
-            Ok(open) => open,
+        let mut slot = self.session.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut session = match slot.take().map_or_else(|| self.start(&task), Ok) {
+            Ok(session) => session,
             Err(stop) => {
                 return Outcome { text: String::new(), stop, usage: Usage::default(), turns: 0 };
             }
         };
-        let words = words_for(&task, open.is_informed);
-        if !std::mem::replace(&mut open.is_informed, true) {
-            (task.on_event)(Event::Opened(&open.session));
+        let prompt = prompt_for(&task, session.has_history);
+        if !session.has_history {
+            session.has_history = true;
+            (task.on_event)(Event::Opened(&session.id));
         }
-        let mut prompting = Prompting::new(&mut open.link, &open.session, &task);
-        let stop = prompting.converse(words);
-        let (text, usage, turns) = prompting.finish(matches!(stop, Ok(Stop::Completed)));
+        let mut turn = Turn::new(&mut session.connection, &session.id, &task);
+        let stop = turn.run(&prompt);
+        let (text, usage, turns) = turn.finish(matches!(stop, Ok(Stop::Completed)));
         let stop = match stop {
             Ok(stop) => {
-                *slot = Some(open);
+                *slot = Some(session);
                 stop
             }
-            Err(trouble) => self.explain(trouble, &mut open.link),
+            Err(error) => self.close_with_error(error, &mut session.connection),
         };
         Outcome { text, stop, usage, turns }
     }
 }
 
-/// Only some agents take a system prompt, so the instructions open the first message of all.
-fn words_for(task: &Task, is_informed: bool) -> String {
+/// Only some agents take a system prompt, so the instructions go into the first message.
+fn prompt_for(task: &Task, has_history: bool) -> String {
     let (earlier, latest) = match task.messages.split_last() {
         Some((Message::User(latest), earlier)) => (earlier, latest.as_str()),
         _ => (&task.messages[..], "Carry on."),
     };
-    if is_informed {
+    if has_history {
         return latest.to_owned();
     }
-    let mut words = format!("<instructions>\n{}\n</instructions>\n\n", task.system.trim());
+    let mut prompt = format!("<instructions>\n{}\n</instructions>\n\n", task.system.trim());
     if !earlier.is_empty() {
         let earlier = transcript(earlier);
         let earlier = without_middle(&earlier, MAX_TRANSCRIPT_BYTES);
-        words += &format!("<earlier_conversation>\n{earlier}</earlier_conversation>\n\n");
+        prompt += &format!("<earlier_conversation>\n{earlier}</earlier_conversation>\n\n");
     }
-    words + latest
+    prompt + latest
 }
 
-fn describe_error(error: &Value) -> String {
-    let (message, data) = (error["message"].as_str().unwrap_or("no reason given"), &error["data"]);
-    let detail = data.as_str().or(data["message"].as_str()).or(data["details"].as_str());
-    let said = detail.map_or(message.to_owned(), |detail| format!("{message}: {detail}"));
-    without_middle(&said, MAX_ERROR_BYTES).into_owned()
+fn needs_login(error: &RpcError) -> bool {
+    let text = error.to_string().to_lowercase();
+    error.code == AUTHENTICATION_REQUIRED || LOGIN_SIGNS.iter().any(|sign| text.contains(sign))
 }

@@ -9,13 +9,13 @@ use serde_json::Value;
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
     pub command: Vec<String>,
-    /// What its users run. It differs from the command where that is an adapter.
+    /// The program that the agent's users run. It differs from `command` where that is an adapter.
     pub program: String,
-    /// On npm.
+    /// The npm package that provides `command`.
     pub package: String,
     /// How to sign in.
     pub login: Option<String>,
-    /// With one of these set, it may bill that key and not the subscription.
+    /// With one of these variables set, the agent may bill that key and not the subscription.
     pub overriding_keys: Vec<String>,
     pub mode: Option<String>,
     pub reading: Reading,
@@ -30,7 +30,7 @@ pub struct Profile {
 pub struct WithoutProject {
     pub variables: BTreeMap<String, String>,
     pub(super) meta: Option<Value>,
-    /// What the agent then lacks, in words.
+    /// What the agent lacks without the project's settings, worded for the user.
     pub loses: String,
 }
 

@@ -1,4 +1,4 @@
-//! The guard's own side: all that its process does.
+//! The code that runs in the guard's process.
 
 use std::{
     ffi::OsString,
@@ -11,10 +11,10 @@ use std::{
 
 use super::platform;
 
-/// Between being asked to end and being killed.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How long a child has between being asked to end and being killed.
+const KILL_DELAY: Duration = Duration::from_millis(500);
 
-/// `arguments` are those after [`super::GUARD_ARGUMENT`]. Gives the status to exit with.
+/// Runs the child and returns the exit status. `arguments` follow [`super::GUARD_ARGUMENT`].
 pub fn guard(arguments: &[OsString]) -> io::Result<u8> {
     let [grace, program, arguments @ ..] = arguments else {
         return Err(io::Error::other("there is nothing to guard"));
@@ -27,26 +27,33 @@ pub fn guard(arguments: &[OsString]) -> io::Result<u8> {
     let mut child = command.spawn().map_err(|cause| {
         io::Error::new(cause.kind(), format!("cannot start {}: {cause}", program.display()))
     })?;
-    let (group, input) = (child.id(), child.stdin.take());
-    // It gets the child's status, or `None` when Cairn has let go.
-    let (sender, news) = mpsc::channel::<Option<ExitStatus>>();
+    let group = child.id();
+    let input = child.stdin.take();
+    // The channel gets the child's status, or `None` when Cairn has closed the guard's input.
+    let (sender, endings) = mpsc::channel::<Option<ExitStatus>>();
     let on_close = sender.clone();
-    thread::spawn(move || pass_on(input, &on_close));
+    thread::spawn(move || forward_input(input, &on_close));
     thread::spawn(move || sender.send(child.wait().ok()));
-    let status = news.recv().ok().flatten();
-    let status = status.or_else(|| news.recv_timeout(grace?).ok()?).or_else(|| {
+    let status = endings.recv().ok().flatten();
+    let status = status.or_else(|| endings.recv_timeout(grace?).ok()?).or_else(|| {
         platform::ask_to_end(group);
-        news.recv_timeout(PATIENCE).ok()?
+        endings.recv_timeout(KILL_DELAY).ok()?
     });
     platform::kill_all(group);
     Ok(status.map_or(u8::MAX, platform::exit_code))
 }
 
 /// Another thread writes, so that a child that does not read cannot hide the end of the input.
-fn pass_on(child: Option<ChildStdin>, on_close: &Sender<Option<ExitStatus>>) {
+fn forward_input(child: Option<ChildStdin>, on_close: &Sender<Option<ExitStatus>>) {
     let (sender, chunks) = mpsc::channel::<Vec<u8>>();
     if let Some(mut child) = child {
-        thread::spawn(move || chunks.iter().try_for_each(|chunk| child.write_all(&chunk)));
+        thread::spawn(move || {
+            for chunk in chunks {
+                if child.write_all(&chunk).is_err() {
+                    break;
+                }
+            }
+        });
     }
     let mut buffer = vec![0; 1 << 16];
     while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {

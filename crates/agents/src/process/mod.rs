@@ -27,7 +27,7 @@ pub struct Surroundings {
     /// Cairn's own program.
     pub guard: PathBuf,
     pub folder: PathBuf,
-    /// The child gets no others.
+    /// The child's whole environment.
     pub variables: BTreeMap<String, String>,
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Guarded(pub(crate) Child);
 
 impl Surroundings {
     /// `grace` is how many milliseconds the child gets to end by itself once its input has closed.
-    /// With none, it gets no input.
+    /// With `None`, the child gets no input.
     pub(crate) fn command(&self, program: &[OsString], grace: Option<u64>) -> Command {
         self.own_program(&[&guard_arguments(grace), program].concat())
     }

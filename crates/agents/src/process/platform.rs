@@ -26,11 +26,11 @@ mod system {
     pub(crate) fn become_guard() {
         #[cfg(target_os = "linux")]
         {
-            // Orphans become its children, also those that have left the group.
+            // Orphans become the guard's children, also those that have left the group.
             let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-            // `pkill cairn` must leave it to do its work.
+            // `pkill cairn` must not match the guard.
             let _ = rustix::thread::set_name(c"child-guard");
-            // The engine does without them, which must not slow the user's commands.
+            // The engine turns huge pages off, and the user's commands must not inherit that.
             let _ = rustix::thread::disable_transparent_huge_pages(false);
         }
     }
@@ -50,10 +50,12 @@ mod system {
     }
 
     fn signal_group(group: u32, signal: Signal) {
-        let _ = Pid::from_raw(group as i32).map(|group| kill_process_group(group, signal));
+        if let Some(group) = Pid::from_raw(group as i32) {
+            let _ = kill_process_group(group, signal);
+        }
     }
 
-    /// Each that dies leaves its own children to this process, so it takes rounds.
+    /// Each killed process leaves its own children to the guard, so this takes several rounds.
     #[cfg(target_os = "linux")]
     fn kill_adopted() {
         use rustix::process::{WaitOptions, getpid, kill_process, wait, waitpid};
@@ -63,7 +65,7 @@ mod system {
                 std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
             status.rsplit_once(") ").and_then(|(_, rest)| rest.split(' ').nth(1)) == Some(&own)
         };
-        // It fails once there is no child at all.
+        // `wait` fails once there is no child at all.
         while wait(WaitOptions::NOHANG).is_ok() {
             let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
             let all =
@@ -101,7 +103,7 @@ mod system {
         let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &child.to_string()]).output();
     }
 
-    /// Once the child has gone, its id may be another's.
+    /// Once the child has gone, its id may belong to another process.
     pub(crate) fn kill_all(_child: u32) {}
 
     pub(crate) fn exit_code(status: ExitStatus) -> u8 {

@@ -39,13 +39,14 @@ pub enum Ending {
 
 #[derive(Default)]
 struct Output {
-    most: usize,
+    max_bytes: usize,
     start: Vec<u8>,
     end: VecDeque<u8>,
     left_out: usize,
 }
 
-/// `on_output` hears of each piece. When this returns, all that the command started has ended.
+/// `on_output` is called whenever output arrives. When this returns, every process that the
+/// command started has ended.
 pub fn run_shell(
     script: &str,
     surroundings: &Surroundings,
@@ -68,7 +69,7 @@ pub fn run_shell(
         Some(sandbox) => sandbox.spawn(&mut command),
         None => command.spawn(),
     }?);
-    // It holds the pipe open.
+    // `command` holds the pipe open.
     drop(command);
     let (sender, pieces) = mpsc::sync_channel(16);
     thread::spawn(move || {
@@ -79,8 +80,8 @@ pub fn run_shell(
             }
         }
     });
-    let (start, mut output) =
-        (Instant::now(), Output { most: allowance.output_bytes, ..Output::default() });
+    let start = Instant::now();
+    let mut output = Output { max_bytes: allowance.output_bytes, ..Output::default() };
     let cut_short = loop {
         match pieces.recv_timeout(POLL) {
             Ok(piece) => {
@@ -88,7 +89,7 @@ pub fn run_shell(
                 on_output();
             }
             Err(RecvTimeoutError::Timeout) if guard.0.try_wait()?.is_none() => {}
-            // A process that got away may hold the pipe for ever.
+            // A process that escaped the guard may hold the pipe for ever.
             Err(_) => break None,
         }
         if is_cancelled() {
@@ -98,21 +99,26 @@ pub fn run_shell(
         }
     };
     let status = guard.end()?;
-    pieces.try_iter().take(32).for_each(|piece| output.add(&piece));
+    for piece in pieces.try_iter().take(32) {
+        output.add(&piece);
+    }
     let ending = cut_short.unwrap_or(Ending::Exited(status.code().unwrap_or(-1)));
     let output = output.into_text();
-    let denials = sandbox.map(|it| it.finish(script, &output, ending != Ending::Exited(0)));
-    Ok(Ran { denials: denials.transpose()?.unwrap_or_default(), output, ending })
+    let denials = match sandbox {
+        Some(sandbox) => sandbox.finish(script, &output, ending != Ending::Exited(0))?,
+        None => Vec::new(),
+    };
+    Ok(Ran { output, ending, denials })
 }
 
 impl Allowance {
-    /// With as much output as a model should be shown.
+    /// Allows that much time, and as much output as a model should be shown.
     pub fn of(time: Duration) -> Self {
         Self { time, output_bytes: 32 << 10 }
     }
 }
 
-/// It goes on from "the command".
+/// Completes a sentence that starts with "the command".
 impl fmt::Display for Ending {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -126,10 +132,10 @@ impl fmt::Display for Ending {
 impl Output {
     fn add(&mut self, piece: &[u8]) {
         // The cause of a failure is usually at the end.
-        let (start, rest) = piece.split_at(piece.len().min(self.most / 4 - self.start.len()));
+        let (start, rest) = piece.split_at(piece.len().min(self.max_bytes / 4 - self.start.len()));
         self.start.extend(start);
         self.end.extend(rest);
-        let excess = self.end.len().saturating_sub(self.most - self.most / 4);
+        let excess = self.end.len().saturating_sub(self.max_bytes - self.max_bytes / 4);
         self.end.drain(..excess);
         self.left_out += excess;
     }

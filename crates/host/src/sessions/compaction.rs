@@ -33,7 +33,7 @@ pub(super) fn compact(run: &Run, model: &Chosen, mut messages: Vec<Message>) -> 
         run.cancellation.check()?;
         let problem = match outcome.stop {
             Stop::Completed if !outcome.text.trim().is_empty() => None,
-            Stop::Failed(why) | Stop::Incomplete(why) => Some(why),
+            Stop::Failed(why) | Stop::UsageLimit(why) | Stop::Incomplete(why) => Some(why),
             _ => Some("the model gave no summary".to_owned()),
         };
         problem.map_or(Ok(()), |why| {

@@ -51,7 +51,7 @@ impl Turn<'_> {
                 working.step_limits().hear_call(model.is_outside());
                 run.record(Event::Call { number, call: call.clone() });
             }
-            Heard::Called { number, result } => {
+            Heard::Called { number, result, is_error } => {
                 follow(&|calls, cx| calls.note_end(cx, number));
                 size.fetch_add(result.len() / BYTES_PER_TOKEN, Relaxed);
                 let text = if model.is_outside() {
@@ -59,7 +59,7 @@ impl Turn<'_> {
                 } else {
                     result.to_owned()
                 };
-                run.record(Event::Result { number, text });
+                run.record(Event::Result { number, text, has_failed: Some(is_error) });
                 is_capped.store(
                     run.sessions.reached_cap(settings).is_ok_and(|it| it.is_some()),
                     Relaxed,

@@ -4,7 +4,7 @@
 use std::{fmt::Write, sync::Arc, time::Duration};
 
 use cairn_agents::{Agent, Launch, Outside, Stop, Tools, estimate_tokens};
-use cairn_models::{Message, is_usage_limit};
+use cairn_models::Message;
 use cairn_operation::{
     CallContext, Engine, Environment, Error, Result,
     call::session_host::Oversight,
@@ -188,7 +188,7 @@ impl Turn<'_> {
             match stop {
                 Stop::Completed if !is_steered => return Ok(Ending::Completed),
                 Stop::Completed | Stop::Paused => configured = Some(current),
-                Stop::Failed(why) if is_usage_limit(&why) => {
+                Stop::UsageLimit(why) => {
                     return Ok(Ending::Paused(working.limit_reached(&why)));
                 }
                 Stop::Failed(why) => return Ok(Ending::Failed(why)),

@@ -1,31 +1,29 @@
-//! Every finding that there has been, one to a line, so that git can merge them.
+//! The record of all findings, one on each line so that git can merge the file.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{ALIKE_TITLES, Files, Finding, Place};
-use crate::{
-    Base, Edits, Error, Priority, Result, Todo, base::MAX_NOTE_BYTES, wording::fingerprint,
-};
+use super::{Files, Finding, Place, SIMILAR_TITLES};
+use crate::{Base, Edits, Error, Priority, Result, Todo, base::MAX_NOTE_BYTES, text::fingerprint};
 
 pub const LEDGER: &str = ".knowledge/findings.jsonl";
 const ID_LENGTH: usize = 10;
-/// Two titles this alike name the same fault, even in code that has changed.
+/// Two titles this similar name the same fault, even in code that has changed.
 const SAME_TITLES: f32 = 0.6;
 
 #[derive(Default)]
 pub struct Ledger {
     entries: Vec<Entry>,
-    /// Lines that are no entries. They are kept.
-    strays: Vec<String>,
-    /// Dismissals that do not count for now. They are kept too.
-    set_aside: Vec<Entry>,
-    /// The ids of those that count, and are another ledger's to keep.
-    borrowed: Vec<String>,
+    /// Lines that do not parse as entries. They are written back unchanged.
+    unparsed_lines: Vec<String>,
+    /// Entries that another ledger's dismissals override for now. They are written back too.
+    overridden: Vec<Entry>,
+    /// The ids of the dismissals that came from another ledger. They are not saved in this one.
+    imported_ids: Vec<String>,
     pub warnings: Vec<String>,
 }
 
-/// It is stored, so its serialised form must stay readable.
+/// One line of the ledger. Older forms of it must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Entry {
@@ -37,9 +35,9 @@ pub struct Entry {
     pub place: Place,
     pub reviewers: Vec<String>,
     pub found: String,
-    /// The run that changed its status last, by which that run knows its own work after a crash.
+    /// The run that last changed the status, so that it can recognise its own work after a crash.
     pub run: String,
-    /// The pull request or the branch where its code was last seen.
+    /// The pull request or the branch where the code was last seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,13 +45,13 @@ pub struct Entry {
     /// No second opinion could be had, so the next review asks for one.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unvalidated: bool,
-    /// Why it was dismissed.
+    /// Why the finding was dismissed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// The lessons whose mistake it repeats.
+    /// The lessons whose mistake the finding repeats.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repeats: Vec<String>,
-    /// The path and the text of its todo, once that is rejected.
+    /// The path and the text of the finding's todo, if that was rejected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rejected: Option<(String, String)>,
     #[serde(flatten)]
@@ -78,7 +76,8 @@ impl Ledger {
     }
 
     pub fn parse(text: &str) -> Self {
-        let (mut ledger, mut positions) = (Self::default(), foldhash::HashMap::default());
+        let mut ledger = Self::default();
+        let mut positions = foldhash::HashMap::default();
         for (number, line) in (1..).zip(text.lines()).filter(|it| !it.1.trim().is_empty()) {
             let Some(entry) =
                 serde_json::from_str::<Entry>(line).ok().filter(|it| !it.id.is_empty())
@@ -86,13 +85,13 @@ impl Ledger {
                 ledger.warnings.push(format!(
                     "{LEDGER}:{number} is no finding, and is kept at the file's end"
                 ));
-                ledger.strays.push(line.to_owned());
+                ledger.unparsed_lines.push(line.to_owned());
                 continue;
             };
             // A merge may have kept both sides' lines.
             let at = *positions.entry(entry.id.clone()).or_insert(ledger.entries.len());
             match ledger.entries.get_mut(at) {
-                Some(twin) if twin.status < entry.status => *twin = entry,
+                Some(duplicate) if duplicate.status < entry.status => *duplicate = entry,
                 Some(_) => {}
                 None => ledger.entries.push(entry),
             }
@@ -100,25 +99,26 @@ impl Ledger {
         ledger
     }
 
-    /// From now on only what `other` has dismissed is. What is saved keeps its own dismissals.
+    /// Makes only `other`'s dismissals count. Saving still writes this ledger's own dismissals.
     pub fn take_dismissals_from(&mut self, other: Self) {
         let is_dismissed = |it: &Entry| it.status == Standing::Dismissed;
         let theirs: Vec<Entry> = other.entries.into_iter().filter(is_dismissed).collect();
-        self.borrowed = theirs.iter().map(|it| it.id.clone()).collect();
-        let is_displaced = |it: &mut Entry| is_dismissed(it) || self.borrowed.contains(&it.id);
-        self.set_aside = self.entries.extract_if(.., is_displaced).collect();
+        self.imported_ids = theirs.iter().map(|it| it.id.clone()).collect();
+        let is_displaced = |it: &mut Entry| is_dismissed(it) || self.imported_ids.contains(&it.id);
+        self.overridden = self.entries.extract_if(.., is_displaced).collect();
         self.entries.extend(theirs);
     }
 
     pub fn save(&self, edits: &mut Edits) -> Result<()> {
-        let own = self.entries.iter().filter(|it| !self.borrowed.contains(&it.id));
-        let own = own.filter(|entry| self.set_aside.iter().all(|it| it.id != entry.id));
-        let lines = own.chain(&self.set_aside).filter_map(|it| serde_json::to_string(it).ok());
-        let text: String = lines.chain(self.strays.iter().cloned()).map(|it| it + "\n").collect();
-        match text.is_empty() && edits.base.read_list(LEDGER)?.is_empty() {
-            true => Ok(()),
-            false => edits.write(LEDGER, &text),
+        let own = self.entries.iter().filter(|it| !self.imported_ids.contains(&it.id));
+        let own = own.filter(|entry| self.overridden.iter().all(|it| it.id != entry.id));
+        let lines = own.chain(&self.overridden).filter_map(|it| serde_json::to_string(it).ok());
+        let text: String =
+            lines.chain(self.unparsed_lines.iter().cloned()).map(|it| it + "\n").collect();
+        if text.is_empty() && edits.base.read_list(LEDGER)?.is_empty() {
+            return Ok(());
         }
+        edits.write(LEDGER, &text)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -137,32 +137,33 @@ impl Ledger {
         self.entries.iter_mut().find(|it| it.id == id)
     }
 
-    /// Those about the code at `place`, each with where its own code is now.
+    /// The entries about the code at `place`, each with where its own code is now.
     pub fn around(&self, place: &Place, files: &mut Files) -> Vec<(&Entry, Place)> {
-        let located = |entry: &'_ Entry| {
-            // Its file may have been renamed.
-            (entry.place.path == place.path || !files.has(&entry.place.path))
-                .then(|| files.follow(&entry.place, &place.path))?
-                .filter(|it| it.overlaps(place))
-        };
-        self.entries
-            .iter()
-            .zip(self.entries.iter().map(located))
-            .filter_map(|(entry, now)| Some((entry, now?)))
-            .collect()
+        let mut found = Vec::new();
+        for entry in &self.entries {
+            // The entry's file may have been renamed.
+            if (entry.place.path == place.path || !files.has(&entry.place.path))
+                && let Some(now) = files.follow(&entry.place, &place.path)
+                && now.overlaps(place)
+            {
+                found.push((entry, now));
+            }
+        }
+        found
     }
 
-    /// The entry that is this very finding. A model words it anew each time, so the same lines are
-    /// enough, unless it is graver and also a p1 or another reviewer's.
+    /// The entry for the same finding. A model words a finding anew each time, so the same lines are
+    /// enough, unless the finding is more severe and is also a p1 or another reviewer's.
     pub(super) fn recognise(&self, finding: &Finding, files: &mut Files) -> Option<&Entry> {
         let is_same = |(entry, now): &(&Entry, Place)| {
-            finding.title_likeness(&entry.title) >= ALIKE_TITLES
+            finding.title_similarity(&entry.title) >= SIMILAR_TITLES
                 || now.has_lines_of(&finding.place)
                     && (finding.priority >= entry.priority
                         || finding.priority != Priority::P1 && finding.is_by_any(&entry.reviewers))
         };
-        let rank =
-            |entry: &&Entry| ((finding.title_likeness(&entry.title) * 100.0) as u32, entry.status);
+        let rank = |entry: &&Entry| {
+            ((finding.title_similarity(&entry.title) * 100.0) as u32, entry.status)
+        };
         self.around(&finding.place, files)
             .into_iter()
             .filter(is_same)
@@ -170,13 +171,13 @@ impl Ledger {
             .max_by_key(rank)
     }
 
-    /// A new entry, or its earlier one. That may be one whose line was edited and not mended.
+    /// Adds or updates the finding's entry. This may reuse a fixed one whose edit did not fix it.
     pub fn enter(&mut self, finding: &Finding, date: &str) -> &mut Entry {
         let Finding { title, place, known_as, .. } = finding;
         let is_continued = |it: &Entry| {
             it.place.path == place.path
                 && match it.status {
-                    Standing::Fixed => finding.title_likeness(&it.title) >= SAME_TITLES,
+                    Standing::Fixed => finding.title_similarity(&it.title) >= SAME_TITLES,
                     _ => it.place == *place && it.title == *title,
                 }
         };
@@ -188,17 +189,19 @@ impl Ledger {
                 self.entry(&format!("{}{}{title}{around}", place.path, place.quote), date)
             }
         };
-        (entry.title, entry.place) = (title.clone(), place.clone());
-        (entry.priority, entry.reviewers) = (finding.priority, finding.reviewers.clone());
+        entry.title = title.clone();
+        entry.place = place.clone();
+        entry.priority = finding.priority;
+        entry.reviewers = finding.reviewers.clone();
         entry
     }
 
-    /// For one that a late validation has refuted. One with a todo is the user's to decide on.
+    /// Removes an entry that a late validation has refuted. If it has a todo, the user decides.
     pub fn withdraw(&mut self, id: &str) {
         self.entries.retain(|it| it.id != id || it.todo.is_some() || !it.unvalidated);
     }
 
-    /// Keeps all of the todo, so that it can be restored.
+    /// Dismisses a todo's finding. The entry keeps the whole todo, so that it can be restored.
     pub fn reject(
         &mut self,
         base: &Base,
@@ -218,17 +221,19 @@ impl Ledger {
             Some(at) => &mut self.entries[at],
             None => {
                 let entry = self.entry(&format!("{}{text}", todo.path), date);
-                (entry.title, entry.priority) =
-                    (todo.title.clone(), todo.priority.unwrap_or_default());
+                entry.title = todo.title.clone();
+                entry.priority = todo.priority.unwrap_or_default();
                 entry
             }
         };
-        (entry.status, entry.reason) = (Standing::Dismissed, reason.map(str::to_owned));
-        (entry.todo, entry.rejected) = (Some(todo.id.clone()), Some((todo.path.clone(), text)));
+        entry.status = Standing::Dismissed;
+        entry.reason = reason.map(str::to_owned);
+        entry.todo = Some(todo.id.clone());
+        entry.rejected = Some((todo.path.clone(), text));
         Ok(entry)
     }
 
-    /// By its todo's number or its own id.
+    /// Finds an entry with that status, by its id or by its todo's number.
     pub fn named(&mut self, typed: &str, status: Standing) -> Option<&mut Entry> {
         let is_meant = |it: &&mut Entry| {
             it.status == status

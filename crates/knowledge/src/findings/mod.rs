@@ -6,15 +6,18 @@ mod sifting;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Priority, wording};
+use crate::{
+    Priority,
+    text::{similarity, terms},
+};
 pub use ledger::{Entry, LEDGER, Ledger, Standing};
 pub use place::{Files, Place};
 pub use sifting::{Dropped, Flaw, Sifted, sift};
 
-/// Two titles this alike name the same fault, if they are about the same code.
-const ALIKE_TITLES: f32 = 0.3;
+/// Two titles this similar name the same fault, if they are about the same code.
+const SIMILAR_TITLES: f32 = 0.3;
 
-/// It is journalled, so its serialised form must stay readable.
+/// A fault that a reviewer reports. Runs journal it, so older forms must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Finding {
@@ -25,20 +28,20 @@ pub struct Finding {
     pub problem: String,
     pub suggestion: String,
     pub confidence: String,
-    /// The id of the lesson whose mistake it repeats.
+    /// The id of the lesson whose mistake the finding repeats.
     pub lesson: Option<String>,
-    /// The first wrote it.
+    /// The reviewers who reported the finding. The first one wrote this text.
     pub reviewers: Vec<String>,
-    /// The id of the report that it is from.
+    /// The id of the report that the finding is from.
     pub report: String,
-    /// What others said who found it too.
+    /// What the other reviewers said about the same fault.
     pub echoes: Vec<String>,
-    /// Its id, if the ledger has it.
+    /// The finding's id in the ledger, if it is there.
     pub known_as: Option<String>,
 }
 
 impl Finding {
-    /// The graver one is kept, with what the other said.
+    /// Merges a duplicate. The more severe finding is kept, and the other's text joins `echoes`.
     pub fn absorb(&mut self, mut other: Self) {
         if other.priority < self.priority {
             std::mem::swap(self, &mut other);
@@ -56,10 +59,11 @@ impl Finding {
         self.known_as = self.known_as.take().or(other.known_as);
     }
 
-    fn title_likeness(&self, title: &str) -> f32 {
-        match self.title.eq_ignore_ascii_case(title) {
-            true => 1.0,
-            false => wording::likeness(&wording::terms(&self.title), &wording::terms(title)),
+    fn title_similarity(&self, title: &str) -> f32 {
+        if self.title.eq_ignore_ascii_case(title) {
+            1.0
+        } else {
+            similarity(&terms(&self.title), &terms(title))
         }
     }
 

@@ -5,27 +5,27 @@ use std::{ops::Not, rc::Rc};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::wording::{bare, fingerprint};
+use crate::text::{fingerprint, without_whitespace};
 
-/// Less would be found in any file.
+/// A shorter quote would be found in any file.
 const MIN_QUOTE_BYTES: usize = 4;
 
-/// It is stored, so its serialised form must stay readable.
+/// The code that a finding is about. The ledger stores it, so older forms must stay readable.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Place {
     pub path: String,
-    /// Where it was when it was last looked for.
+    /// The line on which the quote was last found.
     pub line: usize,
-    /// Whole lines, once it has been verified.
+    /// The quoted code. After verification it consists of whole lines.
     pub quote: String,
-    /// A hash of the lines around it, by which it is told from the same code elsewhere.
+    /// A hash of the surrounding lines, which tells the quote from the same code elsewhere.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub neighbours: Option<String>,
-    /// Its file had the same code more than once.
+    /// Whether the file had the same code more than once.
     #[serde(skip_serializing_if = "Not::not")]
     pub has_copies: bool,
-    /// It is about the deletion of its file.
+    /// Whether the finding is about the deletion of the file.
     #[serde(skip_serializing_if = "Not::not")]
     pub is_deleted: bool,
 }
@@ -33,16 +33,16 @@ pub struct Place {
 /// Files at one revision, each read once.
 pub struct Files<'a> {
     read: Reader<'a>,
-    known: HashMap<String, Option<Rc<Code>>>,
+    cache: HashMap<String, Option<Rc<Code>>>,
 }
 
 type Reader<'a> = Box<dyn Fn(&str) -> Option<String> + 'a>;
 
 struct Code {
     lines: Vec<String>,
-    /// Without white space.
-    bare: String,
-    /// Where each line ends in that.
+    /// The whole file without white space.
+    compact: String,
+    /// The offset in `compact` at which each line ends.
     ends: Vec<usize>,
 }
 
@@ -62,36 +62,36 @@ impl Place {
 
 impl<'a> Files<'a> {
     pub fn new(read: impl Fn(&str) -> Option<String> + 'a) -> Self {
-        Self { read: Box::new(read), known: HashMap::default() }
+        Self { read: Box::new(read), cache: HashMap::default() }
     }
 
     pub fn has(&mut self, path: &str) -> bool {
         self.code(path).is_some()
     }
 
-    /// Where a reviewer's quote really is. It may have a package's line numbers or a diff's marks.
-    pub fn verify(&mut self, said: &Place) -> Option<Place> {
-        let typed = said.path.trim().replace('\\', "/");
+    /// Finds a reviewer's quote in its file. The quote may include line numbers or a diff's marks.
+    pub fn verify(&mut self, reported: &Place) -> Option<Place> {
+        let typed = reported.path.trim().replace('\\', "/");
         let paths = [Some(typed.trim_start_matches("./")), typed.strip_prefix("b/")];
         let (path, code) = paths.into_iter().flatten().find_map(|it| Some((it, self.code(it)?)))?;
         let cleaned =
-            |clean: fn(&str) -> &str| -> String { said.quote.lines().map(clean).collect() };
+            |clean: fn(&str) -> &str| -> String { reported.quote.lines().map(clean).collect() };
         let forms = [
-            said.quote.clone(),
+            reported.quote.clone(),
             cleaned(|it| it.trim_start().trim_start_matches(|c: char| c.is_ascii_digit())),
             cleaned(|it| if it.starts_with('-') { "" } else { it.trim_start_matches('+') }),
         ];
         let nearest = |quote: &String| {
-            code.find(quote, false).into_iter().min_by_key(|it| (it.0 + 1).abs_diff(said.line))
+            code.find(quote, false).into_iter().min_by_key(|it| (it.0 + 1).abs_diff(reported.line))
         };
         forms
             .iter()
-            .filter(|it| bare(it).len() >= MIN_QUOTE_BYTES)
+            .filter(|it| without_whitespace(it).len() >= MIN_QUOTE_BYTES)
             .find_map(nearest)
             .map(|it| code.place(path, it))
     }
 
-    /// Where that code is in `path` now. `None` if it has changed.
+    /// Finds the code of `earlier` in `path`. Returns `None` if that code has changed.
     pub fn follow(&mut self, earlier: &Place, path: &str) -> Option<Place> {
         if earlier.is_deleted {
             return (path == earlier.path && !self.has(path)).then(|| earlier.clone());
@@ -107,7 +107,7 @@ impl<'a> Files<'a> {
         Some(code.place(path, nearest))
     }
 
-    /// Its lines and some around them, with their numbers, and its own marked.
+    /// Numbers the quoted lines and `around` more on each side, and marks the quoted ones.
     pub fn excerpt(&mut self, place: &Place, around: usize) -> String {
         let Some(code) = self.code(&place.path) else { return String::new() };
         let shown = place.line.saturating_sub(around)..=place.end_line() + around;
@@ -120,27 +120,30 @@ impl<'a> Files<'a> {
 
     fn code(&mut self, path: &str) -> Option<Rc<Code>> {
         let read = || (self.read)(path).map(|text| Rc::new(Code::of(&text)));
-        self.known.entry(path.to_owned()).or_insert_with(read).clone()
+        self.cache.entry(path.to_owned()).or_insert_with(read).clone()
     }
 }
 
 impl Code {
     fn of(text: &str) -> Self {
-        let mut code = Self { lines: Vec::new(), bare: String::new(), ends: Vec::new() };
+        let mut code = Self { lines: Vec::new(), compact: String::new(), ends: Vec::new() };
         for line in text.lines() {
-            code.bare.extend(line.split_whitespace());
-            code.ends.push(code.bare.len());
+            code.compact.extend(line.split_whitespace());
+            code.ends.push(code.compact.len());
             code.lines.push(line.to_owned());
         }
         code
     }
 
-    /// The first and the last line of each occurrence, from 0.
+    /// The first and the last line of each occurrence of `quote`, counted from 0.
     fn find(&self, quote: &str, as_whole_lines: bool) -> Vec<(usize, usize)> {
-        let quote = bare(quote);
+        let quote = without_whitespace(quote);
+        if quote.is_empty() {
+            return Vec::new();
+        }
         let is_edge = |at: usize| at == 0 || self.ends.binary_search(&at).is_ok();
         let line_at = |at: usize| self.ends.partition_point(|end| *end <= at);
-        let starts = self.bare.match_indices(&quote).map(|it| it.0).filter(|_| !quote.is_empty());
+        let starts = self.compact.match_indices(&quote).map(|it| it.0);
         starts
             .filter(|at| !as_whole_lines || is_edge(*at) && is_edge(at + quote.len()))
             .map(|at| (line_at(at), line_at(at + quote.len() - 1)))

@@ -1,16 +1,16 @@
-//! From all that a panel reports to what is worth a second opinion.
+//! Filters a panel's findings down to those that are worth a second opinion.
 
 use serde::{Deserialize, Serialize};
 
-use super::{ALIKE_TITLES, Entry, Files, Finding, Ledger, Place, Standing};
+use super::{Entry, Files, Finding, Ledger, Place, SIMILAR_TITLES, Standing};
 
-/// It is journalled, so its serialised form must stay readable.
+/// A panel's findings, sorted out. Runs journal this, so older forms must stay readable.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sifted {
-    /// Verified, and not in the ledger unless as fixed or unvalidated. The gravest come first.
+    /// Verified findings that are new, or in the ledger as fixed or unvalidated. Most severe first.
     pub fresh: Vec<Finding>,
-    /// Each with its id in the ledger, where it is open.
+    /// Findings that are open in the ledger, each with its id there.
     pub known: Vec<(String, Finding)>,
     pub dropped: Vec<Dropped>,
 }
@@ -27,11 +27,11 @@ pub struct Dropped {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Flaw {
-    /// Its quote is not in its file.
+    /// The quoted code is not in the file.
     Unquoted,
     Duplicate,
     Dismissed,
-    /// The second opinion was against it.
+    /// The second opinion was against the finding.
     Refuted,
 }
 
@@ -52,7 +52,7 @@ pub fn sift(
             sifted.dropped.push(Dropped::of(&finding, Flaw::Unquoted, None));
             continue;
         };
-        // Each is looked up alone: merged with a known one, a new fault would pass for that.
+        // Look it up before merging duplicates, or a new fault could pass for a known one.
         let finding = Finding { place, ..finding };
         let entry = ledger.recognise(&finding, files);
         sifted.take(Finding { known_as: entry.map(|it| it.id.clone()), ..finding }, entry);
@@ -64,7 +64,7 @@ pub fn sift(
 impl Sifted {
     fn take(&mut self, finding: Finding, entry: Option<&Entry>) {
         let open = entry.filter(|it| it.status == Standing::Open && !it.unvalidated);
-        let twin = match (entry, open) {
+        let duplicate = match (entry, open) {
             (Some(Entry { status: Standing::Dismissed, reason, .. }), _) => {
                 return self.dropped.push(Dropped::of(&finding, Flaw::Dismissed, reason.clone()));
             }
@@ -72,15 +72,15 @@ impl Sifted {
             // One reviewer's two titles for a line are two faults. Two reviewers' are mostly one.
             _ => self.fresh.iter_mut().find(|it| {
                 it.place.overlaps(&finding.place)
-                    && (finding.title_likeness(&it.title) >= ALIKE_TITLES
+                    && (finding.title_similarity(&it.title) >= SIMILAR_TITLES
                         || it.place.has_lines_of(&finding.place)
                             && !finding.is_by_any(&it.reviewers))
             }),
         };
-        match (twin, open) {
-            (Some(twin), _) => {
+        match (duplicate, open) {
+            (Some(duplicate), _) => {
                 self.dropped.push(Dropped::of(&finding, Flaw::Duplicate, None));
-                twin.absorb(finding);
+                duplicate.absorb(finding);
             }
             (None, Some(open)) => self.known.push((open.id.clone(), finding)),
             (None, None) => self.fresh.push(finding),

@@ -9,7 +9,7 @@ const DIGEST: &str = ".knowledge/AI.md";
 const START: &str =
     "<!-- cairn:lessons:start (this part is rewritten; write above or below it) -->";
 const END: &str = "<!-- cairn:lessons:end -->";
-/// It is meant to be read whole.
+/// Agents read the digest whole, so it must stay short.
 const MAX_PER_CATEGORY: usize = 100;
 
 impl Lessons {

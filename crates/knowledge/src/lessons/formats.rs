@@ -1,4 +1,4 @@
-//! From each kind of file to lessons. Every field is optional.
+//! Parses each format of lesson file. Every field is optional.
 
 use std::path::Path;
 
@@ -7,64 +7,66 @@ use rusqlite::{Connection, types::ValueRef};
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Card, Format, Lesson};
+use super::{Format, IndexedLesson, Lesson};
 use crate::{
     base::{MAX_NOTE_BYTES, read_file},
-    front::{Front, split_list},
+    front_matter::{FrontMatter, split_list},
     markdown,
-    wording::{bare, terms},
+    text::{terms, without_whitespace},
 };
 
 const MAX_DATABASE_BYTES: u64 = 1 << 30;
-/// A shorter id is a counter, which each format has had for itself.
+/// A shorter id is a counter, and so is unique only within its format.
 const MIN_UNIQUE_ID: usize = 8;
-const USUAL_CATEGORY: &str = "general";
+const DEFAULT_CATEGORY: &str = "general";
 const UNTITLED: &str = "Untitled";
 
-/// With keys in lower case.
+/// A JSON object or a database row, with its keys in lower case.
 struct Fields(Map<String, Value>);
 
-/// `name` is its path within its format's folder, without the extension.
+/// `name` is the file's path within its format's folder, without the extension.
 pub(super) fn read(
     native: &Path,
     file: &str,
     name: &str,
     format: Format,
-) -> Result<Vec<Card>, String> {
-    let card = |(lesson, alias): (Lesson, String)| {
-        Card::of(Lesson { file: file.to_owned(), format, ..lesson }, &alias)
+) -> Result<Vec<IndexedLesson>, String> {
+    let index = |(lesson, alias): (Lesson, String)| {
+        IndexedLesson::of(Lesson { file: file.to_owned(), format, ..lesson }, &alias)
     };
     let text = || read_file(native, MAX_NOTE_BYTES).map(|it| decode_text(it.unwrap_or_default()));
     let (lesson, alias) = match format {
         Format::Database => {
-            let rows = rows(native).map_err(|it| it.to_string())?.into_iter().map(of_row);
-            return Ok(rows.filter(has_words).map(|it| card((it, String::new()))).collect());
+            let rows = rows(native).map_err(|it| it.to_string())?.into_iter().map(lesson_from_row);
+            return Ok(rows.filter(has_words).map(|it| index((it, String::new()))).collect());
         }
         Format::Solution => (solution(name, &text()?), String::new()),
         Format::Learning | Format::Feedback => {
             let fields = Fields::parse(&text()?)?;
             let lesson = fields.lesson();
             let suffix = format!("-{}", lesson.category);
-            let id =
-                name.strip_suffix(&suffix).filter(|_| format == Format::Feedback).unwrap_or(name);
+            let id = match name.strip_suffix(&suffix) {
+                Some(id) if format == Format::Feedback => id,
+                _ => name,
+            };
             (Lesson { id: id.to_owned(), ..lesson }, fields.text("id"))
         }
     };
-    match has_words(&lesson) {
-        true => Ok(vec![card((lesson, alias))]),
-        false => Err("it has no lesson in it".to_owned()),
+    if !has_words(&lesson) {
+        return Err("it has no lesson in it".to_owned());
     }
+    Ok(vec![index((lesson, alias))])
 }
 
-impl Card {
-    /// `alias` is an id that its file gives, beside that of its name.
+impl IndexedLesson {
+    /// `alias` is the id inside the lesson's file, which may differ from the file's name.
     pub(super) fn of(mut lesson: Lesson, alias: &str) -> Self {
         if lesson.category.is_empty() {
-            lesson.category = USUAL_CATEGORY.to_owned();
+            lesson.category = DEFAULT_CATEGORY.to_owned();
         }
         let Lesson { id, context, action, rationale, tags, symbols, format, .. } = &lesson;
         let labels = [&tags.join(" "), &symbols.join(" ")].map(String::as_str).join(" ");
-        let words = bare(&format!("{context}{action}")).to_lowercase();
+        let words = without_whitespace(&format!("{context}{action}")).to_lowercase();
         let identity = |id: &str| match format {
             Format::Learning if id.len() < MIN_UNIQUE_ID => format!("learning {id}"),
             Format::Feedback | Format::Database if id.len() < MIN_UNIQUE_ID => {
@@ -78,9 +80,9 @@ impl Card {
         Self {
             terms: terms(&format!("{context} {action} {rationale} {labels}")),
             labels: terms(&labels),
-            marks: ids.chain([words]).map(|it| xxh3_64(it.as_bytes())).collect(),
-            is_borrowed: false,
-            twins: Vec::new(),
+            identities: ids.chain([words]).map(|it| xxh3_64(it.as_bytes())).collect(),
+            is_in_other_worktree: false,
+            duplicates: Vec::new(),
             is_changed: false,
             lesson,
         }
@@ -112,11 +114,15 @@ impl Fields {
             .into_iter()
             .flatten()
             .filter_map(|it| Some(Self::of(it.as_object()?.clone())));
-        let (mut actions, mut paths) = (vec![self.text("action")], self.list("paths"));
+        let mut actions = vec![self.text("action")];
+        let mut paths = self.list("paths");
         for improvement in improvements {
             actions
                 .push(joined([improvement.text("title"), improvement.text("description")], ": "));
-            paths.extend(Some(improvement.text("location")).filter(|it| is_path(it)));
+            let location = improvement.text("location");
+            if is_path(&location) {
+                paths.push(location);
+            }
         }
         Lesson {
             timestamp: first(&["timestamp", "created_at"]),
@@ -172,7 +178,7 @@ fn is_path(text: &str) -> bool {
     text.contains(['/', '.']) && !text.contains([' ', ':']) && text != "N/A"
 }
 
-/// From a copy, since even a reader makes files beside a database that has a write-ahead log.
+/// Reads a copy, since even a reader makes files beside a database that has a write-ahead log.
 fn rows(native: &Path) -> Result<Vec<Fields>, Box<dyn std::error::Error>> {
     let folder = cairn_repo::TemporaryFolder::new()?;
     for extension in ["db", "db-wal"] {
@@ -201,10 +207,10 @@ fn rows(native: &Path) -> Result<Vec<Fields>, Box<dyn std::error::Error>> {
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
-fn of_row(row: Fields) -> Lesson {
+fn lesson_from_row(row: Fields) -> Lesson {
     let inner = Fields::parse(&row.text("metadata")).map(|it| it.lesson()).unwrap_or_default();
     let or_column = |own: String, column: &str| {
-        Some(own).filter(|it| !it.is_empty()).unwrap_or_else(|| row.text(column))
+        if own.is_empty() { row.text(column) } else { own }
     };
     Lesson {
         id: row.text("id"),
@@ -220,11 +226,9 @@ fn of_row(row: Fields) -> Lesson {
 }
 
 fn solution(name: &str, text: &str) -> Lesson {
-    let front = Front::of(text);
-    let (field, section) = (
-        |key| front.text(key).unwrap_or_default(),
-        |titles| markdown::section(text, titles).map(str::to_owned),
-    );
+    let front = FrontMatter::of(text);
+    let field = |key| front.text(key).unwrap_or_default();
+    let section = |titles| markdown::section(text, titles).map(str::to_owned);
     let title = markdown::title(text).map(str::to_owned).or(front.text("title"));
     let symptoms = front.list("symptoms").join("; ");
     let remedies = [

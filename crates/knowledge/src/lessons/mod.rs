@@ -1,12 +1,12 @@
 //! What a project has learnt, in Cairn's format and in three others.
 
+mod agreement;
+mod anchors;
 mod digest;
 mod formats;
+mod loading;
 mod recording;
 mod relevance;
-mod sense;
-mod shelf;
-mod ties;
 
 use std::path::Path;
 
@@ -14,10 +14,10 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{Base, Error, Result, markdown::one_line};
+pub use anchors::Flag;
+pub use loading::LESSON_FOLDERS;
 pub use recording::{Draft, Recorded};
 pub use relevance::Subject;
-pub use shelf::LESSON_FOLDERS;
-pub use ties::Flag;
 
 /// The category of what reviewers should not report again.
 pub const DISMISSED: &str = "dismissed";
@@ -34,16 +34,16 @@ pub struct Lesson {
     pub rationale: String,
     pub tags: Vec<String>,
     pub category: String,
-    /// Files, folders and globs.
+    /// The files, folders and globs that the lesson is about.
     pub paths: Vec<String>,
     pub symbols: Vec<String>,
-    /// How that code was when the lesson was last confirmed.
-    pub code: Vec<ties::Anchor>,
-    /// Each later time that the same was learnt.
+    /// Hashes of that code from when the lesson was last confirmed.
+    pub code: Vec<anchors::Anchor>,
+    /// Each later time that the same lesson was learnt.
     pub repeats: Vec<Repeat>,
-    /// What wrote it, so that doing that again after a crash changes nothing.
+    /// An idempotency key, so that recording the lesson again after a crash changes nothing.
     pub key: String,
-    /// Its file says so.
+    /// Whether the lesson's file marks it as stale.
     pub stale: bool,
     pub file: String,
     pub format: Format,
@@ -54,12 +54,12 @@ pub struct Lesson {
 pub struct Repeat {
     pub timestamp: String,
     pub source: String,
-    /// In that time's words.
+    /// How the lesson was worded that time.
     pub text: String,
     pub key: String,
 }
 
-/// Of a lesson that is stored in several, the first counts.
+/// If a lesson is stored in several formats, the one that is listed first here wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
@@ -72,82 +72,92 @@ pub enum Format {
 
 #[derive(Default)]
 pub struct Lessons {
-    cards: Vec<Card>,
-    /// The places of forms that are to go, each with its file if that is Cairn's to delete.
-    discarded: Vec<(String, Option<String>)>,
+    indexed: Vec<IndexedLesson>,
+    /// The stored copies of lessons that saving will delete or list as forgotten.
+    discarded: Vec<Location>,
     pub warnings: Vec<String>,
 }
 
-/// A lesson, with what it is found by.
+/// Where one copy of a lesson is stored.
+#[derive(Clone)]
+struct Location {
+    /// The file, or `file#id` in a database. An id alone may be another lesson's too.
+    name: String,
+    /// Whether the copy is a file of Cairn's own, which it may delete.
+    is_own: bool,
+}
+
+/// A lesson with its search terms.
 #[derive(Serialize, Deserialize)]
-struct Card {
+struct IndexedLesson {
     lesson: Lesson,
     terms: Vec<u32>,
-    /// Of its tags and its symbols.
+    /// The terms of the lesson's tags and symbols.
     labels: Vec<u32>,
-    /// Of its id and its words. Another form of it has one of them too.
-    marks: Vec<u64>,
-    /// It is in another worktree.
-    is_borrowed: bool,
-    /// The places and files of its other forms.
+    /// Hashes of the lesson's ids and of its text. A copy of the lesson shares one of them.
+    identities: Vec<u64>,
+    is_in_other_worktree: bool,
+    /// The lesson's copies in other formats or worktrees.
     #[serde(skip)]
-    twins: Vec<(String, Option<String>)>,
+    duplicates: Vec<Location>,
     #[serde(skip)]
     is_changed: bool,
 }
 
 impl Lessons {
-    /// A file that cannot be read is named in a warning.
+    /// No lessons, with a warning that says why.
     pub fn none(warning: String) -> Self {
-        Self { cards: Vec::new(), discarded: Vec::new(), warnings: vec![warning] }
+        Self { indexed: Vec::new(), discarded: Vec::new(), warnings: vec![warning] }
     }
 
+    /// A file that cannot be read is named in a warning.
     pub fn read(base: &Base, caches: Option<&Path>) -> Self {
-        let (mut cards, mut warnings) = shelf::read(base.folder(), caches);
-        if let Some(twin) = base.twin() {
-            let borrowed = shelf::read(&twin, caches).0.into_iter();
-            cards.extend(borrowed.map(|card| Card { is_borrowed: true, ..card }));
+        let (mut indexed, mut warnings) = loading::read(base.folder(), caches);
+        if let Some(main) = base.in_main_worktree() {
+            let borrowed = loading::read(&main, caches).0.into_iter();
+            indexed
+                .extend(borrowed.map(|item| IndexedLesson { is_in_other_worktree: true, ..item }));
         }
         let list = base.read_list(FORGOTTEN).unwrap_or_else(|error| {
             warnings.push(error.to_string());
             String::new()
         });
         let forgotten: HashSet<&str> = list.lines().map(str::trim).collect();
-        cards.retain(|it| it.is_own() || !forgotten.contains(it.form().0.as_str()));
-        cards.sort_by_key(|it| (it.is_borrowed, it.lesson.format));
+        indexed.retain(|it| it.is_own() || !forgotten.contains(it.location().name.as_str()));
+        indexed.sort_by_key(|it| (it.is_in_other_worktree, it.lesson.format));
         let mut lessons =
-            Self { cards: Vec::with_capacity(cards.len()), discarded: Vec::new(), warnings };
+            Self { indexed: Vec::with_capacity(indexed.len()), discarded: Vec::new(), warnings };
         let mut positions = HashMap::<u64, usize>::default();
-        for card in cards {
+        for item in indexed {
             // Two of Cairn's own files are two lessons, or editing one would lose the other.
-            let twin = card
-                .marks
-                .iter()
-                .find_map(|it| positions.get(it).copied())
-                .filter(|_| !card.is_own());
-            for mark in &card.marks {
-                positions.entry(*mark).or_insert(twin.unwrap_or(lessons.cards.len()));
+            let duplicate = if item.is_own() {
+                None
+            } else {
+                item.identities.iter().find_map(|it| positions.get(it).copied())
+            };
+            for identity in &item.identities {
+                positions.entry(*identity).or_insert(duplicate.unwrap_or(lessons.indexed.len()));
             }
-            match twin {
-                Some(at) => lessons.cards[at].twins.push(card.form()),
-                None => lessons.cards.push(card),
+            match duplicate {
+                Some(at) => lessons.indexed[at].duplicates.push(item.location()),
+                None => lessons.indexed.push(item),
             }
         }
         lessons
     }
 
     pub fn all(&self) -> impl ExactSizeIterator<Item = &Lesson> {
-        self.cards.iter().map(|it| &it.lesson)
+        self.indexed.iter().map(|it| &it.lesson)
     }
 
-    /// By its id, or by a start of it that no other has.
+    /// Finds a lesson by its id, a unique prefix of that, or its file.
     pub fn find(&self, typed: &str) -> Result<&Lesson> {
-        self.position(typed).map(|at| &self.cards[at].lesson)
+        self.position(typed).map(|at| &self.indexed[at].lesson)
     }
 
     fn position(&self, typed: &str) -> Result<usize> {
         let having = |test: &dyn Fn(&Lesson) -> bool| -> Vec<usize> {
-            (0..self.cards.len()).filter(|at| test(&self.cards[*at].lesson)).collect()
+            (0..self.indexed.len()).filter(|at| test(&self.indexed[*at].lesson)).collect()
         };
         let typed = typed.trim();
         let mut found = having(&|it| it.id.eq_ignore_ascii_case(typed));
@@ -160,7 +170,7 @@ impl Lessons {
                 "there is no lesson {typed}; `cairn lessons` lists them"
             ))),
             [one, other, ..] => {
-                let [one, other] = [one, other].map(|at| &self.cards[at].lesson);
+                let [one, other] = [one, other].map(|at| &self.indexed[at].lesson);
                 Err(Error::Refused(format!(
                     "{typed} could be {} ({}) or {} ({}); give more of its id, or its file",
                     one.id, one.file, other.id, other.file
@@ -175,7 +185,7 @@ impl Lesson {
         1 + self.repeats.len()
     }
 
-    /// On one line, and without secrets.
+    /// The lesson on one line, with secrets redacted.
     pub fn advice(&self) -> String {
         let sentence = |text: &str| {
             let text = one_line(text);
@@ -193,16 +203,15 @@ impl Lesson {
     }
 }
 
-impl Card {
-    /// Cairn may change its file.
+impl IndexedLesson {
+    /// Whether Cairn may change the lesson's file.
     fn is_own(&self) -> bool {
-        self.lesson.format == Format::Learning && !self.is_borrowed
+        self.lesson.format == Format::Learning && !self.is_in_other_worktree
     }
 
-    /// Where it is stored, and its file if that is Cairn's to delete. An id may be another's too.
-    fn form(&self) -> (String, Option<String>) {
+    fn location(&self) -> Location {
         let Lesson { id, file, format, .. } = &self.lesson;
-        let place = if *format == Format::Database { format!("{file}#{id}") } else { file.clone() };
-        (place, self.is_own().then(|| file.clone()))
+        let name = if *format == Format::Database { format!("{file}#{id}") } else { file.clone() };
+        Location { name, is_own: self.is_own() }
     }
 }

@@ -6,17 +6,19 @@ use cairn_repo::{Roots, redact};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Card, DISMISSED, FORGOTTEN, Format, Lesson, Lessons, Repeat, shelf::LEARNINGS};
+use super::{
+    DISMISSED, FORGOTTEN, Format, IndexedLesson, Lesson, Lessons, Repeat, loading::LEARNINGS,
+};
 use crate::{
     Edits, Error, Result,
-    wording::{fingerprint, likeness, slug, terms},
+    text::{fingerprint, shared, similarity, slug, terms},
 };
 
-/// The share of their words that two lessons have in common if they say the same.
+/// Two lessons that share this much of their words may be duplicates.
 const NEAR_DUPLICATE: f32 = 0.7;
 const MAX_TEXT_BYTES: usize = 20_000;
 
-/// In an edit, what is left out stays as it is.
+/// The fields of a new or an edited lesson. In an edit, a field that is `None` stays as it is.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Draft {
@@ -34,13 +36,13 @@ pub struct Draft {
 pub struct Recorded {
     #[serde(flatten)]
     pub lesson: Lesson,
-    /// Otherwise one that was there has been strengthened or edited.
+    /// False if an existing lesson was strengthened or edited.
     pub is_new: bool,
     pub warnings: Vec<String>,
 }
 
 impl Lessons {
-    /// `roots` have the code. With the same `key`, unless that is empty, it is recorded once.
+    /// Adds a lesson, or strengthens its duplicate. A `key` that is not empty is recorded only once.
     pub fn record(
         &mut self,
         draft: Draft,
@@ -49,7 +51,9 @@ impl Lessons {
         roots: &Roots,
     ) -> Result<Recorded> {
         let has_key = |it: &&Lesson| it.key == key || it.repeats.iter().any(|it| it.key == key);
-        if let Some(lesson) = self.all().find(has_key).filter(|_| !key.is_empty()) {
+        if !key.is_empty()
+            && let Some(lesson) = self.all().find(has_key)
+        {
             return Ok(Recorded {
                 is_new: lesson.key == key,
                 lesson: lesson.clone(),
@@ -60,15 +64,18 @@ impl Lessons {
             Lesson { timestamp: time.to_owned(), key: key.to_owned(), ..Lesson::default() };
         draft.apply_to(&mut new, roots)?;
         let Some(at) = self.near_duplicate(&new) else {
-            let words = gist(&new);
+            let words = summary(&new);
             let name: Vec<String> =
                 slug(&new.action, "lesson").split('-').take(4).map(str::to_owned).collect();
             new.id = format!("{}-{}", name.join("-"), &fingerprint(&format!("{words}{time}"))[..6]);
-            self.cards.push(Card::of(new.clone(), ""));
-            return Ok(Recorded { is_new: true, ..self.replace(self.cards.len() - 1, new, roots) });
+            self.indexed.push(IndexedLesson::of(new.clone(), ""));
+            return Ok(Recorded {
+                is_new: true,
+                ..self.replace(self.indexed.len() - 1, new, roots)
+            });
         };
-        let mut known = self.cards[at].lesson.clone();
-        let text = Some(gist(&new)).filter(|it| *it != gist(&known)).unwrap_or_default();
+        let mut known = self.indexed[at].lesson.clone();
+        let text = Some(summary(&new)).filter(|it| *it != summary(&known)).unwrap_or_default();
         known.repeats.push(Repeat {
             timestamp: new.timestamp,
             source: new.source,
@@ -86,81 +93,92 @@ impl Lessons {
         Ok(self.replace(at, known, roots))
     }
 
-    /// It is confirmed for its code as that is now.
+    /// Edits a lesson, which also confirms it for its code as that is now.
     pub fn edit(&mut self, typed: &str, draft: Draft, roots: &Roots) -> Result<Recorded> {
         let at = self.position(typed)?;
-        let mut lesson = self.cards[at].lesson.clone();
+        let mut lesson = self.indexed[at].lesson.clone();
         draft.apply_to(&mut lesson, roots)?;
         Ok(self.replace(at, lesson, roots))
     }
 
-    /// In all its forms. A file that is not Cairn's stays, and its lesson is listed as forgotten.
+    /// Forgets every copy of a lesson. Another tool's file stays, and is listed as forgotten.
     pub fn forget(&mut self, typed: &str) -> Result<Lesson> {
-        let card = self.cards.remove(self.position(typed)?);
-        self.discarded.extend(card.twins.iter().cloned().chain([card.form()]));
-        Ok(card.lesson)
+        let item = self.indexed.remove(self.position(typed)?);
+        self.discarded.extend(item.duplicates.iter().cloned().chain([item.location()]));
+        Ok(item.lesson)
     }
 
-    /// Forgets the one that was recorded with that key, unless it has been learnt again since.
+    /// Forgets the lesson that was recorded with that key, unless it has been learnt again since.
     pub fn retract(&mut self, key: &str) {
         let own =
             self.all().find(|it| it.key == key && it.repeats.is_empty()).map(|it| it.id.clone());
-        own.iter().for_each(|id| drop(self.forget(id)));
+        if let Some(id) = own {
+            let _ = self.forget(&id);
+        }
     }
 
-    /// With `AI.md`.
+    /// Writes the changed lessons, and updates `AI.md`.
     pub fn save(&self, edits: &mut Edits) -> Result<()> {
-        for Card { lesson, .. } in self.cards.iter().filter(|it| it.is_changed) {
+        for IndexedLesson { lesson, .. } in self.indexed.iter().filter(|it| it.is_changed) {
             let before =
                 edits.base.read(&lesson.file).ok().and_then(|it| serde_json::from_str(&it).ok());
             edits.write(&lesson.file, &as_file(lesson, before.unwrap_or_default()))?;
         }
-        let (own, foreign): (Vec<_>, Vec<_>) = self.discarded.iter().partition(|it| it.1.is_some());
-        edits.append(FORGOTTEN, &foreign.iter().map(|it| it.0.clone()).collect::<Vec<_>>())?;
-        own.iter().filter_map(|it| it.1.as_ref()).try_for_each(|file| edits.delete(file))?;
-        let has_changed = !self.discarded.is_empty() || self.cards.iter().any(|it| it.is_changed);
+        let foreign = self.discarded.iter().filter(|it| !it.is_own);
+        edits.append(FORGOTTEN, &foreign.map(|it| it.name.clone()).collect::<Vec<_>>())?;
+        for file in self.discarded.iter().filter(|it| it.is_own) {
+            edits.delete(&file.name)?;
+        }
+        let has_changed = !self.discarded.is_empty() || self.indexed.iter().any(|it| it.is_changed);
         if has_changed { self.write_digest(edits) } else { Ok(()) }
     }
 
-    /// One in another format, or in another worktree, gives way to a copy that is Cairn's own.
+    /// A lesson in another format or another worktree is replaced by a copy in Cairn's own format.
     fn replace(&mut self, at: usize, mut lesson: Lesson, roots: &Roots) -> Recorded {
-        let old = &self.cards[at];
-        self.discarded.extend(old.twins.iter().cloned().chain((!old.is_own()).then(|| old.form())));
+        let old = &self.indexed[at];
+        self.discarded.extend(old.duplicates.iter().cloned());
+        if !old.is_own() {
+            self.discarded.push(old.location());
+        }
         if !old.is_own() || lesson.file.is_empty() {
             let name = slug(&lesson.id, "lesson");
             let is_taken = self.all().any(|it| it.file == format!("{LEARNINGS}/{name}.json"));
             lesson.id = if is_taken {
-                format!("{name}-{}", &fingerprint(&gist(&lesson))[..6])
+                format!("{name}-{}", &fingerprint(&summary(&lesson))[..6])
             } else {
                 name
             };
             lesson.file = format!("{LEARNINGS}/{}.json", lesson.id);
         }
-        (lesson.format, lesson.stale) = (Format::Learning, false);
+        lesson.format = Format::Learning;
+        lesson.stale = false;
         let unknown = lesson.anchor(roots).into_iter().map(|it| format!("no file defines {it}"));
         let missing = lesson.flags(roots).into_iter().map(|it| it.to_string());
         let warnings = unknown.chain(missing).collect();
-        self.cards[at] = Card { is_changed: true, ..Card::of(lesson, "") };
-        Recorded { lesson: self.cards[at].lesson.clone(), is_new: false, warnings }
+        self.indexed[at] = IndexedLesson { is_changed: true, ..IndexedLesson::of(lesson, "") };
+        Recorded { lesson: self.indexed[at].lesson.clone(), is_new: false, warnings }
     }
 
     fn near_duplicate(&self, new: &Lesson) -> Option<usize> {
-        let own = terms(&gist(new));
-        let closeness = |(at, card): (usize, &Card)| {
-            // Its terms include those of its gist, which are slower to get.
-            let may_be = crate::wording::shared(&own, &card.terms) as f32
-                >= own.len() as f32 * NEAR_DUPLICATE;
-            let alike = match may_be.then(|| gist(&card.lesson))? {
-                same if same.eq_ignore_ascii_case(&gist(new)) => 1.0,
-                other => likeness(&own, &terms(&other)),
+        let own = terms(&summary(new));
+        let closeness = |(at, item): (usize, &IndexedLesson)| {
+            // The indexed terms include those of the summary, which are slower to get.
+            if (shared(&own, &item.terms) as f32) < own.len() as f32 * NEAR_DUPLICATE {
+                return None;
+            }
+            let other = summary(&item.lesson);
+            let score = if other.eq_ignore_ascii_case(&summary(new)) {
+                1.0
+            } else {
+                similarity(&own, &terms(&other))
             };
             let agrees = || {
-                (card.lesson.category == DISMISSED) == (new.category == DISMISSED)
-                    && super::sense::agree(&card.lesson.action, &new.action)
+                (item.lesson.category == DISMISSED) == (new.category == DISMISSED)
+                    && super::agreement::agree(&item.lesson.action, &new.action)
             };
-            (alike >= NEAR_DUPLICATE && agrees()).then_some((at, alike))
+            (score >= NEAR_DUPLICATE && agrees()).then_some((at, score))
         };
-        self.cards
+        self.indexed
             .iter()
             .enumerate()
             .filter_map(closeness)
@@ -204,27 +222,29 @@ impl Draft {
             let Some(list) = list else { continue };
             field.clear();
             for word in list.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()) {
-                field.extend((!field.contains(&word)).then_some(word));
+                if !field.contains(&word) {
+                    field.push(word);
+                }
             }
         }
-        match gist(lesson).is_empty() {
-            true => Err(Error::Refused("a lesson needs some words".to_owned())),
-            false => Ok(()),
+        if summary(lesson).is_empty() {
+            return Err(Error::Refused("a lesson needs some words".to_owned()));
         }
+        Ok(())
     }
 }
 
-fn gist(lesson: &Lesson) -> String {
+fn summary(lesson: &Lesson) -> String {
     format!("{} {}", lesson.context, lesson.action).trim().to_owned()
 }
 
-/// `fields` are those that the file has, of which the unknown ones stay.
+/// The lesson as JSON. `fields` are the file's present ones, of which the unknown ones are kept.
 fn as_file(lesson: &Lesson, mut fields: Map<String, Value>) -> String {
     let Ok(Value::Object(mut own)) = serde_json::to_value(lesson) else { return String::new() };
     own.retain(|key, _| !["file", "format", "stale"].contains(&key.as_str()));
     fields.retain(|key, value| match key.to_lowercase() {
         lower if own.contains_key(&lower) => lower == *key,
-        // Its words and paths are in the lesson's own keys now, and would be read twice.
+        // The improvements' words and paths are in the lesson's own keys now.
         lower if lower == "codified_improvements" => false,
         lower => lower != "status" || *value != "stale",
     });

@@ -1,19 +1,18 @@
-//! New todos, and changes to those that there are.
+//! Writes new todos and revises existing ones.
 
-use std::{collections::HashSet, fmt::Write};
+use std::fmt::Write;
 
-use super::{Priority, Status, Todo, Todos, normal_id, reading::leading_id};
+use super::{Priority, Status, Todo};
 use crate::{
-    Base, Edits, Error, Ledger, Result,
-    base::{MAX_NOTE_BYTES, TODOS, entries},
-    front::Front,
+    Edits, Error, Result,
+    base::{MAX_NOTE_BYTES, TODOS, WORK_LOG},
+    front_matter::FrontMatter,
     markdown::{self, embedded, one_line},
-    wording::slug,
+    text::slug,
+    todo_id::normalise_id,
 };
 
-const WORK_LOG: &str = "todos/.work_log";
-
-/// Its texts are Markdown.
+/// A todo that has no file yet. Its texts are Markdown.
 #[derive(Default)]
 pub struct NewTodo {
     pub title: String,
@@ -26,7 +25,7 @@ pub struct NewTodo {
     pub solutions: String,
     pub criteria: Vec<String>,
     pub notes: String,
-    /// For its first entry in the log.
+    /// The title of the first entry in the todo's work log.
     pub origin: String,
 }
 
@@ -34,42 +33,14 @@ pub struct NewTodo {
 pub struct Revision<'a> {
     pub status: Option<Status>,
     pub priority: Option<Priority>,
-    /// It goes before what the problem statement has.
+    /// Text to put at the start of the problem statement.
     pub description: Option<&'a str>,
     pub resolution: Option<&'a str>,
     pub is_verified: Option<bool>,
-    /// The texts of checkboxes.
+    /// The texts of the checkboxes to tick.
     pub ticks: &'a [String],
     pub action: &'a str,
     pub details: &'a str,
-}
-
-impl Todos {
-    /// Each is higher than any that is in the folder, the ledger, the log or git's history.
-    pub fn new_ids(base: &Base, ledger: &Ledger) -> Result<impl Iterator<Item = String> + use<>> {
-        let mut names = Vec::new();
-        let mut folders = vec![TODOS.to_owned()];
-        while let Some(folder) = folders.pop() {
-            for entry in entries(base.folder(), &folder) {
-                let name = entry.file_name().to_string_lossy().into_owned();
-                match entry.file_type().is_ok_and(|it| it.is_dir()) {
-                    true => folders.push(format!("{folder}/{name}")),
-                    false => names.push(name),
-                }
-            }
-        }
-        names.extend(base.roots.names_in_history(TODOS)?);
-        names.retain(|it| super::is_named_as_todo(it));
-        names.extend(ledger.entries().filter_map(|it| it.todo.clone()));
-        let log = base.read_list(WORK_LOG)?;
-        let logged = log.lines().filter_map(|it| it.split_once(" todo ")?.1.split(' ').next());
-        // A finding without a todo is logged by its hash, which may be all digits.
-        let findings: HashSet<&str> = ledger.entries().map(|it| it.id.as_str()).collect();
-        names.extend(logged.filter(|it| !findings.contains(it)).map(str::to_owned));
-        let numbers = names.iter().filter_map(|it| leading_id(it)?.parse::<u64>().ok());
-        let highest = u128::from(numbers.max().unwrap_or(0));
-        Ok((highest + 1..).map(|number| format!("{number:03}")))
-    }
 }
 
 impl NewTodo {
@@ -81,14 +52,16 @@ impl NewTodo {
         let Self { title, priority, .. } = self;
         let tags: Vec<String> = self.tags.iter().map(|it| slug(it, "other")).collect();
         let number = |it: &String| {
-            normal_id(it).ok_or_else(|| Error::Refused(format!("`{it}` is no todo's number")))
+            normalise_id(it).ok_or_else(|| Error::Refused(format!("`{it}` is no todo's number")))
         };
         let dependencies = self.dependencies.iter().map(number).collect::<Result<Vec<_>>>()?;
         let mut text = format!(
             "---\nstatus: pending\npriority: {priority}\nissue_id: \"{id}\"\ntags: [{}]\ndependencies: {dependencies:?}\n",
             tags.join(", ")
         );
-        text.extend(self.finding.iter().map(|it| format!("finding: {it:?}\n")));
+        if let Some(finding) = &self.finding {
+            let _ = writeln!(text, "finding: {finding:?}");
+        }
         let _ = writeln!(text, "---\n\n# {}", one_line(title));
         let criteria = self.criteria.iter().map(|it| format!("- [ ] {}\n", one_line(it)));
         for (heading, content) in [
@@ -102,24 +75,24 @@ impl NewTodo {
         ] {
             let _ = writeln!(text, "\n{}", format!("## {heading}\n\n{content}").trim_end());
         }
-        match text.len() as u64 > MAX_NOTE_BYTES {
-            true => Err(Error::Refused(format!("a todo may have {} MiB", MAX_NOTE_BYTES >> 20))),
-            false => Ok(text),
+        if text.len() as u64 > MAX_NOTE_BYTES {
+            return Err(Error::Refused(format!("a todo may have {} MiB", MAX_NOTE_BYTES >> 20)));
         }
+        Ok(text)
     }
 }
 
 impl Edits<'_> {
-    /// Gives its new path. Keys and text that Cairn does not know stay as they are.
+    /// Returns the todo's new path. Keys and text that Cairn does not know stay as they are.
     pub fn revise_todo(&mut self, todo: &Todo, date: &str, revision: &Revision) -> Result<String> {
         let mut text = markdown::with_ticks(&self.base.read(&todo.path)?, revision.ticks);
-        let (status, priority) =
-            (revision.status.unwrap_or(todo.status), revision.priority.or(todo.priority));
+        let status = revision.status.unwrap_or(todo.status);
+        let priority = revision.priority.or(todo.priority);
         let mut path = todo.path.clone();
         if revision.status.is_some() || revision.priority.is_some() {
-            text = Front::of(&text).with("status", &status.to_string());
+            text = FrontMatter::of(&text).with("status", &status.to_string());
             if let Some(priority) = priority {
-                text = Front::of(&text).with("priority", &priority.to_string());
+                text = FrontMatter::of(&text).with("priority", &priority.to_string());
             }
             let parts = [Some(status.to_string()), priority.map(|it| it.to_string())];
             let parts = parts.into_iter().flatten().chain([todo.slug.clone()]);
@@ -127,7 +100,7 @@ impl Edits<'_> {
             path = format!("{TODOS}/{}-{}.md", todo.id, name.join("-"));
         }
         if let Some(is_verified) = revision.is_verified {
-            text = Front::of(&text)
+            text = FrontMatter::of(&text)
                 .with("verification", if is_verified { "passed" } else { "unverified" });
         }
         text = markdown::with_log_entry(&text, date, revision.action, revision.details);
@@ -138,14 +111,15 @@ impl Edits<'_> {
                 text = markdown::with_paragraph(&text, title, &embedded(paragraph));
             }
         }
-        self.write_and_move(&todo.path, &text, &path).map(|()| path)
+        self.write_and_move(&todo.path, &text, &path)?;
+        Ok(path)
     }
 
     pub fn remove_todo(&mut self, todo: &Todo) -> Result<()> {
         self.delete(&todo.path)
     }
 
-    /// Each is a todo's id, and what has happened to it.
+    /// Appends to the work log. Each event is a todo's id and what has happened to that todo.
     pub fn log(&mut self, time: &str, events: &[(String, String)]) -> Result<()> {
         let line = |(id, event): &(String, String)| format!("{time} todo {id} {}", one_line(event));
         self.append(WORK_LOG, &events.iter().map(line).collect::<Vec<_>>())

@@ -12,15 +12,15 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Base, Error, Result,
     base::{TODOS, entries},
-    wording,
+    text::{shared, terms},
+    todo_id::{leading_id, normalise_id},
 };
 pub use changing::{NewTodo, Revision};
-pub(crate) use reading::is_named_as_todo;
 pub use schedule::Schedule;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Todo {
-    /// With at least three digits.
+    /// A number of at least three digits.
     pub id: String,
     pub path: String,
     pub status: Status,
@@ -28,10 +28,10 @@ pub struct Todo {
     pub title: String,
     pub tags: Vec<String>,
     pub dependencies: Vec<String>,
-    /// Its id in the ledger.
+    /// The ledger's id for the finding that the todo came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding: Option<String>,
-    /// It was completed with no check to say that it works.
+    /// Whether the todo was completed without a check to show that the change works.
     pub unverified: bool,
     #[serde(skip)]
     slug: String,
@@ -45,7 +45,7 @@ pub enum Status {
     Complete,
 }
 
-/// The gravest is the least.
+/// The most severe priority sorts first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
@@ -60,7 +60,7 @@ pub enum Priority {
 
 #[derive(Default, Serialize)]
 pub struct Todos {
-    /// By their ids.
+    /// The todos, sorted by id.
     pub todos: Vec<Todo>,
     pub warnings: Vec<String>,
     /// The ids of the files that are skipped.
@@ -77,29 +77,30 @@ impl Todos {
         let mut all = Self::default();
         for (file, (todo, warnings)) in files.iter().zip(read) {
             if todo.is_none() && !warnings.is_empty() {
-                all.unreadable.extend(reading::leading_id(&file.file_name().to_string_lossy()));
+                all.unreadable.extend(leading_id(&file.file_name().to_string_lossy()));
             }
             all.todos.extend(todo);
             all.warnings.extend(warnings);
         }
         all.todos.sort_by(|one, other| compare_ids(&one.id, &other.id));
-        let twins = all.todos.chunk_by(|one, other| one.id == other.id).filter(|it| it.len() > 1);
-        all.warnings.extend(twins.map(shared_id));
+        let duplicates =
+            all.todos.chunk_by(|one, other| one.id == other.id).filter(|it| it.len() > 1);
+        all.warnings.extend(duplicates.map(duplicate_id_message));
         all
     }
 
-    /// By its number, or by its file's name.
+    /// Finds a todo by its number or its file name.
     pub fn find(&self, typed: &str) -> Result<&Todo> {
         let name = typed.trim().rsplit(['/', '\\']).next().unwrap_or_default();
         if let Some(named) = self.todos.iter().find(|it| it.path[TODOS.len() + 1..] == *name) {
             return Ok(named);
         }
-        match normal_id(typed).map_or(&[][..], |id| self.with_id(&id)) {
+        match normalise_id(typed).map_or(&[][..], |id| self.with_id(&id)) {
             [] => {
                 Err(Error::Refused(format!("there is no todo {typed}; `cairn todos` lists them")))
             }
             [one] => Ok(one),
-            several => Err(Error::Refused(shared_id(several))),
+            several => Err(Error::Refused(duplicate_id_message(several))),
         }
     }
 
@@ -109,14 +110,16 @@ impl Todos {
         &self.todos[start..start + length]
     }
 
-    /// Those whose files have all the words, in any form.
+    /// The todos whose files have all the words, in any inflection.
     pub fn search(&self, base: &Base, words: &str) -> Vec<&Todo> {
-        let (wanted, phrase) = (wording::terms(words), words.to_lowercase());
+        let wanted = terms(words);
+        let phrase = words.to_lowercase();
         let has_words = |todo: &&Todo| {
             let text = format!("{} {}", todo.path, base.read(&todo.path).unwrap_or_default());
-            match wanted.is_empty() {
-                true => text.to_lowercase().contains(&phrase),
-                false => wording::shared(&wanted, &wording::terms(&text)) == wanted.len(),
+            if wanted.is_empty() {
+                text.to_lowercase().contains(&phrase)
+            } else {
+                shared(&wanted, &terms(&text)) == wanted.len()
             }
         };
         self.todos.par_iter().filter(has_words).collect()
@@ -124,7 +127,9 @@ impl Todos {
 
     pub fn counts(&self) -> BTreeMap<Status, usize> {
         let mut counts = BTreeMap::new();
-        self.todos.iter().for_each(|it| *counts.entry(it.status).or_default() += 1);
+        for todo in &self.todos {
+            *counts.entry(todo.status).or_default() += 1;
+        }
         counts
     }
 }
@@ -132,16 +137,16 @@ impl Todos {
 impl Todo {
     /// Whether the text can only be meant as a todo's number.
     pub fn is_id(typed: &str) -> bool {
-        normal_id(typed).is_some()
+        normalise_id(typed).is_some()
     }
 
     pub fn has_id(id: &str, typed: &str) -> bool {
-        normal_id(typed).is_some_and(|it| it == id)
+        normalise_id(typed).is_some_and(|it| it == id)
     }
 }
 
 impl Status {
-    /// In any of the words that tools use for it.
+    /// Parses any of the words that tools use for a status.
     pub fn named(word: &str) -> Option<Self> {
         match word.to_lowercase().as_str() {
             "pending" | "open" | "todo" | "new" => Some(Self::Pending),
@@ -176,18 +181,11 @@ impl fmt::Display for Priority {
     }
 }
 
-/// `1`, `#1` and `0001` are all `001`.
-fn normal_id(typed: &str) -> Option<String> {
-    let digits = typed.trim().trim_start_matches('#');
-    let is_number = !digits.is_empty() && digits.bytes().all(|it| it.is_ascii_digit());
-    is_number.then(|| format!("{:0>3}", digits.trim_start_matches('0')))
-}
-
 fn compare_ids(one: &str, other: &str) -> Ordering {
     (one.len(), one).cmp(&(other.len(), other))
 }
 
-fn shared_id(twins: &[Todo]) -> String {
-    let paths: Vec<&str> = twins.iter().map(|it| it.path.as_str()).collect();
-    format!("{} have the same id, {}; give one a new number", paths.join(" and "), twins[0].id)
+fn duplicate_id_message(duplicates: &[Todo]) -> String {
+    let paths: Vec<&str> = duplicates.iter().map(|it| it.path.as_str()).collect();
+    format!("{} have the same id, {}; give one a new number", paths.join(" and "), duplicates[0].id)
 }

@@ -1,46 +1,40 @@
-//! One todo, from a file of any tidiness.
+//! Reads one todo, however untidy its file is.
 
 use std::fs::DirEntry;
 
 use cairn_repo::decode_text;
 
-use super::{Priority, Status, Todo, normal_id};
+use super::{Priority, Status, Todo};
 use crate::{
-    base::{MAX_NOTE_BYTES, TODOS, read_file, without_extension},
-    front::{Front, split_list},
+    base::{MAX_NOTE_BYTES, TODOS, read_file},
+    front_matter::{FrontMatter, split_list},
     markdown,
+    text::without_extension,
+    todo_id::leading_id,
 };
 
-const NOTHING: [&str; 4] = ["none", "n/a", "-", ""];
+const NO_DEPENDENCY: [&str; 4] = ["none", "n/a", "-", ""];
 
 /// What a file's name says.
 #[derive(Default)]
-struct Name {
+struct FileName {
     status: Option<Status>,
     priority: Option<Priority>,
     slug: String,
 }
 
-/// What its front matter says, or else bold lines at its top.
+/// A todo's metadata: its front matter, or else lines such as `**Priority:** P1` at its top.
 struct Fields<'a> {
-    front: Front<'a>,
+    front: FrontMatter<'a>,
     bold: Vec<(String, &'a str)>,
 }
 
-pub(crate) fn is_named_as_todo(name: &str) -> bool {
-    without_extension(name, "md").and_then(leading_id).is_some()
-}
-
-pub(super) fn leading_id(text: &str) -> Option<String> {
-    let text = text.trim_start_matches(['#', ' ']);
-    normal_id(text.split(|c: char| !c.is_ascii_digit()).next()?)
-}
-
-/// With warnings about it.
+/// Returns the todo, unless the file is skipped, and any warnings about the file.
 pub(super) fn read(file: &DirEntry) -> (Option<Todo>, Vec<String>) {
     let name = file.file_name().to_string_lossy().into_owned();
     let Some(stem) = without_extension(&name, "md") else { return (None, Vec::new()) };
-    let (path, named) = (format!("{TODOS}/{name}"), Name::of(stem));
+    let path = format!("{TODOS}/{name}");
+    let named = FileName::of(stem);
     let skip = |why: &str| (None, vec![format!("{path} is skipped: {why}")]);
     let id = match leading_id(stem) {
         id if is_template(id.as_deref(), &named.slug) => return (None, Vec::new()),
@@ -49,27 +43,28 @@ pub(super) fn read(file: &DirEntry) -> (Option<Todo>, Vec<String>) {
     };
     let text = match read_file(&file.path(), MAX_NOTE_BYTES) {
         Ok(Some(bytes)) => decode_text(bytes),
-        // It has been renamed this very moment.
+        // The file has been renamed since the folder was listed.
         Ok(None) => return (None, Vec::new()),
         Err(why) => return skip(&why),
     };
     if text.contains('\0') {
         return skip("it is no text");
     }
-    let (fields, mut warnings) = (Fields::of(&text), Vec::new());
+    let fields = Fields::of(&text);
+    let mut warnings = Vec::new();
     let status = fields.choice("status", Status::named, named.status, &mut warnings);
     let priority = fields.choice("priority", Priority::named, named.priority, &mut warnings);
     let title = markdown::title(&text).map(str::to_owned).or_else(|| fields.text("title"));
     let dependencies = [fields.list("dependencies"), fields.list("depends_on")].concat();
     let is_vague = |it: &&String| {
-        ids_in(it).next().is_none() && !NOTHING.contains(&it.to_lowercase().trim_matches('.'))
+        ids_in(it).next().is_none() && !NO_DEPENDENCY.contains(&it.to_lowercase().trim_matches('.'))
     };
     warnings.extend(dependencies.iter().filter(is_vague).map(|it| {
         format!("its dependency `{}` has no todo's number", cairn_repo::truncate(it, 40))
     }));
     let todo = Todo {
         id,
-        // One who has moved it on in either place has meant that.
+        // Where the name and the text disagree, the later status wins.
         status: status.max(named.status).unwrap_or(Status::Pending),
         priority: named.priority.or(priority),
         title: markdown::one_line(&title.unwrap_or_else(|| named.slug.replace('-', " "))),
@@ -86,7 +81,7 @@ pub(super) fn read(file: &DirEntry) -> (Option<Todo>, Vec<String>) {
     (Some(todo), warnings)
 }
 
-/// As in `002 and #1`, `todo-001` or `todos/002-ready-p1-fix-404.md`.
+/// The ids in text such as `002 and #1`, `todo-001` or `todos/002-ready-p1-fix-404.md`.
 fn ids_in(text: &str) -> impl Iterator<Item = String> {
     let id = |word: &str| {
         let lower = word.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
@@ -96,7 +91,7 @@ fn ids_in(text: &str) -> impl Iterator<Item = String> {
     text.split_whitespace().filter_map(id)
 }
 
-/// A todo about templates is none.
+/// A todo that is merely about templates is not a template.
 fn is_template(id: Option<&str>, slug: &str) -> bool {
     let lower = slug.to_lowercase();
     match id {
@@ -105,9 +100,10 @@ fn is_template(id: Option<&str>, slug: &str) -> bool {
     }
 }
 
-impl Name {
+impl FileName {
     fn of(stem: &str) -> Self {
-        let (mut name, separators) = (Self::default(), ['-', '_', ' ']);
+        let separators = ['-', '_', ' '];
+        let mut name = Self::default();
         let mut rest =
             stem.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches(separators);
         loop {
@@ -142,7 +138,7 @@ impl<'a> Fields<'a> {
                 line.trim_start_matches(['-', ' ']).strip_prefix("**")?.split_once("**")?;
             Some((key.trim_end_matches(':').to_lowercase(), value.trim_start_matches(':').trim()))
         };
-        Self { front: Front::of(text), bold: top.filter_map(field).collect() }
+        Self { front: FrontMatter::of(text), bold: top.filter_map(field).collect() }
     }
 
     fn text(&self, key: &str) -> Option<String> {
@@ -157,7 +153,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// By its first word, as in `P1 (critical)`.
+    /// Parses a status or a priority from the field's first word, as in `P1 (critical)`.
     fn choice<T: PartialEq + Copy + std::fmt::Display>(
         &self,
         key: &str,
@@ -168,15 +164,16 @@ impl<'a> Fields<'a> {
         let text = self.text(key)?;
         let word = text.split(|c: char| !c.is_alphanumeric()).find(|it| !it.is_empty());
         let value = word.and_then(named);
-        warnings.extend(match (value, of_name) {
+        match (value, of_name) {
             (None, _) => {
-                Some(format!("the {key} `{}` is not known", cairn_repo::truncate(&text, 40)))
+                warnings
+                    .push(format!("the {key} `{}` is not known", cairn_repo::truncate(&text, 40)));
             }
             (Some(own), Some(other)) if own != other => {
-                Some(format!("its name says {other}, and its text {own}"))
+                warnings.push(format!("its name says {other}, and its text {own}"));
             }
-            _ => None,
-        });
+            _ => {}
+        }
         value
     }
 }

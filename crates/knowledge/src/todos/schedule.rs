@@ -6,19 +6,19 @@ use super::{Priority, Status, Todo, Todos};
 
 #[derive(Default)]
 pub struct Schedule<'a> {
-    /// Each after those that it depends on, and otherwise the gravest first.
+    /// Each todo comes after its dependencies, and otherwise the most severe comes first.
     pub order: Vec<&'a Todo>,
-    /// With the reason.
+    /// The todos that cannot start, each with the reason.
     pub waiting: Vec<(&'a Todo, String)>,
-    /// The ids of each, with the first again at the end.
+    /// The ids in each dependency cycle, with the first again at the end.
     pub cycles: Vec<Vec<&'a str>>,
-    /// Something is wrong with the files themselves: a cycle, or an id that two have.
+    /// Something is wrong with the files themselves: a cycle, or a duplicate id.
     pub has_faults: bool,
     pub warnings: Vec<String>,
 }
 
 impl Todos {
-    /// `wanted` are ready.
+    /// Orders the `wanted` todos, which must be ready.
     pub fn schedule<'a>(&'a self, wanted: &[&'a Todo]) -> Schedule<'a> {
         let mut schedule = Schedule::default();
         let mut open: BTreeMap<&str, (&Todo, BTreeSet<&str>)> = BTreeMap::new();
@@ -41,27 +41,31 @@ impl Todos {
                     _ => drop(needs.insert(id.as_str())),
                 }
             }
-            needs.iter().for_each(|id| dependants.entry(id).or_default().push(&todo.id));
+            for id in &needs {
+                dependants.entry(id).or_default().push(&todo.id);
+            }
             open.insert(&todo.id, (todo, needs));
         }
         let rank = |todo: &'a Todo| {
             (todo.priority.unwrap_or(Priority::P3), todo.id.len(), todo.id.as_str())
         };
-        let mut free: BTreeSet<_> =
+        let mut unblocked: BTreeSet<_> =
             open.values().filter(|it| it.1.is_empty()).map(|it| rank(it.0)).collect();
-        while let Some((.., id)) = free.pop_first() {
+        while let Some((.., id)) = unblocked.pop_first() {
             schedule.order.extend(open.remove(id).map(|it| it.0));
             for dependant in dependants.get(id).into_iter().flatten() {
                 if let Some((todo, needs)) = open.get_mut(dependant) {
                     needs.remove(id);
-                    free.extend(needs.is_empty().then(|| rank(todo)));
+                    if needs.is_empty() {
+                        unblocked.insert(rank(todo));
+                    }
                 }
             }
         }
         schedule.cycles = cycles(&open);
         schedule.has_faults |= !schedule.cycles.is_empty();
         for (todo, needs) in open.values() {
-            let standing = |id: &&str| match self.with_id(id).first().map(|it| it.status) {
+            let describe = |id: &&str| match self.with_id(id).first().map(|it| it.status) {
                 _ if open.contains_key(id) => format!("{id}, which waits"),
                 Some(Status::Ready) => format!("{id}, which is not among those chosen"),
                 Some(status) => format!("{id}, which is {status}"),
@@ -71,7 +75,7 @@ impl Todos {
                 Some(cycle) => format!("its dependencies form a cycle: {}", cycle.join(" → ")),
                 None => format!(
                     "it depends on {}",
-                    needs.iter().map(standing).collect::<Vec<_>>().join(", and ")
+                    needs.iter().map(describe).collect::<Vec<_>>().join(", and ")
                 ),
             };
             schedule.waiting.push((todo, why));
@@ -81,18 +85,23 @@ impl Todos {
 }
 
 fn cycles<'a>(open: &BTreeMap<&'a str, (&Todo, BTreeSet<&'a str>)>) -> Vec<Vec<&'a str>> {
-    let (mut cycles, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut cycles = Vec::new();
+    let mut seen = BTreeSet::new();
     for (start, (_, needs)) in open {
-        let mut path = Vec::from_iter(seen.insert(*start).then(|| (*start, needs.iter())));
+        if !seen.insert(*start) {
+            continue;
+        }
+        let mut path = vec![(*start, needs.iter())];
         while let Some((_, untried)) = path.last_mut() {
             match untried.next().map(|id| (*id, open.get(id))) {
                 None => drop(path.pop()),
                 Some((id, Some((_, needs)))) if seen.insert(id) => path.push((id, needs.iter())),
                 Some((id, _)) => {
                     let around = path.iter().map(|it| it.0).skip_while(|it| *it != id);
-                    cycles.extend(
-                        Some(around.chain([id]).collect::<Vec<_>>()).filter(|it| it.len() > 1),
-                    );
+                    let cycle: Vec<&str> = around.chain([id]).collect();
+                    if cycle.len() > 1 {
+                        cycles.push(cycle);
+                    }
                 }
             }
         }

@@ -217,6 +217,21 @@ fn a_plan_is_ticked_off_whatever_its_headings() {
     assert_eq!(ticked, "Steps\n\n* [x] one\n1. [x] two\n```\n- [ ] one\n```\n- [x] three\n");
 }
 
+#[test]
+fn only_fenced_code_hides_a_heading_or_a_box() {
+    let plan = "<details>\n## Steps\n\n    - [ ] one\n\n- a\n  ~~~\n  - [ ] code\n  ~~~\n- ```\n  - [ ] code\n- [ ] two\n";
+    assert_eq!(markdown::open_boxes(plan), ["one", "two"]);
+    assert!(markdown::section(plan, &["Steps"]).is_some());
+}
+
+#[test]
+fn embedded_text_leaves_no_block_open() {
+    assert_eq!(markdown::embedded("# A\n```\n# b\n```\n### C"), "#### A\n```\n# b\n```\n#### C");
+    for open in ["```\n# a", "~~~", "<!-- a"] {
+        assert_eq!(markdown::embedded(open), markdown::fenced(open));
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(64))]
 

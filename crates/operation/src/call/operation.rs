@@ -46,9 +46,22 @@ pub trait Tool:
     const IS_HOSTED: bool = false;
     const AUDIENCE: Audience = Audience::All;
 
-    fn has_failed(_reply: &Self::Reply) -> bool {
-        false
+    /// Why a tool that has run has nothing to give but the reasons.
+    fn failure(_reply: &Self::Reply) -> Option<ToolFailure> {
+        None
     }
+
+    /// What a workflow step gets as `text`, if that is not the text for models.
+    fn step_text(_reply: &Self::Reply) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ToolFailure {
+    /// A provider's allowance is used up, so the same call may work later.
+    UsageLimit,
+    Other,
 }
 
 /// The most that a tool can do to the user's files.

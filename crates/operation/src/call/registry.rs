@@ -43,6 +43,11 @@ pub struct ToolOutput {
     pub json: Value,
     /// The tool ran, but has nothing to give but the reasons.
     pub has_failed: bool,
+    /// This and the next are for workflow steps, which run in the same process as their tools.
+    #[serde(skip)]
+    pub hit_usage_limit: bool,
+    #[serde(skip)]
+    pub step_text: Option<String>,
 }
 
 /// Names the tools that the caller has.

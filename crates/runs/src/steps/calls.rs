@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use cairn_models::is_usage_limit;
 use cairn_operation::{
-    Audience, Call, CallContext, Effect, Engine, Error, ReplyForm, Result, config::load_config,
-    replay::Recorder,
+    Audience, Call, CallContext, Effect, Engine, Error, ReplyForm, Result, ToolOutput,
+    config::load_config, replay::Recorder,
 };
-use cairn_oracle::answer::Consultation;
 use cairn_workflows::{Done, Request, Stop};
 use serde_json::Value;
 
@@ -60,23 +58,24 @@ impl StepExecutor<'_> {
             },
         )?;
         let result = match answer {
-            Ok(answer) if answer.has_failed && is_usage_limit(&answer.text) => {
-                return Err(Stop::Paused(
-                    self.working.limit_reached(&consultation(&answer.json).unwrap_or(answer.text)),
-                )
-                .into());
+            Ok(output) if output.has_failed => {
+                let why = output.step_text.unwrap_or(output.text);
+                let stop = if output.hit_usage_limit {
+                    Stop::Paused(self.working.limit_reached(&why))
+                } else {
+                    Stop::Broke(why)
+                };
+                return Err(stop.into());
             }
-            Ok(answer) if answer.has_failed => {
-                return Err(Stop::Broke(consultation(&answer.json).unwrap_or(answer.text)).into());
-            }
-            Ok(mut answer) => {
-                let own = answer.json["text"].as_str().map(str::to_owned);
-                let text = consultation(&answer.json).or(own).unwrap_or(answer.text);
-                answer
-                    .json
-                    .as_object_mut()
-                    .map(|it| it.insert("text".to_owned(), text.trim_end().into()));
-                answer.json
+            Ok(ToolOutput { text, mut json, step_text, .. }) => {
+                let own = json["text"].as_str().map(str::to_owned);
+                if let Some(fields) = json.as_object_mut() {
+                    fields.insert(
+                        "text".to_owned(),
+                        step_text.or(own).unwrap_or(text).trim_end().into(),
+                    );
+                }
+                json
             }
             Err(error @ Error::UnusableModel { .. }) => return Err(error.into()),
             Err(error) => failure(error),
@@ -96,16 +95,4 @@ impl StepExecutor<'_> {
         engine.recorder = Some(Recorder::new(self.journal.clone(), id));
         Ok(engine.into())
     }
-}
-
-/// The Oracle's answers, if the reply has any.
-fn consultation(reply: &Value) -> Option<String> {
-    let answers =
-        serde_json::from_value(reply.get("answers").filter(|it| it.is_array())?.clone()).ok()?;
-    Some(
-        Consultation { chat_id: String::new(), answers, reduced: Vec::new(), limited_by: None }
-            .text()
-            .trim()
-            .to_owned(),
-    )
 }

@@ -13,13 +13,12 @@ use std::{
 use cairn_repo::{common_git_folder, git_folder, path_from_bytes};
 
 pub(crate) use copy::GitCopy;
-pub(crate) use nested::{disable, disarm};
+pub(crate) use nested::{disable, disable_hooks_and_settings};
 
 use crate::{
     Policy, Variables,
     places::{Access, Places},
     toolchains::show_settings,
-    workspace::protect,
 };
 
 /// Cairn's snapshots have untracked secrets in them, and the others are keys.
@@ -37,7 +36,7 @@ pub(crate) struct Repository {
     pub(crate) top: PathBuf,
     /// This working tree's git folder.
     own: PathBuf,
-    /// The one that all working trees share.
+    /// The git folder that all working trees share.
     common: PathBuf,
 }
 
@@ -47,7 +46,7 @@ impl Repository {
         Some(Self { top: top.to_owned(), common: common_git_folder(&own), own })
     }
 
-    /// Each with the file that it comes from.
+    /// Git's listing of its settings, each with the file that it comes from.
     pub(crate) fn settings(&self, variables: &Variables) -> Vec<u8> {
         let mut listing = git(&self.top);
         listing.env_clear().envs(variables).args(["config", "-z", "--show-origin", "--list"]);
@@ -69,37 +68,38 @@ impl Repository {
         let mut files = HashSet::new();
         let home = Path::new(variables.get("HOME").map_or("", String::as_str));
         for [origin, setting] in fields(settings).collect::<Vec<_>>().as_chunks().0 {
-            files
-                .extend(origin.strip_prefix(b"file:").map(|it| self.top.join(path_from_bytes(it))));
+            if let Some(file) = origin.strip_prefix(b"file:") {
+                files.insert(self.top.join(path_from_bytes(file)));
+            }
             let setting = String::from_utf8_lossy(setting);
             if let Some(("core.hookspath" | "core.excludesfile" | "core.attributesfile", path)) =
                 setting.split_once('\n')
             {
                 let path = path.strip_prefix("~/").map_or(self.top.join(path), |it| home.join(it));
-                protect(places, &self.top, &path);
+                places.protect(&self.top, &path);
                 if !path.starts_with(&self.top) && path.parent().is_some() && path != home {
                     places.show(&path);
                 }
             }
         }
         for file in files {
-            protect(places, &self.top, &file);
+            places.protect(&self.top, &file);
             show_settings(places, &file);
         }
         // Git would take a repository that a command makes in an empty submodule for that submodule.
         for folder in submodules(&self.top, &self.own.join("index")).unwrap_or_default() {
             if self.top.join(&folder).join(".git").symlink_metadata().is_err() {
-                protect(places, &self.top, &self.top.join(folder));
+                places.protect(&self.top, &self.top.join(folder));
             }
         }
         for hook in fs::read_dir(self.common.join("hooks")).into_iter().flatten().flatten() {
             if hook.file_type().is_ok_and(|it| it.is_symlink()) {
-                protect(places, &self.top, &cairn_repo::real_path(&hook.path()));
+                places.protect(&self.top, &cairn_repo::real_path(&hook.path()));
             }
         }
     }
 
-    /// For where no folder can stand in for another: what a commit writes.
+    /// Makes the files that a commit writes writable, for a mechanism that cannot mount.
     pub(crate) fn allow_commits(&self, places: &mut Places, policy: &Policy) {
         let files = ["index", "HEAD", "ORIG_HEAD", "COMMIT_EDITMSG", "MERGE_MSG", "AUTO_MERGE"];
         let branch = policy.branch.iter().map(|it| self.common.join("refs/heads").join(it));
@@ -138,10 +138,11 @@ pub(crate) fn add_settings(variables: &mut Variables, settings: &[(&str, &str)])
 }
 
 pub(crate) fn tracked_among(top: &Path, paths: &[&PathBuf]) -> HashSet<PathBuf> {
-    // Most are untracked, which is quicker to see than to ask.
-    let index = git_folder(top)
-        .filter(|_| !paths.is_empty())
-        .and_then(|it| fs::read(it.join("index")).ok());
+    if paths.is_empty() {
+        return HashSet::new();
+    }
+    // Most secret files are untracked, and searching the index for them is quicker than running git.
+    let index = git_folder(top).and_then(|it| fs::read(it.join("index")).ok());
     let may_have = |index: &Vec<u8>| {
         let name = |path: &Path| {
             Some([path.strip_prefix(top).ok()?.as_os_str().as_encoded_bytes(), b"\0"].concat())
@@ -156,7 +157,7 @@ pub(crate) fn tracked_among(top: &Path, paths: &[&PathBuf]) -> HashSet<PathBuf> 
     fields(&listing).map(|it| top.join(path_from_bytes(it))).collect()
 }
 
-/// From the top. `None` if git cannot read that index.
+/// The submodules in `index`, relative to `top`. Returns `None` if git cannot read that index.
 fn submodules(top: &Path, index: &Path) -> Option<BTreeSet<PathBuf>> {
     const MODE: [u8; 4] = 0o160_000_u32.to_be_bytes();
     let bytes = fs::read(index).ok().filter(|it| it.starts_with(b"DIRC"))?;

@@ -16,10 +16,10 @@ use rustix::{
     net::{RecvFlags, recv},
 };
 
-use super::{MAX_SOCKETS, names::Names, sockets::NAME_SERVER};
+use super::{MAX_SOCKETS, dns::Names, sockets::NAME_SERVER};
 use crate::{
     Host,
-    network::{Dialler, LOCAL, listening_ports},
+    network::{Connector, LOCAL, listening_ports, relay},
     places::{Access, Places},
 };
 
@@ -27,13 +27,13 @@ use crate::{
 const MAX_ATTEMPTS: usize = 1000;
 
 pub(crate) struct Gateway {
-    /// Until it serves.
+    /// The state moves to the serving thread when that starts.
     state: Option<State>,
     serving: Option<(PipeWriter, JoinHandle<State>)>,
 }
 
 struct State {
-    dialler: Arc<Dialler>,
+    connector: Arc<Connector>,
     names: Names,
     /// The real name for each address at which Cairn listens.
     allowed: BTreeMap<SocketAddr, String>,
@@ -42,14 +42,15 @@ struct State {
 }
 
 impl Gateway {
-    /// Points the command's resolver at it.
-    pub(crate) fn new(hosts: &[Host], dialler: Dialler, places: &mut Places) -> Self {
-        let (mut names, mut allowed) = (Names::default(), BTreeMap::new());
+    /// Points the command's resolver at the gateway.
+    pub(crate) fn new(hosts: &[Host], connector: Connector, places: &mut Places) -> Self {
+        let mut names = Names::default();
+        let mut allowed = BTreeMap::new();
         for (name, port) in hosts.iter().flat_map(Host::addresses).take(MAX_SOCKETS / 2 - 1) {
             allowed.insert((names.address_of(name), port).into(), name.to_owned());
-            allowed.extend(
-                (name == LOCAL).then(|| ((Ipv6Addr::LOCALHOST, port).into(), name.to_owned())),
-            );
+            if name == LOCAL {
+                allowed.insert((Ipv6Addr::LOCALHOST, port).into(), name.to_owned());
+            }
         }
         let is_allowed = |name: &str| name != LOCAL && allowed.values().any(|it| it == name);
         let own_names = |line: &str| {
@@ -61,7 +62,8 @@ impl Gateway {
         let known: String = known.lines().filter_map(own_names).collect();
         places.set("/etc/hosts", Access::Text(known.into()));
         places.set("/etc/resolv.conf", Access::Text(format!("nameserver {NAME_SERVER}\n").into()));
-        let state = State { dialler: dialler.into(), names, allowed, attempts: BTreeMap::new() };
+        let state =
+            State { connector: connector.into(), names, allowed, attempts: BTreeMap::new() };
         Self { state: Some(state), serving: None }
     }
 
@@ -71,26 +73,29 @@ impl Gateway {
 
     /// `sockets` are as [`super::sockets::open`] gives them.
     pub(super) fn serve(&mut self, sockets: Vec<OwnedFd>) -> io::Result<()> {
-        let (mut sockets, (ended, ending)) = (sockets.into_iter(), io::pipe()?);
+        let mut sockets = sockets.into_iter();
+        let (stop_reader, stop_writer) = io::pipe()?;
         let (Some(mut state), Some(packets), Some(queries)) =
             (self.state.take(), sockets.next(), sockets.next())
         else {
             return Err(io::Error::other("the sandbox has no network"));
         };
         let listeners: Vec<TcpListener> = sockets.map(TcpListener::from).collect();
-        listeners.iter().try_for_each(|it| it.set_nonblocking(true))?;
+        for listener in &listeners {
+            listener.set_nonblocking(true)?;
+        }
         let serving = thread::spawn(move || {
-            state.serve(&ended, &packets, &queries.into(), &listeners);
+            state.serve(&stop_reader, &packets, &queries.into(), &listeners);
             state
         });
-        self.serving = Some((ending, serving));
+        self.serving = Some((stop_writer, serving));
         Ok(())
     }
 
-    /// When the command has ended: the hosts that it tried in vain.
+    /// Stops serving, and returns the hosts that the command tried and could not reach.
     pub(crate) fn refused(&mut self) -> BTreeSet<Host> {
-        let Some((ending, serving)) = self.serving.take() else { return BTreeSet::new() };
-        drop(ending);
+        let Some((stop_writer, serving)) = self.serving.take() else { return BTreeSet::new() };
+        drop(stop_writer);
         let Ok(State { names, mut attempts, .. }) = serving.join() else { return BTreeSet::new() };
         attempts.retain(|_, was_answered| !*was_answered);
         let has_local = attempts.keys().any(|it| it.ip().is_loopback());
@@ -103,12 +108,12 @@ impl Gateway {
 impl State {
     fn serve(
         &mut self,
-        ended: &PipeReader,
+        stop_reader: &PipeReader,
         packets: &OwnedFd,
         queries: &UdpSocket,
         listeners: &[TcpListener],
     ) {
-        let all = [ended.as_fd(), packets.as_fd(), queries.as_fd()].into_iter();
+        let all = [stop_reader.as_fd(), packets.as_fd(), queries.as_fd()].into_iter();
         let all: Vec<_> = all.chain(listeners.iter().map(AsFd::as_fd)).collect();
         let mut buffer = [0; 512];
         loop {
@@ -124,8 +129,9 @@ impl State {
                 return;
             } else if is_ready(2)
                 && let Ok((length, client)) = queries.recv_from(&mut buffer)
+                && let Some(answer) = self.names.answer(&buffer[..length])
             {
-                self.names.answer(&buffer[..length]).map(|it| queries.send_to(&it, client));
+                let _ = queries.send_to(&answer, client);
             }
             for (_, listener) in (3..).zip(listeners).filter(|it| is_ready(it.0)) {
                 let _ = self.forward(listener);
@@ -134,25 +140,26 @@ impl State {
     }
 
     fn forward(&self, listener: &TcpListener) -> io::Result<()> {
-        let ((client, _), address) = (listener.accept()?, listener.local_addr()?);
-        let (name, dialler) = (self.allowed[&address].clone(), self.dialler.clone());
-        let work =
-            move || dialler.connect(&name, address.port()).map(|it| Dialler::join(&client, &it));
+        let (client, _) = listener.accept()?;
+        let address = listener.local_addr()?;
+        let name = self.allowed[&address].clone();
+        let connector = self.connector.clone();
+        let work = move || connector.connect(&name, address.port()).map(|it| relay(&client, &it));
         thread::Builder::new().spawn(work).map(drop)
     }
 
     /// `packet` starts with its IPv4 header.
     fn note_packet(&mut self, packet: &[u8]) -> Option<()> {
-        const ACCEPTED: u8 = 0x12;
-        const REFUSED: u8 = 0x14;
+        const SYN_ACK: u8 = 0x12;
+        const RST_ACK: u8 = 0x14;
         let segment = packet.get(usize::from(packet.first()? & 0xf) * 4..)?.first_chunk::<14>()?;
         let address = Ipv4Addr::from(*packet.get(12..)?.first_chunk::<4>()?);
         let sender = SocketAddrV4::new(address, u16::from_be_bytes([segment[0], segment[1]]));
         let is_first = segment[4..8] == [0; 4];
         match segment[13] & 0x3f {
             _ if self.attempts.len() >= MAX_ATTEMPTS => {}
-            ACCEPTED => drop(self.attempts.insert(sender, true)),
-            REFUSED if is_first => drop(self.attempts.entry(sender).or_insert(false)),
+            SYN_ACK => drop(self.attempts.insert(sender, true)),
+            RST_ACK if is_first => drop(self.attempts.entry(sender).or_insert(false)),
             _ => {}
         }
         Some(())

@@ -1,5 +1,5 @@
-//! The sandbox's own side. The first process of the namespace sets it up, runs the command and waits.
-//! When that process ends, the kernel ends all the others.
+//! The code that runs inside the sandbox. The namespace's first process sets it up, runs the command
+//! and waits. When that process ends, the kernel ends all the others.
 
 use std::{
     ffi::OsString,
@@ -20,14 +20,14 @@ use rustix::{
 
 use super::{MAX_SOCKETS, Plan, READY, mounts, sockets, syscalls};
 
-/// Between being asked to end and being killed.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How long processes have between being asked to end and being killed.
+const KILL_DELAY: Duration = Duration::from_millis(500);
 
-/// Gives the status to exit with. With no `program`, it only sets up.
+/// Returns the exit status. With no `program`, it only sets the sandbox up.
 pub(crate) fn enter(program: &[OsString]) -> io::Result<u8> {
-    // `pkill cairn` must leave it to do its work.
+    // `pkill cairn` must not match this process.
     let _ = rustix::thread::set_name(c"sandbox");
-    // The engine does without them, which must not slow the user's commands.
+    // The engine turns huge pages off, and the user's commands must not inherit that.
     let _ = rustix::thread::disable_transparent_huge_pages(false);
     let outcome = read_plan().and_then(|plan| match enter_namespaces()? {
         Some(first) => Ok(Err(first)),
@@ -43,7 +43,7 @@ pub(crate) fn enter(program: &[OsString]) -> io::Result<u8> {
     thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         syscalls::ask_all_to_end();
-        thread::sleep(PATIENCE);
+        thread::sleep(KILL_DELAY);
         std::process::exit(u8::MAX.into())
     });
     wait_for(Pid::from_child(&child))
@@ -57,7 +57,7 @@ fn read_plan() -> io::Result<Plan> {
     postcard::from_bytes(&bytes).map_err(io::Error::other)
 }
 
-/// Gives the id of the namespace's first process, or `None` in that process.
+/// Returns the id of the namespace's first process, or `None` in that process.
 fn enter_namespaces() -> io::Result<Option<Pid>> {
     let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
     syscalls::enter_namespaces()
@@ -83,7 +83,7 @@ fn set_up(plan: &Plan) -> io::Result<Vec<OwnedFd>> {
 }
 
 fn drop_privileges() -> io::Result<()> {
-    // Root would get them all again from the next program that it runs.
+    // Root would get all capabilities again from the next program that it runs.
     for bit in 0..u64::BITS {
         let capability = CapabilitySet::from_bits_retain(1 << bit);
         match rustix::thread::remove_capability_from_bounding_set(capability) {
@@ -103,13 +103,13 @@ fn drop_privileges() -> io::Result<()> {
 fn answer(text: &[u8], sockets: &[OwnedFd]) -> io::Result<()> {
     let sockets: Vec<_> = sockets.iter().map(AsFd::as_fd).collect();
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_SOCKETS))];
-    let mut extras = SendAncillaryBuffer::new(&mut space);
-    extras.push(SendAncillaryMessage::ScmRights(&sockets));
-    sendmsg(io::stdin(), &[IoSlice::new(text)], &mut extras, SendFlags::empty())?;
+    let mut ancillary = SendAncillaryBuffer::new(&mut space);
+    ancillary.push(SendAncillaryMessage::ScmRights(&sockets));
+    sendmsg(io::stdin(), &[IoSlice::new(text)], &mut ancillary, SendFlags::empty())?;
     Ok(())
 }
 
-/// Meanwhile it reaps the orphans, which become the first process's children.
+/// Waits for `child`, and meanwhile reaps orphans, which become the first process's children.
 fn wait_for(child: Pid) -> io::Result<u8> {
     loop {
         match rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty()))? {

@@ -1,13 +1,13 @@
 //! Linux's namespaces: a command gets files, processes and a network of its own.
 //!
 //! Cairn starts its own program with a socket as its input, and sends it a [`Plan`]. That process
-//! ([`init`]) builds the command's world, and sends back the sockets by which Cairn serves its
-//! network ([`gateway`]). When Cairn closes the input, all in there is ended.
+//! ([`init`]) sets up the namespaces, and sends back the sockets by which Cairn serves its
+//! network ([`gateway`]). When Cairn closes the input, every process inside is ended.
 
+mod dns;
 mod gateway;
 mod init;
 mod mounts;
-mod names;
 mod sockets;
 mod syscalls;
 
@@ -34,9 +34,9 @@ use crate::{
     places::{Access, Places},
 };
 
-/// The kernel passes no more than 253 in one message.
+/// The kernel passes no more than 253 descriptors in one message.
 const MAX_SOCKETS: usize = 250;
-/// What a plan's answer is when all is set up. Any other says why not.
+/// The answer to a plan when the sandbox is set up. Any other answer is an error message.
 const READY: &[u8] = b"\n";
 
 /// Paths are sent as `OsString`s, which need not be text.
@@ -45,7 +45,7 @@ struct Plan {
     /// A folder comes before what is in it.
     mounts: Vec<(OsString, Mount)>,
     pinned: Vec<OsString>,
-    /// Where the command can write in truth, and so reach Unix sockets.
+    /// The paths at or below which the command may connect to Unix sockets.
     own_sockets: Vec<OsString>,
     listeners: Vec<SocketAddr>,
     folder: OsString,
@@ -64,7 +64,7 @@ enum Mount {
     Link(OsString),
 }
 
-/// Tries them with nothing to run. The error says why they cannot be had.
+/// Sets up the namespaces with nothing to run. The error says why they are not available.
 pub(crate) fn probe(program: &Path) -> io::Result<()> {
     let mut command = Command::new(program);
     command.arg(crate::ARGUMENT).env_clear();
@@ -134,7 +134,7 @@ pub(crate) fn hide_sockets(places: &mut Places, hosts: &[Host]) {
     }
     for host in hosts {
         if let Host::Socket(path) = host
-            && let Some(real) = places.follow(path).filter(|it| crate::denials::is_socket(it))
+            && let Some(real) = places.follow(path).filter(|it| crate::network::is_socket(it))
         {
             places.set(real, Access::Read);
         }
@@ -144,9 +144,9 @@ pub(crate) fn hide_sockets(places: &mut Places, hosts: &[Host]) {
 fn start(command: &mut Command, plan: &Plan) -> io::Result<(Child, Vec<OwnedFd>)> {
     let (mut ours, theirs) = UnixStream::pair()?;
     let mut child = command.stdin(OwnedFd::from(theirs)).spawn()?;
-    // The command holds the other end until it is given another.
+    // `command` keeps its end of the socket open until it is given another input.
     command.stdin(std::process::Stdio::null());
-    let sockets = hand_over(&mut ours, plan);
+    let sockets = send_plan(&mut ours, plan);
     child.stdin = Some(OwnedFd::from(ours).into());
     match sockets {
         Ok(sockets) => Ok((child, sockets)),
@@ -157,13 +157,15 @@ fn start(command: &mut Command, plan: &Plan) -> io::Result<(Child, Vec<OwnedFd>)
     }
 }
 
-fn hand_over(channel: &mut UnixStream, plan: &Plan) -> io::Result<Vec<OwnedFd>> {
+fn send_plan(channel: &mut UnixStream, plan: &Plan) -> io::Result<Vec<OwnedFd>> {
     let plan = postcard::to_stdvec(plan).map_err(io::Error::other)?;
     channel.write_all(&[&plan.len().to_le_bytes(), plan.as_slice()].concat())?;
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_SOCKETS))];
-    let (mut extras, mut answer) = (RecvAncillaryBuffer::new(&mut space), [0; 4096]);
+    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+    let mut answer = [0; 4096];
     let flags = RecvFlags::CMSG_CLOEXEC;
-    let length = recvmsg(&*channel, &mut [IoSliceMut::new(&mut answer)], &mut extras, flags)?.bytes;
+    let length =
+        recvmsg(&*channel, &mut [IoSliceMut::new(&mut answer)], &mut ancillary, flags)?.bytes;
     match &answer[..length] {
         READY => {}
         [] => return Err(io::Error::other("the sandbox ended before it was set up")),
@@ -173,7 +175,7 @@ fn hand_over(channel: &mut UnixStream, plan: &Plan) -> io::Result<Vec<OwnedFd>> 
         RecvAncillaryMessage::ScmRights(sockets) => sockets.collect(),
         _ => Vec::new(),
     };
-    Ok(extras.drain().flat_map(sockets).collect())
+    Ok(ancillary.drain().flat_map(sockets).collect())
 }
 
 fn end(child: &mut Child) {

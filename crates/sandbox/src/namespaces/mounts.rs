@@ -33,13 +33,13 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
 ];
 /// Root can write these even with no capabilities.
 const KERNEL_SETTINGS: [&str; 4] = ["sys", "sysrq-trigger", "irq", "bus"];
-/// In the new root, under an empty mount: what is only needed to set it up.
+/// A folder in the new root for what only the set-up needs. An empty mount covers it afterwards.
 const STAGING: &str = "/.sandbox";
 
 struct Root {
     top: OwnedFd,
     staging: OwnedFd,
-    /// They become read-only once all that is in them is there.
+    /// The empty folders, which become read-only once everything is mounted in them.
     empty: Vec<OwnedFd>,
     staged: usize,
 }
@@ -51,7 +51,7 @@ pub(super) fn build_root(plan: &Plan) -> io::Result<()> {
     root.add_devices().map_err(|cause| failed(Path::new("/dev and /proc"), cause))?;
     for (path, mount) in &plan.mounts {
         match root.add(Path::new(path), mount) {
-            // It has gone meanwhile, or it would lie where nothing can be made, so nothing is there.
+            // The path has gone, or its mount point cannot be made. Either way nothing shows there.
             Err(cause)
                 if matches!(
                     cause.kind(),
@@ -62,11 +62,13 @@ pub(super) fn build_root(plan: &Plan) -> io::Result<()> {
     }
     // A folder on which anything is mounted cannot be renamed, wherever that mount is.
     for folder in plan.pinned.iter().map(Path::new).filter(|it| it.exists()) {
-        root.attach(&copy_of(folder)?, Path::new(STAGING))
+        root.attach(&clone_mount(folder)?, Path::new(STAGING))
             .map_err(|cause| failed(folder, cause))?;
     }
     root.add(Path::new(STAGING), &Mount::Empty)?;
-    root.empty.iter().chain([&root.top]).try_for_each(|it| make_read_only(it, false))?;
+    for folder in root.empty.iter().chain([&root.top]) {
+        make_read_only(folder, false)?;
+    }
     rustix::process::fchdir(&root.top)?;
     rustix::process::pivot_root(".", ".")?;
     Ok(mount::unmount(".", UnmountFlags::DETACH)?)
@@ -75,7 +77,7 @@ pub(super) fn build_root(plan: &Plan) -> io::Result<()> {
 impl Root {
     fn new() -> io::Result<Self> {
         mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-        let (top, staging) = (in_memory("755")?, in_memory("755")?);
+        let (top, staging) = (tmpfs("755")?, tmpfs("755")?);
         // Paths still lead into the old root, since this process stands below the new mount.
         mount::move_mount(&top, "", CWD, "/", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
         let root = Self { top, staging, empty: Vec::new(), staged: 0 };
@@ -86,15 +88,15 @@ impl Root {
     fn add_devices(&mut self) -> io::Result<()> {
         let (devices, processes) = (Path::new("/dev"), Path::new("/proc"));
         for device in DEVICES.map(|it| devices.join(it)) {
-            self.attach(&copy_of(&device)?, &device)?;
+            self.attach(&clone_mount(&device)?, &device)?;
         }
         for (name, target) in DEVICE_LINKS {
             self.add(&devices.join(name), &Mount::Link(target.into()))?;
         }
         let terminals = new_mount("devpts", &[("newinstance", ""), ("ptmxmode", "666")])?;
         self.attach(&terminals, &devices.join("pts"))?;
-        self.attach(&in_memory("1777")?, &devices.join("shm"))?;
-        self.attach(&in_memory("1777")?, Path::new("/var/tmp"))?;
+        self.attach(&tmpfs("1777")?, &devices.join("shm"))?;
+        self.attach(&tmpfs("1777")?, Path::new("/var/tmp"))?;
         let own = new_mount("proc", &[])?;
         self.attach(&own, processes)?;
         for name in KERNEL_SETTINGS {
@@ -109,15 +111,17 @@ impl Root {
     fn add(&mut self, path: &Path, mount: &Mount) -> io::Result<()> {
         match mount {
             Mount::Bind { from, is_writable } => {
-                let copy = copy_of(Path::new(from))?;
+                let copy = clone_mount(Path::new(from))?;
                 if !is_writable {
                     make_read_only(&copy, true)?;
                 }
                 self.attach(&copy, path)
             }
             Mount::Empty => {
-                let empty = in_memory("755")?;
-                self.attach(&empty, path).map(|()| self.empty.push(empty))
+                let empty = tmpfs("755")?;
+                self.attach(&empty, path)?;
+                self.empty.push(empty);
+                Ok(())
             }
             Mount::Layer(layer) => match self.layered(path, Path::new(layer)) {
                 Ok(layered) => self.attach(&layered, path),
@@ -137,10 +141,12 @@ impl Root {
                 self.attach(&copy, path)
             }
             Mount::Link(target) => {
-                let (folder, name) = self.folder_of(path)?;
+                let (folder, name) = self.open_parent(path)?;
                 match symlinkat(target, folder, name) {
                     // A link that is a mount cannot be replaced.
-                    Err(Errno::EXIST) if path.is_symlink() => self.attach(&copy_of(path)?, path),
+                    Err(Errno::EXIST) if path.is_symlink() => {
+                        self.attach(&clone_mount(path)?, path)
+                    }
                     outcome => Ok(outcome?),
                 }
             }
@@ -155,7 +161,8 @@ impl Root {
             // The last mount has left a mark there, since it did not wait for the disk.
             let _ = fs::set_permissions(work.join("work"), Permissions::from_mode(0o700));
             let _ = fs::remove_dir_all(work.join("work"));
-            [&upper, &work].into_iter().try_for_each(fs::create_dir_all)?;
+            fs::create_dir_all(&upper)?;
+            fs::create_dir_all(&work)?;
             let [upper, work] = [File::open(upper)?, File::open(work)?];
             let [lower, upper, work] = [lower.as_fd(), upper.as_fd(), work.as_fd()].map(path_of);
             let folders = [("lowerdir", &*lower), ("upperdir", &upper), ("workdir", &work)];
@@ -166,7 +173,7 @@ impl Root {
     }
 
     fn attach(&self, mount: &OwnedFd, path: &Path) -> io::Result<()> {
-        let (folder, name) = self.folder_of(path)?;
+        let (folder, name) = self.open_parent(path)?;
         let place = match open_in(&folder, name) {
             Err(Errno::NOENT) if FileType::from_raw_mode(fstat(mount)?.st_mode).is_dir() => {
                 make_folder(&folder, name)?
@@ -181,10 +188,11 @@ impl Root {
         Ok(mount::move_mount(mount, "", place, "", flags)?)
     }
 
-    /// The folder around `path` in the new root, which is made if need be, and the name in it.
-    fn folder_of<'a>(&self, path: &'a Path) -> io::Result<(OwnedFd, &'a Path)> {
+    /// Opens or makes the parent of `path` in the new root, and returns it with the last name.
+    fn open_parent<'a>(&self, path: &'a Path) -> io::Result<(OwnedFd, &'a Path)> {
         let mut names = path.strip_prefix("/").unwrap_or(path).iter().map(Path::new);
-        let (mut folder, last) = (self.top.try_clone()?, names.next_back().ok_or(Errno::INVAL)?);
+        let mut folder = self.top.try_clone()?;
+        let last = names.next_back().ok_or(Errno::INVAL)?;
         for name in names {
             folder = open_in(&folder, name).or_else(|_| make_folder(&folder, name))?;
         }
@@ -197,7 +205,7 @@ impl Root {
     }
 }
 
-/// Of a link, it opens the link.
+/// If `path` is a link, this opens the link itself.
 fn open_in(folder: impl AsFd, path: &Path) -> Result<OwnedFd, Errno> {
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     openat2(folder, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
@@ -207,7 +215,7 @@ fn open(path: &Path) -> io::Result<OwnedFd> {
     Ok(open_in(CWD, path)?)
 }
 
-/// Another sandbox may be making the same one.
+/// Another sandbox may be making the same folder.
 fn make_folder(folder: &OwnedFd, name: &Path) -> Result<OwnedFd, Errno> {
     match mkdirat(folder, name, Mode::from(0o755)) {
         Ok(()) | Err(Errno::EXIST) => open_in(folder, name),
@@ -216,13 +224,13 @@ fn make_folder(folder: &OwnedFd, name: &Path) -> Result<OwnedFd, Errno> {
 }
 
 /// A mount of what is at `path` in the old root.
-fn copy_of(path: &Path) -> io::Result<OwnedFd> {
+fn clone_mount(path: &Path) -> io::Result<OwnedFd> {
     let flags =
         OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::AT_EMPTY_PATH;
     Ok(mount::open_tree(open(path)?, "", flags)?)
 }
 
-fn in_memory(mode: &str) -> io::Result<OwnedFd> {
+fn tmpfs(mode: &str) -> io::Result<OwnedFd> {
     new_mount("tmpfs", &[("mode", mode)])
 }
 
@@ -239,7 +247,7 @@ fn new_mount(kind: &str, options: &[(&str, &str)]) -> io::Result<OwnedFd> {
     Ok(mount::fsmount(&system, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::MOUNT_ATTR_NOSUID)?)
 }
 
-/// An overlay's options cannot hold every path, but they can hold this.
+/// An overlay's options cannot hold every path, but they can hold this form.
 fn path_of(file: std::os::fd::BorrowedFd) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
 }

@@ -12,7 +12,7 @@ pub(super) const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 53);
 /// The index of the loopback device.
 const LOOPBACK: u32 = 1;
 
-/// Gives one that sees each TCP packet, the name server's, and then the listeners.
+/// Returns a raw socket that sees each TCP packet, the name server's socket, and then the listeners.
 pub(super) fn open(listeners: &[SocketAddr]) -> io::Result<Vec<OwnedFd>> {
     make_every_address_local()?;
     let packets = socket(AddressFamily::INET, SocketType::RAW, Some(ipproto::TCP))?;
@@ -43,7 +43,7 @@ fn make_every_address_local() -> io::Result<()> {
     )
 }
 
-/// One message of rtnetlink(7).
+/// Sends one message of rtnetlink(7).
 fn request(kind: u16, flags: i32, body: &[u8]) -> io::Result<()> {
     const HEADER_BYTES: usize = 16;
     let channel = socket(AddressFamily::NETLINK, SocketType::RAW, None)?;

@@ -18,13 +18,13 @@ pub(super) fn enter_namespaces() -> io::Result<()> {
     Ok(unsafe { rustix::thread::unshare_unsafe(all) }?)
 }
 
-/// Gives the child's id to the parent. It must follow [`enter_namespaces`].
+/// Returns the child's id in the parent, and `None` in the child. It must follow [`enter_namespaces`].
 pub(super) fn fork() -> io::Result<Option<Pid>> {
     // SAFETY: a process that has entered a user namespace has one thread, so no lock is held.
     checked(unsafe { libc::fork() }.into()).map(|id| Pid::from_raw(id as i32))
 }
 
-/// With all the mounts below it.
+/// With `is_recursive`, the mounts below `mount` become read-only too.
 pub(super) fn make_read_only(mount: impl AsFd, is_recursive: bool) -> io::Result<()> {
     let attributes = libc::mount_attr {
         attr_set: libc::MOUNT_ATTR_RDONLY,
@@ -54,7 +54,7 @@ pub(super) fn leave_keyring() {
     unsafe { libc::syscall(libc::SYS_keyctl, libc::KEYCTL_JOIN_SESSION_KEYRING, 0) };
 }
 
-/// To every process in the namespace but the first, which must be this one.
+/// Sends SIGTERM to every process in the namespace but the first, which must be this one.
 pub(super) fn ask_all_to_end() {
     if rustix::process::getpid().is_init() {
         // SAFETY: the call reads no memory.

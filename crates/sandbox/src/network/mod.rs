@@ -1,22 +1,27 @@
 //! The hosts that a command may reach. Cairn makes each such connection for it.
 
-mod dial;
+mod connector;
 mod proxy;
 
-use std::{fmt, net::Ipv4Addr, path::PathBuf, str::FromStr};
+use std::{
+    fmt,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
-pub(crate) use dial::Dialler;
+pub(crate) use connector::{Connector, relay};
 pub(crate) use proxy::Proxy;
 
-use crate::toolchains::TABLE;
+use crate::table::TABLE;
 
 pub(crate) const LOCAL: &str = "localhost";
-/// Those of a host that is named without one.
+/// The ports of a host that is named without a port.
 const WEB_PORTS: [u16; 2] = [80, 443];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Host {
-    /// Each name of this machine is spelled `localhost`, which with no port means all of them.
+    /// Every name of this machine is spelled `localhost`. With no port, that covers all ports.
     Tcp {
         name: String,
         port: Option<u16>,
@@ -27,11 +32,11 @@ pub enum Host {
 impl Host {
     /// The usual ports are left out, so that one answer covers both.
     pub(crate) fn reached_at(name: &str, port: u16) -> Self {
-        let name = plain_name(name);
+        let name = normalise_name(name);
         Self::Tcp { port: Some(port).filter(|it| name == LOCAL || !WEB_PORTS.contains(it)), name }
     }
 
-    /// Itself, and the other hosts of its package registry.
+    /// This host, and the other hosts of its package registry.
     pub fn with_its_registry(&self) -> Vec<Self> {
         let Self::Tcp { name, port: None } = self else { return vec![self.clone()] };
         let names = TABLE.registries.iter().map(|it| &it.hosts).find(|it| it.contains(name));
@@ -49,10 +54,10 @@ impl Host {
     }
 
     pub(crate) fn allows(&self, name: &str, port: u16) -> bool {
-        self.covers(&Self::Tcp { name: plain_name(name), port: Some(port) })
+        self.covers(&Self::Tcp { name: normalise_name(name), port: Some(port) })
     }
 
-    /// Each name and port that it stands for.
+    /// Each name and port that this host stands for.
     #[cfg(target_os = "linux")]
     pub(crate) fn addresses(&self) -> Vec<(&str, u16)> {
         match self {
@@ -85,15 +90,12 @@ impl FromStr for Host {
             }
             None => (address, None),
         };
-        let name = plain_name(name);
+        let name = normalise_name(name);
         let is_name = |label: &str| {
             !label.is_empty()
                 && label.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
         };
-        name.split('.')
-            .all(is_name)
-            .then_some(Self::Tcp { name: name.clone(), port })
-            .ok_or_else(bad)
+        if name.split('.').all(is_name) { Ok(Self::Tcp { name, port }) } else { Err(bad()) }
     }
 }
 
@@ -107,7 +109,7 @@ impl fmt::Display for Host {
     }
 }
 
-fn plain_name(name: &str) -> String {
+fn normalise_name(name: &str) -> String {
     match name.parse::<Ipv4Addr>() {
         Ok(Ipv4Addr::LOCALHOST | Ipv4Addr::UNSPECIFIED) => LOCAL.to_owned(),
         _ if name == "[::1]" => LOCAL.to_owned(),
@@ -125,4 +127,13 @@ pub(crate) fn listening_ports() -> std::collections::BTreeSet<u16> {
         _ => None,
     };
     tables.iter().flatten().flat_map(|it| it.lines()).filter_map(port).collect()
+}
+
+pub(crate) fn is_socket(path: &Path) -> bool {
+    #[cfg(unix)]
+    return path
+        .metadata()
+        .is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_socket(&it.file_type()));
+    #[cfg(not(unix))]
+    path.as_os_str().is_empty()
 }

@@ -11,7 +11,7 @@ use std::{
     thread,
 };
 
-use super::{Dialler, Host, dial::read_head};
+use super::{Connector, Host, connector::read_head, relay};
 use crate::Variables;
 
 pub(crate) struct Proxy {
@@ -21,21 +21,26 @@ pub(crate) struct Proxy {
 
 struct Shared {
     hosts: Vec<Host>,
-    dialler: Dialler,
+    connector: Connector,
     refused: Mutex<BTreeSet<Host>>,
     has_ended: AtomicBool,
 }
 
 impl Proxy {
-    /// Points `variables` at it.
+    /// Starts the proxy, and points the proxy settings in `variables` at it.
     pub(crate) fn start(
         hosts: &[Host],
-        dialler: Dialler,
+        connector: Connector,
         variables: &mut Variables,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let (port, (refused, has_ended)) = (listener.local_addr()?.port(), Default::default());
-        let shared = Arc::new(Shared { hosts: hosts.to_vec(), dialler, refused, has_ended });
+        let port = listener.local_addr()?.port();
+        let shared = Arc::new(Shared {
+            hosts: hosts.to_vec(),
+            connector,
+            refused: Mutex::default(),
+            has_ended: AtomicBool::new(false),
+        });
         let address = format!("http://127.0.0.1:{port}");
         let own = "localhost,127.0.0.1,::1";
         for (name, value) in
@@ -64,19 +69,19 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.shared.has_ended.store(true, Ordering::Relaxed);
-        // It wakes the thread that accepts.
+        // A connection wakes the thread that is waiting in `accept`.
         let _ = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port));
     }
 }
 
 impl Shared {
     fn serve(&self, mut client: TcpStream) -> io::Result<()> {
-        let (head, mut headers) = (read_head(&mut client)?, [httparse::EMPTY_HEADER; 128]);
+        let head = read_head(&mut client)?;
+        let mut headers = [httparse::EMPTY_HEADER; 128];
         let mut request = httparse::Request::new(&mut headers);
         request.parse(&head).map_err(io::Error::other)?;
-        let (method, target) =
-            (request.method.unwrap_or_default(), request.path.unwrap_or_default());
-        let target = target.trim_start_matches("http://");
+        let method = request.method.unwrap_or_default();
+        let target = request.path.unwrap_or_default().trim_start_matches("http://");
         let (address, path) = target.split_once('/').unwrap_or((target, ""));
         let Ok(Host::Tcp { name, port }) = address.parse() else {
             return client.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
@@ -88,7 +93,7 @@ impl Shared {
             return client
                 .write_all(b"HTTP/1.1 403 Blocked by the sandbox\r\nContent-Length: 0\r\n\r\n");
         }
-        let Ok(mut server) = self.dialler.connect(&name, port) else {
+        let Ok(mut server) = self.connector.connect(&name, port) else {
             return client.write_all(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n");
         };
         if method == "CONNECT" {
@@ -104,7 +109,7 @@ impl Shared {
             }
             server.write_all(&[&head, b"\r\n".as_slice()].concat())?;
         }
-        Dialler::join(&client, &server);
+        relay(&client, &server);
         Ok(())
     }
 }

@@ -17,20 +17,20 @@ use cairn_repo::real_path;
 use crate::namespaces::{self, Gateway};
 use crate::{
     ARGUMENT, Denial, Mechanism, Policy, Variables,
-    denials::{self, Evidence},
+    evidence::{self, Evidence},
     git::{self, GitCopy},
-    network::{Dialler, Proxy},
-    places::{Access, Places},
+    network::{Connector, Proxy},
+    places::{Access, Places, Secret},
+    scan::{RUN_BY_OTHERS, ScanCache},
     seatbelt,
-    survey::{RUN_BY_OTHERS, Surveys},
     variables::withhold_secrets,
-    workspace::{HIDDEN_TEXT, Placeholder, Placeholders, Secret},
+    workspace::{HIDDEN_TEXT, Placeholder, Placeholders},
 };
 
 /// What the sandboxes of one process share.
 #[derive(Default)]
 pub struct Sandboxes {
-    surveys: Surveys,
+    scans: ScanCache,
     placeholders: Placeholders,
 }
 
@@ -38,21 +38,21 @@ pub struct Sandbox<'a> {
     shared: &'a Sandboxes,
     mechanism: Mechanism,
     policy: Policy,
-    /// The command gets these, and no others.
+    /// The command's whole environment.
     pub variables: Variables,
     withheld: Vec<String>,
     places: Places,
     secrets: Vec<Secret>,
-    /// What was there, before the command, of what others run.
+    /// The files that other programs run or load, as far as they existed before the command.
     protected: Vec<PathBuf>,
     git: Option<GitCopy>,
     proxy: Option<Proxy>,
     #[cfg(target_os = "linux")]
     gateway: Option<Gateway>,
     placeholder: Option<Arc<Placeholder>>,
-    /// For this command alone.
+    /// A scratch folder for this command alone.
     state: PathBuf,
-    /// It keeps other commands from the layers that this one writes.
+    /// A lock that keeps other commands from the layers that this one writes.
     _layers: Option<File>,
 }
 
@@ -68,7 +68,7 @@ impl Sandboxes {
             fs_err::create_dir_all(&*folder)?;
             *folder = real_path(folder);
         }
-        let dialler = Dialler::taking_proxy(&mut variables);
+        let connector = Connector::take_proxy_from(&mut variables);
         let mut sandbox = Sandbox {
             shared: self,
             mechanism: mechanism.clone(),
@@ -86,13 +86,14 @@ impl Sandboxes {
             _layers: None,
             policy,
         };
-        sandbox.lay_out(dialler).map(|()| sandbox)
+        sandbox.configure(connector)?;
+        Ok(sandbox)
     }
 }
 
 impl Sandbox<'_> {
-    /// The arguments with which Cairn's own program runs `program` in here. `guard` are those by
-    /// which it would only guard it.
+    /// The arguments with which Cairn's own program runs `program` in this sandbox. `guard` are
+    /// the arguments that would run it under a guard alone.
     pub fn arguments(&self, guard: &[OsString], program: &[OsString]) -> Vec<OsString> {
         match self.mechanism {
             Mechanism::Namespaces => [&[ARGUMENT.into()], program].concat(),
@@ -103,7 +104,7 @@ impl Sandbox<'_> {
         }
     }
 
-    /// `command` has those arguments. Closing the child's input ends all that runs in here.
+    /// `command` must have [`Self::arguments`]. Closing the child's input ends the whole sandbox.
     pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
         command.env_clear().envs(&self.variables);
         #[cfg(target_os = "linux")]
@@ -115,18 +116,20 @@ impl Sandbox<'_> {
         command.spawn()
     }
 
-    /// No mount can keep a file from being made, so those that others would run are turned off now.
-    fn check_what_is_new(&self) -> io::Result<Vec<Denial>> {
-        let (Policy { workspace, folder, checkouts, .. }, mut denials) = (&self.policy, Vec::new());
-        let now = self.shared.surveys.of(workspace);
+    /// No mount can keep a file from being made, so new files that other programs would run are
+    /// disabled afterwards.
+    fn check_new_files(&self) -> io::Result<Vec<Denial>> {
+        let Policy { workspace, folder, checkouts, .. } = &self.policy;
+        let mut denials = Vec::new();
+        let now = self.shared.scans.of(workspace);
         for path in now.protected.iter().filter(|it| !self.protected.contains(it)) {
-            // From a worktree, they reach the user only through a merge.
+            // From a worktree, such files reach the user only through a merge.
             let is_loaded = checkouts.is_empty()
                 && (path.ends_with(".cairn")
                     || path.parent().is_some_and(|it| folder.starts_with(it)))
                 && RUN_BY_OTHERS.iter().any(|it| path.ends_with(it));
-            if path.ends_with(".git") && self.could_be_its_own(path) {
-                denials.extend(git::disarm(path)?);
+            if path.ends_with(".git") && self.could_have_made(path) {
+                denials.extend(git::disable_hooks_and_settings(path)?);
             } else if is_loaded && *self.places.access_to(path) == Access::Write {
                 git::disable(path)?;
                 denials.push(Denial::Disarmed(path.clone()));
@@ -143,14 +146,14 @@ impl Sandbox<'_> {
 
     /// Whether the command could write that `.git`, and the folder that it stands for. If not, the user
     /// has added a worktree or a submodule meanwhile.
-    fn could_be_its_own(&self, git: &Path) -> bool {
+    fn could_have_made(&self, git: &Path) -> bool {
         let folder = git.parent().and_then(cairn_repo::git_folder);
         let is_writable = |path: &Path| *self.places.access_to(path) == Access::Write;
         let is_the_users = |it: &PathBuf| self.git.as_ref().is_some_and(|git| git.holds(it));
         is_writable(git) && !folder.as_ref().is_some_and(is_the_users)
     }
 
-    /// When the child has ended. `script` and `output` tell which files it missed.
+    /// Call this when the child has ended. `script` and `output` show which files it could not reach.
     pub fn finish(
         mut self,
         script: &str,
@@ -162,10 +165,12 @@ impl Sandbox<'_> {
         let hosts = hosts.chain(self.gateway.iter_mut().flat_map(Gateway::refused));
         let mut all: Vec<Denial> = hosts.map(Denial::Host).collect();
         if self.policy.may_write {
-            all.extend(self.check_what_is_new()?);
+            all.extend(self.check_new_files()?);
         }
-        all.extend(self.git.take().map(GitCopy::bring_back).transpose()?.unwrap_or_default());
-        all.extend(denials::discarded(&self.state.join("workspace/upper")));
+        if let Some(git) = self.git.take() {
+            all.extend(git.write_back()?);
+        }
+        all.extend(evidence::discarded(&self.state.join("workspace/upper")));
         let Self { policy, places, secrets, withheld, variables, .. } = &self;
         let home = Path::new(variables.get("HOME").map_or("", String::as_str));
         let evidence = Evidence { script, output, has_failed, policy, places, home };
@@ -179,7 +184,9 @@ impl Sandbox<'_> {
 
 impl Drop for Sandbox<'_> {
     fn drop(&mut self) {
-        self.placeholder.take().into_iter().for_each(|it| self.shared.placeholders.release(it));
+        if let Some(placeholder) = self.placeholder.take() {
+            self.shared.placeholders.release(placeholder);
+        }
         let _ = cairn_repo::remove_folder(&self.state);
     }
 }

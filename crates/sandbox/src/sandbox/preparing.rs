@@ -1,4 +1,4 @@
-//! From a policy to the places, variables and network of one command.
+//! Turns a policy into the places, variables and network of one command.
 
 use std::{
     fs::{self, File},
@@ -15,49 +15,48 @@ use crate::namespaces::{self, Gateway};
 use crate::{
     Host, Mechanism, Policy, Variables,
     git::{self, GitCopy, Repository},
-    network::{Dialler, Proxy},
-    places::{Access, Places},
-    survey::Survey,
-    toolchains::{TABLE, Toolchains, show_interpreter},
-    workspace::{Secret, hide_secrets, protect},
+    network::{Connector, Proxy},
+    places::{Access, Places, Secret},
+    scan::Scan,
+    table::TABLE,
+    toolchains::{Toolchains, show_interpreter},
+    workspace::hide_secrets,
 };
 
 impl Sandbox<'_> {
-    pub(super) fn lay_out(&mut self, dialler: Dialler) -> io::Result<()> {
-        let (repository, variables) =
-            (Repository::at(&self.policy.workspace), self.variables.clone());
-        let (tops, shared) = (
-            [std::slice::from_ref(&self.policy.workspace), &self.policy.checkouts[..]].concat(),
-            self.shared,
-        );
-        // Each of the three takes a few milliseconds.
-        let (settings, surveys, outcome) = thread::scope(|threads| {
+    pub(super) fn configure(&mut self, connector: Connector) -> io::Result<()> {
+        let repository = Repository::at(&self.policy.workspace);
+        let variables = self.variables.clone();
+        let tops = [std::slice::from_ref(&self.policy.workspace), &self.policy.checkouts].concat();
+        let shared = self.shared;
+        // These three steps run in parallel, since each takes a few milliseconds.
+        let (settings, scans, outcome) = thread::scope(|threads| {
             let settings = threads.spawn(|| repository.as_ref().map(|it| it.settings(&variables)));
-            let surveys =
-                threads.spawn(|| Vec::from_iter(tops.iter().map(|it| shared.surveys.of(it))));
-            let outcome = self.add_surroundings();
-            (settings.join(), surveys.join(), outcome)
+            let scans = threads.spawn(|| Vec::from_iter(tops.iter().map(|it| shared.scans.of(it))));
+            let outcome = self.add_system();
+            (settings.join(), scans.join(), outcome)
         });
-        let (Ok(settings), Ok(surveys)) = (settings, surveys) else {
+        let (Ok(settings), Ok(scans)) = (settings, scans) else {
             return Err(io::Error::other("the workspace could not be looked through"));
         };
         outcome?;
-        self.add_working_trees(&tops, surveys)?;
+        self.add_working_trees(&tops, scans)?;
         match repository.zip(settings) {
             Some((repository, settings)) => self.add_repository(repository, &settings)?,
             None => self.ignore_secrets_in_new_repository()?,
         }
-        self.add_network(dialler)
+        self.add_network(connector)
     }
 
-    /// Whether one folder can stand in for another.
+    /// Whether the mechanism can mount one folder in the place of another.
     fn can_mount(&self) -> bool {
         self.mechanism == Mechanism::Namespaces
     }
 
-    /// All but the workspace.
-    fn add_surroundings(&mut self) -> io::Result<()> {
-        let layers = self.can_mount().then(|| free_layers(&self.policy.caches)).transpose()?;
+    /// Adds what lies outside the workspace: the system, toolchains, caches and temporary folder.
+    fn add_system(&mut self) -> io::Result<()> {
+        let layers =
+            if self.can_mount() { Some(lock_free_layers(&self.policy.caches)?) } else { None };
         let Self { policy, places, variables, .. } = self;
         places.untrusted = [&policy.workspace, &policy.temporary]
             .into_iter()
@@ -90,53 +89,64 @@ impl Sandbox<'_> {
     }
 
     /// The first of `tops` is the workspace.
-    fn add_working_trees(&mut self, tops: &[PathBuf], mut surveys: Vec<Survey>) -> io::Result<()> {
+    fn add_working_trees(&mut self, tops: &[PathBuf], mut scans: Vec<Scan>) -> io::Result<()> {
         let can_mount = self.can_mount();
-        let (places, policy) = (&mut self.places, &self.policy);
-        let (top, own_folder) = (&policy.workspace, policy.workspace.join(".cairn"));
-        let access = match policy.may_write {
-            true => Access::Write,
-            false if can_mount => Access::Layered(self.state.join("workspace")),
-            false => Access::Read,
+        let Self { places, policy, .. } = self;
+        let top = &policy.workspace;
+        let cairn_folder = top.join(".cairn");
+        let access = if policy.may_write {
+            Access::Write
+        } else if can_mount {
+            Access::Layered(self.state.join("workspace"))
+        } else {
+            Access::Read
         };
-        policy.checkouts.iter().for_each(|it| show_tree(places, it, Access::Read, &self.variables));
+        for checkout in &policy.checkouts {
+            show_tree(places, checkout, Access::Read, &self.variables);
+        }
         show_tree(places, top, access, &self.variables);
         add_exceptions(places, policy);
-        if *places.access_to(&own_folder) == Access::Write {
-            match can_mount {
-                true => self.placeholder = self.shared.placeholders.hold(&own_folder)?,
-                false => places.set(&own_folder, Access::Read),
+        if *places.access_to(&cairn_folder) == Access::Write {
+            if can_mount {
+                self.placeholder = self.shared.placeholders.hold(&cairn_folder)?;
+            } else {
+                places.set(&cairn_folder, Access::Read);
             }
-            protect(places, top, &own_folder);
+            places.protect(top, &cairn_folder);
         }
-        for (tree, survey) in tops.iter().zip(&surveys) {
+        for (tree, scan) in tops.iter().zip(&scans) {
             let allowed =
                 policy.readable.iter().chain(&policy.writable).map(|it| relocated(it, top, tree));
-            survey.environments.iter().for_each(|it| show_interpreter(places, it));
-            survey.protected.iter().for_each(|it| protect(places, tree, it));
-            self.secrets.extend(hide_secrets(places, tree, survey, &allowed.collect::<Vec<_>>()));
+            for environment in &scan.environments {
+                show_interpreter(places, environment);
+            }
+            for path in &scan.protected {
+                places.protect(tree, path);
+            }
+            self.secrets.extend(hide_secrets(places, tree, scan, &allowed.collect::<Vec<_>>()));
         }
-        self.protected = surveys.swap_remove(0).protected;
+        self.protected = scans.swap_remove(0).protected;
         Ok(())
     }
 
     fn add_repository(&mut self, repository: Repository, settings: &[u8]) -> io::Result<()> {
         let can_mount = self.can_mount();
-        let (places, policy, top) = (&mut self.places, &self.policy, &self.policy.workspace);
+        let Self { places, policy, .. } = self;
+        let top = &policy.workspace;
         repository.show(places, settings, &self.variables);
         if can_mount {
             let placeholder = self
                 .placeholder
                 .as_ref()
                 .map(|_| Secret { path: top.join(".cairn"), is_tracked: false });
-            let unseen: Vec<_> = self
+            let hidden: Vec<_> = self
                 .secrets
                 .iter()
                 .chain(&placeholder)
                 .filter(|it| it.path.starts_with(top))
                 .collect();
             self.git =
-                Some(GitCopy::new(repository, self.state.join("git"), policy, &unseen, places)?);
+                Some(GitCopy::new(repository, self.state.join("git"), policy, &hidden, places)?);
         } else if policy.may_write {
             repository.allow_commits(places, policy);
             #[cfg(target_os = "linux")]
@@ -156,15 +166,15 @@ impl Sandbox<'_> {
         Ok(())
     }
 
-    fn add_network(&mut self, dialler: Dialler) -> io::Result<()> {
+    fn add_network(&mut self, connector: Connector) -> io::Result<()> {
         let hosts = &mut self.policy.hosts;
         #[cfg(target_os = "linux")]
         if self.mechanism == Mechanism::Namespaces {
             namespaces::hide_sockets(&mut self.places, hosts);
-            self.gateway = Some(Gateway::new(hosts, dialler, &mut self.places));
+            self.gateway = Some(Gateway::new(hosts, connector, &mut self.places));
             return Ok(());
         }
-        let proxy = Proxy::start(hosts, dialler, &mut self.variables)?;
+        let proxy = Proxy::start(hosts, connector, &mut self.variables)?;
         hosts.push(Host::reached_at("localhost", proxy.port));
         self.proxy = Some(proxy);
         Ok(())
@@ -186,7 +196,7 @@ fn show_tree(places: &mut Places, top: &Path, access: Access, variables: &Variab
     places.set(home, Access::Hidden);
 }
 
-/// What the user has allowed, and what stays hidden all the same.
+/// Adds the paths that the user has allowed, and those that stay hidden all the same.
 fn add_exceptions(places: &mut Places, policy: &Policy) {
     for (paths, access) in [(&policy.readable, Access::Read), (&policy.writable, Access::Write)] {
         for path in paths {
@@ -195,7 +205,7 @@ fn add_exceptions(places: &mut Places, policy: &Policy) {
                 continue;
             };
             if access == Access::Write {
-                // The caches and toolchains in it are meant too.
+                // The caches and toolchains inside the folder become writable too.
                 let Places { all, untrusted, .. } = places;
                 all.retain(|it, _| !it.starts_with(&real) || untrusted.contains(it));
             }
@@ -219,14 +229,16 @@ fn add_exceptions(places: &mut Places, policy: &Policy) {
                 .skip(1)
                 .find(|it| places.all.contains_key(*it))
                 .map(Path::to_owned);
-            around.iter().for_each(|top| places.pin(top, &path));
+            if let Some(top) = around {
+                places.pin(&top, &path);
+            }
             places.set(path, Access::Hidden);
         }
     }
 }
 
 /// Two mounts must not share a layer, so commands that run together each take another set.
-fn free_layers(caches: &Path) -> io::Result<(PathBuf, File)> {
+fn lock_free_layers(caches: &Path) -> io::Result<(PathBuf, File)> {
     for number in 0.. {
         let folder = caches.join(format!("layers-{number}"));
         fs_err::create_dir_all(&folder)?;

@@ -96,7 +96,7 @@ impl fmt::Display for Entry {
         write!(
             out,
             "{}  {verdict:<7}  {:<8}  {}{}",
-            time.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T"),
+            time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T"),
             self.actor,
             self.operation,
             escape_controls(&rest, &[])

@@ -81,8 +81,9 @@ fn grouped(number: u64) -> String {
 }
 
 fn time(seconds: i64) -> String {
-    let now = jiff::Zoned::now();
-    let then =
-        jiff::Timestamp::from_second(seconds).unwrap_or_default().to_zoned(now.time_zone().clone());
+    let now = jiff::ZonedDateTime::now();
+    let then = jiff::Timestamp::from_second(seconds)
+        .unwrap_or_default()
+        .to_zoned_datetime(now.time_zone().clone());
     then.strftime(if then.date() == now.date() { "%H:%M" } else { "%-d %b %Y, %H:%M" }).to_string()
 }

@@ -3,7 +3,7 @@
 //! Git changes a file by making another beside it, so allowing one file would allow the folder. A
 //! command could then plant a setting that runs code, or delete the history.
 
-mod bringing_back;
+mod write_back;
 
 use std::{
     collections::BTreeMap,
@@ -17,11 +17,10 @@ use cairn_repo::relocated;
 use super::{Repository, git, output_of};
 use crate::{
     Policy,
-    places::{Access, Places},
-    workspace::Secret,
+    places::{Access, Places, Secret},
 };
 
-/// Where the real objects are seen.
+/// The folder in the copy at which the real objects are mounted.
 const OBJECTS: &str = "objects-read-only";
 /// The state of a rebase or a cherry-pick that has stopped.
 const STATE_FOLDERS: [&str; 3] = ["rebase-merge", "rebase-apply", "sequencer"];
@@ -34,26 +33,26 @@ pub(crate) struct GitCopy {
     branch: Vec<PathBuf>,
     /// What each file of the copy held at first, by the real files' paths.
     copied: BTreeMap<PathBuf, Vec<u8>>,
-    /// Tracked files that git is told to overlook, since it would see their stand-ins.
-    overlooked: Vec<PathBuf>,
+    /// Tracked files that git is told to skip, since it would see their stand-ins.
+    skipped: Vec<PathBuf>,
 }
 
 impl GitCopy {
-    /// `unseen` are files in the workspace that git must not take for changes.
+    /// `hidden` are files in the workspace that git must not take for changes.
     pub(crate) fn new(
         repository: Repository,
         folder: PathBuf,
         policy: &Policy,
-        unseen: &[&Secret],
+        hidden: &[&Secret],
         places: &mut Places,
     ) -> io::Result<Self> {
         let (own, common) = (repository.own.clone(), repository.common.clone());
         let file_in = |folder: &str| policy.branch.as_ref().map(|it| common.join(folder).join(it));
         let branch = ["refs/heads", "logs/refs/heads"].into_iter().filter_map(file_in).collect();
-        let overlooked =
-            unseen.iter().filter(|it| it.is_tracked).map(|it| it.path.clone()).collect();
-        let (may_write, copied) = (policy.may_write, BTreeMap::new());
-        let mut copy = Self { repository, folder, may_write, branch, copied, overlooked };
+        let skipped = hidden.iter().filter(|it| it.is_tracked).map(|it| it.path.clone()).collect();
+        let may_write = policy.may_write;
+        let mut copy =
+            Self { repository, folder, may_write, branch, copied: BTreeMap::new(), skipped };
         copy.mirror(&common, places)?;
         if own != common {
             copy.mirror(&own, places)?;
@@ -68,18 +67,20 @@ impl GitCopy {
         for file in logs.into_iter().chain(file_in("logs/refs/heads")).chain(state) {
             copy.add(&file)?;
         }
-        let objects = copy.place_of(&common.join("objects"));
-        ["info", "pack"].iter().try_for_each(|it| fs_err::create_dir_all(objects.join(it)))?;
+        let objects = copy.path_in_copy(&common.join("objects"));
+        for name in ["info", "pack"] {
+            fs_err::create_dir_all(objects.join(name))?;
+        }
         fs_err::write(objects.join("info/alternates"), format!("../{OBJECTS}\n"))?;
         places.set(common.join(OBJECTS), Access::View(common.join("objects")));
-        copy.hide_from_git(unseen, places)?;
+        copy.hide_from_git(hidden, places)?;
         Ok(copy)
     }
 
     fn mirror(&mut self, real: &Path, places: &mut Places) -> io::Result<()> {
         let is_top = [&self.repository.own, &self.repository.common].contains(&&real.to_owned());
-        fs_err::create_dir_all(self.place_of(real))?;
-        places.set(real, Access::Own(self.place_of(real)));
+        fs_err::create_dir_all(self.path_in_copy(real))?;
+        places.set(real, Access::Own(self.path_in_copy(real)));
         for entry in fs_err::read_dir(real)?.flatten() {
             let (path, name, kind) = (entry.path(), entry.file_name(), entry.file_type()?);
             match name.to_string_lossy().as_ref() {
@@ -97,41 +98,44 @@ impl GitCopy {
         Ok(())
     }
 
-    /// With its time, by which git tells whether its index can be trusted.
+    /// Copies a file with its modification time, by which git tells whether to trust its index.
     fn add(&mut self, real: &Path) -> io::Result<()> {
-        let (Ok(facts), Ok(bytes)) = (fs::metadata(real), fs::read(real)) else { return Ok(()) };
-        let place = self.place_of(real);
-        place.parent().map(fs_err::create_dir_all).transpose()?;
+        let (Ok(metadata), Ok(bytes)) = (fs::metadata(real), fs::read(real)) else { return Ok(()) };
+        let place = self.path_in_copy(real);
+        if let Some(folder) = place.parent() {
+            fs_err::create_dir_all(folder)?;
+        }
         let mut file = File::create(place)?;
         file.write_all(&bytes)?;
-        file.set_modified(facts.modified()?)?;
+        file.set_modified(metadata.modified()?)?;
         self.copied.insert(real.to_owned(), bytes);
         Ok(())
     }
 
-    fn hide_from_git(&mut self, unseen: &[&Secret], places: &mut Places) -> io::Result<()> {
+    fn hide_from_git(&mut self, hidden: &[&Secret], places: &mut Places) -> io::Result<()> {
         let Repository { top, own, common } = &self.repository;
         let list = common.join("info/exclude");
         let mut patterns = [fs::read(&list).unwrap_or_default(), b"\n".into()].concat();
-        for path in unseen.iter().filter_map(|it| it.path.strip_prefix(top).ok()) {
+        for path in hidden.iter().filter_map(|it| it.path.strip_prefix(top).ok()) {
             patterns.extend(cairn_repo::ignore_pattern(path.as_os_str().as_encoded_bytes()));
         }
         places.set(list, Access::Text(patterns));
-        if !self.overlooked.is_empty() {
-            self.set_overlooked("--skip-worktree");
-            let (index, bytes) = (own.join("index"), fs::read(self.place_of(&own.join("index")))?);
+        if !self.skipped.is_empty() {
+            self.mark_skipped("--skip-worktree");
+            let index = own.join("index");
+            let bytes = fs::read(self.path_in_copy(&index))?;
             self.copied.insert(index, bytes);
         }
         Ok(())
     }
 
-    fn set_overlooked(&self, option: &str) {
+    fn mark_skipped(&self, option: &str) {
         let mut git = git(&self.repository.top);
-        git.env("GIT_INDEX_FILE", self.place_of(&self.repository.own.join("index")));
-        output_of(git.args(["update-index", option, "--"]).args(&self.overlooked));
+        git.env("GIT_INDEX_FILE", self.path_in_copy(&self.repository.own.join("index")));
+        output_of(git.args(["update-index", option, "--"]).args(&self.skipped));
     }
 
-    /// Whether it is the index, or says what this working tree has checked out or is in the middle of.
+    /// Whether the file is this working tree's index, its HEAD, or part of an unfinished operation.
     fn is_state(&self, real: &Path) -> bool {
         let Ok(inner) = real.strip_prefix(&self.repository.own) else { return false };
         let name = inner.to_string_lossy();
@@ -145,12 +149,12 @@ impl GitCopy {
         real.starts_with(&self.repository.common)
     }
 
-    fn place_of(&self, real: &Path) -> PathBuf {
+    fn path_in_copy(&self, real: &Path) -> PathBuf {
         relocated(real, &self.repository.common, &self.folder)
     }
 }
 
-/// The plain files alone, since a link may lead to what the command cannot read.
+/// Lists only plain files, since a link may lead to what the command cannot read.
 fn files_below(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let files = |entry: fs::DirEntry| match entry.file_type() {

@@ -79,7 +79,7 @@ fn results(events: &[Logged]) -> HashMap<i64, (i64, &str)> {
     for Logged { event_id, event, .. } in events {
         match event {
             Event::Call { number, .. } => drop(open.insert(number, *event_id)),
-            Event::Result { number, text } => {
+            Event::Result { number, text, .. } => {
                 all.extend(open.remove(number).map(|call| (call, (*event_id, text.as_str()))))
             }
             _ => {}

@@ -1,5 +1,8 @@
 //! Gives a worktree what its commands need, and points their variables at it.
 
+mod obstacles;
+mod python;
+
 use std::{
     env, fs, io,
     path::{Path, PathBuf},
@@ -10,10 +13,10 @@ use cairn_repo::{Cancellation, real_path, relocated};
 use crate::{
     Variables,
     copying::{Copier, files_below, name_of},
-    python,
+    python::{is_built_in_place, is_environment},
 };
 
-/// They say where the user's own things are, which may be inside a repository of dotfiles.
+/// These variables locate the user's own files, which may be inside a repository of dotfiles.
 const KEPT_VARIABLES: [&str; 6] = ["HOME", "USERPROFILE", "XDG_", "CAIRN_", "GIT_", "TMP"];
 /// Settings and lock files that projects often keep out of git, and that a build depends on.
 const LOCAL_SETTINGS: [&str; 5] =
@@ -21,7 +24,7 @@ const LOCAL_SETTINGS: [&str; 5] =
 const CARGO_FOLDERS: [(&str, &str); 2] =
     [("CARGO_TARGET_DIR", "target-dir"), ("CARGO_BUILD_BUILD_DIR", "build-dir")];
 
-/// Its paths have no links in them.
+/// A worktree and the checkouts that it came from. None of the paths has a link in it.
 pub struct Redirection {
     /// The top of the working tree that the worktree was made from, and then of the user's checkout.
     pub checkouts: Vec<PathBuf>,
@@ -50,12 +53,13 @@ impl Redirection {
             |it: &Path| matches!(name_of(it), ".cache" | ".vite" | ".vite-temp" | ".vitest");
         let mut files = Vec::new();
         for path in ignored {
-            let (source, own) = (self.checkouts[0].join(path), self.worktree.join(path));
+            let source = self.checkouts[0].join(path);
+            let own = self.worktree.join(path);
             if own.symlink_metadata().is_ok() || own.parent().is_none_or(|it| !it.is_dir()) {
                 continue;
-            } else if python::is_environment(&source) {
+            } else if is_environment(&source) {
                 self.layer_environment(&source, &own)?;
-            } else if name_of(path) == "node_modules" || python::is_built_in_place(&source) {
+            } else if name_of(path) == "node_modules" || is_built_in_place(&source) {
                 // Through links, Node would resolve a workspace's packages in the checkout.
                 files.extend(files_below(&source, is_cache));
             } else if let Some(setting) = LOCAL_SETTINGS
@@ -70,10 +74,13 @@ impl Redirection {
             }
         }
         self.copier().copy_all(&files, cancellation)?;
-        poetry_projects.iter().try_for_each(|it| self.provide_poetry_environment(it, variables))
+        for project in poetry_projects {
+            self.provide_poetry_environment(project, variables)?;
+        }
+        Ok(())
     }
 
-    /// For a command that runs in the worktree.
+    /// Points the variables of a command at the worktree.
     pub fn apply(&self, variables: &mut Variables) -> io::Result<()> {
         self.redirect_python(variables)?;
         self.give_cargo_own_folders(variables);
@@ -88,29 +95,36 @@ impl Redirection {
             let all: Vec<PathBuf> = env::split_paths(value).collect();
             let moved: Vec<PathBuf> =
                 all.iter().map(|it| self.counterpart(it).unwrap_or(it.clone())).collect();
-            if let Some(list) = env::join_paths(&moved).ok().filter(|_| moved != all) {
+            if moved != all
+                && let Ok(list) = env::join_paths(&moved)
+            {
                 *value = list.to_string_lossy().into_owned();
             }
         }
         Ok(())
     }
 
-    /// What a command with these variables writes in the support folder. The rest of that runs outside
-    /// its sandbox too.
+    /// The paths in the support folder that a command with these variables writes. The rest of the
+    /// folder also runs outside the sandbox, and so must stay read-only.
     pub fn written_by_commands(&self, variables: &Variables) -> io::Result<Vec<PathBuf>> {
         let places = ["VIRTUAL_ENV", "CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"]
             .map(|it| variables.get(it));
         let mut places: Vec<PathBuf> = places.into_iter().flatten().map(PathBuf::from).collect();
         places.retain(|it| it.parent() == Some(&self.support));
-        places.iter().try_for_each(fs::create_dir_all)?;
+        for folder in &places {
+            fs::create_dir_all(folder)?;
+        }
         fs::File::options().create(true).append(true).open(self.missing_modules_file())?;
         places.push(self.missing_modules_file());
         Ok(places)
     }
 
-    /// The worktree's own for a path in a checkout, if it has one.
+    /// The worktree's copy of a path in a checkout, if there is one.
     pub(crate) fn counterpart(&self, path: &Path) -> Option<PathBuf> {
-        let real = Some(path).filter(|it| it.is_absolute()).map(real_path)?;
+        if !path.is_absolute() {
+            return None;
+        }
+        let real = real_path(path);
         let checkout = self.checkout_of(&real)?;
         Some(relocated(&real, checkout, &self.worktree)).filter(|it| it.exists())
     }

@@ -9,17 +9,17 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Lesson;
-use crate::wording::fingerprint;
+use crate::text::fingerprint;
 
 /// A name that more files define is tied to none of them.
 const MAX_DEFINITIONS: usize = 3;
 
-/// It is stored, so its serialised form must stay readable.
+/// A hash of the code that a lesson is about. It is stored, so older forms must stay readable.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Anchor {
     path: String,
-    /// Otherwise the whole file.
+    /// `None` if the hash covers the whole file.
     symbol: Option<String>,
     hash: String,
 }
@@ -29,7 +29,7 @@ pub struct Anchor {
 pub enum Flag {
     Gone(String),
     Changed(String),
-    /// Its own file says so.
+    /// The lesson's file marks it as stale.
     Stale,
 }
 
@@ -49,7 +49,7 @@ impl Lesson {
         of_paths.chain(of_code).chain(self.stale.then_some(Flag::Stale)).collect()
     }
 
-    /// Notes how its code is now. Gives the symbols that are defined nowhere.
+    /// Hashes the lesson's code as it is now, and returns the symbols that no file defines.
     pub(super) fn anchor(&mut self, roots: &Roots) -> Vec<String> {
         let anchor = |path: &str, symbol: Option<&String>| {
             let name = symbol.map(|it| last_name(it));
@@ -57,7 +57,8 @@ impl Lesson {
             let hash = hash_of(path, &text, symbol.map(String::as_str))?;
             Some(Anchor { path: path.to_owned(), symbol: symbol.cloned(), hash })
         };
-        let (mut code, mut unknown) = (Vec::new(), Vec::new());
+        let mut code = Vec::new();
+        let mut unknown = Vec::new();
         for symbol in &self.symbols {
             let mut found: Vec<Anchor> =
                 self.paths.iter().filter_map(|it| anchor(it, Some(symbol))).collect();
@@ -69,8 +70,11 @@ impl Lesson {
                     .filter(|it| Language::from_name(it.name()).is_some());
                 found = files.filter_map(|it| anchor(it.as_str(), Some(symbol))).collect();
             }
-            unknown.extend(found.is_empty().then(|| symbol.clone()));
-            code.extend(Some(found).filter(|it| it.len() <= MAX_DEFINITIONS).into_iter().flatten());
+            if found.is_empty() {
+                unknown.push(symbol.clone());
+            } else if found.len() <= MAX_DEFINITIONS {
+                code.extend(found);
+            }
         }
         let whole =
             self.paths.iter().filter(|path| code.iter().all(|it: &Anchor| it.path != **path));
@@ -90,20 +94,20 @@ impl fmt::Display for Flag {
     }
 }
 
-/// Whether a file, a folder or a glob takes in any of `paths`.
-pub(super) fn covers(tie: &str, paths: &[String]) -> bool {
-    if is_glob(tie) {
-        let glob = GlobBuilder::new(tie).build().map(|it| it.compile_matcher());
+/// Whether a file, a folder or a glob matches any of `paths`.
+pub(super) fn covers(pattern: &str, paths: &[String]) -> bool {
+    if is_glob(pattern) {
+        let glob = GlobBuilder::new(pattern).build().map(|it| it.compile_matcher());
         return glob.is_ok_and(|glob| paths.iter().any(|it| glob.is_match(it)));
     }
-    let tie = tie.trim_start_matches("./").trim_end_matches('/');
+    let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
     paths
         .iter()
-        .filter_map(|it| it.strip_prefix(tie))
+        .filter_map(|it| it.strip_prefix(pattern))
         .any(|it| it.is_empty() || it.starts_with('/'))
 }
 
-/// `total` of `Cart.total` or `Cart::total`.
+/// Returns `total` for `Cart.total` or `Cart::total`.
 pub(super) fn last_name(symbol: &str) -> &str {
     symbol.trim_end_matches("()").rsplit(['.', ':', '#']).next().unwrap_or(symbol)
 }
@@ -119,7 +123,8 @@ fn read(roots: &Roots, path: &str) -> Option<String> {
 fn hash_of(path: &str, text: &str, symbol: Option<&str>) -> Option<String> {
     let Some(symbol) = symbol else { return Some(fingerprint(text)) };
     let language = Language::detect(path.rsplit('/').next()?, text)?;
-    let (lines, mut own) = (Lines::new(text), outline(text, language).symbols);
+    let lines = Lines::new(text);
+    let mut own = outline(text, language).symbols;
     own.retain(|it| it.name == last_name(symbol));
     let code = own.iter().map(|it| lines.slice(LineRange { first: it.line, last: it.end_line }));
     (!own.is_empty()).then(|| fingerprint(&code.collect::<String>()))

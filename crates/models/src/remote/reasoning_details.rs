@@ -19,19 +19,22 @@ impl ReasoningDetails {
 
 impl ChatFrameSink for ReasoningDetails {
     fn on_frame(&self, _context: &FrameCtx, frame: RawFrameRef<'_>) {
-        let Some(chunk) = frame.data.contains(FIELD).then(|| frame.json()).flatten() else {
+        if !frame.data.contains(FIELD) {
             return;
-        };
+        }
+        let Some(chunk) = frame.json() else { return };
         let mut blocks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         for piece in chunk["choices"][0]["delta"][FIELD].as_array().into_iter().flatten() {
-            // Readable reasoning comes word by word, and its signature last. Encrypted comes whole.
-            let goes_on = |block: &&mut Value| {
+            // Readable reasoning comes word by word, then its signature. Encrypted blocks come whole.
+            let is_continued = |block: &&mut Value| {
                 ["type", "index"].iter().all(|key| block[key] == piece[key])
                     && piece["type"] != "reasoning.encrypted"
             };
-            match (blocks.last_mut().filter(goes_on), piece.as_object()) {
+            match (blocks.last_mut().filter(is_continued), piece.as_object()) {
                 (Some(block), Some(fields)) => {
-                    fields.iter().for_each(|(key, new)| extend(&mut block[key], key, new))
+                    for (key, new) in fields {
+                        extend(&mut block[key], key, new);
+                    }
                 }
                 (None, Some(_)) => blocks.push(piece.clone()),
                 (_, None) => {}

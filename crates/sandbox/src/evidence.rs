@@ -1,47 +1,30 @@
-//! What a command was kept from, in words that say how to allow it.
+//! Works out which files and variables a command was denied.
 //!
 //! The system does not report a file that it has refused, so those are read from the command and
 //! its output. That only explains: nothing is enforced here.
 
 use std::{
     collections::BTreeSet,
-    fmt, fs,
+    fs,
     path::{Path, PathBuf},
     sync::LazyLock,
 };
 
-use cairn_repo::{escape_controls, real_path};
+use cairn_repo::real_path;
 use regex::Regex;
 
 use crate::{
-    Host, Policy, pattern,
-    places::{Access, Places},
-    survey::TOOL_FOLDERS,
-    workspace::{HIDDEN_TEXT, Secret},
+    Denial, Host, Policy,
+    network::is_socket,
+    pattern,
+    places::{Access, Places, Secret},
+    scan::TOOL_FOLDERS,
+    workspace::HIDDEN_TEXT,
 };
 
 const MAX_NAMED: usize = 5;
-/// Of the paths in an output, which each cost a look at the disk.
+/// The most paths of one output that are examined, since each costs a look at the disk.
 const MAX_EXAMINED: usize = 200;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Denial {
-    Host(Host),
-    Read(PathBuf),
-    Write(PathBuf),
-    /// A write to git's or Cairn's own files, which no setting allows.
-    Protected(PathBuf),
-    Variable(String),
-    /// The files that a command which may not write has written, to no effect.
-    Discarded(Vec<PathBuf>),
-    Branch(String),
-    /// It has made that, with hooks or settings that could run code.
-    Disarmed(PathBuf),
-    /// A copy that it has made of what stands in for a secret file.
-    StandIn(PathBuf),
-    /// Why nothing that it did with git was kept.
-    Git(&'static str),
-}
 
 pub(crate) struct Evidence<'a> {
     pub(crate) script: &'a str,
@@ -50,13 +33,6 @@ pub(crate) struct Evidence<'a> {
     pub(crate) policy: &'a Policy,
     pub(crate) places: &'a Places,
     pub(crate) home: &'a Path,
-}
-
-impl Denial {
-    /// Whether the command could not tell, and so may have succeeded.
-    pub fn undoes_work(&self) -> bool {
-        matches!(self, Self::Discarded(_) | Self::Branch(_) | Self::Git(_))
-    }
 }
 
 impl Evidence<'_> {
@@ -104,7 +80,7 @@ impl Evidence<'_> {
         found.extend(withheld.iter().filter(|it| is_named(it)).cloned().map(Denial::Variable));
         let written: Vec<Denial> = found.iter().filter_map(Denial::as_read).collect();
         let shown = found.into_iter().filter(|it| !written.contains(it));
-        shown.map(|it| it.seen_from(&self.policy.workspace)).take(MAX_NAMED).collect()
+        shown.map(|it| it.relative_to(&self.policy.workspace)).take(MAX_NAMED).collect()
     }
 
     /// For a mechanism that does not see connections: this machine's ports that the command names.
@@ -127,7 +103,7 @@ impl Evidence<'_> {
     fn denial_at(&self, path: PathBuf, was_refused: bool) -> Option<Denial> {
         let is_own = ["/dev", "/proc"].iter().any(|it| path.starts_with(it));
         let is_inner = self.places.is_untrusted(&path) || path.iter().any(|it| it == ".git");
-        let is_way = self.places.all.keys().any(|it| it.starts_with(&path) && *it != path);
+        let is_ancestor = self.places.all.keys().any(|it| it.starts_with(&path) && *it != path);
         match self.places.access_to(&path) {
             _ if is_own => None,
             _ if is_socket(&path) => {
@@ -141,7 +117,7 @@ impl Evidence<'_> {
             }
             Access::Read if was_refused => Some(Denial::Write(path)),
             Access::Hidden if was_refused && !path.exists() => Some(Denial::Write(path)),
-            Access::Hidden | Access::Own(_) if path.exists() && !is_way && !is_inner => {
+            Access::Hidden | Access::Own(_) if path.exists() && !is_ancestor && !is_inner => {
                 let own = self.places.all.iter().find_map(|(at, access)| match access {
                     Access::Own(own) => {
                         Some(own.join(path.strip_prefix(at).ok()?)).filter(|it| it.exists())
@@ -173,34 +149,21 @@ impl Evidence<'_> {
         static SETTING: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?m-u)^(?:export )?([A-Z][A-Z0-9]*_[A-Z0-9_]+) *="));
         let is_small = self.has_failed && file.metadata().is_ok_and(|it| it.len() < 64 << 10);
-        let text = is_small.then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_default();
+        if !is_small {
+            return false;
+        }
+        let text = fs::read_to_string(file).unwrap_or_default();
         SETTING.captures_iter(&text).any(|it| has_word(self.output, &it[1]))
     }
 }
 
-impl Denial {
-    fn as_read(&self) -> Option<Self> {
-        match self {
-            Self::Write(path) | Self::Protected(path) => Some(Self::Read(path.clone())),
-            _ => None,
-        }
-    }
-
-    fn seen_from(self, workspace: &Path) -> Self {
-        let inner =
-            |path: PathBuf| path.strip_prefix(workspace).map_or(path.clone(), Path::to_owned);
-        match self {
-            Self::Read(path) => Self::Read(inner(path)),
-            Self::Protected(path) => Self::Protected(inner(path)),
-            other => other,
-        }
-    }
-}
-
-/// What was written into `layer`, other than tools' caches.
+/// The files that were written into `layer`, other than tools' caches.
 pub(crate) fn discarded(layer: &Path) -> Option<Denial> {
-    let (mut files, mut folders) = (Vec::new(), vec![layer.to_owned()]);
-    while let Some(folder) = folders.pop().filter(|_| files.len() < MAX_NAMED) {
+    let mut files = Vec::new();
+    let mut folders = vec![layer.to_owned()];
+    while files.len() < MAX_NAMED
+        && let Some(folder) = folders.pop()
+    {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
             let is_cache = TOOL_FOLDERS.contains(&&*name)
@@ -220,64 +183,10 @@ pub(crate) fn discarded(layer: &Path) -> Option<Denial> {
     (!files.is_empty()).then_some(Denial::Discarded(files))
 }
 
-pub(crate) fn is_socket(path: &Path) -> bool {
-    #[cfg(unix)]
-    return path
-        .metadata()
-        .is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_socket(&it.file_type()));
-    #[cfg(not(unix))]
-    path.as_os_str().is_empty()
-}
-
 fn has_word(text: &str, word: &str) -> bool {
     let is_part = |c: char| c.is_alphanumeric() || c == '_';
     text.match_indices(word).any(|(at, _)| {
         let after = &text[at + word.len()..];
         !text[..at].ends_with(is_part) && !after.trim_start_matches('.').starts_with(is_part)
     })
-}
-
-/// It goes on from "The sandbox".
-impl fmt::Display for Denial {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = |path: &PathBuf| path.display().to_string();
-        let text = match self {
-            Self::Host(host) => format!(
-                "blocked a connection to {host}; `sandbox.hosts` in the config can allow it"
-            ),
-            Self::Read(path) => {
-                format!("hides {}; `sandbox.readable` in the config can allow it", shown(path))
-            }
-            Self::Write(path) => format!(
-                "blocked a write to {}; `sandbox.writable` in the config can allow it",
-                shown(path)
-            ),
-            Self::Protected(path) => format!(
-                "blocked a write to {}, which only a command outside it may change",
-                shown(path)
-            ),
-            Self::Variable(name) => {
-                format!("withholds ${name}; `sandbox.variables` in the config can allow it")
-            }
-            Self::Discarded(files) => format!(
-                "discarded the changes to {}, since commands may not write here",
-                files.iter().map(shown).collect::<Vec<_>>().join(", ")
-            ),
-            Self::Branch(name) => format!(
-                "discarded the change to the branch {name}, which is not the session's own. What was committed there is now staged; see `git status`"
-            ),
-            Self::Disarmed(git) => format!(
-                "turned off the hooks and settings of the new {}, which would run outside it; they now end in .disabled",
-                shown(git)
-            ),
-            Self::StandIn(path) => format!(
-                "hides secret files, so the copy {} does not have the real content",
-                shown(path)
-            ),
-            Self::Git(why) => format!(
-                "discarded what the command did with git, since {why}; the files are as it left them, so it can be done again"
-            ),
-        };
-        out.write_str(&escape_controls(&text, &[]))
-    }
 }

@@ -5,10 +5,10 @@ use std::net::Ipv4Addr;
 
 use crate::network::LOCAL;
 
-/// Set aside for benchmarks, so no real host has one of them.
+/// This range is reserved for benchmarks, so no real host has an address in it.
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 const MAX_NAMES: usize = 10_000;
-/// Tests count on these leading nowhere.
+/// Projects' tests rely on these names not resolving.
 const RESERVED_ENDINGS: [&str; 6] =
     [".invalid", ".test", ".example", ".local", ".localdomain", ".arpa"];
 const HEADER_BYTES: usize = 12;
@@ -35,16 +35,17 @@ impl Names {
         self.0.get(number as usize).cloned().unwrap_or(address.to_string())
     }
 
-    /// By RFC 1035. `None` for what is no query.
+    /// Answers a DNS query as in RFC 1035. Returns `None` for a packet that is not a query.
     pub(super) fn answer(&mut self, query: &[u8]) -> Option<Vec<u8>> {
         const ADDRESS_TYPE: [u8; 2] = [0, 1];
-        let (mut labels, mut end) = (Vec::new(), HEADER_BYTES);
+        let mut labels = Vec::new();
+        let mut end = HEADER_BYTES;
         while let length @ 1.. = usize::from(*query.get(end)?) {
             labels.push(str::from_utf8(query.get(end + 1..=end + length)?).ok()?);
             end += 1 + length;
         }
-        let (name, question) =
-            (labels.join(".").to_ascii_lowercase(), query.get(HEADER_BYTES..end + 5)?);
+        let name = labels.join(".").to_ascii_lowercase();
+        let question = query.get(HEADER_BYTES..end + 5)?;
         let could_exist = labels.len() > 1
             && name.parse::<crate::Host>().is_ok_and(|it| it.to_string() == name)
             && !RESERVED_ENDINGS.iter().any(|it| name.ends_with(it))

@@ -9,8 +9,8 @@ use std::{
 use cairn_repo::real_path;
 use regex::Regex;
 
+use super::Redirection;
 use crate::{
-    Redirection,
     copying::{mentions, name_of},
     python,
 };
@@ -28,8 +28,9 @@ impl Redirection {
     pub const MANIFESTS: [&str; 4] =
         [MANIFESTS[0].0, MANIFESTS[1].0, MANIFESTS[2].0, MANIFESTS[3].0];
 
-    /// Why `command` would not test the worktree's code, and what to set. It goes on from "the
-    /// check". `manifests` are the project's files with the names in [`Self::MANIFESTS`], from its top.
+    /// Why `command` would not test the worktree's code, and what to set. The text completes a
+    /// sentence that starts with "the check". `manifests` are the project's files with the names in
+    /// [`Self::MANIFESTS`], relative to its top.
     pub fn obstacle(&self, command: &str, manifests: &[PathBuf]) -> Option<String> {
         if let Some(path) = self.path_in_checkout(command) {
             return Some(format!(
@@ -48,10 +49,11 @@ impl Redirection {
     }
 
     fn obstacle_in(&self, manifest: &Path) -> Option<String> {
-        static WAY_UP: LazyLock<Regex> = LazyLock::new(|| {
+        static PARENT_PATH: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"(?:\bpath *= *["']|=> *)(\.\./[^"'\s]+)"#).expect("the pattern is valid")
         });
-        let (name, folder) = (manifest.display(), manifest.parent()?);
+        let name = manifest.display();
+        let folder = manifest.parent()?;
         if name_of(manifest) == "package.json" {
             let (package, place) =
                 self.link_into_checkout(&self.worktree.join(folder).join("node_modules"))?;
@@ -75,7 +77,7 @@ impl Redirection {
             !from(&self.worktree).exists()
                 && self.checkouts.iter().any(|it| from(it).exists() && !from(it).starts_with(it))
         };
-        let path = WAY_UP
+        let path = PARENT_PATH
             .captures_iter(&code)
             .filter_map(|it| Some(it.get(1)?.as_str()))
             .find(is_only_beside_checkout)?;
@@ -84,7 +86,7 @@ impl Redirection {
         ))
     }
 
-    /// One of the project's own files or folders. An installed tool may be run from there.
+    /// Finds a checkout's file or folder in `text`. A tool in a virtual environment does not count.
     fn path_in_checkout(&self, text: &str) -> Option<String> {
         self.checkouts.iter().find_map(|checkout| {
             let folder = checkout.to_string_lossy();

@@ -13,11 +13,11 @@ use crate::Variables;
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
-pub(crate) struct Dialler(Matcher);
+pub(crate) struct Connector(Matcher);
 
-impl Dialler {
+impl Connector {
     /// Takes the user's proxy out of `variables`, since the command could not reach it.
-    pub(crate) fn taking_proxy(variables: &mut Variables) -> Self {
+    pub(crate) fn take_proxy_from(variables: &mut Variables) -> Self {
         let mut take = |name: &str| {
             let [lower, upper] = [name, &name.to_uppercase()].map(|it| variables.remove(it));
             lower.or(upper).unwrap_or_default()
@@ -29,7 +29,8 @@ impl Dialler {
     pub(crate) fn connect(&self, name: &str, port: u16) -> io::Result<TcpStream> {
         let scheme = if port == 80 { "http" } else { "https" };
         let address = format!("{scheme}://{name}:{port}").parse().map_err(io::Error::other)?;
-        let Some(proxy) = self.0.intercept(&address).filter(|_| name != LOCAL) else {
+        let proxy = if name == LOCAL { None } else { self.0.intercept(&address) };
+        let Some(proxy) = proxy else {
             return TcpStream::connect((name, port));
         };
         let place = (proxy.uri().host().unwrap_or_default(), proxy.uri().port_u16().unwrap_or(80));
@@ -44,9 +45,10 @@ impl Dialler {
     }
 }
 
-/// Byte by byte, so that nothing after an HTTP message's head is taken.
+/// Reads an HTTP message's head byte by byte, so that nothing after it is consumed.
 pub(super) fn read_head(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
-    let (mut head, mut byte) = (Vec::new(), [0]);
+    let mut head = Vec::new();
+    let mut byte = [0];
     while !head.ends_with(b"\r\n\r\n") && head.len() < MAX_HEAD_BYTES {
         stream.read_exact(&mut byte)?;
         head.extend(byte);
@@ -54,17 +56,15 @@ pub(super) fn read_head(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
-impl Dialler {
-    /// Passes on what each sends, until both have ended.
-    pub(crate) fn join(one: &TcpStream, other: &TcpStream) {
-        let pass = |mut from: &TcpStream, mut to: &TcpStream| {
-            let _ = to.set_nodelay(true);
-            let ending = io::copy(&mut from, &mut to).map_or(Shutdown::Both, |_| Shutdown::Write);
-            let _ = to.shutdown(ending);
-        };
-        thread::scope(|threads| {
-            threads.spawn(|| pass(one, other));
-            pass(other, one);
-        });
-    }
+/// Copies data in both directions, until both streams have ended.
+pub(crate) fn relay(one: &TcpStream, other: &TcpStream) {
+    let pass = |mut from: &TcpStream, mut to: &TcpStream| {
+        let _ = to.set_nodelay(true);
+        let ending = io::copy(&mut from, &mut to).map_or(Shutdown::Both, |_| Shutdown::Write);
+        let _ = to.shutdown(ending);
+    };
+    thread::scope(|threads| {
+        threads.spawn(|| pass(one, other));
+        pass(other, one);
+    });
 }

@@ -1,4 +1,4 @@
-//! Names from words, and how alike two texts are.
+//! Slugs, fingerprints, and the similarity of two texts.
 
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
@@ -15,14 +15,14 @@ pub(crate) fn shared(one: &[u32], other: &[u32]) -> usize {
     few.iter().filter(|it| many.binary_search(it).is_ok()).count()
 }
 
-/// From 0 to 1: the share of all their terms that both have.
-pub(crate) fn likeness(one: &[u32], other: &[u32]) -> f32 {
+/// The Jaccard index of two sets of terms, from 0 to 1.
+pub(crate) fn similarity(one: &[u32], other: &[u32]) -> f32 {
     let both = shared(one, other);
     both as f32 / (one.len() + other.len() - both).max(1) as f32
 }
 
 /// Lower-case ASCII words with hyphens.
-pub(crate) fn slug(text: &str, otherwise: &str) -> String {
+pub(crate) fn slug(text: &str, fallback: &str) -> String {
     let plain: String =
         text.nfkd().filter(|c| !unicode_normalization::char::is_combining_mark(*c)).collect();
     let mut slug = String::new();
@@ -33,14 +33,18 @@ pub(crate) fn slug(text: &str, otherwise: &str) -> String {
             _ => break,
         }
     }
-    if slug.is_empty() { otherwise.to_owned() } else { slug.to_ascii_lowercase() }
+    if slug.is_empty() { fallback.to_owned() } else { slug.to_ascii_lowercase() }
 }
 
-/// Spacing makes no difference.
+/// A hash of `text` that ignores white space.
 pub(crate) fn fingerprint(text: &str) -> String {
-    format!("{:016x}", xxh3_64(bare(text).as_bytes()))
+    format!("{:016x}", xxh3_64(without_whitespace(text).as_bytes()))
 }
 
-pub(crate) fn bare(text: &str) -> String {
+pub(crate) fn without_whitespace(text: &str) -> String {
     text.split_whitespace().collect()
+}
+
+pub(crate) fn without_extension<'a>(name: &'a str, extension: &str) -> Option<&'a str> {
+    name.rsplit_once('.').filter(|it| it.1.eq_ignore_ascii_case(extension)).map(|it| it.0)
 }

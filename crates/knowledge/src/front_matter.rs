@@ -1,15 +1,15 @@
 //! Front matter, read line by line. Real files break YAML's rules, and YAML would read `010` as a
 //! number.
 
-pub(crate) struct Front<'a> {
+pub(crate) struct FrontMatter<'a> {
     lines: Vec<&'a str>,
-    /// Where the lines between its rules are.
+    /// The indices of the lines between the two `---` lines.
     span: Option<std::ops::Range<usize>>,
-    /// The outermost, in lower case, each with its line's number.
+    /// The top-level keys in lower case, each with its line number.
     keys: Vec<(usize, String)>,
 }
 
-impl<'a> Front<'a> {
+impl<'a> FrontMatter<'a> {
     pub(crate) fn of(text: &'a str) -> Self {
         let lines: Vec<&str> = text.split_inclusive('\n').collect();
         let is_rule = |line: &&str| matches!(line.trim_end(), "---" | "...");
@@ -17,9 +17,9 @@ impl<'a> Front<'a> {
         let span = first.filter(|at| is_rule(&lines[*at])).and_then(|at| {
             let inside = &lines[at + 1..];
             let length = inside.iter().position(is_rule)?;
-            // A text may open with a rule.
-            let mut said = inside[..length].iter().filter(|it| !it.trim().is_empty());
-            let has_keys = said.clone().next().is_none() || said.any(|it| key_of(it).is_some());
+            // A document without front matter may start with a horizontal rule.
+            let mut filled = inside[..length].iter().filter(|it| !it.trim().is_empty());
+            let has_keys = filled.clone().next().is_none() || filled.any(|it| key_of(it).is_some());
             has_keys.then_some(at + 1..at + 1 + length)
         });
         let keyed =
@@ -47,7 +47,7 @@ impl<'a> Front<'a> {
         Some(unquoted(&lines.join(" ")).to_owned()).filter(|it| !it.is_empty() && it != "null")
     }
 
-    /// In brackets, with commas or with dashes.
+    /// Reads a list that is written in brackets, with commas, or as lines with dashes.
     pub(crate) fn list(&self, key: &str) -> Vec<String> {
         let lines = self.value(key).unwrap_or_default();
         match lines.first() {
@@ -58,7 +58,7 @@ impl<'a> Front<'a> {
         }
     }
 
-    /// The whole text, with front matter if it had none.
+    /// Returns the whole document with `key` set. Front matter is added if there was none.
     pub(crate) fn with(&self, key: &str, value: &str) -> String {
         let Some(span) = &self.span else {
             return format!("---\n{key}: {value}\n---\n\n{}", self.lines.concat());
@@ -88,12 +88,12 @@ impl<'a> Front<'a> {
     fn value(&self, key: &str) -> Option<Vec<&'a str>> {
         let lines = &self.lines[self.lines_of(key)?];
         let all = [lines[0].split_once(':')?.1].into_iter().chain(lines[1..].iter().copied());
-        let says_something = |it: &&str| !matches!(*it, "" | "|" | ">" | "|-" | ">-");
-        Some(all.map(without_comment).filter(says_something).collect())
+        let has_content = |it: &&str| !matches!(*it, "" | "|" | ">" | "|-" | ">-");
+        Some(all.map(without_comment).filter(has_content).collect())
     }
 }
 
-/// A comma inside quotes or braces parts nothing.
+/// Splits at commas, except inside quotes or braces.
 pub(crate) fn split_list(text: &str) -> Vec<String> {
     let text = text.trim();
     let text = text.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(text);

@@ -1,4 +1,4 @@
-//! To and from genai's types, with the settings that each provider needs.
+//! Converts to and from genai's types, with the settings that each provider needs.
 
 use genai::{
     ModelIden, ServiceTarget,
@@ -12,6 +12,10 @@ use genai::{
 use serde_json::{Value, json};
 
 use crate::{Api, Effort, End, Message, Remote, Reply, Request, Response, ToolCall, Usage};
+
+const MIN_THINKING_TOKENS: usize = 1024;
+const AT_LIMIT: &str = "it reached the limit on its length";
+pub(crate) const CUT_OFF: &str = "the stream ended without its end event";
 
 impl Remote {
     pub(crate) fn target(&self) -> ServiceTarget {
@@ -34,7 +38,7 @@ impl Remote {
     pub(crate) fn chat_request(&self, request: &Request) -> ChatRequest {
         let last = request.messages.len().saturating_sub(1);
         let message = |(at, message): (usize, &Message)| match to_genai(message) {
-            // The others cache by themselves. The first mark outlives a change further down.
+            // Other providers cache unasked. The first mark survives a change to later messages.
             message if self.provider.api == Api::Anthropic && (at == 0 || at == last) => {
                 message.with_options(CacheControl::Ephemeral)
             }
@@ -51,7 +55,8 @@ impl Remote {
     }
 
     pub(crate) fn options(&self, request: &Request) -> ChatOptions {
-        let (api, is_gpt_4) = (self.provider.api, self.name.starts_with("gpt-4"));
+        let api = self.provider.api;
+        let is_gpt_4 = self.name.starts_with("gpt-4");
         // Asking for reasoning is an error where there is none. Gemini sends its signatures unasked.
         let keeps_reasoning = !request.tools.is_empty() && api != Api::Gemini && !is_gpt_4;
         let mut body = if api == Api::Gemini { json!({}) } else { json!({ "model": self.name }) };
@@ -60,7 +65,7 @@ impl Remote {
             body["reasoning"] = self.effort.map_or(json!({}), |effort| json!({ "effort": effort }));
         }
         if self.provider.is_openrouter() {
-            // It would drop the middle of a prompt that is too long for a small model.
+            // OpenRouter would drop the middle of a prompt that is too long for a small model.
             body["plugins"] = json!([{ "id": "context-compression", "enabled": false }]);
             if self.name.starts_with("anthropic/") {
                 body["cache_control"] = json!({ "type": "ephemeral" });
@@ -72,7 +77,7 @@ impl Remote {
             capture_content: Some(true),
             capture_tool_calls: Some(true),
             capture_reasoning_content: Some(keeps_reasoning),
-            reasoning_effort: self.reasoning_effort().filter(|_| !is_gpt_4),
+            reasoning_effort: if is_gpt_4 { None } else { self.reasoning_effort() },
             max_tokens: self.max_output_tokens.map(|tokens| tokens.try_into().unwrap_or(u32::MAX)),
             prompt_cache_key: takes_cache_key.then(|| request.cache_key.to_owned()),
             stream_header_timeout: Some(self.provider.idle_timeout),
@@ -96,11 +101,12 @@ impl Remote {
             Effort::Medium => 8000,
             _ => 24_000,
         };
-        match self.max_output_tokens.filter(|_| takes_budget).map(|most| wanted.min(most / 4 * 3)) {
-            Some(budget) => {
+        match self.max_output_tokens {
+            Some(limit) if takes_budget => {
+                let budget = wanted.min(limit / 4 * 3);
                 (budget >= MIN_THINKING_TOKENS).then_some(ReasoningEffort::Budget(budget as u32))
             }
-            None => self.effort.map(to_genai_effort),
+            _ => self.effort.map(to_genai_effort),
         }
     }
 
@@ -145,42 +151,35 @@ impl Remote {
         };
         let calls: Vec<ToolCall> = content.tool_calls().into_iter().map(call).collect();
         if self.provider.api == Api::OpenaiChat {
-            content.extend(
-                end.captured_reasoning_content
-                    .filter(|_| details.is_empty())
-                    .map(ContentPart::ReasoningContent),
-            );
+            if details.is_empty() {
+                content.extend(end.captured_reasoning_content.map(ContentPart::ReasoningContent));
+            }
             content.extend(details);
         }
-        let verbatim = serde_json::to_value(content).ok().filter(|_| !calls.is_empty());
+        let verbatim = if calls.is_empty() { None } else { serde_json::to_value(content).ok() };
         Response { reply: Reply { text, calls, verbatim }, usage, end: End::Done }
     }
 }
-
-const MIN_THINKING_TOKENS: usize = 1024;
-const AT_LIMIT: &str = "it reached the limit on its length";
-pub(crate) const CUT_OFF: &str = "the stream ended without its end event";
 
 fn to_genai(message: &Message) -> ChatMessage {
     match message {
         Message::User(text) => ChatMessage::user(text),
         Message::Assistant(Reply { text, calls, verbatim }) => {
             let call = |call: &ToolCall| {
-                let (call_id, fn_name, fn_arguments) =
-                    (call.id.clone(), call.name.clone(), call.arguments.clone());
                 ContentPart::ToolCall(chat::ToolCall {
-                    call_id,
-                    fn_name,
-                    fn_arguments,
+                    call_id: call.id.clone(),
+                    fn_name: call.name.clone(),
+                    fn_arguments: call.arguments.clone(),
                     thought_signatures: None,
                 })
             };
             let plain = || {
-                (!text.is_empty())
-                    .then(|| ContentPart::Text(text.clone()))
-                    .into_iter()
-                    .chain(calls.iter().map(call))
-                    .collect()
+                let mut parts = Vec::new();
+                if !text.is_empty() {
+                    parts.push(ContentPart::Text(text.clone()));
+                }
+                parts.extend(calls.iter().map(call));
+                parts
             };
             let kept =
                 verbatim.clone().and_then(|it| serde_json::from_value::<MessageContent>(it).ok());

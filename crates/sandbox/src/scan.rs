@@ -50,29 +50,29 @@ pub(crate) const TOOL_FOLDERS: [&str; 14] = [
 ];
 
 #[derive(Default)]
-pub(crate) struct Survey {
-    /// By their names alone.
+pub(crate) struct Scan {
+    /// The files whose names suggest credentials.
     pub(crate) secret: Vec<PathBuf>,
     pub(crate) protected: Vec<PathBuf>,
     /// Python's virtual environments.
     pub(crate) environments: Vec<PathBuf>,
 }
 
-/// What was found last time, by the tops of working trees.
+/// The last scan of each working tree, by the path of its top.
 #[derive(Default)]
-pub(crate) struct Surveys(Mutex<HashMap<PathBuf, Arc<Mutex<Folder>>>>);
+pub(crate) struct ScanCache(Mutex<HashMap<PathBuf, Arc<Mutex<Folder>>>>);
 
 #[derive(Default)]
 struct Folder {
     path: PathBuf,
-    /// `None` if it could change without getting another.
+    /// `None` if the folder is so new that it could change and keep the same stamp.
     stamp: Option<Stamp>,
-    found: Survey,
-    inner: Vec<Folder>,
+    found: Scan,
+    subfolders: Vec<Folder>,
 }
 
-impl Surveys {
-    pub(crate) fn of(&self, top: &Path) -> Survey {
+impl ScanCache {
+    pub(crate) fn of(&self, top: &Path) -> Scan {
         let known = {
             let mut all = locked(&self.0);
             all.retain(|top, _| top.exists());
@@ -80,10 +80,11 @@ impl Surveys {
                 .or_insert_with(|| Arc::new(Folder::at(top.to_owned()).into()))
                 .clone()
         };
-        let (mut known, mut survey) = (locked(&known), Survey::default());
+        let mut known = locked(&known);
+        let mut scan = Scan::default();
         known.refresh(SystemTime::now());
-        known.add_to(&mut survey);
-        survey
+        known.add_to(&mut scan);
+        scan
     }
 }
 
@@ -98,13 +99,13 @@ impl Folder {
             self.read();
             self.stamp = stamp.filter(|it| it.is_settled_on_its_clock(now));
         }
-        self.inner.par_iter_mut().for_each(|it| it.refresh(now));
+        self.subfolders.par_iter_mut().for_each(|it| it.refresh(now));
     }
 
     fn read(&mut self) {
         let mut known: HashMap<_, _> =
-            self.inner.drain(..).map(|it| (it.path.clone(), it)).collect();
-        self.found = Survey::default();
+            self.subfolders.drain(..).map(|it| (it.path.clone(), it)).collect();
+        self.found = Scan::default();
         for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
             let (name, path) = (entry.file_name(), entry.path());
             if PROTECTED.iter().chain(&RUN_BY_OTHERS).any(|it| name == *it) {
@@ -113,17 +114,21 @@ impl Folder {
                 self.found.environments.push(self.path.clone());
             }
             if !entry.file_type().is_ok_and(|it| it.is_dir()) {
-                self.found.secret.extend(may_hold_credentials(&path).then_some(path));
+                if may_hold_credentials(&path) {
+                    self.found.secret.push(path);
+                }
             } else if name != ".git" && TOOL_FOLDERS.iter().all(|it| name != *it) {
-                self.inner.push(known.remove(&path).unwrap_or_else(|| Self::at(path)));
+                self.subfolders.push(known.remove(&path).unwrap_or_else(|| Self::at(path)));
             }
         }
     }
 
-    fn add_to(&self, survey: &mut Survey) {
-        survey.secret.extend_from_slice(&self.found.secret);
-        survey.protected.extend_from_slice(&self.found.protected);
-        survey.environments.extend_from_slice(&self.found.environments);
-        self.inner.iter().for_each(|it| it.add_to(survey));
+    fn add_to(&self, scan: &mut Scan) {
+        scan.secret.extend_from_slice(&self.found.secret);
+        scan.protected.extend_from_slice(&self.found.protected);
+        scan.environments.extend_from_slice(&self.found.environments);
+        for folder in &self.subfolders {
+            folder.add_to(scan);
+        }
     }
 }

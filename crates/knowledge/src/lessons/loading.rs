@@ -13,16 +13,19 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Card, Format, formats};
-use crate::base::{KNOWLEDGE, entries, without_extension};
+use super::{Format, IndexedLesson, formats};
+use crate::{
+    base::{KNOWLEDGE, entries},
+    text::without_extension,
+};
 
 pub(super) const LEARNINGS: &str = ".knowledge/learnings";
 const SOLUTIONS: &str = "docs/solutions";
-/// All that lessons and the ledger are read from.
+/// The folders that lessons and the ledger are read from.
 pub const LESSON_FOLDERS: [&str; 2] = [KNOWLEDGE, SOLUTIONS];
 const DATABASE: &str = "knowledge.db";
-/// It goes up with each change to how files are read.
-const CACHE_VERSION: u64 = 1;
+/// Raise this with each change to how files are read.
+const CACHE_VERSION: u64 = 2;
 
 struct Source {
     entry: DirEntry,
@@ -32,54 +35,53 @@ struct Source {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Shelved {
+struct CachedFile {
     file: String,
-    /// `None` if the file could change and keep it.
+    /// `None` if the file is so new that it could change and keep the same stamp.
     stamp: Option<Stamp>,
-    cards: Result<Vec<Card>, String>,
+    indexed: Result<Vec<IndexedLesson>, String>,
 }
 
-/// With warnings.
-pub(super) fn read(folder: &Path, caches: Option<&Path>) -> (Vec<Card>, Vec<String>) {
+/// Returns the lessons, and a warning for each file that is skipped.
+pub(super) fn read(folder: &Path, caches: Option<&Path>) -> (Vec<IndexedLesson>, Vec<String>) {
     let cache = caches.map(|it| cache_file(it, folder));
-    let (sources, cached) = match sources(folder) {
-        none if none.is_empty() => return Default::default(),
-        sources => {
-            let (stamps, cached) =
-                rayon::join(|| stamps(&sources), || cache.as_deref().and_then(load));
-            (sources.into_iter().zip(stamps), cached.unwrap_or_default())
-        }
-    };
-    let mut cached: HashMap<String, Shelved> =
-        cached.into_iter().map(|it| (it.file.clone(), it)).collect();
-    let (mut shelf, mut unread) = (Vec::new(), Vec::new());
-    for (source, stamp) in sources {
+    let sources = sources(folder);
+    if sources.is_empty() {
+        return Default::default();
+    }
+    let (stamps, cached) = rayon::join(|| stamps(&sources), || cache.as_deref().and_then(load));
+    let mut cached: HashMap<String, CachedFile> =
+        cached.into_iter().flatten().map(|it| (it.file.clone(), it)).collect();
+    let mut files = Vec::new();
+    let mut unread = Vec::new();
+    for (source, stamp) in sources.into_iter().zip(stamps) {
         match cached.remove(&source.file).filter(|it| it.stamp == stamp && stamp.is_some()) {
-            Some(known) => shelf.push(known),
+            Some(known) => files.push(known),
             None => unread.push((source, stamp)),
         }
     }
     let is_outdated = !cached.is_empty() || unread.iter().any(|it| it.1.is_some());
-    shelf.par_extend(unread.into_par_iter().map(
-        |(Source { entry, file, name, format }, stamp)| Shelved {
-            cards: formats::read(&entry.path(), &file, &name, format),
+    files.par_extend(unread.into_par_iter().map(
+        |(Source { entry, file, name, format }, stamp)| CachedFile {
+            indexed: formats::read(&entry.path(), &file, &name, format),
             file,
             stamp,
         },
     ));
-    shelf.sort_unstable_by(|one, other| one.file.cmp(&other.file));
-    if let Some(cache) = cache.filter(|_| is_outdated) {
-        // Without it, the next reading is only slower.
-        let _ = save(&cache, &shelf);
+    files.sort_unstable_by(|one, other| one.file.cmp(&other.file));
+    if is_outdated && let Some(cache) = cache {
+        // Without the cache, the next reading is only slower.
+        let _ = save(&cache, &files);
     }
-    let (mut cards, mut warnings) = (Vec::with_capacity(shelf.len()), Vec::new());
-    for Shelved { file, cards: own, .. } in shelf {
+    let mut indexed = Vec::with_capacity(files.len());
+    let mut warnings = Vec::new();
+    for CachedFile { file, indexed: own, .. } in files {
         match own {
-            Ok(own) => cards.extend(own),
+            Ok(own) => indexed.extend(own),
             Err(why) => warnings.push(format!("{file} is skipped: {why}")),
         }
     }
-    (cards, warnings)
+    (indexed, warnings)
 }
 
 fn sources(base: &Path) -> Vec<Source> {
@@ -130,14 +132,18 @@ fn checksum(bytes: &[u8]) -> [u8; 8] {
     xxh3_64_with_seed(bytes, CACHE_VERSION ^ cairn_context::CACHE_FINGERPRINT).to_le_bytes()
 }
 
-fn load(cache: &Path) -> Option<Vec<Shelved>> {
+fn load(cache: &Path) -> Option<Vec<CachedFile>> {
     let bytes = fs::read(cache).ok()?;
     let (sum, content) = bytes.split_first_chunk()?;
-    (*sum == checksum(content)).then(|| postcard::from_bytes(content).ok())?
+    if *sum != checksum(content) {
+        return None;
+    }
+    postcard::from_bytes(content).ok()
 }
 
-fn save(cache: &Path, shelf: &[Shelved]) -> Option<()> {
-    let (folder, content) = (cache.parent()?, postcard::to_stdvec(shelf).ok()?);
+fn save(cache: &Path, files: &[CachedFile]) -> Option<()> {
+    let folder = cache.parent()?;
+    let content = postcard::to_stdvec(files).ok()?;
     fs::create_dir_all(folder).ok()?;
     let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
     file.write_all(&checksum(&content)).and_then(|()| file.write_all(&content)).ok()?;

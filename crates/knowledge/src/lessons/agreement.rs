@@ -1,6 +1,6 @@
 //! Tells a rule from its correction, which has nearly the same words.
 
-use crate::wording::{shared, terms};
+use crate::text::{shared, terms};
 
 const NEGATIONS: [&str; 7] = ["never", "not", "no", "cannot", "avoid", "without", "instead"];
 const RELATIONS: [&str; 14] = [
@@ -8,18 +8,18 @@ const RELATIONS: [&str; 14] = [
     "off", "inside", "outside",
 ];
 
-/// One may say more than the other, but neither puts another word in the place of one. In doubt
-/// they differ: a second lesson costs less than a lost correction.
+/// Whether two rules say the same. One may add words, but may not replace any. In doubt they
+/// differ, since a second lesson costs less than a lost correction.
 pub(super) fn agree(one: &str, other: &str) -> bool {
     let (own, others) = (terms(one), terms(other));
-    shared(&own, &others) == own.len().min(others.len()) && pivots(one) == pivots(other)
+    shared(&own, &others) == own.len().min(others.len()) && qualifiers(one) == qualifiers(other)
 }
 
-/// The words that the sense turns on, each with the terms of the next word that says something.
-fn pivots(text: &str) -> Vec<(String, Vec<u32>)> {
+/// The negations, numbers and relations in `text`, each with the terms of the next keyword.
+fn qualifiers(text: &str) -> Vec<(String, Vec<u32>)> {
     let lower = text.to_lowercase().replace('’', "'");
     let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric() && c != '\'').collect();
-    let pivot = |(at, word): (usize, &&str)| {
+    let qualifier = |(at, word): (usize, &&str)| {
         let word = match *word {
             it if it.ends_with("n't") || NEGATIONS.contains(&it) => "not",
             it if it.contains(|c: char| c.is_ascii_digit()) || RELATIONS.contains(&it) => it,
@@ -28,5 +28,5 @@ fn pivots(text: &str) -> Vec<(String, Vec<u32>)> {
         let next = words[at + 1..].iter().map(|it| terms(it)).find(|it| !it.is_empty());
         Some((word.to_owned(), next.unwrap_or_default()))
     };
-    words.iter().enumerate().filter_map(pivot).collect()
+    words.iter().enumerate().filter_map(qualifier).collect()
 }

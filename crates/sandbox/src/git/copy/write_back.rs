@@ -18,27 +18,31 @@ use crate::{
     pattern,
 };
 
-/// By the real files' paths. `None` for one that it has removed.
+/// The new contents by the real file's path. `None` means that the command removed the file.
 type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
 
 impl GitCopy {
-    /// Nothing of the command is running any more. Gives what it did that was not kept.
-    pub(crate) fn bring_back(self) -> io::Result<Vec<Denial>> {
+    /// Call this when all of the command's processes have ended. Returns what was not kept.
+    pub(crate) fn write_back(self) -> io::Result<Vec<Denial>> {
         let Repository { own, common, .. } = &self.repository;
         let present =
             files_below(&self.folder).into_iter().map(|it| relocated(&it, &self.folder, common));
         let (objects, present): (BTreeSet<_>, _) =
             present.partition(|it| it.starts_with(common.join("objects")));
-        let (mut changes, mut denials, branches) =
-            (Changes::new(), Vec::new(), common.join("refs/heads"));
+        let branches = common.join("refs/heads");
+        let mut changes = Changes::new();
+        let mut denials = Vec::new();
         for real in present.iter().chain(self.copied.keys()).collect::<BTreeSet<_>>() {
             let may_change = self.is_state(real) || self.branch.contains(real);
-            let other_branch = real.strip_prefix(&branches).ok().filter(|_| !may_change);
+            let other_branch = if may_change { None } else { real.strip_prefix(&branches).ok() };
             if !may_change && other_branch.is_none() {
                 continue;
             }
-            let bytes =
-                present.contains(real).then(|| fs::read(self.place_of(real))).transpose()?;
+            let bytes = if present.contains(real) {
+                Some(fs::read(self.path_in_copy(real))?)
+            } else {
+                None
+            };
             match other_branch {
                 _ if bytes.as_ref() == self.copied.get(real) => {}
                 Some(name) => denials.push(Denial::Branch(name.display().to_string())),
@@ -47,32 +51,39 @@ impl GitCopy {
         }
         let has_committed = changes.contains_key(&own.join("logs/HEAD"));
         if !self.may_write {
-            denials.extend(has_committed.then(|| Denial::Discarded(vec![own.clone()])));
+            if has_committed {
+                denials.push(Denial::Discarded(vec![own.clone()]));
+            }
             return Ok(denials);
         }
-        objects.iter().try_for_each(|it| self.bring_object(it))?;
-        self.drop_unsound(&mut changes);
+        for object in &objects {
+            self.move_object(object)?;
+        }
+        self.drop_unsafe_changes(&mut changes);
         let has_moved = |real: &PathBuf| fs::read(real).ok().as_ref() != self.copied.get(real);
         let branch_has_moved = self.branch.iter().take(1).chain([&own.join("HEAD")]).any(has_moved);
-        match self.settle_index(&mut changes)? {
+        match self.reconcile_index(&mut changes)? {
             Some(why) => denials.push(Denial::Git(why)),
             None if branch_has_moved => {
-                denials
-                    .extend(has_committed.then_some(Denial::Git("the branch moved while it ran")));
+                if has_committed {
+                    denials.push(Denial::Git("the branch moved while it ran"));
+                }
             }
             None => {
-                changes.iter().try_for_each(|(real, bytes)| self.replace(real, bytes.as_deref()))?
+                for (real, bytes) in &changes {
+                    self.replace(real, bytes.as_deref())?;
+                }
             }
         }
         Ok(denials)
     }
 
-    /// Takes out what would break the repository, or run code outside the sandbox.
-    fn drop_unsound(&self, changes: &mut Changes) {
+    /// Removes the changes that would break the repository, or run code outside the sandbox.
+    fn drop_unsafe_changes(&self, changes: &mut Changes) {
         static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9a-f]{40}|[0-9a-f]{64})\n$"));
         static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*(exec|x)\s.*\n?"));
-        let (Repository { top, own, .. }, head) =
-            (&self.repository, self.repository.own.join("HEAD"));
+        let Repository { top, own, .. } = &self.repository;
+        let head = own.join("HEAD");
         let exists = |name: &str| {
             output_of(git(top).args(["show-ref", "--verify", "--", name.trim()])).is_some()
         };
@@ -92,10 +103,12 @@ impl GitCopy {
         }
     }
 
-    /// Gives why its index cannot be taken, and so nothing else can.
-    fn settle_index(&self, changes: &mut Changes) -> io::Result<Option<&'static str>> {
-        let (top, real) = (&self.repository.top, self.repository.own.join("index"));
-        let (own, before) = (self.place_of(&real), self.copied.get(&real));
+    /// Decides whether to keep the command's index. If it returns a reason, no change can be kept.
+    fn reconcile_index(&self, changes: &mut Changes) -> io::Result<Option<&'static str>> {
+        let top = &self.repository.top;
+        let real = self.repository.own.join("index");
+        let own = self.path_in_copy(&real);
+        let before = self.copied.get(&real);
         // Git runs itself in each submodule, with the settings that it finds there.
         let is_known = |now: BTreeSet<_>| {
             now.is_empty() || submodules(top, &real).is_some_and(|it| now.is_subset(&it))
@@ -117,44 +130,49 @@ impl GitCopy {
                 return Ok(Some("the user staged something while it ran"));
             }
         }
-        if !self.overlooked.is_empty() {
-            self.set_overlooked("--no-skip-worktree");
+        if !self.skipped.is_empty() {
+            self.mark_skipped("--no-skip-worktree");
             changes.insert(real, Some(fs_err::read(own)?));
         }
         Ok(None)
     }
 
-    fn bring_object(&self, real: &Path) -> io::Result<()> {
+    fn move_object(&self, real: &Path) -> io::Result<()> {
         static NAME: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"^objects/([0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx|promisor))$",
             )
         });
         let name = real.strip_prefix(&self.repository.common).unwrap_or(real).to_string_lossy();
-        let Some(folder) = real.parent().filter(|_| NAME.is_match(&name) && !real.exists()) else {
+        if !NAME.is_match(&name) || real.exists() {
             return Ok(());
-        };
+        }
+        let Some(folder) = real.parent() else { return Ok(()) };
         fs_err::create_dir_all(folder)?;
         // The copy may be on another file system, and git must not see half an object.
-        fs::rename(self.place_of(real), real).or_else(|_| {
+        fs::rename(self.path_in_copy(real), real).or_else(|_| {
             let staged = tempfile::Builder::new().prefix("tmp_obj_").tempfile_in(folder)?;
-            fs_err::copy(self.place_of(real), &staged)?;
+            fs_err::copy(self.path_in_copy(real), &staged)?;
             Ok(staged.into_temp_path().persist(real)?)
         })
     }
 
-    /// By git's own way of locking.
+    /// Writes or removes a real file. A write goes through a `.lock` file, as git's own do.
     fn replace(&self, real: &Path, bytes: Option<&[u8]>) -> io::Result<()> {
         let Some(bytes) = bytes else {
             let _ = fs::remove_file(real);
             // Git takes an empty folder for a rebase that is under way.
-            let _ = real.parent().map(fs::remove_dir);
+            if let Some(folder) = real.parent() {
+                let _ = fs::remove_dir(folder);
+            }
             return Ok(());
         };
-        real.parent().map(fs_err::create_dir_all).transpose()?;
+        if let Some(folder) = real.parent() {
+            fs_err::create_dir_all(folder)?;
+        }
         let lock = real.with_added_extension("lock");
         let mut file = take_lock(&lock)?;
-        let time = fs::metadata(self.place_of(real)).and_then(|it| it.modified());
+        let time = fs::metadata(self.path_in_copy(real)).and_then(|it| it.modified());
         let written = file.write_all(bytes).and_then(|()| file.file().set_modified(time?));
         written
             .and_then(|()| fs_err::rename(&lock, real))
@@ -162,7 +180,7 @@ impl GitCopy {
     }
 }
 
-/// The user's git may have it for a moment.
+/// The user's git may hold the lock for a moment.
 fn take_lock(lock: &Path) -> io::Result<fs_err::File> {
     for _ in 0..100 {
         match fs_err::File::create_new(lock) {

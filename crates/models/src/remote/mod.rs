@@ -1,5 +1,8 @@
 //! One request to a provider: streamed, retried within bounds, and given up when asked to.
 
+mod reasoning_details;
+mod translation;
+
 use std::{
     hash::{BuildHasher, RandomState},
     sync::Arc,
@@ -14,13 +17,13 @@ use serde::{Deserialize, Serialize};
 use crate::{
     End, Event, Failure, Model, Provider, Reply, Request, Response, Usage,
     network::{block_on, cancelled},
-    reasoning_details::ReasoningDetails,
-    translation::CUT_OFF,
 };
+use reasoning_details::ReasoningDetails;
+use translation::CUT_OFF;
 
 const MAX_RETRIES: u32 = 3;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
-/// If the provider asks for longer, the user had better hear of it.
+/// If the provider asks for a longer wait, the request fails, so that the user is told.
 const MAX_WAIT: Duration = Duration::from_secs(65);
 /// No model writes this much; a server that does is stuck in a loop.
 const MAX_TEXT_BYTES: usize = 4 << 20;
@@ -39,7 +42,7 @@ pub enum Effort {
 #[derive(Clone)]
 pub struct Remote {
     pub provider: Provider,
-    /// As the provider knows it.
+    /// The provider's name for the model.
     pub name: String,
     pub effort: Option<Effort>,
     pub max_output_tokens: Option<usize>,
@@ -84,10 +87,10 @@ impl Remote {
                 Err(failure) if text.is_empty() && retries < MAX_RETRIES => failure,
                 outcome => return outcome,
             };
-            let after = match failure {
+            let after = match *failure.kind() {
                 Failure::Busy { wait: Some(wait), .. } if wait <= MAX_WAIT => wait,
                 Failure::Busy { wait: None, .. } => back_off(retries),
-                // A local server that is not running will not be in a second.
+                // A local server that is down will still be down in a second.
                 Failure::Unreachable { .. } if retries == 0 && !self.provider.is_local() => {
                     back_off(retries)
                 }
@@ -141,8 +144,8 @@ fn unfinished(text: String, end: End) -> Response {
     Response { reply: Reply { text, ..Reply::default() }, usage: Usage::default(), end }
 }
 
-/// With up to a quarter more, so that the models of a roster do not all come back at once.
+/// Up to a quarter is added at random, so that the models of a roster do not all retry at once.
 fn back_off(retries: u32) -> Duration {
-    let chance = RandomState::new().hash_one(retries) % 250;
-    (FIRST_WAIT * 2u32.pow(retries)).mul_f64(1.0 + chance as f64 / 1000.0)
+    let jitter = RandomState::new().hash_one(retries) % 250;
+    (FIRST_WAIT * 2u32.pow(retries)).mul_f64(1.0 + jitter as f64 / 1000.0)
 }
