@@ -12,9 +12,7 @@
 mod batches;
 mod cancellation;
 mod checkout;
-mod classify;
 mod edit;
-mod encoding;
 mod error;
 mod git;
 mod lines;
@@ -39,7 +37,6 @@ pub use checkout::{
     Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, common_git_folder,
     disk_use, git_folder, ignore_pattern, remove_folder,
 };
-pub use classify::{is_secret_file, may_hold_credentials, reason_from_name};
 pub use edit::{
     Content, Draft, EditError, MergedContent, OnConflict, Replaced, Rewrite, Step, carry_out,
     merge_contents, remove_staged, replace_file,
@@ -58,7 +55,11 @@ pub use roots::{Roots, real_path, relocated};
 pub use search::{FileMatches, MatchedLine, Search, SearchOptions};
 pub use secrets::{MARKER as REDACTION_MARKER, redact, redact_file};
 pub use skip::{Reason, Skipped, Warning};
-pub use source::{Access, SourceFile, Version};
+pub use source::{
+    Access, SourceFile, Version,
+    classify::{is_secret_file, may_hold_credentials, reason_from_name},
+    decode::decode_text,
+};
 pub use stamp::Stamp;
 pub use temporary::TemporaryFolder;
-pub use text::{decode_text, escape_controls, is_unsafe_to_show, truncate};
+pub use text::{escape_controls, is_unsafe_to_show, truncate};

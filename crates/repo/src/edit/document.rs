@@ -10,7 +10,10 @@ use std::{
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::EditError;
-use crate::{RepoPath, encoding::Codec, text::normalised};
+use crate::{
+    RepoPath,
+    source::decode::{Decoded, decode, normalised},
+};
 
 /// Past this the differences found are larger than they need be, but still right.
 const DIFF_TIME: Duration = Duration::from_secs(2);
@@ -21,10 +24,7 @@ pub(super) type Splice<'a> = (Range<usize>, Cow<'a, str>);
 #[derive(Clone)]
 pub(super) struct Document {
     bytes: Vec<u8>,
-    codec: Codec,
-    text: String,
-    has_bad_bytes: bool,
-    has_lf: bool,
+    decoded: Decoded,
 }
 
 /// A place in the text, as a place in the bytes.
@@ -37,12 +37,7 @@ struct Spot {
 
 impl Document {
     pub(super) fn new(bytes: Vec<u8>) -> Self {
-        Self::with_codec(Codec::of(&bytes), bytes)
-    }
-
-    fn with_codec(codec: Codec, bytes: Vec<u8>) -> Self {
-        let (text, has_bad_bytes) = codec.decode(&bytes);
-        Self { bytes, codec, has_bad_bytes, has_lf: text.contains('\n'), text: normalised(text) }
+        Self { decoded: decode(bytes.clone()), bytes }
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
@@ -50,49 +45,51 @@ impl Document {
     }
 
     pub(super) fn text(&self) -> &str {
-        &self.text
+        &self.decoded.text
     }
 
     /// `splices` are in order and apart. What they leave as it was keeps its bytes too.
     pub(super) fn splice(&mut self, path: &RepoPath, splices: &[Splice]) -> Result<(), EditError> {
+        let Decoded { text, codec, has_bad_bytes, .. } = &self.decoded;
         let mut changes = Vec::new();
         for (range, new) in splices {
-            push_differences(&self.text, range.clone(), new, &mut changes);
+            push_differences(text, range.clone(), new, &mut changes);
         }
         let spots = self.spots(changes.iter().flat_map(|(range, _)| [range.start, range.end]));
         let (mut bytes, mut copied) = (Vec::with_capacity(self.bytes.len()), 0);
         for ((_, new), [start, end]) in changes.iter().zip(spots.as_chunks().0) {
-            if self.has_bad_bytes && new.contains(char::REPLACEMENT_CHARACTER) {
+            if *has_bad_bytes && new.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(EditError::WouldLoseBytes(path.clone()));
             }
             bytes.extend(&self.bytes[copied..start.byte.max(copied)]);
             let new = new.replace('\n', start.line_end.unwrap_or("\n"));
-            self.codec.encode(&new, &mut bytes).map_err(|character| EditError::Unencodable {
+            codec.encode(&new, &mut bytes).map_err(|character| EditError::Unencodable {
                 path: path.clone(),
-                encoding: self.codec.name(),
+                encoding: codec.name(),
                 character,
             })?;
             copied = end.byte.max(copied);
         }
         bytes.extend(&self.bytes[copied..]);
-        let edited = Self::with_codec(self.codec, bytes);
+        let edited = Decoded::with_codec(*codec, &bytes);
         // Half a character can join with new bytes beside it, and garble them.
-        if self.has_bad_bytes && edited.text != normalised(with_changes(&self.text, &changes)) {
+        if *has_bad_bytes && edited.text != normalised(with_changes(text, &changes)) {
             return Err(EditError::WouldLoseBytes(path.clone()));
         }
-        *self = edited;
+        *self = Self { bytes, decoded: edited };
         Ok(())
     }
 
     /// `offsets` rise. A CR that the text leaves out goes with the LF after it.
     fn spots(&self, offsets: impl Iterator<Item = usize>) -> Vec<Spot> {
-        if self.bytes == self.text.as_bytes() {
+        let Decoded { text, codec, has_lf, .. } = &self.decoded;
+        if self.bytes == text.as_bytes() {
             return offsets.map(|byte| Spot { byte, line_end: None }).collect();
         }
         let (mut offsets, mut spots) = (offsets.peekable(), Vec::<Spot>::new());
         let mut here = Spot { byte: 0, line_end: None };
         let (mut offset, mut was_cr) = (0, false);
-        self.codec.each_character(&self.bytes, |character, end| {
+        codec.each_character(&self.bytes, |character, end| {
             if character == '\u{feff}' && here.byte == 0 {
                 here.byte = end;
                 return;
@@ -100,8 +97,8 @@ impl Document {
             while offsets.next_if(|wanted| *wanted <= offset).is_some() {
                 spots.push(here);
             }
-            let shown = self.text[offset..].chars().next().unwrap_or_default();
-            let is_lone_cr = character == '\r' && shown == '\n' && !self.has_lf;
+            let shown = text[offset..].chars().next().unwrap_or_default();
+            let is_lone_cr = character == '\r' && shown == '\n' && !has_lf;
             if character == shown || is_lone_cr {
                 if shown == '\n' {
                     let line_end = if is_lone_cr {
@@ -115,7 +112,7 @@ impl Document {
                         spots.iter_mut().for_each(|spot| spot.line_end = here.line_end);
                     }
                 }
-                (offset, here.byte) = ((offset + shown.len_utf8()).min(self.text.len()), end);
+                (offset, here.byte) = ((offset + shown.len_utf8()).min(text.len()), end);
             }
             was_cr = character == '\r';
         });

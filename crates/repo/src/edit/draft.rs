@@ -44,7 +44,7 @@ impl Roots {
             }
             Ok(_) => {
                 let bytes = read_bytes(&native, &path)?;
-                SourceFile::decode(&path, Access::Named, || Ok(bytes.clone()))?;
+                SourceFile::from_bytes(&path, Access::Named, || Ok(bytes.clone()))?;
                 Some(Document::new(bytes))
             }
         };

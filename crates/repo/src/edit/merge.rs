@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range};
 use similar::{MergeResolution, TextMerge};
 
 use super::Content;
-use crate::{encoding::Codec, text::SNIFF_BYTES};
+use crate::source::{decode::SNIFF_BYTES, encoding::Codec};
 
 /// What becomes of lines that both sides have changed.
 #[derive(Clone, Copy)]
@@ -67,10 +67,11 @@ pub(crate) fn with_execute(mode: Option<u32>, is_executable: bool) -> Option<u32
 
 /// `None` if the file must stay as ours. The sides are base, ours and theirs.
 fn merge_text(sides: [&[u8]; 3], on_conflict: OnConflict) -> Option<(Vec<u8>, bool)> {
-    let Some(codec) = Codec::wide(sides[1]) else { return merge_narrow(sides, on_conflict) };
+    let Some(codec) = Codec::detect_wide(sides[1]) else { return merge_narrow(sides, on_conflict) };
     let decode = |bytes: &[u8]| {
         let (text, is_lossy) = codec.decode(bytes);
-        (!is_lossy && (bytes.is_empty() || Codec::wide(bytes) == Some(codec))).then_some(text)
+        (!is_lossy && (bytes.is_empty() || Codec::detect_wide(bytes) == Some(codec)))
+            .then_some(text)
     };
     let texts = [decode(sides[0])?, decode(sides[1])?, decode(sides[2])?];
     let (merged, has_conflict) = merge_narrow(texts.each_ref().map(String::as_bytes), on_conflict)?;

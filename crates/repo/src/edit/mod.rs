@@ -25,7 +25,9 @@ pub use rewrite::Rewrite;
 pub use step::{Content, Step, carry_out};
 pub use write::{remove_staged, replace_file};
 
-use crate::{Access, Reason, RepoPath, Result, Roots, SourceFile, classify, listing::CAIRNIGNORE};
+use crate::{
+    Access, Reason, RepoPath, Result, Roots, SourceFile, listing::CAIRNIGNORE, source::classify,
+};
 
 impl Roots {
     /// Of a file, a link or an empty folder.

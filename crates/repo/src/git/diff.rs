@@ -2,8 +2,8 @@ use std::{fmt::Write, path::Path};
 
 use super::{Repository, comparison::Comparison, process::run_up_to, run, split_paths};
 use crate::{
-    Access, Error, Reason, RepoPath, Result, Roots, Skipped, SourceFile, Warning, classify,
-    decode_text, platform, secrets,
+    Access, Error, Reason, RepoPath, Result, Roots, Skipped, SourceFile, Warning, decode_text,
+    platform, secrets, source::classify,
 };
 
 const MAX_DIFF_BYTES: usize = 64 << 20;

@@ -12,7 +12,8 @@ use super::{
     run,
 };
 use crate::{
-    Access, Error, Reason, RepoPath, Result, Roots, Skipped, SourceFile, classify, redact, source,
+    Access, Error, Reason, RepoPath, Result, Roots, Skipped, SourceFile, redact,
+    source::{self, classify},
 };
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -111,7 +112,7 @@ impl Roots {
             other => other?,
         };
         let file = source::check_bytes(path, &bytes, bytes.len() as u64)
-            .and_then(|()| SourceFile::decode(path, Access::Named, || Ok(bytes)));
+            .and_then(|()| SourceFile::from_bytes(path, Access::Named, || Ok(bytes)));
         Ok(file?.redacted())
     }
 }

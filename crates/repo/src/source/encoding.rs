@@ -21,16 +21,19 @@ pub(crate) enum Order {
 }
 
 impl Codec {
-    pub(crate) fn of(bytes: &[u8]) -> Self {
-        match Self::wide(bytes) {
-            Some(wide) => wide,
-            None if str::from_utf8(bytes).is_ok() || is_mostly_utf8(bytes) => Self::Utf8,
-            None => Self::Legacy(guess(bytes)),
+    /// Guesses the encoding of bytes that are not UTF-16, UTF-32 or valid UTF-8.
+    pub(super) fn guess(bytes: &[u8]) -> Self {
+        if is_mostly_utf8(bytes) {
+            return Self::Utf8;
         }
+        let end = bytes.len().min(Encoding::ascii_valid_up_to(bytes) + GUESS_BYTES);
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(&bytes[..end], end == bytes.len());
+        Self::Legacy(detector.guess(None, Utf8Detection::Deny))
     }
 
-    /// By its byte order mark, or by an opening of plain ASCII in two-byte units.
-    pub(crate) fn wide(bytes: &[u8]) -> Option<Self> {
+    /// Detects UTF-16 or UTF-32 by a byte order mark, or UTF-16 by ASCII text in two-byte units.
+    pub(crate) fn detect_wide(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [0xff, 0xfe, 0, 0, ..] => return Some(Self::Utf32(Order::Little)),
             [0, 0, 0xfe, 0xff, ..] => return Some(Self::Utf32(Order::Big)),
@@ -166,11 +169,4 @@ fn is_mostly_utf8(bytes: &[u8]) -> bool {
         invalid += usize::from(!chunk.invalid().is_empty());
     }
     valid >= invalid || bytes.starts_with("\u{feff}".as_bytes())
-}
-
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    let end = bytes.len().min(Encoding::ascii_valid_up_to(bytes) + GUESS_BYTES);
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&bytes[..end], end == bytes.len());
-    detector.guess(None, Utf8Detection::Deny)
 }

@@ -4,6 +4,7 @@ use std::{path::Path, sync::LazyLock};
 
 use regex::bytes::Regex;
 
+use super::decode::decode_text;
 use crate::{Reason, RepoPath, secrets, truncate};
 
 const LOCK_FILES: &str = "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum \
@@ -111,7 +112,8 @@ pub fn is_secret_file(native: &Path) -> bool {
     let is_small = || native.metadata().is_ok_and(|it| it.is_file() && it.len() < 1 << 20);
     has_secret_path(native)
         || is_small()
-            && std::fs::read_to_string(native).is_ok_and(|it| secrets::holds_private_key(&it))
+            && std::fs::read(native)
+                .is_ok_and(|bytes| secrets::holds_private_key(&decode_text(bytes)))
 }
 
 fn has_secret_path(native: &Path) -> bool {

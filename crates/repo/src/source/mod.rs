@@ -1,3 +1,12 @@
+//! Reads a file as text, or says why it is left out.
+//!
+//! The index caches what this module decides, so `crates/context/build.rs` fingerprints this folder.
+//! Code that decides a file's text, or whether the file is skipped, belongs here.
+
+pub(crate) mod classify;
+pub(crate) mod decode;
+pub(crate) mod encoding;
+
 use std::{
     borrow::Cow,
     fs::{self, File},
@@ -5,7 +14,8 @@ use std::{
     path::Path,
 };
 
-use crate::{Error, Reason, RepoPath, Roots, Skipped, Warning, classify, secrets, text};
+use crate::{Error, Reason, RepoPath, Roots, Skipped, Warning, secrets};
+use decode::SNIFF_BYTES;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_STRAY_NULS: usize = 8;
@@ -64,11 +74,11 @@ impl Roots {
 
 impl SourceFile {
     pub(crate) fn read(native: &Path, path: &RepoPath, access: Access) -> Result<Self, Skipped> {
-        Self::decode(path, access, || read_bytes(native, path))
+        Self::from_bytes(path, access, || read_bytes(native, path))
     }
 
     /// `bytes` is not called if the name alone rules the file out.
-    pub(crate) fn decode(
+    pub(crate) fn from_bytes(
         path: &RepoPath,
         access: Access,
         bytes: impl FnOnce() -> Result<Vec<u8>, Skipped>,
@@ -79,7 +89,9 @@ impl SourceFile {
         }
         let bytes = bytes()?;
         let version = Version::of(&bytes);
-        let text::Decoded { text, doubt } = text::decode(bytes);
+        let decoded = decode::decode(bytes);
+        let warning = decoded.warning();
+        let text = decoded.text;
         // Some binary formats open with a long header of text. Source may have a stray NUL or two.
         if memchr::memchr_iter(0, text.as_bytes()).nth(MAX_STRAY_NULS).is_some() {
             return Err(Skipped::new(path, Reason::Binary));
@@ -92,7 +104,7 @@ impl SourceFile {
         {
             return Err(Skipped::new(path, reason));
         }
-        let warnings = doubt.map(|doubt| Warning::about(path, doubt)).into_iter().collect();
+        let warnings = warning.map(|message| Warning::about(path, message)).into_iter().collect();
         Ok(SourceFile { path: path.clone(), text, version, warnings })
     }
 
@@ -119,11 +131,11 @@ pub(crate) fn read_bytes(native: &Path, path: &RepoPath) -> Result<Vec<u8>, Skip
         let reason = if metadata.is_symlink() { Reason::Symlink } else { Reason::SpecialFile };
         return Err(Skipped::new(path, reason));
     }
-    let mut file = File::open(native).map_err(unreadable)?.take(text::SNIFF_BYTES as u64);
+    let mut file = File::open(native).map_err(unreadable)?.take(SNIFF_BYTES as u64);
     let mut bytes = Vec::with_capacity(metadata.len().min(MAX_FILE_BYTES) as usize + 1);
     file.read_to_end(&mut bytes).map_err(unreadable)?;
     check_bytes(path, &bytes, metadata.len())?;
-    if bytes.len() == text::SNIFF_BYTES {
+    if bytes.len() == SNIFF_BYTES {
         file.set_limit(MAX_FILE_BYTES);
         file.read_to_end(&mut bytes).map_err(unreadable)?;
     }
@@ -132,7 +144,7 @@ pub(crate) fn read_bytes(native: &Path, path: &RepoPath) -> Result<Vec<u8>, Skip
 
 /// `start` is at least the opening of a file of `size` bytes.
 pub(crate) fn check_bytes(path: &RepoPath, start: &[u8], size: u64) -> Result<(), Skipped> {
-    if text::is_binary(start) {
+    if decode::is_binary(start) {
         return Err(Skipped::new(path, Reason::Binary));
     }
     if size > MAX_FILE_BYTES {
