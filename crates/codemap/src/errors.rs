@@ -3,8 +3,8 @@
 use tree_sitter::Node;
 
 use crate::{
-    Language, TIME_LIMIT,
-    parse::TimedParser,
+    Language,
+    parse::{TIME_LIMIT, TimedParser},
     syntax::{Syntax, line_of},
 };
 

@@ -1,5 +1,3 @@
-use crate::rules::{self, Rules};
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
     Bash,
@@ -71,43 +69,38 @@ impl Language {
 
     /// The name that Markdown fences use.
     pub fn name(self) -> &'static str {
-        self.parts().0
+        self.name_and_grammar().0
     }
 
     pub(crate) fn grammar(self) -> tree_sitter::Language {
-        self.parts().1
+        self.name_and_grammar().1
     }
 
-    pub(crate) fn rules(self) -> &'static Rules {
-        self.parts().2
-    }
-
-    fn parts(self) -> (&'static str, tree_sitter::Language, &'static Rules) {
-        use rules::*;
+    fn name_and_grammar(self) -> (&'static str, tree_sitter::Language) {
         use tree_sitter_typescript::{LANGUAGE_TSX, LANGUAGE_TYPESCRIPT};
-        let (name, grammar, rules) = match self {
-            Self::Bash => ("bash", tree_sitter_bash::LANGUAGE, &bash::RULES),
-            Self::C => ("c", tree_sitter_c::LANGUAGE, &c::RULES),
-            Self::Cpp => ("cpp", tree_sitter_cpp::LANGUAGE, &c::RULES),
-            Self::CSharp => ("csharp", tree_sitter_c_sharp::LANGUAGE, &csharp::RULES),
-            Self::Dart => ("dart", tree_sitter_dart::LANGUAGE, &dart::RULES),
-            Self::Elixir => ("elixir", tree_sitter_elixir::LANGUAGE, &elixir::RULES),
-            Self::Go => ("go", tree_sitter_go::LANGUAGE, &go::RULES),
-            Self::Java => ("java", tree_sitter_java::LANGUAGE, &java::RULES),
-            Self::JavaScript => ("javascript", tree_sitter_javascript::LANGUAGE, &script::RULES),
-            Self::Kotlin => ("kotlin", tree_sitter_kotlin_ng::LANGUAGE, &kotlin::RULES),
-            Self::Lua => ("lua", tree_sitter_lua::LANGUAGE, &lua::RULES),
-            Self::Php => ("php", tree_sitter_php::LANGUAGE_PHP, &php::RULES),
-            Self::Python => ("python", tree_sitter_python::LANGUAGE, &python::RULES),
-            Self::Ruby => ("ruby", tree_sitter_ruby::LANGUAGE, &ruby::RULES),
-            Self::Rust => ("rust", tree_sitter_rust::LANGUAGE, &rust::RULES),
-            Self::Scala => ("scala", tree_sitter_scala::LANGUAGE, &scala::RULES),
-            Self::Swift => ("swift", tree_sitter_swift::LANGUAGE, &swift::RULES),
-            Self::Tsx => ("tsx", LANGUAGE_TSX, &script::RULES),
-            Self::TypeScript => ("typescript", LANGUAGE_TYPESCRIPT, &script::RULES),
-            Self::Zig => ("zig", tree_sitter_zig::LANGUAGE, &zig::RULES),
+        let (name, grammar) = match self {
+            Self::Bash => ("bash", tree_sitter_bash::LANGUAGE),
+            Self::C => ("c", tree_sitter_c::LANGUAGE),
+            Self::Cpp => ("cpp", tree_sitter_cpp::LANGUAGE),
+            Self::CSharp => ("csharp", tree_sitter_c_sharp::LANGUAGE),
+            Self::Dart => ("dart", tree_sitter_dart::LANGUAGE),
+            Self::Elixir => ("elixir", tree_sitter_elixir::LANGUAGE),
+            Self::Go => ("go", tree_sitter_go::LANGUAGE),
+            Self::Java => ("java", tree_sitter_java::LANGUAGE),
+            Self::JavaScript => ("javascript", tree_sitter_javascript::LANGUAGE),
+            Self::Kotlin => ("kotlin", tree_sitter_kotlin_ng::LANGUAGE),
+            Self::Lua => ("lua", tree_sitter_lua::LANGUAGE),
+            Self::Php => ("php", tree_sitter_php::LANGUAGE_PHP),
+            Self::Python => ("python", tree_sitter_python::LANGUAGE),
+            Self::Ruby => ("ruby", tree_sitter_ruby::LANGUAGE),
+            Self::Rust => ("rust", tree_sitter_rust::LANGUAGE),
+            Self::Scala => ("scala", tree_sitter_scala::LANGUAGE),
+            Self::Swift => ("swift", tree_sitter_swift::LANGUAGE),
+            Self::Tsx => ("tsx", LANGUAGE_TSX),
+            Self::TypeScript => ("typescript", LANGUAGE_TYPESCRIPT),
+            Self::Zig => ("zig", tree_sitter_zig::LANGUAGE),
         };
-        (name, grammar.into(), rules)
+        (name, grammar.into())
     }
 }
 

@@ -24,9 +24,8 @@ pub use errors::syntax_errors;
 pub use highlight::{Token, highlight};
 pub use language::Language;
 pub use model::{Binding, Flaw, Import, Kind, Outline, Symbol, Visibility};
-
-/// For one file, however often parts of it are parsed again.
-const TIME_LIMIT: Duration = Duration::from_secs(3);
+use outliner::Outliner;
+use parse::TIME_LIMIT;
 
 /// Maps what parses, and notes in [`Outline::flaw`] if that was not all of it.
 pub fn outline(text: &str, language: Language) -> Outline {
@@ -35,5 +34,15 @@ pub fn outline(text: &str, language: Language) -> Outline {
 
 /// Maps as much as is parsed in `time`.
 pub fn outline_within(text: &str, language: Language, time: Duration) -> Outline {
-    outliner::Outliner::new(text, language, time).run()
+    let mut outliner = Outliner::new(text, language, rules::for_language(language), time);
+    if let Some(tree) = outliner.parser.parse(None) {
+        let root = tree.root_node();
+        outliner.read(root);
+        if root.has_error() {
+            let line = errors::in_tree(root).first().copied().unwrap_or(1);
+            outliner.outline.flaw = Some(Flaw::SyntaxError { line });
+            recovery::recover(&mut outliner, root);
+        }
+    }
+    outliner.finish()
 }

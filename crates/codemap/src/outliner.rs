@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashSet},
     mem,
+    ops::ControlFlow,
     time::Duration,
 };
 
@@ -11,10 +12,7 @@ use tree_sitter::{Node, Range};
 use crate::{
     Binding, Flaw, Import, Kind, Language, Outline, Symbol, Visibility,
     definition::Definition,
-    errors,
     parse::TimedParser,
-    recovery,
-    rules::Rules,
     signature::{Signature, cut},
     syntax::Syntax,
 };
@@ -22,6 +20,13 @@ use crate::{
 /// Real definitions nest a few levels; the limit keeps a hostile file off the stack.
 const MAX_NESTING: usize = 100;
 const MAX_NAME_BYTES: usize = 200;
+
+pub(crate) struct Rules {
+    /// Called for each top-level node and each member. `None` only means that it defined nothing.
+    pub(crate) define: fn(Node, &mut Outliner) -> Option<()>,
+    /// Called for every named node, bodies included. `Break` passes over the nodes below it.
+    pub(crate) refer: fn(Node, &mut Outliner) -> ControlFlow<()>,
+}
 
 pub(crate) struct Outliner<'s> {
     pub(crate) source: &'s str,
@@ -38,12 +43,17 @@ pub(crate) struct Outliner<'s> {
 }
 
 impl<'s> Outliner<'s> {
-    pub(crate) fn new(source: &'s str, language: Language, time: Duration) -> Self {
+    pub(crate) fn new(
+        source: &'s str,
+        language: Language,
+        rules: &'static Rules,
+        time: Duration,
+    ) -> Self {
         Self {
             source,
             outline: Outline::default(),
             parser: TimedParser::new(source, language, time).without_bodies(language),
-            rules: language.rules(),
+            rules,
             scope: Vec::new(),
             prefix: Signature::default(),
             nesting: 0,
@@ -52,16 +62,7 @@ impl<'s> Outliner<'s> {
         }
     }
 
-    pub(crate) fn run(mut self) -> Outline {
-        if let Some(tree) = self.parser.parse(None) {
-            let root = tree.root_node();
-            self.read(root);
-            if root.has_error() {
-                let line = errors::in_tree(root).first().copied().unwrap_or(1);
-                self.outline.flaw = Some(Flaw::SyntaxError { line });
-                recovery::recover(&mut self, root);
-            }
-        }
+    pub(crate) fn finish(mut self) -> Outline {
         if let Some(end) = self.parser.cut() {
             let line = self.source[..end].matches('\n').count() as u32 + 1;
             self.outline.flaw = Some(Flaw::CutShort { line });
@@ -79,7 +80,8 @@ impl<'s> Outliner<'s> {
         }
     }
 
-    fn read(&mut self, root: Node) {
+    /// Collects the definitions and the references below `root`.
+    pub(crate) fn read(&mut self, root: Node) {
         self.visit_parts(root);
         root.descend(|node| !node.is_named() || (self.rules.refer)(node, self).is_continue());
     }

@@ -9,6 +9,8 @@ use tree_sitter::{ParseOptions, Parser, Range, Tree};
 
 use crate::Language;
 
+/// The time allowed for one file, however often parts of it are parsed again.
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(3);
 /// After the deadline, for finishing the tree of what was read.
 const GRACE: Duration = Duration::from_secs(3);
 /// A syntax tree takes some thirty times the memory of its text.

@@ -10,6 +10,7 @@
 //! [`Workspace::pack`], [`Workspace::map`] and [`Workspace::tree`] reuse the later stages for files
 //! that the caller chooses, and [`Workspace::render`] for a [`Selection`] that is kept between calls.
 
+mod advisor;
 mod cache;
 mod error;
 mod fit;
@@ -17,6 +18,7 @@ mod graph;
 mod index;
 mod map;
 mod neighbours;
+mod outlines;
 mod pack;
 mod package;
 mod rank;
@@ -27,15 +29,13 @@ mod tokens;
 mod tree;
 mod workspace;
 
+pub use advisor::{Advice, Advisor, Topic};
 pub use cache::CACHE_FINGERPRINT;
 pub use error::{Error, Result};
 pub use fit::{Context, ContextRequest, RankedDefinition, RankedFile};
 pub use map::{Expand, Map, MapRequest, MappedFile};
 pub use pack::PackRequest;
-pub use package::{
-    Advice, Advisor, Format, MAX_TASK_BYTES, Mode, Package, PackedFile, Preset, Topic,
-    lessons_within,
-};
+pub use package::{Format, MAX_TASK_BYTES, Mode, Package, PackedFile, Preset, lessons_within};
 pub use rank::{Strength, is_note};
 pub use selection::{Rendering, Sections, SelectedDiff, Selection, Slice, Slices, View};
 pub use terms::keywords;

@@ -2,18 +2,14 @@
 
 use std::sync::OnceLock;
 
-use cairn_codemap::{Flaw, Language, Outline};
-use cairn_repo::{Access, RepoPath, Roots, SourceFile};
-use xxhash_rust::xxh3::xxh3_64;
+use cairn_codemap::{Language, Outline};
+use cairn_repo::{Access, Roots, SourceFile};
 
 use crate::{
     cache::Cache,
     index::{FileId, Index},
+    outlines,
 };
-
-pub(crate) const OUTLINES: &str = "outlines";
-/// A smaller file is parsed about as fast as a cache entry is written.
-const CACHED_FROM_BYTES: usize = 2000;
 
 pub(crate) struct Source {
     pub(crate) file: SourceFile,
@@ -31,9 +27,10 @@ pub(crate) struct Sources<'a> {
 
 impl Source {
     pub(crate) fn parse(file: SourceFile, cache: &Cache) -> Self {
-        let language = Language::detect(file.path.name(), &file.text);
-        let outline = language.map(|language| outline(&file, language, cache)).unwrap_or_default();
-        Self { file, language, outline }
+        match outlines::load_or_parse(&file, cache) {
+            Some((language, outline)) => Self { file, language: Some(language), outline },
+            None => Self { file, language: None, outline: Outline::default() },
+        }
     }
 }
 
@@ -51,28 +48,4 @@ impl<'a> Sources<'a> {
         };
         self.loaded[id].get_or_init(load).as_deref()
     }
-}
-
-/// One entry per path, so the cache never outgrows the tree.
-pub(crate) fn outline_name(path: &RepoPath) -> String {
-    format!("{:016x}", xxh3_64(path.as_bytes()))
-}
-
-fn outline(file: &SourceFile, language: Language, cache: &Cache) -> Outline {
-    if file.text.len() < CACHED_FROM_BYTES {
-        return cairn_codemap::outline(&file.text, language);
-    }
-    let name = format!("{OUTLINES}/{}", outline_name(&file.path));
-    let content = xxh3_64(file.text.as_bytes());
-    if let Some((_, outline)) = cache.load::<(u64, Outline)>(&name).filter(|(of, _)| *of == content)
-    {
-        return outline;
-    }
-    let outline = cairn_codemap::outline(&file.text, language);
-    // A parse that ran out of time may get further on a quieter machine.
-    if !matches!(outline.flaw, Some(Flaw::CutShort { .. })) {
-        // Failing to store it only means parsing it again.
-        let _ = cache.store(&name, &(content, &outline));
-    }
-    outline
 }

@@ -15,6 +15,7 @@ mod checkout;
 mod edit;
 mod error;
 mod git;
+mod ignore_rules;
 mod lines;
 mod listing;
 mod locate;
@@ -34,8 +35,8 @@ mod text;
 pub use batches::batches;
 pub use cancellation::Cancellation;
 pub use checkout::{
-    Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, common_git_folder,
-    disk_use, git_folder, ignore_pattern, remove_folder,
+    Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, disk_use,
+    ignore_pattern, remove_folder,
 };
 pub use edit::{
     Content, Draft, EditError, MergedContent, OnConflict, Replaced, Rewrite, Step, carry_out,
@@ -44,7 +45,10 @@ pub use edit::{
 pub use error::{Error, Result};
 #[cfg(fuzzing)]
 pub use git::fuzzing::answer_for_git;
-pub use git::{BlamedLines, Commit, Diff, Patch, Repository, Status, StatusEntry};
+pub use git::{
+    BlamedLines, Commit, Diff, Patch, Repository, Status, StatusEntry, common_git_folder,
+    git_folder,
+};
 pub use lines::{LineRange, Lines};
 pub use listing::Listing;
 pub use locate::{Located, Locator, Target};

@@ -9,7 +9,7 @@ pub use system::{end_git_with_this_process, make_link, path_from_bytes};
 /// time of creation, since an inode alone is soon used again.
 pub fn folder_identity(folder: &std::path::Path) -> Option<String> {
     let metadata = folder.metadata().ok()?;
-    let created = crate::stamp::nanoseconds(metadata.created().ok()?);
+    let created = nanoseconds(metadata.created().ok()?);
     (created > 0).then(|| format!("{}:{created}", change_marks(&metadata).0))
 }
 
@@ -112,7 +112,7 @@ mod system {
     }
 
     pub(crate) fn change_marks(metadata: &Metadata) -> (u64, i64) {
-        (0, metadata.created().map_or(0, crate::stamp::nanoseconds))
+        (0, metadata.created().map_or(0, super::nanoseconds))
     }
 
     pub(crate) fn mode(_metadata: &Metadata) -> Option<u32> {
@@ -156,4 +156,8 @@ pub(crate) fn open_up(folder: &std::path::Path) {
             std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
         folder.read_dir().into_iter().flatten().flatten().for_each(|it| open_up(&it.path()));
     }
+}
+
+pub(crate) fn nanoseconds(time: std::time::SystemTime) -> i64 {
+    time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
 }

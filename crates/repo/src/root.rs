@@ -4,7 +4,10 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::{Cancellation, Error, RepoPath, Result};
+use crate::{
+    Cancellation, Error, RepoPath, Result,
+    ignore_rules::{self, CAIRNIGNORE},
+};
 
 /// One of the [`crate::Roots`]. The paths that it takes and gives are relative to its own folder.
 #[derive(Clone, Debug)]
@@ -47,6 +50,11 @@ impl Root {
         parts.try_fold(RepoPath::default(), |path, part| {
             (!is_git_folder(part)).then(|| path.join(part.as_encoded_bytes()))
         })
+    }
+
+    /// Returns a function that tells whether `.cairnignore` hides a path, which need not exist.
+    pub(crate) fn cairnignore_filter(&self) -> impl FnMut(&RepoPath) -> bool {
+        ignore_rules::path_filter(self.folder(), CAIRNIGNORE)
     }
 
     /// Where `path` really is, with links followed, if that is inside this root.

@@ -5,7 +5,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{RepoPath, Roots, platform};
+use crate::{
+    RepoPath, Roots,
+    platform::{self, nanoseconds},
+};
 
 /// What the file system tells of a file's version without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,8 +53,4 @@ impl Stamp {
         let grain = grain.as_nanos() as u64;
         [self.modified, self.changed].iter().all(|time| time.abs_diff(nanoseconds(moment)) > grain)
     }
-}
-
-pub(crate) fn nanoseconds(time: SystemTime) -> i64 {
-    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
 }

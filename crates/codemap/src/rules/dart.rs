@@ -1,6 +1,6 @@
 use super::*;
 
-pub(crate) static RULES: Rules = Rules { define, refer };
+pub(super) static RULES: Rules = Rules { define, refer };
 
 const CALLABLES: [&str; 8] = [
     "function_signature",

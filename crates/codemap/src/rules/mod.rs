@@ -1,36 +1,54 @@
 //! For each grammar, which nodes define something and which refer to other files.
 
-pub(crate) mod bash;
-pub(crate) mod c;
-pub(crate) mod csharp;
-pub(crate) mod dart;
-pub(crate) mod elixir;
-pub(crate) mod go;
-pub(crate) mod java;
-pub(crate) mod kotlin;
-pub(crate) mod lua;
-pub(crate) mod php;
-pub(crate) mod python;
-pub(crate) mod ruby;
-pub(crate) mod rust;
-pub(crate) mod scala;
-pub(crate) mod script;
-pub(crate) mod swift;
-pub(crate) mod zig;
+mod bash;
+mod c;
+mod csharp;
+mod dart;
+mod elixir;
+mod go;
+mod java;
+mod kotlin;
+mod lua;
+mod php;
+mod python;
+mod ruby;
+mod rust;
+mod scala;
+mod script;
+mod swift;
+mod zig;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use tree_sitter::Node;
 
 use crate::{
-    Binding, Kind, Visibility, definition::Definition, outliner::Outliner, syntax::Syntax,
+    Binding, Kind, Language, Visibility,
+    definition::Definition,
+    outliner::{Outliner, Rules},
+    syntax::Syntax,
 };
 
-pub(crate) struct Rules {
-    /// Called for each top-level node and each member. `None` only means that it defined nothing.
-    pub(crate) define: fn(Node, &mut Outliner) -> Option<()>,
-    /// Called for every named node, bodies included. `Break` passes over the nodes below it.
-    pub(crate) refer: fn(Node, &mut Outliner) -> ControlFlow<()>,
+pub(crate) fn for_language(language: Language) -> &'static Rules {
+    match language {
+        Language::Bash => &bash::RULES,
+        Language::C | Language::Cpp => &c::RULES,
+        Language::CSharp => &csharp::RULES,
+        Language::Dart => &dart::RULES,
+        Language::Elixir => &elixir::RULES,
+        Language::Go => &go::RULES,
+        Language::Java => &java::RULES,
+        Language::JavaScript | Language::Tsx | Language::TypeScript => &script::RULES,
+        Language::Kotlin => &kotlin::RULES,
+        Language::Lua => &lua::RULES,
+        Language::Php => &php::RULES,
+        Language::Python => &python::RULES,
+        Language::Ruby => &ruby::RULES,
+        Language::Rust => &rust::RULES,
+        Language::Scala => &scala::RULES,
+        Language::Swift => &swift::RULES,
+        Language::Zig => &zig::RULES,
+    }
 }
 
 /// Notes a capitalised name: in most languages, a type that may live in another file.

@@ -3,7 +3,7 @@ use tree_sitter::Range;
 use super::*;
 use crate::syntax::line_of;
 
-pub(crate) static RULES: Rules = Rules { define, refer };
+pub(super) static RULES: Rules = Rules { define, refer };
 
 fn define(node: Node, out: &mut Outliner) -> Option<()> {
     match node.kind() {

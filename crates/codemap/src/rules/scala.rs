@@ -1,6 +1,6 @@
 use super::*;
 
-pub(crate) static RULES: Rules = Rules { define, refer };
+pub(super) static RULES: Rules = Rules { define, refer };
 
 fn define(node: Node, out: &mut Outliner) -> Option<()> {
     match node.kind() {

@@ -2,7 +2,7 @@
 
 use super::*;
 
-pub(crate) static RULES: Rules = Rules { define, refer };
+pub(super) static RULES: Rules = Rules { define, refer };
 
 const FUNCTIONS: [&str; 3] = ["arrow_function", "function_expression", "generator_function"];
 const TEST_CALLS: [&str; 5] = ["describe", "it", "test", "suite", "context"];

@@ -2,7 +2,7 @@
 
 use cairn_repo::{LineRange, Lines};
 
-use super::offers::{OfferedFile, full_name};
+use super::offered_file::{OfferedFile, full_name};
 use crate::{Format, package::Entry};
 
 /// The best file is shown whole if this much is missing, plus a quarter of what is shown.

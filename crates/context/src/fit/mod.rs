@@ -4,6 +4,7 @@
 //! to the tree; what those leave unspent returns to the code.
 
 mod choice;
+mod offered_file;
 mod offers;
 mod related_tests;
 

@@ -3,19 +3,19 @@
 //! A passage's worth stands for the chance that the task needs it: the chance for its file, from
 //! the file's score, shared out among its passages by their length and their own scores.
 
-use cairn_repo::Lines;
 use rayon::prelude::*;
 
 use super::{
     RankedDefinition,
     choice::{Choice, FILE_TOKENS, SLICE_TOKENS},
+    offered_file::{OfferedFile, full_name},
     rounded,
 };
 use crate::{
-    Strength, count_tokens,
+    Strength,
     graph::Graph,
     index::FileId,
-    rank::{Candidate, Ranking, Role, ScoredPassage},
+    rank::{Candidate, Ranking, Role},
     sources::{Source, Sources},
     terms::words,
 };
@@ -27,14 +27,6 @@ const MIN_CHANCE: f32 = 0.005;
 /// The least for a file that the task names, or that uses a definition which it names.
 const POINTED_CHANCE: f32 = 0.05;
 const MAX_CALLERS: usize = 3;
-/// A passage's share grows more slowly than its length, and steeply with its relevance.
-const LENGTH_POWER: f32 = 0.3;
-const RELEVANCE_STEEPNESS: f32 = 4.5;
-const CITED_FACTOR: f32 = 5.0;
-/// For a passage of nothing but comments.
-const COMMENTARY_FACTOR: f32 = 0.1;
-/// Each passage counts as this much longer: many scraps read worse than a few whole functions.
-const SCRAP_TOKENS: usize = 120;
 /// Code with less value than this, beside the best, is padding whatever the budget.
 const MIN_VALUE: f32 = 0.0003;
 /// A weak match shows no more files than this.
@@ -44,17 +36,6 @@ pub(super) struct Offers<'a> {
     files: Vec<OfferedFile<'a>>,
     /// Every passage, as its file's position and its own, the best value first.
     order: Vec<(usize, usize)>,
-}
-
-pub(super) struct OfferedFile<'a> {
-    pub(super) candidate: &'a Candidate,
-    pub(super) source: &'a Source,
-    /// Beside the best file's, which is 1.
-    pub(super) chance: f32,
-    /// For each passage.
-    pub(super) tokens: Vec<usize>,
-    /// For each passage.
-    worth: Vec<f32>,
 }
 
 impl<'a> Offers<'a> {
@@ -80,7 +61,7 @@ impl<'a> Offers<'a> {
             ranking.files.par_iter().take(most).with_max_len(1).filter_map(offer).collect();
         let mut order: Vec<(usize, usize)> = Vec::new();
         for (at, file) in files.iter().enumerate() {
-            order.extend((0..file.worth.len()).map(|passage| (at, passage)));
+            order.extend((0..file.tokens.len()).map(|passage| (at, passage)));
         }
         let value = |(file, passage): &(usize, usize)| files[*file].value(*passage);
         order.sort_by(|a, b| value(b).total_cmp(&value(a)));
@@ -147,39 +128,6 @@ impl<'a> Offers<'a> {
     }
 }
 
-impl<'a> OfferedFile<'a> {
-    pub(super) fn new(candidate: &'a Candidate, source: &'a Source, chance: f32) -> Self {
-        let lines = Lines::new(&source.file.text);
-        let passages = candidate.passages();
-        let tokens: Vec<usize> =
-            passages.iter().map(|scored| count_tokens(lines.slice(scored.passage.range))).collect();
-        let weight = |(scored, tokens): (&ScoredPassage, &usize)| {
-            let cited = if scored.is_cited { CITED_FACTOR } else { 1.0 };
-            (*tokens as f32).powf(LENGTH_POWER)
-                * (RELEVANCE_STEEPNESS * scored.relevance).exp()
-                * COMMENTARY_FACTOR.powf(scored.texture.commentary())
-                * cited
-        };
-        let weights: Vec<f32> = passages.iter().zip(&tokens).map(weight).collect();
-        let total = weights.iter().sum::<f32>().max(f32::EPSILON);
-        let worth = weights.iter().map(|weight| chance * weight / total).collect();
-        Self { candidate, source, chance, tokens, worth }
-    }
-
-    /// The positions of the passages that match at all, best first.
-    pub(super) fn by_relevance(&self) -> Vec<usize> {
-        let passages = self.candidate.passages();
-        let mut order: Vec<usize> =
-            (0..passages.len()).filter(|at| passages[*at].relevance > 0.0).collect();
-        order.sort_by(|a, b| passages[*b].relevance.total_cmp(&passages[*a].relevance));
-        order
-    }
-
-    fn value(&self, passage: usize) -> f32 {
-        self.worth[passage] / (self.tokens[passage] + SCRAP_TOKENS) as f32
-    }
-}
-
 /// The best source files that use a function which the task names and the best file defines.
 fn callers(ranking: &Ranking, sources: &Sources, graph: &Graph) -> Vec<FileId> {
     let Some((best, source)) =
@@ -204,8 +152,4 @@ fn callers(ranking: &Ranking, sources: &Sources, graph: &Graph) -> Vec<FileId> {
     };
     let others = ranking.files[1..].iter().filter(|_| !names.is_empty());
     others.filter(is_caller).take(MAX_CALLERS).map(|file| file.id).collect()
-}
-
-pub(super) fn full_name(symbol: &cairn_codemap::Symbol) -> String {
-    symbol.parent.as_ref().map_or(symbol.name.clone(), |parent| format!("{parent}.{}", symbol.name))
 }

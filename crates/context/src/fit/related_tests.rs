@@ -1,6 +1,6 @@
 //! The tests that go with the chosen code: they show how it is called, and where a new case belongs.
 
-use super::{Fitter, choice::Choice, offers::OfferedFile};
+use super::{Fitter, choice::Choice, offered_file::OfferedFile};
 use crate::{
     index::FileId,
     package::Entry,

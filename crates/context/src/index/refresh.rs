@@ -3,7 +3,7 @@
 use std::{io, time::SystemTime};
 
 use cairn_repo::{Access, Progress, Reason, RepoPath, Roots, Skipped, Stamp, batches};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -13,7 +13,7 @@ use super::{
     document::Document,
     segment::{self, Entry, Segment},
 };
-use crate::{cache::Cache, sources};
+use crate::{cache::Cache, outlines};
 
 const MANIFEST: &str = "manifest";
 const SEGMENTS: &str = "segments";
@@ -84,8 +84,7 @@ impl<'a> Index<'a> {
             refresh.update(stale)?;
         }
         if !known.is_empty() {
-            let current: HashSet<String> = paths.iter().map(sources::outline_name).collect();
-            cache.sweep(sources::OUTLINES, |name| current.contains(name));
+            outlines::retain(paths, cache);
         }
         Ok(Self::from_records(paths, refresh.records, refresh.segments))
     }

@@ -3,7 +3,7 @@
 use cairn_repo::{Diff, Warning};
 
 use super::{Block, Entry, Format, Mode, markup::Section};
-use crate::{Workspace, count_tokens};
+use crate::{Advice, Advisor, Topic, Workspace, count_tokens};
 
 const PERCENT: usize = 8;
 /// Also with no budget.
@@ -11,29 +11,6 @@ const MAX_TOKENS: usize = 3000;
 /// A lesson that does not fit leaves room for a shorter one, but not for ever.
 const MAX_MISFITS: usize = 5;
 const PREAMBLE: &str = "Notes from earlier work on this project. Apply those that fit.\n";
-
-pub trait Advisor: Sync {
-    /// Offers the lessons that bear on it, the best first, for as long as `take` says true. Gives
-    /// how many there are, and warnings.
-    fn advise(&self, topic: &Topic, take: &mut dyn FnMut(Advice) -> bool) -> (usize, Vec<Warning>);
-    /// These have been put before a reader.
-    fn note_use(&self, task: &str, ids: &[String]);
-}
-
-#[derive(Default)]
-pub struct Topic<'a> {
-    pub task: &'a str,
-    /// The lines that a diff adds or removes.
-    pub change: &'a str,
-    pub paths: &'a [&'a str],
-    pub code: &'a [&'a str],
-}
-
-pub struct Advice {
-    pub id: String,
-    /// On one line.
-    pub text: String,
-}
 
 #[derive(Clone, Default)]
 pub(crate) struct Lessons {

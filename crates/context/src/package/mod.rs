@@ -16,7 +16,7 @@ use crate::{Error, Result, TOKENIZER, count_tokens, sources::Source};
 pub(crate) use code_map::{code_map, imported_modules, overlaps};
 pub(crate) use diff::Changes;
 pub(crate) use lessons::Lessons;
-pub use lessons::{Advice, Advisor, Topic, lessons_within};
+pub use lessons::lessons_within;
 pub use markup::Format;
 use markup::Section;
 pub use preset::Preset;

@@ -25,7 +25,7 @@ pub(crate) use reading::{Reading, ScoredPassage};
 pub(crate) use role::Role;
 pub use role::is_note;
 pub use strength::Strength;
-pub(crate) use task::{Task, is_stopword};
+pub(crate) use task::Task;
 
 const FIELD_WEIGHTS: FieldScores = FieldScores { body: 1.0, defined: 0.3, name: 0.4, path: 0.5 };
 /// For a file that a long report names, among much else.

@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use regex::Regex;
 
-use crate::terms::{Term, each_term, parts, words};
+use crate::terms::{Term, each_term, is_stopword, parts, words};
 
 /// The first line is usually a title, and the best summary that there is.
 const TITLE_WEIGHT: f32 = 5.0;
@@ -134,11 +134,4 @@ fn looks_like_code(word: &str, before: &str, after: &str) -> bool {
         || is_member("::")
         || has_member
         || is_capitalised_midway
-}
-
-/// Rarity cannot discount these: most are rare in code, yet say nothing about it.
-pub(crate) fn is_stopword(word: &str) -> bool {
-    static WORDS: LazyLock<HashSet<&str>> =
-        LazyLock::new(|| include_str!("stopwords.txt").split_whitespace().collect());
-    WORDS.contains(word.to_ascii_lowercase().as_str())
 }

@@ -23,8 +23,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     Error, RepoPath, Result, Roots,
-    git::{self, process},
-    path_from_bytes, real_path,
+    git::{self, common_git_folder, git_folder, process},
+    path_from_bytes,
     root::Root,
 };
 use command::fields;
@@ -67,24 +67,6 @@ impl Roots {
         let store = shadows.join(format!("{key:016x}"));
         Ok(Checkout { top: self.all[0].clone(), git_folder: None, store })
     }
-}
-
-/// Git's folder for the working tree whose top is `top`. A linked worktree's is inside the common one.
-pub fn git_folder(top: &Path) -> Option<PathBuf> {
-    let entry = top.join(".git");
-    let folder = match fs::read(&entry) {
-        Ok(link) => {
-            real_path(&top.join(path_from_bytes(link.strip_prefix(b"gitdir:")?.trim_ascii())))
-        }
-        Err(_) => entry,
-    };
-    folder.join("HEAD").is_file().then_some(folder)
-}
-
-/// The folder that all working trees of a repository share.
-pub fn common_git_folder(git_folder: &Path) -> PathBuf {
-    let link = fs::read(git_folder.join("commondir")).unwrap_or_default();
-    real_path(&git_folder.join(path_from_bytes(link.trim_ascii())))
 }
 
 impl Checkout {

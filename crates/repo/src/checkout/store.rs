@@ -12,8 +12,8 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{Checkout, common_git_folder, failed};
-use crate::{Result, platform};
+use super::{Checkout, failed};
+use crate::{Result, common_git_folder, platform};
 
 /// It overrides the project's and the user's attributes.
 const NO_CONVERSIONS: &str = "* -text -ident !eol !filter !working-tree-encoding\n";

@@ -8,8 +8,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Checkout, FileChange, Snapshot, common_git_folder, failed, fields, snapshot::Tracked};
-use crate::{Error, RepoPath, Result, carry_out, make_link, path_from_bytes, real_path};
+use super::{Checkout, FileChange, Snapshot, failed, fields, snapshot::Tracked};
+use crate::{
+    Error, RepoPath, Result, carry_out, common_git_folder, make_link, path_from_bytes, real_path,
+};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 /// Git-crypt and transcrypt look for their keys in the working tree's own git folder.

@@ -1,4 +1,7 @@
-use std::{io, path::PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use crate::RepoPath;
 
@@ -47,4 +50,8 @@ pub enum EditError {
     Io { path: PathBuf, cause: io::Error },
     #[error("{cause}; the steps before that could not be taken back: {rollback}")]
     HalfDone { cause: Box<EditError>, rollback: Box<EditError> },
+}
+
+pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> EditError {
+    move |cause| EditError::Io { path: path.to_owned(), cause }
 }

@@ -26,7 +26,8 @@ pub use step::{Content, Step, carry_out};
 pub use write::{remove_staged, replace_file};
 
 use crate::{
-    Access, Reason, RepoPath, Result, Roots, SourceFile, listing::CAIRNIGNORE, source::classify,
+    Access, Reason, RepoPath, Result, Roots, SourceFile, ignore_rules::CAIRNIGNORE,
+    source::classify,
 };
 
 impl Roots {

@@ -4,7 +4,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{EditError, write};
+use super::{EditError, error::failed, write};
 use crate::{Version, platform, roots::real_path};
 
 /// The largest file whose content is kept so that it can be restored.
@@ -203,8 +203,4 @@ fn version_at(path: &Path) -> Option<Version> {
         Ok(Content::File { bytes, .. }) => Some(Version::of(&bytes)),
         _ => None,
     }
-}
-
-pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> EditError {
-    move |cause| EditError::Io { path: path.to_owned(), cause }
 }

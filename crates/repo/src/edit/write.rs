@@ -8,7 +8,7 @@ use std::{
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{EditError, step::failed};
+use super::{EditError, error::failed};
 use crate::{git_folder, platform};
 
 /// In a file's own folder, where git's folder is on another disk or there is none.

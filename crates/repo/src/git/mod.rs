@@ -3,6 +3,7 @@
 mod blame;
 mod comparison;
 mod diff;
+mod folders;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 mod history;
@@ -15,6 +16,7 @@ use crate::{Error, RepoPath, Result, Roots, root::Root};
 pub use blame::BlamedLines;
 pub(crate) use comparison::find_commit;
 pub use diff::{Diff, Patch};
+pub use folders::{common_git_folder, git_folder};
 pub use history::Commit;
 use process::run;
 pub use status::{Status, StatusEntry};

@@ -4,12 +4,10 @@
 //! The folders are walked all the same, because git tells nothing of FIFOs, of files gone from the
 //! disk, or of a folder that has become a link out of the root.
 
-mod rules;
 mod walk;
 
 use crate::{Error, Reason, RepoPath, Roots, Skipped, Warning, git, root::Root};
 
-pub(crate) use rules::CAIRNIGNORE;
 pub(crate) use walk::describe_link;
 
 #[derive(Clone, Debug, Default)]
@@ -77,11 +75,6 @@ impl Root {
                 listing
             }
         }
-    }
-
-    /// Tells whether `.cairnignore` hides a path, which need not exist.
-    pub(crate) fn cairnignore_filter(&self) -> impl FnMut(&RepoPath) -> bool {
-        rules::path_filter(self.folder(), CAIRNIGNORE)
     }
 }
 

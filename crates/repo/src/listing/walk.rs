@@ -6,11 +6,13 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{
-    Listing,
-    rules::{CAIRNIGNORE, GITIGNORE, Rules},
+use super::Listing;
+use crate::{
+    Reason, RepoPath, Skipped, Warning,
+    ignore_rules::{CAIRNIGNORE, GITIGNORE, Rules},
+    platform,
+    root::Root,
 };
-use crate::{Reason, RepoPath, Skipped, Warning, platform, root::Root};
 
 /// Far deeper than any real tree, and shallow enough for a thread's stack.
 const MAX_DEPTH: usize = 200;

@@ -17,6 +17,10 @@ static HEADER: LazyLock<Regex> =
     LazyLock::new(|| compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"));
 static BASE64: LazyLock<Regex> = LazyLock::new(|| compile(r"(?:[A-Za-z0-9+/=]|\\/){24,}"));
 
+pub(crate) fn holds_private_key(text: &str) -> bool {
+    !bodies(text).is_empty()
+}
+
 /// From each key's first base64 to its last. Code that only mentions a header has none.
 pub(super) fn bodies(text: &str) -> Vec<Range<usize>> {
     let headers: Vec<Range<usize>> =

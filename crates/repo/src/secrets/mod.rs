@@ -10,6 +10,7 @@ use std::{borrow::Cow, ops::Range};
 use regex::bytes::Regex;
 
 use crate::RepoPath;
+pub(crate) use keys::holds_private_key;
 use values::Origin;
 
 pub const MARKER: &str = "[REDACTED]";
@@ -74,10 +75,6 @@ fn replace(text: &str, mut secrets: Vec<Range<usize>>) -> (Cow<'_, str>, Vec<u32
     }
     clean.push_str(&text[copied..]);
     (clean.into(), lines)
-}
-
-pub(crate) fn holds_private_key(text: &str) -> bool {
-    !keys::bodies(text).is_empty()
 }
 
 pub(crate) fn describe(lines: &[u32]) -> String {

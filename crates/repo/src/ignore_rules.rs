@@ -11,16 +11,16 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::{RepoPath, Warning, decode_text};
 
-pub(super) const GITIGNORE: &str = ".gitignore";
+pub(crate) const GITIGNORE: &str = ".gitignore";
 pub(crate) const CAIRNIGNORE: &str = ".cairnignore";
 
 #[derive(Clone, Default)]
-pub(super) struct Rules(Vec<Arc<Gitignore>>);
+pub(crate) struct Rules(Vec<Arc<Gitignore>>);
 
 impl Rules {
     /// The rules that `root` inherits from the folders above it, up to the top of its repository.
     /// Rules that hide the root itself are dropped: the user has asked for that folder.
-    pub(super) fn inherited(root: &Path, file_name: &str) -> Self {
+    pub(crate) fn inherited(root: &Path, file_name: &str) -> Self {
         let is_top = |folder: &Path| folder.join(".git").exists();
         let mut above = Vec::new();
         for (inner, folder) in root.ancestors().zip(root.ancestors().skip(1)) {
@@ -37,12 +37,12 @@ impl Rules {
         rules
     }
 
-    pub(super) fn with_file(&self, folder: &Path, name: &str, warnings: &mut Vec<Warning>) -> Self {
+    pub(crate) fn with_file(&self, folder: &Path, name: &str, warnings: &mut Vec<Warning>) -> Self {
         self.with_lines_of(folder, name, |_| true, warnings)
     }
 
     /// With the `.gitignore` of `folder`, less any rule that hides everything in it.
-    pub(super) fn with_all_but_catch_all(&self, folder: &Path) -> Self {
+    pub(crate) fn with_all_but_catch_all(&self, folder: &Path) -> Self {
         let is_narrow = |line: &str| !matches!(line.trim_end(), "*" | "/*" | "**" | "/**" | "**/*");
         self.with_lines_of(folder, GITIGNORE, is_narrow, &mut Vec::new())
     }
@@ -80,7 +80,7 @@ impl Rules {
         rules
     }
 
-    pub(super) fn hide(&self, path: impl FnOnce() -> PathBuf, is_folder: bool) -> bool {
+    pub(crate) fn hide(&self, path: impl FnOnce() -> PathBuf, is_folder: bool) -> bool {
         if self.0.is_empty() {
             return false;
         }
@@ -91,7 +91,7 @@ impl Rules {
 }
 
 /// Judges single paths without a walk, reading each folder's ignore file once.
-pub(super) fn path_filter(root: &Path, file_name: &str) -> impl FnMut(&RepoPath) -> bool {
+pub(crate) fn path_filter(root: &Path, file_name: &str) -> impl FnMut(&RepoPath) -> bool {
     let inherited = Rules::inherited(root, file_name);
     let mut known: HashMap<PathBuf, Rules> = HashMap::new();
     move |path| {

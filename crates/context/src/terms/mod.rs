@@ -4,9 +4,9 @@
 //! `queri`, `set` and `queryset`, as `QuerySet` does. Scripts that are written without spaces give
 //! overlapping pairs of characters.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::LazyLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use xxhash_rust::xxh3::xxh3_64;
@@ -55,7 +55,7 @@ impl Term {
 /// Hashes of the terms that say something, each once and in ascending order.
 pub fn keywords(text: &str) -> Vec<u32> {
     let mut hashes = Vec::new();
-    for word in words(text).filter(|it| !crate::rank::is_stopword(it)) {
+    for word in words(text).filter(|it| !is_stopword(it)) {
         each_term(word, |term, _| hashes.push(term.0 as u32));
     }
     hashes.sort_unstable();
@@ -214,4 +214,11 @@ fn stem(part: &str) -> Term {
             Term::whole(&Stemmer::create(algorithm).stem(&word))
         })
     })
+}
+
+/// Rarity cannot discount these: most are rare in code, yet say nothing about it.
+pub(crate) fn is_stopword(word: &str) -> bool {
+    static WORDS: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| include_str!("stopwords.txt").split_whitespace().collect());
+    WORDS.contains(word.to_ascii_lowercase().as_str())
 }
