@@ -1,4 +1,5 @@
-/// Splits `items` into runs that fit in memory: each ends with the item that takes it to `max_bytes`.
+/// Splits `items` into batches that fit in memory. A batch ends at `max_items`, or with the item
+/// that takes it to `max_bytes`.
 pub fn batches<T>(
     mut items: &[T],
     max_items: usize,

@@ -13,7 +13,7 @@ pub struct Cancellation {
 }
 
 impl Cancellation {
-    /// It stops with this one, and can also be stopped alone.
+    /// Returns a child that is cancelled along with this one, and can also be cancelled alone.
     pub fn child(&self) -> Self {
         Self { is_requested: Arc::default(), parent: Some(self.clone().into()) }
     }

@@ -41,7 +41,7 @@ impl Rules {
         self.with_lines_of(folder, name, |_| true, warnings)
     }
 
-    /// With the `.gitignore` of `folder`, less any rule that hides everything in it.
+    /// Adds the `.gitignore` of `folder`, except for any rule that hides everything in it.
     pub(crate) fn with_all_but_catch_all(&self, folder: &Path) -> Self {
         let is_narrow = |line: &str| !matches!(line.trim_end(), "*" | "/*" | "**" | "/**" | "**/*");
         self.with_lines_of(folder, GITIGNORE, is_narrow, &mut Vec::new())
@@ -80,7 +80,7 @@ impl Rules {
         rules
     }
 
-    pub(crate) fn hide(&self, path: impl FnOnce() -> PathBuf, is_folder: bool) -> bool {
+    pub(crate) fn ignores(&self, path: impl FnOnce() -> PathBuf, is_folder: bool) -> bool {
         if self.0.is_empty() {
             return false;
         }
@@ -90,19 +90,21 @@ impl Rules {
     }
 }
 
-/// Judges single paths without a walk, reading each folder's ignore file once.
+/// Returns a function that tells whether a path is ignored. It needs no walk, and reads each
+/// folder's ignore file once.
 pub(crate) fn path_filter(root: &Path, file_name: &str) -> impl FnMut(&RepoPath) -> bool {
     let inherited = Rules::inherited(root, file_name);
     let mut known: HashMap<PathBuf, Rules> = HashMap::new();
     move |path| {
-        let (mut place, mut rules) = (root.to_owned(), inherited.clone());
+        let mut current = root.to_owned();
+        let mut rules = inherited.clone();
         let native = path.to_native();
         let mut parts = native.components().peekable();
         while let Some(part) = parts.next() {
-            let read = || rules.with_file(&place, file_name, &mut Vec::new());
-            rules = known.entry(place.clone()).or_insert_with(read).clone();
-            place.push(part);
-            if rules.hide(|| place.clone(), parts.peek().is_some() || place.is_dir()) {
+            let read = || rules.with_file(&current, file_name, &mut Vec::new());
+            rules = known.entry(current.clone()).or_insert_with(read).clone();
+            current.push(part);
+            if rules.ignores(|| current.clone(), parts.peek().is_some() || current.is_dir()) {
                 return true;
             }
         }
@@ -110,7 +112,7 @@ pub(crate) fn path_filter(root: &Path, file_name: &str) -> impl FnMut(&RepoPath)
     }
 }
 
-/// To git, `{a,b}` is those five characters; the glob library would read it as a choice.
+/// Escapes braces: git reads `{a,b}` literally, but the glob library would read it as a choice.
 fn with_literal_braces(line: &str) -> String {
     let mut escaped = String::with_capacity(line.len());
     for c in line.chars() {

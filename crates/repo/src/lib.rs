@@ -6,8 +6,9 @@
 //! Whatever is left out on the way becomes a [`Skipped`], which says why.
 //!
 //! A change starts as a [`Draft`] or a plan, and becomes [`Step`]s that can be recorded, carried
-//! out and inverted; a [`Rewrite`] takes steps back around later work. A [`Repository`] is git's view of one root, and is only ever read. A
-//! [`Checkout`] is a whole working tree, of which there can be snapshots and linked worktrees.
+//! out and inverted. A [`Rewrite`] undoes steps while keeping later work. A [`Repository`] is a
+//! read-only view of one root through git. A [`Checkout`] is a whole working tree, which can have
+//! snapshots and linked worktrees.
 
 mod batches;
 mod cancellation;

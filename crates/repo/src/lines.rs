@@ -33,12 +33,15 @@ impl LineRange {
                 Some((first, last)) => (number(first)?, number(last)?),
                 None => (number(text)?, number(text)?),
             };
-            (first <= last).then_some(Self { first, last }).ok_or(bad("it ends before it starts"))
+            if first > last {
+                return Err(bad("it ends before it starts"));
+            }
+            Ok(Self { first, last })
         };
         list.split(',').map(range).collect()
     }
 
-    /// The same lines in order, with ranges that touch or overlap joined.
+    /// Sorts the ranges, and joins those that touch or overlap.
     pub fn merged(mut ranges: Vec<Self>) -> Vec<Self> {
         ranges.sort();
         ranges.dedup_by(|next, kept| {
@@ -77,7 +80,8 @@ impl<'a> Lines<'a> {
         self.slice(LineRange { first: number, last: number })
     }
 
-    /// Merges `ranges` and ends them at the last line. One that starts after it is an error.
+    /// Merges `ranges` and cuts them at the last line. A range that starts after the last line is
+    /// an error.
     pub fn clamp(&self, path: &RepoPath, ranges: &[LineRange]) -> Result<Vec<LineRange>> {
         let lines = self.count();
         let clamp = |range: &LineRange| match range.first {

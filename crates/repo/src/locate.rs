@@ -1,4 +1,4 @@
-//! From the paths that a user typed to files.
+//! Turns the paths that a user typed into files.
 
 use std::{cell::OnceCell, ffi::OsStr, path::Path};
 
@@ -13,14 +13,14 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Target {
     pub path: RepoPath,
-    /// Empty for the whole file.
+    /// No ranges stand for the whole file.
     pub ranges: Vec<LineRange>,
     pub access: Access,
 }
 
 #[derive(Debug, Default)]
 pub struct Located {
-    /// In the order typed, each file once.
+    /// The files in the order typed, each once.
     pub targets: Vec<Target>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Warning>,
@@ -36,11 +36,14 @@ impl Roots {
         }
         for argument in arguments {
             let outcome = locator.locate(argument.as_ref());
-            self.check_cancellation().and(outcome)?;
+            self.check_cancellation()?;
+            outcome?;
         }
         self.check_cancellation()?;
         let mut found = locator.found;
-        found.warnings.extend(locator.listing.take().into_iter().flat_map(|all| all.warnings));
+        if let Some(listing) = locator.listing.take() {
+            found.warnings.extend(listing.warnings);
+        }
         if arguments.len() > 1 {
             found.merge_repeats();
         }
@@ -51,12 +54,12 @@ impl Roots {
         Locator { roots: self, listing: OnceCell::new(), found: Located::default() }
     }
 
-    /// The one file that `argument` names, with its lines if it has any.
+    /// Finds the one file that `argument` names, with any line ranges.
     pub fn locate_file(&self, argument: &OsStr) -> Result<Target> {
         self.locator().file(argument)
     }
 
-    /// The error for a path that is not there, with the nearest that is.
+    /// Builds the error for a missing path, suggesting the most similar path that exists.
     pub fn not_found(&self, typed: &str) -> Error {
         self.not_found_among(typed, &self.list())
     }
@@ -80,10 +83,10 @@ impl Roots {
     }
 }
 
-/// For arguments that succeed or fail one by one. It lists the files at most once.
+/// Locates arguments one at a time, so that each can fail alone. It lists the files at most once.
 pub struct Locator<'a> {
     roots: &'a Roots,
-    /// Listed only when needed, so that naming one file in a huge tree stays quick.
+    /// The listing is made only when needed, so that naming one file in a huge tree stays quick.
     listing: OnceCell<Listing>,
     found: Located,
 }
@@ -92,7 +95,9 @@ impl Locator<'_> {
     pub fn files(&mut self, argument: &OsStr) -> Result<Located> {
         let outcome = self.locate(argument);
         let found = std::mem::take(&mut self.found);
-        self.roots.check_cancellation().and(outcome).map(|()| found)
+        self.roots.check_cancellation()?;
+        outcome?;
+        Ok(found)
     }
 
     pub fn file(&mut self, argument: &OsStr) -> Result<Target> {
@@ -117,8 +122,8 @@ impl Locator<'_> {
         if let Ok(link) = self.roots.resolve_entry(argument.as_ref())
             && self.roots.native(&link).is_symlink()
         {
-            let (root, own) = self.roots.owner(&link);
-            self.found.skipped.push(Skipped { path: link, ..describe_link(root, &own) });
+            let (root, relative) = self.roots.owner(&link);
+            self.found.skipped.push(Skipped { path: link, ..describe_link(root, &relative) });
             return Ok(());
         }
         let colon = memchr::memrchr(b':', bytes).filter(|colon| *colon > 0);
@@ -161,9 +166,12 @@ impl Locator<'_> {
         let by_name = !typed.contains('/');
         let has_several_roots = self.roots.all.len() > 1;
         let matches = self.listing().filtered(|path| {
-            let in_its_root = path.as_str().split_once('/').filter(|_| has_several_roots);
             glob.is_match(if by_name { path.name() } else { path.as_str() })
-                || in_its_root.is_some_and(|(_, rest)| glob.is_match(rest))
+                || has_several_roots
+                    && path
+                        .as_str()
+                        .split_once('/')
+                        .is_some_and(|(_root, rest)| glob.is_match(rest))
         });
         if matches.files.is_empty() && matches.skipped.is_empty() {
             return Err(Error::NoMatch(typed.to_owned()));
@@ -186,11 +194,11 @@ impl Located {
     }
 
     fn merge_repeats(&mut self) {
-        let mut places = std::collections::HashMap::new();
+        let mut positions = std::collections::HashMap::new();
         let mut merged: Vec<Target> = Vec::new();
         for target in std::mem::take(&mut self.targets) {
-            let place = *places.entry(target.path.clone()).or_insert(merged.len());
-            let Some(earlier) = merged.get_mut(place) else {
+            let position = *positions.entry(target.path.clone()).or_insert(merged.len());
+            let Some(earlier) = merged.get_mut(position) else {
                 merged.push(target);
                 continue;
             };
@@ -204,7 +212,7 @@ impl Located {
             }
         }
         self.targets = merged;
-        self.skipped.retain(|skipped| !places.contains_key(&skipped.path));
+        self.skipped.retain(|skipped| !positions.contains_key(&skipped.path));
         self.skipped.sort_by(|a, b| a.path.cmp(&b.path));
         self.skipped.dedup();
     }

@@ -13,7 +13,7 @@ pub struct RepoPath {
 }
 
 impl RepoPath {
-    /// As git gives a path.
+    /// Takes a path as git prints it.
     pub fn from_bytes(bytes: &[u8]) -> Self {
         if let Ok(text) = str::from_utf8(bytes) {
             return Self { text: text.into(), raw: None };
@@ -59,7 +59,7 @@ impl RepoPath {
         self.bytes_below(folder).is_some()
     }
 
-    /// What follows `folder` in this path, if it is within it.
+    /// Returns this path relative to `folder`, if it is within that folder.
     pub(crate) fn below(&self, folder: &RepoPath) -> Option<Self> {
         self.bytes_below(folder).map(Self::from_bytes)
     }
@@ -95,7 +95,7 @@ impl PartialOrd for RepoPath {
     }
 }
 
-/// One line that is safe to show: control characters are spelled out.
+/// Shows the path on one line, with control characters escaped.
 impl fmt::Display for RepoPath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&escape_controls(&self.text, &[]))

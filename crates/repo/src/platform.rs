@@ -1,16 +1,17 @@
 //! What differs between operating systems.
 
 pub(crate) use system::{
-    change_marks, make_private_folder, mode, new_file, set_mode, take_identity, tie_to_this_process,
+    copy_ownership, inode_and_change_time, join_process_group, make_private_folder, mode, new_file,
+    set_mode,
 };
 pub use system::{end_git_with_this_process, make_link, path_from_bytes};
 
-/// It stays the same when the folder is renamed. `None` where the file system does not keep the
-/// time of creation, since an inode alone is soon used again.
+/// Returns an id that stays the same when the folder is renamed. It is `None` where the file system
+/// keeps no creation time, since an inode alone is soon reused.
 pub fn folder_identity(folder: &std::path::Path) -> Option<String> {
     let metadata = folder.metadata().ok()?;
     let created = nanoseconds(metadata.created().ok()?);
-    (created > 0).then(|| format!("{}:{created}", change_marks(&metadata).0))
+    (created > 0).then(|| format!("{}:{created}", inode_and_change_time(&metadata).0))
 }
 
 #[cfg(unix)]
@@ -36,7 +37,7 @@ mod system {
     }
 
     /// The inode and its change time in nanoseconds, which no program can set back.
-    pub(crate) fn change_marks(metadata: &Metadata) -> (u64, i64) {
+    pub(crate) fn inode_and_change_time(metadata: &Metadata) -> (u64, i64) {
         let seconds = metadata.ctime().saturating_mul(1_000_000_000);
         (metadata.ino(), seconds.saturating_add(metadata.ctime_nsec()))
     }
@@ -53,12 +54,12 @@ mod system {
         symlink(leads_to, link)
     }
 
-    /// Private, unless it is to get the permissions that any new file would.
-    pub(crate) fn new_file(path: &Path, is_plain: bool) -> io::Result<File> {
+    /// Creates a file that only its owner can read, or else one with the default permissions.
+    pub(crate) fn new_file(path: &Path, has_default_mode: bool) -> io::Result<File> {
         File::options()
             .write(true)
             .create_new(true)
-            .mode(if is_plain { 0o666 } else { 0o600 })
+            .mode(if has_default_mode { 0o666 } else { 0o600 })
             .open(path)
     }
 
@@ -66,20 +67,22 @@ mod system {
         DirBuilder::new().mode(0o700).create(path)
     }
 
-    /// The leader of the process group that git runs in. It ends the group when its input closes,
-    /// as that does even if this process is killed.
+    /// The leader of the process group that git runs in. It kills the group when its standard input
+    /// closes, which happens even if this process is killed.
     static LEADER: OnceLock<Mutex<Child>> = OnceLock::new();
 
-    /// For a process that may be killed while git is at work. Git gets a second to remove its locks.
+    /// Makes git exit when this process does, even if it is killed. Git gets a second to remove its
+    /// locks.
     pub fn end_git_with_this_process() -> io::Result<()> {
         let script = "trap '' TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0";
         let mut leader = Command::new("/bin/sh");
         leader.args(["-c", script]).env_clear().current_dir("/").process_group(0);
         leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        leader.spawn().map(|child| drop(LEADER.set(child.into())))
+        let _ = LEADER.set(leader.spawn()?.into());
+        Ok(())
     }
 
-    pub(crate) fn tie_to_this_process(command: &mut Command) {
+    pub(crate) fn join_process_group(command: &mut Command) {
         if let Some(Ok(mut leader)) = LEADER.get().map(Mutex::lock)
             && leader.try_wait().is_ok_and(|ending| ending.is_none())
         {
@@ -87,8 +90,9 @@ mod system {
         }
     }
 
-    /// Gives `file` the owner and the extended attributes of the one at `path`, if it can stand in.
-    pub(crate) fn take_identity(file: &File, path: &Path, metadata: &Metadata) -> bool {
+    /// Copies the owner and the extended attributes of the file at `path` to `file`. Returns false
+    /// if `file` cannot replace it, because copying failed or it has other hard links.
+    pub(crate) fn copy_ownership(file: &File, path: &Path, metadata: &Metadata) -> bool {
         let copy = |name| match xattr::get(path, &name) {
             Ok(Some(value)) => file.set_xattr(&name, &value).is_ok(),
             _ => false,
@@ -111,7 +115,7 @@ mod system {
         String::from_utf8_lossy(bytes).split('/').collect()
     }
 
-    pub(crate) fn change_marks(metadata: &Metadata) -> (u64, i64) {
+    pub(crate) fn inode_and_change_time(metadata: &Metadata) -> (u64, i64) {
         (0, metadata.created().map_or(0, super::nanoseconds))
     }
 
@@ -127,7 +131,7 @@ mod system {
         std::os::windows::fs::symlink_file(leads_to, link)
     }
 
-    pub(crate) fn new_file(path: &Path, _is_plain: bool) -> io::Result<File> {
+    pub(crate) fn new_file(path: &Path, _has_default_mode: bool) -> io::Result<File> {
         File::create_new(path)
     }
 
@@ -140,21 +144,23 @@ mod system {
         Ok(())
     }
 
-    pub(crate) fn tie_to_this_process(_command: &mut std::process::Command) {}
+    pub(crate) fn join_process_group(_command: &mut std::process::Command) {}
 
-    /// A new file inherits its folder's rights. Stable Rust cannot count hard links here.
-    pub(crate) fn take_identity(_file: &File, _path: &Path, _metadata: &Metadata) -> bool {
+    /// A new file inherits its folder's permissions. Stable Rust cannot count hard links here.
+    pub(crate) fn copy_ownership(_file: &File, _path: &Path, _metadata: &Metadata) -> bool {
         true
     }
 }
 
 /// Lets the owner change `folder` and the folders in it. No link is followed.
-pub(crate) fn open_up(folder: &std::path::Path) {
+pub(crate) fn make_writable(folder: &std::path::Path) {
     if folder.symlink_metadata().is_ok_and(|it| it.is_dir()) {
         #[cfg(unix)]
         let _ =
             std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        folder.read_dir().into_iter().flatten().flatten().for_each(|it| open_up(&it.path()));
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            make_writable(&entry.path());
+        }
     }
 }
 

@@ -1,6 +1,6 @@
-/// Hears how far long work has come. Called from many threads.
+/// Receives the progress of long work. It is called from many threads.
 pub trait Progress: Sync {
-    /// A stage of `steps` steps begins; it replaces the one before.
+    /// Starts a stage of `steps` steps, which replaces the previous stage.
     fn begin(&self, stage: &'static str, steps: usize);
     fn step(&self);
 }

@@ -9,11 +9,11 @@ use crate::{
     ignore_rules::{self, CAIRNIGNORE},
 };
 
-/// One of the [`crate::Roots`]. The paths that it takes and gives are relative to its own folder.
+/// One of the [`crate::Roots`]. Its methods take and return paths relative to its own folder.
 #[derive(Clone, Debug)]
 pub(crate) struct Root {
     folder: PathBuf,
-    /// What its paths start with among several roots. Empty for a root that is alone.
+    /// The prefix of this root's paths when there are several roots. It is empty for a single root.
     pub(crate) name: RepoPath,
     pub(crate) honours_gitignore: bool,
     pub(crate) cancellation: Cancellation,
@@ -24,8 +24,12 @@ impl Root {
         let failed = |cause| Error::Open { path: folder.to_owned(), cause };
         let folder = dunce::canonicalize(folder).map_err(failed)?;
         fs::read_dir(&folder).map_err(failed)?;
-        let (name, cancellation) = Default::default();
-        Ok(Self { folder, name, honours_gitignore: true, cancellation })
+        Ok(Self {
+            folder,
+            name: RepoPath::default(),
+            honours_gitignore: true,
+            cancellation: Cancellation::default(),
+        })
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -38,12 +42,13 @@ impl Root {
         native
     }
 
-    /// The path as it is known among all the roots.
+    /// Adds this root's name to `path`.
     pub(crate) fn qualified(&self, path: &RepoPath) -> RepoPath {
         self.name.join(path.as_bytes())
     }
 
-    /// `real` has no links or `..` in it. `None` if it is elsewhere, or inside git's own folder.
+    /// Makes a canonical path relative to this root. Returns `None` if the path is outside the
+    /// root, or inside git's own folder.
     pub(crate) fn relative(&self, real: &Path) -> Option<RepoPath> {
         let mut parts =
             real.strip_prefix(&self.folder).ok()?.components().map(Component::as_os_str);
@@ -57,13 +62,13 @@ impl Root {
         ignore_rules::path_filter(self.folder(), CAIRNIGNORE)
     }
 
-    /// Where `path` really is, with links followed, if that is inside this root.
+    /// Follows the links in `path`. Returns `None` unless the target is inside this root.
     pub(crate) fn follow(&self, path: &Path) -> Option<RepoPath> {
         self.relative(&dunce::canonicalize(self.folder.join(path)).ok()?)
     }
 }
 
-/// In any spelling that some file system takes for `.git`.
+/// Whether `name` is `.git`, in any spelling that some file system accepts for it.
 fn is_git_folder(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     let name = name.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']);

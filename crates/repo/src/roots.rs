@@ -12,13 +12,13 @@ const MAX_ROOTS: usize = 32;
 /// One or more folders, seen as one tree. With several, each path starts with its folder's name.
 #[derive(Clone, Debug)]
 pub struct Roots {
-    /// Never empty.
+    /// There is always at least one root.
     pub(crate) all: Vec<Root>,
     pub(crate) enforces_cairnignore: bool,
 }
 
 impl Roots {
-    /// No folder means the current one.
+    /// Opens `folders`, or the current folder if none is given.
     pub fn open(folders: &[impl AsRef<Path>]) -> Result<Self> {
         if folders.len() > MAX_ROOTS {
             return Err(Error::TooManyRoots(MAX_ROOTS));
@@ -41,9 +41,11 @@ impl Roots {
         Ok(Self { all, enforces_cairnignore: false })
     }
 
-    /// Also list what git ignores. `.cairnignore` still counts.
+    /// Makes listings include what git ignores. `.cairnignore` still applies.
     pub fn with_ignored_files(mut self) -> Self {
-        self.all.iter_mut().for_each(|root| root.honours_gitignore = false);
+        for root in &mut self.all {
+            root.honours_gitignore = false;
+        }
         self
     }
 
@@ -53,7 +55,9 @@ impl Roots {
     }
 
     pub fn with_cancellation(mut self, cancellation: &Cancellation) -> Self {
-        self.all.iter_mut().for_each(|root| root.cancellation = cancellation.clone());
+        for root in &mut self.all {
+            root.cancellation = cancellation.clone();
+        }
         self
     }
 
@@ -76,8 +80,8 @@ impl Roots {
     }
 
     pub fn native(&self, path: &RepoPath) -> PathBuf {
-        let (root, own) = self.owner(path);
-        root.native(&own)
+        let (root, relative) = self.owner(path);
+        root.native(&relative)
     }
 
     /// The reverse of [`Self::native`]. `None` for a place outside the roots.
@@ -85,28 +89,30 @@ impl Roots {
         self.all.iter().find_map(|root| Some(root.qualified(&root.relative(native)?)))
     }
 
-    /// Where `typed` leads, with every link followed. There need be nothing there.
+    /// Resolves a typed path, following every link. The path need not exist.
     pub fn resolve(&self, typed: &Path) -> Result<RepoPath> {
-        self.admit(typed, &real_path(&self.anchor_or_explain(typed)?))
+        self.admit(typed, &real_path(&self.absolute_or_error(typed)?))
     }
 
-    /// The same, but a link at the end stands for itself. It must still not lead out.
+    /// Like [`Self::resolve`], but a link at the end of the path is not followed. That link must
+    /// still point inside the roots.
     pub fn resolve_entry(&self, typed: &Path) -> Result<RepoPath> {
-        let (target, anchored) = (self.resolve(typed)?, self.anchor_or_explain(typed)?);
-        match (anchored.parent(), anchored.file_name()) {
-            (Some(folder), Some(name)) if anchored.is_symlink() => {
+        let target = self.resolve(typed)?;
+        let absolute = self.absolute_or_error(typed)?;
+        match (absolute.parent(), absolute.file_name()) {
+            (Some(folder), Some(name)) if absolute.is_symlink() => {
                 self.admit(typed, &real_path(folder).join(name))
             }
             _ => Ok(target),
         }
     }
 
-    /// Where `typed` really is; `None` if there is nothing there.
+    /// Resolves a typed path, or returns `None` if it does not exist.
     pub(crate) fn find(&self, typed: &Path) -> Result<Option<RepoPath>> {
         if typed.components().all(|part| part == Component::CurDir) {
             return Ok(Some(RepoPath::default()));
         }
-        let real = self.anchor(typed)?.and_then(|anchored| dunce::canonicalize(anchored).ok());
+        let real = self.absolute(typed)?.and_then(|absolute| dunce::canonicalize(absolute).ok());
         real.map(|real| self.admit(typed, &real)).transpose()
     }
 
@@ -116,6 +122,7 @@ impl Roots {
         owner.unwrap_or_else(|| (&self.all[0], path.clone()))
     }
 
+    /// Checks that the canonical path `real` is inside a root and not hidden.
     fn admit(&self, typed: &Path, real: &Path) -> Result<RepoPath> {
         let shown = || typed.display().to_string();
         let Some(root) = self.all.iter().find(|root| real.starts_with(root.folder())) else {
@@ -129,9 +136,9 @@ impl Roots {
         Ok(root.qualified(&path))
     }
 
-    /// Among several roots, a path may leave out its root's name if only one root has it. One that
-    /// starts with a root's name is always in that root.
-    fn anchor(&self, typed: &Path) -> Result<Option<PathBuf>> {
+    /// Makes a typed path absolute. With several roots, a path may leave out its root's name if
+    /// only one root has that path. A path that starts with a root's name is always in that root.
+    fn absolute(&self, typed: &Path) -> Result<Option<PathBuf>> {
         if self.all.len() == 1 || typed.is_absolute() {
             return Ok(Some(self.all[0].folder().join(typed)));
         }
@@ -143,17 +150,17 @@ impl Roots {
         if by_name.is_some() {
             return Ok(by_name);
         }
-        let holders: Vec<&Root> =
+        let candidates: Vec<&Root> =
             self.all.iter().filter(|root| exists(&root.folder().join(typed))).collect();
-        match holders.as_slice() {
+        match candidates.as_slice() {
             [] => Ok(None),
             [root] => Ok(Some(root.folder().join(typed))),
-            _ => Err(which_root(typed, holders)),
+            _ => Err(which_root(typed, candidates)),
         }
     }
 
-    fn anchor_or_explain(&self, typed: &Path) -> Result<PathBuf> {
-        self.anchor(typed)?.ok_or_else(|| which_root(typed, &self.all))
+    fn absolute_or_error(&self, typed: &Path) -> Result<PathBuf> {
+        self.absolute(typed)?.ok_or_else(|| which_root(typed, &self.all))
     }
 }
 
@@ -188,7 +195,7 @@ fn unused_name(folder: &Path, others: &[Root]) -> RepoPath {
     RepoPath::from_bytes(unused.unwrap_or_default().as_bytes())
 }
 
-/// The place below `to` that `path` has below `from`. Any other path stays as it is.
+/// Replaces the prefix `from` of `path` by `to`. A path outside `from` stays as it is.
 pub fn relocated(path: &Path, from: &Path, to: &Path) -> PathBuf {
     match path.strip_prefix(from) {
         Ok(inner) => to.components().chain(inner.components()).collect(),

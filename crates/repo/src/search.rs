@@ -16,7 +16,8 @@ use crate::{
 /// A longer line is shown as a window around its first match.
 const MAX_LINE_BYTES: usize = 400;
 const WINDOW_LEAD_BYTES: usize = 120;
-/// Files searched at once: enough to keep every core busy, few enough to bound the memory.
+/// How many files are searched at once: enough to keep every core busy, few enough to bound the
+/// memory.
 const BATCH_FILES: usize = 512;
 
 #[derive(Clone, Debug, Default)]
@@ -29,7 +30,7 @@ pub struct SearchOptions {
     pub lines_before: usize,
     pub lines_after: usize,
     pub max_per_file: Option<u64>,
-    /// Globs that a file must match; with a leading `!`, must not match.
+    /// Globs that a file must match. A leading `!` excludes the files that match.
     pub globs: Vec<String>,
 }
 
@@ -77,8 +78,8 @@ impl Search {
         Ok(Self { matcher, searcher, globs: compile_globs(&options.globs)? })
     }
 
-    /// The files that match or could not be searched, in the order given, found as they are asked for.
-    /// They end early if the work is cancelled.
+    /// Yields the files that match or could not be searched, lazily and in the order given. The
+    /// iterator ends early if the work is cancelled.
     pub fn run<'a>(
         &'a self,
         roots: &'a Roots,
@@ -127,7 +128,7 @@ fn search_file(
     if !matcher.is_match(file.text.as_bytes()).unwrap_or(true) {
         return Ok(None);
     }
-    // Searched again without its secrets, so that no pattern can probe for one.
+    // The text is searched again without its secrets, so that no pattern can probe for one.
     let file = file.redacted();
     let mut collector = Collector { matcher, ranges: &target.ranges, lines: Vec::new() };
     searcher
@@ -186,7 +187,7 @@ impl Sink for Collector<'_> {
     }
 }
 
-/// The engine quotes the pattern inside a group of its own; this quotes it as it was typed.
+/// Describes a bad pattern as it was typed. The engine's own message wraps it in a group.
 fn explain(pattern: &str, options: &SearchOptions, error: &grep_regex::Error) -> String {
     match regex::bytes::Regex::new(pattern) {
         Err(plain) if !options.literal => plain.to_string(),

@@ -9,7 +9,7 @@ use crate::RepoPath;
 pub struct Skipped {
     pub path: RepoPath,
     pub reason: Reason,
-    /// The particulars, or the way to get it after all.
+    /// More about the reason, or how to get the file after all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
 }
@@ -95,13 +95,18 @@ impl fmt::Display for Reason {
 impl fmt::Display for Skipped {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}: {}", self.path, self.reason)?;
-        self.detail.iter().try_for_each(|detail| write!(formatter, " ({detail})"))
+        if let Some(detail) = &self.detail {
+            write!(formatter, " ({detail})")?;
+        }
+        Ok(())
     }
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.iter().try_for_each(|path| write!(formatter, "{path}: "))?;
+        if let Some(path) = &self.path {
+            write!(formatter, "{path}: ")?;
+        }
         formatter.write_str(&self.message)
     }
 }

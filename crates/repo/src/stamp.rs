@@ -10,7 +10,7 @@ use crate::{
     platform::{self, nanoseconds},
 };
 
-/// What the file system tells of a file's version without reading it.
+/// The metadata that shows whether a file has changed, without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub size: u64,
@@ -20,8 +20,8 @@ pub struct Stamp {
 }
 
 /// The coarsest timestamps in common use are FAT's, at two seconds.
-const CLOCK_GRAIN: Duration = Duration::from_secs(2);
-/// Well over the longest by which a kernel's clock for files lags.
+const CLOCK_RESOLUTION: Duration = Duration::from_secs(2);
+/// Well over the longest time by which a kernel's file timestamps lag.
 const KERNEL_TICK: Duration = Duration::from_millis(50);
 
 impl Roots {
@@ -32,7 +32,7 @@ impl Roots {
 
 impl Stamp {
     pub fn of(metadata: &fs::Metadata) -> Self {
-        let (inode, changed) = platform::change_marks(metadata);
+        let (inode, changed) = platform::inode_and_change_time(metadata);
         let modified = metadata.modified().map_or(0, nanoseconds);
         Self { size: metadata.len(), modified, changed, inode }
     }
@@ -40,17 +40,20 @@ impl Stamp {
     /// Whether any write after `moment` is sure to alter the stamp. A file written within one
     /// tick of the file system's clock could be written again and keep its stamp.
     pub fn is_settled_at(&self, moment: SystemTime) -> bool {
-        self.is_older_than(CLOCK_GRAIN, moment)
+        self.is_older_than(CLOCK_RESOLUTION, moment)
     }
 
-    /// The same, but sooner where the stamp shows that its file system has a fine clock.
+    /// Like [`Self::is_settled_at`], but true sooner if the stamp shows that its file system has
+    /// fine timestamps.
     pub fn is_settled_on_its_clock(&self, moment: SystemTime) -> bool {
         let is_fine = self.modified % 1_000_000 != 0 || self.changed % 1_000_000 != 0;
-        self.is_older_than(if is_fine { KERNEL_TICK } else { CLOCK_GRAIN }, moment)
+        self.is_older_than(if is_fine { KERNEL_TICK } else { CLOCK_RESOLUTION }, moment)
     }
 
-    fn is_older_than(&self, grain: Duration, moment: SystemTime) -> bool {
-        let grain = grain.as_nanos() as u64;
-        [self.modified, self.changed].iter().all(|time| time.abs_diff(nanoseconds(moment)) > grain)
+    fn is_older_than(&self, resolution: Duration, moment: SystemTime) -> bool {
+        let resolution = resolution.as_nanos() as u64;
+        [self.modified, self.changed]
+            .iter()
+            .all(|time| time.abs_diff(nanoseconds(moment)) > resolution)
     }
 }

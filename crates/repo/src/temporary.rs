@@ -1,4 +1,4 @@
-//! Folders in the system's temporary directory that a crash does not leave there for good.
+//! Temporary folders that are cleaned up even after a crash.
 
 use std::{
     fs::{self, File},
@@ -11,10 +11,10 @@ use tempfile::TempDir;
 
 const PREFIX: &str = "cairn-temporary-";
 const LOCK: &str = "in-use";
-/// A folder that has just been made is not locked yet.
-const YOUNG: Duration = Duration::from_secs(10);
+/// A younger folder is never removed, since its creator may not have locked it yet.
+const MIN_ABANDONED_AGE: Duration = Duration::from_secs(10);
 
-/// It is removed when dropped. After a crash, the next one that is made removes it.
+/// A folder that is removed when dropped. After a crash, creating the next one removes it.
 pub struct TemporaryFolder {
     _lock: File,
     folder: TempDir,
@@ -28,7 +28,7 @@ impl TemporaryFolder {
     pub fn inside(parent: &Path) -> io::Result<Self> {
         for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
             if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()) {
-                // It may be another user's.
+                // Removal can fail, since the folder may be another user's.
                 let _ = remove_if_abandoned(&entry.path());
             }
         }
@@ -45,8 +45,9 @@ impl TemporaryFolder {
 
 fn remove_if_abandoned(folder: &Path) -> io::Result<()> {
     let lock = folder.join(LOCK);
-    let facts = fs::symlink_metadata(&lock)?;
-    if facts.is_file() && facts.modified()?.elapsed().is_ok_and(|age| age > YOUNG) {
+    let metadata = fs::symlink_metadata(&lock)?;
+    if metadata.is_file() && metadata.modified()?.elapsed().is_ok_and(|age| age > MIN_ABANDONED_AGE)
+    {
         File::open(lock)?.try_lock()?;
         fs::remove_dir_all(folder)?;
     }

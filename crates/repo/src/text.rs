@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt::Write};
 
-/// The longest start of `text` that has at most `bytes` bytes and ends between characters.
+/// Returns the longest prefix of `text` that has at most `bytes` bytes and ends between characters.
 pub fn truncate(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
@@ -11,8 +11,8 @@ pub fn is_unsafe_to_show(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Spells out the control characters other than `keep`, and those that reorder text, so that they
-/// can neither steer a terminal nor make a line read as another.
+/// Escapes the control characters other than `keep`, and those that reorder text, so that they can
+/// neither control a terminal nor disguise a line.
 pub fn escape_controls<'a>(text: &'a str, keep: &[char]) -> Cow<'a, str> {
     let is_unsafe = |c: char| is_unsafe_to_show(c) && !keep.contains(&c);
     if !text.contains(is_unsafe) {

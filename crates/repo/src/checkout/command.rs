@@ -6,7 +6,7 @@ use super::Checkout;
 use crate::{Error, RepoPath, Result, git::process, truncate};
 
 const MAX_MESSAGE_BYTES: usize = 600;
-/// The user's global config holds for the snapshots' repository too.
+/// These override the user's global config, which applies to the snapshot store too.
 const STORE_SETTINGS: [&str; 6] = [
     "core.hooksPath=/dev/null",
     "core.ignoreStat=false",
@@ -16,7 +16,7 @@ const STORE_SETTINGS: [&str; 6] = [
     "core.looseCompression=1",
 ];
 
-pub(super) struct Git<'a> {
+pub(super) struct GitCommand<'a> {
     checkout: &'a Checkout,
     name: &'static str,
     command: Command,
@@ -24,13 +24,18 @@ pub(super) struct Git<'a> {
 }
 
 impl Checkout {
-    /// In the user's repository. A folder that has none gets the snapshots', which has no commits.
-    pub(super) fn git(&self, name: &'static str) -> Git<'_> {
+    /// Starts a command in the user's repository. A folder that is in no repository uses the
+    /// snapshot store, which has no commits.
+    pub(super) fn git(&self, name: &'static str) -> GitCommand<'_> {
         if self.git_folder.is_some() { self.git_with(&[""; 0], name) } else { self.in_store(name) }
     }
 
-    /// Each of `settings` is `KEY=VALUE`.
-    pub(super) fn git_with(&self, settings: &[impl AsRef<str>], name: &'static str) -> Git<'_> {
+    /// Starts a command with extra config. Each of `settings` is `KEY=VALUE`.
+    pub(super) fn git_with(
+        &self,
+        settings: &[impl AsRef<str>],
+        name: &'static str,
+    ) -> GitCommand<'_> {
         let mut command = process::command(&self.top);
         // A hook may run the project's scripts, which an agent may have changed.
         let usual = ["core.safecrlf=false", "core.splitIndex=false", "core.hooksPath=/dev/null"];
@@ -38,54 +43,56 @@ impl Checkout {
             command.args(["-c", setting]);
         }
         command.arg(name);
-        Git { checkout: self, name, command, input: Vec::new() }
+        GitCommand { checkout: self, name, command, input: Vec::new() }
     }
 
-    /// It cannot see the user's objects, so all that it writes is the store's own.
-    pub(super) fn in_store(&self, name: &'static str) -> Git<'_> {
+    /// Starts a command in the snapshot store. It cannot see the user's objects, so every object
+    /// that it writes ends up in the store.
+    pub(super) fn in_store(&self, name: &'static str) -> GitCommand<'_> {
         let git = self.git_with(&STORE_SETTINGS, name);
-        git.variable("GIT_DIR", &self.store).variable("GIT_WORK_TREE", self.folder())
+        git.env("GIT_DIR", &self.store).env("GIT_WORK_TREE", self.folder())
     }
 
-    /// For reading: it sees the store's objects and the user's.
-    pub(super) fn in_both(&self, name: &'static str) -> Git<'_> {
-        self.in_store(name).variable("GIT_OBJECT_DIRECTORY", self.all_objects())
+    /// Starts a read-only command that sees both the store's objects and the user's.
+    pub(super) fn with_all_objects(&self, name: &'static str) -> GitCommand<'_> {
+        self.in_store(name).env("GIT_OBJECT_DIRECTORY", self.all_objects())
     }
 }
 
-impl Git<'_> {
+impl GitCommand<'_> {
     pub(super) fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
         self.command.args(arguments);
         self
     }
 
-    pub(super) fn variable(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+    pub(super) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
     }
 
-    /// It also stands for the working tree, since git reads paths from the top of that.
+    /// Runs git in `folder`, which also becomes the working tree, since git reads paths from the
+    /// top of that.
     pub(super) fn in_folder(mut self, folder: &Path) -> Self {
         self.command.current_dir(folder);
-        self.variable("GIT_WORK_TREE", folder)
+        self.env("GIT_WORK_TREE", folder)
     }
 
     pub(super) fn index(self, path: &Path) -> Self {
-        self.variable("GIT_INDEX_FILE", path)
+        self.env("GIT_INDEX_FILE", path)
     }
 
     pub(super) fn input(self, input: Vec<u8>) -> Self {
         Self { input, ..self }
     }
 
-    /// For `-z --stdin`.
+    /// Passes `paths` on standard input, with `-z --stdin`.
     pub(super) fn paths<'p>(self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Self {
         let input = paths.into_iter().flat_map(|path| path.as_bytes().iter().chain(&[0]));
         self.args(["-z", "--stdin"]).input(input.copied().collect())
     }
 
-    /// Where a status of 1 is an answer, and no failure.
-    pub(super) fn answer(self) -> Result<Vec<u8>> {
+    /// Runs a command whose exit status 1 means that nothing was found.
+    pub(super) fn bytes_or_no_match(self) -> Result<Vec<u8>> {
         self.finish(&[0, 1])
     }
 
@@ -97,21 +104,22 @@ impl Git<'_> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim().to_owned())
     }
 
-    fn finish(self, fine: &[i32]) -> Result<Vec<u8>> {
-        let ended = process::finish(&self.checkout.top, self.command, self.input, usize::MAX - 1)?;
-        if ended.status.code().is_some_and(|code| fine.contains(&code)) {
-            return Ok(ended.stdout);
+    fn finish(self, success_codes: &[i32]) -> Result<Vec<u8>> {
+        let output = process::finish(&self.checkout.top, self.command, self.input, usize::MAX - 1)?;
+        if output.status.code().is_some_and(|code| success_codes.contains(&code)) {
+            return Ok(output.stdout);
         }
-        let complaint = String::from_utf8_lossy(&ended.stderr);
-        let words = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let words = stderr.split_whitespace().collect::<Vec<_>>().join(" ");
         let message = match truncate(&words, MAX_MESSAGE_BYTES) {
-            "" => format!("{}, without a word", ended.status),
+            "" => format!("{}, without a word", output.status),
             words => words.to_owned(),
         };
         Err(Error::Git { command: self.name.into(), message })
     }
 }
 
+/// Splits the output of a command that was run with `-z`.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).take_while(|field| !field.is_empty())
 }

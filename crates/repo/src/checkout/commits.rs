@@ -1,18 +1,18 @@
-//! Between snapshots and the user's commits. Only here do files go through git's filters.
+//! Converts between snapshots and the user's commits. Only here do files go through git's filters.
 
 use std::{collections::HashSet, fs, io, path::Path};
 
 use super::{
     Checkout, FileChange, failed, fields,
-    trees::{Entry, as_blob, index_records},
+    trees::{TreeEntry, as_blob, index_records},
 };
 use crate::{Content, OnConflict, RepoPath, Result, merge_contents, relocated};
 
 impl Checkout {
-    /// A commit or a tree of the user's repository, as git would write its files here. A snapshot is
-    /// given back as it is.
+    /// Makes a snapshot of a commit or a tree of the user's repository, with its files as git would
+    /// check them out here. If `object` is already a snapshot, it is returned.
     pub fn as_snapshot(&self, object: &str) -> Result<String> {
-        if self.is_own(object) {
+        if self.is_in_store(object) {
             return Ok(object.to_owned());
         }
         let now = self.snapshot()?.tree;
@@ -26,14 +26,15 @@ impl Checkout {
         )
     }
 
-    /// Each of `paths` in that commit or tree, as git would write it here.
+    /// Reads each of `paths` from a commit or a tree, as git would check it out here.
     pub fn committed(&self, object: &str, paths: &[RepoPath]) -> Result<Vec<Content>> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
         let store = self.open_store()?;
         let temporary = self.temporary_folder(&store)?;
-        let (index, copies) = (temporary.path().join("index"), temporary.path().join("files/"));
+        let index = temporary.path().join("index");
+        let copies = temporary.path().join("files/");
         let git = |name| self.git_with(&["core.sparseCheckout=false"], name).index(&index);
         git("read-tree").args([object]).bytes()?;
         let listing = git("ls-files").args(["-z"]).bytes()?;
@@ -43,7 +44,8 @@ impl Checkout {
         paths.iter().map(|it| Ok(Content::file_at(&copies.join(it.to_native()))?)).collect()
     }
 
-    /// Writes what a commit has in `folders` of `inner` to the same places below `to`, with no filter.
+    /// Copies the `folders` below `inner` from a commit to the same paths below `to`, without
+    /// filters.
     pub fn copy_out(&self, commit: &str, inner: &Path, folders: &[&str], to: &Path) -> Result<()> {
         let listing = self
             .git("ls-tree")
@@ -56,41 +58,41 @@ impl Checkout {
             else {
                 return None;
             };
-            Some((RepoPath::from_bytes(&path[1..]), Entry::parse(mode, object)))
+            Some((RepoPath::from_bytes(&path[1..]), TreeEntry::parse(mode, object)))
         };
         let files: Vec<_> = fields(&listing.bytes()?).filter_map(parse).collect();
         let _store = self.open_store()?;
-        for ((path, _), content) in
-            files.iter().zip(self.read(&Vec::from_iter(files.iter().map(|it| (&it.0, &it.1))))?)
-        {
+        let entries: Vec<_> = files.iter().map(|(path, entry)| (path, entry)).collect();
+        for ((path, _), content) in files.iter().zip(self.read(&entries)?) {
+            let Content::File { bytes, .. } = content else { continue };
             let path = relocated(&path.to_native(), inner, to);
             // A crafted tree can have `..` in a path.
-            if let (Content::File { bytes, .. }, false) =
-                (content, path.iter().any(|it| it == ".."))
-            {
-                path.parent()
-                    .map_or(Ok(()), fs::create_dir_all)
-                    .and_then(|()| fs::write(&path, bytes))
-                    .map_err(failed(&path))?;
+            if path.iter().any(|part| part == "..") {
+                continue;
             }
+            if let Some(folder) = path.parent() {
+                fs::create_dir_all(folder).map_err(failed(&path))?;
+            }
+            fs::write(&path, bytes).map_err(failed(&path))?;
         }
         Ok(())
     }
 
-    /// What is left of a file that git stores and writes again, as `git stash` has it do.
+    /// Returns `content` as it is after git has stored it and checked it out again, as `git stash`
+    /// does.
     pub fn through_filters(&self, path: &RepoPath, content: &Content) -> Result<Content> {
         let Content::File { bytes, mode } = content else { return Ok(content.clone()) };
         let stored = self.add_blob(path, (0o100644, bytes))?;
         Ok(Content::File { bytes: self.checked_out(path, &stored.object)?, mode: *mode })
     }
 
-    /// An object of the user's repository, as git would write it at `path`.
+    /// Reads an object of the user's repository, as git would check it out at `path`.
     pub(super) fn checked_out(&self, path: &RepoPath, object: &str) -> Result<Vec<u8>> {
-        let reading = self.git("cat-file").args(["--filters", "--path"]).args([path.to_native()]);
-        reading.args([object]).bytes()
+        let command = self.git("cat-file").args(["--filters", "--path"]).args([path.to_native()]);
+        command.args([object]).bytes()
     }
 
-    /// For a worktree of Cairn's own: commits what changed between two snapshots, and gives the new
+    /// Commits what changed between two snapshots of one of Cairn's worktrees, and returns the new
     /// tip. The user's uncommitted work stays out, and so does a change that builds on it.
     pub fn commit_changes(&self, from: &str, to: &str, message: &str) -> Result<String> {
         let head = self.resolve("HEAD")?;
@@ -99,12 +101,13 @@ impl Checkout {
             return Ok(head);
         }
         let commit = self.commit(&tree, Some(&head), message)?;
-        self.git("reset").args(["-q", &commit]).bytes().map(|_| commit)
+        self.git("reset").args(["-q", &commit]).bytes()?;
+        Ok(commit)
     }
 
-    /// A tree in the user's repository: `HEAD`, with what changed from one snapshot to another,
-    /// which is of the files as they are now. Also gives the changed files that it does not
-    /// have byte for byte.
+    /// Writes a tree to the user's repository: `HEAD` with the changes between two snapshots, where
+    /// `to` matches the files on disk. Also returns the changed files whose bytes differ in that
+    /// tree.
     pub fn head_with_changes(&self, from: &str, to: &str) -> Result<(String, Vec<RepoPath>)> {
         let head = self.resolve("HEAD")?;
         let mut changes = self.changes(from, to)?;
@@ -112,14 +115,18 @@ impl Checkout {
         let paths: Vec<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
         let present: Vec<RepoPath> =
             changes.iter().filter(|it| !it.is_removal()).map(|it| it.path.clone()).collect();
-        let (committed, ignored) = (self.committed(&head, &paths)?, self.ignored_among(&present)?);
-        let (mut entries, mut as_on_disk) = (Vec::new(), Vec::new());
+        let committed = self.committed(&head, &paths)?;
+        let ignored = self.ignored_among(&present)?;
+        let mut entries = Vec::new();
+        let mut as_on_disk = Vec::new();
         for ((path, [before, after]), ours) in
             paths.into_iter().zip(self.contents(&changes)?).zip(committed)
         {
             let merged = merge_contents(&before, &ours, &after, OnConflict::KeepOurs);
+            if merged.has_conflict || ignored.contains(&path) {
+                continue;
+            }
             match as_blob(&merged.content) {
-                _ if merged.has_conflict || ignored.contains(&path) => {}
                 None => entries.push((path, None)),
                 Some(_) if merged.content.has_same_data(&after) => as_on_disk.push(path),
                 Some(blob) => entries.push((path.clone(), Some(self.add_blob(&path, blob)?))),
@@ -131,11 +138,11 @@ impl Checkout {
         Ok((tree, differing.filter(|it| present.contains(it)).collect()))
     }
 
-    /// The tree of `commit`, with these entries and these files from disk in place of its own.
+    /// Writes the tree of `commit` with some files replaced: by `entries`, or by what is on disk.
     pub(super) fn tree_with(
         &self,
         commit: &str,
-        entries: Vec<(RepoPath, Option<Entry>)>,
+        entries: Vec<(RepoPath, Option<TreeEntry>)>,
         as_on_disk: &[RepoPath],
     ) -> Result<String> {
         let store = self.open_store()?;
@@ -149,16 +156,15 @@ impl Checkout {
         git("write-tree").line()
     }
 
-    /// What is staged, as a commit on no branch.
+    /// Commits the staged changes, on no branch.
     pub fn staged_commit(&self) -> Result<String> {
         let store = self.open_store()?;
         let temporary = self.temporary_folder(&store)?;
         let index = temporary.path().join("index");
-        match self.copy_users_index(&index) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                return Err(failed(&index)(error));
-            }
-            _ => {}
+        if let Err(error) = self.copy_users_index(&index)
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            return Err(failed(&index)(error));
         }
         let tree = self.git("write-tree").index(&index).line()?;
         self.commit(&tree, self.resolve("HEAD").ok().as_deref(), "Staged work")
@@ -174,28 +180,33 @@ impl Checkout {
         if paths.is_empty() {
             return Ok(HashSet::new());
         }
-        // With this start, no name is read as a pattern's magic.
+        // The `./` keeps git from reading a name as pathspec magic.
         let input = paths.iter().flat_map(|it| [b"./", it.as_bytes(), b"\0"].concat()).collect();
-        let listing = self.git("check-ignore").args(["-z", "--stdin"]).input(input).answer()?;
+        let listing =
+            self.git("check-ignore").args(["-z", "--stdin"]).input(input).bytes_or_no_match()?;
         Ok(fields(&listing).filter_map(|it| it.get(2..)).map(RepoPath::from_bytes).collect())
     }
 
-    /// A commit on no branch.
+    /// Creates a commit on no branch.
     fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
         let mut git = self.git("commit-tree").args([tree, "--no-gpg-sign", "-m", message]);
         for role in ["AUTHOR", "COMMITTER"] {
-            git = git.variable(&format!("GIT_{role}_NAME"), "Cairn");
-            git = git.variable(&format!("GIT_{role}_EMAIL"), "cairn@localhost");
+            git = git.env(&format!("GIT_{role}_NAME"), "Cairn");
+            git = git.env(&format!("GIT_{role}_EMAIL"), "cairn@localhost");
         }
         git.args(parent.iter().flat_map(|parent| ["-p", parent])).line()
     }
 
-    /// Through the filters for `path`, as `git add` would store it.
-    pub(super) fn add_blob(&self, path: &RepoPath, (mode, bytes): (u32, &[u8])) -> Result<Entry> {
-        let mut adding = self.git("hash-object").args(["-w", "--stdin"]);
+    /// Stores a blob through the filters for `path`, as `git add` would.
+    pub(super) fn add_blob(
+        &self,
+        path: &RepoPath,
+        (mode, bytes): (u32, &[u8]),
+    ) -> Result<TreeEntry> {
+        let mut command = self.git("hash-object").args(["-w", "--stdin"]);
         if mode & 0o777 != 0 {
-            adding = adding.args(["--path"]).args([path.to_native()]);
+            command = command.args(["--path"]).args([path.to_native()]);
         }
-        Ok(Entry { mode, object: adding.input(bytes.to_vec()).line()? })
+        Ok(TreeEntry { mode, object: command.input(bytes.to_vec()).line()? })
     }
 }

@@ -37,9 +37,9 @@ pub use worktree::{disk_use, ignore_pattern, remove_folder};
 
 pub struct Checkout {
     top: Root,
-    /// This working tree's own. `None` for a folder that is in no repository.
+    /// This working tree's own git folder. It is `None` for a folder that is in no repository.
     git_folder: Option<PathBuf>,
-    /// The repository that holds the snapshots. All working trees of a project share it.
+    /// The snapshot store, a repository that all working trees of a project share.
     store: PathBuf,
 }
 
@@ -60,7 +60,8 @@ impl Roots {
         Ok(Checkout { top, git_folder: Some(git_folder), store })
     }
 
-    /// The first root, for when it is in no repository. Its snapshots are kept below `shadows`.
+    /// Treats the first root as a working tree when it is in no repository. Its snapshots are kept
+    /// below `shadows`.
     pub fn shadow(&self, shadows: &Path) -> Result<Checkout> {
         let key = xxh3_64(self.first_folder().as_os_str().as_encoded_bytes());
         fs::create_dir_all(shadows).map_err(failed(shadows))?;
@@ -74,17 +75,17 @@ impl Checkout {
         self.top.folder()
     }
 
-    /// `path` is from the top.
+    /// Makes `path` absolute. It is relative to the top of the working tree.
     pub fn native(&self, path: &RepoPath) -> PathBuf {
         self.top.native(path)
     }
 
-    /// `None` if `native` is elsewhere.
+    /// The reverse of [`Self::native`]. Returns `None` for a path outside the working tree.
     pub fn relative(&self, native: &Path) -> Option<RepoPath> {
         self.top.relative(native)
     }
 
-    /// The newest commit that both have in their history.
+    /// The merge base of two commits.
     pub fn common_ancestor(&self, one: &str, other: &str) -> Option<String> {
         self.git("merge-base").args([one, other]).line().ok()
     }
@@ -102,22 +103,19 @@ impl Checkout {
         self.git("show-ref").args(["--verify", &format!("refs/cairn/{name}")]).bytes().is_ok()
     }
 
-    /// `None` if no branch is checked out.
+    /// The branch that is checked out, if there is one.
     pub fn branch(&self) -> Option<String> {
         self.git("symbolic-ref").args(["--quiet", "--short", "HEAD"]).line().ok()
     }
 
-    /// The same, or else the one that a rebase which has stopped is for.
+    /// The branch that is checked out, or else the branch of a rebase in progress.
     pub fn branch_at_work(&self) -> Option<String> {
         let rebased = |folder: &str| {
             let name = fs::read_to_string(self.git_folder.as_ref()?.join(folder).join("head-name"))
                 .ok()?;
             let name = name.trim().strip_prefix("refs/heads/")?;
-            self.git("show-ref")
-                .args(["--verify", &format!("refs/heads/{name}")])
-                .bytes()
-                .ok()
-                .map(|_| name.to_owned())
+            self.git("show-ref").args(["--verify", &format!("refs/heads/{name}")]).bytes().ok()?;
+            Some(name.to_owned())
         };
         self.branch().or_else(|| ["rebase-merge", "rebase-apply"].into_iter().find_map(rebased))
     }
@@ -127,7 +125,8 @@ impl Checkout {
         ["heads", "remotes"].iter().any(|it| self.resolve(&format!("refs/{it}/{name}")).is_ok())
     }
 
-    /// The plain files that a commit has at or below `path`, each with its text. Paths are from the top.
+    /// The regular files that a commit has at or below `path`, each with its text. Paths are
+    /// relative to the top of the working tree.
     pub fn files_at(&self, commit: &str, path: &Path) -> Result<Vec<(PathBuf, String)>> {
         let listing = self.git("ls-tree").args(["-rz", commit, "--"]).args([path]).bytes()?;
         let file = |record: &[u8]| {

@@ -1,4 +1,4 @@
-//! Commits that the checkout does not have yet. They go under `refs/cairn/`, so that no branch moves.
+//! Fetches commits from remotes. They go under `refs/cairn/`, so that no branch moves.
 
 use std::{
     collections::BTreeMap,
@@ -12,17 +12,18 @@ pub struct Remote<'a> {
     pub name: String,
     pub url: String,
     checkout: &'a Checkout,
-    /// The user's, for their credentials.
+    /// The user's environment variables, which git needs for their credentials.
     variables: &'a BTreeMap<String, String>,
 }
 
 impl Checkout {
-    /// The likeliest to have the project's pull requests comes first.
+    /// Lists the remotes, starting with the likeliest to have the project's pull requests.
     pub fn remotes<'a>(
         &'a self,
         variables: &'a BTreeMap<String, String>,
     ) -> Result<Vec<Remote<'a>>> {
-        let listing = self.git("config").args(["--get-regexp", r"^remote\..*\.url$"]).answer()?;
+        let listing =
+            self.git("config").args(["--get-regexp", r"^remote\..*\.url$"]).bytes_or_no_match()?;
         let remote = |line: &str| {
             let (name, url) = line.strip_prefix("remote.")?.split_once(".url ")?;
             Some(Remote { name: name.to_owned(), url: url.to_owned(), checkout: self, variables })
@@ -37,7 +38,8 @@ impl Checkout {
         self.git("rev-parse").args(["--is-shallow-repository"]).line().is_ok_and(|it| it == "true")
     }
 
-    /// Runs a program that stands beside git, such as a forge's client. It ends if the work is cancelled.
+    /// Runs another program in the working tree, such as a forge's client. The program is killed if
+    /// the work is cancelled.
     pub fn run_beside(&self, mut program: Command, input: Vec<u8>) -> Result<Output> {
         program.current_dir(self.folder()).stdout(Stdio::piped()).stderr(Stdio::piped());
         process::finish(&self.top, program, input, usize::MAX - 1)
@@ -45,15 +47,17 @@ impl Checkout {
 }
 
 impl Remote<'_> {
-    /// Gives the commit that `source` names there, and keeps it as `refs/cairn/fetched/NAME`.
+    /// Fetches the commit that `source` names on the remote, keeps it as `refs/cairn/fetched/NAME`,
+    /// and returns its id.
     pub fn fetch(&self, source: &str, name: &str) -> Result<String> {
-        let own = format!("refs/cairn/fetched/{name}");
+        let reference = format!("refs/cairn/fetched/{name}");
         let depth = self.checkout.is_shallow().then_some("--depth=50");
-        self.run(depth, &[format!("+{source}:{own}")])?;
-        self.checkout.resolve(&own)
+        self.run(depth, &[format!("+{source}:{reference}")])?;
+        self.checkout.resolve(&reference)
     }
 
-    /// For a shallow clone: that much more history behind `commits`, or with `None` all of it.
+    /// Fetches `by` more commits of history behind `commits` into a shallow clone, or all history
+    /// if `by` is `None`.
     pub fn deepen(&self, commits: &[String], by: Option<usize>) -> Result<()> {
         let depth = by.map_or("--unshallow".to_owned(), |it| format!("--deepen={it}"));
         self.run(Some(&depth), commits)
@@ -75,9 +79,9 @@ impl Remote<'_> {
             .args(depth)
             .args(["--", &self.name])
             .args(wanted);
-        for (name, value) in self.variables.iter().filter(|it| process::is_harmless(it.0)) {
-            git = git.variable(name, value);
+        for (name, value) in self.variables.iter().filter(|it| process::is_safe_to_pass(it.0)) {
+            git = git.env(name, value);
         }
-        git.variable("GIT_TERMINAL_PROMPT", "0").bytes().map(drop)
+        git.env("GIT_TERMINAL_PROMPT", "0").bytes().map(drop)
     }
 }

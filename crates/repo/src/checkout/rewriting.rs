@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Checkout, FileChange,
-    trees::{Entry, as_blob, index_records},
+    trees::{TreeEntry, as_blob, index_records},
 };
 use crate::{Content, OnConflict, RepoPath, Result, merge_contents};
 
@@ -19,17 +19,18 @@ pub struct UncommittedWork<'a> {
 pub struct Rewritten {
     /// The files whose committed content has changed.
     pub paths: Vec<RepoPath>,
-    /// Those of them where the agent's change builds on the user's, and has gone with it.
+    /// The files among `paths` where the agent's change builds on the user's, and was removed with
+    /// it.
     pub left_out: Vec<RepoPath>,
 }
 
 struct Rewriter<'a> {
     checkout: &'a Checkout,
     start: &'a str,
-    /// From `start` to `base`.
+    /// The user's changes, from `start` to `base`.
     users: HashMap<RepoPath, FileChange>,
     /// The new id of each commit that has changed.
-    ids: HashMap<String, String>,
+    new_ids: HashMap<String, String>,
     outcome: Rewritten,
 }
 
@@ -54,7 +55,7 @@ impl Checkout {
             checkout: self,
             start: work.start,
             users: users.filter(|it| !it.is_submodule()).map(|it| (it.path.clone(), it)).collect(),
-            ids: HashMap::new(),
+            new_ids: HashMap::new(),
             outcome: Rewritten::default(),
         };
         for line in listing.lines() {
@@ -62,45 +63,52 @@ impl Checkout {
                 rewriter.rewrite(commit, parents)?;
             }
         }
-        let Some(new) = rewriter.ids.get(&tip) else { return Ok(Rewritten::default()) };
+        let Some(new) = rewriter.new_ids.get(&tip) else { return Ok(Rewritten::default()) };
         let reason = "Cairn: leave out the user's uncommitted work";
         self.git("update-ref").args(["-m", reason, &name, new, &tip]).bytes()?;
         let changes = self.changes(&tip, new)?;
         rewriter.outcome.paths = changes.iter().map(|it| it.path.clone()).collect();
         if self.branch().as_deref() == Some(branch) {
             let entries = changes.into_iter().map(|it| (it.path, it.after)).collect();
-            let updating = self.git("update-index").args(["-z", "--index-info"]);
-            updating.input(index_records(entries, new)).bytes()?;
+            let update = self.git("update-index").args(["-z", "--index-info"]);
+            update.input(index_records(entries, new)).bytes()?;
         }
         Ok(rewriter.outcome)
     }
 }
 
 impl Rewriter<'_> {
-    /// Its parents have been rewritten.
+    /// Rewrites one commit. Its parents must have been rewritten already.
     fn rewrite(&mut self, commit: &str, parents: &[&str]) -> Result<()> {
         let checkout = self.checkout;
-        let new_parents: Vec<String> =
-            parents.iter().map(|it| self.ids.get(*it).map_or(*it, |new| new).to_owned()).collect();
-        // A file that a commit has from a parent is as that parent has it now.
-        let mut entries: HashMap<RepoPath, Option<Entry>> = HashMap::new();
-        let mut own: HashSet<RepoPath> = self.users.keys().cloned().collect();
+        let new_parents: Vec<String> = parents
+            .iter()
+            .map(|it| self.new_ids.get(*it).map_or(*it, |new| new).to_owned())
+            .collect();
+        // A file that the commit inherits from a parent must follow that parent's rewritten
+        // version.
+        let mut entries: HashMap<RepoPath, Option<TreeEntry>> = HashMap::new();
+        let mut changed_by_both: HashSet<RepoPath> = self.users.keys().cloned().collect();
         for (old, new) in parents.iter().zip(&new_parents) {
             let changed = self.paths_between(old, commit)?;
             let inherited = checkout.changes(old, new)?.into_iter();
             entries.extend(
                 inherited.filter(|it| !changed.contains(&it.path)).map(|it| (it.path, it.after)),
             );
-            own.retain(|it| changed.contains(it));
+            changed_by_both.retain(|it| changed.contains(it));
         }
         let parent = new_parents.first().map_or(self.start, |it| it).to_owned();
-        entries.extend(self.without_users_work(commit, &parent, own.into_iter().collect())?);
+        entries.extend(self.without_users_work(
+            commit,
+            &parent,
+            changed_by_both.into_iter().collect(),
+        )?);
         let tree = checkout.tree_with(commit, entries.into_iter().collect(), &[])?;
         if new_parents != parents || !checkout.changes(commit, &tree)?.is_empty() {
             let raw = checkout.git("cat-file").args(["commit", commit]).bytes()?;
-            let writing = checkout.git("hash-object").args(["-t", "commit", "-w", "--stdin"]);
-            let new = writing.input(with_header(&raw, &tree, &new_parents)).line()?;
-            self.ids.insert(commit.to_owned(), new);
+            let write = checkout.git("hash-object").args(["-t", "commit", "-w", "--stdin"]);
+            let new = write.input(with_header(&raw, &tree, &new_parents)).line()?;
+            self.new_ids.insert(commit.to_owned(), new);
         }
         Ok(())
     }
@@ -109,14 +117,16 @@ impl Rewriter<'_> {
         Ok(self.checkout.changes(from, to)?.into_iter().map(|it| it.path).collect())
     }
 
-    /// `paths` are files that both the user and `commit` have changed.
+    /// Returns the entries of `commit` without the user's changes. `paths` are the files that both
+    /// have changed.
     fn without_users_work(
         &mut self,
         commit: &str,
         parent: &str,
         paths: Vec<RepoPath>,
-    ) -> Result<Vec<(RepoPath, Option<Entry>)>> {
-        let (checkout, mut entries) = (self.checkout, Vec::new());
+    ) -> Result<Vec<(RepoPath, Option<TreeEntry>)>> {
+        let checkout = self.checkout;
+        let mut entries = Vec::new();
         let changes: Vec<FileChange> = paths.iter().map(|it| self.users[it].clone()).collect();
         let [first, before, after] =
             [self.start, parent, commit].map(|it| checkout.committed(it, &paths));
@@ -126,7 +136,7 @@ impl Rewriter<'_> {
         {
             let users = checkout.through_filters(&path, &users)?;
             let subtract = |it: &Content| merge_contents(&users, &first, it, OnConflict::KeepOurs);
-            // The user has since committed it, and the agent has merged that.
+            // Skip a change that the user has since committed, and that the agent has merged.
             let earlier = subtract(&before);
             if !earlier.has_conflict && !earlier.content.has_same_data(&before) {
                 continue;
@@ -145,7 +155,8 @@ impl Rewriter<'_> {
     }
 }
 
-/// A commit object with another tree and other parents. Its signature would be false, so that goes.
+/// Gives a raw commit another tree and other parents. Its signature would no longer be valid, so it
+/// is dropped.
 fn with_header(raw: &[u8], tree: &str, parents: &[String]) -> Vec<u8> {
     let (header, message) =
         raw.split_at(memchr::memmem::find(raw, b"\n\n").map_or(raw.len(), |at| at + 1));

@@ -1,4 +1,4 @@
-//! The bytes of the files as they are now, tracked or not, as a tree.
+//! Records the current bytes of all files, tracked or not, as a git tree.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -7,13 +7,13 @@ use std::{
     thread,
 };
 
-use super::{Checkout, failed, fields, trees::Entry};
+use super::{Checkout, failed, fields, trees::TreeEntry};
 use crate::{Error, RepoPath, Result, real_path};
 
 const MAX_UNTRACKED_FILE_BYTES: u64 = 64 << 20;
 const MAX_UNTRACKED_BYTES: u64 = 1 << 30;
 const MAX_UNTRACKED_FILES: usize = 100_000;
-/// Git fails if a file goes or shrinks while it is read.
+/// A snapshot is retried, since git fails if a file vanishes or shrinks while it is read.
 const ATTEMPTS: usize = 4;
 
 #[derive(Clone, Default)]
@@ -22,33 +22,36 @@ pub struct Snapshot {
     /// Files that are unreadable, or untracked and too large; repositories inside this one; and
     /// submodules with work of their own.
     pub left_out: Vec<RepoPath>,
-    /// Files, folders in which all is ignored, and untracked virtual environments.
+    /// Ignored files, wholly ignored folders, and untracked virtual environments.
     pub ignored: Vec<RepoPath>,
-    /// Tracked files that a sparse checkout keeps off the disk.
+    /// IndexEntry files that a sparse checkout keeps off the disk.
     pub outside_cone: HashSet<RepoPath>,
 }
 
-/// An entry of an index, as `git ls-files -v --stage` gives it.
-pub(super) struct Tracked {
+/// An entry of an index, as `git ls-files -v --stage` prints it.
+pub(super) struct IndexEntry {
     tag: u8,
-    pub(super) entry: Entry,
+    pub(super) entry: TreeEntry,
     pub(super) path: RepoPath,
 }
 
-impl Tracked {
+impl IndexEntry {
     pub(super) fn parse(record: &[u8]) -> Option<Self> {
-        let (head, path) =
-            record.split_at(memchr::memchr(b'\t', record).filter(|_| record[0] != b'?')?);
+        // An untracked file has no entry.
+        if record.starts_with(b"?") {
+            return None;
+        }
+        let (head, path) = record.split_at(memchr::memchr(b'\t', record)?);
         let mut words = str::from_utf8(head).ok()?.split(' ').skip(1);
-        let entry = Entry::parse(words.next()?, words.next()?)?;
+        let entry = TreeEntry::parse(words.next()?, words.next()?)?;
         Some(Self { tag: record[0], entry, path: RepoPath::from_bytes(&path[1..]) })
     }
 
-    pub(super) fn is_overlooked(&self) -> bool {
+    pub(super) fn is_skip_worktree(&self) -> bool {
         self.tag == b'S'
     }
 
-    /// It is a file or a link with no conflict, and git has not been told to overlook it.
+    /// Whether this is a file or a link with no conflict, and no flag tells git to skip it.
     pub(super) fn is_plain(&self) -> bool {
         self.tag == b'H' && !self.entry.is_submodule()
     }
@@ -56,18 +59,19 @@ impl Tracked {
 
 impl Checkout {
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let (store, index) = (self.open_store()?, self.index_path());
-        let turn = index.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
-            let turn = File::create(index.with_file_name("turn"))?;
-            turn.lock().map(|()| turn)
-        });
-        let _turn = turn.map_err(failed(&index))?;
-        // Git leaves it if it is killed.
+        let store = self.open_store()?;
+        let index = self.index_path();
+        if let Some(folder) = index.parent() {
+            fs::create_dir_all(folder).map_err(failed(&index))?;
+        }
+        let lock = File::create(index.with_file_name("turn")).map_err(failed(&index))?;
+        lock.lock().map_err(failed(&index))?;
+        // Git leaves its own lock file behind if it is killed.
         let _ = fs::remove_file(index.with_extension("lock"));
         self.seed_index(&store)?;
         for attempt in 1..ATTEMPTS {
             match self.update_index(&index) {
-                // The index itself may be what is wrong, after a power cut.
+                // After a power cut, the index itself may be damaged.
                 Err(Error::Git { .. }) if attempt + 1 == ATTEMPTS => drop(fs::remove_file(&index)),
                 Err(Error::Git { .. }) => {}
                 outcome => return outcome,
@@ -79,13 +83,13 @@ impl Checkout {
     /// The user's repository says which files there are, and the store's index which have changed.
     fn update_index(&self, index: &Path) -> Result<Snapshot> {
         let others = ["-z", "--others", "--exclude-standard"];
-        let of_user = || match self.git_folder {
+        let list_user_files = || match self.git_folder {
             Some(_) => self.git("ls-files"),
             None => self.git("ls-files").index(&index.with_file_name("none")),
         };
-        let questions = [
-            of_user().args(others).args(["-v", "--stage"]),
-            of_user().args(others).args(["--ignored", "--directory"]),
+        let commands = [
+            list_user_files().args(others).args(["-v", "--stage"]),
+            list_user_files().args(others).args(["--ignored", "--directory"]),
             self.in_store("ls-files").index(index).args(["-z"]),
             self.in_store("diff-files").index(index).args([
                 "-z",
@@ -94,8 +98,8 @@ impl Checkout {
             ]),
         ];
         let [listed, ignored, known, stale] = thread::scope(|threads| {
-            let asking = questions.map(|git| threads.spawn(|| git.bytes()));
-            asking.map(|it| it.join().unwrap_or(Err(Error::Cancelled)))
+            let running = commands.map(|git| threads.spawn(|| git.bytes()));
+            running.map(|it| it.join().unwrap_or(Err(Error::Cancelled)))
         });
         let (listed, ignored, known, stale) = (listed?, ignored?, known?, stale?);
         let stale: HashSet<&[u8]> = fields(&stale).collect();
@@ -103,9 +107,11 @@ impl Checkout {
         let as_path = |name: &[u8]| RepoPath::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
         let mut snapshot =
             Snapshot { ignored: fields(&ignored).map(as_path).collect(), ..Snapshot::default() };
-        let (mut to_read, mut submodules) = (BTreeSet::new(), Vec::new());
+        let mut to_read = BTreeSet::new();
+        let mut submodules = Vec::new();
         let (mut untracked_files, mut untracked_bytes) = (0, 0);
-        // Before 3.13, Python does not have git ignore a virtual environment, which is nobody's work.
+        // Before 3.13, Python does not make git ignore a virtual environment, which is nobody's
+        // work.
         let environments: Vec<&[u8]> = fields(&listed)
             .filter_map(|it| {
                 it.strip_suffix(b"pyvenv.cfg")
@@ -120,65 +126,73 @@ impl Checkout {
         for record in
             fields(&listed).filter(|it| environments.iter().all(|folder| !it.starts_with(folder)))
         {
-            let (path, tag) = match Tracked::parse(record) {
+            let (path, tag) = match IndexEntry::parse(record) {
                 Some(tracked) if tracked.entry.is_submodule() => {
                     submodules.push(tracked);
                     continue;
                 }
-                Some(Tracked { path, tag, .. }) => (path, tag),
+                Some(IndexEntry { path, tag, .. }) => (path, tag),
                 None => (as_path(record.get(2..).unwrap_or_default()), b'?'),
             };
+            let is_untracked = tag == b'?';
             let is_fresh = unwanted.contains(path.as_bytes()) && !stale.contains(path.as_bytes());
             // A file with a conflict is listed once for each side.
-            if std::mem::replace(&mut last, path.clone()) == path || is_fresh && tag != b'?' {
+            let is_repeat = std::mem::replace(&mut last, path.clone()) == path;
+            if is_repeat || is_fresh && !is_untracked {
                 unwanted.remove(path.as_bytes());
                 continue;
             }
             let native = self.native(&path);
             let is_reachable = || native.parent().is_some_and(|it| real_path(it) == it);
-            let metadata = native.symlink_metadata().ok().filter(|_| tag == b'?' || is_reachable());
-            let Some(metadata) = metadata.filter(|it| tag == b'?' || !it.is_dir()) else {
-                snapshot.outside_cone.extend(tag.eq_ignore_ascii_case(&b'S').then_some(path));
-                continue;
+            let metadata = match native.symlink_metadata() {
+                Ok(metadata) if is_untracked || is_reachable() && !metadata.is_dir() => metadata,
+                _ => {
+                    if tag.eq_ignore_ascii_case(&b'S') {
+                        snapshot.outside_cone.insert(path);
+                    }
+                    continue;
+                }
             };
             let fits =
-                metadata.is_file() && (tag != b'?' || metadata.len() <= MAX_UNTRACKED_FILE_BYTES);
+                metadata.is_file() && (!is_untracked || metadata.len() <= MAX_UNTRACKED_FILE_BYTES);
             if !metadata.is_symlink() && !(fits && (is_fresh || File::open(&native).is_ok())) {
                 snapshot.left_out.push(path);
                 continue;
             }
             unwanted.remove(path.as_bytes());
-            if tag == b'?' {
+            if is_untracked {
                 untracked_bytes += metadata.len();
                 untracked_files += 1;
             }
-            to_read.extend((!is_fresh).then_some(path));
+            if !is_fresh {
+                to_read.insert(path);
+            }
             if untracked_bytes > MAX_UNTRACKED_BYTES || untracked_files > MAX_UNTRACKED_FILES {
                 let gibibytes = MAX_UNTRACKED_BYTES >> 30;
                 return Err(Error::TooMuchUntracked { files: MAX_UNTRACKED_FILES, gibibytes });
             }
         }
-        let updating = || self.in_store("update-index").index(index);
+        let update_index = || self.in_store("update-index").index(index);
         if !unwanted.is_empty() {
             let unwanted: Vec<RepoPath> = unwanted.into_iter().map(RepoPath::from_bytes).collect();
-            updating().args(["--force-remove"]).paths(&unwanted).bytes()?;
+            update_index().args(["--force-remove"]).paths(&unwanted).bytes()?;
         }
         if !to_read.is_empty() {
-            updating().args(["--add", "--remove", "--replace"]).paths(&to_read).bytes()?;
+            update_index().args(["--add", "--remove", "--replace"]).paths(&to_read).bytes()?;
         }
         if !submodules.is_empty() {
             let records = submodules.iter().flat_map(|it| it.entry.record(&it.path)).collect();
-            updating().args(["-z", "--index-info"]).input(records).bytes()?;
+            update_index().args(["-z", "--index-info"]).input(records).bytes()?;
             snapshot.left_out.extend(self.submodules_with_work(&submodules)?);
         }
         snapshot.tree = self.in_store("write-tree").index(index).args(["--missing-ok"]).line()?;
         Ok(snapshot)
     }
 
-    fn submodules_with_work(&self, all: &[Tracked]) -> Result<Vec<RepoPath>> {
+    fn submodules_with_work(&self, all: &[IndexEntry]) -> Result<Vec<RepoPath>> {
         let options = ["--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none", "--"];
-        let asking = self.git("status").variable("GIT_LITERAL_PATHSPECS", "1").args(options);
-        let listing = asking.args(all.iter().map(|it| it.path.to_native())).bytes()?;
+        let status = self.git("status").env("GIT_LITERAL_PATHSPECS", "1").args(options);
+        let listing = status.args(all.iter().map(|it| it.path.to_native())).bytes()?;
         let with_work = |record: &[u8]| match record {
             // The letters after `S` are dots unless it has changes of that kind.
             [b'1', _, _, _, _, b'S', work @ ..] if !work.starts_with(b"...") => {

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Checkout, FileChange, Snapshot, failed, fields, snapshot::Tracked};
+use super::{Checkout, FileChange, Snapshot, failed, fields, snapshot::IndexEntry};
 use crate::{
     Error, RepoPath, Result, carry_out, common_git_folder, make_link, path_from_bytes, real_path,
 };
@@ -18,28 +18,31 @@ const INCLUDE_FILE: &str = ".worktreeinclude";
 const KEY_FOLDERS: [&str; 2] = ["git-crypt", "crypt"];
 
 impl Checkout {
-    /// On a new branch at `commit`. A filter may not work there yet, so [`Self::fill`] must follow.
+    /// Adds a worktree on a new branch at `commit`. A filter may not work there yet, so
+    /// [`Self::fill`] must follow.
     pub fn add_worktree(&self, folder: &Path, branch: &str, commit: &str) -> Result<()> {
         let name = format!("refs/heads/{branch}");
         if branch.starts_with('-') || self.git("check-ref-format").args([name]).bytes().is_err() {
             return Err(Error::BadBranch(branch.to_owned()));
         }
         let required = ["-z", "--name-only", "--get-regexp", r"^filter\..*\.required$"];
-        let required = self.git("config").args(required).answer()?;
+        let required = self.git("config").args(required).bytes_or_no_match()?;
         let optional: Vec<String> =
             fields(&required).map(|it| format!("{}=false", String::from_utf8_lossy(it))).collect();
-        let adding =
+        let command =
             self.git_with(&optional, "worktree").args(["add", "-q", "--no-track", "-b", branch]);
-        adding.args([folder.as_os_str(), OsStr::new(commit)]).bytes().map(drop)
+        command.args([folder.as_os_str(), OsStr::new(commit)]).bytes().map(drop)
     }
 
-    /// For a new worktree: gives its files the bytes that they have in a snapshot, and stages nothing.
-    /// Gives its snapshot then, and how that differs from what git checked out.
+    /// Writes the bytes of a snapshot to this new worktree's files, and stages nothing. Returns the
+    /// worktree's resulting snapshot, and how that differs from what git checked out.
     pub fn fill(&self, wanted: &Snapshot) -> Result<(String, Vec<FileChange>)> {
-        for (own, name) in self.git_folder.iter().flat_map(|it| KEY_FOLDERS.map(|name| (it, name)))
-        {
-            if common_git_folder(own).join(name).is_dir() {
-                make_link(&Path::new("../..").join(name), &own.join(name)).map_err(failed(own))?;
+        if let Some(git_folder) = &self.git_folder {
+            for name in KEY_FOLDERS {
+                if common_git_folder(git_folder).join(name).is_dir() {
+                    make_link(&Path::new("../..").join(name), &git_folder.join(name))
+                        .map_err(failed(git_folder))?;
+                }
             }
         }
         let fresh = self.snapshot()?;
@@ -58,7 +61,8 @@ impl Checkout {
         Ok((self.with_changes(&fresh.tree, &changes)?, changes))
     }
 
-    /// For a worktree of Cairn's own: has git overlook changes to some of `paths`, and not to the rest.
+    /// Sets `skip-worktree` on those of `paths` that `is_wanted` accepts, and clears it on the
+    /// rest. Use this only in Cairn's own worktrees.
     pub fn overlook(
         &self,
         paths: &HashSet<RepoPath>,
@@ -67,8 +71,8 @@ impl Checkout {
         let (shown, hidden): (Vec<_>, Vec<_>) = self
             .tracked_among(paths)?
             .into_iter()
-            .filter(|it| if is_wanted(&it.path) { it.is_plain() } else { it.is_overlooked() })
-            .partition(Tracked::is_overlooked);
+            .filter(|it| if is_wanted(&it.path) { it.is_plain() } else { it.is_skip_worktree() })
+            .partition(IndexEntry::is_skip_worktree);
         for (option, files) in [("--skip-worktree", hidden), ("--no-skip-worktree", shown)] {
             if !files.is_empty() {
                 self.git("update-index")
@@ -80,10 +84,10 @@ impl Checkout {
         Ok(())
     }
 
-    fn tracked_among(&self, paths: &HashSet<RepoPath>) -> Result<Vec<Tracked>> {
+    fn tracked_among(&self, paths: &HashSet<RepoPath>) -> Result<Vec<IndexEntry>> {
         let listing = self.git("ls-files").args(["-zv", "--stage"]).bytes()?;
         Ok(fields(&listing)
-            .filter_map(Tracked::parse)
+            .filter_map(IndexEntry::parse)
             .filter(|it| paths.contains(&it.path))
             .collect())
     }
@@ -111,75 +115,79 @@ impl Checkout {
         fields(&path).next().map(path_from_bytes)
     }
 
-    /// Whether git finished checking it out. It writes the index last.
+    /// Whether git finished checking out this worktree. Git writes the index last.
     pub fn is_checked_out(&self) -> bool {
         self.git_folder.as_ref().is_some_and(|it| it.join("index").is_file())
     }
 
-    /// Whether this repository has a linked worktree at `folder`, whatever is left of that.
+    /// Whether this repository has a linked worktree at `folder`, even a damaged one.
     pub fn has_worktree(&self, folder: &Path) -> bool {
-        self.record_of(folder).is_some()
+        self.admin_folder(folder).is_some()
     }
 
-    /// Makes a linked worktree find this repository again, after that has moved or the link is lost.
+    /// Points a linked worktree at this repository again, after the repository has moved or the
+    /// link is lost.
     pub fn repair_worktree(&self, folder: &Path) -> Result<()> {
-        let Some(record) = self.record_of(folder).filter(|_| folder.is_dir()) else {
+        if !folder.is_dir() {
             return Ok(());
-        };
-        let link = [b"gitdir: ", record.as_os_str().as_encoded_bytes(), b"\n"].concat();
+        }
+        let Some(admin_folder) = self.admin_folder(folder) else { return Ok(()) };
+        let link = [b"gitdir: ", admin_folder.as_os_str().as_encoded_bytes(), b"\n"].concat();
         fs::write(folder.join(".git"), link).map_err(failed(folder))
     }
 
-    /// With all that is in it, however damaged. Its branch goes too, unless that has commits beyond
-    /// `start`; this says whether it stays.
+    /// Removes a worktree and all its files, however damaged it is. Its branch is deleted too,
+    /// unless that has commits beyond `start`. Returns whether the branch remains.
     pub fn remove_worktree(&self, folder: &Path, branch: &str, start: &str) -> Result<bool> {
         // `git worktree remove` refuses one that is half made, and `prune` would take the user's too.
-        let record = self.record_of(folder);
-        let index = record.as_deref().map(|it| self.index_folder(it));
-        for part in [Some(folder.to_owned()), index, record].iter().flatten() {
+        let admin_folder = self.admin_folder(folder);
+        let index = admin_folder.as_deref().map(|it| self.index_folder(it));
+        for part in [Some(folder.to_owned()), index, admin_folder].iter().flatten() {
             remove_folder(part)?;
         }
         let name = format!("refs/heads/{branch}");
         if self.resolve(&name).is_ok_and(|tip| tip == start) {
-            // Git refuses if the user has checked it out somewhere.
+            // Git refuses if the user has checked the branch out somewhere.
             let _ = self.git("branch").args(["-qD", branch]).bytes();
         }
         Ok(self.resolve(&name).is_ok())
     }
 
-    /// For a branch whose worktree was never finished, so that only the git that was killed had it.
+    /// Removes the lock that a killed git left on a branch. Use this only if the branch's worktree
+    /// was never finished, so that nothing else can hold the lock.
     pub fn unlock_branch(&self, branch: &str) {
         let common = self.git_folder.as_deref().map(common_git_folder).unwrap_or_default();
         let _ = fs::remove_file(common.join(format!("refs/heads/{branch}.lock")));
     }
 
     /// The folder in which git keeps that worktree's `HEAD` and index.
-    fn record_of(&self, folder: &Path) -> Option<PathBuf> {
+    fn admin_folder(&self, folder: &Path) -> Option<PathBuf> {
         let all = common_git_folder(self.git_folder.as_ref()?).join("worktrees");
-        let is_of_folder = |record: &PathBuf| match fs::read(record.join("gitdir")) {
+        let is_of_folder = |admin_folder: &PathBuf| match fs::read(admin_folder.join("gitdir")) {
             Ok(link) if !link.is_empty() => {
-                real_path(&record.join(path_from_bytes(link.trim_ascii()))).parent() == Some(folder)
+                real_path(&admin_folder.join(path_from_bytes(link.trim_ascii()))).parent()
+                    == Some(folder)
             }
             // Git was killed before it wrote the link.
-            _ => record.file_name() == folder.file_name(),
+            _ => admin_folder.file_name() == folder.file_name(),
         };
         all.read_dir().ok()?.flatten().map(|it| it.path()).find(is_of_folder)
     }
 }
 
-/// The bytes of all files below `folder`.
+/// The total size in bytes of all files below `folder`.
 pub fn disk_use(folder: &Path) -> u64 {
     let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
     entries.filter_map(|it| it.metadata().ok()).filter(|it| it.is_file()).map(|it| it.len()).sum()
 }
 
-/// Also where a tool has taken away the permission to, as Go does in its cache.
+/// Removes a folder, even if a tool has made parts of it read-only, as Go does in its cache.
 pub fn remove_folder(folder: &Path) -> Result<()> {
-    let again = |_| {
-        crate::platform::open_up(folder);
+    let retry = |_| {
+        crate::platform::make_writable(folder);
         fs::remove_dir_all(folder)
     };
-    match fs::remove_dir_all(folder).or_else(again) {
+    match fs::remove_dir_all(folder).or_else(retry) {
         Err(cause) if cause.kind() != ErrorKind::NotFound => {
             Err(crate::EditError::Io { path: folder.to_owned(), cause }.into())
         }
@@ -187,7 +195,8 @@ pub fn remove_folder(folder: &Path) -> Result<()> {
     }
 }
 
-/// The line of an ignore file that matches this path alone, which is from the top.
+/// Returns the ignore-file line that matches only `path`, which is relative to the top of the
+/// working tree.
 pub fn ignore_pattern(path: &[u8]) -> Vec<u8> {
     let escaped = path.iter().flat_map(|byte| match byte {
         b'\n' | b'\r' => vec![b'?'],

@@ -15,7 +15,7 @@ use crate::{
     source::decode::{Decoded, decode, normalised},
 };
 
-/// Past this the differences found are larger than they need be, but still right.
+/// After this time the diff is larger than it need be, but still correct.
 const DIFF_TIME: Duration = Duration::from_secs(2);
 
 /// A part of the text, and what takes its place.
@@ -27,11 +27,11 @@ pub(super) struct Document {
     decoded: Decoded,
 }
 
-/// A place in the text, as a place in the bytes.
+/// The position in the bytes that matches an offset in the text.
 #[derive(Clone, Copy)]
-struct Spot {
+struct BytePosition {
     byte: usize,
-    /// Of the line before, or else of the first line.
+    /// The line end of the previous line, or else of the first line.
     line_end: Option<&'static str>,
 }
 
@@ -48,16 +48,19 @@ impl Document {
         &self.decoded.text
     }
 
-    /// `splices` are in order and apart. What they leave as it was keeps its bytes too.
+    /// Applies `splices`, which are sorted and do not overlap. Text that they leave unchanged keeps
+    /// its bytes.
     pub(super) fn splice(&mut self, path: &RepoPath, splices: &[Splice]) -> Result<(), EditError> {
         let Decoded { text, codec, has_bad_bytes, .. } = &self.decoded;
         let mut changes = Vec::new();
         for (range, new) in splices {
             push_differences(text, range.clone(), new, &mut changes);
         }
-        let spots = self.spots(changes.iter().flat_map(|(range, _)| [range.start, range.end]));
-        let (mut bytes, mut copied) = (Vec::with_capacity(self.bytes.len()), 0);
-        for ((_, new), [start, end]) in changes.iter().zip(spots.as_chunks().0) {
+        let positions =
+            self.positions(changes.iter().flat_map(|(range, _)| [range.start, range.end]));
+        let mut bytes = Vec::with_capacity(self.bytes.len());
+        let mut copied = 0;
+        for ((_, new), [start, end]) in changes.iter().zip(positions.as_chunks().0) {
             if *has_bad_bytes && new.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(EditError::WouldLoseBytes(path.clone()));
             }
@@ -80,22 +83,25 @@ impl Document {
         Ok(())
     }
 
-    /// `offsets` rise. A CR that the text leaves out goes with the LF after it.
-    fn spots(&self, offsets: impl Iterator<Item = usize>) -> Vec<Spot> {
+    /// Maps ascending offsets in the text to positions in the bytes. A CR that the text leaves out
+    /// belongs to the LF after it.
+    fn positions(&self, offsets: impl Iterator<Item = usize>) -> Vec<BytePosition> {
         let Decoded { text, codec, has_lf, .. } = &self.decoded;
         if self.bytes == text.as_bytes() {
-            return offsets.map(|byte| Spot { byte, line_end: None }).collect();
+            return offsets.map(|byte| BytePosition { byte, line_end: None }).collect();
         }
-        let (mut offsets, mut spots) = (offsets.peekable(), Vec::<Spot>::new());
-        let mut here = Spot { byte: 0, line_end: None };
-        let (mut offset, mut was_cr) = (0, false);
+        let mut offsets = offsets.peekable();
+        let mut positions = Vec::<BytePosition>::new();
+        let mut here = BytePosition { byte: 0, line_end: None };
+        let mut offset = 0;
+        let mut was_cr = false;
         codec.each_character(&self.bytes, |character, end| {
             if character == '\u{feff}' && here.byte == 0 {
                 here.byte = end;
                 return;
             }
             while offsets.next_if(|wanted| *wanted <= offset).is_some() {
-                spots.push(here);
+                positions.push(here);
             }
             let shown = text[offset..].chars().next().unwrap_or_default();
             let is_lone_cr = character == '\r' && shown == '\n' && !has_lf;
@@ -109,20 +115,24 @@ impl Document {
                         "\n"
                     };
                     if here.line_end.replace(line_end).is_none() {
-                        spots.iter_mut().for_each(|spot| spot.line_end = here.line_end);
+                        for position in &mut positions {
+                            position.line_end = here.line_end;
+                        }
                     }
                 }
-                (offset, here.byte) = ((offset + shown.len_utf8()).min(text.len()), end);
+                offset = (offset + shown.len_utf8()).min(text.len());
+                here.byte = end;
             }
             was_cr = character == '\r';
         });
-        spots.extend(offsets.map(|_| here));
-        spots
+        positions.extend(offsets.map(|_| here));
+        positions
     }
 }
 
 fn with_changes(text: &str, changes: &[(Range<usize>, &str)]) -> String {
-    let (mut changed, mut copied) = (String::new(), 0);
+    let mut changed = String::new();
+    let mut copied = 0;
     for (range, new) in changes {
         changed.extend([&text[copied..range.start], new]);
         copied = range.end;
@@ -143,23 +153,29 @@ fn push_differences<'a>(
         let head = shared_bytes(before.chars(), after.chars());
         let tail = shared_bytes(before[head..].chars().rev(), after[head..].chars().rev());
         if before != after {
-            let place = range.start + from.start + head..range.start + from.end - tail;
-            changes.push((place, &after[head..after.len() - tail]));
+            let changed = range.start + from.start + head..range.start + from.end - tail;
+            changes.push((changed, &after[head..after.len() - tail]));
         }
     };
     if !old.contains('\n') {
         return push(0..old.len(), 0..new.len());
     }
-    let ((old_lines, old_starts), (new_lines, new_starts)) = (lines(old), lines(new));
+    let (old_lines, old_starts) = lines(old);
+    let (new_lines, new_starts) = lines(new);
     let deadline = Some(Instant::now() + DIFF_TIME);
     for operation in
         capture_diff_slices_deadline(Algorithm::Myers, &old_lines, &new_lines, deadline)
     {
         match operation.as_tag_tuple() {
             (DiffTag::Equal, ..) => {}
-            (_, from, to) if from.len() == to.len() => from.zip(to).for_each(|(from, to)| {
-                push(old_starts[from]..old_starts[from + 1], new_starts[to]..new_starts[to + 1]);
-            }),
+            (_, from, to) if from.len() == to.len() => {
+                for (from, to) in from.zip(to) {
+                    push(
+                        old_starts[from]..old_starts[from + 1],
+                        new_starts[to]..new_starts[to + 1],
+                    );
+                }
+            }
             (_, from, to) => push(
                 old_starts[from.start]..old_starts[from.end],
                 new_starts[to.start]..new_starts[to.end],
@@ -168,7 +184,8 @@ fn push_differences<'a>(
     }
 }
 
-/// The lines with their ends, and where each starts. The last offset is the end of the text.
+/// Returns the lines with their ends, and where each starts. The last offset is the end of the
+/// text.
 fn lines(text: &str) -> (Vec<&str>, Vec<usize>) {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let ends = lines.iter().scan(0, |end, line| {

@@ -7,11 +7,11 @@ use crate::{
     source::{MAX_FILE_BYTES, check_bytes, read_bytes},
 };
 
-/// A text file, or one to be, with edits that so far are only in memory.
+/// A text file, existing or new, with edits that so far are only in memory.
 pub struct Draft<'a> {
     roots: &'a Roots,
     path: RepoPath,
-    /// `None` if there is no file yet.
+    /// The file on disk, or `None` if it does not exist yet.
     original: Option<Document>,
     edited: Document,
 }
@@ -23,7 +23,7 @@ pub struct Replaced {
 }
 
 impl Roots {
-    /// A link stands for its target.
+    /// Starts editing a file. A link stands for its target.
     pub fn draft(&self, typed: &Path) -> Result<Draft<'_>> {
         let path = self.resolve(typed)?;
         let native = self.native(&path);
@@ -77,25 +77,25 @@ impl Draft<'_> {
         Version::of(self.edited.bytes())
     }
 
-    /// Unless `all` is set, `search` must occur once.
+    /// Replaces `search`, which must occur exactly once unless `all` is set.
     pub fn replace(&mut self, search: &str, replacement: &str, all: bool) -> Result<Replaced> {
         self.roots.check_cancellation()?;
         let (search, replacement) = (with_lf(search), with_lf(replacement));
         let found = matching::find(&self.path, self.edited.text(), &search, all)?;
         self.check_markers(&search, &replacement)?;
         let added =
-            found.places.len().saturating_mul(replacement.len().saturating_sub(search.len()));
+            found.ranges.len().saturating_mul(replacement.len().saturating_sub(search.len()));
         self.check_size(self.edited.bytes().len().saturating_add(added))?;
-        let replaced = Replaced { count: found.places.len(), was_reindented: found.is_reindented };
+        let replaced = Replaced { count: found.ranges.len(), was_reindented: found.is_reindented };
         let splices = found.splices(&replacement);
         self.edited.splice(&self.path, &splices)?;
         Ok(replaced)
     }
 
-    /// The lines that stay the same keep their bytes.
+    /// Replaces the whole text. The lines that stay the same keep their bytes.
     pub fn rewrite(&mut self, text: &str) -> Result<()> {
         self.check_size(text.len())?;
-        // With no text there is no habit to keep, so the new text brings its own.
+        // An empty file has no encoding or line ends to keep, so the new text is taken as it is.
         if self.edited.bytes().is_empty() {
             self.edited = Document::new(text.into());
             return Ok(());
@@ -106,12 +106,12 @@ impl Draft<'_> {
         Ok(self.edited.splice(&self.path, &[whole])?)
     }
 
-    /// None if the edits changed nothing.
+    /// Returns the steps that write the file. There are none if the edits changed nothing.
     pub fn steps(&self) -> Result<Vec<Step>> {
         let file =
             |document: &Document| Content::File { bytes: document.bytes().to_vec(), mode: None };
-        let (before, after) =
-            (self.original.as_ref().map_or(Content::Absent, file), file(&self.edited));
+        let before = self.original.as_ref().map_or(Content::Absent, file);
+        let after = file(&self.edited);
         if before == after {
             return Ok(Vec::new());
         }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-/// Spaces to a level, where nothing shows how many there are.
+/// The spaces per level of indentation, where the text does not show it.
 const USUAL_STEP: usize = 4;
 
 pub(super) struct Reindentation<'a> {
-    /// By the width of an indentation in the search text: that, and what the file has for it.
+    /// Each indentation of the search text, keyed by its width, with the file's indentation for it.
     levels: BTreeMap<usize, (&'a str, &'a str)>,
 }
 
 impl<'a> Reindentation<'a> {
-    /// `None` unless both nest their lines alike: in some languages nesting is meaning.
+    /// Returns `None` unless both texts nest their lines alike, since in some languages nesting is
+    /// meaning.
     pub(super) fn between(search: &'a str, found: &'a str) -> Option<Self> {
         let mut levels = BTreeMap::new();
         for pair @ (given, _) in indents(search).zip(indents(found)) {
@@ -41,7 +42,8 @@ impl<'a> Reindentation<'a> {
         text.split_inclusive('\n').map(reindent).collect()
     }
 
-    /// What the file indents with, and how many of those stand for one character of the given kind.
+    /// Returns the character that the file indents with, and how many of those stand for one
+    /// character of the given indentation.
     fn unit(&self, text: &str) -> (&'static str, f64) {
         let given = || indents(text).chain(self.levels.values().map(|(given, _)| *given));
         let is_given_in_tabs = given().any(|indent| indent.contains('\t'));
@@ -58,7 +60,7 @@ impl<'a> Reindentation<'a> {
     }
 }
 
-/// Of the lines that are not blank.
+/// The indentation of each line that is not blank.
 fn indents(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.split('\n').map(split_indent);
     lines.filter(|(_, rest)| !rest.is_empty()).map(|(indent, _)| indent)

@@ -1,4 +1,4 @@
-//! Where a search text is: as it was given, or else as whole lines at another indentation.
+//! Finds a search text: exactly, or else as whole lines at another indentation.
 
 use std::ops::Range;
 
@@ -13,8 +13,8 @@ use crate::{
 const MAX_LINES_NAMED: usize = 20;
 
 pub(super) struct Matches<'a> {
-    /// In order and apart.
-    pub(super) places: Vec<Range<usize>>,
+    /// The matches, sorted and not overlapping.
+    pub(super) ranges: Vec<Range<usize>>,
     pub(super) is_reindented: bool,
     text: &'a str,
     search: &'a str,
@@ -35,27 +35,28 @@ pub(super) fn find<'a>(
         let next = secrets.get(secrets.partition_point(|secret| secret.end <= at));
         next.is_some_and(|secret| secret.start < at)
     };
-    let is_sound =
-        |place: &Range<usize>| !is_inside_secret(place.start) && !is_inside_secret(place.end);
-    let mut places: Vec<_> = occurrences(text, search, all).filter(is_sound).collect();
+    let splits_no_secret =
+        |range: &Range<usize>| !is_inside_secret(range.start) && !is_inside_secret(range.end);
+    let mut ranges: Vec<_> = occurrences(text, search, all).filter(splits_no_secret).collect();
     // A search text with too little indentation does occur, but lines added to it would be misplaced.
-    let starts_inside_indentation = |place: &Range<usize>| {
-        let before = &text[..place.start];
+    let starts_inside_indentation = |range: &Range<usize>| {
+        let before = &text[..range.start];
         let line_start = before.trim_end_matches([' ', '\t']);
         line_start.len() < before.len() && (line_start.is_empty() || line_start.ends_with('\n'))
     };
     let mut is_reindented = false;
-    if places.is_empty()
-        || search.starts_with([' ', '\t']) && places.iter().all(starts_inside_indentation)
+    if ranges.is_empty()
+        || search.starts_with([' ', '\t']) && ranges.iter().all(starts_inside_indentation)
     {
         let mut whole_lines = reindented_occurrences(text, search, all);
-        whole_lines.retain(is_sound);
-        let are_the_same = whole_lines.iter().map(|it| it.end).eq(places.iter().map(|it| it.end));
-        if places.is_empty() || are_the_same {
-            (places, is_reindented) = (whole_lines, true);
+        whole_lines.retain(splits_no_secret);
+        let are_the_same = whole_lines.iter().map(|it| it.end).eq(ranges.iter().map(|it| it.end));
+        if ranges.is_empty() || are_the_same {
+            ranges = whole_lines;
+            is_reindented = true;
         }
     }
-    match places.len() {
+    match ranges.len() {
         0 if search.contains(MARKER) && !secrets.is_empty() => {
             Err(EditError::Redacted(path.clone()))
         }
@@ -66,23 +67,27 @@ pub(super) fn find<'a>(
         count @ 2.. if !all => Err(EditError::Ambiguous {
             path: path.clone(),
             count,
-            lines: line_numbers(text, &places),
+            lines: line_numbers(text, &ranges),
         }),
-        _ => Ok(Matches { places, is_reindented, text, search }),
+        _ => Ok(Matches { ranges, is_reindented, text, search }),
     }
 }
 
 impl Matches<'_> {
     pub(super) fn splices<'r>(&self, replacement: &'r str) -> Vec<Splice<'r>> {
-        let splice = |place: &Range<usize>| {
-            let between = || Reindentation::between(self.search, &self.text[place.clone()]);
-            let new = match self.is_reindented.then(between).flatten() {
+        let splice = |range: &Range<usize>| {
+            let reindentation = if self.is_reindented {
+                Reindentation::between(self.search, &self.text[range.clone()])
+            } else {
+                None
+            };
+            let new = match reindentation {
                 Some(reindentation) => reindentation.apply(replacement).into(),
                 None => replacement.into(),
             };
-            (place.clone(), new)
+            (range.clone(), new)
         };
-        self.places.iter().map(splice).collect()
+        self.ranges.iter().map(splice).collect()
     }
 }
 
@@ -93,7 +98,8 @@ fn occurrences<'a>(
     all: bool,
 ) -> impl Iterator<Item = Range<usize>> {
     let finder = Finder::new(search);
-    let (mut from, mut is_first) = (0, true);
+    let mut from = 0;
+    let mut is_first = true;
     std::iter::from_fn(move || {
         let start = from + finder.find(text.as_bytes().get(from..)?)?;
         // One overlap is enough to refuse; looking for all would take quadratic time.
@@ -104,7 +110,9 @@ fn occurrences<'a>(
 
 fn reindented_occurrences(text: &str, search: &str, all: bool) -> Vec<Range<usize>> {
     let flatten = |line| ["\0", str::trim_start_matches(line, [' ', '\t']), "\n"];
-    let (mut flat, mut starts, mut start) = (String::new(), Vec::new(), 0);
+    let mut flat = String::new();
+    let mut starts = Vec::new();
+    let mut start = 0;
     for line in text.split_terminator('\n') {
         starts.push((flat.len(), start));
         flat.extend(flatten(line));
@@ -114,21 +122,23 @@ fn reindented_occurrences(text: &str, search: &str, all: bool) -> Vec<Range<usiz
     let in_text =
         |at: usize| Some(starts[starts.binary_search_by_key(&at, |start| start.0).ok()?].1);
     let flat_search: String = search.split_terminator('\n').flat_map(flatten).collect();
-    let place = |found: Range<usize>| {
+    let range = |found: Range<usize>| {
         let end = in_text(found.end)? - usize::from(!search.ends_with('\n'));
-        let place = in_text(found.start)?..end.min(text.len());
-        Reindentation::between(search, &text[place.clone()]).map(|_| place)
+        let range = in_text(found.start)?..end.min(text.len());
+        Reindentation::between(search, &text[range.clone()]).map(|_| range)
     };
-    occurrences(&flat, &flat_search, all).filter_map(place).collect()
+    occurrences(&flat, &flat_search, all).filter_map(range).collect()
 }
 
-fn line_numbers(text: &str, places: &[Range<usize>]) -> String {
-    let line = |place: &Range<usize>| {
-        1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..place.start]).count()
+fn line_numbers(text: &str, ranges: &[Range<usize>]) -> String {
+    let line = |range: &Range<usize>| {
+        1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..range.start]).count()
     };
     let mut lines: Vec<String> =
-        places.iter().take(MAX_LINES_NAMED).map(|place| line(place).to_string()).collect();
+        ranges.iter().take(MAX_LINES_NAMED).map(|range| line(range).to_string()).collect();
     lines.dedup();
-    lines.extend((places.len() > MAX_LINES_NAMED).then(|| "…".to_owned()));
+    if ranges.len() > MAX_LINES_NAMED {
+        lines.push("…".to_owned());
+    }
     lines.join(", ")
 }

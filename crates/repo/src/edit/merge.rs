@@ -23,8 +23,8 @@ pub struct MergedContent {
     pub has_conflict: bool,
 }
 
-/// `ours`, with what changed from `base` to `theirs`. Where one side has deleted what the other
-/// changed, the changed file is kept.
+/// Applies the changes from `base` to `theirs` to `ours`. Where one side has deleted a file that
+/// the other changed, the changed file is kept.
 pub fn merge_contents(
     base: &Content,
     ours: &Content,
@@ -55,7 +55,7 @@ pub fn merge_contents(
     MergedContent { content, has_conflict }
 }
 
-/// Whoever may read a file may run it, as when git checks one out.
+/// Sets or clears the execute bits. Whoever may read a file may run it, as when git checks one out.
 pub(crate) fn with_execute(mode: Option<u32>, is_executable: bool) -> Option<u32> {
     match mode {
         Some(mode) if (mode & 0o100 != 0) == is_executable => Some(mode),
@@ -65,7 +65,8 @@ pub(crate) fn with_execute(mode: Option<u32>, is_executable: bool) -> Option<u32
     }
 }
 
-/// `None` if the file must stay as ours. The sides are base, ours and theirs.
+/// Merges base, ours and theirs. Returns the bytes and whether they have a conflict, or `None` if
+/// the file must stay as ours.
 fn merge_text(sides: [&[u8]; 3], on_conflict: OnConflict) -> Option<(Vec<u8>, bool)> {
     let Some(codec) = Codec::detect_wide(sides[1]) else { return merge_narrow(sides, on_conflict) };
     let decode = |bytes: &[u8]| {
@@ -80,28 +81,28 @@ fn merge_text(sides: [&[u8]; 3], on_conflict: OnConflict) -> Option<(Vec<u8>, bo
     Some((bytes, has_conflict))
 }
 
-/// A byte order mark and the kind of line end belong to the whole file, and are merged apart from
-/// its lines. Otherwise a change of either would conflict with every edit.
+/// Merges text in an ASCII-compatible encoding. The byte order mark and the kind of line end belong
+/// to the whole file, and are merged apart from its lines. Otherwise a change of either would
+/// conflict with every edit.
 fn merge_narrow(sides: [&[u8]; 3], on_conflict: OnConflict) -> Option<(Vec<u8>, bool)> {
-    const MARK: &[u8] = "\u{feff}".as_bytes();
+    const BOM: &[u8] = "\u{feff}".as_bytes();
     if sides.iter().any(|it| it[..it.len().min(SNIFF_BYTES)].contains(&0)) {
         return None;
     }
-    let has_mark = changed_or_ours(sides.map(|it| it.starts_with(MARK)));
-    let sides = sides.map(|it| it.strip_prefix(MARK).unwrap_or(it));
+    let has_bom = changed_or_ours(sides.map(|it| it.starts_with(BOM)));
+    let sides = sides.map(|it| it.strip_prefix(BOM).unwrap_or(it));
     let count = |text: &[u8], end: &str| memchr::memmem::find_iter(text, end).count();
     let ends = sides.map(|it| (count(it, "\r\n"), count(it, "\n")));
     let is_uniform = ends.iter().all(|(crlf, all)| *crlf == 0 || crlf == all);
     let has_crlf = changed_or_ours(ends.map(|(crlf, _)| crlf > 0));
-    let plain = sides.map(|it| match is_uniform {
-        true => Cow::Owned(with_line_end(it, b"\n")),
-        false => Cow::Borrowed(it),
+    let plain = sides.map(|it| {
+        if is_uniform { Cow::Owned(with_line_end(it, b"\n")) } else { Cow::Borrowed(it) }
     });
     let (mut merged, has_conflict) = merge_lines(plain.each_ref().map(|it| &**it), on_conflict)?;
     if is_uniform && has_crlf {
         merged = with_line_end(&merged, b"\r\n");
     }
-    Some(([if has_mark { MARK } else { &[] }, &merged].concat(), has_conflict))
+    Some(([if has_bom { BOM } else { &[] }, &merged].concat(), has_conflict))
 }
 
 fn changed_or_ours([base, ours, theirs]: [bool; 3]) -> bool {
@@ -112,9 +113,20 @@ fn with_line_end(text: &[u8], end: &[u8]) -> Vec<u8> {
     let mut converted = Vec::with_capacity(text.len());
     for line in text.split_inclusive(|byte| *byte == b'\n') {
         // A line may end in CR CR LF, which must come back whole.
-        let body = line.strip_suffix(b"\r\n").filter(|_| end == b"\n").or(line.strip_suffix(b"\n"));
-        converted.extend(body.unwrap_or(line));
-        converted.extend(if body.is_some() { end } else { &[] });
+        let body = if end == b"\n"
+            && let Some(body) = line.strip_suffix(b"\r\n")
+        {
+            Some(body)
+        } else {
+            line.strip_suffix(b"\n")
+        };
+        match body {
+            Some(body) => {
+                converted.extend(body);
+                converted.extend(end);
+            }
+            None => converted.extend(line),
+        }
     }
     converted
 }

@@ -31,20 +31,21 @@ use crate::{
 };
 
 impl Roots {
-    /// Of a file, a link or an empty folder.
+    /// Plans the deletion of a file, a link or an empty folder.
     pub fn plan_delete(&self, typed: &Path) -> Result<(RepoPath, Vec<Step>)> {
         let path = self.existing_entry(typed)?;
         Ok((path.clone(), vec![self.removal(&path)?]))
     }
 
-    /// Of a file, a link or a folder. Gives the path before and after.
+    /// Plans the move of a file, a link or a folder. Also returns the old and the new path.
     pub fn plan_move(
         &self,
         typed: &Path,
         new_typed: &Path,
         may_overwrite: bool,
     ) -> Result<([RepoPath; 2], Vec<Step>)> {
-        let (path, new_path) = (self.existing_entry(typed)?, self.resolve_entry(new_typed)?);
+        let path = self.existing_entry(typed)?;
+        let new_path = self.resolve_entry(new_typed)?;
         self.check_changeable(&new_path)?;
         let (from, to) = (self.native(&path), self.native(&new_path));
         if new_path.is_within(&path) {
@@ -80,16 +81,19 @@ impl Roots {
         Ok(path)
     }
 
-    /// Under another folder's name, a file might no longer be hidden, or known for a secret.
+    /// Refuses to move a folder if a file in it might then no longer be hidden, or be recognised as
+    /// secret.
     fn check_contents_may_move(&self, folder: &RepoPath) -> Result<()> {
-        let (root, own) = self.owner(folder);
+        let (root, relative) = self.owner(folder);
         let mut is_hidden = root.cairnignore_filter();
-        for entry in
-            ignore::WalkBuilder::new(root.native(&own)).standard_filters(false).build().flatten()
+        for entry in ignore::WalkBuilder::new(root.native(&relative))
+            .standard_filters(false)
+            .build()
+            .flatten()
         {
             let why = match root.relative(entry.path()) {
                 None => "it holds a git repository",
-                Some(_) if classify::is_secret_place(entry.path()) => "it holds secrets",
+                Some(_) if classify::is_in_secret_location(entry.path()) => "it holds secrets",
                 Some(path) if self.enforces_cairnignore && is_hidden(&path) => {
                     "it holds files that .cairnignore hides"
                 }
@@ -109,7 +113,8 @@ impl Roots {
         Ok(Step::Replace { path: native, before, after: Content::Absent })
     }
 
-    /// Whoever cannot read a file must not lose it, or read it under another name.
+    /// Refuses to change a protected path. Whoever cannot read a file must not lose it, or read it
+    /// under another name.
     fn check_changeable(&self, path: &RepoPath) -> Result<()> {
         let native = self.native(path);
         let is_secret = || {

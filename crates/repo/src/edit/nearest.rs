@@ -1,4 +1,4 @@
-//! The lines that a search text which matches nothing was most likely meant for.
+//! Finds the lines that a failed search text was most likely meant to match.
 
 use std::{collections::HashMap, fmt::Write};
 
@@ -9,12 +9,12 @@ const MAX_LINE_BYTES: usize = 300;
 /// A line that the search text has more often than this says little about where it is.
 const MAX_REPEATS: usize = 8;
 const MAX_TIES: usize = 100;
-const MIN_LIKENESS: f64 = 0.4;
+const MIN_SIMILARITY: f64 = 0.4;
 
 pub(super) fn describe(text: &str, search: &str) -> String {
     let lines: Vec<&str> = text.lines().collect();
     let wanted: Vec<&str> = search.lines().collect();
-    let Some(start) = by_equal_lines(&lines, &wanted).or_else(|| by_likeness(&lines, &wanted))
+    let Some(start) = by_equal_lines(&lines, &wanted).or_else(|| by_similarity(&lines, &wanted))
     else {
         return "Nothing there is like it; read the file again.".to_owned();
     };
@@ -41,7 +41,8 @@ pub(super) fn describe(text: &str, search: &str) -> String {
     description
 }
 
-/// Each line that both have votes, by its length, for the start that would put it there.
+/// Finds the likeliest start. Each line that both texts have votes, by its length, for the start
+/// that would align it.
 fn by_equal_lines(lines: &[&str], wanted: &[&str]) -> Option<usize> {
     let mut offsets: HashMap<&str, Vec<usize>> = HashMap::new();
     for (at, line) in
@@ -60,32 +61,34 @@ fn by_equal_lines(lines: &[&str], wanted: &[&str]) -> Option<usize> {
         votes.into_iter().filter(|(_, votes)| *votes == most).map(|(start, _)| start).collect();
     tied.sort_unstable();
     // Where the equal lines do not decide, the others do.
-    let likeness = |start: &usize| {
+    let similarity = |start: &usize| {
         let pairs = lines[*start..].iter().zip(wanted).take(MAX_LINES_SHOWN);
-        pairs.map(|(line, wanted)| strsim::sorensen_dice(&plain(line), &plain(wanted))).sum::<f64>()
+        pairs
+            .map(|(line, wanted)| strsim::sorensen_dice(&comparable(line), &comparable(wanted)))
+            .sum::<f64>()
     };
-    tied.into_iter().take(MAX_TIES).rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    tied.into_iter().take(MAX_TIES).rev().max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
 }
 
-fn by_likeness(lines: &[&str], wanted: &[&str]) -> Option<usize> {
+fn by_similarity(lines: &[&str], wanted: &[&str]) -> Option<usize> {
     let (offset, longest) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
-    let longest = plain(longest);
+    let longest = comparable(longest);
     let (best, at) = lines
         .iter()
-        .map(|line| likeness_of_part(&plain(line), &longest))
+        .map(|line| partial_similarity(&comparable(line), &longest))
         .zip(0..lines.len())
         .rev()
         .max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (best >= MIN_LIKENESS).then(|| at.saturating_sub(offset))
+    (best >= MIN_SIMILARITY).then(|| at.saturating_sub(offset))
 }
 
 /// A search text is often a few words out of a long line, whose other words must not count much.
-fn likeness_of_part(line: &str, part: &str) -> f64 {
+fn partial_similarity(line: &str, part: &str) -> f64 {
     let of_whole = strsim::sorensen_dice(line, part);
     let share_found = of_whole * (line.len() + part.len()) as f64 / (2 * part.len().max(1)) as f64;
     (of_whole + 2.0 * share_found.min(1.0)) / 3.0
 }
 
-fn plain(line: &str) -> String {
+fn comparable(line: &str) -> String {
     truncate(line.trim(), MAX_LINE_BYTES).to_lowercase()
 }

@@ -8,12 +8,12 @@ use std::{
 use super::{Content, EditError, OnConflict, Step, merge_contents};
 use crate::real_path;
 
-/// Its paths are absolute.
+/// The planned content of several files. All paths are absolute.
 #[derive(Default)]
 pub struct Rewrite {
     files: BTreeMap<PathBuf, Planned>,
-    /// They are removed if nothing is left in them.
-    spare_folders: BTreeSet<PathBuf>,
+    /// These folders are removed if they end up empty.
+    removable_folders: BTreeSet<PathBuf>,
     wanted_folders: BTreeSet<PathBuf>,
     clashes: BTreeSet<PathBuf>,
 }
@@ -24,32 +24,37 @@ struct Planned {
 }
 
 impl Rewrite {
-    /// One that takes back all of a change's steps, which are oldest first.
+    /// Plans the undoing of all of a change's steps, which are given oldest first.
     pub fn taking_back(steps: &[Step]) -> Result<Self, EditError> {
         let mut rewrite = Self::default();
-        steps.iter().rev().try_for_each(|it| rewrite.take_back(it)).map(|()| rewrite)
+        for step in steps.iter().rev() {
+            rewrite.take_back(step)?;
+        }
+        Ok(rewrite)
     }
 
-    /// Takes back one step, and keeps what has been written since. Give the newest step first. It
-    /// does nothing to a step that never ran, or has been taken back already.
+    /// Undoes one step, and keeps what has been written since. Pass the newest step first. A step
+    /// that never ran, or is already undone, has no effect.
     pub fn take_back(&mut self, step: &Step) -> Result<(), EditError> {
         match step {
             Step::Replace { path, after: Content::Folder, .. } => {
                 self.wanted_folders.remove(path);
-                self.spare_folders.insert(path.clone());
+                self.removable_folders.insert(path.clone());
             }
             Step::Replace { path, before: Content::Folder, .. } => {
                 self.wanted_folders.insert(path.clone());
             }
             Step::Replace { path, before, after } => {
                 let now = &mut self.file(path)?.wanted;
-                // Someone has deleted it since, and it stays deleted.
+                // A file that someone has deleted since stays deleted.
                 if *now == Content::Absent && *after != Content::Absent {
                     return Ok(());
                 }
-                match merge_contents(after, now, before, OnConflict::KeepOurs) {
-                    merged if merged.has_conflict => drop(self.clashes.insert(path.clone())),
-                    merged => *now = merged.content,
+                let merged = merge_contents(after, now, before, OnConflict::KeepOurs);
+                if merged.has_conflict {
+                    self.clashes.insert(path.clone());
+                } else {
+                    *now = merged.content;
                 }
             }
             Step::Move { from, to, .. } => self.move_back(from, to)?,
@@ -57,25 +62,26 @@ impl Rewrite {
         Ok(())
     }
 
-    /// The files in which later work is on the same lines as a step to be taken back.
+    /// The files in which later work conflicts with a step that is to be undone.
     pub fn clashes(&self) -> &BTreeSet<PathBuf> {
         &self.clashes
     }
 
-    /// The files that it would change.
+    /// The files that this rewrite would change.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.files.iter().filter(|(_, it)| it.found != it.wanted).map(|(path, _)| path.as_path())
     }
 
-    /// What it would write at `path`, if anything.
+    /// What this rewrite would write at `path`, if anything.
     pub fn outcome(&self, path: &Path) -> Option<&Content> {
         self.files.get(path).filter(|it| it.found != it.wanted).map(|it| &it.wanted)
     }
 
-    /// Has `content` written at `path`, whatever is there.
+    /// Plans to write `content` at `path`, whatever is there.
     pub fn set(&mut self, path: &Path, content: Content) -> Result<(), EditError> {
         self.clashes.remove(path);
-        self.slot(path).map(|slot| *slot = content)
+        *self.slot(path)? = content;
+        Ok(())
     }
 
     /// Leaves that file as it is on disk.
@@ -84,17 +90,19 @@ impl Rewrite {
         self.clashes.remove(path);
     }
 
-    /// Has the folders between `top` and `path` removed if they end up empty, as git does.
+    /// Plans to remove the folders between `top` and `path` if they end up empty, as git does.
     pub fn drop_empty_folders(&mut self, top: &Path, path: &Path) {
         let folders = path.ancestors().skip(1).take_while(|it| *it != top);
-        self.spare_folders.extend(folders.map(PathBuf::from));
+        self.removable_folders.extend(folders.map(PathBuf::from));
     }
 
     pub fn into_steps(self) -> Vec<Step> {
         let replace =
             |path: &PathBuf, before, after| Step::Replace { path: path.clone(), before, after };
-        let (mut steps, mut writes, mut needed) = (Vec::new(), Vec::new(), self.wanted_folders);
-        let mut spare = self.spare_folders;
+        let mut steps = Vec::new();
+        let mut writes = Vec::new();
+        let mut needed = self.wanted_folders;
+        let mut removable = self.removable_folders;
         for (path, Planned { mut found, wanted }) in self.files {
             if found == wanted {
                 continue;
@@ -106,7 +114,7 @@ impl Rewrite {
             }
             if wanted != Content::Absent {
                 needed.extend(path.parent().map(PathBuf::from));
-                spare.insert(path.clone());
+                removable.insert(path.clone());
                 writes.push(replace(&path, found, wanted));
             }
         }
@@ -115,7 +123,7 @@ impl Rewrite {
         let is_folder = |path: &PathBuf| path.is_dir() && real_path(path) == *path;
         let removed: BTreeSet<&Path> = steps.iter().map(Step::path).collect();
         let mut emptied: BTreeSet<PathBuf> = BTreeSet::new();
-        for folder in spare.iter().rev().filter(|it| !needed.contains(*it) && is_folder(it)) {
+        for folder in removable.iter().rev().filter(|it| !needed.contains(*it) && is_folder(it)) {
             let mut entries = folder.read_dir().into_iter().flatten().flatten().map(|it| it.path());
             if entries.all(|it| removed.contains(it.as_path()) || emptied.contains(&it)) {
                 emptied.insert(folder.clone());
@@ -128,7 +136,8 @@ impl Rewrite {
         steps
     }
 
-    /// What is at `path` now, and a place for what is to be there.
+    /// Returns the planned content of `path`, to be read or changed. At first it is what is on
+    /// disk.
     pub(crate) fn slot(&mut self, path: &Path) -> Result<&mut Content, EditError> {
         Ok(&mut self.file(path)?.wanted)
     }
@@ -144,12 +153,12 @@ impl Rewrite {
         })
     }
 
-    /// A folder goes back with whatever it holds now.
+    /// Undoes a move. A folder goes back with whatever it holds now.
     fn move_back(&mut self, from: &Path, to: &Path) -> Result<(), EditError> {
         if to.is_dir() && !to.is_symlink() {
             for entry in ignore::WalkBuilder::new(to).standard_filters(false).build().flatten() {
                 if entry.file_type().is_some_and(|it| it.is_dir()) {
-                    self.spare_folders.insert(entry.into_path());
+                    self.removable_folders.insert(entry.into_path());
                 } else {
                     self.file(entry.path())?;
                 }

@@ -23,7 +23,7 @@ pub enum Content {
     Folder,
 }
 
-/// Its paths are absolute, with no link among their folders.
+/// One reversible change. Its paths are absolute, with no link among their folders.
 #[derive(Clone, Debug)]
 pub enum Step {
     Replace {
@@ -31,7 +31,7 @@ pub enum Step {
         before: Content,
         after: Content,
     },
-    /// Only a file has a version.
+    /// `version` is set only if a file is moved.
     Move {
         from: PathBuf,
         to: PathBuf,
@@ -39,18 +39,19 @@ pub enum Step {
     },
 }
 
-/// Runs all of `steps`, or takes back those that ran.
+/// Runs all of `steps`. If one fails, those that ran are undone.
 pub fn carry_out(steps: &[Step]) -> Result<(), EditError> {
     for (done, step) in steps.iter().enumerate() {
         if let Err(cause) = step.run() {
-            return Err(
-                match steps[..done].iter().rev().try_for_each(|step| step.inverse().run()) {
-                    Ok(()) => cause,
-                    Err(rollback) => {
-                        EditError::HalfDone { cause: cause.into(), rollback: rollback.into() }
-                    }
-                },
-            );
+            for step in steps[..done].iter().rev() {
+                if let Err(rollback) = step.inverse().run() {
+                    return Err(EditError::HalfDone {
+                        cause: cause.into(),
+                        rollback: rollback.into(),
+                    });
+                }
+            }
+            return Err(cause);
         }
     }
     Ok(())
@@ -80,7 +81,8 @@ impl Content {
         }
     }
 
-    /// As git sees it: a folder is no file, and there is nothing behind a link to a folder.
+    /// Reads `path` as git sees it: a folder counts as absent, and so does anything behind a link
+    /// to a folder.
     pub fn file_at(path: &Path) -> Result<Self, EditError> {
         if path.parent().is_some_and(|folder| real_path(folder) != folder) {
             return Ok(Self::Absent);
@@ -92,14 +94,17 @@ impl Content {
         if let Self::File { bytes, .. } = self { Some(bytes) } else { None }
     }
 
-    /// Empty for what is no file.
+    /// The decoded text of a file. Anything else has an empty text.
     pub fn text(&self) -> String {
         crate::decode_text(self.bytes().unwrap_or_default().to_vec())
     }
 
-    /// Whether they are equal but for their modes.
+    /// Whether the two contents are equal, apart from their modes.
     pub fn has_same_data(&self, other: &Self) -> bool {
-        self.bytes().zip(other.bytes()).map_or_else(|| self == other, |(one, other)| one == other)
+        match (self.bytes(), other.bytes()) {
+            (Some(bytes), Some(other_bytes)) => bytes == other_bytes,
+            _ => self == other,
+        }
     }
 
     pub(crate) fn is_executable(&self) -> bool {
@@ -116,7 +121,7 @@ impl Step {
         Self::Move { version: version_at(&from), from, to }
     }
 
-    /// Where its result is.
+    /// The path that holds this step's result.
     pub fn path(&self) -> &Path {
         let (Self::Replace { path, .. } | Self::Move { to: path, .. }) = self;
         path
@@ -131,7 +136,7 @@ impl Step {
         }
     }
 
-    /// The path at which things are not as this step expects them, if there is one.
+    /// Returns a path that is not in the state that this step expects, if there is one.
     pub fn obstacle(&self) -> Option<&Path> {
         let (path, is_as_expected) = match self {
             Self::Replace { path, before, .. } => (path, before.is_at(path)),
@@ -150,12 +155,10 @@ impl Step {
         };
         let folder_of = |path: &Path| path.parent().unwrap_or(path).to_owned();
         // A folder may have become a link out of the roots since this was planned.
-        if let Some(folder) = [source, target]
-            .map(|path| folder_of(path))
-            .into_iter()
-            .find(|folder| real_path(folder) != *folder)
-        {
-            return Err(EditError::Changed(folder));
+        for folder in [folder_of(source), folder_of(target)] {
+            if real_path(&folder) != folder {
+                return Err(EditError::Changed(folder));
+            }
         }
         let _lock = write::lock_folder_of(source);
         let check = || self.obstacle().map_or(Ok(()), |path| Err(EditError::Changed(path.into())));
@@ -179,20 +182,23 @@ impl Step {
                 outcome => outcome.map_err(failed(path)),
             },
             Self::Replace { path, after: Content::Absent, .. } => {
-                check().and_then(|()| fs::remove_file(path).map_err(failed(path)))
+                check()?;
+                fs::remove_file(path).map_err(failed(path))
             }
             Self::Replace { path, after: Content::Link(leads_to), .. } => {
                 check()?;
-                let made = fs::create_dir_all(folder_of(path));
-                made.and_then(|()| platform::make_link(leads_to, path)).map_err(failed(path))
+                fs::create_dir_all(folder_of(path)).map_err(failed(path))?;
+                platform::make_link(leads_to, path).map_err(failed(path))
             }
             Self::Replace { path, before, after: after @ Content::File { bytes, mode } } => {
                 let keeps_mode =
                     before.bytes().is_some() && before.is_executable() == after.is_executable();
-                write::write_file(path, bytes, mode.filter(|_| !keeps_mode), &check)
+                let new_mode = if keeps_mode { None } else { *mode };
+                write::write_file(path, bytes, new_mode, &check)
             }
             Self::Move { from, to, .. } => {
-                check().and_then(|()| write::rename(from, to).map_err(failed(from)))
+                check()?;
+                write::rename(from, to).map_err(failed(from))
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Puts bytes in a file's place in one step, keeping all else about the file.
+//! Replaces a file's bytes atomically, keeping everything else about the file.
 
 use std::{
     fs::{self, File},
@@ -11,7 +11,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{EditError, error::failed};
 use crate::{git_folder, platform};
 
-/// In a file's own folder, where git's folder is on another disk or there is none.
+/// New content is staged in this folder beside the file, if git's folder is missing or on another
+/// disk.
 const STAGING_FOLDER: &str = ".cairn-staging";
 
 /// The caller holds the lock on the file's folder. `check` runs last, so that a writer that takes
@@ -25,10 +26,10 @@ pub(super) fn write_file(
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder).map_err(failed(path))?;
     let write = |staged: &Path| {
-        let way = stage(staged, path, bytes, mode).map_err(failed(path));
-        let outcome = way.and_then(|way| {
+        let method = stage(staged, path, bytes, mode).map_err(failed(path));
+        let outcome = method.and_then(|method| {
             check()?;
-            way.commit(staged, path, bytes).map_err(failed(path))
+            method.commit(staged, path, bytes).map_err(failed(path))
         });
         let _ = fs::remove_file(staged);
         outcome
@@ -45,18 +46,21 @@ pub(super) fn write_file(
     outcome
 }
 
-/// Whatever it holds now. For a file that the user has asked to be written.
+/// Writes a file whatever it holds now. Use this for a file that the user has asked to be written.
 pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<(), EditError> {
     let _lock = lock_folder_of(path);
     write_file(path, bytes, None, &|| Ok(()))
 }
 
-/// Keeps out every other Cairn, also one with another home. Not all systems lock folders.
+/// Locks the folder of `path` against every other Cairn process, even one with another home. Not
+/// all systems can lock folders.
 pub(super) fn lock_folder_of(path: &Path) -> io::Result<File> {
-    File::open(path.parent().unwrap_or(path)).and_then(|folder| folder.lock().map(|()| folder))
+    let folder = File::open(path.parent().unwrap_or(path))?;
+    folder.lock()?;
+    Ok(folder)
 }
 
-/// Removes what a write to `path` has left, if it was cut off.
+/// Removes the staged files that an interrupted write to `path` has left.
 pub fn remove_staged(path: &Path) {
     let beside = staged_beside(path);
     for staged in staged_in_git_folder(path).iter().chain([&beside]) {
@@ -72,7 +76,7 @@ fn staged_in_git_folder(path: &Path) -> Option<PathBuf> {
     Some(path.ancestors().skip(1).find_map(git_folder)?.join(staged_name(path)))
 }
 
-/// Git looks into no folder of that name.
+/// Git never looks into a folder called `.git`.
 fn staged_beside(path: &Path) -> PathBuf {
     path.with_file_name(STAGING_FOLDER).join(".git").join(staged_name(path))
 }
@@ -81,28 +85,32 @@ fn staged_name(path: &Path) -> String {
     format!("cairn-staged-{:016x}", xxh3_64(path.as_os_str().as_encoded_bytes()))
 }
 
-enum Way {
+enum WriteMethod {
     Create,
     Replace,
-    /// A new file could not stand in for this one: it has other names, or another owner.
+    /// Write in place, because the file has other hard links or an owner that cannot be copied.
     Overwrite(Option<u32>),
 }
 
-fn stage(staged: &Path, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<Way> {
+fn stage(staged: &Path, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<WriteMethod> {
     let existing = fs::symlink_metadata(path).ok();
     let _ = fs::remove_file(staged);
     let mut file = platform::new_file(staged, existing.is_none() && mode.is_none())?;
-    if existing.as_ref().is_some_and(|it| !platform::take_identity(&file, path, it)) {
-        return Ok(Way::Overwrite(mode));
+    if existing.as_ref().is_some_and(|it| !platform::copy_ownership(&file, path, it)) {
+        return Ok(WriteMethod::Overwrite(mode));
     }
     file.write_all(bytes)?;
-    existing.as_ref().map(|it| file.set_permissions(it.permissions())).transpose()?;
-    mode.map(|mode| platform::set_mode(&file, mode)).transpose()?;
+    if let Some(existing) = &existing {
+        file.set_permissions(existing.permissions())?;
+    }
+    if let Some(mode) = mode {
+        platform::set_mode(&file, mode)?;
+    }
     file.sync_all()?;
-    Ok(if existing.is_some() { Way::Replace } else { Way::Create })
+    Ok(if existing.is_some() { WriteMethod::Replace } else { WriteMethod::Create })
 }
 
-impl Way {
+impl WriteMethod {
     fn commit(self, staged: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
         match self {
             Self::Create => Ok(tempfile::TempPath::try_from_path(staged)?.persist_noclobber(path)?),
@@ -110,13 +118,16 @@ impl Way {
             Self::Overwrite(mode) => {
                 let before = fs::read(path)?;
                 overwrite(path, bytes).inspect_err(|_| drop(overwrite(path, &before)))?;
-                mode.map_or(Ok(()), |mode| platform::set_mode(&File::open(path)?, mode))
+                if let Some(mode) = mode {
+                    platform::set_mode(&File::open(path)?, mode)?;
+                }
+                Ok(())
             }
         }
     }
 }
 
-/// Roots may be on different disks, where only a file can be carried over.
+/// Renames a path. Roots may be on different disks, and only a file can be moved between those.
 pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     match fs::rename(from, to) {
@@ -130,7 +141,8 @@ pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// Cut to length afterwards, so that a full disk still has room for the old content.
+/// Writes in place. The file is truncated afterwards, so that a full disk still has room for the
+/// old content.
 fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = File::options().write(true).open(path)?;
     file.write_all(bytes)?;

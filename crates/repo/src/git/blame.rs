@@ -9,13 +9,13 @@ use crate::{Access, LineRange, Lines, RepoPath, Result, Roots};
 #[derive(Debug, Serialize)]
 pub struct BlamedLines {
     pub lines: LineRange,
-    /// `None` for lines that are not committed yet.
+    /// The commit, or `None` for lines that are not committed yet.
     pub commit: Option<Commit>,
     pub text: String,
 }
 
 impl Roots {
-    /// Of the working tree, or of `revision`. No ranges stand for the whole file.
+    /// Blames a file in the working tree, or in `revision`. No ranges stand for the whole file.
     pub fn blame(
         &self,
         path: &RepoPath,
@@ -28,13 +28,16 @@ impl Roots {
             Some(revision) => self.read_at(path, revision)?,
             None => self.read(path, Access::Named)?,
         };
-        let (lines, (root, own)) = (Lines::new(&file.text), self.owner(path));
+        let lines = Lines::new(&file.text);
+        let (root, relative) = self.owner(path);
         let options = ["blame", "--incremental", "--no-textconv", "--encoding=UTF-8"];
         let mut arguments = Vec::from(options.map(OsString::from));
         let option = |range: &LineRange| format!("-L{},{}", range.first, range.last).into();
         arguments.extend(lines.clamp(path, ranges)?.iter().map(option));
-        arguments.extend(revision.map(|name| commit(root, name)).transpose()?.map(OsString::from));
-        arguments.extend(["--".into(), own.to_native().into()]);
+        if let Some(revision) = revision {
+            arguments.push(commit(root, revision)?.into());
+        }
+        arguments.extend(["--".into(), relative.to_native().into()]);
         // `blame.ignoreRevsFile` is often set for all repositories, and is fatal where it is missing.
         let output = run(root, &arguments).or_else(|_| {
             arguments.insert(1, "--no-ignore-revs-file".into());
@@ -44,17 +47,23 @@ impl Roots {
         runs.sort_unstable();
         let blamed = |(range, id): (LineRange, String)| BlamedLines {
             lines: range,
-            commit: commits.get(&id).filter(|_| id.contains(|digit| digit != '0')).cloned(),
+            // Git gives uncommitted lines an id of zeros.
+            commit: if id.contains(|digit| digit != '0') {
+                commits.get(&id).cloned()
+            } else {
+                None
+            },
             text: lines.slice(range).to_owned(),
         };
         Ok(runs.into_iter().map(blamed).collect())
     }
 }
 
-/// Each run opens with `ID OLD_LINE LINE COUNT` and ends with `filename`. A commit's details come
-/// with its first run only.
+/// Parses `git blame --incremental`. Each run opens with `ID OLD_LINE LINE COUNT` and ends with
+/// `filename`. A commit's details come with its first run only.
 fn parse(output: &str) -> (Vec<(LineRange, String)>, HashMap<String, Commit>) {
-    let (mut runs, mut commits) = (Vec::new(), HashMap::new());
+    let mut runs = Vec::new();
+    let mut commits = HashMap::new();
     let mut lines = output.lines();
     while let Some(opening) = lines.next() {
         let [id, _, first, count] = *opening.split(' ').collect::<Vec<_>>() else { continue };

@@ -24,14 +24,14 @@ impl Comparison {
             run_for_line(root, &["merge-base", &commit(one)?, &commit(other)?])
                 .map_err(|_| bad("the two sides have no commit in common"))
         };
-        let commit_or_nothing = |name: &str| match find_commit(root, name)? {
+        let commit_or_empty_tree = |name: &str| match find_commit(root, name)? {
             Some(id) => Ok(id),
             None => run_for_line(root, &["hash-object", "-t", "tree", "--stdin"]),
         };
         Ok(match spec {
             "" => return Err(bad(FORMS)),
-            "uncommitted" => Self::Since(commit_or_nothing("HEAD")?),
-            "staged" => Self::Staged(commit_or_nothing("HEAD")?),
+            "uncommitted" => Self::Since(commit_or_empty_tree("HEAD")?),
+            "staged" => Self::Staged(commit_or_empty_tree("HEAD")?),
             "unstaged" => Self::Unstaged,
             _ if let Some(count) = spec.strip_prefix("back:") => {
                 let count: u32 =
@@ -41,7 +41,7 @@ impl Comparison {
             }
             _ if let Some(name) = spec.strip_suffix("^!") => {
                 let id = commit(name)?;
-                Self::Between(commit_or_nothing(&format!("{id}^"))?, id)
+                Self::Between(commit_or_empty_tree(&format!("{id}^"))?, id)
             }
             _ if let Some((from, to)) = spec.split_once("...") => {
                 Self::Between(merge_base(from, to)?, commit(to)?)
@@ -53,7 +53,8 @@ impl Comparison {
         })
     }
 
-    /// Plumbing commands: unlike `git diff`, they read no display settings and take no index lock.
+    /// Returns git's arguments. They use plumbing, which unlike `git diff` reads no display
+    /// settings and takes no index lock.
     pub(super) fn arguments(&self) -> Vec<&str> {
         let (command, sides): (&[&str], Vec<&str>) = match self {
             Self::Since(base) => (&["diff-index"], vec![base]),
@@ -70,7 +71,7 @@ pub(super) fn commit(root: &Root, name: &str) -> Result<String> {
     find_commit(root, name)?.ok_or_else(|| Error::BadRevision(name.to_owned()))
 }
 
-/// `main` stands for the trunk, whatever this repository calls it.
+/// Resolves a name to a commit id. `main` stands for the trunk, whatever this repository calls it.
 pub(crate) fn find_commit(root: &Root, name: &str) -> Result<Option<String>> {
     let candidates: &[&str] = match name {
         "" => &["HEAD"],

@@ -34,7 +34,8 @@ impl Roots {
             },
             other => other,
         })?;
-        let (mut diff, mut failures) = (Diff::default(), Vec::new());
+        let mut diff = Diff::default();
+        let mut failures = Vec::new();
         for repository in &repositories {
             match repository.add_changes(spec, &mut diff) {
                 // A branch need not exist in every root.
@@ -63,7 +64,8 @@ impl Repository<'_> {
                 if self.named.contains(&qualified) { Access::Named } else { Access::Listed };
             SourceFile::read(&root.native(path), &qualified, access)
         };
-        let output = run_up_to(root, &self.narrowed(&comparison.arguments()), MAX_DIFF_BYTES)?;
+        let output =
+            run_up_to(root, &self.with_pathspecs(&comparison.arguments()), MAX_DIFF_BYTES)?;
         let mut sections = split_sections(&output);
         if output.len() > MAX_DIFF_BYTES {
             let (_, path) = section_paths(sections.pop().unwrap_or_default());
@@ -103,18 +105,18 @@ impl Repository<'_> {
         }
         if let Comparison::Since(_) = comparison {
             let mut room = MAX_DIFF_BYTES.saturating_sub(output.len());
-            let untracked = self.narrowed(&["ls-files", "-z", "-o", "--exclude-standard"]);
-            for own in split_paths(&run(root, &untracked)?) {
+            let untracked = self.with_pathspecs(&["ls-files", "-z", "-o", "--exclude-standard"]);
+            for relative in split_paths(&run(root, &untracked)?) {
                 root.cancellation.check()?;
-                let own = RepoPath::from_bytes(&own);
-                let path = root.qualified(&own);
-                match read(&own) {
-                    _ if is_hidden(&own) => {
+                let relative = RepoPath::from_bytes(&relative);
+                let path = root.qualified(&relative);
+                match read(&relative) {
+                    _ if is_hidden(&relative) => {
                         diff.skipped.push(left_out_of_diff(&path, Reason::Cairnignore))
                     }
                     Ok(file) if file.text.len() <= room => {
                         room -= file.text.len();
-                        diff.add(path, &patch_that_adds(&file, &root.native(&own)));
+                        diff.add(path, &patch_that_adds(&file, &root.native(&relative)));
                     }
                     Ok(_) => diff.skipped.push(left_out_of_diff(&path, Reason::OverLimit)),
                     Err(skipped) => diff.skipped.push(left_out_of_diff(&path, skipped.reason)),
@@ -130,15 +132,17 @@ impl Repository<'_> {
             return patch;
         }
         let (header, hunks) = patch.split_at(patch.find("\n@@ ").unwrap_or(patch.len()));
-        let name_sides = |header: String, (side, path): (&str, &RepoPath)| {
-            header.replace(&format!(" {side}/{path}"), &format!(" {side}/{}/{path}", self.name()))
-        };
-        [("a", old), ("b", new)].into_iter().fold(header.to_owned(), name_sides) + hunks
+        let mut header = header.to_owned();
+        for (side, path) in [("a", old), ("b", new)] {
+            header = header
+                .replace(&format!(" {side}/{path}"), &format!(" {side}/{}/{path}", self.name()));
+        }
+        header + hunks
     }
 }
 
 impl Patch {
-    /// How many lines it adds, and how many it removes.
+    /// How many lines the patch adds, and how many it removes.
     pub fn line_counts(&self) -> (usize, usize) {
         let lines = || self.text.lines().skip_while(|line| !line.starts_with("@@"));
         let count = |mark| lines().filter(|line| line.starts_with(mark)).count();
@@ -192,7 +196,8 @@ fn patch_that_adds(file: &SourceFile, native: &Path) -> String {
     patch
 }
 
-/// Every line of content has a prefix, so a header at the start of a line is a real one.
+/// Splits a diff by file. Every line of content has a prefix, so a header at the start of a line is
+/// a real one.
 fn split_sections(output: &[u8]) -> Vec<&[u8]> {
     let headers = memchr::memmem::find_iter(output, HEADER);
     let mut bounds: Vec<usize> = headers.filter(|at| *at == 0 || output[at - 1] == b'\n').collect();
@@ -200,7 +205,7 @@ fn split_sections(output: &[u8]) -> Vec<&[u8]> {
     bounds.windows(2).map(|pair| &output[pair[0]..pair[1]]).collect()
 }
 
-/// The path before and after. Patches have no `-z` form, so git's quoting is undone here.
+/// Returns a patch's old and new path. Patches have no `-z` form, so git's quoting is undone here.
 fn section_paths(section: &[u8]) -> (RepoPath, RepoPath) {
     let head = || section.split(|byte| *byte == b'\n').take(6);
     let field = |name: &[u8]| head().find_map(|line| line.strip_prefix(name));

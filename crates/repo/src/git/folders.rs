@@ -7,7 +7,8 @@ use std::{
 
 use crate::{path_from_bytes, real_path};
 
-/// Git's folder for the working tree whose top is `top`. A linked worktree's is inside the common one.
+/// The git folder of the working tree at `top`. That of a linked worktree is inside the common git
+/// folder.
 pub fn git_folder(top: &Path) -> Option<PathBuf> {
     let entry = top.join(".git");
     let folder = match fs::read(&entry) {

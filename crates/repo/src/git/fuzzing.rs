@@ -1,4 +1,4 @@
-//! Only in the fuzzer's build, where its input stands in for what git prints.
+//! Lets the fuzzer's input stand in for what git prints. Only the fuzzer's build has this module.
 
 use std::{
     collections::VecDeque,
@@ -8,7 +8,7 @@ use std::{
 
 static ANSWERS: Mutex<VecDeque<Vec<u8>>> = Mutex::new(VecDeque::new());
 
-/// One for each of the next commands. Later ones print nothing.
+/// Sets the output of each of the next git commands. Later commands print nothing.
 pub fn answer_for_git(answers: Vec<Vec<u8>>) {
     *ANSWERS.lock().expect("no thread has panicked") = answers.into();
 }

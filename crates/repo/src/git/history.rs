@@ -20,7 +20,7 @@ use crate::{
 pub struct Commit {
     pub id: String,
     pub author: String,
-    /// As `2026-03-01`, in the author's time zone.
+    /// The date in the author's time zone, such as `2026-03-01`.
     pub date: String,
     pub subject: String,
     pub body: String,
@@ -41,7 +41,7 @@ impl Repository<'_> {
         }
     }
 
-    /// The newest commits among those whose changes the diff for `spec` has.
+    /// The newest of the commits whose changes are in the diff for `spec`.
     pub fn log_of_comparison(&self, spec: &str, count: usize) -> Result<Vec<Commit>> {
         match Comparison::resolve(self.root, spec)? {
             Comparison::Between(from, to) => self.history(&format!("{from}..{to}"), count),
@@ -56,7 +56,7 @@ impl Repository<'_> {
     }
 
     fn history(&self, revisions: &str, count: usize) -> Result<Vec<Commit>> {
-        let mut selection = self.narrowed(&[revisions]);
+        let mut selection = self.with_pathspecs(&[revisions]);
         // At the top, a path would hide merges and empty commits.
         if self.pathspecs.is_empty() && !prefix(self.root)?.is_empty() {
             selection.push(".".into());
@@ -64,7 +64,8 @@ impl Repository<'_> {
         self.describe(&selection, count)
     }
 
-    /// Plumbing: unlike `git log`, it reads no display settings and checks no signatures.
+    /// Reads commits with `git rev-list`, which unlike `git log` reads no display settings and
+    /// checks no signatures.
     fn describe(&self, selection: &[OsString], count: usize) -> Result<Vec<Commit>> {
         let format = "--format=%x00%H%x00%aN%x00%as%x00%s%x00%b%x00";
         let options = ["rev-list", format, "--encoding=UTF-8", &format!("--max-count={count}")];
@@ -83,7 +84,7 @@ impl Repository<'_> {
 }
 
 impl Roots {
-    /// Of all files that any branch has ever had in that folder of the first root.
+    /// The names of all files that any branch has ever had in that folder of the first root.
     pub fn names_in_history(&self, folder: &str) -> Result<Vec<String>> {
         let root = &self.all[0];
         if !super::is_in_repository(root) {
@@ -98,12 +99,12 @@ impl Roots {
 
     /// A file as it was in a commit, under the same rules as one on the disk.
     pub fn read_at(&self, path: &RepoPath, revision: &str) -> Result<SourceFile> {
-        let (root, own) = self.owner(path);
-        if classify::is_secret_place(&self.native(path)) {
+        let (root, relative) = self.owner(path);
+        if classify::is_in_secret_location(&self.native(path)) {
             return Err(Skipped::new(path, Reason::Secret).into());
         }
         let mut object = OsString::from(format!("{}:./", commit(root, revision)?));
-        object.push(own.to_native());
+        object.push(relative.to_native());
         let arguments = ["cat-file".into(), "blob".into(), object];
         let bytes = match run_up_to(root, &arguments, source::MAX_FILE_BYTES as usize) {
             Err(Error::Git { .. }) => {

@@ -25,13 +25,13 @@ pub use status::{Status, StatusEntry};
 pub struct Repository<'a> {
     root: &'a Root,
     pathspecs: Vec<OsString>,
-    /// What the paths lead to, if they are no globs.
+    /// The resolved paths, other than globs.
     named: Vec<RepoPath>,
 }
 
 impl Roots {
-    /// The roots that `paths` lie in, or with no paths all that are in a repository. A path may
-    /// be a glob, or name a file that is gone.
+    /// Returns the repositories of the roots that `paths` lie in, or of all roots if there are no
+    /// paths. A path may be a glob, or name a deleted file.
     pub fn repositories(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Repository<'_>>> {
         let named: Vec<RepoPath> =
             paths.iter().filter_map(|typed| self.resolve_entry(typed.as_ref()).ok()).collect();
@@ -39,12 +39,16 @@ impl Roots {
         let mut repositories: Vec<Repository> = self.all.iter().map(whole).collect();
         for typed in paths.iter().map(AsRef::as_ref) {
             for (root, pathspec) in self.pathspecs(typed)? {
-                let owner = repositories.iter_mut().find(|one| one.root.name == root.name);
-                owner.into_iter().for_each(|owner| owner.pathspecs.push(pathspec.clone()));
+                if let Some(owner) =
+                    repositories.iter_mut().find(|repository| repository.root.name == root.name)
+                {
+                    owner.pathspecs.push(pathspec);
+                }
             }
         }
-        repositories.retain(|one| {
-            is_in_repository(one.root) && (paths.is_empty() || !one.pathspecs.is_empty())
+        repositories.retain(|repository| {
+            is_in_repository(repository.root)
+                && (paths.is_empty() || !repository.pathspecs.is_empty())
         });
         if repositories.is_empty() { Err(Error::NoRepository) } else { Ok(repositories) }
     }
@@ -75,20 +79,20 @@ impl Roots {
 }
 
 impl Repository<'_> {
-    /// Empty if the root is alone.
+    /// The root's name, which is empty if there is only one root.
     pub fn name(&self) -> &RepoPath {
         &self.root.name
     }
 
-    /// `arguments`, then the paths.
-    fn narrowed(&self, arguments: &[&str]) -> Vec<OsString> {
+    /// Appends `--` and the pathspecs to `arguments`.
+    fn with_pathspecs(&self, arguments: &[&str]) -> Vec<OsString> {
         let arguments = arguments.iter().chain(&["--"]).map(OsString::from);
         arguments.chain(self.pathspecs.iter().cloned()).collect()
     }
 }
 
-/// What `git ls-files -co --exclude-standard` gives in the root, sorted. `None` where git has no
-/// view of it: outside a repository, or in a folder that the repository ignores.
+/// Returns the sorted output of `git ls-files -co --exclude-standard` in the root. Returns `None`
+/// outside a repository, or in a folder that the repository ignores.
 pub(crate) fn list_files(root: &Root, only: Option<&RepoPath>) -> Result<Option<Vec<Vec<u8>>>> {
     if !is_in_repository(root) {
         return Ok(None);
@@ -124,7 +128,7 @@ fn run_for_line(root: &Root, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&run(root, arguments)?).trim().to_owned())
 }
 
-/// The way from the top of the repository to the root, with a slash at its end unless it is empty.
+/// The path from the top of the repository to the root, ending in a slash unless it is empty.
 fn prefix(root: &Root) -> Result<Vec<u8>> {
     let mut prefix = run(root, &["rev-parse", "--show-prefix"])?;
     prefix.pop();

@@ -13,7 +13,8 @@ use crate::{Error, Result, root::Root};
 
 const CANCELLATION_POLL: Duration = Duration::from_millis(50);
 
-/// Set inside a git hook or by habit, where they would change which repository or paths are meant.
+/// These variables may be set by a git hook or by the user, and would change which repository or
+/// paths are meant.
 const MISLEADING_VARIABLES: [&str; 8] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -25,7 +26,7 @@ const MISLEADING_VARIABLES: [&str; 8] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
-pub(crate) fn is_harmless(variable: &str) -> bool {
+pub(crate) fn is_safe_to_pass(variable: &str) -> bool {
     variable != "LC_ALL" && !MISLEADING_VARIABLES.contains(&variable)
 }
 
@@ -33,7 +34,8 @@ pub(crate) fn run(root: &Root, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<u8
     run_up_to(root, arguments, usize::MAX - 1)
 }
 
-/// Gives at most one byte more than `limit`, which tells that there was more.
+/// Runs git and returns at most `limit + 1` bytes of output. The extra byte shows that there was
+/// more.
 pub(super) fn run_up_to(
     root: &Root,
     arguments: &[impl AsRef<OsStr>],
@@ -61,28 +63,31 @@ pub(crate) fn finish(
         return Ok(output);
     }
     git.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
-    crate::platform::tie_to_this_process(&mut git);
+    crate::platform::join_process_group(&mut git);
     let mut child = git.spawn().map_err(Error::GitMissing)?;
     if let Some(mut stdin) = child.stdin.take() {
         thread::spawn(move || stdin.write_all(&input));
     }
-    let stdout = read_aside(child.stdout.take(), limit + 1);
-    let stderr = read_aside(child.stderr.take(), usize::MAX);
+    let stdout = read_in_background(child.stdout.take(), limit + 1);
+    let stderr = read_in_background(child.stderr.take(), usize::MAX);
     let stdout = receive(root, &mut child, &stdout)?;
     let stderr = receive(root, &mut child, &stderr)?;
     Ok(Output { status: child.wait().map_err(Error::GitMissing)?, stdout, stderr })
 }
 
-/// Dropping the pipe at `limit` ends a git that has more to say.
-fn read_aside(
+/// Reads a pipe on another thread. Dropping the pipe at `limit` ends a git that has more to print.
+fn read_in_background(
     pipe: Option<impl Read + Send + 'static>,
     limit: usize,
 ) -> Receiver<io::Result<Vec<u8>>> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut bytes = Vec::new();
-        let read = pipe.map(|pipe| pipe.take(limit as u64).read_to_end(&mut bytes));
-        sender.send(read.transpose().map(|_| bytes))
+        let read = match pipe {
+            Some(pipe) => pipe.take(limit as u64).read_to_end(&mut bytes),
+            None => Ok(0),
+        };
+        sender.send(read.map(|_| bytes))
     });
     receiver
 }
@@ -99,7 +104,10 @@ fn receive(
             Err(_) => break Err(Error::Cancelled),
         }
     };
-    outcome.inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))
+    if outcome.is_err() && child.kill().is_ok() {
+        let _ = child.wait();
+    }
+    outcome
 }
 
 pub(crate) fn command(root: &Root) -> Command {

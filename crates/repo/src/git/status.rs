@@ -5,12 +5,12 @@ use crate::{RepoPath, Result};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Status {
-    /// `None` if `HEAD` is detached.
+    /// The branch, or `None` if `HEAD` is detached.
     pub branch: Option<String>,
-    /// `None` before the first commit.
+    /// The id of `HEAD`, or `None` before the first commit.
     pub head: Option<String>,
     pub upstream: Option<String>,
-    /// These two are `None` if the upstream is gone.
+    /// `ahead` and `behind` are `None` if the upstream is gone.
     pub ahead: Option<u32>,
     pub behind: Option<u32>,
     pub staged: Vec<StatusEntry>,
@@ -30,9 +30,12 @@ pub struct StatusEntry {
 impl Repository<'_> {
     pub fn status(&self) -> Result<Status> {
         let options = ["--porcelain=v2", "-z", "--branch", "--untracked-files=all", "--renames"];
-        let mut arguments = self.narrowed(&[&["status"], &options[..]].concat());
-        arguments.extend(self.pathspecs.is_empty().then(|| ".".into()));
-        let (output, prefix) = (run(self.root, &arguments)?, prefix(self.root)?);
+        let mut arguments = self.with_pathspecs(&[&["status"], &options[..]].concat());
+        if self.pathspecs.is_empty() {
+            arguments.push(".".into());
+        }
+        let output = run(self.root, &arguments)?;
+        let prefix = prefix(self.root)?;
         let path = |from_top: &[u8]| {
             self.root.name.join(from_top.strip_prefix(prefix.as_slice()).unwrap_or(from_top))
         };
@@ -83,7 +86,7 @@ impl Status {
                 b'R' => "renamed",
                 _ => "modified",
             };
-            let renamed_from = origin.clone().filter(|_| code == b'R');
+            let renamed_from = if code == b'R' { origin.clone() } else { None };
             entries.push(StatusEntry { path: path.clone(), change, renamed_from });
         }
     }

@@ -1,4 +1,4 @@
-//! Which files there are.
+//! Lists the files of the roots.
 //!
 //! In a repository git decides, so that every kind of exclude and every force-added file counts.
 //! The folders are walked all the same, because git tells nothing of FIFOs, of files gone from the
@@ -14,7 +14,7 @@ pub(crate) use walk::describe_link;
 pub struct Listing {
     /// Regular files, sorted.
     pub files: Vec<RepoPath>,
-    /// Only where one folder is listed: those in it, sorted.
+    /// The subfolders, sorted. This is filled only when a single folder is listed.
     pub folders: Vec<RepoPath>,
     /// Links, special files and what `.cairnignore` hides. What git ignores is not mentioned.
     pub skipped: Vec<Skipped>,
@@ -22,27 +22,27 @@ pub struct Listing {
 }
 
 impl Roots {
-    /// Incomplete if the work is cancelled meanwhile.
+    /// Lists all files. The listing is incomplete if the work is cancelled meanwhile.
     pub fn list(&self) -> Listing {
-        let listings = self.all.iter().map(|root| root.list(None).moved_into(&root.name));
+        let listings = self.all.iter().map(|root| root.list(None).prefixed_with(&root.name));
         self.finish(listings.reduce(Listing::joined).unwrap_or_default())
     }
 
-    /// What [`Self::list`] has directly in that folder, without a walk below it. Outside git, it
-    /// also gives folders in which that finds nothing.
+    /// Lists what is directly in `folder`, without walking below it. Outside git, this includes
+    /// subfolders in which [`Self::list`] finds nothing.
     pub fn list_folder(&self, folder: &RepoPath) -> Listing {
         if folder.as_str().is_empty() && self.all.len() > 1 {
             return Listing { folders: self.names().cloned().collect(), ..Listing::default() };
         }
         let (root, inner) = self.owner(folder);
-        self.finish(root.list(Some(&inner)).moved_into(&root.name))
+        self.finish(root.list(Some(&inner)).prefixed_with(&root.name))
     }
 
     pub(crate) fn list_as_own_root(&self, folder: &RepoPath) -> Listing {
         match Root::open(&self.native(folder)) {
             Ok(mut inner) => {
                 inner.cancellation = self.owner(folder).0.cancellation.clone();
-                self.finish(inner.list(None).moved_into(folder))
+                self.finish(inner.list(None).prefixed_with(folder))
             }
             Err(error) => {
                 let skipped = vec![Skipped::because(folder, Reason::Unreadable, error)];
@@ -53,8 +53,11 @@ impl Roots {
 
     fn finish(&self, mut listing: Listing) -> Listing {
         if self.enforces_cairnignore {
-            let hidden = listing.skipped.iter_mut().filter(|one| one.reason == Reason::Cairnignore);
-            hidden.for_each(|skipped| skipped.detail = None);
+            for skipped in &mut listing.skipped {
+                if skipped.reason == Reason::Cairnignore {
+                    skipped.detail = None;
+                }
+            }
         }
         listing.files.sort_unstable();
         listing.folders.sort_unstable();
@@ -65,7 +68,8 @@ impl Roots {
 
 impl Root {
     fn list(&self, only: Option<&RepoPath>) -> Listing {
-        match if self.honours_gitignore { git::list_files(self, only) } else { Ok(None) } {
+        let by_git = if self.honours_gitignore { git::list_files(self, only) } else { Ok(None) };
+        match by_git {
             Ok(by_git) => walk::walk(self, by_git.as_deref(), only),
             Err(Error::Cancelled) => Listing::default(),
             Err(error) => {
@@ -87,14 +91,12 @@ impl Listing {
         }
     }
 
-    fn moved_into(mut self, folder: &RepoPath) -> Self {
+    fn prefixed_with(mut self, folder: &RepoPath) -> Self {
         if !folder.as_str().is_empty() {
             let skipped = self.skipped.iter_mut().map(|skipped| &mut skipped.path);
-            self.files
-                .iter_mut()
-                .chain(&mut self.folders)
-                .chain(skipped)
-                .for_each(|path| *path = folder.join(path.as_bytes()));
+            for path in self.files.iter_mut().chain(&mut self.folders).chain(skipped) {
+                *path = folder.join(path.as_bytes());
+            }
         }
         self
     }

@@ -17,8 +17,8 @@ use crate::{
 /// Far deeper than any real tree, and shallow enough for a thread's stack.
 const MAX_DEPTH: usize = 200;
 
-/// `by_git` is what git lists, sorted. Without it, `.gitignore` files decide. With `only`, it
-/// gives what is directly in that folder.
+/// Walks a root. `by_git` is what git lists, sorted; without it, `.gitignore` files decide. With
+/// `only`, just the entries directly in that folder are listed.
 pub(super) fn walk(root: &Root, by_git: Option<&[Vec<u8>]>, only: Option<&RepoPath>) -> Listing {
     let cairnignore = Rules::inherited(root.folder(), CAIRNIGNORE);
     let top = RepoPath::default();
@@ -95,7 +95,7 @@ impl<'a> Folder<'a> {
                 folders.extend(self.visit(path, *kind, &mut listing));
             }
         }
-        self.account_for_absent(&entries, &mut listing);
+        self.add_missing(&entries, &mut listing);
         match self.only {
             Some(only) if *only == self.path => {
                 let filled = folders.drain(..).filter(|it| !matches!(it.filter, Filter::Git([])));
@@ -112,7 +112,7 @@ impl<'a> Folder<'a> {
         listing.joined(below.reduce(Listing::default, Listing::joined))
     }
 
-    /// Sorted by name.
+    /// Reads this folder's entries, sorted by name.
     fn entries(&self) -> io::Result<Vec<(OsString, FileType)>> {
         if self.depth > MAX_DEPTH {
             return Err(io::Error::other(format!("more than {MAX_DEPTH} folders deep")));
@@ -139,7 +139,7 @@ impl<'a> Folder<'a> {
         }
     }
 
-    /// Files one entry under `listing`, or returns it as a folder to walk.
+    /// Adds one entry to `listing`, or returns it as a folder to walk.
     fn visit(&self, path: RepoPath, kind: FileType, listing: &mut Listing) -> Option<Folder<'a>> {
         let native = || self.root.native(&path);
         let is_special = !(kind.is_file() || kind.is_dir() || kind.is_symlink());
@@ -153,7 +153,7 @@ impl<'a> Folder<'a> {
                 !paths.is_empty() || self.depth == 0
             }
             Filter::Git(paths) => is_special || contains(paths, path.as_bytes()),
-            Filter::Rules(rules) => !rules.hide(native, kind.is_dir()),
+            Filter::Rules(rules) => !rules.ignores(native, kind.is_dir()),
             Filter::Everything => true,
         };
         if !is_listed {
@@ -161,7 +161,7 @@ impl<'a> Folder<'a> {
         }
         let is_submodule = kind.is_dir()
             && matches!(self.filter, Filter::Git(paths) if contains(paths, path.as_bytes()));
-        if self.cairnignore.hide(native, kind.is_dir()) {
+        if self.cairnignore.ignores(native, kind.is_dir()) {
             if is_submodule || !matches!(filter, Some(Filter::Git([]))) {
                 listing.skipped.push(Skipped::because(
                     &path,
@@ -174,9 +174,9 @@ impl<'a> Folder<'a> {
             listing.skipped.push(Skipped::because(&path, Reason::Submodule, detail));
         } else if kind.is_dir() {
             let filter = filter.unwrap_or_else(|| self.filter.clone());
-            let (root, cairnignore) = (self.root, self.cairnignore.clone());
+            let cairnignore = self.cairnignore.clone();
             return Some(Folder {
-                root,
+                root: self.root,
                 path,
                 depth: self.depth + 1,
                 filter,
@@ -197,8 +197,8 @@ impl<'a> Folder<'a> {
         None
     }
 
-    /// Deals with what git lists here and the folder does not show under that name.
-    fn account_for_absent(&self, entries: &[(OsString, FileType)], listing: &mut Listing) {
+    /// Handles the paths that git lists here but that the folder does not have under that name.
+    fn add_missing(&self, entries: &[(OsString, FileType)], listing: &mut Listing) {
         let Filter::Git(paths) = self.filter else { return };
         let name_start = if self.depth == 0 { 0 } else { self.path.as_bytes().len() + 1 };
         for path in paths {
@@ -210,8 +210,14 @@ impl<'a> Folder<'a> {
             }
             // On macOS and Windows git may spell a name in another case or Unicode form.
             let real = self.root.follow(&platform::path_from_bytes(path));
-            match real.filter(|real| found.is_err() && self.root.native(real).is_file()) {
-                Some(real) if !self.root.cairnignore_filter()(&real) => listing.files.push(real),
+            match real {
+                Some(real)
+                    if found.is_err()
+                        && self.root.native(&real).is_file()
+                        && !self.root.cairnignore_filter()(&real) =>
+                {
+                    listing.files.push(real)
+                }
                 _ => listing.skipped.push(Skipped::because(
                     &RepoPath::from_bytes(path),
                     Reason::Deleted,

@@ -21,7 +21,7 @@ pub(crate) fn holds_private_key(text: &str) -> bool {
     !bodies(text).is_empty()
 }
 
-/// From each key's first base64 to its last. Code that only mentions a header has none.
+/// Finds the base64 body of each key. Code that only mentions a header has none.
 pub(super) fn bodies(text: &str) -> Vec<Range<usize>> {
     let headers: Vec<Range<usize>> =
         HEADER.find_iter(text.as_bytes()).map(|found| found.range()).collect();
@@ -49,8 +49,8 @@ pub(super) fn bodies(text: &str) -> Vec<Range<usize>> {
     headers.iter().enumerate().filter_map(body).collect()
 }
 
-/// A hunk may show the middle of a key and neither end. So in a patch with any sign of a key, all
-/// that could be part of one counts.
+/// Finds parts of keys in a patch. A hunk may show the middle of a key and neither end, so in a
+/// patch with any sign of a key, all that could be part of one counts.
 pub(super) fn fragments(patch: &str) -> Vec<Range<usize>> {
     static LAST_LINE: LazyLock<Regex> =
         LazyLock::new(|| compile(r#"(?m)^[-+ ][ \t"']*([A-Za-z0-9+/]+=+)(?:\\n)?[ "',+]*$"#));

@@ -15,17 +15,18 @@ use values::Origin;
 
 pub const MARKER: &str = "[REDACTED]";
 
-/// The text with each secret replaced by a marker, and the line on which each one starts.
+/// Returns the text with each secret replaced by a marker, and the line on which each secret
+/// starts.
 pub fn redact(text: &str) -> (Cow<'_, str>, Vec<u32>) {
     replace(text, find(text, Origin::Unknown))
 }
 
-/// Likewise for a file's text. Its path says how much it takes to be a secret there.
+/// Like [`redact`], for a file's text. The path decides how much a value must look like a secret.
 pub fn redact_file<'a>(path: &RepoPath, text: &'a str) -> (Cow<'a, str>, Vec<u32>) {
     replace(text, spans(path, text))
 }
 
-/// Where the secrets are, by their starts.
+/// The byte ranges of the secrets in a file's text, in order.
 pub(crate) fn spans(path: &RepoPath, text: &str) -> Vec<Range<usize>> {
     find(text, Origin::of(path.as_str()))
 }
@@ -39,7 +40,7 @@ pub(crate) fn redact_patch<'a>(path: &RepoPath, patch: &'a str) -> Cow<'a, str> 
     replace(patch, secrets.map(after_mark).collect()).0
 }
 
-/// No two of them overlap.
+/// Finds the byte ranges of the secrets. They are sorted and do not overlap.
 fn find(text: &str, origin: Origin) -> Vec<Range<usize>> {
     let mut spans: Vec<_> = shapes::tokens(text).chain(keys::bodies(text)).collect();
     spans.extend(
@@ -48,7 +49,9 @@ fn find(text: &str, origin: Origin) -> Vec<Range<usize>> {
     spans.sort_by_key(|span| span.start);
     spans.dedup_by(|later, earlier| {
         let overlaps = later.start < earlier.end;
-        earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
         overlaps
     });
     spans
@@ -60,7 +63,9 @@ fn replace(text: &str, mut secrets: Vec<Range<usize>>) -> (Cow<'_, str>, Vec<u32
     }
     secrets.sort_by_key(|secret| secret.start);
     let mut clean = String::with_capacity(text.len());
-    let (mut copied, mut line, mut lines) = (0, 1, Vec::new());
+    let mut copied = 0;
+    let mut line = 1;
+    let mut lines = Vec::new();
     for secret in secrets {
         if secret.end <= copied {
             continue;
@@ -86,7 +91,7 @@ pub(crate) fn describe(lines: &[u32]) -> String {
     }
 }
 
-/// A marker for each line of `secret`. A diff's `+`, `-` or space before a line stays.
+/// Writes a marker for each line of `secret`. A diff's `+`, `-` or space before a line stays.
 fn blank(secret: &str, output: &mut String) {
     for (index, line) in secret.split('\n').enumerate() {
         if index > 0 {

@@ -9,9 +9,9 @@ use super::{
     values::{Origin, Strength, is_name},
 };
 
-/// No secret is longer, and a line may be.
+/// Only this much of a line is examined, since no secret is longer.
 const MAX_BYTES: usize = 2000;
-/// What may stand before `key` in the name of one that is secret.
+/// The words that mark a `key` as secret when they come before it, as in `api_key`.
 const KEY_KINDS: [&str; 16] = [
     "api",
     "access",
@@ -31,13 +31,13 @@ const KEY_KINDS: [&str; 16] = [
     "jwt",
 ];
 
-/// The end of a key's name, and all from there to its value.
+/// Matches the end of a key's name, and everything from there to its value.
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
     let name = "pass(?:word|wd|phrase)?|pwd|secret|token|key(?:_base)?|auth(?:orization)?|credentials?|dockerconfigjson";
-    let ways = [
+    let separators = [
         // With a type, as in `KEY: &str = `.
         r#"["'\]]*(?:: ?[\w&' ]{1,14})?[ \t]*(?:=>|:=|=)[ \t]*"#,
-        // In YAML it may be on the next line.
+        // In YAML the value may be on the next line.
         r#"["']?[ \t]*:[ \t]*(?:[>|]-?\r?\n[-+ ]?[ \t]+)?"#,
         // As the default for a variable.
         r#"["'\])]* (?:\|\||\?\?) "#,
@@ -48,7 +48,7 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
         // As Kubernetes sets a variable.
         r#"["']?\r?\n[-+ ]?[ \t]+value: +"#,
     ];
-    compile(&format!("(?i)(?:{name})(?:{})", ways.join("|")))
+    compile(&format!("(?i)(?:{name})(?:{})", separators.join("|")))
 });
 
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -74,11 +74,11 @@ pub(super) fn passwords_in_addresses(
     origin: Origin,
 ) -> impl Iterator<Item = Range<usize>> {
     ADDRESS.captures_iter(text.as_bytes()).filter_map(move |found| {
-        let place = found.iter().skip(1).flatten().next()?.range();
-        let (password, user) =
-            (text.get(place.clone())?, &text[found.get_match().start()..place.start]);
-        let host = crate::truncate(&text[place.end..], 60).split(['/', ':', ' ', '\n']).next()?;
-        // In `http://host:8080/@name` it is a port and a path.
+        let range = found.iter().skip(1).flatten().next()?.range();
+        let password = text.get(range.clone())?;
+        let user = &text[found.get_match().start()..range.start];
+        let host = crate::truncate(&text[range.end..], 60).split(['/', ':', ' ', '\n']).next()?;
+        // In `http://host:8080/@name`, what looks like a password is a port and a path.
         let is_path =
             password.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(['/', '?', '#']);
         let is_example = ["://user:", "://username:"].contains(&user)
@@ -86,7 +86,7 @@ pub(super) fn passwords_in_addresses(
             || ["@localhost", "@127.", "example"].iter().any(|it| host.contains(it))
                 && is_name(password)
             || is_name_of_secret(password);
-        let least = match origin {
+        let min_strength = match origin {
             Origin::Sample => Strength::Random,
             _ if origin == Origin::Config
                 || password.len() >= 12 && password != password.to_lowercase() =>
@@ -95,40 +95,39 @@ pub(super) fn passwords_in_addresses(
             }
             _ => Strength::Chosen,
         };
-        (!is_path && !is_example && Strength::of(password) >= least).then_some(place)
+        (!is_path && !is_example && Strength::of(password) >= min_strength).then_some(range)
     })
 }
 
 fn value_after(text: &str, key: Range<usize>, origin: Origin) -> Option<Range<usize>> {
-    let (before, rest) = (
-        &text[text.ceil_char_boundary(key.start.saturating_sub(200))..key.start],
-        &text[key.end..],
-    );
+    let before = &text[text.ceil_char_boundary(key.start.saturating_sub(200))..key.start];
+    let rest = &text[key.end..];
     let before = before.rsplit('\n').next()?;
-    let lead = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    let (word, way) = text[key.clone()]
+    let prefix = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    let (word, separator) = text[key.clone()]
         .split_at(text[key.clone()].find(|c: char| !c.is_ascii_alphabetic() && c != '_')?);
-    let is_password = names_a_password(&before[lead.len()..], word)?;
+    let is_password = names_a_password(&before[prefix.len()..], word)?;
     let line = crate::truncate(rest, MAX_BYTES).lines().next()?;
     let (start, value, is_bare) = match line.find(['"', '\'', '`']) {
-        _ if way.contains(',') && word != word.to_uppercase() => return None,
-        _ if way.contains(',') => (0, line.split(['"', '\'']).next()?, false),
-        _ if way == ">" => (0, line.split_once("</").filter(|_| lead.ends_with('<'))?.0, false),
+        _ if separator.contains(',') && word != word.to_uppercase() => return None,
+        _ if separator.contains(',') => (0, line.split(['"', '\'']).next()?, false),
+        _ if separator == ">" && !prefix.ends_with('<') => return None,
+        _ if separator == ">" => (0, line.split_once("</")?.0, false),
         Some(at) if at == 0 || matches!(&line[..at], "b" | "r" | "u" | "@") => {
             (at + 1, line[at + 1..].split_once(&line[at..=at])?.0, false)
         }
-        _ => (0, bare_value(lead, way, line, origin)?, true),
+        _ => (0, bare_value(prefix, separator, line, origin)?, true),
     };
     let scheme =
         ["Bearer ", "Basic ", "Token ", "base64:"].iter().find(|it| value.starts_with(**it));
     let (start, value) = scheme.map_or((start, value), |it| (start + it.len(), &value[it.len()..]));
     let could_be_code = is_bare
         && origin != Origin::Config
-        && (way.contains(' ') || word.ends_with(char::is_lowercase));
-    let least = match origin {
+        && (separator.contains(' ') || word.ends_with(char::is_lowercase));
+    let min_strength = match origin {
         // Tests make up their passwords and tokens, but people paste real keys into them.
         Origin::Sample
-            if word.eq_ignore_ascii_case("key") && is_for_a_service(&before[lead.len()..]) =>
+            if word.eq_ignore_ascii_case("key") && is_for_a_service(&before[prefix.len()..]) =>
         {
             Strength::Random
         }
@@ -140,11 +139,12 @@ fn value_after(text: &str, key: Range<usize>, origin: Origin) -> Option<Range<us
         _ if is_password && value.len() >= 16 && value.matches('-').count() >= 2 => Strength::Weak,
         _ => Strength::Chosen,
     };
-    (Strength::of(value) >= least).then(|| key.end + start..key.end + start + value.len())
+    (Strength::of(value) >= min_strength).then(|| key.end + start..key.end + start + value.len())
 }
 
-/// `word` ends the name, and `start` is the rest of it. `Some(false)` for a token or a key, of which
-/// there are many that are no secret, and `None` if the name is not a secret's.
+/// Classifies a name that is `start` followed by `word`. Returns `Some(true)` for a password,
+/// `Some(false)` for a token or a key (many of which are not secret), and `None` for any other
+/// name.
 fn names_a_password(start: &str, word: &str) -> Option<bool> {
     let kind = start.trim_end_matches(['_', '-', '.']).to_ascii_lowercase();
     let starts_a_word =
@@ -181,7 +181,7 @@ fn is_for_a_service(start: &str) -> bool {
     kind.ends_with("api") || kind.ends_with("access")
 }
 
-/// Such as `db-password` or `GITHUB_TOKEN`, which say where a secret is.
+/// Whether the value only says where a secret is, as `db-password` and `GITHUB_TOKEN` do.
 fn is_name_of_secret(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let has_word =
@@ -193,11 +193,12 @@ fn is_name_of_secret(value: &str) -> bool {
                 && (value.contains(['.', '/']) || !value.contains(|c: char| c.is_ascii_digit())))
 }
 
-/// One with no quotes: in a connection string, or the rest of a config's or a script's line.
-fn bare_value<'a>(lead: &str, way: &str, line: &'a str, origin: Origin) -> Option<&'a str> {
+/// Finds a value without quotes: in a connection string, or as the rest of a line in a config or a
+/// script.
+fn bare_value<'a>(prefix: &str, separator: &str, line: &'a str, origin: Origin) -> Option<&'a str> {
     let is_setting = |it: &str| ["host=", "dbname=", "user="].iter().any(|name| it.contains(name));
-    let in_connection = lead.ends_with([';', '&', '?'])
-        || lead.ends_with(' ') && !lead.ends_with(", ") && is_setting(lead);
+    let in_connection = prefix.ends_with([';', '&', '?'])
+        || prefix.ends_with(' ') && !prefix.ends_with(", ") && is_setting(prefix);
     let after_scheme = ["Bearer ", "Basic ", "Token "].iter().find(|it| line.starts_with(**it));
     let end_at = |start: usize, ends: &str| {
         let length = line[start..].find(|c: char| c.is_whitespace() || ends.contains(c));
@@ -205,14 +206,14 @@ fn bare_value<'a>(lead: &str, way: &str, line: &'a str, origin: Origin) -> Optio
     };
     if let Some(scheme) = after_scheme {
         return Some(end_at(scheme.len(), "\"'`\\"));
-    } else if way == "=" && lead.ends_with(['"', '\'']) && origin != Origin::Code {
+    } else if separator == "=" && prefix.ends_with(['"', '\'']) && origin != Origin::Code {
         return Some(end_at(0, "\"';&"));
-    } else if way == "=" && in_connection {
-        return Some(end_at(0, if lead.ends_with(';') { ";\"'`<\\" } else { ";&\"'`<\\" }));
+    } else if separator == "=" && in_connection {
+        return Some(end_at(0, if prefix.ends_with(';') { ";\"'`<\\" } else { ";&\"'`<\\" }));
     }
     let value = end_at(0, "");
     let after = line[value.len()..].trim_start();
-    let is_variable = way == "=" && (lead.is_empty() || lead.ends_with([' ', '\t', '+']));
+    let is_variable = separator == "=" && (prefix.is_empty() || prefix.ends_with([' ', '\t', '+']));
     let ends_line = after.is_empty()
         || after.starts_with('#')
         || is_variable && !after.starts_with(['=', '+', '*', '(']);

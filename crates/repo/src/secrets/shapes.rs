@@ -6,8 +6,8 @@ use regex::bytes::Regex;
 
 use super::compile;
 
-/// Each starts with a literal, which keeps the scan fast. Where one has a group, only the group is
-/// secret.
+/// Each pattern starts with a literal, which keeps the scan fast. If a pattern has a group, only
+/// the group is secret.
 const SHAPES: &[&str] = &[
     // Code hosts, registries and CI
     r"gh[pousr]_[A-Za-z0-9]{20,}",
@@ -92,8 +92,9 @@ pub(super) fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// `task-…` and `disk-…` end in `sk-`, but after an escape such as `\n` or `%22` it starts a key.
-/// Inside a run of base64, any few letters turn up by chance.
+/// Whether a token can start after `before`. `task-…` and `disk-…` contain `sk-`, but after an
+/// escape such as `\n` or `%22` it does start a key. Inside a run of base64, any few letters turn
+/// up by chance.
 fn starts_a_word(before: &str) -> bool {
     let run = before
         .bytes()

@@ -7,17 +7,17 @@ pub(super) enum Origin {
     Code,
     /// Tests, docs and examples.
     Sample,
-    /// Such as a command's output.
+    /// Any other text, such as a command's output.
     Unknown,
 }
 
-/// Each is more like a secret than the one before.
+/// How much a value looks like a secret, from least to most.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Strength {
     Placeholder,
     /// Letters alone, or too few of anything.
     Weak,
-    /// Someone has chosen it to be hard to guess.
+    /// The value was chosen to be hard to guess.
     Chosen,
     Random,
 }
@@ -25,15 +25,17 @@ pub(super) enum Strength {
 const CONFIG_EXTENSIONS: &str =
     "yml yaml toml ini cfg conf cnf config properties json jsonc json5 xml plist tf hcl service";
 const PROSE_EXTENSIONS: &str = "md mdx rst txt adoc rdoc po pot snap";
-/// Parts of a path.
+const SCRIPT_EXTENSIONS: &str = "sh bash zsh ps1 bat mk";
+/// The parts of a path that mark a file as a test, a doc or an example.
 const SAMPLE_WORDS: &str = "test tests testing testdata spec specs fixture fixtures mock mocks example examples sample \
     samples doc docs guides locale locales i18n lang translations conftest e2e";
-/// A file that is named after one has labels, such as `"password": "Kennwort"`.
+/// A file that is named after one of these languages holds labels, such as
+/// `"password": "Kennwort"`.
 const LANGUAGES: &str = "en de fr es it pt nl pl ru ja ko zh sv da fi tr cs";
 /// A value with one of these in it asks to be replaced.
 const PLACEHOLDER_PARTS: &str = "example changeme change-me change_me changethis changeit placeholder dummy redacted your \
     replace insert xxxx **** ... {{ ${ $( #{ %s %( <% {0 {} todo fake notreal";
-/// A value that is made of these alone is none that anybody relies on.
+/// Nobody relies on a value that is made of these words alone.
 const PLAIN_WORDS: &str = "password passwd passw0rd pass pwd secret token key api access auth test testing admin root user \
     postgres mysql guest demo dev local default foo bar baz qux abcdef abc my some new old wrong invalid valid super top \
     the true false null none nil undefined string required optional write read inherit bearer basic";
@@ -41,31 +43,31 @@ const PLAIN_WORDS: &str = "password passwd passw0rd pass pwd secret token key ap
 impl Origin {
     pub(super) fn of(path: &str) -> Self {
         let lower = path.to_ascii_lowercase();
-        let (name, extension) =
-            (path.rsplit('/').next().unwrap_or(path), lower.rsplit('.').next().unwrap_or_default());
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let extension = lower.rsplit('.').next().unwrap_or_default();
         let is_sample = lower.split(['/', '.', '_', '-']).any(|it| is_among(SAMPLE_WORDS, it))
             || ["Test.", "Tests.", "Spec."].iter().any(|it| name.contains(it));
         let is_translation =
             name.split(['.', '-', '_']).next().is_some_and(|it| is_among(LANGUAGES, it));
-        match () {
-            () if is_sample || is_translation => Self::Sample,
-            () if is_among(CONFIG_EXTENSIONS, extension) || name.starts_with("Dockerfile") => {
-                Self::Config
-            }
-            () if is_among(PROSE_EXTENSIONS, extension)
-                || !name.trim_start_matches('.').contains('.') =>
-            {
-                Self::Unknown
-            }
-            () if is_among("sh bash zsh ps1 bat mk", extension) => Self::Unknown,
-            () => Self::Code,
+        if is_sample || is_translation {
+            Self::Sample
+        } else if is_among(CONFIG_EXTENSIONS, extension) || name.starts_with("Dockerfile") {
+            Self::Config
+        } else if is_among(PROSE_EXTENSIONS, extension)
+            || is_among(SCRIPT_EXTENSIONS, extension)
+            || !name.trim_start_matches('.').contains('.')
+        {
+            Self::Unknown
+        } else {
+            Self::Code
         }
     }
 }
 
 impl Strength {
     pub(super) fn of(value: &str) -> Self {
-        let (lower, bytes) = (value.to_ascii_lowercase(), value.as_bytes());
+        let lower = value.to_ascii_lowercase();
+        let bytes = value.as_bytes();
         let count = |class: fn(&u8) -> bool| bytes.iter().filter(|it| class(it)).count();
         let (letters, digits) = (count(u8::is_ascii_alphabetic), count(u8::is_ascii_digit));
         let marks = count(|it| b"!@#$%^&*+=?~".contains(it));
@@ -79,26 +81,26 @@ impl Strength {
             || ["://", "ENC[", "ENC(", "arn:", "vault:", "env:"]
                 .iter()
                 .any(|it| value.contains(it));
-        match () {
-            () if value.len() < 6
-                || letters == 0
-                || !value.is_ascii()
-                || value.contains(' ')
-                || is_reference =>
-            {
-                Self::Placeholder
-            }
-            () if PLACEHOLDER_PARTS.split(' ').any(|it| lower.contains(it)) || is_plain(&lower) => {
-                Self::Placeholder
-            }
-            () if is_random(value) => Self::Random,
-            () if value.len() >= 8 && digits + marks > 0 => Self::Chosen,
-            () => Self::Weak,
+        let is_placeholder = value.len() < 6
+            || letters == 0
+            || !value.is_ascii()
+            || value.contains(' ')
+            || is_reference
+            || PLACEHOLDER_PARTS.split(' ').any(|it| lower.contains(it))
+            || is_plain(&lower);
+        if is_placeholder {
+            Self::Placeholder
+        } else if is_random(value) {
+            Self::Random
+        } else if value.len() >= 8 && digits + marks > 0 {
+            Self::Chosen
+        } else {
+            Self::Weak
         }
     }
 }
 
-/// Whether it reads as a name in code: `user.password2`, `X-Auth-Token`, `HMAC_SHA256_KEY`.
+/// Whether the value reads as a name in code: `user.password2`, `X-Auth-Token`, `HMAC_SHA256_KEY`.
 pub(super) fn is_name(value: &str) -> bool {
     let is_word = |part: &str| {
         let letters = part.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -115,8 +117,8 @@ fn is_random(value: &str) -> bool {
     // A capital before a small letter starts a word.
     let is_change =
         |it: &&[(bool, bool)]| it[0] != it[1] && (it[0], it[1]) != ((false, true), (false, false));
-    let (changes, has_digit) =
-        (classes.windows(2).filter(is_change).count(), classes.iter().any(|it| it.0));
+    let changes = classes.windows(2).filter(is_change).count();
+    let has_digit = classes.iter().any(|it| it.0);
     classes.len() >= 16
         && changes * if has_digit { 4 } else { 3 }
             >= classes.len() - 1 - usize::from(!has_digit) * 3

@@ -22,14 +22,15 @@ const SECRET_FILES: &str = ".envrc .netrc _netrc .pgpass pgpass.conf .pg_service
     .zsh_history .psql_history .mysql_history";
 const SECRET_ENDINGS: &str = ".p12 .pfx .p8 .jks .keystore .ppk .kdbx .keytab .ovpn .kubeconfig .publishsettings \
     .tfstate .tfstate.backup .tfvars .tfvars.json .pkrvars.hcl _accesskeys.csv";
-/// With one of these, a file called `secrets` or `credentials` holds them. With another it is code.
+/// A file called `secrets` or `credentials` holds secrets if it has one of these extensions. With
+/// any other, it is code.
 const DATA_EXTENSIONS: [&str; 8] =
     ["json", "yml", "yaml", "toml", "ini", "properties", "csv", "txt"];
-/// How the JSON files start in which Google hands out keys.
+/// How the names of Google's downloaded JSON keys start.
 const DOWNLOADED_KEYS: [&str; 4] =
     ["client_secret", "service-account", "service_account", "serviceaccountkey"];
-/// Their names alone say nothing.
-const SECRET_PLACES: [&str; 8] = [
+/// Secret files that are known by their folder, since their names are ordinary.
+const SECRET_PATHS: [&str; 8] = [
     ".aws/credentials",
     ".kube/config",
     ".docker/config.json",
@@ -39,7 +40,7 @@ const SECRET_PLACES: [&str; 8] = [
     ".config/gh/hosts.yml",
     ".composer/auth.json",
 ];
-/// A key may be in such a file, and so may a certificate.
+/// A file with one of these extensions may hold a private key, or only a certificate.
 const KEY_EXTENSIONS: [&str; 2] = ["pem", "key"];
 /// What follows `.env.` in files that are made to be shared, or that are source code.
 const SHARED_ENV_ENDINGS: &str = "example sample template dist defaults schema md js ts py";
@@ -71,7 +72,7 @@ pub fn reason_from_name(path: &RepoPath) -> Option<Reason> {
     let name = &whole[whole.len() - path.name().len()..];
     let extension = &whole[whole.len() - path.extension().len()..];
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| whole.ends_with(ending));
-    if is_secret_name(name) || ends_in(&SECRET_PLACES) {
+    if is_secret_name(name) || ends_in(&SECRET_PATHS) {
         Some(Reason::Secret)
     } else if binary.contains(&extension) {
         Some(Reason::Binary)
@@ -102,7 +103,8 @@ fn is_secret_name(name: &str) -> bool {
     is_secret && !name.split(['.', '-', '_']).any(|part| shared.contains(&part))
 }
 
-/// By its path alone. [`is_secret_file`] says whether it does.
+/// Whether the path suggests that the file holds credentials. [`is_secret_file`] also checks the
+/// content.
 pub fn may_hold_credentials(native: &Path) -> bool {
     has_secret_path(native)
         || native.extension().is_some_and(|it| KEY_EXTENSIONS.iter().any(|own| it == *own))
@@ -119,12 +121,12 @@ pub fn is_secret_file(native: &Path) -> bool {
 fn has_secret_path(native: &Path) -> bool {
     let name = native.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     is_secret_name(&name)
-        || SECRET_PLACES.iter().any(|it| it.ends_with(&name) && native.ends_with(it))
+        || SECRET_PATHS.iter().any(|it| it.ends_with(&name) && native.ends_with(it))
 }
 
-/// Also where the folder that gives it away is the root itself.
-pub(crate) fn is_secret_place(native: &Path) -> bool {
-    SECRET_PLACES.iter().any(|place| native.ends_with(place))
+/// Checks the absolute path, since the folder that marks a file as secret may be the root itself.
+pub(crate) fn is_in_secret_location(native: &Path) -> bool {
+    SECRET_PATHS.iter().any(|path| native.ends_with(path))
 }
 
 /// Whether Cairn wrote this text as a package.
@@ -132,7 +134,7 @@ fn is_package(text: &str) -> bool {
     PACKAGE_OPENINGS.iter().any(|opening| text.starts_with(opening))
 }
 
-pub(crate) fn noise_from_text(text: &str) -> Option<Reason> {
+pub(crate) fn reason_from_text(text: &str) -> Option<Reason> {
     // A package that was saved in the repository must not end up inside the next one.
     if is_package(text) || has_generated_header(text) {
         Some(Reason::Generated)
@@ -170,7 +172,8 @@ fn has_generated_header(text: &str) -> bool {
     (header.contains("enerated") || header.contains("ENERATED")) && MARK.is_match(header.as_bytes())
 }
 
-/// Mostly very long lines with few spaces. Unwrapped prose has long lines too, but many spaces.
+/// Whether the text is mostly very long lines with few spaces. Unwrapped prose has long lines too,
+/// but many spaces.
 fn is_minified(text: &str) -> bool {
     let bytes = text.as_bytes();
     if bytes.len() < 2 * LONG_LINE_BYTES {

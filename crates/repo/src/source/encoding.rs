@@ -1,4 +1,4 @@
-//! Which encoding some bytes are in, and the ways between them and characters.
+//! Detects an encoding, and converts between its bytes and characters.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
@@ -8,14 +8,14 @@ const GUESS_BYTES: usize = 32 * 1024;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Codec {
     Utf8,
-    Utf16(Order),
-    Utf32(Order),
-    /// Only ever a guess.
+    Utf16(ByteOrder),
+    Utf32(ByteOrder),
+    /// An encoding such as Latin-1 or Shift-JIS, which can only be guessed.
     Legacy(&'static Encoding),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Order {
+pub(crate) enum ByteOrder {
     Little,
     Big,
 }
@@ -35,15 +35,15 @@ impl Codec {
     /// Detects UTF-16 or UTF-32 by a byte order mark, or UTF-16 by ASCII text in two-byte units.
     pub(crate) fn detect_wide(bytes: &[u8]) -> Option<Self> {
         match bytes {
-            [0xff, 0xfe, 0, 0, ..] => return Some(Self::Utf32(Order::Little)),
-            [0, 0, 0xfe, 0xff, ..] => return Some(Self::Utf32(Order::Big)),
-            [0xff, 0xfe, ..] => return Some(Self::Utf16(Order::Little)),
-            [0xfe, 0xff, ..] => return Some(Self::Utf16(Order::Big)),
+            [0xff, 0xfe, 0, 0, ..] => return Some(Self::Utf32(ByteOrder::Little)),
+            [0, 0, 0xfe, 0xff, ..] => return Some(Self::Utf32(ByteOrder::Big)),
+            [0xff, 0xfe, ..] => return Some(Self::Utf16(ByteOrder::Little)),
+            [0xfe, 0xff, ..] => return Some(Self::Utf16(ByteOrder::Big)),
             [0xef, 0xbb, 0xbf, ..] => return None,
             _ => {}
         }
         let units = bytes[..bytes.len().min(256)].as_chunks::<2>().0;
-        let is_ascii_in = |order: &Order| {
+        let is_ascii_in = |order: &ByteOrder| {
             let is_ascii = |unit: &&[u8; 2]| {
                 let [low, high] = order.arrange(**unit);
                 high == 0 && (low.is_ascii_graphic() || low.is_ascii_whitespace())
@@ -52,14 +52,14 @@ impl Codec {
                 && !units.contains(&[0, 0])
                 && units.iter().filter(is_ascii).count() * 10 >= units.len() * 9
         };
-        [Order::Little, Order::Big].into_iter().find(is_ascii_in).map(Self::Utf16)
+        [ByteOrder::Little, ByteOrder::Big].into_iter().find(is_ascii_in).map(Self::Utf16)
     }
 
     pub(crate) fn name(self) -> &'static str {
         self.standard().map_or("UTF-32", Encoding::name)
     }
 
-    /// The text, with any byte order mark, and whether bad bytes became U+FFFD.
+    /// Returns the text, with any byte order mark, and whether bad bytes became U+FFFD.
     pub(crate) fn decode(self, bytes: &[u8]) -> (String, bool) {
         let Some(encoding) = self.standard() else {
             let mut text = String::new();
@@ -70,7 +70,8 @@ impl Codec {
         (text.into_owned(), is_malformed)
     }
 
-    /// The characters that [`Self::decode`] gives, each with the offset at which its bytes end.
+    /// Visits the characters that [`Self::decode`] returns, each with the offset at which its bytes
+    /// end.
     pub(crate) fn each_character(self, bytes: &[u8], mut visit: impl FnMut(char, usize)) {
         let mut end = 0;
         let mut next = |character: Option<char>, width: usize| {
@@ -78,23 +79,31 @@ impl Codec {
             visit(character.unwrap_or(char::REPLACEMENT_CHARACTER), end);
         };
         match self {
-            Self::Utf8 => bytes.utf8_chunks().for_each(|chunk| {
-                chunk.valid().chars().for_each(|one| next(Some(one), one.len_utf8()));
-                if !chunk.invalid().is_empty() {
-                    next(None, chunk.invalid().len());
+            Self::Utf8 => {
+                for chunk in bytes.utf8_chunks() {
+                    for character in chunk.valid().chars() {
+                        next(Some(character), character.len_utf8());
+                    }
+                    if !chunk.invalid().is_empty() {
+                        next(None, chunk.invalid().len());
+                    }
                 }
-            }),
+            }
             Self::Utf16(order) => {
                 let (units, rest) = bytes.as_chunks();
                 let units = units.iter().map(|unit| u16::from_le_bytes(order.arrange(*unit)));
-                for one in char::decode_utf16(units).map(Result::ok) {
-                    next(one, 2 * one.map_or(1, char::len_utf16));
+                for character in char::decode_utf16(units).map(Result::ok) {
+                    next(character, 2 * character.map_or(1, char::len_utf16));
                 }
-                rest.iter().for_each(|_| next(None, 1));
+                if !rest.is_empty() {
+                    next(None, rest.len());
+                }
             }
-            Self::Utf32(order) => bytes.as_chunks().0.iter().for_each(|unit| {
-                next(char::from_u32(u32::from_le_bytes(order.arrange(*unit))), 4);
-            }),
+            Self::Utf32(order) => {
+                for unit in bytes.as_chunks().0 {
+                    next(char::from_u32(u32::from_le_bytes(order.arrange(*unit))), 4);
+                }
+            }
             Self::Legacy(encoding) => {
                 let mut decoder = encoding.new_decoder_without_bom_handling();
                 let mut output = String::with_capacity(32);
@@ -107,15 +116,16 @@ impl Codec {
                     );
                     // A bad sequence shows only at the next byte, which is then a character too.
                     let count = output.chars().count();
-                    for (at, one) in output.chars().enumerate() {
-                        visit(one, end.saturating_sub(count - 1 - at));
+                    for (at, character) in output.chars().enumerate() {
+                        visit(character, end.saturating_sub(count - 1 - at));
                     }
                 }
             }
         }
     }
 
-    /// Fails with the first character that the encoding lacks.
+    /// Appends the encoded `text` to `bytes`. Fails with the first character that the encoding
+    /// lacks.
     pub(crate) fn encode(self, text: &str, bytes: &mut Vec<u8>) -> Result<(), char> {
         match self {
             Self::Utf8 => bytes.extend(text.as_bytes()),
@@ -125,13 +135,15 @@ impl Codec {
             }
             Self::Utf32(order) => {
                 bytes.extend(
-                    text.chars().flat_map(|one| order.arrange(u32::from(one).to_le_bytes())),
+                    text.chars()
+                        .flat_map(|character| order.arrange(u32::from(character).to_le_bytes())),
                 );
             }
             Self::Legacy(encoding) => {
                 let (encoded, _, is_lossy) = encoding.encode(text);
-                let is_lacking = |one: &char| encoding.encode(one.encode_utf8(&mut [0; 4])).2;
-                if let Some(lacking) = is_lossy.then(|| text.chars().find(is_lacking)).flatten() {
+                let is_lacking =
+                    |character: &char| encoding.encode(character.encode_utf8(&mut [0; 4])).2;
+                if is_lossy && let Some(lacking) = text.chars().find(is_lacking) {
                     return Err(lacking);
                 }
                 bytes.extend(encoded.iter());
@@ -143,16 +155,16 @@ impl Codec {
     fn standard(self) -> Option<&'static Encoding> {
         match self {
             Self::Utf8 => Some(UTF_8),
-            Self::Utf16(Order::Little) => Some(UTF_16LE),
-            Self::Utf16(Order::Big) => Some(UTF_16BE),
+            Self::Utf16(ByteOrder::Little) => Some(UTF_16LE),
+            Self::Utf16(ByteOrder::Big) => Some(UTF_16BE),
             Self::Utf32(_) => None,
             Self::Legacy(encoding) => Some(encoding),
         }
     }
 }
 
-impl Order {
-    /// To little-endian from this order, or back.
+impl ByteOrder {
+    /// Converts a code unit from this byte order to little-endian, or back.
     fn arrange<const N: usize>(self, mut unit: [u8; N]) -> [u8; N] {
         if self == Self::Big {
             unit.reverse();

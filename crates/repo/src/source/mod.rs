@@ -26,20 +26,20 @@ pub struct SourceFile {
     pub path: RepoPath,
     pub text: String,
     pub version: Version,
-    /// Doubts about the encoding, and the secrets that were blanked.
+    /// Warnings about the encoding, and about secrets that were redacted.
     pub warnings: Vec<Warning>,
 }
 
-/// Tells one content of a file from another.
+/// A hash of a file's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version(pub u64);
 
 /// How a file came to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// As one of many: generated, minified and lock files are left out.
+    /// The file came from a listing. Generated, minified and lock files are left out.
     Listed,
-    /// By name: only binary and secret files are left out.
+    /// The file was named. Only binary and secret files are left out.
     Named,
 }
 
@@ -54,8 +54,8 @@ impl Roots {
         self.read_unredacted(path, access).map(SourceFile::redacted)
     }
 
-    /// For a path that was found some time ago: it may since have been hidden, or a folder on the
-    /// way to it may have become a link out of the roots.
+    /// Reads a path that was resolved some time ago, and checks it again: it may since have been
+    /// hidden, or a folder above it may have become a link out of the roots.
     pub fn read_again(&self, path: &RepoPath) -> Result<SourceFile, Skipped> {
         match self.resolve(&self.native(path)) {
             Ok(real) => Ok(SourceFile { path: path.clone(), ..self.read(&real, Access::Named)? }),
@@ -66,7 +66,8 @@ impl Roots {
         }
     }
 
-    /// For work whose result holds none of the text, such as indexing. Tokens in it are intact.
+    /// Reads a file with its secrets intact. Use this only for work whose result holds none of the
+    /// text, such as indexing.
     pub fn read_unredacted(&self, path: &RepoPath, access: Access) -> Result<SourceFile, Skipped> {
         SourceFile::read(&self.native(path), path, access)
     }
@@ -100,7 +101,7 @@ impl SourceFile {
             return Err(Skipped::because(path, Reason::Secret, "a private key"));
         }
         if access == Access::Listed
-            && let Some(reason) = classify::noise_from_text(&text)
+            && let Some(reason) = classify::reason_from_text(&text)
         {
             return Err(Skipped::new(path, reason));
         }
@@ -122,7 +123,7 @@ pub(crate) fn read_bytes(native: &Path, path: &RepoPath) -> Result<Vec<u8>, Skip
         io::ErrorKind::NotFound => Skipped::new(path, Reason::Deleted),
         _ => Skipped::because(path, Reason::Unreadable, cause),
     };
-    if classify::is_secret_place(native) {
+    if classify::is_in_secret_location(native) {
         return Err(Skipped::new(path, Reason::Secret));
     }
     // Checked before opening, since opening a FIFO waits for a writer.
@@ -142,7 +143,7 @@ pub(crate) fn read_bytes(native: &Path, path: &RepoPath) -> Result<Vec<u8>, Skip
     Ok(bytes)
 }
 
-/// `start` is at least the opening of a file of `size` bytes.
+/// Refuses a file that is binary or too large. `start` holds at least its first bytes.
 pub(crate) fn check_bytes(path: &RepoPath, start: &[u8], size: u64) -> Result<(), Skipped> {
     if decode::is_binary(start) {
         return Err(Skipped::new(path, Reason::Binary));
