@@ -17,10 +17,18 @@ pub(crate) struct Definition<'t> {
 }
 
 impl<'t> Definition<'t> {
-    /// All of `node` is the signature, until told otherwise.
+    /// Starts a definition whose signature is all of `node`, until another method shortens it.
     pub(crate) fn new(node: Node<'t>, kind: Kind, name: &str) -> Self {
-        let (name, end, suffix) = (name.to_owned(), node.end_byte(), String::new());
-        Self { node, kind, name, owner: None, end, value: None, suffix, members: Vec::new() }
+        Self {
+            node,
+            kind,
+            name: name.to_owned(),
+            owner: None,
+            end: node.end_byte(),
+            value: None,
+            suffix: String::new(),
+            members: Vec::new(),
+        }
     }
 
     /// The signature ends where `body` starts.
@@ -30,13 +38,13 @@ impl<'t> Definition<'t> {
     }
 
     /// The signature ends with `last`.
-    pub(crate) fn through(mut self, last: Option<Node>) -> Self {
+    pub(crate) fn ending_with(mut self, last: Option<Node>) -> Self {
         self.end = last.map_or(self.end, |last| last.end_byte());
         self
     }
 
     /// The signature ends where `body` starts, and the definitions in it are members.
-    pub(crate) fn holding(self, body: Option<Node<'t>>) -> Self {
+    pub(crate) fn with_body(self, body: Option<Node<'t>>) -> Self {
         let members = body.map(crate::syntax::Syntax::parts).unwrap_or_default();
         self.before(body).with_members(members)
     }
@@ -46,7 +54,7 @@ impl<'t> Definition<'t> {
     }
 
     /// The signature ends with `value`, which is shown only if it is short and holds no code.
-    pub(crate) fn valued(self, value: Option<Node<'t>>) -> Self {
+    pub(crate) fn with_value(self, value: Option<Node<'t>>) -> Self {
         Self { value, ..self.before(value) }
     }
 
@@ -54,7 +62,7 @@ impl<'t> Definition<'t> {
         Self { suffix, ..self }
     }
 
-    /// For a member that is written outside its type.
+    /// Sets the type of a member that is written outside that type.
     pub(crate) fn owned_by(self, owner: Option<&str>) -> Self {
         Self { owner: owner.map(str::to_owned), ..self }
     }

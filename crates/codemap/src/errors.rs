@@ -1,4 +1,4 @@
-//! Where a text does not parse.
+//! Finds syntax errors.
 
 use tree_sitter::Node;
 
@@ -8,11 +8,14 @@ use crate::{
     syntax::{Syntax, line_of},
 };
 
-/// The line of each error, in order. `None` if the text is too large or too slow to parse.
-/// Grammars lag behind their languages, so valid code may have some.
+/// Returns the line of each error, in order, or `None` if the text is too large or too slow to
+/// parse. Grammars lag behind their languages, so valid code may have errors.
 pub fn syntax_errors(text: &str, language: Language) -> Option<Vec<u32>> {
     let mut parser = TimedParser::new(text, language, TIME_LIMIT);
-    let tree = parser.parse(None).filter(|_| parser.cut().is_none())?;
+    let tree = parser.parse(None)?;
+    if parser.truncated_at().is_some() {
+        return None;
+    }
     let mut lines = in_tree(tree.root_node());
     if language == Language::Python {
         lines.extend(bad_indentation(tree.root_node()));
@@ -37,7 +40,8 @@ pub(crate) fn in_tree(root: Node) -> Vec<u32> {
     lines
 }
 
-/// Python's grammar accepts a block with nothing in it, and statements that are out of line.
+/// Finds the errors that Python's grammar accepts: an empty block, and statements that are wrongly
+/// indented.
 fn bad_indentation(root: Node) -> Vec<u32> {
     let mut lines = Vec::new();
     root.descend(|node| {
@@ -45,7 +49,8 @@ fn bad_indentation(root: Node) -> Vec<u32> {
             let mut statements = node.parts();
             statements.retain(|part| !part.is_extra());
             let column = |statement: &Node| statement.start_position().column;
-            let expected = statements.first().filter(|_| node.kind() == "block").map_or(0, column);
+            let expected =
+                if node.kind() == "block" { statements.first().map_or(0, column) } else { 0 };
             let mut last_row = None;
             for statement in &statements {
                 let starts_line = last_row != Some(statement.start_position().row);
@@ -58,7 +63,11 @@ fn bad_indentation(root: Node) -> Vec<u32> {
                 lines.push(line_of(node));
             }
         }
-        lines.extend(misplaced_clause(node).filter(|_| !node.has_error()).map(line_of));
+        if !node.has_error()
+            && let Some(clause) = misplaced_clause(node)
+        {
+            lines.push(line_of(clause));
+        }
         true
     });
     lines

@@ -1,4 +1,5 @@
-//! What each token is, for colouring. Grammars name their nodes alike, so one rule serves all.
+//! Classifies tokens for syntax highlighting. Grammars name their nodes alike, so one rule serves
+//! all.
 
 use std::{ops::Range, time::Duration};
 
@@ -6,7 +7,7 @@ use tree_sitter::Node;
 
 use crate::{Language, parse::TimedParser};
 
-/// What is not parsed by then stays plain.
+/// Text that is not parsed in this time stays plain.
 const TIME_LIMIT: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,23 +20,24 @@ pub enum Token {
     Function,
 }
 
-/// Ranges of bytes, in order, of which none overlaps another.
+/// Returns the tokens' byte ranges, in order and without overlaps.
 pub fn highlight(text: &str, language: Language) -> Vec<(Range<usize>, Token)> {
     let Some(tree) = TimedParser::new(text, language, TIME_LIMIT).parse(None) else {
         return Vec::new();
     };
-    let (mut cursor, mut tokens) = (tree.walk(), Vec::new());
-    // A node finds its parent only by a search from the top.
-    let mut above: Vec<&str> = Vec::new();
+    let mut cursor = tree.walk();
+    let mut tokens = Vec::new();
+    // The ancestors' kinds are kept here, since `Node::parent` searches from the root.
+    let mut ancestors: Vec<&str> = Vec::new();
     loop {
         let node = cursor.node();
-        let token = classify(node, cursor.field_name(), above.last().unwrap_or(&""));
+        let token = classify(node, cursor.field_name(), ancestors.last().unwrap_or(&""));
         match token {
             Some(token) if text.get(node.byte_range()).is_some() => {
                 tokens.push((node.byte_range(), token))
             }
             _ if cursor.goto_first_child() => {
-                above.push(node.kind());
+                ancestors.push(node.kind());
                 continue;
             }
             _ => {}
@@ -44,7 +46,7 @@ pub fn highlight(text: &str, language: Language) -> Vec<(Range<usize>, Token)> {
             if !cursor.goto_parent() {
                 return tokens;
             }
-            above.pop();
+            ancestors.pop();
         }
     }
 }

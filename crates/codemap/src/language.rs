@@ -23,7 +23,8 @@ pub enum Language {
 }
 
 impl Language {
-    /// By the file's name alone. `.h` counts as C here; [`Self::detect`] looks closer.
+    /// Tells the language by the file's name alone. `.h` counts as C here; [`Self::detect`] looks
+    /// closer.
     pub fn from_name(name: &str) -> Option<Self> {
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
         Some(match extension.to_ascii_lowercase().as_str() {
@@ -53,7 +54,7 @@ impl Language {
         })
     }
 
-    /// By the name, and by the text where the name leaves it open: headers and scripts.
+    /// Tells the language by the file's name, and by its text for headers and scripts.
     pub fn detect(name: &str, text: &str) -> Option<Self> {
         let is_header = name.ends_with(['h', 'H']);
         let opening = &text[..text.floor_char_boundary(1000)];

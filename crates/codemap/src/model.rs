@@ -2,12 +2,13 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
-    /// In the order of the source, each container before its members.
+    /// The definitions in source order, each container before its members.
     pub symbols: Vec<Symbol>,
     pub imports: Vec<Import>,
     /// The packages or namespaces that the file declares itself part of, with dots between parts.
     pub packages: Vec<String>,
-    /// The names used, sorted. Only for languages in which a name can be used without an import.
+    /// The names that the file uses, sorted. They are collected only for languages in which a name
+    /// can be used without an import.
     pub mentions: Vec<String>,
     pub flaw: Option<Flaw>,
 }
@@ -18,12 +19,12 @@ pub struct Symbol {
     pub kind: Kind,
     /// The enclosing definition, or the type that a method written outside it belongs to.
     pub parent: Option<String>,
-    /// How many definitions enclose it in the source.
+    /// How many definitions enclose this one in the source.
     pub depth: u16,
     /// Where the signature starts, after any decorators.
     pub line: u32,
     pub end_line: u32,
-    /// On one line, without comments. A long value is shown as `…`.
+    /// The signature on one line, without comments. A long value is shown as `…`.
     pub signature: String,
 }
 
@@ -51,9 +52,9 @@ pub enum Kind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Import {
-    /// As written, such as `../shelf`, `crate::store` or `shop.parts`.
+    /// The module as written, such as `../shelf`, `crate::store` or `shop.parts`.
     pub module: String,
-    /// What is taken from it: `*` for everything, nothing for the module itself.
+    /// The names taken from the module: `*` for everything, and none for the module itself.
     pub names: Vec<Binding>,
     pub visibility: Visibility,
 }
@@ -61,17 +62,17 @@ pub struct Import {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Binding {
     pub name: String,
-    /// The name that it has in the importing file.
+    /// The name in the importing file.
     pub local: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Visibility {
-    /// For the file's own use.
+    /// The import is for the file's own use.
     Private,
-    /// Passed on to whoever imports this file.
+    /// The import is passed on to whoever imports this file.
     Reexported,
-    /// No import statement: a qualified name in the code.
+    /// The code uses a qualified name, with no import statement.
     Inline,
 }
 

@@ -13,11 +13,11 @@ use crate::{
     Binding, Flaw, Import, Kind, Language, Outline, Symbol, Visibility,
     definition::Definition,
     parse::TimedParser,
-    signature::{Signature, cut},
+    signature::{Signature, text_at},
     syntax::Syntax,
 };
 
-/// Real definitions nest a few levels; the limit keeps a hostile file off the stack.
+/// Real definitions nest a few levels. The limit keeps a hostile file from overflowing the stack.
 const MAX_NESTING: usize = 100;
 const MAX_NAME_BYTES: usize = 200;
 
@@ -63,7 +63,7 @@ impl<'s> Outliner<'s> {
     }
 
     pub(crate) fn finish(mut self) -> Outline {
-        if let Some(end) = self.parser.cut() {
+        if let Some(end) = self.parser.truncated_at() {
             let line = self.source[..end].matches('\n').count() as u32 + 1;
             self.outline.flaw = Some(Flaw::CutShort { line });
         }
@@ -72,7 +72,7 @@ impl<'s> Outliner<'s> {
     }
 
     /// Parses a part of the text as if it were a file, and maps it within the open container.
-    pub(crate) fn read_again(&mut self, part: Range) {
+    pub(crate) fn reparse(&mut self, part: Range) {
         if !self.parser.is_out_of_time()
             && let Some(tree) = self.parser.parse(Some(part))
         {
@@ -100,7 +100,9 @@ impl<'s> Outliner<'s> {
 
     /// Visits the children of a node that defines nothing itself, such as an `if` or a list.
     pub(crate) fn visit_parts(&mut self, node: Node) -> Option<()> {
-        node.parts().into_iter().for_each(|part| self.visit(part));
+        for part in node.parts() {
+            self.visit(part);
+        }
         Some(())
     }
 
@@ -160,7 +162,9 @@ impl<'s> Outliner<'s> {
         self.scope.push(self.outline.symbols.len());
         self.outline.symbols.push(symbol);
         let prefix = mem::take(&mut self.prefix);
-        definition.members.into_iter().for_each(|member| self.visit(member));
+        for member in definition.members {
+            self.visit(member);
+        }
         self.prefix = prefix;
         self.scope.pop();
         Some(())
@@ -188,18 +192,18 @@ impl<'s> Outliner<'s> {
     }
 
     /// Defines something whose signature is all before its `body` field.
-    pub(crate) fn leaf(&mut self, node: Node, kind: Kind) -> Option<()> {
+    pub(crate) fn define_leaf(&mut self, node: Node, kind: Kind) -> Option<()> {
         self.define(self.named(node, kind)?.before(node.field("body")))
     }
 
     /// Defines something with members in its `body` field.
-    pub(crate) fn branch(&mut self, node: Node, kind: Kind) -> Option<()> {
-        self.define(self.named(node, kind)?.holding(node.field("body")))
+    pub(crate) fn define_container(&mut self, node: Node, kind: Kind) -> Option<()> {
+        self.define(self.named(node, kind)?.with_body(node.field("body")))
     }
 
     /// Defines something that may be given a value after `=`.
     pub(crate) fn binding(&mut self, node: Node, kind: Kind, name: Node) -> Option<()> {
-        self.define(Definition::new(node, kind, self.text(name)).valued(node.assigned()))
+        self.define(Definition::new(node, kind, self.text(name)).with_value(node.assigned()))
     }
 
     pub(crate) fn container(&self) -> Option<&Symbol> {
@@ -235,7 +239,7 @@ impl<'s> Outliner<'s> {
     }
 
     pub(crate) fn text(&self, node: Node) -> &'s str {
-        cut(self.source, node.byte_range())
+        text_at(self.source, node.byte_range())
     }
 
     pub(crate) fn texts(&self, nodes: Vec<Node>) -> Vec<&'s str> {
@@ -247,15 +251,17 @@ impl<'s> Outliner<'s> {
         self.text(node).trim_matches(['"', '\'', '`', '<', '>'])
     }
 
-    /// Around an error, a node can take in the bodies that follow it.
+    /// Cuts a signature short near a syntax error, where a node can take in the bodies that follow
+    /// it.
     fn safe_end(&self, node: Node, end: usize) -> usize {
-        let head = if node.has_error() { cut(self.source, node.start_byte()..end) } else { "" };
+        let head = if node.has_error() { text_at(self.source, node.start_byte()..end) } else { "" };
         let body = head.find(';').and_then(|end| head[..end].find('{'));
         let stops = [";\n", "{\n", "\\\n"].iter().filter_map(|stop| head.find(stop)).chain(body);
         stops.min().map_or(end, |stop| node.start_byte() + stop)
     }
 
-    /// Some grammars count the line ends after a definition as part of it.
+    /// A node's last line that is not blank. Some grammars count the line ends after a definition
+    /// as part of it.
     fn last_line(&self, node: Node) -> u32 {
         let line_ends = self.text(node).trim_end().bytes().filter(|byte| *byte == b'\n').count();
         (node.start_position().row + line_ends + 1) as u32

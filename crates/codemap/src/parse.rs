@@ -11,7 +11,7 @@ use crate::Language;
 
 /// The time allowed for one file, however often parts of it are parsed again.
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(3);
-/// After the deadline, for finishing the tree of what was read.
+/// The extra time after the deadline for finishing the tree of what was read.
 const GRACE: Duration = Duration::from_secs(3);
 /// A syntax tree takes some thirty times the memory of its text.
 const MAX_BYTES: usize = 4 << 20;
@@ -35,7 +35,8 @@ impl<'s> TimedParser<'s> {
         Self { parser, text, deadline: Instant::now() + time, end }
     }
 
-    /// For an outline. Syntax errors within functions may then go unseen.
+    /// Hides function bodies, which an outline does not need. Syntax errors within them may then go
+    /// unseen.
     pub(crate) fn without_bodies(self, language: Language) -> Self {
         Self { text: crate::masks::without_bodies(self.text, language), ..self }
     }
@@ -45,16 +46,19 @@ impl<'s> TimedParser<'s> {
     }
 
     /// The byte at which a limit ended the text, if one did.
-    pub(crate) fn cut(&self) -> Option<usize> {
+    pub(crate) fn truncated_at(&self) -> Option<usize> {
         Some(self.end.get()).filter(|end| *end < self.text.len())
     }
 
-    /// At the deadline the text seems to end, so that the tree holds all that came before.
-    /// Only a parser that still does not finish is stopped without a tree.
+    /// Parses the text, or a part of it. At the deadline the parser is told that the text ends, so
+    /// that the tree holds all that came before. Only a parser that still does not finish is
+    /// stopped without a tree.
     pub(crate) fn parse(&mut self, part: Option<Range>) -> Option<Tree> {
         self.parser.reset();
         self.parser.set_included_ranges(part.as_slice()).ok()?;
-        let (text, deadline, end) = (&*self.text, self.deadline, &self.end);
+        let text = &*self.text;
+        let deadline = self.deadline;
+        let end = &self.end;
         let mut read = |at: usize, _| {
             let stop = text.ceil_char_boundary(at + CHUNK_BYTES).min(end.get());
             text.as_bytes().get(at..stop).unwrap_or_default()

@@ -12,17 +12,21 @@ use crate::{outliner::Outliner, syntax::is_comment};
 
 pub(crate) fn recover(out: &mut Outliner, root: Node) {
     let mapped: HashSet<u32> = out.outline.symbols.iter().map(|symbol| symbol.line).collect();
-    let source = &out.source[..out.parser.cut().unwrap_or(out.source.len())];
+    let source = &out.source[..out.parser.truncated_at().unwrap_or(out.source.len())];
     let mut earlier = std::mem::take(&mut out.outline.symbols);
-    let (mut recovered, mut replaced) = (Vec::new(), Vec::new());
+    let mut recovered = Vec::new();
+    let mut replaced = Vec::new();
     for stretch in stretches(source) {
         let (first, end) = (stretch.start_point.row as u32 + 1, stretch.end_point.row as u32 + 1);
         let is_mapped =
             (first..end.min(first + 2).max(first + 1)).any(|line| mapped.contains(&line));
-        if is_mapped || out.parser.is_out_of_time() || is_prose(root, stretch.start_byte) {
+        if is_mapped
+            || out.parser.is_out_of_time()
+            || is_comment_or_string(root, stretch.start_byte)
+        {
             continue;
         }
-        out.read_again(stretch);
+        out.reparse(stretch);
         let found = std::mem::take(&mut out.outline.symbols);
         // After a label in the first column come a function's locals, which define nothing.
         if found.first().is_some_and(|symbol| symbol.line <= first + 1 && !symbol.kind.is_value()) {
@@ -32,7 +36,9 @@ pub(crate) fn recover(out: &mut Outliner, root: Node) {
     }
     earlier.retain_mut(|symbol| {
         let next = replaced.get(replaced.partition_point(|lines| lines.end <= symbol.line));
-        if let Some(lines) = next.filter(|_| symbol.kind != crate::Kind::Module) {
+        if let Some(lines) = next
+            && symbol.kind != crate::Kind::Module
+        {
             symbol.end_line = symbol.end_line.min(lines.start.saturating_sub(1)).max(symbol.line);
         }
         next.is_none_or(|lines| !lines.contains(&symbol.line))
@@ -42,7 +48,8 @@ pub(crate) fn recover(out: &mut Outliner, root: Node) {
     out.outline.symbols = earlier;
 }
 
-/// From each line that starts with a letter to the next such line.
+/// Splits the text into stretches, each from a line that starts with a letter to the next such
+/// line.
 fn stretches(source: &str) -> Vec<Range> {
     let mut starts = Vec::new();
     let (mut byte, mut row) = (0, 0);
@@ -66,7 +73,7 @@ fn stretches(source: &str) -> Vec<Range> {
     starts.windows(2).map(stretch).collect()
 }
 
-fn is_prose(root: Node, byte: usize) -> bool {
+fn is_comment_or_string(root: Node, byte: usize) -> bool {
     root.descendant_for_byte_range(byte, byte + 1).is_some_and(|node| {
         is_comment(node)
             || ["string", "content", "heredoc", "text"]

@@ -9,7 +9,7 @@ use crate::syntax::{Syntax, is_comment};
 const MAX_SIGNATURE_BYTES: usize = 4000;
 const MAX_VALUE_BYTES: usize = 60;
 
-/// Attached to a definition, but no part of its signature.
+/// The kinds of node that are attached to a definition, but are no part of its signature.
 const DECORATIONS: [&str; 5] =
     ["decorator", "annotation", "marker_annotation", "attribute", "attribute_list"];
 const CODE_LITERALS: [&str; 6] = ["lambda", "closure", "function", "func_literal", "block", "body"];
@@ -17,7 +17,7 @@ const CODE_LITERALS: [&str; 6] = ["lambda", "closure", "function", "func_literal
 #[derive(Clone, Default)]
 pub(crate) struct Signature {
     text: String,
-    /// The row of its first word.
+    /// The row of the signature's first word.
     pub(crate) row: Option<usize>,
     /// Whether white space came last, and if so whether it held a line end.
     gap: Option<bool>,
@@ -44,9 +44,9 @@ impl Signature {
             if !is_dropped && !is_literal {
                 return true;
             }
-            self.push_code(cut(source, copied..inner.start_byte()));
+            self.push_code(text_at(source, copied..inner.start_byte()));
             copied = inner.end_byte().min(end);
-            let own = cut(source, inner.start_byte()..copied);
+            let own = text_at(source, inner.start_byte()..copied);
             if is_dropped {
                 self.gap = Some(true);
             } else if own.contains('\n') {
@@ -56,11 +56,11 @@ impl Signature {
             }
             false
         });
-        self.push_code(cut(source, copied..end));
+        self.push_code(text_at(source, copied..end));
     }
 
     pub(crate) fn append_value(&mut self, source: &str, value: Node) {
-        let text = cut(source, value.byte_range());
+        let text = text_at(source, value.byte_range());
         let is_short = text.len() <= MAX_VALUE_BYTES && !text.contains('\n');
         self.push_word(if is_short && !holds_code(value) { text } else { "…" });
     }
@@ -118,7 +118,8 @@ fn holds_code(value: Node) -> bool {
     found
 }
 
-/// Empty where a damaged tree gives a range that is reversed or splits a character.
-pub(crate) fn cut(source: &str, range: Range<usize>) -> &str {
+/// Slices `source`. The result is empty where a damaged tree gives a range that is reversed or
+/// splits a character.
+pub(crate) fn text_at(source: &str, range: Range<usize>) -> &str {
     source.get(range).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! Short ways to look around a syntax tree.
+//! Shorthands for navigating a syntax tree.
 
 use tree_sitter::Node;
 
@@ -23,7 +23,9 @@ pub(crate) trait Syntax<'t>: Copy {
     fn find(self, kinds: &[&str]) -> Option<Node<'t>> {
         let mut found = None;
         self.descend(|node| {
-            found = found.or(kinds.contains(&node.kind()).then_some(node));
+            if found.is_none() && kinds.contains(&node.kind()) {
+                found = Some(node);
+            }
             found.is_none()
         });
         found
@@ -76,7 +78,7 @@ pub(crate) fn is_comment(node: Node) -> bool {
     node.kind().ends_with("comment")
 }
 
-/// Where it starts, counted from 1.
+/// The line on which `node` starts, counted from 1.
 pub(crate) fn line_of(node: Node) -> u32 {
     node.start_position().row as u32 + 1
 }

@@ -2,14 +2,16 @@
 
 use cairn_repo::Warning;
 
+/// A source of lessons.
 pub trait Advisor: Sync {
-    /// Offers the lessons that bear on it, the best first, for as long as `take` says true. Gives
-    /// how many there are, and warnings.
+    /// Passes the lessons that bear on `topic` to `take`, best first, until it returns false.
+    /// Returns how many relevant lessons there are, and any warnings.
     fn advise(&self, topic: &Topic, take: &mut dyn FnMut(Advice) -> bool) -> (usize, Vec<Warning>);
-    /// These have been put before a reader.
+    /// Records that the lessons with these ids were shown for `task`.
     fn note_use(&self, task: &str, ids: &[String]);
 }
 
+/// What lessons are wanted for.
 #[derive(Default)]
 pub struct Topic<'a> {
     pub task: &'a str,
@@ -21,6 +23,6 @@ pub struct Topic<'a> {
 
 pub struct Advice {
     pub id: String,
-    /// On one line.
+    /// The lesson's advice, on one line.
     pub text: String,
 }

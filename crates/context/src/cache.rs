@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 const LOCK: &str = "lock";
-const UNUSED_FOR: Duration = Duration::from_secs(60 * 24 * 60 * 60);
+const MAX_IDLE_TIME: Duration = Duration::from_secs(60 * 24 * 60 * 60);
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -27,13 +27,13 @@ impl Cache {
         Self { folder: caches.join("roots").join(format!("{key:016x}")), _temporary: None }
     }
 
-    /// For a run that cannot write the real one. It is removed when dropped.
+    /// Creates a cache for a run that cannot write the real one. It is removed when dropped.
     pub(crate) fn temporary() -> io::Result<Self> {
         let temporary = TemporaryFolder::new()?;
         Ok(Self { folder: temporary.path().join("root"), _temporary: Some(temporary) })
     }
 
-    /// That of other roots, in the same place as this one.
+    /// Returns the cache of other roots, under the same cache folder as this one.
     pub(crate) fn beside(&self, roots: &Roots) -> Self {
         Self::for_roots(self.folder.ancestors().nth(2).unwrap_or(&self.folder), roots)
     }
@@ -42,7 +42,8 @@ impl Cache {
         self.folder.join(name)
     }
 
-    /// Waits for any other process. The lock lasts until the file is dropped or the process dies.
+    /// Locks the cache, waiting for any other process. The lock lasts until the file is dropped or
+    /// the process dies.
     pub(crate) fn lock(&self, on_wait: impl FnOnce()) -> io::Result<fs_err::File> {
         if !self.folder.is_dir() {
             self.remove_unused_neighbours();
@@ -57,34 +58,36 @@ impl Cache {
             on_wait();
             file.file().lock()?;
         }
-        // Its time tells when the folder was last used.
+        // The lock file's modification time records when the folder was last used.
         let _ = file.file().set_modified(std::time::SystemTime::now());
         Ok(file)
     }
 
     pub(crate) fn load<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        postcard::from_bytes(unseal(&fs_err::read(self.path(name)).ok()?)?).ok()
+        postcard::from_bytes(verify_checksum(&fs_err::read(self.path(name)).ok()?)?).ok()
     }
 
     pub(crate) fn store<T: Serialize>(&self, name: &str, value: &T) -> io::Result<()> {
         let mut bytes = postcard::to_stdvec(value).map_err(io::Error::other)?;
-        seal(&mut bytes, 0);
+        append_checksum(&mut bytes, 0);
         self.write(name, &bytes)
     }
 
-    /// Readers see the old file or the new one. There is no `fsync`: checksums catch a torn write.
+    /// Writes a file atomically. There is no `fsync`, since checksums catch a torn write.
     pub(crate) fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let path = self.path(name);
         let folder = path.parent().unwrap_or(&self.folder);
         let mut file = NamedTempFile::new_in(folder).or_else(|_| {
-            fs_err::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder))
+            fs_err::create_dir_all(folder)?;
+            NamedTempFile::new_in(folder)
         })?;
         file.write_all(bytes)?;
-        Ok(file.persist(path).map(drop)?)
+        file.persist(path)?;
+        Ok(())
     }
 
-    /// Links the files of `other` into this one. Files here are replaced and never changed, so
-    /// the two stay apart from then on.
+    /// Hard-links the files of `other` into this cache. Cache files are replaced and never changed
+    /// in place, so the two caches stay independent.
     pub(crate) fn share(&self, other: &Self) -> io::Result<()> {
         if !other.folder.is_dir() {
             return Ok(());
@@ -111,7 +114,7 @@ impl Cache {
         for folder in neighbours.into_iter().flatten().flatten().map(|entry| entry.path()) {
             let last_use = folder.join(LOCK).metadata().or_else(|_| folder.metadata());
             let idle = last_use.and_then(|metadata| metadata.modified()).map(|time| time.elapsed());
-            if idle.is_ok_and(|idle| idle.is_ok_and(|idle| idle > UNUSED_FOR)) {
+            if idle.is_ok_and(|idle| idle.is_ok_and(|idle| idle > MAX_IDLE_TIME)) {
                 let _ = std::fs::remove_dir_all(folder);
             }
         }
@@ -125,7 +128,7 @@ fn link_all(from: &Path, to: &Path) -> io::Result<()> {
         if entry.file_type()?.is_dir() {
             link_all(&from, &to)?;
         } else if std::fs::hard_link(&from, &to).is_err() && !to.exists() {
-            // What is missing is made again.
+            // A file that cannot be copied is rebuilt later.
             let _ = std::fs::copy(&from, &to);
         }
     }
@@ -133,17 +136,19 @@ fn link_all(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Appends a checksum of `bytes[start..]`.
-pub(crate) fn seal(bytes: &mut Vec<u8>, start: usize) {
+pub(crate) fn append_checksum(bytes: &mut Vec<u8>, start: usize) {
     let sum = checksum(&bytes[start..]);
     bytes.extend(sum);
 }
 
-pub(crate) fn unseal(bytes: &[u8]) -> Option<&[u8]> {
+/// Returns `bytes` without their checksum, or `None` if it does not match.
+pub(crate) fn verify_checksum(bytes: &[u8]) -> Option<&[u8]> {
     let (content, sum) = bytes.split_last_chunk()?;
     (*sum == checksum(content)).then_some(content)
 }
 
-/// Of the code that decides what a cache holds, keywords included.
+/// A hash of the code and the dependencies that decide what a cache holds, [`crate::keywords`]
+/// included. `build.rs` lists them.
 pub const CACHE_FINGERPRINT: u64 = match u64::from_str_radix(env!("CACHE_FINGERPRINT"), 16) {
     Ok(seed) => seed,
     Err(_) => panic!("the build script writes hexadecimal"),

@@ -22,7 +22,7 @@ use crate::{
 
 #[derive(Debug, Default)]
 pub struct MapRequest {
-    /// Files, folders, ranges and globs. With none, everything.
+    /// Files, folders, ranges and globs. If there are none, every file is mapped.
     pub paths: Vec<OsString>,
     pub expand: Option<Expand>,
     /// How many steps to follow the graph for.
@@ -65,14 +65,14 @@ struct MappedSymbol {
     signature: String,
 }
 
-/// Each is there only for a file whose edges in that direction were followed.
+/// A file's neighbours in the graph. A direction is `None` unless it was followed from this file.
 #[derive(Debug, Default, Serialize)]
 struct Edges {
     #[serde(skip_serializing_if = "Option::is_none")]
     uses: Option<Vec<RepoPath>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     used_by: Option<Vec<RepoPath>>,
-    /// How many steps from the files asked for.
+    /// How many steps this file is from the files asked for.
     #[serde(skip)]
     distance: usize,
 }
@@ -133,10 +133,8 @@ impl Workspace<'_> {
         // Only a script without an extension needs reading to tell its language.
         let may_be_code = Language::from_name(path.name()).is_some() || path.extension().is_empty();
         if !may_be_code && target.access == Access::Listed {
-            return Ok(Err(cairn_repo::reason_from_name(path)
-                .map_or(Skipped::new(path, Reason::Unsupported), |reason| {
-                    Skipped::new(path, reason)
-                })));
+            let reason = cairn_repo::reason_from_name(path).unwrap_or(Reason::Unsupported);
+            return Ok(Err(Skipped::new(path, reason)));
         }
         let Source { file, language, mut outline } = match self.roots.read(path, target.access) {
             Ok(file) => Source::parse(file, &self.cache),
@@ -150,18 +148,15 @@ impl Workspace<'_> {
             outline.symbols.retain(|symbol| overlaps(symbol, &ranges));
         }
         let mut warnings = file.warnings;
-        warnings.extend(outline.flaw.map(|flaw| Warning::about(path, describe(flaw))));
+        if let Some(flaw) = outline.flaw {
+            warnings.push(Warning::about(path, describe(flaw)));
+        }
         let text = code_map(&outline, |_| true);
         let imports = imported_modules(&outline).into_iter().map(str::to_owned).collect();
-        let public = |Symbol { name, kind, parent, line, end_line, signature, .. }| MappedSymbol {
-            name,
-            kind,
-            parent,
-            line,
-            end_line,
-            signature,
+        let to_mapped = |Symbol { name, kind, parent, line, end_line, signature, .. }| {
+            MappedSymbol { name, kind, parent, line, end_line, signature }
         };
-        let symbols = outline.symbols.into_iter().map(public).collect();
+        let symbols = outline.symbols.into_iter().map(to_mapped).collect();
         let mapped = MappedFile {
             path: file.path,
             language: language.name(),
@@ -173,7 +168,8 @@ impl Workspace<'_> {
         Ok(Ok((mapped, warnings)))
     }
 
-    /// Every file within `depth` steps of the targets, with the edges that led on from it.
+    /// Finds every file within `depth` steps of the targets, with the edges that were followed from
+    /// it.
     fn follow(
         &self,
         sources: &Sources,
@@ -181,13 +177,14 @@ impl Workspace<'_> {
         expand: Expand,
         depth: usize,
     ) -> (BTreeMap<RepoPath, Edges>, Vec<Warning>) {
-        let (graph, index) = (Graph::new(sources), sources.index);
+        let graph = Graph::new(sources);
+        let index = sources.index;
         let mut reached: BTreeMap<RepoPath, Edges> = BTreeMap::new();
         let mut warnings = Vec::new();
-        for direction in [Expand::Uses, Expand::UsedBy]
-            .into_iter()
-            .filter(|one| [*one, Expand::Both].contains(&expand))
-        {
+        for direction in [Expand::Uses, Expand::UsedBy] {
+            if expand != direction && expand != Expand::Both {
+                continue;
+            }
             let mut frontier: Vec<FileId> =
                 targets.iter().filter_map(|target| index.find(target.path.as_str())).collect();
             let mut seen: BTreeSet<FileId> = frontier.iter().copied().collect();
@@ -211,8 +208,11 @@ impl Workspace<'_> {
                             .or_insert(Edges { distance, ..Edges::default() });
                     }
                     let edges = reached.entry(index.path(id).clone()).or_default();
-                    *if direction == Expand::Uses { &mut edges.uses } else { &mut edges.used_by } =
-                        Some(paths);
+                    if direction == Expand::Uses {
+                        edges.uses = Some(paths);
+                    } else {
+                        edges.used_by = Some(paths);
+                    }
                     frontier.extend(neighbours.into_iter().filter(|id| seen.insert(*id)));
                     if is_cut {
                         let message = format!(
@@ -234,13 +234,17 @@ impl Map {
         self.files.iter().map(MappedFile::text).collect::<Vec<_>>().join("\n")
     }
 
-    /// Keeps the files, in order, whose maps come to at most `tokens`. The first to go over is cut.
+    /// Keeps the first files whose maps fit in `tokens`. The first map that does not fit is cut
+    /// short.
     pub fn cut_to(&mut self, tokens: usize) {
         let mut room = lines_within(&self.text(), tokens).len();
-        let fits = |file: &&MappedFile| {
-            room.checked_sub(file.text().len()).map(|left| room = left.saturating_sub(1)).is_some()
-        };
-        let whole = self.files.iter().take_while(fits).count();
+        let mut whole = 0;
+        for file in &self.files {
+            let Some(left) = room.checked_sub(file.text().len()) else { break };
+            // A blank line separates the maps.
+            room = left.saturating_sub(1);
+            whole += 1;
+        }
         let is_cut = self.files.get_mut(whole).is_some_and(|file| file.cut_to(room));
         let left_out = self.files.split_off(whole + usize::from(is_cut));
         let skipped = |file: &MappedFile| Skipped::new(&file.path, Reason::OverBudget);
@@ -260,15 +264,16 @@ impl MappedFile {
         text + &self.text
     }
 
-    /// Keeps the definitions that fit in `bytes` beside a note on the rest, if any do.
+    /// Keeps the definitions that fit in `bytes`, with a note on the rest. Returns false if none
+    /// fits.
     fn cut_to(&mut self, bytes: usize) -> bool {
         let note = |line: u32| format!("… cut for size; map {}:{line}- for the rest\n", self.path);
         // Twice the note's length, since it has more tokens to a byte than a map.
         let taken = self.text().len() - self.text.len() + 2 * note(u32::MAX).len();
         let start = truncate(&self.text, bytes.saturating_sub(taken));
-        let end = start.rfind('\n').map_or(0, |end| end + 1);
+        let Some(end) = start.rfind('\n').map(|at| at + 1) else { return false };
         let next_line = self.text[end..].split(' ').next().and_then(|number| number.parse().ok());
-        let Some(line) = next_line.filter(|_| end > 0) else { return false };
+        let Some(line) = next_line else { return false };
         self.text = self.text[..end].to_owned() + &note(line);
         self.symbols.retain(|symbol| symbol.line < line);
         true

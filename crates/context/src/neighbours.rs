@@ -19,7 +19,7 @@ use crate::{
 /// A type with more members is shown with only those that the chosen code names.
 const MAX_UNNAMED_MEMBERS: usize = 12;
 
-/// Some lines of a file that is shown.
+/// The shown lines of a file, whose dependencies are to be mapped.
 pub(crate) struct User {
     pub(crate) id: FileId,
     pub(crate) ranges: Vec<LineRange>,
@@ -30,11 +30,12 @@ pub(crate) struct User {
 struct Neighbour {
     weight: f32,
     names: BTreeSet<String>,
-    /// The best-ranked file that uses it.
+    /// The best-ranked file that uses this neighbour.
     user: Option<FileId>,
 }
 
-/// Most used first. `None` for a file that has none of the definitions named.
+/// Maps the files that `users` depend on, the most used first. An item is `None` for a file that
+/// has none of the named definitions.
 pub(crate) fn maps<'a>(
     sources: &'a Sources,
     graph: &Graph,
@@ -44,38 +45,47 @@ pub(crate) fn maps<'a>(
 ) -> impl Iterator<Item = Option<Entry>> + 'a {
     let edges: Vec<_> = users.par_iter().map(|user| graph.uses(user.id)).collect();
     let mut neighbours: BTreeMap<FileId, Neighbour> = BTreeMap::new();
-    let mut spoken: HashSet<&str> = HashSet::default();
+    let mut used_words: HashSet<&str> = HashSet::default();
     for (user, uses) in users.iter().zip(edges) {
         let Some(source) = sources.get(user.id) else { continue };
         let counts = word_counts(source, &user.ranges);
         for (file, names) in uses.into_iter().filter(|(file, _)| !is_shown(*file)) {
-            for (count, name) in
-                names.into_iter().filter_map(|name| Some((*counts.get(name.as_str())?, name)))
-            {
+            for name in names {
+                let Some(count) = counts.get(name.as_str()) else { continue };
                 let neighbour = neighbours.entry(file).or_default();
                 neighbour.weight += user.weight * count.sqrt();
                 neighbour.names.insert(name);
                 neighbour.user.get_or_insert(user.id);
             }
         }
-        spoken.extend(counts.keys());
+        used_words.extend(counts.keys());
     }
     let mut neighbours: Vec<(FileId, Neighbour)> = neighbours.into_iter().collect();
     neighbours.sort_by(|(_, a), (_, b)| b.weight.total_cmp(&a.weight));
     neighbours.into_iter().map(move |(file, neighbour)| {
         let source = sources.get(file)?;
-        let map = narrowed_map(source, &neighbour.names, &spoken)?;
+        let map = narrowed_map(source, &neighbour.names, &used_words)?;
         let why = format!("used by {}", sources.index.path(neighbour.user?));
         Some(Entry::code_map(format, &source.file, &map, &why))
     })
 }
 
-/// The maps that fit, taken in order, and those that do not.
+/// Splits `maps` into those that fit in `room`, taken in order, and those that do not.
 pub(crate) fn within(
     maps: impl Iterator<Item = Entry>,
     mut room: usize,
 ) -> (Vec<Entry>, Vec<Entry>) {
-    maps.partition(|map| room.checked_sub(map.file.tokens).map(|left| room = left).is_some())
+    let mut fitting = Vec::new();
+    let mut left_out = Vec::new();
+    for map in maps {
+        if map.file.tokens <= room {
+            room -= map.file.tokens;
+            fitting.push(map);
+        } else {
+            left_out.push(map);
+        }
+    }
+    (fitting, left_out)
 }
 
 /// How often each word stands in the lines that are shown.
@@ -94,11 +104,12 @@ fn word_counts<'a>(source: &'a Source, ranges: &[LineRange]) -> foldhash::HashMa
     counts
 }
 
-/// The definitions called `names` with their members, or `None` if the file has none of them.
+/// Maps the definitions called `names` and their members. Returns `None` if the file has none of
+/// them.
 fn narrowed_map(
     source: &Source,
     names: &BTreeSet<String>,
-    spoken: &HashSet<&str>,
+    used_words: &HashSet<&str>,
 ) -> Option<String> {
     let symbols = &source.outline.symbols;
     let is_named = |symbol: &Symbol| {
@@ -120,7 +131,9 @@ fn narrowed_map(
             "__init__" | "new" | "constructor" | "init" | "initialize"
         );
         siblings.is_some_and(|count| {
-            *count <= MAX_UNNAMED_MEMBERS || is_constructor || spoken.contains(symbol.name.as_str())
+            *count <= MAX_UNNAMED_MEMBERS
+                || is_constructor
+                || used_words.contains(symbol.name.as_str())
         })
     };
     let keep = |symbol: &Symbol| is_named(symbol) || is_wanted_member(symbol);

@@ -39,7 +39,8 @@ impl<'a> Sources<'a> {
         Self { index, roots, cache, loaded: index.ids().map(|_| OnceLock::new()).collect() }
     }
 
-    /// `None` if the file has gone since it was indexed, or the work is cancelled.
+    /// Reads and parses a file. Returns `None` if it has gone since it was indexed, or the work is
+    /// cancelled.
     pub(crate) fn get(&self, id: FileId) -> Option<&Source> {
         let load = || {
             self.roots.check_cancellation().ok()?;

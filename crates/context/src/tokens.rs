@@ -11,19 +11,23 @@ pub fn count_tokens(text: &str) -> usize {
 /// The longest run of whole lines from the start of `text` that has at most `tokens` tokens, to
 /// within a few lines. The vocabulary is not needed for a short text: no token is under a byte.
 pub fn lines_within(text: &str, tokens: usize) -> &str {
-    // Spares counting all of a huge text. Ordinary code has some four bytes to a token.
+    // Starting here avoids counting all of a huge text. Ordinary code has some four bytes to a
+    // token.
     let mut end = text.len().min(tokens.saturating_mul(8));
     loop {
-        let start = match end == text.len() {
-            true => text,
-            false => {
-                &text[..memchr::memrchr(b'\n', &text.as_bytes()[..end]).map_or(0, |at| at + 1)]
-            }
+        let prefix = if end == text.len() {
+            text
+        } else {
+            &text[..memchr::memrchr(b'\n', &text.as_bytes()[..end]).map_or(0, |at| at + 1)]
         };
-        match (start.len() > tokens).then(|| count_tokens(start)) {
-            Some(count) if count > tokens => end = (start.len() * tokens / count) * 99 / 100,
-            _ => return start,
+        if prefix.len() <= tokens {
+            return prefix;
         }
+        let count = count_tokens(prefix);
+        if count <= tokens {
+            return prefix;
+        }
+        end = (prefix.len() * tokens / count) * 99 / 100;
     }
 }
 

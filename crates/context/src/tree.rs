@@ -37,9 +37,9 @@ struct Detail {
 #[derive(Default)]
 struct Folder<'a> {
     folders: BTreeMap<&'a str, Folder<'a>>,
-    /// Each with its mark, or with an empty one.
+    /// Each file's name and its mark, which may be empty.
     files: Vec<(&'a str, &'static str)>,
-    /// The files at any depth.
+    /// The number of files at any depth.
     count: usize,
     has_marks: bool,
 }
@@ -76,28 +76,28 @@ impl Workspace<'_> {
     }
 }
 
-/// The files shown, marked, among as many of their neighbours as fit.
+/// Renders a tree with the package's files marked, among as many other files as fit in `room`.
 pub(crate) fn around(entries: &[Entry], listing: &Listing, room: usize) -> String {
     let marks: foldhash::HashMap<&RepoPath, &str> =
         entries.iter().map(|entry| (&entry.file.path, mark(entry))).collect();
     let top =
         Folder::of(listing.files.iter().map(|path| (path, marks.get(path).copied().unwrap_or(""))));
-    let rising = [0, 3, 6, 12, 25, 50].map(|per_folder| Detail {
+    let levels = [0, 3, 6, 12, 25, 50].map(|per_folder| Detail {
         depth: 1,
         per_folder,
         folders_only: false,
     });
-    let deeper = [2, 3, 8].map(|depth| Detail { depth, ..rising[5] });
-    top.render_within(rising.into_iter().chain(deeper), room).unwrap_or_default()
+    let deeper = [2, 3, 8].map(|depth| Detail { depth, ..levels[5] });
+    top.render_within(levels.into_iter().chain(deeper), room).unwrap_or_default()
 }
 
-/// The files shown, marked, and no others.
+/// Renders a tree of only the package's files, marked.
 pub(crate) fn of(entries: &[Entry]) -> String {
     Folder::of(entries.iter().map(|entry| (&entry.file.path, mark(entry))))
         .render(Detail::EVERYTHING)
 }
 
-/// The same without marks.
+/// Renders a tree of only the package's files, without marks.
 pub(crate) fn unmarked(entries: &[Entry]) -> String {
     Folder::of(entries.iter().map(|entry| (&entry.file.path, ""))).render(Detail::EVERYTHING)
 }
@@ -132,13 +132,13 @@ impl<'a> Folder<'a> {
         top
     }
 
-    /// The last of `rising` that fits, stopping at the first that does not.
+    /// Tries rising levels of detail until one does not fit, and returns the last tree that did.
     fn render_within(
         &self,
-        rising: impl IntoIterator<Item = Detail>,
+        levels: impl IntoIterator<Item = Detail>,
         tokens: usize,
     ) -> Option<String> {
-        rising
+        levels
             .into_iter()
             .map(|detail| self.render(detail))
             .take_while(|text| text.len() <= tokens || count_tokens(text) <= tokens)
@@ -154,8 +154,14 @@ impl<'a> Folder<'a> {
     fn write(&self, text: &mut String, level: usize, detail: Detail) {
         let indent = "  ".repeat(level);
         let mut room = detail.per_folder;
-        let mut admit =
-            |is_marked: bool| is_marked || room.checked_sub(1).map(|left| room = left).is_some();
+        let mut admit = |is_marked: bool| {
+            if is_marked {
+                return true;
+            }
+            let has_room = room > 0;
+            room = room.saturating_sub(1);
+            has_room
+        };
         let mut hidden = 0;
         for (name, folder) in &self.folders {
             let name = escape_controls(name, &[]);
@@ -170,11 +176,13 @@ impl<'a> Folder<'a> {
                 let _ = writeln!(text, "{indent}{name}/ ({})", files(folder.count, ""));
             }
         }
-        for (name, mark) in self.files.iter().filter(|_| !detail.folders_only) {
-            if admit(!mark.is_empty()) {
-                let _ = writeln!(text, "{indent}{}{mark}", escape_controls(name, &[]));
-            } else {
-                hidden += 1;
+        if !detail.folders_only {
+            for (name, mark) in &self.files {
+                if admit(!mark.is_empty()) {
+                    let _ = writeln!(text, "{indent}{}{mark}", escape_controls(name, &[]));
+                } else {
+                    hidden += 1;
+                }
             }
         }
         if hidden > 0 {

@@ -4,7 +4,7 @@ use cairn_repo::{Listing, Progress, Roots, Warning};
 
 use crate::{Advisor, Error, Result, cache::Cache, index::Index, sources::Sources};
 
-/// Roots, the cache that goes with them, and someone to tell about progress.
+/// Some roots, their cache, and where to report progress.
 pub struct Workspace<'p> {
     pub(crate) roots: Roots,
     pub(crate) cache: Cache,
@@ -18,18 +18,18 @@ impl<'p> Workspace<'p> {
         Self { cache: Cache::for_roots(caches, &roots), roots, progress, advisor: None }
     }
 
-    /// Its packages then have lessons.
+    /// Makes this workspace's packages include lessons from `advisor`.
     pub fn with_advisor(self, advisor: &'p dyn Advisor) -> Self {
         Self { advisor: Some(advisor), ..self }
     }
 
-    /// For a new copy of `original`, so that only the files that differ are indexed. If that
-    /// fails, all are.
+    /// Starts this workspace's index from that of `original`, of which it is a copy, so that only
+    /// the files that differ are indexed. If that fails, all files are.
     pub fn share_index_of(&self, original: &Roots) {
         let _ = self.cache.share(&self.cache.beside(original));
     }
 
-    /// For roots that are about to go.
+    /// Deletes the cache of roots that are about to be removed.
     pub fn forget_index(&self) {
         let _ = self.cache.remove();
     }

@@ -25,7 +25,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("git", git::output),
 ];
 
-/// Between the parts of an input that has several.
+/// The divider between the parts of an input that has several.
 const DIVIDER: &[u8] = b"\n=====\n";
 
 fn parts(input: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -1,4 +1,4 @@
-//! Whatever can be read can be changed, and is then read with that change alone.
+//! Any todo or lesson that can be read can be changed, and then reads back with that change alone.
 
 use cairn_knowledge::{
     Base, Draft, Edits, Ledger, Lessons, Priority, Reviewer, Revision, Status, Subject, Todos,
@@ -30,7 +30,7 @@ pub(crate) fn todo(input: &[u8]) {
         carry_out(&edits.into_steps()).expect("the change is made");
         let after = &Todos::read(&base).todos[0];
         assert_eq!((after.status, after.priority), (Status::Ready, Some(Priority::P1)));
-        // Any other encoding is a guess, which a change can turn.
+        // Any encoding other than UTF-8 is a guess, which an edit can change.
         if str::from_utf8(input).is_err() {
             return;
         }

@@ -21,7 +21,7 @@ pub(super) fn hide_macros(text: &str, masked: &mut Masked) {
     }
 }
 
-/// `API` in `class API Name : Base {`.
+/// Finds `API` in `class API Name : Base {`.
 fn export_macro(code: &str) -> Option<Range<usize>> {
     let rest = code.strip_prefix("class ").or(code.strip_prefix("struct "))?;
     let (word, after) = rest.split_once(' ')?;
@@ -32,7 +32,7 @@ fn export_macro(code: &str) -> Option<Range<usize>> {
     (is_capitals(word) && has_name && opens_body).then_some(start..start + word.len())
 }
 
-/// `__printf(1, 2)` before a declaration.
+/// Finds an attribute such as `__printf(1, 2)` before a declaration.
 fn attribute(code: &str) -> Option<Range<usize>> {
     let rest = ["extern ", "static ", "inline "]
         .iter()
@@ -45,19 +45,23 @@ fn attribute(code: &str) -> Option<Range<usize>> {
         .then_some(code.len() - rest.len()..code.len() - after.len())
 }
 
-/// A line such as `Q_OBJECT` or `DECLARE_THING(a)`, between declarations and with no semicolon.
+/// Finds a line such as `Q_OBJECT` or `DECLARE_THING(a)`, between declarations and with no
+/// semicolon.
 fn lone_macro<'t>(
     code: &str,
     previous: &str,
     next: impl FnOnce() -> &'t str,
 ) -> Option<Range<usize>> {
-    let name = code.split_once('(').filter(|_| code.ends_with(')')).map_or(code, |(name, _)| name);
+    let name = match code.split_once('(') {
+        Some((name, _)) if code.ends_with(')') => name,
+        _ => code,
+    };
     let is_between = previous.is_empty()
         || previous.ends_with([';', '{', '}', ':'])
         || is_capitals(previous.split('(').next()?);
     let is_macro =
         name.contains('_') && is_capitals(name) && is_between && !previous.ends_with([',', '\\']);
-    // Before a brace it heads a body, as `TEST_F(a, b)` does, or is an enum's only member.
+    // Before a brace, the name heads a body, as `TEST_F(a, b)` does, or is an enum's only member.
     (is_macro && !next().starts_with(['{', '}', ')', ',', '=', ';'])).then_some(0..code.len())
 }
 

@@ -3,7 +3,8 @@ use super::{Masked, lines};
 /// The grammar parses only the first branch of an `#if`. Without the directives it parses them
 /// all, which is sound as long as none of them stands in the middle of a declaration.
 pub(super) fn hide_conditions(text: &str, masked: &mut Masked) {
-    let (mut directives, mut previous) = (Vec::new(), ";");
+    let mut directives = Vec::new();
+    let mut previous = ";";
     for line in lines(text) {
         let directive = line.code.strip_prefix('#').map(str::trim_start);
         if directive
@@ -22,5 +23,7 @@ pub(super) fn hide_conditions(text: &str, masked: &mut Masked) {
             previous = code.trim_end();
         }
     }
-    directives.iter().for_each(|line| masked.fill(line, 0..line.code.len(), " "));
+    for line in &directives {
+        masked.fill(line, 0..line.code.len(), " ");
+    }
 }

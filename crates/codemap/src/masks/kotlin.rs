@@ -11,16 +11,17 @@ pub(super) fn simplify(text: &str, masked: &mut Masked) {
         } else if line.code.split(' ').any(|word| matches!(word, "class" | "object" | "interface"))
         {
             // The grammar wants each member to end its line, as those of `class A { fun f() }` do not.
-            let closings = line
-                .code
-                .match_indices(" }")
-                .filter(|(at, _)| !line.code[..*at].ends_with(['{', ';', ' ']));
-            closings.for_each(|(at, _)| masked.fill(&line, at..at + 1, ";"));
+            for (at, _) in line.code.match_indices(" }") {
+                if !line.code[..at].ends_with(['{', ';', ' ']) {
+                    masked.fill(&line, at..at + 1, ";");
+                }
+            }
         }
     }
 }
 
-/// With arguments, one can be read as an expression that takes in the declaration below it.
+/// Whether the line is just an annotation with arguments, which the grammar can read as an
+/// expression that takes in the declaration below it.
 fn is_lone_annotation(code: &str) -> bool {
     let Some((name, arguments)) = code.strip_prefix('@').and_then(|rest| rest.split_once('('))
     else {
@@ -34,7 +35,7 @@ fn is_lone_annotation(code: &str) -> bool {
     !name.contains(' ') && end.is_some_and(|end| end + 1 == arguments.len())
 }
 
-/// `if x > 1` in the branch `is Int if x > 1 -> …`.
+/// Finds `if x > 1` in the branch `is Int if x > 1 -> …`.
 fn when_guard(code: &str) -> Option<Range<usize>> {
     let (condition, _) = code.split_once("->")?;
     let (subject, _) = condition.split_once(" if ")?;

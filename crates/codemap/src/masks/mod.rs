@@ -40,7 +40,8 @@ pub(crate) fn without_bodies(text: Cow<'_, str>, language: Language) -> Cow<'_, 
 }
 
 impl Masked<'_> {
-    /// `within` counts from the start of the line's code. `filler` is one byte long.
+    /// Overwrites part of a line. `within` counts from the start of the line's code, and `filler`
+    /// is one byte long.
     fn fill(&mut self, line: &Line, within: Range<usize>, filler: &str) {
         let bytes = line.start + within.start..line.start + within.end;
         self.0.to_mut().replace_range(bytes, &filler.repeat(within.len()));

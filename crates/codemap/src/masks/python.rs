@@ -11,7 +11,7 @@ const QUOTES: &str = r#"""""#;
 /// What Python calls a logical line: it goes on through brackets, strings and backslashes.
 struct Statement {
     indent: usize,
-    /// Without the white space and the comment around it.
+    /// The statement's bytes, without the white space and the comment around it.
     bytes: Range<usize>,
 }
 
@@ -25,7 +25,8 @@ pub(super) fn hide_bodies(masked: &mut Masked) {
 
 fn bodies(text: &str) -> Option<Vec<Range<usize>>> {
     let statements = statements(text)?;
-    let (mut rest, mut bodies) = (statements.as_slice(), Vec::new());
+    let mut rest = statements.as_slice();
+    let mut bodies = Vec::new();
     while let Some((head, after)) = rest.split_first() {
         let code = &text[head.bytes.clone()];
         let inner = after.iter().take_while(|it| it.indent > head.indent);
@@ -43,17 +44,21 @@ fn is_function(code: &str) -> bool {
     code.starts_with("def ") || code.starts_with("async def ")
 }
 
-/// The quotes must not take the place of a line end.
+/// Whether a body can become a string: it imports nothing, and no quote would overwrite a line end.
 fn can_be_hidden(body: &str) -> bool {
     let mut ends = body.bytes().take(QUOTES.len()).chain(body.bytes().rev().take(QUOTES.len()));
     body.len() >= 2 * QUOTES.len() && ends.all(|byte| byte != b'\n') && !body.contains("import")
 }
 
-/// `None` if a bracket or a string is left open. The grammar then gets all of the text.
+/// Splits the text into statements. Returns `None` if a bracket or a string is left open, and the
+/// grammar then gets all of the text.
 fn statements(text: &str) -> Option<Vec<Statement>> {
     let bytes = text.as_bytes();
     let mut all: Vec<Statement> = Vec::new();
-    let (mut at, mut line_start, mut depth, mut is_within) = (0, 0, 0_usize, false);
+    let mut at = 0;
+    let mut line_start = 0;
+    let mut depth = 0_usize;
+    let mut is_in_statement = false;
     while let Some(&byte) = bytes.get(at) {
         let start = at;
         at += 1;
@@ -62,7 +67,10 @@ fn statements(text: &str) -> Option<Vec<Statement>> {
             b'\x0c' => line_start = at,
             b'#' => at += text[at..].find('\n').unwrap_or(text.len() - at),
             b'\\' => at += ["\n", "\r\n"].iter().find(|end| text[at..].starts_with(**end))?.len(),
-            b'\n' if depth == 0 => (line_start, is_within) = (at, false),
+            b'\n' if depth == 0 => {
+                line_start = at;
+                is_in_statement = false;
+            }
             // A stray closing bracket further on must not hide the definitions up to it.
             b'\n' if starts_definition(text[at..].trim_start_matches([' ', '\t'])) => return None,
             b'\n' => {}
@@ -73,10 +81,11 @@ fn statements(text: &str) -> Option<Vec<Statement>> {
                     b'"' | b'\'' => at = string_end(bytes, start)?,
                     _ => {}
                 }
-                if !is_within {
+                if !is_in_statement {
                     all.push(Statement { indent: start - line_start, bytes: start..at });
                 }
-                (all.last_mut()?.bytes.end, is_within) = (at, true);
+                all.last_mut()?.bytes.end = at;
+                is_in_statement = true;
             }
         }
     }

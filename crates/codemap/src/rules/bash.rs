@@ -4,7 +4,7 @@ pub(super) static RULES: Rules = Rules { define, refer };
 
 fn define(node: Node, out: &mut Outliner) -> Option<()> {
     match node.kind() {
-        "function_definition" => out.leaf(node, Kind::Function),
+        "function_definition" => out.define_leaf(node, Kind::Function),
         "variable_assignment" => {
             let name = node.field("name")?;
             out.binding(node, kind_by_case(out.text(name)), name)
@@ -13,9 +13,11 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
         // What a branch assigns is the script's running state; what it defines is not.
         "case_statement" | "case_item" | "if_statement" | "elif_clause" | "else_clause"
         | "compound_statement" | "list" => {
-            let parts =
-                node.parts().into_iter().filter(|part| part.kind() != "variable_assignment");
-            parts.for_each(|part| out.visit(part));
+            for part in node.parts() {
+                if part.kind() != "variable_assignment" {
+                    out.visit(part);
+                }
+            }
             Some(())
         }
         _ => None,

@@ -12,23 +12,25 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             let name = node.field("name").map_or("(anonymous)", |name| out.text(name));
             out.define(
                 Definition::new(node, aggregate_kind(node), name)
-                    .holding(Some(node.field("body")?)),
+                    .with_body(Some(node.field("body")?)),
             )
         }
         "enumerator" => out.binding(node, Kind::Variant, node.field("name")?),
-        "alias_declaration" => out.leaf(node, Kind::Type),
+        "alias_declaration" => out.define_leaf(node, Kind::Type),
         "concept_definition" => out.binding(node, Kind::Interface, node.field("name")?),
-        "namespace_definition" if node.field("name").is_some() => out.branch(node, Kind::Module),
+        "namespace_definition" if node.field("name").is_some() => {
+            out.define_container(node, Kind::Module)
+        }
         "template_declaration" => {
             out.visit_prefixed(node, node.parts().pop().into_iter().collect())
         }
-        // Without a value it is an include guard or a switch, which tells a reader nothing.
+        // A macro without a value is an include guard or a switch, which tells a reader nothing.
         "preproc_def" => {
             let value = node.field("value")?;
-            out.define(out.named(node, Kind::Constant)?.valued(Some(value)))
+            out.define(out.named(node, Kind::Constant)?.with_value(Some(value)))
         }
         "preproc_function_def" => {
-            out.define(out.named(node, Kind::Macro)?.through(node.field("parameters")))
+            out.define(out.named(node, Kind::Macro)?.ending_with(node.field("parameters")))
         }
         "namespace_definition"
         | "linkage_specification"
@@ -59,13 +61,13 @@ fn declaration(node: Node, out: &mut Outliner) -> Option<()> {
         let Some(first) = declarators.first() else {
             return define(aggregate, out);
         };
-        let name =
-            aggregate.field("name").filter(|_| !is_typedef).or(Some(declared_name(*first)?.0))?;
+        let (declared, _) = declared_name(*first)?;
+        let name = if is_typedef { declared } else { aggregate.field("name").unwrap_or(declared) };
         let names: Vec<_> = declarators.iter().map(|declarator| out.text(*declarator)).collect();
         let names = names.join(", ");
         let suffix = format!(" {{…}} {}", names.split('=').next()?);
         let definition = Definition::new(node, aggregate_kind(aggregate), out.text(name));
-        return out.define(definition.holding(Some(body)).followed_by(suffix));
+        return out.define(definition.with_body(Some(body)).followed_by(suffix));
     }
     let is_single = declarators.len() == 1;
     let define_one = |out: &mut Outliner, declarator: Node| {
@@ -77,7 +79,7 @@ fn declaration(node: Node, out: &mut Outliner) -> Option<()> {
         };
         let whole = if is_single { node } else { declarator };
         let value = declarator.field("value").or(whole.field("default_value"));
-        out.define(qualified(whole, kind, out.text(name)).valued(value))
+        out.define(qualified(whole, kind, out.text(name)).with_value(value))
     };
     if is_single {
         define_one(out, declarators[0])

@@ -11,18 +11,21 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             out.declare_package(&package);
             let members = node.field("body").unwrap_or(node).parts();
             out.define(
-                out.named(node, Kind::Module)?.through(node.field("name")).with_members(members),
+                out.named(node, Kind::Module)?
+                    .ending_with(node.field("name"))
+                    .with_members(members),
             )
         }
-        "class_declaration" | "record_declaration" => out.branch(node, Kind::Class),
-        "struct_declaration" => out.branch(node, Kind::Struct),
-        "interface_declaration" => out.branch(node, Kind::Interface),
-        "enum_declaration" => out.branch(node, Kind::Enum),
+        "class_declaration" | "record_declaration" => out.define_container(node, Kind::Class),
+        "struct_declaration" => out.define_container(node, Kind::Struct),
+        "interface_declaration" => out.define_container(node, Kind::Interface),
+        "enum_declaration" => out.define_container(node, Kind::Enum),
         "extension_declaration" => out.define(
-            Definition::new(node, Kind::Impl, "extension").holding(node.part(&["extension_body"])),
+            Definition::new(node, Kind::Impl, "extension")
+                .with_body(node.part(&["extension_body"])),
         ),
         "enum_member_declaration" => out.binding(node, Kind::Variant, node.field("name")?),
-        "delegate_declaration" => out.leaf(node, Kind::Type),
+        "delegate_declaration" => out.define_leaf(node, Kind::Type),
         "method_declaration"
         | "constructor_declaration"
         | "destructor_declaration"
@@ -58,7 +61,7 @@ fn property(node: Node, out: &mut Outliner) -> Option<()> {
     let accessors = node.field("accessors");
     out.define(
         match accessors.filter(|list| list.parts().iter().all(|one| one.field("body").is_none())) {
-            Some(plain) => definition.through(Some(plain)),
+            Some(plain) => definition.ending_with(Some(plain)),
             None => definition.before(accessors.or(node.field("value"))),
         },
     )

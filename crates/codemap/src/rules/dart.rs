@@ -20,14 +20,16 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
         "class_declaration" if let Some(mixed) = node.part(&["mixin_application_class"]) => {
             out.define(Definition::new(node, Kind::Class, out.text(mixed.first_part()?)))
         }
-        "class_declaration" | "extension_type_declaration" => out.branch(node, Kind::Class),
-        "mixin_declaration" => out.branch(node, Kind::Trait),
-        "enum_declaration" => out.branch(node, Kind::Enum),
+        "class_declaration" | "extension_type_declaration" => {
+            out.define_container(node, Kind::Class)
+        }
+        "mixin_declaration" => out.define_container(node, Kind::Trait),
+        "enum_declaration" => out.define_container(node, Kind::Enum),
         "extension_declaration" => {
             let name = out.text(node.field("name").or(node.field("class"))?);
-            out.define(Definition::new(node, Kind::Impl, name).holding(node.field("body")))
+            out.define(Definition::new(node, Kind::Impl, name).with_body(node.field("body")))
         }
-        "enum_entry" => out.define(out.named(node, Kind::Variant)?.through(node.field("name"))),
+        "enum_entry" => out.define(out.named(node, Kind::Variant)?.ending_with(node.field("name"))),
         "type_alias" => out.define(Definition::new(
             node,
             Kind::Type,
@@ -41,7 +43,7 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             None => {
                 let signature = node.find(&CALLABLES)?;
                 let name = signature.fields("name").pop().map_or("operator", |name| out.text(name));
-                out.define(Definition::new(node, Kind::Function, name).through(Some(signature)))
+                out.define(Definition::new(node, Kind::Function, name).ending_with(Some(signature)))
             }
         },
         _ => None,

@@ -31,12 +31,13 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
     };
     out.define(match kind {
         Kind::Function | Kind::Macro => {
-            Definition::new(node, kind, out.text(head.find(&["identifier"])?)).through(Some(head))
+            Definition::new(node, kind, out.text(head.find(&["identifier"])?))
+                .ending_with(Some(head))
         }
         _ if keyword == "test" => {
-            Definition::new(node, kind, out.unquoted(head)).through(Some(head))
+            Definition::new(node, kind, out.unquoted(head)).ending_with(Some(head))
         }
-        _ => Definition::new(node, kind, out.unquoted(head)).holding(block),
+        _ => Definition::new(node, kind, out.unquoted(head)).with_body(block),
     })
 }
 
@@ -50,7 +51,7 @@ fn attribute(node: Node, out: &mut Outliner) -> Option<()> {
         "doc" | "moduledoc" | "typedoc" | "impl" | "tag" | "moduletag" | "deprecated" => {
             return None;
         }
-        _ => Definition::new(node, Kind::Constant, name).valued(Some(value)),
+        _ => Definition::new(node, Kind::Constant, name).with_value(Some(value)),
     };
     out.define(definition)
 }

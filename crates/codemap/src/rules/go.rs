@@ -4,7 +4,7 @@ pub(super) static RULES: Rules = Rules { define, refer };
 
 fn define(node: Node, out: &mut Outliner) -> Option<()> {
     match node.kind() {
-        "function_declaration" | "method_elem" => out.leaf(node, Kind::Function),
+        "function_declaration" | "method_elem" => out.define_leaf(node, Kind::Function),
         "method_declaration" => {
             let receiver =
                 node.field("receiver")?.find(&["type_identifier"]).map(|name| out.text(name));
@@ -15,14 +15,16 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             let keyword = node.child(1)?;
             let specs = node.part(&["var_spec_list"]).unwrap_or(node).parts();
             out.each_prefixed(node, vec![keyword], |out, _| {
-                specs.iter().for_each(|spec| out.visit(*spec));
+                for spec in &specs {
+                    out.visit(*spec);
+                }
                 Some(())
             })
         }
         "type_spec" | "type_alias" => {
             let shape = node.field("type")?;
             out.define(match shape.kind() {
-                "struct_type" => out.named(node, Kind::Struct)?.holding(shape.first_part()),
+                "struct_type" => out.named(node, Kind::Struct)?.with_body(shape.first_part()),
                 "interface_type" => out
                     .named(node, Kind::Interface)?
                     .before(shape.part(&["{"]))
@@ -49,7 +51,7 @@ fn each_name(node: Node, kind: Kind, out: &mut Outliner) -> Option<()> {
         Some(function) => {
             Definition::new(node, Kind::Function, name).before(function.field("body"))
         }
-        None => Definition::new(node, kind, name).valued(value),
+        None => Definition::new(node, kind, name).with_value(value),
     })
 }
 
@@ -63,7 +65,7 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
             let path = node.field("path").map_or("", |path| out.unquoted(path));
             out.import(path, vec![Binding::new("*", alias)], Visibility::Private);
         }
-        // Noted with their package, as `shelf.Size`.
+        // These are recorded with their package, as in `shelf.Size`.
         "qualified_type" => out.mention(out.text(node)),
         "selector_expression"
             if node.field("operand").is_some_and(|left| left.kind() == "identifier") =>

@@ -4,17 +4,19 @@ pub(super) static RULES: Rules = Rules { define, refer };
 
 fn define(node: Node, out: &mut Outliner) -> Option<()> {
     match node.kind() {
-        "class_declaration" | "record_declaration" => out.branch(node, Kind::Class),
+        "class_declaration" | "record_declaration" => out.define_container(node, Kind::Class),
         "interface_declaration" | "annotation_type_declaration" => {
-            out.branch(node, Kind::Interface)
+            out.define_container(node, Kind::Interface)
         }
-        "enum_declaration" => out.branch(node, Kind::Enum),
+        "enum_declaration" => out.define_container(node, Kind::Enum),
         "enum_body_declarations" => out.visit_parts(node),
-        "enum_constant" => out.define(out.named(node, Kind::Variant)?.through(node.field("name"))),
+        "enum_constant" => {
+            out.define(out.named(node, Kind::Variant)?.ending_with(node.field("name")))
+        }
         "method_declaration"
         | "constructor_declaration"
         | "compact_constructor_declaration"
-        | "annotation_type_element_declaration" => out.leaf(node, Kind::Function),
+        | "annotation_type_element_declaration" => out.define_leaf(node, Kind::Function),
         "field_declaration" | "constant_declaration" => {
             out.each_prefixed(node, node.fields("declarator"), |out, declarator| {
                 let name = declarator.field("name")?;

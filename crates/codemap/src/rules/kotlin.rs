@@ -12,14 +12,14 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
                 _ => Kind::Class,
             };
             let name = node.field("name").map_or("Companion", |name| out.text(name));
-            out.define(Definition::new(node, kind, name).holding(body))
+            out.define(Definition::new(node, kind, name).with_body(body))
         }
         "function_declaration" => {
             out.define(out.named(node, Kind::Function)?.before(node.part(&["function_body"])))
         }
         "secondary_constructor" => {
             let parameters = node.part(&["function_value_parameters"]);
-            out.define(Definition::new(node, Kind::Method, "constructor").through(parameters))
+            out.define(Definition::new(node, Kind::Method, "constructor").ending_with(parameters))
         }
         "property_declaration" => {
             let name = out.text(node.part(&["variable_declaration"])?.first_part()?);
@@ -27,12 +27,12 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             out.define(
                 Definition::new(node, kind_by_case(name), name)
                     .before(code)
-                    .valued(node.assigned()),
+                    .with_value(node.assigned()),
             )
         }
         "enum_entry" => {
             let name = node.part(&["identifier"])?;
-            out.define(Definition::new(node, Kind::Variant, out.text(name)).through(Some(name)))
+            out.define(Definition::new(node, Kind::Variant, out.text(name)).ending_with(Some(name)))
         }
         "type_alias" => {
             out.define(Definition::new(node, Kind::Type, out.text(node.field("type")?)))
@@ -55,8 +55,11 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
         // Functions and extensions are top-level here too, so any call may lead to another file.
         "call_expression" => {
             let callee = node.first_part().map(|callee| callee.parts().pop().unwrap_or(callee));
-            let callee = callee.filter(|callee| callee.kind() == "identifier");
-            callee.into_iter().for_each(|callee| out.mention(out.text(callee)));
+            if let Some(callee) = callee
+                && callee.kind() == "identifier"
+            {
+                out.mention(out.text(callee));
+            }
             return Continue(());
         }
         _ => return Continue(()),

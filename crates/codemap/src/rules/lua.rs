@@ -6,7 +6,7 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
     match node.kind() {
         "function_declaration" => {
             let function = member(node, Kind::Function, node.field("name")?, out);
-            out.define(function.through(node.field("parameters")))
+            out.define(function.ending_with(node.field("parameters")))
         }
         "variable_declaration" => out.visit_prefixed(node, node.parts()),
         "assignment_statement" => {
@@ -41,10 +41,10 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
 }
 
 fn bind(node: Node, target: Node, value: Node, out: &mut Outliner) -> Option<()> {
-    let plain = member(node, Kind::Variable, target, out).valued(Some(value));
+    let plain = member(node, Kind::Variable, target, out).with_value(Some(value));
     out.define(match value.kind() {
         "function_definition" => {
-            member(node, Kind::Function, target, out).through(value.field("parameters"))
+            member(node, Kind::Function, target, out).ending_with(value.field("parameters"))
         }
         "table_constructor" => plain.with_members(value.parts()),
         _ if required(value, out).is_some() || target.kind() == "bracket_index_expression" => {
@@ -69,7 +69,9 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
 }
 
 fn required<'s>(node: Node, out: &Outliner<'s>) -> Option<&'s str> {
-    let is_require = node.kind() == "function_call" && out.text(node.field("name")?) == "require";
-    let argument = node.field("arguments").filter(|_| is_require)?.part(&["string"])?;
+    if node.kind() != "function_call" || out.text(node.field("name")?) != "require" {
+        return None;
+    }
+    let argument = node.field("arguments")?.part(&["string"])?;
     Some(out.text(argument.field("content")?))
 }

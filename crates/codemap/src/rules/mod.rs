@@ -59,7 +59,7 @@ fn mention_type(node: Node, out: &mut Outliner) {
     }
 }
 
-/// For languages with no keyword for constants, where capitals mark them.
+/// Tells a constant by its capitals, for languages with no keyword for constants.
 fn kind_by_case(name: &str) -> Kind {
     let is_constant = name.contains(char::is_uppercase) && !name.contains(char::is_lowercase);
     if is_constant { Kind::Constant } else { Kind::Variable }

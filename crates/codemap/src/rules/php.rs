@@ -8,14 +8,14 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             out.declare_package(
                 &node.field("name").map_or(String::new(), |name| dotted(name, out)),
             );
-            out.branch(node, Kind::Module).or_else(|| out.visit_parts(node))
+            out.define_container(node, Kind::Module).or_else(|| out.visit_parts(node))
         }
-        "class_declaration" => out.branch(node, Kind::Class),
-        "interface_declaration" => out.branch(node, Kind::Interface),
-        "trait_declaration" => out.branch(node, Kind::Trait),
-        "enum_declaration" => out.branch(node, Kind::Enum),
+        "class_declaration" => out.define_container(node, Kind::Class),
+        "interface_declaration" => out.define_container(node, Kind::Interface),
+        "trait_declaration" => out.define_container(node, Kind::Trait),
+        "enum_declaration" => out.define_container(node, Kind::Enum),
         "enum_case" => out.binding(node, Kind::Variant, node.field("name")?),
-        "function_definition" | "method_declaration" => out.leaf(node, Kind::Function),
+        "function_definition" | "method_declaration" => out.define_leaf(node, Kind::Function),
         "const_declaration" | "property_declaration" => {
             let kind =
                 if node.kind() == "const_declaration" { Kind::Constant } else { Kind::Field };

@@ -4,8 +4,8 @@ pub(super) static RULES: Rules = Rules { define, refer };
 
 fn define(node: Node, out: &mut Outliner) -> Option<()> {
     match node.kind() {
-        "function_definition" => out.leaf(node, Kind::Function),
-        "class_definition" => out.branch(node, Kind::Class),
+        "function_definition" => out.define_leaf(node, Kind::Function),
+        "class_definition" => out.define_container(node, Kind::Class),
         "assignment" => assignment(node, out),
         "type_alias_statement" => {
             out.binding(node, Kind::Type, node.field("left")?.find(&["identifier"])?)
@@ -34,14 +34,16 @@ fn assignment(node: Node, out: &mut Outliner) -> Option<()> {
     let mut value = Some(node);
     while let Some(link) = value.filter(|link| link.kind() == "assignment") {
         link.field("left")?.descend(|target| {
-            names.extend((target.kind() == "identifier").then(|| out.text(target)));
+            if target.kind() == "identifier" {
+                names.push(out.text(target));
+            }
             target.kind().contains("pattern")
         });
         value = link.field("right");
     }
     out.define_each(&names, |name| match value.filter(|value| value.kind() == "lambda") {
         Some(lambda) => Definition::new(node, Kind::Function, name).before(lambda.field("body")),
-        None => Definition::new(node, kind_by_case(name), name).valued(value),
+        None => Definition::new(node, kind_by_case(name), name).with_value(value),
     })
 }
 

@@ -8,13 +8,13 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
         "class" => scope(node, Kind::Class, out),
         "singleton_class" => {
             let name = out.container()?.name.clone();
-            let definition = Definition::new(node, Kind::Impl, &name).holding(node.field("body"));
-            out.define(definition.through(node.field("value")))
+            let definition = Definition::new(node, Kind::Impl, &name).with_body(node.field("body"));
+            out.define(definition.ending_with(node.field("value")))
         }
         "method" | "singleton_method" => {
             let kind = if out.container().is_some() { Kind::Method } else { Kind::Function };
             out.define(
-                out.named(node, kind)?.through(node.field("parameters").or(node.field("name"))),
+                out.named(node, kind)?.ending_with(node.field("parameters").or(node.field("name"))),
             )
         }
         "assignment" => constants(node, out),
@@ -31,8 +31,9 @@ fn scope(node: Node, kind: Kind, out: &mut Outliner) -> Option<()> {
     let path = node.field("name")?;
     let name = out.text(path.field("name").unwrap_or(path));
     let owner = path.field("scope").map(|owner| out.text(owner));
-    let definition = Definition::new(node, kind, name).holding(node.field("body")).owned_by(owner);
-    out.define(definition.through(node.field("superclass").or(Some(path))))
+    let definition =
+        Definition::new(node, kind, name).with_body(node.field("body")).owned_by(owner);
+    out.define(definition.ending_with(node.field("superclass").or(Some(path))))
 }
 
 /// With a block, as after `Point = Struct.new(:x)`, the constant is a class.
@@ -53,7 +54,7 @@ fn constants(node: Node, out: &mut Outliner) -> Option<()> {
             Definition::new(node, Kind::Class, names.first()?).before(block).with_members(methods),
         ),
         None => out.define_each(&names, |name| {
-            Definition::new(node, Kind::Constant, name).valued(Some(value))
+            Definition::new(node, Kind::Constant, name).with_value(Some(value))
         }),
     }
 }
@@ -67,13 +68,15 @@ fn call(node: Node, out: &mut Outliner) -> Option<()> {
             let names: Vec<&str> =
                 symbols.iter().map(|symbol| symbol.trim_start_matches(':')).collect();
             out.define_each(&names, |name| {
-                Definition::new(node, Kind::Field, name).through(arguments)
+                Definition::new(node, Kind::Field, name).ending_with(arguments)
             })
         }
         "describe" | "context" | "it" | "test" | "feature" | "scenario" => {
             let title = arguments?.first_part()?;
             let test = Definition::new(node, Kind::Test, out.unquoted(title));
-            out.define(test.through(arguments).with_members(block?.parts_of(&["call", "method"])))
+            out.define(
+                test.ending_with(arguments).with_members(block?.parts_of(&["call", "method"])),
+            )
         }
         "included" | "class_methods" | "class_eval" => out.visit_parts(block?),
         _ => out.visit_prefixed(node, arguments?.parts_of(&["method", "singleton_method"])),

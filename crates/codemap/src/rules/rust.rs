@@ -7,27 +7,29 @@ pub(super) static RULES: Rules = Rules { define, refer };
 
 fn define(node: Node, out: &mut Outliner) -> Option<()> {
     match node.kind() {
-        "function_item" | "function_signature_item" => out.leaf(node, Kind::Function),
+        "function_item" | "function_signature_item" => out.define_leaf(node, Kind::Function),
         "struct_item" | "union_item" => {
             let fields = node.part(&["field_declaration_list"]);
-            out.define(out.named(node, Kind::Struct)?.holding(fields))
+            out.define(out.named(node, Kind::Struct)?.with_body(fields))
         }
-        "enum_item" => out.branch(node, Kind::Enum),
-        "trait_item" => out.branch(node, Kind::Trait),
-        "mod_item" => out.branch(node, Kind::Module),
+        "enum_item" => out.define_container(node, Kind::Enum),
+        "trait_item" => out.define_container(node, Kind::Trait),
+        "mod_item" => out.define_container(node, Kind::Module),
         "impl_item" => {
             let implemented = node.field("type")?;
             let name = implemented.find(&["type_identifier"]).unwrap_or(implemented);
             out.define(
-                Definition::new(node, Kind::Impl, out.text(name)).holding(node.field("body")),
+                Definition::new(node, Kind::Impl, out.text(name)).with_body(node.field("body")),
             )
         }
-        "field_declaration" => out.leaf(node, Kind::Field),
+        "field_declaration" => out.define_leaf(node, Kind::Field),
         "enum_variant" => out.define(out.named(node, Kind::Variant)?),
-        "type_item" | "associated_type" => out.leaf(node, Kind::Type),
+        "type_item" | "associated_type" => out.define_leaf(node, Kind::Type),
         "const_item" => out.binding(node, Kind::Constant, node.field("name")?),
         "static_item" => out.binding(node, Kind::Variable, node.field("name")?),
-        "macro_definition" => out.define(out.named(node, Kind::Macro)?.through(node.field("name"))),
+        "macro_definition" => {
+            out.define(out.named(node, Kind::Macro)?.ending_with(node.field("name")))
+        }
         "foreign_mod_item" => out.visit_parts(node.field("body")?),
         "macro_invocation" => items_in_macro(node.part(&["token_tree"])?, out),
         _ => None,
@@ -48,7 +50,7 @@ fn items_in_macro(tokens: Node, out: &mut Outliner) -> Option<()> {
 fn items_in_braces(tokens: Node, out: &mut Outliner) -> Option<()> {
     tokens.part(&["fn", "struct", "enum", "trait", "impl", "mod", "use", "static", "const"])?;
     let (open, close) = (tokens.part(&["{"])?, tokens.part(&["}"])?);
-    out.read_again(Range {
+    out.reparse(Range {
         start_byte: open.end_byte(),
         start_point: open.end_position(),
         end_byte: close.start_byte(),

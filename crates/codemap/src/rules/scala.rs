@@ -16,14 +16,14 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             out.visit_parts(node.field("body")?)
         }
         "class_definition" | "object_definition" | "package_object" => {
-            out.branch(node, Kind::Class)
+            out.define_container(node, Kind::Class)
         }
-        "trait_definition" => out.branch(node, Kind::Trait),
-        "enum_definition" => out.branch(node, Kind::Enum),
+        "trait_definition" => out.define_container(node, Kind::Trait),
+        "enum_definition" => out.define_container(node, Kind::Enum),
         "enum_case_definitions" => out.visit_prefixed(node, node.parts()),
-        "simple_enum_case" | "full_enum_case" => out.leaf(node, Kind::Variant),
-        "function_definition" | "function_declaration" => out.leaf(node, Kind::Function),
-        "type_definition" => out.leaf(node, Kind::Type),
+        "simple_enum_case" | "full_enum_case" => out.define_leaf(node, Kind::Variant),
+        "function_definition" | "function_declaration" => out.define_leaf(node, Kind::Function),
+        "type_definition" => out.define_leaf(node, Kind::Type),
         "given_definition" => {
             let name = out.text(node.field("name").or(node.field("return_type"))?);
             let members = node.part(&["with_template_body"]).map(Syntax::parts).unwrap_or_default();

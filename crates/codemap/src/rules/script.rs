@@ -14,21 +14,23 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
         | "generator_function_declaration"
         | "function_signature"
         | "method_signature"
-        | "abstract_method_signature" => out.leaf(node, Kind::Function),
-        "method_definition" if out.container().is_some() => out.leaf(node, Kind::Method),
-        "class_declaration" | "abstract_class_declaration" => out.branch(node, Kind::Class),
-        "interface_declaration" => out.branch(node, Kind::Interface),
-        "internal_module" | "module" => out.branch(node, Kind::Module),
-        "enum_declaration" => out.branch(node, Kind::Enum),
+        | "abstract_method_signature" => out.define_leaf(node, Kind::Function),
+        "method_definition" if out.container().is_some() => out.define_leaf(node, Kind::Method),
+        "class_declaration" | "abstract_class_declaration" => {
+            out.define_container(node, Kind::Class)
+        }
+        "interface_declaration" => out.define_container(node, Kind::Interface),
+        "internal_module" | "module" => out.define_container(node, Kind::Module),
+        "enum_declaration" => out.define_container(node, Kind::Enum),
         "enum_assignment" => out.binding(node, Kind::Variant, node.field("name")?),
         "property_identifier" if out.container()?.kind == Kind::Enum => {
             out.binding(node, Kind::Variant, node)
         }
         "type_alias_declaration" => {
             let members = node.field("value").filter(|value| value.kind() == "object_type");
-            out.define(out.named(node, Kind::Type)?.holding(members))
+            out.define(out.named(node, Kind::Type)?.with_body(members))
         }
-        "property_signature" => out.leaf(node, Kind::Field),
+        "property_signature" => out.define_leaf(node, Kind::Field),
         "index_signature" => out.define(Definition::new(node, Kind::Field, "[]")),
         "call_signature" | "construct_signature" => {
             out.define(Definition::new(node, Kind::Method, "()"))
@@ -87,7 +89,7 @@ fn assignment(node: Node, out: &mut Outliner) -> Option<()> {
     if is_export || is_code { out.define(definition) } else { None }
 }
 
-/// A name for a value, which decides what kind of thing the name is.
+/// Defines a name that is bound to a value. The value decides the kind of definition.
 fn bound<'t>(node: Node<'t>, kind: Kind, name: &str, value: Option<Node<'t>>) -> Definition<'t> {
     let plain = Definition::new(node, kind, name);
     let Some(mut inner) = value else { return plain };
@@ -99,30 +101,31 @@ fn bound<'t>(node: Node<'t>, kind: Kind, name: &str, value: Option<Node<'t>>) ->
         inner = wrapped;
     }
     // As in `memo((props) => …)`: the function is what matters, not its wrapper.
-    let wrapped = inner.field("arguments").and_then(Syntax::first_part).filter(|_| {
-        inner
-            .field("function")
-            .is_some_and(|callee| callee.child_count() <= 3 && callee.byte_range().len() < 40)
-    });
+    let has_short_callee = inner
+        .field("function")
+        .is_some_and(|callee| callee.child_count() <= 3 && callee.byte_range().len() < 40);
+    let wrapped =
+        if has_short_callee { inner.field("arguments").and_then(Syntax::first_part) } else { None };
     let function =
         [Some(inner), wrapped].into_iter().flatten().find(|node| FUNCTIONS.contains(&node.kind()));
     // In `(store) => (next) => …` each arrow is part of the signature.
     let bodies =
         std::iter::successors(function.and_then(|function| function.field("body")), |body| {
-            body.field("body").filter(|_| body.kind() == "arrow_function")
+            if body.kind() == "arrow_function" { body.field("body") } else { None }
         });
     match (inner.kind(), bodies.last()) {
         (_, Some(body)) if function == value => {
             Definition::new(node, Kind::Function, name).before(Some(body))
         }
         (_, Some(body)) => plain.before(Some(body)).followed_by(" …)".to_owned()),
-        ("class", _) => Definition::new(node, Kind::Class, name).holding(inner.field("body")),
-        ("object", _) => plain.valued(value).with_members(inner.parts()),
-        _ => plain.valued(value),
+        ("class", _) => Definition::new(node, Kind::Class, name).with_body(inner.field("body")),
+        ("object", _) => plain.with_value(value).with_members(inner.parts()),
+        _ => plain.with_value(value),
     }
 }
 
-/// A function, or an object with some among its members, as Vue's `methods` is.
+/// Whether the value is a function, or an object with functions among its members, as Vue's
+/// `methods` is.
 fn is_code(value: Node) -> bool {
     let is_function = |node: Node| FUNCTIONS.contains(&node.kind());
     let is_method = |member: &Node| {
@@ -131,7 +134,7 @@ fn is_code(value: Node) -> bool {
     is_function(value) || value.kind() == "object" && value.parts().iter().any(is_method)
 }
 
-/// A test block, or a function that is called at once to make a module's scope.
+/// Handles a test block, or a function that is called at once to make a module's scope.
 fn call(node: Node, out: &mut Outliner) -> Option<()> {
     let callee = node.field("function")?;
     let arguments = node.field("arguments")?.parts();
@@ -139,7 +142,7 @@ fn call(node: Node, out: &mut Outliner) -> Option<()> {
     let callee_name = out.text(callee).split(['.', '(']).next()?;
     if TEST_CALLS.contains(&callee_name) {
         let (title, body) = (*arguments.first()?, callback?.field("body")?);
-        let test = Definition::new(node, Kind::Test, out.unquoted(title)).through(Some(title));
+        let test = Definition::new(node, Kind::Test, out.unquoted(title)).ending_with(Some(title));
         let cases = body.parts_of(&["expression_statement"]);
         return out.define(test.followed_by(")".to_owned()).with_members(cases));
     }
@@ -162,9 +165,9 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
                 && let Some(path) = node.field("arguments").and_then(|list| list.part(&["string"]))
             {
                 let before = &out.source[..node.start_byte()];
-                let is_passed_on = before.trim_end_matches([' ', '=']).ends_with("module.exports");
+                let is_reexport = before.trim_end_matches([' ', '=']).ends_with("module.exports");
                 let visibility =
-                    if is_passed_on { Visibility::Reexported } else { Visibility::Private };
+                    if is_reexport { Visibility::Reexported } else { Visibility::Private };
                 out.import(out.unquoted(path), Binding::everything(), visibility);
             }
         }

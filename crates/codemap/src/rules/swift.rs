@@ -12,10 +12,10 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
                 "protocol" => Kind::Interface,
                 _ => Kind::Class,
             };
-            out.branch(node, kind)
+            out.define_container(node, kind)
         }
         "function_declaration" | "protocol_function_declaration" | "init_declaration" => {
-            out.leaf(node, Kind::Function)
+            out.define_leaf(node, Kind::Function)
         }
         "deinit_declaration" | "subscript_declaration" => {
             let name = node.kind().trim_end_matches("_declaration");
@@ -31,7 +31,7 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             let code = node.part(&["computed_property", "willset_didset_block"]);
             let value = node.fields("value").pop();
             out.define_each(&names, |name| {
-                Definition::new(node, Kind::Variable, name).before(code).valued(value)
+                Definition::new(node, Kind::Variable, name).before(code).with_value(value)
             })
         }
         "enum_entry" => {
@@ -42,7 +42,7 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             let name = out.text(node.part(&["simple_identifier"])?);
             out.define(Definition::new(node, Kind::Macro, name).before(node.field("definition")))
         }
-        "typealias_declaration" | "associatedtype_declaration" => out.leaf(node, Kind::Type),
+        "typealias_declaration" | "associatedtype_declaration" => out.define_leaf(node, Kind::Type),
         _ => None,
     }
 }

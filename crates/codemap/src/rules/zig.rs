@@ -9,11 +9,14 @@ fn define(node: Node, out: &mut Outliner) -> Option<()> {
             let makes_type =
                 node.field("type").is_some_and(|returned| out.text(returned) == "type");
             let body = node.field("body");
-            let made = body
-                .filter(|_| makes_type)
-                .and_then(|body| body.parts().pop()?.find(&["struct_declaration"]));
-            let kind = if made.is_some() { Kind::Struct } else { Kind::Function };
-            let members = made.map(Syntax::parts).unwrap_or_default();
+            let returned_struct = match body {
+                Some(body) if makes_type => {
+                    body.parts().pop().and_then(|last| last.find(&["struct_declaration"]))
+                }
+                _ => None,
+            };
+            let kind = if returned_struct.is_some() { Kind::Struct } else { Kind::Function };
+            let members = returned_struct.map(Syntax::parts).unwrap_or_default();
             out.define(out.named(node, kind)?.before(body).with_members(members))
         }
         "variable_declaration" => variable(node, out),

@@ -15,16 +15,16 @@ pub(super) const SLICE_TOKENS: usize = 22;
 /// What is shown of one file.
 pub(super) struct Choice<'a> {
     pub(super) file: &'a OfferedFile<'a>,
-    /// For each passage.
+    /// Whether each passage is taken.
     taken: Vec<bool>,
     /// The tokens of the passages not taken.
     rest: usize,
-    /// The tokens of those taken.
+    /// The tokens of the passages taken.
     shown: usize,
 }
 
 impl<'a> Choice<'a> {
-    pub(super) fn of_nothing(file: &'a OfferedFile<'a>) -> Self {
+    pub(super) fn empty(file: &'a OfferedFile<'a>) -> Self {
         Self {
             file,
             taken: vec![false; file.tokens.len()],
@@ -62,7 +62,7 @@ impl<'a> Choice<'a> {
         let is_little = self.rest as f32
             <= self.shown as f32 / 4.0 + SMALL_REST_TOKENS * self.file.chance.sqrt();
         if is_little && !self.is_empty() && self.rest > 0 && self.rest <= *room {
-            // The slices' headings go.
+            // A whole file needs no headings for its slices.
             *room = *room - self.rest + self.ranges().len() * SLICE_TOKENS;
             self.taken.fill(true);
             self.shown += std::mem::take(&mut self.rest);
@@ -76,7 +76,7 @@ impl<'a> Choice<'a> {
         )
     }
 
-    /// `opening` goes before the reason.
+    /// Renders the chosen passages. `opening` goes before the reason for showing them.
     pub(super) fn entry(&self, format: Format, opening: &str) -> Entry {
         let why = format!("{opening}{}", self.why());
         if self.rest == 0 {
@@ -100,30 +100,34 @@ impl<'a> Choice<'a> {
     fn why(&self) -> String {
         let OfferedFile { candidate, source, .. } = self.file;
         let mut named: Vec<String> = Vec::new();
-        for at in self
-            .file
-            .by_relevance()
-            .into_iter()
-            .filter(|at| self.taken[*at] && candidate.passages()[*at].is_named)
-        {
-            let name = candidate.passages()[at]
-                .passage
-                .symbol
-                .map(|at| full_name(&source.outline.symbols[at]));
-            named.extend(name.filter(|name| !named.contains(name)));
+        for at in self.file.by_relevance() {
+            let scored = &candidate.passages()[at];
+            if self.taken[at]
+                && scored.is_named
+                && let Some(symbol) = scored.passage.symbol
+            {
+                let name = full_name(&source.outline.symbols[symbol]);
+                if !named.contains(&name) {
+                    named.push(name);
+                }
+            }
         }
         let words = candidate
-            .reading
+            .analysis
             .iter()
-            .flat_map(|reading| &reading.words)
+            .flat_map(|analysis| &analysis.words)
             .map(|word| cairn_repo::truncate(word, 40));
         let words: Vec<&str> = words.take(4).collect();
-        let reasons = [
-            candidate.is_named().then(|| "named in the task".to_owned()),
-            (!named.is_empty())
-                .then(|| format!("defines {}", named[..named.len().min(3)].join(", "))),
-            (!words.is_empty()).then(|| format!("matches {}", words.join(", "))),
-        ];
-        reasons.into_iter().flatten().collect::<Vec<_>>().join("; ")
+        let mut reasons = Vec::new();
+        if candidate.is_named() {
+            reasons.push("named in the task".to_owned());
+        }
+        if !named.is_empty() {
+            reasons.push(format!("defines {}", named[..named.len().min(3)].join(", ")));
+        }
+        if !words.is_empty() {
+            reasons.push(format!("matches {}", words.join(", ")));
+        }
+        reasons.join("; ")
     }
 }

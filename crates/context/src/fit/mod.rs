@@ -22,14 +22,14 @@ use crate::{
 };
 use choice::Choice;
 use offers::Offers;
-use related_tests::Tie;
+use related_tests::TestRelation;
 
-const TESTS: Share = Share { percent: 8, most: 4000 };
-const MAPS: Share = Share { percent: 8, most: 5000 };
-const TREE: Share = Share { percent: 4, most: 1000 };
+const TESTS: Share = Share { percent: 8, max_tokens: 4000 };
+const MAPS: Share = Share { percent: 8, max_tokens: 5000 };
+const TREE: Share = Share { percent: 4, max_tokens: 1000 };
 /// Enough for the paths of a file or two.
 const MIN_TREE_TOKENS: usize = 40;
-/// A weak match gets a glimpse of the nearest code, not the whole budget.
+/// A weak match gets at most this many tokens of the nearest code, not the whole budget.
 const MAX_WEAK_TOKENS: usize = 4000;
 /// About what the section tags take.
 const FRAME_TOKENS: usize = 30;
@@ -44,7 +44,7 @@ pub struct ContextRequest {
     pub budget: usize,
     pub preset: Preset,
     pub format: Format,
-    /// In place of the preset's own diff.
+    /// A diff to include in place of the preset's own.
     pub compare: Option<String>,
 }
 
@@ -54,9 +54,9 @@ pub struct Context {
     pub package: Package,
     #[serde(rename = "match")]
     pub strength: Strength,
-    /// Best first.
+    /// The matching files, best first.
     pub ranking: Vec<RankedFile>,
-    /// Best first.
+    /// The matching definitions, best first.
     pub definitions: Vec<RankedDefinition>,
 }
 
@@ -77,7 +77,7 @@ pub struct RankedDefinition {
 
 struct Share {
     percent: usize,
-    most: usize,
+    max_tokens: usize,
 }
 
 /// Everything that stays the same while the package is shrunk to fit.
@@ -143,7 +143,8 @@ impl Workspace<'_> {
 }
 
 impl Fitter<'_> {
-    /// `advise` gives the lessons for that code, within that room.
+    /// Builds a package within the budget. `advise` returns the lessons for some code, within some
+    /// number of tokens.
     fn fit(&self, advise: impl Fn(&[Entry], usize) -> Lessons) -> Result<Context> {
         let budget = self.request.budget;
         let left = budget - self.brief.block.tokens - self.diff.tokens;
@@ -204,7 +205,8 @@ impl Fitter<'_> {
         })
     }
 
-    /// With no room, it holds only the brief, the diff and the lessons, which are known to fit.
+    /// Assembles a package. With no room, it holds only the brief, the diff and the lessons, which
+    /// are known to fit.
     fn package_of(&self, entries: &[Entry], lessons: &Lessons, room: usize) -> Package {
         let format = self.request.format;
         let tree =
@@ -223,7 +225,8 @@ impl Fitter<'_> {
 
     fn entries_within(&self, room: usize) -> Vec<Entry> {
         let format = self.request.format;
-        let (for_tests, for_maps) = (TESTS.of(room), MAPS.of(room));
+        let for_tests = TESTS.of(room);
+        let for_maps = MAPS.of(room);
         let room = room - TREE.of(room);
         if self.ranking.strength != Strength::Strong {
             return self
@@ -240,7 +243,7 @@ impl Fitter<'_> {
         let choices = self.offers.choose(room - spent);
         let entry = |choice: &Choice| match choice.file.candidate {
             test if test.role == Role::Test => {
-                choice.entry(format, &Tie::of(self, test, &choices).describe(self))
+                choice.entry(format, &TestRelation::of(self, test, &choices).describe(self))
             }
             _ => choice.entry(format, ""),
         };
@@ -269,7 +272,7 @@ impl Fitter<'_> {
 
 impl Share {
     fn of(&self, room: usize) -> usize {
-        (room.saturating_mul(self.percent) / 100).min(self.most)
+        (room.saturating_mul(self.percent) / 100).min(self.max_tokens)
     }
 }
 

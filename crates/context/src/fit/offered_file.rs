@@ -12,19 +12,19 @@ use crate::{
 const LENGTH_POWER: f32 = 0.3;
 const RELEVANCE_STEEPNESS: f32 = 4.5;
 const CITED_FACTOR: f32 = 5.0;
-/// For a passage of nothing but comments.
-const COMMENTARY_FACTOR: f32 = 0.1;
+/// The weight of a passage that has nothing but comments.
+const COMMENT_FACTOR: f32 = 0.1;
 /// Each passage counts as this much longer: many scraps read worse than a few whole functions.
 const SCRAP_TOKENS: usize = 120;
 
 pub(super) struct OfferedFile<'a> {
     pub(super) candidate: &'a Candidate,
     pub(super) source: &'a Source,
-    /// Beside the best file's, which is 1.
+    /// The chance that the task needs this file, relative to the best file's, which is 1.
     pub(super) chance: f32,
-    /// For each passage.
+    /// The token count of each passage.
     pub(super) tokens: Vec<usize>,
-    /// For each passage.
+    /// The chance that the task needs each passage.
     worth: Vec<f32>,
 }
 
@@ -38,7 +38,7 @@ impl<'a> OfferedFile<'a> {
             let cited = if scored.is_cited { CITED_FACTOR } else { 1.0 };
             (*tokens as f32).powf(LENGTH_POWER)
                 * (RELEVANCE_STEEPNESS * scored.relevance).exp()
-                * COMMENTARY_FACTOR.powf(scored.texture.commentary())
+                * COMMENT_FACTOR.powf(scored.stats.comment_share())
                 * cited
         };
         let weights: Vec<f32> = passages.iter().zip(&tokens).map(weight).collect();

@@ -20,14 +20,14 @@ use crate::{
     terms::words,
 };
 
-/// A file's chance is its score, beside the best, to this power: at half the score, 1 in 32.
+/// A file's chance is its score, relative to the best, to this power: at half the score, 1 in 32.
 const SCORE_POWER: i32 = 5;
 /// Less likely files are not shown.
 const MIN_CHANCE: f32 = 0.005;
-/// The least for a file that the task names, or that uses a definition which it names.
-const POINTED_CHANCE: f32 = 0.05;
+/// The least chance of a file that the task names, or that uses a definition which the task names.
+const MIN_NAMED_CHANCE: f32 = 0.05;
 const MAX_CALLERS: usize = 3;
-/// Code with less value than this, beside the best, is padding whatever the budget.
+/// Code with less value than this, relative to the best, is padding whatever the budget.
 const MIN_VALUE: f32 = 0.0003;
 /// A weak match shows no more files than this.
 const WEAK_FILES: usize = 3;
@@ -41,24 +41,19 @@ pub(super) struct Offers<'a> {
 impl<'a> Offers<'a> {
     pub(super) fn new(ranking: &'a Ranking, sources: &'a Sources, graph: &Graph) -> Self {
         let best = ranking.files.first().map_or(1.0, |file| file.score);
-        let most = if ranking.strength == Strength::Strong { usize::MAX } else { WEAK_FILES };
+        let max_files = if ranking.strength == Strength::Strong { usize::MAX } else { WEAK_FILES };
         let callers = callers(ranking, sources, graph);
         let offer = |candidate: &'a Candidate| {
-            let is_pointed_at = candidate.is_named() || callers.contains(&candidate.id);
-            let chance = (candidate.score / best).powi(SCORE_POWER).max(if is_pointed_at {
-                POINTED_CHANCE
-            } else {
-                0.0
-            });
-            let is_worth_showing = chance >= MIN_CHANCE && candidate.reading.is_some();
-            Some(OfferedFile::new(
-                candidate,
-                is_worth_showing.then(|| sources.get(candidate.id))??,
-                chance,
-            ))
+            let is_named_or_caller = candidate.is_named() || callers.contains(&candidate.id);
+            let min_chance = if is_named_or_caller { MIN_NAMED_CHANCE } else { 0.0 };
+            let chance = (candidate.score / best).powi(SCORE_POWER).max(min_chance);
+            if chance < MIN_CHANCE || candidate.analysis.is_none() {
+                return None;
+            }
+            Some(OfferedFile::new(candidate, sources.get(candidate.id)?, chance))
         };
         let files: Vec<OfferedFile> =
-            ranking.files.par_iter().take(most).with_max_len(1).filter_map(offer).collect();
+            ranking.files.par_iter().take(max_files).with_max_len(1).filter_map(offer).collect();
         let mut order: Vec<(usize, usize)> = Vec::new();
         for (at, file) in files.iter().enumerate() {
             order.extend((0..file.tokens.len()).map(|passage| (at, passage)));
@@ -86,9 +81,9 @@ impl<'a> Offers<'a> {
         Some(tokens.min()? + SLICE_TOKENS + FILE_TOKENS)
     }
 
-    /// In the order of the ranking.
+    /// Spends `room` on the most valuable passages. The files come in the order of the ranking.
     pub(super) fn choose(&'a self, mut room: usize) -> Vec<Choice<'a>> {
-        let mut choices: Vec<Choice> = self.files.iter().map(Choice::of_nothing).collect();
+        let mut choices: Vec<Choice> = self.files.iter().map(Choice::empty).collect();
         for (file, passage) in &self.order {
             choices[*file].take(*passage, &mut room);
             choices[*file].complete(&mut room);
@@ -130,11 +125,8 @@ impl<'a> Offers<'a> {
 
 /// The best source files that use a function which the task names and the best file defines.
 fn callers(ranking: &Ranking, sources: &Sources, graph: &Graph) -> Vec<FileId> {
-    let Some((best, source)) =
-        ranking.files.first().and_then(|best| Some((best, sources.get(best.id)?)))
-    else {
-        return Vec::new();
-    };
+    let Some(best) = ranking.files.first() else { return Vec::new() };
+    let Some(source) = sources.get(best.id) else { return Vec::new() };
     let named = best
         .passages()
         .iter()
@@ -142,14 +134,16 @@ fn callers(ranking: &Ranking, sources: &Sources, graph: &Graph) -> Vec<FileId> {
         .filter_map(|scored| scored.passage.symbol);
     let named = named.map(|at| &source.outline.symbols[at]).filter(|symbol| !symbol.kind.is_type());
     let names: foldhash::HashSet<&str> = named.map(|symbol| symbol.name.as_str()).collect();
+    if names.is_empty() {
+        return Vec::new();
+    }
     let is_caller = |file: &&Candidate| {
-        let spells_a_name =
+        let mentions_a_name =
             |source: &Source| words(&source.file.text).any(|word| names.contains(word));
         file.role == Role::Source
-            && file.reading.is_some()
-            && sources.get(file.id).is_some_and(spells_a_name)
+            && file.analysis.is_some()
+            && sources.get(file.id).is_some_and(mentions_a_name)
             && graph.uses(file.id).contains_key(&best.id)
     };
-    let others = ranking.files[1..].iter().filter(|_| !names.is_empty());
-    others.filter(is_caller).take(MAX_CALLERS).map(|file| file.id).collect()
+    ranking.files[1..].iter().filter(is_caller).take(MAX_CALLERS).map(|file| file.id).collect()
 }

@@ -12,16 +12,17 @@ const MAX_FILES: usize = 2;
 const MAX_CASES: usize = 6;
 /// Of the chosen files, how many are important enough for their tests to be shown.
 const SUBJECTS: usize = 3;
-/// A case that matches less than this, beside its file's best, is about something else.
+/// A test case that matches less than this, relative to its file's best, is about something else.
 const MIN_RELEVANCE: f32 = 0.6;
-/// A second file must be nearly as good as the first, and one without a tie nearly as good as the code.
+/// A second test file must score nearly as well as the first, and one that shares only words with
+/// the code nearly as well as the code.
 const MIN_SHARE_OF_BEST: f32 = 0.75;
 
-/// How a test file is tied to the chosen code.
-pub(super) enum Tie {
+/// How a test file is related to the chosen code.
+pub(super) enum TestRelation {
     NamedAfter(FileId),
     Uses(FileId),
-    /// It may still reach that code at run time.
+    /// The test shares only words with the code, but may still reach it at run time.
     OnlyWords,
 }
 
@@ -29,22 +30,28 @@ pub(super) fn choose(fitter: &Fitter, code: &[Choice], mut room: usize) -> Vec<E
     let is_unchosen =
         |test: &&Candidate| !code.iter().any(|choice| choice.file.candidate.id == test.id);
     let weigh = |test| {
-        let tie = Tie::of(fitter, test, code);
-        (test.score * tie.weight(), test, tie)
+        let relation = TestRelation::of(fitter, test, code);
+        (test.score * relation.weight(), test, relation)
     };
-    let mut related: Vec<(f32, &Candidate, Tie)> =
+    let mut related: Vec<(f32, &Candidate, TestRelation)> =
         fitter.ranking.tests.iter().filter(is_unchosen).map(weigh).collect();
-    let best_passage = |file: &Candidate| file.reading.as_ref().map_or(0.0, |reading| reading.best);
-    let bar = fitter.ranking.files.first().map_or(0.0, best_passage) * MIN_SHARE_OF_BEST;
-    related.retain(|(_, test, tie)| !matches!(tie, Tie::OnlyWords) || best_passage(test) >= bar);
+    let best_passage =
+        |file: &Candidate| file.analysis.as_ref().map_or(0.0, |analysis| analysis.best);
+    let min_passage_score =
+        fitter.ranking.files.first().map_or(0.0, best_passage) * MIN_SHARE_OF_BEST;
+    related.retain(|(_, test, relation)| {
+        !matches!(relation, TestRelation::OnlyWords) || best_passage(test) >= min_passage_score
+    });
     related.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let least = related.first().map_or(0.0, |(score, ..)| score * MIN_SHARE_OF_BEST);
+    let min_score = related.first().map_or(0.0, |(score, ..)| score * MIN_SHARE_OF_BEST);
     let mut entries = Vec::new();
-    for (_, test, tie) in related.into_iter().take(MAX_FILES).filter(|(score, ..)| *score >= least)
+    for (_, test, relation) in
+        related.into_iter().take(MAX_FILES).filter(|(score, ..)| *score >= min_score)
     {
         let Some(source) = fitter.sources.get(test.id) else { continue };
         let file = OfferedFile::new(test, source, 0.0);
-        let (mut choice, mut left) = (Choice::of_nothing(&file), room);
+        let mut choice = Choice::empty(&file);
+        let mut left = room;
         let is_close = |case: &usize| {
             let case = &test.passages()[*case];
             case.relevance >= MIN_RELEVANCE && case.passage.symbol.is_some()
@@ -52,18 +59,19 @@ pub(super) fn choose(fitter: &Fitter, code: &[Choice], mut room: usize) -> Vec<E
         for case in file.by_relevance().into_iter().take(MAX_CASES).filter(is_close) {
             choice.take(case, &mut left);
         }
-        if let Some(entry) =
-            (!choice.is_empty()).then(|| choice.entry(fitter.request.format, &tie.describe(fitter)))
-            && let Some(left) = room.checked_sub(entry.file.tokens)
-        {
-            room = left;
+        if choice.is_empty() {
+            continue;
+        }
+        let entry = choice.entry(fitter.request.format, &relation.describe(fitter));
+        if entry.file.tokens <= room {
+            room -= entry.file.tokens;
             entries.push(entry);
         }
     }
     entries
 }
 
-impl Tie {
+impl TestRelation {
     pub(super) fn of(fitter: &Fitter, test: &Candidate, code: &[Choice]) -> Self {
         let stem = |id: FileId| fitter.sources.index.path(id).stem();
         let chosen = code.iter().map(|choice| choice.file.candidate);
@@ -103,7 +111,8 @@ impl Tie {
     }
 }
 
-/// As `test_cart`, `cart.spec` and `CartTest` are after `cart`.
+/// Whether a test is named after its subject, as `test_cart`, `cart.spec` and `CartTest` are after
+/// `cart`.
 fn is_named_after(test: &str, subject: &str) -> bool {
     let words = |stem: &str| -> Vec<String> {
         let words = stem.split('-').flat_map(parts).map(str::to_lowercase);

@@ -9,11 +9,11 @@ use crate::{index::FileId, sources::Source};
 /// A name that more files define is too common to mean any one of them.
 const MAX_DEFINERS: usize = 200;
 
-struct Wanted<'a> {
+struct Reference<'a> {
     name: String,
-    /// The package that it is taken from, if the user says.
+    /// The package that the name is taken from, if the using file says.
     package: Option<&'a str>,
-    /// Whether that is written in the code, where it may be relative to another.
+    /// Whether the package is written inline in the code, where it may be relative to another.
     is_inline: bool,
 }
 
@@ -24,11 +24,10 @@ pub(super) fn add_uses(
     language: Language,
     uses: &mut Uses,
 ) {
-    let wanted = wanted_names(user, language);
-    for (wanted, files) in wanted
-        .iter()
-        .zip(graph.likely_definers(id, wanted.iter().map(|wanted| wanted.name.as_str())))
-    {
+    let wanted = references(user, language);
+    let likely_definers =
+        graph.likely_definers(id, wanted.iter().map(|wanted| wanted.name.as_str()));
+    for (wanted, files) in wanted.iter().zip(likely_definers) {
         if files.len() > MAX_DEFINERS && wanted.package.is_none() {
             continue;
         }
@@ -37,10 +36,10 @@ pub(super) fn add_uses(
             .filter(|(_, source)| top_level(source).any(|symbol| symbol.name == wanted.name))
             .collect();
         // C# may import in another file, with `global using`.
-        let is_unrivalled =
+        let is_only_definer =
             language == Language::CSharp && definers.len() == 1 && wanted.package.is_none();
         let visible = definers.iter().filter(|(_, source)| {
-            is_unrivalled || sees(&user.outline, wanted, &source.outline, language)
+            is_only_definer || can_see(&user.outline, wanted, &source.outline, language)
         });
         if let Some(file) = graph.nearest(id, visible.map(|(file, _)| *file)) {
             uses.entry(file).or_default().insert(wanted.name.clone());
@@ -48,19 +47,21 @@ pub(super) fn add_uses(
     }
 }
 
-fn wanted_names(user: &Source, language: Language) -> Vec<Wanted<'_>> {
+fn references(user: &Source, language: Language) -> Vec<Reference<'_>> {
     let mut wanted = Vec::new();
     let mut known: foldhash::HashSet<&str> =
         top_level(user).map(|symbol| symbol.name.as_str()).collect();
     for import in &user.outline.imports {
         let is_inline = import.visibility == Visibility::Inline;
         for binding in import.names.iter().filter(|binding| binding.name != "*") {
-            wanted.push(Wanted {
+            wanted.push(Reference {
                 name: binding.name.clone(),
                 package: Some(&import.module),
                 is_inline,
             });
-            known.extend((!is_inline).then_some(binding.local.as_str()));
+            if !is_inline {
+                known.insert(binding.local.as_str());
+            }
         }
         // A static import, or one of a nested type: the module is itself a type.
         if let Some((package, owner)) = import
@@ -68,21 +69,24 @@ fn wanted_names(user: &Source, language: Language) -> Vec<Wanted<'_>> {
             .rsplit_once('.')
             .filter(|(_, owner)| owner.starts_with(char::is_uppercase))
         {
-            wanted.push(Wanted { name: owner.to_owned(), package: Some(package), is_inline });
+            wanted.push(Reference { name: owner.to_owned(), package: Some(package), is_inline });
         }
     }
     // In C#, `[Audit]` means `AuditAttribute`.
     let endings: &[&str] = if language == Language::CSharp { &["", "Attribute"] } else { &[""] };
     for mention in user.outline.mentions.iter().filter(|mention| !known.contains(mention.as_str()))
     {
-        let name =
-            |ending| Wanted { name: format!("{mention}{ending}"), package: None, is_inline: false };
+        let name = |ending| Reference {
+            name: format!("{mention}{ending}"),
+            package: None,
+            is_inline: false,
+        };
         wanted.extend(endings.iter().map(name));
     }
     wanted
 }
 
-fn sees(user: &Outline, wanted: &Wanted, definer: &Outline, language: Language) -> bool {
+fn can_see(user: &Outline, wanted: &Reference, definer: &Outline, language: Language) -> bool {
     if let Some(package) = wanted.package {
         let is_relative = |outer: &str| wanted.is_inline && outer.ends_with('.');
         let mut outers =

@@ -20,16 +20,16 @@ pub(super) fn resolve(
     };
     match language {
         Language::C | Language::Cpp => anywhere(module),
-        Language::Php => module.starts_with("./").then(|| anywhere(module))?,
+        Language::Php if module.starts_with("./") => anywhere(module),
         Language::Zig => beside(module),
         Language::Ruby => {
             let path = format!("{}.rb", module.trim_end_matches(".rb"));
-            match path.starts_with('.') {
-                true => beside(&path),
-                // A bare `json` is the library, not any `json.rb` that happens to be here.
-                false => anywhere(&format!("lib/{path}"))
-                    .or_else(|| path.contains(['/', '_']).then(|| anywhere(&path))?),
+            if path.starts_with('.') {
+                return beside(&path);
             }
+            let in_lib = anywhere(&format!("lib/{path}"));
+            // A bare `json` is the library, not any `json.rb` that happens to be here.
+            if in_lib.is_none() && path.contains(['/', '_']) { anywhere(&path) } else { in_lib }
         }
         Language::Lua => {
             let path = module.replace('.', "/");

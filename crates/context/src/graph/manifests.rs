@@ -8,7 +8,7 @@ use super::Graph;
 use crate::index::FileId;
 
 impl Graph<'_> {
-    /// A manifest that does not parse is passed over, with a warning.
+    /// Parses a manifest. One that does not parse is skipped, with a warning.
     pub(super) fn parse_manifest<T, E: Display>(
         &self,
         id: FileId,
@@ -21,15 +21,15 @@ impl Graph<'_> {
                 "references that depend on it are not followed: {}",
                 cause.lines().next().unwrap_or_default()
             );
-            self.warnings
-                .lock()
-                .iter_mut()
-                .for_each(|warnings| warnings.push(Warning::about(&file.path, &message)));
+            if let Ok(mut warnings) = self.warnings.lock() {
+                warnings.push(Warning::about(&file.path, message));
+            }
         };
         parse(&file.text).inspect_err(warn).ok()
     }
 
-    /// For each file called `manifest`, the word after `key` at the start of a line, and its folder.
+    /// For each file called `manifest`, returns the word after `key` at the start of a line, and
+    /// the file's folder.
     pub(super) fn declared_names(&self, manifest: &str, key: &str) -> Vec<(String, String)> {
         let declared = |id| {
             let file = &self.sources.get(id)?.file;
@@ -44,7 +44,7 @@ impl Graph<'_> {
         self.index.ending_in(manifest).into_iter().filter_map(declared).collect()
     }
 
-    /// About the manifests read so far.
+    /// The warnings about the manifests read so far.
     pub(crate) fn warnings(&self) -> Vec<Warning> {
         let mut warnings =
             self.warnings.lock().map(|warnings| warnings.clone()).unwrap_or_default();

@@ -32,7 +32,7 @@ use crate::{
 pub(crate) use users::MAX_USER_CANDIDATES;
 
 /// The most files that one name is looked for in.
-const MAX_TRAIL: usize = 256;
+const MAX_VISITED: usize = 256;
 
 /// The files used, each with the names that are taken from it.
 pub(crate) type Uses = BTreeMap<FileId, BTreeSet<String>>;
@@ -48,7 +48,7 @@ pub(crate) struct Graph<'a> {
 }
 
 /// Where an import leads: a name in a file, or the file itself.
-struct Place {
+struct ImportTarget {
     file: FileId,
     name: Option<String>,
 }
@@ -101,8 +101,8 @@ impl<'a> Graph<'a> {
         uses
     }
 
-    /// `name` is empty or `*` for the module itself.
-    fn resolve(&self, from: FileId, import: &Import, name: &str) -> Option<Place> {
+    /// Finds what an import refers to. `name` is empty or `*` for the module itself.
+    fn resolve(&self, from: FileId, import: &Import, name: &str) -> Option<ImportTarget> {
         let name = Some(name).filter(|name| !matches!(*name, "" | "*"));
         let language = self.sources.get(from)?.language?;
         let file = match language {
@@ -113,14 +113,15 @@ impl<'a> Graph<'a> {
             }
             _ => files::resolve(self, from, language, &import.module),
         };
-        Some(Place { file: file?, name: name.map(str::to_owned) })
+        Some(ImportTarget { file: file?, name: name.map(str::to_owned) })
     }
 
     /// Records the file that really defines a name which `user` imports as `local`.
     fn add_origin(&self, file: FileId, name: &str, user: &Source, local: &str, uses: &mut Uses) {
         // A default export is most often imported under the name that it was defined with.
-        let unknown = || Place { file, name: Some(local.to_owned()) };
-        let Place { file, name } = self.origin(file, name, &mut Vec::new()).unwrap_or_else(unknown);
+        let unknown = || ImportTarget { file, name: Some(local.to_owned()) };
+        let ImportTarget { file, name } =
+            self.origin(file, name, &mut Vec::new()).unwrap_or_else(unknown);
         if name.is_none() {
             self.add_members(file, user, local, &HashSet::default(), uses);
         }
@@ -137,16 +138,18 @@ impl<'a> Graph<'a> {
         uses: &mut Uses,
     ) {
         for member in members_of(&user.file.text, local) {
-            if let Some(Place { file, name }) = self.origin(module, member, &mut Vec::new()) {
+            if let Some(ImportTarget { file, name }) = self.origin(module, member, &mut Vec::new())
+            {
                 uses.entry(file).or_default().extend(name);
             }
         }
-        let mut open = vec![module];
+        let mut pending = vec![module];
         let mut seen = HashSet::default();
-        while let Some(file) = open.pop() {
-            let Some(source) = self.sources.get(file).filter(|_| seen.insert(file)) else {
+        while let Some(file) = pending.pop() {
+            if !seen.insert(file) {
                 continue;
-            };
+            }
+            let Some(source) = self.sources.get(file) else { continue };
             let is_visible =
                 local == "*" || !matches!(user.language, Some(Language::Python | Language::Rust));
             for symbol in top_level(source)
@@ -154,12 +157,15 @@ impl<'a> Graph<'a> {
             {
                 uses.entry(file).or_default().insert(symbol.name.clone());
             }
-            for import in reexports(source).filter(|_| local == "*") {
+            if local != "*" {
+                continue;
+            }
+            for import in reexports(source) {
                 for binding in &import.names {
                     if binding.local == "*" {
-                        open.extend(self.resolve(file, import, "*").map(|place| place.file));
+                        pending.extend(self.resolve(file, import, "*").map(|place| place.file));
                     } else if vocabulary.contains(binding.local.as_str())
-                        && let Some(Place { file, name }) =
+                        && let Some(ImportTarget { file, name }) =
                             self.origin(file, &binding.local, &mut Vec::new())
                     {
                         uses.entry(file).or_default().extend(name);
@@ -170,16 +176,16 @@ impl<'a> Graph<'a> {
     }
 
     /// Follows `name` from `file` through re-exports. `trail` holds the files on the way.
-    fn origin(&self, file: FileId, name: &str, trail: &mut Vec<FileId>) -> Option<Place> {
-        if trail.contains(&file) || trail.len() > MAX_TRAIL {
+    fn origin(&self, file: FileId, name: &str, visited: &mut Vec<FileId>) -> Option<ImportTarget> {
+        if visited.contains(&file) || visited.len() > MAX_VISITED {
             return None;
         }
-        trail.push(file);
+        visited.push(file);
         let source = self.sources.get(file)?;
         let is_stub =
             |symbol: &Symbol| symbol.kind == Kind::Module && symbol.line == symbol.end_line;
         if top_level(source).any(|symbol| symbol.name == name && !is_stub(symbol)) {
-            return Some(Place { file, name: Some(name.to_owned()) });
+            return Some(ImportTarget { file, name: Some(name.to_owned()) });
         }
         let bindings = || {
             let imports = source.outline.imports.iter();
@@ -187,39 +193,45 @@ impl<'a> Graph<'a> {
         };
         if let Some((import, binding)) = bindings().find(|(_, binding)| binding.local == name) {
             let place = self.resolve(file, import, &binding.name)?;
-            let further = place.name.as_ref().and_then(|name| self.origin(place.file, name, trail));
+            let further =
+                place.name.as_ref().and_then(|name| self.origin(place.file, name, visited));
             let local =
                 place.name.map(|found| if found == "default" { name.to_owned() } else { found });
-            return further.or(Some(Place { file: place.file, name: local }));
+            return further.or(Some(ImportTarget { file: place.file, name: local }));
         }
-        let passes_on = |import: &Import| import.visibility == Visibility::Reexported;
+        let is_reexport = |import: &Import| import.visibility == Visibility::Reexported;
         let mut stars =
-            bindings().filter(|(import, binding)| binding.local == "*" && passes_on(import));
-        stars
-            .find_map(|(import, _)| self.origin(self.resolve(file, import, "*")?.file, name, trail))
+            bindings().filter(|(import, binding)| binding.local == "*" && is_reexport(import));
+        stars.find_map(|(import, _)| {
+            self.origin(self.resolve(file, import, "*")?.file, name, visited)
+        })
     }
 
-    /// For each name, the files in the family of `user` that the index has as defining it.
+    /// For each name, returns the files in the language family of `user` that the index lists as
+    /// defining it.
     fn likely_definers<'n>(
         &self,
         user: FileId,
         names: impl Iterator<Item = &'n str>,
     ) -> Vec<Vec<FileId>> {
         let keys: Vec<u64> = names.map(|name| Term::whole(name).key(Field::Name)).collect();
-        let kin = |postings: Vec<Posting>| {
+        let same_family = |postings: Vec<Posting>| {
             let files = postings.into_iter().map(|posting| posting.file as FileId);
             files.filter(|file| self.family(*file) == self.family(user)).collect()
         };
-        self.index.postings(&keys).into_iter().map(kin).collect()
+        self.index.postings(&keys).into_iter().map(same_family).collect()
     }
 
     /// Languages whose files can use each other have the same family.
     fn family(&self, id: FileId) -> Option<Language> {
         let path = self.index.path(id);
-        let by_text = || self.sources.get(id).filter(|_| path.extension().is_empty())?.language;
-        let language = Language::from_name(path.name())
-            .or_else(|| path.extension().is_empty().then(by_text)?);
-        Some(match language? {
+        let language = match Language::from_name(path.name()) {
+            Some(language) => language,
+            // Only a script without an extension needs reading to tell its language.
+            None if path.extension().is_empty() => self.sources.get(id)?.language?,
+            None => return None,
+        };
+        Some(match language {
             Language::Cpp => Language::C,
             Language::Kotlin | Language::Scala => Language::Java,
             Language::TypeScript | Language::Tsx => Language::JavaScript,
@@ -276,7 +288,7 @@ fn last_part(path: &str) -> &str {
     path.rsplit(['/', '.', ':', '\\']).next().unwrap_or(path)
 }
 
-/// `relative` as seen from `folder`. `None` if it climbs out of the root.
+/// Joins `relative` to `folder`. Returns `None` if the path climbs out of the root.
 fn join(folder: &str, relative: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(relative.split('/')) {

@@ -24,18 +24,17 @@ pub(super) fn add_uses(graph: &Graph, id: FileId, user: &Source, uses: &mut Uses
             (scope.is_empty() || own.iter().any(is_around)).then_some(scope.len())
         };
         let mut best = None;
-        for (file, source) in
-            files.into_iter().filter_map(|file| Some((file, graph.sources.get(file)?)))
-        {
+        for file in files {
+            let Some(source) = graph.sources.get(file) else { continue };
             // A Ruby module is opened again by every file in it; its own file is named after it.
-            let is_home = Term::whole(source.file.path.stem()) == Term::whole(last_part(name));
+            let is_own_file = Term::whole(source.file.path.stem()) == Term::whole(last_part(name));
             for (full, short) in full_names(source) {
                 let Some(closeness) = closeness(&full) else { continue };
-                let is_only_opened = !is_home
+                let is_only_opened = !is_own_file
                     && source.language == Some(Language::Ruby)
-                    && holds_types(source, short);
+                    && holds_only_types(source, short);
                 if !is_only_opened {
-                    best = best.max(Some((closeness, file == id, is_home, file, short)));
+                    best = best.max(Some((closeness, file == id, is_own_file, file, short)));
                 }
             }
         }
@@ -45,13 +44,15 @@ pub(super) fn add_uses(graph: &Graph, id: FileId, user: &Source, uses: &mut Uses
     }
 }
 
-/// Each module, class and constant: its full name with dots, and the name that it is written with.
+/// Returns each module, class and constant of a file: its full name with dots, and its name as
+/// written.
 fn full_names(source: &Source) -> Vec<(String, &str)> {
-    let (mut scopes, mut names): (Vec<(String, &str)>, _) = (Vec::new(), Vec::new());
+    let mut scopes: Vec<(String, &str)> = Vec::new();
+    let mut names = Vec::new();
     for symbol in &source.outline.symbols {
         scopes.truncate(symbol.depth.into());
         let outer = scopes.last();
-        // As `Admin` is in `class Admin::User`.
+        // The qualifier is `Admin` in `class Admin::User`.
         let qualifier =
             symbol.parent.as_deref().filter(|parent| outer.is_none_or(|(_, name)| name != parent));
         let parts = [outer.map(|(full, _)| full.as_str()), qualifier, Some(&symbol.name)];
@@ -64,14 +65,14 @@ fn full_names(source: &Source) -> Vec<(String, &str)> {
     names
 }
 
-fn holds_types(source: &Source, name: &str) -> bool {
+fn holds_only_types(source: &Source, name: &str) -> bool {
     let members =
         || source.outline.symbols.iter().filter(|symbol| symbol.parent.as_deref() == Some(name));
     members().next().is_some()
         && members().all(|symbol| matches!(symbol.kind, Kind::Module | Kind::Class))
 }
 
-/// With dots, and with an Elixir alias at its start spelled out.
+/// Writes a mention with dots, and expands an Elixir alias at its start.
 fn unalias(user: &Source, mention: &str) -> String {
     let dotted = mention.trim_start_matches(':').replace("::", ".");
     let (first, rest) = dotted.split_at(dotted.find('.').unwrap_or(dotted.len()));

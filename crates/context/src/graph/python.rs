@@ -1,4 +1,4 @@
-use super::{Graph, Place, ancestors, join};
+use super::{Graph, ImportTarget, ancestors, join};
 use crate::index::FileId;
 
 /// In `from a import b`, `b` is a submodule if there is one, and otherwise a name in `a`.
@@ -7,13 +7,14 @@ pub(super) fn resolve(
     from: FileId,
     module: &str,
     name: Option<&str>,
-) -> Option<Place> {
+) -> Option<ImportTarget> {
     let dot = if module.ends_with('.') { "" } else { "." };
     match name.and_then(|name| find_module(graph, from, &format!("{module}{dot}{name}"))) {
-        Some(file) => Some(Place { file, name: None }),
-        None => {
-            Some(Place { file: find_module(graph, from, module)?, name: name.map(str::to_owned) })
-        }
+        Some(file) => Some(ImportTarget { file, name: None }),
+        None => Some(ImportTarget {
+            file: find_module(graph, from, module)?,
+            name: name.map(str::to_owned),
+        }),
     }
 }
 

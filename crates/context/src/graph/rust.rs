@@ -1,15 +1,16 @@
 use foldhash::HashMap;
 
-use super::{Graph, Place, ancestors, join};
+use super::{Graph, ImportTarget, ancestors, join};
 use crate::index::FileId;
 
-/// Walks down the path for as long as its parts are files. The next part is a name in the last.
+/// Resolves a module path for as long as its parts are files. The next part is then a name in the
+/// last file.
 pub(super) fn resolve(
     graph: &Graph,
     from: FileId,
     module: &str,
     name: Option<&str>,
-) -> Option<Place> {
+) -> Option<ImportTarget> {
     let mut parts = module.split("::").chain(name);
     let mut file = match parts.next()? {
         "self" => from,
@@ -28,11 +29,11 @@ pub(super) fn resolve(
             (1..=rest.len()).find_map(below)
         };
         let Some((next, count)) = step else {
-            return Some(Place { file, name: Some((*part).to_owned()) });
+            return Some(ImportTarget { file, name: Some((*part).to_owned()) });
         };
         (file, rest) = (next, &rest[count..]);
     }
-    Some(Place { file, name: None })
+    Some(ImportTarget { file, name: None })
 }
 
 fn child(graph: &Graph, module: FileId, name: &str) -> Option<FileId> {
@@ -72,7 +73,8 @@ fn is_crate_root(graph: &Graph, file: FileId) -> bool {
 /// The root file of each library here, under its own name and any that a dependant gives it.
 fn crates<'g>(graph: &'g Graph) -> &'g HashMap<String, FileId> {
     graph.crates.get_or_init(|| {
-        let (mut crates, mut renames) = (HashMap::default(), Vec::new());
+        let mut crates = HashMap::default();
+        let mut renames = Vec::new();
         for id in graph.index.ending_in("Cargo.toml") {
             let Some(manifest) = graph.parse_manifest(id, str::parse::<toml::Table>) else {
                 continue;
@@ -92,10 +94,9 @@ fn crates<'g>(graph: &'g Graph) -> &'g HashMap<String, FileId> {
                 .flatten()
                 .filter_map(toml::Value::as_table);
             for (alias, dependency) in tables.flatten() {
-                let package = dependency.get("package").and_then(toml::Value::as_str);
-                renames.extend(
-                    package.map(|package| (alias.replace('-', "_"), package.replace('-', "_"))),
-                );
+                if let Some(package) = dependency.get("package").and_then(toml::Value::as_str) {
+                    renames.push((alias.replace('-', "_"), package.replace('-', "_")));
+                }
             }
         }
         for (alias, package) in renames {

@@ -15,9 +15,9 @@ const MAX_EXTENDS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Projects {
-    /// By folder.
+    /// Each `package.json`, by its folder.
     packages: OnceLock<HashMap<String, Value>>,
-    /// By the folder that they apply in.
+    /// The aliases of each `tsconfig.json` or `jsconfig.json`, by the folder that they apply in.
     aliases: OnceLock<HashMap<String, Vec<Aliases>>>,
 }
 
@@ -63,8 +63,8 @@ fn in_package(graph: &Graph, from_folder: &str, specifier: &str) -> Option<FileI
         let (folder, package) =
             ancestors(from_folder).find_map(|folder| packages.get_key_value(folder))?;
         // Bundlers set `@/` and `~/` in code, which cannot be read; `src/` is the custom.
-        let by_custom = specifier.split_once('/').map(|(_, rest)| format!("src/{rest}"));
-        let mut targets = expand(&package["imports"], specifier).into_iter().chain(by_custom);
+        let by_convention = specifier.split_once('/').map(|(_, rest)| format!("src/{rest}"));
+        let mut targets = expand(&package["imports"], specifier).into_iter().chain(by_convention);
         return targets.find_map(|target| source_of(graph, folder, &target));
     }
     let named = packages.iter().filter_map(|(folder, package)| {
@@ -75,7 +75,7 @@ fn in_package(graph: &Graph, from_folder: &str, specifier: &str) -> Option<FileI
     entry_point(graph, folder, &format!(".{rest}"))
 }
 
-/// `subpath` is `.` or `./name`, as in `exports`.
+/// Finds the file that a package exports at `subpath`, which is `.` or `./name`, as in `exports`.
 fn entry_point(graph: &Graph, folder: &str, subpath: &str) -> Option<FileId> {
     let package = packages(graph).get(folder)?;
     let mut targets = expand(&package["exports"], subpath);
@@ -102,7 +102,7 @@ fn source_of(graph: &Graph, folder: &str, target: &str) -> Option<FileId> {
         .find_map(|path| probe(graph, &join(folder, path)?))
 }
 
-/// What a map of patterns such as `{"@app/*": ["src/*"]}` makes of `specifier`, best match first.
+/// Expands `specifier` by a map of patterns such as `{"@app/*": ["src/*"]}`, best match first.
 fn expand(patterns: &Value, specifier: &str) -> Vec<String> {
     let mut matches = Vec::new();
     for (pattern, targets) in patterns.as_object().into_iter().flatten() {
@@ -144,13 +144,17 @@ impl Aliases {
     /// Lays the settings of `config` over those that it extends.
     fn inherit(&mut self, graph: &Graph, config: FileId, budget: &mut usize) -> Option<()> {
         *budget = budget.checked_sub(1)?;
-        let (json, folder) = (read_json(graph, config)?, graph.index.path(config).folder());
+        let json = read_json(graph, config)?;
+        let folder = graph.index.path(config).folder();
         for base in strings(&json["extends"]) {
-            let base = match base.starts_with('.') {
-                true => join(folder, base).and_then(|path| probe(graph, &path)),
-                false => in_package(graph, folder, base),
+            let base = if base.starts_with('.') {
+                join(folder, base).and_then(|path| probe(graph, &path))
+            } else {
+                in_package(graph, folder, base)
             };
-            base.and_then(|base| self.inherit(graph, base, budget));
+            if let Some(base) = base {
+                self.inherit(graph, base, budget);
+            }
         }
         let options = &json["compilerOptions"];
         if let Some(base_url) = options["baseUrl"].as_str() {
@@ -170,7 +174,8 @@ fn aliases<'g>(graph: &'g Graph) -> &'g HashMap<String, Vec<Aliases>> {
             let path = graph.index.path(id);
             if matches!(path.stem(), "tsconfig" | "jsconfig") && path.extension() == "json" {
                 let mut aliases = Aliases::default();
-                aliases.inherit(graph, id, &mut { MAX_EXTENDS });
+                let mut budget = MAX_EXTENDS;
+                aliases.inherit(graph, id, &mut budget);
                 by_folder.entry(path.folder().to_owned()).or_default().push(aliases);
             }
         }

@@ -1,4 +1,4 @@
-//! What uses a file. In a large tree the index first narrows down which files could.
+//! Finds the files that use a file. In a large tree the index first narrows down which files could.
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -11,18 +11,20 @@ use crate::{
 
 /// The most files that are parsed to see whether they use one file.
 pub(crate) const MAX_USER_CANDIDATES: usize = 5000;
-/// With no more files than this in its language, all of them are.
+/// If a language has no more files than this, all of them are parsed.
 const FEW_FILES: usize = 300;
 
 impl Graph<'_> {
     /// The files that use `id`, and whether there were too many candidates to check them all.
     pub(crate) fn users(&self, id: FileId) -> (Vec<FileId>, bool) {
         let family = self.family(id);
-        let is_kin =
+        let is_same_family =
             |other: &FileId| *other != id && family.is_some() && self.family(*other) == family;
-        let mut unchecked: HashSet<FileId> = self.index.ids().filter(is_kin).collect();
+        let mut unchecked: HashSet<FileId> = self.index.ids().filter(is_same_family).collect();
         let is_few = unchecked.len() <= FEW_FILES;
-        let (mut users, mut checked, mut is_cut) = (Vec::new(), 0, false);
+        let mut users = Vec::new();
+        let mut checked = 0;
+        let mut is_cut = false;
         let mut clues = self.clues(id);
         while !clues.is_empty() || checked == 0 {
             let evidence = self.evidence(id, &clues);
@@ -44,40 +46,40 @@ impl Graph<'_> {
                 .into_par_iter()
                 .filter(|user| self.uses(*user).contains_key(&id))
                 .collect();
-            // One of them may pass a name on under another, which its own users then spell.
-            clues = found.iter().flat_map(|user| self.passed_on(*user, true)).collect();
+            // A user may re-export a name under another, which its own users then mention.
+            clues = found.iter().flat_map(|user| self.reexported_names(*user, true)).collect();
             users.extend(found);
         }
         users.sort_unstable();
         (users, is_cut)
     }
 
-    /// Whoever uses a file spells its name, its folder's, or a name that it offers.
+    /// The words of which any user of a file must mention one: its name, its folder's, or a name
+    /// that it exports.
     fn clues(&self, id: FileId) -> Vec<&str> {
         let path = self.index.path(id);
         let mut clues: Vec<&str> =
             words(path.stem()).chain(words(last_part(path.folder()))).collect();
-        let (mut open, mut seen) = (vec![id], HashSet::default());
-        while let Some(file) = open.pop() {
-            let Some(source) = self.sources.get(file).filter(|_| seen.insert(file)) else {
+        let mut pending = vec![id];
+        let mut seen = HashSet::default();
+        while let Some(file) = pending.pop() {
+            if !seen.insert(file) {
                 continue;
-            };
+            }
+            let Some(source) = self.sources.get(file) else { continue };
             clues.extend(top_level(source).map(|symbol| last_part(&symbol.name)));
-            clues.extend(self.passed_on(file, false));
+            clues.extend(self.reexported_names(file, false));
             for import in reexports(source) {
                 let is_star = import.names.iter().any(|binding| binding.local == "*");
-                open.extend(
-                    is_star
-                        .then(|| self.resolve(file, import, "*"))
-                        .flatten()
-                        .map(|place| place.file),
-                );
+                if is_star && let Some(place) = self.resolve(file, import, "*") {
+                    pending.push(place.file);
+                }
             }
         }
         clues
     }
 
-    fn passed_on(&self, id: FileId, only_renamed: bool) -> Vec<&str> {
+    fn reexported_names(&self, id: FileId, only_renamed: bool) -> Vec<&str> {
         let bindings =
             self.sources.get(id).into_iter().flat_map(reexports).flat_map(|import| &import.names);
         bindings
@@ -86,7 +88,7 @@ impl Graph<'_> {
             .collect()
     }
 
-    /// The files that spell any of the clues. Rare clues weigh most.
+    /// Scores the files that mention any of the clues. Rare clues weigh most.
     fn evidence(&self, id: FileId, clues: &[&str]) -> HashMap<FileId, f32> {
         let key = |clue: &&str| {
             // The last term of an identifier is the whole of it.
@@ -94,7 +96,7 @@ impl Graph<'_> {
             each_term(clue, |term, _| whole = Some(term));
             whole.map(|term| term.key(Field::Body))
         };
-        // `from . import *` and `use super::*` spell nothing.
+        // Siblings always count, since `from . import *` and `use super::*` mention no name.
         let siblings = self.index.in_folder(self.index.path(id).folder());
         let mut evidence: HashMap<FileId, f32> =
             siblings.into_iter().map(|sibling| (sibling, 1.0)).collect();

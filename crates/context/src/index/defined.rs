@@ -55,7 +55,7 @@ pub(super) fn defined_name(line: &str) -> Option<&str> {
         [b'=' | b':', ..] => is_top_level || is_qualified || is_function_value(&tail[1..]),
         _ => false,
     };
-    Some(name).filter(|name| is_definition && !name.is_empty())
+    (is_definition && !name.is_empty()).then_some(name)
 }
 
 fn introduces_name(word: &str) -> bool {

@@ -16,7 +16,9 @@ impl Document {
         let expected_words = (file.text.len() / 40).min(1 << 16);
         // Most words repeat, so each is split and stemmed once.
         let mut repeats: HashMap<&str, u32> = HashMap::with_capacity(expected_words);
-        words(&file.text).for_each(|word| *repeats.entry(word).or_default() += 1);
+        for word in words(&file.text) {
+            *repeats.entry(word).or_default() += 1;
+        }
 
         let mut counts: HashMap<u64, u32> = HashMap::with_capacity(repeats.len() * 2);
         let mut add =
@@ -42,11 +44,11 @@ impl Document {
         }
         // A file's own name says more than its folders'.
         let name = file.path.name();
-        for word in words(
-            name.rsplit_once('.')
-                .filter(|(stem, _)| !stem.is_empty())
-                .map_or(name, |(stem, _)| stem),
-        ) {
+        let stem = match name.rsplit_once('.') {
+            Some((stem, _)) if !stem.is_empty() => stem,
+            _ => name,
+        };
+        for word in words(stem) {
             each_term(word, |term, _| add(term, Field::Path, 2));
         }
         Self { counts: counts.into_iter().collect(), lengths }

@@ -30,11 +30,11 @@ pub(crate) type FileId = usize;
 
 pub(crate) struct Index<'a> {
     files: Vec<IndexedFile<'a>>,
-    /// Each with the file that each of its documents is, or `None` for an outdated one.
+    /// Each segment, with the file id of each of its documents. An outdated document has `None`.
     segments: Vec<(Segment, Vec<Option<u32>>)>,
     /// The listed files that are not indexed.
     pub(crate) skipped: Vec<Skipped>,
-    /// By the hash of the file's name.
+    /// The files, by the hash of their name without its folder.
     by_name: OnceLock<HashMap<u64, Vec<FileId>>>,
     damaged: AtomicBool,
 }
@@ -78,20 +78,20 @@ impl<'a> Index<'a> {
     pub(crate) fn ending_in(&self, tail: &str) -> Vec<FileId> {
         let by_name = self.by_name.get_or_init(|| {
             let mut by_name: HashMap<_, Vec<_>> = HashMap::default();
-            self.ids().for_each(|id| {
-                by_name.entry(xxh3_64(self.path(id).name().as_bytes())).or_default().push(id)
-            });
+            for id in self.ids() {
+                by_name.entry(xxh3_64(self.path(id).name().as_bytes())).or_default().push(id);
+            }
             by_name
         });
         let named = by_name
             .get(&xxh3_64(tail.rsplit('/').next().unwrap_or(tail).as_bytes()))
             .into_iter()
             .flatten();
-        let ends_so = |id: &FileId| {
+        let has_tail = |id: &FileId| {
             let before = self.path(*id).as_str().strip_suffix(tail);
             before.is_some_and(|before| before.is_empty() || before.ends_with('/'))
         };
-        named.copied().filter(ends_so).collect()
+        named.copied().filter(has_tail).collect()
     }
 
     /// The files directly in `folder`.
@@ -108,9 +108,9 @@ impl<'a> Index<'a> {
             let mut postings = Vec::new();
             for (segment, files) in &self.segments {
                 let read = segment.read(*key, |document, count| {
-                    postings.extend(
-                        files.get(document).copied().flatten().map(|file| Posting { file, count }),
-                    );
+                    if let Some(&Some(file)) = files.get(document) {
+                        postings.push(Posting { file, count });
+                    }
                 });
                 if read.is_none() {
                     self.damaged.store(true, Ordering::Relaxed);

@@ -26,20 +26,20 @@ const TINY_SEGMENT_BYTES: u64 = 256 << 10;
 struct Manifest {
     /// How many documents each segment was written with, by its id.
     segments: Vec<(u64, u32)>,
-    /// By the hash of the file's path.
+    /// Each file's record, by the hash of its path.
     records: Vec<(u64, Record)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Record {
-    /// `None` where the stamp cannot be relied on, so that the file is read again.
+    /// The stamp is `None` where it cannot be relied on, so that the file is read again.
     stamp: Option<Stamp>,
     state: State,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 enum State {
-    Indexed { segment: u64, document: u32, content: u64, lengths: Lengths },
+    Indexed { segment: u64, document: u32, text_hash: u64, lengths: Lengths },
     Skipped(Reason, Option<String>),
 }
 
@@ -50,7 +50,7 @@ struct Refresh<'a> {
     progress: &'a dyn Progress,
     started: SystemTime,
     stamps: Vec<Option<Stamp>>,
-    /// One for each path.
+    /// The record of each of `paths`.
     records: Vec<Option<Record>>,
     segments: HashMap<u64, (Segment, u32)>,
 }
@@ -66,7 +66,13 @@ impl<'a> Index<'a> {
         let _lock = cache.lock(|| progress.begin("Waiting for another process to index", 0))?;
         let started = SystemTime::now();
         let (manifest, stamps) = rayon::join(
-            || cache.load::<Manifest>(MANIFEST).filter(|_| !from_scratch).unwrap_or_default(),
+            || {
+                if from_scratch {
+                    Manifest::default()
+                } else {
+                    cache.load(MANIFEST).unwrap_or_default()
+                }
+            },
             || paths.par_iter().map(|path| roots.stamp(path).ok()).collect(),
         );
         let open = |(id, documents)| {
@@ -97,14 +103,16 @@ impl<'a> Index<'a> {
         let unmapped = |(id, (segment, documents))| (id, (segment, vec![None; documents as usize]));
         let mut segments: HashMap<u64, (Segment, Vec<Option<u32>>)> =
             segments.into_iter().map(unmapped).collect();
-        let (mut files, mut skipped) = (Vec::with_capacity(paths.len()), Vec::new());
+        let mut files = Vec::with_capacity(paths.len());
+        let mut skipped = Vec::new();
         for (path, record) in paths.iter().zip(records) {
             match record.map(|record| record.state) {
                 Some(State::Indexed { segment, document, lengths, .. }) => {
-                    let place = segments
-                        .get_mut(&segment)
-                        .and_then(|(_, files)| files.get_mut(document as usize));
-                    place.into_iter().for_each(|place| *place = Some(files.len() as u32));
+                    if let Some((_, ids)) = segments.get_mut(&segment)
+                        && let Some(id) = ids.get_mut(document as usize)
+                    {
+                        *id = Some(files.len() as u32);
+                    }
                     files.push(IndexedFile { path, lengths });
                 }
                 Some(State::Skipped(reason, detail)) => {
@@ -135,7 +143,7 @@ impl Refresh<'_> {
             |at: &usize| self.records[*at].as_ref().is_some_and(|it| it.segment().is_none());
         let (skipped, stale): (Vec<usize>, Vec<usize>) = stale.into_iter().partition(was_skipped);
         let mut changed = self.drop_unchanged(stale);
-        changed.extend(self.dissolve_segments(changed.iter().map(|at| self.size(*at)).sum()));
+        changed.extend(self.drop_segments_to_merge(changed.iter().map(|at| self.size(*at)).sum()));
         changed.extend(skipped);
         changed.sort_unstable();
         self.progress.begin("Indexing", changed.len());
@@ -143,34 +151,39 @@ impl Refresh<'_> {
             batches(&changed, usize::MAX, SEGMENT_BYTES, |at| self.size(*at)).collect();
         for batch in &runs {
             self.index_batch(batch)?;
-            // Saved after each batch, so that an interrupted first run is not wasted.
+            // Saving after each batch keeps the work of an interrupted first run.
             self.save()?;
         }
         // Stamps may be new, or files gone, with nothing to index.
         if runs.is_empty() { self.save() } else { Ok(()) }
     }
 
-    /// A checkout or a `touch` alters stamps and not text. Forgets the records of real changes.
+    /// Returns the files whose text has really changed, and drops their records. A checkout or a
+    /// `touch` alters only the stamp.
     fn drop_unchanged(&mut self, stale: Vec<usize>) -> Vec<usize> {
         let is_same = |at: &usize| match &self.records[*at] {
-            Some(Record { state: State::Indexed { content, .. }, .. }) => {
+            Some(Record { state: State::Indexed { text_hash, .. }, .. }) => {
                 let file = self.roots.read_unredacted(&self.paths[*at], Access::Listed);
-                file.is_ok_and(|file| xxh3_64(file.text.as_bytes()) == *content)
+                file.is_ok_and(|file| xxh3_64(file.text.as_bytes()) == *text_hash)
             }
             _ => false,
         };
         let (same, changed): (Vec<usize>, Vec<usize>) = stale.into_par_iter().partition(is_same);
         for at in same {
             let stamp = self.reliable_stamp(at);
-            self.records[at].iter_mut().for_each(|record| record.stamp = stamp);
+            if let Some(record) = &mut self.records[at] {
+                record.stamp = stamp;
+            }
         }
-        changed.iter().for_each(|at| self.records[*at] = None);
+        for at in &changed {
+            self.records[*at] = None;
+        }
         changed
     }
 
-    /// Gives up the segments that are mostly outdated, or small beside the text about to be
+    /// Drops the segments that are mostly outdated, or small compared with the text about to be
     /// indexed, and returns their files. Segments thus grow by doubling, and stay few.
-    fn dissolve_segments(&mut self, mut new_bytes: u64) -> Vec<usize> {
+    fn drop_segments_to_merge(&mut self, mut new_bytes: u64) -> Vec<usize> {
         let mut members: HashMap<u64, Vec<usize>> =
             self.segments.keys().map(|id| (*id, Vec::new())).collect();
         for (at, record) in self.records.iter().enumerate() {
@@ -194,7 +207,9 @@ impl Refresh<'_> {
                 freed.extend(files);
             }
         }
-        freed.iter().for_each(|at| self.records[*at] = None);
+        for at in &freed {
+            self.records[*at] = None;
+        }
         freed
     }
 
@@ -209,24 +224,26 @@ impl Refresh<'_> {
             batch.par_iter().with_max_len(16).map(analyse).collect::<io::Result<_>>()?;
         let mut entries =
             Vec::with_capacity(analysed.iter().flatten().map(|(_, file)| file.counts.len()).sum());
-        // Random, so that a manifest can never be paired with another process's segment.
+        // The id is random, so that a manifest can never be paired with another process's segment.
         let segment =
             std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), self.started);
         let mut document = 0;
         for (at, outcome) in batch.iter().copied().zip(analysed) {
             let mut stamp = self.reliable_stamp(at);
             let state = match outcome {
-                Ok((content, Document { counts, lengths })) => {
+                Ok((text_hash, Document { counts, lengths })) => {
                     entries.extend(counts.into_iter().map(|(key, count)| Entry {
                         key,
                         document,
                         count,
                     }));
                     document += 1;
-                    State::Indexed { segment, document: document - 1, content, lengths }
+                    State::Indexed { segment, document: document - 1, text_hash, lengths }
                 }
                 Err(Skipped { reason, detail, .. }) => {
-                    stamp = stamp.filter(|_| reason != Reason::Unreadable);
+                    if reason == Reason::Unreadable {
+                        stamp = None;
+                    }
                     State::Skipped(reason, detail)
                 }
             };

@@ -10,7 +10,7 @@ use crate::{
     sources::Source,
 };
 
-/// Read at once: enough to keep every core busy, little enough to bound the memory.
+/// How many files are read at once: enough to keep every core busy, few enough to bound the memory.
 const BATCH_FILES: usize = 1024;
 const BATCH_BYTES: u64 = 32 << 20;
 /// With less room than this, no file is parsed to see whether its map would fit.
@@ -21,16 +21,17 @@ pub(super) struct Filling {
     pub(super) entries: Vec<Entry>,
     pub(super) skipped: Vec<Skipped>,
     pub(super) was_short_of_tokens: bool,
-    /// Of all the files that were read, as they were asked for.
+    /// The tokens of all files that were read, in the form in which they were asked for.
     pub(super) tokens_asked: usize,
-    /// The cost of the smallest of them.
+    /// The cost of the smallest file that was read.
     pub(super) smallest: Option<usize>,
     tokens_left: usize,
     bytes_left: usize,
 }
 
 impl Filling {
-    /// A file that does not fit becomes a code map, if that does.
+    /// Takes the `wanted` files within `tokens`. A file that does not fit becomes a code map, if
+    /// that fits.
     pub(super) fn new(
         workspace: &Workspace,
         request: &PackRequest,
@@ -53,7 +54,8 @@ impl Filling {
             };
             let entries: Vec<_> =
                 batch.par_iter().with_max_len(8).map(render).collect::<Result<_>>()?;
-            let (taken_before, mut refusal) = (filling.entries.len(), None);
+            let taken_before = filling.entries.len();
+            let mut refusal = None;
             for ((target, _), outcome) in batch.iter().zip(entries) {
                 match outcome {
                     Ok(entry) => {
@@ -64,21 +66,21 @@ impl Filling {
                 }
             }
             // Reading the rest of a huge tree to find one more tiny file is not worth the wait.
-            let is_full = |reason: &Reason| {
-                *reason == Reason::OverLimit || filling.entries.len() == taken_before
-            };
-            if let Some(reason) = refusal.filter(is_full).filter(|_| read < wanted.len()) {
+            if let Some(reason) = refusal
+                && (reason == Reason::OverLimit || filling.entries.len() == taken_before)
+                && read < wanted.len()
+            {
                 filling.tokens_asked = usize::MAX;
-                wanted[read..]
-                    .iter()
-                    .for_each(|(target, _)| filling.leave_out(&target.path, reason));
+                for (target, _) in &wanted[read..] {
+                    filling.leave_out(&target.path, reason);
+                }
                 break;
             }
         }
         Ok(filling)
     }
 
-    /// Returns why the file was left out, if it was.
+    /// Adds a file or its code map if either fits. Returns why the file was left out, if it was.
     fn offer(
         &mut self,
         workspace: &Workspace,
@@ -113,8 +115,10 @@ impl Filling {
     }
 
     /// Drops the last files, up to at least this many tokens.
-    pub(super) fn give_back(&mut self, mut tokens: usize) {
-        while let Some(entry) = self.entries.pop_if(|_| tokens > 0) {
+    pub(super) fn drop_last(&mut self, mut tokens: usize) {
+        while tokens > 0
+            && let Some(entry) = self.entries.pop()
+        {
             tokens = tokens.saturating_sub(entry.file.tokens);
             self.leave_out(&entry.file.path, Reason::OverBudget);
         }
@@ -168,7 +172,8 @@ fn entry(
     } else {
         Entry::slices(format, &Source::parse(file, &workspace.cache), ranges, why)
     };
-    // Plain to whoever chose the files, so it is in the reply and costs no tokens.
+    // This reason is obvious to whoever chose the files, so it is only in the reply and costs no
+    // tokens.
     if why.is_empty() {
         let why = if target.access == Access::Named {
             "named"
@@ -180,7 +185,7 @@ fn entry(
     Ok(Ok(entry))
 }
 
-/// With a guess at its line in the tree.
+/// An entry's tokens, plus an estimate for its line in the tree.
 fn cost(entry: &Entry) -> usize {
     entry.file.tokens + 2 + entry.file.path.name().len() / 4
 }

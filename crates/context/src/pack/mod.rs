@@ -19,9 +19,9 @@ const FRAME_TOKENS: usize = 50;
 
 #[derive(Debug)]
 pub struct PackRequest {
-    /// Files, folders, ranges and globs. With none here or in `maps`, everything.
+    /// Files, folders, ranges and globs. If there are none here or in `maps`, every file is packed.
     pub paths: Vec<OsString>,
-    /// To be shown as code maps.
+    /// The paths to show as code maps.
     pub maps: Vec<OsString>,
     pub budget: Option<usize>,
     /// The most text that the files may come to, whatever the budget.
@@ -49,7 +49,7 @@ impl Default for PackRequest {
 }
 
 impl Workspace<'_> {
-    /// Under a budget the diff goes first, then the files in order.
+    /// Packs the chosen files. Under a budget the diff goes first, then the files in order.
     pub fn pack(&self, request: &PackRequest) -> Result<Package> {
         tokens::preload_vocabulary();
         let PackRequest { budget, format, preset, .. } = *request;
@@ -60,16 +60,19 @@ impl Workspace<'_> {
         let whole =
             locate(&request.paths, request.maps.is_empty() && preset != Preset::DiffFollowUp)?;
         let mapped = locate(&request.maps, false)?;
-        let places = |typed: &[OsString]| -> Vec<RepoPath> {
+        let resolve = |typed: &[OsString]| -> Vec<RepoPath> {
             typed.iter().filter_map(|it| self.roots.resolve(it.as_ref()).ok()).collect()
         };
-        let (whole_places, map_places) = (places(&request.paths), places(&request.maps));
+        let whole_paths = resolve(&request.paths);
+        let map_paths = resolve(&request.maps);
         let is_wanted_whole = |path: &RepoPath| {
-            nearest(&map_places, path).is_some_and(|map| nearest(&whole_places, path) > Some(map))
+            nearest(&map_paths, path).is_some_and(|map| nearest(&whole_paths, path) > Some(map))
         };
         let mut wanted = merge(whole.targets, mapped.targets, is_wanted_whole);
         if preset == Preset::McpBuilder {
-            wanted.iter_mut().for_each(|(_, mode)| *mode = Mode::Codemap);
+            for (_, mode) in &mut wanted {
+                *mode = Mode::Codemap;
+            }
         }
         let brief = Brief::new(format, preset, &request.prompt, budget)?;
         let changes = Changes::load(&self.roots, request.diff.as_deref(), &[], preset)?;
@@ -111,7 +114,7 @@ impl Workspace<'_> {
             match package.tokens.saturating_sub(limit) {
                 0 => break package,
                 _ if filling.entries.is_empty() => break assemble(&filling, ""),
-                excess => filling.give_back(excess),
+                excess => filling.drop_last(excess),
             }
         };
         package.skipped =
@@ -126,9 +129,9 @@ impl Workspace<'_> {
     }
 }
 
-/// The length of the innermost of `places` that holds `path`.
-fn nearest(places: &[RepoPath], path: &RepoPath) -> Option<usize> {
-    places.iter().filter(|it| path.is_within(it)).map(|it| it.as_str().len()).max()
+/// The length of the innermost of `folders` that holds `path`.
+fn nearest(folders: &[RepoPath], path: &RepoPath) -> Option<usize> {
+    folders.iter().filter(|it| path.is_within(it)).map(|it| it.as_str().len()).max()
 }
 
 /// A file that is asked for in both ways is a code map, unless it was named to be shown whole, or

@@ -19,10 +19,12 @@ pub(crate) fn code_map(outline: &Outline, mut keep: impl FnMut(&Symbol) -> bool)
     for symbol in &outline.symbols {
         if !keep(symbol) {
             left_out += 1;
+            continue;
+        }
         // `a, b = 1, 2` defines two names with one signature.
-        } else if previous.replace((symbol.line, &symbol.signature))
-            != Some((symbol.line, &symbol.signature))
-        {
+        let current = Some((symbol.line, &symbol.signature));
+        if previous != current {
+            previous = current;
             let _ = writeln!(
                 text,
                 "{}{}{}",
@@ -44,7 +46,7 @@ pub(crate) fn code_map(outline: &Outline, mut keep: impl FnMut(&Symbol) -> bool)
     text
 }
 
-/// No ranges stand for the whole file.
+/// Whether `symbol` overlaps any of `ranges`. No ranges stand for the whole file.
 pub(crate) fn overlaps(symbol: &Symbol, ranges: &[LineRange]) -> bool {
     ranges.is_empty()
         || ranges.iter().any(|range| range.first <= symbol.end_line && symbol.line <= range.last)

@@ -8,7 +8,7 @@ use crate::{Result, count_tokens, is_note};
 /// The diff that goes with a package, if one does.
 pub(crate) struct Changes {
     pub(crate) diff: Diff,
-    /// For each patch.
+    /// The token count of each patch.
     tokens: Vec<usize>,
 }
 
@@ -46,18 +46,21 @@ impl Changes {
         Self { tokens: diff.patches.iter().map(|patch| count_tokens(&patch.text)).collect(), diff }
     }
 
-    /// The whole patches that fit in `room`, and all that is left out. Small ones go first, so
-    /// that one huge patch cannot crowd out the rest.
+    /// Returns the block of whole patches that fit in `room`, and all that is left out. Small
+    /// patches go first, so that one huge patch cannot crowd out the rest.
     pub(crate) fn fit(&self, format: Format, room: usize) -> (Block, Vec<Skipped>) {
         let patches = &self.diff.patches;
         let mut by_size: Vec<usize> = (0..patches.len()).collect();
         by_size.sort_by_key(|at| self.tokens[*at]);
-        let mut sum = 0usize;
-        let fits = |at: &&usize| {
-            sum += self.tokens[**at];
-            sum <= room
-        };
-        let mut count = by_size.iter().take_while(fits).count();
+        let mut sum = 0;
+        let mut count = 0;
+        for at in &by_size {
+            sum += self.tokens[*at];
+            if sum > room {
+                break;
+            }
+            count += 1;
+        }
         let block = loop {
             let mut shown = by_size[..count].to_vec();
             shown.sort_unstable();
@@ -74,11 +77,13 @@ impl Changes {
             } else {
                 Block::new(format.diff(&note, &text))
             };
-            match count.checked_sub(1) {
-                _ if block.tokens <= room => break block,
-                Some(fewer) => count = fewer,
-                None => break Block::default(),
+            if block.tokens <= room {
+                break block;
             }
+            if count == 0 {
+                break Block::default();
+            }
+            count -= 1;
         };
         let cut = by_size[count..].iter().map(|at| {
             let detail = format!("its diff needs {} tokens; raise the budget", self.tokens[*at]);

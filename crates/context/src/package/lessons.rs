@@ -6,10 +6,10 @@ use super::{Block, Entry, Format, Mode, markup::Section};
 use crate::{Advice, Advisor, Topic, Workspace, count_tokens};
 
 const PERCENT: usize = 8;
-/// Also with no budget.
+/// The most tokens that lessons may take, even with no budget.
 const MAX_TOKENS: usize = 3000;
-/// A lesson that does not fit leaves room for a shorter one, but not for ever.
-const MAX_MISFITS: usize = 5;
+/// A lesson that does not fit leaves room for a shorter one, but the search stops after this many.
+const MAX_TOO_LONG: usize = 5;
 const PREAMBLE: &str = "Notes from earlier work on this project. Apply those that fit.\n";
 
 #[derive(Clone, Default)]
@@ -20,7 +20,7 @@ pub(crate) struct Lessons {
 }
 
 impl Workspace<'_> {
-    /// `room` is what the package has left at most.
+    /// Chooses the lessons for a package. `room` is the most that the package has left.
     pub(crate) fn lessons(
         &self,
         format: Format,
@@ -29,9 +29,8 @@ impl Workspace<'_> {
         budget: Option<usize>,
         room: usize,
     ) -> Lessons {
-        let (Some(advisor), (entries, diff)) = (self.advisor, shown) else {
-            return Lessons::default();
-        };
+        let Some(advisor) = self.advisor else { return Lessons::default() };
+        let (entries, diff) = shown;
         let contents = || entries.iter().filter(|it| it.file.mode != Mode::Codemap);
         let paths =
             contents().map(|it| &it.file.path).chain(diff.patches.iter().map(|it| &it.path));
@@ -51,7 +50,7 @@ impl Workspace<'_> {
     }
 }
 
-/// For a prompt that has no package: the section, and the ids in it.
+/// Chooses lessons for a prompt that has no package. Returns the section's text and the ids in it.
 pub fn lessons_within(
     advisor: &dyn Advisor,
     topic: &Topic,
@@ -74,19 +73,23 @@ impl Lessons {
         let section = |lines: &[String]| {
             Block::new(format.prose(Section::Lessons, &format!("{PREAMBLE}{}", lines.concat())))
         };
-        let (mut lines, mut ids, mut spent, mut misfits) = (Vec::new(), Vec::new(), 0, 0);
+        let mut lines = Vec::new();
+        let mut ids = Vec::new();
+        let mut spent = 0;
+        let mut too_long = 0;
         let (count, mut warnings) = advisor.advise(topic, &mut |Advice { id, text }| {
-            let line = format!("- [{id}] {text}\n");
-            match count_tokens(&line) {
-                _ if !is_wanted(&id) => {}
-                tokens if spent + tokens > room => misfits += 1,
-                tokens => {
+            if is_wanted(&id) {
+                let line = format!("- [{id}] {text}\n");
+                let tokens = count_tokens(&line);
+                if spent + tokens > room {
+                    too_long += 1;
+                } else {
                     spent += tokens;
                     lines.push(line);
                     ids.push(id);
                 }
             }
-            misfits < MAX_MISFITS
+            too_long < MAX_TOO_LONG
         });
         while !lines.is_empty() && section(&lines).tokens > room {
             lines.pop();

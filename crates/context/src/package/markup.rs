@@ -54,7 +54,7 @@ impl Format {
         }
     }
 
-    /// `pieces` are texts, each with a heading unless that is empty.
+    /// Renders one file. Each of `pieces` is a heading, which may be empty, and a text.
     pub(super) fn file(
         self,
         tag: &str,
@@ -100,7 +100,8 @@ impl Format {
             .concat()
     }
 
-    /// Words for the model to follow, so they are fenced only if they could pass for a boundary.
+    /// Renders instructions for the model. They are fenced only if they could pass for a section's
+    /// boundary.
     pub(super) fn prose(self, section: Section, prose: &str) -> String {
         static BOUNDARY: LazyLock<Regex> = LazyLock::new(|| {
             let tags = "file|file_map|file_contents|code_map|git_diff|lessons|instructions|user_instructions";
@@ -141,10 +142,13 @@ fn fenced(language: &str, content: &str) -> String {
 }
 
 fn push_fenced(text: &mut String, language: &str, content: &str) {
-    let (mut longest, mut run, mut next) = (2, 0, 0);
+    let mut longest = 2;
+    let mut run = 0;
+    let mut next = 0;
     for at in memchr::memchr_iter(b'`', content.as_bytes()) {
         run = if at == next { run + 1 } else { 1 };
-        (longest, next) = (longest.max(run), at + 1);
+        longest = longest.max(run);
+        next = at + 1;
     }
     let fence = "`".repeat(longest + 1);
     let line_end = if content.is_empty() || content.ends_with('\n') { "" } else { "\n" };

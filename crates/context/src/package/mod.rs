@@ -31,7 +31,7 @@ pub struct Package {
     pub budget: Option<usize>,
     pub tokenizer: &'static str,
     pub files: Vec<PackedFile>,
-    /// Their ids.
+    /// The ids of the lessons in the package.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lessons: Vec<String>,
     pub skipped: Vec<Skipped>,
@@ -42,11 +42,11 @@ pub struct Package {
 pub struct PackedFile {
     pub path: RepoPath,
     pub mode: Mode,
-    /// The lines shown. None for a code map.
+    /// The lines shown. A code map has none.
     pub ranges: Vec<LineRange>,
     pub tokens: usize,
     pub why: String,
-    /// Of the file as it was read.
+    /// The version of the file as it was read.
     #[serde(skip)]
     pub version: Version,
 }
@@ -106,7 +106,8 @@ impl Entry {
         Self::new(file, Mode::Full, ranges, why, text)
     }
 
-    /// `ranges` are in order and within the file. Each is headed by the definition that it starts in.
+    /// Renders slices of a file. `ranges` are in order and within the file. Each is headed by the
+    /// definition that it starts in.
     pub(crate) fn slices(
         format: Format,
         source: &Source,
@@ -176,17 +177,23 @@ impl Brief {
             return Err(Error::TaskTooLong { limit: MAX_TASK_BYTES });
         }
         let (task, secrets) = cairn_repo::redact(task.trim_end().trim_start_matches(['\n', '\r']));
-        let warning = (!secrets.is_empty())
-            .then(|| Warning::general("a secret in the task was replaced by [REDACTED]"));
+        let mut warnings = Vec::new();
+        if !secrets.is_empty() {
+            warnings.push(Warning::general("a secret in the task was replaced by [REDACTED]"));
+        }
         let text = format.prose(Section::Instructions, preset.instructions())
             + &format.prose(Section::UserInstructions, &task);
         let block = Block::new(text);
-        match budget.filter(|budget| *budget < block.tokens) {
-            Some(budget) => {
-                Err(Error::BudgetTooSmall { budget, needed: block.tokens, what: "the task alone" })
-            }
-            None => Ok(Self { block, warnings: warning.into_iter().collect() }),
+        if let Some(budget) = budget
+            && budget < block.tokens
+        {
+            return Err(Error::BudgetTooSmall {
+                budget,
+                needed: block.tokens,
+                what: "the task alone",
+            });
         }
+        Ok(Self { block, warnings })
     }
 }
 
@@ -208,17 +215,19 @@ impl Parts<'_> {
             [(Section::FileMap, overview.as_str(), &maps), (Section::FileContents, "", &contents)]
         {
             if !opening.is_empty() || !entries.is_empty() {
-                let (open, close) =
-                    (Block::new(format.open(section) + opening), Block::new(format.close(section)));
+                let open = Block::new(format.open(section) + opening);
+                let close = Block::new(format.close(section));
                 push(&open.text, open.tokens);
-                entries.iter().for_each(|entry| push(&entry.text, entry.file.tokens));
+                for entry in entries {
+                    push(&entry.text, entry.file.tokens);
+                }
                 push(&close.text, close.tokens);
             }
         }
-        [self.diff, &self.lessons.block, &self.brief.block]
-            .iter()
-            .for_each(|block| push(&block.text, block.tokens));
-        // A promise is not left to arithmetic.
+        for block in [self.diff, &self.lessons.block, &self.brief.block] {
+            push(&block.text, block.tokens);
+        }
+        // A budget is a guarantee, so the final text is counted rather than added up.
         if budget.is_some() {
             tokens = count_tokens(&text);
         }

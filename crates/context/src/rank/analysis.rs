@@ -1,4 +1,4 @@
-//! A close look at one file: how well each of its passages matches the task.
+//! Analyses one file: how well each of its passages matches the task.
 
 use std::collections::BTreeMap;
 
@@ -6,10 +6,10 @@ use cairn_repo::Lines;
 use foldhash::HashMap;
 
 use super::{
+    code_stats::{CodeStats, StatsCounter},
     files::{Matches, saturate},
     passages::{self, Passage},
-    task::{Task, Weighted},
-    texture::{Gauge, Texture},
+    task::{Task, WeightedTerm},
 };
 use crate::{
     sources::Source,
@@ -20,40 +20,40 @@ use crate::{
 const USUAL_PASSAGE_TERMS: f32 = 150.0;
 /// How many words in a row make a quotation.
 const QUOTE_WORDS: usize = 4;
-/// What the name of the enclosing definition counts for, beside a definition's own.
+/// The weight of the enclosing definition's name, relative to a definition's own.
 const PARENT_WEIGHT: f32 = 0.5;
 /// The best few passages pass this share of their relevance on to the definitions that they call.
 const CALLEE_SHARE: f32 = 0.3;
 const CALLERS: usize = 3;
-/// A passage counts for more as this power of its branches.
+/// A passage's score is multiplied by its number of branches to this power.
 const BRANCH_POWER: f32 = 0.1;
 
-pub(crate) struct Reading {
+pub(crate) struct Analysis {
     pub(crate) passages: Vec<ScoredPassage>,
     /// The task's words that the file has, the most telling first.
     pub(crate) words: Vec<String>,
-    /// The score of the best passage, in a measure that holds across files.
+    /// The score of the best passage, on a scale that is comparable across files.
     pub(crate) best: f32,
-    /// The same, where code that decides more counts for more.
-    pub(super) best_logic: f32,
-    pub(super) texture: Texture,
+    /// Like `best`, but code with more branches counts for more.
+    pub(super) best_branch_weighted: f32,
+    pub(super) stats: CodeStats,
     /// The worth of the task's phrases that the file has word for word.
     pub(super) quoted: f32,
 }
 
 pub(crate) struct ScoredPassage {
     pub(crate) passage: Passage,
-    pub(crate) texture: Texture,
+    pub(crate) stats: CodeStats,
     /// From 0 to 1, where the file's best passage has 1.
     pub(crate) relevance: f32,
-    /// Whether the task names its definition, written as code.
+    /// Whether the task names this passage's definition, written as code.
     pub(crate) is_named: bool,
-    /// Whether the task gives the number of one of its lines.
+    /// Whether the task gives the number of one of this passage's lines.
     pub(crate) is_cited: bool,
 }
 
 /// The task, prepared for looking words up in.
-pub(super) struct Reader<'a> {
+pub(super) struct Analyser<'a> {
     task: &'a Task,
     matches: &'a Matches,
     terms: HashMap<Term, usize>,
@@ -71,23 +71,24 @@ struct Word {
 
 /// What one passage has of the task. The maps are ordered, so that sums are the same on every run.
 #[derive(Default)]
-struct Found {
+struct PassageMatch {
     /// The score for each of the task's terms.
     terms: BTreeMap<usize, f32>,
     quotes: BTreeMap<u64, f32>,
-    /// For the task's terms in the name of the definition and of its parent.
+    /// The score for the task's terms in the names of the definition and of its parent.
     heading: f32,
     /// Which of the task's names is the definition's.
     name: Option<usize>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Analyser<'a> {
     pub(super) fn new(task: &'a Task, matches: &'a Matches) -> Self {
-        let positions = |list: &[Weighted]| {
+        let positions = |list: &[WeightedTerm]| {
             list.iter().enumerate().map(|(at, entry)| (entry.term, at)).collect()
         };
-        let (terms, names) = (positions(&task.terms), positions(&task.names));
-        let mut reader = Self { task, matches, terms, names, quotes: HashMap::default() };
+        let terms = positions(&task.terms);
+        let names = positions(&task.names);
+        let mut analyser = Self { task, matches, terms, names, quotes: HashMap::default() };
         let rarity = |word: &Word| {
             word.task_terms
                 .iter()
@@ -95,37 +96,40 @@ impl<'a> Reader<'a> {
                 .fold(0.0, f32::max)
         };
         for line in task.text.lines() {
-            let line: Vec<Word> = words(line).map(|word| reader.analyse(word)).collect();
+            let line: Vec<Word> = words(line).map(|word| analyser.analyse_word(word)).collect();
             for run in line.windows(QUOTE_WORDS) {
                 let worth = run.iter().map(rarity).sum::<f32>() / QUOTE_WORDS as f32;
-                reader.quotes.insert(quote_key(run.iter().map(|word| word.whole)), worth);
+                analyser.quotes.insert(quote_key(run.iter().map(|word| word.whole)), worth);
             }
         }
-        reader
+        analyser
     }
 
-    pub(super) fn read(&self, source: &Source, cited_lines: &[u32]) -> Reading {
+    pub(super) fn analyse_file(&self, source: &Source, cited_lines: &[u32]) -> Analysis {
         let lines = Lines::new(&source.file.text);
         let passages = passages::split(source, &lines);
         let mut known = HashMap::default();
-        let found: Vec<Found> = passages
+        let found: Vec<PassageMatch> = passages
             .iter()
-            .map(|passage| self.look_at(passage, source, &lines, &mut known))
+            .map(|passage| self.match_passage(passage, source, &lines, &mut known))
             .collect();
 
-        let mut holders = vec![0.0; self.task.terms.len()];
-        found.iter().flat_map(|found| found.terms.keys()).for_each(|at| holders[*at] += 1.0);
+        let mut passage_counts = vec![0.0; self.task.terms.len()];
+        for at in found.iter().flat_map(|found| found.terms.keys()) {
+            passage_counts[*at] += 1.0;
+        }
         // A term that is all over a file tells it from other files, but not its parts from each other.
         let count = passages.len() as f32;
-        let rarity_here = |at: usize| 2.0 * (1.0 + count / holders[at]).ln() / (1.0 + count).ln();
-        let relevance = |found: &Found| {
+        let rarity_here =
+            |at: usize| 2.0 * (1.0 + count / passage_counts[at]).ln() / (1.0 + count).ln();
+        let relevance = |found: &PassageMatch| {
             let text: f32 = found.terms.iter().map(|(at, score)| score * rarity_here(*at)).sum();
             let name = found.name.map_or(0.0, |at| self.matches.name_worth[at]);
             text + found.heading + name + found.quotes.values().sum::<f32>()
         };
-        let mut gauge = Gauge::default();
-        let scored = |(passage, found): (Passage, &Found)| ScoredPassage {
-            texture: gauge.measure(source.language.map_or("", |_| lines.slice(passage.range))),
+        let mut counter = StatsCounter::default();
+        let scored = |(passage, found): (Passage, &PassageMatch)| ScoredPassage {
+            stats: counter.measure(source.language.map_or("", |_| lines.slice(passage.range))),
             relevance: relevance(found),
             is_named: found.name.is_some_and(|at| self.task.names[at].is_code),
             is_cited: cited_lines.iter().any(|line| passage.range.contains(*line)),
@@ -134,37 +138,46 @@ impl<'a> Reader<'a> {
         let mut passages: Vec<ScoredPassage> =
             passages.into_iter().zip(&found).map(scored).collect();
         let most = passages.iter().map(|scored| scored.relevance).fold(f32::EPSILON, f32::max);
-        passages.iter_mut().for_each(|scored| scored.relevance /= most);
-        lift_callees(&mut passages, source, &lines);
+        for scored in &mut passages {
+            scored.relevance /= most;
+        }
+        boost_callees(&mut passages, source, &lines);
 
         let quotes: BTreeMap<&u64, &f32> = found.iter().flat_map(|found| &found.quotes).collect();
-        let score = |found: &Found| found.terms.values().sum::<f32>() + found.heading;
-        let as_logic = |(found, scored): (&Found, &ScoredPassage)| {
-            score(found) * (1.0 + scored.texture.branches as f32).powf(BRANCH_POWER)
+        let score = |found: &PassageMatch| found.terms.values().sum::<f32>() + found.heading;
+        let branch_weighted = |(found, scored): (&PassageMatch, &ScoredPassage)| {
+            score(found) * (1.0 + scored.stats.branches as f32).powf(BRANCH_POWER)
         };
-        Reading {
+        Analysis {
             best: found.iter().map(score).fold(0.0, f32::max),
-            best_logic: found.iter().zip(&passages).map(as_logic).fold(0.0, f32::max),
-            texture: gauge.whole,
+            best_branch_weighted: found
+                .iter()
+                .zip(&passages)
+                .map(branch_weighted)
+                .fold(0.0, f32::max),
+            stats: counter.whole,
             passages,
-            words: self.telling_words(source, holders),
+            words: self.best_words(source, passage_counts),
             quoted: quotes.into_values().sum(),
         }
     }
 
-    fn look_at<'t>(
+    fn match_passage<'t>(
         &self,
         passage: &Passage,
         source: &Source,
         lines: &Lines<'t>,
         known: &mut HashMap<&'t str, Word>,
-    ) -> Found {
-        let mut found = Found::default();
-        let (mut length, mut recent) = (0, [Term(0); QUOTE_WORDS]);
+    ) -> PassageMatch {
+        let mut found = PassageMatch::default();
+        let mut length = 0;
+        let mut recent = [Term(0); QUOTE_WORDS];
         for word in words(lines.slice(passage.range)) {
-            let word = known.entry(word).or_insert_with(|| self.analyse(word));
+            let word = known.entry(word).or_insert_with(|| self.analyse_word(word));
             length += word.term_count;
-            word.task_terms.iter().for_each(|at| *found.terms.entry(*at).or_default() += 1.0);
+            for at in &word.task_terms {
+                *found.terms.entry(*at).or_default() += 1.0;
+            }
             recent.rotate_left(1);
             recent[QUOTE_WORDS - 1] = word.whole;
             found.quotes.extend(self.quotes.get_key_value(&quote_key(recent.into_iter())));
@@ -188,14 +201,19 @@ impl<'a> Reader<'a> {
         found
     }
 
-    /// `holders` has, for each of the task's terms, the number of passages with it.
-    fn telling_words(&self, source: &Source, mut holders: Vec<f32>) -> Vec<String> {
+    /// Returns the task's words that best explain the match. `passage_counts` has, for each of the
+    /// task's terms, the number of passages with it.
+    fn best_words(&self, source: &Source, mut passage_counts: Vec<f32>) -> Vec<String> {
         for word in words(source.file.path.as_str()) {
-            self.analyse(word).task_terms.into_iter().for_each(|at| holders[at] += 1.0);
+            for at in self.analyse_word(word).task_terms {
+                passage_counts[at] += 1.0;
+            }
         }
-        let mut found: Vec<usize> = (0..holders.len()).filter(|at| holders[*at] > 0.0).collect();
-        let telling = |at: &usize| self.matches.term_worth[*at] * saturate(holders[*at], 1.0, 0.0);
-        found.sort_by(|a, b| telling(b).total_cmp(&telling(a)));
+        let mut found: Vec<usize> =
+            (0..passage_counts.len()).filter(|at| passage_counts[*at] > 0.0).collect();
+        let importance =
+            |at: &usize| self.matches.term_worth[*at] * saturate(passage_counts[*at], 1.0, 0.0);
+        found.sort_by(|a, b| importance(b).total_cmp(&importance(a)));
         let mut words: Vec<String> = Vec::new();
         for word in found.into_iter().take(12).map(|at| &self.task.terms[at].word) {
             // `Set` adds nothing to `QuerySet`.
@@ -207,7 +225,7 @@ impl<'a> Reader<'a> {
         words
     }
 
-    fn analyse(&self, word: &str) -> Word {
+    fn analyse_word(&self, word: &str) -> Word {
         let mut analysed = Word { whole: Term::whole(word), term_count: 0, task_terms: Vec::new() };
         each_term(word, |term, _| {
             analysed.term_count += 1;
@@ -218,22 +236,23 @@ impl<'a> Reader<'a> {
 
     fn worth_of_name(&self, name: &str) -> f32 {
         words(name)
-            .flat_map(|word| self.analyse(word).task_terms)
+            .flat_map(|word| self.analyse_word(word).task_terms)
             .map(|at| self.matches.term_worth[at])
             .sum()
     }
 }
 
-/// A task names the function that misbehaves; the fault is often in one that it calls.
-fn lift_callees(passages: &mut [ScoredPassage], source: &Source, lines: &Lines) {
+/// Raises the relevance of what the best passages call. A task names the function that misbehaves,
+/// but the fault is often in one that it calls.
+fn boost_callees(passages: &mut [ScoredPassage], source: &Source, lines: &Lines) {
     let mut best: Vec<(f32, &str)> = passages
         .iter()
         .map(|scored| (scored.relevance, lines.slice(scored.passage.range)))
         .collect();
     best.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut lift: HashMap<&str, f32> = HashMap::default();
+    let mut boost: HashMap<&str, f32> = HashMap::default();
     for (relevance, text) in best.into_iter().take(CALLERS).rev() {
-        lift.extend(words(text).map(|word| (word, CALLEE_SHARE * relevance)));
+        boost.extend(words(text).map(|word| (word, CALLEE_SHARE * relevance)));
     }
     for scored in passages {
         let symbol = scored
@@ -241,8 +260,8 @@ fn lift_callees(passages: &mut [ScoredPassage], source: &Source, lines: &Lines) 
             .symbol
             .map(|at| &source.outline.symbols[at])
             .filter(|symbol| !symbol.kind.is_type());
-        let lift = symbol.and_then(|symbol| lift.get(symbol.name.as_str())).unwrap_or(&0.0);
-        scored.relevance += lift * (1.0 - scored.relevance);
+        let boost = symbol.and_then(|symbol| boost.get(symbol.name.as_str())).unwrap_or(&0.0);
+        scored.relevance += boost * (1.0 - scored.relevance);
     }
 }
 

@@ -1,5 +1,6 @@
-//! How much of a passage explains, and how much decides. Comments talk as tasks do, so they match
-//! well, but the fault is in the logic. Both are guessed line by line, alike for all languages.
+//! Counts a passage's comments and branches. Comments use the same words as tasks, so they match
+//! well, but the fault is in the logic. Both counts are guessed line by line, in the same way for
+//! all languages.
 
 use crate::terms::words;
 
@@ -7,45 +8,45 @@ const COMMENT_OPENINGS: [&str; 6] = ["//", "/*", "* ", "*/", "# ", "-- "];
 const DOC_QUOTES: &str = "\"\"\"";
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Texture {
+pub(crate) struct CodeStats {
     bytes: usize,
     comment_bytes: usize,
     pub(super) branches: usize,
 }
 
-/// Takes a file's passages in order, since a long docstring lies in several.
+/// Measures a file's passages. They must come in order, since a long docstring spans several.
 #[derive(Default)]
-pub(super) struct Gauge {
+pub(super) struct StatsCounter {
     is_in_docstring: bool,
-    pub(super) whole: Texture,
+    pub(super) whole: CodeStats,
 }
 
-impl Texture {
-    /// From 0 to 1.
-    pub(crate) fn commentary(self) -> f32 {
+impl CodeStats {
+    /// The share of the text that is comments, from 0 to 1.
+    pub(crate) fn comment_share(self) -> f32 {
         self.comment_bytes as f32 / self.bytes.max(1) as f32
     }
 }
 
-impl Gauge {
-    pub(super) fn measure(&mut self, code: &str) -> Texture {
-        let mut texture = Texture::default();
+impl StatsCounter {
+    pub(super) fn measure(&mut self, code: &str) -> CodeStats {
+        let mut stats = CodeStats::default();
         for line in code.lines().map(str::trim) {
             let quotes = line.matches(DOC_QUOTES).count();
-            texture.bytes += line.len();
+            stats.bytes += line.len();
             if self.is_in_docstring
                 || quotes > 0
                 || COMMENT_OPENINGS.iter().any(|opening| line.starts_with(opening))
             {
-                texture.comment_bytes += line.len();
+                stats.comment_bytes += line.len();
             } else {
-                texture.branches += words(line).filter(|word| is_branch(word)).count();
+                stats.branches += words(line).filter(|word| is_branch(word)).count();
             }
             self.is_in_docstring ^= quotes % 2 == 1;
         }
-        self.whole.bytes += texture.bytes;
-        self.whole.comment_bytes += texture.comment_bytes;
-        texture
+        self.whole.bytes += stats.bytes;
+        self.whole.comment_bytes += stats.comment_bytes;
+        stats
     }
 }
 

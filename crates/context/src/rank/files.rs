@@ -1,6 +1,6 @@
 //! Scores every file from the index alone, by BM25 over four fields.
 
-use super::task::{Task, Weighted};
+use super::task::{Task, WeightedTerm};
 use crate::{
     index::{FileId, Index, Posting},
     terms::Field,
@@ -22,7 +22,7 @@ impl FieldScores {
 }
 
 pub(super) struct Matches {
-    /// One for each file.
+    /// The scores of each file, by its id.
     pub(super) scores: Vec<FieldScores>,
     /// For each of the task's terms, its weight times its rarity.
     pub(super) term_worth: Vec<f32>,
@@ -44,9 +44,9 @@ pub(super) fn score(task: &Task, index: &Index) -> Matches {
     let mean_defined = mean(&|id| index.lengths(id).defined);
     let mut scores = vec![FieldScores::default(); index.ids().len()];
     let mut score_field =
-        |wanted: &[Weighted], field, add: &dyn Fn(&mut FieldScores, FileId, f32, f32)| {
+        |wanted: &[WeightedTerm], field, add: &dyn Fn(&mut FieldScores, FileId, f32, f32)| {
             let keys: Vec<u64> = wanted.iter().map(|wanted| wanted.term.key(field)).collect();
-            let score_term = |(wanted, postings): (&Weighted, Vec<Posting>)| {
+            let score_term = |(wanted, postings): (&WeightedTerm, Vec<Posting>)| {
                 let worth = wanted.weight * rarity(postings.len().max(1) as f32, files.max(1.0));
                 let is_known = !postings.is_empty();
                 for Posting { file, count } in postings {
@@ -77,12 +77,12 @@ pub(super) fn score(task: &Task, index: &Index) -> Matches {
 }
 
 /// BM25's inverse document frequency.
-fn rarity(holders: f32, files: f32) -> f32 {
-    (1.0 + (files - holders + 0.5) / (holders + 0.5)).ln()
+fn rarity(files_with_term: f32, files: f32) -> f32 {
+    (1.0 + (files - files_with_term + 0.5) / (files_with_term + 0.5)).ln()
 }
 
 /// BM25's term frequency: 1 for one occurrence in a text of usual length, and never above 2.2.
-pub(super) fn saturate(count: f32, relative_length: f32, length_matters: f32) -> f32 {
+pub(super) fn saturate(count: f32, relative_length: f32, length_weight: f32) -> f32 {
     const K1: f32 = 1.2;
-    count * (K1 + 1.0) / (count + K1 * (1.0 - length_matters + length_matters * relative_length))
+    count * (K1 + 1.0) / (count + K1 * (1.0 - length_weight + length_weight * relative_length))
 }

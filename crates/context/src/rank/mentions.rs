@@ -43,7 +43,10 @@ pub(super) fn find(task: &str, index: &Index) -> HashMap<FileId, Mention> {
         let by_path = by_path(written, index);
         let is_path = !by_path.is_empty();
         let files = if is_path { by_path } else { by_module(written, index) };
-        for file in files.iter().filter(|_| files.len() <= MAX_TIES) {
+        if files.len() > MAX_TIES {
+            continue;
+        }
+        for file in &files {
             let mention = mentions.entry(*file).or_default();
             mention.certainty =
                 mention.certainty.max(if is_path { 1.0 } else { 0.7 } / files.len() as f32);

@@ -3,14 +3,14 @@
 //! Every signal is scaled so that the best file has about 1, and a score is their weighted sum.
 //! That keeps the weights meaningful for a five-word request and a five-page report alike.
 
+mod analysis;
+mod code_stats;
 mod files;
 mod mentions;
 mod passages;
-mod reading;
 mod role;
 mod strength;
 mod task;
-mod texture;
 
 use cairn_codemap::Language;
 use rayon::prelude::*;
@@ -19,18 +19,19 @@ use crate::{
     index::{FileId, Index},
     sources::Sources,
 };
+pub(crate) use analysis::{Analysis, ScoredPassage};
 use files::FieldScores;
 use mentions::Mention;
-pub(crate) use reading::{Reading, ScoredPassage};
 pub(crate) use role::Role;
 pub use role::is_note;
 pub use strength::Strength;
 pub(crate) use task::Task;
 
 const FIELD_WEIGHTS: FieldScores = FieldScores { body: 1.0, defined: 0.3, name: 0.4, path: 0.5 };
-/// For a file that a long report names, among much else.
+/// The weight of a file that a long report names, among much else.
 const MENTION_WEIGHT: f32 = 0.4;
-/// Added in full for a request of up to `SHORT_TASK_TERMS`, which names a file because it means it.
+/// This weight is added in full for a request of up to `SHORT_TASK_TERMS`, which names a file
+/// because it means it.
 const SHORT_MENTION_WEIGHT: f32 = 1.5;
 const SHORT_TASK_TERMS: f32 = 10.0;
 const PASSAGE_WEIGHT: f32 = 0.5;
@@ -40,17 +41,17 @@ const HALF_QUOTE: f32 = 5.0;
 /// A large file holds more of the behaviour, and so more of the faults, than BM25 allows for.
 const SIZE_WEIGHT: f32 = 0.25;
 /// What a file of nothing but comments keeps of its score.
-const COMMENTARY_FACTOR: f32 = 0.65;
+const COMMENT_FACTOR: f32 = 0.65;
 
 const RANKED_FILES: usize = 50;
-/// How many of those are parsed, to rank their definitions.
-const READ_FILES: usize = 24;
-const READ_TESTS: usize = 6;
+/// How many of the ranked files are parsed, to rank their definitions.
+const ANALYSED_FILES: usize = 24;
+const ANALYSED_TESTS: usize = 6;
 /// A larger file is a table or a dump, and is read only if it is named or among the very best.
-const MAX_READ_TERMS: u32 = 300_000;
+const MAX_ANALYSED_TERMS: u32 = 300_000;
 
 pub(crate) struct Ranking {
-    /// Best first.
+    /// The matching files, best first.
     pub(crate) files: Vec<Candidate>,
     /// The tests that match best, however low they rank among all files.
     pub(crate) tests: Vec<Candidate>,
@@ -60,10 +61,10 @@ pub(crate) struct Ranking {
 pub(crate) struct Candidate {
     pub(crate) id: FileId,
     pub(crate) score: f32,
-    /// For the best few only.
-    pub(crate) reading: Option<Reading>,
+    /// Only the best few files are analysed.
+    pub(crate) analysis: Option<Analysis>,
     pub(crate) role: Role,
-    /// What its evidence is multiplied by, for its role and its size.
+    /// The factor on this file's score, for its role and its size.
     prior: f32,
     mention: Mention,
 }
@@ -76,30 +77,33 @@ pub(crate) fn rank(task: &Task, sources: &Sources) -> Ranking {
         file.role == Role::Test && Language::from_name(index.path(file.id).name()).is_some()
     };
     let copy =
-        |test: &Candidate| Candidate { reading: None, mention: test.mention.clone(), ..*test };
+        |test: &Candidate| Candidate { analysis: None, mention: test.mention.clone(), ..*test };
     let mut tests: Vec<Candidate> =
-        files.iter().filter(is_test).take(READ_TESTS).map(copy).collect();
+        files.iter().filter(is_test).take(ANALYSED_TESTS).map(copy).collect();
     files.truncate(RANKED_FILES);
 
-    let reader = reading::Reader::new(task, &matches);
-    let best_few = files.iter_mut().enumerate().filter(|(place, file)| {
+    let analyser = analysis::Analyser::new(task, &matches);
+    let best_few = files.iter_mut().enumerate().filter(|(position, file)| {
         file.is_named()
-            || *place < 3
-            || *place < READ_FILES && index.lengths(file.id).body < MAX_READ_TERMS
+            || *position < 3
+            || *position < ANALYSED_FILES && index.lengths(file.id).body < MAX_ANALYSED_TERMS
     });
-    let to_read: Vec<&mut Candidate> = best_few.map(|(_, file)| file).chain(&mut tests).collect();
-    to_read.into_par_iter().with_max_len(1).for_each(|file| {
-        file.reading = sources.get(file.id).map(|source| reader.read(source, &file.mention.lines));
+    let to_analyse: Vec<&mut Candidate> =
+        best_few.map(|(_, file)| file).chain(&mut tests).collect();
+    to_analyse.into_par_iter().with_max_len(1).for_each(|file| {
+        file.analysis =
+            sources.get(file.id).map(|source| analyser.analyse_file(source, &file.mention.lines));
     });
 
-    let best_passage = |file: &Candidate| Some(file.reading.as_ref()?.best_logic * file.prior);
+    let best_passage =
+        |file: &Candidate| Some(file.analysis.as_ref()?.best_branch_weighted * file.prior);
     let best_passage = files.iter().filter_map(best_passage).fold(f32::EPSILON, f32::max);
     for file in &mut files {
-        if let Some(Reading { best_logic, quoted, texture, .. }) = file.reading {
+        if let Some(Analysis { best_branch_weighted, quoted, stats, .. }) = file.analysis {
             file.score += file.prior
-                * (PASSAGE_WEIGHT * best_logic / best_passage
+                * (PASSAGE_WEIGHT * best_branch_weighted / best_passage
                     + QUOTE_WEIGHT * quoted / (quoted + HALF_QUOTE));
-            file.score *= COMMENTARY_FACTOR.powf(texture.commentary());
+            file.score *= COMMENT_FACTOR.powf(stats.comment_share());
         }
     }
     sort(&mut files);
@@ -112,10 +116,10 @@ fn candidates(task: &Task, index: &Index, scores: &[FieldScores]) -> Vec<Candida
     let is_match =
         |id: &FileId| scores[*id].body + scores[*id].path > 0.0 || mentions.contains_key(id);
     let candidate = |id: FileId| {
-        let (role, mention) =
-            (Role::of(index.path(id)), mentions.get(&id).cloned().unwrap_or_default());
+        let role = Role::of(index.path(id));
+        let mention = mentions.get(&id).cloned().unwrap_or_default();
         let prior = role.prior(task, mention.is_path);
-        Candidate { id, score: 0.0, reading: None, role, prior, mention }
+        Candidate { id, score: 0.0, analysis: None, role, prior, mention }
     };
     let mut files: Vec<Candidate> =
         index.ids().into_par_iter().filter(is_match).map(candidate).collect();
@@ -123,9 +127,9 @@ fn candidates(task: &Task, index: &Index, scores: &[FieldScores]) -> Vec<Candida
     let mention_weight = MENTION_WEIGHT + SHORT_MENTION_WEIGHT * shortness;
     let mut best = [f32::EPSILON; 4];
     for file in &files {
-        best.iter_mut()
-            .zip(scores[file.id].to_array())
-            .for_each(|(best, score)| *best = best.max(score * file.prior));
+        for (best, score) in best.iter_mut().zip(scores[file.id].to_array()) {
+            *best = best.max(score * file.prior);
+        }
     }
     for file in &mut files {
         let fields = scores[file.id].to_array().into_iter().zip(best).zip(FIELD_WEIGHTS.to_array());
@@ -141,13 +145,13 @@ fn candidates(task: &Task, index: &Index, scores: &[FieldScores]) -> Vec<Candida
 }
 
 impl Candidate {
-    /// Whether the task gives its path.
+    /// Whether the task gives this file's path.
     pub(crate) fn is_named(&self) -> bool {
         self.mention.is_path
     }
 
     pub(crate) fn passages(&self) -> &[ScoredPassage] {
-        self.reading.as_ref().map_or(&[], |reading| &reading.passages)
+        self.analysis.as_ref().map_or(&[], |analysis| &analysis.passages)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::sources::Source;
 
 /// A longer definition is cut at blank lines, or no budget could show any of it.
 const MAX_DEFINITION: Size = Size { lines: 250, bytes: 12_000 };
-/// For the parts of those, and for text that has no definitions.
+/// The size of the parts of a long definition, and of passages in text that has no definitions.
 const WINDOW: Size = Size { lines: 50, bytes: 2500 };
 
 #[derive(Clone, Copy)]
@@ -20,11 +20,11 @@ struct Size {
 #[derive(Clone, Debug)]
 pub(crate) struct Passage {
     pub(crate) range: LineRange,
-    /// The innermost definition that it belongs to, as an index into the outline.
+    /// The innermost definition that this passage belongs to, as an index into the outline.
     pub(crate) symbol: Option<usize>,
 }
 
-/// Every line is in exactly one passage, and they are in order.
+/// Splits a file into passages, in order. Every line is in exactly one.
 pub(crate) fn split(source: &Source, lines: &Lines) -> Vec<Passage> {
     let symbols = &source.outline.symbols;
     let is_blank = |line: u32| lines.line(line).trim().is_empty();
@@ -63,7 +63,8 @@ pub(crate) fn split(source: &Source, lines: &Lines) -> Vec<Passage> {
     passages.into_iter().flat_map(|passage| cut_to_size(passage, lines)).collect()
 }
 
-/// A short constant or a field is read with its neighbours.
+/// Whether a definition gets its own passage. A short constant or a field is read with its
+/// neighbours.
 fn stands_alone(symbol: &Symbol) -> bool {
     let is_short = symbol.end_line - symbol.line < 5;
     let is_one_line_stub =

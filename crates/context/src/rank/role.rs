@@ -36,7 +36,7 @@ pub(crate) enum Role {
     Notes,
 }
 
-/// Whether it is among the todos, lessons and exports, which are no part of a change.
+/// Whether `path` is one of Cairn's todos, lessons or exports, which are no part of a change.
 pub fn is_note(path: &RepoPath) -> bool {
     Role::of(path) == Role::Notes
 }
@@ -79,8 +79,8 @@ impl Role {
         }
     }
 
-    /// What a match here is worth beside one in source. Docs and tests talk as tasks do, so they
-    /// match well, but most tasks are about the code.
+    /// What a match in a file of this role is worth, relative to one in source. Docs and tests use
+    /// the same words as tasks, so they match well, but most tasks are about the code.
     pub(super) fn prior(self, task: &Task, is_named: bool) -> f32 {
         let usual = match self {
             Self::Source => 1.0,

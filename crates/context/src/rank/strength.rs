@@ -23,7 +23,8 @@ pub enum Strength {
 }
 
 impl Strength {
-    /// Scores are relative, so some file always comes first. This asks how much of the task it has.
+    /// Judges how much of the task the best files contain. Scores cannot tell, since they are
+    /// relative and some file always comes first.
     pub(super) fn of(
         ranked: &[Candidate],
         task: &Task,
@@ -52,7 +53,7 @@ impl Strength {
         let is_specific =
             rarity >= (sources.index.ids().len() as f32 / MAX_EQUALLY_LIKELY_FILES).ln();
         let is_strong = |file: &Candidate| {
-            let found = file.reading.as_ref().map_or(0.0, |reading| reading.best)
+            let found = file.analysis.as_ref().map_or(0.0, |analysis| analysis.best)
                 + matches.scores[file.id].path;
             let is_pointed = is_specific || matches.scores[file.id].path > 0.0;
             found >= needed && is_pointed && !task.is_vague

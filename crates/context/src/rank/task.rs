@@ -11,7 +11,7 @@ use crate::terms::{Term, each_term, is_stopword, parts, words};
 const TITLE_WEIGHT: f32 = 5.0;
 /// A word this far in counts half: reports open with the matter, and end in logs and versions.
 const HALF_WEIGHT_BYTES: f32 = 500.0;
-/// A term said this often counts half as much as one said without end.
+/// A term that occurs this often gets half of the most weight that repeats can give.
 const REPEAT_SATURATION: f32 = 5.0;
 /// A word that does not look like code is seldom meant as a name.
 const PLAIN_NAME_WEIGHT: f32 = 0.25;
@@ -19,23 +19,23 @@ const PLAIN_NAME_WEIGHT: f32 = 0.25;
 const MAX_TERMS: usize = 1000;
 
 pub(crate) struct Task {
-    /// Without the comments that issue templates leave behind.
+    /// The task's text, without the comments that issue templates leave behind.
     pub(super) text: String,
-    pub(super) terms: Vec<Weighted>,
+    pub(super) terms: Vec<WeightedTerm>,
     /// Whole words, to be matched with the names that files define.
-    pub(super) names: Vec<Weighted>,
-    /// Whether it has nothing but words such as "fix the bug".
+    pub(super) names: Vec<WeightedTerm>,
+    /// Whether the task has nothing but words such as "fix the bug".
     pub(super) is_vague: bool,
     pub(super) is_about_tests: bool,
     pub(super) is_about_docs: bool,
 }
 
-pub(super) struct Weighted {
+pub(super) struct WeightedTerm {
     pub(super) term: Term,
     pub(super) weight: f32,
-    /// As the task first spells it.
+    /// The word as the task first spells it.
     pub(super) word: String,
-    /// Whether the task ever writes it as code.
+    /// Whether the task ever writes the word as code.
     pub(super) is_code: bool,
 }
 
@@ -51,7 +51,7 @@ impl Task {
         let title_has = |wanted: &[&str]| {
             words(title).any(|word| wanted.contains(&word.to_lowercase().as_str()))
         };
-        let (mut terms, mut names) = (Tally::default(), Tally::default());
+        let (mut terms, mut names) = (TermWeights::default(), TermWeights::default());
         let has_content = words(&text).any(|word| !is_stopword(word));
         for word in words(&text) {
             let start = word.as_ptr() as usize - text.as_ptr() as usize;
@@ -93,18 +93,18 @@ impl Task {
 }
 
 #[derive(Default)]
-struct Tally(HashMap<Term, Weighted>);
+struct TermWeights(HashMap<Term, WeightedTerm>);
 
-impl Tally {
+impl TermWeights {
     fn add(&mut self, term: Term, weight: f32, word: &str, is_code: bool) {
-        let new = || Weighted { term, weight: 0.0, word: word.to_owned(), is_code };
+        let new = || WeightedTerm { term, weight: 0.0, word: word.to_owned(), is_code };
         let entry = self.0.entry(term).or_insert_with(new);
         entry.weight += weight;
         entry.is_code |= is_code;
     }
 
-    fn finish(self) -> Vec<Weighted> {
-        let mut all: Vec<Weighted> = self.0.into_values().collect();
+    fn finish(self) -> Vec<WeightedTerm> {
+        let mut all: Vec<WeightedTerm> = self.0.into_values().collect();
         all.sort_by(|a, b| b.weight.total_cmp(&a.weight).then(a.term.cmp(&b.term)));
         all.truncate(MAX_TERMS);
         for entry in &mut all {

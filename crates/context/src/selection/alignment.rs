@@ -1,4 +1,4 @@
-//! Which line of a new text each line of an old one has become.
+//! Works out which line of a new text each line of an old text has become.
 //!
 //! A diff alone will not do: it calls moved code deleted, and pairs a deleted function's `}` and
 //! `return None` with those of whatever stands there now. So lines that occur once on both sides
@@ -14,13 +14,13 @@ use cairn_repo::{LineRange, truncate};
 use foldhash::HashMap;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-/// Past this, fewer lines are linked.
+/// After this time, the remaining gaps are left without links.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 /// A changed line is looked for among this many of the lines that replaced it.
 const MAX_CANDIDATES: usize = 50;
-const MIN_LIKENESS: f64 = 0.6;
+const MIN_SIMILARITY: f64 = 0.6;
 /// This many lines in one place are no coincidence.
-const TELLING_LINES: usize = 3;
+const MIN_SIGNIFICANT_LINES: usize = 3;
 
 pub(super) struct Alignment<'a> {
     old: Vec<&'a str>,
@@ -36,14 +36,17 @@ pub(super) struct Alignment<'a> {
 impl<'a> Alignment<'a> {
     pub(super) fn new(old: &'a str, new: &'a str) -> Self {
         let [old, new] = [old, new].map(|text| text.lines().map(str::trim).collect::<Vec<_>>());
-        let (in_old, in_new) = (only_places(&old), only_places(&new));
+        let (in_old, in_new) = (unique_positions(&old), unique_positions(&new));
         let is_distinct =
             old.iter().map(|line| has_words(line) && in_old[line].is_some()).collect();
-        let (to_new, to_old) = (vec![None; old.len()], vec![None; new.len()]);
+        let to_new = vec![None; old.len()];
+        let to_old = vec![None; new.len()];
         let is_fresh = new.iter().map(|line| !in_old.contains_key(line)).collect();
         let mut this = Self { old, new, is_distinct, is_fresh, to_new, to_old };
         for from in 0..this.old.len() {
-            if let Some(Some(to)) = in_new.get(this.old[from]).filter(|_| this.is_distinct[from]) {
+            if this.is_distinct[from]
+                && let Some(Some(to)) = in_new.get(this.old[from])
+            {
                 this.link(from, *to);
             }
         }
@@ -53,8 +56,8 @@ impl<'a> Alignment<'a> {
         this
     }
 
-    /// Where the code of these old lines is now: in one place, in several if it was torn apart,
-    /// or in none.
+    /// Finds where the code of these old lines is now: in one place, in several if it was split, or
+    /// in none.
     pub(super) fn follow(&self, lines: LineRange) -> Vec<LineRange> {
         let slice = lines.first as usize - 1..(lines.last as usize).min(self.old.len());
         let mut places: Vec<usize> = slice.clone().filter_map(|from| self.to_new[from]).collect();
@@ -66,13 +69,14 @@ impl<'a> Alignment<'a> {
         let own = |group: &[usize]| self.weight(group.iter().filter_map(|to| self.to_old[*to]));
         let whole = self.weight(slice.clone());
         let opening = slice.clone().find(|from| self.is_distinct[*from]);
-        let opening = opening.filter(|from| *from < slice.start + TELLING_LINES);
+        let opening = opening.filter(|from| *from < slice.start + MIN_SIGNIFICANT_LINES);
         let is_same_code = |group: &&[usize]| {
-            let Weight { worded, distinct } = own(group);
+            let Weight { with_words, distinct } = own(group);
             let has_opening =
                 opening.and_then(|from| self.to_new[from]).is_some_and(|to| group.contains(&to));
-            let is_enough =
-                worded >= TELLING_LINES || 2 * worded > whole.worded || whole.worded == 0;
+            let is_enough = with_words >= MIN_SIGNIFICANT_LINES
+                || 2 * with_words > whole.with_words
+                || whole.with_words == 0;
             has_opening || is_enough && (distinct > 0 || whole.distinct == 0)
         };
         groups
@@ -82,7 +86,8 @@ impl<'a> Alignment<'a> {
             .collect()
     }
 
-    /// A slice's first or last lines may have been replaced by others that are nothing like them.
+    /// Extends a group over new lines at its ends, since a slice's first or last lines may have
+    /// been replaced by very different ones.
     fn with_new_ends(&self, group: &[usize], slice: &Range<usize>) -> LineRange {
         let (first, last) = (group[0], group[group.len() - 1]);
         let origin = |to: usize| self.to_old[to].unwrap_or_default();
@@ -92,21 +97,24 @@ impl<'a> Alignment<'a> {
         };
         let (head, tail) = (lost(slice.start..origin(first)), lost(origin(last) + 1..slice.end));
         let is_new = |to: &usize| self.to_old[*to].is_none() && !self.new[*to].is_empty();
-        let before = (0..first).rev().take(TELLING_LINES * head).take_while(is_new).count();
-        let after =
-            (last + 1..self.new.len()).take(TELLING_LINES * tail).take_while(is_new).count();
+        let before = (0..first).rev().take(MIN_SIGNIFICANT_LINES * head).take_while(is_new).count();
+        let after = (last + 1..self.new.len())
+            .take(MIN_SIGNIFICANT_LINES * tail)
+            .take_while(is_new)
+            .count();
         LineRange { first: (first - before + 1) as u32, last: (last + after + 1) as u32 }
     }
 
     fn weight(&self, lines: impl Iterator<Item = usize>) -> Weight {
         lines.fold(Weight::default(), |sum, from| Weight {
-            worded: sum.worded + usize::from(has_words(self.old[from])),
+            with_words: sum.with_words + usize::from(has_words(self.old[from])),
             distinct: sum.distinct + usize::from(self.is_distinct[from]),
         })
     }
 
-    /// Downward first, since a closing line belongs to the code above it. The two ends of the text
-    /// count as links, but yield to those of the code.
+    /// Spreads links to equal neighbouring lines: downward first, since a closing line belongs to
+    /// the code above it. The two ends of the text count as links, but those of the code take
+    /// precedence.
     fn spread(&mut self, deadline: Instant) {
         let (old_count, new_count) = (self.old.len(), self.new.len());
         for from in 1..old_count {
@@ -118,14 +126,22 @@ impl<'a> Alignment<'a> {
             }
         }
         for from in (1..old_count).rev() {
-            let above = self.to_new[from].and_then(|to| to.checked_sub(1));
-            above.map(|to| self.link_if_equal(from - 1, to));
+            if let Some(to) = self.to_new[from]
+                && to > 0
+            {
+                self.link_if_equal(from - 1, to - 1);
+            }
         }
-        let _ = (0..old_count).all(|at| self.link_if_equal(at, at));
-        let _ = (0..old_count)
-            .rev()
-            .zip((0..new_count).rev())
-            .all(|(from, to)| self.link_if_equal(from, to));
+        for at in 0..old_count {
+            if !self.link_if_equal(at, at) {
+                break;
+            }
+        }
+        for (from, to) in (0..old_count).rev().zip((0..new_count).rev()) {
+            if !self.link_if_equal(from, to) {
+                break;
+            }
+        }
     }
 
     /// Each run of old lines without a link is compared with the new ones that are in its place.
@@ -138,7 +154,7 @@ impl<'a> Alignment<'a> {
             if gap.is_empty() {
                 continue;
             }
-            self.compare(gap.clone(), self.place_of(&gap), deadline);
+            self.compare(gap.clone(), self.replacement_of(&gap), deadline);
         }
     }
 
@@ -158,7 +174,7 @@ impl<'a> Alignment<'a> {
         }
     }
 
-    /// Neither range has a link yet.
+    /// Links old and new lines by a diff. No line in either range has a link yet.
     fn compare(&mut self, gap: Range<usize>, place: Range<usize>, deadline: Instant) {
         let (old, new) = (&self.old[gap.clone()], &self.new[place.clone()]);
         for change in capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(deadline)) {
@@ -166,14 +182,18 @@ impl<'a> Alignment<'a> {
             let from = from.start + gap.start..from.end + gap.start;
             let to = to.start + place.start..to.end + place.start;
             match tag {
-                DiffTag::Equal => from.zip(to).for_each(|(from, to)| self.link(from, to)),
-                _ => self.link_alike(from, to, deadline),
+                DiffTag::Equal => {
+                    for (from, to) in from.zip(to) {
+                        self.link(from, to);
+                    }
+                }
+                _ => self.link_similar(from, to, deadline),
             }
         }
     }
 
     /// The new lines without a link after the line above `gap`, or else before the line below it.
-    fn place_of(&self, gap: &Range<usize>) -> Range<usize> {
+    fn replacement_of(&self, gap: &Range<usize>) -> Range<usize> {
         let is_free = |to: &usize| self.to_old[*to].is_none();
         let start =
             gap.start.checked_sub(1).and_then(|from| self.to_new[from]).map_or(0, |to| to + 1);
@@ -184,9 +204,12 @@ impl<'a> Alignment<'a> {
         }
     }
 
-    fn link_alike(&mut self, old: Range<usize>, mut new: Range<usize>, deadline: Instant) {
-        for from in old.take_while(|_| Instant::now() < deadline) {
-            let likeness = |to: usize| {
+    fn link_similar(&mut self, old: Range<usize>, mut new: Range<usize>, deadline: Instant) {
+        for from in old {
+            if Instant::now() >= deadline {
+                break;
+            }
+            let similarity = |to: usize| {
                 let [old, new] = [self.old[from], self.new[to]].map(|line| truncate(line, 200));
                 (strsim::normalized_levenshtein(old, new), to)
             };
@@ -195,8 +218,8 @@ impl<'a> Alignment<'a> {
                 .take(MAX_CANDIDATES)
                 .rev()
                 .filter(|to| self.is_fresh[*to])
-                .map(likeness);
-            if let Some((MIN_LIKENESS.., to)) = candidates.max_by(|a, b| a.0.total_cmp(&b.0)) {
+                .map(similarity);
+            if let Some((MIN_SIMILARITY.., to)) = candidates.max_by(|a, b| a.0.total_cmp(&b.0)) {
                 self.link(from, to);
                 new.start = to + 1;
             }
@@ -220,12 +243,12 @@ impl<'a> Alignment<'a> {
 /// How much some lines say about which code they are.
 #[derive(Default)]
 struct Weight {
-    worded: usize,
+    with_words: usize,
     distinct: usize,
 }
 
-/// For each line, where it is; `None` if it is in several places.
-fn only_places<'a>(lines: &[&'a str]) -> HashMap<&'a str, Option<usize>> {
+/// Maps each line to its position, or to `None` if it occurs several times.
+fn unique_positions<'a>(lines: &[&'a str]) -> HashMap<&'a str, Option<usize>> {
     let mut places = HashMap::default();
     for (at, line) in lines.iter().enumerate() {
         places.entry(*line).and_modify(|place| *place = None).or_insert(Some(at));

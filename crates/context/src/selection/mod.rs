@@ -26,25 +26,26 @@ use crate::{
 };
 pub use slices::{Slice, Slices};
 
-/// For the code maps that the selected files bring in.
+/// The most tokens for the code maps that the selected files bring in.
 const MAX_AUTOMATIC_TOKENS: usize = 8000;
 /// About what a map's lines in the tree take.
 const TREE_LINE_TOKENS: usize = 15;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// In the order in which they were chosen.
+    /// The files, in the order in which they were chosen.
     pub files: IndexMap<RepoPath, View>,
-    /// Why the Context Builder chose them, by their paths. They are no part of the package.
+    /// Why the Context Builder chose each file, by its path. The reasons are no part of the
+    /// package.
     pub reasons: BTreeMap<String, String>,
     pub diff: Option<SelectedDiff>,
     pub prompt: String,
     pub preset: Preset,
-    /// Files are reduced until the package is within it.
+    /// Files are reduced until the package is within this many tokens.
     pub budget: Option<usize>,
-    /// These give way before the others.
+    /// These files are reduced before the others.
     pub older: HashSet<RepoPath>,
-    /// Each line starts with its number, so that a model can cite it.
+    /// Whether each line starts with its number, so that a model can cite it.
     pub is_numbered: bool,
 }
 
@@ -55,15 +56,15 @@ pub enum View {
     Full,
     Slices(Slices),
     Codemap,
-    /// Not even as an automatic code map.
+    /// The file is not shown, not even as an automatic code map.
     Excluded,
 }
 
-/// It is worked out anew for each package.
+/// The diff to include. It is computed anew for each package.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SelectedDiff {
     pub compare: String,
-    /// None for every file.
+    /// The paths to compare. No paths stand for every file.
     pub paths: Vec<PathBuf>,
 }
 
@@ -91,12 +92,12 @@ pub struct Sections {
 }
 
 impl Workspace<'_> {
-    /// The slices in `selection` are moved to where their code is now.
+    /// Renders a selection. Its slices are moved to where their code is now.
     pub fn render(&self, selection: &mut Selection, format: Format) -> Result<Rendering> {
         self.render_with(selection, format, None)
     }
 
-    /// A diff that is `given` stands in for the selection's own.
+    /// Like [`Self::render`], but a `given` diff replaces the selection's own.
     pub fn render_with(
         &self,
         selection: &mut Selection,
@@ -104,7 +105,8 @@ impl Workspace<'_> {
         given: Option<Diff>,
     ) -> Result<Rendering> {
         tokens::preload_vocabulary();
-        // These come first because most of their work needs no vocabulary, which is still loading.
+        // The maps come first because most of their work needs no vocabulary, which is still
+        // loading.
         let mut warnings = Vec::new();
         let maps = self.automatic_maps(selection, format, &mut warnings)?;
         self.progress.begin("Reading the selection", selection.files.len());
@@ -112,15 +114,26 @@ impl Workspace<'_> {
         let entry = |(path, view): (&RepoPath, &mut View)| {
             self.roots.check_cancellation()?;
             self.progress.step();
-            let mut as_map =
-                (preset == Preset::McpBuilder && *view != View::Excluded).then_some(View::Codemap);
-            Ok(self.entry(path, as_map.as_mut().unwrap_or(view), format, is_numbered))
+            let view = if preset == Preset::McpBuilder && *view != View::Excluded {
+                &mut View::Codemap
+            } else {
+                view
+            };
+            Ok(self.entry(path, view, format, is_numbered))
         };
         let outcomes: Vec<_> = selection.files.par_iter_mut().map(entry).collect::<Result<_>>()?;
         let brief = Brief::new(format, selection.preset, &selection.prompt, budget)?;
-        let (entries, diff, lessons, skipped, reduced) = Default::default();
-        let mut rendering =
-            Rendering { format, entries, diff, lessons, brief, skipped, warnings, budget, reduced };
+        let mut rendering = Rendering {
+            format,
+            entries: Vec::new(),
+            diff: Block::default(),
+            lessons: Lessons::default(),
+            brief,
+            skipped: Vec::new(),
+            warnings,
+            budget,
+            reduced: Vec::new(),
+        };
         for outcome in outcomes {
             match outcome {
                 Ok(entry) => rendering.entries.extend(entry),
@@ -152,23 +165,27 @@ impl Workspace<'_> {
             View::Full => Some(Entry::full(format, &shown(read()?), "")),
             View::Codemap => {
                 let Source { file, language, outline } = Source::parse(read()?, &self.cache);
-                language.ok_or_else(|| Skipped::new(path, Reason::Unsupported))?;
+                if language.is_none() {
+                    return Err(Skipped::new(path, Reason::Unsupported));
+                }
                 Some(Entry::code_map(format, &file, &code_map(&outline, |_| true), ""))
             }
             View::Slices(slices) => {
                 let file = read()?;
                 slices.follow(&file.text);
-                let ranges = Some(slices.ranges()).filter(|ranges| !ranges.is_empty());
-                ranges.map(|ranges| {
-                    let source = Source::parse(file, &self.cache);
-                    let source = Source { file: shown(source.file), ..source };
-                    Entry::slices(format, &source, ranges, &descriptions(slices))
-                })
+                let ranges = slices.ranges();
+                if ranges.is_empty() {
+                    return Ok(None);
+                }
+                let source = Source::parse(file, &self.cache);
+                let source = Source { file: shown(source.file), ..source };
+                Some(Entry::slices(format, &source, ranges, &descriptions(slices)))
             }
         })
     }
 
-    /// A branch that has gone since must not make the rest of the selection useless.
+    /// A diff that fails is only a warning: a branch that has gone must not make the rest of the
+    /// selection useless.
     fn add_diff_and_lessons(
         &self,
         selection: &Selection,
@@ -199,7 +216,7 @@ impl Workspace<'_> {
         rendering.warnings.extend(changes.diff.warnings);
     }
 
-    /// Most used first.
+    /// Maps the files that the selected code uses, the most used first.
     fn automatic_maps(
         &self,
         selection: &mut Selection,
@@ -257,25 +274,27 @@ impl Rendering {
     }
 
     pub fn package(&self, sections: Sections) -> Package {
-        self.assemble(sections, self.budget.filter(|_| sections == Sections::ALL))
+        let budget = if sections == Sections::ALL { self.budget } else { None };
+        self.assemble(sections, budget)
     }
 
-    /// With a budget its text is counted anew; without, the counts of its blocks are added up.
+    /// Assembles a package. With a budget its text is counted anew; without one, the counts of its
+    /// blocks are added up.
     fn assemble(&self, sections: Sections, budget: Option<usize>) -> Package {
         let is_wanted = |entry: &&Entry| match entry.file.mode {
             Mode::Codemap => sections.maps,
             Mode::Full | Mode::Slices => sections.contents,
         };
         let entries: Vec<Entry> = self.entries.iter().filter(is_wanted).cloned().collect();
-        let (no_diff, no_lessons, no_brief) = Default::default();
+
         let parts = Parts {
             format: self.format,
             note: &if sections.tree { self.note() } else { String::new() },
             tree: &if sections.tree { self.tree() } else { String::new() },
             entries: &entries,
-            diff: if sections.contents { &self.diff } else { &no_diff },
-            lessons: if sections.contents { &self.lessons } else { &no_lessons },
-            brief: if sections.prompt { &self.brief } else { &no_brief },
+            diff: if sections.contents { &self.diff } else { &Block::default() },
+            lessons: if sections.contents { &self.lessons } else { &Lessons::default() },
+            brief: if sections.prompt { &self.brief } else { &Brief::default() },
         };
         let mut package = parts.assemble(budget);
         package.skipped.clone_from(&self.skipped);

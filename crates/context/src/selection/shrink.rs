@@ -9,21 +9,27 @@ use crate::{Error, Mode, Result, Workspace, package::Entry};
 const MAX_NAMED_IN_NOTE: usize = 5;
 
 impl Workspace<'_> {
-    /// Older files give way first, and those that the prompt names last. Among equals, contents
-    /// become code maps before any map goes.
+    /// Reduces files until the selection fits. Older files are reduced first, and those that the
+    /// prompt names last. Among equals, contents become code maps before any map is dropped.
     pub(super) fn shrink(&self, selection: &Selection, rendering: &mut Rendering) -> Result<()> {
-        let standing = |path: &RepoPath| match selection.prompt.contains(path.name()) {
-            true => 2,
-            false => usize::from(!selection.older.contains(path)),
+        let priority = |path: &RepoPath| {
+            if selection.prompt.contains(path.name()) {
+                2
+            } else if selection.older.contains(path) {
+                0
+            } else {
+                1
+            }
         };
-        for (highest, takes_maps) in (0..3).flat_map(|highest| [(highest, false), (highest, true)])
+        for (max_priority, takes_maps) in
+            (0..3).flat_map(|max_priority| [(max_priority, false), (max_priority, true)])
         {
             if rendering.excess() == 0 {
                 break;
             }
             let is_candidate = |entry: &Entry| {
                 (entry.file.mode == Mode::Codemap) == takes_maps
-                    && standing(&entry.file.path) <= highest
+                    && priority(&entry.file.path) <= max_priority
             };
             // The tree and the note change with each step, so the excess is counted again.
             while rendering.entries.iter().any(is_candidate)
@@ -42,7 +48,8 @@ impl Workspace<'_> {
         }
     }
 
-    /// Takes the smallest candidate that would be enough, or else the largest, until it is.
+    /// Reduces candidates until `excess` tokens are saved: each time the smallest that would be
+    /// enough, or else the largest.
     fn reduce(
         &self,
         rendering: &mut Rendering,
@@ -58,13 +65,12 @@ impl Workspace<'_> {
             self.roots.check_cancellation()?;
             let enough = by_size.partition_point(|at| entries[*at].file.tokens < excess);
             let file = &entries[by_size.remove(enough.min(by_size.len() - 1))].file;
-            let map = || {
+            let map = if file.mode == Mode::Codemap {
+                None
+            } else {
                 self.entry(&file.path, &mut View::Codemap, rendering.format, false).ok().flatten()
             };
-            let map = (file.mode != Mode::Codemap)
-                .then(map)
-                .flatten()
-                .filter(|map| map.file.tokens < file.tokens);
+            let map = map.filter(|map| map.file.tokens < file.tokens);
             excess =
                 excess.saturating_sub(file.tokens - map.as_ref().map_or(0, |map| map.file.tokens));
             replacements.insert(file.path.clone(), map);

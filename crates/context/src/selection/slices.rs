@@ -6,16 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::alignment::Alignment;
 
-/// The text that a slice was chosen with, and its latest few.
+/// How many texts a slice remembers: the one that it was chosen with, and its latest few.
 const MAX_FORMS: usize = 4;
-const MAX_TWINS: usize = 32;
+const MAX_OCCURRENCES: usize = 32;
 
 /// Some lines of one file, which follow their code as the file changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slices {
     /// The text that the line numbers are for.
     base: String,
-    tracked: Vec<Tracked>,
+    tracked: Vec<TrackedSlice>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,10 +25,11 @@ pub struct Slice {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Tracked {
+struct TrackedSlice {
     slice: Slice,
     is_gone: bool,
-    /// Texts that it has had, by which it is known again after an undo or a change of branch.
+    /// The texts that the slice has had, by which it is found again after an undo or a change of
+    /// branch.
     forms: Vec<String>,
 }
 
@@ -40,44 +41,47 @@ impl From<LineRange> for Slice {
 
 impl Slices {
     pub fn live(&self) -> impl Iterator<Item = &Slice> {
-        self.tracked.iter().filter(|one| !one.is_gone).map(|one| &one.slice)
+        self.tracked.iter().filter(|tracked| !tracked.is_gone).map(|tracked| &tracked.slice)
     }
 
-    /// Their lines are those that they last had.
+    /// The slices whose code is gone, with the lines that they last had.
     pub fn gone(&self) -> impl Iterator<Item = &Slice> {
-        self.tracked.iter().filter(|one| one.is_gone).map(|one| &one.slice)
+        self.tracked.iter().filter(|tracked| tracked.is_gone).map(|tracked| &tracked.slice)
     }
 
     pub fn is_empty(&self) -> bool {
         self.tracked.is_empty()
     }
 
-    /// In order and apart.
+    /// The lines of the live slices, sorted and merged.
     pub fn ranges(&self) -> Vec<LineRange> {
         LineRange::merged(self.live().map(|slice| slice.lines).collect())
     }
 
-    /// `slices` are within `text`, which is the file as it is now.
+    /// Adds `slices`, whose lines are within `text`, the file as it is now.
     pub fn add(&mut self, text: &str, slices: impl IntoIterator<Item = Slice>) {
         self.follow(text);
-        self.tracked.extend(slices.into_iter().map(Tracked::new));
-        self.tidy();
+        self.tracked.extend(slices.into_iter().map(TrackedSlice::new));
+        self.merge_overlapping();
     }
 
-    /// A gone slice is removed by any of the lines that it last had.
+    /// Removes these lines from the slices. A gone slice is removed whole by any of the lines that
+    /// it last had.
     pub fn remove(&mut self, ranges: &[LineRange]) {
         for cut in ranges {
-            let sides = |one: Tracked| {
-                if !overlap(one.slice.lines, *cut) {
-                    return vec![one];
+            let sides = |tracked: TrackedSlice| {
+                if !overlap(tracked.slice.lines, *cut) {
+                    return vec![tracked];
                 }
-                let LineRange { first, last } = one.slice.lines;
+                let LineRange { first, last } = tracked.slice.lines;
                 let before = LineRange { first, last: cut.first - 1 };
                 let after = LineRange { first: cut.last.saturating_add(1), last };
                 let sides = [before, after]
                     .into_iter()
-                    .filter(|side| side.first <= side.last && !one.is_gone);
-                sides.map(|lines| Tracked::new(Slice { lines, ..one.slice.clone() })).collect()
+                    .filter(|side| side.first <= side.last && !tracked.is_gone);
+                sides
+                    .map(|lines| TrackedSlice::new(Slice { lines, ..tracked.slice.clone() }))
+                    .collect()
             };
             self.tracked = self.tracked.drain(..).flat_map(sides).collect();
         }
@@ -89,36 +93,42 @@ impl Slices {
             return;
         }
         let base = std::mem::replace(&mut self.base, text.to_owned());
-        let (old, alignment) = (Lines::new(&base), LazyCell::new(|| Alignment::new(&base, text)));
-        for mut one in std::mem::take(&mut self.tracked) {
-            one.remember(&base, &old);
-            let known = one.forms.iter().filter_map(|form| places(text, form).try_into().ok());
+        let old = Lines::new(&base);
+        let alignment = LazyCell::new(|| Alignment::new(&base, text));
+        for mut tracked in std::mem::take(&mut self.tracked) {
+            tracked.remember(&base, &old);
+            let known = tracked.forms.iter().filter_map(|form| places(text, form).try_into().ok());
             let places = match known.max_by_key(|[lines]: &[LineRange; 1]| lines.last - lines.first)
             {
                 Some(place) => place.into(),
-                None if one.is_gone => Vec::new(),
-                None => match alignment.follow(one.slice.lines) {
+                None if tracked.is_gone => Vec::new(),
+                None => match alignment.follow(tracked.slice.lines) {
                     gone if gone.is_empty() => gone,
-                    aligned => same_twin(&base, text, one.slice.lines, old.slice(one.slice.lines))
-                        .map_or(aligned, |place| vec![place]),
+                    aligned => same_occurrence(
+                        &base,
+                        text,
+                        tracked.slice.lines,
+                        old.slice(tracked.slice.lines),
+                    )
+                    .map_or(aligned, |place| vec![place]),
                 },
             };
             if places.is_empty() {
-                self.tracked.push(Tracked { is_gone: true, ..one });
+                self.tracked.push(TrackedSlice { is_gone: true, ..tracked });
                 continue;
             }
-            self.tracked.extend(places.into_iter().map(|lines| Tracked {
-                slice: Slice { lines, ..one.slice.clone() },
+            self.tracked.extend(places.into_iter().map(|lines| TrackedSlice {
+                slice: Slice { lines, ..tracked.slice.clone() },
                 is_gone: false,
-                forms: one.forms.clone(),
+                forms: tracked.forms.clone(),
             }));
         }
-        self.tidy();
+        self.merge_overlapping();
     }
 
-    /// Joins the slices that overlap and say the same. Those that only touch stay apart, so that
-    /// each is followed, or flagged, on its own.
-    fn tidy(&mut self) {
+    /// Joins the slices that overlap and have the same description. Those that only touch stay
+    /// apart, so that each is followed, or flagged, on its own.
+    fn merge_overlapping(&mut self) {
         self.tracked.sort_by(|a, b| (a.kind(), a.slice.lines).cmp(&(b.kind(), b.slice.lines)));
         self.tracked.dedup_by(|next, kept| {
             let joins = !kept.is_gone
@@ -126,16 +136,16 @@ impl Slices {
                 && overlap(next.slice.lines, kept.slice.lines);
             if joins && next.slice.lines != kept.slice.lines {
                 kept.slice.lines.last = kept.slice.lines.last.max(next.slice.lines.last);
-                // Each is now the text of only a part.
+                // Each remembered text is now that of only a part of the slice.
                 kept.forms.clear();
             }
             joins
         });
-        self.tracked.sort_by_key(|one| one.slice.lines);
+        self.tracked.sort_by_key(|tracked| tracked.slice.lines);
     }
 }
 
-impl Tracked {
+impl TrackedSlice {
     fn new(slice: Slice) -> Self {
         Self { slice, is_gone: false, forms: Vec::new() }
     }
@@ -144,14 +154,16 @@ impl Tracked {
         (self.is_gone, &self.slice.description)
     }
 
-    /// Notes the text that it has in `base`, which is about to be replaced.
+    /// Records the slice's text in `base`, which is about to be replaced.
     fn remember(&mut self, base: &str, lines: &Lines) {
         let own = (!self.is_gone).then_some(self.slice.lines);
-        let code = own
-            .map(|own| lines.slice(own).to_owned())
-            .filter(|code| code.contains(char::is_alphanumeric));
-        self.forms.extend(code.filter(|code| !self.forms.contains(code)));
-        // Code that has a twin cannot be told from it later.
+        if let Some(own) = own {
+            let code = lines.slice(own).to_owned();
+            if code.contains(char::is_alphanumeric) && !self.forms.contains(&code) {
+                self.forms.push(code);
+            }
+        }
+        // Code that has a duplicate cannot be told from it later.
         self.forms.retain(|form| match places(base, form)[..] {
             [] => true,
             [only] => own == Some(only),
@@ -163,11 +175,12 @@ impl Tracked {
     }
 }
 
-/// Of code that is there several times, the one in the same turn, if none has come or gone.
-fn same_twin(base: &str, text: &str, lines: LineRange, code: &str) -> Option<LineRange> {
+/// For code that occurs several times, finds the occurrence with the same index in `text`, provided
+/// that their number is unchanged.
+fn same_occurrence(base: &str, text: &str, lines: LineRange, code: &str) -> Option<LineRange> {
     let (old, new) = (places(base, code), places(text, code));
-    let turn = old.iter().position(|place| *place == lines)?;
-    (old.len() == new.len() && old.len() < MAX_TWINS).then(|| new[turn])
+    let index = old.iter().position(|place| *place == lines)?;
+    (old.len() == new.len() && old.len() < MAX_OCCURRENCES).then(|| new[index])
 }
 
 /// The first places where `code` is in `text` as whole lines.
@@ -183,11 +196,11 @@ fn places(text: &str, code: &str) -> Vec<LineRange> {
     };
     memmem::find_iter(text.as_bytes(), code)
         .filter(is_whole_lines)
-        .take(MAX_TWINS)
+        .take(MAX_OCCURRENCES)
         .map(place)
         .collect()
 }
 
-fn overlap(one: LineRange, other: LineRange) -> bool {
-    one.first <= other.last && other.first <= one.last
+fn overlap(tracked: LineRange, other: LineRange) -> bool {
+    tracked.first <= other.last && other.first <= tracked.last
 }

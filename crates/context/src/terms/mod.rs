@@ -1,4 +1,4 @@
-//! From text to search terms, alike for files and for tasks.
+//! Turns text into search terms, in the same way for files and for tasks.
 //!
 //! An identifier gives its parts and also itself as a whole, all stemmed: `query_sets` gives
 //! `queri`, `set` and `queryset`, as `QuerySet` does. Scripts that are written without spaces give
@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 const MAX_WORD_BYTES: usize = 100;
 /// Nobody writes a longer identifier as one word, or puts it in the plural.
 const MAX_STEMMED_BYTES: usize = 30;
-const MAX_REMEMBERED_STEMS: usize = 1 << 17;
+const MAX_CACHED_STEMS: usize = 1 << 17;
 
 /// A term, known by its hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,9 +25,9 @@ pub(crate) struct Term(pub(crate) u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field {
     Body,
-    /// In a name that the file defines.
+    /// The term is part of a name that the file defines.
     Defined,
-    /// As the whole of such a name.
+    /// The term is the whole of a name that the file defines.
     Name,
     Path,
 }
@@ -52,7 +52,7 @@ impl Term {
     }
 }
 
-/// Hashes of the terms that say something, each once and in ascending order.
+/// Returns the hashes of the terms of `text` other than stop words, sorted and without repeats.
 pub fn keywords(text: &str) -> Vec<u32> {
     let mut hashes = Vec::new();
     for word in words(text).filter(|it| !is_stopword(it)) {
@@ -70,7 +70,7 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
         let (class, start) = loop {
             let (class, width) = class_at(text, at)?;
             at += width;
-            if class != Class::Other {
+            if class != CharClass::Other {
                 break (class, at - width);
             }
         };
@@ -83,7 +83,7 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// Calls `emit` with each term of one word, and the text that it stands for.
 pub(crate) fn each_term(word: &str, mut emit: impl FnMut(Term, &str)) {
-    if class_at(word, 0).is_some_and(|(class, _)| class == Class::Unspaced) {
+    if class_at(word, 0).is_some_and(|(class, _)| class == CharClass::Unspaced) {
         return each_pair(&fold(word), emit);
     }
     let is_long_number = word.len() > 5 && word.starts_with(|c: char| c.is_ascii_digit());
@@ -113,7 +113,7 @@ pub(crate) fn parts(word: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Where a change of case starts one.
+/// The offset at which a change of case starts the word's second part.
 fn second_part(word: &str) -> Option<usize> {
     // Most words are in one case, and need not be decoded.
     let lacks = |case: fn(&u8) -> bool| word.bytes().all(|it| it.is_ascii() && !case(&it));
@@ -134,27 +134,27 @@ fn second_part(word: &str) -> Option<usize> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Class {
+enum CharClass {
     Word,
     Unspaced,
     Other,
 }
 
 #[inline]
-fn class_at(text: &str, at: usize) -> Option<(Class, usize)> {
+fn class_at(text: &str, at: usize) -> Option<(CharClass, usize)> {
     let byte = *text.as_bytes().get(at)?;
     if byte.is_ascii() {
         let is_word = byte.is_ascii_alphanumeric() || byte == b'_';
-        return Some((if is_word { Class::Word } else { Class::Other }, 1));
+        return Some((if is_word { CharClass::Word } else { CharClass::Other }, 1));
     }
     text[at..].chars().next().map(|c| (class_beyond_ascii(c), c.len_utf8()))
 }
 
-/// Kept apart, so that the test for ASCII is inlined where every byte passes through it.
+/// This is a separate function, so that the hot test for ASCII can be inlined.
 #[cold]
-fn class_beyond_ascii(c: char) -> Class {
+fn class_beyond_ascii(c: char) -> CharClass {
     match u32::from(c) {
-        _ if !c.is_alphanumeric() && !is_combining_mark(c) => Class::Other,
+        _ if !c.is_alphanumeric() && !is_combining_mark(c) => CharClass::Other,
         // Thai and Lao, Myanmar and Hangul, Khmer, then kana and the Han blocks.
         0x0e00..=0x0eff
         | 0x1000..=0x11ff
@@ -164,8 +164,8 @@ fn class_beyond_ascii(c: char) -> Class {
         | 0xac00..=0xd7ff
         | 0xf900..=0xfaff
         | 0xff66..=0xff9f
-        | 0x2_0000..=0x3_ffff => Class::Unspaced,
-        _ => Class::Word,
+        | 0x2_0000..=0x3_ffff => CharClass::Unspaced,
+        _ => CharClass::Word,
     }
 }
 
@@ -198,7 +198,7 @@ fn stem(part: &str) -> Term {
         return plain;
     }
     STEMS.with_borrow_mut(|stems| {
-        if stems.len() > MAX_REMEMBERED_STEMS {
+        if stems.len() > MAX_CACHED_STEMS {
             stems.clear();
         }
         *stems.entry(plain).or_insert_with(|| {
@@ -216,7 +216,8 @@ fn stem(part: &str) -> Term {
     })
 }
 
-/// Rarity cannot discount these: most are rare in code, yet say nothing about it.
+/// Whether `word` is a stop word. Rarity cannot discount those: most are rare in code, yet say
+/// nothing about it.
 pub(crate) fn is_stopword(word: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> =
         LazyLock::new(|| include_str!("stopwords.txt").split_whitespace().collect());
