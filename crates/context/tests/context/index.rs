@@ -101,7 +101,8 @@ proptest! {
     fn an_updated_index_answers_as_a_new_one_does(edits in vec((0..6usize, 0..4usize, any::<bool>()), 1..10)) {
         let project = Project::with(&[]);
         for (file, word, is_large) in edits {
-            let padding = " ".repeat(if is_large { 300_000 } else { 0 });
+            // The dots break up the spaces, since one long run of them is slow to tokenize.
+            let padding = format!("{:>64}", ".\n").repeat(if is_large { 4700 } else { 0 });
             match ["apple", "berry", "lemon"].get(word) {
                 Some(word) => project.write(format!("{file}.cfg"), format!("{word} apple\n{padding}")),
                 None => drop(fs::remove_file(project.path(format!("{file}.cfg")))),

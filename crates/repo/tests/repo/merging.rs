@@ -60,6 +60,16 @@ proptest! {
 #[cfg(unix)]
 #[test]
 fn snapshots_merge_across_renames_modes_and_attributes_and_no_conflict_costs_a_file() {
+    let attributes = "union merge=union\nwhole -merge\n";
+    let project = Project::in_git(&[
+        (".gitattributes", attributes),
+        ("a", LINES),
+        ("union", "u\n"),
+        ("whole", "1\nw\nw\nw\n"),
+    ]);
+    let holds =
+        |script: &str| project.command("sh").args(["-c", script]).status().unwrap().success();
+    let base = snapshot(&project);
     for (ours, theirs, conflicts, expected) in [
         ("echo x >> a", "mv a b", "", "test ! -e a && grep -q x b"),
         ("mv a b", "echo x >> a", "", "test ! -e a && grep -q x b"),
@@ -86,16 +96,6 @@ fn snapshots_merge_across_renames_modes_and_attributes_and_no_conflict_costs_a_f
             "grep -q x whole && grep -q 1 whole",
         ),
     ] {
-        let attributes = "union merge=union\nwhole -merge\n";
-        let project = Project::in_git(&[
-            (".gitattributes", attributes),
-            ("a", LINES),
-            ("union", "u\n"),
-            ("whole", "1\nw\nw\nw\n"),
-        ]);
-        let holds =
-            |script: &str| project.command("sh").args(["-c", script]).status().unwrap().success();
-        let base = snapshot(&project);
         let [their_tree, our_tree] = [theirs, ours].map(|script| {
             restore(&project, &base);
             assert!(holds(script));
