@@ -1,5 +1,5 @@
-use cairn_repo::{Access::Named, Reason, redact};
-use cairn_testkit::{fake_private_key, fake_token};
+use cairn_repo::{Access::Named, Reason, is_secret_file, redact};
+use cairn_testkit::{Project, fake_private_key, fake_token};
 
 use crate::read;
 
@@ -51,6 +51,15 @@ fn each_known_shape_is_blanked() {
         redact("postgres://app:s3cretpass@db.shop.io/x").0,
         "postgres://app:[REDACTED]@db.shop.io/x"
     );
+}
+
+#[test]
+fn a_key_file_is_secret_in_any_encoding() {
+    let project = Project::with(&[("plain.pem", &fake_private_key()), ("public.pem", "no key\n")]);
+    let marked = format!("\u{feff}{}", fake_private_key());
+    project.write("wide.pem", Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes)));
+    let names = ["plain.pem", "wide.pem", "public.pem"];
+    assert_eq!(names.map(|name| is_secret_file(&project.path(name))), [true, true, false]);
 }
 
 #[test]
