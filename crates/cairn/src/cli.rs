@@ -1,12 +1,11 @@
 //! What every command runs with.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use cairn_engine::OPERATIONS;
 use cairn_models::Effort;
 use cairn_operation::{
-    Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, ReplyForm,
-    notes::Noted,
+    Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, ReplyForm, TextReply,
 };
 use cairn_repo::{Cancellation, Progress, Roots};
 use cairn_web::Client;
@@ -152,7 +151,17 @@ impl Cli {
         Ok(if self.json { terminal::print_json(reply) } else { terminal::print(text) }?)
     }
 
-    pub(crate) fn print_noted(&self, reply: &Noted) -> anyhow::Result<()> {
+    /// `--json` prints `{key: value}` in place of `text`.
+    pub(crate) fn print_field(
+        &self,
+        text: &str,
+        key: &str,
+        value: impl Serialize,
+    ) -> anyhow::Result<()> {
+        self.print(text, &BTreeMap::from([(key, value)]))
+    }
+
+    pub(crate) fn print_reply(&self, reply: &TextReply<impl Serialize>) -> anyhow::Result<()> {
         self.print(&reply.text, reply)?;
         self.report.omissions(&[], &reply.warnings());
         Ok(())

@@ -1,10 +1,9 @@
 //! The bearer tokens by which HTTP clients are known.
 
 use cairn_operation::{
-    Authority, CallContext, Error, Operation, Result,
-    clock::{ago, now},
-    ids::random_id,
+    Authority, CallContext, Error, Operation, Result, clock::ago, ids::random_id,
 };
+use cairn_sessions::now;
 use cairn_store::Token;
 use serde::{Deserialize, Serialize};
 

@@ -8,10 +8,9 @@ use std::{
 };
 
 use cairn_operation::{
-    CallContext, Caller, Engine, Environment, Error, Result, call::engine::DATABASE,
-    ids::random_id, slots::locked,
+    CallContext, Caller, Engine, Environment, Error, Result, call::engine::DATABASE, ids::random_id,
 };
-use cairn_repo::Roots;
+use cairn_repo::{Roots, locked};
 use cairn_sessions::{Run, Sessions};
 use cairn_store::Store;
 

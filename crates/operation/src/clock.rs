@@ -1,13 +1,11 @@
 //! The time, as it is stored and as it is shown.
 
+use cairn_sessions::now;
+
 use crate::notes::counted;
 
 /// Unused contexts, changes and results older than this are dropped.
 pub const KEPT_SECONDS: i64 = 30 * 24 * 3600;
-
-pub fn now() -> i64 {
-    jiff::Timestamp::now().as_second()
-}
 
 pub fn today() -> String {
     jiff::ZonedDateTime::now().date().to_string()

@@ -4,14 +4,12 @@ use std::{collections::BTreeMap, path::Path};
 
 use cairn_context::{Preset, SelectedDiff, Selection, Slice, View};
 use cairn_repo::{Access, RepoPath, Roots};
+use cairn_sessions::now;
 use cairn_store::{StoredContext, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CallContext, Caller, Error, Result,
-    call::Workplace,
-    clock::{KEPT_SECONDS, now},
-    folders::folders,
+    CallContext, Caller, Error, Result, call::Workplace, clock::KEPT_SECONDS, folders::folders,
     ids::random_id,
 };
 

@@ -5,6 +5,7 @@ use std::fmt;
 use cairn_repo::{
     Content, EditError, LineRange, RepoPath, Roots, Step, Version, carry_out, truncate,
 };
+use cairn_sessions::now;
 use cairn_store::{ChangeState, NewChange, Transaction, Write, WriteKind};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -12,7 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     CallContext, Caller, Error, Result,
     call::engine::EditLock,
-    clock::{KEPT_SECONDS, now},
+    clock::KEPT_SECONDS,
     contexts::{follow_everywhere, in_context},
     folders::{folders, workspace_of},
     roles::check_role_allows,

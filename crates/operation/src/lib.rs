@@ -29,15 +29,15 @@ pub mod knowledge;
 pub mod notes;
 mod reach;
 pub mod replay;
+pub mod reply;
 pub mod results;
 pub mod roles;
 pub mod rules;
 pub mod run_journal;
 pub mod schema;
 pub mod seen;
-pub mod slots;
+mod slots;
 pub mod spending;
-pub mod worded;
 pub mod workspace;
 
 pub use authority::{Audience, Authority, Caller};
@@ -52,3 +52,4 @@ pub use call::{
 pub use environment::Environment;
 pub use error::{Error, Result};
 pub use reach::Reach;
+pub use reply::TextReply;

@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, fmt};
 
 use cairn_repo::{Reason, Skipped, Warning};
 use serde::Serialize;
-use serde_json::Value;
 
 /// Up to this many of each are spelled out; more are counted.
 const MAX_NAMED: usize = 10;
@@ -14,34 +13,6 @@ const EXAMPLES: usize = 3;
 pub struct Notes {
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Warning>,
-}
-
-/// A reply whose warnings a model reads after its text, and a command shows apart.
-#[derive(Serialize)]
-pub struct Noted {
-    #[serde(skip)]
-    pub text: String,
-    #[serde(flatten)]
-    pub json: Value,
-}
-
-impl Noted {
-    pub fn warning_of(text: String, mut json: Value, warnings: &[String]) -> Self {
-        json["warnings"] = warnings.into();
-        Self { text, json }
-    }
-
-    pub fn warnings(&self) -> Vec<Warning> {
-        let texts =
-            self.json["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        texts.map(Warning::general).collect()
-    }
-}
-
-impl fmt::Display for Noted {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}{}", self.text, Notes { warnings: self.warnings(), skipped: Vec::new() })
-    }
 }
 
 impl fmt::Display for Notes {

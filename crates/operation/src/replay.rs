@@ -12,7 +12,7 @@ pub struct Recorder {
     prefix: String,
 }
 
-pub(crate) struct Recorded<T>(pub(crate) T, pub(crate) Recorder);
+pub struct Recorded<T>(pub(crate) T, pub(crate) Recorder);
 
 impl Recorder {
     pub fn new(journal: RunJournal, request: &str) -> Self {

@@ -4,12 +4,9 @@ use std::time::Duration;
 
 use cairn_context::lines_within;
 use cairn_repo::truncate;
+use cairn_sessions::now;
 
-use crate::{
-    CallContext, Error, Result, Tool,
-    clock::{KEPT_SECONDS, now},
-    folders::folders,
-};
+use crate::{CallContext, Error, Result, Tool, clock::KEPT_SECONDS, folders::folders};
 
 pub const PREFIX: &str = "cairn://results/";
 /// Clients cut replies near 25,000 tokens, and may count a third more than Cairn does.

@@ -2,10 +2,9 @@
 
 use std::{any::TypeId, collections::BTreeMap, sync::Mutex};
 
+use cairn_repo::locked;
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value};
-
-use crate::slots::locked;
 
 type Schema = Map<String, Value>;
 

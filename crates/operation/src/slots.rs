@@ -2,12 +2,12 @@
 //! sooner, and each holds a listing of the whole tree.
 
 use std::{
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{Condvar, Mutex, PoisonError},
     thread,
     time::Duration,
 };
 
-use cairn_repo::Cancellation;
+use cairn_repo::{Cancellation, locked};
 
 use crate::Result;
 
@@ -40,9 +40,4 @@ impl Drop for Slot<'_> {
         *locked(&self.0.taken) -= 1;
         self.0.freed.notify_one();
     }
-}
-
-/// Nothing here is left half changed by a panic.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

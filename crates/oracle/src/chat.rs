@@ -3,7 +3,6 @@
 use cairn_context::{Preset, SelectedDiff, Selection, View};
 use cairn_operation::{
     CallContext, Error, Result,
-    clock::now,
     config::chosen::Roster,
     contexts,
     contexts::{MADE_BY_CHAT, in_context, with_slices},
@@ -11,6 +10,7 @@ use cairn_operation::{
     ids::random_id,
 };
 use cairn_repo::{Roots, truncate};
+use cairn_sessions::now;
 use cairn_store::{StoredContext, Transaction};
 
 use crate::{

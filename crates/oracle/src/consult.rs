@@ -13,11 +13,10 @@ use cairn_operation::{
         providers::without_keys,
     },
     notes::counted,
-    slots::locked,
     spending::charge_session,
     workspace::in_workspace,
 };
-use cairn_repo::{Roots, Warning};
+use cairn_repo::{Roots, Warning, locked};
 use cairn_store::Store;
 
 use crate::{

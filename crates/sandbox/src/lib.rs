@@ -27,8 +27,6 @@ mod toolchains;
 mod variables;
 mod workspace;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use denial::Denial;
 pub use mechanism::{Mechanism, enter};
 pub use network::Host;
@@ -44,9 +42,4 @@ pub type Variables = std::collections::BTreeMap<String, String>;
 
 fn pattern(text: &str) -> regex::Regex {
     regex::Regex::new(text).expect("the pattern is valid")
-}
-
-/// Nothing here is left half changed by a panic.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,10 +9,8 @@ use std::{
     time::SystemTime,
 };
 
-use cairn_repo::{Stamp, may_hold_credentials};
+use cairn_repo::{Stamp, locked, may_hold_credentials};
 use rayon::prelude::*;
-
-use crate::locked;
 
 /// Agents, editors, git and shells run what is in these, outside the sandbox.
 pub(crate) const RUN_BY_OTHERS: [&str; 12] = [

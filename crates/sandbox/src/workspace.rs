@@ -81,7 +81,7 @@ pub(crate) struct Placeholder(PathBuf);
 impl Placeholders {
     /// Makes or shares the placeholder at `path`. Returns `None` if the user has something there.
     pub(crate) fn hold(&self, path: &Path) -> io::Result<Option<Arc<Placeholder>>> {
-        let mut all = crate::locked(&self.0);
+        let mut all = cairn_repo::locked(&self.0);
         all.retain(|_, it| it.strong_count() > 0);
         let held = all.get(path).and_then(Weak::upgrade);
         if path.symlink_metadata().is_ok() {
@@ -95,7 +95,7 @@ impl Placeholders {
 
     /// The last holder removes the folder under the lock, so that no command starts with it meanwhile.
     pub(crate) fn release(&self, placeholder: Arc<Placeholder>) {
-        let _all = crate::locked(&self.0);
+        let _all = cairn_repo::locked(&self.0);
         if let Some(Placeholder(path)) = Arc::into_inner(placeholder) {
             // The folder stays if the user has put something in it.
             let _ = fs::remove_dir(path);

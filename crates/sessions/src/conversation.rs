@@ -40,7 +40,7 @@ pub(crate) fn conversation(
 impl Folding {
     fn take(&mut self, event: Event, own_model: &str) {
         match event {
-            Event::Message { from, text } if from.starts_with(OVERSEER_VOICE) => {
+            Event::Message { from, text, .. } if from.starts_with(OVERSEER_VOICE) => {
                 self.hear(format!("[From {from}, not from the user]\n{text}"))
             }
             Event::Message { text, .. } => self.hear(text),

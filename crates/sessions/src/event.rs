@@ -36,6 +36,9 @@ pub enum Event {
     Message {
         from: String,
         text: String,
+        /// In an overseer's update, a line for each session that it is about.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        headlines: Vec<String>,
     },
     Reply {
         model: String,
@@ -105,6 +108,10 @@ pub struct Logged {
 }
 
 impl Event {
+    pub fn message(from: impl Into<String>, text: impl Into<String>) -> Self {
+        Self::Message { from: from.into(), text: text.into(), headlines: Vec::new() }
+    }
+
     /// Whether this is the result of a tool call that failed. Earlier releases stored that only in
     /// the words for the model.
     pub fn is_failed_call(&self) -> bool {
@@ -150,7 +157,7 @@ impl Logged {
 impl fmt::Display for Event {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Message { from, text } => {
+            Self::Message { from, text, .. } => {
                 write!(out, "> {from}: {}", text.trim().replace('\n', "\n> "))
             }
             Self::Reply { reply, .. } => out.write_str(reply.text.trim_end()),

@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
-use cairn_repo::Cancellation;
+use cairn_repo::{Cancellation, locked};
 use cairn_store::Store;
 
 use crate::{Error, Event, Result, Run, Secrets, Session, signals::Signals};
@@ -64,8 +64,7 @@ impl Sessions {
 
     /// For an idle session, which reads it with its next message.
     pub fn inform(&self, id: &str, text: String) -> Result<()> {
-        self.store
-            .write(|it| Event::Message { from: crate::OWN_VOICE.to_owned(), text }.append(it, id))
+        self.store.write(|it| Event::message(crate::OWN_VOICE, text).append(it, id))
     }
 
     pub fn run_of(&self, id: &str) -> Option<Arc<Run>> {
@@ -106,9 +105,4 @@ impl Sessions {
     pub(crate) fn while_alone(&self) -> RwLockWriteGuard<'_, ()> {
         self.turnstile.write().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// Nothing here is left half changed by a panic.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -44,7 +44,7 @@ pub use placement::Move;
 pub use report::{Report, State};
 pub use run::{Ending, Run};
 pub use secrets::Secrets;
-pub use session::{Role, Session, Status, new_id};
+pub use session::{Role, Session, Status, new_id, now};
 pub use shelving::{Reshelving, Shelving};
 pub use waiting::Update;
 pub use workflow::{

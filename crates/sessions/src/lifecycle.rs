@@ -195,7 +195,7 @@ impl Sessions {
     fn take_in(&self, it: &Transaction, session: &Session, input: Input) -> Result<()> {
         match input {
             Input::Message { from, text, steers } => {
-                let event = Event::Message { from, text };
+                let event = Event::message(from, text);
                 // No call is left to take an answer, so the message stands in its place.
                 if self.run_of(&session.id).is_none() {
                     it.delete_interactions(&session.id, true)?;

@@ -3,13 +3,14 @@
 use std::{fmt, ops::ControlFlow, path::PathBuf, time::Instant};
 
 use cairn_models::Effort;
+use cairn_repo::locked;
 use cairn_store::{SessionFilter, Transaction};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     Event, Interaction, Logged, OversightSummary, Result, Role, Session, Sessions, Shelving,
-    Status, interaction::Placed, keeper::locked,
+    Status, interaction::Placed,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,12 +7,12 @@ use std::{
 };
 
 use cairn_models::Message;
-use cairn_repo::Cancellation;
+use cairn_repo::{Cancellation, locked};
 use cairn_store::Transaction;
 
 use crate::{
     Error, Event, Result, Role, RunState, Secrets, Session, Sessions, Status, caps::add_costs,
-    conversation::conversation, keeper::locked, oversight::charge, waiting::draft_topic,
+    conversation::conversation, oversight::charge, waiting::draft_topic,
 };
 
 pub struct Run {

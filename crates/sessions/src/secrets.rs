@@ -2,11 +2,11 @@
 
 use std::sync::Mutex;
 
-use cairn_repo::REDACTION_MARKER;
+use cairn_repo::{REDACTION_MARKER, locked};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Result, keeper::locked};
+use crate::Result;
 
 /// To blank out a shorter one would garble everything, and give it away.
 const MIN_BYTES: usize = 4;

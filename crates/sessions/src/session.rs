@@ -216,6 +216,7 @@ pub fn new_id(bytes: usize) -> Result<String> {
     Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
-pub(crate) fn now() -> i64 {
+/// Seconds since 1970.
+pub fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }

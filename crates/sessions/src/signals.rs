@@ -1,5 +1,6 @@
 //! Wakes the threads that wait for a change, so that none has to poll.
 
+use cairn_repo::locked;
 use std::{
     sync::{
         Arc, Mutex, Weak,
@@ -7,8 +8,6 @@ use std::{
     },
     time::Instant,
 };
-
-use crate::keeper::locked;
 
 /// The topic of every change in how a session stands.
 pub(crate) const STANDINGS: &str = "standings";

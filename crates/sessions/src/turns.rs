@@ -7,11 +7,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use cairn_repo::locked;
 use cairn_store::Transaction;
 
 use crate::{
-    Ending, Error, Event, Move, Result, Run, Session, Sessions, Start, Status, keeper::locked,
-    oversight::note_end,
+    Ending, Error, Event, Move, Result, Run, Session, Sessions, Start, Status, oversight::note_end,
 };
 
 /// For runs to end their children and take their last snapshot.

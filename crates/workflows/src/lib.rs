@@ -10,6 +10,7 @@ mod document;
 mod estimate;
 mod filters;
 mod inputs;
+mod merge_result;
 mod order;
 mod reading;
 mod request;
@@ -26,6 +27,7 @@ pub use built_in::{BUILT_IN, STARTER};
 pub use estimate::{Estimate, PlannedStep};
 pub use filters::slug;
 pub use inputs::{Inputs, OptionKind, WorkflowOption};
+pub use merge_result::{AppliedMerge, MergeResult};
 pub use request::{
     Action, Bounds, Checking, Command, Done, Performer, Progress, Prompt, Request, State, Stop,
 };

@@ -60,13 +60,14 @@ impl<'a> View<'a> {
                 Event::Message { from, .. }
                     if from == WORKFLOW_VOICE && !self.cli.report.is_verbose => {}
                 // Of an overseer's updates, only the headlines.
-                Event::Message { from, text }
+                Event::Message { from, headlines, .. }
                     if from == OWN_VOICE
                         && session.is_overseer()
                         && !self.cli.report.is_verbose =>
                 {
-                    let headlines = text.lines().filter_map(|it| it.strip_prefix("session_id: "));
-                    headlines.for_each(|it| self.say(&format!("[{it}]")));
+                    for headline in headlines {
+                        self.say(&format!("[{headline}]"));
+                    }
                 }
                 Event::Outcome { text } => {
                     self.say("");

@@ -49,5 +49,5 @@ fn list(cli: &Cli, in_full: bool) -> anyhow::Result<()> {
             json!({ "name": name, "description": description, "input_schema": (tool.schema)() }),
         );
     }
-    cli.print(&if in_full { tool_reference() } else { lines }, &json!({ "tools": tools }))
+    cli.print_field(&if in_full { tool_reference() } else { lines }, "tools", tools)
 }

@@ -33,11 +33,11 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                     text += &format!("# {}\n{}\n", answer.model, answer.with_cautions());
                 }
             }
-            cli.print(&text, &json!({ "turns": turns }))
+            cli.print_field(&text, "turns", turns)
         }
         Action::Delete { id } => {
             cli.run(DeleteChat { id: id.clone() })?;
-            cli.print(&format!("Deleted chat {id}\n"), &json!({ "deleted": id }))
+            cli.print_field(&format!("Deleted chat {id}\n"), "deleted", &id)
         }
     }
 }

@@ -7,7 +7,6 @@ use anyhow::Context;
 use cairn_host::operations::sessions::{SessionInput, TellSession};
 use cairn_runs::operations::import::ImportPlan;
 use clap::Args;
-use serde_json::json;
 
 use super::{agent::Staying, sessions::WAITING};
 use crate::{
@@ -63,7 +62,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         return arguments.staying.attend(cli, report).map(drop);
     }
     let path = cli.run(ImportPlan { text, name: arguments.name })?;
-    cli.print(&format!("{path}\n"), &json!({ "path": path }))?;
+    cli.print_field(&format!("{path}\n"), "path", &path)?;
     cli.report.say(&format!("Carry it out with: cairn build --plan {path}"));
     Ok(())
 }

@@ -89,9 +89,10 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         };
         let files = skills.insert(set.install(&folders)?);
         if variant == Variant::Cli || arguments.remove {
-            return cli.print(
+            return cli.print_field(
                 &install_skills::describe(files, arguments.dry_run),
-                &json!({ "skills": files }),
+                "skills",
+                &files,
             );
         }
     }

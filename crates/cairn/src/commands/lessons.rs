@@ -89,5 +89,5 @@ pub(super) fn run(cli: &Cli, Arguments { action, limit, .. }: Arguments) -> anyh
         Action::Forget { id } => of(LessonOp::Forget, Some(id)),
         Action::Stats => of(LessonOp::Stats, None),
     };
-    cli.print_noted(&cli.run(request)?)
+    cli.print_reply(&cli.run(request)?)
 }

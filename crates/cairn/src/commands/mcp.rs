@@ -4,7 +4,6 @@ use cairn_host::operations::rules::AddRule;
 use cairn_mcp::{End, Listener, Server};
 use cairn_operation::{Reach, rules::RuleKind};
 use clap::{Args, Subcommand};
-use serde_json::json;
 
 use super::token;
 use crate::{arguments::Directory, cli::Cli, environment, failure::Usage, terminal};
@@ -49,7 +48,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             cli.run(AddRule { kind: RuleKind::Clients, text: String::new() })?;
             let text =
                 "MCP clients on stdio may open this repository, until `cairn rules remove MCP`\n";
-            return cli.print(text, &json!({ "allowed": true }));
+            return cli.print_field(text, "allowed", true);
         }
         None => {}
     }
@@ -107,7 +106,7 @@ fn serve_http(cli: &Cli, server: &Server, address: &str, hosts: &[String]) -> an
             "warning: other machines can reach this address, and tokens and code travel unencrypted",
         );
     }
-    cli.print(&format!("{}\n", listener.url()), &json!({ "url": listener.url() }))?;
+    cli.print_field(&format!("{}\n", listener.url()), "url", listener.url())?;
     cli.report
         .say("Serving until interrupted. Each client needs a token: `cairn mcp token issue NAME`.");
     Ok(server.serve_http(listener, hosts)?)

@@ -1,7 +1,6 @@
 use cairn_host::operations::rules::{AddRule, ListRules, RemoveRule, Rule};
 use cairn_operation::rules::RuleKind;
 use clap::{Args, Subcommand};
-use serde_json::json;
 
 use crate::{arguments::Directory, cli::Cli};
 
@@ -39,7 +38,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     match arguments.action.unwrap_or(Action::List) {
         Action::List => {
             let rules = cli.run(ListRules)?;
-            cli.print(&rules.iter().map(line).collect::<String>(), &json!({ "rules": rules }))?;
+            cli.print_field(&rules.iter().map(line).collect::<String>(), "rules", &rules)?;
             if rules.is_empty() {
                 cli.report
                     .say("No rules; answering `always` makes one, and so does `cairn rules add`");
@@ -49,15 +48,16 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Add { host, words } => {
             let kind = if host { RuleKind::Host } else { RuleKind::Command };
             let added = cli.run(AddRule { kind, text: words.join(" ") })?;
-            cli.print(
+            cli.print_field(
                 &format!("Allowed {} in this project\n", added.join(", ")),
-                &json!({ "added": added }),
+                "added",
+                &added,
             )
         }
         Action::Remove { words } => {
             let text = words.join(" ");
             cli.run(RemoveRule { text: text.clone() })?;
-            cli.print(&format!("Removed {text}\n"), &json!({ "removed": text }))
+            cli.print_field(&format!("Removed {text}\n"), "removed", &text)
         }
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     if arguments.stop {
         let was_running = Client(daemon_dir).stop()?;
         let text = if was_running { "The engine has stopped\n" } else { "No engine was running\n" };
-        return cli.print(text, &json!({ "stopped": was_running }));
+        return cli.print_field(text, "stopped", was_running);
     } else if arguments.status {
         return describe(cli, daemon_dir.running()?.as_ref());
     } else if arguments.background {

@@ -77,5 +77,5 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             ..ManageTodos::default()
         },
     };
-    cli.print_noted(&cli.run(request)?)
+    cli.print_reply(&cli.run(request)?)
 }

@@ -37,14 +37,14 @@ pub(super) fn run(cli: &Cli, action: Action) -> anyhow::Result<()> {
             let lines = tokens
                 .iter()
                 .map(|it| format!("{}  ({}, issued {})\n", it.name, access(it.read_only), it.age));
-            cli.print(&lines.collect::<String>(), &json!({ "tokens": tokens }))?;
+            cli.print_field(&lines.collect::<String>(), "tokens", &tokens)?;
             if tokens.is_empty() {
                 cli.report.say("No tokens; `cairn mcp token issue NAME` makes one");
             }
         }
         Action::Revoke { name } => {
             cli.run(RevokeToken { name: name.clone() })?;
-            cli.print(&format!("Revoked {name}\n"), &json!({ "revoked": name }))?;
+            cli.print_field(&format!("Revoked {name}\n"), "revoked", &name)?;
         }
     }
     Ok(())

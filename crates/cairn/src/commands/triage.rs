@@ -1,9 +1,14 @@
 //! `cairn triage`. Each decision is written at once, so leaving at any moment loses nothing.
 
-use cairn_operation::notes::Noted;
-use cairn_review::todos::{ManageTodos, TodoOp};
+use anyhow::bail;
+use cairn_knowledge::Status;
+use cairn_operation::TextReply;
+use cairn_review::todos::{
+    ManageTodos, TodoOp,
+    reply::{Decision, ShownTodo, TodoList, TodosData},
+};
 use clap::{ArgGroup, Args};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{arguments::Directory, cli::Cli, failure::Waiting, report::counted, terminal};
 
@@ -41,7 +46,7 @@ pub(crate) struct Arguments {
 
 struct Sitting<'a> {
     cli: &'a Cli,
-    decisions: Vec<Value>,
+    decisions: Vec<Decision>,
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
@@ -50,7 +55,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     if all || [&approve, &reject, &restore].iter().any(|it| !it.is_empty()) {
         sitting.decide(TodoOp::Restore, restore, None, None)?;
         sitting.decide(TodoOp::Reject, reject, None, reason)?;
-        let approve = if all { paths_in(&sitting.with_status("pending")?) } else { approve };
+        let approve = if all { paths_in(&sitting.pending()?) } else { approve };
         sitting.decide(TodoOp::Approve, approve, priority, description)?;
     } else {
         sitting.go_through()?;
@@ -60,7 +65,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
 
 impl Sitting<'_> {
     fn go_through(&mut self) -> anyhow::Result<()> {
-        let pending = self.with_status("pending")?;
+        let pending = self.pending()?;
         self.cli.report.omissions(&[], &pending.warnings());
         let paths = paths_in(&pending);
         if !paths.is_empty() && (self.cli.json || !terminal::can_ask()) {
@@ -76,7 +81,8 @@ impl Sitting<'_> {
                 ids: one.clone(),
                 ..ManageTodos::default()
             })?;
-            terminal::tell(&format!("\n{} of {}  {}", at + 1, paths.len(), info(&shown.json)));
+            let TodosData::Shown(shown) = shown.data else { bail!("{path} was not shown") };
+            terminal::tell(&format!("\n{} of {}  {}", at + 1, paths.len(), describe(&shown)));
             match choice(CHOICES, &["yes", "next", "all", "custom", "reject", "quit"], |it| {
                 !it.is_empty()
             })?
@@ -123,7 +129,9 @@ impl Sitting<'_> {
         if !ids.is_empty() {
             let done =
                 self.cli.run(ManageTodos { op, ids, priority, text, ..ManageTodos::default() })?;
-            self.decisions.extend(done.json["decisions"].as_array().into_iter().flatten().cloned());
+            if let TodosData::Decided { decisions } = done.data {
+                self.decisions.extend(decisions);
+            }
             if !self.cli.json {
                 terminal::print(&done.text)?;
             }
@@ -131,13 +139,17 @@ impl Sitting<'_> {
         Ok(())
     }
 
-    fn with_status(&self, status: &str) -> anyhow::Result<Noted> {
-        self.cli.run(ManageTodos { status: Some(status.to_owned()), ..ManageTodos::default() })
+    fn pending(&self) -> anyhow::Result<TextReply<TodoList>> {
+        let request = ManageTodos { status: Some("pending".to_owned()), ..ManageTodos::default() };
+        let TextReply { text, data, warnings } = self.cli.run(request)?;
+        let TodosData::List(data) = data else { bail!("the todos were not listed") };
+        Ok(TextReply { text, data, warnings })
     }
 
     fn conclude(self) -> anyhow::Result<()> {
-        let counts = self.with_status("pending")?.json["counts"].take();
-        let [pending, ready] = ["pending", "ready"].map(|it| counts[it].as_u64().unwrap_or(0));
+        let counts = self.pending()?.data.counts;
+        let [pending, ready] =
+            [Status::Pending, Status::Ready].map(|it| counts.get(&it).copied().unwrap_or(0));
         let steps = [
             (ready > 0, "cairn work --dry-run", "see what would be done"),
             (ready > 0, "cairn work", "resolve those that are ready"),
@@ -153,21 +165,20 @@ impl Sitting<'_> {
 }
 
 /// The gravest first. A path names a todo even if another has its id.
-fn paths_in(listing: &Noted) -> Vec<String> {
-    let mut todos: Vec<&Value> = listing.json["todos"].as_array().into_iter().flatten().collect();
-    todos.sort_by_key(|it| it["priority"].as_str().unwrap_or("p9"));
-    todos.iter().filter_map(|it| Some(it["path"].as_str()?.to_owned())).collect()
+fn paths_in(listing: &TextReply<TodoList>) -> Vec<String> {
+    let mut todos: Vec<_> = listing.data.todos.iter().collect();
+    todos.sort_by_key(|todo| (todo.priority.is_none(), todo.priority));
+    todos.iter().map(|todo| todo.path.clone()).collect()
 }
 
-fn info(shown: &Value) -> String {
-    let text = |value: &Value| value.as_str().unwrap_or_default().trim_end().to_owned();
-    let start =
-        || text(&shown["content"]).lines().take(MAX_SHOWN_LINES).collect::<Vec<_>>().join("\n");
+fn describe(ShownTodo { todo, content, code, problem, solutions, .. }: &ShownTodo) -> String {
+    let start = || content.trim_end().lines().take(MAX_SHOWN_LINES).collect::<Vec<_>>().join("\n");
+    let priority = todo.priority.map(|it| it.to_string()).unwrap_or_default();
     let parts = [
-        ["id", "priority", "title"].map(|key| text(&shown["todo"][key])).join("  "),
-        text(&shown["code"]),
-        shown["problem"].as_str().map_or_else(start, str::to_owned),
-        shown["solutions"].as_str().map(|it| format!("Proposed: {it}")).unwrap_or_default(),
+        format!("{}  {priority}  {}", todo.id, todo.title),
+        code.as_deref().unwrap_or_default().trim_end().to_owned(),
+        problem.clone().unwrap_or_else(start),
+        solutions.as_ref().map(|it| format!("Proposed: {it}")).unwrap_or_default(),
     ];
     parts
         .iter()

@@ -1,7 +1,6 @@
 use anyhow::{Context, ensure};
 use cairn_web::{Client, Invitation};
 use clap::{Args, value_parser};
-use serde_json::json;
 
 use crate::{arguments::Directory, cli::Cli, environment};
 
@@ -29,12 +28,12 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     );
     if arguments.sign_out {
         client.sign_out()?;
-        return cli.print("Every browser is signed out\n", &json!({ "signed_out": true }));
+        return cli.print_field("Every browser is signed out\n", "signed_out", true);
     }
     let (folder, environment) = (cli.folder.clone(), cli.engine.environment().clone());
     let invitation = Invitation { folder, environment, port: arguments.port };
     let url = client.invite(&invitation)?;
-    cli.print(&format!("{url}\n"), &json!({ "url": url }))?;
+    cli.print_field(&format!("{url}\n"), "url", &url)?;
     // With an address of its own, so that the printed one still works.
     let is_opened =
         !arguments.no_open && !cli.json && open::that_detached(client.invite(&invitation)?).is_ok();

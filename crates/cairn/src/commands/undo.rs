@@ -2,7 +2,6 @@ use anyhow::{Context, bail};
 use cairn_host::operations::sessions::undoing::{PreviewUndo, UndoPreview, UndoSession};
 use cairn_tools::undo::{ListChanges, Undo};
 use clap::Args;
-use serde_json::json;
 
 use crate::{arguments::Directory, cli::Cli, terminal};
 
@@ -62,7 +61,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let lines = changes.iter().map(|it| {
         format!("{:>4}  {:<7}  {}  ({}, {})\n", it.id, it.state, it.summary, it.caller, it.age)
     });
-    cli.print(&lines.collect::<String>(), &json!({ "changes": changes }))?;
+    cli.print_field(&lines.collect::<String>(), "changes", &changes)?;
     if changes.is_empty() {
         cli.report.say("No changes here");
     }

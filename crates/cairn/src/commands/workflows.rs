@@ -95,7 +95,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                 frontend: Frontend::Mcp,
                 task: "$ARGUMENTS".to_owned(),
             })?;
-            cli.print(&text, &json!({ "text": text }))
+            cli.print_field(&text, "text", &text)
         }
         Action::Show { name, .. } => {
             let info = cli.run(ShowWorkflow(name))?;
@@ -178,7 +178,7 @@ fn check(cli: &Cli, names: Vec<String>) -> anyhow::Result<()> {
 fn announce(cli: &Cli, added: &[WorkflowInfo]) -> anyhow::Result<()> {
     let text: String =
         added.iter().filter_map(|it| Some(format!("{}\n", it.path.as_ref()?.display()))).collect();
-    cli.print(&text, &json!({ "workflows": added }))?;
+    cli.print_field(&text, "workflows", &added)?;
     for info in added {
         let warning = info.error.clone().or(clash(info)).map(|it| format!("warning: {it}"));
         cli.report.say(&warning.unwrap_or(format!("Run it with: cairn {} TASK", info.name)));

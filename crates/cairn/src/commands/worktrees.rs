@@ -1,12 +1,15 @@
-use anyhow::ensure;
-use cairn_host::operations::manage_worktree::RemoveWorktree;
-use cairn_operation::ReplyForm;
+use anyhow::{bail, ensure};
+use cairn_host::{
+    operations::manage_worktree::{
+        ManageWorktree, RemoveWorktree, WorktreeOp,
+        reply::{WorktreeData, WorktreeReply},
+    },
+    worktrees::merge::Applied,
+};
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{arguments::Directory, cli::Cli, terminal};
-
-const TOOL: &str = "manage_worktree";
 
 #[derive(Args)]
 #[command(after_help = include_str!("../help/worktrees.txt"))]
@@ -88,27 +91,30 @@ enum Action {
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
-    let about = |op: &str, Which { name }| json!({ "op": op, "worktree": name });
+    let about = |op, worktree| ManageWorktree { op, worktree, ..ManageWorktree::default() };
     let request = match arguments.action.unwrap_or(Action::List) {
-        Action::List => json!({ "op": "list" }),
-        Action::Show(which) => about("show", which),
+        Action::List => about(WorktreeOp::List, None),
+        Action::Show(which) => about(WorktreeOp::Show, which.name),
         Action::Create { topic, branch, base } => {
-            json!({ "op": "create", "worktree": topic, "branch": branch, "base_ref": base })
+            ManageWorktree { branch, base_ref: base, ..about(WorktreeOp::Create, topic) }
         }
         Action::Bind { name, session } => {
-            json!({ "op": "bind", "worktree": name, "session_id": session })
+            ManageWorktree { session_id: Some(session), ..about(WorktreeOp::Bind, Some(name)) }
         }
-        Action::Unbind { session } => json!({ "op": "unbind", "session_id": session }),
+        Action::Unbind { session } => {
+            ManageWorktree { session_id: Some(session), ..about(WorktreeOp::Unbind, None) }
+        }
         Action::Preview { merging, diff } => {
-            merging.request("preview", "include_diff", diff.into())
+            ManageWorktree { include_diff: diff, ..merging.request(WorktreeOp::Preview) }
         }
         Action::Apply { merging, preview, without_ignored } => {
             return apply(cli, &merging, preview, without_ignored);
         }
-        Action::Continue(which) => about("continue", which),
-        Action::Abort(Which { name }) => {
-            json!({ "op": "abort", "worktree": name, "discard_edits": cli.is_confirmed })
-        }
+        Action::Continue(which) => about(WorktreeOp::Continue, which.name),
+        Action::Abort(which) => ManageWorktree {
+            discard_edits: cli.is_confirmed,
+            ..about(WorktreeOp::Abort, which.name)
+        },
         Action::Remove { name, force } => {
             let notes = cli
                 .run_hosted("Removing", RemoveWorktree { name: name.clone(), is_forced: force })?;
@@ -118,7 +124,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             return cli.print(&format!("{text}\n"), &json!({ "removed": name, "notes": notes }));
         }
     };
-    cli.print_tool(TOOL, request)
+    cli.print_reply(&manage(cli, request)?)
 }
 
 fn apply(
@@ -127,38 +133,48 @@ fn apply(
     mut preview_id: Option<String>,
     mut without_ignored: bool,
 ) -> anyhow::Result<()> {
-    let call = |request| cli.call(|call, _| call.run_tool(TOOL, request, ReplyForm::TextAndJson));
     if preview_id.is_none() && (cli.is_confirmed || terminal::can_ask()) {
-        let preview = call(merging.request("preview", "include_diff", false.into()))?;
-        if !cli.is_confirmed && preview.json["files"] != json!([]) {
-            let is_wanted = terminal::confirm(&format!("{}Merge?", preview.text))?.unwrap_or(false);
+        let reply = manage(cli, merging.request(WorktreeOp::Preview))?;
+        let WorktreeData::Preview(preview) = reply.data else {
+            bail!("the engine gave no preview")
+        };
+        if !cli.is_confirmed && !preview.files.is_empty() {
+            let is_wanted = terminal::confirm(&format!("{}Merge?", reply.text))?.unwrap_or(false);
             ensure!(is_wanted, "nothing was merged");
-            let mut files = preview.json["files"].as_array().into_iter().flatten();
-            if !without_ignored && files.any(|it| it["ignored"] == true) {
+            if !without_ignored && preview.files.iter().any(|file| file.ignored) {
                 without_ignored =
                     terminal::confirm("Bring over the files that git ignores too?")? != Some(true);
             }
         }
-        preview_id = preview.json["preview_id"].as_str().map(str::to_owned);
+        preview_id = Some(preview.preview_id);
     }
-    let mut request = merging.request("apply", "preview_id", preview_id.into());
-    request["without_ignored"] = without_ignored.into();
-    let applied = call(request)?;
-    cli.print(&applied.text, &applied.json)?;
-    let name = applied.json["worktree"].as_str().unwrap_or_default();
-    let has_conflicts = applied.json["conflicts"].as_array().is_some_and(|it| !it.is_empty());
-    ensure!(
-        !has_conflicts,
-        "the merge is not finished: `cairn worktrees continue {name}` or `cairn worktrees abort {name}`"
-    );
-    if let Some(change) = applied.json["change_id"].as_i64() {
-        cli.report.say(&format!("`cairn undo {change}` takes this back, and `cairn worktrees remove {name}` frees the disk"));
+    let request =
+        ManageWorktree { preview_id, without_ignored, ..merging.request(WorktreeOp::Apply) };
+    let reply = manage(cli, request)?;
+    cli.print_reply(&reply)?;
+    if let WorktreeData::Merged(Applied { worktree: name, changed, conflicts }) = reply.data {
+        ensure!(
+            conflicts.is_empty(),
+            "the merge is not finished: `cairn worktrees continue {name}` or `cairn worktrees abort {name}`"
+        );
+        if let Some(change) = changed.change_id {
+            cli.report.say(&format!("`cairn undo {change}` takes this back, and `cairn worktrees remove {name}` frees the disk"));
+        }
     }
     Ok(())
 }
 
+fn manage(cli: &Cli, request: ManageWorktree) -> anyhow::Result<WorktreeReply> {
+    cli.call(|call, _| call.run_typed_tool(request))
+}
+
 impl Merging {
-    fn request(&self, op: &str, key: &str, value: Value) -> Value {
-        json!({ "op": op, "worktree": self.which.name, "target": self.target, key: value })
+    fn request(&self, op: WorktreeOp) -> ManageWorktree {
+        ManageWorktree {
+            op,
+            worktree: self.which.name.clone(),
+            target: self.target.clone(),
+            ..ManageWorktree::default()
+        }
     }
 }

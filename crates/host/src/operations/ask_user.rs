@@ -1,14 +1,13 @@
 //! The `ask_user` tool.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, worded::Worded,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
 };
 use cairn_sessions::{Answer, Question, Request};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use crate::sessions::questions::ask_and_wait;
 
@@ -17,6 +16,11 @@ const MAX_QUESTIONS: usize = 10;
 #[derive(Deserialize, JsonSchema)]
 pub struct AskUser {
     questions: Vec<Question>,
+}
+
+#[derive(Serialize)]
+pub struct Answers {
+    answers: BTreeMap<String, String>,
 }
 
 impl Tool for AskUser {
@@ -28,15 +32,15 @@ impl Tool for AskUser {
 impl Operation for AskUser {
     const NAME: &'static str = "ask_user";
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Worded;
+    type Reply = TextReply<Answers>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<Answers>> {
         let answer =
             ask_and_wait(cx, Self::NAME, &Request::Questions { questions: self.checked()? })?;
         let Answer::Answers(answers) = &answer else {
             return Err(Error::Refused("nobody answered".into()));
         };
-        Ok(Worded { text: format!("{answer}\n"), json: json!({ "answers": answers }) })
+        Ok(TextReply::new(format!("{answer}\n"), Answers { answers: answers.clone() }))
     }
 }
 

@@ -2,18 +2,22 @@
 
 use cairn_models::{Address, Fetched};
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, worded::Worded,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
 };
 use cairn_sessions::Request;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use crate::{sessions::questions::get_approval, state::active_session};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct WebFetch {
     url: String,
+}
+
+#[derive(Serialize)]
+pub struct FetchedPage {
+    text: String,
 }
 
 impl Tool for WebFetch {
@@ -25,9 +29,9 @@ impl Tool for WebFetch {
 impl Operation for WebFetch {
     const NAME: &'static str = "web_fetch";
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Worded;
+    type Reply = TextReply<FetchedPage>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<FetchedPage>> {
         let (address, run) =
             (Address::parse(&self.url).map_err(Error::bad_call)?, &active_session(cx)?.run);
         let host = address.host();
@@ -48,6 +52,6 @@ impl Operation for WebFetch {
                 format!("It redirects to another host. To follow, fetch {url}\n")
             }
         };
-        Ok(Worded { json: json!({ "text": text }), text })
+        Ok(TextReply::new(text.clone(), FetchedPage { text }))
     }
 }

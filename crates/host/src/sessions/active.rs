@@ -12,9 +12,8 @@ use cairn_operation::{
     folders::top_of,
     ids::random_id,
     seen::{note_read, note_written},
-    slots::locked,
 };
-use cairn_repo::{Access, NoProgress, Roots};
+use cairn_repo::{Access, NoProgress, Roots, locked};
 use cairn_sandbox::Host;
 use cairn_sessions::{Bounds, Role, Run};
 

@@ -9,9 +9,8 @@ use cairn_operation::{
     CallContext, Engine, Environment, Error, Result,
     call::session_host::Oversight,
     config::{Config, chosen::Chosen, file::Limits, load_config},
-    slots::locked,
 };
-use cairn_repo::Roots;
+use cairn_repo::{Roots, locked};
 use cairn_sessions::{
     Cause, Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Start, Status, USER,
 };
@@ -294,7 +293,7 @@ impl Turn<'_> {
                 "\n\nMeanwhile this was answered, and nothing has been done about it yet:\n{request}\n{answer}"
             );
         }
-        self.run.record(Event::Message { from: OWN_VOICE.to_owned(), text });
+        self.run.record(Event::message(OWN_VOICE, text));
         Ok(())
     }
 }

@@ -4,9 +4,9 @@ use std::{sync::Arc, thread};
 
 use cairn_operation::{
     Call, CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
-    config::config_of, slots::locked,
+    config::config_of,
 };
-use cairn_repo::NoProgress;
+use cairn_repo::{NoProgress, locked};
 use cairn_sessions::{Cause, Input, OWN_VOICE};
 
 use super::turn::start_for;

@@ -9,7 +9,6 @@ use std::{
 use cairn_agents::process::{Allowance, Ending};
 use cairn_operation::{
     Call, CallContext, Caller, Engine, Error, Result,
-    clock::now,
     config::{config_here, load_config},
     folders::top_of,
     home::home_of,
@@ -17,7 +16,7 @@ use cairn_operation::{
     workspace::in_workspace,
 };
 use cairn_repo::{Checkout, FileChange, NoProgress, Roots, Snapshot, path_from_bytes};
-use cairn_sessions::{Event, OWN_VOICE, Run, RunState};
+use cairn_sessions::{Event, OWN_VOICE, Run, RunState, now};
 
 use super::{
     NewWorktree, Worktree, removing::discard_worktree, save_worktree, worktree_around, worktree_for,
@@ -234,7 +233,7 @@ pub(crate) fn renew_worktree(engine: &Arc<Engine>, run: &Run) -> Result<()> {
         NewWorktree { branch, ..NewWorktree::default() },
     )?;
     let text = "Your worktree was removed, and has been made anew from the user's files as they are now. Read a file again before you rely on it.";
-    run.record(Event::Message { from: OWN_VOICE.to_owned(), text: text.to_owned() });
+    run.record(Event::message(OWN_VOICE, text));
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use cairn_operation::{
 };
 use cairn_repo::{Checkout, Roots};
 use cairn_store::Transaction;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Worktree,
@@ -31,9 +31,9 @@ pub struct Approval<'a> {
     pub(crate) leaves_ignored: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Applied {
-    pub(crate) worktree: String,
+    pub worktree: String,
     #[serde(flatten)]
     pub changed: Changed,
     pub conflicts: Vec<String>,

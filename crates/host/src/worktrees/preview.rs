@@ -12,7 +12,7 @@ use cairn_operation::{
 };
 use cairn_repo::{Checkout, FileChange, Merged, RepoPath};
 use cairn_sessions::Request;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -23,7 +23,7 @@ use super::{
 
 const MAX_LISTED_FILES: usize = 100;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Preview {
     pub(crate) worktree: String,
     pub target: PathBuf,
@@ -39,14 +39,14 @@ pub struct Preview {
     pub ignored_left_out: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct MergedFile {
     pub(crate) path: String,
     /// `added`, `changed`, `deleted` or `conflict`.
     pub(crate) change: String,
     /// It is new, and git ignores it.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) ignored: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignored: bool,
 }
 
 /// A merge that is worked out, and not yet in any file.

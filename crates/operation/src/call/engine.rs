@@ -7,14 +7,14 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
+use cairn_repo::locked;
 use cairn_sandbox::{Mechanism, Sandboxes};
 use cairn_store::Store;
 
 use super::relay::ProcessRole;
 use crate::{
-    Caller, Environment, Error, Registry, Relay, Result, SessionHost,
-    replay::Recorder,
-    slots::{Slots, locked},
+    Caller, Environment, Error, Registry, Relay, Result, SessionHost, replay::Recorder,
+    slots::Slots,
 };
 
 pub const DATABASE: &str = "cairn.db";

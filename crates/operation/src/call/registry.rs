@@ -1,12 +1,12 @@
 //! Finding operations by name, and deciding which tools a caller is offered.
 
 use cairn_models::ToolSpec;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{
     Audience, Authority, Call, CallContext, Caller, Connection, Effect, Error, Operation,
-    ReplyForm, Result, arguments::suggestion,
+    ReplyForm, Result, TextReply, Tool, arguments::suggestion,
 };
 
 /// Every operation that can be called by its name. The `engine` crate has the list.
@@ -129,6 +129,17 @@ impl Call<'_> {
             )));
         }
         (tool.run)(self, arguments, form)
+    }
+
+    /// Runs a tool for a command, which needs its typed reply even if it comes from another process.
+    pub fn run_typed_tool<T, D>(&self, request: T) -> Result<TextReply<D>>
+    where
+        T: Tool<Reply = TextReply<D>> + Serialize,
+        D: DeserializeOwned,
+    {
+        let output =
+            self.run_tool(T::NAME, serde_json::to_value(request)?, ReplyForm::TextAndJson)?;
+        Ok(TextReply::new(output.text, serde_json::from_value(output.json)?))
     }
 
     /// Runs an operation that is no tool, in this process. `None` if there is none of that name.

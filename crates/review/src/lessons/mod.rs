@@ -1,5 +1,6 @@
 //! The tool `lessons`, and the step that adds one.
 
+pub mod reply;
 mod stats;
 
 use std::fmt::Write;
@@ -7,17 +8,19 @@ use std::fmt::Write;
 use cairn_host::sessions::access::calling_session;
 use cairn_knowledge::{Base, Draft, Lesson, Lessons, Recorded, markdown::one_line};
 use cairn_operation::{
-    Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, Tool,
+    Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, TextReply, Tool,
     arguments::given,
     clock::timestamp,
     home::home_of,
     knowledge::{editing::change_notes, knowledge_base, read_lessons},
-    notes::{Noted, some_of},
+    notes::some_of,
 };
 use cairn_repo::{redact, truncate};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use reply::{LessonsData, LessonsReply, ShownLesson};
 
 const USUAL_LIMIT: usize = 50;
 const MAX_LINE_BYTES: usize = 160;
@@ -72,7 +75,7 @@ impl Tool for ManageLessons {
 impl Operation for ManageLessons {
     const NAME: &'static str = "lessons";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Noted;
+    type Reply = LessonsReply;
 
     fn authority(&self) -> Authority {
         if matches!(self.op, LessonOp::Add | LessonOp::Edit | LessonOp::Forget) {
@@ -82,7 +85,7 @@ impl Operation for ManageLessons {
         }
     }
 
-    fn run(self, cx: &CallContext) -> Result<Noted> {
+    fn run(self, cx: &CallContext) -> Result<LessonsReply> {
         let Self {
             op,
             id,
@@ -135,9 +138,11 @@ impl Operation for ManageLessons {
                         LessonOp::Edit => {
                             recorded("Confirmed", &lessons.edit(id()?, draft, base.roots())?)
                         }
-                        _ => lessons.forget(id()?).map(|it| Noted {
-                            text: format!("Forgot {}\n", it.id),
-                            json: json!({ "forgotten": it.id }),
+                        _ => lessons.forget(id()?).map(|it| {
+                            TextReply::new(
+                                format!("Forgot {}\n", it.id),
+                                LessonsData::Forgotten { forgotten: it.id.clone() },
+                            )
                         })?,
                     };
                     lessons.save(edits)?;
@@ -157,9 +162,9 @@ impl Tool for Codify {
 impl Operation for Codify {
     const NAME: &'static str = "codify";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Noted;
+    type Reply = LessonsReply;
 
-    fn run(self, cx: &CallContext) -> Result<Noted> {
+    fn run(self, cx: &CallContext) -> Result<LessonsReply> {
         let run = calling_session(cx)?.and_then(|it| it.workflow).unwrap_or_default();
         let key = format!(
             "{} {}",
@@ -180,7 +185,7 @@ fn codify(
     mut draft: Draft,
     key: &str,
     same_as: Option<&str>,
-) -> Result<Noted> {
+) -> Result<LessonsReply> {
     change_notes(cx, base, "Kept a lesson", |edits| {
         let mut lessons = read_lessons(cx, base);
         if let Some(known) = same_as.and_then(|it| lessons.find(it).ok()) {
@@ -202,17 +207,15 @@ fn with_paths_from_here(cx: &CallContext, mut draft: Draft) -> Result<Draft> {
     Ok(draft)
 }
 
-fn recorded(verb: &str, outcome: &Recorded) -> Noted {
+fn recorded(verb: &str, outcome: &Recorded) -> LessonsReply {
     let Recorded { lesson, warnings, .. } = outcome;
     let strength = Some(lesson.strength())
         .filter(|it| *it > 1)
         .map(|it| format!(", learnt {it} times"))
         .unwrap_or_default();
-    Noted::warning_of(
-        format!("{verb} {}{strength}: {}\n", lesson.file, lesson.advice()),
-        json!(outcome),
-        warnings,
-    )
+    let text = format!("{verb} {}{strength}: {}\n", lesson.file, lesson.advice());
+    TextReply::new(text, LessonsData::Recorded { lesson: lesson.clone(), is_new: outcome.is_new })
+        .with_warnings(warnings)
 }
 
 fn list(
@@ -221,7 +224,7 @@ fn list(
     query: Option<&str>,
     category: Option<&str>,
     limit: usize,
-) -> Noted {
+) -> LessonsReply {
     let newest_first = || {
         let mut all: Vec<&Lesson> = lessons.all().collect();
         all.sort_by(|one, other| other.timestamp.cmp(&one.timestamp));
@@ -240,7 +243,7 @@ fn list(
             truncate(&advice, MAX_LINE_BYTES)
         );
         text.extend((!flags.is_empty()).then(|| format!("  Flagged: {}\n", some_of(&flags))));
-        shown.push(as_json(base, lesson));
+        shown.push(ShownLesson::of(base, lesson));
     }
     match found.len() {
         0 if lessons.all().len() == 0 => {
@@ -252,10 +255,11 @@ fn list(
         }
         _ => {}
     }
-    Noted::warning_of(text, json!({ "lessons": shown, "total": found.len() }), &lessons.warnings)
+    TextReply::new(text, LessonsData::List { lessons: shown, total: found.len() })
+        .with_warnings(&lessons.warnings)
 }
 
-fn show(base: &Base, lesson: &Lesson) -> Noted {
+fn show(base: &Base, lesson: &Lesson) -> LessonsReply {
     let fields = [
         ("Id", lesson.id.clone()),
         ("File", lesson.file.clone()),
@@ -278,15 +282,5 @@ fn show(base: &Base, lesson: &Lesson) -> Noted {
         .filter(|it| !it.1.is_empty())
         .map(|(name, it)| format!("{name}: {it}\n"))
         .collect();
-    Noted { text: redact(&text).0.into_owned(), json: as_json(base, lesson) }
-}
-
-fn as_json(base: &Base, lesson: &Lesson) -> Value {
-    let mut json = json!(lesson);
-    for key in ["context", "action", "rationale"] {
-        json[key] = redact(json[key].as_str().unwrap_or_default()).0.into_owned().into();
-    }
-    (json["strength"], json["flags"]) =
-        (lesson.strength().into(), json!(lesson.flags(base.roots())));
-    json
+    TextReply::new(redact(&text).0, LessonsData::Shown(ShownLesson::of(base, lesson)))
 }

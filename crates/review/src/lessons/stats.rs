@@ -3,25 +3,11 @@
 use std::{cmp::Reverse, collections::HashMap, fmt::Write};
 
 use cairn_knowledge::{Base, Ledger, Lesson, markdown::one_line};
-use cairn_operation::{
-    CallContext, Result,
-    knowledge::read_lessons,
-    notes::{Noted, counted},
-};
-use serde::Serialize;
-use serde_json::json;
+use cairn_operation::{CallContext, Result, TextReply, knowledge::read_lessons, notes::counted};
 
-#[derive(Serialize)]
-struct Record<'a> {
-    id: &'a str,
-    uses: u32,
-    last_used: Option<&'a str>,
-    strength: usize,
-    /// The later findings that made its mistake again.
-    recurrences: usize,
-}
+use super::reply::{LessonUse, LessonsData, LessonsReply};
 
-pub(super) fn of(cx: &CallContext, base: &Base, limit: usize) -> Result<Noted> {
+pub(super) fn of(cx: &CallContext, base: &Base, limit: usize) -> Result<LessonsReply> {
     let (lessons, ledger, uses) = (
         read_lessons(cx, base),
         Ledger::read(base)?,
@@ -33,12 +19,12 @@ pub(super) fn of(cx: &CallContext, base: &Base, limit: usize) -> Result<Noted> {
     for id in ledger.entries().filter(|it| it.rejected.is_none()).flat_map(|it| &it.repeats) {
         *recurrences.entry(id).or_default() += 1;
     }
-    let mut records: Vec<Record> = lessons
+    let mut records: Vec<LessonUse> = lessons
         .all()
-        .map(|lesson @ Lesson { id, .. }| Record {
-            id,
+        .map(|lesson @ Lesson { id, .. }| LessonUse {
+            id: id.clone(),
             uses: uses.get(id.as_str()).map_or(0, |it| it.0),
-            last_used: uses.get(id.as_str()).map(|it| it.1),
+            last_used: uses.get(id.as_str()).map(|it| it.1.to_owned()),
             strength: lesson.strength(),
             recurrences: recurrences.get(id.as_str()).copied().unwrap_or(0),
         })
@@ -55,18 +41,15 @@ pub(super) fn of(cx: &CallContext, base: &Base, limit: usize) -> Result<Noted> {
     let total = records.len();
     records.truncate(limit);
     text.extend((!records.is_empty()).then_some("Uses  Came back  Learnt  Last used   Lesson\n"));
-    for Record { id, uses, last_used, strength, recurrences } in &records {
+    for LessonUse { id, uses, last_used, strength, recurrences } in &records {
         let _ = writeln!(
             text,
             "{uses:>4}  {recurrences:>9}  {strength:>6}  {:<10}  {}",
-            last_used.unwrap_or("never"),
+            last_used.as_deref().unwrap_or("never"),
             one_line(id)
         );
     }
     text.extend((total > limit).then(|| format!("And {} more; raise the limit.\n", total - limit)));
-    Ok(Noted::warning_of(
-        text,
-        json!({ "lessons": records, "total": total, "used": used, "recurred": recurred }),
-        &lessons.warnings,
-    ))
+    Ok(TextReply::new(text, LessonsData::Stats { lessons: records, total, used, recurred })
+        .with_warnings(&lessons.warnings))
 }

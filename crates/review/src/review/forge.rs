@@ -4,13 +4,13 @@ use std::{process::Command, sync::LazyLock};
 
 use cairn_host::sessions::access::users_own_session;
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
-    worded::Worded,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
+    arguments::given,
 };
 use cairn_repo::{Checkout, Remote, redact, truncate};
 use regex::Regex;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// Cairn's comment starts with it.
@@ -34,6 +34,11 @@ pub struct PostReview {
     /// Its number or URL; default that of the branch
     pull_request: Option<String>,
     body: String,
+}
+
+#[derive(Serialize)]
+pub struct PostedComment {
+    url: String,
 }
 
 impl PullRequest {
@@ -117,9 +122,9 @@ impl Tool for PostReview {
 impl Operation for PostReview {
     const NAME: &'static str = "post_review";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Worded;
+    type Reply = TextReply<PostedComment>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<PostedComment>> {
         check_can_post(cx)?;
         let checkout = cx.roots()?.checkout()?;
         let gh = |arguments: &[&str], input: &str| gh(cx, &checkout, arguments, input);
@@ -155,13 +160,8 @@ impl Operation for PostReview {
             ),
             None => gh(&["pr", "comment", &url, "--body-file", "-"], &body),
         }?;
-        Ok(Worded {
-            text: format!(
-                "{} the comment on {url}",
-                if id.is_some() { "Updated" } else { "Posted" }
-            ),
-            json: json!({ "url": url }),
-        })
+        let verb = if id.is_some() { "Updated" } else { "Posted" };
+        Ok(TextReply::new(format!("{verb} the comment on {url}"), PostedComment { url }))
     }
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 /// What is reviewed. It is journalled, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Target {
+pub struct Target {
     /// As the user would call it.
     label: String,
     /// As for a diff. `None` for the whole project.
@@ -38,7 +38,7 @@ struct Target {
 /// Who reviews what. It is journalled, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Panel {
+pub struct Panel {
     /// All that are in a part.
     files: Vec<String>,
     parts: Vec<Part>,

@@ -6,14 +6,14 @@ use cairn_context::is_note;
 use cairn_host::hooks::Assignment;
 use cairn_operation::{
     Audience, Authority, CallContext, Connection, Effect, Environment, Error, Operation, Result,
-    Tool, arguments::given, config::config_here, worded::Worded,
+    TextReply, Tool, arguments::given, config::config_here,
 };
 use cairn_runs::catalogue::load_catalogue;
 use cairn_workflows::Body;
 use regex::RegexBuilder;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Target, forge, history::History};
 
@@ -43,6 +43,16 @@ pub struct ReviewScope {
     comment: bool,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum SettledScope {
+    Target(Box<Target>),
+    /// The user is to be asked.
+    Unclear {
+        is_unclear: bool,
+    },
+}
+
 impl Tool for ReviewScope {
     const DESCRIPTION: &'static str = "Settles what is reviewed: what the task names, else the uncommitted work. With neither, it `is_unclear`.";
     const EFFECT: Effect = Effect::Additive;
@@ -52,14 +62,17 @@ impl Tool for ReviewScope {
 impl Operation for ReviewScope {
     const NAME: &'static str = "review_scope";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<SettledScope>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<SettledScope>> {
         if self.comment {
             forge::check_can_post(cx)?;
         }
-        let json = self.target(cx)?.map_or(json!({ "is_unclear": true }), |it| json!(it));
-        Ok(Worded { text: String::new(), json })
+        let settled = match self.target(cx)? {
+            Some(target) => SettledScope::Target(target.into()),
+            None => SettledScope::Unclear { is_unclear: true },
+        };
+        Ok(TextReply::new("", settled))
     }
 }
 

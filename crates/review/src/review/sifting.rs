@@ -1,15 +1,18 @@
 //! Holds the panel's reports against the code and the ledger.
 
-use cairn_knowledge::{Finding, Ledger, Place, Standing, Status, Todos, markdown::one_line, sift};
+use std::collections::BTreeMap;
+
+use cairn_knowledge::{
+    Finding, Ledger, Place, Sifted, Standing, Status, Todos, markdown::one_line, sift,
+};
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Operation, Result, Tool,
+    Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
     knowledge::{base_of_run, files_of, in_ci::ledger_for_review},
-    worded::Worded,
 };
 use cairn_repo::truncate;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Report, Reported, Target};
 
@@ -24,6 +27,26 @@ pub struct SiftFindings {
     reports: Vec<Report>,
 }
 
+#[derive(Serialize)]
+pub struct BatchedFindings {
+    #[serde(flatten)]
+    sifted: Sifted,
+    batches: Vec<Batch>,
+}
+
+/// The new findings of one part, for one validator.
+#[derive(Serialize)]
+struct Batch {
+    part: usize,
+    claims: Vec<Claim>,
+}
+
+#[derive(Serialize)]
+struct Claim {
+    number: usize,
+    finding: Finding,
+}
+
 impl Tool for SiftFindings {
     const DESCRIPTION: &'static str = "Drops each finding whose quote is not in its file or that the user has dismissed, and merges duplicates. The new ones come in `batches`, one for each part.";
     const EFFECT: Effect = Effect::ReadOnly;
@@ -33,9 +56,9 @@ impl Tool for SiftFindings {
 impl Operation for SiftFindings {
     const NAME: &'static str = "sift_findings";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<BatchedFindings>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<BatchedFindings>> {
         let reports = self.reports.iter().filter(|it| it.error.is_none());
         let reported = reports
             .flat_map(|report| report.findings.iter().map(|it| it.finding(report)))
@@ -53,17 +76,15 @@ impl Operation for SiftFindings {
         let part_of = |finding: &Finding| {
             self.reports.iter().find(|it| it.item.id == finding.report).map_or(0, |it| it.item.part)
         };
-        let mut numbered: Vec<(usize, Value)> = (1..)
-            .zip(&sifted.fresh)
-            .map(|(number, it): (usize, _)| {
-                (part_of(it), json!({ "number": number, "finding": it }))
-            })
-            .collect();
-        numbered.sort_by_key(|it| it.0);
-        let batch = |all: &[(usize, Value)]| json!({ "part": all[0].0, "claims": all.iter().map(|it| &it.1).collect::<Vec<_>>() });
-        let mut json = json!(sifted);
-        json["batches"] = numbered.chunk_by(|one, other| one.0 == other.0).map(batch).collect();
-        Ok(Worded { text: String::new(), json })
+        let mut by_part: BTreeMap<usize, Vec<Claim>> = BTreeMap::new();
+        for (number, finding) in (1..).zip(&sifted.fresh) {
+            by_part
+                .entry(part_of(finding))
+                .or_default()
+                .push(Claim { number, finding: finding.clone() });
+        }
+        let batches = by_part.into_iter().map(|(part, claims)| Batch { part, claims }).collect();
+        Ok(TextReply::new("", BatchedFindings { sifted, batches }))
     }
 }
 

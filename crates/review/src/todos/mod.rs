@@ -1,5 +1,6 @@
 //! The tool `todos`: looking at them and adding one. Deciding on them is in `triage`.
 
+pub mod reply;
 mod triage;
 
 use std::{fmt::Write, sync::LazyLock};
@@ -8,17 +9,17 @@ use cairn_knowledge::{
     Base, Ledger, NewTodo, Place, Priority, Standing, Status, Todo, Todos, markdown,
 };
 use cairn_operation::{
-    Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
     arguments::given,
     clock::{timestamp, today},
     knowledge::{editing::change_notes, files_of, knowledge_base},
-    notes::Noted,
 };
 use cairn_repo::redact;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+
+use reply::{CodePlace, RejectedTodo, ShownTodo, TodoList, TodosData, TodosReply};
 
 const LINES_AROUND: usize = 3;
 
@@ -59,7 +60,7 @@ impl Tool for ManageTodos {
 impl Operation for ManageTodos {
     const NAME: &'static str = "todos";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Noted;
+    type Reply = TodosReply;
 
     fn authority(&self) -> Authority {
         if matches!(self.op, TodoOp::List | TodoOp::Show) {
@@ -69,7 +70,7 @@ impl Operation for ManageTodos {
         }
     }
 
-    fn run(self, cx: &CallContext) -> Result<Noted> {
+    fn run(self, cx: &CallContext) -> Result<TodosReply> {
         let base = &knowledge_base(cx)?;
         match (self.op, &self.ids[..]) {
             (TodoOp::List, _)
@@ -93,7 +94,7 @@ impl ManageTodos {
         given(&self.priority).map(named).transpose()
     }
 
-    fn list(&self, base: &Base) -> Result<Noted> {
+    fn list(&self, base: &Base) -> Result<TodosReply> {
         let named = |it| {
             Status::named(it)
                 .ok_or(Error::bad_call("a status is pending, ready, complete or rejected"))
@@ -119,14 +120,11 @@ impl ManageTodos {
                 "No todo is like that.\n"
             };
         }
-        Ok(Noted::warning_of(
-            text,
-            json!({ "todos": todos, "counts": all.counts() }),
-            &all.warnings,
-        ))
+        let list = TodoList { todos: todos.into_iter().cloned().collect(), counts: all.counts() };
+        Ok(TextReply::new(text, TodosData::List(list)).with_warnings(&all.warnings))
     }
 
-    fn create(&self, cx: &CallContext, base: &Base) -> Result<Noted> {
+    fn create(&self, cx: &CallContext, base: &Base) -> Result<TodosReply> {
         let title = given(&self.title).map(markdown::one_line).filter(|it| !it.is_empty());
         let new = NewTodo {
             title: redact(&title.ok_or(Error::bad_call("a todo needs a title"))?).0.into_owned(),
@@ -140,10 +138,8 @@ impl ManageTodos {
             let id = Todos::new_ids(base, &Ledger::read(base)?)?.next().unwrap_or_default();
             edits.create(&new.path(&id), &new.text(&id, &today())?)?;
             edits.log(&timestamp(), &[(id.clone(), format!("created: {}", new.title))])?;
-            Ok(Noted {
-                text: format!("Created {}\n", new.path(&id)),
-                json: json!({ "id": id, "path": new.path(&id) }),
-            })
+            let path = new.path(&id);
+            Ok(TextReply::new(format!("Created {path}\n"), TodosData::Created { id, path }))
         })
     }
 }
@@ -160,7 +156,7 @@ fn line(Todo { id, status, priority, title, dependencies, unverified, .. }: &Tod
     format!("{id}  {status:<8}  {priority}  {title}{note}\n")
 }
 
-fn rejected(base: &Base) -> Result<Noted> {
+fn rejected(base: &Base) -> Result<TodosReply> {
     let (ledger, mut text, mut all) = (Ledger::read(base)?, String::new(), Vec::new());
     for entry in ledger.entries().filter(|it| it.status == Standing::Dismissed) {
         let id = entry.todo.as_ref().unwrap_or(&entry.id);
@@ -171,25 +167,42 @@ fn rejected(base: &Base) -> Result<Noted> {
             entry.priority,
             markdown::one_line(&format!("{}{reason}", entry.title))
         );
-        all.push(json!({ "id": id, "priority": entry.priority, "title": entry.title, "reason": entry.reason }));
+        all.push(RejectedTodo {
+            id: id.clone(),
+            priority: entry.priority,
+            title: entry.title.clone(),
+            reason: entry.reason.clone(),
+        });
     }
     let text = if text.is_empty() { "No todo was rejected.\n".to_owned() } else { text };
-    Ok(Noted::warning_of(text, json!({ "rejected": all }), &ledger.warnings))
+    Ok(TextReply::new(text, TodosData::Rejected { rejected: all }).with_warnings(&ledger.warnings))
 }
 
-fn show(cx: &CallContext, base: &Base, todo: &Todo) -> Result<Noted> {
+fn show(cx: &CallContext, base: &Base, todo: &Todo) -> Result<TodosReply> {
     let content = redact(&base.read(&todo.path)?).0.into_owned();
-    let section = |title| markdown::section(&content, &[title]);
+    let section = |title| markdown::section(&content, &[title]).map(String::from);
     let (code, place) = code_of(cx, base, todo, &content)?;
-    let place = place.map(|it| json!({ "folder": base.folder(), "path": it.path, "line": it.line, "end_line": it.end_line() }));
-    let json = json!({
-        "todo": todo, "content": content, "code": code, "place": place,
-        "problem": section("Problem Statement"), "solutions": section("Proposed Solutions"),
+    let place = place.map(|it| CodePlace {
+        folder: base.folder().to_owned(),
+        end_line: it.end_line(),
+        line: it.line,
+        path: it.path,
     });
-    Ok(Noted {
-        text: format!("{}\n\n{}\n\n{}", todo.path, content.trim_end(), code.unwrap_or_default()),
-        json,
-    })
+    let text = format!(
+        "{}\n\n{}\n\n{}",
+        todo.path,
+        content.trim_end(),
+        code.as_deref().unwrap_or_default()
+    );
+    let shown = ShownTodo {
+        todo: todo.clone(),
+        problem: section("Problem Statement"),
+        solutions: section("Proposed Solutions"),
+        content,
+        code,
+        place,
+    };
+    Ok(TextReply::new(text, TodosData::Shown(shown.into())))
 }
 
 /// As it is now. For a todo from elsewhere, that at the first place that it names.

@@ -5,16 +5,17 @@ use cairn_knowledge::{
     Todos,
 };
 use cairn_operation::{
-    CallContext, Caller, Error, Result,
+    CallContext, Caller, Error, Result, TextReply,
     arguments::given,
     clock::{timestamp, today},
     knowledge::{editing::change_notes, read_lessons},
-    notes::Noted,
 };
 use cairn_repo::redact;
-use serde_json::json;
 
-use super::{ManageTodos, TodoOp};
+use super::{
+    ManageTodos, TodoOp,
+    reply::{Decision, TodosData, TodosReply},
+};
 
 struct Triage<'a> {
     base: &'a Base,
@@ -27,7 +28,7 @@ struct Triage<'a> {
 }
 
 impl ManageTodos {
-    pub(super) fn decide(&self, cx: &CallContext, base: &Base) -> Result<Noted> {
+    pub(super) fn decide(&self, cx: &CallContext, base: &Base) -> Result<TodosReply> {
         // It could otherwise wave away what a review has found in its own work.
         if matches!(cx.connection.caller, Caller::Session { .. }) {
             return Err(Error::Refused(
@@ -51,12 +52,10 @@ impl ManageTodos {
                 }
                 Ok(triage.events)
             })?;
-        let decisions: Vec<_> =
-            events.iter().map(|(id, event)| json!({ "id": id, "decision": event })).collect();
-        Ok(Noted {
-            text: events.iter().map(|(id, event)| format!("{id} {event}\n")).collect(),
-            json: json!({ "decisions": decisions }),
-        })
+        let text: String = events.iter().map(|(id, event)| format!("{id} {event}\n")).collect();
+        let decisions =
+            events.into_iter().map(|(id, decision)| Decision { id, decision }).collect();
+        Ok(TextReply::new(text, TodosData::Decided { decisions }))
     }
 }
 

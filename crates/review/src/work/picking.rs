@@ -12,14 +12,13 @@ use cairn_host::{
 };
 use cairn_knowledge::{Base, Priority, Status, Todo, Todos, markdown};
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, config::load_config,
-    knowledge::base_of_run, notes::counted, worded::Worded,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
+    config::load_config, knowledge::base_of_run, notes::counted,
 };
 use cairn_repo::redact;
 use cairn_runs::claims::{claim_work, rival_for};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 const MAX_ITEMS: usize = 200;
 
@@ -42,7 +41,15 @@ pub struct PickWork {
     workers: usize,
 }
 
-#[derive(Default)]
+#[derive(Serialize)]
+pub struct PickedWork {
+    #[serde(flatten)]
+    choice: Choice,
+    in_worktrees: bool,
+    workers: usize,
+}
+
+#[derive(Default, Serialize)]
 struct Choice {
     items: Vec<Item>,
     /// Each with the reason.
@@ -61,9 +68,9 @@ impl Tool for PickWork {
 impl Operation for PickWork {
     const NAME: &'static str = "pick_work";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Worded;
+    type Reply = TextReply<PickedWork>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<PickedWork>> {
         for (both, names) in [
             (self.parallel && self.sequential, "--parallel and --sequential"),
             (self.worktree && self.in_place, "--worktree and --in-place"),
@@ -96,9 +103,7 @@ impl Operation for PickWork {
             let before = choice.items[at - 1].id.clone();
             choice.items[at].depends_on = vec![before];
         }
-        let Choice { items, waiting, warnings, failure } = choice;
-        let json = json!({ "items": items, "waiting": waiting, "warnings": warnings, "failure": failure, "in_worktrees": in_worktrees, "workers": workers });
-        Ok(Worded { text, json })
+        Ok(TextReply::new(text, PickedWork { choice, in_worktrees, workers }))
     }
 }
 

@@ -14,17 +14,16 @@ use cairn_knowledge::{
     markdown::{fenced, one_line},
 };
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Operation, Result, Tool,
+    Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
     clock::{timestamp, today},
     knowledge::{base_of_run, editing::change_notes},
     notes::{counted, some_of},
-    worded::Worded,
 };
 use cairn_repo::truncate;
 use cairn_runs::steps::checks_of_run;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{completing::complete_item, rechecking::Recheck};
 
@@ -43,6 +42,34 @@ pub struct SettleWork {
     /// The merge has left some of their files behind, so check again
     #[serde(default)]
     altered: bool,
+}
+
+#[derive(Serialize)]
+pub struct SettledWork {
+    items: Vec<SettledItem>,
+    failure: Option<String>,
+}
+
+#[derive(Serialize)]
+struct SettledItem {
+    id: String,
+    title: String,
+    status: ItemStatus,
+    /// Where a failed item's work is.
+    worktree: Option<String>,
+    error: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum ItemStatus {
+    Waiting,
+    Failed,
+    Unmerged,
+    /// What was merged is not what was checked, and the checks now fail.
+    Altered,
+    Complete,
+    Unverified,
 }
 
 /// An item, and the results of its steps in `work.md`.
@@ -88,9 +115,9 @@ impl Tool for SettleWork {
 impl Operation for SettleWork {
     const NAME: &'static str = "settle_work";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Worded;
+    type Reply = TextReply<SettledWork>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<SettledWork>> {
         let (base, session) = (&base_of_run(cx)?, calling_session(cx)?.unwrap_or_default());
         let mark = format!(
             "session {}, run {}",
@@ -119,7 +146,7 @@ impl Operation for SettleWork {
             };
             let (status, words) = match (&attempt.error, &unmerged) {
                 _ if attempt.skipped => {
-                    ("waiting", "not started, since one before it failed".to_owned())
+                    (ItemStatus::Waiting, "not started, since one before it failed".to_owned())
                 }
                 (Some(why), _) => {
                     attempt.log_failure(cx, base, why, &mark)?;
@@ -130,7 +157,7 @@ impl Operation for SettleWork {
                             format!("its work is in the worktree {it}")
                         });
                     (
-                        "failed",
+                        ItemStatus::Failed,
                         format!(
                             "failed, and stays ready; {kept}. {}",
                             why.lines().next().unwrap_or_default()
@@ -140,23 +167,36 @@ impl Operation for SettleWork {
                 (None, Some(name)) if !completion.is_recorded(base) => {
                     completions.push(completion);
                     (
-                        "unmerged",
+                        ItemStatus::Unmerged,
                         format!(
                             "done, and complete once you merge it; see `cairn worktrees preview {name} --diff`"
                         ),
                     )
                 }
                 (None, _) => match verdict.objection(cx, &completion)? {
-                    Some(why) => ("altered", why),
+                    Some(why) => (ItemStatus::Altered, why),
                     None => {
                         let words = complete_item(cx, &completion, self.merge)?;
-                        (if completion.is_verified { "complete" } else { "unverified" }, words)
+                        (
+                            if completion.is_verified {
+                                ItemStatus::Complete
+                            } else {
+                                ItemStatus::Unverified
+                            },
+                            words,
+                        )
                     }
                 },
             };
             let Item { id, title, .. } = &attempt.item;
             let _ = writeln!(text, "- {id} {title}: {}", one_line(&words));
-            items.push(json!({ "id": id, "title": title, "status": status, "worktree": attempt.worktree.as_ref().filter(|_| status == "failed"), "error": attempt.error }));
+            items.push(SettledItem {
+                id: id.clone(),
+                title: title.clone(),
+                status,
+                worktree: attempt.worktree.clone().filter(|_| status == ItemStatus::Failed),
+                error: attempt.error.clone(),
+            });
         }
         if let Some(mut worktree) = around {
             worktree
@@ -165,11 +205,13 @@ impl Operation for SettleWork {
             worktree.completes.extend(completions);
             save_worktree(cx, &worktree)?;
         }
-        let failed =
-            items.iter().filter(|it| it["status"] == "failed" || it["status"] == "altered").count();
+        let failed = items
+            .iter()
+            .filter(|it| matches!(it.status, ItemStatus::Failed | ItemStatus::Altered))
+            .count();
         let failure =
             (failed > 0).then(|| format!("{} of {} failed", failed, counted(items.len(), "item")));
-        Ok(Worded { text, json: json!({ "items": items, "failure": failure }) })
+        Ok(TextReply::new(text, SettledWork { items, failure }))
     }
 }
 

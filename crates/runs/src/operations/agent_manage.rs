@@ -3,20 +3,21 @@
 use std::fmt::Write;
 
 use cairn_host::{
-    operations::sessions::{FindSessions, SessionInput, ShowSession, StopSession, TellSession},
+    operations::sessions::{
+        FindSessions, Found, SessionInput, ShowSession, Shown, StopSession, TellSession,
+    },
     sessions::{
         access::{check_role, find_session},
-        words::{describe_log, describe_sessions, handoff, session_reports},
+        words::{Reports, describe_log, describe_sessions, handoff, session_reports},
     },
 };
 use cairn_operation::{
-    Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
-    config::load_config, worded::Worded,
+    Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool, arguments::given,
+    config::load_config,
 };
 use cairn_sessions::Role;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use super::managing::{ListWorkflows, WorkflowInfo};
 
@@ -65,6 +66,24 @@ enum HistoryOp {
     GetSession,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum ManageData {
+    Agents { roles: Vec<RoleInfo>, models: Vec<String> },
+    Workflows { workflows: Vec<WorkflowInfo> },
+    Sessions(Found),
+    Log(Box<Shown>),
+    Handoff { handoff: String },
+    Reports(Box<Reports>),
+}
+
+#[derive(Serialize)]
+pub struct RoleInfo {
+    name: Role,
+    model: Option<String>,
+    purpose: &'static str,
+}
+
 impl Tool for AgentManage {
     const DESCRIPTION: &'static str = include_str!("../../descriptions/agent_manage.md");
     const EFFECT: Effect = Effect::Additive;
@@ -74,9 +93,9 @@ impl Tool for AgentManage {
 impl Operation for AgentManage {
     const NAME: &'static str = "agent_manage";
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Worded;
+    type Reply = TextReply<ManageData>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<ManageData>> {
         let id = || {
             given(&self.session_id).map(str::to_owned).ok_or(Error::bad_call("give `session_id`"))
         };
@@ -89,7 +108,7 @@ impl Operation for AgentManage {
             Op::GetLog => return read(cx, id()?),
             Op::ExtractHandoff => {
                 let text = handoff(cx, &find_session(cx, &id()?)?)?;
-                return Ok(Worded { json: json!({ "handoff": text }), text });
+                return Ok(TextReply::new(text.clone(), ManageData::Handoff { handoff: text }));
             }
             Op::ResumeSession => cx.run(TellSession {
                 id: id()?,
@@ -98,7 +117,7 @@ impl Operation for AgentManage {
             Op::StopSession => cx.run(StopSession { id: id()? })?,
         };
         let reports = session_reports(cx, vec![report]);
-        Worded::of(reports)
+        Ok(TextReply::of(reports).map(|it| ManageData::Reports(it.into())))
     }
 }
 
@@ -111,9 +130,9 @@ impl Tool for History {
 impl Operation for History {
     const NAME: &'static str = "history";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<ManageData>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<ManageData>> {
         let [query, touched_file, id] = [&self.query, &self.touched_file, &self.session_id]
             .map(|it| given(it).map(str::to_owned));
         match (self.op, id) {
@@ -140,18 +159,18 @@ impl Operation for History {
             }
             (lines, _) => lines,
         };
-        Ok(Worded { text, json: serde_json::to_value(found)? })
+        Ok(TextReply::new(text, ManageData::Sessions(found)))
     }
 }
 
-fn read(cx: &CallContext, id: String) -> Result<Worded> {
+fn read(cx: &CallContext, id: String) -> Result<TextReply<ManageData>> {
     let shown = cx.run(ShowSession { id, has_events: true })?;
     let log = describe_log(&shown.events).replace("</log", "&lt;/log");
     let text = format!("{}<log>\n{log}</log>\n", describe_sessions([&shown.session]));
-    Ok(Worded { text, json: serde_json::to_value(shown)? })
+    Ok(TextReply::new(text, ManageData::Log(shown.into())))
 }
 
-fn list_agents(cx: &CallContext) -> Result<Worded> {
+fn list_agents(cx: &CallContext) -> Result<TextReply<ManageData>> {
     let (config, mut text, mut roles) = (load_config(cx, cx.roots()?)?, String::new(), Vec::new());
     for role in Role::ALL.into_iter().filter(|role| check_role(cx, *role).is_ok()) {
         let purpose = match role {
@@ -167,18 +186,19 @@ fn list_agents(cx: &CallContext) -> Result<Worded> {
             role.name(),
             model.as_deref().unwrap_or("no model is set up")
         );
-        roles.push(json!({ "name": role, "model": model, "purpose": purpose }));
+        roles.push(RoleInfo { name: role, model, purpose });
     }
-    let models = config.chosen_names();
+    let models: Vec<String> = config.chosen_names().into_iter().map(str::to_owned).collect();
     if !models.is_empty() {
         let _ = writeln!(text, "Models, each in the role pair: {}", models.join(", "));
     }
-    Ok(Worded { text, json: json!({ "roles": roles, "models": models }) })
+    Ok(TextReply::new(text, ManageData::Agents { roles, models }))
 }
 
-fn list_workflows(cx: &CallContext) -> Result<Worded> {
+fn list_workflows(cx: &CallContext) -> Result<TextReply<ManageData>> {
     let usable: Vec<WorkflowInfo> =
         cx.run(ListWorkflows)?.workflows.into_iter().filter(WorkflowInfo::is_usable).collect();
-    let text = usable.iter().map(|it| format!("{}: {}\n", it.name, it.description)).collect();
-    Ok(Worded { text, json: json!({ "workflows": usable }) })
+    let text: String =
+        usable.iter().map(|it| format!("{}: {}\n", it.name, it.description)).collect();
+    Ok(TextReply::new(text, ManageData::Workflows { workflows: usable }))
 }

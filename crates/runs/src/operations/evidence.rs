@@ -4,13 +4,11 @@ use std::path::Path;
 
 use cairn_host::sessions::access::calling_session;
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, ids::hex,
-    worded::Worded,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool, ids::hex,
 };
 use cairn_repo::{Access, Roots};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use sha2::{Digest, Sha256};
 
 /// A quote may be this far from the line that is given for it.
@@ -36,6 +34,18 @@ pub struct Fingerprint {
     paths: Vec<String>,
 }
 
+#[derive(Serialize)]
+pub struct VerifiedQuotes {
+    verified: bool,
+    found: Vec<Quote>,
+}
+
+#[derive(Serialize)]
+pub struct FilesHash {
+    hash: String,
+    missing: Vec<String>,
+}
+
 impl Tool for VerifyQuotes {
     const DESCRIPTION: &'static str = "Looks each quote up at its path and line. It gives those `found`, and is `verified` if there are some and all are.";
     const EFFECT: Effect = Effect::ReadOnly;
@@ -45,9 +55,9 @@ impl Tool for VerifyQuotes {
 impl Operation for VerifyQuotes {
     const NAME: &'static str = "verify_quotes";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<VerifiedQuotes>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<VerifiedQuotes>> {
         let own = calling_session(&cx)?
             .and_then(|it| it.workflow)
             .map(|it| it.artifacts)
@@ -66,10 +76,7 @@ impl Operation for VerifyQuotes {
             (found.is_empty() && faults.is_empty())
                 .then(|| "No line was given as evidence.".to_owned()),
         );
-        Ok(Worded {
-            json: json!({ "verified": faults.is_empty(), "found": found }),
-            text: faults.join("\n"),
-        })
+        Ok(TextReply::new(faults.join("\n"), VerifiedQuotes { verified: faults.is_empty(), found }))
     }
 }
 
@@ -106,9 +113,9 @@ impl Tool for Fingerprint {
 impl Operation for Fingerprint {
     const NAME: &'static str = "fingerprint";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<FilesHash>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<FilesHash>> {
         let (roots, mut hash, mut missing) = (cx.roots()?, Sha256::new(), Vec::new());
         for typed in &self.paths {
             // A file that git ignores counts too, if it is named.
@@ -122,7 +129,9 @@ impl Operation for Fingerprint {
             };
             let files: Vec<_> =
                 if named.is_file() { vec![named] } else { listed().unwrap_or_default() };
-            missing.extend(files.is_empty().then_some(typed));
+            if files.is_empty() {
+                missing.push(typed.clone());
+            }
             for path in files {
                 let bytes = std::fs::read(&path).map_err(|cause| Error::Io {
                     action: "read a file for its fingerprint",
@@ -133,6 +142,6 @@ impl Operation for Fingerprint {
             }
         }
         let hash = hex(&hash.finalize());
-        Ok(Worded { text: String::new(), json: json!({ "hash": hash, "missing": missing }) })
+        Ok(TextReply::new("", FilesHash { hash, missing }))
     }
 }

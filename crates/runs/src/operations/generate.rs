@@ -3,18 +3,16 @@
 use cairn_host::sessions::access::users_own_session;
 use cairn_knowledge::{Base, Reviewer};
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
     config::{
         config_here,
         documents::command_name,
         project::{project_file, project_path},
     },
     knowledge::{editing::change_notes, reviewers, reviewers::load_reviewers},
-    worded::Worded,
 };
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     catalogue,
@@ -48,6 +46,17 @@ pub struct VetDefinition(Definition);
 #[derive(Deserialize, JsonSchema)]
 pub struct SaveDefinition(Definition);
 
+#[derive(Serialize)]
+pub struct VettedDefinition {
+    name: String,
+}
+
+#[derive(Serialize)]
+pub struct SavedDefinition {
+    path: String,
+    trusted: bool,
+}
+
 impl Tool for VetDefinition {
     const DESCRIPTION: &'static str = "Fails if a new workflow or reviewer has a fault, or its name is taken. `cairn workflows check` does the same for a file.";
     const EFFECT: Effect = Effect::ReadOnly;
@@ -57,9 +66,9 @@ impl Tool for VetDefinition {
 impl Operation for VetDefinition {
     const NAME: &'static str = "vet_definition";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<VettedDefinition>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<VettedDefinition>> {
         let (definition, config) = (&self.0, config_here(cx)?);
         let (name, catalogue) = (definition.name(), load_catalogue(cx, &config)?);
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
@@ -88,7 +97,7 @@ impl Operation for VetDefinition {
                     .try_for_each(|it| check_steps(it, &config))?;
             }
         }
-        Ok(Worded { text: definition.text(), json: json!({ "name": name }) })
+        Ok(TextReply::new(definition.text(), VettedDefinition { name }))
     }
 }
 
@@ -101,9 +110,9 @@ impl Tool for SaveDefinition {
 impl Operation for SaveDefinition {
     const NAME: &'static str = "save_definition";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Worded;
+    type Reply = TextReply<SavedDefinition>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<SavedDefinition>> {
         let (definition, text) = (&self.0, self.0.text());
         let folder = project_path(
             cx,
@@ -127,7 +136,7 @@ impl Operation for SaveDefinition {
         if is_trusted {
             cx.store()?.write(|it| it.set_trusted_hash(&file.path, Some(&file.hash())))?;
         }
-        Ok(Worded { text: String::new(), json: json!({ "path": path, "trusted": is_trusted }) })
+        Ok(TextReply::new("", SavedDefinition { path, trusted: is_trusted }))
     }
 }
 

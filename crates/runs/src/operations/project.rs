@@ -2,13 +2,12 @@
 
 use cairn_context::{TreeRequest, lines_within};
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Operation, Result, Tool, worded::Worded,
+    Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
     workspace::in_workspace,
 };
-use cairn_repo::Access;
+use cairn_repo::{Access, RepoPath};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 /// In lower case, each as the start of a name at the top.
 const KEY_FILES: [&str; 16] = [
@@ -35,6 +34,11 @@ const TOKENS_EACH: usize = 1000;
 #[derive(Deserialize, JsonSchema)]
 pub struct DescribeProject {}
 
+#[derive(Serialize)]
+pub struct KeyFiles {
+    files: Vec<RepoPath>,
+}
+
 impl Tool for DescribeProject {
     const DESCRIPTION: &'static str =
         "Gives the project's tree, and the start of its README and of its key configs.";
@@ -45,9 +49,9 @@ impl Tool for DescribeProject {
 impl Operation for DescribeProject {
     const NAME: &'static str = "describe_project";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<KeyFiles>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<KeyFiles>> {
         let roots = cx.roots()?;
         let request = TreeRequest {
             paths: Vec::new(),
@@ -70,6 +74,6 @@ impl Operation for DescribeProject {
             text += &format!("<file path=\"{}\"{cut}>\n{}\n</file>\n", file.path, start.trim_end());
             files.push(file.path);
         }
-        Ok(Worded { text, json: json!({ "files": files }) })
+        Ok(TextReply::new(text, KeyFiles { files }))
     }
 }

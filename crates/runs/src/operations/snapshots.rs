@@ -9,17 +9,15 @@ use cairn_host::{
     state::{active_session, own_watch},
 };
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
     journal::{Changed, Plan, commit_change},
     notes::some_of,
-    worded::Worded,
 };
 use cairn_repo::{Access, Checkout, FileChange, Reason, RepoPath, Roots};
 use cairn_sessions::{Answer, Event, Question, Request};
 use cairn_store::{Write, WriteKind};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 const MAX_DIFF_BYTES: usize = 60_000;
 
@@ -40,6 +38,18 @@ pub struct TakeBack {
     to: String,
 }
 
+#[derive(Serialize)]
+pub struct TakenSnapshot {
+    tree: String,
+}
+
+#[derive(Serialize)]
+pub struct ChangesSince {
+    files: Vec<String>,
+    diff: String,
+    tree: String,
+}
+
 impl Tool for Snapshot {
     const DESCRIPTION: &'static str =
         "Notes how the files stand now, as `tree`, without a commit or a stash.";
@@ -50,11 +60,11 @@ impl Tool for Snapshot {
 impl Operation for Snapshot {
     const NAME: &'static str = "snapshot";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<TakenSnapshot>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<TakenSnapshot>> {
         let tree = kept_snapshot(cx, &checkout_of(cx, cx.roots()?)?)?;
-        Ok(Worded { text: String::new(), json: json!({ "tree": tree }) })
+        Ok(TextReply::new("", TakenSnapshot { tree }))
     }
 }
 
@@ -68,9 +78,9 @@ impl Tool for Changes {
 impl Operation for Changes {
     const NAME: &'static str = "changes";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<ChangesSince>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<ChangesSince>> {
         let checkout = checkout_of(cx, cx.roots()?)?;
         let since = &checkout.as_snapshot(checked_tree(&self.since)?)?;
         let tree = kept_snapshot(cx, &checkout)?;
@@ -78,10 +88,7 @@ impl Operation for Changes {
         let changes = checkout.changes(since, &work)?;
         let files: Vec<String> = changes.iter().map(|it| it.path.to_string()).collect();
         let diff = visible_diff(cx, &checkout, &changes, &checkout.patch(since, &work)?)?;
-        Ok(Worded {
-            text: some_of(&files),
-            json: json!({ "files": files, "diff": diff, "tree": tree }),
-        })
+        Ok(TextReply::new(some_of(&files), ChangesSince { files, diff, tree }))
     }
 }
 

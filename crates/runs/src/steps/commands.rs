@@ -8,7 +8,8 @@ use cairn_host::{
     sessions::watch::cause::WriteCause,
     worktrees::worktree_around,
 };
-use cairn_operation::{CallContext, Error, Result, config::config_here, slots::locked};
+use cairn_operation::{CallContext, Error, Result, config::config_here};
+use cairn_repo::locked;
 use cairn_workflows::Command;
 use serde_json::{Value, json};
 

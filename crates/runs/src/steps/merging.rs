@@ -17,9 +17,10 @@ use cairn_host::{
         worktree_around,
     },
 };
-use cairn_operation::{CallContext, Error, Result, ids::random_id, notes::some_of, slots::locked};
+use cairn_operation::{CallContext, Error, Result, ids::random_id, notes::some_of};
+use cairn_repo::locked;
 use cairn_sessions::Answer;
-use serde_json::{Value, json};
+use cairn_workflows::{AppliedMerge, MergeResult};
 
 use super::StepExecutor;
 
@@ -41,11 +42,11 @@ impl StepExecutor<'_> {
             .name)
     }
 
-    pub(super) fn merge(&self, cx: &CallContext, name: &str) -> Result<Value> {
+    pub(super) fn merge(&self, cx: &CallContext, name: &str) -> Result<MergeResult> {
         let _one_at_a_time = locked(&self.merging);
         // The user may have merged and removed it while the run waited.
         let Ok(worktree) = find_worktree(cx, Some(name)) else {
-            return Ok(json!({ "merged": false }));
+            return Ok(MergeResult::settled(false));
         };
         self.merge_in_turn(cx, name, worktree, None)
     }
@@ -57,39 +58,50 @@ impl StepExecutor<'_> {
         name: &str,
         worktree: Worktree,
         preview: Option<Preview>,
-    ) -> Result<Value> {
+    ) -> Result<MergeResult> {
         if let Some((_, conflicts)) = unfinished_merge(cx, &worktree)? {
-            return Ok(json!({ "merged": true, "conflicts": conflicts }));
+            return Ok(MergeResult::Settled {
+                merged: true,
+                conflicts: Some(conflicts),
+                applied: None,
+            });
         }
         let preview = preview.map_or_else(|| preview_merge(cx, &worktree, None), Ok)?;
         let unresolved = worktree.unresolved();
         if !unresolved.is_empty() {
-            return Ok(json!({ "unresolved": unresolved }));
+            return Ok(MergeResult::Unresolved {
+                unresolved: unresolved.into_iter().cloned().collect(),
+            });
         } else if preview.files.is_empty() {
-            return Ok(json!({ "merged": true }));
+            return Ok(MergeResult::settled(true));
         } else if preview.target == worktree.home {
             let request = preview.request();
             // One that was asked about before a restart may no longer be the merge that there is.
             self.run.withdraw_questions_but(name, &request)?;
             if let Answer::Refused(_) = ask_and_wait(cx, name, &request)? {
-                return Ok(json!({ "merged": false }));
+                return Ok(MergeResult::settled(false));
             }
         } else if preview.has_conflicts() {
-            return Ok(json!({ "unresolved": catch_up_worktree(cx, worktree)? }));
+            return Ok(MergeResult::Unresolved { unresolved: catch_up_worktree(cx, worktree)? });
         }
         let _turn = lock_worktrees(cx)?;
         let worktree = find_worktree(cx, Some(name))?;
         if preview_merge(cx, &worktree, None)?.files.is_empty() {
-            return Ok(json!({ "merged": true }));
+            return Ok(MergeResult::settled(true));
         }
         let applied = apply_merge(cx, worktree, None, Approval::of(&preview.preview_id))?;
         applied.changed.warnings.iter().for_each(|it| self.run.warn(it));
-        Ok(
-            json!({ "merged": true, "conflicts": applied.conflicts, "left_out": preview.left_out, "change_id": applied.changed.change_id }),
-        )
+        Ok(MergeResult::Settled {
+            merged: true,
+            conflicts: Some(applied.conflicts),
+            applied: Some(AppliedMerge {
+                left_out: preview.left_out,
+                change_id: applied.changed.change_id,
+            }),
+        })
     }
 
-    pub(super) fn catch_up(&self, cx: &CallContext, name: &str) -> Result<Value> {
+    pub(super) fn catch_up(&self, cx: &CallContext, name: &str) -> Result<MergeResult> {
         let _one_at_a_time = locked(&self.merging);
         let (worktree, tree) =
             (find_worktree(cx, Some(name))?, checkout_of(cx, cx.roots()?)?.snapshot()?.tree);
@@ -98,9 +110,9 @@ impl StepExecutor<'_> {
             paths => paths.into_iter().cloned().collect(),
         };
         Ok(if unresolved.is_empty() {
-            json!({ "tree": tree })
+            MergeResult::CaughtUp { tree }
         } else {
-            json!({ "unresolved": unresolved })
+            MergeResult::Unresolved { unresolved }
         })
     }
 
@@ -111,10 +123,10 @@ impl StepExecutor<'_> {
         name: &str,
         tree: &str,
         message: &str,
-    ) -> Result<Value> {
+    ) -> Result<MergeResult> {
         let target = checkout_of(cx, cx.roots()?)?;
         if target.snapshot()?.tree != tree {
-            return Ok(json!({ "is_behind": true }));
+            return Ok(MergeResult::Behind { is_behind: true });
         }
         let one_at_a_time = locked(&self.merging);
         let worktree = find_worktree(cx, Some(name))?;
@@ -133,8 +145,7 @@ impl StepExecutor<'_> {
         }
         let merge = self.merge_in_turn(cx, name, worktree, Some(preview))?;
         drop(one_at_a_time);
-        if let Some(own) = worktree_around(cx, target.folder())?.filter(|_| merge["merged"] == true)
-        {
+        if let Some(own) = worktree_around(cx, target.folder())?.filter(|_| merge.is_merged()) {
             let landed = target.commit_changes(tree, &target.snapshot()?.tree, message)?;
             save_worktree(cx, &Worktree { landed: Some(landed), ..own })?;
         }

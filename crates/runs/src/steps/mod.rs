@@ -27,9 +27,8 @@ use cairn_operation::{
     Call, CallContext, Engine, Error, Result,
     config::{checks::Checks, config_of, load_config},
     run_journal::RunJournal,
-    slots::locked,
 };
-use cairn_repo::{NoProgress, Roots};
+use cairn_repo::{NoProgress, Roots, locked};
 use cairn_sessions::{Ending, Event, RUN_RECORD, Run, StepNews, StepState};
 use cairn_workflows::{Action, Conclusion, Done, Performer, Progress, Request, State, Stop};
 use serde_json::{Value, json};
@@ -149,10 +148,10 @@ impl Performer for StepExecutor<'_> {
                 self.try_checks_in(cx, request, &worktree)?;
                 Ok(free(json!({ "worktree": worktree })))
             }
-            Action::Merge { worktree } => Ok(free(self.merge(cx, worktree)?)),
-            Action::CatchUp { worktree } => Ok(free(self.catch_up(cx, worktree)?)),
+            Action::Merge { worktree } => Ok(free(self.merge(cx, worktree)?.into())),
+            Action::CatchUp { worktree } => Ok(free(self.catch_up(cx, worktree)?.into())),
             Action::Land { worktree, tree, message } => {
-                Ok(free(self.land(cx, worktree, tree, message)?))
+                Ok(free(self.land(cx, worktree, tree, message)?.into()))
             }
             Action::CloseWorktree { worktree } => {
                 Ok(self.close_worktree(cx, worktree).map(|()| free(Value::Null))?)

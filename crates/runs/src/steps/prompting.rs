@@ -86,7 +86,7 @@ impl StepExecutor<'_> {
         let (run, before) = (self.run, self.session()?);
         if !self.was_prompted(id, &before.id)? {
             self.check_cap()?;
-            run.record(Event::Message { from: WORKFLOW_VOICE.to_owned(), text });
+            run.record(Event::message(WORKFLOW_VOICE, text));
             run.change(|session| session.text.clear());
         }
         if run.sessions.unclosed_answer(&run.id).map_err(Error::from)?.is_none() {

@@ -13,8 +13,8 @@ use cairn_operation::{
         checks::{Check, Checks},
         checks_of, config_here, load_config,
     },
-    slots::locked,
 };
+use cairn_repo::locked;
 use cairn_workflows::{Library, Request, Stop};
 
 use super::{Outcome, StepExecutor, checks_of_run};

@@ -62,7 +62,7 @@ impl Proxy {
     }
 
     pub(crate) fn refused(&self) -> BTreeSet<Host> {
-        crate::locked(&self.shared.refused).clone()
+        cairn_repo::locked(&self.shared.refused).clone()
     }
 }
 
@@ -88,7 +88,7 @@ impl Shared {
         };
         let port = port.unwrap_or(80);
         if !self.hosts.iter().any(|it| it.allows(&name, port)) {
-            let mut refused = crate::locked(&self.refused);
+            let mut refused = cairn_repo::locked(&self.refused);
             refused.insert(Host::reached_at(&name, port));
             return client
                 .write_all(b"HTTP/1.1 403 Blocked by the sandbox\r\nContent-Length: 0\r\n\r\n");

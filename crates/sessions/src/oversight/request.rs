@@ -109,7 +109,7 @@ pub(crate) fn scopes_behind(it: &Transaction, session: &Session) -> Result<Vec<S
 pub(super) fn recalling<T>(it: &Transaction, take_back: impl FnOnce() -> Result<T>) -> Result<T> {
     let mut warranted = Vec::new();
     for (row, target, body) in it.all_queued()? {
-        if let Event::Message { from, text } = serde_json::from_str(&body)?
+        if let Event::Message { from, text, .. } = serde_json::from_str(&body)?
             && let Some((OVERSEER_VOICE, sender)) = from.split_once(' ')
             && may_drive(it, sender, &target)?
         {

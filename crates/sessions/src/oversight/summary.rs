@@ -12,7 +12,7 @@ use crate::{Report, Responder, Result, Session, Sessions, State, Status};
 
 const MAX_QUOTED_BYTES: usize = 6000;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct StatusSummary {
     #[serde(flatten)]
     pub report: Report,
@@ -42,6 +42,10 @@ impl Sessions {
 
 impl StatusSummary {
     pub fn headline(&self) -> String {
+        format!("session_id: {}", self.status_line())
+    }
+
+    pub(super) fn status_line(&self) -> String {
         let Self { report, new_updates, .. } = self;
         let name = match &self.lane {
             Some(name) => format!("lane {name:?}"),
@@ -63,12 +67,7 @@ impl StatusSummary {
             (*new_updates > 0).then(|| format!("new updates: {new_updates}")),
         ];
         let notes: Vec<String> = notes.into_iter().flatten().collect();
-        format!(
-            "session_id: {} ({name}) is {}{more}; {}",
-            report.session_id,
-            report.state,
-            notes.join(", ")
-        )
+        format!("{} ({name}) is {}{more}; {}", report.session_id, report.state, notes.join(", "))
     }
 }
 

@@ -88,11 +88,13 @@ impl Sessions {
             return Ok(());
         }
         let mut text = String::new();
+        let mut headlines = Vec::new();
         for link in Link::from(it, overseer)? {
             let summary = self.summary(it, &link.target, Some(&link))?;
             // A crash raises no update.
             if link.has_news() || summary.report.state == State::Unavailable {
                 text += &format!("\n{summary}");
+                headlines.push(summary.status_line());
                 Link { given: link.raised, attention: None, ..link }.save(it)?;
             }
         }
@@ -100,6 +102,6 @@ impl Sessions {
             return Ok(());
         }
         let text = format!("{}{text}", include_str!("../../prompts/updates.md"));
-        Event::Message { from: OWN_VOICE.to_owned(), text }.append(it, overseer)
+        Event::Message { from: OWN_VOICE.to_owned(), text, headlines }.append(it, overseer)
     }
 }

@@ -1,6 +1,6 @@
 //! The `git` tool.
 
-mod reply;
+pub mod reply;
 
 use std::path::{Path, PathBuf};
 

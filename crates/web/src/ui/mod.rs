@@ -12,7 +12,7 @@ mod visit;
 
 use std::{
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use axum::{
@@ -23,6 +23,7 @@ use axum::{
 };
 use cairn_host::state::Host;
 use cairn_operation::{Engine, Environment};
+use cairn_repo::locked;
 use serde::{Deserialize, Serialize};
 
 use crate::{DaemonDir, Result, activity::Activity};
@@ -114,9 +115,4 @@ impl Ui {
             _ => StatusCode::METHOD_NOT_ALLOWED.into_response(),
         }
     }
-}
-
-/// Nothing here is left half changed by a panic.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,10 +6,11 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Mutex};
 
 use cairn_operation::ids::random_id;
+use cairn_repo::locked;
+use cairn_sessions::now;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::locked;
 use crate::{DaemonDir, Result};
 
 pub(super) const PASS_SECONDS: i64 = 30 * 24 * 3600;
@@ -103,10 +104,6 @@ impl Secrets {
         self.0.insert(hash(&secret), now() + seconds);
         Ok(secret)
     }
-}
-
-pub(super) fn now() -> i64 {
-    jiff::Timestamp::now().as_second()
 }
 
 fn hash(secret: &str) -> String {

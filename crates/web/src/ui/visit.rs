@@ -8,10 +8,10 @@ use std::{
 };
 
 use cairn_operation::{Call, Caller, Connection, Environment, Operation, Reach, ReplyForm, Result};
-use cairn_repo::{Cancellation, NoProgress, Progress, Roots};
+use cairn_repo::{Cancellation, NoProgress, Progress, Roots, locked};
 use serde_json::Value;
 
-use super::{Ui, locked};
+use super::Ui;
 use crate::activity::Busy;
 
 /// What is empty counts as not given.

@@ -2,10 +2,11 @@
 
 use std::sync::PoisonError;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Frame, Runner, verdict, with};
-use crate::{Action, Bounds, Checking, Prompt, Step, Stop};
+use crate::{Action, Bounds, Checking, MergeResult, Prompt, Step, Stop};
 
 /// Other items may be merged while conflicts are being resolved, and bring new ones.
 const MAX_RESOLUTIONS: usize = 3;
@@ -35,16 +36,17 @@ impl Runner<'_> {
         let named = json!({ "worktree": worktree });
         let work = || {
             let result = self.in_place(step, key, inside)?;
-            Ok(with(result, self.merge(step, key, &merging)?))
+            let merge = self.merge(step, key, &merging)?;
+            Ok((parse(&merge)?.is_merged(), with(result, merge)))
         };
-        let result = work().map_err(|stop| match stop {
+        let (is_merged, result) = work().map_err(|stop| match stop {
             Stop::Failed { why, result } => Stop::Failed {
                 why: format!("{why}\nThe work so far is in the worktree {worktree}."),
                 result: with(result, named.clone()),
             },
             other => other,
         })?;
-        if result["merged"] == true {
+        if is_merged {
             self.perform(
                 format!("{key}:close"),
                 frame,
@@ -72,17 +74,16 @@ impl Runner<'_> {
                         Action::Merge { worktree: (*worktree).to_owned() },
                     )?,
                 };
-                let paths = merge["unresolved"].as_array().into_iter().flatten();
-                let paths: Vec<&str> = paths.filter_map(Value::as_str).collect();
-                match resolutions {
-                    _ if merge["is_behind"] == true => continue,
-                    _ if paths.is_empty() => return Ok(merge),
-                    MAX_RESOLUTIONS => {
-                        let why = format!("its conflicts were not resolved: {}", paths.join(", "));
-                        return Err(Stop::Failed { why, result: Value::Null });
-                    }
-                    _ => resolutions += 1,
+                let paths = match parse(&merge)? {
+                    MergeResult::Behind { .. } => continue,
+                    MergeResult::Unresolved { unresolved } if !unresolved.is_empty() => unresolved,
+                    _ => return Ok(merge),
+                };
+                if resolutions == MAX_RESOLUTIONS {
+                    let why = format!("its conflicts were not resolved: {}", paths.join(", "));
+                    return Err(Stop::Failed { why, result: Value::Null });
                 }
+                resolutions += 1;
                 self.perform(
                     format!("{id}:resolve"),
                     inside,
@@ -106,7 +107,7 @@ impl Runner<'_> {
             target,
             Action::CatchUp { worktree: (*worktree).to_owned() },
         )?;
-        let Some(tree) = caught_up["tree"].as_str() else { return Ok(caught_up) };
+        let MergeResult::CaughtUp { tree } = parse(&caught_up)? else { return Ok(caught_up) };
         let checking = Checking { is_strict: true, ..Checking::default() };
         let checks =
             verdict(self.perform(format!("{id}:check"), inside, Action::Check(checking))?)
@@ -119,14 +120,19 @@ impl Runner<'_> {
         let title = target.text("{{ item.title | squeezed if item is defined }}")?;
         let landing = Action::Land {
             worktree: (*worktree).to_owned(),
-            tree: tree.to_owned(),
+            tree,
             message: if title.is_empty() { message.to_owned() } else { title },
         };
         Ok(with(self.perform(format!("{id}:land"), target, landing)?, json!({ "recheck": checks })))
     }
 }
 
-fn resolving(worktree: &str, paths: &[&str]) -> Prompt {
+fn parse(result: &Value) -> Result<MergeResult, Stop> {
+    MergeResult::deserialize(result)
+        .map_err(|error| Stop::Broke(format!("the stored result of a merge is damaged: {error}")))
+}
+
+fn resolving(worktree: &str, paths: &[String]) -> Prompt {
     Prompt {
         role: Some("engineer".to_owned()),
         name: format!("resolve conflicts in {worktree}"),

@@ -12,7 +12,6 @@ use cairn_host::{
 };
 use clap::Subcommand;
 use serde::Serialize;
-use serde_json::json;
 
 use super::{WAITING, wake};
 use crate::{cli::Cli, failure::Waiting, terminal, terms::TermFlags};
@@ -79,7 +78,7 @@ pub(super) fn run(cli: &Cli, action: Action) -> anyhow::Result<()> {
             let lines = ended.iter().map(|it| {
                 format!("Session {} no longer oversees session {}\n", it.overseer, it.target)
             });
-            cli.print(&lines.collect::<String>(), &json!({ "unlinked": ended }))
+            cli.print_field(&lines.collect::<String>(), "unlinked", ended)
         }
         Action::Links { id } => {
             let links = cli.run_hosted(WAITING, ListLinks { id })?;
@@ -141,7 +140,7 @@ fn link(cli: &Cli, overseer: String, target: String) -> anyhow::Result<()> {
 }
 
 fn print_lines(cli: &Cli, what: &str, all: &[impl Display + Serialize]) -> anyhow::Result<()> {
-    cli.print(&all.iter().map(|it| format!("{it}\n")).collect::<String>(), &json!({ what: all }))?;
+    cli.print_field(&all.iter().map(|it| format!("{it}\n")).collect::<String>(), what, all)?;
     all.is_empty().then(|| cli.report.say(&format!("No {what}")));
     Ok(())
 }

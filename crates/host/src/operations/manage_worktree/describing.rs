@@ -1,22 +1,18 @@
 //! How one worktree stands.
 
-use std::fmt::Write;
-
 use cairn_operation::{
     CallContext, Result,
-    clock::ago,
     notes::{counted, some_of},
-    worded::Worded,
 };
 use cairn_repo::disk_use;
-use serde_json::json;
 
+use super::reply::WorktreeStatus;
 use crate::{
     state::host_sessions,
     worktrees::{Worktree, history::unfinished_merge, preview::preview_merge},
 };
 
-pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<Worded> {
+pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<WorktreeStatus> {
     let Worktree { name, folder, branch, requested_by, released_by, created_at, .. } = worktree;
     // A release waits until its session is idle, and may be called off.
     let is_in_use = host_sessions(cx)?.in_worktree(name)?.iter().any(|it| it.parent_id.is_none());
@@ -42,22 +38,17 @@ pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<Worded> 
         Ok(preview) => format!("{} to merge", counted(preview.files.len(), "file")),
         Err(error) => error.to_string(),
     };
-    let mut text = format!(
-        "{name}: {state}\n  {}\n  branch {branch}, {:.1} MB, made {}\n",
-        folder.display(),
-        bytes as f64 / 1e6,
-        ago(*created_at)
-    );
-    running.iter().for_each(|id| text += &format!("  session {id} is at work in it\n"));
-    if let Some(caller) = requested_by {
-        let _ = writeln!(text, "  {caller} asks for it to be merged");
-    }
-    released_by
-        .iter()
-        .for_each(|id| text += &format!("  overseer {id} has left it for you to clean up\n"));
-    let json = json!({
-        "released_by": released_by, "name": name, "path": folder, "branch": branch, "bytes": bytes, "created_at": created_at, "state": state,
-        "unmerged_files": preview.ok().map(|it| it.files.len()), "conflicts": conflicts, "running_sessions": running, "requested_by": requested_by,
-    });
-    Ok(Worded { text, json })
+    Ok(WorktreeStatus {
+        released_by: released_by.cloned(),
+        name: name.clone(),
+        path: folder.clone(),
+        branch: branch.clone(),
+        bytes,
+        created_at: *created_at,
+        state,
+        unmerged_files: preview.ok().map(|it| it.files.len()),
+        conflicts,
+        running_sessions: running,
+        requested_by: requested_by.clone(),
+    })
 }

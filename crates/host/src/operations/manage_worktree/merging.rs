@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use cairn_operation::{
-    CallContext, Caller, Error, Operation, Result, arguments::given, worded::Worded,
-};
-use serde_json::json;
+use cairn_operation::{CallContext, Caller, Error, Operation, Result, TextReply, arguments::given};
 
-use super::{ManageWorktree, Op};
+use super::{
+    ManageWorktree, WorktreeOp,
+    reply::{WorktreeData, WorktreeReply},
+};
 use crate::{
     sessions::questions::get_approval,
     state::{active_session, hooks, lock_worktrees},
@@ -16,14 +16,18 @@ use crate::{
         conflicts::{abort_merge, continue_merge},
         find_worktree,
         history::{is_merged_home, unfinished_merge},
-        merge::{Approval, apply_merge},
+        merge::{Applied, Approval, apply_merge},
         preview::{preview_merge, preview_with_diff},
         reload_worktree, save_worktree,
     },
 };
 
 impl ManageWorktree {
-    pub(super) fn preview(&self, cx: &CallContext, mut worktree: Worktree) -> Result<Worded> {
+    pub(super) fn preview(
+        &self,
+        cx: &CallContext,
+        mut worktree: Worktree,
+    ) -> Result<WorktreeReply> {
         let target = self.target(cx, &worktree)?;
         // A diff knows nothing of `.cairnignore`, or of which files hold secrets.
         let preview = match self.include_diff && cx.is_user() {
@@ -34,7 +38,7 @@ impl ManageWorktree {
             worktree.previewed = Some(preview.preview_id.clone());
             save_worktree(cx, &worktree)?;
         }
-        let mut reply = Worded::of(preview)?;
+        let mut reply = TextReply::of(preview).map(WorktreeData::Preview);
         if self.include_diff && !cx.is_user() {
             reply.text +=
                 "Only the user is shown the diff here; the git tool has it without secrets.\n";
@@ -43,7 +47,7 @@ impl ManageWorktree {
     }
 
     /// Continues or aborts a merge that has conflicts.
-    pub(super) fn finish(&self, cx: &CallContext, worktree: &Worktree) -> Result<Worded> {
+    pub(super) fn finish(&self, cx: &CallContext, worktree: &Worktree) -> Result<WorktreeReply> {
         let turn = lock_worktrees(cx)?;
         let worktree = reload_worktree(cx, worktree)?;
         if unfinished_merge(cx, &worktree)?
@@ -53,17 +57,17 @@ impl ManageWorktree {
                 "that merge is the user's to finish, with `cairn worktrees continue {}`",
                 worktree.name
             )));
-        } else if self.op == Op::Continue {
+        } else if self.op == WorktreeOp::Continue {
             let summary = continue_merge(cx, worktree.clone())?;
             drop(turn);
-            return Ok(Worded::saying(
+            return Ok(TextReply::saying(
                 [vec![summary], (hooks(cx)?.complete_merged)(cx, &worktree)?].concat().join("\n"),
             ));
         }
-        Worded::of(abort_merge(cx, worktree, self.discard_edits)?)
+        Ok(TextReply::of(abort_merge(cx, worktree, self.discard_edits)?).map(WorktreeData::Aborted))
     }
 
-    pub(super) fn apply(&self, cx: &CallContext, worktree: Worktree) -> Result<Worded> {
+    pub(super) fn apply(&self, cx: &CallContext, worktree: Worktree) -> Result<WorktreeReply> {
         let (target, name) = (self.target(cx, &worktree)?, worktree.name.clone());
         let preview = preview_merge(cx, &worktree, target.as_deref())?;
         let named = given(&self.preview_id);
@@ -75,7 +79,7 @@ impl ManageWorktree {
                 } else {
                     Vec::new()
                 };
-                let mut reply = Worded::of(preview)?;
+                let mut reply = TextReply::of(preview).map(WorktreeData::Preview);
                 completed.iter().for_each(|line| reply.text += &format!("{line}\n"));
                 return Ok(reply);
             }
@@ -103,14 +107,18 @@ impl ManageWorktree {
                     "{preview}Nothing is merged yet. Only the user can do that: ask them to run `cairn worktrees apply {name} --preview {}`\n",
                     preview.preview_id
                 );
-                return Ok(Worded {
+                return Ok(TextReply::new(
                     text,
-                    json: json!({ "status": "waiting_for_input", "preview": preview }),
-                });
+                    WorktreeData::Requested {
+                        status: cairn_sessions::Status::WaitingForInput,
+                        preview,
+                    },
+                ));
             }
         };
         let approval = Approval { preview_id: approved, leaves_ignored: self.without_ignored };
-        merge_approved(cx, &worktree, target.as_deref(), approval)
+        let applied = merge_approved(cx, &worktree, target.as_deref(), approval)?;
+        Ok(TextReply::of(applied).map(WorktreeData::Merged))
     }
 
     fn target(&self, cx: &CallContext, worktree: &Worktree) -> Result<Option<PathBuf>> {
@@ -135,7 +143,7 @@ pub(crate) fn merge_approved(
     worktree: &Worktree,
     target: Option<&Path>,
     approval: Approval,
-) -> Result<Worded> {
+) -> Result<Applied> {
     let turn = lock_worktrees(cx)?;
     let mut applied = apply_merge(cx, reload_worktree(cx, worktree)?, target, approval)?;
     drop(turn);
@@ -147,7 +155,7 @@ pub(crate) fn merge_approved(
             )),
         }
     }
-    Worded::of(applied)
+    Ok(applied)
 }
 
 /// Whether the caller may merge into `target` unasked: it is the user, or that is its own worktree.

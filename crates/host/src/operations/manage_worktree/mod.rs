@@ -2,15 +2,15 @@
 
 mod describing;
 pub(crate) mod merging;
+pub mod reply;
 
 use cairn_operation::{
-    Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, Tool,
-    arguments::given, contexts::bind_roots, home::home_of, worded::Worded,
+    Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, TextReply, Tool,
+    arguments::given, contexts::bind_roots, home::home_of,
 };
 use cairn_repo::Roots;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::sessions::managing::move_session;
 use crate::{
@@ -21,36 +21,38 @@ use crate::{
     },
 };
 use describing::describe;
+use reply::{WorktreeData, WorktreeReply};
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct ManageWorktree {
-    op: Op,
+    pub op: WorktreeOp,
     /// Its name or branch; default the one that you are in
-    worktree: Option<String>,
+    pub worktree: Option<String>,
     /// For create: a new branch
-    branch: Option<String>,
+    pub branch: Option<String>,
     /// For create: a commit to start from, without uncommitted work
-    base_ref: Option<String>,
+    pub base_ref: Option<String>,
     /// What to merge into: checkout, or a worktree; default what it was made from
-    target: Option<String>,
+    pub target: Option<String>,
     /// For bind and unbind: an idle session to move, in place of yourself
-    session_id: Option<String>,
+    pub session_id: Option<String>,
     /// For apply: merge only if it is still as in this preview
-    preview_id: Option<String>,
+    pub preview_id: Option<String>,
     /// For preview
     #[serde(default)]
-    include_diff: bool,
+    pub include_diff: bool,
     /// For apply: leave new files that git ignores
     #[serde(default)]
-    without_ignored: bool,
+    pub without_ignored: bool,
     /// For abort: drop edits made since to the merged lines
     #[serde(default)]
-    discard_edits: bool,
+    pub discard_edits: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Op {
+pub enum WorktreeOp {
+    #[default]
     List,
     Show,
     Create,
@@ -80,47 +82,47 @@ impl Tool for ManageWorktree {
 impl Operation for ManageWorktree {
     const NAME: &'static str = "manage_worktree";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Worded;
+    type Reply = WorktreeReply;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<WorktreeReply> {
         let worktree = || find_worktree(cx, given(&self.worktree).or(given(&self.branch)));
+        let status = |worktree: Worktree| -> Result<WorktreeReply> {
+            Ok(TextReply::of(describe(cx, &worktree)?).map(|it| WorktreeData::Status(it.into())))
+        };
         match self.op {
-            Op::List => {
+            WorktreeOp::List => {
                 let all = project_worktrees(cx)?
                     .iter()
                     .map(|it| describe(cx, it))
                     .collect::<Result<Vec<_>>>()?;
-                let text = all.iter().map(|it| it.text.as_str()).collect::<String>();
+                let text = all.iter().map(|it| it.to_string()).collect::<String>();
                 let text = if text.is_empty() {
                     "Cairn has made no worktree of this project.\n".to_owned()
                 } else {
                     text
                 };
-                Ok(Worded { text, json: json!({ "worktrees": all }) })
+                Ok(TextReply::new(text, WorktreeData::List { worktrees: all }))
             }
-            Op::Show | Op::Status => describe(cx, &worktree()?),
-            Op::Create => {
+            WorktreeOp::Show | WorktreeOp::Status => status(worktree()?),
+            WorktreeOp::Create => {
                 let [branch, base_ref] =
                     [&self.branch, &self.base_ref].map(|it| given(it).map(str::to_owned));
                 let topic = given(&self.worktree).unwrap_or_default();
-                describe(
+                status(create_worktree(
                     cx,
-                    &create_worktree(
-                        cx,
-                        cx.roots()?.first_folder(),
-                        topic,
-                        NewWorktree { branch, base_ref, ..NewWorktree::default() },
-                    )?,
-                )
+                    cx.roots()?.first_folder(),
+                    topic,
+                    NewWorktree { branch, base_ref, ..NewWorktree::default() },
+                )?)
             }
-            Op::Bind => self.bind(cx, Some(&worktree()?)).map(Worded::saying),
-            Op::Unbind => self.bind(cx, None).map(Worded::saying),
-            Op::Preview => {
+            WorktreeOp::Bind => self.bind(cx, Some(&worktree()?)).map(TextReply::saying),
+            WorktreeOp::Unbind => self.bind(cx, None).map(TextReply::saying),
+            WorktreeOp::Preview => {
                 let _turn = lock_worktrees(cx)?;
                 self.preview(cx, worktree()?)
             }
-            Op::Apply => self.apply(cx, worktree()?),
-            Op::Continue | Op::Abort => self.finish(cx, &worktree()?),
+            WorktreeOp::Apply => self.apply(cx, worktree()?),
+            WorktreeOp::Continue | WorktreeOp::Abort => self.finish(cx, &worktree()?),
         }
     }
 }

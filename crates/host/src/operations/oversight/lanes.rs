@@ -1,11 +1,11 @@
 //! Making and retiring lanes.
 
-use cairn_operation::{Error, Result, arguments::given, config::config_of, worded::Worded};
+use cairn_operation::{Error, Result, TextReply, arguments::given, config::config_of};
 use cairn_sessions::{Authorization, Capability, Need, Role, Session};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{OverseerCall, denied, required, sending::check_key};
+use super::{OverseerCall, denied, reply::OverseerReply, required, sending::check_key};
 use crate::{
     operations::sessions::starting::{copy_selection, model_for_session, session_like, title},
     sessions::{access::check_role, messages::checked_text},
@@ -41,7 +41,7 @@ impl OverseerCall<'_> {
         wanted: &NewLane,
         beside: Option<&Authorization>,
         is_fork: bool,
-    ) -> Result<Worded> {
+    ) -> Result<OverseerReply> {
         let (name, key) = (title(required(&wanted.name, "name")?), given(&wanted.idempotency_key));
         let message = given(&wanted.message).filter(|it| !it.trim().is_empty());
         check_key(key)?;
@@ -53,7 +53,7 @@ impl OverseerCall<'_> {
         };
         self.note(Some(&id), None)?;
         let Ok(authorization) = self.sessions.authorize(&self.own, &id, Need::Lane) else {
-            return Ok(Worded::saying(format!(
+            return Ok(TextReply::saying(format!(
                 "That lane was made before, as session {id}, and is no longer yours."
             )));
         };
@@ -81,10 +81,10 @@ impl OverseerCall<'_> {
         Ok(self.sessions.check_room_for_lane(&lane)?)
     }
 
-    pub(super) fn retire(&self, target: &Session) -> Result<Worded> {
+    pub(super) fn retire(&self, target: &Session) -> Result<OverseerReply> {
         self.sessions.retire(&self.own.id, target)?;
         let kept = target.worktree.as_ref().map(|it| format!(", and so does worktree {it}"));
-        Ok(Worded::saying(format!(
+        Ok(TextReply::saying(format!(
             "Session {} is retired. Its conversation stays{}; nothing was merged.",
             target.id,
             kept.unwrap_or_default()

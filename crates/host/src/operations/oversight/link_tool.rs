@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
-    config::config_of, worded::Worded,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
+    arguments::given, config::config_of,
 };
 use cairn_sessions::{
     Capability::{Control, Observe},
@@ -12,9 +12,13 @@ use cairn_sessions::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::{OverseerCall, denied, json_of, lanes::NewLane, required};
+use super::{
+    OverseerCall, denied,
+    lanes::NewLane,
+    reply::{OverseerData, OverseerReply},
+    required,
+};
 use crate::{
     sessions::{access::patience, messages::checked_text, words::describe_log},
     state::active_session,
@@ -78,16 +82,16 @@ impl Tool for AgentSessionLink {
 impl Operation for AgentSessionLink {
     const NAME: &'static str = "agent_session_link";
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Worded;
+    type Reply = OverseerReply;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<OverseerReply> {
         let detail = given(&self.lane.message).or(given(&self.response)).unwrap_or_default();
         OverseerCall::run(cx, self.op, given(&self.session_id), detail, |it| self.carry_out(it))
     }
 }
 
 impl AgentSessionLink {
-    fn carry_out(&self, it: &OverseerCall) -> Result<Worded> {
+    fn carry_out(&self, it: &OverseerCall) -> Result<OverseerReply> {
         let named = given(&self.session_id).or(given(&self.lane.name)).map(str::to_owned);
         let authorization = |need| it.authorize(required(&named, "session_id")?, need);
         let (message, key) = (&self.lane.message, given(&self.lane.idempotency_key));
@@ -138,7 +142,7 @@ impl AgentSessionLink {
 
 impl OverseerCall<'_> {
     /// Links from both ends.
-    fn list(&self) -> Result<Worded> {
+    fn list(&self) -> Result<OverseerReply> {
         let id = &self.own.id;
         let above: Vec<String> =
             self.sessions.links_to(id)?.into_iter().map(|it| it.overseer).collect();
@@ -151,7 +155,7 @@ impl OverseerCall<'_> {
         let text: String = lines.chain(summaries.iter().map(|it| it.headline() + "\n")).collect();
         let text =
             if text.is_empty() { "You have no lanes or links yet.\n".to_owned() } else { text };
-        Ok(Worded { text, json: json!({ "sessions": summaries, "overseen_by": above }) })
+        Ok(TextReply::new(text, OverseerData::Links { sessions: summaries, overseen_by: above }))
     }
 
     fn targets(&self) -> Result<Vec<String>> {
@@ -159,7 +163,7 @@ impl OverseerCall<'_> {
     }
 
     /// Until one has news or halts, or none is running. With none named, for all that are linked.
-    fn wait(&self, named: &[String], timeout: Duration) -> Result<Worded> {
+    fn wait(&self, named: &[String], timeout: Duration) -> Result<OverseerReply> {
         let targets = match named {
             [] => self.allow_as_overseer().and_then(|()| self.targets())?,
             _ => named.to_vec(),
@@ -194,7 +198,7 @@ impl OverseerCall<'_> {
     }
 
     /// Unless `in_full`, one with no news gets only a line.
-    fn tell_of(&self, ids: &[String], in_full: bool) -> Result<Worded> {
+    fn tell_of(&self, ids: &[String], in_full: bool) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, ids, true)?;
         let told = |it: &StatusSummary| match !in_full
             && it.new_updates == 0
@@ -207,22 +211,20 @@ impl OverseerCall<'_> {
             true => "You have no lanes or links.\n".to_owned(),
             false => summaries.iter().map(told).collect::<Vec<_>>().join("\n"),
         };
-        Ok(Worded { text, json: json_of(&summaries)? })
+        Ok(TextReply::new(text, OverseerData::sessions(summaries, None)))
     }
 
-    pub(super) fn read(&self, id: &str, after: Option<i64>) -> Result<Worded> {
+    pub(super) fn read(&self, id: &str, after: Option<i64>) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], true)?;
         let events = self.sessions.events(id, after.unwrap_or(0), u32::MAX)?;
         let last = events.last().map(|it| it.event_id).or(after).unwrap_or(0);
         let head: String = summaries.iter().map(|it| it.headline() + "\n").collect();
         let text = format!("{head}{}last_event_id: {last}\n", quoted(&describe_log(&events)));
-        let mut json = json_of(&summaries)?;
-        json["events"] = serde_json::to_value(events)?;
-        Ok(Worded { text, json })
+        Ok(TextReply::new(text, OverseerData::sessions(summaries, Some(events))))
     }
 
     /// It cannot shorten a snooze, which may be the user's.
-    fn snooze(&self, named: Option<&str>, seconds: u32) -> Result<Worded> {
+    fn snooze(&self, named: Option<&str>, seconds: u32) -> Result<OverseerReply> {
         let own = &self.own.id;
         match named.map(|name| self.authorize(name, Need::Link)).transpose()? {
             Some(authorization) => self
@@ -233,12 +235,16 @@ impl OverseerCall<'_> {
                 self.sessions.change_overseer(own, |it| it.snooze.extend(seconds))
             }
         }?;
-        Ok(Worded::saying(format!(
+        Ok(TextReply::saying(format!(
             "For {seconds} s, only a request for attention wakes you from there."
         )))
     }
 
-    fn request_attention(&self, named: Option<&str>, message: &Option<String>) -> Result<Worded> {
+    fn request_attention(
+        &self,
+        named: Option<&str>,
+        message: &Option<String>,
+    ) -> Result<OverseerReply> {
         let words = match given(message) {
             Some(text) if text.len() > MAX_ATTENTION_BYTES => {
                 return Err(Error::bad_call(format!(
@@ -250,13 +256,13 @@ impl OverseerCall<'_> {
         };
         let told = self.sessions.request_attention(&self.own.id, named, &words)?.join(", ");
         self.allow(format!("link from {told}"))?;
-        Ok(Worded::saying(format!(
+        Ok(TextReply::saying(format!(
             "Session {told} will hear of it. Go on, or end your turn: any answer comes as a message."
         )))
     }
 
     /// From either end.
-    pub(super) fn unlink_own(&self, named: &str) -> Result<Worded> {
+    pub(super) fn unlink_own(&self, named: &str) -> Result<OverseerReply> {
         let own = &self.own.id;
         let other = self.sessions.authorize(&self.own, named, Need::Link).map(|it| it.target.id);
         let is_meant = |link: &Link| match &other {
@@ -269,7 +275,7 @@ impl OverseerCall<'_> {
                 self.entry.borrow_mut().target =
                     Some(if target == own { overseer } else { target }.clone());
                 self.allow("link".to_owned())?;
-                Ok(Worded::saying(format!(
+                Ok(TextReply::saying(format!(
                     "Session {overseer} no longer oversees session {target}."
                 )))
             }

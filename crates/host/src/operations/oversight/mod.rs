@@ -9,26 +9,24 @@ pub mod granting;
 mod lanes;
 pub mod link_tool;
 pub mod linking;
+mod reply;
 mod sending;
 pub mod waking;
 
 use std::{cell::RefCell, sync::Arc};
 
 use cairn_operation::{
-    CallContext, Error, Operation, Result,
+    CallContext, Error, Operation, Result, TextReply,
     config::{config_of, providers::without_keys},
-    worded::Worded,
 };
-use cairn_sessions::{
-    Authorization, Capability, Entry, Need, Request, Session, Sessions, StatusSummary, Verdict,
-};
+use cairn_sessions::{Authorization, Capability, Entry, Need, Request, Session, Sessions, Verdict};
 use serde::Serialize;
-use serde_json::json;
 
 use crate::{
     sessions::{access::calling_session, questions::get_approval},
     state::{active_session, host_sessions},
 };
+use reply::{OverseerData, OverseerReply};
 
 struct OverseerCall<'a> {
     cx: &'a CallContext<'a>,
@@ -45,8 +43,8 @@ impl<'a> OverseerCall<'a> {
         op: impl Serialize,
         target: Option<&str>,
         detail: &str,
-        work: impl FnOnce(&Self) -> Result<Worded>,
-    ) -> Result<Worded> {
+        work: impl FnOnce(&Self) -> Result<OverseerReply>,
+    ) -> Result<OverseerReply> {
         let own = calling_session(&cx)?.ok_or(Error::bad_call("only a session can do this"))?;
         let (sessions, config) = (host_sessions(&cx)?, config_of(&cx, &own)?);
         let has_full_access = config.file.oversight.full_access;
@@ -121,19 +119,12 @@ impl<'a> OverseerCall<'a> {
     }
 
     /// `lead` comes before how the session stands.
-    fn say_of(&self, lead: &str, id: &str) -> Result<Worded> {
+    fn say_of(&self, lead: &str, id: &str) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], false)?;
         let text =
             summaries.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");
-        Ok(Worded { text, json: json_of(&summaries)? })
+        Ok(TextReply::new(text, OverseerData::sessions(summaries, None)))
     }
-}
-
-/// The first's fields, and all of them.
-fn json_of(summaries: &[StatusSummary]) -> Result<serde_json::Value> {
-    let mut json = summaries.first().map_or(Ok(json!({})), serde_json::to_value)?;
-    json["sessions"] = serde_json::to_value(summaries)?;
-    Ok(json)
 }
 
 fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str> {

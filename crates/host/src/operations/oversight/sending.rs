@@ -1,13 +1,13 @@
 //! Setting another session going: with a message, an answer or a compaction.
 
-use cairn_operation::{Environment, Error, Result, config::config_of, ids::hex, worded::Worded};
+use cairn_operation::{Environment, Error, Result, config::config_of, ids::hex};
 use cairn_sessions::{
     Authorization, Cause, Event, Input, OVERSEER_VOICE, OverseerRequest, Responder, Response,
     Session,
 };
 use sha2::{Digest, Sha256};
 
-use super::OverseerCall;
+use super::{OverseerCall, reply::OverseerReply};
 use crate::{
     operations::sessions::starting::in_context_of,
     sessions::{messages::checked_text, turn::start_for},
@@ -62,7 +62,7 @@ impl OverseerCall<'_> {
         authorization: &Authorization,
         id: Option<&str>,
         response: Response,
-    ) -> Result<Worded> {
+    ) -> Result<OverseerReply> {
         let target = &authorization.target.id;
         let summaries =
             self.sessions.summaries(&self.own.id, std::slice::from_ref(target), false)?;
@@ -93,7 +93,7 @@ impl OverseerCall<'_> {
         self.say_of("Answered.", target)
     }
 
-    pub(super) fn compact(&self, authorization: &Authorization) -> Result<Worded> {
+    pub(super) fn compact(&self, authorization: &Authorization) -> Result<OverseerReply> {
         self.deliver(authorization, &authorization.target, Input::Compact, None)?;
         self.say_of("It is being compacted.", &authorization.target.id)
     }

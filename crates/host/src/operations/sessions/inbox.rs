@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use cairn_operation::{Authority, CallContext, Operation, Result, slots::locked};
+use cairn_operation::{Authority, CallContext, Operation, Result};
+use cairn_repo::locked;
 use cairn_sessions::{Report, State, Status};
 use serde::Serialize;
 

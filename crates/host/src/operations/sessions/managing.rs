@@ -4,12 +4,10 @@ use std::collections::BTreeSet;
 
 use cairn_models::Effort;
 use cairn_operation::{
-    Authority, CallContext, Error, Operation, Result,
-    clock::{KEPT_SECONDS, now},
-    config::config_of,
+    Authority, CallContext, Error, Operation, Result, clock::KEPT_SECONDS, config::config_of,
 };
 use cairn_repo::Roots;
-use cairn_sessions::{Move, Report, Reshelving, RunState, Session};
+use cairn_sessions::{Move, Report, Reshelving, RunState, Session, now};
 use serde::{Deserialize, Serialize};
 
 use super::starting::{copy_selection, title};

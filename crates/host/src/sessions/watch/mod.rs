@@ -12,10 +12,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cairn_operation::{
-    Result, folders::workspace_of, notes::some_of, roles::may_write, slots::locked,
-};
-use cairn_repo::Checkout;
+use cairn_operation::{Result, folders::workspace_of, notes::some_of, roles::may_write};
+use cairn_repo::{Checkout, locked};
 use cairn_sessions::{Run, Session};
 use cairn_store::{Store, Transaction, Write, WriteKind};
 

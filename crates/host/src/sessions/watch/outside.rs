@@ -3,8 +3,8 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use cairn_agents::{Action, ActionKind};
-use cairn_operation::{CallContext, slots::locked};
-use cairn_repo::real_path;
+use cairn_operation::CallContext;
+use cairn_repo::{locked, real_path};
 
 use super::{
     cause::WriteCause,

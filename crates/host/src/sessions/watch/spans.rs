@@ -10,8 +10,8 @@ use std::{
     time::Instant,
 };
 
-use cairn_operation::{Result, slots::locked};
-use cairn_repo::{Checkout, FileChange, RepoPath, Snapshot};
+use cairn_operation::Result;
+use cairn_repo::{Checkout, FileChange, RepoPath, Snapshot, locked};
 use cairn_sessions::Session;
 use cairn_store::{Store, Write, WriteKind};
 

@@ -8,17 +8,16 @@ use std::path::Path;
 use cairn_context::{Slice, View, count_tokens, is_note};
 use cairn_knowledge::Reviewer;
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
     arguments::{given, suggestion},
     config::{documents::command_name, load_config},
     contexts::with_slices,
     knowledge::reviewers::load_reviewers,
-    worded::Worded,
 };
 use cairn_repo::{Access, Diff, LineRange, Patch, Reason, RepoPath, Roots};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Panel, Part, Seat, Target};
 
@@ -58,9 +57,9 @@ impl Tool for ReviewParts {
 impl Operation for ReviewParts {
     const NAME: &'static str = "review_parts";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Worded;
+    type Reply = TextReply<Panel>;
 
-    fn run(mut self, cx: &CallContext) -> Result<Worded> {
+    fn run(mut self, cx: &CallContext) -> Result<TextReply<Panel>> {
         let config = load_config(cx, cx.roots()?)?;
         let mut panel = Panel { model: config.reviewer_name(), ..Panel::default() };
         let room = panel
@@ -100,7 +99,7 @@ impl Operation for ReviewParts {
         }
         panel.files.dedup();
         panel.unreviewed.dedup();
-        Ok(Worded { text: String::new(), json: json!(panel) })
+        Ok(TextReply::new("", panel))
     }
 }
 

@@ -8,12 +8,11 @@ use cairn_knowledge::{
     Status, Todos, markdown::one_line,
 };
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Operation, Result, Tool,
+    Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
     clock::today,
     knowledge::{
         base_of_run, editing::change_notes, files_of, in_ci::ledger_for_review, read_lessons,
     },
-    worded::Worded,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,7 +21,7 @@ use serde_json::Value;
 use super::{
     Panel, Report, Target,
     sifting::close_completed,
-    summary::{Novelty, Row, Summary},
+    summary::{Novelty, RecordedReview, ReviewSummary, Row},
 };
 
 /// Of the ledger, how many the search for patterns is shown.
@@ -72,9 +71,9 @@ impl Tool for RecordFindings {
 impl Operation for RecordFindings {
     const NAME: &'static str = "record_findings";
     const AUTHORITY: Authority = Authority::Edit;
-    type Reply = Worded;
+    type Reply = TextReply<RecordedReview>;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<TextReply<RecordedReview>> {
         let (base, run) = (
             &base_of_run(cx)?,
             calling_session(cx)?.and_then(|it| it.workflow).unwrap_or_default().id,
@@ -126,7 +125,7 @@ impl Operation for RecordFindings {
         let mut earlier: Vec<String> =
             earlier.map(|it| one_line(&format!("{}: {}", it.place.path, it.title))).collect();
         earlier.drain(..earlier.len().saturating_sub(MAX_EARLIER));
-        let summary = Summary {
+        let summary = ReviewSummary {
             target: &self.target,
             panel: &self.panel,
             rows,
@@ -135,9 +134,7 @@ impl Operation for RecordFindings {
             warnings: ledger.warnings.clone(),
             fail_on: self.fail_on,
         };
-        let mut json = summary.as_json();
-        json["earlier"] = earlier.into();
-        Ok(Worded { text: summary.as_text(), json })
+        Ok(TextReply::new(summary.as_text(), summary.into_result(earlier)))
     }
 }
 

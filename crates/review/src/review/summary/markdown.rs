@@ -5,13 +5,13 @@ use std::{collections::BTreeSet, fmt::Write};
 use cairn_knowledge::{Dropped, Flaw, markdown::one_line};
 use cairn_operation::notes::{counted, some_of};
 
-use super::{Novelty, Row, Summary};
+use super::{Novelty, ReviewSummary, Row};
 use crate::review::Panel;
 
 /// The JSON has the rest.
 const MAX_LISTED: usize = 50;
 
-impl Summary<'_> {
+impl ReviewSummary<'_> {
     /// `plain` makes a model's words or a path safe to show.
     pub(super) fn markdown(&self, plain: &dyn Fn(&str) -> String, has_details: bool) -> String {
         let (Panel { files, parts, left_out, unreviewed, .. }, label) =

@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use cairn_knowledge::{Dropped, Entry, Finding, Priority, markdown::one_line};
 use cairn_operation::notes::counted;
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::{Panel, Target};
 
@@ -16,7 +15,7 @@ const FINDINGS: u8 = 1;
 const INCOMPLETE: u8 = 4;
 const EMPTY: u8 = 5;
 
-pub(super) struct Summary<'a> {
+pub(super) struct ReviewSummary<'a> {
     pub(super) target: &'a Target,
     pub(super) panel: &'a Panel,
     pub(super) rows: Vec<Row>,
@@ -25,6 +24,32 @@ pub(super) struct Summary<'a> {
     pub(super) failed: Vec<String>,
     pub(super) warnings: Vec<String>,
     pub(super) fail_on: Option<Priority>,
+}
+
+/// The result of the step that records a review.
+#[derive(Serialize)]
+pub struct RecordedReview {
+    output: ReviewOutput,
+    sarif: String,
+    comment: String,
+    /// Findings of earlier reviews, for the search for patterns.
+    earlier: Vec<String>,
+}
+
+/// What `cairn review --json` prints.
+#[derive(Serialize)]
+struct ReviewOutput {
+    target: String,
+    outcome: &'static str,
+    findings: Vec<Row>,
+    dropped: Vec<Dropped>,
+    reviewers: Vec<String>,
+    failed: Vec<String>,
+    files: Vec<String>,
+    unreviewed: Vec<String>,
+    left_out: Vec<String>,
+    failure: Option<String>,
+    exit_status: Option<u8>,
 }
 
 #[derive(Serialize)]
@@ -70,7 +95,7 @@ impl Row {
     }
 }
 
-impl Summary<'_> {
+impl ReviewSummary<'_> {
     pub(super) fn as_text(&self) -> String {
         let mut text = self.markdown(&|it| one_line(it).replace('|', "\\|"), self.target.is_ci);
         if !self.target.is_ci && self.rows.iter().any(|it| it.status == Novelty::New) {
@@ -79,15 +104,26 @@ impl Summary<'_> {
         text
     }
 
-    pub(super) fn as_json(&self) -> Value {
+    pub(super) fn into_result(self, earlier: Vec<String>) -> RecordedReview {
         let (exit_status, failure) = self.shortfall().unzip();
-        let output = json!({
-            "target": self.target.label, "outcome": self.outcome(), "findings": self.rows, "dropped": self.dropped,
-            "reviewers": self.reviewers(), "failed": self.failed, "files": self.panel.files,
-            "unreviewed": self.panel.unreviewed, "left_out": self.panel.left_out,
-            "failure": failure, "exit_status": exit_status,
-        });
-        json!({ "output": output, "sarif": format!("{:#}", self.sarif()), "comment": self.markdown(&markdown::inert, true) })
+        RecordedReview {
+            sarif: format!("{:#}", self.sarif()),
+            comment: self.markdown(&markdown::inert, true),
+            earlier,
+            output: ReviewOutput {
+                target: self.target.label.clone(),
+                outcome: self.outcome(),
+                reviewers: self.reviewers().into_iter().map(str::to_owned).collect(),
+                findings: self.rows,
+                dropped: self.dropped,
+                failed: self.failed,
+                files: self.panel.files.clone(),
+                unreviewed: self.panel.unreviewed.clone(),
+                left_out: self.panel.left_out.clone(),
+                failure,
+                exit_status,
+            },
+        }
     }
 
     fn standing(&self) -> impl Iterator<Item = &Row> {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Novelty, Row, Summary};
+use super::{Novelty, ReviewSummary, Row};
 
-impl Summary<'_> {
+impl ReviewSummary<'_> {
     pub(super) fn sarif(&self) -> Value {
         let rule_of = |row: &Row| row.reviewers.first().cloned().unwrap_or("review".to_owned());
         let result = |row: &Row| {

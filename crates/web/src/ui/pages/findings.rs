@@ -29,7 +29,7 @@ pub(super) fn triage(visit: &Visit) -> Result<Value> {
             ..ManageTodos::default()
         })
     };
-    let shown = current.map(show).transpose()?.map(|it| it.json);
+    let shown = current.map(show).transpose()?.map(|it| json!(it));
     Ok(json!({
         "file": shown.as_ref().and_then(|it| code_at(visit, &it["place"])), "shown": shown,
         "next": paths.get(at.map_or(0, |it| it + 1)),
@@ -54,11 +54,13 @@ pub(super) fn lessons(visit: &Visit) -> Result<Value> {
         limit,
         ..ManageLessons::default()
     })?;
-    Ok(json!({ "query": query, "listed": listed.json }))
+    Ok(json!({ "query": query, "listed": listed }))
 }
 
 fn with_status(visit: &Visit, status: Option<&str>) -> Result<Value> {
-    Ok(visit.run(ManageTodos { status: status.map(str::to_owned), ..ManageTodos::default() })?.json)
+    Ok(json!(
+        visit.run(ManageTodos { status: status.map(str::to_owned), ..ManageTodos::default() })?
+    ))
 }
 
 fn code_at(visit: &Visit, place: &Value) -> Option<Value> {

@@ -14,9 +14,10 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use cairn_operation::{Error, Result};
+use cairn_sessions::now;
 use serde_json::{Value, json};
 
-use super::{Visit, passes::now};
+use super::Visit;
 
 /// The most rows that a list is asked for, however often the user wants more.
 const MAX_ROWS: u32 = 100_000;

@@ -99,7 +99,9 @@ fn entry(logged: &Logged, result: Option<&str>) -> Option<Value> {
         Event::Reply { model, reply, is_answer } => {
             json!({ "kind": "reply", "model": model, "text": reply.text, "is_answer": is_answer })
         }
-        Event::Message { from, text } if [OWN_VOICE, WORKFLOW_VOICE].contains(&from.as_str()) => {
+        Event::Message { from, text, .. }
+            if [OWN_VOICE, WORKFLOW_VOICE].contains(&from.as_str()) =>
+        {
             json!({ "kind": "message", "from": from, "line": truncate(text.trim(), MAX_LINE_BYTES) })
         }
         Event::Call { call, .. } => {

@@ -6,17 +6,21 @@ mod worktrees;
 
 use cairn_models::Effort;
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
-    config::config_of, worded::Worded,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
+    arguments::given, config::config_of,
 };
 use cairn_sessions::{
     Authorization, Capability, Hit, Need, Reshelving, Session, SessionFilter, quoted,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::{OverseerCall, lanes::NewLane, required};
+use super::{
+    OverseerCall,
+    lanes::NewLane,
+    reply::{OverseerData, OverseerReply},
+    required,
+};
 use crate::operations::sessions::managing::SetSession;
 use scopes::Asked;
 
@@ -115,9 +119,9 @@ impl Tool for SessionAdmin {
 impl Operation for SessionAdmin {
     const NAME: &'static str = "session_admin";
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Worded;
+    type Reply = OverseerReply;
 
-    fn run(self, cx: &CallContext) -> Result<Worded> {
+    fn run(self, cx: &CallContext) -> Result<OverseerReply> {
         let NewLane { name, model_id, worktree, .. } = &self.lane;
         let about = [name, model_id, worktree, &self.query, &self.asked.scope_id].map(given);
         let effort = self.effort.map(|it| format!("{it:?}").to_lowercase());
@@ -136,7 +140,7 @@ impl Operation for SessionAdmin {
 }
 
 impl SessionAdmin {
-    fn carry_out(&self, it: &OverseerCall) -> Result<Worded> {
+    fn carry_out(&self, it: &OverseerCall) -> Result<OverseerReply> {
         let named = given(&self.session_id);
         match (self.op, named) {
             (Op::RequestScope, _) => return it.request_scope(&self.asked, named, self.preview),
@@ -204,7 +208,7 @@ impl SessionAdmin {
         it: &OverseerCall,
         authorization: &Authorization,
         overseer: &Session,
-    ) -> Result<Worded> {
+    ) -> Result<OverseerReply> {
         let (target, lane) = (&authorization.target, &self.lane);
         let mut set = SetSession { id: target.id.clone(), ..SetSession::default() };
         let Reshelving { is_pinned, group, is_archived } = &mut set.shelving;
@@ -244,7 +248,7 @@ impl SessionAdmin {
         it.say_of("Done.", &target.id)
     }
 
-    fn reorder_pins(&self, it: &OverseerCall) -> Result<Worded> {
+    fn reorder_pins(&self, it: &OverseerCall) -> Result<OverseerReply> {
         if self.session_ids.is_empty() {
             return Err(Error::bad_call("give `session_ids`"));
         }
@@ -252,13 +256,13 @@ impl SessionAdmin {
             |named: &String| Ok(it.authorize(named, Need::Scope(Capability::Organize))?.target.id);
         let ids = self.session_ids.iter().map(id).collect::<Result<Vec<_>>>()?;
         if self.preview {
-            return Ok(Worded::saying("Your scopes allow that. Nothing was done.".to_owned()));
+            return Ok(TextReply::saying("Your scopes allow that. Nothing was done.".to_owned()));
         }
         it.sessions.reorder_pins(&ids)?;
-        Ok(Worded::saying("Done.".to_owned()))
+        Ok(TextReply::saying("Done.".to_owned()))
     }
 
-    fn inventory(&self, it: &OverseerCall) -> Result<Worded> {
+    fn inventory(&self, it: &OverseerCall) -> Result<OverseerReply> {
         let (is_member, all) = (it.sessions.observable_by(&it.own.id)?, SessionFilter::default());
         it.allow("scopes".to_owned())?;
         let count = self.limit.unwrap_or(USUAL_COUNT);
@@ -287,6 +291,6 @@ impl SessionAdmin {
             (_, true) => "Your scopes cover no such session.\n",
             _ => "",
         };
-        Ok(Worded { text, json: json!({ "sessions": summaries, "has_more": has_more }) })
+        Ok(TextReply::new(text, OverseerData::Inventory { sessions: summaries, has_more }))
     }
 }

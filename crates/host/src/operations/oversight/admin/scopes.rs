@@ -3,22 +3,24 @@
 use std::{collections::BTreeSet, path::Path};
 
 use cairn_operation::{
-    Error, Operation, Result,
+    Error, Operation, Result, TextReply,
     arguments::given,
     config::config_of,
     folders::{top_of, workspace_of},
-    worded::Worded,
 };
 use cairn_sessions::{
     Answer, Capability, Coverage, Delegation, Grant, Need, Request, Session, Source, Terms,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::SessionAdmin;
 use crate::{
-    operations::oversight::{OverseerCall, denied, granting::only_with_full_access},
+    operations::oversight::{
+        OverseerCall, denied,
+        granting::only_with_full_access,
+        reply::{OverseerData, OverseerReply},
+    },
     sessions::{
         access::normalize_terms,
         questions::{ask_and_wait, refusal},
@@ -61,7 +63,7 @@ impl OverseerCall<'_> {
         asked: &Asked,
         named: Option<&str>,
         is_preview: bool,
-    ) -> Result<Worded> {
+    ) -> Result<OverseerReply> {
         let own = &self.own.id;
         let mut terms = self.terms(asked, given(&asked.of).or(named))?;
         let mut grant = self.sessions.grant_from(own, &terms)?;
@@ -76,7 +78,7 @@ impl OverseerCall<'_> {
         let caveat = caveat.map(|it| format!("Left out: {it}.\n")).unwrap_or_default();
         if is_preview {
             self.allow_as_overseer()?;
-            return Ok(Worded::saying(format!(
+            return Ok(TextReply::saying(format!(
                 "{caveat}That would ask for {grant}. Nothing was done."
             )));
         }
@@ -89,43 +91,40 @@ impl OverseerCall<'_> {
             None => (self.ask_for(grant, &asked.reason)?, "the user's approval"),
         };
         self.allow(basis.to_owned())?;
-        Ok(Worded {
-            text: format!("{caveat}You hold {scope}\n"),
-            json: serde_json::to_value(scope)?,
-        })
+        Ok(TextReply::new(format!("{caveat}You hold {scope}\n"), OverseerData::Scope(scope)))
     }
 
-    pub(super) fn scope_status(&self) -> Result<Worded> {
+    pub(super) fn scope_status(&self) -> Result<OverseerReply> {
         self.allow_as_overseer()?;
         let scopes = self.sessions.scopes(Some(&self.own.id))?;
         let text = match scopes.is_empty() {
             true => "You hold no scope. Lanes and links need none.\n".to_owned(),
             false => scopes.iter().map(|it| format!("{it}\n")).collect(),
         };
-        Ok(Worded { text, json: json!({ "scopes": scopes, "full_access": self.has_full_access }) })
+        Ok(TextReply::new(text, OverseerData::Scopes { scopes, full_access: self.has_full_access }))
     }
 
     /// One that it holds, or has passed on.
-    pub(super) fn release_scope(&self, id: &str, is_preview: bool) -> Result<Worded> {
+    pub(super) fn release_scope(&self, id: &str, is_preview: bool) -> Result<OverseerReply> {
         let scopes = self.sessions.scopes(Some(&self.own.id))?;
         if !scopes.iter().any(|it| it.scope_id == id && it.source != Source::StandingConsent) {
             return Err(denied(format!("`{id}` is no scope that you hold or have passed on")));
         }
         self.allow(format!("scope {id}"))?;
         if is_preview {
-            return Ok(Worded::saying("You may release it. Nothing was done.".to_owned()));
+            return Ok(TextReply::saying("You may release it. Nothing was done.".to_owned()));
         }
         self.sessions.release_scope(id, &self.own.id)?;
-        Ok(Worded::saying(format!("Scope {id} is released, with all under it.")))
+        Ok(TextReply::saying(format!("Scope {id} is released, with all under it.")))
     }
 
-    pub(super) fn attenuate(&self, lane: &Session, asked: &Asked) -> Result<Worded> {
+    pub(super) fn attenuate(&self, lane: &Session, asked: &Asked) -> Result<OverseerReply> {
         let (terms, waking) =
             (self.terms(asked, given(&asked.of))?, config_of(self.cx, lane)?.file.oversight.waking);
         let scope = self.sessions.attenuate(lane, &terms, given(&asked.scope_id), waking)?;
         self.note(None, Some(scope.to_string()))?;
         let text = format!("It is now an overseer, with {scope}\n");
-        Ok(Worded { text, json: serde_json::to_value(scope)? })
+        Ok(TextReply::new(text, OverseerData::Scope(scope)))
     }
 
     pub(super) fn check_attenuation(&self, lane: &Session, asked: &Asked) -> Result<()> {

@@ -1,16 +1,20 @@
 //! What the capability restructure allows.
 
-use cairn_operation::{Error, Result, worded::Worded};
+use cairn_operation::{Error, Result, TextReply};
 use cairn_sessions::{Link, Request, Session, THE_USER};
 
 use crate::operations::{
-    oversight::{OverseerCall, denied, linking::link_summary},
+    oversight::{
+        OverseerCall, denied,
+        linking::link_summary,
+        reply::{OverseerData, OverseerReply},
+    },
     sessions::managing::delete_session,
 };
 
 impl OverseerCall<'_> {
     /// A link gives control and a view. Unless its scopes give it both already, the user confirms it.
-    pub(super) fn link(&self, overseer: &Session, target: &Session) -> Result<Worded> {
+    pub(super) fn link(&self, overseer: &Session, target: &Session) -> Result<OverseerReply> {
         self.sessions.check_link(overseer, target)?;
         let scope = self.sessions.scope_like_link(&self.own, target)?;
         let is_there =
@@ -31,23 +35,23 @@ impl OverseerCall<'_> {
                 self.sessions.link((overseer, target), None, THE_USER)?;
             }
         }
-        Ok(Worded::saying(format!("Session {} oversees session {}.", overseer.id, target.id)))
+        Ok(TextReply::saying(format!("Session {} oversees session {}.", overseer.id, target.id)))
     }
 
-    pub(super) fn unlink(&self, overseer: &Session, target: &Session) -> Result<Worded> {
+    pub(super) fn unlink(&self, overseer: &Session, target: &Session) -> Result<OverseerReply> {
         let is_meant = |it: &Link| it.overseer == overseer.id && it.target == target.id;
         match self.sessions.unlink(&target.id, &self.own.id, is_meant)?.is_empty() {
             true => Err(Error::Refused("there is no such link".into())),
-            false => Ok(Worded::saying(format!(
+            false => Ok(TextReply::saying(format!(
                 "Session {} no longer oversees session {}.",
                 overseer.id, target.id
             ))),
         }
     }
 
-    pub(super) fn release(&self, target: &Session) -> Result<Worded> {
+    pub(super) fn release(&self, target: &Session) -> Result<OverseerReply> {
         let count = self.sessions.release(&self.own.id, &target.id)?.len();
-        Ok(Worded::saying(format!(
+        Ok(TextReply::saying(format!(
             "Session {} goes on by itself; links ended: {count}.",
             target.id
         )))
@@ -63,11 +67,11 @@ impl OverseerCall<'_> {
         }
     }
 
-    pub(super) fn delete(&self, target: &Session) -> Result<Worded> {
+    pub(super) fn delete(&self, target: &Session) -> Result<OverseerReply> {
         let gone = delete_session(self.cx, target)?;
-        Ok(Worded {
-            text: format!("Deleted {}.\n", gone.deleted.join(", ")),
-            json: serde_json::to_value(gone)?,
-        })
+        Ok(TextReply::new(
+            format!("Deleted {}.\n", gone.deleted.join(", ")),
+            OverseerData::Deleted(gone),
+        ))
     }
 }

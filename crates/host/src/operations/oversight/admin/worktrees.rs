@@ -1,13 +1,16 @@
 //! Worktrees for a target, in its own repository.
 
-use cairn_operation::{Error, Result, arguments::given, worded::Worded};
+use cairn_operation::{Error, Result, TextReply, arguments::given};
 use cairn_sessions::{Authorization, Session};
-use serde_json::json;
 
 use crate::{
     operations::{
         manage_worktree::merging::merge_approved,
-        oversight::{OverseerCall, denied, lanes::NewLane},
+        oversight::{
+            OverseerCall, denied,
+            lanes::NewLane,
+            reply::{OverseerData, OverseerReply},
+        },
         sessions::{managing::move_to_worktree, starting::in_context_of},
     },
     state::lock_worktrees,
@@ -22,7 +25,7 @@ impl OverseerCall<'_> {
         &self,
         authorization: &Authorization,
         wanted: &NewLane,
-    ) -> Result<Worded> {
+    ) -> Result<OverseerReply> {
         let target = &authorization.target;
         let none = || Error::Refused(format!("session {} is in no git repository", target.id));
         let from = repository_of(target, given(&wanted.repository))?.ok_or_else(none)?;
@@ -34,14 +37,14 @@ impl OverseerCall<'_> {
             create_worktree(self.cx, &from, given(&wanted.name).unwrap_or(&target.name), new)?;
         self.note(None, Some(name.clone()))?;
         let text = format!("Made worktree {name}; op worktree_bind moves the session there.\n");
-        Ok(Worded { text, json: json!({ "worktree": name, "path": folder }) })
+        Ok(TextReply::new(text, OverseerData::NewWorktree { worktree: name, path: folder }))
     }
 
     pub(super) fn bind_worktree(
         &self,
         authorization: &Authorization,
         name: &str,
-    ) -> Result<Worded> {
+    ) -> Result<OverseerReply> {
         let worktree = self.worktree_for(&authorization.target, Some(name))?;
         let said = move_to_worktree(
             self.cx,
@@ -49,14 +52,14 @@ impl OverseerCall<'_> {
             Some(&worktree),
             authorization.scope(),
         )?;
-        self.mark(&worktree, None).map(|()| Worded::saying(said))
+        self.mark(&worktree, None).map(|()| TextReply::saying(said))
     }
 
-    pub(super) fn release_worktree(&self, authorization: &Authorization) -> Result<Worded> {
+    pub(super) fn release_worktree(&self, authorization: &Authorization) -> Result<OverseerReply> {
         let worktree = self.worktree_for(&authorization.target, None)?;
         let said = move_to_worktree(self.cx, &authorization.target, None, authorization.scope())?;
         self.mark(&worktree, Some(self.own.id.clone()))?;
-        Ok(Worded::saying(format!(
+        Ok(TextReply::saying(format!(
             "{said}. Worktree {} stays, marked for the user to clean up.",
             worktree.name
         )))
@@ -67,11 +70,11 @@ impl OverseerCall<'_> {
         target: &Session,
         name: Option<&str>,
         applies: bool,
-    ) -> Result<Worded> {
+    ) -> Result<OverseerReply> {
         let worktree = self.worktree_for(target, name)?;
         let preview = preview_merge(self.cx, &worktree, None)?;
         if !applies || preview.files.is_empty() {
-            return Worded::of(preview);
+            return Ok(TextReply::of(preview).map(OverseerData::Preview));
         } else if self.own.role.is_restricted() {
             return Err(denied(format!(
                 "your role writes no such files; the user can run `cairn worktrees apply {}`",
@@ -84,7 +87,8 @@ impl OverseerCall<'_> {
         let merged = in_context_of(self.cx, &there, |it| {
             merge_approved(it, &worktree, None, Approval::of(&preview.preview_id))
         })?;
-        merged.ok_or_else(|| Error::Refused(format!("{} is gone", worktree.home.display())))
+        let gone = || Error::Refused(format!("{} is gone", worktree.home.display()));
+        Ok(TextReply::of(merged.ok_or_else(gone)?).map(OverseerData::Merged))
     }
 
     fn mark(&self, worktree: &Worktree, released_by: Option<String>) -> Result<()> {
