@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use acp::{Launch, Outside, Profile, profiles};
 pub use built_in::{BuiltIn, estimate_tokens};
-pub use transcript::{transcript, without_middle};
+pub use transcript::{transcript, truncate_middle};
 
 pub trait Agent: Send + Sync {
     fn run(&self, task: Task) -> Outcome;

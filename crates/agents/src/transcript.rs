@@ -29,7 +29,7 @@ pub fn transcript(messages: &[Message]) -> String {
                 for call in &reply.calls {
                     add(
                         "tool_call",
-                        &without_middle(
+                        &truncate_middle(
                             &format!("{} {}", call.name, call.arguments),
                             MAX_TOOL_BYTES,
                         ),
@@ -38,7 +38,7 @@ pub fn transcript(messages: &[Message]) -> String {
             }
             Message::Results(results) => {
                 for result in results {
-                    add("tool_result", &without_middle(&result.text, MAX_TOOL_BYTES));
+                    add("tool_result", &truncate_middle(&result.text, MAX_TOOL_BYTES));
                 }
             }
         }
@@ -47,7 +47,7 @@ pub fn transcript(messages: &[Message]) -> String {
 }
 
 /// Shortens `text` to about `bytes`. Its start gives the subject and its end the outcome.
-pub fn without_middle(text: &str, bytes: usize) -> Cow<'_, str> {
+pub fn truncate_middle(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use cairn_agents::{
     Action, Agent, Event, Launch, Limits, Outcome, Outside, Stop, Task, ToolServer, Tools,
-    process::Surroundings, profiles,
+    process::ProcessEnv, profiles,
 };
 use cairn_models::{Effort, Message, ToolSpec};
 use cairn_testkit::{Project, assert_has};
@@ -53,7 +53,7 @@ fn run(script: &[Value], adjust: impl FnOnce(&mut Launch)) -> Run {
         name: "it".into(),
         command: script.iter().map(step).collect(),
         profile: Default::default(),
-        surroundings: Surroundings {
+        process_env: ProcessEnv {
             guard: concat!(env!("CARGO_MANIFEST_DIR"), "/tests/scripted_agent.sh").into(),
             folder: project.root(),
             variables: Default::default(),

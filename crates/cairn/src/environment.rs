@@ -32,6 +32,11 @@ pub(crate) fn models() -> Vec<String> {
     list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
+/// `$CAIRN_LOG`, in the filter syntax of `tracing`.
+pub(crate) fn log_filter() -> String {
+    env::var("CAIRN_LOG").unwrap_or_default()
+}
+
 /// For the keys, whose variables the config names, and for the programs that sessions start.
 pub(crate) fn variables() -> BTreeMap<String, String> {
     env::vars_os()

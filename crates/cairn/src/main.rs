@@ -9,6 +9,7 @@ mod delivery;
 mod environment;
 mod failure;
 mod interrupts;
+mod logging;
 mod platform;
 mod progress;
 mod report;
@@ -84,6 +85,7 @@ fn main() -> ExitCode {
         *first = std::mem::replace(name, "--help".into());
     }
     let CommandLine { command, global } = CommandLine::parse_from(words);
+    logging::start();
     match command.run(global) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => failure::report(&error),

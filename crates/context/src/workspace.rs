@@ -30,7 +30,7 @@ impl<'p> Workspace<'p> {
     }
 
     /// Deletes the cache of roots that are about to be removed.
-    pub fn forget_index(&self) {
+    pub fn remove_cache(&self) {
         let _ = self.cache.remove();
     }
 

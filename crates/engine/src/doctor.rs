@@ -6,12 +6,13 @@ use std::{
     process::Command,
 };
 
-use cairn_models::{Failure, Offered, Remote};
+use cairn_models::{Failure, ListedModel, Remote};
 use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     arguments::nearest,
     call::engine::DATABASE,
     config::{Config, checks_of, chosen::Chosen, load_config, providers::KeySource},
+    logging::LOG_FILE,
 };
 use cairn_sandbox::Mechanism;
 use cairn_toolchains::cannot_start;
@@ -62,6 +63,9 @@ impl Operation for Doctor {
             ("database".into(), database),
             ("cache".into(), check_cache(&engine.cache_folder)),
         ];
+        if let Ok(log) = engine.data_file(LOG_FILE) {
+            checks.push(("log".into(), (Health::Ok, log.display().to_string())));
+        }
         match load_config(cx, &roots) {
             Ok(config) => checks.extend(
                 [
@@ -199,7 +203,7 @@ fn check_config(config: &Config, cx: &CallContext) -> Result<Vec<(String, Verdic
 fn check_model(
     model: &Chosen,
     remote: &Remote,
-    offered: &std::result::Result<Vec<Offered>, Failure>,
+    offered: &std::result::Result<Vec<ListedModel>, Failure>,
     key: &KeySource,
 ) -> Verdict {
     let name = &remote.name;

@@ -1,6 +1,6 @@
 use std::{fs, path::Path};
 
-use cairn_repo::{LineRange, Lines, REDACTION_MARKER, RepoPath, Roots, carry_out};
+use cairn_repo::{LineRange, Lines, REDACTION_MARKER, RepoPath, Roots, apply_steps};
 
 use crate::{folder_with, parts};
 
@@ -26,8 +26,8 @@ pub(crate) fn edit(input: &[u8]) {
         assert_eq!(after, before.replacen(&*search, &replacement, replaced.count));
     }
     let Ok(steps) = draft.steps() else { return };
-    carry_out(&steps).expect("the edit is made");
-    carry_out(&steps.iter().rev().map(|it| it.inverse()).collect::<Vec<_>>())
+    apply_steps(&steps).expect("the edit is made");
+    apply_steps(&steps.iter().rev().map(|it| it.inverse()).collect::<Vec<_>>())
         .expect("it is undone");
     assert_eq!(fs::read(folder.path().join(FILE)).expect("the file is there"), content);
 }

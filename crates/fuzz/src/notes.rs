@@ -3,7 +3,7 @@
 use cairn_knowledge::{
     Base, Draft, Edits, Ledger, Lessons, Priority, Reviewer, Revision, Status, Subject, Todos,
 };
-use cairn_repo::{carry_out, decode_text};
+use cairn_repo::{apply_steps, decode_text};
 
 use crate::folder_with;
 
@@ -27,7 +27,7 @@ pub(crate) fn todo(input: &[u8]) {
     };
     let mut edits = Edits::new(&base);
     if edits.revise_todo(todo, "2026-01-01", &revision).is_ok() {
-        carry_out(&edits.into_steps()).expect("the change is made");
+        apply_steps(&edits.into_steps()).expect("the change is made");
         let after = &Todos::read(&base).todos[0];
         assert_eq!((after.status, after.priority), (Status::Ready, Some(Priority::P1)));
         // Any encoding other than UTF-8 is a guess, which an edit can change.
@@ -58,7 +58,7 @@ pub(crate) fn lesson(input: &[u8]) {
     let draft = Draft { action: Some(ACTION.to_owned()), ..Draft::default() };
     let mut edits = Edits::new(&base);
     if lessons.edit(&lesson.file, draft, base.roots()).is_ok() && lessons.save(&mut edits).is_ok() {
-        carry_out(&edits.into_steps()).expect("the change is made");
+        apply_steps(&edits.into_steps()).expect("the change is made");
         assert!(Lessons::read(&base, None).all().any(|it| it.action == ACTION));
     }
 }

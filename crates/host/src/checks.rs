@@ -3,15 +3,15 @@
 use std::{sync::LazyLock, time::Duration};
 
 use cairn_agents::{
-    process::{Allowance, Ending, Ran},
-    without_middle,
+    process::{Ending, ShellLimits, ShellOutput},
+    truncate_middle,
 };
 use cairn_operation::{
     CallContext, Result,
     config::checks::{Check, Checks},
     notes::some_of,
 };
-use cairn_toolchains::{Redirection, failed_to_start};
+use cairn_toolchains::{WorktreeEnv, failed_to_start};
 use regex::Regex;
 
 use crate::{
@@ -25,8 +25,8 @@ const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const MAX_QUOTED_BYTES: usize = 400;
 
 /// A little of its output.
-pub fn quote(ran: &Ran) -> String {
-    without_middle(ran.output.trim(), MAX_QUOTED_BYTES).into_owned()
+pub fn quote(ran: &ShellOutput) -> String {
+    truncate_middle(ran.output.trim(), MAX_QUOTED_BYTES).into_owned()
 }
 
 /// It has been approved. `time` is in place of the check's own time-out, if it is shorter.
@@ -35,14 +35,14 @@ pub fn run_check(
     checks: &Checks,
     check: &Check,
     time: Option<Duration>,
-) -> Result<(Ran, Vec<CheckEdit>)> {
+) -> Result<(ShellOutput, Vec<CheckEdit>)> {
     let time = Duration::from_secs(check.timeout()).min(time.unwrap_or(Duration::MAX));
     let folder = checks.folder(cx)?;
     let redirected =
-        worktree_around(cx, folder)?.map(|_| Redirection::keeping_hook(&check.command));
+        worktree_around(cx, folder)?.map(|_| WorktreeEnv::keeping_hook(&check.command));
     let (text, allowance) = (
         redirected.as_deref().unwrap_or(&check.command),
-        Allowance { time, output_bytes: MAX_OUTPUT_BYTES },
+        ShellLimits { time, output_bytes: MAX_OUTPUT_BYTES },
     );
     let (ran, edits) =
         run_script(cx, Script::new(text, folder, allowance, Some(WriteCause::Check)))?;
@@ -51,20 +51,24 @@ pub fn run_check(
     }
     static COLOUR: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("the pattern is valid"));
-    Ok((Ran { output: COLOUR.replace_all(&ran.output, "").into_owned(), ..ran }, edits))
+    Ok((ShellOutput { output: COLOUR.replace_all(&ran.output, "").into_owned(), ..ran }, edits))
 }
 
 /// Why the check would not test the code of the worktree that the caller is in. It goes on from
 /// "the check".
 pub fn check_obstacle(cx: &CallContext, checks: &Checks, check: &Check) -> Result<Option<String>> {
     let Some(worktree) = worktree_around(cx, checks.folder(cx)?)? else { return Ok(None) };
-    let manifests = worktree.open()?.tracked_named(&Redirection::MANIFESTS)?;
-    Ok(worktree.redirection().obstacle(&check.command, &manifests))
+    let manifests = worktree.open()?.tracked_named(&WorktreeEnv::MANIFESTS)?;
+    Ok(worktree.tool_env().obstacle(&check.command, &manifests))
 }
 
 /// For a check that has run before any change: why it never got to the code. It goes on from
 /// "the check".
-pub fn failure_to_start(cx: &CallContext, checks: &Checks, ran: &Ran) -> Result<Option<String>> {
+pub fn failure_to_start(
+    cx: &CallContext,
+    checks: &Checks,
+    ran: &ShellOutput,
+) -> Result<Option<String>> {
     let (folder, status) = match ran.ending {
         Ending::Exited(status) if status != 0 => (checks.folder(cx)?, status),
         _ => return Ok(None),
@@ -72,7 +76,7 @@ pub fn failure_to_start(cx: &CallContext, checks: &Checks, ran: &Ran) -> Result<
     if failed_to_start(status, &ran.output) {
         return Ok(Some(format!("cannot be run in {}: {}", folder.display(), quote(ran))));
     }
-    let missing = worktree_around(cx, folder)?.map(|it| it.redirection().take_missing_modules());
+    let missing = worktree_around(cx, folder)?.map(|it| it.tool_env().take_missing_modules());
     Ok(missing.filter(|it| !it.is_empty()).map(|missing| format!(
         "would import {} from your checkout, since the worktree has no such file; name it in .worktreeinclude, or have `setup` under [worktrees] build it",
         some_of(&missing)

@@ -2,10 +2,12 @@
 
 use std::{path::Path, sync::Arc};
 
-use cairn_operation::{Call, CallContext, Caller, Connection, Engine, Reach, Result};
+use cairn_operation::{
+    Call, CallContext, Caller, Connection, Engine, Reach, Result, logging::log_failure,
+};
 use cairn_repo::{
-    Cancellation, NoProgress, Rewrite, Roots, carry_out, common_git_folder, folder_identity,
-    git_folder, relocated, remove_staged,
+    Cancellation, NoProgress, Rewrite, Roots, apply_steps, common_git_folder, folder_identity,
+    git_folder, rebase_path, remove_staged,
 };
 use cairn_store::{Change, ChangeState};
 
@@ -46,7 +48,7 @@ pub(crate) fn finish_cut_off_writes(cx: &CallContext, session: Option<&str>) -> 
             Ok(cx.store()?.write(|it| it.finish_write(write.id, &after))?)
         };
         // Its folder may be gone.
-        let _ = finish();
+        log_failure("record a command that was cut off", finish());
     }
     Ok(())
 }
@@ -64,7 +66,7 @@ fn take_back_cut_off_changes(cx: &CallContext) -> Result<()> {
         if details.is_atomic && details.roots.iter().all(|it| it.is_dir()) {
             // It is tried only once, since the same files may be merged anew afterwards.
             let is_undone =
-                Rewrite::taking_back(&steps).is_ok_and(|it| carry_out(&it.into_steps()).is_ok());
+                Rewrite::taking_back(&steps).is_ok_and(|it| apply_steps(&it.into_steps()).is_ok());
             store.write_durably(|it| {
                 if is_undone {
                     it.set_change_state(id, ChangeState::Undone)
@@ -104,7 +106,7 @@ pub(crate) fn follow_project(cx: &CallContext, folder: &Path) -> Result<()> {
     if let Some(old) = known.or(lost.first().map(|it| it.home.clone())) {
         store.write_durably(|it| it.move_project(&old, top))?;
         for mut worktree in all_worktrees(cx)?.into_iter().filter(|it| it.home.starts_with(&old)) {
-            worktree.change_paths(|it| relocated(it, &old, top));
+            worktree.change_paths(|it| rebase_path(it, &old, top));
             save_worktree(cx, &worktree)?;
         }
     }

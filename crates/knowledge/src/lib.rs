@@ -22,7 +22,8 @@ mod todos;
 pub use base::Base;
 pub use edits::Edits;
 pub use findings::{
-    Dropped, Entry, Files, Finding, Flaw, LEDGER, Ledger, Place, Sifted, Standing, sift,
+    CodeQuote, DropReason, Dropped, Entry, Files, FilteredFindings, Finding, FindingStatus, LEDGER,
+    Ledger, sift,
 };
 pub use lessons::{
     DISMISSED, Draft, Flag, Format, LESSON_FOLDERS, Lesson, Lessons, Recorded, Subject,

@@ -12,12 +12,12 @@ static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
 
 #[derive(Deserialize)]
 struct Catalogue {
-    providers: BTreeMap<String, Predefined>,
+    providers: BTreeMap<String, ProviderPreset>,
     context_windows: BTreeMap<String, usize>,
 }
 
 #[derive(Deserialize)]
-pub struct Predefined {
+pub struct ProviderPreset {
     pub api: Api,
     pub base_url: String,
     /// The key comes from the first of these variables that is set.
@@ -32,7 +32,7 @@ pub struct Predefined {
     pub quick: Vec<String>,
 }
 
-pub fn predefined() -> &'static BTreeMap<String, Predefined> {
+pub fn predefined() -> &'static BTreeMap<String, ProviderPreset> {
     &CATALOGUE.providers
 }
 

@@ -13,12 +13,12 @@ mod provider;
 mod provider_errors;
 mod remote;
 
-pub use catalogue::{Predefined, known_window, predefined};
+pub use catalogue::{ProviderPreset, known_window, predefined};
 pub use conversation::{
     End, Event, Message, Model, Reply, Request, Response, ToolCall, ToolResult, ToolSpec, Usage,
 };
 pub use failure::{Failure, is_usage_limit};
 pub use fetch::{Address, Fetched};
-pub use listing::Offered;
+pub use listing::ListedModel;
 pub use provider::{Api, Key, Provider};
 pub use remote::{Effort, Remote};

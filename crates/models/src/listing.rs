@@ -17,13 +17,13 @@ const WINDOW_FIELDS: [&str; 5] = [
 ];
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Offered {
+pub struct ListedModel {
     pub name: String,
     pub context_window: Option<usize>,
 }
 
 impl Provider {
-    pub fn offered(&self) -> Result<Vec<Offered>, Failure> {
+    pub fn offered(&self) -> Result<Vec<ListedModel>, Failure> {
         block_on(async {
             let path = match self.api {
                 Api::Anthropic => "models?limit=1000",
@@ -58,7 +58,7 @@ impl Provider {
                     Some(bare) if self.api == Api::Gemini => bare,
                     _ => name,
                 };
-                offered.push(Offered {
+                offered.push(ListedModel {
                     name: name.to_owned(),
                     context_window: window
                         .filter(|tokens| *tokens > 0)

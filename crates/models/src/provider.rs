@@ -50,7 +50,7 @@ impl Key {
     }
 
     /// How many bytes at the end of `text` could be the start of this key.
-    pub fn begun_in(&self, text: &str) -> usize {
+    pub fn partial_match_len(&self, text: &str) -> usize {
         (1..self.0.len()).rfind(|length| text.ends_with(&self.0[..*length])).unwrap_or(0)
     }
 

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::{
     Call, Effect, Error, Operation, OperationEntry, ReplyForm, Result, Tool, ToolEntry,
-    ToolFailure, ToolOutput, arguments::SchemaValidator, results::deliver_reply, schema,
-    seen::record_shown,
+    ToolFailure, ToolOutput, arguments::SchemaValidator, call::run_and_log, results::deliver_reply,
+    schema, seen::record_shown,
 };
 
 pub const fn served<O: Operation<Reply: Serialize> + DeserializeOwned>() -> OperationEntry {
@@ -52,7 +52,7 @@ pub(crate) fn run_tool<T: Tool>(
         T::EFFECT == Effect::ReadOnly && !T::IS_HOSTED && engine.session_host().is_some();
     let _slot =
         if takes_slot { Some(engine.shared.reading.take(call.cancellation)?) } else { None };
-    let reply = request.run(&cx)?;
+    let reply = run_and_log(&cx, request)?;
     let (text, is_whole) = deliver_reply::<T>(&cx, reply.to_string(), start.elapsed());
     record_shown(&cx, is_whole)?;
     let (json, step_text) = match form {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cairn_repo::{
-    Content, EditError, LineRange, RepoPath, Roots, Step, Version, carry_out, truncate,
+    Content, EditError, LineRange, RepoPath, Roots, Step, Version, apply_steps, truncate,
 };
 use cairn_sessions::now;
 use cairn_store::{ChangeState, NewChange, Transaction, Write, WriteKind};
@@ -166,7 +166,7 @@ pub fn commit_change(
                 |session| Write { session, folder, kind, change: Some(id), ..Write::default() };
             session.map(|session| it.add_write(&write(session))).transpose().map(|_| id)
         })?;
-        match carry_out(&steps) {
+        match apply_steps(&steps) {
             Ok(()) => reply.change_id = Some(id),
             // It stays pending, so that the half that was done can be undone.
             Err(error @ EditError::HalfDone { .. }) => return Err(error.into()),

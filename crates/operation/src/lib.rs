@@ -26,6 +26,7 @@ pub mod home;
 pub mod ids;
 pub mod journal;
 pub mod knowledge;
+pub mod logging;
 pub mod notes;
 mod reach;
 pub mod replay;

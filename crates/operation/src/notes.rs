@@ -29,7 +29,8 @@ impl fmt::Display for Notes {
         let mut by_reason: BTreeMap<Reason, Vec<&Skipped>> = BTreeMap::new();
         self.skipped.iter().for_each(|one| by_reason.entry(one.reason).or_default().push(one));
         // Nobody misses a picture or a lock file, and their names would cost tokens in every search.
-        let is_noise = |reason: &Reason| *reason == Reason::Binary || reason.yields_to_naming();
+        let is_noise =
+            |reason: &Reason| *reason == Reason::Binary || reason.is_included_when_named();
         let noise = by_reason.extract_if(.., |reason, _| is_noise(reason));
         let noise: Vec<String> =
             noise.map(|(reason, all)| format!("{} {reason}", all.len())).collect();

@@ -4,7 +4,7 @@
 use cairn_agents::{Agent, Outcome, Stop, Task};
 use cairn_models::{End, Event, Message, Model, Reply, Request, Response, Usage};
 
-use crate::run_journal::RunJournal;
+use crate::{logging::log_failure, run_journal::RunJournal};
 
 #[derive(Clone)]
 pub struct Recorder {
@@ -46,7 +46,10 @@ impl<M: Model> Model for Recorded<M> {
         let is_empty = response.reply.calls.is_empty() && response.reply.text.trim().is_empty();
         if matches!(response.end, End::Done) && !is_empty {
             // Without it, the reply is only asked for again.
-            let _ = recorder.journal.put(&key, &(&response.reply, response.usage));
+            log_failure(
+                "journal a model's reply",
+                recorder.journal.put(&key, &(&response.reply, response.usage)),
+            );
         }
         response
     }
@@ -64,7 +67,10 @@ impl<A: Agent> Agent for Recorded<A> {
         if let Some(key) =
             key.filter(|_| outcome.stop == Stop::Completed && !outcome.text.trim().is_empty())
         {
-            let _ = recorder.journal.put(&key, &(&outcome.text, outcome.usage));
+            log_failure(
+                "journal a model's reply",
+                recorder.journal.put(&key, &(&outcome.text, outcome.usage)),
+            );
         }
         outcome
     }

@@ -6,7 +6,9 @@ use cairn_context::lines_within;
 use cairn_repo::truncate;
 use cairn_sessions::now;
 
-use crate::{CallContext, Error, Result, Tool, clock::KEPT_SECONDS, folders::folders};
+use crate::{
+    CallContext, Error, Result, Tool, clock::KEPT_SECONDS, folders::folders, logging::log_failure,
+};
 
 pub const PREFIX: &str = "cairn://results/";
 /// Clients cut replies near 25,000 tokens, and may count a third more than Cairn does.
@@ -39,7 +41,7 @@ pub(crate) fn deliver_reply<T: Tool>(
     if start_within(&text, 0).len() == text.len() {
         if T::USES_MODELS || took >= SLOW {
             // The reply is whole, so it matters more than its copy.
-            let _ = store_result(cx, T::NAME, &text);
+            log_failure("store a reply", store_result(cx, T::NAME, &text));
         }
         return (text, true);
     }

@@ -36,13 +36,13 @@ pub(crate) fn save_seen_lines(
     let (native, connection) = (cx.roots()?.native(&file.path), cx.connection.id());
     let is_changed = it.seen(&connection, &native)?.is_some_and(|seen| seen != file.version);
     if let Some(lines) = lines.filter(|_| is_changed) {
-        let glimpse = it.glimpse(&connection, &native)?.map(|it| serde_json::from_str(&it));
-        let earlier: Option<(u64, Vec<LineRange>)> = glimpse.transpose()?;
+        let seen_lines = it.seen_lines(&connection, &native)?.map(|it| serde_json::from_str(&it));
+        let earlier: Option<(u64, Vec<LineRange>)> = seen_lines.transpose()?;
         let earlier = earlier.filter(|(version, _)| *version == file.version.0);
         let read = LineRange::merged([earlier.unwrap_or_default().1, vec![lines]].concat());
         if read != [LineRange { first: 1, last: Lines::new(&file.text).count() }] {
-            let glimpse = serde_json::to_string(&(file.version.0, read))?;
-            return Ok(it.save_glimpse(&connection, &native, &glimpse)?);
+            let seen_lines = serde_json::to_string(&(file.version.0, read))?;
+            return Ok(it.save_seen_lines(&connection, &native, &seen_lines)?);
         }
     }
     Ok(it.save_seen(&connection, &native, file.version)?)

@@ -176,7 +176,12 @@ impl Turn<'_> {
         let pass_on = |text: &str, is_last: bool| {
             let mut held = locked(&held);
             let mut ready = without_keys(self.keys, &(std::mem::take(&mut *held) + text));
-            let begun = self.keys.iter().map(|key| key.begun_in(&ready)).max().filter(|_| !is_last);
+            let begun = self
+                .keys
+                .iter()
+                .map(|key| key.partial_match_len(&ready))
+                .max()
+                .filter(|_| !is_last);
             *held = ready.split_off(ready.len() - begun.unwrap_or(0));
             (self.listener)(ProgressEvent::Text(&ready));
         };

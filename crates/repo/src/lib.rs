@@ -37,11 +37,11 @@ mod text;
 pub use batches::batches;
 pub use cancellation::Cancellation;
 pub use checkout::{
-    Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, disk_use,
+    Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, disk_usage,
     ignore_pattern, remove_folder,
 };
 pub use edit::{
-    Content, Draft, EditError, MergedContent, OnConflict, Replaced, Rewrite, Step, carry_out,
+    Content, Draft, EditError, MergedContent, OnConflict, Replaced, Rewrite, Step, apply_steps,
     merge_contents, remove_staged, replace_file,
 };
 pub use error::{Error, Result};
@@ -58,7 +58,7 @@ pub use locking::locked;
 pub use path::RepoPath;
 pub use platform::{end_git_with_this_process, folder_identity, make_link, path_from_bytes};
 pub use progress::{NoProgress, Progress};
-pub use roots::{Roots, real_path, relocated};
+pub use roots::{Roots, real_path, rebase_path};
 pub use search::{FileMatches, MatchedLine, Search, SearchOptions};
 pub use secrets::{MARKER as REDACTION_MARKER, redact, redact_file};
 pub use skip::{Reason, Skipped, Warning};

@@ -196,7 +196,7 @@ fn unused_name(folder: &Path, others: &[Root]) -> RepoPath {
 }
 
 /// Replaces the prefix `from` of `path` by `to`. A path outside `from` stays as it is.
-pub fn relocated(path: &Path, from: &Path, to: &Path) -> PathBuf {
+pub fn rebase_path(path: &Path, from: &Path, to: &Path) -> PathBuf {
     match path.strip_prefix(from) {
         Ok(inner) => to.components().chain(inner.components()).collect(),
         Err(_) => path.to_owned(),

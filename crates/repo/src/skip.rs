@@ -44,7 +44,7 @@ pub struct Warning {
 
 impl Skipped {
     pub fn new(path: &RepoPath, reason: Reason) -> Self {
-        let detail = reason.yields_to_naming().then(|| "name the file to get it".to_owned());
+        let detail = reason.is_included_when_named().then(|| "name the file to get it".to_owned());
         Self { path: path.clone(), reason, detail }
     }
 
@@ -55,7 +55,7 @@ impl Skipped {
 
 impl Reason {
     /// Whether the file is only noise, so that a user who names it gets it.
-    pub fn yields_to_naming(self) -> bool {
+    pub fn is_included_when_named(self) -> bool {
         matches!(self, Self::Generated | Self::Minified | Self::Lockfile | Self::Cairnignore)
     }
 }

@@ -45,7 +45,7 @@ impl Stamp {
 
     /// Like [`Self::is_settled_at`], but true sooner if the stamp shows that its file system has
     /// fine timestamps.
-    pub fn is_settled_on_its_clock(&self, moment: SystemTime) -> bool {
+    pub fn is_settled_precisely(&self, moment: SystemTime) -> bool {
         let is_fine = self.modified % 1_000_000 != 0 || self.changed % 1_000_000 != 0;
         self.is_older_than(if is_fine { KERNEL_TICK } else { CLOCK_RESOLUTION }, moment)
     }

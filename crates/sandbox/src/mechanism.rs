@@ -32,7 +32,7 @@ impl Mechanism {
     }
 
     /// Whether files and outside hosts are protected, so that an agent's code may run unasked.
-    pub fn is_tight(&self) -> bool {
+    pub fn is_fully_enforced(&self) -> bool {
         matches!(self, Self::Namespaces | Self::Seatbelt)
     }
 

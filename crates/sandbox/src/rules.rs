@@ -87,7 +87,7 @@ impl CommandLine {
     }
 
     /// The rules to save when the user answers "always" for this line.
-    pub fn leading_words(&self) -> Vec<String> {
+    pub fn suggested_rules(&self) -> Vec<String> {
         let mut rules = Vec::new();
         for rule in self.commands.iter().filter_map(|it| rule_for(it)) {
             if !rules.contains(&rule) {

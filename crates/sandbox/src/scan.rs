@@ -95,7 +95,7 @@ impl Folder {
         let stamp = fs::symlink_metadata(&self.path).ok().map(|it| Stamp::of(&it));
         if stamp.is_none() || stamp != self.stamp {
             self.read();
-            self.stamp = stamp.filter(|it| it.is_settled_on_its_clock(now));
+            self.stamp = stamp.filter(|it| it.is_settled_precisely(now));
         }
         self.subfolders.par_iter_mut().for_each(|it| it.refresh(now));
     }

@@ -1,6 +1,6 @@
 //! From a session's events to what its agent is sent.
 
-use cairn_agents::without_middle;
+use cairn_agents::truncate_middle;
 use cairn_models::{Message, Reply, ToolCall, ToolResult};
 
 use crate::{Event, OVERSEER_VOICE};
@@ -94,7 +94,7 @@ impl Folding {
     }
 
     fn mention(&mut self, label: &str, text: &str) {
-        let text = format!("[{label} {}]", without_middle(text.trim(), MAX_OUTSIDE_BYTES));
+        let text = format!("[{label} {}]", truncate_middle(text.trim(), MAX_OUTSIDE_BYTES));
         self.say(Reply { text, ..Reply::default() });
     }
 

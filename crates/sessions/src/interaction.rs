@@ -160,7 +160,7 @@ impl Request {
     pub(crate) fn rules(&self) -> Vec<String> {
         match self {
             Self::Command { command, breaks_role: false, .. } => {
-                CommandLine::parse(command).leading_words()
+                CommandLine::parse(command).suggested_rules()
             }
             Self::Hosts { hosts, .. } => hosts.clone(),
             _ => Vec::new(),

@@ -28,7 +28,7 @@ impl Sessions {
                 Some(_) if is_open => {
                     Session::change(it, id, |it| it.next_move = Some(wanted)).map(|_| false)
                 }
-                _ => wanted.carry_out(it, id).map(|()| true),
+                _ => wanted.apply_steps(it, id).map(|()| true),
             }
         })
     }
@@ -40,14 +40,14 @@ impl Move {
         let Some(wanted) = session.next_move.clone() else { return Ok(()) };
         let scope = wanted.scope.as_ref().map(|id| Delegation::load(it, id)).transpose()?;
         if scope.is_none_or(|it| !it.is_released) {
-            return wanted.carry_out(it, &session.id);
+            return wanted.apply_steps(it, &session.id);
         }
         Session::change(it, &session.id, |it| it.next_move = None)?;
         let text = format!("It is not moved to {}: that scope has ended", wanted.folder.display());
         Event::Notice { text }.append(it, &session.id)
     }
 
-    fn carry_out(self, it: &Transaction, id: &str) -> Result<()> {
+    fn apply_steps(self, it: &Transaction, id: &str) -> Result<()> {
         if Session::load(it, id)?.folder != self.folder {
             Overseer::end(it, id, "it was moved to another folder")?;
         }

@@ -254,6 +254,9 @@ impl Run {
             && let Err(error) =
                 if is_durable { store.write_durably(work) } else { store.write(work) }
         {
+            if let Error::Store(error) = &error {
+                tracing::error!(session = self.id, %error, "could not store an event");
+            }
             locked(&self.state).fault =
                 Some(format!("it was stopped because nothing more could be stored: {error}"));
             self.cancellation.cancel();

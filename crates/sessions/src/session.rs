@@ -159,7 +159,7 @@ impl Session {
     /// `id` may be only the start of one.
     pub(crate) fn load(it: &Transaction, id: &str) -> Result<Self> {
         let shown = || cairn_repo::truncate(id, 40).to_owned();
-        match it.sessions_named(&id.trim().to_ascii_lowercase())?.as_slice() {
+        match it.sessions_by_id_prefix(&id.trim().to_ascii_lowercase())?.as_slice() {
             [one] if !id.trim().is_empty() => Ok(serde_json::from_str(one)?),
             [_, _] if !id.trim().is_empty() => Err(Error::Ambiguous(shown())),
             _ => Err(Error::NoSession(shown())),

@@ -23,6 +23,7 @@ impl Sessions {
         run.approve_commands(start.approves_commands);
         locked(&self.unrecorded).remove(&run.id);
         self.live().insert(run.id.clone(), run.clone());
+        tracing::info!(session = run.id, "turn started");
         let work = move || {
             let crashed = |_| Ending::Failed("a fault in Cairn stopped it".to_owned());
             while run.sessions.end_turn(
@@ -52,6 +53,7 @@ impl Sessions {
             (_, Ending::Failed(why)) => (Status::Failed, Some(run.secrets.remove_from(&why))),
             (_, Ending::Cancelled) => (Status::Cancelled, None),
         };
+        tracing::info!(session = run.id, %status, "turn ended");
         let goes_on = self.store.write(|it| {
             let has_more = !it.inbox(&run.id, false)?.is_empty()
                 || Session::load(it, &run.id)?.wants_compaction;
@@ -61,6 +63,7 @@ impl Sessions {
             self.conclude(it, &run.id, status, reason.as_deref()).map(|()| false)
         });
         let goes_on = goes_on.unwrap_or_else(|error| {
+            tracing::error!(session = run.id, "could not store the end of a turn");
             let why = run.fault().unwrap_or(format!("its end could not be stored: {error}"));
             locked(&self.unrecorded).insert(run.id.clone(), why);
             false

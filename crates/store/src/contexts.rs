@@ -141,15 +141,15 @@ impl Transaction<'_> {
     }
 
     /// The lines that a connection has seen of a later version of a file, as JSON.
-    pub fn glimpse(&self, connection: &str, path: &Path) -> Result<Option<String>> {
+    pub fn seen_lines(&self, connection: &str, path: &Path) -> Result<Option<String>> {
         let sql = "SELECT glimpse FROM seen WHERE connection = ? AND path = ?";
         Ok(self.one(sql, params![connection, blob(path)], |row| row.get(0))?.flatten())
     }
 
     /// This does nothing unless the connection has seen the file.
-    pub fn save_glimpse(&self, connection: &str, path: &Path, glimpse: &str) -> Result<()> {
+    pub fn save_seen_lines(&self, connection: &str, path: &Path, seen_lines: &str) -> Result<()> {
         let sql = "UPDATE seen SET glimpse = ? WHERE connection = ? AND path = ?";
-        self.execute(sql, params![glimpse, connection, blob(path)]).map(drop)
+        self.execute(sql, params![seen_lines, connection, blob(path)]).map(drop)
     }
 
     pub fn seen_paths(&self, connection: &str) -> Result<Vec<PathBuf>> {

@@ -72,7 +72,7 @@ impl Transaction<'_> {
     }
 
     /// The details of up to two sessions whose ids begin with `start`.
-    pub fn sessions_named(&self, start: &str) -> Result<Vec<String>> {
+    pub fn sessions_by_id_prefix(&self, start: &str) -> Result<Vec<String>> {
         let sql = "SELECT details FROM sessions WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2";
         self.texts(sql, [start])
     }

@@ -103,7 +103,7 @@ fn a_database_of_the_second_format_opens_whole_but_not_under_an_engine_that_uses
     drop(engine);
     write(&Store::open(&path).expect("it opens"), |it| {
         assert_eq!(it.exchanges("c")?[0].question, "Why so?");
-        assert!(it.sessions_named("")?.is_empty());
+        assert!(it.sessions_by_id_prefix("")?.is_empty());
         Ok(())
     });
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cairn_repo::{Cancellation, make_link, real_path, relocated};
+use cairn_repo::{Cancellation, make_link, real_path, rebase_path};
 use rayon::prelude::*;
 
 /// A larger file is not a script or a setting, so it is copied unchanged.
@@ -33,7 +33,7 @@ impl Copier<'_> {
     }
 
     fn copy(&self, source: &Path) -> io::Result<()> {
-        let target = relocated(source, self.from, self.to);
+        let target = rebase_path(source, self.from, self.to);
         let folder = target.parent().unwrap_or(self.to);
         // The file may have gone since it was listed.
         let Ok(metadata) = source.symlink_metadata() else { return Ok(()) };
@@ -61,7 +61,7 @@ impl Copier<'_> {
         let inner = link.strip_prefix(self.from).unwrap_or(link);
         let ups = target.components().take_while(|it| it.as_os_str() == "..").count();
         Ok(if target.is_absolute() {
-            relocated(&target, self.from, self.to)
+            rebase_path(&target, self.from, self.to)
         } else if ups >= inner.components().count() {
             real_path(link)
         } else {

@@ -1,7 +1,7 @@
 //! What Cairn knows of Python, Node, Cargo and Go. Internal to Cairn: no public API.
 //!
 //! A worktree has none of what git ignores, and the user's tools point at their own checkout: an
-//! editable install, a workspace's links, a shared build folder. A [`Redirection`] gives a worktree
+//! editable install, a workspace's links, a shared build folder. A [`WorktreeEnv`] gives a worktree
 //! what its commands need, points them at its code, and names what cannot be pointed there.
 //! [`Outputs`] tells the ignored files that tools made from those that are someone's work, and
 //! [`cannot_start`] says whether a command would run at all.
@@ -9,12 +9,12 @@
 mod copying;
 mod outputs;
 mod python;
-mod redirection;
 mod starting;
+mod tool_env;
 
 pub use outputs::Outputs;
-pub use redirection::Redirection;
 pub use starting::{cannot_start, failed_to_start};
+pub use tool_env::WorktreeEnv;
 
 /// A command's environment.
 pub type Variables = std::collections::BTreeMap<String, String>;

@@ -47,12 +47,12 @@ impl Outputs {
     }
 
     /// The files at or below `ignored` that are no tool's cache, and not on the list as they are now.
-    pub fn unexplained_among(&self, ignored: &[PathBuf]) -> Vec<PathBuf> {
+    pub fn unknown_files(&self, ignored: &[PathBuf]) -> Vec<PathBuf> {
         self.unlisted(ignored.iter().flat_map(|it| files_outside(it, is_tools_folder)))
     }
 
     /// As [`Self::unexplained_among`], but in a build folder only Markdown notes count.
-    pub fn work_among(&self, ignored: &[PathBuf]) -> Vec<PathBuf> {
+    pub fn user_files(&self, ignored: &[PathBuf]) -> Vec<PathBuf> {
         let is_output = |folder: &Path| is_tools_folder(folder) || is_build_folder(folder);
         let builds = ignored.iter().filter(|it| is_build_folder(it) && !is_tools_folder(it));
         let notes = builds.flat_map(|it| files_below(it, |_| true)).filter(|it| {

@@ -9,10 +9,10 @@ use std::{
 
 use cairn_repo::Cancellation;
 use cairn_testkit::{Project, assert_has};
-use cairn_toolchains::{Redirection, Variables, cannot_start, failed_to_start};
+use cairn_toolchains::{Variables, WorktreeEnv, cannot_start, failed_to_start};
 
 /// The worktree has the same `files`, with "worktree" in place of "checkout".
-fn twins(files: &[(&str, &str)]) -> (Project, Redirection) {
+fn twins(files: &[(&str, &str)]) -> (Project, WorktreeEnv) {
     let project = Project::with(files);
     let home = project.home().canonicalize().expect("a folder");
     let (worktree, support) = (home.join("work tree"), home.join("support"));
@@ -20,10 +20,10 @@ fn twins(files: &[(&str, &str)]) -> (Project, Redirection) {
         project.write(worktree.join(path), text.replace("checkout", "worktree"))
     });
     let checkouts = vec![project.root().canonicalize().expect("a folder")];
-    (project, Redirection { checkouts, worktree, support })
+    (project, WorktreeEnv { checkouts, worktree, support })
 }
 
-fn provide(tools: &Redirection, ignored: &[&str]) {
+fn provide(tools: &WorktreeEnv, ignored: &[&str]) {
     let ignored: Vec<PathBuf> = ignored.iter().map(PathBuf::from).collect();
     tools
         .provide(&ignored, &[], &Variables::new(), &Cancellation::default())
@@ -43,7 +43,7 @@ fn output(project: &Project, folder: &Path, variables: &Variables, script: &str)
 
 fn in_worktree(
     project: &Project,
-    tools: &Redirection,
+    tools: &WorktreeEnv,
     mut variables: Variables,
     script: &str,
 ) -> String {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use cairn_host::state::Host;
+use cairn_operation::logging::log_failure;
 use tokio::sync::Notify;
 
 /// A page cannot start the engine, so it must find one when the user comes back to it.
@@ -77,7 +78,10 @@ impl Activity {
         if !only_if_idle || state.open_requests == 0 && self.host.sessions.is_at_rest() {
             // The user has stopped it, where a crash or an idle spell would be none of their doing.
             if !only_if_idle && !state.is_closed {
-                let _ = self.host.sessions.end_overseeing(None, "the engine was stopped");
+                log_failure(
+                    "end overseer mode",
+                    self.host.sessions.end_overseeing(None, "the engine was stopped"),
+                );
             }
             state.is_closed = true;
             self.closed.notify_one();

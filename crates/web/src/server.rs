@@ -68,6 +68,7 @@ impl Server {
             build: daemon_dir.build(),
         };
         daemon_dir.leave(&info)?;
+        tracing::info!(pid = info.pid, port, version = env!("CARGO_PKG_VERSION"), "engine started");
         let activity = Activity::new(host.clone());
         let ui = Arc::new(Ui::new(&engine, host.clone(), activity.clone(), daemon_dir));
         let shared = Shared { engine, activity, ui, ports: Arc::default() };
@@ -98,6 +99,7 @@ impl Server {
             Ok::<_, Error>(())
         })?;
         runtime.shutdown_background();
+        tracing::info!("engine stopped");
         // Both last until the process has gone.
         std::mem::forget((engine.hold_edits(), claim));
         Ok(())

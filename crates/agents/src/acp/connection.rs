@@ -22,8 +22,8 @@ use super::protocol::{
     },
 };
 use crate::{
-    process::{Guarded, Surroundings},
-    without_middle,
+    process::{Guarded, ProcessEnv},
+    truncate_middle,
 };
 
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
@@ -89,8 +89,8 @@ enum Outgoing<T> {
 }
 
 impl Connection {
-    pub(super) fn start(program: &[OsString], surroundings: &Surroundings) -> io::Result<Self> {
-        let mut command = surroundings.command(program, Some(GRACE_MILLISECONDS));
+    pub(super) fn start(program: &[OsString], process_env: &ProcessEnv) -> io::Result<Self> {
+        let mut command = process_env.command(program, Some(GRACE_MILLISECONDS));
         let mut guard = Guarded(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?);
         let (stdout, stderr) = (guard.0.stdout.take(), guard.0.stderr.take());
         let (sender, messages) = mpsc::channel();
@@ -202,7 +202,7 @@ impl fmt::Display for RpcError {
             ) => format!("{message}: {detail}"),
             None => message.to_owned(),
         };
-        out.write_str(&without_middle(&text, MAX_ERROR_BYTES))
+        out.write_str(&truncate_middle(&text, MAX_ERROR_BYTES))
     }
 }
 

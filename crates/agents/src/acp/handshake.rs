@@ -205,7 +205,7 @@ fn session_setup(launch: &Launch, task: &Task) -> NewSession {
         merge(&mut meta, settings);
     }
     NewSession {
-        cwd: launch.surroundings.folder.to_string_lossy().into_owned(),
+        cwd: launch.process_env.folder.to_string_lossy().into_owned(),
         mcp_servers: task.tools.iter().map(|tools| mcp_server(tools.server())).collect(),
         meta,
     }

@@ -14,7 +14,7 @@ use std::{
 
 use cairn_models::{Effort, Message, Usage, is_usage_limit};
 
-use crate::{Agent, Event, Outcome, Stop, Task, process::Surroundings, transcript, without_middle};
+use crate::{Agent, Event, Outcome, Stop, Task, process::ProcessEnv, transcript, truncate_middle};
 use connection::{Connection, RpcError};
 pub use profile::{Profile, profiles};
 use turn::Turn;
@@ -31,7 +31,7 @@ pub struct Launch {
     pub name: String,
     pub command: Vec<OsString>,
     pub profile: Profile,
-    pub surroundings: Surroundings,
+    pub process_env: ProcessEnv,
     /// The name of one of the agent's own models.
     pub model: Option<String>,
     pub effort: Option<Effort>,
@@ -69,8 +69,8 @@ impl Outside {
     }
 
     fn start(&self, task: &Task) -> Result<Session, Stop> {
-        let Launch { name, command, surroundings, .. } = &self.launch;
-        let mut connection = Connection::start(command, surroundings)
+        let Launch { name, command, process_env, .. } = &self.launch;
+        let mut connection = Connection::start(command, process_env)
             .map_err(|cause| Stop::Failed(format!("cannot start {name}: {cause}")))?;
         match handshake::open_session(&mut connection, &self.launch, task) {
             Ok((id, is_resumed)) => Ok(Session { connection, id, has_history: is_resumed }),
@@ -144,7 +144,7 @@ fn prompt_for(task: &Task, has_history: bool) -> String {
     let mut prompt = format!("<instructions>\n{}\n</instructions>\n\n", task.system.trim());
     if !earlier.is_empty() {
         let earlier = transcript(earlier);
-        let earlier = without_middle(&earlier, MAX_TRANSCRIPT_BYTES);
+        let earlier = truncate_middle(&earlier, MAX_TRANSCRIPT_BYTES);
         prompt += &format!("<earlier_conversation>\n{earlier}</earlier_conversation>\n\n");
     }
     prompt + latest

@@ -9,7 +9,7 @@ use super::protocol::{
     SERVER_NAME,
     tool_call::{Content, RawOutput, Status, ToolCallUpdate},
 };
-use crate::{Action, ActionKind, without_middle};
+use crate::{Action, ActionKind, truncate_middle};
 
 const MAX_RESULT_BYTES: usize = 16_000;
 
@@ -118,7 +118,8 @@ impl TrackedCall {
         let blocks = self.content().iter().chain(mcp_content);
         let text: String =
             blocks.filter_map(|it| it.content.text.as_deref().or(it.text.as_deref())).collect();
-        let text = without_middle(if text.is_empty() { fallback } else { &text }, MAX_RESULT_BYTES);
+        let text =
+            truncate_middle(if text.is_empty() { fallback } else { &text }, MAX_RESULT_BYTES);
         match text.trim() {
             _ if self.has_succeeded() => text.into_owned(),
             "" => "Error: it failed, or was refused".to_owned(),

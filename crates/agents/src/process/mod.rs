@@ -17,13 +17,13 @@ use std::{
 };
 
 pub use guard::guard;
-pub use shell::{Allowance, Ending, Ran, run_shell};
+pub use shell::{Ending, ShellLimits, ShellOutput, run_shell};
 
 pub const GUARD_ARGUMENT: &str = "--guard-child";
 
 /// Where a child runs, and with what.
 #[derive(Clone)]
-pub struct Surroundings {
+pub struct ProcessEnv {
     /// Cairn's own program.
     pub guard: PathBuf,
     pub folder: PathBuf,
@@ -34,7 +34,7 @@ pub struct Surroundings {
 /// The guard of a child. Dropping it ends them both, and waits for that.
 pub(crate) struct Guarded(pub(crate) Child);
 
-impl Surroundings {
+impl ProcessEnv {
     /// `grace` is how many milliseconds the child gets to end by itself once its input has closed.
     /// With `None`, the child gets no input.
     pub(crate) fn command(&self, program: &[OsString], grace: Option<u64>) -> Command {

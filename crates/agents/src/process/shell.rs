@@ -12,18 +12,18 @@ use std::{
 
 use cairn_sandbox::{Denial, Sandbox};
 
-use super::{Guarded, Surroundings, guard_arguments, platform};
+use super::{Guarded, ProcessEnv, guard_arguments, platform};
 
 const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
-pub struct Allowance {
+pub struct ShellLimits {
     pub time: Duration,
     /// Past this, the middle of the output is left out.
     pub output_bytes: usize,
 }
 
-pub struct Ran {
+pub struct ShellOutput {
     /// Standard output and standard error, in the order in which they came.
     pub output: String,
     pub ending: Ending,
@@ -49,20 +49,20 @@ struct Output {
 /// command started has ended.
 pub fn run_shell(
     script: &str,
-    surroundings: &Surroundings,
+    process_env: &ProcessEnv,
     mut sandbox: Option<Sandbox>,
-    allowance: Allowance,
+    allowance: ShellLimits,
     on_output: &dyn Fn(),
     is_cancelled: &dyn Fn() -> bool,
-) -> io::Result<Ran> {
+) -> io::Result<ShellOutput> {
     let program: Vec<OsString> =
         platform::SHELL.iter().chain([&script]).map(OsString::from).collect();
     let (mut pipe, writer) = io::pipe()?;
     let mut command = match &sandbox {
         Some(sandbox) => {
-            surroundings.own_program(&sandbox.arguments(&guard_arguments(None), &program))
+            process_env.own_program(&sandbox.arguments(&guard_arguments(None), &program))
         }
-        None => surroundings.command(&program, None),
+        None => process_env.command(&program, None),
     };
     command.stdout(writer.try_clone()?).stderr(writer);
     let mut guard = Guarded(match &mut sandbox {
@@ -108,10 +108,10 @@ pub fn run_shell(
         Some(sandbox) => sandbox.finish(script, &output, ending != Ending::Exited(0))?,
         None => Vec::new(),
     };
-    Ok(Ran { output, ending, denials })
+    Ok(ShellOutput { output, ending, denials })
 }
 
-impl Allowance {
+impl ShellLimits {
     /// Allows that much time, and as much output as a model should be shown.
     pub fn of(time: Duration) -> Self {
         Self { time, output_bytes: 32 << 10 }

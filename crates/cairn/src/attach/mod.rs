@@ -30,20 +30,20 @@ pub(crate) enum AttachMode {
     Onlooker,
 }
 
-enum ProgressEvent {
+enum AttachEvent {
     Update(Box<cairn_operation::Result<Update>>),
     /// `None` at the end of the input.
     Line(Option<String>),
     Interrupt,
 }
 
-struct Attendance<'a> {
+struct Attachment<'a> {
     cli: &'a Cli,
     connection: Connection,
     report: Report,
     view: View<'a>,
     dialogue: Option<Dialogue>,
-    sender: Sender<ProgressEvent>,
+    sender: Sender<AttachEvent>,
     is_following: bool,
     /// It has been told something that `report` does not show yet.
     is_stale: bool,
@@ -54,18 +54,18 @@ struct Attendance<'a> {
 
 impl Cli {
     /// From the event after `report.last_event_id`, until the session halts or the user leaves.
-    pub(crate) fn attend(&self, report: Report, attach_mode: AttachMode) -> anyhow::Result<Report> {
-        let (sender, news) = mpsc::channel();
+    pub(crate) fn attach(&self, report: Report, attach_mode: AttachMode) -> anyhow::Result<Report> {
+        let (sender, events) = mpsc::channel();
         let is_interactive = !self.json && terminal::can_ask() && !self.is_in_session();
         let on_interrupt = sender.clone();
-        interrupts::react_with(move || drop(on_interrupt.send(ProgressEvent::Interrupt)));
+        interrupts::react_with(move || drop(on_interrupt.send(AttachEvent::Interrupt)));
         if is_interactive {
             let lines = sender.clone();
             thread::spawn(move || {
-                typed_messages().try_for_each(|it| lines.send(ProgressEvent::Line(it)))
+                typed_messages().try_for_each(|it| lines.send(AttachEvent::Line(it)))
             });
         }
-        let mut attendance = Attendance {
+        let mut attachment = Attachment {
             cli: self,
             connection: self.connection()?,
             view: View::new(self, &report, is_interactive, attach_mode),
@@ -78,8 +78,8 @@ impl Cli {
             is_engine_gone: false,
             was_interrupted: false,
         };
-        attendance.stay(&news, attach_mode)?;
-        attendance.conclude()
+        attachment.stay(&events, attach_mode)?;
+        attachment.conclude()
     }
 
     /// For a command that does not stay.
@@ -90,10 +90,10 @@ impl Cli {
     }
 }
 
-impl Attendance<'_> {
+impl Attachment<'_> {
     fn stay(
         &mut self,
-        news: &Receiver<ProgressEvent>,
+        events: &Receiver<AttachEvent>,
         attach_mode: AttachMode,
     ) -> anyhow::Result<()> {
         loop {
@@ -118,8 +118,8 @@ impl Attendance<'_> {
                     }
                 }
             }
-            match news.recv()? {
-                ProgressEvent::Update(update) => {
+            match events.recv()? {
+                AttachEvent::Update(update) => {
                     (self.is_following, self.is_stale) = (false, false);
                     match *update {
                         Ok(update) => self.take(update),
@@ -135,10 +135,10 @@ impl Attendance<'_> {
                         Err(error) => return Err(error.into()),
                     }
                 }
-                ProgressEvent::Line(None) => return Ok(()),
-                ProgressEvent::Line(Some(line)) if self.hear(&line) == Next::Leave => return Ok(()),
-                ProgressEvent::Line(_) => {}
-                ProgressEvent::Interrupt => {
+                AttachEvent::Line(None) => return Ok(()),
+                AttachEvent::Line(Some(line)) if self.hear(&line) == Next::Leave => return Ok(()),
+                AttachEvent::Line(_) => {}
+                AttachEvent::Interrupt => {
                     let is_open = self.is_open();
                     if !is_open
                         || attach_mode == AttachMode::Onlooker
@@ -171,7 +171,7 @@ impl Attendance<'_> {
         let (connection, sender) = (self.connection.clone(), self.sender.clone());
         thread::spawn(move || {
             thread::sleep(if shown > 0 { STREAMING_PAUSE } else { Duration::ZERO });
-            sender.send(ProgressEvent::Update(run(&connection, request).into()))
+            sender.send(AttachEvent::Update(run(&connection, request).into()))
         });
     }
 

@@ -3,10 +3,10 @@
 use anyhow::{anyhow, bail};
 use cairn_sessions::{Report, Request, Status};
 
-use super::Attendance;
+use super::Attachment;
 use crate::failure::{Shortfall, Waiting};
 
-impl Attendance<'_> {
+impl Attachment<'_> {
     pub(super) fn conclude(self) -> anyhow::Result<Report> {
         let Self { cli, report, mut view, dialogue, was_interrupted, .. } = self;
         let has_talked = dialogue.is_some() && report.workflow.is_none();

@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     placement: PlacementFlags,
     #[command(flatten)]
-    staying: Staying,
+    detach_flag: DetachFlag,
     #[command(flatten)]
     pub(super) at: Directory,
 }
@@ -42,7 +42,7 @@ pub(super) struct PlacementFlags {
 }
 
 #[derive(Args)]
-pub(super) struct Staying {
+pub(super) struct DetachFlag {
     /// Print the session's id and return; it goes on in the background
     #[arg(long)]
     detach: bool,
@@ -61,7 +61,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments, oversees: bool) -> anyhow::Re
         StartSession { task, role, model: None, name, place, max_tokens, oversees },
     )?;
     introduce(cli, &report);
-    arguments.staying.attend(cli, report).map(drop)
+    arguments.detach_flag.attach(cli, report).map(drop)
 }
 
 pub(super) fn introduce(cli: &Cli, report: &Report) {
@@ -92,13 +92,13 @@ impl PlacementFlags {
     }
 }
 
-impl Staying {
+impl DetachFlag {
     /// Gives how it stood last.
-    pub(super) fn attend(&self, cli: &Cli, report: Report) -> anyhow::Result<Report> {
+    pub(super) fn attach(&self, cli: &Cli, report: Report) -> anyhow::Result<Report> {
         if self.detach {
             cli.leave(&report).map(|()| report)
         } else {
-            cli.attend(report, AttachMode::Owner)
+            cli.attach(report, AttachMode::Owner)
         }
     }
 }

@@ -8,7 +8,7 @@ use cairn_host::operations::sessions::{SessionInput, TellSession};
 use cairn_runs::operations::import::ImportPlan;
 use clap::Args;
 
-use super::{agent::Staying, sessions::WAITING};
+use super::{agent::DetachFlag, sessions::WAITING};
 use crate::{
     arguments::{Directory, text_in, text_or_stdin},
     cli::Cli,
@@ -31,7 +31,7 @@ pub(crate) struct Arguments {
     #[arg(long, conflicts_with = "session")]
     name: Option<String>,
     #[command(flatten)]
-    staying: Staying,
+    detach_flag: DetachFlag,
     #[command(flatten)]
     pub(super) at: Directory,
 }
@@ -59,7 +59,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             WAITING,
             TellSession { id, what: SessionInput::Message { text, steers: false } },
         )?;
-        return arguments.staying.attend(cli, report).map(drop);
+        return arguments.detach_flag.attach(cli, report).map(drop);
     }
     let path = cli.run(ImportPlan { text, name: arguments.name })?;
     cli.print_field(&format!("{path}\n"), "path", &path)?;

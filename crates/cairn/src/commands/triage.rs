@@ -44,26 +44,26 @@ pub(crate) struct Arguments {
     pub(super) at: Directory,
 }
 
-struct Sitting<'a> {
+struct Triage<'a> {
     cli: &'a Cli,
     decisions: Vec<Decision>,
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { approve, all, priority, description, reject, reason, restore, .. } = arguments;
-    let mut sitting = Sitting { cli, decisions: Vec::new() };
+    let mut triage = Triage { cli, decisions: Vec::new() };
     if all || [&approve, &reject, &restore].iter().any(|it| !it.is_empty()) {
-        sitting.decide(TodoOp::Restore, restore, None, None)?;
-        sitting.decide(TodoOp::Reject, reject, None, reason)?;
-        let approve = if all { paths_in(&sitting.pending()?) } else { approve };
-        sitting.decide(TodoOp::Approve, approve, priority, description)?;
+        triage.decide(TodoOp::Restore, restore, None, None)?;
+        triage.decide(TodoOp::Reject, reject, None, reason)?;
+        let approve = if all { paths_in(&triage.pending()?) } else { approve };
+        triage.decide(TodoOp::Approve, approve, priority, description)?;
     } else {
-        sitting.go_through()?;
+        triage.go_through()?;
     }
-    sitting.conclude()
+    triage.conclude()
 }
 
-impl Sitting<'_> {
+impl Triage<'_> {
     fn go_through(&mut self) -> anyhow::Result<()> {
         let pending = self.pending()?;
         self.cli.report.omissions(&[], &pending.warnings());

@@ -15,6 +15,7 @@ mod processes;
 #[cfg(unix)]
 mod sessions;
 mod tools;
+mod tutorial;
 
 use std::{
     io::Write,

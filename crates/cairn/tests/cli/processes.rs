@@ -64,7 +64,7 @@ fn without_a_clipboard_copy_writes_a_file_and_says_so() {
     );
 }
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 #[test]
 fn an_interrupt_ends_the_wait_for_another_process() {
     let shop = shop();
@@ -78,7 +78,12 @@ fn an_interrupt_ends_the_wait_for_another_process() {
     let lock = fs::File::open(cache.join("lock")).unwrap();
     lock.lock().unwrap();
     let mut child = cairn(&shop, &["context", "cart"]).spawn().unwrap();
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    let handles_interrupts = || {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+        let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:")).unwrap();
+        u64::from_str_radix(caught.trim(), 16).unwrap() & 0b10 != 0
+    };
+    crate::sessions::eventually(|| handles_interrupts().then_some(()));
     assert!(child.try_wait().unwrap().is_none());
     assert!(
         shop.command("sh")
@@ -87,12 +92,6 @@ fn an_interrupt_ends_the_wait_for_another_process() {
             .unwrap()
             .success()
     );
-    // Killed before its handler is in place, it still ends as a shell would report 130.
-    let status = child.wait().unwrap();
-    assert_eq!(
-        status
-            .code()
-            .or(std::os::unix::process::ExitStatusExt::signal(&status).map(|signal| 128 + signal)),
-        Some(130)
-    );
+    // A process that the signal had killed would have no exit code.
+    assert_eq!(child.wait().unwrap().code(), Some(130));
 }

@@ -5,7 +5,7 @@ pub mod checks;
 
 use std::{path::PathBuf, time::Duration};
 
-use cairn_models::{Api, Failure, Offered, Provider, predefined};
+use cairn_models::{Api, Failure, ListedModel, Provider, predefined};
 use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     config::{
@@ -41,7 +41,7 @@ pub struct FoundProvider {
     pub address: String,
     /// The name of the key's variable or file.
     pub key: Option<String>,
-    pub models: Vec<Offered>,
+    pub models: Vec<ListedModel>,
     pub problem: Option<String>,
     /// It is neither predefined nor in the config.
     #[serde(skip)]
@@ -246,7 +246,7 @@ impl FoundProvider {
 
     fn first_offered(
         &self,
-        list: impl Fn(&cairn_models::Predefined) -> &Vec<String>,
+        list: impl Fn(&cairn_models::ProviderPreset) -> &Vec<String>,
     ) -> Option<String> {
         let name = list(predefined().get(&self.name)?)
             .iter()
@@ -256,8 +256,8 @@ impl FoundProvider {
 }
 
 /// Anthropic lists a model with its date, and Ollama with its tag, where neither needs saying.
-pub(super) fn find_offered<'a>(offered: &'a [Offered], name: &str) -> Option<&'a Offered> {
-    let is_alias = |model: &&Offered| {
+pub(super) fn find_offered<'a>(offered: &'a [ListedModel], name: &str) -> Option<&'a ListedModel> {
+    let is_alias = |model: &&ListedModel| {
         let is_date = |rest: &str| rest.len() == 9 && rest.starts_with("-20");
         model.name.strip_prefix(name).is_some_and(|rest| rest == ":latest" || is_date(rest))
     };

@@ -38,13 +38,16 @@ pub(crate) fn apply_rules(cx: &CallContext, command: &str) -> Result<bool> {
 pub fn approve_command(cx: &CallContext, command: &str, wants_sandbox: bool) -> Result<()> {
     let (working, is_allowed) = (active_session(cx)?, apply_rules(cx, command)?);
     let mechanism = wants_sandbox.then(|| config_here(cx).map(|it| it.mechanism())).transpose()?;
-    let is_tight = mechanism.as_ref().is_some_and(|it| it.is_tight());
+    let is_fully_enforced = mechanism.as_ref().is_some_and(|it| it.is_fully_enforced());
     let breaks_role = working.is_restricted() && !mechanism.is_some_and(|it| it.exists());
-    let request =
-        Request::Command { command: command.to_owned(), breaks_role, is_unprotected: !is_tight };
+    let request = Request::Command {
+        command: command.to_owned(),
+        breaks_role,
+        is_unprotected: !is_fully_enforced,
+    };
     let is_apart =
         working.is_restricted() || worktree_around(cx, cx.roots()?.first_folder())?.is_some();
-    let needs_no_answer = is_tight && is_apart || is_allowed && !breaks_role;
+    let needs_no_answer = is_fully_enforced && is_apart || is_allowed && !breaks_role;
     // What was asked before a restart may have been refused since.
     if needs_no_answer && !working.run.open_requests(TOOL)?.contains(&request) {
         return Ok(());
@@ -54,7 +57,7 @@ pub fn approve_command(cx: &CallContext, command: &str, wants_sandbox: bool) -> 
         ));
     }
     if let Answer::AlwaysAllowed = get_approval(cx, TOOL, request)? {
-        keep_rules(cx, RuleKind::Command, &CommandLine::parse(command).leading_words())?;
+        keep_rules(cx, RuleKind::Command, &CommandLine::parse(command).suggested_rules())?;
     }
     Ok(())
 }

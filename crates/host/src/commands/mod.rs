@@ -6,7 +6,7 @@ mod policy;
 
 use std::{collections::BTreeMap, path::Path};
 
-use cairn_agents::process::{Allowance, Ending, Ran, Surroundings, run_shell};
+use cairn_agents::process::{Ending, ProcessEnv, ShellLimits, ShellOutput, run_shell};
 use cairn_operation::{
     CallContext, Error, Result,
     config::{Config, load_config, providers::KeySource},
@@ -31,7 +31,7 @@ const UNATTENDED: [(&str, &str); 4] =
 pub struct Script<'a> {
     pub text: &'a str,
     pub folder: &'a Path,
-    pub allowance: Allowance,
+    pub allowance: ShellLimits,
     /// `None` if what it changes is no session's doing.
     pub cause: Option<WriteCause>,
     /// Beside the session's own.
@@ -45,7 +45,7 @@ impl<'a> Script<'a> {
     pub fn new(
         text: &'a str,
         folder: &'a Path,
-        allowance: Allowance,
+        allowance: ShellLimits,
         cause: Option<WriteCause>,
     ) -> Self {
         let (variables, is_outside_sandbox, hosts) = Default::default();
@@ -68,7 +68,7 @@ pub fn check_script(script: &str) -> Result<()> {
 /// For the user, or for the session that is calling and has had it approved. If it fails for want
 /// of a host, the user is asked, and it runs again. The output has no secrets, and ends with what
 /// the sandbox denied. Also gives the files that a check has edited.
-pub fn run_script(cx: &CallContext, mut script: Script) -> Result<(Ran, Vec<CheckEdit>)> {
+pub fn run_script(cx: &CallContext, mut script: Script) -> Result<(ShellOutput, Vec<CheckEdit>)> {
     loop {
         let (mut ran, edits) = run_script_once(cx, &script)?;
         let has_failed = match ran.ending {
@@ -92,7 +92,7 @@ pub fn run_script(cx: &CallContext, mut script: Script) -> Result<(Ran, Vec<Chec
     }
 }
 
-fn run_script_once(cx: &CallContext, script: &Script) -> Result<(Ran, Vec<CheckEdit>)> {
+fn run_script_once(cx: &CallContext, script: &Script) -> Result<(ShellOutput, Vec<CheckEdit>)> {
     let (working, engine) = (active_session(cx).ok(), &cx.connection.engine);
     let (run, config) = (working.as_ref().map(|it| &it.run), load_config(cx, cx.roots()?)?);
     let mut variables =
@@ -108,12 +108,12 @@ fn run_script_once(cx: &CallContext, script: &Script) -> Result<(Ran, Vec<CheckE
     let watched = script.cause.clone().and_then(|it| watch_command(cx, it));
     let attempt = || {
         let sandbox = sandbox_for(cx, script, &config, key_files, &variables)?;
-        let surroundings = Surroundings { guard, folder: script.folder.to_owned(), variables };
+        let process_env = ProcessEnv { guard, folder: script.folder.to_owned(), variables };
         let (note_activity, is_cancelled) =
             (|| run.iter().for_each(|it| it.note_activity()), || cx.cancellation.check().is_err());
         run_shell(
             script.text,
-            &surroundings,
+            &process_env,
             sandbox,
             script.allowance,
             &note_activity,

@@ -56,7 +56,7 @@ pub(super) fn sandbox_for<'a>(
     };
     let (mut readable, mut writable) = (paths(&settings.readable), paths(&settings.writable));
     let mut checkouts = Vec::new();
-    if let Some(tools) = worktree.as_ref().map(|it| it.redirection()) {
+    if let Some(tools) = worktree.as_ref().map(|it| it.tool_env()) {
         let failed = |cause| Error::Io { action: "prepare the worktree's tools", cause };
         writable.extend(tools.written_by_commands(variables).map_err(failed)?);
         readable.push(tools.support);

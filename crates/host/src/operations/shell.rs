@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use cairn_agents::process::{Allowance, Ending};
+use cairn_agents::process::{Ending, ShellLimits};
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Error, Operation, Result, Tool, config::config_here,
 };
@@ -38,7 +38,7 @@ pub struct Shell {
 }
 
 #[derive(Serialize)]
-pub struct Ran {
+pub struct ShellReply {
     output: String,
     ending: String,
     is_sandboxed: bool,
@@ -55,9 +55,9 @@ impl Operation for Shell {
     const NAME: &'static str = "shell";
     /// A role that may not edit gets a shell that cannot.
     const AUTHORITY: Authority = Authority::Curate;
-    type Reply = Ran;
+    type Reply = ShellReply;
 
-    fn run(self, cx: &CallContext) -> Result<Ran> {
+    fn run(self, cx: &CallContext) -> Result<ShellReply> {
         check_script(&self.command)?;
         let hosts = self.hosts.iter().map(|it| it.parse().map_err(Error::bad_call));
         let (hosts, working): (Vec<Host>, _) = (hosts.collect::<Result<_>>()?, active_session(cx)?);
@@ -68,7 +68,7 @@ impl Operation for Shell {
             true => WriteCause::ReadOnlyCommand,
             false => WriteCause::Command,
         };
-        let allowance = Allowance::of(Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT)));
+        let allowance = ShellLimits::of(Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT)));
         let mut script = Script::new(&self.command, &working.run.folder, allowance, Some(cause));
         if let Some(reason) = reason {
             approve_outside_sandbox(cx, &self.command, &reason)?;
@@ -89,11 +89,11 @@ impl Operation for Shell {
             ending => ending.to_string(),
         };
         let has_succeeded = ending == Ending::Exited(0).to_string();
-        Ok(Ran { output: ran.output, ending, is_sandboxed, has_succeeded })
+        Ok(ShellReply { output: ran.output, ending, is_sandboxed, has_succeeded })
     }
 }
 
-impl fmt::Display for Ran {
+impl fmt::Display for ShellReply {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.has_succeeded, self.output.trim_end()) {
             (true, "") => writeln!(out, "[It succeeded, and printed nothing]"),

@@ -105,7 +105,7 @@ impl ActiveSession {
 
     /// In the user's checkout: the one that was checked out at its first command of this turn.
     pub(crate) fn own_branch(&self, checkout: &Path) -> Option<String> {
-        let find = || Roots::open(&[checkout]).ok()?.checkout().ok()?.branch_at_work();
+        let find = || Roots::open(&[checkout]).ok()?.checkout().ok()?.current_or_rebasing_branch();
         self.branch.get_or_init(find).clone()
     }
 

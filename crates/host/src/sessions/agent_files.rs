@@ -14,7 +14,7 @@ use cairn_operation::{
     home::home_of,
     notes::some_of,
 };
-use cairn_repo::{Roots, relocated};
+use cairn_repo::{Roots, rebase_path};
 
 use super::instructions::instructions_changed_since_base;
 
@@ -57,7 +57,7 @@ pub fn agent_files(cx: &CallContext, roots: &Roots, profile: &Profile) -> Result
     let judge = |path: PathBuf| {
         // What cannot be shown cannot be accepted.
         let text = file::read(&path).ok().flatten();
-        let own = with_trust(cx, relocated(&path, top, &home), text.clone().unwrap_or_default())?;
+        let own = with_trust(cx, rebase_path(&path, top, &home), text.clone().unwrap_or_default())?;
         Ok(ProjectFile { trusted: own.trusted && text.is_some(), ..own })
     };
     paths.into_iter().map(judge).collect()
@@ -87,7 +87,7 @@ pub(crate) fn keep_out_untrusted(
             "{why}, and it cannot be started without the project's files; {remedy}, or choose another model"
         )));
     };
-    launch.surroundings.variables.extend(isolation.variables);
+    launch.process_env.variables.extend(isolation.variables);
     launch.is_without_project = true;
     Ok(Ok(Some(format!("{} runs without {}, since {why}", launch.name, isolation.loses))))
 }

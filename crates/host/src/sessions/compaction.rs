@@ -1,6 +1,6 @@
 //! Replaces a session's conversation with a summary of it.
 
-use cairn_agents::{Limits, Stop, Task, transcript, without_middle};
+use cairn_agents::{Limits, Stop, Task, transcript, truncate_middle};
 use cairn_models::Message;
 use cairn_operation::{
     Error, Result,
@@ -18,7 +18,7 @@ pub(super) fn compact(run: &Run, model: &Chosen, mut messages: Vec<Message>) -> 
     let pending = messages.pop_if(|it| matches!(it, Message::User(_))).and_then(words_of_user);
     if !messages.is_empty() {
         let record = transcript(&messages);
-        let record = without_middle(&record, model.input_window() * RECORD_BYTES);
+        let record = truncate_middle(&record, model.input_window() * RECORD_BYTES);
         let outcome = model.agent().run(Task {
             system: include_str!("../../prompts/compaction.md"),
             messages: vec![Message::User(format!("{record}\nWrite the summary now."))],
@@ -54,7 +54,7 @@ fn latest_request(run: &Run) -> Result<Option<String>> {
     let events = run.sessions.events(&run.id, 0, u32::MAX)?;
     Ok(events.into_iter().rev().find_map(|logged| match logged.event {
         Event::Message { from, text, .. } if from != OWN_VOICE => {
-            let quoted = without_middle(text.trim(), MAX_QUOTED_BYTES).replace('\n', "\n> ");
+            let quoted = truncate_middle(text.trim(), MAX_QUOTED_BYTES).replace('\n', "\n> ");
             Some(format!("\n\nThe latest request, word for word:\n> {quoted}"))
         }
         _ => None,

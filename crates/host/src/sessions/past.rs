@@ -6,7 +6,7 @@ use std::{
 };
 
 use cairn_operation::{CallContext, Error, Result};
-use cairn_repo::{Content, FileChange, RepoPath, Rewrite, Step, relocated};
+use cairn_repo::{Content, FileChange, RepoPath, Rewrite, Step, rebase_path};
 use cairn_store::{StoredMerge, Write, WriteKind};
 
 use crate::snapshots::checkout_with;
@@ -133,7 +133,7 @@ fn observed_steps(
     let has_additions = changes.iter().any(FileChange::is_addition);
     let vanished = write.unseen.iter().filter(|_| has_additions).filter(is_gone).cloned().collect();
     let step = |(change, [before, after]): (&FileChange, [Content; 2])| Step::Replace {
-        path: relocated(&checkout.native(&change.path), checkout.folder(), &write.folder),
+        path: rebase_path(&checkout.native(&change.path), checkout.folder(), &write.folder),
         before,
         after,
     };
@@ -197,9 +197,9 @@ impl WriteHistory {
 fn moved(step: &Step, old: &Path, new: &Path) -> Step {
     let mut step = step.clone();
     match &mut step {
-        Step::Replace { path, .. } => *path = relocated(path, old, new),
+        Step::Replace { path, .. } => *path = rebase_path(path, old, new),
         Step::Move { from, to, .. } => {
-            (*from, *to) = (relocated(from, old, new), relocated(to, old, new))
+            (*from, *to) = (rebase_path(from, old, new), rebase_path(to, old, new))
         }
     }
     step

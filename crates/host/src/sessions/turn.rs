@@ -9,6 +9,7 @@ use cairn_operation::{
     CallContext, Engine, Environment, Error, Result,
     call::session_host::Oversight,
     config::{Config, chosen::Chosen, file::Limits, load_config},
+    logging::describe_for_log,
 };
 use cairn_repo::{Roots, locked};
 use cairn_sessions::{
@@ -74,7 +75,10 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
             })
         })
     };
-    attempt().unwrap_or_else(|error: Error| Ending::Failed(error.to_string()))
+    attempt().unwrap_or_else(|error: Error| {
+        tracing::warn!(session = run.id, error = describe_for_log(&error), "turn failed");
+        Ending::Failed(error.to_string())
+    })
 }
 
 impl Turn<'_> {
@@ -243,7 +247,7 @@ impl Turn<'_> {
         redirect_to_worktree(self.cx, &session.folder, &mut variables)?;
         self.cx.connection.engine.environment.mark_as_started_by_cairn(&mut variables);
         variables.extend(launch.profile.variables.clone());
-        (launch.surroundings.variables, launch.surroundings.folder) =
+        (launch.process_env.variables, launch.process_env.folder) =
             (variables, session.folder.clone());
         launch.only_reads = session.role == Role::Explore;
         launch.conversation.clone_from(&session.conversation);

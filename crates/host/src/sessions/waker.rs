@@ -4,7 +4,7 @@ use std::{sync::Arc, thread};
 
 use cairn_operation::{
     Call, CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
-    config::config_of,
+    config::config_of, logging::describe_for_log,
 };
 use cairn_repo::{NoProgress, locked};
 use cairn_sessions::{Cause, Input, OWN_VOICE};
@@ -30,7 +30,17 @@ fn unapproving(environment: &Environment) -> Environment {
 /// For the host. The thread ends when its sessions close.
 pub(crate) fn start_waker(engine: &Arc<Engine>) -> Result<()> {
     let (engine, sessions) = (engine.clone(), host_of(engine)?.sessions.clone());
-    let work = move || sessions.keep_waking(|id| wake(&engine, id));
+    let work = move || {
+        sessions.keep_waking(|id| {
+            wake(&engine, id).inspect_err(|error| {
+                tracing::warn!(
+                    session = id,
+                    error = describe_for_log(error),
+                    "could not wake an overseer"
+                );
+            })
+        })
+    };
     let started = thread::Builder::new().name("waker".into()).spawn(work);
     started.map(drop).map_err(|cause| Error::Io { action: "start a thread", cause })
 }

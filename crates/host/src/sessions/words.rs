@@ -2,7 +2,7 @@
 
 use std::{fmt, fmt::Write};
 
-use cairn_agents::{transcript, without_middle};
+use cairn_agents::{transcript, truncate_middle};
 use cairn_operation::{CallContext, Result, clock::ago, notes::some_of};
 use cairn_repo::escape_controls;
 use cairn_sessions::{Logged, Report, Request, Responder, Session, Status};
@@ -142,6 +142,6 @@ pub fn handoff(cx: &CallContext, session: &Session) -> Result<String> {
     let record = transcript(&sessions.conversation(id)?);
     Ok(format!(
         "{text}\n<earlier_conversation>\n{}</earlier_conversation>\n",
-        without_middle(&record, MAX_HANDOFF_BYTES)
+        truncate_middle(&record, MAX_HANDOFF_BYTES)
     ))
 }

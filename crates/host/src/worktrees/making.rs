@@ -6,13 +6,14 @@ use std::{
     time::Duration,
 };
 
-use cairn_agents::process::{Allowance, Ending};
+use cairn_agents::process::{Ending, ShellLimits};
 use cairn_operation::{
     Call, CallContext, Caller, Engine, Error, Result,
     config::{config_here, load_config},
     folders::top_of,
     home::home_of,
     ids::random_id,
+    logging::log_failure,
     workspace::in_workspace,
 };
 use cairn_repo::{Checkout, FileChange, NoProgress, Roots, Snapshot, path_from_bytes};
@@ -99,7 +100,7 @@ fn make_worktree(
     match prepare_worktree(cx, &checkout, &files, &mut worktree, from, setup.as_deref()) {
         Ok(()) => Ok(worktree),
         Err(error) => {
-            let _ = discard_worktree(cx, &worktree);
+            log_failure("remove a half-made worktree", discard_worktree(cx, &worktree));
             Err(error)
         }
     }
@@ -135,7 +136,7 @@ fn prepare_worktree(
     let excludes = origin.excludes_file().or(config_home.map(|it| it.join("git/ignore")));
     let untracked: Vec<_> = untracked.into_iter().map(|it| it.path).collect();
     worktree.hide_from_commands(&untracked, excludes).map_err(failed)?;
-    let tools = worktree.redirection();
+    let tools = worktree.tool_env();
     tools.copy(&origin.included()?, cx.cancellation).map_err(failed)?;
     // Git knows of no empty folder.
     let place = worktree.place_of(&home_of(cx, from)?);
@@ -177,7 +178,7 @@ fn has_only_users_files(
 
 /// It has no sandbox if its files are the user's alone, since it is then the user's own code.
 fn run_setup(cx: &CallContext, worktree: &Worktree, script: &str) -> Result<()> {
-    let is_protected = worktree.began_as_users || config_here(cx)?.mechanism().is_tight();
+    let is_protected = worktree.began_as_users || config_here(cx)?.mechanism().is_fully_enforced();
     if !is_protected && active_session(cx).is_ok() {
         approve_command(cx, script, true)?;
     } else if !is_protected && !cx.is_user() && !apply_rules(cx, script)? {
@@ -191,7 +192,7 @@ fn run_setup(cx: &CallContext, worktree: &Worktree, script: &str) -> Result<()> 
             variables: [("CAIRN_CHECKOUT".into(), worktree.home.to_string_lossy().into_owned())]
                 .into(),
             is_outside_sandbox: worktree.began_as_users,
-            ..Script::new(script, &worktree.folder, Allowance::of(SETUP_TIMEOUT), None)
+            ..Script::new(script, &worktree.folder, ShellLimits::of(SETUP_TIMEOUT), None)
         },
     )?;
     cx.cancellation.check()?;

@@ -61,7 +61,7 @@ pub fn discard_worktree(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
     save_worktree(cx, &Worktree { is_incomplete: true, ..worktree.clone() })?;
     if let Ok(roots) = Roots::open(&[folder]) {
         in_workspace(cx, &roots, |workspace| {
-            workspace.forget_index();
+            workspace.remove_cache();
             Ok(())
         })?;
     }
@@ -125,7 +125,7 @@ fn set_aside(worktree: &Worktree, only: Option<(&Checkout, &[RepoPath])>) -> Res
         paths.iter().map(|it| checkout.native(it)).collect()
     });
     let move_over = |source: &PathBuf| -> io::Result<()> {
-        let to = cairn_repo::relocated(source, &worktree.folder, &place);
+        let to = cairn_repo::rebase_path(source, &worktree.folder, &place);
         to.parent().map(fs::create_dir_all).transpose()?;
         fs::rename(source, to)
     };

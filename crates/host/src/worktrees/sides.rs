@@ -6,7 +6,9 @@ use std::{
 };
 
 use cairn_operation::{CallContext, Result};
-use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents, relocated};
+use cairn_repo::{
+    Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents, rebase_path,
+};
 
 use super::{
     Worktree,
@@ -130,7 +132,7 @@ fn split_ignored(
         let size = source.native(&path).metadata().map_or(0, |it| it.len());
         // By way of another worktree, it would only get as far as that.
         let users =
-            || Content::file_at(&relocated(&source.native(&path), source.folder(), home)).ok();
+            || Content::file_at(&rebase_path(&source.native(&path), source.folder(), home)).ok();
         let ours = content_in(target, &path)
             .and_then(|it| if it == Content::Absent { users() } else { Some(it) });
         match ours.zip(content_in(source, &path)) {

@@ -12,7 +12,7 @@ use cairn_repo::{
     Checkout, Content, RepoPath, Rewritten, Snapshot, UncommittedWork, path_from_bytes,
 };
 use cairn_store::{Change, ChangeState};
-use cairn_toolchains::{Outputs, Redirection, Variables};
+use cairn_toolchains::{Outputs, Variables, WorktreeEnv};
 
 use super::{Worktree, worktree_around};
 
@@ -24,15 +24,15 @@ impl Worktree {
         self.folder.with_file_name(".support").join(&self.name)
     }
 
-    pub(crate) fn redirection(&self) -> Redirection {
+    pub(crate) fn tool_env(&self) -> WorktreeEnv {
         let mut checkouts = vec![self.origin.clone(), self.home.clone()];
         checkouts.dedup();
-        Redirection { checkouts, worktree: self.folder.clone(), support: self.support() }
+        WorktreeEnv { checkouts, worktree: self.folder.clone(), support: self.support() }
     }
 
     /// Its ignored files that are no tool's cache, and not from its set-up or a check.
     pub fn unexplained_files(&self, snapshot: &Snapshot) -> Vec<PathBuf> {
-        Outputs::in_folder(&self.support()).unexplained_among(&self.ignored_places(snapshot))
+        Outputs::in_folder(&self.support()).unknown_files(&self.ignored_places(snapshot))
     }
 
     fn ignored_places(&self, snapshot: &Snapshot) -> Vec<PathBuf> {
@@ -85,8 +85,9 @@ impl Worktree {
         let paths: HashSet<RepoPath> =
             paths.iter().map(|it| RepoPath::from_bytes(it.as_bytes())).collect();
         // It fails while the agent's own git holds the index, and is done again with the next command.
-        let _ =
-            checkout.overlook(&paths, |path| changed.as_ref().is_some_and(|it| !it.contains(path)));
+        let _ = checkout.set_skip_worktree(&paths, |path| {
+            changed.as_ref().is_some_and(|it| !it.contains(path))
+        });
     }
 
     /// Whether it began with work of the user's that no commit has.
@@ -103,8 +104,7 @@ impl Worktree {
         for branch in
             BTreeSet::from_iter(checkout.branch().into_iter().chain([self.branch.clone()]))
         {
-            let Rewritten { paths, left_out } =
-                checkout.take_out_of_commits(&work, &branch, since)?;
+            let Rewritten { paths, left_out } = checkout.remove_user_work(&work, &branch, since)?;
             if !paths.is_empty() {
                 let text = words.get_or_insert_with(String::new);
                 *text += &format!(
@@ -138,7 +138,7 @@ impl Worktree {
         }
         let failed =
             |cause| Error::Io { action: "point the project's tools at the worktree", cause };
-        self.redirection().apply(variables).map_err(failed)
+        self.tool_env().apply(variables).map_err(failed)
     }
 }
 
@@ -164,7 +164,7 @@ pub(super) fn ignored_work(
     }
     let mut files = written_through_cairn(cx, worktree)?;
     let places = worktree.ignored_places(snapshot);
-    files.extend(Outputs::in_folder(&worktree.support()).work_among(&places));
+    files.extend(Outputs::in_folder(&worktree.support()).user_files(&places));
     let ignored: HashSet<PathBuf> = places.into_iter().collect();
     files.retain(|file| file.is_file() && file.ancestors().any(|it| ignored.contains(it)));
     let paths: Vec<RepoPath> = files.iter().filter_map(|it| checkout.relative(it)).collect();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Files, Finding, Place, SIMILAR_TITLES};
+use super::{CodeQuote, Files, Finding, SIMILAR_TITLES};
 use crate::{Base, Edits, Error, Priority, Result, Todo, base::MAX_NOTE_BYTES, text::fingerprint};
 
 pub const LEDGER: &str = ".knowledge/findings.jsonl";
@@ -28,11 +28,11 @@ pub struct Ledger {
 #[serde(default)]
 pub struct Entry {
     pub id: String,
-    pub status: Standing,
+    pub status: FindingStatus,
     pub priority: Priority,
     pub title: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: CodeQuote,
     pub reviewers: Vec<String>,
     pub found: String,
     /// The run that last changed the status, so that it can recognise its own work after a crash.
@@ -60,7 +60,7 @@ pub struct Entry {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum FindingStatus {
     #[serde(alias = "Fixed", alias = "FIXED")]
     Fixed,
     #[default]
@@ -101,7 +101,7 @@ impl Ledger {
 
     /// Makes only `other`'s dismissals count. Saving still writes this ledger's own dismissals.
     pub fn take_dismissals_from(&mut self, other: Self) {
-        let is_dismissed = |it: &Entry| it.status == Standing::Dismissed;
+        let is_dismissed = |it: &Entry| it.status == FindingStatus::Dismissed;
         let theirs: Vec<Entry> = other.entries.into_iter().filter(is_dismissed).collect();
         self.imported_ids = theirs.iter().map(|it| it.id.clone()).collect();
         let is_displaced = |it: &mut Entry| is_dismissed(it) || self.imported_ids.contains(&it.id);
@@ -138,7 +138,7 @@ impl Ledger {
     }
 
     /// The entries about the code at `place`, each with where its own code is now.
-    pub fn around(&self, place: &Place, files: &mut Files) -> Vec<(&Entry, Place)> {
+    pub fn around(&self, place: &CodeQuote, files: &mut Files) -> Vec<(&Entry, CodeQuote)> {
         let mut found = Vec::new();
         for entry in &self.entries {
             // The entry's file may have been renamed.
@@ -155,7 +155,7 @@ impl Ledger {
     /// The entry for the same finding. A model words a finding anew each time, so the same lines are
     /// enough, unless the finding is more severe and is also a p1 or another reviewer's.
     pub(super) fn recognise(&self, finding: &Finding, files: &mut Files) -> Option<&Entry> {
-        let is_same = |(entry, now): &(&Entry, Place)| {
+        let is_same = |(entry, now): &(&Entry, CodeQuote)| {
             finding.title_similarity(&entry.title) >= SIMILAR_TITLES
                 || now.has_lines_of(&finding.place)
                     && (finding.priority >= entry.priority
@@ -177,7 +177,7 @@ impl Ledger {
         let is_continued = |it: &Entry| {
             it.place.path == place.path
                 && match it.status {
-                    Standing::Fixed => finding.title_similarity(&it.title) >= SAME_TITLES,
+                    FindingStatus::Fixed => finding.title_similarity(&it.title) >= SAME_TITLES,
                     _ => it.place == *place && it.title == *title,
                 }
         };
@@ -226,7 +226,7 @@ impl Ledger {
                 entry
             }
         };
-        entry.status = Standing::Dismissed;
+        entry.status = FindingStatus::Dismissed;
         entry.reason = reason.map(str::to_owned);
         entry.todo = Some(todo.id.clone());
         entry.rejected = Some((todo.path.clone(), text));
@@ -234,7 +234,7 @@ impl Ledger {
     }
 
     /// Finds an entry with that status, by its id or by its todo's number.
-    pub fn named(&mut self, typed: &str, status: Standing) -> Option<&mut Entry> {
+    pub fn named(&mut self, typed: &str, status: FindingStatus) -> Option<&mut Entry> {
         let is_meant = |it: &&mut Entry| {
             it.status == status
                 && (it.id == typed || it.todo.as_ref().is_some_and(|id| Todo::has_id(id, typed)))
@@ -243,7 +243,7 @@ impl Ledger {
     }
 
     pub fn dismissed(&mut self, typed: &str) -> Result<&mut Entry> {
-        self.named(typed, Standing::Dismissed).ok_or_else(|| {
+        self.named(typed, FindingStatus::Dismissed).ok_or_else(|| {
             Error::Refused(format!(
                 "no todo {typed} was rejected; `cairn todos --rejected` lists those that were"
             ))

@@ -10,9 +10,9 @@ use crate::{
     Priority,
     text::{similarity, terms},
 };
-pub use ledger::{Entry, LEDGER, Ledger, Standing};
-pub use place::{Files, Place};
-pub use sifting::{Dropped, Flaw, Sifted, sift};
+pub use ledger::{Entry, FindingStatus, LEDGER, Ledger};
+pub use place::{CodeQuote, Files};
+pub use sifting::{DropReason, Dropped, FilteredFindings, sift};
 
 /// Two titles this similar name the same fault, if they are about the same code.
 const SIMILAR_TITLES: f32 = 0.3;
@@ -24,7 +24,7 @@ pub struct Finding {
     pub title: String,
     pub priority: Priority,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: CodeQuote,
     pub problem: String,
     pub suggestion: String,
     pub confidence: String,

@@ -13,7 +13,7 @@ const MIN_QUOTE_BYTES: usize = 4;
 /// The code that a finding is about. The ledger stores it, so older forms must stay readable.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Place {
+pub struct CodeQuote {
     pub path: String,
     /// The line on which the quote was last found.
     pub line: usize,
@@ -46,7 +46,7 @@ struct Code {
     ends: Vec<usize>,
 }
 
-impl Place {
+impl CodeQuote {
     pub fn end_line(&self) -> usize {
         self.line + self.quote.lines().count().saturating_sub(1)
     }
@@ -70,7 +70,7 @@ impl<'a> Files<'a> {
     }
 
     /// Finds a reviewer's quote in its file. The quote may include line numbers or a diff's marks.
-    pub fn verify(&mut self, reported: &Place) -> Option<Place> {
+    pub fn verify(&mut self, reported: &CodeQuote) -> Option<CodeQuote> {
         let typed = reported.path.trim().replace('\\', "/");
         let paths = [Some(typed.trim_start_matches("./")), typed.strip_prefix("b/")];
         let (path, code) = paths.into_iter().flatten().find_map(|it| Some((it, self.code(it)?)))?;
@@ -92,7 +92,7 @@ impl<'a> Files<'a> {
     }
 
     /// Finds the code of `earlier` in `path`. Returns `None` if that code has changed.
-    pub fn follow(&mut self, earlier: &Place, path: &str) -> Option<Place> {
+    pub fn follow(&mut self, earlier: &CodeQuote, path: &str) -> Option<CodeQuote> {
         if earlier.is_deleted {
             return (path == earlier.path && !self.has(path)).then(|| earlier.clone());
         }
@@ -108,7 +108,7 @@ impl<'a> Files<'a> {
     }
 
     /// Numbers the quoted lines and `around` more on each side, and marks the quoted ones.
-    pub fn excerpt(&mut self, place: &Place, around: usize) -> String {
+    pub fn excerpt(&mut self, place: &CodeQuote, around: usize) -> String {
         let Some(code) = self.code(&place.path) else { return String::new() };
         let shown = place.line.saturating_sub(around)..=place.end_line() + around;
         let line = |(number, text): (usize, &String)| {
@@ -150,9 +150,9 @@ impl Code {
             .collect()
     }
 
-    fn place(&self, path: &str, (first, last): (usize, usize)) -> Place {
+    fn place(&self, path: &str, (first, last): (usize, usize)) -> CodeQuote {
         let quote = self.lines[first..=last].join("\n");
-        Place {
+        CodeQuote {
             path: path.to_owned(),
             line: first + 1,
             neighbours: Some(self.neighbours((first, last))),

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Files, Finding, Ledger, Place, SIMILAR_TITLES, Standing};
+use super::{CodeQuote, Entry, Files, Finding, FindingStatus, Ledger, SIMILAR_TITLES};
 
 /// A panel's findings, sorted out. Runs journal this, so older forms must stay readable.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Sifted {
+pub struct FilteredFindings {
     /// Verified findings that are new, or in the ledger as fixed or unvalidated. Most severe first.
     pub fresh: Vec<Finding>,
     /// Findings that are open in the ledger, each with its id there.
@@ -20,13 +20,13 @@ pub struct Dropped {
     pub title: String,
     pub path: String,
     pub reviewers: Vec<String>,
-    pub flaw: Flaw,
+    pub flaw: DropReason,
     pub reason: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Flaw {
+pub enum DropReason {
     /// The quoted code is not in the file.
     Unquoted,
     Duplicate,
@@ -41,15 +41,15 @@ pub fn sift(
     ledger: &Ledger,
     files: &mut Files,
     before: &mut Files,
-) -> Sifted {
-    let mut sifted = Sifted::default();
+) -> FilteredFindings {
+    let mut sifted = FilteredFindings::default();
     for finding in reported {
         let verified = files.verify(&finding.place).or_else(|| {
             let deleted = before.verify(&finding.place).filter(|it| !files.has(&it.path))?;
-            Some(Place { is_deleted: true, ..deleted })
+            Some(CodeQuote { is_deleted: true, ..deleted })
         });
         let Some(place) = verified else {
-            sifted.dropped.push(Dropped::of(&finding, Flaw::Unquoted, None));
+            sifted.dropped.push(Dropped::of(&finding, DropReason::Unquoted, None));
             continue;
         };
         // Look it up before merging duplicates, or a new fault could pass for a known one.
@@ -61,12 +61,16 @@ pub fn sift(
     sifted
 }
 
-impl Sifted {
+impl FilteredFindings {
     fn take(&mut self, finding: Finding, entry: Option<&Entry>) {
-        let open = entry.filter(|it| it.status == Standing::Open && !it.unvalidated);
+        let open = entry.filter(|it| it.status == FindingStatus::Open && !it.unvalidated);
         let duplicate = match (entry, open) {
-            (Some(Entry { status: Standing::Dismissed, reason, .. }), _) => {
-                return self.dropped.push(Dropped::of(&finding, Flaw::Dismissed, reason.clone()));
+            (Some(Entry { status: FindingStatus::Dismissed, reason, .. }), _) => {
+                return self.dropped.push(Dropped::of(
+                    &finding,
+                    DropReason::Dismissed,
+                    reason.clone(),
+                ));
             }
             (_, Some(open)) => self.known.iter_mut().find(|it| it.0 == open.id).map(|it| &mut it.1),
             // One reviewer's two titles for a line are two faults. Two reviewers' are mostly one.
@@ -79,7 +83,7 @@ impl Sifted {
         };
         match (duplicate, open) {
             (Some(duplicate), _) => {
-                self.dropped.push(Dropped::of(&finding, Flaw::Duplicate, None));
+                self.dropped.push(Dropped::of(&finding, DropReason::Duplicate, None));
                 duplicate.absorb(finding);
             }
             (None, Some(open)) => self.known.push((open.id.clone(), finding)),
@@ -89,7 +93,7 @@ impl Sifted {
 }
 
 impl Dropped {
-    pub fn of(finding: &Finding, flaw: Flaw, reason: Option<String>) -> Self {
+    pub fn of(finding: &Finding, flaw: DropReason, reason: Option<String>) -> Self {
         let (title, path) = (finding.title.clone(), finding.place.path.clone());
         Self { title, path, reviewers: finding.reviewers.clone(), flaw, reason }
     }

@@ -1,6 +1,6 @@
 use cairn_knowledge::{
-    BUILT_IN_REVIEWERS, Files, Finding, Flaw, LEDGER, Ledger, Place, Priority, Reviewer, Sifted,
-    Standing, sift,
+    BUILT_IN_REVIEWERS, CodeQuote, DropReason, Files, FilteredFindings, Finding, FindingStatus,
+    LEDGER, Ledger, Priority, Reviewer, sift,
 };
 use cairn_repo::{Patch, RepoPath};
 use cairn_testkit::{Project, assert_has, seeded};
@@ -11,11 +11,12 @@ use crate::{DATE, change, text, variants};
 const CODE: &str = "def pay(user):\n    total = user.cart.sum()\n    charge(user, total)\n\ndef refund(user):\n    charge(user, total)\n";
 
 fn finding(reviewer: &str, title: &str, line: usize, quote: &str) -> Finding {
-    let place = Place { path: "pay.py".into(), line, quote: quote.into(), ..Place::default() };
+    let place =
+        CodeQuote { path: "pay.py".into(), line, quote: quote.into(), ..CodeQuote::default() };
     Finding { title: title.into(), place, reviewers: vec![reviewer.into()], ..Finding::default() }
 }
 
-fn sifted(code: &str, ledger: &Ledger, reported: Vec<Finding>) -> Sifted {
+fn sifted(code: &str, ledger: &Ledger, reported: Vec<Finding>) -> FilteredFindings {
     let only = |name: &'static str, code| {
         Files::new(move |path| (path == name).then(|| String::from(code)))
     };
@@ -24,7 +25,8 @@ fn sifted(code: &str, ledger: &Ledger, reported: Vec<Finding>) -> Sifted {
 
 fn with_dismissed(finding: Finding) -> Ledger {
     let mut ledger = Ledger::default();
-    ledger.enter(&sifted(CODE, &ledger, vec![finding]).fresh[0], DATE).status = Standing::Dismissed;
+    ledger.enter(&sifted(CODE, &ledger, vec![finding]).fresh[0], DATE).status =
+        FindingStatus::Dismissed;
     ledger
 }
 
@@ -45,9 +47,9 @@ fn a_quote_must_be_in_its_file_and_duplicates_are_merged() {
         sifted.fresh.iter().map(|it| (it.place.line, it.reviewers.join(" "))).collect();
     assert_eq!(kept, [(2, "a b".to_owned()), (6, "a".to_owned())]);
     assert!(sifted.dropped.iter().map(|it| it.flaw).eq([
-        Flaw::Duplicate,
-        Flaw::Unquoted,
-        Flaw::Unquoted
+        DropReason::Duplicate,
+        DropReason::Unquoted,
+        DropReason::Unquoted
     ]));
 }
 
@@ -99,7 +101,7 @@ fn a_finding_may_quote_a_file_that_the_change_deletes() {
     deleted.place.path = "old.py".into();
     assert!(
         sifted(CODE, &with_dismissed(deleted.clone()), vec![deleted]).dropped[0].flaw
-            == Flaw::Dismissed
+            == DropReason::Dismissed
     );
 }
 
@@ -111,7 +113,7 @@ fn the_ledger_keeps_what_it_does_not_understand() {
         let ledger = change(&project, |base, edits| {
             Ledger::read(base).and_then(|it| it.save(edits).map(|()| it))
         });
-        assert!(ledger.entries().map(|it| it.status).eq([Standing::Dismissed]));
+        assert!(ledger.entries().map(|it| it.status).eq([FindingStatus::Dismissed]));
         assert_has(&ledger.warnings.concat(), &["is no finding"]);
         assert_has(&text(&project, LEDGER), &["\"owner\":\"bo\"", "<<<<<<< ours"]);
     }
@@ -177,7 +179,7 @@ proptest! {
         let ledger = with_dismissed(finding("a", "Sums floats", 2, "total = user.cart.sum()"));
         let moved = format!("{above}{}{below}", CODE.replace("    ", &margin));
         let again = sifted(&moved, &ledger, vec![finding("b", "In other words", line, "user.cart.sum()")]);
-        prop_assert!(again.dropped.iter().map(|it| it.flaw).eq([Flaw::Dismissed]));
+        prop_assert!(again.dropped.iter().map(|it| it.flaw).eq([DropReason::Dismissed]));
     }
 }
 

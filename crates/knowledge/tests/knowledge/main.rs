@@ -20,7 +20,7 @@ fn change<T>(
     let base = base(project);
     let mut edits = Edits::new(&base);
     let outcome = work(&base, &mut edits).expect("it can be done");
-    cairn_repo::carry_out(&edits.into_steps()).expect("it is written");
+    cairn_repo::apply_steps(&edits.into_steps()).expect("it is written");
     outcome
 }
 

@@ -7,7 +7,7 @@ mod toml;
 
 use std::{fs, path::PathBuf};
 
-use cairn_repo::{Content, EditError, Step, carry_out, real_path};
+use cairn_repo::{Content, EditError, Step, apply_steps, real_path};
 use serde::Serialize;
 
 pub use clients::{Client, Folders};
@@ -94,7 +94,7 @@ impl Installation {
             // The user's own settings come to hold keys.
             let after =
                 Content::File { bytes: new.into(), mode: self.project.is_none().then_some(0o600) };
-            carry_out(&[Step::Replace { path: real, before, after }])?;
+            apply_steps(&[Step::Replace { path: real, before, after }])?;
         }
         Ok(Installed {
             path: path.display().to_string(),

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cairn_repo::{Content, Step, carry_out, decode_text, real_path};
+use cairn_repo::{Content, Step, apply_steps, decode_text, real_path};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -84,7 +84,7 @@ impl SkillSet {
         if !self.is_dry_run && matches!(outcome, Outcome::Written | Outcome::Removed) {
             let after =
                 text.map_or(Content::Absent, |it| Content::File { bytes: it.into(), mode: None });
-            carry_out(&[Step::Replace { path: real, before, after }])?;
+            apply_steps(&[Step::Replace { path: real, before, after }])?;
             // It stays if anything is in it.
             let _ = path.parent().map(std::fs::remove_dir);
         }

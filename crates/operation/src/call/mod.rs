@@ -9,13 +9,17 @@ pub mod session_host;
 use std::{
     cell::{OnceCell, RefCell},
     sync::Arc,
+    time::Instant,
 };
 
 use cairn_context::PackedFile;
 use cairn_repo::{Cancellation, Progress, Roots};
 use cairn_store::Store;
 
-use crate::{Caller, Engine, Error, Hosted, Operation, Reach, ReplyForm, Result, folders::folders};
+use crate::{
+    Caller, Engine, Error, Hosted, Operation, Reach, ReplyForm, Result, folders::folders,
+    logging::describe_for_log,
+};
 
 /// One caller's standing with the engine. It holds no state, so a frontend may make one for each call.
 #[derive(Clone)]
@@ -57,10 +61,27 @@ impl Connection {
     }
 }
 
+/// Logs the operation's name, and never its request or its reply.
+pub(crate) fn run_and_log<O: Operation>(cx: &CallContext, request: O) -> Result<O::Reply> {
+    let start = Instant::now();
+    let outcome = request.run(cx);
+    let took = start.elapsed();
+    match &outcome {
+        Ok(_) => tracing::debug!(operation = O::NAME, ?took, "done"),
+        Err(error @ (Error::Io { .. } | Error::Store(_) | Error::EngineLost(_))) => {
+            tracing::warn!(operation = O::NAME, error = describe_for_log(error), "failed");
+        }
+        Err(error) => {
+            tracing::debug!(operation = O::NAME, error = describe_for_log(error), "refused")
+        }
+    }
+    outcome
+}
+
 impl<'a> Call<'a> {
     pub fn run<O: Operation>(&self, request: O) -> Result<O::Reply> {
-        let scope = self.admit(&request)?;
-        request.run(&scope)
+        let cx = self.admit(&request)?;
+        run_and_log(&cx, request)
     }
 
     /// In the background engine, which is started if need be.

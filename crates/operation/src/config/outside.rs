@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
-use cairn_agents::{Launch, Profile, process::Surroundings, profiles};
+use cairn_agents::{Launch, Profile, process::ProcessEnv, profiles};
 
 use super::Config;
 use crate::arguments::suggestion;
@@ -66,7 +66,7 @@ impl Config<'_> {
                 .into_iter()
                 .chain(arguments.iter().map(OsString::from))
                 .collect(),
-            surroundings: Surroundings { guard, folder, variables },
+            process_env: ProcessEnv { guard, folder, variables },
             profile,
             model: model.filter(|it| !it.is_empty()).map(str::to_owned),
             effort: self.environment.effort,

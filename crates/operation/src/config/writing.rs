@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cairn_repo::{Content, Step, carry_out, real_path};
+use cairn_repo::{Content, Step, apply_steps, real_path};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
 use super::{
@@ -38,7 +38,7 @@ impl Changes {
         let had_crlf = matches!(&before, Content::File { bytes, .. } if bytes.contains(&b'\r'));
         let text = text.replace('\n', if had_crlf { "\r\n" } else { "\n" });
         file::parse(path, &text)?;
-        Ok(carry_out(&[Step::Replace {
+        Ok(apply_steps(&[Step::Replace {
             path: real,
             before,
             after: Content::File { bytes: text.into(), mode: None },

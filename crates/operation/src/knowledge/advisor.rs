@@ -11,7 +11,9 @@ use cairn_repo::{Roots, Warning};
 use sha2::{Digest, Sha256};
 
 use super::{is_confined, open_base};
-use crate::{CallContext, Engine, Result, clock::today, home::home_of, notes::some_of};
+use crate::{
+    CallContext, Engine, Result, clock::today, home::home_of, logging::log_failure, notes::some_of,
+};
 
 pub struct LessonAdvisor {
     engine: Arc<Engine>,
@@ -81,8 +83,11 @@ impl Advisor for LessonAdvisor {
         let (Some((base, _)), Ok(store)) = (self.shelf(), self.engine.store()) else { return };
         let (day, task) = (today(), Sha256::digest(task));
         // A count is not worth a package.
-        let _ = store.write(|it| {
-            ids.iter().try_for_each(|id| it.add_lesson_use(base.folder(), id, &day, &task[..8]))
-        });
+        log_failure(
+            "count the use of a lesson",
+            store.write(|it| {
+                ids.iter().try_for_each(|id| it.add_lesson_use(base.folder(), id, &day, &task[..8]))
+            }),
+        );
     }
 }

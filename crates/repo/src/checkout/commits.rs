@@ -6,7 +6,7 @@ use super::{
     Checkout, FileChange, failed, fields,
     trees::{TreeEntry, as_blob, index_records},
 };
-use crate::{Content, OnConflict, RepoPath, Result, merge_contents, relocated};
+use crate::{Content, OnConflict, RepoPath, Result, merge_contents, rebase_path};
 
 impl Checkout {
     /// Makes a snapshot of a commit or a tree of the user's repository, with its files as git would
@@ -65,7 +65,7 @@ impl Checkout {
         let entries: Vec<_> = files.iter().map(|(path, entry)| (path, entry)).collect();
         for ((path, _), content) in files.iter().zip(self.read(&entries)?) {
             let Content::File { bytes, .. } = content else { continue };
-            let path = relocated(&path.to_native(), inner, to);
+            let path = rebase_path(&path.to_native(), inner, to);
             // A crafted tree can have `..` in a path.
             if path.iter().any(|part| part == "..") {
                 continue;

@@ -33,7 +33,7 @@ pub use remotes::Remote;
 pub use rewriting::{Rewritten, UncommittedWork};
 pub use snapshot::Snapshot;
 pub use trees::FileChange;
-pub use worktree::{disk_use, ignore_pattern, remove_folder};
+pub use worktree::{disk_usage, ignore_pattern, remove_folder};
 
 pub struct Checkout {
     top: Root,
@@ -109,7 +109,7 @@ impl Checkout {
     }
 
     /// The branch that is checked out, or else the branch of a rebase in progress.
-    pub fn branch_at_work(&self) -> Option<String> {
+    pub fn current_or_rebasing_branch(&self) -> Option<String> {
         let rebased = |folder: &str| {
             let name = fs::read_to_string(self.git_folder.as_ref()?.join(folder).join("head-name"))
                 .ok()?;

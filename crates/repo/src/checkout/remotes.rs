@@ -40,7 +40,7 @@ impl Checkout {
 
     /// Runs another program in the working tree, such as a forge's client. The program is killed if
     /// the work is cancelled.
-    pub fn run_beside(&self, mut program: Command, input: Vec<u8>) -> Result<Output> {
+    pub fn run_program(&self, mut program: Command, input: Vec<u8>) -> Result<Output> {
         program.current_dir(self.folder()).stdout(Stdio::piped()).stderr(Stdio::piped());
         process::finish(&self.top, program, input, usize::MAX - 1)
     }

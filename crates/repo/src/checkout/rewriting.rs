@@ -37,7 +37,7 @@ struct Rewriter<'a> {
 impl Checkout {
     /// Rewrites the commits of `branch` that are newer than `since` and on no other branch. The files
     /// on disk stay as they are.
-    pub fn take_out_of_commits(
+    pub fn remove_user_work(
         &self,
         work: &UncommittedWork,
         branch: &str,

@@ -10,7 +10,7 @@ use std::{
 
 use super::{Checkout, FileChange, Snapshot, failed, fields, snapshot::IndexEntry};
 use crate::{
-    Error, RepoPath, Result, carry_out, common_git_folder, make_link, path_from_bytes, real_path,
+    Error, RepoPath, Result, apply_steps, common_git_folder, make_link, path_from_bytes, real_path,
 };
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
@@ -52,7 +52,7 @@ impl Checkout {
         if changes.is_empty() {
             return Ok((fresh.tree, Vec::new()));
         }
-        carry_out(&self.plan_changes(&changes)?)?;
+        apply_steps(&self.plan_changes(&changes)?)?;
         // Git takes a new size for a change, unless its index has no size for that file.
         let written: HashSet<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
         let records =
@@ -63,7 +63,7 @@ impl Checkout {
 
     /// Sets `skip-worktree` on those of `paths` that `is_wanted` accepts, and clears it on the
     /// rest. Use this only in Cairn's own worktrees.
-    pub fn overlook(
+    pub fn set_skip_worktree(
         &self,
         paths: &HashSet<RepoPath>,
         is_wanted: impl Fn(&RepoPath) -> bool,
@@ -176,7 +176,7 @@ impl Checkout {
 }
 
 /// The total size in bytes of all files below `folder`.
-pub fn disk_use(folder: &Path) -> u64 {
+pub fn disk_usage(folder: &Path) -> u64 {
     let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
     entries.filter_map(|it| it.metadata().ok()).filter(|it| it.is_file()).map(|it| it.len()).sum()
 }

@@ -1,7 +1,7 @@
 //! Changes to files.
 //!
 //! A change is first planned, which writes nothing and yields [`Step`]s. The caller can record
-//! those, and then has [`carry_out`] run them. Each step says what it expects to find, so none
+//! those, and then has [`apply_steps`] run them. Each step says what it expects to find, so none
 //! overwrites another writer's work, and each has an inverse.
 
 mod document;
@@ -22,7 +22,7 @@ pub use error::EditError;
 pub(crate) use merge::with_execute;
 pub use merge::{MergedContent, OnConflict, merge_contents};
 pub use rewrite::Rewrite;
-pub use step::{Content, Step, carry_out};
+pub use step::{Content, Step, apply_steps};
 pub use write::{remove_staged, replace_file};
 
 use crate::{

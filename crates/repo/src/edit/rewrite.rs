@@ -168,7 +168,7 @@ impl Rewrite {
         let inside = self.files.range(to.to_owned()..).take_while(|(it, _)| it.starts_with(to));
         let present = inside.filter(|(_, it)| it.wanted != Content::Absent);
         for path in present.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
-            let old_path = crate::relocated(&path, to, from);
+            let old_path = crate::rebase_path(&path, to, from);
             if *self.slot(&old_path)? == Content::Absent {
                 *self.slot(&old_path)? = std::mem::replace(self.slot(&path)?, Content::Absent);
             } else {

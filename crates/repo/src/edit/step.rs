@@ -40,7 +40,7 @@ pub enum Step {
 }
 
 /// Runs all of `steps`. If one fails, those that ran are undone.
-pub fn carry_out(steps: &[Step]) -> Result<(), EditError> {
+pub fn apply_steps(steps: &[Step]) -> Result<(), EditError> {
     for (done, step) in steps.iter().enumerate() {
         if let Err(cause) = step.run() {
             for step in steps[..done].iter().rev() {

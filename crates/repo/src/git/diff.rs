@@ -84,7 +84,7 @@ impl Repository<'_> {
                 }
                 _ if is_hidden(&new) || is_hidden(&old) => Some(Reason::Cairnignore),
                 Err(Skipped { reason, .. })
-                    if reason == Reason::Secret || reason.yields_to_naming() =>
+                    if reason == Reason::Secret || reason.is_included_when_named() =>
                 {
                     Some(reason)
                 }

@@ -84,7 +84,8 @@ impl SourceFile {
         access: Access,
         bytes: impl FnOnce() -> Result<Vec<u8>, Skipped>,
     ) -> Result<Self, Skipped> {
-        let is_excluded = |reason: &Reason| access == Access::Listed || !reason.yields_to_naming();
+        let is_excluded =
+            |reason: &Reason| access == Access::Listed || !reason.is_included_when_named();
         if let Some(reason) = classify::reason_from_name(path).filter(is_excluded) {
             return Err(Skipped::new(path, reason));
         }

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use cairn_repo::{Checkout, Content, Step, carry_out};
+use cairn_repo::{Checkout, Content, Step, apply_steps};
 use cairn_testkit::{Project, assert_lacks};
 
 use crate::root;
@@ -21,7 +21,7 @@ pub(crate) fn snapshot(project: &Project) -> String {
 pub(crate) fn restore(project: &Project, tree: &str) {
     let checkout = checkout(project);
     let changes = checkout.changes(&snapshot(project), tree).expect("a comparison");
-    carry_out(&checkout.plan_changes(&changes).expect("a plan")).expect("it is written");
+    apply_steps(&checkout.plan_changes(&changes).expect("a plan")).expect("it is written");
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn git_never_finds_a_file_that_is_being_written() {
     std::thread::scope(|threads| {
         threads.spawn(|| {
             for number in (0..).take_while(|_| !is_done.load(Relaxed)) {
-                carry_out(&[Step::Replace {
+                apply_steps(&[Step::Replace {
                     path: path.clone(),
                     before: file(number),
                     after: file(number + 1),

@@ -186,7 +186,7 @@ pub(crate) fn program(cx: &CallContext) -> Result<Command> {
 fn gh(cx: &CallContext, checkout: &Checkout, arguments: &[&str], input: &str) -> Result<String> {
     let mut program = program(cx)?;
     program.args(arguments);
-    let ended = checkout.run_beside(program, input.into())?;
+    let ended = checkout.run_program(program, input.into())?;
     let complaint = String::from_utf8_lossy(&ended.stderr);
     match ended.status.success() {
         true => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),

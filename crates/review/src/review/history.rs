@@ -1,6 +1,6 @@
 //! From a target's name to its commits. No branch moves and no file changes.
 
-use cairn_operation::{CallContext, Error, Result};
+use cairn_operation::{CallContext, Error, Result, logging::log_failure};
 use cairn_repo::{Checkout, Remote};
 
 use super::{Target, forge::PullRequest};
@@ -206,7 +206,7 @@ impl<'a> History<'a> {
             for (remote, commit) in
                 self.remotes()?.iter().flat_map(|remote| commits.iter().map(move |it| (remote, it)))
             {
-                let _ = remote.deepen(&[(*commit).to_owned()], depth);
+                log_failure("fetch more history", remote.deepen(&[(*commit).to_owned()], depth));
             }
         }
         self.cx.cancellation.check()?;

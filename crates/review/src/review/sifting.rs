@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use cairn_knowledge::{
-    Finding, Ledger, Place, Sifted, Standing, Status, Todos, markdown::one_line, sift,
+    CodeQuote, FilteredFindings, Finding, FindingStatus, Ledger, Status, Todos, markdown::one_line,
+    sift,
 };
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
@@ -30,7 +31,7 @@ pub struct SiftFindings {
 #[derive(Serialize)]
 pub struct BatchedFindings {
     #[serde(flatten)]
-    sifted: Sifted,
+    sifted: FilteredFindings,
     batches: Vec<Batch>,
 }
 
@@ -91,13 +92,13 @@ impl Operation for SiftFindings {
 /// A fix need not touch the very lines that were quoted. Gives the ids of those that it closes.
 pub(super) fn close_completed(ledger: &mut Ledger, todos: &Todos) -> Vec<String> {
     let mut closed = Vec::new();
-    for entry in ledger.entries_mut().filter(|it| it.status == Standing::Open) {
+    for entry in ledger.entries_mut().filter(|it| it.status == FindingStatus::Open) {
         let own = entry.todo.as_ref().map_or(&[][..], |it| todos.with_id(it));
         if own
             .iter()
             .any(|it| it.status == Status::Complete && it.finding.as_ref() == Some(&entry.id))
         {
-            entry.status = Standing::Fixed;
+            entry.status = FindingStatus::Fixed;
             closed.push(entry.id.clone());
         }
     }
@@ -110,11 +111,11 @@ impl Reported {
         Finding {
             title: truncate(&one_line(&self.title), MAX_TITLE_BYTES).to_owned(),
             priority: self.priority,
-            place: Place {
+            place: CodeQuote {
                 path: self.path.clone(),
                 line: self.line as usize,
                 quote: self.quote.clone(),
-                ..Place::default()
+                ..CodeQuote::default()
             },
             problem: prose(&self.problem),
             suggestion: prose(&self.suggestion),

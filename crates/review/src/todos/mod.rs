@@ -6,7 +6,7 @@ mod triage;
 use std::{fmt::Write, sync::LazyLock};
 
 use cairn_knowledge::{
-    Base, Ledger, NewTodo, Place, Priority, Standing, Status, Todo, Todos, markdown,
+    Base, CodeQuote, FindingStatus, Ledger, NewTodo, Priority, Status, Todo, Todos, markdown,
 };
 use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
@@ -158,7 +158,7 @@ fn line(Todo { id, status, priority, title, dependencies, unverified, .. }: &Tod
 
 fn rejected(base: &Base) -> Result<TodosReply> {
     let (ledger, mut text, mut all) = (Ledger::read(base)?, String::new(), Vec::new());
-    for entry in ledger.entries().filter(|it| it.status == Standing::Dismissed) {
+    for entry in ledger.entries().filter(|it| it.status == FindingStatus::Dismissed) {
         let id = entry.todo.as_ref().unwrap_or(&entry.id);
         let reason = entry.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
         let _ = writeln!(
@@ -211,7 +211,7 @@ fn code_of(
     base: &Base,
     todo: &Todo,
     content: &str,
-) -> Result<(Option<String>, Option<Place>)> {
+) -> Result<(Option<String>, Option<CodeQuote>)> {
     static PLACE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([\w./@-]+):([0-9]{1,7})\b").expect("the pattern is valid"));
     let (roots, ledger) = (cx.confine(base.roots().clone()), Ledger::read(base)?);
@@ -225,7 +225,11 @@ fn code_of(
             now => now,
         },
         None => PLACE.captures_iter(content).find(|it| files.has(&it[1])).and_then(|it| {
-            Some(Place { path: it[1].to_owned(), line: it[2].parse().ok()?, ..Place::default() })
+            Some(CodeQuote {
+                path: it[1].to_owned(),
+                line: it[2].parse().ok()?,
+                ..CodeQuote::default()
+            })
         }),
     };
     let code = place

@@ -1,8 +1,8 @@
 //! Approving, rejecting and restoring todos. Each decision goes to the log and into a lesson.
 
 use cairn_knowledge::{
-    Base, DISMISSED, Draft, Edits, Ledger, Lessons, Priority, Revision, Standing, Status, Todo,
-    Todos,
+    Base, DISMISSED, Draft, Edits, FindingStatus, Ledger, Lessons, Priority, Revision, Status,
+    Todo, Todos,
 };
 use cairn_operation::{
     CallContext, Caller, Error, Result, TextReply,
@@ -102,12 +102,12 @@ impl Triage<'_> {
     fn dismiss_without_todos(&mut self, ids: &[String], todos: &Todos) -> Vec<String> {
         let mut rest = Vec::new();
         for typed in ids {
-            let entry = self.ledger.named(typed, Standing::Open);
+            let entry = self.ledger.named(typed, FindingStatus::Open);
             match entry.filter(|it| it.todo.as_ref().is_none_or(|id| todos.with_id(id).is_empty()))
             {
                 Some(entry) => {
                     (entry.status, entry.reason) =
-                        (Standing::Dismissed, self.words.map(str::to_owned));
+                        (FindingStatus::Dismissed, self.words.map(str::to_owned));
                     let id = entry.todo.clone().unwrap_or(entry.id.clone());
                     self.events.push((id, format!("rejected: {}", entry.title)));
                 }
@@ -134,7 +134,7 @@ impl Triage<'_> {
     fn restore(&mut self, edits: &mut Edits, ids: &[String], todos: &Todos) -> Result<()> {
         for typed in ids {
             let entry = self.ledger.dismissed(typed)?;
-            (entry.status, entry.reason) = (Standing::Open, None);
+            (entry.status, entry.reason) = (FindingStatus::Open, None);
             // It is there if a rejection or a restoring was cut off.
             if let Some((path, text)) = entry
                 .rejected

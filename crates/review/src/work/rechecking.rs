@@ -64,7 +64,7 @@ fn failure_now(cx: &CallContext, completion: &Completion) -> Result<Option<Strin
     let config = load_config(cx, cx.roots()?)?;
     // For anyone but the user, or with no full sandbox, only the commands that the run has had approved.
     let is_config_wanted = cx.is_user()
-        && config.mechanism().is_tight()
+        && config.mechanism().is_fully_enforced()
         && config.warnings().is_none()
         && !config.file.checks.is_empty();
     let checks = if is_config_wanted { checks_of(cx, &config)? } else { completion.checks.clone() };

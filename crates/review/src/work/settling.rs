@@ -277,7 +277,7 @@ impl Attempt {
             if !base.read(&todo.path)?.contains(mark) {
                 let (action, details) = (
                     format!("Work failed ({mark})"),
-                    fenced(&cairn_agents::without_middle(why, MAX_ACCOUNT_BYTES)),
+                    fenced(&cairn_agents::truncate_middle(why, MAX_ACCOUNT_BYTES)),
                 );
                 edits.log(&timestamp(), &[(id.clone(), format!("failed: {}", todo.title))])?;
                 let status = (todo.status == Status::Complete).then_some(Status::Ready);

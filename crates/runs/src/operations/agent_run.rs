@@ -13,7 +13,7 @@ use cairn_host::{
 };
 use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
-    config::load_config,
+    config::load_config, logging::log_failure,
 };
 use cairn_sessions::{Report, Response, Role};
 use schemars::JsonSchema;
@@ -217,8 +217,11 @@ fn start_explorers(cx: &CallContext, tasks: Vec<String>) -> Result<Vec<String>> 
     let mut ids: Vec<String> = Vec::new();
     for task in tasks {
         let started = cx.run(StartSession { task, role: Role::Explore, ..StartSession::default() });
-        let stop_all =
-            |_: &Error| ids.iter().for_each(|id| drop(StopSession { id: id.clone() }.run(cx)));
+        let stop_all = |_: &Error| {
+            ids.iter().for_each(|id| {
+                log_failure("stop an explorer", StopSession { id: id.clone() }.run(cx))
+            })
+        };
         let id = started.inspect_err(stop_all)?.session_id;
         ids.push(id);
     }

@@ -4,7 +4,7 @@ use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     config::{config_here, project::project_file, trust::SetTrust},
 };
-use cairn_repo::{Content, Step, carry_out, real_path};
+use cairn_repo::{Content, Step, apply_steps, real_path};
 use serde::Deserialize;
 
 use super::managing::{WorkflowInfo, trusted};
@@ -46,7 +46,7 @@ impl Operation for SaveWorkflow {
         catalogue.with_nested(&new)?;
         let (real, bytes) = (real_path(&path), new.text.clone().into());
         let (before, after) = (Content::at(&real)?, Content::File { bytes, mode: None });
-        carry_out(&[Step::Replace { path: real, before, after }])?;
+        apply_steps(&[Step::Replace { path: real, before, after }])?;
         if old.origin == Origin::Project {
             cx.run(SetTrust { files: &[project_file(cx, path)?], is_trusted: true })?;
         }

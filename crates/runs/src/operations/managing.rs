@@ -13,7 +13,7 @@ use cairn_operation::{
     },
     knowledge::reviewers::load_reviewers,
 };
-use cairn_repo::{Content, Step, carry_out, real_path};
+use cairn_repo::{Content, Step, apply_steps, real_path};
 use cairn_workflows::{Frontend, STARTER, WorkflowOption};
 use serde::{Deserialize, Serialize};
 
@@ -172,7 +172,7 @@ impl Operation for AddWorkflow {
             )));
         }
         let (real, after) = (real_path(&path), Content::File { bytes: text.into(), mode: None });
-        carry_out(&[Step::Replace { path: real, before: Content::Absent, after }])?;
+        apply_steps(&[Step::Replace { path: real, before: Content::Absent, after }])?;
         if self.in_project {
             cx.run(SetTrust { files: &[project_file(cx, path.clone())?], is_trusted: true })?;
         }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::Path};
 
-use cairn_agents::without_middle;
+use cairn_agents::truncate_middle;
 use cairn_host::{
     sessions::{past::history_of, questions::ask_and_wait},
     snapshots::{checkout_of, snapshot_ref_name},
@@ -259,5 +259,5 @@ fn visible_diff(
             shown += line;
         }
     }
-    Ok(without_middle(&cairn_repo::redact(&shown).0, MAX_DIFF_BYTES).into_owned())
+    Ok(truncate_middle(&cairn_repo::redact(&shown).0, MAX_DIFF_BYTES).into_owned())
 }

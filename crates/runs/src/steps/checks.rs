@@ -1,8 +1,8 @@
 //! Steps that run the project's checks.
 
 use cairn_agents::{
-    process::{Ending, Ran},
-    without_middle,
+    process::{Ending, ShellOutput},
+    truncate_middle,
 };
 use cairn_host::{
     checks::{quote, run_check},
@@ -53,7 +53,7 @@ impl StepExecutor<'_> {
             let is_same =
                 self.journal.get::<String>(&command_key)?.is_none_or(|it| it == check.command);
             let before: Option<Option<CheckFailures>> = self.journal.get(&key)?.filter(|_| is_same);
-            let failures = |ran: &Ran| {
+            let failures = |ran: &ShellOutput| {
                 (ran.ending != Ending::Exited(0)).then(|| CheckFailures::of(ran, folder))
             };
             match before {
@@ -127,7 +127,7 @@ impl Findings {
         &mut self,
         name: String,
         check: &Check,
-        ran: &Ran,
+        ran: &ShellOutput,
         now: Option<CheckFailures>,
         before: Option<CheckFailures>,
     ) {
@@ -145,7 +145,7 @@ impl Findings {
                 ),
             };
         }
-        let output = without_middle(ran.output.trim_end(), MAX_REPORTED_BYTES);
+        let output = truncate_middle(ran.output.trim_end(), MAX_REPORTED_BYTES);
         self.fail(name, format!("{account}:\n{output}"));
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use cairn_agents::process::{Allowance, Ending, Ran};
+use cairn_agents::process::{Ending, ShellLimits, ShellOutput};
 use cairn_host::{
     commands::{Script, approval::approve_command, check_script, run_script},
     sessions::watch::cause::WriteCause,
@@ -47,8 +47,8 @@ impl StepExecutor<'_> {
             Instant::now(),
         );
         let (folder, allowance) =
-            (cx.roots()?.first_folder(), Allowance::of(Duration::from_secs(*timeout)));
-        let (Ran { output, ending, .. }, _) = run_script(
+            (cx.roots()?.first_folder(), ShellLimits::of(Duration::from_secs(*timeout)));
+        let (ShellOutput { output, ending, .. }, _) = run_script(
             cx,
             Script {
                 variables,
@@ -84,7 +84,7 @@ impl StepExecutor<'_> {
         } else if is_trusted
             && self.record.is_users
             && wants_sandbox
-            && config_here(cx)?.mechanism().is_tight()
+            && config_here(cx)?.mechanism().is_fully_enforced()
         {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::LazyLock};
 
-use cairn_agents::process::Ran;
+use cairn_agents::process::ShellOutput;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +57,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
 });
 
 impl CheckFailures {
-    pub(super) fn of(ran: &Ran, folder: &Path) -> Self {
+    pub(super) fn of(ran: &ShellOutput, folder: &Path) -> Self {
         let Patterns { verdict, finding, failure, harmless, total, place, .. } = &*PATTERNS;
         let all: Vec<&str> = ran.output.lines().filter(|it| !it.trim().is_empty()).collect();
         let is_total = |line: &str| total.is_match(line) && !place.is_match(line);

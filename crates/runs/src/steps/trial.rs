@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cairn_agents::process::Ran;
+use cairn_agents::process::ShellOutput;
 use cairn_host::{
     checks::{check_obstacle, failure_to_start, run_check},
     worktrees::{find_worktree, removing::discard_worktree, worktree_around},
@@ -123,7 +123,7 @@ impl StepExecutor<'_> {
         checks: &Checks,
         name: &str,
         time: Option<Duration>,
-    ) -> Outcome<Ran> {
+    ) -> Outcome<ShellOutput> {
         let check = &checks.checks[name];
         self.admit_check(cx, checks, name)?;
         let (ran, edits) = run_check(cx, checks, check, time)?;

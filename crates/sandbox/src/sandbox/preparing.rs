@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use cairn_repo::{ignore_pattern, real_path, relocated};
+use cairn_repo::{ignore_pattern, real_path, rebase_path};
 
 use super::Sandbox;
 #[cfg(target_os = "linux")]
@@ -116,7 +116,7 @@ impl Sandbox<'_> {
         }
         for (tree, scan) in tops.iter().zip(&scans) {
             let allowed =
-                policy.readable.iter().chain(&policy.writable).map(|it| relocated(it, top, tree));
+                policy.readable.iter().chain(&policy.writable).map(|it| rebase_path(it, top, tree));
             for environment in &scan.environments {
                 show_interpreter(places, environment);
             }

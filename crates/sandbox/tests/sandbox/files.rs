@@ -223,7 +223,7 @@ fn where_it_may_not_write_a_tool_has_its_cache_and_nothing_changes() {
             "cache=${RUFF_CACHE_DIR:-.ruff_cache}; mkdir $cache && touch $cache/x && git status -s",
         );
         let ran = rig.run("echo x >> ./a.txt && rm lib/b.txt");
-        let denial = match rig.mechanism.is_tight() {
+        let denial = match rig.mechanism.is_fully_enforced() {
             true => Denial::Discarded(vec!["a.txt".into(), "lib/b.txt".into()]),
             false => Denial::Protected("a.txt".into()),
         };

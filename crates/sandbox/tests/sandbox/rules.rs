@@ -96,7 +96,7 @@ fn always_makes_a_rule_of_the_words_that_say_what_is_run() {
         ("timeout 5 make", &["timeout 5 make"]),
         ("git; python; sh; $X; sh -c \"$X\"", &[]),
     ] {
-        assert_eq!(CommandLine::parse(command).leading_words(), rules, "{command}");
+        assert_eq!(CommandLine::parse(command).suggested_rules(), rules, "{command}");
     }
 }
 

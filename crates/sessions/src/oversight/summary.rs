@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cairn_agents::without_middle;
+use cairn_agents::truncate_middle;
 use cairn_repo::escape_controls;
 use cairn_store::Transaction;
 use serde::Serialize;
@@ -80,7 +80,7 @@ pub fn quoted(text: &str) -> String {
 impl fmt::Display for StatusSummary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (report, short) =
-            (&self.report, |text: &str| quoted(&without_middle(text, MAX_QUOTED_BYTES)));
+            (&self.report, |text: &str| quoted(&truncate_middle(text, MAX_QUOTED_BYTES)));
         writeln!(out, "{}", self.headline())?;
         let last = Some(&report.text).filter(|it| !it.is_empty() && report.state != State::Running);
         let said = [

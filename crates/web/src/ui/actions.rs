@@ -74,7 +74,7 @@ pub(super) fn answer(visit: Visit, guard: Guard, body: Bytes) -> Response {
     let (sender, mut lines) = mpsc::unbounded_channel();
     tokio::task::spawn_blocking(move || {
         let teller = ProgressSender(sender);
-        teller.tell(match carry_out(visit, &body, &teller) {
+        teller.tell(match apply_steps(visit, &body, &teller) {
             Ok(reply) => json!({ "reply": reply }),
             Err(error) => json!({ "error": error.to_string() }),
         });
@@ -89,7 +89,7 @@ pub(super) fn answer(visit: Visit, guard: Guard, body: Bytes) -> Response {
     ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
 }
 
-fn carry_out(mut visit: Visit, body: &[u8], teller: &ProgressSender) -> Result<Value> {
+fn apply_steps(mut visit: Visit, body: &[u8], teller: &ProgressSender) -> Result<Value> {
     let Order { operation, arguments, with } = serde_json::from_slice(body)?;
     let environment = &mut visit.environment;
     with.model.into_iter().for_each(|model| environment.models = vec![model.trim().to_owned()]);

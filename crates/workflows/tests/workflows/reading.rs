@@ -103,7 +103,7 @@ proptest! {
     #![proptest_config(cairn_testkit::seeded(300))]
 
     #[test]
-    fn a_damaged_file_is_read_or_refused_at_one_of_its_lines(which in 0..8usize, at in any::<prop::sample::Index>(), cut in 0..40usize, junk in "[-:{}%\\[\\]\"&*|#é \n]{0,4}") {
+    fn a_damaged_file_is_read_or_refused_at_one_of_its_lines(which in 0..BUILT_IN.len(), at in any::<prop::sample::Index>(), cut in 0..40usize, junk in "[-:{}%\\[\\]\"&*|#é \n]{0,4}") {
         let text = BUILT_IN[which].1;
         let start = text.floor_char_boundary(at.index(text.len()));
         let damaged = format!("{}{junk}{}", &text[..start], &text[text.ceil_char_boundary(start + cut)..]);

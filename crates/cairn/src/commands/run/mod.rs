@@ -12,7 +12,7 @@ use clap::{
     Arg, ArgAction, Args, Command, CommandFactory, FromArgMatches, builder::PossibleValuesParser,
 };
 
-use super::agent::{PlacementFlags, Staying};
+use super::agent::{DetachFlag, PlacementFlags};
 use crate::{
     CommandLine, Global,
     arguments::{Directory, parse_budget, parse_cost},
@@ -59,7 +59,7 @@ struct Flags {
     #[arg(long, value_name = "DOLLARS", value_parser = parse_cost)]
     max_cost: Option<f64>,
     #[command(flatten)]
-    staying: Staying,
+    detach_flag: DetachFlag,
     #[command(flatten)]
     at: Directory,
 }

@@ -68,7 +68,7 @@ pub(super) fn start(
         },
     )?;
     introduce(cli, &report);
-    let report = flags.staying.attend(cli, report)?;
+    let report = flags.detach_flag.attach(cli, report)?;
     if !report.artifacts.is_empty() && std::env::current_dir().is_ok_and(|it| it != report.folder) {
         cli.report.say(&format!("Its paths are from {}", report.folder.display()));
     }

@@ -15,7 +15,7 @@ use cairn_sessions::{Event, Report, Reshelving, Response, Role, Status};
 use clap::{Args, Subcommand, builder::BoolishValueParser};
 use serde_json::json;
 
-use super::agent::{Staying, introduce, parse_role};
+use super::agent::{DetachFlag, introduce, parse_role};
 use crate::{
     arguments::{Directory, parse_budget, parse_cost, text_or_stdin},
     attach::AttachMode,
@@ -60,7 +60,7 @@ enum Action {
         #[arg(required = true)]
         message: Vec<String>,
         #[command(flatten)]
-        staying: Staying,
+        detach_flag: DetachFlag,
     },
     /// Put a message into the turn that is running, and return
     Steer {
@@ -81,7 +81,7 @@ enum Action {
         #[arg(long, value_name = "ID")]
         interaction: Option<String>,
         #[command(flatten)]
-        staying: Staying,
+        detach_flag: DetachFlag,
         #[command(flatten)]
         narrowing: TermFlags,
     },
@@ -97,7 +97,7 @@ enum Action {
         #[arg(long, value_name = "DOLLARS", value_parser = parse_cost)]
         max_cost: Option<f64>,
         #[command(flatten)]
-        staying: Staying,
+        detach_flag: DetachFlag,
     },
     /// Copy a session's conversation into a new one
     Fork {
@@ -137,7 +137,7 @@ enum Action {
         #[arg(long, conflicts_with_all = ["message", "role", "detach"])]
         print: bool,
         #[command(flatten)]
-        staying: Staying,
+        detach_flag: DetachFlag,
     },
     /// Delete a session and those that it started; worktrees stay
     Delete { id: String },
@@ -148,7 +148,7 @@ enum Action {
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let words = |words: Vec<String>| text_or_stdin(words.join(" "));
     let print = |report: Report| cli.print(&describe_sessions([&report]), &report);
-    let stay = |staying: Staying, report| staying.attend(cli, report).map(drop);
+    let stay = |detach_flag: DetachFlag, report| detach_flag.attach(cli, report).map(drop);
     match arguments.action.unwrap_or(Action::List(arguments.filter)) {
         Action::List(filter) => find(cli, None, filter),
         Action::Search { words, filter } => find(cli, Some(words.join(" ")), filter),
@@ -156,10 +156,10 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Follow { id } => {
             let report = cli.run_hosted(WAITING, ShowSession { id, has_events: false })?.session;
             introduce(cli, &report);
-            cli.attend(Report { last_event_id: 0, ..report }, AttachMode::Onlooker).map(drop)
+            cli.attach(Report { last_event_id: 0, ..report }, AttachMode::Onlooker).map(drop)
         }
-        Action::Send { id, message, staying } => stay(
-            staying,
+        Action::Send { id, message, detach_flag } => stay(
+            detach_flag,
             tell(cli, id, SessionInput::Message { text: words(message)?, steers: false })?,
         ),
         Action::Steer { id, message } => cli.leave(&tell(
@@ -167,7 +167,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             id,
             SessionInput::Message { text: words(message)?, steers: true },
         )?),
-        Action::Respond { id, response, answers, interaction, staying, narrowing } => {
+        Action::Respond { id, response, answers, interaction, detach_flag, narrowing } => {
             let split = |answer: &String| {
                 let (id, text) = answer
                     .split_once('=')
@@ -187,13 +187,13 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                 narrowing: narrowing.terms(&cli.folder),
             };
             stay(
-                staying,
+                detach_flag,
                 tell(cli, id, SessionInput::Response { interaction_id: interaction, response })?,
             )
         }
         Action::Stop { id } => print(cli.run_hosted("Stopping", StopSession { id })?),
-        Action::Resume { id, max_tokens, max_cost, staying } => {
-            stay(staying, tell(cli, id, SessionInput::Resume { max_tokens, max_cost })?)
+        Action::Resume { id, max_tokens, max_cost, detach_flag } => {
+            stay(detach_flag, tell(cli, id, SessionInput::Resume { max_tokens, max_cost })?)
         }
         Action::Fork { id, at, worktree } => {
             let fork = cli.run_hosted("Forking", ForkSession { id, at, in_worktree: worktree })?;
@@ -212,14 +212,14 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Handoff { id, print: true, .. } => {
             cli.print_tool("agent_manage", json!({ "op": "extract_handoff", "session_id": id }))
         }
-        Action::Handoff { id, message, role, staying, .. } => {
+        Action::Handoff { id, message, role, detach_flag, .. } => {
             let message = (!message.is_empty()).then(|| words(message)).transpose()?;
             let report = cli.run_hosted(
                 WAITING,
                 HandOff { id, message, role, model: cli.typed_model.clone() },
             )?;
             introduce(cli, &report);
-            stay(staying, report)
+            stay(detach_flag, report)
         }
         Action::Delete { id } => {
             let gone = cli.run_hosted("Deleting", DeleteSession { id })?;

@@ -5,7 +5,7 @@ use cairn_sessions::{Link, Snooze, WakeSettings};
 use clap::{Args, builder::BoolishValueParser};
 
 use super::WAITING;
-use crate::{arguments::parse_budget, cli::Cli, commands::agent::Staying};
+use crate::{arguments::parse_budget, cli::Cli, commands::agent::DetachFlag};
 
 const MAX_SECONDS: u32 = 7 * 24 * 3600;
 
@@ -38,7 +38,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "N", value_parser = parse_budget)]
     max_tokens: Option<usize>,
     #[command(flatten)]
-    staying: Staying,
+    detach_flag: DetachFlag,
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
@@ -55,8 +55,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let waking = cli.run_hosted(WAITING, settings)?;
     match arguments.now {
         true => arguments
-            .staying
-            .attend(cli, cli.run_hosted(WAITING, WakeNow { id: arguments.id })?)
+            .detach_flag
+            .attach(cli, cli.run_hosted(WAITING, WakeNow { id: arguments.id })?)
             .map(drop),
         false => cli.print(&describe(&waking), &waking),
     }

@@ -17,13 +17,13 @@ fn a_command_waits_for_approval_once_always_or_never() {
         &outcome.stderr,
         &["    touch a", &format!("cairn sessions respond {id} yes|always|no")],
     );
-    rig.refuses(&["sessions", "respond", &id, "maybe"], &["answer `yes`"]);
+    rig.refuses(2, &["sessions", "respond", &id, "maybe"], &["answer `yes`"]);
     rig.ends(3, &["sessions", "respond", &id, "no,", "use", "a", "tool"]);
     rig.ends(3, &["sessions", "respond", &id, "Y"]);
     rig.ends(0, &["sessions", "respond", &id, "always"]);
     assert_eq!(["a", "b", "c", "d"].map(|name| rig.path(name).exists()), [false, true, true, true]);
     assert_has(&rig.results(&id)[0], &["not allowed", "use a tool"]);
-    rig.refuses(&["sessions", "respond", &id, "yes"], &["waits for no such answer"]);
+    rig.refuses(1, &["sessions", "respond", &id, "yes"], &["waits for no such answer"]);
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_secret_reaches_commands_and_neither_the_model_nor_the_transcript() {
     let task = call("ask_user", json!({ "questions": questions }))
         + &shell("cat $CAIRN_HOME/data/scratch/*/secret-* | tee ~/got");
     let id = id_of(&rig.ends(3, &["agent", "--yes", &task]));
-    rig.refuses(&["sessions", "respond", &id, "sqlite"], &["db, pw"]);
+    rig.refuses(2, &["sessions", "respond", &id, "sqlite"], &["db, pw"]);
     let answering =
         cairn(&rig, &["sessions", "respond", &id, "--answer", "db=2", "--answer", "pw=-"]);
     assert_eq!(finish(answering, b"tr0ub4dor\n").stdout, "Done: [REDACTED]\n");

@@ -25,7 +25,7 @@ fn a_kill_while_a_worktree_is_checked_out_ends_git_and_costs_no_file() {
     let git = rig.await_pid("pid");
     rig.kill_engine();
     eventually(|| (!rig.is_alive(&git)).then_some(()));
-    rig.refuses(&["worktrees", "apply", "--yes"], &["was cut off", "cairn worktrees remove"]);
+    rig.refuses(1, &["worktrees", "apply", "--yes"], &["was cut off", "cairn worktrees remove"]);
     rig.ends(3, &["sessions", "resume", &id]);
     rig.ends(0, &["sessions", "respond", &id, "yes"]);
     assert!(merged_files(&rig) == 150 && rig.git(&["diff", "--name-only"]).is_empty());
@@ -61,8 +61,8 @@ fn a_damaged_worktree_is_repaired_or_else_removed_with_its_files_kept() {
     fs::remove_file(folder.join(".git")).unwrap();
     assert_has(&run(&rig, &["worktrees", "preview"]).stdout, &["added     work.txt"]);
     fs::remove_dir_all(rig.path(".git/worktrees")).unwrap();
-    rig.refuses(&["worktrees", "apply", "--yes"], &["is damaged"]);
-    rig.refuses(&["worktrees", "remove", &name], &["--force"]);
+    rig.refuses(1, &["worktrees", "apply", "--yes"], &["is damaged"]);
+    rig.refuses(1, &["worktrees", "remove", &name], &["--force"]);
     run(&rig, &["worktrees", "remove", &name, "--force"]);
     assert_eq!(rig.read(folder.with_file_name("removed").join(name).join("work.txt")), b"w");
     assert_eq!(rig.git(&["branch"]), "* main\n");

@@ -85,7 +85,7 @@ fn a_call_that_was_cut_off_comes_back_as_unknown() {
         &["Outcome unknown"],
     );
     assert_eq!(rig.text_of("log"), "once\n");
-    rig.refuses(&["undo", "--session", &id_of(&report)], &["was cut off", "--yes"]);
+    rig.refuses(3, &["undo", "--session", &id_of(&report)], &["was cut off", "--yes"]);
 }
 
 #[test]
@@ -126,14 +126,14 @@ fn with_an_unwritable_database_nothing_is_run_or_acknowledged_and_the_session_re
     for (number, write) in writes.iter().enumerate() {
         database.execute_batch(&format!("CREATE TRIGGER t{number} BEFORE {write} BEGIN SELECT RAISE(ABORT, 'disk is full'); END")).unwrap();
     }
-    rig.refuses(&["sessions", "send", &id, "lost?"], &["disk is full"]);
+    rig.refuses(1, &["sessions", "send", &id, "lost?"], &["disk is full"]);
     rig.write(rig.home().join("go"), "");
     assert_has(
         &text(&rig.await_status(&id, "interrupted")["reason"]),
         &["could be stored", "disk is full"],
     );
-    rig.refuses(&["sessions", "resume", &id], &["disk is full"]);
-    rig.refuses(&["agent", "x"], &["disk is full"]);
+    rig.refuses(1, &["sessions", "resume", &id], &["disk is full"]);
+    rig.refuses(1, &["agent", "x"], &["disk is full"]);
     assert!(!rig.path("log").exists());
 
     (0..writes.len())
@@ -154,7 +154,7 @@ fn eight_commands_at_once_share_one_engine_which_keeps_its_port_and_wants_a_toke
     let engines: HashSet<String> =
         said.map(|it| it.trim_start_matches("Done:").trim().to_owned()).collect();
     assert_eq!(engines, HashSet::from([rig.engine().unwrap()]));
-    rig.refuses(&["serve"], &["running already"]);
+    rig.refuses(1, &["serve"], &["running already"]);
 
     let port = json(&rig, &["serve", "--status"])["port"].clone();
     for path in ["call", "stop"] {

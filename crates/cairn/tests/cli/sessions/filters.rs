@@ -43,7 +43,7 @@ fn a_notebook_keeps_its_outputs_through_an_undo_a_merge_and_a_conflict() {
     assert_eq!(rig.text_of("a.nb"), "cell ONE\nout: 1\ncell two\nout: 22\ncell three\n");
     run(&rig, &["undo", &merged["change_id"].to_string()]);
     rig.write("a.nb", NOTEBOOK.replace("one", "1"));
-    rig.refuses(&["worktrees", "apply", "--yes"], &["not finished"]);
+    rig.refuses(1, &["worktrees", "apply", "--yes"], &["not finished"]);
     assert_eq!(
         rig.text_of("a.nb"),
         NOTEBOOK.replace(

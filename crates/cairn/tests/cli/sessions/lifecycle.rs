@@ -28,7 +28,7 @@ fn an_agent_reads_the_projects_instructions_edits_and_can_be_talked_to_again() {
         run(&rig, &["sessions", "send", &id[..5], "@count new.py"]).stdout,
         "Heard 2 times\n"
     );
-    rig.refuses(&["sessions", "resume", &id], &["nothing to resume"]);
+    rig.refuses(1, &["sessions", "resume", &id], &["nothing to resume"]);
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_fork_and_a_handoff_know_the_past_and_leave_the_original_alone() {
 fn a_change_of_model_or_effort_holds_from_the_next_request() {
     let rig = Rig::new();
     let (id, _) = rig.agent(&[], "@say one");
-    rig.refuses(&["sessions", "set", &id, "--model", "nowhere/x"], &["no provider `nowhere`"]);
+    rig.refuses(1, &["sessions", "set", &id, "--model", "nowhere/x"], &["no provider `nowhere`"]);
     run(&rig, &["sessions", "set", &id, "--model", "local/b", "--effort", "high"]);
     run(&rig, &["sessions", "send", &id, "@say two"]);
     assert_eq!(sent_to(&rig.server, "b"), ["@say one", "one", "@say two"]);
@@ -194,7 +194,7 @@ fn a_session_that_lacks_its_key_waits_for_someone_who_has_it() {
             .unwrap()
             .replace("context_window", "api_key_env = 'LOCAL_KEY'\ncontext_window"),
     );
-    rig.refuses(&["agent", "x"], &["LOCAL_KEY is not set"]);
+    rig.refuses(1, &["agent", "x"], &["LOCAL_KEY is not set"]);
     let with_key = |arguments: &[&str]| {
         let mut command = cairn(&rig, arguments);
         command.env("LOCAL_KEY", "the-key-of-this-test");
@@ -203,6 +203,7 @@ fn a_session_that_lacks_its_key_waits_for_someone_who_has_it() {
     let id = with_key(&["agent", "--detach", "@say one"]).trim().to_owned();
     rig.await_status(&id, "completed");
     rig.refuses(
+        3,
         &["sessions", "send", &id, "@say two"],
         &["LOCAL_KEY is not set", &format!("cairn sessions resume {id}")],
     );

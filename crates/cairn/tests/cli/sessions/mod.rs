@@ -7,6 +7,7 @@ mod faults;
 mod filters;
 mod interleaving;
 mod lifecycle;
+mod logging;
 mod outside;
 mod oversight;
 mod released;
@@ -99,9 +100,9 @@ impl Rig {
     }
 
     #[track_caller]
-    fn refuses(&self, arguments: &[&str], parts: &[&str]) {
+    fn refuses(&self, status: i32, arguments: &[&str], parts: &[&str]) {
         let outcome = self.attempt(arguments);
-        assert!(matches!(outcome.status, Some(1..=3)), "{}{}", outcome.stdout, outcome.stderr);
+        assert_eq!(outcome.status, Some(status), "{}{}", outcome.stdout, outcome.stderr);
         assert_has(&outcome.stderr, parts);
     }
 
@@ -224,7 +225,7 @@ impl Drop for Rig {
 
 /// The deadline only keeps a broken test from hanging.
 #[track_caller]
-fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+pub(crate) fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
         if let Some(found) = look() {

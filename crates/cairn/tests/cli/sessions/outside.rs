@@ -85,11 +85,16 @@ fn a_missing_agent_a_lapsed_login_and_a_crash_each_name_their_cause() {
         "[agents.gone]\ncommand = ['no-such-agent']\n[agents.broken]\ncommand = ['sh', '-c', 'echo bad flag >&2; exit 2']",
     );
     let start = |model, task| ["agent", "--model", model, task];
-    rig.refuses(&start("agent:gone", "x"), &["`no-such-agent` is not on PATH", "[agents.gone]"]);
-    rig.refuses(&start("agent:claud", "x"), &["did you mean `claude`?"]);
-    rig.refuses(&start("agent:broken", "x"), &["status 2", "  bad flag"]);
-    rig.refuses(&start("agent:fake", "@lapse"), &["login has lapsed", "  token expired yesterday"]);
+    rig.refuses(1, &start("agent:gone", "x"), &["`no-such-agent` is not on PATH", "[agents.gone]"]);
+    rig.refuses(1, &start("agent:claud", "x"), &["did you mean `claude`?"]);
+    rig.refuses(1, &start("agent:broken", "x"), &["status 2", "  bad flag"]);
     rig.refuses(
+        1,
+        &start("agent:fake", "@lapse"),
+        &["login has lapsed", "  token expired yesterday"],
+    );
+    rig.refuses(
+        1,
         &start("agent:fake", "@crash"),
         &["ended unexpectedly, with status 7", "  out of cheese"],
     );

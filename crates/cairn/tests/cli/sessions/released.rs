@@ -67,7 +67,7 @@ fn sessions_of_schema_7_are_undone_and_its_runs_resumed() {
     let sessions = json(&rig, &["sessions", "list", "--all"])["sessions"].take();
     let [here, trial, plain] =
         ["here", "trial", "plain"].map(|it| named(&sessions, "session_id", it));
-    rig.refuses(&["undo", "--session", &here], &["\n  a.txt\n  new.md\n"]);
+    rig.refuses(3, &["undo", "--session", &here], &["\n  a.txt\n  new.md\n"]);
     run(&rig, &["undo", "--session", &here, "--yes"]);
     assert!(rig.text_of("a.txt") == "1\r\n2\r\n3\r\n4\r\n5\r\n" && !rig.path("new.md").exists());
     run(&rig, &["undo", "--session", &plain, "--yes"]);

@@ -23,7 +23,7 @@ fn always_allows_those_leading_words_in_this_project_until_the_rule_is_removed()
     }
     let other = shop();
     rig.ends(3, &["-C", &other.root().to_string_lossy(), "agent", &shell("git log")]);
-    rig.refuses(&["rules", "remove", "git", "lg"], &["git log"]);
+    rig.refuses(1, &["rules", "remove", "git", "lg"], &["git log"]);
     run(&rig, &["rules", "remove", "git", "log"]);
     rig.ends(3, &["agent", &shell("git log")]);
 }
@@ -42,9 +42,9 @@ fn the_configs_rules_answer_every_agent_and_a_denial_wins_over_all() {
         let (id, _) = rig.agent(flags, &(shell("true; git -C . tag x") + &escape));
         assert_has(&rig.results(&id).concat(), &["denies `git tag`", "denies `rm`"]);
     }
-    rig.refuses(&["rules", "remove", "touch"], &["in the config"]);
+    rig.refuses(1, &["rules", "remove", "touch"], &["in the config"]);
     rig.write(".cairn/config.toml", "commands.allow = ['make; make install']");
-    rig.refuses(&["trust", "--yes"], &["commands.allow", "leading words"]);
+    rig.refuses(1, &["trust", "--yes"], &["commands.allow", "leading words"]);
 }
 
 #[test]

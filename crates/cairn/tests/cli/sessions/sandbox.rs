@@ -120,7 +120,7 @@ fn only_the_user_lets_a_command_out_and_only_that_one() {
     let outcome = rig.attempt(&["agent", "--yes", &(escape + &shell("cat ~/.ssh/id_rsa"))]);
     assert_has(&outcome.stderr, &["outside the sandbox", "to deploy", "yes|no"]);
     let id = id_of(&json(&rig, &["sessions"])["sessions"][0]);
-    rig.refuses(&["sessions", "respond", &id, "always"], &["answer `yes`"]);
+    rig.refuses(2, &["sessions", "respond", &id, "always"], &["answer `yes`"]);
     rig.ends(0, &["sessions", "respond", &id, "yes"]);
     assert_eq!(
         rig.results(&id).iter().map(|it| it.contains("canary")).collect::<Vec<_>>(),

@@ -147,6 +147,7 @@ fn the_token_cap_is_shared_by_the_tree_and_pauses_it_resumably() {
     );
     eventually(|| all(&rig).iter().all(|it| it["status"] == "completed").then_some(()));
     rig.refuses(
+        1,
         &["sessions", "resume", &id_of(&paused), "--max-tokens", "5"],
         &["nothing to resume"],
     );

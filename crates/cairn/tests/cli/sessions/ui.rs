@@ -189,7 +189,7 @@ fn a_port_can_be_chosen_and_a_session_may_not_sign_in() {
     let rig = Rig::new();
     let taken = TcpListener::bind("127.0.0.1:0").expect("a port");
     let port = taken.local_addr().expect("an address").port().to_string();
-    rig.refuses(&["ui", "--no-open", "--port", &port], &[&port]);
+    rig.refuses(1, &["ui", "--no-open", "--port", &port], &[&port]);
     drop(taken);
     let browser = Browser::from_address(&address(&rig, &["--port", &port]));
     assert_eq!(browser.origin, format!("http://127.0.0.1:{port}"));

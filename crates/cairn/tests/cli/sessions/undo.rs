@@ -29,7 +29,7 @@ fn undo_takes_back_what_commands_did_and_leaves_git_as_it_was() {
         let after = without_git(&rig);
         let undone = json(&rig, &["undo", "--session", &id, "--yes"]);
         assert_eq!((without_git(&rig), git()), before);
-        rig.refuses(&["undo", "--session", &id], &["nothing that can be undone"]);
+        rig.refuses(1, &["undo", "--session", &id], &["nothing that can be undone"]);
         run(&rig, &["undo", &undone["change_id"].to_string()]);
         assert_eq!(without_git(&rig), after);
     }
@@ -43,7 +43,7 @@ fn later_work_is_kept_and_a_clash_with_it_touches_nothing() {
     run(&rig, &["undo", "--session", &id, "--last-turn"]);
     assert!(!rig.path("second.txt").exists());
     rig.write("lib/notes.txt", "One\ntwo\nthree\nfour\nFIVE\n");
-    rig.refuses(&["undo", "--session", &id], &["lib/notes.txt", "nothing was touched"]);
+    rig.refuses(1, &["undo", "--session", &id], &["lib/notes.txt", "nothing was touched"]);
     rig.write("lib/notes.txt", "ONE\ntwo\nthree\nfour\nFIVE\n");
     run(&rig, &["undo", "--session", &id]);
     assert_eq!(rig.text_of("lib/notes.txt"), "one\ntwo\nthree\nfour\nFIVE\n");
@@ -69,7 +69,7 @@ fn two_editors_in_one_checkout_are_warned_of_and_each_is_undone_alone() {
     let rig = Rig::new();
     let first = rig.detach(&[], &(create("first.txt", "x") + "@hang"));
     rig.await_requests(2);
-    rig.refuses(&["undo", "--session", &first], &["is at work"]);
+    rig.refuses(1, &["undo", "--session", &first], &["is at work"]);
     assert_eq!(run(&rig, &["agent", "-q", "--role", "explore", "@say ok"]).stderr, "");
     assert_has(
         &run(&rig, &["agent", "-q", &create("second.txt", "x")]).stderr,
@@ -110,7 +110,11 @@ fn what_git_was_not_shown_is_neither_missed_nor_deleted() {
     assert_eq!([".env", "v/x", "money.py"].map(|it| rig.text_of(it)), ["e", "x", "local"]);
     let (id, _) = rig.agent(&["--yes"], &shell("git rm -q --cached .env"));
     run(&rig, &["sessions", "send", &id, "--yes", &shell("mv .env env.bak")]);
-    rig.refuses(&["undo", "--session", &id, "--last-turn"], &["no snapshot has .env", "env.bak"]);
+    rig.refuses(
+        3,
+        &["undo", "--session", &id, "--last-turn"],
+        &["no snapshot has .env", "env.bak"],
+    );
 }
 
 #[test]
@@ -168,7 +172,11 @@ fn what_changed_while_a_command_ran_is_listed_and_goes_only_if_the_user_says_so(
         &asked.stderr,
         &["\n  made.txt\n  notes.md\n", "--last-turn --yes", "--last-turn --only-own"],
     );
-    rig.refuses(&[&undo[..], &["--yes", "--keep", "note.md"]].concat(), &["note.md is not among"]);
+    rig.refuses(
+        2,
+        &[&undo[..], &["--yes", "--keep", "note.md"]].concat(),
+        &["note.md is not among"],
+    );
     let present =
         || ["first.txt", "own.txt", "made.txt", "notes.md"].map(|it| rig.path(it).exists());
     assert_eq!(present(), [true; 4]);
@@ -186,7 +194,7 @@ fn an_undo_that_changes_nothing_says_why() {
     let (id, _) = rig.agent(&["--yes"], &shell("touch made.txt"));
     assert_has(&run(&rig, &["undo", "--session", &id, "--only-own"]).stdout, &["chose to keep"]);
     std::fs::rename(rig.path("made.txt"), rig.path("moved.txt")).unwrap();
-    rig.refuses(&["undo", "--session", &id], &["wrote to made.txt is no longer there"]);
+    rig.refuses(1, &["undo", "--session", &id], &["wrote to made.txt is no longer there"]);
 }
 
 #[test]
@@ -200,7 +208,7 @@ fn an_outside_agents_reported_edits_are_its_own_and_its_commands_are_asked_about
     eventually(|| (rig.results(&id).len() == 4).then_some(()));
     rig.write("thinking.md", "mine\n");
     run(&rig, &["sessions", "stop", &id]);
-    rig.refuses(&["undo", "--session", &id], &["yours:\n  during.md\n  made.txt\n`"]);
+    rig.refuses(3, &["undo", "--session", &id], &["yours:\n  during.md\n  made.txt\n`"]);
     run(&rig, &["undo", "--session", &id, "--yes", "--keep", "during.md"]);
     assert_eq!(rig.git(&["status", "--short"]), "?? during.md\n?? thinking.md\n?? waiting.md\n");
 
@@ -208,7 +216,7 @@ fn an_outside_agents_reported_edits_are_its_own_and_its_commands_are_asked_about
     let id = rig.detach(&["--model", "agent:fake"], &format!("@quietly {GATE}\n@edit money.py"));
     rig.at_gate(|| rig.write("money.py", "# mine\n".to_owned() + &rig.text_of("money.py")));
     rig.await_status(&id, "completed");
-    rig.refuses(&["undo", "--session", &id], &["yours:\n  money.py\n`"]);
+    rig.refuses(3, &["undo", "--session", &id], &["yours:\n  money.py\n`"]);
 }
 
 #[test]
@@ -225,7 +233,7 @@ fn undo_covers_ignored_files_and_moves_and_keeps_a_file_that_clashes_on_request(
         + &create("mine.txt", "x\n");
     let (id, _) = rig.agent(&[], &task);
     rig.write("mine.txt", "x\nand more\n");
-    rig.refuses(&["undo", "--session", &id], &["mine.txt", "--keep"]);
+    rig.refuses(1, &["undo", "--session", &id], &["mine.txt", "--keep"]);
     run(&rig, &["undo", "--session", &id, "--keep", "mine.txt"]);
     assert_eq!(rig.text_of("mine.txt"), "x\nand more\n");
     std::fs::remove_file(rig.path("mine.txt")).unwrap();

@@ -30,7 +30,7 @@ fn a_worktree_has_the_uncommitted_work_and_merges_back_beside_more_of_it() {
     assert!(json(&rig, &["worktrees"])["worktrees"][0]["bytes"].as_u64() > Some(100));
 
     rig.write("lib/notes.txt", "one\ntwo\nTHREE\nfour\nFIVE\n");
-    rig.refuses(&["worktrees", "remove", &name], &["not merged", "child.txt"]);
+    rig.refuses(1, &["worktrees", "remove", &name], &["not merged", "child.txt"]);
     assert_eq!(rig.attempt(&["worktrees", "apply"]).status, Some(3));
     assert_has(
         &run(&rig, &["worktrees", "preview", "--diff"]).stdout,
@@ -44,7 +44,7 @@ fn a_worktree_has_the_uncommitted_work_and_merges_back_beside_more_of_it() {
     );
 
     run(&rig, &["undo", &applied["change_id"].to_string()]);
-    rig.refuses(&["worktrees", "remove", &name], &["not merged"]);
+    rig.refuses(1, &["worktrees", "remove", &name], &["not merged"]);
     run(&rig, &["worktrees", "apply", "--yes"]);
     run(&rig, &["worktrees", "remove", &name]);
     assert!(!folder.exists() && rig.git(&["branch"]) == "* main\n");
@@ -67,20 +67,20 @@ fn conflicts_are_predicted_and_the_merge_can_be_aborted_or_finished() {
         json(&rig, &["worktrees", "preview"])["files"][0],
         json!({ "path": "money.py", "change": "conflict" })
     );
-    rig.refuses(&["worktrees", "apply"], &["not finished"]);
+    rig.refuses(1, &["worktrees", "apply"], &["not finished"]);
     assert_eq!(
         rig.text_of("money.py"),
         format!("<<<<<<< here\nours\n=======\ntheirs\n>>>>>>> {name}\n")
     );
-    rig.refuses(&["worktrees", "continue"], &["markers in money.py"]);
-    rig.refuses(&["worktrees", "remove", &name], &["not merged"]);
+    rig.refuses(1, &["worktrees", "continue"], &["markers in money.py"]);
+    rig.refuses(1, &["worktrees", "remove", &name], &["not merged"]);
     rig.write("money.py", "half resolved\n");
-    rig.refuses(&["worktrees", "abort"], &["money.py", "--yes"]);
+    rig.refuses(3, &["worktrees", "abort"], &["money.py", "--yes"]);
     assert!(rig.text_of("money.py") == "half resolved\n" && rig.path("new.txt").exists());
     run(&rig, &["worktrees", "abort", "--yes"]);
     assert!(rig.text_of("money.py") == "ours\n" && !rig.path("new.txt").exists());
 
-    rig.refuses(&["worktrees", "apply", "--yes"], &["not finished"]);
+    rig.refuses(1, &["worktrees", "apply", "--yes"], &["not finished"]);
     rig.write("money.py", "both\n");
     run(&rig, &["worktrees", "continue"]);
     run(&rig, &["sessions", "send", &id, &create("later.txt", "l")]);
@@ -110,7 +110,7 @@ fn only_the_user_approves_a_merge_and_only_the_one_that_was_shown() {
     assert_has(&run(&rig, &["worktrees"]).stdout, &["asks for it to be merged"]);
     run(&rig, &["worktrees", "preview"]);
     rig.write(folder.join("b.txt"), "slipped in");
-    rig.refuses(&["worktrees", "apply"], &["no longer as previewed"]);
+    rig.refuses(1, &["worktrees", "apply"], &["no longer as previewed"]);
     assert!(!rig.path("a.txt").exists());
 
     rig.ends(3, &["sessions", "send", &id, &call("manage_worktree", json!({ "op": "apply" }))]);
@@ -137,9 +137,9 @@ fn a_projects_set_up_command_runs_only_once_trusted_and_its_failure_leaves_nothi
     rig.write(".cairn/config.toml", "[worktrees]\nsetup = 'echo no compiler; exit 4'");
     let name = text(&json(&rig, &["worktrees", "create", "--base", "HEAD"])["name"]);
     run(&rig, &["trust", "--yes"]);
-    rig.refuses(&["agent", "--worktree", "x"], &["status 4", "no compiler"]);
-    rig.refuses(&["worktrees", "create", "--branch", "main"], &["a branch main already"]);
-    rig.refuses(&["worktrees", "create", "--branch=-f"], &["cannot be the name"]);
+    rig.refuses(1, &["agent", "--worktree", "x"], &["status 4", "no compiler"]);
+    rig.refuses(1, &["worktrees", "create", "--branch", "main"], &["a branch main already"]);
+    rig.refuses(1, &["worktrees", "create", "--branch=-f"], &["cannot be the name"]);
     run(&rig, &["worktrees", "remove", &name]);
     assert_eq!(rig.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main\n");
     assert_eq!(rig.git(&["worktree", "list"]).lines().count(), 1);
@@ -208,7 +208,7 @@ fn work_in_a_submodule_blocks_a_removal_and_merged_work_outlives_one() {
         "git -c protocol.file.allow=always submodule update -q --init; touch sub/new; echo w > w",
     ));
     assert_has(&run(&rig, &["worktrees", "apply", "--yes"]).stdout, &["not merged: sub"]);
-    rig.refuses(&["worktrees", "remove", &name], &["not merged: sub"]);
+    rig.refuses(1, &["worktrees", "remove", &name], &["not merged: sub"]);
     std::fs::remove_file(folder.join("sub/new")).unwrap();
     rig.write("w", "worked on since\n");
     run(&rig, &["worktrees", "remove", &name]);
@@ -223,7 +223,7 @@ fn abort_keeps_what_the_user_has_written_beside_the_merge() {
             + &create("lib/notes.txt", "ONE\ntwo\nthree\nfour\nfive\n")),
     );
     rig.write("money.py", "ours\n");
-    rig.refuses(&["worktrees", "apply", "--yes"], &["not finished"]);
+    rig.refuses(1, &["worktrees", "apply", "--yes"], &["not finished"]);
     rig.write("lib/notes.txt", rig.text_of("lib/notes.txt") + "six\n");
     run(&rig, &["worktrees", "abort"]);
     assert_eq!(
@@ -245,7 +245,7 @@ fn ignored_work_is_named_and_brought_over_whoever_wrote_it_and_build_output_is_n
         &preview,
         &["3 files", "build/notes.md (git ignores it)", "plans/by-hand.md", "plans/shell.md"],
     );
-    rig.refuses(&["worktrees", "remove", &name], &["plans/shell.md"]);
+    rig.refuses(1, &["worktrees", "remove", &name], &["plans/shell.md"]);
     run(&rig, &["worktrees", "apply", "--without-ignored"]);
     assert!(!rig.path("plans").exists());
     run(&rig, &["worktrees", "apply", "--yes"]);
@@ -266,7 +266,7 @@ fn ignored_work_is_named_and_brought_over_whoever_wrote_it_and_build_output_is_n
         [rig.text_of("plans/by-hand.md"), rig.text_of("mine.local")],
         ["ONE\n2\nTHREE\n", "the user's"]
     );
-    rig.refuses(&["worktrees", "remove", &name], &["mine.local"]);
+    rig.refuses(1, &["worktrees", "remove", &name], &["mine.local"]);
     run(&rig, &["worktrees", "remove", &name, "--force"]);
     assert_eq!(
         rig.read(folder.with_file_name("removed").join(name).join("mine.local")),
@@ -396,7 +396,7 @@ fn a_discarded_merge_is_unmerged_also_when_the_user_has_written_in_its_place() {
     run(&rig, &["worktrees", "apply", "--yes"]);
     rig.git(&["checkout", "-q", "."]);
     rig.write("lib/notes.txt", rig.text_of("lib/notes.txt") + "user\n");
-    rig.refuses(&["worktrees", "remove", &name], &["not merged: lib/notes.txt"]);
+    rig.refuses(1, &["worktrees", "remove", &name], &["not merged: lib/notes.txt"]);
 }
 
 #[test]
@@ -414,10 +414,11 @@ fn a_merge_that_the_user_has_discarded_is_unmerged_again_and_one_that_they_built
     rig.git(&["checkout", "-q", "."]);
     rig.write("lib/notes.txt", "one\ntwo\nthree\nfour\nFIVE\n");
     rig.refuses(
+        1,
         &["worktrees", "remove", &name],
         &["not merged: money.py, cart.py, lib/notes.txt;"],
     );
-    rig.refuses(&["worktrees", "apply", "--yes"], &["not finished"]);
+    rig.refuses(1, &["worktrees", "apply", "--yes"], &["not finished"]);
     assert_eq!(
         ["lib/notes.txt", "cart.py", "new.py"].map(|it| rig.text_of(it)),
         ["ONE\ntwo\nthree\nfour\nFIVE\n", "second\n", "built on\n"]

@@ -4,7 +4,7 @@ use cairn_operation::{
     CallContext, Result,
     notes::{counted, some_of},
 };
-use cairn_repo::disk_use;
+use cairn_repo::disk_usage;
 
 use super::reply::WorktreeStatus;
 use crate::{
@@ -17,7 +17,7 @@ pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<Worktree
     // A release waits until its session is idle, and may be called off.
     let is_in_use = host_sessions(cx)?.in_worktree(name)?.iter().any(|it| it.parent_id.is_none());
     let released_by = released_by.as_ref().filter(|_| !is_in_use);
-    let (bytes, preview) = (disk_use(folder), preview_merge(cx, worktree, None));
+    let (bytes, preview) = (disk_usage(folder), preview_merge(cx, worktree, None));
     let conflicts = unfinished_merge(cx, worktree)?.map(|(_, paths)| paths).unwrap_or_default();
     let running: Vec<String> = host_sessions(cx)?
         .runs()

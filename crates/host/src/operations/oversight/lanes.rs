@@ -1,6 +1,8 @@
 //! Making and retiring lanes.
 
-use cairn_operation::{Error, Result, TextReply, arguments::given, config::config_of};
+use cairn_operation::{
+    Error, Result, TextReply, arguments::given, config::config_of, logging::log_failure,
+};
 use cairn_sessions::{Authorization, Capability, Need, Role, Session};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -125,8 +127,11 @@ impl OverseerCall<'_> {
         let added = copied.and_then(|()| {
             Ok(self.sessions.add_lane(lane, under.cloned(), key, is_fork.then_some(&base.id))?)
         });
-        let lane = added
-            .inspect_err(|_| made.iter().for_each(|it| drop(remove_worktree(cx, it, false))))?;
+        let lane = added.inspect_err(|_| {
+            made.iter().for_each(|it| {
+                log_failure("remove an unused worktree", remove_worktree(cx, it, false))
+            })
+        })?;
         Ok((lane.id, format!("The lane is made.{note}")))
     }
 

@@ -86,12 +86,12 @@ impl Operation for AgentSessionLink {
 
     fn run(self, cx: &CallContext) -> Result<OverseerReply> {
         let detail = given(&self.lane.message).or(given(&self.response)).unwrap_or_default();
-        OverseerCall::run(cx, self.op, given(&self.session_id), detail, |it| self.carry_out(it))
+        OverseerCall::run(cx, self.op, given(&self.session_id), detail, |it| self.apply_steps(it))
     }
 }
 
 impl AgentSessionLink {
-    fn carry_out(&self, it: &OverseerCall) -> Result<OverseerReply> {
+    fn apply_steps(&self, it: &OverseerCall) -> Result<OverseerReply> {
         let named = given(&self.session_id).or(given(&self.lane.name)).map(str::to_owned);
         let authorization = |need| it.authorize(required(&named, "session_id")?, need);
         let (message, key) = (&self.lane.message, given(&self.lane.idempotency_key));

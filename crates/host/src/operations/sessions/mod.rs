@@ -10,7 +10,9 @@ pub mod undoing;
 
 use std::time::Duration;
 
-use cairn_operation::{Authority, CallContext, Error, Operation, Result, config::config_of};
+use cairn_operation::{
+    Authority, CallContext, Error, Operation, Result, config::config_of, logging::log_failure,
+};
 use cairn_sessions::{Hit, Input, Logged, Report, Response, Session, Status, Update};
 use serde::{Deserialize, Serialize};
 
@@ -270,10 +272,13 @@ fn resume_below(cx: &CallContext, session: &Session) -> Result<bool> {
         waiting.extend(sessions.family(top)?.into_iter().skip(1).filter(is_paused));
     }
     for one in waiting.iter().chain(&lanes) {
-        let _ = sessions.deliver(
-            &one.id,
-            Input::Resume,
-            start_as_caller(cx, one, &config_of(cx, one)?),
+        log_failure(
+            "resume a child session",
+            sessions.deliver(
+                &one.id,
+                Input::Resume,
+                start_as_caller(cx, one, &config_of(cx, one)?),
+            ),
         );
     }
     Ok(!lanes.is_empty())

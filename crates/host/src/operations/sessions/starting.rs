@@ -9,6 +9,7 @@ use cairn_operation::{
     contexts::{load_selection, replace_selection},
     home::home_of,
     ids::random_id,
+    logging::log_failure,
 };
 use cairn_repo::{NoProgress, Roots, truncate};
 use cairn_sessions::{Bounds, Input, Report, Role, Session};
@@ -141,10 +142,9 @@ impl StartSession {
         let overseeing = self.oversees.then_some(config.file.oversight.waking);
         let session =
             sessions.create(session, opening.input, start, overseeing).inspect_err(|_| {
-                worktree
-                    .iter()
-                    .filter(|_| is_new)
-                    .for_each(|it| drop(remove_worktree(cx, it, false)));
+                worktree.iter().filter(|_| is_new).for_each(|it| {
+                    log_failure("remove an unused worktree", remove_worktree(cx, it, false))
+                });
             })?;
         Ok(Report { last_event_id: 0, ..sessions.report(&session.id)? })
     }

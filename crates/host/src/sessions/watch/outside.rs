@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use cairn_agents::{Action, ActionKind};
-use cairn_operation::CallContext;
+use cairn_operation::{CallContext, logging::log_failure};
 use cairn_repo::{locked, real_path};
 
 use super::{
@@ -44,7 +44,7 @@ impl OutsideCalls {
         };
         if let Some((idle, late)) = self.idle.as_ref().zip(late) {
             // If there can be no snapshot, the next line says so.
-            let _ = idle.span.claim_late(late);
+            log_failure("attribute an outside agent's changes", idle.span.claim_late(late));
         }
         let watched = watch_command(cx, cause);
         // All that changed until now did so while the agent waited.

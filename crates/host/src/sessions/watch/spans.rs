@@ -10,7 +10,7 @@ use std::{
     time::Instant,
 };
 
-use cairn_operation::Result;
+use cairn_operation::{Result, logging::log_failure};
 use cairn_repo::{Checkout, FileChange, RepoPath, Snapshot, locked};
 use cairn_sessions::Session;
 use cairn_store::{Store, Write, WriteKind};
@@ -129,7 +129,7 @@ impl Timeline {
         let mut state = locked(&self.state);
         if !state.open.is_empty() {
             // Without it, the change is only counted twice.
-            let _ = self.advance(&mut state);
+            log_failure("take a snapshot before an edit", self.advance(&mut state));
         }
         Paused(self, state)
     }
@@ -302,7 +302,10 @@ impl Drop for Span {
     fn drop(&mut self) {
         let open = locked(&self.timeline.state).open.remove(&self.key);
         if let Some(id) = open.and_then(|it| it.unfinished) {
-            let _ = self.timeline.store.write(|it| it.delete_write(id));
+            log_failure(
+                "close the record of a command",
+                self.timeline.store.write(|it| it.delete_write(id)),
+            );
         }
     }
 }
@@ -313,7 +316,7 @@ impl Drop for Paused<'_> {
         if !state.open.is_empty()
             && let Ok(now) = timeline.checkout.snapshot()
         {
-            let _ = timeline.go_on_from(state, now);
+            log_failure("go on watching after an edit", timeline.go_on_from(state, now));
         }
     }
 }

@@ -51,7 +51,7 @@ impl ReviewParts {
         let rendering =
             in_advised_workspace(cx, &place, &lesson_advisor(cx, roots)?, |workspace| {
                 let rendering = workspace.render_with(&mut selection, Format::Xml, Some(diff));
-                copy.iter().for_each(|_| workspace.forget_index());
+                copy.iter().for_each(|_| workspace.remove_cache());
                 rendering
             })?;
         let package = rendering.package(Sections::ALL);

@@ -4,8 +4,8 @@ mod todos;
 
 use cairn_host::sessions::access::calling_session;
 use cairn_knowledge::{
-    Base, Dropped, Entry, Files, Finding, Flaw, Ledger, Lessons, Priority, Sifted, Standing,
-    Status, Todos, markdown::one_line,
+    Base, DropReason, Dropped, Entry, Files, FilteredFindings, Finding, FindingStatus, Ledger,
+    Lessons, Priority, Status, Todos, markdown::one_line,
 };
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
@@ -37,7 +37,7 @@ pub struct RecordFindings {
     #[schemars(with = "Value")]
     reports: Vec<Report>,
     #[schemars(with = "Value")]
-    sifted: Sifted,
+    sifted: FilteredFindings,
     #[schemars(with = "Value")]
     opinions: Vec<Opinion>,
     #[schemars(with = "Option<String>")]
@@ -104,15 +104,15 @@ impl Operation for RecordFindings {
         let row = |entry: &Entry| {
             let finding = found.iter().find(|it| it.0 == entry.id).map(|it| &it.1);
             let novelty = match entry.status {
-                Standing::Open if entry.run == run => Novelty::New,
-                Standing::Open
+                FindingStatus::Open if entry.run == run => Novelty::New,
+                FindingStatus::Open
                     if finding.is_some()
                         || entry.branch == self.target.branch
                             && self.panel.files.contains(&entry.place.path) =>
                 {
                     Novelty::Open
                 }
-                Standing::Fixed if entry.run == run => Novelty::Fixed,
+                FindingStatus::Fixed if entry.run == run => Novelty::Fixed,
                 _ => return None,
             };
             Some(Row::of(entry, novelty, finding))
@@ -120,7 +120,8 @@ impl Operation for RecordFindings {
         let mut rows: Vec<Row> = ledger.entries().filter_map(row).collect();
         rows.sort_by_key(|it| (it.status, it.priority));
         let earlier = ledger.entries().filter(|it| {
-            it.status != Standing::Dismissed && !(it.status == Standing::Open && it.run == run)
+            it.status != FindingStatus::Dismissed
+                && !(it.status == FindingStatus::Open && it.run == run)
         });
         let mut earlier: Vec<String> =
             earlier.map(|it| one_line(&format!("{}: {}", it.place.path, it.title))).collect();
@@ -162,11 +163,11 @@ impl RecordFindings {
                 .and_then(|number| standing.iter_mut().find(|it| it.0 + 1 == number as usize));
             match (twin, verdict) {
                 (Some(twin), _) => {
-                    dropped.push(Dropped::of(&finding, Flaw::Duplicate, None));
+                    dropped.push(Dropped::of(&finding, DropReason::Duplicate, None));
                     twin.1.absorb(finding);
                 }
                 (_, Some(Verdict { stands: false, reason, .. })) => {
-                    dropped.push(Dropped::of(&finding, Flaw::Refuted, Some(reason.clone())))
+                    dropped.push(Dropped::of(&finding, DropReason::Refuted, Some(reason.clone())))
                 }
                 _ => standing.push((at, finding)),
             }
@@ -199,13 +200,16 @@ impl RecordFindings {
             let own = entry.todo.as_ref().map_or(&[][..], |id| todos.with_id(id));
             match entry.status {
                 // While this review ran.
-                Standing::Dismissed => continue,
-                Standing::Open if entry.run == run => {}
+                FindingStatus::Dismissed => continue,
+                FindingStatus::Open if entry.run == run => {}
                 // It is no news while its todo waits.
                 _ if own.iter().any(|it| it.status != Status::Complete) => {
-                    (entry.status, entry.run) = (Standing::Open, String::new());
+                    (entry.status, entry.run) = (FindingStatus::Open, String::new());
                 }
-                _ => (entry.status, entry.todo, entry.run) = (Standing::Open, None, run.to_owned()),
+                _ => {
+                    (entry.status, entry.todo, entry.run) =
+                        (FindingStatus::Open, None, run.to_owned())
+                }
             }
             entry.unvalidated = self.verdict_on(finding).is_some_and(|it| it.is_none());
             (entry.branch, entry.repeats) =
@@ -272,7 +276,7 @@ impl RecordFindings {
             // An older commit of this branch says nothing of code that came after it.
             let is_later =
                 |here: &mut Files| is_own_branch && head.is_some() && find(here).is_some();
-            match (entry.status == Standing::Open).then(|| find(&mut reviewed)) {
+            match (entry.status == FindingStatus::Open).then(|| find(&mut reviewed)) {
                 Some(Some(place)) if is_own_branch || entry.branch == *branch => {
                     (entry.place, entry.branch) = (place, branch.clone())
                 }
@@ -281,7 +285,7 @@ impl RecordFindings {
                         || is_own_branch && find(&mut before).is_some())
                         && !is_later(&mut here) =>
                 {
-                    (entry.status, entry.run) = (Standing::Fixed, run.to_owned())
+                    (entry.status, entry.run) = (FindingStatus::Fixed, run.to_owned())
                 }
                 _ => {}
             }

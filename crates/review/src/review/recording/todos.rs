@@ -1,7 +1,7 @@
 //! A todo for each finding that has none.
 
 use cairn_knowledge::{
-    Base, Edits, Finding, Ledger, NewTodo, Standing, Todos,
+    Base, Edits, Finding, FindingStatus, Ledger, NewTodo, Todos,
     markdown::{fenced, one_line},
 };
 use cairn_operation::{Result, clock::today};
@@ -27,7 +27,7 @@ impl RecordFindings {
             let mut ids = Todos::new_ids(base, ledger)?;
             for (key, finding) in found {
                 let Some(entry) = ledger.get_mut(key).filter(|it| {
-                    it.status == Standing::Open && (it.todo.is_none() || it.run == run)
+                    it.status == FindingStatus::Open && (it.todo.is_none() || it.run == run)
                 }) else {
                     continue;
                 };

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt::Write};
 
-use cairn_knowledge::{Dropped, Flaw, markdown::one_line};
+use cairn_knowledge::{DropReason, Dropped, markdown::one_line};
 use cairn_operation::notes::{counted, some_of};
 
 use super::{Novelty, ReviewSummary, Row};
@@ -48,7 +48,7 @@ impl ReviewSummary<'_> {
                 );
             }
         }
-        let dropped = self.dropped.iter().filter(|it| it.flaw != Flaw::Duplicate).map(
+        let dropped = self.dropped.iter().filter(|it| it.flaw != DropReason::Duplicate).map(
             |Dropped { title, path, flaw, reason, .. }| {
                 format!(
                     "{title} ({path}): {}{}",
@@ -142,8 +142,8 @@ impl ReviewSummary<'_> {
     }
 
     fn drop_counts(&self) -> Option<String> {
-        let flaws: BTreeSet<Flaw> = self.dropped.iter().map(|it| it.flaw).collect();
-        let count = |flaw: &Flaw| {
+        let flaws: BTreeSet<DropReason> = self.dropped.iter().map(|it| it.flaw).collect();
+        let count = |flaw: &DropReason| {
             format!(
                 "{} {}",
                 self.dropped.iter().filter(|it| it.flaw == *flaw).count(),
@@ -160,12 +160,12 @@ impl ReviewSummary<'_> {
     }
 }
 
-fn words_for(flaw: Flaw) -> &'static str {
+fn words_for(flaw: DropReason) -> &'static str {
     match flaw {
-        Flaw::Unquoted => "with a quote that is not in the file",
-        Flaw::Duplicate => "merged as duplicate",
-        Flaw::Dismissed => "dismissed before",
-        Flaw::Refuted => "refuted in validation",
+        DropReason::Unquoted => "with a quote that is not in the file",
+        DropReason::Duplicate => "merged as duplicate",
+        DropReason::Dismissed => "dismissed before",
+        DropReason::Refuted => "refuted in validation",
     }
 }
 

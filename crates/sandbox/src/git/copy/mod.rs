@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cairn_repo::relocated;
+use cairn_repo::rebase_path;
 
 use super::{Repository, git, output_of};
 use crate::{
@@ -150,7 +150,7 @@ impl GitCopy {
     }
 
     fn path_in_copy(&self, real: &Path) -> PathBuf {
-        relocated(real, &self.repository.common, &self.folder)
+        rebase_path(real, &self.repository.common, &self.folder)
     }
 }
 

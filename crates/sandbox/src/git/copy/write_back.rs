@@ -8,7 +8,7 @@ use std::{
     sync::LazyLock,
 };
 
-use cairn_repo::relocated;
+use cairn_repo::rebase_path;
 use regex::Regex;
 
 use super::{GitCopy, files_below};
@@ -26,7 +26,7 @@ impl GitCopy {
     pub(crate) fn write_back(self) -> io::Result<Vec<Denial>> {
         let Repository { own, common, .. } = &self.repository;
         let present =
-            files_below(&self.folder).into_iter().map(|it| relocated(&it, &self.folder, common));
+            files_below(&self.folder).into_iter().map(|it| rebase_path(&it, &self.folder, common));
         let (objects, present): (BTreeSet<_>, _) =
             present.partition(|it| it.starts_with(common.join("objects")));
         let branches = common.join("refs/heads");

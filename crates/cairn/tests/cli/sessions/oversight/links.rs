@@ -13,6 +13,7 @@ fn only_the_users_own_top_level_session_oversees_and_the_mode_ends_with_its_bind
     let (id, said) = rig.agent(&[], &call("agent_explore", json!({ "message": "@say Hi" })));
     assert!(!tools_of_last_request(&rig).contains("session_"));
     rig.refuses(
+        1,
         &["sessions", "oversee", &said["Done: session_id: ".len()..][..8]],
         &["is a child of", "fork"],
     );
@@ -24,12 +25,12 @@ fn only_the_users_own_top_level_session_oversees_and_the_mode_ends_with_its_bind
     };
     let has_ended = |why: &str| {
         assert!(!is_on(&id) && json(&rig, &["sessions", "scopes"])["scopes"] == json!([]));
-        rig.refuses(&["sessions", "grant", &id], &[why, "cairn sessions oversee"]);
+        rig.refuses(1, &["sessions", "grant", &id], &[why, "cairn sessions oversee"]);
     };
     turn_on();
     rig.order(&id, &[link("create_lane", "", json!({ "name": "a", "role": "explore" }))]);
     assert_has(&tools_of_last_request(&rig), &["agent_session_link session_admin"]);
-    rig.refuses(&["sessions", "oversee", &rig.lane(&id, "a")], &["made it"]);
+    rig.refuses(1, &["sessions", "oversee", &rig.lane(&id, "a")], &["made it"]);
     assert!(!is_on(&id_of(&json(&rig, &["sessions", "fork", &id]))));
     rig.kill_engine();
     assert!(is_on(&id) && json(&rig, &["sessions", "scopes"])["scopes"][0]["holder"] == id);

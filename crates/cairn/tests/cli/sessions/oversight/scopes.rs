@@ -34,6 +34,7 @@ fn a_request_is_shown_whole_outlasts_a_crash_and_can_only_be_narrowed() {
     rig.kill_engine();
     for wider in [&["--capabilities", "spawn"][..], &["--all-sessions"], &["--max-tokens", "1m"]] {
         rig.refuses(
+            2,
             &[&["sessions", "respond", &id, "yes"], wider].concat(),
             &["can only be narrowed"],
         );
@@ -129,6 +130,7 @@ fn a_link_beyond_what_it_holds_needs_the_user_and_organizing_shows_in_the_list()
         ["@say A", "@say B", "@say C"].map(|task| rig.agent(&["--role", "explore"], task).0);
     let id = rig.overseer();
     rig.refuses(
+        1,
         &["sessions", "grant", &id, "--all-sessions", "--capabilities", "control"],
         &["gives only"],
     );
@@ -174,7 +176,7 @@ fn full_access_skips_approvals_and_deletes_only_what_is_not_running() {
     assert_has(&rig.audit(&idle), &["granted", "delete"]);
     rig.write(".cairn/config.toml", "oversight.full_access = true");
     run(&rig, &["trust", "--yes"]);
-    rig.refuses(&["oversee", "Go"], &["only your own config"]);
+    rig.refuses(1, &["oversee", "Go"], &["only your own config"]);
 }
 
 #[test]

@@ -117,7 +117,7 @@ fn a_wake_setting_is_for_a_linked_session_only() {
     let set = rig.ends(0, &["sessions", "wake", &id, "--lane", "only", "--auto", "on"]);
     assert_eq!(set["links"][0]["auto_wake"], true);
     let (other, _) = rig.agent(&[], "@say Hello");
-    rig.refuses(&["sessions", "wake", &id, "--lane", &other, "--auto", "on"], &["no link"]);
+    rig.refuses(1, &["sessions", "wake", &id, "--lane", &other, "--auto", "on"], &["no link"]);
 }
 
 #[test]

@@ -63,8 +63,8 @@ fn build_starts_from_a_plan_and_a_selection_and_still_runs_the_builder() {
         finish(cairn(&rig, &["import", "--name", "Add two"]), b"other").stdout,
         "plans/add-two-2.md\n"
     );
-    rig.refuses(&["build", "x", "--selection"], &["nothing is selected"]);
-    rig.refuses(&["build", "plans/none.md"], &["there is no file plans/none.md"]);
+    rig.refuses(1, &["build", "x", "--selection"], &["nothing is selected"]);
+    rig.refuses(1, &["build", "plans/none.md"], &["there is no file plans/none.md"]);
     run(&rig, &["select", "add", "zebra.txt"]);
     rig.ends(0, &["build", "plans/add-two.md", "--selection"]);
     assert_has(&rig.prompts_with("Write a plan")[0], &["MY OWN STEPS", "stripes"]);
@@ -348,5 +348,5 @@ fn export_classifies_with_a_model_or_without_one_and_keeps_to_its_budget() {
     let again = bare.attempt(&["export", "Review money", "--copy"]);
     assert_has(&again.stderr, &["No clipboard here", "-review-review-money-2.md"]);
     assert_has(&text(&bare.ends(1, &["export", "zzyzx"])["reason"]), &["no code matches"]);
-    bare.refuses(&["build", "x"], &["no model is set up"]);
+    bare.refuses(1, &["build", "x"], &["no model is set up"]);
 }

@@ -68,7 +68,7 @@ fn no_checks_are_said_to_be_none_and_an_agent_cannot_make_it_so() {
     rig.add_workflow("change", CHANGE);
     rig.add_workflow("named", &CHANGE.replace("all", "lint"));
     assert_has(&text(&rig.ends(0, &["change", "@say Done."])["text"]), &["No checks are set up"]);
-    rig.refuses(&["named", "x"], &["named.md:4: the config has no check `lint`"]);
+    rig.refuses(1, &["named", "x"], &["named.md:4: the config has no check `lint`"]);
 
     rig.write(".cairn/config.toml", "checks.test = 'test ! -e bad'\n");
     run(&rig, &["trust", "--yes"]);
@@ -144,7 +144,7 @@ fn a_projects_command_needs_trust_and_a_task_reaches_it_only_as_text() {
     let file = "---\nsteps:\n  - id: keep\n    run: printf %s \"$TASK\" > kept\n    with: { TASK: \"{{ task }}\" }\n---\n";
     rig.write(".cairn/workflows/keep.md", file);
     let task = "'; touch pwned; $(touch pwned) {{ 7 * 7 }} $ARGUMENTS";
-    rig.refuses(&["keep", task, "--yes"], &["keep.md:3:", "cairn trust"]);
+    rig.refuses(1, &["keep", task, "--yes"], &["keep.md:3:", "cairn trust"]);
     run(&rig, &["trust", "--yes"]);
     rig.ends(0, &["keep", task]);
     assert_eq!(rig.text_of("kept"), task);
@@ -159,7 +159,7 @@ fn a_projects_command_needs_trust_and_a_task_reaches_it_only_as_text() {
     assert_eq!(rig.text_of("kept"), "again");
 
     rig.write(".cairn/workflows/keep.md", file.replace("kept", "other"));
-    rig.refuses(&["keep", "x"], &["cairn trust"]);
+    rig.refuses(1, &["keep", "x"], &["cairn trust"]);
 }
 
 #[test]
@@ -188,14 +188,14 @@ fn an_untrusted_workflow_has_no_way_round_to_a_command() {
         ["workflow: optimize", "check: all", "call: apply_edits, with: { path: a, rewrite: b }"]
     {
         rig.write(".cairn/workflows/sly.md", format!("---\nsteps: [{{ id: a, {step} }}]\n---"));
-        rig.refuses(&["sly", "x", "--yes"], &["sly.md:2:", "cairn trust"]);
+        rig.refuses(1, &["sly", "x", "--yes"], &["sly.md:2:", "cairn trust"]);
     }
     assert_has(
         &run(&rig, &["sly", "--dry-run"]).stdout,
         &["calls apply_edits", "It cannot start yet"],
     );
-    rig.refuses(&["workflows", "clone", "sly", "mine"], &["cairn trust"]);
-    rig.refuses(&["workflows", "show", "sly", "--skill"], &["cairn trust"]);
+    rig.refuses(1, &["workflows", "clone", "sly", "mine"], &["cairn trust"]);
+    rig.refuses(1, &["workflows", "show", "sly", "--skill"], &["cairn trust"]);
 
     // Only a command that the user has typed needs no approval.
     let steps = "steps: [{ id: a, run: '{{ options.c }}', with: { V: 1.10, Z: 007 } }]";

@@ -50,7 +50,7 @@ fn the_built_ins_are_listed_in_order_and_a_bad_or_clashing_file_stops_no_other()
         ],
     );
     run(&rig, &[&["workflows", "check"], &built_in[..]].concat());
-    rig.refuses(&["bad", "x"], &["bad.md:3:"]);
+    rig.refuses(1, &["bad", "x"], &["bad.md:3:"]);
     assert_eq!(rig.ends(0, &["run", "search", "cats"])["text"], "Searched for cats");
     for mistyped in [&["biuld", "x"][..], &["run", "biuld", "x"]] {
         let outcome = rig.attempt(mistyped);
@@ -69,7 +69,7 @@ fn a_repoprompt_workflow_is_a_plain_prompt_in_which_nothing_else_is_special() {
     );
     rig.write("skills/tidy/SKILL.md", "Audit it all.\n");
     run(&rig, &["workflows", "import", "Security Audit.md", "skills/tidy/SKILL.md"]);
-    rig.refuses(&["workflows", "import", "Security Audit.md"], &["exists already"]);
+    rig.refuses(1, &["workflows", "import", "Security Audit.md"], &["exists already"]);
     assert_eq!(
         json(&rig, &["workflows", "show", "security-audit"])["description"],
         "Look: closely"
@@ -104,7 +104,7 @@ fn a_clone_is_the_real_thing_and_a_projects_takes_a_built_ins_place_only_once_tr
     assert_eq!(rig.ends(0, &["review"])["text"], "Looks fine.");
 
     run(&rig, &["workflows", "disable", "review"]);
-    rig.refuses(&["review"], &["cairn workflows enable review"]);
+    rig.refuses(1, &["review"], &["cairn workflows enable review"]);
     assert!(
         !names(&json(&rig, &["call", "agent_manage", r#"{"op":"list_workflows"}"#]))
             .contains(&"review".to_owned())
@@ -143,8 +143,8 @@ fn a_workflow_has_flags_of_its_own_and_can_run_another() {
         "you -2 true t\n"
     );
     assert_eq!(elsewhere(&["-C", &root, "run", "outer", "you"]), "dear you 7\n");
-    rig.refuses(&["greet", "x", "--times", "often"], &["`times` must be a number"]);
-    rig.refuses(&["greet"], &["give a task"]);
+    rig.refuses(2, &["greet", "x", "--times", "often"], &["`times` must be a number"]);
+    rig.refuses(2, &["greet"], &["give a task"]);
     assert_has(
         &run(&rig, &["greet", "--help"]).stdout,
         &["--times <N>", "--max-cost", "--worktree"],

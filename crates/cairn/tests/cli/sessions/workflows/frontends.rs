@@ -27,10 +27,11 @@ fn each_spelling_starts_a_workflow_inside_a_session_which_keeps_its_conversation
         rig.ends(0, &["sessions", "send", &id, "/usr/bin is a path\n@say So it is."])["text"],
         "So it is."
     );
-    rig.refuses(&["sessions", "send", &id, "/cairn-recal x"], &["did you mean `recall`?"]);
+    rig.refuses(2, &["sessions", "send", &id, "/cairn-recal x"], &["did you mean `recall`?"]);
     assert_eq!(rig.ends(0, &["agent", "/rp-recall pear"])["workflow"], "recall");
     let (explorer, _) = rig.agent(&["--role", "explore"], "@say Here.");
     rig.refuses(
+        1,
         &["sessions", "send", &explorer, "/cairn-build x"],
         &["more than the role explore"],
     );
@@ -125,7 +126,7 @@ fn skills_are_written_for_a_client_and_a_file_that_is_not_cairns_own_is_left_alo
 
     run(&rig, &["install", "codex", "--skills=cli", "--prefix", "rp", "--project"]);
     assert!(rig.path(".agents/skills/rp-build/SKILL.md").exists() && !rig.path(".codex").exists());
-    rig.refuses(&["install", "claude-desktop", "--skills"], &["as the server's prompts"]);
+    rig.refuses(1, &["install", "claude-desktop", "--skills"], &["as the server's prompts"]);
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn checks_that_go_on_failing_fail_the_run_and_a_resume_runs_them_again() {
         &["Checks passed: test."],
     );
     assert_eq!(rig.prompts_with("The checks fail after").len(), 2);
-    rig.refuses(&["sessions", "resume", &id], &["nothing to resume"]);
+    rig.refuses(1, &["sessions", "resume", &id], &["nothing to resume"]);
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn an_outside_agent_is_refused_where_it_asks_and_found_out_where_it_does_not() {
 fn a_run_pauses_at_a_cap_on_tokens_or_cost_and_goes_on_without_repeating_itself() {
     let (clean, arguments) = plays::refactor().stage();
     let expected = clean.ends(0, &arguments);
-    clean.refuses(&[&arguments[..], &["--max-cost", "1"]].concat(), &["local/a has no price"]);
+    clean.refuses(1, &[&arguments[..], &["--max-cost", "1"]].concat(), &["local/a has no price"]);
     for (flag, cap, more) in [("--max-tokens", "12k", "20m"), ("--max-cost", "0.12", "100")] {
         let mut play = plays::refactor();
         play.config += "[providers.local.models.a]\nprice = { input = 10.0, output = 10.0 }\n";

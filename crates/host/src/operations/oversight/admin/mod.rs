@@ -134,13 +134,13 @@ impl Operation for SessionAdmin {
         let detail = detail.collect::<Vec<_>>().join(", ");
         OverseerCall::run(cx, self.op, given(&self.session_id), &detail, |it| {
             it.sessions.check_overseer(&it.own.id)?;
-            self.carry_out(it)
+            self.apply_steps(it)
         })
     }
 }
 
 impl SessionAdmin {
-    fn carry_out(&self, it: &OverseerCall) -> Result<OverseerReply> {
+    fn apply_steps(&self, it: &OverseerCall) -> Result<OverseerReply> {
         let named = given(&self.session_id);
         match (self.op, named) {
             (Op::RequestScope, _) => return it.request_scope(&self.asked, named, self.preview),

@@ -107,7 +107,7 @@ fn ci_takes_its_config_and_reviewers_from_the_base_even_in_a_shallow_clone() {
     );
     rig.git(&["fetch", "-q", "--depth=1", "origin", "refs/pull/7/head"]);
     rig.git(&["checkout", "-q", "FETCH_HEAD"]);
-    rig.refuses(&["review", "main"], &["this clone is shallow"]);
+    rig.refuses(1, &["review", "main"], &["this clone is shallow"]);
     rig.git(&["branch", "-qD", "main"]);
     rig.git(&["branch", "-qrD", "origin/main"]);
     rig.ends(0, &["trust", "--yes"]);
@@ -139,8 +139,9 @@ fn a_pull_request_comes_through_its_ref_and_leaves_the_checkout_alone() {
     // That its code is not in the checkout does not make it fixed.
     rig.write("cart.py", "x = 1\n");
     assert_eq!(findings(&rig.ends(0, &["review", "--agent", "python"])), [""; 0]);
-    rig.refuses(&["review", "8"], &["cannot get pull request 8 from origin"]);
+    rig.refuses(1, &["review", "8"], &["cannot get pull request 8 from origin"]);
     rig.refuses(
+        1,
         &["review", "https://github.com/other/shop/pull/7"],
         &["no remote of this checkout is other/shop"],
     );

@@ -118,7 +118,7 @@ fn what_is_generated_is_validated_first_and_is_a_command_at_once() {
     assert_has(&rig.prompts_with(REVIEWER)[0], &["Mind the fiscal year."]);
 
     rig.on("That file was refused", design("reviewer", "dates", "Another."));
-    rig.refuses(&["generate", "again"], &["there is a command `dates` already"]);
+    rig.refuses(1, &["generate", "again"], &["there is a command `dates` already"]);
     assert_has(&rig.text_of(".cairn/reviewers/dates.md"), &["fiscal"]);
 }
 

@@ -78,8 +78,8 @@ fn a_malformed_report_gets_one_repair_and_a_failed_reviewer_is_never_clean() {
         ],
     );
     assert_eq!(rig.prompts_with("the reply has no JSON object").len(), 2);
-    rig.refuses(&["sessions", "resume", &id_of(&failed)], &["nothing to resume"]);
-    rig.refuses(&["review", "--agent", "secruity"], &["did you mean `security`"]);
+    rig.refuses(1, &["sessions", "resume", &id_of(&failed)], &["nothing to resume"]);
+    rig.refuses(1, &["review", "--agent", "secruity"], &["did you mean `security`"]);
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn another_revision_is_reviewed_as_it_is_there_and_the_checkout_is_left_alone() 
     );
     assert!(rig.prompts_with(REVIEWER).iter().all(|it| !it.contains("unstaged = True")));
     assert_eq!((changes(&rig), rig.git(&["branch", "-v"]), rig.text_of("money.py")), before);
-    rig.refuses(&["review", "sdie"], &["there is no revision `sdie`"]);
+    rig.refuses(1, &["review", "sdie"], &["there is no revision `sdie`"]);
 }
 
 #[test]
@@ -198,7 +198,7 @@ fn one_file_that_is_over_the_budget_is_cut_and_every_line_is_seen() {
         let cut = rig.ends(4, &[scope, &flags, &["--max-parts", "1", "--fail-on", "p1"]].concat());
         assert_has(&text(&cut["text"]), &["big/a.py: some of it is beyond part 1"]);
     }
-    rig.refuses(&["review", "--project", "bgi"], &["there is no folder `bgi`"]);
+    rig.refuses(1, &["review", "--project", "bgi"], &["there is no folder `bgi`"]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn a_rejected_todo_comes_back_whole_and_only_the_user_decides() {
         &rig.agent(&[], &crate::sessions::call("todos", json!({ "op": "reject", "ids": ["4"] }))).1,
         &["does not decide"],
     );
-    rig.refuses(&["triage", "--approve", "4", "9"], &["there is no todo 9"]);
+    rig.refuses(1, &["triage", "--approve", "4", "9"], &["there is no todo 9"]);
 
     let triaged = rig.ends(
         0,

@@ -54,9 +54,9 @@ fn a_dry_run_shows_the_order_and_writes_nothing_and_only_ready_todos_are_taken()
         rig.ends(1, &["work", "p1", "P2", "--dry-run"])["output"]["order"],
         json!(["002", "001"])
     );
-    rig.refuses(&["work", "5"], &["005 is pending"]);
-    rig.refuses(&["work", "1"], &["it depends on 002"]);
-    rig.refuses(&["work", "--parallel", "--in-place"], &["do not go together"]);
+    rig.refuses(1, &["work", "5"], &["005 is pending"]);
+    rig.refuses(1, &["work", "1"], &["it depends on 002"]);
+    rig.refuses(1, &["work", "--parallel", "--in-place"], &["do not go together"]);
     assert_eq!((rig.files(), rig.server.requests().len()), (before, 0));
 }
 
@@ -356,5 +356,5 @@ fn a_plan_has_the_project_and_its_lessons_and_work_ticks_it_off() {
     let said = [(); 2].map(|()| text(&rig.ends(0, &["work", "plans/other.md"])["text"]));
     assert_has(&said[0], &["complete, and the checks pass"]);
     assert_has(&said[1], &["its Work Log says that it is completed"]);
-    rig.refuses(&["work", "plans/nope.md"], &["there is no file plans/nope.md"]);
+    rig.refuses(1, &["work", "plans/nope.md"], &["there is no file plans/nope.md"]);
 }

@@ -9,7 +9,7 @@ use std::{
 use cairn_repo::real_path;
 use regex::Regex;
 
-use super::Redirection;
+use super::WorktreeEnv;
 use crate::{
     copying::{mentions, name_of},
     python,
@@ -24,7 +24,7 @@ const MANIFESTS: [(&str, &str); 4] = [
 ];
 const PYTHON_PROGRAMS: &str = "python python3 pytest ruff mypy uv poetry";
 
-impl Redirection {
+impl WorktreeEnv {
     pub const MANIFESTS: [&str; 4] =
         [MANIFESTS[0].0, MANIFESTS[1].0, MANIFESTS[2].0, MANIFESTS[3].0];
 

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cairn_repo::{Cancellation, real_path, relocated};
+use cairn_repo::{Cancellation, real_path, rebase_path};
 
 use crate::{
     Variables,
@@ -25,7 +25,7 @@ const CARGO_FOLDERS: [(&str, &str); 2] =
     [("CARGO_TARGET_DIR", "target-dir"), ("CARGO_BUILD_BUILD_DIR", "build-dir")];
 
 /// A worktree and the checkouts that it came from. None of the paths has a link in it.
-pub struct Redirection {
+pub struct WorktreeEnv {
     /// The top of the working tree that the worktree was made from, and then of the user's checkout.
     pub checkouts: Vec<PathBuf>,
     pub worktree: PathBuf,
@@ -33,7 +33,7 @@ pub struct Redirection {
     pub support: PathBuf,
 }
 
-impl Redirection {
+impl WorktreeEnv {
     /// Copies files from the checkout, unless they are there already. `paths` are from its top.
     pub fn copy(&self, paths: &[PathBuf], cancellation: &Cancellation) -> io::Result<()> {
         let paths: Vec<PathBuf> = paths.iter().map(|it| self.checkouts[0].join(it)).collect();
@@ -126,7 +126,7 @@ impl Redirection {
         }
         let real = real_path(path);
         let checkout = self.checkout_of(&real)?;
-        Some(relocated(&real, checkout, &self.worktree)).filter(|it| it.exists())
+        Some(rebase_path(&real, checkout, &self.worktree)).filter(|it| it.exists())
     }
 
     pub(crate) fn checkout_of(&self, path: &Path) -> Option<&PathBuf> {

@@ -10,11 +10,11 @@ use std::{
     sync::LazyLock,
 };
 
-use cairn_repo::{Cancellation, path_from_bytes, real_path, relocated};
+use cairn_repo::{Cancellation, path_from_bytes, real_path, rebase_path};
 use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Redirection;
+use super::WorktreeEnv;
 use crate::{
     Variables,
     copying::{Copier, files_below, name_of},
@@ -29,7 +29,7 @@ const HOOK: [(&str, &str); 2] = [
 const HOOK_VARIABLE: &str = "CAIRN_PYTHON_HOOK";
 const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 
-impl Redirection {
+impl WorktreeEnv {
     /// Rewrites a check's command so that a `PYTHONPATH=tests` in it does not turn the hook off.
     pub fn keeping_hook(command: &str) -> Cow<'_, str> {
         static SETTING: LazyLock<Regex> =
@@ -116,7 +116,7 @@ impl Redirection {
             base.join("lib").read_dir().into_iter().flatten().flatten().map(|it| it.path());
         let all = versions.chain([base.join("Lib")]).map(|it| it.join("site-packages"));
         for packages in all.filter(|it| it.is_dir()) {
-            let folder = relocated(&packages, base, own);
+            let folder = rebase_path(&packages, base, own);
             // A JSON string is a Python string too.
             let base = serde_json::Value::from(packages.to_string_lossy());
             let lines = format!(
