@@ -24,8 +24,16 @@ const SOLUTIONS: &str = "docs/solutions";
 /// The folders that lessons and the ledger are read from.
 pub const LESSON_FOLDERS: [&str; 2] = [KNOWLEDGE, SOLUTIONS];
 const DATABASE: &str = "knowledge.db";
-/// Raise this with each change to how files are read.
-const CACHE_VERSION: u64 = 2;
+/// The code that decides what is cached. A change to it discards the cache.
+const READER_SOURCES: [&[u8]; 7] = [
+    include_bytes!("formats.rs"),
+    include_bytes!("loading.rs"),
+    include_bytes!("mod.rs"),
+    include_bytes!("relevance.rs"),
+    include_bytes!("../front_matter.rs"),
+    include_bytes!("../markdown.rs"),
+    include_bytes!("../text.rs"),
+];
 
 struct Source {
     entry: DirEntry,
@@ -129,7 +137,9 @@ fn cache_file(caches: &Path, folder: &Path) -> PathBuf {
 }
 
 fn checksum(bytes: &[u8]) -> [u8; 8] {
-    xxh3_64_with_seed(bytes, CACHE_VERSION ^ cairn_context::CACHE_FINGERPRINT).to_le_bytes()
+    let parts = READER_SOURCES.into_iter().chain([bytes]);
+    let seed = cairn_context::CACHE_FINGERPRINT;
+    parts.fold(seed, |hash, part| xxh3_64_with_seed(part, hash)).to_le_bytes()
 }
 
 fn load(cache: &Path) -> Option<Vec<CachedFile>> {
