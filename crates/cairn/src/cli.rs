@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 use cairn_engine::OPERATIONS;
 use cairn_models::Effort;
 use cairn_operation::{
-    Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, ReplyForm, TextReply,
+    Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, TextReply, Tool,
+    ToolOutput,
 };
 use cairn_repo::{Cancellation, Progress, Roots};
 use cairn_web::Client;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::{
     Global, arguments::ContextChoice, environment, failure::INTERRUPTED, interrupts, progress::Bar,
@@ -139,10 +139,13 @@ impl Cli {
     }
 
     /// Runs a tool, and prints its reply.
-    pub(crate) fn print_tool(&self, name: &str, arguments: Value) -> anyhow::Result<()> {
-        let answer = self.call(|call, _| call.run_tool(name, arguments, ReplyForm::TextAndJson))?;
-        self.print(&answer.text, &answer.json)?;
-        anyhow::ensure!(!answer.has_failed, "{name} failed");
+    pub(crate) fn print_tool<T: Tool + Serialize>(&self, request: T) -> anyhow::Result<()> {
+        self.print_output(T::NAME, &self.call(|call, _| call.run_tool_request(request))?)
+    }
+
+    pub(crate) fn print_output(&self, tool: &str, output: &ToolOutput) -> anyhow::Result<()> {
+        self.print(&output.text, &output.json)?;
+        anyhow::ensure!(!output.has_failed, "{tool} failed");
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use cairn_operation::{
 };
 use cairn_repo::{Cancellation, NoProgress, Roots, truncate};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::consult::{Listener, ProgressEvent, tell_of_delay};
 
@@ -210,12 +210,11 @@ impl Tools for Explorer<'_> {
         let folders = FOLDER_VARIABLES
             .iter()
             .filter_map(|it| Some(((*it).to_owned(), engine.environment.variable(it)?.to_owned())));
+        let identity = serde_json::to_string(&(name, caller)).expect("a caller is plain data");
         ToolServer {
             program: engine.program.clone().unwrap_or_default(),
             arguments: ["mcp".to_owned()].into_iter().chain(roots).collect(),
-            variables: folders
-                .chain([(DISCOVERY_VARIABLE.to_owned(), json!([name, caller]).to_string())])
-                .collect(),
+            variables: folders.chain([(DISCOVERY_VARIABLE.to_owned(), identity)]).collect(),
         }
     }
 

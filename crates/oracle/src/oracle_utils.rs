@@ -13,17 +13,17 @@ use crate::{answer::Consultation, chat::Chat, oracle_send::write_consultation};
 
 const MAX_CHATS: u32 = 50;
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OracleUtils {
-    op: Op,
+    pub op: UtilsOp,
     /// For sessions
-    chat_id: Option<String>,
+    pub chat_id: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Op {
+pub enum UtilsOp {
     #[default]
     Models,
     Sessions,
@@ -76,7 +76,7 @@ impl Operation for OracleUtils {
                 limited_by: None,
             }));
         }
-        if self.op == Op::Sessions {
+        if self.op == UtilsOp::Sessions {
             let listed = |cairn_store::Chat { id, title, roster, turns, used_at }| {
                 Ok::<_, Error>(ListedChat {
                     chat_id: id,

@@ -129,9 +129,10 @@ pub enum Answer {
 }
 
 /// Each may do all that those before it may.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub enum Responder {
     /// It may answer questions, and refuse. What it allowed for a child, it would get for itself.
+    #[default]
     Agent,
     /// It may also allow what happens only once.
     Overseer,

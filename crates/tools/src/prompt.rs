@@ -15,21 +15,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::workspace_context::{Exported, export_selection, find_preset};
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Prompt {
-    op: Op,
+    pub op: PromptOp,
     /// For set and append
-    text: Option<String>,
+    pub text: Option<String>,
     /// For export; default: under prompt-exports/
-    path: Option<String>,
+    pub path: Option<String>,
     /// standard, question, plan, review or diff-follow-up
-    preset: Option<String>,
+    pub preset: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Op {
+pub enum PromptOp {
     #[default]
     Get,
     Set,
@@ -73,27 +73,29 @@ impl Operation for Prompt {
     type Reply = PromptReply;
 
     fn authority(&self) -> Authority {
-        if self.op == Op::Export { Authority::Edit } else { Self::AUTHORITY }
+        if self.op == PromptOp::Export { Authority::Edit } else { Self::AUTHORITY }
     }
 
     fn run(self, cx: &CallContext) -> Result<PromptReply> {
         let preset = given(&self.preset).map(find_preset).transpose()?;
         let selection = match self.op {
-            op if given(&self.text).is_some() && !matches!(op, Op::Set | Op::Append) => {
+            op if given(&self.text).is_some()
+                && !matches!(op, PromptOp::Set | PromptOp::Append) =>
+            {
                 return Err(Error::bad_call("`text` needs op set or append"));
             }
-            op if given(&self.path).is_some() && op != Op::Export => {
+            op if given(&self.path).is_some() && op != PromptOp::Export => {
                 return Err(Error::bad_call("`path` needs op export"));
             }
-            Op::Get if preset.is_some() => {
+            PromptOp::Get if preset.is_some() => {
                 return Err(Error::bad_call("`preset` needs op select_preset"));
             }
-            Op::Get => load_selection(cx)?,
-            Op::Export => {
+            PromptOp::Get => load_selection(cx)?,
+            PromptOp::Export => {
                 return export_selection(cx, given(&self.path), preset, Format::Xml)
                     .map(PromptReply::Exported);
             }
-            Op::ListPresets => {
+            PromptOp::ListPresets => {
                 let listed = |preset: Preset| ListedPreset {
                     name: preset.name(),
                     purpose: preset.purpose(),
@@ -103,7 +105,11 @@ impl Operation for Prompt {
             _ => change_selection(cx, |selection| self.change(selection, preset))?,
         };
         let prompt = redact(&selection.prompt).0.into_owned();
-        Ok(PromptReply::Prompt { prompt, preset: selection.preset, is_shown: self.op == Op::Get })
+        Ok(PromptReply::Prompt {
+            prompt,
+            preset: selection.preset,
+            is_shown: self.op == PromptOp::Get,
+        })
     }
 }
 
@@ -111,15 +117,15 @@ impl Prompt {
     fn change(&self, selection: &mut Selection, preset: Option<Preset>) -> Result<()> {
         let prompt = &mut selection.prompt;
         match (self.op, &self.text) {
-            (Op::Set | Op::Append, None) => {
+            (PromptOp::Set | PromptOp::Append, None) => {
                 return Err(Error::bad_call("set and append need `text`"));
             }
-            (Op::Set, Some(text)) => prompt.clone_from(text),
-            (Op::Append, Some(text)) if prompt.is_empty() || prompt.ends_with('\n') => {
+            (PromptOp::Set, Some(text)) => prompt.clone_from(text),
+            (PromptOp::Append, Some(text)) if prompt.is_empty() || prompt.ends_with('\n') => {
                 prompt.push_str(text)
             }
-            (Op::Append, Some(text)) => prompt.extend(["\n", text]),
-            (Op::Clear, _) => prompt.clear(),
+            (PromptOp::Append, Some(text)) => prompt.extend(["\n", text]),
+            (PromptOp::Clear, _) => prompt.clear(),
             _ if preset.is_none() => return Err(Error::bad_call("select_preset needs `preset`")),
             _ => {}
         }

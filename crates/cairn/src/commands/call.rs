@@ -1,5 +1,5 @@
 use cairn_engine::{OPERATIONS, tool_reference};
-use cairn_operation::ToolEntry;
+use cairn_operation::{ReplyForm, ToolEntry};
 use clap::Args;
 use serde_json::{Value, json};
 
@@ -35,7 +35,9 @@ pub(super) fn run(cli: Cli, arguments: Arguments) -> anyhow::Result<()> {
             "the arguments are not JSON ({error}); write them as in '{{\"path\": \"a.py\"}}'"
         ))
     })?;
-    cli.with(arguments.choice).print_tool(&tool, parsed)
+    let cli = cli.with(arguments.choice);
+    let output = cli.call(|call, _| call.run_tool(&tool, parsed, ReplyForm::TextAndJson))?;
+    cli.print_output(&tool, &output)
 }
 
 fn list(cli: &Cli, in_full: bool) -> anyhow::Result<()> {

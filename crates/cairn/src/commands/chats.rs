@@ -1,6 +1,8 @@
-use cairn_oracle::commands::{DeleteChat, ShowChat};
+use cairn_oracle::{
+    commands::{DeleteChat, ShowChat},
+    oracle_utils::{OracleUtils, UtilsOp},
+};
 use clap::{Args, Subcommand};
-use serde_json::json;
 
 use crate::{arguments::Directory, cli::Cli};
 
@@ -24,9 +26,10 @@ enum Action {
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     match arguments.action.unwrap_or(Action::List) {
-        Action::List => cli.print_tool("oracle_utils", json!({ "op": "sessions" })),
+        Action::List => cli.print_tool(OracleUtils { op: UtilsOp::Sessions, chat_id: None }),
         Action::Show { id } => {
-            let (turns, mut text) = (cli.run(ShowChat { id })?, String::new());
+            let turns = cli.run(ShowChat { id })?;
+            let mut text = String::new();
             for turn in &turns {
                 text += &format!("{}\n", turn.question);
                 for answer in &turn.answers {

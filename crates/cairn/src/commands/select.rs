@@ -1,6 +1,10 @@
-use cairn_tools::commands::PackSelection;
+use cairn_tools::{
+    commands::PackSelection,
+    git::{Detail, Git, GitOp},
+    prompt::{Prompt, PromptOp},
+    selection::{ManageSelection, Mode, ReplyView, SelectionOp},
+};
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
 
 use crate::{
     arguments::{ContextChoice, Directory, text_or_stdin},
@@ -81,48 +85,46 @@ struct Choice {
 
 pub(super) fn run(cli: Cli, arguments: Arguments) -> anyhow::Result<()> {
     let cli = cli.with(arguments.choice);
-    let (tool, arguments) = match arguments.action.unwrap_or(Action::Get) {
-        Action::Get => ("manage_selection", json!({ "op": "get", "view": "files" })),
-        Action::Clear => ("manage_selection", json!({ "op": "clear" })),
-        Action::Add(Choice { named, map }) => change("add", named, map),
-        Action::Set(Choice { named, map }) => change("set", named, map),
-        Action::Preview(Choice { named, map }) => change("preview", named, map),
-        Action::Remove(named) => change("remove", named, false),
-        Action::Promote(named) => change("promote", named, false),
-        Action::Demote(named) => change("demote", named, false),
-        Action::Diff { compare, paths } => (
-            "git",
-            json!({ "op": "diff", "compare": compare, "paths": paths, "detail": "files", "artifacts": true }),
-        ),
+    let bare = |op| ManageSelection { op: Some(op), ..ManageSelection::default() };
+    // Strict, since a script must hear of a mistyped path.
+    let change = |op, Paths { paths }, as_maps| {
+        let mode = if as_maps { Mode::CodemapOnly } else { Mode::Full };
+        cli.print_tool(ManageSelection { paths, mode, strict: true, ..bare(op) })
+    };
+    match arguments.action.unwrap_or(Action::Get) {
+        Action::Get => {
+            cli.print_tool(ManageSelection { view: ReplyView::Files, ..bare(SelectionOp::Get) })
+        }
+        Action::Clear => cli.print_tool(bare(SelectionOp::Clear)),
+        Action::Add(Choice { named, map }) => change(SelectionOp::Add, named, map),
+        Action::Set(Choice { named, map }) => change(SelectionOp::Set, named, map),
+        Action::Preview(Choice { named, map }) => change(SelectionOp::Preview, named, map),
+        Action::Remove(named) => change(SelectionOp::Remove, named, false),
+        Action::Promote(named) => change(SelectionOp::Promote, named, false),
+        Action::Demote(named) => change(SelectionOp::Demote, named, false),
+        Action::Diff { compare, paths } => cli.print_tool(Git {
+            op: GitOp::Diff,
+            compare: Some(compare),
+            paths,
+            detail: Detail::Files,
+            artifacts: true,
+            ..Git::default()
+        }),
         Action::Prompt { text, append, preset } => {
             let op = match (&text, &preset) {
-                (Some(_), _) => {
-                    if append {
-                        "append"
-                    } else {
-                        "set"
-                    }
-                }
-                (None, Some(_)) => "select_preset",
-                (None, None) => "get",
+                (Some(_), _) if append => PromptOp::Append,
+                (Some(_), _) => PromptOp::Set,
+                (None, Some(_)) => PromptOp::SelectPreset,
+                (None, None) => PromptOp::Get,
             };
-            (
-                "prompt",
-                json!({ "op": op, "text": text.map(text_or_stdin).transpose()?, "preset": preset }),
-            )
+            let text = text.map(text_or_stdin).transpose()?;
+            cli.print_tool(Prompt { op, text, preset, path: None })
         }
         Action::Pack(delivery) => {
             let package = cli.run(PackSelection { format: delivery.format.into() })?;
             delivery.deliver(&cli, &package.text, &package)?;
             cli.report.package(&package);
-            return Ok(());
+            Ok(())
         }
-    };
-    cli.print_tool(tool, arguments)
-}
-
-/// Strict, since a script must hear of a mistyped path.
-fn change(op: &str, named: Paths, as_maps: bool) -> (&'static str, Value) {
-    let mode = if as_maps { "codemap_only" } else { "full" };
-    ("manage_selection", json!({ "op": op, "paths": named.paths, "mode": mode, "strict": true }))
+    }
 }

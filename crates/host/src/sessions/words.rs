@@ -6,7 +6,7 @@ use cairn_agents::{transcript, truncate_middle};
 use cairn_operation::{CallContext, Result, clock::ago, notes::some_of};
 use cairn_repo::escape_controls;
 use cairn_sessions::{Logged, Report, Request, Responder, Session, Status};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::access::responder_for;
 use crate::state::host_sessions;
@@ -14,12 +14,12 @@ use crate::state::host_sessions;
 const MAX_HANDOFF_BYTES: usize = 48_000;
 
 /// What a tool answers about the sessions that it was asked about.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Reports {
     /// The first that has halted, or else the first.
     #[serde(flatten)]
     first: Option<Report>,
-    sessions: Vec<Report>,
+    pub sessions: Vec<Report>,
     #[serde(skip)]
     responder: Responder,
 }

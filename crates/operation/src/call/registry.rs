@@ -131,14 +131,18 @@ impl Call<'_> {
         (tool.run)(self, arguments, form)
     }
 
-    /// Runs a tool for a command, which needs its typed reply even if it comes from another process.
+    /// Runs a tool for a command. Unlike [`Self::run`], this is relayed from inside a session.
+    pub fn run_tool_request<T: Tool + Serialize>(&self, request: T) -> Result<ToolOutput> {
+        self.run_tool(T::NAME, serde_json::to_value(request)?, ReplyForm::TextAndJson)
+    }
+
+    /// As [`Self::run_tool_request`], for a command that needs the reply's data.
     pub fn run_typed_tool<T, D>(&self, request: T) -> Result<TextReply<D>>
     where
         T: Tool<Reply = TextReply<D>> + Serialize,
         D: DeserializeOwned,
     {
-        let output =
-            self.run_tool(T::NAME, serde_json::to_value(request)?, ReplyForm::TextAndJson)?;
+        let output = self.run_tool_request(request)?;
         Ok(TextReply::new(output.text, serde_json::from_value(output.json)?))
     }
 

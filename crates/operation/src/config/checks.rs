@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use globset::{GlobBuilder, GlobMatcher};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{CallContext, Result, arguments::plain};
 
@@ -47,7 +47,7 @@ pub(super) fn spell_out(config: &mut Value) {
         .flat_map(|it| it.values_mut())
         .filter(|it| it.is_string())
     {
-        *check = json!({ "command": check.take() });
+        *check = Value::from_iter([("command", check.take())]);
     }
 }
 

@@ -23,18 +23,18 @@ use super::managing::{ListWorkflows, WorkflowInfo};
 
 const USUAL_COUNT: u32 = 30;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct AgentManage {
-    op: Op,
-    session_id: Option<String>,
+    pub op: Op,
+    pub session_id: Option<String>,
     /// Of sessions to list, default 30
     #[schemars(range(min = 1, max = 1000))]
-    limit: Option<u32>,
+    pub limit: Option<u32>,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Op {
+pub enum Op {
     ListAgents,
     ListSessions,
     GetLog,

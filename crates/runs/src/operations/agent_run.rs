@@ -17,45 +17,45 @@ use cairn_operation::{
 };
 use cairn_sessions::{Report, Response, Role};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::starting::StartWorkflow;
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AgentRun {
     /// Default start
-    op: Option<Op>,
+    pub op: Option<Op>,
     /// For start and steer
-    message: Option<String>,
+    pub message: Option<String>,
     /// A role (pair, the default; engineer; explore; design), or a model from agent_manage
-    model_id: Option<String>,
+    pub model_id: Option<String>,
     /// For start: run this workflow from agent_manage, with `message` as its task
-    workflow_name: Option<String>,
-    session_name: Option<String>,
+    pub workflow_name: Option<String>,
+    pub session_name: Option<String>,
     /// For start: return at once
-    detach: bool,
+    pub detach: bool,
     /// For steer and respond: also wait
-    wait: bool,
+    pub wait: bool,
     /// Seconds to wait, default 300; the session goes on after that
-    timeout: Option<f64>,
-    session_id: Option<String>,
+    pub timeout: Option<f64>,
+    pub session_id: Option<String>,
     /// wait returns when the first of them halts
-    session_ids: Vec<String>,
-    interaction_id: Option<String>,
+    pub session_ids: Vec<String>,
+    pub interaction_id: Option<String>,
     /// yes or no, or the answer to a lone question
-    response: Option<String>,
+    pub response: Option<String>,
     /// By question id
-    answers: BTreeMap<String, String>,
+    pub answers: BTreeMap<String, String>,
     /// Start in this worktree
-    worktree: Option<String>,
+    pub worktree: Option<String>,
     /// Start in a new one
-    worktree_create: bool,
+    pub worktree_create: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Op {
+pub enum Op {
     Start,
     Poll,
     Wait,

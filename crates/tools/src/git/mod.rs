@@ -11,39 +11,40 @@ use cairn_operation::{
 };
 use cairn_repo::{LineRange, RepoPath, Repository, Roots};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use reply::{Changes, GitReply, InRoot};
 
 const DEFAULT_COMMITS: usize = 10;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Git {
-    op: Op,
+    pub op: GitOp,
     /// For diff: uncommitted (default), staged, unstaged, back:N, mergebase:X, A..B, or a revision
     /// such as main (from the merge base)
-    compare: Option<String>,
+    pub compare: Option<String>,
     /// patches (default) cuts long ones; full does not, and adds commit bodies to log
     #[serde(default)]
-    detail: Detail,
-    path: Option<String>,
+    pub detail: Detail,
+    pub path: Option<String>,
     #[serde(default)]
-    paths: Vec<String>,
+    pub paths: Vec<String>,
     /// A revision. For show, REV:PATH gives the file as it was
-    r#ref: Option<String>,
+    pub r#ref: Option<String>,
     /// For log; default 10
     #[schemars(range(min = 1, max = 1000))]
-    count: Option<usize>,
+    pub count: Option<usize>,
     /// For blame, as in 10-20
-    lines: Option<String>,
+    pub lines: Option<String>,
     /// Add the diff to your selection
     #[serde(default)]
-    artifacts: bool,
+    pub artifacts: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Op {
+pub enum GitOp {
+    #[default]
     Status,
     Diff,
     Log,
@@ -51,9 +52,9 @@ enum Op {
     Blame,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Detail {
+pub enum Detail {
     Summary,
     Files,
     #[default]
@@ -79,12 +80,12 @@ impl Operation for Git {
         let roots = cx.roots()?;
         let paths: Vec<PathBuf> = self.paths().map(PathBuf::from).collect();
         let reply = match self.op {
-            Op::Status => GitReply::Status { roots: in_each(roots, &paths, |it| it.status())? },
-            Op::Diff => {
+            GitOp::Status => GitReply::Status { roots: in_each(roots, &paths, |it| it.status())? },
+            GitOp::Diff => {
                 let compare = given(&self.compare).or(given(&self.r#ref)).unwrap_or("uncommitted");
                 GitReply::Diff(self.changes(cx, compare, paths)?)
             }
-            Op::Log => {
+            GitOp::Log => {
                 let count = self.count.unwrap_or(DEFAULT_COMMITS);
                 let compare = given(&self.compare)
                     .filter(|it| !matches!(*it, "uncommitted" | "staged" | "unstaged"));
@@ -94,8 +95,8 @@ impl Operation for Git {
                 };
                 GitReply::log(in_each(roots, &paths, log)?, self.detail == Detail::Full)
             }
-            Op::Show => self.show(cx, paths)?,
-            Op::Blame => self.blame(roots)?,
+            GitOp::Show => self.show(cx, paths)?,
+            GitOp::Blame => self.blame(roots)?,
         };
         // Git gives the same silence for a mistyped path as for one that has not changed.
         if reply.is_empty() && self.paths().next().is_some() {

@@ -6,21 +6,21 @@ use cairn_operation::contexts::with_slices;
 use cairn_repo::{LineRange, Lines, RepoPath, Warning};
 
 use super::{
-    Op,
+    SelectionOp,
     pattern::Pattern,
     wanted::{Item, Wanted},
 };
 
 /// Says whether any item applied. Those that did not become problems.
-pub(super) fn apply(op: Op, wanted: &mut Wanted, selection: &mut Selection) -> bool {
-    if matches!(op, Op::Set | Op::Clear) {
+pub(super) fn apply(op: SelectionOp, wanted: &mut Wanted, selection: &mut Selection) -> bool {
+    if matches!(op, SelectionOp::Set | SelectionOp::Clear) {
         selection.files.clear();
         selection.diff = None;
     }
     let mut has_effect = false;
     for item in std::mem::take(&mut wanted.items) {
         if let Item::Slices { path, .. } = &item
-            && op != Op::Remove
+            && op != SelectionOp::Remove
             && selection.files.get(path) == Some(&View::Full)
         {
             wanted
@@ -36,7 +36,7 @@ pub(super) fn apply(op: Op, wanted: &mut Wanted, selection: &mut Selection) -> b
 }
 
 /// The error names what is not selected.
-fn apply_item(op: Op, item: Item, selection: &mut Selection) -> Result<(), String> {
+fn apply_item(op: SelectionOp, item: Item, selection: &mut Selection) -> Result<(), String> {
     let files = &mut selection.files;
     match item {
         Item::Whole(path) => drop(files.insert(path, View::Full)),
@@ -46,7 +46,7 @@ fn apply_item(op: Op, item: Item, selection: &mut Selection) -> Result<(), Strin
                 files.insert(path, View::Codemap);
             }
         }
-        Item::Slices { path, text, slices } if op == Op::Remove => {
+        Item::Slices { path, text, slices } if op == SelectionOp::Remove => {
             return remove_lines(selection, &path, Some(&text), &slices);
         }
         Item::Slices { path, text, slices } => {
@@ -60,7 +60,11 @@ fn apply_item(op: Op, item: Item, selection: &mut Selection) -> Result<(), Strin
     Ok(())
 }
 
-fn change_selected(op: Op, pattern: &Pattern, selection: &mut Selection) -> Result<(), String> {
+fn change_selected(
+    op: SelectionOp,
+    pattern: &Pattern,
+    selection: &mut Selection,
+) -> Result<(), String> {
     let mut count = 0;
     selection.files.retain(|path, view| {
         if *view == View::Excluded || !pattern.matches(path) {
@@ -68,11 +72,13 @@ fn change_selected(op: Op, pattern: &Pattern, selection: &mut Selection) -> Resu
         }
         count += 1;
         match op {
-            Op::Promote => *view = View::Full,
-            Op::Demote if Language::from_name(path.name()).is_some() => *view = View::Codemap,
+            SelectionOp::Promote => *view = View::Full,
+            SelectionOp::Demote if Language::from_name(path.name()).is_some() => {
+                *view = View::Codemap
+            }
             _ => {}
         }
-        op != Op::Remove
+        op != SelectionOp::Remove
     });
     match &pattern.automatic {
         _ if count > 0 => {}

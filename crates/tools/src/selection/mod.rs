@@ -24,24 +24,24 @@ use crate::{
 };
 use wanted::Wanted;
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ManageSelection {
     /// set replaces all; preview is an add that is not kept; promote makes whole, demote a code map
-    op: Option<Op>,
+    pub op: Option<SelectionOp>,
     /// Files, folders, globs or FILE:10-20
-    paths: Vec<String>,
+    pub paths: Vec<String>,
     /// How to add paths
-    mode: Mode,
-    slices: Vec<FileSlices>,
+    pub mode: Mode,
+    pub slices: Vec<FileSlices>,
     /// What to return
-    view: Shown,
+    pub view: ReplyView,
     /// Change nothing if any path is bad
-    strict: bool,
+    pub strict: bool,
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct FileSlices {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct FileSlices {
     path: String,
     /// As in 10-20,40
     lines: Option<String>,
@@ -49,7 +49,7 @@ struct FileSlices {
     ranges: Vec<Range>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Range {
     #[schemars(range(min = 1))]
     start_line: u64,
@@ -59,9 +59,9 @@ struct Range {
     description: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Op {
+pub enum SelectionOp {
     Get,
     Add,
     Remove,
@@ -72,18 +72,18 @@ enum Op {
     Demote,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Mode {
+pub enum Mode {
     #[default]
     Full,
     Slices,
     CodemapOnly,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Shown {
+pub enum ReplyView {
     #[default]
     Summary,
     Files,
@@ -123,8 +123,10 @@ impl Operation for ManageSelection {
             }
         };
         let mut selection = match op {
-            Op::Get => load_selection(cx)?,
-            Op::Preview => load_selection(cx).and_then(|mut it| change(&mut it).map(|()| it))?,
+            SelectionOp::Get => load_selection(cx)?,
+            SelectionOp::Preview => {
+                load_selection(cx).and_then(|mut it| change(&mut it).map(|()| it))?
+            }
             _ => change_selection(cx, change)?,
         };
         let mut budget = None;
@@ -132,7 +134,7 @@ impl Operation for ManageSelection {
             (budget, selection.is_numbered, selection.budget) = (Some(tokens), is_numbered, None);
         }
         let rendering = render_selection(cx, &mut selection, Format::Xml)?;
-        let most = if self.view == Shown::Files { usize::MAX } else { SUMMARY_FILES };
+        let most = if self.view == ReplyView::Files { usize::MAX } else { SUMMARY_FILES };
         let mut overview = Overview::new(&selection, &rendering.package(Sections::ALL), most);
         overview
             .notes
@@ -147,26 +149,26 @@ impl Operation for ManageSelection {
         }
         overview.budget = budget;
         overview.notes.skipped.extend(wanted.skipped);
-        let (contents, maps) = (self.view == Shown::Content, self.view == Shown::Codemaps);
+        let (contents, maps) = (self.view == ReplyView::Content, self.view == ReplyView::Codemaps);
         let shown = rendering.package(Sections { contents, maps, ..Sections::default() });
         if contents {
             note_shown(cx, &shown);
         }
-        Ok(Selected { overview, text: shown.text, preview: op == Op::Preview })
+        Ok(Selected { overview, text: shown.text, preview: op == SelectionOp::Preview })
     }
 }
 
 impl ManageSelection {
-    fn op(&self) -> Result<Op> {
+    fn op(&self) -> Result<SelectionOp> {
         match (self.op, self.paths.is_empty() && self.slices.is_empty()) {
-            (None, true) => Ok(Op::Get),
+            (None, true) => Ok(SelectionOp::Get),
             (None, false) => Err(Error::bad_call(
                 "`op` is missing: say add, remove, set, preview, promote or demote",
             )),
-            (Some(Op::Clear), false) => {
+            (Some(SelectionOp::Clear), false) => {
                 Err(Error::bad_call("clear takes no paths; use remove for some files"))
             }
-            (Some(op @ (Op::Get | Op::Clear)), _) | (Some(op), false) => Ok(op),
+            (Some(op @ (SelectionOp::Get | SelectionOp::Clear)), _) | (Some(op), false) => Ok(op),
             (Some(_), true) => Err(Error::bad_call(
                 "this op needs `paths` or `slices`; clear empties the selection",
             )),

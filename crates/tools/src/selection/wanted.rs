@@ -12,7 +12,7 @@ use cairn_repo::{
     Access, LineRange, Lines, Locator, Reason, RepoPath, Roots, Skipped, Target, Warning,
 };
 
-use super::{FileSlices, ManageSelection, Mode, Op, pattern::Pattern};
+use super::{FileSlices, ManageSelection, Mode, SelectionOp, pattern::Pattern};
 use crate::overview::DIFF_PATH;
 
 const MAX_TOLD_PROBLEMS: usize = 10;
@@ -45,15 +45,19 @@ pub(super) enum Item {
 }
 
 impl Wanted {
-    pub(super) fn find(cx: &CallContext, request: &ManageSelection, op: Op) -> Result<Self> {
+    pub(super) fn find(
+        cx: &CallContext,
+        request: &ManageSelection,
+        op: SelectionOp,
+    ) -> Result<Self> {
         let (roots, mut wanted) = (cx.roots()?, Self::default());
-        if matches!(op, Op::Get | Op::Clear) {
+        if matches!(op, SelectionOp::Get | SelectionOp::Clear) {
             return Ok(wanted);
         }
         let locator = &mut roots.locator();
         for typed in &request.paths {
             let outcome = match op {
-                Op::Remove | Op::Promote | Op::Demote => {
+                SelectionOp::Remove | SelectionOp::Promote | SelectionOp::Demote => {
                     wanted.add_selected(roots, locator, typed, op)
                 }
                 _ => wanted.add_from_disk(cx, locator, typed, request),
@@ -61,7 +65,7 @@ impl Wanted {
             wanted.note(outcome)?;
         }
         for file in &request.slices {
-            if matches!(op, Op::Promote | Op::Demote) {
+            if matches!(op, SelectionOp::Promote | SelectionOp::Demote) {
                 return Err(Error::bad_call("promote and demote take `paths`, not `slices`"));
             }
             let slices = file.slices()?;
@@ -69,7 +73,7 @@ impl Wanted {
             let outcome = target.and_then(|target| wanted.add_slices(roots, target, slices, op));
             wanted.note(outcome)?;
         }
-        if op == Op::Remove {
+        if op == SelectionOp::Remove {
             wanted.find_automatic(cx)?;
         }
         Ok(wanted)
@@ -134,7 +138,7 @@ impl Wanted {
             roots.check_cancellation()?;
             cx.progress.step();
             if !target.ranges.is_empty() {
-                return self.add_slices(roots, target, Vec::new(), Op::Add);
+                return self.add_slices(roots, target, Vec::new(), SelectionOp::Add);
             }
             if request.mode == Mode::Slices {
                 // Skills name a file in `paths` and give its lines in `slices`.
@@ -162,7 +166,7 @@ impl Wanted {
         roots: &Roots,
         locator: &mut Locator,
         typed: &str,
-        op: Op,
+        op: SelectionOp,
     ) -> Result<()> {
         let lines_of_deleted = || {
             let (path, lines) = typed.rsplit_once(':')?;
@@ -170,13 +174,13 @@ impl Wanted {
             Some(Item::LinesOfDeleted(roots.resolve(path.as_ref()).ok()?, slices))
         };
         let item = match (locator.file(typed.as_ref()), op) {
-            (_, Op::Remove) if typed == DIFF_PATH => Item::Diff,
-            (Ok(target), Op::Remove) if !target.ranges.is_empty() => {
+            (_, SelectionOp::Remove) if typed == DIFF_PATH => Item::Diff,
+            (Ok(target), SelectionOp::Remove) if !target.ranges.is_empty() => {
                 return self.add_slices(roots, target, Vec::new(), op);
             }
-            (Err(_), Op::Remove) if let Some(item) = lines_of_deleted() => item,
-            (Ok(target), Op::Promote) => whole_or_map(roots, &target, Mode::Full)?,
-            (Ok(target), Op::Demote) => whole_or_map(roots, &target, Mode::CodemapOnly)?,
+            (Err(_), SelectionOp::Remove) if let Some(item) = lines_of_deleted() => item,
+            (Ok(target), SelectionOp::Promote) => whole_or_map(roots, &target, Mode::Full)?,
+            (Ok(target), SelectionOp::Demote) => whole_or_map(roots, &target, Mode::CodemapOnly)?,
             _ => Item::Selected(Pattern::new(roots, typed)),
         };
         self.items.push(item);
@@ -188,12 +192,12 @@ impl Wanted {
         roots: &Roots,
         target: Target,
         mut slices: Vec<Slice>,
-        op: Op,
+        op: SelectionOp,
     ) -> Result<()> {
         let file = roots.read(&target.path, Access::Named)?;
         slices.extend(target.ranges.into_iter().map(Slice::from));
         // A slice that is gone may have been past what is now the end.
-        if op != Op::Remove {
+        if op != SelectionOp::Remove {
             let lines = Lines::new(&file.text);
             for slice in &mut slices {
                 slice.lines = lines.clamp(&file.path, &[slice.lines])?[0];

@@ -8,12 +8,14 @@ use cairn_host::{
         managing::{DeleteSession, SetSession},
         succession::{ForkSession, HandOff},
     },
-    sessions::words::describe_sessions,
+    sessions::words::{Reports, describe_sessions},
 };
-use cairn_operation::ReplyForm;
+use cairn_runs::operations::{
+    agent_manage::{self, AgentManage},
+    agent_run::{self, AgentRun},
+};
 use cairn_sessions::{Event, Report, Reshelving, Response, Role, Status};
 use clap::{Args, Subcommand, builder::BoolishValueParser};
-use serde_json::json;
 
 use super::agent::{DetachFlag, introduce, parse_role};
 use crate::{
@@ -209,9 +211,11 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             print(cli.run_hosted(WAITING, SetSession { id, model, effort, name, shelving })?)
         }
         Action::Oversight(action) => oversight::run(cli, action),
-        Action::Handoff { id, print: true, .. } => {
-            cli.print_tool("agent_manage", json!({ "op": "extract_handoff", "session_id": id }))
-        }
+        Action::Handoff { id, print: true, .. } => cli.print_tool(AgentManage {
+            op: agent_manage::Op::ExtractHandoff,
+            session_id: Some(id),
+            limit: None,
+        }),
         Action::Handoff { id, message, role, detach_flag, .. } => {
             let message = (!message.is_empty()).then(|| words(message)).transpose()?;
             let report = cli.run_hosted(
@@ -260,11 +264,16 @@ fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
             anyhow::bail!("session {} is not compacted: {why}", report.session_id);
         }
     }
-    // Its own status comes back a moment later.
-    let wait = json!({ "op": "wait", "session_id": report.session_id, "timeout": 1 });
-    let mut reply =
-        cli.call(|call, _| call.run_tool("agent_run", wait, ReplyForm::TextAndJson))?.json;
-    cli.print(&format!("Compacted session {}\n", report.session_id), &reply["sessions"][0].take())
+    // The session's status from before comes back a moment later.
+    let wait = AgentRun {
+        op: Some(agent_run::Op::Wait),
+        session_id: Some(report.session_id.clone()),
+        timeout: Some(1.0),
+        ..AgentRun::default()
+    };
+    let reply: Reports =
+        serde_json::from_value(cli.call(|call, _| call.run_tool_request(wait))?.json)?;
+    cli.print(&format!("Compacted session {}\n", report.session_id), &reply.sessions.first())
 }
 
 /// `--model` and `--effort` hold from then on.

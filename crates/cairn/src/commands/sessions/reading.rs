@@ -9,7 +9,6 @@ use cairn_host::{
 };
 use cairn_sessions::Status;
 use clap::Args;
-use serde_json::json;
 
 use super::WAITING;
 use crate::{attach::how_to_answer, cli::Cli, failure::Usage, terminal};
@@ -72,13 +71,14 @@ fn watch(cli: &Cli, is_everywhere: bool, count: u32) -> anyhow::Result<()> {
             call.run_hosted(request)
         })?;
         let rows = if board.text.is_empty() { "No sessions yet\n" } else { &board.text };
-        match cli.json {
-            true => terminal::print_json(&json!({ "sessions": board.sessions })),
-            false => terminal::redraw(
+        if cli.json {
+            cli.print_field("", "sessions", &board.sessions)?;
+        } else {
+            terminal::redraw(
                 rows,
                 "Idle does not mean done. `cairn sessions follow ID` opens one.",
-            ),
-        }?;
+            )?;
+        }
         known = Some(board.text);
     }
 }
