@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use cairn_context::{Mode, Package};
+use cairn_operation::notes::plural;
 use cairn_repo::{Reason, Skipped, Warning};
 use indicatif::HumanCount;
 
@@ -69,8 +70,9 @@ impl Report {
     }
 }
 
+/// With thousands separators, unlike the counts in replies for models.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+    format!("{} {}", number(count), plural(count, noun))
 }
 
 fn number(count: usize) -> HumanCount {

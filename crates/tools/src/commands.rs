@@ -13,6 +13,8 @@ use cairn_operation::{
 use cairn_repo::{FileMatches, LineRange, Lines, RepoPath, Search, SearchOptions, Warning};
 use serde::Serialize;
 
+use crate::matches::search_targets;
+
 /// Gives every matching line, as it is found.
 pub struct SearchFiles<'a> {
     pub pattern: &'a str,
@@ -88,21 +90,16 @@ impl Operation for SearchFiles<'_> {
     type Reply = Notes;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        let (search, roots) = (Search::new(self.pattern, self.options)?, cx.start()?);
+        let search = Search::new(self.pattern, self.options)?;
+        let roots = cx.start()?;
         let located = roots.locate(self.paths)?;
         let mut notes = Notes { skipped: located.skipped, warnings: located.warnings };
-        for outcome in search.run(&roots, &located.targets, cx.progress) {
-            match outcome {
-                Ok(mut found) => {
-                    notes.warnings.append(&mut found.warnings);
-                    if (self.on_file)(found).is_break() {
-                        break;
-                    }
-                }
-                Err(skipped) => notes.skipped.push(skipped),
-            }
-        }
-        roots.check_cancellation()?;
+        let on_file = |mut file: FileMatches| {
+            notes.warnings.append(&mut file.warnings);
+            (self.on_file)(file)
+        };
+        let skipped = search_targets(&search, &roots, &located.targets, cx.progress, on_file)?;
+        notes.skipped.extend(skipped);
         Ok(notes)
     }
 }

@@ -1,6 +1,6 @@
 //! The `file_search` tool.
 
-use std::fmt;
+use std::{fmt, ops::ControlFlow};
 
 use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool,
@@ -12,6 +12,8 @@ use cairn_repo::{FileMatches, Reason, RepoPath, Search, SearchOptions, Skipped, 
 use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::matches::{MatchingLines, search_targets};
 
 const DEFAULT_RESULTS: usize = 50;
 
@@ -135,13 +137,11 @@ impl Operation for FileSearch {
         // A word in a folder's name must not crowd out the lines that have it.
         let mut room = most - found.paths.len().min(most / 5);
         let contents = if only_paths { &[][..] } else { &located.targets };
-        for outcome in search.run(roots, contents, cx.progress) {
-            match outcome {
-                Ok(file) => found.add(file, &mut room, &self),
-                Err(skipped) => found.notes.skipped.push(skipped),
-            }
-        }
-        roots.check_cancellation()?;
+        let skipped = search_targets(&search, roots, contents, cx.progress, |file| {
+            found.add(file, &mut room, &self);
+            ControlFlow::Continue(())
+        })?;
+        found.notes.skipped.extend(skipped);
         found.paths.truncate(found.paths.len().min(most / 5) + room);
         found.cut |= found.paths.len() < found.matching_paths;
         found
@@ -266,22 +266,13 @@ impl fmt::Display for Found {
             (_, 0) => {}
             _ => writeln!(out, "{lines} in {files}:")?,
         }
-        for FileMatches { path, count, lines, .. } in &self.files {
-            match lines.is_empty() {
-                true => writeln!(out, "{path}: {count}")?,
-                false => writeln!(out, "{path}")?,
-            }
-            for (at, line) in lines.iter().enumerate() {
-                if self.has_context && at > 0 && lines[at - 1].line + 1 != line.line {
-                    writeln!(out, "--")?;
-                }
-                writeln!(
-                    out,
-                    "{}{}{}",
-                    line.line,
-                    if line.is_match { ':' } else { '-' },
-                    line.text
-                )?;
+        for file in &self.files {
+            if file.lines.is_empty() {
+                writeln!(out, "{}: {}", file.path, file.count)?;
+            } else {
+                let lines =
+                    MatchingLines { file, has_context: self.has_context, shows_path: false };
+                write!(out, "{}\n{lines}", file.path)?;
             }
         }
         if self.cut {

@@ -11,6 +11,7 @@ pub mod file_actions;
 pub mod file_search;
 pub mod file_tree;
 pub mod git;
+pub mod matches;
 mod overview;
 pub mod prompt;
 mod reach;

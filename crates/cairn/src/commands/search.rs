@@ -1,7 +1,7 @@
-use std::{ffi::OsString, fmt::Write, ops::ControlFlow, path::PathBuf};
+use std::{ffi::OsString, ops::ControlFlow, path::PathBuf};
 
 use cairn_repo::{FileMatches, SearchOptions, Skipped, Warning};
-use cairn_tools::commands::SearchFiles;
+use cairn_tools::{commands::SearchFiles, matches::MatchingLines};
 use clap::Args;
 use serde::Serialize;
 
@@ -94,7 +94,10 @@ impl Arguments {
         } else if self.count {
             format!("{}:{}\n", found.path, found.count)
         } else {
-            lines(found, options.lines_before + options.lines_after > 0, is_first_file)
+            let has_context = options.lines_before + options.lines_after > 0;
+            let starts_group = has_context && !is_first_file && !found.lines.is_empty();
+            let lines = MatchingLines { file: found, has_context, shows_path: true };
+            format!("{}{lines}", if starts_group { "--\n" } else { "" })
         }
     }
 }
@@ -143,21 +146,6 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         _ => format!("{} in {}", counted(reply.count, "matching line"), counted(files, "file")),
     });
     Ok(())
-}
-
-/// As ripgrep prints to a pipe: `path:7:match`, `path-8-context`, and `--` between groups.
-fn lines(found: &FileMatches, has_context: bool, is_first_file: bool) -> String {
-    let (mut text, mut previous) = (String::new(), None);
-    for line in &found.lines {
-        if has_context && previous.map_or(!is_first_file, |previous: u32| previous + 1 != line.line)
-        {
-            text.push_str("--\n");
-        }
-        previous = Some(line.line);
-        let mark = if line.is_match { ':' } else { '-' };
-        let _ = writeln!(text, "{}{mark}{}{mark}{}", found.path, line.line, line.text);
-    }
-    text
 }
 
 fn as_number(value: &OsString) -> Option<usize> {
