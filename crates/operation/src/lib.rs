@@ -5,7 +5,8 @@
 //!
 //! A frontend makes a [`Connection`] for whoever it serves, and runs operations through a [`Call`].
 //! The call checks the caller's authority, and gives the operation a [`CallContext`]. A call that
-//! needs sessions is relayed to the one process that runs them, and is checked there.
+//! needs sessions is relayed to the one process that runs them, and is checked there. Only the
+//! engine's own work skips the check, through [`Call::trusted_context`].
 //!
 //! The modules are what several features share: the config, a caller's selection, the journal of
 //! file changes, and lessons. This crate knows no operation by its type. It gets them as a

@@ -42,7 +42,8 @@ pub struct Call<'a> {
     pub cancellation: &'a Cancellation,
 }
 
-/// What an operation works with, once its caller's authority has been checked.
+/// What an operation works with. It comes from a call that has checked the caller's authority, or
+/// from [`Call::trusted_context`].
 pub struct CallContext<'a> {
     pub connection: &'a Connection,
     pub progress: &'a dyn Progress,
@@ -111,8 +112,15 @@ impl<'a> Call<'a> {
         Ok(cx)
     }
 
-    /// Skips the check of authority. It is only for the engine's own work, on a connection that the
-    /// engine has made itself.
+    /// Skips the check of authority, so it is only for a connection that the engine has made itself,
+    /// never for one that a frontend has made for a caller. Its uses are:
+    ///
+    /// - work with no caller: recovery after a crash, and waking an overseer;
+    /// - a session's turn and a workflow's steps, in the name of their session;
+    /// - part of an admitted call that goes on under another name or in other roots: discovery's
+    ///   selection, a session's context, a review in CI, and [`CallContext::on_behalf`].
+    ///
+    /// An operation that is run through [`CallContext::run`] is checked all the same.
     pub fn trusted_context(&self) -> CallContext<'a> {
         let Self { connection, progress, cancellation } = *self;
         CallContext {
@@ -132,8 +140,8 @@ impl<'a> CallContext<'a> {
         Call { connection, progress, cancellation }.run(request)
     }
 
-    /// For the engine's own work, as `caller` and in `roots`. With `is_unstoppable` it goes on after
-    /// this call has been cancelled.
+    /// Runs the engine's own `work` as `caller` and in `roots`, with no check of authority. With
+    /// `is_unstoppable` it goes on after this call has been cancelled.
     pub fn on_behalf<T>(
         &self,
         caller: Caller,

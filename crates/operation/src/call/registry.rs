@@ -158,9 +158,11 @@ impl Call<'_> {
 
     /// The tools that the caller has.
     pub fn tools(&self) -> Result<Vec<&'static ToolEntry>> {
-        let names = self
-            .relay(ListTools::NAME, false, ReplyForm::default(), &ListTools)
-            .unwrap_or_else(|| ListTools.run(&self.trusted_context()))?;
+        let Some(names) = self.relay(ListTools::NAME, false, ReplyForm::default(), &ListTools)
+        else {
+            return Ok(self.connection.offered_tools().collect());
+        };
+        let names: Vec<String> = names?;
         let all = self.connection.engine.operations.tools();
         Ok(all.filter(|tool| names.iter().any(|name| name == tool.name)).collect())
     }
