@@ -11,7 +11,7 @@ use clap::{Args, ValueEnum};
 
 use crate::{failure::Usage, terminal};
 
-/// Room for an edit of the largest file.
+/// Enough for an edit of the largest file.
 const MAX_STDIN_BYTES: u64 = 80 << 20;
 
 /// Not a global option, because `search` has ripgrep's meaning for `-C` as well.
@@ -49,7 +49,7 @@ impl From<Layout> for Format {
     }
 }
 
-/// `32000`, `32,000`, `32k`, `1.5k` or `1m`.
+/// Parses `32000`, `32,000`, `32k`, `1.5k` or `1m`.
 pub(crate) fn parse_budget(text: &str) -> Result<usize, String> {
     let plain = text.trim().to_ascii_lowercase().replace('_', "");
     let (digits, unit) = match (plain.strip_suffix('k'), plain.strip_suffix('m')) {
@@ -89,10 +89,10 @@ pub(crate) fn text_or_stdin(text: String) -> anyhow::Result<String> {
             "Type or paste the text, then end the input (Ctrl-D, or Ctrl-Z on Windows).",
         );
     }
-    text_in(io::stdin(), "stdin")
+    read_text(io::stdin(), "stdin")
 }
 
-pub(crate) fn text_in(source: impl Read, name: &str) -> anyhow::Result<String> {
+pub(crate) fn read_text(source: impl Read, name: &str) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     source
         .take(MAX_STDIN_BYTES + 1)

@@ -17,6 +17,7 @@ use crate::{
     report::Report, terminal,
 };
 
+/// How long cancelled work gets to end by itself.
 const GRACE: Duration = Duration::from_millis(300);
 
 pub(crate) struct Cli {
@@ -87,7 +88,7 @@ impl Cli {
         Self { choice, ..self }
     }
 
-    /// With none named, the folder where the command is run.
+    /// With no roots named, this is the folder where the command is run.
     pub(crate) fn roots(&self, named: &[PathBuf]) -> anyhow::Result<Roots> {
         let folders: Vec<PathBuf> = named.iter().map(|root| self.folder.join(root)).collect();
         let roots = Roots::open(if named.is_empty() {
@@ -102,7 +103,7 @@ impl Cli {
         self.call(|call, _| call.run(request))
     }
 
-    /// In the background engine. `stage` says what is being waited for.
+    /// Runs an operation in the background engine. `stage` says what is being waited for.
     pub(crate) fn run_hosted<O: Hosted>(
         &self,
         stage: &'static str,
@@ -127,14 +128,13 @@ impl Cli {
             ),
             None => ("shell".to_owned(), Caller::User),
         };
-        let (start, context) = (Some(self.roots(&self.choice.roots)?), self.choice.context.clone());
         Ok(Connection {
             engine: self.engine.clone(),
             name,
             caller,
-            start,
+            start: Some(self.roots(&self.choice.roots)?),
             reach: Reach::Anywhere,
-            context,
+            context: self.choice.context.clone(),
         })
     }
 
@@ -176,9 +176,11 @@ impl Cli {
         work: impl FnOnce(Call, &Bar) -> cairn_operation::Result<T>,
     ) -> anyhow::Result<T> {
         let connection = self.connection()?;
-        let (bar, cancellation) = (Bar::start(!self.report.is_quiet), Cancellation::default());
-        let (engine, clear_bar, to_cancel) =
-            (self.engine.clone(), bar.clearer(), cancellation.clone());
+        let bar = Bar::start(!self.report.is_quiet);
+        let cancellation = Cancellation::default();
+        let engine = self.engine.clone();
+        let clear_bar = bar.clearer();
+        let to_cancel = cancellation.clone();
         // The cache and the store are written whole or not at all.
         interrupts::react_with(move || {
             to_cancel.cancel();

@@ -9,11 +9,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{arguments::text_in, environment};
+use crate::{arguments::read_text, environment};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Whether any program took the text.
+/// Returns whether any program took the text.
 pub(crate) fn copy(text: &str) -> bool {
     let programs: [(bool, &[&str]); 5] = [
         (cfg!(target_os = "macos"), &["pbcopy"]),
@@ -22,7 +22,7 @@ pub(crate) fn copy(text: &str) -> bool {
         (environment::has_x11(), &["xclip", "-selection", "clipboard"]),
         (environment::has_x11(), &["xsel", "--clipboard", "--input"]),
     ];
-    programs.iter().any(|(applies, command)| *applies && give(command, text).unwrap_or(false))
+    programs.iter().any(|(applies, command)| *applies && copy_with(command, text).unwrap_or(false))
 }
 
 /// `None` if no program gave any text.
@@ -40,14 +40,16 @@ pub(crate) fn paste() -> Option<String> {
     ];
     let read = |command: &[&str]| {
         let mut output = tempfile::tempfile().ok()?;
-        run(command, Stdio::null(), output.try_clone().ok()?.into()).ok().filter(|it| *it)?;
+        if !run(command, Stdio::null(), output.try_clone().ok()?.into()).ok()? {
+            return None;
+        }
         output.rewind().ok()?;
-        text_in(output, "the clipboard").ok()
+        read_text(output, "the clipboard").ok()
     };
     programs.iter().filter(|it| it.0).find_map(|it| read(it.1))
 }
 
-fn give(command: &[&str], text: &str) -> io::Result<bool> {
+fn copy_with(command: &[&str], text: &str) -> io::Result<bool> {
     // A file rather than a pipe, so that a program that never reads cannot block us.
     let mut input = tempfile::tempfile()?;
     if command[0] == "clip.exe" {
@@ -68,7 +70,7 @@ fn run(command: &[&str], input: Stdio, output: Stdio) -> io::Result<bool> {
         .stdout(output)
         .stderr(Stdio::null())
         .spawn()?;
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while Instant::now() < deadline {
         if let Some(status) = child.try_wait()? {
             return Ok(status.success());

@@ -40,12 +40,8 @@ impl Delivery {
         match self.output.as_deref().filter(|path| *path != Path::new("-")) {
             Some(path) => {
                 let path = cli.folder.join(path);
-                let json = cli
-                    .json
-                    .then(|| serde_json::to_string(reply))
-                    .transpose()?
-                    .map(|json| json + "\n");
-                replace(&path, json.as_deref().unwrap_or(text))
+                let content = if cli.json { &(serde_json::to_string(reply)? + "\n") } else { text };
+                replace(&path, content)
                     .with_context(|| format!("cannot write {}", path.display()))?;
                 cli.report.say(&format!("Wrote {}", path.display()));
             }
@@ -77,11 +73,11 @@ pub(crate) fn copy(cli: &Cli, text: &str, file: Option<PathBuf>) -> anyhow::Resu
 /// Leaves an existing file whole if writing fails. Links, pipes and devices are written through.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let is_file = std::fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file());
-    match is_file {
-        true => cairn_repo::replace_file(&cairn_repo::real_path(path), text.as_bytes())
-            .map_err(io::Error::other),
-        false => std::fs::write(path, text),
+    if !is_file {
+        return std::fs::write(path, text);
     }
+    cairn_repo::replace_file(&cairn_repo::real_path(path), text.as_bytes())
+        .map_err(io::Error::other)
 }
 
 fn keep_in_file(text: &str) -> io::Result<PathBuf> {

@@ -26,7 +26,7 @@ pub(crate) fn config_file() -> Option<PathBuf> {
     Some(path_in("CAIRN_HOME").or_else(native)?.join("config.toml"))
 }
 
-/// `$CAIRN_MODEL`, in which commas part the models of a roster.
+/// `$CAIRN_MODEL`, in which commas separate the models of a roster.
 pub(crate) fn models() -> Vec<String> {
     let list = env::var("CAIRN_MODEL").unwrap_or_default();
     list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()
@@ -37,19 +37,19 @@ pub(crate) fn log_filter() -> String {
     env::var("CAIRN_LOG").unwrap_or_default()
 }
 
-/// For the keys, whose variables the config names, and for the programs that sessions start.
+/// All variables: the config names those that hold keys, and sessions pass them on to programs.
 pub(crate) fn variables() -> BTreeMap<String, String> {
     env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
         .collect()
 }
 
-/// Set for all that an agent starts.
+/// This variable is set in every process that an agent starts.
 pub(crate) fn session() -> Option<SessionClient> {
     env::var(SESSION_VARIABLE).ok().filter(|it| !it.is_empty()).map(|it| SessionClient::new(&it))
 }
 
-/// Set for the MCP server of an outside agent that does discovery.
+/// This variable is set for the MCP server of an outside agent that does discovery.
 pub(crate) fn discovery() -> Option<(String, Caller)> {
     let (name, caller) = serde_json::from_str(&env::var(DISCOVERY_VARIABLE).ok()?).ok()?;
     matches!(caller, Caller::Discovery { .. }).then_some((name, caller))
@@ -60,12 +60,12 @@ pub(crate) fn daemon_dir() -> Option<DaemonDir> {
     Some(DaemonDir { folder: data_folder()?, program: program()? })
 }
 
-/// With its links followed.
+/// This executable, with its links followed.
 pub(crate) fn program() -> Option<PathBuf> {
     dunce::canonicalize(env::current_exe().ok()?).ok()
 }
 
-/// Those that are set, of the variables that say where Cairn's own files are.
+/// The variables that say where Cairn's own files are, as far as they are set.
 pub(crate) fn folder_variables() -> Vec<(&'static str, PathBuf)> {
     let names: &[&str] = if is_set("CAIRN_HOME") {
         &["CAIRN_HOME"]
@@ -75,7 +75,7 @@ pub(crate) fn folder_variables() -> Vec<(&'static str, PathBuf)> {
     names.iter().filter_map(|name| Some((*name, path_in(name)?))).collect()
 }
 
-/// With its links followed, so that it can be compared with a root.
+/// The home folder with its links followed, so that it can be compared with a root.
 pub(crate) fn real_home() -> Option<PathBuf> {
     dunce::canonicalize(etcetera::home_dir().ok()?).ok()
 }

@@ -16,7 +16,7 @@ pub(crate) const INTERRUPTED: u8 = 130;
 #[error("{0}")]
 pub(crate) struct Usage(pub(crate) String);
 
-/// The user must decide, and there is no terminal to ask at. It names the command that answers.
+/// The user must decide, and there is no terminal to ask at. The message names a command.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Waiting(pub(crate) String);

@@ -6,13 +6,15 @@ type Reaction = Arc<dyn Fn() + Send + Sync>;
 
 static REACTION: Mutex<Option<Reaction>> = Mutex::new(None);
 
-/// In place of the last.
+/// Replaces the previous reaction.
 pub(crate) fn react_with(reaction: impl Fn() + Send + Sync + 'static) {
     let current = || REACTION.lock().unwrap_or_else(PoisonError::into_inner);
     if current().replace(Arc::new(reaction)).is_none() {
         let _ = ctrlc::set_handler(move || {
             let reaction = current().clone();
-            reaction.iter().for_each(|reaction| reaction());
+            if let Some(reaction) = reaction {
+                reaction();
+            }
         });
     }
 }

@@ -16,7 +16,7 @@ use crate::environment;
 /// A log of this size takes the place of the one before it.
 const MAX_BYTES: u64 = 2 << 20;
 
-/// It opens the file for each line, since another process may have renamed it.
+/// The file is opened for each line, since another process may have renamed it.
 struct LogFile(PathBuf);
 
 pub(crate) fn start() {
@@ -32,7 +32,7 @@ pub(crate) fn start() {
 
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        // Its message may quote the user's text.
+        // A panic's message may quote the user's text.
         tracing::error!(at = panic.location().map(tracing::field::display), "panicked");
         report(panic);
     }));

@@ -5,6 +5,7 @@ mod attach;
 mod cli;
 mod clipboard;
 mod commands;
+mod consulting;
 mod delivery;
 mod environment;
 mod failure;
@@ -15,7 +16,6 @@ mod progress;
 mod report;
 mod terminal;
 mod terms;
-mod watching;
 
 use std::{path::PathBuf, process::ExitCode};
 

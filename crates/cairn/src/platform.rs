@@ -1,6 +1,6 @@
 //! What differs between operating systems.
 
-/// While it lives, the terminal does not show what is typed.
+/// While this guard lives, the terminal does not show what is typed.
 pub(crate) struct HiddenInput;
 
 impl HiddenInput {
@@ -26,7 +26,7 @@ fn set_echo(is_on: bool) {
     }
 }
 
-/// There the secret shows; `cairn sessions respond ID -` reads one from a pipe.
+/// On other systems the secret shows; `cairn sessions respond ID -` reads one from a pipe.
 #[cfg(not(unix))]
 fn set_echo(_is_on: bool) {}
 

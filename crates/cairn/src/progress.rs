@@ -37,13 +37,13 @@ impl Bar {
         this
     }
 
-    /// For another thread, which is about to end the process.
+    /// Lets another thread clear the bar before it ends the process.
     pub(crate) fn clearer(&self) -> impl Fn() + Send + use<> {
         let bar = self.bar.clone();
         move || bar.finish_and_clear()
     }
 
-    /// In place of the name of a stage that has no steps to count.
+    /// Shows `text` in place of the name of a stage that has no steps to count.
     pub(crate) fn describe(&self, text: &str) {
         self.bar.set_message(escape_controls(text, &[]).into_owned());
     }

@@ -1,6 +1,6 @@
 //! The short summary on standard error.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
 
 use cairn_context::{Mode, Package};
 use cairn_operation::notes::plural;
@@ -21,6 +21,12 @@ impl Report {
     pub(crate) fn say(&self, line: &str) {
         if !self.is_quiet {
             tell(line);
+        }
+    }
+
+    pub(crate) fn warn(&self, warnings: impl IntoIterator<Item: Display>) {
+        for warning in warnings {
+            self.say(&format!("warning: {warning}"));
         }
     }
 
@@ -50,7 +56,7 @@ impl Report {
         let most = if self.is_verbose { usize::MAX } else { MAX_NAMED };
         let mut by_urgency: Vec<&Warning> = warnings.iter().collect();
         by_urgency.sort_by_key(|warning| warning.path.is_some());
-        by_urgency.iter().take(most).for_each(|warning| self.say(&format!("warning: {warning}")));
+        self.warn(by_urgency.iter().take(most));
         if warnings.len() > most {
             self.say(&format!(
                 "warning: and {} more; --verbose shows them",
@@ -58,10 +64,15 @@ impl Report {
             ));
         }
         if skipped.len() <= most {
-            return skipped.iter().for_each(|skipped| self.say(&format!("Skipped {skipped}")));
+            for file in skipped {
+                self.say(&format!("Skipped {file}"));
+            }
+            return;
         }
         let mut by_reason: BTreeMap<Reason, usize> = BTreeMap::new();
-        skipped.iter().for_each(|skipped| *by_reason.entry(skipped.reason).or_default() += 1);
+        for file in skipped {
+            *by_reason.entry(file.reason).or_default() += 1;
+        }
         let counts: Vec<String> = by_reason
             .iter()
             .map(|(reason, count)| format!("{} {reason}", number(*count)))

@@ -42,9 +42,10 @@ pub(crate) fn print(text: &str) -> io::Result<()> {
 
 pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
     let mut stdout = Stdout::open();
-    match stdout.is_terminal {
-        true => stdout.write(&escape_in_json(&serde_json::to_string(value)?))?,
-        false => serde_json::to_writer(&mut stdout.writer, value)?,
+    if stdout.is_terminal {
+        stdout.write(&escape_in_json(&serde_json::to_string(value)?))?;
+    } else {
+        serde_json::to_writer(&mut stdout.writer, value)?;
     }
     stdout.write("\n")?;
     stdout.finish()
@@ -54,22 +55,25 @@ pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
 fn escape_in_json(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
-        match is_unsafe_to_show(c) {
-            true => escaped += &format!("\\u{:04x}", u32::from(c)),
-            false => escaped.push(c),
+        if is_unsafe_to_show(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
         }
     }
     escaped
 }
 
-/// On a terminal it replaces what is on the screen, as far as it fits. A pipe gets one after another.
+/// Replaces a terminal's screen with as many rows as fit. A pipe gets one listing after another.
 pub(crate) fn redraw(rows: &str, footer: &str) -> io::Result<()> {
     let screen = console::Term::stdout();
-    let Some((height, _)) = screen.size_checked().filter(|_| screen.is_term()) else {
+    let size = if screen.is_term() { screen.size_checked() } else { None };
+    let Some((height, _)) = size else {
         return print(&format!("{rows}\n"));
     };
     screen.clear_screen()?;
-    let (rows, room) = (rows.lines().collect::<Vec<_>>(), usize::from(height).saturating_sub(4));
+    let rows: Vec<&str> = rows.lines().collect();
+    let room = usize::from(height).saturating_sub(4);
     let (older, newer) = rows.split_at(rows.len().saturating_sub(room));
     let cut =
         if older.is_empty() { String::new() } else { format!("({} more above)\n", older.len()) };
@@ -81,7 +85,7 @@ pub(crate) fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "{}", escape_controls(message, &LAYOUT));
 }
 
-/// The line that the user types. `None` if nobody is there to.
+/// The line that the user types. `None` if there is no terminal.
 pub(crate) fn ask(question: &str) -> io::Result<Option<String>> {
     if !can_ask() {
         return Ok(None);
@@ -100,7 +104,7 @@ pub(crate) fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// Leaves the line open.
+/// Writes to standard error, with no line end.
 pub(crate) fn prompt(text: &str) {
     let _ = write!(io::stderr(), "{}", escape_controls(text, &LAYOUT));
 }

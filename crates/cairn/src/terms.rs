@@ -48,7 +48,7 @@ struct Typed {
 }
 
 impl TermFlags {
-    /// A workspace is meant from `folder`.
+    /// A relative workspace starts at `folder`.
     pub(crate) fn terms(self, folder: &Path) -> Terms {
         let coverages = [
             self.session.map(Coverage::Session),
@@ -68,7 +68,7 @@ impl TermFlags {
     }
 }
 
-/// Parts a line such as `yes --max-tokens 1m` into its answer and its terms.
+/// Splits a line such as `yes --max-tokens 1m` into its answer and its terms.
 pub(crate) fn split_answer<'a>(line: &'a str, folder: &Path) -> anyhow::Result<(&'a str, Terms)> {
     match line.split_once(' ').filter(|(_, rest)| rest.trim_start().starts_with("--")) {
         Some((answer, _)) => {

@@ -29,7 +29,7 @@ pub struct Doctor;
 pub struct Check {
     pub subject: String,
     pub status: Health,
-    /// What was found, and for a problem how to mend it.
+    /// What was found, and for a problem how to fix it.
     pub detail: String,
 }
 
@@ -49,7 +49,8 @@ impl Operation for Doctor {
     type Reply = Vec<Check>;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        let (engine, roots) = (&cx.connection.engine, cx.start()?);
+        let engine = &cx.connection.engine;
+        let roots = cx.start()?;
         let git = match engine.environment.find_program("git") {
             Some(path) => check_git(&path),
             None => (Health::Failed, "it is not on PATH; install it for diffs and history".into()),
@@ -67,14 +68,11 @@ impl Operation for Doctor {
             checks.push(("log".into(), (Health::Ok, log.display().to_string())));
         }
         match load_config(cx, &roots) {
-            Ok(config) => checks.extend(
-                [
-                    vec![("sandbox".into(), check_sandbox(&config))],
-                    check_config(&config, cx)?,
-                    check_checks(&config, cx)?,
-                ]
-                .concat(),
-            ),
+            Ok(config) => {
+                checks.push(("sandbox".into(), check_sandbox(&config)));
+                checks.extend(check_config(&config, cx)?);
+                checks.extend(check_checks(&config, cx)?);
+            }
             Err(error) => checks.push(("config".into(), (Health::Failed, error.to_string()))),
         }
         Ok(checks
@@ -87,8 +85,8 @@ impl Operation for Doctor {
 fn check_git(program: &Path) -> Verdict {
     let output =
         Command::new(program).arg("--version").output().map(|it| it.stdout).unwrap_or_default();
-    let said = String::from_utf8_lossy(&output);
-    let version = said.split_whitespace().nth(2).unwrap_or_default();
+    let output = String::from_utf8_lossy(&output);
+    let version = output.split_whitespace().nth(2).unwrap_or_default();
     let numbers: Vec<u32> = version.split('.').map_while(|it| it.parse().ok()).collect();
     let [major, minor] = OLDEST_GIT;
     match numbers.get(..2) {
@@ -103,7 +101,7 @@ fn check_git(program: &Path) -> Verdict {
     }
 }
 
-/// None of them is run, since that could take long or write.
+/// None of the project's checks is run, since that could take long or write.
 fn check_checks(config: &Config, cx: &CallContext) -> Result<Vec<(String, Verdict)>> {
     let all = checks_of(cx, config)?;
     let folder = all.folder(cx)?;
@@ -145,13 +143,12 @@ fn check_config(config: &Config, cx: &CallContext) -> Result<Vec<(String, Verdic
     let own = config.environment.config_file.iter().filter(|path| path.exists());
     let project =
         config.project.iter().filter(|project| project.trusted).map(|project| &project.path);
-    checks.extend(
-        own.chain(project)
-            .map(|path| ("config".to_owned(), (Health::Ok, path.display().to_string()))),
-    );
-    checks.extend(
-        config.warnings().map(|warning| ("config".into(), (Health::Note, warning.message))),
-    );
+    for path in own.chain(project) {
+        checks.push(("config".to_owned(), (Health::Ok, path.display().to_string())));
+    }
+    if let Some(warning) = config.warnings() {
+        checks.push(("config".into(), (Health::Note, warning.message)));
+    }
     if config.oracle_names().is_empty() {
         checks.push(("models".into(), (Health::Note, config.no_model().to_string())));
     }
@@ -164,38 +161,41 @@ fn check_config(config: &Config, cx: &CallContext) -> Result<Vec<(String, Verdic
     cx.progress.begin("Asking the providers", 0);
     for name in config.environment.models.iter().chain(config.file.named_models()) {
         cx.cancellation.check()?;
-        if checks.iter().all(|(subject, _)| subject != name) {
-            let check = |model: Chosen| {
-                let Some(remote) = model.remote() else {
+        if checks.iter().any(|(subject, _)| subject == name) {
+            continue;
+        }
+        let verdict = match config.choose(name) {
+            Err(problem) => (Health::Failed, problem),
+            Ok(model) => match model.remote() {
+                Some(remote) => {
+                    let provider = name.split('/').next().unwrap_or_default();
+                    let offered =
+                        listings.entry(provider).or_insert_with(|| remote.provider.offered());
+                    check_model(&model, remote, offered, &config.key_source(provider))
+                }
+                None => {
                     let program = model.launch().map(|it| it.command[0].display().to_string());
-                    return (
+                    (
                         Health::Ok,
                         format!("{}; its login is not checked", program.unwrap_or_default()),
-                    );
-                };
-                let provider = name.split('/').next().unwrap_or_default();
-                let offered = listings.entry(provider).or_insert_with(|| remote.provider.offered());
-                check_model(&model, remote, offered, &config.key_source(provider))
-            };
-            checks.push((
-                name.clone(),
-                config.choose(name).map_or_else(|problem| (Health::Failed, problem), check),
-            ));
-        }
+                    )
+                }
+            },
+        };
+        checks.push((name.clone(), verdict));
     }
     for agent in found_agents(config) {
         let subject = format!("agent:{}", agent.name);
+        if checks.iter().any(|(other, _)| *other == subject) {
+            checks.extend(agent.key_warning().map(|warning| (subject, (Health::Note, warning))));
+            continue;
+        }
         let verdict = match (config.choose(&subject), &agent.path) {
-            _ if checks.iter().any(|(other, _)| *other == subject) => None,
-            (Err(problem), None) => Some((Health::Failed, problem)),
-            (Err(problem), _) => Some((Health::Note, problem)),
-            (Ok(_), _) => {
-                Some((Health::Note, format!("it is installed; --model {subject} uses it")))
-            }
+            (Err(problem), None) => (Health::Failed, problem),
+            (Err(problem), _) => (Health::Note, problem),
+            (Ok(_), _) => (Health::Note, format!("it is installed; --model {subject} uses it")),
         };
-        let warning =
-            agent.key_warning().filter(|_| verdict.is_none()).map(|it| (Health::Note, it));
-        checks.extend(verdict.or(warning).map(|it| (subject, it)));
+        checks.push((subject, verdict));
     }
     Ok(checks)
 }
@@ -209,13 +209,13 @@ fn check_model(
     let name = &remote.name;
     let offered = match offered {
         Ok(offered) => offered,
-        Err(Failure::Key(said)) => {
-            let mend = match key {
+        Err(Failure::Key(reason)) => {
+            let remedy = match key {
                 KeySource::Variable(variable) => format!("put a valid one in {variable}"),
                 KeySource::File(path) => format!("put a valid one in {}", path.display()),
                 KeySource::None => "name its variable in the provider's api_key_env".to_owned(),
             };
-            return (Health::Failed, format!("the key was refused ({said}); {mend}"));
+            return (Health::Failed, format!("the key was refused ({reason}); {remedy}"));
         }
         Err(Failure::Unknown(_)) => return (Health::Note, "the server lists no models, so the name is not checked; if requests fail, check base_url".into()),
         Err(failure @ Failure::Unreachable { .. }) => return (Health::Failed, format!("{failure}; start the server, or mend base_url")),

@@ -15,10 +15,10 @@ use serde_json::Value;
 
 use crate::setup::agents::{FoundAgent, found_agents};
 
-/// In the order of [`Entries`].
+/// The tables' names, in the order of [`Entries`].
 const ENTRY_TABLES: [&str; 3] = ["providers", "presets", "agents"];
 
-/// Gives the user's config, and the models to choose from.
+/// Reads the user's config, and the models to choose from.
 pub struct ReadSettings;
 
 #[derive(Serialize)]
@@ -26,7 +26,7 @@ pub struct Settings {
     path: Option<PathBuf>,
     /// The user's own file, without the project's.
     own: Value,
-    /// The project's, if it is laid over that.
+    /// The project's config, if it is trusted.
     project: Option<PathBuf>,
     limits: file::Limits,
     pub has_model: bool,
@@ -42,13 +42,13 @@ pub struct Settings {
 /// Sets or clears keys in the user's config, and keeps the rest.
 #[derive(Deserialize)]
 pub(crate) struct ChangeSettings {
-    /// The keys that lead to it.
+    /// The keys that lead to the value.
     #[serde(default)]
     under: Vec<String>,
     /// A table changes only the keys that it has. A setting that is null or empty is cleared.
     #[serde(default)]
     value: Value,
-    /// It is refused if there is such an entry already.
+    /// The change is refused if there is such an entry already.
     #[serde(default)]
     is_new: bool,
 }
@@ -76,8 +76,9 @@ impl Operation for ReadSettings {
 
     fn run(self, cx: &CallContext) -> Result<Settings> {
         let config = config_here(cx)?;
-        let (path, named, agents) =
-            (config.environment.config_file.clone(), config.chosen_names(), found_agents(&config));
+        let path = config.environment.config_file.clone();
+        let named = config.chosen_names();
+        let agents = found_agents(&config);
         let own = |path: &PathBuf| file::parse(path, &file::read(path)?.unwrap_or_default());
         let installed = agents.iter().map(|it| format!("{AGENT_PREFIX}{}", it.name));
         let others: Vec<String> = installed.filter(|it| !named.contains(&it.as_str())).collect();
@@ -105,23 +106,20 @@ impl Operation for ChangeSettings {
     type Reply = ();
 
     fn run(self, cx: &CallContext) -> Result<()> {
-        let (mut changes, keys) =
-            (Changes::default(), Vec::from_iter(self.under.iter().map(|it| it.trim())));
+        let keys: Vec<&str> = self.under.iter().map(|it| it.trim()).collect();
         let path = own_config(cx)?;
-        if let ([table, name], true) = (&keys[..], self.is_new) {
+        if self.is_new
+            && let [table, name] = &keys[..]
+        {
             let own = file::parse(path, &file::read(path)?.unwrap_or_default())?;
-            if let Some(known) = own[table]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|it| it.0)
-                .find(|it| plain(it) == plain(name))
-            {
+            let mut names = own[table].as_object().into_iter().flat_map(|entries| entries.keys());
+            if let Some(known) = names.find(|it| plain(it) == plain(name)) {
                 return Err(Error::Refused(format!(
                     "there is one named {known} already; change that one, or choose another name"
                 )));
             }
         }
+        let mut changes = Changes::default();
         gather(&mut changes, keys, &self.value)?;
         changes.write(path)
     }
@@ -147,9 +145,10 @@ fn gather<'a>(changes: &mut Changes, keys: Vec<&'a str>, value: &'a Value) -> Re
     let is_roster = matches!(keys[..], ["models", "oracle"] | ["presets", _]);
     match value {
         Value::Object(table) => {
-            return table
-                .iter()
-                .try_for_each(|(key, it)| gather(changes, [&keys[..], &[key]].concat(), it));
+            for (key, inner) in table {
+                gather(changes, [&keys[..], &[key]].concat(), inner)?;
+            }
+            return Ok(());
         }
         _ if keys.is_empty() || keys.contains(&"") => {
             return Err(Error::bad_call("give it a name"));
@@ -174,7 +173,7 @@ fn gather<'a>(changes: &mut Changes, keys: Vec<&'a str>, value: &'a Value) -> Re
     Ok(())
 }
 
-/// `None` if it is empty.
+/// `None` if the value is empty.
 fn as_toml(value: &Value) -> Option<toml_edit::Value> {
     match value {
         Value::Bool(it) => Some((*it).into()),

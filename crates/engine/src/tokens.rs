@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 const MAX_NAME_BYTES: usize = 60;
 
-/// Makes a token for one client, and gives its secret.
+/// Makes a token for one client, and returns its secret.
 pub struct IssueToken {
     pub name: String,
     pub is_read_only: bool,
@@ -49,10 +49,8 @@ impl Operation for IssueToken {
         }
         let token = Token { name, is_read_only, made_at: now() };
         let secret = format!("cairn_{}", random_id(32)?);
-        match cx.store()?.write_durably(|it| it.add_token(&token, &secret))? {
-            true => Ok(secret),
-            false => Err(Error::TokenExists(token.name)),
-        }
+        let is_added = cx.store()?.write_durably(|tx| tx.add_token(&token, &secret))?;
+        if is_added { Ok(secret) } else { Err(Error::TokenExists(token.name)) }
     }
 }
 
@@ -62,13 +60,13 @@ impl Operation for ListTokens {
     type Reply = Vec<ListedToken>;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        let listed = |Token { name, is_read_only, made_at }| ListedToken {
+        let summarize = |Token { name, is_read_only, made_at }| ListedToken {
             name,
             read_only: is_read_only,
             issued_at: made_at,
             age: ago(made_at),
         };
-        Ok(cx.store()?.read(|it| it.tokens())?.into_iter().map(listed).collect())
+        Ok(cx.store()?.read(|tx| tx.tokens())?.into_iter().map(summarize).collect())
     }
 }
 
@@ -78,9 +76,7 @@ impl Operation for RevokeToken {
     type Reply = ();
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        match cx.store()?.write_durably(|it| it.delete_token(&self.name))? {
-            true => Ok(()),
-            false => Err(Error::NoToken(self.name)),
-        }
+        let is_deleted = cx.store()?.write_durably(|tx| tx.delete_token(&self.name))?;
+        if is_deleted { Ok(()) } else { Err(Error::NoToken(self.name)) }
     }
 }

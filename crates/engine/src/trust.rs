@@ -8,7 +8,7 @@ use cairn_operation::{
 };
 use cairn_runs::catalogue;
 
-/// Gives the project's own config, workflows, reviewers and settings for outside agents, and
+/// Lists the project's own config, workflows, reviewers and settings for outside agents, and
 /// whether each is trusted.
 pub struct FindProjectFiles;
 

@@ -1,4 +1,4 @@
-//! From what a model or a person wrote to values that fit a schema, or to advice on mending them.
+//! Turns what a model or a person wrote into values that fit a schema, or says how to fix it.
 
 use cairn_repo::{escape_controls, truncate};
 use serde_json::{Map, Value};
@@ -8,7 +8,7 @@ type Schema = Map<String, Value>;
 const MAX_QUOTED_BYTES: usize = 80;
 const MAX_LIST_ITEMS: usize = 10_000;
 
-/// What is being checked.
+/// The kind of input that is being validated.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SchemaValidator {
     Arguments,
@@ -17,16 +17,12 @@ pub enum SchemaValidator {
 
 impl SchemaValidator {
     pub fn validate(self, value: Value, schema: &Schema) -> Result<Value, String> {
-        validate_value(
-            self,
-            if value.is_null() { Value::Object(Map::new()) } else { value },
-            schema,
-            "",
-        )
+        let value = if value.is_null() { Value::Object(Map::new()) } else { value };
+        validate_value(self, value, schema, "")
     }
 }
 
-/// An optional text, of which models often send an empty one in place of none.
+/// Treats an empty argument as left out, since models often send one in place of none.
 pub fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.is_empty())
 }
@@ -63,7 +59,7 @@ fn validate_value(
         format!("{name} must be {wanted}, not {}", truncate(&value.to_string(), MAX_QUOTED_BYTES))
     };
     match (kind, unquoted(value, kind)) {
-        ("string", Value::String(text)) => choose(text, schema, at),
+        ("string", Value::String(text)) => match_choice(text, schema, at),
         ("string", other) => Err(wrong(&other, "a string")),
         ("boolean", value @ Value::Bool(_)) => Ok(value),
         ("boolean", other) => Err(wrong(&other, "true or false")),
@@ -89,12 +85,12 @@ fn validate_value(
         }
         ("array", Value::Array(items)) => {
             let item = |(index, item)| {
-                validate_value(what, item, &part(schema, "items"), &format!("{at}[{index}]"))
+                validate_value(what, item, &subschema(schema, "items"), &format!("{at}[{index}]"))
             };
             items.into_iter().enumerate().map(item).collect()
         }
         ("array", single) => validate_value(what, Value::Array(vec![single]), schema, at),
-        // A step hands on another's result as it is.
+        // A field with no type takes another step's result as it is.
         ("", value) if !at.is_empty() => Ok(without_nulls(value)),
         (_, Value::Object(fields)) => validate_object(what, fields, schema, at).map(Value::Object),
         (_, other) => Err(wrong(&other, "an object")),
@@ -127,7 +123,7 @@ fn unquoted(value: Value, kind: &str) -> Value {
     parsed.unwrap_or(value)
 }
 
-fn choose(text: String, schema: &Schema, at: &str) -> Result<Value, String> {
+fn match_choice(text: String, schema: &Schema, at: &str) -> Result<Value, String> {
     let Some(Value::Array(choices)) = schema.get("enum") else { return Ok(text.into()) };
     let choices: Vec<&str> = choices.iter().filter_map(Value::as_str).collect();
     let choice = choices.iter().find(|choice| plain(choice) == plain(&text));
@@ -142,13 +138,13 @@ fn validate_object(
     schema: &Schema,
     at: &str,
 ) -> Result<Schema, String> {
-    let properties = part(schema, "properties");
+    let properties = subschema(schema, "properties");
     let inside = |name: &str| if at.is_empty() { name.to_owned() } else { format!("{at}.{name}") };
     let mut validated = Map::new();
     for (written, value) in fields {
-        // The names in such a table are the writer's own.
+        // The writer chooses the keys of such a table.
         if let Some(Value::Object(entry)) = schema.get("additionalProperties") {
-            // Several choices, where a model answers a question.
+            // A model may answer a question with a list of choices.
             let items = value.as_array().filter(|_| what == SchemaValidator::Arguments);
             let words =
                 items.and_then(|it| it.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
@@ -170,7 +166,7 @@ fn validate_object(
             let place = if at.is_empty() { String::new() } else { format!("in `{at}`, ") };
             return Err(format!("{place}unknown {noun} {advice}"));
         };
-        let property = part(&properties, name);
+        let property = subschema(&properties, name);
         let is_text = property.get("type").is_some_and(|kind| kind == "string")
             && !property.contains_key("enum");
         if !(value.is_null() || !is_text && (value == "" || value == "null")) {
@@ -199,11 +195,11 @@ fn names_a_window_or_tab(name: &str) -> bool {
     name.starts_with('_') || noun.ends_with("window") || noun.ends_with("tab")
 }
 
-fn part(schema: &Schema, key: &str) -> Schema {
+fn subschema(schema: &Schema, key: &str) -> Schema {
     schema.get(key).and_then(Value::as_object).cloned().unwrap_or_default()
 }
 
-/// Without the differences of case and joining that say nothing.
+/// Normalises a name for comparison: lower case, with no hyphens, underscores or spaces.
 pub fn plain(name: &str) -> String {
     truncate(name, MAX_QUOTED_BYTES).replace(['-', '_', ' '], "").to_lowercase()
 }

@@ -1,6 +1,6 @@
 //! Who calls, and what each caller may do.
 
-use std::{fmt, fmt::Display};
+use std::fmt;
 
 use cairn_repo::escape_controls;
 use cairn_sessions::{Role, THE_USER};
@@ -33,7 +33,7 @@ pub enum Caller {
         budget: usize,
         is_numbered: bool,
     },
-    /// With `is_direct` it is the built-in agent itself, and no process that the session started.
+    /// `is_direct` marks the built-in agent itself, as opposed to a process that the session started.
     Session {
         id: String,
         role: Role,
@@ -59,7 +59,7 @@ impl Caller {
             Self::Client { is_read_only: false, .. } => Authority::Edit,
             Self::Client { is_read_only: true, .. } | Self::Discovery { .. } => Authority::Curate,
             Self::Session { role: Role::Explore, .. } => Authority::Curate,
-            // The journal holds the role design to its folder.
+            // The journal confines the role design to its folder.
             Self::Session { .. } => Authority::Edit,
         };
         needed <= held
@@ -100,18 +100,18 @@ impl Caller {
 }
 
 impl fmt::Display for Caller {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, is_read_only) = match self {
-            Self::User => return formatter.write_str(THE_USER),
-            Self::Discovery { .. } => return formatter.write_str("discovery"),
+            Self::User => return out.write_str(THE_USER),
+            Self::Discovery { .. } => return out.write_str("discovery"),
             Self::Session { id, role, .. } => {
-                return write!(formatter, "{} session {id}", role.name());
+                return write!(out, "{} session {id}", role.name());
             }
             Self::Client { name, is_read_only } => (name, is_read_only),
         };
         // A client chooses its own name.
         let name = escape_controls(cairn_repo::truncate(name, 60), &[]);
-        write!(formatter, "{}client {name}", if *is_read_only { "read-only " } else { "" })
+        write!(out, "{}client {name}", if *is_read_only { "read-only " } else { "" })
     }
 }
 
@@ -124,16 +124,16 @@ pub enum Audience {
     FullWriters,
     Sessions,
     BuiltInAgent,
-    /// Any session may call these, so that a refusal is audited. Only those are offered them.
+    /// Only overseers are offered the tool. Any session may call it, so that a refusal is audited.
     Overseers,
-    /// Also the targets of their links.
+    /// Overseers, and the sessions that they are linked to.
     Linked,
-    /// No agent has it: only a workflow's step calls it.
+    /// Only a workflow's step calls the tool.
     Steps,
 }
 
-impl Display for Audience {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Audience {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::All => "every caller",
             Self::Outsiders => "callers outside sessions",

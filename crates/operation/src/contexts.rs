@@ -17,7 +17,7 @@ pub const MAX_FILES: usize = 10_000;
 /// A chat's context has this in place of the connection that made it.
 pub const MADE_BY_CHAT: &str = "chat";
 
-/// All of a selection but its files. It is stored, so its serialised form must stay readable.
+/// All of a selection but its files. This is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -29,30 +29,30 @@ pub struct Settings {
 
 pub fn load_selection(cx: &CallContext) -> Result<Selection> {
     let Workplace { context, roots } = cx.place()?;
-    cx.store()?.read(|it| {
-        // This very call may have made it since.
+    cx.store()?.read(|tx| {
+        // This call may have made the context since it looked up its place.
         let context = context
             .as_ref()
-            .map_or_else(|| it.context_of(&cx.connection.id()), |id| it.context(id))?;
-        context.map_or(Ok(Selection::default()), |context| load(it, &context, roots))
+            .map_or_else(|| tx.context_of(&cx.connection.id()), |id| tx.context(id))?;
+        context.map_or(Ok(Selection::default()), |context| load(tx, &context, roots))
     })
 }
 
-/// No other change comes between reading the selection and storing it. Gives the result.
+/// No other change comes between reading the selection and storing it. Returns the new selection.
 pub fn change_selection(
     cx: &CallContext,
     change: impl FnOnce(&mut Selection) -> Result<()>,
 ) -> Result<Selection> {
     let roots = cx.roots()?;
     roots.check_cancellation()?;
-    in_context(cx, |it, context| {
-        let before = load(it, &context, roots)?;
+    in_context(cx, |tx, context| {
+        let before = load(tx, &context, roots)?;
         let mut after = before.clone();
         change(&mut after)?;
         if after.files.len() > MAX_FILES {
             return Err(Error::SelectionTooLarge(MAX_FILES));
         }
-        save(it, context, roots, &before, &after)?;
+        save(tx, context, roots, &before, &after)?;
         Ok(after)
     })
 }
@@ -71,30 +71,34 @@ pub fn in_context<T>(
     work: impl FnOnce(&Transaction, StoredContext) -> Result<T>,
 ) -> Result<T> {
     let place = cx.place()?;
-    cx.store()?.write(|it| {
-        let own = match it.context_of(&cx.connection.id())? {
+    cx.store()?.write(|tx| {
+        let own = match tx.context_of(&cx.connection.id())? {
             Some(context) => context,
-            None => bind_new_context(cx, it, &cx.start().unwrap_or(place.roots.clone()))?,
+            None => bind_new_context(cx, tx, &cx.start().unwrap_or(place.roots.clone()))?,
         };
-        let chosen = place.context.as_ref().map(|id| it.context(id)).transpose()?.flatten();
+        let chosen = place.context.as_ref().map(|id| tx.context(id)).transpose()?.flatten();
         let context = StoredContext { used_at: now(), ..chosen.unwrap_or(own) };
-        it.save_context(&context)?;
-        work(it, context)
+        tx.save_context(&context)?;
+        work(tx, context)
     })
 }
 
 /// Skills bind at the start of each task, which must not cost the selection.
-pub fn bind_roots(cx: &CallContext, it: &Transaction, roots: &Roots) -> Result<StoredContext> {
-    let (connection, folders) = (cx.connection.id(), folders(roots));
-    let bound = it.context_of(&connection)?.filter(|context| context.roots == folders);
-    match bound.or(it.context_made_on(&connection, &folders)?) {
-        Some(context) => Ok(it.bind(&connection, &context.id).map(|()| context)?),
-        None => bind_new_context(cx, it, roots),
+pub fn bind_roots(cx: &CallContext, tx: &Transaction, roots: &Roots) -> Result<StoredContext> {
+    let connection = cx.connection.id();
+    let folders = folders(roots);
+    let bound = tx.context_of(&connection)?.filter(|context| context.roots == folders);
+    match bound.or(tx.context_made_on(&connection, &folders)?) {
+        Some(context) => {
+            tx.bind(&connection, &context.id)?;
+            Ok(context)
+        }
+        None => bind_new_context(cx, tx, roots),
     }
 }
 
-fn bind_new_context(cx: &CallContext, it: &Transaction, roots: &Roots) -> Result<StoredContext> {
-    it.delete_contexts_unused_since(now() - KEPT_SECONDS)?;
+fn bind_new_context(cx: &CallContext, tx: &Transaction, roots: &Roots) -> Result<StoredContext> {
+    tx.delete_contexts_unused_since(now() - KEPT_SECONDS)?;
     let context = StoredContext {
         id: random_id(6)?,
         owner: cx.connection.caller.to_string(),
@@ -104,12 +108,12 @@ fn bind_new_context(cx: &CallContext, it: &Transaction, roots: &Roots) -> Result
         is_kept: matches!(cx.connection.caller, Caller::User | Caller::Session { .. }),
         used_at: now(),
     };
-    it.save_context(&context)?;
-    it.bind(&cx.connection.id(), &context.id)?;
+    tx.save_context(&context)?;
+    tx.bind(&cx.connection.id(), &context.id)?;
     Ok(context)
 }
 
-/// `slices`, beside those that `view` has.
+/// Adds `slices` to any that `view` has.
 pub fn with_slices(
     view: Option<View>,
     text: &str,
@@ -124,31 +128,31 @@ pub fn with_slices(
 }
 
 /// Moves the slices of a file, in every context, to where their code is now.
-pub(crate) fn follow_everywhere(it: &Transaction, roots: &Roots, native: &Path) -> Result<()> {
-    let views = it.views_of(native)?;
+pub(crate) fn follow_everywhere(tx: &Transaction, roots: &Roots, native: &Path) -> Result<()> {
+    let views = tx.views_of(native)?;
     let path = roots.relative(native).filter(|_| !views.is_empty());
     let Some(Ok(file)) = path.map(|path| roots.read(&path, Access::Named)) else { return Ok(()) };
     for (context, view) in views {
         if let View::Slices(mut slices) = serde_json::from_str(&view)? {
             slices.follow(&file.text);
-            it.save_view(&context, native, &serde_json::to_string(&View::Slices(slices))?)?;
+            tx.save_view(&context, native, &serde_json::to_string(&View::Slices(slices))?)?;
         }
     }
     Ok(())
 }
 
-pub fn file_count(it: &Transaction, context: &StoredContext) -> Result<usize> {
-    Ok(it.view_count(&context.id, &serde_json::to_string(&View::Excluded)?)?)
+pub fn file_count(tx: &Transaction, context: &StoredContext) -> Result<usize> {
+    Ok(tx.view_count(&context.id, &serde_json::to_string(&View::Excluded)?)?)
 }
 
-pub(crate) fn load_view(it: &Transaction, context: &str, native: &Path) -> Result<Option<View>> {
-    Ok(it.view(context, native)?.map(|view| serde_json::from_str(&view)).transpose()?)
+pub(crate) fn load_view(tx: &Transaction, context: &str, native: &Path) -> Result<Option<View>> {
+    Ok(tx.view(context, native)?.map(|view| serde_json::from_str(&view)).transpose()?)
 }
 
-pub fn load(it: &Transaction, context: &StoredContext, roots: &Roots) -> Result<Selection> {
+pub fn load(tx: &Transaction, context: &StoredContext, roots: &Roots) -> Result<Selection> {
     let Settings { prompt, preset, diff, reasons } = serde_json::from_str(&context.settings)?;
     let mut selection = Selection { prompt, preset, diff, reasons, ..Selection::default() };
-    for (native, view) in it.views(&context.id)? {
+    for (native, view) in tx.views(&context.id)? {
         // A client with wider roots may have moved the file out of these.
         if let Some(path) = roots.relative(&native) {
             selection.files.insert(path, serde_json::from_str(&view)?);
@@ -158,7 +162,7 @@ pub fn load(it: &Transaction, context: &StoredContext, roots: &Roots) -> Result<
 }
 
 pub fn save(
-    it: &Transaction,
+    tx: &Transaction,
     context: StoredContext,
     roots: &Roots,
     before: &Selection,
@@ -167,18 +171,22 @@ pub fn save(
     // Rows keep their order, so from the first difference on they are written anew.
     let same = before.files.keys().zip(after.files.keys()).take_while(|(a, b)| a == b).count();
     for path in before.files.keys().skip(same) {
-        it.delete_view(&context.id, &roots.native(path))?;
+        tx.delete_view(&context.id, &roots.native(path))?;
     }
     for (at, (path, view)) in after.files.iter().enumerate() {
         if at >= same || before.files[at] != *view {
-            it.save_view(&context.id, &roots.native(path), &serde_json::to_string(view)?)?;
+            tx.save_view(&context.id, &roots.native(path), &serde_json::to_string(view)?)?;
         }
     }
-    let (prompt, diff) = (after.prompt.clone(), after.diff.clone());
     let reason = |path: &RepoPath| {
         Some((path.as_str().to_owned(), after.reasons.get(path.as_str())?.clone()))
     };
     let reasons = after.files.keys().filter_map(reason).collect();
-    let settings = Settings { prompt, preset: after.preset, diff, reasons };
-    Ok(it.save_context(&StoredContext { settings: serde_json::to_string(&settings)?, ..context })?)
+    let settings = Settings {
+        prompt: after.prompt.clone(),
+        preset: after.preset,
+        diff: after.diff.clone(),
+        reasons,
+    };
+    Ok(tx.save_context(&StoredContext { settings: serde_json::to_string(&settings)?, ..context })?)
 }

@@ -35,11 +35,7 @@ pub const fn tool<T: Tool>() -> OperationEntry {
     })
 }
 
-pub(crate) fn run_tool<T: Tool>(
-    call: &Call,
-    arguments: Value,
-    form: ReplyForm,
-) -> Result<ToolOutput> {
+fn run_tool<T: Tool>(call: &Call, arguments: Value, form: ReplyForm) -> Result<ToolOutput> {
     let arguments = SchemaValidator::Arguments
         .validate(arguments, schema::of::<T>())
         .map_err(Error::BadCall)?;

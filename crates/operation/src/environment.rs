@@ -9,10 +9,10 @@ use std::{
 use cairn_models::Effort;
 use serde::{Deserialize, Serialize};
 
-/// On `PATH`, where it finds no program.
+/// An entry for `PATH` that can hold no program, and so only marks the process.
 const AGENT_MARK: &str = "/dev/null/started-by-cairn";
 
-/// It holds keys. It goes to the background engine with each call, and is never stored.
+/// The variables hold keys, so this goes to the background engine with each call and is never stored.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Environment {
@@ -28,7 +28,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// `None` if it is blank too.
+    /// `None` if the variable is unset or blank.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.entry(name).map(|(_, value)| value.as_str()).filter(|value| !value.trim().is_empty())
     }
@@ -39,7 +39,7 @@ impl Environment {
         which::which_in(program, self.variable("PATH"), base).ok()
     }
 
-    /// For an outside agent. Some pass only a few variables on to their servers, but all pass `PATH`.
+    /// Marks an outside agent. Some pass few variables on to their servers, but all pass `PATH`.
     pub fn mark_as_started_by_cairn(&self, variables: &mut BTreeMap<String, String>) {
         self.add_to_path(variables, Some(Path::new(AGENT_MARK)));
     }
@@ -50,7 +50,7 @@ impl Environment {
             .is_some_and(|path| env::split_paths(path).any(|it| it == Path::new(AGENT_MARK)))
     }
 
-    /// Last, so that it hides nothing.
+    /// The folder goes last, so that it hides no program.
     pub fn add_to_path(&self, variables: &mut BTreeMap<String, String>, folder: Option<&Path>) {
         let Some((name, own)) = self.entry("PATH") else { return };
         let path = variables.get(name).unwrap_or(own);

@@ -7,7 +7,7 @@ use cairn_sessions::Role;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Each message is for whoever made the call, and says how to mend it.
+/// Each message is for whoever made the call, and says how to fix it.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -18,13 +18,13 @@ pub enum Error {
     Store(#[from] cairn_store::Error),
     #[error(transparent)]
     Session(cairn_sessions::Error),
-    /// It is well formed, and cannot be done as things stand.
+    /// The call is well formed, but cannot be done as things stand.
     #[error("{0}")]
     Refused(String),
-    /// It names the command by which the user decides.
+    /// The message names the command by which the user decides.
     #[error("{0}")]
     NeedsUser(String),
-    /// As the background engine worded it.
+    /// An error as the background engine worded it.
     #[error("{0}")]
     Relayed(String),
     #[error("{0}")]

@@ -11,9 +11,9 @@ use crate::{
 };
 
 pub const FOLDER: &str = "prompt-exports";
-const MAX_NAMESAKES: usize = 10_000;
+const MAX_NUMBER: usize = 10_000;
 
-/// To `path`, or to a new file that is named after `kind`. It never replaces a file.
+/// Writes to `path`, or to a new file that is named after `kind`. No file is ever replaced.
 pub fn export_file(
     cx: &CallContext,
     path: Option<&str>,
@@ -41,11 +41,11 @@ pub fn export_file(
     Ok(roots.resolve(&path)?)
 }
 
-/// It, then the same with `-2`, `-3` and so on before its extension.
+/// `path`, then the same with `-2`, `-3` and so on before its extension.
 pub fn numbered(path: &Path) -> impl Iterator<Item = PathBuf> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let extension = path.extension().map(|it| format!(".{}", it.display())).unwrap_or_default();
-    let others = (2..=MAX_NAMESAKES)
+    let others = (2..=MAX_NUMBER)
         .map(move |number| path.with_file_name(format!("{stem}-{number}{extension}")));
     [path.to_owned()].into_iter().chain(others)
 }

@@ -8,7 +8,7 @@ pub fn folders(roots: &Roots) -> Vec<PathBuf> {
     roots.folders().map(PathBuf::from).collect()
 }
 
-/// The top of the repository around it, or else itself.
+/// The top of the repository around `home`, or else `home` itself.
 pub fn workspace_of(home: &Path) -> &Path {
     top_of(home).unwrap_or(home)
 }

@@ -17,7 +17,7 @@ struct WorktreeFolders {
 /// The same place in the user's checkout, if `folder` is in a worktree of Cairn's.
 pub fn home_of(cx: &CallContext, folder: &Path) -> Result<PathBuf> {
     if cx.connection.engine.is_in_worktrees_folder(folder) {
-        for record in cx.store()?.read(|it| it.worktrees())? {
+        for record in cx.store()?.read(|tx| tx.worktrees())? {
             let worktree: WorktreeFolders = serde_json::from_str(&record)?;
             if let Ok(inner) = folder.strip_prefix(&worktree.folder) {
                 return Ok(worktree.home.components().chain(inner.components()).collect());

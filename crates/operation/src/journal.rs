@@ -1,6 +1,6 @@
 //! Every change to a file goes through here: recorded first, then carried out.
 
-use std::fmt;
+use std::{fmt, path::Path};
 
 use cairn_repo::{
     Content, EditError, LineRange, RepoPath, Roots, Step, Version, apply_steps, truncate,
@@ -23,7 +23,7 @@ use crate::{
 /// A plan is made anew this often if another program gets to the file first.
 const ATTEMPTS: usize = 3;
 
-/// It is stored, so its serialised form must stay readable.
+/// The reply to a change. It is stored, so its serialised form must stay readable.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Changed {
@@ -41,17 +41,17 @@ pub struct Changed {
 pub struct Plan {
     pub steps: Vec<Step>,
     pub reply: Changed,
-    /// A file of which the caller will know all afterwards.
+    /// A file whose whole content the caller will know afterwards.
     pub known: Option<(RepoPath, Version)>,
     /// A file that the caller writes, with the lines if it gave only those.
     pub written: Option<(RepoPath, Option<LineRange>)>,
     pub undoes: Option<i64>,
-    /// The merge that it follows from, and is undone with.
+    /// The merge that this change follows from, and is undone with.
     pub part_of: Option<i64>,
-    /// If it is cut off, it is taken back when the engine next starts.
+    /// If the change is cut off, it is taken back when the engine next starts.
     pub is_atomic: bool,
     pub author: Author,
-    /// It gets the change's id, and is stored together with the word that the change is done.
+    /// Runs with the change's id, in the transaction that marks the change as done.
     pub on_done: Option<OnDone>,
 }
 
@@ -63,7 +63,7 @@ pub enum Author {
     #[default]
     Caller,
     Session(String),
-    /// It only brings others' work from one working tree to another, or tidies up.
+    /// The change only brings others' work from one working tree to another, or tidies up.
     Nobody,
 }
 
@@ -88,7 +88,8 @@ pub fn change_files(
 ) -> Result<Changed> {
     let roots = cx.roots()?;
     let lock = cx.connection.engine.lock_edits()?;
-    if let Some(earlier) = identity.as_ref().map(|it| replay_change(cx, it)).transpose()?.flatten()
+    if let Some(identity) = &identity
+        && let Some(earlier) = replay_change(cx, identity)?
     {
         return Ok(earlier);
     }
@@ -97,9 +98,9 @@ pub fn change_files(
         let (known, written) = (plan.known.clone(), plan.written.clone());
         let mut reply = commit_change(cx, &lock, roots, plan, identity.as_ref())?;
         if let Some((path, version)) = known {
-            let (connection, native) = (cx.connection.id(), roots.native(&path));
-            reply.mention(in_context(cx, |it, _| {
-                Ok(it.save_seen(&connection, &native, version)?)
+            let native = roots.native(&path);
+            reply.mention(in_context(cx, |tx, _| {
+                Ok(tx.save_seen(&cx.connection.id(), &native, version)?)
             }));
         }
         if let Some((path, lines)) = written {
@@ -156,39 +157,47 @@ pub fn commit_change(
     let store = cx.store()?;
     let host = cx.connection.engine.session_host();
     let write = || {
-        let id = store.write_durably(|it| {
-            // Those that were too old the last time are there for a session's sake.
-            let last = it.time_of_last_change()?.unwrap_or_default();
-            it.delete_changes_made(last - KEPT_SECONDS..now() - KEPT_SECONDS)?;
-            let id = it.add_change(&change, &steps)?;
-            let (folder, kind) = (workspace_of(roots.first_folder()).to_owned(), WriteKind::Edit);
-            let write =
-                |session| Write { session, folder, kind, change: Some(id), ..Write::default() };
-            session.map(|session| it.add_write(&write(session))).transpose().map(|_| id)
+        let id = store.write_durably(|tx| {
+            // Changes that were already too old at the last clean-up are kept for a session.
+            let last = tx.time_of_last_change()?.unwrap_or_default();
+            tx.delete_changes_made(last - KEPT_SECONDS..now() - KEPT_SECONDS)?;
+            let id = tx.add_change(&change, &steps)?;
+            if let Some(session) = session {
+                let folder = workspace_of(roots.first_folder()).to_owned();
+                let kind = WriteKind::Edit;
+                tx.add_write(&Write {
+                    session,
+                    folder,
+                    kind,
+                    change: Some(id),
+                    ..Write::default()
+                })?;
+            }
+            Ok::<_, Error>(id)
         })?;
         match apply_steps(&steps) {
             Ok(()) => reply.change_id = Some(id),
-            // It stays pending, so that the half that was done can be undone.
+            // The change stays pending, so that the half that was done can be undone.
             Err(error @ EditError::HalfDone { .. }) => return Err(error.into()),
             Err(error) => {
-                store.write(|it| it.delete_change(id))?;
+                store.write(|tx| tx.delete_change(id))?;
                 return Err(error.into());
             }
         }
-        reply.mention(store.write(|it| {
+        reply.mention(store.write(|tx| {
             for step in &steps {
                 match step {
-                    Step::Replace { path, .. } => follow_everywhere(it, roots, path)?,
-                    Step::Move { from, to, .. } => it.move_paths(from, to)?,
+                    Step::Replace { path, .. } => follow_everywhere(tx, roots, path)?,
+                    Step::Move { from, to, .. } => tx.move_paths(from, to)?,
                 }
             }
             if let Some(host) = host {
-                host.note_touched(cx, it, &files_of(&steps))?;
+                host.note_touched(cx, tx, &files_of(&steps))?;
             }
             if let Some(on_done) = on_done {
-                on_done(it, id)?;
+                on_done(tx, id)?;
             }
-            Ok(it.set_change_state(id, ChangeState::Done)?)
+            Ok(tx.set_change_state(id, ChangeState::Done)?)
         }));
         Ok(())
     };
@@ -203,7 +212,7 @@ pub fn commit_change(
 /// clients may well both count their operations from 1.
 fn replay_change(cx: &CallContext, identity: &Identity) -> Result<Option<Changed>> {
     let roots = folders(cx.roots()?);
-    let earlier = cx.store()?.read(|it| it.changes_named(&roots, &identity.operation_id))?;
+    let earlier = cx.store()?.read(|tx| tx.changes_named(&roots, &identity.operation_id))?;
     let used = |history| Error::OperationIdUsed {
         id: truncate(&identity.operation_id, 80).to_owned(),
         history,
@@ -226,7 +235,7 @@ fn replay_change(cx: &CallContext, identity: &Identity) -> Result<Option<Changed
     }
 }
 
-fn files_of(steps: &[Step]) -> Vec<&std::path::Path> {
+fn files_of(steps: &[Step]) -> Vec<&Path> {
     let files = steps.iter().flat_map(|step| match step {
         Step::Replace { before, after, .. } if [before, after].contains(&&Content::Folder) => {
             vec![]
@@ -244,9 +253,10 @@ impl Changed {
 
     /// Once a file has changed, an error would tell the caller that it has not.
     pub fn mention(&mut self, bookkeeping: Result<()>) {
-        let warning =
-            |error| format!("the change was made, but not all of it was recorded: {error}");
-        self.warnings.extend(bookkeeping.err().map(warning));
+        if let Err(error) = bookkeeping {
+            self.warnings
+                .push(format!("the change was made, but not all of it was recorded: {error}"));
+        }
     }
 }
 
@@ -261,7 +271,9 @@ impl fmt::Display for Changed {
             Some(id) => writeln!(out, "{} (change {id})", self.summary)?,
             None => writeln!(out, "{}", self.summary)?,
         }
-        self.warnings.iter().try_for_each(|warning| writeln!(out, "Warning: {warning}"))?;
+        for warning in &self.warnings {
+            writeln!(out, "Warning: {warning}")?;
+        }
         out.write_str(&self.diff)
     }
 }

@@ -5,10 +5,10 @@ use std::fmt::Debug;
 
 use crate::Error;
 
-/// In the data folder.
+/// The log's name in the data folder.
 pub const LOG_FILE: &str = "cairn.log";
 
-/// For a failure that has no caller to go to. `action` goes on from "could not".
+/// Logs a failure that has no caller to go to. `action` follows the words "could not".
 pub fn log_failure<T>(action: &'static str, outcome: Result<T, impl Into<Error>>) {
     if let Err(error) = outcome {
         tracing::warn!(error = describe_for_log(&error.into()), "could not {action}");

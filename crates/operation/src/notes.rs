@@ -1,11 +1,11 @@
-//! What a reply left out or wants known, in few words.
+//! A reply's warnings and skipped files, in few words.
 
 use std::{collections::BTreeMap, fmt};
 
 use cairn_repo::{Reason, Skipped, Warning};
 use serde::Serialize;
 
-/// Up to this many of each are spelled out; more are counted.
+/// Up to this many warnings or files are spelled out; more are counted.
 const MAX_NAMED: usize = 10;
 const EXAMPLES: usize = 3;
 
@@ -24,10 +24,15 @@ impl fmt::Display for Notes {
             writeln!(out, "And {}.", counted(self.warnings.len() - MAX_NAMED, "more warning"))?;
         }
         if self.skipped.len() <= MAX_NAMED {
-            return self.skipped.iter().try_for_each(|skipped| writeln!(out, "Left out {skipped}"));
+            for skipped in &self.skipped {
+                writeln!(out, "Left out {skipped}")?;
+            }
+            return Ok(());
         }
         let mut by_reason: BTreeMap<Reason, Vec<&Skipped>> = BTreeMap::new();
-        self.skipped.iter().for_each(|one| by_reason.entry(one.reason).or_default().push(one));
+        for skipped in &self.skipped {
+            by_reason.entry(skipped.reason).or_default().push(skipped);
+        }
         // Nobody misses a picture or a lock file, and their names would cost tokens in every search.
         let is_noise =
             |reason: &Reason| *reason == Reason::Binary || reason.is_included_when_named();
@@ -61,7 +66,7 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The first few, and how many more there are.
+/// Lists the first few items, and says how many more there are.
 pub fn some_of(all: &[impl fmt::Display]) -> String {
     let names: Vec<String> = all.iter().take(MAX_NAMED).map(ToString::to_string).collect();
     match all.len() - names.len() {

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reach {
-    /// What is inside the roots that it started with.
+    /// Only what is inside the roots that the connection started with.
     Start,
-    /// That, and with the user's consent any git repository that does not hold the home folder.
+    /// Those roots, and with the user's consent any git repository that does not hold the home folder.
     Repositories {
         home: Option<PathBuf>,
         /// The roots that the client has announced, and what its user has agreed to.

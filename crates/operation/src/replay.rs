@@ -12,7 +12,7 @@ pub struct Recorder {
     prefix: String,
 }
 
-pub struct Recorded<T>(pub(crate) T, pub(crate) Recorder);
+pub(crate) struct Recorded<T>(pub(crate) T, pub(crate) Recorder);
 
 impl Recorder {
     pub fn new(journal: RunJournal, request: &str) -> Self {
@@ -23,7 +23,7 @@ impl Recorder {
         Self { prefix: format!("{}:{model}", self.prefix), ..self.clone() }
     }
 
-    /// A reply is known by its place, since tools need not give the same words twice.
+    /// A reply is keyed by its position in the turn, since tools need not give the same words twice.
     fn key(&self, has_tools: bool, messages: &[Message]) -> String {
         let place = messages.iter().rev().take_while(|it| !matches!(it, Message::User(_))).count();
         format!("{}:{has_tools}:{place}", self.prefix)
@@ -45,7 +45,7 @@ impl<M: Model> Model for Recorded<M> {
         let response = model.respond(request, on_event, is_cancelled);
         let is_empty = response.reply.calls.is_empty() && response.reply.text.trim().is_empty();
         if matches!(response.end, End::Done) && !is_empty {
-            // Without it, the reply is only asked for again.
+            // If this fails, the reply is only asked for again.
             log_failure(
                 "journal a model's reply",
                 recorder.journal.put(&key, &(&response.reply, response.usage)),
@@ -64,8 +64,9 @@ impl<A: Agent> Agent for Recorded<A> {
             return Outcome { text, stop: Stop::Completed, usage, turns: 1 };
         }
         let outcome = agent.run(task);
-        if let Some(key) =
-            key.filter(|_| outcome.stop == Stop::Completed && !outcome.text.trim().is_empty())
+        if let Some(key) = key
+            && outcome.stop == Stop::Completed
+            && !outcome.text.trim().is_empty()
         {
             log_failure(
                 "journal a model's reply",

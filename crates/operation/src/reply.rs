@@ -31,7 +31,7 @@ impl<T> TextReply<T> {
         Self { text: text.into(), data, warnings: None }
     }
 
-    /// For data that has words of its own.
+    /// Takes the text from the data's own `Display`.
     pub fn of(data: T) -> Self
     where
         T: Display,

@@ -14,7 +14,7 @@ pub const PREFIX: &str = "cairn://results/";
 /// Clients cut replies near 25,000 tokens, and may count a third more than Cairn does.
 const MAX_TOKENS: usize = 18_000;
 const MAX_BYTES: usize = 80_000;
-/// For the notes that follow a page.
+/// Room for the notes that follow a page.
 const SPARE_TOKENS: usize = 500;
 /// A stored line must fit in a page, whatever is in it.
 const MAX_LINE_BYTES: usize = 8000;
@@ -52,26 +52,26 @@ pub(crate) fn deliver_reply<T: Tool>(
     }
     let page = first_page(cx, &text);
     let (shown, all) = (page.lines().count(), text.lines().count());
-    let way_on = match store_result(cx, T::NAME, &text) {
+    let advice = match store_result(cx, T::NAME, &text) {
         Ok(id) => {
             format!("read_file with path {PREFIX}{id} and start_line {} goes on", shown + 1)
         }
         Err(error) => format!("Ask for less at a time; the rest could not be stored: {error}"),
     };
-    (format!("{page}\n[This reply is cut after line {shown} of {all}. {way_on}.]\n"), false)
+    (format!("{page}\n[This reply is cut after line {shown} of {all}. {advice}.]\n"), false)
 }
 
 pub fn stored_result(cx: &CallContext, id: &str) -> Result<String> {
     let missing = || Error::NoResult(truncate(id, 40).to_owned());
     let (roots, id) = (folders(cx.roots()?), id.parse().map_err(|_| missing())?);
-    cx.store()?.read(|it| it.result_text(&roots, id))?.ok_or_else(missing)
+    cx.store()?.read(|tx| tx.result_text(&roots, id))?.ok_or_else(missing)
 }
 
 fn store_result(cx: &CallContext, tool: &str, text: &str) -> Result<i64> {
     let roots = folders(cx.roots()?);
-    Ok(cx.store()?.write(|it| {
-        it.delete_old_results(now() - KEPT_SECONDS, MAX_KEPT)?;
-        it.add_result(&roots, tool, now(), text)
+    Ok(cx.store()?.write(|tx| {
+        tx.delete_old_results(now() - KEPT_SECONDS, MAX_KEPT)?;
+        tx.add_result(&roots, tool, now(), text)
     })?)
 }
 

@@ -21,7 +21,7 @@ pub fn may_write(role: Role, folder: &Path, path: &Path, is_folder: bool) -> boo
     }
 }
 
-/// Every change that goes through an operation comes past here.
+/// Every change that goes through an operation is checked here.
 pub(crate) fn check_role_allows(cx: &CallContext, steps: &[Step]) -> Result<()> {
     let Caller::Session { ref id, role, .. } = cx.connection.caller else { return Ok(()) };
     let roots = cx.start()?;

@@ -1,4 +1,4 @@
-//! The commands, hosts and clients that the user has allowed for good in a project.
+//! The commands, hosts and clients that the user has permanently allowed in a project.
 
 use serde::{Deserialize, Serialize};
 
@@ -25,12 +25,15 @@ impl RuleKind {
 
 pub fn kept_rules(cx: &CallContext, kind: RuleKind) -> Result<Vec<String>> {
     let project = project_top(cx, cx.roots()?)?;
-    Ok(cx.store()?.read(|it| it.rules(&project, kind.name()))?)
+    Ok(cx.store()?.read(|tx| tx.rules(&project, kind.name()))?)
 }
 
 pub fn keep_rules(cx: &CallContext, kind: RuleKind, texts: &[String]) -> Result<()> {
     let project = project_top(cx, cx.roots()?)?;
-    Ok(cx.store()?.write_durably(|it| {
-        texts.iter().try_for_each(|text| it.add_rule(&project, kind.name(), text))
-    })?)
+    cx.store()?.write_durably(|tx| {
+        for text in texts {
+            tx.add_rule(&project, kind.name(), text)?;
+        }
+        Ok(())
+    })
 }

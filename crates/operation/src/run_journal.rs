@@ -20,13 +20,13 @@ impl RunJournal {
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let stored = self.store.read(|it| it.run_entry(&self.session, &self.run, key))?;
+        let stored = self.store.read(|tx| tx.run_entry(&self.session, &self.run, key))?;
         Ok(stored.map(|it| serde_json::from_str(&it)).transpose()?)
     }
 
     pub fn put(&self, key: &str, value: &impl Serialize) -> Result<()> {
         let value = serde_json::to_string(value)?;
-        Ok(self.store.write(|it| it.save_run_entry(&self.session, &self.run, key, &value))?)
+        Ok(self.store.write(|tx| tx.save_run_entry(&self.session, &self.run, key, &value))?)
     }
 
     /// What was stored under `key` before, or else what `make` gives, which is stored now.
@@ -35,14 +35,18 @@ impl RunJournal {
         key: &str,
         make: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        self.get(key)?
-            .map_or_else(|| make().and_then(|value| self.put(key, &value).map(|()| value)), Ok)
+        if let Some(stored) = self.get(key)? {
+            return Ok(stored);
+        }
+        let value = make()?;
+        self.put(key, &value)?;
+        Ok(value)
     }
 
     pub fn put_durably(&self, key: &str, value: &impl Serialize) -> Result<()> {
         let value = serde_json::to_string(value)?;
         Ok(self
             .store
-            .write_durably(|it| it.save_run_entry(&self.session, &self.run, key, &value))?)
+            .write_durably(|tx| tx.save_run_entry(&self.session, &self.run, key, &value))?)
     }
 }

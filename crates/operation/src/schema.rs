@@ -20,7 +20,7 @@ const KEPT_KEYWORDS: [&str; 9] = [
     "required",
 ];
 
-/// Every call needs one or more, so each is made once.
+/// Every call needs a schema, so each is made only once.
 pub fn of<T: JsonSchema + 'static>() -> &'static Schema {
     static MADE: Mutex<BTreeMap<TypeId, &Schema>> = Mutex::new(BTreeMap::new());
     locked(&MADE).entry(TypeId::of::<T>()).or_insert_with(|| Box::leak(Box::new(make::<T>())))
@@ -49,7 +49,9 @@ fn simplify(schema: &mut Schema) {
             ("description", Value::String(text)) => *text = text.replace('\n', " "),
             ("items" | "additionalProperties", Value::Object(item)) => simplify(item),
             ("properties", Value::Object(properties)) => {
-                properties.values_mut().filter_map(Value::as_object_mut).for_each(simplify);
+                for property in properties.values_mut().filter_map(Value::as_object_mut) {
+                    simplify(property);
+                }
             }
             _ => {}
         }

@@ -14,10 +14,10 @@ use crate::{
 /// The version of a file that the caller last saw, if it ever did.
 pub fn seen_version(cx: &CallContext, path: &RepoPath) -> Result<Option<Version>> {
     let native = cx.roots()?.native(path);
-    Ok(cx.store()?.read(|it| it.seen(&cx.connection.id(), &native))?)
+    Ok(cx.store()?.read(|tx| tx.seen(&cx.connection.id(), &native))?)
 }
 
-/// Before all of a file is replaced. `now` is `None` if it is not there.
+/// Fails if the file has changed since the caller saw it. `now` is `None` if the file is missing.
 pub fn check_fresh(cx: &CallContext, path: &RepoPath, now: Option<Version>) -> Result<()> {
     match seen_version(cx, path)?.zip(now) {
         Some((seen, now)) if seen != now => Err(Error::Stale(path.clone())),
@@ -27,46 +27,48 @@ pub fn check_fresh(cx: &CallContext, path: &RepoPath, now: Option<Version>) -> R
 
 /// The caller was shown `lines` of a file, or all of it. A change counts as seen only once
 /// every line has been, in one read or in several.
-pub(crate) fn save_seen_lines(
+fn save_seen_lines(
     cx: &CallContext,
-    it: &Transaction,
+    tx: &Transaction,
     file: &SourceFile,
     lines: Option<LineRange>,
 ) -> Result<()> {
-    let (native, connection) = (cx.roots()?.native(&file.path), cx.connection.id());
-    let is_changed = it.seen(&connection, &native)?.is_some_and(|seen| seen != file.version);
-    if let Some(lines) = lines.filter(|_| is_changed) {
-        let seen_lines = it.seen_lines(&connection, &native)?.map(|it| serde_json::from_str(&it));
+    let native = cx.roots()?.native(&file.path);
+    let connection = cx.connection.id();
+    let is_changed = tx.seen(&connection, &native)?.is_some_and(|seen| seen != file.version);
+    if is_changed && let Some(lines) = lines {
+        let seen_lines = tx.seen_lines(&connection, &native)?.map(|it| serde_json::from_str(&it));
         let earlier: Option<(u64, Vec<LineRange>)> = seen_lines.transpose()?;
         let earlier = earlier.filter(|(version, _)| *version == file.version.0);
         let read = LineRange::merged([earlier.unwrap_or_default().1, vec![lines]].concat());
         if read != [LineRange { first: 1, last: Lines::new(&file.text).count() }] {
             let seen_lines = serde_json::to_string(&(file.version.0, read))?;
-            return Ok(it.save_seen_lines(&connection, &native, &seen_lines)?);
+            return Ok(tx.save_seen_lines(&connection, &native, &seen_lines)?);
         }
     }
-    Ok(it.save_seen(&connection, &native, file.version)?)
+    Ok(tx.save_seen(&connection, &native, file.version)?)
 }
 
-/// The reply has the contents in `package`.
+/// Notes that the reply shows the contents in `package`.
 pub fn note_shown(cx: &CallContext, package: &Package) {
     let contents = package.files.iter().filter(|file| file.mode != Mode::Codemap);
     cx.shown.borrow_mut().extend(contents.cloned());
 }
 
-/// Of a reply that was cut, the caller may have seen any part or none.
+/// Stores what was shown as seen. Of a reply that was cut, the caller may have seen any part or none.
 pub(crate) fn record_shown(cx: &CallContext, is_whole_reply: bool) -> Result<()> {
-    let (files, connection) = (cx.shown.take(), cx.connection.id());
+    let files = cx.shown.take();
+    let connection = cx.connection.id();
     if files.is_empty() {
         return Ok(());
     }
     let roots = cx.roots()?;
-    in_context(cx, |it, _| {
+    in_context(cx, |tx, _| {
         for file in files {
             let native = roots.native(&file.path);
-            if is_whole_reply && file.mode == Mode::Full || it.seen(&connection, &native)?.is_none()
+            if is_whole_reply && file.mode == Mode::Full || tx.seen(&connection, &native)?.is_none()
             {
-                it.save_seen(&connection, &native, file.version)?;
+                tx.save_seen(&connection, &native, file.version)?;
             }
         }
         Ok(())
@@ -75,14 +77,14 @@ pub(crate) fn record_shown(cx: &CallContext, is_whole_reply: bool) -> Result<()>
 
 /// The caller was shown `lines` of a file, or all of it. What is selected never shrinks by that.
 pub fn note_read(cx: &CallContext, file: &SourceFile, lines: Option<LineRange>) -> Result<()> {
-    // It reads in order to decide, and has a budget to keep.
+    // Discovery reads in order to decide, and has a budget to keep.
     if matches!(cx.connection.caller, Caller::Discovery { .. }) {
         return Ok(());
     }
     let native = cx.roots()?.native(&file.path);
-    in_context(cx, |it, context| {
-        save_seen_lines(cx, it, file, lines)?;
-        widen(it, &context, &native, &file.text, lines)
+    in_context(cx, |tx, context| {
+        save_seen_lines(cx, tx, file, lines)?;
+        widen(tx, &context, &native, &file.text, lines)
     })
 }
 
@@ -92,25 +94,25 @@ pub fn note_written(cx: &CallContext, path: &RepoPath, lines: Option<LineRange>)
     let (native, Ok(file)) = (roots.native(path), roots.read(path, Access::Named)) else {
         return Ok(());
     };
-    in_context(cx, |it, context| match it.view(&context.id, &native)? {
+    in_context(cx, |tx, context| match tx.view(&context.id, &native)? {
         Some(_) => Ok(()),
-        None => widen(it, &context, &native, &file.text, lines),
+        None => widen(tx, &context, &native, &file.text, lines),
     })
 }
 
 /// Selects `lines` of a file too, or all of it.
 fn widen(
-    it: &Transaction,
+    tx: &Transaction,
     context: &StoredContext,
     native: &Path,
     text: &str,
     lines: Option<LineRange>,
 ) -> Result<()> {
-    let view = match (load_view(it, &context.id, native)?, lines) {
+    let view = match (load_view(tx, &context.id, native)?, lines) {
         (Some(View::Full), _) => return Ok(()),
-        (None, _) if file_count(it, context)? >= MAX_FILES => return Ok(()),
+        (None, _) if file_count(tx, context)? >= MAX_FILES => return Ok(()),
         (_, None) => View::Full,
         (old, Some(lines)) => with_slices(old, text, [lines.into()]),
     };
-    Ok(it.save_view(&context.id, native, &serde_json::to_string(&view)?)?)
+    Ok(tx.save_view(&context.id, native, &serde_json::to_string(&view)?)?)
 }

@@ -23,7 +23,7 @@ pub(crate) struct Slot<'a>(&'a Slots);
 
 impl Slots {
     pub(crate) fn take(&self, cancellation: &Cancellation) -> Result<Slot<'_>> {
-        // With one, a slow search would hold up every other session.
+        // With one slot, a slow search would hold up every other session.
         let count = thread::available_parallelism().map_or(2, |it| it.get().max(2));
         let mut taken = locked(&self.taken);
         while *taken >= count {

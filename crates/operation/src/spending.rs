@@ -29,7 +29,10 @@ impl fmt::Display for Spent {
             (_, 0) => write!(out, "{input} tokens in, {output} out")?,
             _ => write!(out, "{input} tokens in ({cached_input} cached), {output} out")?,
         }
-        self.cost.iter().try_for_each(|cost| write!(out, ", ${cost:.4}"))
+        if let Some(cost) = self.cost {
+            write!(out, ", ${cost:.4}")?;
+        }
+        Ok(())
     }
 }
 

@@ -35,22 +35,23 @@ pub fn in_advised_workspace<T>(
     Ok(work(&Workspace::new(roots.clone(), caches, cx.progress).with_advisor(advisor))?)
 }
 
-/// Slices are stored where they were found, since a short way is easier to follow than a long.
+/// Slices that have moved are stored at their new lines, since a small move is easier to follow.
 pub fn render_selection(
     cx: &CallContext,
     selection: &mut Selection,
     format: Format,
 ) -> Result<Rendering> {
-    let (roots, before) = (cx.roots()?, selection.files.clone());
+    let roots = cx.roots()?;
+    let before = selection.files.clone();
     let rendering = in_workspace(cx, roots, |workspace| workspace.render(selection, format))?;
     let views = before.iter().zip(selection.files.values());
     let moved: Vec<_> = views.filter(|((_, old), new)| old != new).collect();
     if !moved.is_empty() {
-        in_context(cx, |it, context| {
+        in_context(cx, |tx, context| {
             for ((path, old), new) in moved {
                 let native = roots.native(path);
-                if load_view(it, &context.id, &native)?.as_ref() == Some(old) {
-                    it.save_view(&context.id, &native, &serde_json::to_string(new)?)?;
+                if load_view(tx, &context.id, &native)?.as_ref() == Some(old) {
+                    tx.save_view(&context.id, &native, &serde_json::to_string(new)?)?;
                 }
             }
             Ok(())

@@ -17,7 +17,7 @@ const MAX_NAMED_REDUCTIONS: usize = 20;
 #[derive(Serialize)]
 pub struct Consultation {
     pub chat_id: String,
-    /// The primary's comes first.
+    /// The primary model's answer comes first.
     pub answers: Vec<ModelAnswer>,
     /// What was selected, but could not be sent whole.
     pub reduced: Vec<Skipped>,
@@ -26,13 +26,21 @@ pub struct Consultation {
     pub limited_by: Option<String>,
 }
 
-/// It is stored, so its serialised form must stay readable.
+/// One turn of a chat.
+#[derive(Serialize)]
+pub struct Exchange {
+    /// The question as the models were sent it.
+    pub question: String,
+    pub answers: Vec<ModelAnswer>,
+}
+
+/// An answer is stored, so its serialised form must stay readable.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ModelAnswer {
     pub model: String,
     pub status: Status,
     pub text: String,
-    /// Why it failed or stopped short.
+    /// Why the model failed or stopped short.
     pub error: Option<String>,
     #[serde(flatten)]
     pub spent: Spent,
@@ -52,15 +60,14 @@ pub enum Status {
 
 impl ModelAnswer {
     pub(super) fn failed(model: &str, error: String) -> Self {
-        let (text, spent, bad_citations, warnings) = Default::default();
         Self {
             model: model.to_owned(),
             status: Status::Failed,
             error: Some(error),
-            text,
-            spent,
-            bad_citations,
-            warnings,
+            text: String::new(),
+            spent: Spent::default(),
+            bad_citations: Vec::new(),
+            warnings: Vec::new(),
             hit_usage_limit: false,
         }
     }
@@ -113,7 +120,7 @@ impl ModelAnswer {
         }
     }
 
-    /// All that a reader should know before trusting it, a line each.
+    /// All that a reader should know before trusting the answer, a line each.
     pub fn cautions(&self) -> Vec<String> {
         let word = if self.status == Status::Failed { "failed" } else { "is incomplete" };
         let ending = self.error.iter().map(|why| format!("{} {word}: {why}", self.model));
@@ -129,7 +136,9 @@ impl ModelAnswer {
 
     pub fn with_cautions(&self) -> String {
         let mut text = self.text.trim_end().to_owned() + if self.has_text() { "\n" } else { "" };
-        self.cautions().iter().for_each(|caution| text += &format!("[{caution}]\n"));
+        for caution in self.cautions() {
+            text += &format!("[{caution}]\n");
+        }
         text
     }
 }
@@ -160,7 +169,7 @@ impl Consultation {
             + &self.perspectives()
     }
 
-    /// Empty for a roster of one.
+    /// The answers after the primary's. This is empty for a roster of one.
     pub fn perspectives(&self) -> String {
         let [_, others @ ..] = self.answers.as_slice() else { return String::new() };
         if others.is_empty() {
@@ -190,10 +199,9 @@ impl Consultation {
             };
             let mut names: Vec<String> =
                 self.reduced.iter().take(MAX_NAMED_REDUCTIONS).map(describe).collect();
-            names.extend(
-                (self.reduced.len() > names.len())
-                    .then(|| format!("{} more", self.reduced.len() - names.len())),
-            );
+            if self.reduced.len() > names.len() {
+                names.push(format!("{} more", self.reduced.len() - names.len()));
+            }
             lines.push(format!(
                 "Reduced to fit {}: {}",
                 self.limited_by.as_deref().unwrap_or("the budget"),
@@ -207,11 +215,4 @@ impl Consultation {
         lines.extend(answered.map(|answer| format!("{}: {}", answer.model, answer.spent)));
         lines
     }
-}
-
-#[derive(Serialize)]
-pub struct Exchange {
-    /// As the models were sent it.
-    pub question: String,
-    pub answers: Vec<ModelAnswer>,
 }

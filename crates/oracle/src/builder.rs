@@ -19,17 +19,17 @@ use crate::{
     discovery::{Discovery, discover},
 };
 
-/// Of a budget, what is left for code when its lines are numbered and notes go with it.
+/// The share of a budget that is left for code when its lines are numbered and notes go with it.
 const CODE_PERCENT: usize = 75;
 
 pub(crate) struct BuildRequest<'a> {
     pub(crate) request: ContextRequest,
     pub(crate) config: &'a Config<'a>,
     pub(crate) roots: &'a Roots,
-    /// Its files stay, whatever is found.
+    /// The files of this selection stay, whatever is found.
     pub(crate) kept: Selection,
     pub(crate) explores: bool,
-    /// What it finds replaces the caller's selection.
+    /// What is found replaces the caller's selection.
     pub(crate) selects: bool,
     /// Who is to answer from the package, and in which new chat.
     pub(crate) oracle: Option<(Roster, Chat)>,
@@ -38,7 +38,7 @@ pub(crate) struct BuildRequest<'a> {
 
 #[derive(Serialize)]
 pub struct Built {
-    /// Its package is the one that the Oracle got.
+    /// The package in this context is the one that the Oracle got.
     #[serde(flatten)]
     pub context: Context,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,7 +52,8 @@ pub(crate) fn build_context(cx: &CallContext, build_request: BuildRequest) -> Re
         build_request;
     request.task = without_keys(&config.keys(), &request.task);
     let room = oracle.as_ref().map_or(usize::MAX, |(roster, _)| package_room(roster));
-    let (budget, is_window_the_limit) = (request.budget.min(room), room <= request.budget);
+    let budget = request.budget.min(room);
+    let is_window_the_limit = room <= request.budget;
     request.budget =
         if oracle.is_some() { (budget.saturating_mul(CODE_PERCENT) / 100).max(1) } else { budget };
     let mut context =
@@ -76,11 +77,13 @@ pub(crate) fn build_context(cx: &CallContext, build_request: BuildRequest) -> Re
         is_numbered: oracle.is_some(),
         ..Selection::default()
     };
-    let (diff, keeps_files) = (selection.diff.clone(), !kept.files.is_empty());
+    let diff = selection.diff.clone();
+    let keeps_files = !kept.files.is_empty();
     selection.files.extend(kept.files.clone());
-    let discovery = match explores {
-        true => discover(cx, config, roots, &context, &mut selection, listener)?,
-        false => None,
+    let discovery = if explores {
+        discover(cx, config, roots, &context, &mut selection, listener)?
+    } else {
+        None
     };
     selection.diff = diff.or(selection.diff);
     let why = |path: &RepoPath| {
@@ -137,7 +140,7 @@ fn view_of(roots: &Roots, file: &PackedFile) -> Option<(RepoPath, View)> {
             now if now.version == file.version => {
                 with_slices(None, &now.text, file.ranges.iter().copied().map(Slice::from))
             }
-            // It has changed this very moment, so the line numbers say nothing.
+            // The file has changed since it was ranked, so the line numbers mean nothing.
             _ => View::Full,
         },
     };

@@ -25,21 +25,21 @@ pub(crate) struct Chat {
     /// Empty for a new chat.
     pub(crate) roster: Vec<String>,
     pub(crate) exchanges: Vec<Exchange>,
-    /// The context whose latest chat it is to be.
+    /// The context that gets this chat as its latest.
     asked_from: Option<String>,
     pub(super) selection: Selection,
 }
 
 impl Chat {
-    /// It is stored with its first question.
+    /// A chat is not stored until its first question.
     pub(crate) fn new() -> Result<Self> {
         let (roster, exchanges, asked_from, selection) = Default::default();
         Ok(Self { id: random_id(6)?, roster, exchanges, asked_from, selection })
     }
 
     /// A chat belongs to its roots, and is not found from others.
-    pub(crate) fn load(it: &Transaction, roots: &Roots, id: &str) -> Result<Self> {
-        let Some((chat, context)) = it.chat(id)?.zip(it.context(id)?) else {
+    pub(crate) fn load(tx: &Transaction, roots: &Roots, id: &str) -> Result<Self> {
+        let Some((chat, context)) = tx.chat(id)?.zip(tx.context(id)?) else {
             return Err(Error::NoChat(truncate(id, 40).to_owned()));
         };
         if context.roots != folders(roots) {
@@ -54,24 +54,24 @@ impl Chat {
         };
         Ok(Self {
             roster: serde_json::from_str(&chat.roster)?,
-            exchanges: it.exchanges(id)?.into_iter().map(parse).collect::<Result<_>>()?,
-            selection: contexts::load(it, &context, roots)?,
+            exchanges: tx.exchanges(id)?.into_iter().map(parse).collect::<Result<_>>()?,
+            selection: contexts::load(tx, &context, roots)?,
             id: chat.id,
             asked_from: None,
         })
     }
 
-    /// It is to be the one that the caller goes on with, unless that names another.
+    /// Makes this the chat that the caller's next question goes to, unless it names another.
     pub(crate) fn asked_from(self, cx: &CallContext) -> Result<Self> {
         Ok(Self { asked_from: Some(in_context(cx, |_, context| Ok(context.id))?), ..self })
     }
 
     /// Whether a question that the models are still sent has `text` in it.
-    pub(crate) fn has_heard(&self, text: &str) -> bool {
-        history::standing(&self.exchanges).any(|exchange| exchange.question.contains(text))
+    pub(crate) fn has_asked(&self, text: &str) -> bool {
+        history::without_retries(&self.exchanges).any(|exchange| exchange.question.contains(text))
     }
 
-    /// In the roster's order, with a stand-in for each that has not come. Empty if none has.
+    /// The answers in the roster's order, with a placeholder for each pending one. Empty if none came.
     pub(crate) fn last_answers(&self) -> Vec<ModelAnswer> {
         let Some(last) = self.exchanges.last().filter(|last| !last.answers.is_empty()) else {
             return Vec::new();
@@ -84,7 +84,7 @@ impl Chat {
     }
 
     /// What the chat has seen never shrinks, since its earlier answers rest on it.
-    pub(super) fn take_in(&mut self, roots: &Roots, new: Selection) {
+    pub(super) fn merge_selection(&mut self, roots: &Roots, new: Selection) {
         let own = &mut self.selection;
         own.older =
             own.files.keys().filter(|path| !new.files.contains_key(*path)).cloned().collect();
@@ -109,7 +109,7 @@ impl Chat {
         (own.prompt, own.preset) = (new.prompt, new.preset);
     }
 
-    /// Before any model is asked. Gives the question's id.
+    /// Stores the question before any model is asked, and returns its id.
     pub(super) fn record_question(
         &self,
         cx: &CallContext,
@@ -133,22 +133,13 @@ impl Chat {
             diff: self.selection.diff.clone(),
             ..Selection::default()
         };
-        cx.store()?.write(|it| {
-            it.save_context(&context)?;
-            contexts::save(
-                it,
-                context.clone(),
-                roots,
-                &contexts::load(it, &context, roots)?,
-                &files,
-            )?;
-            it.save_chat(
-                &self.id,
-                title,
-                &serde_json::to_string(&roster.names())?,
-                self.asked_from.as_deref(),
-            )?;
-            Ok(it.add_question(&self.id, text, now())?)
+        cx.store()?.write(|tx| {
+            tx.save_context(&context)?;
+            let before = contexts::load(tx, &context, roots)?;
+            contexts::save(tx, context, roots, &before, &files)?;
+            let models = serde_json::to_string(&roster.names())?;
+            tx.save_chat(&self.id, title, &models, self.asked_from.as_deref())?;
+            Ok(tx.add_question(&self.id, text, now())?)
         })
     }
 }

@@ -12,7 +12,7 @@ use cairn_repo::{Access, Lines, RepoPath, Roots};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-/// Beside the languages with code maps, what tells a file from a host or an attribute.
+/// With the languages that have code maps, these tell a file's name from a host or an attribute.
 const OTHER_EXTENSIONS: &str =
     "md rst txt json toml yaml yml xml html css scss sql ini cfg vue svelte proto";
 const MAX_CHECKED: usize = 1000;
@@ -28,10 +28,11 @@ pub(super) fn check(answer: &str, roots: &Roots, package: &Package) -> Vec<BadCi
         let pattern = r"((?-u:[\w./\\@+-])+)`?:L?([0-9]+(?:(?:-|–|,)L?[0-9]+)*)";
         Regex::new(pattern).expect("the pattern is valid")
     });
-    let (shown, listing) =
-        (package.files.iter().map(|file| &file.path), LazyCell::new(|| roots.list().files));
+    let shown = package.files.iter().map(|file| &file.path);
+    let listing = LazyCell::new(|| roots.list().files);
     let mut lengths: HashMap<RepoPath, Option<u32>> = HashMap::new();
-    let (mut bad, mut seen) = (Vec::new(), HashSet::new());
+    let mut bad = Vec::new();
+    let mut seen = HashSet::new();
     for found in CITATION.captures_iter(answer).take(MAX_CHECKED) {
         let (Some(word), Some(numbers)) = (found.get(1), found.get(2)) else { continue };
         // The pattern takes in no spaces, brackets or accents, which a path that was shown may have.
@@ -89,7 +90,7 @@ fn unemphasised<'a>(after: &str, word: &'a str) -> &'a str {
     word.strip_prefix(marks).unwrap_or(word)
 }
 
-/// Not an address, a time or an image's tag.
+/// False for an address, a time or an image's tag.
 fn looks_like_file(word: &str) -> bool {
     let name = word.rsplit('/').next().unwrap_or(word);
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);

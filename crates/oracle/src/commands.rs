@@ -1,4 +1,4 @@
-//! What the commands that use models do. They work where the caller started.
+//! The operations behind `cairn context`, `ask` and `chats`. They work where the caller started.
 
 use std::ffi::OsString;
 
@@ -17,7 +17,7 @@ use crate::{
     builder::{BuildRequest, Built, build_context},
     chat::Chat,
     consult::{Listener, Question, consult},
-    oracle_send::{Asked, export_answer},
+    reply::Asked,
 };
 
 const DEFAULT_BUDGET: usize = 60_000;
@@ -25,7 +25,7 @@ const DEFAULT_BUDGET: usize = 60_000;
 /// Finds the code that a task needs, and has the Oracle answer from it.
 pub struct BuildContext<'a> {
     pub request: ContextRequest,
-    /// Without, not even the config is read.
+    /// If this is false, not even the config is read.
     pub uses_models: bool,
     pub listener: Listener<'a>,
 }
@@ -46,7 +46,7 @@ pub struct Ask<'a> {
     pub listener: Listener<'a>,
 }
 
-/// Gives every question and answer of a chat.
+/// Returns every question and answer of a chat.
 pub struct ShowChat {
     pub id: String,
 }
@@ -67,12 +67,13 @@ impl Operation for BuildContext<'_> {
     }
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        let (Self { request, uses_models, listener }, roots) = (self, &cx.start()?);
-        let config = uses_models.then(|| load_config(cx, roots)).transpose()?;
-        let Some(config) = &config else {
+        let Self { request, uses_models, listener } = self;
+        let roots = &cx.start()?;
+        if !uses_models {
             let context = in_workspace(cx, roots, |workspace| workspace.context(&request))?;
             return Ok(Built { context, discovery: None, consultation: None });
-        };
+        }
+        let config = &load_config(cx, roots)?;
         let oracle = match config.oracle_names() {
             names if names.is_empty() || request.preset == Preset::Standard => None,
             names => Some((config.roster(&names)?, Chat::new()?)),
@@ -107,7 +108,7 @@ impl Operation for Ask<'_> {
         let roots = &if self.takes_selection { cx.roots()?.clone() } else { cx.start()? };
         let config = &load_config(cx, roots)?;
         let chat = match &self.chat {
-            Some(id) => cx.store()?.read(|it| Chat::load(it, roots, id))?,
+            Some(id) => cx.store()?.read(|tx| Chat::load(tx, roots, id))?,
             None => Chat::new()?,
         };
         let roster = config.roster_for(self.roster.as_deref(), &chat.roster, true)?;
@@ -150,14 +151,7 @@ impl Operation for Ask<'_> {
             Asked::new(consultation, package)
         };
         if self.exports {
-            asked.export_path = export_answer(
-                cx,
-                config,
-                preset,
-                &question,
-                &asked.consultation,
-                &mut asked.notes.warnings,
-            );
+            asked.export(cx, config, preset, &question);
         }
         Ok(asked)
     }
@@ -170,7 +164,7 @@ impl Operation for ShowChat {
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let roots = cx.start()?;
-        Ok(cx.store()?.read(|it| Chat::load(it, &roots, &self.id))?.exchanges)
+        Ok(cx.store()?.read(|tx| Chat::load(tx, &roots, &self.id))?.exchanges)
     }
 }
 
@@ -181,11 +175,11 @@ impl Operation for DeleteChat {
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let roots = cx.start()?;
-        cx.store()?.write(|it| Ok(it.delete_context(&Chat::load(it, &roots, &self.id)?.id)?))
+        cx.store()?.write(|tx| Ok(tx.delete_context(&Chat::load(tx, &roots, &self.id)?.id)?))
     }
 }
 
-/// Gives what was left out of folders. A named file that cannot be sent is an error.
+/// Returns the files that were left out of folders. A named file that cannot be sent is an error.
 fn add_files(roots: &Roots, typed: &[OsString], selection: &mut Selection) -> Result<Vec<Skipped>> {
     if typed.is_empty() {
         return Ok(Vec::new());

@@ -37,7 +37,7 @@ pub enum ProgressEvent<'a> {
     Text(&'a str),
     /// A reason for a wait.
     Delay(&'a str),
-    /// A tool call of discovery's.
+    /// A tool call that discovery makes.
     Step(&'a str),
 }
 
@@ -48,7 +48,7 @@ pub(crate) struct Question<'a> {
     pub(crate) roots: &'a Roots,
     pub(crate) roster: &'a Roster,
     pub(crate) chat: Chat,
-    /// Its prompt and its preset are the question. Its files join those of the chat.
+    /// The prompt and the preset are the question. The files join the chat's.
     pub(crate) selection: Selection,
     pub(crate) listener: Listener<'a>,
 }
@@ -67,23 +67,26 @@ struct Turn<'a> {
 pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultation, Package)> {
     let Question { config, roots, roster, mut chat, selection, listener } = question;
 
-    // Opened now, it costs no time beside the rendering, and fails before any.
-    let (store, keys) = (cx.store()?, config.keys());
+    // Opened first, so that a broken store fails before any work is done.
+    let store = cx.store()?;
+    let keys = config.keys();
     let exchanges = std::mem::take(&mut chat.exchanges);
     let history = History::within(&exchanges, &roster.names(), package_room(roster) / 2);
-    let (room, asked_budget) = (package_room(roster) - history.tokens, selection.budget);
-    chat.take_in(roots, selection);
+    let room = package_room(roster) - history.tokens;
+    let asked_budget = selection.budget;
+    chat.merge_selection(roots, selection);
     chat.selection.prompt = without_keys(&keys, &chat.selection.prompt);
-    (chat.selection.budget, chat.selection.is_numbered) =
-        (Some(room.min(asked_budget.unwrap_or(room))), true);
+    chat.selection.budget = Some(room.min(asked_budget.unwrap_or(room)));
+    chat.selection.is_numbered = true;
     let rendering = in_workspace(cx, roots, |it| it.render(&mut chat.selection, Format::Xml));
     let rendering = rendering
         .map_err(|error| blame_window(error, roster, asked_budget.is_none_or(|it| it >= room)))?;
     let mut package = rendering.package(Sections::ALL);
+    let is_window_the_limit = package.budget == Some(room);
     let limited_by =
-        roster.smallest().filter(|_| package.budget == Some(room)).map(describe_window);
+        if is_window_the_limit { roster.smallest().map(describe_window) } else { None };
     let has_code = !package.files.is_empty() || rendering.diff_tokens() > 0;
-    if let Some(first) = rendering.reduced.first().filter(|_| !has_code) {
+    if !has_code && let Some(first) = rendering.reduced.first() {
         return Err(Error::NothingFits {
             path: first.path.clone(),
             limit: limited_by.unwrap_or("the budget".into()),
@@ -120,7 +123,8 @@ pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultat
     };
     let answers: Vec<ModelAnswer> = thread::scope(|threads| {
         let start = |(position, (name, model)): (u32, _)| {
-            let (turn, (messages, tokens)) = (&turn, history.conversation(name, &code, &brief));
+            let (messages, tokens) = history.conversation(name, &code, &brief);
+            let turn = &turn;
             threads.spawn(move || turn.answer(position, name, model, messages, tokens))
         };
         let members = roster.0.iter().map(|(name, model)| (name.as_str(), model));
@@ -132,10 +136,12 @@ pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultat
             .map(|(it, name)| it.join().unwrap_or_else(|_| crashed(name)))
             .collect()
     });
-    answers.iter().for_each(|answer| charge_session(cx, answer.spent));
+    for answer in &answers {
+        charge_session(cx, answer.spent);
+    }
     if let Some(run) = cx.current_run() {
-        let (chat_id, answers) = (chat.id.clone(), serde_json::to_value(&answers)?);
-        run.record(cairn_sessions::Event::Consulted { chat_id, answers });
+        let answers = serde_json::to_value(&answers)?;
+        run.record(cairn_sessions::Event::Consulted { chat_id: chat.id.clone(), answers });
     }
     roots.check_cancellation()?;
     Ok((
@@ -145,7 +151,7 @@ pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultat
 }
 
 impl Turn<'_> {
-    /// It is stored at once, so that it outlives a slower model, a crash or an impatient caller.
+    /// The answer is stored at once, so that it outlives a slower model, a crash or an impatient caller.
     fn answer(
         &self,
         position: u32,
@@ -163,7 +169,7 @@ impl Turn<'_> {
         answer.check_nothing_was_cut(self.package.tokens + history_tokens);
         let stored = serde_json::to_string(&answer).map_err(Error::from);
         if let Err(error) = stored.and_then(|json| {
-            Ok(self.store.write(|it| it.save_answer(self.question_id, position, &json))?)
+            Ok(self.store.write(|tx| tx.save_answer(self.question_id, position, &json))?)
         }) {
             answer.warnings.push(format!("it could not be stored: {error}"));
         }
@@ -176,18 +182,15 @@ impl Turn<'_> {
         let pass_on = |text: &str, is_last: bool| {
             let mut held = locked(&held);
             let mut ready = without_keys(self.keys, &(std::mem::take(&mut *held) + text));
-            let begun = self
-                .keys
-                .iter()
-                .map(|key| key.partial_match_len(&ready))
-                .max()
-                .filter(|_| !is_last);
-            *held = ready.split_off(ready.len() - begun.unwrap_or(0));
+            if !is_last {
+                let begun = self.keys.iter().map(|key| key.partial_match_len(&ready)).max();
+                *held = ready.split_off(ready.len() - begun.unwrap_or(0));
+            }
             (self.listener)(ProgressEvent::Text(&ready));
         };
         let on_event = |event: Event| match event {
             Event::Model(cairn_models::Event::Text(text)) if is_primary => pass_on(text, false),
-            other => tell_of_delay(self.listener, model, other),
+            other => report_delay(self.listener, model, other),
         };
         let outcome = model.agent().run(Task {
             system: SYSTEM,
@@ -204,7 +207,7 @@ impl Turn<'_> {
     }
 }
 
-pub(crate) fn tell_of_delay(listener: Listener, model: &Chosen, event: Event) {
+pub(crate) fn report_delay(listener: Listener, model: &Chosen, event: Event) {
     if let Event::Warning(text) = event {
         listener(ProgressEvent::Delay(&format!("warning: {text}")));
     } else if let Event::Model(cairn_models::Event::Retrying { after, failure }) = event {
@@ -218,11 +221,13 @@ pub(crate) fn tell_of_delay(listener: Listener, model: &Chosen, event: Event) {
 
 /// Advice to raise the budget is of no use where the budget is a model's window.
 pub(crate) fn blame_window(error: Error, roster: &Roster, is_limit: bool) -> Error {
-    match (error, roster.smallest().filter(|_| is_limit)) {
+    match (error, roster.smallest()) {
         (
             Error::Context(cairn_context::Error::BudgetTooSmall { needed, what, budget }),
             Some(model),
-        ) => Error::WindowTooSmall { window: describe_window(model), what, needed, room: budget },
+        ) if is_limit => {
+            Error::WindowTooSmall { window: describe_window(model), what, needed, room: budget }
+        }
         (error, _) => error,
     }
 }

@@ -19,12 +19,12 @@ use serde::{Deserialize, Serialize};
 use crate::{
     builder::{BuildRequest, Built, build_context},
     chat::Chat,
-    oracle_send::{export_answer, write_consultation},
+    reply::{export_answer, write_consultation},
 };
 
-/// It fits in one reply.
+/// A package of this size fits in one reply.
 const REPLY_BUDGET: usize = 16_000;
-/// For a package that the caller does not have to read.
+/// The budget of a package that the caller does not have to read.
 const FULL_BUDGET: usize = 60_000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -96,12 +96,14 @@ impl Operation for ContextBuilder {
             ResponseType::Plan => Preset::Plan,
             ResponseType::Review => Preset::Review,
         };
-        let (roots, wants_answer) = (cx.roots()?, preset != Preset::Standard);
+        let roots = cx.roots()?;
+        let wants_answer = preset != Preset::Standard;
         let config = &load_config(cx, roots)?;
         let names = config.oracle_names();
-        let oracle = match wants_answer && !names.is_empty() {
-            true => Some((config.roster(&names)?, Chat::new()?.asked_from(cx)?)),
-            false => None,
+        let oracle = if wants_answer && !names.is_empty() {
+            Some((config.roster(&names)?, Chat::new()?.asked_from(cx)?))
+        } else {
+            None
         };
         let budget = self.budget.unwrap_or(if self.export_response || oracle.is_some() {
             FULL_BUDGET
@@ -168,7 +170,9 @@ impl fmt::Display for BuilderReply {
             }
             Strength::None => writeln!(out, "No file has any of the task's words. {advice}")?,
         }
-        discovery.iter().try_for_each(|discovery| writeln!(out, "{discovery}"))?;
+        if let Some(discovery) = discovery {
+            writeln!(out, "{discovery}")?;
+        }
         if self.wants_answer && consultation.is_none() {
             writeln!(
                 out,

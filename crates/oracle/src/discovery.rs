@@ -17,7 +17,7 @@ use cairn_repo::{Cancellation, NoProgress, Roots, truncate};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::consult::{Listener, ProgressEvent, tell_of_delay};
+use crate::consult::{Listener, ProgressEvent, report_delay};
 
 /// Tells the `cairn mcp` that an outside agent starts which discovery it serves: the connection's
 /// name and its caller, as JSON.
@@ -25,7 +25,7 @@ pub const DISCOVERY_VARIABLE: &str = "CAIRN_DISCOVERY";
 /// Some agents give an MCP server only the variables that are named for it.
 const FOLDER_VARIABLES: [&str; 5] =
     ["CAIRN_HOME", "HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
-/// The most of the budget that its notes may take: a tenth.
+/// Discovery's notes may take a tenth of the budget at most.
 const NOTES_SHARE: usize = 10;
 const MAX_NOTES_TOKENS: usize = 2000;
 /// Below this, the tools and the instructions leave no room to read anything.
@@ -45,9 +45,14 @@ pub struct Discovery {
 }
 
 /// The engine's tools, as they are for discovery's own connection.
-struct Explorer<'a>(&'a Connection, &'a Cancellation, &'a [Key]);
+struct Explorer<'a> {
+    connection: &'a Connection,
+    cancellation: &'a Cancellation,
+    /// These are removed from every reply.
+    keys: &'a [Key],
+}
 
-/// `None` if no model is to explore. If it succeeds, `selection` is what it chose.
+/// `None` if no model is to explore. On success, `selection` becomes what the model chose.
 pub(crate) fn discover(
     cx: &CallContext,
     config: &Config,
@@ -81,7 +86,7 @@ pub(crate) fn discover(
     Ok(Some(report))
 }
 
-/// It works in a context of its own, so that a failure leaves no half-made selection behind.
+/// The model works in a context of its own, so that a failure leaves no half-made selection behind.
 fn explore(
     cx: &CallContext,
     config: &Config,
@@ -91,7 +96,8 @@ fn explore(
     listener: Listener,
     report: &mut Discovery,
 ) -> Result<std::result::Result<Selection, String>> {
-    let (budget, keys) = (start.budget.unwrap_or(usize::MAX), config.keys());
+    let budget = start.budget.unwrap_or(usize::MAX);
+    let keys = config.keys();
     let notes_tokens = (budget / NOTES_SHARE).min(MAX_NOTES_TOKENS);
     let connection = Connection {
         engine: cx.connection.engine.clone(),
@@ -101,10 +107,11 @@ fn explore(
         reach: Reach::Start,
         context: None,
     };
-    let explorer = Explorer(&connection, cx.cancellation, &keys);
+    let explorer = Explorer { connection: &connection, cancellation: cx.cancellation, keys: &keys };
     let call = explorer.as_call();
-    let own = call.trusted_context();
-    replace_selection(&own, start.clone())?;
+    // Only the engine uses this context. The model's own calls are checked.
+    let discovery_cx = call.trusted_context();
+    replace_selection(&discovery_cx, start.clone())?;
     let opening = opening(
         &start.prompt,
         model.room() / 4,
@@ -120,7 +127,7 @@ fn explore(
                 truncate(&call.arguments.to_string(), 150)
             )));
         }
-        other => tell_of_delay(listener, model, other),
+        other => report_delay(listener, model, other),
     };
     let outcome = model.agent().run(Task {
         system: include_str!("../prompts/discovery.md"),
@@ -135,10 +142,11 @@ fn explore(
         on_event: &on_event,
         is_cancelled: &|| roots.check_cancellation().is_err(),
     });
-    (report.turns, report.spent) = (outcome.turns, Spent::on(model, outcome.usage));
+    report.turns = outcome.turns;
+    report.spent = Spent::on(model, outcome.usage);
     charge_session(cx, report.spent);
-    let chosen = load_selection(&own)?;
-    in_context(&own, |it, context| Ok(it.delete_context(&context.id)?))?;
+    let chosen = load_selection(&discovery_cx)?;
+    in_context(&discovery_cx, |tx, context| Ok(tx.delete_context(&context.id)?))?;
     let is_empty = chosen.files.values().all(|view| *view == View::Excluded);
     Ok(match outcome.stop {
         Stop::Failed(why) | Stop::UsageLimit(why) | Stop::Incomplete(why) => Err(why),
@@ -185,13 +193,13 @@ fn start_of(text: &str, tokens: usize) -> String {
 
 impl Explorer<'_> {
     fn as_call(&self) -> Call<'_> {
-        Call { connection: self.0, progress: &NoProgress, cancellation: self.1 }
+        Call { connection: self.connection, progress: &NoProgress, cancellation: self.cancellation }
     }
 }
 
 impl Tools for Explorer<'_> {
     fn specs(&self) -> Vec<ToolSpec> {
-        let mut specs = self.0.tool_specs();
+        let mut specs = self.connection.tool_specs();
         for spec in &mut specs {
             spec.description = spec.description.replace(" What you read joins your selection.", "");
         }
@@ -199,12 +207,12 @@ impl Tools for Explorer<'_> {
     }
 
     fn only_reads(&self, name: &str) -> bool {
-        self.0.engine.operations.only_reads(name)
+        self.connection.engine.operations.only_reads(name)
     }
 
     /// The context is in the store, so another process can work on it.
     fn server(&self) -> ToolServer {
-        let Connection { engine, name, caller, start, .. } = self.0;
+        let Connection { engine, name, caller, start, .. } = self.connection;
         let roots =
             start.iter().flat_map(Roots::folders).map(|it| format!("--root={}", it.display()));
         let folders = FOLDER_VARIABLES
@@ -221,7 +229,7 @@ impl Tools for Explorer<'_> {
     fn call(&self, name: &str, arguments: Value) -> std::result::Result<String, String> {
         self.as_call()
             .run_tool(name, arguments, ReplyForm::Text)
-            .map(|answer| without_keys(self.2, &answer.text))
+            .map(|answer| without_keys(self.keys, &answer.text))
             .map_err(|error| error.to_string())
     }
 }
@@ -237,9 +245,8 @@ impl fmt::Display for Discovery {
             None => write!(out, "Discovery by {model}")?,
         }
         if spent.usage.input > 0 || self.fell_back.is_none() {
-            write!(out, " ({}, {spent})", counted(*turns, "turn"))
-        } else {
-            Ok(())
+            write!(out, " ({}, {spent})", counted(*turns, "turn"))?;
         }
+        Ok(())
     }
 }

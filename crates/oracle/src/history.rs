@@ -7,7 +7,7 @@ use crate::answer::{Exchange, ModelAnswer};
 
 pub(super) struct History<'a> {
     kept: Vec<&'a Exchange>,
-    /// The most that any model's history has.
+    /// The tokens of the longest history that any model gets.
     pub(super) tokens: usize,
     /// How many of the oldest turns had no room.
     pub(super) dropped: usize,
@@ -15,7 +15,7 @@ pub(super) struct History<'a> {
 
 impl<'a> History<'a> {
     pub(super) fn within(exchanges: &'a [Exchange], models: &[&str], room: usize) -> Self {
-        let answered: Vec<&Exchange> = standing(exchanges).collect();
+        let answered: Vec<&Exchange> = without_retries(exchanges).collect();
         let (mut tokens, mut count) = (0, 0);
         for exchange in answered.iter().rev() {
             let longest = models
@@ -34,14 +34,16 @@ impl<'a> History<'a> {
     }
 
     /// The code opens the first message, where providers can cache it. A question that this model
-    /// did not answer goes with the next. Also gives the tokens of the history.
+    /// did not answer goes with the next. Also returns the tokens of the history.
     pub(super) fn conversation(
         &self,
         model: &str,
         code: &str,
         question: &str,
     ) -> (Vec<Message>, usize) {
-        let (mut messages, mut pending, mut tokens) = (Vec::new(), code.to_owned(), 0);
+        let mut messages = Vec::new();
+        let mut pending = code.to_owned();
+        let mut tokens = 0;
         for exchange in &self.kept {
             if exchange.question == question && !exchange.answers.iter().any(ModelAnswer::has_text)
             {
@@ -63,13 +65,13 @@ impl<'a> History<'a> {
     }
 }
 
-/// Of questions in a row that nobody answered, only the first stands: the others were retries.
-pub(super) fn standing(exchanges: &[Exchange]) -> impl Iterator<Item = &Exchange> {
+/// Of questions in a row that nobody answered, only the first is kept: the others were retries.
+pub(super) fn without_retries(exchanges: &[Exchange]) -> impl Iterator<Item = &Exchange> {
     let is_answered = |exchange: &Exchange| exchange.answers.iter().any(ModelAnswer::has_text);
-    let stands = move |(at, exchange): &(usize, &Exchange)| {
+    let is_kept = move |(at, exchange): &(usize, &Exchange)| {
         is_answered(exchange) || *at == 0 || is_answered(&exchanges[at - 1])
     };
-    exchanges.iter().enumerate().filter(stands).map(|(_, exchange)| exchange)
+    exchanges.iter().enumerate().filter(is_kept).map(|(_, exchange)| exchange)
 }
 
 fn answer_of<'a>(exchange: &'a Exchange, model: &str) -> Option<&'a str> {

@@ -15,3 +15,4 @@ pub mod discovery;
 mod history;
 pub mod oracle_send;
 pub mod oracle_utils;
+pub mod reply;

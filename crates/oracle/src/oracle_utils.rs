@@ -9,7 +9,7 @@ use cairn_operation::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{answer::Consultation, chat::Chat, oracle_send::write_consultation};
+use crate::{answer::Consultation, chat::Chat, reply::write_consultation};
 
 const MAX_CHATS: u32 = 50;
 
@@ -36,17 +36,17 @@ pub enum OracleInfo {
         oracle: Vec<String>,
         discovery: Option<String>,
         presets: BTreeMap<String, Vec<String>>,
-        /// Those that cannot be used, with the reason.
+        /// The models that cannot be used, with the reason.
         problems: BTreeMap<String, String>,
     },
     Chats {
-        chats: Vec<ListedChat>,
+        chats: Vec<ChatSummary>,
     },
     LastAnswers(Consultation),
 }
 
 #[derive(Serialize)]
-pub struct ListedChat {
+pub struct ChatSummary {
     chat_id: String,
     title: String,
     models: Vec<String>,
@@ -67,7 +67,7 @@ impl Operation for OracleUtils {
     fn run(self, cx: &CallContext) -> Result<OracleInfo> {
         let roots = cx.roots()?;
         if let Some(id) = given(&self.chat_id) {
-            let chat = cx.store()?.read(|it| Chat::load(it, roots, id))?;
+            let chat = cx.store()?.read(|tx| Chat::load(tx, roots, id))?;
             let answers = chat.last_answers();
             return Ok(OracleInfo::LastAnswers(Consultation {
                 chat_id: chat.id,
@@ -77,8 +77,8 @@ impl Operation for OracleUtils {
             }));
         }
         if self.op == UtilsOp::Sessions {
-            let listed = |cairn_store::Chat { id, title, roster, turns, used_at }| {
-                Ok::<_, Error>(ListedChat {
+            let summarize = |cairn_store::Chat { id, title, roster, turns, used_at }| {
+                Ok::<_, Error>(ChatSummary {
                     chat_id: id,
                     title,
                     models: serde_json::from_str(&roster)?,
@@ -86,9 +86,9 @@ impl Operation for OracleUtils {
                     used_at,
                 })
             };
-            let chats = cx.store()?.read(|it| it.chats(&folders(roots), MAX_CHATS))?;
+            let chats = cx.store()?.read(|tx| tx.chats(&folders(roots), MAX_CHATS))?;
             return Ok(OracleInfo::Chats {
-                chats: chats.into_iter().map(listed).collect::<Result<_>>()?,
+                chats: chats.into_iter().map(summarize).collect::<Result<_>>()?,
             });
         }
         let config = load_config(cx, roots)?;
@@ -108,33 +108,34 @@ impl fmt::Display for OracleInfo {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Models { oracle, discovery, presets, problems } => {
-                match oracle.is_empty() {
-                    true => writeln!(
-                        out,
-                        "The Oracle has no model; the user sets one up with `cairn setup`."
-                    )?,
-                    false => writeln!(out, "Oracle, primary first: {}", oracle.join(", "))?,
-                }
-                discovery.iter().try_for_each(|model| writeln!(out, "Discovery: {model}"))?;
-                presets.iter().try_for_each(|(name, models)| {
-                    writeln!(out, "Preset {name}: {}", models.join(", "))
-                })?;
-                problems.iter().try_for_each(|(model, problem)| {
-                    writeln!(out, "{model} cannot be used: {problem}")
-                })
-            }
-            Self::Chats { chats } if chats.is_empty() => writeln!(out, "No chats here yet."),
-            Self::Chats { chats } => chats.iter().try_for_each(
-                |ListedChat { chat_id, title, models, turns, used_at }| {
+                if oracle.is_empty() {
                     writeln!(
                         out,
-                        "{chat_id} {title:?}: {} with {}, {}",
-                        counted(*turns as usize, "turn"),
-                        models.join(", "),
-                        ago(*used_at)
-                    )
-                },
-            ),
+                        "The Oracle has no model; the user sets one up with `cairn setup`."
+                    )?;
+                } else {
+                    writeln!(out, "Oracle, primary first: {}", oracle.join(", "))?;
+                }
+                if let Some(model) = discovery {
+                    writeln!(out, "Discovery: {model}")?;
+                }
+                for (name, models) in presets {
+                    writeln!(out, "Preset {name}: {}", models.join(", "))?;
+                }
+                for (model, problem) in problems {
+                    writeln!(out, "{model} cannot be used: {problem}")?;
+                }
+                Ok(())
+            }
+            Self::Chats { chats } if chats.is_empty() => writeln!(out, "No chats here yet."),
+            Self::Chats { chats } => {
+                for ChatSummary { chat_id, title, models, turns, used_at } in chats {
+                    let turns = counted(*turns as usize, "turn");
+                    let models = models.join(", ");
+                    writeln!(out, "{chat_id} {title:?}: {turns} with {models}, {}", ago(*used_at))?;
+                }
+                Ok(())
+            }
             Self::LastAnswers(last) if last.answers.is_empty() => {
                 writeln!(
                     out,

@@ -56,9 +56,9 @@ enum OnMissing {
     Create,
 }
 
-/// Its serialised form tells a retry from a new request, also after an upgrade.
+/// The serialised form tells a retry from a new request, also after an upgrade.
 #[derive(Serialize)]
-enum Work<'a> {
+enum Change<'a> {
     Rewrite(&'a str),
     Edits(Vec<Edit>),
 }
@@ -74,35 +74,35 @@ impl Operation for ApplyEdits {
     type Reply = Changed;
 
     fn run(self, cx: &CallContext) -> Result<Changed> {
-        let work = self.work()?;
-        let identity = Identity::of(given(&self.operation_id), &(&self.path, &work))?;
-        change_files(cx, identity, |roots| self.plan(cx, roots, &work))
+        let change = self.change()?;
+        let identity = Identity::of(given(&self.operation_id), &(&self.path, &change))?;
+        change_files(cx, identity, |roots| self.plan(cx, roots, &change))
     }
 }
 
 impl ApplyEdits {
     /// Some models fill in every argument, so an empty one beside a full one counts as left out.
-    fn work(&self) -> Result<Work<'_>> {
+    fn change(&self) -> Result<Change<'_>> {
         let bad = |message: &str| Err(Error::bad_call(message));
         match (given(&self.rewrite), given(&self.search), self.edits.as_slice()) {
             (_, None, _) if given(&self.replace).is_some() => {
                 bad("`replace` needs `search`: the text to replace, which cannot be empty")
             }
-            (Some(text), None, []) => Ok(Work::Rewrite(text)),
+            (Some(text), None, []) => Ok(Change::Rewrite(text)),
             (None, Some(search), []) => match self.replace.clone() {
                 Some(replace) => {
-                    Ok(Work::Edits(vec![Edit { search: search.into(), replace, all: self.all }]))
+                    Ok(Change::Edits(vec![Edit { search: search.into(), replace, all: self.all }]))
                 }
                 None => bad("`search` needs `replace`; an empty one deletes the text"),
             },
             (None, None, []) if self.rewrite.is_some() && self.search.is_none() => {
-                Ok(Work::Rewrite(""))
+                Ok(Change::Rewrite(""))
             }
             (None, None, []) => bad("give `search` and `replace`, or `edits`, or `rewrite`"),
             (None, None, edits) if edits.len() > MAX_EDITS => {
                 bad(&format!("`edits` may have at most {MAX_EDITS} items; use `rewrite`"))
             }
-            (None, None, edits) => Ok(Work::Edits(
+            (None, None, edits) => Ok(Change::Edits(
                 edits
                     .iter()
                     .map(|edit| Edit { all: edit.all || self.all, ..edit.clone() })
@@ -112,9 +112,9 @@ impl ApplyEdits {
         }
     }
 
-    fn plan(&self, cx: &CallContext, roots: &Roots, work: &Work) -> Result<Plan> {
+    fn plan(&self, cx: &CallContext, roots: &Roots, change: &Change) -> Result<Plan> {
         let mut draft = roots.draft(self.path.as_ref())?;
-        let is_rewrite = matches!(work, Work::Rewrite(_));
+        let is_rewrite = matches!(change, Change::Rewrite(_));
         if draft.version_before().is_none() && !(is_rewrite && self.on_missing == OnMissing::Create)
         {
             let missing = roots.not_found(&self.path);
@@ -122,22 +122,26 @@ impl ApplyEdits {
                 "{missing} (to make it, give rewrite with on_missing create)"
             )));
         }
-        let (details, warnings) = match work {
-            Work::Rewrite(text) => {
-                rewrite_file(cx, &mut draft, text).map(|()| Default::default())?
+        let (details, warnings) = match change {
+            Change::Rewrite(text) => {
+                rewrite_file(cx, &mut draft, text)?;
+                (String::new(), None)
             }
-            Work::Edits(edits) => apply(&mut draft, edits)?,
+            Change::Edits(edits) => apply(&mut draft, edits)?,
         };
         let mut plan = plan_writing(cx, &draft, is_rewrite, self.verbose)?;
-        plan.reply.summary += if plan.steps.is_empty() { "" } else { &details };
+        if !plan.steps.is_empty() {
+            plan.reply.summary += &details;
+        }
         plan.reply.warnings.extend(warnings);
         Ok(plan)
     }
 }
 
-/// Gives what to add to the summary, and a warning.
+/// Returns what to add to the summary, and any warning.
 fn apply(draft: &mut Draft, edits: &[Edit]) -> Result<(String, Option<String>)> {
-    let (mut places, mut was_reindented) = (0, false);
+    let mut places = 0;
+    let mut was_reindented = false;
     for (number, Edit { search, replace, all }) in (1..).zip(edits) {
         let replaced = draft.replace(search, replace, *all).map_err(|cause| match edits.len() {
             1 => cause.into(),

@@ -48,31 +48,31 @@ enum Op {
 pub enum Binding {
     One {
         #[serde(flatten)]
-        context: Described,
-        results: Vec<KeptResult>,
+        context: ContextSummary,
+        results: Vec<StoredResult>,
         #[serde(skip)]
         named_roots: String,
     },
     List {
-        contexts: Vec<Described>,
+        contexts: Vec<ContextSummary>,
         not_listed: usize,
     },
 }
 
 #[derive(Serialize)]
-pub struct Described {
+pub struct ContextSummary {
     context_id: String,
     owner: String,
     roots: Vec<String>,
     files: usize,
-    /// Only its start.
+    /// Only the start of the prompt.
     prompt: String,
     used_at: i64,
     bound: bool,
 }
 
 #[derive(Serialize)]
-pub struct KeptResult {
+pub struct StoredResult {
     path: String,
     tool: String,
     made_at: i64,
@@ -98,15 +98,16 @@ impl Operation for BindContext {
             _ => return Err(Error::bad_call("bind needs either `working_dirs` or `context_id`")),
         };
         let named_roots = describe_roots(&Roots::open(&context.roots)?);
-        cx.store()?.read(|it| {
-            let results =
-                it.results(&context.roots, LISTED_RESULTS)?.into_iter().map(|result| KeptResult {
+        cx.store()?.read(|tx| {
+            let results = tx.results(&context.roots, LISTED_RESULTS)?.into_iter().map(|result| {
+                StoredResult {
                     path: format!("{}{}", results::PREFIX, result.id),
                     tool: result.tool,
                     made_at: result.made_at,
-                });
+                }
+            });
             Ok(Binding::One {
-                context: describe(it, &context, true)?,
+                context: describe(tx, &context, true)?,
                 results: results.collect(),
                 named_roots,
             })
@@ -126,26 +127,26 @@ pub(super) fn describe_roots(roots: &Roots) -> String {
 }
 
 fn list(cx: &CallContext) -> Result<Binding> {
-    cx.store()?.read(|it| {
-        let own = it.context_of(&cx.connection.id())?.map(|context| context.id);
-        let mut all = it.contexts()?;
+    cx.store()?.read(|tx| {
+        let own = tx.context_of(&cx.connection.id())?.map(|context| context.id);
+        let mut all = tx.contexts()?;
         all.retain(|context| context.made_on != MADE_BY_CHAT && is_in_reach(cx, context));
-        // Those of this project come first.
+        // This project's contexts come first.
         let start = cx.connection.start.as_ref().map(folders).unwrap_or_default();
         all.sort_by_key(|context| !context.roots.iter().any(|root| start.contains(root)));
         let described =
-            |context: &StoredContext| describe(it, context, own.as_ref() == Some(&context.id));
+            |context: &StoredContext| describe(tx, context, own.as_ref() == Some(&context.id));
         let contexts = all.iter().take(MAX_LISTED).map(described).collect::<Result<_>>()?;
         Ok(Binding::List { contexts, not_listed: all.len().saturating_sub(MAX_LISTED) })
     })
 }
 
 fn share(cx: &CallContext, id: &str) -> Result<StoredContext> {
-    cx.store()?.write(|it| {
-        let context = it.context(id)?.filter(|context| is_in_reach(cx, context));
+    cx.store()?.write(|tx| {
+        let context = tx.context(id)?.filter(|context| is_in_reach(cx, context));
         let context = context.ok_or_else(|| Error::NoContext(truncate(id, 40).to_owned()))?;
         Roots::open(&context.roots)?;
-        it.bind(&cx.connection.id(), &context.id)?;
+        tx.bind(&cx.connection.id(), &context.id)?;
         Ok(context)
     })
 }
@@ -162,22 +163,24 @@ fn open(cx: &CallContext, typed: &[String]) -> Result<StoredContext> {
         return Err(Error::bad_call("`working_dirs` must be absolute paths"));
     }
     let roots = Roots::open(&places)?;
-    roots.folders().try_for_each(|folder| check_reach(cx.connection, folder))?;
-    cx.store()?.write(|it| bind_roots(cx, it, &roots))
+    for folder in roots.folders() {
+        check_reach(cx.connection, folder)?;
+    }
+    cx.store()?.write(|tx| bind_roots(cx, tx, &roots))
 }
 
 fn is_in_reach(cx: &CallContext, context: &StoredContext) -> bool {
     context.roots.iter().all(|root| check_reach(cx.connection, root).is_ok())
 }
 
-fn describe(it: &Transaction, context: &StoredContext, bound: bool) -> Result<Described> {
+fn describe(tx: &Transaction, context: &StoredContext, bound: bool) -> Result<ContextSummary> {
     let Settings { prompt, .. } = serde_json::from_str(&context.settings)?;
     let first_line = redact(prompt.trim().lines().next().unwrap_or_default()).0;
-    Ok(Described {
+    Ok(ContextSummary {
         context_id: context.id.clone(),
         owner: context.owner.clone(),
         roots: context.roots.iter().map(|root| root.to_string_lossy().into_owned()).collect(),
-        files: file_count(it, context)?,
+        files: file_count(tx, context)?,
         prompt: truncate(&first_line, PROMPT_START_BYTES).to_owned(),
         used_at: context.used_at,
         bound,
@@ -189,15 +192,16 @@ impl fmt::Display for Binding {
         match self {
             Self::One { context, results, named_roots } => {
                 write!(out, "Context {context}\n{named_roots}")?;
-                results.iter().try_for_each(|KeptResult { path, tool, made_at }| {
-                    writeln!(out, "For read_file: {path} ({tool}, {})", ago(*made_at))
-                })
+                for StoredResult { path, tool, made_at } in results {
+                    writeln!(out, "For read_file: {path} ({tool}, {})", ago(*made_at))?;
+                }
+                Ok(())
             }
             Self::List { contexts, .. } if contexts.is_empty() => writeln!(out, "No contexts yet."),
             Self::List { contexts, not_listed } => {
                 for context in contexts {
-                    let (roots, mark) =
-                        (context.roots.join(", "), if context.bound { " (yours)" } else { "" });
+                    let roots = context.roots.join(", ");
+                    let mark = if context.bound { " (yours)" } else { "" };
                     writeln!(out, "{context}; in {}{mark}", escape_controls(&roots, &[]))?;
                 }
                 if *not_listed > 0 { writeln!(out, "And {not_listed} more.") } else { Ok(()) }
@@ -206,7 +210,7 @@ impl fmt::Display for Binding {
     }
 }
 
-impl fmt::Display for Described {
+impl fmt::Display for ContextSummary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { context_id, owner, files, prompt, used_at, .. } = self;
         write!(

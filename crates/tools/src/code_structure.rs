@@ -62,9 +62,10 @@ impl Operation for GetCodeStructure {
     type Reply = Structure;
 
     fn run(self, cx: &CallContext) -> Result<Structure> {
-        let paths = match self.paths.is_empty() {
-            true => selected_files(cx)?,
-            false => self.paths.iter().map(OsString::from).collect(),
+        let paths = if self.paths.is_empty() {
+            selected_files(cx)?
+        } else {
+            self.paths.iter().map(OsString::from).collect()
         };
         let expand = self.expand.map(|direction| match direction {
             Direction::Uses => Expand::Uses,
@@ -82,17 +83,19 @@ impl Operation for GetCodeStructure {
             let advice = "not all maps fit; name fewer paths, or ask for a larger size";
             map.warnings.insert(0, Warning::general(advice));
         }
-        let (text, notes) = (map.text(), Notes { skipped: map.skipped, warnings: map.warnings });
+        let text = map.text();
+        let notes = Notes { skipped: map.skipped, warnings: map.warnings };
         Ok(Structure { text, files: map.files, notes })
     }
 }
 
 fn selected_files(cx: &CallContext) -> Result<Vec<OsString>> {
-    let (roots, selection) = (cx.roots()?, load_selection(cx)?);
+    let roots = cx.roots()?;
+    let selection = load_selection(cx)?;
     let shown = selection.files.iter().filter(|(_, view)| **view != View::Excluded);
     let places = shown.map(|(path, _)| roots.native(path));
-    let there = places.filter(|place| place.is_file() && roots.resolve(place).is_ok());
-    let paths: Vec<OsString> = there.map(OsString::from).collect();
+    let existing = places.filter(|place| place.is_file() && roots.resolve(place).is_ok());
+    let paths: Vec<OsString> = existing.map(OsString::from).collect();
     if paths.is_empty() { Err(Error::EmptySelection) } else { Ok(paths) }
 }
 

@@ -1,5 +1,5 @@
-//! What the commands that read do. All but the last work where the caller started, and never
-//! open the store.
+//! The operations behind the commands that only read. All but [`PackSelection`] work where the
+//! caller started, and never open the store.
 
 use std::{ffi::OsString, ops::ControlFlow};
 
@@ -15,16 +15,16 @@ use serde::Serialize;
 
 use crate::matches::search_targets;
 
-/// Gives every matching line, as it is found.
+/// Reports every matching line, as it is found.
 pub struct SearchFiles<'a> {
     pub pattern: &'a str,
     pub paths: &'a [OsString],
     pub options: &'a SearchOptions,
-    /// Hears of each file as it is found, so that no more than one is held.
+    /// Called for each file as it is found, so that only one is held at a time.
     pub on_file: &'a mut dyn FnMut(FileMatches) -> ControlFlow<()>,
 }
 
-/// Gives a file, or ranges of its lines.
+/// Reads a file, or ranges of its lines.
 pub struct ReadLines {
     /// A file, with or without ranges.
     pub path: OsString,
@@ -40,10 +40,10 @@ pub struct Excerpt {
     pub warnings: Vec<Warning>,
 }
 
-/// Gives the files as a tree.
+/// Lists the files as a tree.
 pub struct ShowTree(pub TreeRequest);
 
-/// Gives code maps.
+/// Makes the code maps of files.
 pub struct MapFiles(pub MapRequest);
 
 /// Packages the files that are named.
@@ -119,9 +119,12 @@ impl Operation for ReadLines {
             ranges.push(LineRange { first: 1, last: lines.count() });
         }
         let width = ranges.last().map_or(0, |range| range.last.to_string().len());
-        let show = |line: u32| match self.numbered {
-            true => format!("{line:>width$}\t{}", lines.line(line)),
-            false => lines.line(line).to_owned(),
+        let show = |line: u32| {
+            if self.numbered {
+                format!("{line:>width$}\t{}", lines.line(line))
+            } else {
+                lines.line(line).to_owned()
+            }
         };
         let text = ranges.iter().flat_map(|range| range.first..=range.last).map(show).collect();
         let total_lines = lines.count();

@@ -63,7 +63,8 @@ impl Operation for FileActions {
 
 impl FileActions {
     fn plan(&self, cx: &CallContext, roots: &Roots) -> Result<Plan> {
-        let (path, may_overwrite) = (self.path.as_ref(), self.if_exists == IfExists::Overwrite);
+        let path = self.path.as_ref();
+        let may_overwrite = self.if_exists == IfExists::Overwrite;
         let (summary, steps) = match self.action {
             Action::Create => {
                 let mut draft = roots.draft(path)?;

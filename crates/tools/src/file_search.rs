@@ -63,10 +63,10 @@ enum Mode {
 }
 
 #[derive(Default, Serialize)]
-pub struct Found {
+pub struct SearchResults {
     paths: Vec<RepoPath>,
     files: Vec<FileMatches>,
-    /// These three count what is not shown as well.
+    /// The three totals include the matches that are not shown.
     matching_paths: usize,
     matching_files: usize,
     matching_lines: usize,
@@ -86,9 +86,9 @@ impl Tool for FileSearch {
 impl Operation for FileSearch {
     const NAME: &'static str = "file_search";
     const AUTHORITY: Authority = Authority::Read;
-    type Reply = Found;
+    type Reply = SearchResults;
 
-    fn run(self, cx: &CallContext) -> Result<Found> {
+    fn run(self, cx: &CallContext) -> Result<SearchResults> {
         let roots = cx.roots()?;
         // A name such as `app/[id]` means itself, if it is there.
         let is_there = |path: &RepoPath| roots.native(path).exists();
@@ -96,7 +96,7 @@ impl Operation for FileSearch {
         let excluded: Vec<RepoPath> = excluded
             .filter_map(|typed| roots.resolve(typed.as_ref()).ok().filter(is_there))
             .collect();
-        let (search, doubt) = self.compile()?;
+        let (search, regex_warning) = self.compile()?;
         let places: Vec<&str> = given(&self.path)
             .into_iter()
             .chain(self.filter.paths.iter().map(String::as_str))
@@ -126,12 +126,12 @@ impl Operation for FileSearch {
             }
             _ => by_glob,
         };
-        let mut found = Found {
+        let mut found = SearchResults {
             matching_paths: paths.len(),
             paths,
             notes: Notes { skipped: located.skipped, warnings: located.warnings },
             has_context: self.context_lines > 0,
-            ..Found::default()
+            ..SearchResults::default()
         };
         let most = self.max_results.unwrap_or(DEFAULT_RESULTS);
         // A word in a folder's name must not crowd out the lines that have it.
@@ -144,10 +144,9 @@ impl Operation for FileSearch {
         found.notes.skipped.extend(skipped);
         found.paths.truncate(found.paths.len().min(most / 5) + room);
         found.cut |= found.paths.len() < found.matching_paths;
-        found
-            .notes
-            .warnings
-            .extend(doubt.filter(|_| found.matching_paths + found.matching_files == 0));
+        if found.matching_paths + found.matching_files == 0 {
+            found.notes.warnings.extend(regex_warning);
+        }
         Ok(found)
     }
 }
@@ -177,22 +176,23 @@ impl FileSearch {
             Search::new(pattern, &options(false))
                 .is_ok_and(|it| !it.is_match("") || pattern.starts_with(['^', '.']))
         };
-        let flaw = regex::Regex::new(pattern).err().filter(|_| self.regex.is_none());
+        let regex_error =
+            if self.regex.is_none() { regex::Regex::new(pattern).err() } else { None };
         let search = match self.regex {
             Some(is_regex) => Search::new(pattern, &options(!is_regex)),
-            None if flaw.is_none() && is_regex() => {
+            None if regex_error.is_none() && is_regex() => {
                 Search::new(&format!("(?:{pattern})|{}", regex::escape(pattern)), &options(false))
             }
             None => Search::new(pattern, &options(true)),
         };
-        let doubt = flaw.map(|flaw| {
-            let report = flaw.to_string();
+        let regex_warning = regex_error.map(|regex_error| {
+            let report = regex_error.to_string();
             let reason = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
             Warning::general(format!(
                 "the pattern was taken as plain text, since as a regex it fails: {reason}"
             ))
         });
-        search.map(|search| (search, doubt)).map_err(|error| match error {
+        search.map(|search| (search, regex_warning)).map_err(|error| match error {
             cairn_repo::Error::BadRegex(_) if pattern.contains('\n') => {
                 Error::bad_call("`pattern` is matched against single lines; give one line of it")
             }
@@ -212,16 +212,18 @@ impl FileSearch {
     }
 
     fn match_glob(&self, targets: &[Target]) -> Vec<RepoPath> {
-        let glob = GlobBuilder::new(&format!("**/{}", self.pattern.trim_start_matches("./")))
-            .case_insensitive(!self.pattern.contains(char::is_uppercase))
-            .literal_separator(true)
-            .build();
         let may_be_glob = self.regex != Some(true) && self.pattern.contains(['*', '?', '{']);
         // To a glob, `.*` is every hidden file, and `foo.*` is a file named foo.
         let is_regex =
             self.mode != Mode::Path && self.pattern.contains(".*") && !self.pattern.contains("*.");
-        let Some(glob) = glob.ok().filter(|_| may_be_glob && !is_regex) else { return Vec::new() };
-        let glob = glob.compile_matcher();
+        if !may_be_glob || is_regex {
+            return Vec::new();
+        }
+        let glob = GlobBuilder::new(&format!("**/{}", self.pattern.trim_start_matches("./")))
+            .case_insensitive(!self.pattern.contains(char::is_uppercase))
+            .literal_separator(true)
+            .build();
+        let Ok(glob) = glob.map(|glob| glob.compile_matcher()) else { return Vec::new() };
         targets
             .iter()
             .map(|it| &it.path)
@@ -231,7 +233,7 @@ impl FileSearch {
     }
 }
 
-impl Found {
+impl SearchResults {
     fn add(&mut self, mut file: FileMatches, room: &mut usize, request: &FileSearch) {
         self.matching_files += 1;
         self.matching_lines += file.count;
@@ -246,21 +248,25 @@ impl Found {
             let end = (next - 1).min(last + request.context_lines as u32);
             file.lines.retain(|line| line.line <= end);
         }
-        file.lines.retain(|_| !request.count_only);
+        if request.count_only {
+            file.lines.clear();
+        }
         *room = room.saturating_sub(cost);
         self.notes.warnings.append(&mut file.warnings);
         self.files.push(file);
     }
 }
 
-impl fmt::Display for Found {
+impl fmt::Display for SearchResults {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.matching_paths > 0 {
             writeln!(out, "{}:", counted(self.matching_paths, "matching path"))?;
-            self.paths.iter().try_for_each(|path| writeln!(out, "{path}"))?;
+            for path in &self.paths {
+                writeln!(out, "{path}")?;
+            }
         }
-        let (lines, files) =
-            (counted(self.matching_lines, "matching line"), counted(self.matching_files, "file"));
+        let lines = counted(self.matching_lines, "matching line");
+        let files = counted(self.matching_files, "file");
         match (self.matching_paths, self.matching_files) {
             (0, 0) => writeln!(out, "No matches.")?,
             (_, 0) => {}

@@ -1,4 +1,4 @@
-//! The `get_file_tree` tool.
+//! The `get_file_tree` tool, and the listing of one folder.
 
 use std::{ffi::OsString, fmt};
 
@@ -56,8 +56,7 @@ pub struct Tree {
     notes: Notes,
 }
 
-/// Gives the files and folders that are directly in one folder.
-/// Empty for the top.
+/// Lists the files and folders that are directly in one folder. The empty path means the top.
 pub struct ListFolder(pub String);
 
 impl Operation for ListFolder {

@@ -14,27 +14,27 @@ pub(crate) const SUMMARY_FILES: usize = 30;
 
 #[derive(Debug, Serialize)]
 pub struct Overview {
-    /// Of the whole package.
+    /// The size of the whole package.
     tokens: usize,
-    files: Vec<ListedFile>,
+    files: Vec<SelectedFile>,
     gone: Vec<GoneSlice>,
     diff: Option<String>,
     preset: Preset,
     #[serde(flatten)]
     pub(crate) notes: Notes,
     #[serde(skip)]
-    most_named: usize,
+    max_named: usize,
     #[serde(skip)]
     pub(crate) budget: Option<usize>,
 }
 
 #[derive(Debug, Serialize)]
-struct ListedFile {
+struct SelectedFile {
     #[serde(flatten)]
     file: PackedFile,
     /// A code map that came with the selected files.
     automatic: bool,
-    /// Why the Context Builder chose it.
+    /// Why the Context Builder chose the file.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
 }
@@ -48,8 +48,8 @@ struct GoneSlice {
 
 impl Overview {
     /// `package` is all of `selection`, rendered.
-    pub(crate) fn new(selection: &Selection, package: &Package, most_named: usize) -> Self {
-        let listed = |file: &PackedFile| ListedFile {
+    pub(crate) fn new(selection: &Selection, package: &Package, max_named: usize) -> Self {
+        let describe = |file: &PackedFile| SelectedFile {
             automatic: !selection.files.contains_key(&file.path),
             reason: selection.reasons.get(file.path.as_str()).cloned(),
             file: file.clone(),
@@ -65,12 +65,12 @@ impl Overview {
         }
         Self {
             tokens: package.tokens,
-            files: package.files.iter().map(listed).collect(),
+            files: package.files.iter().map(describe).collect(),
             gone,
             diff: selection.diff.as_ref().map(|diff| diff.compare.clone()),
             preset: selection.preset,
             notes: Notes { skipped: package.skipped.clone(), warnings: package.warnings.clone() },
-            most_named,
+            max_named,
             budget: None,
         }
     }
@@ -89,17 +89,19 @@ impl fmt::Display for Overview {
             Preset::Standard => writeln!(out)?,
             preset => writeln!(out, ", preset {}", preset.name())?,
         }
-        chosen.iter().take(self.most_named).try_for_each(|listed| writeln!(out, "{listed}"))?;
-        if chosen.len() > self.most_named {
-            writeln!(out, "… and {} more; view files lists all", chosen.len() - self.most_named)?;
+        for file in chosen.iter().take(self.max_named) {
+            writeln!(out, "{file}")?;
+        }
+        if chosen.len() > self.max_named {
+            writeln!(out, "… and {} more; view files lists all", chosen.len() - self.max_named)?;
         }
         if let Some(compare) = &self.diff {
             writeln!(out, "{DIFF_PATH} ({})", escape_controls(compare, &[]))?;
         }
         if !automatic.is_empty() {
             let tokens = counted(automatic.iter().map(|it| it.file.tokens).sum(), "token");
-            let names = automatic.iter().take(self.most_named).map(|it| it.file.path.to_string());
-            let more = if automatic.len() > self.most_named { ", …" } else { "" };
+            let names = automatic.iter().take(self.max_named).map(|it| it.file.path.to_string());
+            let more = if automatic.len() > self.max_named { ", …" } else { "" };
             let names = names.collect::<Vec<_>>().join(", ");
             writeln!(out, "Automatic code maps ({tokens}): {names}{more}")?;
         }
@@ -118,7 +120,7 @@ impl fmt::Display for Overview {
     }
 }
 
-impl fmt::Display for ListedFile {
+impl fmt::Display for SelectedFile {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let PackedFile { path, mode, ranges, tokens, why, .. } = &self.file;
         match mode {

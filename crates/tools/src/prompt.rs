@@ -51,13 +51,13 @@ pub enum PromptReply {
         is_shown: bool,
     },
     Presets {
-        presets: Vec<ListedPreset>,
+        presets: Vec<PresetSummary>,
     },
     Exported(Exported),
 }
 
 #[derive(Serialize)]
-pub struct ListedPreset {
+pub struct PresetSummary {
     name: &'static str,
     purpose: &'static str,
 }
@@ -96,11 +96,11 @@ impl Operation for Prompt {
                     .map(PromptReply::Exported);
             }
             PromptOp::ListPresets => {
-                let listed = |preset: Preset| ListedPreset {
+                let summarize = |preset: Preset| PresetSummary {
                     name: preset.name(),
                     purpose: preset.purpose(),
                 };
-                return Ok(PromptReply::Presets { presets: Preset::ALL.map(listed).into() });
+                return Ok(PromptReply::Presets { presets: Preset::ALL.map(summarize).into() });
             }
             _ => change_selection(cx, |selection| self.change(selection, preset))?,
         };
@@ -148,14 +148,16 @@ impl fmt::Display for PromptReply {
                 };
                 writeln!(out, "Prompt: {size}, preset {}", preset.name())?;
                 if *is_shown && !prompt.is_empty() {
-                    writeln!(out, "{}", prompt.trim_end())
-                } else {
-                    Ok(())
+                    writeln!(out, "{}", prompt.trim_end())?;
                 }
+                Ok(())
             }
-            Self::Presets { presets } => presets
-                .iter()
-                .try_for_each(|ListedPreset { name, purpose }| writeln!(out, "{name}: {purpose}")),
+            Self::Presets { presets } => {
+                for PresetSummary { name, purpose } in presets {
+                    writeln!(out, "{name}: {purpose}")?;
+                }
+                Ok(())
+            }
             Self::Exported(exported) => exported.fmt(out),
         }
     }

@@ -114,7 +114,7 @@ impl ReadFile {
 }
 
 impl Page {
-    /// `None` if it is the whole file.
+    /// `None` if the page is the whole file.
     fn part(&self) -> Option<LineRange> {
         self.lines.filter(|lines| *lines != LineRange { first: 1, last: self.total_lines })
     }

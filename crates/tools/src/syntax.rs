@@ -26,7 +26,7 @@ pub(crate) fn new_error(path: &RepoPath, before: Option<&str>, after: &str) -> O
     Some((*first).max(unchanged + 1))
 }
 
-/// Comments and trailing commas, but none of the parser's other liberties.
+/// Allows comments and trailing commas, but none of the parser's other liberties.
 pub fn json_with_comments() -> ParseOptions {
     ParseOptions {
         allow_loose_object_property_names: false,
@@ -42,7 +42,7 @@ fn may_have_comments(path: &RepoPath) -> bool {
         || path.folder().ends_with(".vscode")
 }
 
-/// Other `.json` files may have comments too. One that has had none is held to the standard.
+/// Other `.json` files may have comments too. One that has had none must stay strict JSON.
 fn json_error(text: &str, before: Option<&str>) -> Option<u32> {
     let strict = |text| serde_json::from_str::<IgnoredAny>(text).err();
     let error = strict(text)?;

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 /// Takes back a change, unless its files have changed since.
 #[derive(Deserialize)]
 pub struct Undo {
-    /// `None` for the newest change here that still stands.
+    /// `None` for the newest change here that is not undone.
     pub id: Option<i64>,
 }
 
@@ -41,37 +41,40 @@ impl Operation for Undo {
     type Reply = Changed;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        let (here, store) = (cx.start()?, cx.store()?);
-        let turn = cx.connection.engine.lock_edits()?;
-        let change = store.read(|it| self.find(it, &here))?;
-        let (id, mut steps) = (change.id, store.read(|it| it.steps(change.id))?);
+        let here = cx.start()?;
+        let store = cx.store()?;
+        let edit_lock = cx.connection.engine.lock_edits()?;
+        let change = store.read(|tx| self.find(tx, &here))?;
+        let id = change.id;
+        let mut steps = store.read(|tx| tx.steps(id))?;
         if change.state == ChangeState::Pending {
-            // It was cut off, so only the steps whose start is no longer there have run.
+            // The change was cut off, so only the steps whose start is no longer there have run.
             steps.truncate(steps.iter().take_while(|step| step.obstacle().is_some()).count());
         }
-        let mut parts = store.read(|it| it.parts_of(id))?;
+        let mut parts = store.read(|tx| tx.parts_of(id))?;
         parts.retain(|it| it.state == ChangeState::Done);
         for part in &parts {
-            steps.extend(store.read(|it| it.steps(part.id))?);
+            steps.extend(store.read(|tx| tx.steps(part.id))?);
         }
         let summaries = [&change].into_iter().chain(&parts).map(|it| it.details.summary.as_str());
         let summaries = summaries.collect::<Vec<_>>().join("; ");
-        let summary = match steps.is_empty() {
-            true => format!("Change {id} was cut off before it touched anything"),
-            false => format!("Undid change {id}: {summaries}"),
+        let summary = if steps.is_empty() {
+            format!("Change {id} was cut off before it touched anything")
+        } else {
+            format!("Undid change {id}: {summaries}")
         };
         let steps = steps.iter().rev().map(Step::inverse).collect();
         let plan =
             Plan { steps, reply: Changed::saying(summary), undoes: Some(id), ..Plan::default() };
         let roots = Roots::open(&change.details.roots).map_or(here, |roots| cx.confine(roots));
         let mut reply =
-            commit_change(cx, &turn, &roots, plan, None).map_err(|error| match error {
+            commit_change(cx, &edit_lock, &roots, plan, None).map_err(|error| match error {
                 Error::Repo(cairn_repo::Error::Edit(EditError::Changed(path))) => {
                     Error::ChangedSince { id, path }
                 }
                 other => other,
             })?;
-        reply.mention(store.write(|it| mark_undone(it, change)));
+        reply.mention(store.write(|tx| mark_undone(tx, change)));
         Ok(reply)
     }
 }
@@ -84,8 +87,8 @@ impl Operation for ListChanges {
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let here = cx.start()?;
         let changes =
-            cx.store()?.read(|it| it.changes(self.count, |change| is_in(change, &here)))?;
-        let listed = |Change { id, state, details }| ListedChange {
+            cx.store()?.read(|tx| tx.changes(self.count, |change| is_in(change, &here)))?;
+        let summarize = |Change { id, state, details }| ListedChange {
             id,
             state: state.name(),
             summary: details.summary,
@@ -93,23 +96,23 @@ impl Operation for ListChanges {
             made_at: details.made_at,
             age: ago(details.made_at),
         };
-        Ok(changes.into_iter().map(listed).collect())
+        Ok(changes.into_iter().map(summarize).collect())
     }
 }
 
 impl Undo {
-    fn find(&self, it: &Transaction, here: &Roots) -> Result<Change> {
+    fn find(&self, tx: &Transaction, here: &Roots) -> Result<Change> {
         let Some(id) = self.id else {
-            let stands = |change: &Change| {
+            let is_undoable = |change: &Change| {
                 change.state != ChangeState::Undone
                     && change.details.undoes.is_none()
                     && is_in(change, here)
             };
-            let newest = it.changes(1, stands)?.pop().ok_or(Error::NothingToUndo)?;
-            let whole = newest.details.part_of.map(|id| it.change(id)).transpose()?.flatten();
-            return Ok(whole.filter(stands).unwrap_or(newest));
+            let newest = tx.changes(1, is_undoable)?.pop().ok_or(Error::NothingToUndo)?;
+            let whole = newest.details.part_of.map(|id| tx.change(id)).transpose()?.flatten();
+            return Ok(whole.filter(is_undoable).unwrap_or(newest));
         };
-        match it.change(id)?.ok_or(Error::NoChange(id))? {
+        match tx.change(id)?.ok_or(Error::NoChange(id))? {
             Change { state: ChangeState::Undone, .. } => Err(Error::AlreadyUndone(id)),
             change => Ok(change),
         }
@@ -117,13 +120,15 @@ impl Undo {
 }
 
 /// Undoing an undo makes the change before it stand again, and so on down.
-fn mark_undone(it: &Transaction, change: Change) -> Result<()> {
+fn mark_undone(tx: &Transaction, change: Change) -> Result<()> {
     let mut next = Some(change);
     for state in [ChangeState::Undone, ChangeState::Done].into_iter().cycle() {
         let Some(change) = next else { break };
-        it.set_change_state(change.id, state)?;
-        it.parts_of(change.id)?.iter().try_for_each(|part| it.set_change_state(part.id, state))?;
-        next = change.details.undoes.map(|id| it.change(id)).transpose()?.flatten();
+        tx.set_change_state(change.id, state)?;
+        for part in tx.parts_of(change.id)? {
+            tx.set_change_state(part.id, state)?;
+        }
+        next = change.details.undoes.map(|id| tx.change(id)).transpose()?.flatten();
     }
     Ok(())
 }

@@ -78,7 +78,7 @@ pub enum ContextReply {
     Exported(Exported),
 }
 
-/// In tokens.
+/// How many tokens each part of a package takes.
 #[derive(Serialize)]
 pub struct Breakdown {
     whole_files: usize,
@@ -129,10 +129,8 @@ impl Operation for WorkspaceContext {
         let parts = if self.include.is_empty() { DEFAULT_PARTS.into() } else { self.include };
         let [tree, maps, contents, prompt] =
             [Part::Tree, Part::Code, Part::Files, Part::Prompt].map(|part| parts.contains(&part));
-        let (mut whole, shown) = (
-            rendering.package(Sections::ALL),
-            rendering.package(Sections { tree, maps, contents, prompt }),
-        );
+        let mut whole = rendering.package(Sections::ALL);
+        let shown = rendering.package(Sections { tree, maps, contents, prompt });
         whole.skipped.extend(rendering.reduced.iter().cloned());
         note_shown(cx, &shown);
         Ok(ContextReply::Snapshot {

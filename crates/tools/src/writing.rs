@@ -1,4 +1,4 @@
-//! What the tools that write text have in common: the checks on it, and the account of it.
+//! What the tools that write text share: the checks on the new text, and the summary of the change.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -29,7 +29,8 @@ pub(super) fn plan_writing(
     is_whole: bool,
     with_diff: bool,
 ) -> Result<Plan> {
-    let (path, steps) = (draft.path(), draft.steps()?);
+    let path = draft.path();
+    let steps = draft.steps()?;
     let knows_all = is_whole || seen_version(cx, path)? == draft.version_before();
     let known = knows_all.then(|| (path.clone(), draft.version_after()));
     if steps.is_empty() {
@@ -53,10 +54,13 @@ pub(super) fn plan_writing(
     if with_diff {
         reply.diff = diff.unified_diff().context_radius(2).to_string();
     }
-    reply.warnings.extend(syntax::new_error(path, before.as_deref(), &after).map(|line| {
-        format!("the file was written, but now seems to have a syntax error near line {line}")
-    }));
-    let (last, end) = (changes.last().map_or(0, |op| op.new_range().end), after.lines().count());
+    if let Some(line) = syntax::new_error(path, before.as_deref(), &after) {
+        reply.warnings.push(format!(
+            "the file was written, but now seems to have a syntax error near line {line}"
+        ));
+    }
+    let last = changes.last().map_or(0, |op| op.new_range().end);
+    let end = after.lines().count();
     let lines = LineRange { first: line.min(end) as u32, last: last.max(line).min(end) as u32 };
     let written = Some((path.clone(), (!is_whole && end > 0).then_some(lines)));
     Ok(Plan { steps, reply, known, written, ..Plan::default() })
@@ -69,7 +73,7 @@ fn check_copied_markers(cx: &CallContext, before: &str, after: &str) -> Result<(
         return Ok(());
     }
     let roots = cx.roots()?;
-    for native in cx.store()?.read(|it| it.seen_paths(&cx.connection.id()))? {
+    for native in cx.store()?.read(|tx| tx.seen_paths(&cx.connection.id()))? {
         let Some(path) = roots.relative(&native) else { continue };
         let Ok(real) = roots.read_unredacted(&path, Access::Named) else { continue };
         let shown = cairn_repo::redact_file(&path, &real.text).0;

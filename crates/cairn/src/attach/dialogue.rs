@@ -20,14 +20,14 @@ use crate::{
 };
 
 const PASTE_GAP: Duration = Duration::from_millis(20);
-/// Linux keeps no more of a line.
+/// A Linux terminal cuts a typed line at this length.
 const MAX_LINE_BYTES: usize = 4095;
 
 #[derive(Default)]
 pub(super) struct Dialogue {
     /// What the prompt on the screen is for: an interaction's id, or nothing for a message.
     prompted: Option<String>,
-    /// To the questions of that interaction so far.
+    /// The answers so far to that interaction's questions.
     response: Response,
     hidden: Option<HiddenInput>,
     /// The last event when the turn was summed up.
@@ -77,8 +77,8 @@ impl Dialogue {
         terminal::prompt(&format!("{choices}> "));
     }
 
-    /// From elsewhere, the session may have been given a message, or the answer that was asked for.
-    pub(super) fn notice(&mut self, Update { events, draft, session: report }: &Update) {
+    /// Drops the prompt if the session was sent a message, or the awaited answer, from elsewhere.
+    pub(super) fn on_update(&mut self, Update { events, draft, session: report }: &Update) {
         let has_news = !events.is_empty() || !draft.is_empty() || !report.interactions.is_empty();
         if self.prompted.take_if(|id| id.is_empty() && has_news).is_some() {
             terminal::tell("");
@@ -92,19 +92,24 @@ impl Dialogue {
         }
     }
 
-    pub(super) fn hear(
+    pub(super) fn on_line(
         &mut self,
         line: &str,
         report: &Report,
         connection: &Connection,
     ) -> anyhow::Result<Next> {
-        let (line, id) = (line.trim(), report.session_id.clone());
+        let line = line.trim();
+        let id = report.session_id.clone();
         // What was typed before a question was shown is no answer to it.
         let asked = self
             .prompted
             .take()
             .and_then(|id| report.interactions.iter().find(|it| it.interaction_id == id));
-        let is_secret = self.hidden.take().inspect(|_| terminal::tell("")).is_some();
+        let is_secret = self.hidden.is_some();
+        if is_secret {
+            terminal::tell("");
+            self.hidden = None;
+        }
         let (word, rest) =
             line.split_once(' ').map_or((line, ""), |(word, rest)| (word, rest.trim()));
         let set = |model, effort| {
@@ -179,11 +184,15 @@ impl Dialogue {
     }
 }
 
-/// `None` at the end of the input. Lines that come together were pasted, and are one message.
+/// Yields `None` at the end of the input. Lines that come together were pasted, and are one message.
 pub(super) fn typed_messages() -> impl Iterator<Item = Option<String>> {
     let (sender, lines) = mpsc::channel();
     thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
+        for line in io::stdin().lines().map_while(Result::ok) {
+            if sender.send(line).is_err() {
+                break;
+            }
+        }
     });
     let next = move || {
         let first = lines.recv().ok()?;

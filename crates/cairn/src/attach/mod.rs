@@ -1,7 +1,7 @@
-//! Stays with a session: shows its work, and in a terminal lets the user answer, steer and go on.
+//! Attaches to a session: shows its work, and in a terminal lets the user answer, steer and go on.
 
 mod dialogue;
-mod parting;
+mod ending;
 mod view;
 
 use std::{
@@ -17,17 +17,17 @@ use cairn_sessions::{Report, Status, Update};
 
 use crate::{cli::Cli, interrupts, terminal};
 use dialogue::{Dialogue, Next, typed_messages};
-pub(crate) use parting::how_to_answer;
+pub(crate) use ending::how_to_answer;
 use view::View;
 
-/// Between requests while a reply streams, so that they come in words and not in letters.
+/// The pause between requests while a reply streams, so that it comes in words and not in letters.
 const STREAMING_PAUSE: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum AttachMode {
-    /// This command set it to work, so Ctrl-C stops it.
+    /// This command set the session to work, so Ctrl-C stops it.
     Owner,
-    Onlooker,
+    Observer,
 }
 
 enum AttachEvent {
@@ -45,7 +45,7 @@ struct Attachment<'a> {
     dialogue: Option<Dialogue>,
     sender: Sender<AttachEvent>,
     is_following: bool,
-    /// It has been told something that `report` does not show yet.
+    /// The session has been sent something that `report` does not show yet.
     is_stale: bool,
     is_engine_gone: bool,
     was_interrupted: bool,
@@ -53,7 +53,7 @@ struct Attachment<'a> {
 }
 
 impl Cli {
-    /// From the event after `report.last_event_id`, until the session halts or the user leaves.
+    /// Follows from the event after `report.last_event_id`, until the session halts or the user leaves.
     pub(crate) fn attach(&self, report: Report, attach_mode: AttachMode) -> anyhow::Result<Report> {
         let (sender, events) = mpsc::channel();
         let is_interactive = !self.json && terminal::can_ask() && !self.is_in_session();
@@ -62,7 +62,11 @@ impl Cli {
         if is_interactive {
             let lines = sender.clone();
             thread::spawn(move || {
-                typed_messages().try_for_each(|it| lines.send(AttachEvent::Line(it)))
+                for message in typed_messages() {
+                    if lines.send(AttachEvent::Line(message)).is_err() {
+                        break;
+                    }
+                }
             });
         }
         let mut attachment = Attachment {
@@ -78,11 +82,11 @@ impl Cli {
             is_engine_gone: false,
             was_interrupted: false,
         };
-        attachment.stay(&events, attach_mode)?;
+        attachment.event_loop(&events, attach_mode)?;
         attachment.conclude()
     }
 
-    /// For a command that does not stay.
+    /// Prints the session's id, for a command that does not attach.
     pub(crate) fn leave(&self, report: &Report) -> anyhow::Result<()> {
         self.print(&format!("{}\n", report.session_id), report)?;
         self.report.say(&format!("Follow it with: cairn sessions follow {}", report.session_id));
@@ -91,7 +95,7 @@ impl Cli {
 }
 
 impl Attachment<'_> {
-    fn stay(
+    fn event_loop(
         &mut self,
         events: &Receiver<AttachEvent>,
         attach_mode: AttachMode,
@@ -112,7 +116,7 @@ impl Attachment<'_> {
                 }
                 Some(dialogue) => {
                     dialogue.prompt(&self.report, &mut self.view);
-                    // It may be told something from elsewhere. But an engine that was stopped stays so.
+                    // Input may come from elsewhere, but following must not restart a stopped engine.
                     if !self.is_engine_gone && self.report.status != Status::Interrupted {
                         self.follow();
                     }
@@ -122,26 +126,28 @@ impl Attachment<'_> {
                 AttachEvent::Update(update) => {
                     (self.is_following, self.is_stale) = (false, false);
                     match *update {
-                        Ok(update) => self.take(update),
+                        Ok(update) => self.on_update(update),
                         Err(cairn_operation::Error::EngineLost(_))
                             if self.dialogue.is_some() && !self.is_open() =>
                         {
                             self.is_engine_gone = true
                         }
                         Err(cairn_operation::Error::EngineLost(_)) => {
-                            self.note_loss();
+                            self.note_engine_lost();
                             return Ok(());
                         }
                         Err(error) => return Err(error.into()),
                     }
                 }
                 AttachEvent::Line(None) => return Ok(()),
-                AttachEvent::Line(Some(line)) if self.hear(&line) == Next::Leave => return Ok(()),
+                AttachEvent::Line(Some(line)) if self.on_line(&line) == Next::Leave => {
+                    return Ok(());
+                }
                 AttachEvent::Line(_) => {}
                 AttachEvent::Interrupt => {
                     let is_open = self.is_open();
                     if !is_open
-                        || attach_mode == AttachMode::Onlooker
+                        || attach_mode == AttachMode::Observer
                         || std::mem::replace(&mut self.was_interrupted, true)
                     {
                         self.was_interrupted |= is_open;
@@ -175,17 +181,17 @@ impl Attachment<'_> {
         });
     }
 
-    fn take(&mut self, update: Update) {
+    fn on_update(&mut self, update: Update) {
         if let Some(dialogue) = &mut self.dialogue {
-            dialogue.notice(&update);
+            dialogue.on_update(&update);
         }
         self.view.show(&update, &self.report);
         self.report = update.session;
     }
 
-    fn hear(&mut self, line: &str) -> Next {
+    fn on_line(&mut self, line: &str) -> Next {
         let Some(dialogue) = &mut self.dialogue else { return Next::Stay };
-        let next = dialogue.hear(line, &self.report, &self.connection).unwrap_or_else(|error| {
+        let next = dialogue.on_line(line, &self.report, &self.connection).unwrap_or_else(|error| {
             terminal::tell(&format!("error: {error}"));
             Next::Stay
         });
@@ -195,10 +201,10 @@ impl Attachment<'_> {
         next
     }
 
-    fn note_loss(&mut self) {
+    fn note_engine_lost(&mut self) {
         if self.report.interactions.is_empty() {
-            (self.report.status, self.report.reason) =
-                (Status::Interrupted, Some("the engine ended while it was at work".into()));
+            self.report.status = Status::Interrupted;
+            self.report.reason = Some("the engine ended while it was at work".into());
         }
     }
 }

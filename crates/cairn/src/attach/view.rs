@@ -12,15 +12,16 @@ pub(super) struct View<'a> {
     cli: &'a Cli,
     streams: bool,
     is_interactive: bool,
-    /// The user has just typed them, unless this command only looks on.
+    /// Only an observer is shown the user's messages, since otherwise the user has just typed them.
     shows_own_messages: bool,
+    /// The last event that has been shown.
     after: i64,
-    /// Bytes of the reply that is coming.
+    /// How many bytes of the streaming reply have been shown.
     shown: usize,
     is_line_open: bool,
     /// A reply that is the result, unless more follows.
     held: String,
-    /// The last, for when someone else answers it.
+    /// The last question, which is shown if someone else answers it.
     question: String,
 }
 
@@ -35,7 +36,7 @@ impl<'a> View<'a> {
             cli,
             streams: !cli.json && io::stdout().is_terminal(),
             is_interactive,
-            shows_own_messages: attach_mode == AttachMode::Onlooker,
+            shows_own_messages: attach_mode == AttachMode::Observer,
             after: report.last_event_id,
             shown: 0,
             is_line_open: false,
@@ -81,7 +82,7 @@ impl<'a> View<'a> {
                     self.held = if self.streams { String::new() } else { reply.text.clone() };
                 }
                 Event::Message { from, .. } if from == THE_USER && !self.shows_own_messages => {}
-                // The prompt or the last words say it.
+                // The prompt or the closing message says that the turn has ended.
                 Event::Ended { .. } => {}
                 asked @ Event::Asked { .. } => self.question = asked.to_string(),
                 answered @ Event::Answered { by, .. }
@@ -102,22 +103,20 @@ impl<'a> View<'a> {
         }
     }
 
-    /// At the end of a turn, before the user is asked for the next.
+    /// Prints the status at the end of a turn, before the user is asked for the next.
     pub(super) fn sum_up(&mut self, report: &Report) {
         let cost = report.cost.map(|it| format!(", ${it:.2}")).unwrap_or_default();
-        let reason = report
-            .reason
-            .as_ref()
-            .filter(|_| self.is_interactive)
-            .map(|it| format!(": {it}"))
-            .unwrap_or_default();
-        let ties = report.oversight.clone().unwrap_or_default();
-        let status = match (report.status, ties.at_work) {
+        let reason = match &report.reason {
+            Some(reason) if self.is_interactive => format!(": {reason}"),
+            _ => String::new(),
+        };
+        let oversight = report.oversight.clone().unwrap_or_default();
+        let status = match (report.status, oversight.at_work) {
             (Status::Completed, 0) if report.oversight.is_some() => "idle".to_owned(),
             (Status::Completed, count @ 1..) => format!("idle, with {count} at work for it"),
             (status, _) => status.to_string(),
         };
-        let others = Some(ties.delegated_tokens as u64).filter(|it| *it > 0);
+        let others = Some(oversight.delegated_tokens as u64).filter(|it| *it > 0);
         let others = others.map(|it| format!("; {} more by those it oversees", HumanCount(it)));
         self.say(&format!(
             "[{status}{reason}; {} tokens{cost}{}]",
@@ -138,7 +137,7 @@ impl<'a> View<'a> {
         if is_result && (!self.is_interactive || report.workflow.is_some()) {
             self.sum_up(report);
         }
-        if let (Some(name), true) = (&report.worktree, is_result) {
+        if is_result && let Some(name) = &report.worktree {
             self.say(&format!(
                 "Its work is in a worktree. See it with: cairn worktrees preview {name} --diff"
             ));
@@ -146,7 +145,7 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    /// Said even with `--quiet`.
+    /// Prints the line even with `--quiet`.
     pub(super) fn tell(&mut self, line: &str) {
         self.end_line();
         terminal::tell(line);
@@ -169,9 +168,10 @@ impl<'a> View<'a> {
     fn say(&mut self, line: &str) {
         self.end_line();
         let held = std::mem::take(&mut self.held);
-        [held.trim_end(), line]
-            .into_iter()
-            .filter(|it| !it.is_empty())
-            .for_each(|it| self.cli.report.say(it));
+        for text in [held.trim_end(), line] {
+            if !text.is_empty() {
+                self.cli.report.say(text);
+            }
+        }
     }
 }

@@ -49,12 +49,14 @@ pub(super) struct DetachFlag {
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments, oversees: bool) -> anyhow::Result<()> {
-    let task = match arguments.task.is_empty() {
-        true => terminal::ask("What is the task?\n> ")?
-            .ok_or(Usage("give a task, as in: cairn agent \"add retry to the client\"".into()))?,
-        false => text_or_stdin(arguments.task.join(" "))?,
+    let task = if arguments.task.is_empty() {
+        terminal::ask("What is the task?\n> ")?
+            .ok_or(Usage("give a task, as in: cairn agent \"add retry to the client\"".into()))?
+    } else {
+        text_or_stdin(arguments.task.join(" "))?
     };
-    let ((place, stage), role) = (arguments.placement.place(), arguments.role);
+    let (place, stage) = arguments.placement.place();
+    let role = arguments.role;
     let PlacementFlags { name, max_tokens, .. } = arguments.placement;
     let report = cli.run_hosted(
         stage,
@@ -65,11 +67,10 @@ pub(super) fn run(cli: &Cli, arguments: Arguments, oversees: bool) -> anyhow::Re
 }
 
 pub(super) fn introduce(cli: &Cli, report: &Report) {
-    let place = report
-        .worktree
-        .as_ref()
-        .map(|_| format!(", in {}", report.folder.display()))
-        .unwrap_or_default();
+    let place = match report.worktree {
+        Some(_) => format!(", in {}", report.folder.display()),
+        None => String::new(),
+    };
     let model =
         if report.model.is_empty() { String::new() } else { format!(" on {}", report.model) };
     let what = report.workflow.as_deref().or(report.is_overseer().then_some("overseer"));
@@ -82,7 +83,7 @@ pub(super) fn parse_role(text: &str) -> Result<Role, &'static str> {
 }
 
 impl PlacementFlags {
-    /// With what the user waits for meanwhile.
+    /// Also returns the progress message to show meanwhile.
     pub(super) fn place(&self) -> (Placement, &'static str) {
         match &self.worktree {
             None => (Placement::Here, "Starting"),
@@ -93,7 +94,7 @@ impl PlacementFlags {
 }
 
 impl DetachFlag {
-    /// Gives how it stood last.
+    /// Returns the session's last report.
     pub(super) fn attach(&self, cli: &Cli, report: Report) -> anyhow::Result<Report> {
         if self.detach {
             cli.leave(&report).map(|()| report)

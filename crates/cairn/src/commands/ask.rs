@@ -78,12 +78,16 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     cli.print(&asked.consultation.perspectives(), &asked)?;
     let report = &cli.report;
     report.omissions(&asked.notes.skipped, &asked.notes.warnings);
-    asked.discovery.iter().for_each(|discovery| report.say(&discovery.to_string()));
+    if let Some(discovery) = &asked.discovery {
+        report.say(&discovery.to_string());
+    }
     report.say(&format!(
         "Sent {}, {}",
         counted(asked.files.len(), "file"),
         counted(asked.tokens, "token")
     ));
-    asked.export_path.iter().for_each(|path| report.say(&format!("Exported to {path}")));
+    if let Some(path) = &asked.export_path {
+        report.say(&format!("Exported to {path}"));
+    }
     cli.conclude(&asked.consultation)
 }

@@ -41,7 +41,8 @@ pub(super) fn run(cli: Cli, arguments: Arguments) -> anyhow::Result<()> {
 }
 
 fn list(cli: &Cli, in_full: bool) -> anyhow::Result<()> {
-    let (mut lines, mut tools) = (String::new(), Vec::new());
+    let mut lines = String::new();
+    let mut tools = Vec::new();
     for tool @ ToolEntry { name, description, .. } in OPERATIONS.tools() {
         lines += &format!(
             "{name:<20}{}\n",

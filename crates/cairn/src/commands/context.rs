@@ -54,8 +54,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             Purpose::Review => Preset::Review,
         },
     };
-    let (uses_models, streams) =
-        (!arguments.no_model && !cli.is_in_session(), arguments.delivery.is_plain_stdout(cli));
+    let uses_models = !arguments.no_model && !cli.is_in_session();
+    let streams = arguments.delivery.is_plain_stdout(cli);
     let wants_answer = uses_models && request.preset != Preset::Standard;
     let built = cli.watch(streams, |call, listener| {
         call.run(BuildContext { request, uses_models, listener })
@@ -64,13 +64,13 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     match consultation {
         Some(streamed) if streams => cli.print(&streamed.perspectives(), &built)?,
         Some(answered) if cli.json || answered.has_text() => {
-            // It has been paid for, so it is shown rather than lost.
+            // The answer has been paid for, so it is shown rather than lost.
             if let Err(error) = arguments.delivery.deliver(cli, &answered.text(), &built) {
                 cli.print(&answered.text(), &built)?;
                 return cli.conclude(answered).and(Err(error));
             }
         }
-        // A file or a clipboard is not given up for an error message.
+        // An error message must not replace what a file or the clipboard holds.
         Some(_) => {}
         None => arguments.delivery.deliver(cli, &context.package.text, &built)?,
     }
@@ -79,12 +79,17 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Some(discovery) if discovery.fell_back.is_none() => {}
         _ => report_match(cli, context),
     }
-    discovery.iter().for_each(|discovery| cli.report.say(&discovery.to_string()));
+    if let Some(discovery) = discovery {
+        cli.report.say(&discovery.to_string());
+    }
     if wants_answer && consultation.is_none() {
         cli.report
             .say("No model is set up to answer, so this is the package for one; see `cairn setup`");
     }
-    consultation.iter().try_for_each(|consultation| cli.conclude(consultation))
+    if let Some(consultation) = consultation {
+        cli.conclude(consultation)?;
+    }
+    Ok(())
 }
 
 fn report_match(cli: &Cli, context: &Context) {

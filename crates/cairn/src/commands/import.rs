@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::{agent::DetachFlag, sessions::WAITING};
 use crate::{
-    arguments::{Directory, text_in, text_or_stdin},
+    arguments::{Directory, read_text, text_or_stdin},
     cli::Cli,
     clipboard,
     failure::Usage,
@@ -41,7 +41,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         _ if arguments.paste => clipboard::paste().context("no text could be had from a clipboard (on Linux it needs wl-paste, xclip or xsel); give a file")?,
         Some(path) if path.as_os_str() != "-" => {
             let file = std::fs::File::open(cli.folder.join(path)).with_context(|| format!("cannot read {}", path.display()))?;
-            text_in(file, &path.to_string_lossy())?
+            read_text(file, &path.to_string_lossy())?
         }
         None if io::stdin().is_terminal() => return Err(Usage("give a file, - for stdin, or --paste".into()).into()),
         _ => text_or_stdin("-".to_owned())?,

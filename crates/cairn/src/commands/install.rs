@@ -68,10 +68,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         ClientName::Vscode => (Client::Vscode, "VS Code"),
         ClientName::ClaudeDesktop => (Client::ClaudeDesktop, "Claude Desktop"),
     };
-    let (folders, project) = (
-        environment::client_folders().context("there is no home folder")?,
-        arguments.project.then(|| cli.folder.clone()),
-    );
+    let folders = environment::client_folders().context("there is no home folder")?;
+    let project = arguments.project.then(|| cli.folder.clone());
     let mut skills = None;
     if let Some(variant) = arguments.skills {
         let frontend = if variant == Variant::Mcp { Frontend::Mcp } else { Frontend::Cli };
@@ -99,12 +97,12 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let installation = Installation {
         client,
         project,
-        launch: (!arguments.remove).then(|| launch(cli, &arguments)).transpose()?,
+        launch: if arguments.remove { None } else { Some(launch(cli, &arguments)?) },
         is_dry_run: arguments.dry_run,
     };
     let installed = installation.run(&folders)?;
     let (path, entry) = (&installed.path, installed.entry.trim());
-    let text = match (installed.changed, arguments.remove, arguments.dry_run) {
+    let mut text = match (installed.changed, arguments.remove, arguments.dry_run) {
         (false, false, _) => format!("Cairn is in {path} already\n"),
         (false, true, _) => format!("Cairn is not in {path}\n"),
         (true, false, true) => format!("Would merge this into {path}:\n{entry}\n"),
@@ -112,7 +110,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         (true, false, false) => format!("Added Cairn to {path}\n"),
         (true, true, false) => format!("Removed Cairn from {path}\n"),
     };
-    let (mut text, mut reply) = (text, json!(installed));
+    let mut reply = json!(installed);
     if let Some(files) = skills {
         text += &install_skills::describe(&files, arguments.dry_run);
         reply["skills"] = json!(files);

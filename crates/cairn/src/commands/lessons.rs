@@ -66,13 +66,13 @@ struct Fields {
 }
 
 pub(super) fn run(cli: &Cli, Arguments { action, limit, .. }: Arguments) -> anyhow::Result<()> {
-    let of = |op, id| ManageLessons { op, id, limit, ..ManageLessons::default() };
-    let request = match action.unwrap_or(Action::List { category: None }) {
-        Action::List { category } => ManageLessons { category, ..of(LessonOp::List, None) },
+    let request = |op, id| ManageLessons { op, id, limit, ..ManageLessons::default() };
+    let lessons = match action.unwrap_or(Action::List { category: None }) {
+        Action::List { category } => ManageLessons { category, ..request(LessonOp::List, None) },
         Action::Search { words } => {
-            ManageLessons { query: Some(words.join(" ")), ..of(LessonOp::Search, None) }
+            ManageLessons { query: Some(words.join(" ")), ..request(LessonOp::Search, None) }
         }
-        Action::Show { id } => of(LessonOp::Show, Some(id)),
+        Action::Show { id } => request(LessonOp::Show, Some(id)),
         Action::Edit {
             id,
             fields: Fields { context, action, rationale, category, tags, paths, symbols },
@@ -84,10 +84,10 @@ pub(super) fn run(cli: &Cli, Arguments { action, limit, .. }: Arguments) -> anyh
             tags,
             paths,
             symbols,
-            ..of(LessonOp::Edit, Some(id))
+            ..request(LessonOp::Edit, Some(id))
         },
-        Action::Forget { id } => of(LessonOp::Forget, Some(id)),
-        Action::Stats => of(LessonOp::Stats, None),
+        Action::Forget { id } => request(LessonOp::Forget, Some(id)),
+        Action::Stats => request(LessonOp::Stats, None),
     };
-    cli.print_reply(&cli.run(request)?)
+    cli.print_reply(&cli.run(lessons)?)
 }

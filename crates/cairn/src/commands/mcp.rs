@@ -74,7 +74,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
 
 fn server(cli: &Cli, arguments: &Arguments) -> anyhow::Result<Server> {
     let home = environment::real_home();
-    // Editors and desktop programs start a server there, and it is nobody's project.
+    // Editors and desktop programs start a server in `/` or the home folder, which is no project.
     let holds_home = cli.folder.parent().is_none()
         || home.as_ref().is_some_and(|home| home.starts_with(&cli.folder));
     let has_start = !arguments.roots.is_empty() || !(arguments.no_root || holds_home);
@@ -87,7 +87,7 @@ fn server(cli: &Cli, arguments: &Arguments) -> anyhow::Result<Server> {
     let is_confined = arguments.http.is_some() || !arguments.roots.is_empty();
     Ok(Server {
         engine: cli.engine.clone(),
-        start: has_start.then(|| cli.roots(&arguments.roots)).transpose()?,
+        start: if has_start { Some(cli.roots(&arguments.roots)?) } else { None },
         reach: if is_confined {
             Reach::Start
         } else {

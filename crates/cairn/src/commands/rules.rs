@@ -63,7 +63,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
 }
 
 fn line(Rule { kind, text, allows, in_config }: &Rule) -> String {
-    let (verb, origin) =
-        (if *allows { "allow" } else { "deny" }, if *in_config { "  (config)" } else { "" });
+    let verb = if *allows { "allow" } else { "deny" };
+    let origin = if *in_config { "  (config)" } else { "" };
     format!("{verb:5}  {:7}  {text}{origin}\n", kind.name())
 }

@@ -109,13 +109,17 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         );
     }
     let options = arguments.options();
-    let (mut reply, mut files) = (Reply::default(), 0);
-    let (mut stdout, mut written) = (Stdout::open(), Ok(()));
+    let mut reply = Reply::default();
+    let mut files = 0;
+    let mut stdout = Stdout::open();
+    let mut written = Ok(());
     let notes = cli.call(|call, bar| {
         let on_file = &mut |mut found: FileMatches| {
             reply.count += found.count;
             if cli.json {
-                found.lines.retain(|_| !arguments.files_with_matches && !arguments.count);
+                if arguments.files_with_matches || arguments.count {
+                    found.lines.clear();
+                }
                 reply.files.push(found);
             } else {
                 // From here on the matches show the progress, and a bar would draw over them.

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{arguments::Directory, cli::Cli, environment};
 
-/// Of an engine that a command has started.
+/// An engine that a command has started exits after being idle for this long.
 const IDLE_SECONDS: u64 = 120;
 
 #[derive(Args)]
@@ -44,9 +44,9 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     // Threads that wait for a model never get round to giving freed memory back later.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     let server = Server::open(&cli.engine, &daemon_dir, arguments.background)?;
-    // It must not keep the folder of its first command in use.
+    // The engine must not keep the folder of its first command in use.
     std::env::set_current_dir(&daemon_dir.folder)?;
-    // Whoever started it may have gone already.
+    // Whoever started the engine may have gone already.
     let _ = describe(cli, Some(&server.info));
     let idle = arguments.idle.or(arguments.background.then_some(IDLE_SECONDS));
     Ok(server.run(idle.map(Duration::from_secs))?)

@@ -1,4 +1,4 @@
-use anyhow::{Context, bail};
+use anyhow::{bail, ensure};
 use cairn_engine::setup::{FindProviders, FoundProviders, SaveChoice, agents::InstallAdapter};
 use clap::Args;
 use serde_json::json;
@@ -6,7 +6,7 @@ use serde_json::json;
 use super::setup_checks;
 use crate::{arguments::Directory, cli::Cli, failure::Waiting, report::counted, terminal};
 
-/// Unless --verbose asks for all.
+/// How many of each provider's models are listed, unless --verbose asks for all.
 const MAX_LISTED: usize = 12;
 
 #[derive(Args)]
@@ -53,13 +53,13 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         saved.oracle.join(", ")
     );
     cli.print(&text, &json!({ "saved": saved, "found": findings }))?;
-    saved.warnings.iter().for_each(|warning| cli.report.say(&format!("warning: {warning}")));
+    cli.report.warn(&saved.warnings);
     setup_checks::offer(cli)?;
     cli.report.say("Now try: cairn ask \"how does this project start?\", or cairn agent TASK");
     Ok(())
 }
 
-/// Gives the roster, and whether it is the one that Cairn suggested.
+/// Returns the roster, and whether it is the one that Cairn suggested.
 fn choose(cli: &Cli, findings: &FoundProviders) -> anyhow::Result<(Vec<String>, bool)> {
     if !cli.models.is_empty() {
         return Ok((cli.models.clone(), false));
@@ -94,7 +94,7 @@ fn choose(cli: &Cli, findings: &FoundProviders) -> anyhow::Result<(Vec<String>, 
             return Ok((typed, false));
         }
     }
-    usual.first().with_context(|| format!("none of the usual models is offered; {by_hand}"))?;
+    ensure!(!usual.is_empty(), "none of the usual models is offered; {by_hand}");
     Ok((usual, is_new))
 }
 
@@ -109,7 +109,7 @@ fn install_adapters(cli: &Cli, findings: &FoundProviders, roster: &[String]) -> 
                 "Install {package} with npm, in Cairn's own folder? [Y/n] "
             ))?;
             let answer = answer.ok_or(Waiting(by_hand.clone()))?;
-            anyhow::ensure!(matches!(answer.to_lowercase().as_str(), "" | "y" | "yes"), by_hand);
+            ensure!(matches!(answer.to_lowercase().as_str(), "" | "y" | "yes"), by_hand);
         }
         let folder = cli.run(InstallAdapter { agent: agent.name.clone() })?;
         cli.report.say(&format!("Installed {package} in {}", folder.display()));
@@ -131,13 +131,9 @@ fn describe(findings: &FoundProviders, most: usize) -> String {
             "{heading}: {}\n",
             provider.problem.clone().unwrap_or(counted(provider.models.len(), "model"))
         );
-        text.extend(
-            provider
-                .models
-                .iter()
-                .take(most)
-                .map(|model| format!("  {}/{}\n", provider.name, model.name)),
-        );
+        for model in provider.models.iter().take(most) {
+            text += &format!("  {}/{}\n", provider.name, model.name);
+        }
         if provider.models.len() > most {
             text += "  … `cairn setup --list` shows all\n";
         }
@@ -148,7 +144,9 @@ fn describe(findings: &FoundProviders, most: usize) -> String {
             .as_ref()
             .map(|it| format!(", but needs the adapter {it}, which setup can install"));
         text += &format!("agent:{} is installed{}\n", agent.name, lack.unwrap_or_default());
-        agent.key_warning().iter().for_each(|warning| text += &format!("  {warning}\n"));
+        if let Some(warning) = agent.key_warning() {
+            text += &format!("  {warning}\n");
+        }
     }
     if text.is_empty() { "No key, local server or agent was found.\n".to_owned() } else { text }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{cli::Cli, failure::Waiting, terminal};
 
-/// With `--checks`.
+/// `cairn setup --checks`.
 pub(super) fn run(cli: &Cli, only_lists: bool) -> anyhow::Result<()> {
     let proposal = cli.run(ProposeChecks)?;
     let reply = |is_saved: bool| json!({ "proposed": proposal, "saved": is_saved });
@@ -24,7 +24,7 @@ pub(super) fn run(cli: &Cli, only_lists: bool) -> anyhow::Result<()> {
     cli.print(&format!("Wrote {}\n", proposal.path.display()), &reply(true))
 }
 
-/// After the models are chosen. It writes into the project, so only on a typed yes.
+/// Offers checks after the models are chosen. They go into the project, so only on a typed yes.
 pub(super) fn offer(cli: &Cli) -> anyhow::Result<()> {
     let Some(proposal) =
         cli.run(ProposeChecks).ok().filter(|it| it.configured.is_empty() && !it.checks.is_empty())
@@ -32,11 +32,11 @@ pub(super) fn offer(cli: &Cli) -> anyhow::Result<()> {
         return Ok(());
     };
     cli.report.say(describe(&proposal).trim_end());
-    match !cli.is_confirmed && ask(&proposal)? == Some(true) {
-        true => cli
-            .run(SaveChecks(&proposal))
-            .map(|()| cli.report.say(&format!("Wrote {}", proposal.path.display())))?,
-        false => cli.report.say("Add them with: cairn setup --checks"),
+    if !cli.is_confirmed && ask(&proposal)? == Some(true) {
+        cli.run(SaveChecks(&proposal))?;
+        cli.report.say(&format!("Wrote {}", proposal.path.display()));
+    } else {
+        cli.report.say("Add them with: cairn setup --checks");
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::{arguments::Directory, cli::Cli, failure::Waiting, report::counted, terminal};
 
 const CHOICES: &str = "[y]es, [n]ext, [a]ll, [c]ustom, [r]eject, [q]uit> ";
-/// Of a todo that has no problem statement.
+/// How much is shown of a todo that has no problem statement.
 const MAX_SHOWN_LINES: usize = 30;
 
 #[derive(Args)]
@@ -83,11 +83,8 @@ impl Triage<'_> {
             })?;
             let TodosData::Shown(shown) = shown.data else { bail!("{path} was not shown") };
             terminal::tell(&format!("\n{} of {}  {}", at + 1, paths.len(), describe(&shown)));
-            match choice(CHOICES, &["yes", "next", "all", "custom", "reject", "quit"], |it| {
-                !it.is_empty()
-            })?
-            .as_deref()
-            {
+            let choices = ["yes", "next", "all", "custom", "reject", "quit"];
+            match choice(CHOICES, &choices, |it| !it.is_empty())?.as_deref() {
                 Some("yes") => self.decide(TodoOp::Approve, one, None, None)?,
                 Some("next") => {}
                 Some("all") => {
@@ -164,7 +161,7 @@ impl Triage<'_> {
     }
 }
 
-/// The gravest first. A path names a todo even if another has its id.
+/// The most urgent come first. A path names a todo even if another has its id.
 fn paths_in(listing: &TextReply<TodoList>) -> Vec<String> {
     let mut todos: Vec<_> = listing.data.todos.iter().collect();
     todos.sort_by_key(|todo| (todo.priority.is_none(), todo.priority));
@@ -188,7 +185,7 @@ fn describe(ShownTodo { todo, content, code, problem, solutions, .. }: &ShownTod
         .join("\n")
 }
 
-/// Asks until the answer is the start of one of them. `None` at the end of the input.
+/// Asks until the answer is the start of one of `choices`. `None` at the end of the input.
 fn choice(
     question: &str,
     choices: &[&str],

@@ -17,7 +17,8 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
-    let (files, is_trusted) = (cli.run(FindProjectFiles)?, !arguments.revoke);
+    let files = cli.run(FindProjectFiles)?;
+    let is_trusted = !arguments.revoke;
     ensure!(
         !files.is_empty(),
         "this project has no config.toml, workflows/ or reviewers/ in .cairn/, and no settings for outside agents"

@@ -30,16 +30,17 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         client.sign_out()?;
         return cli.print_field("Every browser is signed out\n", "signed_out", true);
     }
-    let (folder, environment) = (cli.folder.clone(), cli.engine.environment().clone());
-    let invitation = Invitation { folder, environment, port: arguments.port };
+    let environment = cli.engine.environment().clone();
+    let invitation = Invitation { folder: cli.folder.clone(), environment, port: arguments.port };
     let url = client.invite(&invitation)?;
     cli.print_field(&format!("{url}\n"), "url", &url)?;
-    // With an address of its own, so that the printed one still works.
+    // The browser gets an address of its own, so that the printed one still works.
     let is_opened =
         !arguments.no_open && !cli.json && open::that_detached(client.invite(&invitation)?).is_ok();
-    cli.report.say(match is_opened {
-        true => "Opening your browser. If none appears, use that address: it works once, within an hour.",
-        false => "Open that in a browser. It works once, within an hour.",
+    cli.report.say(if is_opened {
+        "Opening your browser. If none appears, use that address: it works once, within an hour."
+    } else {
+        "Open that in a browser. It works once, within an hour."
     });
     Ok(())
 }

@@ -31,32 +31,35 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
-    let Some(count) = arguments.list else {
-        let undone = match arguments.session {
-            Some(id) => {
-                let mut request = UndoSession {
-                    id,
-                    only_last_turn: arguments.last_turn,
-                    is_confirmed: cli.is_confirmed,
-                    take_back: arguments.only_own.then(Vec::new),
-                    keep: arguments.keep,
-                };
-                if request.take_back.is_none() && !cli.is_confirmed && terminal::can_ask() {
-                    request.take_back =
-                        choose(&cli.run_hosted("Comparing", PreviewUndo(request.clone()))?)?;
-                }
-                cli.run_hosted("Undoing", request)?
+    if let Some(count) = arguments.list {
+        return list(cli, count);
+    }
+    let undone = match arguments.session {
+        Some(id) => {
+            let mut request = UndoSession {
+                id,
+                only_last_turn: arguments.last_turn,
+                is_confirmed: cli.is_confirmed,
+                take_back: arguments.only_own.then(Vec::new),
+                keep: arguments.keep,
+            };
+            if request.take_back.is_none() && !cli.is_confirmed && terminal::can_ask() {
+                request.take_back =
+                    choose(&cli.run_hosted("Comparing", PreviewUndo(request.clone()))?)?;
             }
-            None => cli.run(Undo { id: arguments.id })?,
-        };
-        cli.print(&format!("{}\n", undone.summary), &undone)?;
-        undone.warnings.iter().for_each(|warning| cli.report.say(&format!("warning: {warning}")));
-        undone
-            .change_id
-            .iter()
-            .for_each(|id| cli.report.say(&format!("`cairn undo {id}` takes this back")));
-        return Ok(());
+            cli.run_hosted("Undoing", request)?
+        }
+        None => cli.run(Undo { id: arguments.id })?,
     };
+    cli.print(&format!("{}\n", undone.summary), &undone)?;
+    cli.report.warn(&undone.warnings);
+    if let Some(id) = undone.change_id {
+        cli.report.say(&format!("`cairn undo {id}` takes this back"));
+    }
+    Ok(())
+}
+
+fn list(cli: &Cli, count: usize) -> anyhow::Result<()> {
     let changes = cli.run(ListChanges { count })?;
     let lines = changes.iter().map(|it| {
         format!("{:>4}  {:<7}  {}  ({}, {})\n", it.id, it.state, it.summary, it.caller, it.age)

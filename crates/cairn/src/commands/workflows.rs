@@ -102,7 +102,9 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             let mut reply = json!(info);
             reply["text"] = info.text.as_str().into();
             cli.print(&info.text, &reply)?;
-            info.error.iter().for_each(|error| terminal::tell(&format!("warning: {error}")));
+            if let Some(error) = &info.error {
+                terminal::tell(&format!("warning: {error}"));
+            }
             Ok(())
         }
         Action::New { name, home } => {
@@ -112,14 +114,14 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             announce(cli, &[add(new_name, WorkflowSource::Clone(name), &home)?])
         }
         Action::Import { files, name, home } => {
-            let (count, import) =
-                (files.len(), |file| add(name.clone(), WorkflowSource::File(file), &home));
-            let added: Vec<_> = files
-                .into_iter()
-                .filter_map(|it| {
-                    import(it).inspect_err(|error| terminal::tell(&format!("error: {error}"))).ok()
-                })
-                .collect();
+            let count = files.len();
+            let mut added = Vec::new();
+            for file in files {
+                match add(name.clone(), WorkflowSource::File(file), &home) {
+                    Ok(info) => added.push(info),
+                    Err(error) => terminal::tell(&format!("error: {error}")),
+                }
+            }
             announce(cli, &added)?;
             ensure!(added.len() == count, "{} not imported", counted(count - added.len(), "file"));
             Ok(())
@@ -152,7 +154,7 @@ fn list(cli: &Cli) -> anyhow::Result<()> {
     };
     cli.print(&all.workflows.iter().map(line).collect::<String>(), &all)?;
     cli.report.say(&format!("Reviewers: {}", all.reviewers.join(", ")));
-    all.warnings.iter().for_each(|warning| cli.report.say(&format!("warning: {warning}")));
+    cli.report.warn(&all.warnings);
     Ok(())
 }
 

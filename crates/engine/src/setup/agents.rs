@@ -13,11 +13,11 @@ const MAX_QUOTED_BYTES: usize = 2000;
 #[derive(Serialize)]
 pub struct FoundAgent {
     pub name: String,
-    /// Of what Cairn would start; of the agent's own program while its adapter is missing.
+    /// The program that Cairn would start, or the agent's own while its adapter is missing.
     pub path: Option<PathBuf>,
-    /// The npm package that it still needs.
+    /// The npm package that the agent still needs.
     pub adapter: Option<String>,
-    /// A variable that is set, by which it may bill a key in place of a subscription.
+    /// A variable that is set, by which the agent may bill a key in place of a subscription.
     pub overriding_key: Option<String>,
 }
 
@@ -30,13 +30,13 @@ pub struct InstallAdapter {
 impl Operation for InstallAdapter {
     const NAME: &'static str = "setup --model agent:NAME";
     const AUTHORITY: Authority = Authority::User;
-    /// Where it went.
+    /// The folder that the adapter was installed in.
     type Reply = PathBuf;
 
     fn run(self, cx: &CallContext) -> Result<PathBuf> {
         let config = config_with(cx, None)?;
-        let (package, folder) =
-            (config.profile(&self.agent).package, config.engine.data_file(ADAPTERS)?);
+        let package = config.profile(&self.agent).package;
+        let folder = config.engine.data_file(ADAPTERS)?;
         if package.is_empty() {
             return Err(Error::Refused(format!("{} has no adapter to install", self.agent)));
         }
@@ -44,7 +44,7 @@ impl Operation for InstallAdapter {
         let npm = npm.ok_or_else(|| {
             Error::Refused(format!("installing {package} needs npm, with Node 22 or later"))
         })?;
-        // That makes the data folder, for the user's eyes alone.
+        // Opening the store makes the data folder, readable only by the user.
         cx.store()?;
         cx.progress.begin("Installing the adapter", 0);
         let mut command = Command::new(npm);
@@ -56,10 +56,10 @@ impl Operation for InstallAdapter {
         if output.status.success() {
             return Ok(folder);
         }
-        let said = String::from_utf8_lossy(&output.stderr);
+        let stderr = String::from_utf8_lossy(&output.stderr);
         Err(Error::Refused(format!(
             "npm could not install {package}:\n{}",
-            cairn_repo::truncate(said.trim(), MAX_QUOTED_BYTES)
+            cairn_repo::truncate(stderr.trim(), MAX_QUOTED_BYTES)
         )))
     }
 }
@@ -73,17 +73,18 @@ impl FoundAgent {
     }
 }
 
-/// Those in the config, and the predefined ones that are installed.
+/// The agents in the config, and the predefined ones that are installed.
 pub(crate) fn found_agents(config: &Config) -> Vec<FoundAgent> {
     let find = |name: &str| {
         let profile = config.profile(name);
         let command = profile.command.first().and_then(|it| config.find_agent(it));
         let is_adaptable = command.is_none() && !profile.package.is_empty();
-        let plain = config.environment.find_program(&profile.program).filter(|_| is_adaptable);
+        let own_program =
+            if is_adaptable { config.environment.find_program(&profile.program) } else { None };
         FoundAgent {
             name: name.to_owned(),
-            adapter: plain.is_some().then(|| profile.package.clone()),
-            path: command.or(plain),
+            adapter: own_program.is_some().then(|| profile.package.clone()),
+            path: command.or(own_program),
             overriding_key: config.overriding_key(&profile),
         }
     };

@@ -19,7 +19,8 @@ use cairn_toolchains::{Variables, cannot_start};
 use serde::Serialize;
 use serde_json::Value;
 
-/// A file, words that it must have with ` && ` between several, and the check that follows. For each name the first counts.
+/// A file, the words that it must have (with ` && ` between several), and the name and command of the
+/// check that it suggests. For each name the first match counts.
 const SIGNS: [(&str, &str, &str, &str); 23] = [
     ("Cargo.toml", "", "test", "cargo test"),
     ("go.mod", "", "test", "go test ./..."),
@@ -70,9 +71,9 @@ pub struct ProposeChecks;
 
 #[derive(Serialize)]
 pub struct Proposal {
-    /// Of the project's config.
+    /// The project's config.
     pub path: PathBuf,
-    /// Only those that the config does not have yet.
+    /// Only the checks that the config does not have yet.
     pub checks: BTreeMap<String, Check>,
     pub configured: Vec<String>,
     /// What the project's files suggest and is not proposed, each with the reason.
@@ -95,8 +96,8 @@ impl Operation for ProposeChecks {
 
     fn run(self, cx: &CallContext) -> Result<Proposal> {
         let roots = cx.start()?;
-        let (path, configured) =
-            (project_path(cx, &roots, CONFIG)?, load_config(cx, &roots)?.file.checks);
+        let path = project_path(cx, &roots, CONFIG)?;
+        let configured = load_config(cx, &roots)?.file.checks;
         let top = path.ancestors().nth(2).unwrap_or(roots.first_folder());
         let check = |command, paths| Check { command, paths, timeout: None };
         let mut search =
@@ -188,15 +189,15 @@ impl Search<'_> {
                 && read(file).is_some_and(|text| words.split(" && ").all(|it| text.contains(it)))
             {
                 // The project's own environment counts whether or not it is active when a check runs.
-                let prefixes = match PYTHON_TOOLS.iter().any(|it| command.starts_with(it)) {
-                    true => {
-                        [runners(&PYTHON_RUNNERS), PYTHON_ENVIRONMENTS.to_vec(), vec![""]].concat()
-                    }
-                    false => vec![""],
+                let prefixes = if PYTHON_TOOLS.iter().any(|it| command.starts_with(it)) {
+                    [runners(&PYTHON_RUNNERS), PYTHON_ENVIRONMENTS.to_vec(), vec![""]].concat()
+                } else {
+                    vec![""]
                 };
-                let ways = prefixes.iter().map(|prefix| format!("{prefix}{command}"));
-                commands
-                    .extend(self.first_that_starts(folder, ways).map(|it| (name.to_owned(), it)));
+                let candidates = prefixes.iter().map(|prefix| format!("{prefix}{command}"));
+                if let Some(command) = self.first_that_starts(folder, candidates) {
+                    commands.insert(name.to_owned(), command);
+                }
             }
         }
         let package: Value =
@@ -219,7 +220,9 @@ impl Search<'_> {
             } else {
                 script.to_owned()
             };
-            commands.extend(self.first_that_starts(folder, [command]).map(|it| (name, it)));
+            if let Some(command) = self.first_that_starts(folder, [command]) {
+                commands.insert(name, command);
+            }
         }
         commands
     }
@@ -227,10 +230,10 @@ impl Search<'_> {
     fn first_that_starts(
         &mut self,
         folder: &Path,
-        ways: impl IntoIterator<Item = String>,
+        candidates: impl IntoIterator<Item = String>,
     ) -> Option<String> {
         let mut last_reason = None;
-        for command in ways {
+        for command in candidates {
             let Some(why) = cannot_start(&command, folder, self.variables) else {
                 return Some(command);
             };
@@ -241,16 +244,15 @@ impl Search<'_> {
     }
 }
 
-/// In that script of a package.json, or in one that it runs.
+/// Finds one of [`WRITING_FLAGS`] in a script of a package.json, or in a script that it runs.
 fn writing_flag<'a>(scripts: &'a Value, script: &str) -> Option<&'a str> {
-    let (mut waiting, mut seen) =
-        (vec![format!("pre{script}"), script.to_owned(), format!("post{script}")], Vec::new());
+    let mut waiting = vec![format!("pre{script}"), script.to_owned(), format!("post{script}")];
+    let mut seen = Vec::new();
     while let Some(name) = waiting.pop() {
-        let words = scripts[&name]
-            .as_str()
-            .filter(|_| !seen.contains(&name))
-            .unwrap_or_default()
-            .split_whitespace();
+        if seen.contains(&name) {
+            continue;
+        }
+        let words = scripts[&name].as_str().unwrap_or_default().split_whitespace();
         if let Some(flag) = words.clone().find(|it| WRITING_FLAGS.contains(it)) {
             return Some(flag);
         }

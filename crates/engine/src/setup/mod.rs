@@ -1,4 +1,4 @@
-//! Finds the providers that are at hand, and writes the user's choice into the config.
+//! Finds the available providers, and writes the user's choice into the config.
 
 pub mod agents;
 pub mod checks;
@@ -43,7 +43,7 @@ pub struct FoundProvider {
     pub key: Option<String>,
     pub models: Vec<ListedModel>,
     pub problem: Option<String>,
-    /// It is neither predefined nor in the config.
+    /// The provider is neither predefined nor in the config.
     #[serde(skip)]
     is_new: bool,
 }
@@ -51,7 +51,7 @@ pub struct FoundProvider {
 /// Writes the chosen models into the user's config.
 pub struct SaveChoice<'a> {
     pub findings: &'a FoundProviders,
-    /// The primary first.
+    /// The models, with the primary first.
     pub roster: Vec<String>,
     /// Also pick a quicker model of the same provider for discovery.
     pub picks_discovery: bool,
@@ -72,12 +72,12 @@ impl Operation for FindProviders {
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let config = config_with(cx, None)?;
-        // Each with whether anybody expects it to be there.
+        // The flag says whether the provider is expected to answer, so that its failure is reported.
         let mut candidates: Vec<(FoundProvider, std::result::Result<Provider, String>, bool)> =
             Vec::new();
         for name in config.provider_names() {
-            let (provider, is_configured) =
-                (config.provider(name), config.file.providers.contains_key(name));
+            let provider = config.provider(name);
+            let is_configured = config.file.providers.contains_key(name);
             let key = match config.key_source(name) {
                 KeySource::Variable(variable) => Some(variable),
                 KeySource::File(path) => Some(path.display().to_string()),
@@ -85,11 +85,8 @@ impl Operation for FindProviders {
             };
             if is_configured || provider.is_ok() && (key.is_some() || self.servers.is_none()) {
                 let is_expected = is_configured || key.is_some();
-                candidates.push((
-                    FoundProvider::named(name, key.filter(|_| provider.is_ok()), false),
-                    provider,
-                    is_expected,
-                ));
+                let key = if provider.is_ok() { key } else { None };
+                candidates.push((FoundProvider::named(name, key, false), provider, is_expected));
             }
         }
         let usual = USUAL_SERVERS.map(|(name, address)| (name, address.to_owned()));
@@ -152,9 +149,13 @@ impl Operation for SaveChoice<'_> {
         };
         let quick = provider_of(&self.roster[0])
             .and_then(|provider| provider.first_offered(|it| &it.quick));
-        let discovery =
-            quick.filter(|_| self.picks_discovery && config.file.models.discovery.is_none());
-        let (mut changes, mut warnings) = (Changes::default(), Vec::new());
+        let discovery = if self.picks_discovery && config.file.models.discovery.is_none() {
+            quick
+        } else {
+            None
+        };
+        let mut changes = Changes::default();
+        let mut warnings = Vec::new();
         for name in self.roster.iter().chain(&discovery) {
             let unusable = |problem| Error::UnusableModel { model: name.clone(), problem };
             if name.starts_with(AGENT_PREFIX) {
@@ -189,13 +190,16 @@ impl Operation for SaveChoice<'_> {
         }
         changes.set(&["models", "default"], self.roster[0].as_str());
         changes.set(&["models", "oracle"], self.roster.iter().collect::<toml_edit::Value>());
-        discovery.iter().for_each(|name| changes.set(&["models", "discovery"], name.as_str()));
+        if let Some(name) = &discovery {
+            changes.set(&["models", "discovery"], name.as_str());
+        }
         let path = config.environment.config_file.clone().ok_or(Error::NoDataFolder)?;
         changes.write(&path)?;
-        let project = project_config(cx, &cx.start()?)?.filter(|project| project.trusted);
-        warnings.extend(
-            project.map(|it| format!("in this project, {} is laid over that", it.path.display())),
-        );
+        if let Some(project) = project_config(cx, &cx.start()?)?
+            && project.trusted
+        {
+            warnings.push(format!("in this project, {} is laid over that", project.path.display()));
+        }
         Ok(Saved {
             path,
             oracle: self.roster,
@@ -206,7 +210,7 @@ impl Operation for SaveChoice<'_> {
 }
 
 impl FoundProviders {
-    /// `model` is as in a roster.
+    /// `model` is a name as a roster has it, such as `agent:claude`.
     pub fn agent_for(&self, model: &str) -> Option<&FoundAgent> {
         let name = model.strip_prefix(AGENT_PREFIX)?.split('/').next()?;
         self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name))

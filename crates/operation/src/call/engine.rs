@@ -26,11 +26,11 @@ pub struct Engine {
     pub data_folder: Option<PathBuf>,
     pub cache_folder: Option<PathBuf>,
     pub environment: Environment,
-    /// Cairn's own, for guards and for outside agents' MCP servers.
+    /// Cairn's own executable, for guards and for outside agents' MCP servers.
     pub program: Option<PathBuf>,
     pub role: ProcessRole,
     pub shared: Arc<SharedState>,
-    /// For one call that a workflow's step makes.
+    /// Journals the models' replies during one call that a workflow's step makes.
     pub recorder: Option<Recorder>,
     /// The workflow's step that is being carried out, for questions to name.
     pub step: Option<String>,
@@ -46,7 +46,7 @@ pub struct SharedState {
     pub sandboxes: Sandboxes,
 }
 
-/// While it is held, nothing else with the same data folder changes a file.
+/// While this lock is held, nothing else with the same data folder changes a file.
 pub struct EditLock<'a> {
     _among_processes: File,
     _among_threads: MutexGuard<'a, ()>,
@@ -94,7 +94,7 @@ impl Engine {
 
     /// The client that holds this bearer token, if it is still valid.
     pub fn authenticate(&self, secret: &str) -> Result<Option<Caller>> {
-        let token = self.store()?.read(|it| it.token_for(secret))?;
+        let token = self.store()?.read(|tx| tx.token_for(secret))?;
         Ok(token.map(|token| Caller::Client { name: token.name, is_read_only: token.is_read_only }))
     }
 
@@ -138,7 +138,7 @@ impl Engine {
         Ok(self.data_folder.as_ref().ok_or(Error::NoDataFolder)?.join(name))
     }
 
-    /// Beside the data folder, which sandboxed commands cannot read.
+    /// Worktrees are beside the data folder, which sandboxed commands cannot read.
     pub fn worktrees_folder(&self) -> Result<PathBuf> {
         let data = self.data_folder.as_deref().ok_or(Error::NoDataFolder)?;
         let name = if data.ends_with("data") { "worktrees" } else { "cairn-worktrees" };

@@ -1,4 +1,4 @@
-//! The one way to an operation.
+//! How an operation is called: the caller's connection, the check of authority, and the context.
 
 pub mod engine;
 pub(crate) mod operation;
@@ -21,7 +21,7 @@ use crate::{
     logging::describe_for_log,
 };
 
-/// One caller's standing with the engine. It holds no state, so a frontend may make one for each call.
+/// Who is calling, and from where. It holds no state, so a frontend may make one for each call.
 #[derive(Clone)]
 pub struct Connection {
     pub engine: Arc<Engine>,
@@ -54,29 +54,18 @@ pub struct CallContext<'a> {
     pub(crate) shown: RefCell<Vec<PackedFile>>,
 }
 
+/// Where a call works.
+pub(crate) struct Workplace {
+    pub(crate) context: Option<String>,
+    pub(crate) roots: Roots,
+}
+
 impl Connection {
-    /// Its key in the store.
+    /// The connection's key in the store.
     pub fn id(&self) -> String {
         let start = self.start.iter().flat_map(Roots::folders);
         start.fold(self.name.clone(), |id, folder| format!("{id}\n{}", folder.display()))
     }
-}
-
-/// Logs the operation's name, and never its request or its reply.
-pub(crate) fn run_and_log<O: Operation>(cx: &CallContext, request: O) -> Result<O::Reply> {
-    let start = Instant::now();
-    let outcome = request.run(cx);
-    let took = start.elapsed();
-    match &outcome {
-        Ok(_) => tracing::debug!(operation = O::NAME, ?took, "done"),
-        Err(error @ (Error::Io { .. } | Error::Store(_) | Error::EngineLost(_))) => {
-            tracing::warn!(operation = O::NAME, error = describe_for_log(error), "failed");
-        }
-        Err(error) => {
-            tracing::debug!(operation = O::NAME, error = describe_for_log(error), "refused")
-        }
-    }
-    outcome
 }
 
 impl<'a> Call<'a> {
@@ -85,7 +74,7 @@ impl<'a> Call<'a> {
         run_and_log(&cx, request)
     }
 
-    /// In the background engine, which is started if need be.
+    /// Runs the operation in the background engine, which is started if need be.
     pub fn run_hosted<O: Hosted>(&self, request: O) -> Result<O::Reply> {
         self.relay(O::NAME, true, ReplyForm::default(), &request)
             .unwrap_or_else(|| self.run(request))
@@ -134,7 +123,7 @@ impl<'a> Call<'a> {
 }
 
 impl<'a> CallContext<'a> {
-    /// Another operation, with the same check of the caller's authority.
+    /// Runs another operation, with the same check of the caller's authority.
     pub fn run<O: Operation>(&self, request: O) -> Result<O::Reply> {
         let Self { connection, progress, cancellation, .. } = *self;
         Call { connection, progress, cancellation }.run(request)
@@ -174,20 +163,12 @@ impl<'a> CallContext<'a> {
         Ok(self.confine(self.connection.start.clone().ok_or(Error::NoRoots)?))
     }
 
+    /// Makes `roots` stop when the call is cancelled, and enforce `.cairnignore` on all but the user.
     pub fn confine(&self, roots: Roots) -> Roots {
         let roots = roots.with_cancellation(self.cancellation);
         if self.is_user() { roots } else { roots.with_cairnignore_enforced() }
     }
-}
-
-/// Where a call works.
-pub(crate) struct Workplace {
-    pub(crate) context: Option<String>,
-    pub(crate) roots: Roots,
-}
-
-impl CallContext<'_> {
-    /// Those of the caller's context.
+    /// The roots of the caller's context.
     pub fn roots(&self) -> Result<&Roots> {
         Ok(&self.place()?.roots)
     }
@@ -198,9 +179,9 @@ impl CallContext<'_> {
         }
         let context = match (&self.connection.context, self.store()) {
             (Some(id), store) => Some(
-                store?.read(|it| it.context(id))?.ok_or_else(|| Error::NoContext(id.clone()))?,
+                store?.read(|tx| tx.context(id))?.ok_or_else(|| Error::NoContext(id.clone()))?,
             ),
-            (None, Ok(store)) => store.read(|it| it.context_of(&self.connection.id()))?,
+            (None, Ok(store)) => store.read(|tx| tx.context_of(&self.connection.id()))?,
             // Reading works without the store. Whatever needs it says so.
             (None, Err(_)) => None,
         };
@@ -213,4 +194,21 @@ impl CallContext<'_> {
         };
         Ok(self.place.get_or_init(|| Workplace { context: context.map(|it| it.id), roots }))
     }
+}
+
+/// Logs the operation's name, and never its request or its reply.
+pub(crate) fn run_and_log<O: Operation>(cx: &CallContext, request: O) -> Result<O::Reply> {
+    let start = Instant::now();
+    let outcome = request.run(cx);
+    let took = start.elapsed();
+    match &outcome {
+        Ok(_) => tracing::debug!(operation = O::NAME, ?took, "done"),
+        Err(error @ (Error::Io { .. } | Error::Store(_) | Error::EngineLost(_))) => {
+            tracing::warn!(operation = O::NAME, error = describe_for_log(error), "failed");
+        }
+        Err(error) => {
+            tracing::debug!(operation = O::NAME, error = describe_for_log(error), "refused")
+        }
+    }
+    outcome
 }

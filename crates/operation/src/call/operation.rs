@@ -11,16 +11,16 @@ use crate::{Audience, Authority, CallContext, Result};
 pub trait Operation {
     const NAME: &'static str;
 
-    /// The least that any request of this kind needs.
+    /// The least authority that any request of this kind needs.
     const AUTHORITY: Authority;
     type Reply;
 
-    /// What this very request needs.
+    /// The authority that this particular request needs.
     fn authority(&self) -> Authority {
         Self::AUTHORITY
     }
 
-    fn run(self, scope: &CallContext) -> Result<Self::Reply>;
+    fn run(self, cx: &CallContext) -> Result<Self::Reply>;
 }
 
 /// An operation that runs in the background engine, wherever it is called.
@@ -40,13 +40,13 @@ pub trait Tool:
 {
     const DESCRIPTION: &'static str;
     const EFFECT: Effect;
-    /// It may send code to a provider and cost money, so its reply is always stored.
+    /// The tool may send code to a provider and cost money, so its reply is always stored.
     const USES_MODELS: bool = false;
-    /// It needs the background engine.
+    /// The tool needs the background engine.
     const IS_HOSTED: bool = false;
     const AUDIENCE: Audience = Audience::All;
 
-    /// Why a tool that has run has nothing to give but the reasons.
+    /// `Some` if the tool ran, but its reply only says why there is no result.
     fn failure(_reply: &Self::Reply) -> Option<ToolFailure> {
         None
     }
@@ -68,7 +68,7 @@ pub enum ToolFailure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     ReadOnly,
-    /// It changes a context, or adds a file.
+    /// The tool changes a context, or adds a file.
     Additive,
     Destructive,
 }

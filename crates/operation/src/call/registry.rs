@@ -15,7 +15,7 @@ pub struct Registry(pub &'static [OperationEntry]);
 
 pub enum OperationEntry {
     Tool(ToolEntry),
-    /// An operation that is no tool, and is relayed or comes from a web page.
+    /// An operation that is not a tool, and is relayed or comes from a web page.
     Served {
         name: &'static str,
         authority: Authority,
@@ -41,9 +41,9 @@ pub struct ToolOutput {
     pub text: String,
     /// The reply for a script. It is null if only the text was asked for.
     pub json: Value,
-    /// The tool ran, but has nothing to give but the reasons.
+    /// The tool ran, but its reply only says why there is no result.
     pub has_failed: bool,
-    /// This and the next are for workflow steps, which run in the same process as their tools.
+    /// This field and the next are for workflow steps, which run in the same process as their tools.
     #[serde(skip)]
     pub hit_usage_limit: bool,
     #[serde(skip)]
@@ -60,7 +60,7 @@ impl Registry {
         self.tools_and_steps().filter(|tool| tool.audience != Audience::Steps)
     }
 
-    /// Also has the operations that only workflow steps call.
+    /// The tools, and the operations that only workflow steps call.
     pub fn tools_and_steps(self) -> impl Iterator<Item = &'static ToolEntry> {
         self.0.iter().filter_map(|entry| match entry {
             OperationEntry::Tool(tool) => Some(tool),
@@ -88,7 +88,7 @@ impl Registry {
 }
 
 impl Connection {
-    /// Its tools, as a model is told of them.
+    /// The caller's tools, as they are described to a model.
     pub fn tool_specs(&self) -> Vec<ToolSpec> {
         let spec = |tool: &ToolEntry| ToolSpec {
             name: tool.name.to_owned(),
@@ -146,7 +146,7 @@ impl Call<'_> {
         Ok(TextReply::new(output.text, serde_json::from_value(output.json)?))
     }
 
-    /// Runs an operation that is no tool, in this process. `None` if there is none of that name.
+    /// Runs an operation that is not a tool, in this process. `None` if there is none of that name.
     pub fn run_served(&self, wanted: &str, arguments: &Value) -> Option<Result<Value>> {
         self.connection.engine.operations.0.iter().find_map(|entry| match entry {
             OperationEntry::Served { name, serve, .. } if *name == wanted => {

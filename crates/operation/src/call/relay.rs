@@ -14,9 +14,9 @@ use crate::{
 /// Gives a command that an agent runs its session's token and the engine's port.
 pub const SESSION_VARIABLE: &str = "CAIRN_SESSION";
 
-/// The way to the background engine, which it starts if need be.
+/// Carries requests to the background engine, and starts that if need be.
 pub trait Relay: Send + Sync {
-    /// Gives what the background engine answers. The error says why that could not be had.
+    /// Returns the engine's answer, or why none came.
     fn send(
         &self,
         request: Vec<u8>,
@@ -28,9 +28,11 @@ pub trait Relay: Send + Sync {
 pub enum ProcessRole {
     #[default]
     Alone,
+    /// Operations that need sessions are relayed, and all others run here.
     Guest(Arc<dyn Relay>),
     /// An agent has started this process, so every tool runs as that agent's session.
     InSession(Arc<dyn Relay>),
+    /// This process is the background engine.
     Host(Arc<dyn SessionHost>),
 }
 
@@ -65,7 +67,7 @@ pub enum RelayOutcome {
 }
 
 impl Call<'_> {
-    /// `None` if it is to run in this process.
+    /// `None` if the operation is to run in this process.
     pub(crate) fn relay<T: DeserializeOwned>(
         &self,
         operation: &str,
@@ -77,8 +79,8 @@ impl Call<'_> {
         let (relay, origin) = match &engine.role {
             ProcessRole::InSession(relay) => (relay, None),
             ProcessRole::Guest(relay) if is_hosted => {
-                let (start, environment) =
-                    (start.as_ref().map(folders), engine.environment.clone());
+                let start = start.as_ref().map(folders);
+                let environment = engine.environment.clone();
                 (relay, Some(RelayOrigin { name, caller, start, reach, context, environment }))
             }
             _ => return None,

@@ -42,7 +42,7 @@ pub trait SessionHost: Any + Send + Sync {
     ) -> Result<()>;
 
     /// Notes that the calling session has changed these files, so that it can be found by them.
-    fn note_touched(&self, cx: &CallContext, it: &Transaction, paths: &[&Path]) -> Result<()>;
+    fn note_touched(&self, cx: &CallContext, tx: &Transaction, paths: &[&Path]) -> Result<()>;
 }
 
 impl Connection {

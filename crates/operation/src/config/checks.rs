@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{CallContext, Result, arguments::plain};
 
-const USUAL_TIMEOUT: u64 = 900;
+const DEFAULT_TIMEOUT: u64 = 900;
 
 /// It is stored with a run, so its serialised form must stay readable.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -24,17 +24,15 @@ pub struct Check {
 
 impl Check {
     pub fn timeout(&self) -> u64 {
-        self.timeout.unwrap_or(USUAL_TIMEOUT)
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
     pub fn concerns(&self, changed: &[String]) -> bool {
         let globs: Vec<GlobMatcher> = self.paths.iter().filter_map(|it| glob(it).ok()).collect();
-        let is_meant = |path: &String| {
-            std::path::Path::new(path)
-                .ancestors()
-                .any(|part| globs.iter().any(|it| it.is_match(part)))
+        let is_covered = |path: &String| {
+            Path::new(path).ancestors().any(|part| globs.iter().any(|it| it.is_match(part)))
         };
-        self.paths.is_empty() || changed.iter().any(is_meant)
+        self.paths.is_empty() || changed.iter().any(is_covered)
     }
 }
 
@@ -60,7 +58,7 @@ pub(super) fn validate(config: &Value) -> std::result::Result<(), String> {
     Ok(())
 }
 
-/// As in .gitignore, a pattern with no slash in it holds at any depth.
+/// As in .gitignore, a pattern with no slash in it matches at any depth.
 fn glob(pattern: &str) -> std::result::Result<GlobMatcher, globset::Error> {
     let pattern = pattern.trim_end_matches('/');
     let whole = if pattern.contains('/') {
@@ -71,7 +69,7 @@ fn glob(pattern: &str) -> std::result::Result<GlobMatcher, globset::Error> {
     Ok(GlobBuilder::new(&whole).literal_separator(true).build()?.compile_matcher())
 }
 
-/// It is stored, so its serialised form must stay readable.
+/// A run's checks. They are stored, so the serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Checks {

@@ -10,9 +10,9 @@ use crate::{
     replay::{Recorded, Recorder},
 };
 
-/// For a model of which nothing is known.
+/// The window of a model of which nothing is known.
 const FALLBACK_WINDOW: usize = 32_768;
-/// It does not say before it has begun. Each of the predefined ones has at least this.
+/// An outside agent tells its window only once it runs. Each predefined one has at least this.
 const OUTSIDE_WINDOW: usize = 128_000;
 const MAX_REPLY_RESERVE: usize = 32_000;
 /// Some vocabularies take a third more tokens for code than the one that Cairn counts with.
@@ -34,11 +34,11 @@ enum Backend {
     Outside(Box<Launch>),
 }
 
-/// The primary comes first. One that cannot be used has the reason, and spoils no other.
+/// The models that are asked together, the primary first. An unusable one has the reason instead.
 pub struct Roster(pub Vec<(String, std::result::Result<Chosen, String>)>);
 
 impl Config<'_> {
-    /// The error says how to mend the config.
+    /// The error says how to fix the config.
     pub fn choose(&self, name: &str) -> std::result::Result<Chosen, String> {
         let recorder = self.engine.recorder.as_ref().map(|it| it.of(name));
         if let Some(agent) = name.trim().strip_prefix(AGENT_PREFIX) {
@@ -63,15 +63,17 @@ impl Config<'_> {
         let names = self.provider_names();
         let provider_name =
             names.iter().find(|it| it.eq_ignore_ascii_case(typed)).unwrap_or(&typed);
-        let (provider, entry) = (self.provider(provider_name)?, self.entry(provider_name));
+        let provider = self.provider(provider_name)?;
+        let entry = self.entry(provider_name);
         let own = entry.models.get(model).copied().unwrap_or_default();
         let of_provider = entry
             .context_window
             .or(predefined().get(*provider_name).and_then(|it| it.context_window));
         // A local server gives a model the room that it was started with, whatever its name.
-        let usual = match provider.is_local() {
-            true => of_provider.or(known_window(model)),
-            false => known_window(model).or(of_provider),
+        let usual = if provider.is_local() {
+            of_provider.or(known_window(model))
+        } else {
+            known_window(model).or(of_provider)
         };
         let window = own.context_window.or(usual).unwrap_or(FALLBACK_WINDOW);
         // Anthropic's API needs a limit, and its usual one would not fit beside a full prompt.
@@ -95,7 +97,7 @@ impl Config<'_> {
         })
     }
 
-    /// At least one of it can be used.
+    /// Fails unless at least one of the models can be used.
     pub fn roster(&self, names: &[String]) -> Result<Roster> {
         if names.len() > MAX_ROSTER {
             return Err(Error::bad_call(format!(
@@ -111,7 +113,9 @@ impl Config<'_> {
             return Err(Error::bad_call(format!("{twice} is in the roster twice")));
         }
         let roster = Roster(names.iter().map(|name| (name.clone(), self.choose(name))).collect());
-        roster.usable().filter_map(Chosen::remote).for_each(|remote| remote.provider.warm_up());
+        for remote in roster.usable().filter_map(Chosen::remote) {
+            remote.provider.warm_up();
+        }
         match roster.0.first() {
             None => Err(self.no_model()),
             Some((model, Err(problem))) if roster.usable().next().is_none() => {
@@ -119,6 +123,21 @@ impl Config<'_> {
             }
             Some(_) => Ok(roster),
         }
+    }
+
+    /// A cap on cost would not hold for a model whose price is unknown.
+    pub fn check_prices(&self) -> Result<()> {
+        let roles = Role::ALL.into_iter().filter_map(|it| self.model_for(it));
+        let discovery = self.discovery_name().map(str::to_owned);
+        let one_token = Usage { input: 1, ..Usage::default() };
+        for name in roles.chain(self.oracle_names()).chain(discovery) {
+            if self.choose(&name).is_ok_and(|model| model.cost(one_token).is_none()) {
+                return Err(Error::Refused(format!(
+                    "--max-cost cannot hold, since {name} has no price in the config; give it one, or use --max-tokens"
+                )));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -155,7 +174,7 @@ impl Chosen {
         self
     }
 
-    /// The most that a prompt may have, as Cairn counts.
+    /// The most tokens that a prompt may have, as Cairn counts them.
     pub fn room(&self) -> usize {
         self.input_window() * 100 / OWN_TOKENS_PERCENT
     }
@@ -197,20 +216,4 @@ impl Roster {
 
 fn reply_reserve(window: usize) -> usize {
     (window / 4).min(MAX_REPLY_RESERVE)
-}
-
-impl Config<'_> {
-    /// A cap on cost would not hold for a model whose price is unknown.
-    pub fn check_prices(&self) -> Result<()> {
-        let roles = Role::ALL.into_iter().filter_map(|it| self.model_for(it));
-        let mut used =
-            roles.chain(self.oracle_names()).chain(self.discovery_name().map(str::to_owned));
-        let has_no_price = |name: &String| {
-            self.choose(name)
-                .is_ok_and(|it| it.cost(Usage { input: 1, ..Usage::default() }).is_none())
-        };
-        used.find(has_no_price).map_or(Ok(()), |name| {
-            Err(Error::Refused(format!("--max-cost cannot hold, since {name} has no price in the config; give it one, or use --max-tokens")))
-        })
-    }
 }

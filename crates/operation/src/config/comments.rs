@@ -2,7 +2,7 @@
 
 use toml_edit::{Array, Decor, Item, Key, RawString, Value};
 
-/// `wanted`, in the layout of `old`. An item that stays keeps its comments, and those of an item
+/// Lays `wanted` out like `old`. An item that stays keeps its comments, and those of an item
 /// that goes stay in the list.
 pub(super) fn updated_list(old: &Array, wanted: &Array) -> Array {
     // What follows each item up to the next, without the comma, after what precedes the first.
@@ -32,7 +32,9 @@ pub(super) fn updated_list(old: &Array, wanted: &Array) -> Array {
             unused.iter_mut().position(|it| it.take_if(|it| is_same(it)).is_some())
         })
         .collect();
-    let (mut list, mut gap, mut passed) = (Array::new(), format!("{}\n", beside[0].trim_end()), 0);
+    let mut list = Array::new();
+    let mut gap = format!("{}\n", beside[0].trim_end());
+    let mut passed = 0;
     let mut orphans_before = |end: usize| -> String {
         let gone = (passed..end).filter(|at| unused[*at].is_some());
         passed = passed.max(end);
@@ -49,7 +51,7 @@ pub(super) fn updated_list(old: &Array, wanted: &Array) -> Array {
     list
 }
 
-/// All that stand above, beside and inside an entry, each on a line of its own.
+/// The comments above, beside and inside an entry, each on a line of its own.
 pub(super) fn comments_of(key: &Key, item: &Item) -> String {
     let mut texts = Vec::new();
     gather(key.leaf_decor(), item, &mut texts);

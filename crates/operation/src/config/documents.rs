@@ -24,7 +24,7 @@ pub fn name_of(path: &Path) -> String {
     command_name(&path.file_stem().unwrap_or_default().to_string_lossy())
 }
 
-/// In lower case, with hyphens for all that a command's name cannot have.
+/// `text` in lower case, with hyphens for whatever a command's name cannot have.
 pub fn command_name(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|it| !it.is_empty());
     words.collect::<Vec<_>>().join("-").to_lowercase()

@@ -194,7 +194,7 @@ pub fn read(path: &Path) -> Result<Option<String>> {
     }
 }
 
-/// Gives it with every key as [`File`] spells it.
+/// Validates a config's text, and returns it with every key as [`File`] spells it.
 pub fn parse(path: &Path, text: &str) -> Result<Value> {
     let bad = |problem: String| Error::BadConfig { path: path.to_owned(), problem };
     let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
@@ -203,14 +203,17 @@ pub fn parse(path: &Path, text: &str) -> Result<Value> {
     let mut config = serde_json::to_value(table)?;
     checks::spell_out(&mut config);
     let config = SchemaValidator::Config.validate(config, schema::of::<File>()).map_err(bad)?;
-    checks::validate(&config).and_then(|()| validate_rules(&config)).map_err(bad).map(|()| config)
+    checks::validate(&config).map_err(bad)?;
+    validate_rules(&config).map_err(bad)?;
+    Ok(config)
 }
 
 fn validate_rules(config: &Value) -> std::result::Result<(), String> {
     let check = |table: &str, key: &str, check: fn(&str) -> std::result::Result<(), String>| {
-        let mut entries =
-            config[table][key].as_array().into_iter().flatten().filter_map(Value::as_str);
-        entries.try_for_each(check).map_err(|problem| format!("in `{table}.{key}`: {problem}"))
+        for entry in config[table][key].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            check(entry).map_err(|problem| format!("in `{table}.{key}`: {problem}"))?;
+        }
+        Ok(())
     };
     let check_path = |path: &str| match path.trim() {
         "" | "/" => {
@@ -223,8 +226,10 @@ fn validate_rules(config: &Value) -> std::result::Result<(), String> {
         _ => Ok(()),
     };
     check("sandbox", "hosts", |it| it.parse::<Host>().map(drop))?;
-    ["readable", "writable"].iter().try_for_each(|key| check("sandbox", key, check_path))?;
-    ["allow", "deny"].iter().try_for_each(|key| check("commands", key, Rules::check))
+    check("sandbox", "readable", check_path)?;
+    check("sandbox", "writable", check_path)?;
+    check("commands", "allow", Rules::check)?;
+    check("commands", "deny", Rules::check)
 }
 
 /// The parser's own report quotes the line, which may hold a key.

@@ -31,7 +31,7 @@ use file::File;
 use project::{ProjectFile, project_config};
 use providers::KeySource;
 
-/// In place of a model, it turns discovery off.
+/// This name, in place of a model's, turns discovery off.
 const NO_MODEL: &str = "none";
 pub const MAX_ROSTER: usize = 5;
 
@@ -44,7 +44,7 @@ pub struct Config<'a> {
     opened: RefCell<BTreeMap<String, Provider>>,
 }
 
-/// It is read for each call, so that a running server sees a change.
+/// The config is read for each call, so that a running server sees a change.
 pub fn load_config<'a>(cx: &CallContext<'a>, roots: &Roots) -> Result<Config<'a>> {
     config_with(cx, project_config(cx, roots)?)
 }
@@ -64,7 +64,7 @@ pub fn config_with<'a>(cx: &CallContext<'a>, project: Option<ProjectFile>) -> Re
             return Err(Error::BadConfig { path: project.path.clone(), problem });
         }
         add_users_lists(&mut own, &merged);
-        lay_over(&mut merged, own);
+        overlay(&mut merged, own);
     }
     Ok(Config {
         file: serde_json::from_value(merged)?,
@@ -73,6 +73,25 @@ pub fn config_with<'a>(cx: &CallContext<'a>, project: Option<ProjectFile>) -> Re
         project,
         opened: RefCell::default(),
     })
+}
+
+/// The config of the caller's project, if it has one open, or else the user's alone.
+pub fn config_here<'a>(cx: &'a CallContext) -> Result<Config<'a>> {
+    cx.roots().map_or_else(|_| config_with(cx, None), |roots| load_config(cx, roots))
+}
+
+/// The config that applies to a session, which may be in another project than the caller.
+pub fn config_of<'a>(cx: &CallContext<'a>, session: &Session) -> Result<Config<'a>> {
+    Roots::open(&[&session.home])
+        .map_or_else(|_| config_with(cx, None), |home| load_config(cx, &home))
+}
+
+pub fn checks_of(cx: &CallContext, config: &Config) -> Result<Checks> {
+    let home = home_of(cx, cx.roots()?.first_folder())?;
+    let top =
+        config.project.as_ref().filter(|it| it.trusted).and_then(|it| it.path.ancestors().nth(2));
+    let project_height = home.ancestors().position(|folder| Some(folder) == top).unwrap_or(0);
+    Ok(Checks { checks: config.file.checks.clone(), project_height })
 }
 
 impl Config<'_> {
@@ -100,7 +119,7 @@ impl Config<'_> {
         name.filter(|_| roles.discovery.as_deref() != Some(NO_MODEL)).map(String::as_str)
     }
 
-    /// That which is named, else that of `--model`, else the chat's own, else the config's.
+    /// The roster is `choice`, or else that of `--model`, or else the chat's, or else the config's.
     pub fn roster_for(
         &self,
         choice: Option<&str>,
@@ -109,9 +128,12 @@ impl Config<'_> {
     ) -> Result<Roster> {
         // A model that the user has taken out of the config is no longer an agent's to spend on.
         // A step follows its run's --model, as the user's own command does.
-        let may_stay = |name: &&String| match is_user || self.engine.recorder.is_some() {
-            true => self.environment.models.is_empty(),
-            false => self.file.named_models().chain(&self.environment.models).any(|it| it == *name),
+        let may_stay = |name: &&String| {
+            if is_user || self.engine.recorder.is_some() {
+                self.environment.models.is_empty()
+            } else {
+                self.file.named_models().chain(&self.environment.models).any(|it| it == *name)
+            }
         };
         let of_chat: Vec<String> = of_chat.iter().filter(may_stay).cloned().collect();
         self.roster(&match choice {
@@ -134,9 +156,9 @@ impl Config<'_> {
     }
 
     pub fn reviewer_name(&self) -> Option<String> {
-        let own = self.file.models.reviewer.clone().filter(|_| self.environment.models.is_empty());
-        own.or(self.file.models.default.clone().filter(|_| self.environment.models.is_empty()))
-            .or(self.model_for(Role::Pair))
+        let roles = &self.file.models;
+        let name = self.environment.models.first().or(roles.reviewer.as_ref());
+        name.or(roles.default.as_ref()).or(roles.pair.as_ref()).cloned()
     }
 
     /// Every model that the user has named, once.
@@ -148,26 +170,36 @@ impl Config<'_> {
     /// Only the user may name a model that the config does not: a key that merely happens to be
     /// set must not be spent. `others` are what else the caller could have named.
     pub fn checked_name(&self, choice: &str, is_user: bool, others: &[&str]) -> Result<String> {
-        let (models, is_model) = (
-            self.chosen_names(),
-            choice.contains('/') || choice.starts_with(outside::AGENT_PREFIX),
-        );
-        match models.contains(&choice) || is_user && is_model {
-            true => Ok(choice.to_owned()),
-            false if models.is_empty() => Err(self.no_model()),
-            false => Err(Error::bad_call(format!(
-                "the user has set up no preset or model {}",
-                suggestion(choice, "choices", &[others, &models].concat())
-            ))),
+        let models = self.chosen_names();
+        let is_model = choice.contains('/') || choice.starts_with(outside::AGENT_PREFIX);
+        if models.contains(&choice) || is_user && is_model {
+            return Ok(choice.to_owned());
         }
+        if models.is_empty() {
+            return Err(self.no_model());
+        }
+        let advice = suggestion(choice, "choices", &[others, &models].concat());
+        Err(Error::bad_call(format!("the user has set up no preset or model {advice}")))
     }
 
-    /// A preset, or one model.
+    /// `choice` names a preset, or one model.
     fn names_for(&self, choice: &str, is_user: bool) -> Result<Vec<String>> {
         let presets: Vec<&str> = self.file.presets.keys().map(String::as_str).collect();
         match self.file.presets.iter().find(|(name, _)| name.eq_ignore_ascii_case(choice)) {
             Some((_, names)) => Ok(names.clone()),
             None => Ok(vec![self.checked_name(choice, is_user, &presets)?]),
+        }
+    }
+
+    pub fn mechanism(&self) -> Mechanism {
+        if !self.file.sandbox.enabled {
+            return Mechanism::None("`sandbox.enabled` is false in the config".into());
+        }
+        match self.engine.program() {
+            Ok(program) => {
+                self.engine.shared.mechanism.get_or_init(|| Mechanism::find(program)).clone()
+            }
+            Err(error) => Mechanism::None(error.to_string()),
         }
     }
 
@@ -200,45 +232,13 @@ fn add_users_lists(project: &mut Value, user: &Value) {
 }
 
 /// Tables are merged key by key; anything else is replaced.
-fn lay_over(base: &mut Value, top: Value) {
+fn overlay(base: &mut Value, top: Value) {
     match (base, top) {
         (Value::Object(base), Value::Object(top)) => {
-            top.into_iter()
-                .for_each(|(key, value)| lay_over(base.entry(key).or_insert(Value::Null), value));
+            for (key, value) in top {
+                overlay(base.entry(key).or_insert(Value::Null), value);
+            }
         }
         (base, top) => *base = top,
     }
-}
-
-impl Config<'_> {
-    pub fn mechanism(&self) -> Mechanism {
-        match self.engine.program() {
-            _ if !self.file.sandbox.enabled => {
-                Mechanism::None("`sandbox.enabled` is false in the config".into())
-            }
-            Ok(program) => {
-                self.engine.shared.mechanism.get_or_init(|| Mechanism::find(program)).clone()
-            }
-            Err(error) => Mechanism::None(error.to_string()),
-        }
-    }
-}
-
-/// Of the caller's project, if it has one open.
-pub fn config_here<'a>(cx: &'a CallContext) -> Result<Config<'a>> {
-    cx.roots().map_or_else(|_| config_with(cx, None), |roots| load_config(cx, roots))
-}
-
-/// The config that holds for a session, which may be in another project than the caller.
-pub fn config_of<'a>(cx: &CallContext<'a>, session: &Session) -> Result<Config<'a>> {
-    Roots::open(&[&session.home])
-        .map_or_else(|_| config_with(cx, None), |home| load_config(cx, &home))
-}
-
-pub fn checks_of(cx: &CallContext, config: &Config) -> Result<Checks> {
-    let home = home_of(cx, cx.roots()?.first_folder())?;
-    let top =
-        config.project.as_ref().filter(|it| it.trusted).and_then(|it| it.path.ancestors().nth(2));
-    let project_height = home.ancestors().position(|folder| Some(folder) == top).unwrap_or(0);
-    Ok(Checks { checks: config.file.checks.clone(), project_height })
 }

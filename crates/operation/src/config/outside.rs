@@ -8,7 +8,7 @@ use super::Config;
 use crate::arguments::suggestion;
 
 pub const AGENT_PREFIX: &str = "agent:";
-/// Below the data folder: where `setup` installs adapters, with npm.
+/// The folder, inside the data folder, where `setup` installs adapters with npm.
 pub const ADAPTERS: &str = "adapters";
 
 impl Config<'_> {
@@ -17,12 +17,13 @@ impl Config<'_> {
         profiles().keys().chain(own).map(String::as_str).collect()
     }
 
-    /// What is predefined, with the config laid over it.
+    /// An agent's predefined profile, with the config laid over it.
     pub fn profile(&self, name: &str) -> Profile {
         let mut profile = profiles().get(name).cloned().unwrap_or_default();
         if let Some(entry) = self.file.agents.get(name).cloned() {
             if !entry.command.is_empty() {
-                (profile.command, profile.package) = (entry.command, String::new());
+                profile.command = entry.command;
+                profile.package.clear();
             }
             profile.mode = entry.mode.or(profile.mode);
             profile.reading.mode = entry.read_only_mode.or(profile.reading.mode);
@@ -30,8 +31,8 @@ impl Config<'_> {
         profile
     }
 
-    /// `typed` is `NAME` or `NAME/MODEL`. It is set up to answer, or to explore through Cairn's
-    /// tools alone, in an empty folder. The error says how to mend the set-up.
+    /// `typed` is `NAME` or `NAME/MODEL`. The agent is set up to answer, or to explore through
+    /// Cairn's tools alone, in an empty folder. The error says how to fix the set-up.
     pub(super) fn launch(&self, typed: &str) -> Result<Launch, String> {
         let (typed, model) =
             typed.split_once('/').map_or((typed, None), |(name, it)| (name, Some(it)));
@@ -76,7 +77,7 @@ impl Config<'_> {
         })
     }
 
-    /// On `PATH`, or else among the adapters that `setup` has installed.
+    /// Looks on `PATH`, and then among the adapters that `setup` has installed.
     pub fn find_agent(&self, program: &str) -> Option<PathBuf> {
         let installed = || {
             let folder = self.engine.data_file(ADAPTERS).ok()?.join("node_modules").join(".bin");
@@ -85,7 +86,7 @@ impl Config<'_> {
         self.environment.find_program(program).or_else(installed)
     }
 
-    /// The variable by which it might bill a key in place of the user's subscription.
+    /// The variable by which the agent might bill a key in place of the user's subscription.
     pub fn overriding_key(&self, profile: &Profile) -> Option<String> {
         profile
             .overriding_keys
@@ -97,16 +98,14 @@ impl Config<'_> {
     fn explain_missing(&self, name: &str, profile: &Profile) -> String {
         let Profile { command, program, package, .. } = profile;
         let command = &command[0];
-        match package.is_empty() {
-            true => format!(
-                "`{command}` is not on PATH; install it, or mend [agents.{name}] in the config"
-            ),
-            false if program == command => {
-                format!("`{command}` is not on PATH; `npm install -g {package}` installs it")
-            }
-            false => format!(
+        if package.is_empty() {
+            format!("`{command}` is not on PATH; install it, or mend [agents.{name}] in the config")
+        } else if program == command {
+            format!("`{command}` is not on PATH; `npm install -g {package}` installs it")
+        } else {
+            format!(
                 "its adapter `{command}` is not installed; `cairn setup --model {AGENT_PREFIX}{name}` installs it"
-            ),
+            )
         }
     }
 }

@@ -54,7 +54,8 @@ pub fn project_documents(
         });
         return Ok(of_base);
     }
-    let (folders, top) = (project_folders(cx, roots)?, project_top(cx, roots)?);
+    let folders = project_folders(cx, roots)?;
+    let top = project_top(cx, roots)?;
     let folder = folders.iter().map(|it| it.join(folder)).find(|it| it.is_dir());
     let paths =
         folder.iter().flat_map(|it| files_in(it)).filter(|it| real_path(it).starts_with(&top));
@@ -65,7 +66,8 @@ pub fn project_documents(
 fn files_of_base(cx: &CallContext, roots: &Roots, name: &str) -> Result<Option<Vec<ProjectFile>>> {
     let environment = &cx.connection.engine.environment;
     let Some(base) = &environment.ci_base else { return Ok(None) };
-    let (checkout, mut files) = (roots.checkout()?, Vec::new());
+    let checkout = roots.checkout()?;
+    let mut files = Vec::new();
     let inner = roots.first_folder().strip_prefix(checkout.folder()).unwrap_or(Path::new(""));
     for folder in inner.ancestors() {
         if files.is_empty() && !base.is_empty() {
@@ -86,32 +88,27 @@ pub fn project_path(cx: &CallContext, roots: &Roots, name: &str) -> Result<PathB
     Ok(present.unwrap_or(project_top(cx, roots)?.join(FOLDER).join(name)))
 }
 
-/// That of the first root, then of each folder above it in the same repository. A worktree has
-/// those of the user's checkout.
+/// The `.cairn/` of the first root, then of each folder above it in the same repository. A worktree
+/// uses the folders of the user's checkout.
 fn project_folders(cx: &CallContext, roots: &Roots) -> Result<Vec<PathBuf>> {
-    let (root, top) = (home_of(cx, roots.first_folder())?, project_top(cx, roots)?);
-    let own = cx
-        .connection
-        .engine
-        .environment
-        .config_file
-        .as_deref()
-        .and_then(Path::parent)
-        .map(real_path);
+    let root = home_of(cx, roots.first_folder())?;
+    let top = project_top(cx, roots)?;
+    let config_file = cx.connection.engine.environment.config_file.as_deref();
+    let own = config_file.and_then(Path::parent).map(real_path);
     let folders = root.ancestors().take_while(|it| it.starts_with(&top)).map(|it| it.join(FOLDER));
     // With `CAIRN_HOME=~/.cairn`, the user's own folder is in such a place.
     Ok(folders.filter(|it| it.is_dir() && Some(real_path(it)) != own).collect())
 }
 
 pub fn project_file(cx: &CallContext, path: PathBuf) -> Result<ProjectFile> {
-    // One that cannot be read must not stop the work of someone who never wanted it.
+    // A file that cannot be read must not stop the work of someone who never wanted it.
     let text = file::read(&path).ok().flatten().unwrap_or_default();
     with_trust(cx, path, text)
 }
 
 pub fn with_trust(cx: &CallContext, path: PathBuf, text: String) -> Result<ProjectFile> {
     let mut project = ProjectFile { path, text, trusted: false };
-    let accepted = cx.store().ok().map(|store| store.read(|it| it.trusted_hash(&project.path)));
+    let accepted = cx.store().ok().map(|store| store.read(|tx| tx.trusted_hash(&project.path)));
     project.trusted = accepted.transpose()?.flatten() == Some(project.hash());
     Ok(project)
 }

@@ -25,7 +25,7 @@ impl Config<'_> {
         predefined().keys().chain(own).map(String::as_str).collect()
     }
 
-    /// The error says how to mend the config.
+    /// The error says how to fix the config.
     pub fn provider(&self, name: &str) -> Result<Provider, String> {
         if let Some(provider) = self.opened.borrow().get(name) {
             return Ok(provider.clone());
@@ -36,7 +36,8 @@ impl Config<'_> {
                 suggestion(name, "providers", &self.provider_names())
             ));
         }
-        let (entry, known) = (self.entry(name), predefined().get(name));
+        let entry = self.entry(name);
+        let known = predefined().get(name);
         let lacks = |key: &str| format!("[providers.{name}] in the config needs `{key}`");
         let api = entry.api.or(known.map(|it| it.api)).ok_or_else(|| lacks("api"))?;
         let base_url = entry
@@ -57,7 +58,7 @@ impl Config<'_> {
         let variable =
             self.entry(name).api_key_env.or(usual.iter().find(is_set).or(usual.first()).cloned());
         match self.entry(name).api_key_file {
-            Some(path) => KeySource::File(self.place_of(&path)),
+            Some(path) => KeySource::File(self.resolve_path(&path)),
             None => variable.map_or(KeySource::None, KeySource::Variable),
         }
     }
@@ -91,7 +92,7 @@ impl Config<'_> {
         Key::new(&text).map(Some).ok_or(format!("{source} must hold one key and nothing else"))
     }
 
-    /// A key has no shape to know it by, so each one that is at hand is looked for.
+    /// Every available key. Keys have no common shape, so redaction must look for each one.
     pub fn keys(&self) -> Vec<Key> {
         self.provider_names().into_iter().filter_map(|name| self.key(name).ok().flatten()).collect()
     }
@@ -101,7 +102,7 @@ impl Config<'_> {
     }
 
     /// A relative path starts at the user's config, and `~/` at the home folder.
-    fn place_of(&self, path: &str) -> PathBuf {
+    fn resolve_path(&self, path: &str) -> PathBuf {
         let home = ["HOME", "USERPROFILE"].iter().find_map(|name| self.environment.variable(name));
         match (path.strip_prefix("~/"), home) {
             (Some(rest), Some(home)) => PathBuf::from(home).join(rest),

@@ -10,7 +10,7 @@ use crate::{Authority, CallContext, Operation, Result};
 
 /// Accepts those files as they are now, or takes that back.
 pub struct SetTrust<'a> {
-    /// As they were shown to the user, so that a change since then is not accepted with them.
+    /// The files as they were shown to the user, so that a change since then is not accepted with them.
     pub files: &'a [ProjectFile],
     pub is_trusted: bool,
 }
@@ -29,10 +29,11 @@ impl Operation for SetTrust<'_> {
             file::read(&config.path)?;
             file::parse(&config.path, &config.text)?;
         }
-        Ok(cx.store()?.write(|it| {
-            files.iter().try_for_each(|file| {
-                it.set_trusted_hash(&file.path, is_trusted.then(|| file.hash()).as_deref())
-            })
-        })?)
+        cx.store()?.write(|tx| {
+            for file in files {
+                tx.set_trusted_hash(&file.path, is_trusted.then(|| file.hash()).as_deref())?;
+            }
+            Ok(())
+        })
     }
 }

@@ -26,14 +26,15 @@ impl Changes {
     pub fn write(self, path: &Path) -> Result<()> {
         let bad = |problem: String| Error::BadConfig { path: path.to_owned(), problem };
         let real = real_path(path);
-        let (before, mut text) = (Content::at(&real)?, file::read(&real)?.unwrap_or_default());
+        let before = Content::at(&real)?;
+        let mut text = file::read(&real)?.unwrap_or_default();
         for (keys, value) in self.0 {
             let mut document: DocumentMut =
                 text.parse().map_err(|_| bad("it is not valid TOML".into()))?;
-            let left = set(document.as_table_mut(), &keys, value)
+            let orphaned = set(document.as_table_mut(), &keys, value)
                 .ok_or_else(|| bad(format!("cannot set {}", keys.join("."))))?;
             let changed = document.to_string();
-            text = with_comments(&text, changed, &left);
+            text = with_comments(&text, changed, &orphaned);
         }
         let had_crlf = matches!(&before, Content::File { bytes, .. } if bytes.contains(&b'\r'));
         let text = text.replace('\n', if had_crlf { "\r\n" } else { "\n" });
@@ -67,7 +68,7 @@ fn with_comments(old: &str, mut new: String, comments: &str) -> String {
     new
 }
 
-/// A key that is there keeps its spelling and its comments. Gives the comments of what it removes.
+/// A key that is there keeps its spelling and its comments. Returns the comments of a removed entry.
 fn set(table: &mut dyn TableLike, keys: &[String], value: Option<Value>) -> Option<String> {
     let (wanted, rest) = keys.split_first()?;
     let key = table

@@ -22,8 +22,8 @@ pub struct LessonAdvisor {
     /// What a path in that root starts with.
     root_name: String,
     is_confined: bool,
-    /// Most work in a workspace needs no lesson.
-    shelf: OnceLock<Option<(Base, Lessons)>>,
+    /// Read on first use, since most work in a workspace needs no lesson.
+    lessons: OnceLock<Option<(Base, Lessons)>>,
 }
 
 pub fn lesson_advisor(cx: &CallContext, roots: &Roots) -> Result<LessonAdvisor> {
@@ -33,24 +33,24 @@ pub fn lesson_advisor(cx: &CallContext, roots: &Roots) -> Result<LessonAdvisor> 
         home: home_of(cx, roots.first_folder())?,
         root_name: if name.is_empty() { name } else { name + "/" },
         is_confined: is_confined(cx),
-        shelf: OnceLock::new(),
+        lessons: OnceLock::new(),
     })
 }
 
 impl LessonAdvisor {
-    fn shelf(&self) -> Option<&(Base, Lessons)> {
+    fn lessons(&self) -> Option<&(Base, Lessons)> {
         let read = || {
             let base = open_base(&self.home, self.is_confined).ok()?;
             let lessons = self.engine.lessons(&base);
             Some((base, lessons))
         };
-        self.shelf.get_or_init(read).as_ref()
+        self.lessons.get_or_init(read).as_ref()
     }
 }
 
 impl Advisor for LessonAdvisor {
     fn advise(&self, topic: &Topic, take: &mut dyn FnMut(Advice) -> bool) -> (usize, Vec<Warning>) {
-        let Some((base, lessons)) = self.shelf() else { return Default::default() };
+        let Some((base, lessons)) = self.lessons() else { return Default::default() };
         let from_base = |path: &&str| {
             Some(
                 base.roots()
@@ -80,13 +80,17 @@ impl Advisor for LessonAdvisor {
     }
 
     fn note_use(&self, task: &str, ids: &[String]) {
-        let (Some((base, _)), Ok(store)) = (self.shelf(), self.engine.store()) else { return };
-        let (day, task) = (today(), Sha256::digest(task));
-        // A count is not worth a package.
+        let (Some((base, _)), Ok(store)) = (self.lessons(), self.engine.store()) else { return };
+        let day = today();
+        let task = Sha256::digest(task);
+        // A failure to count must not fail the package.
         log_failure(
             "count the use of a lesson",
-            store.write(|it| {
-                ids.iter().try_for_each(|id| it.add_lesson_use(base.folder(), id, &day, &task[..8]))
+            store.write(|tx| {
+                for id in ids {
+                    tx.add_lesson_use(base.folder(), id, &day, &task[..8])?;
+                }
+                Ok::<_, cairn_store::Error>(())
             }),
         );
     }

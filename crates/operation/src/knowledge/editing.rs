@@ -14,12 +14,8 @@ pub fn change_notes<T>(
     summary: &str,
     work: impl FnOnce(&mut Edits) -> Result<T>,
 ) -> Result<T> {
-    change_notes_as(
-        cx,
-        base,
-        Plan { reply: Changed::saying(summary.to_owned()), ..Plan::default() },
-        work,
-    )
+    let plan = Plan { reply: Changed::saying(summary.to_owned()), ..Plan::default() };
+    change_notes_as(cx, base, plan, work)
 }
 
 /// `plan` has all but the steps.
@@ -29,10 +25,11 @@ pub fn change_notes_as<T>(
     plan: Plan,
     work: impl FnOnce(&mut Edits) -> Result<T>,
 ) -> Result<T> {
-    let turn = cx.connection.engine.lock_edits()?;
+    let edit_lock = cx.connection.engine.lock_edits()?;
     let _lock = base.lock();
     let mut edits = Edits::new(base);
     let outcome = work(&mut edits)?;
     let plan = Plan { steps: edits.into_steps(), ..plan };
-    commit_change(cx, &turn, base.roots(), plan, None).map(|_| outcome)
+    commit_change(cx, &edit_lock, base.roots(), plan, None)?;
+    Ok(outcome)
 }

@@ -8,7 +8,7 @@ use cairn_repo::TemporaryFolder;
 use crate::{CallContext, Engine, Error, Result};
 
 impl Engine {
-    /// `None` also for a review of the whole project, which has no base.
+    /// `None` outside CI, and for a review of the whole project, which has no base.
     pub fn base_commit(&self) -> Option<&str> {
         self.environment.ci_base.as_deref().filter(|it| !it.is_empty())
     }
@@ -39,7 +39,8 @@ impl Engine {
 
 pub fn ledger_for_review(cx: &CallContext, base: &Base) -> Result<Ledger> {
     let mut ledger = Ledger::read(base)?;
-    let of_base = cx.connection.engine.read_at_base(base, |it| Ok(Ledger::read(it)?))?;
-    of_base.into_iter().for_each(|it| ledger.take_dismissals_from(it));
+    if let Some(of_base) = cx.connection.engine.read_at_base(base, |it| Ok(Ledger::read(it)?))? {
+        ledger.take_dismissals_from(of_base);
+    }
     Ok(ledger)
 }

@@ -12,12 +12,12 @@ use cairn_repo::{Access, Roots};
 
 use crate::{CallContext, Caller, Reach, Result, home::home_of};
 
-/// A worktree of Cairn's has that of the user's checkout.
+/// In a worktree of Cairn's, this is the knowledge base of the user's checkout.
 pub fn knowledge_base(cx: &CallContext) -> Result<Base> {
     open_base(&home_of(cx, cx.roots()?.first_folder())?, is_confined(cx))
 }
 
-/// For a step whose paths must be both the base's and its own.
+/// The base at the run's own folder, for a step whose paths must mean the same in both.
 pub fn base_of_run(cx: &CallContext) -> Result<Base> {
     Ok(Base::at(&home_of(cx, cx.roots()?.first_folder())?)?)
 }
@@ -30,7 +30,7 @@ fn is_confined(cx: &CallContext) -> bool {
     matches!((&cx.connection.caller, &cx.connection.reach), (Caller::Client { .. }, Reach::Start))
 }
 
-/// As a reader is shown them, at a commit or else as they are now.
+/// The files as a reader is shown them, at a commit or else as they are now.
 pub fn files_of<'a>(roots: &'a Roots, commit: Option<&'a str>) -> Files<'a> {
     Files::new(move |typed| match commit {
         Some(commit) => {

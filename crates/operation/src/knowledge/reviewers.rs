@@ -1,4 +1,4 @@
-//! The reviewers at hand: the built-in ones, the user's and the project's.
+//! The available reviewers: the built-in ones, the user's and the project's.
 
 use std::path::Path;
 
@@ -23,7 +23,8 @@ pub struct Reviewers {
 }
 
 pub fn load_reviewers(cx: &CallContext) -> Result<Reviewers> {
-    let (mut reviewers, environment) = (Reviewers::default(), &cx.connection.engine.environment);
+    let environment = &cx.connection.engine.environment;
+    let mut reviewers = Reviewers::default();
     for (name, text) in BUILT_IN_REVIEWERS {
         reviewers.add(Path::new(name), text, true);
     }

@@ -80,7 +80,9 @@ impl Operation for Git {
         let roots = cx.roots()?;
         let paths: Vec<PathBuf> = self.paths().map(PathBuf::from).collect();
         let reply = match self.op {
-            GitOp::Status => GitReply::Status { roots: in_each(roots, &paths, |it| it.status())? },
+            GitOp::Status => {
+                GitReply::Status { roots: in_each_repository(roots, &paths, |it| it.status())? }
+            }
             GitOp::Diff => {
                 let compare = given(&self.compare).or(given(&self.r#ref)).unwrap_or("uncommitted");
                 GitReply::Diff(self.changes(cx, compare, paths)?)
@@ -93,7 +95,7 @@ impl Operation for Git {
                     (None, Some(compare)) => repository.log_of_comparison(compare, count),
                     (revision, _) => repository.log(revision, count),
                 };
-                GitReply::log(in_each(roots, &paths, log)?, self.detail == Detail::Full)
+                GitReply::log(in_each_repository(roots, &paths, log)?, self.detail == Detail::Full)
             }
             GitOp::Show => self.show(cx, paths)?,
             GitOp::Blame => self.blame(roots)?,
@@ -103,7 +105,9 @@ impl Operation for Git {
             let mut locator = roots.locator();
             let errors: Option<Vec<_>> =
                 self.paths().map(|path| locator.files(path.as_ref()).err()).collect();
-            errors.into_iter().flatten().next().map_or(Ok(()), Err)?;
+            if let Some(error) = errors.into_iter().flatten().next() {
+                return Err(error.into());
+            }
         }
         Ok(reply)
     }
@@ -126,7 +130,8 @@ impl Git {
     }
 
     fn show(&self, cx: &CallContext, paths: Vec<PathBuf>) -> Result<GitReply> {
-        let (roots, revision) = (cx.roots()?, given(&self.r#ref).unwrap_or("HEAD"));
+        let roots = cx.roots()?;
+        let revision = given(&self.r#ref).unwrap_or("HEAD");
         // A revision may have a colon of its own, as in `main@{12:30}`.
         let is_outside_braces =
             |at: &usize| revision[..*at].contains('{') == revision[..*at].contains('}');
@@ -141,7 +146,7 @@ impl Git {
                 warnings: file.warnings,
             });
         }
-        let found = in_each(roots, &paths, |repository| repository.commit(revision))?;
+        let found = in_each_repository(roots, &paths, |repository| repository.commit(revision))?;
         let InRoot { root, found: commit } =
             found.into_iter().next().ok_or(cairn_repo::Error::NoRepository)?;
         let paths = if paths.is_empty() && !root.as_str().is_empty() {
@@ -166,7 +171,7 @@ impl Git {
                 ranges.extend(target.ranges);
                 target.path
             }
-            // It may have been there in that revision.
+            // The file may have existed in that revision.
             (Err(cairn_repo::Error::NotFound { .. }), Some(_)) => {
                 roots.resolve(Path::new(typed))?
             }
@@ -177,18 +182,22 @@ impl Git {
 }
 
 /// A revision need not exist in every root, but must in one.
-fn in_each<T>(
+fn in_each_repository<T>(
     roots: &Roots,
     paths: &[PathBuf],
     read: impl Fn(&Repository) -> cairn_repo::Result<T>,
 ) -> Result<Vec<InRoot<T>>> {
     use cairn_repo::Error::{BadComparison, BadRevision};
-    let (mut all, mut missing) = (Vec::new(), None);
+    let mut all = Vec::new();
+    let mut missing = None;
     for repository in roots.repositories(paths)? {
         match read(&repository) {
             Err(error @ (BadRevision(_) | BadComparison { .. })) => missing = Some(error),
             found => all.push(InRoot { root: repository.name().clone(), found: found? }),
         }
     }
-    missing.filter(|_| all.is_empty()).map_or(Ok(all), |error| Err(error.into()))
+    match missing {
+        Some(error) if all.is_empty() => Err(error.into()),
+        _ => Ok(all),
+    }
 }

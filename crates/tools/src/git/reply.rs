@@ -1,4 +1,4 @@
-//! What git said, in few tokens.
+//! The `git` tool's reply, in few tokens.
 
 use std::{
     fmt,
@@ -15,7 +15,7 @@ use super::Detail;
 use crate::overview::DIFF_PATH;
 
 const MAX_PATCH_LINES: usize = 300;
-/// In each part of a status.
+/// The most files that each part of a status names.
 const MAX_STATUS_FILES: usize = 200;
 const SHORT_ID: usize = 10;
 
@@ -46,7 +46,7 @@ pub enum GitReply {
 
 #[derive(Serialize)]
 pub struct InRoot<T> {
-    /// Empty if the root is alone.
+    /// Empty if there is only one root.
     pub(super) root: RepoPath,
     #[serde(flatten)]
     pub(super) found: T,
@@ -62,7 +62,7 @@ pub struct Log {
 #[derive(Serialize)]
 pub struct Changes {
     files: Vec<ChangedFile>,
-    /// It is now part of the selection.
+    /// The diff is now part of the selection.
     selected: bool,
     #[serde(flatten)]
     notes: Notes,
@@ -102,7 +102,8 @@ impl GitReply {
 impl Changes {
     pub(super) fn new(diff: Diff, detail: Detail, selected: bool) -> Self {
         let file = |patch: Patch| {
-            let ((added, removed), change) = (patch.line_counts(), patch.change());
+            let (added, removed) = patch.line_counts();
+            let change = patch.change();
             let text = match detail {
                 Detail::Summary | Detail::Files => String::new(),
                 Detail::Patches => shortened(&patch.text),
@@ -134,15 +135,19 @@ impl Display for GitReply {
             Self::Log { roots } => each_root(out, roots, write_log),
             Self::Diff(changes) => changes.fmt(out),
             Self::Show { commit, changes } => {
-                write_commit(out, commit, true).and_then(|()| changes.fmt(out))
+                write_commit(out, commit, true)?;
+                changes.fmt(out)
             }
             Self::File { text, .. } if text.is_empty() => writeln!(out, "[The file is empty.]"),
             Self::File { text, warnings, .. } => {
                 out.write_str(text)?;
-                warnings.iter().try_for_each(|warning| write!(out, "\nWarning: {warning}\n"))
+                for warning in warnings {
+                    write!(out, "\nWarning: {warning}\n")?;
+                }
+                Ok(())
             }
             Self::Blame { runs } if runs.is_empty() => writeln!(out, "[The file is empty.]"),
-            Self::Blame { runs } => runs.iter().try_for_each(|run| write_blamed(out, run)),
+            Self::Blame { runs } => write_blame(out, runs),
         }
     }
 }
@@ -161,13 +166,14 @@ impl Display for Changes {
             writeln!(out, "This diff is in your selection, as {DIFF_PATH}.")?;
         }
         self.notes.fmt(out)?;
-        self.files.iter().try_for_each(|ChangedFile { path, change, added, removed, patch }| {
+        for ChangedFile { path, change, added, removed, patch } in &self.files {
             match self.detail {
-                Detail::Summary => Ok(()),
-                Detail::Files => writeln!(out, "{change} {path} +{added} -{removed}"),
-                Detail::Patches | Detail::Full => out.write_str(patch),
+                Detail::Summary => {}
+                Detail::Files => writeln!(out, "{change} {path} +{added} -{removed}")?,
+                Detail::Patches | Detail::Full => out.write_str(patch)?,
             }
-        })
+        }
+        Ok(())
     }
 }
 
@@ -214,7 +220,9 @@ fn write_status(out: &mut Formatter, status: &Status) -> fmt::Result {
     writeln!(out, "{}", if is_clean(status) { "; nothing has changed" } else { "" })?;
     for (heading, lines) in parts.iter().filter(|(_, lines)| !lines.is_empty()) {
         writeln!(out, "{heading}:")?;
-        lines.iter().take(MAX_STATUS_FILES).try_for_each(|line| writeln!(out, "{line}"))?;
+        for line in lines.iter().take(MAX_STATUS_FILES) {
+            writeln!(out, "{line}")?;
+        }
         if lines.len() > MAX_STATUS_FILES {
             writeln!(out, "[{} more; give a path to narrow it.]", lines.len() - MAX_STATUS_FILES)?;
         }
@@ -226,21 +234,32 @@ fn write_log(out: &mut Formatter, log: &Log) -> fmt::Result {
     if log.commits.is_empty() {
         return writeln!(out, "No commits.");
     }
-    log.commits.iter().try_for_each(|commit| write_commit(out, commit, log.shows_bodies))
+    for commit in &log.commits {
+        write_commit(out, commit, log.shows_bodies)?;
+    }
+    Ok(())
 }
 
 fn write_commit(out: &mut Formatter, commit: &Commit, with_body: bool) -> fmt::Result {
     let Commit { id, author, date, subject, body } = commit;
     writeln!(out, "{} {date} {author}: {subject}", truncate(id, SHORT_ID))?;
-    body.lines().filter(|_| with_body).try_for_each(|line| writeln!(out, "  {line}"))
+    if with_body {
+        for line in body.lines() {
+            writeln!(out, "  {line}")?;
+        }
+    }
+    Ok(())
 }
 
-fn write_blamed(out: &mut Formatter, run: &BlamedLines) -> fmt::Result {
-    match &run.commit {
-        Some(commit) => write_commit(out, commit, false)?,
-        None => writeln!(out, "Not committed yet")?,
+fn write_blame(out: &mut Formatter, runs: &[BlamedLines]) -> fmt::Result {
+    for run in runs {
+        match &run.commit {
+            Some(commit) => write_commit(out, commit, false)?,
+            None => writeln!(out, "Not committed yet")?,
+        }
+        for (line, text) in (run.lines.first..).zip(run.text.lines()) {
+            writeln!(out, "{line}:{text}")?;
+        }
     }
-    (run.lines.first..)
-        .zip(run.text.lines())
-        .try_for_each(|(line, text)| writeln!(out, "{line}:{text}"))
+    Ok(())
 }

@@ -8,28 +8,28 @@ use cairn_repo::{LineRange, Lines, RepoPath, Warning};
 use super::{
     SelectionOp,
     pattern::Pattern,
-    wanted::{Item, Wanted},
+    resolved::{Item, Resolved},
 };
 
-/// Says whether any item applied. Those that did not become problems.
-pub(super) fn apply(op: SelectionOp, wanted: &mut Wanted, selection: &mut Selection) -> bool {
+/// Returns whether any item applied. Each item that did not becomes a problem.
+pub(super) fn apply(op: SelectionOp, resolved: &mut Resolved, selection: &mut Selection) -> bool {
     if matches!(op, SelectionOp::Set | SelectionOp::Clear) {
         selection.files.clear();
         selection.diff = None;
     }
     let mut has_effect = false;
-    for item in std::mem::take(&mut wanted.items) {
+    for item in std::mem::take(&mut resolved.items) {
         if let Item::Slices { path, .. } = &item
             && op != SelectionOp::Remove
             && selection.files.get(path) == Some(&View::Full)
         {
-            wanted
-                .remarks
+            resolved
+                .warnings
                 .push(Warning::about(path, "it was selected whole; now only these lines are"));
         }
         match apply_item(op, item, selection) {
             Ok(()) => has_effect = true,
-            Err(missing) => wanted.problems.push(format!("{missing} is not in the selection")),
+            Err(missing) => resolved.problems.push(format!("{missing} is not in the selection")),
         }
     }
     has_effect
@@ -102,7 +102,9 @@ fn remove_lines(
         *view = with_slices(None, text, whole);
     }
     let View::Slices(slices) = view else { return Err(format!("the text of {path}")) };
-    text.into_iter().for_each(|text| slices.follow(text));
+    if let Some(text) = text {
+        slices.follow(text);
+    }
     slices.remove(&cuts.iter().map(|cut| cut.lines).collect::<Vec<_>>());
     if slices.is_empty() {
         selection.files.shift_remove(path);

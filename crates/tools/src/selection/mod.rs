@@ -2,7 +2,7 @@
 
 mod changes;
 mod pattern;
-mod wanted;
+mod resolved;
 
 use std::fmt;
 
@@ -22,7 +22,7 @@ use crate::{
     bind_context::describe_roots,
     overview::{Overview, SUMMARY_FILES},
 };
-use wanted::Wanted;
+use resolved::Resolved;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -112,34 +112,36 @@ impl Operation for ManageSelection {
 
     fn run(self, cx: &CallContext) -> Result<Selected> {
         let op = self.op()?;
-        let mut wanted = Wanted::find(cx, &self, op)?;
+        let mut resolved = Resolved::find(cx, &self, op)?;
         let mut change = |selection: &mut Selection| {
-            let has_effect = changes::apply(op, &mut wanted, selection);
-            match wanted.problems.as_slice() {
-                [_, ..] if self.strict || !has_effect => {
-                    Err(Error::NotSelected(wanted.all_problems()))
-                }
-                _ => Ok(()),
+            let has_effect = changes::apply(op, &mut resolved, selection);
+            if !resolved.problems.is_empty() && (self.strict || !has_effect) {
+                return Err(Error::NotSelected(resolved.all_problems()));
             }
+            Ok(())
         };
         let mut selection = match op {
             SelectionOp::Get => load_selection(cx)?,
             SelectionOp::Preview => {
-                load_selection(cx).and_then(|mut it| change(&mut it).map(|()| it))?
+                let mut copy = load_selection(cx)?;
+                change(&mut copy)?;
+                copy
             }
             _ => change_selection(cx, change)?,
         };
         let mut budget = None;
         if let Caller::Discovery { budget: tokens, is_numbered } = cx.connection.caller {
-            (budget, selection.is_numbered, selection.budget) = (Some(tokens), is_numbered, None);
+            budget = Some(tokens);
+            selection.is_numbered = is_numbered;
+            selection.budget = None;
         }
         let rendering = render_selection(cx, &mut selection, Format::Xml)?;
         let most = if self.view == ReplyView::Files { usize::MAX } else { SUMMARY_FILES };
         let mut overview = Overview::new(&selection, &rendering.package(Sections::ALL), most);
-        overview
-            .notes
-            .warnings
-            .splice(0..0, wanted.problems.into_iter().map(Warning::general).chain(wanted.remarks));
+        overview.notes.warnings.splice(
+            0..0,
+            resolved.problems.into_iter().map(Warning::general).chain(resolved.warnings),
+        );
         // An agent knows what it has bound. In a shell, that may have been weeks ago.
         if cx.is_user() && cx.start().map(|it| folders(&it))? != folders(cx.roots()?) {
             let roots = describe_roots(cx.roots()?);
@@ -148,7 +150,7 @@ impl Operation for ManageSelection {
             overview.notes.warnings.push(Warning::general(message));
         }
         overview.budget = budget;
-        overview.notes.skipped.extend(wanted.skipped);
+        overview.notes.skipped.extend(resolved.skipped);
         let (contents, maps) = (self.view == ReplyView::Content, self.view == ReplyView::Codemaps);
         let shown = rendering.package(Sections { contents, maps, ..Sections::default() });
         if contents {

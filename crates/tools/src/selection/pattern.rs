@@ -8,7 +8,7 @@ pub(super) struct Pattern {
     pub(super) typed: String,
     place: Option<RepoPath>,
     glob: Option<GlobMatcher>,
-    /// The file that it names, if that is there as an automatic code map.
+    /// The file that the pattern names, if that is there as an automatic code map.
     pub(super) automatic: Option<RepoPath>,
 }
 
@@ -26,15 +26,14 @@ impl Pattern {
             (true, _) => "{,*/}",
         };
         let glob = format!("{above}{}", typed.trim_start_matches("./"));
-        let glob =
-            GlobBuilder::new(&glob).literal_separator(true).empty_alternates(true).build().ok();
-        let glob = glob.filter(|_| !is_there && typed.contains(['*', '?', '[', '{']));
-        Self {
-            typed: typed.to_owned(),
-            place,
-            glob: glob.map(|glob| glob.compile_matcher()),
-            automatic: None,
-        }
+        let glob = if !is_there && typed.contains(['*', '?', '[', '{']) {
+            let glob =
+                GlobBuilder::new(&glob).literal_separator(true).empty_alternates(true).build();
+            glob.ok().map(|glob| glob.compile_matcher())
+        } else {
+            None
+        };
+        Self { typed: typed.to_owned(), place, glob, automatic: None }
     }
 
     pub(super) fn matches(&self, path: &RepoPath) -> bool {

@@ -85,18 +85,20 @@ pub(super) fn directory_in(words: &[OsString]) -> Option<PathBuf> {
 
 /// `words` start with the workflow's name.
 pub(super) fn run(cli: Cli, words: &[OsString], is_after_run: bool) -> anyhow::Result<()> {
-    let (typed, all) = (words[0].to_string_lossy(), cli.run(ListWorkflows));
+    let typed = words[0].to_string_lossy();
+    let all = cli.run(ListWorkflows);
     let known = all.as_ref().map_or(&[][..], |it| &it.workflows);
     let parse = |commands: Vec<Command>| {
         let line = CommandLine::command()
             .allow_external_subcommands(false)
             .external_subcommand_value_parser(clap::builder::Resettable::Reset);
-        let line = match is_after_run {
-            true => line.mut_subcommand("run", |_| {
+        let line = if is_after_run {
+            line.mut_subcommand("run", |_| {
                 Directory::augment_args(Command::new("run").subcommand_value_name("WORKFLOW"))
                     .subcommands(commands)
-            }),
-            false => line.subcommands(commands.into_iter().filter(|it| !is_command(it.get_name()))),
+            })
+        } else {
+            line.subcommands(commands.into_iter().filter(|it| !is_command(it.get_name())))
         };
         line.get_matches()
     };
@@ -119,10 +121,12 @@ pub(super) fn run(cli: Cli, words: &[OsString], is_after_run: bool) -> anyhow::R
         parse(known.iter().map(|it| Command::new(it.name.clone())).collect());
         bail!("there is no workflow {typed}");
     };
-    workflow.error.clone().map_or(Ok(()), |error| Err(anyhow::Error::msg(error)))?;
-    let as_reviewer = |flag: Arg| match reviewer.filter(|_| flag.get_long() == Some("agent")) {
-        Some(name) => flag.default_value(name.clone()),
-        None => flag,
+    if let Some(error) = &workflow.error {
+        bail!("{error}");
+    }
+    let as_reviewer = |flag: Arg| match reviewer {
+        Some(name) if flag.get_long() == Some("agent") => flag.default_value(name.clone()),
+        _ => flag,
     };
     let top = parse(vec![command_for(workflow).mut_args(as_reviewer).name(typed.into_owned())]);
     let mut matches = &top;
@@ -145,7 +149,7 @@ pub(super) fn is_command(name: &str) -> bool {
 
 pub(super) fn command_for(workflow: &WorkflowInfo) -> Command {
     let mut command = Flags::augment_args(Command::new("")).about(workflow.description.clone());
-    // A workflow that has one of these itself knows better what it should mean.
+    // A workflow's own option of one of these names takes the flag, and Cairn's is renamed.
     for (id, other) in [("dry_run", "estimate"), ("worktree", "run-worktree")] {
         if workflow.options.iter().any(|it| it.name == id) {
             command = command.mut_arg(id, |it| it.long(other).hide(id == "worktree"));
@@ -191,7 +195,7 @@ pub(super) fn command_for(workflow: &WorkflowInfo) -> Command {
     command.args(workflow.options.iter().map(flag))
 }
 
-/// Where the words are no task.
+/// The name and help of the positional words, for a workflow that does not take a task.
 fn task_help(workflow: &str) -> Option<(&'static str, &'static str)> {
     Some(match workflow {
         "review" => (

@@ -100,7 +100,9 @@ fn describe(Forecast { workflow, model, estimate, cost, checks, obstacle }: &For
         "Checks: {}\n",
         if checks.is_empty() { "none are set up".to_owned() } else { checks.join(", ") }
     );
-    text.extend(obstacle.iter().map(|it| format!("It cannot start yet: {it}\n")));
+    if let Some(obstacle) = obstacle {
+        text += &format!("It cannot start yet: {obstacle}\n");
+    }
     let [least, most] = estimate.tokens.map(|it| HumanCount(it as u64));
     let cost = cost
         .map(|[least, most]| format!(", ${least:.2} to ${most:.2} before caching"))

@@ -150,7 +150,7 @@ enum Action {
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let words = |words: Vec<String>| text_or_stdin(words.join(" "));
     let print = |report: Report| cli.print(&describe_sessions([&report]), &report);
-    let stay = |detach_flag: DetachFlag, report| detach_flag.attach(cli, report).map(drop);
+    let attach = |detach_flag: DetachFlag, report| detach_flag.attach(cli, report).map(drop);
     match arguments.action.unwrap_or(Action::List(arguments.filter)) {
         Action::List(filter) => find(cli, None, filter),
         Action::Search { words, filter } => find(cli, Some(words.join(" ")), filter),
@@ -158,9 +158,9 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Follow { id } => {
             let report = cli.run_hosted(WAITING, ShowSession { id, has_events: false })?.session;
             introduce(cli, &report);
-            cli.attach(Report { last_event_id: 0, ..report }, AttachMode::Onlooker).map(drop)
+            cli.attach(Report { last_event_id: 0, ..report }, AttachMode::Observer).map(drop)
         }
-        Action::Send { id, message, detach_flag } => stay(
+        Action::Send { id, message, detach_flag } => attach(
             detach_flag,
             tell(cli, id, SessionInput::Message { text: words(message)?, steers: false })?,
         ),
@@ -179,23 +179,21 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                     text_or_stdin(text.to_owned())?.trim().to_owned(),
                 ))
             };
-            let text = (!response.is_empty())
-                .then(|| words(response))
-                .transpose()?
-                .map(|it| it.trim().to_owned());
+            let text =
+                if response.is_empty() { None } else { Some(words(response)?.trim().to_owned()) };
             let response = Response {
                 text,
                 answers: answers.iter().map(split).collect::<Result<_, _>>()?,
                 narrowing: narrowing.terms(&cli.folder),
             };
-            stay(
+            attach(
                 detach_flag,
                 tell(cli, id, SessionInput::Response { interaction_id: interaction, response })?,
             )
         }
         Action::Stop { id } => print(cli.run_hosted("Stopping", StopSession { id })?),
         Action::Resume { id, max_tokens, max_cost, detach_flag } => {
-            stay(detach_flag, tell(cli, id, SessionInput::Resume { max_tokens, max_cost })?)
+            attach(detach_flag, tell(cli, id, SessionInput::Resume { max_tokens, max_cost })?)
         }
         Action::Fork { id, at, worktree } => {
             let fork = cli.run_hosted("Forking", ForkSession { id, at, in_worktree: worktree })?;
@@ -217,21 +215,22 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             limit: None,
         }),
         Action::Handoff { id, message, role, detach_flag, .. } => {
-            let message = (!message.is_empty()).then(|| words(message)).transpose()?;
+            let message = if message.is_empty() { None } else { Some(words(message)?) };
             let report = cli.run_hosted(
                 WAITING,
                 HandOff { id, message, role, model: cli.typed_model.clone() },
             )?;
             introduce(cli, &report);
-            stay(detach_flag, report)
+            attach(detach_flag, report)
         }
         Action::Delete { id } => {
             let gone = cli.run_hosted("Deleting", DeleteSession { id })?;
             cli.print(&format!("Deleted {}\n", gone.deleted.join(", ")), &gone)?;
-            gone.worktrees.iter().for_each(|name| {
-                cli.report
-                    .say(&format!("Its worktree stays; `cairn worktrees remove {name}` removes it"))
-            });
+            for name in &gone.worktrees {
+                cli.report.say(&format!(
+                    "Its worktree stays; `cairn worktrees remove {name}` removes it"
+                ));
+            }
             Ok(())
         }
     }
@@ -242,10 +241,11 @@ fn tell(cli: &Cli, id: String, what: SessionInput) -> anyhow::Result<Report> {
     cli.run_hosted(WAITING, TellSession { id, what })
 }
 
-/// It waits for the summary alone, however the session stands before and after.
+/// Waits only for the summary, whatever the session's status is before and after.
 fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
     let mut report = tell(cli, id, SessionInput::Compact)?;
-    let (mut after, mut is_done) = (report.last_event_id, false);
+    let mut after = report.last_event_id;
+    let mut is_done = false;
     while !is_done {
         let follow = FollowSession {
             id: report.session_id.clone(),
@@ -276,7 +276,7 @@ fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
     cli.print(&format!("Compacted session {}\n", report.session_id), &reply.sessions.first())
 }
 
-/// `--model` and `--effort` hold from then on.
+/// `--model` and `--effort` apply to the session from now on.
 fn set_model(cli: &Cli, id: &str) -> anyhow::Result<()> {
     if cli.typed_model.is_some() || cli.effort.is_some() {
         cli.run_hosted(

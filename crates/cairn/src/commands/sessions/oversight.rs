@@ -91,7 +91,9 @@ pub(super) fn run(cli: &Cli, action: Action) -> anyhow::Result<()> {
                 })
                 .collect();
             cli.print(&text, &links)?;
-            text.is_empty().then(|| cli.report.say("It has no links"));
+            if text.is_empty() {
+                cli.report.say("It has no links");
+            }
             Ok(())
         }
         Action::Grant { id, standing, flags } => {
@@ -110,8 +112,9 @@ pub(super) fn run(cli: &Cli, action: Action) -> anyhow::Result<()> {
         Action::Audit { id, limit } => {
             let entries = cli.run_hosted(WAITING, ReadAudit { id, count: limit })?;
             print_lines(cli, "entries", &entries)?;
-            (entries.len() == limit as usize)
-                .then(|| cli.report.say("There may be older ones; --limit shows more"));
+            if entries.len() == limit as usize {
+                cli.report.say("There may be older ones; --limit shows more");
+            }
             Ok(())
         }
     }
@@ -141,6 +144,8 @@ fn link(cli: &Cli, overseer: String, target: String) -> anyhow::Result<()> {
 
 fn print_lines(cli: &Cli, what: &str, all: &[impl Display + Serialize]) -> anyhow::Result<()> {
     cli.print_field(&all.iter().map(|it| format!("{it}\n")).collect::<String>(), what, all)?;
-    all.is_empty().then(|| cli.report.say(&format!("No {what}")));
+    if all.is_empty() {
+        cli.report.say(&format!("No {what}"));
+    }
     Ok(())
 }

@@ -85,22 +85,22 @@ fn watch(cli: &Cli, is_everywhere: bool, count: u32) -> anyhow::Result<()> {
 
 pub(super) fn show(cli: &Cli, id: String) -> anyhow::Result<()> {
     let shown = cli.run_hosted(WAITING, ShowSession { id, has_events: true })?;
-    let (report, mut text) =
-        (&shown.session, describe_sessions([&shown.session]) + "\n" + &describe_log(&shown.events));
-    report.queued.iter().for_each(|message| text += &format!("Not yet read: {message}\n"));
+    let report = &shown.session;
+    let mut text = describe_sessions([report]) + "\n" + &describe_log(&shown.events);
+    for message in &report.queued {
+        text += &format!("Not yet read: {message}\n");
+    }
     if !shown.touched_files.is_empty() {
         text += &format!("\nChanged during its turns: {}\n", shown.touched_files.join(", "));
     }
-    match (report.interactions.is_empty(), report.status) {
-        (false, _) => text += &format!("\n{}\n", how_to_answer(report)),
-        (_, Status::Interrupted) => {
-            text += &format!(
-                "\nInterrupted: {}; `cairn sessions resume {}` goes on\n",
-                report.reason.as_deref().unwrap_or("its turn did not end"),
-                report.session_id
-            );
-        }
-        _ => {}
+    if !report.interactions.is_empty() {
+        text += &format!("\n{}\n", how_to_answer(report));
+    } else if report.status == Status::Interrupted {
+        text += &format!(
+            "\nInterrupted: {}; `cairn sessions resume {}` goes on\n",
+            report.reason.as_deref().unwrap_or("its turn did not end"),
+            report.session_id
+        );
     }
     cli.print(&text, &shown)
 }

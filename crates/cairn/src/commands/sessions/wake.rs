@@ -53,13 +53,11 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         automatic_tokens: arguments.max_tokens,
     };
     let waking = cli.run_hosted(WAITING, settings)?;
-    match arguments.now {
-        true => arguments
-            .detach_flag
-            .attach(cli, cli.run_hosted(WAITING, WakeNow { id: arguments.id })?)
-            .map(drop),
-        false => cli.print(&describe(&waking), &waking),
+    if !arguments.now {
+        return cli.print(&describe(&waking), &waking);
     }
+    let report = cli.run_hosted(WAITING, WakeNow { id: arguments.id })?;
+    arguments.detach_flag.attach(cli, report).map(drop)
 }
 
 fn describe(Waking { overseer, links }: &Waking) -> String {

@@ -1,6 +1,6 @@
 //! Shows models at work, and then what came of it.
 
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::bail;
 use cairn_operation::Call;
@@ -18,14 +18,15 @@ impl Cli {
         streams: bool,
         work: impl FnOnce(Call, Listener) -> cairn_operation::Result<T>,
     ) -> anyhow::Result<T> {
-        let (is_line_open, report) = (Mutex::new(false), &self.report);
+        let is_line_open = AtomicBool::new(false);
+        let report = &self.report;
         let outcome = self.call(|call, bar| {
-            work(call, &|news| match news {
+            work(call, &|event| match event {
                 ProgressEvent::Text(text) if streams && !text.is_empty() => {
                     bar.clear();
                     // With nobody reading, the answer is still worth storing.
                     let _ = terminal::print(text);
-                    is_line_open.lock().into_iter().for_each(|mut it| *it = !text.ends_with('\n'));
+                    is_line_open.store(!text.ends_with('\n'), Ordering::Relaxed);
                 }
                 ProgressEvent::Delay(why) => bar.suspend(|| report.say(why)),
                 ProgressEvent::Step(step) if report.is_verbose => bar.suspend(|| report.say(step)),
@@ -33,18 +34,21 @@ impl Cli {
                 ProgressEvent::Text(_) => {}
             })
         });
-        if is_line_open.into_inner().unwrap_or(false) {
+        if is_line_open.into_inner() {
             terminal::print("\n")?;
         }
         outcome
     }
 
-    /// It is a failure if no model gave a whole answer.
+    /// Prints the warnings and the cost, and fails if no model gave a whole answer.
     pub(crate) fn conclude(&self, consultation: &Consultation) -> anyhow::Result<()> {
-        // Said even with --quiet: the answer on stdout does not show them.
-        let cautions = consultation.answers.iter().flat_map(|answer| answer.cautions());
-        cautions.for_each(|caution| terminal::tell(&format!("warning: {caution}")));
-        consultation.account().iter().for_each(|line| self.report.say(line));
+        // Cautions are printed even with --quiet, since the answer on stdout does not show them.
+        for caution in consultation.answers.iter().flat_map(|answer| answer.cautions()) {
+            terminal::tell(&format!("warning: {caution}"));
+        }
+        for line in consultation.account() {
+            self.report.say(&line);
+        }
         let again = format!("cairn ask --chat {}", consultation.chat_id);
         if !consultation.has_answer() {
             bail!(

@@ -1,4 +1,4 @@
-//! The last words on leaving a session: how it stands, and the command that goes on from there.
+//! What is printed on leaving a session: its status, and the command that goes on from there.
 
 use anyhow::{anyhow, bail};
 use cairn_sessions::{Report, Request, Status};
@@ -12,7 +12,8 @@ impl Attachment<'_> {
         let has_talked = dialogue.is_some() && report.workflow.is_none();
         drop(dialogue);
         view.finish(&report)?;
-        let (id, reason) = (&report.session_id, report.reason.clone().unwrap_or_default());
+        let id = &report.session_id;
+        let reason = report.reason.clone().unwrap_or_default();
         let resume = format!("`cairn sessions resume {id}` goes on");
         match report.status {
             _ if let Some(status) = report.shortfall() => {
@@ -60,7 +61,8 @@ impl Attachment<'_> {
 
 pub(crate) fn how_to_answer(report: &Report) -> String {
     let describe = |interaction: &cairn_sessions::Interaction| {
-        let (asker, request) = (interaction.whence(), &interaction.request);
+        let asker = interaction.whence();
+        let request = &interaction.request;
         let answer = match request {
             Request::Questions { questions } if questions.len() > 1 => questions
                 .iter()

@@ -15,16 +15,16 @@ use cairn_repo::{
 use super::{FileSlices, ManageSelection, Mode, SelectionOp, pattern::Pattern};
 use crate::overview::DIFF_PATH;
 
-const MAX_TOLD_PROBLEMS: usize = 10;
+const MAX_REPORTED_PROBLEMS: usize = 10;
 
 #[derive(Default)]
-pub(super) struct Wanted {
+pub(super) struct Resolved {
     pub(super) items: Vec<Item>,
-    /// With what was named. They fail a strict request.
+    /// Problems with the paths that were named. They fail a strict request.
     pub(super) problems: Vec<String>,
-    /// From folders and globs.
+    /// The files that were left out of folders and globs.
     pub(super) skipped: Vec<Skipped>,
-    pub(super) remarks: Vec<Warning>,
+    pub(super) warnings: Vec<Warning>,
 }
 
 pub(super) enum Item {
@@ -44,25 +44,26 @@ pub(super) enum Item {
     Diff,
 }
 
-impl Wanted {
+impl Resolved {
     pub(super) fn find(
         cx: &CallContext,
         request: &ManageSelection,
         op: SelectionOp,
     ) -> Result<Self> {
-        let (roots, mut wanted) = (cx.roots()?, Self::default());
+        let roots = cx.roots()?;
+        let mut resolved = Self::default();
         if matches!(op, SelectionOp::Get | SelectionOp::Clear) {
-            return Ok(wanted);
+            return Ok(resolved);
         }
         let locator = &mut roots.locator();
         for typed in &request.paths {
             let outcome = match op {
                 SelectionOp::Remove | SelectionOp::Promote | SelectionOp::Demote => {
-                    wanted.add_selected(roots, locator, typed, op)
+                    resolved.add_selected(roots, locator, typed, op)
                 }
-                _ => wanted.add_from_disk(cx, locator, typed, request),
+                _ => resolved.add_from_disk(cx, locator, typed, request),
             };
-            wanted.note(outcome)?;
+            resolved.note(outcome)?;
         }
         for file in &request.slices {
             if matches!(op, SelectionOp::Promote | SelectionOp::Demote) {
@@ -70,13 +71,13 @@ impl Wanted {
             }
             let slices = file.slices()?;
             let target = locator.file(file.path.as_ref()).map_err(Error::from);
-            let outcome = target.and_then(|target| wanted.add_slices(roots, target, slices, op));
-            wanted.note(outcome)?;
+            let outcome = target.and_then(|target| resolved.add_slices(roots, target, slices, op));
+            resolved.note(outcome)?;
         }
         if op == SelectionOp::Remove {
-            wanted.find_automatic(cx)?;
+            resolved.find_automatic(cx)?;
         }
-        Ok(wanted)
+        Ok(resolved)
     }
 
     fn find_automatic(&mut self, cx: &CallContext) -> Result<()> {
@@ -102,7 +103,7 @@ impl Wanted {
     }
 
     pub(super) fn all_problems(&self) -> String {
-        self.problems[..self.problems.len().min(MAX_TOLD_PROBLEMS)].join("; ")
+        self.problems[..self.problems.len().min(MAX_REPORTED_PROBLEMS)].join("; ")
     }
 
     /// A fault of one path is noted. Any other ends the call.
@@ -142,12 +143,12 @@ impl Wanted {
             }
             if request.mode == Mode::Slices {
                 // Skills name a file in `paths` and give its lines in `slices`.
-                return match request.slices.iter().any(|file| file.path == typed) {
-                    true => Ok(()),
-                    false => Err(Error::bad_call(format!(
-                        "mode slices needs lines for {typed}; give them in `slices`"
-                    ))),
-                };
+                if request.slices.iter().any(|file| file.path == typed) {
+                    return Ok(());
+                }
+                return Err(Error::bad_call(format!(
+                    "mode slices needs lines for {typed}; give them in `slices`"
+                )));
             }
             match whole_or_map(roots, &target, request.mode) {
                 Ok(item) => self.items.push(item),
@@ -210,21 +211,19 @@ impl Wanted {
 
 impl FileSlices {
     fn slices(&self) -> Result<Vec<Slice>> {
-        let listed = given(&self.lines).map(LineRange::parse_list).transpose()?;
-        let mut slices: Vec<Slice> = listed.into_iter().flatten().map(Slice::from).collect();
+        let typed_ranges = given(&self.lines).map(LineRange::parse_list).transpose()?;
+        let mut slices: Vec<Slice> = typed_ranges.into_iter().flatten().map(Slice::from).collect();
         for range in &self.ranges {
             let text =
                 format!("{}-{}", range.start_line, range.end_line.unwrap_or(range.start_line));
             let described = |lines| Slice { lines, description: range.description.clone() };
             slices.extend(LineRange::parse_list(&text)?.into_iter().map(described));
         }
-        match slices.is_empty() {
-            true => Err(Error::bad_call(format!(
-                "the slices of {} need `lines` or `ranges`",
-                self.path
-            ))),
-            false => Ok(slices),
+        if slices.is_empty() {
+            let path = &self.path;
+            return Err(Error::bad_call(format!("the slices of {path} need `lines` or `ranges`")));
         }
+        Ok(slices)
     }
 }
 
