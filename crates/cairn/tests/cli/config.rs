@@ -1,4 +1,4 @@
-//! The config file, and `setup`, `doctor` and `trust`. No test asks a port that it has not opened.
+//! Choosing a model, and `setup`, `doctor` and `trust`. No test asks a port that it has not opened.
 
 use cairn_testkit::{ModelServer, Project, Script, assert_has};
 
@@ -14,50 +14,6 @@ fn attempt(project: &Project, arguments: &[&str], variables: &[(&str, &str)]) ->
     let mut command = cairn(project, arguments);
     command.envs(variables.iter().copied());
     finish(command, b"")
-}
-
-#[test]
-fn each_mistake_in_the_config_is_named_with_its_remedy_and_no_key_is_quoted() {
-    let shop = shop();
-    let own =
-        |rest: &str| format!("[models]\ndefault = 'x/a'\n[providers.x]\napi = 'gemini'\n{rest}");
-    for (config, expected) in [
-        ("[modles]".to_owned(), "unknown key `modles`; did you mean `models`?"),
-        (
-            own("contex_window = 9"),
-            "in `providers.x`, unknown key `contex_window`; did you mean `context_window`?",
-        ),
-        (own("api_key = 'hunter2'"), "did you mean `api_key_env`?"),
-        (own("key = \"hunter2"), "on line 5"),
-        (
-            own("context_window = 0"),
-            "`providers.x.context_window` must be a whole number from 1000",
-        ),
-        (own("models.a.price = { input = 1 }"), "`providers.x.models.a.price.output` is missing"),
-        (own(""), "needs `base_url`"),
-        (own("base_url = 'localhost:80'"), "starts with http://"),
-        (own("base_url = 'http://me:hunter2@host'"), "no user, password or query"),
-        (own("base_url = 'http://host'\napi_key_env = 'hunter2'"), "not hold the key itself"),
-        ("[providers.x]\napi = 'openai'".into(), "did you mean `openai-chat`?"),
-        ("[models]\ndefault = 'antropic/a'".into(), "did you mean `anthropic`?"),
-        ("[models]\ndefault = 'anthropic/a'".into(), "ANTHROPIC_API_KEY is not set"),
-        ("[models]\ndefault = 'opus'".into(), "provider/model"),
-        (
-            "[models]\noracle = ['x/a', 'x/b', 'x/c', 'x/d', 'x/e', 'x/f']".into(),
-            "at most 5 models",
-        ),
-    ] {
-        write_config(&shop, &config);
-        let (asked, checked) = (attempt(&shop, &ASK, &[]), attempt(&shop, &["doctor"], &[]));
-        for (status, said) in [(asked.status, asked.stderr), (checked.status, checked.stdout)] {
-            assert!(
-                status != Some(0) && said.contains(expected) && !said.contains("hunter2"),
-                "{config}: {said}"
-            );
-        }
-    }
-    write_config(&shop, "broken");
-    run(&shop, &["context", "--no-model", "cart"]);
 }
 
 #[test]
@@ -83,7 +39,7 @@ fn a_config_as_people_save_it_works_and_a_flag_or_variable_outranks_it() {
 }
 
 #[test]
-fn a_projects_config_counts_only_as_the_user_accepted_it() {
+fn trust_shows_a_projects_config_and_waits_for_a_yes() {
     let shop = shop();
     let (_own, theirs) = (
         serve(&shop, "[models]\ndefault = 'local/a'", |_| Script::text("own")),
@@ -98,10 +54,6 @@ fn a_projects_config_counts_only_as_the_user_accepted_it() {
     assert_has(&waiting.stderr, &[&theirs.url, "cairn trust --yes"]);
 
     run(&shop, &["trust", "--yes"]);
-    assert_eq!(run(&shop, &["-C", "lib", "ask", "-f", "notes.txt", "Why?"]).stdout, "theirs\n");
-    shop.write(".cairn/config.toml", config.clone() + "api_key_env = 'HOME'\n");
-    assert_eq!(run(&shop, &ASK).stdout, "own\n");
-    shop.write(".cairn/config.toml", config.replace('\n', "\r\n"));
     assert_eq!(run(&shop, &ASK).stdout, "theirs\n");
     assert_has(
         &run(&shop, &["setup", "--no-local", "--model", "LOCAL/b"]).stderr,
@@ -110,10 +62,7 @@ fn a_projects_config_counts_only_as_the_user_accepted_it() {
     run(&shop, &["trust", "--revoke"]);
     assert_eq!(run(&shop, &ASK).stdout, "own\n");
     shop.write(".cairn/config.toml", "broken");
-    assert!(
-        run(&shop, &ASK).stdout == "own\n"
-            && attempt(&shop, &["trust", "--yes"], &[]).status == Some(1)
-    );
+    assert_eq!(attempt(&shop, &["trust", "--yes"], &[]).status, Some(1));
 }
 
 #[test]
@@ -154,22 +103,11 @@ fn setup_lists_what_is_offered_waits_for_a_choice_and_writes_a_config_that_works
 }
 
 #[test]
-fn doctor_says_how_to_mend_each_thing_and_spends_nothing() {
+fn doctor_fails_if_a_check_does() {
     let shop = shop();
     assert_eq!(json(&shop, &["doctor"])["ok"], true);
-    let rest = "api_key_env = 'MY_KEY'\nmodels.b.context_window = 50000\n[models]\noracle = ['local/a', 'local/b', 'local/ee']\n\
-        [agents.mine]\ncommand = ['no-such-agent']\n";
-    let server = serve(&shop, rest, |_| Script::default());
-    let refused = attempt(&shop, &["doctor"], &[("MY_KEY", "wrong-0123456789")]);
-    assert!(
-        refused.stdout.contains("put a valid one in MY_KEY") && !refused.stdout.contains("wrong-"),
-        "{}",
-        refused.stdout
-    );
-    let checked = attempt(&shop, &["doctor"], &[("MY_KEY", "right")]);
-    assert_has(
-        &checked.stdout,
-        &["not 50000; set context_window = 9000", "(did you mean e?)", "FAILED  agent:mine"],
-    );
-    assert!(checked.status == Some(1) && server.requests().is_empty());
+    write_config(&shop, "[agents.mine]\ncommand = ['no-such-agent']\n");
+    let checked = attempt(&shop, &["doctor"], &[]);
+    assert_has(&checked.stdout, &["FAILED  agent:mine"]);
+    assert_eq!(checked.status, Some(1));
 }

@@ -1,6 +1,5 @@
 //! The real binary, with an empty environment and a temporary home.
 
-mod builder;
 mod commands;
 mod config;
 mod errors;

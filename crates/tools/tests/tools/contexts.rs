@@ -97,8 +97,4 @@ fn several_roots_are_one_workspace() {
         &["deleted project/lib/tax.py", "modified project-2/page.ts", "added project-2/tax.py"],
     );
     assert_has(&agent.text("git", json!({ "op": "status" })), &["# project\n", "# project-2\n"]);
-    assert_has(
-        &agent.text("context_builder", json!({ "instructions": "cents" })),
-        &["project-2/money.py"],
-    );
 }

@@ -90,11 +90,12 @@ fn function(number: usize, extra_lines: usize) -> String {
 #[test]
 fn slices_track_random_edits_and_never_point_at_other_code() {
     let edits = vec((0..5, any::<Index>(), any::<Index>(), any::<bool>(), any::<bool>()), 1..10);
+    let (project, agent) = with_agent(&[]);
     proptest!(seeded(120), |(chosen in 0..6usize, edits in edits)| {
         let mut functions: Vec<(usize, usize)> = (0..6).map(|name| (name, 0)).collect();
         let text = |functions: &[(usize, usize)]| functions.iter().map(|(name, extra)| function(*name, *extra)).collect::<String>() + "// end\n";
-        let (project, agent) = with_agent(&[("a.txt", &text(&functions))]);
-        agent.select("add", &[&format!("a.txt:{}-{}", 6 * chosen + 1, 6 * chosen + 5)]);
+        project.write("a.txt", text(&functions));
+        agent.select("set", &[&format!("a.txt:{}-{}", 6 * chosen + 1, 6 * chosen + 5)]);
         let last = edits.len() - 1;
         for (round, (kind, one, other, through_cairn, looks)) in edits.into_iter().enumerate() {
             let (old, at) = (text(&functions), one.index(functions.len()));

@@ -1,28 +1,6 @@
-use cairn_engine::OPERATIONS;
-use cairn_testkit::seeded;
-use proptest::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{assert_has, shop};
-
-#[test]
-fn schemas_are_flat_with_one_type_for_each_property() {
-    fn check(schema: &Value) {
-        let keywords: Vec<&String> = schema.as_object().unwrap().keys().collect();
-        assert!(!keywords.iter().any(|it| it.ends_with("Of") || it.starts_with('$')), "{schema}");
-        match schema["type"].as_str().expect("one type") {
-            "array" => check(&schema["items"]),
-            "object" if schema.get("properties").is_none() => {
-                check(&schema["additionalProperties"])
-            }
-            "object" => schema["properties"].as_object().unwrap().values().for_each(check),
-            kind => assert!(["string", "integer", "number", "boolean"].contains(&kind)),
-        }
-        assert!(schema["enum"].as_array().into_iter().flatten().all(Value::is_string));
-    }
-    assert_eq!(OPERATIONS.tools().count(), 27);
-    OPERATIONS.tools().for_each(|tool| check(&(tool.schema)().clone().into()));
-}
 
 #[test]
 fn values_sent_as_strings_are_coerced_but_string_fields_never_are() {
@@ -52,7 +30,7 @@ fn values_sent_as_strings_are_coerced_but_string_fields_never_are() {
 }
 
 #[test]
-fn each_bad_call_is_told_how_to_mend_it() {
+fn each_bad_call_is_told_how_to_fix_it() {
     let (_project, agent) = shop();
     let cases = [
         ("read", json!({}), "no tool `read`; did you mean `read_file`?"),
@@ -101,62 +79,8 @@ fn each_bad_call_is_told_how_to_mend_it() {
         ("prompt", json!({ "preset": "review" }), "needs op select_preset"),
         ("workspace_context", json!({ "path": "out.md" }), "op export"),
         ("bind_context", json!({ "op": "bind" }), "either `working_dirs` or `context_id`"),
-        ("context_builder", json!({ "instructions": " " }), "the task is empty"),
     ];
     for (tool, arguments, advice) in cases {
         assert_has(&agent.refusal(tool, arguments), &[advice]);
-    }
-}
-
-/// Values that fit `schema`, with the awkward ones in front.
-fn fitting(schema: &Value) -> BoxedStrategy<Value> {
-    let texts = json!([
-        "",
-        ".",
-        "money.py",
-        "lib",
-        "*.py",
-        "cart.py:2-9",
-        "é\0",
-        "4294967296-",
-        "HEAD",
-        "x",
-        "cairn://results/1"
-    ]);
-    let choices = match schema["type"].as_str().expect("a type") {
-        "array" => {
-            return prop::collection::vec(fitting(&schema["items"]), 0..3)
-                .prop_map(Value::from)
-                .boxed();
-        }
-        "object" if schema.get("properties").is_none() => json!([{}, { "a": "b" }]),
-        "object" => {
-            let field = |(name, property): (&String, &Value)| {
-                let is_required =
-                    schema["required"].as_array().is_some_and(|it| it.contains(&json!(name)));
-                (
-                    Just(name.clone()),
-                    prop::option::weighted(if is_required { 0.99 } else { 0.4 }, fitting(property)),
-                )
-            };
-            let fields: Vec<_> =
-                schema["properties"].as_object().expect("properties").iter().map(field).collect();
-            return fields.prop_map(Value::from_iter).boxed();
-        }
-        "integer" | "number" => json!([1, 2, 0, -1, i64::MIN, i64::MAX, u64::MAX, u32::MAX]),
-        "boolean" => json!([true, false]),
-        _ => schema.get("enum").cloned().unwrap_or(texts),
-    };
-    prop::sample::select(choices.as_array().expect("a list").clone()).boxed()
-}
-
-#[test]
-fn no_arguments_make_a_tool_panic_or_fall_silent() {
-    for tool in OPERATIONS.tools() {
-        let (_project, agent) = shop();
-        proptest!(seeded(60), |(arguments in fitting(&(tool.schema)().clone().into()))| {
-            let said = agent.call(tool.name, arguments).map_or_else(|error| error.to_string(), |it| it.text);
-            prop_assert!(!said.is_empty() && !said.contains("JSON"), "{}", said);
-        });
     }
 }

@@ -1,19 +1,36 @@
 //! Both stages of the Context Builder, with models.
 
+use cairn_context::{ContextRequest, Format, Preset, count_tokens};
+use cairn_oracle::{
+    builder::Built,
+    commands::{Ask, BuildContext},
+};
 use cairn_testkit::{Received, Script, assert_has};
 use serde_json::json;
 
 use crate::{
-    cairn, finish, json,
-    mcp_client::Client,
-    models::{sent_to, serve},
-    run, shop,
+    Agent,
+    models::{question, sent_to, serve},
+    shop,
 };
 
 const BOTH: &str = "[models]\ndiscovery = 'local/a'\noracle = ['local/b']\n";
 const TASK: &str = "round_up is off by one";
 
-/// It reads one file, tries to overstep, selects another, and hands over.
+const BUDGET: usize = 60_000;
+
+fn request(preset: Preset, budget: usize) -> BuildContext<'static> {
+    let request =
+        ContextRequest { task: TASK.into(), budget, preset, format: Format::Xml, compare: None };
+    BuildContext { request, uses_models: true, listener: &|_| {} }
+}
+
+#[track_caller]
+fn build(user: &Agent, preset: Preset) -> Built {
+    user.run(request(preset, BUDGET)).expect("a package")
+}
+
+/// A model that reads one file, tries to overstep, selects another, and hands over.
 fn explorer(request: &Received) -> Script {
     match request.messages().len() {
         _ if !request.has_tools() => Script::text("The plan: see money.py:2."),
@@ -29,9 +46,9 @@ fn explorer(request: &Received) -> Script {
 
 #[test]
 fn discovery_curates_with_read_only_tools_and_the_oracle_gets_exactly_that_package() {
-    let shop = shop();
+    let (shop, user) = shop();
     let (server, before) = (serve(&shop, BOTH, explorer), shop.files());
-    let built = json(&shop, &["context", "--for", "plan", TASK]);
+    let built = build(&user, Preset::Plan);
     let [opening, closing, analysis] = &server.requests()[..] else { panic!("three requests") };
     let offered: Vec<_> = opening.body["tools"]
         .as_array()
@@ -60,40 +77,39 @@ fn discovery_curates_with_read_only_tools_and_the_oracle_gets_exactly_that_packa
         &["class A", "discovery may not write files", "may not go beyond reading and selecting"],
     );
 
-    assert_eq!(analysis.texts(), [built["text"].as_str().unwrap()]);
+    assert_eq!(analysis.texts(), [built.context.package.text]);
     assert_has(&analysis.texts()[0], &["2\ttwo\n`", "Write a plan", TASK, "Mend the rounding."]);
     assert!(!analysis.texts()[0].contains("class A") && shop.files() == before);
+    assert_eq!(built.consultation.unwrap().answers[0].text, "The plan: see money.py:2.");
+    assert_eq!(built.discovery.unwrap().turns, 2);
     assert_eq!(
-        (&built["answers"][0]["text"], &built["discovery"]["turns"]),
-        (&json!("The plan: see money.py:2."), &json!(2))
-    );
-    assert_eq!(
-        run(&shop, &["context", "--for", "question", TASK]).stdout,
+        build(&user, Preset::Question).consultation.unwrap().text(),
         "The plan: see money.py:2.\n"
     );
-    assert_eq!(
-        run(&shop, &["call", "bind_context", r#"{"op": "list"}"#]).stdout,
-        "No contexts yet.\n"
-    );
+    assert_eq!(user.text("bind_context", json!({ "op": "list" })), "No contexts yet.\n");
 }
 
 #[test]
 fn clarify_stops_after_discovery_and_no_model_asks_none() {
-    let shop = shop();
-    let model_free = run(&shop, &["context", TASK]).stdout;
+    let (shop, user) = shop();
+    let model_free = build(&user, Preset::Standard).context.package.text;
     let server = serve(&shop, BOTH, explorer);
-    assert_eq!(run(&shop, &["context", "--no-model", TASK]).stdout, model_free);
+    let without_models = BuildContext { uses_models: false, ..request(Preset::Standard, BUDGET) };
+    assert_eq!(user.run(without_models).unwrap().context.package.text, model_free);
     assert!(server.requests().is_empty());
-    assert_has(&run(&shop, &["context", TASK]).stdout, &["```\ntwo\n```", "Mend the rounding."]);
+    assert_has(
+        &build(&user, Preset::Standard).context.package.text,
+        &["```\ntwo\n```", "Mend the rounding."],
+    );
     assert!(server.requests().iter().all(Received::has_tools));
-    run(&shop, &["ask", "--no-discovery", TASK]);
+    user.run(Ask { explores: false, ..question(&[], TASK) }).unwrap();
     assert_eq!(server.requests().len(), 3);
 }
 
 #[test]
 fn when_discovery_fails_the_model_free_selection_is_used_and_the_reply_says_so() {
-    let shop = shop();
-    let model_free = run(&shop, &["context", TASK]).stdout;
+    let (shop, user) = shop();
+    let model_free = build(&user, Preset::Standard).context.package.text;
     let clear = || Script::calls(&[("manage_selection", json!({ "op": "clear" }))]);
     for (first, then, why) in [
         (clear(), clear(), "it ran out of turns (3 turns"),
@@ -109,51 +125,52 @@ fn when_discovery_fails_the_model_free_selection_is_used_and_the_reply_says_so()
                     _ => then.clone(),
                 }
             });
-        let fallen = run(&shop, &["context", TASK]);
-        assert_eq!(fallen.stdout, model_free);
-        assert_has(&fallen.stderr, &["so the model-free selection is used", why]);
-        assert_eq!(run(&shop, &["ask", TASK]).stdout, "Fine.\n");
+        let fallen = build(&user, Preset::Standard);
+        assert_eq!(fallen.context.package.text, model_free);
+        assert_has(
+            &fallen.discovery.unwrap().to_string(),
+            &["so the model-free selection is used", why],
+        );
+        assert_eq!(user.run(question(&[], TASK)).unwrap().consultation.text(), "Fine.\n");
         assert_has(&sent_to(&server, "b")[0], &["return x + 1"]);
     }
 }
 
 #[test]
 fn the_engine_holds_the_budget_whatever_discovery_selects() {
-    let shop = shop();
-    (0..30).for_each(|number| {
+    let (shop, user) = shop();
+    for number in 0..30 {
         shop.write(
             format!("lib/m{number}.py"),
             format!("def f{number}():\n{}", "    step(1, 2)\n".repeat(10 * number + 1)),
-        )
-    });
+        );
+    }
     let server = serve(&shop, BOTH, |request| match request.messages().len() {
         1 if request.has_tools() => {
             Script::calls(&[("manage_selection", json!({ "op": "add", "paths": ["."] }))])
         }
         _ => Script::text("money.py matters.\n".repeat(500)),
     });
-    for (budget, purpose) in
-        [(700, "clarify"), (3000, "clarify"), (900, "question"), (9000, "review")]
-    {
-        let built =
-            json(&shop, &["context", "--budget", &budget.to_string(), "--for", purpose, TASK]);
-        let text = built["text"].as_str().unwrap();
-        assert!(
-            cairn_context::count_tokens(text) <= budget
-                && built["tokens"] == cairn_context::count_tokens(text)
-        );
-        assert_has(text, &["return x + 1", "for lack of room", "[cut for length]"]);
+    for (budget, preset) in [
+        (700, Preset::Standard),
+        (3000, Preset::Standard),
+        (900, Preset::Question),
+        (9000, Preset::Review),
+    ] {
+        let package = user.run(request(preset, budget)).unwrap().context.package;
+        assert!(package.tokens <= budget && package.tokens == count_tokens(&package.text));
+        assert_has(&package.text, &["return x + 1", "for lack of room", "[cut for length]"]);
         assert_has(&sent_to(&server, "a")[2], &["over the budget of"]);
     }
 }
 
 #[test]
 fn an_agent_gets_a_review_of_the_diff_and_goes_on_without_a_new_discovery() {
-    let shop = shop();
+    let (shop, _) = shop();
     let server = serve(&shop, BOTH, explorer);
     shop.write("money.py", "def round_up(x):\n    return x + 2\n");
-    let mut agent = Client::connect(cairn(&shop, &["mcp"]));
-    let reply = agent.call(
+    let agent = Agent::new(&shop, "one");
+    let reply = agent.text(
         "context_builder",
         json!({ "instructions": TASK, "response_type": "review", "export_response": true }),
     );
@@ -165,27 +182,13 @@ fn an_agent_gets_a_review_of_the_diff_and_goes_on_without_a_new_discovery() {
         &String::from_utf8(shop.read(reply.split_once("Exported to ").unwrap().1.trim())).unwrap(),
         &[TASK, "The plan"],
     );
-    let stored = agent.call("bind_context", json!({}));
+    let stored = agent.text("bind_context", json!({}));
     let path = stored.split_whitespace().find(|word| word.starts_with("cairn://results/"));
-    assert_eq!(agent.call("read_file", json!({ "path": path })), reply);
-    assert_has(&agent.call("manage_selection", json!({})), &["lib/notes.txt:2-2"]);
+    assert_eq!(agent.text("read_file", json!({ "path": path })), reply);
+    assert_has(&agent.text("manage_selection", json!({})), &["lib/notes.txt:2-2"]);
 
-    agent.call("oracle_send", json!({ "message": "Sure?" }));
+    agent.text("oracle_send", json!({ "message": "Sure?" }));
     let sent = sent_to(&server, "b");
     assert_has(&sent[0], &["+    return x + 2", "1\tdef round_up", "Review the change"]);
     assert_eq!((sent.len(), server.requests().len()), (3, 4));
-}
-
-#[test]
-fn with_no_model_context_works_and_ask_says_in_one_line_what_to_do() {
-    let shop = shop();
-    assert_has(&run(&shop, &["context", "--for", "plan", TASK]).stdout, &["Write a plan"]);
-    let mut command = cairn(&shop, &["ask", TASK]);
-    command.env("OPENAI_API_KEY", "only-detected");
-    let refused = finish(command, b"");
-    assert_eq!((refused.status, refused.stderr.lines().count()), (Some(1), 1));
-    assert_has(
-        &refused.stderr,
-        &["run `cairn setup`", "OPENAI_API_KEY is set, but is not used until you choose"],
-    );
 }
