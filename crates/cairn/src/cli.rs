@@ -53,13 +53,9 @@ impl Cli {
             ci_base: None,
             variables: environment::variables(),
         };
-        let engine = Engine::new(
-            OPERATIONS,
-            environment::data_folder(),
-            environment::cache_folder(),
-            settings,
-        )
-        .with_program(environment::program());
+        let [data, cache] = [environment::data_folder(), environment::cache_folder()];
+        let engine =
+            Engine::new(OPERATIONS, data, cache, settings).with_program(environment::program());
         let (session, engine) = match (environment::session(), environment::daemon_dir()) {
             (Some(client), _) => {
                 (Some(client.session_id().to_owned()), engine.with_relay(Arc::new(client), true))
@@ -190,9 +186,7 @@ impl Cli {
             clear_bar();
             std::process::exit(INTERRUPTED.into());
         });
-        Ok(work(
-            Call { connection: &connection, progress: &bar, cancellation: &cancellation },
-            &bar,
-        )?)
+        let call = Call { connection: &connection, progress: &bar, cancellation: &cancellation };
+        Ok(work(call, &bar)?)
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env, io, path::PathBuf};
 
 use cairn_mcp::install::Folders;
-use cairn_operation::{Caller, SESSION_VARIABLE};
+use cairn_operation::{Caller, Error, SESSION_VARIABLE};
 use cairn_oracle::discovery::DISCOVERY_VARIABLE;
 use cairn_web::{DaemonDir, SessionClient};
 use etcetera::{BaseStrategy, base_strategy::choose_native_strategy};
@@ -58,6 +58,11 @@ pub(crate) fn discovery() -> Option<(String, Caller)> {
 /// Where the background engine is found.
 pub(crate) fn daemon_dir() -> Option<DaemonDir> {
     Some(DaemonDir { folder: data_folder()?, program: program()? })
+}
+
+/// For a command that cannot work without the background engine.
+pub(crate) fn required_daemon_dir() -> anyhow::Result<DaemonDir> {
+    Ok(daemon_dir().ok_or(Error::NoDataFolder)?)
 }
 
 /// This executable, with its links followed.

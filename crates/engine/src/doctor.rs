@@ -75,10 +75,8 @@ impl Operation for Doctor {
             }
             Err(error) => checks.push(("config".into(), (Health::Failed, error.to_string()))),
         }
-        Ok(checks
-            .into_iter()
-            .map(|(subject, (status, detail))| Check { subject, status, detail })
-            .collect())
+        let check = |(subject, (status, detail))| Check { subject, status, detail };
+        Ok(checks.into_iter().map(check).collect())
     }
 }
 
@@ -110,19 +108,14 @@ fn check_checks(config: &Config, cx: &CallContext) -> Result<Vec<(String, Verdic
             Some(why) => (Health::Failed, format!("`{command}` cannot start: {why}")),
             None => (Health::Ok, command.clone()),
         };
-    Ok(all
-        .checks
-        .iter()
-        .map(|(name, it)| (format!("check {name}"), verdict(&it.command)))
-        .collect())
+    let checks = all.checks.iter();
+    Ok(checks.map(|(name, it)| (format!("check {name}"), verdict(&it.command))).collect())
 }
 
 fn check_sandbox(config: &Config) -> Verdict {
     let mechanism = config.mechanism();
-    (
-        if mechanism == Mechanism::Namespaces { Health::Ok } else { Health::Note },
-        mechanism.describe(),
-    )
+    let health = if mechanism == Mechanism::Namespaces { Health::Ok } else { Health::Note };
+    (health, mechanism.describe())
 }
 
 fn check_cache(folder: &Option<PathBuf>) -> Verdict {

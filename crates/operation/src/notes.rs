@@ -46,12 +46,8 @@ impl fmt::Display for Notes {
             let names: Vec<String> =
                 all.iter().take(EXAMPLES).map(|it| it.path.to_string()).collect();
             let more = if all.len() > EXAMPLES { ", …" } else { "" };
-            writeln!(
-                out,
-                "Left out {} ({reason}): {}{more}",
-                counted(all.len(), "file"),
-                names.join(", ")
-            )?;
+            let files = counted(all.len(), "file");
+            writeln!(out, "Left out {files} ({reason}): {}{more}", names.join(", "))?;
         }
         Ok(())
     }

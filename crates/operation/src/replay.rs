@@ -23,6 +23,11 @@ impl Recorder {
         Self { prefix: format!("{}:{model}", self.prefix), ..self.clone() }
     }
 
+    /// If this fails, the reply is only asked for again.
+    fn save(&self, key: &str, reply: &impl serde::Serialize, usage: Usage) {
+        log_failure("journal a model's reply", self.journal.put(key, &(reply, usage)));
+    }
+
     /// A reply is keyed by its position in the turn, since tools need not give the same words twice.
     fn key(&self, has_tools: bool, messages: &[Message]) -> String {
         let place = messages.iter().rev().take_while(|it| !matches!(it, Message::User(_))).count();
@@ -45,11 +50,7 @@ impl<M: Model> Model for Recorded<M> {
         let response = model.respond(request, on_event, is_cancelled);
         let is_empty = response.reply.calls.is_empty() && response.reply.text.trim().is_empty();
         if matches!(response.end, End::Done) && !is_empty {
-            // If this fails, the reply is only asked for again.
-            log_failure(
-                "journal a model's reply",
-                recorder.journal.put(&key, &(&response.reply, response.usage)),
-            );
+            recorder.save(&key, &response.reply, response.usage);
         }
         response
     }
@@ -68,10 +69,7 @@ impl<A: Agent> Agent for Recorded<A> {
             && outcome.stop == Stop::Completed
             && !outcome.text.trim().is_empty()
         {
-            log_failure(
-                "journal a model's reply",
-                recorder.journal.put(&key, &(&outcome.text, outcome.usage)),
-            );
+            recorder.save(&key, &outcome.text, outcome.usage);
         }
         outcome
     }

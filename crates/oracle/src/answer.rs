@@ -14,7 +14,7 @@ const LEAST_PLAUSIBLE_PERCENT: usize = 60;
 const MIN_JUDGED_TOKENS: usize = 1000;
 const MAX_NAMED_REDUCTIONS: usize = 20;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Consultation {
     pub chat_id: String,
     /// The primary model's answer comes first.
@@ -35,7 +35,7 @@ pub struct Exchange {
 }
 
 /// An answer is stored, so its serialised form must stay readable.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ModelAnswer {
     pub model: String,
     pub status: Status,
@@ -50,26 +50,18 @@ pub struct ModelAnswer {
     hit_usage_limit: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Completed,
+    #[default]
     Failed,
     Incomplete,
 }
 
 impl ModelAnswer {
     pub(super) fn failed(model: &str, error: String) -> Self {
-        Self {
-            model: model.to_owned(),
-            status: Status::Failed,
-            error: Some(error),
-            text: String::new(),
-            spent: Spent::default(),
-            bad_citations: Vec::new(),
-            warnings: Vec::new(),
-            hit_usage_limit: false,
-        }
+        Self { model: model.into(), status: Status::Failed, error: Some(error), ..Self::default() }
     }
 
     pub(super) fn pending(model: &str) -> Self {
@@ -95,14 +87,8 @@ impl ModelAnswer {
             }
         };
         let spent = Spent::on(model, outcome.usage);
-        Self {
-            status,
-            error,
-            hit_usage_limit,
-            text: outcome.text,
-            spent,
-            ..Self::failed(&model.name, String::new())
-        }
+        let model = model.name.clone();
+        Self { model, status, error, hit_usage_limit, text: outcome.text, spent, ..Self::default() }
     }
 
     pub(super) fn has_text(&self) -> bool {
@@ -202,11 +188,8 @@ impl Consultation {
             if self.reduced.len() > names.len() {
                 names.push(format!("{} more", self.reduced.len() - names.len()));
             }
-            lines.push(format!(
-                "Reduced to fit {}: {}",
-                self.limited_by.as_deref().unwrap_or("the budget"),
-                names.join(", ")
-            ));
+            let limit = self.limited_by.as_deref().unwrap_or("the budget");
+            lines.push(format!("Reduced to fit {limit}: {}", names.join(", ")));
         }
         let answered = self
             .answers

@@ -26,11 +26,9 @@ pub(crate) struct BuildRequest<'a> {
     pub(crate) request: ContextRequest,
     pub(crate) config: &'a Config<'a>,
     pub(crate) roots: &'a Roots,
-    /// The files of this selection stay, whatever is found.
-    pub(crate) kept: Selection,
     pub(crate) explores: bool,
-    /// What is found replaces the caller's selection.
-    pub(crate) selects: bool,
+    /// With `Some`, what is found becomes the caller's selection, together with the files in this.
+    pub(crate) selects: Option<Selection>,
     /// Who is to answer from the package, and in which new chat.
     pub(crate) oracle: Option<(Roster, Chat)>,
     pub(crate) listener: Listener<'a>,
@@ -48,8 +46,9 @@ pub struct Built {
 }
 
 pub(crate) fn build_context(cx: &CallContext, build_request: BuildRequest) -> Result<Built> {
-    let BuildRequest { mut request, config, roots, kept, explores, selects, oracle, listener } =
+    let BuildRequest { mut request, config, roots, explores, selects, oracle, listener } =
         build_request;
+    let (selects, kept) = (selects.is_some(), selects.unwrap_or_default());
     request.task = without_keys(&config.keys(), &request.task);
     let room = oracle.as_ref().map_or(usize::MAX, |(roster, _)| package_room(roster));
     let budget = request.budget.min(room);
@@ -105,10 +104,8 @@ pub(crate) fn build_context(cx: &CallContext, build_request: BuildRequest) -> Re
     let was_explored = discovery.as_ref().is_some_and(|it| it.fell_back.is_none());
     let (consultation, mut package) = match oracle {
         Some((roster, chat)) => {
-            let (consultation, package) = consult(
-                cx,
-                Question { config, roots, roster: &roster, chat, selection, listener },
-            )?;
+            let question = Question { config, roots, roster: &roster, chat, selection, listener };
+            let (consultation, package) = consult(cx, question)?;
             (Some(consultation), package)
         }
         None if was_explored || keeps_files => {

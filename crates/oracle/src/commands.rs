@@ -78,19 +78,16 @@ impl Operation for BuildContext<'_> {
             names if names.is_empty() || request.preset == Preset::Standard => None,
             names => Some((config.roster(&names)?, Chat::new()?)),
         };
-        build_context(
-            cx,
-            BuildRequest {
-                request,
-                kept: Selection::default(),
-                config,
-                roots,
-                explores: true,
-                selects: false,
-                oracle,
-                listener,
-            },
-        )
+        let build = BuildRequest {
+            request,
+            config,
+            roots,
+            explores: true,
+            selects: None,
+            oracle,
+            listener,
+        };
+        build_context(cx, build)
     }
 }
 
@@ -115,38 +112,23 @@ impl Operation for Ask<'_> {
         let question = self.question;
         let mut asked = if self.files.is_empty() && !self.takes_selection && self.chat.is_none() {
             let budget = self.budget.unwrap_or(DEFAULT_BUDGET);
-            let request = ContextRequest {
-                task: question.clone(),
-                budget,
-                preset,
-                format: Format::Xml,
-                compare: None,
-            };
-            let build_request = BuildRequest {
-                request,
-                kept: Selection::default(),
-                config,
-                roots,
-                explores,
-                selects: false,
-                oracle: Some((roster, chat)),
-                listener,
-            };
-            let Built { context, discovery, consultation } = build_context(cx, build_request)?;
-            Asked {
-                discovery,
-                ..Asked::new(consultation.ok_or_else(|| config.no_model())?, context.package)
-            }
+            let task = question.clone();
+            let request =
+                ContextRequest { task, budget, preset, format: Format::Xml, compare: None };
+            let oracle = Some((roster, chat));
+            let build =
+                BuildRequest { request, config, roots, explores, selects: None, oracle, listener };
+            let Built { context, discovery, consultation } = build_context(cx, build)?;
+            let consultation = consultation.ok_or_else(|| config.no_model())?;
+            Asked { discovery, ..Asked::new(consultation, context.package) }
         } else {
             let selected =
                 if self.takes_selection { load_selection(cx)? } else { Selection::default() };
             let mut selection =
                 Selection { prompt: question.clone(), preset, budget: self.budget, ..selected };
             let skipped = add_files(roots, &self.files, &mut selection)?;
-            let (consultation, mut package) = consult(
-                cx,
-                Question { config, roots, roster: &roster, chat, selection, listener },
-            )?;
+            let question = Question { config, roots, roster: &roster, chat, selection, listener };
+            let (consultation, mut package) = consult(cx, question)?;
             package.skipped.extend(skipped);
             Asked::new(consultation, package)
         };

@@ -100,10 +100,8 @@ pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultat
     }
     package.warnings.extend(config.warnings());
     if history.dropped > 0 {
-        let message = format!(
-            "to fit, the models were not sent this chat's first {}",
-            counted(history.dropped, "turn")
-        );
+        let turns = counted(history.dropped, "turn");
+        let message = format!("to fit, the models were not sent this chat's first {turns}");
         package.warnings.push(Warning::general(message));
     }
     if code.is_empty() {
@@ -112,15 +110,9 @@ pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultat
 
     let question_id = chat.record_question(cx, roots, roster, &brief)?;
     cx.progress.begin("Waiting for the Oracle", 0);
-    let turn = Turn {
-        chat_id: &chat.id,
-        question_id,
-        store,
-        roots,
-        package: &package,
-        keys: &keys,
-        listener,
-    };
+    let chat_id = &chat.id;
+    let turn =
+        Turn { chat_id, question_id, store, roots, package: &package, keys: &keys, listener };
     let answers: Vec<ModelAnswer> = thread::scope(|threads| {
         let start = |(position, (name, model)): (u32, _)| {
             let (messages, tokens) = history.conversation(name, &code, &brief);
@@ -211,11 +203,9 @@ pub(crate) fn report_delay(listener: Listener, model: &Chosen, event: Event) {
     if let Event::Warning(text) = event {
         listener(ProgressEvent::Delay(&format!("warning: {text}")));
     } else if let Event::Model(cairn_models::Event::Retrying { after, failure }) = event {
-        listener(ProgressEvent::Delay(&format!(
-            "{}: {failure}; trying again in {:.0} s",
-            model.name,
-            after.as_secs_f32()
-        )));
+        let seconds = after.as_secs_f32();
+        let why = format!("{}: {failure}; trying again in {seconds:.0} s", model.name);
+        listener(ProgressEvent::Delay(&why));
     }
 }
 

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     builder::{BuildRequest, Built, build_context},
     chat::Chat,
+    consult::Listener,
     reply::{export_answer, write_consultation},
 };
 
@@ -105,29 +106,19 @@ impl Operation for ContextBuilder {
         } else {
             None
         };
-        let budget = self.budget.unwrap_or(if self.export_response || oracle.is_some() {
-            FULL_BUDGET
-        } else {
-            REPLY_BUDGET
-        });
+        let is_returned = !self.export_response && oracle.is_none();
+        let budget = self.budget.unwrap_or(if is_returned { REPLY_BUDGET } else { FULL_BUDGET });
         let task = self.instructions;
 
         let compare = given(&self.compare).map(str::to_owned);
         let request =
             ContextRequest { task: task.clone(), budget, preset, format: Format::Xml, compare };
-        let mut built = build_context(
-            cx,
-            BuildRequest {
-                request,
-                config,
-                roots,
-                kept: if self.keep_selection { load_selection(cx)? } else { Selection::default() },
-                explores: true,
-                selects: true,
-                oracle,
-                listener: &|_| {},
-            },
-        )?;
+        let kept = if self.keep_selection { load_selection(cx)? } else { Selection::default() };
+        let selects = Some(kept);
+        let listener: Listener = &|_| {};
+        let build =
+            BuildRequest { request, config, roots, explores: true, selects, oracle, listener };
+        let mut built = build_context(cx, build)?;
         let package = &mut built.context.package;
         let export_path = match (&built.consultation, self.export_response) {
             (Some(consultation), true) => {
@@ -151,14 +142,10 @@ impl fmt::Display for BuilderReply {
         if let Some(consultation) = consultation {
             write_consultation(out, consultation)?;
         }
+        let tokens = counted(package.tokens, "token");
         match package.files.iter().filter(|file| file.mode != Mode::Codemap).count() {
             0 => write!(out, "Your selection is unchanged. ")?,
-            files => write!(
-                out,
-                "Selected {}, {}. ",
-                counted(files, "file"),
-                counted(package.tokens, "token")
-            )?,
+            files => write!(out, "Selected {}, {tokens}. ", counted(files, "file"))?,
         }
         let best: Vec<String> = ranking.iter().take(5).map(|file| file.path.to_string()).collect();
         let advice = "Name a file, a function or an error message, or use file_search.";

@@ -75,11 +75,8 @@ pub(crate) fn discover(
     match outcome.map_err(|error| error.to_string()).flatten() {
         Ok(chosen) => {
             (selection.files, selection.diff) = (chosen.files, chosen.diff);
-            let _ = write!(
-                selection.prompt,
-                "\n\n<discovery_notes>\n{}\n</discovery_notes>",
-                report.notes
-            );
+            let notes = &report.notes;
+            selection.prompt += &format!("\n\n<discovery_notes>\n{notes}\n</discovery_notes>");
         }
         Err(why) => report.fell_back = Some(why),
     }
@@ -112,20 +109,13 @@ fn explore(
     // Only the engine uses this context. The model's own calls are checked.
     let discovery_cx = call.trusted_context();
     replace_selection(&discovery_cx, start.clone())?;
-    let opening = opening(
-        &start.prompt,
-        model.room() / 4,
-        ranked,
-        &call.run_tool("manage_selection", Value::Null, ReplyForm::Text)?.text,
-    );
+    let overview = call.run_tool("manage_selection", Value::Null, ReplyForm::Text)?.text;
+    let opening = opening(&start.prompt, model.room() / 4, ranked, &overview);
     cx.progress.begin("Exploring the code", 0);
     let on_event = |event: Event| match event {
         Event::Calling { call, .. } => {
-            listener(ProgressEvent::Step(&format!(
-                "{} {}",
-                call.name,
-                truncate(&call.arguments.to_string(), 150)
-            )));
+            let arguments = call.arguments.to_string();
+            listener(ProgressEvent::Step(&format!("{} {}", call.name, truncate(&arguments, 150))));
         }
         other => report_delay(listener, model, other),
     };
@@ -173,12 +163,8 @@ fn opening(task: &str, task_tokens: usize, ranked: &Context, selection: &str) ->
     if !ranked.definitions.is_empty() {
         text.push_str("\nDefinitions that match the task's words, best first:\n");
     }
-    for definition in ranked.definitions.iter().take(LISTED_DEFINITIONS) {
-        let _ = writeln!(
-            text,
-            "{}:{}-{} {}",
-            definition.path, definition.line, definition.end_line, definition.name
-        );
+    for it in ranked.definitions.iter().take(LISTED_DEFINITIONS) {
+        let _ = writeln!(text, "{}:{}-{} {}", it.path, it.line, it.end_line, it.name);
     }
     text
 }

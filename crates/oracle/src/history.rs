@@ -18,11 +18,8 @@ impl<'a> History<'a> {
         let answered: Vec<&Exchange> = without_retries(exchanges).collect();
         let (mut tokens, mut count) = (0, 0);
         for exchange in answered.iter().rev() {
-            let longest = models
-                .iter()
-                .filter_map(|model| answer_of(exchange, model))
-                .map(count_tokens)
-                .max();
+            let answers = models.iter().filter_map(|model| answer_of(exchange, model));
+            let longest = answers.map(count_tokens).max();
             let with_it = tokens + count_tokens(&exchange.question) + longest.unwrap_or(0);
             if with_it > room {
                 break;
@@ -75,9 +72,5 @@ pub(super) fn without_retries(exchanges: &[Exchange]) -> impl Iterator<Item = &E
 }
 
 fn answer_of<'a>(exchange: &'a Exchange, model: &str) -> Option<&'a str> {
-    exchange
-        .answers
-        .iter()
-        .find(|answer| answer.model == model && answer.has_text())
-        .map(|it| it.text.as_str())
+    Some(&exchange.answers.iter().find(|it| it.model == model && it.has_text())?.text)
 }

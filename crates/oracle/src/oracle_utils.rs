@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use cairn_operation::{
-    Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given, clock::ago,
+    Authority, CallContext, Effect, Operation, Result, Tool, arguments::given, clock::ago,
     config::load_config, folders::folders, notes::counted,
 };
 use schemars::JsonSchema;
@@ -69,22 +69,13 @@ impl Operation for OracleUtils {
         if let Some(id) = given(&self.chat_id) {
             let chat = cx.store()?.read(|tx| Chat::load(tx, roots, id))?;
             let answers = chat.last_answers();
-            return Ok(OracleInfo::LastAnswers(Consultation {
-                chat_id: chat.id,
-                answers,
-                reduced: Vec::new(),
-                limited_by: None,
-            }));
+            let last = Consultation { chat_id: chat.id, answers, ..Consultation::default() };
+            return Ok(OracleInfo::LastAnswers(last));
         }
         if self.op == UtilsOp::Sessions {
             let summarize = |cairn_store::Chat { id, title, roster, turns, used_at }| {
-                Ok::<_, Error>(ChatSummary {
-                    chat_id: id,
-                    title,
-                    models: serde_json::from_str(&roster)?,
-                    turns,
-                    used_at,
-                })
+                let models = serde_json::from_str(&roster)?;
+                Ok(ChatSummary { chat_id: id, title, models, turns, used_at })
             };
             let chats = cx.store()?.read(|tx| tx.chats(&folders(roots), MAX_CHATS))?;
             return Ok(OracleInfo::Chats {

@@ -35,14 +35,8 @@ pub struct Asked {
 impl Asked {
     pub(super) fn new(consultation: Consultation, package: Package) -> Self {
         let Package { tokens, files, skipped, warnings, .. } = package;
-        Self {
-            consultation,
-            tokens,
-            files,
-            discovery: None,
-            export_path: None,
-            notes: Notes { skipped, warnings },
-        }
+        let notes = Notes { skipped, warnings };
+        Self { consultation, tokens, files, discovery: None, export_path: None, notes }
     }
 
     pub(super) fn export(
@@ -100,12 +94,8 @@ pub(super) fn write_consultation(
 impl fmt::Display for Asked {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_consultation(out, &self.consultation)?;
-        writeln!(
-            out,
-            "The package had {}, {}.",
-            counted(self.files.len(), "file"),
-            counted(self.tokens, "token")
-        )?;
+        let files = counted(self.files.len(), "file");
+        writeln!(out, "The package had {files}, {}.", counted(self.tokens, "token"))?;
         if let Some(path) = &self.export_path {
             writeln!(out, "Exported to {path}")?;
         }

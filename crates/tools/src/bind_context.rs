@@ -213,12 +213,8 @@ impl fmt::Display for Binding {
 impl fmt::Display for ContextSummary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { context_id, owner, files, prompt, used_at, .. } = self;
-        write!(
-            out,
-            "{context_id}: {}, made by {owner}, used {}",
-            counted(*files, "file"),
-            ago(*used_at)
-        )?;
+        let files = counted(*files, "file");
+        write!(out, "{context_id}: {files}, made by {owner}, used {}", ago(*used_at))?;
         if prompt.is_empty() { Ok(()) } else { write!(out, ", prompt {prompt:?}") }
     }
 }

@@ -224,12 +224,8 @@ impl FileSearch {
             .literal_separator(true)
             .build();
         let Ok(glob) = glob.map(|glob| glob.compile_matcher()) else { return Vec::new() };
-        targets
-            .iter()
-            .map(|it| &it.path)
-            .filter(|path| glob.is_match(path.as_str()))
-            .cloned()
-            .collect()
+        let paths = targets.iter().map(|target| &target.path);
+        paths.filter(|path| glob.is_match(path.as_str())).cloned().collect()
     }
 }
 

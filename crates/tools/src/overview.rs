@@ -79,12 +79,8 @@ impl Overview {
 impl fmt::Display for Overview {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (automatic, chosen): (Vec<_>, Vec<_>) = self.files.iter().partition(|it| it.automatic);
-        write!(
-            out,
-            "Selection: {}, {}",
-            counted(chosen.len(), "file"),
-            counted(self.tokens, "token")
-        )?;
+        let files = counted(chosen.len(), "file");
+        write!(out, "Selection: {files}, {}", counted(self.tokens, "token"))?;
         match self.preset {
             Preset::Standard => writeln!(out)?,
             preset => writeln!(out, ", preset {}", preset.name())?,

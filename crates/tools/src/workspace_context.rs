@@ -204,12 +204,8 @@ impl fmt::Display for ContextReply {
 impl fmt::Display for Exported {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { path, files, tokens, notes } = self;
-        write!(
-            out,
-            "Exported {} and {} to {path}\n{notes}",
-            counted(*files, "file"),
-            counted(*tokens, "token")
-        )
+        let files = counted(*files, "file");
+        write!(out, "Exported {files} and {} to {path}\n{notes}", counted(*tokens, "token"))
     }
 }
 

@@ -58,10 +58,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments, oversees: bool) -> anyhow::Re
     let (place, stage) = arguments.placement.place();
     let role = arguments.role;
     let PlacementFlags { name, max_tokens, .. } = arguments.placement;
-    let report = cli.run_hosted(
-        stage,
-        StartSession { task, role, model: None, name, place, max_tokens, oversees },
-    )?;
+    let request = StartSession { task, role, model: None, name, place, max_tokens, oversees };
+    let report = cli.run_hosted(stage, request)?;
     introduce(cli, &report);
     arguments.detach_flag.attach(cli, report).map(drop)
 }

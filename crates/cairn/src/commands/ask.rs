@@ -81,11 +81,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     if let Some(discovery) = &asked.discovery {
         report.say(&discovery.to_string());
     }
-    report.say(&format!(
-        "Sent {}, {}",
-        counted(asked.files.len(), "file"),
-        counted(asked.tokens, "token")
-    ));
+    let files = counted(asked.files.len(), "file");
+    report.say(&format!("Sent {files}, {}", counted(asked.tokens, "token")));
     if let Some(path) = &asked.export_path {
         report.say(&format!("Exported to {path}"));
     }

@@ -55,10 +55,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             include_str!("../../prompts/imported.md"),
             text.trim()
         );
-        let report = cli.run_hosted(
-            WAITING,
-            TellSession { id, what: SessionInput::Message { text, steers: false } },
-        )?;
+        let what = SessionInput::Message { text, steers: false };
+        let report = cli.run_hosted(WAITING, TellSession { id, what })?;
         return arguments.detach_flag.attach(cli, report).map(drop);
     }
     let path = cli.run(ImportPlan { text, name: arguments.name })?;

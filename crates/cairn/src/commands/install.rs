@@ -87,11 +87,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         };
         let files = skills.insert(set.install(&folders)?);
         if variant == Variant::Cli || arguments.remove {
-            return cli.print_field(
-                &install_skills::describe(files, arguments.dry_run),
-                "skills",
-                &files,
-            );
+            let text = install_skills::describe(files, arguments.dry_run);
+            return cli.print_field(&text, "skills", &files);
         }
     }
     let installation = Installation {

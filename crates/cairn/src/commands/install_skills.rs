@@ -22,11 +22,7 @@ pub(super) fn render(
             (_, Origin::Project) if !is_for_project => "it is this project's, and needs --project",
             (_, Origin::Project) if !info.trusted => "it is not accepted with `cairn trust`",
             _ => {
-                let text = cli.run(RenderSkill {
-                    name: info.name.clone(),
-                    frontend,
-                    task: "$ARGUMENTS".to_owned(),
-                })?;
+                let text = text_of(cli, info.name.clone(), frontend)?;
                 skills.push(Skill { name: info.name, description: info.description, text });
                 continue;
             }
@@ -34,6 +30,10 @@ pub(super) fn render(
         cli.report.say(&format!("warning: {} is left out: {problem}", info.name));
     }
     Ok(skills)
+}
+
+pub(super) fn text_of(cli: &Cli, name: String, frontend: Frontend) -> anyhow::Result<String> {
+    cli.run(RenderSkill { name, frontend, task: "$ARGUMENTS".to_owned() })
 }
 
 pub(super) fn describe(files: &[SkillFile], is_dry_run: bool) -> String {

@@ -48,11 +48,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Add { host, words } => {
             let kind = if host { RuleKind::Host } else { RuleKind::Command };
             let added = cli.run(AddRule { kind, text: words.join(" ") })?;
-            cli.print_field(
-                &format!("Allowed {} in this project\n", added.join(", ")),
-                "added",
-                &added,
-            )
+            let text = format!("Allowed {} in this project\n", added.join(", "));
+            cli.print_field(&text, "added", &added)
         }
         Action::Remove { words } => {
             let text = words.join(" ");

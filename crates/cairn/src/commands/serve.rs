@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use cairn_web::{Client, DaemonInfo, Server};
 use clap::Args;
 use serde_json::json;
@@ -30,8 +30,7 @@ pub(crate) struct Arguments {
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     ensure!(!cli.is_in_session(), "a session may not start or stop the engine");
-    let daemon_dir = environment::daemon_dir()
-        .context("there is no home folder to keep data in; set CAIRN_HOME")?;
+    let daemon_dir = environment::required_daemon_dir()?;
     if arguments.stop {
         let was_running = Client(daemon_dir).stop()?;
         let text = if was_running { "The engine has stopped\n" } else { "No engine was running\n" };

@@ -35,10 +35,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let servers =
         Some(arguments.servers).filter(|servers| arguments.no_local || !servers.is_empty());
     let findings = cli.run(FindProviders { servers })?;
-    let found = describe(
-        &findings,
-        if cli.report.is_verbose || arguments.list { usize::MAX } else { MAX_LISTED },
-    );
+    let most = if cli.report.is_verbose || arguments.list { usize::MAX } else { MAX_LISTED };
+    let found = describe(&findings, most);
     if arguments.list {
         return cli.print(&found, &findings);
     }
@@ -127,10 +125,8 @@ fn describe(findings: &FoundProviders, most: usize) -> String {
         } else {
             format!("{} ({source})", provider.name)
         };
-        text += &format!(
-            "{heading}: {}\n",
-            provider.problem.clone().unwrap_or(counted(provider.models.len(), "model"))
-        );
+        let state = provider.problem.clone().unwrap_or(counted(provider.models.len(), "model"));
+        text += &format!("{heading}: {state}\n");
         for model in provider.models.iter().take(most) {
             text += &format!("  {}/{}\n", provider.name, model.name);
         }

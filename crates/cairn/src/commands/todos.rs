@@ -57,13 +57,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let request = match arguments.action.unwrap_or(Action::List(arguments.filters)) {
         Action::List(Filters { words, status, priority, tags, rejected }) => {
             let status = if rejected { Some("rejected".to_owned()) } else { status };
-            ManageTodos {
-                status,
-                priority,
-                tags,
-                query: Some(words.join(" ")),
-                ..ManageTodos::default()
-            }
+            let query = Some(words.join(" "));
+            ManageTodos { status, priority, tags, query, ..ManageTodos::default() }
         }
         Action::Show { id } => {
             ManageTodos { op: TodoOp::Show, ids: vec![id], ..ManageTodos::default() }

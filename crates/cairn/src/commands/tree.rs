@@ -31,12 +31,8 @@ pub(crate) struct Arguments {
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { paths, depth, folders, budget, .. } = arguments;
-    let request = TreeRequest {
-        paths,
-        max_depth: depth.map(NonZeroUsize::get),
-        folders_only: folders,
-        budget,
-    };
+    let max_depth = depth.map(NonZeroUsize::get);
+    let request = TreeRequest { paths, max_depth, folders_only: folders, budget };
     let tree = cli.run(ShowTree(request))?;
     cli.print(&tree.text, &tree)?;
     cli.report.omissions(&tree.skipped, &tree.warnings);

@@ -76,12 +76,10 @@ impl Triage<'_> {
         }
         for (at, path) in paths.iter().enumerate() {
             let one = vec![path.clone()];
-            let shown = self.cli.run(ManageTodos {
-                op: TodoOp::Show,
-                ids: one.clone(),
-                ..ManageTodos::default()
-            })?;
-            let TodosData::Shown(shown) = shown.data else { bail!("{path} was not shown") };
+            let show = ManageTodos { op: TodoOp::Show, ids: one.clone(), ..ManageTodos::default() };
+            let TodosData::Shown(shown) = self.cli.run(show)?.data else {
+                bail!("{path} was not shown")
+            };
             terminal::tell(&format!("\n{} of {}  {}", at + 1, paths.len(), describe(&shown)));
             let choices = ["yes", "next", "all", "custom", "reject", "quit"];
             match choice(CHOICES, &choices, |it| !it.is_empty())?.as_deref() {
@@ -91,14 +89,9 @@ impl Triage<'_> {
                     return self.decide(TodoOp::Approve, paths[at..].to_vec(), None, None);
                 }
                 Some("custom") => {
-                    let Some(priority) = choice(
-                        "Priority, p1 to p3 (Enter keeps it)> ",
-                        &["", "p1", "p2", "p3"],
-                        |it| it != "p",
-                    )?
-                    else {
-                        break;
-                    };
+                    let question = "Priority, p1 to p3 (Enter keeps it)> ";
+                    let priority = choice(question, &["", "p1", "p2", "p3"], |it| it != "p")?;
+                    let Some(priority) = priority else { break };
                     let Some(description) = terminal::ask("Description (Enter keeps it)> ")? else {
                         break;
                     };
@@ -177,12 +170,8 @@ fn describe(ShownTodo { todo, content, code, problem, solutions, .. }: &ShownTod
         problem.clone().unwrap_or_else(start),
         solutions.as_ref().map(|it| format!("Proposed: {it}")).unwrap_or_default(),
     ];
-    parts
-        .iter()
-        .filter(|it| !it.is_empty())
-        .map(|it| format!("{it}\n"))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let parts = parts.iter().filter(|it| !it.is_empty());
+    parts.map(|it| format!("{it}\n")).collect::<Vec<_>>().join("\n")
 }
 
 /// Asks until the answer is the start of one of `choices`. `None` at the end of the input.

@@ -43,8 +43,6 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             format!("{path} is no longer used\n")
         }
     };
-    cli.print(
-        &paths.iter().map(line).collect::<String>(),
-        &json!({ "path": paths[0], "paths": paths, "trusted": is_trusted }),
-    )
+    let text: String = paths.iter().map(line).collect();
+    cli.print(&text, &json!({ "path": paths[0], "paths": paths, "trusted": is_trusted }))
 }

@@ -1,4 +1,4 @@
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use cairn_web::{Client, Invitation};
 use clap::{Args, value_parser};
 
@@ -22,10 +22,7 @@ pub(crate) struct Arguments {
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     ensure!(!cli.is_in_session(), "a session may not open the web UI, which speaks for the user");
-    let client = Client(
-        environment::daemon_dir()
-            .context("there is no home folder to keep data in; set CAIRN_HOME")?,
-    );
+    let client = Client(environment::required_daemon_dir()?);
     if arguments.sign_out {
         client.sign_out()?;
         return cli.print_field("Every browser is signed out\n", "signed_out", true);

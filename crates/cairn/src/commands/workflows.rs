@@ -5,15 +5,14 @@ use cairn_repo::escape_controls;
 use cairn_runs::{
     catalogue::Origin,
     operations::managing::{
-        AddWorkflow, EnableWorkflow, ListWorkflows, RenderSkill, ShowWorkflow, WorkflowInfo,
-        WorkflowSource,
+        AddWorkflow, EnableWorkflow, ListWorkflows, ShowWorkflow, WorkflowInfo, WorkflowSource,
     },
 };
 use cairn_workflows::Frontend;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::run::is_command;
+use super::{install_skills, run::is_command};
 use crate::{arguments::Directory, cli::Cli, report::counted, terminal};
 
 #[derive(Args)]
@@ -82,19 +81,13 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         |name, source, home: &Home| cli.run(AddWorkflow { name, source, in_project: home.project });
     let enable = |name, is_enabled| {
         let info = cli.run(EnableWorkflow { name, is_enabled })?;
-        cli.print(
-            &format!("{} is {}\n", info.name, if is_enabled { "enabled" } else { "disabled" }),
-            &info,
-        )
+        let state = if is_enabled { "enabled" } else { "disabled" };
+        cli.print(&format!("{} is {state}\n", info.name), &info)
     };
     match arguments.action.unwrap_or(Action::List) {
         Action::List => list(cli),
         Action::Show { name, skill: true } => {
-            let text = cli.run(RenderSkill {
-                name,
-                frontend: Frontend::Mcp,
-                task: "$ARGUMENTS".to_owned(),
-            })?;
+            let text = install_skills::text_of(cli, name, Frontend::Mcp)?;
             cli.print_field(&text, "text", &text)
         }
         Action::Show { name, .. } => {

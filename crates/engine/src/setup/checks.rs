@@ -102,37 +102,27 @@ impl Operation for ProposeChecks {
         let check = |command, paths| Check { command, paths, timeout: None };
         let mut search =
             Search { variables: &cx.connection.engine.environment.variables, left_out: Vec::new() };
-        let mut checks: BTreeMap<String, Check> = search
-            .commands_for(top)
-            .into_iter()
-            .map(|(name, it)| (name, check(it, Vec::new())))
-            .collect();
+        let commands = search.commands_for(top).into_iter();
+        let mut checks: BTreeMap<String, Check> =
+            commands.map(|(name, it)| (name, check(it, Vec::new()))).collect();
         // A repository of several projects has each in a folder of its own. Those of the same kind as
         // the top are taken for parts of it.
-        let folders = top
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|it| it.file_name().into_string().ok());
+        let entries = top.read_dir().into_iter().flatten().flatten();
+        let folders = entries.filter_map(|it| it.file_name().into_string().ok());
         let is_plain = |name: &String| {
             !name.starts_with("test")
                 && name.starts_with(char::is_alphanumeric)
                 && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
         };
-        let folders: Vec<String> = folders.filter(is_plain).collect();
         let program = |command: &str| command.split(' ').next().map(str::to_owned);
         let at_top: Vec<_> = checks.values().map(|it| program(&it.command)).collect();
-        for folder in folders {
-            for (name, command) in search
-                .commands_for(&top.join(&folder))
-                .into_iter()
-                .filter(|it| !at_top.contains(&program(&it.1)))
-            {
-                checks.insert(
-                    format!("{folder}-{name}"),
-                    check(format!("cd {folder} && {command}"), vec![format!("{folder}/**")]),
-                );
+        for folder in folders.filter(is_plain) {
+            for (name, command) in search.commands_for(&top.join(&folder)) {
+                if !at_top.contains(&program(&command)) {
+                    let command = format!("cd {folder} && {command}");
+                    let paths = vec![format!("{folder}/**")];
+                    checks.insert(format!("{folder}-{name}"), check(command, paths));
+                }
             }
         }
         checks.retain(|name, new| {
@@ -140,12 +130,8 @@ impl Operation for ProposeChecks {
         });
         search.left_out.sort();
         search.left_out.dedup();
-        Ok(Proposal {
-            path,
-            checks,
-            configured: configured.into_keys().collect(),
-            left_out: search.left_out,
-        })
+        let configured = configured.into_keys().collect();
+        Ok(Proposal { path, checks, configured, left_out: search.left_out })
     }
 }
 

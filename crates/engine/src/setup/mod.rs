@@ -35,7 +35,7 @@ pub struct FoundProviders {
     pub current: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct FoundProvider {
     pub name: String,
     pub address: String,
@@ -86,33 +86,29 @@ impl Operation for FindProviders {
             if is_configured || provider.is_ok() && (key.is_some() || self.servers.is_none()) {
                 let is_expected = is_configured || key.is_some();
                 let key = if provider.is_ok() { key } else { None };
-                candidates.push((FoundProvider::named(name, key, false), provider, is_expected));
+                let found = FoundProvider { name: name.into(), key, ..Default::default() };
+                candidates.push((found, provider, is_expected));
             }
         }
-        let usual = USUAL_SERVERS.map(|(name, address)| (name, address.to_owned()));
-        let given = self
-            .servers
-            .clone()
-            .map(|all| all.into_iter().map(|address| ("local", address)).collect());
-        for (stem, address) in given.unwrap_or(usual.to_vec()) {
-            let provider = Provider::new(Api::OpenaiChat, &address, None, Duration::ZERO);
-            let provider =
-                provider.map_err(|problem| Error::bad_call(format!("bad server: {problem}")))?;
-            if !candidates.iter().any(|(_, known, _)| {
-                known.as_ref().is_ok_and(|it| it.address() == provider.address())
-            }) {
-                let mut names = [stem.to_owned()]
-                    .into_iter()
-                    .chain((2..).map(|number| format!("{stem}{number}")));
-                let name = names
-                    .find(|name| candidates.iter().all(|(found, ..)| found.name != *name))
-                    .unwrap_or_default();
-                candidates.push((
-                    FoundProvider::named(&name, None, true),
-                    Ok(provider),
-                    self.servers.is_some(),
-                ));
+        let servers = match &self.servers {
+            Some(given) => given.iter().map(|address| ("local", address.as_str())).collect(),
+            None => USUAL_SERVERS.to_vec(),
+        };
+        for (stem, address) in servers {
+            let provider = Provider::new(Api::OpenaiChat, address, None, Duration::ZERO)
+                .map_err(|problem| Error::bad_call(format!("bad server: {problem}")))?;
+            if candidates.iter().flat_map(|it| &it.1).any(|it| it.address() == provider.address()) {
+                continue;
             }
+            let numbered = (2..).map(|number| format!("{stem}{number}"));
+            let is_free = |name: &String| candidates.iter().all(|(found, ..)| found.name != *name);
+            let name = [stem.to_owned()].into_iter().chain(numbered).find(is_free);
+            let found = FoundProvider {
+                name: name.unwrap_or_default(),
+                is_new: true,
+                ..Default::default()
+            };
+            candidates.push((found, Ok(provider), self.servers.is_some()));
         }
         cx.progress.begin("Asking the providers", 0);
         let providers = std::thread::scope(|threads| {
@@ -124,11 +120,8 @@ impl Operation for FindProviders {
             let running: Vec<_> = candidates.into_iter().map(ask).collect();
             running.into_iter().filter_map(|thread| thread.join().ok().flatten()).collect()
         });
-        Ok(FoundProviders {
-            providers,
-            agents: found_agents(&config),
-            current: config.oracle_names(),
-        })
+        let agents = found_agents(&config);
+        Ok(FoundProviders { providers, agents, current: config.oracle_names() })
     }
 }
 
@@ -200,12 +193,8 @@ impl Operation for SaveChoice<'_> {
         {
             warnings.push(format!("in this project, {} is laid over that", project.path.display()));
         }
-        Ok(Saved {
-            path,
-            oracle: self.roster,
-            discovery: discovery.or(config.file.models.discovery),
-            warnings,
-        })
+        let discovery = discovery.or(config.file.models.discovery);
+        Ok(Saved { path, oracle: self.roster, discovery, warnings })
     }
 }
 
@@ -229,17 +218,6 @@ impl FoundProviders {
 }
 
 impl FoundProvider {
-    fn named(name: &str, key: Option<String>, is_new: bool) -> Self {
-        Self {
-            name: name.to_owned(),
-            address: String::new(),
-            key,
-            models: Vec::new(),
-            problem: None,
-            is_new,
-        }
-    }
-
     fn ask(self, provider: std::result::Result<Provider, String>) -> Self {
         let address = provider.as_ref().map_or(String::new(), |it| it.address().to_owned());
         match provider.and_then(|it| it.offered().map_err(|failure: Failure| failure.to_string())) {

@@ -43,11 +43,8 @@ impl Config<'_> {
         let recorder = self.engine.recorder.as_ref().map(|it| it.of(name));
         if let Some(agent) = name.trim().strip_prefix(AGENT_PREFIX) {
             let launch = self.launch(agent.trim())?;
-            let window = self
-                .file
-                .agents
-                .get(&launch.name[AGENT_PREFIX.len()..])
-                .and_then(|it| it.context_window);
+            let entry = self.file.agents.get(&launch.name[AGENT_PREFIX.len()..]);
+            let window = entry.and_then(|it| it.context_window);
             return Ok(Chosen {
                 name: name.to_owned(),
                 window: window.unwrap_or(OUTSIDE_WINDOW),
@@ -105,12 +102,10 @@ impl Config<'_> {
                 names.len()
             )));
         }
-        if let Some((_, twice)) = names
-            .iter()
-            .enumerate()
-            .find(|(at, name)| names[..*at].iter().any(|it| it.eq_ignore_ascii_case(name)))
-        {
-            return Err(Error::bad_call(format!("{twice} is in the roster twice")));
+        for (at, name) in names.iter().enumerate() {
+            if names[..at].iter().any(|earlier| earlier.eq_ignore_ascii_case(name)) {
+                return Err(Error::bad_call(format!("{name} is in the roster twice")));
+            }
         }
         let roster = Roster(names.iter().map(|name| (name.clone(), self.choose(name))).collect());
         for remote in roster.usable().filter_map(Chosen::remote) {

@@ -8,14 +8,8 @@ pub(crate) fn is_document(path: &Path) -> bool {
 }
 
 pub fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|it| it.path())
-        .filter(|it| is_document(it))
-        .collect();
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|it| it.path()).filter(|it| is_document(it)).collect();
     paths.sort();
     paths
 }

@@ -47,12 +47,8 @@ impl Config<'_> {
             .ok_or(format!("[agents.{name}] in the config needs `command`"))?;
         let program =
             self.find_agent(program).ok_or_else(|| self.explain_missing(name, &profile))?;
-        let folder = self
-            .engine
-            .cache_folder
-            .as_ref()
-            .ok_or("there is no home folder; set CAIRN_HOME")?
-            .join("empty");
+        let cache = self.engine.cache_folder.as_ref();
+        let folder = cache.ok_or("there is no home folder; set CAIRN_HOME")?.join("empty");
         std::fs::create_dir_all(&folder)
             .map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
         let variables =
@@ -88,11 +84,7 @@ impl Config<'_> {
 
     /// The variable by which the agent might bill a key in place of the user's subscription.
     pub fn overriding_key(&self, profile: &Profile) -> Option<String> {
-        profile
-            .overriding_keys
-            .iter()
-            .find(|name| self.environment.variable(name).is_some())
-            .cloned()
+        profile.overriding_keys.iter().find(|it| self.environment.variable(it).is_some()).cloned()
     }
 
     fn explain_missing(&self, name: &str, profile: &Profile) -> String {

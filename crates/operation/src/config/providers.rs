@@ -31,10 +31,8 @@ impl Config<'_> {
             return Ok(provider.clone());
         }
         if !self.provider_names().contains(&name) {
-            return Err(format!(
-                "there is no provider {}",
-                suggestion(name, "providers", &self.provider_names())
-            ));
+            let advice = suggestion(name, "providers", &self.provider_names());
+            return Err(format!("there is no provider {advice}"));
         }
         let entry = self.entry(name);
         let known = predefined().get(name);

@@ -39,29 +39,20 @@ impl Changes {
         let had_crlf = matches!(&before, Content::File { bytes, .. } if bytes.contains(&b'\r'));
         let text = text.replace('\n', if had_crlf { "\r\n" } else { "\n" });
         file::parse(path, &text)?;
-        Ok(apply_steps(&[Step::Replace {
-            path: real,
-            before,
-            after: Content::File { bytes: text.into(), mode: None },
-        }])?)
+        let after = Content::File { bytes: text.into(), mode: None };
+        Ok(apply_steps(&[Step::Replace { path: real, before, after }])?)
     }
 }
 
 /// Puts `comments` where `new` first differs from `old`, which is where their entry was.
 fn with_comments(old: &str, mut new: String, comments: &str) -> String {
-    let same = old
-        .split_inclusive('\n')
-        .zip(new.split_inclusive('\n'))
-        .take_while(|(old, new)| old == new);
-    let same: usize = same.map(|(line, _)| line.len()).sum();
+    let pairs = old.split_inclusive('\n').zip(new.split_inclusive('\n'));
+    let same: usize = pairs.take_while(|(old, new)| old == new).map(|(line, _)| line.len()).sum();
     // Blank lines above an entry have gone with it, and those that are left are the next one's.
     let last = old[..same].trim_end().len();
     let place = old[last..same].find('\n').filter(|_| last > 0).map_or(0, |at| last + at + 1);
-    let gap: usize = old[place..]
-        .split_inclusive('\n')
-        .take_while(|it| it.trim().is_empty())
-        .map(str::len)
-        .sum();
+    let blank_lines = old[place..].split_inclusive('\n').take_while(|it| it.trim().is_empty());
+    let gap: usize = blank_lines.map(str::len).sum();
     if !comments.is_empty() {
         new.insert_str(place, &format!("{}{comments}", &old[place..place + gap]));
     }
@@ -71,12 +62,8 @@ fn with_comments(old: &str, mut new: String, comments: &str) -> String {
 /// A key that is there keeps its spelling and its comments. Returns the comments of a removed entry.
 fn set(table: &mut dyn TableLike, keys: &[String], value: Option<Value>) -> Option<String> {
     let (wanted, rest) = keys.split_first()?;
-    let key = table
-        .iter()
-        .map(|(key, _)| key)
-        .find(|key| plain(key) == plain(wanted))
-        .unwrap_or(wanted)
-        .to_owned();
+    let written = table.iter().map(|(key, _)| key).find(|key| plain(key) == plain(wanted));
+    let key = written.unwrap_or(wanted).to_owned();
     let comments =
         table.get_key_value(&key).map(|(key, item)| comments_of(key, item)).unwrap_or_default();
     match (table.get_mut(&key), rest, value) {

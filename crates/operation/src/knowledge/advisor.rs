@@ -52,11 +52,8 @@ impl Advisor for LessonAdvisor {
     fn advise(&self, topic: &Topic, take: &mut dyn FnMut(Advice) -> bool) -> (usize, Vec<Warning>) {
         let Some((base, lessons)) = self.lessons() else { return Default::default() };
         let from_base = |path: &&str| {
-            Some(
-                base.roots()
-                    .relative(&self.home.join(path.strip_prefix(&self.root_name)?))?
-                    .to_string(),
-            )
+            let native = self.home.join(path.strip_prefix(&self.root_name)?);
+            Some(base.roots().relative(&native)?.to_string())
         };
         let opening = topic.task.trim().split("\n\n").next().unwrap_or_default();
         let relevant = match lessons.all().len() {

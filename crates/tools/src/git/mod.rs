@@ -9,7 +9,7 @@ use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
     contexts::change_selection,
 };
-use cairn_repo::{LineRange, RepoPath, Repository, Roots};
+use cairn_repo::{LineRange, RepoPath, Repository, Roots, SourceFile};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -140,11 +140,8 @@ impl Git {
         {
             let (revision, path) = (&revision[..colon], &revision[colon + 1..]);
             let file = roots.read_at(&roots.resolve_entry(Path::new(path))?, revision)?;
-            return Ok(GitReply::File {
-                path: file.path,
-                text: file.text,
-                warnings: file.warnings,
-            });
+            let SourceFile { path, text, warnings, .. } = file;
+            return Ok(GitReply::File { path, text, warnings });
         }
         let found = in_each_repository(roots, &paths, |repository| repository.commit(revision))?;
         let InRoot { root, found: commit } =

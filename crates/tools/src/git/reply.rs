@@ -157,11 +157,8 @@ impl Display for Changes {
         let added: usize = self.files.iter().map(|file| file.added).sum();
         let removed: usize = self.files.iter().map(|file| file.removed).sum();
         let others = if self.notes.skipped.is_empty() { "" } else { ", beside those left out" };
-        writeln!(
-            out,
-            "{} changed, +{added} -{removed}{others}",
-            counted(self.files.len(), "file")
-        )?;
+        let files = counted(self.files.len(), "file");
+        writeln!(out, "{files} changed, +{added} -{removed}{others}")?;
         if self.selected {
             writeln!(out, "This diff is in your selection, as {DIFF_PATH}.")?;
         }

@@ -6,21 +6,21 @@ use cairn_operation::contexts::with_slices;
 use cairn_repo::{LineRange, Lines, RepoPath, Warning};
 
 use super::{
-    SelectionOp,
+    SelectionOp as Op,
     pattern::Pattern,
     resolved::{Item, Resolved},
 };
 
 /// Returns whether any item applied. Each item that did not becomes a problem.
-pub(super) fn apply(op: SelectionOp, resolved: &mut Resolved, selection: &mut Selection) -> bool {
-    if matches!(op, SelectionOp::Set | SelectionOp::Clear) {
+pub(super) fn apply(op: Op, resolved: &mut Resolved, selection: &mut Selection) -> bool {
+    if matches!(op, Op::Set | Op::Clear) {
         selection.files.clear();
         selection.diff = None;
     }
     let mut has_effect = false;
     for item in std::mem::take(&mut resolved.items) {
         if let Item::Slices { path, .. } = &item
-            && op != SelectionOp::Remove
+            && op != Op::Remove
             && selection.files.get(path) == Some(&View::Full)
         {
             resolved
@@ -36,7 +36,7 @@ pub(super) fn apply(op: SelectionOp, resolved: &mut Resolved, selection: &mut Se
 }
 
 /// The error names what is not selected.
-fn apply_item(op: SelectionOp, item: Item, selection: &mut Selection) -> Result<(), String> {
+fn apply_item(op: Op, item: Item, selection: &mut Selection) -> Result<(), String> {
     let files = &mut selection.files;
     match item {
         Item::Whole(path) => drop(files.insert(path, View::Full)),
@@ -46,7 +46,7 @@ fn apply_item(op: SelectionOp, item: Item, selection: &mut Selection) -> Result<
                 files.insert(path, View::Codemap);
             }
         }
-        Item::Slices { path, text, slices } if op == SelectionOp::Remove => {
+        Item::Slices { path, text, slices } if op == Op::Remove => {
             return remove_lines(selection, &path, Some(&text), &slices);
         }
         Item::Slices { path, text, slices } => {
@@ -60,11 +60,7 @@ fn apply_item(op: SelectionOp, item: Item, selection: &mut Selection) -> Result<
     Ok(())
 }
 
-fn change_selected(
-    op: SelectionOp,
-    pattern: &Pattern,
-    selection: &mut Selection,
-) -> Result<(), String> {
+fn change_selected(op: Op, pattern: &Pattern, selection: &mut Selection) -> Result<(), String> {
     let mut count = 0;
     selection.files.retain(|path, view| {
         if *view == View::Excluded || !pattern.matches(path) {
@@ -72,13 +68,11 @@ fn change_selected(
         }
         count += 1;
         match op {
-            SelectionOp::Promote => *view = View::Full,
-            SelectionOp::Demote if Language::from_name(path.name()).is_some() => {
-                *view = View::Codemap
-            }
+            Op::Promote => *view = View::Full,
+            Op::Demote if Language::from_name(path.name()).is_some() => *view = View::Codemap,
             _ => {}
         }
-        op != SelectionOp::Remove
+        op != Op::Remove
     });
     match &pattern.automatic {
         _ if count > 0 => {}

@@ -12,7 +12,7 @@ use cairn_repo::{
     Access, LineRange, Lines, Locator, Reason, RepoPath, Roots, Skipped, Target, Warning,
 };
 
-use super::{FileSlices, ManageSelection, Mode, SelectionOp, pattern::Pattern};
+use super::{FileSlices, ManageSelection, Mode, SelectionOp as Op, pattern::Pattern};
 use crate::overview::DIFF_PATH;
 
 const MAX_REPORTED_PROBLEMS: usize = 10;
@@ -45,20 +45,16 @@ pub(super) enum Item {
 }
 
 impl Resolved {
-    pub(super) fn find(
-        cx: &CallContext,
-        request: &ManageSelection,
-        op: SelectionOp,
-    ) -> Result<Self> {
+    pub(super) fn find(cx: &CallContext, request: &ManageSelection, op: Op) -> Result<Self> {
         let roots = cx.roots()?;
         let mut resolved = Self::default();
-        if matches!(op, SelectionOp::Get | SelectionOp::Clear) {
+        if matches!(op, Op::Get | Op::Clear) {
             return Ok(resolved);
         }
         let locator = &mut roots.locator();
         for typed in &request.paths {
             let outcome = match op {
-                SelectionOp::Remove | SelectionOp::Promote | SelectionOp::Demote => {
+                Op::Remove | Op::Promote | Op::Demote => {
                     resolved.add_selected(roots, locator, typed, op)
                 }
                 _ => resolved.add_from_disk(cx, locator, typed, request),
@@ -66,7 +62,7 @@ impl Resolved {
             resolved.note(outcome)?;
         }
         for file in &request.slices {
-            if matches!(op, SelectionOp::Promote | SelectionOp::Demote) {
+            if matches!(op, Op::Promote | Op::Demote) {
                 return Err(Error::bad_call("promote and demote take `paths`, not `slices`"));
             }
             let slices = file.slices()?;
@@ -74,7 +70,7 @@ impl Resolved {
             let outcome = target.and_then(|target| resolved.add_slices(roots, target, slices, op));
             resolved.note(outcome)?;
         }
-        if op == SelectionOp::Remove {
+        if op == Op::Remove {
             resolved.find_automatic(cx)?;
         }
         Ok(resolved)
@@ -139,7 +135,7 @@ impl Resolved {
             roots.check_cancellation()?;
             cx.progress.step();
             if !target.ranges.is_empty() {
-                return self.add_slices(roots, target, Vec::new(), SelectionOp::Add);
+                return self.add_slices(roots, target, Vec::new(), Op::Add);
             }
             if request.mode == Mode::Slices {
                 // Skills name a file in `paths` and give its lines in `slices`.
@@ -167,7 +163,7 @@ impl Resolved {
         roots: &Roots,
         locator: &mut Locator,
         typed: &str,
-        op: SelectionOp,
+        op: Op,
     ) -> Result<()> {
         let lines_of_deleted = || {
             let (path, lines) = typed.rsplit_once(':')?;
@@ -175,13 +171,13 @@ impl Resolved {
             Some(Item::LinesOfDeleted(roots.resolve(path.as_ref()).ok()?, slices))
         };
         let item = match (locator.file(typed.as_ref()), op) {
-            (_, SelectionOp::Remove) if typed == DIFF_PATH => Item::Diff,
-            (Ok(target), SelectionOp::Remove) if !target.ranges.is_empty() => {
+            (_, Op::Remove) if typed == DIFF_PATH => Item::Diff,
+            (Ok(target), Op::Remove) if !target.ranges.is_empty() => {
                 return self.add_slices(roots, target, Vec::new(), op);
             }
-            (Err(_), SelectionOp::Remove) if let Some(item) = lines_of_deleted() => item,
-            (Ok(target), SelectionOp::Promote) => whole_or_map(roots, &target, Mode::Full)?,
-            (Ok(target), SelectionOp::Demote) => whole_or_map(roots, &target, Mode::CodemapOnly)?,
+            (Err(_), Op::Remove) if let Some(item) = lines_of_deleted() => item,
+            (Ok(target), Op::Promote) => whole_or_map(roots, &target, Mode::Full)?,
+            (Ok(target), Op::Demote) => whole_or_map(roots, &target, Mode::CodemapOnly)?,
             _ => Item::Selected(Pattern::new(roots, typed)),
         };
         self.items.push(item);
@@ -193,12 +189,12 @@ impl Resolved {
         roots: &Roots,
         target: Target,
         mut slices: Vec<Slice>,
-        op: SelectionOp,
+        op: Op,
     ) -> Result<()> {
         let file = roots.read(&target.path, Access::Named)?;
         slices.extend(target.ranges.into_iter().map(Slice::from));
         // A slice that is gone may have been past what is now the end.
-        if op != SelectionOp::Remove {
+        if op != Op::Remove {
             let lines = Lines::new(&file.text);
             for slice in &mut slices {
                 slice.lines = lines.clamp(&file.path, &[slice.lines])?[0];

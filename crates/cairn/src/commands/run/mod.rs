@@ -134,12 +134,8 @@ pub(super) fn run(cli: Cli, words: &[OsString], is_after_run: bool) -> anyhow::R
         matches = inner;
     }
     let flags = Flags::from_arg_matches(matches)?;
-    starting::start(
-        &Cli::open(Global::from_arg_matches(&top)?, flags.at.folder.clone())?,
-        workflow,
-        flags,
-        matches,
-    )
+    let cli = Cli::open(Global::from_arg_matches(&top)?, flags.at.folder.clone())?;
+    starting::start(&cli, workflow, flags, matches)
 }
 
 /// Whether Cairn has a command of that name itself.

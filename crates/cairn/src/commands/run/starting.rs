@@ -56,17 +56,9 @@ pub(super) fn start(
     }
     let (place, stage) = flags.placement.place();
     let PlacementFlags { name, max_tokens, .. } = flags.placement;
-    let report = cli.run_hosted(
-        stage,
-        StartWorkflow {
-            assignment,
-            model: None,
-            name,
-            place,
-            max_tokens,
-            max_cost: flags.max_cost,
-        },
-    )?;
+    let max_cost = flags.max_cost;
+    let request = StartWorkflow { assignment, model: None, name, place, max_tokens, max_cost };
+    let report = cli.run_hosted(stage, request)?;
     introduce(cli, &report);
     let report = flags.detach_flag.attach(cli, report)?;
     if !report.artifacts.is_empty() && std::env::current_dir().is_ok_and(|it| it != report.folder) {
@@ -78,11 +70,8 @@ pub(super) fn start(
                 .with_context(|| format!("cannot read {path}"))
         };
         let artifact = report.artifacts.last();
-        delivery::copy(
-            cli,
-            &artifact.map_or(Ok(report.text.clone()), read)?,
-            artifact.map(|it| report.folder.join(it)),
-        )?;
+        let text = artifact.map_or(Ok(report.text.clone()), read)?;
+        delivery::copy(cli, &text, artifact.map(|it| report.folder.join(it)))?;
     }
     Ok(())
 }
@@ -96,10 +85,8 @@ fn describe(Forecast { workflow, model, estimate, cost, checks, obstacle }: &For
         let title = step.title.as_ref().map(|it| format!("{it}; ")).unwrap_or_default();
         text += &format!("{}{}: {title}{}\n", "  ".repeat(step.depth + 1), step.id, step.summary);
     }
-    text += &format!(
-        "Checks: {}\n",
-        if checks.is_empty() { "none are set up".to_owned() } else { checks.join(", ") }
-    );
+    let checks = if checks.is_empty() { "none are set up".to_owned() } else { checks.join(", ") };
+    text += &format!("Checks: {checks}\n");
     if let Some(obstacle) = obstacle {
         text += &format!("It cannot start yet: {obstacle}\n");
     }

@@ -149,6 +149,9 @@ enum Action {
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let words = |words: Vec<String>| text_or_stdin(words.join(" "));
+    let send = |id, message, steers| {
+        tell(cli, id, SessionInput::Message { text: words(message)?, steers })
+    };
     let print = |report: Report| cli.print(&describe_sessions([&report]), &report);
     let attach = |detach_flag: DetachFlag, report| detach_flag.attach(cli, report).map(drop);
     match arguments.action.unwrap_or(Action::List(arguments.filter)) {
@@ -160,15 +163,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             introduce(cli, &report);
             cli.attach(Report { last_event_id: 0, ..report }, AttachMode::Observer).map(drop)
         }
-        Action::Send { id, message, detach_flag } => attach(
-            detach_flag,
-            tell(cli, id, SessionInput::Message { text: words(message)?, steers: false })?,
-        ),
-        Action::Steer { id, message } => cli.leave(&tell(
-            cli,
-            id,
-            SessionInput::Message { text: words(message)?, steers: true },
-        )?),
+        Action::Send { id, message, detach_flag } => attach(detach_flag, send(id, message, false)?),
+        Action::Steer { id, message } => cli.leave(&send(id, message, true)?),
         Action::Respond { id, response, answers, interaction, detach_flag, narrowing } => {
             let split = |answer: &String| {
                 let (id, text) = answer
@@ -186,10 +182,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                 answers: answers.iter().map(split).collect::<Result<_, _>>()?,
                 narrowing: narrowing.terms(&cli.folder),
             };
-            attach(
-                detach_flag,
-                tell(cli, id, SessionInput::Response { interaction_id: interaction, response })?,
-            )
+            let input = SessionInput::Response { interaction_id: interaction, response };
+            attach(detach_flag, tell(cli, id, input)?)
         }
         Action::Stop { id } => print(cli.run_hosted("Stopping", StopSession { id })?),
         Action::Resume { id, max_tokens, max_cost, detach_flag } => {
@@ -216,10 +210,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         }),
         Action::Handoff { id, message, role, detach_flag, .. } => {
             let message = if message.is_empty() { None } else { Some(words(message)?) };
-            let report = cli.run_hosted(
-                WAITING,
-                HandOff { id, message, role, model: cli.typed_model.clone() },
-            )?;
+            let model = cli.typed_model.clone();
+            let report = cli.run_hosted(WAITING, HandOff { id, message, role, model })?;
             introduce(cli, &report);
             attach(detach_flag, report)
         }
@@ -279,15 +271,9 @@ fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
 /// `--model` and `--effort` apply to the session from now on.
 fn set_model(cli: &Cli, id: &str) -> anyhow::Result<()> {
     if cli.typed_model.is_some() || cli.effort.is_some() {
-        cli.run_hosted(
-            WAITING,
-            SetSession {
-                id: id.to_owned(),
-                model: cli.typed_model.clone(),
-                effort: cli.effort,
-                ..SetSession::default()
-            },
-        )?;
+        let (model, effort) = (cli.typed_model.clone(), cli.effort);
+        let request = SetSession { id: id.to_owned(), model, effort, ..SetSession::default() };
+        cli.run_hosted(WAITING, request)?;
     }
     Ok(())
 }

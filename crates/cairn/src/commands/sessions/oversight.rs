@@ -136,10 +136,8 @@ fn link(cli: &Cli, overseer: String, target: String) -> anyhow::Result<()> {
         ensure!(is_wanted, "nothing was linked");
     }
     let linked = cli.run_hosted(WAITING, LinkSessions { overseer, target, is_confirmed: true })?;
-    cli.print(
-        &format!("Session {} now oversees session {}\n", linked.overseer, linked.target),
-        &linked,
-    )
+    let text = format!("Session {} now oversees session {}\n", linked.overseer, linked.target);
+    cli.print(&text, &linked)
 }
 
 fn print_lines(cli: &Cli, what: &str, all: &[impl Display + Serialize]) -> anyhow::Result<()> {

@@ -33,27 +33,20 @@ pub(super) struct Filter {
 }
 
 pub(super) fn find(cli: &Cli, query: Option<String>, filter: Filter) -> anyhow::Result<()> {
-    let Filter { all, touched, archived, limit, watch: is_live } = filter;
-    match (is_live, &query) {
-        (true, None) => return watch(cli, all, limit),
+    let Filter { all: is_everywhere, touched: touched_file, archived, limit: count, .. } = filter;
+    match (filter.watch, &query) {
+        (true, None) => return watch(cli, is_everywhere, count),
         (true, Some(_)) => return Err(Usage("a search cannot be watched".into()).into()),
         _ => {}
     }
-    let found = cli.run_hosted(
-        WAITING,
-        FindSessions {
-            query,
-            touched_file: touched,
-            is_everywhere: all,
-            with_archived: archived,
-            count: limit,
-        },
-    )?;
+    let request =
+        FindSessions { query, touched_file, is_everywhere, with_archived: archived, count };
+    let found = cli.run_hosted(WAITING, request)?;
     cli.print(&found.describe(), &found)?;
     if found.has_more {
         cli.report.say("There are older ones; --limit shows more");
     } else if found.sessions.is_empty() {
-        cli.report.say(if all {
+        cli.report.say(if is_everywhere {
             "No sessions found"
         } else {
             "No sessions found in this project; --all looks in every one"
