@@ -1,4 +1,4 @@
-//! The workflows at hand: the built-in ones, the user's and the project's.
+//! The available workflows: the built-in ones, the user's and the project's.
 
 use std::{
     collections::BTreeMap,
@@ -19,7 +19,7 @@ use cairn_operation::{
 use cairn_workflows::{BUILT_IN, Body, Library, Problem, Workflow};
 use serde::{Deserialize, Serialize};
 
-use crate::tool_names::check_tools;
+use crate::tool_names::{check_tools, unknown_key};
 
 pub const FOLDER: &str = "workflows";
 
@@ -36,7 +36,7 @@ pub struct Entry {
     pub(crate) origin: Origin,
     pub(crate) path: Option<PathBuf>,
     pub(crate) text: String,
-    /// Most calls need only one of them.
+    /// Parsed on demand, since most calls need only one workflow.
     parsed: OnceLock<std::result::Result<Workflow, Problem>>,
     operations: Registry,
     pub(crate) is_enabled: bool,
@@ -58,12 +58,15 @@ pub fn load_catalogue(cx: &CallContext, config: &Config) -> Result<Catalogue> {
     for path in user_workflows_folder(cx).iter().flat_map(|it| files_in(it)) {
         catalogue.add(Entry::of_file(cx, &path, Origin::User));
     }
-    for ProjectFile { path, text, trusted } in
-        cx.roots().map_or(Ok(Vec::new()), |it| project_documents(cx, it, FOLDER))?
-    {
-        let entry = match text.is_empty() {
-            true => Entry::of_file(cx, &path, Origin::Project),
-            false => Entry::new(cx, name_of(&path), Origin::Project, Some(path), text),
+    let project_files = match cx.roots() {
+        Ok(roots) => project_documents(cx, roots, FOLDER)?,
+        Err(_) => Vec::new(),
+    };
+    for ProjectFile { path, text, trusted } in project_files {
+        let entry = if text.is_empty() {
+            Entry::of_file(cx, &path, Origin::Project)
+        } else {
+            Entry::new(cx, name_of(&path), Origin::Project, Some(path), text)
         };
         catalogue.add(Entry { is_trusted: trusted, ..entry });
     }
@@ -109,22 +112,25 @@ impl Entry {
     }
 
     pub fn workflow(&self) -> Result<&Workflow> {
-        let parsed = self.parsed.get_or_init(|| match self.name.is_empty() {
-            true => Err(Problem::at(1, "its file's name needs a letter or a digit")),
-            false => Workflow::parse(&self.name, &self.text)
-                .and_then(|it| check_tools(&it, self.operations).map(|()| it)),
+        let parsed = self.parsed.get_or_init(|| {
+            if self.name.is_empty() {
+                return Err(Problem::at(1, "its file's name needs a letter or a digit"));
+            }
+            let workflow = Workflow::parse(&self.name, &self.text)?;
+            check_tools(&workflow, self.operations)?;
+            Ok(workflow)
         });
-        parsed.as_ref().map_err(|problem| self.blame(problem))
+        parsed.as_ref().map_err(|problem| self.error_at(problem))
     }
 
-    pub(crate) fn blame(&self, Problem { line, message }: &Problem) -> Error {
+    pub(crate) fn error_at(&self, Problem { line, message }: &Problem) -> Error {
         let place = self.path.as_ref().map_or(self.name.clone(), |it| it.display().to_string());
         Error::Refused(format!("{place}:{line}: {message}"))
     }
 }
 
 impl Catalogue {
-    /// By its name or its title.
+    /// Finds a workflow by its name or its title.
     pub fn find(&self, name: &str) -> Result<&Entry> {
         let by_title = || {
             self.entries
@@ -145,17 +151,18 @@ impl Catalogue {
             })
     }
 
-    /// It, and all that it runs.
+    /// Returns `entry` and every workflow that it runs.
     pub(crate) fn with_nested<'a>(&'a self, entry: &'a Entry) -> Result<Vec<&'a Entry>> {
         let mut all = Vec::new();
-        self.gather(entry, &mut Vec::new(), &mut all).map(|()| all)
+        self.collect_nested(entry, &mut Vec::new(), &mut all)?;
+        Ok(all)
     }
 
     pub(crate) fn library(&self, entry: &Entry) -> Result<Library> {
         library_of(&sources(&self.with_nested(entry)?))
     }
 
-    fn gather<'a>(
+    fn collect_nested<'a>(
         &'a self,
         entry: &'a Entry,
         outer: &mut Vec<&'a str>,
@@ -168,7 +175,7 @@ impl Catalogue {
         outer.push(&entry.name);
         for step in entry.workflow()?.all_steps() {
             let Body::Workflow { name, arguments } = &step.body else { continue };
-            let problem = |message: String| entry.blame(&Problem::at(step.line, message));
+            let problem = |message: String| entry.error_at(&Problem::at(step.line, message));
             if outer.contains(&name.as_str()) {
                 return Err(problem(format!("`{name}` would run itself")));
             }
@@ -177,42 +184,33 @@ impl Catalogue {
                 .iter()
                 .find(|it| it.name == *name)
                 .ok_or_else(|| problem(format!("there is no workflow `{name}`")))?;
-            let known: Vec<&str> = inner
-                .workflow()?
-                .options
-                .iter()
-                .map(|it| it.name.as_str())
-                .chain(["task"])
-                .collect();
-            if let Some((key, _)) = arguments
-                .as_object()
-                .into_iter()
-                .flatten()
-                .find(|(key, _)| known.iter().all(|it| plain(it) != plain(key)))
-            {
+            let options = inner.workflow()?.options.iter().map(|it| it.name.as_str());
+            let known: Vec<&str> = options.chain(["task"]).collect();
+            if let Some(key) = unknown_key(arguments, &known) {
                 return Err(problem(format!(
                     "{name} has no option {}",
                     suggestion(key, "options", &known)
                 )));
             }
-            self.gather(inner, outer, all)?;
+            self.collect_nested(inner, outer, all)?;
         }
         outer.pop();
         Ok(())
     }
 
-    /// A clone must not be able to change what a command that the user knows does.
+    /// A cloned repository must not be able to change what a command that the user knows does.
     fn add(&mut self, entry: Entry) {
         let Some(known) = self.entries.iter_mut().find(|it| it.name == entry.name) else {
             return self.entries.push(entry);
         };
         let path = entry.path.clone().unwrap_or_default();
-        let reason = match known.origin == entry.origin {
-            true => "another file beside it has the same name",
-            false if entry.is_trusted => return *known = entry,
-            false => {
-                "it takes the place of another workflow only once you accept it with `cairn trust`"
-            }
+        let reason = if known.origin == entry.origin {
+            "another file beside it has the same name"
+        } else if entry.is_trusted {
+            *known = entry;
+            return;
+        } else {
+            "it takes the place of another workflow only once you accept it with `cairn trust`"
         };
         self.passed_over.push((entry.name, format!("{} is not used: {reason}", path.display())));
     }
@@ -223,11 +221,11 @@ pub(crate) fn sources(entries: &[&Entry]) -> BTreeMap<String, String> {
 }
 
 pub(crate) fn library_of(sources: &BTreeMap<String, String>) -> Result<Library> {
-    let parse = |(name, text): (&String, &String)| {
-        Ok((
-            name.clone(),
-            Workflow::parse(name, text).map_err(|it| Error::Refused(format!("{name}, {it}")))?,
-        ))
-    };
-    sources.iter().map(parse).collect()
+    let mut library = Library::new();
+    for (name, text) in sources {
+        let workflow = Workflow::parse(name, text)
+            .map_err(|problem| Error::Refused(format!("{name}, {problem}")))?;
+        library.insert(name.clone(), workflow);
+    }
+    Ok(library)
 }

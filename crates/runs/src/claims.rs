@@ -6,41 +6,36 @@ use cairn_host::state::{active_session, host_sessions};
 use cairn_operation::{CallContext, Result};
 use cairn_sessions::Status;
 
-/// In a run's journal: the session that has taken what it had claimed.
+/// The journal key for the session that has taken over a run's work.
 pub(super) const SUPERSEDED: &str = ":superseded";
 
-/// Another session that has claimed it, and is at work or waits for the user.
+/// Another session that has claimed `work`, and is running or waiting for the user.
 pub fn rival_for(cx: &CallContext, work: &Path) -> Result<Option<String>> {
-    let (own, claimant) = (active_session(cx)?, cx.store()?.read(|it| it.claimant(work))?);
+    let own = active_session(cx)?;
+    let claimant = cx.store()?.read(|it| it.claimant(work))?;
     let Some(other) = claimant.filter(|it| *it != own.run.id) else { return Ok(None) };
-    Ok(matches!(
-        host_sessions(cx)?.report(&other)?.status,
-        Status::Running | Status::WaitingForInput
-    )
-    .then_some(other))
+    let status = host_sessions(cx)?.report(&other)?.status;
+    Ok(matches!(status, Status::Running | Status::WaitingForInput).then_some(other))
 }
 
-/// It has no rival. A run that had claimed it, and has halted, can no longer be resumed.
+/// The caller has made sure that there is no rival. A halted run that had claimed `work` can no
+/// longer be resumed.
 pub fn claim_work(cx: &CallContext, work: &Path) -> Result<()> {
-    let (own, store) = (active_session(cx)?.run.id.clone(), cx.store()?);
-    let earlier = store
-        .read(|it| it.claimant(work))?
-        .map(|it| host_sessions(cx).and_then(|all| Ok(all.get(&it)?)))
-        .transpose()?;
-    Ok(store.write(|it| {
-        match earlier {
-            Some(earlier) if earlier.id == own => return Ok(()),
-            Some(earlier) => {
-                it.release_claims(&earlier.id)?;
-                it.save_run_entry(
-                    &earlier.id,
-                    &earlier.workflow.unwrap_or_default().id,
-                    SUPERSEDED,
-                    &format!("{own:?}"),
-                )?;
+    let own = active_session(cx)?.run.id.clone();
+    let store = cx.store()?;
+    let earlier = match store.read(|it| it.claimant(work))? {
+        Some(id) => Some(host_sessions(cx)?.get(&id)?),
+        None => None,
+    };
+    Ok(store.write(|transaction| {
+        if let Some(earlier) = earlier {
+            if earlier.id == own {
+                return Ok(());
             }
-            None => {}
+            let run = earlier.workflow.unwrap_or_default().id;
+            transaction.release_claims(&earlier.id)?;
+            transaction.save_run_entry(&earlier.id, &run, SUPERSEDED, &format!("{own:?}"))?;
         }
-        it.claim(work, &own)
+        transaction.claim(work, &own)
     })?)
 }

@@ -6,9 +6,10 @@
 pub mod catalogue;
 pub mod claims;
 pub mod operations;
+mod preparing;
+pub mod record;
 pub mod runner;
 mod slash;
-mod starting;
-pub mod steps;
+mod steps;
 mod tool_names;
 mod validation;

@@ -1,4 +1,4 @@
-//! The workflows, as a session starts and resumes them.
+//! How the host's sessions start and resume workflows.
 
 use cairn_host::{
     hooks::{Assignment, WorkflowRunner},
@@ -10,14 +10,14 @@ use cairn_sessions::{Ending, Input, Report, Session};
 use crate::{
     operations::starting::StartWorkflow,
     slash::{assignment_in, run_within},
-    steps::drive,
+    steps::resume_run,
 };
 
 pub struct Runner;
 
 impl WorkflowRunner for Runner {
     fn resume(&self, cx: &CallContext, session: &ActiveSession, watch: &Watch) -> Result<Ending> {
-        drive(cx, session, watch)
+        resume_run(cx, session, watch)
     }
 
     fn assignment_in(

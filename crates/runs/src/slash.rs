@@ -8,10 +8,10 @@ use serde_json::Map;
 
 use crate::{
     catalogue::{Catalogue, load_catalogue},
-    starting::prepare_run,
+    preparing::prepare_run,
 };
 
-/// Before a workflow's name, they start it from a message.
+/// A message that starts with one of these and a workflow's name starts that workflow.
 const SLASH_PREFIXES: [&str; 3] = ["/cairn-", "/rp-", "/"];
 
 /// The run that a message such as `/cairn-build TASK` asks for, if it does.
@@ -24,11 +24,11 @@ pub(crate) fn assignment_in(
     if !message.starts_with('/') {
         return Ok(None);
     }
-    let (word, task) = first_word(message);
+    let (word, mut task) = first_word(message);
     let catalogue = load_catalogue(cx, config)?;
-    let Some(workflow) = catalogue.named_by(&word.to_lowercase())? else { return Ok(None) };
-    let (known, mut options, mut task) =
-        (&catalogue.find(&workflow)?.workflow()?.options, Map::new(), task.trim_start());
+    let Some(workflow) = workflow_named(&catalogue, &word.to_lowercase())? else { return Ok(None) };
+    let known = &catalogue.find(&workflow)?.workflow()?.options;
+    let mut options = Map::new();
     while let Some((flag, rest)) = task.strip_prefix("--").map(first_word) {
         let is_switch =
             known.iter().any(|it| it.kind == OptionKind::Flag && it.name == flag.replace('-', "_"));
@@ -43,7 +43,7 @@ pub(crate) fn assignment_in(
     Ok(Some(Assignment { workflow, task: task.to_owned(), options, ..Assignment::default() }))
 }
 
-/// For a session that is there already, and keeps its conversation.
+/// Prepares a run in an existing session, which keeps its conversation.
 pub(crate) fn run_within(
     cx: &CallContext,
     session: &Session,
@@ -51,9 +51,12 @@ pub(crate) fn run_within(
     assignment: Assignment,
 ) -> Result<Input> {
     let prepared = prepare_run(cx, config, assignment, !session.model.is_empty())?;
-    if prepared.role
-        > session.role.max(if session.role.is_restricted() { Role::Explore } else { Role::Pair })
-    {
+    let most = if session.role.is_restricted() {
+        session.role.max(Role::Explore)
+    } else {
+        session.role.max(Role::Pair)
+    };
+    if prepared.role > most {
         return Err(Error::Refused(format!(
             "{} does more than the role {} may",
             prepared.name,
@@ -63,25 +66,22 @@ pub(crate) fn run_within(
     prepared.into_input()
 }
 
-impl Catalogue {
-    /// Any other word with a slash may be a path.
-    fn named_by(&self, word: &str) -> Result<Option<String>> {
-        let names: Vec<&str> =
-            SLASH_PREFIXES.iter().filter_map(|it| word.strip_prefix(it)).collect();
-        match (
-            names.iter().find(|name| self.entries.iter().any(|it| it.name == **name)),
-            &names[..],
-        ) {
-            (Some(name), _) => Ok(Some((*name).to_owned())),
-            (None, [name, _]) if !name.contains(['/', '.']) => {
-                self.find(name).map(|it| Some(it.name.clone()))
-            }
-            _ => Ok(None),
-        }
+/// The workflow that `word` names. Any other word with a slash may be a path.
+fn workflow_named(catalogue: &Catalogue, word: &str) -> Result<Option<String>> {
+    let names: Vec<&str> = SLASH_PREFIXES.iter().filter_map(|it| word.strip_prefix(it)).collect();
+    if let Some(name) =
+        names.iter().find(|name| catalogue.entries.iter().any(|it| it.name == **name))
+    {
+        return Ok(Some((*name).to_owned()));
+    }
+    match names[..] {
+        // With two prefixes that fit, the word is clearly meant as a workflow.
+        [name, _] if !name.contains(['/', '.']) => Ok(Some(catalogue.find(name)?.name.clone())),
+        _ => Ok(None),
     }
 }
 
-/// It may be in double quotes. The rest comes without the space before it.
+/// Splits off the first word, which may be in double quotes.
 fn first_word(text: &str) -> (&str, &str) {
     let quoted = text.strip_prefix('"').and_then(|it| it.split_once('"'));
     let (word, rest) = quoted.or(text.split_once(char::is_whitespace)).unwrap_or((text, ""));

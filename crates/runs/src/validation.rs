@@ -5,7 +5,7 @@ use cairn_workflows::{Body, Checking, Problem, Step};
 
 use crate::catalogue::Entry;
 
-/// What stands in the way of a run, here and now.
+/// Fails if a step needs trust that the workflow lacks, or names a check that is not set up.
 pub(crate) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {
     let workflow = entry.workflow()?;
     if let Some(step) = workflow
@@ -14,7 +14,7 @@ pub(crate) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {
         .find(|it| !entry.is_trusted && needs_trust(it, config.engine.operations))
     {
         let why = "this step runs a command or changes files by itself, and came with the project; read it, then accept it with `cairn trust`";
-        return Err(entry.blame(&Problem::at(step.line, why)));
+        return Err(entry.error_at(&Problem::at(step.line, why)));
     }
     for step in workflow.all_steps() {
         let Body::Check(Checking { names, .. }) = &step.body else { continue };
@@ -24,7 +24,7 @@ pub(crate) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {
             let why = format!(
                 "the config has no check `{name}`{trust}; `cairn setup --checks` proposes some"
             );
-            return Err(entry.blame(&Problem::at(step.line, why)));
+            return Err(entry.error_at(&Problem::at(step.line, why)));
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! The workflows that come with Cairn.
 
-/// Their names and files, in the order in which they are listed.
+/// Each workflow's name and file, in the order in which they are listed.
 pub const BUILT_IN: [(&str, &str); 12] = [
     ("orchestrate", include_str!("../built-in/orchestrate.md")),
     ("deep-plan", include_str!("../built-in/deep-plan.md")),
@@ -19,5 +19,5 @@ pub const BUILT_IN: [(&str, &str); 12] = [
 /// What a new workflow's file starts as.
 pub const STARTER: &str = include_str!("../prompts/starter.md");
 
-/// It runs before any workflow that is to ask first, and its result becomes the task.
+/// This workflow runs first when the user wants an interview. Its result becomes the task.
 pub(crate) const INTERVIEW: &str = include_str!("../prompts/interview.md");

@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Problem, workflow::RESULT, yaml::plain};
+use crate::{Problem, yaml::plain};
+
+/// The section that has a run's closing words.
+pub(crate) const RESULT: &str = "result";
+/// In prose, this stands for the task.
+pub(crate) const ARGUMENTS: &str = "$ARGUMENTS";
 
 pub(crate) struct Document<'a> {
-    /// With an empty line for each line before it, so that lines count as in the file.
+    /// The front matter, padded with empty lines so that its line numbers are the file's.
     pub(crate) front: String,
     body: Vec<&'a str>,
     /// How many lines come before the body.
@@ -14,7 +19,7 @@ pub(crate) struct Document<'a> {
 
 #[derive(Default)]
 pub(crate) struct Section {
-    /// Of its first line of text.
+    /// The number of the section's first line of text.
     pub(crate) line: usize,
     pub(crate) text: String,
 }
@@ -26,7 +31,7 @@ impl<'a> Document<'a> {
         let is_rule = |line: &&str| line.trim_end() == "---";
         let first = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
         if !lines.get(first).is_some_and(is_rule) {
-            // Taken for a plain prompt, it would run without its limits.
+            // Run as a plain prompt, a file with misplaced steps would lose their limits.
             let rule = lines
                 .iter()
                 .position(is_rule)
@@ -117,9 +122,10 @@ impl<'a> Document<'a> {
         Ok(starts.iter().zip(ends).map(section).collect())
     }
 
-    /// Outside fenced code, with their places in the body.
+    /// The headings outside fenced code, each with its line in the body.
     fn headings(&self) -> Vec<(usize, &str)> {
-        let (mut headings, mut open) = (Vec::new(), None);
+        let mut headings = Vec::new();
+        let mut open = None;
         for (at, line) in self.body.iter().enumerate() {
             let fence = ['`', '~']
                 .iter()

@@ -17,7 +17,7 @@ const ITEMS: [usize; 2] = [1, 5];
 #[derive(Serialize, Deserialize)]
 pub struct Estimate {
     pub steps: Vec<PlannedStep>,
-    /// For a short run and for a long one.
+    /// The tokens of a short run and of a long one.
     pub tokens: [usize; 2],
 }
 
@@ -25,25 +25,31 @@ pub struct Estimate {
 pub struct PlannedStep {
     pub id: String,
     pub title: Option<String>,
-    /// How many steps it is inside.
+    /// How deeply the step is nested.
     pub depth: usize,
-    /// What it does, and within which limits.
+    /// What the step does, and within which limits.
     pub summary: String,
 }
 
 impl Workflow {
-    /// `library` has the workflows that it runs.
-    pub fn estimate(&self, library: &Library, has_model: bool) -> Estimate {
+    /// `library` has the nested workflows, and `uses_models` says whether a tool uses a model.
+    pub fn estimate(
+        &self,
+        library: &Library,
+        has_model: bool,
+        uses_models: &dyn Fn(&str) -> bool,
+    ) -> Estimate {
         let mut steps = Vec::new();
-        let tokens =
-            add(&self.steps, library, 0, &mut steps).map(|it| if has_model { it } else { 0 });
-        Estimate { steps, tokens }
+        let tokens = plan(&self.steps, library, uses_models, 0, &mut steps);
+        Estimate { steps, tokens: if has_model { tokens } else { [0; 2] } }
     }
 }
 
-fn add(
+/// Adds `steps` to `planned`, and returns their tokens.
+fn plan(
     steps: &[Step],
     library: &Library,
+    uses_models: &dyn Fn(&str) -> bool,
     depth: usize,
     planned: &mut Vec<PlannedStep>,
 ) -> [usize; 2] {
@@ -61,11 +67,11 @@ fn add(
                 [0, 1].map(|at| REQUESTS_PER_PROMPT[at].min(most) * TOKENS_PER_REQUEST[at])
             }
             Body::Call { tool, .. } if tool == "context_builder" => BUILDER_TOKENS,
-            Body::Call { .. } if step.may_use_model() => ORACLE_TOKENS,
-            Body::Steps(inner) => add(inner, library, depth + 1, planned),
-            Body::Workflow { name, .. } => {
-                library.get(name).map_or([0; 2], |it| add(&it.steps, library, depth + 1, planned))
-            }
+            Body::Call { tool, .. } if uses_models(tool) => ORACLE_TOKENS,
+            Body::Steps(inner) => plan(inner, library, uses_models, depth + 1, planned),
+            Body::Workflow { name, .. } => library
+                .get(name)
+                .map_or([0; 2], |it| plan(&it.steps, library, uses_models, depth + 1, planned)),
             _ => [0; 2],
         };
         let [least, most] = match step.repetition {
@@ -80,9 +86,9 @@ fn add(
         ]);
         if let OnFailure::GoBack { to, at_most } = &step.on_failure {
             let again = sum(&all[steps.iter().position(|it| it.id == *to).unwrap_or(0)..])[1];
-            all.last_mut()
-                .into_iter()
-                .for_each(|own| own[1] = own[1].saturating_add(again.saturating_mul(*at_most)));
+            if let Some([_, most]) = all.last_mut() {
+                *most = most.saturating_add(again.saturating_mul(*at_most));
+            }
         }
     }
     sum(&all)
@@ -96,9 +102,9 @@ impl Step {
     fn summary(&self) -> String {
         let mut parts = vec![match &self.body {
             Body::Call { tool, .. } => format!("calls {tool}"),
-            Body::Agent(agent) if agent.who == OWN_SESSION => "the run's own agent".to_owned(),
-            Body::Agent(agent) if agent.who.contains('{') => "a fresh agent".to_owned(),
-            Body::Agent(agent) => format!("a fresh {} agent", agent.who),
+            Body::Agent(agent) if agent.role == OWN_SESSION => "the run's own agent".to_owned(),
+            Body::Agent(agent) if agent.role.contains('{') => "a fresh agent".to_owned(),
+            Body::Agent(agent) => format!("a fresh {} agent", agent.role),
             Body::Ask { .. } => "asks you".to_owned(),
             Body::Check(checking) if checking.is_baseline => {
                 "notes which checks fail already".to_owned()
@@ -127,13 +133,15 @@ impl Step {
                 }
             }));
         }
-        parts.extend(self.manner());
-        parts.extend(self.condition.as_ref().map(|_| "if needed".to_owned()));
+        parts.extend(self.modifiers());
+        if self.condition.is_some() {
+            parts.push("if needed".to_owned());
+        }
         parts.join(", ")
     }
 
-    /// How often and where it runs, and what follows a failure.
-    pub(crate) fn manner(&self) -> Vec<String> {
+    /// Describes how often and where the step runs, and what follows a failure.
+    pub(crate) fn modifiers(&self) -> Vec<String> {
         let repetition = self.repetition.as_ref().map(|it| match it {
             Repetition::Rounds { at_most, until: None } => format!("{at_most} times"),
             Repetition::Rounds { at_most, .. } => format!("up to {at_most} rounds"),

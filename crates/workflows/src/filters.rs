@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::order::Order;
 
 const MAX_SLUG_BYTES: usize = 50;
-/// Fewer would be found in any text.
+/// A shorter quote would be found in any text.
 const MIN_QUOTE_BYTES: usize = 15;
 const SIGNIFICANT_DIGITS: usize = 6;
 
@@ -49,7 +49,7 @@ fn is_quoted_in(quote: &str, text: &str) -> bool {
         && squeezed(&prose.join("\n")).contains(&squeezed(quote))
 }
 
-/// Lower-case words with hyphens, from the first line that has any.
+/// Makes lower-case words with hyphens from the first line that has any words.
 pub fn slug(text: &str) -> String {
     let line = text.lines().find(|line| line.contains(char::is_alphanumeric));
     let words = line.unwrap_or("task").split(|c: char| !c.is_alphanumeric());
@@ -63,7 +63,7 @@ fn squeezed(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// On the last line. Digits inside a word, as in `p95`, are no number.
+/// Finds the last number on the last line. Digits inside a word, as in `p95`, are not a number.
 fn last_number(text: &str) -> Option<f64> {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?:^|[^\w.,])(-?(?:(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)";
@@ -73,7 +73,7 @@ fn last_number(text: &str) -> Option<f64> {
     found[1].replace(',', "").parse().ok().filter(|it: &f64| it.is_finite())
 }
 
-/// `None` if any is missing.
+/// `None` if any number is missing.
 fn median(numbers: Vec<Option<f64>>) -> Option<f64> {
     let mut numbers: Vec<f64> = numbers.into_iter().collect::<Option<_>>()?;
     numbers.sort_by(f64::total_cmp);

@@ -4,27 +4,33 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Problem, Workflow,
-    yaml::{Content, Node, plain, unknown},
+    Problem,
+    yaml::{Content, Node, is_name, plain, unknown},
 };
 
 const KINDS: [&str; 5] = ["text", "number", "tokens", "flag", "file"];
 
-/// It is stored, so its serialised form must stay readable.
+/// Inputs are stored, so their serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Inputs {
     pub task: String,
-    /// A file is an object with its `path` and its `text`.
+    /// A file's value is a [`FileOption`].
     pub options: Map<String, Value>,
     /// As YYYY-MM-DD.
     pub date: String,
     pub has_model: bool,
-    /// Those that a step may name.
+    /// The models that a step may name.
     pub models: Vec<String>,
     /// The files that the run's selection starts with.
     pub selection: Vec<String>,
     pub interviews: bool,
+}
+
+#[derive(Serialize)]
+pub struct FileOption {
+    pub text: String,
+    pub path: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,7 +38,7 @@ pub struct WorkflowOption {
     pub name: String,
     pub description: String,
     pub kind: OptionKind,
-    /// For text; empty if any will do.
+    /// The values that a text option accepts. If there are none, it accepts any.
     pub choices: Vec<String>,
     pub default: Option<Value>,
 }
@@ -46,6 +52,13 @@ pub enum OptionKind {
     Tokens,
     Flag,
     File,
+}
+
+impl Inputs {
+    /// The path of the first option that is a file.
+    pub fn file(&self) -> Option<&str> {
+        self.options.values().find_map(|option| option["path"].as_str())
+    }
 }
 
 impl WorkflowOption {
@@ -63,11 +76,16 @@ impl WorkflowOption {
 
     fn read(name: &str, node: &Node) -> Result<Self, Problem> {
         let name = plain(name);
-        if !crate::reading::is_name(&name) {
+        if !is_name(&name) {
             return Err(node.problem("an option's name is letters, digits and underscores"));
         }
-        let (description, choices, default) = Default::default();
-        let mut option = Self { name, description, kind: OptionKind::Text, choices, default };
+        let mut option = Self {
+            name,
+            description: String::new(),
+            kind: OptionKind::Text,
+            choices: Vec::new(),
+            default: None,
+        };
         if let Content::Scalar(_) = node.content {
             return Ok(Self { description: node.text("an option").unwrap_or_default(), ..option });
         }
@@ -77,16 +95,19 @@ impl WorkflowOption {
         let kind = fields.text("kind")?.unwrap_or(KINDS[0].to_owned()).to_lowercase();
         option.kind = serde_json::from_value(kind.clone().into())
             .map_err(|_| node.problem(format!("there is no kind {}", unknown(&kind, &KINDS))))?;
-        let default = fields.take("default").map(|it| match option.kind {
-            // It would have any file of the user's read without their naming it.
-            OptionKind::File => Err(it.problem("a file has no default")),
-            _ => option.accept(it.text("default")?.into()).map_err(|why| it.problem(why)),
-        });
-        option.default = default.transpose()?;
-        fields.finish("an option").map(|()| option)
+        if let Some(default) = fields.take("default") {
+            if option.kind == OptionKind::File {
+                // A default would let a workflow read a file that the user has not named.
+                return Err(default.problem("a file has no default"));
+            }
+            let accepted = option.accept(default.text("default")?.into());
+            option.default = Some(accepted.map_err(|why| default.problem(why))?);
+        }
+        fields.finish("an option")?;
+        Ok(option)
     }
 
-    fn accept(&self, value: Value) -> Result<Value, String> {
+    pub(crate) fn accept(&self, value: Value) -> Result<Value, String> {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let (accepted, wanted) = match self.kind {
             OptionKind::Text if !self.choices.is_empty() => {
@@ -106,22 +127,5 @@ impl WorkflowOption {
             }
         };
         accepted.ok_or(format!("the option `{}` must be {wanted}", self.name))
-    }
-}
-
-impl Workflow {
-    /// Each in its proper type, with the defaults for the rest.
-    pub fn accept_options(&self, given: Map<String, Value>) -> Result<Map<String, Value>, String> {
-        let defaults =
-            self.options.iter().filter_map(|it| Some((it.name.clone(), it.default.clone()?)));
-        let mut accepted: Map<String, Value> = defaults.collect();
-        for (name, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
-            let names: Vec<&str> = self.options.iter().map(|it| it.name.as_str()).collect();
-            let option = self.options.iter().find(|it| it.name == plain(&name));
-            let option = option
-                .ok_or_else(|| format!("{} has no option {}", self.name, unknown(&name, &names)))?;
-            accepted.insert(option.name.clone(), option.accept(value)?);
-        }
-        Ok(accepted)
     }
 }

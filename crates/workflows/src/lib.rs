@@ -10,10 +10,11 @@ mod document;
 mod estimate;
 mod filters;
 mod inputs;
-mod merge_result;
 mod order;
+mod problem;
 mod reading;
 mod request;
+mod results;
 mod runner;
 mod shape;
 mod skill;
@@ -26,12 +27,16 @@ mod yaml;
 pub use built_in::{BUILT_IN, STARTER};
 pub use estimate::{Estimate, PlannedStep};
 pub use filters::slug;
-pub use inputs::{Inputs, OptionKind, WorkflowOption};
-pub use merge_result::{AppliedMerge, MergeResult};
+pub use inputs::{FileOption, Inputs, OptionKind, WorkflowOption};
+pub use problem::Problem;
 pub use request::{
     Action, Bounds, Checking, Command, Done, Performer, Progress, Prompt, Request, State, Stop,
+};
+pub use results::{
+    AgentReply, Answers, AppliedMerge, CheckResult, CommandResult, FileContent, MergeResult,
+    OpenedWorktree, ReservedFile, failure, is_failure, to_json,
 };
 pub use runner::{Conclusion, run};
 pub use skill::Frontend;
 pub use step::{AgentStep, Body, Step};
-pub use workflow::{Library, MAX_FILE_BYTES, Problem, Workflow};
+pub use workflow::{Library, MAX_FILE_BYTES, Workflow};

@@ -9,7 +9,7 @@ const MAX_ITEMS: usize = 1000;
 pub(crate) struct Order {
     /// For each item: its id, or else its number.
     pub(crate) labels: Vec<String>,
-    /// For each item, the positions of those that it waits for.
+    /// For each item, the positions of the items that it waits for.
     pub(crate) needs: Vec<Vec<usize>>,
 }
 
@@ -22,13 +22,13 @@ impl Order {
             ));
         }
         let label =
-            |(number, item): (usize, &Value)| word(&item["id"]).unwrap_or(number.to_string());
+            |(number, item): (usize, &Value)| id_text(&item["id"]).unwrap_or(number.to_string());
         let labels: Vec<String> = (1..).zip(items).map(label).collect();
         let mut positions = HashMap::new();
-        if let Some((_, twice)) =
-            labels.iter().enumerate().find(|(at, it)| positions.insert(*it, *at).is_some())
-        {
-            return Err(format!("two items have the id `{twice}`"));
+        for (at, label) in labels.iter().enumerate() {
+            if positions.insert(label, at).is_some() {
+                return Err(format!("two items have the id `{label}`"));
+            }
         }
         let needs_of = |(item, label): (&Value, &String)| {
             let named = &item["depends_on"];
@@ -39,14 +39,15 @@ impl Order {
                     .copied()
                     .ok_or(format!("`{label}` depends on `{id}`, which is no item"))
             };
-            named.iter().filter_map(word).map(position).collect()
+            named.iter().filter_map(id_text).map(position).collect()
         };
         let needs = items.iter().zip(&labels).map(needs_of).collect::<Result<_, String>>()?;
         let order = Self { labels, needs };
-        order.check_for_circles().map(|()| order)
+        order.check_for_cycles()?;
+        Ok(order)
     }
 
-    fn check_for_circles(&self) -> Result<(), String> {
+    fn check_for_cycles(&self) -> Result<(), String> {
         let mut is_done = vec![false; self.needs.len()];
         while let Some(next) = (0..is_done.len())
             .find(|at| !is_done[*at] && self.needs[*at].iter().all(|it| is_done[*it]))
@@ -63,6 +64,6 @@ impl Order {
     }
 }
 
-fn word(value: &Value) -> Option<String> {
+fn id_text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned).or(value.as_number().map(ToString::to_string))
 }

@@ -5,11 +5,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::to_json;
+
 pub trait Performer: Sync {
-    /// It is asked again, with the same id, if it was cut off. A result whose `ok` is false, with
+    /// A request that was cut off comes again with the same id. A result whose `ok` is false, with
     /// an `error`, is the step's failure.
     fn perform(&self, request: &Request) -> Result<Done, Stop>;
-    /// From the run's journal.
+    /// Reads an entry of the run's journal.
     fn recall(&self, key: &str) -> Result<Option<Value>, Stop>;
     fn remember(&self, key: &str, value: &Value) -> Result<(), Stop>;
     fn tell(&self, progress: Progress);
@@ -19,7 +21,7 @@ pub trait Performer: Sync {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
-    /// No other request of the run has it.
+    /// Unique within the run.
     pub id: String,
     /// `None` for the run's own folder.
     pub worktree: Option<String>,
@@ -33,19 +35,19 @@ pub enum Action {
         tool: String,
         arguments: Value,
     },
-    /// Gives `text` and `session_id`.
+    /// The result is an `AgentReply`.
     Prompt(Prompt),
-    /// They are as for the tool `ask_user`.
+    /// The questions have the form that the tool `ask_user` takes. The result is `Answers`.
     Ask {
         questions: Value,
     },
     Check(Checking),
     Run(Command),
-    /// Gives a `path` that is this run's own, or free.
+    /// Finds a path that is free or is this run's own. The result is a `ReservedFile`.
     ReserveFile {
         path: String,
     },
-    /// Gives its `content`, if there is such a file.
+    /// The result is a `FileContent`.
     ReadFile {
         path: String,
     },
@@ -54,19 +56,19 @@ pub enum Action {
         text: String,
         appends: bool,
     },
-    /// Gives its `worktree`.
+    /// The result is an `OpenedWorktree`.
     OpenWorktree {
         topic: String,
     },
-    /// Into the request's place. Gives `merged`, or the files that are `unresolved` in `worktree`.
+    /// Merges `worktree` into the request's folder. This and the next two give a `MergeResult`.
     Merge {
         worktree: String,
     },
-    /// Merges the request's place into `worktree`. Gives that place's `tree`, or what is `unresolved`.
+    /// Merges the request's folder into `worktree`.
     CatchUp {
         worktree: String,
     },
-    /// As `Merge`, with a commit if the place is a worktree. It `is_behind` unless that is still `tree`.
+    /// Like `Merge`, but only if the folder is still at `tree`. In a worktree it also commits.
     Land {
         worktree: String,
         tree: String,
@@ -79,11 +81,11 @@ pub enum Action {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Prompt {
-    /// Of a new session. `None` for the run's own.
+    /// The role of a new session, or `None` to prompt the run's own.
     pub role: Option<String>,
     pub model: Option<String>,
     pub name: String,
-    /// In place of a new session, the one that an earlier prompt went to.
+    /// The session of an earlier prompt, which gets this one too.
     pub follows: Option<String>,
     pub text: String,
     pub bounds: Bounds,
@@ -92,30 +94,30 @@ pub struct Prompt {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Bounds {
     pub max_tool_calls: Option<usize>,
-    /// Paths and globs. `None` for all that the role may write.
+    /// Paths and globs that the agent may write. `None` allows all that its role may write.
     pub writes: Option<Vec<String>>,
-    /// Tools that it may not call.
+    /// Tools that the agent may not call.
     pub without: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Checking {
-    /// With none, all that there are.
+    /// If empty, all checks run.
     pub names: Vec<String>,
     pub is_baseline: bool,
-    /// All run, whatever their paths, and a failure counts even if it was there before the run.
+    /// Every check runs whatever its paths, and a failure from before the run counts too.
     pub is_strict: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Command {
     pub script: String,
-    /// It comes from a result or an option, so trust in the file does not cover it.
+    /// The script comes from a result or an option, so trust in the file does not cover it.
     pub is_computed: bool,
     pub variables: Map<String, Value>,
     /// In seconds.
     pub timeout: u64,
-    /// If it was cut off, it can simply be run again.
+    /// The command can safely run again after it was cut off.
     pub is_repeatable: bool,
     #[serde(default)]
     pub is_outside_sandbox: bool,
@@ -149,7 +151,7 @@ pub struct Progress {
     pub state: State,
     pub took: Duration,
     pub tokens: usize,
-    /// Why it failed.
+    /// Why the step failed.
     pub error: Option<String>,
 }
 
@@ -159,6 +161,13 @@ pub enum State {
     Done,
     Skipped,
     Failed,
+}
+
+impl Done {
+    /// For an action that used no model.
+    pub fn of(result: impl Serialize) -> Self {
+        Self { result: to_json(result), tokens: 0 }
+    }
 }
 
 impl From<String> for Stop {

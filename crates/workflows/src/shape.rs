@@ -11,11 +11,11 @@ use crate::{
 
 /// Each brace in a reply could start the answer, and trying them all would take quadratic time.
 const MAX_FALSE_STARTS: usize = 200;
-const OWN_FIELDS: [&str; 8] =
+const RESERVED_FIELDS: [&str; 8] =
     ["calls", "ok", "error", "skipped", "text", "file", "content", "session_id"];
 
 pub(crate) enum Shape {
-    /// With what the agent is told about it.
+    /// A scalar, with its description for the agent.
     Single(Kind, String),
     List(Box<Shape>),
     /// A field whose name ends in `?` may be left out.
@@ -31,8 +31,8 @@ pub(crate) enum Kind {
 
 impl Shape {
     pub(crate) fn read(node: &Node) -> Result<Self, Problem> {
-        let is_own = |name: &str| OWN_FIELDS.contains(&name.trim_end_matches('?'));
-        match node.entries("`returns`")?.iter().find(|(name, _)| is_own(name)) {
+        let is_reserved = |name: &str| RESERVED_FIELDS.contains(&name.trim_end_matches('?'));
+        match node.entries("`returns`")?.iter().find(|(name, _)| is_reserved(name)) {
             Some((name, field)) => {
                 Err(field
                     .problem(format!("every result has its own `{name}`; choose another name")))
@@ -41,13 +41,13 @@ impl Shape {
         }
     }
 
-    /// All that the result of a step with this shape can have.
+    /// Every field that the result of a step with this shape can have.
     pub(crate) fn fields(&self) -> Vec<String> {
         let declared = if let Self::Object(fields) = self { &fields[..] } else { &[] };
         declared
             .iter()
             .map(|it| it.0.trim_end_matches('?'))
-            .chain(OWN_FIELDS)
+            .chain(RESERVED_FIELDS)
             .map(str::to_owned)
             .collect()
     }
@@ -80,9 +80,10 @@ impl Shape {
         }
     }
 
-    /// The last JSON object that fits, and the reply without it. The error is for the agent.
+    /// Returns the last JSON object that fits, and the reply without it. The error is for the agent.
     pub(crate) fn find_in(&self, reply: &str) -> Result<(Map<String, Value>, String), String> {
-        let (mut at, mut false_starts) = (0, 0);
+        let mut at = 0;
+        let mut false_starts = 0;
         let mut found = Err("the reply has no JSON object".to_owned());
         while let Some(start) =
             reply[at..].find('{').map(|it| at + it).filter(|_| false_starts < MAX_FALSE_STARTS)
@@ -92,15 +93,19 @@ impl Shape {
                 Some(Ok(value)) => {
                     at = start + values.byte_offset();
                     let fitted = self.fit(&value, "").map(|value| (value, start..at));
-                    found = if found.is_ok() && fitted.is_err() { found } else { fitted };
+                    if fitted.is_ok() || found.is_err() {
+                        found = fitted;
+                    }
                 }
                 other => {
-                    if let (Some(Err(error)), true) =
-                        (other, found.is_err() && reply[start + 1..].trim_start().starts_with('"'))
+                    if let Some(Err(error)) = other
+                        && found.is_err()
+                        && reply[start + 1..].trim_start().starts_with('"')
                     {
                         found = Err(format!("the JSON is not valid: {error}"));
                     }
-                    (at, false_starts) = (start + 1, false_starts + 1);
+                    at = start + 1;
+                    false_starts += 1;
                 }
             }
         }
@@ -112,7 +117,7 @@ impl Shape {
         Ok((value.as_object().cloned().unwrap_or_default(), rest.trim().to_owned()))
     }
 
-    /// What is plainly meant is taken: a number in quotes, another case, one item for a list.
+    /// Accepts what is plainly meant: a number in quotes, another case, or one item for a list.
     fn fit(&self, value: &Value, at: &str) -> Result<Value, String> {
         let wrong = || format!("`{}` must be {self}", at.trim_start_matches('.'));
         match (self, value) {
@@ -127,7 +132,7 @@ impl Shape {
                     let (bare, is_optional) = (name.trim_end_matches('?'), name.ends_with('?'));
                     let at = format!("{at}.{bare}");
                     let value =
-                        match (given.get(bare).filter(|it| !is_nothing(it, is_optional)), shape) {
+                        match (given.get(bare).filter(|it| !is_absent(it, is_optional)), shape) {
                             (Some(value), _) => shape.fit(value, &at)?,
                             (None, Self::List(_)) if is_optional => Value::Array(Vec::new()),
                             (None, _) if is_optional => Value::Null,
@@ -154,7 +159,7 @@ impl Shape {
     }
 }
 
-/// Like the JSON that is wanted, with a description in place of each value.
+/// Prints the JSON that is wanted, with a description in place of each value.
 impl fmt::Display for Shape {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -184,7 +189,7 @@ impl fmt::Display for Shape {
 }
 
 /// Models often put a word in a field that they should leave out.
-fn is_nothing(value: &Value, is_optional: bool) -> bool {
+fn is_absent(value: &Value, is_optional: bool) -> bool {
     let fillers = ["none", "null", "n/a", "no", "nothing", "_"];
     value.is_null()
         || value.as_str().is_some_and(|it| {

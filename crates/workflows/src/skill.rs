@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::{
     Body, Checking, Library, Step, Workflow,
+    document::{ARGUMENTS, RESULT},
     step::{OWN_SESSION, Repetition},
-    workflow::{ARGUMENTS, RESULT},
 };
 
 /// How the agent reaches Cairn's tools.
@@ -28,7 +28,7 @@ struct Writer<'a> {
 }
 
 impl Workflow {
-    /// `by_hand` says what an operation does, if only the engine has it.
+    /// `by_hand` describes an operation that only the engine has, so that the agent can do without it.
     pub fn skill(
         &self,
         library: &Library,
@@ -81,10 +81,12 @@ impl Writer<'_> {
         for (number, step) in (1..).zip(steps) {
             let title = step.title.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
             self.say(format!("## {outer}{number}. {}{title}", step.id));
-            step.condition.iter().for_each(|it| self.say(format!("Only if ‹{it}›.")));
-            let manner = step.manner();
-            if !manner.is_empty() {
-                self.say(format!("How: {}.", manner.join("; ")));
+            if let Some(condition) = &step.condition {
+                self.say(format!("Only if ‹{condition}›."));
+            }
+            let modifiers = step.modifiers();
+            if !modifiers.is_empty() {
+                self.say(format!("How: {}.", modifiers.join("; ")));
             }
             if step.worktree.is_some() {
                 self.say(include_str!("../prompts/skill_worktree.md").to_owned());
@@ -94,7 +96,9 @@ impl Writer<'_> {
                 Some(Repetition::Rounds { until: Some(until), .. }) => self.say(format!("Stop as soon as ‹{until}›.")),
                 _ => {}
             }
-            step.file.iter().for_each(|it| self.say(format!("Its ‹file› is {}.", readable(it))));
+            if let Some(file) = &step.file {
+                self.say(format!("Its ‹file› is {}.", readable(file)));
+            }
             self.body(workflow, step, &format!("{outer}{number}."));
             for requirement in &step.requirements {
                 let otherwise =
@@ -118,9 +122,9 @@ impl Writer<'_> {
                     workflow.plain.as_deref().or(agent.prompt.as_deref()).unwrap_or(section);
                 let prompt = prompt.replace(ARGUMENTS, "{{ task }}")
                     + &agent
-                        .terms(&agent.bounds)
+                        .instructions(&agent.bounds)
                         .replace("End your reply with one JSON object of", "Note the result in");
-                match agent.who.as_str() {
+                match agent.role.as_str() {
                     OWN_SESSION => readable(&prompt),
                     role => format!(
                         "Brief a fresh sub-agent in the role {}:\n\n{}",
@@ -171,11 +175,10 @@ impl Writer<'_> {
                     "Follow the workflow {name}, whose steps are below.{}",
                     fields(arguments)
                 ));
-                return self
-                    .library
-                    .get(name)
-                    .into_iter()
-                    .for_each(|it| self.steps(it, &it.steps, number));
+                if let Some(inner) = self.library.get(name) {
+                    self.steps(inner, &inner.steps, number);
+                }
+                return;
             }
             Body::Steps(steps) => return self.steps(workflow, steps, number),
             Body::Write { appends } => format!(
@@ -190,7 +193,7 @@ impl Writer<'_> {
     }
 
     fn call(&self, tool: &str, arguments: &Value) -> String {
-        // Outside a session, it has its other name.
+        // Outside a session, the Oracle's tool has another name.
         let tool = if tool == "ask_oracle" { "oracle_send" } else { tool };
         match ((self.by_hand)(tool), self.frontend) {
             (Some(description), _) => format!(
@@ -234,7 +237,7 @@ fn quoted(template: &str) -> String {
         .join("\n")
 }
 
-/// Without braces, which some clients would fill in themselves.
+/// Rewrites a template without braces, which some clients would fill in themselves.
 fn readable(template: &str) -> String {
     static TAG: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s)\{\{[-+]?(.*?)[-+]?\}\}|\{%[-+]?(.*?)[-+]?%\}")

@@ -1,13 +1,12 @@
-//! A step, as its file gives it. Text in it is a template unless it is said not to be.
+//! A step, as its file defines it. Its text fields are templates unless they say otherwise.
 
 use serde_json::Value;
 
 use crate::{Bounds, Checking, Command, shape::Shape};
 
-/// In place of a role: the run's own session.
+/// As an agent's role, this means the run's own session.
 pub(crate) const OWN_SESSION: &str = "self";
-const MODEL_TOOLS: [&str; 6] =
-    ["context_builder", "ask_oracle", "oracle_send", "chat_send", "agent_run", "agent_explore"];
+pub(crate) const ROLES: [&str; 4] = ["pair", "engineer", "explore", "design"];
 
 pub struct Step {
     pub id: String,
@@ -16,11 +15,11 @@ pub struct Step {
     pub(crate) title: Option<String>,
     pub(crate) condition: Option<String>,
     pub(crate) repetition: Option<Repetition>,
-    /// The condition on which it works in a worktree.
+    /// The condition on which the step runs in a worktree.
     pub(crate) worktree: Option<String>,
-    /// Its work is merged only if the checks pass on the merged files.
+    /// The step's work is merged only if the checks pass on the merged files.
     pub(crate) rechecks: bool,
-    /// Where its artifact is wanted.
+    /// The preferred path of the file that the step writes.
     pub(crate) file: Option<String>,
     pub(crate) requirements: Vec<Requirement>,
     pub(crate) on_failure: OnFailure,
@@ -37,7 +36,7 @@ pub enum Body {
         choices: Vec<String>,
     },
     Check(Checking),
-    /// Its script is a template only if it is computed.
+    /// The script is a template only if it is computed.
     Run(Command),
     Workflow {
         name: String,
@@ -52,9 +51,9 @@ pub enum Body {
 }
 
 pub struct AgentStep {
-    pub(crate) who: String,
+    pub(crate) role: String,
     pub(crate) model: Option<String>,
-    /// In place of its section.
+    /// Replaces the step's section.
     pub(crate) prompt: Option<String>,
     pub bounds: Bounds,
     pub(crate) returns: Option<Shape>,
@@ -76,7 +75,7 @@ pub(crate) struct Requirement {
 pub(crate) enum OnFailure {
     Stop,
     Continue,
-    /// To an earlier step of the same list.
+    /// Goes back to an earlier step of the same list.
     GoBack {
         to: String,
         at_most: usize,
@@ -85,33 +84,38 @@ pub(crate) enum OnFailure {
 
 impl Step {
     pub(crate) fn new(id: &str, body: Body) -> Self {
-        let (title, condition, repetition, worktree, rechecks, file, requirements) =
-            Default::default();
-        let (id, on_failure) = (id.to_owned(), OnFailure::Stop);
         Self {
-            id,
+            id: id.to_owned(),
             line: 1,
             body,
-            title,
-            condition,
-            repetition,
-            worktree,
-            rechecks,
-            file,
-            requirements,
-            on_failure,
+            title: None,
+            condition: None,
+            repetition: None,
+            worktree: None,
+            rechecks: false,
+            file: None,
+            requirements: Vec::new(),
+            on_failure: OnFailure::Stop,
         }
     }
 
     pub(crate) fn for_plain_prompt() -> Self {
-        Self::new("prompt", Body::Agent(AgentStep::by(OWN_SESSION)))
+        let agent = AgentStep {
+            role: OWN_SESSION.to_owned(),
+            model: None,
+            prompt: None,
+            bounds: Bounds::default(),
+            returns: None,
+            must_change: true,
+        };
+        Self::new("prompt", Body::Agent(agent))
     }
 
     pub(crate) fn inner(&self) -> &[Self] {
         if let Body::Steps(steps) = &self.body { steps } else { &[] }
     }
 
-    /// It and all inside it.
+    /// This step and all the steps inside it.
     pub(crate) fn with_inner(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.inner().iter().flat_map(Self::with_inner)).collect()
     }
@@ -124,22 +128,7 @@ impl Step {
         }
     }
 
-    pub(crate) fn may_use_model(&self) -> bool {
-        match &self.body {
-            Body::Call { tool, .. } => MODEL_TOOLS.contains(&tool.as_str()),
-            Body::Agent(_) | Body::Workflow { .. } => true,
-            _ => false,
-        }
-    }
-
     pub(crate) fn uses_own_session(&self) -> bool {
-        matches!(&self.body, Body::Agent(agent) if agent.who == OWN_SESSION)
-    }
-}
-
-impl AgentStep {
-    pub(crate) fn by(who: &str) -> Self {
-        let (model, prompt, bounds, returns) = Default::default();
-        Self { who: who.to_owned(), model, prompt, bounds, returns, must_change: true }
+        matches!(&self.body, Body::Agent(agent) if agent.role == OWN_SESSION)
     }
 }

@@ -5,22 +5,27 @@ use std::collections::{BTreeMap, HashSet};
 use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
 use serde_json::Value;
 
-use crate::{Problem, document::Section, filters, vetting::vet, workflow::ARGUMENTS};
+use crate::{
+    Problem,
+    document::{ARGUMENTS, Section},
+    filters,
+    vetting::vet,
+};
 
-/// What every template may read.
+/// The variables that every template may read.
 pub(crate) const GIVEN: [&str; 8] =
     ["task", "slug", "options", "date", "has_model", "models", "selection", "failure"];
-/// Instructions for one template, so that a loop cannot run for ever.
+/// The most instructions that one template may run, so that a loop cannot run for ever.
 const FUEL: u64 = 2_000_000;
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
 pub(crate) struct Templates(Environment<'static>);
 
-/// A copy shares the values.
+/// A clone shares the values.
 #[derive(Clone, Default)]
 pub(crate) struct Variables(BTreeMap<String, minijinja::Value>);
 
-/// Keeps what is written to it, up to the limit.
+/// A buffer that refuses to grow beyond `MAX_TEXT_BYTES`.
 struct Bounded(Vec<u8>);
 
 impl Variables {
@@ -37,9 +42,8 @@ impl Templates {
         // A step that was skipped has none of its fields.
         environment.set_undefined_behavior(UndefinedBehavior::Chainable);
         environment.set_fuel(Some(FUEL));
-        environment.set_formatter(|out, state, value| match value.is_none() {
-            true => Ok(()),
-            false => minijinja::escape_formatter(out, state, value),
+        environment.set_formatter(|out, state, value| {
+            if value.is_none() { Ok(()) } else { minijinja::escape_formatter(out, state, value) }
         });
         filters::add_to(&mut environment);
         Self(environment)
@@ -56,14 +60,14 @@ impl Templates {
         })
     }
 
-    /// The variables that it reads, with their attributes.
-    pub(crate) fn read_by(&self, template: &str) -> Result<Vec<String>, String> {
+    /// The variables that a template reads, with their attributes.
+    pub(crate) fn variables_of(&self, template: &str) -> Result<Vec<String>, String> {
         vet(&self.0, template, false).map_err(|it| it.1)?;
         let template = self.0.template_from_str(template).map_err(|it| describe(&it))?;
         Ok(self.without_functions(template.undeclared_variables(true)))
     }
 
-    pub(crate) fn read_by_expression(&self, expression: &str) -> Result<Vec<String>, String> {
+    pub(crate) fn variables_of_expression(&self, expression: &str) -> Result<Vec<String>, String> {
         vet(&self.0, expression, true).map_err(|it| it.1)?;
         let expression =
             self.0.compile_expression_owned(expression.to_owned()).map_err(|it| describe(&it))?;
@@ -86,7 +90,7 @@ impl Templates {
         serde_json::to_value(self.evaluate(expression, variables)?).map_err(|it| it.to_string())
     }
 
-    /// Each text in it is a template. One that is a lone expression keeps its type.
+    /// Renders each string in `value` as a template. A lone expression keeps its type.
     pub(crate) fn fill(&self, value: &Value, variables: &Variables) -> Result<Value, String> {
         match value {
             Value::String(text) => match lone_expression(text) {
@@ -121,10 +125,15 @@ impl Templates {
     }
 }
 
-/// What stands between the braces, if the text is nothing else.
+/// Returns what stands between the braces, if the text is one expression and nothing else.
 pub(crate) fn lone_expression(text: &str) -> Option<&str> {
     let inside = text.trim().strip_prefix("{{")?.strip_suffix("}}")?;
     (!inside.contains("{{") && !inside.contains("{%")).then_some(inside)
+}
+
+/// The name by which templates read a step's result. To them, a hyphen is a minus.
+pub(crate) fn variable_name(id: &str) -> String {
+    id.replace('-', "_")
 }
 
 fn render(

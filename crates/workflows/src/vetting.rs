@@ -1,21 +1,23 @@
-//! What is looked for in a template before it is compiled.
+//! Checks a template before it is compiled.
 
 use minijinja::{
     Environment, Value,
     machinery::{Token, tokenize},
 };
 
-/// The compiler goes down its stack once for each of these in a row, and would overflow it.
+/// The compiler recurses once for each operator in a row, and could overflow its stack.
 const MAX_OPERATORS: usize = 150;
 const MAX_ELIFS: usize = 100;
 
-/// The error has its line in `source`.
+/// An error comes with its line in `source`.
 pub(crate) fn vet(
     environment: &Environment,
     source: &str,
     is_expression: bool,
 ) -> Result<(), (usize, String)> {
-    let (mut operators, mut elifs, mut expected) = (0, 0, None);
+    let mut operators = 0;
+    let mut elifs = 0;
+    let mut expected = None;
     let mut is_pattern = false;
     for (token, span) in
         tokenize(source, is_expression, environment.syntax().clone()).map_while(Result::ok)

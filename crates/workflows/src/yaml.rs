@@ -30,7 +30,7 @@ pub(crate) struct Fields<'a> {
     known: Vec<&'static str>,
 }
 
-/// `text` has the lines of the file, so that they count the same.
+/// `text` must keep the file's line numbers.
 pub(crate) fn parse(text: &str) -> Result<Node, Problem> {
     // `no` and `on` are words here, as in the choices of a question.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
@@ -66,8 +66,16 @@ impl Node {
                 self.written = (word.parse().ok() == number.as_f64()).then_some(word);
             }
             Content::Scalar(_) => {}
-            Content::List(items) => items.iter_mut().for_each(|it| it.keep_spelling(lines)),
-            Content::Map(fields) => fields.iter_mut().for_each(|it| it.1.keep_spelling(lines)),
+            Content::List(items) => {
+                for item in items {
+                    item.keep_spelling(lines);
+                }
+            }
+            Content::Map(fields) => {
+                for (_, field) in fields {
+                    field.keep_spelling(lines);
+                }
+            }
         }
     }
 
@@ -91,7 +99,7 @@ impl Node {
         }
     }
 
-    /// A lone value is a list of one.
+    /// A lone value counts as a list of one.
     pub(crate) fn items(&self) -> &[Self] {
         match &self.content {
             Content::List(items) => items,
@@ -163,7 +171,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Names it, and the nearest known name or else all of them.
+/// Quotes an unknown name, and suggests the nearest known one or else lists them all.
 pub(crate) fn unknown(name: &str, known: &[impl AsRef<str>]) -> String {
     let name = &name[..name.floor_char_boundary(60)];
     let mut known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
@@ -177,6 +185,12 @@ pub(crate) fn unknown(name: &str, known: &[impl AsRef<str>]) -> String {
     }
 }
 
+pub(crate) fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+/// The form in which keys and names are compared.
 pub(crate) fn plain(key: &str) -> String {
     key.trim().to_lowercase().replace('-', "_")
 }

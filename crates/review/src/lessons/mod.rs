@@ -22,7 +22,7 @@ use serde_json::Value;
 
 use reply::{LessonsData, LessonsReply, ShownLesson};
 
-const USUAL_LIMIT: usize = 50;
+const DEFAULT_LIMIT: usize = 50;
 const MAX_LINE_BYTES: usize = 160;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -99,7 +99,8 @@ impl Operation for ManageLessons {
             paths,
             symbols,
         } = self;
-        let (base, limit) = (&knowledge_base(cx)?, limit.unwrap_or(USUAL_LIMIT));
+        let base = &knowledge_base(cx)?;
+        let limit = limit.unwrap_or(DEFAULT_LIMIT);
         let id = || given(&id).ok_or(Error::bad_call("give the lesson's `id`"));
         let draft = with_paths_from_here(
             cx,
@@ -138,12 +139,13 @@ impl Operation for ManageLessons {
                         LessonOp::Edit => {
                             recorded("Confirmed", &lessons.edit(id()?, draft, base.roots())?)
                         }
-                        _ => lessons.forget(id()?).map(|it| {
+                        _ => {
+                            let forgotten = lessons.forget(id()?)?.id.clone();
                             TextReply::new(
-                                format!("Forgot {}\n", it.id),
-                                LessonsData::Forgotten { forgotten: it.id.clone() },
+                                format!("Forgot {forgotten}\n"),
+                                LessonsData::Forgotten { forgotten },
                             )
-                        })?,
+                        }
                     };
                     lessons.save(edits)?;
                     Ok(reply)
@@ -189,8 +191,8 @@ fn codify(
     change_notes(cx, base, "Kept a lesson", |edits| {
         let mut lessons = read_lessons(cx, base);
         if let Some(known) = same_as.and_then(|it| lessons.find(it).ok()) {
-            (draft.context, draft.action) =
-                (Some(known.context.clone()), Some(known.action.clone()));
+            draft.context = Some(known.context.clone());
+            draft.action = Some(known.action.clone());
         }
         let outcome = lessons.record(draft, key, &timestamp(), base.roots())?;
         lessons.save(edits)?;
@@ -198,7 +200,7 @@ fn codify(
     })
 }
 
-/// The caller's folder need not be the base's.
+/// Resolves the draft's paths from the caller's folder, which need not be the knowledge base's.
 fn with_paths_from_here(cx: &CallContext, mut draft: Draft) -> Result<Draft> {
     let here = home_of(cx, cx.roots()?.first_folder())?;
     for path in draft.paths.iter_mut().flatten().filter(|it| !it.trim().is_empty()) {
@@ -209,10 +211,10 @@ fn with_paths_from_here(cx: &CallContext, mut draft: Draft) -> Result<Draft> {
 
 fn recorded(verb: &str, outcome: &Recorded) -> LessonsReply {
     let Recorded { lesson, warnings, .. } = outcome;
-    let strength = Some(lesson.strength())
-        .filter(|it| *it > 1)
-        .map(|it| format!(", learnt {it} times"))
-        .unwrap_or_default();
+    let strength = match lesson.strength() {
+        0 | 1 => String::new(),
+        times => format!(", learnt {times} times"),
+    };
     let text = format!("{verb} {}{strength}: {}\n", lesson.file, lesson.advice());
     TextReply::new(text, LessonsData::Recorded { lesson: lesson.clone(), is_new: outcome.is_new })
         .with_warnings(warnings)
@@ -232,9 +234,11 @@ fn list(
     };
     let mut found = query.map_or_else(newest_first, |it| lessons.search(it));
     found.retain(|lesson| category.is_none_or(|it| it.eq_ignore_ascii_case(&lesson.category)));
-    let (mut text, mut shown) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut shown = Vec::new();
     for lesson in found.iter().take(limit) {
-        let (advice, flags) = (lesson.advice(), lesson.flags(base.roots()));
+        let advice = lesson.advice();
+        let flags = lesson.flags(base.roots());
         let cut = if advice.len() > MAX_LINE_BYTES { "…" } else { "" };
         let _ = writeln!(
             text,
@@ -242,7 +246,9 @@ fn list(
             one_line(&format!("{} ({})", lesson.id, lesson.category)),
             truncate(&advice, MAX_LINE_BYTES)
         );
-        text.extend((!flags.is_empty()).then(|| format!("  Flagged: {}\n", some_of(&flags))));
+        if !flags.is_empty() {
+            text += &format!("  Flagged: {}\n", some_of(&flags));
+        }
         shown.push(ShownLesson::of(base, lesson));
     }
     match found.len() {

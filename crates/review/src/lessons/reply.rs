@@ -46,7 +46,7 @@ pub struct LessonUse {
     pub uses: u32,
     pub last_used: Option<String>,
     pub strength: usize,
-    /// How many later findings made its mistake again.
+    /// How many later findings repeated the lesson's mistake.
     pub recurrences: usize,
 }
 

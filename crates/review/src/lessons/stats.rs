@@ -8,11 +8,9 @@ use cairn_operation::{CallContext, Result, TextReply, knowledge::read_lessons, n
 use super::reply::{LessonUse, LessonsData, LessonsReply};
 
 pub(super) fn of(cx: &CallContext, base: &Base, limit: usize) -> Result<LessonsReply> {
-    let (lessons, ledger, uses) = (
-        read_lessons(cx, base),
-        Ledger::read(base)?,
-        cx.store()?.read(|it| it.lesson_uses(base.folder()))?,
-    );
+    let lessons = read_lessons(cx, base);
+    let ledger = Ledger::read(base)?;
+    let uses = cx.store()?.read(|it| it.lesson_uses(base.folder()))?;
     let uses: HashMap<&str, (u32, &str)> =
         uses.iter().map(|(id, count, day)| (id.as_str(), (*count, day.as_str()))).collect();
     let mut recurrences = HashMap::<&str, usize>::new();
@@ -30,17 +28,17 @@ pub(super) fn of(cx: &CallContext, base: &Base, limit: usize) -> Result<LessonsR
         })
         .collect();
     records.sort_by_key(|it| (Reverse(it.recurrences), Reverse(it.uses)));
-    let (used, recurred) = (
-        records.iter().filter(|it| it.uses > 0).count(),
-        records.iter().filter(|it| it.recurrences > 0).count(),
-    );
+    let used = records.iter().filter(|it| it.uses > 0).count();
+    let recurred = records.iter().filter(|it| it.recurrences > 0).count();
     let mut text = format!(
         "{}: {used} used, {recurred} whose mistake came back\n",
         counted(records.len(), "lesson")
     );
     let total = records.len();
     records.truncate(limit);
-    text.extend((!records.is_empty()).then_some("Uses  Came back  Learnt  Last used   Lesson\n"));
+    if !records.is_empty() {
+        text += "Uses  Came back  Learnt  Last used   Lesson\n";
+    }
     for LessonUse { id, uses, last_used, strength, recurrences } in &records {
         let _ = writeln!(
             text,
@@ -49,7 +47,9 @@ pub(super) fn of(cx: &CallContext, base: &Base, limit: usize) -> Result<LessonsR
             one_line(id)
         );
     }
-    text.extend((total > limit).then(|| format!("And {} more; raise the limit.\n", total - limit)));
+    if total > limit {
+        text += &format!("And {} more; raise the limit.\n", total - limit);
+    }
     Ok(TextReply::new(text, LessonsData::Stats { lessons: records, total, used, recurred })
         .with_warnings(&lessons.warnings))
 }

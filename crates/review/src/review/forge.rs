@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// Cairn's comment starts with it.
+/// Cairn's comment starts with this marker.
 const MARKER: &str = "<!-- cairn:review -->";
 /// GitHub takes 65,536 characters.
 const MAX_COMMENT_BYTES: usize = 60_000;
@@ -22,7 +22,7 @@ const MAX_COMMENT_BYTES: usize = 60_000;
 pub(super) struct PullRequest {
     pub(super) number: u64,
     pub(super) url: Option<String>,
-    /// The branch that it is to be merged into.
+    /// The branch that the pull request is to be merged into.
     pub(super) base: Option<String>,
     host: String,
     /// As `owner/name`.
@@ -42,7 +42,7 @@ pub struct PostedComment {
 }
 
 impl PullRequest {
-    pub(super) fn named(typed: &str) -> Option<Self> {
+    pub(super) fn parse(typed: &str) -> Option<Self> {
         static URL: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^https?://([^/]+)/(.+?)(?:/-)?/(?:pull|merge_requests)/([0-9]+)")
                 .expect("the pattern is valid")
@@ -62,17 +62,14 @@ impl PullRequest {
         })
     }
 
-    /// Without `gh`, or without a login, the remote's refs are enough.
-    pub(super) fn completed(self, cx: &CallContext, checkout: &Checkout) -> Self {
+    /// Adds what `gh` knows. Without `gh`, or without a login, the remote's refs are enough.
+    pub(super) fn with_details(self, cx: &CallContext, checkout: &Checkout) -> Self {
         let name = self.url.clone().unwrap_or(self.number.to_string());
         let view = gh(cx, checkout, &["pr", "view", &name, "--json", "url,baseRefName"], "");
         let view: Value =
             view.ok().and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
-        let base = view["baseRefName"].as_str().or(cx
-            .connection
-            .engine
-            .environment
-            .variable("GITHUB_BASE_REF"));
+        let environment = &cx.connection.engine.environment;
+        let base = view["baseRefName"].as_str().or(environment.variable("GITHUB_BASE_REF"));
         Self {
             base: base.map(str::to_owned),
             url: view["url"].as_str().map(str::to_owned).or(self.url),
@@ -80,36 +77,31 @@ impl PullRequest {
         }
     }
 
-    /// Another project's pull request of the same number must not be taken for it.
+    /// Finds the pull request's remote. Another project may have one with the same number.
     pub(super) fn remote_among<'a>(&self, remotes: &'a [Remote<'a>]) -> Result<&'a Remote<'a>> {
         let known = self
             .url
             .as_deref()
-            .and_then(Self::named)
+            .and_then(Self::parse)
             .and_then(|it| it.project)
             .map(|it| it.to_lowercase());
-        let is_its_own = |remote: &&Remote| {
+        let is_match = |remote: &&Remote| {
             let url = remote.url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
             known
                 .as_ref()
                 .and_then(|it| url.strip_suffix(it))
                 .is_some_and(|it| it.ends_with(['/', ':']))
         };
-        remotes
-            .iter()
-            .find(is_its_own)
-            .or(remotes.first().filter(|_| self.project.is_none()))
-            .ok_or_else(|| {
-                Error::Refused(match &self.project {
-                    Some(project) => format!(
-                        "no remote of this checkout is {project}; add it with `git remote add`"
-                    ),
-                    None => format!(
-                        "this checkout has no remote to get pull request {} from",
-                        self.number
-                    ),
-                })
-            })
+        match (remotes.iter().find(is_match), &self.project) {
+            (Some(remote), _) => Ok(remote),
+            (None, Some(project)) => Err(Error::Refused(format!(
+                "no remote of this checkout is {project}; add it with `git remote add`"
+            ))),
+            (None, None) => remotes.first().ok_or(Error::Refused(format!(
+                "this checkout has no remote to get pull request {} from",
+                self.number
+            ))),
+        }
     }
 }
 
@@ -128,13 +120,13 @@ impl Operation for PostReview {
         check_can_post(cx)?;
         let checkout = cx.roots()?.checkout()?;
         let gh = |arguments: &[&str], input: &str| gh(cx, &checkout, arguments, input);
-        let name = given(&self.pull_request).filter(|it| PullRequest::named(it).is_some());
+        let name = given(&self.pull_request).filter(|it| PullRequest::parse(it).is_some());
         let view: Value = serde_json::from_str(&gh(
             &[&["pr", "view"], name.as_slice(), &["--json", "url,comments"]].concat(),
             "",
         )?)?;
         let Some(PullRequest { url: Some(url), host, project: Some(project), .. }) =
-            view["url"].as_str().and_then(PullRequest::named)
+            view["url"].as_str().and_then(PullRequest::parse)
         else {
             return Err(Error::Refused("gh gave no pull request's URL".into()));
         };
@@ -168,30 +160,28 @@ impl Operation for PostReview {
 pub(super) fn check_can_post(cx: &CallContext) -> Result<()> {
     users_own_session(cx)?
         .ok_or(Error::Refused("only a run that the user has started may post a comment".into()))?;
-    program(cx).map(drop)
+    gh_command(cx).map(drop)
 }
 
-pub(crate) fn program(cx: &CallContext) -> Result<Command> {
+fn gh_command(cx: &CallContext) -> Result<Command> {
     let environment = &cx.connection.engine.environment;
     let path = environment.find_program("gh").ok_or(Error::Refused(
         "a comment is posted through GitHub's `gh`, which is not on PATH".into(),
     ))?;
     let mut program = Command::new(path);
     program.env_clear().envs(&environment.variables).env("GH_PROMPT_DISABLED", "1");
-    // They would put colours in its JSON.
+    // These variables would put colours in the JSON that `gh` prints.
     program.env_remove("CLICOLOR_FORCE").env_remove("GH_FORCE_TTY");
     Ok(program)
 }
 
 fn gh(cx: &CallContext, checkout: &Checkout, arguments: &[&str], input: &str) -> Result<String> {
-    let mut program = program(cx)?;
+    let mut program = gh_command(cx)?;
     program.args(arguments);
     let ended = checkout.run_program(program, input.into())?;
-    let complaint = String::from_utf8_lossy(&ended.stderr);
-    match ended.status.success() {
-        true => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
-        false => {
-            Err(Error::Refused(format!("gh failed: {}", redact(truncate(complaint.trim(), 600)).0)))
-        }
+    if ended.status.success() {
+        return Ok(String::from_utf8_lossy(&ended.stdout).into_owned());
     }
+    let stderr = String::from_utf8_lossy(&ended.stderr);
+    Err(Error::Refused(format!("gh failed: {}", redact(truncate(stderr.trim(), 600)).0)))
 }

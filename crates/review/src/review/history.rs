@@ -1,4 +1,4 @@
-//! From a target's name to its commits. No branch moves and no file changes.
+//! Resolves the name of a review's target to commits. No branch moves and no file changes.
 
 use cairn_operation::{CallContext, Error, Result, logging::log_failure};
 use cairn_repo::{Checkout, Remote};
@@ -14,7 +14,7 @@ const MIN_COMMIT_DIGITS: usize = 7;
 pub(super) struct History<'a> {
     cx: &'a CallContext<'a>,
     checkout: Checkout,
-    /// What the clone lacks may be fetched.
+    /// Commits that the clone lacks may be fetched.
     may_fetch: bool,
 }
 
@@ -42,7 +42,9 @@ impl<'a> History<'a> {
                 branch: self.checkout.branch(),
                 ..self.one_commit(&self.checkout.staged_commit()?)?
             },
-            _ if let Some(request) = PullRequest::named(typed).filter(|_| !is_commit) => {
+            _ if let Some(request) = PullRequest::parse(typed)
+                && !is_commit =>
+            {
                 return self.pull_request(request);
             }
             _ if let Some(count) = typed.strip_prefix("back:") => {
@@ -62,26 +64,29 @@ impl<'a> History<'a> {
         Ok(Target { label: typed.to_owned(), ..target })
     }
 
-    /// What lies behind the checkout is compared with it, and what lies beside it with the trunk.
+    /// A revision behind the checkout is compared with the checkout, and one beside it with the trunk.
     /// CI has checked a change out in order to review it, so there a branch is that change's base.
     fn revision(&self, name: &str) -> Result<Target> {
-        let (commit, head) = (self.commit(name)?, self.checkout.resolve("HEAD")?);
-        let itself = |target: Target| Target { label: name.to_owned(), ..target };
+        let commit = self.commit(name)?;
+        let head = self.checkout.resolve("HEAD")?;
+        let labelled = |target: Target| Target { label: name.to_owned(), ..target };
         if name == "HEAD"
             || commit.starts_with(&name.to_lowercase()) && !self.checkout.is_branch(name)
         {
-            return self.one_commit(&commit).map(itself);
+            return self.one_commit(&commit).map(labelled);
         }
         let is_trunk = ["main", "master", "trunk"].contains(&name.trim_start_matches("origin/"));
         let is_base_in_ci =
             self.may_fetch && commit != head && self.checkout.trunk().as_ref() != Some(&head);
-        match is_trunk || is_base_in_ci || self.trunk()? == commit {
-            false if commit == head => self.against(&self.trunk()?).map(itself),
-            false if self.fork(&commit, &head)? != commit => {
-                self.between(&self.trunk()?, &commit, name).map(itself)
+        if !is_trunk && !is_base_in_ci && self.trunk()? != commit {
+            if commit == head {
+                return self.against(&self.trunk()?).map(labelled);
             }
-            _ => self.since(name, &commit),
+            if self.merge_base(&commit, &head)? != commit {
+                return self.between(&self.trunk()?, &commit, name).map(labelled);
+            }
         }
+        self.since(name, &commit)
     }
 
     fn since(&self, name: &str, commit: &str) -> Result<Target> {
@@ -99,12 +104,15 @@ impl<'a> History<'a> {
     }
 
     fn against(&self, base: &str) -> Result<Target> {
-        Ok(self.working_tree(&self.fork(base, &self.checkout.resolve("HEAD")?)?, base.to_owned()))
+        Ok(self.working_tree(
+            &self.merge_base(base, &self.checkout.resolve("HEAD")?)?,
+            base.to_owned(),
+        ))
     }
 
     fn between(&self, base: &str, head: &str, name: &str) -> Result<Target> {
         Ok(Target {
-            compare: Some(format!("{}..{head}", self.fork(base, head)?)),
+            compare: Some(format!("{}..{head}", self.merge_base(base, head)?)),
             base: base.to_owned(),
             ..self.at(head, name)
         })
@@ -118,7 +126,7 @@ impl<'a> History<'a> {
                 .ok()
                 .or((!self.checkout.is_shallow()).then(String::new))
         };
-        let base = self.with_history(&[commit], parent)?.ok_or_else(shallow)?;
+        let base = self.with_history(&[commit], parent)?.ok_or_else(too_shallow)?;
         Ok(Target { compare: Some(format!("{commit}^!")), base, ..self.at(commit, commit) })
     }
 
@@ -135,9 +143,10 @@ impl<'a> History<'a> {
     }
 
     fn pull_request(&self, request: PullRequest) -> Result<Target> {
-        let fetching = Self { may_fetch: true, ..Self::of(self.cx, true)? };
-        let request = request.completed(self.cx, &self.checkout);
-        let (remotes, PullRequest { number, url, base, .. }) = (self.remotes()?, &request);
+        let fetching = Self::of(self.cx, true)?;
+        let request = request.with_details(self.cx, &self.checkout);
+        let remotes = self.remotes()?;
+        let PullRequest { number, url, base, .. } = &request;
         let remote = request.remote_among(&remotes)?;
         let fetch = |kind: &str| {
             remote.fetch(&format!("refs/{kind}/{number}/head"), &format!("pull-{number}"))
@@ -160,7 +169,7 @@ impl<'a> History<'a> {
     }
 
     fn trunk(&self) -> Result<String> {
-        let trunk = self.checkout.trunk().or_else(|| self.fetched("HEAD"));
+        let trunk = self.checkout.trunk().or_else(|| self.fetch("HEAD"));
         trunk.ok_or(Error::Refused(
             "there is no main, master or trunk to compare with; give a range such as A..B".into(),
         ))
@@ -176,21 +185,20 @@ impl<'a> History<'a> {
                 self.with_history(&[&self.checkout.resolve("HEAD")?], here)?
             }
             None => self
-                .fetched(&format!("refs/heads/{}", name.trim_start_matches("origin/")))
-                .or_else(|| self.fetched(name)),
+                .fetch(&format!("refs/heads/{}", name.trim_start_matches("origin/")))
+                .or_else(|| self.fetch(name)),
             found => found,
         };
         self.cx.cancellation.check()?;
         found.ok_or_else(|| Error::Refused(format!("there is no revision `{name}` here; {FORMS}")))
     }
 
-    fn fork(&self, one: &str, other: &str) -> Result<String> {
-        self.with_history(&[one, other], || self.checkout.common_ancestor(one, other))?.ok_or_else(
-            || match self.checkout.is_shallow() {
-                true => shallow(),
-                false => Error::Refused("the two sides have no commit in common".into()),
-            },
-        )
+    fn merge_base(&self, one: &str, other: &str) -> Result<String> {
+        match self.with_history(&[one, other], || self.checkout.common_ancestor(one, other))? {
+            Some(commit) => Ok(commit),
+            None if self.checkout.is_shallow() => Err(too_shallow()),
+            None => Err(Error::Refused("the two sides have no commit in common".into())),
+        }
     }
 
     fn with_history(
@@ -202,24 +210,25 @@ impl<'a> History<'a> {
             if find().is_some() || !self.may_fetch || !self.checkout.is_shallow() {
                 break;
             }
-            // A remote need not have each of them.
-            for (remote, commit) in
-                self.remotes()?.iter().flat_map(|remote| commits.iter().map(move |it| (remote, it)))
-            {
-                log_failure("fetch more history", remote.deepen(&[(*commit).to_owned()], depth));
+            for remote in self.remotes()? {
+                // A remote need not have every commit, so each is fetched by itself.
+                for commit in commits {
+                    log_failure(
+                        "fetch more history",
+                        remote.deepen(&[(*commit).to_owned()], depth),
+                    );
+                }
             }
         }
         self.cx.cancellation.check()?;
         Ok(find())
     }
 
-    fn fetched(&self, source: &str) -> Option<String> {
-        let is_plain = !source.contains([':', '*', '+']);
-        self.remotes()
-            .ok()
-            .filter(|_| self.may_fetch && is_plain)?
-            .iter()
-            .find_map(|it| it.fetch(source, "revision").ok())
+    fn fetch(&self, source: &str) -> Option<String> {
+        if !self.may_fetch || source.contains([':', '*', '+']) {
+            return None;
+        }
+        self.remotes().ok()?.iter().find_map(|it| it.fetch(source, "revision").ok())
     }
 
     fn remotes(&self) -> Result<Vec<Remote<'_>>> {
@@ -227,6 +236,6 @@ impl<'a> History<'a> {
     }
 }
 
-fn shallow() -> Error {
-    Error::Refused("this clone is shallow, and lacks the history for that; run `git fetch --unshallow`, which --ci does by itself".into())
+fn too_shallow() -> Error {
+    Error::Refused("this clone is shallow, and lacks the history for that; run `git fetch --unshallow`, which --ci does by labelled".into())
 }

@@ -1,4 +1,4 @@
-//! What the steps of a review call, in their order. The panel itself is agents in `review.md`.
+//! The operations that the steps of a review call. The reviewers are agents in `review.md`.
 
 pub mod forge;
 mod history;
@@ -14,21 +14,21 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Target {
-    /// As the user would call it.
+    /// The target's name, as the user would say it.
     label: String,
-    /// As for a diff. `None` for the whole project.
+    /// What to diff. `None` for the whole project.
     compare: Option<String>,
-    /// None for all files.
+    /// If empty, all files are reviewed.
     paths: Vec<String>,
     /// The commit that the change is to go on top of.
     base: String,
     /// The commit that has the code, unless the working tree does.
     head: Option<String>,
-    /// An agent's tools show that code.
+    /// The working tree has the reviewed code, so an agent's tools show it.
     is_checked_out: bool,
-    /// By which the ledger knows where a finding is.
+    /// The branch under which the ledger records findings.
     branch: Option<String>,
-    /// Its number or its URL.
+    /// The pull request's number or URL.
     pull_request: Option<String>,
     /// What else the user has said.
     focus: String,
@@ -39,7 +39,7 @@ pub struct Target {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Panel {
-    /// All that are in a part.
+    /// Every file that is in some part.
     files: Vec<String>,
     parts: Vec<Part>,
     seats: Vec<Seat>,
@@ -48,7 +48,7 @@ pub struct Panel {
     unreviewed: Vec<String>,
     /// What is not for reviewing, such as pictures and lock files.
     left_out: Vec<String>,
-    /// The reviewers whose files have a fault, each with that.
+    /// The reviewers whose files have a mistake, each with the mistake.
     broken: Vec<String>,
     warnings: Vec<String>,
 }
@@ -60,6 +60,7 @@ struct Part {
     package: String,
 }
 
+/// One reviewer's assignment to one part.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Seat {
@@ -74,17 +75,17 @@ struct Seat {
 #[serde(default)]
 struct Report {
     item: Seat,
-    /// If it failed.
+    /// Why the reviewer failed, if it did.
     error: Option<String>,
     summary: String,
-    findings: Vec<Reported>,
+    findings: Vec<ReportedFinding>,
     sections: Vec<Section>,
 }
 
-/// As a model has written it.
+/// A finding, as a model has written it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Reported {
+struct ReportedFinding {
     title: String,
     priority: cairn_knowledge::Priority,
     path: String,

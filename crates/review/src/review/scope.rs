@@ -1,4 +1,4 @@
-//! From what the user has typed to what is reviewed.
+//! Works out what is reviewed from what the user has typed.
 
 use std::path::Path;
 
@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::{Target, forge, history::History};
 
-/// How a sentence names a target. The first that fits counts.
+/// Patterns for the ways in which a sentence names a target. The first that fits counts.
 const PHRASES: [(&str, &str); 9] = [
     (r"\b(?:last|latest) (\d+) commits", "HEAD~$1..HEAD"),
     (r"\b(?:last|latest) commit\b", "HEAD^!"),
@@ -79,7 +79,8 @@ impl Operation for ReviewScope {
 impl ReviewScope {
     /// `None` if the user is to be asked.
     fn target(&self, cx: &CallContext) -> Result<Option<Target>> {
-        let (task, roots) = (self.task.trim(), cx.roots()?);
+        let task = self.task.trim();
+        let roots = cx.roots()?;
         let is_path = !task.is_empty()
             && roots.resolve(Path::new(task)).is_ok_and(|it| roots.native(&it).exists());
         let finish = |target: Target, is_path: bool| {
@@ -92,10 +93,8 @@ impl ReviewScope {
             return Err(Error::Refused(format!("there is no folder `{task}` here")));
         } else if self.project {
             let checkout = roots.checkout().ok();
-            let (branch, base) = (
-                checkout.as_ref().and_then(|it| it.branch()),
-                checkout.and_then(|it| it.resolve("HEAD").ok()),
-            );
+            let branch = checkout.as_ref().and_then(|it| it.branch());
+            let base = checkout.and_then(|it| it.resolve("HEAD").ok());
             let target = Target {
                 label: "the project".to_owned(),
                 is_checked_out: true,
@@ -112,7 +111,7 @@ impl ReviewScope {
         match given(&self.scope).map(str::trim) {
             Some(typed) => {
                 return Ok(finish(
-                    history.target(&phrased(typed).unwrap_or(typed.to_owned()))?,
+                    history.target(&target_in(typed).unwrap_or(typed.to_owned()))?,
                     is_path,
                 ));
             }
@@ -122,7 +121,7 @@ impl ReviewScope {
             None if is_word(task) => return Ok(finish(history.target(task)?, false)),
             None => {}
         }
-        match phrased(task).map(|it| history.target(&it)) {
+        match target_in(task).map(|it| history.target(&it)) {
             // The words may have meant something else.
             Some(Err(Error::Refused(_))) if !self.ci => Ok(None),
             Some(named) => Ok(finish(named?, false)),
@@ -140,7 +139,7 @@ impl ReviewScope {
     }
 }
 
-/// For a review with `--ci`: this connection, with the config of the change's base.
+/// For a review with `--ci`, returns this connection with the config of the change's base.
 pub fn connection_for_ci(
     cx: &CallContext,
     Assignment { workflow, task, options, .. }: &Assignment,
@@ -165,7 +164,8 @@ pub fn connection_for_ci(
         ci: true,
         comment: false,
     };
-    let (engine, ci_base) = (&cx.connection.engine, request.target(cx)?.map(|it| it.base));
+    let ci_base = request.target(cx)?.map(|it| it.base);
+    let engine = &cx.connection.engine;
     let engine = engine.with_environment(Environment { ci_base, ..engine.environment.clone() });
     Ok(Some(Connection { engine, ..cx.connection.clone() }))
 }
@@ -174,15 +174,17 @@ fn is_word(text: &str) -> bool {
     !text.is_empty() && !text.contains(char::is_whitespace)
 }
 
-fn phrased(sentence: &str) -> Option<String> {
-    PHRASES.iter().filter(|_| !is_word(sentence)).find_map(|(pattern, form)| {
-        let mut target = String::new();
-        RegexBuilder::new(pattern)
-            .case_insensitive(true)
-            .build()
-            .ok()?
-            .captures(sentence)?
-            .expand(form, &mut target);
-        Some(target)
-    })
+fn target_in(sentence: &str) -> Option<String> {
+    if is_word(sentence) {
+        return None;
+    }
+    for (pattern, form) in PHRASES {
+        let pattern = RegexBuilder::new(pattern).case_insensitive(true).build();
+        if let Some(found) = pattern.expect("the pattern is valid").captures(sentence) {
+            let mut target = String::new();
+            found.expand(form, &mut target);
+            return Some(target);
+        }
+    }
+    None
 }

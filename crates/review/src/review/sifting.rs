@@ -1,4 +1,4 @@
-//! Holds the panel's reports against the code and the ledger.
+//! Checks the reviewers' reports against the code and the ledger.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Report, Reported, Target};
+use super::{Report, ReportedFinding, Target};
 
 const MAX_TITLE_BYTES: usize = 200;
 const MAX_PROSE_BYTES: usize = 10_000;
@@ -65,8 +65,8 @@ impl Operation for SiftFindings {
             .flat_map(|report| report.findings.iter().map(|it| it.finding(report)))
             .collect();
         let base = &base_of_run(cx)?;
-        let (mut ledger, mut files) =
-            (ledger_for_review(cx, base)?, files_of(cx.roots()?, self.target.head.as_deref()));
+        let mut ledger = ledger_for_review(cx, base)?;
+        let mut files = files_of(cx.roots()?, self.target.head.as_deref());
         close_completed(&mut ledger, &Todos::read(base));
         let sifted = sift(
             reported,
@@ -89,7 +89,8 @@ impl Operation for SiftFindings {
     }
 }
 
-/// A fix need not touch the very lines that were quoted. Gives the ids of those that it closes.
+/// Closes the findings whose todos are complete, since a fix need not touch the quoted lines.
+/// Returns their ids.
 pub(super) fn close_completed(ledger: &mut Ledger, todos: &Todos) -> Vec<String> {
     let mut closed = Vec::new();
     for entry in ledger.entries_mut().filter(|it| it.status == FindingStatus::Open) {
@@ -105,7 +106,7 @@ pub(super) fn close_completed(ledger: &mut Ledger, todos: &Todos) -> Vec<String>
     closed
 }
 
-impl Reported {
+impl ReportedFinding {
     fn finding(&self, report: &Report) -> Finding {
         let prose = |text: &str| truncate(text, MAX_PROSE_BYTES).to_owned();
         Finding {

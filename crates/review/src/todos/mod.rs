@@ -1,4 +1,4 @@
-//! The tool `todos`: looking at them and adding one. Deciding on them is in `triage`.
+//! The tool `todos`, which lists, shows and adds todos. Deciding on them is in `triage`.
 
 pub mod reply;
 mod triage;
@@ -99,8 +99,9 @@ impl ManageTodos {
             Status::named(it)
                 .ok_or(Error::bad_call("a status is pending, ready, complete or rejected"))
         };
-        let (status, priority, all) =
-            (given(&self.status).map(named).transpose()?, self.priority()?, Todos::read(base));
+        let status = given(&self.status).map(named).transpose()?;
+        let priority = self.priority()?;
+        let all = Todos::read(base);
         let mut todos = given(&self.query)
             .map_or_else(|| all.todos.iter().collect(), |it| all.search(base, it));
         todos.retain(|todo| {
@@ -157,7 +158,9 @@ fn line(Todo { id, status, priority, title, dependencies, unverified, .. }: &Tod
 }
 
 fn rejected(base: &Base) -> Result<TodosReply> {
-    let (ledger, mut text, mut all) = (Ledger::read(base)?, String::new(), Vec::new());
+    let ledger = Ledger::read(base)?;
+    let mut text = String::new();
+    let mut all = Vec::new();
     for entry in ledger.entries().filter(|it| it.status == FindingStatus::Dismissed) {
         let id = entry.todo.as_ref().unwrap_or(&entry.id);
         let reason = entry.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
@@ -205,7 +208,8 @@ fn show(cx: &CallContext, base: &Base, todo: &Todo) -> Result<TodosReply> {
     Ok(TextReply::new(text, TodosData::Shown(shown.into())))
 }
 
-/// As it is now. For a todo from elsewhere, that at the first place that it names.
+/// The code that a todo is about, as it is now. A todo without a finding is taken to be about the
+/// first place that it names.
 fn code_of(
     cx: &CallContext,
     base: &Base,
@@ -214,7 +218,8 @@ fn code_of(
 ) -> Result<(Option<String>, Option<CodeQuote>)> {
     static PLACE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([\w./@-]+):([0-9]{1,7})\b").expect("the pattern is valid"));
-    let (roots, ledger) = (cx.confine(base.roots().clone()), Ledger::read(base)?);
+    let roots = cx.confine(base.roots().clone());
+    let ledger = Ledger::read(base)?;
     let mut files = files_of(&roots, None);
     let place = match todo.finding.as_ref().and_then(|it| ledger.get(it)).map(|it| &it.place) {
         Some(then) => match files.follow(then, &then.path) {

@@ -21,27 +21,33 @@ struct Triage<'a> {
     base: &'a Base,
     ledger: Ledger,
     lessons: Lessons,
-    /// The description, or the reason.
-    words: Option<&'a str>,
-    /// Each a todo's id, and what has happened to it.
+    /// The description for an approval, or the reason for a rejection.
+    comment: Option<&'a str>,
+    /// Each todo's id, with what has happened to it.
     events: Vec<(String, String)>,
 }
 
 impl ManageTodos {
     pub(super) fn decide(&self, cx: &CallContext, base: &Base) -> Result<TodosReply> {
-        // It could otherwise wave away what a review has found in its own work.
+        // A session could otherwise dismiss what a review has found in its own work.
         if matches!(cx.connection.caller, Caller::Session { .. }) {
             return Err(Error::Refused(
                 "a session does not decide on todos; the user does, with `cairn triage`".into(),
             ));
         }
-        let words = given(&self.text).map(|it| redact(it.trim()).0);
+        let comment = given(&self.text).map(|it| redact(it.trim()).0);
         let events =
             change_notes(cx, base, &format!("Triaged {}", self.ids.join(", ")), |edits| {
-                let (ledger, lessons, todos) =
-                    (Ledger::read(base)?, read_lessons(cx, base), Todos::read(base));
-                let mut triage =
-                    Triage { base, ledger, lessons, words: words.as_deref(), events: Vec::new() };
+                let ledger = Ledger::read(base)?;
+                let lessons = read_lessons(cx, base);
+                let todos = Todos::read(base);
+                let mut triage = Triage {
+                    base,
+                    ledger,
+                    lessons,
+                    comment: comment.as_deref(),
+                    events: Vec::new(),
+                };
                 match self.op {
                     TodoOp::Restore => triage.restore(edits, &self.ids, &todos)?,
                     TodoOp::Reject => {
@@ -78,11 +84,11 @@ impl Triage<'_> {
         priority: Option<Priority>,
     ) -> Result<()> {
         for todo in todos {
-            let entry = todo.finding.as_ref().and_then(|it| self.ledger.get_mut(it));
-            let path = entry.map(|entry| {
+            let mut path = None;
+            if let Some(entry) = todo.finding.as_ref().and_then(|it| self.ledger.get_mut(it)) {
                 entry.priority = priority.unwrap_or(entry.priority);
-                entry.place.path.clone()
-            });
+                path = Some(entry.place.path.clone());
+            }
             self.learn(todo, "confirmed", "Watch for this fault.", path)?;
             let rank = priority.or(todo.priority).map(|it| format!(" as {it}")).unwrap_or_default();
             self.events.push((todo.id.clone(), format!("approved{rank}: {}", todo.title)));
@@ -91,14 +97,17 @@ impl Triage<'_> {
         let revision = Revision {
             status: Some(Status::Ready),
             priority,
-            description: self.words,
+            description: self.comment,
             action: "Approved in triage",
             ..Revision::default()
         };
-        Ok(todos.iter().try_for_each(|it| edits.revise_todo(it, &today(), &revision).map(drop))?)
+        for todo in todos {
+            edits.revise_todo(todo, &today(), &revision)?;
+        }
+        Ok(())
     }
 
-    /// A finding from CI has no todo. Gives the ids that name no such finding.
+    /// Dismisses findings from CI, which have no todo. Returns the ids that name no such finding.
     fn dismiss_without_todos(&mut self, ids: &[String], todos: &Todos) -> Vec<String> {
         let mut rest = Vec::new();
         for typed in ids {
@@ -106,8 +115,8 @@ impl Triage<'_> {
             match entry.filter(|it| it.todo.as_ref().is_none_or(|id| todos.with_id(id).is_empty()))
             {
                 Some(entry) => {
-                    (entry.status, entry.reason) =
-                        (FindingStatus::Dismissed, self.words.map(str::to_owned));
+                    entry.status = FindingStatus::Dismissed;
+                    entry.reason = self.comment.map(str::to_owned);
                     let id = entry.todo.clone().unwrap_or(entry.id.clone());
                     self.events.push((id, format!("rejected: {}", entry.title)));
                 }
@@ -120,22 +129,26 @@ impl Triage<'_> {
     fn reject(&mut self, edits: &mut Edits, todos: &[&Todo]) -> Result<()> {
         for todo in todos {
             let path =
-                self.ledger.reject(self.base, todo, self.words, &today())?.place.path.clone();
+                self.ledger.reject(self.base, todo, self.comment, &today())?.place.path.clone();
             self.lessons.retract(&key("confirmed", &todo.id));
             self.learn(todo, DISMISSED, "Do not report this.", Some(path))?;
-            let reason = self.words.map(|it| format!(" ({it})")).unwrap_or_default();
+            let reason = self.comment.map(|it| format!(" ({it})")).unwrap_or_default();
             self.events.push((todo.id.clone(), format!("rejected: {}{reason}", todo.title)));
         }
-        // The ledger has each before its file goes.
+        // The ledger must have each todo before its file is removed.
         self.save(edits)?;
-        Ok(todos.iter().try_for_each(|it| edits.remove_todo(it))?)
+        for todo in todos {
+            edits.remove_todo(todo)?;
+        }
+        Ok(())
     }
 
     fn restore(&mut self, edits: &mut Edits, ids: &[String], todos: &Todos) -> Result<()> {
         for typed in ids {
             let entry = self.ledger.dismissed(typed)?;
-            (entry.status, entry.reason) = (FindingStatus::Open, None);
-            // It is there if a rejection or a restoring was cut off.
+            entry.status = FindingStatus::Open;
+            entry.reason = None;
+            // The file is there already if a rejection or a restore was cut off.
             if let Some((path, text)) = entry
                 .rejected
                 .take()
@@ -166,16 +179,14 @@ impl Triage<'_> {
         let draft = Draft {
             context: Some(cairn_repo::truncate(&todo.title, 400).to_owned()),
             action: Some(action.to_owned()),
-            rationale: self.words.map(str::to_owned),
+            rationale: self.comment.map(str::to_owned),
             category: Some(category.to_owned()),
             source: Some(format!("triage of todo {}", todo.id)),
             paths: path.filter(is_there).map(|it| vec![it]),
             ..Draft::default()
         };
-        Ok(self
-            .lessons
-            .record(draft, &key(category, &todo.id), &timestamp(), self.base.roots())
-            .map(drop)?)
+        self.lessons.record(draft, &key(category, &todo.id), &timestamp(), self.base.roots())?;
+        Ok(())
     }
 
     fn save(&self, edits: &mut Edits) -> Result<()> {

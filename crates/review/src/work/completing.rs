@@ -19,15 +19,15 @@ use cairn_operation::{
 
 use super::rechecking::Recheck;
 
-/// Says what has become of it. Undoing the change `merge` reopens it.
+/// Marks an item complete, and describes its state. Undoing the change `merge` reopens it.
 pub(super) fn complete_item(
     cx: &CallContext,
     completion: &Completion,
     merge: Option<i64>,
 ) -> Result<String> {
-    let (base, Completion { item, ticks, evidence, is_verified, .. }) =
-        (&Base::at(&completion.base)?, completion);
-    let words = match (is_verified, item.boxes.len() - ticks.len()) {
+    let base = &Base::at(&completion.base)?;
+    let Completion { item, ticks, evidence, is_verified, .. } = completion;
+    let state = match (is_verified, item.boxes.len() - ticks.len()) {
         (false, _) => {
             "complete but unverified, since no checks are set up (see `cairn setup --checks`)"
                 .to_owned()
@@ -45,34 +45,29 @@ pub(super) fn complete_item(
     };
     change_notes_as(cx, base, plan, |edits| {
         if completion.is_recorded(base) {
-            return Ok(words);
+            return Ok(state);
         }
-        let (mut lessons, key) =
-            (read_lessons(cx, base), format!("{} {}", completion.mark, item.id));
+        let mut lessons = read_lessons(cx, base);
+        let key = format!("{} {}", completion.mark, item.id);
         // The work is done, even if its lesson cannot be kept.
-        let unkept =
-            lessons.record(completion.lesson.clone(), &key, &timestamp(), base.roots()).err();
-        let words =
-            unkept.map_or(words.clone(), |why| format!("{words}; its lesson was not kept: {why}"));
+        let state =
+            match lessons.record(completion.lesson.clone(), &key, &timestamp(), base.roots()) {
+                Ok(_) => state,
+                Err(why) => format!("{state}; its lesson was not kept: {why}"),
+            };
         lessons.save(edits)?;
         if item.is_plan {
             let Ok(text) = base.read(&item.path) else {
-                return Ok(format!("{words}; its file is gone"));
+                return Ok(format!("{state}; its file is gone"));
             };
-            edits.write(
-                &item.path,
-                &markdown::with_log_entry(
-                    &markdown::with_ticks(&text, ticks),
-                    &today(),
-                    &completion.action(),
-                    evidence,
-                ),
-            )?;
-            return Ok(words);
+            let text = markdown::with_ticks(&text, ticks);
+            let text = markdown::with_log_entry(&text, &today(), &completion.action(), evidence);
+            edits.write(&item.path, &text)?;
+            return Ok(state);
         }
         let todos = Todos::read(base);
         let [todo] = todos.with_id(&item.id) else {
-            return Ok(format!("{words}; but no one file has its id now, so none was marked"));
+            return Ok(format!("{state}; but no one file has its id now, so none was marked"));
         };
         let revision = Revision {
             status: Some(Status::Complete),
@@ -83,51 +78,45 @@ pub(super) fn complete_item(
             details: evidence,
             ..Revision::default()
         };
-        // A move is the last step of all, so a name that says complete has the rest behind it.
-        edits.log(
-            &timestamp(),
-            &[(
-                item.id.clone(),
-                format!(
-                    "{}: {}",
-                    if *is_verified { "completed" } else { "completed unverified" },
-                    todo.title
-                ),
-            )],
-        )?;
+        let event = if *is_verified { "completed" } else { "completed unverified" };
+        edits.log(&timestamp(), &[(item.id.clone(), format!("{event}: {}", todo.title))])?;
+        // The file is renamed last, so a name that says complete means that all else is written.
         edits.revise_todo(todo, &today(), &revision)?;
-        Ok(words)
+        Ok(state)
     })
 }
 
-/// For a worktree whose work is in the user's checkout. Gives a line for each item.
+/// Completes the items of a worktree that has been merged. Returns a line for each.
 pub fn complete_merged(cx: &CallContext, worktree: &Worktree) -> Result<Vec<String>> {
     let latest = || {
         let mut worktree = reload_worktree(cx, worktree)?;
         forget_undone_merges(cx, &mut worktree).map(|()| worktree)
     };
-    let (worktree, mut verdict, mut lines, mut completed) =
-        (latest()?, Recheck::default(), Vec::new(), Vec::new());
+    let worktree = latest()?;
+    let mut recheck = Recheck::default();
+    let mut lines = Vec::new();
+    let mut completed = Vec::new();
     if worktree.completes.is_empty() || unfinished_merge(cx, &worktree)?.is_some() {
         return Ok(lines);
     }
     let merge = worktree.merges.last().map(|it| it.change).filter(|it| *it != 0);
     for completion in &worktree.completes {
-        let words = match verdict.objection(cx, completion)? {
+        let state = match recheck.objection(cx, completion)? {
             Some(why) => why,
             None => {
                 completed.push(completion.clone());
                 complete_item(cx, completion, merge)?
             }
         };
-        lines.push(format!("{} is {words}", completion.item.id));
+        lines.push(format!("{} is {state}", completion.item.id));
     }
     // The checks may have taken long.
-    let _turn = lock_worktrees(cx)?;
+    let _guard = lock_worktrees(cx)?;
     let mut worktree = latest()?;
     worktree.completes.clear();
     if let Some(last) = worktree.merges.last_mut() {
         last.completed.extend(completed);
     }
-    save_worktree(cx, &worktree).map(|()| lines)
+    save_worktree(cx, &worktree)?;
+    Ok(lines)
 }

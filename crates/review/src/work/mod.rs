@@ -1,4 +1,4 @@
-//! What the steps of `work` call: choosing its items, and settling them afterwards.
+//! The operations that the steps of `work` call: choosing its items, and settling them afterwards.
 
 pub mod completing;
 pub mod picking;

@@ -44,15 +44,15 @@ pub struct PickWork {
 #[derive(Serialize)]
 pub struct PickedWork {
     #[serde(flatten)]
-    choice: Choice,
+    picks: Picks,
     in_worktrees: bool,
     workers: usize,
 }
 
 #[derive(Default, Serialize)]
-struct Choice {
+struct Picks {
     items: Vec<Item>,
-    /// Each with the reason.
+    /// The items that cannot be taken now, each with the reason.
     waiting: Vec<String>,
     warnings: Vec<String>,
     /// Why the run counts as failed, whatever becomes of its items.
@@ -80,30 +80,34 @@ impl Operation for PickWork {
                 return Err(Error::bad_call(format!("{names} do not go together")));
             }
         }
-        let (base, config) = (&base_of_run(cx)?, load_config(cx, cx.roots()?)?);
-        // No todo is completed between reading it and claiming it.
-        let _turn = cx.connection.engine.lock_edits()?;
-        let mut choice = match self.plan(base)? {
+        let base = &base_of_run(cx)?;
+        let config = load_config(cx, cx.roots()?)?;
+        // The lock keeps a todo from being completed between reading it and claiming it.
+        let _guard = cx.connection.engine.lock_edits()?;
+        let mut picks = match self.plan(base)? {
             Some(path) => choose_plan(cx, base, &path)?,
             None => self.choose_todos(cx, base)?,
         };
-        if !self.dry_run && !choice.items.is_empty() {
-            calling_session(cx)?
-                .filter(|it| !it.model.is_empty())
-                .ok_or_else(|| config.no_model())?;
-            choice.items.iter().try_for_each(|it| claim_work(cx, &claim_of(base, it)))?;
+        if !self.dry_run && !picks.items.is_empty() {
+            if calling_session(cx)?.is_none_or(|it| it.model.is_empty()) {
+                return Err(config.no_model());
+            }
+            for item in &picks.items {
+                claim_work(cx, &claim_of(base, item))?;
+            }
         }
         let in_worktrees = self.worktree
-            || !self.in_place && choice.items.len() > 1 && base.roots().checkout().is_ok();
+            || !self.in_place && picks.items.len() > 1 && base.roots().checkout().is_ok();
         let workers = if in_worktrees && !self.sequential { self.workers } else { 1 };
         let checks: Vec<&str> = config.file.checks.keys().map(String::as_str).collect();
-        let text = choice.describe(self.pattern.trim(), in_worktrees, workers, &checks);
-        // In place, a failure leaves its changes under those that would follow.
-        for at in (1..choice.items.len()).filter(|_| !in_worktrees) {
-            let before = choice.items[at - 1].id.clone();
-            choice.items[at].depends_on = vec![before];
+        let text = picks.describe(self.pattern.trim(), in_worktrees, workers, &checks);
+        // In place, a failed item leaves its changes behind, so each item waits for the one before it.
+        if !in_worktrees {
+            for at in 1..picks.items.len() {
+                picks.items[at].depends_on = vec![picks.items[at - 1].id.clone()];
+            }
         }
-        Ok(TextReply::new(text, PickedWork { choice, in_worktrees, workers }))
+        Ok(TextReply::new(text, PickedWork { picks, in_worktrees, workers }))
     }
 }
 
@@ -116,13 +120,17 @@ impl PickWork {
         }
         let is_path = (typed.to_lowercase().ends_with(".md") || typed.contains('/') && is_file)
             && (is_file || !typed.contains(' '));
-        let path = is_path.then(|| base.roots().resolve_entry(Path::new(typed))).transpose()?;
-        Ok(path.filter(|it| it.folder() != "todos").map(|it| it.to_string()))
+        if !is_path {
+            return Ok(None);
+        }
+        let path = base.roots().resolve_entry(Path::new(typed))?;
+        Ok((path.folder() != "todos").then(|| path.to_string()))
     }
 
-    fn choose_todos(&self, cx: &CallContext, base: &Base) -> Result<Choice> {
-        let (todos, pattern, mut choice) =
-            (Todos::read(base), self.pattern.trim(), Choice::default());
+    fn choose_todos(&self, cx: &CallContext, base: &Base) -> Result<Picks> {
+        let todos = Todos::read(base);
+        let pattern = self.pattern.trim();
+        let mut picks = Picks::default();
         let ids: Vec<&str> = pattern.split([' ', ',']).filter(|it| !it.is_empty()).collect();
         let is_named = !ids.is_empty() && ids.iter().all(|it| Todo::is_id(it))
             || pattern.to_lowercase().ends_with(".md")
@@ -155,50 +163,46 @@ impl PickWork {
         let mut free = Vec::new();
         for todo in wanted.extract_if(.., |it| it.status == Status::Ready) {
             match obstacle(cx, base, &Item { id: todo.id.clone(), ..Item::default() })? {
-                Some(why) => choice.waiting.push(format!("{}: {why}", todo.id)),
+                Some(why) => picks.waiting.push(format!("{}: {why}", todo.id)),
                 None => free.push(todo),
             }
         }
         let schedule = todos.schedule(&free);
-        choice
-            .waiting
-            .extend(schedule.waiting.iter().map(|(todo, why)| format!("{}: {why}", todo.id)));
-        let cycle = schedule
-            .cycles
-            .first()
-            .map(|it| format!("the dependencies form a cycle: {}", it.join(" → ")));
-        choice.failure = cycle.or((schedule.has_faults || is_named && !choice.waiting.is_empty())
-            .then(|| choice.waiting.join("; ")));
+        for (todo, why) in &schedule.waiting {
+            picks.waiting.push(format!("{}: {why}", todo.id));
+        }
+        if let Some(cycle) = schedule.cycles.first() {
+            picks.failure = Some(format!("the dependencies form a cycle: {}", cycle.join(" → ")));
+        } else if schedule.has_faults || is_named && !picks.waiting.is_empty() {
+            picks.failure = Some(picks.waiting.join("; "));
+        }
         for todo in schedule.order.iter().take(MAX_ITEMS) {
             let depends_on = todo
                 .dependencies
                 .iter()
-                .filter(|id| choice.items.iter().any(|it| it.id == **id))
+                .filter(|id| picks.items.iter().any(|it| it.id == **id))
                 .cloned()
                 .collect();
-            choice.items.push(Item {
+            picks.items.push(Item {
                 id: todo.id.clone(),
                 title: todo.title.clone(),
                 depends_on,
                 ..item_at(base, &todo.path)?
             });
         }
-        choice.waiting.extend(
-            schedule
-                .order
-                .iter()
-                .skip(MAX_ITEMS)
-                .map(|it| format!("{}: a run takes {MAX_ITEMS} at most", it.id)),
-        );
-        choice.warnings = [todos.warnings.clone(), schedule.warnings].concat();
-        choice.warnings.extend((pending > 0).then(|| {
-            format!("{} left pending; `cairn triage` decides on them", counted(pending, "todo"))
-        }));
-        Ok(choice)
+        for todo in schedule.order.iter().skip(MAX_ITEMS) {
+            picks.waiting.push(format!("{}: a run takes {MAX_ITEMS} at most", todo.id));
+        }
+        picks.warnings = [todos.warnings.clone(), schedule.warnings].concat();
+        if pending > 0 {
+            let count = counted(pending, "todo");
+            picks.warnings.push(format!("{count} left pending; `cairn triage` decides on them"));
+        }
+        Ok(picks)
     }
 }
 
-impl Choice {
+impl Picks {
     fn describe(
         &self,
         pattern: &str,
@@ -233,18 +237,18 @@ impl Choice {
     }
 }
 
-fn choose_plan(cx: &CallContext, base: &Base, path: &str) -> Result<Choice> {
+fn choose_plan(cx: &CallContext, base: &Base, path: &str) -> Result<Picks> {
     let item = item_at(base, path)?;
     let title = markdown::one_line(markdown::title(&item.content).unwrap_or(path));
     let item = Item { id: "plan".to_owned(), title, is_plan: true, ..item };
     match obstacle(cx, base, &item)? {
         _ if item.content.trim().is_empty() => Err(Error::Refused(format!("{path} is empty"))),
-        _ if item.boxes.is_empty() && Completion::is_logged_in(&item.content) => Ok(Choice {
+        _ if item.boxes.is_empty() && Completion::is_logged_in(&item.content) => Ok(Picks {
             waiting: vec![format!("{path}: its Work Log says that it is completed")],
-            ..Choice::default()
+            ..Picks::default()
         }),
         Some(why) => Err(Error::Refused(format!("{path}: {why}"))),
-        None => Ok(Choice { items: vec![item], ..Choice::default() }),
+        None => Ok(Picks { items: vec![item], ..Picks::default() }),
     }
 }
 
@@ -272,7 +276,9 @@ fn obstacle(cx: &CallContext, base: &Base, item: &Item) -> Result<Option<String>
         return Ok(Some(format!("session {other} has taken it")));
     }
     let mut worktrees = project_worktrees(cx)?;
-    worktrees.iter_mut().try_for_each(|it| forget_undone_merges(cx, it))?;
+    for worktree in &mut worktrees {
+        forget_undone_merges(cx, worktree)?;
+    }
     let done = worktrees.into_iter().find(|it| it.completes.iter().any(|it| it.is_of(base, item)));
     Ok(done.map(|it| {
         format!(

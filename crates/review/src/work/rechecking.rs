@@ -13,15 +13,15 @@ use cairn_operation::{
 };
 use cairn_repo::{FileChange, Roots};
 
-/// Cairn writes in them while it completes todos, and no check is about them.
+/// Cairn writes in these folders while it completes todos, and no check is about them.
 const NOTES: [&str; 2] = ["todos", ".knowledge"];
 
-/// The verdict on the checkout, so that several items need one run of the checks.
+/// Remembers the checkout's failure, if any, so that several items need one run of the checks.
 #[derive(Default)]
 pub(super) struct Recheck(Option<Option<String>>);
 
 impl Recheck {
-    /// Why it is not complete, as words that go on from "it is".
+    /// Why the item is not complete, in words that follow "it is".
     pub(super) fn objection(
         &mut self,
         cx: &CallContext,
@@ -62,19 +62,19 @@ fn is_as_checked(cx: &CallContext, completion: &Completion) -> Result<bool> {
 
 fn failure_now(cx: &CallContext, completion: &Completion) -> Result<Option<String>> {
     let config = load_config(cx, cx.roots()?)?;
-    // For anyone but the user, or with no full sandbox, only the commands that the run has had approved.
+    // For anyone but the user, or without a full sandbox, only the run's approved commands may run.
     let is_config_wanted = cx.is_user()
         && config.mechanism().is_fully_enforced()
         && config.warnings().is_none()
         && !config.file.checks.is_empty();
     let checks = if is_config_wanted { checks_of(cx, &config)? } else { completion.checks.clone() };
     for (name, check) in &checks.checks {
-        let (ran, _) = run_check(cx, &checks, check, None)?;
-        if ran.ending != Ending::Exited(0) {
+        let (output, _) = run_check(cx, &checks, check, None)?;
+        if output.ending != Ending::Exited(0) {
             return Ok(Some(format!(
                 "the check {name} now {}: {}",
-                ran.ending,
-                one_line(&quote(&ran))
+                output.ending,
+                one_line(&quote(&output))
             )));
         }
     }

@@ -1,4 +1,4 @@
-//! What follows from an item's attempt. Doing it twice changes nothing more.
+//! Records the outcome of each item's attempt. Doing it twice changes nothing more.
 
 use std::fmt::Write;
 
@@ -20,14 +20,14 @@ use cairn_operation::{
     notes::{counted, some_of},
 };
 use cairn_repo::truncate;
-use cairn_runs::steps::checks_of_run;
+use cairn_runs::record::checks_of_run;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{completing::complete_item, rechecking::Recheck};
 
-const MAX_ACCOUNT_BYTES: usize = 4000;
+const MAX_REPORT_BYTES: usize = 4000;
 const MAX_LESSON_BYTES: usize = 600;
 const MAX_LESSON_PATHS: usize = 5;
 
@@ -80,20 +80,20 @@ struct Attempt {
     error: Option<String>,
     skipped: bool,
     worktree: Option<String>,
-    implement: Said,
-    checks: Said,
-    recheck: Said,
-    changed: Said,
+    implement: StepResult,
+    checks: StepResult,
+    recheck: StepResult,
+    changed: StepResult,
     audit: Audit,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Said {
+struct StepResult {
     text: String,
     passed: Vec<String>,
     files: Vec<String>,
-    /// The files that were checked.
+    /// The snapshot of the files that were checked.
     tree: Option<String>,
 }
 
@@ -101,7 +101,7 @@ struct Said {
 #[serde(default)]
 struct Audit {
     reason: String,
-    /// The numbers of boxes.
+    /// The numbers of the checkboxes that are met.
     met: Vec<f64>,
     lesson: Option<Draft>,
 }
@@ -118,25 +118,28 @@ impl Operation for SettleWork {
     type Reply = TextReply<SettledWork>;
 
     fn run(self, cx: &CallContext) -> Result<TextReply<SettledWork>> {
-        let (base, session) = (&base_of_run(cx)?, calling_session(cx)?.unwrap_or_default());
+        let base = &base_of_run(cx)?;
+        let session = calling_session(cx)?.unwrap_or_default();
         let mark = format!(
             "session {}, run {}",
             session.id,
             session.workflow.clone().unwrap_or_default().id
         );
-        let around = worktree_around(cx, cx.roots()?.first_folder())?;
-        let unmerged = around.as_ref().map(|it| it.name.clone()).or(self.unmerged.clone());
-        let (mut text, mut items, mut completions) = (String::new(), Vec::new(), Vec::new());
+        let own_worktree = worktree_around(cx, cx.roots()?.first_folder())?;
+        let unmerged = own_worktree.as_ref().map(|it| it.name.clone()).or(self.unmerged.clone());
+        let mut text = String::new();
+        let mut items = Vec::new();
+        let mut completions = Vec::new();
         let checks = checks_of_run(cx)?;
         // Each landing was checked with all that had landed before it.
-        let said = self
-            .attempts
-            .iter()
-            .filter(|it| it.error.is_none())
-            .flat_map(|it| [&it.checks, &it.recheck]);
-        let checked: Vec<String> =
-            said.filter_map(|it| it.tree.clone()).filter(|_| !self.altered).collect();
-        let mut verdict = Recheck::default();
+        let mut checked = Vec::new();
+        if !self.altered {
+            for attempt in self.attempts.iter().filter(|it| it.error.is_none()) {
+                checked.extend(attempt.checks.tree.clone());
+                checked.extend(attempt.recheck.tree.clone());
+            }
+        }
+        let mut recheck = Recheck::default();
         for attempt in &self.attempts {
             let completion = Completion {
                 session: Some(session.id.clone()),
@@ -144,25 +147,18 @@ impl Operation for SettleWork {
                 checked: checked.clone(),
                 ..attempt.completion(base, &mark)
             };
-            let (status, words) = match (&attempt.error, &unmerged) {
+            let (status, state) = match (&attempt.error, &unmerged) {
                 _ if attempt.skipped => {
                     (ItemStatus::Waiting, "not started, since one before it failed".to_owned())
                 }
                 (Some(why), _) => {
                     attempt.log_failure(cx, base, why, &mark)?;
-                    let kept = attempt
-                        .worktree
-                        .as_ref()
-                        .map_or("its changes are still in your checkout".to_owned(), |it| {
-                            format!("its work is in the worktree {it}")
-                        });
-                    (
-                        ItemStatus::Failed,
-                        format!(
-                            "failed, and stays ready; {kept}. {}",
-                            why.lines().next().unwrap_or_default()
-                        ),
-                    )
+                    let kept = match &attempt.worktree {
+                        Some(name) => format!("its work is in the worktree {name}"),
+                        None => "its changes are still in your checkout".to_owned(),
+                    };
+                    let why = why.lines().next().unwrap_or_default();
+                    (ItemStatus::Failed, format!("failed, and stays ready; {kept}. {why}"))
                 }
                 (None, Some(name)) if !completion.is_recorded(base) => {
                     completions.push(completion);
@@ -173,23 +169,16 @@ impl Operation for SettleWork {
                         ),
                     )
                 }
-                (None, _) => match verdict.objection(cx, &completion)? {
+                (None, _) => match recheck.objection(cx, &completion)? {
                     Some(why) => (ItemStatus::Altered, why),
-                    None => {
-                        let words = complete_item(cx, &completion, self.merge)?;
-                        (
-                            if completion.is_verified {
-                                ItemStatus::Complete
-                            } else {
-                                ItemStatus::Unverified
-                            },
-                            words,
-                        )
+                    None if completion.is_verified => {
+                        (ItemStatus::Complete, complete_item(cx, &completion, self.merge)?)
                     }
+                    None => (ItemStatus::Unverified, complete_item(cx, &completion, self.merge)?),
                 },
             };
             let Item { id, title, .. } = &attempt.item;
-            let _ = writeln!(text, "- {id} {title}: {}", one_line(&words));
+            let _ = writeln!(text, "- {id} {title}: {}", one_line(&state));
             items.push(SettledItem {
                 id: id.clone(),
                 title: title.clone(),
@@ -198,7 +187,7 @@ impl Operation for SettleWork {
                 error: attempt.error.clone(),
             });
         }
-        if let Some(mut worktree) = around {
+        if let Some(mut worktree) = own_worktree {
             worktree
                 .completes
                 .retain(|old| completions.iter().all(|it| !it.is_of(base, &old.item)));
@@ -218,22 +207,14 @@ impl Operation for SettleWork {
 impl Attempt {
     fn completion(&self, base: &Base, mark: &str) -> Completion {
         let Self { item, implement, checks, recheck, changed, audit, .. } = self;
-        let after_merging = Some(&recheck.text)
-            .filter(|_| !recheck.passed.is_empty())
-            .map(|it| format!("After merging: {it}"));
-        let evidence = [
-            Some(checks.text.clone()),
-            after_merging,
-            Some(format!(
-                "Changed: {}",
-                if changed.files.is_empty() {
-                    "nothing".to_owned()
-                } else {
-                    some_of(&changed.files)
-                }
-            )),
-            Some(format!("Audit: {}", audit.reason)),
-        ];
+        let mut evidence = vec![checks.text.clone()];
+        if !recheck.passed.is_empty() {
+            evidence.push(format!("After merging: {}", recheck.text));
+        }
+        let files =
+            if changed.files.is_empty() { "nothing".to_owned() } else { some_of(&changed.files) };
+        evidence.push(format!("Changed: {files}"));
+        evidence.push(format!("Audit: {}", audit.reason));
         let is_met = |number: usize| audit.met.iter().any(|it| *it as usize == number);
         let own = audit.lesson.clone().unwrap_or(Draft {
             context: Some(item.title.clone()),
@@ -247,8 +228,8 @@ impl Attempt {
             base: base.folder().to_owned(),
             mark: mark.to_owned(),
             is_verified: !checks.passed.is_empty(),
-            evidence: evidence.iter().flatten().map(|it| format!("- {}\n", one_line(it))).collect(),
-            resolution: truncate(&implement.text, MAX_ACCOUNT_BYTES).to_owned(),
+            evidence: evidence.iter().map(|it| format!("- {}\n", one_line(it))).collect(),
+            resolution: truncate(&implement.text, MAX_REPORT_BYTES).to_owned(),
             ticks: (1..)
                 .zip(&item.boxes)
                 .filter(|it| is_met(it.0))
@@ -268,17 +249,15 @@ impl Attempt {
         }
     }
 
-    /// It is made ready again, in case the agent has marked it complete itself.
+    /// Logs the failure, and makes the todo ready again in case the agent has marked it complete.
     fn log_failure(&self, cx: &CallContext, base: &Base, why: &str, mark: &str) -> Result<()> {
         let id = &self.item.id;
         change_notes(cx, base, &format!("Noted that {id} failed"), |edits| {
             let todos = Todos::read(base);
             let [todo] = todos.with_id(id) else { return Ok(()) };
             if !base.read(&todo.path)?.contains(mark) {
-                let (action, details) = (
-                    format!("Work failed ({mark})"),
-                    fenced(&cairn_agents::truncate_middle(why, MAX_ACCOUNT_BYTES)),
-                );
+                let action = format!("Work failed ({mark})");
+                let details = fenced(&cairn_agents::truncate_middle(why, MAX_REPORT_BYTES));
                 edits.log(&timestamp(), &[(id.clone(), format!("failed: {}", todo.title))])?;
                 let status = (todo.status == Status::Complete).then_some(Status::Ready);
                 edits.revise_todo(

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use super::managing::{ListWorkflows, WorkflowInfo};
 
-const USUAL_COUNT: u32 = 30;
+const DEFAULT_LIMIT: u32 = 30;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct AgentManage {
@@ -105,7 +105,7 @@ impl Operation for AgentManage {
             Op::ListSessions => {
                 return cx.run(History { limit: self.limit, ..History::default() });
             }
-            Op::GetLog => return read(cx, id()?),
+            Op::GetLog => return read_log(cx, id()?),
             Op::ExtractHandoff => {
                 let text = handoff(cx, &find_session(cx, &id()?)?)?;
                 return Ok(TextReply::new(text.clone(), ManageData::Handoff { handoff: text }));
@@ -136,7 +136,7 @@ impl Operation for History {
         let [query, touched_file, id] = [&self.query, &self.touched_file, &self.session_id]
             .map(|it| given(it).map(str::to_owned));
         match (self.op, id) {
-            (Some(HistoryOp::GetSession) | None, Some(id)) => return read(cx, id),
+            (Some(HistoryOp::GetSession) | None, Some(id)) => return read_log(cx, id),
             (Some(HistoryOp::GetSession), None) => {
                 return Err(Error::bad_call("give `session_id`"));
             }
@@ -150,20 +150,19 @@ impl Operation for History {
             touched_file,
             is_everywhere: false,
             with_archived: true,
-            count: self.limit.unwrap_or(USUAL_COUNT),
+            count: self.limit.unwrap_or(DEFAULT_LIMIT),
         })?;
-        let text = match (found.describe(), found.has_more) {
-            (lines, true) => lines + "There are older ones; raise `limit` for them.\n",
-            (lines, _) if lines.is_empty() => {
-                "There is no such session among those that you started.\n".to_owned()
-            }
-            (lines, _) => lines,
-        };
+        let mut text = found.describe();
+        if found.has_more {
+            text += "There are older ones; raise `limit` for them.\n";
+        } else if text.is_empty() {
+            text += "There is no such session among those that you started.\n";
+        }
         Ok(TextReply::new(text, ManageData::Sessions(found)))
     }
 }
 
-fn read(cx: &CallContext, id: String) -> Result<TextReply<ManageData>> {
+fn read_log(cx: &CallContext, id: String) -> Result<TextReply<ManageData>> {
     let shown = cx.run(ShowSession { id, has_events: true })?;
     let log = describe_log(&shown.events).replace("</log", "&lt;/log");
     let text = format!("{}<log>\n{log}</log>\n", describe_sessions([&shown.session]));
@@ -171,7 +170,9 @@ fn read(cx: &CallContext, id: String) -> Result<TextReply<ManageData>> {
 }
 
 fn list_agents(cx: &CallContext) -> Result<TextReply<ManageData>> {
-    let (config, mut text, mut roles) = (load_config(cx, cx.roots()?)?, String::new(), Vec::new());
+    let config = load_config(cx, cx.roots()?)?;
+    let mut text = String::new();
+    let mut roles = Vec::new();
     for role in Role::ALL.into_iter().filter(|role| check_role(cx, *role).is_ok()) {
         let purpose = match role {
             Role::Pair => "complex work that needs judgement",

@@ -101,11 +101,8 @@ impl Operation for AgentRun {
     type Reply = Reports;
 
     fn run(self, cx: &CallContext) -> Result<Reports> {
-        let mut ids: Vec<String> = given(&self.session_id)
-            .map(str::to_owned)
-            .into_iter()
-            .chain(self.session_ids.clone())
-            .collect();
+        let mut ids = Vec::from_iter(given(&self.session_id).map(str::to_owned));
+        ids.extend(self.session_ids.clone());
         let op = self.op.unwrap_or(Op::Start);
         let tell = |what| match ids.as_slice() {
             [id] => cx.run(TellSession { id: id.clone(), what }).map(|_| self.wait),
@@ -137,14 +134,16 @@ impl Operation for AgentRun {
                     response,
                 })?
             }
-            Op::Cancel => ids
-                .iter()
-                .try_for_each(|id| cx.run(StopSession { id: id.clone() }).map(drop))
-                .map(|()| false)?,
+            Op::Cancel => {
+                for id in &ids {
+                    cx.run(StopSession { id: id.clone() })?;
+                }
+                false
+            }
             Op::Poll => false,
             Op::Wait => true,
         };
-        wait(cx, &ids, waits.then_some(self.timeout), false)
+        wait(cx, &ids, if waits { patience(self.timeout) } else { Duration::ZERO }, false)
     }
 }
 
@@ -201,7 +200,8 @@ impl Operation for AgentExplore {
             ExploreOp::Start => {
                 let tasks =
                     given(&message).map(str::to_owned).into_iter().chain(messages).collect();
-                return wait(cx, &start_explorers(cx, tasks)?, (!detach).then_some(timeout), true);
+                let timeout = if detach { Duration::ZERO } else { patience(timeout) };
+                return wait(cx, &start_explorers(cx, tasks)?, timeout, true);
             }
         };
         cx.run(AgentRun { op: Some(op), timeout, session_id, session_ids, ..AgentRun::default() })
@@ -216,28 +216,20 @@ fn start_explorers(cx: &CallContext, tasks: Vec<String>) -> Result<Vec<String>> 
     }
     let mut ids: Vec<String> = Vec::new();
     for task in tasks {
-        let started = cx.run(StartSession { task, role: Role::Explore, ..StartSession::default() });
-        let stop_all = |_: &Error| {
-            ids.iter().for_each(|id| {
-                log_failure("stop an explorer", StopSession { id: id.clone() }.run(cx))
-            })
-        };
-        let id = started.inspect_err(stop_all)?.session_id;
-        ids.push(id);
+        match cx.run(StartSession { task, role: Role::Explore, ..StartSession::default() }) {
+            Ok(report) => ids.push(report.session_id),
+            Err(error) => {
+                for id in ids {
+                    log_failure("stop an explorer", StopSession { id }.run(cx));
+                }
+                return Err(error);
+            }
+        }
     }
     Ok(ids)
 }
 
-/// With no `timeout` at all, it only looks.
-fn wait(
-    cx: &CallContext,
-    ids: &[String],
-    timeout: Option<Option<f64>>,
-    for_all: bool,
-) -> Result<Reports> {
+fn wait(cx: &CallContext, ids: &[String], timeout: Duration, for_all: bool) -> Result<Reports> {
     let sessions = ids.iter().map(|id| find_session(cx, id)).collect::<Result<Vec<_>>>()?;
-    Ok(session_reports(
-        cx,
-        wait_for_sessions(cx, &sessions, timeout.map_or(Duration::ZERO, patience), for_all)?,
-    ))
+    Ok(session_reports(cx, wait_for_sessions(cx, &sessions, timeout, for_all)?))
 }

@@ -1,4 +1,4 @@
-//! Replacing the text of a workflow's file.
+//! Saves an edited workflow.
 
 use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
@@ -33,19 +33,20 @@ impl Operation for SaveWorkflow {
                 old.name
             )));
         };
-        let plain = |text: &str| text.replace("\r\n", "\n");
-        if plain(&old.text) != plain(&self.known) {
+        let with_lf = |text: &str| text.replace("\r\n", "\n");
+        if with_lf(&old.text) != with_lf(&self.known) {
             return Err(Error::Refused(format!(
                 "{} has changed since you opened it; copy your text, and discard the draft to see it",
                 path.display()
             )));
         }
-        let text =
-            plain(&self.text).replace('\n', if old.text.contains("\r\n") { "\r\n" } else { "\n" });
+        let text = with_lf(&self.text)
+            .replace('\n', if old.text.contains("\r\n") { "\r\n" } else { "\n" });
         let new = Entry::new(cx, old.name.clone(), old.origin, Some(path.clone()), text);
         catalogue.with_nested(&new)?;
-        let (real, bytes) = (real_path(&path), new.text.clone().into());
-        let (before, after) = (Content::at(&real)?, Content::File { bytes, mode: None });
+        let real = real_path(&path);
+        let before = Content::at(&real)?;
+        let after = Content::File { bytes: new.text.clone().into(), mode: None };
         apply_steps(&[Step::Replace { path: real, before, after }])?;
         if old.origin == Origin::Project {
             cx.run(SetTrust { files: &[project_file(cx, path)?], is_trusted: true })?;

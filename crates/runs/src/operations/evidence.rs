@@ -1,4 +1,4 @@
-//! For steps: holding what an agent says against the files.
+//! Steps that check what an agent says against the files.
 
 use std::path::Path;
 
@@ -58,13 +58,14 @@ impl Operation for VerifyQuotes {
     type Reply = TextReply<VerifiedQuotes>;
 
     fn run(self, cx: &CallContext) -> Result<TextReply<VerifiedQuotes>> {
-        let own = calling_session(&cx)?
+        let artifacts = calling_session(cx)?
             .and_then(|it| it.workflow)
             .map(|it| it.artifacts)
             .unwrap_or_default();
-        let (mut found, mut faults) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut faults = Vec::new();
         for quote in self.quotes {
-            match quote.locate(cx.roots()?, &own) {
+            match quote.locate(cx.roots()?, &artifacts) {
                 Ok(line) => found.push(Quote { line, ..quote }),
                 Err(why) => faults.push(format!(
                     "The evidence at {}:{} does not hold: {why}.",
@@ -72,16 +73,15 @@ impl Operation for VerifyQuotes {
                 )),
             }
         }
-        faults.extend(
-            (found.is_empty() && faults.is_empty())
-                .then(|| "No line was given as evidence.".to_owned()),
-        );
+        if found.is_empty() && faults.is_empty() {
+            faults.push("No line was given as evidence.".to_owned());
+        }
         Ok(TextReply::new(faults.join("\n"), VerifiedQuotes { verified: faults.is_empty(), found }))
     }
 }
 
 impl Quote {
-    /// Gives the line on which it really starts. Spacing makes no difference.
+    /// Returns the line on which the quote really starts. Whitespace makes no difference.
     fn locate(&self, roots: &Roots, artifacts: &[String]) -> std::result::Result<usize, String> {
         let path = roots.resolve(Path::new(&self.path)).map_err(|it| it.to_string())?;
         if artifacts.contains(&path.to_string()) {
@@ -89,18 +89,18 @@ impl Quote {
         }
         let text = roots.read(&path, Access::Named).map_err(|it| it.to_string())?.text;
         let bare = |text: &str| text.split_whitespace().collect::<String>();
-        let (lines, quote): (Vec<String>, _) =
-            (text.lines().map(bare).collect(), bare(&self.quote));
+        let lines: Vec<String> = text.lines().map(bare).collect();
+        let quote = bare(&self.quote);
         let length = self.quote.trim().lines().count();
         let starts_at = |line: &usize| {
             lines.iter().skip(line - 1).take(length).cloned().collect::<String>().contains(&quote)
         };
         let near =
             self.line.saturating_sub(NEAR_LINES).max(1)..=self.line.saturating_add(NEAR_LINES);
-        let nearest = near.filter(starts_at).min_by_key(|line| line.abs_diff(self.line));
-        nearest
-            .filter(|_| quote.len() >= MIN_QUOTE_BYTES)
-            .ok_or("that code is not on that line".into())
+        match near.filter(starts_at).min_by_key(|line| line.abs_diff(self.line)) {
+            Some(line) if quote.len() >= MIN_QUOTE_BYTES => Ok(line),
+            _ => Err("that code is not on that line".into()),
+        }
     }
 }
 
@@ -116,19 +116,20 @@ impl Operation for Fingerprint {
     type Reply = TextReply<FilesHash>;
 
     fn run(self, cx: &CallContext) -> Result<TextReply<FilesHash>> {
-        let (roots, mut hash, mut missing) = (cx.roots()?, Sha256::new(), Vec::new());
+        let roots = cx.roots()?;
+        let mut hash = Sha256::new();
+        let mut missing = Vec::new();
         for typed in &self.paths {
             // A file that git ignores counts too, if it is named.
             let named =
                 roots.resolve(Path::new(typed)).map(|it| roots.native(&it)).unwrap_or_default();
-            let listed = || {
-                roots
-                    .locator()
-                    .files(typed.as_ref())
-                    .map(|it| it.targets.iter().map(|it| roots.native(&it.path)).collect())
+            let files = if named.is_file() {
+                vec![named]
+            } else if let Ok(listed) = roots.locator().files(typed.as_ref()) {
+                listed.targets.iter().map(|it| roots.native(&it.path)).collect()
+            } else {
+                Vec::new()
             };
-            let files: Vec<_> =
-                if named.is_file() { vec![named] } else { listed().unwrap_or_default() };
             if files.is_empty() {
                 missing.push(typed.clone());
             }

@@ -1,4 +1,4 @@
-//! For steps: checking a workflow or a reviewer that a model has written, and keeping it.
+//! Steps that check a workflow or a reviewer that a model has written, and save it.
 
 use cairn_host::sessions::access::users_own_session;
 use cairn_knowledge::{Base, Reviewer};
@@ -15,12 +15,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    catalogue,
-    catalogue::{Entry, Origin, load_catalogue},
+    catalogue::{self, Entry, Origin, load_catalogue},
     validation::check_steps,
 };
 
-/// The command line's own, which would hide a workflow of that name.
+/// Cairn's own commands, each of which would hide a workflow of its name.
 const COMMANDS: &str = "agent ask call chats completions context doctor generate-agent help import install lessons map mcp oversee pack read \
     readme rules run search select serve sessions setup todos tree triage trust ui undo workflows worktrees";
 const MAX_NAME_BYTES: usize = 50;
@@ -69,8 +68,10 @@ impl Operation for VetDefinition {
     type Reply = TextReply<VettedDefinition>;
 
     fn run(self, cx: &CallContext) -> Result<TextReply<VettedDefinition>> {
-        let (definition, config) = (&self.0, config_here(cx)?);
-        let (name, catalogue) = (definition.name(), load_catalogue(cx, &config)?);
+        let definition = &self.0;
+        let name = definition.name();
+        let config = config_here(cx)?;
+        let catalogue = load_catalogue(cx, &config)?;
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
             return Err(Error::Refused(format!(
                 "its name must be a word or a few, of at most {MAX_NAME_BYTES} bytes"
@@ -91,10 +92,9 @@ impl Operation for VetDefinition {
             }
             Kind::Workflow => {
                 let entry = Entry::new(cx, name.clone(), Origin::Project, None, definition.text());
-                catalogue
-                    .with_nested(&entry)?
-                    .into_iter()
-                    .try_for_each(|it| check_steps(it, &config))?;
+                for entry in catalogue.with_nested(&entry)? {
+                    check_steps(entry, &config)?;
+                }
             }
         }
         Ok(TextReply::new(definition.text(), VettedDefinition { name }))
@@ -113,26 +113,24 @@ impl Operation for SaveDefinition {
     type Reply = TextReply<SavedDefinition>;
 
     fn run(self, cx: &CallContext) -> Result<TextReply<SavedDefinition>> {
-        let (definition, text) = (&self.0, self.0.text());
-        let folder = project_path(
-            cx,
-            cx.roots()?,
-            match definition.kind {
-                Kind::Workflow => catalogue::FOLDER,
-                Kind::Reviewer => reviewers::FOLDER,
-            },
-        )?;
+        let definition = &self.0;
+        let text = definition.text();
+        let folder = match definition.kind {
+            Kind::Workflow => catalogue::FOLDER,
+            Kind::Reviewer => reviewers::FOLDER,
+        };
+        let folder = project_path(cx, cx.roots()?, folder)?;
         let native = folder.join(format!("{}.md", definition.name()));
         let project = Base::at(folder.ancestors().nth(2).unwrap_or(&folder))?;
         let path = project.roots().relative(&native).unwrap_or_default().to_string();
-        // It is there if this was cut off.
+        // The file is there already if an earlier attempt was cut off.
         if project.read(&path).ok().as_ref() != Some(&text) {
             change_notes(cx, &project, &format!("Created {path}"), |edits| {
                 Ok(edits.create(&path, &text)?)
             })?;
         }
-        let (file, is_users) = (project_file(cx, native)?, users_own_session(cx)?.is_some());
-        let is_trusted = is_users && file.text == text;
+        let file = project_file(cx, native)?;
+        let is_trusted = users_own_session(cx)?.is_some() && file.text == text;
         if is_trusted {
             cx.store()?.write(|it| it.set_trusted_hash(&file.path, Some(&file.hash())))?;
         }
@@ -147,7 +145,7 @@ impl Definition {
 
     fn text(&self) -> String {
         let whole = self.definition.replace("\r\n", "\n");
-        // In a code fence, its steps would be read as a plain prompt.
+        // Inside a code fence, the steps would be read as a plain prompt.
         let fenced = whole.trim().strip_prefix("```").and_then(|it| it.split_once('\n'));
         let inner =
             fenced.and_then(|it| it.1.strip_suffix("```")).map(|it| it.trim_end_matches('`'));

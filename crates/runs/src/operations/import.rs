@@ -14,7 +14,7 @@ const FOLDER: &str = "plans";
 /// Keeps an outside model's answer as a plan, in a new file.
 pub struct ImportPlan {
     pub text: String,
-    /// Otherwise its first heading, or its first line.
+    /// By default, the plan is named after its first heading or its first line.
     pub name: Option<String>,
 }
 
@@ -38,7 +38,8 @@ impl Operation for ImportPlan {
         let title = self.name.as_deref().or(heading).unwrap_or(&text);
         let title =
             ["Feature:", "Plan:"].iter().find_map(|it| title.strip_prefix(it)).unwrap_or(title);
-        let (wanted, folder) = (format!("{FOLDER}/{}.md", slug(title)), cx.roots()?.first_folder());
+        let wanted = format!("{FOLDER}/{}.md", slug(title));
+        let folder = cx.roots()?.first_folder();
         let free =
             numbered(Path::new(&wanted)).find(|it| folder.join(it).symlink_metadata().is_err());
         export_file(

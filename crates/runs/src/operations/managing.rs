@@ -25,7 +25,7 @@ pub struct ListWorkflows;
 #[derive(Serialize)]
 pub struct Workflows {
     pub workflows: Vec<WorkflowInfo>,
-    /// The names of those that a review can have.
+    /// The names of the reviewers that a review can have.
     pub reviewers: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -42,20 +42,20 @@ pub struct WorkflowInfo {
     pub trusted: bool,
     pub needs_task: bool,
     pub options: Vec<WorkflowOption>,
-    /// With the file and the line.
+    /// What is wrong with the workflow, with the file and the line.
     pub error: Option<String>,
     #[serde(skip)]
     pub text: String,
 }
 
-/// Gives a workflow's file, and what is wrong with it.
-/// By its name, or any file by its path.
+/// Shows a workflow's file, and what is wrong with it.
+/// The argument is a workflow's name, or the path of any file.
 pub struct ShowWorkflow(pub String);
 
 /// Adds a workflow's file: a new one, a clone or an import.
 #[derive(Deserialize)]
 pub struct AddWorkflow {
-    /// Otherwise that of the source.
+    /// By default, the source's name.
     pub name: Option<String>,
     pub source: WorkflowSource,
     pub in_project: bool,
@@ -76,7 +76,7 @@ pub struct EnableWorkflow {
     pub is_enabled: bool,
 }
 
-/// Gives a workflow as instructions for an outside agent.
+/// Renders a workflow as instructions for an outside agent.
 pub struct RenderSkill {
     pub name: String,
     pub frontend: Frontend,
@@ -93,18 +93,15 @@ impl Operation for ListWorkflows {
         let workflows =
             catalogue.entries.iter().map(|it| WorkflowInfo::of(it, &catalogue)).collect();
         let panel = load_reviewers(cx)?;
-        let faults = panel.all.iter().filter_map(|it| it.1.as_ref().err().cloned());
-        Ok(Workflows {
-            workflows,
-            reviewers: panel.all.iter().map(|it| it.0.clone()).collect(),
-            warnings: catalogue
-                .passed_over
-                .into_iter()
-                .map(|it| it.1)
-                .chain(faults)
-                .chain(panel.passed_over.clone())
-                .collect(),
-        })
+        let mut warnings: Vec<String> =
+            catalogue.passed_over.into_iter().map(|(_, why)| why).collect();
+        let mut reviewers = Vec::new();
+        for (name, parsed) in panel.all {
+            reviewers.push(name);
+            warnings.extend(parsed.err());
+        }
+        warnings.extend(panel.passed_over);
+        Ok(Workflows { workflows, reviewers, warnings })
     }
 }
 
@@ -114,12 +111,12 @@ impl Operation for ShowWorkflow {
     type Reply = WorkflowInfo;
 
     fn run(self, cx: &CallContext) -> Result<WorkflowInfo> {
-        let (catalogue, path) =
-            (load_catalogue(cx, &config_here(cx)?)?, cx.start()?.first_folder().join(&self.0));
-        Ok(match cx.is_user() && self.0.contains(['.', '/', '\\']) {
-            true => WorkflowInfo::of(&Entry::of_file(cx, &path, Origin::User), &catalogue),
-            false => WorkflowInfo::of(catalogue.find(&self.0)?, &catalogue),
-        })
+        let catalogue = load_catalogue(cx, &config_here(cx)?)?;
+        let path = cx.start()?.first_folder().join(&self.0);
+        if cx.is_user() && self.0.contains(['.', '/', '\\']) {
+            return Ok(WorkflowInfo::of(&Entry::of_file(cx, &path, Origin::User), &catalogue));
+        }
+        Ok(WorkflowInfo::of(catalogue.find(&self.0)?, &catalogue))
     }
 }
 
@@ -129,24 +126,23 @@ impl Operation for AddWorkflow {
     type Reply = WorkflowInfo;
 
     fn run(self, cx: &CallContext) -> Result<WorkflowInfo> {
-        let (config, roots) = (config_here(cx)?, cx.start()?);
+        let config = config_here(cx)?;
+        let roots = cx.start()?;
         let catalogue = load_catalogue(cx, &config)?;
         let (own_name, text) = match self.source {
             WorkflowSource::Starter => (String::new(), STARTER.to_owned()),
-            WorkflowSource::Clone(name) => catalogue
-                .find(&name)
-                .and_then(trusted)
-                .map(|it| (it.name.clone(), it.text.clone()))?,
+            WorkflowSource::Clone(name) => {
+                let entry = trusted(catalogue.find(&name)?)?;
+                (entry.name.clone(), entry.text.clone())
+            }
             WorkflowSource::File(path) => {
                 let entry = Entry::of_file(cx, &roots.first_folder().join(&path), Origin::User);
                 entry.workflow()?;
                 // A skill is named by its folder.
-                let folder = entry
-                    .path
-                    .as_ref()
-                    .and_then(|it| it.parent())
-                    .filter(|_| entry.name == "skill");
-                (folder.map_or(entry.name.clone(), name_of), entry.text)
+                match entry.path.as_ref().and_then(|it| it.parent()) {
+                    Some(folder) if entry.name == "skill" => (name_of(folder), entry.text),
+                    _ => (entry.name, entry.text),
+                }
             }
         };
         let name = self.name.map_or(own_name, |it| command_name(it.trim_end_matches(".md")));
@@ -155,24 +151,25 @@ impl Operation for AddWorkflow {
                 "a workflow's name needs a letter or a digit, and cannot be readme or help",
             ));
         }
-        let (folder, origin) = match self.in_project {
-            true => (project_path(cx, &roots, FOLDER)?, Origin::Project),
-            false => (user_workflows_folder(cx).ok_or(Error::NoDataFolder)?, Origin::User),
+        let (folder, origin) = if self.in_project {
+            (project_path(cx, &roots, FOLDER)?, Origin::Project)
+        } else {
+            (user_workflows_folder(cx).ok_or(Error::NoDataFolder)?, Origin::User)
         };
         let path = folder.join(format!("{name}.md"));
-        let twin = catalogue
+        let existing = catalogue
             .entries
             .iter()
             .find(|it| it.name == name && it.origin == origin)
             .and_then(|it| it.path.clone());
-        if let Some(taken) = twin.or(path.exists().then(|| path.clone())) {
+        if let Some(taken) = existing.or(path.exists().then(|| path.clone())) {
             return Err(Error::Refused(format!(
                 "{} exists already; choose another name",
                 taken.display()
             )));
         }
-        let (real, after) = (real_path(&path), Content::File { bytes: text.into(), mode: None });
-        apply_steps(&[Step::Replace { path: real, before: Content::Absent, after }])?;
+        let after = Content::File { bytes: text.into(), mode: None };
+        apply_steps(&[Step::Replace { path: real_path(&path), before: Content::Absent, after }])?;
         if self.in_project {
             cx.run(SetTrust { files: &[project_file(cx, path.clone())?], is_trusted: true })?;
         }
@@ -186,7 +183,8 @@ impl Operation for EnableWorkflow {
     type Reply = WorkflowInfo;
 
     fn run(self, cx: &CallContext) -> Result<WorkflowInfo> {
-        let (own, name) = (config_with(cx, None)?, cx.run(ShowWorkflow(self.name))?.name);
+        let own = config_with(cx, None)?;
+        let name = cx.run(ShowWorkflow(self.name))?.name;
         let others =
             own.file.workflows.disabled.iter().filter(|it| !it.eq_ignore_ascii_case(&name));
         let mut changes = Changes::default();
@@ -210,7 +208,9 @@ impl Operation for RenderSkill {
     fn run(self, cx: &CallContext) -> Result<String> {
         let catalogue = load_catalogue(cx, &config_here(cx)?)?;
         let entry = catalogue.find(&self.name)?;
-        catalogue.with_nested(entry)?.into_iter().try_for_each(|it| trusted(it).map(drop))?;
+        for nested in catalogue.with_nested(entry)? {
+            trusted(nested)?;
+        }
         let by_hand = |name: &str| {
             let tool = cx.connection.engine.operations.find_for_step(name)?;
             (tool.audience == Audience::Steps).then_some(tool.description)
@@ -220,7 +220,7 @@ impl Operation for RenderSkill {
 }
 
 impl WorkflowInfo {
-    /// It can be run, as far as its file goes.
+    /// The workflow is enabled, and its file has no mistake.
     pub fn is_usable(&self) -> bool {
         self.enabled && self.error.is_none()
     }
@@ -246,13 +246,13 @@ impl WorkflowInfo {
     }
 }
 
-/// A copy or a skill would be followed without any question of trust.
+/// Refuses an untrusted workflow, since a copy of it or a skill would be followed without question.
 pub(super) fn trusted(entry: &Entry) -> Result<&Entry> {
-    let refusal = || {
-        Error::Refused(format!(
-            "{} came with the project; accept it first, with `cairn trust`",
-            entry.name
-        ))
-    };
-    entry.is_trusted.then_some(entry).ok_or_else(refusal)
+    if entry.is_trusted {
+        return Ok(entry);
+    }
+    let name = &entry.name;
+    Err(Error::Refused(format!(
+        "{name} came with the project; accept it first, with `cairn trust`"
+    )))
 }

@@ -1,4 +1,4 @@
-//! For steps: what a newcomer would look at first.
+//! A step that shows what a newcomer to the project would look at first.
 
 use cairn_context::{TreeRequest, lines_within};
 use cairn_operation::{
@@ -9,7 +9,7 @@ use cairn_repo::{Access, RepoPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// In lower case, each as the start of a name at the top.
+/// The starts of the names of key files at the project's top, in lower case.
 const KEY_FILES: [&str; 16] = [
     "readme",
     "agents.md",
@@ -67,7 +67,8 @@ impl Operation for DescribeProject {
                     && !it.name().ends_with(".lock")
             })
         });
-        let (mut text, mut files) = (format!("<tree>\n{}</tree>\n", tree.text), Vec::new());
+        let mut text = format!("<tree>\n{}</tree>\n", tree.text);
+        let mut files = Vec::new();
         for file in named.filter_map(|it| roots.read(it, Access::Named).ok()).take(MAX_FILES) {
             let start = lines_within(&file.text, TOKENS_EACH);
             let cut = if start.len() < file.text.len() { " cut=\"true\"" } else { "" };

@@ -1,4 +1,4 @@
-//! For steps: the files at one moment, what has changed since, and taking that back.
+//! Steps that take a snapshot of the files, show what has changed since, and take that back.
 
 use std::{collections::HashMap, path::Path};
 
@@ -105,12 +105,13 @@ impl Operation for TakeBack {
 
     fn run(self, cx: &CallContext) -> Result<Changed> {
         let checkout = checkout_of(cx, cx.roots()?)?;
-        let (from, to) = (checked_tree(&self.from)?, checked_tree(&self.to)?);
+        let from = checked_tree(&self.from)?;
+        let to = checked_tree(&self.to)?;
         let past = history_of(cx, &writes_between(cx, &checkout, from, to)?, |it| {
             it == checkout.folder()
         })?;
         let chosen = Self::choose(cx, past.uncertain()?)?;
-        let turn = cx.connection.engine.lock_edits()?;
+        let lock = cx.connection.engine.lock_edits()?;
         let (rewrite, _) = past.take_back(|name| chosen.iter().any(|it| it == name))?;
         if !rewrite.clashes().is_empty() {
             return Err(Error::Refused(format!(
@@ -123,7 +124,7 @@ impl Operation for TakeBack {
             some_of(&past.names_of(rewrite.paths()))
         ));
         let plan = Plan { steps: rewrite.into_steps(), reply, is_atomic: true, ..Plan::default() };
-        let changed = commit_change(cx, &turn, &Roots::open(&[checkout.folder()])?, plan, None)?;
+        let changed = commit_change(cx, &lock, &Roots::open(&[checkout.folder()])?, plan, None)?;
         if let Some(id) = changed.change_id {
             let text = format!("{}; `cairn undo {id}` brings them back", changed.summary);
             active_session(cx)?.run.record(Event::Notice { text });
@@ -133,7 +134,7 @@ impl Operation for TakeBack {
 }
 
 impl TakeBack {
-    /// The user says which of the changes that may be theirs are to go.
+    /// Asks the user which of the changes that may be theirs are to be taken back.
     fn choose(cx: &CallContext, paths: Vec<String>) -> Result<Vec<String>> {
         if paths.is_empty() {
             return Ok(paths);
@@ -145,11 +146,8 @@ impl TakeBack {
             allows_multiple: true,
             secret: false,
         };
-        let answer = match ask_and_wait(
-            cx,
-            Self::NAME,
-            &Request::Questions { questions: vec![question] },
-        )? {
+        let request = Request::Questions { questions: vec![question] };
+        let answer = match ask_and_wait(cx, Self::NAME, &request)? {
             Answer::Answers(answers) => answers.into_values().collect(),
             _ => String::new(),
         };
@@ -159,16 +157,18 @@ impl TakeBack {
     }
 }
 
-/// It goes with its session.
+/// Takes a snapshot that git keeps for as long as the session exists.
 fn kept_snapshot(cx: &CallContext, checkout: &Checkout) -> Result<String> {
     let tree = checkout.snapshot()?.tree;
     checkout.keep(&snapshot_ref_name(&active_session(cx)?.run.id), &[&tree])?;
-    own_watch(cx).map(|it| it.note_snapshot(checkout, &tree)).transpose()?;
+    if let Some(watch) = own_watch(cx) {
+        watch.note_snapshot(checkout, &tree)?;
+    }
     Ok(tree)
 }
 
-/// The run's, in that working tree. If the run did not take both snapshots there, all that differs
-/// between them may be anyone's.
+/// The run's writes between two snapshots. If the run did not take both in this working tree, all
+/// that differs between them may be anyone's.
 fn writes_between(
     cx: &CallContext,
     checkout: &Checkout,
@@ -183,21 +183,19 @@ fn writes_between(
             .iter()
             .rposition(|it| it.kind == WriteKind::Mark && it.before.as_deref() == Some(tree))
     };
-    Ok(match mark(&writes, to).and_then(|end| Some(mark(&writes[..end], from)?..end)) {
-        Some(between) => writes.drain(between).collect(),
-        None => {
-            let (folder, before, after) =
-                (checkout.folder().into(), Some(from.into()), Some(to.into()));
-            vec![Write {
-                session: session.id,
-                folder,
-                kind: WriteKind::Uncertain,
-                before,
-                after,
-                ..Write::default()
-            }]
-        }
-    })
+    if let Some(end) = mark(&writes, to)
+        && let Some(start) = mark(&writes[..end], from)
+    {
+        return Ok(writes.drain(start..end).collect());
+    }
+    Ok(vec![Write {
+        session: session.id,
+        folder: checkout.folder().into(),
+        kind: WriteKind::Uncertain,
+        before: Some(from.into()),
+        after: Some(to.into()),
+        ..Write::default()
+    }])
 }
 
 /// `now`, but with the files that only checks have written as they were in `since`.
@@ -207,7 +205,7 @@ fn without_checks_writes(
     since: &str,
     now: &str,
 ) -> Result<String> {
-    // For each such file, what it was before the first of those checks and after the last.
+    // For each file that a check wrote, its content before the first check and after the last.
     let mut written: HashMap<RepoPath, [String; 2]> = HashMap::new();
     for write in writes_between(cx, checkout, since, now)? {
         let (WriteKind::Check, Some(before), Some(after)) =
@@ -233,7 +231,7 @@ fn checked_tree(tree: &str) -> Result<&str> {
     is_id.then_some(tree).ok_or(Error::bad_call("give the `tree` of a snapshot"))
 }
 
-/// It goes to a model, so it has no secrets and no file that is hidden from agents.
+/// The diff goes to a model, so it leaves out secrets and the files that are hidden from agents.
 fn visible_diff(
     cx: &CallContext,
     checkout: &Checkout,
@@ -249,7 +247,8 @@ fn visible_diff(
         Err(_) => true,
     };
     let hidden: Vec<&str> = changes.iter().filter(is_hidden).map(|it| it.path.as_str()).collect();
-    let (mut shown, mut is_shown) = (String::new(), true);
+    let mut shown = String::new();
+    let mut is_shown = true;
     for line in patch.split_inclusive('\n') {
         if line.starts_with("diff --git ") {
             // A name that git has had to quote cannot be compared.

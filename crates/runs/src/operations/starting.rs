@@ -19,9 +19,9 @@ use cairn_sessions::{Report, Role};
 use cairn_workflows::Estimate;
 use serde::{Deserialize, Serialize};
 
-use crate::{catalogue::load_catalogue, starting::prepare_run};
+use crate::{catalogue::load_catalogue, preparing::prepare_run, tool_names::uses_models};
 
-/// Of an agent's tokens, about how many it writes.
+/// Roughly what share of an agent's tokens are output.
 const OUTPUT_PERCENT: usize = 3;
 
 /// Starts a session that runs a workflow.
@@ -29,7 +29,7 @@ const OUTPUT_PERCENT: usize = 3;
 #[serde(default)]
 pub struct StartWorkflow {
     pub assignment: Assignment,
-    /// For the run's own session.
+    /// The model of the run's own session.
     pub model: Option<String>,
     pub name: Option<String>,
     pub place: Placement,
@@ -38,7 +38,7 @@ pub struct StartWorkflow {
     pub max_cost: Option<f64>,
 }
 
-/// Gives a workflow's steps, and a rough estimate of what it would take.
+/// Lists a workflow's steps, with a rough estimate of its tokens and cost.
 pub struct DryRun(pub Assignment);
 
 #[derive(Serialize)]
@@ -50,7 +50,7 @@ pub struct Forecast {
     /// In dollars, if the model has a price.
     pub cost: Option<[f64; 2]>,
     pub checks: Vec<String>,
-    /// Why it could not start now.
+    /// Why the run could not start now.
     pub obstacle: Option<String>,
 }
 
@@ -83,14 +83,16 @@ impl Operation for StartWorkflow {
 impl StartWorkflow {
     fn start(self, cx: &CallContext) -> Result<Report> {
         let Self { assignment, model, name, place, max_tokens, max_cost } = self;
-        let (roots, config) = (cx.roots()?, load_config(cx, cx.roots()?)?);
-        let mut selection = assignment.takes_selection.then(|| load_selection(cx)).transpose()?;
+        let roots = cx.roots()?;
+        let config = load_config(cx, roots)?;
+        let mut selection =
+            if assignment.takes_selection { Some(load_selection(cx)?) } else { None };
         let has_model = model.is_some()
             || config.model_for(Role::Pair).is_some()
             || calling_session(cx)?.is_some();
         let mut prepared = prepare_run(cx, &config, assignment, has_model)?;
         let mut folder = roots.first_folder().to_owned();
-        // Anyone else may be confined to their folder.
+        // Only the user's run moves up, since any other caller may be confined to its folder.
         if prepared.is_from_top && cx.is_user() {
             let top = Base::around(&folder)?;
             prepared.move_up(&folder, top.roots());
@@ -105,17 +107,15 @@ impl StartWorkflow {
             config.check_prices()?;
         }
         let name = name.or(Some(prepared.title()));
-        let (start, needs_model) = (
-            StartSession {
-                role: prepared.role,
-                model,
-                name,
-                place,
-                max_tokens,
-                ..StartSession::default()
-            },
-            prepared.needs_model,
-        );
+        let start = StartSession {
+            role: prepared.role,
+            model,
+            name,
+            place,
+            max_tokens,
+            ..StartSession::default()
+        };
+        let needs_model = prepared.needs_model;
         start.open(
             cx,
             folder,
@@ -132,11 +132,14 @@ impl Operation for DryRun {
     fn run(self, cx: &CallContext) -> Result<Forecast> {
         let config = load_config(cx, cx.roots()?)?;
         let prepared = prepare_run(cx, &config, self.0, config.model_for(Role::Pair).is_some())?;
-        let (catalogue, model) = (load_catalogue(cx, &config)?, config.model_for(prepared.role));
+        let catalogue = load_catalogue(cx, &config)?;
+        let model = config.model_for(prepared.role);
         let entry = catalogue.find(&prepared.name)?;
-        let estimate = entry
-            .workflow()?
-            .estimate(&catalogue.library(entry)?, model.is_some() || prepared.needs_model);
+        let estimate = entry.workflow()?.estimate(
+            &catalogue.library(entry)?,
+            model.is_some() || prepared.needs_model,
+            &|tool| uses_models(cx.connection.engine.operations, tool),
+        );
         let chosen = model.as_ref().and_then(|it| config.choose(it).ok());
         let price = |tokens: usize| {
             let output = tokens / 100 * OUTPUT_PERCENT;

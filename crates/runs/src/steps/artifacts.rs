@@ -1,4 +1,4 @@
-//! The files that a run leaves. None ever takes the place of a file that is not the run's own.
+//! The files that a run writes. A run never replaces a file that is not its own.
 
 use std::path::Path;
 
@@ -18,11 +18,13 @@ impl StepExecutor<'_> {
         for path in numbered(Path::new(wanted)) {
             let path = roots.resolve_entry(&path)?;
             let native = roots.native(&path);
-            let is_ours = self.journal.store.write(|it| match it.claimant(&native)? {
-                None if native.symlink_metadata().is_err() => {
-                    it.claim(&native, &self.run.id).map(|()| true)
+            let is_ours = self.journal.store.write(|transaction| -> cairn_store::Result<_> {
+                let claimant = transaction.claimant(&native)?;
+                if claimant.is_none() && native.symlink_metadata().is_err() {
+                    transaction.claim(&native, &self.run.id)?;
+                    return Ok(true);
                 }
-                claimant => Ok(claimant.is_some_and(|it| it == self.run.id)),
+                Ok(claimant.is_some_and(|it| it == self.run.id))
             })?;
             if is_ours {
                 return Ok(path.to_string());
@@ -41,7 +43,7 @@ impl StepExecutor<'_> {
         Ok(Some(roots.read(&resolved, Access::Named)?.text))
     }
 
-    /// Doing it twice changes nothing more.
+    /// Writing the same text twice changes nothing more.
     pub(super) fn write(
         &self,
         cx: &CallContext,

@@ -6,10 +6,10 @@ use cairn_operation::{
     Audience, Call, CallContext, Effect, Engine, Error, ReplyForm, Result, ToolOutput,
     config::load_config, replay::Recorder,
 };
-use cairn_workflows::{Done, Request, Stop};
+use cairn_workflows::{Done, Request, Stop, failure};
 use serde_json::Value;
 
-use super::{Outcome, StepExecutor, failure};
+use super::{Outcome, StepExecutor};
 
 impl StepExecutor<'_> {
     pub(super) fn call(
@@ -28,7 +28,7 @@ impl StepExecutor<'_> {
         if tool.uses_models {
             self.check_cap()?;
         }
-        // Those for steps can all be done twice.
+        // An operation that is only for steps can safely be done twice.
         if tool.effect == Effect::Destructive
             && tool.audience != Audience::Steps
             && let Some(result) = self.mark_started(&request.id)?
@@ -36,32 +36,29 @@ impl StepExecutor<'_> {
             return Ok(Done { result, tokens: 0 });
         }
         let spent = || self.run.session().map_or(0, |it| it.tokens);
-        let (before, engine) = (
-            spent(),
-            if tool.uses_models {
-                self.recording(cx, &request.id)?
+        let before = spent();
+        let engine = if tool.uses_models {
+            self.recording_engine(cx, &request.id)?
+        } else {
+            cx.connection.engine.clone()
+        };
+        let answer = self.with_context(request, &engine, |cx| {
+            let call = Call {
+                connection: cx.connection,
+                progress: cx.progress,
+                cancellation: cx.cancellation,
+            };
+            Ok(if tool.audience == Audience::Steps {
+                (tool.run)(&call, arguments.clone(), ReplyForm::TextAndJson)
             } else {
-                cx.connection.engine.clone()
-            },
-        );
-        let answer = self.in_place(
-            request,
-            &engine,
-            |CallContext { connection, progress, cancellation, .. }| {
-                let (call, arguments) =
-                    (Call { connection, progress: *progress, cancellation }, arguments.clone());
-                Ok(if tool.audience == Audience::Steps {
-                    (tool.run)(&call, arguments, ReplyForm::TextAndJson)
-                } else {
-                    call.run_tool(name, arguments, ReplyForm::TextAndJson)
-                })
-            },
-        )?;
+                call.run_tool(name, arguments.clone(), ReplyForm::TextAndJson)
+            })
+        })?;
         let result = match answer {
             Ok(output) if output.has_failed => {
                 let why = output.step_text.unwrap_or(output.text);
                 let stop = if output.hit_usage_limit {
-                    Stop::Paused(self.working.limit_reached(&why))
+                    Stop::Paused(self.active.limit_reached(&why))
                 } else {
                     Stop::Broke(why)
                 };
@@ -83,8 +80,8 @@ impl StepExecutor<'_> {
         Ok(Done { result, tokens: spent().saturating_sub(before) })
     }
 
-    /// An engine that journals what its models reply. With no Oracle set up, the run's model is it.
-    fn recording(&self, cx: &CallContext, id: &str) -> Result<Arc<Engine>> {
+    /// An engine that journals its models' replies. With no Oracle set up, it uses the run's model.
+    fn recording_engine(&self, cx: &CallContext, id: &str) -> Result<Arc<Engine>> {
         let mut engine = Engine::clone(&cx.connection.engine);
         if load_config(cx, cx.roots()?)?.oracle_names().is_empty() {
             engine

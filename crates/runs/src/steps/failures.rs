@@ -6,7 +6,7 @@ use cairn_agents::process::ShellOutput;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-/// How a check failed. It is stored, so its serialised form must stay readable.
+/// How a check failed. This is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct CheckFailures {
@@ -14,15 +14,15 @@ pub(super) struct CheckFailures {
     /// Each failure without what differs from run to run, and how often it is there: a test may
     /// fail for one case before, and for five now.
     lines: BTreeMap<String, usize>,
-    /// By the tool's own count.
+    /// The number of failures, by the tool's own count.
     total: Option<u64>,
-    /// The lines as they were printed, each with its key in `lines`. That of a total is empty.
+    /// The lines as they were printed, each with its key in `lines`. A total's key is empty.
     #[serde(skip)]
     printed: Vec<(String, String)>,
 }
 
 struct Patterns {
-    /// A test runner's own word on one test.
+    /// A test runner's result for one test.
     verdict: Regex,
     /// A compiler's or a linter's finding.
     finding: Regex,
@@ -32,7 +32,7 @@ struct Patterns {
     harmless: Regex,
     total: Regex,
     place: Regex,
-    unsteady: Regex,
+    volatile: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
@@ -52,21 +52,21 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
             r"(?i)\b(\d+) (?:previous )?(errors?|failed|failures?|failing|problems?|remaining)\b|\b(?:failures|errors|fail)[=: ] ?(\d+)\b",
         ),
         place: regex(r"::|\w\.\w+[:(]\d"),
-        unsteady: regex(r"(^|[^\w\[-])(0x[0-9a-fA-F]+|[0-9][0-9.]*|/(?:tmp|var/folders)/\S+)"),
+        volatile: regex(r"(^|[^\w\[-])(0x[0-9a-fA-F]+|[0-9][0-9.]*|/(?:tmp|var/folders)/\S+)"),
     }
 });
 
 impl CheckFailures {
-    pub(super) fn of(ran: &ShellOutput, folder: &Path) -> Self {
+    pub(super) fn of(run: &ShellOutput, folder: &Path) -> Self {
         let Patterns { verdict, finding, failure, harmless, total, place, .. } = &*PATTERNS;
-        let all: Vec<&str> = ran.output.lines().filter(|it| !it.trim().is_empty()).collect();
+        let all: Vec<&str> = run.output.lines().filter(|it| !it.trim().is_empty()).collect();
         let is_total = |line: &str| total.is_match(line) && !place.is_match(line);
         let others = || (0..all.len()).filter(|at| !is_total(all[*at]));
         let matching = |patterns: &[&Regex]| -> Vec<usize> {
-            let is_telling = |line: &str| {
+            let is_match = |line: &str| {
                 patterns.iter().any(|it| it.is_match(line)) && !harmless.is_match(line)
             };
-            others().filter(|at| is_telling(all[*at])).collect()
+            others().filter(|at| is_match(all[*at])).collect()
         };
         // Tracebacks quote code and values, which change although the same tests fail.
         let mut failures = matching(&[verdict, finding]);
@@ -76,7 +76,7 @@ impl CheckFailures {
         if failures.is_empty() {
             failures.extend(others());
         }
-        let mut parsed = Self { ending: ran.ending.to_string(), ..Self::default() };
+        let mut parsed = Self { ending: run.ending.to_string(), ..Self::default() };
         for at in failures {
             // Ruff and Rust give the place on the next line.
             let next = all.get(at + 1).filter(|it| it.trim_start().starts_with("-->"));
@@ -86,7 +86,7 @@ impl CheckFailures {
                 .split_once(" - ")
                 .filter(|_| verdict.is_match(all[at]))
                 .map_or(&*printed, |it| it.0);
-            let key = steady(&name.replace(&*folder.to_string_lossy(), ""));
+            let key = normalized(&name.replace(&*folder.to_string_lossy(), ""));
             *parsed.lines.entry(key.clone()).or_default() += 1;
             parsed.printed.push((key, printed));
         }
@@ -111,7 +111,7 @@ impl CheckFailures {
     }
 }
 
-/// What a tool has fixed by itself is no failure.
+/// The number of failures that a summary line gives, without those that the tool has fixed.
 fn count_in(line: &str) -> u64 {
     let counts = PATTERNS.total.captures_iter(line).filter_map(|it| {
         let is_remaining = it.get(2).is_some_and(|it| it.as_str() == "remaining");
@@ -121,8 +121,8 @@ fn count_in(line: &str) -> u64 {
     counts.fold(0, u64::saturating_add)
 }
 
-/// Without times, counts, addresses, temporary paths and line numbers. Digits in a name stay.
-pub(super) fn steady(line: &str) -> String {
+/// Blanks out times, counts, addresses, temporary paths and line numbers. Digits in a name stay.
+pub(super) fn normalized(line: &str) -> String {
     let words: Vec<&str> = line.trim().trim_matches(['=', '-', '_']).split_whitespace().collect();
-    PATTERNS.unsteady.replace_all(&words.join(" "), "${1}0").into_owned()
+    PATTERNS.volatile.replace_all(&words.join(" "), "${1}0").into_owned()
 }

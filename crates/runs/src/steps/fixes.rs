@@ -1,4 +1,4 @@
-//! A check such as `ruff check --fix` passes by mending the code. In a worktree that is taken back,
+//! A check such as `ruff check --fix` passes by fixing the code. In a worktree that is taken back,
 //! so the pass would be for code that is never merged.
 
 use std::collections::BTreeSet;
@@ -7,30 +7,33 @@ use cairn_host::sessions::watch::checks::CheckEdit;
 use cairn_operation::{Result, ids::hex, notes::some_of};
 use sha2::{Digest, Sha256};
 
-use super::{StepExecutor, failures::steady};
+use super::{StepExecutor, failures::normalized};
 
 const MAX_QUOTED_LINES: usize = 20;
 
 impl StepExecutor<'_> {
-    /// What a check edits before any change is not the run's to mend.
-    pub(super) fn note_usual_edits(&self, check: &str, edits: &[CheckEdit]) -> Result<()> {
+    /// Notes what a check edits before any change, which is not the run's to fix.
+    pub(super) fn note_baseline_edits(&self, check: &str, edits: &[CheckEdit]) -> Result<()> {
         if edits.is_empty() {
             return Ok(());
         }
-        let mut usual = self.usual_edits(check)?;
-        usual.extend(edits.iter().flat_map(|edit| edit.lines.iter().map(|it| key_of(edit, it))));
-        self.journal.put(&journal_key(check), &usual)
+        let mut baseline = self.baseline_edits(check)?;
+        baseline.extend(edits.iter().flat_map(|edit| edit.lines.iter().map(|it| key_of(edit, it))));
+        self.journal.put(&journal_key(check), &baseline)
     }
 
-    /// What the check had to mend in the run's own work, as words that go on from "the check".
+    /// Describes what the check had to fix in the run's own work, in words that follow "the check".
     pub(super) fn fixes_among(&self, check: &str, edits: &[CheckEdit]) -> Result<Option<String>> {
-        let usual = self.usual_edits(check)?;
-        let (mut paths, mut lines) = (Vec::new(), Vec::new());
+        let baseline = self.baseline_edits(check)?;
+        let mut paths = Vec::new();
+        let mut lines = Vec::new();
         for edit in edits.iter().filter(|it| it.is_taken_from_work) {
-            let new = edit.lines.iter().filter(|it| !usual.contains(&key_of(edit, it)));
+            let new = edit.lines.iter().filter(|it| !baseline.contains(&key_of(edit, it)));
             let count = lines.len();
             lines.extend(new.map(|it| format!("{}: {it}", edit.path)));
-            paths.extend((lines.len() > count).then_some(&edit.path));
+            if lines.len() > count {
+                paths.push(&edit.path);
+            }
         }
         lines.truncate(MAX_QUOTED_LINES);
         Ok((!paths.is_empty()).then(|| format!(
@@ -40,7 +43,7 @@ impl StepExecutor<'_> {
         )))
     }
 
-    fn usual_edits(&self, check: &str) -> Result<BTreeSet<String>> {
+    fn baseline_edits(&self, check: &str) -> Result<BTreeSet<String>> {
         Ok(self.journal.get(&journal_key(check))?.unwrap_or_default())
     }
 }
@@ -49,8 +52,8 @@ fn journal_key(check: &str) -> String {
     format!(":edits:{check}")
 }
 
-/// The same for a line whose time stamp differs.
+/// Lines that differ only in a time stamp have the same key.
 fn key_of(edit: &CheckEdit, line: &str) -> String {
     let (sign, text) = line.split_at(1);
-    hex(&Sha256::digest(format!("{}\0{sign}{}", edit.path, steady(text)))[..8])
+    hex(&Sha256::digest(format!("{}\0{sign}{}", edit.path, normalized(text)))[..8])
 }

@@ -33,8 +33,8 @@ impl StepExecutor<'_> {
         let name = self
             .journal
             .once(&format!("{id}:name"), || Ok(format!("{topic}-{}", random_id(3)?)))?;
-        let _one_at_a_time = locked(&self.merging);
-        // An attempt that was cut off has left one that nothing has worked in.
+        let _guard = locked(&self.merging);
+        // An attempt that was cut off may have left a worktree, in which nothing has worked.
         if let Ok(half_made) = find_worktree(cx, Some(&name)) {
             discard_worktree(cx, &half_made)?;
         }
@@ -43,16 +43,16 @@ impl StepExecutor<'_> {
     }
 
     pub(super) fn merge(&self, cx: &CallContext, name: &str) -> Result<MergeResult> {
-        let _one_at_a_time = locked(&self.merging);
+        let _guard = locked(&self.merging);
         // The user may have merged and removed it while the run waited.
         let Ok(worktree) = find_worktree(cx, Some(name)) else {
             return Ok(MergeResult::settled(false));
         };
-        self.merge_in_turn(cx, name, worktree, None)
+        self.merge_locked(cx, name, worktree, None)
     }
 
     /// The caller holds `merging`, and has done so since it made any `preview`.
-    fn merge_in_turn(
+    fn merge_locked(
         &self,
         cx: &CallContext,
         name: &str,
@@ -76,7 +76,7 @@ impl StepExecutor<'_> {
             return Ok(MergeResult::settled(true));
         } else if preview.target == worktree.home {
             let request = preview.request();
-            // One that was asked about before a restart may no longer be the merge that there is.
+            // A merge that was asked about before a restart may have changed since.
             self.run.withdraw_questions_but(name, &request)?;
             if let Answer::Refused(_) = ask_and_wait(cx, name, &request)? {
                 return Ok(MergeResult::settled(false));
@@ -84,13 +84,15 @@ impl StepExecutor<'_> {
         } else if preview.has_conflicts() {
             return Ok(MergeResult::Unresolved { unresolved: catch_up_worktree(cx, worktree)? });
         }
-        let _turn = lock_worktrees(cx)?;
+        let _worktrees_guard = lock_worktrees(cx)?;
         let worktree = find_worktree(cx, Some(name))?;
         if preview_merge(cx, &worktree, None)?.files.is_empty() {
             return Ok(MergeResult::settled(true));
         }
         let applied = apply_merge(cx, worktree, None, Approval::of(&preview.preview_id))?;
-        applied.changed.warnings.iter().for_each(|it| self.run.warn(it));
+        for warning in &applied.changed.warnings {
+            self.run.warn(warning);
+        }
         Ok(MergeResult::Settled {
             merged: true,
             conflicts: Some(applied.conflicts),
@@ -102,9 +104,9 @@ impl StepExecutor<'_> {
     }
 
     pub(super) fn catch_up(&self, cx: &CallContext, name: &str) -> Result<MergeResult> {
-        let _one_at_a_time = locked(&self.merging);
-        let (worktree, tree) =
-            (find_worktree(cx, Some(name))?, checkout_of(cx, cx.roots()?)?.snapshot()?.tree);
+        let _guard = locked(&self.merging);
+        let worktree = find_worktree(cx, Some(name))?;
+        let tree = checkout_of(cx, cx.roots()?)?.snapshot()?.tree;
         let unresolved = match worktree.unresolved() {
             none if none.is_empty() => catch_up_worktree(cx, worktree)?,
             paths => paths.into_iter().cloned().collect(),
@@ -128,7 +130,7 @@ impl StepExecutor<'_> {
         if target.snapshot()?.tree != tree {
             return Ok(MergeResult::Behind { is_behind: true });
         }
-        let one_at_a_time = locked(&self.merging);
+        let guard = locked(&self.merging);
         let worktree = find_worktree(cx, Some(name))?;
         let preview = preview_merge(cx, &worktree, None)?;
         // A command may well have changed the worktree's copy of a database, which is no part of the work.
@@ -143,20 +145,22 @@ impl StepExecutor<'_> {
                 some_of(&stranded)
             )));
         }
-        let merge = self.merge_in_turn(cx, name, worktree, Some(preview))?;
-        drop(one_at_a_time);
-        if let Some(own) = worktree_around(cx, target.folder())?.filter(|_| merge.is_merged()) {
+        let merge = self.merge_locked(cx, name, worktree, Some(preview))?;
+        drop(guard);
+        if let Some(own) = worktree_around(cx, target.folder())?
+            && merge.is_merged()
+        {
             let landed = target.commit_changes(tree, &target.snapshot()?.tree, message)?;
             save_worktree(cx, &Worktree { landed: Some(landed), ..own })?;
         }
         Ok(merge)
     }
 
-    /// Only if nothing would be lost with it.
+    /// Removes the worktree, unless work would be lost with it.
     pub(super) fn close_worktree(&self, cx: &CallContext, name: &str) -> Result<()> {
-        let _one_at_a_time = locked(&self.merging);
+        let _guard = locked(&self.merging);
         let Ok(worktree) = find_worktree(cx, Some(name)) else { return Ok(()) };
-        // Its removal may have been cut off.
+        // An earlier removal may have been cut off.
         if worktree.is_incomplete
             || unfinished_merge(cx, &worktree)?.is_none()
                 && preview_merge(cx, &worktree, None)?.unmerged().is_empty()

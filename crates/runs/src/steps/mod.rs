@@ -1,12 +1,12 @@
-//! A run in its session: the journal, and the way from each request to what carries it out.
+//! Carries out a run in its session: keeps the journal, and hands each request to the code for it.
 
-mod advice;
 mod artifacts;
 mod calls;
 mod checks;
 mod commands;
 mod failures;
 mod fixes;
+mod lessons;
 mod merging;
 mod prompting;
 mod questions;
@@ -20,46 +20,53 @@ use cairn_host::{
         turn::ending_of,
         watch::Watch,
     },
-    state::active_session,
     worktrees::find_worktree,
 };
 use cairn_operation::{
-    Call, CallContext, Engine, Error, Result,
-    config::{checks::Checks, config_of, load_config},
-    run_journal::RunJournal,
+    Call, CallContext, Engine, Error, Result, config::config_of, run_journal::RunJournal,
 };
 use cairn_repo::{NoProgress, Roots, locked};
 use cairn_sessions::{Ending, Event, RUN_RECORD, Run, StepNews, StepState};
-use cairn_workflows::{Action, Conclusion, Done, Performer, Progress, Request, State, Stop};
-use serde_json::{Value, json};
+use cairn_workflows::{
+    Action, Conclusion, Done, FileContent, OpenedWorktree, Performer, Progress, Request,
+    ReservedFile, State, Stop, failure, is_failure,
+};
+use serde_json::Value;
 
-use crate::{catalogue::library_of, claims::SUPERSEDED, starting::RunRecord};
+use crate::{
+    catalogue::library_of, claims::SUPERSEDED, record::RunRecord, tool_names::uses_models,
+};
 use trial::CheckNeeds;
 
-pub(super) struct StepExecutor<'a> {
-    pub(super) working: &'a ActiveSession,
-    pub(super) run: &'a Run,
-    pub(super) watch: &'a Watch,
-    pub(super) journal: RunJournal,
-    pub(super) record: RunRecord,
+struct StepExecutor<'a> {
+    active: &'a ActiveSession,
+    run: &'a Run,
+    watch: &'a Watch,
+    journal: RunJournal,
+    record: RunRecord,
     /// Worktrees are made and merged one at a time, so that each starts from a whole state.
-    pub(super) merging: Mutex<()>,
+    merging: Mutex<()>,
     /// Steps that run side by side must not ask for the same approval twice.
-    pub(super) approving: Mutex<()>,
-    pub(super) needs: CheckNeeds,
+    approving: Mutex<()>,
+    needs: CheckNeeds,
     /// Steps that run side by side all wait for one trial of the checks.
-    pub(super) trying: Mutex<()>,
+    trying: Mutex<()>,
     width: usize,
 }
 
-pub(super) type Outcome<T> = std::result::Result<T, StepStop>;
+type Outcome<T> = std::result::Result<T, StepStop>;
 
-/// Why a step ends the run. It wraps `Stop`, so that `?` can make one from an operation's error.
-pub(super) struct StepStop(Stop);
+/// Why a step ends the run. This wraps `Stop`, so that `?` can make one from an operation's error.
+struct StepStop(Stop);
 
 /// Runs what is left of the session's workflow.
-pub(crate) fn drive(cx: &CallContext, working: &ActiveSession, watch: &Watch) -> Result<Ending> {
-    let (run, session) = (&*working.run, working.run.session()?);
+pub(crate) fn resume_run(
+    cx: &CallContext,
+    active: &ActiveSession,
+    watch: &Watch,
+) -> Result<Ending> {
+    let run = &*active.run;
+    let session = run.session()?;
     let own = session.workflow.clone().unwrap_or_default();
     let journal = RunJournal::new(cx.connection.engine.store()?.clone(), run.id.clone(), own.id);
     let mut record: RunRecord =
@@ -69,24 +76,27 @@ pub(crate) fn drive(cx: &CallContext, working: &ActiveSession, watch: &Watch) ->
             "session {other} has taken over its work, so it cannot go on"
         )));
     }
-    let untrusted = record.take_present_checks(cx)?;
+    let untrusted = record.refresh_checks(cx)?;
     journal.put(RUN_RECORD, &record)?;
-    untrusted.into_iter().for_each(|it| run.warn(it));
-    record.warnings.iter().filter(|it| !session.warnings.contains(it)).for_each(|it| run.warn(it));
-    // The run's own session is one of them.
+    if let Some(warning) = untrusted {
+        run.warn(warning);
+    }
+    for warning in record.warnings.iter().filter(|it| !session.warnings.contains(it)) {
+        run.warn(warning);
+    }
+    // The run's own session counts towards the limit.
     let width = config_of(cx, &session)?.file.limits.parallel_sessions - 1;
     let library = library_of(&record.sources)?;
-    let ((merging, approving, trying), needs) = (Default::default(), CheckNeeds::of(&library));
     let executor = StepExecutor {
-        working,
+        active,
         run,
         watch,
         journal,
         record,
-        merging,
-        approving,
-        needs,
-        trying,
+        merging: Mutex::default(),
+        approving: Mutex::default(),
+        needs: CheckNeeds::of(&library),
+        trying: Mutex::default(),
         width,
     };
     Ok(match cairn_workflows::run(&library, &own.name, &executor.record.inputs, &executor) {
@@ -105,60 +115,20 @@ pub(crate) fn drive(cx: &CallContext, working: &ActiveSession, watch: &Watch) ->
     })
 }
 
-/// Those of the run that is calling, with what the config has gained meanwhile.
-pub fn checks_of_run(cx: &CallContext) -> Result<Checks> {
-    let session = active_session(cx)?.run.session()?;
-    let run = session.workflow.unwrap_or_default().id;
-    let journal = RunJournal::new(cx.connection.engine.store()?.clone(), session.id, run);
-    let mut all = journal.get::<RunRecord>(RUN_RECORD)?.unwrap_or_default().checks;
-    all.checks.extend(load_config(cx, cx.roots()?)?.file.checks);
-    Ok(all)
-}
-
 impl Performer for StepExecutor<'_> {
     fn perform(&self, request: &Request) -> std::result::Result<Done, Stop> {
         self.check_cancellation()?;
-        let (id, free) = (request.id.as_str(), |result| Done { result, tokens: 0 });
         let may_spend = match &request.action {
-            Action::Call { tool, .. } => self
-                .working
-                .engine()
-                .operations
-                .find_for_step(tool)
-                .is_some_and(|it| it.uses_models),
+            Action::Call { tool, .. } => uses_models(self.active.engine().operations, tool),
             action => matches!(action, Action::Prompt(_)),
         };
         if may_spend {
             self.try_checks_first(request)?;
         }
-        let outcome = self.in_place(request, self.working.engine(), |cx| match &request.action {
-            Action::Call { tool, arguments } => self.call(cx, request, tool, arguments),
-            Action::Prompt(prompt) => self.prompt(cx, id, prompt),
-            Action::Ask { questions } => self.ask(cx, id, questions).map(free),
-            Action::Check(checking) => self.check(cx, checking).map(free),
-            Action::Run(command) => self.command(cx, id, command).map(free),
-            Action::ReserveFile { path } => Ok(free(json!({ "path": self.reserve(cx, path)? }))),
-            Action::ReadFile { path } => Ok(free(json!({ "content": self.read(cx, path)? }))),
-            Action::WriteFile { path, text, appends } => {
-                Ok(self.write(cx, path, text, *appends).map(|()| free(Value::Null))?)
-            }
-            Action::OpenWorktree { topic } => {
-                let (worktree, _one_at_a_time) =
-                    (self.open_worktree(cx, id, topic)?, locked(&self.trying));
-                self.try_checks_in(cx, request, &worktree)?;
-                Ok(free(json!({ "worktree": worktree })))
-            }
-            Action::Merge { worktree } => Ok(free(self.merge(cx, worktree)?.into())),
-            Action::CatchUp { worktree } => Ok(free(self.catch_up(cx, worktree)?.into())),
-            Action::Land { worktree, tree, message } => {
-                Ok(free(self.land(cx, worktree, tree, message)?.into()))
-            }
-            Action::CloseWorktree { worktree } => {
-                Ok(self.close_worktree(cx, worktree).map(|()| free(Value::Null))?)
-            }
-        });
-        // What was cut short has not failed, and must not be journalled as if it had.
-        if !outcome.as_ref().is_ok_and(|it| it.result["ok"] != false) {
+        let outcome =
+            self.with_context(request, self.active.engine(), |cx| self.dispatch(cx, request));
+        // A step that was cancelled has not failed, and must not be journalled as if it had.
+        if !outcome.as_ref().is_ok_and(|done| !is_failure(&done.result)) {
             self.check_cancellation()?;
         }
         Ok(outcome?)
@@ -196,16 +166,50 @@ impl Performer for StepExecutor<'_> {
 }
 
 impl StepExecutor<'_> {
-    /// As the run's session, in the request's folder.
-    pub(super) fn in_place<T>(
+    fn dispatch(&self, cx: &CallContext, request: &Request) -> Outcome<Done> {
+        let id = request.id.as_str();
+        Ok(match &request.action {
+            Action::Call { tool, arguments } => self.call(cx, request, tool, arguments)?,
+            Action::Prompt(prompt) => self.prompt(cx, id, prompt)?,
+            Action::Ask { questions } => Done::of(self.ask(cx, id, questions)?),
+            Action::Check(checking) => Done::of(self.check(cx, checking)?),
+            Action::Run(command) => Done::of(self.command(cx, id, command)?),
+            Action::ReserveFile { path } => {
+                Done::of(ReservedFile { path: self.reserve(cx, path)? })
+            }
+            Action::ReadFile { path } => Done::of(FileContent { content: self.read(cx, path)? }),
+            Action::WriteFile { path, text, appends } => {
+                self.write(cx, path, text, *appends)?;
+                Done::of(Value::Null)
+            }
+            Action::OpenWorktree { topic } => {
+                let worktree = self.open_worktree(cx, id, topic)?;
+                let _guard = locked(&self.trying);
+                self.try_checks_in(cx, request, &worktree)?;
+                Done::of(OpenedWorktree { worktree })
+            }
+            Action::Merge { worktree } => Done::of(self.merge(cx, worktree)?),
+            Action::CatchUp { worktree } => Done::of(self.catch_up(cx, worktree)?),
+            Action::Land { worktree, tree, message } => {
+                Done::of(self.land(cx, worktree, tree, message)?)
+            }
+            Action::CloseWorktree { worktree } => {
+                self.close_worktree(cx, worktree)?;
+                Done::of(Value::Null)
+            }
+        })
+    }
+
+    /// Runs `work` as the run's session, in the request's folder.
+    fn with_context<T>(
         &self,
         request: &Request,
         engine: &Arc<Engine>,
         work: impl FnOnce(&CallContext) -> Outcome<T>,
     ) -> Outcome<T> {
         let roots = match &request.worktree {
-            None => self.working.roots.clone(),
-            Some(name) => self.working.with_context(|cx| -> Result<Roots> {
+            None => self.active.roots.clone(),
+            Some(name) => self.active.with_context(|cx| -> Result<Roots> {
                 Ok(Roots::open(&[
                     find_worktree(cx, Some(name))?.place_of(&self.run.session()?.home)
                 ])?)
@@ -223,11 +227,11 @@ impl StepExecutor<'_> {
         )
     }
 
-    pub(super) fn check_cancellation(&self) -> Outcome<()> {
+    fn check_cancellation(&self) -> Outcome<()> {
         self.run.cancellation.check().map_err(|_| Stop::Cancelled.into())
     }
 
-    pub(super) fn check_cap(&self) -> Outcome<()> {
+    fn check_cap(&self) -> Outcome<()> {
         let reached = self
             .run
             .session()
@@ -236,21 +240,17 @@ impl StepExecutor<'_> {
         reached.map_or(Ok(()), |why| Err(Stop::Paused(why).into()))
     }
 
-    /// Stores the intent to do what cannot safely be done twice. Gives the step's failure if there
-    /// has been one already.
-    pub(super) fn mark_started(&self, id: &str) -> Result<Option<Value>> {
+    /// Stores the intent to do what cannot safely be done twice. Returns the step's failure if an
+    /// earlier attempt has stored it.
+    fn mark_started(&self, id: &str) -> Result<Option<Value>> {
         let key = format!("{id}:begun");
         if self.journal.get::<bool>(&key)?.is_some() {
             let why = "it was cut off, and its outcome is unknown, so it was not run again; see what it did, and resume to have it run anew";
             return Ok(Some(failure(why)));
         }
-        self.journal.put_durably(&key, &true).map(|()| None)
+        self.journal.put_durably(&key, &true)?;
+        Ok(None)
     }
-}
-
-/// A step's result, if it has fallen short.
-pub(crate) fn failure(why: impl ToString) -> Value {
-    json!({ "ok": false, "error": why.to_string() })
 }
 
 impl From<Error> for StepStop {

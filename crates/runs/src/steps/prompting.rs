@@ -21,33 +21,31 @@ use cairn_operation::{
     notes::some_of,
 };
 use cairn_sessions::{Bounds, Ending, Event, Input, Role, Session, Status, WORKFLOW_VOICE};
-use cairn_workflows::{Done, Prompt, Stop};
-use serde_json::json;
+use cairn_workflows::{AgentReply, Done, Prompt, Stop, failure, to_json};
 
-use super::{Outcome, StepExecutor, failure};
+use super::{Outcome, StepExecutor};
 
 const LONG_WAIT: Duration = Duration::from_secs(3600);
-/// Between attempts to start a session while as many as may be are at work.
-const CROWDED_WAIT: Duration = Duration::from_millis(200);
+/// The pause between attempts to start a session while the limit on sessions is reached.
+const RETRY_WAIT: Duration = Duration::from_millis(200);
 
 impl StepExecutor<'_> {
     pub(super) fn prompt(&self, cx: &CallContext, id: &str, prompt: &Prompt) -> Outcome<Done> {
         let cairn_workflows::Bounds { max_tool_calls, writes, without } = prompt.bounds.clone();
-        let (bounds, config) =
-            (Bounds { max_tool_calls, writes, without }, load_config(cx, cx.roots()?)?);
-        let (lessons, advised) = self.advice_for(cx, id, prompt)?;
+        let bounds = Bounds { max_tool_calls, writes, without };
+        let config = load_config(cx, cx.roots()?)?;
+        let (lessons, lesson_ids) = self.lessons_for(cx, id, prompt)?;
         let text = checked_text(&config, &(lessons + &prompt.text))?;
-        let role = prompt
-            .role
-            .as_deref()
-            .map(|it| Role::named(it).ok_or(format!("there is no role `{it}`")))
-            .transpose()?;
+        let role = match &prompt.role {
+            Some(name) => Some(Role::named(name).ok_or(format!("there is no role `{name}`"))?),
+            None => None,
+        };
         let model = prompt
             .model
             .clone()
             .or(role.and_then(|it| config.model_for(it)))
             .unwrap_or(self.session()?.model);
-        // Only then can something be written that is not prevented.
+        // Only an outside agent, or a command without a sandbox, can write where it may not.
         let is_watched = bounds.writes.is_some()
             && (model.starts_with(AGENT_PREFIX) || !config.mechanism().exists());
         let snapshot = || {
@@ -58,7 +56,7 @@ impl StepExecutor<'_> {
         };
         let before =
             if is_watched { self.journal.once(&format!("{id}:tree"), snapshot)? } else { None };
-        let mut done = match role {
+        let (mut reply, tokens) = match role {
             None => self.prompt_own(cx, id, text, bounds.clone()),
             Some(role) => self.prompt_child(
                 cx,
@@ -68,31 +66,35 @@ impl StepExecutor<'_> {
                 bounds.clone(),
             ),
         }?;
-        self.note_advised(prompt, advised)?;
-        let session = done.result["session_id"].as_str().unwrap_or_default();
-        done.result["calls"] =
-            self.run.sessions.calls_in_step(session).map_err(Error::from)?.into();
-        let stray = before.map(|it| self.stray_changes(cx, &it, bounds)).transpose()?.flatten();
-        Ok(stray.map_or(done, |why| Done { result: failure(why), tokens: 0 }))
+        self.note_lessons_given(prompt, lesson_ids)?;
+        reply.calls = self.run.sessions.calls_in_step(&reply.session_id).map_err(Error::from)?;
+        if let Some(before) = before
+            && let Some(why) = self.stray_changes(cx, &before, bounds)?
+        {
+            return Ok(Done::of(failure(why)));
+        }
+        Ok(Done { result: to_json(reply), tokens })
     }
 
+    /// Returns the reply, and the tokens that it took.
     fn prompt_own(
         &self,
         cx: &CallContext,
         id: &str,
         text: String,
         bounds: Bounds,
-    ) -> Outcome<Done> {
-        let (run, before) = (self.run, self.session()?);
+    ) -> Outcome<(AgentReply, usize)> {
+        let run = self.run;
+        let before = self.session()?;
         if !self.was_prompted(id, &before.id)? {
             self.check_cap()?;
             run.record(Event::message(WORKFLOW_VOICE, text));
             run.change(|session| session.text.clear());
         }
         if run.sessions.unclosed_answer(&run.id).map_err(Error::from)?.is_none() {
-            self.working.confine(bounds)?;
-            let ending = Turn { cx, working: self.working, run, watch: self.watch }.take_step();
-            *self.working.step_limits() = StepLimits::default();
+            self.active.confine(bounds)?;
+            let ending = Turn { cx, working: self.active, run, watch: self.watch }.take_step();
+            *self.active.step_limits() = StepLimits::default();
             match ending? {
                 Ending::Completed | Ending::AsBefore => {}
                 Ending::Failed(why) => return Err(Stop::Broke(why).into()),
@@ -101,10 +103,8 @@ impl StepExecutor<'_> {
             }
         }
         let after = self.session()?;
-        Ok(Done {
-            result: json!({ "text": after.text, "session_id": after.id }),
-            tokens: after.tokens - before.tokens,
-        })
+        let reply = AgentReply { text: after.text, session_id: after.id, calls: 0 };
+        Ok((reply, after.tokens - before.tokens))
     }
 
     fn prompt_child(
@@ -114,7 +114,7 @@ impl StepExecutor<'_> {
         role: Role,
         prompt: &Prompt,
         bounds: Bounds,
-    ) -> Outcome<Done> {
+    ) -> Outcome<(AgentReply, usize)> {
         let sessions = &self.run.sessions;
         let child = prompt
             .follows
@@ -123,35 +123,33 @@ impl StepExecutor<'_> {
         let spent =
             || sessions.get(&child).and_then(|it| sessions.spending(&it)).map_or(0, |it| it.0);
         let before = spent();
-        while let Err(stop) = self.set_to_work(cx, id, &child, role, prompt, bounds.clone()) {
+        while let Err(stop) = self.start_child(cx, id, &child, role, prompt, bounds.clone()) {
             self.check_cancellation()?;
             self.check_cap()?;
             match stop {
                 Error::Session(cairn_sessions::Error::TooMany(2..)) => {
-                    std::thread::sleep(CROWDED_WAIT)
+                    std::thread::sleep(RETRY_WAIT)
                 }
                 other => return Err(other.into()),
             }
         }
         let ended = self.await_child(&child)?;
-        ended
-            .warnings
-            .iter()
-            .filter(|it| !self.record.warnings.contains(it))
-            .for_each(|it| self.run.warn(format!("{}: {it}", prompt.name)));
+        for warning in ended.warnings.iter().filter(|it| !self.record.warnings.contains(it)) {
+            self.run.warn(format!("{}: {warning}", prompt.name));
+        }
         let reason = ended.reason.unwrap_or(format!("it was {}", ended.status));
         match ended.status {
-            Status::Completed => Ok(Done {
-                result: json!({ "text": ended.text, "session_id": child }),
-                tokens: spent() - before,
-            }),
+            Status::Completed => {
+                let tokens = spent() - before;
+                Ok((AgentReply { text: ended.text, session_id: child, calls: 0 }, tokens))
+            }
             Status::WaitingForInput => Err(Stop::Paused(reason).into()),
             _ => Err(Stop::Broke(format!("session {child} did not finish: {reason}")).into()),
         }
     }
 
-    /// However far an earlier attempt got.
-    fn set_to_work(
+    /// Starts or resumes the child session, however far an earlier attempt got.
+    fn start_child(
         &self,
         cx: &CallContext,
         id: &str,
@@ -221,7 +219,8 @@ impl StepExecutor<'_> {
     }
 
     fn await_child(&self, id: &str) -> Result<Session> {
-        let (sessions, child) = (&self.run.sessions, [self.run.sessions.get(id)?]);
+        let sessions = &self.run.sessions;
+        let child = [sessions.get(id)?];
         while sessions.run_of(id).is_some() {
             sessions.wait(&child, LONG_WAIT, &self.run.cancellation, |_| {
                 sessions.run_of(id).is_none()
@@ -232,7 +231,8 @@ impl StepExecutor<'_> {
 
     /// Whether the request's prompt has reached that session already.
     fn was_prompted(&self, id: &str, session: &str) -> Result<bool> {
-        let (sessions, report) = (&self.run.sessions, self.run.sessions.report(session)?);
+        let sessions = &self.run.sessions;
+        let report = sessions.report(session)?;
         let since = self.journal.once(&format!("{id}:since"), || Ok(report.last_event_id))?;
         let is_prompt =
             |event: &Event| matches!(event, Event::Message { from, .. } if from == WORKFLOW_VOICE);
@@ -241,15 +241,17 @@ impl StepExecutor<'_> {
             || sessions.events(session, since, u32::MAX)?.iter().any(|it| is_prompt(&it.event)))
     }
 
-    /// Gives the reason to fail the step. In the user's checkout it may be their work, and is a warning.
+    /// Returns a reason to fail the step if files changed that it may not write. In the user's
+    /// checkout they may be the user's work, so there it only warns.
     fn stray_changes(
         &self,
         cx: &CallContext,
         before: &str,
         bounds: Bounds,
     ) -> Result<Option<String>> {
-        let (roots, step_limits) = (cx.roots()?, StepLimits::new(bounds, 0));
-        let (checkout, folder) = (checkout_of(cx, roots)?, roots.first_folder());
+        let step_limits = StepLimits::new(bounds, 0);
+        let checkout = checkout_of(cx, cx.roots()?)?;
+        let folder = cx.roots()?.first_folder();
         let changes =
             checkout.changes(&checkout.as_snapshot(before)?, &checkout.snapshot()?.tree)?;
         let is_stray = |path: &String| {
@@ -257,18 +259,18 @@ impl StepExecutor<'_> {
         };
         let stray: Vec<String> =
             changes.iter().map(|it| it.path.to_string()).filter(is_stray).collect();
-        let fact = format!("{} changed during a step that may not write there", some_of(&stray));
-        match (stray.is_empty(), worktree_around(cx, folder)?) {
-            (true, _) => {}
-            (false, Some(_)) => return Ok(Some(fact)),
-            (false, None) => self
-                .run
-                .warn(format!("{fact}; it may have been someone else, since the folder is shared")),
+        if stray.is_empty() {
+            return Ok(None);
         }
+        let fact = format!("{} changed during a step that may not write there", some_of(&stray));
+        if worktree_around(cx, folder)?.is_some() {
+            return Ok(Some(fact));
+        }
+        self.run.warn(format!("{fact}; it may have been someone else, since the folder is shared"));
         Ok(None)
     }
 
-    pub(super) fn session(&self) -> Result<Session> {
+    fn session(&self) -> Result<Session> {
         Ok(self.run.session()?)
     }
 }

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use cairn_host::{operations::ask_user::AskUser, sessions::questions::ask_and_wait};
 use cairn_operation::{CallContext, Error, Result, arguments::SchemaValidator, schema};
 use cairn_sessions::{Answer, Event, Question, Request};
+use cairn_workflows::Answers;
 use serde_json::{Value, json};
 
 use super::{Outcome, StepExecutor};
 
 impl StepExecutor<'_> {
-    pub(super) fn ask(&self, cx: &CallContext, id: &str, questions: &Value) -> Outcome<Value> {
+    pub(super) fn ask(&self, cx: &CallContext, id: &str, questions: &Value) -> Outcome<Answers> {
         let arguments = SchemaValidator::Arguments
             .validate(json!({ "questions": questions }), schema::of::<AskUser>())?;
         let questions =
@@ -19,9 +20,7 @@ impl StepExecutor<'_> {
         let answer = |question: &Question| answers.get(&question.id).cloned().unwrap_or_default();
         let lines: Vec<String> =
             questions.iter().map(|it| format!("- {} {}", it.question, answer(it))).collect();
-        Ok(
-            json!({ "answer": questions.first().map(answer), "answers": answers, "text": lines.join("\n") }),
-        )
+        Ok(Answers { answer: questions.first().map(answer), answers, text: lines.join("\n") })
     }
 
     /// An answer that came just before a crash is in the log, and is not asked for again.
@@ -31,8 +30,8 @@ impl StepExecutor<'_> {
         id: &str,
         questions: &[Question],
     ) -> Result<BTreeMap<String, String>> {
-        let (sessions, request) =
-            (&self.run.sessions, Request::Questions { questions: questions.to_vec() });
+        let sessions = &self.run.sessions;
+        let request = Request::Questions { questions: questions.to_vec() };
         let since = self
             .journal
             .once(&format!("{id}:since"), || Ok(sessions.report(&self.run.id)?.last_event_id))?;

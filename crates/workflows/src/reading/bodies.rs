@@ -1,4 +1,4 @@
-//! What each kind of step may say.
+//! Reads the fields that belong to each kind of step.
 
 use std::sync::LazyLock;
 
@@ -9,14 +9,13 @@ use super::Reader;
 use crate::{
     AgentStep, Body, Bounds, Checking, Command, Problem, Step,
     shape::Shape,
-    step::OWN_SESSION,
+    step::{OWN_SESSION, ROLES},
     templates::lone_expression,
-    workflow::ROLES,
     yaml::{Fields, Node, unknown},
 };
 
 const KINDS: [&str; 8] = ["call", "agent", "ask", "check", "run", "workflow", "steps", "value"];
-const USUAL_TIMEOUT: usize = 600;
+const DEFAULT_TIMEOUT: usize = 600;
 const MAX_TIMEOUT: usize = 86_400;
 const MAX_TOOL_CALLS: usize = 100_000;
 
@@ -28,7 +27,7 @@ impl Reader<'_> {
         let (kind, node) = match given[..] {
             [one] => one,
             [] if step.file.is_some() => {
-                self.needs_section(step, "the file's text")?;
+                self.require_section(step, "the file's text")?;
                 return Ok(Body::Write { appends: fields.flag("append")?.unwrap_or(false) });
             }
             [] if fields.has("require") => return Ok(Body::Value(Value::Null)),
@@ -61,7 +60,7 @@ impl Reader<'_> {
             },
             "agent" => Body::Agent(self.agent(step, node, fields)?),
             "ask" => {
-                self.templates_in(node)?;
+                self.check_templates(node)?;
                 Body::Ask {
                     question: node.text(kind)?,
                     choices: self.templates(fields, "choices")?.unwrap_or_default(),
@@ -79,23 +78,27 @@ impl Reader<'_> {
             }
             "run" => Body::Run(self.command(node, fields)?),
             "steps" => Body::Steps(self.steps(node)?),
-            _ => self.templates_in(node).map(|()| Body::Value(node.to_json()))?,
+            _ => {
+                self.check_templates(node)?;
+                Body::Value(node.to_json())
+            }
         })
     }
 
     fn agent(&self, step: &Step, node: &Node, fields: &mut Fields) -> Result<AgentStep, Problem> {
-        self.templates_in(node)?;
-        let (typed, known) = (node.text("agent")?, [&[OWN_SESSION][..], &ROLES].concat());
-        let who = match known.iter().find(|it| it.eq_ignore_ascii_case(&typed)) {
-            Some(who) => (*who).to_owned(),
+        self.check_templates(node)?;
+        let typed = node.text("agent")?;
+        let known = [&[OWN_SESSION][..], &ROLES].concat();
+        let role = match known.iter().find(|it| it.eq_ignore_ascii_case(&typed)) {
+            Some(role) => (*role).to_owned(),
             None if typed.contains('{') => typed,
             None => {
                 return Err(node.problem(format!("there is no agent {}", unknown(&typed, &known))));
             }
         };
         let agent = AgentStep {
-            model: if who == OWN_SESSION { None } else { self.template(fields, "model")? },
-            who,
+            model: if role == OWN_SESSION { None } else { self.template(fields, "model")? },
+            role,
             prompt: self.template(fields, "prompt")?,
             bounds: Bounds {
                 max_tool_calls: fields.number("max_tool_calls", 0, MAX_TOOL_CALLS)?,
@@ -106,7 +109,7 @@ impl Reader<'_> {
             must_change: fields.flag("must_change")?.unwrap_or(true),
         };
         if agent.prompt.is_none() {
-            self.needs_section(step, "the prompt")?;
+            self.require_section(step, "the prompt")?;
         }
         Ok(agent)
     }
@@ -118,7 +121,7 @@ impl Reader<'_> {
         let script = node.text("run")?;
         let is_computed = lone_expression(&script).is_some();
         if is_computed {
-            self.templates_in(node)?;
+            self.check_templates(node)?;
         } else if TEMPLATE
             .captures_iter(&script)
             .any(|it| self.known.iter().any(|name| *name == it[1]))
@@ -136,14 +139,14 @@ impl Reader<'_> {
             is_outside_sandbox,
             is_computed,
             variables: self.variables(fields)?,
-            timeout: fields.number("timeout", 1, MAX_TIMEOUT)?.unwrap_or(USUAL_TIMEOUT) as u64,
+            timeout: fields.number("timeout", 1, MAX_TIMEOUT)?.unwrap_or(DEFAULT_TIMEOUT) as u64,
             is_repeatable: fields.flag("repeatable")?.unwrap_or(false),
         })
     }
 
     fn variables(&self, fields: &mut Fields) -> Result<Map<String, Value>, Problem> {
         let Some(node) = fields.take("with") else { return Ok(Map::new()) };
-        self.templates_in(node)?;
+        self.check_templates(node)?;
         node.entries("`with`")?
             .iter()
             .map(|(name, it)| Ok((name.clone(), it.text(name)?.into())))
@@ -152,7 +155,7 @@ impl Reader<'_> {
 
     fn arguments(&self, fields: &mut Fields) -> Result<Map<String, Value>, Problem> {
         let Some(node) = fields.take("with") else { return Ok(Map::new()) };
-        self.templates_in(node)?;
+        self.check_templates(node)?;
         Ok(node.entries("`with`")?.iter().map(|(key, it)| (key.clone(), it.to_json())).collect())
     }
 
@@ -161,16 +164,15 @@ impl Reader<'_> {
         fields: &mut Fields,
         key: &'static str,
     ) -> Result<Option<Vec<String>>, Problem> {
-        let read = |node: &Node| {
-            self.templates_in(node)
-                .and_then(|()| node.items().iter().map(|it| it.text(key)).collect())
-        };
-        fields.take(key).map(read).transpose()
+        let Some(node) = fields.take(key) else { return Ok(None) };
+        self.check_templates(node)?;
+        node.items().iter().map(|it| it.text(key)).collect::<Result<_, _>>().map(Some)
     }
 
-    fn needs_section(&self, Step { id, line, .. }: &Step, what: &str) -> Result<(), Problem> {
-        let missing =
-            || Problem::at(*line, format!("the step `{id}` needs a section `## {id}` with {what}"));
-        self.section(id)?.then_some(()).ok_or_else(missing)
+    fn require_section(&self, Step { id, line, .. }: &Step, what: &str) -> Result<(), Problem> {
+        if self.check_section(id)? {
+            return Ok(());
+        }
+        Err(Problem::at(*line, format!("the step `{id}` needs a section `## {id}` with {what}")))
     }
 }

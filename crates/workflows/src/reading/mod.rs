@@ -1,6 +1,7 @@
-//! From front matter to steps. Whatever can be known to be wrong before a run is refused here.
+//! Reads a workflow's steps, and refuses every mistake that can be found before a run.
 
 mod bodies;
+mod front_matter;
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,36 +9,36 @@ use serde_json::Value;
 
 use crate::{
     AgentStep, Body, Problem, Step, Workflow,
+    document::RESULT,
     step::{OnFailure, Repetition, Requirement},
-    templates::GIVEN,
-    workflow::RESULT,
-    yaml::{Content, Fields, Node, plain, unknown},
+    templates::{GIVEN, lone_expression, variable_name},
+    yaml::{Content, Fields, Node, is_name, plain, unknown},
 };
 
 const MAX_STEPS: usize = 500;
 const MAX_ROUNDS: usize = 100;
 const MAX_DEPTH: usize = 8;
-/// What templates have in some places only, and what the result of a list of steps has itself.
+/// Names that templates have only in some places, or that are fields of a group's result.
 const RESERVED: [&str; 15] = [
     "item", "needs", "round", "rounds", "file", "ok", "error", "skipped", "text", "self", "true",
     "false", "none", "loop", RESULT,
 ];
 
-pub(crate) struct Reader<'a> {
+struct Reader<'a> {
     workflow: &'a Workflow,
-    /// What a template may read here.
+    /// The variables that a template may read at this point.
     known: Vec<String>,
-    /// In their plain form.
+    /// The ids so far, in their plain form.
     ids: HashSet<String>,
-    /// Of the steps whose results have a declared shape.
+    /// The fields of each step whose result has a declared shape.
     fields: HashMap<String, Vec<String>>,
     depth: usize,
     /// The steps here run side by side or in another folder, which the run's own session cannot.
-    is_apart: bool,
+    is_isolated: bool,
 }
 
-/// Before the steps are read, since their sections are found by these.
-pub(crate) fn step_ids(steps: &Node) -> Vec<String> {
+/// The ids are needed before the steps are read, to find each step's section.
+fn step_ids(steps: &Node) -> Vec<String> {
     let entries = steps.items().iter().flat_map(|it| it.entries("").unwrap_or_default());
     let ids = |(key, node): &(String, Node)| match plain(key).as_str() {
         "id" => Vec::from_iter(node.text("id").ok()),
@@ -47,26 +48,22 @@ pub(crate) fn step_ids(steps: &Node) -> Vec<String> {
     entries.flat_map(ids).take(2 * MAX_STEPS).collect()
 }
 
-pub(crate) fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-}
-
 impl<'a> Reader<'a> {
-    pub(crate) fn new(workflow: &'a Workflow) -> Self {
+    fn new(workflow: &'a Workflow) -> Self {
         Self {
             workflow,
             known: GIVEN.map(str::to_owned).into(),
             ids: HashSet::new(),
             fields: HashMap::new(),
             depth: 0,
-            is_apart: false,
+            is_isolated: false,
         }
     }
 
-    pub(crate) fn read_all(mut self, node: &Node) -> Result<Vec<Step>, Problem> {
+    fn read_all(mut self, node: &Node) -> Result<Vec<Step>, Problem> {
         let steps = self.steps(node)?;
-        self.section(RESULT).map(|_| steps)
+        self.check_section(RESULT)?;
+        Ok(steps)
     }
 
     fn steps(&mut self, node: &Node) -> Result<Vec<Step>, Problem> {
@@ -87,22 +84,26 @@ impl<'a> Reader<'a> {
         let mut fields = node.fields("a step")?;
         let mut step =
             Step { line: node.line, ..Step::new(&self.id(&mut fields)?, Body::Value(Value::Null)) };
-        let (outer, was_apart) = (self.known.len(), self.is_apart);
+        let known_outside = self.known.len();
+        let was_isolated = self.is_isolated;
         step.condition = self.expression(&mut fields, "if")?;
         step.title = fields.text("title")?;
         step.repetition = self.repetition(&mut fields)?;
         step.worktree = self.switch(&mut fields, "worktree")?;
         step.rechecks = step.worktree.is_some() && fields.flag("recheck")?.unwrap_or(false);
-        self.is_apart |= step.worktree.is_some()
+        self.is_isolated |= step.worktree.is_some()
             || matches!(step.repetition, Some(Repetition::Items { is_parallel: true, .. }));
         step.file = self.template(&mut fields, "file")?;
-        self.known.extend(step.file.as_ref().map(|_| "file".to_owned()));
+        if step.file.is_some() {
+            self.known.push("file".to_owned());
+        }
         step.body = self.body(&step, &mut fields)?;
-        self.known.push(variable(&step.id));
-        if let (Body::Agent(AgentStep { returns: Some(shape), .. }), None, false) =
-            (&step.body, &step.repetition, step.worktree.is_some())
+        self.known.push(variable_name(&step.id));
+        if let Body::Agent(AgentStep { returns: Some(shape), .. }) = &step.body
+            && step.repetition.is_none()
+            && step.worktree.is_none()
         {
-            self.fields.insert(variable(&step.id), shape.fields());
+            self.fields.insert(variable_name(&step.id), shape.fields());
         }
         step.requirements = self.requirements(&mut fields)?;
         if let Some(Repetition::Rounds { until, .. }) = &mut step.repetition {
@@ -110,36 +111,36 @@ impl<'a> Reader<'a> {
         }
         step.on_failure = on_failure(&mut fields, earlier, &step.id)?;
         fields.finish(&format!("the step `{}`", step.id))?;
-        if self.is_apart && step.uses_own_session() {
+        if self.is_isolated && step.uses_own_session() {
             return Err(node.problem(
                 "`agent: self` cannot run in parallel or in another worktree; give a role",
             ));
         }
-        self.known.truncate(outer);
-        self.known.push(variable(&step.id));
-        self.is_apart = was_apart;
+        self.known.truncate(known_outside);
+        self.known.push(variable_name(&step.id));
+        self.is_isolated = was_isolated;
         Ok(step)
     }
 
     fn id(&mut self, fields: &mut Fields) -> Result<String, Problem> {
         let id = fields.text("id")?.ok_or(Problem::at(fields.line, "this step has no `id`"))?;
-        let problem = match () {
-            () if !is_name(&id) => "an id is letters, digits and underscores".to_owned(),
-            () if GIVEN.iter().chain(&RESERVED).any(|it| *it == id) => {
-                format!("`{id}` means something else in templates; choose another id")
-            }
-            () if !self.ids.insert(plain(&id)) => format!("there are two steps `{id}`"),
-            () if self.ids.len() > MAX_STEPS => {
-                format!("a workflow may have at most {MAX_STEPS} steps")
-            }
-            () => return Ok(id),
+        let problem = if !is_name(&id) {
+            "an id is letters, digits and underscores".to_owned()
+        } else if GIVEN.iter().chain(&RESERVED).any(|it| *it == id) {
+            format!("`{id}` means something else in templates; choose another id")
+        } else if !self.ids.insert(plain(&id)) {
+            format!("there are two steps `{id}`")
+        } else if self.ids.len() > MAX_STEPS {
+            format!("a workflow may have at most {MAX_STEPS} steps")
+        } else {
+            return Ok(id);
         };
         Err(Problem::at(fields.line, problem))
     }
 
     fn repetition(&mut self, fields: &mut Fields) -> Result<Option<Repetition>, Problem> {
-        let (list, rounds) =
-            (self.expression(fields, "for_each")?, fields.number("repeat", 1, MAX_ROUNDS)?);
+        let list = self.expression(fields, "for_each")?;
+        let rounds = fields.number("repeat", 1, MAX_ROUNDS)?;
         let (repetition, names) = match (list, rounds) {
             (None, None) => return Ok(None),
             (None, Some(at_most)) => {
@@ -168,8 +169,8 @@ impl<'a> Reader<'a> {
                 });
             }
             let mut fields = node.fields("a requirement")?;
-            let (condition, otherwise) =
-                (self.expression(&mut fields, "that")?, self.template(&mut fields, "else")?);
+            let condition = self.expression(&mut fields, "that")?;
+            let otherwise = self.template(&mut fields, "else")?;
             fields.finish("a requirement")?;
             Ok(Requirement {
                 condition: condition.ok_or(node.problem("a requirement needs `that`"))?,
@@ -187,7 +188,7 @@ impl<'a> Reader<'a> {
         fields.take(key).map(|node| self.checked_expression(node, key)).transpose()
     }
 
-    /// A flag, or the condition on which it is set.
+    /// Reads a flag, or the condition on which it is set.
     fn switch(&self, fields: &mut Fields, key: &'static str) -> Result<Option<String>, Problem> {
         let Some(node) = fields.take(key) else { return Ok(None) };
         match node.text(key)?.to_lowercase().as_str() {
@@ -197,40 +198,48 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// It may stand bare or in braces, or be a list as it is.
+    /// An expression may stand bare or in braces. That of `for_each` may also be a YAML list.
     fn checked_expression(&self, node: &Node, key: &str) -> Result<String, Problem> {
         let text = match node.content {
             Content::List(_) if key == "for_each" => node.to_json().to_string(),
             _ => node.text(key)?,
         };
-        let text = crate::templates::lone_expression(&text).unwrap_or(&text).trim();
-        let names = self.workflow.templates.read_by_expression(text);
-        self.check_names(names.map_err(|why| node.problem(why))?, |_| node.line)
-            .map(|()| text.to_owned())
+        let text = lone_expression(&text).unwrap_or(&text).trim();
+        let names = self.workflow.templates.variables_of_expression(text);
+        self.check_names(names.map_err(|why| node.problem(why))?, |_| node.line)?;
+        Ok(text.to_owned())
     }
 
     fn template(&self, fields: &mut Fields, key: &'static str) -> Result<Option<String>, Problem> {
-        fields
-            .take(key)
-            .map(|node| self.templates_in(node).and_then(|()| node.text(key)))
-            .transpose()
+        let Some(node) = fields.take(key) else { return Ok(None) };
+        self.check_templates(node)?;
+        node.text(key).map(Some)
     }
 
-    fn templates_in(&self, node: &Node) -> Result<(), Problem> {
+    fn check_templates(&self, node: &Node) -> Result<(), Problem> {
         match &node.content {
             Content::Scalar(Value::String(text)) => {
                 let names =
-                    self.workflow.templates.read_by(text).map_err(|why| node.problem(why))?;
-                self.check_names(names, |_| node.line)
+                    self.workflow.templates.variables_of(text).map_err(|why| node.problem(why))?;
+                self.check_names(names, |_| node.line)?;
             }
-            Content::Scalar(_) => Ok(()),
-            Content::List(items) => items.iter().try_for_each(|it| self.templates_in(it)),
-            Content::Map(fields) => fields.iter().try_for_each(|(_, it)| self.templates_in(it)),
+            Content::Scalar(_) => {}
+            Content::List(items) => {
+                for item in items {
+                    self.check_templates(item)?;
+                }
+            }
+            Content::Map(fields) => {
+                for (_, field) in fields {
+                    self.check_templates(field)?;
+                }
+            }
         }
+        Ok(())
     }
 
-    /// Says whether there is one.
-    fn section(&self, name: &str) -> Result<bool, Problem> {
+    /// Checks a section's template, and says whether the section has any text.
+    fn check_section(&self, name: &str) -> Result<bool, Problem> {
         let Some(section) = self.workflow.sections.get(name) else { return Ok(false) };
         let has_use =
             |line: &str, name: &str| line.split_once('{').is_some_and(|it| it.1.contains(name));
@@ -240,9 +249,10 @@ impl<'a> Reader<'a> {
         let names = self
             .workflow
             .templates
-            .read_by(&section.text)
+            .variables_of(&section.text)
             .map_err(|why| Problem::at(section.line, why))?;
-        self.check_names(names, line_of).map(|()| !section.text.is_empty())
+        self.check_names(names, line_of)?;
+        Ok(!section.text.is_empty())
     }
 
     /// `names` have their attributes, as in `options.plan`.
@@ -275,11 +285,6 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// By which templates read a step's result: to them, a hyphen is a minus.
-pub(crate) fn variable(id: &str) -> String {
-    id.replace('-', "_")
-}
-
 fn on_failure(fields: &mut Fields, earlier: &[Step], own: &str) -> Result<OnFailure, Problem> {
     let Some(node) = fields.take("on_failure") else { return Ok(OnFailure::Stop) };
     let forms = "`on_failure` is stop, continue, or { back_to: STEP, at_most: N }";
@@ -291,7 +296,8 @@ fn on_failure(fields: &mut Fields, earlier: &[Step], own: &str) -> Result<OnFail
         };
     }
     let mut fields = node.fields("`on_failure`")?;
-    let (to, at_most) = (fields.text("back_to")?, fields.number("at_most", 0, MAX_ROUNDS)?);
+    let to = fields.text("back_to")?;
+    let at_most = fields.number("at_most", 0, MAX_ROUNDS)?;
     fields.finish("`on_failure`")?;
     let ids: Vec<&str> = earlier.iter().map(|it| it.id.as_str()).chain([own]).collect();
     match to.ok_or(node.problem(forms))? {

@@ -1,14 +1,15 @@
-//! A step that prompts an agent, which gets one chance to make up for what its answer lacks.
+//! A step that prompts an agent. The agent gets one chance to repair its answer.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Frame, Runner, bodies::Artifact, verdict, with};
+use super::{Frame, Runner, bodies::Artifact, into_outcome, merged, parse, with_field};
 use crate::{
-    Action, AgentStep, Bounds, Prompt, Step, Stop, step::OWN_SESSION, workflow::ARGUMENTS,
+    Action, AgentReply, AgentStep, Bounds, Prompt, Step, Stop, document::ARGUMENTS,
+    step::OWN_SESSION,
 };
 
 impl Runner<'_> {
-    pub(super) fn consult(
+    pub(super) fn prompt_agent(
         &self,
         step: &Step,
         agent: &AgentStep,
@@ -16,45 +17,39 @@ impl Runner<'_> {
         frame: &Frame,
         artifact: Option<&Artifact>,
     ) -> Result<Value, Stop> {
-        let own_file = artifact.map(|it| it.path.clone());
-        let writes = agent
-            .bounds
-            .writes
-            .as_ref()
-            .map(|all| all.iter().map(|it| frame.text(it)).chain(own_file.map(Ok)).collect());
-        let bounds = Bounds { writes: writes.transpose()?, ..agent.bounds.clone() };
+        let mut bounds = agent.bounds.clone();
+        if let Some(paths) = &mut bounds.writes {
+            for path in paths.iter_mut() {
+                *path = frame.text(path)?;
+            }
+            paths.extend(artifact.map(|it| it.path.clone()));
+        }
+        let model = agent.model.as_deref().unwrap_or_default();
         let prompt = Prompt {
-            role: (agent.who != OWN_SESSION).then(|| frame.text(&agent.who)).transpose()?,
-            model: agent
-                .model
-                .as_ref()
-                .map(|it| frame.text(it))
-                .transpose()?
-                .filter(|it| !it.is_empty()),
+            role: if agent.role == OWN_SESSION { None } else { Some(frame.text(&agent.role)?) },
+            model: Some(frame.text(model)?).filter(|it| !it.is_empty()),
             name: prefix.to_owned(),
             follows: None,
-            text: words(step, agent, frame)? + &agent.terms(&bounds),
+            text: prompt_text(step, agent, frame)? + &agent.instructions(&bounds),
             bounds,
         };
         let ask = |prefix: &str, prompt| {
-            verdict(self.perform(format!("{prefix}:do"), frame, Action::Prompt(prompt))?)
+            into_outcome(self.perform(format!("{prefix}:do"), frame, Action::Prompt(prompt))?)
         };
-        let judge = |prefix: &str, reply: &Value, earlier: &str| {
+        let validate = |prefix: &str, reply: &Value, earlier: &str| {
             let mut result = reply.clone();
             if let Some(shape) = &agent.returns {
-                let found = shape.find_in(reply["text"].as_str().unwrap_or_default());
+                let found = shape.find_in(&parse::<AgentReply>(reply)?.text);
                 let (fields, text) =
                     found.map_err(|why| Stop::Failed { why, result: reply.clone() })?;
                 // A repair often has nothing but the JSON.
-                result = with(
-                    with(result, fields.into()),
-                    json!({ "text": if text.is_empty() { earlier } else { &text } }),
-                );
+                let text = if text.is_empty() { earlier } else { &text };
+                result = with_field(merged(result, fields.into()), "text", text);
             }
-            self.inspect(step, prefix, frame, artifact, result)
+            self.check_requirements(step, prefix, frame, artifact, result)
         };
         let first = ask(prefix, prompt.clone())?;
-        let (why, result) = match judge(prefix, &first, "") {
+        let (why, result) = match validate(prefix, &first, "") {
             Err(Stop::Failed { why, result }) => (why, result),
             other => return other,
         };
@@ -63,27 +58,30 @@ impl Runner<'_> {
             prompt.bounds.max_tool_calls.map(|most| if artifact.is_some() { most } else { 0 });
         let bounds = Bounds { max_tool_calls, ..prompt.bounds.clone() };
         let repair = Prompt {
-            follows: first["session_id"].as_str().map(str::to_owned),
+            follows: Some(parse::<AgentReply>(&first)?.session_id),
             text: include_str!("../../prompts/repair.md").trim_end().replace("{why}", &why)
-                + &agent.terms(&bounds),
+                + &agent.instructions(&bounds),
             bounds,
             ..prompt
         };
         let prefix = format!("{prefix}:repair");
-        judge(&prefix, &ask(&prefix, repair)?, result["text"].as_str().unwrap_or_default())
+        validate(&prefix, &ask(&prefix, repair)?, result["text"].as_str().unwrap_or_default())
     }
 }
 
 impl AgentStep {
     /// What the agent is told of its bounds, and of the form of its answer.
-    pub(crate) fn terms(&self, Bounds { max_tool_calls, writes, without }: &Bounds) -> String {
+    pub(crate) fn instructions(
+        &self,
+        Bounds { max_tool_calls, writes, without }: &Bounds,
+    ) -> String {
         let calls = max_tool_calls.map(|most| match most {
             0 => "call no tool".to_owned(),
             most => format!("make at most {most} tool calls"),
         });
-        let writes = writes.as_ref().map(|paths| match paths.is_empty() {
-            true => "change no file".to_owned(),
-            false => format!("write only {}", paths.join(", ")),
+        let writes = writes.as_ref().map(|paths| match &paths[..] {
+            [] => "change no file".to_owned(),
+            _ => format!("write only {}", paths.join(", ")),
         });
         let without = (!without.is_empty()).then(|| format!("do without {}", without.join(", ")));
         let rules: Vec<String> = [calls, writes, without].into_iter().flatten().collect();
@@ -96,7 +94,7 @@ impl AgentStep {
     }
 }
 
-fn words(step: &Step, agent: &AgentStep, frame: &Frame) -> Result<String, Stop> {
+fn prompt_text(step: &Step, agent: &AgentStep, frame: &Frame) -> Result<String, Stop> {
     let task = &frame.inputs.task;
     match (&frame.workflow.plain, &agent.prompt) {
         (Some(text), _) if text.contains(ARGUMENTS) => Ok(text.replace(ARGUMENTS, task)),

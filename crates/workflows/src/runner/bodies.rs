@@ -1,25 +1,30 @@
-//! One pass through a step: its file, what it does and what it requires.
+//! Runs a step once: reserves its file, does its action and checks its requirements.
 
 use serde_json::{Value, json};
 
-use super::{Frame, Runner, verdict, with};
+use super::{Frame, Runner, fields_of, into_outcome, parse};
 use crate::{
-    Action, Body, Command, Inputs, Step, Stop, reading::variable, templates::lone_expression,
+    Action, Body, FileContent, Inputs, ReservedFile, Step, Stop,
+    step::Requirement,
+    templates::{lone_expression, variable_name},
 };
 
-/// A step's artifact.
+/// The file that a step writes.
 pub(super) struct Artifact {
     pub(super) path: String,
-    /// Its content before the step.
-    pub(super) before: Value,
+    /// The file's content before the step, if the step must change it.
+    pub(super) before: Option<String>,
 }
 
 impl Runner<'_> {
-    pub(super) fn in_place(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
-        let (try_number, mut frame) = (self.try_number(key)?, frame.clone());
+    pub(super) fn run_body(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
+        let try_number = self.try_number(key)?;
+        let mut frame = frame.clone();
         let prefix = if try_number == 0 { key.to_owned() } else { format!("{key}~{try_number}") };
         let artifact = self.reserve(step, key, &frame)?;
-        artifact.iter().for_each(|it| frame.variables.set("file", &it.path));
+        if let Some(artifact) = &artifact {
+            frame.variables.set("file", &artifact.path);
+        }
         // A failure inside a group is that step's own, and must not have the whole group redone.
         let result = match &step.body {
             Body::Steps(steps) => Some(self.steps(steps, &mut frame, &format!("{prefix}."))?),
@@ -29,10 +34,14 @@ impl Runner<'_> {
             _ => None,
         };
         let outcome = match &step.body {
-            Body::Agent(agent) => self.consult(step, agent, &prefix, &frame, artifact.as_ref()),
+            Body::Agent(agent) => {
+                self.prompt_agent(step, agent, &prefix, &frame, artifact.as_ref())
+            }
             _ => result
                 .map_or_else(|| self.act(step, &prefix, &frame, artifact.as_ref()), Ok)
-                .and_then(|result| self.inspect(step, &prefix, &frame, artifact.as_ref(), result)),
+                .and_then(|result| {
+                    self.check_requirements(step, &prefix, &frame, artifact.as_ref(), result)
+                }),
         };
         if let Err(Stop::Failed { .. }) = outcome {
             self.note_failure(key, try_number)?;
@@ -47,18 +56,19 @@ impl Runner<'_> {
             frame,
             Action::ReserveFile { path: frame.text(wanted)? },
         )?;
-        let path = reserved["path"].as_str().unwrap_or_default().to_owned();
+        let ReservedFile { path } = parse(&reserved)?;
         let before = match &step.body {
             Body::Agent(agent) if agent.must_change => {
                 self.read(format!("{key}:before"), frame, &path)?
             }
-            _ => Value::Null,
+            _ => None,
         };
         Ok(Some(Artifact { path, before }))
     }
 
-    fn read(&self, id: String, frame: &Frame, path: &str) -> Result<Value, Stop> {
-        Ok(self.perform(id, frame, Action::ReadFile { path: path.to_owned() })?["content"].take())
+    fn read(&self, id: String, frame: &Frame, path: &str) -> Result<Option<String>, Stop> {
+        let file = self.perform(id, frame, Action::ReadFile { path: path.to_owned() })?;
+        Ok(parse::<FileContent>(&file)?.content)
     }
 
     fn act(
@@ -73,30 +83,27 @@ impl Runner<'_> {
                 Action::Call { tool: tool.clone(), arguments: frame.fill(arguments)? }
             }
             Body::Check(checking) => Action::Check(checking.clone()),
-            Body::Run(command) => Action::Run(Command {
-                script: if command.is_computed {
-                    frame.text(&command.script)?
-                } else {
-                    command.script.clone()
-                },
-                variables: command
-                    .variables
-                    .iter()
-                    .map(|(name, it)| Ok((name.clone(), frame.fill(it)?)))
-                    .collect::<Result<_, Stop>>()?,
-                ..command.clone()
-            }),
+            Body::Run(command) => {
+                let mut command = command.clone();
+                if command.is_computed {
+                    command.script = frame.text(&command.script)?;
+                }
+                for value in command.variables.values_mut() {
+                    *value = frame.fill(value)?;
+                }
+                Action::Run(command)
+            }
             Body::Ask { question, choices } => {
-                let questions = match lone_expression(question)
-                    .map(|_| frame.fill(&json!(question)))
-                    .transpose()?
+                let questions = if lone_expression(question).is_some()
+                    && let list @ Value::Array(_) = frame.fill(&question.as_str().into())?
                 {
-                    Some(Value::Array(all)) => all,
-                    _ => vec![
-                        json!({ "id": step.id, "question": frame.text(question)?, "options": frame.fill(&json!(choices))? }),
-                    ],
+                    list
+                } else {
+                    let question = frame.text(question)?;
+                    let options = frame.fill(&choices.clone().into())?;
+                    json!([{ "id": step.id, "question": question, "options": options }])
                 };
-                Action::Ask { questions: questions.into() }
+                Action::Ask { questions }
             }
             Body::Write { appends } => Action::WriteFile {
                 path: artifact.map(|it| it.path.clone()).unwrap_or_default(),
@@ -106,7 +113,7 @@ impl Runner<'_> {
             Body::Value(value) => return frame.fill(value),
             Body::Agent(_) | Body::Steps(_) | Body::Workflow { .. } => return Ok(Value::Null),
         };
-        verdict(self.perform(format!("{prefix}:do"), frame, action)?)
+        into_outcome(self.perform(format!("{prefix}:do"), frame, action)?)
     }
 
     fn nested(
@@ -116,23 +123,24 @@ impl Runner<'_> {
         prefix: &str,
         frame: &Frame,
     ) -> Result<Value, Stop> {
-        let (workflow, mut given) =
-            (self.find(name)?, frame.fill(arguments)?.as_object().cloned().unwrap_or_default());
+        let workflow = self.find(name)?;
+        let mut given = fields_of(frame.fill(arguments)?);
         let task = given.remove("task").and_then(|it| it.as_str().map(str::to_owned));
         let inputs = Inputs {
             task: task.unwrap_or(frame.inputs.task.clone()),
             options: workflow.accept_options(given)?,
             ..frame.inputs.clone()
         };
-        let (worktree, meters) = (frame.worktree.clone(), frame.meters.clone());
-        self.workflow(
-            &Frame { worktree, meters, ..Frame::new(workflow, &inputs, &inputs.task) },
-            &format!("{prefix}."),
-        )
+        let inner = Frame {
+            worktree: frame.worktree.clone(),
+            token_counters: frame.token_counters.clone(),
+            ..Frame::new(workflow, &inputs, &inputs.task)
+        };
+        self.workflow(&inner, &format!("{prefix}."))
     }
 
-    /// Adds the artifact to the result, and holds both against what the step requires.
-    pub(super) fn inspect(
+    /// Adds the step's file to its result, and checks both against the step's requirements.
+    pub(super) fn check_requirements(
         &self,
         step: &Step,
         prefix: &str,
@@ -140,36 +148,30 @@ impl Runner<'_> {
         artifact: Option<&Artifact>,
         result: Value,
     ) -> Result<Value, Stop> {
-        let (mut result, mut lacks) = (with(result, Value::Null), Vec::new());
+        let mut result = Value::Object(fields_of(result));
         if let Some(Artifact { path, before }) = artifact {
             result["file"] = path.as_str().into();
             if !matches!(step.body, Body::Write { .. }) {
-                result["content"] = self.read(format!("{prefix}:after"), frame, path)?;
-                let is_blank = result["content"].as_str().is_none_or(|it| it.trim().is_empty());
-                lacks.extend(
-                    (is_blank || result["content"] == *before)
-                        .then(|| format!("{path} was not written")),
-                );
+                let content = self.read(format!("{prefix}:after"), frame, path)?;
+                let is_unwritten =
+                    content == *before || content.as_ref().is_none_or(|it| it.trim().is_empty());
+                result["content"] = content.into();
+                if is_unwritten {
+                    return Err(Stop::Failed { why: format!("{path} was not written"), result });
+                }
             }
         }
         let mut frame = frame.clone();
-        frame.variables.set(&variable(&step.id), &result);
-        for requirement in &step.requirements {
-            if lacks.is_empty()
-                && !frame.workflow.templates.holds(&requirement.condition, &frame.variables)?
-            {
-                let words = requirement.otherwise.as_ref().map(|it| frame.text(it)).transpose()?;
-                lacks.push(
-                    words.unwrap_or(format!(
-                        "this must hold, and does not: {}",
-                        requirement.condition
-                    )),
-                );
+        frame.variables.set(&variable_name(&step.id), &result);
+        for Requirement { condition, otherwise } in &step.requirements {
+            if !frame.holds(condition)? {
+                let why = match otherwise {
+                    Some(template) => frame.text(template)?,
+                    None => format!("this must hold, and does not: {condition}"),
+                };
+                return Err(Stop::Failed { why, result });
             }
         }
-        lacks
-            .pop()
-            .map_or(Ok(()), |why| Err(Stop::Failed { why, result: result.clone() }))
-            .map(|()| result)
+        Ok(result)
     }
 }

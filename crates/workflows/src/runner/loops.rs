@@ -8,29 +8,30 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Frame, Runner, failed, with};
+use super::{Frame, Runner, failed, with_field};
 use crate::{
-    Step, Stop,
+    Step, Stop, is_failure,
     order::Order,
-    reading::variable,
     step::{OnFailure, Repetition},
+    templates::variable_name,
 };
 
 /// What has become of the items of a list so far.
-struct Tally<'a> {
+struct ItemStates<'a> {
     items: &'a [Value],
     order: Order,
     has_started: Vec<bool>,
     results: Vec<Option<Value>>,
-    /// No more are started once there is one.
+    /// Why the run must halt. No more items start once this is set.
     halt: Option<Stop>,
-    has_verdict: bool,
+    /// An item was carried out and failed, as opposed to breaking.
+    has_failed_item: bool,
 }
 
 impl Runner<'_> {
     pub(super) fn step(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
         match &step.repetition {
-            None => self.pass(step, key, frame),
+            None => self.run_once(step, key, frame),
             Some(Repetition::Rounds { at_most, until }) => {
                 self.rounds(step, key, frame, *at_most, until.as_deref())
             }
@@ -40,19 +41,14 @@ impl Runner<'_> {
                     Value::Null => Vec::new(),
                     _ => return Err(Stop::Broke(format!("`{list}` is not a list"))),
                 };
-                let workers =
-                    workers.as_ref().map(|it| frame.workflow.templates.value(it, &frame.variables));
-                let most = workers
-                    .transpose()?
-                    .and_then(|it| it.as_f64())
-                    .map_or(usize::MAX, |it| it as usize);
-                self.each(
-                    step,
-                    key,
-                    frame,
-                    &items,
-                    is_parallel.then(|| most.min(self.performer.width()).max(1)),
-                )
+                let mut width = self.performer.width();
+                if let Some(workers) = workers
+                    && let Some(most) =
+                        frame.workflow.templates.value(workers, &frame.variables)?.as_f64()
+                {
+                    width = width.min(most as usize);
+                }
+                self.each(step, key, frame, &items, is_parallel.then_some(width.max(1)))
             }
         }
     }
@@ -65,20 +61,23 @@ impl Runner<'_> {
         at_most: usize,
         until: Option<&str>,
     ) -> Result<Value, Stop> {
-        let (mut rounds, mut is_settled, mut frame) = (Vec::new(), false, frame.clone());
+        let mut rounds = Vec::new();
+        let mut is_settled = false;
+        let mut frame = frame.clone();
         while rounds.len() < at_most && !is_settled {
-            let (key, mut after) = (format!("{key}[{}]", rounds.len() + 1), frame.clone());
+            let key = format!("{key}[{}]", rounds.len() + 1);
             frame.variables.set("round", rounds.len() + 1);
             frame.variables.set("rounds", &rounds);
-            after.variables.clone_from(&frame.variables);
+            let mut after = frame.clone();
             let result =
-                self.journalled(step, &key, &frame, |frame| self.pass(step, &key, frame))?;
-            after.variables.set(&variable(&step.id), &result);
-            for inner in step.inner().iter().map(|it| variable(&it.id)) {
+                self.journalled(step, &key, &frame, |frame| self.run_once(step, &key, frame))?;
+            after.variables.set(&variable_name(&step.id), &result);
+            for inner in step.inner().iter().map(|it| variable_name(&it.id)) {
                 after.variables.set(&inner, &result[&inner]);
             }
-            is_settled = until
-                .map_or(Ok(false), |it| frame.workflow.templates.holds(it, &after.variables))?;
+            if let Some(condition) = until {
+                is_settled = after.holds(condition)?;
+            }
             rounds.push(result);
         }
         let last = rounds.last().cloned().unwrap_or_default();
@@ -93,38 +92,38 @@ impl Runner<'_> {
         items: &[Value],
         parallel: Option<usize>,
     ) -> Result<Value, Stop> {
-        let (order, count) = (Order::of(items)?, items.len());
-        let mut tally = Tally {
+        let mut states = ItemStates {
             items,
-            order,
-            has_started: vec![false; count],
-            results: vec![None; count],
+            order: Order::of(items)?,
+            has_started: vec![false; items.len()],
+            results: vec![None; items.len()],
             halt: None,
-            has_verdict: false,
+            has_failed_item: false,
         };
         let width = parallel.unwrap_or(1);
-        // One after the other, an item builds on those before it.
+        // In a sequential list, each item builds on the items before it.
         let goes_on_after_failure = parallel.is_some() || step.on_failure == OnFailure::Continue;
         thread::scope(|threads| {
-            let ((sender, endings), mut running) = (mpsc::channel(), 0);
+            let (sender, endings) = mpsc::channel();
+            let mut running = 0;
             loop {
                 while running < width
-                    && let Some(at) = tally.start_next(goes_on_after_failure)
+                    && let Some(at) = states.start_next(goes_on_after_failure)
                 {
-                    let (key, sender, mut frame) = (
-                        format!("{key}[{}]", tally.order.labels[at]),
-                        sender.clone(),
-                        frame.clone(),
-                    );
+                    let key = format!("{key}[{}]", states.order.labels[at]);
+                    let sender = sender.clone();
+                    let mut frame = frame.clone();
                     frame.variables.set("item", &items[at]);
                     frame.variables.set(
                         "needs",
-                        Vec::from_iter(tally.order.needs[at].iter().map(|it| &tally.results[*it])),
+                        Vec::from_iter(
+                            states.order.needs[at].iter().map(|it| &states.results[*it]),
+                        ),
                     );
                     threads.spawn(move || {
                         let work = || {
                             self.journalled(step, &key, &frame, |frame| {
-                                self.pass(step, &key, frame)
+                                self.run_once(step, &key, frame)
                             })
                         };
                         let crashed = Err(Stop::Broke("a fault in Cairn stopped it".to_owned()));
@@ -132,21 +131,21 @@ impl Runner<'_> {
                     });
                     running += 1;
                 }
-                let Some((at, outcome)) = (running > 0).then(|| endings.recv().ok()).flatten()
-                else {
+                if running == 0 {
                     break;
-                };
+                }
+                let Ok((at, outcome)) = endings.recv() else { break };
                 running -= 1;
-                tally.end(at, outcome);
+                states.end(at, outcome);
             }
         });
-        tally.conclude(step.on_failure == OnFailure::Continue)
+        states.conclude(step.on_failure == OnFailure::Continue)
     }
 }
 
-impl Tally<'_> {
+impl ItemStates<'_> {
     fn start_next(&mut self, goes_on_after_failure: bool) -> Option<usize> {
-        let has_failure = self.results.iter().flatten().any(|it| it["ok"] == false);
+        let has_failure = self.results.iter().flatten().any(is_failure);
         if self.halt.is_some() || has_failure && !goes_on_after_failure {
             return None;
         }
@@ -158,36 +157,44 @@ impl Tally<'_> {
     }
 
     fn end(&mut self, at: usize, outcome: Result<Value, Stop>) {
-        self.has_verdict |= matches!(outcome, Err(Stop::Failed { .. }));
+        self.has_failed_item |= matches!(outcome, Err(Stop::Failed { .. }));
         let result = match outcome {
             Ok(result) => result,
             Err(Stop::Failed { why, result }) => failed(result, &why),
             Err(Stop::Broke(why)) => failed(Value::Null, &why),
             Err(halt) => return self.halt = self.halt.take().or(Some(halt)),
         };
-        self.results[at] = Some(with(result, json!({ "item": self.items[at] })));
+        self.results[at] = Some(with_field(result, "item", self.items[at].clone()));
     }
 
     fn conclude(self, keeps_results: bool) -> Result<Value, Stop> {
-        self.halt.map_or(Ok(()), Err)?;
-        let (mut faults, mut unstarted, mut each) = (Vec::new(), Vec::new(), Vec::new());
-        for ((label, item), result) in self.order.labels.iter().zip(self.items).zip(self.results) {
-            unstarted.extend(result.is_none().then_some(label.as_str()));
-            faults.extend(
-                result
-                    .as_ref()
-                    .and_then(|it| it["error"].as_str())
-                    .map(|why| format!("{label}: {why}")),
-            );
-            each.push(result.unwrap_or(json!({ "item": item, "ok": false, "skipped": true, "error": "it was not started" })));
+        if let Some(halt) = self.halt {
+            return Err(halt);
         }
-        faults.extend(
-            (!unstarted.is_empty()).then(|| format!("Not started: {}.", unstarted.join(", "))),
-        );
-        match (faults.join("\n"), json!({ "each": each })) {
-            (why, result) if why.is_empty() => Ok(result),
-            (why, result) if self.has_verdict || keeps_results => Err(Stop::Failed { why, result }),
-            (why, _) => Err(Stop::Broke(why)),
+        let mut errors = Vec::new();
+        let mut unstarted = Vec::new();
+        let mut each = Vec::new();
+        for ((label, item), result) in self.order.labels.iter().zip(self.items).zip(self.results) {
+            let Some(result) = result else {
+                unstarted.push(label.as_str());
+                each.push(json!({ "item": item, "ok": false, "skipped": true, "error": "it was not started" }));
+                continue;
+            };
+            if let Some(why) = result["error"].as_str() {
+                errors.push(format!("{label}: {why}"));
+            }
+            each.push(result);
+        }
+        if !unstarted.is_empty() {
+            errors.push(format!("Not started: {}.", unstarted.join(", ")));
+        }
+        let result = with_field(Value::Null, "each", each);
+        if errors.is_empty() {
+            Ok(result)
+        } else if self.has_failed_item || keeps_results {
+            Err(Stop::Failed { why: errors.join("\n"), result })
+        } else {
+            Err(Stop::Broke(errors.join("\n")))
         }
     }
 }

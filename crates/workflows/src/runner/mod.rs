@@ -11,6 +11,7 @@ mod worktrees;
 
 use std::{
     collections::HashMap,
+    path::Path,
     sync::{
         Arc, Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -18,12 +19,18 @@ use std::{
     time::Instant,
 };
 
-use serde_json::{Map, Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
 use crate::{
     Action, Body, Checking, Inputs, Library, Performer, Progress, Request, State, Step, Stop,
-    Workflow, built_in::INTERVIEW, reading::variable, slug, step::OnFailure, templates::Variables,
-    workflow::RESULT,
+    Workflow,
+    built_in::INTERVIEW,
+    document::RESULT,
+    failure, is_failure, slug,
+    step::OnFailure,
+    templates::{Variables, variable_name},
+    to_json,
 };
 
 /// In the journal: how often the run has ended in failure. No step's key starts so.
@@ -34,13 +41,13 @@ struct Runner<'a> {
     library: &'a Library,
     performer: &'a dyn Performer,
     failures: u64,
-    /// Held from bringing a worktree up to date until it is merged.
+    /// This lock is held from bringing a worktree up to date until it is merged.
     landing: Mutex<()>,
 }
 
 pub struct Conclusion {
     pub text: String,
-    /// The result of its step `output`, if it has one.
+    /// The result of the step `output`, if the workflow has one.
     pub output: Value,
 }
 
@@ -51,8 +58,8 @@ struct Frame<'a> {
     inputs: &'a Inputs,
     variables: Variables,
     worktree: Option<String>,
-    /// The tokens of each step around this one.
-    meters: Vec<Arc<AtomicUsize>>,
+    /// Counts the tokens of each step that encloses this one.
+    token_counters: Vec<Arc<AtomicUsize>>,
 }
 
 /// Runs the workflow `name`, or what is left of it.
@@ -64,7 +71,7 @@ pub fn run(
 ) -> Result<Conclusion, Stop> {
     let failures = performer.recall(FAILURES)?.and_then(|it| it.as_u64()).unwrap_or(0);
     let outcome = Runner { library, performer, failures, landing: Mutex::default() }
-        .whole(name, inputs.clone());
+        .run(name, inputs.clone());
     if matches!(outcome, Err(Stop::Failed { .. } | Stop::Broke(_))) {
         performer.remember(FAILURES, &(failures + 1).into())?;
     }
@@ -72,8 +79,9 @@ pub fn run(
 }
 
 impl Runner<'_> {
-    fn whole(&self, name: &str, mut inputs: Inputs) -> Result<Conclusion, Stop> {
-        let (workflow, topic) = (self.find(name)?, topic(&inputs));
+    fn run(&self, name: &str, mut inputs: Inputs) -> Result<Conclusion, Stop> {
+        let workflow = self.find(name)?;
+        let topic = topic(&inputs);
         let text = |result: &Value| result["text"].as_str().unwrap_or_default().to_owned();
         if inputs.interviews {
             let interview = Workflow::parse("interview", INTERVIEW).map_err(|it| it.to_string())?;
@@ -81,15 +89,11 @@ impl Runner<'_> {
                 text(&self.workflow(&Frame::new(&interview, &inputs, &topic), "interview:")?);
         }
         let frame = Frame::new(workflow, &inputs, &topic);
-        let checks = |it: &Workflow| -> Vec<bool> {
-            let kind = |step: &Step| match &step.body {
-                Body::Check(checking) if !checking.is_strict => Some(checking.is_baseline),
-                _ => None,
-            };
-            it.all_steps().into_iter().filter_map(kind).collect()
+        let has_check = |workflow: &Workflow, wanted: fn(&Checking) -> bool| {
+            workflow.all_steps().iter().any(|step| matches!(&step.body, Body::Check(check) if !check.is_strict && wanted(check)))
         };
-        if !checks(workflow).contains(&true)
-            && self.library.values().any(|it| !checks(it).is_empty())
+        if !has_check(workflow, |it| it.is_baseline)
+            && self.library.values().any(|it| has_check(it, |_| true))
         {
             let baseline = Step::new(
                 "checks",
@@ -109,9 +113,10 @@ impl Runner<'_> {
         self.library.get(name).ok_or(Stop::Broke(format!("there is no workflow {name}")))
     }
 
-    /// Gives its steps' results, and its closing words as `text`.
+    /// Returns the results of the workflow's steps, and its closing words as `text`.
     fn workflow(&self, frame: &Frame, prefix: &str) -> Result<Value, Stop> {
-        let (Frame { workflow, .. }, mut frame) = (frame, frame.clone());
+        let workflow = frame.workflow;
+        let mut frame = frame.clone();
         let mut results = self.steps(&workflow.steps, &mut frame, prefix)?;
         if workflow.sections.contains_key(RESULT) {
             results["text"] = workflow.templates.section(RESULT, &frame.variables)?.into();
@@ -119,27 +124,28 @@ impl Runner<'_> {
         Ok(results)
     }
 
-    /// Gives their results by their ids, and the last `text` among them.
+    /// Returns the steps' results by id, and the last `text` among them.
     fn steps(&self, steps: &[Step], frame: &mut Frame, prefix: &str) -> Result<Value, Stop> {
-        let (mut at, mut results) = (0, Map::new());
-        let (mut attempts, mut returns) = (vec![0; steps.len()], HashMap::new());
+        let mut at = 0;
+        let mut results = Map::new();
+        let mut attempts = vec![0; steps.len()];
+        let mut returns = HashMap::new();
         while let Some(step) = steps.get(at) {
             attempts[at] += 1;
             let key = match attempts[at] {
                 1 => format!("{prefix}{}", step.id),
                 attempt => format!("{prefix}{}#{attempt}", step.id),
             };
-            let (mut next, is_resumed) = (at + 1, self.try_number(&key)? > 0);
-            let result = match (
-                self.journalled(step, &key, frame, |frame| self.step(step, &key, frame)),
-                &step.on_failure,
-            ) {
+            let mut next = at + 1;
+            let is_resumed = self.try_number(&key)? > 0;
+            let outcome = self.journalled(step, &key, frame, |frame| self.step(step, &key, frame));
+            let result = match (outcome, &step.on_failure) {
                 (Ok(result), _) => result,
                 (Err(Stop::Failed { why, result }), OnFailure::Continue) => {
-                    self.settle(&key, &why, result)?
+                    self.record_failure(&key, &why, result)?
                 }
                 (Err(Stop::Broke(why)), OnFailure::Continue) => {
-                    self.settle(&key, &why, Value::Null)?
+                    self.record_failure(&key, &why, Value::Null)?
                 }
                 // Each resume allows one more return, or it could only ever fail again.
                 (Err(Stop::Failed { why, result }), OnFailure::GoBack { to, at_most })
@@ -148,22 +154,24 @@ impl Runner<'_> {
                     *returns.entry(at).or_insert(0) += 1;
                     next = steps.iter().position(|it| it.id == *to).unwrap_or(at);
                     frame.variables.set("failure", &why);
-                    self.settle(&key, &why, result)?
+                    self.record_failure(&key, &why, result)?
                 }
                 (Err(stop), _) => return Err(stop.within(step, results)),
             };
             if matches!(step.on_failure, OnFailure::GoBack { .. }) && next > at {
                 frame.variables.set("failure", ());
             }
-            frame.variables.set(&variable(&step.id), &result);
-            results.extend(result.get("text").map(|text| ("text".to_owned(), text.clone())));
-            results.insert(variable(&step.id), result);
+            frame.variables.set(&variable_name(&step.id), &result);
+            if let Some(text) = result.get("text") {
+                results.insert("text".to_owned(), text.clone());
+            }
+            results.insert(variable_name(&step.id), result);
             at = next;
         }
         Ok(results.into())
     }
 
-    /// Its result from the journal, or else from `work`, with word of its start and its end.
+    /// Returns the step's result from the journal, or else runs `work` and reports its progress.
     fn journalled(
         &self,
         step: &Step,
@@ -172,43 +180,44 @@ impl Runner<'_> {
         work: impl FnOnce(&Frame) -> Result<Value, Stop>,
     ) -> Result<Value, Stop> {
         if let Some(result) = self.performer.recall(key)? {
-            return verdict(result);
+            return into_outcome(result);
         }
-        let (start, meter, is_item) =
-            (Instant::now(), Arc::new(AtomicUsize::new(0)), key.ends_with(']'));
+        let start = Instant::now();
+        let counter = Arc::new(AtomicUsize::new(0));
+        let is_item = key.ends_with(']');
         let tell = |state, error: Option<&String>| {
-            // What only computes is not worth a line, unless it fails.
+            // A step that only computes a value is not worth a line, unless it fails.
             if !matches!(step.body, Body::Value(_)) || state == State::Failed {
-                let (title, took, tokens) =
-                    (step.title.clone().filter(|_| !is_item), start.elapsed(), meter.load(Relaxed));
                 self.performer.tell(Progress {
                     step: key.to_owned(),
-                    title,
+                    title: step.title.clone().filter(|_| !is_item),
                     state,
-                    took,
-                    tokens,
+                    took: start.elapsed(),
+                    tokens: counter.load(Relaxed),
                     error: error.cloned(),
                 });
             }
         };
-        let condition = step.condition.as_ref().filter(|_| !is_item);
-        if !condition.map_or(Ok(true), |it| frame.workflow.templates.holds(it, &frame.variables))? {
-            let skipped = json!({ "skipped": true });
+        if !is_item
+            && let Some(condition) = &step.condition
+            && !frame.holds(condition)?
+        {
+            let skipped = with_field(Value::Null, "skipped", true);
             self.performer.remember(key, &skipped)?;
             tell(State::Skipped, None);
             return Ok(skipped);
         }
         tell(State::Started, None);
         let mut frame = frame.clone();
-        frame.meters.push(meter.clone());
-        let outcome = work(&frame).map(|result| with(result, json!({ "ok": true })));
+        frame.token_counters.push(counter.clone());
+        let outcome = work(&frame).map(|result| with_field(result, "ok", true));
         match &outcome {
             Ok(result) => {
                 self.performer.remember(key, result)?;
                 tell(State::Done, None);
             }
-            // Those inside it have said why.
             Err(Stop::Failed { why, .. } | Stop::Broke(why)) => {
+                // The steps inside a group have reported the reason already.
                 let is_group = !step.inner().is_empty() || step.repetition.is_some() && !is_item;
                 tell(State::Failed, Some(why).filter(|_| !is_group));
             }
@@ -219,9 +228,10 @@ impl Runner<'_> {
     }
 
     /// Journals a failure that has been dealt with.
-    fn settle(&self, key: &str, why: &str, result: Value) -> Result<Value, Stop> {
+    fn record_failure(&self, key: &str, why: &str, result: Value) -> Result<Value, Stop> {
         let result = failed(result, why);
-        self.performer.remember(key, &result).map(|()| result)
+        self.performer.remember(key, &result)?;
+        Ok(result)
     }
 
     fn perform(&self, id: String, frame: &Frame, action: Action) -> Result<Value, Stop> {
@@ -231,13 +241,13 @@ impl Runner<'_> {
         let request = Request { id, worktree: frame.worktree.clone(), action };
         let done = self.performer.perform(&request)?;
         self.performer.remember(&request.id, &done.result)?;
-        for meter in &frame.meters {
-            meter.fetch_add(done.tokens, Relaxed);
+        for counter in &frame.token_counters {
+            counter.fetch_add(done.tokens, Relaxed);
         }
         Ok(done.result)
     }
 
-    /// It goes up when the step has failed and the run has ended since, and only then: a crash
+    /// A step's try number goes up only when it has failed and the run has ended since: a crash
     /// after a failure must find the same requests in the journal.
     fn try_number(&self, key: &str) -> Result<u64, Stop> {
         let Some(last) = self.performer.recall(&format!("{key}:failed"))? else { return Ok(0) };
@@ -246,22 +256,26 @@ impl Runner<'_> {
     }
 
     fn note_failure(&self, key: &str, try_number: u64) -> Result<(), Stop> {
-        self.performer.remember(&format!("{key}:failed"), &json!([try_number, self.failures]))
+        self.performer.remember(&format!("{key}:failed"), &to_json([try_number, self.failures]))
     }
 }
 
 impl<'a> Frame<'a> {
     fn new(workflow: &'a Workflow, inputs: &'a Inputs, topic: &str) -> Self {
         let mut variables = Variables::default();
-        for (name, value) in json!(inputs).as_object().into_iter().flatten() {
-            variables.set(name, value);
+        for (name, value) in fields_of(to_json(inputs)) {
+            variables.set(&name, value);
         }
         variables.set("slug", slug(topic));
-        Self { workflow, inputs, variables, worktree: None, meters: Vec::new() }
+        Self { workflow, inputs, variables, worktree: None, token_counters: Vec::new() }
     }
 
     fn text(&self, template: &str) -> Result<String, Stop> {
         Ok(self.workflow.templates.text(template, &self.variables)?)
+    }
+
+    fn holds(&self, condition: &str) -> Result<bool, Stop> {
+        Ok(self.workflow.templates.holds(condition, &self.variables)?)
     }
 
     fn fill(&self, value: &Value) -> Result<Value, Stop> {
@@ -270,12 +284,12 @@ impl<'a> Frame<'a> {
 }
 
 impl Stop {
-    /// Names the step, and keeps what those before it gave.
+    /// Adds the step's id to the reason, and keeps the results of the steps before it.
     fn within(self, step: &Step, mut results: Map<String, Value>) -> Self {
         let name = |why: String| format!("{}: {why}", step.id);
         match self {
             Self::Failed { why, result } => {
-                results.insert(variable(&step.id), failed(result, &why));
+                results.insert(variable_name(&step.id), failed(result, &why));
                 Self::Failed { why: name(why), result: results.into() }
             }
             Self::Broke(why) => Self::Broke(name(why)),
@@ -286,35 +300,45 @@ impl Stop {
 
 /// What files are named after: the task, or else the file that stands in for it.
 fn topic(inputs: &Inputs) -> String {
-    let file = inputs
-        .options
-        .values()
-        .find_map(|it| std::path::Path::new(it["path"].as_str()?).file_stem());
-    file.filter(|_| inputs.task.is_empty())
-        .map_or(inputs.task.clone(), |it| it.to_string_lossy().into_owned())
-}
-
-fn verdict(result: Value) -> Result<Value, Stop> {
-    match result["ok"] == false {
-        true => Err(Stop::Failed {
-            why: result["error"].as_str().unwrap_or("it failed").to_owned(),
-            result,
-        }),
-        false => Ok(result),
+    match inputs.file().and_then(|it| Path::new(it).file_stem()) {
+        Some(stem) if inputs.task.is_empty() => stem.to_string_lossy().into_owned(),
+        _ => inputs.task.clone(),
     }
 }
 
-/// What [`verdict`] reads back as a failure.
-fn failed(result: Value, why: &str) -> Value {
-    with(result, json!({ "ok": false, "error": why }))
+fn into_outcome(result: Value) -> Result<Value, Stop> {
+    if is_failure(&result) {
+        let why = result["error"].as_str().unwrap_or("it failed").to_owned();
+        return Err(Stop::Failed { why, result });
+    }
+    Ok(result)
 }
 
-/// `result` as an object, with the fields of `more` laid over it.
-fn with(result: Value, more: Value) -> Value {
-    let fields = |value| match value {
+fn parse<T: DeserializeOwned>(result: &Value) -> Result<T, Stop> {
+    T::deserialize(result)
+        .map_err(|error| Stop::Broke(format!("the stored result of a step is damaged: {error}")))
+}
+
+fn failed(result: Value, why: &str) -> Value {
+    merged(result, failure(why))
+}
+
+/// Lays the fields of `more` over those of `result`.
+fn merged(result: Value, more: Value) -> Value {
+    fields_of(result).into_iter().chain(fields_of(more)).collect()
+}
+
+fn with_field(result: Value, name: &str, value: impl Into<Value>) -> Value {
+    let mut fields = fields_of(result);
+    fields.insert(name.to_owned(), value.into());
+    fields.into()
+}
+
+/// A result that is not an object becomes the field `value`.
+fn fields_of(result: Value) -> Map<String, Value> {
+    match result {
         Value::Object(fields) => fields,
         Value::Null => Map::new(),
         other => Map::from_iter([("value".to_owned(), other)]),
-    };
-    fields(result).into_iter().chain(fields(more)).collect()
+    }
 }

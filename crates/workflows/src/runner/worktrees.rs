@@ -3,10 +3,10 @@
 use std::sync::PoisonError;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Frame, Runner, verdict, with};
-use crate::{Action, Bounds, Checking, MergeResult, Prompt, Step, Stop};
+use super::{Frame, Runner, into_outcome, merged, parse, with_field};
+use crate::{Action, Bounds, Checking, MergeResult, OpenedWorktree, Prompt, Step, Stop};
 
 /// Other items may be merged while conflicts are being resolved, and bring new ones.
 const MAX_RESOLUTIONS: usize = 3;
@@ -18,10 +18,9 @@ struct Merging<'a> {
 }
 
 impl Runner<'_> {
-    pub(super) fn pass(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
-        let holds = |it: &String| frame.workflow.templates.holds(it, &frame.variables);
-        if !step.worktree.as_ref().map_or(Ok(false), holds)? {
-            return self.in_place(step, key, frame);
+    pub(super) fn run_once(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
+        if !step.worktree.as_ref().map_or(Ok(false), |it| frame.holds(it))? {
+            return self.run_body(step, key, frame);
         }
         let topic =
             key.rsplit_once('[').filter(|_| key.ends_with(']')).map_or(step.id.as_str(), |it| it.1);
@@ -30,19 +29,19 @@ impl Runner<'_> {
             frame,
             Action::OpenWorktree { topic: topic.to_owned() },
         )?;
-        let worktree = opened["worktree"].as_str().unwrap_or_default();
+        let OpenedWorktree { worktree } = &parse(&opened)?;
         let inside = &Frame { worktree: Some(worktree.to_owned()), ..frame.clone() };
         let merging = Merging { target: frame, inside, worktree };
-        let named = json!({ "worktree": worktree });
+
         let work = || {
-            let result = self.in_place(step, key, inside)?;
+            let result = self.run_body(step, key, inside)?;
             let merge = self.merge(step, key, &merging)?;
-            Ok((parse(&merge)?.is_merged(), with(result, merge)))
+            Ok((parse_merge(&merge)?.is_merged(), merged(result, merge)))
         };
         let (is_merged, result) = work().map_err(|stop| match stop {
             Stop::Failed { why, result } => Stop::Failed {
                 why: format!("{why}\nThe work so far is in the worktree {worktree}."),
-                result: with(result, named.clone()),
+                result: with_field(result, "worktree", worktree.as_str()),
             },
             other => other,
         })?;
@@ -53,28 +52,30 @@ impl Runner<'_> {
                 Action::CloseWorktree { worktree: worktree.to_owned() },
             )?;
         }
-        Ok(with(result, named))
+        Ok(with_field(result, "worktree", worktree.as_str()))
     }
 
     fn merge(&self, step: &Step, key: &str, merging: &Merging) -> Result<Value, Stop> {
-        let (Merging { target, inside, worktree }, message) = (merging, key);
+        let Merging { target, inside, worktree } = merging;
+        let message = key;
         let key = format!("{key}:merge");
         let try_number = self.try_number(&key)?;
-        let _one_at_a_time =
+        let _guard =
             step.rechecks.then(|| self.landing.lock().unwrap_or_else(PoisonError::into_inner));
         let attempt = || {
             let mut resolutions = 0;
             for round in 0.. {
                 let id = format!("{key}~{try_number}:{round}");
-                let merge = match step.rechecks {
-                    true => self.land(&id, message, merging)?,
-                    false => self.perform(
+                let merge = if step.rechecks {
+                    self.land(&id, message, merging)?
+                } else {
+                    self.perform(
                         id.clone(),
                         target,
                         Action::Merge { worktree: (*worktree).to_owned() },
-                    )?,
+                    )?
                 };
-                let paths = match parse(&merge)? {
+                let paths = match parse_merge(&merge)? {
                     MergeResult::Behind { .. } => continue,
                     MergeResult::Unresolved { unresolved } if !unresolved.is_empty() => unresolved,
                     _ => return Ok(merge),
@@ -87,7 +88,7 @@ impl Runner<'_> {
                 self.perform(
                     format!("{id}:resolve"),
                     inside,
-                    Action::Prompt(resolving(worktree, &paths)),
+                    Action::Prompt(conflict_prompt(worktree, &paths)),
                 )?;
             }
             Ok(Value::Null)
@@ -107,10 +108,10 @@ impl Runner<'_> {
             target,
             Action::CatchUp { worktree: (*worktree).to_owned() },
         )?;
-        let MergeResult::CaughtUp { tree } = parse(&caught_up)? else { return Ok(caught_up) };
+        let MergeResult::CaughtUp { tree } = parse_merge(&caught_up)? else { return Ok(caught_up) };
         let checking = Checking { is_strict: true, ..Checking::default() };
         let checks =
-            verdict(self.perform(format!("{id}:check"), inside, Action::Check(checking))?)
+            into_outcome(self.perform(format!("{id}:check"), inside, Action::Check(checking))?)
                 .map_err(|stop| match stop {
                     Stop::Failed { why, .. } => {
                         Stop::Failed { why: format!("after merging: {why}"), result: Value::Null }
@@ -123,16 +124,17 @@ impl Runner<'_> {
             tree,
             message: if title.is_empty() { message.to_owned() } else { title },
         };
-        Ok(with(self.perform(format!("{id}:land"), target, landing)?, json!({ "recheck": checks })))
+        let landed = self.perform(format!("{id}:land"), target, landing)?;
+        Ok(with_field(landed, "recheck", checks))
     }
 }
 
-fn parse(result: &Value) -> Result<MergeResult, Stop> {
+fn parse_merge(result: &Value) -> Result<MergeResult, Stop> {
     MergeResult::deserialize(result)
         .map_err(|error| Stop::Broke(format!("the stored result of a merge is damaged: {error}")))
 }
 
-fn resolving(worktree: &str, paths: &[String]) -> Prompt {
+fn conflict_prompt(worktree: &str, paths: &[String]) -> Prompt {
     Prompt {
         role: Some("engineer".to_owned()),
         name: format!("resolve conflicts in {worktree}"),

@@ -1,4 +1,4 @@
-//! Cuts what is reviewed into packages that fit, and seats the reviewers who suit each.
+//! Cuts what is reviewed into packages that fit, and assigns the reviewers who suit each.
 
 mod package;
 mod splitting;
@@ -21,9 +21,9 @@ use serde_json::Value;
 
 use super::{Panel, Part, Seat, Target};
 
-/// Of a model's room, what a package may have beside instructions, tools and findings.
+/// The share of a model's context that a package may take, beside instructions, tools and findings.
 const ROOM_PERCENT: usize = 65;
-/// Of a budget, what is left for code when its lines are numbered and lessons go with it.
+/// The share of a budget that is left for code, after line numbers and lessons.
 const CODE_PERCENT: usize = 65;
 /// A file that would take more of a budget is shown only around its changes.
 const WHOLE_FILE_PERCENT: usize = 15;
@@ -72,21 +72,22 @@ impl Operation for ReviewParts {
         let pieces = self.pieces(cx, &mut panel)?;
         let groups = self.grouped(pieces, &mut panel);
         for (part, group) in groups.iter().enumerate() {
-            let suits = |it: &&Reviewer| {
-                given(&self.agent).is_some() || group.iter().any(|piece| it.fits(&piece.patch))
-            };
-            panel.seats.extend(reviewers.iter().filter(suits).map(
-                |Reviewer { name, brief, .. }| Seat {
-                    id: if groups.len() > 1 {
+            for reviewer in &reviewers {
+                if given(&self.agent).is_some() || group.iter().any(|it| reviewer.fits(&it.patch)) {
+                    let Reviewer { name, brief, .. } = reviewer;
+                    let id = if groups.len() > 1 {
                         format!("{name}-{}", part + 1)
                     } else {
                         name.clone()
-                    },
-                    reviewer: name.clone(),
-                    brief: brief.clone(),
-                    part,
-                },
-            ));
+                    };
+                    panel.seats.push(Seat {
+                        id,
+                        reviewer: name.clone(),
+                        brief: brief.clone(),
+                        part,
+                    });
+                }
+            }
             let files: Vec<String> = group.iter().map(|it| it.patch.path.to_string()).collect();
             if panel.seats.last().is_none_or(|it| it.part != part) {
                 panel
@@ -105,10 +106,11 @@ impl Operation for ReviewParts {
 
 impl ReviewParts {
     fn reviewers(&self, cx: &CallContext, panel: &mut Panel) -> Result<Vec<Reviewer>> {
-        let (at_hand, mut usable) = (load_reviewers(cx)?, Vec::new());
+        let available = load_reviewers(cx)?;
+        let mut usable = Vec::new();
         let wanted: Vec<String> =
             given(&self.agent).into_iter().flat_map(|it| it.split(',')).map(command_name).collect();
-        let names: Vec<&str> = at_hand.all.iter().map(|it| it.0.as_str()).collect();
+        let names: Vec<&str> = available.all.iter().map(|it| it.0.as_str()).collect();
         if let Some(unknown) = wanted.iter().find(|it| !names.contains(&it.as_str())) {
             return Err(Error::bad_call(format!(
                 "there is no reviewer {}",
@@ -116,25 +118,26 @@ impl ReviewParts {
             )));
         }
         for (name, parsed) in
-            at_hand.all.into_iter().filter(|it| wanted.is_empty() || wanted.contains(&it.0))
+            available.all.into_iter().filter(|it| wanted.is_empty() || wanted.contains(&it.0))
         {
             match parsed {
                 Ok(reviewer) => usable.push(reviewer),
                 Err(fault) => panel.broken.push(format!("{name}: {fault}")),
             }
         }
-        panel.warnings.extend(at_hand.passed_over);
+        panel.warnings.extend(available.passed_over);
         Ok(usable)
     }
 
     fn pieces(&self, cx: &CallContext, panel: &mut Panel) -> Result<Vec<Piece>> {
-        let (roots, Target { compare, paths, is_ci, .. }) = (cx.roots()?, &self.target);
+        let roots = cx.roots()?;
+        let Target { compare, paths, is_ci, .. } = &self.target;
         let mut diff = match compare {
             Some(compare) => roots.diff(compare, paths)?,
             None => whole_project(roots, paths)?,
         };
         let changes = |name: &str| diff.patches.iter().any(|it| it.path.name() == name);
-        let hides = *is_ci
+        let changes_ignore_file = *is_ci
             && (changes(".cairnignore")
                 || diff.skipped.iter().any(|it| it.path.name() == ".cairnignore"));
         let dismisses = |Patch { path, text }: &Patch| {
@@ -151,7 +154,7 @@ impl ReviewParts {
         for skipped in diff.skipped.iter().filter(|it| !is_note(&it.path)) {
             let is_missed =
                 matches!(skipped.reason, Reason::OverLimit | Reason::TooLarge | Reason::Unreadable)
-                    || hides && skipped.reason == Reason::Cairnignore;
+                    || changes_ignore_file && skipped.reason == Reason::Cairnignore;
             if is_missed { &mut panel.unreviewed } else { &mut panel.left_out }
                 .push(format!("{}: {}", skipped.path, skipped.reason));
         }
@@ -170,7 +173,8 @@ impl ReviewParts {
             let Some(text) = self.read(roots, &patch.path) else {
                 return Ok(Piece { patch, view: None, tokens: own });
             };
-            let (whole, most) = (count_tokens(&text), self.budget * WHOLE_FILE_PERCENT / 100);
+            let whole = count_tokens(&text);
+            let most = self.budget * WHOLE_FILE_PERCENT / 100;
             let view = match patch.change() {
                 _ if whole <= most => Some(View::Full),
                 "added" => None,
@@ -181,11 +185,13 @@ impl ReviewParts {
         diff.patches.into_iter().map(piece).collect()
     }
 
-    /// Neighbours stay together.
+    /// Packs the pieces into parts. Neighbouring files stay together.
     fn grouped(&self, pieces: Vec<Piece>, panel: &mut Panel) -> Vec<Vec<Piece>> {
-        let (room, mut spent, mut groups) =
-            (self.budget * CODE_PERCENT / 100, usize::MAX, Vec::<Vec<Piece>>::new());
-        let (is_diff, mut beyond) = (self.target.compare.is_some(), None);
+        let room = self.budget * CODE_PERCENT / 100;
+        let is_diff = self.target.compare.is_some();
+        let mut groups: Vec<Vec<Piece>> = Vec::new();
+        let mut spent = usize::MAX;
+        let mut beyond = None;
         for piece in pieces.into_iter().flat_map(|it| it.split(room, is_diff)) {
             let Piece { patch: Patch { path, .. }, tokens, .. } = &piece;
             if beyond.as_ref() == Some(path) {
@@ -218,7 +224,8 @@ impl ReviewParts {
 }
 
 fn whole_project(roots: &Roots, paths: &[String]) -> Result<Diff> {
-    let (listing, mut diff) = (roots.list(), Diff::default());
+    let listing = roots.list();
+    let mut diff = Diff::default();
     let folders = paths
         .iter()
         .map(|it| roots.resolve(Path::new(it)))

@@ -14,14 +14,15 @@ use super::{Piece, ReviewParts};
 use crate::review::Panel;
 
 impl ReviewParts {
-    /// The Context Builder's files fill what the changed ones leave.
+    /// Renders a part. The Context Builder's files fill the room that the changed files leave.
     pub(super) fn package(
         &self,
         cx: &CallContext,
         group: &[Piece],
         panel: &mut Panel,
     ) -> Result<String> {
-        let (roots, is_change) = (cx.roots()?, self.target.compare.is_some());
+        let roots = cx.roots()?;
+        let is_change = self.target.compare.is_some();
         let mut selection = Selection {
             budget: Some(self.budget),
             is_numbered: true,
@@ -37,25 +38,25 @@ impl ReviewParts {
                 selection.files.insert(path, view);
             }
         }
-        let diff = Diff {
-            patches: group.iter().filter(|_| is_change).map(|it| it.patch.clone()).collect(),
-            ..Diff::default()
+        let mut diff = Diff::default();
+        if is_change {
+            diff.patches.extend(group.iter().map(|it| it.patch.clone()));
+        }
+        let copy = match self.target.head {
+            Some(_) => Some(self.copy_at_head(cx, roots, &mut selection)?),
+            None => None,
         };
-        let copy = self
-            .target
-            .head
-            .as_ref()
-            .map(|_| self.copy_at_head(cx, roots, &mut selection))
-            .transpose()?;
         let place = copy.as_ref().map_or(Ok(roots.clone()), |it| Roots::open(&[it.path()]))?;
         let rendering =
             in_advised_workspace(cx, &place, &lesson_advisor(cx, roots)?, |workspace| {
                 let rendering = workspace.render_with(&mut selection, Format::Xml, Some(diff));
-                copy.iter().for_each(|_| workspace.remove_cache());
+                if copy.is_some() {
+                    workspace.remove_cache();
+                }
                 rendering
             })?;
         let package = rendering.package(Sections::ALL);
-        // Of a changed file, its diff is enough.
+        // For a changed file, it is enough that its diff is shown.
         let is_shown = |patch: &Patch| {
             is_change && patch.text.lines().next().is_some_and(|it| package.text.contains(it))
         };
@@ -68,7 +69,7 @@ impl ReviewParts {
         Ok(package.text)
     }
 
-    /// So that the checkout stays as it is.
+    /// Copies the selected files from the reviewed commit, so that the checkout stays as it is.
     fn copy_at_head(
         &self,
         cx: &CallContext,
@@ -86,21 +87,20 @@ impl ReviewParts {
                 continue;
             };
             let native = folder.path().join(path.as_str());
-            native
-                .parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| fs::write(&native, text))
-                .map_err(failed)?;
+            if let Some(parent) = native.parent() {
+                fs::create_dir_all(parent).map_err(failed)?;
+            }
+            fs::write(&native, text).map_err(failed)?;
         }
         Ok(folder)
     }
 
     pub(super) fn read(&self, roots: &Roots, path: &RepoPath) -> Option<String> {
         // A commit can be made to have `..` in a path.
-        roots
-            .resolve_entry(Path::new(path.as_str()))
-            .ok()
-            .filter(|_| !path.as_str().split('/').any(|it| it == ".."))?;
+        if path.as_str().split('/').any(|it| it == "..") {
+            return None;
+        }
+        roots.resolve_entry(Path::new(path.as_str())).ok()?;
         match &self.target.head {
             Some(commit) => roots.read_at(path, commit).ok(),
             None => roots.read(path, Access::Named).ok(),

@@ -6,24 +6,24 @@ use cairn_repo::{LineRange, Patch};
 
 use super::Piece;
 
-/// Lines that go together.
-struct Run {
+/// Consecutive lines that fit in one part.
+struct Chunk {
     text: String,
     tokens: usize,
-    /// Of its first line, in the file as it is now.
+    /// The number of the first line, in the file as it is now.
     first: u32,
 }
 
 impl Piece {
-    /// Each fits in `room`, unless it is a single line.
+    /// Splits a piece so that each new one fits in `room`, unless it is a single line.
     pub(super) fn split(self, room: usize, is_diff: bool) -> Vec<Self> {
         if self.tokens <= room {
             return vec![self];
         }
         let Patch { path, text } = &self.patch;
         let (header, body) =
-            text.split_at(text.find("\n@@").filter(|_| is_diff).map_or(0, |at| at + 1));
-        let piece = |Run { text: own, tokens, first }| {
+            text.split_at(if is_diff { text.find("\n@@").map_or(0, |at| at + 1) } else { 0 });
+        let piece = |Chunk { text: own, tokens, first }| {
             let lines = LineRange { first, last: first + own.lines().count() as u32 - 1 };
             let view = (!is_diff).then(|| with_slices(None, text, vec![lines.into()]));
             let is_cut = is_diff && !own.starts_with("@@");
@@ -32,31 +32,32 @@ impl Piece {
             let patch = Patch { path: path.clone(), text: format!("{header}{resumption}{own}") };
             Self { patch, view, tokens }
         };
-        runs(body, room, is_diff).into_iter().map(piece).collect()
+        chunks(body, room, is_diff).into_iter().map(piece).collect()
     }
 }
 
-fn runs(text: &str, room: usize, is_diff: bool) -> Vec<Run> {
-    let (mut runs, mut number) = (Vec::<Run>::new(), 1);
+fn chunks(text: &str, room: usize, is_diff: bool) -> Vec<Chunk> {
+    let mut chunks: Vec<Chunk> = Vec::new();
+    let mut number = 1;
     for line in text.split_inclusive('\n') {
         // In a package, each line of a file has its number too.
         let tokens = count_tokens(line) + usize::from(!is_diff);
-        match runs.last_mut().filter(|it| it.tokens + tokens <= room) {
-            Some(run) => {
-                run.text += line;
-                run.tokens += tokens;
+        match chunks.last_mut().filter(|it| it.tokens + tokens <= room) {
+            Some(chunk) => {
+                chunk.text += line;
+                chunk.tokens += tokens;
             }
-            None => runs.push(Run { text: line.to_owned(), tokens, first: number }),
+            None => chunks.push(Chunk { text: line.to_owned(), tokens, first: number }),
         }
-        number = match hunk_of(line).filter(|_| is_diff) {
-            Some((first, _)) => first,
-            None => number + u32::from(!is_diff || !line.starts_with(['-', '\\'])),
+        number = match hunk_of(line) {
+            Some((first, _)) if is_diff => first,
+            _ => number + u32::from(!is_diff || !line.starts_with(['-', '\\'])),
         };
     }
-    runs
+    chunks
 }
 
-/// The first line and the number of lines that it has in the new file, if this starts a hunk.
+/// For a hunk's header, the hunk's first line and its number of lines in the new file.
 pub(super) fn hunk_of(line: &str) -> Option<(u32, u32)> {
     let new = line.strip_prefix("@@ ")?.split_once('+')?.1.split(' ').next()?;
     let (first, count) = new.split_once(',').unwrap_or((new, "1"));

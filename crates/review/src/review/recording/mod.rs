@@ -24,7 +24,7 @@ use super::{
     summary::{Novelty, RecordedReview, ReviewSummary, Row},
 };
 
-/// Of the ledger, how many the search for patterns is shown.
+/// How many of the ledger's findings the search for patterns is shown.
 const MAX_EARLIER: usize = 40;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -39,7 +39,7 @@ pub struct RecordFindings {
     #[schemars(with = "Value")]
     sifted: FilteredFindings,
     #[schemars(with = "Value")]
-    opinions: Vec<Opinion>,
+    opinions: Vec<Validation>,
     #[schemars(with = "Option<String>")]
     fail_on: Option<Priority>,
 }
@@ -47,7 +47,7 @@ pub struct RecordFindings {
 /// The independent pass over one part's findings.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Opinion {
+struct Validation {
     error: Option<String>,
     verdicts: Vec<Verdict>,
 }
@@ -74,33 +74,20 @@ impl Operation for RecordFindings {
     type Reply = TextReply<RecordedReview>;
 
     fn run(self, cx: &CallContext) -> Result<TextReply<RecordedReview>> {
-        let (base, run) = (
-            &base_of_run(cx)?,
-            calling_session(cx)?.and_then(|it| it.workflow).unwrap_or_default().id,
-        );
-        let (standing, dropped) = self.judged();
-        let ledger = change_notes(
-            cx,
-            base,
-            &format!("Recorded the review of {}", self.target.label),
-            |edits| {
-                let (mut ledger, todos) = (ledger_for_review(cx, base)?, Todos::read(base));
-                if !self.panel.files.is_empty() {
-                    self.follow_code(
-                        &mut ledger,
-                        base,
-                        &todos,
-                        &run,
-                        [self.target.head.as_deref(), None, Some(&self.target.base)]
-                            .map(|it| files_of(base.roots(), it)),
-                    );
-                }
-                let found =
-                    self.enter(&read_lessons(cx, base), &todos, &mut ledger, &standing, &run);
-                self.write(edits, base, &todos, &mut ledger, &found, &run).map(|()| (ledger, found))
-            },
-        )?;
-        let (ledger, found) = ledger;
+        let base = &base_of_run(cx)?;
+        let run = calling_session(cx)?.and_then(|it| it.workflow).unwrap_or_default().id;
+        let (standing, dropped) = self.apply_verdicts();
+        let summary = format!("Recorded the review of {}", self.target.label);
+        let (ledger, found) = change_notes(cx, base, &summary, |edits| {
+            let mut ledger = ledger_for_review(cx, base)?;
+            let todos = Todos::read(base);
+            if !self.panel.files.is_empty() {
+                self.follow_code(&mut ledger, base, &todos, &run);
+            }
+            let found = self.enter(&read_lessons(cx, base), &todos, &mut ledger, &standing, &run);
+            self.write(edits, base, &todos, &mut ledger, &found, &run)?;
+            Ok((ledger, found))
+        })?;
         let row = |entry: &Entry| {
             let finding = found.iter().find(|it| it.0 == entry.id).map(|it| &it.1);
             let novelty = match entry.status {
@@ -148,23 +135,24 @@ impl RecordFindings {
             .find(|it| it.number as usize == at + 1)
     }
 
-    /// One that got no verdict stands, and the review is incomplete.
-    fn judged(&self) -> (Vec<Finding>, Vec<Dropped>) {
-        let (mut standing, mut dropped) =
-            (Vec::<(usize, Finding)>::new(), self.sifted.dropped.clone());
+    /// Splits the new findings into those that stand and those that are dropped. A finding without
+    /// a verdict stands, and makes the review incomplete.
+    fn apply_verdicts(&self) -> (Vec<Finding>, Vec<Dropped>) {
+        let mut standing: Vec<(usize, Finding)> = Vec::new();
+        let mut dropped = self.sifted.dropped.clone();
         for (at, finding) in self.sifted.fresh.iter().enumerate() {
             let verdict = self.verdict(at);
             let finding = Finding {
                 priority: verdict.and_then(|it| it.priority).unwrap_or(finding.priority),
                 ..finding.clone()
             };
-            let twin = verdict
+            let original = verdict
                 .and_then(|it| it.same_as)
                 .and_then(|number| standing.iter_mut().find(|it| it.0 + 1 == number as usize));
-            match (twin, verdict) {
-                (Some(twin), _) => {
+            match (original, verdict) {
+                (Some(original), _) => {
                     dropped.push(Dropped::of(&finding, DropReason::Duplicate, None));
-                    twin.1.absorb(finding);
+                    original.1.absorb(finding);
                 }
                 (_, Some(Verdict { stands: false, reason, .. })) => {
                     dropped.push(Dropped::of(&finding, DropReason::Refuted, Some(reason.clone())))
@@ -176,7 +164,7 @@ impl RecordFindings {
         (standing.into_iter().map(|it| it.1).collect(), dropped)
     }
 
-    /// Gives all that were reported and are open, with their ids.
+    /// Enters the findings in the ledger. Returns every reported finding that is open, with its id.
     fn enter(
         &self,
         lessons: &Lessons,
@@ -186,40 +174,47 @@ impl RecordFindings {
         run: &str,
     ) -> Vec<(String, Finding)> {
         let mut found = self.sifted.known.clone();
-        // The change may have entered its own fault, as a slight one.
-        for entry in ledger.entries_mut().filter(|_| self.target.is_ci) {
-            let reported = found.iter().filter(|it| it.0 == entry.id).map(|it| it.1.priority);
-            entry.priority = reported.fold(entry.priority, Ord::min);
+        // The change may have put its own fault in the ledger, with a low priority.
+        if self.target.is_ci {
+            for entry in ledger.entries_mut() {
+                let reported = found.iter().filter(|it| it.0 == entry.id).map(|it| it.1.priority);
+                entry.priority = reported.fold(entry.priority, Ord::min);
+            }
         }
-        let is_refuted = |at: &usize| self.verdict(*at).is_some_and(|it| !it.stands);
-        for at in (0..self.sifted.fresh.len()).filter(is_refuted) {
-            self.sifted.fresh[at].known_as.iter().for_each(|id| ledger.withdraw(id));
+        for (at, finding) in self.sifted.fresh.iter().enumerate() {
+            if let Some(id) = &finding.known_as
+                && self.verdict(at).is_some_and(|it| !it.stands)
+            {
+                ledger.withdraw(id);
+            }
         }
         for finding in standing {
             let entry = ledger.enter(finding, &today());
             let own = entry.todo.as_ref().map_or(&[][..], |id| todos.with_id(id));
             match entry.status {
-                // While this review ran.
+                // The user dismissed the finding while this review ran.
                 FindingStatus::Dismissed => continue,
                 FindingStatus::Open if entry.run == run => {}
-                // It is no news while its todo waits.
+                // A finding is not new while its todo is still open.
                 _ if own.iter().any(|it| it.status != Status::Complete) => {
-                    (entry.status, entry.run) = (FindingStatus::Open, String::new());
+                    entry.status = FindingStatus::Open;
+                    entry.run.clear();
                 }
                 _ => {
-                    (entry.status, entry.todo, entry.run) =
-                        (FindingStatus::Open, None, run.to_owned())
+                    entry.status = FindingStatus::Open;
+                    entry.todo = None;
+                    entry.run = run.to_owned();
                 }
             }
             entry.unvalidated = self.verdict_on(finding).is_some_and(|it| it.is_none());
-            (entry.branch, entry.repeats) =
-                (self.target.branch.clone(), lessons.repeated_by(finding));
+            entry.branch = self.target.branch.clone();
+            entry.repeats = lessons.repeated_by(finding);
             found.push((entry.id.clone(), finding.clone()));
         }
         found
     }
 
-    /// `None` if none was asked for.
+    /// The outer `None` means that no verdict was asked for.
     fn verdict_on(&self, Finding { title, place, .. }: &Finding) -> Option<Option<&Verdict>> {
         let at = self.sifted.fresh.iter().position(|it| it.title == *title && it.place == *place);
         at.map(|at| self.verdict(at))
@@ -245,47 +240,40 @@ impl RecordFindings {
 
     /// A finding is fixed when the branch that had its code no longer does, or when the user's own
     /// change removes that.
-    fn follow_code(
-        &self,
-        ledger: &mut Ledger,
-        base: &Base,
-        todos: &Todos,
-        run: &str,
-        [mut reviewed, mut here, mut before]: [Files; 3],
-    ) {
-        let (completed, Target { branch, head, .. }) =
-            (close_completed(ledger, todos), &self.target);
+    fn follow_code(&self, ledger: &mut Ledger, base: &Base, todos: &Todos, run: &str) {
+        let Target { branch, head, .. } = &self.target;
+        let mut reviewed = files_of(base.roots(), head.as_deref());
+        let mut here = files_of(base.roots(), None);
+        let mut before = files_of(base.roots(), Some(&self.target.base));
+        let completed = close_completed(ledger, todos);
         let is_own_branch = *branch == base.roots().checkout().ok().and_then(|it| it.branch());
         for entry in ledger.entries_mut().filter(|it| it.run != run) {
             if completed.contains(&entry.id) {
                 entry.run = run.to_owned();
             }
+            if entry.status != FindingStatus::Open {
+                continue;
+            }
             let find = |files: &mut Files| {
-                let moved = self
-                    .panel
-                    .files
-                    .iter()
-                    .filter(|_| !files.has(&entry.place.path))
-                    .cloned()
-                    .collect::<Vec<_>>();
-                [&entry.place.path]
-                    .into_iter()
-                    .chain(&moved)
-                    .find_map(|it| files.follow(&entry.place, it))
+                let place = &entry.place;
+                // The code of a file that is gone may have moved to any reviewed file.
+                let others = if files.has(&place.path) { &[][..] } else { &self.panel.files[..] };
+                [&place.path].into_iter().chain(others).find_map(|it| files.follow(place, it))
             };
             // An older commit of this branch says nothing of code that came after it.
             let is_later =
                 |here: &mut Files| is_own_branch && head.is_some() && find(here).is_some();
-            match (entry.status == FindingStatus::Open).then(|| find(&mut reviewed)) {
-                Some(Some(place)) if is_own_branch || entry.branch == *branch => {
-                    (entry.place, entry.branch) = (place, branch.clone())
+            match find(&mut reviewed) {
+                Some(place) if is_own_branch || entry.branch == *branch => {
+                    entry.place = place;
+                    entry.branch = branch.clone();
                 }
-                Some(None)
-                    if (entry.branch == *branch
-                        || is_own_branch && find(&mut before).is_some())
-                        && !is_later(&mut here) =>
+                None if (entry.branch == *branch
+                    || is_own_branch && find(&mut before).is_some())
+                    && !is_later(&mut here) =>
                 {
-                    (entry.status, entry.run) = (FindingStatus::Fixed, run.to_owned())
+                    entry.status = FindingStatus::Fixed;
+                    entry.run = run.to_owned();
                 }
                 _ => {}
             }

@@ -1,4 +1,4 @@
-//! A todo for each finding that has none.
+//! Writes a todo for each finding that has none.
 
 use cairn_knowledge::{
     Base, Edits, Finding, FindingStatus, Ledger, NewTodo, Todos,
@@ -38,9 +38,10 @@ impl RecordFindings {
             }
         }
         ledger.save(edits)?;
-        Ok(new
-            .iter()
-            .try_for_each(|(id, todo)| edits.create(&todo.path(id), &todo.text(id, &today())?))?)
+        for (id, todo) in &new {
+            edits.create(&todo.path(id), &todo.text(id, &today())?)?;
+        }
+        Ok(())
     }
 
     fn todo_for(&self, key: &str, finding: &Finding) -> NewTodo {

@@ -1,50 +1,43 @@
-//! A review for a terminal or a pull request.
+//! Renders a review for a terminal or a pull request.
 
 use std::{collections::BTreeSet, fmt::Write};
 
 use cairn_knowledge::{DropReason, Dropped, markdown::one_line};
 use cairn_operation::notes::{counted, some_of};
 
-use super::{Novelty, ReviewSummary, Row};
+use super::{Novelty, Outcome, ReviewSummary, Row};
 use crate::review::Panel;
 
-/// The JSON has the rest.
+/// A longer list is cut here. The JSON has all of it.
 const MAX_LISTED: usize = 50;
 
 impl ReviewSummary<'_> {
-    /// `plain` makes a model's words or a path safe to show.
-    pub(super) fn markdown(&self, plain: &dyn Fn(&str) -> String, has_details: bool) -> String {
-        let (Panel { files, parts, left_out, unreviewed, .. }, label) =
-            (self.panel, one_line(&self.target.label).replace('`', "'"));
-        let mut text = match self.outcome() {
-            "empty" => format!("There is nothing to review in `{label}`.\n"),
-            _ => {
-                let files = counted(
-                    files.len(),
-                    if self.target.compare.is_some() { "changed file" } else { "file" },
-                );
-                let parts = if parts.len() > 1 {
-                    format!(" in {} parts", parts.len())
-                } else {
-                    String::new()
-                };
-                let reviewers = Some(Vec::from_iter(self.reviewers()).join(", "))
-                    .filter(|it| !it.is_empty())
-                    .unwrap_or("nobody".to_owned());
-                format!(
-                    "Review of `{label}`, {files}{parts}, by {reviewers}.\n\n{}",
-                    self.table(plain)
-                )
-            }
+    /// `escape` makes a model's words or a path safe to show.
+    pub(super) fn markdown(&self, escape: &dyn Fn(&str) -> String, has_details: bool) -> String {
+        let Panel { files, parts, left_out, unreviewed, .. } = self.panel;
+        let label = one_line(&self.target.label).replace('`', "'");
+        let mut text = if self.outcome() == Outcome::Empty {
+            format!("There is nothing to review in `{label}`.\n")
+        } else {
+            let noun = if self.target.compare.is_some() { "changed file" } else { "file" };
+            let files = counted(files.len(), noun);
+            let parts =
+                if parts.len() > 1 { format!(" in {} parts", parts.len()) } else { String::new() };
+            let reviewers = Vec::from_iter(self.reviewers()).join(", ");
+            let reviewers = if reviewers.is_empty() { "nobody" } else { &reviewers };
+            format!(
+                "Review of `{label}`, {files}{parts}, by {reviewers}.\n\n{}",
+                self.table(escape)
+            )
         };
-        for Row { title, problem, suggestion, .. } in self.standing().filter(|_| has_details) {
-            if let (Some(problem), Some(suggestion)) = (problem, suggestion) {
+        for Row { title, problem, suggestion, .. } in self.standing() {
+            if has_details && let (Some(problem), Some(suggestion)) = (problem, suggestion) {
                 let _ = writeln!(
                     text,
                     "\n**{}** {} Suggested: {}",
-                    plain(title),
-                    plain(problem),
-                    plain(suggestion)
+                    escape(title),
+                    escape(problem),
+                    escape(suggestion)
                 );
             }
         }
@@ -57,40 +50,37 @@ impl ReviewSummary<'_> {
                 )
             },
         );
-        for (heading, lines) in [
-            (self.drop_counts(), dropped.collect()),
-            (
-                (!self.failed.is_empty())
-                    .then(|| "Failed, so this review is incomplete:".to_owned()),
-                self.failed.clone(),
-            ),
-            ((!unreviewed.is_empty()).then(|| "Not reviewed:".to_owned()), unreviewed.clone()),
-            (
-                (!left_out.is_empty()).then(|| format!("Left out: {}", plain(&some_of(left_out)))),
-                Vec::new(),
-            ),
-        ] {
-            text.extend(heading.map(|it| format!("\n{it}\n")));
-            text.extend(lines.iter().take(MAX_LISTED).map(|it| format!("- {}\n", plain(it))));
-            text.extend(
-                (lines.len() > MAX_LISTED).then(|| {
-                    format!("- and {} more, which --json lists\n", lines.len() - MAX_LISTED)
-                }),
-            );
+        let mut add_list = |heading: &str, lines: &[String]| {
+            let _ = writeln!(text, "\n{heading}");
+            for line in lines.iter().take(MAX_LISTED) {
+                let _ = writeln!(text, "- {}", escape(line));
+            }
+            if lines.len() > MAX_LISTED {
+                let _ =
+                    writeln!(text, "- and {} more, which --json lists", lines.len() - MAX_LISTED);
+            }
+        };
+        if !self.dropped.is_empty() {
+            add_list(&self.drop_counts(), &Vec::from_iter(dropped));
         }
-        text.extend(
-            self.panel
-                .warnings
-                .iter()
-                .chain(&self.warnings)
-                .map(|it| format!("\nWarning: {}\n", plain(it))),
-        );
+        if !self.failed.is_empty() {
+            add_list("Failed, so this review is incomplete:", &self.failed);
+        }
+        if !unreviewed.is_empty() {
+            add_list("Not reviewed:", unreviewed);
+        }
+        if !left_out.is_empty() {
+            add_list(&format!("Left out: {}", escape(&some_of(left_out))), &[]);
+        }
+        for warning in self.panel.warnings.iter().chain(&self.warnings) {
+            let _ = writeln!(text, "\nWarning: {}", escape(warning));
+        }
         text
     }
 
-    fn table(&self, plain: &dyn Fn(&str) -> String) -> String {
+    fn table(&self, escape: &dyn Fn(&str) -> String) -> String {
         if self.rows.is_empty() {
-            return if self.outcome() == "clean" {
+            return if self.outcome() == Outcome::Clean {
                 "No findings.\n"
             } else {
                 "No findings in what could be reviewed.\n"
@@ -99,16 +89,16 @@ impl ReviewSummary<'_> {
         }
         let names = ["new", "still open", "fixed"];
         let cells = |row: &Row| {
-            let place = format!("{}:{}", plain(&row.path), row.line);
-            // Without a todo, it is dismissed by its own id.
-            let todo = plain(row.todo.as_ref().unwrap_or(&row.id));
+            let place = format!("{}:{}", escape(&row.path), row.line);
+            // A finding without a todo is dismissed by its own id.
+            let todo = escape(row.todo.as_ref().unwrap_or(&row.id));
             [
                 names[row.status as usize].to_owned(),
                 todo,
                 row.priority.to_string(),
                 place,
-                plain(&row.title),
-                plain(&row.reviewers.join(", ")),
+                escape(&row.title),
+                escape(&row.reviewers.join(", ")),
             ]
         };
         let mut lines = vec![
@@ -141,7 +131,7 @@ impl ReviewSummary<'_> {
         )
     }
 
-    fn drop_counts(&self) -> Option<String> {
+    fn drop_counts(&self) -> String {
         let flaws: BTreeSet<DropReason> = self.dropped.iter().map(|it| it.flaw).collect();
         let count = |flaw: &DropReason| {
             format!(
@@ -150,13 +140,8 @@ impl ReviewSummary<'_> {
                 words_for(*flaw)
             )
         };
-        (!flaws.is_empty()).then(|| {
-            format!(
-                "Dropped {}: {}.",
-                self.dropped.len(),
-                flaws.iter().map(count).collect::<Vec<_>>().join(", ")
-            )
-        })
+        let counts: Vec<String> = flaws.iter().map(count).collect();
+        format!("Dropped {}: {}.", self.dropped.len(), counts.join(", "))
     }
 }
 
@@ -169,8 +154,8 @@ fn words_for(flaw: DropReason) -> &'static str {
     }
 }
 
-/// In a comment, it can be no markup, link, picture or mention.
-pub(super) fn inert(text: &str) -> String {
+/// Escapes text so that in a comment it cannot be markup, a link, a picture or a mention.
+pub(super) fn escape_for_comment(text: &str) -> String {
     let mut safe = String::new();
     for c in one_line(text).replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.").chars() {
         match c {

@@ -20,7 +20,7 @@ pub(super) struct ReviewSummary<'a> {
     pub(super) panel: &'a Panel,
     pub(super) rows: Vec<Row>,
     pub(super) dropped: Vec<Dropped>,
-    /// Reviewers, each with the reason.
+    /// The reviewers that failed, each with the reason.
     pub(super) failed: Vec<String>,
     pub(super) warnings: Vec<String>,
     pub(super) fail_on: Option<Priority>,
@@ -40,7 +40,7 @@ pub struct RecordedReview {
 #[derive(Serialize)]
 struct ReviewOutput {
     target: String,
-    outcome: &'static str,
+    outcome: Outcome,
     findings: Vec<Row>,
     dropped: Vec<Dropped>,
     reviewers: Vec<String>,
@@ -50,6 +50,15 @@ struct ReviewOutput {
     left_out: Vec<String>,
     failure: Option<String>,
     exit_status: Option<u8>,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Outcome {
+    Empty,
+    Incomplete,
+    Findings,
+    Clean,
 }
 
 #[derive(Serialize)]
@@ -63,7 +72,7 @@ pub(super) struct Row {
     end_line: usize,
     todo: Option<String>,
     reviewers: Vec<String>,
-    /// These two, only if it was reported this time.
+    /// `problem` and `suggestion` are set only if this review reported the finding.
     problem: Option<String>,
     suggestion: Option<String>,
 }
@@ -105,10 +114,10 @@ impl ReviewSummary<'_> {
     }
 
     pub(super) fn into_result(self, earlier: Vec<String>) -> RecordedReview {
-        let (exit_status, failure) = self.shortfall().unzip();
+        let (exit_status, failure) = self.failure().unzip();
         RecordedReview {
             sarif: format!("{:#}", self.sarif()),
-            comment: self.markdown(&markdown::inert, true),
+            comment: self.markdown(&markdown::escape_for_comment, true),
             earlier,
             output: ReviewOutput {
                 target: self.target.label.clone(),
@@ -134,31 +143,35 @@ impl ReviewSummary<'_> {
         self.panel.seats.iter().map(|it| it.reviewer.as_str()).collect()
     }
 
-    fn outcome(&self) -> &'static str {
-        match (self.panel.files.is_empty(), self.panel.unreviewed.is_empty()) {
-            (true, true) => "empty",
-            (_, is_whole) if !is_whole || !self.failed.is_empty() => "incomplete",
-            _ if self.standing().next().is_some() => "findings",
-            _ => "clean",
+    fn outcome(&self) -> Outcome {
+        let Panel { files, unreviewed, .. } = self.panel;
+        if files.is_empty() && unreviewed.is_empty() {
+            Outcome::Empty
+        } else if !unreviewed.is_empty() || !self.failed.is_empty() {
+            Outcome::Incomplete
+        } else if self.standing().next().is_some() {
+            Outcome::Findings
+        } else {
+            Outcome::Clean
         }
     }
 
-    /// The exit status and the reason, unless it has passed.
-    fn shortfall(&self) -> Option<(u8, String)> {
-        let grave = self
+    /// The exit status and the reason, unless the review has passed.
+    fn failure(&self) -> Option<(u8, String)> {
+        let at_limit = self
             .fail_on
             .map(|limit| (limit, self.standing().filter(|it| it.priority <= limit).count()));
-        match (self.outcome(), grave) {
+        match (self.outcome(), at_limit) {
             (_, Some((limit, count @ 1..))) => {
                 Some((FINDINGS, format!("{} at {limit} or graver", counted(count, "finding"))))
             }
-            ("empty", _) if self.target.is_ci => {
+            (Outcome::Empty, _) if self.target.is_ci => {
                 Some((EMPTY, "there is nothing to review".to_owned()))
             }
-            ("incomplete", _) if self.target.is_ci || self.fail_on.is_some() => {
+            (Outcome::Incomplete, _) if self.target.is_ci || self.fail_on.is_some() => {
                 Some((INCOMPLETE, "the review is incomplete".to_owned()))
             }
-            ("incomplete", _) if !self.failed.is_empty() => Some((
+            (Outcome::Incomplete, _) if !self.failed.is_empty() => Some((
                 1,
                 format!("the review is incomplete: {} of its passes failed", self.failed.len()),
             )),

@@ -1,10 +1,10 @@
-//! A review for a code scanner.
+//! Renders a review as SARIF, for code scanners.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Novelty, ReviewSummary, Row};
+use super::{Novelty, Outcome, ReviewSummary, Row};
 
 impl ReviewSummary<'_> {
     pub(super) fn sarif(&self) -> Value {
@@ -15,7 +15,7 @@ impl ReviewSummary<'_> {
                 row.problem.clone(),
                 row.suggestion.as_ref().map(|it| format!("Suggested: {it}")),
             ];
-            // A viewer would make a link of it.
+            // A viewer would turn `](` into a link.
             let message =
                 words.into_iter().flatten().collect::<Vec<_>>().join(" ").replace("](", "] (");
             let region = json!({ "startLine": row.line.max(1), "endLine": row.end_line.max(1) });
@@ -46,7 +46,7 @@ impl ReviewSummary<'_> {
             "version": "2.1.0",
             "runs": [{
                 "tool": { "driver": { "name": "Cairn", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
-                "invocations": [{ "executionSuccessful": self.outcome() != "incomplete", "toolExecutionNotifications": notices }],
+                "invocations": [{ "executionSuccessful": self.outcome() != Outcome::Incomplete, "toolExecutionNotifications": notices }],
                 "results": self.standing().map(result).collect::<Vec<_>>(),
             }],
         })
@@ -54,9 +54,12 @@ impl ReviewSummary<'_> {
 }
 
 fn as_uri(path: &str) -> String {
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
+    let encode = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
     };
     path.bytes().map(encode).collect()
 }

@@ -9,22 +9,23 @@ use cairn_workflows::Prompt;
 use super::StepExecutor;
 
 const MAX_TOKENS: usize = 1500;
-/// In the journal: the ids of those that the run's own session has been given.
-const ADVISED: &str = ":advised";
+/// The journal key for the ids of the lessons that the run's own session has been given.
+const LESSONS_GIVEN: &str = ":advised";
 
 impl StepExecutor<'_> {
-    /// The section, and the ids in it.
-    pub(super) fn advice_for(
+    /// Returns the section with the lessons, and their ids.
+    pub(super) fn lessons_for(
         &self,
         cx: &CallContext,
         id: &str,
         prompt: &Prompt,
     ) -> Result<(String, Vec<String>)> {
-        // A package brings its own.
+        // A repair needs no lessons, and a package brings its own.
         if id.ends_with(":repair:do") || prompt.text.contains("<lessons>\n") {
             return Ok(Default::default());
         }
-        let (known, selection) = (self.advised(prompt)?, load_selection(cx)?);
+        let known = self.lessons_given(prompt)?;
+        let selection = load_selection(cx)?;
         let paths: Vec<&str> = selection.files.keys().map(|it| it.as_str()).collect();
         let topic = Topic {
             task: &self.record.inputs.task,
@@ -36,15 +37,17 @@ impl StepExecutor<'_> {
         Ok(lessons_within(&lesson_advisor(cx, cx.roots()?)?, &topic, MAX_TOKENS, &is_new))
     }
 
-    pub(super) fn note_advised(&self, prompt: &Prompt, ids: Vec<String>) -> Result<()> {
+    pub(super) fn note_lessons_given(&self, prompt: &Prompt, ids: Vec<String>) -> Result<()> {
         if ids.is_empty() || prompt.role.is_some() {
             return Ok(());
         }
-        self.journal.put(ADVISED, &[self.advised(prompt)?, ids].concat())
+        self.journal.put(LESSONS_GIVEN, &[self.lessons_given(prompt)?, ids].concat())
     }
 
-    fn advised(&self, prompt: &Prompt) -> Result<Vec<String>> {
-        Ok(if prompt.role.is_none() { self.journal.get(ADVISED)? } else { None }
-            .unwrap_or_default())
+    fn lessons_given(&self, prompt: &Prompt) -> Result<Vec<String>> {
+        if prompt.role.is_some() {
+            return Ok(Vec::new());
+        }
+        Ok(self.journal.get(LESSONS_GIVEN)?.unwrap_or_default())
     }
 }

@@ -1,48 +1,24 @@
-//! All that is settled before a run begins, so that it cannot change under the run.
+//! Turns an assignment into the record with which a run starts.
 
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 
 use cairn_host::{hooks::Assignment, sessions::messages::checked_text};
 use cairn_operation::{
     CallContext, Error, Result,
-    config::{Config, checks::Checks, checks_of, file},
+    config::{Config, checks_of, file},
     contexts::load_selection,
 };
 use cairn_repo::{Access, Roots, real_path, redact};
 use cairn_sessions::{Input, Role};
-use cairn_workflows::{Inputs, OptionKind, Workflow};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use cairn_workflows::{FileOption, Inputs, OptionKind, Workflow, to_json};
+use serde_json::{Map, Value};
 
 use crate::{
     catalogue::{load_catalogue, sources},
+    record::RunRecord,
+    tool_names::uses_models,
     validation::check_steps,
 };
-
-/// It is stored, so its serialised form must stay readable.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct RunRecord {
-    /// The files of the workflow and of all that it runs, by their names.
-    pub(super) sources: BTreeMap<String, String>,
-    pub(super) inputs: Inputs,
-    /// An agent that edits the project's config ends the trust in it, but must not end its checks.
-    #[serde(flatten)]
-    pub(super) checks: Checks,
-    /// Nor must one that deletes it.
-    #[serde(default = "is_assumed")]
-    pub(super) has_project_config: bool,
-    /// If anyone else started it, even trusted commands need an approval.
-    pub(super) is_users: bool,
-    /// The options that were given, as opposed to their defaults.
-    pub(super) typed: Vec<String>,
-    pub(super) warnings: Vec<String>,
-}
-
-/// Where a stored run does not say, it keeps its checks.
-fn is_assumed() -> bool {
-    true
-}
 
 pub(crate) struct PreparedRun {
     pub(crate) name: String,
@@ -50,7 +26,7 @@ pub(crate) struct PreparedRun {
     pub(crate) needs_model: bool,
     pub(crate) is_from_top: bool,
     pub(crate) record: RunRecord,
-    /// Why it cannot start, though its steps can be shown.
+    /// Why the run cannot start, though its steps can be shown.
     pub(crate) obstacle: Option<Error>,
 }
 
@@ -62,8 +38,9 @@ pub(crate) fn prepare_run(
 ) -> Result<PreparedRun> {
     let catalogue = load_catalogue(cx, config)?;
     let entry = catalogue.find(&assignment.workflow)?;
-    let (workflow, name, all) =
-        (entry.workflow()?, entry.name.clone(), catalogue.with_nested(entry)?);
+    let workflow = entry.workflow()?;
+    let name = entry.name.clone();
+    let all = catalogue.with_nested(entry)?;
     if !entry.is_enabled {
         return Err(Error::Refused(format!(
             "{name} is disabled; `cairn workflows enable {name}` enables it"
@@ -84,10 +61,9 @@ pub(crate) fn prepare_run(
     let mut warnings: Vec<String> =
         catalogue.passed_over.iter().filter(|it| it.0 == name).map(|it| it.1.clone()).collect();
     warnings.extend(config.warnings().map(|it| it.message));
-    warnings.extend(
-        (wants_interview && !has_model)
-            .then(|| "there is no interview, since no model is set up".to_owned()),
-    );
+    if wants_interview && !has_model {
+        warnings.push("there is no interview, since no model is set up".to_owned());
+    }
     let inputs = Inputs {
         task: if task.is_empty() { task } else { checked_text(config, &task)? },
         options,
@@ -99,7 +75,8 @@ pub(crate) fn prepare_run(
     };
     Ok(PreparedRun {
         role: Role::named(&workflow.role).unwrap_or_default(),
-        needs_model: workflow.needs_model,
+        needs_model: workflow
+            .needs_model(&|tool| uses_models(cx.connection.engine.operations, tool)),
         is_from_top: workflow.is_from_top,
         obstacle,
         record: RunRecord {
@@ -137,15 +114,13 @@ fn task_and_options(
             None if is_document => std::mem::take(&mut task),
             None => continue,
         };
-        options.insert(
-            option.name.clone(),
-            json!({ "text": read_document(cx, Path::new(&path))?, "path": path }),
-        );
+        let text = read_document(cx, Path::new(&path))?;
+        options.insert(option.name.clone(), to_json(FileOption { text, path }));
     }
     Ok((task, options))
 }
 
-/// Only the user may name one outside the project.
+/// Only the user may name a document outside the project.
 fn read_document(cx: &CallContext, path: &Path) -> Result<String> {
     let roots = cx.roots()?;
     let native = roots.first_folder().join(path);
@@ -169,31 +144,35 @@ fn selected_paths(cx: &CallContext) -> Result<Vec<String>> {
 }
 
 impl PreparedRun {
-    /// It was asked for in `folder`, and is to run in `top`. A path as its task keeps its meaning.
+    /// Moves a run that was asked for in `folder` up to `top`. A task that is a path keeps its meaning.
     pub(crate) fn move_up(&mut self, folder: &Path, top: &Roots) {
         let depth = folder.ancestors().position(|it| it == top.first_folder()).unwrap_or(0);
         let height = &mut self.record.checks.project_height;
         *height = height.saturating_sub(depth);
         let task = &mut self.record.inputs.task;
-        let named = Some(real_path(&folder.join(&*task)))
-            .filter(|it| depth > 0 && !task.is_empty() && it.exists());
-        if let Some(path) = named.and_then(|it| top.relative(&it)) {
+        let named = real_path(&folder.join(&*task));
+        if depth > 0
+            && !task.is_empty()
+            && named.exists()
+            && let Some(path) = top.relative(&named)
+        {
             *task = format!("./{path}");
         }
     }
 
-    /// Of its session.
+    /// The name of the run's session.
     pub(crate) fn title(&self) -> String {
-        let Inputs { task, options, .. } = &self.record.inputs;
-        let subject = Some(task.as_str())
-            .filter(|it| !it.is_empty())
-            .or(options.values().find_map(|it| it["path"].as_str()));
+        let inputs = &self.record.inputs;
+        let subject =
+            if inputs.task.is_empty() { inputs.file() } else { Some(inputs.task.as_str()) };
         subject.map_or(self.name.clone(), |it| format!("{}: {it}", self.name))
     }
 
     pub(crate) fn into_input(self) -> Result<Input> {
         let opening = format!("Workflow {}", self.title());
-        self.obstacle.map_or(Ok(()), Err)?;
+        if let Some(obstacle) = self.obstacle {
+            return Err(obstacle);
+        }
         Ok(Input::Workflow {
             name: self.name,
             opening,
