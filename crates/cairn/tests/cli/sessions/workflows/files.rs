@@ -1,12 +1,11 @@
-//! The user's and the project's own workflows, and the commands that look after them.
+//! The commands that look after workflows' files, and the flags that a workflow brings.
 
 use cairn_testkit::assert_has;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{cue, say};
 use crate::{
     json, run,
-    sessions::{Rig, id_of, text},
+    sessions::{Rig, text},
 };
 
 fn names(listed: &Value) -> Vec<String> {
@@ -57,29 +56,6 @@ fn the_built_ins_are_listed_in_order_and_a_bad_or_clashing_file_stops_no_other()
         assert_eq!(outcome.status, Some(2));
         assert_has(&outcome.stderr, &["biuld", "'build'"]);
     }
-}
-
-#[test]
-fn a_repoprompt_workflow_is_a_plain_prompt_in_which_nothing_else_is_special() {
-    let rig = Rig::cued("", vec![cue("Audit", "@say Audited.")]);
-    let front = "\u{feff}---\r\nid: 1F\r\nname: \"My: Audit\"\r\naccent_color: #FF0000\r\ndescription: Look: closely\r\n---\r\n";
-    rig.write(
-        "Security Audit.md",
-        format!("{front}Audit $ARGUMENTS, {{{{ x }}}} {{% y\r\n## scan\r\n$ARGUMENTS\r\n"),
-    );
-    rig.write("skills/tidy/SKILL.md", "Audit it all.\n");
-    run(&rig, &["workflows", "import", "Security Audit.md", "skills/tidy/SKILL.md"]);
-    rig.refuses(1, &["workflows", "import", "Security Audit.md"], &["exists already"]);
-    assert_eq!(
-        json(&rig, &["workflows", "show", "security-audit"])["description"],
-        "Look: closely"
-    );
-    assert_eq!(run(&rig, &["security-audit", "the", "{{ cart }}"]).stdout, "Audited.\n");
-    run(&rig, &["tidy", "gently"]);
-    assert_eq!(
-        rig.prompts_with("Audit"),
-        ["Audit the {{ cart }}, {{ x }} {% y\n## scan\nthe {{ cart }}", "Audit it all.\n\ngently"]
-    );
 }
 
 #[test]
@@ -165,22 +141,24 @@ fn a_dry_run_shows_the_steps_and_an_estimate_and_starts_nothing() {
             " tokens, $",
         ],
     );
+    rig.write(".cairn/workflows/sly.md", "---\nsteps: [{ id: a, check: all }]\n---");
+    assert_has(
+        &run(&rig, &["sly", "--dry-run"]).stdout,
+        &["runs the checks", "It cannot start yet"],
+    );
     assert!(rig.engine().is_none() && rig.server.requests().is_empty());
 }
 
 #[test]
-fn an_interview_comes_first_and_its_answers_join_the_task() {
-    let questions = say(json!({ "questions": [{ "question": "Which cart?" }] }));
-    let rig = Rig::cued(
-        "[workflows]\ninterview = true",
-        vec![cue("wants to be asked", questions), cue("Mend", "@say Mended.")],
-    );
-    rig.add_workflow("mend", "Mend $ARGUMENTS");
-    let id = id_of(&rig.ends(3, &["mend", "the cart"]));
-    rig.ends(0, &["sessions", "respond", &id, "the red one"]);
-    rig.ends(0, &["mend", "the till", "--no-interview"]);
+fn several_files_are_imported_at_once_and_one_is_shown_as_a_skill() {
+    let rig = Rig::new();
+    rig.write("Security Audit.md", "---\ndescription: Look closely\n---\nAudit $ARGUMENTS\n");
+    rig.write("skills/tidy/SKILL.md", "Tidy it all.\n");
+    run(&rig, &["workflows", "import", "Security Audit.md", "skills/tidy/SKILL.md"]);
+    rig.refuses(1, &["workflows", "import", "Security Audit.md"], &["exists already"]);
+    assert_eq!(json(&rig, &["workflows", "show", "security-audit"])["description"], "Look closely");
     assert_eq!(
-        rig.prompts_with("Mend"),
-        ["Mend the cart\n\nThe user has clarified:\n- Which cart? the red one", "Mend the till"]
+        run(&rig, &["workflows", "show", "tidy", "--skill"]).stdout,
+        "Tidy it all.\n\n$ARGUMENTS\n"
     );
 }

@@ -1,58 +1,14 @@
-//! Workflows from inside a session, over MCP, and as other agents' skills.
+//! Workflows over MCP, and as other agents' skills.
 
 use cairn_testkit::assert_has;
 use serde_json::json;
 
-use super::{changes, plays};
 use crate::{
-    cairn, finish, json,
+    cairn, json,
     mcp_client::Client,
     run,
-    sessions::{Rig, id_of, text},
+    sessions::{Rig, text},
 };
-
-#[test]
-fn each_spelling_starts_a_workflow_inside_a_session_which_keeps_its_conversation() {
-    let rig = Rig::new();
-    rig.add_workflow("recall", "@count $ARGUMENTS");
-    let (id, _) = rig.agent(&[], "quince\n@say Noted.");
-    for (spelling, count) in [("/cairn-recall", 1), ("/rp-recall", 2), ("/Recall", 3)] {
-        let report = rig.ends(0, &["sessions", "send", &id, &format!("{spelling} quince")]);
-        assert_eq!(
-            (text(&report["workflow"]), text(&report["text"])),
-            ("recall".into(), format!("Heard {count} times"))
-        );
-    }
-    assert_eq!(
-        rig.ends(0, &["sessions", "send", &id, "/usr/bin is a path\n@say So it is."])["text"],
-        "So it is."
-    );
-    rig.refuses(2, &["sessions", "send", &id, "/cairn-recal x"], &["did you mean `recall`?"]);
-    assert_eq!(rig.ends(0, &["agent", "/rp-recall pear"])["workflow"], "recall");
-    let (explorer, _) = rig.agent(&["--role", "explore"], "@say Here.");
-    rig.refuses(
-        1,
-        &["sessions", "send", &explorer, "/cairn-build x"],
-        &["more than the role explore"],
-    );
-
-    let imported =
-        finish(cairn(&rig, &["import", "--session", &id]), b"/cairn-build no\n@say Read it.");
-    assert_eq!(imported.stdout, "Read it.\n");
-    assert_eq!(changes(&rig), "");
-}
-
-#[test]
-fn a_run_in_a_worktree_leaves_the_checkout_alone() {
-    let (rig, arguments) = plays::build().stage();
-    let id = id_of(&rig.ends(0, &[&arguments[..], &["--worktree", "--detach"]].concat()));
-    let report = rig.ends(0, &["sessions", "follow", &id]);
-    assert_eq!(changes(&rig), "");
-    assert_has(
-        &run(&rig, &["worktrees", "preview", &text(&report["worktree"]), "--diff"]).stdout,
-        &["+    return x + 2\n"],
-    );
-}
 
 #[test]
 fn an_mcp_client_gets_each_workflow_as_a_prompt_and_can_start_one_within_its_authority() {

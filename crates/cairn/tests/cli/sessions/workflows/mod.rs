@@ -1,21 +1,44 @@
-//! Workflows through the binary. The model answers each step's prompt by a cue.
+//! Workflows through the binary: their commands and flags, and what needs real processes. What
+//! they do is tested in the `runs` and `review` crates.
 
-mod built_in;
-mod checks;
-mod compounding;
+mod commands;
 mod files;
 mod frontends;
-mod limits;
-mod plays;
-mod resuming;
+mod kills;
+mod notes;
+mod setup;
 
-use cairn_testkit::{Cue, Project, Received, Script, cued};
+use cairn_testkit::{Cue, Project, cued};
 use serde_json::Value;
 
-use super::{Rig, text};
+use super::Rig;
 use crate::shop;
 
-const NO_DISCOVERY: &str = "discovery = 'none'\n";
+const CHECK: &str = "[checks]\ntest = '! grep -rn BROKEN --include=*.py .'\n";
+
+impl Rig {
+    /// The model answers each step's prompt by a cue. `config` continues the table `[models]`.
+    fn cued(config: &str, cues: Vec<Cue>) -> Self {
+        Self::scripted(shop(), &format!("discovery = 'none'\n{config}"), cued(cues))
+    }
+
+    /// Adds a workflow to the user's own.
+    pub(super) fn add_workflow(&self, name: &str, text: &str) {
+        self.write(self.home().join(format!("cairn/workflows/{name}.md")), text);
+    }
+}
+
+/// What the model does in `build`. Its first attempt fails the checks.
+fn build_cues() -> Vec<Cue> {
+    let write = |code| cairn_testkit::create("money.py", code);
+    vec![
+        cue("Take a quick look", "@say Make round_up in money.py add two."),
+        cue("Judge whether you could", "@say {}"),
+        cue("Write a plan", "@say Change money.py:2"),
+        cue("Implement the plan now", write("BROKEN\n")),
+        cue("The checks fail after", write("STEP = 2\n") + "@say It adds two now."),
+    ]
+}
 
 fn cue(words: &str, script: impl Into<String>) -> Cue {
     (words.to_owned(), script.into())
@@ -25,52 +48,6 @@ fn say(reply: Value) -> String {
     format!("@say {reply}\n")
 }
 
-impl Rig {
-    /// `config` goes on in the table `[models]`.
-    fn cued(config: &str, cues: Vec<Cue>) -> Self {
-        Self::scripted(shop(), config, cued(cues))
-    }
-
-    /// Among the user's own.
-    pub(super) fn add_workflow(&self, name: &str, text: &str) {
-        self.write(self.home().join(format!("cairn/workflows/{name}.md")), text);
-    }
-
-    /// Each as `KEY STATE`, without their starts.
-    fn steps(&self, id: &str) -> Vec<String> {
-        let ended = self.events(id, "step").into_iter().filter(|it| it["state"] != "started");
-        ended.map(|it| format!("{} {}", text(&it["step"]), text(&it["state"]))).collect()
-    }
-
-    /// The text of the one artifact in that folder.
-    #[track_caller]
-    fn artifact(&self, report: &Value, folder: &str) -> String {
-        let paths: Vec<String> = report["artifacts"]
-            .as_array()
-            .expect("a list")
-            .iter()
-            .map(text)
-            .filter(|it| it.starts_with(folder))
-            .collect();
-        assert_eq!(paths.len(), 1, "{report}");
-        self.text_of(&paths[0])
-    }
-
-    /// The last messages of the requests that have these words in theirs.
-    fn prompts_with(&self, words: &str) -> Vec<String> {
-        self.server
-            .requests()
-            .iter()
-            .filter_map(|it| it.texts().pop())
-            .filter(|it| it.contains(words))
-            .collect()
-    }
-}
-
 fn changes(project: &Project) -> String {
     project.git(&["status", "--short", "-uall"])
-}
-
-fn answering(text: &'static str) -> impl Fn(&Received) -> Script {
-    move |_| Script::text(text)
 }

@@ -1,50 +1,13 @@
-//! For each built-in workflow: a project, a command, and what a well-behaved model does in it.
+//! For each built-in workflow: a project, a run, and what a well-behaved model does in it.
 
-use cairn_testkit::{Cue, Project, cued};
+use cairn_operation::clock::today;
+use cairn_testkit::{call, create};
 use serde_json::json;
 
-use super::{NO_DISCOVERY, cue, say};
-use crate::{
-    sessions::{Rig, call, create},
-    shop,
-};
+use crate::harness::{CHECK, Scenario, cue, edit, run, say};
 
-pub(super) struct Play {
-    pub(super) arguments: Vec<&'static str>,
-    pub(super) config: String,
-    pub(super) cues: Vec<Cue>,
-    pub(super) project: Project,
-}
-
-const CHECK: &str = "[checks]\ntest = '! grep -rn BROKEN --include=*.py .'\n";
-
-impl Play {
-    fn new(arguments: &[&'static str], cues: Vec<Cue>) -> Self {
-        Self {
-            arguments: [arguments, &["--yes"]].concat(),
-            config: format!("{NO_DISCOVERY}{CHECK}"),
-            cues,
-            project: shop(),
-        }
-    }
-
-    /// These come before its own cues.
-    pub(super) fn but(mut self, cues: Vec<Cue>) -> Self {
-        self.cues.splice(0..0, cues);
-        self
-    }
-
-    pub(super) fn stage(self) -> (Rig, Vec<&'static str>) {
-        (Rig::scripted(self.project, &self.config, cued(self.cues)), self.arguments)
-    }
-}
-
-fn edit(path: &str, search: &str, replace: &str) -> String {
-    call("apply_edits", json!({ "path": path, "search": search, "replace": replace }))
-}
-
-/// Its first attempt fails the checks. It has discovery, a second builder run and a gap.
-pub(super) fn build() -> Play {
+/// The first attempt fails the checks. The run has discovery, a second builder run and a gap.
+pub(crate) fn build() -> Scenario {
     let cues = vec![
         cue(
             "Take a quick look",
@@ -67,11 +30,11 @@ pub(super) fn build() -> Play {
         cue("Implement the plan now", edit("money.py", "x + 1", "x + 2  # BROKEN")),
         cue("The checks fail after", edit("money.py", "  # BROKEN", "") + "@say It adds two now."),
     ];
-    Play { config: CHECK.to_owned(), ..Play::new(&["build", "round up by two"], cues) }
+    Scenario { config: CHECK.to_owned(), ..Scenario::new(run("build", "round up by two"), cues) }
 }
 
 /// `tax` and `fee` run side by side, and `total` needs both. `fee` is sent back once.
-pub(super) fn orchestrate() -> Play {
+pub(crate) fn orchestrate() -> Scenario {
     let item = |id, needs: &[&str]| json!({ "id": id, "goal": format!("write {id}.py"), "done_when": "it is there", "role": "engineer", "depends_on": needs });
     let look = call("file_search", json!({ "pattern": "RATE" }));
     let cues = vec![
@@ -92,10 +55,10 @@ pub(super) fn orchestrate() -> Play {
         cue("Check one work item", say(json!({ "done": true, "reason": "it is there" }))),
         cue("Write a plan", "@say THE PLAN: tax, fee and total"),
     ];
-    Play::new(&["orchestrate", "add tax to money"], cues)
+    Scenario::new(run("orchestrate", "add tax to money"), cues)
 }
 
-pub(super) fn deep_plan() -> Play {
+pub(crate) fn deep_plan() -> Scenario {
     let write = |body: &str| create(&format!("docs/plans/add-tax-to-money-{}.md", today()), body);
     let ledger = json!([{ "id": "L1", "point": "rounding" }, { "id": "L2", "point": "old carts" }]);
     let coverage = json!([{ "id": "L1", "quote": "Round once,   at the end." }, { "id": "L2", "quote": "Old carts keep their totals." }]);
@@ -125,11 +88,11 @@ pub(super) fn deep_plan() -> Play {
                 + &say(json!({ "coverage": coverage })),
         ),
     ];
-    Play::new(&["deep-plan", "add tax to money", "--involvement", "hands-off"], cues)
+    Scenario::new(run("deep-plan", "add tax to money").with("involvement", "hands-off"), cues)
 }
 
 /// `rounds` are what each round's agent does. The benchmark prints the number in `cost.py`.
-pub(super) fn optimize(rounds: &[String]) -> Play {
+pub(crate) fn optimize(rounds: &[String]) -> Scenario {
     let metric = json!({ "metric": "cost in ms", "command": "sh bench.sh", "better": "lower", "benchmark_files": ["bench.sh"] });
     let mut cues = vec![
         cue(
@@ -150,55 +113,18 @@ pub(super) fn optimize(rounds: &[String]) -> Play {
         ));
     }
     cues.push(cue("Plan how to measure", "@say ADVICE 0"));
-    let play = Play::new(&["optimize", "cost of money"], cues);
-    play.project.write("cost.py", "100\n");
-    play.project.commit();
-    play
+    let scenario = Scenario::new(run("optimize", "cost of money"), cues);
+    scenario.project.write("cost.py", "100\n");
+    scenario.project.commit();
+    scenario
 }
 
-pub(super) fn cost(figure: &str) -> String {
+pub(crate) fn cost(figure: &str) -> String {
     create("cost.py", &format!("{figure}\n"))
 }
 
-pub(super) fn review() -> Play {
-    let finding = json!({
-        "title": "It rounds down", "priority": "p1", "path": "money.py", "line": 2, "quote": "return x - 1",
-        "problem": "Always.", "suggestion": "Add.", "confidence": "high",
-    });
-    let cues = vec![
-        cue(
-            "A first reader noted && It stands.",
-            say(json!({ "summary": "One.", "findings": [finding] })),
-        ),
-        cue("reviewer on a panel", say(json!({ "summary": "None.", "findings": [] }))),
-        cue(
-            "Try to refute",
-            say(json!({ "verdicts": [{ "number": 1, "stands": true, "reason": "It does." }] })),
-        ),
-        cue("Look at the code behind", say(json!({ "doubt": "Is x ever negative?" }))),
-        cue("Is x ever negative?", "@say It stands."),
-        cue("Review this change", "@say money.py:2 rounds down."),
-    ];
-    let play = Play::new(&["review"], cues);
-    play.project.write("money.py", "def round_up(x):\n    return x - 1\n");
-    play
-}
-
-pub(super) fn work() -> Play {
-    let audit = json!({ "resolved": true, "reason": "It is there." });
-    let cues = vec![
-        cue("Resolve todo 001", edit("money.py", "x + 1", "x + STEP") + "@say Named it."),
-        cue("Resolve todo 002", create("step.py", "STEP = 1\n") + "@say Defined it."),
-        cue("Another agent has worked", say(audit)),
-    ];
-    let play = Play::new(&["work"], cues);
-    play.project.write("todos/001-ready-p1-a.md", "# Name the step\n");
-    play.project.write("todos/002-ready-p1-b.md", "---\ndependencies: [1]\n---\n# Define it\n");
-    play
-}
-
 /// The second step breaks the checks at first.
-pub(super) fn refactor() -> Play {
+pub(crate) fn refactor() -> Scenario {
     let step = |goal, role| json!({ "goal": goal, "keeps": "the results", "role": role });
     let cues = vec![
         cue("Report at most six cases", "@say money.py:1 is named badly"),
@@ -214,10 +140,10 @@ pub(super) fn refactor() -> Play {
         cue("refactoring: name the class", edit("cart.py", "class A", "class BROKEN")),
         cue("It is sound only if", say(json!({ "sound": true, "reason": "only a name" }))),
     ];
-    Play::new(&["refactor", "money"], cues)
+    Scenario::new(run("refactor", "money"), cues)
 }
 
-pub(super) fn note(section: &str, words: &str) -> String {
+pub(crate) fn note(section: &str, words: &str) -> String {
     edit(
         &format!("docs/investigations/money-is-too-high-{}.md", today()),
         &format!("## {section}\n"),
@@ -226,7 +152,7 @@ pub(super) fn note(section: &str, words: &str) -> String {
 }
 
 /// The first round's evidence is made up.
-pub(super) fn investigate() -> Play {
+pub(crate) fn investigate() -> Scenario {
     let conclusion = |quote| {
         say(
             json!({ "established": true, "cause": "round_up always adds one", "evidence": [{ "path": "money.py", "line": 1, "quote": quote }] }),
@@ -255,18 +181,12 @@ pub(super) fn investigate() -> Play {
         cue("What is the root cause? && SECOND LOOK", "@say SURE: money.py:2"),
         cue("What is the root cause?", "@say Perhaps money.py:2"),
     ];
-    Play::new(&["investigate", "money is too high"], cues)
+    Scenario::new(run("investigate", "money is too high"), cues)
 }
 
-pub(super) fn export() -> Play {
-    Play::new(
-        &["export", "round_up in money", "--budget", "2k"],
+pub(crate) fn export() -> Scenario {
+    Scenario::new(
+        run("export", "round_up in money").with("budget", "2000"),
         vec![cue("Do not answer the request", say(json!({ "intent": "Question" })))],
     )
-}
-
-pub(super) fn today() -> String {
-    let date =
-        std::process::Command::new("date").env_clear().arg("+%F").output().expect("date").stdout;
-    String::from_utf8_lossy(&date).trim().to_owned()
 }

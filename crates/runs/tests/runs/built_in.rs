@@ -1,0 +1,278 @@
+//! Each built-in workflow, from its start to its artifacts.
+
+use std::collections::HashSet;
+
+use cairn_host::operations::sessions::SessionInput;
+use cairn_operation::clock::today;
+use cairn_runs::operations::import::ImportPlan;
+use cairn_sessions::{Response, Role};
+use cairn_testkit::{assert_has, create, shell};
+use serde_json::json;
+
+use crate::{
+    harness::{MEETING, Rig, Run, completed, cue, question, run, say, text, waiting},
+    scenarios::{self, cost},
+};
+
+#[test]
+fn build_plans_again_for_missed_code_asks_about_a_gap_and_fixes_what_fails_the_checks() {
+    let (rig, build) = scenarios::build().set_up();
+    let report = rig.completes(&build);
+    assert_eq!(report.text, "It adds two now.\n\nChanged: money.py\nChecks passed: test.");
+    assert_has(
+        &rig.steps(&report.session_id).join("\n"),
+        &["scan done", "verify failed", "verify#2 done"],
+    );
+    assert_eq!(rig.text_of("money.py"), "def round_up(x):\n    return x + 2\n");
+    let names: Vec<String> = rig.sessions().into_iter().map(|it| it.name).collect();
+    assert_eq!(names, ["build: round up by two"]);
+    assert_has(
+        &rig.prompts_with("Write a plan")[0],
+        &["Make round_up in money.py add two.", "lib/notes.txt"],
+    );
+    assert_has(&rig.prompts_with("Implement the plan now")[0], &["Yes, pence."]);
+    assert_has(
+        &rig.prompts_with("The checks fail after")[0],
+        &["money.py:2:    return x + 2  # BROKEN"],
+    );
+
+    rig.undo_session(&report.session_id);
+    assert_eq!(rig.changes(), "");
+}
+
+#[test]
+fn build_starts_from_a_plan_and_a_selection_and_still_runs_the_builder() {
+    let (rig, _) = scenarios::build().set_up();
+    rig.write("zebra.txt", "stripes\n");
+    let import = |text: &str, name: Option<&str>| {
+        rig.ask(ImportPlan { text: text.into(), name: name.map(str::to_owned) }).to_string()
+    };
+    assert_eq!(
+        import("# Plan: Add two\r\n\r\nMY OWN STEPS for money\r\n", None),
+        "plans/add-two.md"
+    );
+    assert_eq!(import("other", Some("Add two")), "plans/add-two-2.md");
+    let from_selection = |task| Run { takes_selection: true, ..run("build", task) };
+    rig.refuses(&from_selection("x"), &["nothing is selected"]);
+    rig.refuses(&run("build", "plans/none.md"), &["there is no file plans/none.md"]);
+    rig.user().tool("manage_selection", json!({ "op": "add", "paths": ["zebra.txt"] }));
+    rig.completes(&from_selection("plans/add-two.md"));
+    assert_has(&rig.prompts_with("Write a plan")[0], &["MY OWN STEPS", "stripes"]);
+}
+
+#[test]
+fn a_run_in_a_worktree_leaves_the_checkout_alone() {
+    let (rig, build) = scenarios::build().set_up();
+    let report = rig.completes(&build.in_worktree());
+    assert_eq!(rig.changes(), "");
+    assert_eq!(report.worktree.as_ref(), Some(&rig.worktrees()[0].name));
+    assert_has(&rig.preview().1, &["+    return x + 2\n"]);
+}
+
+#[test]
+fn orchestrate_verifies_each_item_before_its_dependants_and_merges_only_on_approval() {
+    let (rig, orchestrate) = scenarios::orchestrate().set_up();
+    rig.write("mine.txt", "uncommitted\n");
+    let waiting = rig.waits(&orchestrate);
+    assert_has(&rig.artifact(&waiting, "prompt-exports/"), &["THE PLAN"]);
+    assert_has(text(&question(&waiting)["summary"]), &["3 files", "fee.py", "tax.py", "total.py"]);
+    assert!(!rig.path("tax.py").exists());
+    assert_has(&rig.prompts_with("RATE = ").concat(), &["TAX_RATE = 1", "FEE_RATE = 2"]);
+    let steps = rig.steps(&waiting.session_id);
+    let at = |step: &str| steps.iter().position(|it| it == step).expect(step);
+    assert!(at("together.work[fee].accepted failed") < at("together.work[fee] done"));
+    assert!(
+        at("together.work[fee] done").max(at("together.work[tax] done"))
+            < at("together.work[total].start done")
+    );
+
+    let report = completed(rig.respond(&waiting, "yes"));
+    assert_has(
+        &report.text,
+        &["- fee: it is there (fee.py)", "Checks passed: test.", "The work is merged"],
+    );
+    assert_eq!(
+        [rig.text_of("fee.py"), rig.text_of("mine.txt")],
+        ["FEE_RATE = 2\n", "uncommitted\n"]
+    );
+    assert!(rig.worktrees().is_empty());
+    assert_eq!(rig.git(&["branch", "--list", "cairn/*"]), "");
+    let sessions = rig.sessions();
+    let folders: HashSet<_> =
+        sessions.iter().filter(|it| it.role == Role::Engineer).map(|it| &it.folder).collect();
+    assert_eq!((sessions.len(), folders.len()), (9, 3));
+}
+
+#[test]
+fn orchestrate_has_conflicts_between_items_resolved_and_keeps_the_work_if_the_merge_is_refused() {
+    let resolve = shell("grep '<<<<<<< merged work' rates.py && printf 'TAX\\nFEE\\n' > rates.py");
+    // Each item waits for the other, so the two really run at once.
+    let scenario = scenarios::orchestrate().but(vec![
+        cue("Your item, tax", shell(MEETING[0]) + &create("rates.py", "TAX\n")),
+        cue("Your item, fee", shell(MEETING[1]) + &create("rates.py", "FEE\n")),
+        cue("Resolve the conflict markers && rates.py", resolve),
+    ]);
+    let (rig, _) = scenario.set_up();
+    rig.write("given.md", "A PLAN OF MINE");
+    let waiting = rig.waits(&run("orchestrate", "").with("plan", "given.md").approving());
+    assert!(rig.prompts_with("Write a plan").is_empty());
+    assert_has(&rig.prompts_with("Your item, tax")[0], &["A PLAN OF MINE"]);
+    let report = completed(rig.respond(&waiting, "no"));
+    assert_has(&report.text, &["The work is not merged", "cairn worktrees preview together-"]);
+    assert_eq!(rig.changes(), "?? given.md\n");
+    rig.merge();
+    assert_eq!(rig.text_of("rates.py"), "TAX\nFEE\n");
+}
+
+#[test]
+fn deep_plan_leaves_a_plan_and_a_critique_and_says_what_it_could_not_research() {
+    let (rig, deep_plan) = scenarios::deep_plan().set_up();
+    let report = rig.completes(&deep_plan);
+    let name = format!("add-tax-to-money-{}.md", today());
+    assert_eq!(rig.changes(), format!("?? docs/plans/{name}\n?? docs/reviews/{name}\n"));
+    let parts = [
+        "Round once",
+        "No outside research could be done",
+        "- seams: money.py",
+        "| L2 | old carts | Old carts keep their totals. |",
+    ];
+    assert_has(&rig.artifact(&report, "docs/plans/"), &parts);
+    assert_has(&rig.prompts_with("Write a plan")[0], &["SEAM at money.py:1", "coverage ledger"]);
+    assert_has(&rig.prompts_with("into its final form")[0], &["Twice is wrong.", "L2: old carts"]);
+}
+
+#[test]
+fn deep_plan_asks_before_exploring_or_before_the_critique_as_the_user_chooses() {
+    let deep_plan = run("deep-plan", "add tax to money");
+    let questions =
+        say(json!({ "questions": [{ "question": "For whom?", "options": ["shops"] }] }));
+    let (rig, _) =
+        scenarios::deep_plan().but(vec![cue("wants to be asked first", questions)]).set_up();
+    let asking = waiting(rig.respond(&rig.waits(&deep_plan), "1"));
+    assert_has(&question(&asking).to_string(), &["For whom?"]);
+    assert!(rig.prompts_with("A plan is being made").is_empty());
+    completed(rig.respond(&asking, "1"));
+    assert_has(&rig.prompts_with("A plan is being made")[0], &["For whom? shops"]);
+
+    let (rig, _) = scenarios::deep_plan().set_up();
+    let id = rig.waits(&deep_plan.with("involvement", "mid-flow")).session_id;
+    assert!(rig.prompts_with("which you had no part in").is_empty());
+    let answers = [("q1".into(), "a fifth".into()), ("q2".into(), "1".into())].into();
+    let response = Response { answers, ..Response::default() };
+    completed(rig.user().tell(&id, SessionInput::Response { interaction_id: None, response }));
+    assert_has(&rig.prompts_with("into its final form")[0], &["Which rate? a fifth"]);
+}
+
+#[test]
+fn optimize_keeps_a_gain_and_undoes_a_round_that_is_worse_breaks_the_checks_or_alters_the_benchmark()
+ {
+    let rounds = [
+        cost("120"),
+        cost("80"),
+        cost("10\nBROKEN"),
+        cost("60"),
+        cost("50") + &create("bench.sh", "echo 1\n"),
+    ];
+    let (rig, optimize) = scenarios::optimize(&rounds).set_up();
+    let report = rig.completes(&optimize);
+    assert_eq!(report.artifacts, ["prompt-exports/optimize-cost-of-money-runs.md"]);
+    assert_has(
+        &rig.artifact(&report, "prompt-exports/"),
+        &[
+            "| 0 | baseline | 100 | 100 | 100, 100, 100 |\n| 1 | change 1 | 120 | 100 | undone: worse |\n",
+            "| 2 | change 2 | 80 | 80 | kept, 20.0% better |",
+            "| 3 | change 3 |  | 80 | undone: the checks failed |",
+            "| 5 | change 5 |  | 60 | undone: it altered the benchmark |",
+            "went from 100 to 60",
+            "ADVICE 5",
+        ],
+    );
+    assert_eq!(rig.text_of("cost.py"), "60\n");
+    assert_has(&rig.text_of("bench.sh"), &["p95"]);
+}
+
+#[test]
+fn optimize_stops_at_its_target_or_when_returns_diminish_and_asks_once_before_measuring() {
+    let optimize = run("optimize", "cost of money");
+    let (rig, _) = scenarios::optimize(&[cost("70"), cost("40"), cost("10")]).set_up();
+    let waiting = rig.waits(&optimize.with("target", "50"));
+    assert_eq!(question(&waiting)["command"], "sh bench.sh");
+    let report = completed(rig.respond(&waiting, "yes"));
+    assert_has(&report.text, &["from 100 to 40", "after round 2: the target is met"]);
+
+    let (rig, _) = scenarios::optimize(&[cost("99"), cost("99.5"), cost("10")]).set_up();
+    let report = rig.completes(&optimize.with("measure", "cat cost.py").with("target", "1"));
+    assert_has(
+        &report.text,
+        &["from 100 to 99.", "undone or gained under 2%, and the target is not met"],
+    );
+}
+
+#[test]
+fn refactor_runs_the_checks_before_its_first_step_and_verifies_each() {
+    let (rig, refactor) = scenarios::refactor().set_up();
+    let report = rig.completes(&refactor);
+    assert_eq!(
+        report.text,
+        "1. name the step (money.py)\n2. name the class (cart.py)\n\nChecks passed: test."
+    );
+    assert_has(
+        &rig.steps(&report.session_id).join("\n"),
+        &[
+            "before done\nscouts",
+            "moves[1].start done\nmoves[1].apply done\nmoves[1].checks done",
+            "moves[2].checks failed\nmoves[2].apply#2 done",
+        ],
+    );
+    let diffs = rig.prompts_with("It is sound only if");
+    assert!(diffs[1].contains("+class Cart:") && !diffs[1].contains("STEP"));
+}
+
+#[test]
+fn investigate_goes_on_until_the_evidence_is_in_the_code_and_never_overwrites_a_report() {
+    let (rig, investigate) = scenarios::investigate().set_up();
+    let report = rig.completes(&investigate);
+    let written = rig.artifact(&report, "docs/investigations/");
+    assert_has(
+        &written,
+        &["One too many.", "SECOND LOOK", "It adds one.", "- money.py:2: `return x + 1`"],
+    );
+    assert_has(&rig.prompts_with("did not settle it")[0], &["money.py:1 does not hold"]);
+    assert_has(&rig.prompts_with("Try to rule each")[0], &["It came with the first commit."]);
+    assert_has(&rig.prompts_with("What is the root cause?")[0], &["three\n4\tfour"]);
+    let stem = format!("docs/investigations/money-is-too-high-{}", today());
+    assert_eq!(rig.changes(), format!("?? {stem}.md\n"));
+
+    // The script writes to the first report, which is not this run's.
+    assert_eq!(rig.fails(&investigate).artifacts, [format!("{stem}-2.md")]);
+    assert_eq!(rig.artifact(&report, "docs/investigations/"), written);
+}
+
+#[test]
+fn export_classifies_with_a_model_or_without_one_and_keeps_to_its_budget() {
+    let (rig, export) = scenarios::export().set_up();
+    assert_has(
+        &rig.artifact(&rig.completes(&export), "prompt-exports/"),
+        &["```python", "def round_up", "round_up in money"],
+    );
+    assert!(rig.path(format!("prompt-exports/{}-question-round-up-in-money.md", today())).exists());
+
+    let bare = Rig::new("");
+    bare.write(bare.home().join("cairn/config.toml"), "");
+    bare.write("big.py", "def round_up_all(money):\n    return money\n\n".repeat(400));
+    for (task, intent) in [
+        ("why is round_up wrong?", "question"),
+        ("add money to round_up", "plan"),
+        ("Review money", "review"),
+    ] {
+        let report = bare.completes(&run("export", task).with("budget", "900"));
+        assert_has(&report.text, &[&format!("a {intent} prompt of"), "cairn import --paste"]);
+        assert!(cairn_context::count_tokens(&bare.artifact(&report, "prompt-exports/")) <= 900);
+    }
+    assert_has(
+        &bare.completes(&run("export", "Review money")).artifacts[0],
+        &["-review-review-money-2.md"],
+    );
+    bare.fails_with(&run("export", "zzyzx"), &["no code matches"]);
+    bare.refuses(&run("build", "x"), &["no model is set up"]);
+}
