@@ -132,23 +132,18 @@ impl Entry {
 impl Catalogue {
     /// Finds a workflow by its name or its title.
     pub fn find(&self, name: &str) -> Result<&Entry> {
-        let by_title = || {
-            self.entries
-                .iter()
-                .find(|it| it.workflow().is_ok_and(|it| plain(&it.title) == plain(name)))
-        };
-        let by_name =
-            |same: fn(&str, &str) -> bool| self.entries.iter().find(|it| same(&it.name, name));
-        by_name(|a, b| a == b)
-            .or(by_name(|a, b| plain(a) == plain(b)))
-            .or_else(by_title)
-            .ok_or_else(|| {
-                let names: Vec<&str> = self.entries.iter().map(|it| it.name.as_str()).collect();
-                Error::bad_call(format!(
-                    "there is no workflow {}",
-                    suggestion(name, "workflows", &names)
-                ))
-            })
+        let entries = || self.entries.iter();
+        let found = entries()
+            .find(|it| it.name == name)
+            .or_else(|| entries().find(|it| plain(&it.name) == plain(name)))
+            .or_else(|| {
+                entries().find(|it| it.workflow().is_ok_and(|it| plain(&it.title) == plain(name)))
+            });
+        found.ok_or_else(|| {
+            let names: Vec<&str> = entries().map(|it| it.name.as_str()).collect();
+            let hint = suggestion(name, "workflows", &names);
+            Error::bad_call(format!("there is no workflow {hint}"))
+        })
     }
 
     /// Returns `entry` and every workflow that it runs.
@@ -179,18 +174,14 @@ impl Catalogue {
             if outer.contains(&name.as_str()) {
                 return Err(problem(format!("`{name}` would run itself")));
             }
-            let inner = self
-                .entries
-                .iter()
-                .find(|it| it.name == *name)
-                .ok_or_else(|| problem(format!("there is no workflow `{name}`")))?;
+            let Some(inner) = self.entries.iter().find(|it| it.name == *name) else {
+                return Err(problem(format!("there is no workflow `{name}`")));
+            };
             let options = inner.workflow()?.options.iter().map(|it| it.name.as_str());
             let known: Vec<&str> = options.chain(["task"]).collect();
             if let Some(key) = unknown_key(arguments, &known) {
-                return Err(problem(format!(
-                    "{name} has no option {}",
-                    suggestion(key, "options", &known)
-                )));
+                let hint = suggestion(key, "options", &known);
+                return Err(problem(format!("{name} has no option {hint}")));
             }
             self.collect_nested(inner, outer, all)?;
         }

@@ -48,10 +48,8 @@ pub(crate) fn prepare_run(
     }
     let obstacle = all.iter().find_map(|it| check_steps(it, config).err());
     let (task, options) = task_and_options(cx, workflow, &assignment)?;
-    let has_file = workflow
-        .options
-        .iter()
-        .any(|it| it.kind == OptionKind::File && options.contains_key(&it.name));
+    let mut files = workflow.options.iter().filter(|it| it.kind == OptionKind::File);
+    let has_file = files.any(|it| options.contains_key(&it.name));
     if task.is_empty() && workflow.needs_task && !has_file {
         return Err(Error::bad_call(format!("{name} needs a task")));
     }
@@ -73,6 +71,7 @@ pub(crate) fn prepare_run(
         selection,
         interviews: wants_interview && has_model,
     };
+    let typed = assignment.options.values().filter_map(Value::as_str);
     Ok(PreparedRun {
         role: Role::named(&workflow.role).unwrap_or_default(),
         needs_model: workflow
@@ -85,11 +84,7 @@ pub(crate) fn prepare_run(
             checks: checks_of(cx, config)?,
             has_project_config: config.project.as_ref().is_some_and(|it| it.trusted),
             is_users: cx.is_user(),
-            typed: assignment
-                .options
-                .values()
-                .filter_map(|it| Some(it.as_str()?.trim().to_owned()))
-                .collect(),
+            typed: typed.map(|it| it.trim().to_owned()).collect(),
             warnings,
         },
         name,
@@ -144,7 +139,7 @@ fn selected_paths(cx: &CallContext) -> Result<Vec<String>> {
 }
 
 impl PreparedRun {
-    /// Moves a run that was asked for in `folder` up to `top`. A task that is a path keeps its meaning.
+    /// Moves the run from `folder` up to `top`. A task that is a path keeps its meaning.
     pub(crate) fn move_up(&mut self, folder: &Path, top: &Roots) {
         let depth = folder.ancestors().position(|it| it == top.first_folder()).unwrap_or(0);
         let height = &mut self.record.checks.project_height;
@@ -173,10 +168,7 @@ impl PreparedRun {
         if let Some(obstacle) = self.obstacle {
             return Err(obstacle);
         }
-        Ok(Input::Workflow {
-            name: self.name,
-            opening,
-            record: serde_json::to_string(&self.record)?,
-        })
+        let record = serde_json::to_string(&self.record)?;
+        Ok(Input::Workflow { name: self.name, opening, record })
     }
 }

@@ -4,12 +4,11 @@ use cairn_host::{
     hooks::{Assignment, WorkflowRunner},
     sessions::{active::ActiveSession, request::StartSession, watch::Watch},
 };
-use cairn_operation::{CallContext, Result, config::Config};
-use cairn_sessions::{Ending, Input, Report, Session};
+use cairn_operation::{CallContext, Error, Result, config::Config};
+use cairn_sessions::{Ending, Input, Report, Role, Session};
 
 use crate::{
-    operations::starting::StartWorkflow,
-    slash::{assignment_in, run_within},
+    operations::starting::StartWorkflow, preparing::prepare_run, slash::assignment_in,
     steps::resume_run,
 };
 
@@ -46,6 +45,13 @@ impl WorkflowRunner for Runner {
         config: &Config,
         assignment: Assignment,
     ) -> Result<Input> {
-        run_within(cx, session, config, assignment)
+        let prepared = prepare_run(cx, config, assignment, !session.model.is_empty())?;
+        let most = if session.role.is_restricted() { Role::Explore } else { Role::Pair };
+        if prepared.role > session.role.max(most) {
+            let why =
+                format!("{} does more than the role {} may", prepared.name, session.role.name());
+            return Err(Error::Refused(why));
+        }
+        prepared.into_input()
     }
 }

@@ -1,15 +1,11 @@
 //! Starting a workflow from a message to a session.
 
 use cairn_host::hooks::Assignment;
-use cairn_operation::{CallContext, Error, Result, config::Config};
-use cairn_sessions::{Input, Role, Session};
+use cairn_operation::{CallContext, Result, config::Config};
 use cairn_workflows::OptionKind;
 use serde_json::Map;
 
-use crate::{
-    catalogue::{Catalogue, load_catalogue},
-    preparing::prepare_run,
-};
+use crate::catalogue::{Catalogue, load_catalogue};
 
 /// A message that starts with one of these and a workflow's name starts that workflow.
 const SLASH_PREFIXES: [&str; 3] = ["/cairn-", "/rp-", "/"];
@@ -41,29 +37,6 @@ pub(crate) fn assignment_in(
         task = rest;
     }
     Ok(Some(Assignment { workflow, task: task.to_owned(), options, ..Assignment::default() }))
-}
-
-/// Prepares a run in an existing session, which keeps its conversation.
-pub(crate) fn run_within(
-    cx: &CallContext,
-    session: &Session,
-    config: &Config,
-    assignment: Assignment,
-) -> Result<Input> {
-    let prepared = prepare_run(cx, config, assignment, !session.model.is_empty())?;
-    let most = if session.role.is_restricted() {
-        session.role.max(Role::Explore)
-    } else {
-        session.role.max(Role::Pair)
-    };
-    if prepared.role > most {
-        return Err(Error::Refused(format!(
-            "{} does more than the role {} may",
-            prepared.name,
-            session.role.name()
-        )));
-    }
-    prepared.into_input()
 }
 
 /// The workflow that `word` names. Any other word with a slash may be a path.

@@ -8,15 +8,14 @@ use crate::catalogue::Entry;
 /// Fails if a step needs trust that the workflow lacks, or names a check that is not set up.
 pub(crate) fn check_steps(entry: &Entry, config: &Config) -> Result<()> {
     let workflow = entry.workflow()?;
-    if let Some(step) = workflow
-        .all_steps()
-        .into_iter()
-        .find(|it| !entry.is_trusted && needs_trust(it, config.engine.operations))
+    let steps = workflow.all_steps();
+    if !entry.is_trusted
+        && let Some(step) = steps.iter().find(|it| needs_trust(it, config.engine.operations))
     {
         let why = "this step runs a command or changes files by itself, and came with the project; read it, then accept it with `cairn trust`";
         return Err(entry.error_at(&Problem::at(step.line, why)));
     }
-    for step in workflow.all_steps() {
+    for step in steps {
         let Body::Check(Checking { names, .. }) = &step.body else { continue };
         if let Some(name) = names.iter().find(|it| !config.file.checks.contains_key(*it)) {
             let trust =

@@ -32,22 +32,16 @@ impl<'a> Document<'a> {
         let first = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
         if !lines.get(first).is_some_and(is_rule) {
             // Run as a plain prompt, a file with misplaced steps would lose their limits.
-            let rule = lines
-                .iter()
-                .position(is_rule)
-                .filter(|at| !lines[..*at].iter().any(|it| it.starts_with("```")));
-            let has_steps = |at: &usize| {
-                lines[at + 1..]
-                    .iter()
-                    .take_while(|it| !is_rule(it))
-                    .any(|it| it.starts_with("steps:"))
-            };
-            return match rule.filter(has_steps) {
-                Some(at) => {
-                    Err(Problem::at(at + 1, "front matter must be the first thing in the file"))
+            if let Some(at) = lines.iter().position(is_rule)
+                && !lines[..at].iter().any(|it| it.starts_with("```"))
+            {
+                let mut front = lines[at + 1..].iter().take_while(|it| !is_rule(it));
+                if front.any(|it| it.starts_with("steps:")) {
+                    let why = "front matter must be the first thing in the file";
+                    return Err(Problem::at(at + 1, why));
                 }
-                None => Ok(whole(lines)),
-            };
+            }
+            return Ok(whole(lines));
         }
         let rest = &lines[first + 1..];
         let starts_with_key = rest
@@ -103,10 +97,8 @@ impl<'a> Document<'a> {
                 .find(|it| plain(it.1) == plain(name) && !(is_exact && name == RESULT));
             match exact(name)[..] {
                 [_, second, ..] => {
-                    return Err(Problem::at(
-                        self.offset + second + 1,
-                        format!("there are two sections `{name}`"),
-                    ));
+                    let why = format!("there are two sections `{name}`");
+                    return Err(Problem::at(self.offset + second + 1, why));
                 }
                 [at] => starts.extend([(at + 1, name.clone())]),
                 [] => starts.extend(similar.map(|it| (it.0 + 1, name.clone()))),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Body, Library, Step, Workflow,
+    AgentStep, Body, Library, Step, Workflow,
     step::{OWN_SESSION, OnFailure, Repetition},
 };
 
@@ -121,16 +121,12 @@ impl Step {
             Body::Value(_) if self.requirements.is_empty() => "works out a value".to_owned(),
             Body::Value(_) => "verifies".to_owned(),
         }];
-        if let Body::Agent(agent) = &self.body {
-            parts.extend(
-                agent.bounds.max_tool_calls.map(|most| format!("at most {most} tool calls")),
-            );
-            parts.extend(agent.bounds.writes.as_ref().map(|paths| {
-                match (paths.is_empty(), &self.file) {
-                    (true, None) => "writes nothing".to_owned(),
-                    (true, Some(_)) => "writes only its file".to_owned(),
-                    (false, _) => format!("writes only {}", paths.join(", ")),
-                }
+        if let Body::Agent(AgentStep { bounds, .. }) = &self.body {
+            parts.extend(bounds.max_tool_calls.map(|most| format!("at most {most} tool calls")));
+            parts.extend(bounds.writes.as_ref().map(|paths| match &paths[..] {
+                [] if self.file.is_none() => "writes nothing".to_owned(),
+                [] => "writes only its file".to_owned(),
+                _ => format!("writes only {}", paths.join(", ")),
             }));
         }
         parts.extend(self.modifiers());
@@ -160,14 +156,8 @@ impl Step {
                 Some(format!("on failure back to {to} up to {at_most} times"))
             }
         };
-        [
-            repetition,
-            worktree,
-            self.rechecks.then(|| "merged one at a time, if the checks pass again".to_owned()),
-            failure,
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let recheck =
+            self.rechecks.then(|| "merged one at a time, if the checks pass again".into());
+        [repetition, worktree, recheck, failure].into_iter().flatten().collect()
     }
 }

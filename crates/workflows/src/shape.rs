@@ -32,24 +32,19 @@ pub(crate) enum Kind {
 impl Shape {
     pub(crate) fn read(node: &Node) -> Result<Self, Problem> {
         let is_reserved = |name: &str| RESERVED_FIELDS.contains(&name.trim_end_matches('?'));
-        match node.entries("`returns`")?.iter().find(|(name, _)| is_reserved(name)) {
-            Some((name, field)) => {
-                Err(field
-                    .problem(format!("every result has its own `{name}`; choose another name")))
-            }
-            None => Self::read_part(node),
+        if let Some((name, field)) = node.entries("`returns`")?.iter().find(|it| is_reserved(&it.0))
+        {
+            let why = format!("every result has its own `{name}`; choose another name");
+            return Err(field.problem(why));
         }
+        Self::read_part(node)
     }
 
     /// Every field that the result of a step with this shape can have.
     pub(crate) fn fields(&self) -> Vec<String> {
         let declared = if let Self::Object(fields) = self { &fields[..] } else { &[] };
-        declared
-            .iter()
-            .map(|it| it.0.trim_end_matches('?'))
-            .chain(RESERVED_FIELDS)
-            .map(str::to_owned)
-            .collect()
+        let declared = declared.iter().map(|it| it.0.trim_end_matches('?'));
+        declared.chain(RESERVED_FIELDS).map(str::to_owned).collect()
     }
 
     fn read_part(node: &Node) -> Result<Self, Problem> {
@@ -80,13 +75,13 @@ impl Shape {
         }
     }
 
-    /// Returns the last JSON object that fits, and the reply without it. The error is for the agent.
+    /// Returns the last JSON object that fits, and the rest of the reply. Errors are for the agent.
     pub(crate) fn find_in(&self, reply: &str) -> Result<(Map<String, Value>, String), String> {
         let mut at = 0;
         let mut false_starts = 0;
         let mut found = Err("the reply has no JSON object".to_owned());
-        while let Some(start) =
-            reply[at..].find('{').map(|it| at + it).filter(|_| false_starts < MAX_FALSE_STARTS)
+        while false_starts < MAX_FALSE_STARTS
+            && let Some(start) = reply[at..].find('{').map(|it| at + it)
         {
             let mut values = Deserializer::from_str(&reply[start..]).into_iter::<Value>();
             match values.next() {
@@ -170,11 +165,8 @@ impl fmt::Display for Shape {
                     Kind::Boolean => "true or false".to_owned(),
                     Kind::Choice(all) => format!("\"{}\"", all.join("\" or \"")),
                 };
-                write!(
-                    out,
-                    "<{kind}{}{description}>",
-                    if description.is_empty() { "" } else { ": " }
-                )
+                let colon = if description.is_empty() { "" } else { ": " };
+                write!(out, "<{kind}{colon}{description}>")
             }
             Self::List(item) => write!(out, "[{item}, …]"),
             Self::Object(fields) => {

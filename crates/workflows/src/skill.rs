@@ -1,15 +1,15 @@
 //! A workflow as instructions for an outside agent, which follows them by itself.
 
-use std::{fmt::Write, sync::LazyLock};
+use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Body, Checking, Library, Step, Workflow,
+    Body, Checking, Command, Library, Step, Workflow, WorkflowOption,
     document::{ARGUMENTS, RESULT},
-    step::{OWN_SESSION, Repetition},
+    step::{OWN_SESSION, Repetition, Requirement},
 };
 
 /// How the agent reaches Cairn's tools.
@@ -28,7 +28,7 @@ struct Writer<'a> {
 }
 
 impl Workflow {
-    /// `by_hand` describes an operation that only the engine has, so that the agent can do without it.
+    /// `by_hand` describes an operation that only the engine has, for the agent to do itself.
     pub fn skill(
         &self,
         library: &Library,
@@ -52,13 +52,11 @@ impl Workflow {
         );
         let mut writer = Writer { library, frontend, by_hand, text };
         for option in &self.options {
+            let WorkflowOption { name, description, default, .. } = option;
             let default =
-                option.default.as_ref().map(|it| format!(" (otherwise {it})")).unwrap_or_default();
-            let _ = write!(
-                writer.text,
-                "\n- ‹options.{}›, if the task gives it: {}{default}",
-                option.name, option.description
-            );
+                default.as_ref().map(|it| format!(" (otherwise {it})")).unwrap_or_default();
+            writer.text +=
+                &format!("\n- ‹options.{name}›, if the task gives it: {description}{default}");
         }
         writer.steps(self, &self.steps, "");
         let steps = self.all_steps();
@@ -69,8 +67,7 @@ impl Workflow {
             } else {
                 format!("The text called {name}")
             };
-            let _ =
-                write!(writer.text, "\n\n## {heading}\n\n{}", quoted(&self.sections[name].text));
+            writer.text += &format!("\n\n## {heading}\n\n{}", quoted(&self.sections[name].text));
         }
         writer.text + "\n"
     }
@@ -100,15 +97,9 @@ impl Writer<'_> {
                 self.say(format!("Its ‹file› is {}.", readable(file)));
             }
             self.body(workflow, step, &format!("{outer}{number}."));
-            for requirement in &step.requirements {
-                let otherwise =
-                    requirement.otherwise.as_ref().map(|it| format!(": {}", readable(it)));
-                self.say(format!(
-                    "`{}` fails unless ‹{}›{}",
-                    step.id,
-                    requirement.condition,
-                    otherwise.unwrap_or(".".to_owned())
-                ));
+            for Requirement { condition, otherwise } in &step.requirements {
+                let end = otherwise.as_ref().map_or(".".into(), |it| format!(": {}", readable(it)));
+                self.say(format!("`{}` fails unless ‹{condition}›{end}", step.id));
             }
         }
     }
@@ -133,14 +124,15 @@ impl Writer<'_> {
                     ),
                 }
             }
-            Body::Ask { question, choices } if choices.is_empty() => {
-                format!("Ask the user, and wait for the ‹answer›: {}", readable(question))
+            Body::Ask { question, choices } => {
+                let ask =
+                    format!("Ask the user, and wait for the ‹answer›: {}", readable(question));
+                if choices.is_empty() {
+                    ask
+                } else {
+                    format!("{ask} ({})", readable(&choices.join("; ")))
+                }
             }
-            Body::Ask { question, choices } => format!(
-                "Ask the user, and wait for the ‹answer›: {} ({})",
-                readable(question),
-                readable(&choices.join("; "))
-            ),
             Body::Check(Checking { is_strict: true, .. }) => {
                 "Run the project's checks. This fails on any failure.".to_owned()
             }
@@ -156,25 +148,19 @@ impl Writer<'_> {
                 names.join(", ")
             ),
             Body::Run(command) => {
-                let script = if command.is_computed {
-                    readable(&command.script)
-                } else {
-                    command.script.clone()
-                };
-                let variables = (!command.variables.is_empty()).then(|| {
-                    format!("\n\nIts environment has:{}", fields(&command.variables.clone().into()))
-                });
-                format!(
-                    "Run this, and keep its ‹output›:\n\n    {}{}",
-                    script.replace('\n', "\n    "),
-                    variables.unwrap_or_default()
-                )
+                let Command { script, is_computed, variables, .. } = command;
+                let script = if *is_computed { readable(script) } else { script.clone() };
+                let script = script.replace('\n', "\n    ");
+                let mut text = format!("Run this, and keep its ‹output›:\n\n    {script}");
+                if !variables.is_empty() {
+                    text +=
+                        &format!("\n\nIts environment has:{}", fields(&variables.clone().into()));
+                }
+                text
             }
             Body::Workflow { name, arguments } => {
-                self.say(format!(
-                    "Follow the workflow {name}, whose steps are below.{}",
-                    fields(arguments)
-                ));
+                let arguments = fields(arguments);
+                self.say(format!("Follow the workflow {name}, whose steps are below.{arguments}"));
                 if let Some(inner) = self.library.get(name) {
                     self.steps(inner, &inner.steps, number);
                 }
@@ -195,17 +181,14 @@ impl Writer<'_> {
     fn call(&self, tool: &str, arguments: &Value) -> String {
         // Outside a session, the Oracle's tool has another name.
         let tool = if tool == "ask_oracle" { "oracle_send" } else { tool };
-        match ((self.by_hand)(tool), self.frontend) {
-            (Some(description), _) => format!(
-                "Do by your own means what the engine would: {description}{}",
-                fields(arguments)
-            ),
-            (None, Frontend::Mcp) => format!("Call the tool `{tool}`.{}", fields(arguments)),
-            (None, Frontend::Cli) => format!(
-                "Run `cairn call {tool} -`, with these arguments as JSON on its stdin.{}",
-                fields(arguments)
-            ),
-        }
+        let words = match ((self.by_hand)(tool), self.frontend) {
+            (Some(what), _) => format!("Do by your own means what the engine would: {what}"),
+            (None, Frontend::Mcp) => format!("Call the tool `{tool}`."),
+            (None, Frontend::Cli) => {
+                format!("Run `cairn call {tool} -`, with these arguments as JSON on its stdin.")
+            }
+        };
+        words + &fields(arguments)
     }
 
     fn say(&mut self, paragraph: String) {
@@ -230,11 +213,8 @@ fn fields(value: &Value) -> String {
 }
 
 fn quoted(template: &str) -> String {
-    readable(template)
-        .lines()
-        .map(|line| format!("> {line}").trim_end().to_owned())
-        .collect::<Vec<_>>()
-        .join("\n")
+    let quote = |line| format!("> {line}").trim_end().to_owned();
+    readable(template).lines().map(quote).collect::<Vec<_>>().join("\n")
 }
 
 /// Rewrites a template without braces, which some clients would fill in themselves.

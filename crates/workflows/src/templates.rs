@@ -50,14 +50,10 @@ impl Templates {
     }
 
     pub(crate) fn add(&mut self, name: &str, section: &Section) -> Result<(), Problem> {
-        vet(&self.0, &section.text, false)
-            .map_err(|(line, why)| Problem::at(section.line + line.saturating_sub(1), why))?;
-        self.0.add_template_owned(name.to_owned(), section.text.clone()).map_err(|error| {
-            Problem::at(
-                section.line + error.line().unwrap_or(1).saturating_sub(1),
-                describe(&error),
-            )
-        })
+        let problem = |line: usize, why| Problem::at(section.line + line.saturating_sub(1), why);
+        vet(&self.0, &section.text, false).map_err(|(line, why)| problem(line, why))?;
+        let added = self.0.add_template_owned(name.to_owned(), section.text.clone());
+        added.map_err(|error| problem(error.line().unwrap_or(1), describe(&error)))
     }
 
     /// The variables that a template reads, with their attributes.
@@ -155,10 +151,8 @@ fn describe(error: &minijinja::Error) -> String {
 impl std::io::Write for Bounded {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         if self.0.len() + bytes.len() > MAX_TEXT_BYTES {
-            return Err(std::io::Error::other(format!(
-                "it gives over {} MiB",
-                MAX_TEXT_BYTES >> 20
-            )));
+            let most = MAX_TEXT_BYTES >> 20;
+            return Err(std::io::Error::other(format!("it gives over {most} MiB")));
         }
         self.0.extend(bytes);
         Ok(bytes.len())

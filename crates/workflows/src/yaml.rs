@@ -56,11 +56,8 @@ impl Node {
     fn keep_spelling(&mut self, lines: &[&str]) {
         match &mut self.content {
             Content::Scalar(Value::Number(number)) => {
-                let rest = lines
-                    .get(self.line.saturating_sub(1))
-                    .unwrap_or(&"")
-                    .chars()
-                    .skip(self.column.saturating_sub(1));
+                let line = lines.get(self.line.saturating_sub(1)).unwrap_or(&"");
+                let rest = line.chars().skip(self.column.saturating_sub(1));
                 let word: String =
                     rest.take_while(|c| c.is_ascii_alphanumeric() || ".+-".contains(*c)).collect();
                 self.written = (word.parse().ok() == number.as_f64()).then_some(word);

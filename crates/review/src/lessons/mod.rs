@@ -86,46 +86,27 @@ impl Operation for ManageLessons {
     }
 
     fn run(self, cx: &CallContext) -> Result<LessonsReply> {
-        let Self {
-            op,
-            id,
-            query,
-            limit,
-            context,
-            action,
-            rationale,
-            category,
-            tags,
-            paths,
-            symbols,
-        } = self;
+        let Self { context, action, rationale, category, tags, paths, symbols, .. } = self;
         let base = &knowledge_base(cx)?;
-        let limit = limit.unwrap_or(DEFAULT_LIMIT);
-        let id = || given(&id).ok_or(Error::bad_call("give the lesson's `id`"));
-        let draft = with_paths_from_here(
-            cx,
-            Draft { context, action, rationale, category, source: None, tags, paths, symbols },
-        )?;
-        match op {
-            LessonOp::Search if given(&query).is_none() => {
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
+        let id = || given(&self.id).ok_or(Error::bad_call("give the lesson's `id`"));
+        let draft =
+            Draft { context, action, rationale, category, source: None, tags, paths, symbols };
+        let draft = with_paths_from_here(cx, draft)?;
+        match self.op {
+            LessonOp::Search if given(&self.query).is_none() => {
                 Err(Error::bad_call("give some words as the `query`"))
             }
-            LessonOp::List | LessonOp::Search => Ok(list(
-                base,
-                &read_lessons(cx, base),
-                given(&query),
-                given(&draft.category),
-                limit,
-            )),
+            LessonOp::List | LessonOp::Search => {
+                let lessons = read_lessons(cx, base);
+                Ok(list(base, &lessons, given(&self.query), given(&draft.category), limit))
+            }
             LessonOp::Show => Ok(show(base, read_lessons(cx, base).find(id()?)?)),
             LessonOp::Stats => stats::of(cx, base, limit),
-            LessonOp::Add => codify(
-                cx,
-                base,
-                Draft { source: Some(cx.connection.caller.to_string()), ..draft },
-                "",
-                None,
-            ),
+            LessonOp::Add => {
+                let source = Some(cx.connection.caller.to_string());
+                codify(cx, base, Draft { source, ..draft }, "", None)
+            }
             LessonOp::Forget if matches!(cx.connection.caller, Caller::Session { .. }) => {
                 Err(Error::Refused(
                     "a session does not forget lessons; the user does, with `cairn lessons forget`"
@@ -135,7 +116,7 @@ impl Operation for ManageLessons {
             LessonOp::Edit | LessonOp::Forget => {
                 change_notes(cx, base, &format!("Changed the lesson {}", id()?), |edits| {
                     let mut lessons = read_lessons(cx, base);
-                    let reply = match op {
+                    let reply = match self.op {
                         LessonOp::Edit => {
                             recorded("Confirmed", &lessons.edit(id()?, draft, base.roots())?)
                         }
@@ -168,11 +149,8 @@ impl Operation for Codify {
 
     fn run(self, cx: &CallContext) -> Result<LessonsReply> {
         let run = calling_session(cx)?.and_then(|it| it.workflow).unwrap_or_default();
-        let key = format!(
-            "{} {}",
-            run.id,
-            truncate(self.lesson.action.as_deref().unwrap_or_default(), 40)
-        );
+        let action = self.lesson.action.as_deref().unwrap_or_default();
+        let key = format!("{} {}", run.id, truncate(action, 40));
         let draft = Draft {
             source: self.source.or(Some(run.name)),
             ..with_paths_from_here(cx, self.lesson)?
@@ -240,12 +218,8 @@ fn list(
         let advice = lesson.advice();
         let flags = lesson.flags(base.roots());
         let cut = if advice.len() > MAX_LINE_BYTES { "…" } else { "" };
-        let _ = writeln!(
-            text,
-            "{}\n  {}{cut}",
-            one_line(&format!("{} ({})", lesson.id, lesson.category)),
-            truncate(&advice, MAX_LINE_BYTES)
-        );
+        let heading = one_line(&format!("{} ({})", lesson.id, lesson.category));
+        let _ = writeln!(text, "{heading}\n  {}{cut}", truncate(&advice, MAX_LINE_BYTES));
         if !flags.is_empty() {
             text += &format!("  Flagged: {}\n", some_of(&flags));
         }

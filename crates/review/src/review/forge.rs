@@ -79,18 +79,12 @@ impl PullRequest {
 
     /// Finds the pull request's remote. Another project may have one with the same number.
     pub(super) fn remote_among<'a>(&self, remotes: &'a [Remote<'a>]) -> Result<&'a Remote<'a>> {
-        let known = self
-            .url
-            .as_deref()
-            .and_then(Self::parse)
-            .and_then(|it| it.project)
-            .map(|it| it.to_lowercase());
+        let known =
+            self.url.as_deref().and_then(|it| Some(Self::parse(it)?.project?.to_lowercase()));
         let is_match = |remote: &&Remote| {
             let url = remote.url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
-            known
-                .as_ref()
-                .and_then(|it| url.strip_suffix(it))
-                .is_some_and(|it| it.ends_with(['/', ':']))
+            let start = known.as_ref().and_then(|it| url.strip_suffix(it));
+            start.is_some_and(|it| it.ends_with(['/', ':']))
         };
         match (remotes.iter().find(is_match), &self.project) {
             (Some(remote), _) => Ok(remote),

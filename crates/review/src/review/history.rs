@@ -64,7 +64,7 @@ impl<'a> History<'a> {
         Ok(Target { label: typed.to_owned(), ..target })
     }
 
-    /// A revision behind the checkout is compared with the checkout, and one beside it with the trunk.
+    /// A revision behind the checkout is compared with it, and one beside it with the trunk.
     /// CI has checked a change out in order to review it, so there a branch is that change's base.
     fn revision(&self, name: &str) -> Result<Target> {
         let commit = self.commit(name)?;
@@ -237,5 +237,5 @@ impl<'a> History<'a> {
 }
 
 fn too_shallow() -> Error {
-    Error::Refused("this clone is shallow, and lacks the history for that; run `git fetch --unshallow`, which --ci does by labelled".into())
+    Error::Refused("this clone is shallow, and lacks the history for that; run `git fetch --unshallow`, which --ci does by itself".into())
 }

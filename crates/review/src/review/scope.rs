@@ -8,6 +8,7 @@ use cairn_operation::{
     Audience, Authority, CallContext, Connection, Effect, Environment, Error, Operation, Result,
     TextReply, Tool, arguments::given, config::config_here,
 };
+use cairn_repo::Diff;
 use cairn_runs::catalogue::load_catalogue;
 use cairn_workflows::Body;
 use regex::RegexBuilder;
@@ -110,10 +111,8 @@ impl ReviewScope {
         let history = History::of(cx, self.ci)?;
         match given(&self.scope).map(str::trim) {
             Some(typed) => {
-                return Ok(finish(
-                    history.target(&target_in(typed).unwrap_or(typed.to_owned()))?,
-                    is_path,
-                ));
+                let name = target_in(typed).unwrap_or(typed.to_owned());
+                return Ok(finish(history.target(&name)?, is_path));
             }
             None if is_path && !history.knows(task) => {
                 return Ok(finish(history.target(UNCOMMITTED)?, true));
@@ -125,15 +124,7 @@ impl ReviewScope {
             // The words may have meant something else.
             Some(Err(Error::Refused(_))) if !self.ci => Ok(None),
             Some(named) => Ok(finish(named?, false)),
-            None if !self.ci
-                && roots
-                    .diff(UNCOMMITTED, &[""; 0])?
-                    .patches
-                    .iter()
-                    .all(|it| is_note(&it.path)) =>
-            {
-                Ok(None)
-            }
+            None if !self.ci && has_only_notes(&roots.diff(UNCOMMITTED, &[""; 0])?) => Ok(None),
             None => Ok(finish(history.target(UNCOMMITTED)?, false)),
         }
     }
@@ -168,6 +159,10 @@ pub fn connection_for_ci(
     let engine = &cx.connection.engine;
     let engine = engine.with_environment(Environment { ci_base, ..engine.environment.clone() });
     Ok(Some(Connection { engine, ..cx.connection.clone() }))
+}
+
+fn has_only_notes(diff: &Diff) -> bool {
+    diff.patches.iter().all(|it| is_note(&it.path))
 }
 
 fn is_word(text: &str) -> bool {

@@ -68,21 +68,15 @@ impl Operation for SiftFindings {
         let mut ledger = ledger_for_review(cx, base)?;
         let mut files = files_of(cx.roots()?, self.target.head.as_deref());
         close_completed(&mut ledger, &Todos::read(base));
-        let sifted = sift(
-            reported,
-            &ledger,
-            &mut files,
-            &mut files_of(cx.roots()?, Some(&self.target.base)),
-        );
+        let mut base_files = files_of(cx.roots()?, Some(&self.target.base));
+        let sifted = sift(reported, &ledger, &mut files, &mut base_files);
         let part_of = |finding: &Finding| {
             self.reports.iter().find(|it| it.item.id == finding.report).map_or(0, |it| it.item.part)
         };
         let mut by_part: BTreeMap<usize, Vec<Claim>> = BTreeMap::new();
         for (number, finding) in (1..).zip(&sifted.fresh) {
-            by_part
-                .entry(part_of(finding))
-                .or_default()
-                .push(Claim { number, finding: finding.clone() });
+            let claim = Claim { number, finding: finding.clone() };
+            by_part.entry(part_of(finding)).or_default().push(claim);
         }
         let batches = by_part.into_iter().map(|(part, claims)| Batch { part, claims }).collect();
         Ok(TextReply::new("", BatchedFindings { sifted, batches }))

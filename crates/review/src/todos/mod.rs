@@ -164,12 +164,8 @@ fn rejected(base: &Base) -> Result<TodosReply> {
     for entry in ledger.entries().filter(|it| it.status == FindingStatus::Dismissed) {
         let id = entry.todo.as_ref().unwrap_or(&entry.id);
         let reason = entry.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
-        let _ = writeln!(
-            text,
-            "{id}  rejected  {}  {}",
-            entry.priority,
-            markdown::one_line(&format!("{}{reason}", entry.title))
-        );
+        let title = markdown::one_line(&format!("{}{reason}", entry.title));
+        let _ = writeln!(text, "{id}  rejected  {}  {title}", entry.priority);
         all.push(RejectedTodo {
             id: id.clone(),
             priority: entry.priority,
@@ -191,12 +187,8 @@ fn show(cx: &CallContext, base: &Base, todo: &Todo) -> Result<TodosReply> {
         line: it.line,
         path: it.path,
     });
-    let text = format!(
-        "{}\n\n{}\n\n{}",
-        todo.path,
-        content.trim_end(),
-        code.as_deref().unwrap_or_default()
-    );
+    let excerpt = code.as_deref().unwrap_or_default();
+    let text = format!("{}\n\n{}\n\n{excerpt}", todo.path, content.trim_end());
     let shown = ShownTodo {
         todo: todo.clone(),
         problem: section("Problem Statement"),

@@ -90,7 +90,8 @@ pub(super) fn complete_item(
 pub fn complete_merged(cx: &CallContext, worktree: &Worktree) -> Result<Vec<String>> {
     let latest = || {
         let mut worktree = reload_worktree(cx, worktree)?;
-        forget_undone_merges(cx, &mut worktree).map(|()| worktree)
+        forget_undone_merges(cx, &mut worktree)?;
+        Result::Ok(worktree)
     };
     let worktree = latest()?;
     let mut recheck = Recheck::default();

@@ -101,7 +101,7 @@ impl Operation for PickWork {
         let workers = if in_worktrees && !self.sequential { self.workers } else { 1 };
         let checks: Vec<&str> = config.file.checks.keys().map(String::as_str).collect();
         let text = picks.describe(self.pattern.trim(), in_worktrees, workers, &checks);
-        // In place, a failed item leaves its changes behind, so each item waits for the one before it.
+        // In place, a failed item leaves its changes behind, so each waits for the one before.
         if !in_worktrees {
             for at in 1..picks.items.len() {
                 picks.items[at].depends_on = vec![picks.items[at - 1].id.clone()];
@@ -177,12 +177,8 @@ impl PickWork {
             picks.failure = Some(picks.waiting.join("; "));
         }
         for todo in schedule.order.iter().take(MAX_ITEMS) {
-            let depends_on = todo
-                .dependencies
-                .iter()
-                .filter(|id| picks.items.iter().any(|it| it.id == **id))
-                .cloned()
-                .collect();
+            let mut depends_on = todo.dependencies.clone();
+            depends_on.retain(|id| picks.items.iter().any(|it| it.id == *id));
             picks.items.push(Item {
                 id: todo.id.clone(),
                 title: todo.title.clone(),

@@ -71,11 +71,8 @@ fn failure_now(cx: &CallContext, completion: &Completion) -> Result<Option<Strin
     for (name, check) in &checks.checks {
         let (output, _) = run_check(cx, &checks, check, None)?;
         if output.ending != Ending::Exited(0) {
-            return Ok(Some(format!(
-                "the check {name} now {}: {}",
-                output.ending,
-                one_line(&quote(&output))
-            )));
+            let quote = one_line(&quote(&output));
+            return Ok(Some(format!("the check {name} now {}: {quote}", output.ending)));
         }
     }
     Ok(checks.checks.is_empty().then(|| "there are no checks to run on it".to_owned()))

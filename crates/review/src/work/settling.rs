@@ -120,11 +120,8 @@ impl Operation for SettleWork {
     fn run(self, cx: &CallContext) -> Result<TextReply<SettledWork>> {
         let base = &base_of_run(cx)?;
         let session = calling_session(cx)?.unwrap_or_default();
-        let mark = format!(
-            "session {}, run {}",
-            session.id,
-            session.workflow.clone().unwrap_or_default().id
-        );
+        let run = session.workflow.clone().unwrap_or_default().id;
+        let mark = format!("session {}, run {run}", session.id);
         let own_worktree = worktree_around(cx, cx.roots()?.first_folder())?;
         let unmerged = own_worktree.as_ref().map(|it| it.name.clone()).or(self.unmerged.clone());
         let mut text = String::new();
@@ -194,10 +191,8 @@ impl Operation for SettleWork {
             worktree.completes.extend(completions);
             save_worktree(cx, &worktree)?;
         }
-        let failed = items
-            .iter()
-            .filter(|it| matches!(it.status, ItemStatus::Failed | ItemStatus::Altered))
-            .count();
+        let has_failed = |status| matches!(status, ItemStatus::Failed | ItemStatus::Altered);
+        let failed = items.iter().filter(|it| has_failed(it.status)).count();
         let failure =
             (failed > 0).then(|| format!("{} of {} failed", failed, counted(items.len(), "item")));
         Ok(TextReply::new(text, SettledWork { items, failure }))
@@ -260,11 +255,9 @@ impl Attempt {
                 let details = fenced(&cairn_agents::truncate_middle(why, MAX_REPORT_BYTES));
                 edits.log(&timestamp(), &[(id.clone(), format!("failed: {}", todo.title))])?;
                 let status = (todo.status == Status::Complete).then_some(Status::Ready);
-                edits.revise_todo(
-                    todo,
-                    &today(),
-                    &Revision { status, action: &action, details: &details, ..Revision::default() },
-                )?;
+                let revision =
+                    Revision { status, action: &action, details: &details, ..Revision::default() };
+                edits.revise_todo(todo, &today(), &revision)?;
             }
             Ok(())
         })

@@ -28,10 +28,8 @@ impl Operation for SaveWorkflow {
         let catalogue = load_catalogue(cx, &config_here(cx)?)?;
         let old = catalogue.find(&self.name).and_then(trusted)?;
         let Some(path) = old.path.clone() else {
-            return Err(Error::Refused(format!(
-                "{} is built in; clone it, and edit that",
-                old.name
-            )));
+            let name = &old.name;
+            return Err(Error::Refused(format!("{name} is built in; clone it, and edit that")));
         };
         let with_lf = |text: &str| text.replace("\r\n", "\n");
         if with_lf(&old.text) != with_lf(&self.known) {

@@ -157,16 +157,11 @@ impl Operation for AddWorkflow {
             (user_workflows_folder(cx).ok_or(Error::NoDataFolder)?, Origin::User)
         };
         let path = folder.join(format!("{name}.md"));
-        let existing = catalogue
-            .entries
-            .iter()
-            .find(|it| it.name == name && it.origin == origin)
-            .and_then(|it| it.path.clone());
+        let existing = catalogue.entries.iter().find(|it| it.name == name && it.origin == origin);
+        let existing = existing.and_then(|it| it.path.clone());
         if let Some(taken) = existing.or(path.exists().then(|| path.clone())) {
-            return Err(Error::Refused(format!(
-                "{} exists already; choose another name",
-                taken.display()
-            )));
+            let taken = taken.display();
+            return Err(Error::Refused(format!("{taken} exists already; choose another name")));
         }
         let after = Content::File { bytes: text.into(), mode: None };
         apply_steps(&[Step::Replace { path: real_path(&path), before: Content::Absent, after }])?;
@@ -187,11 +182,10 @@ impl Operation for EnableWorkflow {
         let name = cx.run(ShowWorkflow(self.name))?.name;
         let others =
             own.file.workflows.disabled.iter().filter(|it| !it.eq_ignore_ascii_case(&name));
+        let disabled: toml_edit::Value =
+            others.chain((!self.is_enabled).then_some(&name)).collect();
         let mut changes = Changes::default();
-        changes.set(
-            &["workflows", "disabled"],
-            others.chain((!self.is_enabled).then_some(&name)).collect::<toml_edit::Value>(),
-        );
+        changes.set(&["workflows", "disabled"], disabled);
         changes.write(own.environment.config_file.as_deref().ok_or(Error::NoDataFolder)?)?;
         match cx.run(ShowWorkflow(name))? {
             info if info.enabled == self.is_enabled => Ok(info),

@@ -10,24 +10,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The starts of the names of key files at the project's top, in lower case.
-const KEY_FILES: [&str; 16] = [
-    "readme",
-    "agents.md",
-    "claude.md",
-    "cargo.toml",
-    "package.json",
-    "pyproject.toml",
-    "requirements.txt",
-    "go.mod",
-    "gemfile",
-    "pom.xml",
-    "build.gradle",
-    "composer.json",
-    "mix.exs",
-    "tsconfig.json",
-    "cmakelists.txt",
-    "makefile",
-];
+const KEY_FILES: &str = "readme agents.md claude.md cargo.toml package.json pyproject.toml \
+    requirements.txt go.mod gemfile pom.xml build.gradle composer.json mix.exs tsconfig.json \
+    cmakelists.txt makefile";
 const MAX_FILES: usize = 6;
 const TOKENS_EACH: usize = 1000;
 
@@ -60,7 +45,7 @@ impl Operation for DescribeProject {
             budget: Some(TOKENS_EACH),
         };
         let tree = in_workspace(cx, roots, |it| it.tree(&request))?;
-        let named = KEY_FILES.iter().filter_map(|start| {
+        let named = KEY_FILES.split_whitespace().filter_map(|start| {
             tree.files.iter().find(|it| {
                 it.folder().is_empty()
                     && it.name().to_lowercase().starts_with(start)

@@ -19,7 +19,11 @@ use cairn_sessions::{Report, Role};
 use cairn_workflows::Estimate;
 use serde::{Deserialize, Serialize};
 
-use crate::{catalogue::load_catalogue, preparing::prepare_run, tool_names::uses_models};
+use crate::{
+    catalogue::load_catalogue,
+    preparing::{PreparedRun, prepare_run},
+    tool_names::uses_models,
+};
 
 /// Roughly what share of an agent's tokens are output.
 const OUTPUT_PERCENT: usize = 3;
@@ -68,15 +72,11 @@ impl Operation for StartWorkflow {
     }
 
     fn run(self, cx: &CallContext) -> Result<Report> {
-        match (hooks(cx)?.connection_for_ci)(cx, &self.assignment)? {
-            Some(connection) => {
-                let CallContext { progress, cancellation, .. } = *cx;
-                self.start(
-                    &Call { connection: &connection, progress, cancellation }.trusted_context(),
-                )
-            }
-            None => self.start(cx),
-        }
+        let Some(connection) = &(hooks(cx)?.connection_for_ci)(cx, &self.assignment)? else {
+            return self.start(cx);
+        };
+        let CallContext { progress, cancellation, .. } = *cx;
+        self.start(&Call { connection, progress, cancellation }.trusted_context())
     }
 }
 
@@ -107,20 +107,11 @@ impl StartWorkflow {
             config.check_prices()?;
         }
         let name = name.or(Some(prepared.title()));
-        let start = StartSession {
-            role: prepared.role,
-            model,
-            name,
-            place,
-            max_tokens,
-            ..StartSession::default()
-        };
-        let needs_model = prepared.needs_model;
-        start.open(
-            cx,
-            folder,
-            Opening { selection, max_cost, needs_model, ..Opening::with(prepared.into_input()?) },
-        )
+        let PreparedRun { role, needs_model, .. } = prepared;
+        let start =
+            StartSession { role, model, name, place, max_tokens, ..StartSession::default() };
+        let opening = Opening::with(prepared.into_input()?);
+        start.open(cx, folder, Opening { selection, max_cost, needs_model, ..opening })
     }
 }
 
@@ -143,11 +134,8 @@ impl Operation for DryRun {
         let chosen = model.as_ref().and_then(|it| config.choose(it).ok());
         let price = |tokens: usize| {
             let output = tokens / 100 * OUTPUT_PERCENT;
-            chosen.as_ref()?.cost(Usage {
-                input: (tokens - output).max(1),
-                output,
-                ..Usage::default()
-            })
+            let input = (tokens - output).max(1);
+            chosen.as_ref()?.cost(Usage { input, output, ..Usage::default() })
         };
         let cost = price(estimate.tokens[0]).zip(price(estimate.tokens[1])).map(Into::into);
         Ok(Forecast {

@@ -19,12 +19,8 @@ impl StepExecutor<'_> {
         name: &str,
         arguments: &Value,
     ) -> Outcome<Done> {
-        let tool = cx
-            .connection
-            .engine
-            .operations
-            .find_for_step(name)
-            .ok_or(format!("there is no operation {name}"))?;
+        let operations = cx.connection.engine.operations;
+        let tool = operations.find_for_step(name).ok_or(format!("there is no operation {name}"))?;
         if tool.uses_models {
             self.check_cap()?;
         }
@@ -65,12 +61,9 @@ impl StepExecutor<'_> {
                 return Err(stop.into());
             }
             Ok(ToolOutput { text, mut json, step_text, .. }) => {
-                let own = json["text"].as_str().map(str::to_owned);
+                let text = step_text.or(json["text"].as_str().map(str::to_owned)).unwrap_or(text);
                 if let Some(fields) = json.as_object_mut() {
-                    fields.insert(
-                        "text".to_owned(),
-                        step_text.or(own).unwrap_or(text).trim_end().into(),
-                    );
+                    fields.insert("text".to_owned(), text.trim_end().into());
                 }
                 json
             }
@@ -84,10 +77,8 @@ impl StepExecutor<'_> {
     fn recording_engine(&self, cx: &CallContext, id: &str) -> Result<Arc<Engine>> {
         let mut engine = Engine::clone(&cx.connection.engine);
         if load_config(cx, cx.roots()?)?.oracle_names().is_empty() {
-            engine
-                .environment
-                .models
-                .extend(Some(self.run.session()?.model).filter(|it| !it.is_empty()));
+            let model = self.run.session()?.model;
+            engine.environment.models.extend(Some(model).filter(|it| !it.is_empty()));
         }
         engine.recorder = Some(Recorder::new(self.journal.clone(), id));
         Ok(engine.into())

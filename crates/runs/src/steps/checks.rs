@@ -55,7 +55,8 @@ impl StepExecutor<'_> {
             // Another command's failures excuse nothing.
             let is_same =
                 self.journal.get::<String>(&command_key)?.is_none_or(|it| it == check.command);
-            let before: Option<Option<CheckFailures>> = self.journal.get(&key)?.filter(|_| is_same);
+            let before: Option<Option<CheckFailures>> =
+                if is_same { self.journal.get(&key)? } else { None };
             let failures = |output: &ShellOutput| {
                 (output.ending != Ending::Exited(0)).then(|| CheckFailures::of(output, folder))
             };
@@ -84,19 +85,12 @@ impl StepExecutor<'_> {
                     if output.ending == Ending::Exited(0)
                         && let Some(fixes) = self.fixes_among(name, &edits)?
                     {
-                        tally.fail(
-                            name.clone(),
-                            format!("The check {name}, `{}`, {fixes}", check.command),
-                        );
+                        let report = format!("The check {name}, `{}`, {fixes}", check.command);
+                        tally.fail(name.clone(), report);
                         continue;
                     }
-                    tally.note(
-                        name.clone(),
-                        check,
-                        &output,
-                        failures(&output),
-                        before.flatten().filter(|_| !is_strict),
-                    );
+                    let excused = if is_strict { None } else { before.flatten() };
+                    tally.note(name.clone(), check, &output, failures(&output), excused);
                 }
             }
         }

@@ -79,9 +79,9 @@ impl StepExecutor<'_> {
         wants_sandbox: bool,
     ) -> Result<()> {
         if self.run.role.is_restricted() {
+            let role = self.run.role.name();
             return Err(Error::Refused(format!(
-                "commands can write, which the role {} may not",
-                self.run.role.name()
+                "commands can write, which the role {role} may not"
             )));
         } else if is_trusted
             && self.record.is_users
@@ -91,10 +91,7 @@ impl StepExecutor<'_> {
             return Ok(());
         }
         let _guard = locked(&self.approving);
-        self.journal
-            .once(&format!(":approved:{script}"), || {
-                approve_command(cx, script, wants_sandbox).map(|()| true)
-            })
-            .map(drop)
+        let ask = || approve_command(cx, script, wants_sandbox).map(|()| true);
+        self.journal.once(&format!(":approved:{script}"), ask).map(drop)
     }
 }

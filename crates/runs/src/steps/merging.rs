@@ -60,11 +60,8 @@ impl StepExecutor<'_> {
         preview: Option<Preview>,
     ) -> Result<MergeResult> {
         if let Some((_, conflicts)) = unfinished_merge(cx, &worktree)? {
-            return Ok(MergeResult::Settled {
-                merged: true,
-                conflicts: Some(conflicts),
-                applied: None,
-            });
+            let conflicts = Some(conflicts);
+            return Ok(MergeResult::Settled { merged: true, conflicts, applied: None });
         }
         let preview = preview.map_or_else(|| preview_merge(cx, &worktree, None), Ok)?;
         let unresolved = worktree.unresolved();
@@ -133,7 +130,7 @@ impl StepExecutor<'_> {
         let guard = locked(&self.merging);
         let worktree = find_worktree(cx, Some(name))?;
         let preview = preview_merge(cx, &worktree, None)?;
-        // A command may well have changed the worktree's copy of a database, which is no part of the work.
+        // A command may have changed the worktree's copy of a database, which is not the work.
         let written = written_through_cairn(cx, &worktree)?;
         let mut stranded = preview.left_out.clone();
         stranded.retain(|it| {

@@ -150,14 +150,8 @@ impl Performer for StepExecutor<'_> {
             State::Skipped => StepState::Skipped,
             State::Failed => StepState::Failed,
         };
-        self.run.record(Event::Step(StepNews {
-            step,
-            title,
-            state,
-            milliseconds: took.as_millis() as u64,
-            tokens,
-            error,
-        }));
+        let milliseconds = took.as_millis() as u64;
+        self.run.record(Event::Step(StepNews { step, title, state, milliseconds, tokens, error }));
     }
 
     fn width(&self) -> usize {
@@ -210,20 +204,16 @@ impl StepExecutor<'_> {
         let roots = match &request.worktree {
             None => self.active.roots.clone(),
             Some(name) => self.active.with_context(|cx| -> Result<Roots> {
-                Ok(Roots::open(&[
-                    find_worktree(cx, Some(name))?.place_of(&self.run.session()?.home)
-                ])?)
+                let worktree = find_worktree(cx, Some(name))?;
+                Ok(Roots::open(&[worktree.place_of(&self.session()?.home)])?)
             })?,
         };
         let engine = Arc::new(Engine { step: Some(request.id.clone()), ..Engine::clone(engine) });
         let connection = connection_to(&engine, &self.run.id, self.run.role, roots, true);
+        let cancellation = &self.run.cancellation;
         work(
-            &Call {
-                connection: &connection,
-                progress: &NoProgress,
-                cancellation: &self.run.cancellation,
-            }
-            .trusted_context(),
+            &Call { connection: &connection, progress: &NoProgress, cancellation }
+                .trusted_context(),
         )
     }
 
@@ -232,11 +222,7 @@ impl StepExecutor<'_> {
     }
 
     fn check_cap(&self) -> Outcome<()> {
-        let reached = self
-            .run
-            .session()
-            .and_then(|it| self.run.sessions.reached_cap(&it))
-            .map_err(Error::from)?;
+        let reached = self.run.sessions.reached_cap(&self.session()?).map_err(Error::from)?;
         reached.map_or(Ok(()), |why| Err(Stop::Paused(why).into()))
     }
 

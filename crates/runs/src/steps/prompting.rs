@@ -31,8 +31,6 @@ const RETRY_WAIT: Duration = Duration::from_millis(200);
 
 impl StepExecutor<'_> {
     pub(super) fn prompt(&self, cx: &CallContext, id: &str, prompt: &Prompt) -> Outcome<Done> {
-        let cairn_workflows::Bounds { max_tool_calls, writes, without } = prompt.bounds.clone();
-        let bounds = Bounds { max_tool_calls, writes, without };
         let config = load_config(cx, cx.roots()?)?;
         let (lessons, lesson_ids) = self.lessons_for(cx, id, prompt)?;
         let text = checked_text(&config, &(lessons + &prompt.text))?;
@@ -46,30 +44,23 @@ impl StepExecutor<'_> {
             .or(role.and_then(|it| config.model_for(it)))
             .unwrap_or(self.session()?.model);
         // Only an outside agent, or a command without a sandbox, can write where it may not.
-        let is_watched = bounds.writes.is_some()
+        let is_watched = prompt.bounds.writes.is_some()
             && (model.starts_with(AGENT_PREFIX) || !config.mechanism().exists());
-        let snapshot = || {
-            Ok(checkout_of(cx, cx.roots()?)
-                .ok()
-                .and_then(|it| it.snapshot().ok())
-                .map(|it| it.tree))
+        let snapshot = || Some(checkout_of(cx, cx.roots().ok()?).ok()?.snapshot().ok()?.tree);
+        let before = if is_watched {
+            self.journal.once(&format!("{id}:tree"), || Ok(snapshot()))?
+        } else {
+            None
         };
-        let before =
-            if is_watched { self.journal.once(&format!("{id}:tree"), snapshot)? } else { None };
+        let prompt = &Prompt { text, model: Some(model), ..prompt.clone() };
         let (mut reply, tokens) = match role {
-            None => self.prompt_own(cx, id, text, bounds.clone()),
-            Some(role) => self.prompt_child(
-                cx,
-                id,
-                role,
-                &Prompt { text, model: Some(model), ..prompt.clone() },
-                bounds.clone(),
-            ),
-        }?;
+            None => self.prompt_own(cx, id, prompt)?,
+            Some(role) => self.prompt_child(cx, id, role, prompt)?,
+        };
         self.note_lessons_given(prompt, lesson_ids)?;
         reply.calls = self.run.sessions.calls_in_step(&reply.session_id).map_err(Error::from)?;
         if let Some(before) = before
-            && let Some(why) = self.stray_changes(cx, &before, bounds)?
+            && let Some(why) = self.stray_changes(cx, &before, bounds_of(prompt))?
         {
             return Ok(Done::of(failure(why)));
         }
@@ -81,18 +72,17 @@ impl StepExecutor<'_> {
         &self,
         cx: &CallContext,
         id: &str,
-        text: String,
-        bounds: Bounds,
+        prompt: &Prompt,
     ) -> Outcome<(AgentReply, usize)> {
         let run = self.run;
         let before = self.session()?;
         if !self.was_prompted(id, &before.id)? {
             self.check_cap()?;
-            run.record(Event::message(WORKFLOW_VOICE, text));
+            run.record(Event::message(WORKFLOW_VOICE, prompt.text.clone()));
             run.change(|session| session.text.clear());
         }
         if run.sessions.unclosed_answer(&run.id).map_err(Error::from)?.is_none() {
-            self.active.confine(bounds)?;
+            self.active.confine(bounds_of(prompt))?;
             let ending = Turn { cx, working: self.active, run, watch: self.watch }.take_step();
             *self.active.step_limits() = StepLimits::default();
             match ending? {
@@ -113,17 +103,16 @@ impl StepExecutor<'_> {
         id: &str,
         role: Role,
         prompt: &Prompt,
-        bounds: Bounds,
     ) -> Outcome<(AgentReply, usize)> {
         let sessions = &self.run.sessions;
-        let child = prompt
-            .follows
-            .clone()
-            .map_or_else(|| self.journal.once(&format!("{id}:session"), || random_id(4)), Ok)?;
+        let child = match &prompt.follows {
+            Some(earlier) => earlier.clone(),
+            None => self.journal.once(&format!("{id}:session"), || random_id(4))?,
+        };
         let spent =
             || sessions.get(&child).and_then(|it| sessions.spending(&it)).map_or(0, |it| it.0);
         let before = spent();
-        while let Err(stop) = self.start_child(cx, id, &child, role, prompt, bounds.clone()) {
+        while let Err(stop) = self.start_child(cx, id, &child, role, prompt) {
             self.check_cancellation()?;
             self.check_cap()?;
             match stop {
@@ -156,7 +145,6 @@ impl StepExecutor<'_> {
         child: &str,
         role: Role,
         prompt: &Prompt,
-        bounds: Bounds,
     ) -> Result<()> {
         let sessions = &self.run.sessions;
         let message = Input::Message {
@@ -180,18 +168,16 @@ impl StepExecutor<'_> {
                 };
                 let opening = Opening {
                     id: Some(child.to_owned()),
-                    bounds: Some(bounds),
+                    bounds: Some(bounds_of(prompt)),
                     selection: Some(load_selection(cx)?),
                     ..Opening::with(message)
                 };
                 return start.open(cx, cx.roots()?.first_folder().to_owned(), opening).map(drop);
             }
-            Ok(_) if prompt.follows.is_some() && !self.was_prompted(id, child)? => (
-                sessions.change(child, "Its step is not finished".to_owned(), |it| {
-                    it.bounds = Some(bounds)
-                })?,
-                message,
-            ),
+            Ok(_) if prompt.follows.is_some() && !self.was_prompted(id, child)? => {
+                let confine = |it: &mut Session| it.bounds = Some(bounds_of(prompt));
+                (sessions.change(child, "Its step is not finished".to_owned(), confine)?, message)
+            }
             Ok(session)
                 if session.status == Status::Completed || sessions.run_of(child).is_some() =>
             {
@@ -202,20 +188,15 @@ impl StepExecutor<'_> {
                 Some(model) => {
                     let switch =
                         |it: &mut Session| (it.model, it.conversation) = (model.clone(), None);
-                    (
-                        sessions.change(child, format!("Now with model {model}"), switch)?,
-                        Input::Resume,
-                    )
+                    let note = format!("Now with model {model}");
+                    (sessions.change(child, note, switch)?, Input::Resume)
                 }
                 None => (session, Input::Resume),
             },
             Err(error) => return Err(error.into()),
         };
-        Ok(sessions.deliver(
-            child,
-            input,
-            start_as_caller(cx, &session, &config_of(cx, &session)?),
-        )?)
+        let config = config_of(cx, &session)?;
+        Ok(sessions.deliver(child, input, start_as_caller(cx, &session, &config))?)
     }
 
     fn await_child(&self, id: &str) -> Result<Session> {
@@ -270,7 +251,12 @@ impl StepExecutor<'_> {
         Ok(None)
     }
 
-    fn session(&self) -> Result<Session> {
+    pub(super) fn session(&self) -> Result<Session> {
         Ok(self.run.session()?)
     }
+}
+
+fn bounds_of(prompt: &Prompt) -> Bounds {
+    let cairn_workflows::Bounds { max_tool_calls, writes, without } = prompt.bounds.clone();
+    Bounds { max_tool_calls, writes, without }
 }

@@ -32,23 +32,16 @@ impl Reader<'_> {
             }
             [] if fields.has("require") => return Ok(Body::Value(Value::Null)),
             [] => {
-                return Err(problem(format!(
-                    "the step `{}` needs one of: {}, file",
-                    step.id,
-                    KINDS.join(", ")
-                )));
+                let kinds = KINDS.join(", ");
+                return Err(problem(format!("the step `{}` needs one of: {kinds}, file", step.id)));
             }
             [(one, _), (other, _), ..] => {
                 return Err(problem(format!("a step has either `{one}` or `{other}`")));
             }
         };
-        if matches!(kind, "check" | "run")
-            && matches!(self.workflow.role.as_str(), "explore" | "design")
-        {
-            return Err(problem(format!(
-                "commands can write, which the role {} may not",
-                self.workflow.role
-            )));
+        let role = self.workflow.role.as_str();
+        if matches!(kind, "check" | "run") && matches!(role, "explore" | "design") {
+            return Err(problem(format!("commands can write, which the role {role} may not")));
         }
         Ok(match kind {
             "call" => {

@@ -19,10 +19,8 @@ const IGNORED_KEYS: [&str; 3] = ["id", "accent_color", "tooltip"];
 impl Workflow {
     pub fn parse(name: &str, text: &str) -> Result<Self, Problem> {
         if text.len() > MAX_FILE_BYTES || text.contains('\0') {
-            return Err(Problem::at(
-                1,
-                format!("a workflow is text of at most {} MiB", MAX_FILE_BYTES >> 20),
-            ));
+            let most = MAX_FILE_BYTES >> 20;
+            return Err(Problem::at(1, format!("a workflow is text of at most {most} MiB")));
         }
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let document = Document::split(&text)?;
@@ -106,10 +104,8 @@ impl Workflow {
             if let Some(missing) =
                 INCLUDE.captures_iter(&section.text).find(|it| !self.sections.contains_key(&it[1]))
             {
-                return Err(Problem::at(
-                    section.line,
-                    format!("there is no section `## {}` to include", &missing[1]),
-                ));
+                let why = format!("there is no section `## {}` to include", &missing[1]);
+                return Err(Problem::at(section.line, why));
             }
         }
         self.steps = Reader::new(self).read_all(steps)?;

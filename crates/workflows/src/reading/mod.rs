@@ -246,11 +246,8 @@ impl<'a> Reader<'a> {
         let line_of = |name: &str| {
             section.line + section.text.lines().position(|it| has_use(it, name)).unwrap_or(0)
         };
-        let names = self
-            .workflow
-            .templates
-            .variables_of(&section.text)
-            .map_err(|why| Problem::at(section.line, why))?;
+        let names = self.workflow.templates.variables_of(&section.text);
+        let names = names.map_err(|why| Problem::at(section.line, why))?;
         self.check_names(names, line_of)?;
         Ok(!section.text.is_empty())
     }

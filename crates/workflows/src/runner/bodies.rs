@@ -51,12 +51,8 @@ impl Runner<'_> {
 
     fn reserve(&self, step: &Step, key: &str, frame: &Frame) -> Result<Option<Artifact>, Stop> {
         let Some(wanted) = &step.file else { return Ok(None) };
-        let reserved = self.perform(
-            format!("{key}:file"),
-            frame,
-            Action::ReserveFile { path: frame.text(wanted)? },
-        )?;
-        let ReservedFile { path } = parse(&reserved)?;
+        let reserve = Action::ReserveFile { path: frame.text(wanted)? };
+        let ReservedFile { path } = parse(&self.perform(format!("{key}:file"), frame, reserve)?)?;
         let before = match &step.body {
             Body::Agent(agent) if agent.must_change => {
                 self.read(format!("{key}:before"), frame, &path)?

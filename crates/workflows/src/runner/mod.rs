@@ -1,7 +1,7 @@
 //! Runs a list of steps in order, and keeps the journal.
 //!
-//! A step has a key, such as `rounds[2].verify#3` for its third attempt in the second round. Under
-//! that key stands its result, once it has succeeded or its failure has been dealt with. The failure
+//! A step has a key, such as `rounds[2].verify#3` for its third attempt in the second round. Its
+//! result is stored under that key once it has succeeded or its failure is dealt with. The failure
 //! that ends a run is not journalled, so a resume comes back to that step.
 
 mod agents;
@@ -95,10 +95,8 @@ impl Runner<'_> {
         if !has_check(workflow, |it| it.is_baseline)
             && self.library.values().any(|it| has_check(it, |_| true))
         {
-            let baseline = Step::new(
-                "checks",
-                Body::Check(Checking { is_baseline: true, ..Checking::default() }),
-            );
+            let checking = Checking { is_baseline: true, ..Checking::default() };
+            let baseline = Step::new("checks", Body::Check(checking));
             self.steps(&[baseline], &mut frame.clone(), "before:")?;
         }
         let mut results = self.workflow(&frame, "")?;
@@ -190,7 +188,7 @@ impl Runner<'_> {
             if !matches!(step.body, Body::Value(_)) || state == State::Failed {
                 self.performer.tell(Progress {
                     step: key.to_owned(),
-                    title: step.title.clone().filter(|_| !is_item),
+                    title: if is_item { None } else { step.title.clone() },
                     state,
                     took: start.elapsed(),
                     tokens: counter.load(Relaxed),
@@ -219,7 +217,7 @@ impl Runner<'_> {
             Err(Stop::Failed { why, .. } | Stop::Broke(why)) => {
                 // The steps inside a group have reported the reason already.
                 let is_group = !step.inner().is_empty() || step.repetition.is_some() && !is_item;
-                tell(State::Failed, Some(why).filter(|_| !is_group));
+                tell(State::Failed, (!is_group).then_some(why));
             }
             Err(Stop::Blocked(_)) => tell(State::Failed, None),
             Err(_) => {}

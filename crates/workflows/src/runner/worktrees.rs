@@ -14,7 +14,7 @@ const MAX_RESOLUTIONS: usize = 3;
 struct Merging<'a> {
     target: &'a Frame<'a>,
     inside: &'a Frame<'a>,
-    worktree: &'a str,
+    worktree: String,
 }
 
 impl Runner<'_> {
@@ -22,16 +22,14 @@ impl Runner<'_> {
         if !step.worktree.as_ref().map_or(Ok(false), |it| frame.holds(it))? {
             return self.run_body(step, key, frame);
         }
-        let topic =
-            key.rsplit_once('[').filter(|_| key.ends_with(']')).map_or(step.id.as_str(), |it| it.1);
-        let opened = self.perform(
-            format!("{key}:open"),
-            frame,
-            Action::OpenWorktree { topic: topic.to_owned() },
-        )?;
-        let OpenedWorktree { worktree } = &parse(&opened)?;
-        let inside = &Frame { worktree: Some(worktree.to_owned()), ..frame.clone() };
-        let merging = Merging { target: frame, inside, worktree };
+        let topic = match key.rsplit_once('[') {
+            Some((_, item)) if key.ends_with(']') => item.to_owned(),
+            _ => step.id.clone(),
+        };
+        let opened = self.perform(format!("{key}:open"), frame, Action::OpenWorktree { topic })?;
+        let OpenedWorktree { worktree } = parse(&opened)?;
+        let inside = &Frame { worktree: Some(worktree.clone()), ..frame.clone() };
+        let merging = Merging { target: frame, inside, worktree: worktree.clone() };
 
         let work = || {
             let result = self.run_body(step, key, inside)?;
@@ -46,11 +44,8 @@ impl Runner<'_> {
             other => other,
         })?;
         if is_merged {
-            self.perform(
-                format!("{key}:close"),
-                frame,
-                Action::CloseWorktree { worktree: worktree.to_owned() },
-            )?;
+            let close = Action::CloseWorktree { worktree: worktree.clone() };
+            self.perform(format!("{key}:close"), frame, close)?;
         }
         Ok(with_field(result, "worktree", worktree.as_str()))
     }
@@ -69,11 +64,7 @@ impl Runner<'_> {
                 let merge = if step.rechecks {
                     self.land(&id, message, merging)?
                 } else {
-                    self.perform(
-                        id.clone(),
-                        target,
-                        Action::Merge { worktree: (*worktree).to_owned() },
-                    )?
+                    self.perform(id.clone(), target, Action::Merge { worktree: worktree.clone() })?
                 };
                 let paths = match parse_merge(&merge)? {
                     MergeResult::Behind { .. } => continue,
@@ -85,11 +76,8 @@ impl Runner<'_> {
                     return Err(Stop::Failed { why, result: Value::Null });
                 }
                 resolutions += 1;
-                self.perform(
-                    format!("{id}:resolve"),
-                    inside,
-                    Action::Prompt(conflict_prompt(worktree, &paths)),
-                )?;
+                let resolve = Action::Prompt(conflict_prompt(worktree, &paths));
+                self.perform(format!("{id}:resolve"), inside, resolve)?;
             }
             Ok(Value::Null)
         };
@@ -103,27 +91,20 @@ impl Runner<'_> {
     /// The merge is made and checked in the worktree, so that its target is never broken.
     fn land(&self, id: &str, message: &str, merging: &Merging) -> Result<Value, Stop> {
         let Merging { target, inside, worktree } = merging;
-        let caught_up = self.perform(
-            id.to_owned(),
-            target,
-            Action::CatchUp { worktree: (*worktree).to_owned() },
-        )?;
+        let catch_up = Action::CatchUp { worktree: worktree.clone() };
+        let caught_up = self.perform(id.to_owned(), target, catch_up)?;
         let MergeResult::CaughtUp { tree } = parse_merge(&caught_up)? else { return Ok(caught_up) };
         let checking = Checking { is_strict: true, ..Checking::default() };
-        let checks =
-            into_outcome(self.perform(format!("{id}:check"), inside, Action::Check(checking))?)
-                .map_err(|stop| match stop {
-                    Stop::Failed { why, .. } => {
-                        Stop::Failed { why: format!("after merging: {why}"), result: Value::Null }
-                    }
-                    other => other,
-                })?;
+        let checked = self.perform(format!("{id}:check"), inside, Action::Check(checking))?;
+        let checks = into_outcome(checked).map_err(|stop| match stop {
+            Stop::Failed { why, .. } => {
+                Stop::Failed { why: format!("after merging: {why}"), result: Value::Null }
+            }
+            other => other,
+        })?;
         let title = target.text("{{ item.title | squeezed if item is defined }}")?;
-        let landing = Action::Land {
-            worktree: (*worktree).to_owned(),
-            tree,
-            message: if title.is_empty() { message.to_owned() } else { title },
-        };
+        let message = if title.is_empty() { message.to_owned() } else { title };
+        let landing = Action::Land { worktree: worktree.clone(), tree, message };
         let landed = self.perform(format!("{id}:land"), target, landing)?;
         Ok(with_field(landed, "recheck", checks))
     }

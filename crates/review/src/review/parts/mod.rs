@@ -62,11 +62,8 @@ impl Operation for ReviewParts {
     fn run(mut self, cx: &CallContext) -> Result<TextReply<Panel>> {
         let config = load_config(cx, cx.roots()?)?;
         let mut panel = Panel { model: config.reviewer_name(), ..Panel::default() };
-        let room = panel
-            .model
-            .as_ref()
-            .and_then(|it| config.choose(it).ok())
-            .map(|it| it.room() * ROOM_PERCENT / 100);
+        let model = panel.model.as_ref().and_then(|it| config.choose(it).ok());
+        let room = model.map(|it| it.room() * ROOM_PERCENT / 100);
         self.budget = self.budget.min(room.unwrap_or(usize::MAX));
         let reviewers = self.reviewers(cx, &mut panel)?;
         let pieces = self.pieces(cx, &mut panel)?;
@@ -112,10 +109,8 @@ impl ReviewParts {
             given(&self.agent).into_iter().flat_map(|it| it.split(',')).map(command_name).collect();
         let names: Vec<&str> = available.all.iter().map(|it| it.0.as_str()).collect();
         if let Some(unknown) = wanted.iter().find(|it| !names.contains(&it.as_str())) {
-            return Err(Error::bad_call(format!(
-                "there is no reviewer {}",
-                suggestion(unknown, "reviewers", &names)
-            )));
+            let hint = suggestion(unknown, "reviewers", &names);
+            return Err(Error::bad_call(format!("there is no reviewer {hint}")));
         }
         for (name, parsed) in
             available.all.into_iter().filter(|it| wanted.is_empty() || wanted.contains(&it.0))

@@ -1,4 +1,4 @@
-//! Puts what a review has found into the ledger and into todos. Doing it twice changes nothing more.
+//! Puts a review's findings into the ledger and into todos. Doing it twice changes nothing more.
 
 mod todos;
 
@@ -128,11 +128,8 @@ impl Operation for RecordFindings {
 
 impl RecordFindings {
     fn verdict(&self, at: usize) -> Option<&Verdict> {
-        self.opinions
-            .iter()
-            .filter(|it| it.error.is_none())
-            .flat_map(|it| &it.verdicts)
-            .find(|it| it.number as usize == at + 1)
+        let finished = self.opinions.iter().filter(|it| it.error.is_none());
+        finished.flat_map(|it| &it.verdicts).find(|it| it.number as usize == at + 1)
     }
 
     /// Splits the new findings into those that stand and those that are dropped. A finding without
@@ -221,21 +218,14 @@ impl RecordFindings {
     }
 
     fn failures(&self) -> Vec<String> {
-        let of_seats = self
-            .reports
-            .iter()
-            .filter_map(|it| Some(format!("{}: {}", it.item.id, it.error.as_ref()?)));
-        let of_opinions = self.opinions.iter().filter_map(|it| {
-            Some(format!("the validation, so its findings are unconfirmed: {}", it.error.as_ref()?))
-        });
-        self.panel
-            .broken
-            .iter()
-            .cloned()
-            .chain(of_seats)
-            .chain(of_opinions)
-            .map(|it| one_line(&it))
-            .collect()
+        let mut failures = self.panel.broken.clone();
+        for Report { item, error, .. } in &self.reports {
+            failures.extend(error.as_ref().map(|why| format!("{}: {why}", item.id)));
+        }
+        for why in self.opinions.iter().flat_map(|it| &it.error) {
+            failures.push(format!("the validation, so its findings are unconfirmed: {why}"));
+        }
+        failures.iter().map(|it| one_line(it)).collect()
     }
 
     /// A finding is fixed when the branch that had its code no longer does, or when the user's own

@@ -46,49 +46,36 @@ impl RecordFindings {
 
     fn todo_for(&self, key: &str, finding: &Finding) -> NewTodo {
         let Finding { title, place, reviewers, confidence, echoes, .. } = finding;
-        let verdict = self.verdict_on(finding).map(|verdict| {
-            verdict.map_or("Not validated: that pass failed.".to_owned(), |it| {
-                format!("Validated: {}", it.reason)
-            })
-        });
-        let facts =
-            [format!("Reported by {}, with {confidence} confidence.", reviewers.join(", "))]
-                .into_iter()
-                .chain(verdict);
-        let facts: String = facts
-            .chain(echoes.iter().map(|it| format!("Also from {it}")))
-            .map(|it| format!("- {}\n", one_line(&it)))
-            .collect();
-        let context = self.reports.iter().find(|it| it.item.id == finding.report).map(|report| {
-            let sections = report
-                .sections
-                .iter()
-                .map(|it| format!("\n\n#### {}\n\n{}", one_line(&it.heading), it.content));
-            format!(
-                "From the report of {}: {}{}",
-                report.item.reviewer,
-                report.summary,
-                sections.collect::<String>()
-            )
-        });
+        let mut facts =
+            vec![format!("Reported by {}, with {confidence} confidence.", reviewers.join(", "))];
+        match self.verdict_on(finding) {
+            Some(Some(verdict)) => facts.push(format!("Validated: {}", verdict.reason)),
+            Some(None) => facts.push("Not validated: that pass failed.".to_owned()),
+            None => {}
+        }
+        facts.extend(echoes.iter().map(|it| format!("Also from {it}")));
+        let facts: String = facts.iter().map(|it| format!("- {}\n", one_line(it))).collect();
+        let mut notes = String::new();
+        if let Some(report) = self.reports.iter().find(|it| it.item.id == finding.report) {
+            notes = format!("From the report of {}: {}", report.item.reviewer, report.summary);
+            for section in &report.sections {
+                notes += &format!("\n\n#### {}\n\n{}", one_line(&section.heading), section.content);
+            }
+        }
+        let quote = fenced(truncate(&place.quote, MAX_REPORT_BYTES));
         NewTodo {
             title: title.clone(),
             priority: finding.priority,
             tags: ["code-review".to_owned()].into_iter().chain(reviewers.clone()).collect(),
             finding: Some(key.to_owned()),
             problem: finding.problem.clone(),
-            findings: format!(
-                "At {}:{}:\n\n{}\n\n{facts}",
-                place.path,
-                place.line,
-                fenced(truncate(&place.quote, MAX_REPORT_BYTES))
-            ),
+            findings: format!("At {}:{}:\n\n{quote}\n\n{facts}", place.path, place.line),
             solutions: finding.suggestion.clone(),
             criteria: vec![
                 "The fault can no longer happen".to_owned(),
                 "The project's checks pass".to_owned(),
             ],
-            notes: truncate(&context.unwrap_or_default(), MAX_REPORT_BYTES).to_owned(),
+            notes: truncate(&notes, MAX_REPORT_BYTES).to_owned(),
             origin: format!("Found in the review of {}", self.target.label),
             ..NewTodo::default()
         }

@@ -32,24 +32,18 @@ impl ReviewSummary<'_> {
         };
         for Row { title, problem, suggestion, .. } in self.standing() {
             if has_details && let (Some(problem), Some(suggestion)) = (problem, suggestion) {
-                let _ = writeln!(
-                    text,
-                    "\n**{}** {} Suggested: {}",
-                    escape(title),
-                    escape(problem),
-                    escape(suggestion)
-                );
+                let [title, problem, suggestion] =
+                    [title, problem, suggestion].map(|it| escape(it));
+                let _ = writeln!(text, "\n**{title}** {problem} Suggested: {suggestion}");
             }
         }
-        let dropped = self.dropped.iter().filter(|it| it.flaw != DropReason::Duplicate).map(
-            |Dropped { title, path, flaw, reason, .. }| {
-                format!(
-                    "{title} ({path}): {}{}",
-                    words_for(*flaw),
-                    reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default()
-                )
-            },
-        );
+        let mut dropped = Vec::new();
+        for Dropped { title, path, flaw, reason, .. } in &self.dropped {
+            if *flaw != DropReason::Duplicate {
+                let reason = reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+                dropped.push(format!("{title} ({path}): {}{reason}", words_for(*flaw)));
+            }
+        }
         let mut add_list = |heading: &str, lines: &[String]| {
             let _ = writeln!(text, "\n{heading}");
             for line in lines.iter().take(MAX_LISTED) {
@@ -61,7 +55,7 @@ impl ReviewSummary<'_> {
             }
         };
         if !self.dropped.is_empty() {
-            add_list(&self.drop_counts(), &Vec::from_iter(dropped));
+            add_list(&self.drop_counts(), &dropped);
         }
         if !self.failed.is_empty() {
             add_list("Failed, so this review is incomplete:", &self.failed);
@@ -109,36 +103,23 @@ impl ReviewSummary<'_> {
             lines.iter().map(|it| it[at].chars().count()).max().unwrap_or(0).min(60)
         });
         lines.insert(1, widths.map(|it| "-".repeat(it)));
-        let line = |cells: &[String; 6]| {
-            cells
-                .iter()
-                .zip(widths)
-                .map(|(it, width)| format!("| {it:width$} "))
-                .collect::<String>()
-                + "|\n"
-        };
-        let count = |status: Novelty| {
-            format!(
-                "{} {}",
-                self.rows.iter().filter(|it| it.status == status).count(),
-                names[status as usize]
-            )
-        };
-        format!(
-            "{}\n{}.\n",
-            lines.iter().map(line).collect::<String>(),
-            [Novelty::New, Novelty::Open, Novelty::Fixed].map(count).join(", ")
-        )
+        let mut table = String::new();
+        for line in &lines {
+            table.extend(line.iter().zip(widths).map(|(cell, width)| format!("| {cell:width$} ")));
+            table += "|\n";
+        }
+        let counts = [Novelty::New, Novelty::Open, Novelty::Fixed].map(|status| {
+            let count = self.rows.iter().filter(|it| it.status == status).count();
+            format!("{count} {}", names[status as usize])
+        });
+        format!("{table}\n{}.\n", counts.join(", "))
     }
 
     fn drop_counts(&self) -> String {
         let flaws: BTreeSet<DropReason> = self.dropped.iter().map(|it| it.flaw).collect();
         let count = |flaw: &DropReason| {
-            format!(
-                "{} {}",
-                self.dropped.iter().filter(|it| it.flaw == *flaw).count(),
-                words_for(*flaw)
-            )
+            let count = self.dropped.iter().filter(|it| it.flaw == *flaw).count();
+            format!("{count} {}", words_for(*flaw))
         };
         let counts: Vec<String> = flaws.iter().map(count).collect();
         format!("Dropped {}: {}.", self.dropped.len(), counts.join(", "))

@@ -28,19 +28,10 @@ impl ReviewSummary<'_> {
                 "partialFingerprints": { "cairnFinding/v1": row.id },
             })
         };
-        let rules: Vec<Value> = self
-            .standing()
-            .map(rule_of)
-            .collect::<BTreeSet<_>>()
-            .iter()
-            .map(|id| json!({ "id": id }))
-            .collect();
-        let notices: Vec<Value> = self
-            .failed
-            .iter()
-            .chain(&self.panel.unreviewed)
-            .map(|it| json!({ "level": "error", "message": { "text": it } }))
-            .collect();
+        let rules: BTreeSet<String> = self.standing().map(rule_of).collect();
+        let rules: Vec<Value> = rules.iter().map(|id| json!({ "id": id })).collect();
+        let notice = |text| json!({ "level": "error", "message": { "text": text } });
+        let notices = Vec::from_iter(self.failed.iter().chain(&self.panel.unreviewed).map(notice));
         json!({
             "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
             "version": "2.1.0",
