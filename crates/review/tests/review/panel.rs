@@ -1,4 +1,4 @@
-//! A model that plays the reviewers, the validator and the auditor, and ways to read what they left.
+//! A model that plays the reviewers, the validator and the auditor, and ways to read their work.
 
 use cairn_review::{
     lessons::{

@@ -183,6 +183,9 @@ impl Rig {
         }
         execute(&(sql + "INSERT INTO crash VALUES (1); COMMIT"));
         self.host.host.sessions.close();
+        let query = "SELECT count(*) FROM sessions WHERE details ->> 'status' = 'running'";
+        let running: u32 = database.query_row(query, [], |row| row.get(0)).expect("SQL");
+        assert!(running > 0, "the host has stored that it was closed");
         execute("DELETE FROM crash");
         self.host.restart();
     }

@@ -1,12 +1,20 @@
 //! A run outlives the engine's process. The `runs` crate cuts each built-in off at every point.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    fs::File,
+    io,
+    sync::{
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    thread,
+};
 
-use cairn_testkit::{Received, Script, assert_has, cued};
+use cairn_testkit::{PATIENCE, Received, Script, assert_has, cued};
 
 use super::{CHECK, build_cues};
 use crate::{
-    sessions::{Rig, eventually, id_of, text},
+    sessions::{Rig, id_of, text},
     shop,
 };
 
@@ -42,12 +50,22 @@ fn a_build_that_is_killed_in_the_builder_or_after_an_edit_resumes_to_the_same_re
 #[test]
 fn a_command_that_was_cut_off_is_not_run_again_unless_the_user_resumes_once_more() {
     let rig = Rig::new();
-    let command = "echo ran >> log; echo $$ > ~/pid; [ -e ~/go ] || sleep 600";
+    let command = "echo ran >> log; [ -e ~/go ] || sleep 600 > ~/pipe";
     rig.add_workflow("deploy", &format!("---\nsteps:\n  - {{ id: first, run: echo first >> log }}\n  - id: deploy\n    run: {command}\n---"));
+    let pipe = rig.home().join("pipe");
+    assert!(rig.command("mkfifo").arg(&pipe).status().unwrap().success());
     let id = id_of(&rig.ends(0, &["deploy", "x", "--detach"]));
-    let pid = rig.await_pid("pid");
+    // The pipe opens when the command has started, and closes when it has died.
+    let (sender, events) = mpsc::channel();
+    thread::spawn(move || {
+        let mut pipe = File::open(pipe).unwrap();
+        sender.send(()).unwrap();
+        io::copy(&mut pipe, &mut io::sink()).unwrap();
+        sender.send(()).unwrap();
+    });
+    events.recv_timeout(PATIENCE).expect("the command starts");
     rig.kill_engine();
-    eventually(|| (!rig.is_alive(&pid)).then_some(()));
+    events.recv_timeout(PATIENCE).expect("the command dies with the engine");
     rig.write(rig.home().join("go"), "");
     assert_has(
         &text(&rig.ends(1, &["sessions", "resume", &id])["reason"]),
