@@ -24,7 +24,7 @@ pub struct Snapshot {
     pub left_out: Vec<RepoPath>,
     /// Ignored files, wholly ignored folders, and untracked virtual environments.
     pub ignored: Vec<RepoPath>,
-    /// IndexEntry files that a sparse checkout keeps off the disk.
+    /// Tracked files that a sparse checkout keeps off the disk.
     pub outside_cone: HashSet<RepoPath>,
 }
 
