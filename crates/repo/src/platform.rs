@@ -74,6 +74,9 @@ mod system {
     /// Makes git exit when this process does, even if it is killed. Git gets a second to remove its
     /// locks.
     pub fn end_git_with_this_process() -> io::Result<()> {
+        if LEADER.get().is_some() {
+            return Ok(());
+        }
         let script = "trap '' TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0";
         let mut leader = Command::new("/bin/sh");
         leader.args(["-c", script]).env_clear().current_dir("/").process_group(0);

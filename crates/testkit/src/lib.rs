@@ -12,6 +12,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use proptest::test_runner::{Config, RngSeed};
@@ -19,8 +20,11 @@ use tempfile::TempDir;
 
 pub use acp_agent::acp_agent;
 pub use model_server::{ModelServer, Received, Script};
-pub use puppet::{Cue, cued, puppet};
+pub use puppet::{Cue, call, create, cued, puppet, shell};
 pub use wire::APIS;
+
+/// How long a test waits for anything. It only keeps a broken test from hanging.
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// A project folder beside an empty home folder. Both are removed when it is dropped.
 pub struct Project {
@@ -71,6 +75,10 @@ impl Project {
 
     pub fn read(&self, path: impl AsRef<Path>) -> Vec<u8> {
         fs::read(self.path(path)).expect("a file")
+    }
+
+    pub fn text_of(&self, path: impl AsRef<Path>) -> String {
+        String::from_utf8_lossy(&self.read(path)).into_owned()
     }
 
     /// All that is below the root, folders and links too, with its permissions and content.
@@ -151,6 +159,19 @@ impl Project {
         command.env("CAIRN_HOME", self.home().join("cairn")).env("GIT_CONFIG_NOSYSTEM", "1");
         command
     }
+}
+
+/// A small repository with two Python files, a text file and a binary file.
+pub fn shop() -> Project {
+    Project::in_git(&[
+        (
+            "cart.py",
+            "import money\n\nclass A:\n    def run(self, x: int) -> str:\n        return money.round_up(x)\n",
+        ),
+        ("lib/notes.txt", "one\ntwo\nthree\nfour\nfive\n"),
+        ("logo.png", "\0"),
+        ("money.py", "def round_up(x):\n    return x + 1\n"),
+    ])
 }
 
 /// The same cases on every run.

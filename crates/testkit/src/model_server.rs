@@ -4,20 +4,26 @@ use std::{
     collections::HashMap,
     io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
-    sync::{Arc, Mutex},
+    sync::{Arc, Condvar, Mutex},
     thread,
     time::Duration,
 };
 
 use serde_json::{Value, json};
 
-use crate::wire;
+use crate::{PATIENCE, wire};
 
 /// It serves until the test process ends.
 pub struct ModelServer {
     /// With `/v1` at its end.
     pub url: String,
-    received: Arc<Mutex<Vec<Received>>>,
+    received: Arc<Inbox>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    requests: Mutex<Vec<Received>>,
+    arrival: Condvar,
 }
 
 #[derive(Clone, Debug)]
@@ -88,12 +94,33 @@ impl ModelServer {
     }
 
     pub fn count(&self) -> usize {
-        self.received.lock().expect("a lock").len()
+        self.received.requests.lock().expect("no panic").len()
     }
 
     /// Those for a completion, in the order in which they came.
     pub fn requests(&self) -> Vec<Received> {
-        self.received.lock().expect("no panic").clone()
+        self.received.requests.lock().expect("no panic").clone()
+    }
+
+    #[track_caller]
+    pub fn await_requests(&self, count: usize) {
+        self.await_request(|it| it.number + 1 >= count);
+    }
+
+    /// Returns the first request that fits, and waits for one if need be.
+    #[track_caller]
+    pub fn await_request(&self, fits: impl Fn(&Received) -> bool) -> Received {
+        let Inbox { requests, arrival } = &*self.received;
+        let all = requests.lock().expect("no panic");
+        let waited = arrival.wait_timeout_while(all, PATIENCE, |all| !all.iter().any(&fits));
+        let found = waited.expect("no panic").0.iter().find(|it| fits(it)).cloned();
+        found.expect("the request comes in time")
+    }
+
+    /// The texts of the last request to `model`.
+    #[track_caller]
+    pub fn sent_to(&self, model: &str) -> Vec<String> {
+        self.requests().iter().rfind(|it| it.model() == model).expect("a request").texts()
     }
 }
 
@@ -134,7 +161,7 @@ impl Received {
 
 fn serve(
     mut stream: TcpStream,
-    received: &Mutex<Vec<Received>>,
+    received: &Inbox,
     script: &dyn Fn(&Received) -> Script,
 ) -> io::Result<()> {
     let mut reader = BufReader::new(stream.try_clone()?);
@@ -151,11 +178,12 @@ fn serve(
         let (status, listing) = wire::listing(&path, &headers);
         return send_json(&mut stream, status, "", &listing);
     }
-    let mut all = received.lock().expect("no panic");
+    let mut all = received.requests.lock().expect("no panic");
     let request =
         Received { path, headers, body: serde_json::from_slice(&body)?, number: all.len() };
     all.push(request.clone());
     drop(all);
+    received.arrival.notify_all();
     let script = script(&request);
     if let Some((status, headers, body)) = &script.refusal {
         return send_json(&mut stream, *status, headers, body);

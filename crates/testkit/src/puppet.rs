@@ -12,7 +12,7 @@
 
 use std::{thread, time::Duration};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Received, Script};
 
@@ -28,6 +28,23 @@ pub fn puppet(request: &Received) -> Script {
 /// For messages that a test does not write itself. The first cue that fits counts.
 pub fn cued(cues: Vec<Cue>) -> impl Fn(&Received) -> Script + Send + Sync {
     move |request| follow(request, &cues)
+}
+
+/// The line of a script that calls a tool.
+pub fn call(tool: &str, arguments: Value) -> String {
+    format!("@call {tool} {arguments}\n")
+}
+
+/// The line of a script that runs a command.
+pub fn shell(command: &str) -> String {
+    call("shell", json!({ "command": command }))
+}
+
+/// The line of a script that writes a file.
+pub fn create(path: &str, content: &str) -> String {
+    let arguments =
+        json!({ "action": "create", "path": path, "content": content, "if_exists": "overwrite" });
+    call("file_actions", arguments)
 }
 
 fn follow(request: &Received, cues: &[Cue]) -> Script {
