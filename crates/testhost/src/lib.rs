@@ -15,12 +15,16 @@
 #![cfg(unix)]
 
 mod before_main;
+mod expectations;
 mod frontend;
 mod hooks;
+mod probes;
 mod rig;
 mod waiting;
 
+pub use expectations::{ExpectError, ExpectStatus};
 pub use frontend::{Frontend, task};
 pub use hooks::NO_WORKFLOWS;
-pub use rig::Rig;
+pub use probes::{THEFT, local_server};
+pub use rig::{Rig, fake_agent_command};
 pub use waiting::GATE;

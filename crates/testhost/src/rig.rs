@@ -129,8 +129,13 @@ impl Drop for Rig {
     }
 }
 
+/// The `command` of an outside agent in a config. The agent is this test program.
+pub fn fake_agent_command() -> Value {
+    json!([env::current_exe().expect("a path"), FAKE_AGENT_ARGUMENT])
+}
+
 fn write_config(project: &Project, server: &ModelServer, rest: &str) {
-    let agent = json!([env::current_exe().expect("a path"), FAKE_AGENT_ARGUMENT]);
+    let agent = fake_agent_command();
     let sandbox = if rest.contains("[sandbox]") { "" } else { "[sandbox]\nwritable = ['~']\n" };
     let config = format!(
         "[providers.local]\napi = 'openai-chat'\nbase_url = '{}'\ncontext_window = 100000\n\

@@ -134,6 +134,37 @@ impl Project {
         [("VIRTUAL_ENV".to_owned(), place.display().to_string()), ("PATH".to_owned(), path)].into()
     }
 
+    /// `pid` may list several ids, with commas between them. A sandbox on Linux gives processes ids
+    /// of its own, so they are looked for among the processes that have this home folder.
+    pub fn is_alive(&self, pid: &str) -> bool {
+        if cfg!(target_os = "linux") {
+            let home = format!("HOME={}\0", self.home().display());
+            let is_listed = |process: PathBuf| {
+                let read = |name| fs::read_to_string(process.join(name)).unwrap_or_default();
+                let status = read("status");
+                let own = status
+                    .lines()
+                    .find(|it| it.starts_with("NSpid"))
+                    .and_then(|it| it.rsplit('\t').next());
+                pid.split(',').any(|it| Some(it) == own) && read("environ").contains(&home)
+            };
+            return fs::read_dir("/proc")
+                .expect("a folder")
+                .flatten()
+                .any(|it| is_listed(it.path()));
+        }
+        let state =
+            self.command("ps").args(["-o", "stat=", "-p", pid]).output().expect("ps").stdout;
+        String::from_utf8_lossy(&state).split_whitespace().any(|it| !it.starts_with('Z'))
+    }
+
+    /// Whether any file in Cairn's data folder contains `secret`.
+    pub fn has_stored(&self, secret: &str) -> bool {
+        let mut grep = self.command("grep");
+        grep.args(["-rqF", secret]).arg(self.home().join("cairn/data"));
+        grep.status().expect("grep on PATH").success()
+    }
+
     /// Runs git in the root and returns what it prints.
     pub fn git(&self, arguments: &[&str]) -> String {
         let mut git = self.command("git");
@@ -172,6 +203,23 @@ pub fn shop() -> Project {
         ("logo.png", "\0"),
         ("money.py", "def round_up(x):\n    return x + 1\n"),
     ])
+}
+
+/// `*.nb` loses its outputs, as with nbstripout. `*.secret` is enciphered with a key that is
+/// looked for in the working tree's own git folder, as with git-crypt.
+pub fn add_filters(project: &Project) {
+    let cipher = r#"test -e "$(git rev-parse --git-dir)/git-crypt/key" && tr a-z n-za-m"#;
+    for (key, value) in [
+        ("filter.strip.clean", "sed /^out:/d"),
+        ("filter.crypt.clean", cipher),
+        ("filter.crypt.smudge", cipher),
+        ("filter.crypt.required", "true"),
+    ] {
+        project.git(&["config", key, value]);
+    }
+    project.write(".git/git-crypt/key", "");
+    project
+        .write(".gitattributes", "*.nb filter=strip\n*.secret filter=crypt\n*.txt text eol=crlf\n");
 }
 
 /// The same cases on every run.

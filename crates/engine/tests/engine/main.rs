@@ -6,9 +6,11 @@ mod edit_properties;
 mod edits;
 mod git;
 mod guards;
-mod oversight;
+
 mod reading;
 mod selection;
+#[cfg(unix)]
+mod sessions;
 mod settings;
 mod slices;
 mod undo;

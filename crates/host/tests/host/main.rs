@@ -2,24 +2,34 @@
 
 #![cfg(unix)]
 
-use cairn_host::operations::shell::Shell;
-use cairn_operation::{Registry, entries::tool};
-use cairn_sessions::Status;
-use cairn_testhost::{GATE, NO_WORKFLOWS, Rig};
-use cairn_testkit::{assert_has, puppet, shell, shop};
+mod approvals;
+mod authority;
+mod child_tool;
+mod faults;
+mod filters;
+mod lifecycle;
+mod outside;
+mod oversight;
+mod rig;
+mod roles;
+mod rules;
+mod sandbox;
+mod undo;
+mod worktrees;
 
-static OPERATIONS: Registry = Registry(&[tool::<Shell>()]);
+use std::{fs, path::PathBuf};
 
-#[test]
-fn a_session_runs_commands_and_outlives_its_host() {
-    let mut rig = Rig::new(OPERATIONS, NO_WORKFLOWS, shop(), "", puppet);
-    let id = rig.user().approving().detach(&shell(&format!("{GATE}; cat note")));
-    rig.at_gate(|| rig.write("note", "hello"));
-    assert_has(&rig.await_halt(&id).text, &["hello"]);
-    assert_eq!(rig.user().with_model("agent:fake").agent("@say Hi").text, "Hi");
+use cairn_host::{
+    operations::{
+        manage_worktree::{ManageWorktree, WorktreeOp},
+        sessions::{FindSessions, SessionInput, undoing::UndoSession},
+    },
+    sessions::request::StartSession,
+};
+use cairn_sessions::{Request, Role, Status};
+use cairn_testhost::{ExpectError, ExpectStatus, GATE, task};
+use cairn_testkit::{Project, Script, assert_has, assert_lacks, call, create, puppet, shell, shop};
+use serde_json::{Value, json};
 
-    let id = rig.user().detach("@hang");
-    rig.server.await_requests(3);
-    rig.restart();
-    assert_eq!(rig.report(&id).status, Status::Interrupted);
-}
+use child_tool::child;
+use rig::*;

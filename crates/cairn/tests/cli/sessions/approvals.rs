@@ -1,9 +1,4 @@
-use std::{
-    io::{BufRead, BufReader, Write},
-    net::TcpListener,
-};
-
-use super::{lifecycle::holds, *};
+use super::*;
 use crate::mcp_client::{Client, outcome, tool_call};
 
 #[test]
@@ -24,18 +19,6 @@ fn a_command_waits_for_approval_once_always_or_never() {
     assert_eq!(["a", "b", "c", "d"].map(|name| rig.path(name).exists()), [false, true, true, true]);
     assert_has(&rig.results(&id)[0], &["not allowed", "use a tool"]);
     rig.refuses(1, &["sessions", "respond", &id, "yes"], &["waits for no such answer"]);
-}
-
-#[test]
-fn yes_holds_for_one_run() {
-    let rig = Rig::new();
-    let (id, _) = rig.agent(&["--yes"], &shell("true"));
-    rig.ends(3, &["sessions", "send", &id, &shell("true").repeat(2)]);
-    rig.ends(0, &["sessions", "resume", &id, "--yes"]);
-    rig.ends(3, &["sessions", "send", &id, &(shell("touch refused") + &shell("touch next"))]);
-    rig.kill_engine();
-    rig.ends(0, &["sessions", "respond", &id, "No.", "--yes"]);
-    assert!(!rig.path("refused").exists() && rig.path("next").exists());
 }
 
 #[test]
@@ -74,16 +57,7 @@ fn a_secret_reaches_commands_and_neither_the_model_nor_the_transcript() {
         rig.server.requests().iter().all(|request| !request.body.to_string().contains("tr0ub4dor"))
     );
     run(&rig, &["serve", "--stop"]);
-    assert!(!holds(&rig, "tr0ub4dor"));
-}
-
-#[test]
-fn a_secret_that_is_an_ordinary_word_garbles_no_other_session() {
-    let rig = Rig::new();
-    let asking =
-        call("ask_user", json!({ "questions": [{ "question": "Password?", "secret": true }] }));
-    rig.ends(0, &["sessions", "respond", &id_of(&rig.ends(3, &["agent", &asking])), "test"]);
-    assert_eq!(rig.agent(&["--yes"], &shell("echo latest")).1, "Done: latest\n");
+    assert!(!rig.has_stored("tr0ub4dor"));
 }
 
 #[test]
@@ -102,45 +76,35 @@ fn a_client_may_allow_a_command_once_unless_it_is_confined() {
 }
 
 #[test]
-fn each_host_is_approved_once_and_a_redirect_does_not_get_round_that() {
-    let rig = Rig::new();
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let head: Vec<_> = BufReader::new(&stream)
-                .lines()
-                .map_while(Result::ok)
-                .take_while(|it| !it.is_empty())
-                .collect();
-            let reply = match head[0].split(' ').nth(1) {
-                Some("/old") => "302 X\r\nlocation: /page\r\n\r\n".to_owned(),
-                Some("/away") => format!("302 X\r\nlocation: http://localhost:{}/page\r\n\r\n", address.port()),
-                _ => "200 X\r\ncontent-type: text/html\r\n\r\n<script>noise()</script><p>Tea &amp; cake</p>".to_owned(),
-            };
-            write!(stream, "HTTP/1.0 {reply}").unwrap();
-        }
-    });
-    let fetch = |url: String| call("web_fetch", json!({ "url": url }));
-    let task = fetch(format!("http://{address}/old"))
-        + &fetch(format!("http://{address}/away"))
-        + &fetch("file:///x".into());
-    let asked = rig.ends(3, &["agent", "--yes", &task]);
-    assert_eq!(asked["interactions"][0]["host"], address.to_string());
-    rig.ends(0, &["sessions", "respond", &id_of(&asked), "yes"]);
-    let results = rig.results(&id_of(&asked));
-    assert_eq!(results[0], "Tea & cake\n");
-    assert_has(&results[1..].concat(), &["redirects to another host", "must start with http"]);
+fn only_the_user_lets_a_command_out_and_only_that_one() {
+    let rig = Rig::with_config("[sandbox]\n[commands]\nallow = ['cat']");
+    rig.write(rig.home().join(".ssh/id_rsa"), "canary");
+    if !rig.has_full_sandbox() {
+        return;
+    }
+    let escape =
+        call("shell", json!({ "command": "cat ~/.ssh/id_rsa", "outside_sandbox": "to deploy" }));
+    let outcome = rig.attempt(&["agent", "--yes", &(escape + &shell("cat ~/.ssh/id_rsa"))]);
+    assert_has(&outcome.stderr, &["outside the sandbox", "to deploy", "yes|no"]);
+    let id = id_of(&json(&rig, &["sessions"])["sessions"][0]);
+    rig.refuses(2, &["sessions", "respond", &id, "always"], &["answer `yes`"]);
+    rig.ends(0, &["sessions", "respond", &id, "yes"]);
+    assert_eq!(
+        rig.results(&id).iter().map(|it| it.contains("canary")).collect::<Vec<_>>(),
+        [true, false]
+    );
 }
 
 #[test]
-fn stopping_the_engine_loses_no_waiting_approval() {
-    let rig = Rig::new();
-    let ids: Vec<String> =
-        (0..24).map(|it| id_of(&rig.ends(3, &["agent", &shell(&format!("touch {it}"))]))).collect();
-    run(&rig, &["serve", "--stop"]);
-    for (number, id) in ids.iter().enumerate() {
-        rig.ends(0, &["sessions", "respond", id, "yes"]);
-        assert!(rig.path(number.to_string()).exists());
-    }
+fn a_question_names_its_project_worktree_and_step() {
+    let rig = Rig::without_sandbox();
+    rig.write(
+        rig.home().join("cairn/workflows/fix.md"),
+        "---\nsteps: [{ id: mend, agent: engineer, worktree: true, prompt: $ARGUMENTS }]\n---",
+    );
+    let outcome = rig.attempt(&["fix", &shell("make all")]);
+    let name = text(&json(&rig, &["worktrees"])["worktrees"][0]["name"]);
+    let place = format!("(project, worktree {name}, step ");
+    assert_has(&outcome.stderr, &[&place, "mend", "No full sandbox", "`always` allows `make all`"]);
+    assert_has(&rig.attempt(&["doctor"]).stdout, &["`sandbox.enabled` is false", "ask first"]);
 }

@@ -1,4 +1,4 @@
-//! Worktrees and merges that are cut off or damaged, and projects that are renamed.
+//! Worktrees and merges that are cut off by a kill of the engine.
 
 use std::fs;
 
@@ -52,46 +52,4 @@ fn a_merge_that_is_cut_off_is_taken_back_and_leaves_nothing_for_git_to_add() {
     assert_eq!(rig.git(&["status", "--short", "-uall"]), "?? notes.md\n");
     rig.ends(0, &["sessions", "respond", &id, "yes"]);
     assert!(merged_files(&rig) == 150 && rig.path("lib/z").exists());
-}
-
-#[test]
-fn a_damaged_worktree_is_repaired_or_else_removed_with_its_files_kept() {
-    let rig = Rig::new();
-    let (_, name, folder) = rig.work_apart(&create("work.txt", "w"));
-    fs::remove_file(folder.join(".git")).unwrap();
-    assert_has(&run(&rig, &["worktrees", "preview"]).stdout, &["added     work.txt"]);
-    fs::remove_dir_all(rig.path(".git/worktrees")).unwrap();
-    rig.refuses(1, &["worktrees", "apply", "--yes"], &["is damaged"]);
-    rig.refuses(1, &["worktrees", "remove", &name], &["--force"]);
-    run(&rig, &["worktrees", "remove", &name, "--force"]);
-    assert_eq!(rig.read(folder.with_file_name("removed").join(name).join("work.txt")), b"w");
-    assert_eq!(rig.git(&["branch"]), "* main\n");
-}
-
-#[test]
-fn sessions_and_worktrees_follow_a_project_that_is_renamed() {
-    let rig = Rig::new();
-    let (_, name, _) = rig.work_apart(&create("apart.txt", "a"));
-    let id = rig.detach(
-        &["--yes"],
-        &(create("early.txt", "e") + &shell(GATE) + &create("lib/late.txt", "l")),
-    );
-    let renamed = rig.root().with_file_name("renamed");
-    rig.at_gate(|| fs::rename(rig.root(), &renamed).unwrap());
-    let there = |arguments: &[&str]| {
-        let mut command = cairn(&rig, arguments);
-        command.current_dir(&renamed);
-        let outcome = finish(command, b"");
-        assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
-        outcome.stdout
-    };
-    eventually(|| there(&["sessions"]).contains("failed").then_some(()));
-    assert!(!rig.root().exists());
-    there(&["sessions", "resume", &id]);
-    there(&["worktrees", "apply", "--yes"]);
-    there(&["worktrees", "remove", &name]);
-    let present = || ["early.txt", "lib/late.txt", "apart.txt"].map(|it| renamed.join(it).exists());
-    assert_eq!(present(), [true; 3]);
-    there(&["undo", "--session", &id]);
-    assert_eq!(present(), [false, false, true]);
 }

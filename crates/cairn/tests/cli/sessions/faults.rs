@@ -111,38 +111,6 @@ fn an_outside_agent_ends_with_the_engine_and_its_own_death_fails_the_turn_resuma
 }
 
 #[test]
-fn with_an_unwritable_database_nothing_is_run_or_acknowledged_and_the_session_resumes_later() {
-    let rig = Rig::new();
-    let id = rig.detach(
-        &["--yes"],
-        &(shell("echo $$ > ~/pid; until [ -e ~/go ]; do sleep 0.02; done")
-            + &shell("echo once >> log")),
-    );
-    rig.await_pid("pid");
-    // Permissions do not hold for a file that is open, nor for root.
-    let database = rusqlite::Connection::open(rig.home().join("cairn/data/cairn.db")).unwrap();
-    let writes =
-        ["INSERT ON events", "INSERT ON sessions", "UPDATE ON sessions", "INSERT ON inbox"];
-    for (number, write) in writes.iter().enumerate() {
-        database.execute_batch(&format!("CREATE TRIGGER t{number} BEFORE {write} BEGIN SELECT RAISE(ABORT, 'disk is full'); END")).unwrap();
-    }
-    rig.refuses(1, &["sessions", "send", &id, "lost?"], &["disk is full"]);
-    rig.write(rig.home().join("go"), "");
-    assert_has(
-        &text(&rig.await_status(&id, "interrupted")["reason"]),
-        &["could be stored", "disk is full"],
-    );
-    rig.refuses(1, &["sessions", "resume", &id], &["disk is full"]);
-    rig.refuses(1, &["agent", "x"], &["disk is full"]);
-    assert!(!rig.path("log").exists());
-
-    (0..writes.len())
-        .for_each(|number| database.execute_batch(&format!("DROP TRIGGER t{number}")).unwrap());
-    rig.ends(0, &["sessions", "resume", "--yes", &id]);
-    assert_eq!(rig.text_of("log"), "once\n");
-}
-
-#[test]
 fn eight_commands_at_once_share_one_engine_which_keeps_its_port_and_wants_a_token() {
     let rig = Rig::without_sandbox();
     let task = shell("ps -o ppid= -p $PPID");

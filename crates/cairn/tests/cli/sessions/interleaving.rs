@@ -49,7 +49,7 @@ fn no_byte_of_the_users_is_lost_whatever_the_order() {
 impl World {
     fn new(seed: u64) -> Self {
         let rig = Rig::new();
-        rig.add_filters();
+        cairn_testkit::add_filters(&rig);
         rig.write(".gitignore", "*.local\n");
         SHARED_FILES.iter().for_each(|it| rig.write(it, "1\n2\n3\n4\n5\n6\n"));
         rig.write("b.txt", "1\r\n2\r\n3\r\n4\r\n5\r\n6\r\n");

@@ -2,24 +2,17 @@
 //! in them are a Unix shell's.
 
 mod approvals;
+mod commands;
 mod crashes;
 mod faults;
-mod filters;
 mod interleaving;
-mod lifecycle;
 mod logging;
 mod outside;
 mod oversight;
 mod released;
 mod roles;
-mod rules;
-mod sandbox;
-mod trees;
-mod trust;
 mod ui;
-mod undo;
 mod workflows;
-mod worktrees;
 
 use std::{
     ops::Deref,
@@ -180,30 +173,6 @@ impl Rig {
         let read =
             || std::fs::read_to_string(self.home().join(name)).ok().filter(|it| it.ends_with('\n'));
         eventually(read).trim().to_owned()
-    }
-
-    /// `pid` may be several, with commas between them. In a sandbox on Linux, processes have numbers of
-    /// their own, so they are looked for among those with this home folder.
-    fn is_alive(&self, pid: &str) -> bool {
-        if cfg!(target_os = "linux") {
-            let home = format!("HOME={}\0", self.home().display());
-            let is_it = |process: PathBuf| {
-                let read = |name| std::fs::read_to_string(process.join(name)).unwrap_or_default();
-                let status = read("status");
-                let own = status
-                    .lines()
-                    .find(|it| it.starts_with("NSpid"))
-                    .and_then(|it| it.rsplit('\t').next());
-                pid.split(',').any(|it| Some(it) == own) && read("environ").contains(&home)
-            };
-            return std::fs::read_dir("/proc")
-                .expect("a folder")
-                .flatten()
-                .any(|it| is_it(it.path()));
-        }
-        let state =
-            self.command("ps").args(["-o", "stat=", "-p", pid]).output().expect("ps").stdout;
-        String::from_utf8_lossy(&state).split_whitespace().any(|it| !it.starts_with('Z'))
     }
 }
 

@@ -1,40 +1,6 @@
 use super::*;
 
 #[test]
-fn explore_writes_nothing_and_design_only_markdown_under_docs() {
-    let rig = Rig::new();
-    std::fs::create_dir(rig.path("docs")).unwrap();
-    std::os::unix::fs::symlink("../cart.py", rig.path("docs/link.md")).unwrap();
-    let moving = |from: &str, to: &str| {
-        call("file_actions", json!({ "action": "move", "path": from, "new_path": to }))
-    };
-    let task = [
-        create("docs/plans/a.md", "x"),
-        create("docs/a.py", "x"),
-        create("README.md", "x"),
-        create("docs/../b.md", "x"),
-        create("docs/link.md", "x"),
-        moving("money.py", "docs/money.md"),
-        moving("docs/plans/a.md", "a.md"),
-        call("prompt", json!({ "op": "export" })),
-        call("manage_worktree", json!({ "op": "create" })),
-        call("agent_run", json!({ "message": "x", "model_id": "engineer" })),
-    ];
-    let before = rig.files();
-    let (explorer, _) = rig.agent(&["--role", "explore", "--yes"], &task.concat());
-    assert!(
-        rig.results(&explorer).iter().all(|it| it.starts_with("Error:")) && rig.files() == before
-    );
-    assert!(!rig.server.requests()[0].body["tools"].to_string().contains("apply_edits"));
-
-    let (designer, _) = rig.agent(&["--role", "design", "--yes"], &task.concat());
-    let refused: Vec<bool> =
-        rig.results(&designer).iter().map(|it| it.starts_with("Error:")).collect();
-    assert_eq!(refused, [&[false][..], &[true; 9]].concat());
-    assert_eq!(rig.show(&designer)["touched_files"], json!(["docs/plans/a.md"]));
-}
-
-#[test]
 fn a_restricted_shell_runs_unasked_in_its_sandbox_and_always_asks_without_one() {
     let rig = Rig::new();
     let port = rig.server.url.split([':', '/']).nth(4).unwrap().to_owned();

@@ -6,8 +6,8 @@ use cairn_sessions::Capability::*;
 use super::*;
 
 #[track_caller]
-fn refused(agent: &Agent, tool: &str, arguments: Value, part: &str) {
-    let said = agent.call(tool, arguments).expect_err("a refusal").to_string();
+fn refused(agent: &Frontend, tool: &str, arguments: Value, part: &str) {
+    let said = agent.try_tool(tool, arguments).expect_err("a refusal").to_string();
     assert!(said.contains(part), "{said}");
 }
 
@@ -20,12 +20,11 @@ fn what_a_session_makes_counts_against_the_scope_that_set_it_going() {
     world.grant(&overseer, limited, false).expect("a scope");
     world
         .session(&overseer)
-        .text(LINK, json!({ "op": "send", "session_id": target, "message": "Go" }));
+        .tool(LINK, json!({ "op": "send", "session_id": target, "message": "Go" }));
     world.rest();
-    let (driven, child) =
-        (world.session(&target), json!({ "message": "Hi", "model_id": "explore" }));
-    driven.text("agent_run", child.clone());
-    refused(&driven, "agent_run", child, "sessions 1");
+    let driven = world.session(&target);
+    world.child(&target).expect("a child");
+    world.child(&target).refused(&["sessions 1"]);
     refused(
         &driven,
         LINK,
@@ -47,9 +46,9 @@ fn a_worktree_is_out_of_reach_while_a_session_outside_the_scope_works_there() {
     }
     let theirs = world.session(&their_overseer);
     let name =
-        theirs.json(ADMIN, json!({ "op": "worktree_create", "session_id": other }))["worktree"]
+        theirs.tool(ADMIN, json!({ "op": "worktree_create", "session_id": other })).json["worktree"]
             .clone();
-    theirs.text(ADMIN, json!({ "op": "worktree_bind", "session_id": other, "worktree": name }));
+    theirs.tool(ADMIN, json!({ "op": "worktree_bind", "session_id": other, "worktree": name }));
     let own = world.session(&overseer);
     for op in ["merge_preview", "worktree_bind"] {
         refused(
@@ -82,7 +81,7 @@ fn a_request_can_neither_find_sessions_nor_cover_all_under_another_name() {
         request(&folder.parent().expect("a parent").to_string_lossy()),
         "in no repository",
     );
-    own.text(ADMIN, request(&folder.to_string_lossy()));
+    own.tool(ADMIN, request(&folder.to_string_lossy()));
     let top = Coverage::Workspace(folder.ancestors().last().expect("a top").to_owned());
     let granted = world.grant(&world.start(0, true), terms(top, &[Control]), false);
     assert!(granted.is_err_and(|it| it.to_string().contains("gives only")));
@@ -100,9 +99,9 @@ fn a_preview_is_refused_as_the_call_would_be_and_uses_nothing_up() {
         .grant(&id, Terms { sessions: Some(1), worktrees: Some(0), ..wide }, false)
         .expect("a scope");
     for op in ["attenuate", "create"] {
-        own.text(ADMIN, preview(op));
+        own.tool(ADMIN, preview(op));
     }
-    own.text(ADMIN, json!({ "op": "create", "name": "c", "role": "explore" }));
+    own.tool(ADMIN, json!({ "op": "create", "name": "c", "role": "explore" }));
     refused(&own, ADMIN, preview("create"), "sessions 1");
     refused(&own, ADMIN, preview("worktree_create"), "worktrees 0");
 }
@@ -115,8 +114,9 @@ fn a_link_made_by_full_access_ends_with_that_setting() {
     for some in [&[Restructure, Observe][..], &Capability::ALL] {
         world.grant(&id, terms(Coverage::All, some), false).expect("a scope");
     }
-    world.session(&id).text(ADMIN, json!({ "op": "link", "session_id": target }));
-    let count = || world.user(0).run(ListLinks { id: id.clone() }).expect("links").oversees.len();
+    world.session(&id).tool(ADMIN, json!({ "op": "link", "session_id": target }));
+    let count =
+        || world.user(0).try_run(ListLinks { id: id.clone() }).expect("links").oversees.len();
     assert_eq!(count(), 1);
     world.configure(false);
     assert_eq!(count(), 0);

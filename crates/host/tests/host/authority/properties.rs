@@ -1,4 +1,4 @@
-//! Random sequences of grants, nestings, links, moves and releases, held against a ledger of what
+//! Random sequences of grants, nestings, links, moves and releases, checked against a ledger of what
 //! the user has granted.
 
 use std::{cell::RefCell, collections::BTreeMap};
@@ -29,7 +29,7 @@ struct Step {
 }
 
 impl Ledger<'_> {
-    /// Gives the scope as asked for, and the arguments that ask for it.
+    /// Returns the scope as asked for, and the arguments that ask for it.
     fn wanted(&self, step: &Step, holder: &str) -> (Granted, Value) {
         let anchor = step.other.get(&self.members);
         let (coverage, name) = [
@@ -71,16 +71,16 @@ impl Ledger<'_> {
             step.actor.get(&self.overseers)
         };
         let actor = self.members.iter().find(|it| it.id == *actor)?.clone();
-        let (name, before) = (format!("n{}", self.members.len()), world.server.count());
+        let (name, before) = (format!("n{}", self.members.len()), world.rig.server.count());
         let call = |tool, mut arguments: Value| {
-            if arguments["session_id"].is_null() && tool != "agent_run" {
+            if arguments["session_id"].is_null() {
                 arguments["session_id"] = target.id.clone().into();
             }
-            let reply = world.session(&actor.id).call(tool, arguments).ok().map(|it| it.json);
+            let reply = world.session(&actor.id).try_tool(tool, arguments).ok().map(|it| it.json);
             world.rest();
             reply
         };
-        let requests = || world.server.count() - before;
+        let requests = || world.rig.server.count() - before;
         match step.kind {
             "grant" => {
                 let (mut scope, _) = self.wanted(step, &actor.id);
@@ -148,10 +148,7 @@ impl Ledger<'_> {
                 self.add(id, &actor, target.workspace, Some(scope));
             }
             "child" => {
-                let id = id_in(&call(
-                    "agent_run",
-                    json!({ "message": "Hello", "model_id": "explore" }),
-                )?);
+                let id = world.child(&actor.id).ok()?;
                 let scopes = self.add(id, &actor, actor.workspace, None);
                 self.spend(&scopes, requests());
             }
@@ -165,6 +162,7 @@ impl Ledger<'_> {
                 call(ADMIN, json!({ "op": "link", "overseer_id": end }))?;
                 assert!(self.holds(&actor.id, &target, Restructure));
                 let link = world
+                    .rig
                     .host
                     .sessions
                     .links_from(&end)
@@ -185,6 +183,7 @@ impl Ledger<'_> {
                 let ends = [(actor.id.clone(), target.id.clone()), (target.id, actor.id)];
                 let left = |(from, to): &(String, String)| {
                     world
+                        .rig
                         .host
                         .sessions
                         .links_from(from)
@@ -209,7 +208,7 @@ impl Ledger<'_> {
                 let id =
                     self.scopes.keys().nth(step.other.index(self.scopes.len().max(1)))?.clone();
                 match step.coverage % 2 {
-                    0 => drop(world.user(0).run(RevokeScope { scope_id: id.clone() }).ok()?),
+                    0 => drop(world.user(0).try_run(RevokeScope { scope_id: id.clone() }).ok()?),
                     _ => {
                         call(ADMIN, json!({ "op": "release_scope", "scope_id": id }))?;
                         assert!(
@@ -241,14 +240,14 @@ impl Ledger<'_> {
         Some(())
     }
 
-    /// Gives how many calls were allowed. A preview is checked as the call itself is.
+    /// Returns how many calls were allowed. A preview is checked as the call itself is.
     fn probe(&self, step: &Step) -> usize {
         let (actor, target) = (step.other.get(&self.overseers), step.actor.get(&self.members));
         let agent = self.world.session(actor);
         let ops = ["inventory", "rename", "set_effort", "release", "create", "merge_preview"];
         let is_allowed = |(op, capability): &(&str, Capability)| {
             let is_so = agent
-                .call(ADMIN, json!({ "op": op, "session_id": target.id, "preview": true }))
+                .try_tool(ADMIN, json!({ "op": op, "session_id": target.id, "preview": true }))
                 .is_ok();
             assert!(
                 !is_so || self.holds(actor, target, *capability),
@@ -257,7 +256,7 @@ impl Ledger<'_> {
             );
             is_so
         };
-        if agent.call(LINK, json!({ "op": "read", "session_id": target.id })).is_ok() {
+        if agent.try_tool(LINK, json!({ "op": "read", "session_id": target.id })).is_ok() {
             assert!(self.is_linked(actor, target) || self.holds(actor, target, Observe));
         }
         ops.into_iter().zip(Capability::ALL).filter(is_allowed).count()
@@ -268,7 +267,7 @@ impl Ledger<'_> {
 fn no_session_does_more_than_its_user_granted_and_no_shared_limit_is_passed() {
     let world = World::new();
     let worktrees = [0, 1].map(|at| {
-        world.user(at).json("manage_worktree", json!({ "op": "create" }))["name"].clone()
+        world.user(at).tool("manage_worktree", json!({ "op": "create" })).json["name"].clone()
     });
     let step = (
         select(KINDS.split(' ').collect::<Vec<_>>()),

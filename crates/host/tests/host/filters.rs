@@ -1,49 +1,28 @@
 //! Git's filters and attributes change nothing that a session, a merge or an undo writes.
 
-use cairn_testkit::assert_lacks;
+use cairn_testkit::add_filters;
 
-use super::*;
+use crate::*;
 
 const NOTEBOOK: &str = "cell one\nout: 1\ncell two\nout: 2\ncell three\n";
-
-impl Rig {
-    /// `*.nb` loses its outputs, as with nbstripout. `*.secret` is enciphered with a key that is
-    /// looked for in the working tree's own git folder, as with git-crypt.
-    pub(super) fn add_filters(&self) {
-        let cipher = r#"test -e "$(git rev-parse --git-dir)/git-crypt/key" && tr a-z n-za-m"#;
-        for (key, value) in [
-            ("filter.strip.clean", "sed /^out:/d"),
-            ("filter.crypt.clean", cipher),
-            ("filter.crypt.smudge", cipher),
-            ("filter.crypt.required", "true"),
-        ] {
-            self.git(&["config", key, value]);
-        }
-        self.write(".git/git-crypt/key", "");
-        self.write(
-            ".gitattributes",
-            "*.nb filter=strip\n*.secret filter=crypt\n*.txt text eol=crlf\n",
-        );
-    }
-}
 
 #[test]
 fn a_notebook_keeps_its_outputs_through_an_undo_a_merge_and_a_conflict() {
     let rig = Rig::new();
-    rig.add_filters();
+    add_filters(&rig);
     rig.write("a.nb", NOTEBOOK);
     rig.commit();
     let edit = shell("sed s/one/ONE/ a.nb > b; mv b a.nb");
-    run(&rig, &["undo", "--yes", "--session", &rig.agent(&["--yes"], &edit).0]);
+    rig.run(undo_all(&rig.approved_agent(&edit)));
     assert_eq!(rig.text_of("a.nb"), NOTEBOOK);
 
     let (_, name, _) = rig.work_apart(&edit);
     rig.write("a.nb", NOTEBOOK.replace("out: 2", "out: 22"));
-    let merged = json(&rig, &["worktrees", "apply", "--yes"]);
+    let merged = rig.merge().changed;
     assert_eq!(rig.text_of("a.nb"), "cell ONE\nout: 1\ncell two\nout: 22\ncell three\n");
-    run(&rig, &["undo", &merged["change_id"].to_string()]);
+    rig.undo_change(merged.change_id);
     rig.write("a.nb", NOTEBOOK.replace("one", "1"));
-    rig.refuses(1, &["worktrees", "apply", "--yes"], &["not finished"]);
+    rig.merge_with_conflicts();
     assert_eq!(
         rig.text_of("a.nb"),
         NOTEBOOK.replace(
@@ -56,7 +35,7 @@ fn a_notebook_keeps_its_outputs_through_an_undo_a_merge_and_a_conflict() {
 #[test]
 fn a_notebook_keeps_its_outputs_when_an_agents_stash_strips_them() {
     let rig = Rig::without_sandbox();
-    rig.add_filters();
+    add_filters(&rig);
     rig.write("a.nb", NOTEBOOK.replace("cell three", "a\nb\ncell three"));
     rig.commit();
     let before = rig.text_of("a.nb");
@@ -64,7 +43,7 @@ fn a_notebook_keeps_its_outputs_when_an_agents_stash_strips_them() {
     let (_, _, folder) =
         rig.work_apart(&(create("a.nb", &before.replace("three", "3")) + &stashing));
     assert_eq!(rig.read(folder.join("a.nb")), b"cell one\ncell two\na\nb\ncell 3\n");
-    run(&rig, &["worktrees", "apply", "--yes"]);
+    rig.merge();
     assert_eq!(rig.text_of("a.nb"), before.replace("three", "3"));
 }
 
@@ -75,24 +54,25 @@ fn a_worktrees_wider_or_narrower_cone_is_no_work() {
         rig.git(&[&["sparse-checkout"], &users.split(' ').collect::<Vec<_>>()[..]].concat());
         let (_, _, folder) = rig.work_apart(&shell(&format!("git sparse-checkout {agents}")));
         assert_eq!(folder.join("lib/notes.txt").exists(), agents == "disable");
-        assert_eq!(json(&rig, &["worktrees", "preview"])["files"], json!([]));
+        assert_eq!(json!(rig.preview().files), json!([]));
     }
 }
 
 #[test]
 fn an_encrypted_file_is_plain_in_a_worktree_and_nowhere_that_a_push_reaches() {
     let rig = Rig::new();
-    rig.add_filters();
+    add_filters(&rig);
     rig.write("keys.secret", "swordfish\n");
     rig.commit();
-    let base = json(&rig, &["worktrees", "create", "--base", "HEAD"]);
-    assert_eq!(rig.text_of(&format!("{}/keys.secret", text(&base["path"]))), "swordfish\n");
-    rig.agent(&["--yes"], &shell("echo here > here.secret"));
+    let base = rig.new_worktree(Some("HEAD"));
+    assert_eq!(rig.text_of(base.path.join("keys.secret")), "swordfish\n");
+    rig.approved_agent(&shell("echo here > here.secret"));
     let (id, name, _) = rig.work_apart(&shell("git status --short; echo hunter >> keys.secret"));
     assert_eq!(rig.results(&id), ["[It succeeded, and printed nothing]\n"]);
-    run(&rig, &["worktrees", "apply", &name, "--yes"]);
+    rig.run(named_op(WorktreeOp::Preview, &name));
+    assert!(rig.apply(named_op(WorktreeOp::Apply, &name)).conflicts.is_empty());
     assert_eq!(rig.text_of("keys.secret"), "swordfish\nhunter\n");
-    run(&rig, &["worktrees", "remove", &name]);
+    rig.remove(&name).unwrap();
     assert_eq!(
         rig.git(&["show", &format!("refs/cairn/removed/{name}:keys.secret")]),
         "fjbeqsvfu\nuhagre\n"
@@ -105,9 +85,9 @@ fn edits_outside_a_sparse_checkouts_cone_are_merged_and_undone() {
     let rig = Rig::new();
     rig.git(&["sparse-checkout", "init", "--cone"]);
     let script = "mkdir -p lib; echo edited > lib/notes.txt; echo new > lib/new.txt";
-    run(&rig, &["undo", "--yes", "--session", &rig.agent(&["--yes"], &shell(script)).0]);
+    rig.run(undo_all(&rig.approved_agent(&shell(script))));
     assert!(!rig.path("lib").exists());
     rig.work_apart(&shell(script));
-    run(&rig, &["worktrees", "apply", "--yes"]);
+    rig.merge();
     assert_eq!([rig.text_of("lib/notes.txt"), rig.text_of("lib/new.txt")], ["edited\n", "new\n"]);
 }

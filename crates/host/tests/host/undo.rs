@@ -1,6 +1,18 @@
-use super::*;
+use crate::*;
 
-fn without_git(rig: &Rig) -> Vec<(std::path::PathBuf, String)> {
+fn last_turn(id: &str) -> UndoSession {
+    UndoSession { only_last_turn: true, ..undo(id) }
+}
+
+fn keeping(path: &str, request: UndoSession) -> UndoSession {
+    UndoSession { keep: vec![path.into()], ..request }
+}
+
+fn only_own(request: UndoSession) -> UndoSession {
+    UndoSession { take_back: Some(Vec::new()), ..request }
+}
+
+fn without_git(rig: &Rig) -> Vec<(PathBuf, String)> {
     rig.files().into_iter().filter(|(path, _)| !path.starts_with(".git")).collect()
 }
 
@@ -25,12 +37,12 @@ fn undo_takes_back_what_commands_did_and_leaves_git_as_it_was() {
         };
         let before = (without_git(&rig), git());
         let script = "printf 'more\\r\\n' >> a.txt; rm -r lib un*; echo file > lib; chmod +x run.sh; mkdir -p new/deep; ln -s a.txt new/deep/link; : > .gitignore";
-        let (id, _) = rig.agent(&["--yes"], &(shell(script) + &create("made.py", "x")));
+        let id = rig.approved_agent(&(shell(script) + &create("made.py", "x")));
         let after = without_git(&rig);
-        let undone = json(&rig, &["undo", "--session", &id, "--yes"]);
+        let undone = rig.run(undo_all(&id));
         assert_eq!((without_git(&rig), git()), before);
-        rig.refuses(1, &["undo", "--session", &id], &["nothing that can be undone"]);
-        run(&rig, &["undo", &undone["change_id"].to_string()]);
+        rig.try_run(undo(&id)).refused(&["nothing that can be undone"]);
+        rig.undo_change(undone.change_id);
         assert_eq!(without_git(&rig), after);
     }
 }
@@ -38,18 +50,18 @@ fn undo_takes_back_what_commands_did_and_leaves_git_as_it_was() {
 #[test]
 fn later_work_is_kept_and_a_clash_with_it_touches_nothing() {
     let rig = Rig::new();
-    let (id, _) = rig.agent(&[], &create("lib/notes.txt", "ONE\ntwo\nthree\nfour\nfive\n"));
-    run(&rig, &["sessions", "send", &id, &create("second.txt", "x")]);
-    run(&rig, &["undo", "--session", &id, "--last-turn"]);
+    let id = rig.agent(&create("lib/notes.txt", "ONE\ntwo\nthree\nfour\nfive\n"));
+    rig.send(&id, &create("second.txt", "x"));
+    rig.run(last_turn(&id));
     assert!(!rig.path("second.txt").exists());
     rig.write("lib/notes.txt", "One\ntwo\nthree\nfour\nFIVE\n");
-    rig.refuses(1, &["undo", "--session", &id], &["lib/notes.txt", "nothing was touched"]);
+    rig.try_run(undo(&id)).refused(&["lib/notes.txt", "nothing was touched"]);
     rig.write("lib/notes.txt", "ONE\ntwo\nthree\nfour\nFIVE\n");
-    run(&rig, &["undo", "--session", &id]);
+    rig.run(undo(&id));
     assert_eq!(rig.text_of("lib/notes.txt"), "one\ntwo\nthree\nfour\nFIVE\n");
-    assert_eq!(run(&rig, &["sessions", "send", &id, "@say ok"]).stdout, "ok\n");
+    assert_eq!(rig.send(&id, "@say ok"), "ok");
     assert_has(
-        crate::models::sent_to(&rig.server, "a").last().unwrap(),
+        rig.server.sent_to("a").last().unwrap(),
         &["has undone your changes to lib/notes.txt"],
     );
 }
@@ -57,26 +69,23 @@ fn later_work_is_kept_and_a_clash_with_it_touches_nothing() {
 #[test]
 fn a_parents_undo_covers_its_children_on_the_same_lines() {
     let rig = Rig::new();
-    let child = call("agent_run", json!({ "message": create("money.py", "child\n") }));
+    let child = child(Role::Pair, &create("money.py", "child\n"));
     let task = create("money.py", "parent\n") + &child + &shell("echo again > money.py");
-    let (id, _) = rig.agent(&["--yes"], &task);
-    run(&rig, &["undo", "--session", &id, "--yes"]);
+    let id = rig.approved_agent(&task);
+    rig.run(undo_all(&id));
     assert_eq!(rig.git(&["status", "--short"]), "");
 }
 
 #[test]
 fn two_editors_in_one_checkout_are_warned_of_and_each_is_undone_alone() {
     let rig = Rig::new();
-    let first = rig.detach(&[], &(create("first.txt", "x") + "@hang"));
-    rig.await_requests(2);
-    rig.refuses(1, &["undo", "--session", &first], &["is at work"]);
-    assert_eq!(run(&rig, &["agent", "-q", "--role", "explore", "@say ok"]).stderr, "");
-    assert_has(
-        &run(&rig, &["agent", "-q", &create("second.txt", "x")]).stderr,
-        &["warning:", &first],
-    );
-    run(&rig, &["sessions", "stop", &first]);
-    run(&rig, &["undo", "--session", &first]);
+    let first = rig.user().detach(&(create("first.txt", "x") + "@hang"));
+    rig.server.await_requests(2);
+    rig.try_run(undo(&first)).refused(&["is at work"]);
+    assert!(rig.user().complete(in_role(Role::Explore, "@say ok")).warnings.is_empty());
+    assert_has(&rig.user().agent(&create("second.txt", "x")).warnings.concat(), &[&first]);
+    rig.stop(&first);
+    rig.run(undo(&first));
     assert!(!rig.path("first.txt").exists() && rig.path("second.txt").exists());
 }
 
@@ -91,7 +100,7 @@ fn line_ends_come_back_as_they_were_whatever_git_would_do() {
         let rig = Rig::new();
         rig.git(&["config", "core.autocrlf", setting]);
         rig.write("f.txt", before);
-        run(&rig, &["undo", "--yes", "--session", &rig.agent(&["--yes"], &shell(script)).0]);
+        rig.run(undo_all(&rig.approved_agent(&shell(script))));
         assert_eq!(rig.text_of("f.txt"), before, "{setting} {script}");
     }
 }
@@ -99,35 +108,28 @@ fn line_ends_come_back_as_they_were_whatever_git_would_do() {
 #[test]
 fn what_git_was_not_shown_is_neither_missed_nor_deleted() {
     let rig = Rig::without_sandbox();
-    [(".gitignore", ".env\n"), (".env", "e"), ("v/x", "x"), ("money.py", "local")]
-        .iter()
-        .for_each(|(path, text)| rig.write(path, text));
+    for (path, text) in
+        [(".gitignore", ".env\n"), (".env", "e"), ("v/x", "x"), ("money.py", "local")]
+    {
+        rig.write(path, text);
+    }
     rig.git(&["update-index", "--skip-worktree", "money.py"]);
     rig.git(&["-C", "v", "init", "-q"]);
-    let (id, _) =
-        rig.agent(&["--yes"], &shell("git add -f .env; rm -rf v/.git; echo lost > money.py"));
-    run(&rig, &["undo", "--session", &id, "--yes"]);
+    let id = rig.approved_agent(&shell("git add -f .env; rm -rf v/.git; echo lost > money.py"));
+    rig.run(undo_all(&id));
     assert_eq!([".env", "v/x", "money.py"].map(|it| rig.text_of(it)), ["e", "x", "local"]);
-    let (id, _) = rig.agent(&["--yes"], &shell("git rm -q --cached .env"));
-    run(&rig, &["sessions", "send", &id, "--yes", &shell("mv .env env.bak")]);
-    rig.refuses(
-        3,
-        &["undo", "--session", &id, "--last-turn"],
-        &["no snapshot has .env", "env.bak"],
-    );
+    let id = rig.approved_agent(&shell("git rm -q --cached .env"));
+    rig.yes().send(&id, &shell("mv .env env.bak")).completed();
+    rig.try_run(last_turn(&id)).needs_user(&["no snapshot has .env", "env.bak"]);
 }
 
 #[test]
 fn what_the_user_edits_while_a_session_waits_for_them_stays() {
     let rig = Rig::around(Project::with(&[("mine.txt", "old")]), "");
-    let id =
-        id_of(&rig.ends(
-            3,
-            &["agent", &(create("early.txt", "x") + &shell("git init -q; touch late.txt"))],
-        ));
+    let id = rig.waiting_agent(&(create("early.txt", "x") + &shell("git init -q; touch late.txt")));
     rig.write("mine.txt", "new");
-    rig.ends(0, &["sessions", "respond", &id, "yes"]);
-    run(&rig, &["undo", "--session", &id, "--yes"]);
+    rig.respond(&id, "yes").completed();
+    rig.run(undo_all(&id));
     assert!(
         rig.text_of("mine.txt") == "new"
             && !rig.path("early.txt").exists()
@@ -142,17 +144,14 @@ fn a_note_a_stash_and_a_pull_of_the_users_outlast_the_undo_of_a_session_at_work(
     upstream.commit();
     rig.write("money.py", "stashed\n");
     rig.git(&["stash", "-q"]);
-    let id = rig.detach(&[], &(create("cart.py", "agent\n") + "@hang"));
-    rig.await_requests(2);
+    let id = rig.user().detach(&(create("cart.py", "agent\n") + "@hang"));
+    rig.server.await_requests(2);
     rig.write("notes.md", "mine\n");
     rig.git(&["fetch", "-q", upstream.root().to_str().unwrap()]);
     rig.git(&["cherry-pick", "FETCH_HEAD"]);
     rig.git(&["stash", "pop", "-q"]);
-    run(&rig, &["sessions", "stop", &id]);
-    assert_eq!(
-        run(&rig, &["undo", "--session", &id]).stdout,
-        format!("Undid session {id} in 1 file: cart.py\n")
-    );
+    rig.stop(&id);
+    assert_eq!(rig.run(undo(&id)).summary, format!("Undid session {id} in 1 file: cart.py"));
     assert_eq!(rig.git(&["status", "--short"]), " M money.py\n?? notes.md\n");
     assert_eq!(rig.text_of("pulled.py"), "p\n");
 }
@@ -160,63 +159,58 @@ fn a_note_a_stash_and_a_pull_of_the_users_outlast_the_undo_of_a_session_at_work(
 #[test]
 fn what_changed_while_a_command_ran_is_listed_and_goes_only_if_the_user_says_so() {
     let rig = Rig::new();
-    let (id, _) = rig.agent(&[], &create("first.txt", "x"));
+    let id = rig.agent(&create("first.txt", "x"));
     let task = create("own.txt", "x") + &shell(&format!("touch made.txt; {GATE}"));
-    run(&rig, &["sessions", "send", &id, "--yes", "--detach", &task]);
+    rig.yes().run(message(&id, &task));
     rig.at_gate(|| rig.write("notes.md", "mine\n"));
-    rig.await_status(&id, "completed");
-    let undo = ["undo", "--session", &id, "--last-turn"];
-    let asked = rig.attempt(&undo);
-    assert_eq!(asked.status, Some(3));
-    assert_has(
-        &asked.stderr,
-        &["\n  made.txt\n  notes.md\n", "--last-turn --yes", "--last-turn --only-own"],
-    );
-    rig.refuses(
-        2,
-        &[&undo[..], &["--yes", "--keep", "note.md"]].concat(),
-        &["note.md is not among"],
-    );
+    rig.await_halt(&id).completed();
+    let confirmed = UndoSession { is_confirmed: true, ..last_turn(&id) };
+    rig.try_run(last_turn(&id)).needs_user(&[
+        "\n  made.txt\n  notes.md\n",
+        "--last-turn --yes",
+        "--last-turn --only-own",
+    ]);
+    rig.try_run(keeping("note.md", confirmed.clone())).bad_call(&["note.md is not among"]);
     let present =
         || ["first.txt", "own.txt", "made.txt", "notes.md"].map(|it| rig.path(it).exists());
     assert_eq!(present(), [true; 4]);
 
-    let undone = json(&rig, &[&undo[..], &["--only-own"]].concat());
+    let undone = rig.run(only_own(last_turn(&id)));
     assert_eq!(present(), [true, false, true, true]);
-    run(&rig, &["undo", &undone["change_id"].to_string()]);
-    run(&rig, &[&undo[..], &["--yes", "--keep", "notes.md"]].concat());
+    rig.undo_change(undone.change_id);
+    rig.run(keeping("notes.md", confirmed));
     assert_eq!(present(), [true, false, false, true]);
 }
 
 #[test]
 fn an_undo_that_changes_nothing_says_why() {
     let rig = Rig::new();
-    let (id, _) = rig.agent(&["--yes"], &shell("touch made.txt"));
-    assert_has(&run(&rig, &["undo", "--session", &id, "--only-own"]).stdout, &["chose to keep"]);
-    std::fs::rename(rig.path("made.txt"), rig.path("moved.txt")).unwrap();
-    rig.refuses(1, &["undo", "--session", &id], &["wrote to made.txt is no longer there"]);
+    let id = rig.approved_agent(&shell("touch made.txt"));
+    assert_has(&rig.run(only_own(undo(&id))).summary, &["chose to keep"]);
+    fs::rename(rig.path("made.txt"), rig.path("moved.txt")).unwrap();
+    rig.try_run(undo(&id)).refused(&["wrote to made.txt is no longer there"]);
 }
 
 #[test]
 fn an_outside_agents_reported_edits_are_its_own_and_its_commands_are_asked_about() {
     let rig = Rig::new();
-    let task = format!("@write asked.txt\n@edit money.py\n@run touch made.txt; {GATE}\n@hang");
-    let id = id_of(&rig.ends(3, &["agent", "--model", "agent:fake", &task]));
+    let script = format!("@write asked.txt\n@edit money.py\n@run touch made.txt; {GATE}\n@hang");
+    let id = rig.outside().attend(task(&script)).waiting().session_id;
     rig.write("waiting.md", "mine\n");
-    run(&rig, &["sessions", "respond", &id, "yes", "--detach"]);
+    rig.run(answer(&id, "yes"));
     rig.at_gate(|| rig.write("during.md", "mine\n"));
-    eventually(|| (rig.results(&id).len() == 4).then_some(()));
+    rig.await_results(&id, 4);
     rig.write("thinking.md", "mine\n");
-    run(&rig, &["sessions", "stop", &id]);
-    rig.refuses(3, &["undo", "--session", &id], &["yours:\n  during.md\n  made.txt\n`"]);
-    run(&rig, &["undo", "--session", &id, "--yes", "--keep", "during.md"]);
+    rig.stop(&id);
+    rig.try_run(undo(&id)).needs_user(&["yours:\n  during.md\n  made.txt\n`"]);
+    rig.run(keeping("during.md", undo_all(&id)));
     assert_eq!(rig.git(&["status", "--short"]), "?? during.md\n?? thinking.md\n?? waiting.md\n");
 
     // It does not ask, so the user's edit of the same file is in the same pair of snapshots.
-    let id = rig.detach(&["--model", "agent:fake"], &format!("@quietly {GATE}\n@edit money.py"));
+    let id = rig.outside().detach(&format!("@quietly {GATE}\n@edit money.py"));
     rig.at_gate(|| rig.write("money.py", "# mine\n".to_owned() + &rig.text_of("money.py")));
-    rig.await_status(&id, "completed");
-    rig.refuses(3, &["undo", "--session", &id], &["yours:\n  money.py\n`"]);
+    rig.await_halt(&id).completed();
+    rig.try_run(undo(&id)).needs_user(&["yours:\n  money.py\n`"]);
 }
 
 #[test]
@@ -231,12 +225,12 @@ fn undo_covers_ignored_files_and_moves_and_keeps_a_file_that_clashes_on_request(
         + &create("app.local", "new\n")
         + &moving
         + &create("mine.txt", "x\n");
-    let (id, _) = rig.agent(&[], &task);
+    let id = rig.agent(&task);
     rig.write("mine.txt", "x\nand more\n");
-    rig.refuses(1, &["undo", "--session", &id], &["mine.txt", "--keep"]);
-    run(&rig, &["undo", "--session", &id, "--keep", "mine.txt"]);
+    rig.try_run(undo(&id)).refused(&["mine.txt", "--keep"]);
+    rig.run(keeping("mine.txt", undo(&id)));
     assert_eq!(rig.text_of("mine.txt"), "x\nand more\n");
-    std::fs::remove_file(rig.path("mine.txt")).unwrap();
+    fs::remove_file(rig.path("mine.txt")).unwrap();
     assert_eq!(without_git(&rig), before);
 }
 
@@ -246,22 +240,21 @@ fn merged_work_is_undone_in_the_checkout_also_once_its_worktree_is_gone() {
         let rig = Rig::new();
         let task = shell("sed s/one/ONE/ lib/notes.txt > n; mv n lib/notes.txt; rm cart.py")
             + &create("new/a.py", "a\n");
-        let report = rig.ends(0, &["agent", "--worktree", "--yes", &task]);
-        let (id, name) = (id_of(&report), text(&report["worktree"]));
-        run(&rig, &["sessions", "send", &id, &create("last.py", "l\n")]);
-        rig.write(format!("{}/by-hand.md", text(&report["folder"])), "mine\n");
-        run(&rig, &["worktrees", "apply", "--yes"]);
+        let (id, name, folder) = rig.work_apart(&task);
+        rig.send(&id, &create("last.py", "l\n"));
+        rig.write(folder.join("by-hand.md"), "mine\n");
+        rig.merge();
         rig.write("lib/notes.txt", rig.text_of("lib/notes.txt").replace("five", "FIVE"));
         if is_removed {
-            run(&rig, &["worktrees", "remove", &name]);
+            rig.remove(&name).unwrap();
         }
-        run(&rig, &["undo", "--session", &id, "--last-turn"]);
+        rig.run(last_turn(&id));
         assert!(!rig.path("last.py").exists() && rig.path("new/a.py").exists());
-        run(&rig, &["undo", "--session", &id]);
+        rig.run(undo(&id));
         assert_eq!(rig.git(&["status", "--short"]), " M lib/notes.txt\n?? by-hand.md\n");
         assert_eq!(rig.text_of("lib/notes.txt"), "one\ntwo\nthree\nfour\nFIVE\n");
         if !is_removed {
-            assert_eq!(json(&rig, &["worktrees", "preview"])["files"], json!([]));
+            assert_eq!(json!(rig.preview().files), json!([]));
         }
     }
 }

@@ -2,11 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use cairn_engine::{
-    OPERATIONS,
-    setup::{SaveChoice, checks::SaveChecks},
-    tokens::IssueToken,
-};
 use cairn_host::operations::{
     manage_worktree::RemoveWorktree,
     oversight::{
@@ -16,8 +11,7 @@ use cairn_host::operations::{
     },
     sessions::managing::{DeleteSession, SetSession},
 };
-use cairn_operation::{Authority, Error, Operation, config::trust::SetTrust};
-use cairn_runs::operations::managing::EnableWorkflow;
+use cairn_operation::{Error, ToolOutput};
 use cairn_sessions::{Capability::*, Reshelving, Verdict};
 
 use super::*;
@@ -83,7 +77,7 @@ const TABLE: &[(&str, &str, &str)] = &[
 
 /// A caller, and what its calls are about.
 struct Case {
-    agent: Agent,
+    agent: Frontend,
     own: Option<String>,
     target: String,
     scope: String,
@@ -119,7 +113,7 @@ fn arrange(world: &World, kind: &str) -> Case {
             grant(here, &Capability::ALL);
             own = world.lane(&overseer, "nested").expect("a lane");
             let part = json!({ "op": "attenuate", "session_id": own, "capabilities": ["observe"] });
-            scope = world.session(&overseer).json(ADMIN, part)["scope_id"]
+            scope = world.session(&overseer).tool(ADMIN, part).json["scope_id"]
                 .as_str()
                 .expect("an id")
                 .into();
@@ -127,9 +121,9 @@ fn arrange(world: &World, kind: &str) -> Case {
         // Its overseer holds everything, and is what it calls about.
         "child" | "target" => {
             scope = grant(here, &Capability::ALL);
-            let child = json!({ "message": "Hello", "model_id": "explore" });
+
             own = match kind {
-                "child" => id_in(&world.session(&overseer).json("agent_run", child)),
+                "child" => world.child(&overseer).expect("a child"),
                 _ => world.lane(&overseer, "own").expect("a lane"),
             };
             target = overseer.clone();
@@ -143,7 +137,7 @@ fn arrange(world: &World, kind: &str) -> Case {
     }
     match kind {
         "revoked" => {
-            drop(world.user(0).run(RevokeScope { scope_id: scope.clone() }).expect("it ends"))
+            drop(world.user(0).try_run(RevokeScope { scope_id: scope.clone() }).expect("it ends"))
         }
         "turned-off" => world.set_overseer(&overseer, false).expect("it is off"),
         "full-access-off" => world.configure(false),
@@ -198,19 +192,21 @@ fn is_allowed(outcome: Result<ToolOutput>) -> bool {
 
 fn check(kinds: &str) {
     let world = World::new();
-    let worktree = world.user(0).json("manage_worktree", json!({ "op": "create" }))["name"].clone();
+    let worktree =
+        world.user(0).tool("manage_worktree", json!({ "op": "create" })).json["name"].clone();
     let mut wrong = Vec::new();
     for kind in kinds.split_whitespace() {
         let mut case = arrange(&world, kind);
         for (tool, op, allowed) in TABLE {
             let state = || {
-                let session = world.host.sessions.get(&case.target).ok();
-                let events = world.host.sessions.events(&case.target, 0, u32::MAX).expect("events");
-                json!([session, events, world.server.count()])
+                let session = world.rig.host.sessions.get(&case.target).ok();
+                let events =
+                    world.rig.host.sessions.events(&case.target, 0, u32::MAX).expect("events");
+                json!([session, events, world.rig.server.count()])
             };
             let before = state();
             let outcome =
-                case.agent.call(tool, arguments(op, &case, worktree.as_str().expect("a name")));
+                case.agent.try_tool(tool, arguments(op, &case, worktree.as_str().expect("a name")));
             world.rest();
             let (said, was_allowed) =
                 (format!("{:?}", outcome.as_ref().map(|it| &it.text)), is_allowed(outcome));
@@ -277,37 +273,36 @@ fn what_is_always_the_users_stays_so_even_with_full_access() {
         let id = || id.clone();
         let outcomes = [
             agent
-                .run(StartSession { task: "Go".into(), oversees: true, ..StartSession::default() })
+                .try_run(StartSession {
+                    task: "Go".into(),
+                    oversees: true,
+                    ..StartSession::default()
+                })
                 .map(drop),
-            agent.run(SetOverseer { id: id(), is_on: true }).map(drop),
-            agent.run(LinkSessions { overseer: id(), target: id(), is_confirmed: true }).map(drop),
-            agent.run(UnlinkSessions { id: id(), other: None }).map(drop),
+            agent.try_run(SetOverseer { id: id(), is_on: true }).map(drop),
             agent
-                .run(GrantScope { id: id(), terms: Terms::default(), is_standing: true })
+                .try_run(LinkSessions { overseer: id(), target: id(), is_confirmed: true })
                 .map(drop),
-            agent.run(RevokeScope { scope_id: scope }).map(drop),
-            agent.run(SetWaking { id: id(), ..SetWaking::default() }).map(drop),
-            agent.run(WakeNow { id: id() }).map(drop),
-            agent.run(ReadAudit { id: None, count: 1 }).map(drop),
+            agent.try_run(UnlinkSessions { id: id(), other: None }).map(drop),
             agent
-                .run(SetSession {
+                .try_run(GrantScope { id: id(), terms: Terms::default(), is_standing: true })
+                .map(drop),
+            agent.try_run(RevokeScope { scope_id: scope }).map(drop),
+            agent.try_run(SetWaking { id: id(), ..SetWaking::default() }).map(drop),
+            agent.try_run(WakeNow { id: id() }).map(drop),
+            agent.try_run(ReadAudit { id: None, count: 1 }).map(drop),
+            agent
+                .try_run(SetSession {
                     id: id(),
                     shelving: Reshelving::default(),
                     ..SetSession::default()
                 })
                 .map(drop),
-            agent.run(DeleteSession { id: id() }).map(drop),
-            agent.run(RemoveWorktree { name: "any".into(), is_forced: true }).map(drop),
-            agent.run(IssueToken { name: "mine".into(), is_read_only: false }).map(drop),
+            agent.try_run(DeleteSession { id: id() }).map(drop),
+            agent.try_run(RemoveWorktree { name: "any".into(), is_forced: true }).map(drop),
         ];
         for outcome in outcomes {
             assert!(matches!(outcome, Err(Error::Forbidden { .. })), "{kind}: {outcome:?}");
         }
     }
-    // These change settings or trust, and are no tools, so no agent can even name them.
-    fn is_only_for_the_user<O: Operation>() -> bool {
-        O::AUTHORITY == Authority::User && OPERATIONS.find_for_step(O::NAME).is_none()
-    }
-    assert!(is_only_for_the_user::<SetTrust>() && is_only_for_the_user::<SaveChoice>());
-    assert!(is_only_for_the_user::<SaveChecks>() && is_only_for_the_user::<EnableWorkflow>());
 }
