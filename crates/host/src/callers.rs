@@ -61,7 +61,7 @@ impl AuthenticatedCaller {
         serde_json::to_vec(&outcome).unwrap_or_default()
     }
 
-    /// When whoever asked has gone.
+    /// Cancels the request, because its sender has disconnected.
     pub fn cancel(&self) {
         self.cancellation.cancel();
         self.sessions.wake_all();

@@ -20,16 +20,16 @@ use crate::{
     worktrees::worktree_around,
 };
 
-/// Every failure must be in it, to be compared.
+/// The output must hold every failure, so that two runs can be compared.
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const MAX_QUOTED_BYTES: usize = 400;
 
-/// A little of its output.
+/// Returns a short excerpt of a command's output.
 pub fn quote(ran: &ShellOutput) -> String {
     truncate_middle(ran.output.trim(), MAX_QUOTED_BYTES).into_owned()
 }
 
-/// It has been approved. `time` is in place of the check's own time-out, if it is shorter.
+/// Runs a check that has been approved. `time` replaces the check's own time-out if it is shorter.
 pub fn run_check(
     cx: &CallContext,
     checks: &Checks,
@@ -54,16 +54,16 @@ pub fn run_check(
     Ok((ShellOutput { output: COLOUR.replace_all(&ran.output, "").into_owned(), ..ran }, edits))
 }
 
-/// Why the check would not test the code of the worktree that the caller is in. It goes on from
-/// "the check".
+/// Returns why the check would not test the code of the caller's worktree, as the rest of a
+/// sentence that starts with "the check".
 pub fn check_obstacle(cx: &CallContext, checks: &Checks, check: &Check) -> Result<Option<String>> {
     let Some(worktree) = worktree_around(cx, checks.folder(cx)?)? else { return Ok(None) };
     let manifests = worktree.open()?.tracked_named(&WorktreeEnv::MANIFESTS)?;
     Ok(worktree.tool_env().obstacle(&check.command, &manifests))
 }
 
-/// For a check that has run before any change: why it never got to the code. It goes on from
-/// "the check".
+/// Returns why a check that ran before any change never reached the code, as the rest of a sentence
+/// that starts with "the check".
 pub fn failure_to_start(
     cx: &CallContext,
     checks: &Checks,

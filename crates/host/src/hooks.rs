@@ -10,23 +10,23 @@ use crate::{
     worktrees::Worktree,
 };
 
-/// What is asked of a workflow.
+/// A request to run a workflow.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Assignment {
     pub workflow: String,
     pub task: String,
     pub options: Map<String, Value>,
-    /// In place of the setting.
+    /// Overrides the setting of the same name.
     pub interviews: Option<bool>,
-    /// It starts from the caller's selection.
+    /// The run starts with the caller's selection.
     pub takes_selection: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Hooks {
     pub workflows: &'static dyn WorkflowRunner,
-    /// Completes the todos of a worktree that has been merged, and gives a line for each.
+    /// Completes the todos of a worktree that has been merged, and returns a line for each.
     pub complete_merged: fn(&CallContext, &Worktree) -> Result<Vec<String>>,
     /// For a review in CI, gives the connection that reads its config from the change's base.
     pub connection_for_ci: fn(&CallContext, &Assignment) -> Result<Option<Connection>>,

@@ -1,4 +1,4 @@
-//! What the engine puts right when it starts after a crash, and when a project has been renamed.
+//! Repairs stored state after a crash, and after a project has been renamed.
 
 use std::{path::Path, sync::Arc};
 
@@ -16,7 +16,7 @@ use crate::{
     worktrees::{all_worktrees, save_worktree},
 };
 
-/// Before any session runs. What cannot be put right stays listed, for `cairn undo`.
+/// Runs before any session does. A change that cannot be repaired stays listed for `cairn undo`.
 pub(crate) fn recover(engine: &Arc<Engine>) -> Result<()> {
     let connection = Connection {
         engine: engine.clone(),
@@ -33,8 +33,8 @@ pub(crate) fn recover(engine: &Arc<Engine>) -> Result<()> {
     finish_cut_off_writes(&cx, None)
 }
 
-/// For the commands whose end was never seen, of one session or of all. From now on, what changes
-/// is not their doing.
+/// Closes the records of commands whose end was never seen, for one session or for all, so that
+/// later changes do not count as theirs.
 pub(crate) fn finish_cut_off_writes(cx: &CallContext, session: Option<&str>) -> Result<()> {
     let writes = cx.store()?.read(|it| it.unfinished_writes())?;
     for write in writes.iter().filter(|it| session.is_none_or(|id| it.session == id)) {
@@ -47,7 +47,7 @@ pub(crate) fn finish_cut_off_writes(cx: &CallContext, session: Option<&str>) -> 
             checkout.keep(&snapshot_ref_name(&write.session), &[before, &after])?;
             Ok(cx.store()?.write(|it| it.finish_write(write.id, &after))?)
         };
-        // Its folder may be gone.
+        // The command's folder may be gone.
         log_failure("record a command that was cut off", finish());
     }
     Ok(())
@@ -64,7 +64,7 @@ fn take_back_cut_off_changes(cx: &CallContext) -> Result<()> {
         let steps = store.read(|it| it.steps(id))?;
         steps.iter().for_each(|it| remove_staged(it.path()));
         if details.is_atomic && details.roots.iter().all(|it| it.is_dir()) {
-            // It is tried only once, since the same files may be merged anew afterwards.
+            // The undo is tried only once, since the same files may be merged again afterwards.
             let is_undone =
                 Rewrite::taking_back(&steps).is_ok_and(|it| apply_steps(&it.into_steps()).is_ok());
             store.write_durably(|it| {

@@ -5,7 +5,7 @@ use std::path::Path;
 use cairn_operation::{CallContext, Result};
 use cairn_repo::{Checkout, Roots};
 
-/// Under which a session's snapshots are kept.
+/// The ref under which a session's snapshots are kept.
 pub fn snapshot_ref_name(session: &str) -> String {
     format!("sessions/{session}")
 }
@@ -18,7 +18,8 @@ pub fn checkout_of(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
     }
 }
 
-/// The one that can read `tree`. The folder may have become a repository since that was taken.
+/// Returns the checkout that can read `tree`. The folder may have become a repository since that
+/// snapshot was taken.
 pub(crate) fn checkout_with(
     cx: &CallContext,
     folder: &Path,

@@ -26,15 +26,16 @@ pub struct Host {
     pub sessions: Arc<Sessions>,
     pub user_token: String,
     pub(crate) port: u16,
-    /// By their sessions' ids.
+    /// The sessions that are taking a turn, by id.
     active: Mutex<HashMap<String, Arc<ActiveSession>>>,
     pub(crate) watches: Arc<Watches>,
     pub(crate) hooks: Hooks,
     /// Held while a worktree's record is read, acted on and stored.
     pub(crate) worktrees_lock: Mutex<()>,
-    /// For their automatic turns, by their ids.
+    /// The environment for each overseer's automatic turns, by its id.
     pub(crate) overseers_environments: Mutex<HashMap<String, Environment>>,
-    /// Whether each worktree has anything to merge, with how it stood then. Finding out takes snapshots.
+    /// Caches whether each worktree has anything to merge, with its state at the time. Finding out
+    /// takes snapshots.
     pub(crate) unmerged: Mutex<HashMap<String, (String, bool)>>,
     _format: File,
 }
@@ -96,7 +97,7 @@ pub fn host_sessions<'a>(cx: &CallContext<'a>) -> Result<&'a Arc<Sessions>> {
     Ok(&host_of(&cx.connection.engine)?.sessions)
 }
 
-/// For a tool that only sessions have.
+/// Returns the calling session, for a tool that only sessions have.
 pub fn active_session(cx: &CallContext) -> Result<Arc<ActiveSession>> {
     let working = match &cx.connection.caller {
         Caller::Session { id, .. } => host_of(&cx.connection.engine)?.active().get(id).cloned(),
@@ -105,12 +106,12 @@ pub fn active_session(cx: &CallContext) -> Result<Arc<ActiveSession>> {
     working.ok_or_else(|| Error::bad_call("only a session at work can do this"))
 }
 
-/// To hold while a worktree's record is read, acted on and stored.
+/// Hold this lock while a worktree's record is read, acted on and stored.
 pub fn lock_worktrees<'a>(cx: &'a CallContext) -> Result<MutexGuard<'a, ()>> {
     Ok(locked(&host_of(&cx.connection.engine)?.worktrees_lock))
 }
 
-/// That of the session that is calling, if one is and it is at work.
+/// Returns the watch of the calling session, if a session is calling during its turn.
 pub fn own_watch(cx: &CallContext) -> Option<Arc<Watch>> {
     let (working, host) = (active_session(cx).ok()?, host_of(&cx.connection.engine).ok()?);
     locked(&host.watches.all).iter().find(|it| it.run.id == working.run.id).cloned()

@@ -15,12 +15,13 @@ struct Borne {
 }
 
 impl Sessions {
-    /// Of it and all below it: tokens, and dollars as far as prices are known.
+    /// Returns the tokens of the session and all below it, and their dollars as far as prices are
+    /// known.
     pub fn spending(&self, session: &Session) -> Result<(usize, Option<f64>)> {
         Ok(self.store.read(|it| it.family_spending(&session.lineage()))?)
     }
 
-    /// Words for the user, if it may spend no more.
+    /// Returns a message for the user, if the session may spend no more.
     pub fn reached_cap(&self, session: &Session) -> Result<Option<String>> {
         self.store.read(|it| {
             let session = Session::load(it, &session.id)?;
@@ -55,8 +56,8 @@ impl Sessions {
         Ok(scopes.iter().find(|it| is_spent(it)).map(words))
     }
 
-    /// Its own, to what is wanted. Otherwise a cap that has paused it allows as much again, and so
-    /// do those of its overseers and scopes.
+    /// Sets the session's own caps to what is given. Otherwise a cap that has paused the session
+    /// allows as much again, and so do those of its overseers and scopes.
     pub fn raise_caps(
         &self,
         session: &Session,
@@ -69,7 +70,7 @@ impl Sessions {
             return Ok(());
         }
         let overseers = self.store.write(|it| {
-            // One that an overseer has only set going goes on without it.
+            // A session that an overseer has only sent work to goes on without that overseer.
             let unbacked = Session { backing: Default::default(), ..session.clone() };
             let Accounts { overseers, scopes } = Accounts::of(it, &unbacked)?;
             for mut scope in scopes.into_iter().filter(is_spent) {
@@ -112,7 +113,7 @@ impl Borne {
         Ok(Self { top, tokens: tokens + overseer.delegated_tokens, cost })
     }
 
-    /// What is used up, and the flag that gives more.
+    /// Returns which cap is used up, and the flag that raises it.
     fn reached(&self) -> Option<(String, &'static str)> {
         let Self { top, tokens, cost } = self;
         match cost.zip(top.cost_cap) {

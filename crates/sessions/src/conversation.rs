@@ -1,4 +1,4 @@
-//! From a session's events to what its agent is sent.
+//! Rebuilds from a session's events the conversation that its agent is sent.
 
 use cairn_agents::truncate_middle;
 use cairn_models::{Message, Reply, ToolCall, ToolResult};
@@ -104,7 +104,7 @@ impl Folding {
         }
     }
 
-    /// Gives the first `count` of the open calls their results.
+    /// Adds the results of the first `count` open calls to the conversation.
     fn close(&mut self, count: usize) {
         let result = |(call, text): (ToolCall, Option<String>)| ToolResult {
             id: call.id,

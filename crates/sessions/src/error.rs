@@ -34,12 +34,12 @@ pub enum Error {
     BadResponse(String),
     #[error("only the user may {what}; ask them to run `cairn sessions respond {id}`")]
     OnlyUser { what: &'static str, id: String },
-    /// Nothing that the user has granted allows it.
+    /// Nothing that the user has granted allows the call.
     #[error("{0}")]
     Denied(String),
     #[error("there is no scope `{0}`; it may have been released")]
     NoScope(String),
-    /// `is_same` says whether that was this very message.
+    /// `is_same` says whether the earlier message was this very one.
     #[error("that idempotency_key has been used for another message, so nothing was sent")]
     AlreadySent { is_same: bool },
     #[error("the engine is stopping")]
@@ -49,7 +49,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// It was beyond the caller's authority, as opposed to impossible.
+    /// Whether the call was beyond the caller's authority, as opposed to impossible.
     pub fn is_denial(&self) -> bool {
         matches!(self, Self::Denied(_) | Self::NoScope(_) | Self::OnlyUser { .. })
     }

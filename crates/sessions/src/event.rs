@@ -44,7 +44,7 @@ pub enum Event {
         model: String,
         #[serde(flatten)]
         reply: Reply,
-        /// The agent has ended its turn with it.
+        /// The agent has ended its turn with this reply.
         #[serde(default)]
         is_answer: bool,
     },
@@ -71,7 +71,8 @@ pub enum Event {
         by: String,
         answer: Answer,
     },
-    /// The conversation starts afresh from it. `pending` is a message that has had no reply yet.
+    /// The conversation starts afresh from `summary`. `pending` is a message that has had no reply
+    /// yet.
     Compacted {
         summary: String,
         pending: Option<String>,

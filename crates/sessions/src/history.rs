@@ -1,4 +1,4 @@
-//! Reading the past: searching it, and carrying it into another session.
+//! Searches sessions' transcripts, and copies one into a fork.
 
 use std::{collections::HashSet, ops::ControlFlow};
 
@@ -18,7 +18,7 @@ const BYTES_AFTER_MATCH: usize = 140;
 pub struct Hit {
     #[serde(flatten)]
     pub session: Report,
-    /// The latest that matches.
+    /// The latest event that matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_id: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,7 +32,7 @@ impl From<Report> for Hit {
 }
 
 impl Sessions {
-    /// Sessions with a message, a reply or a tool call that has every word, in any case.
+    /// Finds sessions with a message, a reply or a tool call that has every word, in any case.
     pub fn search(
         &self,
         among: &SessionFilter,
@@ -63,7 +63,7 @@ impl Sessions {
         })
     }
 
-    /// As another agent would be told it.
+    /// Returns the session's conversation as another agent would be told it.
     pub fn conversation(&self, id: &str) -> Result<Vec<Message>> {
         Ok(conversation(self.since_checkpoint(id)?, "", &[]))
     }
@@ -77,7 +77,8 @@ impl Sessions {
         Ok(fork)
     }
 
-    /// The last since the checkpoint that is `wanted`, which is shown them newest first.
+    /// Finds the last event since the checkpoint that is `wanted`, which sees the events newest
+    /// first.
     pub(crate) fn find_last(
         &self,
         id: &str,

@@ -1,4 +1,4 @@
-//! The sessions of one engine: which of them are at work, and what lives in memory alone.
+//! The sessions of one engine: which of them are running, and the state that is only in memory.
 
 use std::{
     collections::HashMap,
@@ -14,14 +14,14 @@ use crate::{Error, Event, Result, Run, Secrets, Session, signals::Signals};
 
 pub struct Sessions {
     pub(crate) store: Arc<Store>,
-    /// It has a private folder for each session, and is emptied at each start.
+    /// Holds a private folder for each session, and is emptied at each start.
     scratch: PathBuf,
     /// Held for writing while a session starts or ends, so that the store and `live` agree.
     turnstile: RwLock<()>,
     live: Mutex<HashMap<String, Arc<Run>>>,
     /// Why a session stopped, where even that could not be stored.
     pub(crate) unrecorded: Mutex<HashMap<String, String>>,
-    /// For each tree.
+    /// The secrets of each tree, by its id.
     secrets: Mutex<HashMap<String, Arc<Secrets>>>,
     pub(crate) signals: Signals,
     pub(crate) closing: Cancellation,
@@ -34,19 +34,20 @@ impl Sessions {
         Arc::new(Self { store, scratch, turnstile, live, unrecorded, secrets, signals, closing })
     }
 
-    /// `id` may be only the start of one.
+    /// `id` may be a prefix of the session's id.
     pub fn get(&self, id: &str) -> Result<Session> {
         self.store.read(|it| Session::load(it, id))
     }
 
-    /// It and all below it, parents first.
+    /// Returns the session and all below it, parents first.
     pub fn family(&self, session: &Session) -> Result<Vec<Session>> {
         self.store.read(|it| {
             it.family(&session.lineage())?.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
         })
     }
 
-    /// A run takes up the change at its next pause. `notice` says in the log what it was.
+    /// A running session takes up the change at its next pause. `notice` describes the change in
+    /// the log.
     pub fn change(
         &self,
         id: &str,
@@ -62,7 +63,7 @@ impl Sessions {
         Ok(session)
     }
 
-    /// For an idle session, which reads it with its next message.
+    /// Leaves a note for an idle session, which reads it with its next message.
     pub fn inform(&self, id: &str, text: String) -> Result<()> {
         self.store.write(|it| Event::message(crate::OWN_VOICE, text).append(it, id))
     }
@@ -75,7 +76,7 @@ impl Sessions {
         self.live().values().cloned().collect()
     }
 
-    /// For those that wait with a cancellation that has just been requested.
+    /// Wakes every waiting thread, so that it sees a cancellation that has just been requested.
     pub fn wake_all(&self) {
         self.signals.ring(None);
     }

@@ -11,23 +11,23 @@ use crate::{
     session::now,
 };
 
-/// One turn.
+/// Takes one turn of a session.
 pub type Work = Box<dyn Fn(&Arc<Run>) -> Ending + Send>;
 
 /// What a session needs if it has to be woken.
 pub struct Start {
     pub work: Work,
     pub stalls_after: Duration,
-    /// It also holds for a session that is at work already.
+    /// `--yes`, which also holds for a session that is running already.
     pub approves_commands: bool,
-    /// How many may be at work in its tree, or for the outside client that started it.
+    /// How many sessions may run in the session's tree, or for the outside client that started it.
     pub most_at_once: usize,
     pub counts_all_of_starter: bool,
     pub cause: Cause,
 }
 
 pub enum Input {
-    /// If it `steers`, a running turn takes it in. Otherwise it gets a turn of its own.
+    /// A running turn takes in a message that `steers`. Any other message gets a turn of its own.
     Message {
         from: String,
         text: String,
@@ -51,7 +51,8 @@ pub enum Input {
 }
 
 impl Sessions {
-    /// Stores it with its first message, or not at all. With `overseeing`, the user turns that mode on.
+    /// Stores the session with its first message, or not at all, and starts it. With `overseeing`,
+    /// the user turns that mode on.
     pub fn create(
         self: &Arc<Self>,
         mut session: Session,
@@ -80,7 +81,7 @@ impl Sessions {
         Ok(session)
     }
 
-    /// Stores the input, and wakes the session unless it is at work.
+    /// Stores the input, and wakes the session unless it is running.
     pub fn deliver(self: &Arc<Self>, id: &str, input: Input, start: Start) -> Result<()> {
         // What is sent to a run that is ending would lie unread.
         let session = self.get(id)?;
@@ -122,7 +123,8 @@ impl Sessions {
         Ok(())
     }
 
-    /// It and all below it. When this returns they have ended, with all that they started.
+    /// Stops the session and all below it. When this returns they have ended, with all that they
+    /// started.
     pub fn stop(&self, session: &Session) -> Result<()> {
         let lineage = session.lineage();
         let is_below = |run: &Run| run.lineage.starts_with(&lineage);
@@ -157,7 +159,7 @@ impl Sessions {
         self.remove_scratch(None);
     }
 
-    /// It and all below it.
+    /// Deletes the session and all below it, and returns them.
     pub fn delete(&self, session: &Session) -> Result<Vec<Session>> {
         let _alone = self.while_alone();
         let family = self.family(session)?;
@@ -174,7 +176,7 @@ impl Sessions {
 
     fn check_room(&self, session: &Session, start: &Start) -> Result<()> {
         self.closing.check().map_err(|_| Error::Closing)?;
-        // Its parent may have been stopped while it was being prepared.
+        // The session's parent may have been stopped while the session was being prepared.
         if session
             .parent()
             .and_then(|id| self.run_of(id))

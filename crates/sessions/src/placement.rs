@@ -12,13 +12,13 @@ use crate::{Delegation, Error, Event, Overseer, Result, Session, Sessions};
 pub struct Move {
     pub folder: PathBuf,
     pub worktree: Option<String>,
-    /// If an overseer wants it. Then it waits until the session is idle, for as long as this
-    /// scope lasts.
+    /// The scope of the overseer that wants the move. The move then waits until the session is
+    /// idle, for as long as this scope lasts.
     pub scope: Option<String>,
 }
 
 impl Sessions {
-    /// Says whether it has moved already.
+    /// Returns whether the session has moved already, as opposed to later.
     pub fn relocate(&self, id: &str, wanted: Move) -> Result<bool> {
         let _alone = self.while_alone();
         self.change_oversight(|it| {
@@ -35,7 +35,7 @@ impl Sessions {
 }
 
 impl Move {
-    /// For a session that has just become idle.
+    /// Makes the move that was waiting for a session that has just become idle.
     pub(crate) fn catch_up(it: &Transaction, session: &Session) -> Result<()> {
         let Some(wanted) = session.next_move.clone() else { return Ok(()) };
         let scope = wanted.scope.as_ref().map(|id| Delegation::load(it, id)).transpose()?;

@@ -1,4 +1,4 @@
-//! How sessions stand.
+//! Reports on the state of sessions.
 
 use std::{fmt, ops::ControlFlow, path::PathBuf, time::Instant};
 
@@ -20,22 +20,22 @@ pub struct Report {
     pub status: Status,
     #[serde(default)]
     pub state: State,
-    /// What it said last.
+    /// What the session said last.
     pub text: String,
-    /// Why it failed, paused or was interrupted.
+    /// Why the session failed, paused or was interrupted.
     pub reason: Option<String>,
     pub warnings: Vec<String>,
-    /// What it waits for, and what sessions below it wait for that it cannot give them.
+    /// The session's open questions, and those of sessions below it that it cannot answer.
     pub interactions: Vec<Interaction>,
-    /// How long it has been silent, if that is past the limit.
+    /// How long the session has been silent, if that is past the limit.
     pub stalled_seconds: Option<u64>,
-    /// Messages that it has yet to read.
+    /// The messages that the session has yet to read.
     pub queued: Vec<String>,
     pub role: Role,
     pub model: String,
     pub effort: Option<Effort>,
     pub parent_id: Option<String>,
-    /// The overseer that made it.
+    /// The overseer that made the session.
     #[serde(default)]
     pub made_by: Option<String>,
     #[serde(default)]
@@ -45,11 +45,11 @@ pub struct Report {
     #[serde(flatten)]
     pub shelving: Shelving,
     pub folder: PathBuf,
-    /// The user's folder, also if it works in a worktree.
+    /// The user's folder, also if the session works in a worktree.
     #[serde(default)]
     pub home: PathBuf,
     pub worktree: Option<String>,
-    /// The latest that it has run.
+    /// The latest workflow that the session has run.
     #[serde(default)]
     pub workflow: Option<String>,
     /// The files that that run has written, the last written last.
@@ -58,7 +58,7 @@ pub struct Report {
     /// What that run gives to scripts, once it has finished.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub output: Value,
-    /// For a run, with those of the sessions below it.
+    /// For a run, this includes the tokens of the sessions below it.
     pub tokens: usize,
     pub cost: Option<f64>,
     pub created_at: i64,
@@ -66,7 +66,7 @@ pub struct Report {
     pub last_event_id: i64,
 }
 
-/// What it is doing, with no word on whether its work is done.
+/// What a session is doing, whether or not its work is done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -74,12 +74,13 @@ pub enum State {
     Idle,
     Running,
     WaitingForInput,
-    /// It was interrupted, or its folder is gone.
+    /// The session was interrupted, or its folder is gone.
     Unavailable,
 }
 
 impl Report {
-    /// The exit status, if its run has come to its end and counts as failed. Its text is a result then.
+    /// The exit status, if the session's run has reached its end and counts as failed. `text` is
+    /// then the run's result.
     pub fn shortfall(&self) -> Option<u8> {
         let is_so = self.status == Status::Failed
             && self.output["failure"].as_str() == self.reason.as_deref();
@@ -87,7 +88,7 @@ impl Report {
         (is_so && self.reason.is_some()).then(|| chosen.unwrap_or(1).max(1))
     }
 
-    /// It changes when what the session waits for does.
+    /// A key that changes whenever the session's status or its questions do.
     pub fn standing(&self) -> String {
         let status =
             format!("{}{}", self.status, if self.expects_more() { ", for now" } else { "" });
@@ -101,7 +102,7 @@ impl Sessions {
         self.store.read(|it| self.describe(it, Session::load(it, id)?))
     }
 
-    /// The pinned come first, and then the last changed.
+    /// Pinned sessions come first, and then the most recently changed.
     pub fn list(
         &self,
         among: &SessionFilter,
@@ -125,7 +126,7 @@ impl Sessions {
         self.store.read(|it| it.events(id, after, count))?.into_iter().map(Logged::parse).collect()
     }
 
-    /// The last so many before that one. With `kinds`, only those of them.
+    /// Returns the last `count` events before that one. With `kinds`, only events of those kinds.
     pub fn events_before(
         &self,
         id: &str,
@@ -138,7 +139,7 @@ impl Sessions {
         stored.into_iter().map(Logged::parse).collect()
     }
 
-    /// All that wait for the user, each with only what it has asked itself.
+    /// Returns the sessions that wait for the user, each with only its own questions.
     pub fn waiting(&self) -> Result<Vec<Report>> {
         let _steady = self.while_steady();
         self.store.read(|it| {
@@ -154,7 +155,7 @@ impl Sessions {
         })
     }
 
-    /// The last changed first.
+    /// Returns the sessions in the worktree, the most recently changed first.
     pub fn in_worktree(&self, name: &str) -> Result<Vec<Report>> {
         let _steady = self.while_steady();
         self.store.read(|it| {
@@ -184,7 +185,7 @@ impl Sessions {
         interactions: Vec<Interaction>,
     ) -> Result<Report> {
         let run = self.run_of(&session.id);
-        // One that was interrupted has to be resumed, whatever those below it are told.
+        // An interrupted session has to be resumed, whatever answers the sessions below it get.
         let is_interrupted =
             run.is_none() && matches!(session.status, Status::Running | Status::Interrupted);
         let is_asking =
@@ -253,8 +254,8 @@ impl Sessions {
         })
     }
 
-    /// A child's question is its parent's to answer, for as long as that is at work. A workflow
-    /// answers none.
+    /// Returns the open questions that reach the user through this session. A child's question is
+    /// its parent's to answer while the parent is running. A workflow answers none.
     pub(crate) fn surfaced(&self, it: &Transaction, session: &Session) -> Result<Vec<Interaction>> {
         let mut surfaced = Vec::new();
         for stored in

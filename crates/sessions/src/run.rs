@@ -1,4 +1,4 @@
-//! A session while it is at work, as its turns see it.
+//! A running session, as its turns see it.
 
 use std::{
     path::PathBuf,
@@ -31,11 +31,11 @@ pub struct Run {
 }
 
 struct State {
-    /// The reply that is still coming.
+    /// The reply that is being streamed.
     draft: String,
     heard_at: Instant,
     should_pause: bool,
-    /// By `--yes`, which also holds for the sessions below it.
+    /// Set by `--yes`, which also holds for the sessions below this one.
     approves_commands: bool,
     /// The status before this turn, and its reason.
     before: (Status, Option<String>),
@@ -46,10 +46,10 @@ struct State {
 pub enum Ending {
     Completed,
     Failed(String),
-    /// The user must do what this says.
+    /// The session waits until the user has done what the message says.
     Paused(String),
     Cancelled,
-    /// It was woken only to compact.
+    /// The session was woken only to compact.
     AsBefore,
 }
 
@@ -155,7 +155,7 @@ impl Run {
         });
     }
 
-    /// Adds to the reply that is coming. Only the whole reply is stored.
+    /// Adds to the reply that is being streamed. Only the whole reply is stored.
     pub fn stream(&self, text: &str) {
         locked(&self.state).draft += text;
         self.note_activity();
@@ -171,7 +171,7 @@ impl Run {
         locked(&self.state).should_pause
     }
 
-    /// Moves messages from the inbox to the conversation, and says whether there were any. They
+    /// Moves messages from the inbox to the conversation, and returns whether there were any. They
     /// wait while an answer has yet to be acted on, and replace a question that has none.
     pub fn take_messages(&self, only_steering: bool) -> Result<bool> {
         locked(&self.state).should_pause = false;
@@ -206,7 +206,7 @@ impl Run {
         Ok(conversation(self.sessions.since_checkpoint(&self.id)?, model, &asking))
     }
 
-    /// Gives how it stood before this turn. The next, if there is one, follows a completed one.
+    /// Returns the status from before this turn. A next turn then follows a completed one.
     pub(crate) fn turn_over(&self) -> (Status, Option<String>) {
         std::mem::replace(&mut locked(&self.state).before, (Status::Completed, None))
     }
@@ -223,7 +223,7 @@ impl Run {
         self.lineage.split('/').chain(self.makers.iter().map(String::as_str)).any(|it| it == id)
     }
 
-    /// Those that are at work.
+    /// This run and those of its running ancestors.
     fn with_ancestors(&self) -> Vec<Arc<Self>> {
         self.lineage.split_terminator('/').filter_map(|id| self.sessions.run_of(id)).collect()
     }
@@ -237,7 +237,8 @@ impl Run {
         self.secrets.safe_start(&draft)
     }
 
-    /// When it last showed life, and when it counts as stalled if it shows no more.
+    /// Returns the time of the last activity, and when the run counts as stalled if there is no
+    /// more.
     pub(crate) fn silence(&self) -> (Instant, Instant) {
         let heard_at = locked(&self.state).heard_at;
         (heard_at, heard_at + self.stalls_after)

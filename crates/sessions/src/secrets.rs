@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::Result;
 
-/// To blank out a shorter one would garble everything, and give it away.
+/// Redacting a shorter secret would garble everything, and give the secret away.
 const MIN_BYTES: usize = 4;
 /// Fields that say what an event is.
 const STRUCTURE: [&str; 5] = ["kind", "type", "status", "answer", "interaction_id"];
@@ -30,7 +30,8 @@ impl Secrets {
         locked(&self.0).iter().fold(text.to_owned(), |text, it| text.replace(it, REDACTION_MARKER))
     }
 
-    /// Of a text that is still coming, what can be shown: its end may be the start of a secret.
+    /// Returns what can be shown of a text that is being streamed, whose end may be the start of a
+    /// secret.
     pub(crate) fn safe_start(&self, text: &str) -> String {
         let mut text = self.remove_from(text);
         let begun = |secret: &String| {

@@ -13,55 +13,55 @@ use crate::{Backing, Bounds, Error, Move, Result, RunState, Shelving, WorkflowRu
 #[serde(default)]
 pub struct Session {
     pub id: String,
-    /// From the top of its tree down to its parent.
+    /// From the top of the session's tree down to its parent.
     pub ancestors: Vec<String>,
-    /// Who started the top of its tree.
+    /// Who started the top of the session's tree.
     pub starter: String,
-    /// The overseer that made the top of its tree, after the one that made that, if any did.
+    /// The overseers that made the top of the tree and each other, outermost first.
     pub makers: Vec<String>,
-    /// Against whose limits it counts, with all that it makes.
+    /// The scopes whose limits the session counts against, with all that it makes.
     pub scopes: Vec<String>,
     pub backing: Backing,
-    /// Until it is next set going.
+    /// Holds until the session is next woken.
     pub is_retired: bool,
     pub shelving: Shelving,
     pub name: String,
     pub status: Status,
-    /// Why it failed or paused.
+    /// Why the session failed or paused.
     pub reason: Option<String>,
-    /// What it said last.
+    /// What the session said last.
     pub text: String,
-    /// Of its last turn.
+    /// The warnings of the last turn.
     pub warnings: Vec<String>,
     pub role: Role,
     pub model: String,
-    /// What `--model` gave when it started, for its children and its Oracle.
+    /// What `--model` gave at the start, for the session's children and its Oracle.
     pub models: Vec<String>,
     pub effort: Option<Effort>,
     /// The user's folder.
     pub home: PathBuf,
-    /// Where it works: its home, or the same place in a worktree.
+    /// Where the session works: its home, or the same place in a worktree.
     pub folder: PathBuf,
     pub worktree: Option<String>,
-    /// For when it is next idle.
+    /// A move that waits until the session is idle.
     pub next_move: Option<Move>,
-    /// An outside agent's own id for it.
+    /// An outside agent's own id for the conversation.
     pub conversation: Option<String>,
     pub allowed_hosts: Vec<String>,
     pub tokens: usize,
     /// In dollars, as far as prices are known.
     pub cost: Option<f64>,
-    /// For its whole tree. Only that of the top counts.
+    /// The cap for the whole tree. Only that of the top session counts.
     pub token_cap: usize,
-    /// Likewise, in dollars.
+    /// Like `token_cap`, in dollars.
     pub cost_cap: Option<f64>,
     pub workflow: Option<WorkflowRun>,
-    /// It was started for one step of its parent's workflow, and has these.
+    /// The bounds of the step, if the session was started for one step of its parent's workflow.
     pub bounds: Option<Bounds>,
-    /// Of its last request and the reply.
+    /// The tokens of the last request and its reply.
     pub context_tokens: usize,
     pub wants_compaction: bool,
-    /// How often it has become idle.
+    /// How often the session has become idle.
     pub rests: u64,
     /// In seconds since 1970.
     pub created_at: i64,
@@ -80,7 +80,7 @@ pub enum Status {
     Interrupted,
 }
 
-/// Each may do all that those before it may.
+/// Each role may do all that those before it may.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -92,7 +92,7 @@ pub enum Role {
 }
 
 impl Status {
-    /// Its turn has begun, and has not ended.
+    /// Whether a turn has begun, and has not ended.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Running | Self::WaitingForInput | Self::Interrupted)
     }
@@ -114,7 +114,7 @@ impl Role {
         }
     }
 
-    /// It may not write everywhere, so neither may its commands.
+    /// Whether the role limits a session's writes, and so its commands' too.
     pub fn is_restricted(self) -> bool {
         self < Self::Engineer
     }
@@ -125,12 +125,12 @@ impl Session {
         self.ancestors.last().map(String::as_str)
     }
 
-    /// The id of the top of its tree.
+    /// The id of the top of the session's tree.
     pub fn tree(&self) -> &str {
         self.ancestors.first().unwrap_or(&self.id)
     }
 
-    /// Whether it is that session, or comes from it by being started or made.
+    /// Whether this is that session, or was started or made by it at any depth.
     pub fn is_at_or_below(&self, id: &str) -> bool {
         self.makers.iter().chain(&self.ancestors).chain([&self.id]).any(|it| it == id)
     }
@@ -156,7 +156,7 @@ impl Session {
         self.ancestors.iter().chain([&self.id]).map(|id| format!("{id}/")).collect()
     }
 
-    /// `id` may be only the start of one.
+    /// `id` may be a prefix of the session's id.
     pub(crate) fn load(it: &Transaction, id: &str) -> Result<Self> {
         let shown = || cairn_repo::truncate(id, 40).to_owned();
         match it.sessions_by_id_prefix(&id.trim().to_ascii_lowercase())?.as_slice() {

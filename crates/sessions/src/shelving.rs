@@ -8,13 +8,13 @@ use crate::{Error, Result, Session, Sessions};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Shelving {
-    /// Its place among the pinned.
+    /// The session's place among the pinned.
     pub pin: Option<i64>,
     pub group: Option<String>,
     pub is_archived: bool,
 }
 
-/// What is `None` stays as it is.
+/// A change of [`Shelving`]. A field that is `None` stays as it is.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reshelving {
@@ -34,7 +34,7 @@ impl Shelving {
 }
 
 impl Sessions {
-    /// A session that is archived loses its pin. One that is open must stay in sight.
+    /// A session that is archived loses its pin. A running session cannot be archived.
     pub fn reshelve(&self, id: &str, wanted: Reshelving) -> Result<()> {
         let session = self.store.write(|it| {
             let (session, next) = (Session::load(it, id)?, it.next_pin()?);
@@ -52,7 +52,7 @@ impl Sessions {
         Ok(())
     }
 
-    /// They take each other's places in this order, so no other session moves.
+    /// The sessions take each other's places in this order, so no other session moves.
     pub fn reorder_pins(&self, ids: &[String]) -> Result<()> {
         self.store.write(|it| {
             let place = |id: &String| {

@@ -9,7 +9,7 @@ use std::{
     time::Instant,
 };
 
-/// The topic of every change in how a session stands.
+/// The topic of every change in any session's status.
 pub(crate) const STANDINGS: &str = "standings";
 
 #[derive(Default)]
@@ -35,13 +35,13 @@ impl Signals {
         Subscription { _interest: interest, bell }
     }
 
-    /// For a change in how a session of that tree stands.
+    /// Signals a change in the status of a session of that tree.
     pub(crate) fn announce(&self, tree: &str) {
         self.ring(Some(tree));
         self.ring(Some(STANDINGS));
     }
 
-    /// With no topic, it wakes everyone.
+    /// With no topic, this wakes every subscriber.
     pub(crate) fn ring(&self, topic: Option<&str>) {
         let all = locked(&self.0);
         for interest in all.iter().filter_map(Weak::upgrade) {
@@ -53,7 +53,7 @@ impl Signals {
 }
 
 impl Subscription {
-    /// It returns at once if there has been a ring since the last wait.
+    /// Returns at once if there has been a signal since the last wait.
     pub(crate) fn wait(&self, deadline: Option<Instant>) {
         let _ = match deadline {
             Some(deadline) => {

@@ -14,7 +14,7 @@ use crate::{
     Ending, Error, Event, Move, Result, Run, Session, Sessions, Start, Status, oversight::note_end,
 };
 
-/// For runs to end their children and take their last snapshot.
+/// How long runs get to end their children and take their last snapshot.
 const STOP_PATIENCE: Duration = Duration::from_secs(15);
 
 impl Sessions {
@@ -37,7 +37,7 @@ impl Sessions {
         })
     }
 
-    /// Whether it goes on with another turn.
+    /// Stores the end of a turn. Returns whether the session goes on with another.
     fn end_turn(&self, run: &Run, ending: Ending) -> bool {
         let _alone = self.while_alone();
         let before = run.turn_over();
@@ -83,7 +83,8 @@ impl Sessions {
         reason: Option<&str>,
     ) -> Result<()> {
         let reason = reason.map(str::to_owned);
-        // After a stop they would come as a surprise. A first message stays, to be resumed with.
+        // After a stop, unread messages would come as a surprise. A first message stays, to be
+        // resumed with.
         if status == Status::Cancelled && it.last_event(id, false)? > 0 {
             for body in it.inbox(id, false)? {
                 let Event::Message { text, .. } = serde_json::from_str(&body)? else { continue };
@@ -104,7 +105,7 @@ impl Sessions {
         if status.is_open() { Ok(()) } else { Move::catch_up(it, &session) }
     }
 
-    /// Whether those runs of the tree ended in time.
+    /// Waits for the chosen runs of the tree to end, and returns whether they did so in time.
     pub(crate) fn await_end(&self, tree: &str, is_meant: impl Fn(&Run) -> bool) -> bool {
         let (news, deadline) =
             (self.signals.subscribe(vec![tree.to_owned()]), Instant::now() + STOP_PATIENCE);

@@ -12,13 +12,13 @@ const MAX_EVENTS_AT_ONCE: u32 = 500;
 #[derive(Serialize, Deserialize)]
 pub struct Update {
     pub events: Vec<Logged>,
-    /// More of the reply that is coming.
+    /// More of the reply that is being streamed.
     pub draft: String,
     pub session: Report,
 }
 
 impl Sessions {
-    /// Until `is_over` says so of their reports, one of them stalls, or the time is up.
+    /// Waits until `is_over` accepts the sessions' reports, one of them stalls, or the time is up.
     pub fn wait(
         &self,
         sessions: &[Session],
@@ -50,7 +50,7 @@ impl Sessions {
         cancellation: &Cancellation,
     ) -> Result<Update> {
         let id = &session.id;
-        // How an overseer stands depends on sessions in other trees.
+        // An overseer's status depends on sessions in other trees.
         let others = self.overseer(id)?.map(|_| STANDINGS.to_owned());
         let topics = [session.tree().to_owned(), draft_topic(id)].into_iter().chain(others);
         let news = self.signals.subscribe(topics.collect());
@@ -75,7 +75,7 @@ impl Sessions {
         }
     }
 
-    /// Looks again at each change in how any session stands, until `look` finds something.
+    /// Calls `look` again at each change in any session's status, until it finds something.
     pub fn watch<T, E: From<Error>>(
         &self,
         cancellation: &Cancellation,
@@ -92,7 +92,7 @@ impl Sessions {
         }
     }
 
-    /// No session is at work, and none is going to be woken.
+    /// Whether no session is running, and none is going to be woken.
     pub fn is_at_rest(&self) -> bool {
         let _steady = self.while_steady();
         let will_wake = self.schedule().is_ok_and(|it| !it.due.is_empty() || it.next.is_some());

@@ -10,7 +10,7 @@ use crate::{Event, Result, Sessions, Status, event::brief};
 
 /// The sender of a step's prompt.
 pub const WORKFLOW_VOICE: &str = "the workflow";
-/// In a run's journal, what it was started with.
+/// The key in a run's journal for what the run was started with.
 pub const RUN_RECORD: &str = ":run";
 
 /// A session's latest run.
@@ -20,15 +20,15 @@ pub struct WorkflowRun {
     pub id: String,
     pub name: String,
     pub state: RunState,
-    /// From the session's folder, the last written last.
+    /// Paths from the session's folder, the last written last.
     pub artifacts: Vec<String>,
-    /// What it gives to scripts, once it has finished.
+    /// What the run gives to scripts, once it has finished.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub output: Value,
 }
 
 impl WorkflowRun {
-    /// Why it counts as failed, though it ran to its end.
+    /// Why the run counts as failed, although it reached its end.
     pub fn failure(&self) -> Option<&str> {
         self.output["failure"].as_str().filter(|it| !it.is_empty())
     }
@@ -37,10 +37,10 @@ impl WorkflowRun {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunState {
-    /// Waking the session goes on with it.
+    /// Waking the session goes on with the run.
     #[default]
     Open,
-    /// It had halted, and the session was given a message. A resume goes back to it.
+    /// The run had halted, and the session was given a message. A resume goes back to the run.
     SetAside,
     Finished,
 }
@@ -52,7 +52,7 @@ pub struct Bounds {
     pub max_tool_calls: Option<usize>,
     /// Paths and globs, from the session's folder.
     pub writes: Option<Vec<String>>,
-    /// Tools that it may not call.
+    /// The tools that the step may not call.
     pub without: Vec<String>,
 }
 
@@ -92,7 +92,7 @@ impl Sessions {
         })
     }
 
-    /// Whether it has had neither a turn's end nor a message since its run's last step.
+    /// Whether the session has had neither a turn's end nor a message since its run's last step.
     pub fn ends_with_run(&self, id: &str) -> Result<bool> {
         let last = self.find_last(id, |event| match event {
             Event::Ended { status, .. } => *status == Status::Completed,

@@ -58,7 +58,7 @@ impl Project {
         self.base.path().join("project")
     }
 
-    /// Outside the root.
+    /// The home folder, which is outside the root.
     pub fn home(&self) -> PathBuf {
         self.base.path().join("home")
     }
@@ -81,7 +81,7 @@ impl Project {
         String::from_utf8_lossy(&self.read(path)).into_owned()
     }
 
-    /// All that is below the root, folders and links too, with its permissions and content.
+    /// Returns everything below the root, folders and links too, with its permissions and content.
     pub fn files(&self) -> BTreeMap<PathBuf, String> {
         let (mut files, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
         while let Some(folder) = folders.pop() {
@@ -113,8 +113,8 @@ impl Project {
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
-    /// Makes a Python environment in which `sources` is installed as `pip install -e` does it. Gives
-    /// the variables that activate it.
+    /// Makes a Python environment in which `sources` is installed as `pip install -e` does it.
+    /// Returns the variables that activate it.
     pub fn editable_python(
         &self,
         place: impl AsRef<Path>,
@@ -205,8 +205,8 @@ pub fn shop() -> Project {
     ])
 }
 
-/// `*.nb` loses its outputs, as with nbstripout. `*.secret` is enciphered with a key that is
-/// looked for in the working tree's own git folder, as with git-crypt.
+/// Sets up git filters. `*.nb` loses its outputs, as with nbstripout. `*.secret` is enciphered with
+/// a key that is looked for in the working tree's own git folder, as with git-crypt.
 pub fn add_filters(project: &Project) {
     let cipher = r#"test -e "$(git rev-parse --git-dir)/git-crypt/key" && tr a-z n-za-m"#;
     for (key, value) in [
@@ -222,17 +222,18 @@ pub fn add_filters(project: &Project) {
         .write(".gitattributes", "*.nb filter=strip\n*.secret filter=crypt\n*.txt text eol=crlf\n");
 }
 
-/// The same cases on every run.
+/// A config for proptest that tries the same cases on every run.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-/// Shaped like a GitHub token. Made here, so that no scanner takes the tests for a leak.
+/// A string shaped like a GitHub token. It is built here, so that no scanner takes the tests for a
+/// leak.
 pub fn fake_token() -> String {
     format!("ghp_{}", "a1B2c3".repeat(6))
 }
 
-/// Shaped like a PEM private key. Every line of its body starts with `MIIE`.
+/// A string shaped like a PEM private key. Every line of its body starts with `MIIE`.
 pub fn fake_private_key() -> String {
     let (label, line) = ("RSA PRIVATE KEY-----", format!("MIIE{}\n", "vQIBADAN+/".repeat(6)));
     format!("-----BEGIN {label}\n{}MIIE==\n-----END {label}\n", line.repeat(8))

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 
 use crate::{PATIENCE, wire};
 
-/// It serves until the test process ends.
+/// The server runs until the test process ends.
 pub struct ModelServer {
-    /// With `/v1` at its end.
+    /// The server's address, with `/v1` at its end.
     pub url: String,
     received: Arc<Inbox>,
 }
@@ -29,10 +29,10 @@ struct Inbox {
 #[derive(Clone, Debug)]
 pub struct Received {
     pub path: String,
-    /// With names in lower case.
+    /// The headers, with names in lower case.
     pub headers: HashMap<String, String>,
     pub body: Value,
-    /// How many requests for a completion came before it.
+    /// How many requests for a completion came before this one.
     pub number: usize,
 }
 
@@ -40,7 +40,7 @@ pub struct Received {
 pub struct Script {
     pub text: String,
     pub calls: Vec<(String, Value)>,
-    /// Of the calls, in the Responses API.
+    /// The namespace of the calls, in the Responses API.
     pub namespace: Option<String>,
     /// Opaque reasoning, which the client must send back with the results of the calls.
     pub signature: Option<String>,
@@ -78,7 +78,7 @@ impl Script {
 }
 
 impl ModelServer {
-    /// It offers the models `a` to `e`.
+    /// The server offers the models `a` to `e`.
     pub fn start(script: impl Fn(&Received) -> Script + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
         let url = format!("http://{}/v1", listener.local_addr().expect("an address"));
@@ -97,7 +97,7 @@ impl ModelServer {
         self.received.requests.lock().expect("no panic").len()
     }
 
-    /// Those for a completion, in the order in which they came.
+    /// Returns the requests for a completion, in the order in which they came.
     pub fn requests(&self) -> Vec<Received> {
         self.received.requests.lock().expect("no panic").clone()
     }

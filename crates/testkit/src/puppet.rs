@@ -25,7 +25,7 @@ pub fn puppet(request: &Received) -> Script {
     follow(request, &[])
 }
 
-/// For messages that a test does not write itself. The first cue that fits counts.
+/// Like [`puppet`], for messages that a test does not write itself. The first cue that fits counts.
 pub fn cued(cues: Vec<Cue>) -> impl Fn(&Received) -> Script + Send + Sync {
     move |request| follow(request, &cues)
 }
@@ -96,7 +96,7 @@ fn parts(message: &Value) -> impl Iterator<Item = &Value> {
     ["content", "parts"].into_iter().filter_map(|key| message[key].as_array()).flatten()
 }
 
-/// Without the tool results that some formats put in the user's message.
+/// The user's text, without the tool results that some formats put in the same message.
 fn own_words(message: &Value) -> String {
     let texts = parts(message).filter_map(|part| part["text"].as_str());
     texts.chain(message["content"].as_str()).collect::<Vec<_>>().join("\n\n")
@@ -109,7 +109,8 @@ fn is_result(message: &Value) -> bool {
             .any(|part| part["type"] == "tool_result" || part.get("functionResponse").is_some())
 }
 
-/// Gives its namespace and its name. `cairn_read_file` finds that tool however an agent spells it.
+/// Returns the tool's namespace and name. `cairn_read_file` finds that tool however an agent spells
+/// it.
 fn find_tool(tools: &Value, wanted: &str) -> Option<(Option<String>, String)> {
     let mut offered = Vec::new();
     for tool in tools.as_array()? {

@@ -1,4 +1,4 @@
-//! A script as the events of each provider's streaming format.
+//! Encodes a script as the events of each provider's streaming format.
 
 use std::collections::HashMap;
 
@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use crate::{Received, Script};
 
-/// As a config file names them.
+/// The formats, as a config file names them.
 pub const APIS: [&str; 4] = ["anthropic", "openai-responses", "openai-chat", "gemini"];
 
 const OUTPUT_TOKENS: usize = 7;
 const CACHED_TOKENS: usize = 3;
 
-/// What comes before the end, and the end.
+/// The events before the end of a stream, and those that end it.
 type Events = (Vec<Value>, Vec<Value>);
 
 pub(crate) fn events(request: &Received, script: &Script, input_tokens: usize) -> String {

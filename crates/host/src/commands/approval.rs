@@ -13,7 +13,7 @@ use crate::{sessions::questions::get_approval, state::active_session, worktrees:
 /// The name under which a question about a command is stored.
 pub(super) const TOOL: &str = "shell";
 
-/// Says whether a rule allows it. One that denies it is an error.
+/// Returns whether a rule allows the command. A rule that denies it is an error.
 pub(crate) fn apply_rules(cx: &CallContext, command: &str) -> Result<bool> {
     let (config, line) = (config_here(cx)?.file.commands, CommandLine::parse(command));
     let allow = [config.allow, kept_rules(cx, RuleKind::Command)?].concat();
@@ -23,7 +23,7 @@ pub(crate) fn apply_rules(cx: &CallContext, command: &str) -> Result<bool> {
         Verdict::Denied(rule) => Err(Error::Refused(format!(
             "the user's config denies `{rule}`, under [commands]; do not try it another way"
         ))),
-        // Their work is taken out of a commit only when its command has ended.
+        // The user's work is taken out of a commit only when the command has ended.
         _ if line.runs("git commit") && line.runs("git push") && worktree.is_some_and(|it| it.has_users_work()) => {
             Err(Error::Refused(
                 "the commit could hold uncommitted work of the user's; commit first, and push in a command of its own".into(),
@@ -33,8 +33,9 @@ pub(crate) fn apply_rules(cx: &CallContext, command: &str) -> Result<bool> {
     }
 }
 
-/// `wants_sandbox` is false for a command that runs outside it anyway. Neither a rule nor `--yes`
-/// widens a role: they cover a restricted one only in a sandbox.
+/// Asks the user about a command, unless a rule or a sandbox makes that needless. `wants_sandbox`
+/// is false for a command that runs outside the sandbox anyway. Neither a rule nor `--yes` widens a
+/// role: they cover a restricted role only in a sandbox.
 pub fn approve_command(cx: &CallContext, command: &str, wants_sandbox: bool) -> Result<()> {
     let (working, is_allowed) = (active_session(cx)?, apply_rules(cx, command)?);
     let mechanism = wants_sandbox.then(|| config_here(cx).map(|it| it.mechanism())).transpose()?;

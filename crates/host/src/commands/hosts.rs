@@ -17,10 +17,11 @@ use crate::{
     state::active_session,
 };
 
-/// More in one question would not be read.
+/// The user would not read a longer list.
 const MAX_HOSTS: usize = 10;
 
-/// After a failure: says whether the user has allowed what was blocked, and wants it run again.
+/// After a failed command, returns whether the user has allowed the blocked hosts, so that it can
+/// run again.
 pub(super) fn ask_for_blocked_hosts(
     cx: &CallContext,
     script: &mut Script,
@@ -45,8 +46,8 @@ pub(super) fn ask_for_blocked_hosts(
     }
 }
 
-/// Says whether a question about hosts was waiting for this command when the engine stopped, and
-/// takes it up. The command itself had been approved then.
+/// Takes up a question about hosts that was open for this command when the engine stopped, and
+/// returns whether there was one. The command itself had been approved by then.
 pub(crate) fn resume_hosts(cx: &CallContext, script: &mut Script) -> Result<bool> {
     for request in active_session(cx)?.run.open_requests(TOOL)? {
         if let Request::Hosts { hosts, command, has_run } = request
@@ -59,7 +60,8 @@ pub(crate) fn resume_hosts(cx: &CallContext, script: &mut Script) -> Result<bool
     Ok(false)
 }
 
-/// Says whether any was new. A refusal is an error.
+/// Asks for the wanted hosts that are not allowed yet, and returns whether there were any. A
+/// refusal is an error.
 pub(crate) fn request_hosts(
     cx: &CallContext,
     script: &mut Script,

@@ -22,7 +22,7 @@ use crate::{
 use hosts::ask_for_blocked_hosts;
 use policy::sandbox_for;
 
-/// Linux takes no longer argument.
+/// Linux rejects a longer argument.
 const MAX_COMMAND_BYTES: usize = 120_000;
 /// Nobody is there to page or to type a password.
 const UNATTENDED: [(&str, &str); 4] =
@@ -32,12 +32,12 @@ pub struct Script<'a> {
     pub text: &'a str,
     pub folder: &'a Path,
     pub allowance: ShellLimits,
-    /// `None` if what it changes is no session's doing.
+    /// `None` if the script's changes belong to no session.
     pub cause: Option<WriteCause>,
-    /// Beside the session's own.
+    /// Added to the session's own variables.
     pub variables: BTreeMap<String, String>,
     pub is_outside_sandbox: bool,
-    /// Those that the user has allowed for it alone.
+    /// The hosts that the user has allowed for this script alone.
     pub hosts: Vec<Host>,
 }
 
@@ -65,9 +65,9 @@ pub fn check_script(script: &str) -> Result<()> {
     if is_bad { Err(Error::bad_call(words)) } else { Ok(()) }
 }
 
-/// For the user, or for the session that is calling and has had it approved. If it fails for want
-/// of a host, the user is asked, and it runs again. The output has no secrets, and ends with what
-/// the sandbox denied. Also gives the files that a check has edited.
+/// Runs a script for the user, or for a calling session that has had it approved. If it fails
+/// because a host was blocked, the user is asked, and it runs again. The output has no secrets, and
+/// ends with what the sandbox denied. Also returns the files that a check has edited.
 pub fn run_script(cx: &CallContext, mut script: Script) -> Result<(ShellOutput, Vec<CheckEdit>)> {
     loop {
         let (mut ran, edits) = run_script_once(cx, &script)?;
@@ -126,7 +126,7 @@ fn run_script_once(cx: &CallContext, script: &Script) -> Result<(ShellOutput, Ve
     Ok((ran?, edits))
 }
 
-/// Takes out the keys that Cairn spends, and gives the files that hold any.
+/// Removes the keys that Cairn uses from `variables`, and returns the files that hold keys.
 fn withhold_keys(
     config: &Config,
     model: &str,

@@ -1,4 +1,4 @@
-//! From the config and the caller's place to a command's sandbox.
+//! Builds a command's sandbox from the config and the caller's folder.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ use crate::{
     worktrees::worktree_around,
 };
 
-/// Those that any of the project's commands may reach.
+/// Returns the hosts that any of the project's commands may reach.
 pub(super) fn allowed_hosts(cx: &CallContext, config: &Config) -> Result<Vec<Host>> {
     let kept = kept_rules(cx, RuleKind::Host)?;
     let all = config.file.sandbox.hosts.iter().chain(&kept).filter_map(|it| it.parse().ok());
@@ -28,7 +28,7 @@ pub(super) fn allowed_hosts(cx: &CallContext, config: &Config) -> Result<Vec<Hos
     Ok(all.chain(of_turn).collect())
 }
 
-/// `None` if it is to have none, or there is none here.
+/// `None` if the script runs outside the sandbox, or this system has none.
 pub(super) fn sandbox_for<'a>(
     cx: &'a CallContext,
     script: &Script,
@@ -100,8 +100,8 @@ pub(super) fn sandbox_for<'a>(
     sandbox.map(Some).map_err(|cause| Error::Io { action: "set up the sandbox", cause })
 }
 
-/// A relative path is from the top of the workspace. One that leads out of a worktree means what
-/// it does in the user's checkout.
+/// Resolves a path from the config. A relative path starts at the top of the workspace, but one
+/// that leads out of a worktree starts at the user's checkout.
 fn place_named(typed: &str, home: &Path, workspace: &Path, checkout: Option<&Path>) -> PathBuf {
     let (base, path) = match Path::new(typed).strip_prefix("~") {
         Ok(inner) => (home, inner),

@@ -45,7 +45,7 @@ impl Operation for AskUser {
 }
 
 impl AskUser {
-    /// Each with an id of its own.
+    /// Returns the questions, each with a unique id.
     pub fn checked(self) -> Result<Vec<Question>> {
         let Self { mut questions } = self;
         for (number, question) in

@@ -30,7 +30,7 @@ pub struct Rule {
     pub kind: RuleKind,
     pub text: String,
     pub allows: bool,
-    /// It is removed by editing that.
+    /// The rule can be removed only by editing the config.
     pub in_config: bool,
 }
 
@@ -60,7 +60,7 @@ impl Operation for ListRules {
 impl Operation for AddRule {
     const NAME: &'static str = "rules add";
     const AUTHORITY: Authority = Authority::User;
-    /// The rules as they are kept.
+    /// The rules as they are stored.
     type Reply = Vec<String>;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {

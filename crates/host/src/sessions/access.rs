@@ -60,7 +60,7 @@ pub(crate) fn session_filter(cx: &CallContext, is_everywhere: bool) -> Result<Se
     })
 }
 
-/// One that is out of reach is said not to exist.
+/// A session that is out of the caller's reach is reported as not existing.
 pub fn find_session(cx: &CallContext, id: &str) -> Result<Session> {
     let session = host_sessions(cx)?.get(id)?;
     let is_in_reach = match &cx.connection.caller {
@@ -83,8 +83,8 @@ pub(crate) fn responder_for(cx: &CallContext) -> Responder {
     }
 }
 
-/// Until `all` of them, or one, needs the caller. A parent is not woken for an approval, which
-/// it could not give.
+/// Waits until one of the sessions needs the caller, or with `all` until each does. A parent is not
+/// woken for an approval, which it could not give.
 pub fn wait_for_sessions(
     cx: &CallContext,
     sessions: &[Session],
@@ -127,17 +127,17 @@ pub fn check_role(cx: &CallContext, role: Role) -> Result<()> {
     )))
 }
 
-/// No project's config has a say in it.
+/// Only the user's own config counts, not a project's.
 pub(crate) fn has_full_access(cx: &CallContext) -> Result<bool> {
     Ok(config_with(cx, None)?.file.oversight.full_access)
 }
 
-/// Nothing says when the config changes, so this comes before scopes and links are used or shown.
+/// Nothing signals a change of the config, so call this before scopes and links are used or shown.
 pub(crate) fn apply_full_access_setting(cx: &CallContext) -> Result<()> {
     if has_full_access(cx)? { Ok(()) } else { Ok(host_sessions(cx)?.withdraw_full_access()?) }
 }
 
-/// With a workspace spelled as sessions' homes are.
+/// Spells a workspace's path as sessions' homes are spelled.
 pub(crate) fn normalize_terms(cx: &CallContext, mut terms: Terms) -> Result<Terms> {
     if let Some(Coverage::Workspace(folder)) = &mut terms.coverage {
         if !folder.is_dir() {

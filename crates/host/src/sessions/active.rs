@@ -21,7 +21,7 @@ use super::step_limits::StepLimits;
 
 pub struct ActiveSession {
     pub run: Arc<Run>,
-    /// Valid for this turn.
+    /// The token with which the session's commands call Cairn. It is valid for this turn.
     pub(crate) token: String,
     pub roots: Roots,
     engine: Arc<Engine>,
@@ -29,7 +29,7 @@ pub struct ActiveSession {
     step_limits: Mutex<StepLimits>,
     host_answers: Mutex<HostAnswers>,
     branch: OnceLock<Option<String>>,
-    /// The top of its working tree before its latest command.
+    /// The top of the session's working tree before its latest command.
     top_before: Mutex<Option<Option<PathBuf>>>,
 }
 
@@ -78,7 +78,8 @@ impl ActiveSession {
         &self.engine
     }
 
-    /// The calls that it has made in this step before a restart count too.
+    /// Applies a step's bounds. The calls that the session made in this step before a restart count
+    /// too.
     pub fn confine(&self, bounds: Bounds) -> Result<()> {
         *self.step_limits() =
             StepLimits::new(bounds, self.run.sessions.calls_in_step(&self.run.id)?);
@@ -89,7 +90,7 @@ impl ActiveSession {
         locked(&self.step_limits)
     }
 
-    /// By its role or by its step, it may not write everywhere, so neither may its commands.
+    /// Whether the session's role or step limits its writes, and so its commands' too.
     pub(crate) fn is_restricted(&self) -> bool {
         self.run.role.is_restricted() || self.step_limits().limits_writes()
     }
@@ -103,7 +104,7 @@ impl ActiveSession {
         locked(&self.host_answers)
     }
 
-    /// In the user's checkout: the one that was checked out at its first command of this turn.
+    /// Returns the branch that the user's checkout was on at the first command of this turn.
     pub(crate) fn own_branch(&self, checkout: &Path) -> Option<String> {
         let find = || Roots::open(&[checkout]).ok()?.checkout().ok()?.current_or_rebasing_branch();
         self.branch.get_or_init(find).clone()
@@ -113,8 +114,8 @@ impl ActiveSession {
         *locked(&self.top_before) = Some(top_of(&self.run.folder).map(PathBuf::from));
     }
 
-    /// For a call from inside a command. Cairn's git would obey a repository that this has just made
-    /// around itself, which is checked only when it ends.
+    /// Refuses a call from a command that has just made a repository around itself. Cairn's git
+    /// would obey that repository's config, which is checked only when the command ends.
     pub(crate) fn check_same_repository(&self) -> Result<()> {
         match locked(&self.top_before)
             .as_ref()
@@ -127,7 +128,7 @@ impl ActiveSession {
         }
     }
 
-    /// Why it pauses, where a provider has said that an allowance is used up.
+    /// Returns the reason to pause when a provider has said that a usage limit is reached.
     pub fn limit_reached(&self, said: &str) -> String {
         let id = self.run.session().map_or(self.run.id.clone(), |it| it.resumed_by().to_owned());
         format!(
@@ -135,12 +136,12 @@ impl ActiveSession {
         )
     }
 
-    /// What makes a `cairn` command act as this session.
+    /// The variable that makes a `cairn` command act as this session.
     pub(crate) fn identity(&self) -> (String, String) {
         (SESSION_VARIABLE.to_owned(), format!("{}@{}", self.token, self.port))
     }
 
-    /// Those of whoever started it, with its identity.
+    /// The variables of whoever started the session, with its identity.
     pub(crate) fn variables(&self) -> BTreeMap<String, String> {
         self.engine.environment.variables.clone().into_iter().chain([self.identity()]).collect()
     }
@@ -149,7 +150,8 @@ impl ActiveSession {
         self.with_call(|call| work(&call.trusted_context()))
     }
 
-    /// What an outside agent reads with its own tools, the Oracle should see too.
+    /// Adds what an outside agent reads or edits with its own tools to the selection, so that the
+    /// Oracle sees it too.
     pub(super) fn note_action(&self, action: &Action) {
         self.with_context(|cx| {
             let (Ok(roots), ActionKind::Read | ActionKind::Edit) = (cx.roots(), action.kind) else {
@@ -186,10 +188,10 @@ impl ActiveSession {
     }
 }
 
-/// What the user has said in this turn.
+/// The user's answers about hosts in this turn.
 #[derive(Default)]
 pub(crate) struct HostAnswers {
-    /// For a check, which runs many times.
+    /// The hosts that were allowed for a check, which runs many times.
     pub(crate) allowed: Vec<Host>,
     pub(crate) refused: Vec<Host>,
 }

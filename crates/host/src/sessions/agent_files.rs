@@ -21,8 +21,9 @@ use super::instructions::instructions_changed_since_base;
 /// A link may lead in a circle.
 const MAX_DEPTH: usize = 8;
 
-/// Those that the agent would load in the first of `roots`. In a worktree, each has the path that
-/// it has in the user's checkout. What git ignores did not come with a clone, and is left out.
+/// Returns the files that the agent would load in the first of `roots`. In a worktree, each has the
+/// path that it has in the user's checkout. What git ignores did not come with a clone, and is left
+/// out.
 pub fn agent_files(cx: &CallContext, roots: &Roots, profile: &Profile) -> Result<Vec<ProjectFile>> {
     let (folder, mut paths) = (roots.first_folder(), Vec::new());
     let (top, names) = (workspace_of(folder), profile.project_files.iter());
@@ -30,7 +31,7 @@ pub fn agent_files(cx: &CallContext, roots: &Roots, profile: &Profile) -> Result
     let (checkout, home) =
         (roots.checkout().ok(), cx.connection.engine.environment.variable("HOME"));
     for place in folder.ancestors().take_while(|it| it.starts_with(top)) {
-        // There they are the user's own settings.
+        // In the home folder, these files are the user's own settings.
         let names = above.iter().chain(&anywhere).filter(|_| home.map(Path::new) != Some(place));
         paths.extend(
             names.flat_map(|it| files_at(&place.join(it.trim_start_matches("**/")), MAX_DEPTH)),
@@ -63,8 +64,8 @@ pub fn agent_files(cx: &CallContext, roots: &Roots, profile: &Profile) -> Result
     paths.into_iter().map(judge).collect()
 }
 
-/// Sets `launch` up to load none of them unless all are trusted, and gives a warning if it must.
-/// The inner error says that this agent cannot be kept from them.
+/// Sets `launch` up to load none of the project's files unless all are trusted, and returns a
+/// warning if it has to. The inner error says that this agent cannot be kept from loading them.
 pub(crate) fn keep_out_untrusted(
     cx: &CallContext,
     launch: &mut Launch,
@@ -92,7 +93,8 @@ pub(crate) fn keep_out_untrusted(
     Ok(Ok(Some(format!("{} runs without {}, since {why}", launch.name, isolation.loses))))
 }
 
-/// Itself, or all that is below it. Links are followed, as the agent would.
+/// Returns the file at `path`, or all files below it. Links are followed, as the agent would follow
+/// them.
 fn files_at(path: &Path, depth: usize) -> Vec<PathBuf> {
     match path.read_dir() {
         Ok(entries) if depth > 0 => {

@@ -9,11 +9,11 @@ use cairn_operation::{
 };
 use cairn_sessions::{Event, OWN_VOICE, Run};
 
-/// Of the window, in bytes for each token: the record leaves room for any vocabulary.
+/// The transcript may have this many bytes for each token of the window, which fits any vocabulary.
 const RECORD_BYTES: usize = 2;
 const MAX_QUOTED_BYTES: usize = 4000;
 
-/// If it fails, the conversation stays as it was.
+/// If compaction fails, the conversation stays as it was.
 pub(super) fn compact(run: &Run, model: &Chosen, mut messages: Vec<Message>) -> Result<()> {
     let pending = messages.pop_if(|it| matches!(it, Message::User(_))).and_then(words_of_user);
     if !messages.is_empty() {

@@ -6,7 +6,7 @@ use cairn_operation::{CallContext, Result, call::session_host::Oversight};
 use cairn_repo::{Access, Roots, truncate};
 use cairn_sessions::{Role, Session};
 
-/// In each folder, the first that is there counts.
+/// In each folder, the first of these that exists counts.
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// Outside agents read these too.
 const OTHER_FILES: [&str; 3] = ["AGENTS.override.md", "CLAUDE.local.md", "GEMINI.md"];
@@ -36,7 +36,8 @@ pub(super) fn for_session(session: &Session, oversight: Oversight) -> String {
     text
 }
 
-/// From the top of the repository down to the session's folder, as they are or else at `commit`.
+/// Returns the instructions from the top of the repository down to the session's folder, as they
+/// are on disk or else at `commit`.
 pub(super) fn of_project(session: &Session, commit: Option<&str>) -> Option<String> {
     let height = session.folder.ancestors().position(|it| it.join(".git").exists()).unwrap_or(0);
     let folders: Vec<_> = session.folder.ancestors().take(height + 1).collect();
@@ -68,7 +69,8 @@ pub(super) fn of_project(session: &Session, commit: Option<&str>) -> Option<Stri
     Some(text)
 }
 
-/// In CI: the instructions that an outside agent would read, and that differ from the base's.
+/// In CI, returns the instruction files that an outside agent would read and that differ from the
+/// base's.
 pub(crate) fn instructions_changed_since_base(cx: &CallContext) -> Result<Vec<String>> {
     let Some(base) = cx.connection.engine.base_commit() else { return Ok(Vec::new()) };
     let checkout = cx.roots()?.checkout()?;

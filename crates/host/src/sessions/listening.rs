@@ -1,4 +1,4 @@
-//! An agent at work: what it says and does goes to the log, and it is paused when that is due.
+//! Runs a turn's agent, logs what it says and does, and pauses it when that is due.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
@@ -19,7 +19,7 @@ impl Turn<'_> {
     pub(super) fn run_agent(&self, configured: &ConfiguredAgent, messages: Vec<Message>) -> Stop {
         let (Self { run, working, .. }, ConfiguredAgent { model, settings, .. }) =
             (*self, configured);
-        // Of the next request, and whether the tree has reached its cap.
+        // The estimated tokens of the next request.
         let (size, is_capped) = (AtomicUsize::new(0), AtomicBool::new(false));
         let calls = model.is_outside().then(|| working.with_context(OutsideCalls::new));
         let follow = |note: &dyn Fn(&OutsideCalls, &CallContext)| {

@@ -7,7 +7,7 @@ use cairn_operation::{
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
-/// Without keys, and what else has the shape of a secret.
+/// Returns the message without keys, or anything else that looks like a secret.
 pub fn checked_text(config: &Config, text: &str) -> Result<String> {
     if text.trim().is_empty() {
         return Err(Error::bad_call("the message is empty"));

@@ -11,13 +11,13 @@ use cairn_store::{StoredMerge, Write, WriteKind};
 
 use crate::snapshots::checkout_with;
 
-/// Oldest first.
+/// A session's writes, oldest first.
 #[derive(Default)]
 pub struct WriteHistory {
     steps: Vec<WrittenStep>,
-    /// The tops of the working trees that it has steps in.
+    /// The tops of the working trees that the steps are in.
     pub(crate) folders: BTreeSet<PathBuf>,
-    /// Some of it covers more time than a command's: a whole turn, or all since a crash.
+    /// Some step covers more time than a command's: a whole turn, or everything since a crash.
     pub(crate) is_coarse: bool,
     /// Ignored files that are gone, and may have been moved to a file that undo would remove.
     pub(crate) vanished: BTreeSet<String>,
@@ -25,23 +25,23 @@ pub struct WriteHistory {
 
 struct WrittenStep {
     step: Step,
-    /// The top of its working tree.
+    /// The top of the step's working tree.
     folder: PathBuf,
-    /// It was found by comparing snapshots, which know of no folders.
+    /// The step was found by comparing snapshots, which know of no folders.
     is_observed: bool,
     is_certain: bool,
 }
 
-/// A working tree that has a write, and the files that it has of it if a merge brought them.
+/// A working tree that contains a write. If a merge brought the write, `files` has what it changed.
 struct WrittenTree {
     folder: PathBuf,
     files: Option<HashSet<PathBuf>>,
-    /// The newest write that there was when it came.
+    /// The newest write at the time when this one arrived in the tree.
     since: i64,
 }
 
-/// Of `writes`, in the working trees that are `is_wanted`: those where each was made, and those
-/// into which it has been merged since.
+/// Returns the history of `writes` in the wanted working trees, among those where each was made and
+/// those into which it has been merged since.
 pub fn history_of(
     cx: &CallContext,
     writes: &[Write],
@@ -101,7 +101,7 @@ fn trees_with(cx: &CallContext, write: &Write, merges: &[StoredMerge]) -> Result
     Ok(places)
 }
 
-/// `reader` is a working tree of the same project. Also gives the unseen paths that are gone.
+/// `reader` is a working tree of the same project. Also returns the ignored paths that are gone.
 fn observed_steps(
     cx: &CallContext,
     write: &Write,
@@ -182,7 +182,7 @@ impl WriteHistory {
         self.names_of(self.steps.iter().map(|it| it.step.path()))
     }
 
-    /// Each from the top of its working tree, and once.
+    /// Names each path from the top of its working tree, without repeats.
     pub fn names_of<'p>(&self, paths: impl IntoIterator<Item = &'p Path>) -> Vec<String> {
         BTreeSet::from_iter(paths.into_iter().map(|it| self.name_of(it))).into_iter().collect()
     }

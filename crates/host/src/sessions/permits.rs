@@ -7,7 +7,6 @@ use cairn_sessions::Request;
 use super::questions::get_approval;
 use crate::{commands::approval::approve_command, state::active_session};
 
-/// Answers an outside agent that asks to use a tool of its own.
 pub(super) fn permit_action(
     cx: &CallContext,
     Action { kind, title, paths, .. }: &Action,

@@ -5,13 +5,12 @@ use cairn_sessions::{Answer, Request};
 
 use crate::{state::active_session, worktrees::worktree_around};
 
-/// `note` is what to do instead.
+/// `note` is what the user wants done instead.
 pub(crate) fn refusal(note: &str) -> Error {
     let words = if note.is_empty() { "" } else { ", with these words: " };
     Error::Refused(format!("it was not allowed{words}{note}"))
 }
 
-/// Waits for the answer.
 pub fn ask_and_wait(cx: &CallContext, tool: &str, request: &Request) -> Result<Answer> {
     if cx.connection.engine.environment.ci_base.is_some() {
         return Ok(Answer::Refused("this runs in CI, where nobody can be asked".to_owned()));
@@ -30,7 +29,7 @@ fn describe_origin(cx: &CallContext) -> Result<String> {
     Ok(parts.join(", "))
 }
 
-/// A refusal is an error.
+/// Asks the user. A refusal is an error.
 pub(crate) fn get_approval(cx: &CallContext, tool: &str, request: Request) -> Result<Answer> {
     match ask_and_wait(cx, tool, &request)? {
         Answer::Refused(note) => Err(refusal(&note)),

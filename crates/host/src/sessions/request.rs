@@ -11,12 +11,12 @@ use crate::worktrees::NewWorktree;
 pub struct StartSession {
     pub task: String,
     pub role: Role,
-    /// In place of the role's.
+    /// Overrides the role's model.
     pub model: Option<String>,
     pub name: Option<String>,
     pub place: Placement,
     pub max_tokens: Option<usize>,
-    /// In overseer mode.
+    /// The session starts in overseer mode.
     pub oversees: bool,
 }
 

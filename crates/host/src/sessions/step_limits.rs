@@ -1,4 +1,4 @@
-//! The bounds of a workflow's step, while an agent is held to them.
+//! Enforces the bounds of a workflow's step on its agent.
 
 use std::path::Path;
 
@@ -6,7 +6,8 @@ use cairn_operation::{Error, Result, call::registry::current_tool_name};
 use cairn_sessions::Bounds;
 use globset::{GlobBuilder, GlobMatcher};
 
-/// Calls past the limit that are only refused. One reply may well have several.
+/// This many calls past the limit are only refused, since one reply may have several. One more
+/// fails the step.
 const PATIENCE: usize = 10;
 
 #[derive(Default)]
@@ -15,7 +16,7 @@ pub struct StepLimits {
     globs: Vec<GlobMatcher>,
     /// Calls of Cairn's tools, which can be refused.
     admitted: usize,
-    /// Also those of an outside agent's own tools, which it may not ask about.
+    /// All calls, including those of an outside agent's own tools, which it may not ask about.
     heard: usize,
     is_outside: bool,
     was_told_to_finish: bool,

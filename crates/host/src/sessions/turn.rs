@@ -1,5 +1,5 @@
-//! One turn: the agent works until it has an answer. Whenever it pauses, steering, a change of
-//! model, the token cap and the size of the conversation are seen to.
+//! One turn, in which the agent works until it has an answer. Steering, a change of model, the
+//! token cap and compaction are handled whenever the agent pauses.
 
 use std::{fmt::Write, sync::Arc, time::Duration};
 
@@ -30,7 +30,7 @@ use crate::{
     worktrees::{making::renew_worktree, tools::redirect_to_worktree},
 };
 
-/// Of the input window. The agent's own last-turn warning comes later, at four fifths.
+/// A share of the input window. The agent's own last-turn warning comes later, at four fifths.
 pub(super) const COMPACTS_AT_PERCENT: usize = 75;
 /// Below this share of the window, a summary would free nothing.
 const WORTH_COMPACTING_PERCENT: usize = 10;
@@ -91,7 +91,7 @@ impl Turn<'_> {
             .for_each(|it| run.secrets.add(it));
         let (session, before) = (run.session()?, run.status_before());
         let only_compacts = session.wants_compaction && before != Status::Running;
-        // Its last step may have been done, and only the end of the turn not stored.
+        // The run's last step may have been done, with only the end of the turn not stored.
         let was_ending = before == Status::Interrupted
             && session.has_run(RunState::Finished)
             && run.sessions.ends_with_run(&run.id)?;
@@ -120,7 +120,7 @@ impl Turn<'_> {
         self.run_until_answer(only_compacts, !has_message && before == Status::Cancelled)
     }
 
-    /// For a workflow whose prompt is in the conversation.
+    /// Runs the agent on a workflow's step, whose prompt is in the conversation already.
     pub fn take_step(&self) -> Result<Ending> {
         self.run.take_messages(true)?;
         self.run_until_answer(false, self.run.status_before() == Status::Cancelled)
@@ -160,7 +160,7 @@ impl Turn<'_> {
                 if only_compacts {
                     return Ok(Ending::AsBefore);
                 } else if current.model.is_outside() {
-                    // Its process still has the long conversation.
+                    // The agent's process still has the long conversation.
                     continue;
                 }
                 messages = run.conversation(&session.model)?;
@@ -204,7 +204,7 @@ impl Turn<'_> {
         }
     }
 
-    /// The inner error is the user's to mend, and the session can wait for that.
+    /// The inner error is one that the user can fix, and the session can wait for that.
     fn configure_agent(
         &self,
         session: &Session,
@@ -237,7 +237,7 @@ impl Turn<'_> {
         Ok(Ok(ConfiguredAgent { system, oversight, model, agent, settings: session.clone() }))
     }
 
-    /// The inner error says why it must not start here.
+    /// The inner error says why the agent must not start here.
     fn fit_to_session(
         &self,
         mut launch: Launch,
@@ -307,7 +307,7 @@ fn open_folder(run: &Run) -> Result<Roots> {
         .map_err(|cause| Error::FolderGone { session: run.id.clone(), cause })
 }
 
-/// Of a session whose run has come to its end.
+/// Returns how the turn ends for a session whose run has finished.
 pub fn ending_of(session: &Session) -> Ending {
     let failure = session.workflow.as_ref().and_then(|it| it.failure());
     failure.map_or(Ending::Completed, |why| Ending::Failed(why.to_owned()))

@@ -14,7 +14,8 @@ use crate::state::host_of;
 
 pub(crate) const WAKING_WORDS: &str = include_str!("../../prompts/wake.md").trim_ascii_end();
 
-/// For that overseer's automatic turns, unless it has had one since the engine started.
+/// Keeps the caller's environment for the overseer's automatic turns, unless it has had one since
+/// the engine started.
 pub(crate) fn lend_environment(cx: &CallContext, overseer: &str) -> Result<()> {
     let engine = &cx.connection.engine;
     let mut known = locked(&host_of(engine)?.overseers_environments);
@@ -22,12 +23,12 @@ pub(crate) fn lend_environment(cx: &CallContext, overseer: &str) -> Result<()> {
     Ok(())
 }
 
-/// That `--yes` was not meant for it.
+/// A `--yes` from another command was not meant for an automatic turn.
 fn unapproving(environment: &Environment) -> Environment {
     Environment { approves_commands: false, ..environment.clone() }
 }
 
-/// For the host. The thread ends when its sessions close.
+/// The thread ends when the host's sessions close.
 pub(crate) fn start_waker(engine: &Arc<Engine>) -> Result<()> {
     let (engine, sessions) = (engine.clone(), host_of(engine)?.sessions.clone());
     let work = move || {

@@ -1,4 +1,4 @@
-//! Sessions in words, for agents and for people.
+//! Describes sessions for agents and for people.
 
 use std::{fmt, fmt::Write};
 
@@ -16,7 +16,7 @@ const MAX_HANDOFF_BYTES: usize = 48_000;
 /// What a tool answers about the sessions that it was asked about.
 #[derive(Serialize)]
 pub struct Reports {
-    /// The first that has halted, or else the first.
+    /// The first session that has halted, or else the first of all.
     #[serde(flatten)]
     first: Option<Report>,
     sessions: Vec<Report>,
@@ -70,7 +70,7 @@ impl fmt::Display for Reports {
                 }?;
             }
             if !report.text.is_empty() && *status != Status::Running {
-                // Its words must not pass for those of the engine.
+                // A session's words must not pass for the engine's.
                 writeln!(
                     out,
                     "<reply>\n{}\n</reply>",
@@ -83,7 +83,7 @@ impl fmt::Display for Reports {
     }
 }
 
-/// A line for each.
+/// Returns a line for each session.
 pub fn describe_sessions<'a>(reports: impl IntoIterator<Item = &'a Report>) -> String {
     let mut text = String::new();
     for report in reports {
@@ -124,7 +124,7 @@ pub fn describe_log(events: &[Logged]) -> String {
         .collect()
 }
 
-/// All that another agent needs in order to take over. No model is asked.
+/// Returns all that another agent needs in order to take over. No model is asked.
 pub fn handoff(cx: &CallContext, session: &Session) -> Result<String> {
     let (sessions, id) = (host_sessions(cx)?, &session.id);
     let report = sessions.report(id)?;

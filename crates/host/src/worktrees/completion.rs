@@ -14,9 +14,9 @@ pub struct Item {
     pub path: String,
     pub title: String,
     pub is_plan: bool,
-    /// Without its secrets.
+    /// The item's text, without secrets.
     pub content: String,
-    /// Those that are not ticked.
+    /// The checkboxes that are not ticked.
     pub boxes: Vec<String>,
     pub depends_on: Vec<String>,
 }
@@ -27,9 +27,9 @@ pub struct Item {
 pub struct Completion {
     pub item: Item,
     pub base: PathBuf,
-    /// The run's.
+    /// The session of the run that did the work.
     pub session: Option<String>,
-    /// It names the run in the log's entry.
+    /// Identifies the run in the work log's entry.
     pub mark: String,
     pub is_verified: bool,
     pub evidence: String,
@@ -37,7 +37,7 @@ pub struct Completion {
     pub ticks: Vec<String>,
     pub lesson: Draft,
     pub checks: Checks,
-    /// The snapshots on which those have passed.
+    /// The snapshots on which the checks have passed.
     pub checked: Vec<String>,
 }
 
@@ -59,7 +59,7 @@ impl Completion {
         path.and_then(|it| base.read(it).ok()).is_some_and(|it| it.contains(&self.mark))
     }
 
-    /// For when they may have passed by a file that the merge has left behind.
+    /// Call this when the checks may have passed because of a file that the merge has left behind.
     pub(crate) fn distrust_checks(&mut self) {
         self.checked.clear();
     }

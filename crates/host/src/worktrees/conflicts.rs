@@ -43,8 +43,8 @@ pub(crate) fn continue_merge(cx: &CallContext, mut worktree: Worktree) -> Result
     Ok(format!("The merge of {} is finished", worktree.name))
 }
 
-/// What has been written since stays. Where that is on the merge's own lines, it refuses, unless
-/// it `may_discard` that.
+/// Takes a merge back, and keeps what has been written since. If that is on the merge's own lines,
+/// it refuses, unless it `may_discard` those edits.
 pub(crate) fn abort_merge(
     cx: &CallContext,
     mut worktree: Worktree,

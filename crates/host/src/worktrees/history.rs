@@ -17,15 +17,16 @@ pub struct Merge {
     pub(super) target: PathBuf,
     /// The newest commit that both sides had.
     pub(super) shared: Option<String>,
-    /// 0 if it wrote nothing in its target.
+    /// The merge's change in the journal, or 0 if it wrote nothing in its target.
     pub change: i64,
-    /// Empty once it is finished.
+    /// Empty once the merge is finished.
     pub(super) conflicts: Vec<String>,
     /// The files whose conflicts the user has settled.
     pub(super) resolved: BTreeMap<String, Resolution>,
-    /// It brought work that its target had already. Otherwise, one with no change went the other way.
+    /// The merge brought work that its target had already. Otherwise, a merge with no change went
+    /// the other way.
     pub(crate) had_nothing_to_write: bool,
-    /// They wait for a merge again if this one is undone.
+    /// The todos and plans that wait for a merge again if this one is undone.
     pub completed: Vec<Completion>,
 }
 
@@ -35,13 +36,13 @@ impl Merge {
     }
 }
 
-/// Whether its last merge went into the user's checkout and has no conflict left.
+/// Whether the worktree's last merge went into the user's checkout and has no conflict left.
 pub(crate) fn is_merged_home(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
     let last = standing_merges(cx, worktree)?.pop();
     Ok(last.is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty()))
 }
 
-/// What they completed waits for a merge again.
+/// The todos that the undone merges completed wait for a merge again.
 pub fn forget_undone_merges(cx: &CallContext, worktree: &mut Worktree) -> Result<()> {
     let standing = standing_merges(cx, worktree)?;
     let all = std::mem::replace(&mut worktree.merges, standing);
@@ -51,7 +52,7 @@ pub fn forget_undone_merges(cx: &CallContext, worktree: &mut Worktree) -> Result
     Ok(())
 }
 
-/// Without those that the user has undone: their work is unmerged again.
+/// Leaves out the merges that the user has undone, since their work is unmerged again.
 pub(super) fn standing_merges(cx: &CallContext, worktree: &Worktree) -> Result<Vec<Merge>> {
     cx.store()?.read(|it| {
         let mut standing = Vec::new();

@@ -36,8 +36,8 @@ const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const MAX_NAME_WORDS: usize = 4;
 const MAX_WORD_BYTES: usize = 12;
 
-/// Of the working tree around `from`. It is named after `topic`. If it cannot be made ready,
-/// nothing of it is left.
+/// Makes a worktree of the working tree around `from`, named after `topic`. If it cannot be made
+/// ready, nothing of it is left.
 pub(crate) fn create_worktree(
     cx: &CallContext,
     from: &Path,
@@ -106,7 +106,7 @@ fn make_worktree(
     }
 }
 
-/// Its branch starts at the user's commit. Their uncommitted work is only in its files.
+/// The worktree's branch starts at the user's commit. Their uncommitted work is only in its files.
 fn prepare_worktree(
     cx: &CallContext,
     origin: &Checkout,
@@ -176,7 +176,8 @@ fn has_only_users_files(
     })
 }
 
-/// It has no sandbox if its files are the user's alone, since it is then the user's own code.
+/// The set-up has no sandbox if the worktree's files are the user's alone, since it is then the
+/// user's own code.
 fn run_setup(cx: &CallContext, worktree: &Worktree, script: &str) -> Result<()> {
     let is_protected = worktree.began_as_users || config_here(cx)?.mechanism().is_fully_enforced();
     if !is_protected && active_session(cx).is_ok() {

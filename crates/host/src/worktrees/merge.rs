@@ -45,7 +45,7 @@ impl<'a> Approval<'a> {
     }
 }
 
-/// Only if the merge is still the one that was approved.
+/// Merges only if the merge is still the one that was approved.
 pub fn apply_merge(
     cx: &CallContext,
     worktree: Worktree,
@@ -91,7 +91,7 @@ pub fn apply_merge(
         had_nothing_to_write: steps.is_empty(),
         ..Merge::default()
     };
-    // Undoing a session that worked there finds its own part of this, and only that.
+    // Undoing a session that worked in the target finds its own part of this merge, and only that.
     let is_home = preview.target == worktree.home;
     let author = if is_home || cx.is_user() { Author::Nobody } else { Author::Caller };
     let (folder, source) = (worktree.folder.clone(), worktree.folder.clone());
@@ -118,7 +118,7 @@ pub fn apply_merge(
 }
 
 /// Merges the other way, so that conflicts are resolved in the worktree while its origin stays
-/// whole. Gives the files that have them.
+/// whole. Returns the files that have them.
 pub fn catch_up_worktree(cx: &CallContext, mut worktree: Worktree) -> Result<Vec<String>> {
     let lock = cx.connection.engine.lock_edits()?;
     let Planned { preview, source, sides, merged, .. } =
@@ -132,7 +132,7 @@ pub fn catch_up_worktree(cx: &CallContext, mut worktree: Worktree) -> Result<Vec
         author: Author::Nobody,
         ..Plan::default()
     };
-    // Both now have all that its origin has, as after a merge.
+    // The worktree now has all that its origin has, as after a merge.
     let merge = Merge {
         tree: sides.ours,
         target: preview.target,

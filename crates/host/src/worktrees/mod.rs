@@ -24,28 +24,29 @@ use serde::{Deserialize, Serialize};
 use completion::Completion;
 use history::Merge;
 
-/// It is stored, so its serialised form must stay readable.
+/// A worktree's record. It is stored, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Worktree {
     pub name: String,
     pub folder: PathBuf,
     pub branch: String,
-    /// The top of the working tree that it was made from, and merges into.
+    /// The top of the working tree that the worktree was made from, and merges into.
     pub origin: PathBuf,
     /// The top of the user's checkout.
     pub home: PathBuf,
-    /// The commit that it began at.
+    /// The commit that the worktree began at.
     pub start: String,
-    /// Its files as it began, with the user's uncommitted work. With none, they are those of `start`.
+    /// The snapshot that the worktree began with, including the user's uncommitted work. `None`
+    /// means the files of `start`.
     pub base: Option<String>,
-    /// The tracked files in which that differs from `start`, in order.
+    /// The tracked files in which `base` differs from `start`, sorted.
     pub uncommitted: Option<Vec<String>>,
-    /// No agent can have changed the files that it began with.
+    /// No agent can have changed the files that the worktree began with.
     pub began_as_users: bool,
-    /// It is being made or removed, or that was cut off. Nothing in it is work.
+    /// The worktree is being made or removed, or that was cut off. Nothing in it is work.
     pub is_incomplete: bool,
-    /// The newest commit that it and its origin both had then.
+    /// The newest commit that the worktree and its origin both had at the start.
     pub shared: Option<String>,
     pub created_at: i64,
     /// Oldest first.
@@ -56,26 +57,27 @@ pub struct Worktree {
     pub requested_by: Option<String>,
     /// The overseer that has left it for the user to clean up.
     pub released_by: Option<String>,
-    /// Its files that had conflicts when it last caught up with its origin.
+    /// The files that had conflicts when the worktree last caught up with its origin.
     pub conflicts: Vec<String>,
     /// The last commit that a run has put on its branch.
     pub landed: Option<String>,
-    /// What is complete once its work is in the user's checkout.
+    /// The todos and plans that are complete once the work is in the user's checkout.
     pub completes: Vec<Completion>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct NewWorktree {
     pub branch: Option<String>,
-    /// In place of the files as they are now.
+    /// A revision to start from, in place of the files as they are now.
     pub base_ref: Option<String>,
-    /// Against whose limits it counts, beside those of the session that makes it.
+    /// The scopes whose limits the worktree counts against, besides those of the session that makes
+    /// it.
     #[serde(skip)]
     pub(crate) scopes: Vec<String>,
 }
 
 impl Worktree {
-    /// The place in it that stands for `home`, a folder of the user's checkout.
+    /// Returns the folder in the worktree that stands for `home`, a folder of the user's checkout.
     pub fn place_of(&self, home: &Path) -> PathBuf {
         let inner = home.strip_prefix(&self.home).unwrap_or(Path::new(""));
         self.folder.components().chain(inner.components()).collect()
@@ -86,7 +88,7 @@ impl Worktree {
         home.starts_with(&self.home) || self.home.starts_with(home) && top_of(home).is_none()
     }
 
-    /// Only if it is whole, since files that are missing would be merged as deleted.
+    /// Opens the worktree only if it is whole, since missing files would be merged as deleted.
     pub(crate) fn open(&self) -> Result<Checkout> {
         let Self { name, folder, branch, home, .. } = self;
         let refuse = |why: String| Err(Error::Refused(why));
@@ -114,7 +116,7 @@ impl Worktree {
         }
     }
 
-    /// For when the user's checkout has moved.
+    /// Updates the stored paths after the user's checkout has moved.
     pub(crate) fn change_paths(&mut self, moved: impl Fn(&Path) -> PathBuf) {
         let merges = self.merges.iter_mut().flat_map(|merge| {
             [&mut merge.target].into_iter().chain(merge.completed.iter_mut().map(|it| &mut it.base))
@@ -145,14 +147,15 @@ pub(crate) fn all_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
     cx.store()?.read(|it| it.worktrees())?.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
 }
 
-/// Those of the caller's project.
+/// Returns the worktrees of the caller's project.
 pub fn project_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
     let home = home_of(cx, cx.roots()?.first_folder())?;
     let top = top_of(&home);
     Ok(all_worktrees(cx)?.into_iter().filter(|it| Some(it.home.as_path()) == top).collect())
 }
 
-/// By its name or its branch. With neither, the one that the caller is in, or the only one.
+/// Finds a worktree by its name or its branch. The default is the one that the caller is in, or the
+/// only one.
 pub fn find_worktree(cx: &CallContext, name: Option<&str>) -> Result<Worktree> {
     let (here, root) = (project_worktrees(cx)?, cx.roots()?.first_folder());
     let found = match name {
@@ -175,7 +178,8 @@ pub fn find_worktree(cx: &CallContext, name: Option<&str>) -> Result<Worktree> {
     })
 }
 
-/// By its name or its branch, among those that a session with that home can work in.
+/// Finds a worktree by its name or its branch, among those that a session with that home can work
+/// in.
 pub(crate) fn worktree_for(cx: &CallContext, home: &Path, name: &str) -> Result<Worktree> {
     let all: Vec<Worktree> = all_worktrees(cx)?.into_iter().filter(|it| it.is_for(home)).collect();
     all.iter().find(|it| it.name == name || it.branch == name).cloned().ok_or_else(|| {
@@ -184,7 +188,7 @@ pub(crate) fn worktree_for(cx: &CallContext, home: &Path, name: &str) -> Result<
     })
 }
 
-/// As it is stored now.
+/// Returns the worktree's record as it is stored now.
 pub fn reload_worktree(cx: &CallContext, worktree: &Worktree) -> Result<Worktree> {
     worktree_for(cx, &worktree.home, &worktree.name)
 }

@@ -27,7 +27,8 @@ const MAX_LISTED_FILES: usize = 100;
 pub struct Preview {
     pub(crate) worktree: String,
     pub target: PathBuf,
-    /// It changes with the worktree, and with the files of the target that the merge would write.
+    /// The id changes with the worktree, and with the files of the target that the merge would
+    /// write.
     pub preview_id: String,
     pub files: Vec<MergedFile>,
     /// What cannot be merged: submodules, other repositories, very large untracked files,
@@ -44,7 +45,7 @@ pub struct MergedFile {
     pub(crate) path: String,
     /// `added`, `changed`, `deleted` or `conflict`.
     pub(crate) change: String,
-    /// It is new, and git ignores it.
+    /// The file is new, and git ignores it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignored: bool,
 }
@@ -59,7 +60,7 @@ pub(super) struct Planned {
     pub(super) changes: Vec<FileChange>,
 }
 
-/// `target` is the top of a working tree; by default the one that it was made from.
+/// `target` is the top of a working tree. The default is the worktree's origin.
 pub fn preview_merge(
     cx: &CallContext,
     worktree: &Worktree,
@@ -137,7 +138,7 @@ pub(super) fn plan_merge(
 }
 
 impl Preview {
-    /// For the user's review.
+    /// The request that asks the user to approve this merge.
     pub fn request(&self) -> Request {
         let Self { worktree, preview_id, .. } = self;
         Request::Merge {

@@ -10,7 +10,7 @@ use cairn_repo::{Checkout, RepoPath, Roots};
 use super::{Worktree, open_checkout, preview::preview_merge, save_worktree, tools::ignored_work};
 use crate::state::host_sessions;
 
-/// Gives what the user should know of what is left.
+/// Returns notes for the user on what has been kept.
 pub(crate) fn remove_worktree(
     cx: &CallContext,
     worktree: &Worktree,
@@ -54,7 +54,7 @@ pub(crate) fn remove_worktree(
     Ok(notes)
 }
 
-/// Says whether its branch stays.
+/// Removes the worktree without looking for unmerged work. Returns whether its branch stays.
 pub fn discard_worktree(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
     let Worktree { folder, branch, start, .. } = worktree;
     // If this is cut off, the files that are gone must not look like its work.
@@ -66,7 +66,7 @@ pub fn discard_worktree(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
         })?;
     }
     let mut has_branch = false;
-    // Its repository may be gone.
+    // The worktree's repository may be gone.
     if let Ok(home) = open_checkout(&worktree.home) {
         if worktree.is_incomplete {
             home.unlock_branch(branch);
@@ -115,7 +115,7 @@ fn keep_last_state(
     Ok(notes)
 }
 
-/// Moves some of its files, or else all, to a new folder beside the worktrees.
+/// Moves some of the worktree's files, or else all, to a new folder beside the worktrees.
 fn set_aside(worktree: &Worktree, only: Option<(&Checkout, &[RepoPath])>) -> Result<PathBuf> {
     let mut place = worktree.folder.with_file_name("removed").join(&worktree.name);
     if place.exists() {

@@ -8,7 +8,7 @@ use cairn_sessions::Session;
 /// How far down a folder outside git is searched for repositories.
 const DEPTH: usize = 2;
 
-/// The folder to make its worktree from: its own, or else that of a repository inside it.
+/// Returns the folder to make the session's worktree from: its own, or else a repository inside it.
 pub(crate) fn repository_of(session: &Session, named: Option<&str>) -> Result<Option<PathBuf>> {
     let home = &session.home;
     let all = top_of(home).map_or_else(|| repositories_in(home, DEPTH), |top| vec![top.to_owned()]);

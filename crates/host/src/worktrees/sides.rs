@@ -18,7 +18,7 @@ use super::{
     uncommitted::with_users_work,
 };
 
-/// More are most likely some tool's output, and are only named.
+/// More ignored files than this are most likely a tool's output, and are only named.
 const MAX_IGNORED_FILES: usize = 1000;
 const MAX_IGNORED_BYTES: u64 = 256 << 20;
 
@@ -95,14 +95,14 @@ pub(super) fn merge_sides(
 }
 
 impl Worktree {
-    /// Its files as it began.
+    /// The snapshot that the worktree began with.
     pub(crate) fn first_snapshot(&self, checkout: &Checkout) -> Result<String> {
         Ok(checkout.as_snapshot(self.base.as_ref().unwrap_or(&self.start))?)
     }
 }
 
-/// A sparse checkout that is made wider gains files, which are nobody's work. Gives the changes that
-/// take them out.
+/// A sparse checkout that is made wider gains files, which are nobody's work. Returns the changes
+/// that take them out.
 fn only_checked_out(
     source: &Checkout,
     mut changes: Vec<FileChange>,
@@ -119,8 +119,8 @@ fn only_checked_out(
         .collect())
 }
 
-/// Into those to bring over and those that cannot be. The user's own file of that name is never
-/// replaced, since nothing says what both began from.
+/// Splits ignored files into those to bring over and those that cannot be. The user's own file of
+/// the same name is never replaced, since nothing says what both began from.
 fn split_ignored(
     paths: Vec<RepoPath>,
     [source, target]: [&Checkout; 2],
@@ -130,7 +130,7 @@ fn split_ignored(
     let are_few = paths.len() <= MAX_IGNORED_FILES;
     for path in paths {
         let size = source.native(&path).metadata().map_or(0, |it| it.len());
-        // By way of another worktree, it would only get as far as that.
+        // Merged into another worktree, the file could still not reach the user's checkout.
         let users =
             || Content::file_at(&rebase_path(&source.native(&path), source.folder(), home)).ok();
         let ours = content_in(target, &path)
@@ -207,8 +207,8 @@ fn without_discarded(
     Ok(base)
 }
 
-/// Whether `now` has every line that a change took out, and none that it put in. So it is when the
-/// user has discarded the change, and then written at the same place.
+/// Whether `now` has every line that a change took out, and none that it put in. That happens when
+/// the user has discarded the change, and then written at the same place.
 fn has_only_old_lines(contents: [&Content; 3]) -> bool {
     let [Some(before), Some(after), Some(now)] = contents.map(|it| {
         let lines = it.bytes()?.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);

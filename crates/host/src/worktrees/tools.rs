@@ -19,7 +19,7 @@ use super::{Worktree, worktree_around};
 const GIT_SETTINGS: &str = "gitconfig";
 
 impl Worktree {
-    /// A folder beside it, for its tools.
+    /// A folder beside the worktree, for its tools.
     pub(super) fn support(&self) -> PathBuf {
         self.folder.with_file_name(".support").join(&self.name)
     }
@@ -30,7 +30,7 @@ impl Worktree {
         WorktreeEnv { checkouts, worktree: self.folder.clone(), support: self.support() }
     }
 
-    /// Its ignored files that are no tool's cache, and not from its set-up or a check.
+    /// The worktree's ignored files that are no tool's cache, and not from its set-up or a check.
     pub fn unexplained_files(&self, snapshot: &Snapshot) -> Vec<PathBuf> {
         Outputs::in_folder(&self.support()).unknown_files(&self.ignored_places(snapshot))
     }
@@ -73,8 +73,9 @@ impl Worktree {
         )
     }
 
-    /// Nor must it commit their changes to tracked files. So while a command runs, git overlooks those
-    /// files that are still as the user had them in the snapshot `now`. `None` ends that.
+    /// An agent must not commit the user's changes to tracked files. So while a command runs, git
+    /// overlooks the files that are still as the user had them in the snapshot `now`. `None` ends
+    /// that.
     pub(crate) fn hide_users_changes(&self, checkout: &Checkout, now: Option<&str>) {
         let (Some(base), Some(paths @ [_, ..])) = (&self.base, self.uncommitted.as_deref()) else {
             return;
@@ -84,20 +85,21 @@ impl Worktree {
             changed.map(|all| all.into_iter().map(|it| it.path).collect());
         let paths: HashSet<RepoPath> =
             paths.iter().map(|it| RepoPath::from_bytes(it.as_bytes())).collect();
-        // It fails while the agent's own git holds the index, and is done again with the next command.
+        // This fails while the agent's own git holds the index, and is done again with the next
+        // command.
         let _ = checkout.set_skip_worktree(&paths, |path| {
             changed.as_ref().is_some_and(|it| !it.contains(path))
         });
     }
 
-    /// Whether it began with work of the user's that no commit has.
+    /// Whether the worktree began with work of the user's that no commit has.
     pub(crate) fn has_users_work(&self) -> bool {
         let has_untracked = || self.support().join(GIT_SETTINGS).exists();
         self.uncommitted.as_ref().is_some_and(|it| !it.is_empty() || has_untracked())
     }
 
-    /// After an agent's command, which began when `HEAD` was `since`: takes that work out of what it
-    /// has committed anyway. Gives the words for the agent, if that has changed a commit.
+    /// Takes the user's uncommitted work out of what an agent's command has committed since the
+    /// commit `since`. Returns a notice for the agent, if a commit has changed.
     pub(crate) fn clean_commits(&self, checkout: &Checkout, since: &str) -> Result<Option<String>> {
         let Some(base) = &self.base else { return Ok(None) };
         let (work, mut words) = (UncommittedWork { start: &self.start, base }, None);
@@ -142,7 +144,7 @@ impl Worktree {
     }
 }
 
-/// For a command in `folder`. Outside Cairn's worktrees, nothing changes.
+/// Sets the variables for a command in `folder`. Outside Cairn's worktrees, nothing changes.
 pub(crate) fn redirect_to_worktree(
     cx: &CallContext,
     folder: &Path,
@@ -151,8 +153,8 @@ pub(crate) fn redirect_to_worktree(
     worktree_around(cx, folder)?.map_or(Ok(()), |it| it.redirect(variables))
 }
 
-/// The ignored files that someone has written in it. What was written through Cairn counts even
-/// where a build would put it.
+/// Returns the ignored files that someone has written in the worktree. What was written through
+/// Cairn counts even where a build would put it.
 pub(super) fn ignored_work(
     cx: &CallContext,
     worktree: &Worktree,
@@ -189,7 +191,7 @@ pub fn written_through_cairn(cx: &CallContext, worktree: &Worktree) -> Result<BT
     Ok(files)
 }
 
-/// `None` if it cannot be read, or is too large to merge.
+/// `None` if the file cannot be read, or is too large to merge.
 pub(super) fn content_in(checkout: &Checkout, path: &RepoPath) -> Option<Content> {
     Content::file_at(&checkout.native(path)).ok()
 }

@@ -8,8 +8,8 @@ use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_cont
 
 use super::{Worktree, tools::written_through_cairn};
 
-/// The snapshot `now` with that work put back. `first` is the worktree as it began, and `last` as
-/// it was last merged. Also gives the files in which that has cost the agent's change.
+/// Returns the snapshot `now` with the user's work put back, and the files in which that has cost
+/// the agent's change. `first` is the worktree as it began, and `last` as it was last merged.
 pub(super) fn with_users_work(
     cx: &CallContext,
     worktree: &Worktree,

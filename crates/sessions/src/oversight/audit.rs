@@ -20,11 +20,11 @@ pub struct Entry {
     pub actor: String,
     pub operation: String,
     pub target: Option<String>,
-    /// The link or the scope that allowed it.
+    /// The link or the scope that allowed the operation.
     pub basis: Option<String>,
     pub verdict: Verdict,
     pub detail: String,
-    /// Why it was refused, or failed.
+    /// Why the operation was refused, or failed.
     pub reason: Option<String>,
     #[serde(skip)]
     id: Option<i64>,
@@ -36,7 +36,7 @@ pub enum Verdict {
     #[default]
     Granted,
     Refused,
-    /// It was allowed, and could not be done.
+    /// The operation was allowed, and could not be done.
     Failed,
 }
 
@@ -53,7 +53,7 @@ impl Entry {
         }
     }
 
-    /// The second time, it replaces what was stored the first.
+    /// Saving an entry again replaces what was stored before.
     pub(crate) fn save(&mut self, it: &Transaction) -> Result<()> {
         for text in self.reason.iter_mut().chain([&mut self.detail]) {
             if text.len() > MAX_DETAIL_BYTES {
@@ -72,7 +72,8 @@ impl Sessions {
         self.store.write(|it| entry.save(it))
     }
 
-    /// The last `count`, oldest first. `session` may be the start of an id, and may be deleted.
+    /// Returns the last `count` entries, oldest first. `session` may be a prefix of an id, also of
+    /// a deleted session.
     pub fn audit_log(&self, session: Option<&str>, count: u32) -> Result<Vec<Entry>> {
         let mut entries = parse_all(self.store.read(|it| it.audit_entries(session, count))?)?;
         entries.reverse();
@@ -80,7 +81,7 @@ impl Sessions {
     }
 }
 
-/// One line, whatever a session has put in it.
+/// An entry is one line, whatever a session has put in it.
 impl fmt::Display for Entry {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = jiff::Timestamp::from_second(self.made_at).unwrap_or_default();

@@ -9,9 +9,9 @@ use crate::{Error, Result, Session, Sessions};
 
 #[derive(Clone, Copy)]
 pub enum Need {
-    /// A link to it, and no scope will do.
+    /// A link to the target. No scope will do.
     Link,
-    /// That the overseer made it, and is still linked to it.
+    /// The overseer made the target, and is still linked to it.
     Lane,
     LinkOr(Capability),
     Scope(Capability),
@@ -28,7 +28,7 @@ pub enum Basis {
 }
 
 impl Authorization {
-    /// Against whose limits its use counts.
+    /// The scope whose limits this use counts against.
     pub fn scope(&self) -> Option<&String> {
         match &self.basis {
             Basis::Link(link) => link.scope.as_ref(),
@@ -67,14 +67,14 @@ impl Sessions {
         })
     }
 
-    /// One scope that gives all that a link to `target` would.
+    /// Finds one scope that gives all that a link to `target` would.
     pub fn scope_like_link(&self, overseer: &Session, target: &Session) -> Result<Option<String>> {
         let both = [Capability::Control, Capability::Observe];
         let scope = self.store.read(|it| scope_for(it, &overseer.id, target, &both))?;
         Ok(scope.filter(|_| check_direction(overseer, target, Capability::Control).is_ok()))
     }
 
-    /// Says of any session whether one of the overseer's scopes lets it be observed.
+    /// Returns a test of whether one of the overseer's scopes lets it observe a session.
     pub fn observable_by(&self, overseer: &str) -> Result<impl Fn(&Session) -> bool + use<>> {
         let chains = self.store.read(|it| {
             Overseer::active(it, overseer)?;
@@ -103,7 +103,7 @@ fn check_direction(overseer: &Session, target: &Session, capability: Capability)
     }
 }
 
-/// One that has room left comes first.
+/// Prefers a scope that has not reached a limit.
 fn scope_for(
     it: &Transaction,
     holder: &str,
@@ -116,7 +116,7 @@ fn scope_for(
     Ok(best.and_then(|chain| Some(chain.into_iter().next()?.scope_id)))
 }
 
-/// Each is a scope, followed by those above it.
+/// Each chain is a scope, followed by the scopes above it.
 fn chains_giving(
     it: &Transaction,
     holder: &str,
@@ -127,7 +127,8 @@ fn chains_giving(
     held.iter().filter(gives_all).map(|scope| scope.chain(it)).collect()
 }
 
-/// A tree may grow out of the workspace that it was in when it was passed on, so all must agree.
+/// A tree may grow out of the workspace that it was in when it was passed on, so every scope in the
+/// chain must cover the session.
 fn is_member(chain: &[Delegation], session: &Session) -> bool {
     chain.iter().all(|scope| scope.grant.coverage.has(session))
 }

@@ -16,7 +16,7 @@ use crate::{Error, OWN_VOICE, Result, Session, Sessions, new_id};
 pub struct Delegation {
     pub scope_id: String,
     pub holder: String,
-    /// It ends with that one, and counts against its limits.
+    /// This scope ends with its parent, and counts against the parent's limits.
     pub parent: Option<String>,
     pub source: Source,
     #[serde(flatten)]
@@ -29,10 +29,10 @@ pub struct Delegation {
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     User,
-    /// It allows nothing itself, but a request within it needs no approval.
+    /// Allows nothing itself, but a request within it needs no approval.
     StandingConsent,
     FullAccess,
-    /// Its parent.
+    /// The scope comes from its parent.
     Nested,
 }
 
@@ -41,7 +41,7 @@ impl Delegation {
         parse_any(it.scope(id)?)?.ok_or_else(|| Error::NoScope(id.to_owned()))
     }
 
-    /// An error if that scope has been released.
+    /// Fails if that scope has been released.
     pub(super) fn check_is_live(it: &Transaction, id: &str) -> Result<()> {
         if Self::load(it, id)?.is_released { Err(Error::NoScope(id.to_owned())) } else { Ok(()) }
     }
@@ -55,7 +55,7 @@ impl Delegation {
         parse_all(it.live_scopes(Some(holder))?)
     }
 
-    /// Those and all above them, each once.
+    /// Returns those scopes and all above them, each once.
     pub(crate) fn with_parents(it: &Transaction, ids: &[String]) -> Result<Vec<Self>> {
         let (mut wanted, mut all) = (ids.to_vec(), Vec::<Self>::new());
         while let Some(id) = wanted.pop() {
@@ -99,7 +99,7 @@ impl Delegation {
         scope.save(it).map(|()| scope)
     }
 
-    /// With all that rests on it: scopes, links and nested overseers.
+    /// Releases the scope with all that rests on it: scopes, links and nested overseers.
     pub(super) fn release(it: &Transaction, id: &str, actor: &str) -> Result<()> {
         let scope = Self::load(it, id)?;
         if scope.is_released {
@@ -124,7 +124,7 @@ impl Delegation {
 }
 
 impl Sessions {
-    /// Those that it holds and all under them, or else all. Oldest first.
+    /// Returns the holder's scopes and all under them, or else all scopes. Oldest first.
     pub fn scopes(&self, holder: Option<&str>) -> Result<Vec<Delegation>> {
         let mut shown: Vec<Delegation> = Vec::new();
         for scope in parse_all::<Delegation>(self.store.read(|it| it.live_scopes(None))?)? {
@@ -141,8 +141,8 @@ impl Sessions {
         self.store.read(|it| terms.laid_over(&Grant::usual(holder), it))
     }
 
-    /// A scope that gives all of that already, or a new one under a standing consent. Limits that
-    /// are not asked for are theirs.
+    /// Returns a scope that gives all of `terms` already, or a new one under a standing consent. A
+    /// limit that is not asked for is taken from that scope.
     pub fn scope_without_asking(&self, holder: &str, terms: &Terms) -> Result<Option<Delegation>> {
         self.change_oversight(|it| {
             let mut held = Delegation::held_by(it, holder)?;
@@ -165,7 +165,7 @@ impl Sessions {
         })
     }
 
-    /// For an overseer that the user has turned on.
+    /// Gives a scope to an overseer that the user has turned on.
     pub fn grant(&self, holder: &str, grant: Grant, source: Source) -> Result<Delegation> {
         self.change_oversight(|it| {
             Overseer::top(it, holder)?;
@@ -173,7 +173,7 @@ impl Sessions {
         })
     }
 
-    /// Standing consent, and a scope under it that is the same.
+    /// Gives standing consent, and an equal scope under it.
     pub fn grant_standing(&self, holder: &str, grant: Grant) -> Result<Delegation> {
         let consent = self.grant(holder, grant.clone(), Source::StandingConsent)?;
         self.change_oversight(|it| {
@@ -182,7 +182,8 @@ impl Sessions {
         })
     }
 
-    /// Makes `lane` an overseer, with a part of a scope of its maker's. That one must allow spawn.
+    /// Makes `lane` an overseer, with a part of one of its maker's scopes. That scope must allow
+    /// spawn.
     pub fn attenuate(
         &self,
         lane: &Session,
@@ -193,7 +194,7 @@ impl Sessions {
         self.change_oversight(|it| attenuate(it, lane, terms, parent, waking))
     }
 
-    /// An error if that could not be done.
+    /// Fails if [`Self::attenuate`] would.
     pub fn check_attenuation(
         &self,
         lane: &Session,
@@ -216,7 +217,7 @@ impl Sessions {
         })
     }
 
-    /// For when that setting is off: what it gave must not outlast it.
+    /// Releases the scopes that full access gave, which must not outlast that setting.
     pub fn withdraw_full_access(&self) -> Result<()> {
         let given = self.scopes(None)?.into_iter().filter(|it| it.source == Source::FullAccess);
         given.into_iter().try_for_each(|it| self.release_scope(&it.scope_id, OWN_VOICE).map(drop))

@@ -16,14 +16,15 @@ pub struct Grant {
     pub limits: Limits,
 }
 
-/// It goes by what never changes of a session, so no move or link makes one a member.
+/// The sessions that a scope covers. Membership goes by what never changes of a session, so no move
+/// or link makes one a member.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "of", rename_all = "snake_case")]
 pub enum Coverage {
     Session(String),
-    /// It, and all that it has started or made, at any depth.
+    /// That session, and all that it has started or made, at any depth.
     Tree(String),
-    /// Those whose home is in this folder.
+    /// The sessions whose home is in this folder.
     Workspace(PathBuf),
     All,
 }
@@ -41,10 +42,10 @@ pub enum Capability {
     Worktree,
 }
 
-/// For a scope and all under it together.
+/// The limits that a scope shares with all scopes under it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
-    /// That are made.
+    /// How many sessions may be made.
     pub sessions: usize,
     /// Levels below the overseer that the user turned on.
     pub depth: usize,
@@ -74,7 +75,7 @@ impl Grant {
         }
     }
 
-    /// Takes out what only full access gives over all sessions, and gives that.
+    /// Removes and returns the capabilities that only full access gives over all sessions.
     pub fn make_ordinary(&mut self) -> Vec<Capability> {
         use Capability::{Observe, Organize, Restructure};
         let is_too_much = |it: &Capability| {
@@ -83,7 +84,7 @@ impl Grant {
         self.capabilities.extract_if(.., is_too_much).collect()
     }
 
-    /// The first thing in it that `outer` does not allow.
+    /// Describes the first thing in this grant that `outer` does not allow.
     pub(crate) fn excess(&self, outer: &Self, it: &Transaction) -> Result<Option<String>> {
         if !self.coverage.is_within(&outer.coverage, it)? {
             return Ok(Some(format!("{} is not within {}", self.coverage, outer.coverage)));
@@ -95,7 +96,7 @@ impl Grant {
         Ok(higher.map(|((name, own), (_, most))| format!("{name} {own} is more than {most}")))
     }
 
-    /// The same with less, as the user wants it.
+    /// Returns this grant as the user has narrowed it.
     pub(crate) fn narrowed(&self, terms: &Terms, it: &Transaction) -> Result<Self> {
         let narrower = terms.laid_over(self, it)?;
         narrower.excess(self, it)?.map_or(Ok(narrower), |excess| {
@@ -107,7 +108,7 @@ impl Grant {
         self.capabilities.iter().map(|it| it.name()).collect::<Vec<_>>().join(", ")
     }
 
-    /// In full, for whoever is to approve it.
+    /// Describes the grant in full, for whoever is to approve it.
     pub(crate) fn card(&self) -> String {
         let may = self.capabilities.iter().map(|it| format!("May {it}: {}\n", it.meaning()));
         format!("Covers {}\n{}Limits: {}", self.coverage, may.collect::<String>(), self.limits)
@@ -115,7 +116,7 @@ impl Grant {
 }
 
 impl Terms {
-    /// With whole ids in place of their starts.
+    /// Returns `base` with these terms applied, and with whole ids in place of prefixes.
     pub(crate) fn laid_over(&self, base: &Grant, it: &Transaction) -> Result<Grant> {
         let coverage = match self.coverage.as_ref().unwrap_or(&base.coverage) {
             Coverage::Session(id) => Coverage::Session(Session::load(it, id)?.id),

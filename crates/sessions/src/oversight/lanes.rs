@@ -16,7 +16,7 @@ impl Link {
 }
 
 impl Session {
-    /// For a top-level session that `maker` makes, under `scope` if that takes one.
+    /// Marks a top-level session as made by `maker`, under `scope` if that needs one.
     pub fn make_lane_of(&mut self, maker: &Self, scope: Option<&String>) {
         self.makers = maker.makers.iter().chain([&maker.id]).cloned().collect();
         self.scopes = maker.scopes.iter().chain(scope).cloned().collect();
@@ -24,17 +24,17 @@ impl Session {
 }
 
 impl Sessions {
-    /// The one that it has made with that key, or else has under that name.
+    /// Finds the lane that `maker` has made with that key, or else has under that name.
     pub fn known_lane(&self, maker: &str, name: &str, key: Option<&str>) -> Result<Option<String>> {
         self.store.read(|it| known_lane(it, maker, name, key))
     }
 
-    /// Ahead of slow work, such as making its worktree.
+    /// Checks the limits ahead of slow work, such as making the lane's worktree.
     pub fn check_room_for_lane(&self, lane: &Session) -> Result<()> {
         self.rehearse(|it| self.take_room(it, lane))
     }
 
-    /// Stores it, linked to its maker. With `source`, it is a fork of that session.
+    /// Stores the lane, linked to its maker. With `source`, it is a fork of that session.
     pub fn add_lane(
         &self,
         mut lane: Session,
@@ -68,7 +68,8 @@ impl Sessions {
         self.change_oversight(|it| release(it, overseer, target))
     }
 
-    /// Releases it, if it is inactive, and marks it. Its conversation and its worktree stay.
+    /// Releases the target, if it is inactive, and marks it as retired. Its conversation and its
+    /// worktree stay.
     pub fn retire(&self, overseer: &str, target: &Session) -> Result<()> {
         let _alone = self.while_alone();
         self.change_oversight(|it| {
@@ -85,7 +86,7 @@ impl Sessions {
         })
     }
 
-    /// For the user: stops it and all that it has made. None is then woken by itself.
+    /// Stops the session and all that it has made, for the user. None of them then wakes by itself.
     pub fn stop_with_lanes(&self, session: &Session) -> Result<()> {
         let open = self.store.write(|it| {
             let (lanes, mut open) = (self.lanes_below(it, &session.id)?, Vec::new());
@@ -98,13 +99,14 @@ impl Sessions {
             Ok::<_, Error>(open)
         })?;
         self.stop(session)?;
-        // It may have set more going before it ended.
+        // The overseer may have started more lanes before it ended.
         let later = self.store.read(|it| self.lanes_below(it, &session.id))?;
         let later = later.into_iter().filter(|it| self.run_of(&it.id).is_some());
         open.into_iter().chain(later).try_for_each(|lane| self.stop(&lane))
     }
 
-    /// Those that go on when the user resumes their overseer. It is no longer held, nor are they.
+    /// Returns the lanes that go on when the user resumes their overseer, and ends the hold on all
+    /// of them.
     pub fn lanes_to_resume(&self, overseer: &str) -> Result<Vec<Session>> {
         let _steady = self.while_steady();
         self.store.write(|it| {
@@ -124,7 +126,7 @@ impl Sessions {
         })
     }
 
-    /// At any depth, with those that it has made and let go of while they are at work.
+    /// Returns the overseer's lanes at any depth, including unlinked ones that are still running.
     fn lanes_below(&self, it: &Transaction, overseer: &str) -> Result<Vec<Session>> {
         let (mut waiting, mut ids) = (vec![overseer.to_owned()], BTreeSet::new());
         while let Some(id) = waiting.pop() {
@@ -136,7 +138,7 @@ impl Sessions {
         ids.iter().map(|id| Session::load(it, id)).collect()
     }
 
-    /// A lane that is at work counts even if it has been unlinked.
+    /// A running lane counts even if it has been unlinked.
     fn take_room(&self, it: &Transaction, lane: &Session) -> Result<()> {
         let maker = lane.makers.last().map_or("", String::as_str);
         Overseer::active(it, maker)?;

@@ -14,11 +14,11 @@ use crate::{Error, Event, Result, Session, Sessions};
 pub struct Link {
     pub overseer: String,
     pub target: String,
-    /// The name under which the overseer made it, if it did.
+    /// The target's name as a lane, if the overseer made it.
     pub lane: Option<String>,
-    /// It ends with this scope, and counts against it.
+    /// The link ends with this scope, and counts against it.
     pub scope: Option<String>,
-    /// In place of the overseer's setting.
+    /// Overrides the overseer's setting.
     pub auto_wake: Option<bool>,
     pub snooze: Snooze,
     /// How many updates there have been, and how many of them the overseer has been given, and
@@ -73,7 +73,7 @@ impl Link {
         }
     }
 
-    /// At both ends.
+    /// Logs the change in both sessions.
     fn announce(&self, it: &Transaction, actor: &str, operation: &str, how: &str) -> Result<()> {
         let Self { overseer, target, .. } = self;
         let text = format!("Session {overseer} {how} session {target}");
@@ -96,12 +96,12 @@ impl Sessions {
         self.store.read(|it| Link::to(it, target))
     }
 
-    /// An error if there could be no such link.
+    /// Fails if there can be no such link.
     pub fn check_link(&self, overseer: &Session, target: &Session) -> Result<()> {
         self.store.read(|it| check_ends(it, overseer, target))
     }
 
-    /// With no `scope` it is the user's decision, and lasts until it is unlinked.
+    /// With no `scope` the link is the user's decision, and lasts until it is unlinked.
     pub fn link(
         &self,
         (overseer, target): (&Session, &Session),
@@ -119,12 +119,12 @@ impl Sessions {
             link.scope.take_if(|_| scope.is_none());
             link.save(it).map(|()| link)
         })?;
-        // Its agent is to get the tool.
+        // The target's agent needs the link tool now.
         self.run_of(&target.id).inspect(|run| run.ask_to_pause());
         Ok(link)
     }
 
-    /// Ends those of the session's links, in either direction, that `is_meant` chooses.
+    /// Ends the session's links, in either direction, for which `is_wanted` is true.
     pub fn unlink(
         &self,
         id: &str,
@@ -139,7 +139,7 @@ impl Sessions {
         })
     }
 
-    /// An error if there is no such link.
+    /// Fails if there is no such link.
     pub fn change_link(&self, ends: [&str; 2], change: impl FnOnce(&mut Link)) -> Result<()> {
         let [overseer, target] = ends;
         self.change_oversight(|it| {
@@ -152,7 +152,7 @@ impl Sessions {
     }
 }
 
-/// For a session that is about to be deleted.
+/// Ends the overseer mode and the links of a session that is about to be deleted.
 pub(crate) fn untie(it: &Transaction, id: &str) -> Result<()> {
     Overseer::end(it, id, "it was deleted")?;
     let links = [Link::from(it, id)?, Link::to(it, id)?].concat();

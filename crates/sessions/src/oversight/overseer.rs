@@ -17,28 +17,28 @@ pub struct Overseer {
     pub why_off: Option<String>,
     pub waking: WakeSettings,
     pub snooze: Snooze,
-    /// The user has stopped it, so nothing wakes it by itself.
+    /// The user has stopped the overseer, so nothing wakes it automatically.
     pub is_held: bool,
     /// The lanes that were stopped with it.
     pub stopped: Vec<String>,
-    /// Since the user last spoke to it.
+    /// Counted since the user last spoke to the overseer.
     pub automatic_turns: usize,
     pub automatic_tokens: usize,
     /// In milliseconds since 1970.
     pub woken_at: i64,
     pub rested_at: i64,
-    /// What other sessions have spent on work that it set going.
+    /// What other sessions have spent on work that the overseer gave them.
     pub delegated_tokens: usize,
     pub delegated_cost: Option<f64>,
 }
 
 impl Overseer {
-    /// Also one whose mode has ended.
+    /// Also finds an overseer whose mode has ended.
     pub(crate) fn load(it: &Transaction, id: &str) -> Result<Option<Self>> {
         parse_any(it.overseer(id)?)
     }
 
-    /// It does nothing for a session that has never been one.
+    /// Does nothing for a session that has never been an overseer.
     pub(super) fn change(it: &Transaction, id: &str, change: impl FnOnce(&mut Self)) -> Result<()> {
         let Some(mut overseer) = Self::load(it, id)? else { return Ok(()) };
         change(&mut overseer);
@@ -68,7 +68,7 @@ impl Overseer {
         )))
     }
 
-    /// One that the user has turned on.
+    /// Fails unless the user has turned this overseer on.
     pub(super) fn top(it: &Transaction, id: &str) -> Result<()> {
         Self::active(it, id)?;
         Session::load(it, id)?.makers.last().map_or(Ok(()), |maker| {
@@ -78,7 +78,7 @@ impl Overseer {
         })
     }
 
-    /// Settings that it has had before stay.
+    /// An overseer that has had wake settings before keeps them.
     pub(crate) fn begin(it: &Transaction, id: &str, by: &str, waking: WakeSettings) -> Result<()> {
         let before = Self::load(it, id)?;
         if before.as_ref().is_some_and(|it| it.is_on) {
@@ -91,7 +91,8 @@ impl Overseer {
         Event::Notice { text: "Overseer mode is on".to_owned() }.append(it, id)
     }
 
-    /// Its scopes go. Its other links stay, and are of no use until it is on again.
+    /// The overseer's scopes end. Its other links stay, and are of no use until the mode is on
+    /// again.
     pub(crate) fn end(it: &Transaction, id: &str, why: &str) -> Result<()> {
         let Some(overseer) = Self::load(it, id)?.filter(|it| it.is_on) else { return Ok(()) };
         Self { is_on: false, why_off: Some(why.to_owned()), ..overseer }.save(it)?;
@@ -104,33 +105,33 @@ impl Overseer {
 }
 
 impl Sessions {
-    /// `None` unless its mode is on.
+    /// `None` unless the session's overseer mode is on.
     pub fn overseer(&self, id: &str) -> Result<Option<Overseer>> {
         Ok(self.store.read(|it| Overseer::load(it, id))?.filter(|it| it.is_on))
     }
 
-    /// An error that says why, unless it is one.
+    /// Fails with the reason unless the session is an overseer.
     pub fn check_overseer(&self, id: &str) -> Result<Overseer> {
         self.store.read(|it| Overseer::active(it, id))
     }
 
-    /// Likewise, for one that the user has turned on.
+    /// Fails unless the session is an overseer that the user has turned on.
     pub fn check_top_overseer(&self, id: &str) -> Result<()> {
         self.store.read(|it| Overseer::top(it, id))
     }
 
-    /// For the user.
+    /// Turns overseer mode on, for the user.
     pub fn begin_overseeing(&self, session: &Session, waking: WakeSettings) -> Result<()> {
         if let Some(why) = why_ineligible(session) {
             return Err(Error::Denied(format!("session {} cannot oversee: {why}", session.id)));
         }
         self.change_oversight(|it| Overseer::begin(it, &session.id, THE_USER, waking))?;
-        // Its agent is to get the tools.
+        // The session's agent needs the overseer's tools now.
         self.run_of(&session.id).inspect(|run| run.ask_to_pause());
         Ok(())
     }
 
-    /// Of that session, or else of all.
+    /// Ends overseer mode for that session, or else for all.
     pub fn end_overseeing(&self, id: Option<&str>, why: &str) -> Result<()> {
         self.change_oversight(|it| {
             let meant = Overseer::all(it)?.into_iter().map(|it| it.session_id);
@@ -140,13 +141,13 @@ impl Sessions {
         })
     }
 
-    /// Gives the change's error, if it has one, and stores nothing either way.
+    /// Returns the change's error, if it has one, and stores nothing either way.
     pub(super) fn rehearse<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<()> {
         let tried = self.store.write(|it| change(it).and(Err(Error::Cancelled)));
         if matches!(tried, Err(Error::Cancelled)) { Ok(()) } else { tried }
     }
 
-    /// Such a change may matter to anyone who waits.
+    /// A change of oversight may matter to any waiting thread, so this wakes them all.
     pub(crate) fn change_oversight<T>(
         &self,
         change: impl FnOnce(&Transaction) -> Result<T>,

@@ -12,17 +12,17 @@ pub struct OversightSummary {
     pub is_overseer: bool,
     pub oversees: Vec<String>,
     pub overseen_by: Vec<String>,
-    /// Its name as a lane.
+    /// The session's name as a lane.
     pub lane: Option<String>,
-    /// Of the sessions that it oversees, which it has yet to handle.
+    /// The updates from overseen sessions that this one has yet to handle.
     pub pending_updates: u64,
-    /// Of its own, which an overseer has yet to handle.
+    /// This session's own updates that an overseer has yet to handle.
     pub new_updates: u64,
-    /// How many of the sessions that it has set going are at work.
+    /// How many sessions are running work that this one gave them.
     pub at_work: usize,
-    /// It is idle, and news of those will wake it.
+    /// The session is idle, and news of those sessions will wake it.
     pub expects_more: bool,
-    /// What they have spent.
+    /// What those sessions have spent.
     pub delegated_tokens: usize,
 }
 
@@ -35,7 +35,7 @@ impl Report {
         self.oversight.as_ref().is_some_and(|it| it.expects_more)
     }
 
-    /// For a list.
+    /// Short notes for a list of sessions.
     pub fn oversight_notes(&self) -> Vec<String> {
         let ties = self.oversight.clone().unwrap_or_default();
         let above = ties.overseen_by.iter().map(|id| {
@@ -85,8 +85,8 @@ impl Sessions {
         }))
     }
 
-    /// What its lanes wait for that it may not give them, or is not about to. So the user needs to
-    /// attend only the overseer.
+    /// Returns the questions of the overseer's lanes that it may not answer, or is not about to. So
+    /// the user needs to attend only the overseer.
     pub(crate) fn surfaced_by_lanes(&self, it: &Transaction, id: &str) -> Result<Vec<Interaction>> {
         let Some(overseer) = Overseer::load(it, id)?.filter(|it| it.is_on) else {
             return Ok(Vec::new());

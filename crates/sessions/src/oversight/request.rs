@@ -1,4 +1,4 @@
-//! Why a session is set going, and who pays for it.
+//! Why a session is woken, and whose limits its work counts against.
 
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
@@ -11,15 +11,15 @@ use crate::{Error, Event, Input, Result, Session, Sessions, Status, caps::add_co
 #[derive(Default)]
 pub enum Cause {
     User,
-    /// Its parent, or the client that started it.
+    /// The session's parent, or the client that started it.
     #[default]
     Starter,
     Overseer(OverseerRequest),
-    /// It is an overseer, and its time has come.
+    /// The session is an overseer that is due to wake.
     Wake,
 }
 
-/// From an overseer.
+/// An input that an overseer sends.
 pub struct OverseerRequest {
     sender: String,
     backing: Backing,
@@ -32,9 +32,9 @@ pub struct OverseerRequest {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Backing {
-    /// The sessions that have set each other going up to it, the last last.
+    /// The sessions that have woken each other up to this one, in order.
     pub trail: Vec<String>,
-    /// Against whose caps it counts.
+    /// The overseers whose caps the work counts against.
     pub overseers: Vec<String>,
     pub scopes: Vec<String>,
 }
@@ -70,7 +70,7 @@ impl OverseerRequest {
 }
 
 impl Cause {
-    /// An error if this is a repeat.
+    /// Fails if this is a repeat of an earlier request.
     pub(crate) fn check_is_new(&self, it: &Transaction) -> Result<()> {
         let Self::Overseer(OverseerRequest { sender, receipt: Some((key, digest)), .. }) = self
         else {
@@ -100,12 +100,14 @@ impl Accounts {
     }
 }
 
-/// Those against whose limits it counts what it makes: its own, and those of whoever set it going.
+/// Returns the scopes that count what the session makes: its own, and those of whoever gave it its
+/// work.
 pub(crate) fn scopes_behind(it: &Transaction, session: &Session) -> Result<Vec<String>> {
     Ok(Accounts::of(it, session)?.scopes.into_iter().map(|it| it.scope_id).collect())
 }
 
-/// For when the user takes authority back: what was queued by it is not delivered.
+/// Runs `take_back`, by which the user revokes authority, and drops the queued messages that rested
+/// on it.
 pub(super) fn recalling<T>(it: &Transaction, take_back: impl FnOnce() -> Result<T>) -> Result<T> {
     let mut warranted = Vec::new();
     for (row, target, body) in it.all_queued()? {
@@ -127,7 +129,7 @@ pub(super) fn recalling<T>(it: &Transaction, take_back: impl FnOnce() -> Result<
     Ok(outcome)
 }
 
-/// For what the session has just spent.
+/// Adds what the session has just spent to its overseers and scopes.
 pub(crate) fn charge(
     it: &Transaction,
     session: &Session,
@@ -151,7 +153,7 @@ pub(crate) fn charge(
 }
 
 impl Sessions {
-    /// Before `input` is stored. An error keeps it from being so.
+    /// Call this before `input` is stored. After an error, it must not be stored.
     pub(crate) fn note_cause(
         &self,
         it: &Transaction,
@@ -171,7 +173,7 @@ impl Sessions {
             (Cause::User | Cause::Starter, _) => backing.trail.clear(),
             (Cause::Overseer(OverseerRequest { sender, backing: new, receipt }), _) => {
                 receipt.iter().try_for_each(|(key, digest)| it.add_receipt(sender, key, digest))?;
-                // However many questions it answers in one turn, that is no loop.
+                // Any number of answers in one turn is no loop.
                 let is_answer = matches!(input, Input::Response { .. });
                 let trail = if is_answer { backing.trail } else { new.trail.clone() };
                 backing = Backing { trail, ..new.clone() };

@@ -1,4 +1,4 @@
-//! How a session stands, as an overseer is told it.
+//! A session's status, as an overseer is told it.
 
 use std::fmt;
 
@@ -29,7 +29,8 @@ impl Sessions {
         link: Option<&Link>,
     ) -> Result<StatusSummary> {
         let session = Session::load(it, id)?;
-        // What its own lanes wait for is not for whoever oversees it: a link is not transitive.
+        // The questions of the session's own lanes are not for its overseer: a link is not
+        // transitive.
         let report = self.describe_without_lanes(it, session)?;
         Ok(StatusSummary {
             report,

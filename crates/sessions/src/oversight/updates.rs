@@ -17,7 +17,8 @@ pub(crate) fn note_end(it: &Transaction, id: &str, status: Status) -> Result<()>
     Ok(())
 }
 
-/// It is news of those above the asker too, unless it is for its parent to answer.
+/// A question is an update from the sessions above the asker too, unless it is for the asker's
+/// parent to answer.
 pub(crate) fn note_question(it: &Transaction, asker: &str, request: &Request) -> Result<()> {
     let asker = Session::load(it, asker)?;
     let is_parents = request.is_for_agents() && asker.bounds.is_none();
@@ -32,7 +33,7 @@ fn raise(it: &Transaction, target: &str) -> Result<()> {
 }
 
 impl Sessions {
-    /// Gives the overseers that will hear of it. `only` names one of them.
+    /// Returns the overseers that will hear of the request. `only` names one of them.
     pub fn request_attention(
         &self,
         target: &str,
@@ -57,7 +58,8 @@ impl Sessions {
         })
     }
 
-    /// How they stand, for that overseer. With `handles`, their updates are new no longer.
+    /// Returns the statuses of those sessions for the overseer. With `handles`, their updates count
+    /// as handled.
     pub fn summaries(
         &self,
         overseer: &str,
@@ -82,7 +84,8 @@ impl Sessions {
         Ok(summaries)
     }
 
-    /// At the start of a turn, puts into its conversation what it has not heard yet.
+    /// At the start of a turn, adds the updates that the overseer has not had yet to its
+    /// conversation.
     pub(crate) fn give_updates(&self, it: &Transaction, overseer: &str) -> Result<()> {
         if !Overseer::is_on(it, overseer)? {
             return Ok(());

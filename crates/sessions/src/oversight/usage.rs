@@ -15,7 +15,7 @@ pub struct Usage {
 }
 
 impl Sessions {
-    /// An error if one more would pass a limit.
+    /// Fails if one more worktree would pass a limit.
     pub fn check_room_for_worktree(&self, scopes: &[String]) -> Result<()> {
         self.rehearse(|it| reserve(it, scopes, Usage { worktrees: 1, ..Usage::default() }, 0))
     }
@@ -68,7 +68,7 @@ pub(crate) fn reserve(it: &Transaction, ids: &[String], more: Usage, depth: usiz
     Ok(())
 }
 
-/// One of its limits, which is not nought, has been reached.
+/// Whether the scope has reached one of its limits that is not zero.
 pub(super) fn is_used_up(Delegation { used, grant, .. }: &Delegation) -> bool {
     let limits = grant.limits;
     [

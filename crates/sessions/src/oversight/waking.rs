@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::{Link, Overseer};
 use crate::{Error, Result, Run, Session, Sessions, Status, signals::STANDINGS};
 
-/// So often may the same round of sessions wake each other in a row.
+/// How often the same round of sessions may wake each other in a row.
 const MAX_ROUNDS: usize = 6;
 const MAX_SESSIONS_IN_ROUND: usize = 8;
-/// In a trail.
+/// Stands in a trail for a wake that no session caused.
 const TIMER: &str = "the idle timer";
 
 /// It is stored, so its serialised form must stay readable.
@@ -62,7 +62,8 @@ impl Overseer {
         link.auto_wake.unwrap_or(self.waking.auto_wake)
     }
 
-    /// When that link's news wakes it. A request for attention passes any snooze or switch.
+    /// Returns when that link's news wakes the overseer. A request for attention passes any snooze
+    /// or switch.
     pub(super) fn wake_time(&self, link: &Link) -> Option<i64> {
         let earliest = after(self.woken_at, self.waking.min_interval_seconds);
         match link.has_news() {
@@ -74,7 +75,7 @@ impl Overseer {
         }
     }
 
-    /// No snooze is in the way.
+    /// Whether the link's news wakes the overseer with no snooze in the way.
     pub(super) fn wakes_soon_for(&self, link: &Link) -> bool {
         let soon = after(now(), self.waking.min_interval_seconds);
         self.wake_time(link).is_some_and(|time| time <= soon)
@@ -89,7 +90,7 @@ impl Overseer {
         links.iter().filter_map(|link| self.wake_time(link)).chain(timer).min()
     }
 
-    /// Words for the user, if it has spent all that it may without them.
+    /// Returns a message for the user, if the overseer has spent all that it may without them.
     pub(crate) fn reached_automatic_tokens(&self) -> Option<String> {
         let most = self.waking.automatic_tokens;
         (self.automatic_tokens >= most)
@@ -155,7 +156,7 @@ impl Sessions {
         self.change_oversight(|it| Overseer::active(it, id).and(Overseer::change(it, id, change)))
     }
 
-    /// After a failure, a stop or a crash, it waits for the user.
+    /// After a failure, a stop or a crash, an overseer waits for the user.
     pub(super) fn can_be_woken(&self, it: &Transaction, overseer: &Overseer) -> Result<bool> {
         Ok(overseer.is_on
             && !overseer.is_held
@@ -163,7 +164,7 @@ impl Sessions {
             && Session::load(it, &overseer.session_id)?.status == Status::Completed)
     }
 
-    /// Gives the trail of its turn, or an error if it is no longer due.
+    /// Returns the trail of the overseer's turn. Fails if the wake is no longer due.
     pub(super) fn begin_wake(&self, it: &Transaction, session: &Session) -> Result<Vec<String>> {
         let (overseer, links) = (Overseer::active(it, &session.id)?, Link::from(it, &session.id)?);
         let has_come = |time: Option<i64>| time.is_some_and(|it| it <= now());
@@ -179,8 +180,8 @@ impl Sessions {
 }
 
 impl Run {
-    /// Counts a turn of an overseer's that the user did not start. Gives words for the user, if it
-    /// must pause in its place.
+    /// Counts an overseer's turn that the user did not start. Returns a message for the user, if
+    /// the overseer must pause instead.
     pub fn admit_turn(&self) -> Result<Option<String>> {
         self.sessions.store.write(|it| {
             let trail = Session::load(it, &self.id)?.backing.trail;
@@ -207,7 +208,7 @@ impl Run {
     }
 }
 
-/// The trail of whoever this session sets going.
+/// The trail of a session that this one wakes.
 pub(super) fn trail_through(session: &Session) -> Vec<String> {
     let trail = &session.backing.trail;
     let kept = trail.len().saturating_sub(MAX_ROUNDS * MAX_SESSIONS_IN_ROUND);

@@ -1,4 +1,4 @@
-//! How one worktree stands.
+//! Works out the status of one worktree.
 
 use cairn_operation::{
     CallContext, Result,

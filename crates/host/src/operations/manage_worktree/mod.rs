@@ -145,7 +145,7 @@ impl ManageWorktree {
 impl Operation for RemoveWorktree {
     const NAME: &'static str = "worktrees remove";
     const AUTHORITY: Authority = Authority::User;
-    /// What is left of it.
+    /// Notes on what has been kept of the worktree.
     type Reply = Vec<String>;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {

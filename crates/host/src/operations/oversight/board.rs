@@ -1,4 +1,4 @@
-//! A live view of how sessions stand.
+//! A live view of the sessions' statuses.
 
 use std::fmt::Write;
 
@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{sessions::access::session_filter, state::host_sessions};
 
-/// Waits for a change in how sessions stand.
+/// Waits until the table of sessions changes.
 #[derive(Serialize, Deserialize)]
 pub struct WatchSessions {
     pub is_everywhere: bool,
     pub count: u32,
-    /// The text that the watcher has. The reply waits until it would be another.
+    /// The table that the watcher has already. The reply waits until the table differs.
     pub known: Option<String>,
 }
 
@@ -24,8 +24,8 @@ pub struct Board {
     pub sessions: Vec<Report>,
 }
 
-/// Tells of each change in how sessions stand.
-/// It is called at once, and then after each change in how any session stands, until it is cancelled.
+/// Calls the function at once, and then after each change in any session's status, until the call
+/// is cancelled.
 pub struct FollowSessions<'a>(pub &'a dyn Fn());
 
 impl Operation for FollowSessions<'_> {

@@ -14,7 +14,7 @@ use crate::{
 pub struct GrantScope {
     pub id: String,
     pub terms: Terms,
-    /// It gives nothing yet, but a request within it needs no approval.
+    /// Standing consent gives no authority yet, but a request within it needs no approval.
     pub is_standing: bool,
 }
 
@@ -27,11 +27,11 @@ pub struct RevokeScope {
 /// Lists scopes, with what has been used of their limits.
 #[derive(Serialize, Deserialize)]
 pub struct ListScopes {
-    /// Otherwise those of all overseers.
+    /// `None` for the scopes of all overseers.
     pub id: Option<String>,
 }
 
-/// Gives the last grants, and uses of delegated authority.
+/// Reads the latest grants and uses of delegated authority.
 #[derive(Serialize, Deserialize)]
 pub struct ReadAudit {
     /// Only what that session did, and what was done to it.
@@ -92,7 +92,7 @@ impl Operation for ReadAudit {
     }
 }
 
-/// `None` if there are none.
+/// Explains that those capabilities need full access. `None` if the list is empty.
 pub(super) fn only_with_full_access(capabilities: &[Capability]) -> Option<String> {
     let names: Vec<&str> = capabilities.iter().map(|it| it.name()).collect();
     (!names.is_empty()).then(|| {

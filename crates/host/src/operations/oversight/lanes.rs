@@ -36,8 +36,8 @@ pub(super) struct NewLane {
 }
 
 impl OverseerCall<'_> {
-    /// Beside the overseer, or beside the session over which it may spawn. A repeat finds the lane,
-    /// and sends the message only if that has not happened.
+    /// Makes a lane beside the overseer, or beside a session over which it may spawn. A repeated
+    /// call finds the lane, and sends the message only if it has not been sent.
     pub(super) fn make_lane(
         &self,
         wanted: &NewLane,
@@ -76,7 +76,7 @@ impl OverseerCall<'_> {
         self.say_of(&lead, &id)
     }
 
-    /// An error if one more beside that session would pass a limit.
+    /// Fails if one more lane beside that session would pass a limit.
     pub(super) fn check_room_beside(&self, beside: &Authorization) -> Result<()> {
         let mut lane = session_like(self.cx, &beside.target)?;
         lane.make_lane_of(&self.own, beside.scope());
@@ -93,7 +93,7 @@ impl OverseerCall<'_> {
         )))
     }
 
-    /// Gives its id, and what to say of it.
+    /// Returns the lane's id, and the start of the reply.
     fn add_lane(
         &self,
         name: String,
@@ -135,7 +135,7 @@ impl OverseerCall<'_> {
         Ok((lane.id, format!("The lane is made.{note}")))
     }
 
-    /// Gives the worktree, if it is new.
+    /// Chooses the lane's folder. Returns its worktree if that is new, and a note for the reply.
     fn place_lane(
         &self,
         lane: &mut Session,
@@ -163,8 +163,8 @@ impl OverseerCall<'_> {
         Ok((is_new.then_some(worktree), ""))
     }
 
-    /// One of that session's repositories, by its own name or that of a lane that works in it. By
-    /// default the one that the session is in.
+    /// Finds a worktree of the session's repositories, by its own name or that of a lane that works
+    /// in it. The default is the worktree that the session is in.
     pub(super) fn worktree_for(&self, session: &Session, name: Option<&str>) -> Result<Worktree> {
         let lane = name.and_then(|it| self.sessions.authorize(&self.own, it, Need::Lane).ok());
         let owner = lane.as_ref().map_or(session, |it| &it.target);

@@ -141,7 +141,7 @@ impl AgentSessionLink {
 }
 
 impl OverseerCall<'_> {
-    /// Links from both ends.
+    /// Lists the caller's links in both directions.
     fn list(&self) -> Result<OverseerReply> {
         let id = &self.own.id;
         let above: Vec<String> =
@@ -162,7 +162,8 @@ impl OverseerCall<'_> {
         Ok(self.sessions.links_from(&self.own.id)?.into_iter().map(|it| it.target).collect())
     }
 
-    /// Until one has news or halts, or none is running. With none named, for all that are linked.
+    /// Waits until a named session has news or halts, or none is running. With no names, it waits
+    /// for all linked sessions.
     fn wait(&self, named: &[String], timeout: Duration) -> Result<OverseerReply> {
         let targets = match named {
             [] => self.allow_as_overseer().and_then(|()| self.targets())?,
@@ -170,7 +171,7 @@ impl OverseerCall<'_> {
         };
         let authorization =
             |name: &String| self.sessions.authorize(&self.own, name, Need::LinkOr(Observe));
-        // One line in the audit log does for all of its own links.
+        // One line in the audit log covers all of the overseer's own links.
         let get = |name: &String| match named {
             [] => Ok(authorization(name)?.target),
             _ => Ok(self.authorize(name, Need::LinkOr(Observe))?.target),
@@ -188,7 +189,7 @@ impl OverseerCall<'_> {
                     || ids.iter().any(|id| authorization(id).is_err())
                     || active_session(self.cx).is_ok_and(|it| it.run.should_pause())
             })?;
-            // The user may have taken it back meanwhile.
+            // The user may have taken the authority back meanwhile.
             match named {
                 [] => ids.retain(|id| authorization(id).is_ok()),
                 _ => ids.iter().try_for_each(|id| authorization(id).map(drop))?,
@@ -197,7 +198,7 @@ impl OverseerCall<'_> {
         self.tell_of(&ids, !named.is_empty())
     }
 
-    /// Unless `in_full`, one with no news gets only a line.
+    /// Unless `in_full`, a session with no news gets only a line.
     fn tell_of(&self, ids: &[String], in_full: bool) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, ids, true)?;
         let told = |it: &StatusSummary| match !in_full
@@ -223,7 +224,7 @@ impl OverseerCall<'_> {
         Ok(TextReply::new(text, OverseerData::sessions(summaries, Some(events))))
     }
 
-    /// It cannot shorten a snooze, which may be the user's.
+    /// An overseer cannot shorten a snooze, since the user may have set it.
     fn snooze(&self, named: Option<&str>, seconds: u32) -> Result<OverseerReply> {
         let own = &self.own.id;
         match named.map(|name| self.authorize(name, Need::Link)).transpose()? {
@@ -261,7 +262,7 @@ impl OverseerCall<'_> {
         )))
     }
 
-    /// From either end.
+    /// Ends one of the caller's links, from either end.
     pub(super) fn unlink_own(&self, named: &str) -> Result<OverseerReply> {
         let own = &self.own.id;
         let other = self.sessions.authorize(&self.own, named, Need::Link).map(|it| it.target.id);

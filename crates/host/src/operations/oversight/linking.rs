@@ -25,7 +25,7 @@ pub struct SetOverseer {
 pub struct LinkSessions {
     pub overseer: String,
     pub target: String,
-    /// Otherwise nothing is linked, and the reply is what to confirm.
+    /// Without this, nothing is linked, and the reply says what the user must confirm.
     pub is_confirmed: bool,
 }
 
@@ -41,7 +41,7 @@ pub struct Linked {
 #[derive(Serialize, Deserialize)]
 pub struct UnlinkSessions {
     pub id: String,
-    /// It may be left out where there is only one.
+    /// The other end. It may be left out if the session has only one link.
     pub other: Option<String>,
 }
 
@@ -60,7 +60,7 @@ pub struct Links {
 #[derive(Serialize, Deserialize)]
 pub struct LinkEnd {
     pub link: Link,
-    /// At the other end.
+    /// The session at the other end.
     pub session: Report,
 }
 

@@ -33,7 +33,7 @@ struct OverseerCall<'a> {
     sessions: &'a Arc<Sessions>,
     own: Session,
     has_full_access: bool,
-    /// It has a basis once the call has been allowed.
+    /// The call's entry in the audit log. It has a basis once the call has been allowed.
     entry: RefCell<Entry>,
 }
 
@@ -73,7 +73,7 @@ impl<'a> OverseerCall<'a> {
         })
     }
 
-    /// It is in the log before anything is done with it.
+    /// Checks the overseer's authority, and logs it before anything is done with it.
     fn authorize(&self, named: &str, need: Need) -> Result<Authorization> {
         self.entry.replace_with(|it| Entry::of(&it.actor, &it.operation, named, it.detail.clone()));
         if !matches!(need, Need::LinkOr(Capability::Observe) | Need::Scope(Capability::Observe)) {
@@ -84,7 +84,7 @@ impl<'a> OverseerCall<'a> {
         self.allow(authorization.basis.to_string()).map(|()| authorization)
     }
 
-    /// For what any overseer may do.
+    /// Allows something that any overseer may do.
     fn allow_as_overseer(&self) -> Result<()> {
         self.sessions.check_overseer(&self.own.id)?;
         self.allow("overseer mode".to_owned())
@@ -104,13 +104,13 @@ impl<'a> OverseerCall<'a> {
         Ok(self.sessions.audit(&mut entry)?)
     }
 
-    /// Without it, the call counts as refused.
+    /// Asks the user. If they refuse, the audit log has the call as refused.
     fn get_approval(&self, request: Request) -> Result<()> {
         let answer = get_approval(self.cx, admin::SessionAdmin::NAME, request);
         answer.map(drop).inspect_err(|_| self.entry.borrow_mut().basis = None)
     }
 
-    /// Or a step could have others write what it may not.
+    /// Without this check, a step could have other sessions write what it may not.
     fn check_not_confined(&self) -> Result<()> {
         match active_session(self.cx).is_ok_and(|it| it.step_limits().limits_writes()) {
             true => Err(denied("a step whose writes are limited may only look at other sessions")),
@@ -118,7 +118,7 @@ impl<'a> OverseerCall<'a> {
         }
     }
 
-    /// `lead` comes before how the session stands.
+    /// Replies with `lead`, followed by the session's status.
     fn say_of(&self, lead: &str, id: &str) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], false)?;
         let text =

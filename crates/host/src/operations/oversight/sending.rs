@@ -1,4 +1,4 @@
-//! Setting another session going: with a message, an answer or a compaction.
+//! Sends another session a message, an answer or a request to compact.
 
 use cairn_operation::{Environment, Error, Result, config::config_of, ids::hex};
 use cairn_sessions::{
@@ -98,7 +98,7 @@ impl OverseerCall<'_> {
         self.say_of("It is being compacted.", &authorization.target.id)
     }
 
-    /// `to` is the warrant's target, or a child of it.
+    /// `to` is the authorization's target, or a child of it.
     fn deliver(
         &self,
         authorization: &Authorization,
@@ -107,7 +107,7 @@ impl OverseerCall<'_> {
         receipt: Option<(String, String)>,
     ) -> Result<()> {
         let engine = &self.cx.connection.engine;
-        // `--yes` is for the sessions that it starts, and no others.
+        // `--yes` holds only for the sessions that the overseer starts.
         let approves_commands = engine.environment.approves_commands && authorization.is_for_lane();
         let engine = engine
             .with_environment(Environment { approves_commands, ..engine.environment.clone() });

@@ -1,4 +1,4 @@
-//! The user's say in when an overseer wakes.
+//! The user's control over when an overseer wakes.
 
 use cairn_operation::{Authority, CallContext, Error, Operation, Result, config::config_of};
 use cairn_sessions::{Entry, Input, Link, OWN_VOICE, Overseer, Report, THE_USER};
@@ -14,13 +14,12 @@ use crate::{
     state::host_sessions,
 };
 
-/// Shows and changes what wakes an overseer.
-/// What is `None` stays as it is.
+/// Changes what wakes an overseer. A field that is `None` stays as it is.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SetWaking {
     pub id: String,
-    /// `auto_wake` and `snooze_seconds` are for its link to this session alone.
+    /// With a target, `auto_wake` and `snooze_seconds` apply only to the link to that session.
     pub target: Option<String>,
     pub auto_wake: Option<bool>,
     pub snooze_seconds: Option<u32>,
@@ -43,8 +42,7 @@ pub struct WakeNow {
     pub id: String,
 }
 
-/// Gives what wakes an overseer.
-/// By the overseer's id. Unlike a change, it tells no watcher to look again.
+/// Reads the wake settings of the overseer with that id. Unlike [`SetWaking`], it wakes no watcher.
 pub struct ShowWaking(pub String);
 
 impl Operation for ShowWaking {
@@ -72,7 +70,7 @@ impl Operation for SetWaking {
             return Err(Error::Refused(format!("session {id} has no link to session {target}")));
         }
         lend_environment(cx, &id)?;
-        // What is said of all links replaces what was said of one.
+        // A setting for all links replaces the setting for one.
         for link in links.iter().filter(|it| target.as_ref().is_none_or(|id| *id == it.target)) {
             sessions.change_link([&id, &link.target], |link| {
                 self.auto_wake.inspect(|is_on| link.auto_wake = target.as_ref().map(|_| *is_on));

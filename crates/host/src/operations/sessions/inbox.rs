@@ -1,4 +1,4 @@
-//! All that waits on the user, in every workspace.
+//! Everything that waits for the user, in every workspace.
 
 use std::path::PathBuf;
 
@@ -12,12 +12,12 @@ use crate::{
     worktrees::{Worktree, all_worktrees, preview::preview_merge},
 };
 
-/// Gives all that waits on the user.
+/// Lists everything that waits for the user.
 pub struct ReadInbox;
 
 #[derive(Serialize)]
 pub struct Inbox {
-    /// Those that have asked something, or are paused.
+    /// The sessions that have asked something, or are paused.
     pub sessions: Vec<Report>,
     pub merges: Vec<OfferedMerge>,
 }

@@ -5,18 +5,18 @@ use cairn_sessions::{Event, Logged};
 
 use crate::{sessions::access::find_session, state::host_sessions};
 
-/// Gives a part of a session's transcript.
+/// Reads a part of a session's transcript.
 pub struct ReadEvents {
     pub id: String,
     pub part: Part,
 }
 
 pub enum Part {
-    /// The last so many before that event.
+    /// The last `count` events before that one.
     Before { event_id: i64, count: u32 },
     /// That event, and those that follow it.
     From { event_id: i64, count: u32 },
-    /// Those of its latest run.
+    /// The step events of the session's latest run.
     Steps,
 }
 

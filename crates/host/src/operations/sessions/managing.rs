@@ -1,4 +1,4 @@
-//! What the user does with a session, and an overseer only under a scope.
+//! Changing, deleting and moving sessions. An overseer needs a scope for these.
 
 use std::collections::BTreeSet;
 
@@ -38,7 +38,7 @@ pub struct DeleteSession {
 #[derive(Serialize, Deserialize)]
 pub struct Deleted {
     pub deleted: Vec<String>,
-    /// They stay, with their work.
+    /// The deleted sessions' worktrees, which stay with their work.
     pub worktrees: BTreeSet<String>,
 }
 
@@ -127,7 +127,7 @@ pub(crate) fn delete_session(cx: &CallContext, session: &Session) -> Result<Dele
     Ok(Deleted { deleted: family.into_iter().map(|it| it.id).collect(), worktrees })
 }
 
-/// With no worktree, it goes back to the user's folder.
+/// Moves a session into a worktree, or with `None` back to the user's folder.
 pub(crate) fn move_session(
     cx: &CallContext,
     id: &str,
@@ -143,7 +143,7 @@ pub(crate) fn move_session(
     move_to_worktree(cx, &session, worktree, None)
 }
 
-/// Under a `scope`, it waits until the session is idle.
+/// Under a `scope`, the move waits until the session is idle.
 pub(crate) fn move_to_worktree(
     cx: &CallContext,
     before: &Session,

@@ -26,7 +26,7 @@ use crate::{
     state::{hooks, host_sessions},
 };
 
-/// A follower asks again, so this only bounds a request whose asker has gone unnoticed.
+/// A follower asks again, so this only ends a request whose sender has gone unnoticed.
 const FOLLOW_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Gives a session a message or an answer, resumes it or compacts it.
@@ -68,13 +68,13 @@ pub struct FollowSession {
     pub id: String,
     /// The last event that the follower has.
     pub after: i64,
-    /// How many bytes it has of the reply that is coming.
+    /// How many bytes the follower has of the reply that is being streamed.
     pub shown: usize,
-    /// How the session stood when the follower last heard.
+    /// The [`Report::standing`] that the follower saw last.
     pub known: Option<String>,
 }
 
-/// Gives a session's state and its events.
+/// Reads a session's state and its events.
 #[derive(Serialize, Deserialize)]
 pub struct ShowSession {
     pub id: String,
@@ -95,7 +95,7 @@ pub struct FindSessions {
     pub query: Option<String>,
     pub touched_file: Option<String>,
     pub is_everywhere: bool,
-    /// A search always has them.
+    /// A search always includes archived sessions.
     #[serde(default)]
     pub with_archived: bool,
     pub count: u32,
@@ -104,7 +104,7 @@ pub struct FindSessions {
 #[derive(Serialize, Deserialize)]
 pub struct Found {
     pub sessions: Vec<Hit>,
-    /// There are older ones than were asked for.
+    /// More sessions match than were asked for.
     pub has_more: bool,
 }
 
@@ -168,7 +168,7 @@ impl Operation for TellSession {
             SessionInput::Resume { .. } => Input::Resume,
             SessionInput::Compact => Input::Compact,
         };
-        // If the session above is not at work, what happens next happens in the one that was told.
+        // If the session above is not running, the follower is sent to the one that got the input.
         let before = if sessions.run_of(&session.id).is_some() || before.is_overseer() {
             before
         } else {
@@ -261,8 +261,8 @@ impl Found {
     }
 }
 
-/// Its paused children, and its lanes with theirs. One that cannot be woken says why in its own
-/// state. A run wakes its own steps. Says whether there was a lane.
+/// Resumes the session's paused children, and its lanes with theirs. One that cannot be woken says
+/// why in its own state. A run wakes its own steps. Returns whether there was a lane.
 fn resume_below(cx: &CallContext, session: &Session) -> Result<bool> {
     let sessions = host_sessions(cx)?;
     let lanes = sessions.lanes_to_resume(&session.id)?;

@@ -88,7 +88,7 @@ impl StartSession {
         self.open(cx, folder, Opening { selection, ..Opening::with(input) })
     }
 
-    /// Its `task` is not looked at.
+    /// Starts the session with `opening` in place of its `task`.
     pub fn open(self, cx: &CallContext, folder: PathBuf, opening: Opening) -> Result<Report> {
         check_role(cx, self.role)?;
         let (parent, environment) = (calling_session(cx)?, &cx.connection.engine.environment);
@@ -150,7 +150,7 @@ impl StartSession {
     }
 }
 
-/// That which is named, else the role's, else that of the session that starts it.
+/// Chooses the named model, or else the role's, or else that of the session that starts this one.
 pub(crate) fn model_for_session(
     cx: &CallContext,
     config: &Config,
@@ -173,8 +173,8 @@ pub(crate) fn model_for_session(
     model.map(usable).transpose()
 }
 
-/// A new top-level session, set up like `source`. What the user allowed that one is not allowed
-/// to this.
+/// Returns a new top-level session, set up like `source`, but without what the user allowed
+/// `source` to do.
 pub(crate) fn session_like(cx: &CallContext, source: &Session) -> Result<Session> {
     let Session { role, model, models, effort, home, folder, worktree, .. } = source.clone();
     Ok(Session {
@@ -226,7 +226,7 @@ pub(crate) fn copy_selection(cx: &CallContext, from: &Session, to: &Session) -> 
         .map(drop)
 }
 
-/// `None` if its folder is gone.
+/// Runs `work` in the session's own context. `None` if the session's folder is gone.
 pub(crate) fn in_context_of<T>(
     cx: &CallContext,
     session: &Session,

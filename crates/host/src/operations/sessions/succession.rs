@@ -31,7 +31,7 @@ pub struct HandOff {
     pub id: String,
     pub message: Option<String>,
     pub role: Option<Role>,
-    /// Otherwise the same as before.
+    /// By default the model stays the same.
     pub model: Option<String>,
 }
 

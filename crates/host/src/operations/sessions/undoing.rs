@@ -42,11 +42,11 @@ pub struct PreviewUndo(pub UndoSession);
 /// Each file is named from the top of the checkout.
 #[derive(Serialize, Deserialize)]
 pub struct UndoPreview {
-    /// Those in which the session's own changes would be taken back.
+    /// The files in which the session's own changes would be taken back.
     pub own: Vec<String>,
-    /// Those that changed while one of its commands ran.
+    /// The files that changed while one of the session's commands ran.
     pub uncertain: Vec<String>,
-    /// Those in which later work is on the same lines as its own.
+    /// The files in which later work is on the same lines as the session's.
     pub clashes: Vec<String>,
     /// Why `uncertain` needs an answer.
     pub doubt: String,
@@ -203,7 +203,7 @@ impl UndoSession {
         self.keep.iter().any(|it| is_within(name, it))
     }
 
-    /// A slip in a name must not cost the user the file that they meant.
+    /// A typo in a name must not cost the user the file that they meant to keep.
     fn check_kept_are_known(&self, past: &WriteHistory) -> Result<()> {
         let known = past.all_names();
         match self.keep.iter().find(|kept| !known.iter().any(|it| is_within(it, kept))) {

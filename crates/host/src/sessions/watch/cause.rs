@@ -1,4 +1,4 @@
-//! Whose a change is, by what was running when it was made.
+//! Attributes a file's change to whatever was running when it was made.
 
 use std::{collections::HashSet, path::PathBuf, time::Duration};
 
@@ -7,19 +7,19 @@ use cairn_repo::{Checkout, Content, FileChange};
 use cairn_sessions::Role;
 use cairn_store::WriteKind;
 
-/// The most by which an outside agent's word of a call comes after the call's start.
+/// How long after the start of a call an outside agent may report it.
 pub(super) const REPORTING_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub enum WriteCause {
     Command,
-    /// Its sandbox lets it change a file's permissions at most.
+    /// A command whose sandbox lets it change a file's permissions at most.
     ReadOnlyCommand,
     Check,
     /// An outside agent's own tool, on the files that it names.
     Edit {
         paths: Vec<PathBuf>,
-        /// For one that did not ask first, the text that it says it replaced and wrote.
+        /// If the agent did not ask first, the text that it says it replaced and wrote.
         text: Option<String>,
     },
     /// An outside agent is between calls.
@@ -46,7 +46,7 @@ impl WriteCause {
         }
     }
 
-    /// `None` if undo has nothing to do with it. With `is_alone` it is in a worktree in which no
+    /// `None` if undo has nothing to do with the change. `is_alone` means a worktree in which no
     /// other session's command ran.
     pub(super) fn kind_of(
         &self,
@@ -56,7 +56,7 @@ impl WriteCause {
         role: Role,
     ) -> Result<Option<WriteKind>> {
         Ok(match self {
-            // It is taken back as soon as the check ends.
+            // A check's change is taken back as soon as the check ends.
             Self::Check if is_alone => None,
             Self::Check => Some(WriteKind::Check),
             Self::Edit { text: Some(text), .. } if !explains(text, change, checkout)? => {
@@ -64,7 +64,7 @@ impl WriteCause {
             }
             Self::Edit { .. } => Some(WriteKind::Own),
             Self::Idle if !is_alone => None,
-            // For a restricted role, it fails the turn as the agent's doing.
+            // In a restricted role, the change counts as the agent's and fails the turn.
             Self::Idle if !role.is_restricted() => Some(WriteKind::Uncertain),
             _ if is_alone => Some(WriteKind::Own),
             _ => Some(WriteKind::Uncertain),
@@ -72,7 +72,7 @@ impl WriteCause {
     }
 }
 
-/// Whether each line that came or went has a line of `text` in it. If not, someone else has been at
+/// Whether each added or removed line contains a line of `text`. If not, someone else has edited
 /// the same file.
 fn explains(text: &str, change: &FileChange, checkout: &Checkout) -> Result<bool> {
     let contents = checkout.contents(std::slice::from_ref(change))?.concat();

@@ -1,4 +1,4 @@
-//! Before and after one of a session's commands or checks.
+//! Watches one of a session's commands or checks, by comparing the files before and after it.
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
@@ -31,17 +31,19 @@ pub(crate) struct Watched {
     pub(super) span: Span,
     cause: WriteCause,
     worktree: Option<Worktree>,
-    /// The files before it.
+    /// The snapshot from before the command.
     tree: String,
-    /// For an agent's command in a worktree that has uncommitted work of the user's: `HEAD` before it.
+    /// `HEAD` before an agent's command, in a worktree that has uncommitted work of the user's.
     head: Option<String>,
-    /// For a check in a worktree: the ignored files that were there before it, and not from a check.
+    /// For a check in a worktree, the ignored files that were there before it and came from no
+    /// check.
     unexplained: HashSet<PathBuf>,
-    /// For a step that does without todos: those that were not complete before it.
+    /// For a step that does without todos, the todos that were not complete before the command.
     open_todos: Vec<Todo>,
 }
 
-/// For a command in the first root. `None` if no session is calling, or there can be no snapshot.
+/// Starts watching a command in the first root. `None` if no session is calling, or no snapshot can
+/// be taken.
 pub(crate) fn watch_command(cx: &CallContext, cause: WriteCause) -> Option<Watched> {
     let watch = own_watch(cx)?;
     let watched = Watched::new(cx, watch.clone(), cause);
@@ -88,7 +90,7 @@ impl Watched {
         Ok(watched)
     }
 
-    /// From an agent's git, in a worktree.
+    /// In a worktree, hides the user's uncommitted changes from the agent's git.
     pub(super) fn hide_users_changes(&self) {
         let worktree = self
             .worktree
@@ -98,7 +100,8 @@ impl Watched {
         worktree.into_iter().for_each(|it| it.hide_users_changes(checkout, Some(&now.tree)));
     }
 
-    /// When the command has ended, however it did. For a check, gives the files that it has edited.
+    /// Call this when the command has ended, however it did. For a check, returns the files that it
+    /// has edited.
     pub(crate) fn end(self, cx: &CallContext) -> Vec<CheckEdit> {
         let Self { watch, span, cause, worktree, tree, head, unexplained, open_todos } = self;
         let timeline = span.timeline.clone();

@@ -39,9 +39,9 @@ pub(crate) struct Watches {
 struct State {
     has_begun: bool,
     has_warned: bool,
-    /// What has changed although its role may not write there.
+    /// The files that have changed although the session's role may not write them.
     strays: BTreeSet<String>,
-    /// Another session's command may have changed those.
+    /// Another session's command may have changed those files.
     is_shared: bool,
 }
 
@@ -71,7 +71,8 @@ impl Drop for WatchGuard {
 }
 
 impl Watch {
-    /// Before anything is written. What it writes is part of its ancestors' turns too.
+    /// Call this before anything is written. A session's writes are part of its ancestors' turns
+    /// too.
     pub(crate) fn begin(&self) -> Result<()> {
         self.with_ancestors().iter().try_for_each(|it| it.begin_own())
     }
@@ -97,12 +98,13 @@ impl Watch {
         self.add(WriteKind::Start, &self.top, None)
     }
 
-    /// So that a later step can take back what the session wrote between two snapshots.
+    /// Marks a snapshot, so that a later step can take back what the session wrote between two of
+    /// them.
     pub fn note_snapshot(&self, checkout: &Checkout, tree: &str) -> Result<()> {
         self.add(WriteKind::Mark, checkout.folder(), Some(tree.to_owned()))
     }
 
-    /// For finding sessions by the files that they changed.
+    /// Records the paths, so that sessions can be found by the files that they changed.
     pub(crate) fn note_touched(&self, it: &Transaction, paths: &[&Path]) -> Result<()> {
         for watch in self.with_ancestors() {
             for path in paths.iter().filter_map(|it| it.strip_prefix(&watch.top).ok()) {
@@ -115,7 +117,7 @@ impl Watch {
         Ok(())
     }
 
-    /// Gives the reason to fail the turn, if there is one.
+    /// Returns the reason to fail the turn, if there is one.
     pub(super) fn end(&self) -> Option<String> {
         let (run, State { strays, is_shared, .. }) =
             (&self.run, std::mem::take(&mut *locked(&self.state)));
@@ -168,7 +170,7 @@ impl Watch {
         Ok(self.store.write(|it| it.add_write(&write)).map(drop)?)
     }
 
-    /// Those that are at work, from the top down.
+    /// The watches of this session and of its running ancestors, from the top down.
     fn with_ancestors(&self) -> Vec<Arc<Self>> {
         let lineage = self.session.lineage();
         let is_above = |it: &&Arc<Self>| lineage.starts_with(&it.session.lineage());

@@ -12,9 +12,9 @@ use super::{
 };
 
 pub(crate) struct OutsideCalls {
-    /// It covers all the time, for what the agent writes without a word.
+    /// Covers the whole turn, for what the agent writes without reporting it.
     idle: Option<Watched>,
-    /// By the calls' numbers.
+    /// The calls that are running, by their numbers.
     running: Mutex<HashMap<usize, Watched>>,
 }
 
@@ -23,7 +23,7 @@ impl OutsideCalls {
         Self { idle: watch_command(cx, WriteCause::Idle), running: Mutex::default() }
     }
 
-    /// The call has not run yet, so what changes while the user makes up their mind is not its doing.
+    /// The call has not run yet, so what changes while the user decides is not its doing.
     pub(crate) fn note_question(&self, number: usize) {
         locked(&self.running).remove(&number);
     }
@@ -72,7 +72,7 @@ impl OutsideCalls {
     pub(crate) fn note_end(&self, cx: &CallContext, number: usize) {
         let watched = locked(&self.running).remove(&number);
         if watched.map(|it| it.end(cx)).is_some() {
-            // Its next command may run before Cairn hears of it.
+            // The agent's next command may run before Cairn hears of it.
             self.idle.iter().for_each(Watched::hide_users_changes);
         }
     }

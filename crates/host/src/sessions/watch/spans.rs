@@ -18,12 +18,12 @@ use cairn_store::{Store, Write, WriteKind};
 use super::cause::{REPORTING_DELAY, WriteCause};
 use crate::snapshots::snapshot_ref_name;
 
-/// Those of the working trees in which something runs.
+/// The timelines of the working trees in which something runs.
 #[derive(Default)]
 pub(crate) struct Timelines(Mutex<Vec<Weak<Timeline>>>);
 
 pub(crate) struct Timeline {
-    /// It is not cancelled with a turn, so the last snapshot is always taken.
+    /// This checkout is not cancelled with a turn, so the last snapshot is always taken.
     pub(super) checkout: Checkout,
     is_worktree: bool,
     store: Arc<Store>,
@@ -35,7 +35,7 @@ struct State {
     last: Snapshot,
     open: BTreeMap<u64, Open>,
     next_key: u64,
-    /// What changed just now and is no span's, for an outside agent that is late to report it.
+    /// Recent changes that belong to no span, kept for an outside agent that reports a call late.
     unclaimed: Vec<Unclaimed>,
 }
 
@@ -48,7 +48,7 @@ struct Unclaimed {
 struct Open {
     session: Session,
     cause: WriteCause,
-    /// The stored write that stands for it if the engine is killed.
+    /// The stored write that stands for the span if the engine is killed.
     unfinished: Option<i64>,
     seen: Seen,
 }
@@ -64,7 +64,7 @@ pub(crate) struct Span {
 pub(crate) struct Seen {
     /// Oldest first.
     pub(crate) changes: Vec<FileChange>,
-    /// Those of them that are stored as its writes.
+    /// The changed files that are stored as the span's writes.
     pub(crate) written: Vec<PathBuf>,
     /// Another session's command ran there too.
     pub(crate) is_shared: bool,
@@ -98,7 +98,7 @@ impl Timelines {
         })
     }
 
-    /// Those that have any of `paths`, always in the same order.
+    /// Returns the timelines that contain any of `paths`, always in the same order.
     pub(crate) fn around<'p>(
         &self,
         paths: impl Iterator<Item = &'p Path> + Clone,
@@ -128,13 +128,13 @@ impl Timeline {
     pub(crate) fn pause(&self) -> Paused<'_> {
         let mut state = locked(&self.state);
         if !state.open.is_empty() {
-            // Without it, the change is only counted twice.
+            // Without this snapshot, the change is only counted twice.
             log_failure("take a snapshot before an edit", self.advance(&mut state));
         }
         Paused(self, state)
     }
 
-    /// Takes a snapshot, and gives what has changed since the last to the spans that are open.
+    /// Takes a snapshot, and attributes what has changed since the last one to the open spans.
     fn advance(&self, state: &mut State) -> Result<()> {
         let now = self.checkout.snapshot()?;
         if !state.open.is_empty() && now.tree != state.last.tree {
@@ -178,7 +178,7 @@ impl Timeline {
         Ok(())
     }
 
-    /// Without the files that have only come into git's sight, or gone out of it.
+    /// Leaves out the files that have only come into git's sight, or gone out of it.
     fn changes(&self, before: &Snapshot, after: &Snapshot) -> Result<Vec<FileChange>> {
         let was_unseen = |path: &RepoPath| unseen(before).any(|it| path.is_within(it));
         let is_there = |path: &RepoPath| {
@@ -193,7 +193,7 @@ impl Timeline {
         Ok(changes)
     }
 
-    /// Gives the files that it has stored as the span's.
+    /// Stores the changes that are the span's, and returns their paths.
     fn record(
         &self,
         open: &mut Open,
@@ -255,8 +255,8 @@ impl Span {
         locked(&self.timeline.state).last.clone()
     }
 
-    /// What changed since the last snapshot counts as the doing of `cause`, which this takes the
-    /// place of. Gives the one before.
+    /// Replaces the span's cause, also for what has changed since the last snapshot. Returns the
+    /// old cause.
     pub(super) fn set_cause(&self, cause: WriteCause) -> Option<WriteCause> {
         let mut state = locked(&self.timeline.state);
         state.open.get_mut(&self.key).map(|it| std::mem::replace(&mut it.cause, cause))
@@ -285,7 +285,8 @@ impl Span {
         locked(&self.timeline.state).unclaimed.clear();
     }
 
-    /// Also gives the last snapshot. If that fails, the span stays in the store as one that was cut off.
+    /// Also returns the last snapshot. If taking it fails, the span stays in the store as one that
+    /// was cut off.
     pub(super) fn end(self) -> Result<(Seen, Snapshot)> {
         let mut state = locked(&self.timeline.state);
         let outcome = self.timeline.advance(&mut state);

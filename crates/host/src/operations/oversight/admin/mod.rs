@@ -84,7 +84,8 @@ enum Op {
 }
 
 impl Op {
-    /// Over the session that it names. `None` where it is about no one session.
+    /// The authority that the op needs over the session that it names. `None` if it is about no
+    /// single session.
     fn need(self) -> Option<Need> {
         Some(Need::Scope(match self {
             Self::RequestScope | Self::ScopeStatus | Self::ReleaseScope | Self::ReorderPins => {
@@ -150,7 +151,7 @@ impl SessionAdmin {
             }
             (Op::ReorderPins, _) => return self.reorder_pins(it),
             (Op::Inventory, None) => return self.inventory(it),
-            // To give up a link takes no scope.
+            // Giving up a link needs no scope.
             (Op::Unlink, Some(named)) if given(&self.overseer_id).is_none() && !self.preview => {
                 return it.unlink_own(named);
             }
@@ -182,11 +183,12 @@ impl SessionAdmin {
         it.say_of(&lead, &authorization.target.id)
     }
 
-    /// What some operations need besides. Gives the overseer's end of a link.
+    /// Checks the further authority that some operations need. Returns the overseer's end of a
+    /// link.
     fn second_check(&self, it: &OverseerCall, authorization: &Authorization) -> Result<Session> {
         let also = |named: &str, need| it.sessions.authorize(&it.own, named, need);
         match (self.op, given(&self.overseer_id)) {
-            // A fork would show its conversation.
+            // A fork would reveal the target's conversation.
             (Op::Fork, _) => {
                 drop(also(&authorization.target.id, Need::LinkOr(Capability::Observe))?)
             }

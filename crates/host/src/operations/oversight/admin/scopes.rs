@@ -104,7 +104,7 @@ impl OverseerCall<'_> {
         Ok(TextReply::new(text, OverseerData::Scopes { scopes, full_access: self.has_full_access }))
     }
 
-    /// One that it holds, or has passed on.
+    /// Releases a scope that the overseer holds or has passed on.
     pub(super) fn release_scope(&self, id: &str, is_preview: bool) -> Result<OverseerReply> {
         let scopes = self.sessions.scopes(Some(&self.own.id))?;
         if !scopes.iter().any(|it| it.scope_id == id && it.source != Source::StandingConsent) {
@@ -151,7 +151,7 @@ impl OverseerCall<'_> {
         let id = lane.map_or(of.unwrap_or(&self.own.id).to_owned(), |it| it.target.id);
         let is_folder =
             matches!(asked.coverage, Some(Extent::Workspace)) && Path::new(&id).is_absolute();
-        // The start of an id would let it find sessions that it may not see.
+        // A prefix of an id would let the overseer find sessions that it may not see.
         let is_known = self.sessions.get(&id).is_ok_and(|it| it.id == id);
         if !is_folder && !is_known && !matches!(asked.coverage, Some(Extent::All)) {
             return Err(Error::bad_call("`of` is a lane's name, or the whole id of a session"));

@@ -1,4 +1,4 @@
-//! What the capability restructure allows.
+//! The operations that the capability `restructure` allows.
 
 use cairn_operation::{Error, Result, TextReply};
 use cairn_sessions::{Link, Request, Session, THE_USER};
@@ -13,7 +13,8 @@ use crate::operations::{
 };
 
 impl OverseerCall<'_> {
-    /// A link gives control and a view. Unless its scopes give it both already, the user confirms it.
+    /// A link lets an overseer control and observe. The user confirms it, unless one scope gives
+    /// both already.
     pub(super) fn link(&self, overseer: &Session, target: &Session) -> Result<OverseerReply> {
         self.sessions.check_link(overseer, target)?;
         let scope = self.sessions.scope_like_link(&self.own, target)?;

@@ -82,7 +82,7 @@ impl OverseerCall<'_> {
             )));
         }
         self.get_approval(preview.request())?;
-        // The todos that it completes are those of that project.
+        // The merge completes todos in the worktree's project, not in the overseer's.
         let there = Session { folder: worktree.home.clone(), ..self.own.clone() };
         let merged = in_context_of(self.cx, &there, |it| {
             merge_approved(it, &worktree, None, Approval::of(&preview.preview_id))
