@@ -18,7 +18,7 @@ pub struct AuthenticatedCaller {
     engine: Arc<Engine>,
     sessions: Arc<Sessions>,
     /// `None` for the user.
-    working: Option<Arc<ActiveSession>>,
+    active: Option<Arc<ActiveSession>>,
     cancellation: Cancellation,
 }
 
@@ -28,27 +28,23 @@ impl AuthenticatedCaller {
         let host = host_of(engine).ok()?;
         // Comparing hashes takes a time that says nothing about the token.
         let is_token = |known: &str| Sha256::digest(known) == Sha256::digest(token);
-        let working = match is_token(&host.user_token) {
-            true => None,
-            false => Some(
+        let active = if is_token(&host.user_token) {
+            None
+        } else {
+            Some(
                 host.active()
                     .get(token.split('.').next()?)
                     .filter(|it| is_token(&it.token))?
                     .clone(),
-            ),
+            )
         };
         let cancellation =
-            working.as_ref().map(|it| it.run.cancellation.child()).unwrap_or_default();
-        Some(Self {
-            engine: engine.clone(),
-            sessions: host.sessions.clone(),
-            working,
-            cancellation,
-        })
+            active.as_ref().map(|it| it.run.cancellation.child()).unwrap_or_default();
+        Some(Self { engine: engine.clone(), sessions: host.sessions.clone(), active, cancellation })
     }
 
     pub fn is_user(&self) -> bool {
-        self.working.is_none()
+        self.active.is_none()
     }
 
     pub fn serve(&self, request: &[u8]) -> Vec<u8> {
@@ -69,9 +65,10 @@ impl AuthenticatedCaller {
 
     fn call(&self, request: &[u8]) -> Result<Value> {
         let RelayRequest { operation, arguments, origin, form } = serde_json::from_slice(request)?;
-        let connection = match (&self.working, origin) {
-            (Some(working), _) => {
-                working.check_same_repository().map(|()| working.connection(false))?
+        let connection = match (&self.active, origin) {
+            (Some(active), _) => {
+                active.check_same_repository()?;
+                active.connection(false)
             }
             (None, Some(RelayOrigin { name, caller, start, reach, context, environment })) => {
                 Connection {
@@ -93,9 +90,13 @@ impl AuthenticatedCaller {
         if let Some(reply) = call.run_served(&operation, &arguments) {
             return reply;
         }
-        self.working.iter().try_for_each(|it| it.step_limits().admit(&operation))?;
+        if let Some(active) = &self.active {
+            active.step_limits().admit(&operation)?;
+        }
         let mut answer = call.run_tool(&operation, arguments, form)?;
-        self.working.iter().for_each(|it| answer.text = it.run.secrets.remove_from(&answer.text));
+        if let Some(active) = &self.active {
+            answer.text = active.run.secrets.remove_from(&answer.text);
+        }
         Ok(serde_json::to_value(answer)?)
     }
 }

@@ -40,10 +40,8 @@ pub fn run_check(
     let folder = checks.folder(cx)?;
     let redirected =
         worktree_around(cx, folder)?.map(|_| WorktreeEnv::keeping_hook(&check.command));
-    let (text, allowance) = (
-        redirected.as_deref().unwrap_or(&check.command),
-        ShellLimits { time, output_bytes: MAX_OUTPUT_BYTES },
-    );
+    let text = redirected.as_deref().unwrap_or(&check.command);
+    let allowance = ShellLimits { time, output_bytes: MAX_OUTPUT_BYTES };
     let (ran, edits) =
         run_script(cx, Script::new(text, folder, allowance, Some(WriteCause::Check)))?;
     if ran.ending == Ending::Cancelled {

@@ -2,41 +2,31 @@
 
 use std::{path::Path, sync::Arc};
 
-use cairn_operation::{
-    Call, CallContext, Caller, Connection, Engine, Reach, Result, logging::log_failure,
-};
+use cairn_operation::{CallContext, Engine, Result, logging::log_failure};
 use cairn_repo::{
-    Cancellation, NoProgress, Rewrite, Roots, apply_steps, common_git_folder, folder_identity,
-    git_folder, rebase_path, remove_staged,
+    Rewrite, Roots, apply_steps, common_git_folder, folder_identity, git_folder, rebase_path,
+    remove_staged,
 };
 use cairn_store::{Change, ChangeState};
 
 use crate::{
     snapshots::{checkout_with, snapshot_ref_name},
+    state::with_own_context,
     worktrees::{all_worktrees, save_worktree},
 };
 
 /// Runs before any session does. A change that cannot be repaired stays listed for `cairn undo`.
 pub(crate) fn recover(engine: &Arc<Engine>) -> Result<()> {
-    let connection = Connection {
-        engine: engine.clone(),
-        name: "recovery".to_owned(),
-        caller: Caller::User,
-        start: None,
-        reach: Reach::Start,
-        context: None,
-    };
-    let cancellation = Cancellation::default();
-    let cx = Call { connection: &connection, progress: &NoProgress, cancellation: &cancellation }
-        .trusted_context();
-    take_back_cut_off_changes(&cx)?;
-    finish_cut_off_writes(&cx, None)
+    with_own_context(engine, "recovery", |cx| {
+        take_back_cut_off_changes(cx)?;
+        finish_cut_off_writes(cx, None)
+    })
 }
 
 /// Closes the records of commands whose end was never seen, for one session or for all, so that
 /// later changes do not count as theirs.
 pub(crate) fn finish_cut_off_writes(cx: &CallContext, session: Option<&str>) -> Result<()> {
-    let writes = cx.store()?.read(|it| it.unfinished_writes())?;
+    let writes = cx.store()?.read(|tx| tx.unfinished_writes())?;
     for write in writes.iter().filter(|it| session.is_none_or(|id| it.session == id)) {
         let before = write.before.as_deref().unwrap_or_default();
         let finish = || -> Result<()> {
@@ -45,7 +35,7 @@ pub(crate) fn finish_cut_off_writes(cx: &CallContext, session: Option<&str>) -> 
             };
             let after = checkout.snapshot()?.tree;
             checkout.keep(&snapshot_ref_name(&write.session), &[before, &after])?;
-            Ok(cx.store()?.write(|it| it.finish_write(write.id, &after))?)
+            Ok(cx.store()?.write(|tx| tx.finish_write(write.id, &after))?)
         };
         // The command's folder may be gone.
         log_failure("record a command that was cut off", finish());
@@ -55,23 +45,25 @@ pub(crate) fn finish_cut_off_writes(cx: &CallContext, session: Option<&str>) -> 
 
 fn take_back_cut_off_changes(cx: &CallContext) -> Result<()> {
     let store = cx.store()?;
-    if store.read(|it| it.pending_changes())?.is_empty() {
+    if store.read(|tx| tx.pending_changes())?.is_empty() {
         return Ok(());
     }
     // With this lock, a change that is pending is not being made.
-    let _turn = cx.connection.engine.lock_edits()?;
-    for Change { id, details, .. } in store.read(|it| it.pending_changes())? {
-        let steps = store.read(|it| it.steps(id))?;
-        steps.iter().for_each(|it| remove_staged(it.path()));
+    let _lock = cx.connection.engine.lock_edits()?;
+    for Change { id, details, .. } in store.read(|tx| tx.pending_changes())? {
+        let steps = store.read(|tx| tx.steps(id))?;
+        for step in &steps {
+            remove_staged(step.path());
+        }
         if details.is_atomic && details.roots.iter().all(|it| it.is_dir()) {
             // The undo is tried only once, since the same files may be merged again afterwards.
             let is_undone =
                 Rewrite::taking_back(&steps).is_ok_and(|it| apply_steps(&it.into_steps()).is_ok());
-            store.write_durably(|it| {
+            store.write_durably(|tx| {
                 if is_undone {
-                    it.set_change_state(id, ChangeState::Undone)
+                    tx.set_change_state(id, ChangeState::Undone)
                 } else {
-                    it.leave_pending(id)
+                    tx.leave_pending(id)
                 }
             })?;
         }
@@ -86,10 +78,14 @@ pub(crate) fn follow_project(cx: &CallContext, folder: &Path) -> Result<()> {
     else {
         return Ok(());
     };
-    let Some(top) = common.parent().filter(|_| common.ends_with(".git")) else { return Ok(()) };
-    let (store, identity) = (cx.store()?, folder_identity(&common));
+    let Some(top) = common.parent() else { return Ok(()) };
+    if !common.ends_with(".git") {
+        return Ok(());
+    }
+    let store = cx.store()?;
+    let identity = folder_identity(&common);
     let known =
-        identity.as_ref().map(|id| store.read(|it| it.project_top(id))).transpose()?.flatten();
+        identity.as_ref().map(|id| store.read(|tx| tx.project_top(id))).transpose()?.flatten();
     // One folder may be mounted in two places.
     if known.as_ref().is_some_and(|it| it == top || folder_identity(&it.join(".git")) == identity) {
         return Ok(());
@@ -100,15 +96,17 @@ pub(crate) fn follow_project(cx: &CallContext, folder: &Path) -> Result<()> {
     lost.retain(|it| git_folder(&it.home).is_none() || Some(&it.home) == known.as_ref());
     let checkout = lost.first().and_then(|_| Roots::open(&[top]).and_then(|it| it.checkout()).ok());
     lost.retain(|it| checkout.as_ref().is_some_and(|checkout| checkout.has_worktree(&it.folder)));
-    for (checkout, worktree) in checkout.iter().cycle().zip(&lost) {
-        checkout.repair_worktree(&worktree.folder)?;
+    if let Some(checkout) = &checkout {
+        for worktree in &lost {
+            checkout.repair_worktree(&worktree.folder)?;
+        }
     }
     if let Some(old) = known.or(lost.first().map(|it| it.home.clone())) {
-        store.write_durably(|it| it.move_project(&old, top))?;
+        store.write_durably(|tx| tx.move_project(&old, top))?;
         for mut worktree in all_worktrees(cx)?.into_iter().filter(|it| it.home.starts_with(&old)) {
             worktree.change_paths(|it| rebase_path(it, &old, top));
             save_worktree(cx, &worktree)?;
         }
     }
-    Ok(identity.map_or(Ok(()), |id| store.write(|it| it.save_project(&id, top)))?)
+    Ok(identity.map_or(Ok(()), |id| store.write(|tx| tx.save_project(&id, top)))?)
 }

@@ -70,7 +70,7 @@ impl SessionHost for Host {
         write()
     }
 
-    fn note_touched(&self, cx: &CallContext, it: &Transaction, paths: &[&Path]) -> Result<()> {
-        own_watch(cx).map_or(Ok(()), |watch| watch.note_touched(it, paths))
+    fn note_touched(&self, cx: &CallContext, tx: &Transaction, paths: &[&Path]) -> Result<()> {
+        own_watch(cx).map_or(Ok(()), |watch| watch.note_touched(tx, paths))
     }
 }

@@ -8,9 +8,10 @@ use std::{
 };
 
 use cairn_operation::{
-    CallContext, Caller, Engine, Environment, Error, Result, call::engine::DATABASE, ids::random_id,
+    Call, CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
+    call::engine::DATABASE, ids::random_id,
 };
-use cairn_repo::{Roots, locked};
+use cairn_repo::{Cancellation, NoProgress, Roots, locked};
 use cairn_sessions::{Run, Sessions};
 use cairn_store::Store;
 
@@ -33,11 +34,11 @@ pub struct Host {
     /// Held while a worktree's record is read, acted on and stored.
     pub(crate) worktrees_lock: Mutex<()>,
     /// The environment for each overseer's automatic turns, by its id.
-    pub(crate) overseers_environments: Mutex<HashMap<String, Environment>>,
+    pub(crate) overseer_environments: Mutex<HashMap<String, Environment>>,
     /// Caches whether each worktree has anything to merge, with its state at the time. Finding out
     /// takes snapshots.
     pub(crate) unmerged: Mutex<HashMap<String, (String, bool)>>,
-    _format: File,
+    _format_lock: File,
 }
 
 impl Host {
@@ -50,9 +51,9 @@ impl Host {
             watches: Arc::default(),
             hooks,
             worktrees_lock: Mutex::default(),
-            overseers_environments: Mutex::default(),
+            overseer_environments: Mutex::default(),
             unmerged: Mutex::default(),
-            _format: Store::hold_format(&engine.data_file(DATABASE)?)
+            _format_lock: Store::hold_format(&engine.data_file(DATABASE)?)
                 .map_err(|cause| Error::Io { action: "lock the database's format", cause })?,
         })
     }
@@ -89,6 +90,24 @@ pub(crate) fn host_of(engine: &Engine) -> Result<&Host> {
     host.ok_or_else(|| Error::Relayed("this needs the background engine".into()))
 }
 
+/// Runs the engine's own work, which no caller has asked for.
+pub(crate) fn with_own_context<T>(
+    engine: &Arc<Engine>,
+    name: &str,
+    work: impl FnOnce(&CallContext) -> T,
+) -> T {
+    let connection = &Connection {
+        engine: engine.clone(),
+        name: name.to_owned(),
+        caller: Caller::User,
+        start: None,
+        reach: Reach::Start,
+        context: None,
+    };
+    let cancellation = &Cancellation::default();
+    work(&Call { connection, progress: &NoProgress, cancellation }.trusted_context())
+}
+
 pub fn hooks<'a>(cx: &CallContext<'a>) -> Result<&'a Hooks> {
     Ok(&host_of(&cx.connection.engine)?.hooks)
 }
@@ -99,11 +118,11 @@ pub fn host_sessions<'a>(cx: &CallContext<'a>) -> Result<&'a Arc<Sessions>> {
 
 /// Returns the calling session, for a tool that only sessions have.
 pub fn active_session(cx: &CallContext) -> Result<Arc<ActiveSession>> {
-    let working = match &cx.connection.caller {
+    let active = match &cx.connection.caller {
         Caller::Session { id, .. } => host_of(&cx.connection.engine)?.active().get(id).cloned(),
         _ => None,
     };
-    working.ok_or_else(|| Error::bad_call("only a session at work can do this"))
+    active.ok_or_else(|| Error::bad_call("only a session at work can do this"))
 }
 
 /// Hold this lock while a worktree's record is read, acted on and stored.
@@ -113,6 +132,7 @@ pub fn lock_worktrees<'a>(cx: &'a CallContext) -> Result<MutexGuard<'a, ()>> {
 
 /// Returns the watch of the calling session, if a session is calling during its turn.
 pub fn own_watch(cx: &CallContext) -> Option<Arc<Watch>> {
-    let (working, host) = (active_session(cx).ok()?, host_of(&cx.connection.engine).ok()?);
-    locked(&host.watches.all).iter().find(|it| it.run.id == working.run.id).cloned()
+    let active = active_session(cx).ok()?;
+    let host = host_of(&cx.connection.engine).ok()?;
+    locked(&host.watches.all).iter().find(|it| it.run.id == active.run.id).cloned()
 }

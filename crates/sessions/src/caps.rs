@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The top of a tree, with what counts against its caps.
-struct Borne {
+struct TreeSpending {
     top: Session,
     tokens: usize,
     cost: Option<f64>,
@@ -18,28 +18,28 @@ impl Sessions {
     /// Returns the tokens of the session and all below it, and their dollars as far as prices are
     /// known.
     pub fn spending(&self, session: &Session) -> Result<(usize, Option<f64>)> {
-        Ok(self.store.read(|it| it.family_spending(&session.lineage()))?)
+        Ok(self.store.read(|tx| tx.family_spending(&session.lineage()))?)
     }
 
     /// Returns a message for the user, if the session may spend no more.
     pub fn reached_cap(&self, session: &Session) -> Result<Option<String>> {
-        self.store.read(|it| {
-            let session = Session::load(it, &session.id)?;
-            let overseer = Overseer::load(it, session.tree())?.filter(|it| it.is_on);
+        self.store.read(|tx| {
+            let session = Session::load(tx, &session.id)?;
+            let overseer = Overseer::load(tx, session.tree())?.filter(|it| it.is_on);
             let automatic = overseer.and_then(|it| it.reached_automatic_tokens());
-            Ok(self.cap_reached_in(it, &session)?.or(automatic))
+            Ok(self.cap_reached_in(tx, &session)?.or(automatic))
         })
     }
 
     pub(crate) fn cap_reached_in(
         &self,
-        it: &Transaction,
+        tx: &Transaction,
         session: &Session,
     ) -> Result<Option<String>> {
-        let Accounts { overseers, scopes } = Accounts::of(it, session)?;
+        let Accounts { overseers, scopes } = Accounts::of(tx, session)?;
         for id in [session.tree()].into_iter().chain(overseers.iter().map(|it| &*it.session_id)) {
-            let borne = Borne::by(it, id)?;
-            if let Some((used, flag)) = borne.reached() {
+            let spending = TreeSpending::by(tx, id)?;
+            if let Some((used, flag)) = spending.reached() {
                 let who =
                     if id == session.tree() { "it".to_owned() } else { format!("overseer {id}") };
                 return Ok(Some(format!(
@@ -69,19 +69,22 @@ impl Sessions {
         if !is_paused {
             return Ok(());
         }
-        let overseers = self.store.write(|it| {
+        let overseers = self.store.write(|tx| {
             // A session that an overseer has only sent work to goes on without that overseer.
             let unbacked = Session { backing: Default::default(), ..session.clone() };
-            let Accounts { overseers, scopes } = Accounts::of(it, &unbacked)?;
+            let Accounts { overseers, scopes } = Accounts::of(tx, &unbacked)?;
             for mut scope in scopes.into_iter().filter(is_spent) {
                 let most = &mut scope.grant.limits.tokens;
                 *most = most.saturating_add(scope.used.tokens);
-                Entry::of(THE_USER, "raise", &scope.holder, scope.to_string()).save(it)?;
-                scope.save(it)?;
+                Entry::of(THE_USER, "raise", &scope.holder, scope.to_string()).save(tx)?;
+                scope.save(tx)?;
             }
             Ok::<_, crate::Error>(overseers)
         })?;
-        overseers.iter().try_for_each(|it| self.raise_caps_of(&it.session_id, true, None, None))
+        for overseer in &overseers {
+            self.raise_caps_of(&overseer.session_id, true, None, None)?;
+        }
+        Ok(())
     }
 
     fn raise_caps_of(
@@ -91,7 +94,8 @@ impl Sessions {
         tokens: Option<usize>,
         cost: Option<f64>,
     ) -> Result<()> {
-        let Borne { top, tokens: spent, cost: paid } = self.store.read(|it| Borne::by(it, id))?;
+        let TreeSpending { top, tokens: spent, cost: paid } =
+            self.store.read(|tx| TreeSpending::by(tx, id))?;
         if let Some(cap) = tokens
             .or((is_paused && spent >= top.token_cap).then(|| spent.saturating_add(top.token_cap)))
         {
@@ -105,10 +109,11 @@ impl Sessions {
     }
 }
 
-impl Borne {
-    fn by(it: &Transaction, id: &str) -> Result<Self> {
-        let (top, overseer) = (Session::load(it, id)?, Overseer::load(it, id)?.unwrap_or_default());
-        let (tokens, cost) = it.family_spending(&top.lineage())?;
+impl TreeSpending {
+    fn by(tx: &Transaction, id: &str) -> Result<Self> {
+        let top = Session::load(tx, id)?;
+        let overseer = Overseer::load(tx, id)?.unwrap_or_default();
+        let (tokens, cost) = tx.family_spending(&top.lineage())?;
         let cost = add_costs(cost, overseer.delegated_cost);
         Ok(Self { top, tokens: tokens + overseer.delegated_tokens, cost })
     }

@@ -10,7 +10,7 @@ const UNKNOWN: &str = include_str!("../prompts/outcome_unknown.md");
 const MAX_OUTSIDE_BYTES: usize = 1000;
 
 #[derive(Default)]
-struct Folding {
+struct ConversationBuilder {
     messages: Vec<Message>,
     /// The calls of the last reply, each with its result once it has started.
     open: Vec<(ToolCall, Option<String>)>,
@@ -23,57 +23,65 @@ pub(crate) fn conversation(
     model: &str,
     asking: &[String],
 ) -> Vec<Message> {
-    let mut folding = Folding::default();
-    events.into_iter().for_each(|event| folding.take(event, model));
+    let mut builder = ConversationBuilder::default();
+    for event in events {
+        builder.take(event, model);
+    }
     let mut done =
-        folding.open.iter().rposition(|(_, result)| result.is_some()).map_or(0, |at| at + 1);
-    if let [.., (call, Some(result))] = &folding.open[..done]
+        builder.open.iter().rposition(|(_, result)| result.is_some()).map_or(0, |at| at + 1);
+    if let [.., (call, Some(result))] = &builder.open[..done]
         && result == UNKNOWN
         && asking.contains(&call.name)
     {
         done -= 1;
     }
-    folding.close(done);
-    folding.messages
+    builder.close(done);
+    builder.messages
 }
 
-impl Folding {
+impl ConversationBuilder {
     fn take(&mut self, event: Event, own_model: &str) {
         match event {
             Event::Message { from, text, .. } if from.starts_with(OVERSEER_VOICE) => {
-                self.hear(format!("[From {from}, not from the user]\n{text}"))
+                self.add_user_text(format!("[From {from}, not from the user]\n{text}"))
             }
-            Event::Message { text, .. } => self.hear(text),
+            Event::Message { text, .. } => self.add_user_text(text),
             Event::Compacted { summary, pending } => {
                 *self = Self::default();
-                self.hear(format!(
+                self.add_user_text(format!(
                     "{}<summary>\n{summary}\n</summary>",
                     include_str!("../prompts/compacted.md")
                 ));
-                pending.into_iter().for_each(|text| self.hear(text));
+                if let Some(text) = pending {
+                    self.add_user_text(text);
+                }
             }
             Event::Outcome { text } => {
-                self.hear(format!("The workflow has ended, and told the user:\n\n{text}"))
+                self.add_user_text(format!("The workflow has ended, and told the user:\n\n{text}"))
             }
             Event::Reply { model, mut reply, .. } => {
                 self.close(usize::MAX);
                 // One model refuses another's reasoning.
-                reply.verbatim.take_if(|_| model != own_model);
+                if model != own_model {
+                    reply.verbatim = None;
+                }
                 self.open = reply.calls.iter().map(|call| (call.clone(), None)).collect();
-                self.say(reply);
+                self.add_reply(reply);
             }
             // An outside agent's calls are of tools that no other agent has, so they become words.
             Event::Call { call, .. } if self.open.is_empty() => {
-                self.mention("Called", &format!("{} {}", call.name, call.arguments))
+                self.add_as_text("Called", &format!("{} {}", call.name, call.arguments))
             }
-            Event::Result { text, .. } if self.open.is_empty() => self.mention("Result:", &text),
-            Event::Call { number, .. } => self.settle(number, UNKNOWN.to_owned()),
-            Event::Result { number, text, .. } => self.settle(number, text),
+            Event::Result { text, .. } if self.open.is_empty() => {
+                self.add_as_text("Result:", &text)
+            }
+            Event::Call { number, .. } => self.set_result(number, UNKNOWN.to_owned()),
+            Event::Result { number, text, .. } => self.set_result(number, text),
             _ => {}
         }
     }
 
-    fn hear(&mut self, text: String) {
+    fn add_user_text(&mut self, text: String) {
         self.close(usize::MAX);
         match self.messages.last_mut() {
             Some(Message::User(earlier)) => *earlier += &format!("\n\n{text}"),
@@ -81,7 +89,7 @@ impl Folding {
         }
     }
 
-    fn say(&mut self, reply: Reply) {
+    fn add_reply(&mut self, reply: Reply) {
         match self.messages.last_mut() {
             _ if reply.calls.is_empty() && reply.text.trim().is_empty() => {}
             Some(Message::Assistant(earlier))
@@ -93,12 +101,12 @@ impl Folding {
         }
     }
 
-    fn mention(&mut self, label: &str, text: &str) {
+    fn add_as_text(&mut self, label: &str, text: &str) {
         let text = format!("[{label} {}]", truncate_middle(text.trim(), MAX_OUTSIDE_BYTES));
-        self.say(Reply { text, ..Reply::default() });
+        self.add_reply(Reply { text, ..Reply::default() });
     }
 
-    fn settle(&mut self, number: usize, text: String) {
+    fn set_result(&mut self, number: usize, text: String) {
         if let Some((_, result)) = self.open.get_mut(number) {
             *result = Some(text);
         }

@@ -14,7 +14,7 @@ use crate::{Answer, Request, Result, Status, StepNews, session::now};
 pub const OWN_VOICE: &str = "cairn";
 const MAX_BRIEF_BYTES: usize = 160;
 /// The arguments that say most about a call, in the order in which to show them.
-const TELLING_ARGUMENTS: [&str; 13] = [
+const SHOWN_ARGUMENTS: [&str; 13] = [
     "op",
     "action",
     "command",
@@ -119,14 +119,14 @@ impl Event {
         matches!(self, Self::Result { text, has_failed, .. } if has_failed.unwrap_or_else(|| text.starts_with("Error: ")))
     }
 
-    pub(crate) fn append(&self, it: &Transaction, session: &str) -> Result<()> {
-        self.append_at(it, session, now())
+    pub(crate) fn append(&self, tx: &Transaction, session: &str) -> Result<()> {
+        self.append_at(tx, session, now())
     }
 
-    pub(crate) fn append_at(&self, it: &Transaction, session: &str, time: i64) -> Result<()> {
-        let (is_checkpoint, body) =
-            (matches!(self, Self::Compacted { .. }), serde_json::to_string(self)?);
-        it.add_event(session, time, is_checkpoint, &body, &self.words())?;
+    pub(crate) fn append_at(&self, tx: &Transaction, session: &str, time: i64) -> Result<()> {
+        let is_checkpoint = matches!(self, Self::Compacted { .. });
+        let body = serde_json::to_string(self)?;
+        tx.add_event(session, time, is_checkpoint, &body, &self.words())?;
         Ok(())
     }
 
@@ -163,7 +163,7 @@ impl fmt::Display for Event {
             }
             Self::Reply { reply, .. } => out.write_str(reply.text.trim_end()),
             Self::Call { call, .. } => {
-                let values = TELLING_ARGUMENTS.iter().filter_map(|name| call.arguments.get(name));
+                let values = SHOWN_ARGUMENTS.iter().filter_map(|name| call.arguments.get(name));
                 let text =
                     |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
                 let values: Vec<String> = values.map(text).collect();

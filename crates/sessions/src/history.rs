@@ -35,29 +35,30 @@ impl Sessions {
     /// Finds sessions with a message, a reply or a tool call that has every word, in any case.
     pub fn search(
         &self,
-        among: &SessionFilter,
+        filter: &SessionFilter,
         query: &str,
         count: usize,
-        is_meant: impl Fn(&Session) -> bool,
+        is_wanted: impl Fn(&Session) -> bool,
     ) -> Result<Vec<Hit>> {
         let words: Vec<String> =
             query.to_lowercase().split_whitespace().map(str::to_owned).collect();
-        let _steady = self.while_steady();
-        self.store.read(|it| {
-            let (mut found, mut seen) = (Vec::new(), HashSet::new());
-            it.search_events(among, &words, |session, stored| {
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| {
+            let mut found = Vec::new();
+            let mut seen = HashSet::new();
+            tx.search_events(filter, &words, |session, stored| {
                 if !seen.contains(&session)
                     && let Ok(logged) = Logged::parse(stored)
                     && let Some(excerpt) = excerpt(&logged.event.words(), &words)
                 {
-                    let one = Session::load(it, &session).ok().filter(&is_meant);
+                    let one = Session::load(tx, &session).ok().filter(&is_wanted);
                     found.extend(one.map(|it| (it, Some(logged.event_id), Some(excerpt))));
                     seen.insert(session);
                 }
                 if found.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
             let hit = |(session, event_id, excerpt)| {
-                Ok(Hit { session: self.describe(it, session)?, event_id, excerpt })
+                Ok(Hit { session: self.describe(tx, session)?, event_id, excerpt })
             };
             found.into_iter().map(hit).collect()
         })
@@ -72,7 +73,7 @@ impl Sessions {
     pub fn fork(&self, source: &str, last: Option<i64>, mut fork: Session) -> Result<Session> {
         let mut events = self.events(source, 0, u32::MAX)?;
         events.retain(|it| last.is_none_or(|last| it.event_id <= last));
-        self.store.write(|it| fork.save_as_fork(it, source, &events))?;
+        self.store.write(|tx| fork.save_as_fork(tx, source, &events))?;
         self.signals.announce(&fork.id);
         Ok(fork)
     }
@@ -85,10 +86,14 @@ impl Sessions {
         mut wanted: impl FnMut(&Event) -> bool,
     ) -> Result<Option<Event>> {
         const PAGE: u32 = 32;
-        let (first, mut before) = (self.store.read(|it| it.last_event(id, true))?, i64::MAX);
+        let first = self.store.read(|tx| tx.last_event(id, true))?;
+        let mut before = i64::MAX;
         loop {
+            if before <= first {
+                return Ok(None);
+            }
             let page = self.events_before(id, before, PAGE, None)?;
-            let Some(oldest) = page.first().filter(|_| before > first) else { return Ok(None) };
+            let Some(oldest) = page.first() else { return Ok(None) };
             before = oldest.event_id;
             let mut newest_first = page.into_iter().rev().take_while(|it| it.event_id >= first);
             if let Some(found) = newest_first.find(|it| wanted(&it.event)) {
@@ -98,7 +103,7 @@ impl Sessions {
     }
 
     pub(crate) fn since_checkpoint(&self, id: &str) -> Result<Vec<Event>> {
-        let first = self.store.read(|it| it.last_event(id, true))?;
+        let first = self.store.read(|tx| tx.last_event(id, true))?;
         Ok(self.events(id, first - 1, u32::MAX)?.into_iter().map(|it| it.event).collect())
     }
 }
@@ -106,7 +111,7 @@ impl Sessions {
 impl Session {
     pub(crate) fn save_as_fork(
         &mut self,
-        it: &Transaction,
+        tx: &Transaction,
         source: &str,
         events: &[Logged],
     ) -> Result<()> {
@@ -119,9 +124,11 @@ impl Session {
         let is_mid_turn = !matches!(past.last(), Some(Message::Assistant(_)));
         (self.status, self.created_at) =
             (if is_mid_turn { Status::Cancelled } else { Status::Completed }, now());
-        self.save(it)?;
-        events.iter().try_for_each(|one| one.event.append_at(it, &self.id, one.made_at))?;
-        Event::Notice { text: format!("Forked from {source}") }.append(it, &self.id)
+        self.save(tx)?;
+        for logged in events {
+            logged.event.append_at(tx, &self.id, logged.made_at)?;
+        }
+        Event::Notice { text: format!("Forked from {source}") }.append(tx, &self.id)
     }
 }
 
@@ -130,10 +137,8 @@ fn excerpt(text: &str, words: &[String]) -> Option<String> {
     let places: Option<Vec<usize>> = words.iter().map(|word| lower.find(word)).collect();
     // Lower case is seldom longer or shorter, and then the excerpt is only a little off.
     let at = *places?.first()?;
-    let (start, end) = (
-        text.floor_char_boundary(at.saturating_sub(BYTES_BEFORE_MATCH)),
-        text.floor_char_boundary(at + BYTES_AFTER_MATCH),
-    );
+    let start = text.floor_char_boundary(at.saturating_sub(BYTES_BEFORE_MATCH));
+    let end = text.floor_char_boundary(at + BYTES_AFTER_MATCH);
     let [before, after] = [start > 0, end < text.len()].map(|is_cut| if is_cut { "…" } else { "" });
     Some(format!(
         "{before}{}{after}",

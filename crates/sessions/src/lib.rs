@@ -14,7 +14,6 @@ mod error;
 mod event;
 mod history;
 mod interaction;
-mod keeper;
 mod lifecycle;
 mod oversight;
 mod placement;
@@ -22,6 +21,7 @@ mod report;
 mod run;
 mod secrets;
 mod session;
+mod sessions;
 mod shelving;
 mod signals;
 mod turns;
@@ -33,7 +33,6 @@ pub use error::{Error, Result};
 pub use event::{Event, Logged, OWN_VOICE};
 pub use history::Hit;
 pub use interaction::{Answer, Interaction, Question, Request, Responder, Response};
-pub use keeper::Sessions;
 pub use lifecycle::{Input, Start, Work};
 pub use oversight::{
     Authorization, Backing, Basis, Capability, Cause, Coverage, Delegation, Entry, Grant, Limits,
@@ -45,6 +44,7 @@ pub use report::{Report, State};
 pub use run::{Ending, Run};
 pub use secrets::Secrets;
 pub use session::{Role, Session, Status, new_id, now};
+pub use sessions::Sessions;
 pub use shelving::{Reshelving, Shelving};
 pub use waiting::Update;
 pub use workflow::{

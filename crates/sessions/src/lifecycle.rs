@@ -60,21 +60,21 @@ impl Sessions {
         start: Start,
         overseeing: Option<WakeSettings>,
     ) -> Result<Session> {
-        let _alone = self.while_alone();
+        let _transitions = self.lock_transitions();
         self.check_room(&session, &start)?;
         session.created_at = now();
-        self.store.write_durably(|it| {
+        self.store.write_durably(|tx| {
             reserve(
-                it,
-                &scopes_behind(it, &session)?,
+                tx,
+                &scopes_behind(tx, &session)?,
                 Usage { sessions: 1, ..Usage::default() },
                 session.depth(),
             )?;
-            session.save(it)?;
-            overseeing
-                .map(|waking| Overseer::begin(it, &session.id, THE_USER, waking))
-                .transpose()?;
-            self.take_in(it, &session, input)
+            session.save(tx)?;
+            if let Some(waking) = overseeing {
+                Overseer::begin(tx, &session.id, THE_USER, waking)?;
+            }
+            self.store_input(tx, &session, input)
         })?;
         self.launch(&session, start)?;
         self.signals.announce(session.tree());
@@ -86,9 +86,10 @@ impl Sessions {
         // What is sent to a run that is ending would lie unread.
         let session = self.get(id)?;
         self.await_end(session.tree(), |run| run.id == id && run.cancellation.check().is_err());
-        let _alone = self.while_alone();
-        let (session, run) = (self.get(id)?, self.run_of(id));
-        self.store.read(|it| start.cause.check_is_new(it))?;
+        let _transitions = self.lock_transitions();
+        let session = self.get(id)?;
+        let run = self.run_of(id);
+        self.store.read(|tx| start.cause.check_is_new(tx))?;
         let is_urgent = matches!(input, Input::Message { steers: true, .. } | Input::Compact);
         match (&run, &input) {
             (Some(_), Input::Workflow { .. }) => return Err(Error::Busy(session.id)),
@@ -103,17 +104,20 @@ impl Sessions {
             }
             (None, _) => self.check_room(&session, &start)?,
         }
-        self.store.write_durably(|it| {
-            self.note_cause(it, &session, &start.cause, &input)?;
-            self.take_in(it, &session, input)?;
-            Session::change(it, id, |it| {
+        self.store.write_durably(|tx| {
+            self.note_cause(tx, &session, &start.cause, &input)?;
+            self.store_input(tx, &session, input)?;
+            Session::change(tx, id, |it| {
                 (it.status, it.reason, it.shelving.is_archived) = (Status::Running, None, false)
             })
         })?;
-        run.iter().for_each(|run| run.approve_commands(start.approves_commands));
         match run {
-            Some(run) if is_urgent => run.ask_to_pause(),
-            Some(_) => {}
+            Some(run) => {
+                run.approve_commands(start.approves_commands);
+                if is_urgent {
+                    run.ask_to_pause();
+                }
+            }
             None if session.status == Status::Running => {
                 self.launch(&Session { status: Status::Interrupted, ..session.clone() }, start)?
             }
@@ -129,16 +133,15 @@ impl Sessions {
         let lineage = session.lineage();
         let is_below = |run: &Run| run.lineage.starts_with(&lineage);
         {
-            let _alone = self.while_alone();
-            self.runs()
-                .iter()
-                .filter(|run| is_below(run))
-                .for_each(|run| run.cancellation.cancel());
+            let _transitions = self.lock_transitions();
+            for run in self.runs().iter().filter(|run| is_below(run)) {
+                run.cancellation.cancel();
+            }
             self.wake_all();
             for member in self.family(session)? {
                 if member.status.is_open() && self.run_of(&member.id).is_none() {
                     self.store
-                        .write(|it| self.conclude(it, &member.id, Status::Cancelled, None))?;
+                        .write(|tx| self.conclude(tx, &member.id, Status::Cancelled, None))?;
                 }
             }
         }
@@ -161,16 +164,23 @@ impl Sessions {
 
     /// Deletes the session and all below it, and returns them.
     pub fn delete(&self, session: &Session) -> Result<Vec<Session>> {
-        let _alone = self.while_alone();
+        let _transitions = self.lock_transitions();
         let family = self.family(session)?;
         if let Some(busy) = family.iter().find(|it| self.run_of(&it.id).is_some()) {
             return Err(Error::Busy(busy.id.clone()));
         }
-        self.change_oversight(|it| {
-            family.iter().try_for_each(|member| crate::oversight::untie(it, &member.id))?;
-            Ok(family.iter().try_for_each(|member| it.delete_session(&member.id))?)
+        self.change_oversight(|tx| {
+            for member in &family {
+                crate::oversight::end_oversight_of(tx, &member.id)?;
+            }
+            for member in &family {
+                tx.delete_session(&member.id)?;
+            }
+            Ok(())
         })?;
-        family.iter().for_each(|member| self.remove_scratch(Some(&member.id)));
+        for member in &family {
+            self.remove_scratch(Some(&member.id));
+        }
         Ok(family)
     }
 
@@ -184,49 +194,52 @@ impl Sessions {
         {
             return Err(Error::Cancelled);
         }
-        let is_kin = |run: &&Arc<Run>| match start.counts_all_of_starter {
-            true => run.starter == session.starter,
-            false => run.tree == session.tree(),
+        let is_counted = |run: &&Arc<Run>| {
+            if start.counts_all_of_starter {
+                run.starter == session.starter
+            } else {
+                run.tree == session.tree()
+            }
         };
-        match self.runs().iter().filter(is_kin).count() {
+        match self.runs().iter().filter(is_counted).count() {
             count if count >= start.most_at_once => Err(Error::TooMany(count)),
             _ => Ok(()),
         }
     }
 
-    fn take_in(&self, it: &Transaction, session: &Session, input: Input) -> Result<()> {
+    fn store_input(&self, tx: &Transaction, session: &Session, input: Input) -> Result<()> {
         match input {
             Input::Message { from, text, steers } => {
                 let event = Event::message(from, text);
                 // No call is left to take an answer, so the message stands in its place.
                 if self.run_of(&session.id).is_none() {
-                    it.delete_interactions(&session.id, true)?;
-                    Session::change(it, &session.id, |it| {
+                    tx.delete_interactions(&session.id, true)?;
+                    Session::change(tx, &session.id, |it| {
                         it.move_run(RunState::Open, RunState::SetAside)
                     })?;
                 }
-                Ok(it.add_to_inbox(&session.id, steers, &serde_json::to_string(&event)?)?)
+                Ok(tx.add_to_inbox(&session.id, steers, &serde_json::to_string(&event)?)?)
             }
             Input::Workflow { name, opening, record } => {
                 let run = WorkflowRun { id: new_id(4)?, name, ..WorkflowRun::default() };
-                it.delete_interactions(&session.id, false)?;
-                it.release_claims(&session.id)?;
-                it.save_run_entry(&session.id, &run.id, RUN_RECORD, &record)?;
-                Session::change(it, &session.id, |it| {
+                tx.delete_interactions(&session.id, false)?;
+                tx.release_claims(&session.id)?;
+                tx.save_run_entry(&session.id, &run.id, RUN_RECORD, &record)?;
+                Session::change(tx, &session.id, |it| {
                     (it.workflow, it.warnings) = (Some(run), Vec::new())
                 })?;
-                Event::Notice { text: opening }.append(it, &session.id)
+                Event::Notice { text: opening }.append(tx, &session.id)
             }
             Input::Resume if self.run_of(&session.id).is_some() => Ok(()),
-            Input::Resume => Session::change(it, &session.id, |it| {
+            Input::Resume => Session::change(tx, &session.id, |it| {
                 it.move_run(RunState::SetAside, RunState::Open)
             })
             .map(drop),
             Input::Compact => {
-                Session::change(it, &session.id, |it| it.wants_compaction = true).map(drop)
+                Session::change(tx, &session.id, |it| it.wants_compaction = true).map(drop)
             }
             Input::Response { interaction_id, response, responder, by } => self.store_response(
-                it,
+                tx,
                 session,
                 interaction_id.as_deref(),
                 response,

@@ -20,15 +20,15 @@ pub struct Move {
 impl Sessions {
     /// Returns whether the session has moved already, as opposed to later.
     pub fn relocate(&self, id: &str, wanted: Move) -> Result<bool> {
-        let _alone = self.while_alone();
-        self.change_oversight(|it| {
-            let is_open = Session::load(it, id)?.status.is_open();
+        let _transitions = self.lock_transitions();
+        self.change_oversight(|tx| {
+            let is_open = Session::load(tx, id)?.status.is_open();
             match wanted.scope {
                 None if self.run_of(id).is_some() => Err(Error::Busy(id.to_owned())),
                 Some(_) if is_open => {
-                    Session::change(it, id, |it| it.next_move = Some(wanted)).map(|_| false)
+                    Session::change(tx, id, |it| it.next_move = Some(wanted)).map(|_| false)
                 }
-                _ => wanted.apply_steps(it, id).map(|()| true),
+                _ => wanted.apply(tx, id).map(|()| true),
             }
         })
     }
@@ -36,26 +36,26 @@ impl Sessions {
 
 impl Move {
     /// Makes the move that was waiting for a session that has just become idle.
-    pub(crate) fn catch_up(it: &Transaction, session: &Session) -> Result<()> {
+    pub(crate) fn catch_up(tx: &Transaction, session: &Session) -> Result<()> {
         let Some(wanted) = session.next_move.clone() else { return Ok(()) };
-        let scope = wanted.scope.as_ref().map(|id| Delegation::load(it, id)).transpose()?;
+        let scope = wanted.scope.as_ref().map(|id| Delegation::load(tx, id)).transpose()?;
         if scope.is_none_or(|it| !it.is_released) {
-            return wanted.apply_steps(it, &session.id);
+            return wanted.apply(tx, &session.id);
         }
-        Session::change(it, &session.id, |it| it.next_move = None)?;
+        Session::change(tx, &session.id, |it| it.next_move = None)?;
         let text = format!("It is not moved to {}: that scope has ended", wanted.folder.display());
-        Event::Notice { text }.append(it, &session.id)
+        Event::Notice { text }.append(tx, &session.id)
     }
 
-    fn apply_steps(self, it: &Transaction, id: &str) -> Result<()> {
-        if Session::load(it, id)?.folder != self.folder {
-            Overseer::end(it, id, "it was moved to another folder")?;
+    fn apply(self, tx: &Transaction, id: &str) -> Result<()> {
+        if Session::load(tx, id)?.folder != self.folder {
+            Overseer::end(tx, id, "it was moved to another folder")?;
         }
         let text = format!("Session {id} now works in {}", self.folder.display());
-        Session::change(it, id, |it| {
+        Session::change(tx, id, |it| {
             (it.folder, it.worktree) = (self.folder, self.worktree);
             (it.conversation, it.next_move) = (None, None);
         })?;
-        Event::Notice { text }.append(it, id)
+        Event::Notice { text }.append(tx, id)
     }
 }

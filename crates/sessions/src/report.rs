@@ -82,10 +82,10 @@ impl Report {
     /// The exit status, if the session's run has reached its end and counts as failed. `text` is
     /// then the run's result.
     pub fn shortfall(&self) -> Option<u8> {
-        let is_so = self.status == Status::Failed
+        let is_failure = self.status == Status::Failed
             && self.output["failure"].as_str() == self.reason.as_deref();
         let chosen = self.output["exit_status"].as_u64().and_then(|it| u8::try_from(it).ok());
-        (is_so && self.reason.is_some()).then(|| chosen.unwrap_or(1).max(1))
+        (is_failure && self.reason.is_some()).then(|| chosen.unwrap_or(1).max(1))
     }
 
     /// A key that changes whenever the session's status or its questions do.
@@ -98,32 +98,34 @@ impl Report {
 
 impl Sessions {
     pub fn report(&self, id: &str) -> Result<Report> {
-        let _steady = self.while_steady();
-        self.store.read(|it| self.describe(it, Session::load(it, id)?))
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| self.describe(tx, Session::load(tx, id)?))
     }
 
     /// Pinned sessions come first, and then the most recently changed.
     pub fn list(
         &self,
-        among: &SessionFilter,
+        filter: &SessionFilter,
         with_archived: bool,
         count: usize,
-        is_meant: impl Fn(&Session) -> bool,
+        is_wanted: impl Fn(&Session) -> bool,
     ) -> Result<Vec<Report>> {
-        let _steady = self.while_steady();
-        self.store.read(|it| {
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| {
             let mut found: Vec<serde_json::Result<Session>> = Vec::new();
-            it.visit_sessions(among, with_archived, |details| {
+            tx.visit_sessions(filter, with_archived, |details| {
                 let session = serde_json::from_str(&details);
-                found.extend(session.as_ref().map_or(true, &is_meant).then_some(session));
+                if session.as_ref().map_or(true, &is_wanted) {
+                    found.push(session);
+                }
                 if found.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
-            found.into_iter().map(|session| self.describe(it, session?)).collect()
+            found.into_iter().map(|session| self.describe(tx, session?)).collect()
         })
     }
 
     pub fn events(&self, id: &str, after: i64, count: u32) -> Result<Vec<Logged>> {
-        self.store.read(|it| it.events(id, after, count))?.into_iter().map(Logged::parse).collect()
+        self.store.read(|tx| tx.events(id, after, count))?.into_iter().map(Logged::parse).collect()
     }
 
     /// Returns the last `count` events before that one. With `kinds`, only events of those kinds.
@@ -135,20 +137,20 @@ impl Sessions {
         kinds: Option<&[&str]>,
     ) -> Result<Vec<Logged>> {
         let kinds = kinds.map(serde_json::to_string).transpose()?;
-        let stored = self.store.read(|it| it.events_before(id, before, count, kinds.as_deref()))?;
+        let stored = self.store.read(|tx| tx.events_before(id, before, count, kinds.as_deref()))?;
         stored.into_iter().map(Logged::parse).collect()
     }
 
     /// Returns the sessions that wait for the user, each with only its own questions.
     pub fn waiting(&self) -> Result<Vec<Report>> {
-        let _steady = self.while_steady();
-        self.store.read(|it| {
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| {
             let mut reports = Vec::new();
-            for details in it.waiting_sessions()? {
+            for details in tx.waiting_sessions()? {
                 let session: Session = serde_json::from_str(&details)?;
-                let mut asked = self.surfaced(it, &Session::load(it, session.tree())?)?;
+                let mut asked = self.surfaced(tx, &Session::load(tx, session.tree())?)?;
                 asked.retain(|it| it.session_id == session.id);
-                reports.push(self.describe_asking(it, session, asked)?);
+                reports.push(self.describe_asking(tx, session, asked)?);
             }
             reports.retain(|it| it.state == State::WaitingForInput);
             Ok(reports)
@@ -157,30 +159,30 @@ impl Sessions {
 
     /// Returns the sessions in the worktree, the most recently changed first.
     pub fn in_worktree(&self, name: &str) -> Result<Vec<Report>> {
-        let _steady = self.while_steady();
-        self.store.read(|it| {
-            let describe = |details: &String| self.describe(it, serde_json::from_str(details)?);
-            it.sessions_in_worktree(name)?.iter().map(describe).collect()
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| {
+            let describe = |details: &String| self.describe(tx, serde_json::from_str(details)?);
+            tx.sessions_in_worktree(name)?.iter().map(describe).collect()
         })
     }
 
-    pub(crate) fn describe(&self, it: &Transaction, session: Session) -> Result<Report> {
-        let asked = [self.surfaced(it, &session)?, self.surfaced_by_lanes(it, &session.id)?];
-        self.describe_asking(it, session, asked.concat())
+    pub(crate) fn describe(&self, tx: &Transaction, session: Session) -> Result<Report> {
+        let asked = [self.surfaced(tx, &session)?, self.surfaced_by_lanes(tx, &session.id)?];
+        self.describe_asking(tx, session, asked.concat())
     }
 
     pub(crate) fn describe_without_lanes(
         &self,
-        it: &Transaction,
+        tx: &Transaction,
         session: Session,
     ) -> Result<Report> {
-        let asked = self.surfaced(it, &session)?;
-        self.describe_asking(it, session, asked)
+        let asked = self.surfaced(tx, &session)?;
+        self.describe_asking(tx, session, asked)
     }
 
     fn describe_asking(
         &self,
-        it: &Transaction,
+        tx: &Transaction,
         session: Session,
         interactions: Vec<Interaction>,
     ) -> Result<Report> {
@@ -201,16 +203,16 @@ impl Sessions {
             }
             status => (status, session.reason.clone()),
         };
-        let silence = run.filter(|_| status == Status::Running).map(|run| run.silence());
+        let silence = if status == Status::Running { run.map(|run| run.silence()) } else { None };
         let queued =
-            it.inbox(&session.id, false)?.into_iter().filter_map(
+            tx.inbox(&session.id, false)?.into_iter().filter_map(
                 |body| match serde_json::from_str(&body) {
                     Ok(Event::Message { text, .. }) => Some(text),
                     _ => None,
                 },
             );
         let (tokens, cost) = match session.workflow {
-            Some(_) => it.family_spending(&session.lineage())?,
+            Some(_) => tx.family_spending(&session.lineage())?,
             None => (session.tokens, session.cost),
         };
         let state = match status {
@@ -222,8 +224,12 @@ impl Sessions {
         Ok(Report {
             status,
             state,
-            made_by: session.makers.last().filter(|_| session.ancestors.is_empty()).cloned(),
-            oversight: self.ties(it, &session.id)?,
+            made_by: if session.ancestors.is_empty() {
+                session.makers.last().cloned()
+            } else {
+                None
+            },
+            oversight: self.oversight_summary(tx, &session.id)?,
             is_retired: session.is_retired,
             reason,
             interactions,
@@ -232,7 +238,7 @@ impl Sessions {
                 .map(|(since, _)| since.elapsed().as_secs()),
             queued: queued.collect(),
             parent_id: session.parent().map(str::to_owned),
-            last_event_id: it.last_event(&session.id, false)?,
+            last_event_id: tx.last_event(&session.id, false)?,
             session_id: session.id,
             shelving: session.shelving,
             name: session.name,
@@ -256,28 +262,30 @@ impl Sessions {
 
     /// Returns the open questions that reach the user through this session. A child's question is
     /// its parent's to answer while the parent is running. A workflow answers none.
-    pub(crate) fn surfaced(&self, it: &Transaction, session: &Session) -> Result<Vec<Interaction>> {
+    pub(crate) fn surfaced(&self, tx: &Transaction, session: &Session) -> Result<Vec<Interaction>> {
         let mut surfaced = Vec::new();
         for stored in
-            it.interactions(&session.lineage())?.into_iter().filter(|it| it.answer.is_none())
+            tx.interactions(&session.lineage())?.into_iter().filter(|it| it.answer.is_none())
         {
             let Placed { request, place } = serde_json::from_str(&stored.request)?;
             let is_parents = stored.session != session.id
                 && request.is_for_agents()
-                && Some(Session::load(it, &stored.session)?)
+                && Some(Session::load(tx, &stored.session)?)
                     .filter(|asker| asker.bounds.is_none())
                     .is_some_and(|asker| {
                         asker.parent().is_some_and(|id| self.run_of(id).is_some())
                     });
             let is_granted =
                 self.run_of(&stored.session).is_some_and(|run| run.is_granted(&request));
-            surfaced.extend((!is_parents && !is_granted).then_some(Interaction {
-                interaction_id: stored.id,
-                session_id: stored.session,
-                always: request.rules(),
-                request,
-                place,
-            }));
+            if !is_parents && !is_granted {
+                surfaced.push(Interaction {
+                    interaction_id: stored.id,
+                    session_id: stored.session,
+                    always: request.rules(),
+                    request,
+                    place,
+                });
+            }
         }
         Ok(surfaced)
     }

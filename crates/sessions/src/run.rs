@@ -33,7 +33,7 @@ pub struct Run {
 struct State {
     /// The reply that is being streamed.
     draft: String,
-    heard_at: Instant,
+    last_activity: Instant,
     should_pause: bool,
     /// Set by `--yes`, which also holds for the sessions below this one.
     approves_commands: bool,
@@ -69,7 +69,7 @@ impl Run {
             stalls_after,
             state: Mutex::new(State {
                 draft: String::new(),
-                heard_at: Instant::now(),
+                last_activity: Instant::now(),
                 should_pause: false,
                 approves_commands: false,
                 before: (session.status, session.reason.clone()),
@@ -88,13 +88,13 @@ impl Run {
         if matches!(event, Event::Reply { .. }) {
             locked(&self.state).draft.clear();
         }
-        self.write(is_intent, |it| {
+        self.write(is_intent, |tx| {
             let event = self.secrets.cleaned(&event)?;
             match &event {
                 // The call is to ask again, and go on, once the engine is back.
                 Event::Result { .. }
                     if self.sessions.closing.check().is_err()
-                        && !self.interactions(it)?.is_empty() =>
+                        && !self.interactions(tx)?.is_empty() =>
                 {
                     return Ok(());
                 }
@@ -104,20 +104,22 @@ impl Run {
                     return Ok(());
                 }
                 Event::Reply { reply, .. } if !reply.text.trim().is_empty() => {
-                    drop(Session::change(it, &self.id, |it| it.text = reply.text.clone())?)
+                    Session::change(tx, &self.id, |it| it.text = reply.text.clone())?;
                 }
                 Event::Outcome { text } => {
-                    drop(Session::change(it, &self.id, |it| it.text = text.clone())?)
+                    Session::change(tx, &self.id, |it| it.text = text.clone())?;
                 }
                 Event::Warning { text } => {
-                    drop(Session::change(it, &self.id, |it| it.warnings.push(text.clone()))?)
+                    Session::change(tx, &self.id, |it| it.warnings.push(text.clone()))?;
                 }
-                Event::Compacted { .. } => drop(Session::change(it, &self.id, |it| {
-                    (it.conversation, it.context_tokens) = (None, 0)
-                })?),
+                Event::Compacted { .. } => {
+                    Session::change(tx, &self.id, |it| {
+                        (it.conversation, it.context_tokens) = (None, 0)
+                    })?;
+                }
                 _ => {}
             }
-            event.append(it, &self.id)
+            event.append(tx, &self.id)
         });
     }
 
@@ -130,28 +132,30 @@ impl Run {
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Session)) {
-        self.write(false, |it| Session::change(it, &self.id, change).map(drop));
+        self.write(false, |tx| Session::change(tx, &self.id, change).map(drop));
     }
 
     /// `cost` is in dollars.
     pub fn spend(&self, tokens: usize, cost: Option<f64>) {
-        self.write(false, |it| {
-            let session = Session::change(it, &self.id, |session| {
+        self.write(false, |tx| {
+            let session = Session::change(tx, &self.id, |session| {
                 session.tokens += tokens;
                 session.cost = add_costs(session.cost, cost);
             })?;
-            charge(it, &session, tokens, cost)
+            charge(tx, &session, tokens, cost)
         });
     }
 
     pub fn finish_workflow(&self, output: serde_json::Value) {
         let finish = |session: &mut Session| {
             session.move_run(RunState::Open, RunState::Finished);
-            session.workflow.iter_mut().for_each(|it| it.output = output.clone());
+            if let Some(run) = &mut session.workflow {
+                run.output = output.clone();
+            }
         };
-        self.write(false, |it| {
-            it.release_claims(&self.id)?;
-            Session::change(it, &self.id, finish).map(drop)
+        self.write(false, |tx| {
+            tx.release_claims(&self.id)?;
+            Session::change(tx, &self.id, finish).map(drop)
         });
     }
 
@@ -159,12 +163,14 @@ impl Run {
     pub fn stream(&self, text: &str) {
         locked(&self.state).draft += text;
         self.note_activity();
-        self.sessions.signals.ring(Some(&draft_topic(&self.id)));
+        self.sessions.signals.notify(Some(&draft_topic(&self.id)));
     }
 
     /// A session that waits for a busy child is not stalled, so its ancestors hear of it too.
     pub fn note_activity(&self) {
-        self.with_ancestors().iter().for_each(|run| locked(&run.state).heard_at = Instant::now());
+        for run in self.with_ancestors() {
+            locked(&run.state).last_activity = Instant::now();
+        }
     }
 
     pub fn should_pause(&self) -> bool {
@@ -175,20 +181,20 @@ impl Run {
     /// wait while an answer has yet to be acted on, and replace a question that has none.
     pub fn take_messages(&self, only_steering: bool) -> Result<bool> {
         locked(&self.state).should_pause = false;
-        let _steady = self.sessions.while_steady();
-        let has_taken = self.sessions.store.write(|it| {
-            let bodies = it.inbox(&self.id, only_steering)?;
+        let _transitions = self.sessions.pause_transitions();
+        let has_taken = self.sessions.store.write(|tx| {
+            let bodies = tx.inbox(&self.id, only_steering)?;
             if bodies.is_empty()
-                || !only_steering && self.interactions(it)?.iter().any(|it| it.answer.is_some())
+                || !only_steering && self.interactions(tx)?.iter().any(|it| it.answer.is_some())
             {
                 return Ok(false);
             }
-            it.delete_interactions(&self.id, false)?;
-            it.clear_inbox(&self.id, only_steering)?;
-            self.sessions.give_updates(it, &self.id)?;
-            bodies
-                .iter()
-                .try_for_each(|body| serde_json::from_str::<Event>(body)?.append(it, &self.id))?;
+            tx.delete_interactions(&self.id, false)?;
+            tx.clear_inbox(&self.id, only_steering)?;
+            self.sessions.give_updates(tx, &self.id)?;
+            for body in &bodies {
+                serde_json::from_str::<Event>(body)?.append(tx, &self.id)?;
+            }
             Ok::<_, Error>(true)
         });
         self.sessions.signals.announce(&self.tree);
@@ -199,7 +205,7 @@ impl Run {
         let asking: Vec<String> = self
             .sessions
             .store
-            .read(|it| self.interactions(it))?
+            .read(|tx| self.interactions(tx))?
             .into_iter()
             .map(|it| it.tool)
             .collect();
@@ -207,12 +213,12 @@ impl Run {
     }
 
     /// Returns the status from before this turn. A next turn then follows a completed one.
-    pub(crate) fn turn_over(&self) -> (Status, Option<String>) {
+    pub(crate) fn take_previous_status(&self) -> (Status, Option<String>) {
         std::mem::replace(&mut locked(&self.state).before, (Status::Completed, None))
     }
 
-    pub(crate) fn approve_commands(&self, is_so: bool) {
-        locked(&self.state).approves_commands |= is_so;
+    pub(crate) fn approve_commands(&self, is_approved: bool) {
+        locked(&self.state).approves_commands |= is_approved;
     }
 
     pub(crate) fn may_run_commands(&self) -> bool {
@@ -240,8 +246,8 @@ impl Run {
     /// Returns the time of the last activity, and when the run counts as stalled if there is no
     /// more.
     pub(crate) fn silence(&self) -> (Instant, Instant) {
-        let heard_at = locked(&self.state).heard_at;
-        (heard_at, heard_at + self.stalls_after)
+        let last_activity = locked(&self.state).last_activity;
+        (last_activity, last_activity + self.stalls_after)
     }
 
     pub(crate) fn fault(&self) -> Option<String> {
@@ -263,6 +269,6 @@ impl Run {
             self.cancellation.cancel();
         }
         self.note_activity();
-        self.sessions.signals.ring(Some(&self.tree));
+        self.sessions.signals.notify(Some(&self.tree));
     }
 }

@@ -45,20 +45,27 @@ impl Secrets {
     pub fn cleaned<T: Serialize + DeserializeOwned>(&self, record: &T) -> Result<T> {
         let mut value = serde_json::to_value(record)?;
         if let Value::Object(fields) = &mut value {
-            fields
-                .iter_mut()
-                .filter(|(name, _)| !REPLAYED.contains(&name.as_str()))
-                .for_each(|(name, it)| self.blank_out(name, it));
+            for (name, field) in fields {
+                if !REPLAYED.contains(&name.as_str()) {
+                    self.redact_value(name, field);
+                }
+            }
         }
         Ok(serde_json::from_value(value)?)
     }
 
-    fn blank_out(&self, name: &str, value: &mut Value) {
+    fn redact_value(&self, name: &str, value: &mut Value) {
         match value {
             Value::String(text) if !STRUCTURE.contains(&name) => *text = self.remove_from(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.blank_out("", item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.redact_value("", item);
+                }
+            }
             Value::Object(fields) => {
-                fields.iter_mut().for_each(|(name, it)| self.blank_out(name, it))
+                for (name, field) in fields {
+                    self.redact_value(name, field);
+                }
             }
             _ => {}
         }

@@ -145,11 +145,18 @@ impl Session {
 
     /// The session that the user resumes when this one has paused.
     pub fn resumed_by(&self) -> &str {
-        self.parent().filter(|_| self.bounds.is_some()).unwrap_or(&self.id)
+        match self.parent() {
+            Some(parent) if self.bounds.is_some() => parent,
+            _ => &self.id,
+        }
     }
 
     pub(crate) fn move_run(&mut self, from: RunState, to: RunState) {
-        self.workflow.iter_mut().filter(|it| it.state == from).for_each(|it| it.state = to);
+        if let Some(run) = &mut self.workflow
+            && run.state == from
+        {
+            run.state = to;
+        }
     }
 
     pub fn lineage(&self) -> String {
@@ -157,9 +164,9 @@ impl Session {
     }
 
     /// `id` may be a prefix of the session's id.
-    pub(crate) fn load(it: &Transaction, id: &str) -> Result<Self> {
+    pub(crate) fn load(tx: &Transaction, id: &str) -> Result<Self> {
         let shown = || cairn_repo::truncate(id, 40).to_owned();
-        match it.sessions_by_id_prefix(&id.trim().to_ascii_lowercase())?.as_slice() {
+        match tx.sessions_by_id_prefix(&id.trim().to_ascii_lowercase())?.as_slice() {
             [one] if !id.trim().is_empty() => Ok(serde_json::from_str(one)?),
             [_, _] if !id.trim().is_empty() => Err(Error::Ambiguous(shown())),
             _ => Err(Error::NoSession(shown())),
@@ -167,17 +174,17 @@ impl Session {
     }
 
     pub(crate) fn change(
-        it: &Transaction,
+        tx: &Transaction,
         id: &str,
         change: impl FnOnce(&mut Self),
     ) -> Result<Self> {
-        let mut session = Self::load(it, id)?;
+        let mut session = Self::load(tx, id)?;
         change(&mut session);
-        session.save(it)?;
+        session.save(tx)?;
         Ok(session)
     }
 
-    pub(crate) fn save(&mut self, it: &Transaction) -> Result<()> {
+    pub(crate) fn save(&mut self, tx: &Transaction) -> Result<()> {
         self.updated_at = now();
         let Self { id, starter, home, tokens, shelving, .. } = &*self;
         let keys = SessionKeys {
@@ -189,7 +196,7 @@ impl Session {
             pin: shelving.pin,
             is_archived: shelving.is_archived,
         };
-        Ok(it.save_session(keys, &serde_json::to_string(self)?)?)
+        Ok(tx.save_session(keys, &serde_json::to_string(self)?)?)
     }
 }
 

@@ -26,8 +26,8 @@ pub struct Reshelving {
 
 impl Shelving {
     pub fn notes(&self) -> Vec<String> {
-        let (pinned, archived) =
-            (self.pin.map(|_| "pinned"), self.is_archived.then_some("archived"));
+        let pinned = self.pin.map(|_| "pinned");
+        let archived = self.is_archived.then_some("archived");
         let group = self.group.iter().map(|it| format!("group {it:?}"));
         pinned.into_iter().chain(archived).map(str::to_owned).chain(group).collect()
     }
@@ -36,12 +36,13 @@ impl Shelving {
 impl Sessions {
     /// A session that is archived loses its pin. A running session cannot be archived.
     pub fn reshelve(&self, id: &str, wanted: Reshelving) -> Result<()> {
-        let session = self.store.write(|it| {
-            let (session, next) = (Session::load(it, id)?, it.next_pin()?);
+        let session = self.store.write(|tx| {
+            let session = Session::load(tx, id)?;
+            let next = tx.next_pin()?;
             if wanted.is_archived == Some(true) && self.run_of(&session.id).is_some() {
                 return Err(Error::Busy(session.id));
             }
-            Session::change(it, id, |Session { shelving: own, .. }| {
+            Session::change(tx, id, |Session { shelving: own, .. }| {
                 own.is_archived = wanted.is_archived.unwrap_or(own.is_archived);
                 let is_pinned = wanted.is_pinned.unwrap_or(own.pin.is_some()) && !own.is_archived;
                 own.pin = is_pinned.then(|| own.pin.unwrap_or(next));
@@ -54,9 +55,9 @@ impl Sessions {
 
     /// The sessions take each other's places in this order, so no other session moves.
     pub fn reorder_pins(&self, ids: &[String]) -> Result<()> {
-        self.store.write(|it| {
+        self.store.write(|tx| {
             let place = |id: &String| {
-                let pin = Session::load(it, id)?.shelving.pin;
+                let pin = Session::load(tx, id)?.shelving.pin;
                 pin.ok_or_else(|| Error::BadResponse(format!("session {id} is not pinned")))
             };
             let mut places = ids.iter().map(place).collect::<Result<Vec<_>>>()?;
@@ -64,10 +65,10 @@ impl Sessions {
             if places.windows(2).any(|it| it[0] == it[1]) {
                 return Err(Error::BadResponse("name each session once".into()));
             }
-            let put = |(id, pin): (&String, i64)| {
-                Session::change(it, id, |it| it.shelving.pin = Some(pin))
-            };
-            ids.iter().zip(places).try_for_each(|pair| put(pair).map(drop))
+            for (id, pin) in ids.iter().zip(places) {
+                Session::change(tx, id, |it| it.shelving.pin = Some(pin))?;
+            }
+            Ok(())
         })?;
         self.wake_all();
         Ok(())

@@ -1,6 +1,5 @@
 //! Wakes the threads that wait for a change, so that none has to poll.
 
-use cairn_repo::locked;
 use std::{
     sync::{
         Arc, Mutex, Weak,
@@ -9,44 +8,46 @@ use std::{
     time::Instant,
 };
 
+use cairn_repo::locked;
+
 /// The topic of every change in any session's status.
-pub(crate) const STANDINGS: &str = "standings";
+pub(crate) const STATUS_CHANGES: &str = "standings";
 
 #[derive(Default)]
-pub(crate) struct Signals(Mutex<Vec<Weak<Interest>>>);
+pub(crate) struct Signals(Mutex<Vec<Weak<Subscriber>>>);
 
-struct Interest {
+struct Subscriber {
     topics: Vec<String>,
     bell: SyncSender<()>,
 }
 
 pub(crate) struct Subscription {
-    _interest: Arc<Interest>,
+    _subscriber: Arc<Subscriber>,
     bell: Receiver<()>,
 }
 
 impl Signals {
     pub(crate) fn subscribe(&self, topics: Vec<String>) -> Subscription {
         let (sender, bell) = mpsc::sync_channel(1);
-        let interest = Arc::new(Interest { topics, bell: sender });
+        let subscriber = Arc::new(Subscriber { topics, bell: sender });
         let mut all = locked(&self.0);
         all.retain(|it| it.strong_count() > 0);
-        all.push(Arc::downgrade(&interest));
-        Subscription { _interest: interest, bell }
+        all.push(Arc::downgrade(&subscriber));
+        Subscription { _subscriber: subscriber, bell }
     }
 
     /// Signals a change in the status of a session of that tree.
     pub(crate) fn announce(&self, tree: &str) {
-        self.ring(Some(tree));
-        self.ring(Some(STANDINGS));
+        self.notify(Some(tree));
+        self.notify(Some(STATUS_CHANGES));
     }
 
     /// With no topic, this wakes every subscriber.
-    pub(crate) fn ring(&self, topic: Option<&str>) {
+    pub(crate) fn notify(&self, topic: Option<&str>) {
         let all = locked(&self.0);
-        for interest in all.iter().filter_map(Weak::upgrade) {
-            if topic.is_none_or(|topic| interest.topics.iter().any(|it| it == topic)) {
-                let _ = interest.bell.try_send(());
+        for subscriber in all.iter().filter_map(Weak::upgrade) {
+            if topic.is_none_or(|topic| subscriber.topics.iter().any(|it| it == topic)) {
+                let _ = subscriber.bell.try_send(());
             }
         }
     }

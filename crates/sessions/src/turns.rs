@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// How long runs get to end their children and take their last snapshot.
-const STOP_PATIENCE: Duration = Duration::from_secs(15);
+const STOP_TIMEOUT: Duration = Duration::from_secs(15);
 
 impl Sessions {
     pub(crate) fn launch(self: &Arc<Self>, session: &Session, start: Start) -> Result<()> {
@@ -39,8 +39,8 @@ impl Sessions {
 
     /// Stores the end of a turn. Returns whether the session goes on with another.
     fn end_turn(&self, run: &Run, ending: Ending) -> bool {
-        let _alone = self.while_alone();
-        let before = run.turn_over();
+        let _transitions = self.lock_transitions();
+        let before = run.take_previous_status();
         let (status, reason) = match (run.fault(), ending) {
             (Some(fault), _) => (Status::Interrupted, Some(fault)),
             (_, Ending::Completed) => (Status::Completed, None),
@@ -54,13 +54,13 @@ impl Sessions {
             (_, Ending::Cancelled) => (Status::Cancelled, None),
         };
         tracing::info!(session = run.id, %status, "turn ended");
-        let goes_on = self.store.write(|it| {
-            let has_more = !it.inbox(&run.id, false)?.is_empty()
-                || Session::load(it, &run.id)?.wants_compaction;
+        let goes_on = self.store.write(|tx| {
+            let has_more = !tx.inbox(&run.id, false)?.is_empty()
+                || Session::load(tx, &run.id)?.wants_compaction;
             if status == Status::Completed && has_more && run.cancellation.check().is_ok() {
                 return Ok(true);
             }
-            self.conclude(it, &run.id, status, reason.as_deref()).map(|()| false)
+            self.conclude(tx, &run.id, status, reason.as_deref()).map(|()| false)
         });
         let goes_on = goes_on.unwrap_or_else(|error| {
             tracing::error!(session = run.id, "could not store the end of a turn");
@@ -77,7 +77,7 @@ impl Sessions {
 
     pub(crate) fn conclude(
         &self,
-        it: &Transaction,
+        tx: &Transaction,
         id: &str,
         status: Status,
         reason: Option<&str>,
@@ -85,31 +85,31 @@ impl Sessions {
         let reason = reason.map(str::to_owned);
         // After a stop, unread messages would come as a surprise. A first message stays, to be
         // resumed with.
-        if status == Status::Cancelled && it.last_event(id, false)? > 0 {
-            for body in it.inbox(id, false)? {
+        if status == Status::Cancelled && tx.last_event(id, false)? > 0 {
+            for body in tx.inbox(id, false)? {
                 let Event::Message { text, .. } = serde_json::from_str(&body)? else { continue };
                 Event::Warning { text: format!("it was stopped before it read this: {text}") }
-                    .append(it, id)?;
+                    .append(tx, id)?;
             }
-            it.clear_inbox(id, false)?;
+            tx.clear_inbox(id, false)?;
         }
         if !matches!(status, Status::Interrupted | Status::WaitingForInput) {
-            it.delete_interactions(id, false)?;
+            tx.delete_interactions(id, false)?;
         }
-        let session = Session::change(it, id, |it| {
+        let session = Session::change(tx, id, |it| {
             (it.status, it.reason, it.wants_compaction) = (status, reason.clone(), false);
             it.rests += u64::from(!status.is_open());
         })?;
-        Event::Ended { status, reason }.append(it, id)?;
-        note_end(it, id, status)?;
-        if status.is_open() { Ok(()) } else { Move::catch_up(it, &session) }
+        Event::Ended { status, reason }.append(tx, id)?;
+        note_end(tx, id, status)?;
+        if status.is_open() { Ok(()) } else { Move::catch_up(tx, &session) }
     }
 
     /// Waits for the chosen runs of the tree to end, and returns whether they did so in time.
-    pub(crate) fn await_end(&self, tree: &str, is_meant: impl Fn(&Run) -> bool) -> bool {
-        let (news, deadline) =
-            (self.signals.subscribe(vec![tree.to_owned()]), Instant::now() + STOP_PATIENCE);
-        while self.runs().iter().any(|run| run.tree == tree && is_meant(run)) {
+    pub(crate) fn await_end(&self, tree: &str, is_wanted: impl Fn(&Run) -> bool) -> bool {
+        let news = self.signals.subscribe(vec![tree.to_owned()]);
+        let deadline = Instant::now() + STOP_TIMEOUT;
+        while self.runs().iter().any(|run| run.tree == tree && is_wanted(run)) {
             if Instant::now() > deadline {
                 return false;
             }

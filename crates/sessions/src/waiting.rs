@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use cairn_repo::Cancellation;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Logged, Report, Result, Session, Sessions, Status, signals::STANDINGS};
+use crate::{Error, Logged, Report, Result, Session, Sessions, Status, signals::STATUS_CHANGES};
 
 const MAX_EVENTS_AT_ONCE: u32 = 500;
 
@@ -27,11 +27,11 @@ impl Sessions {
         is_over: impl Fn(&[Report]) -> bool,
     ) -> Result<Vec<Report>> {
         let news = self.signals.subscribe(sessions.iter().map(|it| it.tree().to_owned()).collect());
-        let (start, mut reports) = (Instant::now(), Vec::new());
+        let start = Instant::now();
         loop {
             cancellation.check().and(self.closing.check()).map_err(|_| Error::Cancelled)?;
-            reports.clear();
-            sessions.iter().try_for_each(|it| self.report(&it.id).map(|it| reports.push(it)))?;
+            let reports =
+                sessions.iter().map(|it| self.report(&it.id)).collect::<Result<Vec<_>>>()?;
             let deadline = self.deadline(&reports, start, timeout);
             if is_over(&reports) || Instant::now() >= deadline {
                 return Ok(reports);
@@ -51,7 +51,7 @@ impl Sessions {
     ) -> Result<Update> {
         let id = &session.id;
         // An overseer's status depends on sessions in other trees.
-        let others = self.overseer(id)?.map(|_| STANDINGS.to_owned());
+        let others = self.overseer(id)?.map(|_| STATUS_CHANGES.to_owned());
         let topics = [session.tree().to_owned(), draft_topic(id)].into_iter().chain(others);
         let news = self.signals.subscribe(topics.collect());
         let start = Instant::now();
@@ -61,8 +61,8 @@ impl Sessions {
             let session = self.report(id)?;
             let draft = self.run_of(id).map(|run| run.draft()).unwrap_or_default();
             let events = self.events(id, after, MAX_EVENTS_AT_ONCE)?;
-            let draft =
-                draft.get(shown..).filter(|_| events.is_empty()).unwrap_or_default().to_owned();
+            let draft = if events.is_empty() { draft.get(shown..) } else { None };
+            let draft = draft.unwrap_or_default().to_owned();
             let deadline = self.deadline(std::slice::from_ref(&session), start, timeout);
             if !events.is_empty()
                 || !draft.is_empty()
@@ -81,7 +81,7 @@ impl Sessions {
         cancellation: &Cancellation,
         mut look: impl FnMut() -> std::result::Result<Option<T>, E>,
     ) -> std::result::Result<T, E> {
-        let news = self.signals.subscribe(vec![STANDINGS.to_owned()]);
+        let news = self.signals.subscribe(vec![STATUS_CHANGES.to_owned()]);
         loop {
             self.closing.check().map_err(|_| Error::Closing)?;
             cancellation.check().map_err(|_| Error::Cancelled)?;
@@ -94,13 +94,13 @@ impl Sessions {
 
     /// Whether no session is running, and none is going to be woken.
     pub fn is_at_rest(&self) -> bool {
-        let _steady = self.while_steady();
+        let _transitions = self.pause_transitions();
         let will_wake = self.schedule().is_ok_and(|it| !it.due.is_empty() || it.next.is_some());
         !will_wake && self.live().is_empty()
     }
 
     pub fn await_rest(&self) {
-        let news = self.signals.subscribe(vec![STANDINGS.to_owned()]);
+        let news = self.signals.subscribe(vec![STATUS_CHANGES.to_owned()]);
         while !self.is_at_rest() {
             news.wait(None);
         }

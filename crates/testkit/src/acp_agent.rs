@@ -16,7 +16,8 @@ use serde_json::{Value, json};
 
 /// Serves on standard input and output until they close.
 pub fn acp_agent() {
-    let (mut server, mut mode) = (Value::Null, "yolo".to_owned());
+    let mut server = Value::Null;
+    let mut mode = "yolo".to_owned();
     // Real agents have banners too.
     let _ = writeln!(io::stdout(), "\nReady.");
     while let Some(request) = receive() {
@@ -65,7 +66,7 @@ fn obey(prompt: &str, server: &Value, mode: &str) -> Result<&'static str, Value>
     for (id, line) in script.iter().rev().enumerate() {
         let (verb, rest) = line.split_once(' ').unwrap_or((line, ""));
         let call = |kind| json!({ "sessionUpdate": "tool_call", "toolCallId": id.to_string(), "kind": kind, "title": rest, "locations": [{ "path": rest }] });
-        let mut done = match verb {
+        let done = match verb {
             "@run" if is_allowed(call("execute")) => {
                 Command::new("sh").args(["-c", rest]).status().map(|_| call("execute")).ok()
             }
@@ -75,8 +76,8 @@ fn obey(prompt: &str, server: &Value, mode: &str) -> Result<&'static str, Value>
             "@run" | "@write" => return Ok("cancelled"),
             "@sneak" => fs::write(rest, "sneaked\n").ok().and(None),
             "@edit" => {
-                let (mut edit, before) =
-                    (call("edit"), fs::read_to_string(rest).unwrap_or_default());
+                let mut edit = call("edit");
+                let before = fs::read_to_string(rest).unwrap_or_default();
                 edit["content"] =
                     json!([{ "type": "diff", "path": rest, "oldText": "", "newText": "edited\n" }]);
                 fs::write(rest, before + "edited\n").map(|()| edit).ok()
@@ -101,8 +102,10 @@ fn obey(prompt: &str, server: &Value, mode: &str) -> Result<&'static str, Value>
                 None
             }
         };
-        done.iter_mut().for_each(|it| it["status"] = "completed".into());
-        done.into_iter().for_each(update);
+        if let Some(mut call) = done {
+            call["status"] = "completed".into();
+            update(call);
+        }
     }
     Ok("end_turn")
 }

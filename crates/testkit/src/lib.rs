@@ -83,17 +83,20 @@ impl Project {
 
     /// Returns everything below the root, folders and links too, with its permissions and content.
     pub fn files(&self) -> BTreeMap<PathBuf, String> {
-        let (mut files, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
+        let mut files = BTreeMap::new();
+        let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(self.path(&folder)).expect("a folder").flatten() {
-                let (path, metadata) =
-                    (folder.join(entry.file_name()), entry.metadata().expect("metadata"));
+                let path = folder.join(entry.file_name());
+                let metadata = entry.metadata().expect("metadata");
                 let content = match fs::read_link(entry.path()) {
                     Ok(target) => target.display().to_string(),
                     Err(_) if metadata.is_dir() => String::new(),
                     Err(_) => self.read(&path).escape_ascii().to_string(),
                 };
-                folders.extend(metadata.is_dir().then(|| path.clone()));
+                if metadata.is_dir() {
+                    folders.push(path.clone());
+                }
                 files.insert(path, format!("{:?} {content}", metadata.permissions()));
             }
         }

@@ -194,7 +194,9 @@ fn serve(
     )?;
     let events = wire::events(&request, &script, script.input_tokens.unwrap_or(body.len() / 4));
     // Small pieces split the events, and the characters in them, as a network does.
-    events.as_bytes().chunks(61).try_for_each(|piece| stream.write_all(piece))?;
+    for piece in events.as_bytes().chunks(61) {
+        stream.write_all(piece)?;
+    }
     if script.stalls {
         stream.set_read_timeout(Some(Duration::from_secs(120)))?;
         reader.read_to_end(&mut Vec::new())?;

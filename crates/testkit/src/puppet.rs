@@ -52,7 +52,9 @@ fn follow(request: &Received, cues: &[Cue]) -> Script {
         let cue = cues.iter().find(|(parts, _)| parts.split(" && ").all(|it| words.contains(it)));
         last_script(cue.map_or(&words, |(_, script)| script))
     };
-    let (mut script, mut results, mut before) = (Vec::new(), Vec::new(), String::new());
+    let mut script = Vec::new();
+    let mut results = Vec::new();
+    let mut before = String::new();
     let mut heard = String::new();
     for (message, text) in request.messages().iter().zip(request.texts()) {
         let own = if message["role"] == "user" { script_for(own_words(message)) } else { vec![] };
@@ -122,7 +124,7 @@ fn find_tool(tools: &Value, wanted: &str) -> Option<(Option<String>, String)> {
     offered.into_iter().find_map(|(namespace, name)| {
         let name = name.as_str()?;
         let whole = format!("{}_{name}", namespace.unwrap_or_default()).replace("__", "_");
-        let is_meant = name == wanted || whole.ends_with(&format!("mcp_{wanted}"));
-        is_meant.then(|| (namespace.map(str::to_owned), name.to_owned()))
+        let is_wanted = name == wanted || whole.ends_with(&format!("mcp_{wanted}"));
+        is_wanted.then(|| (namespace.map(str::to_owned), name.to_owned()))
     })
 }

@@ -130,7 +130,9 @@ fn responses(script: &Script, input: usize) -> Events {
     }
     for (at, (name, arguments)) in script.calls.iter().enumerate() {
         let mut call = json!({ "type": "function_call", "call_id": format!("call_{at}"), "name": name, "arguments": "" });
-        script.namespace.iter().for_each(|it| call["namespace"] = it.as_str().into());
+        if let Some(namespace) = &script.namespace {
+            call["namespace"] = namespace.as_str().into();
+        }
         events.push(item("added", at + 2, &call));
         let delta = |half| json!({ "type": "response.function_call_arguments.delta", "output_index": at + 2, "delta": half });
         events.extend(halves(arguments).map(delta));

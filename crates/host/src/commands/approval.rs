@@ -15,7 +15,8 @@ pub(super) const TOOL: &str = "shell";
 
 /// Returns whether a rule allows the command. A rule that denies it is an error.
 pub(crate) fn apply_rules(cx: &CallContext, command: &str) -> Result<bool> {
-    let (config, line) = (config_here(cx)?.file.commands, CommandLine::parse(command));
+    let config = config_here(cx)?.file.commands;
+    let line = CommandLine::parse(command);
     let allow = [config.allow, kept_rules(cx, RuleKind::Command)?].concat();
     let verdict = Rules { allow, deny: config.deny }.judge(&line);
     let worktree = worktree_around(cx, cx.roots()?.first_folder())?;
@@ -37,22 +38,23 @@ pub(crate) fn apply_rules(cx: &CallContext, command: &str) -> Result<bool> {
 /// is false for a command that runs outside the sandbox anyway. Neither a rule nor `--yes` widens a
 /// role: they cover a restricted role only in a sandbox.
 pub fn approve_command(cx: &CallContext, command: &str, wants_sandbox: bool) -> Result<()> {
-    let (working, is_allowed) = (active_session(cx)?, apply_rules(cx, command)?);
-    let mechanism = wants_sandbox.then(|| config_here(cx).map(|it| it.mechanism())).transpose()?;
+    let active = active_session(cx)?;
+    let is_allowed = apply_rules(cx, command)?;
+    let mechanism = if wants_sandbox { Some(config_here(cx)?.mechanism()) } else { None };
     let is_fully_enforced = mechanism.as_ref().is_some_and(|it| it.is_fully_enforced());
-    let breaks_role = working.is_restricted() && !mechanism.is_some_and(|it| it.exists());
+    let breaks_role = active.is_restricted() && !mechanism.is_some_and(|it| it.exists());
     let request = Request::Command {
         command: command.to_owned(),
         breaks_role,
         is_unprotected: !is_fully_enforced,
     };
     let is_apart =
-        working.is_restricted() || worktree_around(cx, cx.roots()?.first_folder())?.is_some();
+        active.is_restricted() || worktree_around(cx, cx.roots()?.first_folder())?.is_some();
     let needs_no_answer = is_fully_enforced && is_apart || is_allowed && !breaks_role;
     // What was asked before a restart may have been refused since.
-    if needs_no_answer && !working.run.open_requests(TOOL)?.contains(&request) {
+    if needs_no_answer && !active.run.open_requests(TOOL)?.contains(&request) {
         return Ok(());
-    } else if wants_sandbox && !working.may_ask() && !working.run.is_granted(&request) {
+    } else if wants_sandbox && !active.may_ask() && !active.run.is_granted(&request) {
         return Err(Error::Refused(
             "this system's sandbox is too weak for this step to run commands".into(),
         ));

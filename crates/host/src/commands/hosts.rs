@@ -27,17 +27,17 @@ pub(super) fn ask_for_blocked_hosts(
     script: &mut Script,
     denials: &[Denial],
 ) -> Result<bool> {
-    let Some(working) = active_session(cx).ok().filter(|it| it.may_ask()) else { return Ok(false) };
+    let Some(active) = active_session(cx).ok().filter(|it| it.may_ask()) else { return Ok(false) };
     let blocked =
         denials.iter().filter_map(|it| if let Denial::Host(host) = it { Some(host) } else { None });
     let is_open = |host: &&Host| {
-        !script.hosts.contains(host) && !working.host_answers().refused.contains(host)
+        !script.hosts.contains(host) && !active.host_answers().refused.contains(host)
     };
     let wanted: Vec<Host> = blocked.filter(is_open).take(MAX_HOSTS).cloned().collect();
     match request_hosts(cx, script, &wanted, true) {
         Err(Error::Refused(why)) => {
-            working.host_answers().refused.extend(wanted);
-            working.run.record(cairn_sessions::Event::Notice {
+            active.host_answers().refused.extend(wanted);
+            active.run.record(cairn_sessions::Event::Notice {
                 text: format!("No host was added: {why}"),
             });
             Ok(false)
@@ -73,11 +73,12 @@ pub(crate) fn request_hosts(
     let mut hosts: Vec<Host> = new.flat_map(Host::with_its_registry).collect();
     hosts.sort();
     hosts.dedup();
-    match hosts.is_empty() {
-        true => Ok(false),
-        false if !active_session(cx)?.may_ask() => Err(refusal("this step may not ask for hosts")),
-        false => ask_for_hosts(cx, script, hosts, has_run).map(|()| true),
+    if hosts.is_empty() {
+        return Ok(false);
+    } else if !active_session(cx)?.may_ask() {
+        return Err(refusal("this step may not ask for hosts"));
     }
+    ask_for_hosts(cx, script, hosts, has_run).map(|()| true)
 }
 
 fn ask_for_hosts(

@@ -48,8 +48,8 @@ impl<'a> Script<'a> {
         allowance: ShellLimits,
         cause: Option<WriteCause>,
     ) -> Self {
-        let (variables, is_outside_sandbox, hosts) = Default::default();
-        Self { text, folder, allowance, cause, variables, is_outside_sandbox, hosts }
+        let (variables, hosts) = Default::default();
+        Self { text, folder, allowance, cause, variables, is_outside_sandbox: false, hosts }
     }
 
     fn is_check(&self) -> bool {
@@ -81,22 +81,26 @@ pub fn run_script(cx: &CallContext, mut script: Script) -> Result<(ShellOutput, 
             continue;
         }
         ran.output = cairn_repo::redact(&ran.output).0.into_owned();
-        for denial in ran.denials.iter().filter(|_| has_failed || !script.is_check()) {
+        if script.is_check() && !has_failed {
+            return Ok((ran, edits));
+        }
+        for denial in &ran.denials {
             let text = format!("The sandbox {denial}");
             ran.output = format!("{}\n[{text}]\n", ran.output.trim_end());
-            active_session(cx)
-                .iter()
-                .for_each(|it| it.run.record(Event::Notice { text: text.clone() }));
+            if let Ok(active) = active_session(cx) {
+                active.run.record(Event::Notice { text });
+            }
         }
         return Ok((ran, edits));
     }
 }
 
 fn run_script_once(cx: &CallContext, script: &Script) -> Result<(ShellOutput, Vec<CheckEdit>)> {
-    let (working, engine) = (active_session(cx).ok(), &cx.connection.engine);
-    let (run, config) = (working.as_ref().map(|it| &it.run), load_config(cx, cx.roots()?)?);
+    let (active, engine) = (active_session(cx).ok(), &cx.connection.engine);
+    let run = active.as_ref().map(|it| &it.run);
+    let config = load_config(cx, cx.roots()?)?;
     let mut variables =
-        working.as_ref().map_or(engine.environment.variables.clone(), |it| it.variables());
+        active.as_ref().map_or(engine.environment.variables.clone(), |it| it.variables());
     let model = run.map(|it| it.session()).transpose()?.unwrap_or_default().model;
     let key_files = withhold_keys(&config, &model, &mut variables);
     let guard = engine.program()?.to_owned();
@@ -104,13 +108,19 @@ fn run_script_once(cx: &CallContext, script: &Script) -> Result<(ShellOutput, Ve
     redirect_to_worktree(cx, script.folder, &mut variables)?;
     variables.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
     variables.extend(script.variables.clone());
-    working.iter().for_each(|it| it.note_command_start());
+    if let Some(active) = &active {
+        active.note_command_start();
+    }
     let watched = script.cause.clone().and_then(|it| watch_command(cx, it));
     let attempt = || {
         let sandbox = sandbox_for(cx, script, &config, key_files, &variables)?;
         let process_env = ProcessEnv { guard, folder: script.folder.to_owned(), variables };
-        let (note_activity, is_cancelled) =
-            (|| run.iter().for_each(|it| it.note_activity()), || cx.cancellation.check().is_err());
+        let note_activity = || {
+            if let Some(run) = run {
+                run.note_activity();
+            }
+        };
+        let is_cancelled = || cx.cancellation.check().is_err();
         run_shell(
             script.text,
             &process_env,
@@ -132,7 +142,8 @@ fn withhold_keys(
     model: &str,
     variables: &mut BTreeMap<String, String>,
 ) -> Vec<std::path::PathBuf> {
-    let (models, mut files) = (config.chosen_names(), Vec::new());
+    let models = config.chosen_names();
+    let mut files = Vec::new();
     for provider in config.provider_names() {
         let is_spent = models
             .iter()

@@ -41,9 +41,11 @@ pub(super) fn sandbox_for<'a>(
     else {
         return Ok(None);
     };
-    let (engine, working, settings) =
-        (&cx.connection.engine, active_session(cx).ok(), &config.file.sandbox);
-    let (sessions, worktree) = (host_sessions(cx)?, worktree_around(cx, script.folder)?);
+    let engine = &cx.connection.engine;
+    let active = active_session(cx).ok();
+    let settings = &config.file.sandbox;
+    let sessions = host_sessions(cx)?;
+    let worktree = worktree_around(cx, script.folder)?;
     let workspace =
         worktree.as_ref().map_or(workspace_of(script.folder), |it| &it.folder).to_owned();
     let may_write = !matches!(script.cause, Some(WriteCause::ReadOnlyCommand));
@@ -54,7 +56,8 @@ pub(super) fn sandbox_for<'a>(
             .map(|it| place_named(it, home, &workspace, worktree.as_ref().map(|it| &*it.home)))
             .collect()
     };
-    let (mut readable, mut writable) = (paths(&settings.readable), paths(&settings.writable));
+    let mut readable = paths(&settings.readable);
+    let mut writable = paths(&settings.writable);
     let mut checkouts = Vec::new();
     if let Some(tools) = worktree.as_ref().map(|it| it.tool_env()) {
         let failed = |cause| Error::Io { action: "prepare the worktree's tools", cause };
@@ -65,14 +68,14 @@ pub(super) fn sandbox_for<'a>(
     if !may_write {
         readable.append(&mut writable);
     }
-    let branch = match (&worktree, &working) {
+    let branch = match (&worktree, &active) {
         (Some(worktree), _) => Some(worktree.branch.clone()),
-        (None, Some(working)) => working.own_branch(&workspace),
+        (None, Some(active)) => active.own_branch(&workspace),
         (None, None) => None,
     };
     let project = project_top(cx, cx.roots()?)?;
     let caches = engine.cache_folder.clone().map_or_else(|| engine.data_file("cache"), Ok)?;
-    let owner = working.as_ref().map_or("user", |it| &it.run.id);
+    let owner = active.as_ref().map_or("user", |it| &it.run.id);
     let engine_port = Host::Tcp { name: "localhost".into(), port: Some(host_of(engine)?.port) };
     let policy = Policy {
         program: engine.program()?.to_owned(),

@@ -85,11 +85,12 @@ impl Operation for RemoveRule {
     type Reply = ();
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        let (text, all, project) =
-            (self.text.trim(), ListRules.run(cx)?, project_top(cx, cx.roots()?)?);
+        let text = self.text.trim();
+        let all = ListRules.run(cx)?;
+        let project = project_top(cx, cx.roots()?)?;
         match all.iter().find(|it| it.text == text) {
             Some(Rule { in_config: false, .. }) => {
-                Ok(cx.store()?.write_durably(|it| it.delete_rule(&project, text))?)
+                Ok(cx.store()?.write_durably(|tx| tx.delete_rule(&project, text))?)
             }
             Some(_) => {
                 Err(Error::Refused(format!("`{text}` is in the config, so remove it there")))

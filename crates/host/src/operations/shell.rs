@@ -22,7 +22,7 @@ use crate::{
     state::active_session,
 };
 
-const USUAL_TIMEOUT: u64 = 120;
+const DEFAULT_TIMEOUT: u64 = 120;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Shell {
@@ -60,16 +60,19 @@ impl Operation for Shell {
     fn run(self, cx: &CallContext) -> Result<ShellReply> {
         check_script(&self.command)?;
         let hosts = self.hosts.iter().map(|it| it.parse().map_err(Error::bad_call));
-        let (hosts, working): (Vec<Host>, _) = (hosts.collect::<Result<_>>()?, active_session(cx)?);
+        let hosts: Vec<Host> = hosts.collect::<Result<_>>()?;
+        let active = active_session(cx)?;
         let has_sandbox = config_here(cx)?.mechanism().exists();
         let reason = self.outside_sandbox.filter(|it| has_sandbox && !it.trim().is_empty());
         let is_sandboxed = has_sandbox && reason.is_none();
-        let cause = match is_sandboxed && working.is_restricted() {
-            true => WriteCause::ReadOnlyCommand,
-            false => WriteCause::Command,
+        let cause = if is_sandboxed && active.is_restricted() {
+            WriteCause::ReadOnlyCommand
+        } else {
+            WriteCause::Command
         };
-        let allowance = ShellLimits::of(Duration::from_secs(self.timeout.unwrap_or(USUAL_TIMEOUT)));
-        let mut script = Script::new(&self.command, &working.run.folder, allowance, Some(cause));
+        let allowance =
+            ShellLimits::of(Duration::from_secs(self.timeout.unwrap_or(DEFAULT_TIMEOUT)));
+        let mut script = Script::new(&self.command, &active.run.folder, allowance, Some(cause));
         if let Some(reason) = reason {
             approve_outside_sandbox(cx, &self.command, &reason)?;
             script.is_outside_sandbox = true;
@@ -78,17 +81,19 @@ impl Operation for Shell {
             request_hosts(cx, &mut script, if is_sandboxed { &hosts } else { &[] }, false)?;
         }
         let (mut ran, _) = run_script(cx, script)?;
-        if ran.denials.iter().any(|it| !matches!(it, Denial::Git(_))) && working.may_ask() {
+        if ran.denials.iter().any(|it| !matches!(it, Denial::Git(_))) && active.may_ask() {
             ran.output +=
                 "[If the task needs that, ask the user with `hosts` or `outside_sandbox`]";
         }
+        let has_lost_work = ran.denials.iter().any(Denial::undoes_work);
+        let has_succeeded = ran.ending == Ending::Exited(0) && !has_lost_work;
         let ending = match ran.ending {
-            Ending::Exited(0) if ran.denials.iter().any(Denial::undoes_work) => {
+            Ending::Exited(0) if has_lost_work => {
                 "exited with status 0, but the sandbox discarded some of what it did".to_owned()
             }
             ending => ending.to_string(),
         };
-        let has_succeeded = ending == Ending::Exited(0).to_string();
+
         Ok(ShellReply { output: ran.output, ending, is_sandboxed, has_succeeded })
     }
 }

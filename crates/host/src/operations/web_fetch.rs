@@ -32,8 +32,8 @@ impl Operation for WebFetch {
     type Reply = TextReply<FetchedPage>;
 
     fn run(self, cx: &CallContext) -> Result<TextReply<FetchedPage>> {
-        let (address, run) =
-            (Address::parse(&self.url).map_err(Error::bad_call)?, &active_session(cx)?.run);
+        let address = Address::parse(&self.url).map_err(Error::bad_call)?;
+        let run = &active_session(cx)?.run;
         let host = address.host();
         if !run.session()?.allowed_hosts.contains(&host) {
             get_approval(

@@ -12,7 +12,7 @@ use cairn_sessions::{
 
 use crate::state::{active_session, host_sessions};
 
-const USUAL_TIMEOUT: f64 = 300.0;
+const DEFAULT_TIMEOUT: f64 = 300.0;
 const MAX_TIMEOUT: f64 = 24.0 * 3600.0;
 
 /// The session that is calling, if one is.
@@ -100,9 +100,12 @@ pub fn wait_for_sessions(
         Status::WaitingForInput => report.interactions.is_empty() || is_asking(report),
         _ => true,
     };
-    let is_over = |reports: &[Report]| match all {
-        true => reports.iter().all(has_halted) || reports.iter().any(is_asking),
-        false => reports.iter().any(has_halted),
+    let is_over = |reports: &[Report]| {
+        if all {
+            reports.iter().all(has_halted) || reports.iter().any(is_asking)
+        } else {
+            reports.iter().any(has_halted)
+        }
     };
     let is_steered = || active_session(cx).is_ok_and(|it| it.run.should_pause());
     Ok(host_sessions(cx)?
@@ -152,5 +155,5 @@ pub(crate) fn normalize_terms(cx: &CallContext, mut terms: Terms) -> Result<Term
 }
 
 pub fn patience(seconds: Option<f64>) -> Duration {
-    Duration::from_secs_f64(seconds.unwrap_or(USUAL_TIMEOUT).clamp(0.0, MAX_TIMEOUT))
+    Duration::from_secs_f64(seconds.unwrap_or(DEFAULT_TIMEOUT).clamp(0.0, MAX_TIMEOUT))
 }

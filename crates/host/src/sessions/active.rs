@@ -33,21 +33,12 @@ pub struct ActiveSession {
     top_before: Mutex<Option<Option<PathBuf>>>,
 }
 
-pub fn connection_to(
-    engine: &Arc<Engine>,
-    id: &str,
-    role: Role,
-    roots: Roots,
-    is_direct: bool,
-) -> Connection {
-    Connection {
-        engine: engine.clone(),
-        name: format!("session {id}"),
-        caller: Caller::Session { id: id.to_owned(), role, is_direct },
-        start: Some(roots),
-        reach: Reach::Start,
-        context: None,
-    }
+/// The user's answers about hosts in this turn.
+#[derive(Default)]
+pub(crate) struct HostAnswers {
+    /// The hosts that were allowed for a check, which runs many times.
+    pub(crate) allowed: Vec<Host>,
+    pub(crate) refused: Vec<Host>,
 }
 
 impl ActiveSession {
@@ -117,14 +108,13 @@ impl ActiveSession {
     /// Refuses a call from a command that has just made a repository around itself. Cairn's git
     /// would obey that repository's config, which is checked only when the command ends.
     pub(crate) fn check_same_repository(&self) -> Result<()> {
-        match locked(&self.top_before)
-            .as_ref()
-            .is_some_and(|it| it.as_deref() != top_of(&self.run.folder))
-        {
-            true => Err(Error::Refused(
+        let before = locked(&self.top_before).clone();
+        if before.is_some_and(|it| it.as_deref() != top_of(&self.run.folder)) {
+            Err(Error::Refused(
                 "this command has made a repository; call Cairn from the next one".into(),
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         }
     }
 
@@ -188,10 +178,19 @@ impl ActiveSession {
     }
 }
 
-/// The user's answers about hosts in this turn.
-#[derive(Default)]
-pub(crate) struct HostAnswers {
-    /// The hosts that were allowed for a check, which runs many times.
-    pub(crate) allowed: Vec<Host>,
-    pub(crate) refused: Vec<Host>,
+pub fn connection_to(
+    engine: &Arc<Engine>,
+    id: &str,
+    role: Role,
+    roots: Roots,
+    is_direct: bool,
+) -> Connection {
+    Connection {
+        engine: engine.clone(),
+        name: format!("session {id}"),
+        caller: Caller::Session { id: id.to_owned(), role, is_direct },
+        start: Some(roots),
+        reach: Reach::Start,
+        context: None,
+    }
 }

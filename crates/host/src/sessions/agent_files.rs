@@ -25,17 +25,20 @@ const MAX_DEPTH: usize = 8;
 /// path that it has in the user's checkout. What git ignores did not come with a clone, and is left
 /// out.
 pub fn agent_files(cx: &CallContext, roots: &Roots, profile: &Profile) -> Result<Vec<ProjectFile>> {
-    let (folder, mut paths) = (roots.first_folder(), Vec::new());
+    let folder = roots.first_folder();
+    let mut paths = Vec::new();
     let (top, names) = (workspace_of(folder), profile.project_files.iter());
     let (anywhere, above): (Vec<_>, Vec<_>) = names.partition(|it| it.starts_with("**/"));
-    let (checkout, home) =
-        (roots.checkout().ok(), cx.connection.engine.environment.variable("HOME"));
+    let checkout = roots.checkout().ok();
+    let home = cx.connection.engine.environment.variable("HOME");
     for place in folder.ancestors().take_while(|it| it.starts_with(top)) {
         // In the home folder, these files are the user's own settings.
-        let names = above.iter().chain(&anywhere).filter(|_| home.map(Path::new) != Some(place));
-        paths.extend(
-            names.flat_map(|it| files_at(&place.join(it.trim_start_matches("**/")), MAX_DEPTH)),
-        );
+        if home.map(Path::new) == Some(place) {
+            continue;
+        }
+        for name in above.iter().chain(&anywhere) {
+            paths.extend(files_at(&place.join(name.trim_start_matches("**/")), MAX_DEPTH));
+        }
     }
     if let Some(checkout) = checkout {
         let inner: Vec<_> = paths.iter().filter_map(|it| checkout.relative(it)).collect();

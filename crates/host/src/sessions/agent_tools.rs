@@ -5,7 +5,7 @@ use cairn_models::ToolSpec;
 use cairn_operation::ReplyForm;
 use serde_json::Value;
 
-use super::{active::ActiveSession, permits::permit_action};
+use super::{active::ActiveSession, permissions::permit_action};
 
 impl Tools for ActiveSession {
     fn specs(&self) -> Vec<ToolSpec> {

@@ -15,7 +15,7 @@ const MAX_QUOTED_BYTES: usize = 4000;
 
 /// If compaction fails, the conversation stays as it was.
 pub(super) fn compact(run: &Run, model: &Chosen, mut messages: Vec<Message>) -> Result<()> {
-    let pending = messages.pop_if(|it| matches!(it, Message::User(_))).and_then(words_of_user);
+    let pending = messages.pop_if(|it| matches!(it, Message::User(_))).and_then(user_text);
     if !messages.is_empty() {
         let record = transcript(&messages);
         let record = truncate_middle(&record, model.input_window() * RECORD_BYTES);
@@ -36,10 +36,10 @@ pub(super) fn compact(run: &Run, model: &Chosen, mut messages: Vec<Message>) -> 
             Stop::Failed(why) | Stop::UsageLimit(why) | Stop::Incomplete(why) => Some(why),
             _ => Some("the model gave no summary".to_owned()),
         };
-        problem.map_or(Ok(()), |why| {
-            Err(Error::Refused(format!("the conversation could not be compacted: {why}")))
-        })?;
-        let request = pending.is_none().then(|| latest_request(run)).transpose()?.flatten();
+        if let Some(why) = problem {
+            return Err(Error::Refused(format!("the conversation could not be compacted: {why}")));
+        }
+        let request = if pending.is_none() { latest_request(run)? } else { None };
         run.record(Event::Compacted {
             summary: outcome.text.trim().to_owned() + &request.unwrap_or_default(),
             pending,
@@ -61,6 +61,6 @@ fn latest_request(run: &Run) -> Result<Option<String>> {
     }))
 }
 
-fn words_of_user(message: Message) -> Option<String> {
+fn user_text(message: Message) -> Option<String> {
     if let Message::User(text) = message { Some(text) } else { None }
 }

@@ -2,14 +2,14 @@
 
 pub mod access;
 pub mod active;
+mod agent_events;
 pub mod agent_files;
 mod agent_tools;
 mod compaction;
 mod instructions;
-mod listening;
 pub mod messages;
 pub mod past;
-mod permits;
+mod permissions;
 pub mod questions;
 pub mod request;
 pub mod step_limits;

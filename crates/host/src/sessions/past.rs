@@ -47,8 +47,10 @@ pub fn history_of(
     writes: &[Write],
     is_wanted: impl Fn(&Path) -> bool,
 ) -> Result<WriteHistory> {
-    let (store, mut past, mut timed) = (cx.store()?, WriteHistory::default(), Vec::new());
-    let merges = store.read(|it| it.standing_merges())?;
+    let store = cx.store()?;
+    let mut history = WriteHistory::default();
+    let mut timed = Vec::new();
+    let merges = store.read(|tx| tx.standing_merges())?;
     let ids: HashSet<i64> = writes.iter().map(|it| it.id).collect();
     let is_work =
         |it: &&Write| it.kind > WriteKind::Mark && it.inside.is_none_or(|it| !ids.contains(&it));
@@ -57,7 +59,7 @@ pub fn history_of(
         places.retain(|it| it.folder.exists() && is_wanted(&it.folder));
         let Some(reader) = places.first() else { continue };
         let (steps, vanished) = match write.change {
-            Some(change) => (store.read(|it| it.steps(change))?, Vec::new()),
+            Some(change) => (store.read(|tx| tx.steps(change))?, Vec::new()),
             None => observed_steps(cx, write, &reader.folder)?,
         };
         let is_certain = matches!(write.kind, WriteKind::Edit | WriteKind::Own);
@@ -73,13 +75,13 @@ pub fn history_of(
                 ));
             }
         }
-        past.is_coarse |= write.change.is_none() && write.paths.is_none();
-        past.vanished.extend(vanished);
+        history.is_coarse |= write.change.is_none() && write.paths.is_none();
+        history.vanished.extend(vanished);
     }
     timed.sort_by_key(|it| it.0);
-    past.steps.extend(timed.into_iter().map(|it| it.1));
-    past.folders.extend(past.steps.iter().map(|it| it.folder.clone()));
-    Ok(past)
+    history.steps.extend(timed.into_iter().map(|it| it.1));
+    history.folders.extend(history.steps.iter().map(|it| it.folder.clone()));
+    Ok(history)
 }
 
 fn trees_with(cx: &CallContext, write: &Write, merges: &[StoredMerge]) -> Result<Vec<WrittenTree>> {
@@ -87,9 +89,10 @@ fn trees_with(cx: &CallContext, write: &Write, merges: &[StoredMerge]) -> Result
         vec![WrittenTree { folder: write.folder.clone(), files: None, since: write.id }];
     for StoredMerge { change, source, target, last_write } in merges {
         if places.iter().any(|it| it.folder == *source && it.since <= *last_write) {
-            let files = cx.store()?.read(|it| it.paths_changed(*change))?;
+            let files = cx.store()?.read(|tx| tx.paths_changed(*change))?;
             match places.iter_mut().find(|it| it.folder == *target) {
-                Some(known) => known.files.iter_mut().for_each(|it| it.extend(files.clone())),
+                Some(WrittenTree { files: Some(known), .. }) => known.extend(files),
+                Some(_) => {}
                 None => places.push(WrittenTree {
                     folder: target.clone(),
                     files: Some(files.into_iter().collect()),
@@ -130,8 +133,10 @@ fn observed_steps(
     });
     let is_gone =
         |it: &&String| reader.join(it).symlink_metadata().is_err() && reader == write.folder;
-    let has_additions = changes.iter().any(FileChange::is_addition);
-    let vanished = write.unseen.iter().filter(|_| has_additions).filter(is_gone).cloned().collect();
+    let mut vanished = Vec::new();
+    if changes.iter().any(FileChange::is_addition) {
+        vanished.extend(write.unseen.iter().filter(is_gone).cloned());
+    }
     let step = |(change, [before, after]): (&FileChange, [Content; 2])| Step::Replace {
         path: rebase_path(&checkout.native(&change.path), checkout.folder(), &write.folder),
         before,
@@ -144,7 +149,8 @@ impl WriteHistory {
     /// Takes back what is certainly the session's, and the rest in the files that are `is_chosen`.
     /// A file that was not chosen stays whole if the two are on the same lines.
     pub fn take_back(&self, is_chosen: impl Fn(&str) -> bool) -> Result<(Rewrite, Vec<String>)> {
-        let (mut rewrite, mut spared) = (Rewrite::default(), BTreeSet::new());
+        let mut rewrite = Rewrite::default();
+        let mut spared = BTreeSet::new();
         for WrittenStep { step, folder, is_observed, is_certain } in self.steps.iter().rev() {
             if !is_certain && !is_chosen(&self.name_of(step.path())) {
                 spared.insert(step.path());
@@ -156,7 +162,9 @@ impl WriteHistory {
             }
         }
         spared.retain(|it| rewrite.clashes().contains(*it));
-        spared.iter().for_each(|it| rewrite.leave(it));
+        for path in &spared {
+            rewrite.leave(path);
+        }
         Ok((rewrite, self.names_of(spared)))
     }
 
@@ -165,7 +173,8 @@ impl WriteHistory {
         if self.steps.iter().all(|it| it.is_certain) {
             return Ok(Vec::new());
         }
-        let (all, own) = (self.take_back(|_| true)?.0, self.take_back(|_| false)?.0);
+        let all = self.take_back(|_| true)?.0;
+        let own = self.take_back(|_| false)?.0;
         let matters =
             |path: &&Path| all.clashes().contains(*path) || all.outcome(path) != own.outcome(path);
         Ok(self.names_of(

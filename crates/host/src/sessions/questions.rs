@@ -20,7 +20,8 @@ pub fn ask_and_wait(cx: &CallContext, tool: &str, request: &Request) -> Result<A
 
 /// The project, the worktree and the step that a question comes from.
 fn describe_origin(cx: &CallContext) -> Result<String> {
-    let (project, session) = (project_top(cx, cx.roots()?)?, active_session(cx)?.run.session()?);
+    let project = project_top(cx, cx.roots()?)?;
+    let session = active_session(cx)?.run.session()?;
     let mut parts = vec![project.file_name().unwrap_or(project.as_os_str()).display().to_string()];
     let worktree = worktree_around(cx, cx.roots()?.first_folder())?;
     parts.extend(worktree.map(|it| format!("worktree {}", it.name)));

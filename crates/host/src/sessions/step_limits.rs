@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 /// This many calls past the limit are only refused, since one reply may have several. One more
 /// fails the step.
-const PATIENCE: usize = 10;
+const GRACE_CALLS: usize = 10;
 
 #[derive(Default)]
 pub struct StepLimits {
@@ -17,7 +17,7 @@ pub struct StepLimits {
     /// Calls of Cairn's tools, which can be refused.
     admitted: usize,
     /// All calls, including those of an outside agent's own tools, which it may not ask about.
-    heard: usize,
+    observed: usize,
     is_outside: bool,
     was_told_to_finish: bool,
     /// Why the step must fail.
@@ -30,7 +30,7 @@ impl StepLimits {
             Some(GlobBuilder::new(it).literal_separator(true).build().ok()?.compile_matcher())
         };
         let globs = bounds.writes.iter().flatten().filter_map(compile).collect();
-        Self { bounds, globs, admitted: calls, heard: calls, ..Self::default() }
+        Self { bounds, globs, admitted: calls, observed: calls, ..Self::default() }
     }
 
     pub(crate) fn limits_writes(&self) -> bool {
@@ -60,32 +60,33 @@ impl StepLimits {
                 || allowed.iter().any(|it| inner.starts_with(it) && !it.is_empty())
                 || self.globs.iter().any(|it| it.is_match(inner))
         });
+        if is_allowed {
+            return Ok(());
+        }
         let what = if allowed.is_empty() {
             "nothing".to_owned()
         } else {
             format!("only {}", allowed.join(", "))
         };
-        let refusal = || {
-            Error::Refused(format!(
-                "this step may write {what}, so it may not change {}",
-                inner.unwrap_or(path).display()
-            ))
-        };
-        is_allowed.then_some(()).ok_or_else(refusal)
+        Err(Error::Refused(format!(
+            "this step may write {what}, so it may not change {}",
+            inner.unwrap_or(path).display()
+        )))
     }
 
     /// Counts a call of one of Cairn's tools.
     pub(crate) fn admit(&mut self, tool: &str) -> Result<()> {
         self.admitted += 1;
         let tool = current_tool_name(tool, true);
-        match self.does_without(tool) {
-            true => Err(Error::Refused(format!("this step does without {tool}"))),
-            false => self.check_count(),
+        if self.does_without(tool) {
+            Err(Error::Refused(format!("this step does without {tool}")))
+        } else {
+            self.check_count()
         }
     }
 
     pub(super) fn check_count(&self) -> Result<()> {
-        let calls = if self.is_outside { self.admitted.max(self.heard) } else { self.admitted };
+        let calls = if self.is_outside { self.admitted.max(self.observed) } else { self.admitted };
         match self.bounds.max_tool_calls.filter(|most| calls > *most) {
             Some(most) => Err(Error::Refused(format!(
                 "this step allows {most} tool calls, and they are used up; give your answer now"
@@ -94,9 +95,11 @@ impl StepLimits {
         }
     }
 
-    pub(super) fn hear_call(&mut self, is_outside: bool) {
-        (self.heard, self.is_outside) = (self.heard + 1, is_outside);
-        if let Some(most) = self.bounds.max_tool_calls.filter(|most| self.heard > most + PATIENCE) {
+    pub(super) fn count_call(&mut self, is_outside: bool) {
+        (self.observed, self.is_outside) = (self.observed + 1, is_outside);
+        if let Some(most) =
+            self.bounds.max_tool_calls.filter(|most| self.observed > most + GRACE_CALLS)
+        {
             self.note_breach(format!("it went on calling tools past its step's limit of {most}"));
         }
     }
@@ -116,7 +119,10 @@ impl StepLimits {
 
     /// An outside agent's own calls cannot all be refused, so it is interrupted once and told this.
     pub(super) fn take_order_to_finish(&mut self) -> Option<String> {
-        let order = self.check_count().err().filter(|_| self.wants_pause())?;
+        if !self.wants_pause() {
+            return None;
+        }
+        let order = self.check_count().err()?;
         self.was_told_to_finish = true;
         Some(format!("Stop: {order}."))
     }

@@ -53,7 +53,7 @@ pub(super) struct ConfiguredAgent {
     oversight: Oversight,
 }
 
-pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
+fn take_turn(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
     let attempt = || {
         if !run.folder.exists() {
             renew_worktree(engine, run)?;
@@ -65,11 +65,13 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
             finish_cut_off_writes(cx, Some(&run.id))?;
             let watching = WatchGuard::new(&host_of(engine)?.watches, engine.store()?, run)?;
             let ending = Turn { cx, working, run, watch: &watching.0 }.work();
-            let stray = watching.0.end();
-            Ok(match (ending, stray) {
+            let violation = watching.0.end();
+            Ok(match (ending, violation) {
                 (Ok(Ending::Completed), Some(why)) => Ending::Failed(why),
-                (ending, stray) => {
-                    stray.into_iter().for_each(|why| run.warn(why));
+                (ending, violation) => {
+                    if let Some(why) = violation {
+                        run.warn(why);
+                    }
                     ending?
                 }
             })
@@ -84,12 +86,12 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
 impl Turn<'_> {
     fn work(&self) -> Result<Ending> {
         let Self { run, .. } = *self;
-        load_config(self.cx, self.cx.roots()?)?
-            .keys()
-            .iter()
-            .filter_map(|it| it.secret())
-            .for_each(|it| run.secrets.add(it));
-        let (session, before) = (run.session()?, run.status_before());
+        let keys = load_config(self.cx, self.cx.roots()?)?.keys();
+        for secret in keys.iter().filter_map(|it| it.secret()) {
+            run.secrets.add(secret);
+        }
+        let session = run.session()?;
+        let before = run.status_before();
         let only_compacts = session.wants_compaction && before != Status::Running;
         // The run's last step may have been done, with only the end of the turn not stored.
         let was_ending = before == Status::Interrupted
@@ -103,7 +105,7 @@ impl Turn<'_> {
         if self.cx.connection.oversight().oversees {
             apply_full_access_setting(self.cx)?;
             let engine = &self.cx.connection.engine;
-            locked(&host_of(engine)?.overseers_environments)
+            locked(&host_of(engine)?.overseer_environments)
                 .insert(run.id.clone(), engine.environment.clone());
             if let Some(why) = run.admit_turn()? {
                 return Ok(Ending::Paused(why));
@@ -116,7 +118,9 @@ impl Turn<'_> {
             return Ok(Ending::Completed);
         }
         run.change(|session| session.warnings.clear());
-        session.bounds.map(|it| self.working.confine(it)).transpose()?;
+        if let Some(bounds) = session.bounds {
+            self.working.confine(bounds)?;
+        }
         self.run_until_answer(only_compacts, !has_message && before == Status::Cancelled)
     }
 
@@ -140,11 +144,11 @@ impl Turn<'_> {
                 (&it.settings.model, it.settings.effort) == (&session.model, session.effort)
                     && it.oversight == self.cx.connection.oversight()
             };
-            let current = match configured
-                .take()
-                .filter(is_current)
-                .map_or_else(|| self.configure_agent(&session), |it| Ok(Ok(it)))?
-            {
+            let current = match configured.take().filter(is_current) {
+                Some(current) => Ok(current),
+                None => self.configure_agent(&session)?,
+            };
+            let current = match current {
                 Ok(current) => current,
                 Err(problem) => {
                     return Ok(Ending::Paused(format!(
@@ -210,11 +214,9 @@ impl Turn<'_> {
         session: &Session,
     ) -> Result<std::result::Result<ConfiguredAgent, String>> {
         let config = load_config(self.cx, self.cx.roots()?)?;
-        config
-            .warnings()
-            .filter(|it| !session.warnings.contains(&it.message))
-            .into_iter()
-            .for_each(|it| self.run.warn(it.message));
+        if let Some(warning) = config.warnings() {
+            self.warn_once(session, warning.message);
+        }
         let model = match config.choose(&session.model) {
             Ok(model) => model.with_effort(session.effort),
             Err(problem) => return Ok(Err(problem)),
@@ -252,10 +254,9 @@ impl Turn<'_> {
         launch.only_reads = session.role == Role::Explore;
         launch.conversation.clone_from(&session.conversation);
         Ok(keep_out_untrusted(self.cx, &mut launch)?.map(|warning| {
-            warning
-                .filter(|it| !session.warnings.contains(it))
-                .into_iter()
-                .for_each(|it| self.run.warn(it));
+            if let Some(warning) = warning {
+                self.warn_once(session, warning);
+            }
             launch
         }))
     }
@@ -285,6 +286,12 @@ impl Turn<'_> {
             WORTH_COMPACTING_PERCENT,
         );
         !configured.model.is_outside() && !is_mid_call && is_full && is_worth_it
+    }
+
+    fn warn_once(&self, session: &Session, warning: String) {
+        if !session.warnings.contains(&warning) {
+            self.run.warn(warning);
+        }
     }
 
     fn ask_to_carry_on(&self) -> Result<()> {
@@ -333,7 +340,7 @@ pub(crate) fn start_for(
     let engine = engine.with_environment(environment);
     Start {
         approves_commands: engine.environment.approves_commands,
-        work: Box::new(move |run| take(&engine, run)),
+        work: Box::new(move |run| take_turn(&engine, run)),
         stalls_after: Duration::from_secs(limits.stall_seconds),
         most_at_once: limits.parallel_sessions,
         counts_all_of_starter: session.starter != USER,

@@ -3,28 +3,30 @@
 use std::{sync::Arc, thread};
 
 use cairn_operation::{
-    Call, CallContext, Caller, Connection, Engine, Environment, Error, Reach, Result,
-    config::config_of, logging::describe_for_log,
+    CallContext, Engine, Environment, Error, Result, config::config_of, logging::describe_for_log,
 };
-use cairn_repo::{NoProgress, locked};
+use cairn_repo::locked;
 use cairn_sessions::{Cause, Input, OWN_VOICE};
 
 use super::turn::start_for;
-use crate::state::host_of;
+use crate::state::{host_of, with_own_context};
 
-pub(crate) const WAKING_WORDS: &str = include_str!("../../prompts/wake.md").trim_ascii_end();
+pub(crate) fn wake_message(steers: bool) -> Input {
+    let text = include_str!("../../prompts/wake.md").trim_ascii_end().to_owned();
+    Input::Message { from: OWN_VOICE.to_owned(), text, steers }
+}
 
 /// Keeps the caller's environment for the overseer's automatic turns, unless it has had one since
 /// the engine started.
-pub(crate) fn lend_environment(cx: &CallContext, overseer: &str) -> Result<()> {
+pub(crate) fn remember_environment(cx: &CallContext, overseer: &str) -> Result<()> {
     let engine = &cx.connection.engine;
-    let mut known = locked(&host_of(engine)?.overseers_environments);
-    known.entry(overseer.to_owned()).or_insert_with(|| unapproving(&engine.environment));
+    let mut known = locked(&host_of(engine)?.overseer_environments);
+    known.entry(overseer.to_owned()).or_insert_with(|| without_approval(&engine.environment));
     Ok(())
 }
 
 /// A `--yes` from another command was not meant for an automatic turn.
-fn unapproving(environment: &Environment) -> Environment {
+fn without_approval(environment: &Environment) -> Environment {
     Environment { approves_commands: false, ..environment.clone() }
 }
 
@@ -48,23 +50,15 @@ pub(crate) fn start_waker(engine: &Arc<Engine>) -> Result<()> {
 
 fn wake(engine: &Engine, id: &str) -> Result<()> {
     let host = host_of(engine)?;
-    let known = locked(&host.overseers_environments).get(id).cloned();
-    let engine = engine.with_environment(known.unwrap_or_else(|| unapproving(&engine.environment)));
-    let connection = Connection {
-        engine: engine.clone(),
-        name: "waker".to_owned(),
-        caller: Caller::User,
-        start: None,
-        reach: Reach::Start,
-        context: None,
-    };
-    let call =
-        Call { connection: &connection, progress: &NoProgress, cancellation: &Default::default() };
+    let known = locked(&host.overseer_environments).get(id).cloned();
+    let engine =
+        engine.with_environment(known.unwrap_or_else(|| without_approval(&engine.environment)));
+
     let session = host.sessions.get(id)?;
     // If the config is broken, the turn fails and says so.
     let limits =
-        config_of(&call.trusted_context(), &session).map(|it| it.file.limits).unwrap_or_default();
-    let input =
-        Input::Message { from: OWN_VOICE.to_owned(), text: WAKING_WORDS.to_owned(), steers: false };
-    Ok(host.sessions.deliver(id, input, start_for(&engine, &session, &limits, Cause::Wake))?)
+        with_own_context(&engine, "waker", |cx| config_of(cx, &session).map(|it| it.file.limits));
+    let limits = limits.unwrap_or_default();
+    let start = start_for(&engine, &session, &limits, Cause::Wake);
+    Ok(host.sessions.deliver(id, wake_message(false), start)?)
 }

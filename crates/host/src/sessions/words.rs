@@ -38,10 +38,18 @@ impl fmt::Display for Reports {
                 out,
                 "session_id: {session_id} ({name})\nstatus: {status}, {tokens} tokens used"
             )?;
-            report.worktree.iter().try_for_each(|it| writeln!(out, "worktree: {it}"))?;
-            report.artifacts.iter().try_for_each(|it| writeln!(out, "artifact: {it}"))?;
-            report.reason.iter().try_for_each(|it| writeln!(out, "reason: {it}"))?;
-            report.warnings.iter().try_for_each(|it| writeln!(out, "Warning: {it}"))?;
+            if let Some(worktree) = &report.worktree {
+                writeln!(out, "worktree: {worktree}")?;
+            }
+            for artifact in &report.artifacts {
+                writeln!(out, "artifact: {artifact}")?;
+            }
+            if let Some(reason) = &report.reason {
+                writeln!(out, "reason: {reason}")?;
+            }
+            for warning in &report.warnings {
+                writeln!(out, "Warning: {warning}")?;
+            }
             if *status == Status::WaitingForInput && report.interactions.is_empty() {
                 writeln!(out, "It is paused until the user resumes it. Wait for it again.")?;
             }
@@ -52,8 +60,9 @@ impl fmt::Display for Reports {
                 )?;
             }
             for interaction in &report.interactions {
-                let (id, asker, request) =
-                    (&interaction.interaction_id, &interaction.session_id, &interaction.request);
+                let id = &interaction.interaction_id;
+                let asker = &interaction.session_id;
+                let request = &interaction.request;
                 writeln!(out, "interaction_id: {id}\n{request}")?;
                 match request {
                     Request::Questions { .. } if request.is_for_agents() => {
@@ -126,7 +135,8 @@ pub fn describe_log(events: &[Logged]) -> String {
 
 /// Returns all that another agent needs in order to take over. No model is asked.
 pub fn handoff(cx: &CallContext, session: &Session) -> Result<String> {
-    let (sessions, id) = (host_sessions(cx)?, &session.id);
+    let sessions = host_sessions(cx)?;
+    let id = &session.id;
     let report = sessions.report(id)?;
     let mut text = format!(
         "{}\nSession {id}, in the role {}, is {}.\n",
@@ -134,8 +144,10 @@ pub fn handoff(cx: &CallContext, session: &Session) -> Result<String> {
         session.role.name(),
         report.status
     );
-    report.reason.iter().for_each(|it| text += &format!("Reason: {it}\n"));
-    let touched = cx.store()?.read(|it| it.touched(id))?;
+    if let Some(reason) = &report.reason {
+        text += &format!("Reason: {reason}\n");
+    }
+    let touched = cx.store()?.read(|tx| tx.touched(id))?;
     if !touched.is_empty() {
         text += &format!("Files that it changed: {}\n", some_of(&touched));
     }

@@ -28,7 +28,7 @@ pub(crate) fn continue_merge(cx: &CallContext, mut worktree: Worktree) -> Result
     }
     forget_undone_merges(cx, &mut worktree)?;
     for merge in worktree.merges.iter_mut().filter(|it| !it.conflicts.is_empty()) {
-        let steps = cx.store()?.read(|it| it.steps(merge.change))?;
+        let steps = cx.store()?.read(|tx| tx.steps(merge.change))?;
         for name in std::mem::take(&mut merge.conflicts) {
             let file = merge.target.join(&name);
             let after = version_of(&Content::file_at(&file)?);
@@ -53,8 +53,10 @@ pub(crate) fn abort_merge(
     forget_undone_merges(cx, &mut worktree)?;
     let merge =
         worktree.merges.pop_if(|it| !it.conflicts.is_empty()).ok_or_else(|| no_merge(&worktree))?;
-    let (turn, store, name) = (cx.connection.engine.lock_edits()?, cx.store()?, &worktree.name);
-    let steps = store.read(|it| it.steps(merge.change))?;
+    let lock = cx.connection.engine.lock_edits()?;
+    let store = cx.store()?;
+    let name = &worktree.name;
+    let steps = store.read(|tx| tx.steps(merge.change))?;
     let mut rewrite = Rewrite::taking_back(&steps)?;
     let clashes = rewrite.clashes().clone();
     if !clashes.is_empty() && !may_discard {
@@ -69,15 +71,15 @@ pub(crate) fn abort_merge(
             rewrite.set(path, before.clone())?;
         }
     }
-    let (steps, reply) =
-        (rewrite.into_steps(), Changed::saying(format!("Took back the merge of {name}")));
+    let steps = rewrite.into_steps();
+    let reply = Changed::saying(format!("Took back the merge of {name}"));
     let mark_undone =
-        move |it: &Transaction| Ok(it.set_change_state(merge.change, ChangeState::Undone)?);
+        move |tx: &Transaction| Ok(tx.set_change_state(merge.change, ChangeState::Undone)?);
     if steps.is_empty() {
         store.write(mark_undone)?;
         return save_worktree(cx, &worktree).map(|()| reply);
     }
-    let on_done = Some(Box::new(move |it: &Transaction, _| mark_undone(it)) as _);
+    let on_done = Some(Box::new(move |tx: &Transaction, _| mark_undone(tx)) as _);
     let plan = Plan {
         steps,
         reply,
@@ -86,7 +88,7 @@ pub(crate) fn abort_merge(
         on_done,
         ..Plan::default()
     };
-    commit_change(cx, &turn, &Roots::open(&[&merge.target])?, plan, None)
+    commit_change(cx, &lock, &Roots::open(&[&merge.target])?, plan, None)
 }
 
 impl Worktree {

@@ -54,12 +54,12 @@ pub fn forget_undone_merges(cx: &CallContext, worktree: &mut Worktree) -> Result
 
 /// Leaves out the merges that the user has undone, since their work is unmerged again.
 pub(super) fn standing_merges(cx: &CallContext, worktree: &Worktree) -> Result<Vec<Merge>> {
-    cx.store()?.read(|it| {
+    cx.store()?.read(|tx| {
         let mut standing = Vec::new();
         for merge in &worktree.merges {
-            let stands =
-                it.change(merge.change)?.is_none_or(|change| change.state != ChangeState::Undone);
-            standing.extend(stands.then(|| merge.clone()));
+            if tx.change(merge.change)?.is_none_or(|change| change.state != ChangeState::Undone) {
+                standing.push(merge.clone());
+            }
         }
         Ok(standing)
     })

@@ -54,7 +54,8 @@ pub fn create_named_worktree(
     name: String,
     wanted: NewWorktree,
 ) -> Result<Worktree> {
-    let (own, scopes) = (calling_session(cx)?, wanted.scopes.clone());
+    let own = calling_session(cx)?;
+    let scopes = wanted.scopes.clone();
     host_sessions(cx)?
         .count_worktree(own.as_ref(), &scopes, || make_worktree(cx, from, name, wanted))
 }
@@ -147,7 +148,9 @@ fn prepare_worktree(
         workspace.share_index_of(&roots);
         Ok(())
     })?;
-    setup.map(|script| run_setup(cx, worktree, script)).transpose()?;
+    if let Some(script) = setup {
+        run_setup(cx, worktree, script)?;
+    }
     let ignored: Vec<PathBuf> =
         files.ignored.iter().map(|it| path_from_bytes(it.as_bytes())).collect();
     let locks = origin.tracked_named(&["poetry.lock"])?;
@@ -172,7 +175,7 @@ fn has_only_users_files(
         Some(other) => other.began_as_users && other.base.as_ref() == Some(&files.tree),
         // An MCP client has tools of its own, whose edits Cairn does not see.
         None if !cx.is_user() && calling_session(cx)?.is_none() => false,
-        None => !cx.store()?.read(|it| it.is_written_by_others(top, &user))?,
+        None => !cx.store()?.read(|tx| tx.is_written_by_others(top, &user))?,
     })
 }
 
@@ -210,24 +213,24 @@ fn run_setup(cx: &CallContext, worktree: &Worktree, script: &str) -> Result<()> 
 /// still does not touch the user's checkout. A run cannot, since its steps' work would be missing.
 pub(crate) fn renew_worktree(engine: &Arc<Engine>, run: &Run) -> Result<()> {
     let session = run.session()?;
-    let can_go_on = !session.has_run(RunState::Open) && top_of(&session.home).is_some();
-    let (Some(name), Ok(home)) =
-        (session.worktree.filter(|_| can_go_on), Roots::open(&[&session.home]))
-    else {
+    if session.has_run(RunState::Open) || top_of(&session.home).is_none() {
+        return Ok(());
+    }
+    let (Some(name), Ok(home)) = (session.worktree, Roots::open(&[&session.home])) else {
         return Ok(());
     };
     let connection = connection_to(engine, &run.id, run.role, home, true);
     let cx =
         Call { connection: &connection, progress: &NoProgress, cancellation: &run.cancellation }
             .trusted_context();
-    let _turn = lock_worktrees(&cx)?;
+    let _lock = lock_worktrees(&cx)?;
     match worktree_for(&cx, &session.home, &name) {
         Ok(known) if known.folder.exists() => return Ok(()),
         Ok(gone) => drop(discard_worktree(&cx, &gone)?),
         Err(_) => {}
     }
     let is_taken = cx.roots()?.checkout()?.is_branch(&format!("cairn/{name}"));
-    let branch = is_taken.then(|| random_id(2)).transpose()?.map(|it| format!("cairn/{name}-{it}"));
+    let branch = if is_taken { Some(format!("cairn/{name}-{}", random_id(2)?)) } else { None };
     create_named_worktree(
         &cx,
         &session.home,

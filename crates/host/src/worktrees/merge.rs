@@ -16,10 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Worktree,
-    completion::Completion,
     conflicts::has_markers,
     history::{Merge, unfinished_merge},
-    preview::{Planned, plan_merge},
+    preview::{PlannedMerge, plan_merge},
     save_worktree,
 };
 
@@ -59,7 +58,7 @@ pub fn apply_merge(
         )));
     }
     let lock = cx.connection.engine.lock_edits()?;
-    let Planned { preview, target, sides, merged, mut changes, .. } =
+    let PlannedMerge { preview, target, sides, merged, mut changes, .. } =
         plan_merge(cx, &worktree, target, ["here", &name])?;
     if preview.preview_id != approval.preview_id {
         return Err(Error::Refused(format!(
@@ -69,19 +68,18 @@ pub fn apply_merge(
     let left =
         changes.extract_if(.., |it| approval.leaves_ignored && sides.ignored.contains(&it.path));
     let left: Vec<_> = left.map(|it| it.inverse()).collect();
-    let (steps, tree) =
-        (target.plan_changes(&changes)?, target.with_changes(&sides.theirs, &left)?);
-    let mut reply = Changed::saying(match steps.is_empty() {
-        true => format!("{name} changes no file"),
-        false => {
-            format!("Merged {name}: {}", counted(preview.files.len() - left.len(), "file"))
-        }
+    let steps = target.plan_changes(&changes)?;
+    let tree = target.with_changes(&sides.theirs, &left)?;
+    let mut reply = Changed::saying(if steps.is_empty() {
+        format!("{name} changes no file")
+    } else {
+        format!("Merged {name}: {}", counted(preview.files.len() - left.len(), "file"))
     });
     let unmerged: Vec<String> =
         preview.left_out.into_iter().chain(left.iter().map(|it| it.path.to_string())).collect();
-    reply
-        .warnings
-        .extend((!unmerged.is_empty()).then(|| format!("not merged: {}", some_of(&unmerged))));
+    if !unmerged.is_empty() {
+        reply.warnings.push(format!("not merged: {}", some_of(&unmerged)));
+    }
     let conflicts: Vec<String> = merged.conflicts.iter().map(|it| it.as_str().to_owned()).collect();
     let merge = Merge {
         tree,
@@ -97,23 +95,26 @@ pub fn apply_merge(
     let (folder, source) = (worktree.folder.clone(), worktree.folder.clone());
     let mut worktree = Worktree { previewed: None, requested_by: None, ..worktree };
     if !unmerged.is_empty() {
-        worktree.completes.iter_mut().for_each(Completion::distrust_checks);
+        for completion in &mut worktree.completes {
+            completion.distrust_checks();
+        }
     }
     let plan = Plan { steps, reply, author: author.clone(), ..Plan::default() };
     let mut changed =
-        commit_merge(cx, &lock, &target, plan, worktree, merge, move |it, merge, change| {
+        commit_merge(cx, &lock, &target, plan, worktree, merge, move |tx, merge, change| {
             merge.change = change;
             match author {
-                Author::Nobody => Ok(it.add_merge(change, &source, &merge.target)?),
+                Author::Nobody => Ok(tx.add_merge(change, &source, &merge.target)?),
                 _ => Ok(()),
             }
         })?;
     let unmarked: Vec<_> =
         conflicts.iter().filter(|it| !has_markers(&preview.target.join(it))).collect();
-    changed.warnings.extend((!unmarked.is_empty()).then(|| format!(
+    if !unmarked.is_empty() {
+        changed.warnings.push(format!(
         "there are no markers in {}: it is binary, or one side deleted or moved it. Compare it with that in {}",
-        some_of(&unmarked), folder.display()
-    )));
+        some_of(&unmarked), folder.display()));
+    }
     Ok(Applied { worktree: name, changed, conflicts })
 }
 
@@ -121,7 +122,7 @@ pub fn apply_merge(
 /// whole. Returns the files that have them.
 pub fn catch_up_worktree(cx: &CallContext, mut worktree: Worktree) -> Result<Vec<String>> {
     let lock = cx.connection.engine.lock_edits()?;
-    let Planned { preview, source, sides, merged, .. } =
+    let PlannedMerge { preview, source, sides, merged, .. } =
         plan_merge(cx, &worktree, None, ["merged work", &worktree.name])?;
     let mut changes = source.changes(&sides.on_disk, &merged.tree)?;
     changes.retain(|it| !sides.left_out.contains(&it.path));
@@ -159,10 +160,10 @@ fn commit_merge(
         worktree.merges.push(merge);
         return save_worktree(cx, &worktree).map(|()| plan.reply);
     }
-    let record = move |it: &Transaction, change| {
-        on_done(it, &mut merge, change)?;
+    let record = move |tx: &Transaction, change| {
+        on_done(tx, &mut merge, change)?;
         worktree.merges.push(merge);
-        worktree.save(it)
+        worktree.save(tx)
     };
     let plan = Plan { is_atomic: true, on_done: Some(Box::new(record)), ..plan };
     commit_change(cx, lock, &Roots::open(&[checkout.folder()])?, plan, None)
@@ -171,13 +172,14 @@ fn commit_merge(
 impl fmt::Display for Applied {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.changed.fmt(out)?;
-        match self.conflicts.is_empty() {
-            true => Ok(()),
-            false => writeln!(
+        if self.conflicts.is_empty() {
+            Ok(())
+        } else {
+            writeln!(
                 out,
                 "Conflicts in {}. Resolve them and continue, or abort.",
                 some_of(&self.conflicts)
-            ),
+            )
         }
     }
 }

@@ -127,8 +127,8 @@ impl Worktree {
         }
     }
 
-    fn save(&self, it: &Transaction) -> Result<()> {
-        Ok(it.save_worktree(&self.name, &serde_json::to_string(self)?)?)
+    fn save(&self, tx: &Transaction) -> Result<()> {
+        Ok(tx.save_worktree(&self.name, &serde_json::to_string(self)?)?)
     }
 
     fn snapshot_ref_name(&self) -> String {
@@ -144,7 +144,7 @@ pub fn worktree_around(cx: &CallContext, folder: &Path) -> Result<Option<Worktre
 }
 
 pub(crate) fn all_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
-    cx.store()?.read(|it| it.worktrees())?.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
+    cx.store()?.read(|tx| tx.worktrees())?.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
 }
 
 /// Returns the worktrees of the caller's project.
@@ -157,7 +157,8 @@ pub fn project_worktrees(cx: &CallContext) -> Result<Vec<Worktree>> {
 /// Finds a worktree by its name or its branch. The default is the one that the caller is in, or the
 /// only one.
 pub fn find_worktree(cx: &CallContext, name: Option<&str>) -> Result<Worktree> {
-    let (here, root) = (project_worktrees(cx)?, cx.roots()?.first_folder());
+    let here = project_worktrees(cx)?;
+    let root = cx.roots()?.first_folder();
     let found = match name {
         Some(name) => {
             let known = if cx.is_user() { all_worktrees(cx)? } else { here.clone() };
@@ -194,7 +195,7 @@ pub fn reload_worktree(cx: &CallContext, worktree: &Worktree) -> Result<Worktree
 }
 
 pub fn save_worktree(cx: &CallContext, worktree: &Worktree) -> Result<()> {
-    cx.store()?.write_durably(|it| worktree.save(it))
+    cx.store()?.write_durably(|tx| worktree.save(tx))
 }
 
 fn open_checkout(folder: &Path) -> Result<Checkout> {

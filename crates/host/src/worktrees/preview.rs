@@ -51,7 +51,7 @@ pub struct MergedFile {
 }
 
 /// A merge that is worked out, and not yet in any file.
-pub(super) struct Planned {
+pub(super) struct PlannedMerge {
     pub(super) preview: Preview,
     pub(super) source: Checkout,
     pub(super) target: Checkout,
@@ -74,7 +74,7 @@ pub(crate) fn preview_with_diff(
     worktree: &Worktree,
     target: Option<&Path>,
 ) -> Result<Preview> {
-    let Planned { preview, target, sides, merged, .. } =
+    let PlannedMerge { preview, target, sides, merged, .. } =
         plan_merge(cx, worktree, target, ["here", &worktree.name])?;
     Ok(Preview {
         diff: Some(cairn_repo::redact(&target.patch(&sides.ours, &merged.tree)?).0.into_owned()),
@@ -88,13 +88,16 @@ pub(super) fn plan_merge(
     worktree: &Worktree,
     target: Option<&Path>,
     names: [&str; 2],
-) -> Result<Planned> {
+) -> Result<PlannedMerge> {
     let origin = if worktree.origin.exists() { &worktree.origin } else { &worktree.home };
-    let (source, target) = (worktree.open()?, open_checkout(target.unwrap_or(origin))?);
+    let source = worktree.open()?;
+    let target = open_checkout(target.unwrap_or(origin))?;
     if source.folder() == target.folder() {
         return Err(Error::Refused(format!("{} cannot be merged into itself", worktree.name)));
     }
-    worktree_around(cx, target.folder())?.map(|it| it.open()).transpose()?;
+    if let Some(other) = worktree_around(cx, target.folder())? {
+        other.open()?;
+    }
     let sides = merge_sides(cx, worktree, &source, &target)?;
     let mut merged = target.merge(&sides.base, &sides.ours, &sides.theirs, names)?;
     merged.conflicts.retain(|it| !sides.outside_cone.contains(it));
@@ -118,7 +121,9 @@ pub(super) fn plan_merge(
         } else {
             "changed"
         };
-        files.extend((!merged.conflicts.contains(&change.path)).then(|| file(&change.path, word)));
+        if !merged.conflicts.contains(&change.path) {
+            files.push(file(&change.path, word));
+        }
     }
     let left_out = sides
         .left_out
@@ -134,7 +139,7 @@ pub(super) fn plan_merge(
         ignored_left_out: sides.ignored_left_out.iter().map(ToString::to_string).collect(),
         diff: None,
     };
-    Ok(Planned { preview, source, target, sides, merged, changes })
+    Ok(PlannedMerge { preview, source, target, sides, merged, changes })
 }
 
 impl Preview {
@@ -198,6 +203,9 @@ impl fmt::Display for Preview {
                 some_of(left_out)
             )?;
         }
-        self.diff.iter().try_for_each(|diff| write!(out, "\n{diff}"))
+        if let Some(diff) = &self.diff {
+            write!(out, "\n{diff}")?;
+        }
+        Ok(())
     }
 }

@@ -20,7 +20,8 @@ pub(crate) fn remove_worktree(
     if let Some(run) = host_sessions(cx)?.runs().iter().find(|run| run.folder.starts_with(folder)) {
         return Err(cairn_sessions::Error::Busy(run.id.clone()).into());
     }
-    let (mut notes, force) = (Vec::new(), "--force removes it all the same");
+    let mut notes = Vec::new();
+    let force = "--force removes it all the same";
     if folder.exists() && !worktree.is_incomplete {
         let unmerged = preview_merge(cx, worktree, None).map(|it| it.unmerged());
         match &unmerged {
@@ -47,10 +48,9 @@ pub(crate) fn remove_worktree(
             )),
         }
     }
-    notes.extend(
-        discard_worktree(cx, worktree)?
-            .then(|| format!("the branch {branch} stays, since it has commits of its own")),
-    );
+    if discard_worktree(cx, worktree)? {
+        notes.push(format!("the branch {branch} stays, since it has commits of its own"));
+    }
     Ok(notes)
 }
 
@@ -79,7 +79,7 @@ pub fn discard_worktree(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
         fs::remove_dir_all(folder)
             .map_err(|cause| Error::Io { action: "remove the worktree", cause })?;
     }
-    cx.store()?.write(|it| it.delete_worktree(&worktree.name))?;
+    cx.store()?.write(|tx| tx.delete_worktree(&worktree.name))?;
     Ok(has_branch)
 }
 
@@ -89,13 +89,16 @@ fn keep_last_state(
     worktree: &Worktree,
     unmerged: &[String],
 ) -> Result<Vec<String>> {
-    let (checkout, mut name) = (worktree.open()?, format!("removed/{}", worktree.name));
+    let checkout = worktree.open()?;
+    let mut name = format!("removed/{}", worktree.name);
     // A session's new worktree has the name of its last.
     if checkout.keeps(&name) {
         name += &format!("-{}", random_id(2)?);
     }
-    let (first, last) = (worktree.first_snapshot(&checkout)?, checkout.snapshot()?);
-    let (mut notes, mut inexact) = (Vec::new(), ignored_work(cx, worktree, &checkout, &last)?);
+    let first = worktree.first_snapshot(&checkout)?;
+    let last = checkout.snapshot()?;
+    let mut notes = Vec::new();
+    let mut inexact = ignored_work(cx, worktree, &checkout, &last)?;
     if first != last.tree {
         let (tree, not_in_it) = checkout.head_with_changes(&first, &last.tree)?;
         checkout.keep_in_repository(&name, &tree)?;
@@ -126,11 +129,14 @@ fn set_aside(worktree: &Worktree, only: Option<(&Checkout, &[RepoPath])>) -> Res
     });
     let move_over = |source: &PathBuf| -> io::Result<()> {
         let to = cairn_repo::rebase_path(source, &worktree.folder, &place);
-        to.parent().map(fs::create_dir_all).transpose()?;
+        if let Some(folder) = to.parent() {
+            fs::create_dir_all(folder)?;
+        }
         fs::rename(source, to)
     };
-    let moved = sources.iter().try_for_each(move_over);
-    moved
-        .map_err(|cause| Error::Io { action: "set the worktree's files aside", cause })
-        .map(|()| place)
+    for source in &sources {
+        move_over(source)
+            .map_err(|cause| Error::Io { action: "set the worktree's files aside", cause })?;
+    }
+    Ok(place)
 }

@@ -16,9 +16,9 @@ pub(crate) fn repository_of(session: &Session, named: Option<&str>) -> Result<Op
         let inner = it.strip_prefix(home).ok().filter(|it| *it != Path::new(""));
         inner.or(it.file_name().map(Path::new)).unwrap_or(it).to_string_lossy().replace('\\', "/")
     };
-    let is_meant =
+    let is_wanted =
         |it: &&PathBuf| named.is_none_or(|name| name_of(it) == name || home.join(name) == **it);
-    match all.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+    match all.iter().filter(is_wanted).collect::<Vec<_>>()[..] {
         [] if all.is_empty() => Ok(None),
         [top] if home.starts_with(top) => Ok(Some(session.folder.clone())),
         [inner] => Ok(Some(inner.clone())),

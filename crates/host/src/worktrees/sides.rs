@@ -49,7 +49,8 @@ pub(super) fn merge_sides(
     source: &Checkout,
     target: &Checkout,
 ) -> Result<Sides> {
-    let (work, now) = (source.snapshot()?, target.snapshot()?);
+    let work = source.snapshot()?;
+    let now = target.snapshot()?;
     let mut merges = standing_merges(cx, worktree)?;
     merges.retain(|it| it.target == target.folder() && it.conflicts.is_empty());
     let first = worktree.first_snapshot(source)?;
@@ -126,7 +127,9 @@ fn split_ignored(
     [source, target]: [&Checkout; 2],
     home: &Path,
 ) -> (Vec<RepoPath>, Vec<RepoPath>) {
-    let (mut brought, mut left_out, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let mut brought = Vec::new();
+    let mut left_out = Vec::new();
+    let mut bytes = 0;
     let are_few = paths.len() <= MAX_IGNORED_FILES;
     for path in paths {
         let size = source.native(&path).metadata().map_or(0, |it| it.len());
@@ -159,7 +162,8 @@ fn without_discarded(
     if merges.last().is_some_and(Merge::has_brought_work) {
         suspects.extend(target.changes(last, ours)?.into_iter().map(|it| (it.path.clone(), it)));
     }
-    let (mut base, mut merged) = (last.to_owned(), last.to_owned());
+    let mut base = last.to_owned();
+    let mut merged = last.to_owned();
     for (at, merge) in merges.iter().enumerate().rev().take_while(|it| it.1.has_brought_work()) {
         let is_as_resolved = |path: &RepoPath| {
             let now = || content_in(target, path).map(|it| version_of(&it));
@@ -233,7 +237,8 @@ fn moved_on(
         Some((then, now))
             if then != now && checkout.common_ancestor(then, now).as_deref() == Some(then) =>
         {
-            let (then, now) = (checkout.as_snapshot(then)?, checkout.as_snapshot(now)?);
+            let then = checkout.as_snapshot(then)?;
+            let now = checkout.as_snapshot(now)?;
             let merged = checkout.merge(&then, base, &now, ["", ""])?;
             let mut disputed = checkout.changes(&merged.tree, &now)?;
             disputed.retain(|it| merged.conflicts.contains(&it.path));

@@ -102,7 +102,8 @@ impl Worktree {
     /// commit `since`. Returns a notice for the agent, if a commit has changed.
     pub(crate) fn clean_commits(&self, checkout: &Checkout, since: &str) -> Result<Option<String>> {
         let Some(base) = &self.base else { return Ok(None) };
-        let (work, mut words) = (UncommittedWork { start: &self.start, base }, None);
+        let work = UncommittedWork { start: &self.start, base };
+        let mut words = None;
         for branch in
             BTreeSet::from_iter(checkout.branch().into_iter().chain([self.branch.clone()]))
         {
@@ -181,14 +182,13 @@ pub fn written_through_cairn(cx: &CallContext, worktree: &Worktree) -> Result<BT
             && change.details.made_at >= worktree.created_at
             && change.details.roots.iter().any(|it| it.starts_with(&worktree.folder))
     };
-    let mut files = BTreeSet::new();
-    cx.store()?.read(|it| {
-        let changes = it.changes(usize::MAX, is_there)?;
-        changes
-            .iter()
-            .try_for_each(|change| it.paths_changed(change.id).map(|paths| files.extend(paths)))
-    })?;
-    Ok(files)
+    cx.store()?.read(|tx| {
+        let mut files = BTreeSet::new();
+        for change in tx.changes(usize::MAX, is_there)? {
+            files.extend(tx.paths_changed(change.id)?);
+        }
+        Ok(files)
+    })
 }
 
 /// `None` if the file cannot be read, or is too large to merge.

@@ -28,7 +28,8 @@ pub(super) fn with_users_work(
     let paths: Vec<RepoPath> = changes.iter().map(|it| it.path.clone()).collect();
     let found =
         source.committed(&worktree.start, &paths)?.into_iter().zip(source.contents(&changes)?);
-    let (mut mended, mut left_out) = (Vec::new(), Vec::new());
+    let mut restored = Vec::new();
+    let mut left_out = Vec::new();
     for (change, (committed, [now, users])) in changes.into_iter().zip(found) {
         if committed != Content::Absent && committed.has_same_data(&now) {
             back.push(change);
@@ -38,11 +39,11 @@ pub(super) fn with_users_work(
                 left_out.push(change.path.clone());
                 back.push(change);
             } else {
-                mended.push((change.path, merged.content));
+                restored.push((change.path, merged.content));
             }
         }
     }
-    Ok((source.with_contents(&source.with_changes(now, &back)?, mended)?, left_out))
+    Ok((source.with_contents(&source.with_changes(now, &back)?, restored)?, left_out))
 }
 
 /// If every one of the user's untracked files is gone, the changes that bring them back. One that
@@ -61,7 +62,8 @@ fn cleaned_away(
     if untracked.is_empty() || !untracked.is_subset(gone) {
         return Ok(Vec::new());
     }
-    let (mut changes, named) = (source.changes(now, last)?, written_through_cairn(cx, worktree)?);
+    let mut changes = source.changes(now, last)?;
+    let named = written_through_cairn(cx, worktree)?;
     changes.retain(|it| untracked.contains(&it.path) && !named.contains(&source.native(&it.path)));
     Ok(changes)
 }

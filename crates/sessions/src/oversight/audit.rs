@@ -54,7 +54,7 @@ impl Entry {
     }
 
     /// Saving an entry again replaces what was stored before.
-    pub(crate) fn save(&mut self, it: &Transaction) -> Result<()> {
+    pub(crate) fn save(&mut self, tx: &Transaction) -> Result<()> {
         for text in self.reason.iter_mut().chain([&mut self.detail]) {
             if text.len() > MAX_DETAIL_BYTES {
                 *text = format!("{}…", truncate(text, MAX_DETAIL_BYTES - '…'.len_utf8()));
@@ -62,20 +62,20 @@ impl Entry {
         }
         let details = serde_json::to_string(self)?;
         self.id =
-            Some(it.save_audit_entry(self.id, &self.actor, self.target.as_deref(), &details)?);
+            Some(tx.save_audit_entry(self.id, &self.actor, self.target.as_deref(), &details)?);
         Ok(())
     }
 }
 
 impl Sessions {
     pub fn audit(&self, entry: &mut Entry) -> Result<()> {
-        self.store.write(|it| entry.save(it))
+        self.store.write(|tx| entry.save(tx))
     }
 
     /// Returns the last `count` entries, oldest first. `session` may be a prefix of an id, also of
     /// a deleted session.
     pub fn audit_log(&self, session: Option<&str>, count: u32) -> Result<Vec<Entry>> {
-        let mut entries = parse_all(self.store.read(|it| it.audit_entries(session, count))?)?;
+        let mut entries = parse_all(self.store.read(|tx| tx.audit_entries(session, count))?)?;
         entries.reverse();
         Ok(entries)
     }

@@ -45,11 +45,11 @@ impl Sessions {
     /// `named` is the name of a lane, or the start of an id. A refusal does not say whether there
     /// is such a session.
     pub fn authorize(&self, overseer: &Session, named: &str, need: Need) -> Result<Authorization> {
-        self.store.read(|it| {
-            Overseer::active(it, &overseer.id)?;
-            let links = Link::from(it, &overseer.id)?;
+        self.store.read(|tx| {
+            Overseer::active(tx, &overseer.id)?;
+            let links = Link::from(tx, &overseer.id)?;
             let lane = links.iter().find(|link| link.is_lane_named(named));
-            let target = match Session::load(it, lane.map_or(named, |it| &it.target)) {
+            let target = match Session::load(tx, lane.map_or(named, |it| &it.target)) {
                 Err(Error::NoSession(_) | Error::Ambiguous(_)) => return Err(need.refusal(named)),
                 target => target?,
             };
@@ -60,7 +60,7 @@ impl Sessions {
                 (Need::Link, None) => None,
                 (Need::LinkOr(capability) | Need::Scope(capability), _) => {
                     check_direction(overseer, &target, capability)?;
-                    scope_for(it, &overseer.id, &target, &[capability])?.map(Basis::Scope)
+                    scope_for(tx, &overseer.id, &target, &[capability])?.map(Basis::Scope)
                 }
             };
             basis.map(|basis| Authorization { target, basis }).ok_or_else(|| need.refusal(named))
@@ -70,15 +70,17 @@ impl Sessions {
     /// Finds one scope that gives all that a link to `target` would.
     pub fn scope_like_link(&self, overseer: &Session, target: &Session) -> Result<Option<String>> {
         let both = [Capability::Control, Capability::Observe];
-        let scope = self.store.read(|it| scope_for(it, &overseer.id, target, &both))?;
-        Ok(scope.filter(|_| check_direction(overseer, target, Capability::Control).is_ok()))
+        if check_direction(overseer, target, Capability::Control).is_err() {
+            return Ok(None);
+        }
+        self.store.read(|tx| scope_for(tx, &overseer.id, target, &both))
     }
 
     /// Returns a test of whether one of the overseer's scopes lets it observe a session.
     pub fn observable_by(&self, overseer: &str) -> Result<impl Fn(&Session) -> bool + use<>> {
-        let chains = self.store.read(|it| {
-            Overseer::active(it, overseer)?;
-            chains_giving(it, overseer, &[Capability::Observe])
+        let chains = self.store.read(|tx| {
+            Overseer::active(tx, overseer)?;
+            chains_giving(tx, overseer, &[Capability::Observe])
         })?;
         if chains.is_empty() {
             return Err(Need::Scope(Capability::Observe).refusal("any session"));
@@ -87,30 +89,29 @@ impl Sessions {
     }
 }
 
-pub(super) fn may_drive(it: &Transaction, overseer: &str, target: &str) -> Result<bool> {
-    Ok(Link::between(it, overseer, target)?.is_some()
-        || scope_for(it, overseer, &Session::load(it, target)?, &[Capability::Control])?.is_some())
+pub(super) fn may_drive(tx: &Transaction, overseer: &str, target: &str) -> Result<bool> {
+    Ok(Link::between(tx, overseer, target)?.is_some()
+        || scope_for(tx, overseer, &Session::load(tx, target)?, &[Capability::Control])?.is_some())
 }
 
 /// Through itself or whoever made it, an overseer could approve its own commands or get a wider scope.
 fn check_direction(overseer: &Session, target: &Session, capability: Capability) -> Result<()> {
     use Capability::{Observe, Organize, Spawn};
-    match overseer.is_at_or_below(&target.id) && !matches!(capability, Observe | Organize | Spawn) {
-        true => {
-            Err(Error::Denied(format!("no scope gives {capability} over you, or one above you")))
-        }
-        false => Ok(()),
+    if overseer.is_at_or_below(&target.id) && !matches!(capability, Observe | Organize | Spawn) {
+        Err(Error::Denied(format!("no scope gives {capability} over you, or one above you")))
+    } else {
+        Ok(())
     }
 }
 
 /// Prefers a scope that has not reached a limit.
 fn scope_for(
-    it: &Transaction,
+    tx: &Transaction,
     holder: &str,
     target: &Session,
     capabilities: &[Capability],
 ) -> Result<Option<String>> {
-    let chains = chains_giving(it, holder, capabilities)?;
+    let chains = chains_giving(tx, holder, capabilities)?;
     let fitting = chains.into_iter().filter(|chain| is_member(chain, target));
     let best = fitting.min_by_key(|chain| chain.iter().any(is_used_up));
     Ok(best.and_then(|chain| Some(chain.into_iter().next()?.scope_id)))
@@ -118,13 +119,13 @@ fn scope_for(
 
 /// Each chain is a scope, followed by the scopes above it.
 fn chains_giving(
-    it: &Transaction,
+    tx: &Transaction,
     holder: &str,
     capabilities: &[Capability],
 ) -> Result<Vec<Vec<Delegation>>> {
-    let held = Delegation::held_by(it, holder)?;
+    let held = Delegation::held_by(tx, holder)?;
     let gives_all = |scope: &&Delegation| capabilities.iter().all(|it| scope.gives(*it));
-    held.iter().filter(gives_all).map(|scope| scope.chain(it)).collect()
+    held.iter().filter(gives_all).map(|scope| scope.chain(tx)).collect()
 }
 
 /// A tree may grow out of the workspace that it was in when it was passed on, so every scope in the

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Capability, Entry, Grant, Link, Overseer, THE_USER, Terms, Usage, parse_all, parse_any,
-    request::recalling, reserve, usage::is_used_up,
+    request::dropping_unauthorized, reserve, usage::is_used_up,
 };
 use crate::{Error, OWN_VOICE, Result, Session, Sessions, new_id};
 
@@ -37,38 +37,39 @@ pub enum Source {
 }
 
 impl Delegation {
-    pub(crate) fn load(it: &Transaction, id: &str) -> Result<Self> {
-        parse_any(it.scope(id)?)?.ok_or_else(|| Error::NoScope(id.to_owned()))
+    pub(crate) fn load(tx: &Transaction, id: &str) -> Result<Self> {
+        parse_any(tx.scope(id)?)?.ok_or_else(|| Error::NoScope(id.to_owned()))
     }
 
     /// Fails if that scope has been released.
-    pub(super) fn check_is_live(it: &Transaction, id: &str) -> Result<()> {
-        if Self::load(it, id)?.is_released { Err(Error::NoScope(id.to_owned())) } else { Ok(()) }
+    pub(super) fn check_is_live(tx: &Transaction, id: &str) -> Result<()> {
+        if Self::load(tx, id)?.is_released { Err(Error::NoScope(id.to_owned())) } else { Ok(()) }
     }
 
-    pub(crate) fn save(&self, it: &Transaction) -> Result<()> {
+    pub(crate) fn save(&self, tx: &Transaction) -> Result<()> {
         let details = serde_json::to_string(self)?;
-        Ok(it.save_scope(&self.scope_id, &self.holder, !self.is_released, &details)?)
+        Ok(tx.save_scope(&self.scope_id, &self.holder, !self.is_released, &details)?)
     }
 
-    pub(super) fn held_by(it: &Transaction, holder: &str) -> Result<Vec<Self>> {
-        parse_all(it.live_scopes(Some(holder))?)
+    pub(super) fn held_by(tx: &Transaction, holder: &str) -> Result<Vec<Self>> {
+        parse_all(tx.live_scopes(Some(holder))?)
     }
 
     /// Returns those scopes and all above them, each once.
-    pub(crate) fn with_parents(it: &Transaction, ids: &[String]) -> Result<Vec<Self>> {
-        let (mut wanted, mut all) = (ids.to_vec(), Vec::<Self>::new());
+    pub(crate) fn with_parents(tx: &Transaction, ids: &[String]) -> Result<Vec<Self>> {
+        let mut wanted = ids.to_vec();
+        let mut all = Vec::<Self>::new();
         while let Some(id) = wanted.pop() {
             if all.iter().all(|it| it.scope_id != id) {
-                all.push(Self::load(it, &id)?);
+                all.push(Self::load(tx, &id)?);
                 wanted.extend(all.last().and_then(|it| it.parent.clone()));
             }
         }
         Ok(all)
     }
 
-    pub(super) fn chain(&self, it: &Transaction) -> Result<Vec<Self>> {
-        Self::with_parents(it, std::slice::from_ref(&self.scope_id))
+    pub(super) fn chain(&self, tx: &Transaction) -> Result<Vec<Self>> {
+        Self::with_parents(tx, std::slice::from_ref(&self.scope_id))
     }
 
     pub(super) fn gives(&self, capability: Capability) -> bool {
@@ -76,7 +77,7 @@ impl Delegation {
     }
 
     pub(super) fn add(
-        it: &Transaction,
+        tx: &Transaction,
         holder: &str,
         grant: Grant,
         source: Source,
@@ -95,29 +96,29 @@ impl Delegation {
             Source::User | Source::StandingConsent => THE_USER,
             Source::FullAccess | Source::Nested => OWN_VOICE,
         };
-        Entry::of(actor, "grant", holder, scope.to_string()).save(it)?;
-        scope.save(it).map(|()| scope)
+        Entry::of(actor, "grant", holder, scope.to_string()).save(tx)?;
+        scope.save(tx).map(|()| scope)
     }
 
     /// Releases the scope with all that rests on it: scopes, links and nested overseers.
-    pub(super) fn release(it: &Transaction, id: &str, actor: &str) -> Result<()> {
-        let scope = Self::load(it, id)?;
+    pub(super) fn release(tx: &Transaction, id: &str, actor: &str) -> Result<()> {
+        let scope = Self::load(tx, id)?;
         if scope.is_released {
             return Ok(());
         }
-        Self { is_released: true, ..scope.clone() }.save(it)?;
-        Entry::of(actor, "revoke", &scope.holder, id).save(it)?;
-        for child in parse_all::<Self>(it.live_scopes(None)?)? {
+        Self { is_released: true, ..scope.clone() }.save(tx)?;
+        Entry::of(actor, "revoke", &scope.holder, id).save(tx)?;
+        for child in parse_all::<Self>(tx.live_scopes(None)?)? {
             if child.parent.as_deref() == Some(id) {
-                Self::release(it, &child.scope_id, OWN_VOICE)?;
+                Self::release(tx, &child.scope_id, OWN_VOICE)?;
             }
         }
-        for link in parse_all::<Link>(it.links_under(id)?)? {
-            link.end(it, OWN_VOICE)?;
+        for link in parse_all::<Link>(tx.links_under(id)?)? {
+            link.end(tx, OWN_VOICE)?;
         }
-        let is_nested = !Session::load(it, &scope.holder)?.makers.is_empty();
-        if is_nested && Self::held_by(it, &scope.holder)?.is_empty() {
-            Overseer::end(it, &scope.holder, "its last scope was released")?;
+        let is_nested = !Session::load(tx, &scope.holder)?.makers.is_empty();
+        if is_nested && Self::held_by(tx, &scope.holder)?.is_empty() {
+            Overseer::end(tx, &scope.holder, "its last scope was released")?;
         }
         Ok(())
     }
@@ -127,7 +128,7 @@ impl Sessions {
     /// Returns the holder's scopes and all under them, or else all scopes. Oldest first.
     pub fn scopes(&self, holder: Option<&str>) -> Result<Vec<Delegation>> {
         let mut shown: Vec<Delegation> = Vec::new();
-        for scope in parse_all::<Delegation>(self.store.read(|it| it.live_scopes(None))?)? {
+        for scope in parse_all::<Delegation>(self.store.read(|tx| tx.live_scopes(None))?)? {
             let is_under = shown.iter().any(|it| Some(&it.scope_id) == scope.parent.as_ref());
             if is_under || holder.is_none_or(|id| id == scope.holder) {
                 shown.push(scope);
@@ -138,25 +139,25 @@ impl Sessions {
 
     /// What `terms` would be as a scope of that overseer's.
     pub fn grant_from(&self, holder: &str, terms: &Terms) -> Result<Grant> {
-        self.store.read(|it| terms.laid_over(&Grant::usual(holder), it))
+        self.store.read(|tx| terms.applied_to(&Grant::usual(holder), tx))
     }
 
     /// Returns a scope that gives all of `terms` already, or a new one under a standing consent. A
     /// limit that is not asked for is taken from that scope.
     pub fn scope_without_asking(&self, holder: &str, terms: &Terms) -> Result<Option<Delegation>> {
-        self.change_oversight(|it| {
-            let mut held = Delegation::held_by(it, holder)?;
+        self.change_oversight(|tx| {
+            let mut held = Delegation::held_by(tx, holder)?;
             held.sort_by_key(|it| it.source == Source::StandingConsent);
             for scope in held {
                 let usual = Grant { limits: scope.grant.limits, ..Grant::usual(holder) };
-                let wanted = terms.laid_over(&usual, it)?;
-                let chain = scope.chain(it)?;
-                if wanted.excess(&scope.grant, it)?.is_some() || chain.iter().any(is_used_up) {
+                let wanted = terms.applied_to(&usual, tx)?;
+                let chain = scope.chain(tx)?;
+                if wanted.excess(&scope.grant, tx)?.is_some() || chain.iter().any(is_used_up) {
                     continue;
                 }
                 return Ok(Some(match scope.source {
                     Source::StandingConsent => {
-                        Delegation::add(it, holder, wanted, Source::Nested, Some(&scope))?
+                        Delegation::add(tx, holder, wanted, Source::Nested, Some(&scope))?
                     }
                     _ => scope,
                 }));
@@ -167,18 +168,18 @@ impl Sessions {
 
     /// Gives a scope to an overseer that the user has turned on.
     pub fn grant(&self, holder: &str, grant: Grant, source: Source) -> Result<Delegation> {
-        self.change_oversight(|it| {
-            Overseer::top(it, holder)?;
-            Delegation::add(it, holder, grant, source, None)
+        self.change_oversight(|tx| {
+            Overseer::top(tx, holder)?;
+            Delegation::add(tx, holder, grant, source, None)
         })
     }
 
     /// Gives standing consent, and an equal scope under it.
     pub fn grant_standing(&self, holder: &str, grant: Grant) -> Result<Delegation> {
         let consent = self.grant(holder, grant.clone(), Source::StandingConsent)?;
-        self.change_oversight(|it| {
-            Overseer::top(it, holder)?;
-            Delegation::add(it, holder, grant, Source::Nested, Some(&consent))
+        self.change_oversight(|tx| {
+            Overseer::top(tx, holder)?;
+            Delegation::add(tx, holder, grant, Source::Nested, Some(&consent))
         })
     }
 
@@ -191,7 +192,7 @@ impl Sessions {
         parent: Option<&str>,
         waking: super::WakeSettings,
     ) -> Result<Delegation> {
-        self.change_oversight(|it| attenuate(it, lane, terms, parent, waking))
+        self.change_oversight(|tx| attenuate(tx, lane, terms, parent, waking))
     }
 
     /// Fails if [`Self::attenuate`] would.
@@ -201,31 +202,33 @@ impl Sessions {
         terms: &Terms,
         parent: Option<&str>,
     ) -> Result<()> {
-        self.rehearse(|it| attenuate(it, lane, terms, parent, Default::default()))
+        self.dry_run(|tx| attenuate(tx, lane, terms, parent, Default::default()))
     }
 
     pub fn release_scope(&self, id: &str, actor: &str) -> Result<Delegation> {
-        self.change_oversight(|it| {
-            let release = || Delegation::release(it, id, actor);
+        self.change_oversight(|tx| {
+            let release = || Delegation::release(tx, id, actor);
             // An overseer that lets go of a scope still means what it has sent.
             if [THE_USER, OWN_VOICE].contains(&actor) {
-                recalling(it, release)
+                dropping_unauthorized(tx, release)
             } else {
                 release()
             }?;
-            Delegation::load(it, id)
+            Delegation::load(tx, id)
         })
     }
 
     /// Releases the scopes that full access gave, which must not outlast that setting.
     pub fn withdraw_full_access(&self) -> Result<()> {
-        let given = self.scopes(None)?.into_iter().filter(|it| it.source == Source::FullAccess);
-        given.into_iter().try_for_each(|it| self.release_scope(&it.scope_id, OWN_VOICE).map(drop))
+        for scope in self.scopes(None)?.iter().filter(|it| it.source == Source::FullAccess) {
+            self.release_scope(&scope.scope_id, OWN_VOICE)?;
+        }
+        Ok(())
     }
 }
 
 fn attenuate(
-    it: &Transaction,
+    tx: &Transaction,
     lane: &Session,
     terms: &Terms,
     parent: Option<&str>,
@@ -233,24 +236,24 @@ fn attenuate(
 ) -> Result<Delegation> {
     let maker = lane.makers.last().map_or("", String::as_str);
     let mut why = "you hold no such scope with spawn".to_owned();
-    let is_meant = |it: &Delegation| parent.is_none_or(|id| id == it.scope_id);
-    for outer in Delegation::held_by(it, maker)?.into_iter().filter(is_meant) {
+    let is_wanted = |it: &Delegation| parent.is_none_or(|id| id == it.scope_id);
+    for outer in Delegation::held_by(tx, maker)?.into_iter().filter(is_wanted) {
         if !outer.gives(Capability::Spawn) {
             continue;
         }
-        let grant = terms.laid_over(&outer.grant, it)?;
-        if let Some(excess) = grant.excess(&outer.grant, it)? {
+        let grant = terms.applied_to(&outer.grant, tx)?;
+        if let Some(excess) = grant.excess(&outer.grant, tx)? {
             why = format!("a nested scope can only narrow {}: {excess}", outer.scope_id);
             continue;
         }
-        let is_counted = Delegation::with_parents(it, &lane.scopes)?
+        let is_counted = Delegation::with_parents(tx, &lane.scopes)?
             .iter()
             .any(|it| it.scope_id == outer.scope_id);
         let one = Usage { sessions: usize::from(!is_counted), ..Usage::default() };
-        reserve(it, std::slice::from_ref(&outer.scope_id), one, lane.depth())?;
-        let scope = Delegation::add(it, &lane.id, grant, Source::Nested, Some(&outer))?;
-        Session::change(it, &lane.id, |it| it.scopes.push(scope.scope_id.clone()))?;
-        Overseer::begin(it, &lane.id, maker, waking)?;
+        reserve(tx, std::slice::from_ref(&outer.scope_id), one, lane.depth())?;
+        let scope = Delegation::add(tx, &lane.id, grant, Source::Nested, Some(&outer))?;
+        Session::change(tx, &lane.id, |it| it.scopes.push(scope.scope_id.clone()))?;
+        Overseer::begin(tx, &lane.id, maker, waking)?;
         return Ok(scope);
     }
     Err(Error::Denied(why))

@@ -85,8 +85,8 @@ impl Grant {
     }
 
     /// Describes the first thing in this grant that `outer` does not allow.
-    pub(crate) fn excess(&self, outer: &Self, it: &Transaction) -> Result<Option<String>> {
-        if !self.coverage.is_within(&outer.coverage, it)? {
+    pub(crate) fn excess(&self, outer: &Self, tx: &Transaction) -> Result<Option<String>> {
+        if !self.coverage.is_within(&outer.coverage, tx)? {
             return Ok(Some(format!("{} is not within {}", self.coverage, outer.coverage)));
         } else if let Some(more) = self.capabilities.difference(&outer.capabilities).next() {
             return Ok(Some(format!("{more} is not among {}", outer.capability_names())));
@@ -97,9 +97,9 @@ impl Grant {
     }
 
     /// Returns this grant as the user has narrowed it.
-    pub(crate) fn narrowed(&self, terms: &Terms, it: &Transaction) -> Result<Self> {
-        let narrower = terms.laid_over(self, it)?;
-        narrower.excess(self, it)?.map_or(Ok(narrower), |excess| {
+    pub(crate) fn narrowed(&self, terms: &Terms, tx: &Transaction) -> Result<Self> {
+        let narrower = terms.applied_to(self, tx)?;
+        narrower.excess(self, tx)?.map_or(Ok(narrower), |excess| {
             Err(Error::BadResponse(format!("a request can only be narrowed, and {excess}")))
         })
     }
@@ -117,10 +117,10 @@ impl Grant {
 
 impl Terms {
     /// Returns `base` with these terms applied, and with whole ids in place of prefixes.
-    pub(crate) fn laid_over(&self, base: &Grant, it: &Transaction) -> Result<Grant> {
+    pub(crate) fn applied_to(&self, base: &Grant, tx: &Transaction) -> Result<Grant> {
         let coverage = match self.coverage.as_ref().unwrap_or(&base.coverage) {
-            Coverage::Session(id) => Coverage::Session(Session::load(it, id)?.id),
-            Coverage::Tree(id) => Coverage::Tree(Session::load(it, id)?.id),
+            Coverage::Session(id) => Coverage::Session(Session::load(tx, id)?.id),
+            Coverage::Tree(id) => Coverage::Tree(Session::load(tx, id)?.id),
             other => other.clone(),
         };
         let capabilities = self.capabilities.as_ref().unwrap_or(&base.capabilities).clone();
@@ -147,11 +147,11 @@ impl Coverage {
         }
     }
 
-    fn is_within(&self, outer: &Self, it: &Transaction) -> Result<bool> {
+    fn is_within(&self, outer: &Self, tx: &Transaction) -> Result<bool> {
         Ok(match (self, outer) {
             (_, Self::All) => true,
             (Self::Session(id), _) | (Self::Tree(id), Self::Tree(_) | Self::Workspace(_)) => {
-                outer.has(&Session::load(it, id)?)
+                outer.has(&Session::load(tx, id)?)
             }
             (Self::Workspace(inner), Self::Workspace(outer)) => inner.starts_with(outer),
             _ => false,

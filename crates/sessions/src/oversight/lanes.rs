@@ -26,12 +26,12 @@ impl Session {
 impl Sessions {
     /// Finds the lane that `maker` has made with that key, or else has under that name.
     pub fn known_lane(&self, maker: &str, name: &str, key: Option<&str>) -> Result<Option<String>> {
-        self.store.read(|it| known_lane(it, maker, name, key))
+        self.store.read(|tx| known_lane(tx, maker, name, key))
     }
 
     /// Checks the limits ahead of slow work, such as making the lane's worktree.
     pub fn check_room_for_lane(&self, lane: &Session) -> Result<()> {
-        self.rehearse(|it| self.take_room(it, lane))
+        self.dry_run(|tx| self.reserve_lane(tx, lane))
     }
 
     /// Stores the lane, linked to its maker. With `source`, it is a fork of that session.
@@ -45,35 +45,39 @@ impl Sessions {
         let maker = lane.makers.last().cloned().unwrap_or_default();
         let past = source.map(|id| self.events(id, 0, u32::MAX)).transpose()?;
         (lane.status, lane.created_at) = (Status::Completed, now());
-        self.change_oversight(|it| {
-            if known_lane(it, &maker, &lane.name, key)?.is_some() {
+        self.change_oversight(|tx| {
+            if known_lane(tx, &maker, &lane.name, key)?.is_some() {
                 return Err(Error::Denied(format!("lane {} has just been made", lane.name)));
             }
-            scope.iter().try_for_each(|id| Delegation::check_is_live(it, id))?;
-            self.take_room(it, &lane)?;
-            match source.zip(past) {
-                Some((source, past)) => lane.save_as_fork(it, source, &past)?,
-                None => lane.save(it)?,
+            if let Some(id) = &scope {
+                Delegation::check_is_live(tx, id)?;
             }
-            key.map(|key| it.add_receipt(&maker, &lane_key(key), &lane.id)).transpose()?;
+            self.reserve_lane(tx, &lane)?;
+            match source.zip(past) {
+                Some((source, past)) => lane.save_as_fork(tx, source, &past)?,
+                None => lane.save(tx)?,
+            }
+            if let Some(key) = key {
+                tx.add_receipt(&maker, &lane_key(key), &lane.id)?;
+            }
             let (target, name) = (lane.id.clone(), Some(lane.name.clone()));
             Link { overseer: maker.clone(), target, lane: name, scope, ..Link::default() }
-                .begin(it, &maker)
+                .begin(tx, &maker)
         })?;
         Ok(lane)
     }
 
     /// Ends the links to `target` of the overseer and of those that it has made.
     pub fn release(&self, overseer: &str, target: &str) -> Result<Vec<Link>> {
-        self.change_oversight(|it| release(it, overseer, target))
+        self.change_oversight(|tx| release(tx, overseer, target))
     }
 
     /// Releases the target, if it is inactive, and marks it as retired. Its conversation and its
     /// worktree stay.
     pub fn retire(&self, overseer: &str, target: &Session) -> Result<()> {
-        let _alone = self.while_alone();
-        self.change_oversight(|it| {
-            let report = self.describe(it, Session::load(it, &target.id)?)?;
+        let _transitions = self.lock_transitions();
+        self.change_oversight(|tx| {
+            let report = self.describe(tx, Session::load(tx, &target.id)?)?;
             let is_active = self.runs().iter().any(|run| run.is_at_or_below(&target.id))
                 || !report.queued.is_empty()
                 || report.state == State::WaitingForInput
@@ -81,38 +85,42 @@ impl Sessions {
             if is_active {
                 return Err(Error::Busy(target.id.clone()));
             }
-            release(it, overseer, &target.id)?;
-            Session::change(it, &target.id, |it| it.is_retired = true).map(drop)
+            release(tx, overseer, &target.id)?;
+            Session::change(tx, &target.id, |it| it.is_retired = true).map(drop)
         })
     }
 
     /// Stops the session and all that it has made, for the user. None of them then wakes by itself.
     pub fn stop_with_lanes(&self, session: &Session) -> Result<()> {
-        let open = self.store.write(|it| {
-            let (lanes, mut open) = (self.lanes_below(it, &session.id)?, Vec::new());
-            for one in lanes.iter().chain([session]) {
-                Overseer::change(it, &one.id, |it| it.is_held = true)?;
+        let open = self.store.write(|tx| {
+            let mut open = self.lanes_below(tx, &session.id)?;
+            for held in open.iter().chain([session]) {
+                Overseer::change(tx, &held.id, |it| it.is_held = true)?;
             }
-            open.extend(lanes.into_iter().filter(|it| it.status.is_open()));
+            open.retain(|it| it.status.is_open());
             let ids = open.iter().map(|it| it.id.clone());
-            Overseer::change(it, &session.id, |it| it.stopped.extend(ids))?;
+            Overseer::change(tx, &session.id, |it| it.stopped.extend(ids))?;
             Ok::<_, Error>(open)
         })?;
         self.stop(session)?;
         // The overseer may have started more lanes before it ended.
-        let later = self.store.read(|it| self.lanes_below(it, &session.id))?;
+        let later = self.store.read(|tx| self.lanes_below(tx, &session.id))?;
         let later = later.into_iter().filter(|it| self.run_of(&it.id).is_some());
-        open.into_iter().chain(later).try_for_each(|lane| self.stop(&lane))
+        for lane in open.into_iter().chain(later) {
+            self.stop(&lane)?;
+        }
+        Ok(())
     }
 
     /// Returns the lanes that go on when the user resumes their overseer, and ends the hold on all
     /// of them.
     pub fn lanes_to_resume(&self, overseer: &str) -> Result<Vec<Session>> {
-        let _steady = self.while_steady();
-        self.store.write(|it| {
-            let (mut lanes, mut stopped) = (self.lanes_below(it, overseer)?, Vec::new());
+        let _transitions = self.pause_transitions();
+        self.store.write(|tx| {
+            let mut lanes = self.lanes_below(tx, overseer)?;
+            let mut stopped = Vec::new();
             for id in lanes.iter().map(|it| it.id.as_str()).chain([overseer]) {
-                Overseer::change(it, id, |it| {
+                Overseer::change(tx, id, |it| {
                     stopped.append(&mut it.stopped);
                     (it.is_held, it.automatic_turns, it.automatic_tokens) = (false, 0, 0);
                 })?;
@@ -127,22 +135,23 @@ impl Sessions {
     }
 
     /// Returns the overseer's lanes at any depth, including unlinked ones that are still running.
-    fn lanes_below(&self, it: &Transaction, overseer: &str) -> Result<Vec<Session>> {
-        let (mut waiting, mut ids) = (vec![overseer.to_owned()], BTreeSet::new());
+    fn lanes_below(&self, tx: &Transaction, overseer: &str) -> Result<Vec<Session>> {
+        let mut waiting = vec![overseer.to_owned()];
+        let mut ids = BTreeSet::new();
         while let Some(id) = waiting.pop() {
-            let lanes = Link::from(it, &id)?.into_iter().filter(|it| it.lane.is_some());
+            let lanes = Link::from(tx, &id)?.into_iter().filter(|it| it.lane.is_some());
             waiting.extend(lanes.map(|it| it.target).filter(|it| ids.insert(it.clone())));
         }
         let runs = self.runs().into_iter().filter(|run| run.makers.iter().any(|it| it == overseer));
         ids.extend(runs.map(|run| run.tree.clone()));
-        ids.iter().map(|id| Session::load(it, id)).collect()
+        ids.iter().map(|id| Session::load(tx, id)).collect()
     }
 
     /// A running lane counts even if it has been unlinked.
-    fn take_room(&self, it: &Transaction, lane: &Session) -> Result<()> {
+    fn reserve_lane(&self, tx: &Transaction, lane: &Session) -> Result<()> {
         let maker = lane.makers.last().map_or("", String::as_str);
-        Overseer::active(it, maker)?;
-        let linked = Link::from(it, maker)?.into_iter().filter(|it| it.lane.is_some());
+        Overseer::active(tx, maker)?;
+        let linked = Link::from(tx, maker)?.into_iter().filter(|it| it.lane.is_some());
         let at_work = self.runs().into_iter().filter(|run| run.makers == lane.makers);
         let lanes: BTreeSet<String> =
             linked.map(|it| it.target).chain(at_work.map(|run| run.tree.clone())).collect();
@@ -151,19 +160,19 @@ impl Sessions {
                 "an overseer may have {MAX_LANES} lanes at most; retire one first"
             )));
         }
-        let scopes = [scopes_behind(it, &Session::load(it, maker)?)?, lane.scopes.clone()].concat();
-        reserve(it, &scopes, Usage { sessions: 1, ..Usage::default() }, lane.depth())
+        let scopes = [scopes_behind(tx, &Session::load(tx, maker)?)?, lane.scopes.clone()].concat();
+        reserve(tx, &scopes, Usage { sessions: 1, ..Usage::default() }, lane.depth())
     }
 }
 
 fn known_lane(
-    it: &Transaction,
+    tx: &Transaction,
     maker: &str,
     name: &str,
     key: Option<&str>,
 ) -> Result<Option<String>> {
-    let by_key = key.map(|key| it.receipt(maker, &lane_key(key))).transpose()?.flatten();
-    let by_name = Link::from(it, maker)?.into_iter().find(|it| it.is_lane_named(name));
+    let by_key = key.map(|key| tx.receipt(maker, &lane_key(key))).transpose()?.flatten();
+    let by_name = Link::from(tx, maker)?.into_iter().find(|it| it.is_lane_named(name));
     Ok(by_key.or(by_name.map(|it| it.target)))
 }
 
@@ -171,11 +180,11 @@ fn lane_key(key: &str) -> String {
     format!("lane {key}")
 }
 
-fn release(it: &Transaction, overseer: &str, target: &str) -> Result<Vec<Link>> {
+fn release(tx: &Transaction, overseer: &str, target: &str) -> Result<Vec<Link>> {
     let mut ended = Vec::new();
-    for link in Link::to(it, target)? {
-        if Session::load(it, &link.overseer)?.is_at_or_below(overseer) {
-            link.end(it, overseer)?;
+    for link in Link::to(tx, target)? {
+        if Session::load(tx, &link.overseer)?.is_at_or_below(overseer) {
+            link.end(tx, overseer)?;
             ended.push(link);
         }
     }

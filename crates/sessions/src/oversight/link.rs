@@ -5,7 +5,8 @@ use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Delegation, Entry, Overseer, Snooze, THE_USER, parse_all, parse_any, request::recalling,
+    Delegation, Entry, Overseer, Snooze, THE_USER, parse_all, parse_any,
+    request::dropping_unauthorized,
 };
 use crate::{Error, Event, Result, Session, Sessions};
 
@@ -39,66 +40,67 @@ impl Link {
         self.raised > self.given
     }
 
-    pub(super) fn between(it: &Transaction, overseer: &str, target: &str) -> Result<Option<Self>> {
-        parse_any(it.link([overseer, target])?)
+    pub(super) fn between(tx: &Transaction, overseer: &str, target: &str) -> Result<Option<Self>> {
+        parse_any(tx.link([overseer, target])?)
     }
 
-    pub(super) fn from(it: &Transaction, overseer: &str) -> Result<Vec<Self>> {
-        parse_all(it.links_from(overseer)?)
+    pub(super) fn from(tx: &Transaction, overseer: &str) -> Result<Vec<Self>> {
+        parse_all(tx.links_from(overseer)?)
     }
 
-    pub(super) fn to(it: &Transaction, target: &str) -> Result<Vec<Self>> {
-        parse_all(it.links_to(target)?)
+    pub(super) fn to(tx: &Transaction, target: &str) -> Result<Vec<Self>> {
+        parse_all(tx.links_to(target)?)
     }
 
-    pub(super) fn save(&self, it: &Transaction) -> Result<()> {
+    pub(super) fn save(&self, tx: &Transaction) -> Result<()> {
         let details = serde_json::to_string(self)?;
-        Ok(it.save_link([&self.overseer, &self.target], self.scope.as_deref(), &details)?)
+        Ok(tx.save_link([&self.overseer, &self.target], self.scope.as_deref(), &details)?)
     }
 
-    pub(super) fn begin(&self, it: &Transaction, actor: &str) -> Result<()> {
-        self.save(it)?;
-        self.announce(it, actor, "link", "now oversees")
+    pub(super) fn begin(&self, tx: &Transaction, actor: &str) -> Result<()> {
+        self.save(tx)?;
+        self.announce(tx, actor, "link", "now oversees")
     }
 
-    pub(super) fn end(&self, it: &Transaction, actor: &str) -> Result<()> {
-        if Self::between(it, &self.overseer, &self.target)?.is_none() {
+    pub(super) fn end(&self, tx: &Transaction, actor: &str) -> Result<()> {
+        if Self::between(tx, &self.overseer, &self.target)?.is_none() {
             return Ok(());
         }
-        it.delete_link([&self.overseer, &self.target])?;
-        self.announce(it, actor, "unlink", "no longer oversees")?;
+        tx.delete_link([&self.overseer, &self.target])?;
+        self.announce(tx, actor, "unlink", "no longer oversees")?;
         match self.lane {
-            Some(_) => Overseer::end(it, &self.target, "it is no longer its maker's lane"),
+            Some(_) => Overseer::end(tx, &self.target, "it is no longer its maker's lane"),
             None => Ok(()),
         }
     }
 
     /// Logs the change in both sessions.
-    fn announce(&self, it: &Transaction, actor: &str, operation: &str, how: &str) -> Result<()> {
+    fn announce(&self, tx: &Transaction, actor: &str, operation: &str, how: &str) -> Result<()> {
         let Self { overseer, target, .. } = self;
         let text = format!("Session {overseer} {how} session {target}");
         // An overseer's own call is in the log already.
         if actor != overseer {
-            Entry::of(actor, operation, target, &text).save(it)?;
+            Entry::of(actor, operation, target, &text).save(tx)?;
         }
-        [overseer, target]
-            .iter()
-            .try_for_each(|id| Event::Notice { text: text.clone() }.append(it, id))
+        for id in [overseer, target] {
+            Event::Notice { text: text.clone() }.append(tx, id)?;
+        }
+        Ok(())
     }
 }
 
 impl Sessions {
     pub fn links_from(&self, overseer: &str) -> Result<Vec<Link>> {
-        self.store.read(|it| Link::from(it, overseer))
+        self.store.read(|tx| Link::from(tx, overseer))
     }
 
     pub fn links_to(&self, target: &str) -> Result<Vec<Link>> {
-        self.store.read(|it| Link::to(it, target))
+        self.store.read(|tx| Link::to(tx, target))
     }
 
     /// Fails if there can be no such link.
     pub fn check_link(&self, overseer: &Session, target: &Session) -> Result<()> {
-        self.store.read(|it| check_ends(it, overseer, target))
+        self.store.read(|tx| check_ends(tx, overseer, target))
     }
 
     /// With no `scope` the link is the user's decision, and lasts until it is unlinked.
@@ -108,19 +110,23 @@ impl Sessions {
         scope: Option<String>,
         actor: &str,
     ) -> Result<Link> {
-        let link = self.change_oversight(|it| {
-            check_ends(it, overseer, target)?;
-            scope.iter().try_for_each(|id| Delegation::check_is_live(it, id))?;
-            let Some(mut link) = Link::between(it, &overseer.id, &target.id)? else {
+        let link = self.change_oversight(|tx| {
+            check_ends(tx, overseer, target)?;
+            if let Some(id) = &scope {
+                Delegation::check_is_live(tx, id)?;
+            }
+            let Some(mut link) = Link::between(tx, &overseer.id, &target.id)? else {
                 let (overseer, target) = (overseer.id.clone(), target.id.clone());
                 let link = Link { overseer, target, scope, ..Link::default() };
-                return link.begin(it, actor).map(|()| link);
+                return link.begin(tx, actor).map(|()| link);
             };
-            link.scope.take_if(|_| scope.is_none());
-            link.save(it).map(|()| link)
+            if scope.is_none() {
+                link.scope = None;
+            }
+            link.save(tx).map(|()| link)
         })?;
         // The target's agent needs the link tool now.
-        self.run_of(&target.id).inspect(|run| run.ask_to_pause());
+        self.ask_to_pause(&target.id);
         Ok(link)
     }
 
@@ -129,40 +135,44 @@ impl Sessions {
         &self,
         id: &str,
         actor: &str,
-        is_meant: impl Fn(&Link) -> bool,
+        is_wanted: impl Fn(&Link) -> bool,
     ) -> Result<Vec<Link>> {
-        self.change_oversight(|it| {
-            let mut links = [Link::from(it, id)?, Link::to(it, id)?].concat();
-            links.retain(is_meant);
-            let end = || links.iter().try_for_each(|link| link.end(it, actor));
-            if actor == THE_USER { recalling(it, end) } else { end() }.map(|()| links)
+        self.change_oversight(|tx| {
+            let mut links = [Link::from(tx, id)?, Link::to(tx, id)?].concat();
+            links.retain(is_wanted);
+            let end = || links.iter().try_for_each(|link| link.end(tx, actor));
+            if actor == THE_USER { dropping_unauthorized(tx, end) } else { end() }.map(|()| links)
         })
     }
 
     /// Fails if there is no such link.
     pub fn change_link(&self, ends: [&str; 2], change: impl FnOnce(&mut Link)) -> Result<()> {
         let [overseer, target] = ends;
-        self.change_oversight(|it| {
-            let mut link = Link::between(it, overseer, target)?.ok_or_else(|| {
+        self.change_oversight(|tx| {
+            let mut link = Link::between(tx, overseer, target)?.ok_or_else(|| {
                 Error::Denied(format!("session {overseer} has no link to session {target}"))
             })?;
             change(&mut link);
-            link.save(it)
+            link.save(tx)
         })
     }
 }
 
 /// Ends the overseer mode and the links of a session that is about to be deleted.
-pub(crate) fn untie(it: &Transaction, id: &str) -> Result<()> {
-    Overseer::end(it, id, "it was deleted")?;
-    let links = [Link::from(it, id)?, Link::to(it, id)?].concat();
-    links.iter().try_for_each(|link| link.end(it, crate::OWN_VOICE))
+pub(crate) fn end_oversight_of(tx: &Transaction, id: &str) -> Result<()> {
+    Overseer::end(tx, id, "it was deleted")?;
+    let links = [Link::from(tx, id)?, Link::to(tx, id)?].concat();
+    for link in &links {
+        link.end(tx, crate::OWN_VOICE)?;
+    }
+    Ok(())
 }
 
-fn check_ends(it: &Transaction, overseer: &Session, target: &Session) -> Result<()> {
-    Overseer::active(it, &overseer.id)?;
-    match overseer.is_at_or_below(&target.id) {
-        true => Err(Error::Denied("a session cannot oversee itself, or one above it".into())),
-        false => Ok(()),
+fn check_ends(tx: &Transaction, overseer: &Session, target: &Session) -> Result<()> {
+    Overseer::active(tx, &overseer.id)?;
+    if overseer.is_at_or_below(&target.id) {
+        Err(Error::Denied("a session cannot oversee itself, or one above it".into()))
+    } else {
+        Ok(())
     }
 }

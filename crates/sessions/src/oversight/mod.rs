@@ -1,7 +1,7 @@
 //! One session overseeing others, within what the user has granted.
 //!
 //! An [`Overseer`] reaches another session in two ways only: by a [`Link`] to it, or by a
-//! [`Delegation`] that covers it, which users know as a scope. Each use starts from a [`Authorization`].
+//! [`Delegation`] that covers it, which users know as a scope. Each use starts from an [`Authorization`].
 //! All of it is decided from stored records, and none from what any session has said.
 
 mod audit;
@@ -26,7 +26,7 @@ pub use authorization::{Authorization, Basis, Need};
 pub use delegation::{Delegation, Source};
 pub use grant::{Capability, Coverage, Grant, Limits, Terms};
 pub use link::Link;
-pub(crate) use link::untie;
+pub(crate) use link::end_oversight_of;
 pub use overseer::Overseer;
 pub use overview::OversightSummary;
 pub(crate) use request::{Accounts, charge, scopes_behind};

@@ -34,31 +34,31 @@ pub struct Overseer {
 
 impl Overseer {
     /// Also finds an overseer whose mode has ended.
-    pub(crate) fn load(it: &Transaction, id: &str) -> Result<Option<Self>> {
-        parse_any(it.overseer(id)?)
+    pub(crate) fn load(tx: &Transaction, id: &str) -> Result<Option<Self>> {
+        parse_any(tx.overseer(id)?)
     }
 
     /// Does nothing for a session that has never been an overseer.
-    pub(super) fn change(it: &Transaction, id: &str, change: impl FnOnce(&mut Self)) -> Result<()> {
-        let Some(mut overseer) = Self::load(it, id)? else { return Ok(()) };
+    pub(super) fn change(tx: &Transaction, id: &str, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let Some(mut overseer) = Self::load(tx, id)? else { return Ok(()) };
         change(&mut overseer);
-        overseer.save(it)
+        overseer.save(tx)
     }
 
-    pub(super) fn save(&self, it: &Transaction) -> Result<()> {
-        Ok(it.save_overseer(&self.session_id, self.is_on, &serde_json::to_string(self)?)?)
+    pub(super) fn save(&self, tx: &Transaction) -> Result<()> {
+        Ok(tx.save_overseer(&self.session_id, self.is_on, &serde_json::to_string(self)?)?)
     }
 
-    pub(super) fn all(it: &Transaction) -> Result<Vec<Self>> {
-        parse_all(it.overseers_that_are_on()?)
+    pub(super) fn all(tx: &Transaction) -> Result<Vec<Self>> {
+        parse_all(tx.overseers_that_are_on()?)
     }
 
-    pub(super) fn is_on(it: &Transaction, id: &str) -> Result<bool> {
-        Ok(Self::load(it, id)?.is_some_and(|it| it.is_on))
+    pub(super) fn is_on(tx: &Transaction, id: &str) -> Result<bool> {
+        Ok(Self::load(tx, id)?.is_some_and(|it| it.is_on))
     }
 
-    pub(super) fn active(it: &Transaction, id: &str) -> Result<Self> {
-        let ended = match Self::load(it, id)? {
+    pub(super) fn active(tx: &Transaction, id: &str) -> Result<Self> {
+        let ended = match Self::load(tx, id)? {
             Some(overseer) if overseer.is_on => return Ok(overseer),
             other => other.and_then(|it| it.why_off).map(|why| format!(" any more, since {why}")),
         };
@@ -69,9 +69,9 @@ impl Overseer {
     }
 
     /// Fails unless the user has turned this overseer on.
-    pub(super) fn top(it: &Transaction, id: &str) -> Result<()> {
-        Self::active(it, id)?;
-        Session::load(it, id)?.makers.last().map_or(Ok(()), |maker| {
+    pub(super) fn top(tx: &Transaction, id: &str) -> Result<()> {
+        Self::active(tx, id)?;
+        Session::load(tx, id)?.makers.last().map_or(Ok(()), |maker| {
             Err(Error::Denied(format!(
                 "session {id} is a nested overseer, so it has only what session {maker} passes on"
             )))
@@ -79,45 +79,45 @@ impl Overseer {
     }
 
     /// An overseer that has had wake settings before keeps them.
-    pub(crate) fn begin(it: &Transaction, id: &str, by: &str, waking: WakeSettings) -> Result<()> {
-        let before = Self::load(it, id)?;
+    pub(crate) fn begin(tx: &Transaction, id: &str, by: &str, waking: WakeSettings) -> Result<()> {
+        let before = Self::load(tx, id)?;
         if before.as_ref().is_some_and(|it| it.is_on) {
             return Ok(());
         }
         let before =
             before.unwrap_or(Self { session_id: id.to_owned(), waking, ..Self::default() });
-        Self { is_on: true, why_off: None, rested_at: waking::now(), ..before }.save(it)?;
-        Entry::of(by, "oversee", id, "on").save(it)?;
-        Event::Notice { text: "Overseer mode is on".to_owned() }.append(it, id)
+        Self { is_on: true, why_off: None, rested_at: waking::now(), ..before }.save(tx)?;
+        Entry::of(by, "oversee", id, "on").save(tx)?;
+        Event::Notice { text: "Overseer mode is on".to_owned() }.append(tx, id)
     }
 
     /// The overseer's scopes end. Its other links stay, and are of no use until the mode is on
     /// again.
-    pub(crate) fn end(it: &Transaction, id: &str, why: &str) -> Result<()> {
-        let Some(overseer) = Self::load(it, id)?.filter(|it| it.is_on) else { return Ok(()) };
-        Self { is_on: false, why_off: Some(why.to_owned()), ..overseer }.save(it)?;
-        Entry::of(OWN_VOICE, "oversee", id, format!("off, since {why}")).save(it)?;
-        for scope in Delegation::held_by(it, id)? {
-            Delegation::release(it, &scope.scope_id, OWN_VOICE)?;
+    pub(crate) fn end(tx: &Transaction, id: &str, why: &str) -> Result<()> {
+        let Some(overseer) = Self::load(tx, id)?.filter(|it| it.is_on) else { return Ok(()) };
+        Self { is_on: false, why_off: Some(why.to_owned()), ..overseer }.save(tx)?;
+        Entry::of(OWN_VOICE, "oversee", id, format!("off, since {why}")).save(tx)?;
+        for scope in Delegation::held_by(tx, id)? {
+            Delegation::release(tx, &scope.scope_id, OWN_VOICE)?;
         }
-        Event::Notice { text: format!("Overseer mode has ended, since {why}") }.append(it, id)
+        Event::Notice { text: format!("Overseer mode has ended, since {why}") }.append(tx, id)
     }
 }
 
 impl Sessions {
     /// `None` unless the session's overseer mode is on.
     pub fn overseer(&self, id: &str) -> Result<Option<Overseer>> {
-        Ok(self.store.read(|it| Overseer::load(it, id))?.filter(|it| it.is_on))
+        Ok(self.store.read(|tx| Overseer::load(tx, id))?.filter(|it| it.is_on))
     }
 
     /// Fails with the reason unless the session is an overseer.
     pub fn check_overseer(&self, id: &str) -> Result<Overseer> {
-        self.store.read(|it| Overseer::active(it, id))
+        self.store.read(|tx| Overseer::active(tx, id))
     }
 
     /// Fails unless the session is an overseer that the user has turned on.
     pub fn check_top_overseer(&self, id: &str) -> Result<()> {
-        self.store.read(|it| Overseer::top(it, id))
+        self.store.read(|tx| Overseer::top(tx, id))
     }
 
     /// Turns overseer mode on, for the user.
@@ -125,25 +125,27 @@ impl Sessions {
         if let Some(why) = why_ineligible(session) {
             return Err(Error::Denied(format!("session {} cannot oversee: {why}", session.id)));
         }
-        self.change_oversight(|it| Overseer::begin(it, &session.id, THE_USER, waking))?;
+        self.change_oversight(|tx| Overseer::begin(tx, &session.id, THE_USER, waking))?;
         // The session's agent needs the overseer's tools now.
-        self.run_of(&session.id).inspect(|run| run.ask_to_pause());
+        self.ask_to_pause(&session.id);
         Ok(())
     }
 
     /// Ends overseer mode for that session, or else for all.
     pub fn end_overseeing(&self, id: Option<&str>, why: &str) -> Result<()> {
-        self.change_oversight(|it| {
-            let meant = Overseer::all(it)?.into_iter().map(|it| it.session_id);
-            meant
-                .filter(|own| id.is_none_or(|id| id == own))
-                .try_for_each(|id| Overseer::end(it, &id, why))
+        self.change_oversight(|tx| {
+            for Overseer { session_id, .. } in Overseer::all(tx)? {
+                if id.is_none_or(|id| id == session_id) {
+                    Overseer::end(tx, &session_id, why)?;
+                }
+            }
+            Ok(())
         })
     }
 
     /// Returns the change's error, if it has one, and stores nothing either way.
-    pub(super) fn rehearse<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<()> {
-        let tried = self.store.write(|it| change(it).and(Err(Error::Cancelled)));
+    pub(super) fn dry_run<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<()> {
+        let tried = self.store.write(|tx| change(tx).and(Err(Error::Cancelled)));
         if matches!(tried, Err(Error::Cancelled)) { Ok(()) } else { tried }
     }
 

@@ -37,37 +37,43 @@ impl Report {
 
     /// Short notes for a list of sessions.
     pub fn oversight_notes(&self) -> Vec<String> {
-        let ties = self.oversight.clone().unwrap_or_default();
-        let above = ties.overseen_by.iter().map(|id| {
-            match self.made_by.as_ref() == Some(id) && ties.lane.is_some() {
-                true => format!("lane of {id}"),
-                false => format!("overseen by {id}"),
+        let summary = self.oversight.clone().unwrap_or_default();
+        let above = summary.overseen_by.iter().map(|id| {
+            if self.made_by.as_ref() == Some(id) && summary.lane.is_some() {
+                format!("lane of {id}")
+            } else {
+                format!("overseen by {id}")
             }
         });
         let own = [
-            ties.is_overseer.then(|| "overseer".to_owned()),
+            summary.is_overseer.then(|| "overseer".to_owned()),
             self.is_retired.then(|| "retired".to_owned()),
-            (ties.at_work > 0).then(|| format!("{} at work for it", ties.at_work)),
-            (ties.pending_updates > 0)
-                .then(|| format!("pending updates: {}", ties.pending_updates)),
-            (ties.new_updates > 0).then(|| "new".to_owned()),
+            (summary.at_work > 0).then(|| format!("{} at work for it", summary.at_work)),
+            (summary.pending_updates > 0)
+                .then(|| format!("pending updates: {}", summary.pending_updates)),
+            (summary.new_updates > 0).then(|| "new".to_owned()),
         ];
         above.chain(own.into_iter().flatten()).chain(self.shelving.notes()).collect()
     }
 }
 
 impl Sessions {
-    pub(crate) fn ties(&self, it: &Transaction, id: &str) -> Result<Option<OversightSummary>> {
-        let (overseer, incoming) = (Overseer::load(it, id)?, Link::to(it, id)?);
-        let outgoing =
-            overseer.as_ref().map(|_| Link::from(it, id)).transpose()?.unwrap_or_default();
+    pub(crate) fn oversight_summary(
+        &self,
+        tx: &Transaction,
+        id: &str,
+    ) -> Result<Option<OversightSummary>> {
+        let overseer = Overseer::load(tx, id)?;
+        let incoming = Link::to(tx, id)?;
+        let outgoing = if overseer.is_some() { Link::from(tx, id)? } else { Vec::new() };
         let overseer = overseer.unwrap_or_default();
         if !overseer.is_on && incoming.is_empty() && outgoing.is_empty() {
             return Ok(None);
         }
-        let (mut at_work, mut has_more) = (0, false);
+        let mut at_work = 0;
+        let mut has_more = false;
         for link in &outgoing {
-            let is_at_work = self.is_at_work_for(it, link)?;
+            let is_at_work = self.is_running_for(tx, link)?;
             at_work += usize::from(is_at_work);
             has_more |=
                 is_at_work && overseer.is_woken_by(link) || overseer.wake_time(link).is_some();
@@ -80,39 +86,42 @@ impl Sessions {
             oversees: outgoing.into_iter().map(|it| it.target).collect(),
             overseen_by: incoming.into_iter().map(|it| it.overseer).collect(),
             at_work,
-            expects_more: has_more && self.can_be_woken(it, &overseer)?,
+            expects_more: has_more && self.can_be_woken(tx, &overseer)?,
             delegated_tokens: overseer.delegated_tokens,
         }))
     }
 
     /// Returns the questions of the overseer's lanes that it may not answer, or is not about to. So
     /// the user needs to attend only the overseer.
-    pub(crate) fn surfaced_by_lanes(&self, it: &Transaction, id: &str) -> Result<Vec<Interaction>> {
-        let Some(overseer) = Overseer::load(it, id)?.filter(|it| it.is_on) else {
+    pub(crate) fn surfaced_by_lanes(&self, tx: &Transaction, id: &str) -> Result<Vec<Interaction>> {
+        let Some(overseer) = Overseer::load(tx, id)?.filter(|it| it.is_on) else {
             return Ok(Vec::new());
         };
-        let (mut surfaced, can_be_woken) = (Vec::new(), self.can_be_woken(it, &overseer)?);
-        for link in Link::from(it, id)?.into_iter().filter(|it| it.lane.is_some()) {
+        let mut surfaced = Vec::new();
+        let can_be_woken = self.can_be_woken(tx, &overseer)?;
+        for link in Link::from(tx, id)?.into_iter().filter(|it| it.lane.is_some()) {
             let is_attended =
                 self.run_of(id).is_some() || can_be_woken && overseer.wakes_soon_for(&link);
-            let own = self.surfaced(it, &Session::load(it, &link.target)?)?;
+            let own = self.surfaced(tx, &Session::load(tx, &link.target)?)?;
             let is_left =
                 |it: &Interaction| !is_attended || it.request.allowed_by() > Responder::Overseer;
             surfaced.extend(own.into_iter().filter(is_left));
-            surfaced.extend(self.surfaced_by_lanes(it, &link.target)?);
+            surfaced.extend(self.surfaced_by_lanes(tx, &link.target)?);
         }
         Ok(surfaced)
     }
 
-    fn is_at_work_for(&self, it: &Transaction, link: &Link) -> Result<bool> {
+    fn is_running_for(&self, tx: &Transaction, link: &Link) -> Result<bool> {
         Ok(match (self.run_of(&link.target), &link.lane) {
             (Some(_), Some(_)) => true,
             (Some(_), None) => {
-                let target = Session::load(it, &link.target)?;
+                let target = Session::load(tx, &link.target)?;
                 target.backing.overseers.contains(&link.overseer)
-                    && self.surfaced(it, &target)?.is_empty()
+                    && self.surfaced(tx, &target)?.is_empty()
             }
-            (None, Some(_)) => self.ties(it, &link.target)?.is_some_and(|it| it.expects_more),
+            (None, Some(_)) => {
+                self.oversight_summary(tx, &link.target)?.is_some_and(|it| it.expects_more)
+            }
             (None, None) => false,
         })
     }

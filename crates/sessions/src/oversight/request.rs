@@ -71,20 +71,21 @@ impl OverseerRequest {
 
 impl Cause {
     /// Fails if this is a repeat of an earlier request.
-    pub(crate) fn check_is_new(&self, it: &Transaction) -> Result<()> {
+    pub(crate) fn check_is_new(&self, tx: &Transaction) -> Result<()> {
         let Self::Overseer(OverseerRequest { sender, receipt: Some((key, digest)), .. }) = self
         else {
             return Ok(());
         };
-        let earlier = it.receipt(sender, key)?;
+        let earlier = tx.receipt(sender, key)?;
         earlier.map_or(Ok(()), |it| Err(Error::AlreadySent { is_same: it == *digest }))
     }
 }
 
 impl Accounts {
-    pub(crate) fn of(it: &Transaction, session: &Session) -> Result<Self> {
-        let above = session.ancestors.iter().map(|id| Session::load(it, id));
-        let (mut overseers, mut scopes) = (session.makers.clone(), Vec::new());
+    pub(crate) fn of(tx: &Transaction, session: &Session) -> Result<Self> {
+        let above = session.ancestors.iter().map(|id| Session::load(tx, id));
+        let mut overseers = session.makers.clone();
+        let mut scopes = Vec::new();
         for one in above.collect::<Result<Vec<_>>>()?.iter().chain([session]) {
             overseers.extend_from_slice(&one.backing.overseers);
             scopes.extend(one.scopes.iter().chain(&one.backing.scopes).cloned());
@@ -92,38 +93,41 @@ impl Accounts {
         overseers.sort();
         overseers.dedup();
         overseers.retain(|id| id != session.tree());
-        let overseers = overseers.iter().filter_map(|id| Overseer::load(it, id).transpose());
+        let overseers = overseers.iter().filter_map(|id| Overseer::load(tx, id).transpose());
         Ok(Self {
             overseers: overseers.collect::<Result<_>>()?,
-            scopes: Delegation::with_parents(it, &scopes)?,
+            scopes: Delegation::with_parents(tx, &scopes)?,
         })
     }
 }
 
 /// Returns the scopes that count what the session makes: its own, and those of whoever gave it its
 /// work.
-pub(crate) fn scopes_behind(it: &Transaction, session: &Session) -> Result<Vec<String>> {
-    Ok(Accounts::of(it, session)?.scopes.into_iter().map(|it| it.scope_id).collect())
+pub(crate) fn scopes_behind(tx: &Transaction, session: &Session) -> Result<Vec<String>> {
+    Ok(Accounts::of(tx, session)?.scopes.into_iter().map(|it| it.scope_id).collect())
 }
 
 /// Runs `take_back`, by which the user revokes authority, and drops the queued messages that rested
 /// on it.
-pub(super) fn recalling<T>(it: &Transaction, take_back: impl FnOnce() -> Result<T>) -> Result<T> {
-    let mut warranted = Vec::new();
-    for (row, target, body) in it.all_queued()? {
+pub(super) fn dropping_unauthorized<T>(
+    tx: &Transaction,
+    take_back: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let mut authorized = Vec::new();
+    for (row, target, body) in tx.all_queued()? {
         if let Event::Message { from, text, .. } = serde_json::from_str(&body)?
             && let Some((OVERSEER_VOICE, sender)) = from.split_once(' ')
-            && may_drive(it, sender, &target)?
+            && may_drive(tx, sender, &target)?
         {
-            warranted.push((row, sender.to_owned(), target, text));
+            authorized.push((row, sender.to_owned(), target, text));
         }
     }
     let outcome = take_back()?;
-    for (row, sender, target, text) in warranted {
-        if !may_drive(it, &sender, &target)? {
-            it.unqueue(row)?;
+    for (row, sender, target, text) in authorized {
+        if !may_drive(tx, &sender, &target)? {
+            tx.unqueue(row)?;
             let text = format!("overseer {sender} lost its authority before this was read: {text}");
-            Event::Warning { text }.append(it, &target)?;
+            Event::Warning { text }.append(tx, &target)?;
         }
     }
     Ok(outcome)
@@ -131,24 +135,25 @@ pub(super) fn recalling<T>(it: &Transaction, take_back: impl FnOnce() -> Result<
 
 /// Adds what the session has just spent to its overseers and scopes.
 pub(crate) fn charge(
-    it: &Transaction,
+    tx: &Transaction,
     session: &Session,
     tokens: usize,
     cost: Option<f64>,
 ) -> Result<()> {
-    let Accounts { overseers, scopes } = Accounts::of(it, session)?;
+    let Accounts { overseers, scopes } = Accounts::of(tx, session)?;
     for mut overseer in overseers {
         overseer.delegated_tokens += tokens;
         overseer.delegated_cost = add_costs(overseer.delegated_cost, cost);
-        overseer.save(it)?;
+        overseer.save(tx)?;
     }
     for mut scope in scopes {
         scope.used.tokens += tokens;
-        scope.save(it)?;
+        scope.save(tx)?;
     }
-    match Session::load(it, session.tree())?.backing.trail.is_empty() {
-        true => Ok(()),
-        false => Overseer::change(it, session.tree(), |it| it.automatic_tokens += tokens),
+    if Session::load(tx, session.tree())?.backing.trail.is_empty() {
+        Ok(())
+    } else {
+        Overseer::change(tx, session.tree(), |it| it.automatic_tokens += tokens)
     }
 }
 
@@ -156,12 +161,13 @@ impl Sessions {
     /// Call this before `input` is stored. After an error, it must not be stored.
     pub(crate) fn note_cause(
         &self,
-        it: &Transaction,
+        tx: &Transaction,
         session: &Session,
         cause: &Cause,
         input: &Input,
     ) -> Result<()> {
-        let (id, mut backing) = (&session.id, session.backing.clone());
+        let id = &session.id;
+        let mut backing = session.backing.clone();
         // What a limit has paused, the user takes on by resuming it.
         let is_taken_over = self.run_of(id).is_none()
             && (!matches!(input, Input::Resume) || session.status == Status::WaitingForInput);
@@ -172,24 +178,26 @@ impl Sessions {
             (Cause::User | Cause::Starter, _) if is_taken_over => backing = Backing::default(),
             (Cause::User | Cause::Starter, _) => backing.trail.clear(),
             (Cause::Overseer(OverseerRequest { sender, backing: new, receipt }), _) => {
-                receipt.iter().try_for_each(|(key, digest)| it.add_receipt(sender, key, digest))?;
+                if let Some((key, digest)) = receipt {
+                    tx.add_receipt(sender, key, digest)?;
+                }
                 // Any number of answers in one turn is no loop.
                 let is_answer = matches!(input, Input::Response { .. });
                 let trail = if is_answer { backing.trail } else { new.trail.clone() };
                 backing = Backing { trail, ..new.clone() };
                 let backed = Session { backing: backing.clone(), ..session.clone() };
-                if let Some(why) = self.cap_reached_in(it, &backed)? {
+                if let Some(why) = self.cap_reached_in(tx, &backed)? {
                     return Err(Error::Denied(format!("session {id} may spend no more: {why}")));
                 }
             }
-            (Cause::Wake, _) => backing.trail = self.begin_wake(it, session)?,
+            (Cause::Wake, _) => backing.trail = self.begin_wake(tx, session)?,
         }
-        Overseer::change(it, id, |overseer| {
+        Overseer::change(tx, id, |overseer| {
             overseer.is_held = false;
             if matches!(cause, Cause::User) {
                 (overseer.automatic_turns, overseer.automatic_tokens) = (0, 0);
             }
         })?;
-        Session::change(it, id, |it| (it.backing, it.is_retired) = (backing, false)).map(drop)
+        Session::change(tx, id, |it| (it.backing, it.is_retired) = (backing, false)).map(drop)
     }
 }

@@ -24,14 +24,14 @@ pub struct StatusSummary {
 impl Sessions {
     pub(super) fn summary(
         &self,
-        it: &Transaction,
+        tx: &Transaction,
         id: &str,
         link: Option<&Link>,
     ) -> Result<StatusSummary> {
-        let session = Session::load(it, id)?;
+        let session = Session::load(tx, id)?;
         // The questions of the session's own lanes are not for its overseer: a link is not
         // transitive.
-        let report = self.describe_without_lanes(it, session)?;
+        let report = self.describe_without_lanes(tx, session)?;
         Ok(StatusSummary {
             report,
             lane: link.and_then(|it| it.lane.clone()),
@@ -80,8 +80,8 @@ pub fn quoted(text: &str) -> String {
 
 impl fmt::Display for StatusSummary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (report, short) =
-            (&self.report, |text: &str| quoted(&truncate_middle(text, MAX_QUOTED_BYTES)));
+        let report = &self.report;
+        let short = |text: &str| quoted(&truncate_middle(text, MAX_QUOTED_BYTES));
         writeln!(out, "{}", self.headline())?;
         let last = Some(&report.text).filter(|it| !it.is_empty() && report.state != State::Running);
         let said = [
@@ -90,12 +90,15 @@ impl fmt::Display for StatusSummary {
         ];
         let warnings = report.warnings.iter().map(|it| ("Warning", Some(it)));
         for (label, text) in said.into_iter().chain(warnings).chain([("It said last", last)]) {
-            text.iter().try_for_each(|text| write!(out, "{label}:\n{}", short(text)))?;
+            if let Some(text) = text {
+                write!(out, "{label}:\n{}", short(text))?;
+            }
         }
         for asked in &report.interactions {
-            let who = match asked.request.allowed_by() <= Responder::Overseer {
-                true => "which op respond answers",
-                false => "which only the user can allow",
+            let who = if asked.request.allowed_by() <= Responder::Overseer {
+                "which op respond answers"
+            } else {
+                "which only the user can allow"
             };
             // What is to be approved is shown whole.
             let request = quoted(&asked.request.to_string());

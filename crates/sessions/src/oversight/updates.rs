@@ -6,12 +6,12 @@ use super::{Link, Overseer, StatusSummary, waking};
 use crate::{Error, Event, OWN_VOICE, Request, Result, Session, Sessions, State, Status};
 
 /// A turn that completes has handled all that it was given.
-pub(crate) fn note_end(it: &Transaction, id: &str, status: Status) -> Result<()> {
-    raise(it, id)?;
-    Overseer::change(it, id, |it| it.rested_at = waking::now())?;
-    for link in Link::from(it, id)? {
+pub(crate) fn note_end(tx: &Transaction, id: &str, status: Status) -> Result<()> {
+    raise(tx, id)?;
+    Overseer::change(tx, id, |it| it.rested_at = waking::now())?;
+    for link in Link::from(tx, id)? {
         if status == Status::Completed && link.handled < link.given {
-            Link { handled: link.given, ..link }.save(it)?;
+            Link { handled: link.given, ..link }.save(tx)?;
         }
     }
     Ok(())
@@ -19,17 +19,21 @@ pub(crate) fn note_end(it: &Transaction, id: &str, status: Status) -> Result<()>
 
 /// A question is an update from the sessions above the asker too, unless it is for the asker's
 /// parent to answer.
-pub(crate) fn note_question(it: &Transaction, asker: &str, request: &Request) -> Result<()> {
-    let asker = Session::load(it, asker)?;
+pub(crate) fn note_question(tx: &Transaction, asker: &str, request: &Request) -> Result<()> {
+    let asker = Session::load(tx, asker)?;
     let is_parents = request.is_for_agents() && asker.bounds.is_none();
-    let above = asker.ancestors.iter().filter(|_| !is_parents);
-    above.chain([&asker.id]).try_for_each(|id| raise(it, id))
+    let above = if is_parents { &[][..] } else { &asker.ancestors };
+    for id in above.iter().chain([&asker.id]) {
+        raise(tx, id)?;
+    }
+    Ok(())
 }
 
-fn raise(it: &Transaction, target: &str) -> Result<()> {
-    Link::to(it, target)?
-        .into_iter()
-        .try_for_each(|link| Link { raised: link.raised + 1, ..link }.save(it))
+fn raise(tx: &Transaction, target: &str) -> Result<()> {
+    for link in Link::to(tx, target)? {
+        Link { raised: link.raised + 1, ..link }.save(tx)?;
+    }
+    Ok(())
 }
 
 impl Sessions {
@@ -40,20 +44,21 @@ impl Sessions {
         only: Option<&str>,
         words: &str,
     ) -> Result<Vec<String>> {
-        self.change_oversight(|it| {
+        self.change_oversight(|tx| {
             let mut told = Vec::new();
-            for link in Link::to(it, target)? {
+            for link in Link::to(tx, target)? {
                 if only.is_none_or(|id| link.overseer.starts_with(id))
-                    && Overseer::is_on(it, &link.overseer)?
+                    && Overseer::is_on(tx, &link.overseer)?
                 {
                     told.push(link.overseer.clone());
                     let attention = Some(words.to_owned());
-                    Link { raised: link.raised + 1, attention, ..link }.save(it)?;
+                    Link { raised: link.raised + 1, attention, ..link }.save(tx)?;
                 }
             }
-            match told.is_empty() {
-                true => Err(Error::Denied("no such overseer is linked to you".into())),
-                false => Ok(told),
+            if told.is_empty() {
+                Err(Error::Denied("no such overseer is linked to you".into()))
+            } else {
+                Ok(told)
             }
         })
     }
@@ -66,15 +71,15 @@ impl Sessions {
         ids: &[String],
         handles: bool,
     ) -> Result<Vec<StatusSummary>> {
-        let _steady = self.while_steady();
-        let summaries = self.store.write(|it| {
+        let _transitions = self.pause_transitions();
+        let summaries = self.store.write(|tx| {
             let summary = |id: &String| {
-                let link = Link::between(it, overseer, id)?;
+                let link = Link::between(tx, overseer, id)?;
                 if let Some(link) = link.clone().filter(|it| handles && it.new_updates() > 0) {
                     Link { given: link.raised, handled: link.raised, attention: None, ..link }
-                        .save(it)?;
+                        .save(tx)?;
                 }
-                self.summary(it, id, link.as_ref())
+                self.summary(tx, id, link.as_ref())
             };
             ids.iter().map(summary).collect::<Result<Vec<_>>>()
         })?;
@@ -86,25 +91,25 @@ impl Sessions {
 
     /// At the start of a turn, adds the updates that the overseer has not had yet to its
     /// conversation.
-    pub(crate) fn give_updates(&self, it: &Transaction, overseer: &str) -> Result<()> {
-        if !Overseer::is_on(it, overseer)? {
+    pub(crate) fn give_updates(&self, tx: &Transaction, overseer: &str) -> Result<()> {
+        if !Overseer::is_on(tx, overseer)? {
             return Ok(());
         }
         let mut text = String::new();
         let mut headlines = Vec::new();
-        for link in Link::from(it, overseer)? {
-            let summary = self.summary(it, &link.target, Some(&link))?;
+        for link in Link::from(tx, overseer)? {
+            let summary = self.summary(tx, &link.target, Some(&link))?;
             // A crash raises no update.
             if link.has_news() || summary.report.state == State::Unavailable {
                 text += &format!("\n{summary}");
                 headlines.push(summary.status_line());
-                Link { given: link.raised, attention: None, ..link }.save(it)?;
+                Link { given: link.raised, attention: None, ..link }.save(tx)?;
             }
         }
         if text.is_empty() {
             return Ok(());
         }
         let text = format!("{}{text}", include_str!("../../prompts/updates.md"));
-        Event::Message { from: OWN_VOICE.to_owned(), text, headlines }.append(it, overseer)
+        Event::Message { from: OWN_VOICE.to_owned(), text, headlines }.append(tx, overseer)
     }
 }

@@ -17,7 +17,7 @@ pub struct Usage {
 impl Sessions {
     /// Fails if one more worktree would pass a limit.
     pub fn check_room_for_worktree(&self, scopes: &[String]) -> Result<()> {
-        self.rehearse(|it| reserve(it, scopes, Usage { worktrees: 1, ..Usage::default() }, 0))
+        self.dry_run(|tx| reserve(tx, scopes, Usage { worktrees: 1, ..Usage::default() }, 0))
     }
 
     /// Counts a worktree against those scopes and its maker's while `make` runs, and for good if
@@ -29,22 +29,23 @@ impl Sessions {
         make: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
         let one = Usage { worktrees: 1, ..Usage::default() };
-        let behind = maker.map(|maker| self.store.read(|it| scopes_behind(it, maker)));
+        let behind = maker.map(|maker| self.store.read(|tx| scopes_behind(tx, maker)));
         let scopes = &[&behind.transpose()?.unwrap_or_default(), scopes].concat();
-        self.store.write(|it| reserve(it, scopes, one, 0))?;
-        let give_back = |it: &Transaction| {
-            Delegation::with_parents(it, scopes)?.into_iter().try_for_each(|mut scope| {
+        self.store.write(|tx| reserve(tx, scopes, one, 0))?;
+        let give_back = |tx: &Transaction| {
+            for mut scope in Delegation::with_parents(tx, scopes)? {
                 scope.used.worktrees -= 1;
-                scope.save(it)
-            })
+                scope.save(tx)?;
+            }
+            Ok::<_, Error>(())
         };
         make().inspect_err(|_| drop(self.store.write(give_back)))
     }
 }
 
 /// Counts what is about to be made, `depth` levels down, against those scopes and all above them.
-pub(crate) fn reserve(it: &Transaction, ids: &[String], more: Usage, depth: usize) -> Result<()> {
-    for mut scope in Delegation::with_parents(it, ids)? {
+pub(crate) fn reserve(tx: &Transaction, ids: &[String], more: Usage, depth: usize) -> Result<()> {
+    for mut scope in Delegation::with_parents(tx, ids)? {
         let (used, limits) = (&mut scope.used, scope.grant.limits);
         used.sessions += more.sessions;
         used.worktrees += more.worktrees;
@@ -57,13 +58,13 @@ pub(crate) fn reserve(it: &Transaction, ids: &[String], more: Usage, depth: usiz
             ),
             ("depth", depth > limits.depth, limits.depth),
         ];
-        if let Some((name, _, most)) = passed.into_iter().find(|(_, is_so, _)| *is_so) {
+        if let Some((name, _, most)) = passed.into_iter().find(|(_, is_passed, _)| *is_passed) {
             return Err(Error::Denied(format!(
                 "that would pass a limit of scope {}, which all under it share: {name} {most}",
                 scope.scope_id
             )));
         }
-        scope.save(it)?;
+        scope.save(tx)?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Link, Overseer};
-use crate::{Error, Result, Run, Session, Sessions, Status, signals::STANDINGS};
+use crate::{Error, Result, Run, Session, Sessions, Status, signals::STATUS_CHANGES};
 
 /// How often the same round of sessions may wake each other in a row.
 const MAX_ROUNDS: usize = 6;
@@ -120,28 +120,31 @@ impl Sessions {
     /// Calls `wake` for each overseer whose time has come, until the engine closes. It should
     /// deliver a message with [`super::Cause::Wake`].
     pub fn keep_waking<E>(&self, wake: impl Fn(&str) -> std::result::Result<(), E>) {
-        let news = self.signals.subscribe(vec![STANDINGS.to_owned()]);
+        let news = self.signals.subscribe(vec![STATUS_CHANGES.to_owned()]);
         let retry = || Some(Instant::now() + Duration::from_secs(1));
         while self.closing.check().is_ok() {
-            let next = self.schedule().map_or_else(
-                |_| retry(),
-                |Schedule { due, next }| match due.iter().filter(|id| wake(id).is_err()).count() {
-                    0 => next,
-                    _ => retry(),
-                },
-            );
+            let Ok(Schedule { due, mut next }) = self.schedule() else {
+                news.wait(retry());
+                continue;
+            };
+            for id in &due {
+                if wake(id).is_err() {
+                    next = retry();
+                }
+            }
             news.wait(next);
         }
     }
 
     pub(crate) fn schedule(&self) -> Result<Schedule> {
-        self.store.read(|it| {
-            let (mut schedule, mut waits) = (Schedule::default(), Vec::new());
-            for overseer in Overseer::all(it)? {
-                if !self.can_be_woken(it, &overseer)? {
+        self.store.read(|tx| {
+            let mut schedule = Schedule::default();
+            let mut waits = Vec::new();
+            for overseer in Overseer::all(tx)? {
+                if !self.can_be_woken(tx, &overseer)? {
                     continue;
                 }
-                match overseer.next_wake(&Link::from(it, &overseer.session_id)?) {
+                match overseer.next_wake(&Link::from(tx, &overseer.session_id)?) {
                     Some(time) if time <= now() => schedule.due.push(overseer.session_id),
                     time => waits.extend(time.map(|it| (it - now()).max(0).unsigned_abs())),
                 }
@@ -153,28 +156,29 @@ impl Sessions {
     }
 
     pub fn change_overseer(&self, id: &str, change: impl FnOnce(&mut Overseer)) -> Result<()> {
-        self.change_oversight(|it| Overseer::active(it, id).and(Overseer::change(it, id, change)))
+        self.change_oversight(|tx| Overseer::active(tx, id).and(Overseer::change(tx, id, change)))
     }
 
     /// After a failure, a stop or a crash, an overseer waits for the user.
-    pub(super) fn can_be_woken(&self, it: &Transaction, overseer: &Overseer) -> Result<bool> {
+    pub(super) fn can_be_woken(&self, tx: &Transaction, overseer: &Overseer) -> Result<bool> {
         Ok(overseer.is_on
             && !overseer.is_held
             && self.run_of(&overseer.session_id).is_none()
-            && Session::load(it, &overseer.session_id)?.status == Status::Completed)
+            && Session::load(tx, &overseer.session_id)?.status == Status::Completed)
     }
 
     /// Returns the trail of the overseer's turn. Fails if the wake is no longer due.
-    pub(super) fn begin_wake(&self, it: &Transaction, session: &Session) -> Result<Vec<String>> {
-        let (overseer, links) = (Overseer::active(it, &session.id)?, Link::from(it, &session.id)?);
+    pub(super) fn begin_wake(&self, tx: &Transaction, session: &Session) -> Result<Vec<String>> {
+        let overseer = Overseer::active(tx, &session.id)?;
+        let links = Link::from(tx, &session.id)?;
         let has_come = |time: Option<i64>| time.is_some_and(|it| it <= now());
-        if !self.can_be_woken(it, &overseer)? || !has_come(overseer.next_wake(&links)) {
+        if !self.can_be_woken(tx, &overseer)? || !has_come(overseer.next_wake(&links)) {
             return Err(Error::Cancelled);
         }
         let wakers = links.iter().filter(|link| has_come(overseer.wake_time(link)));
-        let trails = wakers.map(|link| Ok(trail_through(&Session::load(it, &link.target)?)));
+        let trails = wakers.map(|link| Ok(trail_through(&Session::load(tx, &link.target)?)));
         let longest = trails.collect::<Result<Vec<_>>>()?.into_iter().max_by_key(Vec::len);
-        Overseer { woken_at: now(), ..overseer }.save(it)?;
+        Overseer { woken_at: now(), ..overseer }.save(tx)?;
         Ok(longest.unwrap_or(vec![TIMER.to_owned()]))
     }
 }
@@ -183,11 +187,11 @@ impl Run {
     /// Counts an overseer's turn that the user did not start. Returns a message for the user, if
     /// the overseer must pause instead.
     pub fn admit_turn(&self) -> Result<Option<String>> {
-        self.sessions.store.write(|it| {
-            let trail = Session::load(it, &self.id)?.backing.trail;
-            let is_automatic = !trail.is_empty() && !it.inbox(&self.id, false)?.is_empty();
+        self.sessions.store.write(|tx| {
+            let trail = Session::load(tx, &self.id)?.backing.trail;
+            let is_automatic = !trail.is_empty() && !tx.inbox(&self.id, false)?.is_empty();
             let Some(overseer) =
-                Overseer::load(it, &self.id)?.filter(|it| it.is_on && is_automatic)
+                Overseer::load(tx, &self.id)?.filter(|it| it.is_on && is_automatic)
             else {
                 return Ok(None);
             };
@@ -202,7 +206,7 @@ impl Run {
                 }
                 None => overseer.reached_automatic_tokens(),
             };
-            Overseer::change(it, &self.id, |it| it.automatic_turns += usize::from(why.is_none()))?;
+            Overseer::change(tx, &self.id, |it| it.automatic_turns += usize::from(why.is_none()))?;
             Ok(why)
         })
     }

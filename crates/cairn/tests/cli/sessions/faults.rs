@@ -4,7 +4,8 @@ use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 
 use super::*;
 
-const KILLS: usize = 50;
+/// The host's own tests crash a turn at each of its events.
+const KILLS: usize = 6;
 const STEPS: usize = 4;
 
 /// Each step leaves a line, and the id of a process that would stay if nothing ended it.
@@ -13,7 +14,9 @@ fn counted_steps(name: &str) -> String {
         shell(&format!("sleep 600 & echo $! >> ~/pids; echo {name}-{number} >> ~/log; sleep 0.02"))
             + &create(&format!("{name}-{number}"), "x")
     };
-    (0..STEPS).map(step).collect::<String>() + "@say finished"
+    // The turn cannot end before the kill.
+    let last = shell(&format!("until [ -e ~/{name}-killed ]; do sleep 0.02; done"));
+    (0..STEPS).map(step).collect::<String>() + &last + "@say finished"
 }
 
 fn lines(rig: &Rig, name: &str) -> Vec<String> {
@@ -27,17 +30,15 @@ fn lines(rig: &Rig, name: &str) -> Vec<String> {
 #[test]
 fn killing_the_engine_anywhere_loses_nothing_repeats_nothing_and_leaves_nothing_running() {
     let (rig, mut random) = (Rig::new(), TestRunner::new(cairn_testkit::seeded(1)));
-    let mut cut_off = 0;
+
     for round in 0..KILLS {
         // After so many requests to the model, and so many microseconds more.
         let (requests, delay) =
-            (0..2 * STEPS, 0..30_000u64).new_tree(&mut random).unwrap().current();
+            (1..=2 * STEPS, 0..30_000u64).new_tree(&mut random).unwrap().current();
         let earlier = rig.server.requests().len();
         let id = rig.detach(&["--yes"], &counted_steps(&format!("r{round}")));
         let engine = rig.engine().unwrap();
-        while rig.server.requests().len() < earlier + requests {
-            thread::sleep(Duration::from_millis(1));
-        }
+        rig.server.await_requests(earlier + requests);
         run(&rig, &["sessions", "send", &id, "--detach", "--yes", "A follow-up."]);
         let acknowledged = rig.show(&id)["events"].as_array().unwrap().clone();
         thread::sleep(Duration::from_micros(delay));
@@ -46,26 +47,20 @@ fn killing_the_engine_anywhere_loses_nothing_repeats_nothing_and_leaves_nothing_
 
         let found = rig.show(&id);
         assert!(found["events"].as_array().unwrap().starts_with(&acknowledged));
-        if found["status"] != "completed" {
-            assert_eq!(found["status"], "interrupted");
-            cut_off += 1;
-            rig.ends(0, &["sessions", "resume", "--yes", &id]);
-        }
+        assert_eq!(found["status"], "interrupted");
+        rig.write(rig.home().join(format!("r{round}-killed")), "");
+        rig.ends(0, &["sessions", "resume", "--yes", &id]);
         let end = rig.show(&id);
         assert_eq!(end["text"], "finished", "{end:#}");
         assert_eq!(
             rig.events(&id, "message").iter().filter(|it| it["text"] == "A follow-up.").count(),
             1
         );
-        assert!(rig.events(&id, "call").len() <= 2 * STEPS, "{end:#}");
+        assert!(rig.events(&id, "call").len() <= 2 * STEPS + 1, "{end:#}");
     }
     let log = lines(&rig, "log");
     assert_eq!(log.iter().collect::<HashSet<_>>().len(), log.len());
-    assert!(
-        log.len() >= KILLS * (STEPS - 1) && cut_off > KILLS / 2,
-        "{} steps, {cut_off} cut off",
-        log.len()
-    );
+    assert!(log.len() >= KILLS * (STEPS - 1), "{} steps", log.len());
     eventually(|| (!rig.is_alive(&lines(&rig, "pids").join(","))).then_some(()));
 }
 

@@ -22,7 +22,9 @@ use std::{
 };
 
 use cairn_sandbox::Mechanism;
-use cairn_testkit::{ModelServer, Project, Received, Script, assert_has, puppet};
+use cairn_testkit::{
+    ModelServer, Project, Received, Script, assert_has, call, create, puppet, shell,
+};
 use serde_json::{Value, json};
 
 use crate::{Outcome, cairn, finish, json, models::serve, run, shop};
@@ -131,7 +133,7 @@ impl Rig {
 
     #[track_caller]
     fn await_requests(&self, count: usize) {
-        eventually(|| (self.server.requests().len() >= count).then_some(()));
+        self.server.await_requests(count);
     }
 
     fn text_of(&self, path: &str) -> String {
@@ -203,21 +205,6 @@ pub(crate) fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
         assert!(start.elapsed() < Duration::from_secs(90), "it never happened");
         thread::sleep(Duration::from_millis(20));
     }
-}
-
-fn call(tool: &str, arguments: Value) -> String {
-    format!("@call {tool} {arguments}\n")
-}
-
-fn shell(command: &str) -> String {
-    call("shell", json!({ "command": command }))
-}
-
-fn create(path: &str, content: &str) -> String {
-    call(
-        "file_actions",
-        json!({ "action": "create", "path": path, "content": content, "if_exists": "overwrite" }),
-    )
 }
 
 fn text(value: &Value) -> String {

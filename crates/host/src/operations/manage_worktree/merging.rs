@@ -30,9 +30,10 @@ impl ManageWorktree {
     ) -> Result<WorktreeReply> {
         let target = self.target(cx, &worktree)?;
         // A diff knows nothing of `.cairnignore`, or of which files hold secrets.
-        let preview = match self.include_diff && cx.is_user() {
-            true => preview_with_diff(cx, &worktree, target.as_deref())?,
-            false => preview_merge(cx, &worktree, target.as_deref())?,
+        let preview = if self.include_diff && cx.is_user() {
+            preview_with_diff(cx, &worktree, target.as_deref())?
+        } else {
+            preview_merge(cx, &worktree, target.as_deref())?
         };
         if cx.is_user() {
             worktree.previewed = Some(preview.preview_id.clone());
@@ -48,7 +49,7 @@ impl ManageWorktree {
 
     /// Continues or aborts a merge that has conflicts.
     pub(super) fn finish(&self, cx: &CallContext, worktree: &Worktree) -> Result<WorktreeReply> {
-        let turn = lock_worktrees(cx)?;
+        let lock = lock_worktrees(cx)?;
         let worktree = reload_worktree(cx, worktree)?;
         if unfinished_merge(cx, &worktree)?
             .is_some_and(|(target, _)| !is_own(cx, &worktree, &target))
@@ -59,7 +60,7 @@ impl ManageWorktree {
             )));
         } else if self.op == WorktreeOp::Continue {
             let summary = continue_merge(cx, worktree.clone())?;
-            drop(turn);
+            drop(lock);
             return Ok(TextReply::saying(
                 [vec![summary], (hooks(cx)?.complete_merged)(cx, &worktree)?].concat().join("\n"),
             ));
@@ -68,7 +69,8 @@ impl ManageWorktree {
     }
 
     pub(super) fn apply(&self, cx: &CallContext, worktree: Worktree) -> Result<WorktreeReply> {
-        let (target, name) = (self.target(cx, &worktree)?, worktree.name.clone());
+        let target = self.target(cx, &worktree)?;
+        let name = worktree.name.clone();
         let preview = preview_merge(cx, &worktree, target.as_deref())?;
         let named = given(&self.preview_id);
         let approved = match &cx.connection.caller {
@@ -80,7 +82,7 @@ impl ManageWorktree {
                     Vec::new()
                 };
                 let mut reply = TextReply::of(preview).map(WorktreeData::Preview);
-                completed.iter().for_each(|line| reply.text += &format!("{line}\n"));
+                reply.text.extend(completed.iter().map(|line| format!("{line}\n")));
                 return Ok(reply);
             }
             Caller::User => named.or(worktree.previewed.as_deref()).ok_or_else(|| {
@@ -95,7 +97,7 @@ impl ManageWorktree {
                 &preview.preview_id
             }
             caller => {
-                let _turn = lock_worktrees(cx)?;
+                let _lock = lock_worktrees(cx)?;
                 save_worktree(
                     cx,
                     &Worktree {
@@ -144,12 +146,12 @@ pub(crate) fn merge_approved(
     target: Option<&Path>,
     approval: Approval,
 ) -> Result<Applied> {
-    let turn = lock_worktrees(cx)?;
+    let lock = lock_worktrees(cx)?;
     let mut applied = apply_merge(cx, reload_worktree(cx, worktree)?, target, approval)?;
-    drop(turn);
+    drop(lock);
     if is_merged_home(cx, &reload_worktree(cx, worktree)?)? {
         match (hooks(cx)?.complete_merged)(cx, worktree) {
-            Ok(lines) => lines.iter().for_each(|it| applied.changed.summary += &format!(". {it}")),
+            Ok(lines) => applied.changed.summary.extend(lines.iter().map(|it| format!(". {it}"))),
             Err(error) => applied.changed.warnings.push(format!(
                 "its todos are not complete yet ({error}); merge it again to complete them"
             )),

@@ -1,8 +1,8 @@
 //! The `manage_worktree` tool, and the user's removal of a worktree.
 
-mod describing;
 pub(crate) mod merging;
 pub mod reply;
+mod status;
 
 use cairn_operation::{
     Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, TextReply, Tool,
@@ -20,8 +20,8 @@ use crate::{
         removing::remove_worktree,
     },
 };
-use describing::describe;
 use reply::{WorktreeData, WorktreeReply};
+use status::describe;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct ManageWorktree {
@@ -118,7 +118,7 @@ impl Operation for ManageWorktree {
             WorktreeOp::Bind => self.bind(cx, Some(&worktree()?)).map(TextReply::saying),
             WorktreeOp::Unbind => self.bind(cx, None).map(TextReply::saying),
             WorktreeOp::Preview => {
-                let _turn = lock_worktrees(cx)?;
+                let _lock = lock_worktrees(cx)?;
                 self.preview(cx, worktree()?)
             }
             WorktreeOp::Apply => self.apply(cx, worktree()?),
@@ -134,7 +134,7 @@ impl ManageWorktree {
             (None, Caller::Client { .. }) => {
                 let home = home_of(cx, cx.roots()?.first_folder())?;
                 let roots = Roots::open(&[worktree.map_or(home.clone(), |it| it.place_of(&home))])?;
-                cx.store()?.write(|it| bind_roots(cx, it, &roots))?;
+                cx.store()?.write(|tx| bind_roots(cx, tx, &roots))?;
                 Ok(format!("Your tools now work in {}", roots.first_folder().display()))
             }
             _ => Err(Error::bad_call("give `session_id`: a session moves only while it is idle")),
@@ -149,7 +149,7 @@ impl Operation for RemoveWorktree {
     type Reply = Vec<String>;
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
-        let _turn = lock_worktrees(cx)?;
+        let _lock = lock_worktrees(cx)?;
         remove_worktree(cx, &find_worktree(cx, Some(&self.name))?, self.is_forced)
     }
 }

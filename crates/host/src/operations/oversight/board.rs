@@ -47,16 +47,17 @@ impl Operation for WatchSessions {
     type Reply = Board;
 
     fn run(self, cx: &CallContext) -> Result<Board> {
-        let (keeper, among) = (host_sessions(cx)?, session_filter(cx, self.is_everywhere)?);
-        keeper.watch(cx.cancellation, || {
-            let mut sessions = keeper.list(&among, false, self.count as usize, |_| true)?;
+        let all = host_sessions(cx)?;
+        let filter = session_filter(cx, self.is_everywhere)?;
+        all.watch(cx.cancellation, || {
+            let mut sessions = all.list(&filter, false, self.count as usize, |_| true)?;
             let targets = sessions
                 .iter()
                 .filter_map(|it| it.oversight.as_ref())
                 .flat_map(|it| it.oversees.clone());
             for id in targets.collect::<Vec<_>>() {
                 if sessions.iter().all(|it| it.session_id != id) {
-                    sessions.extend(keeper.report(&id).ok());
+                    sessions.extend(all.report(&id).ok());
                 }
             }
             // Rows must not change places at each event.
@@ -67,7 +68,9 @@ impl Operation for WatchSessions {
             let is_top = |it: &&Report| {
                 above(it).is_none_or(|id| sessions.iter().all(|it| it.session_id != *id))
             };
-            sessions.iter().filter(is_top).for_each(|top| add_rows(&mut text, &sessions, top, 0));
+            for top in sessions.iter().filter(is_top) {
+                add_rows(&mut text, &sessions, top, 0);
+            }
             Ok((self.known.as_ref() != Some(&text)).then_some(Board { text, sessions }))
         })
     }
@@ -84,7 +87,9 @@ fn add_rows(text: &mut String, all: &[Report], report: &Report, depth: usize) {
     let row = format!("{session_id}  {state:<17}  {}{name}{notes}", "  ".repeat(depth));
     let _ = writeln!(text, "{}", escape_controls(&row, &[]));
     let below = all.iter().filter(|it| above(it) == Some(session_id));
-    below.for_each(|it| add_rows(text, all, it, depth + 1));
+    for child in below {
+        add_rows(text, all, child, depth + 1);
+    }
 }
 
 fn state_notes(report: &Report) -> Vec<String> {
@@ -98,5 +103,5 @@ fn state_notes(report: &Report) -> Vec<String> {
     };
     let unread =
         (!report.queued.is_empty()).then(|| counted(report.queued.len(), "unread message"));
-    Some(why.to_owned()).filter(|it| !it.is_empty()).into_iter().chain(unread).collect()
+    [why.to_owned()].into_iter().filter(|it| !it.is_empty()).chain(unread).collect()
 }

@@ -45,7 +45,8 @@ impl Operation for GrantScope {
     type Reply = Delegation;
 
     fn run(self, cx: &CallContext) -> Result<Delegation> {
-        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
+        let sessions = host_sessions(cx)?;
+        let id = find_session(cx, &self.id)?.id;
         let grant = sessions.grant_from(&id, &normalize_terms(cx, self.terms)?)?;
         let source = match only_with_full_access(&grant.clone().make_ordinary()) {
             Some(why) if self.is_standing || !has_full_access(cx)? => {

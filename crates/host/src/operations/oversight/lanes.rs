@@ -44,11 +44,14 @@ impl OverseerCall<'_> {
         beside: Option<&Authorization>,
         is_fork: bool,
     ) -> Result<OverseerReply> {
-        let (name, key) = (title(required(&wanted.name, "name")?), given(&wanted.idempotency_key));
+        let name = title(required(&wanted.name, "name")?);
+        let key = given(&wanted.idempotency_key);
         let message = given(&wanted.message).filter(|it| !it.trim().is_empty());
         check_key(key)?;
         // A bad message must not leave a lane behind.
-        message.map(|it| checked_text(&config_of(self.cx, &self.own)?, it)).transpose()?;
+        if let Some(text) = message {
+            checked_text(&config_of(self.cx, &self.own)?, text)?;
+        }
         let (id, mut lead) = match self.sessions.known_lane(&self.own.id, &name, key)? {
             Some(id) => (id, "That lane was made before.".to_owned()),
             None => self.add_lane(name, wanted, beside, is_fork)?,
@@ -73,7 +76,7 @@ impl OverseerCall<'_> {
             Some(Ok(_)) => " It has its message.",
             None => " It waits for a message.",
         };
-        self.say_of(&lead, &id)
+        self.reply_about(&lead, &id)
     }
 
     /// Fails if one more lane beside that session would pass a limit.
@@ -106,7 +109,8 @@ impl OverseerCall<'_> {
         let mut lane = Session { name, ..session_like(cx, base)? };
         lane.make_lane_of(&self.own, under);
         let named = given(&wanted.model_id).filter(|it| Role::named(it).is_none());
-        let role = given(&wanted.role).or(given(&wanted.model_id).filter(|_| named.is_none()));
+        let role =
+            given(&wanted.role).or(given(&wanted.model_id).filter(|it| Role::named(it).is_some()));
         let unknown = || Error::bad_call("`role` is pair, engineer, explore or design");
         let role = role.map(|it| Role::named(it).ok_or_else(unknown)).transpose()?;
         lane.role = role.unwrap_or(if is_fork { base.role } else { self.own.role });
@@ -128,9 +132,9 @@ impl OverseerCall<'_> {
             Ok(self.sessions.add_lane(lane, under.cloned(), key, is_fork.then_some(&base.id))?)
         });
         let lane = added.inspect_err(|_| {
-            made.iter().for_each(|it| {
-                log_failure("remove an unused worktree", remove_worktree(cx, it, false))
-            })
+            if let Some(made) = &made {
+                log_failure("remove an unused worktree", remove_worktree(cx, made, false));
+            }
         })?;
         Ok((lane.id, format!("The lane is made.{note}")))
     }
@@ -174,8 +178,8 @@ impl OverseerCall<'_> {
                 owner.id
             ))
         };
-        let name =
-            name.filter(|_| lane.is_none()).or(owner.worktree.as_deref()).ok_or_else(none)?;
+        let name = if lane.is_some() { None } else { name };
+        let name = name.or(owner.worktree.as_deref()).ok_or_else(none)?;
         let worktree = worktree_for(self.cx, &session.home, name)?;
         for report in self.sessions.in_worktree(&worktree.name)? {
             let other = self.sessions.get(&report.session_id)?;

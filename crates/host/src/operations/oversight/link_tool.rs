@@ -24,7 +24,7 @@ use crate::{
     state::active_session,
 };
 
-const USUAL_SNOOZE: u32 = 600;
+const DEFAULT_SNOOZE: u32 = 600;
 const MAX_ATTENTION_BYTES: usize = 4000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,31 +86,31 @@ impl Operation for AgentSessionLink {
 
     fn run(self, cx: &CallContext) -> Result<OverseerReply> {
         let detail = given(&self.lane.message).or(given(&self.response)).unwrap_or_default();
-        OverseerCall::run(cx, self.op, given(&self.session_id), detail, |it| self.apply_steps(it))
+        OverseerCall::run(cx, self.op, given(&self.session_id), detail, |call| self.dispatch(call))
     }
 }
 
 impl AgentSessionLink {
-    fn apply_steps(&self, it: &OverseerCall) -> Result<OverseerReply> {
+    fn dispatch(&self, call: &OverseerCall) -> Result<OverseerReply> {
         let named = given(&self.session_id).or(given(&self.lane.name)).map(str::to_owned);
-        let authorization = |need| it.authorize(required(&named, "session_id")?, need);
+        let authorization = |need| call.authorize(required(&named, "session_id")?, need);
         let (message, key) = (&self.lane.message, given(&self.lane.idempotency_key));
         match self.op {
-            Op::List => it.list(),
-            Op::Poll => it.wait(&self.named(), Duration::ZERO),
-            Op::Wait => it.wait(&self.named(), patience(self.timeout)),
-            Op::Read => it.read(&authorization(Need::LinkOr(Observe))?.target.id, self.after),
+            Op::List => call.list(),
+            Op::Poll => call.wait(&self.named(), Duration::ZERO),
+            Op::Wait => call.wait(&self.named(), patience(self.timeout)),
+            Op::Read => call.read(&authorization(Need::LinkOr(Observe))?.target.id, self.after),
             Op::Send | Op::Steer => {
-                let (authorization, steers) =
-                    (authorization(Need::LinkOr(Control))?, matches!(self.op, Op::Steer));
-                let lead = it.send(&authorization, required(message, "message")?, steers, key)?;
-                it.say_of(lead, &authorization.target.id)
+                let authorization = authorization(Need::LinkOr(Control))?;
+                let steers = matches!(self.op, Op::Steer);
+                let lead = call.send(&authorization, required(message, "message")?, steers, key)?;
+                call.reply_about(lead, &authorization.target.id)
             }
             Op::Respond => {
                 let text = given(&self.response).or(given(message)).map(str::to_owned);
                 let response =
                     Response { text, answers: self.answers.clone(), ..Response::default() };
-                it.respond(
+                call.respond(
                     &authorization(Need::LinkOr(Control))?,
                     given(&self.interaction_id),
                     response,
@@ -118,19 +118,21 @@ impl AgentSessionLink {
             }
             Op::Stop => {
                 let target = authorization(Need::LinkOr(Control))?.target;
-                it.sessions.stop(&target)?;
-                it.tell_of(&[target.id], true)
+                call.sessions.stop(&target)?;
+                call.report_on(&[target.id], true)
             }
-            Op::Compact => it.compact(&authorization(Need::LinkOr(Control))?),
+            Op::Compact => call.compact(&authorization(Need::LinkOr(Control))?),
             Op::CreateLane => {
-                it.check_not_confined()?;
-                it.allow_as_overseer()?;
-                it.make_lane(&self.lane, None, false)
+                call.check_not_confined()?;
+                call.allow_as_overseer()?;
+                call.make_lane(&self.lane, None, false)
             }
-            Op::RetireLane => it.retire(&authorization(Need::Lane)?.target),
-            Op::SnoozeAutoWake => it.snooze(named.as_deref(), self.seconds.unwrap_or(USUAL_SNOOZE)),
-            Op::RequestAttention => it.request_attention(named.as_deref(), message),
-            Op::Unlink => it.unlink_own(required(&named, "session_id")?),
+            Op::RetireLane => call.retire(&authorization(Need::Lane)?.target),
+            Op::SnoozeAutoWake => {
+                call.snooze(named.as_deref(), self.seconds.unwrap_or(DEFAULT_SNOOZE))
+            }
+            Op::RequestAttention => call.request_attention(named.as_deref(), message),
+            Op::Unlink => call.unlink_own(required(&named, "session_id")?),
         }
     }
 
@@ -146,9 +148,11 @@ impl OverseerCall<'_> {
         let id = &self.own.id;
         let above: Vec<String> =
             self.sessions.links_to(id)?.into_iter().map(|it| it.overseer).collect();
-        let below = match self.sessions.overseer(id)?.is_none() && !above.is_empty() {
-            true => self.allow("link".to_owned()).map(|()| Vec::new())?,
-            false => self.allow_as_overseer().and_then(|()| self.targets())?,
+        let below = if self.sessions.overseer(id)?.is_none() && !above.is_empty() {
+            self.allow("link".to_owned())?;
+            Vec::new()
+        } else {
+            self.all_targets()?
         };
         let summaries = self.sessions.summaries(id, &below, false)?;
         let lines = above.iter().map(|it| format!("Session {it} oversees you\n"));
@@ -158,7 +162,8 @@ impl OverseerCall<'_> {
         Ok(TextReply::new(text, OverseerData::Links { sessions: summaries, overseen_by: above }))
     }
 
-    fn targets(&self) -> Result<Vec<String>> {
+    fn all_targets(&self) -> Result<Vec<String>> {
+        self.allow_as_overseer()?;
         Ok(self.sessions.links_from(&self.own.id)?.into_iter().map(|it| it.target).collect())
     }
 
@@ -166,7 +171,7 @@ impl OverseerCall<'_> {
     /// for all linked sessions.
     fn wait(&self, named: &[String], timeout: Duration) -> Result<OverseerReply> {
         let targets = match named {
-            [] => self.allow_as_overseer().and_then(|()| self.targets())?,
+            [] => self.all_targets()?,
             _ => named.to_vec(),
         };
         let authorization =
@@ -190,27 +195,31 @@ impl OverseerCall<'_> {
                     || active_session(self.cx).is_ok_and(|it| it.run.should_pause())
             })?;
             // The user may have taken the authority back meanwhile.
-            match named {
-                [] => ids.retain(|id| authorization(id).is_ok()),
-                _ => ids.iter().try_for_each(|id| authorization(id).map(drop))?,
+            if named.is_empty() {
+                ids.retain(|id| authorization(id).is_ok());
+            } else {
+                for id in &ids {
+                    authorization(id)?;
+                }
             }
         }
-        self.tell_of(&ids, !named.is_empty())
+        self.report_on(&ids, !named.is_empty())
     }
 
     /// Unless `in_full`, a session with no news gets only a line.
-    fn tell_of(&self, ids: &[String], in_full: bool) -> Result<OverseerReply> {
+    fn report_on(&self, ids: &[String], in_full: bool) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, ids, true)?;
-        let told = |it: &StatusSummary| match !in_full
-            && it.new_updates == 0
-            && it.report.interactions.is_empty()
-        {
-            true => it.headline() + "\n",
-            false => it.to_string(),
+        let describe = |it: &StatusSummary| {
+            if !in_full && it.new_updates == 0 && it.report.interactions.is_empty() {
+                it.headline() + "\n"
+            } else {
+                it.to_string()
+            }
         };
-        let text = match summaries.is_empty() {
-            true => "You have no lanes or links.\n".to_owned(),
-            false => summaries.iter().map(told).collect::<Vec<_>>().join("\n"),
+        let text = if summaries.is_empty() {
+            "You have no lanes or links.\n".to_owned()
+        } else {
+            summaries.iter().map(describe).collect::<Vec<_>>().join("\n")
         };
         Ok(TextReply::new(text, OverseerData::sessions(summaries, None)))
     }
@@ -266,11 +275,11 @@ impl OverseerCall<'_> {
     pub(super) fn unlink_own(&self, named: &str) -> Result<OverseerReply> {
         let own = &self.own.id;
         let other = self.sessions.authorize(&self.own, named, Need::Link).map(|it| it.target.id);
-        let is_meant = |link: &Link| match &other {
+        let is_wanted = |link: &Link| match &other {
             Ok(id) => link.target == *id,
             Err(_) => link.target == *own && link.overseer.starts_with(named),
         };
-        match self.sessions.unlink(own, own, is_meant)?.as_slice() {
+        match self.sessions.unlink(own, own, is_wanted)?.as_slice() {
             [] => Err(denied(format!("there is no link between you and `{named}`"))),
             [Link { overseer, target, .. }, ..] => {
                 self.entry.borrow_mut().target =

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     sessions::{
         access::{apply_full_access_setting, find_session},
-        waker::lend_environment,
+        waker::remember_environment,
     },
     state::host_sessions,
 };
@@ -70,10 +70,11 @@ impl Operation for SetOverseer {
     type Reply = Report;
 
     fn run(self, cx: &CallContext) -> Result<Report> {
-        let (sessions, session) = (host_sessions(cx)?, find_session(cx, &self.id)?);
+        let sessions = host_sessions(cx)?;
+        let session = find_session(cx, &self.id)?;
         if self.is_on {
             sessions.begin_overseeing(&session, config_of(cx, &session)?.file.oversight.waking)?;
-            lend_environment(cx, &session.id)?;
+            remember_environment(cx, &session.id)?;
         } else {
             sessions.end_overseeing(Some(&session.id), "the user turned it off")?;
         }
@@ -87,12 +88,12 @@ impl Operation for LinkSessions {
     type Reply = Linked;
 
     fn run(self, cx: &CallContext) -> Result<Linked> {
-        let (overseer, target) =
-            (find_session(cx, &self.overseer)?, find_session(cx, &self.target)?);
+        let overseer = find_session(cx, &self.overseer)?;
+        let target = find_session(cx, &self.target)?;
         host_sessions(cx)?.check_link(&overseer, &target)?;
         if self.is_confirmed {
             host_sessions(cx)?.link((&overseer, &target), None, THE_USER)?;
-            lend_environment(cx, &overseer.id)?;
+            remember_environment(cx, &overseer.id)?;
         }
         let summary = link_summary(&overseer, &target);
         Ok(Linked {
@@ -110,7 +111,8 @@ impl Operation for UnlinkSessions {
     type Reply = Vec<Link>;
 
     fn run(self, cx: &CallContext) -> Result<Vec<Link>> {
-        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
+        let sessions = host_sessions(cx)?;
+        let id = find_session(cx, &self.id)?.id;
         let links = [sessions.links_from(&id)?, sessions.links_to(&id)?].concat();
         let far_end =
             |it: &Link| if it.target == id { it.overseer.clone() } else { it.target.clone() };
@@ -139,7 +141,8 @@ impl Operation for ListLinks {
 
     fn run(self, cx: &CallContext) -> Result<Links> {
         apply_full_access_setting(cx)?;
-        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
+        let sessions = host_sessions(cx)?;
+        let id = find_session(cx, &self.id)?.id;
         let end = |link: Link| {
             let session =
                 sessions.report(if link.target == id { &link.overseer } else { &link.target })?;

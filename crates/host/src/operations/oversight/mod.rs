@@ -45,8 +45,9 @@ impl<'a> OverseerCall<'a> {
         detail: &str,
         work: impl FnOnce(&Self) -> Result<OverseerReply>,
     ) -> Result<OverseerReply> {
-        let own = calling_session(&cx)?.ok_or(Error::bad_call("only a session can do this"))?;
-        let (sessions, config) = (host_sessions(&cx)?, config_of(&cx, &own)?);
+        let own = calling_session(cx)?.ok_or(Error::bad_call("only a session can do this"))?;
+        let sessions = host_sessions(cx)?;
+        let config = config_of(cx, &own)?;
         let has_full_access = config.file.oversight.full_access;
         let operation = serde_json::to_value(op)?;
         let entry = Entry::of(
@@ -100,7 +101,9 @@ impl<'a> OverseerCall<'a> {
     fn note(&self, target: Option<&str>, detail: Option<String>) -> Result<()> {
         let mut entry = self.entry.borrow_mut();
         entry.target = target.map(str::to_owned).or(entry.target.take());
-        detail.into_iter().for_each(|it| entry.detail = it);
+        if let Some(text) = detail {
+            entry.detail = text;
+        }
         Ok(self.sessions.audit(&mut entry)?)
     }
 
@@ -112,14 +115,15 @@ impl<'a> OverseerCall<'a> {
 
     /// Without this check, a step could have other sessions write what it may not.
     fn check_not_confined(&self) -> Result<()> {
-        match active_session(self.cx).is_ok_and(|it| it.step_limits().limits_writes()) {
-            true => Err(denied("a step whose writes are limited may only look at other sessions")),
-            false => Ok(()),
+        if active_session(self.cx).is_ok_and(|it| it.step_limits().limits_writes()) {
+            Err(denied("a step whose writes are limited may only look at other sessions"))
+        } else {
+            Ok(())
         }
     }
 
     /// Replies with `lead`, followed by the session's status.
-    fn say_of(&self, lead: &str, id: &str) -> Result<OverseerReply> {
+    fn reply_about(&self, lead: &str, id: &str) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], false)?;
         let text =
             summaries.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");

@@ -28,13 +28,13 @@ impl OverseerCall<'_> {
         check_key(key)?;
         let (cx, target) = (self.cx, &authorization.target);
         let config = config_of(cx, target)?;
-        let input = in_context_of(cx, target, |its| {
-            match hooks(cx)?.workflows.assignment_in(its, &config, text)? {
+        let input = in_context_of(cx, target, |target_cx| {
+            match hooks(cx)?.workflows.assignment_in(target_cx, &config, text)? {
                 Some(assignment) => {
-                    hooks(cx)?.workflows.run_within(its, target, &config, assignment)
+                    hooks(cx)?.workflows.run_within(target_cx, target, &config, assignment)
                 }
                 None => Ok(Input::Message {
-                    from: self.voice(),
+                    from: self.sender(),
                     text: checked_text(&config, text)?,
                     steers,
                 }),
@@ -44,13 +44,13 @@ impl OverseerCall<'_> {
         let digest = Sha256::digest(format!("{} {text}", target.id));
         let digest = hex(&digest[..16]);
         let key = key.map_or(format!("{digest} {}", target.rests), |key| format!("send {key}"));
-        let was_at_work = self.sessions.run_of(&target.id).is_some();
+        let was_running = self.sessions.run_of(&target.id).is_some();
         match self.deliver(authorization, target, input.ok_or_else(gone)?, Some((key, digest))) {
             Err(Error::Session(cairn_sessions::Error::AlreadySent { is_same: true })) => {
                 self.note(None, Some("a repeat, which was not sent again".to_owned()))?;
                 Ok("That message was sent before, so it was not sent again.")
             }
-            sent if was_at_work && !steers => {
+            sent if was_running && !steers => {
                 sent.map(|()| "Queued: it is read when the running turn ends.")
             }
             sent => sent.map(|()| "Sent."),
@@ -84,18 +84,18 @@ impl OverseerCall<'_> {
             interaction_id: Some(asked.interaction_id.clone()),
             response,
             responder: Responder::Overseer,
-            by: self.voice(),
+            by: self.sender(),
         };
         self.deliver(authorization, &self.sessions.get(&asked.session_id)?, input, None)?;
         // The user watches the overseer, and would otherwise not see what it has allowed.
         let text = format!("{} was answered {detail}", asked.whence());
         active_session(self.cx)?.run.record(Event::Notice { text });
-        self.say_of("Answered.", target)
+        self.reply_about("Answered.", target)
     }
 
     pub(super) fn compact(&self, authorization: &Authorization) -> Result<OverseerReply> {
         self.deliver(authorization, &authorization.target, Input::Compact, None)?;
-        self.say_of("It is being compacted.", &authorization.target.id)
+        self.reply_about("It is being compacted.", &authorization.target.id)
     }
 
     /// `to` is the authorization's target, or a child of it.
@@ -116,16 +116,15 @@ impl OverseerCall<'_> {
         Ok(self.sessions.deliver(&to.id, input, start)?)
     }
 
-    fn voice(&self) -> String {
+    fn sender(&self) -> String {
         format!("{OVERSEER_VOICE} {}", self.own.id)
     }
 }
 
 pub(super) fn check_key(key: Option<&str>) -> Result<()> {
-    match key.is_some_and(|it| it.len() > MAX_KEY_BYTES) {
-        true => Err(Error::bad_call(format!(
-            "an idempotency_key may have at most {MAX_KEY_BYTES} bytes"
-        ))),
-        false => Ok(()),
+    if key.is_some_and(|it| it.len() > MAX_KEY_BYTES) {
+        Err(Error::bad_call(format!("an idempotency_key may have at most {MAX_KEY_BYTES} bytes")))
+    } else {
+        Ok(())
     }
 }

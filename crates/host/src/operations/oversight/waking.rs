@@ -1,7 +1,7 @@
 //! The user's control over when an overseer wakes.
 
 use cairn_operation::{Authority, CallContext, Error, Operation, Result, config::config_of};
-use cairn_sessions::{Entry, Input, Link, OWN_VOICE, Overseer, Report, THE_USER};
+use cairn_sessions::{Entry, Link, Overseer, Report, THE_USER};
 use serde::{Deserialize, Serialize};
 
 use super::linking::end_of_link;
@@ -9,7 +9,7 @@ use crate::{
     sessions::{
         access::find_session,
         turn::start_as_caller,
-        waker::{WAKING_WORDS, lend_environment},
+        waker::{remember_environment, wake_message},
     },
     state::host_sessions,
 };
@@ -51,7 +51,8 @@ impl Operation for ShowWaking {
     type Reply = Waking;
 
     fn run(self, cx: &CallContext) -> Result<Waking> {
-        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.0)?.id);
+        let sessions = host_sessions(cx)?;
+        let id = find_session(cx, &self.0)?.id;
         Ok(Waking { overseer: sessions.check_overseer(&id)?, links: sessions.links_from(&id)? })
     }
 }
@@ -62,26 +63,33 @@ impl Operation for SetWaking {
     type Reply = Waking;
 
     fn run(self, cx: &CallContext) -> Result<Waking> {
-        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
-        let (before, links) = (sessions.check_overseer(&id)?, sessions.links_from(&id)?);
+        let sessions = host_sessions(cx)?;
+        let id = find_session(cx, &self.id)?.id;
+        let before = sessions.check_overseer(&id)?;
+        let links = sessions.links_from(&id)?;
         let target = self.target.as_ref().map(|named| end_of_link(cx, &id, named)).transpose()?;
         if let Some(target) = target.as_ref().filter(|id| links.iter().all(|it| it.target != **id))
         {
             return Err(Error::Refused(format!("session {id} has no link to session {target}")));
         }
-        lend_environment(cx, &id)?;
+        remember_environment(cx, &id)?;
         // A setting for all links replaces the setting for one.
         for link in links.iter().filter(|it| target.as_ref().is_none_or(|id| *id == it.target)) {
             sessions.change_link([&id, &link.target], |link| {
-                self.auto_wake.inspect(|is_on| link.auto_wake = target.as_ref().map(|_| *is_on));
-                self.snooze_seconds
-                    .inspect(|it| link.snooze.set(if target.is_some() { *it } else { 0 }));
+                if let Some(is_on) = self.auto_wake {
+                    link.auto_wake = target.is_some().then_some(is_on);
+                }
+                if let Some(seconds) = self.snooze_seconds {
+                    link.snooze.set(if target.is_some() { seconds } else { 0 });
+                }
             })?;
         }
         sessions.change_overseer(&id, |Overseer { waking: own, snooze, .. }| {
             if target.is_none() {
                 own.auto_wake = self.auto_wake.unwrap_or(own.auto_wake);
-                self.snooze_seconds.inspect(|it| snooze.set(*it));
+                if let Some(seconds) = self.snooze_seconds {
+                    snooze.set(seconds);
+                }
             }
             own.min_interval_seconds =
                 self.min_interval_seconds.unwrap_or(own.min_interval_seconds);
@@ -109,19 +117,12 @@ impl Operation for WakeNow {
 
     /// The report is as of just before, so that a follower misses no event.
     fn run(self, cx: &CallContext) -> Result<Report> {
-        let (sessions, session) = (host_sessions(cx)?, find_session(cx, &self.id)?);
+        let sessions = host_sessions(cx)?;
+        let session = find_session(cx, &self.id)?;
         sessions.check_overseer(&session.id)?;
         let last_event_id = sessions.report(&session.id)?.last_event_id;
-        let input = Input::Message {
-            from: OWN_VOICE.to_owned(),
-            text: WAKING_WORDS.to_owned(),
-            steers: true,
-        };
-        sessions.deliver(
-            &session.id,
-            input,
-            start_as_caller(cx, &session, &config_of(cx, &session)?),
-        )?;
+        let start = start_as_caller(cx, &session, &config_of(cx, &session)?);
+        sessions.deliver(&session.id, wake_message(true), start)?;
         Ok(Report { last_event_id, ..sessions.report(&session.id)? })
     }
 }

@@ -37,7 +37,8 @@ impl Operation for ReadInbox {
     type Reply = Inbox;
 
     fn run(self, cx: &CallContext) -> Result<Inbox> {
-        let (sessions, mut merges) = (host_sessions(cx)?.waiting()?, Vec::new());
+        let sessions = host_sessions(cx)?.waiting()?;
+        let mut merges = Vec::new();
         let is_asked_about = |name: &str| {
             let mut asked = sessions.iter().flat_map(|it| &it.interactions);
             asked.any(|it| matches!(&it.request, cairn_sessions::Request::Merge { worktree, .. } if worktree == name))
@@ -75,12 +76,12 @@ fn is_finished_for_user(report: &Report) -> bool {
 fn has_unmerged(cx: &CallContext, worktree: &Worktree, workers: &[Report]) -> Result<bool> {
     let known = &host_of(&cx.connection.engine)?.unmerged;
     let last_event = workers.iter().map(|it| it.last_event_id).max();
-    let standing = serde_json::to_string(&(worktree, last_event))?;
-    if let Some((_, is_so)) = locked(known).get(&worktree.name).filter(|it| it.0 == standing) {
-        return Ok(*is_so);
+    let state = serde_json::to_string(&(worktree, last_event))?;
+    if let Some((_, has_work)) = locked(known).get(&worktree.name).filter(|it| it.0 == state) {
+        return Ok(*has_work);
     }
-    let is_so = preview_merge(cx, worktree, None).is_ok_and(|it| !it.files.is_empty());
+    let has_work = preview_merge(cx, worktree, None).is_ok_and(|it| !it.files.is_empty());
     cx.cancellation.check()?;
-    locked(known).insert(worktree.name.clone(), (standing, is_so));
-    Ok(is_so)
+    locked(known).insert(worktree.name.clone(), (state, has_work));
+    Ok(has_work)
 }

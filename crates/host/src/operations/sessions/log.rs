@@ -26,7 +26,8 @@ impl Operation for ReadEvents {
     type Reply = Vec<Logged>;
 
     fn run(self, cx: &CallContext) -> Result<Vec<Logged>> {
-        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
+        let sessions = host_sessions(cx)?;
+        let id = find_session(cx, &self.id)?.id;
         Ok(match self.part {
             Part::Before { event_id, count } => {
                 sessions.events_before(&id, event_id, count, None)?

@@ -55,8 +55,8 @@ impl Operation for SetSession {
 impl SetSession {
     pub(crate) fn apply(&self, cx: &CallContext, session: &Session) -> Result<Report> {
         let sessions = host_sessions(cx)?;
-        let (config, name) =
-            (config_of(cx, session)?, self.name.as_deref().map(title).filter(|it| !it.is_empty()));
+        let config = config_of(cx, session)?;
+        let name = self.name.as_deref().map(title).filter(|it| !it.is_empty());
         if let Some(model) = &self.model {
             config
                 .choose(model)
@@ -82,10 +82,12 @@ impl SetSession {
         sessions.change(&session.id, format!("Now with {}", changes.join(", ")), |session| {
             if let Some(model) = self.model.clone() {
                 // An outside agent's own record would lack what another agent does meanwhile.
-                session
-                    .conversation
-                    .take_if(|_| model.split('/').next() != session.model.split('/').next());
-                session.models.iter_mut().take(1).for_each(|it| it.clone_from(&model));
+                if model.split('/').next() != session.model.split('/').next() {
+                    session.conversation = None;
+                }
+                if let Some(first) = session.models.first_mut() {
+                    first.clone_from(&model);
+                }
                 // A run's steps and its Oracle change with it.
                 if session.models.is_empty() && session.has_run(RunState::Open) {
                     session.models.push(model.clone());
@@ -93,7 +95,9 @@ impl SetSession {
                 session.model = model;
             }
             session.effort = self.effort.or(session.effort);
-            name.into_iter().for_each(|name| session.name = name);
+            if let Some(name) = name {
+                session.name = name;
+            }
         })?;
         Ok(sessions.report(&session.id)?)
     }
@@ -114,10 +118,12 @@ pub(crate) fn delete_session(cx: &CallContext, session: &Session) -> Result<Dele
     let checkout =
         Roots::open(&[&family[0].home]).ok().and_then(|home| checkout_of(cx, &home).ok());
     for member in &family {
-        cx.store()?.write(|it| it.delete_contexts_of(&format!("session {}", member.id)))?;
-        checkout.iter().try_for_each(|it| it.release(&snapshot_ref_name(&member.id)))?;
+        cx.store()?.write(|tx| tx.delete_contexts_of(&format!("session {}", member.id)))?;
+        if let Some(checkout) = &checkout {
+            checkout.release(&snapshot_ref_name(&member.id))?;
+        }
     }
-    cx.store()?.write(|it| it.delete_changes_made(0..now() - KEPT_SECONDS))?;
+    cx.store()?.write(|tx| tx.delete_changes_made(0..now() - KEPT_SECONDS))?;
     let known = all_worktrees(cx)?;
     let worktrees = family
         .iter()
@@ -159,9 +165,10 @@ pub(crate) fn move_to_worktree(
         worktree: worktree.map(|it| it.name.clone()),
         scope: scope.cloned(),
     };
-    let when = match host_sessions(cx)?.relocate(&before.id, wanted)? {
-        true => "now works",
-        false => "is not idle. Once it is, it will work",
+    let when = if host_sessions(cx)?.relocate(&before.id, wanted)? {
+        "now works"
+    } else {
+        "is not idle. Once it is, it will work"
     };
     let said = format!("Session {} {when} in {}", before.id, folder.display());
     copy_selection(cx, before, &Session { folder, ..before.clone() }).map(|()| said)

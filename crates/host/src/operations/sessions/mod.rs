@@ -123,9 +123,11 @@ impl Operation for TellSession {
 
     /// The report is as of just before, so that a follower misses no event.
     fn run(self, cx: &CallContext) -> Result<Report> {
-        let (sessions, session) = (host_sessions(cx)?, find_session(cx, &self.id)?);
-        let (before, from) = (sessions.report(&session.id)?, cx.connection.caller.to_string());
-        let mut told = session.clone();
+        let sessions = host_sessions(cx)?;
+        let session = find_session(cx, &self.id)?;
+        let before = sessions.report(&session.id)?;
+        let from = cx.connection.caller.to_string();
+        let mut recipient = session.clone();
         let input = match self.what {
             SessionInput::Message { text, steers } => {
                 let config = config_of(cx, &session)?;
@@ -139,11 +141,12 @@ impl Operation for TellSession {
             SessionInput::Response { interaction_id, mut response } => {
                 response.narrowing = normalize_terms(cx, response.narrowing)?;
                 let open = &before.interactions;
-                let meant = open.iter().find(|it| {
+                let answered = open.iter().find(|it| {
                     interaction_id.as_ref().map_or(open.len() == 1, |id| *id == it.interaction_id)
                 });
-                told = meant.map_or(Ok(told), |it| sessions.get(&it.session_id))?;
-                if meant.is_none() && interaction_id.is_none() && open.len() > 1 {
+                if let Some(interaction) = answered {
+                    recipient = sessions.get(&interaction.session_id)?;
+                } else if interaction_id.is_none() && open.len() > 1 {
                     let ids: Vec<&str> = open.iter().map(|it| it.interaction_id.as_str()).collect();
                     return Err(cairn_sessions::Error::WhichInteraction(ids.join(", ")).into());
                 }
@@ -153,7 +156,9 @@ impl Operation for TellSession {
                 if cx.is_user()
                     && (session.status != Status::Completed || before.oversight.is_some()) =>
             {
-                max_cost.map(|_| config_of(cx, &session)?.check_prices()).transpose()?;
+                if max_cost.is_some() {
+                    config_of(cx, &session)?.check_prices()?;
+                }
                 sessions.raise_caps(&session, max_tokens, max_cost)?;
                 let has_resumed = resume_below(cx, &session)?;
                 // An idle overseer has no turn to go on with. News will wake it.
@@ -172,9 +177,13 @@ impl Operation for TellSession {
         let before = if sessions.run_of(&session.id).is_some() || before.is_overseer() {
             before
         } else {
-            sessions.report(&told.id)?
+            sessions.report(&recipient.id)?
         };
-        sessions.deliver(&told.id, input, start_as_caller(cx, &told, &config_of(cx, &told)?))?;
+        sessions.deliver(
+            &recipient.id,
+            input,
+            start_as_caller(cx, &recipient, &config_of(cx, &recipient)?),
+        )?;
         Ok(Report { last_event_id: before.last_event_id, ..sessions.report(&before.session_id)? })
     }
 }
@@ -186,11 +195,13 @@ impl Operation for StopSession {
 
     fn run(self, cx: &CallContext) -> Result<Report> {
         let session = find_session(cx, &self.id)?;
-        match cx.is_user() {
-            true => host_sessions(cx)?.stop_with_lanes(&session),
-            false => host_sessions(cx)?.stop(&session),
-        }?;
-        Ok(host_sessions(cx)?.report(&session.id)?)
+        let sessions = host_sessions(cx)?;
+        if cx.is_user() {
+            sessions.stop_with_lanes(&session)?
+        } else {
+            sessions.stop(&session)?
+        }
+        Ok(sessions.report(&session.id)?)
     }
 }
 
@@ -216,10 +227,11 @@ impl Operation for ShowSession {
     type Reply = Shown;
 
     fn run(self, cx: &CallContext) -> Result<Shown> {
-        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
+        let sessions = host_sessions(cx)?;
+        let id = find_session(cx, &self.id)?.id;
         Ok(Shown {
             session: sessions.report(&id)?,
-            touched_files: cx.store()?.read(|it| it.touched(&id))?,
+            touched_files: cx.store()?.read(|tx| tx.touched(&id))?,
             events: sessions.events(&id, 0, if self.has_events { u32::MAX } else { 0 })?,
         })
     }
@@ -233,21 +245,22 @@ impl Operation for FindSessions {
     fn run(self, cx: &CallContext) -> Result<Found> {
         let touched =
             self.touched_file.map(|it| it.replace('\\', "/").trim_start_matches("./").to_owned());
-        let among =
+        let filter =
             cairn_sessions::SessionFilter { touched, ..session_filter(cx, self.is_everywhere)? };
-        let (keeper, one_more) = (host_sessions(cx)?, (self.count as usize).saturating_add(1));
-        let mut sessions = match self.query.as_deref().map(str::trim) {
+        let sessions = host_sessions(cx)?;
+        let one_more = (self.count as usize).saturating_add(1);
+        let mut hits = match self.query.as_deref().map(str::trim) {
             Some("") => return Err(Error::bad_call("give some words to search for")),
-            Some(query) => keeper.search(&among, query, one_more, |_| true)?,
-            None => keeper
-                .list(&among, self.with_archived, one_more, |_| true)?
+            Some(query) => sessions.search(&filter, query, one_more, |_| true)?,
+            None => sessions
+                .list(&filter, self.with_archived, one_more, |_| true)?
                 .into_iter()
                 .map(Hit::from)
                 .collect(),
         };
-        let has_more = sessions.len() > self.count as usize;
-        sessions.truncate(self.count as usize);
-        Ok(Found { sessions, has_more })
+        let has_more = hits.len() > self.count as usize;
+        hits.truncate(self.count as usize);
+        Ok(Found { sessions: hits, has_more })
     }
 }
 
@@ -271,15 +284,9 @@ fn resume_below(cx: &CallContext, session: &Session) -> Result<bool> {
         let is_paused = |it: &Session| it.status == Status::WaitingForInput && it.bounds.is_none();
         waiting.extend(sessions.family(top)?.into_iter().skip(1).filter(is_paused));
     }
-    for one in waiting.iter().chain(&lanes) {
-        log_failure(
-            "resume a child session",
-            sessions.deliver(
-                &one.id,
-                Input::Resume,
-                start_as_caller(cx, one, &config_of(cx, one)?),
-            ),
-        );
+    for child in waiting.iter().chain(&lanes) {
+        let start = start_as_caller(cx, child, &config_of(cx, child)?);
+        log_failure("resume a child session", sessions.deliver(&child.id, Input::Resume, start));
     }
     Ok(!lanes.is_empty())
 }

@@ -91,7 +91,8 @@ impl StartSession {
     /// Starts the session with `opening` in place of its `task`.
     pub fn open(self, cx: &CallContext, folder: PathBuf, opening: Opening) -> Result<Report> {
         check_role(cx, self.role)?;
-        let (parent, environment) = (calling_session(cx)?, &cx.connection.engine.environment);
+        let parent = calling_session(cx)?;
+        let environment = &cx.connection.engine.environment;
         let mut session = Session {
             id: opening.id.map_or_else(|| random_id(4), Ok)?,
             bounds: opening.bounds,
@@ -134,17 +135,17 @@ impl StartSession {
         session.token_cap = self.max_tokens.unwrap_or(limits.session_tokens);
         let is_new = matches!(self.place, Placement::NewWorktree(_));
         let worktree = place_session(cx, &mut session, self.place)?;
-        opening
-            .selection
-            .map(|it| in_context_of(cx, &session, |own| replace_selection(own, it)))
-            .transpose()?;
-        let (sessions, start) = (host_sessions(cx)?, start_as_caller(cx, &session, &config));
+        if let Some(selection) = opening.selection {
+            in_context_of(cx, &session, |own| replace_selection(own, selection))?;
+        }
+        let sessions = host_sessions(cx)?;
+        let start = start_as_caller(cx, &session, &config);
         let overseeing = self.oversees.then_some(config.file.oversight.waking);
         let session =
             sessions.create(session, opening.input, start, overseeing).inspect_err(|_| {
-                worktree.iter().filter(|_| is_new).for_each(|it| {
-                    log_failure("remove an unused worktree", remove_worktree(cx, it, false))
-                });
+                if is_new && let Some(made) = &worktree {
+                    log_failure("remove an unused worktree", remove_worktree(cx, made, false));
+                }
             })?;
         Ok(Report { last_event_id: 0, ..sessions.report(&session.id)? })
     }
@@ -219,11 +220,10 @@ pub(super) fn place_session(
 }
 
 pub(crate) fn copy_selection(cx: &CallContext, from: &Session, to: &Session) -> Result<()> {
-    let selection = in_context_of(cx, from, |it| load_selection(it))?;
-    selection
-        .map(|selection| in_context_of(cx, to, |it| replace_selection(it, selection)))
-        .transpose()
-        .map(drop)
+    if let Some(selection) = in_context_of(cx, from, load_selection)? {
+        in_context_of(cx, to, |it| replace_selection(it, selection))?;
+    }
+    Ok(())
 }
 
 /// Runs `work` in the session's own context. `None` if the session's folder is gone.

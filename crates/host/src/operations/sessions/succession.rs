@@ -41,7 +41,8 @@ impl Operation for ForkSession {
     type Reply = Report;
 
     fn run(self, cx: &CallContext) -> Result<Report> {
-        let (sessions, source) = (host_sessions(cx)?, find_session(cx, &self.id)?);
+        let sessions = host_sessions(cx)?;
+        let source = find_session(cx, &self.id)?;
         if let Some(at) = self.at.filter(|at| {
             !sessions
                 .events(&source.id, at - 1, 1)

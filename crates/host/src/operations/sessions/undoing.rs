@@ -58,8 +58,8 @@ impl Operation for PreviewUndo {
     type Reply = UndoPreview;
 
     fn run(self, cx: &CallContext) -> Result<UndoPreview> {
-        let (_, past) = self.0.past(cx, &find_session(cx, &self.0.id)?)?;
-        self.0.preview(&past)
+        let (_, history) = self.0.history(cx, &find_session(cx, &self.0.id)?)?;
+        self.0.preview(&history)
     }
 }
 
@@ -70,14 +70,15 @@ impl Operation for UndoSession {
 
     fn run(self, cx: &CallContext) -> Result<Changed> {
         let session = find_session(cx, &self.id)?;
-        let (id, editing) = (&session.id, cx.connection.engine.lock_edits()?);
-        let (writes, past) = self.past(cx, &session)?;
+        let id = &session.id;
+        let editing = cx.connection.engine.lock_edits()?;
+        let (writes, history) = self.history(cx, &session)?;
         let command = format!(
             "cairn undo --session {id}{}",
             if self.only_last_turn { " --last-turn" } else { "" }
         );
         if !self.is_confirmed && self.take_back.is_none() {
-            let UndoPreview { uncertain, doubt, .. } = self.preview(&past)?;
+            let UndoPreview { uncertain, doubt, .. } = self.preview(&history)?;
             if !uncertain.is_empty() {
                 return Err(Error::NeedsUser(format!(
                     "Nothing is undone yet. {doubt}:\n  {}\n`{command} --yes` takes these back too, except each that you name with --keep; `{command} --only-own` leaves them",
@@ -88,22 +89,25 @@ impl Operation for UndoSession {
         let is_chosen = |name: &str| {
             self.take_back.as_ref().map_or(self.is_confirmed, |it| it.iter().any(|it| it == name))
         };
-        let (mut rewrite, spared) = past.take_back(is_chosen)?;
+        let (mut rewrite, spared) = history.take_back(is_chosen)?;
         let touched = rewrite.paths().map(PathBuf::from).chain(rewrite.clashes().clone());
-        let kept: Vec<PathBuf> = touched.filter(|it| self.keeps(&past.name_of(it))).collect();
-        kept.iter().for_each(|it| rewrite.leave(it));
-        let clashes = past.clashes_in(&rewrite);
+        let kept: Vec<PathBuf> = touched.filter(|it| self.keeps(&history.name_of(it))).collect();
+        for path in &kept {
+            rewrite.leave(path);
+        }
+        let clashes = history.clashes_in(&rewrite);
         if !clashes.is_empty() {
             return Err(Error::Refused(format!(
                 "cannot undo session {id}: the same lines of {} have changed since, so nothing was touched; `{command} --keep PATH` leaves such a file and undoes the rest",
                 some_of(&clashes)
             )));
         }
-        self.check_kept_are_known(&past)?;
-        let (paths, folders) = (past.names_of(rewrite.paths()), Vec::from_iter(&past.folders));
+        self.check_kept_are_known(&history)?;
+        let (paths, folders) =
+            (history.names_of(rewrite.paths()), Vec::from_iter(&history.folders));
         if paths.is_empty() {
-            let is_all_kept = !kept.is_empty() || !past.uncertain()?.is_empty();
-            return match past.all_names() {
+            let is_all_kept = !kept.is_empty() || !history.uncertain()?.is_empty();
+            return match history.all_names() {
                 _ if is_all_kept => Ok(Changed::saying(format!(
                     "Undid nothing: all that session {id} changed is in files that you chose to keep"
                 ))),
@@ -126,18 +130,21 @@ impl Operation for UndoSession {
             place.unwrap_or_default(),
             some_of(&paths)
         ));
-        reply.warnings.extend((!spared.is_empty()).then(|| {
-            format!(
+        if !spared.is_empty() {
+            reply.warnings.push(format!(
                 "the session's edits stay in {}, since changes that you kept are on the same lines",
                 some_of(&spared)
-            )
-        }));
+            ));
+        }
         let plan = Plan {
             steps: rewrite.into_steps(),
             reply,
             is_atomic: true,
-            on_done: Some(Box::new(move |it, change| {
-                Ok(writes.iter().try_for_each(|write| it.mark_write_undone(write.id, change))?)
+            on_done: Some(Box::new(move |tx, change| {
+                for write in &writes {
+                    tx.mark_write_undone(write.id, change)?;
+                }
+                Ok(())
             })),
             ..Plan::default()
         };
@@ -152,51 +159,52 @@ impl Operation for UndoSession {
 }
 
 impl UndoSession {
-    fn past(&self, cx: &CallContext, session: &Session) -> Result<(Vec<Write>, WriteHistory)> {
+    fn history(&self, cx: &CallContext, session: &Session) -> Result<(Vec<Write>, WriteHistory)> {
         let sessions = host_sessions(cx)?;
         if let Some(busy) =
             sessions.family(session)?.into_iter().find(|it| sessions.run_of(&it.id).is_some())
         {
             return Err(cairn_sessions::Error::Busy(busy.id).into());
         }
-        let mut writes = cx.store()?.read(|it| it.standing_writes(&session.lineage()))?;
+        let mut writes = cx.store()?.read(|tx| tx.standing_writes(&session.lineage()))?;
         let worktrees = cx.connection.engine.worktrees_folder()?;
         // What a child did in a worktree of its own counts here only once it has been merged.
         let is_wanted =
             |top: &std::path::Path| !top.starts_with(&worktrees) || session.folder.starts_with(top);
         if !self.only_last_turn {
-            let past = history_of(cx, &writes, is_wanted)?;
-            return Ok((writes, past));
+            let history = history_of(cx, &writes, is_wanted)?;
+            return Ok((writes, history));
         }
         loop {
             let start = writes
                 .iter()
                 .rposition(|it| it.kind == WriteKind::Start && it.session == session.id);
             let turn = writes.split_off(start.unwrap_or(0));
-            let past = history_of(cx, &turn, is_wanted)?;
-            if writes.is_empty() || !past.folders.is_empty() {
-                return Ok((turn, past));
+            let history = history_of(cx, &turn, is_wanted)?;
+            if writes.is_empty() || !history.folders.is_empty() {
+                return Ok((turn, history));
             }
         }
     }
 
-    fn preview(&self, past: &WriteHistory) -> Result<UndoPreview> {
-        let (own, mut uncertain) = (past.take_back(|_| false)?.0, past.uncertain()?);
+    fn preview(&self, history: &WriteHistory) -> Result<UndoPreview> {
+        let own = history.take_back(|_| false)?.0;
+        let mut uncertain = history.uncertain()?;
         uncertain.retain(|it| !self.keeps(it));
-        let when = if past.is_coarse {
+        let when = if history.is_coarse {
             "the session was at work or was cut off"
         } else {
             "one of the session's commands ran"
         };
         let mut doubt = format!("These files changed while {when}, so the changes may be yours");
-        if !past.vanished.is_empty() {
-            let vanished = some_of(&Vec::from_iter(&past.vanished));
+        if !history.vanished.is_empty() {
+            let vanished = some_of(&Vec::from_iter(&history.vanished));
             doubt += &format!(
                 "; and no snapshot has {vanished}, which is gone and may have been moved to one of them"
             );
         }
-        let clashes = past.clashes_in(&own);
-        Ok(UndoPreview { own: past.names_of(own.paths()), uncertain, clashes, doubt })
+        let clashes = history.clashes_in(&own);
+        Ok(UndoPreview { own: history.names_of(own.paths()), uncertain, clashes, doubt })
     }
 
     fn keeps(&self, name: &str) -> bool {
@@ -204,8 +212,8 @@ impl UndoSession {
     }
 
     /// A typo in a name must not cost the user the file that they meant to keep.
-    fn check_kept_are_known(&self, past: &WriteHistory) -> Result<()> {
-        let known = past.all_names();
+    fn check_kept_are_known(&self, history: &WriteHistory) -> Result<()> {
+        let known = history.all_names();
         match self.keep.iter().find(|kept| !known.iter().any(|it| is_within(it, kept))) {
             Some(unknown) => Err(Error::bad_call(format!(
                 "{unknown} is not among the session's changes, which are to {}; give its path from the top of the checkout",

@@ -34,8 +34,8 @@ impl Watch {
         if changes.is_empty() {
             return Ok(Vec::new());
         }
-        let (paths, contents) =
-            (Vec::from_iter(changes.iter().map(|it| &it.path)), checkout.contents(changes)?);
+        let paths = Vec::from_iter(changes.iter().map(|it| &it.path));
+        let contents = checkout.contents(changes)?;
         let work = match worktree {
             Some((worktree, before)) => {
                 checkout.changes(&worktree.first_snapshot(checkout)?, before)?
@@ -57,7 +57,8 @@ impl Watch {
             self.run.record(Event::Notice { text });
             return Ok(edits);
         }
-        let (turn, mut rewrite) = (cx.connection.engine.lock_edits()?, Rewrite::default());
+        let lock = cx.connection.engine.lock_edits()?;
+        let mut rewrite = Rewrite::default();
         for (change, [before, after]) in changes.iter().zip(contents).rev() {
             let path = checkout.native(&change.path);
             rewrite.drop_empty_folders(checkout.folder(), &path);
@@ -71,7 +72,7 @@ impl Watch {
             is_atomic: true,
             ..Plan::default()
         };
-        let changed = commit_change(cx, &turn, &Roots::open(&[checkout.folder()])?, plan, None)?;
+        let changed = commit_change(cx, &lock, &Roots::open(&[checkout.folder()])?, plan, None)?;
         self.run.record(Event::Notice { text: changed.to_string().trim_end().to_owned() });
         Ok(edits)
     }

@@ -17,7 +17,7 @@ use super::{
     Watch,
     cause::WriteCause,
     checks::CheckEdit,
-    spans::{Seen, Span},
+    spans::{SeenChanges, Span},
 };
 use crate::{
     snapshots::checkout_of,
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// A command that is being watched.
-pub(crate) struct Watched {
+pub(crate) struct WatchedCommand {
     watch: Arc<Watch>,
     pub(super) span: Span,
     cause: WriteCause,
@@ -44,20 +44,20 @@ pub(crate) struct Watched {
 
 /// Starts watching a command in the first root. `None` if no session is calling, or no snapshot can
 /// be taken.
-pub(crate) fn watch_command(cx: &CallContext, cause: WriteCause) -> Option<Watched> {
+pub(crate) fn watch_command(cx: &CallContext, cause: WriteCause) -> Option<WatchedCommand> {
     let watch = own_watch(cx)?;
-    let watched = Watched::new(cx, watch.clone(), cause);
+    let watched = WatchedCommand::new(cx, watch.clone(), cause);
     let warn = |error| {
         watch.warn_once(format!("there is no snapshot, so changes by commands in this turn can be neither checked nor undone: {error}"))
     };
     watched.map_err(warn).ok()
 }
 
-impl Watched {
+impl WatchedCommand {
     fn new(cx: &CallContext, watch: Arc<Watch>, cause: WriteCause) -> Result<Self> {
         let folder = cx.roots()?.first_folder();
-        let (checkout, worktree) =
-            (checkout_of(cx, &Roots::open(&[folder])?)?, worktree_around(cx, folder)?);
+        let checkout = checkout_of(cx, &Roots::open(&[folder])?)?;
+        let worktree = worktree_around(cx, folder)?;
         watch.begin()?;
         let timeline = watch.watches.timelines.open(checkout, worktree.is_some(), &watch.store);
         let span = timeline.begin(&watch.session, cause.clone())?;
@@ -84,7 +84,7 @@ impl Watched {
         let tree = before.tree.clone();
         let may_commit_users_work = !matches!(cause, WriteCause::Check | WriteCause::Edit { .. })
             && worktree.as_ref().is_some_and(Worktree::has_users_work);
-        let head = may_commit_users_work.then(|| checkout.resolve("HEAD").ok()).flatten();
+        let head = if may_commit_users_work { checkout.resolve("HEAD").ok() } else { None };
         let watched = Self { watch, span, cause, worktree, tree, head, unexplained, open_todos };
         watched.hide_users_changes();
         Ok(watched)
@@ -92,12 +92,12 @@ impl Watched {
 
     /// In a worktree, hides the user's uncommitted changes from the agent's git.
     pub(super) fn hide_users_changes(&self) {
-        let worktree = self
-            .worktree
-            .as_ref()
-            .filter(|_| matches!(self.cause, WriteCause::Command | WriteCause::Idle));
-        let (checkout, now) = (&self.span.timeline.checkout, self.span.last_snapshot());
-        worktree.into_iter().for_each(|it| it.hide_users_changes(checkout, Some(&now.tree)));
+        if let (Some(worktree), WriteCause::Command | WriteCause::Idle) =
+            (&self.worktree, &self.cause)
+        {
+            let now = self.span.last_snapshot();
+            worktree.hide_users_changes(&self.span.timeline.checkout, Some(&now.tree));
+        }
     }
 
     /// Call this when the command has ended, however it did. For a check, returns the files that it
@@ -106,8 +106,8 @@ impl Watched {
         let Self { watch, span, cause, worktree, tree, head, unexplained, open_todos } = self;
         let timeline = span.timeline.clone();
         let checkout = &timeline.checkout;
-        if matches!(cause, WriteCause::Command | WriteCause::Idle) {
-            worktree.iter().for_each(|it| it.hide_users_changes(checkout, None));
+        if let (Some(worktree), WriteCause::Command | WriteCause::Idle) = (&worktree, &cause) {
+            worktree.hide_users_changes(checkout, None);
         }
         match worktree.as_ref().zip(head).map(|(it, head)| it.clean_commits(checkout, &head)) {
             Some(Ok(Some(text))) => watch.run.record(Event::Notice { text }),
@@ -131,7 +131,7 @@ impl Watched {
                     made.retain(|it| !unexplained.contains(it));
                     worktree.note_outputs(&made)?;
                 }
-                let alone_in = worktree.as_ref().filter(|_| !seen.is_shared);
+                let alone_in = if seen.is_shared { None } else { worktree.as_ref() };
                 watch.after_check(cx, checkout, &seen.changes, alone_in.map(|it| (it, &*tree)))
             })
         });
@@ -148,7 +148,7 @@ impl Watch {
         &self,
         cx: &CallContext,
         checkout: &Checkout,
-        seen: &Seen,
+        seen: &SeenChanges,
         were_open: &[Todo],
     ) -> Result<()> {
         if were_open.is_empty() || seen.changes.is_empty() {
@@ -167,10 +167,9 @@ impl Watch {
             .filter(is_written)
         {
             let Some(before) = were_open.iter().find(|it| it.id == todo.id) else { continue };
-            let (action, details) = (
-                "Reopened",
-                "A command marked it complete, which only Cairn does, once the checks pass.",
-            );
+            let action = "Reopened";
+            let details =
+                "A command marked it complete, which only Cairn does, once the checks pass.";
             let revision =
                 Revision { status: Some(before.status), action, details, ..Revision::default() };
             let text = format!("Reopened {}, which a command had marked complete", todo.id);

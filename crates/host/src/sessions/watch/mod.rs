@@ -40,7 +40,7 @@ struct State {
     has_begun: bool,
     has_warned: bool,
     /// The files that have changed although the session's role may not write them.
-    strays: BTreeSet<String>,
+    forbidden_changes: BTreeSet<String>,
     /// Another session's command may have changed those files.
     is_shared: bool,
 }
@@ -74,7 +74,10 @@ impl Watch {
     /// Call this before anything is written. A session's writes are part of its ancestors' turns
     /// too.
     pub(crate) fn begin(&self) -> Result<()> {
-        self.with_ancestors().iter().try_for_each(|it| it.begin_own())
+        for watch in self.with_ancestors() {
+            watch.begin_own()?;
+        }
+        Ok(())
     }
 
     fn begin_own(&self) -> Result<()> {
@@ -105,10 +108,10 @@ impl Watch {
     }
 
     /// Records the paths, so that sessions can be found by the files that they changed.
-    pub(crate) fn note_touched(&self, it: &Transaction, paths: &[&Path]) -> Result<()> {
+    pub(crate) fn note_touched(&self, tx: &Transaction, paths: &[&Path]) -> Result<()> {
         for watch in self.with_ancestors() {
             for path in paths.iter().filter_map(|it| it.strip_prefix(&watch.top).ok()) {
-                it.add_touched(
+                tx.add_touched(
                     &watch.run.id,
                     &path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
                 )?;
@@ -119,14 +122,14 @@ impl Watch {
 
     /// Returns the reason to fail the turn, if there is one.
     pub(super) fn end(&self) -> Option<String> {
-        let (run, State { strays, is_shared, .. }) =
+        let (run, State { forbidden_changes, is_shared, .. }) =
             (&self.run, std::mem::take(&mut *locked(&self.state)));
         let fact = format!(
             "{} changed during this turn, which the role {} may not write",
-            some_of(&Vec::from_iter(&strays)),
+            some_of(&Vec::from_iter(&forbidden_changes)),
             run.role.name()
         );
-        match (strays.is_empty(), self.session.worktree.is_some() && !is_shared) {
+        match (forbidden_changes.is_empty(), self.session.worktree.is_some() && !is_shared) {
             (true, _) => {}
             (false, true) => {
                 return Some(format!("{fact}; `cairn undo --session {}` takes that back", run.id));
@@ -137,19 +140,19 @@ impl Watch {
         None
     }
 
-    fn note_seen(&self, checkout: &Checkout, seen: &spans::Seen) -> Result<()> {
+    fn note_seen(&self, checkout: &Checkout, seen: &spans::SeenChanges) -> Result<()> {
         let paths = seen.changes.iter().map(|it| &it.path);
-        let strays = paths
+        let forbidden_changes = paths
             .filter(|it| !may_write(self.run.role, &self.run.folder, &checkout.native(it), false));
         let mut state = locked(&self.state);
-        state.strays.extend(strays.map(ToString::to_string));
+        state.forbidden_changes.extend(forbidden_changes.map(ToString::to_string));
         state.is_shared |= seen.is_shared;
         drop(state);
         let written: Vec<&Path> = seen.written.iter().map(PathBuf::as_path).collect();
         if written.is_empty() {
             Ok(())
         } else {
-            self.store.write(|it| self.note_touched(it, &written))
+            self.store.write(|tx| self.note_touched(tx, &written))
         }
     }
 
@@ -167,7 +170,7 @@ impl Watch {
             before,
             ..Write::default()
         };
-        Ok(self.store.write(|it| it.add_write(&write)).map(drop)?)
+        Ok(self.store.write(|tx| tx.add_write(&write)).map(drop)?)
     }
 
     /// The watches of this session and of its running ancestors, from the top down.

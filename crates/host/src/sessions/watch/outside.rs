@@ -8,14 +8,14 @@ use cairn_repo::{locked, real_path};
 
 use super::{
     cause::WriteCause,
-    commands::{Watched, watch_command},
+    commands::{WatchedCommand, watch_command},
 };
 
 pub(crate) struct OutsideCalls {
     /// Covers the whole turn, for what the agent writes without reporting it.
-    idle: Option<Watched>,
+    idle: Option<WatchedCommand>,
     /// The calls that are running, by their numbers.
-    running: Mutex<HashMap<usize, Watched>>,
+    running: Mutex<HashMap<usize, WatchedCommand>>,
 }
 
 impl OutsideCalls {
@@ -46,10 +46,12 @@ impl OutsideCalls {
             // If there can be no snapshot, the next line says so.
             log_failure("attribute an outside agent's changes", idle.span.claim_late(late));
         }
-        let watched = watch_command(cx, cause);
+        let Some(watched) = watch_command(cx, cause) else { return };
         // All that changed until now did so while the agent waited.
-        watched.iter().filter(|_| was_allowed).for_each(|it| it.span.forget_unclaimed());
-        locked(&self.running).extend(watched.map(|it| (number, it)));
+        if was_allowed {
+            watched.span.forget_unclaimed();
+        }
+        locked(&self.running).insert(number, watched);
     }
 
     /// An edit may name its files only when it is done.
@@ -70,16 +72,20 @@ impl OutsideCalls {
     }
 
     pub(crate) fn note_end(&self, cx: &CallContext, number: usize) {
-        let watched = locked(&self.running).remove(&number);
-        if watched.map(|it| it.end(cx)).is_some() {
-            // The agent's next command may run before Cairn hears of it.
-            self.idle.iter().for_each(Watched::hide_users_changes);
+        let Some(watched) = locked(&self.running).remove(&number) else { return };
+        watched.end(cx);
+
+        // The agent's next command may run before Cairn hears of it.
+        if let Some(idle) = &self.idle {
+            idle.hide_users_changes();
         }
     }
 
     pub(crate) fn end(self, cx: &CallContext) {
         let running = std::mem::take(&mut *locked(&self.running));
-        running.into_values().chain(self.idle).for_each(|it| drop(it.end(cx)));
+        for watched in running.into_values().chain(self.idle) {
+            watched.end(cx);
+        }
     }
 }
 
@@ -94,7 +100,7 @@ fn cause_of(cx: &CallContext, action: &Action, was_allowed: bool) -> Option<Writ
             let paths = paths.flat_map(|it| [real_path(&it), it]).collect();
             Some(WriteCause::Edit {
                 paths,
-                text: action.edited_text.clone().filter(|_| !was_allowed),
+                text: if was_allowed { None } else { action.edited_text.clone() },
             })
         }
         ActionKind::Edit | ActionKind::Command | ActionKind::Other => Some(WriteCause::Command),

@@ -50,7 +50,7 @@ struct Open {
     cause: WriteCause,
     /// The stored write that stands for the span if the engine is killed.
     unfinished: Option<i64>,
-    seen: Seen,
+    seen: SeenChanges,
 }
 
 /// The time for which one thing runs. Dropping it forgets what has changed since the last snapshot.
@@ -61,7 +61,7 @@ pub(crate) struct Span {
 
 /// What changed during a span, and may be its doing.
 #[derive(Default)]
-pub(crate) struct Seen {
+pub(crate) struct SeenChanges {
     /// Oldest first.
     pub(crate) changes: Vec<FileChange>,
     /// The changed files that are stored as the span's writes.
@@ -113,8 +113,12 @@ impl Timeline {
     pub(super) fn begin(self: Arc<Self>, session: &Session, cause: WriteCause) -> Result<Span> {
         let mut state = locked(&self.state);
         self.advance(&mut state)?;
-        let mut open =
-            Open { session: session.clone(), cause, unfinished: None, seen: Seen::default() };
+        let mut open = Open {
+            session: session.clone(),
+            cause,
+            unfinished: None,
+            seen: SeenChanges::default(),
+        };
         if open.cause.may_write() {
             self.note_unfinished(&mut open, &state.last)?;
         }
@@ -138,7 +142,8 @@ impl Timeline {
     fn advance(&self, state: &mut State) -> Result<()> {
         let now = self.checkout.snapshot()?;
         if !state.open.is_empty() && now.tree != state.last.tree {
-            let (changes, mut claimed) = (self.changes(&state.last, &now)?, HashSet::new());
+            let changes = self.changes(&state.last, &now)?;
+            let mut claimed = HashSet::new();
             let writers: Vec<(u64, String)> = state
                 .open
                 .iter()
@@ -163,16 +168,14 @@ impl Timeline {
                 between: [state.last.clone(), now.clone()],
             });
         }
-        self.go_on_from(state, now)
+        self.continue_from(state, now)
     }
 
-    fn go_on_from(&self, state: &mut State, now: Snapshot) -> Result<()> {
+    fn continue_from(&self, state: &mut State, now: Snapshot) -> Result<()> {
         if now.tree != state.last.tree {
-            state
-                .open
-                .values_mut()
-                .filter(|it| it.unfinished.is_some())
-                .try_for_each(|it| self.note_unfinished(it, &now))?;
+            for span in state.open.values_mut().filter(|it| it.unfinished.is_some()) {
+                self.note_unfinished(span, &now)?;
+            }
         }
         state.last = now;
         Ok(())
@@ -222,29 +225,29 @@ impl Timeline {
         let gone: Vec<String> =
             unseen(before).filter(is_gone).map(|it| it.as_str().to_owned()).collect();
         self.checkout.keep(&snapshot_ref_name(&open.session.id), &[&before.tree, &after.tree])?;
-        self.store.write(|it| {
-            kinds.into_iter().try_for_each(|(kind, paths)| {
+        self.store.write(|tx| {
+            for (kind, paths) in kinds {
                 let (after, paths, unseen) = (Some(after.tree.clone()), Some(paths), gone.clone());
-                it.add_write(&Write { after, paths, unseen, ..self.write(open, kind, before) })
-                    .map(drop)
-            })
-        })?;
-        Ok(stored)
+                tx.add_write(&Write { after, paths, unseen, ..self.write(open, kind, before) })?;
+            }
+            Ok(stored)
+        })
     }
 
     fn note_unfinished(&self, open: &mut Open, since: &Snapshot) -> Result<()> {
         let unseen = unseen(since).map(|it| it.as_str().to_owned()).collect();
         let write = Write { unseen, ..self.write(open, WriteKind::Uncertain, since) };
-        open.unfinished = Some(self.store.write(|it| {
-            open.unfinished.map(|id| it.delete_write(id)).transpose()?;
-            it.add_write(&write)
+        open.unfinished = Some(self.store.write(|tx| {
+            if let Some(id) = open.unfinished {
+                tx.delete_write(id)?;
+            }
+            tx.add_write(&write)
         })?);
         Ok(())
     }
 
     fn write(&self, open: &Open, kind: WriteKind, before: &Snapshot) -> Write {
-        let (session, folder): (String, PathBuf) =
-            (open.session.id.clone(), self.checkout.folder().into());
+        let (session, folder) = (open.session.id.clone(), self.checkout.folder().into());
         Write { session, folder, kind, before: Some(before.tree.clone()), ..Write::default() }
     }
 }
@@ -287,15 +290,17 @@ impl Span {
 
     /// Also returns the last snapshot. If taking it fails, the span stays in the store as one that
     /// was cut off.
-    pub(super) fn end(self) -> Result<(Seen, Snapshot)> {
+    pub(super) fn end(self) -> Result<(SeenChanges, Snapshot)> {
         let mut state = locked(&self.timeline.state);
         let outcome = self.timeline.advance(&mut state);
-        let open = state.open.get_mut(&self.key);
-        if outcome.is_err() {
-            open.map(|it| it.unfinished.take());
-            return outcome.map(|()| Default::default());
+        let mut seen = SeenChanges::default();
+        if let Some(open) = state.open.get_mut(&self.key) {
+            seen = std::mem::take(&mut open.seen);
+            if outcome.is_err() {
+                open.unfinished = None;
+            }
         }
-        Ok((open.map(|it| std::mem::take(&mut it.seen)).unwrap_or_default(), state.last.clone()))
+        outcome.map(|()| (seen, state.last.clone()))
     }
 }
 
@@ -305,7 +310,7 @@ impl Drop for Span {
         if let Some(id) = open.and_then(|it| it.unfinished) {
             log_failure(
                 "close the record of a command",
-                self.timeline.store.write(|it| it.delete_write(id)),
+                self.timeline.store.write(|tx| tx.delete_write(id)),
             );
         }
     }
@@ -317,7 +322,7 @@ impl Drop for Paused<'_> {
         if !state.open.is_empty()
             && let Ok(now) = timeline.checkout.snapshot()
         {
-            log_failure("go on watching after an edit", timeline.go_on_from(state, now));
+            log_failure("go on watching after an edit", timeline.continue_from(state, now));
         }
     }
 }

@@ -34,7 +34,18 @@ impl World {
     }
 
     fn configure(&self, full_access: bool) {
-        self.rig.configure(&format!("[oversight]\nauto_wake = false\nfull_access = {full_access}"));
+        // Every call reads the config, so it has no more than it must.
+        let config = format!(
+            "models.default = 'local/a'\noversight = {{ auto_wake = false, full_access = {full_access} }}\n\
+             [providers.local]\napi = 'openai-chat'\nbase_url = '{}'\ncontext_window = 100000\n",
+            self.rig.server.url
+        );
+        self.rig.write(self.rig.home().join("cairn/config.toml"), config);
+    }
+
+    /// Ends the overseers and the scopes of earlier cases, which every call would otherwise read.
+    fn clear(&self) {
+        self.rig.host.sessions.end_overseeing(None, "the case is over").expect("they end");
     }
 
     fn folder(&self, workspace: usize) -> PathBuf {

@@ -281,6 +281,7 @@ fn no_session_does_more_than_its_user_granted_and_no_shared_limit_is_passed() {
     });
     let allowed = RefCell::new(BTreeMap::<&str, usize>::new());
     proptest!(ProptestConfig { max_shrink_iters: 0, ..seeded(16) }, |(steps in vec(step, 50))| {
+        world.clear();
         let member = |(workspace, oversees)| Member { id: world.start(workspace, oversees), workspace, ..Member::default() };
         let members = Vec::from([(0, true), (1, true), (0, false), (1, false)].map(member));
         let overseers = members[..2].iter().map(|it| it.id.clone()).collect();

@@ -84,6 +84,7 @@ struct Case {
 }
 
 fn arrange(world: &World, kind: &str) -> Case {
+    world.clear();
     world.configure(kind.starts_with("full-access"));
     let (overseer, mut target) = (world.start(0, true), world.start(0, false));
     let (here, mut own) = (Coverage::Workspace(world.folder(0)), overseer.clone());

@@ -22,9 +22,9 @@ use super::{
     required,
 };
 use crate::operations::sessions::managing::SetSession;
-use scopes::Asked;
+use scopes::ScopeArguments;
 
-const USUAL_COUNT: usize = 50;
+const DEFAULT_COUNT: usize = 50;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct SessionAdmin {
@@ -35,7 +35,7 @@ pub struct SessionAdmin {
     #[serde(default)]
     preview: bool,
     #[serde(flatten)]
-    asked: Asked,
+    scope: ScopeArguments,
     #[serde(flatten)]
     lane: NewLane,
     /// For inventory: words to search for
@@ -124,7 +124,7 @@ impl Operation for SessionAdmin {
 
     fn run(self, cx: &CallContext) -> Result<OverseerReply> {
         let NewLane { name, model_id, worktree, .. } = &self.lane;
-        let about = [name, model_id, worktree, &self.query, &self.asked.scope_id].map(given);
+        let about = [name, model_id, worktree, &self.query, &self.scope.scope_id].map(given);
         let effort = self.effort.map(|it| format!("{it:?}").to_lowercase());
         let detail = self
             .preview
@@ -133,81 +133,82 @@ impl Operation for SessionAdmin {
             .chain(about.into_iter().flatten())
             .chain(effort.as_deref());
         let detail = detail.collect::<Vec<_>>().join(", ");
-        OverseerCall::run(cx, self.op, given(&self.session_id), &detail, |it| {
-            it.sessions.check_overseer(&it.own.id)?;
-            self.apply_steps(it)
+        OverseerCall::run(cx, self.op, given(&self.session_id), &detail, |call| {
+            call.sessions.check_overseer(&call.own.id)?;
+            self.dispatch(call)
         })
     }
 }
 
 impl SessionAdmin {
-    fn apply_steps(&self, it: &OverseerCall) -> Result<OverseerReply> {
+    fn dispatch(&self, call: &OverseerCall) -> Result<OverseerReply> {
         let named = given(&self.session_id);
         match (self.op, named) {
-            (Op::RequestScope, _) => return it.request_scope(&self.asked, named, self.preview),
-            (Op::ScopeStatus, _) => return it.scope_status(),
+            (Op::RequestScope, _) => return call.request_scope(&self.scope, named, self.preview),
+            (Op::ScopeStatus, _) => return call.scope_status(),
             (Op::ReleaseScope, _) => {
-                return it.release_scope(required(&self.asked.scope_id, "scope_id")?, self.preview);
+                return call
+                    .release_scope(required(&self.scope.scope_id, "scope_id")?, self.preview);
             }
-            (Op::ReorderPins, _) => return self.reorder_pins(it),
-            (Op::Inventory, None) => return self.inventory(it),
+            (Op::ReorderPins, _) => return self.reorder_pins(call),
+            (Op::Inventory, None) => return self.inventory(call),
             // Giving up a link needs no scope.
             (Op::Unlink, Some(named)) if given(&self.overseer_id).is_none() && !self.preview => {
-                return it.unlink_own(named);
+                return call.unlink_own(named);
             }
-            (Op::Delete, _) => it.check_full_access(named)?,
+            (Op::Delete, _) => call.check_full_access(named)?,
             _ => {}
         }
         let named = match (self.op, named) {
-            (Op::Create, None) => &it.own.id,
+            (Op::Create, None) => &call.own.id,
             _ => required(&self.session_id, "session_id")?,
         };
         let need = match self.op {
             Op::Unlink if given(&self.overseer_id).is_none() => Need::Link,
             op => op.need().unwrap_or(Need::Lane),
         };
-        let authorization = it.authorize(named, need)?;
-        let overseer = self.second_check(it, &authorization)?;
+        let authorization = call.authorize(named, need)?;
+        let overseer = self.second_check(call, &authorization)?;
         if !self.preview {
-            return self.act(it, &authorization, &overseer);
+            return self.act(call, &authorization, &overseer);
         }
         match self.op {
-            Op::Attenuate => it.check_attenuation(&authorization.target, &self.asked)?,
-            Op::Create | Op::Fork => it.check_room_beside(&authorization)?,
+            Op::Attenuate => call.check_attenuation(&authorization.target, &self.scope)?,
+            Op::Create | Op::Fork => call.check_room_beside(&authorization)?,
             Op::WorktreeCreate => {
-                it.sessions.check_room_for_worktree(authorization.scope().cloned().as_slice())?
+                call.sessions.check_room_for_worktree(authorization.scope().cloned().as_slice())?
             }
             _ => {}
         }
         let lead = format!("Your {} allows that. Nothing was done.", authorization.basis);
-        it.say_of(&lead, &authorization.target.id)
+        call.reply_about(&lead, &authorization.target.id)
     }
 
     /// Checks the further authority that some operations need. Returns the overseer's end of a
     /// link.
-    fn second_check(&self, it: &OverseerCall, authorization: &Authorization) -> Result<Session> {
-        let also = |named: &str, need| it.sessions.authorize(&it.own, named, need);
+    fn second_check(&self, call: &OverseerCall, authorization: &Authorization) -> Result<Session> {
+        let also = |named: &str, need| call.sessions.authorize(&call.own, named, need);
         match (self.op, given(&self.overseer_id)) {
             // A fork would reveal the target's conversation.
             (Op::Fork, _) => {
-                drop(also(&authorization.target.id, Need::LinkOr(Capability::Observe))?)
+                also(&authorization.target.id, Need::LinkOr(Capability::Observe))?;
             }
             (Op::Delete, _) => {
-                it.sessions.family(&authorization.target)?.iter().try_for_each(|member| {
-                    also(&member.id, Need::Scope(Capability::Restructure)).map(drop)
-                })?
+                for member in call.sessions.family(&authorization.target)? {
+                    also(&member.id, Need::Scope(Capability::Restructure))?;
+                }
             }
-            (Op::Link | Op::Unlink, Some(other)) if !it.own.id.starts_with(other) => {
+            (Op::Link | Op::Unlink, Some(other)) if !call.own.id.starts_with(other) => {
                 return Ok(also(other, Need::Scope(Capability::Restructure))?.target);
             }
             _ => {}
         }
-        Ok(it.own.clone())
+        Ok(call.own.clone())
     }
 
     fn act(
         &self,
-        it: &OverseerCall,
+        call: &OverseerCall,
         authorization: &Authorization,
         overseer: &Session,
     ) -> Result<OverseerReply> {
@@ -221,56 +222,58 @@ impl SessionAdmin {
             Op::Archive | Op::Unarchive => *is_archived = Some(self.op == Op::Archive),
             Op::SetModel => {
                 let named = required(&lane.model_id, "model_id")?;
-                set.model = Some(config_of(it.cx, target)?.checked_name(named, false, &[])?);
+                set.model = Some(config_of(call.cx, target)?.checked_name(named, false, &[])?);
             }
             Op::SetEffort => {
                 set.effort = Some(self.effort.ok_or(Error::bad_call("give `effort`"))?)
             }
-            Op::Inventory => return it.read(&target.id, None),
-            Op::Attenuate => return it.attenuate(target, &self.asked),
-            Op::Link => return it.link(overseer, target),
-            Op::Unlink => return it.unlink(overseer, target),
-            Op::Release => return it.release(target),
-            Op::Retire => return it.retire(target),
-            Op::Delete => return it.delete(target),
+            Op::Inventory => return call.read(&target.id, None),
+            Op::Attenuate => return call.attenuate(target, &self.scope),
+            Op::Link => return call.link(overseer, target),
+            Op::Unlink => return call.unlink(overseer, target),
+            Op::Release => return call.release(target),
+            Op::Retire => return call.retire(target),
+            Op::Delete => return call.delete(target),
             Op::Create | Op::Fork => {
-                return it.make_lane(lane, Some(authorization), self.op == Op::Fork);
+                return call.make_lane(lane, Some(authorization), self.op == Op::Fork);
             }
-            Op::WorktreeCreate => return it.create_worktree(authorization, lane),
+            Op::WorktreeCreate => return call.create_worktree(authorization, lane),
             Op::WorktreeBind => {
-                return it.bind_worktree(authorization, required(&lane.worktree, "worktree")?);
+                return call.bind_worktree(authorization, required(&lane.worktree, "worktree")?);
             }
-            Op::WorktreeRelease => return it.release_worktree(authorization),
+            Op::WorktreeRelease => return call.release_worktree(authorization),
             Op::MergePreview | Op::MergeApply => {
-                return it.merge(target, given(&lane.worktree), self.op == Op::MergeApply);
+                return call.merge(target, given(&lane.worktree), self.op == Op::MergeApply);
             }
             Op::RequestScope | Op::ScopeStatus | Op::ReleaseScope | Op::ReorderPins => {}
         }
-        set.apply(it.cx, target)?;
-        it.say_of("Done.", &target.id)
+        set.apply(call.cx, target)?;
+        call.reply_about("Done.", &target.id)
     }
 
-    fn reorder_pins(&self, it: &OverseerCall) -> Result<OverseerReply> {
+    fn reorder_pins(&self, call: &OverseerCall) -> Result<OverseerReply> {
         if self.session_ids.is_empty() {
             return Err(Error::bad_call("give `session_ids`"));
         }
-        let id =
-            |named: &String| Ok(it.authorize(named, Need::Scope(Capability::Organize))?.target.id);
+        let id = |named: &String| {
+            Ok(call.authorize(named, Need::Scope(Capability::Organize))?.target.id)
+        };
         let ids = self.session_ids.iter().map(id).collect::<Result<Vec<_>>>()?;
         if self.preview {
             return Ok(TextReply::saying("Your scopes allow that. Nothing was done.".to_owned()));
         }
-        it.sessions.reorder_pins(&ids)?;
+        call.sessions.reorder_pins(&ids)?;
         Ok(TextReply::saying("Done.".to_owned()))
     }
 
-    fn inventory(&self, it: &OverseerCall) -> Result<OverseerReply> {
-        let (is_member, all) = (it.sessions.observable_by(&it.own.id)?, SessionFilter::default());
-        it.allow("scopes".to_owned())?;
-        let count = self.limit.unwrap_or(USUAL_COUNT);
+    fn inventory(&self, call: &OverseerCall) -> Result<OverseerReply> {
+        let is_member = call.sessions.observable_by(&call.own.id)?;
+        let all = SessionFilter::default();
+        call.allow("scopes".to_owned())?;
+        let count = self.limit.unwrap_or(DEFAULT_COUNT);
         let mut hits = match given(&self.query).filter(|it| !it.trim().is_empty()) {
-            Some(query) => it.sessions.search(&all, query, count + 1, is_member)?,
-            None => it
+            Some(query) => call.sessions.search(&all, query, count + 1, is_member)?,
+            None => call
                 .sessions
                 .list(&all, true, count + 1, is_member)?
                 .into_iter()
@@ -280,7 +283,7 @@ impl SessionAdmin {
         let has_more = hits.len() > count;
         hits.truncate(count);
         let ids: Vec<String> = hits.iter().map(|it| it.session.session_id.clone()).collect();
-        let summaries = it.sessions.summaries(&it.own.id, &ids, false)?;
+        let summaries = call.sessions.summaries(&call.own.id, &ids, false)?;
         let mut text = String::new();
         for (summary, hit) in summaries.iter().zip(&hits) {
             let (folder, shelf) = (&summary.report.folder, summary.report.shelving.notes());

@@ -31,7 +31,7 @@ const MAX_REASON_BYTES: usize = 500;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(super) struct Asked {
+pub(super) struct ScopeArguments {
     /// Default tree
     coverage: Option<Extent>,
     /// The session, tree or workspace to cover, by a session's id or a folder; default yours
@@ -60,7 +60,7 @@ enum Extent {
 impl OverseerCall<'_> {
     pub(super) fn request_scope(
         &self,
-        asked: &Asked,
+        asked: &ScopeArguments,
         named: Option<&str>,
         is_preview: bool,
     ) -> Result<OverseerReply> {
@@ -97,9 +97,10 @@ impl OverseerCall<'_> {
     pub(super) fn scope_status(&self) -> Result<OverseerReply> {
         self.allow_as_overseer()?;
         let scopes = self.sessions.scopes(Some(&self.own.id))?;
-        let text = match scopes.is_empty() {
-            true => "You hold no scope. Lanes and links need none.\n".to_owned(),
-            false => scopes.iter().map(|it| format!("{it}\n")).collect(),
+        let text = if scopes.is_empty() {
+            "You hold no scope. Lanes and links need none.\n".to_owned()
+        } else {
+            scopes.iter().map(|it| format!("{it}\n")).collect()
         };
         Ok(TextReply::new(text, OverseerData::Scopes { scopes, full_access: self.has_full_access }))
     }
@@ -118,16 +119,20 @@ impl OverseerCall<'_> {
         Ok(TextReply::saying(format!("Scope {id} is released, with all under it.")))
     }
 
-    pub(super) fn attenuate(&self, lane: &Session, asked: &Asked) -> Result<OverseerReply> {
-        let (terms, waking) =
-            (self.terms(asked, given(&asked.of))?, config_of(self.cx, lane)?.file.oversight.waking);
+    pub(super) fn attenuate(
+        &self,
+        lane: &Session,
+        asked: &ScopeArguments,
+    ) -> Result<OverseerReply> {
+        let terms = self.terms(asked, given(&asked.of))?;
+        let waking = config_of(self.cx, lane)?.file.oversight.waking;
         let scope = self.sessions.attenuate(lane, &terms, given(&asked.scope_id), waking)?;
         self.note(None, Some(scope.to_string()))?;
         let text = format!("It is now an overseer, with {scope}\n");
         Ok(TextReply::new(text, OverseerData::Scope(scope)))
     }
 
-    pub(super) fn check_attenuation(&self, lane: &Session, asked: &Asked) -> Result<()> {
+    pub(super) fn check_attenuation(&self, lane: &Session, asked: &ScopeArguments) -> Result<()> {
         let terms = self.terms(asked, given(&asked.of))?;
         Ok(self.sessions.check_attenuation(lane, &terms, given(&asked.scope_id))?)
     }
@@ -146,7 +151,7 @@ impl OverseerCall<'_> {
         }
     }
 
-    fn terms(&self, asked: &Asked, of: Option<&str>) -> Result<Terms> {
+    fn terms(&self, asked: &ScopeArguments, of: Option<&str>) -> Result<Terms> {
         let lane = of.and_then(|it| self.sessions.authorize(&self.own, it, Need::Lane).ok());
         let id = lane.map_or(of.unwrap_or(&self.own.id).to_owned(), |it| it.target.id);
         let is_folder =

@@ -23,7 +23,7 @@ impl OverseerCall<'_> {
         match scope {
             _ if is_there => {}
             Some(scope) => {
-                drop(self.sessions.link((overseer, target), Some(scope), &self.own.id)?)
+                self.sessions.link((overseer, target), Some(scope), &self.own.id)?;
             }
             None => {
                 let summary = link_summary(overseer, target);
@@ -40,13 +40,14 @@ impl OverseerCall<'_> {
     }
 
     pub(super) fn unlink(&self, overseer: &Session, target: &Session) -> Result<OverseerReply> {
-        let is_meant = |it: &Link| it.overseer == overseer.id && it.target == target.id;
-        match self.sessions.unlink(&target.id, &self.own.id, is_meant)?.is_empty() {
-            true => Err(Error::Refused("there is no such link".into())),
-            false => Ok(TextReply::saying(format!(
+        let is_wanted = |it: &Link| it.overseer == overseer.id && it.target == target.id;
+        if self.sessions.unlink(&target.id, &self.own.id, is_wanted)?.is_empty() {
+            Err(Error::Refused("there is no such link".into()))
+        } else {
+            Ok(TextReply::saying(format!(
                 "Session {} no longer oversees session {}.",
                 overseer.id, target.id
-            ))),
+            )))
         }
     }
 
@@ -60,11 +61,12 @@ impl OverseerCall<'_> {
 
     pub(super) fn check_full_access(&self, named: Option<&str>) -> Result<()> {
         let id = named.unwrap_or("ID");
-        match self.has_full_access {
-            true => Ok(()),
-            false => Err(denied(format!(
+        if self.has_full_access {
+            Ok(())
+        } else {
+            Err(denied(format!(
                 "only the user deletes a session, with `cairn sessions delete {id}`"
-            ))),
+            )))
         }
     }
 

@@ -92,7 +92,7 @@ impl OverseerCall<'_> {
     }
 
     fn mark(&self, worktree: &Worktree, released_by: Option<String>) -> Result<()> {
-        let _turn = lock_worktrees(self.cx)?;
+        let _lock = lock_worktrees(self.cx)?;
         save_worktree(self.cx, &Worktree { released_by, ..reload_worktree(self.cx, worktree)? })
     }
 }

@@ -17,7 +17,7 @@ pub struct Sessions {
     /// Holds a private folder for each session, and is emptied at each start.
     scratch: PathBuf,
     /// Held for writing while a session starts or ends, so that the store and `live` agree.
-    turnstile: RwLock<()>,
+    transitions: RwLock<()>,
     live: Mutex<HashMap<String, Arc<Run>>>,
     /// Why a session stopped, where even that could not be stored.
     pub(crate) unrecorded: Mutex<HashMap<String, String>>,
@@ -30,19 +30,19 @@ pub struct Sessions {
 impl Sessions {
     pub fn new(store: Arc<Store>, scratch: PathBuf) -> Arc<Self> {
         let _ = fs::remove_dir_all(&scratch);
-        let (turnstile, live, unrecorded, secrets, signals, closing) = Default::default();
-        Arc::new(Self { store, scratch, turnstile, live, unrecorded, secrets, signals, closing })
+        let (transitions, live, unrecorded, secrets, signals, closing) = Default::default();
+        Arc::new(Self { store, scratch, transitions, live, unrecorded, secrets, signals, closing })
     }
 
     /// `id` may be a prefix of the session's id.
     pub fn get(&self, id: &str) -> Result<Session> {
-        self.store.read(|it| Session::load(it, id))
+        self.store.read(|tx| Session::load(tx, id))
     }
 
     /// Returns the session and all below it, parents first.
     pub fn family(&self, session: &Session) -> Result<Vec<Session>> {
-        self.store.read(|it| {
-            it.family(&session.lineage())?.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
+        self.store.read(|tx| {
+            tx.family(&session.lineage())?.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
         })
     }
 
@@ -54,18 +54,18 @@ impl Sessions {
         notice: String,
         change: impl FnOnce(&mut Session),
     ) -> Result<Session> {
-        let session = self.store.write(|it| {
-            let session = Session::change(it, id, change)?;
-            Event::Notice { text: notice }.append(it, &session.id).map(|()| session)
+        let session = self.store.write(|tx| {
+            let session = Session::change(tx, id, change)?;
+            Event::Notice { text: notice }.append(tx, &session.id).map(|()| session)
         })?;
-        self.run_of(&session.id).inspect(|run| run.ask_to_pause());
+        self.ask_to_pause(&session.id);
         self.signals.announce(session.tree());
         Ok(session)
     }
 
     /// Leaves a note for an idle session, which reads it with its next message.
     pub fn inform(&self, id: &str, text: String) -> Result<()> {
-        self.store.write(|it| Event::message(crate::OWN_VOICE, text).append(it, id))
+        self.store.write(|tx| Event::message(crate::OWN_VOICE, text).append(tx, id))
     }
 
     pub fn run_of(&self, id: &str) -> Option<Arc<Run>> {
@@ -78,13 +78,20 @@ impl Sessions {
 
     /// Wakes every waiting thread, so that it sees a cancellation that has just been requested.
     pub fn wake_all(&self) {
-        self.signals.ring(None);
+        self.signals.notify(None);
     }
 
     pub fn scratch_of(&self, id: &str) -> Result<PathBuf> {
         let folder = self.scratch.join(id);
         let made = fs::create_dir_all(&folder).map(|()| cairn_repo::real_path(&folder));
         made.map_err(|cause| Error::Io { action: "make a temporary folder", cause })
+    }
+
+    /// Makes a running session take up its new settings.
+    pub(crate) fn ask_to_pause(&self, id: &str) {
+        if let Some(run) = self.run_of(id) {
+            run.ask_to_pause();
+        }
     }
 
     pub(crate) fn remove_scratch(&self, id: Option<&str>) {
@@ -99,11 +106,11 @@ impl Sessions {
         locked(&self.live)
     }
 
-    pub(crate) fn while_steady(&self) -> RwLockReadGuard<'_, ()> {
-        self.turnstile.read().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn pause_transitions(&self) -> RwLockReadGuard<'_, ()> {
+        self.transitions.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn while_alone(&self) -> RwLockWriteGuard<'_, ()> {
-        self.turnstile.write().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn lock_transitions(&self) -> RwLockWriteGuard<'_, ()> {
+        self.transitions.write().unwrap_or_else(PoisonError::into_inner)
     }
 }

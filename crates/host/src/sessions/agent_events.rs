@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use cairn_agents::{Event as Heard, Limits, Stop, Task};
+use cairn_agents::{Event as AgentEvent, Limits, Stop, Task};
 use cairn_models::{Event as Streamed, Message};
 use cairn_operation::{
     CallContext,
@@ -17,22 +17,25 @@ use super::{
 
 impl Turn<'_> {
     pub(super) fn run_agent(&self, configured: &ConfiguredAgent, messages: Vec<Message>) -> Stop {
-        let (Self { run, working, .. }, ConfiguredAgent { model, settings, .. }) =
-            (*self, configured);
+        let Self { run, working, .. } = *self;
+        let ConfiguredAgent { model, settings, .. } = configured;
         // The estimated tokens of the next request.
-        let (size, is_capped) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let size = AtomicUsize::new(0);
+        let is_capped = AtomicBool::new(false);
         let calls = model.is_outside().then(|| working.with_context(OutsideCalls::new));
         let follow = |note: &dyn Fn(&OutsideCalls, &CallContext)| {
-            calls.iter().for_each(|calls| working.with_context(|cx| note(calls, cx)));
+            if let Some(calls) = &calls {
+                working.with_context(|cx| note(calls, cx));
+            }
         };
-        let on_event = |event: Heard| match event {
-            Heard::Model(Streamed::Text(text)) => run.stream(text),
-            Heard::Model(Streamed::Retrying { after, failure }) => {
+        let on_event = |event: AgentEvent| match event {
+            AgentEvent::Model(Streamed::Text(text)) => run.stream(text),
+            AgentEvent::Model(Streamed::Retrying { after, failure }) => {
                 run.record(Event::Notice {
                     text: format!("{failure}; trying again in {:.0} s", after.as_secs_f32()),
                 });
             }
-            Heard::Used(usage) => {
+            AgentEvent::Used(usage) => {
                 size.store(usage.input + usage.output, Relaxed);
                 add_spending(run, Spent::on(model, usage));
                 run.change(|session| {
@@ -40,18 +43,18 @@ impl Turn<'_> {
                         if model.is_outside() { 0 } else { size.load(Relaxed) };
                 });
             }
-            Heard::Replied { reply, is_answer } => {
+            AgentEvent::Replied { reply, is_answer } => {
                 run.record(Event::Reply {
                     model: model.name.clone(),
                     reply: reply.clone(),
                     is_answer,
                 });
             }
-            Heard::Calling { number, call } => {
-                working.step_limits().hear_call(model.is_outside());
+            AgentEvent::Calling { number, call } => {
+                working.step_limits().count_call(model.is_outside());
                 run.record(Event::Call { number, call: call.clone() });
             }
-            Heard::Called { number, result, is_error } => {
+            AgentEvent::Called { number, result, is_error } => {
                 follow(&|calls, cx| calls.note_end(cx, number));
                 size.fetch_add(result.len() / BYTES_PER_TOKEN, Relaxed);
                 let text = if model.is_outside() {
@@ -65,17 +68,19 @@ impl Turn<'_> {
                     Relaxed,
                 );
             }
-            Heard::Asking { number } => follow(&|calls, _| calls.note_question(number)),
-            Heard::Acting { number, action, was_allowed } => {
+            AgentEvent::Asking { number } => follow(&|calls, _| calls.note_question(number)),
+            AgentEvent::Acting { number, action, was_allowed } => {
                 follow(&|calls, cx| calls.note_start(cx, number, action, was_allowed));
             }
-            Heard::Acted { number, action } => {
+            AgentEvent::Acted { number, action } => {
                 follow(&|calls, cx| calls.note_success(cx, number, action));
                 working.note_action(action);
             }
-            Heard::Opened(id) => run.change(|session| session.conversation = Some(id.to_owned())),
-            Heard::Warning(text) => run.warn(text),
-            Heard::Alive => run.note_activity(),
+            AgentEvent::Opened(id) => {
+                run.change(|session| session.conversation = Some(id.to_owned()))
+            }
+            AgentEvent::Warning(text) => run.warn(text),
+            AgentEvent::Alive => run.note_activity(),
         };
         let is_full = || {
             !model.is_outside()
@@ -97,7 +102,9 @@ impl Turn<'_> {
             on_event: &on_event,
             is_cancelled: &|| run.cancellation.check().is_err(),
         });
-        calls.into_iter().for_each(|calls| working.with_context(|cx| calls.end(cx)));
+        if let Some(calls) = calls {
+            working.with_context(|cx| calls.end(cx));
+        }
         if is_full() {
             run.change(|session| session.context_tokens = size.load(Relaxed));
         }

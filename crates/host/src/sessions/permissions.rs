@@ -11,9 +11,10 @@ pub(super) fn permit_action(
     cx: &CallContext,
     Action { kind, title, paths, .. }: &Action,
 ) -> Result<()> {
-    let (working, roots) = (active_session(cx)?, cx.roots()?);
-    let role = working.run.role;
-    working.step_limits().check_count()?;
+    let active = active_session(cx)?;
+    let roots = cx.roots()?;
+    let role = active.run.role;
+    active.step_limits().check_count()?;
     let places = paths.iter().map(|path| match roots.resolve(path) {
         Err(error @ cairn_repo::Error::Hidden(_)) if *kind != ActionKind::Command => Err(error),
         place => Ok(place.ok().map(|path| roots.native(&path))),
@@ -26,8 +27,9 @@ pub(super) fn permit_action(
     if *kind == ActionKind::Edit {
         let unnamed = (!is_inside || places.is_empty())
             .then(|| paths.first().cloned().unwrap_or(title.into()));
-        let mut all = places.iter().flatten().chain(&unnamed);
-        all.try_for_each(|it| working.step_limits().check_write(roots.first_folder(), it, false))?;
+        for path in places.iter().flatten().chain(&unnamed) {
+            active.step_limits().check_write(roots.first_folder(), path, false)?;
+        }
     }
     match kind {
         ActionKind::Command => approve_command(cx, title, false),

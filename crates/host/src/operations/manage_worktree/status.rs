@@ -16,7 +16,7 @@ pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<Worktree
     let Worktree { name, folder, branch, requested_by, released_by, created_at, .. } = worktree;
     // A release waits until its session is idle, and may be called off.
     let is_in_use = host_sessions(cx)?.in_worktree(name)?.iter().any(|it| it.parent_id.is_none());
-    let released_by = released_by.as_ref().filter(|_| !is_in_use);
+    let released_by = if is_in_use { None } else { released_by.clone() };
     let (bytes, preview) = (disk_usage(folder), preview_merge(cx, worktree, None));
     let conflicts = unfinished_merge(cx, worktree)?.map(|(_, paths)| paths).unwrap_or_default();
     let running: Vec<String> = host_sessions(cx)?
@@ -39,7 +39,7 @@ pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<Worktree
         Err(error) => error.to_string(),
     };
     Ok(WorktreeStatus {
-        released_by: released_by.cloned(),
+        released_by,
         name: name.clone(),
         path: folder.clone(),
         branch: branch.clone(),
