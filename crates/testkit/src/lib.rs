@@ -184,7 +184,11 @@ impl Project {
     /// A command in the root, with the temporary home and nothing else of the environment but
     /// what is needed to start programs.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        // To search a changed `PATH`, the standard library forks, which is slow in a large process.
+        let search_path = std::env::var_os("PATH").unwrap_or_default();
+        let mut places = std::env::split_paths(&search_path).map(|it| it.join(program.as_ref()));
+        let found = places.find(|it| it.is_absolute() && it.is_file());
+        let mut command = Command::new(found.unwrap_or(program.as_ref().into()));
         command.current_dir(self.root()).env_clear();
         command.envs(
             ["PATH", "SYSTEMROOT"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
