@@ -53,7 +53,6 @@ fn wake(engine: &Engine, id: &str) -> Result<()> {
     let known = locked(&host.overseer_environments).get(id).cloned();
     let engine =
         engine.with_environment(known.unwrap_or_else(|| without_approval(&engine.environment)));
-
     let session = host.sessions.get(id)?;
     // If the config is broken, the turn fails and says so.
     let limits =

@@ -1,4 +1,4 @@
-//! What gets a sandbox, and how the user opens one. What a sandbox holds is tested in its own crate.
+//! What gets a sandbox, and how the user opens one. The `sandbox` crate tests what it holds.
 
 use cairn_host::operations::rules::AddRule;
 use cairn_operation::rules::RuleKind;

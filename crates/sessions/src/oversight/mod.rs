@@ -1,8 +1,8 @@
 //! One session overseeing others, within what the user has granted.
 //!
 //! An [`Overseer`] reaches another session in two ways only: by a [`Link`] to it, or by a
-//! [`Delegation`] that covers it, which users know as a scope. Each use starts from an [`Authorization`].
-//! All of it is decided from stored records, and none from what any session has said.
+//! [`Delegation`] that covers it, which users know as a scope. Each use starts from an
+//! [`Authorization`], which is decided from stored records and never from what a session has said.
 
 mod audit;
 mod authorization;

@@ -74,7 +74,6 @@ impl OutsideCalls {
     pub(crate) fn note_end(&self, cx: &CallContext, number: usize) {
         let Some(watched) = locked(&self.running).remove(&number) else { return };
         watched.end(cx);
-
         // The agent's next command may run before Cairn hears of it.
         if let Some(idle) = &self.idle {
             idle.hide_users_changes();

@@ -1,5 +1,5 @@
-//! Random sequences of grants, nestings, links, moves and releases, checked against a ledger of what
-//! the user has granted.
+//! Random sequences of grants, nestings, links, moves and releases, checked against a ledger of
+//! what the user has granted.
 
 use std::{cell::RefCell, collections::BTreeMap};
 
