@@ -14,10 +14,10 @@ const LEAST_PLAUSIBLE_PERCENT: usize = 60;
 const MIN_JUDGED_TOKENS: usize = 1000;
 const MAX_NAMED_REDUCTIONS: usize = 20;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Consultation {
     pub chat_id: String,
-    /// The primary's comes first.
+    /// The primary model's answer comes first.
     pub answers: Vec<ModelAnswer>,
     /// What was selected, but could not be sent whole.
     pub reduced: Vec<Skipped>,
@@ -26,13 +26,21 @@ pub struct Consultation {
     pub limited_by: Option<String>,
 }
 
-/// It is stored, so its serialised form must stay readable.
-#[derive(Clone, Serialize, Deserialize)]
+/// One turn of a chat.
+#[derive(Serialize)]
+pub struct Exchange {
+    /// The question as the models were sent it.
+    pub question: String,
+    pub answers: Vec<ModelAnswer>,
+}
+
+/// An answer is stored, so its serialised form must stay readable.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ModelAnswer {
     pub model: String,
     pub status: Status,
     pub text: String,
-    /// Why it failed or stopped short.
+    /// Why the model failed or stopped short.
     pub error: Option<String>,
     #[serde(flatten)]
     pub spent: Spent,
@@ -42,27 +50,18 @@ pub struct ModelAnswer {
     hit_usage_limit: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Completed,
+    #[default]
     Failed,
     Incomplete,
 }
 
 impl ModelAnswer {
     pub(super) fn failed(model: &str, error: String) -> Self {
-        let (text, spent, bad_citations, warnings) = Default::default();
-        Self {
-            model: model.to_owned(),
-            status: Status::Failed,
-            error: Some(error),
-            text,
-            spent,
-            bad_citations,
-            warnings,
-            hit_usage_limit: false,
-        }
+        Self { model: model.into(), status: Status::Failed, error: Some(error), ..Self::default() }
     }
 
     pub(super) fn pending(model: &str) -> Self {
@@ -88,14 +87,8 @@ impl ModelAnswer {
             }
         };
         let spent = Spent::on(model, outcome.usage);
-        Self {
-            status,
-            error,
-            hit_usage_limit,
-            text: outcome.text,
-            spent,
-            ..Self::failed(&model.name, String::new())
-        }
+        let model = model.name.clone();
+        Self { model, status, error, hit_usage_limit, text: outcome.text, spent, ..Self::default() }
     }
 
     pub(super) fn has_text(&self) -> bool {
@@ -113,7 +106,7 @@ impl ModelAnswer {
         }
     }
 
-    /// All that a reader should know before trusting it, a line each.
+    /// All that a reader should know before trusting the answer, a line each.
     pub fn cautions(&self) -> Vec<String> {
         let word = if self.status == Status::Failed { "failed" } else { "is incomplete" };
         let ending = self.error.iter().map(|why| format!("{} {word}: {why}", self.model));
@@ -129,7 +122,9 @@ impl ModelAnswer {
 
     pub fn with_cautions(&self) -> String {
         let mut text = self.text.trim_end().to_owned() + if self.has_text() { "\n" } else { "" };
-        self.cautions().iter().for_each(|caution| text += &format!("[{caution}]\n"));
+        for caution in self.cautions() {
+            text += &format!("[{caution}]\n");
+        }
         text
     }
 }
@@ -160,7 +155,7 @@ impl Consultation {
             + &self.perspectives()
     }
 
-    /// Empty for a roster of one.
+    /// The answers after the primary's. This is empty for a roster of one.
     pub fn perspectives(&self) -> String {
         let [_, others @ ..] = self.answers.as_slice() else { return String::new() };
         if others.is_empty() {
@@ -190,15 +185,11 @@ impl Consultation {
             };
             let mut names: Vec<String> =
                 self.reduced.iter().take(MAX_NAMED_REDUCTIONS).map(describe).collect();
-            names.extend(
-                (self.reduced.len() > names.len())
-                    .then(|| format!("{} more", self.reduced.len() - names.len())),
-            );
-            lines.push(format!(
-                "Reduced to fit {}: {}",
-                self.limited_by.as_deref().unwrap_or("the budget"),
-                names.join(", ")
-            ));
+            if self.reduced.len() > names.len() {
+                names.push(format!("{} more", self.reduced.len() - names.len()));
+            }
+            let limit = self.limited_by.as_deref().unwrap_or("the budget");
+            lines.push(format!("Reduced to fit {limit}: {}", names.join(", ")));
         }
         let answered = self
             .answers
@@ -207,11 +198,4 @@ impl Consultation {
         lines.extend(answered.map(|answer| format!("{}: {}", answer.model, answer.spent)));
         lines
     }
-}
-
-#[derive(Serialize)]
-pub struct Exchange {
-    /// As the models were sent it.
-    pub question: String,
-    pub answers: Vec<ModelAnswer>,
 }

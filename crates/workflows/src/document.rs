@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Problem, workflow::RESULT, yaml::plain};
+use crate::{Problem, yaml::plain};
+
+/// The section that has a run's closing words.
+pub(crate) const RESULT: &str = "result";
+/// In prose, this stands for the task.
+pub(crate) const ARGUMENTS: &str = "$ARGUMENTS";
 
 pub(crate) struct Document<'a> {
-    /// With an empty line for each line before it, so that lines count as in the file.
+    /// The front matter, padded with empty lines so that its line numbers are the file's.
     pub(crate) front: String,
     body: Vec<&'a str>,
     /// How many lines come before the body.
@@ -14,7 +19,7 @@ pub(crate) struct Document<'a> {
 
 #[derive(Default)]
 pub(crate) struct Section {
-    /// Of its first line of text.
+    /// The number of the section's first line of text.
     pub(crate) line: usize,
     pub(crate) text: String,
 }
@@ -26,23 +31,17 @@ impl<'a> Document<'a> {
         let is_rule = |line: &&str| line.trim_end() == "---";
         let first = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
         if !lines.get(first).is_some_and(is_rule) {
-            // Taken for a plain prompt, it would run without its limits.
-            let rule = lines
-                .iter()
-                .position(is_rule)
-                .filter(|at| !lines[..*at].iter().any(|it| it.starts_with("```")));
-            let has_steps = |at: &usize| {
-                lines[at + 1..]
-                    .iter()
-                    .take_while(|it| !is_rule(it))
-                    .any(|it| it.starts_with("steps:"))
-            };
-            return match rule.filter(has_steps) {
-                Some(at) => {
-                    Err(Problem::at(at + 1, "front matter must be the first thing in the file"))
+            // Run as a plain prompt, a file with misplaced steps would lose their limits.
+            if let Some(at) = lines.iter().position(is_rule)
+                && !lines[..at].iter().any(|it| it.starts_with("```"))
+            {
+                let mut front = lines[at + 1..].iter().take_while(|it| !is_rule(it));
+                if front.any(|it| it.starts_with("steps:")) {
+                    let why = "front matter must be the first thing in the file";
+                    return Err(Problem::at(at + 1, why));
                 }
-                None => Ok(whole(lines)),
-            };
+            }
+            return Ok(whole(lines));
         }
         let rest = &lines[first + 1..];
         let starts_with_key = rest
@@ -98,10 +97,8 @@ impl<'a> Document<'a> {
                 .find(|it| plain(it.1) == plain(name) && !(is_exact && name == RESULT));
             match exact(name)[..] {
                 [_, second, ..] => {
-                    return Err(Problem::at(
-                        self.offset + second + 1,
-                        format!("there are two sections `{name}`"),
-                    ));
+                    let why = format!("there are two sections `{name}`");
+                    return Err(Problem::at(self.offset + second + 1, why));
                 }
                 [at] => starts.extend([(at + 1, name.clone())]),
                 [] => starts.extend(similar.map(|it| (it.0 + 1, name.clone()))),
@@ -117,9 +114,10 @@ impl<'a> Document<'a> {
         Ok(starts.iter().zip(ends).map(section).collect())
     }
 
-    /// Outside fenced code, with their places in the body.
+    /// The headings outside fenced code, each with its line in the body.
     fn headings(&self) -> Vec<(usize, &str)> {
-        let (mut headings, mut open) = (Vec::new(), None);
+        let mut headings = Vec::new();
+        let mut open = None;
         for (at, line) in self.body.iter().enumerate() {
             let fence = ['`', '~']
                 .iter()

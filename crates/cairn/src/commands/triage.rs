@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::{arguments::Directory, cli::Cli, failure::Waiting, report::counted, terminal};
 
 const CHOICES: &str = "[y]es, [n]ext, [a]ll, [c]ustom, [r]eject, [q]uit> ";
-/// Of a todo that has no problem statement.
+/// How much is shown of a todo that has no problem statement.
 const MAX_SHOWN_LINES: usize = 30;
 
 #[derive(Args)]
@@ -76,32 +76,22 @@ impl Triage<'_> {
         }
         for (at, path) in paths.iter().enumerate() {
             let one = vec![path.clone()];
-            let shown = self.cli.run(ManageTodos {
-                op: TodoOp::Show,
-                ids: one.clone(),
-                ..ManageTodos::default()
-            })?;
-            let TodosData::Shown(shown) = shown.data else { bail!("{path} was not shown") };
+            let show = ManageTodos { op: TodoOp::Show, ids: one.clone(), ..ManageTodos::default() };
+            let TodosData::Shown(shown) = self.cli.run(show)?.data else {
+                bail!("{path} was not shown")
+            };
             terminal::tell(&format!("\n{} of {}  {}", at + 1, paths.len(), describe(&shown)));
-            match choice(CHOICES, &["yes", "next", "all", "custom", "reject", "quit"], |it| {
-                !it.is_empty()
-            })?
-            .as_deref()
-            {
+            let choices = ["yes", "next", "all", "custom", "reject", "quit"];
+            match choice(CHOICES, &choices, |it| !it.is_empty())?.as_deref() {
                 Some("yes") => self.decide(TodoOp::Approve, one, None, None)?,
                 Some("next") => {}
                 Some("all") => {
                     return self.decide(TodoOp::Approve, paths[at..].to_vec(), None, None);
                 }
                 Some("custom") => {
-                    let Some(priority) = choice(
-                        "Priority, p1 to p3 (Enter keeps it)> ",
-                        &["", "p1", "p2", "p3"],
-                        |it| it != "p",
-                    )?
-                    else {
-                        break;
-                    };
+                    let question = "Priority, p1 to p3 (Enter keeps it)> ";
+                    let priority = choice(question, &["", "p1", "p2", "p3"], |it| it != "p")?;
+                    let Some(priority) = priority else { break };
                     let Some(description) = terminal::ask("Description (Enter keeps it)> ")? else {
                         break;
                     };
@@ -164,7 +154,7 @@ impl Triage<'_> {
     }
 }
 
-/// The gravest first. A path names a todo even if another has its id.
+/// The most urgent come first. A path names a todo even if another has its id.
 fn paths_in(listing: &TextReply<TodoList>) -> Vec<String> {
     let mut todos: Vec<_> = listing.data.todos.iter().collect();
     todos.sort_by_key(|todo| (todo.priority.is_none(), todo.priority));
@@ -180,15 +170,11 @@ fn describe(ShownTodo { todo, content, code, problem, solutions, .. }: &ShownTod
         problem.clone().unwrap_or_else(start),
         solutions.as_ref().map(|it| format!("Proposed: {it}")).unwrap_or_default(),
     ];
-    parts
-        .iter()
-        .filter(|it| !it.is_empty())
-        .map(|it| format!("{it}\n"))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let parts = parts.iter().filter(|it| !it.is_empty());
+    parts.map(|it| format!("{it}\n")).collect::<Vec<_>>().join("\n")
 }
 
-/// Asks until the answer is the start of one of them. `None` at the end of the input.
+/// Asks until the answer is the start of one of `choices`. `None` at the end of the input.
 fn choice(
     question: &str,
     choices: &[&str],

@@ -5,15 +5,14 @@ use cairn_repo::escape_controls;
 use cairn_runs::{
     catalogue::Origin,
     operations::managing::{
-        AddWorkflow, EnableWorkflow, ListWorkflows, RenderSkill, ShowWorkflow, WorkflowInfo,
-        WorkflowSource,
+        AddWorkflow, EnableWorkflow, ListWorkflows, ShowWorkflow, WorkflowInfo, WorkflowSource,
     },
 };
 use cairn_workflows::Frontend;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::run::is_command;
+use super::{install_skills, run::is_command};
 use crate::{arguments::Directory, cli::Cli, report::counted, terminal};
 
 #[derive(Args)]
@@ -82,19 +81,13 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         |name, source, home: &Home| cli.run(AddWorkflow { name, source, in_project: home.project });
     let enable = |name, is_enabled| {
         let info = cli.run(EnableWorkflow { name, is_enabled })?;
-        cli.print(
-            &format!("{} is {}\n", info.name, if is_enabled { "enabled" } else { "disabled" }),
-            &info,
-        )
+        let state = if is_enabled { "enabled" } else { "disabled" };
+        cli.print(&format!("{} is {state}\n", info.name), &info)
     };
     match arguments.action.unwrap_or(Action::List) {
         Action::List => list(cli),
         Action::Show { name, skill: true } => {
-            let text = cli.run(RenderSkill {
-                name,
-                frontend: Frontend::Mcp,
-                task: "$ARGUMENTS".to_owned(),
-            })?;
+            let text = install_skills::text_of(cli, name, Frontend::Mcp)?;
             cli.print_field(&text, "text", &text)
         }
         Action::Show { name, .. } => {
@@ -102,7 +95,9 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             let mut reply = json!(info);
             reply["text"] = info.text.as_str().into();
             cli.print(&info.text, &reply)?;
-            info.error.iter().for_each(|error| terminal::tell(&format!("warning: {error}")));
+            if let Some(error) = &info.error {
+                terminal::tell(&format!("warning: {error}"));
+            }
             Ok(())
         }
         Action::New { name, home } => {
@@ -112,14 +107,14 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             announce(cli, &[add(new_name, WorkflowSource::Clone(name), &home)?])
         }
         Action::Import { files, name, home } => {
-            let (count, import) =
-                (files.len(), |file| add(name.clone(), WorkflowSource::File(file), &home));
-            let added: Vec<_> = files
-                .into_iter()
-                .filter_map(|it| {
-                    import(it).inspect_err(|error| terminal::tell(&format!("error: {error}"))).ok()
-                })
-                .collect();
+            let count = files.len();
+            let mut added = Vec::new();
+            for file in files {
+                match add(name.clone(), WorkflowSource::File(file), &home) {
+                    Ok(info) => added.push(info),
+                    Err(error) => terminal::tell(&format!("error: {error}")),
+                }
+            }
             announce(cli, &added)?;
             ensure!(added.len() == count, "{} not imported", counted(count - added.len(), "file"));
             Ok(())
@@ -152,7 +147,7 @@ fn list(cli: &Cli) -> anyhow::Result<()> {
     };
     cli.print(&all.workflows.iter().map(line).collect::<String>(), &all)?;
     cli.report.say(&format!("Reviewers: {}", all.reviewers.join(", ")));
-    all.warnings.iter().for_each(|warning| cli.report.say(&format!("warning: {warning}")));
+    cli.report.warn(&all.warnings);
     Ok(())
 }
 

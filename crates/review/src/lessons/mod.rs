@@ -22,7 +22,7 @@ use serde_json::Value;
 
 use reply::{LessonsData, LessonsReply, ShownLesson};
 
-const USUAL_LIMIT: usize = 50;
+const DEFAULT_LIMIT: usize = 50;
 const MAX_LINE_BYTES: usize = 160;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -86,45 +86,27 @@ impl Operation for ManageLessons {
     }
 
     fn run(self, cx: &CallContext) -> Result<LessonsReply> {
-        let Self {
-            op,
-            id,
-            query,
-            limit,
-            context,
-            action,
-            rationale,
-            category,
-            tags,
-            paths,
-            symbols,
-        } = self;
-        let (base, limit) = (&knowledge_base(cx)?, limit.unwrap_or(USUAL_LIMIT));
-        let id = || given(&id).ok_or(Error::bad_call("give the lesson's `id`"));
-        let draft = with_paths_from_here(
-            cx,
-            Draft { context, action, rationale, category, source: None, tags, paths, symbols },
-        )?;
-        match op {
-            LessonOp::Search if given(&query).is_none() => {
+        let Self { context, action, rationale, category, tags, paths, symbols, .. } = self;
+        let base = &knowledge_base(cx)?;
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
+        let id = || given(&self.id).ok_or(Error::bad_call("give the lesson's `id`"));
+        let draft =
+            Draft { context, action, rationale, category, source: None, tags, paths, symbols };
+        let draft = with_paths_from_here(cx, draft)?;
+        match self.op {
+            LessonOp::Search if given(&self.query).is_none() => {
                 Err(Error::bad_call("give some words as the `query`"))
             }
-            LessonOp::List | LessonOp::Search => Ok(list(
-                base,
-                &read_lessons(cx, base),
-                given(&query),
-                given(&draft.category),
-                limit,
-            )),
+            LessonOp::List | LessonOp::Search => {
+                let lessons = read_lessons(cx, base);
+                Ok(list(base, &lessons, given(&self.query), given(&draft.category), limit))
+            }
             LessonOp::Show => Ok(show(base, read_lessons(cx, base).find(id()?)?)),
             LessonOp::Stats => stats::of(cx, base, limit),
-            LessonOp::Add => codify(
-                cx,
-                base,
-                Draft { source: Some(cx.connection.caller.to_string()), ..draft },
-                "",
-                None,
-            ),
+            LessonOp::Add => {
+                let source = Some(cx.connection.caller.to_string());
+                codify(cx, base, Draft { source, ..draft }, "", None)
+            }
             LessonOp::Forget if matches!(cx.connection.caller, Caller::Session { .. }) => {
                 Err(Error::Refused(
                     "a session does not forget lessons; the user does, with `cairn lessons forget`"
@@ -134,16 +116,17 @@ impl Operation for ManageLessons {
             LessonOp::Edit | LessonOp::Forget => {
                 change_notes(cx, base, &format!("Changed the lesson {}", id()?), |edits| {
                     let mut lessons = read_lessons(cx, base);
-                    let reply = match op {
+                    let reply = match self.op {
                         LessonOp::Edit => {
                             recorded("Confirmed", &lessons.edit(id()?, draft, base.roots())?)
                         }
-                        _ => lessons.forget(id()?).map(|it| {
+                        _ => {
+                            let forgotten = lessons.forget(id()?)?.id.clone();
                             TextReply::new(
-                                format!("Forgot {}\n", it.id),
-                                LessonsData::Forgotten { forgotten: it.id.clone() },
+                                format!("Forgot {forgotten}\n"),
+                                LessonsData::Forgotten { forgotten },
                             )
-                        })?,
+                        }
                     };
                     lessons.save(edits)?;
                     Ok(reply)
@@ -166,11 +149,8 @@ impl Operation for Codify {
 
     fn run(self, cx: &CallContext) -> Result<LessonsReply> {
         let run = calling_session(cx)?.and_then(|it| it.workflow).unwrap_or_default();
-        let key = format!(
-            "{} {}",
-            run.id,
-            truncate(self.lesson.action.as_deref().unwrap_or_default(), 40)
-        );
+        let action = self.lesson.action.as_deref().unwrap_or_default();
+        let key = format!("{} {}", run.id, truncate(action, 40));
         let draft = Draft {
             source: self.source.or(Some(run.name)),
             ..with_paths_from_here(cx, self.lesson)?
@@ -189,8 +169,8 @@ fn codify(
     change_notes(cx, base, "Kept a lesson", |edits| {
         let mut lessons = read_lessons(cx, base);
         if let Some(known) = same_as.and_then(|it| lessons.find(it).ok()) {
-            (draft.context, draft.action) =
-                (Some(known.context.clone()), Some(known.action.clone()));
+            draft.context = Some(known.context.clone());
+            draft.action = Some(known.action.clone());
         }
         let outcome = lessons.record(draft, key, &timestamp(), base.roots())?;
         lessons.save(edits)?;
@@ -198,7 +178,7 @@ fn codify(
     })
 }
 
-/// The caller's folder need not be the base's.
+/// Resolves the draft's paths from the caller's folder, which need not be the knowledge base's.
 fn with_paths_from_here(cx: &CallContext, mut draft: Draft) -> Result<Draft> {
     let here = home_of(cx, cx.roots()?.first_folder())?;
     for path in draft.paths.iter_mut().flatten().filter(|it| !it.trim().is_empty()) {
@@ -209,10 +189,10 @@ fn with_paths_from_here(cx: &CallContext, mut draft: Draft) -> Result<Draft> {
 
 fn recorded(verb: &str, outcome: &Recorded) -> LessonsReply {
     let Recorded { lesson, warnings, .. } = outcome;
-    let strength = Some(lesson.strength())
-        .filter(|it| *it > 1)
-        .map(|it| format!(", learnt {it} times"))
-        .unwrap_or_default();
+    let strength = match lesson.strength() {
+        0 | 1 => String::new(),
+        times => format!(", learnt {times} times"),
+    };
     let text = format!("{verb} {}{strength}: {}\n", lesson.file, lesson.advice());
     TextReply::new(text, LessonsData::Recorded { lesson: lesson.clone(), is_new: outcome.is_new })
         .with_warnings(warnings)
@@ -232,17 +212,17 @@ fn list(
     };
     let mut found = query.map_or_else(newest_first, |it| lessons.search(it));
     found.retain(|lesson| category.is_none_or(|it| it.eq_ignore_ascii_case(&lesson.category)));
-    let (mut text, mut shown) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut shown = Vec::new();
     for lesson in found.iter().take(limit) {
-        let (advice, flags) = (lesson.advice(), lesson.flags(base.roots()));
+        let advice = lesson.advice();
+        let flags = lesson.flags(base.roots());
         let cut = if advice.len() > MAX_LINE_BYTES { "…" } else { "" };
-        let _ = writeln!(
-            text,
-            "{}\n  {}{cut}",
-            one_line(&format!("{} ({})", lesson.id, lesson.category)),
-            truncate(&advice, MAX_LINE_BYTES)
-        );
-        text.extend((!flags.is_empty()).then(|| format!("  Flagged: {}\n", some_of(&flags))));
+        let heading = one_line(&format!("{} ({})", lesson.id, lesson.category));
+        let _ = writeln!(text, "{heading}\n  {}{cut}", truncate(&advice, MAX_LINE_BYTES));
+        if !flags.is_empty() {
+            text += &format!("  Flagged: {}\n", some_of(&flags));
+        }
         shown.push(ShownLesson::of(base, lesson));
     }
     match found.len() {

@@ -6,10 +6,10 @@ use cairn_operation::{
     Audience, Call, CallContext, Effect, Engine, Error, ReplyForm, Result, ToolOutput,
     config::load_config, replay::Recorder,
 };
-use cairn_workflows::{Done, Request, Stop};
+use cairn_workflows::{Done, Request, Stop, failure};
 use serde_json::Value;
 
-use super::{Outcome, StepExecutor, failure};
+use super::{Outcome, StepExecutor};
 
 impl StepExecutor<'_> {
     pub(super) fn call(
@@ -19,16 +19,12 @@ impl StepExecutor<'_> {
         name: &str,
         arguments: &Value,
     ) -> Outcome<Done> {
-        let tool = cx
-            .connection
-            .engine
-            .operations
-            .find_for_step(name)
-            .ok_or(format!("there is no operation {name}"))?;
+        let operations = cx.connection.engine.operations;
+        let tool = operations.find_for_step(name).ok_or(format!("there is no operation {name}"))?;
         if tool.uses_models {
             self.check_cap()?;
         }
-        // Those for steps can all be done twice.
+        // An operation that is only for steps can safely be done twice.
         if tool.effect == Effect::Destructive
             && tool.audience != Audience::Steps
             && let Some(result) = self.mark_started(&request.id)?
@@ -36,44 +32,38 @@ impl StepExecutor<'_> {
             return Ok(Done { result, tokens: 0 });
         }
         let spent = || self.run.session().map_or(0, |it| it.tokens);
-        let (before, engine) = (
-            spent(),
-            if tool.uses_models {
-                self.recording(cx, &request.id)?
+        let before = spent();
+        let engine = if tool.uses_models {
+            self.recording_engine(cx, &request.id)?
+        } else {
+            cx.connection.engine.clone()
+        };
+        let answer = self.with_context(request, &engine, |cx| {
+            let call = Call {
+                connection: cx.connection,
+                progress: cx.progress,
+                cancellation: cx.cancellation,
+            };
+            Ok(if tool.audience == Audience::Steps {
+                (tool.run)(&call, arguments.clone(), ReplyForm::TextAndJson)
             } else {
-                cx.connection.engine.clone()
-            },
-        );
-        let answer = self.in_place(
-            request,
-            &engine,
-            |CallContext { connection, progress, cancellation, .. }| {
-                let (call, arguments) =
-                    (Call { connection, progress: *progress, cancellation }, arguments.clone());
-                Ok(if tool.audience == Audience::Steps {
-                    (tool.run)(&call, arguments, ReplyForm::TextAndJson)
-                } else {
-                    call.run_tool(name, arguments, ReplyForm::TextAndJson)
-                })
-            },
-        )?;
+                call.run_tool(name, arguments.clone(), ReplyForm::TextAndJson)
+            })
+        })?;
         let result = match answer {
             Ok(output) if output.has_failed => {
                 let why = output.step_text.unwrap_or(output.text);
                 let stop = if output.hit_usage_limit {
-                    Stop::Paused(self.working.limit_reached(&why))
+                    Stop::Paused(self.active.limit_reached(&why))
                 } else {
                     Stop::Broke(why)
                 };
                 return Err(stop.into());
             }
             Ok(ToolOutput { text, mut json, step_text, .. }) => {
-                let own = json["text"].as_str().map(str::to_owned);
+                let text = step_text.or(json["text"].as_str().map(str::to_owned)).unwrap_or(text);
                 if let Some(fields) = json.as_object_mut() {
-                    fields.insert(
-                        "text".to_owned(),
-                        step_text.or(own).unwrap_or(text).trim_end().into(),
-                    );
+                    fields.insert("text".to_owned(), text.trim_end().into());
                 }
                 json
             }
@@ -83,14 +73,12 @@ impl StepExecutor<'_> {
         Ok(Done { result, tokens: spent().saturating_sub(before) })
     }
 
-    /// An engine that journals what its models reply. With no Oracle set up, the run's model is it.
-    fn recording(&self, cx: &CallContext, id: &str) -> Result<Arc<Engine>> {
+    /// An engine that journals its models' replies. With no Oracle set up, it uses the run's model.
+    fn recording_engine(&self, cx: &CallContext, id: &str) -> Result<Arc<Engine>> {
         let mut engine = Engine::clone(&cx.connection.engine);
         if load_config(cx, cx.roots()?)?.oracle_names().is_empty() {
-            engine
-                .environment
-                .models
-                .extend(Some(self.run.session()?.model).filter(|it| !it.is_empty()));
+            let model = self.run.session()?.model;
+            engine.environment.models.extend(Some(model).filter(|it| !it.is_empty()));
         }
         engine.recorder = Some(Recorder::new(self.journal.clone(), id));
         Ok(engine.into())

@@ -9,41 +9,42 @@ use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given,
     contexts::change_selection,
 };
-use cairn_repo::{LineRange, RepoPath, Repository, Roots};
+use cairn_repo::{LineRange, RepoPath, Repository, Roots, SourceFile};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use reply::{Changes, GitReply, InRoot};
 
 const DEFAULT_COMMITS: usize = 10;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Git {
-    op: Op,
+    pub op: GitOp,
     /// For diff: uncommitted (default), staged, unstaged, back:N, mergebase:X, A..B, or a revision
     /// such as main (from the merge base)
-    compare: Option<String>,
+    pub compare: Option<String>,
     /// patches (default) cuts long ones; full does not, and adds commit bodies to log
     #[serde(default)]
-    detail: Detail,
-    path: Option<String>,
+    pub detail: Detail,
+    pub path: Option<String>,
     #[serde(default)]
-    paths: Vec<String>,
+    pub paths: Vec<String>,
     /// A revision. For show, REV:PATH gives the file as it was
-    r#ref: Option<String>,
+    pub r#ref: Option<String>,
     /// For log; default 10
     #[schemars(range(min = 1, max = 1000))]
-    count: Option<usize>,
+    pub count: Option<usize>,
     /// For blame, as in 10-20
-    lines: Option<String>,
+    pub lines: Option<String>,
     /// Add the diff to your selection
     #[serde(default)]
-    artifacts: bool,
+    pub artifacts: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Op {
+pub enum GitOp {
+    #[default]
     Status,
     Diff,
     Log,
@@ -51,9 +52,9 @@ enum Op {
     Blame,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Detail {
+pub enum Detail {
     Summary,
     Files,
     #[default]
@@ -79,12 +80,14 @@ impl Operation for Git {
         let roots = cx.roots()?;
         let paths: Vec<PathBuf> = self.paths().map(PathBuf::from).collect();
         let reply = match self.op {
-            Op::Status => GitReply::Status { roots: in_each(roots, &paths, |it| it.status())? },
-            Op::Diff => {
+            GitOp::Status => {
+                GitReply::Status { roots: in_each_repository(roots, &paths, |it| it.status())? }
+            }
+            GitOp::Diff => {
                 let compare = given(&self.compare).or(given(&self.r#ref)).unwrap_or("uncommitted");
                 GitReply::Diff(self.changes(cx, compare, paths)?)
             }
-            Op::Log => {
+            GitOp::Log => {
                 let count = self.count.unwrap_or(DEFAULT_COMMITS);
                 let compare = given(&self.compare)
                     .filter(|it| !matches!(*it, "uncommitted" | "staged" | "unstaged"));
@@ -92,17 +95,19 @@ impl Operation for Git {
                     (None, Some(compare)) => repository.log_of_comparison(compare, count),
                     (revision, _) => repository.log(revision, count),
                 };
-                GitReply::log(in_each(roots, &paths, log)?, self.detail == Detail::Full)
+                GitReply::log(in_each_repository(roots, &paths, log)?, self.detail == Detail::Full)
             }
-            Op::Show => self.show(cx, paths)?,
-            Op::Blame => self.blame(roots)?,
+            GitOp::Show => self.show(cx, paths)?,
+            GitOp::Blame => self.blame(roots)?,
         };
         // Git gives the same silence for a mistyped path as for one that has not changed.
         if reply.is_empty() && self.paths().next().is_some() {
             let mut locator = roots.locator();
             let errors: Option<Vec<_>> =
                 self.paths().map(|path| locator.files(path.as_ref()).err()).collect();
-            errors.into_iter().flatten().next().map_or(Ok(()), Err)?;
+            if let Some(error) = errors.into_iter().flatten().next() {
+                return Err(error.into());
+            }
         }
         Ok(reply)
     }
@@ -125,7 +130,8 @@ impl Git {
     }
 
     fn show(&self, cx: &CallContext, paths: Vec<PathBuf>) -> Result<GitReply> {
-        let (roots, revision) = (cx.roots()?, given(&self.r#ref).unwrap_or("HEAD"));
+        let roots = cx.roots()?;
+        let revision = given(&self.r#ref).unwrap_or("HEAD");
         // A revision may have a colon of its own, as in `main@{12:30}`.
         let is_outside_braces =
             |at: &usize| revision[..*at].contains('{') == revision[..*at].contains('}');
@@ -134,13 +140,10 @@ impl Git {
         {
             let (revision, path) = (&revision[..colon], &revision[colon + 1..]);
             let file = roots.read_at(&roots.resolve_entry(Path::new(path))?, revision)?;
-            return Ok(GitReply::File {
-                path: file.path,
-                text: file.text,
-                warnings: file.warnings,
-            });
+            let SourceFile { path, text, warnings, .. } = file;
+            return Ok(GitReply::File { path, text, warnings });
         }
-        let found = in_each(roots, &paths, |repository| repository.commit(revision))?;
+        let found = in_each_repository(roots, &paths, |repository| repository.commit(revision))?;
         let InRoot { root, found: commit } =
             found.into_iter().next().ok_or(cairn_repo::Error::NoRepository)?;
         let paths = if paths.is_empty() && !root.as_str().is_empty() {
@@ -165,7 +168,7 @@ impl Git {
                 ranges.extend(target.ranges);
                 target.path
             }
-            // It may have been there in that revision.
+            // The file may have existed in that revision.
             (Err(cairn_repo::Error::NotFound { .. }), Some(_)) => {
                 roots.resolve(Path::new(typed))?
             }
@@ -176,18 +179,22 @@ impl Git {
 }
 
 /// A revision need not exist in every root, but must in one.
-fn in_each<T>(
+fn in_each_repository<T>(
     roots: &Roots,
     paths: &[PathBuf],
     read: impl Fn(&Repository) -> cairn_repo::Result<T>,
 ) -> Result<Vec<InRoot<T>>> {
     use cairn_repo::Error::{BadComparison, BadRevision};
-    let (mut all, mut missing) = (Vec::new(), None);
+    let mut all = Vec::new();
+    let mut missing = None;
     for repository in roots.repositories(paths)? {
         match read(&repository) {
             Err(error @ (BadRevision(_) | BadComparison { .. })) => missing = Some(error),
             found => all.push(InRoot { root: repository.name().clone(), found: found? }),
         }
     }
-    missing.filter(|_| all.is_empty()).map_or(Ok(all), |error| Err(error.into()))
+    match missing {
+        Some(error) if all.is_empty() => Err(error.into()),
+        _ => Ok(all),
+    }
 }

@@ -3,10 +3,10 @@
 use std::sync::PoisonError;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Frame, Runner, verdict, with};
-use crate::{Action, Bounds, Checking, MergeResult, Prompt, Step, Stop};
+use super::{Frame, Runner, into_outcome, merged, parse, with_field};
+use crate::{Action, Bounds, Checking, MergeResult, OpenedWorktree, Prompt, Step, Stop};
 
 /// Other items may be merged while conflicts are being resolved, and bring new ones.
 const MAX_RESOLUTIONS: usize = 3;
@@ -14,67 +14,59 @@ const MAX_RESOLUTIONS: usize = 3;
 struct Merging<'a> {
     target: &'a Frame<'a>,
     inside: &'a Frame<'a>,
-    worktree: &'a str,
+    worktree: String,
 }
 
 impl Runner<'_> {
-    pub(super) fn pass(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
-        let holds = |it: &String| frame.workflow.templates.holds(it, &frame.variables);
-        if !step.worktree.as_ref().map_or(Ok(false), holds)? {
-            return self.in_place(step, key, frame);
+    pub(super) fn run_once(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
+        if !step.worktree.as_ref().map_or(Ok(false), |it| frame.holds(it))? {
+            return self.run_body(step, key, frame);
         }
-        let topic =
-            key.rsplit_once('[').filter(|_| key.ends_with(']')).map_or(step.id.as_str(), |it| it.1);
-        let opened = self.perform(
-            format!("{key}:open"),
-            frame,
-            Action::OpenWorktree { topic: topic.to_owned() },
-        )?;
-        let worktree = opened["worktree"].as_str().unwrap_or_default();
-        let inside = &Frame { worktree: Some(worktree.to_owned()), ..frame.clone() };
-        let merging = Merging { target: frame, inside, worktree };
-        let named = json!({ "worktree": worktree });
+        let topic = match key.rsplit_once('[') {
+            Some((_, item)) if key.ends_with(']') => item.to_owned(),
+            _ => step.id.clone(),
+        };
+        let opened = self.perform(format!("{key}:open"), frame, Action::OpenWorktree { topic })?;
+        let OpenedWorktree { worktree } = parse(&opened)?;
+        let inside = &Frame { worktree: Some(worktree.clone()), ..frame.clone() };
+        let merging = Merging { target: frame, inside, worktree: worktree.clone() };
+
         let work = || {
-            let result = self.in_place(step, key, inside)?;
+            let result = self.run_body(step, key, inside)?;
             let merge = self.merge(step, key, &merging)?;
-            Ok((parse(&merge)?.is_merged(), with(result, merge)))
+            Ok((parse_merge(&merge)?.is_merged(), merged(result, merge)))
         };
         let (is_merged, result) = work().map_err(|stop| match stop {
             Stop::Failed { why, result } => Stop::Failed {
                 why: format!("{why}\nThe work so far is in the worktree {worktree}."),
-                result: with(result, named.clone()),
+                result: with_field(result, "worktree", worktree.as_str()),
             },
             other => other,
         })?;
         if is_merged {
-            self.perform(
-                format!("{key}:close"),
-                frame,
-                Action::CloseWorktree { worktree: worktree.to_owned() },
-            )?;
+            let close = Action::CloseWorktree { worktree: worktree.clone() };
+            self.perform(format!("{key}:close"), frame, close)?;
         }
-        Ok(with(result, named))
+        Ok(with_field(result, "worktree", worktree.as_str()))
     }
 
     fn merge(&self, step: &Step, key: &str, merging: &Merging) -> Result<Value, Stop> {
-        let (Merging { target, inside, worktree }, message) = (merging, key);
+        let Merging { target, inside, worktree } = merging;
+        let message = key;
         let key = format!("{key}:merge");
         let try_number = self.try_number(&key)?;
-        let _one_at_a_time =
+        let _guard =
             step.rechecks.then(|| self.landing.lock().unwrap_or_else(PoisonError::into_inner));
         let attempt = || {
             let mut resolutions = 0;
             for round in 0.. {
                 let id = format!("{key}~{try_number}:{round}");
-                let merge = match step.rechecks {
-                    true => self.land(&id, message, merging)?,
-                    false => self.perform(
-                        id.clone(),
-                        target,
-                        Action::Merge { worktree: (*worktree).to_owned() },
-                    )?,
+                let merge = if step.rechecks {
+                    self.land(&id, message, merging)?
+                } else {
+                    self.perform(id.clone(), target, Action::Merge { worktree: worktree.clone() })?
                 };
-                let paths = match parse(&merge)? {
+                let paths = match parse_merge(&merge)? {
                     MergeResult::Behind { .. } => continue,
                     MergeResult::Unresolved { unresolved } if !unresolved.is_empty() => unresolved,
                     _ => return Ok(merge),
@@ -84,11 +76,8 @@ impl Runner<'_> {
                     return Err(Stop::Failed { why, result: Value::Null });
                 }
                 resolutions += 1;
-                self.perform(
-                    format!("{id}:resolve"),
-                    inside,
-                    Action::Prompt(resolving(worktree, &paths)),
-                )?;
+                let resolve = Action::Prompt(conflict_prompt(worktree, &paths));
+                self.perform(format!("{id}:resolve"), inside, resolve)?;
             }
             Ok(Value::Null)
         };
@@ -102,37 +91,31 @@ impl Runner<'_> {
     /// The merge is made and checked in the worktree, so that its target is never broken.
     fn land(&self, id: &str, message: &str, merging: &Merging) -> Result<Value, Stop> {
         let Merging { target, inside, worktree } = merging;
-        let caught_up = self.perform(
-            id.to_owned(),
-            target,
-            Action::CatchUp { worktree: (*worktree).to_owned() },
-        )?;
-        let MergeResult::CaughtUp { tree } = parse(&caught_up)? else { return Ok(caught_up) };
+        let catch_up = Action::CatchUp { worktree: worktree.clone() };
+        let caught_up = self.perform(id.to_owned(), target, catch_up)?;
+        let MergeResult::CaughtUp { tree } = parse_merge(&caught_up)? else { return Ok(caught_up) };
         let checking = Checking { is_strict: true, ..Checking::default() };
-        let checks =
-            verdict(self.perform(format!("{id}:check"), inside, Action::Check(checking))?)
-                .map_err(|stop| match stop {
-                    Stop::Failed { why, .. } => {
-                        Stop::Failed { why: format!("after merging: {why}"), result: Value::Null }
-                    }
-                    other => other,
-                })?;
+        let checked = self.perform(format!("{id}:check"), inside, Action::Check(checking))?;
+        let checks = into_outcome(checked).map_err(|stop| match stop {
+            Stop::Failed { why, .. } => {
+                Stop::Failed { why: format!("after merging: {why}"), result: Value::Null }
+            }
+            other => other,
+        })?;
         let title = target.text("{{ item.title | squeezed if item is defined }}")?;
-        let landing = Action::Land {
-            worktree: (*worktree).to_owned(),
-            tree,
-            message: if title.is_empty() { message.to_owned() } else { title },
-        };
-        Ok(with(self.perform(format!("{id}:land"), target, landing)?, json!({ "recheck": checks })))
+        let message = if title.is_empty() { message.to_owned() } else { title };
+        let landing = Action::Land { worktree: worktree.clone(), tree, message };
+        let landed = self.perform(format!("{id}:land"), target, landing)?;
+        Ok(with_field(landed, "recheck", checks))
     }
 }
 
-fn parse(result: &Value) -> Result<MergeResult, Stop> {
+fn parse_merge(result: &Value) -> Result<MergeResult, Stop> {
     MergeResult::deserialize(result)
         .map_err(|error| Stop::Broke(format!("the stored result of a merge is damaged: {error}")))
 }
 
-fn resolving(worktree: &str, paths: &[String]) -> Prompt {
+fn conflict_prompt(worktree: &str, paths: &[String]) -> Prompt {
     Prompt {
         role: Some("engineer".to_owned()),
         name: format!("resolve conflicts in {worktree}"),

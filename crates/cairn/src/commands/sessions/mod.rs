@@ -8,12 +8,14 @@ use cairn_host::{
         managing::{DeleteSession, SetSession},
         succession::{ForkSession, HandOff},
     },
-    sessions::words::describe_sessions,
+    sessions::words::{Reports, describe_sessions},
 };
-use cairn_operation::ReplyForm;
+use cairn_runs::operations::{
+    agent_manage::{self, AgentManage},
+    agent_run::{self, AgentRun},
+};
 use cairn_sessions::{Event, Report, Reshelving, Response, Role, Status};
 use clap::{Args, Subcommand, builder::BoolishValueParser};
-use serde_json::json;
 
 use super::agent::{DetachFlag, introduce, parse_role};
 use crate::{
@@ -147,8 +149,11 @@ enum Action {
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let words = |words: Vec<String>| text_or_stdin(words.join(" "));
+    let send = |id, message, steers| {
+        tell(cli, id, SessionInput::Message { text: words(message)?, steers })
+    };
     let print = |report: Report| cli.print(&describe_sessions([&report]), &report);
-    let stay = |detach_flag: DetachFlag, report| detach_flag.attach(cli, report).map(drop);
+    let attach = |detach_flag: DetachFlag, report| detach_flag.attach(cli, report).map(drop);
     match arguments.action.unwrap_or(Action::List(arguments.filter)) {
         Action::List(filter) => find(cli, None, filter),
         Action::Search { words, filter } => find(cli, Some(words.join(" ")), filter),
@@ -156,17 +161,10 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Follow { id } => {
             let report = cli.run_hosted(WAITING, ShowSession { id, has_events: false })?.session;
             introduce(cli, &report);
-            cli.attach(Report { last_event_id: 0, ..report }, AttachMode::Onlooker).map(drop)
+            cli.attach(Report { last_event_id: 0, ..report }, AttachMode::Observer).map(drop)
         }
-        Action::Send { id, message, detach_flag } => stay(
-            detach_flag,
-            tell(cli, id, SessionInput::Message { text: words(message)?, steers: false })?,
-        ),
-        Action::Steer { id, message } => cli.leave(&tell(
-            cli,
-            id,
-            SessionInput::Message { text: words(message)?, steers: true },
-        )?),
+        Action::Send { id, message, detach_flag } => attach(detach_flag, send(id, message, false)?),
+        Action::Steer { id, message } => cli.leave(&send(id, message, true)?),
         Action::Respond { id, response, answers, interaction, detach_flag, narrowing } => {
             let split = |answer: &String| {
                 let (id, text) = answer
@@ -177,23 +175,19 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                     text_or_stdin(text.to_owned())?.trim().to_owned(),
                 ))
             };
-            let text = (!response.is_empty())
-                .then(|| words(response))
-                .transpose()?
-                .map(|it| it.trim().to_owned());
+            let text =
+                if response.is_empty() { None } else { Some(words(response)?.trim().to_owned()) };
             let response = Response {
                 text,
                 answers: answers.iter().map(split).collect::<Result<_, _>>()?,
                 narrowing: narrowing.terms(&cli.folder),
             };
-            stay(
-                detach_flag,
-                tell(cli, id, SessionInput::Response { interaction_id: interaction, response })?,
-            )
+            let input = SessionInput::Response { interaction_id: interaction, response };
+            attach(detach_flag, tell(cli, id, input)?)
         }
         Action::Stop { id } => print(cli.run_hosted("Stopping", StopSession { id })?),
         Action::Resume { id, max_tokens, max_cost, detach_flag } => {
-            stay(detach_flag, tell(cli, id, SessionInput::Resume { max_tokens, max_cost })?)
+            attach(detach_flag, tell(cli, id, SessionInput::Resume { max_tokens, max_cost })?)
         }
         Action::Fork { id, at, worktree } => {
             let fork = cli.run_hosted("Forking", ForkSession { id, at, in_worktree: worktree })?;
@@ -209,25 +203,26 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             print(cli.run_hosted(WAITING, SetSession { id, model, effort, name, shelving })?)
         }
         Action::Oversight(action) => oversight::run(cli, action),
-        Action::Handoff { id, print: true, .. } => {
-            cli.print_tool("agent_manage", json!({ "op": "extract_handoff", "session_id": id }))
-        }
+        Action::Handoff { id, print: true, .. } => cli.print_tool(AgentManage {
+            op: agent_manage::Op::ExtractHandoff,
+            session_id: Some(id),
+            limit: None,
+        }),
         Action::Handoff { id, message, role, detach_flag, .. } => {
-            let message = (!message.is_empty()).then(|| words(message)).transpose()?;
-            let report = cli.run_hosted(
-                WAITING,
-                HandOff { id, message, role, model: cli.typed_model.clone() },
-            )?;
+            let message = if message.is_empty() { None } else { Some(words(message)?) };
+            let model = cli.typed_model.clone();
+            let report = cli.run_hosted(WAITING, HandOff { id, message, role, model })?;
             introduce(cli, &report);
-            stay(detach_flag, report)
+            attach(detach_flag, report)
         }
         Action::Delete { id } => {
             let gone = cli.run_hosted("Deleting", DeleteSession { id })?;
             cli.print(&format!("Deleted {}\n", gone.deleted.join(", ")), &gone)?;
-            gone.worktrees.iter().for_each(|name| {
-                cli.report
-                    .say(&format!("Its worktree stays; `cairn worktrees remove {name}` removes it"))
-            });
+            for name in &gone.worktrees {
+                cli.report.say(&format!(
+                    "Its worktree stays; `cairn worktrees remove {name}` removes it"
+                ));
+            }
             Ok(())
         }
     }
@@ -238,10 +233,11 @@ fn tell(cli: &Cli, id: String, what: SessionInput) -> anyhow::Result<Report> {
     cli.run_hosted(WAITING, TellSession { id, what })
 }
 
-/// It waits for the summary alone, however the session stands before and after.
+/// Waits only for the summary, whatever the session's status is before and after.
 fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
     let mut report = tell(cli, id, SessionInput::Compact)?;
-    let (mut after, mut is_done) = (report.last_event_id, false);
+    let mut after = report.last_event_id;
+    let mut is_done = false;
     while !is_done {
         let follow = FollowSession {
             id: report.session_id.clone(),
@@ -260,25 +256,24 @@ fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
             anyhow::bail!("session {} is not compacted: {why}", report.session_id);
         }
     }
-    // Its own status comes back a moment later.
-    let wait = json!({ "op": "wait", "session_id": report.session_id, "timeout": 1 });
-    let mut reply =
-        cli.call(|call, _| call.run_tool("agent_run", wait, ReplyForm::TextAndJson))?.json;
-    cli.print(&format!("Compacted session {}\n", report.session_id), &reply["sessions"][0].take())
+    // The session's status from before comes back a moment later.
+    let wait = AgentRun {
+        op: Some(agent_run::Op::Wait),
+        session_id: Some(report.session_id.clone()),
+        timeout: Some(1.0),
+        ..AgentRun::default()
+    };
+    let reply: Reports =
+        serde_json::from_value(cli.call(|call, _| call.run_tool_request(wait))?.json)?;
+    cli.print(&format!("Compacted session {}\n", report.session_id), &reply.sessions.first())
 }
 
-/// `--model` and `--effort` hold from then on.
+/// `--model` and `--effort` apply to the session from now on.
 fn set_model(cli: &Cli, id: &str) -> anyhow::Result<()> {
     if cli.typed_model.is_some() || cli.effort.is_some() {
-        cli.run_hosted(
-            WAITING,
-            SetSession {
-                id: id.to_owned(),
-                model: cli.typed_model.clone(),
-                effort: cli.effort,
-                ..SetSession::default()
-            },
-        )?;
+        let (model, effort) = (cli.typed_model.clone(), cli.effort);
+        let request = SetSession { id: id.to_owned(), model, effort, ..SetSession::default() };
+        cli.run_hosted(WAITING, request)?;
     }
     Ok(())
 }
