@@ -1,4 +1,4 @@
-//! Reading the past: searching it, and carrying it into another session.
+//! Searches sessions' transcripts, and copies one into a fork.
 
 use std::{collections::HashSet, ops::ControlFlow};
 
@@ -18,7 +18,7 @@ const BYTES_AFTER_MATCH: usize = 140;
 pub struct Hit {
     #[serde(flatten)]
     pub session: Report,
-    /// The latest that matches.
+    /// The latest event that matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_id: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,38 +32,39 @@ impl From<Report> for Hit {
 }
 
 impl Sessions {
-    /// Sessions with a message, a reply or a tool call that has every word, in any case.
+    /// Finds sessions with a message, a reply or a tool call that has every word, in any case.
     pub fn search(
         &self,
-        among: &SessionFilter,
+        filter: &SessionFilter,
         query: &str,
         count: usize,
-        is_meant: impl Fn(&Session) -> bool,
+        is_wanted: impl Fn(&Session) -> bool,
     ) -> Result<Vec<Hit>> {
         let words: Vec<String> =
             query.to_lowercase().split_whitespace().map(str::to_owned).collect();
-        let _steady = self.while_steady();
-        self.store.read(|it| {
-            let (mut found, mut seen) = (Vec::new(), HashSet::new());
-            it.search_events(among, &words, |session, stored| {
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| {
+            let mut found = Vec::new();
+            let mut seen = HashSet::new();
+            tx.search_events(filter, &words, |session, stored| {
                 if !seen.contains(&session)
                     && let Ok(logged) = Logged::parse(stored)
                     && let Some(excerpt) = excerpt(&logged.event.words(), &words)
                 {
-                    let one = Session::load(it, &session).ok().filter(&is_meant);
+                    let one = Session::load(tx, &session).ok().filter(&is_wanted);
                     found.extend(one.map(|it| (it, Some(logged.event_id), Some(excerpt))));
                     seen.insert(session);
                 }
                 if found.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
             let hit = |(session, event_id, excerpt)| {
-                Ok(Hit { session: self.describe(it, session)?, event_id, excerpt })
+                Ok(Hit { session: self.describe(tx, session)?, event_id, excerpt })
             };
             found.into_iter().map(hit).collect()
         })
     }
 
-    /// As another agent would be told it.
+    /// Returns the session's conversation as another agent would be told it.
     pub fn conversation(&self, id: &str) -> Result<Vec<Message>> {
         Ok(conversation(self.since_checkpoint(id)?, "", &[]))
     }
@@ -72,22 +73,27 @@ impl Sessions {
     pub fn fork(&self, source: &str, last: Option<i64>, mut fork: Session) -> Result<Session> {
         let mut events = self.events(source, 0, u32::MAX)?;
         events.retain(|it| last.is_none_or(|last| it.event_id <= last));
-        self.store.write(|it| fork.save_as_fork(it, source, &events))?;
+        self.store.write(|tx| fork.save_as_fork(tx, source, &events))?;
         self.signals.announce(&fork.id);
         Ok(fork)
     }
 
-    /// The last since the checkpoint that is `wanted`, which is shown them newest first.
+    /// Finds the last event since the checkpoint that is `wanted`, which sees the events newest
+    /// first.
     pub(crate) fn find_last(
         &self,
         id: &str,
         mut wanted: impl FnMut(&Event) -> bool,
     ) -> Result<Option<Event>> {
         const PAGE: u32 = 32;
-        let (first, mut before) = (self.store.read(|it| it.last_event(id, true))?, i64::MAX);
+        let first = self.store.read(|tx| tx.last_event(id, true))?;
+        let mut before = i64::MAX;
         loop {
+            if before <= first {
+                return Ok(None);
+            }
             let page = self.events_before(id, before, PAGE, None)?;
-            let Some(oldest) = page.first().filter(|_| before > first) else { return Ok(None) };
+            let Some(oldest) = page.first() else { return Ok(None) };
             before = oldest.event_id;
             let mut newest_first = page.into_iter().rev().take_while(|it| it.event_id >= first);
             if let Some(found) = newest_first.find(|it| wanted(&it.event)) {
@@ -97,7 +103,7 @@ impl Sessions {
     }
 
     pub(crate) fn since_checkpoint(&self, id: &str) -> Result<Vec<Event>> {
-        let first = self.store.read(|it| it.last_event(id, true))?;
+        let first = self.store.read(|tx| tx.last_event(id, true))?;
         Ok(self.events(id, first - 1, u32::MAX)?.into_iter().map(|it| it.event).collect())
     }
 }
@@ -105,7 +111,7 @@ impl Sessions {
 impl Session {
     pub(crate) fn save_as_fork(
         &mut self,
-        it: &Transaction,
+        tx: &Transaction,
         source: &str,
         events: &[Logged],
     ) -> Result<()> {
@@ -118,9 +124,11 @@ impl Session {
         let is_mid_turn = !matches!(past.last(), Some(Message::Assistant(_)));
         (self.status, self.created_at) =
             (if is_mid_turn { Status::Cancelled } else { Status::Completed }, now());
-        self.save(it)?;
-        events.iter().try_for_each(|one| one.event.append_at(it, &self.id, one.made_at))?;
-        Event::Notice { text: format!("Forked from {source}") }.append(it, &self.id)
+        self.save(tx)?;
+        for logged in events {
+            logged.event.append_at(tx, &self.id, logged.made_at)?;
+        }
+        Event::Notice { text: format!("Forked from {source}") }.append(tx, &self.id)
     }
 }
 
@@ -129,10 +137,8 @@ fn excerpt(text: &str, words: &[String]) -> Option<String> {
     let places: Option<Vec<usize>> = words.iter().map(|word| lower.find(word)).collect();
     // Lower case is seldom longer or shorter, and then the excerpt is only a little off.
     let at = *places?.first()?;
-    let (start, end) = (
-        text.floor_char_boundary(at.saturating_sub(BYTES_BEFORE_MATCH)),
-        text.floor_char_boundary(at + BYTES_AFTER_MATCH),
-    );
+    let start = text.floor_char_boundary(at.saturating_sub(BYTES_BEFORE_MATCH));
+    let end = text.floor_char_boundary(at + BYTES_AFTER_MATCH);
     let [before, after] = [start > 0, end < text.len()].map(|is_cut| if is_cut { "…" } else { "" });
     Some(format!(
         "{before}{}{after}",

@@ -1,4 +1,4 @@
-//! How sessions stand.
+//! Reports on the state of sessions.
 
 use std::{fmt, ops::ControlFlow, path::PathBuf, time::Instant};
 
@@ -20,22 +20,22 @@ pub struct Report {
     pub status: Status,
     #[serde(default)]
     pub state: State,
-    /// What it said last.
+    /// What the session said last.
     pub text: String,
-    /// Why it failed, paused or was interrupted.
+    /// Why the session failed, paused or was interrupted.
     pub reason: Option<String>,
     pub warnings: Vec<String>,
-    /// What it waits for, and what sessions below it wait for that it cannot give them.
+    /// The session's open questions, and those of sessions below it that it cannot answer.
     pub interactions: Vec<Interaction>,
-    /// How long it has been silent, if that is past the limit.
+    /// How long the session has been silent, if that is past the limit.
     pub stalled_seconds: Option<u64>,
-    /// Messages that it has yet to read.
+    /// The messages that the session has yet to read.
     pub queued: Vec<String>,
     pub role: Role,
     pub model: String,
     pub effort: Option<Effort>,
     pub parent_id: Option<String>,
-    /// The overseer that made it.
+    /// The overseer that made the session.
     #[serde(default)]
     pub made_by: Option<String>,
     #[serde(default)]
@@ -45,11 +45,11 @@ pub struct Report {
     #[serde(flatten)]
     pub shelving: Shelving,
     pub folder: PathBuf,
-    /// The user's folder, also if it works in a worktree.
+    /// The user's folder, also if the session works in a worktree.
     #[serde(default)]
     pub home: PathBuf,
     pub worktree: Option<String>,
-    /// The latest that it has run.
+    /// The latest workflow that the session has run.
     #[serde(default)]
     pub workflow: Option<String>,
     /// The files that that run has written, the last written last.
@@ -58,7 +58,7 @@ pub struct Report {
     /// What that run gives to scripts, once it has finished.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub output: Value,
-    /// For a run, with those of the sessions below it.
+    /// For a run, this includes the tokens of the sessions below it.
     pub tokens: usize,
     pub cost: Option<f64>,
     pub created_at: i64,
@@ -66,7 +66,7 @@ pub struct Report {
     pub last_event_id: i64,
 }
 
-/// What it is doing, with no word on whether its work is done.
+/// What a session is doing, whether or not its work is done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -74,20 +74,21 @@ pub enum State {
     Idle,
     Running,
     WaitingForInput,
-    /// It was interrupted, or its folder is gone.
+    /// The session was interrupted, or its folder is gone.
     Unavailable,
 }
 
 impl Report {
-    /// The exit status, if its run has come to its end and counts as failed. Its text is a result then.
+    /// The exit status, if the session's run has reached its end and counts as failed. `text` is
+    /// then the run's result.
     pub fn shortfall(&self) -> Option<u8> {
-        let is_so = self.status == Status::Failed
+        let is_failure = self.status == Status::Failed
             && self.output["failure"].as_str() == self.reason.as_deref();
         let chosen = self.output["exit_status"].as_u64().and_then(|it| u8::try_from(it).ok());
-        (is_so && self.reason.is_some()).then(|| chosen.unwrap_or(1).max(1))
+        (is_failure && self.reason.is_some()).then(|| chosen.unwrap_or(1).max(1))
     }
 
-    /// It changes when what the session waits for does.
+    /// A key that changes whenever the session's status or its questions do.
     pub fn standing(&self) -> String {
         let status =
             format!("{}{}", self.status, if self.expects_more() { ", for now" } else { "" });
@@ -97,35 +98,37 @@ impl Report {
 
 impl Sessions {
     pub fn report(&self, id: &str) -> Result<Report> {
-        let _steady = self.while_steady();
-        self.store.read(|it| self.describe(it, Session::load(it, id)?))
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| self.describe(tx, Session::load(tx, id)?))
     }
 
-    /// The pinned come first, and then the last changed.
+    /// Pinned sessions come first, and then the most recently changed.
     pub fn list(
         &self,
-        among: &SessionFilter,
+        filter: &SessionFilter,
         with_archived: bool,
         count: usize,
-        is_meant: impl Fn(&Session) -> bool,
+        is_wanted: impl Fn(&Session) -> bool,
     ) -> Result<Vec<Report>> {
-        let _steady = self.while_steady();
-        self.store.read(|it| {
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| {
             let mut found: Vec<serde_json::Result<Session>> = Vec::new();
-            it.visit_sessions(among, with_archived, |details| {
+            tx.visit_sessions(filter, with_archived, |details| {
                 let session = serde_json::from_str(&details);
-                found.extend(session.as_ref().map_or(true, &is_meant).then_some(session));
+                if session.as_ref().map_or(true, &is_wanted) {
+                    found.push(session);
+                }
                 if found.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
-            found.into_iter().map(|session| self.describe(it, session?)).collect()
+            found.into_iter().map(|session| self.describe(tx, session?)).collect()
         })
     }
 
     pub fn events(&self, id: &str, after: i64, count: u32) -> Result<Vec<Logged>> {
-        self.store.read(|it| it.events(id, after, count))?.into_iter().map(Logged::parse).collect()
+        self.store.read(|tx| tx.events(id, after, count))?.into_iter().map(Logged::parse).collect()
     }
 
-    /// The last so many before that one. With `kinds`, only those of them.
+    /// Returns the last `count` events before that one. With `kinds`, only events of those kinds.
     pub fn events_before(
         &self,
         id: &str,
@@ -134,57 +137,57 @@ impl Sessions {
         kinds: Option<&[&str]>,
     ) -> Result<Vec<Logged>> {
         let kinds = kinds.map(serde_json::to_string).transpose()?;
-        let stored = self.store.read(|it| it.events_before(id, before, count, kinds.as_deref()))?;
+        let stored = self.store.read(|tx| tx.events_before(id, before, count, kinds.as_deref()))?;
         stored.into_iter().map(Logged::parse).collect()
     }
 
-    /// All that wait for the user, each with only what it has asked itself.
+    /// Returns the sessions that wait for the user, each with only its own questions.
     pub fn waiting(&self) -> Result<Vec<Report>> {
-        let _steady = self.while_steady();
-        self.store.read(|it| {
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| {
             let mut reports = Vec::new();
-            for details in it.waiting_sessions()? {
+            for details in tx.waiting_sessions()? {
                 let session: Session = serde_json::from_str(&details)?;
-                let mut asked = self.surfaced(it, &Session::load(it, session.tree())?)?;
+                let mut asked = self.surfaced(tx, &Session::load(tx, session.tree())?)?;
                 asked.retain(|it| it.session_id == session.id);
-                reports.push(self.describe_asking(it, session, asked)?);
+                reports.push(self.describe_asking(tx, session, asked)?);
             }
             reports.retain(|it| it.state == State::WaitingForInput);
             Ok(reports)
         })
     }
 
-    /// The last changed first.
+    /// Returns the sessions in the worktree, the most recently changed first.
     pub fn in_worktree(&self, name: &str) -> Result<Vec<Report>> {
-        let _steady = self.while_steady();
-        self.store.read(|it| {
-            let describe = |details: &String| self.describe(it, serde_json::from_str(details)?);
-            it.sessions_in_worktree(name)?.iter().map(describe).collect()
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| {
+            let describe = |details: &String| self.describe(tx, serde_json::from_str(details)?);
+            tx.sessions_in_worktree(name)?.iter().map(describe).collect()
         })
     }
 
-    pub(crate) fn describe(&self, it: &Transaction, session: Session) -> Result<Report> {
-        let asked = [self.surfaced(it, &session)?, self.surfaced_by_lanes(it, &session.id)?];
-        self.describe_asking(it, session, asked.concat())
+    pub(crate) fn describe(&self, tx: &Transaction, session: Session) -> Result<Report> {
+        let asked = [self.surfaced(tx, &session)?, self.surfaced_by_lanes(tx, &session.id)?];
+        self.describe_asking(tx, session, asked.concat())
     }
 
     pub(crate) fn describe_without_lanes(
         &self,
-        it: &Transaction,
+        tx: &Transaction,
         session: Session,
     ) -> Result<Report> {
-        let asked = self.surfaced(it, &session)?;
-        self.describe_asking(it, session, asked)
+        let asked = self.surfaced(tx, &session)?;
+        self.describe_asking(tx, session, asked)
     }
 
     fn describe_asking(
         &self,
-        it: &Transaction,
+        tx: &Transaction,
         session: Session,
         interactions: Vec<Interaction>,
     ) -> Result<Report> {
         let run = self.run_of(&session.id);
-        // One that was interrupted has to be resumed, whatever those below it are told.
+        // An interrupted session has to be resumed, whatever answers the sessions below it get.
         let is_interrupted =
             run.is_none() && matches!(session.status, Status::Running | Status::Interrupted);
         let is_asking =
@@ -200,16 +203,16 @@ impl Sessions {
             }
             status => (status, session.reason.clone()),
         };
-        let silence = run.filter(|_| status == Status::Running).map(|run| run.silence());
+        let silence = if status == Status::Running { run.map(|run| run.silence()) } else { None };
         let queued =
-            it.inbox(&session.id, false)?.into_iter().filter_map(
+            tx.inbox(&session.id, false)?.into_iter().filter_map(
                 |body| match serde_json::from_str(&body) {
                     Ok(Event::Message { text, .. }) => Some(text),
                     _ => None,
                 },
             );
         let (tokens, cost) = match session.workflow {
-            Some(_) => it.family_spending(&session.lineage())?,
+            Some(_) => tx.family_spending(&session.lineage())?,
             None => (session.tokens, session.cost),
         };
         let state = match status {
@@ -221,8 +224,12 @@ impl Sessions {
         Ok(Report {
             status,
             state,
-            made_by: session.makers.last().filter(|_| session.ancestors.is_empty()).cloned(),
-            oversight: self.ties(it, &session.id)?,
+            made_by: if session.ancestors.is_empty() {
+                session.makers.last().cloned()
+            } else {
+                None
+            },
+            oversight: self.oversight_summary(tx, &session.id)?,
             is_retired: session.is_retired,
             reason,
             interactions,
@@ -231,7 +238,7 @@ impl Sessions {
                 .map(|(since, _)| since.elapsed().as_secs()),
             queued: queued.collect(),
             parent_id: session.parent().map(str::to_owned),
-            last_event_id: it.last_event(&session.id, false)?,
+            last_event_id: tx.last_event(&session.id, false)?,
             session_id: session.id,
             shelving: session.shelving,
             name: session.name,
@@ -253,30 +260,32 @@ impl Sessions {
         })
     }
 
-    /// A child's question is its parent's to answer, for as long as that is at work. A workflow
-    /// answers none.
-    pub(crate) fn surfaced(&self, it: &Transaction, session: &Session) -> Result<Vec<Interaction>> {
+    /// Returns the open questions that reach the user through this session. A child's question is
+    /// its parent's to answer while the parent is running. A workflow answers none.
+    pub(crate) fn surfaced(&self, tx: &Transaction, session: &Session) -> Result<Vec<Interaction>> {
         let mut surfaced = Vec::new();
         for stored in
-            it.interactions(&session.lineage())?.into_iter().filter(|it| it.answer.is_none())
+            tx.interactions(&session.lineage())?.into_iter().filter(|it| it.answer.is_none())
         {
             let Placed { request, place } = serde_json::from_str(&stored.request)?;
             let is_parents = stored.session != session.id
                 && request.is_for_agents()
-                && Some(Session::load(it, &stored.session)?)
+                && Some(Session::load(tx, &stored.session)?)
                     .filter(|asker| asker.bounds.is_none())
                     .is_some_and(|asker| {
                         asker.parent().is_some_and(|id| self.run_of(id).is_some())
                     });
             let is_granted =
                 self.run_of(&stored.session).is_some_and(|run| run.is_granted(&request));
-            surfaced.extend((!is_parents && !is_granted).then_some(Interaction {
-                interaction_id: stored.id,
-                session_id: stored.session,
-                always: request.rules(),
-                request,
-                place,
-            }));
+            if !is_parents && !is_granted {
+                surfaced.push(Interaction {
+                    interaction_id: stored.id,
+                    session_id: stored.session,
+                    always: request.rules(),
+                    request,
+                    place,
+                });
+            }
         }
         Ok(surfaced)
     }

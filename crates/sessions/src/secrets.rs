@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::Result;
 
-/// To blank out a shorter one would garble everything, and give it away.
+/// Redacting a shorter secret would garble everything, and give the secret away.
 const MIN_BYTES: usize = 4;
 /// Fields that say what an event is.
 const STRUCTURE: [&str; 5] = ["kind", "type", "status", "answer", "interaction_id"];
@@ -30,7 +30,8 @@ impl Secrets {
         locked(&self.0).iter().fold(text.to_owned(), |text, it| text.replace(it, REDACTION_MARKER))
     }
 
-    /// Of a text that is still coming, what can be shown: its end may be the start of a secret.
+    /// Returns what can be shown of a text that is being streamed, whose end may be the start of a
+    /// secret.
     pub(crate) fn safe_start(&self, text: &str) -> String {
         let mut text = self.remove_from(text);
         let begun = |secret: &String| {
@@ -44,20 +45,27 @@ impl Secrets {
     pub fn cleaned<T: Serialize + DeserializeOwned>(&self, record: &T) -> Result<T> {
         let mut value = serde_json::to_value(record)?;
         if let Value::Object(fields) = &mut value {
-            fields
-                .iter_mut()
-                .filter(|(name, _)| !REPLAYED.contains(&name.as_str()))
-                .for_each(|(name, it)| self.blank_out(name, it));
+            for (name, field) in fields {
+                if !REPLAYED.contains(&name.as_str()) {
+                    self.redact_value(name, field);
+                }
+            }
         }
         Ok(serde_json::from_value(value)?)
     }
 
-    fn blank_out(&self, name: &str, value: &mut Value) {
+    fn redact_value(&self, name: &str, value: &mut Value) {
         match value {
             Value::String(text) if !STRUCTURE.contains(&name) => *text = self.remove_from(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.blank_out("", item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.redact_value("", item);
+                }
+            }
             Value::Object(fields) => {
-                fields.iter_mut().for_each(|(name, it)| self.blank_out(name, it))
+                for (name, field) in fields {
+                    self.redact_value(name, field);
+                }
             }
             _ => {}
         }

@@ -58,7 +58,7 @@ impl Project {
         self.base.path().join("project")
     }
 
-    /// Outside the root.
+    /// The home folder, which is outside the root.
     pub fn home(&self) -> PathBuf {
         self.base.path().join("home")
     }
@@ -81,19 +81,22 @@ impl Project {
         String::from_utf8_lossy(&self.read(path)).into_owned()
     }
 
-    /// All that is below the root, folders and links too, with its permissions and content.
+    /// Returns everything below the root, folders and links too, with its permissions and content.
     pub fn files(&self) -> BTreeMap<PathBuf, String> {
-        let (mut files, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
+        let mut files = BTreeMap::new();
+        let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(self.path(&folder)).expect("a folder").flatten() {
-                let (path, metadata) =
-                    (folder.join(entry.file_name()), entry.metadata().expect("metadata"));
+                let path = folder.join(entry.file_name());
+                let metadata = entry.metadata().expect("metadata");
                 let content = match fs::read_link(entry.path()) {
                     Ok(target) => target.display().to_string(),
                     Err(_) if metadata.is_dir() => String::new(),
                     Err(_) => self.read(&path).escape_ascii().to_string(),
                 };
-                folders.extend(metadata.is_dir().then(|| path.clone()));
+                if metadata.is_dir() {
+                    folders.push(path.clone());
+                }
                 files.insert(path, format!("{:?} {content}", metadata.permissions()));
             }
         }
@@ -113,8 +116,8 @@ impl Project {
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
-    /// Makes a Python environment in which `sources` is installed as `pip install -e` does it. Gives
-    /// the variables that activate it.
+    /// Makes a Python environment in which `sources` is installed as `pip install -e` does it.
+    /// Returns the variables that activate it.
     pub fn editable_python(
         &self,
         place: impl AsRef<Path>,
@@ -134,6 +137,37 @@ impl Project {
         [("VIRTUAL_ENV".to_owned(), place.display().to_string()), ("PATH".to_owned(), path)].into()
     }
 
+    /// `pid` may list several ids, with commas between them. A sandbox on Linux gives processes ids
+    /// of its own, so they are looked for among the processes that have this home folder.
+    pub fn is_alive(&self, pid: &str) -> bool {
+        if cfg!(target_os = "linux") {
+            let home = format!("HOME={}\0", self.home().display());
+            let is_listed = |process: PathBuf| {
+                let read = |name| fs::read_to_string(process.join(name)).unwrap_or_default();
+                let status = read("status");
+                let own = status
+                    .lines()
+                    .find(|it| it.starts_with("NSpid"))
+                    .and_then(|it| it.rsplit('\t').next());
+                pid.split(',').any(|it| Some(it) == own) && read("environ").contains(&home)
+            };
+            return fs::read_dir("/proc")
+                .expect("a folder")
+                .flatten()
+                .any(|it| is_listed(it.path()));
+        }
+        let state =
+            self.command("ps").args(["-o", "stat=", "-p", pid]).output().expect("ps").stdout;
+        String::from_utf8_lossy(&state).split_whitespace().any(|it| !it.starts_with('Z'))
+    }
+
+    /// Whether any file in Cairn's data folder contains `secret`.
+    pub fn has_stored(&self, secret: &str) -> bool {
+        let mut grep = self.command("grep");
+        grep.args(["-rqF", secret]).arg(self.home().join("cairn/data"));
+        grep.status().expect("grep on PATH").success()
+    }
+
     /// Runs git in the root and returns what it prints.
     pub fn git(&self, arguments: &[&str]) -> String {
         let mut git = self.command("git");
@@ -150,7 +184,11 @@ impl Project {
     /// A command in the root, with the temporary home and nothing else of the environment but
     /// what is needed to start programs.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        // To search a changed `PATH`, the standard library forks, which is slow in a large process.
+        let search_path = std::env::var_os("PATH").unwrap_or_default();
+        let mut places = std::env::split_paths(&search_path).map(|it| it.join(program.as_ref()));
+        let found = places.find(|it| it.is_absolute() && it.is_file());
+        let mut command = Command::new(found.unwrap_or(program.as_ref().into()));
         command.current_dir(self.root()).env_clear();
         command.envs(
             ["PATH", "SYSTEMROOT"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
@@ -174,17 +212,35 @@ pub fn shop() -> Project {
     ])
 }
 
-/// The same cases on every run.
+/// Sets up git filters. `*.nb` loses its outputs, as with nbstripout. `*.secret` is enciphered with
+/// a key that is looked for in the working tree's own git folder, as with git-crypt.
+pub fn add_filters(project: &Project) {
+    let cipher = r#"test -e "$(git rev-parse --git-dir)/git-crypt/key" && tr a-z n-za-m"#;
+    for (key, value) in [
+        ("filter.strip.clean", "sed /^out:/d"),
+        ("filter.crypt.clean", cipher),
+        ("filter.crypt.smudge", cipher),
+        ("filter.crypt.required", "true"),
+    ] {
+        project.git(&["config", key, value]);
+    }
+    project.write(".git/git-crypt/key", "");
+    project
+        .write(".gitattributes", "*.nb filter=strip\n*.secret filter=crypt\n*.txt text eol=crlf\n");
+}
+
+/// A config for proptest that tries the same cases on every run.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-/// Shaped like a GitHub token. Made here, so that no scanner takes the tests for a leak.
+/// A string shaped like a GitHub token. It is built here, so that no scanner takes the tests for a
+/// leak.
 pub fn fake_token() -> String {
     format!("ghp_{}", "a1B2c3".repeat(6))
 }
 
-/// Shaped like a PEM private key. Every line of its body starts with `MIIE`.
+/// A string shaped like a PEM private key. Every line of its body starts with `MIIE`.
 pub fn fake_private_key() -> String {
     let (label, line) = ("RSA PRIVATE KEY-----", format!("MIIE{}\n", "vQIBADAN+/".repeat(6)));
     format!("-----BEGIN {label}\n{}MIIE==\n-----END {label}\n", line.repeat(8))

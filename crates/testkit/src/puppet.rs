@@ -25,7 +25,7 @@ pub fn puppet(request: &Received) -> Script {
     follow(request, &[])
 }
 
-/// For messages that a test does not write itself. The first cue that fits counts.
+/// Like [`puppet`], for messages that a test does not write itself. The first cue that fits counts.
 pub fn cued(cues: Vec<Cue>) -> impl Fn(&Received) -> Script + Send + Sync {
     move |request| follow(request, &cues)
 }
@@ -52,7 +52,9 @@ fn follow(request: &Received, cues: &[Cue]) -> Script {
         let cue = cues.iter().find(|(parts, _)| parts.split(" && ").all(|it| words.contains(it)));
         last_script(cue.map_or(&words, |(_, script)| script))
     };
-    let (mut script, mut results, mut before) = (Vec::new(), Vec::new(), String::new());
+    let mut script = Vec::new();
+    let mut results = Vec::new();
+    let mut before = String::new();
     let mut heard = String::new();
     for (message, text) in request.messages().iter().zip(request.texts()) {
         let own = if message["role"] == "user" { script_for(own_words(message)) } else { vec![] };
@@ -96,7 +98,7 @@ fn parts(message: &Value) -> impl Iterator<Item = &Value> {
     ["content", "parts"].into_iter().filter_map(|key| message[key].as_array()).flatten()
 }
 
-/// Without the tool results that some formats put in the user's message.
+/// The user's text, without the tool results that some formats put in the same message.
 fn own_words(message: &Value) -> String {
     let texts = parts(message).filter_map(|part| part["text"].as_str());
     texts.chain(message["content"].as_str()).collect::<Vec<_>>().join("\n\n")
@@ -109,7 +111,8 @@ fn is_result(message: &Value) -> bool {
             .any(|part| part["type"] == "tool_result" || part.get("functionResponse").is_some())
 }
 
-/// Gives its namespace and its name. `cairn_read_file` finds that tool however an agent spells it.
+/// Returns the tool's namespace and name. `cairn_read_file` finds that tool however an agent spells
+/// it.
 fn find_tool(tools: &Value, wanted: &str) -> Option<(Option<String>, String)> {
     let mut offered = Vec::new();
     for tool in tools.as_array()? {
@@ -121,7 +124,7 @@ fn find_tool(tools: &Value, wanted: &str) -> Option<(Option<String>, String)> {
     offered.into_iter().find_map(|(namespace, name)| {
         let name = name.as_str()?;
         let whole = format!("{}_{name}", namespace.unwrap_or_default()).replace("__", "_");
-        let is_meant = name == wanted || whole.ends_with(&format!("mcp_{wanted}"));
-        is_meant.then(|| (namespace.map(str::to_owned), name.to_owned()))
+        let is_wanted = name == wanted || whole.ends_with(&format!("mcp_{wanted}"));
+        is_wanted.then(|| (namespace.map(str::to_owned), name.to_owned()))
     })
 }

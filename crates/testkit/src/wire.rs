@@ -1,4 +1,4 @@
-//! A script as the events of each provider's streaming format.
+//! Encodes a script as the events of each provider's streaming format.
 
 use std::collections::HashMap;
 
@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use crate::{Received, Script};
 
-/// As a config file names them.
+/// The formats, as a config file names them.
 pub const APIS: [&str; 4] = ["anthropic", "openai-responses", "openai-chat", "gemini"];
 
 const OUTPUT_TOKENS: usize = 7;
 const CACHED_TOKENS: usize = 3;
 
-/// What comes before the end, and the end.
+/// The events before the end of a stream, and those that end it.
 type Events = (Vec<Value>, Vec<Value>);
 
 pub(crate) fn events(request: &Received, script: &Script, input_tokens: usize) -> String {
@@ -130,7 +130,9 @@ fn responses(script: &Script, input: usize) -> Events {
     }
     for (at, (name, arguments)) in script.calls.iter().enumerate() {
         let mut call = json!({ "type": "function_call", "call_id": format!("call_{at}"), "name": name, "arguments": "" });
-        script.namespace.iter().for_each(|it| call["namespace"] = it.as_str().into());
+        if let Some(namespace) = &script.namespace {
+            call["namespace"] = namespace.as_str().into();
+        }
         events.push(item("added", at + 2, &call));
         let delta = |half| json!({ "type": "response.function_call_arguments.delta", "output_index": at + 2, "delta": half });
         events.extend(halves(arguments).map(delta));

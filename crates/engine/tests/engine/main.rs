@@ -6,17 +6,11 @@ mod config;
 mod guards;
 #[path = "../../../oracle/tests/oracle/models.rs"]
 mod models;
-mod oversight;
 mod schemas;
+#[cfg(unix)]
+mod sessions;
 mod settings;
 
 use cairn_engine::OPERATIONS;
 
 use agent::{Agent, shop};
-
-// Only `oversight` uses these.
-use cairn_operation::{Caller, Connection, Engine, Reach, Result, ToolOutput};
-use cairn_repo::Roots;
-use cairn_testkit::Project;
-use serde_json::{Value, json};
-use std::sync::Arc;

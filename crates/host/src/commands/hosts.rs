@@ -17,26 +17,27 @@ use crate::{
     state::active_session,
 };
 
-/// More in one question would not be read.
+/// The user would not read a longer list.
 const MAX_HOSTS: usize = 10;
 
-/// After a failure: says whether the user has allowed what was blocked, and wants it run again.
+/// After a failed command, returns whether the user has allowed the blocked hosts, so that it can
+/// run again.
 pub(super) fn ask_for_blocked_hosts(
     cx: &CallContext,
     script: &mut Script,
     denials: &[Denial],
 ) -> Result<bool> {
-    let Some(working) = active_session(cx).ok().filter(|it| it.may_ask()) else { return Ok(false) };
+    let Some(active) = active_session(cx).ok().filter(|it| it.may_ask()) else { return Ok(false) };
     let blocked =
         denials.iter().filter_map(|it| if let Denial::Host(host) = it { Some(host) } else { None });
     let is_open = |host: &&Host| {
-        !script.hosts.contains(host) && !working.host_answers().refused.contains(host)
+        !script.hosts.contains(host) && !active.host_answers().refused.contains(host)
     };
     let wanted: Vec<Host> = blocked.filter(is_open).take(MAX_HOSTS).cloned().collect();
     match request_hosts(cx, script, &wanted, true) {
         Err(Error::Refused(why)) => {
-            working.host_answers().refused.extend(wanted);
-            working.run.record(cairn_sessions::Event::Notice {
+            active.host_answers().refused.extend(wanted);
+            active.run.record(cairn_sessions::Event::Notice {
                 text: format!("No host was added: {why}"),
             });
             Ok(false)
@@ -45,8 +46,8 @@ pub(super) fn ask_for_blocked_hosts(
     }
 }
 
-/// Says whether a question about hosts was waiting for this command when the engine stopped, and
-/// takes it up. The command itself had been approved then.
+/// Takes up a question about hosts that was open for this command when the engine stopped, and
+/// returns whether there was one. The command itself had been approved by then.
 pub(crate) fn resume_hosts(cx: &CallContext, script: &mut Script) -> Result<bool> {
     for request in active_session(cx)?.run.open_requests(TOOL)? {
         if let Request::Hosts { hosts, command, has_run } = request
@@ -59,7 +60,8 @@ pub(crate) fn resume_hosts(cx: &CallContext, script: &mut Script) -> Result<bool
     Ok(false)
 }
 
-/// Says whether any was new. A refusal is an error.
+/// Asks for the wanted hosts that are not allowed yet, and returns whether there were any. A
+/// refusal is an error.
 pub(crate) fn request_hosts(
     cx: &CallContext,
     script: &mut Script,
@@ -71,11 +73,12 @@ pub(crate) fn request_hosts(
     let mut hosts: Vec<Host> = new.flat_map(Host::with_its_registry).collect();
     hosts.sort();
     hosts.dedup();
-    match hosts.is_empty() {
-        true => Ok(false),
-        false if !active_session(cx)?.may_ask() => Err(refusal("this step may not ask for hosts")),
-        false => ask_for_hosts(cx, script, hosts, has_run).map(|()| true),
+    if hosts.is_empty() {
+        return Ok(false);
+    } else if !active_session(cx)?.may_ask() {
+        return Err(refusal("this step may not ask for hosts"));
     }
+    ask_for_hosts(cx, script, hosts, has_run).map(|()| true)
 }
 
 fn ask_for_hosts(

@@ -1,5 +1,5 @@
-//! One turn: the agent works until it has an answer. Whenever it pauses, steering, a change of
-//! model, the token cap and the size of the conversation are seen to.
+//! One turn, in which the agent works until it has an answer. Steering, a change of model, the
+//! token cap and compaction are handled whenever the agent pauses.
 
 use std::{fmt::Write, sync::Arc, time::Duration};
 
@@ -30,7 +30,7 @@ use crate::{
     worktrees::{making::renew_worktree, tools::redirect_to_worktree},
 };
 
-/// Of the input window. The agent's own last-turn warning comes later, at four fifths.
+/// A share of the input window. The agent's own last-turn warning comes later, at four fifths.
 pub(super) const COMPACTS_AT_PERCENT: usize = 75;
 /// Below this share of the window, a summary would free nothing.
 const WORTH_COMPACTING_PERCENT: usize = 10;
@@ -53,7 +53,7 @@ pub(super) struct ConfiguredAgent {
     oversight: Oversight,
 }
 
-pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
+fn take_turn(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
     let attempt = || {
         if !run.folder.exists() {
             renew_worktree(engine, run)?;
@@ -65,11 +65,13 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
             finish_cut_off_writes(cx, Some(&run.id))?;
             let watching = WatchGuard::new(&host_of(engine)?.watches, engine.store()?, run)?;
             let ending = Turn { cx, working, run, watch: &watching.0 }.work();
-            let stray = watching.0.end();
-            Ok(match (ending, stray) {
+            let violation = watching.0.end();
+            Ok(match (ending, violation) {
                 (Ok(Ending::Completed), Some(why)) => Ending::Failed(why),
-                (ending, stray) => {
-                    stray.into_iter().for_each(|why| run.warn(why));
+                (ending, violation) => {
+                    if let Some(why) = violation {
+                        run.warn(why);
+                    }
                     ending?
                 }
             })
@@ -84,14 +86,14 @@ pub(super) fn take(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
 impl Turn<'_> {
     fn work(&self) -> Result<Ending> {
         let Self { run, .. } = *self;
-        load_config(self.cx, self.cx.roots()?)?
-            .keys()
-            .iter()
-            .filter_map(|it| it.secret())
-            .for_each(|it| run.secrets.add(it));
-        let (session, before) = (run.session()?, run.status_before());
+        let keys = load_config(self.cx, self.cx.roots()?)?.keys();
+        for secret in keys.iter().filter_map(|it| it.secret()) {
+            run.secrets.add(secret);
+        }
+        let session = run.session()?;
+        let before = run.status_before();
         let only_compacts = session.wants_compaction && before != Status::Running;
-        // Its last step may have been done, and only the end of the turn not stored.
+        // The run's last step may have been done, with only the end of the turn not stored.
         let was_ending = before == Status::Interrupted
             && session.has_run(RunState::Finished)
             && run.sessions.ends_with_run(&run.id)?;
@@ -103,7 +105,7 @@ impl Turn<'_> {
         if self.cx.connection.oversight().oversees {
             apply_full_access_setting(self.cx)?;
             let engine = &self.cx.connection.engine;
-            locked(&host_of(engine)?.overseers_environments)
+            locked(&host_of(engine)?.overseer_environments)
                 .insert(run.id.clone(), engine.environment.clone());
             if let Some(why) = run.admit_turn()? {
                 return Ok(Ending::Paused(why));
@@ -116,11 +118,13 @@ impl Turn<'_> {
             return Ok(Ending::Completed);
         }
         run.change(|session| session.warnings.clear());
-        session.bounds.map(|it| self.working.confine(it)).transpose()?;
+        if let Some(bounds) = session.bounds {
+            self.working.confine(bounds)?;
+        }
         self.run_until_answer(only_compacts, !has_message && before == Status::Cancelled)
     }
 
-    /// For a workflow whose prompt is in the conversation.
+    /// Runs the agent on a workflow's step, whose prompt is in the conversation already.
     pub fn take_step(&self) -> Result<Ending> {
         self.run.take_messages(true)?;
         self.run_until_answer(false, self.run.status_before() == Status::Cancelled)
@@ -140,11 +144,11 @@ impl Turn<'_> {
                 (&it.settings.model, it.settings.effort) == (&session.model, session.effort)
                     && it.oversight == self.cx.connection.oversight()
             };
-            let current = match configured
-                .take()
-                .filter(is_current)
-                .map_or_else(|| self.configure_agent(&session), |it| Ok(Ok(it)))?
-            {
+            let current = match configured.take().filter(is_current) {
+                Some(current) => Ok(current),
+                None => self.configure_agent(&session)?,
+            };
+            let current = match current {
                 Ok(current) => current,
                 Err(problem) => {
                     return Ok(Ending::Paused(format!(
@@ -160,7 +164,7 @@ impl Turn<'_> {
                 if only_compacts {
                     return Ok(Ending::AsBefore);
                 } else if current.model.is_outside() {
-                    // Its process still has the long conversation.
+                    // The agent's process still has the long conversation.
                     continue;
                 }
                 messages = run.conversation(&session.model)?;
@@ -204,17 +208,15 @@ impl Turn<'_> {
         }
     }
 
-    /// The inner error is the user's to mend, and the session can wait for that.
+    /// The inner error is one that the user can fix, and the session can wait for that.
     fn configure_agent(
         &self,
         session: &Session,
     ) -> Result<std::result::Result<ConfiguredAgent, String>> {
         let config = load_config(self.cx, self.cx.roots()?)?;
-        config
-            .warnings()
-            .filter(|it| !session.warnings.contains(&it.message))
-            .into_iter()
-            .for_each(|it| self.run.warn(it.message));
+        if let Some(warning) = config.warnings() {
+            self.warn_once(session, warning.message);
+        }
         let model = match config.choose(&session.model) {
             Ok(model) => model.with_effort(session.effort),
             Err(problem) => return Ok(Err(problem)),
@@ -237,7 +239,7 @@ impl Turn<'_> {
         Ok(Ok(ConfiguredAgent { system, oversight, model, agent, settings: session.clone() }))
     }
 
-    /// The inner error says why it must not start here.
+    /// The inner error says why the agent must not start here.
     fn fit_to_session(
         &self,
         mut launch: Launch,
@@ -252,10 +254,9 @@ impl Turn<'_> {
         launch.only_reads = session.role == Role::Explore;
         launch.conversation.clone_from(&session.conversation);
         Ok(keep_out_untrusted(self.cx, &mut launch)?.map(|warning| {
-            warning
-                .filter(|it| !session.warnings.contains(it))
-                .into_iter()
-                .for_each(|it| self.run.warn(it));
+            if let Some(warning) = warning {
+                self.warn_once(session, warning);
+            }
             launch
         }))
     }
@@ -287,6 +288,12 @@ impl Turn<'_> {
         !configured.model.is_outside() && !is_mid_call && is_full && is_worth_it
     }
 
+    fn warn_once(&self, session: &Session, warning: String) {
+        if !session.warnings.contains(&warning) {
+            self.run.warn(warning);
+        }
+    }
+
     fn ask_to_carry_on(&self) -> Result<()> {
         let order = self.working.step_limits().take_order_to_finish();
         let mut text =
@@ -307,7 +314,7 @@ fn open_folder(run: &Run) -> Result<Roots> {
         .map_err(|cause| Error::FolderGone { session: run.id.clone(), cause })
 }
 
-/// Of a session whose run has come to its end.
+/// Returns how the turn ends for a session whose run has finished.
 pub fn ending_of(session: &Session) -> Ending {
     let failure = session.workflow.as_ref().and_then(|it| it.failure());
     failure.map_or(Ending::Completed, |why| Ending::Failed(why.to_owned()))
@@ -333,7 +340,7 @@ pub(crate) fn start_for(
     let engine = engine.with_environment(environment);
     Start {
         approves_commands: engine.environment.approves_commands,
-        work: Box::new(move |run| take(&engine, run)),
+        work: Box::new(move |run| take_turn(&engine, run)),
         stalls_after: Duration::from_secs(limits.stall_seconds),
         most_at_once: limits.parallel_sessions,
         counts_all_of_starter: session.starter != USER,

@@ -27,7 +27,8 @@ const MAX_LISTED_FILES: usize = 100;
 pub struct Preview {
     pub(crate) worktree: String,
     pub target: PathBuf,
-    /// It changes with the worktree, and with the files of the target that the merge would write.
+    /// The id changes with the worktree, and with the files of the target that the merge would
+    /// write.
     pub preview_id: String,
     pub files: Vec<MergedFile>,
     /// What cannot be merged: submodules, other repositories, very large untracked files,
@@ -44,13 +45,13 @@ pub struct MergedFile {
     pub(crate) path: String,
     /// `added`, `changed`, `deleted` or `conflict`.
     pub(crate) change: String,
-    /// It is new, and git ignores it.
+    /// The file is new, and git ignores it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignored: bool,
 }
 
 /// A merge that is worked out, and not yet in any file.
-pub(super) struct Planned {
+pub(super) struct PlannedMerge {
     pub(super) preview: Preview,
     pub(super) source: Checkout,
     pub(super) target: Checkout,
@@ -59,7 +60,7 @@ pub(super) struct Planned {
     pub(super) changes: Vec<FileChange>,
 }
 
-/// `target` is the top of a working tree; by default the one that it was made from.
+/// `target` is the top of a working tree. The default is the worktree's origin.
 pub fn preview_merge(
     cx: &CallContext,
     worktree: &Worktree,
@@ -73,7 +74,7 @@ pub(crate) fn preview_with_diff(
     worktree: &Worktree,
     target: Option<&Path>,
 ) -> Result<Preview> {
-    let Planned { preview, target, sides, merged, .. } =
+    let PlannedMerge { preview, target, sides, merged, .. } =
         plan_merge(cx, worktree, target, ["here", &worktree.name])?;
     Ok(Preview {
         diff: Some(cairn_repo::redact(&target.patch(&sides.ours, &merged.tree)?).0.into_owned()),
@@ -87,13 +88,16 @@ pub(super) fn plan_merge(
     worktree: &Worktree,
     target: Option<&Path>,
     names: [&str; 2],
-) -> Result<Planned> {
+) -> Result<PlannedMerge> {
     let origin = if worktree.origin.exists() { &worktree.origin } else { &worktree.home };
-    let (source, target) = (worktree.open()?, open_checkout(target.unwrap_or(origin))?);
+    let source = worktree.open()?;
+    let target = open_checkout(target.unwrap_or(origin))?;
     if source.folder() == target.folder() {
         return Err(Error::Refused(format!("{} cannot be merged into itself", worktree.name)));
     }
-    worktree_around(cx, target.folder())?.map(|it| it.open()).transpose()?;
+    if let Some(other) = worktree_around(cx, target.folder())? {
+        other.open()?;
+    }
     let sides = merge_sides(cx, worktree, &source, &target)?;
     let mut merged = target.merge(&sides.base, &sides.ours, &sides.theirs, names)?;
     merged.conflicts.retain(|it| !sides.outside_cone.contains(it));
@@ -117,7 +121,9 @@ pub(super) fn plan_merge(
         } else {
             "changed"
         };
-        files.extend((!merged.conflicts.contains(&change.path)).then(|| file(&change.path, word)));
+        if !merged.conflicts.contains(&change.path) {
+            files.push(file(&change.path, word));
+        }
     }
     let left_out = sides
         .left_out
@@ -133,11 +139,11 @@ pub(super) fn plan_merge(
         ignored_left_out: sides.ignored_left_out.iter().map(ToString::to_string).collect(),
         diff: None,
     };
-    Ok(Planned { preview, source, target, sides, merged, changes })
+    Ok(PlannedMerge { preview, source, target, sides, merged, changes })
 }
 
 impl Preview {
-    /// For the user's review.
+    /// The request that asks the user to approve this merge.
     pub fn request(&self) -> Request {
         let Self { worktree, preview_id, .. } = self;
         Request::Merge {
@@ -197,6 +203,9 @@ impl fmt::Display for Preview {
                 some_of(left_out)
             )?;
         }
-        self.diff.iter().try_for_each(|diff| write!(out, "\n{diff}"))
+        if let Some(diff) = &self.diff {
+            write!(out, "\n{diff}")?;
+        }
+        Ok(())
     }
 }

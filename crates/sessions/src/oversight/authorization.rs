@@ -9,9 +9,9 @@ use crate::{Error, Result, Session, Sessions};
 
 #[derive(Clone, Copy)]
 pub enum Need {
-    /// A link to it, and no scope will do.
+    /// A link to the target. No scope will do.
     Link,
-    /// That the overseer made it, and is still linked to it.
+    /// The overseer made the target, and is still linked to it.
     Lane,
     LinkOr(Capability),
     Scope(Capability),
@@ -28,7 +28,7 @@ pub enum Basis {
 }
 
 impl Authorization {
-    /// Against whose limits its use counts.
+    /// The scope whose limits this use counts against.
     pub fn scope(&self) -> Option<&String> {
         match &self.basis {
             Basis::Link(link) => link.scope.as_ref(),
@@ -45,11 +45,11 @@ impl Sessions {
     /// `named` is the name of a lane, or the start of an id. A refusal does not say whether there
     /// is such a session.
     pub fn authorize(&self, overseer: &Session, named: &str, need: Need) -> Result<Authorization> {
-        self.store.read(|it| {
-            Overseer::active(it, &overseer.id)?;
-            let links = Link::from(it, &overseer.id)?;
+        self.store.read(|tx| {
+            Overseer::active(tx, &overseer.id)?;
+            let links = Link::from(tx, &overseer.id)?;
             let lane = links.iter().find(|link| link.is_lane_named(named));
-            let target = match Session::load(it, lane.map_or(named, |it| &it.target)) {
+            let target = match Session::load(tx, lane.map_or(named, |it| &it.target)) {
                 Err(Error::NoSession(_) | Error::Ambiguous(_)) => return Err(need.refusal(named)),
                 target => target?,
             };
@@ -60,25 +60,27 @@ impl Sessions {
                 (Need::Link, None) => None,
                 (Need::LinkOr(capability) | Need::Scope(capability), _) => {
                     check_direction(overseer, &target, capability)?;
-                    scope_for(it, &overseer.id, &target, &[capability])?.map(Basis::Scope)
+                    scope_for(tx, &overseer.id, &target, &[capability])?.map(Basis::Scope)
                 }
             };
             basis.map(|basis| Authorization { target, basis }).ok_or_else(|| need.refusal(named))
         })
     }
 
-    /// One scope that gives all that a link to `target` would.
+    /// Finds one scope that gives all that a link to `target` would.
     pub fn scope_like_link(&self, overseer: &Session, target: &Session) -> Result<Option<String>> {
         let both = [Capability::Control, Capability::Observe];
-        let scope = self.store.read(|it| scope_for(it, &overseer.id, target, &both))?;
-        Ok(scope.filter(|_| check_direction(overseer, target, Capability::Control).is_ok()))
+        if check_direction(overseer, target, Capability::Control).is_err() {
+            return Ok(None);
+        }
+        self.store.read(|tx| scope_for(tx, &overseer.id, target, &both))
     }
 
-    /// Says of any session whether one of the overseer's scopes lets it be observed.
+    /// Returns a test of whether one of the overseer's scopes lets it observe a session.
     pub fn observable_by(&self, overseer: &str) -> Result<impl Fn(&Session) -> bool + use<>> {
-        let chains = self.store.read(|it| {
-            Overseer::active(it, overseer)?;
-            chains_giving(it, overseer, &[Capability::Observe])
+        let chains = self.store.read(|tx| {
+            Overseer::active(tx, overseer)?;
+            chains_giving(tx, overseer, &[Capability::Observe])
         })?;
         if chains.is_empty() {
             return Err(Need::Scope(Capability::Observe).refusal("any session"));
@@ -87,47 +89,47 @@ impl Sessions {
     }
 }
 
-pub(super) fn may_drive(it: &Transaction, overseer: &str, target: &str) -> Result<bool> {
-    Ok(Link::between(it, overseer, target)?.is_some()
-        || scope_for(it, overseer, &Session::load(it, target)?, &[Capability::Control])?.is_some())
+pub(super) fn may_drive(tx: &Transaction, overseer: &str, target: &str) -> Result<bool> {
+    Ok(Link::between(tx, overseer, target)?.is_some()
+        || scope_for(tx, overseer, &Session::load(tx, target)?, &[Capability::Control])?.is_some())
 }
 
 /// Through itself or whoever made it, an overseer could approve its own commands or get a wider scope.
 fn check_direction(overseer: &Session, target: &Session, capability: Capability) -> Result<()> {
     use Capability::{Observe, Organize, Spawn};
-    match overseer.is_at_or_below(&target.id) && !matches!(capability, Observe | Organize | Spawn) {
-        true => {
-            Err(Error::Denied(format!("no scope gives {capability} over you, or one above you")))
-        }
-        false => Ok(()),
+    if overseer.is_at_or_below(&target.id) && !matches!(capability, Observe | Organize | Spawn) {
+        Err(Error::Denied(format!("no scope gives {capability} over you, or one above you")))
+    } else {
+        Ok(())
     }
 }
 
-/// One that has room left comes first.
+/// Prefers a scope that has not reached a limit.
 fn scope_for(
-    it: &Transaction,
+    tx: &Transaction,
     holder: &str,
     target: &Session,
     capabilities: &[Capability],
 ) -> Result<Option<String>> {
-    let chains = chains_giving(it, holder, capabilities)?;
+    let chains = chains_giving(tx, holder, capabilities)?;
     let fitting = chains.into_iter().filter(|chain| is_member(chain, target));
     let best = fitting.min_by_key(|chain| chain.iter().any(is_used_up));
     Ok(best.and_then(|chain| Some(chain.into_iter().next()?.scope_id)))
 }
 
-/// Each is a scope, followed by those above it.
+/// Each chain is a scope, followed by the scopes above it.
 fn chains_giving(
-    it: &Transaction,
+    tx: &Transaction,
     holder: &str,
     capabilities: &[Capability],
 ) -> Result<Vec<Vec<Delegation>>> {
-    let held = Delegation::held_by(it, holder)?;
+    let held = Delegation::held_by(tx, holder)?;
     let gives_all = |scope: &&Delegation| capabilities.iter().all(|it| scope.gives(*it));
-    held.iter().filter(gives_all).map(|scope| scope.chain(it)).collect()
+    held.iter().filter(gives_all).map(|scope| scope.chain(tx)).collect()
 }
 
-/// A tree may grow out of the workspace that it was in when it was passed on, so all must agree.
+/// A tree may grow out of the workspace that it was in when it was passed on, so every scope in the
+/// chain must cover the session.
 fn is_member(chain: &[Delegation], session: &Session) -> bool {
     chain.iter().all(|scope| scope.grant.coverage.has(session))
 }

@@ -1,8 +1,8 @@
 //! One session overseeing others, within what the user has granted.
 //!
 //! An [`Overseer`] reaches another session in two ways only: by a [`Link`] to it, or by a
-//! [`Delegation`] that covers it, which users know as a scope. Each use starts from a [`Authorization`].
-//! All of it is decided from stored records, and none from what any session has said.
+//! [`Delegation`] that covers it, which users know as a scope. Each use starts from an
+//! [`Authorization`], which is decided from stored records and never from what a session has said.
 
 mod audit;
 mod authorization;
@@ -26,7 +26,7 @@ pub use authorization::{Authorization, Basis, Need};
 pub use delegation::{Delegation, Source};
 pub use grant::{Capability, Coverage, Grant, Limits, Terms};
 pub use link::Link;
-pub(crate) use link::untie;
+pub(crate) use link::end_oversight_of;
 pub use overseer::Overseer;
 pub use overview::OversightSummary;
 pub(crate) use request::{Accounts, charge, scopes_behind};
@@ -38,7 +38,7 @@ pub use waking::{Snooze, WakeSettings};
 
 /// The actor in the audit log, and the sender of messages, that is the user.
 pub const THE_USER: &str = "the user";
-/// Before its id, the sender of an overseer's messages.
+/// The sender of an overseer's messages, followed by its id.
 pub const OVERSEER_VOICE: &str = "overseer";
 /// The starter of the user's sessions.
 pub const USER: &str = "user";

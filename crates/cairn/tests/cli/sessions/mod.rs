@@ -2,24 +2,17 @@
 //! in them are a Unix shell's.
 
 mod approvals;
+mod commands;
 mod crashes;
 mod faults;
-mod filters;
 mod interleaving;
-mod lifecycle;
 mod logging;
 mod outside;
 mod oversight;
 mod released;
 mod roles;
-mod rules;
-mod sandbox;
-mod trees;
-mod trust;
 mod ui;
-mod undo;
 mod workflows;
-mod worktrees;
 
 use std::{
     ops::Deref,
@@ -29,7 +22,9 @@ use std::{
 };
 
 use cairn_sandbox::Mechanism;
-use cairn_testkit::{ModelServer, Project, Received, Script, assert_has, puppet};
+use cairn_testkit::{
+    ModelServer, Project, Received, Script, assert_has, call, create, puppet, shell,
+};
 use serde_json::{Value, json};
 
 use crate::{Outcome, cairn, finish, json, models::serve, run, shop};
@@ -138,7 +133,7 @@ impl Rig {
 
     #[track_caller]
     fn await_requests(&self, count: usize) {
-        eventually(|| (self.server.requests().len() >= count).then_some(()));
+        self.server.await_requests(count);
     }
 
     fn text_of(&self, path: &str) -> String {
@@ -181,30 +176,6 @@ impl Rig {
             || std::fs::read_to_string(self.home().join(name)).ok().filter(|it| it.ends_with('\n'));
         eventually(read).trim().to_owned()
     }
-
-    /// `pid` may be several, with commas between them. In a sandbox on Linux, processes have numbers of
-    /// their own, so they are looked for among those with this home folder.
-    fn is_alive(&self, pid: &str) -> bool {
-        if cfg!(target_os = "linux") {
-            let home = format!("HOME={}\0", self.home().display());
-            let is_it = |process: PathBuf| {
-                let read = |name| std::fs::read_to_string(process.join(name)).unwrap_or_default();
-                let status = read("status");
-                let own = status
-                    .lines()
-                    .find(|it| it.starts_with("NSpid"))
-                    .and_then(|it| it.rsplit('\t').next());
-                pid.split(',').any(|it| Some(it) == own) && read("environ").contains(&home)
-            };
-            return std::fs::read_dir("/proc")
-                .expect("a folder")
-                .flatten()
-                .any(|it| is_it(it.path()));
-        }
-        let state =
-            self.command("ps").args(["-o", "stat=", "-p", pid]).output().expect("ps").stdout;
-        String::from_utf8_lossy(&state).split_whitespace().any(|it| !it.starts_with('Z'))
-    }
 }
 
 impl Deref for Rig {
@@ -234,21 +205,6 @@ pub(crate) fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
         assert!(start.elapsed() < Duration::from_secs(90), "it never happened");
         thread::sleep(Duration::from_millis(20));
     }
-}
-
-fn call(tool: &str, arguments: Value) -> String {
-    format!("@call {tool} {arguments}\n")
-}
-
-fn shell(command: &str) -> String {
-    call("shell", json!({ "command": command }))
-}
-
-fn create(path: &str, content: &str) -> String {
-    call(
-        "file_actions",
-        json!({ "action": "create", "path": path, "content": content, "if_exists": "overwrite" }),
-    )
 }
 
 fn text(value: &Value) -> String {

@@ -33,7 +33,7 @@ struct OverseerCall<'a> {
     sessions: &'a Arc<Sessions>,
     own: Session,
     has_full_access: bool,
-    /// It has a basis once the call has been allowed.
+    /// The call's entry in the audit log. It has a basis once the call has been allowed.
     entry: RefCell<Entry>,
 }
 
@@ -45,8 +45,9 @@ impl<'a> OverseerCall<'a> {
         detail: &str,
         work: impl FnOnce(&Self) -> Result<OverseerReply>,
     ) -> Result<OverseerReply> {
-        let own = calling_session(&cx)?.ok_or(Error::bad_call("only a session can do this"))?;
-        let (sessions, config) = (host_sessions(&cx)?, config_of(&cx, &own)?);
+        let own = calling_session(cx)?.ok_or(Error::bad_call("only a session can do this"))?;
+        let sessions = host_sessions(cx)?;
+        let config = config_of(cx, &own)?;
         let has_full_access = config.file.oversight.full_access;
         let operation = serde_json::to_value(op)?;
         let entry = Entry::of(
@@ -73,7 +74,7 @@ impl<'a> OverseerCall<'a> {
         })
     }
 
-    /// It is in the log before anything is done with it.
+    /// Checks the overseer's authority, and logs it before anything is done with it.
     fn authorize(&self, named: &str, need: Need) -> Result<Authorization> {
         self.entry.replace_with(|it| Entry::of(&it.actor, &it.operation, named, it.detail.clone()));
         if !matches!(need, Need::LinkOr(Capability::Observe) | Need::Scope(Capability::Observe)) {
@@ -84,7 +85,7 @@ impl<'a> OverseerCall<'a> {
         self.allow(authorization.basis.to_string()).map(|()| authorization)
     }
 
-    /// For what any overseer may do.
+    /// Allows something that any overseer may do.
     fn allow_as_overseer(&self) -> Result<()> {
         self.sessions.check_overseer(&self.own.id)?;
         self.allow("overseer mode".to_owned())
@@ -100,26 +101,29 @@ impl<'a> OverseerCall<'a> {
     fn note(&self, target: Option<&str>, detail: Option<String>) -> Result<()> {
         let mut entry = self.entry.borrow_mut();
         entry.target = target.map(str::to_owned).or(entry.target.take());
-        detail.into_iter().for_each(|it| entry.detail = it);
+        if let Some(text) = detail {
+            entry.detail = text;
+        }
         Ok(self.sessions.audit(&mut entry)?)
     }
 
-    /// Without it, the call counts as refused.
+    /// Asks the user. If they refuse, the audit log has the call as refused.
     fn get_approval(&self, request: Request) -> Result<()> {
         let answer = get_approval(self.cx, admin::SessionAdmin::NAME, request);
         answer.map(drop).inspect_err(|_| self.entry.borrow_mut().basis = None)
     }
 
-    /// Or a step could have others write what it may not.
+    /// Without this check, a step could have other sessions write what it may not.
     fn check_not_confined(&self) -> Result<()> {
-        match active_session(self.cx).is_ok_and(|it| it.step_limits().limits_writes()) {
-            true => Err(denied("a step whose writes are limited may only look at other sessions")),
-            false => Ok(()),
+        if active_session(self.cx).is_ok_and(|it| it.step_limits().limits_writes()) {
+            Err(denied("a step whose writes are limited may only look at other sessions"))
+        } else {
+            Ok(())
         }
     }
 
-    /// `lead` comes before how the session stands.
-    fn say_of(&self, lead: &str, id: &str) -> Result<OverseerReply> {
+    /// Replies with `lead`, followed by the session's status.
+    fn reply_about(&self, lead: &str, id: &str) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], false)?;
         let text =
             summaries.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");

@@ -5,18 +5,18 @@ use cairn_sessions::{Event, Logged};
 
 use crate::{sessions::access::find_session, state::host_sessions};
 
-/// Gives a part of a session's transcript.
+/// Reads a part of a session's transcript.
 pub struct ReadEvents {
     pub id: String,
     pub part: Part,
 }
 
 pub enum Part {
-    /// The last so many before that event.
+    /// The last `count` events before that one.
     Before { event_id: i64, count: u32 },
     /// That event, and those that follow it.
     From { event_id: i64, count: u32 },
-    /// Those of its latest run.
+    /// The step events of the session's latest run.
     Steps,
 }
 
@@ -26,7 +26,8 @@ impl Operation for ReadEvents {
     type Reply = Vec<Logged>;
 
     fn run(self, cx: &CallContext) -> Result<Vec<Logged>> {
-        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
+        let sessions = host_sessions(cx)?;
+        let id = find_session(cx, &self.id)?.id;
         Ok(match self.part {
             Part::Before { event_id, count } => {
                 sessions.events_before(&id, event_id, count, None)?

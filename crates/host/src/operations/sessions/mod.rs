@@ -26,7 +26,7 @@ use crate::{
     state::{hooks, host_sessions},
 };
 
-/// A follower asks again, so this only bounds a request whose asker has gone unnoticed.
+/// A follower asks again, so this only ends a request whose sender has gone unnoticed.
 const FOLLOW_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Gives a session a message or an answer, resumes it or compacts it.
@@ -68,13 +68,13 @@ pub struct FollowSession {
     pub id: String,
     /// The last event that the follower has.
     pub after: i64,
-    /// How many bytes it has of the reply that is coming.
+    /// How many bytes the follower has of the reply that is being streamed.
     pub shown: usize,
-    /// How the session stood when the follower last heard.
+    /// The [`Report::standing`] that the follower saw last.
     pub known: Option<String>,
 }
 
-/// Gives a session's state and its events.
+/// Reads a session's state and its events.
 #[derive(Serialize, Deserialize)]
 pub struct ShowSession {
     pub id: String,
@@ -95,7 +95,7 @@ pub struct FindSessions {
     pub query: Option<String>,
     pub touched_file: Option<String>,
     pub is_everywhere: bool,
-    /// A search always has them.
+    /// A search always includes archived sessions.
     #[serde(default)]
     pub with_archived: bool,
     pub count: u32,
@@ -104,7 +104,7 @@ pub struct FindSessions {
 #[derive(Serialize, Deserialize)]
 pub struct Found {
     pub sessions: Vec<Hit>,
-    /// There are older ones than were asked for.
+    /// More sessions match than were asked for.
     pub has_more: bool,
 }
 
@@ -123,9 +123,11 @@ impl Operation for TellSession {
 
     /// The report is as of just before, so that a follower misses no event.
     fn run(self, cx: &CallContext) -> Result<Report> {
-        let (sessions, session) = (host_sessions(cx)?, find_session(cx, &self.id)?);
-        let (before, from) = (sessions.report(&session.id)?, cx.connection.caller.to_string());
-        let mut told = session.clone();
+        let sessions = host_sessions(cx)?;
+        let session = find_session(cx, &self.id)?;
+        let before = sessions.report(&session.id)?;
+        let from = cx.connection.caller.to_string();
+        let mut recipient = session.clone();
         let input = match self.what {
             SessionInput::Message { text, steers } => {
                 let config = config_of(cx, &session)?;
@@ -139,11 +141,12 @@ impl Operation for TellSession {
             SessionInput::Response { interaction_id, mut response } => {
                 response.narrowing = normalize_terms(cx, response.narrowing)?;
                 let open = &before.interactions;
-                let meant = open.iter().find(|it| {
+                let answered = open.iter().find(|it| {
                     interaction_id.as_ref().map_or(open.len() == 1, |id| *id == it.interaction_id)
                 });
-                told = meant.map_or(Ok(told), |it| sessions.get(&it.session_id))?;
-                if meant.is_none() && interaction_id.is_none() && open.len() > 1 {
+                if let Some(interaction) = answered {
+                    recipient = sessions.get(&interaction.session_id)?;
+                } else if interaction_id.is_none() && open.len() > 1 {
                     let ids: Vec<&str> = open.iter().map(|it| it.interaction_id.as_str()).collect();
                     return Err(cairn_sessions::Error::WhichInteraction(ids.join(", ")).into());
                 }
@@ -153,7 +156,9 @@ impl Operation for TellSession {
                 if cx.is_user()
                     && (session.status != Status::Completed || before.oversight.is_some()) =>
             {
-                max_cost.map(|_| config_of(cx, &session)?.check_prices()).transpose()?;
+                if max_cost.is_some() {
+                    config_of(cx, &session)?.check_prices()?;
+                }
                 sessions.raise_caps(&session, max_tokens, max_cost)?;
                 let has_resumed = resume_below(cx, &session)?;
                 // An idle overseer has no turn to go on with. News will wake it.
@@ -168,13 +173,17 @@ impl Operation for TellSession {
             SessionInput::Resume { .. } => Input::Resume,
             SessionInput::Compact => Input::Compact,
         };
-        // If the session above is not at work, what happens next happens in the one that was told.
+        // If the session above is not running, the follower is sent to the one that got the input.
         let before = if sessions.run_of(&session.id).is_some() || before.is_overseer() {
             before
         } else {
-            sessions.report(&told.id)?
+            sessions.report(&recipient.id)?
         };
-        sessions.deliver(&told.id, input, start_as_caller(cx, &told, &config_of(cx, &told)?))?;
+        sessions.deliver(
+            &recipient.id,
+            input,
+            start_as_caller(cx, &recipient, &config_of(cx, &recipient)?),
+        )?;
         Ok(Report { last_event_id: before.last_event_id, ..sessions.report(&before.session_id)? })
     }
 }
@@ -186,11 +195,13 @@ impl Operation for StopSession {
 
     fn run(self, cx: &CallContext) -> Result<Report> {
         let session = find_session(cx, &self.id)?;
-        match cx.is_user() {
-            true => host_sessions(cx)?.stop_with_lanes(&session),
-            false => host_sessions(cx)?.stop(&session),
-        }?;
-        Ok(host_sessions(cx)?.report(&session.id)?)
+        let sessions = host_sessions(cx)?;
+        if cx.is_user() {
+            sessions.stop_with_lanes(&session)?
+        } else {
+            sessions.stop(&session)?
+        }
+        Ok(sessions.report(&session.id)?)
     }
 }
 
@@ -216,10 +227,11 @@ impl Operation for ShowSession {
     type Reply = Shown;
 
     fn run(self, cx: &CallContext) -> Result<Shown> {
-        let (sessions, id) = (host_sessions(cx)?, find_session(cx, &self.id)?.id);
+        let sessions = host_sessions(cx)?;
+        let id = find_session(cx, &self.id)?.id;
         Ok(Shown {
             session: sessions.report(&id)?,
-            touched_files: cx.store()?.read(|it| it.touched(&id))?,
+            touched_files: cx.store()?.read(|tx| tx.touched(&id))?,
             events: sessions.events(&id, 0, if self.has_events { u32::MAX } else { 0 })?,
         })
     }
@@ -233,21 +245,22 @@ impl Operation for FindSessions {
     fn run(self, cx: &CallContext) -> Result<Found> {
         let touched =
             self.touched_file.map(|it| it.replace('\\', "/").trim_start_matches("./").to_owned());
-        let among =
+        let filter =
             cairn_sessions::SessionFilter { touched, ..session_filter(cx, self.is_everywhere)? };
-        let (keeper, one_more) = (host_sessions(cx)?, (self.count as usize).saturating_add(1));
-        let mut sessions = match self.query.as_deref().map(str::trim) {
+        let sessions = host_sessions(cx)?;
+        let one_more = (self.count as usize).saturating_add(1);
+        let mut hits = match self.query.as_deref().map(str::trim) {
             Some("") => return Err(Error::bad_call("give some words to search for")),
-            Some(query) => keeper.search(&among, query, one_more, |_| true)?,
-            None => keeper
-                .list(&among, self.with_archived, one_more, |_| true)?
+            Some(query) => sessions.search(&filter, query, one_more, |_| true)?,
+            None => sessions
+                .list(&filter, self.with_archived, one_more, |_| true)?
                 .into_iter()
                 .map(Hit::from)
                 .collect(),
         };
-        let has_more = sessions.len() > self.count as usize;
-        sessions.truncate(self.count as usize);
-        Ok(Found { sessions, has_more })
+        let has_more = hits.len() > self.count as usize;
+        hits.truncate(self.count as usize);
+        Ok(Found { sessions: hits, has_more })
     }
 }
 
@@ -261,8 +274,8 @@ impl Found {
     }
 }
 
-/// Its paused children, and its lanes with theirs. One that cannot be woken says why in its own
-/// state. A run wakes its own steps. Says whether there was a lane.
+/// Resumes the session's paused children, and its lanes with theirs. One that cannot be woken says
+/// why in its own state. A run wakes its own steps. Returns whether there was a lane.
 fn resume_below(cx: &CallContext, session: &Session) -> Result<bool> {
     let sessions = host_sessions(cx)?;
     let lanes = sessions.lanes_to_resume(&session.id)?;
@@ -271,15 +284,9 @@ fn resume_below(cx: &CallContext, session: &Session) -> Result<bool> {
         let is_paused = |it: &Session| it.status == Status::WaitingForInput && it.bounds.is_none();
         waiting.extend(sessions.family(top)?.into_iter().skip(1).filter(is_paused));
     }
-    for one in waiting.iter().chain(&lanes) {
-        log_failure(
-            "resume a child session",
-            sessions.deliver(
-                &one.id,
-                Input::Resume,
-                start_as_caller(cx, one, &config_of(cx, one)?),
-            ),
-        );
+    for child in waiting.iter().chain(&lanes) {
+        let start = start_as_caller(cx, child, &config_of(cx, child)?);
+        log_failure("resume a child session", sessions.deliver(&child.id, Input::Resume, start));
     }
     Ok(!lanes.is_empty())
 }

@@ -31,7 +31,7 @@ pub struct HandOff {
     pub id: String,
     pub message: Option<String>,
     pub role: Option<Role>,
-    /// Otherwise the same as before.
+    /// By default the model stays the same.
     pub model: Option<String>,
 }
 
@@ -41,7 +41,8 @@ impl Operation for ForkSession {
     type Reply = Report;
 
     fn run(self, cx: &CallContext) -> Result<Report> {
-        let (sessions, source) = (host_sessions(cx)?, find_session(cx, &self.id)?);
+        let sessions = host_sessions(cx)?;
+        let source = find_session(cx, &self.id)?;
         if let Some(at) = self.at.filter(|at| {
             !sessions
                 .events(&source.id, at - 1, 1)

@@ -18,12 +18,12 @@ use cairn_store::{Store, Write, WriteKind};
 use super::cause::{REPORTING_DELAY, WriteCause};
 use crate::snapshots::snapshot_ref_name;
 
-/// Those of the working trees in which something runs.
+/// The timelines of the working trees in which something runs.
 #[derive(Default)]
 pub(crate) struct Timelines(Mutex<Vec<Weak<Timeline>>>);
 
 pub(crate) struct Timeline {
-    /// It is not cancelled with a turn, so the last snapshot is always taken.
+    /// This checkout is not cancelled with a turn, so the last snapshot is always taken.
     pub(super) checkout: Checkout,
     is_worktree: bool,
     store: Arc<Store>,
@@ -35,7 +35,7 @@ struct State {
     last: Snapshot,
     open: BTreeMap<u64, Open>,
     next_key: u64,
-    /// What changed just now and is no span's, for an outside agent that is late to report it.
+    /// Recent changes that belong to no span, kept for an outside agent that reports a call late.
     unclaimed: Vec<Unclaimed>,
 }
 
@@ -48,9 +48,9 @@ struct Unclaimed {
 struct Open {
     session: Session,
     cause: WriteCause,
-    /// The stored write that stands for it if the engine is killed.
+    /// The stored write that stands for the span if the engine is killed.
     unfinished: Option<i64>,
-    seen: Seen,
+    seen: SeenChanges,
 }
 
 /// The time for which one thing runs. Dropping it forgets what has changed since the last snapshot.
@@ -61,10 +61,10 @@ pub(crate) struct Span {
 
 /// What changed during a span, and may be its doing.
 #[derive(Default)]
-pub(crate) struct Seen {
+pub(crate) struct SeenChanges {
     /// Oldest first.
     pub(crate) changes: Vec<FileChange>,
-    /// Those of them that are stored as its writes.
+    /// The changed files that are stored as the span's writes.
     pub(crate) written: Vec<PathBuf>,
     /// Another session's command ran there too.
     pub(crate) is_shared: bool,
@@ -98,7 +98,7 @@ impl Timelines {
         })
     }
 
-    /// Those that have any of `paths`, always in the same order.
+    /// Returns the timelines that contain any of `paths`, always in the same order.
     pub(crate) fn around<'p>(
         &self,
         paths: impl Iterator<Item = &'p Path> + Clone,
@@ -113,8 +113,12 @@ impl Timeline {
     pub(super) fn begin(self: Arc<Self>, session: &Session, cause: WriteCause) -> Result<Span> {
         let mut state = locked(&self.state);
         self.advance(&mut state)?;
-        let mut open =
-            Open { session: session.clone(), cause, unfinished: None, seen: Seen::default() };
+        let mut open = Open {
+            session: session.clone(),
+            cause,
+            unfinished: None,
+            seen: SeenChanges::default(),
+        };
         if open.cause.may_write() {
             self.note_unfinished(&mut open, &state.last)?;
         }
@@ -128,17 +132,18 @@ impl Timeline {
     pub(crate) fn pause(&self) -> Paused<'_> {
         let mut state = locked(&self.state);
         if !state.open.is_empty() {
-            // Without it, the change is only counted twice.
+            // Without this snapshot, the change is only counted twice.
             log_failure("take a snapshot before an edit", self.advance(&mut state));
         }
         Paused(self, state)
     }
 
-    /// Takes a snapshot, and gives what has changed since the last to the spans that are open.
+    /// Takes a snapshot, and attributes what has changed since the last one to the open spans.
     fn advance(&self, state: &mut State) -> Result<()> {
         let now = self.checkout.snapshot()?;
         if !state.open.is_empty() && now.tree != state.last.tree {
-            let (changes, mut claimed) = (self.changes(&state.last, &now)?, HashSet::new());
+            let changes = self.changes(&state.last, &now)?;
+            let mut claimed = HashSet::new();
             let writers: Vec<(u64, String)> = state
                 .open
                 .iter()
@@ -163,22 +168,20 @@ impl Timeline {
                 between: [state.last.clone(), now.clone()],
             });
         }
-        self.go_on_from(state, now)
+        self.continue_from(state, now)
     }
 
-    fn go_on_from(&self, state: &mut State, now: Snapshot) -> Result<()> {
+    fn continue_from(&self, state: &mut State, now: Snapshot) -> Result<()> {
         if now.tree != state.last.tree {
-            state
-                .open
-                .values_mut()
-                .filter(|it| it.unfinished.is_some())
-                .try_for_each(|it| self.note_unfinished(it, &now))?;
+            for span in state.open.values_mut().filter(|it| it.unfinished.is_some()) {
+                self.note_unfinished(span, &now)?;
+            }
         }
         state.last = now;
         Ok(())
     }
 
-    /// Without the files that have only come into git's sight, or gone out of it.
+    /// Leaves out the files that have only come into git's sight, or gone out of it.
     fn changes(&self, before: &Snapshot, after: &Snapshot) -> Result<Vec<FileChange>> {
         let was_unseen = |path: &RepoPath| unseen(before).any(|it| path.is_within(it));
         let is_there = |path: &RepoPath| {
@@ -193,7 +196,7 @@ impl Timeline {
         Ok(changes)
     }
 
-    /// Gives the files that it has stored as the span's.
+    /// Stores the changes that are the span's, and returns their paths.
     fn record(
         &self,
         open: &mut Open,
@@ -222,29 +225,29 @@ impl Timeline {
         let gone: Vec<String> =
             unseen(before).filter(is_gone).map(|it| it.as_str().to_owned()).collect();
         self.checkout.keep(&snapshot_ref_name(&open.session.id), &[&before.tree, &after.tree])?;
-        self.store.write(|it| {
-            kinds.into_iter().try_for_each(|(kind, paths)| {
+        self.store.write(|tx| {
+            for (kind, paths) in kinds {
                 let (after, paths, unseen) = (Some(after.tree.clone()), Some(paths), gone.clone());
-                it.add_write(&Write { after, paths, unseen, ..self.write(open, kind, before) })
-                    .map(drop)
-            })
-        })?;
-        Ok(stored)
+                tx.add_write(&Write { after, paths, unseen, ..self.write(open, kind, before) })?;
+            }
+            Ok(stored)
+        })
     }
 
     fn note_unfinished(&self, open: &mut Open, since: &Snapshot) -> Result<()> {
         let unseen = unseen(since).map(|it| it.as_str().to_owned()).collect();
         let write = Write { unseen, ..self.write(open, WriteKind::Uncertain, since) };
-        open.unfinished = Some(self.store.write(|it| {
-            open.unfinished.map(|id| it.delete_write(id)).transpose()?;
-            it.add_write(&write)
+        open.unfinished = Some(self.store.write(|tx| {
+            if let Some(id) = open.unfinished {
+                tx.delete_write(id)?;
+            }
+            tx.add_write(&write)
         })?);
         Ok(())
     }
 
     fn write(&self, open: &Open, kind: WriteKind, before: &Snapshot) -> Write {
-        let (session, folder): (String, PathBuf) =
-            (open.session.id.clone(), self.checkout.folder().into());
+        let (session, folder) = (open.session.id.clone(), self.checkout.folder().into());
         Write { session, folder, kind, before: Some(before.tree.clone()), ..Write::default() }
     }
 }
@@ -255,8 +258,8 @@ impl Span {
         locked(&self.timeline.state).last.clone()
     }
 
-    /// What changed since the last snapshot counts as the doing of `cause`, which this takes the
-    /// place of. Gives the one before.
+    /// Replaces the span's cause, also for what has changed since the last snapshot. Returns the
+    /// old cause.
     pub(super) fn set_cause(&self, cause: WriteCause) -> Option<WriteCause> {
         let mut state = locked(&self.timeline.state);
         state.open.get_mut(&self.key).map(|it| std::mem::replace(&mut it.cause, cause))
@@ -285,16 +288,19 @@ impl Span {
         locked(&self.timeline.state).unclaimed.clear();
     }
 
-    /// Also gives the last snapshot. If that fails, the span stays in the store as one that was cut off.
-    pub(super) fn end(self) -> Result<(Seen, Snapshot)> {
+    /// Also returns the last snapshot. If taking it fails, the span stays in the store as one that
+    /// was cut off.
+    pub(super) fn end(self) -> Result<(SeenChanges, Snapshot)> {
         let mut state = locked(&self.timeline.state);
         let outcome = self.timeline.advance(&mut state);
-        let open = state.open.get_mut(&self.key);
-        if outcome.is_err() {
-            open.map(|it| it.unfinished.take());
-            return outcome.map(|()| Default::default());
+        let mut seen = SeenChanges::default();
+        if let Some(open) = state.open.get_mut(&self.key) {
+            seen = std::mem::take(&mut open.seen);
+            if outcome.is_err() {
+                open.unfinished = None;
+            }
         }
-        Ok((open.map(|it| std::mem::take(&mut it.seen)).unwrap_or_default(), state.last.clone()))
+        outcome.map(|()| (seen, state.last.clone()))
     }
 }
 
@@ -304,7 +310,7 @@ impl Drop for Span {
         if let Some(id) = open.and_then(|it| it.unfinished) {
             log_failure(
                 "close the record of a command",
-                self.timeline.store.write(|it| it.delete_write(id)),
+                self.timeline.store.write(|tx| tx.delete_write(id)),
             );
         }
     }
@@ -316,7 +322,7 @@ impl Drop for Paused<'_> {
         if !state.open.is_empty()
             && let Ok(now) = timeline.checkout.snapshot()
         {
-            log_failure("go on watching after an edit", timeline.go_on_from(state, now));
+            log_failure("go on watching after an edit", timeline.continue_from(state, now));
         }
     }
 }

@@ -82,7 +82,7 @@ impl OverseerCall<'_> {
             )));
         }
         self.get_approval(preview.request())?;
-        // The todos that it completes are those of that project.
+        // The merge completes todos in the worktree's project, not in the overseer's.
         let there = Session { folder: worktree.home.clone(), ..self.own.clone() };
         let merged = in_context_of(self.cx, &there, |it| {
             merge_approved(it, &worktree, None, Approval::of(&preview.preview_id))
@@ -92,7 +92,7 @@ impl OverseerCall<'_> {
     }
 
     fn mark(&self, worktree: &Worktree, released_by: Option<String>) -> Result<()> {
-        let _turn = lock_worktrees(self.cx)?;
+        let _lock = lock_worktrees(self.cx)?;
         save_worktree(self.cx, &Worktree { released_by, ..reload_worktree(self.cx, worktree)? })
     }
 }
