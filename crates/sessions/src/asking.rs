@@ -1,4 +1,4 @@
-//! A question's way: stored by the run that asks, answered from any frontend, and taken up again.
+//! A run stores its request and waits. Any frontend may store the answer, which the run then takes.
 
 use std::fs;
 
@@ -11,12 +11,12 @@ use crate::{
 };
 
 impl Run {
-    /// Whether it needs no answer, since it is a command and all are approved.
+    /// Whether the request is for a command, and all commands are approved.
     pub fn is_granted(&self, request: &Request) -> bool {
         request.is_answered_by_yes() && self.may_run_commands()
     }
 
-    /// Waits for as long as it takes. If the same was asked before a restart, that answer counts.
+    /// Waits for the answer. If the same was asked before a restart, that answer counts.
     /// `tool` must have done nothing yet, since it is run again if the engine stops meanwhile.
     pub fn ask(
         &self,
@@ -25,9 +25,9 @@ impl Run {
         place: String,
         cancellation: &Cancellation,
     ) -> Result<Answer> {
-        let (store, signals) = (&self.sessions.store, &self.sessions.signals);
-        let (news, request) =
-            (signals.subscribe(vec![self.tree.clone()]), self.secrets.cleaned(request)?);
+        let Sessions { store, signals, .. } = &*self.sessions;
+        let changes = signals.subscribe(vec![self.tree.clone()]);
+        let request = self.secrets.cleaned(request)?;
         let text = serde_json::to_string(&Placed { request: request.clone(), place })?;
         let open = store.read(|it| self.interactions(it))?;
         let id = match open.iter().find(|it| is_for(it, &request)) {
@@ -36,12 +36,12 @@ impl Run {
             None => new_id(3)?,
         };
         if open.iter().all(|it| it.id != id) {
-            store.write_durably(|it| {
-                // An answer that is left over would make a call that is running look like one that waits.
-                open.iter()
-                    .filter(|it| it.tool == tool && it.answer.is_some())
-                    .try_for_each(|old| it.delete_interaction(&old.id))?;
-                it.save_interaction(&StoredInteraction {
+            store.write_durably(|transaction| {
+                // A leftover answer would make a call that is running look like one that waits.
+                for old in open.iter().filter(|it| it.tool == tool && it.answer.is_some()) {
+                    transaction.delete_interaction(&old.id)?;
+                }
+                transaction.save_interaction(&StoredInteraction {
                     id: id.clone(),
                     session: self.id.clone(),
                     tool: tool.to_owned(),
@@ -49,19 +49,21 @@ impl Run {
                     answer: None,
                 })?;
                 Event::Asked { interaction_id: id.clone(), request: request.clone() }
-                    .append(it, &self.id)?;
-                note_question(it, &self.id, &request)
+                    .append(transaction, &self.id)?;
+                note_question(transaction, &self.id, &request)
             })?;
             signals.announce(&self.tree);
         }
         let answer = loop {
             self.cancellation.check().map_err(|_| Error::Cancelled)?;
             let own = store.read(|it| self.interactions(it))?.into_iter().find(|it| it.id == id);
-            match own.filter(|_| cancellation.check().is_ok()).map(|it| it.answer) {
-                Some(Some(answer)) => break Ok(serde_json::from_str(&answer)?),
-                Some(None) if self.is_granted(&request) => break Ok(Answer::Allowed),
-                Some(None) => news.wait(None),
-                None => break Err(Error::Cancelled),
+            let (Some(own), Ok(())) = (own, cancellation.check()) else {
+                break Err(Error::Cancelled);
+            };
+            match own.answer {
+                Some(answer) => break Ok(serde_json::from_str(&answer)?),
+                None if self.is_granted(&request) => break Ok(Answer::Allowed),
+                None => changes.wait(None),
             }
         };
         // The question, and any answer, must be there when the engine is back.
@@ -81,33 +83,36 @@ impl Run {
             .collect()
     }
 
-    /// For an agent that cannot be taken back to the call that asked. Gives what was answered.
+    /// Drops the unanswered requests of an agent that cannot be taken back to the call that asked,
+    /// and returns the answered ones.
     pub fn drop_open_questions(&self) -> Result<Vec<(Request, Answer)>> {
-        self.sessions.store.write(|it| {
-            it.delete_interactions(&self.id, true)?;
-            let parse = |it: StoredInteraction| {
-                Ok((
-                    serde_json::from_str(&it.request)?,
-                    serde_json::from_str(&it.answer.unwrap_or_default())?,
-                ))
-            };
-            self.interactions(it)?.into_iter().map(parse).collect()
+        self.sessions.store.write(|transaction| {
+            transaction.delete_interactions(&self.id, true)?;
+            let mut answered = Vec::new();
+            for stored in self.interactions(transaction)? {
+                let request = serde_json::from_str(&stored.request)?;
+                answered.push((request, serde_json::from_str(&stored.answer.unwrap_or_default())?));
+            }
+            Ok(answered)
         })
     }
 
-    /// Those that `tool` asked before a restart, unless it is about to ask the same.
+    /// Withdraws what `tool` asked before a restart, except the request that it is about to repeat.
     pub fn withdraw_questions_but(&self, tool: &str, kept: &Request) -> Result<()> {
-        self.sessions.store.write(|it| {
-            let outdated = self
-                .interactions(it)?
-                .into_iter()
-                .filter(|it| it.tool == tool && !is_for(it, kept));
-            Ok(outdated.into_iter().try_for_each(|old| it.delete_interaction(&old.id))?)
+        self.sessions.store.write(|transaction| {
+            for old in self.interactions(transaction)? {
+                if old.tool == tool && !is_for(&old, kept) {
+                    transaction.delete_interaction(&old.id)?;
+                }
+            }
+            Ok(())
         })
     }
 
-    pub(crate) fn interactions(&self, it: &Transaction) -> Result<Vec<StoredInteraction>> {
-        Ok(it.interactions(&self.lineage)?.into_iter().filter(|it| it.session == self.id).collect())
+    pub(crate) fn interactions(&self, transaction: &Transaction) -> Result<Vec<StoredInteraction>> {
+        let mut all = transaction.interactions(&self.lineage)?;
+        all.retain(|it| it.session == self.id);
+        Ok(all)
     }
 }
 
@@ -119,13 +124,13 @@ impl Sessions {
     /// `id` may be left out where there is only one thing to answer.
     pub(crate) fn store_response(
         &self,
-        it: &Transaction,
+        transaction: &Transaction,
         session: &Session,
         id: Option<&str>,
         response: Response,
         (responder, by): (Responder, String),
     ) -> Result<()> {
-        let mut open = it.interactions(&session.lineage())?;
+        let mut open = transaction.interactions(&session.lineage())?;
         open.retain(|it| {
             it.answer.is_none() && it.session == session.id && id.is_none_or(|id| id == it.id)
         });
@@ -138,12 +143,12 @@ impl Sessions {
             });
         };
         let request: Request = serde_json::from_str(&interaction.request)?;
-        let mut answer = request.interpret(it, response, responder, &session.id)?;
+        let mut answer = request.interpret(transaction, response, responder, &session.id)?;
         self.set_secrets_aside(session, &request, &mut answer)?;
         interaction.answer = Some(serde_json::to_string(&answer)?);
-        it.save_interaction(interaction)?;
+        transaction.save_interaction(interaction)?;
         Event::Answered { interaction_id: interaction.id.clone(), by, answer }
-            .append(it, &session.id)
+            .append(transaction, &session.id)
     }
 
     fn set_secrets_aside(

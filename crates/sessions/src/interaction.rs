@@ -17,11 +17,11 @@ pub enum Request {
     Questions {
         questions: Vec<Question>,
     },
-    /// With `breaks_role`, nothing would hold the command to the session's role.
+    /// With `breaks_role`, nothing would keep the command within the session's role.
     Command {
         command: String,
         breaks_role: bool,
-        /// No sandbox would keep it from the user's files and from other hosts.
+        /// No sandbox would keep the command from the user's files and from other hosts.
         #[serde(default)]
         is_unprotected: bool,
     },
@@ -30,7 +30,7 @@ pub enum Request {
         command: String,
         reason: String,
     },
-    /// For a sandboxed command. If it `has_run`, it failed without them, and would run again.
+    /// Hosts for a sandboxed command. If it `has_run`, it failed without them and would run again.
     Hosts {
         hosts: Vec<String>,
         command: String,
@@ -40,7 +40,7 @@ pub enum Request {
         host: String,
         url: String,
     },
-    /// Of an outside agent's, with a tool of its own.
+    /// Something that an outside agent wants to do with a tool of its own.
     Action {
         title: String,
     },
@@ -92,7 +92,7 @@ pub struct Interaction {
     pub always: Vec<String>,
 }
 
-/// A question as it is stored.
+/// A request as it is stored, with the place where it was made.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Placed {
     #[serde(flatten)]
@@ -101,52 +101,66 @@ pub(crate) struct Placed {
     pub(crate) place: String,
 }
 
-/// As it was typed.
+/// What a frontend sends for an open request. [`Answer`] is what it is taken to mean.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Response {
+    /// The button that was pressed. Without one, the decision is read from `text`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
+    /// What was typed.
     pub text: Option<String>,
-    /// By the ids of the questions.
+    /// The answers to questions, by their ids.
     pub answers: BTreeMap<String, String>,
     /// For a scope: what is granted in place of what was asked for.
     #[serde(default)]
     pub narrowing: Terms,
 }
 
+/// A response to a request for approval.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    Always,
+    /// The text says what to do instead, and may be empty.
+    Refuse(String),
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Allowed,
-    /// Also its like, from now on in this project.
+    /// Similar requests are allowed too, from now on in this project.
     AlwaysAllowed,
-    /// With what to do instead.
+    /// The text says what to do instead.
     Refused(String),
     Answers(BTreeMap<String, String>),
-    /// With `is_standing`, so are later requests within it.
+    /// With `is_standing`, later requests within the grant are granted too.
     Granted {
         grant: Grant,
         is_standing: bool,
     },
 }
 
-/// Each may do all that those before it may.
+/// Who responds. Each kind may do all that the kinds before it may.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Responder {
-    /// It may answer questions, and refuse. What it allowed for a child, it would get for itself.
+    /// An agent may only answer and refuse: what it allowed for a child, it would get for itself.
     Agent,
-    /// It may also allow what happens only once.
+    /// An overseer may also allow what happens only once.
     Overseer,
-    /// It may also allow a host.
+    /// A trusted client may also allow a host.
     TrustedClient,
     User,
 }
 
 impl Request {
-    /// An agent that waits on the asker can deal with it alone.
+    /// Whether an agent that waits for the asking session can answer without the user.
     pub fn is_for_agents(&self) -> bool {
         matches!(self, Self::Questions { questions } if questions.iter().all(|it| !it.secret))
     }
 
-    /// The least that it takes to allow it once, or to answer it.
+    /// The lowest responder that may allow this request once, or answer it.
     pub fn allowed_by(&self) -> Responder {
         match self {
             _ if self.is_for_agents() => Responder::Agent,
@@ -156,7 +170,7 @@ impl Request {
         }
     }
 
-    /// The rules that `always` makes of it.
+    /// The rules that the answer `always` makes.
     pub(crate) fn rules(&self) -> Vec<String> {
         match self {
             Self::Command { command, breaks_role: false, .. } => {
@@ -167,35 +181,39 @@ impl Request {
         }
     }
 
+    /// Whether `--yes` allows this request.
     pub(crate) fn is_answered_by_yes(&self) -> bool {
         matches!(self, Self::Command { breaks_role: false, .. })
     }
 
+    /// Whether `always` is an answer to this request.
+    pub fn takes_always(&self) -> bool {
+        self.is_answered_by_yes() || matches!(self, Self::Scope { .. } | Self::Hosts { .. })
+    }
+
+    /// Turns a response into an answer, if the responder may give that answer.
     pub(crate) fn interpret(
         &self,
-        it: &Transaction,
+        transaction: &Transaction,
         response: Response,
         responder: Responder,
         session: &str,
     ) -> Result<Answer> {
-        let is_narrowed = response.narrowing != Terms::default();
         let answer = match self {
-            Self::Scope { grant, .. } => {
-                match self.interpret_verdict(response.text.as_deref().unwrap_or_default())? {
-                    refused @ Answer::Refused(_) => refused,
-                    verdict => Answer::Granted {
-                        grant: grant.narrowed(&response.narrowing, it)?,
-                        is_standing: matches!(verdict, Answer::AlwaysAllowed),
-                    },
-                }
-            }
-            _ if is_narrowed => {
+            Self::Scope { grant, .. } => match self.decide(&response)? {
+                refused @ Answer::Refused(_) => refused,
+                allowed => Answer::Granted {
+                    grant: grant.narrowed(&response.narrowing, transaction)?,
+                    is_standing: matches!(allowed, Answer::AlwaysAllowed),
+                },
+            },
+            _ if response.narrowing != Terms::default() => {
                 return Err(Error::BadResponse(
                     "only a request for a scope can be narrowed".into(),
                 ));
             }
             Self::Questions { questions } => Answer::Answers(match_answers(questions, response)?),
-            _ => self.interpret_verdict(response.text.as_deref().unwrap_or_default())?,
+            _ => self.decide(&response)?,
         };
         let (needed, what) = match (self, &answer) {
             (_, Answer::Refused(_)) => (Responder::Agent, "refuse"),
@@ -206,29 +224,20 @@ impl Request {
             _ => (self.allowed_by(), "allow this"),
         };
         if responder < needed {
-            Err(Error::OnlyUser { what, id: session.to_owned() })
-        } else {
-            Ok(answer)
+            return Err(Error::OnlyUser { what, id: session.to_owned() });
         }
+        Ok(answer)
     }
 
-    /// Whether `always` is an answer to it.
-    pub fn takes_always(&self) -> bool {
-        self.is_answered_by_yes() || matches!(self, Self::Scope { .. } | Self::Hosts { .. })
-    }
-
-    fn interpret_verdict(&self, text: &str) -> Result<Answer> {
-        let (word, rest) =
-            text.trim().split_once([' ', ',', ':', '\n']).unwrap_or((text.trim(), ""));
-        match (word.to_lowercase().trim_end_matches(['.', '!']), rest.trim()) {
-            ("y" | "yes" | "allow" | "approve" | "accept", "") => Ok(Answer::Allowed),
-            ("a" | "always" | "accept_for_session", "") if self.takes_always() => {
-                Ok(Answer::AlwaysAllowed)
-            }
-            ("n" | "no" | "deny" | "refuse" | "reject" | "decline", note) => {
-                // Without its first word, "no need for that" would say the opposite.
-                Ok(Answer::Refused(if note.is_empty() { "" } else { text.trim() }.to_owned()))
-            }
+    fn decide(&self, response: &Response) -> Result<Answer> {
+        let decision = match &response.decision {
+            Some(decision) => Some(decision.clone()),
+            None => response.text.as_deref().and_then(Decision::parse),
+        };
+        match decision {
+            Some(Decision::Allow) => Ok(Answer::Allowed),
+            Some(Decision::Always) if self.takes_always() => Ok(Answer::AlwaysAllowed),
+            Some(Decision::Refuse(advice)) => Ok(Answer::Refused(advice.trim().to_owned())),
             _ => Err(Error::BadResponse(format!(
                 "answer `yes`, {}or `no`, after which you may say what to do instead",
                 if self.takes_always() { "`always`, " } else { "" }
@@ -237,11 +246,31 @@ impl Request {
     }
 }
 
+impl Decision {
+    /// Reads what a user or an agent has typed.
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        let (word, rest) = text.split_once([' ', ',', ':', '\n']).unwrap_or((text, ""));
+        match (word.to_lowercase().trim_end_matches(['.', '!']), rest.trim()) {
+            ("y" | "yes" | "allow" | "approve" | "accept", "") => Some(Self::Allow),
+            ("a" | "always" | "accept_for_session", "") => Some(Self::Always),
+            ("n" | "no" | "deny" | "refuse" | "reject" | "decline", advice) => {
+                // Without its first word, "no need for that" would say the opposite.
+                Some(Self::Refuse(if advice.is_empty() { "" } else { text }.to_owned()))
+            }
+            _ => None,
+        }
+    }
+}
+
 fn match_answers(
     questions: &[Question],
     Response { text, mut answers, .. }: Response,
 ) -> Result<BTreeMap<String, String>> {
-    if let ([only], Some(text), true) = (questions, text, answers.is_empty()) {
+    if let [only] = questions
+        && let Some(text) = text
+        && answers.is_empty()
+    {
         answers.insert(only.id.clone(), text);
     }
     let is_answered =
@@ -275,83 +304,16 @@ impl Question {
     }
 }
 
-impl fmt::Display for Question {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hint = match (self.secret, self.allows_multiple) {
-            (true, _) => " (a secret)",
-            (_, true) => " (one or more)",
-            _ => "",
-        };
-        write!(out, "{}{hint}", self.question)?;
-        (1..)
-            .zip(&self.options)
-            .try_for_each(|(number, option)| write!(out, "\n  {number}. {option}"))
-    }
-}
-
-/// What is to be approved is shown whole, with nothing in it that could hide a part.
-impl fmt::Display for Request {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = |text: &str| escape_controls(text, &['\n']).replace('\n', "\n    ");
-        match self {
-            Self::Questions { questions } => {
-                let lines: Vec<String> =
-                    questions.iter().map(|it| format!("[{}] {it}", it.id)).collect();
-                out.write_str(&lines.join("\n"))
-            }
-            Self::Command { command, breaks_role, is_unprotected } => {
-                let risk = match (breaks_role, is_unprotected) {
-                    (true, _) => " Nothing would keep it from writing, which its role forbids.",
-                    (_, true) => " No full sandbox holds it.",
-                    _ => "",
-                };
-                write!(out, "Run this command?{risk}\n    {}", shown(command))
-            }
-            Self::Unsandboxed { command, reason } => write!(
-                out,
-                "Run this command outside the sandbox, where it can do all that you can?\n    {}\n    In its own words: {reason:?}",
-                shown(command)
-            ),
-            Self::Hosts { hosts, command, has_run } => {
-                let (hosts, command) = (shown(&hosts.join(", ")), shown(command));
-                match has_run {
-                    true => write!(
-                        out,
-                        "This command failed, and was kept from {hosts}. Allow that, and run it again?\n    {command}"
-                    ),
-                    false => write!(out, "Let this command reach {hosts}?\n    {command}"),
-                }
-            }
-            Self::Host { host, url } => {
-                write!(out, "Fetch from {host} for the rest of this session?\n    {}", shown(url))
-            }
-            Self::Action { title } => write!(out, "Allow this?\n    {}", shown(title)),
-            Self::Merge { worktree, summary, .. } => write!(
-                out,
-                "Merge worktree {worktree} into your checkout?\n    {}",
-                shown(summary.trim_end())
-            ),
-            Self::Scope { grant, reason } => {
-                write!(out, "Grant this scope?\n    {}", shown(&grant.card()))?;
-                reason.iter().try_for_each(|it| write!(out, "\n    In its own words: {it:?}"))
-            }
-            Self::Link { summary, .. } => {
-                write!(out, "Link these sessions?\n    {}", shown(summary))
-            }
-        }
-    }
-}
-
 impl Interaction {
-    /// It goes before the question.
+    /// Names the session that asks, and its place.
     pub fn whence(&self) -> String {
-        let place = Some(&self.place)
-            .filter(|it| !it.is_empty())
-            .map(|it| format!(" ({})", escape_controls(it, &[])));
-        format!("Session {}{}", self.session_id, place.unwrap_or_default())
+        if self.place.is_empty() {
+            return format!("Session {}", self.session_id);
+        }
+        format!("Session {} ({})", self.session_id, escape_controls(&self.place, &[]))
     }
 
-    /// It goes on from "always". `None` if that would make no rule.
+    /// The rules that `always` would make, in words that follow "always". `None` if there are none.
     pub fn rules_in_words(&self) -> Option<String> {
         let rules: Vec<String> =
             self.always.iter().map(|it| format!("`{}`", escape_controls(it, &[]))).collect();

@@ -26,13 +26,14 @@ mod shelving;
 mod signals;
 mod turns;
 mod waiting;
+mod wording;
 mod workflow;
 
 pub use cairn_store::SessionFilter;
 pub use error::{Error, Result};
 pub use event::{Event, Logged, OWN_VOICE};
 pub use history::Hit;
-pub use interaction::{Answer, Interaction, Question, Request, Responder, Response};
+pub use interaction::{Answer, Decision, Interaction, Question, Request, Responder, Response};
 pub use keeper::Sessions;
 pub use lifecycle::{Input, Start, Work};
 pub use oversight::{
@@ -47,6 +48,7 @@ pub use secrets::Secrets;
 pub use session::{Role, Session, Status, new_id, now};
 pub use shelving::{Reshelving, Shelving};
 pub use waiting::Update;
+pub use wording::Wording;
 pub use workflow::{
     Bounds, RUN_RECORD, RunState, StepNews, StepState, WORKFLOW_VOICE, WorkflowRun,
 };

@@ -35,7 +35,7 @@ pub struct WakeSettings {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Snooze {
     /// In milliseconds since 1970.
-    until: i64,
+    pub until: i64,
 }
 
 #[derive(Default)]

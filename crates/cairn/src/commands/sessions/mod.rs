@@ -185,6 +185,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                 text,
                 answers: answers.iter().map(split).collect::<Result<_, _>>()?,
                 narrowing: narrowing.terms(&cli.folder),
+                decision: None,
             };
             stay(
                 detach_flag,
