@@ -4,6 +4,7 @@
 //! what they need from the features above them. The operations on Cairn's own set-up are here too.
 
 pub mod doctor;
+pub mod forms;
 mod list;
 mod reference;
 pub mod settings;

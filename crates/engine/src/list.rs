@@ -70,6 +70,7 @@ use cairn_tools::{
 };
 
 use crate::{
+    forms::{ChooseModels, SaveShownChecks, TrustShownFile},
     settings::{ChangeSettings, RemoveSetting},
     setup::agents::InstallAdapter,
     tokens::RevokeToken,
@@ -155,6 +156,9 @@ pub static OPERATIONS: Registry = Registry(&[
     served::<AddWorkflow>(),
     served::<EnableWorkflow>(),
     served::<RemoveRule>(),
+    served::<ChooseModels>(),
+    served::<TrustShownFile>(),
+    served::<SaveShownChecks>(),
 ]);
 
 pub const HOOKS: Hooks = Hooks { workflows: &Runner, complete_merged, connection_for_ci };

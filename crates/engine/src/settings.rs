@@ -10,7 +10,7 @@ use cairn_operation::{
     arguments::plain,
     config::{MAX_ROSTER, config_here, config_with, file, outside::AGENT_PREFIX, writing::Changes},
 };
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::setup::agents::{FoundAgent, found_agents};
@@ -21,22 +21,21 @@ const ENTRY_TABLES: [&str; 3] = ["providers", "presets", "agents"];
 /// Gives the user's config, and the models to choose from.
 pub struct ReadSettings;
 
-#[derive(Serialize)]
 pub struct Settings {
-    path: Option<PathBuf>,
+    pub path: Option<PathBuf>,
     /// The user's own file, without the project's.
-    own: Value,
+    pub own: file::File,
     /// The project's, if it is laid over that.
-    project: Option<PathBuf>,
-    limits: file::Limits,
+    pub project: Option<PathBuf>,
+    pub limits: file::Limits,
     pub has_model: bool,
-    interviews: bool,
-    presets: Vec<String>,
+    pub interviews: bool,
+    pub presets: Vec<String>,
     /// The models that the user has named, and the agents that are installed.
-    choices: Vec<String>,
+    pub choices: Vec<String>,
     /// Why named models cannot be used.
-    problems: BTreeMap<String, String>,
-    agents: Vec<FoundAgent>,
+    pub problems: BTreeMap<String, String>,
+    pub agents: Vec<FoundAgent>,
 }
 
 /// Sets or clears keys in the user's config, and keeps the rest.
@@ -82,7 +81,10 @@ impl Operation for ReadSettings {
         let installed = agents.iter().map(|it| format!("{AGENT_PREFIX}{}", it.name));
         let others: Vec<String> = installed.filter(|it| !named.contains(&it.as_str())).collect();
         Ok(Settings {
-            own: path.as_ref().map(own).transpose()?.unwrap_or_default(),
+            own: match &path {
+                Some(path) => serde_json::from_value(own(path)?)?,
+                None => file::File::default(),
+            },
             path,
             project: config.project.as_ref().filter(|it| it.trusted).map(|it| it.path.clone()),
             limits: config_with(cx, None)?.file.limits,

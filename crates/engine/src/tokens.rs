@@ -29,7 +29,7 @@ pub struct ListedToken {
     pub name: String,
     pub read_only: bool,
     /// In seconds since 1970.
-    issued_at: i64,
+    pub issued_at: i64,
     #[serde(skip)]
     pub age: String,
 }

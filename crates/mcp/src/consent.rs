@@ -13,9 +13,9 @@ use rmcp::model::{
     ServerRequest,
 };
 
-use crate::handler::Request;
+use crate::Request;
 
-const ROOTS_PATIENCE: Duration = Duration::from_secs(5);
+const ROOTS_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) enum Consent {
     Given,
@@ -32,8 +32,8 @@ pub(crate) async fn announced_roots(request: &Request) -> Vec<PathBuf> {
     if request.client_capabilities().is_none_or(|it| it.roots.is_none()) {
         return Vec::new();
     }
-    let listed = tokio::time::timeout(ROOTS_PATIENCE, request.peer.list_roots()).await;
-    let roots = listed.into_iter().flatten().flat_map(|it| it.roots);
+    let reply = tokio::time::timeout(ROOTS_TIMEOUT, request.peer.list_roots()).await;
+    let roots = reply.into_iter().flatten().flat_map(|it| it.roots);
     let folders = roots.filter_map(|root| url::Url::parse(&root.uri).ok()?.to_file_path().ok());
     folders.filter(|it| it.is_dir()).map(|it| real_path(&it)).collect()
 }
@@ -44,17 +44,15 @@ pub(crate) async fn ask(
     request: &Request,
 ) -> Consent {
     let key = repository.to_string_lossy().into_owned();
-    let verdict = |answer: Option<ElicitResult>| match answer.map(|it| it.action) {
+    let consent_in = |answer: Option<ElicitResult>| match answer.map(|it| it.action) {
         Some(ElicitationAction::Accept) => Consent::Given,
         _ => Consent::Withheld,
     };
     if let Some(answer) = call.input_responses.as_ref().and_then(|it| it.get(&key)) {
-        return verdict(serde_json::from_value(answer.clone()).ok());
-    } else if request
-        .client_capabilities()
-        .and_then(|it| it.elicitation)
-        .is_none_or(|it| !it.supports_form())
-    {
+        return consent_in(serde_json::from_value(answer.clone()).ok());
+    }
+    let elicitation = request.client_capabilities().and_then(|it| it.elicitation);
+    if elicitation.is_none_or(|it| !it.supports_form()) {
         return Consent::Withheld;
     }
     let question = ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
@@ -70,7 +68,7 @@ pub(crate) async fn ask(
         return Consent::ToBeAsked(InputRequiredResult::from_input_requests(requests.into()));
     }
     match request.peer.send_request(ServerRequest::ElicitRequest(question)).await {
-        Ok(ClientResult::ElicitResult(answer)) => verdict(Some(answer)),
+        Ok(ClientResult::ElicitResult(answer)) => consent_in(Some(answer)),
         _ => Consent::Withheld,
     }
 }

@@ -13,22 +13,20 @@ use rmcp::{
         ListToolsResult, MetaObject, PaginatedRequestParams, RequestId, ServerCapabilities,
         ServerConfig, Tool, ToolAnnotations,
     },
-    service::{NotificationContext, RequestContext},
+    service::NotificationContext,
 };
 use tokio::sync::Mutex;
 
 use crate::{
-    Server,
+    Request, Server,
     consent::{self, Consent},
     prompts,
-    running::{self, Failure},
+    tool_call::{self, Failure},
 };
 
-/// For the reason of a cancellation, which arrives beside the cancellation itself.
+/// How long to wait for a cancellation's reason, which arrives apart from the cancellation.
 const REASON_DELAY: Duration = Duration::from_millis(100);
 const MAX_TIMED_OUT: usize = 100;
-
-pub(crate) type Request = RequestContext<RoleServer>;
 
 pub(crate) struct Handler {
     server: Server,
@@ -36,7 +34,7 @@ pub(crate) struct Handler {
     sole_connection: Option<String>,
     /// What the client said when it was last asked for its roots, if that still holds.
     client_roots: Mutex<Option<Vec<PathBuf>>>,
-    /// The repositories that its user has agreed to.
+    /// The repositories that the client's user has agreed to.
     consented: Mutex<Vec<PathBuf>>,
     /// Calls that the client cancelled only because it had waited too long.
     timed_out: Mutex<VecDeque<RequestId>>,
@@ -78,8 +76,8 @@ impl Handler {
         ))
     }
 
-    /// For work that needs neither progress nor a cancellation of its own.
-    async fn quickly<T: Send + 'static>(
+    /// Runs work that needs neither progress nor a cancellation of its own.
+    async fn run_blocking<T: Send + 'static>(
         &self,
         connection: Connection,
         work: impl FnOnce(Call) -> cairn_operation::Result<T> + Send + 'static,
@@ -110,32 +108,33 @@ impl Handler {
         known.clone().unwrap_or_default()
     }
 
-    async fn run(
+    async fn run_tool(
         &self,
         call: &CallToolRequestParams,
         request: &Request,
     ) -> Result<Result<String, Failure>, ErrorData> {
-        let (connection, arguments) =
-            (self.connect(request).await?, call.arguments.clone().unwrap_or_default());
+        let connection = self.connect(request).await?;
         let cancellation = self.server.cancellation.child();
         // An answer that has been paid for is finished and stored, for the client to fetch.
         let uses_models =
             connection.engine.operations.find_tool(&call.name).is_ok_and(|tool| tool.uses_models);
-        let goes_on_unheard = async {
+        let should_finish = async {
             tokio::time::sleep(REASON_DELAY).await;
             uses_models && self.timed_out.lock().await.contains(&request.id)
         };
-        let (tool, arguments) = (call.name.to_string(), arguments.into());
-        Ok(running::run(connection, tool, arguments, cancellation, goes_on_unheard, request).await)
+        let tool = call.name.to_string();
+        let arguments = call.arguments.clone().unwrap_or_default().into();
+        Ok(tool_call::run(connection, tool, arguments, cancellation, should_finish, request).await)
     }
 
     async fn connect(&self, request: &Request) -> Result<Connection, ErrorData> {
         let (name, caller) = self.identify(request)?;
         let start = match &self.server.start {
             Some(roots) => Some(roots.clone()),
-            None => Some(self.client_roots(request).await)
-                .filter(|it| !it.is_empty())
-                .and_then(|it| Roots::open(&it).ok()),
+            None => {
+                let folders = self.client_roots(request).await;
+                if folders.is_empty() { None } else { Roots::open(&folders).ok() }
+            }
         };
         let Server { engine, mut reach, .. } = self.server.clone();
         if let Reach::Repositories { consented, .. } = &mut reach {
@@ -162,7 +161,9 @@ impl ServerHandler for Handler {
         if ["timed out", "timeout", "deadline"].iter().any(|sign| reason.contains(sign)) {
             let mut timed_out = self.timed_out.lock().await;
             timed_out.truncate(MAX_TIMED_OUT);
-            notice.request_id.into_iter().for_each(|id| timed_out.push_front(id));
+            if let Some(id) = notice.request_id {
+                timed_out.push_front(id);
+            }
         }
     }
 
@@ -175,13 +176,13 @@ impl ServerHandler for Handler {
         _page: Option<PaginatedRequestParams>,
         request: Request,
     ) -> Result<ListToolsResult, ErrorData> {
-        let ((name, caller), Server { engine, reach, .. }) =
-            (self.identify(&request)?, self.server.clone());
+        let (name, caller) = self.identify(&request)?;
+        let Server { engine, reach, .. } = self.server.clone();
         let connection = Connection { engine, name, caller, start: None, reach, context: None };
         // A client that asks for the tools will soon call one.
         cairn_context::preload_vocabulary();
 
-        let tools = self.quickly(connection, |call| call.tools()).await?;
+        let tools = self.run_blocking(connection, |call| call.tools()).await?;
         Ok(ListToolsResult::with_all_items(tools.into_iter().map(describe).collect()))
     }
 
@@ -191,7 +192,7 @@ impl ServerHandler for Handler {
         request: Request,
     ) -> Result<ListPromptsResult, ErrorData> {
         Ok(ListPromptsResult::with_all_items(
-            self.quickly(self.connect(&request).await?, prompts::list).await?,
+            self.run_blocking(self.connect(&request).await?, prompts::list).await?,
         ))
     }
 
@@ -201,7 +202,7 @@ impl ServerHandler for Handler {
         request: Request,
     ) -> Result<GetPromptResponse, ErrorData> {
         Ok(self
-            .quickly(self.connect(&request).await?, |call| prompts::get(call, wanted))
+            .run_blocking(self.connect(&request).await?, |call| prompts::get(call, wanted))
             .await?
             .into())
     }
@@ -212,9 +213,11 @@ impl ServerHandler for Handler {
         request: Request,
     ) -> Result<CallToolResponse, ErrorData> {
         let outcome = loop {
-            let outcome = self.run(&call, &request).await?;
-            let Err(Failure { wants: Some(repository), .. }) = &outcome else { break outcome };
-            // Most calls never need its roots, so they are asked for only now.
+            let outcome = self.run_tool(&call, &request).await?;
+            let Err(Failure { needs_consent: Some(repository), .. }) = &outcome else {
+                break outcome;
+            };
+            // Most calls never need the client's roots, so they are asked for only now.
             if self.client_roots.lock().await.is_none() {
                 self.client_roots(&request).await;
                 continue;

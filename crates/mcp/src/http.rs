@@ -51,9 +51,16 @@ impl Listener {
 impl Server {
     /// `other_hosts` are names that clients may use beside loopback and the address itself.
     pub fn serve_http(&self, listener: Listener, other_hosts: &[String]) -> Result<End> {
+        self.run(self.serve_listener(listener, other_hosts))
+    }
+
+    /// Serves on the caller's runtime, until the future is dropped.
+    pub async fn serve_listener(&self, listener: Listener, other_hosts: &[String]) -> Result<()> {
         let Listener { socket, address } = listener;
         let mut own = LOOPBACK_NAMES.map(|name| format!("{name}:{}", address.port())).to_vec();
-        own.extend((!address.ip().is_unspecified()).then(|| address.to_string()));
+        if !address.ip().is_unspecified() {
+            own.push(address.to_string());
+        }
         // A tunnel may change the port. For a page, though, another port is another site.
         let hosts = own.iter().filter_map(|host| Some(host.rsplit_once(':')?.0.to_owned()));
         let config = StreamableHttpServerConfig::default()
@@ -64,16 +71,10 @@ impl Server {
         sessions.session_config.keep_alive = Some(SESSION_IDLE_TIME);
         let server = self.clone();
         let handler = move || Ok(Handler::new(server.clone(), None));
-        self.run(async {
-            let router = Router::new()
-                .route_service(
-                    PATH,
-                    StreamableHttpService::new(handler, Arc::new(sessions), config),
-                )
-                .route_layer(middleware::from_fn_with_state(self.engine.clone(), authenticate));
-            Ok(axum::serve(without_delay(tokio::net::TcpListener::from_std(socket)?), router)
-                .await?)
-        })
+        let router = Router::new()
+            .route_service(PATH, StreamableHttpService::new(handler, Arc::new(sessions), config))
+            .route_layer(middleware::from_fn_with_state(self.engine.clone(), authenticate));
+        Ok(axum::serve(without_delay(tokio::net::TcpListener::from_std(socket)?), router).await?)
     }
 }
 

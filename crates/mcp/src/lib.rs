@@ -9,8 +9,8 @@ mod http;
 pub mod install;
 mod platform;
 mod prompts;
-mod running;
 mod stdio;
+mod tool_call;
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -21,8 +21,10 @@ pub use http::Listener;
 
 /// Room for the largest file that can be edited, with its escapes.
 const MAX_MESSAGE_BYTES: usize = 80 << 20;
-/// For cancelled calls to end the programs that they started.
-const GRACE: Duration = Duration::from_millis(500);
+/// Time for cancelled calls to end the programs that they started.
+const GRACE_PERIOD: Duration = Duration::from_millis(500);
+
+type Request = rmcp::service::RequestContext<rmcp::RoleServer>;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -41,13 +43,13 @@ pub enum Error {
 #[derive(Clone)]
 pub struct Server {
     pub engine: Arc<Engine>,
-    /// `None` to take the client's own roots, or to wait until it binds some.
+    /// The roots. `None` takes the client's own, or waits until the client binds some.
     pub start: Option<Roots>,
     pub reach: Reach,
     pub is_read_only: bool,
     /// The connection and the caller to act as, for an outside agent that does discovery.
     pub discovery: Option<(String, Caller)>,
-    /// Of all its calls.
+    /// Cancels all of the server's calls.
     pub cancellation: Cancellation,
 }
 
@@ -59,7 +61,8 @@ pub enum End {
 }
 
 impl Server {
-    /// After this no file can be changed, so the process is free to exit.
+    /// Serves until `serving` ends or a signal comes. After that no file can be changed, so the
+    /// process is free to exit.
     fn run(&self, serving: impl Future<Output = Result<()>>) -> Result<End> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let end = runtime.block_on(async {
@@ -71,7 +74,7 @@ impl Server {
             }
         });
         self.cancellation.cancel();
-        runtime.shutdown_timeout(GRACE);
+        runtime.shutdown_timeout(GRACE_PERIOD);
         std::mem::forget(self.engine.hold_edits());
         end
     }

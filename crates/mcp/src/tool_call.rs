@@ -3,49 +3,51 @@
 use std::{
     path::PathBuf,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
 use cairn_operation::{Call, Connection, Error, ReplyForm};
-use cairn_repo::{Cancellation, Progress, truncate};
+use cairn_repo::{Cancellation, Progress, locked, truncate};
 use rmcp::model::ProgressNotificationParam;
 use serde_json::Value;
 
-use crate::handler::Request;
+use crate::Request;
 
-/// Also while nothing moves: clients drop a call that is silent for a minute.
+/// Progress is sent even while nothing moves, since clients drop a call that is silent for a minute.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// An error may quote an argument of any length.
 const MAX_ERROR_BYTES: usize = 8000;
 
 #[derive(Default)]
-struct Tracker {
+struct ProgressTracker {
     stage: Mutex<(&'static str, usize)>,
     done: AtomicUsize,
 }
 
 pub(crate) struct Failure {
-    /// For the model.
+    /// The error, as the model reads it.
     pub(crate) message: String,
     /// The repository for which the call lacked the user's consent.
-    pub(crate) wants: Option<PathBuf>,
+    pub(crate) needs_consent: Option<PathBuf>,
 }
 
-/// Gives the reply's text.
+/// Returns the reply's text. If the client cancels the call, `should_finish` says whether the work
+/// goes on all the same.
 pub(crate) async fn run(
     connection: Connection,
     tool: String,
     arguments: Value,
     cancellation: Cancellation,
-    goes_on_unheard: impl Future<Output = bool>,
+    should_finish: impl Future<Output = bool>,
     request: &Request,
 ) -> Result<String, Failure> {
-    let failed = |message| Err(Failure { message, wants: None });
-    let tracker = Arc::new(Tracker::default());
-    let (progress, stop) = (tracker.clone(), cancellation.clone());
+    let failed = |message| Err(Failure { message, needs_consent: None });
+    let tracker = Arc::new(ProgressTracker::default());
+    let progress = tracker.clone();
+    let stop = cancellation.clone();
     let work = tokio::task::spawn_blocking(move || {
         Call { connection: &connection, progress: &*progress, cancellation: &stop }.run_tool(
             &tool,
@@ -60,25 +62,25 @@ pub(crate) async fn run(
             Ok(Ok(answer)) => Ok(answer.text),
             Ok(Err(error)) => Err(Failure {
                 message: shortened(error.to_string()),
-                wants: if let Error::NeedsConsent(repository) = error { Some(repository) } else { None },
+                needs_consent: if let Error::NeedsConsent(repository) = error { Some(repository) } else { None },
             }),
             Err(panic) => failed(format!("a fault in Cairn stopped this call: {panic}")),
         },
         () = request.ct.cancelled() => {
-            if !goes_on_unheard.await {
+            if !should_finish.await {
                 cancellation.cancel();
             }
             failed("cancelled".to_owned())
         }
-        never = report(&tracker, request) => match never {},
+        never = report_progress(&tracker, request) => match never {},
     }
 }
 
-async fn report(tracker: &Tracker, request: &Request) -> std::convert::Infallible {
+async fn report_progress(tracker: &ProgressTracker, request: &Request) -> std::convert::Infallible {
     let Some(token) = request.meta.get_progress_token() else {
         return std::future::pending().await;
     };
-    // Progress must grow with each notice, and stages start again from nothing; so it counts notices.
+    // Progress must grow with each notice, but each stage starts from zero, so count the notices.
     let mut notices = 0.0;
     loop {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
@@ -86,11 +88,13 @@ async fn report(tracker: &Tracker, request: &Request) -> std::convert::Infallibl
         let notice =
             ProgressNotificationParam::new(token.clone(), notices).with_message(tracker.describe());
         // If the client has gone, the transport ends the call.
-        let _ = request.peer.notify_progress(notice).await;
+        if request.peer.notify_progress(notice).await.is_err() {
+            tracing::debug!("could not send progress to the client");
+        }
     }
 }
 
-/// The advice comes last, so the middle goes.
+/// Cuts out the middle, since the advice comes last.
 fn shortened(message: String) -> String {
     if message.len() <= MAX_ERROR_BYTES {
         return message;
@@ -99,9 +103,9 @@ fn shortened(message: String) -> String {
     format!("{}…{}", truncate(&message, MAX_ERROR_BYTES / 2), &message[end..])
 }
 
-impl Tracker {
+impl ProgressTracker {
     fn describe(&self) -> String {
-        match *self.stage.lock().unwrap_or_else(PoisonError::into_inner) {
+        match *locked(&self.stage) {
             ("", _) => "Working".to_owned(),
             (stage, 0) => stage.to_owned(),
             (stage, steps) => {
@@ -111,9 +115,9 @@ impl Tracker {
     }
 }
 
-impl Progress for Tracker {
+impl Progress for ProgressTracker {
     fn begin(&self, stage: &'static str, steps: usize) {
-        *self.stage.lock().unwrap_or_else(PoisonError::into_inner) = (stage, steps);
+        *locked(&self.stage) = (stage, steps);
         self.done.store(0, Ordering::Relaxed);
     }
 

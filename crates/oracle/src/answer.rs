@@ -36,8 +36,8 @@ pub struct ModelAnswer {
     pub error: Option<String>,
     #[serde(flatten)]
     pub spent: Spent,
-    pub(crate) bad_citations: Vec<BadCitation>,
-    pub(crate) warnings: Vec<String>,
+    pub bad_citations: Vec<BadCitation>,
+    pub warnings: Vec<String>,
     #[serde(skip)]
     hit_usage_limit: bool,
 }

@@ -18,9 +18,9 @@ const OTHER_EXTENSIONS: &str =
 const MAX_CHECKED: usize = 1000;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct BadCitation {
-    pub(super) citation: String,
-    pub(super) problem: String,
+pub struct BadCitation {
+    pub citation: String,
+    pub problem: String,
 }
 
 pub(super) fn check(answer: &str, roots: &Roots, package: &Package) -> Vec<BadCitation> {

@@ -16,14 +16,14 @@ const MAX_CHATS: u32 = 50;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OracleUtils {
-    op: Op,
+    pub op: Op,
     /// For sessions
-    chat_id: Option<String>,
+    pub chat_id: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Op {
+pub enum Op {
     #[default]
     Models,
     Sessions,
@@ -47,11 +47,11 @@ pub enum OracleInfo {
 
 #[derive(Serialize)]
 pub struct ListedChat {
-    chat_id: String,
-    title: String,
+    pub chat_id: String,
+    pub title: String,
     models: Vec<String>,
-    turns: u32,
-    used_at: i64,
+    pub turns: u32,
+    pub used_at: i64,
 }
 
 impl Tool for OracleUtils {

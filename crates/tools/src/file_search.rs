@@ -15,35 +15,35 @@ use serde::{Deserialize, Serialize};
 
 const DEFAULT_RESULTS: usize = 50;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct FileSearch {
     /// Text, a regex, or a glob for paths
-    pattern: String,
+    pub pattern: String,
     /// auto (default): paths for a glob, else both
     #[serde(default)]
-    mode: Mode,
+    pub mode: Mode,
     /// Unset: matches as either text or a regex
-    regex: Option<bool>,
+    pub regex: Option<bool>,
     #[serde(default)]
-    whole_word: bool,
+    pub whole_word: bool,
     /// Only count the matches in each file
     #[serde(default)]
-    count_only: bool,
+    pub count_only: bool,
     #[serde(default)]
     #[schemars(range(max = 100))]
-    context_lines: usize,
+    pub context_lines: usize,
     /// Default 50
     #[schemars(range(min = 1))]
-    max_results: Option<usize>,
+    pub max_results: Option<usize>,
     /// A file or folder to search
-    path: Option<String>,
+    pub path: Option<String>,
     #[serde(default)]
-    filter: Filter,
+    pub filter: Filter,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Filter {
+pub struct Filter {
     extensions: Vec<String>,
     paths: Vec<String>,
     /// Names or globs, as in .gitignore
@@ -52,7 +52,7 @@ struct Filter {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Mode {
+pub enum Mode {
     #[default]
     Auto,
     Path,
@@ -62,14 +62,14 @@ enum Mode {
 
 #[derive(Default, Serialize)]
 pub struct Found {
-    paths: Vec<RepoPath>,
-    files: Vec<FileMatches>,
+    pub paths: Vec<RepoPath>,
+    pub files: Vec<FileMatches>,
     /// These three count what is not shown as well.
     matching_paths: usize,
     matching_files: usize,
     matching_lines: usize,
     /// There is more than is shown.
-    cut: bool,
+    pub cut: bool,
     #[serde(flatten)]
     notes: Notes,
     #[serde(skip)]

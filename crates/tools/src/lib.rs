@@ -11,7 +11,7 @@ pub mod file_actions;
 pub mod file_search;
 pub mod file_tree;
 pub mod git;
-mod overview;
+pub mod overview;
 pub mod prompt;
 mod reach;
 pub mod read_file;

@@ -15,13 +15,13 @@ pub(crate) const SUMMARY_FILES: usize = 30;
 #[derive(Debug, Serialize)]
 pub struct Overview {
     /// Of the whole package.
-    tokens: usize,
-    files: Vec<ListedFile>,
-    gone: Vec<GoneSlice>,
-    diff: Option<String>,
-    preset: Preset,
+    pub tokens: usize,
+    pub files: Vec<ListedFile>,
+    pub gone: Vec<GoneSlice>,
+    pub diff: Option<String>,
+    pub preset: Preset,
     #[serde(flatten)]
-    pub(crate) notes: Notes,
+    pub notes: Notes,
     #[serde(skip)]
     most_named: usize,
     #[serde(skip)]
@@ -29,20 +29,20 @@ pub struct Overview {
 }
 
 #[derive(Debug, Serialize)]
-struct ListedFile {
+pub struct ListedFile {
     #[serde(flatten)]
-    file: PackedFile,
+    pub file: PackedFile,
     /// A code map that came with the selected files.
-    automatic: bool,
+    pub automatic: bool,
     /// Why the Context Builder chose it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
-struct GoneSlice {
-    path: RepoPath,
-    lines: LineRange,
+pub struct GoneSlice {
+    pub path: RepoPath,
+    pub lines: LineRange,
     description: String,
 }
 

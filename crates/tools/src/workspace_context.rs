@@ -81,12 +81,12 @@ pub enum ContextReply {
 /// In tokens.
 #[derive(Serialize)]
 pub struct Breakdown {
-    whole_files: usize,
-    slices: usize,
-    code_maps: usize,
-    diff: usize,
+    pub whole_files: usize,
+    pub slices: usize,
+    pub code_maps: usize,
+    pub diff: usize,
     /// The prompt, the preset's instructions, the tree and the section tags.
-    other: usize,
+    pub other: usize,
 }
 
 #[derive(Serialize)]

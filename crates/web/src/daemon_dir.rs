@@ -20,7 +20,7 @@ pub struct DaemonDir {
     pub program: PathBuf,
 }
 
-/// It stays when its engine has gone, so that the next one can take the same port.
+/// How to reach an engine. The file outlasts the engine, so that the next one can take the same port.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct DaemonInfo {
     pub port: u16,
@@ -33,26 +33,27 @@ pub struct DaemonInfo {
 impl DaemonDir {
     /// `None` if no engine is running.
     pub fn running(&self) -> Result<Option<DaemonInfo>> {
-        let _turn = self.turn()?;
+        let _startup_lock = self.lock_startup()?;
         self.running_while_locked()
     }
 
-    /// Held to start an engine or to look for one, so that the lock and the card always agree.
-    pub(crate) fn turn(&self) -> io::Result<File> {
+    /// The lock for starting an engine or looking for one. It keeps the engine's own lock and its
+    /// info file in step.
+    pub(crate) fn lock_startup(&self) -> io::Result<File> {
         let file = private_file(&self.folder.join("start.lock"))?;
         file.lock().map(|()| file)
     }
 
-    /// A card counts only while the lock is held: anyone may be listening on an old port.
+    /// The info counts only while an engine has its lock: anyone may be listening on an old port.
     pub(crate) fn running_while_locked(&self) -> Result<Option<DaemonInfo>> {
-        match self.claim()? {
+        match self.try_lock_engine()? {
             Some(_) => Ok(None),
-            None => Ok(Some(self.info()?)),
+            None => Ok(Some(self.read_info()?)),
         }
     }
 
     /// `None` if another process is the engine.
-    pub(crate) fn claim(&self) -> io::Result<Option<File>> {
+    pub(crate) fn try_lock_engine(&self) -> io::Result<Option<File>> {
         let file = private_file(&self.folder.join("engine.lock"))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(file)),
@@ -61,11 +62,11 @@ impl DaemonDir {
         }
     }
 
-    pub(crate) fn info(&self) -> io::Result<DaemonInfo> {
+    pub(crate) fn read_info(&self) -> io::Result<DaemonInfo> {
         self.read(INFO_FILE)
     }
 
-    pub(crate) fn leave(&self, info: &DaemonInfo) -> io::Result<()> {
+    pub(crate) fn write_info(&self, info: &DaemonInfo) -> io::Result<()> {
         self.write(INFO_FILE, info)
     }
 
@@ -73,14 +74,14 @@ impl DaemonDir {
         Ok(serde_json::from_slice(&fs::read(self.folder.join(name))?)?)
     }
 
-    /// For the user's eyes alone, as a temporary file is.
+    /// Only the user can read the file, since it starts as a temporary one.
     pub(crate) fn write(&self, name: &str, content: &impl Serialize) -> io::Result<()> {
         let file = tempfile::NamedTempFile::new_in(&self.folder)?;
         serde_json::to_writer(&file, content)?;
         Ok(file.persist(self.folder.join(name)).map(drop)?)
     }
 
-    pub(crate) fn build(&self) -> String {
+    pub(crate) fn build_stamp(&self) -> String {
         let stamp =
             |path: &Path| path.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok();
         format!("{} {:?}", self.program.display(), stamp(&self.program))

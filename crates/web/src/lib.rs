@@ -1,28 +1,29 @@
-//! The background engine's HTTP server with the web UI, and the way to it. Internal to Cairn: no
+//! The background engine's HTTP server with the web UI, and its client. Internal to Cairn: no
 //! public API.
 //!
 //! There is one engine for each data folder. It holds a lock there for as long as it lives, and
-//! leaves a card with its port and the user's token. A [`Client`] reads the card, or starts an
+//! writes a [`DaemonInfo`] with its port and the user's token. A [`Client`] reads that, or starts an
 //! engine if nobody holds the lock.
 
 mod activity;
 mod client;
-mod info;
+mod daemon_dir;
+mod http;
 mod platform;
 mod server;
 mod ui;
 
 use std::io;
 
-pub use client::{BACKGROUND_ARGUMENTS, Client, SessionClient};
-pub use info::{DaemonDir, DaemonInfo};
+pub use client::{Client, SessionClient};
+pub use daemon_dir::{DaemonDir, DaemonInfo};
 pub use platform::detach;
 pub use server::Server;
-pub use ui::Invitation;
+pub use ui::SignInRequest;
 
-/// Takes a relayed call.
+/// The path for relayed calls.
 const CALL: &str = "/call";
-const INVITE: &str = "/invite";
+const SIGN_IN: &str = "/invite";
 const SIGN_OUT: &str = "/sign-out";
 const STOP: &str = "/stop";
 const STOP_IF_IDLE: &str = "/stop-if-idle";
@@ -50,7 +51,7 @@ pub enum Error {
     #[error("cannot listen on port {0}: {1}")]
     Port(u16, io::Error),
     #[error("{0}")]
-    NotInvited(String),
+    Relayed(String),
     #[error("this runs as a session whose turn is over; outside an agent, unset CAIRN_SESSION")]
     TurnOver,
     #[error("cannot reach or run the background engine: {0}")]

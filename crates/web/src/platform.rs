@@ -5,9 +5,11 @@ pub(crate) use system::{start_detached, terminated};
 
 /// The allocator asks for huge pages, which speeds a short command up. But with many threads, each
 /// would hold megabytes that it never uses.
-pub(crate) fn forgo_huge_pages() {
+pub(crate) fn disable_huge_pages() {
     #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
+    if let Err(error) = rustix::thread::disable_transparent_huge_pages(true) {
+        tracing::debug!(%error, "could not turn huge pages off");
+    }
 }
 
 #[cfg(unix)]
@@ -16,10 +18,12 @@ mod system {
 
     /// Leaves the terminal, so that neither its closing nor its Ctrl-C reaches this process.
     pub fn detach() {
-        let _ = rustix::process::setsid();
+        if let Err(error) = rustix::process::setsid() {
+            tracing::warn!(%error, "could not leave the terminal");
+        }
     }
 
-    /// The new process does that itself.
+    /// The new process calls [`detach`] itself.
     pub(crate) fn start_detached(_command: &mut std::process::Command) {}
 
     pub(crate) async fn terminated() {
@@ -36,7 +40,7 @@ mod system {
 
     const NEW_GROUP_WITHOUT_WINDOW: u32 = 0x0200 | 0x0800_0000;
 
-    /// It is decided when the process is started.
+    /// [`start_detached`] has done all that is needed.
     pub fn detach() {}
 
     pub(crate) fn start_detached(command: &mut std::process::Command) {

@@ -1,5 +1,5 @@
 use anyhow::{Context, ensure};
-use cairn_web::{Client, Invitation};
+use cairn_web::{Client, SignInRequest};
 use clap::{Args, value_parser};
 
 use crate::{arguments::Directory, cli::Cli, environment};
@@ -31,12 +31,13 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         return cli.print_field("Every browser is signed out\n", "signed_out", true);
     }
     let (folder, environment) = (cli.folder.clone(), cli.engine.environment().clone());
-    let invitation = Invitation { folder, environment, port: arguments.port };
-    let url = client.invite(&invitation)?;
+    let request = SignInRequest { folder, environment, port: arguments.port };
+    let url = client.sign_in_url(&request)?;
     cli.print_field(&format!("{url}\n"), "url", &url)?;
     // With an address of its own, so that the printed one still works.
-    let is_opened =
-        !arguments.no_open && !cli.json && open::that_detached(client.invite(&invitation)?).is_ok();
+    let is_opened = !arguments.no_open
+        && !cli.json
+        && open::that_detached(client.sign_in_url(&request)?).is_ok();
     cli.report.say(match is_opened {
         true => "Opening your browser. If none appears, use that address: it works once, within an hour.",
         false => "Open that in a browser. It works once, within an hour.",

@@ -25,7 +25,7 @@ const MAX_LISTED_FILES: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 pub struct Preview {
-    pub(crate) worktree: String,
+    pub worktree: String,
     pub target: PathBuf,
     /// It changes with the worktree, and with the files of the target that the merge would write.
     pub preview_id: String,
@@ -33,7 +33,7 @@ pub struct Preview {
     /// What cannot be merged: submodules, other repositories, very large untracked files,
     /// ignored files of which the target has its own, and those that a filter has stripped.
     pub left_out: Vec<String>,
-    pub(crate) diff: Option<String>,
+    pub diff: Option<String>,
     /// Those of `left_out` that git ignores.
     #[serde(skip)]
     pub ignored_left_out: Vec<String>,
@@ -41,9 +41,9 @@ pub struct Preview {
 
 #[derive(Serialize, Deserialize)]
 pub struct MergedFile {
-    pub(crate) path: String,
+    pub path: String,
     /// `added`, `changed`, `deleted` or `conflict`.
-    pub(crate) change: String,
+    pub change: String,
     /// It is new, and git ignores it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignored: bool,

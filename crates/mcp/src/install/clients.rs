@@ -59,7 +59,7 @@ impl Client {
             (Self::Opencode, _) => {
                 let folder = project.map_or(xdg_config.join("opencode"), PathBuf::from);
                 let files = ["opencode.jsonc", "opencode.json"].map(|name| folder.join(name));
-                // It merges the two, so the entry stays in the one that has it.
+                // OpenCode merges the two files, so the entry stays in the one that has it.
                 let has_entry = |file: &&PathBuf| {
                     std::fs::read_to_string(file).is_ok_and(|it| it.contains("\"cairn\""))
                 };
@@ -80,17 +80,15 @@ impl Client {
         })
     }
 
-    /// `None` if the client reads none from files.
+    /// `None` if the client reads no skills from files.
     pub(super) fn skills(self, folders: &Folders, project: Option<&Path>) -> Option<PathBuf> {
         let base = project.unwrap_or(&folders.home);
         Some(match self {
             Self::ClaudeDesktop => return None,
-            Self::Claude => folders
-                .claude
-                .clone()
-                .filter(|_| project.is_none())
-                .unwrap_or(base.join(".claude"))
-                .join("skills"),
+            Self::Claude => match (&folders.claude, project) {
+                (Some(own), None) => own.join("skills"),
+                _ => base.join(".claude").join("skills"),
+            },
             _ => base.join(".agents/skills"),
         })
     }

@@ -21,22 +21,25 @@ pub(super) fn edit(
     let root = root.map_err(|error| format!("it is not valid JSON: {error}"))?;
     let finished = || Ok(root.to_string().replace(SURROGATE_MASK, "\\ud"));
     let Some(launch) = launch else {
-        let servers = root.object_value().and_then(|top| last(&top, shape.servers)?.object_value());
-        while let Some(entry) = servers.as_ref().and_then(|servers| last(servers, NAME)) {
+        let servers =
+            root.object_value().and_then(|top| last_property(&top, shape.servers)?.object_value());
+        while let Some(entry) = servers.as_ref().and_then(|servers| last_property(servers, NAME)) {
             entry.remove();
         }
         return finished();
     };
     let top = root.object_value_or_create().ok_or("it holds no JSON object")?;
     let entry = object(&object(&top, shape.servers)?, NAME)?;
-    if ["url", "httpUrl"].iter().any(|key| last(&entry, key).is_some()) {
+    if ["url", "httpUrl"].iter().any(|key| last_property(&entry, key).is_some()) {
         return Err(not_a_command());
     }
     let words = ["command", "args"].into_iter().filter_map(|key| value_of(&entry, key));
     let words = words.flat_map(|value| value.as_array().cloned().unwrap_or(vec![value]));
     let present: Vec<String> = words.filter_map(|word| word.as_str().map(str::to_owned)).collect();
     let (program, arguments) = launch.command_line(&present, client.default_options());
-    shape.kind.into_iter().for_each(|kind| set(&entry, "type", kind));
+    if let Some(kind) = shape.kind {
+        set(&entry, "type", kind);
+    }
     if shape.is_one_list {
         set(&entry, "command", [vec![program], arguments].concat());
     } else {
@@ -50,7 +53,7 @@ pub(super) fn edit(
 }
 
 /// Of keys that repeat, the last is the one that clients read.
-fn last(parent: &CstObject, key: &str) -> Option<CstObjectProp> {
+fn last_property(parent: &CstObject, key: &str) -> Option<CstObjectProp> {
     parent
         .properties()
         .into_iter()
@@ -58,12 +61,12 @@ fn last(parent: &CstObject, key: &str) -> Option<CstObjectProp> {
 }
 
 fn value_of(parent: &CstObject, key: &str) -> Option<Value> {
-    last(parent, key)?.value()?.to_serde_value()
+    last_property(parent, key)?.value()?.to_serde_value()
 }
 
 fn object(parent: &CstObject, key: &str) -> Result<CstObject, String> {
     let empty = || CstInputValue::Object(Vec::new());
-    let property = last(parent, key).unwrap_or_else(|| parent.append(key, empty()));
+    let property = last_property(parent, key).unwrap_or_else(|| parent.append(key, empty()));
     if property.value().is_some_and(|value| value.as_null_keyword().is_some()) {
         property.set_value(empty());
     }
@@ -72,7 +75,7 @@ fn object(parent: &CstObject, key: &str) -> Result<CstObject, String> {
 
 /// A value that is right already keeps its layout and its comments.
 fn set<T: Clone + Into<Value> + Into<CstInputValue>>(parent: &CstObject, key: &str, value: T) {
-    match last(parent, key) {
+    match last_property(parent, key) {
         _ if value_of(parent, key) == Some(value.clone().into()) => {}
         Some(property) => property.set_value(value.into()),
         None => drop(parent.append(key, value.into())),

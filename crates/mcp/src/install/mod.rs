@@ -37,14 +37,14 @@ pub enum Error {
 /// How a client is to start the server.
 pub struct Launch {
     pub program: String,
-    /// What follows `mcp`. With none, an entry that is there keeps its own.
+    /// The arguments after `mcp`. If there are none, an existing entry keeps its own.
     pub options: Vec<String>,
     pub environment: Vec<(String, String)>,
 }
 
 pub struct Installation {
     pub client: Client,
-    /// For the settings of this project instead of the user's.
+    /// The project whose settings to change in place of the user's.
     pub project: Option<PathBuf>,
     /// `None` to remove the entry.
     pub launch: Option<Launch>,
@@ -54,7 +54,7 @@ pub struct Installation {
 #[derive(Serialize)]
 pub struct Installed {
     pub path: String,
-    /// Or would be, in a dry run.
+    /// Whether the file was changed, or in a dry run would be.
     pub changed: bool,
     /// The entry, as a file with nothing else would have it. Empty for a removal.
     pub entry: String,
@@ -126,14 +126,13 @@ impl Launch {
         if mcp.is_some() && self.options.is_empty() {
             words.extend_from_slice(old_options);
         } else {
-            let defaults =
-                default_options.iter().copied().filter(|_| !has(&self.options, "--root"));
+            if !has(&self.options, "--root") {
+                words.extend(default_options.iter().map(|it| it.to_string()));
+            }
             // Naming a root must not hand a reader the right to write.
-            let stays_read_only =
-                has(old_options, "--read-only") && !has(&self.options, "--read-only");
-            words.extend(
-                defaults.chain(stays_read_only.then_some("--read-only")).map(str::to_owned),
-            );
+            if has(old_options, "--read-only") && !has(&self.options, "--read-only") {
+                words.push("--read-only".to_owned());
+            }
             words.extend_from_slice(&self.options);
         }
         (words.remove(0), words)

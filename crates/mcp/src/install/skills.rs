@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 use super::{Client, Error, Folders};
 
 const FILE: &str = "SKILL.md";
-const SEAL: &str =
+const SIGNATURE: &str =
     "<!-- Written by `cairn install --skills`, which leaves it alone once you change it: ";
-/// The most that the format allows.
+/// The longest description that the format allows.
 const MAX_DESCRIPTION_BYTES: usize = 1024;
 
 pub struct Skill {
@@ -24,9 +24,9 @@ pub struct Skill {
 pub struct SkillSet {
     pub client: Client,
     pub project: Option<PathBuf>,
-    /// Before each name, with a hyphen.
+    /// Goes before each skill's name, with a hyphen.
     pub prefix: String,
-    /// Cairn's others with that prefix are removed.
+    /// Other skills that Cairn wrote with the same prefix are removed.
     pub skills: Vec<Skill>,
     pub is_dry_run: bool,
 }
@@ -52,7 +52,9 @@ impl SkillSet {
         let mut files = Vec::new();
         for skill in &self.skills {
             let name = format!("{}-{}", self.prefix, skill.name.replace('_', "-"));
-            files.push(self.put(folder.join(&name).join(FILE), Some(skill.file(&name)))?);
+            files.push(
+                self.write_or_remove(folder.join(&name).join(FILE), Some(skill.file(&name)))?,
+            );
         }
         let present = folder.read_dir().into_iter().flatten().flatten();
         let ours = present.filter(|it| {
@@ -61,17 +63,18 @@ impl SkillSet {
         let mut stale: Vec<PathBuf> = ours.map(|it| it.path().join(FILE)).collect();
         stale.retain(|path| {
             files.iter().all(|it| it.path != *path)
-                && text_of(path).is_some_and(|it| it.contains(SEAL))
+                && text_of(path).is_some_and(|it| it.contains(SIGNATURE))
         });
         stale.sort();
         for path in stale {
-            files.push(self.put(path, None)?);
+            files.push(self.write_or_remove(path, None)?);
         }
         Ok(files)
     }
 
-    fn put(&self, path: PathBuf, text: Option<String>) -> Result<SkillFile, Error> {
-        let (real, old) = (real_path(&path), text_of(&path));
+    fn write_or_remove(&self, path: PathBuf, text: Option<String>) -> Result<SkillFile, Error> {
+        let real = real_path(&path);
+        let old = text_of(&path);
         let before = Content::at(&real)?;
         let outcome = match &text {
             _ if before != Content::Absent && !old.as_deref().is_some_and(is_as_written) => {
@@ -85,8 +88,10 @@ impl SkillSet {
             let after =
                 text.map_or(Content::Absent, |it| Content::File { bytes: it.into(), mode: None });
             apply_steps(&[Step::Replace { path: real, before, after }])?;
-            // It stays if anything is in it.
-            let _ = path.parent().map(std::fs::remove_dir);
+            // The folder stays if anything is in it.
+            if let Some(Err(error)) = path.parent().map(std::fs::remove_dir) {
+                tracing::debug!(%error, "kept a skill's folder");
+            }
         }
         Ok(SkillFile { path, outcome })
     }
@@ -94,28 +99,28 @@ impl SkillSet {
 
 impl Skill {
     fn file(&self, name: &str) -> String {
-        let description = Some(&self.description)
-            .filter(|it| !it.is_empty())
-            .cloned()
-            .unwrap_or(format!("Cairn's workflow {}", self.name));
+        let description = match self.description.as_str() {
+            "" => format!("Cairn's workflow {}", self.name),
+            given => given.to_owned(),
+        };
         // A JSON string is a YAML one too.
         let description =
             serde_json::Value::from(cairn_repo::truncate(&description, MAX_DESCRIPTION_BYTES));
-        sealed(&format!("---\nname: {name}\ndescription: {description}\n---\n\n{}\n", self.text))
+        signed(&format!("---\nname: {name}\ndescription: {description}\n---\n\n{}\n", self.text))
     }
 }
 
-fn sealed(text: &str) -> String {
+fn signed(text: &str) -> String {
     let hash: String =
         Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
-    format!("{text}{SEAL}{hash} -->\n")
+    format!("{text}{SIGNATURE}{hash} -->\n")
 }
 
 fn is_as_written(text: &str) -> bool {
-    text.rsplit_once(SEAL).is_some_and(|(written, _)| sealed(written) == text)
+    text.rsplit_once(SIGNATURE).is_some_and(|(written, _)| signed(written) == text)
 }
 
-/// Git may have given it other line ends.
+/// Git may have changed the file's line ends, so they are normalised.
 fn text_of(path: &Path) -> Option<String> {
     Some(decode_text(std::fs::read(path).ok()?).replace("\r\n", "\n"))
 }

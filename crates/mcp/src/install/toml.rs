@@ -3,8 +3,6 @@
 //! The parser takes the comments above a heading for part of that table, and would move or drop
 //! them with it. So a whole entry is added and removed as lines of text wherever that is possible.
 
-use std::ops::Range;
-
 use toml_edit::{Document, DocumentMut, Item, Table, TableLike, Value};
 
 use super::{Launch, NAME, not_a_command};
@@ -30,11 +28,9 @@ pub(super) fn edit(text: &str, launch: Option<&Launch>) -> Result<String, String
         cairn_operation::config::file::describe_toml_error(text, error.message(), error.span())
     })?;
     let servers = parsed.get(SERVERS);
-    let with_line_ends = |new: String| match 2 * text.matches("\r\n").count() > text.lines().count()
-    {
-        true => new.replace("\r\n", "\n").replace('\n', "\r\n"),
-        false => new,
-    };
+    let is_crlf = 2 * text.matches("\r\n").count() > text.lines().count();
+    let with_line_ends =
+        |new: String| if is_crlf { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new };
     match (launch, servers.and_then(|servers| servers.get(NAME))) {
         (None, None) => return Ok(text.to_owned()),
         (None, Some(entry)) if servers.is_some_and(Item::is_table) => {
@@ -90,15 +86,17 @@ fn fill(document: &mut DocumentMut, launch: &Launch) -> Result<(), String> {
 
 /// Drops the lines of `entry`, and the blank line above each of its headings.
 fn without(text: &str, entry: &Item) -> String {
-    let (mut spans, mut items) = (Vec::<Range<usize>>::new(), vec![entry]);
+    let mut spans = Vec::new();
+    let mut items = vec![entry];
     while let Some(item) = items.pop() {
         let table = item.as_table();
-        spans.extend(
-            item.span().filter(|_| table.is_none_or(|it| !it.is_implicit() && !it.is_dotted())),
-        );
+        if table.is_none_or(|it| !it.is_implicit() && !it.is_dotted()) {
+            spans.extend(item.span());
+        }
         items.extend(table.into_iter().flatten().map(|(_, inner)| inner));
     }
-    let (mut kept, mut start) = (Vec::<&str>::new(), 0);
+    let mut kept = Vec::<&str>::new();
+    let mut start = 0;
     for line in text.split_inclusive('\n') {
         if !spans.iter().any(|span| span.start < start + line.len() && start < span.end) {
             kept.push(line);

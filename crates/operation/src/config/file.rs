@@ -51,8 +51,8 @@ pub struct Commands {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProviderEntry {
-    pub(crate) api: Option<Api>,
-    pub(crate) base_url: Option<String>,
+    pub api: Option<Api>,
+    pub base_url: Option<String>,
     pub(crate) api_key_env: Option<String>,
     pub(crate) api_key_file: Option<String>,
     #[schemars(range(min = 1000, max = 100_000_000))]
@@ -116,14 +116,14 @@ pub struct Oversight {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Roles {
-    pub(crate) default: Option<String>,
+    pub default: Option<String>,
     pub oracle: Vec<String>,
     pub discovery: Option<String>,
-    pub(super) pair: Option<String>,
-    pub(super) engineer: Option<String>,
-    pub(super) explore: Option<String>,
-    pub(super) design: Option<String>,
-    pub(super) reviewer: Option<String>,
+    pub pair: Option<String>,
+    pub engineer: Option<String>,
+    pub explore: Option<String>,
+    pub design: Option<String>,
+    pub reviewer: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

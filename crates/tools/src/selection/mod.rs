@@ -94,7 +94,7 @@ enum Shown {
 #[derive(Serialize)]
 pub struct Selected {
     #[serde(flatten)]
-    overview: Overview,
+    pub overview: Overview,
     #[serde(skip_serializing_if = "String::is_empty")]
     text: String,
     preview: bool,

@@ -14,8 +14,8 @@ on(
   "cairn:order",
   "form[data-request]",
   (_, /** @type {CustomEvent<import("./actions.js").Order>} */ { detail: { args } }) => {
-    const { response } = args.what.response;
-    if (response.text === "no" && args.note) response.text = `no, ${args.note}`;
+    const { decision } = args.what.response.response;
+    if (decision?.refuse === "" && args.note) decision.refuse = `no, ${args.note}`;
   },
 );
 

@@ -1,39 +1,36 @@
 //! Runs an operation for a page. The reply is lines of JSON: progress, and then the outcome.
 
-use std::{collections::BTreeMap, convert::Infallible, path::PathBuf};
+use std::convert::Infallible;
 
 use axum::{
     body::{Body, Bytes},
     http::header,
     response::{IntoResponse, Response},
 };
-use cairn_engine::{
-    setup::{
-        FindProviders, FoundProviders, SaveChoice,
-        agents::InstallAdapter,
-        checks::{ProposeChecks, SaveChecks},
-    },
-    trust::FindProjectFiles,
-};
+use cairn_engine::setup::FindProviders;
 use cairn_models::Effort;
-use cairn_operation::{Call, Error, Operation, ReplyForm, Result, config::trust::SetTrust};
+use cairn_operation::{Call, Error, Operation, ReplyForm, Result};
 use cairn_oracle::{commands::Ask, consult::ProgressEvent};
 use cairn_repo::Progress;
-use serde::Deserialize;
-use serde_json::{Value, from_value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, from_value, to_value};
 use tokio::sync::mpsc;
 
-use super::visit::{Guard, Visit};
+use super::{
+    pages::settings::found_models,
+    request::{BrowserRequest, CancelOnDrop},
+    text,
+};
 
 #[derive(Deserialize)]
-struct Order {
+struct ActionRequest {
     operation: String,
     arguments: Value,
     #[serde(default)]
     with: Flags,
 }
 
-/// As `--model`, `--effort` and `--yes`.
+/// The same as `--model`, `--effort` and `--yes`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Flags {
@@ -42,6 +39,7 @@ struct Flags {
     approves_commands: bool,
 }
 
+/// The fields of [`Ask`] that the Oracle page's form has.
 #[derive(Deserialize)]
 struct Question {
     question: String,
@@ -52,81 +50,80 @@ struct Question {
     takes_selection: bool,
 }
 
-#[derive(Deserialize)]
-struct Setup {
-    server: Option<String>,
-    asks_usual_ports: bool,
-    #[serde(default)]
-    roster: Vec<String>,
+/// One line of the response.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Line {
+    Stage(String),
+    Text(String),
+    Reply(Value),
+    Error(String),
 }
 
-#[derive(Deserialize)]
-struct Trust {
-    path: PathBuf,
-    /// As it was shown.
-    text: String,
-    is_trusted: bool,
+#[derive(Serialize)]
+struct HtmlReply {
+    html: String,
 }
 
-struct ProgressSender(mpsc::UnboundedSender<Value>);
+struct ProgressSender(mpsc::UnboundedSender<Line>);
 
-pub(super) fn answer(visit: Visit, guard: Guard, body: Bytes) -> Response {
+pub(super) fn respond(request: BrowserRequest, guard: CancelOnDrop, body: Bytes) -> Response {
     let (sender, mut lines) = mpsc::unbounded_channel();
     tokio::task::spawn_blocking(move || {
-        let teller = ProgressSender(sender);
-        teller.tell(match apply_steps(visit, &body, &teller) {
-            Ok(reply) => json!({ "reply": reply }),
-            Err(error) => json!({ "error": error.to_string() }),
+        let progress = ProgressSender(sender);
+        progress.send(match perform(request, &body, &progress) {
+            Ok(reply) => Line::Reply(reply),
+            Err(error) => Line::Error(error.to_string()),
         });
     });
     let mut guard = Some(guard);
     let lines = futures::stream::poll_fn(move |context| {
         let line = std::task::ready!(lines.poll_recv(context));
-        let is_last = line.as_ref().is_some_and(|it| it.get("reply").or(it.get("error")).is_some());
-        guard.take_if(|_| is_last).into_iter().for_each(Guard::disarm);
-        line.map(|it| Ok::<_, Infallible>(format!("{it}\n"))).into()
+        if let Some(Line::Reply(_) | Line::Error(_)) = line
+            && let Some(guard) = guard.take()
+        {
+            guard.disarm();
+        }
+        line.map(|it| Ok::<_, Infallible>(text::json(it) + "\n")).into()
     });
     ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
 }
 
-fn apply_steps(mut visit: Visit, body: &[u8], teller: &ProgressSender) -> Result<Value> {
-    let Order { operation, arguments, with } = serde_json::from_slice(body)?;
-    let environment = &mut visit.environment;
-    with.model.into_iter().for_each(|model| environment.models = vec![model.trim().to_owned()]);
-    (environment.effort, environment.approves_commands) =
-        (with.effort.or(environment.effort), with.approves_commands);
-    // These take what another has found, or a listener, so JSON alone cannot ask for them.
-    visit.call(teller, |call| match operation.as_str() {
-        Ask::NAME => ask(&call, from_value(arguments)?, teller),
+fn perform(mut request: BrowserRequest, body: &[u8], progress: &ProgressSender) -> Result<Value> {
+    let ActionRequest { operation, arguments, with: flags } = serde_json::from_slice(body)?;
+    let environment = &mut request.environment;
+    if let Some(model) = flags.model {
+        environment.models = vec![model.trim().to_owned()];
+    }
+    environment.effort = flags.effort.or(environment.effort);
+    environment.approves_commands = flags.approves_commands;
+    request.with_call(progress, |call| match operation.as_str() {
+        // The registry can neither stream an answer nor render HTML.
+        Ask::NAME => ask(&call, from_value(arguments)?, progress),
         FindProviders::NAME => {
-            let findings = survey(&call, &from_value(arguments.clone())?)?;
-            let page = json!({ "suggestion": findings.suggestion(), "findings": findings, "search": arguments, "w": visit.folder, "k": visit.query.get("k") });
-            Ok(json!({ "html": visit.ui.templates.render("parts/offered.html", &page)? }))
+            let html = found_models(&request, &call, from_value(arguments)?)?;
+            Ok(to_value(HtmlReply { html })?)
         }
-        SaveChoice::NAME => choose_models(&call, from_value(arguments)?),
-        SetTrust::NAME => trust(&call, from_value(arguments)?),
-        SaveChecks::NAME => add_checks(&call, from_value(arguments)?),
         name => call.run_served(name, &arguments).unwrap_or_else(|| {
             match call.run_tool(name, arguments, ReplyForm::TextAndJson)? {
                 output if output.has_failed => Err(Error::Refused(output.text)),
-                output => Ok(serde_json::to_value(output)?),
+                output => Ok(to_value(output)?),
             }
         }),
     })
 }
 
-fn ask(call: &Call, question: Question, teller: &ProgressSender) -> Result<Value> {
+fn ask(call: &Call, question: Question, progress: &ProgressSender) -> Result<Value> {
     let Question { question, chat, preset, roster, takes_selection } = question;
-    let listener = |news: ProgressEvent| match news {
-        ProgressEvent::Text(text) => teller.tell(json!({ "text": text })),
+    let listener = &|event: ProgressEvent| match event {
+        ProgressEvent::Text(text) => progress.send(Line::Text(text.to_owned())),
         ProgressEvent::Delay(stage) | ProgressEvent::Step(stage) => {
-            teller.tell(json!({ "stage": stage }))
+            progress.send(Line::Stage(stage.to_owned()))
         }
     };
-    let (files, listener) = (Vec::new(), &listener);
     let asked = call.run(Ask {
         question,
-        files,
+        files: Vec::new(),
         takes_selection,
         chat,
         preset,
@@ -136,58 +133,20 @@ fn ask(call: &Call, question: Question, teller: &ProgressSender) -> Result<Value
         exports: false,
         listener,
     })?;
-    Ok(serde_json::to_value(asked)?)
-}
-
-fn survey(call: &Call, Setup { server, asks_usual_ports, .. }: &Setup) -> Result<FoundProviders> {
-    let servers = Some(Vec::from_iter(server.clone()));
-    call.run(FindProviders { servers: servers.filter(|it| !it.is_empty() || !asks_usual_ports) })
-}
-
-fn choose_models(call: &Call, setup: Setup) -> Result<Value> {
-    let (findings, mut roster) = (&survey(call, &setup)?, setup.roster);
-    roster.dedup();
-    for agent in
-        roster.iter().filter_map(|it| findings.agent_for(it)).filter(|it| it.adapter.is_some())
-    {
-        call.run(InstallAdapter { agent: agent.name.clone() })?;
-    }
-    let picks_discovery =
-        findings.current.is_empty() && roster.first() == findings.suggestion().as_ref();
-    Ok(serde_json::to_value(call.run(SaveChoice { findings, roster, picks_discovery })?)?)
-}
-
-fn trust(call: &Call, Trust { path, text, is_trusted }: Trust) -> Result<Value> {
-    let mut files = call.run(FindProjectFiles)?;
-    files.retain(|it| it.path == path && (it.text == text || !is_trusted));
-    match files.is_empty() {
-        true => Err(changed_since_shown()),
-        false => call.run(SetTrust { files: &files, is_trusted }).map(|()| json!({})),
-    }
-}
-
-fn add_checks(call: &Call, shown: BTreeMap<String, Value>) -> Result<Value> {
-    let proposal = call.run(ProposeChecks)?;
-    let commands = proposal.checks.iter().map(|(name, it)| (name, Some(it.command.as_str())));
-    match commands.eq(shown.iter().map(|(name, it)| (name, it["command"].as_str()))) {
-        true => call.run(SaveChecks(&proposal)).map(|()| json!({})),
-        false => Err(changed_since_shown()),
-    }
-}
-
-fn changed_since_shown() -> Error {
-    Error::Refused("that has changed since it was shown; reload the page, and read it again".into())
+    Ok(to_value(asked)?)
 }
 
 impl ProgressSender {
-    fn tell(&self, news: Value) {
-        let _ = self.0.send(news);
+    fn send(&self, line: Line) {
+        if self.0.send(line).is_err() {
+            tracing::trace!("the browser has gone before its action ended");
+        }
     }
 }
 
 impl Progress for ProgressSender {
     fn begin(&self, stage: &'static str, _steps: usize) {
-        self.tell(json!({ "stage": stage }));
+        self.send(Line::Stage(stage.to_owned()));
     }
 
     fn step(&self) {}

@@ -1,5 +1,5 @@
-//! Server-sent events: `changed` when any session's standing has, and for one session its new
-//! `events` and the `draft` of the reply that is coming.
+//! Server-sent events: `changed` when the state of any session has changed, and for one session its
+//! new `events` and the `draft` of the reply that is coming.
 
 use std::{convert::Infallible, thread, time::Duration};
 
@@ -8,76 +8,99 @@ use axum::response::{
     sse::{Event, Sse},
 };
 use cairn_host::operations::{oversight::board::FollowSessions, sessions::FollowSession};
-use cairn_operation::Result;
-use serde_json::{Value, json};
+use cairn_operation::{Result, logging::log_failure};
+use serde::Serialize;
+use serde_json::Map;
 use tokio::sync::mpsc;
 
 use super::{
     pages::transcript,
-    text::markdown,
-    visit::{Guard, Visit},
+    request::{BrowserRequest, CancelOnDrop},
+    text,
 };
 
-/// What happens meanwhile is sent as one.
+/// The pause after each event. What happens meanwhile is sent as one.
 const PAUSE: Duration = Duration::from_millis(40);
 /// A draft is sent whole each time, so a long one is sent less often.
 const DRAFT_BYTES_PER_PAUSE: usize = 10_000;
 const MAX_UNSENT: usize = 16;
 
-/// `None` ends the stream, and the browser then asks again.
-type Sender = mpsc::Sender<Option<Event>>;
+#[derive(Clone)]
+struct EventStream {
+    request: BrowserRequest,
+    /// `None` ends the stream, and the browser then connects again.
+    sender: mpsc::Sender<Option<Event>>,
+}
 
-pub(super) fn answer(visit: Visit, guard: Guard) -> Response {
-    let (sender, mut news) = mpsc::channel(MAX_UNSENT);
-    let start = |follow: fn(&Visit, &Sender) -> Result<()>| {
-        let (visit, sender) = (visit.clone(), sender.clone());
-        thread::spawn(move || {
-            let _ = follow(&visit, &sender);
-            let _ = sender.blocking_send(None);
-        });
-    };
-    start(|visit, sender| {
-        visit.run(FollowSessions(&|| send(visit, sender, "changed", json!({}), 1)))
-    });
-    if visit.query.get("session").is_some() {
-        start(follow_session);
+#[derive(Serialize)]
+struct NewEntries {
+    html: String,
+    /// The id of the last event in `html`.
+    after: i64,
+}
+
+pub(super) fn respond(request: BrowserRequest, guard: CancelOnDrop) -> Response {
+    let (sender, mut receiver) = mpsc::channel(MAX_UNSENT);
+    let stream = EventStream { request, sender };
+    stream.spawn(EventStream::follow_all);
+    if stream.request.query.get("session").is_some() {
+        stream.spawn(EventStream::follow_session);
     }
     let events = futures::stream::poll_fn(move |context| {
         let _until_dropped = &guard;
-        news.poll_recv(context).map(|it| it.flatten().map(Ok::<_, Infallible>))
+        receiver.poll_recv(context).map(|it| it.flatten().map(Ok::<_, Infallible>))
     });
     Sse::new(events).into_response()
 }
 
-fn follow_session(visit: &Visit, sender: &Sender) -> Result<()> {
-    let (id, mut after) = (visit.query.text("session"), visit.query.number("after").unwrap_or(0));
-    let (mut draft, mut known) = (String::new(), None);
-    loop {
-        let update =
-            visit.run(FollowSession { id: id.clone(), after, shown: draft.len(), known })?;
-        known = Some(update.session.standing());
-        if let Some(last) = update.events.last().map(|it| it.event_id) {
-            let entries = transcript::news(visit, &id, update.events)?;
-            let page = json!({ "entries": entries, "id": id, "w": visit.folder, "k": visit.query.get("k") });
-            let html = visit.ui.templates.render("parts/events.html", &page)?;
-            (after, draft) = (last, String::new());
-            send(visit, sender, "events", json!({ "html": html, "after": after }), 1);
-        } else if !update.draft.is_empty() {
-            draft += &update.draft;
-            send(
-                visit,
-                sender,
-                "draft",
-                markdown(&draft).into(),
-                1 + draft.len() / DRAFT_BYTES_PER_PAUSE,
-            );
+impl EventStream {
+    fn spawn(&self, follow: fn(&Self) -> Result<()>) {
+        let stream = self.clone();
+        thread::spawn(move || {
+            let outcome = follow(&stream);
+            if stream.request.cancellation.check().is_ok() {
+                log_failure("keep a page up to date", outcome);
+            }
+            stream.push(None);
+        });
+    }
+
+    fn follow_all(&self) -> Result<()> {
+        self.request.run(FollowSessions(&|| self.send("changed", Map::new(), 1)))
+    }
+
+    fn follow_session(&self) -> Result<()> {
+        let request = &self.request;
+        let id = request.query.text("session");
+        let mut after = request.query.number("after").unwrap_or(0);
+        let mut draft = String::new();
+        let mut known = None;
+        loop {
+            let update =
+                request.run(FollowSession { id: id.clone(), after, shown: draft.len(), known })?;
+            known = Some(update.session.standing());
+            if let Some(last) = update.events.last() {
+                after = last.event_id;
+                draft.clear();
+                let html = transcript::new_entries(request, &id, update.events)?;
+                self.send("events", NewEntries { html, after }, 1);
+            } else if !update.draft.is_empty() {
+                draft += &update.draft;
+                let pauses = 1 + draft.len() / DRAFT_BYTES_PER_PAUSE;
+                self.send("draft", text::markdown(&draft).0, pauses);
+            }
         }
     }
-}
 
-fn send(visit: &Visit, sender: &Sender, kind: &str, data: Value, pauses: usize) {
-    let is_signed_in = visit.ui.passes.has_any();
-    let _ = sender
-        .blocking_send(is_signed_in.then(|| Event::default().event(kind).data(data.to_string())));
-    thread::sleep(PAUSE * pauses as u32);
+    fn send(&self, kind: &str, data: impl Serialize, pauses: usize) {
+        let is_signed_in = self.request.ui.logins.has_any();
+        self.push(is_signed_in.then(|| Event::default().event(kind).data(text::json(data))));
+        thread::sleep(PAUSE * pauses as u32);
+    }
+
+    fn push(&self, event: Option<Event>) {
+        if self.sender.blocking_send(event).is_err() {
+            tracing::trace!("the browser has closed its event stream");
+        }
+    }
 }

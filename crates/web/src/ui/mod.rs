@@ -1,20 +1,21 @@
 //! The web UI. A page runs operations and fills a template; an action is one operation, by name.
 
+mod access;
 mod actions;
-mod admission;
 mod assets;
+mod controls;
 mod live;
+mod logins;
 mod pages;
-mod passes;
-mod templates;
+mod request;
 mod text;
-mod visit;
 
 use std::{
     path::PathBuf,
     sync::{Arc, Mutex},
 };
 
+use askama::Template;
 use axum::{
     body::to_bytes,
     extract::Request,
@@ -27,31 +28,29 @@ use cairn_repo::locked;
 use serde::{Deserialize, Serialize};
 
 use crate::{DaemonDir, Result, activity::Activity};
-use admission::Admission;
-use passes::Passes;
-use templates::Templates;
-use visit::{Query, Visit};
+use access::Access;
+use logins::Logins;
+use request::{BrowserRequest, Query};
 
 /// Room for the largest task or workflow, with its escapes.
 const MAX_ACTION_BYTES: usize = 16 << 20;
 
 /// What `cairn ui` asks of the engine.
 #[derive(Serialize, Deserialize)]
-pub struct Invitation {
+pub struct SignInRequest {
     pub folder: PathBuf,
-    /// For all that is started from a page.
+    /// The environment for all that is started from a page.
     pub environment: Environment,
-    /// Beside the engine's own.
+    /// A port to listen on beside the engine's own.
     pub port: Option<u16>,
 }
 
 pub(crate) struct Ui {
-    /// With the environment of the latest invitation.
+    /// The engine, with the environment of the latest `cairn ui`.
     engine: Mutex<Arc<Engine>>,
     host: Arc<Host>,
     activity: Arc<Activity>,
-    pub(crate) passes: Passes,
-    templates: Templates,
+    pub(crate) logins: Logins,
 }
 
 impl Ui {
@@ -61,58 +60,69 @@ impl Ui {
         activity: Arc<Activity>,
         daemon_dir: &DaemonDir,
     ) -> Self {
-        let (passes, templates) = (Passes::open(daemon_dir), Templates::new());
-        Self { engine: engine.clone().into(), host, activity, passes, templates }
+        Self { engine: engine.clone().into(), host, activity, logins: Logins::open(daemon_dir) }
     }
 
-    /// Gives an address that works once.
-    pub(crate) fn invite(&self, invitation: Invitation, own_port: u16) -> Result<String> {
-        let Invitation { folder, environment, port } = invitation;
+    /// Returns an address that works once.
+    pub(crate) fn sign_in_url(&self, request: SignInRequest, own_port: u16) -> Result<String> {
+        let SignInRequest { folder, environment, port } = request;
         let mut engine = locked(&self.engine);
         *engine = engine.with_environment(environment);
         let query = Query::encode([("w", &*folder.to_string_lossy())]);
-        let token = self.passes.invite(folder, port)?;
-        self.activity.linger();
+        let token = self.logins.issue_token(folder, port)?;
+        self.activity.keep_alive_for_browser();
         Ok(format!("http://127.0.0.1:{}/?token={token}&{query}", port.unwrap_or(own_port)))
     }
 
-    /// Open streams end at their next news, which this gives them.
     pub(crate) fn sign_out(&self) -> Result<()> {
-        self.passes.revoke_all().inspect(|()| self.host.sessions.wake_all())
+        self.logins.revoke_all()?;
+        // An open event stream ends when it next wakes.
+        self.host.sessions.wake_all();
+        Ok(())
     }
 
-    /// `port` is the one on which it came.
-    pub(crate) async fn answer(self: Arc<Self>, port: u16, request: Request) -> Response {
+    /// `port` is the one on which the request came.
+    pub(crate) async fn respond(self: Arc<Self>, port: u16, request: Request) -> Response {
         let query = Query::parse(request.uri().query().unwrap_or_default());
-        let response = match self.admit(port, &request, &query) {
-            Admission::Answered(response) => response,
-            Admission::Granted => self.route(request, query).await,
+        let response = match access::check(&self.logins, port, &request, &query) {
+            Access::Answered(response) => response,
+            Access::Granted => self.route(request, query).await,
         };
-        admission::guarded(response)
+        access::with_security_headers(response)
     }
 
     async fn route(self: Arc<Self>, request: Request, query: Query) -> Response {
-        let Some(busy) = self.activity.begin() else {
+        let Some(open_request) = self.activity.begin_request() else {
             return (StatusCode::SERVICE_UNAVAILABLE, "the engine is stopping").into_response();
         };
-        self.activity.linger();
+        self.activity.keep_alive_for_browser();
         let (parts, body) = request.into_parts();
-        let (visit, guard) = Visit::new(self, query, busy);
-        match (&parts.method, parts.uri.path()) {
-            (&Method::POST, "/do") => match to_bytes(body, MAX_ACTION_BYTES).await {
-                Ok(body) => actions::answer(visit, guard, body),
+        let (request, guard) = BrowserRequest::new(self, &parts, query, open_request);
+        match (parts.method, parts.uri.path()) {
+            (Method::POST, "/do") => match to_bytes(body, MAX_ACTION_BYTES).await {
+                Ok(body) => actions::respond(request, guard, body),
                 Err(_) => {
                     let why = format!("an action may have at most {} MiB", MAX_ACTION_BYTES >> 20);
                     (StatusCode::PAYLOAD_TOO_LARGE, why).into_response()
                 }
             },
-            (&Method::GET, "/live") => live::answer(visit, guard),
-            (&Method::GET, _) => {
-                let page = tokio::task::spawn_blocking(move || pages::answer(&visit, &parts)).await;
+            (Method::GET, "/live") => live::respond(request, guard),
+            (Method::GET, _) => {
+                let page = tokio::task::spawn_blocking(move || pages::respond(&request)).await;
                 guard.disarm();
                 page.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
             }
             _ => StatusCode::METHOD_NOT_ALLOWED.into_response(),
         }
     }
+}
+
+/// A template escapes all that it prints, except other templates and what is marked as safe.
+fn render(template: impl Template) -> cairn_operation::Result<String> {
+    template.render().map_err(fault)
+}
+
+fn fault(cause: impl std::fmt::Display) -> cairn_operation::Error {
+    let message = format!("a fault in Cairn keeps this from being shown: {cause}");
+    cairn_operation::Error::Refused(message)
 }

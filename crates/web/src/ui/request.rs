@@ -1,38 +1,127 @@
-//! One request from a browser, which speaks for the user.
+//! One request from a signed-in browser, which acts as the user.
 
 use std::{
     collections::HashMap,
+    fmt,
     path::{Path, PathBuf},
     str::FromStr,
     sync::Arc,
 };
 
-use cairn_operation::{Call, Caller, Connection, Environment, Operation, Reach, ReplyForm, Result};
+use axum::http::request::Parts;
+use cairn_operation::{Call, Caller, Connection, Environment, Error, Operation, Reach, Result};
 use cairn_repo::{Cancellation, NoProgress, Progress, Roots, locked};
-use serde_json::Value;
+use serde::Serialize;
 
-use super::Ui;
-use crate::activity::Busy;
+use super::{Ui, text};
+use crate::activity::OpenRequest;
 
-/// What is empty counts as not given.
+/// The most rows that a list is asked for, however often the user wants more.
+const MAX_ROWS: u32 = 100_000;
+
+#[derive(Clone)]
+pub(super) struct BrowserRequest {
+    pub(super) ui: Arc<Ui>,
+    pub(super) path: String,
+    pub(super) query: Query,
+    /// The workspace in which operations run.
+    pub(super) folder: PathBuf,
+    pub(super) environment: Environment,
+    /// The browser has the page already, and wants this part of it again. What its scripts keep up
+    /// to date can be left out.
+    pub(super) refresh: Option<String>,
+    pub(super) cancellation: Cancellation,
+    _open_request: Arc<OpenRequest>,
+}
+
+/// The parameters of an address. An empty one counts as not given.
 #[derive(Clone)]
 pub(super) struct Query(HashMap<String, String>);
 
-#[derive(Clone)]
-pub(super) struct Visit {
-    pub(super) ui: Arc<Ui>,
-    pub(super) query: Query,
-    /// Its workspace.
-    pub(super) folder: PathBuf,
-    pub(super) environment: Environment,
-    /// What scripts keep up to date can be left out.
-    pub(super) is_refresh: bool,
-    pub(super) cancellation: Cancellation,
-    pub(super) _busy: Arc<Busy>,
+/// An address in the UI. It has the browser's key, and its workspace unless `w` gives another.
+pub(super) struct Url<'a> {
+    request: &'a BrowserRequest,
+    path: &'a str,
+    parameters: Vec<(&'a str, String)>,
 }
 
-/// Cancels the visit's work when the browser has gone.
-pub(super) struct Guard(Option<(Cancellation, Arc<Ui>)>);
+/// Cancels the request's work when the browser has gone.
+pub(super) struct CancelOnDrop(Option<(Cancellation, Arc<Ui>)>);
+
+impl BrowserRequest {
+    pub(super) fn new(
+        ui: Arc<Ui>,
+        parts: &Parts,
+        query: Query,
+        open_request: OpenRequest,
+    ) -> (Self, CancelOnDrop) {
+        // A page allows commands for one session at a time, whatever flags the engine was given.
+        let environment =
+            Environment { approves_commands: false, ..locked(&ui.engine).environment().clone() };
+        let refresh = parts.headers.get("cairn-refresh").and_then(|it| it.to_str().ok());
+        let cancellation = Cancellation::default();
+        let guard = CancelOnDrop(Some((cancellation.clone(), ui.clone())));
+        let request = Self {
+            path: parts.uri.path().to_owned(),
+            folder: query.get("w").map_or_else(|| ui.logins.folder(), PathBuf::from),
+            refresh: refresh.map(str::to_owned),
+            _open_request: open_request.into(),
+            ui,
+            query,
+            environment,
+            cancellation,
+        };
+        (request, guard)
+    }
+
+    pub(super) fn in_folder(&self, folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), ..self.clone() }
+    }
+
+    pub(super) fn run<O: Operation>(&self, operation: O) -> Result<O::Reply> {
+        self.with_call(&NoProgress, |call| call.run(operation))
+    }
+
+    /// The call has the selection that `cairn select` has in the same folder.
+    pub(super) fn with_call<T>(
+        &self,
+        progress: &dyn Progress,
+        work: impl FnOnce(Call) -> Result<T>,
+    ) -> Result<T> {
+        let start = Roots::open(&[&self.folder]);
+        let connection = &Connection {
+            engine: locked(&self.ui.engine).with_environment(self.environment.clone()),
+            name: "shell".to_owned(),
+            caller: Caller::User,
+            start: start.as_ref().ok().cloned(),
+            reach: Reach::Anywhere,
+            context: None,
+        };
+        // A session can be read even if its folder is gone.
+        match (work(Call { connection, progress, cancellation: &self.cancellation }), start) {
+            (Err(Error::NoRoots), Err(cause)) => Err(cause.into()),
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// How many rows of a list to show.
+    pub(super) fn row_count(&self, default: u32) -> u32 {
+        self.query.number("count").unwrap_or(default).clamp(1, MAX_ROWS)
+    }
+
+    /// The half of the browser's login that is in its addresses.
+    pub(super) fn key(&self) -> &str {
+        self.query.get("k").unwrap_or_default()
+    }
+
+    pub(super) fn is_at(&self, paths: &[&str]) -> bool {
+        paths.contains(&self.path.as_str())
+    }
+
+    pub(super) fn url<'a>(&'a self, path: &'a str) -> Url<'a> {
+        Url { request: self, path, parameters: Vec::new() }
+    }
+}
 
 impl Query {
     pub(super) fn parse(text: &str) -> Self {
@@ -57,76 +146,36 @@ impl Query {
     }
 }
 
-impl Visit {
-    pub(super) fn new(ui: Arc<Ui>, query: Query, busy: Busy) -> (Self, Guard) {
-        let folder = query.get("w").map_or_else(|| ui.passes.folder(), PathBuf::from);
-        // A page allows commands for one session at a time, whatever flags the engine was given.
-        let environment =
-            Environment { approves_commands: false, ..locked(&ui.engine).environment().clone() };
-        let cancellation = Cancellation::default();
-        let guard = Guard(Some((cancellation.clone(), ui.clone())));
-        (
-            Self {
-                ui,
-                query,
-                folder,
-                environment,
-                is_refresh: false,
-                cancellation,
-                _busy: busy.into(),
-            },
-            guard,
-        )
-    }
-
-    pub(super) fn at(&self, folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), ..self.clone() }
-    }
-
-    pub(super) fn run<O: Operation>(&self, request: O) -> Result<O::Reply> {
-        self.call(&NoProgress, |call| call.run(request))
-    }
-
-    /// Gives its reply's JSON.
-    pub(super) fn tool(&self, name: &str, arguments: Value) -> Result<Value> {
-        Ok(self
-            .call(&NoProgress, |call| call.run_tool(name, arguments, ReplyForm::TextAndJson))?
-            .json)
-    }
-
-    /// It has the selection that `cairn select` has in that folder.
-    pub(super) fn call<T>(
-        &self,
-        progress: &dyn Progress,
-        work: impl FnOnce(Call) -> Result<T>,
-    ) -> Result<T> {
-        let start = Roots::open(&[&self.folder]);
-        let connection = Connection {
-            engine: locked(&self.ui.engine).with_environment(self.environment.clone()),
-            name: "shell".to_owned(),
-            caller: Caller::User,
-            start: start.as_ref().ok().cloned(),
-            reach: Reach::Anywhere,
-            context: None,
-        };
-        // A session can be read even if its folder is gone.
-        match (
-            work(Call { connection: &connection, progress, cancellation: &self.cancellation }),
-            start,
-        ) {
-            (Err(cairn_operation::Error::NoRoots), Err(cause)) => Err(cause.into()),
-            (outcome, _) => outcome,
+impl<'a> Url<'a> {
+    /// Adds a parameter, unless its value is `None` or empty.
+    pub(super) fn with(mut self, name: &'a str, value: impl Serialize) -> Self {
+        let value = text::plain(value);
+        if !value.is_empty() {
+            self.parameters.push((name, value));
         }
+        self
     }
 }
 
-impl Guard {
+impl fmt::Display for Url<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let folder = self.request.folder.to_string_lossy();
+        let mut pairs: Vec<_> = self.parameters.iter().map(|(name, it)| (*name, &**it)).collect();
+        if pairs.iter().all(|(name, _)| *name != "w") {
+            pairs.push(("w", &folder));
+        }
+        pairs.push(("k", self.request.key()));
+        write!(out, "{}?{}", self.path, Query::encode(pairs))
+    }
+}
+
+impl CancelOnDrop {
     pub(super) fn disarm(mut self) {
         self.0 = None;
     }
 }
 
-impl Drop for Guard {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         if let Some((cancellation, ui)) = &self.0 {
             cancellation.cancel();

@@ -25,10 +25,10 @@ pub struct Inbox {
 /// Finished work in a worktree, which no session is asking about.
 #[derive(Serialize)]
 pub struct OfferedMerge {
-    worktree: String,
-    home: PathBuf,
+    pub worktree: String,
+    pub home: PathBuf,
     pub session: Option<Report>,
-    requested_by: Option<String>,
+    pub requested_by: Option<String>,
 }
 
 impl Operation for ReadInbox {

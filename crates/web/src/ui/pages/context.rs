@@ -1,133 +1,132 @@
-//! The selection with its file tree, and chats with the Oracle.
+//! The selection and its tokens, beside the file tree.
 
-use std::ops::RangeInclusive;
-
-use cairn_codemap::Language;
-use cairn_engine::settings::ReadSettings;
+use askama::Template;
+use cairn_context::{Mode, Preset};
 use cairn_operation::Result;
-use cairn_oracle::commands::ShowChat;
-use cairn_tools::{commands::ReadLines, file_tree::ListFolder};
-use serde_json::{Value, json};
+use cairn_repo::RepoPath;
+use cairn_tools::{
+    file_search::FileSearch,
+    overview::Overview,
+    prompt::{Prompt, PromptReply},
+    workspace_context::{Breakdown, ContextReply, WorkspaceContext},
+};
+use serde::Serialize;
 
-use super::{Visit, joined, or_error};
-use crate::ui::text::highlighted_lines;
+use super::{
+    Sidebar,
+    files::{Folder, Listing},
+    wrong_reply,
+};
+use crate::ui::{controls::Action, render, request::BrowserRequest, text};
 
-/// The Context Builder's, for a package that another model reads.
-const USUAL_BUDGET: usize = 60_000;
-const ENTRIES_AT_ONCE: usize = 500;
+/// The Context Builder's default, for a package that another model reads.
+const DEFAULT_BUDGET: usize = 60_000;
 const LINES_AT_ONCE: usize = 3000;
-const MAX_SUGGESTIONS: usize = 200;
 
-pub(super) fn page(visit: &Visit) -> Result<Value> {
-    let overview = visit.tool("workspace_context", json!({ "include": ["tokens"] }))?;
-    let chosen: Vec<&Value> = files_in(&overview).filter(|it| it["automatic"] != true).collect();
-    let view = |path: &str| {
-        let sliced = chosen.iter().find(|it| it["path"] == path && it["mode"] == "slices");
-        let ranges = sliced
-            .and_then(|it| serde_json::from_value::<Vec<[usize; 2]>>(it["ranges"].clone()).ok());
-        let marked: Vec<_> =
-            ranges.into_iter().flatten().map(|[first, last]| first..=last).collect();
-        let first: usize = visit.query.number("line").unwrap_or(1);
-        joined(
-            or_error(lines_of(
-                visit,
-                path,
-                first..=first.saturating_add(LINES_AT_ONCE - 1),
-                &marked,
-            )),
-            json!({ "path": path }),
-        )
-    };
-    let find = visit.query.get("find");
-    let page = json!({
-        "file": visit.query.get("file").map(view),
-        "find": find,
-        "found": find.map(|it| or_error(visit.tool("file_search", json!({ "pattern": it })))),
-        "modes": chosen.iter().map(|it| [&it["path"], &it["mode"]]).collect::<Vec<_>>(),
-        "budget": visit.query.number("budget").filter(|it| *it > 0).unwrap_or(USUAL_BUDGET),
-        "prompt": visit.tool("prompt", json!({ "op": "get" }))?["prompt"],
-        "presets": visit.tool("prompt", json!({ "op": "list_presets" }))?["presets"],
-        "overview": overview,
-    });
-    Ok(if visit.is_refresh { page } else { joined(page, folder(visit)?) })
+#[derive(Template)]
+#[template(path = "context.html")]
+struct ContextPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    /// A refresh has no tree.
+    tree: Option<Folder<'a>>,
+    /// The file that is open. If it cannot be read, the rest of the page is still of use.
+    file: Option<(&'a str, Result<Listing>)>,
+    search: Option<Result<SearchResult>>,
+    prompt: String,
+    budget: usize,
+    overview: &'a Overview,
+    breakdown: Breakdown,
 }
 
-pub(super) fn folder(visit: &Visit) -> Result<Value> {
-    let (folder, skip) = (visit.query.text("path"), visit.query.number("skip").unwrap_or(0));
-    let listing = visit.run(ListFolder(folder.clone()))?;
-    let all = listing
-        .folders
-        .iter()
-        .map(|it| (it, true))
-        .chain(listing.files.iter().map(|it| (it, false)));
-    let shown = all.skip(skip).take(ENTRIES_AT_ONCE);
-    let entries: Vec<Value> =
-        shown.map(|(path, is_folder)| json!({ "path": path, "is_folder": is_folder })).collect();
-    let next = skip.saturating_add(entries.len());
-    let more = (listing.folders.len() + listing.files.len()).saturating_sub(next);
-    let skipped = (more == 0).then_some(listing.skipped);
-    Ok(
-        json!({ "folder": folder, "entries": entries, "next": next, "more": more, "skipped": skipped }),
-    )
+struct SearchResult {
+    paths: Vec<RepoPath>,
+    is_cut: bool,
 }
 
-/// Those whose own name has the text come first.
-pub(super) fn paths(visit: &Visit) -> Result<Value> {
-    let Some(typed) = visit.query.get("q") else {
-        return Ok(json!(
-            visit
-                .run(ListFolder(String::new()))?
-                .files
-                .iter()
-                .take(MAX_SUGGESTIONS)
-                .collect::<Vec<_>>()
-        ));
-    };
-    let wanted =
-        json!({ "pattern": typed, "mode": "path", "regex": false, "max_results": MAX_SUGGESTIONS });
-    let mut paths: Vec<String> =
-        serde_json::from_value(visit.tool("file_search", wanted)?["paths"].take())?;
-    let is_in_name = |path: &str| {
-        path.rsplit('/').next().is_some_and(|it| it.to_lowercase().contains(&typed.to_lowercase()))
-    };
-    paths.sort_by_key(|it| (!is_in_name(it), it.len()));
-    Ok(json!(paths))
+/// One part of the meter of tokens.
+struct MeterPart {
+    class: &'static str,
+    label: &'static str,
+    tokens: usize,
+    tokens_before: usize,
 }
 
-pub(super) fn oracle(visit: &Visit) -> Result<Value> {
-    let chat = visit.query.get("chat");
-    let mut exchanges =
-        chat.map(|id| visit.run(ShowChat { id: id.to_owned() })).transpose()?.unwrap_or_default();
-    for exchange in &mut exchanges {
-        let own_words = exchange
-            .question
-            .split_once("<user_instructions>\n")
-            .and_then(|it| it.1.rsplit_once("</user_instructions>"));
-        exchange.question = own_words.map_or(&*exchange.question, |it| it.0).trim_end().to_owned();
+pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    let ContextReply::Snapshot { overview, breakdown, .. } =
+        request.run(WorkspaceContext::default())?
+    else {
+        return Err(wrong_reply());
+    };
+    let PromptReply::Prompt { prompt, .. } = request.run(Prompt::default())? else {
+        return Err(wrong_reply());
+    };
+    render(ContextPage {
+        request,
+        sidebar,
+        tree: if request.refresh.is_none() { Some(Folder::read(request)?) } else { None },
+        file: request.query.get("file").map(|path| (path, open_file(request, &overview, path))),
+        search: request.query.get("find").map(|pattern| search(request, pattern)),
+        prompt,
+        budget: request.query.number("budget").filter(|it| *it > 0).unwrap_or(DEFAULT_BUDGET),
+        overview: &overview,
+        breakdown,
+    })
+}
+
+/// The lines of the file's selected slices are marked.
+fn open_file(request: &BrowserRequest, overview: &Overview, path: &str) -> Result<Listing> {
+    let mut files = overview.files.iter().map(|it| &it.file);
+    let sliced = files.find(|it| it.path.as_str() == path && it.mode == Mode::Slices);
+    let slices = sliced.map_or(&[][..], |it| &it.ranges);
+    let first: usize = request.query.number("line").unwrap_or(1);
+    Listing::read(request, path, first..=first.saturating_add(LINES_AT_ONCE - 1), |line| {
+        slices.iter().any(|it| (it.first as usize..=it.last as usize).contains(&line))
+    })
+}
+
+fn search(request: &BrowserRequest, pattern: &str) -> Result<SearchResult> {
+    let found = request.run(FileSearch { pattern: pattern.to_owned(), ..FileSearch::default() })?;
+    let mut paths = found.paths;
+    for file in found.files {
+        if !paths.contains(&file.path) {
+            paths.push(file.path);
+        }
     }
-    Ok(json!({
-        "chat": chat, "exchanges": exchanges, "settings": visit.run(ReadSettings)?,
-        "chats": visit.tool("oracle_utils", json!({ "op": "sessions" }))?["chats"],
-        "selected": files_in(&visit.tool("manage_selection", json!({}))?).filter(|it| it["automatic"] != true).count(),
-    }))
+    Ok(SearchResult { paths, is_cut: found.cut })
 }
 
-/// Lines are counted from 1.
-pub(super) fn lines_of(
-    visit: &Visit,
-    path: &str,
-    shown: RangeInclusive<usize>,
-    marked: &[RangeInclusive<usize>],
-) -> Result<Value> {
-    let text = visit.run(ReadLines { path: path.into(), numbered: false })?.text;
-    let all =
-        highlighted_lines(&text, Language::detect(path.rsplit('/').next().unwrap_or(path), &text));
-    let next = (all.len() > *shown.end()).then(|| shown.end() + 1);
-    let line = |(number, html)| json!({ "number": number, "html": html, "is_marked": marked.iter().any(|it| it.contains(&number)) });
-    let lines: Vec<Value> = (1..).zip(all).filter(|it| shown.contains(&it.0)).map(line).collect();
-    Ok(json!({ "path": path, "lines": lines, "next": next }))
-}
+impl ContextPage<'_> {
+    fn select(&self, op: &str, path: impl Serialize, mode: Option<&str>) -> Action {
+        let action = Action::new("manage_selection").arg("op", op).arg("paths", [path]);
+        action.arg("mode", mode).arg("strict", true)
+    }
 
-fn files_in(overview: &Value) -> impl Iterator<Item = &Value> {
-    overview["files"].as_array().into_iter().flatten()
+    /// How each chosen file is selected, for the marks in the tree.
+    fn modes(&self) -> Vec<(&RepoPath, Mode)> {
+        let chosen = self.overview.files.iter().filter(|it| !it.automatic);
+        chosen.map(|it| (&it.file.path, it.file.mode)).collect()
+    }
+
+    fn meter_parts(&self) -> [MeterPart; 5] {
+        let Breakdown { whole_files, slices, code_maps, diff, other } = self.breakdown;
+        let mut sum = 0;
+        [
+            ("whole_files", "Whole files", whole_files),
+            ("slices", "Slices", slices),
+            ("code_maps", "Code maps", code_maps),
+            ("diff", "Diff", diff),
+            ("other", "Prompt and tree", other),
+        ]
+        .map(|(class, label, tokens)| {
+            sum += tokens;
+            MeterPart { class, label, tokens, tokens_before: sum - tokens }
+        })
+    }
+
+    /// The share of the meter's width that so many tokens take.
+    fn meter_share(&self, tokens: &usize) -> String {
+        let whole = self.overview.tokens.max(self.budget);
+        format!("{:?}%", 100.0 * *tokens as f64 / whole as f64)
+    }
 }

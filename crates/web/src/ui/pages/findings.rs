@@ -1,79 +1,154 @@
 //! Todos, to decide on and to work off, and lessons.
 
-use std::path::Path;
-
-use cairn_operation::Result;
+use askama::Template;
+use cairn_knowledge::{Lesson, Status, Todo};
+use cairn_operation::{Result, TextReply};
+use cairn_repo::{Warning, truncate};
 use cairn_review::{
-    lessons::{LessonOp, ManageLessons},
-    todos::{ManageTodos, TodoOp},
+    lessons::{
+        LessonOp, ManageLessons,
+        reply::{LessonsData, ShownLesson},
+    },
+    todos::{
+        ManageTodos, TodoOp,
+        reply::{CodePlace, RejectedTodo, ShownTodo, TodoList, TodosData},
+    },
 };
-use serde_json::{Value, json};
 
-use super::{Visit, context::lines_of};
+use super::{Sidebar, files::Listing, wrong_reply};
+use crate::ui::{controls::Action, render, request::BrowserRequest, text};
 
-const USUAL_ROWS: u32 = 50;
+const DEFAULT_ROWS: u32 = 50;
 const LINES_AROUND: usize = 12;
 
-pub(super) fn triage(visit: &Visit) -> Result<Value> {
-    let listed = with_status(visit, Some("pending"))?;
-    let mut pending: Vec<&Value> = listed["todos"].as_array().into_iter().flatten().collect();
-    pending.sort_by_key(|it| it["priority"].as_str().unwrap_or("p9"));
-    // A path names a todo even if another has its id.
-    let paths: Vec<&str> = pending.iter().filter_map(|it| it["path"].as_str()).collect();
-    let current = visit.query.get("todo").or(paths.first().copied());
-    let at = paths.iter().position(|it| Some(*it) == current);
-    let show = |path: &str| {
-        visit.run(ManageTodos {
-            op: TodoOp::Show,
-            ids: vec![path.to_owned()],
-            ..ManageTodos::default()
-        })
+#[derive(Template)]
+#[template(path = "findings.html")]
+struct TriagePage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    warnings: Vec<Warning>,
+    pending: &'a [Todo],
+    ready_count: usize,
+    shown: Option<Box<ShownTodo>>,
+    code: Option<Listing>,
+    /// Todos go by their paths here, since two may have the same id.
+    current: Option<&'a str>,
+    next: Option<&'a str>,
+    previous: Option<&'a str>,
+}
+
+#[derive(Template)]
+#[template(path = "board.html")]
+struct BoardPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    warnings: Vec<Warning>,
+    columns: [(Status, Vec<&'a Todo>); 3],
+    rejected: Vec<RejectedTodo>,
+    /// The most cards that a column shows.
+    count: usize,
+}
+
+#[derive(Template)]
+#[template(path = "lessons.html")]
+struct LessonsPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    warnings: Vec<Warning>,
+    query: Option<&'a str>,
+    lessons: Vec<ShownLesson>,
+    total: usize,
+}
+
+pub(super) fn triage(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    let (TodoList { todos: mut pending, counts }, warnings) = list_todos(request, Some("pending"))?;
+    pending.sort_by_key(|it| (it.priority.is_none(), it.priority));
+    let path_at = |index: usize| pending.get(index).map(|it| it.path.as_str());
+    let current = request.query.get("todo").or(path_at(0));
+    let at = pending.iter().position(|it| Some(&*it.path) == current);
+    let shown = match current {
+        Some(path) => Some(show_todo(request, path)?),
+        None => None,
     };
-    let shown = current.map(show).transpose()?.map(|it| json!(it));
-    Ok(json!({
-        "file": shown.as_ref().and_then(|it| code_at(visit, &it["place"])), "shown": shown,
-        "next": paths.get(at.map_or(0, |it| it + 1)),
-        "previous": at.and_then(|it| paths.get(it.checked_sub(1)?)),
-        "pending": pending, "listed": listed,
-    }))
+    render(TriagePage {
+        request,
+        sidebar,
+        warnings,
+        pending: &pending,
+        ready_count: counts.get(&Status::Ready).copied().unwrap_or(0),
+        code: shown.as_ref().and_then(|it| code_around(request, it.place.as_ref()?)),
+        shown,
+        current,
+        next: path_at(at.map_or(0, |it| it + 1)),
+        previous: at.and_then(|it| path_at(it.checked_sub(1)?)),
+    })
 }
 
-pub(super) fn board(visit: &Visit) -> Result<Value> {
-    let rejected = with_status(visit, Some("rejected"))?["rejected"].take();
-    Ok(
-        json!({ "listed": with_status(visit, None)?, "rejected": rejected, "count": visit.rows(USUAL_ROWS) }),
-    )
+pub(super) fn board(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    let TodosData::Rejected { mut rejected } = run_list(request, Some("rejected"))?.data else {
+        return Err(wrong_reply());
+    };
+    let (TodoList { todos, .. }, warnings) = list_todos(request, None)?;
+    let mut columns = [Status::Pending, Status::Ready, Status::Complete]
+        .map(|status| (status, Vec::from_iter(todos.iter().filter(|it| it.status == status))));
+    // Of the todos that are done with, the newest come first.
+    let [.., (_, complete)] = &mut columns;
+    complete.reverse();
+    rejected.reverse();
+    let count = request.row_count(DEFAULT_ROWS) as usize;
+    render(BoardPage { request, sidebar, warnings, columns, rejected, count })
 }
 
-pub(super) fn lessons(visit: &Visit) -> Result<Value> {
-    let (query, limit) =
-        (visit.query.get("q").map(str::to_owned), Some(visit.rows(USUAL_ROWS) as usize));
-    let listed = visit.run(ManageLessons {
+pub(super) fn lessons(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    let query = request.query.get("q");
+    let reply = request.run(ManageLessons {
         op: LessonOp::List,
-        query: query.clone(),
-        limit,
+        query: query.map(str::to_owned),
+        limit: Some(request.row_count(DEFAULT_ROWS) as usize),
         ..ManageLessons::default()
     })?;
-    Ok(json!({ "query": query, "listed": listed }))
+    let warnings = reply.warnings();
+    let LessonsData::List { lessons, total } = reply.data else { return Err(wrong_reply()) };
+    render(LessonsPage { request, sidebar, warnings, query, lessons, total })
 }
 
-fn with_status(visit: &Visit, status: Option<&str>) -> Result<Value> {
-    Ok(json!(
-        visit.run(ManageTodos { status: status.map(str::to_owned), ..ManageTodos::default() })?
-    ))
+fn run_list(request: &BrowserRequest, status: Option<&str>) -> Result<TextReply<TodosData>> {
+    request.run(ManageTodos { status: status.map(str::to_owned), ..ManageTodos::default() })
 }
 
-fn code_at(visit: &Visit, place: &Value) -> Option<Value> {
-    let [first, last] = ["line", "end_line"].map(|key| place[key].as_u64().unwrap_or(0) as usize);
-    let (shown, marked) = (
-        first.saturating_sub(LINES_AROUND)..=last.max(first) + LINES_AROUND,
-        first..=last.max(first),
-    );
-    lines_of(
-        &visit.at(Path::new(place["folder"].as_str()?)),
-        place["path"].as_str()?,
-        shown,
-        &[marked],
-    )
-    .ok()
+fn list_todos(request: &BrowserRequest, status: Option<&str>) -> Result<(TodoList, Vec<Warning>)> {
+    let reply = run_list(request, status)?;
+    let warnings = reply.warnings();
+    let TodosData::List(list) = reply.data else { return Err(wrong_reply()) };
+    Ok((list, warnings))
+}
+
+fn show_todo(request: &BrowserRequest, path: &str) -> Result<Box<ShownTodo>> {
+    let show = ManageTodos { op: TodoOp::Show, ids: vec![path.to_owned()], ..Default::default() };
+    let TodosData::Shown(shown) = request.run(show)?.data else { return Err(wrong_reply()) };
+    Ok(shown)
+}
+
+/// `None` if the file cannot be read, or no longer has those lines.
+fn code_around(request: &BrowserRequest, place: &CodePlace) -> Option<Listing> {
+    let (first, last) = (place.line, place.end_line.max(place.line));
+    let shown = first.saturating_sub(LINES_AROUND)..=last.saturating_add(LINES_AROUND);
+    let is_marked = |line| (first..=last).contains(&line);
+    let listing = Listing::read(&request.in_folder(&place.folder), &place.path, shown, is_marked);
+    listing.ok().filter(|it| !it.lines.is_empty())
+}
+
+/// A lesson's category and tags, each once.
+fn labels_of(lesson: &Lesson) -> Vec<&str> {
+    let mut labels = Vec::<&str>::new();
+    for label in [&lesson.category].into_iter().chain(&lesson.tags) {
+        if !label.is_empty() && !labels.iter().any(|it| it.eq_ignore_ascii_case(label)) {
+            labels.push(label);
+        }
+    }
+    labels
+}
+
+fn date_of(lesson: &Lesson) -> &str {
+    truncate(&lesson.timestamp, "2000-01-01".len())
 }

@@ -1,114 +1,106 @@
-//! Each page gathers what its template shows. A part is a piece of one, fetched when it is wanted.
+//! Each page is a struct of typed replies, which its template in `templates/` shows. A part is a
+//! piece of a page that the browser fetches when it is wanted.
 
 mod context;
+mod files;
 mod findings;
+mod oracle;
 mod oversight;
 mod run;
 mod sessions;
-mod settings;
+pub(super) mod settings;
 mod sidebar;
 pub(super) mod transcript;
+mod waiting;
+mod worktrees;
 
+use askama::Template;
 use axum::{
-    http::{StatusCode, header, request::Parts},
+    http::{StatusCode, header},
     response::{Html, IntoResponse, Response},
 };
+use cairn_host::operations::sessions::ShowSession;
 use cairn_operation::{Error, Result};
-use cairn_sessions::now;
-use serde_json::{Value, json};
+use cairn_sessions::Report;
 
-use super::Visit;
+use super::{fault, render, request::BrowserRequest, text};
+use sidebar::Sidebar;
 
-/// The most rows that a list is asked for, however often the user wants more.
-const MAX_ROWS: u32 = 100_000;
+/// The frame of every page, with nothing in it.
+#[derive(Template)]
+#[template(path = "base.html")]
+struct EmptyPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+}
 
-type Gather = fn(&Visit) -> Result<Value>;
+#[derive(Template)]
+#[template(path = "failure.html")]
+struct FailurePage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    error: Error,
+}
 
-const PAGES: [(&str, &str, Gather); 18] = [
-    ("/", "home.html", sessions::home),
-    ("/session", "session.html", sessions::one),
-    ("/sessions", "sessions.html", sessions::all),
-    ("/undo", "undo.html", sessions::undo),
-    ("/artifact", "artifact.html", run::artifact),
-    ("/inbox", "inbox.html", sessions::inbox),
-    ("/worktrees", "worktrees.html", |it| it.tool("manage_worktree", json!({ "op": "list" }))),
-    ("/oversight", "oversight.html", oversight::page),
-    ("/context", "context.html", context::page),
-    ("/oracle", "oracle.html", context::oracle),
-    ("/findings", "findings.html", findings::triage),
-    ("/board", "board.html", findings::board),
-    ("/lessons", "lessons.html", findings::lessons),
-    ("/settings", "settings.html", settings::models),
-    ("/permissions", "permissions.html", settings::permissions),
-    ("/workflows", "workflows.html", settings::workflows),
-    ("/workflow", "workflow.html", settings::workflow),
-    ("/setup", "setup.html", |_| Ok(json!({}))),
-];
-
-const PARTS: [(&str, &str, Gather); 4] = [
-    ("/part/earlier", "parts/events.html", transcript::earlier),
-    ("/part/event", "parts/event.html", transcript::in_full),
-    ("/part/folder", "parts/folder.html", context::folder),
-    ("/part/merge", "parts/merge.html", sessions::merge),
-];
-
-pub(super) fn answer(visit: &Visit, request: &Parts) -> Response {
-    let path = request.uri.path();
-    let response = if path == "/part/paths" {
-        context::paths(visit).map(|it| {
-            ([(header::CONTENT_TYPE, "application/json")], it.to_string()).into_response()
-        })
-    } else if let Some((_, template, gather)) = PARTS.iter().find(|it| it.0 == path) {
-        let part = gather(visit)
-            .map(|it| joined(it, json!({ "w": visit.folder, "k": visit.query.get("k") })));
-        part.and_then(|it| visit.ui.templates.render(template, &it))
-            .map(|it| Html(it).into_response())
-    } else {
-        page(visit, path, request.headers.get("cairn-refresh").and_then(|it| it.to_str().ok()))
+pub(super) fn respond(request: &BrowserRequest) -> Response {
+    let html = |part: Result<String>| part.map(|it| Html(it).into_response());
+    let response = match request.path.as_str() {
+        "/part/earlier" => html(transcript::earlier(request)),
+        "/part/event" => html(transcript::event_in_full(request)),
+        "/part/folder" => html(files::Folder::read(request).and_then(render)),
+        "/part/merge" => html(worktrees::merge(request)),
+        "/part/paths" => files::suggest_paths(request).map(|paths| {
+            ([(header::CONTENT_TYPE, "application/json")], text::json(paths)).into_response()
+        }),
+        _ => page(request),
     };
     response.unwrap_or_else(|error| (StatusCode::BAD_REQUEST, error.to_string()).into_response())
 }
 
-/// With `refresh`, the browser has it already, and wants that much of it again.
-fn page(visit: &Visit, path: &str, refresh: Option<&str>) -> Result<Response> {
-    let frame = joined(
-        sidebar::gather(visit)?,
-        json!({ "w": visit.folder, "k": visit.query.get("k"), "page": path, "now": now() }),
-    );
-    let render = |template, own| visit.ui.templates.render(template, &joined(frame.clone(), own));
-    let visit = &Visit { is_refresh: refresh.is_some(), ..visit.clone() };
-    let (status, html) = match PAGES.iter().find(|it| it.0 == path) {
-        _ if refresh == Some("sidebar") => {
-            (StatusCode::BAD_REQUEST, render("base.html", json!({})))
+fn page(request: &BrowserRequest) -> Result<Response> {
+    let sidebar = &Sidebar::read(request)?;
+    let mut status = StatusCode::BAD_REQUEST;
+    let html = match request.path.as_str() {
+        _ if request.refresh.as_deref() == Some("sidebar") => {
+            render(EmptyPage { request, sidebar })
         }
-        Some((_, template, gather)) => {
-            (StatusCode::BAD_REQUEST, gather(visit).and_then(|it| render(template, it)))
+        "/" => sessions::home(request, sidebar),
+        "/session" => sessions::session(request, sidebar),
+        "/sessions" => sessions::search(request, sidebar),
+        "/undo" => sessions::undo(request, sidebar),
+        "/artifact" => run::artifact(request, sidebar),
+        "/inbox" => waiting::inbox(request, sidebar),
+        "/worktrees" => worktrees::page(request, sidebar),
+        "/oversight" => oversight::page(request, sidebar),
+        "/context" => context::page(request, sidebar),
+        "/oracle" => oracle::page(request, sidebar),
+        "/findings" => findings::triage(request, sidebar),
+        "/board" => findings::board(request, sidebar),
+        "/lessons" => findings::lessons(request, sidebar),
+        "/settings" => settings::models(request, sidebar),
+        "/permissions" => settings::permissions(request, sidebar),
+        "/workflows" => settings::workflows(request, sidebar),
+        "/workflow" => settings::workflow(request, sidebar),
+        "/setup" => settings::setup(request, sidebar),
+        _ => {
+            status = StatusCode::NOT_FOUND;
+            Err(Error::Refused("There is no such page.".into()))
         }
-        None => (StatusCode::NOT_FOUND, Err(Error::Refused("There is no such page.".into()))),
     };
     Ok(match html {
         Ok(html) => Html(html).into_response(),
         Err(error) => {
-            (status, Html(render("failure.html", json!({ "error": error.to_string() }))?))
-                .into_response()
+            (status, Html(render(FailurePage { request, sidebar, error })?)).into_response()
         }
     })
 }
 
-fn joined(mut table: Value, more: Value) -> Value {
-    if let (Value::Object(table), Value::Object(more)) = (&mut table, more) {
-        table.extend(more);
-    }
-    table
+/// The session that the address names.
+fn named_session(request: &BrowserRequest) -> Result<Report> {
+    Ok(request.run(ShowSession { id: request.query.text("id"), has_events: false })?.session)
 }
 
-/// For a piece whose failure leaves the rest of the page of use.
-fn or_error(outcome: Result<Value>) -> Value {
-    outcome.unwrap_or_else(|error| json!({ "error": error.to_string() }))
-}
-
-impl Visit {
-    fn rows(&self, usual: u32) -> u32 {
-        self.query.number("count").unwrap_or(usual).clamp(1, MAX_ROWS)
-    }
+/// For a tool that has replied with the variant of another `op`.
+fn wrong_reply() -> Error {
+    fault("a tool gave the wrong kind of reply")
 }

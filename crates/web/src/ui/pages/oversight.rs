@@ -1,39 +1,83 @@
 //! A session's links in both directions, and an overseer's scopes, waking and audit log.
 
+use askama::Template;
 use cairn_host::operations::oversight::{
     granting::{ListScopes, ReadAudit},
-    linking::{LinkSessions, ListLinks},
+    linking::{LinkSessions, Linked, Links, ListLinks},
     waking::ShowWaking,
 };
 use cairn_operation::Result;
-use cairn_sessions::Grant;
-use serde_json::{Value, json};
+use cairn_sessions::{
+    Capability, Coverage, Delegation, Entry, Grant, Link, Overseer, Report, Snooze, Source, Status,
+    Wording,
+};
 
-use super::{Visit, or_error, sessions::report, sidebar};
+use super::{Sidebar, named_session};
+use crate::ui::{controls::Action, render, request::BrowserRequest, text};
 
-const USUAL_ROWS: u32 = 30;
+const DEFAULT_ROWS: u32 = 30;
 
-pub(super) fn page(visit: &Visit) -> Result<Value> {
-    let (session, count) = (report(visit)?, visit.rows(USUAL_ROWS));
+#[derive(Template)]
+#[template(path = "oversight.html")]
+struct OversightPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    session: &'a Report,
+    /// `None` unless the session is in overseer mode.
+    overseer: Option<Overseer>,
+    /// The sessions that this one could be linked with, and the overseers among them.
+    others: Vec<&'a Report>,
+    other_overseers: Vec<&'a Report>,
+    /// The link that the address proposes, for the user to confirm.
+    proposed: Option<Result<Linked>>,
+    links: Links,
+    scopes: Vec<Delegation>,
+    audit: Vec<Entry>,
+    has_older_audit: bool,
+}
+
+pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    let session = &named_session(request)?;
     let id = || session.session_id.clone();
-    let ends = match (visit.query.get("overseer"), visit.query.get("target")) {
-        (Some(overseer), _) => Some((overseer.to_owned(), id())),
-        (_, target) => target.map(|it| (id(), it.to_owned())),
-    };
-    let propose = |(overseer, target)| {
-        or_error(
-            visit.run(LinkSessions { overseer, target, is_confirmed: false }).map(|it| json!(it)),
-        )
-    };
-    let mut others = sidebar::recent(visit)?;
-    others.retain(|it| it.session_id != id() && it.parent_id.is_none());
-    let audit = visit.run(ReadAudit { id: Some(id()), count })?;
-    Ok(json!({
-        "session": session, "others": others, "proposed": ends.map(propose),
-        "links": visit.run(ListLinks { id: id() })?,
-        "scopes": visit.run(ListScopes { id: Some(id()) })?,
-        "waking": session.is_overseer().then(|| visit.run(ShowWaking(id()))).transpose()?,
-        "usual_limits": Grant::usual("").limits,
-        "has_more": audit.len() == count as usize, "audit": audit,
-    }))
+    let propose =
+        |overseer, target| request.run(LinkSessions { overseer, target, is_confirmed: false });
+    let others = sidebar.recent.iter().filter(|it| it.session_id != id() && it.parent_id.is_none());
+    let count = request.row_count(DEFAULT_ROWS);
+    let audit = request.run(ReadAudit { id: Some(id()), count })?;
+    render(OversightPage {
+        request,
+        sidebar,
+        session,
+        others: others.clone().collect(),
+        other_overseers: others.filter(|it| it.is_overseer()).collect(),
+        proposed: match (request.query.get("overseer"), request.query.get("target")) {
+            (Some(overseer), _) => Some(propose(overseer.to_owned(), id())),
+            (None, target) => target.map(|it| propose(id(), it.to_owned())),
+        },
+        links: request.run(ListLinks { id: id() })?,
+        scopes: request.run(ListScopes { id: Some(id()) })?,
+        overseer: if session.is_overseer() {
+            Some(request.run(ShowWaking(id()))?.overseer)
+        } else {
+            None
+        },
+        has_older_audit: audit.len() == count as usize,
+        audit,
+    })
+}
+
+impl OversightPage<'_> {
+    fn snoozed_until(&self, snooze: &Snooze) -> Option<String> {
+        (snooze.seconds_left() > 0).then(|| text::time(&(snooze.until / 1000)))
+    }
+
+    fn wakes_overseer(&self, link: &Link) -> bool {
+        link.auto_wake.unwrap_or(self.overseer.as_ref().is_some_and(|it| it.waking.auto_wake))
+    }
+
+    /// What a new scope can cover, other than a single session.
+    fn wide_coverages(&self) -> [Coverage; 3] {
+        let Report { session_id, home, .. } = self.session;
+        [Coverage::Tree(session_id.clone()), Coverage::Workspace(home.clone()), Coverage::All]
+    }
 }

@@ -2,106 +2,165 @@
 
 use std::collections::{HashMap, HashSet};
 
+use askama::{Template, filters::HtmlSafe};
 use cairn_host::operations::sessions::log::{Part, ReadEvents};
 use cairn_operation::{Error, Result};
-use cairn_sessions::{Event, Logged, Report, StepNews, StepState};
+use cairn_sessions::{Event, Logged, Report, State, StepNews, StepState};
 use cairn_tools::commands::ReadLines;
-use serde_json::{Value, json};
 
-use super::{Visit, joined, sessions::report};
+use super::{Sidebar, named_session};
+use crate::ui::{render, request::BrowserRequest, text};
 
-/// Of the chart's plot, as its template draws it.
+/// The size of the chart's plot, as its template draws it.
 const WIDTH: f64 = 200.0;
 const HEIGHT: f64 = 100.0;
 const SCOREBOARD: &str = "| Round | Change | Figure | Best |";
-/// The newest so many are looked in for a scoreboard.
+/// How many of the newest artifacts are searched for a scoreboard.
 const MAX_SEARCHED: usize = 3;
 
-pub(super) fn of(visit: &Visit, session: &Report) -> Result<Value> {
-    let wanted = ReadEvents { id: session.session_id.clone(), part: Part::Steps };
-    let events = session.workflow.as_ref().map(|_| visit.run(wanted)).transpose()?;
-    let steps = timeline(events.unwrap_or_default());
-    let texts = session
-        .artifacts
-        .iter()
-        .rev()
-        .take(MAX_SEARCHED)
-        .filter_map(|it| read(visit, session, it).ok());
-    Ok(json!({ "steps": steps, "chart": texts.filter_map(|it| chart(&it)).next() }))
+/// The panel beside a session's transcript. It is empty if the session has run no workflow.
+#[derive(Template)]
+#[template(path = "parts/run.html")]
+pub(super) struct RunPanel<'a> {
+    request: &'a BrowserRequest,
+    session: &'a Report,
+    timeline: Vec<TimelineRow>,
+    chart: Option<Chart>,
 }
 
-pub(super) fn artifact(visit: &Visit) -> Result<Value> {
-    let (session, path) = (report(visit)?, visit.query.text("path"));
+struct TimelineRow {
+    /// The id of the event with which the step started.
+    event_id: i64,
+    name: String,
+    step: StepNews,
+}
+
+#[derive(Template)]
+#[template(path = "artifact.html")]
+struct ArtifactPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    session: Report,
+    path: String,
+    chart: Option<Chart>,
+    content: String,
+}
+
+#[derive(Template)]
+#[template(path = "parts/chart.html")]
+struct Chart {
+    /// There is at least one round.
+    rounds: Vec<Round>,
+    lowest: f64,
+    highest: f64,
+}
+
+struct Round {
+    change: String,
+    /// `None` if the round measured nothing.
+    figure: Option<f64>,
+    best: f64,
+}
+
+pub(super) fn artifact(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    let session = named_session(request)?;
+    let path = request.query.text("path");
     if !session.artifacts.contains(&path) {
         return Err(Error::Refused("that run has no such artifact".into()));
     }
-    let text = read(visit, &session, &path)?;
-    Ok(json!({ "session": session, "path": path, "chart": chart(&text), "text": text }))
+    let content = read_artifact(request, &session, &path)?;
+    render(ArtifactPage { request, sidebar, session, path, chart: Chart::parse(&content), content })
 }
 
-/// Each step's latest news, in the place of its start.
-fn timeline(events: Vec<Logged>) -> Vec<Value> {
-    let (mut steps, mut running) = (Vec::<(i64, StepNews)>::new(), HashMap::new());
+impl<'a> RunPanel<'a> {
+    pub(super) fn read(request: &'a BrowserRequest, session: &'a Report) -> Result<Self> {
+        let events = match session.workflow {
+            Some(_) => {
+                request.run(ReadEvents { id: session.session_id.clone(), part: Part::Steps })?
+            }
+            None => Vec::new(),
+        };
+        let mut newest = session.artifacts.iter().rev().take(MAX_SEARCHED);
+        let chart = newest.find_map(|it| Chart::parse(&read_artifact(request, session, it).ok()?));
+        Ok(Self { request, session, timeline: timeline(events), chart })
+    }
+}
+
+impl HtmlSafe for RunPanel<'_> {}
+
+/// Each step's latest state, in the order in which the steps started.
+fn timeline(events: Vec<Logged>) -> Vec<TimelineRow> {
+    let mut steps = Vec::<(i64, StepNews)>::new();
+    let mut running = HashMap::new();
     for Logged { event_id, event, .. } in events {
-        let Event::Step(news) = event else { continue };
-        let at = running.remove(&news.step).unwrap_or(steps.len());
-        running.extend((news.state == StepState::Started).then(|| (news.step.clone(), at)));
+        let Event::Step(step) = event else { continue };
+        let at = running.remove(&step.step).unwrap_or(steps.len());
+        if step.state == StepState::Started {
+            running.insert(step.step.clone(), at);
+        }
         match steps.get_mut(at) {
-            Some(start) => start.1 = news,
-            None => steps.push((event_id, news)),
+            Some(start) => start.1 = step,
+            None => steps.push((event_id, step)),
         }
     }
-    let keys: HashSet<&str> = steps.iter().map(|it| it.1.step.as_str()).collect();
+    let keys: HashSet<String> = steps.iter().map(|it| it.1.step.clone()).collect();
     let has_titles = steps.iter().any(|it| it.1.title.is_some());
-    let row = |(event_id, news): &(i64, StepNews)| {
-        let own = news.step.rsplit('.').next().unwrap_or_default();
-        let item = news.step.strip_suffix(']').and_then(|it| it.rsplit_once('['));
-        let is_worth_a_line = match item {
-            Some((group, label)) => label != "1" || keys.contains(format!("{group}[2]").as_str()),
-            // Where the author gave titles, the rest is bookkeeping.
-            None => news.title.is_some() || !has_titles || news.tokens > 0,
+    let mut rows = Vec::new();
+    for (event_id, step) in steps {
+        let item = step.step.strip_suffix(']').and_then(|it| it.rsplit_once('['));
+        let (name, is_worth_a_row) = match item {
+            Some((group, label)) => {
+                (format!("#{label}"), label != "1" || keys.contains(&format!("{group}[2]")))
+            }
+            // Where the author gave titles, the steps without one are bookkeeping.
+            None => (
+                step.step.rsplit('.').next().unwrap_or_default().to_owned(),
+                step.title.is_some() || !has_titles || step.tokens > 0,
+            ),
         };
-        let name = item.map_or(own.to_owned(), |(_, label)| format!("#{label}"));
-        let is_inner = news.step.contains(['.', '[']);
-        let more = json!({ "event_id": event_id, "name": name, "is_inner": is_inner });
-        (is_worth_a_line || news.state == StepState::Failed).then(|| joined(json!(news), more))
-    };
-    steps.iter().filter_map(row).collect()
+        if is_worth_a_row || step.state == StepState::Failed {
+            rows.push(TimelineRow { event_id, name: step.title.clone().unwrap_or(name), step });
+        }
+    }
+    rows
 }
 
-/// Its worktree may have been merged and removed.
-fn read(visit: &Visit, session: &Report, path: &str) -> Result<String> {
+fn read_artifact(request: &BrowserRequest, session: &Report, path: &str) -> Result<String> {
+    // The session's worktree may have been merged and removed.
     let folder = if session.folder.exists() { &session.folder } else { &session.home };
-    Ok(visit.at(folder).run(ReadLines { path: path.into(), numbered: false })?.text)
+    Ok(request.in_folder(folder).run(ReadLines { path: path.into(), numbered: false })?.text)
 }
 
-fn chart(text: &str) -> Option<Value> {
-    let rows = text
-        .lines()
-        .skip_while(|it| !it.starts_with(SCOREBOARD))
-        .skip(2)
-        .take_while(|it| it.starts_with('|'));
-    let number = |cell: &str| cell.trim().parse::<f64>().ok().filter(|it| it.is_finite());
-    let round = |row: &str| {
+impl Chart {
+    /// `None` if the text has no scoreboard.
+    fn parse(text: &str) -> Option<Self> {
+        let rows = text.lines().skip_while(|it| !it.starts_with(SCOREBOARD)).skip(2);
+        let rounds: Vec<Round> =
+            rows.take_while(|it| it.starts_with('|')).filter_map(Round::parse).collect();
+        let figures = || rounds.iter().flat_map(|it| it.figure.into_iter().chain([it.best]));
+        let (lowest, highest) = (figures().reduce(f64::min)?, figures().reduce(f64::max)?);
+        Some(Self { rounds, lowest, highest })
+    }
+
+    fn x(&self, round: &usize) -> String {
+        format!("{:?}", WIDTH / (self.rounds.len().max(2) - 1) as f64 * *round as f64)
+    }
+
+    fn y(&self, figure: &f64) -> String {
+        let range = self.highest - self.lowest;
+        format!("{:?}", if range > 0.0 { HEIGHT * (self.highest - figure) / range } else { 0.0 })
+    }
+}
+
+impl HtmlSafe for Chart {}
+
+impl Round {
+    fn parse(row: &str) -> Option<Self> {
+        let number = |cell: &str| cell.trim().parse::<f64>().ok().filter(|it| it.is_finite());
         let row = row.replace("\\|", "¦");
         let [_, _, change, figure, best, ..] = row.split('|').collect::<Vec<_>>()[..] else {
             return None;
         };
-        Some((change.trim().to_owned(), number(figure), number(best)?))
-    };
-    let rounds: Vec<_> = rows.filter_map(round).collect();
-    let figures =
-        || rounds.iter().flat_map(|(_, figure, best)| figure.iter().chain([best]).copied());
-    let (lowest, highest) = (figures().reduce(f64::min)?, figures().reduce(f64::max)?);
-    let y =
-        |it: f64| if highest > lowest { HEIGHT * (highest - it) / (highest - lowest) } else { 0.0 };
-    let step = WIDTH / (rounds.len().max(2) - 1) as f64;
-    let point = |(index, (change, figure, best)): (usize, &(String, Option<f64>, f64))| {
-        json!({
-            "change": change, "figure": figure.map(|it| it.to_string()), "best": best.to_string(),
-            "x": step * index as f64, "y": figure.map(y), "best_y": y(*best),
-        })
-    };
-    let points: Vec<Value> = rounds.iter().enumerate().map(point).collect();
-    Some(json!({ "points": points, "lowest": lowest.to_string(), "highest": highest.to_string() }))
+        Some(Self { change: change.trim().to_owned(), figure: number(figure), best: number(best)? })
+    }
 }

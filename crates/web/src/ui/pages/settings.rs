@@ -1,34 +1,120 @@
 //! Models, permissions and workflows.
 
+use askama::Template;
 use cairn_engine::{
-    settings::ReadSettings, setup::checks::ProposeChecks, tokens::ListTokens,
+    forms::ProviderSearch,
+    settings::{ReadSettings, Settings},
+    setup::{
+        FoundProviders,
+        checks::{Proposal, ProposeChecks},
+    },
+    tokens::{ListTokens, ListedToken},
     trust::FindProjectFiles,
 };
-use cairn_host::operations::rules::ListRules;
-use cairn_operation::{Error, Result};
-use cairn_runs::operations::managing::ListWorkflows;
-use serde_json::{Value, json};
+use cairn_host::operations::rules::{ListRules, Rule};
+use cairn_operation::{Call, Error, Result, config::project::ProjectFile};
+use cairn_runs::operations::managing::{ListWorkflows, WorkflowInfo, Workflows};
 
-use super::{Visit, joined};
+use super::Sidebar;
+use crate::ui::{controls::Action, render, request::BrowserRequest, text};
 
-pub(super) fn models(visit: &Visit) -> Result<Value> {
-    Ok(json!({ "settings": visit.run(ReadSettings)? }))
+#[derive(Template)]
+#[template(path = "settings.html")]
+struct ModelsPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    settings: Settings,
 }
 
-pub(super) fn permissions(visit: &Visit) -> Result<Value> {
-    let own = json!({ "files": visit.run(FindProjectFiles)?, "proposal": visit.run(ProposeChecks)?, "rules": visit.run(ListRules)?, "tokens": visit.run(ListTokens)? });
-    Ok(joined(models(visit)?, own))
+#[derive(Template)]
+#[template(path = "permissions.html")]
+struct PermissionsPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    files: Vec<ProjectFile>,
+    proposal: Proposal,
+    rules: Vec<Rule>,
+    tokens: Vec<ListedToken>,
+    settings: Settings,
 }
 
-pub(super) fn workflows(visit: &Visit) -> Result<Value> {
-    Ok(joined(models(visit)?, json!({ "listed": visit.run(ListWorkflows)? })))
+#[derive(Template)]
+#[template(path = "workflows.html")]
+struct WorkflowsPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    settings: Settings,
+    catalogue: Workflows,
 }
 
-pub(super) fn workflow(visit: &Visit) -> Result<Value> {
-    let name = visit.query.text("name");
-    // By name alone: `workflows show` would also take any file's path.
-    let workflow = visit.run(ListWorkflows)?.workflows.into_iter().find(|it| it.name == name);
+#[derive(Template)]
+#[template(path = "workflow.html")]
+struct WorkflowPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    workflow: WorkflowInfo,
+}
+
+#[derive(Template)]
+#[template(path = "setup.html")]
+struct SetupPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+}
+
+/// The second step of the set-up page.
+#[derive(Template)]
+#[template(path = "parts/found_models.html")]
+struct FoundModels<'a> {
+    request: &'a BrowserRequest,
+    search: ProviderSearch,
+    found: FoundProviders,
+    has_choices: bool,
+    suggestion: String,
+}
+
+pub(super) fn models(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    render(ModelsPage { request, sidebar, settings: request.run(ReadSettings)? })
+}
+
+pub(super) fn permissions(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    render(PermissionsPage {
+        request,
+        sidebar,
+        files: request.run(FindProjectFiles)?,
+        proposal: request.run(ProposeChecks)?,
+        rules: request.run(ListRules)?,
+        tokens: request.run(ListTokens)?,
+        settings: request.run(ReadSettings)?,
+    })
+}
+
+pub(super) fn workflows(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    let settings = request.run(ReadSettings)?;
+    render(WorkflowsPage { request, sidebar, settings, catalogue: request.run(ListWorkflows)? })
+}
+
+pub(super) fn workflow(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    let name = request.query.text("name");
+    // `ShowWorkflow` would also take the path of any file.
+    let workflow = request.run(ListWorkflows)?.workflows.into_iter().find(|it| it.name == name);
     let workflow =
         workflow.ok_or_else(|| Error::Refused(format!("there is no workflow {name}")))?;
-    Ok(json!({ "text": workflow.text, "workflow": workflow }))
+    render(WorkflowPage { request, sidebar, workflow })
+}
+
+pub(super) fn setup(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    render(SetupPage { request, sidebar })
+}
+
+pub(in crate::ui) fn found_models(
+    request: &BrowserRequest,
+    call: &Call,
+    search: ProviderSearch,
+) -> Result<String> {
+    let found = call.run(search.request())?;
+    let has_choices =
+        !found.agents.is_empty() || found.providers.iter().any(|it| !it.models.is_empty());
+    let suggestion = found.suggestion().unwrap_or_default();
+    render(FoundModels { request, search, found, has_choices, suggestion })
 }

@@ -1,138 +1,237 @@
-//! Events as entries. A call and its result are one entry, whose body is fetched when it is opened.
+//! A session's events as entries. A call and its result are one entry, whose body is fetched when
+//! the user opens it.
 
 use std::collections::HashMap;
 
+use askama::{Template, filters::HtmlSafe};
 use cairn_host::operations::sessions::log::{Part, ReadEvents};
-use cairn_operation::{Error, Result};
+use cairn_models::ToolCall;
+use cairn_operation::{Error, Result, logging::log_failure};
+use cairn_oracle::answer::ModelAnswer;
 use cairn_repo::truncate;
-use cairn_sessions::{Event, Logged, OWN_VOICE, Status, StepState, WORKFLOW_VOICE};
-use serde_json::{Value, json};
+use cairn_sessions::{Event, Logged, OWN_VOICE, Status, StepState, THE_USER, WORKFLOW_VOICE};
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Visit, joined};
-use crate::ui::text::diff_of;
+use crate::ui::{
+    controls::Action,
+    render,
+    request::BrowserRequest,
+    text::{self, FileDiff},
+};
 
 const EVENTS_AT_ONCE: u32 = 300;
-/// How far a call and its result are looked for from each other.
-const REACH: u32 = 100;
+/// How many events may lie between a call and its result.
+const MAX_CALL_SPAN: u32 = 100;
 /// A larger edit is shown only when its call is opened.
 const MAX_DIFF_BYTES: usize = 20_000;
 const MAX_LINE_BYTES: usize = 160;
 
-/// The end of it, or all from the event that the address names.
-pub(super) fn latest(visit: &Visit, id: &str) -> Result<Value> {
-    let read = |part| visit.run(ReadEvents { id: id.to_owned(), part });
-    let mut events = read(Part::Before { event_id: i64::MAX, count: EVENTS_AT_ONCE })?;
-    let mut is_whole = events.len() < EVENTS_AT_ONCE as usize;
-    if let Some(event_id) =
-        visit.query.number("at").filter(|at| events.first().is_some_and(|it| *at < it.event_id))
-    {
-        events = read(Part::Before { event_id, count: REACH })?;
-        is_whole = events.len() < REACH as usize;
-        events.extend(read(Part::From { event_id, count: u32::MAX })?);
+#[derive(Template)]
+#[template(path = "parts/events.html")]
+pub(super) struct Transcript<'a> {
+    request: &'a BrowserRequest,
+    id: &'a str,
+    entries: Vec<Entry>,
+    /// The id of the first event that was read, if there may be earlier ones.
+    earlier: Option<i64>,
+    pub(super) last_event_id: i64,
+}
+
+struct Entry {
+    logged: Logged,
+    /// The entry's class in the style sheet.
+    kind: &'static str,
+    /// For a call that has a result: whether it failed.
+    has_failed: Option<bool>,
+}
+
+#[derive(Template)]
+#[template(path = "parts/event.html")]
+struct EventInFull<'a> {
+    event: &'a Event,
+    result: Option<&'a str>,
+}
+
+/// The entries before those that the page has.
+pub(super) fn earlier(request: &BrowserRequest) -> Result<String> {
+    let id = &request.query.text("id");
+    let event_id = request.query.number("before").unwrap_or(0);
+    let (mut events, earlier) = read_before(request, id, event_id, EVENTS_AT_ONCE)?;
+    events.extend(read_from(request, id, event_id, MAX_CALL_SPAN)?);
+    render(Transcript::new(request, id, &events, earlier, |own, _| own < event_id))
+}
+
+/// The entries for new events, and again those for earlier calls whose results are among them.
+pub(in crate::ui) fn new_entries(
+    request: &BrowserRequest,
+    id: &str,
+    new_events: Vec<Logged>,
+) -> Result<String> {
+    let event_id = new_events.first().map_or(0, |it| it.event_id);
+    let has_result = new_events.iter().any(|it| matches!(it.event, Event::Result { .. }));
+    let count = if has_result { MAX_CALL_SPAN } else { 0 };
+    let (mut events, _) = read_before(request, id, event_id, count)?;
+    events.extend(new_events);
+    render(Transcript::new(request, id, &events, None, |_, latest| latest >= event_id))
+}
+
+pub(super) fn event_in_full(request: &BrowserRequest) -> Result<String> {
+    let event_id = request.query.number("at").unwrap_or(0);
+    let events = read_from(request, &request.query.text("id"), event_id, MAX_CALL_SPAN)?;
+    let logged = events.first().ok_or(Error::Refused("there is no such event".into()))?;
+    let result = results_by_call(&events).get(&logged.event_id).map(|it| text_of(&it.event));
+    render(EventInFull { event: &logged.event, result })
+}
+
+impl<'a> Transcript<'a> {
+    /// The end of the transcript, or all of it from the event that the address names.
+    pub(super) fn latest(request: &'a BrowserRequest, id: &'a str) -> Result<Self> {
+        let (mut events, mut earlier) = read_before(request, id, i64::MAX, EVENTS_AT_ONCE)?;
+        if let Some(event_id) = request.query.number("at")
+            && events.first().is_some_and(|it| event_id < it.event_id)
+        {
+            (events, earlier) = read_before(request, id, event_id, MAX_CALL_SPAN)?;
+            events.extend(read_from(request, id, event_id, u32::MAX)?);
+        }
+        Ok(Self::new(request, id, &events, earlier, |_, _| true))
     }
-    let (first, last) =
-        (events.first().map(|it| it.event_id), events.last().map_or(0, |it| it.event_id));
-    Ok(
-        json!({ "entries": entries(&events, |_, _| true), "earlier": first.filter(|_| !is_whole), "after": last }),
-    )
-}
 
-pub(super) fn earlier(visit: &Visit) -> Result<Value> {
-    let (id, event_id) = (visit.query.text("id"), visit.query.number("before").unwrap_or(0));
-    let read = |part| visit.run(ReadEvents { id: id.clone(), part });
-    let mut events = read(Part::Before { event_id, count: EVENTS_AT_ONCE })?;
-    let first =
-        events.first().map(|it| it.event_id).filter(|_| events.len() == EVENTS_AT_ONCE as usize);
-    events.extend(read(Part::From { event_id, count: REACH })?);
-    Ok(json!({ "id": id, "entries": entries(&events, |own, _| own < event_id), "earlier": first }))
-}
-
-/// With the earlier calls whose results are among them.
-pub(in crate::ui) fn news(visit: &Visit, id: &str, events: Vec<Logged>) -> Result<Vec<Value>> {
-    let event_id = events.first().map_or(0, |it| it.event_id);
-    let has_result = events.iter().any(|it| matches!(it.event, Event::Result { .. }));
-    let count = if has_result { REACH } else { 0 };
-    let before =
-        visit.run(ReadEvents { id: id.to_owned(), part: Part::Before { event_id, count } })?;
-    Ok(entries(&[before, events].concat(), |_, latest| latest >= event_id))
-}
-
-pub(super) fn in_full(visit: &Visit) -> Result<Value> {
-    let part = Part::From { event_id: visit.query.number("at").unwrap_or(0), count: REACH };
-    let events = visit.run(ReadEvents { id: visit.query.text("id"), part })?;
-    let event = events.first().ok_or(Error::Refused("there is no such event".into()))?;
-    Ok(json!({ "event": event, "result": results(&events).get(&event.event_id).map(|it| it.1) }))
-}
-
-/// `is_wanted` gets an event's id, and that of its result or else its own again.
-fn entries(events: &[Logged], is_wanted: impl Fn(i64, i64) -> bool) -> Vec<Value> {
-    let results = results(events);
-    let wanted = events.iter().filter(|it| {
-        is_wanted(it.event_id, results.get(&it.event_id).map_or(it.event_id, |it| it.0))
-    });
-    wanted.filter_map(|it| entry(it, results.get(&it.event_id).map(|it| it.1))).collect()
-}
-
-/// Each one's id and text, by the id of its call.
-fn results(events: &[Logged]) -> HashMap<i64, (i64, &str)> {
-    let (mut open, mut all) = (HashMap::new(), HashMap::new());
-    for Logged { event_id, event, .. } in events {
-        match event {
-            Event::Call { number, .. } => drop(open.insert(number, *event_id)),
-            Event::Result { number, text, .. } => {
-                all.extend(open.remove(number).map(|call| (call, (*event_id, text.as_str()))))
+    /// `is_wanted` gets an event's id, and the id of its result or else its own again.
+    fn new(
+        request: &'a BrowserRequest,
+        id: &'a str,
+        events: &[Logged],
+        earlier: Option<i64>,
+        is_wanted: impl Fn(i64, i64) -> bool,
+    ) -> Self {
+        let results = results_by_call(events);
+        let mut entries = Vec::new();
+        for logged in events {
+            let result = results.get(&logged.event_id).copied();
+            if is_wanted(logged.event_id, result.unwrap_or(logged).event_id)
+                && let Some(kind) = kind_of(&logged.event)
+            {
+                let has_failed = result.map(|it| it.event.is_failed_call());
+                entries.push(Entry { logged: logged.clone(), kind, has_failed });
             }
-            _ => {}
+        }
+        let last_event_id = events.last().map_or(0, |it| it.event_id);
+        Self { request, id, entries, earlier, last_event_id }
+    }
+}
+
+impl HtmlSafe for Transcript<'_> {}
+
+/// Also returns the id of the first event, if there may be more before it.
+fn read_before(
+    request: &BrowserRequest,
+    id: &str,
+    event_id: i64,
+    count: u32,
+) -> Result<(Vec<Logged>, Option<i64>)> {
+    let events =
+        request.run(ReadEvents { id: id.to_owned(), part: Part::Before { event_id, count } })?;
+    let first = if events.len() < count as usize { None } else { events.first() };
+    let earlier = first.map(|it| it.event_id);
+    Ok((events, earlier))
+}
+
+fn read_from(request: &BrowserRequest, id: &str, event_id: i64, count: u32) -> Result<Vec<Logged>> {
+    request.run(ReadEvents { id: id.to_owned(), part: Part::From { event_id, count } })
+}
+
+/// Each result, by the id of its call's event.
+fn results_by_call(events: &[Logged]) -> HashMap<i64, &Logged> {
+    let mut open_calls = HashMap::new();
+    let mut results = HashMap::new();
+    for logged in events {
+        if let Event::Call { number, .. } = logged.event {
+            open_calls.insert(number, logged.event_id);
+        } else if let Event::Result { number, .. } = logged.event
+            && let Some(call) = open_calls.remove(&number)
+        {
+            results.insert(call, logged);
         }
     }
-    all
+    results
 }
 
-fn entry(logged: &Logged, result: Option<&str>) -> Option<Value> {
-    let Logged { event_id, made_at, event } = logged;
-    let own = match event {
+/// `None` for an event that gets no entry.
+fn kind_of(event: &Event) -> Option<&'static str> {
+    Some(match event {
         Event::Result { .. } | Event::Ended { status: Status::Completed, .. } => return None,
-        Event::Step(news) if matches!(news.state, StepState::Done | StepState::Skipped) => {
+        Event::Step(step) if matches!(step.state, StepState::Done | StepState::Skipped) => {
             return None;
         }
         Event::Reply { reply, .. } if reply.text.trim().is_empty() => return None,
-        Event::Reply { model, reply, is_answer } => {
-            json!({ "kind": "reply", "model": model, "text": reply.text, "is_answer": is_answer })
-        }
-        Event::Message { from, text, .. }
-            if [OWN_VOICE, WORKFLOW_VOICE].contains(&from.as_str()) =>
-        {
-            json!({ "kind": "message", "from": from, "line": truncate(text.trim(), MAX_LINE_BYTES) })
-        }
-        Event::Call { call, .. } => {
-            let standing = result
-                .map_or("open", |it| if it.starts_with("Error: ") { "failed" } else { "done" });
-            let line = event.to_string();
-            let line = line.trim_start_matches("* ").trim_start_matches(&call.name);
-            let diff = edits_in(&call.name, &call.arguments).filter(|_| standing != "failed");
-            let diff = diff.map(|(path, edits)| diff_of(path, &edits));
-            json!({ "kind": "call", "name": call.name, "line": line, "standing": standing, "diff": diff })
-        }
-        Event::Asked { request, .. } => json!({ "kind": "asked", "line": request.to_string() }),
-        Event::Answered { by, answer, .. } => {
-            json!({ "kind": "answered", "line": format!("Answered by {by}: {answer}") })
-        }
-        Event::Compacted { .. } => json!({ "kind": "compacted" }),
-        other => json!(other),
-    };
-    Some(joined(own, json!({ "event_id": event_id, "made_at": made_at })))
+        Event::Message { .. } => "message",
+        Event::Reply { .. } => "reply",
+        Event::Call { .. } => "call",
+        Event::Asked { .. } => "asked",
+        Event::Answered { .. } => "answered",
+        Event::Compacted { .. } => "compacted",
+        Event::Consulted { .. } => "consulted",
+        Event::Step(_) => "step",
+        Event::Outcome { .. } => "outcome",
+        Event::Notice { .. } => "notice",
+        Event::Warning { .. } => "warning",
+        Event::Ended { .. } => "ended",
+    })
 }
 
-/// The file, and each old text with its new one.
-fn edits_in<'a>(tool: &str, arguments: &'a Value) -> Option<(&'a str, Vec<(&'a str, &'a str)>)> {
-    let pair = |it: &'a Value| it["search"].as_str().zip(it["replace"].as_str());
+fn text_of(event: &Event) -> &str {
+    match event {
+        Event::Message { text, .. }
+        | Event::Result { text, .. }
+        | Event::Outcome { text }
+        | Event::Notice { text }
+        | Event::Warning { text }
+        | Event::Compacted { summary: text, .. } => text,
+        Event::Reply { reply, .. } => &reply.text,
+        _ => "",
+    }
+}
+
+/// The start of a message that Cairn or a workflow wrote, which is folded. `None` for any other.
+fn folded_message<'a>(from: &str, text: &'a str) -> Option<&'a str> {
+    [OWN_VOICE, WORKFLOW_VOICE].contains(&from).then(|| truncate(text.trim(), MAX_LINE_BYTES))
+}
+
+/// The arguments that say most about a call, in one line.
+fn call_summary(event: &Event, tool: &str) -> String {
+    event.to_string().trim_start_matches("* ").trim_start_matches(tool).to_owned()
+}
+
+/// Each argument's name and text. The arguments are as a model wrote them, so may be no object.
+fn arguments_of(call: &ToolCall) -> Vec<(&str, String)> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    match &call.arguments {
+        Value::Object(all) => all.iter().map(|(name, value)| (&**name, text(value))).collect(),
+        other => vec![("arguments", text(other))],
+    }
+}
+
+/// `None` unless the call edits a file.
+fn diff_of_call(ToolCall { name, arguments, .. }: &ToolCall) -> Option<FileDiff> {
+    fn replacement(edit: &Value) -> Option<(&str, &str)> {
+        edit["search"].as_str().zip(edit["replace"].as_str())
+    }
+    if !name.ends_with("apply_edits") && !name.ends_with("file_actions") {
+        return None;
+    }
     let whole =
         arguments["rewrite"].as_str().or(arguments["content"].as_str()).map(|new| ("", new));
-    let batch = arguments["edits"].as_array().into_iter().flatten().filter_map(pair);
-    let edits: Vec<_> = pair(arguments).into_iter().chain(whole).chain(batch).collect();
+    let batch = arguments["edits"].as_array().into_iter().flatten().filter_map(replacement);
+    let edits: Vec<_> = replacement(arguments).into_iter().chain(whole).chain(batch).collect();
     let bytes: usize = edits.iter().map(|(old, new)| old.len() + new.len()).sum();
-    let is_edit = tool.ends_with("apply_edits") || tool.ends_with("file_actions");
-    arguments["path"]
-        .as_str()
-        .zip(Some(edits).filter(|_| is_edit && (1..=MAX_DIFF_BYTES).contains(&bytes)))
+    let path = arguments["path"].as_str()?;
+    (1..=MAX_DIFF_BYTES).contains(&bytes).then(|| text::diff_of(path, &edits))
+}
+
+fn stored_answers(answers: &Value) -> Vec<ModelAnswer> {
+    Vec::deserialize(answers).unwrap_or_else(|error| {
+        log_failure::<()>("read the Oracle's stored answers", Err(error));
+        Vec::new()
+    })
 }

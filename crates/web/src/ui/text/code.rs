@@ -1,19 +1,20 @@
-//! Highlighting.
-
-use std::fmt::Write;
+//! Syntax highlighting.
 
 use cairn_codemap::{Language, Token, highlight};
-use minijinja::HtmlEscape;
 
-/// More is shown plain.
+/// A longer text is not highlighted.
 const MAX_HIGHLIGHTED_BYTES: usize = 400_000;
 
-/// Each is HTML that stands alone, without its line end.
+/// Returns each line as HTML that stands alone, without its line end.
 pub(in crate::ui) fn highlighted_lines(text: &str, language: Option<Language>) -> Vec<String> {
     let text = &super::visible(text);
-    let language = language.filter(|_| text.len() <= MAX_HIGHLIGHTED_BYTES);
-    let (mut lines, mut at) = (vec![String::new()], 0);
-    for (range, token) in language.map(|it| highlight(text, it)).unwrap_or_default() {
+    let tokens = match language {
+        Some(language) if text.len() <= MAX_HIGHLIGHTED_BYTES => highlight(text, language),
+        _ => Vec::new(),
+    };
+    let mut lines = vec![String::new()];
+    let mut at = 0;
+    for (range, token) in tokens {
         append(&mut lines, &text[at..range.start], None);
         at = range.end;
         append(&mut lines, &text[range], Some(token));
@@ -23,7 +24,7 @@ pub(in crate::ui) fn highlighted_lines(text: &str, language: Option<Language>) -
     lines
 }
 
-/// By the word after a Markdown fence, which is a name or an extension.
+/// `info` follows a Markdown fence, and starts with a language's name or extension.
 pub(super) fn language_of_fence(info: &str) -> Option<Language> {
     let word = info.split([' ', ',', ':']).next()?.to_lowercase();
     let extension = match word.as_str() {
@@ -44,11 +45,17 @@ pub(super) fn language_of_fence(info: &str) -> Option<Language> {
 
 fn append(lines: &mut Vec<String>, text: &str, token: Option<Token>) {
     for (index, piece) in text.split('\n').enumerate() {
-        lines.extend((index > 0).then(String::new));
-        let Some(line) = lines.last_mut().filter(|_| !piece.is_empty()) else { continue };
-        let _ = match token.map(|it| format!("{it:?}").to_lowercase()) {
-            Some(class) => write!(line, "<span class=\"t-{class}\">{}</span>", HtmlEscape(piece)),
-            None => write!(line, "{}", HtmlEscape(piece)),
-        };
+        if index > 0 {
+            lines.push(String::new());
+        }
+        if let Some(line) = lines.last_mut()
+            && !piece.is_empty()
+        {
+            let html = super::escaped(piece);
+            *line += &match token.map(|it| format!("{it:?}").to_lowercase()) {
+                Some(class) => format!("<span class=\"t-{class}\">{html}</span>"),
+                None => html,
+            };
+        }
     }
 }

@@ -1,14 +1,15 @@
 //! Unified diffs as rows. A line that is not understood is shown as it is.
 
+use askama::{Template, filters::HtmlSafe};
 use cairn_codemap::Language;
-use serde::Serialize;
 
-use super::highlighted_lines;
+use crate::ui::text::{self, highlighted_lines};
 
-/// Later ones are shown plain.
+/// Later files of a diff are not highlighted.
 const MAX_HIGHLIGHTED_FILES: usize = 100;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Template)]
+#[template(path = "parts/diff.html")]
 pub(in crate::ui) struct FileDiff {
     path: String,
     added: usize,
@@ -16,25 +17,30 @@ pub(in crate::ui) struct FileDiff {
     rows: Vec<Row>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 struct Row {
     kind: &'static str,
     sign: &'static str,
     old: Option<u32>,
     new: Option<u32>,
-    /// Text, until it is highlighted.
+    /// This is plain text until `highlighted` has run.
     html: String,
 }
 
-/// For one side of a hunk: the next line's number, and how many are left.
+/// The old or the new side of a hunk.
 #[derive(Default)]
-struct Side(u32, u32);
+struct Side {
+    next_line: u32,
+    lines_left: u32,
+}
 
-/// Of a piece of a file, so it has no line numbers.
+/// Shows edits to pieces of a file, so the rows have no line numbers.
 pub(in crate::ui) fn diff_of(path: &str, edits: &[(&str, &str)]) -> FileDiff {
     let mut file = FileDiff { path: path.to_owned(), ..FileDiff::default() };
     for (index, (old, new)) in edits.iter().enumerate() {
-        file.rows.extend((index > 0).then(|| Row::aside("…")));
+        if index > 0 {
+            file.rows.push(Row::aside("…"));
+        }
         let [old, new] = [old, new].map(|it| it.lines().collect::<Vec<_>>());
         let diff = similar::TextDiff::configure()
             .timeout(std::time::Duration::from_millis(50))
@@ -47,9 +53,10 @@ pub(in crate::ui) fn diff_of(path: &str, edits: &[(&str, &str)]) -> FileDiff {
 }
 
 pub(in crate::ui) fn diff_files(text: &str) -> Vec<FileDiff> {
-    let (mut files, mut old, mut new) = (Vec::<FileDiff>::new(), Side::default(), Side::default());
+    let mut files = Vec::<FileDiff>::new();
+    let (mut old, mut new) = (Side::default(), Side::default());
     for line in text.lines() {
-        let is_in_hunk = old.1 + new.1 > 0 && line.starts_with([' ', '+', '-']);
+        let is_in_hunk = old.lines_left + new.lines_left > 0 && line.starts_with([' ', '+', '-']);
         if files.is_empty() || line.starts_with("diff --git ") {
             files.push(FileDiff::default());
         }
@@ -66,7 +73,9 @@ pub(in crate::ui) fn diff_files(text: &str) -> Vec<FileDiff> {
             file.path = names.rsplit_once(" b/").map_or(names, |it| it.1).to_owned();
             (old, new) = Default::default();
         } else if let Some(path) = line.strip_prefix("+++ ") {
-            path.strip_prefix("b/").inspect(|it| file.path = it.trim_end_matches('\t').to_owned());
+            if let Some(path) = path.strip_prefix("b/") {
+                file.path = path.trim_end_matches('\t').to_owned();
+            }
         } else if !line.starts_with("--- ") && !line.starts_with("index ") {
             if let Some(sides) = sides_of(line) {
                 (old, new) = sides;
@@ -81,7 +90,8 @@ pub(in crate::ui) fn diff_files(text: &str) -> Vec<FileDiff> {
 fn sides_of(line: &str) -> Option<(Side, Side)> {
     let side = |text: &str| {
         let (first, count) = text.split_once(',').unwrap_or((text, "1"));
-        Some(Side(first.parse().ok()?, count.parse::<u32>().ok()?.min(u32::MAX / 2)))
+        let lines_left = count.parse::<u32>().ok()?.min(u32::MAX / 2);
+        Some(Side { next_line: first.parse().ok()?, lines_left })
     };
     let (old, new) = line.strip_prefix("@@ -")?.split_once(" @@")?.0.split_once(" +")?;
     side(old).zip(side(new))
@@ -89,8 +99,9 @@ fn sides_of(line: &str) -> Option<(Side, Side)> {
 
 impl Side {
     fn next(&mut self) -> u32 {
-        let number = self.0;
-        (self.0, self.1) = (number.saturating_add(1), self.1.saturating_sub(1));
+        let number = self.next_line;
+        self.next_line = number.saturating_add(1);
+        self.lines_left = self.lines_left.saturating_sub(1);
         number
     }
 }
@@ -100,6 +111,8 @@ impl Row {
         Self { kind: "aside", html: text.to_owned(), ..Self::default() }
     }
 }
+
+impl HtmlSafe for FileDiff {}
 
 impl FileDiff {
     fn add(&mut self, sign: &str, text: &str, old: Option<u32>, new: Option<u32>) {
@@ -113,10 +126,10 @@ impl FileDiff {
         self.rows.push(Row { kind, sign, old, new, html: text.to_owned() });
     }
 
-    /// Each side is parsed as the text that it is, though only its own rows take the result.
+    /// Highlights the old and the new text apart, since a mix of the two would not parse.
     fn highlighted(mut self, has_colour: bool) -> Self {
-        let language = Language::from_name(self.path.rsplit('/').next().unwrap_or_default())
-            .filter(|_| has_colour);
+        let language =
+            if has_colour { Language::from_name(&text::last_name(&self.path)) } else { None };
         let side = |kinds: &[&str], language| {
             let rows = self.rows.iter().filter(|it| kinds.contains(&it.kind));
             highlighted_lines(
@@ -125,11 +138,9 @@ impl FileDiff {
             )
             .into_iter()
         };
-        let (mut old, mut new, mut asides) = (
-            side(&["same", "removed"], language),
-            side(&["same", "added"], language),
-            side(&["aside"], None),
-        );
+        let mut old = side(&["same", "removed"], language);
+        let mut new = side(&["same", "added"], language);
+        let mut asides = side(&["aside"], None);
         for row in &mut self.rows {
             let html = match row.kind {
                 "same" => old.next().and(new.next()),
@@ -139,6 +150,6 @@ impl FileDiff {
             };
             row.html = html.unwrap_or_default();
         }
-        Self { path: super::visible(&self.path), ..self }
+        Self { path: text::visible(&self.path), ..self }
     }
 }

@@ -1,6 +1,6 @@
 //! Markdown in which HTML is text, an image is a link, and a link leads only to the web.
 
-use minijinja::HtmlEscape;
+use askama::filters::Safe;
 use pulldown_cmark::{
     Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html,
 };
@@ -8,12 +8,13 @@ use pulldown_cmark::{
 use super::code::{highlighted_lines, language_of_fence};
 
 const SCHEMES: [&str; 3] = ["http://", "https://", "mailto:"];
-/// The page's own headings are above them.
+/// How many levels of headings the page itself uses.
 const HEADINGS_ABOVE: usize = 2;
 
-pub(in crate::ui) fn markdown(text: &str) -> String {
+pub(in crate::ui) fn markdown(text: &str) -> Safe<String> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-    let (mut source, mut safe) = (Parser::new_ext(text, options), Vec::new());
+    let mut source = Parser::new_ext(text, options);
+    let mut safe = Vec::new();
     // For each link or image that is open, whether it became a link.
     let mut links: Vec<bool> = Vec::new();
     while let Some(event) = source.next() {
@@ -28,13 +29,14 @@ pub(in crate::ui) fn markdown(text: &str) -> String {
                 Tag::Link { dest_url, link_type, .. } | Tag::Image { dest_url, link_type, .. },
             ) => {
                 let scheme = if link_type == LinkType::Email { "mailto:" } else { "" };
+                let is_in_link = links.contains(&true);
                 let opening =
-                    link_to(&format!("{scheme}{dest_url}")).filter(|_| !links.contains(&true));
+                    if is_in_link { None } else { link_to(&format!("{scheme}{dest_url}")) };
                 links.push(opening.is_some());
                 Event::InlineHtml(opening.unwrap_or_default().into())
             }
             Event::End(TagEnd::Link | TagEnd::Image) => {
-                // One with no words of its own would not be seen.
+                // A link with no words of its own would not be seen.
                 if matches!(safe.last(), Some(Event::InlineHtml(it)) if it.starts_with("<a ")) {
                     safe.push(Event::Text("link".into()));
                 }
@@ -56,7 +58,7 @@ pub(in crate::ui) fn markdown(text: &str) -> String {
     }
     let mut out = String::new();
     html::push_html(&mut out, safe.into_iter());
-    out
+    Safe(out)
 }
 
 fn code_block(kind: &CodeBlockKind, source: &mut Parser) -> String {
@@ -65,10 +67,15 @@ fn code_block(kind: &CodeBlockKind, source: &mut Parser) -> String {
     let code: String = source.map_while(text_of).collect();
     let info = if let CodeBlockKind::Fenced(info) = kind { info } else { "" };
     let mut lines = highlighted_lines(&code, language_of_fence(info));
-    for line in lines.iter_mut().filter(|_| info == "diff") {
-        let class =
-            [('+', "added"), ('-', "removed")].into_iter().find(|it| line.starts_with(it.0));
-        class.inspect(|(_, class)| *line = format!("<span class=\"{class}\">{line}</span>"));
+    if info == "diff" {
+        for line in &mut lines {
+            let class = match line.chars().next() {
+                Some('+') => "added",
+                Some('-') => "removed",
+                _ => continue,
+            };
+            *line = format!("<span class=\"{class}\">{line}</span>");
+        }
     }
     format!("<pre><code>{}</code></pre>", lines.join("\n"))
 }
@@ -77,7 +84,7 @@ fn link_to(address: &str) -> Option<String> {
     let is_web = SCHEMES
         .iter()
         .any(|it| address.get(..it.len()).is_some_and(|own| own.eq_ignore_ascii_case(it)));
-    let address = HtmlEscape(address);
+    let address = super::escaped(address);
     is_web.then(|| {
         format!("<a href=\"{address}\" title=\"{address}\" target=\"_blank\" rel=\"noreferrer\">")
     })

@@ -1,0 +1,51 @@
+//! Chats with the Oracle.
+
+use askama::Template;
+use cairn_engine::settings::{ReadSettings, Settings};
+use cairn_operation::Result;
+use cairn_oracle::{
+    answer::Exchange,
+    commands::ShowChat,
+    oracle_utils::{ListedChat, Op, OracleInfo, OracleUtils},
+};
+use cairn_tools::selection::ManageSelection;
+
+use super::{Sidebar, wrong_reply};
+use crate::ui::{controls::Action, render, request::BrowserRequest, text};
+
+#[derive(Template)]
+#[template(path = "oracle.html")]
+struct OraclePage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    settings: Settings,
+    chats: Vec<ListedChat>,
+    /// The id of the chat that is open.
+    chat: Option<&'a str>,
+    exchanges: Vec<Exchange>,
+    selected_files: usize,
+}
+
+pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    let chat = request.query.get("chat");
+    let exchanges = match chat {
+        Some(id) => request.run(ShowChat { id: id.to_owned() })?,
+        None => Vec::new(),
+    };
+    let settings = request.run(ReadSettings)?;
+    let OracleInfo::Chats { chats } =
+        request.run(OracleUtils { op: Op::Sessions, chat_id: None })?
+    else {
+        return Err(wrong_reply());
+    };
+    let selection = request.run(ManageSelection::default())?.overview;
+    let selected_files = selection.files.iter().filter(|it| !it.automatic).count();
+    render(OraclePage { request, sidebar, settings, chats, chat, exchanges, selected_files })
+}
+
+/// A question without the instructions that its preset put around it.
+fn users_words(question: &str) -> &str {
+    let after_start = question.split_once("<user_instructions>\n");
+    let inner = after_start.and_then(|(_, rest)| rest.rsplit_once("</user_instructions>"));
+    inner.map_or(question, |(words, _)| words).trim_end()
+}
