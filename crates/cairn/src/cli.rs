@@ -5,18 +5,19 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 use cairn_engine::OPERATIONS;
 use cairn_models::Effort;
 use cairn_operation::{
-    Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, ReplyForm, TextReply,
+    Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, TextReply, Tool,
+    ToolOutput,
 };
 use cairn_repo::{Cancellation, Progress, Roots};
 use cairn_web::Client;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::{
     Global, arguments::ContextChoice, environment, failure::INTERRUPTED, interrupts, progress::Bar,
     report::Report, terminal,
 };
 
+/// How long cancelled work gets to end by itself.
 const GRACE: Duration = Duration::from_millis(300);
 
 pub(crate) struct Cli {
@@ -52,13 +53,9 @@ impl Cli {
             ci_base: None,
             variables: environment::variables(),
         };
-        let engine = Engine::new(
-            OPERATIONS,
-            environment::data_folder(),
-            environment::cache_folder(),
-            settings,
-        )
-        .with_program(environment::program());
+        let [data, cache] = [environment::data_folder(), environment::cache_folder()];
+        let engine =
+            Engine::new(OPERATIONS, data, cache, settings).with_program(environment::program());
         let (session, engine) = match (environment::session(), environment::daemon_dir()) {
             (Some(client), _) => {
                 (Some(client.session_id().to_owned()), engine.with_relay(Arc::new(client), true))
@@ -87,7 +84,7 @@ impl Cli {
         Self { choice, ..self }
     }
 
-    /// With none named, the folder where the command is run.
+    /// With no roots named, this is the folder where the command is run.
     pub(crate) fn roots(&self, named: &[PathBuf]) -> anyhow::Result<Roots> {
         let folders: Vec<PathBuf> = named.iter().map(|root| self.folder.join(root)).collect();
         let roots = Roots::open(if named.is_empty() {
@@ -102,7 +99,7 @@ impl Cli {
         self.call(|call, _| call.run(request))
     }
 
-    /// In the background engine. `stage` says what is being waited for.
+    /// Runs an operation in the background engine. `stage` says what is being waited for.
     pub(crate) fn run_hosted<O: Hosted>(
         &self,
         stage: &'static str,
@@ -127,22 +124,24 @@ impl Cli {
             ),
             None => ("shell".to_owned(), Caller::User),
         };
-        let (start, context) = (Some(self.roots(&self.choice.roots)?), self.choice.context.clone());
         Ok(Connection {
             engine: self.engine.clone(),
             name,
             caller,
-            start,
+            start: Some(self.roots(&self.choice.roots)?),
             reach: Reach::Anywhere,
-            context,
+            context: self.choice.context.clone(),
         })
     }
 
     /// Runs a tool, and prints its reply.
-    pub(crate) fn print_tool(&self, name: &str, arguments: Value) -> anyhow::Result<()> {
-        let answer = self.call(|call, _| call.run_tool(name, arguments, ReplyForm::TextAndJson))?;
-        self.print(&answer.text, &answer.json)?;
-        anyhow::ensure!(!answer.has_failed, "{name} failed");
+    pub(crate) fn print_tool<T: Tool + Serialize>(&self, request: T) -> anyhow::Result<()> {
+        self.print_output(T::NAME, &self.call(|call, _| call.run_tool_request(request))?)
+    }
+
+    pub(crate) fn print_output(&self, tool: &str, output: &ToolOutput) -> anyhow::Result<()> {
+        self.print(&output.text, &output.json)?;
+        anyhow::ensure!(!output.has_failed, "{tool} failed");
         Ok(())
     }
 
@@ -173,9 +172,11 @@ impl Cli {
         work: impl FnOnce(Call, &Bar) -> cairn_operation::Result<T>,
     ) -> anyhow::Result<T> {
         let connection = self.connection()?;
-        let (bar, cancellation) = (Bar::start(!self.report.is_quiet), Cancellation::default());
-        let (engine, clear_bar, to_cancel) =
-            (self.engine.clone(), bar.clearer(), cancellation.clone());
+        let bar = Bar::start(!self.report.is_quiet);
+        let cancellation = Cancellation::default();
+        let engine = self.engine.clone();
+        let clear_bar = bar.clearer();
+        let to_cancel = cancellation.clone();
         // The cache and the store are written whole or not at all.
         interrupts::react_with(move || {
             to_cancel.cancel();
@@ -185,9 +186,7 @@ impl Cli {
             clear_bar();
             std::process::exit(INTERRUPTED.into());
         });
-        Ok(work(
-            Call { connection: &connection, progress: &bar, cancellation: &cancellation },
-            &bar,
-        )?)
+        let call = Call { connection: &connection, progress: &bar, cancellation: &cancellation };
+        Ok(work(call, &bar)?)
     }
 }

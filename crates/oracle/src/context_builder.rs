@@ -19,12 +19,13 @@ use serde::{Deserialize, Serialize};
 use crate::{
     builder::{BuildRequest, Built, build_context},
     chat::Chat,
-    oracle_send::{export_answer, write_consultation},
+    consult::Listener,
+    reply::{export_answer, write_consultation},
 };
 
-/// It fits in one reply.
+/// A package of this size fits in one reply.
 const REPLY_BUDGET: usize = 16_000;
-/// For a package that the caller does not have to read.
+/// The budget of a package that the caller does not have to read.
 const FULL_BUDGET: usize = 60_000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -96,36 +97,28 @@ impl Operation for ContextBuilder {
             ResponseType::Plan => Preset::Plan,
             ResponseType::Review => Preset::Review,
         };
-        let (roots, wants_answer) = (cx.roots()?, preset != Preset::Standard);
+        let roots = cx.roots()?;
+        let wants_answer = preset != Preset::Standard;
         let config = &load_config(cx, roots)?;
         let names = config.oracle_names();
-        let oracle = match wants_answer && !names.is_empty() {
-            true => Some((config.roster(&names)?, Chat::new()?.asked_from(cx)?)),
-            false => None,
-        };
-        let budget = self.budget.unwrap_or(if self.export_response || oracle.is_some() {
-            FULL_BUDGET
+        let oracle = if wants_answer && !names.is_empty() {
+            Some((config.roster(&names)?, Chat::new()?.asked_from(cx)?))
         } else {
-            REPLY_BUDGET
-        });
+            None
+        };
+        let is_returned = !self.export_response && oracle.is_none();
+        let budget = self.budget.unwrap_or(if is_returned { REPLY_BUDGET } else { FULL_BUDGET });
         let task = self.instructions;
 
         let compare = given(&self.compare).map(str::to_owned);
         let request =
             ContextRequest { task: task.clone(), budget, preset, format: Format::Xml, compare };
-        let mut built = build_context(
-            cx,
-            BuildRequest {
-                request,
-                config,
-                roots,
-                kept: if self.keep_selection { load_selection(cx)? } else { Selection::default() },
-                explores: true,
-                selects: true,
-                oracle,
-                listener: &|_| {},
-            },
-        )?;
+        let kept = if self.keep_selection { load_selection(cx)? } else { Selection::default() };
+        let selects = Some(kept);
+        let listener: Listener = &|_| {};
+        let build =
+            BuildRequest { request, config, roots, explores: true, selects, oracle, listener };
+        let mut built = build_context(cx, build)?;
         let package = &mut built.context.package;
         let export_path = match (&built.consultation, self.export_response) {
             (Some(consultation), true) => {
@@ -149,14 +142,10 @@ impl fmt::Display for BuilderReply {
         if let Some(consultation) = consultation {
             write_consultation(out, consultation)?;
         }
+        let tokens = counted(package.tokens, "token");
         match package.files.iter().filter(|file| file.mode != Mode::Codemap).count() {
             0 => write!(out, "Your selection is unchanged. ")?,
-            files => write!(
-                out,
-                "Selected {}, {}. ",
-                counted(files, "file"),
-                counted(package.tokens, "token")
-            )?,
+            files => write!(out, "Selected {}, {tokens}. ", counted(files, "file"))?,
         }
         let best: Vec<String> = ranking.iter().take(5).map(|file| file.path.to_string()).collect();
         let advice = "Name a file, a function or an error message, or use file_search.";
@@ -168,7 +157,9 @@ impl fmt::Display for BuilderReply {
             }
             Strength::None => writeln!(out, "No file has any of the task's words. {advice}")?,
         }
-        discovery.iter().try_for_each(|discovery| writeln!(out, "{discovery}"))?;
+        if let Some(discovery) = discovery {
+            writeln!(out, "{discovery}")?;
+        }
         if self.wants_answer && consultation.is_none() {
             writeln!(
                 out,

@@ -3,27 +3,27 @@
 use std::{collections::BTreeMap, fmt};
 
 use cairn_operation::{
-    Authority, CallContext, Effect, Error, Operation, Result, Tool, arguments::given, clock::ago,
+    Authority, CallContext, Effect, Operation, Result, Tool, arguments::given, clock::ago,
     config::load_config, folders::folders, notes::counted,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{answer::Consultation, chat::Chat, oracle_send::write_consultation};
+use crate::{answer::Consultation, chat::Chat, reply::write_consultation};
 
 const MAX_CHATS: u32 = 50;
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OracleUtils {
-    pub op: Op,
+    pub op: UtilsOp,
     /// For sessions
     pub chat_id: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Op {
+pub enum UtilsOp {
     #[default]
     Models,
     Sessions,
@@ -36,17 +36,17 @@ pub enum OracleInfo {
         oracle: Vec<String>,
         discovery: Option<String>,
         presets: BTreeMap<String, Vec<String>>,
-        /// Those that cannot be used, with the reason.
+        /// The models that cannot be used, with the reason.
         problems: BTreeMap<String, String>,
     },
     Chats {
-        chats: Vec<ListedChat>,
+        chats: Vec<ChatSummary>,
     },
     LastAnswers(Consultation),
 }
 
 #[derive(Serialize)]
-pub struct ListedChat {
+pub struct ChatSummary {
     pub chat_id: String,
     pub title: String,
     models: Vec<String>,
@@ -67,28 +67,19 @@ impl Operation for OracleUtils {
     fn run(self, cx: &CallContext) -> Result<OracleInfo> {
         let roots = cx.roots()?;
         if let Some(id) = given(&self.chat_id) {
-            let chat = cx.store()?.read(|it| Chat::load(it, roots, id))?;
+            let chat = cx.store()?.read(|tx| Chat::load(tx, roots, id))?;
             let answers = chat.last_answers();
-            return Ok(OracleInfo::LastAnswers(Consultation {
-                chat_id: chat.id,
-                answers,
-                reduced: Vec::new(),
-                limited_by: None,
-            }));
+            let last = Consultation { chat_id: chat.id, answers, ..Consultation::default() };
+            return Ok(OracleInfo::LastAnswers(last));
         }
-        if self.op == Op::Sessions {
-            let listed = |cairn_store::Chat { id, title, roster, turns, used_at }| {
-                Ok::<_, Error>(ListedChat {
-                    chat_id: id,
-                    title,
-                    models: serde_json::from_str(&roster)?,
-                    turns,
-                    used_at,
-                })
+        if self.op == UtilsOp::Sessions {
+            let summarize = |cairn_store::Chat { id, title, roster, turns, used_at }| {
+                let models = serde_json::from_str(&roster)?;
+                Ok(ChatSummary { chat_id: id, title, models, turns, used_at })
             };
-            let chats = cx.store()?.read(|it| it.chats(&folders(roots), MAX_CHATS))?;
+            let chats = cx.store()?.read(|tx| tx.chats(&folders(roots), MAX_CHATS))?;
             return Ok(OracleInfo::Chats {
-                chats: chats.into_iter().map(listed).collect::<Result<_>>()?,
+                chats: chats.into_iter().map(summarize).collect::<Result<_>>()?,
             });
         }
         let config = load_config(cx, roots)?;
@@ -108,33 +99,34 @@ impl fmt::Display for OracleInfo {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Models { oracle, discovery, presets, problems } => {
-                match oracle.is_empty() {
-                    true => writeln!(
-                        out,
-                        "The Oracle has no model; the user sets one up with `cairn setup`."
-                    )?,
-                    false => writeln!(out, "Oracle, primary first: {}", oracle.join(", "))?,
-                }
-                discovery.iter().try_for_each(|model| writeln!(out, "Discovery: {model}"))?;
-                presets.iter().try_for_each(|(name, models)| {
-                    writeln!(out, "Preset {name}: {}", models.join(", "))
-                })?;
-                problems.iter().try_for_each(|(model, problem)| {
-                    writeln!(out, "{model} cannot be used: {problem}")
-                })
-            }
-            Self::Chats { chats } if chats.is_empty() => writeln!(out, "No chats here yet."),
-            Self::Chats { chats } => chats.iter().try_for_each(
-                |ListedChat { chat_id, title, models, turns, used_at }| {
+                if oracle.is_empty() {
                     writeln!(
                         out,
-                        "{chat_id} {title:?}: {} with {}, {}",
-                        counted(*turns as usize, "turn"),
-                        models.join(", "),
-                        ago(*used_at)
-                    )
-                },
-            ),
+                        "The Oracle has no model; the user sets one up with `cairn setup`."
+                    )?;
+                } else {
+                    writeln!(out, "Oracle, primary first: {}", oracle.join(", "))?;
+                }
+                if let Some(model) = discovery {
+                    writeln!(out, "Discovery: {model}")?;
+                }
+                for (name, models) in presets {
+                    writeln!(out, "Preset {name}: {}", models.join(", "))?;
+                }
+                for (model, problem) in problems {
+                    writeln!(out, "{model} cannot be used: {problem}")?;
+                }
+                Ok(())
+            }
+            Self::Chats { chats } if chats.is_empty() => writeln!(out, "No chats here yet."),
+            Self::Chats { chats } => {
+                for ChatSummary { chat_id, title, models, turns, used_at } in chats {
+                    let turns = counted(*turns as usize, "turn");
+                    let models = models.join(", ");
+                    writeln!(out, "{chat_id} {title:?}: {turns} with {models}, {}", ago(*used_at))?;
+                }
+                Ok(())
+            }
             Self::LastAnswers(last) if last.answers.is_empty() => {
                 writeln!(
                     out,

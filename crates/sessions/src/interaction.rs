@@ -143,9 +143,10 @@ pub enum Answer {
 }
 
 /// Who responds. Each kind may do all that the kinds before it may.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub enum Responder {
     /// An agent may only answer and refuse: what it allowed for a child, it would get for itself.
+    #[default]
     Agent,
     /// An overseer may also allow what happens only once.
     Overseer,

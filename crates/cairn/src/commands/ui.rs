@@ -1,4 +1,4 @@
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use cairn_web::{Client, SignInRequest};
 use clap::{Args, value_parser};
 
@@ -22,25 +22,23 @@ pub(crate) struct Arguments {
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     ensure!(!cli.is_in_session(), "a session may not open the web UI, which speaks for the user");
-    let client = Client(
-        environment::daemon_dir()
-            .context("there is no home folder to keep data in; set CAIRN_HOME")?,
-    );
+    let client = Client(environment::required_daemon_dir()?);
     if arguments.sign_out {
         client.sign_out()?;
         return cli.print_field("Every browser is signed out\n", "signed_out", true);
     }
-    let (folder, environment) = (cli.folder.clone(), cli.engine.environment().clone());
-    let request = SignInRequest { folder, environment, port: arguments.port };
+    let environment = cli.engine.environment().clone();
+    let request = SignInRequest { folder: cli.folder.clone(), environment, port: arguments.port };
     let url = client.sign_in_url(&request)?;
     cli.print_field(&format!("{url}\n"), "url", &url)?;
-    // With an address of its own, so that the printed one still works.
+    // The browser gets an address of its own, so that the printed one still works.
     let is_opened = !arguments.no_open
         && !cli.json
         && open::that_detached(client.sign_in_url(&request)?).is_ok();
-    cli.report.say(match is_opened {
-        true => "Opening your browser. If none appears, use that address: it works once, within an hour.",
-        false => "Open that in a browser. It works once, within an hour.",
+    cli.report.say(if is_opened {
+        "Opening your browser. If none appears, use that address: it works once, within an hour."
+    } else {
+        "Open that in a browser. It works once, within an hour."
     });
     Ok(())
 }

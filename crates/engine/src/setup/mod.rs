@@ -1,4 +1,4 @@
-//! Finds the providers that are at hand, and writes the user's choice into the config.
+//! Finds the available providers, and writes the user's choice into the config.
 
 pub mod agents;
 pub mod checks;
@@ -35,7 +35,7 @@ pub struct FoundProviders {
     pub current: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct FoundProvider {
     pub name: String,
     pub address: String,
@@ -43,7 +43,7 @@ pub struct FoundProvider {
     pub key: Option<String>,
     pub models: Vec<ListedModel>,
     pub problem: Option<String>,
-    /// It is neither predefined nor in the config.
+    /// The provider is neither predefined nor in the config.
     #[serde(skip)]
     is_new: bool,
 }
@@ -51,7 +51,7 @@ pub struct FoundProvider {
 /// Writes the chosen models into the user's config.
 pub struct SaveChoice<'a> {
     pub findings: &'a FoundProviders,
-    /// The primary first.
+    /// The models, with the primary first.
     pub roster: Vec<String>,
     /// Also pick a quicker model of the same provider for discovery.
     pub picks_discovery: bool,
@@ -72,12 +72,12 @@ impl Operation for FindProviders {
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let config = config_with(cx, None)?;
-        // Each with whether anybody expects it to be there.
+        // The flag says whether the provider is expected to answer, so that its failure is reported.
         let mut candidates: Vec<(FoundProvider, std::result::Result<Provider, String>, bool)> =
             Vec::new();
         for name in config.provider_names() {
-            let (provider, is_configured) =
-                (config.provider(name), config.file.providers.contains_key(name));
+            let provider = config.provider(name);
+            let is_configured = config.file.providers.contains_key(name);
             let key = match config.key_source(name) {
                 KeySource::Variable(variable) => Some(variable),
                 KeySource::File(path) => Some(path.display().to_string()),
@@ -85,37 +85,30 @@ impl Operation for FindProviders {
             };
             if is_configured || provider.is_ok() && (key.is_some() || self.servers.is_none()) {
                 let is_expected = is_configured || key.is_some();
-                candidates.push((
-                    FoundProvider::named(name, key.filter(|_| provider.is_ok()), false),
-                    provider,
-                    is_expected,
-                ));
+                let key = if provider.is_ok() { key } else { None };
+                let found = FoundProvider { name: name.into(), key, ..Default::default() };
+                candidates.push((found, provider, is_expected));
             }
         }
-        let usual = USUAL_SERVERS.map(|(name, address)| (name, address.to_owned()));
-        let given = self
-            .servers
-            .clone()
-            .map(|all| all.into_iter().map(|address| ("local", address)).collect());
-        for (stem, address) in given.unwrap_or(usual.to_vec()) {
-            let provider = Provider::new(Api::OpenaiChat, &address, None, Duration::ZERO);
-            let provider =
-                provider.map_err(|problem| Error::bad_call(format!("bad server: {problem}")))?;
-            if !candidates.iter().any(|(_, known, _)| {
-                known.as_ref().is_ok_and(|it| it.address() == provider.address())
-            }) {
-                let mut names = [stem.to_owned()]
-                    .into_iter()
-                    .chain((2..).map(|number| format!("{stem}{number}")));
-                let name = names
-                    .find(|name| candidates.iter().all(|(found, ..)| found.name != *name))
-                    .unwrap_or_default();
-                candidates.push((
-                    FoundProvider::named(&name, None, true),
-                    Ok(provider),
-                    self.servers.is_some(),
-                ));
+        let servers = match &self.servers {
+            Some(given) => given.iter().map(|address| ("local", address.as_str())).collect(),
+            None => USUAL_SERVERS.to_vec(),
+        };
+        for (stem, address) in servers {
+            let provider = Provider::new(Api::OpenaiChat, address, None, Duration::ZERO)
+                .map_err(|problem| Error::bad_call(format!("bad server: {problem}")))?;
+            if candidates.iter().flat_map(|it| &it.1).any(|it| it.address() == provider.address()) {
+                continue;
             }
+            let numbered = (2..).map(|number| format!("{stem}{number}"));
+            let is_free = |name: &String| candidates.iter().all(|(found, ..)| found.name != *name);
+            let name = [stem.to_owned()].into_iter().chain(numbered).find(is_free);
+            let found = FoundProvider {
+                name: name.unwrap_or_default(),
+                is_new: true,
+                ..Default::default()
+            };
+            candidates.push((found, Ok(provider), self.servers.is_some()));
         }
         cx.progress.begin("Asking the providers", 0);
         let providers = std::thread::scope(|threads| {
@@ -127,11 +120,8 @@ impl Operation for FindProviders {
             let running: Vec<_> = candidates.into_iter().map(ask).collect();
             running.into_iter().filter_map(|thread| thread.join().ok().flatten()).collect()
         });
-        Ok(FoundProviders {
-            providers,
-            agents: found_agents(&config),
-            current: config.oracle_names(),
-        })
+        let agents = found_agents(&config);
+        Ok(FoundProviders { providers, agents, current: config.oracle_names() })
     }
 }
 
@@ -152,9 +142,13 @@ impl Operation for SaveChoice<'_> {
         };
         let quick = provider_of(&self.roster[0])
             .and_then(|provider| provider.first_offered(|it| &it.quick));
-        let discovery =
-            quick.filter(|_| self.picks_discovery && config.file.models.discovery.is_none());
-        let (mut changes, mut warnings) = (Changes::default(), Vec::new());
+        let discovery = if self.picks_discovery && config.file.models.discovery.is_none() {
+            quick
+        } else {
+            None
+        };
+        let mut changes = Changes::default();
+        let mut warnings = Vec::new();
         for name in self.roster.iter().chain(&discovery) {
             let unusable = |problem| Error::UnusableModel { model: name.clone(), problem };
             if name.starts_with(AGENT_PREFIX) {
@@ -189,24 +183,23 @@ impl Operation for SaveChoice<'_> {
         }
         changes.set(&["models", "default"], self.roster[0].as_str());
         changes.set(&["models", "oracle"], self.roster.iter().collect::<toml_edit::Value>());
-        discovery.iter().for_each(|name| changes.set(&["models", "discovery"], name.as_str()));
+        if let Some(name) = &discovery {
+            changes.set(&["models", "discovery"], name.as_str());
+        }
         let path = config.environment.config_file.clone().ok_or(Error::NoDataFolder)?;
         changes.write(&path)?;
-        let project = project_config(cx, &cx.start()?)?.filter(|project| project.trusted);
-        warnings.extend(
-            project.map(|it| format!("in this project, {} is laid over that", it.path.display())),
-        );
-        Ok(Saved {
-            path,
-            oracle: self.roster,
-            discovery: discovery.or(config.file.models.discovery),
-            warnings,
-        })
+        if let Some(project) = project_config(cx, &cx.start()?)?
+            && project.trusted
+        {
+            warnings.push(format!("in this project, {} is laid over that", project.path.display()));
+        }
+        let discovery = discovery.or(config.file.models.discovery);
+        Ok(Saved { path, oracle: self.roster, discovery, warnings })
     }
 }
 
 impl FoundProviders {
-    /// `model` is as in a roster.
+    /// `model` is a name as a roster has it, such as `agent:claude`.
     pub fn agent_for(&self, model: &str) -> Option<&FoundAgent> {
         let name = model.strip_prefix(AGENT_PREFIX)?.split('/').next()?;
         self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name))
@@ -225,17 +218,6 @@ impl FoundProviders {
 }
 
 impl FoundProvider {
-    fn named(name: &str, key: Option<String>, is_new: bool) -> Self {
-        Self {
-            name: name.to_owned(),
-            address: String::new(),
-            key,
-            models: Vec::new(),
-            problem: None,
-            is_new,
-        }
-    }
-
     fn ask(self, provider: std::result::Result<Provider, String>) -> Self {
         let address = provider.as_ref().map_or(String::new(), |it| it.address().to_owned());
         match provider.and_then(|it| it.offered().map_err(|failure: Failure| failure.to_string())) {

@@ -1,4 +1,4 @@
-//! For steps: what a newcomer would look at first.
+//! A step that shows what a newcomer to the project would look at first.
 
 use cairn_context::{TreeRequest, lines_within};
 use cairn_operation::{
@@ -9,25 +9,10 @@ use cairn_repo::{Access, RepoPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// In lower case, each as the start of a name at the top.
-const KEY_FILES: [&str; 16] = [
-    "readme",
-    "agents.md",
-    "claude.md",
-    "cargo.toml",
-    "package.json",
-    "pyproject.toml",
-    "requirements.txt",
-    "go.mod",
-    "gemfile",
-    "pom.xml",
-    "build.gradle",
-    "composer.json",
-    "mix.exs",
-    "tsconfig.json",
-    "cmakelists.txt",
-    "makefile",
-];
+/// The starts of the names of key files at the project's top, in lower case.
+const KEY_FILES: &str = "readme agents.md claude.md cargo.toml package.json pyproject.toml \
+    requirements.txt go.mod gemfile pom.xml build.gradle composer.json mix.exs tsconfig.json \
+    cmakelists.txt makefile";
 const MAX_FILES: usize = 6;
 const TOKENS_EACH: usize = 1000;
 
@@ -60,14 +45,15 @@ impl Operation for DescribeProject {
             budget: Some(TOKENS_EACH),
         };
         let tree = in_workspace(cx, roots, |it| it.tree(&request))?;
-        let named = KEY_FILES.iter().filter_map(|start| {
+        let named = KEY_FILES.split_whitespace().filter_map(|start| {
             tree.files.iter().find(|it| {
                 it.folder().is_empty()
                     && it.name().to_lowercase().starts_with(start)
                     && !it.name().ends_with(".lock")
             })
         });
-        let (mut text, mut files) = (format!("<tree>\n{}</tree>\n", tree.text), Vec::new());
+        let mut text = format!("<tree>\n{}</tree>\n", tree.text);
+        let mut files = Vec::new();
         for file in named.filter_map(|it| roots.read(it, Access::Named).ok()).take(MAX_FILES) {
             let start = lines_within(&file.text, TOKENS_EACH);
             let cut = if start.len() < file.text.len() { " cut=\"true\"" } else { "" };

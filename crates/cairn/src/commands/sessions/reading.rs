@@ -9,7 +9,6 @@ use cairn_host::{
 };
 use cairn_sessions::Status;
 use clap::Args;
-use serde_json::json;
 
 use super::WAITING;
 use crate::{attach::how_to_answer, cli::Cli, failure::Usage, terminal};
@@ -34,27 +33,20 @@ pub(super) struct Filter {
 }
 
 pub(super) fn find(cli: &Cli, query: Option<String>, filter: Filter) -> anyhow::Result<()> {
-    let Filter { all, touched, archived, limit, watch: is_live } = filter;
-    match (is_live, &query) {
-        (true, None) => return watch(cli, all, limit),
+    let Filter { all: is_everywhere, touched: touched_file, archived, limit: count, .. } = filter;
+    match (filter.watch, &query) {
+        (true, None) => return watch(cli, is_everywhere, count),
         (true, Some(_)) => return Err(Usage("a search cannot be watched".into()).into()),
         _ => {}
     }
-    let found = cli.run_hosted(
-        WAITING,
-        FindSessions {
-            query,
-            touched_file: touched,
-            is_everywhere: all,
-            with_archived: archived,
-            count: limit,
-        },
-    )?;
+    let request =
+        FindSessions { query, touched_file, is_everywhere, with_archived: archived, count };
+    let found = cli.run_hosted(WAITING, request)?;
     cli.print(&found.describe(), &found)?;
     if found.has_more {
         cli.report.say("There are older ones; --limit shows more");
     } else if found.sessions.is_empty() {
-        cli.report.say(if all {
+        cli.report.say(if is_everywhere {
             "No sessions found"
         } else {
             "No sessions found in this project; --all looks in every one"
@@ -72,35 +64,36 @@ fn watch(cli: &Cli, is_everywhere: bool, count: u32) -> anyhow::Result<()> {
             call.run_hosted(request)
         })?;
         let rows = if board.text.is_empty() { "No sessions yet\n" } else { &board.text };
-        match cli.json {
-            true => terminal::print_json(&json!({ "sessions": board.sessions })),
-            false => terminal::redraw(
+        if cli.json {
+            cli.print_field("", "sessions", &board.sessions)?;
+        } else {
+            terminal::redraw(
                 rows,
                 "Idle does not mean done. `cairn sessions follow ID` opens one.",
-            ),
-        }?;
+            )?;
+        }
         known = Some(board.text);
     }
 }
 
 pub(super) fn show(cli: &Cli, id: String) -> anyhow::Result<()> {
     let shown = cli.run_hosted(WAITING, ShowSession { id, has_events: true })?;
-    let (report, mut text) =
-        (&shown.session, describe_sessions([&shown.session]) + "\n" + &describe_log(&shown.events));
-    report.queued.iter().for_each(|message| text += &format!("Not yet read: {message}\n"));
+    let report = &shown.session;
+    let mut text = describe_sessions([report]) + "\n" + &describe_log(&shown.events);
+    for message in &report.queued {
+        text += &format!("Not yet read: {message}\n");
+    }
     if !shown.touched_files.is_empty() {
         text += &format!("\nChanged during its turns: {}\n", shown.touched_files.join(", "));
     }
-    match (report.interactions.is_empty(), report.status) {
-        (false, _) => text += &format!("\n{}\n", how_to_answer(report)),
-        (_, Status::Interrupted) => {
-            text += &format!(
-                "\nInterrupted: {}; `cairn sessions resume {}` goes on\n",
-                report.reason.as_deref().unwrap_or("its turn did not end"),
-                report.session_id
-            );
-        }
-        _ => {}
+    if !report.interactions.is_empty() {
+        text += &format!("\n{}\n", how_to_answer(report));
+    } else if report.status == Status::Interrupted {
+        text += &format!(
+            "\nInterrupted: {}; `cairn sessions resume {}` goes on\n",
+            report.reason.as_deref().unwrap_or("its turn did not end"),
+            report.session_id
+        );
     }
     cli.print(&text, &shown)
 }

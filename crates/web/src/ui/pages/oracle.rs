@@ -6,7 +6,7 @@ use cairn_operation::Result;
 use cairn_oracle::{
     answer::Exchange,
     commands::ShowChat,
-    oracle_utils::{ListedChat, Op, OracleInfo, OracleUtils},
+    oracle_utils::{ChatSummary, OracleInfo, OracleUtils, UtilsOp},
 };
 use cairn_tools::selection::ManageSelection;
 
@@ -19,7 +19,7 @@ struct OraclePage<'a> {
     request: &'a BrowserRequest,
     sidebar: &'a Sidebar<'a>,
     settings: Settings,
-    chats: Vec<ListedChat>,
+    chats: Vec<ChatSummary>,
     /// The id of the chat that is open.
     chat: Option<&'a str>,
     exchanges: Vec<Exchange>,
@@ -34,7 +34,7 @@ pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String
     };
     let settings = request.run(ReadSettings)?;
     let OracleInfo::Chats { chats } =
-        request.run(OracleUtils { op: Op::Sessions, chat_id: None })?
+        request.run(OracleUtils { op: UtilsOp::Sessions, chat_id: None })?
     else {
         return Err(wrong_reply());
     };
