@@ -47,11 +47,11 @@ pub enum OracleInfo {
 
 #[derive(Serialize)]
 pub struct ChatSummary {
-    chat_id: String,
-    title: String,
+    pub chat_id: String,
+    pub title: String,
     models: Vec<String>,
-    turns: u32,
-    used_at: i64,
+    pub turns: u32,
+    pub used_at: i64,
 }
 
 impl Tool for OracleUtils {

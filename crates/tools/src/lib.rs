@@ -12,7 +12,7 @@ pub mod file_search;
 pub mod file_tree;
 pub mod git;
 pub mod matches;
-mod overview;
+pub mod overview;
 pub mod prompt;
 mod reach;
 pub mod read_file;

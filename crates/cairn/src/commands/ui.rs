@@ -1,5 +1,5 @@
 use anyhow::ensure;
-use cairn_web::{Client, Invitation};
+use cairn_web::{Client, SignInRequest};
 use clap::{Args, value_parser};
 
 use crate::{arguments::Directory, cli::Cli, environment};
@@ -28,12 +28,13 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         return cli.print_field("Every browser is signed out\n", "signed_out", true);
     }
     let environment = cli.engine.environment().clone();
-    let invitation = Invitation { folder: cli.folder.clone(), environment, port: arguments.port };
-    let url = client.invite(&invitation)?;
+    let request = SignInRequest { folder: cli.folder.clone(), environment, port: arguments.port };
+    let url = client.sign_in_url(&request)?;
     cli.print_field(&format!("{url}\n"), "url", &url)?;
     // The browser gets an address of its own, so that the printed one still works.
-    let is_opened =
-        !arguments.no_open && !cli.json && open::that_detached(client.invite(&invitation)?).is_ok();
+    let is_opened = !arguments.no_open
+        && !cli.json
+        && open::that_detached(client.sign_in_url(&request)?).is_ok();
     cli.report.say(if is_opened {
         "Opening your browser. If none appears, use that address: it works once, within an hour."
     } else {

@@ -181,6 +181,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                 text,
                 answers: answers.iter().map(split).collect::<Result<_, _>>()?,
                 narrowing: narrowing.terms(&cli.folder),
+                decision: None,
             };
             let input = SessionInput::Response { interaction_id: interaction, response };
             attach(detach_flag, tell(cli, id, input)?)
