@@ -1,18 +1,24 @@
-//! A blocking POST to the engine. It is written on a bare socket because the call must end when it
-//! is cancelled, must never go through a proxy, and has no time limit.
+//! A blocking POST to the engine, which ends when its call is cancelled. It has no time limit and
+//! never goes through a proxy.
 
-use std::{
-    io::{self, BufRead, BufReader, ErrorKind, Read, Write},
-    net::{Ipv4Addr, TcpStream},
-    time::Duration,
-};
+use std::{io, net::Ipv4Addr, sync::LazyLock, time::Duration};
 
-use axum::http::{HeaderValue, StatusCode};
 use cairn_repo::Cancellation;
+use http_body_util::{BodyExt, Full};
+use hyper::{Request, StatusCode, body::Bytes, client::conn::http1, header};
+use hyper_util::rt::TokioIo;
+use tokio::{
+    net::TcpStream,
+    runtime::{self, Runtime},
+};
 
 use crate::{Error, Result};
 
 const CANCELLATION_POLL: Duration = Duration::from_millis(250);
+
+/// All calls share one runtime. It has no thread of its own: a waiting caller drives it.
+static RUNTIME: LazyLock<io::Result<Runtime>> =
+    LazyLock::new(|| runtime::Builder::new_current_thread().enable_all().build());
 
 pub(crate) enum Outcome {
     Reply(Vec<u8>),
@@ -20,9 +26,6 @@ pub(crate) enum Outcome {
     /// Nothing was sent.
     NotListening,
 }
-
-/// A socket whose reads and writes wait until they succeed or the call is cancelled.
-struct CancellableStream<'a>(TcpStream, &'a Cancellation);
 
 /// Cancelling closes the connection, which cancels the call in the engine.
 pub(crate) fn post(
@@ -32,78 +35,40 @@ pub(crate) fn post(
     body: &[u8],
     cancellation: &Cancellation,
 ) -> Result<Outcome> {
-    HeaderValue::from_str(token).map_err(io::Error::other)?;
-    let Ok(socket) = TcpStream::connect((Ipv4Addr::LOCALHOST, port)) else {
+    let request = Request::post(path)
+        .header(header::HOST, format!("127.0.0.1:{port}"))
+        .header(header::AUTHORIZATION, format!("Bearer {token}"))
+        .body(Full::new(Bytes::copy_from_slice(body)))
+        .map_err(io::Error::other)?;
+    let cancelled = async {
+        while cancellation.check().is_ok() {
+            tokio::time::sleep(CANCELLATION_POLL).await;
+        }
+    };
+    let runtime = RUNTIME.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
+    runtime.block_on(async {
+        tokio::select! {
+            outcome = exchange(port, request) => outcome,
+            () = cancelled => Err(Error::Lost),
+        }
+    })
+}
+
+async fn exchange(port: u16, request: Request<Full<Bytes>>) -> Result<Outcome> {
+    let Ok(stream) = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await else {
         return Ok(Outcome::NotListening);
     };
-    socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(CANCELLATION_POLL))?;
-    socket.set_write_timeout(Some(CANCELLATION_POLL))?;
-    let mut stream = CancellableStream(socket, cancellation);
-    let head = format!(
-        "POST {path} HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\nauthorization: Bearer {token}\r\n\
-         content-length: {}\r\n\r\n",
-        body.len()
-    );
-    // The engine may refuse a request before it has read all of it, and its reply then says why.
-    if let Err(error) = stream.write_all(&[head.as_bytes(), body].concat()) {
-        tracing::debug!(%error, "could not send all of a request");
-    }
-    read_response(BufReader::new(stream)).ok_or(Error::Lost)
-}
-
-/// `None` if the response is cut off. The engine gives every reply a `content-length`.
-fn read_response(mut stream: impl BufRead) -> Option<Outcome> {
-    let mut lines = stream.by_ref().lines();
-    let status: StatusCode = lines.next()?.ok()?.split(' ').nth(1)?.parse().ok()?;
-    if status != StatusCode::OK {
-        return Some(Outcome::Refused(status));
-    }
-    let mut length = None;
-    loop {
-        match lines.next()?.ok()?.split_once(':') {
-            Some((name, value)) if name.eq_ignore_ascii_case("content-length") => {
-                length = value.trim().parse().ok();
-            }
-            Some(_) => {}
-            None => break,
-        }
-    }
-    let mut body = Vec::new();
-    let received = stream.take(length?).read_to_end(&mut body).ok()?;
-    (Some(received as u64) == length).then_some(Outcome::Reply(body))
-}
-
-impl CancellableStream<'_> {
-    fn retry(
-        &mut self,
-        mut transfer: impl FnMut(&mut TcpStream) -> io::Result<usize>,
-    ) -> io::Result<usize> {
-        loop {
-            match transfer(&mut self.0) {
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) =>
-                {
-                    self.1.check().map_err(io::Error::other)?;
-                }
-                outcome => return outcome,
-            }
-        }
-    }
-}
-
-impl Read for CancellableStream<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.retry(|socket| socket.read(buffer))
-    }
-}
-
-impl Write for CancellableStream<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.retry(|socket| socket.write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    stream.set_nodelay(true)?;
+    let (mut sender, connection) =
+        http1::handshake(TokioIo::new(stream)).await.map_err(|_| Error::Lost)?;
+    let response = async move {
+        let response = sender.send_request(request).await?;
+        Ok::<_, hyper::Error>(match response.status() {
+            StatusCode::OK => Outcome::Reply(response.collect().await?.to_bytes().into()),
+            status => Outcome::Refused(status),
+        })
+    };
+    // The connection is not spawned, so that dropping this future closes the socket at once.
+    let (outcome, _) = tokio::join!(response, connection);
+    outcome.map_err(|_| Error::Lost)
 }
