@@ -2,7 +2,7 @@
 //!
 //! An [`Agent`] carries on a conversation until it has an answer, calling [`Tools`] on the way. It
 //! knows neither what any tool does nor where anything is stored. [`BuiltIn`] is a loop around a
-//! model, and [`Outside`] is another program that speaks the Agent Client Protocol. Such programs,
+//! model, and [`AcpAgent`] is another program that speaks the Agent Client Protocol. Such programs,
 //! and shell commands, run under a guard that ends them when Cairn ends: see [`process`].
 
 mod acp;
@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use cairn_models::{Message, Reply, ToolCall, ToolSpec, Usage};
 use serde_json::Value;
 
-pub use acp::{Launch, Outside, Profile, profiles};
+pub use acp::{AcpAgent, Launch, Profile, profiles};
 pub use built_in::{BuiltIn, estimate_tokens};
 pub use transcript::{transcript, truncate_middle};
 

@@ -4,7 +4,7 @@
 use std::sync::Mutex;
 
 use cairn_agents::{
-    Action, Agent, Event, Launch, Limits, Outcome, Outside, Stop, Task, ToolServer, Tools,
+    AcpAgent, Action, Agent, Event, Launch, Limits, Outcome, Stop, Task, ToolServer, Tools,
     process::ProcessEnv, profiles,
 };
 use cairn_models::{Effort, Message, ToolSpec};
@@ -78,7 +78,7 @@ fn run(script: &[Value], adjust: impl FnOnce(&mut Launch)) -> Run {
         };
         events.lock().expect("no panic").push(line);
     };
-    let outcome = Outside::new(launch).run(Task {
+    let outcome = AcpAgent::new(launch).run(Task {
         system: "Work.",
         messages: vec![Message::User("Go.".into())],
         conversation_id: "c",

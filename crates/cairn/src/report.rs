@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt::Display};
 
 use cairn_context::{Mode, Package};
 use cairn_operation::notes::plural;
-use cairn_repo::{Reason, Skipped, Warning};
+use cairn_repo::{SkipReason, Skipped, Warning};
 use indicatif::HumanCount;
 
 use crate::terminal::tell;
@@ -69,7 +69,7 @@ impl Report {
             }
             return;
         }
-        let mut by_reason: BTreeMap<Reason, usize> = BTreeMap::new();
+        let mut by_reason: BTreeMap<SkipReason, usize> = BTreeMap::new();
         for file in skipped {
             *by_reason.entry(file.reason).or_default() += 1;
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cairn_sessions::{Capability, Coverage, Terms};
+use cairn_sessions::{Capability, Coverage, SessionId, Terms};
 use clap::{Args, Parser};
 
 use crate::arguments::parse_budget;
@@ -51,8 +51,8 @@ impl TermFlags {
     /// A relative workspace starts at `folder`.
     pub(crate) fn terms(self, folder: &Path) -> Terms {
         let coverages = [
-            self.session.map(Coverage::Session),
-            self.tree.map(Coverage::Tree),
+            self.session.map(SessionId::new).map(Coverage::Session),
+            self.tree.map(SessionId::new).map(Coverage::Tree),
             self.workspace.map(|it| Coverage::Workspace(folder.join(it))),
             self.all_sessions.then_some(Coverage::All),
         ];

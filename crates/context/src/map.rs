@@ -7,7 +7,7 @@ use std::{
 };
 
 use cairn_codemap::{Flaw, Kind, Language, Symbol};
-use cairn_repo::{Access, Lines, Reason, RepoPath, Skipped, Target, Warning, truncate};
+use cairn_repo::{Access, Lines, RepoPath, SkipReason, Skipped, Target, Warning, truncate};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -133,7 +133,7 @@ impl Workspace<'_> {
         // Only a script without an extension needs reading to tell its language.
         let may_be_code = Language::from_name(path.name()).is_some() || path.extension().is_empty();
         if !may_be_code && target.access == Access::Listed {
-            let reason = cairn_repo::reason_from_name(path).unwrap_or(Reason::Unsupported);
+            let reason = cairn_repo::reason_from_name(path).unwrap_or(SkipReason::Unsupported);
             return Ok(Err(Skipped::new(path, reason)));
         }
         let Source { file, language, mut outline } = match self.roots.read(path, target.access) {
@@ -141,7 +141,7 @@ impl Workspace<'_> {
             Err(skipped) => return Ok(Err(skipped)),
         };
         let Some(language) = language else {
-            return Ok(Err(Skipped::new(path, Reason::Unsupported)));
+            return Ok(Err(Skipped::new(path, SkipReason::Unsupported)));
         };
         if !target.ranges.is_empty() {
             let ranges = Lines::new(&file.text).clamp(path, &target.ranges)?;
@@ -247,7 +247,7 @@ impl Map {
         }
         let is_cut = self.files.get_mut(whole).is_some_and(|file| file.cut_to(room));
         let left_out = self.files.split_off(whole + usize::from(is_cut));
-        let skipped = |file: &MappedFile| Skipped::new(&file.path, Reason::OverBudget);
+        let skipped = |file: &MappedFile| Skipped::new(&file.path, SkipReason::OverBudget);
         self.skipped.extend(left_out.iter().map(skipped));
     }
 }

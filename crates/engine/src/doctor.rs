@@ -211,7 +211,7 @@ fn check_model(
             return (Health::Failed, format!("the key was refused ({reason}); {remedy}"));
         }
         Err(Failure::Unknown(_)) => return (Health::Note, "the server lists no models, so the name is not checked; if requests fail, check base_url".into()),
-        Err(failure @ Failure::Unreachable { .. }) => return (Health::Failed, format!("{failure}; start the server, or mend base_url")),
+        Err(failure @ Failure::Unreachable { .. }) => return (Health::Failed, format!("{failure}; start the server, or correct base_url")),
         Err(failure) => return (Health::Failed, failure.to_string()),
     };
     let window = model.window;

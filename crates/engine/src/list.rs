@@ -16,8 +16,8 @@ use cairn_host::{
         rules::RemoveRule,
         sessions::{
             FindSessions, FollowSession, ShowSession, StopSession, TellSession,
+            forking::{ForkSession, HandOff},
             managing::{DeleteSession, SetSession},
-            succession::{ForkSession, HandOff},
             undoing::{PreviewUndo, UndoSession},
         },
         shell::Shell,

@@ -1,7 +1,8 @@
 //! Any todo or lesson that can be read can be changed, and then reads back with that change alone.
 
 use cairn_knowledge::{
-    Base, Draft, Edits, Ledger, Lessons, Priority, Reviewer, Revision, Status, Subject, Todos,
+    Draft, Edits, KnowledgeBase, Ledger, Lessons, Priority, Reviewer, Revision, Status, Subject,
+    Todos,
 };
 use cairn_repo::{apply_steps, decode_text};
 
@@ -13,7 +14,7 @@ pub(crate) fn todo(input: &[u8]) {
     let _ = Reviewer::parse("own", &text);
 
     let folder = folder_with(&["todos/001-pending-p2-a.md"], input);
-    let base = Base::at(folder.path()).expect("the folder opens");
+    let base = KnowledgeBase::at(folder.path()).expect("the folder opens");
     let before = Todos::read(&base);
     let [todo] = &before.todos[..] else {
         return assert!(!before.warnings.is_empty(), "a todo is skipped in silence");
@@ -48,7 +49,7 @@ pub(crate) fn lesson(input: &[u8]) {
         _ => &["docs/solutions/c.md"],
     };
     let folder = folder_with(paths, input);
-    let base = Base::at(folder.path()).expect("the folder opens");
+    let base = KnowledgeBase::at(folder.path()).expect("the folder opens");
     let mut lessons = Lessons::read(&base, None);
     let Some(lesson) = lessons.all().next().cloned() else { return };
     assert!(!lesson.advice().contains('\n'));

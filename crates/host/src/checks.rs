@@ -41,9 +41,8 @@ pub fn run_check(
     let redirected =
         worktree_around(cx, folder)?.map(|_| WorktreeEnv::keeping_hook(&check.command));
     let text = redirected.as_deref().unwrap_or(&check.command);
-    let allowance = ShellLimits { time, output_bytes: MAX_OUTPUT_BYTES };
-    let (ran, edits) =
-        run_script(cx, Script::new(text, folder, allowance, Some(WriteCause::Check)))?;
+    let limits = ShellLimits { time, output_bytes: MAX_OUTPUT_BYTES };
+    let (ran, edits) = run_script(cx, Script::new(text, folder, limits, Some(WriteCause::Check)))?;
     if ran.ending == Ending::Cancelled {
         cx.cancellation.check()?;
     }

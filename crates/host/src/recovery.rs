@@ -14,6 +14,7 @@ use crate::{
     state::with_own_context,
     worktrees::{all_worktrees, save_worktree},
 };
+use cairn_sessions::SessionId;
 
 /// Runs before any session does. A change that cannot be repaired stays listed for `cairn undo`.
 pub(crate) fn recover(engine: &Arc<Engine>) -> Result<()> {
@@ -25,16 +26,17 @@ pub(crate) fn recover(engine: &Arc<Engine>) -> Result<()> {
 
 /// Closes the records of commands whose end was never seen, for one session or for all, so that
 /// later changes do not count as theirs.
-pub(crate) fn finish_cut_off_writes(cx: &CallContext, session: Option<&str>) -> Result<()> {
+pub(crate) fn finish_cut_off_writes(cx: &CallContext, session: Option<&SessionId>) -> Result<()> {
     let writes = cx.store()?.read(|tx| tx.unfinished_writes())?;
-    for write in writes.iter().filter(|it| session.is_none_or(|id| it.session == id)) {
+    for write in writes.iter().filter(|it| session.is_none_or(|id| it.session == id.as_str())) {
         let before = write.before.as_deref().unwrap_or_default();
         let finish = || -> Result<()> {
             let Some(checkout) = checkout_with(cx, &write.folder, before)? else {
                 return Ok(());
             };
             let after = checkout.snapshot()?.tree;
-            checkout.keep(&snapshot_ref_name(&write.session), &[before, &after])?;
+            checkout
+                .keep(&snapshot_ref_name(&SessionId::new(&write.session)), &[before, &after])?;
             Ok(cx.store()?.write(|tx| tx.finish_write(write.id, &after))?)
         };
         // The command's folder may be gone.

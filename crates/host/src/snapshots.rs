@@ -1,12 +1,13 @@
 //! Where the snapshots of a session's files are taken and kept.
 
+use cairn_sessions::SessionId;
 use std::path::Path;
 
 use cairn_operation::{CallContext, Result};
 use cairn_repo::{Checkout, Roots};
 
 /// The ref under which a session's snapshots are kept.
-pub fn snapshot_ref_name(session: &str) -> String {
+pub fn snapshot_ref_name(session: &SessionId) -> String {
     format!("sessions/{session}")
 }
 

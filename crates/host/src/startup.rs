@@ -6,7 +6,7 @@ use cairn_operation::{
     CallContext, Engine, Error, Result, SessionHost, call::session_host::Oversight,
 };
 use cairn_repo::Step;
-use cairn_sessions::Run;
+use cairn_sessions::{Run, SessionId};
 use cairn_store::Transaction;
 
 use crate::{
@@ -30,11 +30,11 @@ pub fn become_host(engine: &Engine, port: u16, hooks: Hooks) -> Result<(Arc<Engi
 }
 
 impl SessionHost for Host {
-    fn current_run(&self, session: &str) -> Option<Arc<Run>> {
+    fn current_run(&self, session: &SessionId) -> Option<Arc<Run>> {
         Some(self.active().get(session)?.run.clone())
     }
 
-    fn oversight(&self, session: &str) -> Oversight {
+    fn oversight(&self, session: &SessionId) -> Oversight {
         Oversight {
             oversees: self.sessions.check_overseer(session).is_ok(),
             is_overseen: self.sessions.links_to(session).is_ok_and(|it| !it.is_empty()),
@@ -47,7 +47,7 @@ impl SessionHost for Host {
 
     fn check_step_limits(
         &self,
-        session: &str,
+        session: &SessionId,
         folder: &Path,
         path: &Path,
         is_folder: bool,

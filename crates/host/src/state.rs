@@ -12,7 +12,7 @@ use cairn_operation::{
     call::engine::DATABASE, ids::random_id,
 };
 use cairn_repo::{Cancellation, NoProgress, Roots, locked};
-use cairn_sessions::{Run, Sessions};
+use cairn_sessions::{Run, SessionId, Sessions};
 use cairn_store::Store;
 
 use crate::{
@@ -28,13 +28,13 @@ pub struct Host {
     pub user_token: String,
     pub(crate) port: u16,
     /// The sessions that are taking a turn, by id.
-    active: Mutex<HashMap<String, Arc<ActiveSession>>>,
+    active: Mutex<HashMap<SessionId, Arc<ActiveSession>>>,
     pub(crate) watches: Arc<Watches>,
     pub(crate) hooks: Hooks,
     /// Held while a worktree's record is read, acted on and stored.
     pub(crate) worktrees_lock: Mutex<()>,
     /// The environment for each overseer's automatic turns, by its id.
-    pub(crate) overseer_environments: Mutex<HashMap<String, Environment>>,
+    pub(crate) overseer_environments: Mutex<HashMap<SessionId, Environment>>,
     /// Caches whether each worktree has anything to merge, with its state at the time. Finding out
     /// takes snapshots.
     pub(crate) unmerged: Mutex<HashMap<String, (String, bool)>>,
@@ -58,7 +58,7 @@ impl Host {
         })
     }
 
-    pub(crate) fn active(&self) -> MutexGuard<'_, HashMap<String, Arc<ActiveSession>>> {
+    pub(crate) fn active(&self) -> MutexGuard<'_, HashMap<SessionId, Arc<ActiveSession>>> {
         locked(&self.active)
     }
 }

@@ -19,11 +19,11 @@ pub(crate) const MAX_NOTE_BYTES: u64 = 1 << 20;
 const MAX_LIST_BYTES: u64 = 32 << 20;
 
 /// The folder that has `todos/` and `.knowledge/`. The paths in those files are relative to it.
-pub struct Base {
+pub struct KnowledgeBase {
     pub(crate) roots: Roots,
 }
 
-impl Base {
+impl KnowledgeBase {
     /// Finds the nearest folder with todos or `.knowledge/`, or else the top of the repository.
     pub fn around(folder: &Path) -> Result<Self> {
         let top = repository_top(folder).unwrap_or(folder);

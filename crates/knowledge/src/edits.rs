@@ -4,16 +4,16 @@ use std::{collections::HashSet, path::Path};
 
 use cairn_repo::{Content, EditError, Step};
 
-use crate::{Base, Result};
+use crate::{KnowledgeBase, Result};
 
 /// A batch of changes, in which each file may be changed once.
 pub struct Edits<'a> {
-    pub(crate) base: &'a Base,
+    pub(crate) base: &'a KnowledgeBase,
     steps: Vec<Step>,
 }
 
 impl<'a> Edits<'a> {
-    pub fn new(base: &'a Base) -> Self {
+    pub fn new(base: &'a KnowledgeBase) -> Self {
         Self { base, steps: Vec::new() }
     }
 

@@ -1,6 +1,6 @@
 //! Findings, todos, plans and lessons as files. Internal to Cairn: no public API.
 //!
-//! A [`Base`] is the folder that has `todos/` and `.knowledge/`. [`Reviewer`]s report [`Finding`]s,
+//! A [`KnowledgeBase`] is the folder that has `todos/` and `.knowledge/`. [`Reviewer`]s report [`Finding`]s,
 //! which are checked against the code and the [`Ledger`] and become [`Todo`]s. [`Lessons`] keeps what
 //! deciding on them and resolving them taught, and finds the lessons that bear on a task.
 //!
@@ -19,7 +19,7 @@ mod text;
 mod todo_id;
 mod todos;
 
-pub use base::Base;
+pub use base::KnowledgeBase;
 pub use edits::Edits;
 pub use findings::{
     CodeQuote, DropReason, Dropped, Entry, Files, FilteredFindings, Finding, FindingStatus, LEDGER,

@@ -3,14 +3,17 @@
 use std::collections::HashSet;
 
 use crate::{
-    Base, Ledger, Result, Todos,
+    KnowledgeBase, Ledger, Result, Todos,
     base::{TODOS, WORK_LOG, entries},
     todo_id::{is_named_as_todo, leading_id},
 };
 
 impl Todos {
     /// Yields ids that are higher than any in the folder, the ledger, the log or git's history.
-    pub fn new_ids(base: &Base, ledger: &Ledger) -> Result<impl Iterator<Item = String> + use<>> {
+    pub fn new_ids(
+        base: &KnowledgeBase,
+        ledger: &Ledger,
+    ) -> Result<impl Iterator<Item = String> + use<>> {
         let mut names = Vec::new();
         let mut folders = vec![TODOS.to_owned()];
         while let Some(folder) = folders.pop() {

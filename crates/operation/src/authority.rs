@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cairn_repo::escape_controls;
-use cairn_sessions::{Role, THE_USER};
+use cairn_sessions::{Role, SessionId, THE_USER};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const DISCOVERY_TOOLS: [&str; 6] =
@@ -35,7 +35,7 @@ pub enum Caller {
     },
     /// `is_direct` marks the built-in agent itself, as opposed to a process that the session started.
     Session {
-        id: String,
+        id: SessionId,
         role: Role,
         is_direct: bool,
     },

@@ -3,7 +3,7 @@
 use std::{io, path::PathBuf};
 
 use cairn_repo::{EditError, RepoPath, Skipped};
-use cairn_sessions::Role;
+use cairn_sessions::{Role, SessionId};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -34,7 +34,7 @@ pub enum Error {
     #[error(
         "its folder is gone ({cause}); if the project was moved, resume the session from there, and if that was a worktree, `cairn worktrees unbind {session}` moves it to your checkout"
     )]
-    FolderGone { session: String, cause: cairn_repo::Error },
+    FolderGone { session: SessionId, cause: cairn_repo::Error },
     /// The call would be wrong in any workspace.
     #[error("{0}")]
     BadCall(String),

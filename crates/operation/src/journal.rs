@@ -5,7 +5,7 @@ use std::{fmt, path::Path};
 use cairn_repo::{
     Content, EditError, LineRange, RepoPath, Roots, Step, Version, apply_steps, truncate,
 };
-use cairn_sessions::now;
+use cairn_sessions::{SessionId, now};
 use cairn_store::{ChangeState, NewChange, Transaction, Write, WriteKind};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -62,7 +62,7 @@ type OnDone = Box<dyn FnOnce(&Transaction, i64) -> Result<()>>;
 pub enum Author {
     #[default]
     Caller,
-    Session(String),
+    Session(SessionId),
     /// The change only brings others' work from one working tree to another, or tidies up.
     Nobody,
 }
@@ -166,7 +166,7 @@ pub fn commit_change(
                 let folder = workspace_of(roots.first_folder()).to_owned();
                 let kind = WriteKind::Edit;
                 tx.add_write(&Write {
-                    session,
+                    session: session.into(),
                     folder,
                     kind,
                     change: Some(id),

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use cairn_repo::{Reason, Skipped, Warning};
+use cairn_repo::{SkipReason, Skipped, Warning};
 use serde::Serialize;
 
 /// Up to this many warnings or files are spelled out; more are counted.
@@ -29,13 +29,13 @@ impl fmt::Display for Notes {
             }
             return Ok(());
         }
-        let mut by_reason: BTreeMap<Reason, Vec<&Skipped>> = BTreeMap::new();
+        let mut by_reason: BTreeMap<SkipReason, Vec<&Skipped>> = BTreeMap::new();
         for skipped in &self.skipped {
             by_reason.entry(skipped.reason).or_default().push(skipped);
         }
         // Nobody misses a picture or a lock file, and their names would cost tokens in every search.
         let is_noise =
-            |reason: &Reason| *reason == Reason::Binary || reason.is_included_when_named();
+            |reason: &SkipReason| *reason == SkipReason::Binary || reason.is_included_when_named();
         let noise = by_reason.extract_if(.., |reason, _| is_noise(reason));
         let noise: Vec<String> =
             noise.map(|(reason, all)| format!("{} {reason}", all.len())).collect();

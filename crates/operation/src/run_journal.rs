@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cairn_sessions::{RunId, SessionId};
 use cairn_store::Store;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -10,12 +11,12 @@ use crate::Result;
 #[derive(Clone)]
 pub struct RunJournal {
     pub store: Arc<Store>,
-    session: String,
-    run: String,
+    session: SessionId,
+    run: RunId,
 }
 
 impl RunJournal {
-    pub fn new(store: Arc<Store>, session: String, run: String) -> Self {
+    pub fn new(store: Arc<Store>, session: SessionId, run: RunId) -> Self {
         Self { store, session, run }
     }
 

@@ -61,7 +61,7 @@ pub use progress::{NoProgress, Progress};
 pub use roots::{Roots, real_path, rebase_path};
 pub use search::{FileMatches, MatchedLine, Search, SearchOptions};
 pub use secrets::{MARKER as REDACTION_MARKER, redact, redact_file};
-pub use skip::{Reason, Skipped, Warning};
+pub use skip::{SkipReason, Skipped, Warning};
 pub use source::{
     Access, SourceFile, Version,
     classify::{is_secret_file, may_hold_credentials, reason_from_name},

@@ -133,7 +133,7 @@ fn search_file(
     let mut collector = Collector { matcher, ranges: &target.ranges, lines: Vec::new() };
     searcher
         .search_slice(matcher, file.text.as_bytes(), &mut collector)
-        .map_err(|cause| Skipped::because(&file.path, crate::Reason::Unreadable, cause))?;
+        .map_err(|cause| Skipped::because(&file.path, crate::SkipReason::Unreadable, cause))?;
     let lines = collector.lines;
     let count = lines.iter().filter(|line| line.is_match).count();
     Ok((count > 0).then_some(FileMatches {

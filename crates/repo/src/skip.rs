@@ -8,7 +8,7 @@ use crate::RepoPath;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Skipped {
     pub path: RepoPath,
-    pub reason: Reason,
+    pub reason: SkipReason,
     /// More about the reason, or how to get the file after all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
@@ -16,7 +16,7 @@ pub struct Skipped {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reason {
+pub enum SkipReason {
     Binary,
     Generated,
     Minified,
@@ -43,17 +43,17 @@ pub struct Warning {
 }
 
 impl Skipped {
-    pub fn new(path: &RepoPath, reason: Reason) -> Self {
+    pub fn new(path: &RepoPath, reason: SkipReason) -> Self {
         let detail = reason.is_included_when_named().then(|| "name the file to get it".to_owned());
         Self { path: path.clone(), reason, detail }
     }
 
-    pub fn because(path: &RepoPath, reason: Reason, detail: impl fmt::Display) -> Self {
+    pub fn because(path: &RepoPath, reason: SkipReason, detail: impl fmt::Display) -> Self {
         Self { path: path.clone(), reason, detail: Some(detail.to_string()) }
     }
 }
 
-impl Reason {
+impl SkipReason {
     /// Whether the file is only noise, so that a user who names it gets it.
     pub fn is_included_when_named(self) -> bool {
         matches!(self, Self::Generated | Self::Minified | Self::Lockfile | Self::Cairnignore)
@@ -70,7 +70,7 @@ impl Warning {
     }
 }
 
-impl fmt::Display for Reason {
+impl fmt::Display for SkipReason {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Binary => "binary",

@@ -4,16 +4,18 @@ use std::path::Path;
 
 use cairn_host::state::{active_session, host_sessions};
 use cairn_operation::{CallContext, Result};
-use cairn_sessions::Status;
+use cairn_sessions::{SessionId, Status};
 
 /// The journal key for the session that has taken over a run's work.
 pub(super) const SUPERSEDED: &str = ":superseded";
 
 /// Another session that has claimed `work`, and is running or waiting for the user.
-pub fn rival_for(cx: &CallContext, work: &Path) -> Result<Option<String>> {
+pub fn rival_for(cx: &CallContext, work: &Path) -> Result<Option<SessionId>> {
     let own = active_session(cx)?;
     let claimant = cx.store()?.read(|it| it.claimant(work))?;
-    let Some(other) = claimant.filter(|it| *it != own.run.id) else { return Ok(None) };
+    let Some(other) = claimant.map(SessionId::new).filter(|it| *it != own.run.id) else {
+        return Ok(None);
+    };
     let status = host_sessions(cx)?.report(&other)?.status;
     Ok(matches!(status, Status::Running | Status::WaitingForInput).then_some(other))
 }

@@ -6,8 +6,8 @@ use cairn_repo::Cancellation;
 use cairn_store::{StoredInteraction, Transaction};
 
 use crate::{
-    Answer, Error, Event, Request, Responder, Response, Result, Run, Session, Sessions,
-    interaction::Placed, new_id, oversight::note_question,
+    Answer, Error, Event, InteractionId, Request, Responder, Response, Result, Run, Session,
+    Sessions, interaction::Placed, new_id, oversight::note_question,
 };
 
 impl Run {
@@ -26,7 +26,7 @@ impl Run {
         cancellation: &Cancellation,
     ) -> Result<Answer> {
         let Sessions { store, signals, .. } = &*self.sessions;
-        let changes = signals.subscribe(vec![self.tree.clone()]);
+        let changes = signals.subscribe(vec![self.tree.to_string()]);
         let request = self.secrets.cleaned(request)?;
         let text = serde_json::to_string(&Placed { request: request.clone(), place })?;
         let open = store.read(|it| self.interactions(it))?;
@@ -43,12 +43,12 @@ impl Run {
                 }
                 transaction.save_interaction(&StoredInteraction {
                     id: id.clone(),
-                    session: self.id.clone(),
+                    session: self.id.to_string(),
                     tool: tool.to_owned(),
                     request: text,
                     answer: None,
                 })?;
-                Event::Asked { interaction_id: id.clone(), request: request.clone() }
+                Event::Asked { interaction_id: InteractionId::new(&id), request: request.clone() }
                     .append(transaction, &self.id)?;
                 note_question(transaction, &self.id, &request)
             })?;
@@ -111,7 +111,7 @@ impl Run {
 
     pub(crate) fn interactions(&self, transaction: &Transaction) -> Result<Vec<StoredInteraction>> {
         let mut all = transaction.interactions(&self.lineage)?;
-        all.retain(|it| it.session == self.id);
+        all.retain(|it| it.session == *self.id);
         Ok(all)
     }
 }
@@ -132,7 +132,7 @@ impl Sessions {
     ) -> Result<()> {
         let mut open = transaction.interactions(&session.lineage())?;
         open.retain(|it| {
-            it.answer.is_none() && it.session == session.id && id.is_none_or(|id| id == it.id)
+            it.answer.is_none() && it.session == *session.id && id.is_none_or(|id| id == it.id)
         });
         let [interaction] = open.as_mut_slice() else {
             let ids: Vec<&str> = open.iter().map(|it| it.id.as_str()).collect();
@@ -147,7 +147,7 @@ impl Sessions {
         self.set_secrets_aside(session, &request, &mut answer)?;
         interaction.answer = Some(serde_json::to_string(&answer)?);
         transaction.save_interaction(interaction)?;
-        Event::Answered { interaction_id: interaction.id.clone(), by, answer }
+        Event::Answered { interaction_id: InteractionId::new(&interaction.id), by, answer }
             .append(transaction, &session.id)
     }
 

@@ -4,7 +4,8 @@
 use cairn_store::Transaction;
 
 use crate::{
-    Delegation, Entry, Overseer, Result, Session, Sessions, Status, THE_USER, oversight::Accounts,
+    Delegation, Entry, Overseer, Result, Session, SessionId, Sessions, Status, THE_USER,
+    oversight::Accounts,
 };
 
 /// The top of a tree, with what counts against its caps.
@@ -37,7 +38,7 @@ impl Sessions {
         session: &Session,
     ) -> Result<Option<String>> {
         let Accounts { overseers, scopes } = Accounts::of(tx, session)?;
-        for id in [session.tree()].into_iter().chain(overseers.iter().map(|it| &*it.session_id)) {
+        for id in [session.tree()].into_iter().chain(overseers.iter().map(|it| &it.session_id)) {
             let spending = TreeSpending::by(tx, id)?;
             if let Some((used, flag)) = spending.reached() {
                 let who =
@@ -89,7 +90,7 @@ impl Sessions {
 
     fn raise_caps_of(
         &self,
-        id: &str,
+        id: &SessionId,
         is_paused: bool,
         tokens: Option<usize>,
         cost: Option<f64>,
@@ -110,7 +111,7 @@ impl Sessions {
 }
 
 impl TreeSpending {
-    fn by(tx: &Transaction, id: &str) -> Result<Self> {
+    fn by(tx: &Transaction, id: &SessionId) -> Result<Self> {
         let top = Session::load(tx, id)?;
         let overseer = Overseer::load(tx, id)?.unwrap_or_default();
         let (tokens, cost) = tx.family_spending(&top.lineage())?;

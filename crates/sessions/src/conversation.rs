@@ -3,7 +3,7 @@
 use cairn_agents::truncate_middle;
 use cairn_models::{Message, Reply, ToolCall, ToolResult};
 
-use crate::{Event, OVERSEER_VOICE};
+use crate::{Event, OVERSEER_SENDER};
 
 const NOT_RUN: &str = "It was not run: the turn ended first.";
 const UNKNOWN: &str = include_str!("../prompts/outcome_unknown.md");
@@ -42,7 +42,7 @@ pub(crate) fn conversation(
 impl ConversationBuilder {
     fn take(&mut self, event: Event, own_model: &str) {
         match event {
-            Event::Message { from, text, .. } if from.starts_with(OVERSEER_VOICE) => {
+            Event::Message { from, text, .. } if from.starts_with(OVERSEER_SENDER) => {
                 self.add_user_text(format!("[From {from}, not from the user]\n{text}"))
             }
             Event::Message { text, .. } => self.add_user_text(text),

@@ -1,6 +1,6 @@
 use std::io;
 
-use crate::Status;
+use crate::{SessionId, Status};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -19,21 +19,21 @@ pub enum Error {
     #[error("several sessions' ids start with `{0}`; give more of it")]
     Ambiguous(String),
     #[error("session {0} is at work; wait for it, or stop it first")]
-    Busy(String),
+    Busy(SessionId),
     #[error("session {id} is {status}, so there is nothing to resume; send it a message")]
-    NothingToResume { id: String, status: Status },
+    NothingToResume { id: SessionId, status: Status },
     #[error(
         "{0} sessions are at work together already, which is the limit; wait for one, or stop one"
     )]
     TooMany(usize),
     #[error("session {0} waits for no such answer; it may have been answered already")]
-    NotAsked(String),
+    NotAsked(SessionId),
     #[error("there are several things to answer, so name one: {0}")]
     WhichInteraction(String),
     #[error("{0}")]
     BadResponse(String),
     #[error("only the user may {what}; ask them to run `cairn sessions respond {id}`")]
-    OnlyUser { what: &'static str, id: String },
+    OnlyUser { what: &'static str, id: SessionId },
     /// Nothing that the user has granted allows the call.
     #[error("{0}")]
     Denied(String),

@@ -8,10 +8,10 @@ use cairn_store::{StoredEvent, Transaction};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Answer, Request, Result, Status, StepNews, session::now};
+use crate::{Answer, InteractionId, Request, Result, SessionId, Status, StepNews, session::now};
 
 /// The sender of messages that Cairn writes itself.
-pub const OWN_VOICE: &str = "cairn";
+pub const CAIRN_SENDER: &str = "cairn";
 const MAX_BRIEF_BYTES: usize = 160;
 /// The arguments that say most about a call, in the order in which to show them.
 const SHOWN_ARGUMENTS: [&str; 13] = [
@@ -63,11 +63,11 @@ pub enum Event {
     },
 
     Asked {
-        interaction_id: String,
+        interaction_id: InteractionId,
         request: Request,
     },
     Answered {
-        interaction_id: String,
+        interaction_id: InteractionId,
         by: String,
         answer: Answer,
     },
@@ -119,11 +119,11 @@ impl Event {
         matches!(self, Self::Result { text, has_failed, .. } if has_failed.unwrap_or_else(|| text.starts_with("Error: ")))
     }
 
-    pub(crate) fn append(&self, tx: &Transaction, session: &str) -> Result<()> {
+    pub(crate) fn append(&self, tx: &Transaction, session: &SessionId) -> Result<()> {
         self.append_at(tx, session, now())
     }
 
-    pub(crate) fn append_at(&self, tx: &Transaction, session: &str, time: i64) -> Result<()> {
+    pub(crate) fn append_at(&self, tx: &Transaction, session: &SessionId, time: i64) -> Result<()> {
         let is_checkpoint = matches!(self, Self::Compacted { .. });
         let body = serde_json::to_string(self)?;
         tx.add_event(session, time, is_checkpoint, &body, &self.words())?;

@@ -7,8 +7,8 @@ use cairn_store::{SessionFilter, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Event, Logged, Report, Result, Session, Sessions, Status, conversation::conversation,
-    session::now,
+    Event, Logged, Report, Result, Session, SessionId, Sessions, Status,
+    conversation::conversation, session::now,
 };
 
 const BYTES_BEFORE_MATCH: usize = 60;
@@ -65,12 +65,17 @@ impl Sessions {
     }
 
     /// Returns the session's conversation as another agent would be told it.
-    pub fn conversation(&self, id: &str) -> Result<Vec<Message>> {
+    pub fn conversation(&self, id: &SessionId) -> Result<Vec<Message>> {
         Ok(conversation(self.since_checkpoint(id)?, "", &[]))
     }
 
     /// Stores `fork` with a copy of the events of `source`, up to and with `last`.
-    pub fn fork(&self, source: &str, last: Option<i64>, mut fork: Session) -> Result<Session> {
+    pub fn fork(
+        &self,
+        source: &SessionId,
+        last: Option<i64>,
+        mut fork: Session,
+    ) -> Result<Session> {
         let mut events = self.events(source, 0, u32::MAX)?;
         events.retain(|it| last.is_none_or(|last| it.event_id <= last));
         self.store.write(|tx| fork.save_as_fork(tx, source, &events))?;
@@ -82,7 +87,7 @@ impl Sessions {
     /// first.
     pub(crate) fn find_last(
         &self,
-        id: &str,
+        id: &SessionId,
         mut wanted: impl FnMut(&Event) -> bool,
     ) -> Result<Option<Event>> {
         const PAGE: u32 = 32;
@@ -102,7 +107,7 @@ impl Sessions {
         }
     }
 
-    pub(crate) fn since_checkpoint(&self, id: &str) -> Result<Vec<Event>> {
+    pub(crate) fn since_checkpoint(&self, id: &SessionId) -> Result<Vec<Event>> {
         let first = self.store.read(|tx| tx.last_event(id, true))?;
         Ok(self.events(id, first - 1, u32::MAX)?.into_iter().map(|it| it.event).collect())
     }
@@ -112,7 +117,7 @@ impl Session {
     pub(crate) fn save_as_fork(
         &mut self,
         tx: &Transaction,
-        source: &str,
+        source: &SessionId,
         events: &[Logged],
     ) -> Result<()> {
         let said = |it: &Logged| match &it.event {

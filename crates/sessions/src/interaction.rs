@@ -9,7 +9,7 @@ use cairn_store::Transaction;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Grant, Result, Terms};
+use crate::{Error, Grant, InteractionId, Result, SessionId, Terms};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -57,8 +57,8 @@ pub enum Request {
     },
     /// `summary` names both sessions.
     Link {
-        overseer: String,
-        target: String,
+        overseer: SessionId,
+        target: SessionId,
         summary: String,
     },
 }
@@ -80,8 +80,8 @@ pub struct Question {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Interaction {
-    pub interaction_id: String,
-    pub session_id: String,
+    pub interaction_id: InteractionId,
+    pub session_id: SessionId,
     #[serde(flatten)]
     pub request: Request,
     /// The project, and any worktree and step, in words.
@@ -198,7 +198,7 @@ impl Request {
         transaction: &Transaction,
         response: Response,
         responder: Responder,
-        session: &str,
+        session: &SessionId,
     ) -> Result<Answer> {
         let answer = match self {
             Self::Scope { grant, .. } => match self.decide(&response)? {

@@ -13,6 +13,7 @@ mod conversation;
 mod error;
 mod event;
 mod history;
+mod ids;
 mod interaction;
 mod lifecycle;
 mod oversight;
@@ -31,13 +32,14 @@ mod workflow;
 
 pub use cairn_store::SessionFilter;
 pub use error::{Error, Result};
-pub use event::{Event, Logged, OWN_VOICE};
+pub use event::{CAIRN_SENDER, Event, Logged};
 pub use history::Hit;
+pub use ids::{InteractionId, RunId, SessionId};
 pub use interaction::{Answer, Decision, Interaction, Question, Request, Responder, Response};
 pub use lifecycle::{Input, Start, Work};
 pub use oversight::{
     Authorization, Backing, Basis, Capability, Cause, Coverage, Delegation, Entry, Grant, Limits,
-    Link, Need, OVERSEER_VOICE, Overseer, OverseerRequest, OversightSummary, Snooze, Source,
+    Link, Need, OVERSEER_SENDER, Overseer, OverseerRequest, OversightSummary, Snooze, Source,
     StatusSummary, THE_USER, Terms, USER, Verdict, WakeSettings, quoted,
 };
 pub use placement::Move;
@@ -50,5 +52,5 @@ pub use shelving::{Reshelving, Shelving};
 pub use waiting::Update;
 pub use wording::Wording;
 pub use workflow::{
-    Bounds, RUN_RECORD, RunState, StepNews, StepState, WORKFLOW_VOICE, WorkflowRun,
+    Bounds, RUN_RECORD, RunState, StepNews, StepState, WORKFLOW_SENDER, WorkflowRun,
 };

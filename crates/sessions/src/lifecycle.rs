@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use cairn_store::Transaction;
 
 use crate::{
-    Cause, Ending, Error, Event, Overseer, RUN_RECORD, Responder, Response, Result, Run, RunState,
-    Session, Sessions, Status, THE_USER, WakeSettings, WorkflowRun, new_id,
+    Cause, Ending, Error, Event, Overseer, RUN_RECORD, Responder, Response, Result, Run, RunId,
+    RunState, Session, SessionId, Sessions, Status, THE_USER, WakeSettings, WorkflowRun, new_id,
     oversight::{Usage, reserve, scopes_behind},
     session::now,
 };
@@ -82,10 +82,10 @@ impl Sessions {
     }
 
     /// Stores the input, and wakes the session unless it is running.
-    pub fn deliver(self: &Arc<Self>, id: &str, input: Input, start: Start) -> Result<()> {
+    pub fn deliver(self: &Arc<Self>, id: &SessionId, input: Input, start: Start) -> Result<()> {
         // What is sent to a run that is ending would lie unread.
         let session = self.get(id)?;
-        self.await_end(session.tree(), |run| run.id == id && run.cancellation.check().is_err());
+        self.await_end(session.tree(), |run| run.id == *id && run.cancellation.check().is_err());
         let _transitions = self.lock_transitions();
         let session = self.get(id)?;
         let run = self.run_of(id);
@@ -198,7 +198,7 @@ impl Sessions {
             if start.counts_all_of_starter {
                 run.starter == session.starter
             } else {
-                run.tree == session.tree()
+                run.tree == *session.tree()
             }
         };
         match self.runs().iter().filter(is_counted).count() {
@@ -221,7 +221,8 @@ impl Sessions {
                 Ok(tx.add_to_inbox(&session.id, steers, &serde_json::to_string(&event)?)?)
             }
             Input::Workflow { name, opening, record } => {
-                let run = WorkflowRun { id: new_id(4)?, name, ..WorkflowRun::default() };
+                let run =
+                    WorkflowRun { id: RunId::new(new_id(4)?), name, ..WorkflowRun::default() };
                 tx.delete_interactions(&session.id, false)?;
                 tx.release_claims(&session.id)?;
                 tx.save_run_entry(&session.id, &run.id, RUN_RECORD, &record)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use crate::{Delegation, Error, Event, Overseer, Result, Session, Sessions};
+use crate::{Delegation, Error, Event, Overseer, Result, Session, SessionId, Sessions};
 
 /// It is stored, so its serialised form must stay readable.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,12 +19,12 @@ pub struct Move {
 
 impl Sessions {
     /// Returns whether the session has moved already, as opposed to later.
-    pub fn relocate(&self, id: &str, wanted: Move) -> Result<bool> {
+    pub fn relocate(&self, id: &SessionId, wanted: Move) -> Result<bool> {
         let _transitions = self.lock_transitions();
         self.change_oversight(|tx| {
             let is_open = Session::load(tx, id)?.status.is_open();
             match wanted.scope {
-                None if self.run_of(id).is_some() => Err(Error::Busy(id.to_owned())),
+                None if self.run_of(id).is_some() => Err(Error::Busy(id.clone())),
                 Some(_) if is_open => {
                     Session::change(tx, id, |it| it.next_move = Some(wanted)).map(|_| false)
                 }
@@ -47,7 +47,7 @@ impl Move {
         Event::Notice { text }.append(tx, &session.id)
     }
 
-    fn apply(self, tx: &Transaction, id: &str) -> Result<()> {
+    fn apply(self, tx: &Transaction, id: &SessionId) -> Result<()> {
         if Session::load(tx, id)?.folder != self.folder {
             Overseer::end(tx, id, "it was moved to another folder")?;
         }

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Event, Interaction, Logged, OversightSummary, Result, Role, Session, Sessions, Shelving,
-    Status, interaction::Placed,
+    Event, Interaction, InteractionId, Logged, OversightSummary, Result, Role, Session, SessionId,
+    Sessions, Shelving, Status, interaction::Placed,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
-    pub session_id: String,
+    pub session_id: SessionId,
     pub name: String,
     pub status: Status,
     #[serde(default)]
@@ -34,10 +34,10 @@ pub struct Report {
     pub role: Role,
     pub model: String,
     pub effort: Option<Effort>,
-    pub parent_id: Option<String>,
+    pub parent_id: Option<SessionId>,
     /// The overseer that made the session.
     #[serde(default)]
-    pub made_by: Option<String>,
+    pub made_by: Option<SessionId>,
     #[serde(default)]
     pub oversight: Option<OversightSummary>,
     #[serde(default)]
@@ -89,7 +89,7 @@ impl Report {
     }
 
     /// A key that changes whenever the session's status or its questions do.
-    pub fn standing(&self) -> String {
+    pub fn status_key(&self) -> String {
         let status =
             format!("{}{}", self.status, if self.expects_more() { ", for now" } else { "" });
         self.interactions.iter().fold(status, |text, it| text + " " + &it.interaction_id)
@@ -97,7 +97,7 @@ impl Report {
 }
 
 impl Sessions {
-    pub fn report(&self, id: &str) -> Result<Report> {
+    pub fn report(&self, id: &SessionId) -> Result<Report> {
         let _transitions = self.pause_transitions();
         self.store.read(|tx| self.describe(tx, Session::load(tx, id)?))
     }
@@ -124,14 +124,14 @@ impl Sessions {
         })
     }
 
-    pub fn events(&self, id: &str, after: i64, count: u32) -> Result<Vec<Logged>> {
+    pub fn events(&self, id: &SessionId, after: i64, count: u32) -> Result<Vec<Logged>> {
         self.store.read(|tx| tx.events(id, after, count))?.into_iter().map(Logged::parse).collect()
     }
 
     /// Returns the last `count` events before that one. With `kinds`, only events of those kinds.
     pub fn events_before(
         &self,
-        id: &str,
+        id: &SessionId,
         before: i64,
         count: u32,
         kinds: Option<&[&str]>,
@@ -237,7 +237,7 @@ impl Sessions {
                 .filter(|(_, limit)| *limit <= Instant::now())
                 .map(|(since, _)| since.elapsed().as_secs()),
             queued: queued.collect(),
-            parent_id: session.parent().map(str::to_owned),
+            parent_id: session.parent().cloned(),
             last_event_id: tx.last_event(&session.id, false)?,
             session_id: session.id,
             shelving: session.shelving,
@@ -268,19 +268,19 @@ impl Sessions {
             tx.interactions(&session.lineage())?.into_iter().filter(|it| it.answer.is_none())
         {
             let Placed { request, place } = serde_json::from_str(&stored.request)?;
-            let is_parents = stored.session != session.id
+            let asker = SessionId::new(stored.session);
+            let is_parents = asker != session.id
                 && request.is_for_agents()
-                && Some(Session::load(tx, &stored.session)?)
+                && Some(Session::load(tx, &asker)?)
                     .filter(|asker| asker.bounds.is_none())
                     .is_some_and(|asker| {
                         asker.parent().is_some_and(|id| self.run_of(id).is_some())
                     });
-            let is_granted =
-                self.run_of(&stored.session).is_some_and(|run| run.is_granted(&request));
+            let is_granted = self.run_of(&asker).is_some_and(|run| run.is_granted(&request));
             if !is_parents && !is_granted {
                 surfaced.push(Interaction {
-                    interaction_id: stored.id,
-                    session_id: stored.session,
+                    interaction_id: InteractionId::new(stored.id),
+                    session_id: asker,
                     always: request.rules(),
                     request,
                     place,

@@ -11,21 +11,21 @@ use cairn_repo::{Cancellation, locked};
 use cairn_store::Transaction;
 
 use crate::{
-    Error, Event, Result, Role, RunState, Secrets, Session, Sessions, Status, caps::add_costs,
-    conversation::conversation, oversight::charge, waiting::draft_topic,
+    Error, Event, Result, Role, RunState, Secrets, Session, SessionId, Sessions, Status,
+    caps::add_costs, conversation::conversation, oversight::charge, waiting::draft_topic,
 };
 
 pub struct Run {
-    pub id: String,
+    pub id: SessionId,
     pub role: Role,
     pub folder: PathBuf,
     pub cancellation: Cancellation,
     pub sessions: Arc<Sessions>,
     pub secrets: Arc<Secrets>,
-    pub(crate) tree: String,
+    pub(crate) tree: SessionId,
     pub(crate) lineage: String,
     pub(crate) starter: String,
-    pub(crate) makers: Vec<String>,
+    pub(crate) makers: Vec<SessionId>,
     stalls_after: Duration,
     state: Mutex<State>,
 }
@@ -225,13 +225,19 @@ impl Run {
         self.with_ancestors().iter().any(|run| locked(&run.state).approves_commands)
     }
 
-    pub(crate) fn is_at_or_below(&self, id: &str) -> bool {
-        self.lineage.split('/').chain(self.makers.iter().map(String::as_str)).any(|it| it == id)
+    pub(crate) fn is_at_or_below(&self, id: &SessionId) -> bool {
+        self.lineage
+            .split('/')
+            .chain(self.makers.iter().map(SessionId::as_str))
+            .any(|it| it == id.as_str())
     }
 
     /// This run and those of its running ancestors.
     fn with_ancestors(&self) -> Vec<Arc<Self>> {
-        self.lineage.split_terminator('/').filter_map(|id| self.sessions.run_of(id)).collect()
+        self.lineage
+            .split_terminator('/')
+            .filter_map(|id| self.sessions.run_of(&SessionId::new(id)))
+            .collect()
     }
 
     pub(crate) fn ask_to_pause(&self) {
@@ -262,7 +268,7 @@ impl Run {
                 if is_durable { store.write_durably(work) } else { store.write(work) }
         {
             if let Error::Store(error) = &error {
-                tracing::error!(session = self.id, %error, "could not store an event");
+                tracing::error!(session = %self.id, %error, "could not store an event");
             }
             locked(&self.state).fault =
                 Some(format!("it was stopped because nothing more could be stored: {error}"));

@@ -7,18 +7,18 @@ use cairn_models::Effort;
 use cairn_store::{SessionKeys, Transaction};
 use serde::{Deserialize, Serialize};
 
-use crate::{Backing, Bounds, Error, Move, Result, RunState, Shelving, WorkflowRun};
+use crate::{Backing, Bounds, Error, Move, Result, RunState, SessionId, Shelving, WorkflowRun};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Session {
-    pub id: String,
+    pub id: SessionId,
     /// From the top of the session's tree down to its parent.
-    pub ancestors: Vec<String>,
+    pub ancestors: Vec<SessionId>,
     /// Who started the top of the session's tree.
     pub starter: String,
     /// The overseers that made the top of the tree and each other, outermost first.
-    pub makers: Vec<String>,
+    pub makers: Vec<SessionId>,
     /// The scopes whose limits the session counts against, with all that it makes.
     pub scopes: Vec<String>,
     pub backing: Backing,
@@ -121,17 +121,17 @@ impl Role {
 }
 
 impl Session {
-    pub fn parent(&self) -> Option<&str> {
-        self.ancestors.last().map(String::as_str)
+    pub fn parent(&self) -> Option<&SessionId> {
+        self.ancestors.last()
     }
 
     /// The id of the top of the session's tree.
-    pub fn tree(&self) -> &str {
+    pub fn tree(&self) -> &SessionId {
         self.ancestors.first().unwrap_or(&self.id)
     }
 
     /// Whether this is that session, or was started or made by it at any depth.
-    pub fn is_at_or_below(&self, id: &str) -> bool {
+    pub fn is_at_or_below(&self, id: &SessionId) -> bool {
         self.makers.iter().chain(&self.ancestors).chain([&self.id]).any(|it| it == id)
     }
 
@@ -144,7 +144,7 @@ impl Session {
     }
 
     /// The session that the user resumes when this one has paused.
-    pub fn resumed_by(&self) -> &str {
+    pub fn resumed_by(&self) -> &SessionId {
         match self.parent() {
             Some(parent) if self.bounds.is_some() => parent,
             _ => &self.id,
@@ -175,7 +175,7 @@ impl Session {
 
     pub(crate) fn change(
         tx: &Transaction,
-        id: &str,
+        id: &SessionId,
         change: impl FnOnce(&mut Self),
     ) -> Result<Self> {
         let mut session = Self::load(tx, id)?;

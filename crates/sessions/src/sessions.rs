@@ -10,7 +10,7 @@ use std::{
 use cairn_repo::{Cancellation, locked};
 use cairn_store::Store;
 
-use crate::{Error, Event, Result, Run, Secrets, Session, signals::Signals};
+use crate::{Error, Event, Result, Run, Secrets, Session, SessionId, signals::Signals};
 
 pub struct Sessions {
     pub(crate) store: Arc<Store>,
@@ -18,11 +18,11 @@ pub struct Sessions {
     scratch: PathBuf,
     /// Held for writing while a session starts or ends, so that the store and `live` agree.
     transitions: RwLock<()>,
-    live: Mutex<HashMap<String, Arc<Run>>>,
+    live: Mutex<HashMap<SessionId, Arc<Run>>>,
     /// Why a session stopped, where even that could not be stored.
-    pub(crate) unrecorded: Mutex<HashMap<String, String>>,
+    pub(crate) unrecorded: Mutex<HashMap<SessionId, String>>,
     /// The secrets of each tree, by its id.
-    secrets: Mutex<HashMap<String, Arc<Secrets>>>,
+    secrets: Mutex<HashMap<SessionId, Arc<Secrets>>>,
     pub(crate) signals: Signals,
     pub(crate) closing: Cancellation,
 }
@@ -50,7 +50,7 @@ impl Sessions {
     /// the log.
     pub fn change(
         &self,
-        id: &str,
+        id: &SessionId,
         notice: String,
         change: impl FnOnce(&mut Session),
     ) -> Result<Session> {
@@ -64,11 +64,11 @@ impl Sessions {
     }
 
     /// Leaves a note for an idle session, which reads it with its next message.
-    pub fn inform(&self, id: &str, text: String) -> Result<()> {
-        self.store.write(|tx| Event::message(crate::OWN_VOICE, text).append(tx, id))
+    pub fn inform(&self, id: &SessionId, text: String) -> Result<()> {
+        self.store.write(|tx| Event::message(crate::CAIRN_SENDER, text).append(tx, id))
     }
 
-    pub fn run_of(&self, id: &str) -> Option<Arc<Run>> {
+    pub fn run_of(&self, id: &SessionId) -> Option<Arc<Run>> {
         self.live().get(id).cloned()
     }
 
@@ -88,21 +88,23 @@ impl Sessions {
     }
 
     /// Makes a running session take up its new settings.
-    pub(crate) fn ask_to_pause(&self, id: &str) {
+    pub(crate) fn ask_to_pause(&self, id: &SessionId) {
         if let Some(run) = self.run_of(id) {
             run.ask_to_pause();
         }
     }
 
-    pub(crate) fn remove_scratch(&self, id: Option<&str>) {
-        let _ = fs::remove_dir_all(id.map_or(self.scratch.clone(), |id| self.scratch.join(id)));
+    pub(crate) fn remove_scratch(&self, id: Option<&SessionId>) {
+        let _ = fs::remove_dir_all(
+            id.map_or(self.scratch.clone(), |id| self.scratch.join(id.as_str())),
+        );
     }
 
     pub(crate) fn secrets_of(&self, session: &Session) -> Arc<Secrets> {
         locked(&self.secrets).entry(session.tree().to_owned()).or_default().clone()
     }
 
-    pub(crate) fn live(&self) -> MutexGuard<'_, HashMap<String, Arc<Run>>> {
+    pub(crate) fn live(&self) -> MutexGuard<'_, HashMap<SessionId, Arc<Run>>> {
         locked(&self.live)
     }
 

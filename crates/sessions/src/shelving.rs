@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Session, Sessions};
+use crate::{Error, Result, Session, SessionId, Sessions};
 
 /// It is stored, so its serialised form must stay readable.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ impl Shelving {
 
 impl Sessions {
     /// A session that is archived loses its pin. A running session cannot be archived.
-    pub fn reshelve(&self, id: &str, wanted: Reshelving) -> Result<()> {
+    pub fn reshelve(&self, id: &SessionId, wanted: Reshelving) -> Result<()> {
         let session = self.store.write(|tx| {
             let session = Session::load(tx, id)?;
             let next = tx.next_pin()?;
@@ -54,9 +54,9 @@ impl Sessions {
     }
 
     /// The sessions take each other's places in this order, so no other session moves.
-    pub fn reorder_pins(&self, ids: &[String]) -> Result<()> {
+    pub fn reorder_pins(&self, ids: &[SessionId]) -> Result<()> {
         self.store.write(|tx| {
-            let place = |id: &String| {
+            let place = |id: &SessionId| {
                 let pin = Session::load(tx, id)?.shelving.pin;
                 pin.ok_or_else(|| Error::BadResponse(format!("session {id} is not pinned")))
             };

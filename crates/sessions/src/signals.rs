@@ -1,5 +1,6 @@
 //! Wakes the threads that wait for a change, so that none has to poll.
 
+use crate::SessionId;
 use std::{
     sync::{
         Arc, Mutex, Weak,
@@ -37,7 +38,7 @@ impl Signals {
     }
 
     /// Signals a change in the status of a session of that tree.
-    pub(crate) fn announce(&self, tree: &str) {
+    pub(crate) fn announce(&self, tree: &SessionId) {
         self.notify(Some(tree));
         self.notify(Some(STATUS_CHANGES));
     }

@@ -11,7 +11,8 @@ use cairn_repo::locked;
 use cairn_store::Transaction;
 
 use crate::{
-    Ending, Error, Event, Move, Result, Run, Session, Sessions, Start, Status, oversight::note_end,
+    Ending, Error, Event, Move, Result, Run, Session, SessionId, Sessions, Start, Status,
+    oversight::note_end,
 };
 
 /// How long runs get to end their children and take their last snapshot.
@@ -23,7 +24,7 @@ impl Sessions {
         run.approve_commands(start.approves_commands);
         locked(&self.unrecorded).remove(&run.id);
         self.live().insert(run.id.clone(), run.clone());
-        tracing::info!(session = run.id, "turn started");
+        tracing::info!(session = %run.id, "turn started");
         let work = move || {
             let crashed = |_| Ending::Failed("a fault in Cairn stopped it".to_owned());
             while run.sessions.end_turn(
@@ -53,7 +54,7 @@ impl Sessions {
             (_, Ending::Failed(why)) => (Status::Failed, Some(run.secrets.remove_from(&why))),
             (_, Ending::Cancelled) => (Status::Cancelled, None),
         };
-        tracing::info!(session = run.id, %status, "turn ended");
+        tracing::info!(session = %run.id, %status, "turn ended");
         let goes_on = self.store.write(|tx| {
             let has_more = !tx.inbox(&run.id, false)?.is_empty()
                 || Session::load(tx, &run.id)?.wants_compaction;
@@ -63,7 +64,7 @@ impl Sessions {
             self.conclude(tx, &run.id, status, reason.as_deref()).map(|()| false)
         });
         let goes_on = goes_on.unwrap_or_else(|error| {
-            tracing::error!(session = run.id, "could not store the end of a turn");
+            tracing::error!(session = %run.id, "could not store the end of a turn");
             let why = run.fault().unwrap_or(format!("its end could not be stored: {error}"));
             locked(&self.unrecorded).insert(run.id.clone(), why);
             false
@@ -78,7 +79,7 @@ impl Sessions {
     pub(crate) fn conclude(
         &self,
         tx: &Transaction,
-        id: &str,
+        id: &SessionId,
         status: Status,
         reason: Option<&str>,
     ) -> Result<()> {
@@ -106,10 +107,10 @@ impl Sessions {
     }
 
     /// Waits for the chosen runs of the tree to end, and returns whether they did so in time.
-    pub(crate) fn await_end(&self, tree: &str, is_wanted: impl Fn(&Run) -> bool) -> bool {
-        let news = self.signals.subscribe(vec![tree.to_owned()]);
+    pub(crate) fn await_end(&self, tree: &SessionId, is_wanted: impl Fn(&Run) -> bool) -> bool {
+        let news = self.signals.subscribe(vec![tree.to_string()]);
         let deadline = Instant::now() + STOP_TIMEOUT;
-        while self.runs().iter().any(|run| run.tree == tree && is_wanted(run)) {
+        while self.runs().iter().any(|run| run.tree == *tree && is_wanted(run)) {
             if Instant::now() > deadline {
                 return false;
             }

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use cairn_repo::Cancellation;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Logged, Report, Result, Session, Sessions, Status, signals::STATUS_CHANGES};
+use crate::{
+    Error, Logged, Report, Result, Session, SessionId, Sessions, Status, signals::STATUS_CHANGES,
+};
 
 const MAX_EVENTS_AT_ONCE: u32 = 500;
 
@@ -26,7 +28,8 @@ impl Sessions {
         cancellation: &Cancellation,
         is_over: impl Fn(&[Report]) -> bool,
     ) -> Result<Vec<Report>> {
-        let news = self.signals.subscribe(sessions.iter().map(|it| it.tree().to_owned()).collect());
+        let news =
+            self.signals.subscribe(sessions.iter().map(|it| it.tree().to_string()).collect());
         let start = Instant::now();
         loop {
             cancellation.check().and(self.closing.check()).map_err(|_| Error::Cancelled)?;
@@ -52,7 +55,7 @@ impl Sessions {
         let id = &session.id;
         // An overseer's status depends on sessions in other trees.
         let others = self.overseer(id)?.map(|_| STATUS_CHANGES.to_owned());
-        let topics = [session.tree().to_owned(), draft_topic(id)].into_iter().chain(others);
+        let topics = [session.tree().to_string(), draft_topic(id)].into_iter().chain(others);
         let news = self.signals.subscribe(topics.collect());
         let start = Instant::now();
         loop {
@@ -66,7 +69,7 @@ impl Sessions {
             let deadline = self.deadline(std::slice::from_ref(&session), start, timeout);
             if !events.is_empty()
                 || !draft.is_empty()
-                || known != Some(&session.standing())
+                || known != Some(&session.status_key())
                 || Instant::now() >= deadline
             {
                 return Ok(Update { events, draft, session });
@@ -114,6 +117,6 @@ impl Sessions {
     }
 }
 
-pub(crate) fn draft_topic(id: &str) -> String {
+pub(crate) fn draft_topic(id: &SessionId) -> String {
     format!("draft {id}")
 }

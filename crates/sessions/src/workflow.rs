@@ -6,10 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Event, Result, Sessions, Status, event::brief};
+use crate::{Event, Result, RunId, SessionId, Sessions, Status, event::brief};
 
 /// The sender of a step's prompt.
-pub const WORKFLOW_VOICE: &str = "the workflow";
+pub const WORKFLOW_SENDER: &str = "the workflow";
 /// The key in a run's journal for what the run was started with.
 pub const RUN_RECORD: &str = ":run";
 
@@ -17,7 +17,7 @@ pub const RUN_RECORD: &str = ":run";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WorkflowRun {
-    pub id: String,
+    pub id: RunId,
     pub name: String,
     pub state: RunState,
     /// Paths from the session's folder, the last written last.
@@ -78,7 +78,7 @@ pub enum StepState {
 impl Sessions {
     /// The answer that a session has given since it was last told anything, if a crash came before
     /// its turn could end.
-    pub fn unclosed_answer(&self, id: &str) -> Result<Option<String>> {
+    pub fn unclosed_answer(&self, id: &SessionId) -> Result<Option<String>> {
         let last = self.find_last(id, |event| match event {
             Event::Ended { status, .. } => *status == Status::Completed,
             other => {
@@ -93,7 +93,7 @@ impl Sessions {
     }
 
     /// Whether the session has had neither a turn's end nor a message since its run's last step.
-    pub fn ends_with_run(&self, id: &str) -> Result<bool> {
+    pub fn ends_with_run(&self, id: &SessionId) -> Result<bool> {
         let last = self.find_last(id, |event| match event {
             Event::Ended { status, .. } => *status == Status::Completed,
             other => {
@@ -104,11 +104,11 @@ impl Sessions {
     }
 
     /// The tool calls since the latest step's prompt.
-    pub fn calls_in_step(&self, id: &str) -> Result<usize> {
+    pub fn calls_in_step(&self, id: &SessionId) -> Result<usize> {
         let mut calls = 0;
         self.find_last(id, |event| {
             calls += usize::from(matches!(event, Event::Call { .. }));
-            matches!(event, Event::Message { from, .. } if from == WORKFLOW_VOICE)
+            matches!(event, Event::Message { from, .. } if from == WORKFLOW_SENDER)
         })?;
         Ok(calls)
     }

@@ -9,7 +9,7 @@ use cairn_host::{
 };
 use cairn_operation::{Call, Connection, Environment, Operation, ReplyForm, Result, ToolOutput};
 use cairn_repo::{Cancellation, NoProgress, Roots};
-use cairn_sessions::{Report, Response, Status};
+use cairn_sessions::{Report, Response, SessionId, Status};
 use serde_json::Value;
 
 use crate::waiting::await_halt;
@@ -111,33 +111,33 @@ impl Frontend {
 
     /// Starts a session, and returns its id without waiting.
     #[track_caller]
-    pub fn detach(&self, text: &str) -> String {
+    pub fn detach(&self, text: &str) -> SessionId {
         self.run(task(text)).session_id
     }
 
     /// Sends a message, and waits until the session halts.
     #[track_caller]
-    pub fn send(&self, id: &str, text: &str) -> Report {
+    pub fn send(&self, id: &SessionId, text: &str) -> Report {
         self.tell(id, SessionInput::Message { text: text.into(), steers: false })
     }
 
     /// Answers the one open question, and waits until the session halts.
     #[track_caller]
-    pub fn respond(&self, id: &str, answer: &str) -> Report {
+    pub fn respond(&self, id: &SessionId, answer: &str) -> Report {
         let response = Response { text: Some(answer.into()), ..Response::default() };
         self.tell(id, SessionInput::Response { interaction_id: None, response })
     }
 
     /// Resumes the session, and waits until it halts.
     #[track_caller]
-    pub fn resume(&self, id: &str) -> Report {
+    pub fn resume(&self, id: &SessionId) -> Report {
         self.tell(id, SessionInput::Resume { max_tokens: None, max_cost: None })
     }
 
     /// Gives the session any input, and waits until it halts.
     #[track_caller]
-    pub fn tell(&self, id: &str, what: SessionInput) -> Report {
-        self.attend(TellSession { id: id.into(), what })
+    pub fn tell(&self, id: &SessionId, what: SessionInput) -> Report {
+        self.attend(TellSession { id: id.to_string(), what })
     }
 }
 

@@ -6,7 +6,7 @@ use cairn_host::{hooks::Hooks, startup::become_host, state::Host};
 use cairn_operation::{Caller, Connection, Engine, Environment, Reach, Registry};
 use cairn_repo::Roots;
 use cairn_sandbox::Mechanism;
-use cairn_sessions::{Event, Report};
+use cairn_sessions::{Event, Report, SessionId};
 use cairn_testkit::{ModelServer, Project, Received, Script};
 use serde_json::{Value, json};
 
@@ -78,26 +78,26 @@ impl Rig {
     }
 
     #[track_caller]
-    pub fn report(&self, id: &str) -> Report {
+    pub fn report(&self, id: &SessionId) -> Report {
         self.host.sessions.report(id).expect("a session")
     }
 
     #[track_caller]
-    pub fn log(&self, id: &str) -> Vec<Event> {
+    pub fn log(&self, id: &SessionId) -> Vec<Event> {
         let logged = self.host.sessions.events(id, 0, u32::MAX).expect("events");
         logged.into_iter().map(|it| it.event).collect()
     }
 
     /// The session's events of one kind, in their stored form.
     #[track_caller]
-    pub fn events(&self, id: &str, kind: &str) -> Vec<Value> {
+    pub fn events(&self, id: &SessionId, kind: &str) -> Vec<Value> {
         let logged = self.host.sessions.events(id, 0, u32::MAX).expect("events");
         logged.iter().map(|it| json!(it)).filter(|it| it["kind"] == kind).collect()
     }
 
     /// What the session's tool calls returned.
     #[track_caller]
-    pub fn results(&self, id: &str) -> Vec<String> {
+    pub fn results(&self, id: &SessionId) -> Vec<String> {
         let text = |event| if let Event::Result { text, .. } = event { Some(text) } else { None };
         self.log(id).into_iter().filter_map(text).collect()
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use cairn_repo::Cancellation;
-use cairn_sessions::{Error, Report, Sessions, Status};
+use cairn_sessions::{Error, Report, SessionId, Sessions, Status};
 use cairn_testkit::PATIENCE;
 
 use crate::Rig;
@@ -19,12 +19,12 @@ pub const GATE: &str = "mkfifo ~/gate 2>/dev/null; cat ~/gate";
 impl Rig {
     /// Waits for as long as a command without a terminal would stay with the session.
     #[track_caller]
-    pub fn await_halt(&self, id: &str) -> Report {
+    pub fn await_halt(&self, id: &SessionId) -> Report {
         await_halt(&self.host.sessions, id)
     }
 
     #[track_caller]
-    pub fn await_status(&self, id: &str, status: Status) -> Report {
+    pub fn await_status(&self, id: &SessionId, status: Status) -> Report {
         self.until(|| Some(self.report(id)).filter(|it| it.status == status))
     }
 
@@ -36,7 +36,7 @@ impl Rig {
 
     /// Calls `is_done` again at each event of the session, or of another in its tree.
     #[track_caller]
-    pub fn until_logged(&self, id: &str, is_done: impl Fn() -> bool) {
+    pub fn until_logged(&self, id: &SessionId, is_done: impl Fn() -> bool) {
         let sessions = &self.host.sessions;
         let watched = [sessions.get(id).expect("a session")];
         let start = Instant::now();
@@ -63,7 +63,7 @@ impl Rig {
 }
 
 #[track_caller]
-pub(crate) fn await_halt(sessions: &Sessions, id: &str) -> Report {
+pub(crate) fn await_halt(sessions: &Sessions, id: &SessionId) -> Report {
     let is_moving = |report: &Report| {
         report.status == Status::Running || report.expects_more() && report.interactions.is_empty()
     };

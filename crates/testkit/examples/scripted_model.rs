@@ -1,4 +1,4 @@
-//! Serves the puppet model on loopback until standard input closes, for `scripts/`. It prints its
+//! Serves the scripted model on loopback until standard input closes, for `scripts/`. It prints its
 //! address first. Its argument, if it has one, is a JSON list of cues.
 
 use std::io::{self, Read, Write};

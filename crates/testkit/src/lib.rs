@@ -3,7 +3,7 @@
 
 mod acp_agent;
 mod model_server;
-mod puppet;
+mod scripted_model;
 mod wire;
 
 use std::{
@@ -20,7 +20,7 @@ use tempfile::TempDir;
 
 pub use acp_agent::acp_agent;
 pub use model_server::{ModelServer, Received, Script};
-pub use puppet::{Cue, call, create, cued, puppet, shell};
+pub use scripted_model::{Cue, call, create, cued, scripted_model, shell};
 pub use wire::APIS;
 
 /// How long a test waits for anything. It only keeps a broken test from hanging.

@@ -7,7 +7,7 @@ use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool, contexts::load_selection,
     notes::Notes, workspace::in_workspace,
 };
-use cairn_repo::{Reason, Warning};
+use cairn_repo::{SkipReason, Warning};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -79,7 +79,7 @@ impl Operation for GetCodeStructure {
             Size::Medium => 6000,
             Size::Large => 25_000,
         });
-        if map.skipped.iter().any(|skipped| skipped.reason == Reason::OverBudget) {
+        if map.skipped.iter().any(|skipped| skipped.reason == SkipReason::OverBudget) {
             let advice = "not all maps fit; name fewer paths, or ask for a larger size";
             map.warnings.insert(0, Warning::general(advice));
         }

@@ -8,7 +8,9 @@ use cairn_operation::{
     export,
     notes::{Notes, counted},
 };
-use cairn_repo::{FileMatches, Reason, RepoPath, Search, SearchOptions, Skipped, Target, Warning};
+use cairn_repo::{
+    FileMatches, RepoPath, Search, SearchOptions, SkipReason, Skipped, Target, Warning,
+};
 use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -105,7 +107,7 @@ impl Operation for FileSearch {
         if !places.iter().any(|place| place.contains(export::FOLDER)) {
             let copies =
                 located.targets.extract_if(.., |it| it.path.folder().ends_with(export::FOLDER));
-            located.skipped.extend(copies.map(|it| Skipped::new(&it.path, Reason::Generated)));
+            located.skipped.extend(copies.map(|it| Skipped::new(&it.path, SkipReason::Generated)));
         }
         let is_wanted = |path: &RepoPath| {
             search.admits(path)

@@ -2,7 +2,7 @@
 //!
 //! A [`Workflow`] is one Markdown file: front matter that lists [`Step`]s, and a section of prose
 //! for each that prompts or writes. [`run`] turns the steps into serialisable [`Request`]s, which a
-//! [`Performer`] carries out. Every result is journalled by its id, so to resume a run is to run it
+//! [`Executor`] carries out. Every result is journalled by its id, so to resume a run is to run it
 //! again from the top: what has finished is read back, and only the rest is requested.
 
 mod built_in;
@@ -30,7 +30,7 @@ pub use filters::slug;
 pub use inputs::{FileOption, Inputs, OptionKind, WorkflowOption};
 pub use problem::Problem;
 pub use request::{
-    Action, Bounds, Checking, Command, Done, Performer, Progress, Prompt, Request, State, Stop,
+    Action, Bounds, Checking, Command, Done, Executor, Progress, Prompt, Request, State, Stop,
 };
 pub use results::{
     AgentReply, Answers, AppliedMerge, CheckResult, CommandResult, FileContent, MergeResult,

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::to_json;
 
-pub trait Performer: Sync {
+pub trait Executor: Sync {
     /// A request that was cut off comes again with the same id. A result whose `ok` is false, with
     /// an `error`, is the step's failure.
     fn perform(&self, request: &Request) -> Result<Done, Stop>;

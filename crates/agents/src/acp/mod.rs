@@ -43,7 +43,7 @@ pub struct Launch {
 }
 
 /// An ACP agent. Its process starts with the first task, and ends when this is dropped.
-pub struct Outside {
+pub struct AcpAgent {
     launch: Launch,
     session: Mutex<Option<Session>>,
 }
@@ -63,7 +63,7 @@ enum AgentError {
     Other(String),
 }
 
-impl Outside {
+impl AcpAgent {
     pub fn new(launch: Launch) -> Self {
         Self { launch, session: Mutex::default() }
     }
@@ -104,7 +104,7 @@ impl Outside {
     }
 }
 
-impl Agent for Outside {
+impl Agent for AcpAgent {
     fn run(&self, task: Task) -> Outcome {
         let mut slot = self.session.lock().unwrap_or_else(PoisonError::into_inner);
         let mut session = match slot.take().map_or_else(|| self.start(&task), Ok) {

@@ -51,7 +51,7 @@ pub fn run_shell(
     script: &str,
     process_env: &ProcessEnv,
     mut sandbox: Option<Sandbox>,
-    allowance: ShellLimits,
+    limits: ShellLimits,
     on_output: &dyn Fn(),
     is_cancelled: &dyn Fn() -> bool,
 ) -> io::Result<ShellOutput> {
@@ -81,7 +81,7 @@ pub fn run_shell(
         }
     });
     let start = Instant::now();
-    let mut output = Output { max_bytes: allowance.output_bytes, ..Output::default() };
+    let mut output = Output { max_bytes: limits.output_bytes, ..Output::default() };
     let cut_short = loop {
         match pieces.recv_timeout(POLL) {
             Ok(piece) => {
@@ -94,7 +94,7 @@ pub fn run_shell(
         }
         if is_cancelled() {
             break Some(Ending::Cancelled);
-        } else if start.elapsed() > allowance.time {
+        } else if start.elapsed() > limits.time {
             break Some(Ending::TimedOut);
         }
     };

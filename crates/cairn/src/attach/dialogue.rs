@@ -9,7 +9,9 @@ use cairn_host::operations::sessions::{
 use cairn_operation::{Call, Connection};
 use cairn_repo::{Cancellation, NoProgress, Roots};
 use cairn_runs::operations::managing::ListWorkflows;
-use cairn_sessions::{Interaction, Question, Report, Request, Response, Status, Update};
+use cairn_sessions::{
+    Interaction, InteractionId, Question, Report, Request, Response, Status, Update,
+};
 
 use super::{run, view::View};
 use crate::{
@@ -26,7 +28,7 @@ const MAX_LINE_BYTES: usize = 4095;
 #[derive(Default)]
 pub(super) struct Dialogue {
     /// What the prompt on the screen is for: an interaction's id, or nothing for a message.
-    prompted: Option<String>,
+    prompted: Option<InteractionId>,
     /// The answers so far to that interaction's questions.
     response: Response,
     hidden: Option<HiddenInput>,
@@ -83,8 +85,9 @@ impl Dialogue {
         if self.prompted.take_if(|id| id.is_empty() && has_news).is_some() {
             terminal::tell("");
         }
-        let is_open =
-            |id: &String| report.interactions.first().is_some_and(|it| it.interaction_id == *id);
+        let is_open = |id: &InteractionId| {
+            report.interactions.first().is_some_and(|it| it.interaction_id == *id)
+        };
         if self.prompted.take_if(|id| !id.is_empty() && !is_open(id)).is_some() {
             (self.response, self.hidden) = Default::default();
             discard_typing();
@@ -113,7 +116,10 @@ impl Dialogue {
         let (word, rest) =
             line.split_once(' ').map_or((line, ""), |(word, rest)| (word, rest.trim()));
         let set = |model, effort| {
-            run(connection, SetSession { id: id.clone(), model, effort, ..SetSession::default() })
+            run(
+                connection,
+                SetSession { id: id.to_string(), model, effort, ..SetSession::default() },
+            )
         };
         let what = match (if is_secret { "" } else { word }, asked) {
             _ if line.is_empty() => return Ok(Next::Stay),
@@ -128,7 +134,9 @@ impl Dialogue {
                 terminal::tell(include_str!("../help/talking.txt").trim_end());
                 return Ok(Next::Stay);
             }
-            ("/stop", _) => return Ok(run(connection, StopSession { id }).map(|_| Next::Follow)?),
+            ("/stop", _) => {
+                return Ok(run(connection, StopSession { id: id.into() }).map(|_| Next::Follow)?);
+            }
             ("/model", _) => return Ok(set(Some(rest.to_owned()), None).map(|_| Next::Follow)?),
             ("/effort", _) => {
                 return Ok(set(None, Some(parse_effort(rest).map_err(anyhow::Error::msg)?))
@@ -145,7 +153,7 @@ impl Dialogue {
             }
             (_, Some(interaction)) => match self.answer(interaction, line, connection)? {
                 Some(response) => SessionInput::Response {
-                    interaction_id: Some(interaction.interaction_id.clone()),
+                    interaction_id: Some(interaction.interaction_id.to_string()),
                     response,
                 },
                 None => return Ok(Next::Stay),
@@ -155,7 +163,7 @@ impl Dialogue {
                 steers: report.status == Status::Running,
             },
         };
-        run(connection, TellSession { id, what })?;
+        run(connection, TellSession { id: id.into(), what })?;
         Ok(Next::Follow)
     }
 

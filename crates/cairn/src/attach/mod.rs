@@ -153,7 +153,7 @@ impl Attachment<'_> {
                         self.was_interrupted |= is_open;
                         return Ok(());
                     }
-                    run(&self.connection, StopSession { id: self.report.session_id.clone() })?;
+                    run(&self.connection, StopSession { id: self.report.session_id.to_string() })?;
                     self.is_stale = true;
                 }
             }
@@ -172,8 +172,8 @@ impl Attachment<'_> {
             return;
         }
         let (after, shown) = self.view.position();
-        let known = (!self.is_stale).then(|| self.report.standing());
-        let request = FollowSession { id: self.report.session_id.clone(), after, shown, known };
+        let known = (!self.is_stale).then(|| self.report.status_key());
+        let request = FollowSession { id: self.report.session_id.to_string(), after, shown, known };
         let (connection, sender) = (self.connection.clone(), self.sender.clone());
         thread::spawn(move || {
             thread::sleep(if shown > 0 { STREAMING_PAUSE } else { Duration::ZERO });

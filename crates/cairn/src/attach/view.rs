@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use cairn_sessions::{Event, OWN_VOICE, Report, Status, THE_USER, Update, WORKFLOW_VOICE};
+use cairn_sessions::{CAIRN_SENDER, Event, Report, Status, THE_USER, Update, WORKFLOW_SENDER};
 use indicatif::HumanCount;
 
 use super::AttachMode;
@@ -59,10 +59,10 @@ impl<'a> View<'a> {
             match &logged.event {
                 // A step's prompt is in `sessions show`.
                 Event::Message { from, .. }
-                    if from == WORKFLOW_VOICE && !self.cli.report.is_verbose => {}
+                    if from == WORKFLOW_SENDER && !self.cli.report.is_verbose => {}
                 // Of an overseer's updates, only the headlines.
                 Event::Message { from, headlines, .. }
-                    if from == OWN_VOICE
+                    if from == CAIRN_SENDER
                         && session.is_overseer()
                         && !self.cli.report.is_verbose =>
                 {

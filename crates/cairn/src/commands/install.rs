@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use cairn_mcp::install::{Client, Installation, Launch, SkillSet};
+use cairn_mcp::install::{Client, Installation, ServerCommand, SkillSet};
 use cairn_workflows::Frontend;
 use clap::{Args, ValueEnum};
 use serde_json::json;
@@ -120,7 +120,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
 }
 
 /// A project's settings are shared, so they name nothing of this machine's.
-fn launch(cli: &Cli, arguments: &Arguments) -> anyhow::Result<Launch> {
+fn launch(cli: &Cli, arguments: &Arguments) -> anyhow::Result<ServerCommand> {
     let text = |path: &Path| {
         path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()))
     };
@@ -130,11 +130,11 @@ fn launch(cli: &Cli, arguments: &Arguments) -> anyhow::Result<Launch> {
         options.extend(["--root".to_owned(), text(if arguments.project { typed } else { &real })?]);
     }
     if arguments.project {
-        return Ok(Launch { program: "cairn".to_owned(), options, environment: Vec::new() });
+        return Ok(ServerCommand { program: "cairn".to_owned(), options, environment: Vec::new() });
     }
     // A desktop program has neither the shell's PATH nor its variables.
     let program = text(&environment::own_path().context("cannot tell where this program is")?)?;
     let variables = environment::folder_variables().into_iter();
     let environment = variables.map(|(name, folder)| Ok((name.to_owned(), text(&folder)?)));
-    Ok(Launch { program, options, environment: environment.collect::<anyhow::Result<_>>()? })
+    Ok(ServerCommand { program, options, environment: environment.collect::<anyhow::Result<_>>()? })
 }

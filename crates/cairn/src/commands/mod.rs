@@ -93,7 +93,7 @@ pub(crate) enum Command {
     Undo(undo::Arguments),
     /// Find your keys and local servers, and choose models
     Setup(setup::Arguments),
-    /// Check the config, the keys and the servers, and say how to mend them
+    /// Check the config, the keys and the servers, and say how to fix them
     Doctor(doctor::Arguments),
     /// Accept this project's own config, workflows, reviewers and settings for outside agents
     Trust(trust::Arguments),

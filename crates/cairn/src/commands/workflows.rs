@@ -173,7 +173,7 @@ fn check(cli: &Cli, names: Vec<String>) -> anyhow::Result<()> {
 fn announce(cli: &Cli, added: &[WorkflowInfo]) -> anyhow::Result<()> {
     let text: String =
         added.iter().filter_map(|it| Some(format!("{}\n", it.path.as_ref()?.display()))).collect();
-    cli.print_field(&text, "workflows", &added)?;
+    cli.print_field(&text, "workflows", added)?;
     for info in added {
         let warning = info.error.clone().or(clash(info)).map(|it| format!("warning: {it}"));
         cli.report.say(&warning.unwrap_or(format!("Run it with: cairn {} TASK", info.name)));

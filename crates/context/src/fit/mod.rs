@@ -8,7 +8,7 @@ mod offered_file;
 mod offers;
 mod related_tests;
 
-use cairn_repo::{Listing, Reason, RepoPath, Skipped};
+use cairn_repo::{Listing, RepoPath, SkipReason, Skipped};
 use serde::Serialize;
 
 use crate::{
@@ -177,7 +177,11 @@ impl Fitter<'_> {
         if is_strong {
             package.skipped = missed
                 .map(|path| {
-                    Skipped::because(path, Reason::OverBudget, "matches the task; raise the budget")
+                    Skipped::because(
+                        path,
+                        SkipReason::OverBudget,
+                        "matches the task; raise the budget",
+                    )
                 })
                 .collect();
         }

@@ -2,7 +2,7 @@
 
 use std::{io, time::SystemTime};
 
-use cairn_repo::{Access, Progress, Reason, RepoPath, Roots, Skipped, Stamp, batches};
+use cairn_repo::{Access, Progress, RepoPath, Roots, SkipReason, Skipped, Stamp, batches};
 use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,7 @@ struct Record {
 #[derive(Clone, Serialize, Deserialize)]
 enum State {
     Indexed { segment: u64, document: u32, text_hash: u64, lengths: Lengths },
-    Skipped(Reason, Option<String>),
+    Skipped(SkipReason, Option<String>),
 }
 
 struct Refresh<'a> {
@@ -241,7 +241,7 @@ impl Refresh<'_> {
                     State::Indexed { segment, document: document - 1, text_hash, lengths }
                 }
                 Err(Skipped { reason, detail, .. }) => {
-                    if reason == Reason::Unreadable {
+                    if reason == SkipReason::Unreadable {
                         stamp = None;
                     }
                     State::Skipped(reason, detail)

@@ -1,6 +1,6 @@
 //! Takes files in order for as long as they fit.
 
-use cairn_repo::{Access, Lines, Reason, RepoPath, Skipped, Target, batches};
+use cairn_repo::{Access, Lines, RepoPath, SkipReason, Skipped, Target, batches};
 use rayon::prelude::*;
 
 use super::PackRequest;
@@ -67,7 +67,7 @@ impl Filling {
             }
             // Reading the rest of a huge tree to find one more tiny file is not worth the wait.
             if let Some(reason) = refusal
-                && (reason == Reason::OverLimit || filling.entries.len() == taken_before)
+                && (reason == SkipReason::OverLimit || filling.entries.len() == taken_before)
                 && read < wanted.len()
             {
                 filling.tokens_asked = usize::MAX;
@@ -87,14 +87,14 @@ impl Filling {
         target: &Target,
         asked: Entry,
         format: Format,
-    ) -> Result<Option<Reason>> {
+    ) -> Result<Option<SkipReason>> {
         self.tokens_asked += asked.file.tokens;
         self.smallest = Some(cost(&asked).min(self.smallest.unwrap_or(usize::MAX)));
         let is_map = asked.file.mode == Mode::Codemap;
         let Err(reason) = self.take(asked) else { return Ok(None) };
-        self.was_short_of_tokens |= reason == Reason::OverBudget;
+        self.was_short_of_tokens |= reason == SkipReason::OverBudget;
         let why = "as a code map, since the file is over the budget";
-        if reason == Reason::OverBudget
+        if reason == SkipReason::OverBudget
             && !is_map
             && self.tokens_left >= MIN_MAP_TOKENS
             && let Ok(map) = entry(workspace, target, Mode::Codemap, format, why)?
@@ -106,9 +106,11 @@ impl Filling {
         Ok(Some(reason))
     }
 
-    fn take(&mut self, entry: Entry) -> std::result::Result<(), Reason> {
-        let tokens_left = self.tokens_left.checked_sub(cost(&entry)).ok_or(Reason::OverBudget)?;
-        self.bytes_left = self.bytes_left.checked_sub(entry.bytes()).ok_or(Reason::OverLimit)?;
+    fn take(&mut self, entry: Entry) -> std::result::Result<(), SkipReason> {
+        let tokens_left =
+            self.tokens_left.checked_sub(cost(&entry)).ok_or(SkipReason::OverBudget)?;
+        self.bytes_left =
+            self.bytes_left.checked_sub(entry.bytes()).ok_or(SkipReason::OverLimit)?;
         self.tokens_left = tokens_left;
         self.entries.push(entry);
         Ok(())
@@ -120,12 +122,12 @@ impl Filling {
             && let Some(entry) = self.entries.pop()
         {
             tokens = tokens.saturating_sub(entry.file.tokens);
-            self.leave_out(&entry.file.path, Reason::OverBudget);
+            self.leave_out(&entry.file.path, SkipReason::OverBudget);
         }
     }
 
-    fn leave_out(&mut self, path: &RepoPath, reason: Reason) {
-        let remedy = if reason == Reason::OverLimit {
+    fn leave_out(&mut self, path: &RepoPath, reason: SkipReason) {
+        let remedy = if reason == SkipReason::OverLimit {
             "pack one folder at a time"
         } else {
             "raise the budget"
@@ -135,8 +137,9 @@ impl Filling {
 
     /// What the model is told about the cut.
     pub(super) fn note(&self) -> String {
-        let is_cut =
-            |skipped: &&Skipped| matches!(skipped.reason, Reason::OverBudget | Reason::OverLimit);
+        let is_cut = |skipped: &&Skipped| {
+            matches!(skipped.reason, SkipReason::OverBudget | SkipReason::OverLimit)
+        };
         match self.skipped.iter().filter(is_cut).count() {
             0 => String::new(),
             count => format!("left out for lack of room: {count} of the files asked for."),
@@ -163,7 +166,7 @@ fn entry(
     let mut entry = if mode == Mode::Codemap {
         let source = Source::parse(file, &workspace.cache);
         if source.language.is_none() {
-            return Ok(Err(Skipped::new(&target.path, Reason::Unsupported)));
+            return Ok(Err(Skipped::new(&target.path, SkipReason::Unsupported)));
         }
         let map = code_map(&source.outline, |symbol| overlaps(symbol, &ranges));
         Entry::code_map(format, &source.file, &map, why)

@@ -4,7 +4,7 @@ mod filling;
 
 use std::ffi::OsString;
 
-use cairn_repo::{Access, Located, Reason, RepoPath, Target};
+use cairn_repo::{Access, Located, RepoPath, SkipReason, Target};
 use foldhash::HashSet;
 
 use crate::{
@@ -120,7 +120,7 @@ impl Workspace<'_> {
         package.skipped =
             [whole.skipped, mapped.skipped, filling.skipped, left_out_of_diff].concat();
         package.warnings.extend([whole.warnings, mapped.warnings, changes.diff.warnings].concat());
-        let is_cut = package.skipped.iter().any(|skipped| skipped.reason == Reason::OverBudget);
+        let is_cut = package.skipped.iter().any(|skipped| skipped.reason == SkipReason::OverBudget);
         if is_cut && package.files.is_empty() && diff.tokens == 0 {
             let needed = brief.block.tokens + FRAME_TOKENS + filling.smallest.unwrap_or(0);
             return Err(Error::BudgetTooSmall { budget: limit, needed, what: "even one file" });

@@ -1,6 +1,6 @@
 use std::{fmt::Display, path::PathBuf};
 
-use cairn_repo::{Diff, Reason, Roots, Skipped, Warning};
+use cairn_repo::{Diff, Roots, SkipReason, Skipped, Warning};
 
 use super::{Block, Format, Preset};
 use crate::{Result, count_tokens, is_note};
@@ -29,7 +29,7 @@ impl Changes {
             let notes = diff.patches.extract_if(.., |patch| is_note(&patch.path));
             let detail = "Cairn's own notes are no part of a review";
             diff.skipped.extend(
-                notes.map(|patch| Skipped::because(&patch.path, Reason::Generated, detail)),
+                notes.map(|patch| Skipped::because(&patch.path, SkipReason::Generated, detail)),
             );
         }
         if diff.patches.is_empty() && diff.warnings.is_empty() {
@@ -87,7 +87,7 @@ impl Changes {
         };
         let cut = by_size[count..].iter().map(|at| {
             let detail = format!("its diff needs {} tokens; raise the budget", self.tokens[*at]);
-            Skipped::because(&patches[*at].path, Reason::OverBudget, detail)
+            Skipped::because(&patches[*at].path, SkipReason::OverBudget, detail)
         });
         (block, self.diff.skipped.iter().cloned().chain(cut).collect())
     }

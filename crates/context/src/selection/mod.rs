@@ -11,7 +11,7 @@ use std::{
 };
 
 use cairn_codemap::Language;
-use cairn_repo::{Diff, LineRange, Reason, RepoPath, Skipped, SourceFile, Warning};
+use cairn_repo::{Diff, LineRange, RepoPath, SkipReason, Skipped, SourceFile, Warning};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -166,7 +166,7 @@ impl Workspace<'_> {
             View::Codemap => {
                 let Source { file, language, outline } = Source::parse(read()?, &self.cache);
                 if language.is_none() {
-                    return Err(Skipped::new(path, Reason::Unsupported));
+                    return Err(Skipped::new(path, SkipReason::Unsupported));
                 }
                 Some(Entry::code_map(format, &file, &code_map(&outline, |_| true), ""))
             }
@@ -209,7 +209,7 @@ impl Workspace<'_> {
         let left = room.saturating_sub(files + rendering.lessons.block.tokens);
         let (diff, left_out) = changes.fit(rendering.format, left.max(room / 3 * 2));
         let (cut, others): (Vec<_>, Vec<_>) =
-            left_out.into_iter().partition(|it| it.reason == Reason::OverBudget);
+            left_out.into_iter().partition(|it| it.reason == SkipReason::OverBudget);
         rendering.diff = diff;
         rendering.reduced.extend(cut);
         rendering.skipped.extend(others);
@@ -269,7 +269,9 @@ impl Rendering {
         }
         let detail = "used by the selection; add it to get its code map";
         self.skipped.extend(
-            left_out.iter().map(|map| Skipped::because(&map.file.path, Reason::OverBudget, detail)),
+            left_out
+                .iter()
+                .map(|map| Skipped::because(&map.file.path, SkipReason::OverBudget, detail)),
         );
     }
 

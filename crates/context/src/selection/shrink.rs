@@ -1,6 +1,6 @@
 //! Brings a selection within its budget, losing as little as it can.
 
-use cairn_repo::{Reason, RepoPath, Skipped};
+use cairn_repo::{RepoPath, SkipReason, Skipped};
 use foldhash::HashMap;
 
 use super::{Rendering, Sections, Selection, View};
@@ -82,7 +82,11 @@ impl Workspace<'_> {
                 continue;
             };
             let detail = if map.is_some() { "only its code map is shown" } else { "left out" };
-            rendering.reduced.push(Skipped::because(&entry.file.path, Reason::OverBudget, detail));
+            rendering.reduced.push(Skipped::because(
+                &entry.file.path,
+                SkipReason::OverBudget,
+                detail,
+            ));
             rendering.entries.extend(map);
         }
         Ok(())

@@ -1,5 +1,5 @@
 use cairn_context::{ContextRequest, Error, Mode, Preset};
-use cairn_repo::Reason;
+use cairn_repo::SkipReason;
 use cairn_testkit::Project;
 
 use crate::{context, filler, request, workspace};
@@ -76,7 +76,7 @@ fn slices_start_and_end_on_definitions() {
 fn a_match_that_finds_no_room_is_reported() {
     let (shop, task) = (shop(), "refund_order() refunds too much");
     let found = context(&shop, task, 200);
-    assert!(found.package.skipped.iter().any(|skipped| skipped.reason == Reason::OverBudget));
+    assert!(found.package.skipped.iter().any(|skipped| skipped.reason == SkipReason::OverBudget));
 
     let Err(Error::BudgetTooSmall { needed, .. }) = workspace(&shop).context(&request(task, 25))
     else {

@@ -1,5 +1,5 @@
 use cairn_context::{Error, Format, Mode, PackRequest, Preset, TreeRequest};
-use cairn_repo::Reason;
+use cairn_repo::SkipReason;
 use cairn_testkit::{Project, fake_token};
 
 use crate::{context, filler, pack, paths, workspace};
@@ -107,7 +107,7 @@ fn secrets_reach_no_package_by_any_way() {
         );
         assert_eq!(
             (package.skipped[0].path.as_str(), package.skipped[0].reason),
-            (".env", Reason::Secret)
+            (".env", SkipReason::Secret)
         );
     }
 }
@@ -121,7 +121,7 @@ fn over_the_budget_a_file_becomes_a_map_or_is_reported() {
     assert_eq!(modes, [("z.py", Mode::Full), ("a.py", Mode::Codemap)]);
     assert_eq!(
         (package.skipped[0].path.as_str(), package.skipped[0].reason),
-        ("b.txt", Reason::OverBudget)
+        ("b.txt", SkipReason::OverBudget)
     );
     assert!(package.text.contains("lack of room: 1 of the files"));
 
@@ -152,7 +152,7 @@ fn a_two_megabyte_diff_is_whole_or_its_cut_is_stated() {
     assert!(cut.text.contains("+tiny") && cut.text.contains("1 of 2 changed files are left out"));
     assert_eq!(
         (cut.skipped[0].path.as_str(), cut.skipped[0].reason),
-        ("big.txt", Reason::OverBudget)
+        ("big.txt", SkipReason::OverBudget)
     );
 }
 
@@ -163,7 +163,7 @@ fn a_tree_too_large_for_a_package_is_cut_and_the_cut_is_stated() {
         .for_each(|number| project.write(format!("{number:02}.txt"), "some words\n".repeat(100)));
     let package = pack(&project, PackRequest { max_bytes: 12_000, ..Default::default() });
     assert_eq!((package.files.len(), package.skipped.len()), (10, 20));
-    assert!(package.skipped.iter().all(|skipped| skipped.reason == Reason::OverLimit));
+    assert!(package.skipped.iter().all(|skipped| skipped.reason == SkipReason::OverLimit));
     assert!(package.text.contains("lack of room: 20 of the files"));
 }
 

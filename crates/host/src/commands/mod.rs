@@ -31,7 +31,7 @@ const UNATTENDED: [(&str, &str); 4] =
 pub struct Script<'a> {
     pub text: &'a str,
     pub folder: &'a Path,
-    pub allowance: ShellLimits,
+    pub limits: ShellLimits,
     /// `None` if the script's changes belong to no session.
     pub cause: Option<WriteCause>,
     /// Added to the session's own variables.
@@ -45,11 +45,11 @@ impl<'a> Script<'a> {
     pub fn new(
         text: &'a str,
         folder: &'a Path,
-        allowance: ShellLimits,
+        limits: ShellLimits,
         cause: Option<WriteCause>,
     ) -> Self {
         let (variables, hosts) = Default::default();
-        Self { text, folder, allowance, cause, variables, is_outside_sandbox: false, hosts }
+        Self { text, folder, limits, cause, variables, is_outside_sandbox: false, hosts }
     }
 
     fn is_check(&self) -> bool {
@@ -121,15 +121,8 @@ fn run_script_once(cx: &CallContext, script: &Script) -> Result<(ShellOutput, Ve
             }
         };
         let is_cancelled = || cx.cancellation.check().is_err();
-        run_shell(
-            script.text,
-            &process_env,
-            sandbox,
-            script.allowance,
-            &note_activity,
-            &is_cancelled,
-        )
-        .map_err(|cause| Error::Io { action: "run the command", cause })
+        run_shell(script.text, &process_env, sandbox, script.limits, &note_activity, &is_cancelled)
+            .map_err(|cause| Error::Io { action: "run the command", cause })
     };
     let ran = attempt();
     let edits = watched.map(|it| it.end(cx)).unwrap_or_default();

@@ -154,6 +154,6 @@ pub(crate) fn normalize_terms(cx: &CallContext, mut terms: Terms) -> Result<Term
     Ok(terms)
 }
 
-pub fn patience(seconds: Option<f64>) -> Duration {
+pub fn wait_timeout(seconds: Option<f64>) -> Duration {
     Duration::from_secs_f64(seconds.unwrap_or(DEFAULT_TIMEOUT).clamp(0.0, MAX_TIMEOUT))
 }

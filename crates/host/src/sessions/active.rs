@@ -15,7 +15,7 @@ use cairn_operation::{
 };
 use cairn_repo::{Access, NoProgress, Roots, locked};
 use cairn_sandbox::Host;
-use cairn_sessions::{Bounds, Role, Run};
+use cairn_sessions::{Bounds, Role, Run, SessionId};
 
 use super::step_limits::StepLimits;
 
@@ -180,7 +180,7 @@ impl ActiveSession {
 
 pub fn connection_to(
     engine: &Arc<Engine>,
-    id: &str,
+    id: &SessionId,
     role: Role,
     roots: Roots,
     is_direct: bool,

@@ -17,15 +17,15 @@ use super::{
 
 impl Turn<'_> {
     pub(super) fn run_agent(&self, configured: &ConfiguredAgent, messages: Vec<Message>) -> Stop {
-        let Self { run, working, .. } = *self;
+        let Self { run, active, .. } = *self;
         let ConfiguredAgent { model, settings, .. } = configured;
         // The estimated tokens of the next request.
         let size = AtomicUsize::new(0);
         let is_capped = AtomicBool::new(false);
-        let calls = model.is_outside().then(|| working.with_context(OutsideCalls::new));
+        let calls = model.is_outside().then(|| active.with_context(OutsideCalls::new));
         let follow = |note: &dyn Fn(&OutsideCalls, &CallContext)| {
             if let Some(calls) = &calls {
-                working.with_context(|cx| note(calls, cx));
+                active.with_context(|cx| note(calls, cx));
             }
         };
         let on_event = |event: AgentEvent| match event {
@@ -51,7 +51,7 @@ impl Turn<'_> {
                 });
             }
             AgentEvent::Calling { number, call } => {
-                working.step_limits().count_call(model.is_outside());
+                active.step_limits().count_call(model.is_outside());
                 run.record(Event::Call { number, call: call.clone() });
             }
             AgentEvent::Called { number, result, is_error } => {
@@ -74,7 +74,7 @@ impl Turn<'_> {
             }
             AgentEvent::Acted { number, action } => {
                 follow(&|calls, cx| calls.note_success(cx, number, action));
-                working.note_action(action);
+                active.note_action(action);
             }
             AgentEvent::Opened(id) => {
                 run.change(|session| session.conversation = Some(id.to_owned()))
@@ -90,20 +90,20 @@ impl Turn<'_> {
             system: &configured.system,
             messages,
             conversation_id: &run.id,
-            tools: Some(working),
+            tools: Some(active),
             limits: Limits { turns: usize::MAX, tokens: usize::MAX },
             should_pause: &|| {
                 run.should_pause()
                     || is_capped.load(Relaxed)
                     || is_full()
                     || !run.folder.exists()
-                    || working.step_limits().wants_pause()
+                    || active.step_limits().wants_pause()
             },
             on_event: &on_event,
             is_cancelled: &|| run.cancellation.check().is_err(),
         });
         if let Some(calls) = calls {
-            working.with_context(|cx| calls.end(cx));
+            active.with_context(|cx| calls.end(cx));
         }
         if is_full() {
             run.change(|session| session.context_tokens = size.load(Relaxed));

@@ -7,7 +7,7 @@ use cairn_operation::{
     config::chosen::Chosen,
     spending::{Spent, add_spending},
 };
-use cairn_sessions::{Event, OWN_VOICE, Run};
+use cairn_sessions::{CAIRN_SENDER, Event, Run};
 
 /// The transcript may have this many bytes for each token of the window, which fits any vocabulary.
 const RECORD_BYTES: usize = 2;
@@ -53,7 +53,7 @@ pub(super) fn compact(run: &Run, model: &Chosen, mut messages: Vec<Message>) -> 
 fn latest_request(run: &Run) -> Result<Option<String>> {
     let events = run.sessions.events(&run.id, 0, u32::MAX)?;
     Ok(events.into_iter().rev().find_map(|logged| match logged.event {
-        Event::Message { from, text, .. } if from != OWN_VOICE => {
+        Event::Message { from, text, .. } if from != CAIRN_SENDER => {
             let quoted = truncate_middle(text.trim(), MAX_QUOTED_BYTES).replace('\n', "\n> ");
             Some(format!("\n\nThe latest request, word for word:\n> {quoted}"))
         }

@@ -3,7 +3,7 @@
 
 use std::{fmt::Write, sync::Arc, time::Duration};
 
-use cairn_agents::{Agent, Launch, Outside, Stop, Tools, estimate_tokens};
+use cairn_agents::{AcpAgent, Agent, Launch, Stop, Tools, estimate_tokens};
 use cairn_models::Message;
 use cairn_operation::{
     CallContext, Engine, Environment, Error, Result,
@@ -13,7 +13,7 @@ use cairn_operation::{
 };
 use cairn_repo::{Roots, locked};
 use cairn_sessions::{
-    Cause, Ending, Event, OWN_VOICE, Role, Run, RunState, Session, Start, Status, USER,
+    CAIRN_SENDER, Cause, Ending, Event, Role, Run, RunState, Session, Start, Status, USER,
 };
 
 use super::{
@@ -27,7 +27,7 @@ use super::{
 use crate::{
     recovery::finish_cut_off_writes,
     state::{ActiveGuard, hooks, host_of},
-    worktrees::{making::renew_worktree, tools::redirect_to_worktree},
+    worktrees::{create::renew_worktree, tools::redirect_to_worktree},
 };
 
 /// A share of the input window. The agent's own last-turn warning comes later, at four fifths.
@@ -39,7 +39,7 @@ pub(super) const BYTES_PER_TOKEN: usize = 3;
 #[derive(Clone, Copy)]
 pub struct Turn<'a> {
     pub cx: &'a CallContext<'a>,
-    pub working: &'a ActiveSession,
+    pub active: &'a ActiveSession,
     pub run: &'a Run,
     pub watch: &'a Watch,
 }
@@ -60,11 +60,11 @@ fn take_turn(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
         }
         let roots = open_folder(run)?;
         let guard = ActiveGuard::new(engine, run, roots)?;
-        let working = &*guard.session;
-        working.with_context(|cx| {
+        let active = &*guard.session;
+        active.with_context(|cx| {
             finish_cut_off_writes(cx, Some(&run.id))?;
             let watching = WatchGuard::new(&host_of(engine)?.watches, engine.store()?, run)?;
-            let ending = Turn { cx, working, run, watch: &watching.0 }.work();
+            let ending = Turn { cx, active, run, watch: &watching.0 }.work();
             let violation = watching.0.end();
             Ok(match (ending, violation) {
                 (Ok(Ending::Completed), Some(why)) => Ending::Failed(why),
@@ -78,7 +78,7 @@ fn take_turn(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
         })
     };
     attempt().unwrap_or_else(|error: Error| {
-        tracing::warn!(session = run.id, error = describe_for_log(&error), "turn failed");
+        tracing::warn!(session = %run.id, error = describe_for_log(&error), "turn failed");
         Ending::Failed(error.to_string())
     })
 }
@@ -100,7 +100,7 @@ impl Turn<'_> {
         if was_ending {
             return Ok(ending_of(&session));
         } else if session.has_run(RunState::Open) && !only_compacts {
-            return hooks(self.cx)?.workflows.resume(self.cx, self.working, self.watch);
+            return hooks(self.cx)?.workflows.resume(self.cx, self.active, self.watch);
         }
         if self.cx.connection.oversight().oversees {
             apply_full_access_setting(self.cx)?;
@@ -119,7 +119,7 @@ impl Turn<'_> {
         }
         run.change(|session| session.warnings.clear());
         if let Some(bounds) = session.bounds {
-            self.working.confine(bounds)?;
+            self.active.confine(bounds)?;
         }
         self.run_until_answer(only_compacts, !has_message && before == Status::Cancelled)
     }
@@ -131,7 +131,7 @@ impl Turn<'_> {
     }
 
     fn run_until_answer(&self, only_compacts: bool, mut was_stopped: bool) -> Result<Ending> {
-        let Self { run, working, .. } = *self;
+        let Self { run, active, .. } = *self;
         let mut configured: Option<ConfiguredAgent> = None;
         loop {
             run.cancellation.check()?;
@@ -182,12 +182,12 @@ impl Turn<'_> {
             // Most of an overseer's turns write nothing, so it counts as an editor only once it does.
             if !current.oversight.oversees
                 && run.role != Role::Explore
-                && !working.step_limits().writes_nothing()
+                && !active.step_limits().writes_nothing()
             {
                 self.watch.begin()?;
             }
             let stop = self.run_agent(&current, messages);
-            if let Some(why) = working.step_limits().breach() {
+            if let Some(why) = active.step_limits().breach() {
                 return Ok(Ending::Failed(why));
             }
             let is_steered =
@@ -196,7 +196,7 @@ impl Turn<'_> {
                 Stop::Completed if !is_steered => return Ok(Ending::Completed),
                 Stop::Completed | Stop::Paused => configured = Some(current),
                 Stop::UsageLimit(why) => {
-                    return Ok(Ending::Paused(working.limit_reached(&why)));
+                    return Ok(Ending::Paused(active.limit_reached(&why)));
                 }
                 Stop::Failed(why) => return Ok(Ending::Failed(why)),
                 Stop::Incomplete(why) => {
@@ -225,7 +225,7 @@ impl Turn<'_> {
             Some(launch) => match self.fit_to_session(launch, session)? {
                 Ok(launch) => {
                     let reads_instructions = !launch.is_without_project;
-                    (Box::new(Outside::new(launch)), reads_instructions)
+                    (Box::new(AcpAgent::new(launch)), reads_instructions)
                 }
                 Err(problem) => return Ok(Err(problem)),
             },
@@ -245,7 +245,7 @@ impl Turn<'_> {
         mut launch: Launch,
         session: &Session,
     ) -> Result<std::result::Result<Launch, String>> {
-        let mut variables = self.working.variables();
+        let mut variables = self.active.variables();
         redirect_to_worktree(self.cx, &session.folder, &mut variables)?;
         self.cx.connection.engine.environment.mark_as_started_by_cairn(&mut variables);
         variables.extend(launch.profile.variables.clone());
@@ -269,7 +269,7 @@ impl Turn<'_> {
         messages: &[Message],
     ) -> bool {
         let tools: usize = self
-            .working
+            .active
             .specs()
             .iter()
             .map(|it| it.description.len() + it.schema.to_string().len())
@@ -295,7 +295,7 @@ impl Turn<'_> {
     }
 
     fn ask_to_carry_on(&self) -> Result<()> {
-        let order = self.working.step_limits().take_order_to_finish();
+        let order = self.active.step_limits().take_order_to_finish();
         let mut text =
             order.unwrap_or(include_str!("../../prompts/resume.md").trim_end().to_owned());
         for (request, answer) in self.run.drop_open_questions()? {
@@ -304,7 +304,7 @@ impl Turn<'_> {
                 "\n\nMeanwhile this was answered, and nothing has been done about it yet:\n{request}\n{answer}"
             );
         }
-        self.run.record(Event::message(OWN_VOICE, text));
+        self.run.record(Event::message(CAIRN_SENDER, text));
         Ok(())
     }
 }

@@ -6,22 +6,22 @@ use cairn_operation::{
     CallContext, Engine, Environment, Error, Result, config::config_of, logging::describe_for_log,
 };
 use cairn_repo::locked;
-use cairn_sessions::{Cause, Input, OWN_VOICE};
+use cairn_sessions::{CAIRN_SENDER, Cause, Input, SessionId};
 
 use super::turn::start_for;
 use crate::state::{host_of, with_own_context};
 
 pub(crate) fn wake_message(steers: bool) -> Input {
     let text = include_str!("../../prompts/wake.md").trim_ascii_end().to_owned();
-    Input::Message { from: OWN_VOICE.to_owned(), text, steers }
+    Input::Message { from: CAIRN_SENDER.to_owned(), text, steers }
 }
 
 /// Keeps the caller's environment for the overseer's automatic turns, unless it has had one since
 /// the engine started.
-pub(crate) fn remember_environment(cx: &CallContext, overseer: &str) -> Result<()> {
+pub(crate) fn remember_environment(cx: &CallContext, overseer: &SessionId) -> Result<()> {
     let engine = &cx.connection.engine;
     let mut known = locked(&host_of(engine)?.overseer_environments);
-    known.entry(overseer.to_owned()).or_insert_with(|| without_approval(&engine.environment));
+    known.entry(overseer.clone()).or_insert_with(|| without_approval(&engine.environment));
     Ok(())
 }
 
@@ -37,7 +37,7 @@ pub(crate) fn start_waker(engine: &Arc<Engine>) -> Result<()> {
         sessions.keep_waking(|id| {
             wake(&engine, id).inspect_err(|error| {
                 tracing::warn!(
-                    session = id,
+                    session = %id,
                     error = describe_for_log(error),
                     "could not wake an overseer"
                 );
@@ -48,7 +48,7 @@ pub(crate) fn start_waker(engine: &Arc<Engine>) -> Result<()> {
     started.map(drop).map_err(|cause| Error::Io { action: "start a thread", cause })
 }
 
-fn wake(engine: &Engine, id: &str) -> Result<()> {
+fn wake(engine: &Engine, id: &SessionId) -> Result<()> {
     let host = host_of(engine)?;
     let known = locked(&host.overseer_environments).get(id).cloned();
     let engine =

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use cairn_knowledge::{Base, Draft, Todos, markdown};
+use cairn_knowledge::{Draft, KnowledgeBase, Todos, markdown};
 use cairn_operation::config::checks::Checks;
+use cairn_sessions::SessionId;
 use serde::{Deserialize, Serialize};
 
 /// A todo or a plan. It is stored, so its serialised form must stay readable.
@@ -28,7 +29,7 @@ pub struct Completion {
     pub item: Item,
     pub base: PathBuf,
     /// The session of the run that did the work.
-    pub session: Option<String>,
+    pub session: Option<SessionId>,
     /// Identifies the run in the work log's entry.
     pub mark: String,
     pub is_verified: bool,
@@ -42,13 +43,13 @@ pub struct Completion {
 }
 
 impl Completion {
-    pub fn is_of(&self, base: &Base, item: &Item) -> bool {
+    pub fn is_of(&self, base: &KnowledgeBase, item: &Item) -> bool {
         self.base == base.folder()
             && self.item.id == item.id
             && (!item.is_plan || self.item.path == item.path)
     }
 
-    pub fn is_recorded(&self, base: &Base) -> bool {
+    pub fn is_recorded(&self, base: &KnowledgeBase) -> bool {
         let todos = Todos::read(base);
         let done = todos
             .with_id(&self.item.id)

@@ -2,8 +2,8 @@
 
 pub mod completion;
 pub(crate) mod conflicts;
+pub mod create;
 pub mod history;
-pub mod making;
 pub mod merge;
 pub mod preview;
 pub mod removing;

@@ -5,6 +5,7 @@ use std::{
 };
 
 use crate::*;
+use cairn_sessions::SessionId;
 
 #[test]
 fn yes_holds_for_one_run() {
@@ -63,7 +64,7 @@ fn each_host_is_approved_once_and_a_redirect_does_not_get_round_that() {
 #[test]
 fn stopping_the_engine_loses_no_waiting_approval() {
     let mut rig = Rig::new();
-    let ids: Vec<String> =
+    let ids: Vec<SessionId> =
         (0..24).map(|it| rig.waiting_agent(&shell(&format!("touch {it}")))).collect();
     rig.0.restart();
     for (number, id) in ids.iter().enumerate() {

@@ -3,7 +3,7 @@
 
 use cairn_host::sessions::{
     access::{find_session, wait_for_sessions},
-    words::{Reports, session_reports},
+    describe::{Reports, session_reports},
 };
 use cairn_operation::{Authority, CallContext, Effect, Operation, Result, Tool};
 use cairn_testkit::PATIENCE;

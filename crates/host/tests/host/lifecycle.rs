@@ -1,6 +1,6 @@
 use cairn_host::operations::sessions::{
+    forking::{ForkSession, HandOff},
     managing::{DeleteSession, SetSession},
-    succession::{ForkSession, HandOff},
 };
 use cairn_models::Effort;
 use cairn_testhost::Frontend;
@@ -66,11 +66,11 @@ fn a_fork_and_a_handoff_know_the_past_and_leave_the_original_alone() {
     let state = || json!([rig.report(&id), rig.log(&id)]);
     let before = state();
     for (at, heard) in [(None, "Heard 2 times"), (Some(early), "Heard 1 times")] {
-        let fork = rig.run(ForkSession { id: id.clone(), at, in_worktree: false });
+        let fork = rig.run(ForkSession { id: id.to_string(), at, in_worktree: false });
         assert_eq!(rig.send(&fork.session_id, "@count tea"), heard);
     }
     let next = rig.user().complete(HandOff {
-        id: id.clone(),
+        id: id.to_string(),
         message: Some(call("manage_selection", json!({}))),
         role: Some(Role::Engineer),
         model: Some("local/b".into()),
@@ -85,7 +85,7 @@ fn a_change_of_model_or_effort_holds_from_the_next_request() {
     let rig = Rig::new();
     let id = rig.agent("@say one");
     let set = |model: &str, effort| SetSession {
-        id: id.clone(),
+        id: id.to_string(),
         model: Some(model.into()),
         effort,
         ..SetSession::default()
@@ -127,7 +127,7 @@ fn history_is_found_by_words_and_by_files_until_it_is_deleted() {
         rig.approved_agent(&format!("Fix \"parseConfig\" 設定を直す\n{command}@say Mended."));
     let other = rig.agent("@say Nothing is to be mended");
     let found = |user: Frontend, request: FindSessions| -> Vec<String> {
-        user.run(request).sessions.into_iter().map(|it| it.session.session_id).collect()
+        user.run(request).sessions.into_iter().map(|it| it.session.session_id.into()).collect()
     };
     let search =
         |words: &str| found(rig.user(), FindSessions { query: Some(words.into()), ..listing() });
@@ -140,8 +140,8 @@ fn history_is_found_by_words_and_by_files_until_it_is_deleted() {
     assert_eq!(found(rig.user(), by_file), [edit.as_str()]);
     assert!(found(rig.user().in_folder(rig.home()), listing()).is_empty());
 
-    rig.run(DeleteSession { id: edit });
-    assert_eq!(search("mended"), [other]);
+    rig.run(DeleteSession { id: edit.into() });
+    assert_eq!(search("mended"), [other.as_str()]);
     assert_eq!(rig.git(&["for-each-ref", "refs/cairn"]), "");
 }
 

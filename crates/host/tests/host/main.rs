@@ -28,7 +28,9 @@ use cairn_host::{
 };
 use cairn_sessions::{Request, Role, Status};
 use cairn_testhost::{ExpectError, ExpectStatus, GATE, task};
-use cairn_testkit::{Project, Script, assert_has, assert_lacks, call, create, puppet, shell, shop};
+use cairn_testkit::{
+    Project, Script, assert_has, assert_lacks, call, create, scripted_model, shell, shop,
+};
 use serde_json::{Value, json};
 
 use child_tool::child;

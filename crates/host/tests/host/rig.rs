@@ -14,7 +14,7 @@ use cairn_host::{
         shell::Shell,
         web_fetch::WebFetch,
     },
-    sessions::{agent_files::agent_files, request::Placement, words::describe_log},
+    sessions::{agent_files::agent_files, describe::describe_log, request::Placement},
     worktrees::{NewWorktree, merge::Applied, preview::Preview},
 };
 use cairn_operation::{
@@ -23,7 +23,7 @@ use cairn_operation::{
     entries::tool,
 };
 use cairn_oracle::oracle_send::AskOracle;
-use cairn_sessions::{Report, Response};
+use cairn_sessions::{Report, Response, SessionId};
 use cairn_testhost::{Frontend, NO_WORKFLOWS};
 use cairn_testkit::Received;
 use cairn_tools::{
@@ -66,7 +66,7 @@ impl Rig {
     }
 
     pub(crate) fn around(project: Project, config: &str) -> Self {
-        Self(cairn_testhost::Rig::new(OPERATIONS, NO_WORKFLOWS, project, config, puppet))
+        Self(cairn_testhost::Rig::new(OPERATIONS, NO_WORKFLOWS, project, config, scripted_model))
     }
 
     pub(crate) fn scripted(
@@ -97,30 +97,30 @@ impl Rig {
 
     /// Runs a session to its end, and returns its id.
     #[track_caller]
-    pub(crate) fn agent(&self, text: &str) -> String {
+    pub(crate) fn agent(&self, text: &str) -> SessionId {
         self.user().agent(text).session_id
     }
 
     /// Like [`Self::agent`], with the session's commands approved.
     #[track_caller]
-    pub(crate) fn approved_agent(&self, text: &str) -> String {
+    pub(crate) fn approved_agent(&self, text: &str) -> SessionId {
         self.yes().agent(text).session_id
     }
 
     /// Runs a session until it waits for the user, and returns its id.
     #[track_caller]
-    pub(crate) fn waiting_agent(&self, text: &str) -> String {
+    pub(crate) fn waiting_agent(&self, text: &str) -> SessionId {
         self.user().attend(task(text)).waiting().session_id
     }
 
     /// Runs one more turn to its end, and returns what the session said last.
     #[track_caller]
-    pub(crate) fn send(&self, id: &str, text: &str) -> String {
+    pub(crate) fn send(&self, id: &SessionId, text: &str) -> String {
         self.user().send(id, text).completed().text
     }
 
     #[track_caller]
-    pub(crate) fn respond(&self, id: &str, answer: &str) -> Report {
+    pub(crate) fn respond(&self, id: &SessionId, answer: &str) -> Report {
         self.user().respond(id, answer)
     }
 
@@ -139,12 +139,12 @@ impl Rig {
         self.run(listing()).sessions.into_iter().map(|it| it.session).collect()
     }
 
-    pub(crate) fn transcript(&self, id: &str) -> String {
+    pub(crate) fn transcript(&self, id: &SessionId) -> String {
         describe_log(&self.host.sessions.events(id, 0, u32::MAX).expect("events"))
     }
 
     #[track_caller]
-    pub(crate) fn await_results(&self, id: &str, count: usize) -> Vec<String> {
+    pub(crate) fn await_results(&self, id: &SessionId, count: usize) -> Vec<String> {
         self.until_logged(id, || self.results(id).len() >= count);
         self.results(id)
     }
@@ -168,7 +168,7 @@ impl Rig {
 
     /// Runs a session in a new worktree. Returns its id, the worktree's name and its folder.
     #[track_caller]
-    pub(crate) fn work_apart(&self, text: &str) -> (String, String, PathBuf) {
+    pub(crate) fn work_apart(&self, text: &str) -> (SessionId, String, PathBuf) {
         let report = self.yes().complete(apart(text));
         (report.session_id, report.worktree.expect("a worktree"), report.folder)
     }

@@ -1,6 +1,7 @@
 use cairn_host::operations::sessions::ShowSession;
 
 use crate::*;
+use cairn_sessions::SessionId;
 
 #[test]
 fn explore_writes_nothing_and_design_only_markdown_under_docs() {
@@ -23,7 +24,7 @@ fn explore_writes_nothing_and_design_only_markdown_under_docs() {
         child(Role::Engineer, "x"),
     ]
     .concat();
-    let refused = |id: &str| -> Vec<bool> {
+    let refused = |id: &SessionId| -> Vec<bool> {
         rig.results(id).iter().map(|it| it.starts_with("Error:")).collect()
     };
     let before = rig.files();
@@ -33,6 +34,6 @@ fn explore_writes_nothing_and_design_only_markdown_under_docs() {
 
     let designer = rig.yes().complete(in_role(Role::Design, &script)).session_id;
     assert_eq!(refused(&designer), [&[false][..], &[true; 9]].concat());
-    let shown = rig.run(ShowSession { id: designer, has_events: false });
+    let shown = rig.run(ShowSession { id: designer.into(), has_events: false });
     assert_eq!(shown.touched_files, ["docs/plans/a.md"]);
 }

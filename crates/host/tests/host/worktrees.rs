@@ -50,7 +50,7 @@ fn a_worktree_has_the_uncommitted_work_and_merges_back_beside_more_of_it() {
     rig.send(&id, &create("later.txt", "l"));
     assert!(folder.join("child.txt").exists() && !rig.path("later.txt").exists());
     assert_eq!(json!(rig.preview().files), json!([{ "path": "later.txt", "change": "added" }]));
-    rig.run(ManageWorktree { session_id: Some(id.clone()), ..worktree_op(WorktreeOp::Unbind) });
+    rig.run(ManageWorktree { session_id: Some(id.to_string()), ..worktree_op(WorktreeOp::Unbind) });
     assert_eq!(rig.send(&id, "@say here"), "here");
 }
 
@@ -141,7 +141,10 @@ fn a_worktree_can_be_bound_by_a_client_or_to_a_session() {
     client.tool("manage_worktree", json!({ "op": "bind", "worktree": "topic" }));
     client.tool("file_actions", json!({ "action": "create", "path": "client.txt" }));
     let id = rig.agent("@say ok");
-    rig.run(ManageWorktree { session_id: Some(id.clone()), ..named_op(WorktreeOp::Bind, "topic") });
+    rig.run(ManageWorktree {
+        session_id: Some(id.to_string()),
+        ..named_op(WorktreeOp::Bind, "topic")
+    });
     rig.send(&id, &create("session.txt", ""));
     for file in ["client.txt", "session.txt"] {
         assert!(folder.join(file).exists() && !rig.path(file).exists());

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{CodeQuote, Files, Finding, SIMILAR_TITLES};
-use crate::{Base, Edits, Error, Priority, Result, Todo, base::MAX_NOTE_BYTES, text::fingerprint};
+use crate::{
+    Edits, Error, KnowledgeBase, Priority, Result, Todo, base::MAX_NOTE_BYTES, text::fingerprint,
+};
 
 pub const LEDGER: &str = ".knowledge/findings.jsonl";
 const ID_LENGTH: usize = 10;
@@ -71,7 +73,7 @@ pub enum FindingStatus {
 }
 
 impl Ledger {
-    pub fn read(base: &Base) -> Result<Self> {
+    pub fn read(base: &KnowledgeBase) -> Result<Self> {
         Ok(Self::parse(&base.read_list(LEDGER)?))
     }
 
@@ -204,7 +206,7 @@ impl Ledger {
     /// Dismisses a todo's finding. The entry keeps the whole todo, so that it can be restored.
     pub fn reject(
         &mut self,
-        base: &Base,
+        base: &KnowledgeBase,
         todo: &Todo,
         reason: Option<&str>,
         date: &str,

@@ -13,7 +13,7 @@ use std::path::Path;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{Base, Error, Result, markdown::one_line};
+use crate::{Error, KnowledgeBase, Result, markdown::one_line};
 pub use anchors::Flag;
 pub use loading::LESSON_FOLDERS;
 pub use recording::{Draft, Recorded};
@@ -111,7 +111,7 @@ impl Lessons {
     }
 
     /// A file that cannot be read is named in a warning.
-    pub fn read(base: &Base, caches: Option<&Path>) -> Self {
+    pub fn read(base: &KnowledgeBase, caches: Option<&Path>) -> Self {
         let (mut indexed, mut warnings) = loading::read(base.folder(), caches);
         if let Some(main) = base.in_main_worktree() {
             let borrowed = loading::read(&main, caches).0.into_iter();

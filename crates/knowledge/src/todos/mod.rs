@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Base, Error, Result,
+    Error, KnowledgeBase, Result,
     base::{TODOS, entries},
     text::{shared, terms},
     todo_id::{leading_id, normalise_id},
@@ -70,7 +70,7 @@ pub struct Todos {
 
 impl Todos {
     /// A file that cannot be read is named in a warning.
-    pub fn read(base: &Base) -> Self {
+    pub fn read(base: &KnowledgeBase) -> Self {
         let mut files = entries(base.folder(), TODOS);
         files.sort_by_cached_key(|it| it.file_name());
         let read: Vec<_> = files.par_iter().map(reading::read).collect();
@@ -111,7 +111,7 @@ impl Todos {
     }
 
     /// The todos whose files have all the words, in any inflection.
-    pub fn search(&self, base: &Base, words: &str) -> Vec<&Todo> {
+    pub fn search(&self, base: &KnowledgeBase, words: &str) -> Vec<&Todo> {
         let wanted = terms(words);
         let phrase = words.to_lowercase();
         let has_words = |todo: &&Todo| {

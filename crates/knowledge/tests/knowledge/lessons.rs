@@ -1,4 +1,4 @@
-use cairn_knowledge::{Base, Draft, Lessons, Recorded, Subject};
+use cairn_knowledge::{Draft, KnowledgeBase, Lessons, Recorded, Subject};
 use cairn_testkit::{Project, assert_has, fake_token};
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ fn draft(action: &str, paths: &[&str], symbols: &[&str]) -> Draft {
 
 fn with_lessons<T>(
     project: &Project,
-    work: impl FnOnce(&mut Lessons, &Base) -> cairn_knowledge::Result<T>,
+    work: impl FnOnce(&mut Lessons, &KnowledgeBase) -> cairn_knowledge::Result<T>,
 ) -> T {
     change(project, |base, edits| {
         let mut lessons = Lessons::read(base, None);
@@ -38,7 +38,7 @@ fn record(project: &Project, draft: Draft) -> Recorded {
     with_lessons(project, |lessons, base| lessons.record(draft, "", TIME, base.roots()))
 }
 
-fn advice(base: &Base) -> Vec<String> {
+fn advice(base: &KnowledgeBase) -> Vec<String> {
     Lessons::read(base, None).all().map(|it| it.advice()).collect()
 }
 
@@ -260,7 +260,7 @@ fn a_linked_worktree_has_the_uncommitted_lessons_of_the_main_one() {
     record(&project, draft("Store UTC", &[], &[]));
     let other = project.home().join("other");
     project.git(&["worktree", "add", "-q", &other.to_string_lossy()]);
-    assert_eq!(advice(&Base::around(&other.join("src")).expect("a base")), ["Store UTC."]);
+    assert_eq!(advice(&KnowledgeBase::around(&other.join("src")).expect("a base")), ["Store UTC."]);
 }
 
 #[test]

@@ -4,18 +4,18 @@ mod findings;
 mod lessons;
 mod todos;
 
-use cairn_knowledge::{Base, Edits};
+use cairn_knowledge::{Edits, KnowledgeBase};
 use cairn_testkit::Project;
 
 const DATE: &str = "2026-03-01";
 
-fn base(project: &Project) -> Base {
-    Base::at(&project.root()).expect("a folder")
+fn base(project: &Project) -> KnowledgeBase {
+    KnowledgeBase::at(&project.root()).expect("a folder")
 }
 
 fn change<T>(
     project: &Project,
-    work: impl FnOnce(&Base, &mut Edits) -> cairn_knowledge::Result<T>,
+    work: impl FnOnce(&KnowledgeBase, &mut Edits) -> cairn_knowledge::Result<T>,
 ) -> T {
     let base = base(project);
     let mut edits = Edits::new(&base);

@@ -3,14 +3,14 @@
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
-use super::{Client, Launch, NAME, clients::JsonShape, not_a_command};
+use super::{Client, NAME, ServerCommand, clients::JsonShape, not_a_command};
 
 const SURROGATE_MASK: &str = "\\u0000\u{f8ff}";
 
 pub(super) fn edit(
     text: &str,
     shape: &JsonShape,
-    launch: Option<&Launch>,
+    launch: Option<&ServerCommand>,
     client: Client,
 ) -> Result<String, String> {
     // JavaScript writes half a surrogate pair for a string that was cut, and the parser refuses it.

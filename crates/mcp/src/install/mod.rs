@@ -35,7 +35,7 @@ pub enum Error {
 }
 
 /// How a client is to start the server.
-pub struct Launch {
+pub struct ServerCommand {
     pub program: String,
     /// The arguments after `mcp`. If there are none, an existing entry keeps its own.
     pub options: Vec<String>,
@@ -47,7 +47,7 @@ pub struct Installation {
     /// The project whose settings to change in place of the user's.
     pub project: Option<PathBuf>,
     /// `None` to remove the entry.
-    pub launch: Option<Launch>,
+    pub launch: Option<ServerCommand>,
     pub is_dry_run: bool,
 }
 
@@ -113,7 +113,7 @@ impl Installation {
     }
 }
 
-impl Launch {
+impl ServerCommand {
     /// The program and its arguments, given those of the entry that is there.
     fn command_line(&self, present: &[String], default_options: &[&str]) -> (String, Vec<String>) {
         let mcp = present.iter().position(|word| word == "mcp").filter(|at| *at > 0);

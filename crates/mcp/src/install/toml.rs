@@ -5,7 +5,7 @@
 
 use toml_edit::{Document, DocumentMut, Item, Table, TableLike, Value};
 
-use super::{Launch, NAME, not_a_command};
+use super::{NAME, ServerCommand, not_a_command};
 
 const SERVERS: &str = "mcp_servers";
 /// Codex passes on only the variables that are named. These say where Cairn's files are, and hold
@@ -23,7 +23,7 @@ const PASSED_VARIABLES: [&str; 10] = [
     "OPENROUTER_API_KEY",
 ];
 
-pub(super) fn edit(text: &str, launch: Option<&Launch>) -> Result<String, String> {
+pub(super) fn edit(text: &str, launch: Option<&ServerCommand>) -> Result<String, String> {
     let parsed = Document::parse(text).map_err(|error| {
         cairn_operation::config::file::describe_toml_error(text, error.message(), error.span())
     })?;
@@ -64,7 +64,7 @@ pub(super) fn edit(text: &str, launch: Option<&Launch>) -> Result<String, String
     Ok(if edited == untouched { text.to_owned() } else { with_line_ends(edited) })
 }
 
-fn fill(document: &mut DocumentMut, launch: &Launch) -> Result<(), String> {
+fn fill(document: &mut DocumentMut, launch: &ServerCommand) -> Result<(), String> {
     let entry = table(table(document.as_table_mut(), SERVERS)?, NAME)?;
     if entry.contains_key("url") {
         return Err(not_a_command());

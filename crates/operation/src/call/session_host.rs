@@ -3,7 +3,7 @@
 use std::{any::Any, path::Path, sync::Arc};
 
 use cairn_repo::Step;
-use cairn_sessions::Run;
+use cairn_sessions::{Run, SessionId};
 use cairn_store::Transaction;
 
 use crate::{CallContext, Caller, Connection, Result};
@@ -17,9 +17,9 @@ pub struct Oversight {
 
 pub trait SessionHost: Any + Send + Sync {
     /// The session's turn, if one is under way.
-    fn current_run(&self, session: &str) -> Option<Arc<Run>>;
+    fn current_run(&self, session: &SessionId) -> Option<Arc<Run>>;
 
-    fn oversight(&self, session: &str) -> Oversight;
+    fn oversight(&self, session: &SessionId) -> Oversight;
 
     /// If the repository around `folder` has been moved, moves its sessions and worktrees after it.
     fn follow_project(&self, cx: &CallContext, folder: &Path) -> Result<()>;
@@ -27,7 +27,7 @@ pub trait SessionHost: Any + Send + Sync {
     /// Fails if the session's workflow step may not write `path`.
     fn check_step_limits(
         &self,
-        session: &str,
+        session: &SessionId,
         folder: &Path,
         path: &Path,
         is_folder: bool,

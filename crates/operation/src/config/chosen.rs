@@ -1,6 +1,6 @@
 //! A model that the user has chosen: how much it takes, what it costs, and the agent that it is.
 
-use cairn_agents::{Agent, BuiltIn, Launch, Outside};
+use cairn_agents::{AcpAgent, Agent, BuiltIn, Launch};
 use cairn_models::{Api, Effort, Remote, Usage, known_window, predefined};
 use cairn_sessions::Role;
 
@@ -139,7 +139,7 @@ impl Config<'_> {
 impl Chosen {
     pub fn agent(&self) -> Box<dyn Agent> {
         let built_in = |model| Box::new(BuiltIn { model, input_window: self.input_window() });
-        let outside = |launch: &Launch| Outside::new(launch.clone());
+        let outside = |launch: &Launch| AcpAgent::new(launch.clone());
         match (&self.backend, self.recorder.clone()) {
             (Backend::Remote(remote), None) => built_in(Box::new(remote.clone())),
             (Backend::Remote(remote), Some(it)) => built_in(Box::new(Recorded(remote.clone(), it))),

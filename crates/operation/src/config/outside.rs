@@ -91,7 +91,9 @@ impl Config<'_> {
         let Profile { command, program, package, .. } = profile;
         let command = &command[0];
         if package.is_empty() {
-            format!("`{command}` is not on PATH; install it, or mend [agents.{name}] in the config")
+            format!(
+                "`{command}` is not on PATH; install it, or correct [agents.{name}] in the config"
+            )
         } else if program == command {
             format!("`{command}` is not on PATH; `npm install -g {package}` installs it")
         } else {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cairn_context::{Advice, Advisor, Topic};
-use cairn_knowledge::{Base, Lessons, Subject};
+use cairn_knowledge::{KnowledgeBase, Lessons, Subject};
 use cairn_repo::{Roots, Warning};
 use sha2::{Digest, Sha256};
 
@@ -23,7 +23,7 @@ pub struct LessonAdvisor {
     root_name: String,
     is_confined: bool,
     /// Read on first use, since most work in a workspace needs no lesson.
-    lessons: OnceLock<Option<(Base, Lessons)>>,
+    lessons: OnceLock<Option<(KnowledgeBase, Lessons)>>,
 }
 
 pub fn lesson_advisor(cx: &CallContext, roots: &Roots) -> Result<LessonAdvisor> {
@@ -38,7 +38,7 @@ pub fn lesson_advisor(cx: &CallContext, roots: &Roots) -> Result<LessonAdvisor> 
 }
 
 impl LessonAdvisor {
-    fn lessons(&self) -> Option<&(Base, Lessons)> {
+    fn lessons(&self) -> Option<&(KnowledgeBase, Lessons)> {
         let read = || {
             let base = open_base(&self.home, self.is_confined).ok()?;
             let lessons = self.engine.lessons(&base);

@@ -1,6 +1,6 @@
 //! The one way to change todos, lessons and the ledger.
 
-use cairn_knowledge::{Base, Edits};
+use cairn_knowledge::{Edits, KnowledgeBase};
 
 use crate::{
     CallContext, Result,
@@ -10,7 +10,7 @@ use crate::{
 /// Nothing else changes the base between `work`'s reading and the writing of its edits.
 pub fn change_notes<T>(
     cx: &CallContext,
-    base: &Base,
+    base: &KnowledgeBase,
     summary: &str,
     work: impl FnOnce(&mut Edits) -> Result<T>,
 ) -> Result<T> {
@@ -21,7 +21,7 @@ pub fn change_notes<T>(
 /// `plan` has all but the steps.
 pub fn change_notes_as<T>(
     cx: &CallContext,
-    base: &Base,
+    base: &KnowledgeBase,
     plan: Plan,
     work: impl FnOnce(&mut Edits) -> Result<T>,
 ) -> Result<T> {

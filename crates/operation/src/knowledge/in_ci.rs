@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cairn_knowledge::{Base, LESSON_FOLDERS, Ledger, Lessons};
+use cairn_knowledge::{KnowledgeBase, LESSON_FOLDERS, Ledger, Lessons};
 use cairn_repo::TemporaryFolder;
 
 use crate::{CallContext, Engine, Error, Result};
@@ -13,7 +13,7 @@ impl Engine {
         self.environment.ci_base.as_deref().filter(|it| !it.is_empty())
     }
 
-    pub(crate) fn lessons(&self, base: &Base) -> Lessons {
+    pub(crate) fn lessons(&self, base: &KnowledgeBase) -> Lessons {
         match self.read_at_base(base, |it| Ok(Lessons::read(it, None))) {
             Ok(Some(lessons)) => lessons,
             Ok(None) => Lessons::read(base, self.cache_folder.as_deref()),
@@ -24,8 +24,8 @@ impl Engine {
     /// `None` outside CI.
     fn read_at_base<T>(
         &self,
-        base: &Base,
-        read: impl FnOnce(&Base) -> Result<T>,
+        base: &KnowledgeBase,
+        read: impl FnOnce(&KnowledgeBase) -> Result<T>,
     ) -> Result<Option<T>> {
         let Some(commit) = self.base_commit() else { return Ok(None) };
         let copy = TemporaryFolder::new()
@@ -33,11 +33,11 @@ impl Engine {
         let checkout = base.roots().checkout()?;
         let inner = base.folder().strip_prefix(checkout.folder()).unwrap_or(Path::new(""));
         checkout.copy_out(commit, inner, &LESSON_FOLDERS, copy.path())?;
-        read(&Base::at(copy.path())?).map(Some)
+        read(&KnowledgeBase::at(copy.path())?).map(Some)
     }
 }
 
-pub fn ledger_for_review(cx: &CallContext, base: &Base) -> Result<Ledger> {
+pub fn ledger_for_review(cx: &CallContext, base: &KnowledgeBase) -> Result<Ledger> {
     let mut ledger = Ledger::read(base)?;
     if let Some(of_base) = cx.connection.engine.read_at_base(base, |it| Ok(Ledger::read(it)?))? {
         ledger.take_dismissals_from(of_base);

@@ -7,22 +7,22 @@ pub mod reviewers;
 
 use std::path::Path;
 
-use cairn_knowledge::{Base, Files, Lessons};
+use cairn_knowledge::{Files, KnowledgeBase, Lessons};
 use cairn_repo::{Access, Roots};
 
 use crate::{CallContext, Caller, Reach, Result, home::home_of};
 
 /// In a worktree of Cairn's, this is the knowledge base of the user's checkout.
-pub fn knowledge_base(cx: &CallContext) -> Result<Base> {
+pub fn knowledge_base(cx: &CallContext) -> Result<KnowledgeBase> {
     open_base(&home_of(cx, cx.roots()?.first_folder())?, is_confined(cx))
 }
 
 /// The base at the run's own folder, for a step whose paths must mean the same in both.
-pub fn base_of_run(cx: &CallContext) -> Result<Base> {
-    Ok(Base::at(&home_of(cx, cx.roots()?.first_folder())?)?)
+pub fn base_of_run(cx: &CallContext) -> Result<KnowledgeBase> {
+    Ok(KnowledgeBase::at(&home_of(cx, cx.roots()?.first_folder())?)?)
 }
 
-pub fn read_lessons(cx: &CallContext, base: &Base) -> Lessons {
+pub fn read_lessons(cx: &CallContext, base: &KnowledgeBase) -> Lessons {
     cx.connection.engine.lessons(base)
 }
 
@@ -40,6 +40,6 @@ pub fn files_of<'a>(roots: &'a Roots, commit: Option<&'a str>) -> Files<'a> {
     })
 }
 
-fn open_base(folder: &Path, is_confined: bool) -> Result<Base> {
-    Ok(if is_confined { Base::at(folder) } else { Base::around(folder) }?)
+fn open_base(folder: &Path, is_confined: bool) -> Result<KnowledgeBase> {
+    Ok(if is_confined { KnowledgeBase::at(folder) } else { KnowledgeBase::around(folder) }?)
 }

@@ -47,8 +47,7 @@ impl Roots {
     /// The working tree around the first root.
     pub fn checkout(&self) -> Result<Checkout> {
         let root = &self.all[0];
-        if !git::is_in_repository(root) || process::run(root, &["check-ignore", "-q", "."]).is_ok()
-        {
+        if !git::is_in_repository(root) || git::is_ignored(root) {
             return Err(Error::NoRepository);
         }
         let top = process::run(root, &["rev-parse", "--show-toplevel"])?;

@@ -2,7 +2,7 @@ use std::{fs, io, path::Path};
 
 use super::{Content, EditError, Step, document::Document, matching};
 use crate::{
-    Access, Reason, RepoPath, Result, Roots, Skipped, SourceFile, Version, redact_file,
+    Access, RepoPath, Result, Roots, SkipReason, Skipped, SourceFile, Version, redact_file,
     secrets::{self, MARKER},
     source::{MAX_FILE_BYTES, check_bytes, read_bytes},
 };
@@ -37,7 +37,7 @@ impl Roots {
             }
             Err(_) => None,
             Ok(metadata) if metadata.is_symlink() => {
-                return Err(Skipped::because(&path, Reason::Symlink, "leads nowhere").into());
+                return Err(Skipped::because(&path, SkipReason::Symlink, "leads nowhere").into());
             }
             Ok(metadata) if metadata.permissions().readonly() => {
                 return Err(EditError::Protected(path, "it is read-only").into());

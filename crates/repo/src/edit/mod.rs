@@ -26,7 +26,7 @@ pub use step::{Content, Step, apply_steps};
 pub use write::{remove_staged, replace_file};
 
 use crate::{
-    Access, Reason, RepoPath, Result, Roots, SourceFile, ignore_rules::CAIRNIGNORE,
+    Access, RepoPath, Result, Roots, SkipReason, SourceFile, ignore_rules::CAIRNIGNORE,
     source::classify,
 };
 
@@ -119,7 +119,7 @@ impl Roots {
         let native = self.native(path);
         let is_secret = || {
             let read = SourceFile::read(&native, path, Access::Named);
-            read.is_err_and(|skipped| skipped.reason == Reason::Secret)
+            read.is_err_and(|skipped| skipped.reason == SkipReason::Secret)
         };
         let why = if path.as_str().is_empty() || self.names().any(|name| name == path) {
             "it is a root"

@@ -2,7 +2,7 @@ use std::{fmt::Write, path::Path};
 
 use super::{Repository, comparison::Comparison, process::run_up_to, run, split_paths};
 use crate::{
-    Access, Error, Reason, RepoPath, Result, Roots, Skipped, SourceFile, Warning, decode_text,
+    Access, Error, RepoPath, Result, Roots, SkipReason, Skipped, SourceFile, Warning, decode_text,
     platform, secrets, source::classify,
 };
 
@@ -79,12 +79,12 @@ impl Repository<'_> {
             let path = root.qualified(&new);
             // A hunk from the middle of a key or a bundle does not show what it is; the file does.
             let reason = match read(&new) {
-                _ if classify::reason_from_name(&old) == Some(Reason::Secret) => {
-                    Some(Reason::Secret)
+                _ if classify::reason_from_name(&old) == Some(SkipReason::Secret) => {
+                    Some(SkipReason::Secret)
                 }
-                _ if is_hidden(&new) || is_hidden(&old) => Some(Reason::Cairnignore),
+                _ if is_hidden(&new) || is_hidden(&old) => Some(SkipReason::Cairnignore),
                 Err(Skipped { reason, .. })
-                    if reason == Reason::Secret || reason.is_included_when_named() =>
+                    if reason == SkipReason::Secret || reason.is_included_when_named() =>
                 {
                     Some(reason)
                 }
@@ -112,13 +112,13 @@ impl Repository<'_> {
                 let path = root.qualified(&relative);
                 match read(&relative) {
                     _ if is_hidden(&relative) => {
-                        diff.skipped.push(left_out_of_diff(&path, Reason::Cairnignore))
+                        diff.skipped.push(left_out_of_diff(&path, SkipReason::Cairnignore))
                     }
                     Ok(file) if file.text.len() <= room => {
                         room -= file.text.len();
                         diff.add(path, &patch_that_adds(&file, &root.native(&relative)));
                     }
-                    Ok(_) => diff.skipped.push(left_out_of_diff(&path, Reason::OverLimit)),
+                    Ok(_) => diff.skipped.push(left_out_of_diff(&path, SkipReason::OverLimit)),
                     Err(skipped) => diff.skipped.push(left_out_of_diff(&path, skipped.reason)),
                 }
             }
@@ -167,7 +167,7 @@ impl Diff {
     }
 }
 
-fn left_out_of_diff(path: &RepoPath, reason: Reason) -> Skipped {
+fn left_out_of_diff(path: &RepoPath, reason: SkipReason) -> Skipped {
     Skipped::because(path, reason, "changed, but left out of the diff")
 }
 

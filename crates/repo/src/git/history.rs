@@ -12,7 +12,7 @@ use super::{
     run,
 };
 use crate::{
-    Access, Error, Reason, RepoPath, Result, Roots, Skipped, SourceFile, redact,
+    Access, Error, RepoPath, Result, Roots, SkipReason, Skipped, SourceFile, redact,
     source::{self, classify},
 };
 
@@ -101,7 +101,7 @@ impl Roots {
     pub fn read_at(&self, path: &RepoPath, revision: &str) -> Result<SourceFile> {
         let (root, relative) = self.owner(path);
         if classify::is_in_secret_location(&self.native(path)) {
-            return Err(Skipped::new(path, Reason::Secret).into());
+            return Err(Skipped::new(path, SkipReason::Secret).into());
         }
         let mut object = OsString::from(format!("{}:./", commit(root, revision)?));
         object.push(relative.to_native());

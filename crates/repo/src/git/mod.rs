@@ -105,13 +105,19 @@ pub(crate) fn list_files(root: &Root, only: Option<&RepoPath>) -> Result<Option<
         arguments.push(pathspec);
     }
     let mut paths = split_paths(&run(root, &arguments)?);
-    if paths.is_empty() && run(root, &["check-ignore", "-q", "."]).is_ok() {
+    if paths.is_empty() && is_ignored(root) {
         return Ok(None);
     }
     paths.sort_unstable();
     // A file in conflict is listed once for each side.
     paths.dedup();
     Ok(Some(paths))
+}
+
+/// Whether the repository around `root` ignores it. Git would say that even of the top folder, where
+/// `.gitignore` starts with `*` and nothing is tracked yet.
+pub(crate) fn is_ignored(root: &Root) -> bool {
+    git_folder(root.folder()).is_none() && run(root, &["check-ignore", "-q", "."]).is_ok()
 }
 
 pub(crate) fn is_in_repository(root: &Root) -> bool {

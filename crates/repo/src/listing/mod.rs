@@ -6,7 +6,7 @@
 
 mod walk;
 
-use crate::{Error, Reason, RepoPath, Roots, Skipped, Warning, git, root::Root};
+use crate::{Error, RepoPath, Roots, SkipReason, Skipped, Warning, git, root::Root};
 
 pub(crate) use walk::describe_link;
 
@@ -45,7 +45,7 @@ impl Roots {
                 self.finish(inner.list(None).prefixed_with(folder))
             }
             Err(error) => {
-                let skipped = vec![Skipped::because(folder, Reason::Unreadable, error)];
+                let skipped = vec![Skipped::because(folder, SkipReason::Unreadable, error)];
                 Listing { skipped, ..Listing::default() }
             }
         }
@@ -54,7 +54,7 @@ impl Roots {
     fn finish(&self, mut listing: Listing) -> Listing {
         if self.enforces_cairnignore {
             for skipped in &mut listing.skipped {
-                if skipped.reason == Reason::Cairnignore {
+                if skipped.reason == SkipReason::Cairnignore {
                     skipped.detail = None;
                 }
             }

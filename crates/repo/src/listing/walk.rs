@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::Listing;
 use crate::{
-    Reason, RepoPath, Skipped, Warning,
+    RepoPath, SkipReason, Skipped, Warning,
     ignore_rules::{CAIRNIGNORE, GITIGNORE, Rules},
     platform,
     root::Root,
@@ -55,7 +55,7 @@ pub(crate) fn describe_link(root: &Root, path: &RepoPath) -> Skipped {
         None if root.native(path).exists() => "leads outside the root".to_owned(),
         None => "leads nowhere".to_owned(),
     };
-    Skipped::because(path, Reason::Symlink, detail)
+    Skipped::because(path, SkipReason::Symlink, detail)
 }
 
 #[derive(Clone)]
@@ -83,7 +83,7 @@ impl<'a> Folder<'a> {
             _ if self.root.cancellation.check().is_err() => return listing,
             Ok(entries) => entries,
             Err(cause) => {
-                listing.skipped.push(Skipped::because(&self.path, Reason::Unreadable, cause));
+                listing.skipped.push(Skipped::because(&self.path, SkipReason::Unreadable, cause));
                 return listing;
             }
         };
@@ -165,13 +165,13 @@ impl<'a> Folder<'a> {
             if is_submodule || !matches!(filter, Some(Filter::Git([]))) {
                 listing.skipped.push(Skipped::because(
                     &path,
-                    Reason::Cairnignore,
+                    SkipReason::Cairnignore,
                     "name it to get it",
                 ));
             }
         } else if is_submodule {
             let detail = "a repository of its own; name it to get its files";
-            listing.skipped.push(Skipped::because(&path, Reason::Submodule, detail));
+            listing.skipped.push(Skipped::because(&path, SkipReason::Submodule, detail));
         } else if kind.is_dir() {
             let filter = filter.unwrap_or_else(|| self.filter.clone());
             let cairnignore = self.cairnignore.clone();
@@ -188,7 +188,7 @@ impl<'a> Folder<'a> {
         } else if is_special {
             listing.skipped.push(Skipped::because(
                 &path,
-                Reason::SpecialFile,
+                SkipReason::SpecialFile,
                 "a FIFO, socket or device",
             ));
         } else {
@@ -220,7 +220,7 @@ impl<'a> Folder<'a> {
                 }
                 _ => listing.skipped.push(Skipped::because(
                     &RepoPath::from_bytes(path),
-                    Reason::Deleted,
+                    SkipReason::Deleted,
                     "tracked by git, but not on the disk",
                 )),
             }

@@ -5,7 +5,7 @@ use std::{path::Path, sync::LazyLock};
 use regex::bytes::Regex;
 
 use super::decode::decode_text;
-use crate::{Reason, RepoPath, secrets, truncate};
+use crate::{RepoPath, SkipReason, secrets, truncate};
 
 const LOCK_FILES: &str = "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum \
     packages.lock.json package.resolved .terraform.lock.hcl pylock.toml";
@@ -62,7 +62,7 @@ const HEADER_LINES: usize = 25;
 const LONG_LINE_BYTES: usize = 1000;
 
 /// Why a file of this name is left out, whatever it holds.
-pub fn reason_from_name(path: &RepoPath) -> Option<Reason> {
+pub fn reason_from_name(path: &RepoPath) -> Option<SkipReason> {
     static LISTS: LazyLock<[Vec<&str>; 5]> = LazyLock::new(|| {
         [LOCK_FILES, LOCK_ENDINGS, MINIFIED_ENDINGS, GENERATED_ENDINGS, BINARY_EXTENSIONS]
             .map(|list| list.split_whitespace().collect())
@@ -73,15 +73,15 @@ pub fn reason_from_name(path: &RepoPath) -> Option<Reason> {
     let extension = &whole[whole.len() - path.extension().len()..];
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| whole.ends_with(ending));
     if is_secret_name(name) || ends_in(&SECRET_PATHS) {
-        Some(Reason::Secret)
+        Some(SkipReason::Secret)
     } else if binary.contains(&extension) {
-        Some(Reason::Binary)
+        Some(SkipReason::Binary)
     } else if locks.contains(&name) || ends_in(lock_ends) {
-        Some(Reason::Lockfile)
+        Some(SkipReason::Lockfile)
     } else if ends_in(minified) {
-        Some(Reason::Minified)
+        Some(SkipReason::Minified)
     } else {
-        ends_in(generated).then_some(Reason::Generated)
+        ends_in(generated).then_some(SkipReason::Generated)
     }
 }
 
@@ -134,12 +134,12 @@ fn is_package(text: &str) -> bool {
     PACKAGE_OPENINGS.iter().any(|opening| text.starts_with(opening))
 }
 
-pub(crate) fn reason_from_text(text: &str) -> Option<Reason> {
+pub(crate) fn reason_from_text(text: &str) -> Option<SkipReason> {
     // A package that was saved in the repository must not end up inside the next one.
     if is_package(text) || has_generated_header(text) {
-        Some(Reason::Generated)
+        Some(SkipReason::Generated)
     } else {
-        is_minified(text).then_some(Reason::Minified)
+        is_minified(text).then_some(SkipReason::Minified)
     }
 }
 

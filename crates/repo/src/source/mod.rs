@@ -14,7 +14,7 @@ use std::{
     path::Path,
 };
 
-use crate::{Error, Reason, RepoPath, Roots, Skipped, Warning, secrets};
+use crate::{Error, RepoPath, Roots, SkipReason, Skipped, Warning, secrets};
 use decode::SNIFF_BYTES;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -60,9 +60,9 @@ impl Roots {
         match self.resolve(&self.native(path)) {
             Ok(real) => Ok(SourceFile { path: path.clone(), ..self.read(&real, Access::Named)? }),
             Err(Error::Hidden(_)) => {
-                Err(Skipped { detail: None, ..Skipped::new(path, Reason::Cairnignore) })
+                Err(Skipped { detail: None, ..Skipped::new(path, SkipReason::Cairnignore) })
             }
-            Err(error) => Err(Skipped::because(path, Reason::Symlink, error)),
+            Err(error) => Err(Skipped::because(path, SkipReason::Symlink, error)),
         }
     }
 
@@ -85,7 +85,7 @@ impl SourceFile {
         bytes: impl FnOnce() -> Result<Vec<u8>, Skipped>,
     ) -> Result<Self, Skipped> {
         let is_excluded =
-            |reason: &Reason| access == Access::Listed || !reason.is_included_when_named();
+            |reason: &SkipReason| access == Access::Listed || !reason.is_included_when_named();
         if let Some(reason) = classify::reason_from_name(path).filter(is_excluded) {
             return Err(Skipped::new(path, reason));
         }
@@ -96,10 +96,10 @@ impl SourceFile {
         let text = decoded.text;
         // Some binary formats open with a long header of text. Source may have a stray NUL or two.
         if memchr::memchr_iter(0, text.as_bytes()).nth(MAX_STRAY_NULS).is_some() {
-            return Err(Skipped::new(path, Reason::Binary));
+            return Err(Skipped::new(path, SkipReason::Binary));
         }
         if classify::is_key_file(&text) {
-            return Err(Skipped::because(path, Reason::Secret, "a private key"));
+            return Err(Skipped::because(path, SkipReason::Secret, "a private key"));
         }
         if access == Access::Listed
             && let Some(reason) = classify::reason_from_text(&text)
@@ -121,16 +121,17 @@ impl SourceFile {
 
 pub(crate) fn read_bytes(native: &Path, path: &RepoPath) -> Result<Vec<u8>, Skipped> {
     let unreadable = |cause: io::Error| match cause.kind() {
-        io::ErrorKind::NotFound => Skipped::new(path, Reason::Deleted),
-        _ => Skipped::because(path, Reason::Unreadable, cause),
+        io::ErrorKind::NotFound => Skipped::new(path, SkipReason::Deleted),
+        _ => Skipped::because(path, SkipReason::Unreadable, cause),
     };
     if classify::is_in_secret_location(native) {
-        return Err(Skipped::new(path, Reason::Secret));
+        return Err(Skipped::new(path, SkipReason::Secret));
     }
     // Checked before opening, since opening a FIFO waits for a writer.
     let metadata = fs::symlink_metadata(native).map_err(unreadable)?;
     if !metadata.is_file() {
-        let reason = if metadata.is_symlink() { Reason::Symlink } else { Reason::SpecialFile };
+        let reason =
+            if metadata.is_symlink() { SkipReason::Symlink } else { SkipReason::SpecialFile };
         return Err(Skipped::new(path, reason));
     }
     let mut file = File::open(native).map_err(unreadable)?.take(SNIFF_BYTES as u64);
@@ -147,11 +148,11 @@ pub(crate) fn read_bytes(native: &Path, path: &RepoPath) -> Result<Vec<u8>, Skip
 /// Refuses a file that is binary or too large. `start` holds at least its first bytes.
 pub(crate) fn check_bytes(path: &RepoPath, start: &[u8], size: u64) -> Result<(), Skipped> {
     if decode::is_binary(start) {
-        return Err(Skipped::new(path, Reason::Binary));
+        return Err(Skipped::new(path, SkipReason::Binary));
     }
     if size > MAX_FILE_BYTES {
         let limit = format!("the limit is {} MiB", MAX_FILE_BYTES >> 20);
-        return Err(Skipped::because(path, Reason::TooLarge, limit));
+        return Err(Skipped::because(path, SkipReason::TooLarge, limit));
     }
     Ok(())
 }

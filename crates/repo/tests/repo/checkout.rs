@@ -148,3 +148,16 @@ fn git_never_finds_a_file_that_is_being_written() {
         assert_eq!(found, "");
     });
 }
+
+#[test]
+fn a_new_repository_that_ignores_all_but_some_files_is_a_repository() {
+    let project = Project::in_git(&[]);
+    project.write(".gitignore", "*\n!*.py\n");
+    project.write("cart.py", "total = 0\n");
+    project.write("notes.txt", "private\n");
+    let ignored = checkout(&project).snapshot().expect("a snapshot").ignored;
+    assert_eq!(
+        ignored.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        [".gitignore", "notes.txt"]
+    );
+}

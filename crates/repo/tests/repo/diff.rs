@@ -1,4 +1,4 @@
-use cairn_repo::{Error, Reason, Roots};
+use cairn_repo::{Error, Roots, SkipReason};
 use cairn_testkit::{Project, fake_private_key, fake_token};
 
 use crate::{reasons, root};
@@ -94,11 +94,11 @@ fn secrets_and_noise_stay_out_of_a_diff() {
     assert!(!text.contains("\n[REDACTED]"), "a line lost its mark: {text}");
     assert_eq!(diff.warnings.len(), 2);
     let expected = [
-        (".env", Reason::Secret),
-        ("Cargo.lock", Reason::Lockfile),
-        ("deploy", Reason::Secret),
-        ("private/notes", Reason::Cairnignore),
-        (".env.local", Reason::Secret),
+        (".env", SkipReason::Secret),
+        ("Cargo.lock", SkipReason::Lockfile),
+        ("deploy", SkipReason::Secret),
+        ("private/notes", SkipReason::Cairnignore),
+        (".env.local", SkipReason::Secret),
     ];
     assert_eq!(reasons(&diff.skipped), expected);
 }

@@ -1,4 +1,4 @@
-use cairn_repo::{Reason, Roots};
+use cairn_repo::{Roots, SkipReason};
 use cairn_testkit::Project;
 
 use crate::{files, reasons, root};
@@ -47,7 +47,8 @@ fn cairnignore_hides_tracked_files_however_it_was_saved() {
         ]);
         project.write(".cairnignore", rules);
         assert_eq!(files(&root(&project)), [".cairnignore", "keep.snap"]);
-        let hidden = ["a.snap", "s/b.snap", "s/fixtures"].map(|path| (path, Reason::Cairnignore));
+        let hidden =
+            ["a.snap", "s/b.snap", "s/fixtures"].map(|path| (path, SkipReason::Cairnignore));
         assert_eq!(reasons(&root(&project).list().skipped), hidden);
         assert!(files(&Roots::open(&[project.path("s")]).unwrap()).is_empty());
     }
@@ -68,7 +69,7 @@ fn every_state_of_a_repository_can_be_listed() {
 
     std::fs::remove_dir_all(project.path("gone")).unwrap();
     assert_eq!(files(&root(&project)), ["a.txt"]);
-    assert_eq!(reasons(&root(&project).list().skipped), [("gone/b.txt", Reason::Deleted)]);
+    assert_eq!(reasons(&root(&project).list().skipped), [("gone/b.txt", SkipReason::Deleted)]);
 }
 
 #[test]
@@ -85,7 +86,7 @@ fn a_submodule_is_reported_and_can_be_entered() {
         "dep",
     ]);
     assert_eq!(files(&root(&outer)), [".gitmodules", "main.c"]);
-    assert_eq!(reasons(&root(&outer).list().skipped), [("dep", Reason::Submodule)]);
+    assert_eq!(reasons(&root(&outer).list().skipped), [("dep", SkipReason::Submodule)]);
     assert_eq!(files(&Roots::open(&[outer.path("dep")]).unwrap()), ["lib.c"]);
     assert_eq!(crate::locate(&outer, &["dep"]).unwrap()[0].path.as_str(), "dep/lib.c");
 }

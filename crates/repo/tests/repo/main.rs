@@ -10,7 +10,7 @@ mod temporary;
 
 use std::ffi::OsString;
 
-use cairn_repo::{Access, Reason, Roots, Skipped, SourceFile, Target};
+use cairn_repo::{Access, Roots, SkipReason, Skipped, SourceFile, Target};
 use cairn_testkit::Project;
 
 fn root(project: &Project) -> Roots {
@@ -21,7 +21,7 @@ fn files(root: &Roots) -> Vec<String> {
     root.list().files.iter().map(|path| path.as_str().to_owned()).collect()
 }
 
-fn reasons(skipped: &[Skipped]) -> Vec<(&str, Reason)> {
+fn reasons(skipped: &[Skipped]) -> Vec<(&str, SkipReason)> {
     skipped.iter().map(|skipped| (skipped.path.as_str(), skipped.reason)).collect()
 }
 
@@ -31,7 +31,7 @@ fn locate(project: &Project, arguments: &[&str]) -> cairn_repo::Result<Vec<Targe
 }
 
 /// Reads a lone file with this name and content.
-fn read(name: &str, content: impl AsRef<[u8]>, access: Access) -> Result<SourceFile, Reason> {
+fn read(name: &str, content: impl AsRef<[u8]>, access: Access) -> Result<SourceFile, SkipReason> {
     let project = Project::with(&[]);
     project.write(name, content);
     let path = &locate(&project, &[name]).expect("the file exists")[0].path;

@@ -1,4 +1,4 @@
-use cairn_repo::{Access::Named, Reason, is_secret_file, redact};
+use cairn_repo::{Access::Named, SkipReason, is_secret_file, redact};
 use cairn_testkit::{Project, fake_private_key, fake_token};
 
 use crate::read;
@@ -20,7 +20,7 @@ fn secret_files_are_refused_even_by_name() {
         (".gem/credentials", ""),
         ("deploy.txt", &key),
     ] {
-        assert_eq!(read(name, text, Named).unwrap_err(), Reason::Secret, "{name}");
+        assert_eq!(read(name, text, Named).unwrap_err(), SkipReason::Secret, "{name}");
     }
 }
 

@@ -6,7 +6,7 @@ mod stats;
 use std::fmt::Write;
 
 use cairn_host::sessions::access::calling_session;
-use cairn_knowledge::{Base, Draft, Lesson, Lessons, Recorded, markdown::one_line};
+use cairn_knowledge::{Draft, KnowledgeBase, Lesson, Lessons, Recorded, markdown::one_line};
 use cairn_operation::{
     Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, TextReply, Tool,
     arguments::given,
@@ -161,7 +161,7 @@ impl Operation for Codify {
 
 fn codify(
     cx: &CallContext,
-    base: &Base,
+    base: &KnowledgeBase,
     mut draft: Draft,
     key: &str,
     same_as: Option<&str>,
@@ -199,7 +199,7 @@ fn recorded(verb: &str, outcome: &Recorded) -> LessonsReply {
 }
 
 fn list(
-    base: &Base,
+    base: &KnowledgeBase,
     lessons: &Lessons,
     query: Option<&str>,
     category: Option<&str>,
@@ -239,7 +239,7 @@ fn list(
         .with_warnings(&lessons.warnings)
 }
 
-fn show(base: &Base, lesson: &Lesson) -> LessonsReply {
+fn show(base: &KnowledgeBase, lesson: &Lesson) -> LessonsReply {
     let fields = [
         ("Id", lesson.id.clone()),
         ("File", lesson.file.clone()),

@@ -1,6 +1,6 @@
 //! What the `lessons` tool answers.
 
-use cairn_knowledge::{Base, Flag, Lesson};
+use cairn_knowledge::{Flag, KnowledgeBase, Lesson};
 use cairn_operation::TextReply;
 use cairn_repo::redact;
 use serde::Serialize;
@@ -51,7 +51,7 @@ pub struct LessonUse {
 }
 
 impl ShownLesson {
-    pub(super) fn of(base: &Base, lesson: &Lesson) -> Self {
+    pub(super) fn of(base: &KnowledgeBase, lesson: &Lesson) -> Self {
         let mut shown = lesson.clone();
         for text in [&mut shown.context, &mut shown.action, &mut shown.rationale] {
             *text = redact(text).0.into_owned();

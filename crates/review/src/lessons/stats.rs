@@ -2,12 +2,12 @@
 
 use std::{cmp::Reverse, collections::HashMap, fmt::Write};
 
-use cairn_knowledge::{Base, Ledger, Lesson, markdown::one_line};
+use cairn_knowledge::{KnowledgeBase, Ledger, Lesson, markdown::one_line};
 use cairn_operation::{CallContext, Result, TextReply, knowledge::read_lessons, notes::counted};
 
 use super::reply::{LessonUse, LessonsData, LessonsReply};
 
-pub(super) fn of(cx: &CallContext, base: &Base, limit: usize) -> Result<LessonsReply> {
+pub(super) fn of(cx: &CallContext, base: &KnowledgeBase, limit: usize) -> Result<LessonsReply> {
     let lessons = read_lessons(cx, base);
     let ledger = Ledger::read(base)?;
     let uses = cx.store()?.read(|it| it.lesson_uses(base.folder()))?;

@@ -6,7 +6,8 @@ mod triage;
 use std::{fmt::Write, sync::LazyLock};
 
 use cairn_knowledge::{
-    Base, CodeQuote, FindingStatus, Ledger, NewTodo, Priority, Status, Todo, Todos, markdown,
+    CodeQuote, FindingStatus, KnowledgeBase, Ledger, NewTodo, Priority, Status, Todo, Todos,
+    markdown,
 };
 use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
@@ -94,7 +95,7 @@ impl ManageTodos {
         given(&self.priority).map(named).transpose()
     }
 
-    fn list(&self, base: &Base) -> Result<TodosReply> {
+    fn list(&self, base: &KnowledgeBase) -> Result<TodosReply> {
         let named = |it| {
             Status::named(it)
                 .ok_or(Error::bad_call("a status is pending, ready, complete or rejected"))
@@ -125,7 +126,7 @@ impl ManageTodos {
         Ok(TextReply::new(text, TodosData::List(list)).with_warnings(&all.warnings))
     }
 
-    fn create(&self, cx: &CallContext, base: &Base) -> Result<TodosReply> {
+    fn create(&self, cx: &CallContext, base: &KnowledgeBase) -> Result<TodosReply> {
         let title = given(&self.title).map(markdown::one_line).filter(|it| !it.is_empty());
         let new = NewTodo {
             title: redact(&title.ok_or(Error::bad_call("a todo needs a title"))?).0.into_owned(),
@@ -157,7 +158,7 @@ fn line(Todo { id, status, priority, title, dependencies, unverified, .. }: &Tod
     format!("{id}  {status:<8}  {priority}  {title}{note}\n")
 }
 
-fn rejected(base: &Base) -> Result<TodosReply> {
+fn rejected(base: &KnowledgeBase) -> Result<TodosReply> {
     let ledger = Ledger::read(base)?;
     let mut text = String::new();
     let mut all = Vec::new();
@@ -177,7 +178,7 @@ fn rejected(base: &Base) -> Result<TodosReply> {
     Ok(TextReply::new(text, TodosData::Rejected { rejected: all }).with_warnings(&ledger.warnings))
 }
 
-fn show(cx: &CallContext, base: &Base, todo: &Todo) -> Result<TodosReply> {
+fn show(cx: &CallContext, base: &KnowledgeBase, todo: &Todo) -> Result<TodosReply> {
     let content = redact(&base.read(&todo.path)?).0.into_owned();
     let section = |title| markdown::section(&content, &[title]).map(String::from);
     let (code, place) = code_of(cx, base, todo, &content)?;
@@ -204,7 +205,7 @@ fn show(cx: &CallContext, base: &Base, todo: &Todo) -> Result<TodosReply> {
 /// first place that it names.
 fn code_of(
     cx: &CallContext,
-    base: &Base,
+    base: &KnowledgeBase,
     todo: &Todo,
     content: &str,
 ) -> Result<(Option<String>, Option<CodeQuote>)> {

@@ -1,8 +1,8 @@
 //! Approving, rejecting and restoring todos. Each decision goes to the log and into a lesson.
 
 use cairn_knowledge::{
-    Base, DISMISSED, Draft, Edits, FindingStatus, Ledger, Lessons, Priority, Revision, Status,
-    Todo, Todos,
+    DISMISSED, Draft, Edits, FindingStatus, KnowledgeBase, Ledger, Lessons, Priority, Revision,
+    Status, Todo, Todos,
 };
 use cairn_operation::{
     CallContext, Caller, Error, Result, TextReply,
@@ -18,7 +18,7 @@ use super::{
 };
 
 struct Triage<'a> {
-    base: &'a Base,
+    base: &'a KnowledgeBase,
     ledger: Ledger,
     lessons: Lessons,
     /// The description for an approval, or the reason for a rejection.
@@ -28,7 +28,7 @@ struct Triage<'a> {
 }
 
 impl ManageTodos {
-    pub(super) fn decide(&self, cx: &CallContext, base: &Base) -> Result<TodosReply> {
+    pub(super) fn decide(&self, cx: &CallContext, base: &KnowledgeBase) -> Result<TodosReply> {
         // A session could otherwise dismiss what a review has found in its own work.
         if matches!(cx.connection.caller, Caller::Session { .. }) {
             return Err(Error::Refused(

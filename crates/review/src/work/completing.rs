@@ -9,7 +9,7 @@ use cairn_host::{
         reload_worktree, save_worktree,
     },
 };
-use cairn_knowledge::{Base, Revision, Status, Todos, markdown};
+use cairn_knowledge::{KnowledgeBase, Revision, Status, Todos, markdown};
 use cairn_operation::{
     CallContext, Result,
     clock::{timestamp, today},
@@ -25,7 +25,7 @@ pub(super) fn complete_item(
     completion: &Completion,
     merge: Option<i64>,
 ) -> Result<String> {
-    let base = &Base::at(&completion.base)?;
+    let base = &KnowledgeBase::at(&completion.base)?;
     let Completion { item, ticks, evidence, is_verified, .. } = completion;
     let state = match (is_verified, item.boxes.len() - ticks.len()) {
         (false, _) => {

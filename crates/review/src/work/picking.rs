@@ -10,7 +10,7 @@ use cairn_host::{
         project_worktrees,
     },
 };
-use cairn_knowledge::{Base, Priority, Status, Todo, Todos, markdown};
+use cairn_knowledge::{KnowledgeBase, Priority, Status, Todo, Todos, markdown};
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
     config::load_config, knowledge::base_of_run, notes::counted,
@@ -112,7 +112,7 @@ impl Operation for PickWork {
 }
 
 impl PickWork {
-    fn plan(&self, base: &Base) -> Result<Option<String>> {
+    fn plan(&self, base: &KnowledgeBase) -> Result<Option<String>> {
         let typed = self.pattern.trim();
         let is_file = base.folder().join(typed).is_file();
         if !is_file && base.folder().join("todos").join(typed).is_file() {
@@ -127,7 +127,7 @@ impl PickWork {
         Ok((path.folder() != "todos").then(|| path.to_string()))
     }
 
-    fn choose_todos(&self, cx: &CallContext, base: &Base) -> Result<Picks> {
+    fn choose_todos(&self, cx: &CallContext, base: &KnowledgeBase) -> Result<Picks> {
         let todos = Todos::read(base);
         let pattern = self.pattern.trim();
         let mut picks = Picks::default();
@@ -233,7 +233,7 @@ impl Picks {
     }
 }
 
-fn choose_plan(cx: &CallContext, base: &Base, path: &str) -> Result<Picks> {
+fn choose_plan(cx: &CallContext, base: &KnowledgeBase, path: &str) -> Result<Picks> {
     let item = item_at(base, path)?;
     let title = markdown::one_line(markdown::title(&item.content).unwrap_or(path));
     let item = Item { id: "plan".to_owned(), title, is_plan: true, ..item };
@@ -248,7 +248,7 @@ fn choose_plan(cx: &CallContext, base: &Base, path: &str) -> Result<Picks> {
     }
 }
 
-fn item_at(base: &Base, path: &str) -> Result<Item> {
+fn item_at(base: &KnowledgeBase, path: &str) -> Result<Item> {
     let text = base.read(path)?;
     Ok(Item {
         path: path.to_owned(),
@@ -259,7 +259,7 @@ fn item_at(base: &Base, path: &str) -> Result<Item> {
 }
 
 /// A todo's file changes its name, so it is claimed by its id.
-fn claim_of(base: &Base, item: &Item) -> std::path::PathBuf {
+fn claim_of(base: &KnowledgeBase, item: &Item) -> std::path::PathBuf {
     base.folder().join(if item.is_plan {
         format!("{}#work", item.path)
     } else {
@@ -267,7 +267,7 @@ fn claim_of(base: &Base, item: &Item) -> std::path::PathBuf {
     })
 }
 
-fn obstacle(cx: &CallContext, base: &Base, item: &Item) -> Result<Option<String>> {
+fn obstacle(cx: &CallContext, base: &KnowledgeBase, item: &Item) -> Result<Option<String>> {
     if let Some(other) = rival_for(cx, &claim_of(base, item))? {
         return Ok(Some(format!("session {other} has taken it")));
     }

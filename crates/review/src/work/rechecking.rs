@@ -6,7 +6,7 @@ use cairn_host::{
     snapshots::checkout_of,
     worktrees::completion::Completion,
 };
-use cairn_knowledge::{Base, markdown::one_line};
+use cairn_knowledge::{KnowledgeBase, markdown::one_line};
 use cairn_operation::{
     CallContext, Result,
     config::{checks_of, load_config},
@@ -27,7 +27,8 @@ impl Recheck {
         cx: &CallContext,
         completion: &Completion,
     ) -> Result<Option<String>> {
-        if !completion.is_verified || completion.is_recorded(&Base::at(&completion.base)?) {
+        if !completion.is_verified || completion.is_recorded(&KnowledgeBase::at(&completion.base)?)
+        {
             return Ok(None);
         }
         if self.0.is_none() {

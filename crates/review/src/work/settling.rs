@@ -10,7 +10,7 @@ use cairn_host::{
     },
 };
 use cairn_knowledge::{
-    Base, Draft, Revision, Status, Todos,
+    Draft, KnowledgeBase, Revision, Status, Todos,
     markdown::{fenced, one_line},
 };
 use cairn_operation::{
@@ -200,7 +200,7 @@ impl Operation for SettleWork {
 }
 
 impl Attempt {
-    fn completion(&self, base: &Base, mark: &str) -> Completion {
+    fn completion(&self, base: &KnowledgeBase, mark: &str) -> Completion {
         let Self { item, implement, checks, recheck, changed, audit, .. } = self;
         let mut evidence = vec![checks.text.clone()];
         if !recheck.passed.is_empty() {
@@ -245,7 +245,13 @@ impl Attempt {
     }
 
     /// Logs the failure, and makes the todo ready again in case the agent has marked it complete.
-    fn log_failure(&self, cx: &CallContext, base: &Base, why: &str, mark: &str) -> Result<()> {
+    fn log_failure(
+        &self,
+        cx: &CallContext,
+        base: &KnowledgeBase,
+        why: &str,
+        mark: &str,
+    ) -> Result<()> {
         let id = &self.item.id;
         change_notes(cx, base, &format!("Noted that {id} failed"), |edits| {
             let todos = Todos::read(base);

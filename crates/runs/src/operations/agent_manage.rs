@@ -8,7 +8,7 @@ use cairn_host::{
     },
     sessions::{
         access::{check_role, find_session},
-        words::{Reports, describe_log, describe_sessions, handoff, session_reports},
+        describe::{Reports, describe_log, describe_sessions, handoff, session_reports},
     },
 };
 use cairn_operation::{

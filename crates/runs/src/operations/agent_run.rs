@@ -6,9 +6,9 @@ use cairn_host::{
     hooks::Assignment,
     operations::sessions::{SessionInput, StopSession, TellSession},
     sessions::{
-        access::{find_session, patience, wait_for_sessions},
+        access::{find_session, wait_for_sessions, wait_timeout},
+        describe::{Reports, session_reports},
         request::{Placement, StartSession},
-        words::{Reports, session_reports},
     },
 };
 use cairn_operation::{
@@ -115,7 +115,7 @@ impl Operation for AgentRun {
                 ));
             }
             Op::Start => {
-                ids.push(self.start(cx)?.session_id);
+                ids.push(self.start(cx)?.session_id.into());
                 !self.detach
             }
             _ if ids.is_empty() => return Err(Error::bad_call("give `session_id`")),
@@ -143,7 +143,7 @@ impl Operation for AgentRun {
             Op::Poll => false,
             Op::Wait => true,
         };
-        wait(cx, &ids, if waits { patience(self.timeout) } else { Duration::ZERO }, false)
+        wait(cx, &ids, if waits { wait_timeout(self.timeout) } else { Duration::ZERO }, false)
     }
 }
 
@@ -200,7 +200,7 @@ impl Operation for AgentExplore {
             ExploreOp::Start => {
                 let tasks =
                     given(&message).map(str::to_owned).into_iter().chain(messages).collect();
-                let timeout = if detach { Duration::ZERO } else { patience(timeout) };
+                let timeout = if detach { Duration::ZERO } else { wait_timeout(timeout) };
                 return wait(cx, &start_explorers(cx, tasks)?, timeout, true);
             }
         };
@@ -217,7 +217,7 @@ fn start_explorers(cx: &CallContext, tasks: Vec<String>) -> Result<Vec<String>> 
     let mut ids: Vec<String> = Vec::new();
     for task in tasks {
         match cx.run(StartSession { task, role: Role::Explore, ..StartSession::default() }) {
-            Ok(report) => ids.push(report.session_id),
+            Ok(report) => ids.push(report.session_id.into()),
             Err(error) => {
                 for id in ids {
                     log_failure("stop an explorer", StopSession { id }.run(cx));

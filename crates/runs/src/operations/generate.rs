@@ -1,7 +1,7 @@
 //! Steps that check a workflow or a reviewer that a model has written, and save it.
 
 use cairn_host::sessions::access::users_own_session;
-use cairn_knowledge::{Base, Reviewer};
+use cairn_knowledge::{KnowledgeBase, Reviewer};
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
     config::{
@@ -121,7 +121,7 @@ impl Operation for SaveDefinition {
         };
         let folder = project_path(cx, cx.roots()?, folder)?;
         let native = folder.join(format!("{}.md", definition.name()));
-        let project = Base::at(folder.ancestors().nth(2).unwrap_or(&folder))?;
+        let project = KnowledgeBase::at(folder.ancestors().nth(2).unwrap_or(&folder))?;
         let path = project.roots().relative(&native).unwrap_or_default().to_string();
         // The file is there already if an earlier attempt was cut off.
         if project.read(&path).ok().as_ref() != Some(&text) {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path};
 
 use cairn_agents::truncate_middle;
 use cairn_host::{
-    sessions::{past::history_of, questions::ask_and_wait},
+    sessions::{questions::ask_and_wait, write_history::history_of},
     snapshots::{checkout_of, snapshot_ref_name},
     state::{active_session, own_watch},
 };
@@ -13,7 +13,7 @@ use cairn_operation::{
     journal::{Changed, Plan, commit_change},
     notes::some_of,
 };
-use cairn_repo::{Access, Checkout, FileChange, Reason, RepoPath, Roots};
+use cairn_repo::{Access, Checkout, FileChange, RepoPath, Roots, SkipReason};
 use cairn_sessions::{Answer, Event, Question, Request};
 use cairn_store::{Write, WriteKind};
 use schemars::JsonSchema;
@@ -189,7 +189,7 @@ fn writes_between(
         return Ok(writes.drain(start..end).collect());
     }
     Ok(vec![Write {
-        session: session.id,
+        session: session.id.into(),
         folder: checkout.folder().into(),
         kind: WriteKind::Uncertain,
         before: Some(from.into()),
@@ -241,8 +241,8 @@ fn visible_diff(
     let top = cx.confine(Roots::open(&[checkout.folder()])?);
     let is_hidden = |it: &&FileChange| match top.resolve(Path::new(it.path.as_str())) {
         Ok(path) => {
-            cairn_repo::reason_from_name(&path) == Some(Reason::Secret)
-                || top.read(&path, Access::Named).is_err_and(|it| it.reason == Reason::Secret)
+            cairn_repo::reason_from_name(&path) == Some(SkipReason::Secret)
+                || top.read(&path, Access::Named).is_err_and(|it| it.reason == SkipReason::Secret)
         }
         Err(_) => true,
     };

@@ -10,7 +10,7 @@ use cairn_host::{
     },
     state::hooks,
 };
-use cairn_knowledge::Base;
+use cairn_knowledge::KnowledgeBase;
 use cairn_models::Usage;
 use cairn_operation::{
     Authority, Call, CallContext, Operation, Result, config::load_config, contexts::load_selection,
@@ -94,7 +94,7 @@ impl StartWorkflow {
         let mut folder = roots.first_folder().to_owned();
         // Only the user's run moves up, since any other caller may be confined to its folder.
         if prepared.is_from_top && cx.is_user() {
-            let top = Base::around(&folder)?;
+            let top = KnowledgeBase::around(&folder)?;
             prepared.move_up(&folder, top.roots());
             if let Some(Selection { files, .. }) = &mut selection {
                 let moved =

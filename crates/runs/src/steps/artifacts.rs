@@ -24,7 +24,7 @@ impl StepExecutor<'_> {
                     transaction.claim(&native, &self.run.id)?;
                     return Ok(true);
                 }
-                Ok(claimant.is_some_and(|it| it == self.run.id))
+                Ok(claimant.is_some_and(|it| it == *self.run.id))
             })?;
             if is_ours {
                 return Ok(path.to_string());

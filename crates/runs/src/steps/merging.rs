@@ -6,9 +6,10 @@ use cairn_host::{
     snapshots::checkout_of,
     state::lock_worktrees,
     worktrees::{
-        NewWorktree, Worktree, find_worktree,
+        NewWorktree, Worktree,
+        create::create_named_worktree,
+        find_worktree,
         history::unfinished_merge,
-        making::create_named_worktree,
         merge::{Approval, apply_merge, catch_up_worktree},
         preview::{Preview, preview_merge},
         removing::discard_worktree,

@@ -28,7 +28,7 @@ use cairn_operation::{
 use cairn_repo::{NoProgress, Roots, locked};
 use cairn_sessions::{Ending, Event, RUN_RECORD, Run, StepNews, StepState};
 use cairn_workflows::{
-    Action, Conclusion, Done, FileContent, OpenedWorktree, Performer, Progress, Request,
+    Action, Conclusion, Done, Executor, FileContent, OpenedWorktree, Progress, Request,
     ReservedFile, State, Stop, failure, is_failure,
 };
 use serde_json::Value;
@@ -115,7 +115,7 @@ pub(crate) fn resume_run(
     })
 }
 
-impl Performer for StepExecutor<'_> {
+impl Executor for StepExecutor<'_> {
     fn perform(&self, request: &Request) -> std::result::Result<Done, Stop> {
         self.check_cancellation()?;
         let may_spend = match &request.action {

@@ -17,10 +17,11 @@ use cairn_operation::{
     CallContext, Error, Result,
     config::{config_here, config_of, load_config, outside::AGENT_PREFIX},
     contexts::load_selection,
-    ids::random_id,
     notes::some_of,
 };
-use cairn_sessions::{Bounds, Ending, Event, Input, Role, Session, Status, WORKFLOW_VOICE};
+use cairn_sessions::{
+    Bounds, Ending, Event, Input, Role, Session, SessionId, Status, WORKFLOW_SENDER,
+};
 use cairn_workflows::{AgentReply, Done, Prompt, Stop, failure, to_json};
 
 use super::{Outcome, StepExecutor};
@@ -58,7 +59,8 @@ impl StepExecutor<'_> {
             Some(role) => self.prompt_child(cx, id, role, prompt)?,
         };
         self.note_lessons_given(prompt, lesson_ids)?;
-        reply.calls = self.run.sessions.calls_in_step(&reply.session_id).map_err(Error::from)?;
+        let session = SessionId::new(&reply.session_id);
+        reply.calls = self.run.sessions.calls_in_step(&session).map_err(Error::from)?;
         if let Some(before) = before
             && let Some(why) = self.stray_changes(cx, &before, bounds_of(prompt))?
         {
@@ -78,12 +80,12 @@ impl StepExecutor<'_> {
         let before = self.session()?;
         if !self.was_prompted(id, &before.id)? {
             self.check_cap()?;
-            run.record(Event::message(WORKFLOW_VOICE, prompt.text.clone()));
+            run.record(Event::message(WORKFLOW_SENDER, prompt.text.clone()));
             run.change(|session| session.text.clear());
         }
         if run.sessions.unclosed_answer(&run.id).map_err(Error::from)?.is_none() {
             self.active.confine(bounds_of(prompt))?;
-            let ending = Turn { cx, working: self.active, run, watch: self.watch }.take_step();
+            let ending = Turn { cx, active: self.active, run, watch: self.watch }.take_step();
             *self.active.step_limits() = StepLimits::default();
             match ending? {
                 Ending::Completed | Ending::AsBefore => {}
@@ -93,7 +95,7 @@ impl StepExecutor<'_> {
             }
         }
         let after = self.session()?;
-        let reply = AgentReply { text: after.text, session_id: after.id, calls: 0 };
+        let reply = AgentReply { text: after.text, session_id: after.id.into(), calls: 0 };
         Ok((reply, after.tokens - before.tokens))
     }
 
@@ -106,8 +108,10 @@ impl StepExecutor<'_> {
     ) -> Outcome<(AgentReply, usize)> {
         let sessions = &self.run.sessions;
         let child = match &prompt.follows {
-            Some(earlier) => earlier.clone(),
-            None => self.journal.once(&format!("{id}:session"), || random_id(4))?,
+            Some(earlier) => SessionId::new(earlier),
+            None => self
+                .journal
+                .once(&format!("{id}:session"), || Ok::<_, Error>(SessionId::random()?))?,
         };
         let spent =
             || sessions.get(&child).and_then(|it| sessions.spending(&it)).map_or(0, |it| it.0);
@@ -130,7 +134,7 @@ impl StepExecutor<'_> {
         match ended.status {
             Status::Completed => {
                 let tokens = spent() - before;
-                Ok((AgentReply { text: ended.text, session_id: child, calls: 0 }, tokens))
+                Ok((AgentReply { text: ended.text, session_id: child.into(), calls: 0 }, tokens))
             }
             Status::WaitingForInput => Err(Stop::Paused(reason).into()),
             _ => Err(Stop::Broke(format!("session {child} did not finish: {reason}")).into()),
@@ -142,13 +146,13 @@ impl StepExecutor<'_> {
         &self,
         cx: &CallContext,
         id: &str,
-        child: &str,
+        child: &SessionId,
         role: Role,
         prompt: &Prompt,
     ) -> Result<()> {
         let sessions = &self.run.sessions;
         let message = Input::Message {
-            from: WORKFLOW_VOICE.to_owned(),
+            from: WORKFLOW_SENDER.to_owned(),
             text: prompt.text.clone(),
             steers: false,
         };
@@ -199,7 +203,7 @@ impl StepExecutor<'_> {
         Ok(sessions.deliver(child, input, start_as_caller(cx, &session, &config))?)
     }
 
-    fn await_child(&self, id: &str) -> Result<Session> {
+    fn await_child(&self, id: &SessionId) -> Result<Session> {
         let sessions = &self.run.sessions;
         let child = [sessions.get(id)?];
         while sessions.run_of(id).is_some() {
@@ -211,13 +215,13 @@ impl StepExecutor<'_> {
     }
 
     /// Whether the request's prompt has reached that session already.
-    fn was_prompted(&self, id: &str, session: &str) -> Result<bool> {
+    fn was_prompted(&self, id: &str, session: &SessionId) -> Result<bool> {
         let sessions = &self.run.sessions;
         let report = sessions.report(session)?;
         let since = self.journal.once(&format!("{id}:since"), || Ok(report.last_event_id))?;
         let is_prompt =
-            |event: &Event| matches!(event, Event::Message { from, .. } if from == WORKFLOW_VOICE);
-        let is_queued = session != self.run.id && !report.queued.is_empty();
+            |event: &Event| matches!(event, Event::Message { from, .. } if from == WORKFLOW_SENDER);
+        let is_queued = *session != self.run.id && !report.queued.is_empty();
         Ok(is_queued
             || sessions.events(session, since, u32::MAX)?.iter().any(|it| is_prompt(&it.event)))
     }

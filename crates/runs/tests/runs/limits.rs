@@ -182,7 +182,7 @@ fn a_providers_usage_limit_pauses_any_kind_of_step_and_another_model_can_take_ov
         let id = &paused.session_id;
         assert_has(reason(&paused), &["Pay up", &format!("cairn sessions resume {id}")]);
         rig.ask(SetSession {
-            id: id.clone(),
+            id: id.to_string(),
             model: Some("local/b".into()),
             ..SetSession::default()
         });

@@ -5,7 +5,7 @@ use std::fmt;
 use cairn_store::Transaction;
 
 use super::{Capability, Delegation, Link, Overseer, usage::is_used_up};
-use crate::{Error, Result, Session, Sessions};
+use crate::{Error, Result, Session, SessionId, Sessions};
 
 #[derive(Clone, Copy)]
 pub enum Need {
@@ -77,7 +77,7 @@ impl Sessions {
     }
 
     /// Returns a test of whether one of the overseer's scopes lets it observe a session.
-    pub fn observable_by(&self, overseer: &str) -> Result<impl Fn(&Session) -> bool + use<>> {
+    pub fn observable_by(&self, overseer: &SessionId) -> Result<impl Fn(&Session) -> bool + use<>> {
         let chains = self.store.read(|tx| {
             Overseer::active(tx, overseer)?;
             chains_giving(tx, overseer, &[Capability::Observe])
@@ -89,7 +89,11 @@ impl Sessions {
     }
 }
 
-pub(super) fn may_drive(tx: &Transaction, overseer: &str, target: &str) -> Result<bool> {
+pub(super) fn may_drive(
+    tx: &Transaction,
+    overseer: &SessionId,
+    target: &SessionId,
+) -> Result<bool> {
     Ok(Link::between(tx, overseer, target)?.is_some()
         || scope_for(tx, overseer, &Session::load(tx, target)?, &[Capability::Control])?.is_some())
 }
@@ -107,7 +111,7 @@ fn check_direction(overseer: &Session, target: &Session, capability: Capability)
 /// Prefers a scope that has not reached a limit.
 fn scope_for(
     tx: &Transaction,
-    holder: &str,
+    holder: &SessionId,
     target: &Session,
     capabilities: &[Capability],
 ) -> Result<Option<String>> {
@@ -120,7 +124,7 @@ fn scope_for(
 /// Each chain is a scope, followed by the scopes above it.
 fn chains_giving(
     tx: &Transaction,
-    holder: &str,
+    holder: &SessionId,
     capabilities: &[Capability],
 ) -> Result<Vec<Vec<Delegation>>> {
     let held = Delegation::held_by(tx, holder)?;

@@ -10,12 +10,12 @@ use super::{
     Capability, Entry, Grant, Link, Overseer, THE_USER, Terms, Usage, parse_all, parse_any,
     request::dropping_unauthorized, reserve, usage::is_used_up,
 };
-use crate::{Error, OWN_VOICE, Result, Session, Sessions, new_id};
+use crate::{CAIRN_SENDER, Error, Result, Session, SessionId, Sessions, new_id};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delegation {
     pub scope_id: String,
-    pub holder: String,
+    pub holder: SessionId,
     /// This scope ends with its parent, and counts against the parent's limits.
     pub parent: Option<String>,
     pub source: Source,
@@ -51,7 +51,7 @@ impl Delegation {
         Ok(tx.save_scope(&self.scope_id, &self.holder, !self.is_released, &details)?)
     }
 
-    pub(super) fn held_by(tx: &Transaction, holder: &str) -> Result<Vec<Self>> {
+    pub(super) fn held_by(tx: &Transaction, holder: &SessionId) -> Result<Vec<Self>> {
         parse_all(tx.live_scopes(Some(holder))?)
     }
 
@@ -78,7 +78,7 @@ impl Delegation {
 
     pub(super) fn add(
         tx: &Transaction,
-        holder: &str,
+        holder: &SessionId,
         grant: Grant,
         source: Source,
         parent: Option<&Self>,
@@ -94,7 +94,7 @@ impl Delegation {
         };
         let actor = match source {
             Source::User | Source::StandingConsent => THE_USER,
-            Source::FullAccess | Source::Nested => OWN_VOICE,
+            Source::FullAccess | Source::Nested => CAIRN_SENDER,
         };
         Entry::of(actor, "grant", holder, scope.to_string()).save(tx)?;
         scope.save(tx).map(|()| scope)
@@ -110,11 +110,11 @@ impl Delegation {
         Entry::of(actor, "revoke", &scope.holder, id).save(tx)?;
         for child in parse_all::<Self>(tx.live_scopes(None)?)? {
             if child.parent.as_deref() == Some(id) {
-                Self::release(tx, &child.scope_id, OWN_VOICE)?;
+                Self::release(tx, &child.scope_id, CAIRN_SENDER)?;
             }
         }
         for link in parse_all::<Link>(tx.links_under(id)?)? {
-            link.end(tx, OWN_VOICE)?;
+            link.end(tx, CAIRN_SENDER)?;
         }
         let is_nested = !Session::load(tx, &scope.holder)?.makers.is_empty();
         if is_nested && Self::held_by(tx, &scope.holder)?.is_empty() {
@@ -126,11 +126,11 @@ impl Delegation {
 
 impl Sessions {
     /// Returns the holder's scopes and all under them, or else all scopes. Oldest first.
-    pub fn scopes(&self, holder: Option<&str>) -> Result<Vec<Delegation>> {
+    pub fn scopes(&self, holder: Option<&SessionId>) -> Result<Vec<Delegation>> {
         let mut shown: Vec<Delegation> = Vec::new();
         for scope in parse_all::<Delegation>(self.store.read(|tx| tx.live_scopes(None))?)? {
             let is_under = shown.iter().any(|it| Some(&it.scope_id) == scope.parent.as_ref());
-            if is_under || holder.is_none_or(|id| id == scope.holder) {
+            if is_under || holder.is_none_or(|id| *id == scope.holder) {
                 shown.push(scope);
             }
         }
@@ -138,13 +138,17 @@ impl Sessions {
     }
 
     /// What `terms` would be as a scope of that overseer's.
-    pub fn grant_from(&self, holder: &str, terms: &Terms) -> Result<Grant> {
+    pub fn grant_from(&self, holder: &SessionId, terms: &Terms) -> Result<Grant> {
         self.store.read(|tx| terms.applied_to(&Grant::usual(holder), tx))
     }
 
     /// Returns a scope that gives all of `terms` already, or a new one under a standing consent. A
     /// limit that is not asked for is taken from that scope.
-    pub fn scope_without_asking(&self, holder: &str, terms: &Terms) -> Result<Option<Delegation>> {
+    pub fn scope_without_asking(
+        &self,
+        holder: &SessionId,
+        terms: &Terms,
+    ) -> Result<Option<Delegation>> {
         self.change_oversight(|tx| {
             let mut held = Delegation::held_by(tx, holder)?;
             held.sort_by_key(|it| it.source == Source::StandingConsent);
@@ -167,7 +171,7 @@ impl Sessions {
     }
 
     /// Gives a scope to an overseer that the user has turned on.
-    pub fn grant(&self, holder: &str, grant: Grant, source: Source) -> Result<Delegation> {
+    pub fn grant(&self, holder: &SessionId, grant: Grant, source: Source) -> Result<Delegation> {
         self.change_oversight(|tx| {
             Overseer::top(tx, holder)?;
             Delegation::add(tx, holder, grant, source, None)
@@ -175,7 +179,7 @@ impl Sessions {
     }
 
     /// Gives standing consent, and an equal scope under it.
-    pub fn grant_standing(&self, holder: &str, grant: Grant) -> Result<Delegation> {
+    pub fn grant_standing(&self, holder: &SessionId, grant: Grant) -> Result<Delegation> {
         let consent = self.grant(holder, grant.clone(), Source::StandingConsent)?;
         self.change_oversight(|tx| {
             Overseer::top(tx, holder)?;
@@ -209,7 +213,7 @@ impl Sessions {
         self.change_oversight(|tx| {
             let release = || Delegation::release(tx, id, actor);
             // An overseer that lets go of a scope still means what it has sent.
-            if [THE_USER, OWN_VOICE].contains(&actor) {
+            if [THE_USER, CAIRN_SENDER].contains(&actor) {
                 dropping_unauthorized(tx, release)
             } else {
                 release()
@@ -221,7 +225,7 @@ impl Sessions {
     /// Releases the scopes that full access gave, which must not outlast that setting.
     pub fn withdraw_full_access(&self) -> Result<()> {
         for scope in self.scopes(None)?.iter().filter(|it| it.source == Source::FullAccess) {
-            self.release_scope(&scope.scope_id, OWN_VOICE)?;
+            self.release_scope(&scope.scope_id, CAIRN_SENDER)?;
         }
         Ok(())
     }
@@ -234,7 +238,7 @@ fn attenuate(
     parent: Option<&str>,
     waking: super::WakeSettings,
 ) -> Result<Delegation> {
-    let maker = lane.makers.last().map_or("", String::as_str);
+    let maker = &lane.makers.last().cloned().unwrap_or_default();
     let mut why = "you hold no such scope with spawn".to_owned();
     let is_wanted = |it: &Delegation| parent.is_none_or(|id| id == it.scope_id);
     for outer in Delegation::held_by(tx, maker)?.into_iter().filter(is_wanted) {

@@ -7,7 +7,7 @@ use cairn_store::Transaction;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Session};
+use crate::{Error, Result, Session, SessionId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
@@ -21,9 +21,9 @@ pub struct Grant {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "of", rename_all = "snake_case")]
 pub enum Coverage {
-    Session(String),
+    Session(SessionId),
     /// That session, and all that it has started or made, at any depth.
-    Tree(String),
+    Tree(SessionId),
     /// The sessions whose home is in this folder.
     Workspace(PathBuf),
     All,
@@ -67,9 +67,9 @@ pub struct Terms {
 
 impl Grant {
     /// What a request gets where it says nothing.
-    pub fn usual(overseer: &str) -> Self {
+    pub fn usual(overseer: &SessionId) -> Self {
         Self {
-            coverage: Coverage::Tree(overseer.to_owned()),
+            coverage: Coverage::Tree(overseer.clone()),
             capabilities: [Capability::Observe].into(),
             limits: Limits { sessions: 20, depth: 3, worktrees: 10, tokens: 5_000_000 },
         }

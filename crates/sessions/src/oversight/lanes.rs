@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cairn_store::Transaction;
 
 use super::{Delegation, Link, Overseer, Usage, reserve, scopes_behind};
-use crate::{Error, Result, Session, Sessions, State, Status, session::now};
+use crate::{Error, Result, Session, SessionId, Sessions, State, Status, session::now};
 
 const MAX_LANES: usize = 12;
 
@@ -25,7 +25,12 @@ impl Session {
 
 impl Sessions {
     /// Finds the lane that `maker` has made with that key, or else has under that name.
-    pub fn known_lane(&self, maker: &str, name: &str, key: Option<&str>) -> Result<Option<String>> {
+    pub fn known_lane(
+        &self,
+        maker: &SessionId,
+        name: &str,
+        key: Option<&str>,
+    ) -> Result<Option<SessionId>> {
         self.store.read(|tx| known_lane(tx, maker, name, key))
     }
 
@@ -40,7 +45,7 @@ impl Sessions {
         mut lane: Session,
         scope: Option<String>,
         key: Option<&str>,
-        source: Option<&str>,
+        source: Option<&SessionId>,
     ) -> Result<Session> {
         let maker = lane.makers.last().cloned().unwrap_or_default();
         let past = source.map(|id| self.events(id, 0, u32::MAX)).transpose()?;
@@ -68,13 +73,13 @@ impl Sessions {
     }
 
     /// Ends the links to `target` of the overseer and of those that it has made.
-    pub fn release(&self, overseer: &str, target: &str) -> Result<Vec<Link>> {
+    pub fn release(&self, overseer: &SessionId, target: &SessionId) -> Result<Vec<Link>> {
         self.change_oversight(|tx| release(tx, overseer, target))
     }
 
     /// Releases the target, if it is inactive, and marks it as retired. Its conversation and its
     /// worktree stay.
-    pub fn retire(&self, overseer: &str, target: &Session) -> Result<()> {
+    pub fn retire(&self, overseer: &SessionId, target: &Session) -> Result<()> {
         let _transitions = self.lock_transitions();
         self.change_oversight(|tx| {
             let report = self.describe(tx, Session::load(tx, &target.id)?)?;
@@ -114,12 +119,12 @@ impl Sessions {
 
     /// Returns the lanes that go on when the user resumes their overseer, and ends the hold on all
     /// of them.
-    pub fn lanes_to_resume(&self, overseer: &str) -> Result<Vec<Session>> {
+    pub fn lanes_to_resume(&self, overseer: &SessionId) -> Result<Vec<Session>> {
         let _transitions = self.pause_transitions();
         self.store.write(|tx| {
             let mut lanes = self.lanes_below(tx, overseer)?;
             let mut stopped = Vec::new();
-            for id in lanes.iter().map(|it| it.id.as_str()).chain([overseer]) {
+            for id in lanes.iter().map(|it| &it.id).chain([overseer]) {
                 Overseer::change(tx, id, |it| {
                     stopped.append(&mut it.stopped);
                     (it.is_held, it.automatic_turns, it.automatic_tokens) = (false, 0, 0);
@@ -135,7 +140,7 @@ impl Sessions {
     }
 
     /// Returns the overseer's lanes at any depth, including unlinked ones that are still running.
-    fn lanes_below(&self, tx: &Transaction, overseer: &str) -> Result<Vec<Session>> {
+    fn lanes_below(&self, tx: &Transaction, overseer: &SessionId) -> Result<Vec<Session>> {
         let mut waiting = vec![overseer.to_owned()];
         let mut ids = BTreeSet::new();
         while let Some(id) = waiting.pop() {
@@ -149,11 +154,11 @@ impl Sessions {
 
     /// A running lane counts even if it has been unlinked.
     fn reserve_lane(&self, tx: &Transaction, lane: &Session) -> Result<()> {
-        let maker = lane.makers.last().map_or("", String::as_str);
+        let maker = &lane.makers.last().cloned().unwrap_or_default();
         Overseer::active(tx, maker)?;
         let linked = Link::from(tx, maker)?.into_iter().filter(|it| it.lane.is_some());
         let at_work = self.runs().into_iter().filter(|run| run.makers == lane.makers);
-        let lanes: BTreeSet<String> =
+        let lanes: BTreeSet<SessionId> =
             linked.map(|it| it.target).chain(at_work.map(|run| run.tree.clone())).collect();
         if lanes.len() >= MAX_LANES {
             return Err(Error::Denied(format!(
@@ -167,20 +172,20 @@ impl Sessions {
 
 fn known_lane(
     tx: &Transaction,
-    maker: &str,
+    maker: &SessionId,
     name: &str,
     key: Option<&str>,
-) -> Result<Option<String>> {
+) -> Result<Option<SessionId>> {
     let by_key = key.map(|key| tx.receipt(maker, &lane_key(key))).transpose()?.flatten();
     let by_name = Link::from(tx, maker)?.into_iter().find(|it| it.is_lane_named(name));
-    Ok(by_key.or(by_name.map(|it| it.target)))
+    Ok(by_key.map(SessionId::new).or(by_name.map(|it| it.target)))
 }
 
 fn lane_key(key: &str) -> String {
     format!("lane {key}")
 }
 
-fn release(tx: &Transaction, overseer: &str, target: &str) -> Result<Vec<Link>> {
+fn release(tx: &Transaction, overseer: &SessionId, target: &SessionId) -> Result<Vec<Link>> {
     let mut ended = Vec::new();
     for link in Link::to(tx, target)? {
         if Session::load(tx, &link.overseer)?.is_at_or_below(overseer) {

@@ -8,13 +8,13 @@ use super::{
     Delegation, Entry, Overseer, Snooze, THE_USER, parse_all, parse_any,
     request::dropping_unauthorized,
 };
-use crate::{Error, Event, Result, Session, Sessions};
+use crate::{Error, Event, Result, Session, SessionId, Sessions};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Link {
-    pub overseer: String,
-    pub target: String,
+    pub overseer: SessionId,
+    pub target: SessionId,
     /// The target's name as a lane, if the overseer made it.
     pub lane: Option<String>,
     /// The link ends with this scope, and counts against it.
@@ -40,15 +40,19 @@ impl Link {
         self.raised > self.given
     }
 
-    pub(super) fn between(tx: &Transaction, overseer: &str, target: &str) -> Result<Option<Self>> {
+    pub(super) fn between(
+        tx: &Transaction,
+        overseer: &SessionId,
+        target: &SessionId,
+    ) -> Result<Option<Self>> {
         parse_any(tx.link([overseer, target])?)
     }
 
-    pub(super) fn from(tx: &Transaction, overseer: &str) -> Result<Vec<Self>> {
+    pub(super) fn from(tx: &Transaction, overseer: &SessionId) -> Result<Vec<Self>> {
         parse_all(tx.links_from(overseer)?)
     }
 
-    pub(super) fn to(tx: &Transaction, target: &str) -> Result<Vec<Self>> {
+    pub(super) fn to(tx: &Transaction, target: &SessionId) -> Result<Vec<Self>> {
         parse_all(tx.links_to(target)?)
     }
 
@@ -79,7 +83,7 @@ impl Link {
         let Self { overseer, target, .. } = self;
         let text = format!("Session {overseer} {how} session {target}");
         // An overseer's own call is in the log already.
-        if actor != overseer {
+        if actor != overseer.as_str() {
             Entry::of(actor, operation, target, &text).save(tx)?;
         }
         for id in [overseer, target] {
@@ -90,11 +94,11 @@ impl Link {
 }
 
 impl Sessions {
-    pub fn links_from(&self, overseer: &str) -> Result<Vec<Link>> {
+    pub fn links_from(&self, overseer: &SessionId) -> Result<Vec<Link>> {
         self.store.read(|tx| Link::from(tx, overseer))
     }
 
-    pub fn links_to(&self, target: &str) -> Result<Vec<Link>> {
+    pub fn links_to(&self, target: &SessionId) -> Result<Vec<Link>> {
         self.store.read(|tx| Link::to(tx, target))
     }
 
@@ -133,7 +137,7 @@ impl Sessions {
     /// Ends the session's links, in either direction, for which `is_wanted` is true.
     pub fn unlink(
         &self,
-        id: &str,
+        id: &SessionId,
         actor: &str,
         is_wanted: impl Fn(&Link) -> bool,
     ) -> Result<Vec<Link>> {
@@ -146,7 +150,7 @@ impl Sessions {
     }
 
     /// Fails if there is no such link.
-    pub fn change_link(&self, ends: [&str; 2], change: impl FnOnce(&mut Link)) -> Result<()> {
+    pub fn change_link(&self, ends: [&SessionId; 2], change: impl FnOnce(&mut Link)) -> Result<()> {
         let [overseer, target] = ends;
         self.change_oversight(|tx| {
             let mut link = Link::between(tx, overseer, target)?.ok_or_else(|| {
@@ -159,11 +163,11 @@ impl Sessions {
 }
 
 /// Ends the overseer mode and the links of a session that is about to be deleted.
-pub(crate) fn end_oversight_of(tx: &Transaction, id: &str) -> Result<()> {
+pub(crate) fn end_oversight_of(tx: &Transaction, id: &SessionId) -> Result<()> {
     Overseer::end(tx, id, "it was deleted")?;
     let links = [Link::from(tx, id)?, Link::to(tx, id)?].concat();
     for link in &links {
-        link.end(tx, crate::OWN_VOICE)?;
+        link.end(tx, crate::CAIRN_SENDER)?;
     }
     Ok(())
 }

@@ -39,7 +39,7 @@ pub use waking::{Snooze, WakeSettings};
 /// The actor in the audit log, and the sender of messages, that is the user.
 pub const THE_USER: &str = "the user";
 /// The sender of an overseer's messages, followed by its id.
-pub const OVERSEER_VOICE: &str = "overseer";
+pub const OVERSEER_SENDER: &str = "overseer";
 /// The starter of the user's sessions.
 pub const USER: &str = "user";
 

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     Delegation, Entry, Snooze, THE_USER, USER, WakeSettings, parse_all, parse_any, waking,
 };
-use crate::{Error, Event, OWN_VOICE, Result, RunState, Session, Sessions};
+use crate::{CAIRN_SENDER, Error, Event, Result, RunState, Session, SessionId, Sessions};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Overseer {
-    pub session_id: String,
+    pub session_id: SessionId,
     pub is_on: bool,
     pub why_off: Option<String>,
     pub waking: WakeSettings,
@@ -20,7 +20,7 @@ pub struct Overseer {
     /// The user has stopped the overseer, so nothing wakes it automatically.
     pub is_held: bool,
     /// The lanes that were stopped with it.
-    pub stopped: Vec<String>,
+    pub stopped: Vec<SessionId>,
     /// Counted since the user last spoke to the overseer.
     pub automatic_turns: usize,
     pub automatic_tokens: usize,
@@ -34,12 +34,16 @@ pub struct Overseer {
 
 impl Overseer {
     /// Also finds an overseer whose mode has ended.
-    pub(crate) fn load(tx: &Transaction, id: &str) -> Result<Option<Self>> {
+    pub(crate) fn load(tx: &Transaction, id: &SessionId) -> Result<Option<Self>> {
         parse_any(tx.overseer(id)?)
     }
 
     /// Does nothing for a session that has never been an overseer.
-    pub(super) fn change(tx: &Transaction, id: &str, change: impl FnOnce(&mut Self)) -> Result<()> {
+    pub(super) fn change(
+        tx: &Transaction,
+        id: &SessionId,
+        change: impl FnOnce(&mut Self),
+    ) -> Result<()> {
         let Some(mut overseer) = Self::load(tx, id)? else { return Ok(()) };
         change(&mut overseer);
         overseer.save(tx)
@@ -53,11 +57,11 @@ impl Overseer {
         parse_all(tx.overseers_that_are_on()?)
     }
 
-    pub(super) fn is_on(tx: &Transaction, id: &str) -> Result<bool> {
+    pub(super) fn is_on(tx: &Transaction, id: &SessionId) -> Result<bool> {
         Ok(Self::load(tx, id)?.is_some_and(|it| it.is_on))
     }
 
-    pub(super) fn active(tx: &Transaction, id: &str) -> Result<Self> {
+    pub(super) fn active(tx: &Transaction, id: &SessionId) -> Result<Self> {
         let ended = match Self::load(tx, id)? {
             Some(overseer) if overseer.is_on => return Ok(overseer),
             other => other.and_then(|it| it.why_off).map(|why| format!(" any more, since {why}")),
@@ -69,7 +73,7 @@ impl Overseer {
     }
 
     /// Fails unless the user has turned this overseer on.
-    pub(super) fn top(tx: &Transaction, id: &str) -> Result<()> {
+    pub(super) fn top(tx: &Transaction, id: &SessionId) -> Result<()> {
         Self::active(tx, id)?;
         Session::load(tx, id)?.makers.last().map_or(Ok(()), |maker| {
             Err(Error::Denied(format!(
@@ -79,7 +83,12 @@ impl Overseer {
     }
 
     /// An overseer that has had wake settings before keeps them.
-    pub(crate) fn begin(tx: &Transaction, id: &str, by: &str, waking: WakeSettings) -> Result<()> {
+    pub(crate) fn begin(
+        tx: &Transaction,
+        id: &SessionId,
+        by: &str,
+        waking: WakeSettings,
+    ) -> Result<()> {
         let before = Self::load(tx, id)?;
         if before.as_ref().is_some_and(|it| it.is_on) {
             return Ok(());
@@ -93,12 +102,12 @@ impl Overseer {
 
     /// The overseer's scopes end. Its other links stay, and are of no use until the mode is on
     /// again.
-    pub(crate) fn end(tx: &Transaction, id: &str, why: &str) -> Result<()> {
+    pub(crate) fn end(tx: &Transaction, id: &SessionId, why: &str) -> Result<()> {
         let Some(overseer) = Self::load(tx, id)?.filter(|it| it.is_on) else { return Ok(()) };
         Self { is_on: false, why_off: Some(why.to_owned()), ..overseer }.save(tx)?;
-        Entry::of(OWN_VOICE, "oversee", id, format!("off, since {why}")).save(tx)?;
+        Entry::of(CAIRN_SENDER, "oversee", id, format!("off, since {why}")).save(tx)?;
         for scope in Delegation::held_by(tx, id)? {
-            Delegation::release(tx, &scope.scope_id, OWN_VOICE)?;
+            Delegation::release(tx, &scope.scope_id, CAIRN_SENDER)?;
         }
         Event::Notice { text: format!("Overseer mode has ended, since {why}") }.append(tx, id)
     }
@@ -106,17 +115,17 @@ impl Overseer {
 
 impl Sessions {
     /// `None` unless the session's overseer mode is on.
-    pub fn overseer(&self, id: &str) -> Result<Option<Overseer>> {
+    pub fn overseer(&self, id: &SessionId) -> Result<Option<Overseer>> {
         Ok(self.store.read(|tx| Overseer::load(tx, id))?.filter(|it| it.is_on))
     }
 
     /// Fails with the reason unless the session is an overseer.
-    pub fn check_overseer(&self, id: &str) -> Result<Overseer> {
+    pub fn check_overseer(&self, id: &SessionId) -> Result<Overseer> {
         self.store.read(|tx| Overseer::active(tx, id))
     }
 
     /// Fails unless the session is an overseer that the user has turned on.
-    pub fn check_top_overseer(&self, id: &str) -> Result<()> {
+    pub fn check_top_overseer(&self, id: &SessionId) -> Result<()> {
         self.store.read(|tx| Overseer::top(tx, id))
     }
 
@@ -132,10 +141,10 @@ impl Sessions {
     }
 
     /// Ends overseer mode for that session, or else for all.
-    pub fn end_overseeing(&self, id: Option<&str>, why: &str) -> Result<()> {
+    pub fn end_overseeing(&self, id: Option<&SessionId>, why: &str) -> Result<()> {
         self.change_oversight(|tx| {
             for Overseer { session_id, .. } in Overseer::all(tx)? {
-                if id.is_none_or(|id| id == session_id) {
+                if id.is_none_or(|id| *id == session_id) {
                     Overseer::end(tx, &session_id, why)?;
                 }
             }

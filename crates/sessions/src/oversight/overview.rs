@@ -4,14 +4,14 @@ use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use super::{Link, Overseer};
-use crate::{Interaction, Report, Responder, Result, Session, Sessions};
+use crate::{Interaction, Report, Responder, Result, Session, SessionId, Sessions};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OversightSummary {
     pub is_overseer: bool,
-    pub oversees: Vec<String>,
-    pub overseen_by: Vec<String>,
+    pub oversees: Vec<SessionId>,
+    pub overseen_by: Vec<SessionId>,
     /// The session's name as a lane.
     pub lane: Option<String>,
     /// The updates from overseen sessions that this one has yet to handle.
@@ -61,7 +61,7 @@ impl Sessions {
     pub(crate) fn oversight_summary(
         &self,
         tx: &Transaction,
-        id: &str,
+        id: &SessionId,
     ) -> Result<Option<OversightSummary>> {
         let overseer = Overseer::load(tx, id)?;
         let incoming = Link::to(tx, id)?;
@@ -93,7 +93,11 @@ impl Sessions {
 
     /// Returns the questions of the overseer's lanes that it may not answer, or is not about to. So
     /// the user needs to attend only the overseer.
-    pub(crate) fn surfaced_by_lanes(&self, tx: &Transaction, id: &str) -> Result<Vec<Interaction>> {
+    pub(crate) fn surfaced_by_lanes(
+        &self,
+        tx: &Transaction,
+        id: &SessionId,
+    ) -> Result<Vec<Interaction>> {
         let Some(overseer) = Overseer::load(tx, id)?.filter(|it| it.is_on) else {
             return Ok(Vec::new());
         };

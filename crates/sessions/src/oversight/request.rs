@@ -1,12 +1,14 @@
 //! Why a session is woken, and whose limits its work counts against.
 
+use std::collections::BTreeSet;
+
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Authorization, Delegation, OVERSEER_VOICE, Overseer, authorization::may_drive, waking,
+    Authorization, Delegation, OVERSEER_SENDER, Overseer, authorization::may_drive, waking,
 };
-use crate::{Error, Event, Input, Result, Session, Sessions, Status, caps::add_costs};
+use crate::{Error, Event, Input, Result, Session, SessionId, Sessions, Status, caps::add_costs};
 
 #[derive(Default)]
 pub enum Cause {
@@ -21,7 +23,7 @@ pub enum Cause {
 
 /// An input that an overseer sends.
 pub struct OverseerRequest {
-    sender: String,
+    sender: SessionId,
     backing: Backing,
     /// An idempotency key, and a digest of what is sent under it.
     receipt: Option<(String, String)>,
@@ -32,10 +34,10 @@ pub struct OverseerRequest {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Backing {
-    /// The sessions that have woken each other up to this one, in order.
+    /// The sessions that have woken each other up to this one, in order. The first may be a timer.
     pub trail: Vec<String>,
     /// The overseers whose caps the work counts against.
-    pub overseers: Vec<String>,
+    pub overseers: Vec<SessionId>,
     pub scopes: Vec<String>,
 }
 
@@ -51,19 +53,14 @@ impl OverseerRequest {
         authorization: &Authorization,
         receipt: Option<(String, String)>,
     ) -> Self {
-        let (own, id) = (&sender.backing, [&sender.id]);
-        let once = |mut all: Vec<String>| {
-            all.sort();
-            all.dedup();
-            all
-        };
+        let own = &sender.backing;
+        let overseers = own.overseers.iter().chain(&sender.makers).chain([&sender.id]);
+
         let scopes = own.scopes.iter().chain(&sender.scopes).chain(authorization.scope());
         let backing = Backing {
             trail: waking::trail_through(sender),
-            overseers: once(
-                own.overseers.iter().chain(&sender.makers).chain(id).cloned().collect(),
-            ),
-            scopes: once(scopes.cloned().collect()),
+            overseers: Vec::from_iter(BTreeSet::from_iter(overseers.cloned())),
+            scopes: Vec::from_iter(BTreeSet::from_iter(scopes.cloned())),
         };
         Self { sender: sender.id.clone(), backing, receipt }
     }
@@ -116,10 +113,12 @@ pub(super) fn dropping_unauthorized<T>(
     let mut authorized = Vec::new();
     for (row, target, body) in tx.all_queued()? {
         if let Event::Message { from, text, .. } = serde_json::from_str(&body)?
-            && let Some((OVERSEER_VOICE, sender)) = from.split_once(' ')
-            && may_drive(tx, sender, &target)?
+            && let Some((OVERSEER_SENDER, sender)) = from.split_once(' ')
         {
-            authorized.push((row, sender.to_owned(), target, text));
+            let (sender, target) = (SessionId::new(sender), SessionId::new(target));
+            if may_drive(tx, &sender, &target)? {
+                authorized.push((row, sender, target, text));
+            }
         }
     }
     let outcome = take_back()?;

@@ -8,7 +8,7 @@ use cairn_store::Transaction;
 use serde::Serialize;
 
 use super::Link;
-use crate::{Report, Responder, Result, Session, Sessions, State, Status};
+use crate::{Report, Responder, Result, Session, SessionId, Sessions, State, Status};
 
 const MAX_QUOTED_BYTES: usize = 6000;
 
@@ -25,7 +25,7 @@ impl Sessions {
     pub(super) fn summary(
         &self,
         tx: &Transaction,
-        id: &str,
+        id: &SessionId,
         link: Option<&Link>,
     ) -> Result<StatusSummary> {
         let session = Session::load(tx, id)?;

@@ -3,10 +3,12 @@
 use cairn_store::Transaction;
 
 use super::{Link, Overseer, StatusSummary, waking};
-use crate::{Error, Event, OWN_VOICE, Request, Result, Session, Sessions, State, Status};
+use crate::{
+    CAIRN_SENDER, Error, Event, Request, Result, Session, SessionId, Sessions, State, Status,
+};
 
 /// A turn that completes has handled all that it was given.
-pub(crate) fn note_end(tx: &Transaction, id: &str, status: Status) -> Result<()> {
+pub(crate) fn note_end(tx: &Transaction, id: &SessionId, status: Status) -> Result<()> {
     raise(tx, id)?;
     Overseer::change(tx, id, |it| it.rested_at = waking::now())?;
     for link in Link::from(tx, id)? {
@@ -19,7 +21,7 @@ pub(crate) fn note_end(tx: &Transaction, id: &str, status: Status) -> Result<()>
 
 /// A question is an update from the sessions above the asker too, unless it is for the asker's
 /// parent to answer.
-pub(crate) fn note_question(tx: &Transaction, asker: &str, request: &Request) -> Result<()> {
+pub(crate) fn note_question(tx: &Transaction, asker: &SessionId, request: &Request) -> Result<()> {
     let asker = Session::load(tx, asker)?;
     let is_parents = request.is_for_agents() && asker.bounds.is_none();
     let above = if is_parents { &[][..] } else { &asker.ancestors };
@@ -29,7 +31,7 @@ pub(crate) fn note_question(tx: &Transaction, asker: &str, request: &Request) ->
     Ok(())
 }
 
-fn raise(tx: &Transaction, target: &str) -> Result<()> {
+fn raise(tx: &Transaction, target: &SessionId) -> Result<()> {
     for link in Link::to(tx, target)? {
         Link { raised: link.raised + 1, ..link }.save(tx)?;
     }
@@ -40,10 +42,10 @@ impl Sessions {
     /// Returns the overseers that will hear of the request. `only` names one of them.
     pub fn request_attention(
         &self,
-        target: &str,
+        target: &SessionId,
         only: Option<&str>,
         words: &str,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<SessionId>> {
         self.change_oversight(|tx| {
             let mut told = Vec::new();
             for link in Link::to(tx, target)? {
@@ -67,13 +69,13 @@ impl Sessions {
     /// as handled.
     pub fn summaries(
         &self,
-        overseer: &str,
-        ids: &[String],
+        overseer: &SessionId,
+        ids: &[SessionId],
         handles: bool,
     ) -> Result<Vec<StatusSummary>> {
         let _transitions = self.pause_transitions();
         let summaries = self.store.write(|tx| {
-            let summary = |id: &String| {
+            let summary = |id: &SessionId| {
                 let link = Link::between(tx, overseer, id)?;
                 if let Some(link) = link.clone().filter(|it| handles && it.new_updates() > 0) {
                     Link { given: link.raised, handled: link.raised, attention: None, ..link }
@@ -91,7 +93,7 @@ impl Sessions {
 
     /// At the start of a turn, adds the updates that the overseer has not had yet to its
     /// conversation.
-    pub(crate) fn give_updates(&self, tx: &Transaction, overseer: &str) -> Result<()> {
+    pub(crate) fn give_updates(&self, tx: &Transaction, overseer: &SessionId) -> Result<()> {
         if !Overseer::is_on(tx, overseer)? {
             return Ok(());
         }
@@ -110,6 +112,6 @@ impl Sessions {
             return Ok(());
         }
         let text = format!("{}{text}", include_str!("../../prompts/updates.md"));
-        Event::Message { from: OWN_VOICE.to_owned(), text, headlines }.append(tx, overseer)
+        Event::Message { from: CAIRN_SENDER.to_owned(), text, headlines }.append(tx, overseer)
     }
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Link, Overseer};
-use crate::{Error, Result, Run, Session, Sessions, Status, signals::STATUS_CHANGES};
+use crate::{Error, Result, Run, Session, SessionId, Sessions, Status, signals::STATUS_CHANGES};
 
 /// How often the same round of sessions may wake each other in a row.
 const MAX_ROUNDS: usize = 6;
@@ -41,7 +41,7 @@ pub struct Snooze {
 #[derive(Default)]
 pub(crate) struct Schedule {
     /// The overseers that are to be woken now.
-    pub(crate) due: Vec<String>,
+    pub(crate) due: Vec<SessionId>,
     pub(crate) next: Option<Instant>,
 }
 
@@ -119,7 +119,7 @@ impl Snooze {
 impl Sessions {
     /// Calls `wake` for each overseer whose time has come, until the engine closes. It should
     /// deliver a message with [`super::Cause::Wake`].
-    pub fn keep_waking<E>(&self, wake: impl Fn(&str) -> std::result::Result<(), E>) {
+    pub fn keep_waking<E>(&self, wake: impl Fn(&SessionId) -> std::result::Result<(), E>) {
         let news = self.signals.subscribe(vec![STATUS_CHANGES.to_owned()]);
         let retry = || Some(Instant::now() + Duration::from_secs(1));
         while self.closing.check().is_ok() {
@@ -155,7 +155,11 @@ impl Sessions {
         })
     }
 
-    pub fn change_overseer(&self, id: &str, change: impl FnOnce(&mut Overseer)) -> Result<()> {
+    pub fn change_overseer(
+        &self,
+        id: &SessionId,
+        change: impl FnOnce(&mut Overseer),
+    ) -> Result<()> {
         self.change_oversight(|tx| Overseer::active(tx, id).and(Overseer::change(tx, id, change)))
     }
 
@@ -216,7 +220,7 @@ impl Run {
 pub(super) fn trail_through(session: &Session) -> Vec<String> {
     let trail = &session.backing.trail;
     let kept = trail.len().saturating_sub(MAX_ROUNDS * MAX_SESSIONS_IN_ROUND);
-    trail[kept..].iter().chain([&session.id]).cloned().collect()
+    trail[kept..].iter().cloned().chain([session.id.to_string()]).collect()
 }
 
 fn repeated_round(trail: &[String]) -> Option<&[String]> {

@@ -9,7 +9,7 @@ use cairn_operation::{
     workspace::render_selection,
 };
 use cairn_repo::{
-    Access, LineRange, Lines, Locator, Reason, RepoPath, Roots, Skipped, Target, Warning,
+    Access, LineRange, Lines, Locator, RepoPath, Roots, SkipReason, Skipped, Target, Warning,
 };
 
 use super::{FileSlices, ManageSelection, Mode, SelectionOp as Op, pattern::Pattern};
@@ -226,7 +226,7 @@ impl FileSlices {
 fn whole_or_map(roots: &Roots, target: &Target, mode: Mode) -> std::result::Result<Item, Skipped> {
     let file = roots.read_unredacted(&target.path, target.access)?;
     match (mode, Language::detect(file.path.name(), &file.text)) {
-        (Mode::CodemapOnly, None) => Err(Skipped::new(&file.path, Reason::Unsupported)),
+        (Mode::CodemapOnly, None) => Err(Skipped::new(&file.path, SkipReason::Unsupported)),
         (Mode::CodemapOnly, _) => {
             Ok(Item::Map { path: file.path, is_named: target.access == Access::Named })
         }

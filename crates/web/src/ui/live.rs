@@ -78,7 +78,7 @@ impl EventStream {
         loop {
             let update =
                 request.run(FollowSession { id: id.clone(), after, shown: draft.len(), known })?;
-            known = Some(update.session.standing());
+            known = Some(update.session.status_key());
             if let Some(last) = update.events.last() {
                 after = last.event_id;
                 draft.clear();

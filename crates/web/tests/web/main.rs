@@ -13,14 +13,14 @@ use cairn_host::{operations::sessions::FollowSession, sessions::request::StartSe
 use cairn_operation::{Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach};
 use cairn_repo::{Cancellation, NoProgress, Roots};
 use cairn_sessions::{Report, Status};
-use cairn_testkit::{ModelServer, Project, puppet};
+use cairn_testkit::{ModelServer, Project, scripted_model};
 use cairn_web::{Client, DaemonDir, Server, SignInRequest};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
 use browser::Browser;
 
-/// A project whose model is the puppet, and an engine that serves it.
+/// A project whose model is the scripted model, and an engine that serves it.
 struct Rig {
     client: Arc<Client>,
     /// The user's connection in a command's process, which relays to the server.
@@ -37,7 +37,7 @@ impl Rig {
     }
 
     fn around(project: Project) -> Self {
-        let model = ModelServer::start(puppet);
+        let model = ModelServer::start(scripted_model);
         let [data, cache, config_file] =
             ["data", "cache", "config.toml"].map(|name| project.home().join(name));
         let config = format!(
@@ -96,7 +96,7 @@ impl Rig {
             if session.status != Status::Running {
                 return session;
             }
-            known = Some(session.standing());
+            known = Some(session.status_key());
         }
     }
 
@@ -127,7 +127,7 @@ impl Drop for Rig {
     }
 }
 
-/// The puppet's line for a tool call.
+/// The scripted model's line for a tool call.
 fn call(tool: &str, arguments: Value) -> String {
     format!("@call {tool} {arguments}\n")
 }

@@ -23,7 +23,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::{
-    Action, Body, Checking, Inputs, Library, Performer, Progress, Request, State, Step, Stop,
+    Action, Body, Checking, Executor, Inputs, Library, Progress, Request, State, Step, Stop,
     Workflow,
     built_in::INTERVIEW,
     document::RESULT,
@@ -39,7 +39,7 @@ const OUTPUT: &str = "output";
 
 struct Runner<'a> {
     library: &'a Library,
-    performer: &'a dyn Performer,
+    performer: &'a dyn Executor,
     failures: u64,
     /// This lock is held from bringing a worktree up to date until it is merged.
     landing: Mutex<()>,
@@ -67,7 +67,7 @@ pub fn run(
     library: &Library,
     name: &str,
     inputs: &Inputs,
-    performer: &dyn Performer,
+    performer: &dyn Executor,
 ) -> Result<Conclusion, Stop> {
     let failures = performer.recall(FAILURES)?.and_then(|it| it.as_u64()).unwrap_or(0);
     let outcome = Runner { library, performer, failures, landing: Mutex::default() }

@@ -1,7 +1,7 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use cairn_workflows::{
-    Action, Done, Inputs, Library, Performer, Progress, Request, Stop, Workflow, run,
+    Action, Done, Executor, Inputs, Library, Progress, Request, Stop, Workflow, run,
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ struct Echo {
     refused: Option<Mutex<Vec<String>>>,
 }
 
-impl Performer for Echo {
+impl Executor for Echo {
     fn perform(&self, request: &Request) -> Result<Done, Stop> {
         if let Some(mut refused) = self
             .refused

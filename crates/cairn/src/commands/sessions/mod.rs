@@ -5,10 +5,10 @@ mod wake;
 use cairn_host::{
     operations::sessions::{
         FollowSession, SessionInput, ShowSession, StopSession, TellSession,
+        forking::{ForkSession, HandOff},
         managing::{DeleteSession, SetSession},
-        succession::{ForkSession, HandOff},
     },
-    sessions::words::{Reports, describe_sessions},
+    sessions::describe::{Reports, describe_sessions},
 };
 use cairn_runs::operations::{
     agent_manage::{self, AgentManage},
@@ -241,7 +241,7 @@ fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
     let mut is_done = false;
     while !is_done {
         let follow = FollowSession {
-            id: report.session_id.clone(),
+            id: report.session_id.to_string(),
             after,
             shown: 0,
             known: Some(Status::Running.to_string()),
@@ -260,7 +260,7 @@ fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
     // The session's status from before comes back a moment later.
     let wait = AgentRun {
         op: Some(agent_run::Op::Wait),
-        session_id: Some(report.session_id.clone()),
+        session_id: Some(report.session_id.to_string()),
         timeout: Some(1.0),
         ..AgentRun::default()
     };

@@ -8,7 +8,7 @@ use cairn_host::{
         granting::{GrantScope, ListScopes, ReadAudit, RevokeScope},
         linking::{LinkSessions, ListLinks, SetOverseer, UnlinkSessions},
     },
-    sessions::words::describe_sessions,
+    sessions::describe::describe_sessions,
 };
 use clap::Subcommand;
 use serde::Serialize;

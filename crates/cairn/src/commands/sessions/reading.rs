@@ -5,7 +5,7 @@ use cairn_host::{
         oversight::board::WatchSessions,
         sessions::{FindSessions, ShowSession},
     },
-    sessions::words::{describe_log, describe_sessions},
+    sessions::describe::{describe_log, describe_sessions},
 };
 use cairn_sessions::Status;
 use clap::Args;

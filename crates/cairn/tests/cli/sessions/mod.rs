@@ -1,4 +1,4 @@
-//! Sessions through the binary, with a real background engine, on the puppet model. The commands
+//! Sessions through the binary, with a real background engine, on the scripted model. The commands
 //! in them are a Unix shell's.
 
 mod approvals;
@@ -23,7 +23,7 @@ use std::{
 
 use cairn_sandbox::Mechanism;
 use cairn_testkit::{
-    ModelServer, Project, Received, Script, assert_has, call, create, puppet, shell,
+    ModelServer, Project, Received, Script, assert_has, call, create, scripted_model, shell,
 };
 use serde_json::{Value, json};
 
@@ -32,7 +32,7 @@ use crate::{Outcome, cairn, finish, json, models::serve, run, shop};
 /// A command that waits until [`Rig::at_gate`] lets it go on.
 const GATE: &str = "touch ~/at-gate; while [ -e ~/at-gate ]; do sleep 0.02; done";
 
-/// A project whose default model is the puppet. Its engine stops with it.
+/// A project whose default model is the scripted model. Its engine stops with it.
 struct Rig {
     project: Project,
     server: ModelServer,
@@ -53,7 +53,7 @@ impl Rig {
     }
 
     fn around(project: Project, rest: &str) -> Self {
-        Self::scripted(project, rest, puppet)
+        Self::scripted(project, rest, scripted_model)
     }
 
     /// It also has `agent:fake`, which is this very test program.

@@ -12,10 +12,10 @@ use cairn_operation::{Authority, Caller, Error, Operation, config::trust::SetTru
 use cairn_runs::operations::managing::EnableWorkflow;
 use cairn_sessions::Role;
 use cairn_testhost::{ExpectError, Rig};
-use cairn_testkit::{puppet, shop};
+use cairn_testkit::{scripted_model, shop};
 
 fn rig(config: &str) -> Rig {
-    Rig::new(OPERATIONS, HOOKS, shop(), config, puppet)
+    Rig::new(OPERATIONS, HOOKS, shop(), config, scripted_model)
 }
 
 #[test]

@@ -4,10 +4,10 @@ use cairn_host::{
     operations::sessions::{
         FindSessions, SessionInput, StopSession, TellSession, managing::DeleteSession,
     },
-    sessions::{request::StartSession, words::describe_sessions},
+    sessions::{describe::describe_sessions, request::StartSession},
 };
 use cairn_operation::Caller;
-use cairn_sessions::{Report, Role, Status};
+use cairn_sessions::{Report, Role, SessionId, Status};
 use cairn_testhost::{ExpectError, ExpectStatus, Rig, task};
 use cairn_testkit::{assert_has, call, shell};
 use serde_json::json;
@@ -27,7 +27,7 @@ fn message(id: &str, text: &str, steers: bool) -> TellSession {
     TellSession { id: id.into(), what: SessionInput::Message { text: text.into(), steers } }
 }
 
-fn await_results(rig: &Rig, id: &str, count: usize) -> Vec<String> {
+fn await_results(rig: &Rig, id: &SessionId, count: usize) -> Vec<String> {
     rig.until_logged(id, || rig.results(id).len() >= count);
     rig.results(id)
 }
@@ -72,7 +72,7 @@ fn a_parent_cannot_approve_for_its_child() {
     let parent = rig.user().detach(&start(&shell("touch x"), true));
     rig.until(|| rig.events(&parent, "ended").pop());
     let child = &rig.results(&parent)[0]["session_id: ".len()..][..8];
-    rig.await_status(child, Status::WaitingForInput);
+    rig.await_status(&SessionId::new(child), Status::WaitingForInput);
     let approve =
         call("agent_run", json!({ "op": "respond", "session_id": child, "response": "yes" }));
     rig.user().run(message(&parent, &approve, false));
@@ -87,7 +87,7 @@ fn a_client_finds_its_own_sessions_again_and_no_others() {
     let own = &started.text[12..20];
     let again = rig.client("one");
     let found = again.tool("history", json!({ "query": "tea" })).text;
-    assert!(found.contains(own) && !found.contains(&users));
+    assert!(found.contains(own) && !found.contains(users.as_str()));
     let log = again.tool("agent_manage", json!({ "op": "get_log", "session_id": own }));
     assert_has(&log.text, &["> client one: @say tea"]);
 
@@ -136,9 +136,9 @@ fn depth_and_parallel_sessions_are_limited_and_a_stop_reaches_the_whole_tree() {
     assert_has(&user.agent(&start(&start("x", false), false)).text, &["only 1 deep"]);
     let id = user.detach(&(start("@hang", true).repeat(3) + "@hang"));
     assert_has(&await_results(&rig, &id, 3)[2], &["3 sessions are at work"]);
-    user.run(StopSession { id: id.clone() });
+    user.run(StopSession { id: id.to_string() });
     assert!(all(&rig)[..3].iter().all(|it| it.status == Status::Cancelled));
-    assert_eq!(user.run(DeleteSession { id }).deleted.len(), 3);
+    assert_eq!(user.run(DeleteSession { id: id.to_string() }).deleted.len(), 3);
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn the_token_cap_is_shared_by_the_tree_and_pauses_it_resumably() {
         "{spent:?}"
     );
     let resume = |tokens| TellSession {
-        id: id.clone(),
+        id: id.to_string(),
         what: SessionInput::Resume { max_tokens: Some(tokens), max_cost: None },
     };
     assert_eq!(rig.user().complete(resume(1_000_000)).text, "finished");

@@ -16,7 +16,7 @@ use super::sessions::managing::move_session;
 use crate::{
     state::lock_worktrees,
     worktrees::{
-        NewWorktree, Worktree, find_worktree, making::create_worktree, project_worktrees,
+        NewWorktree, Worktree, create::create_worktree, find_worktree, project_worktrees,
         removing::remove_worktree,
     },
 };

@@ -3,7 +3,7 @@
 use std::{fmt, path::PathBuf};
 
 use cairn_operation::{TextReply, clock::ago, journal::Changed, reply::Summary};
-use cairn_sessions::Status;
+use cairn_sessions::{SessionId, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::worktrees::{merge::Applied, preview::Preview};
@@ -42,7 +42,7 @@ pub struct WorktreeStatus {
     /// `None` if the merge cannot be worked out.
     pub unmerged_files: Option<usize>,
     pub conflicts: Vec<String>,
-    pub running_sessions: Vec<String>,
+    pub running_sessions: Vec<SessionId>,
     pub requested_by: Option<String>,
 }
 

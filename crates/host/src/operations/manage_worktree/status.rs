@@ -11,6 +11,7 @@ use crate::{
     state::host_sessions,
     worktrees::{Worktree, history::unfinished_merge, preview::preview_merge},
 };
+use cairn_sessions::SessionId;
 
 pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<WorktreeStatus> {
     let Worktree { name, folder, branch, requested_by, released_by, created_at, .. } = worktree;
@@ -19,7 +20,7 @@ pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<Worktree
     let released_by = if is_in_use { None } else { released_by.clone() };
     let (bytes, preview) = (disk_usage(folder), preview_merge(cx, worktree, None));
     let conflicts = unfinished_merge(cx, worktree)?.map(|(_, paths)| paths).unwrap_or_default();
-    let running: Vec<String> = host_sessions(cx)?
+    let running: Vec<SessionId> = host_sessions(cx)?
         .runs()
         .iter()
         .filter(|it| it.folder.starts_with(folder))

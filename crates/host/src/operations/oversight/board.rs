@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use cairn_operation::{Authority, CallContext, Operation, Result, notes::counted};
 use cairn_repo::escape_controls;
-use cairn_sessions::{Report, State, Status};
+use cairn_sessions::{Report, SessionId, State, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::{sessions::access::session_filter, state::host_sessions};
@@ -76,7 +76,7 @@ impl Operation for WatchSessions {
     }
 }
 
-fn above(report: &Report) -> Option<&String> {
+fn above(report: &Report) -> Option<&SessionId> {
     report.parent_id.as_ref().or(report.made_by.as_ref())
 }
 

@@ -78,7 +78,7 @@ impl Operation for ListScopes {
     fn run(self, cx: &CallContext) -> Result<Vec<Delegation>> {
         apply_full_access_setting(cx)?;
         let holder = self.id.map(|id| find_session(cx, &id)).transpose()?;
-        Ok(host_sessions(cx)?.scopes(holder.as_ref().map(|it| it.id.as_str()))?)
+        Ok(host_sessions(cx)?.scopes(holder.as_ref().map(|it| &it.id))?)
     }
 }
 

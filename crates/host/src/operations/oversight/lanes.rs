@@ -3,7 +3,7 @@
 use cairn_operation::{
     Error, Result, TextReply, arguments::given, config::config_of, logging::log_failure,
 };
-use cairn_sessions::{Authorization, Capability, Need, Role, Session};
+use cairn_sessions::{Authorization, Capability, Need, Role, Session, SessionId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,7 +12,7 @@ use crate::{
     operations::sessions::starting::{copy_selection, model_for_session, session_like, title},
     sessions::{access::check_role, messages::checked_text},
     worktrees::{
-        NewWorktree, Worktree, making::create_worktree, removing::remove_worktree,
+        NewWorktree, Worktree, create::create_worktree, removing::remove_worktree,
         repositories::repository_of, worktree_for,
     },
 };
@@ -103,7 +103,7 @@ impl OverseerCall<'_> {
         wanted: &NewLane,
         beside: Option<&Authorization>,
         is_fork: bool,
-    ) -> Result<(String, String)> {
+    ) -> Result<(SessionId, String)> {
         let (cx, base) = (self.cx, beside.map_or(&self.own, |it| &it.target));
         let under = beside.and_then(Authorization::scope);
         let mut lane = Session { name, ..session_like(cx, base)? };

@@ -8,7 +8,7 @@ use cairn_operation::{
 };
 use cairn_sessions::{
     Capability::{Control, Observe},
-    Link, Need, Report, Response, State, StatusSummary, quoted,
+    Link, Need, Report, Response, SessionId, State, StatusSummary, quoted,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ use super::{
     required,
 };
 use crate::{
-    sessions::{access::patience, messages::checked_text, words::describe_log},
+    sessions::{access::wait_timeout, describe::describe_log, messages::checked_text},
     state::active_session,
 };
 
@@ -98,7 +98,7 @@ impl AgentSessionLink {
         match self.op {
             Op::List => call.list(),
             Op::Poll => call.wait(&self.named(), Duration::ZERO),
-            Op::Wait => call.wait(&self.named(), patience(self.timeout)),
+            Op::Wait => call.wait(&self.named(), wait_timeout(self.timeout)),
             Op::Read => call.read(&authorization(Need::LinkOr(Observe))?.target.id, self.after),
             Op::Send | Op::Steer => {
                 let authorization = authorization(Need::LinkOr(Control))?;
@@ -146,7 +146,7 @@ impl OverseerCall<'_> {
     /// Lists the caller's links in both directions.
     fn list(&self) -> Result<OverseerReply> {
         let id = &self.own.id;
-        let above: Vec<String> =
+        let above: Vec<SessionId> =
             self.sessions.links_to(id)?.into_iter().map(|it| it.overseer).collect();
         let below = if self.sessions.overseer(id)?.is_none() && !above.is_empty() {
             self.allow("link".to_owned())?;
@@ -162,7 +162,7 @@ impl OverseerCall<'_> {
         Ok(TextReply::new(text, OverseerData::Links { sessions: summaries, overseen_by: above }))
     }
 
-    fn all_targets(&self) -> Result<Vec<String>> {
+    fn all_targets(&self) -> Result<Vec<SessionId>> {
         self.allow_as_overseer()?;
         Ok(self.sessions.links_from(&self.own.id)?.into_iter().map(|it| it.target).collect())
     }
@@ -170,19 +170,19 @@ impl OverseerCall<'_> {
     /// Waits until a named session has news or halts, or none is running. With no names, it waits
     /// for all linked sessions.
     fn wait(&self, named: &[String], timeout: Duration) -> Result<OverseerReply> {
-        let targets = match named {
-            [] => self.all_targets()?,
-            _ => named.to_vec(),
-        };
         let authorization =
-            |name: &String| self.sessions.authorize(&self.own, name, Need::LinkOr(Observe));
-        // One line in the audit log covers all of the overseer's own links.
-        let get = |name: &String| match named {
-            [] => Ok(authorization(name)?.target),
-            _ => Ok(self.authorize(name, Need::LinkOr(Observe))?.target),
-        };
-        let targets = targets.iter().map(get).collect::<Result<Vec<_>>>()?;
-        let mut ids: Vec<String> = targets.iter().map(|it| it.id.clone()).collect();
+            |id: &SessionId| self.sessions.authorize(&self.own, id, Need::LinkOr(Observe));
+        let mut targets = Vec::new();
+        for name in named {
+            targets.push(self.authorize(name, Need::LinkOr(Observe))?.target);
+        }
+        if named.is_empty() {
+            // One line in the audit log covers all of the overseer's own links.
+            for id in self.all_targets()? {
+                targets.push(authorization(&id)?.target);
+            }
+        }
+        let mut ids: Vec<SessionId> = targets.iter().map(|it| it.id.clone()).collect();
         if !timeout.is_zero() {
             let is_running = |it: &Report| it.state == State::Running || it.expects_more();
             let count = |reports: &[Report]| reports.iter().filter(|it| is_running(it)).count();
@@ -207,7 +207,7 @@ impl OverseerCall<'_> {
     }
 
     /// Unless `in_full`, a session with no news gets only a line.
-    fn report_on(&self, ids: &[String], in_full: bool) -> Result<OverseerReply> {
+    fn report_on(&self, ids: &[SessionId], in_full: bool) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, ids, true)?;
         let describe = |it: &StatusSummary| {
             if !in_full && it.new_updates == 0 && it.report.interactions.is_empty() {
@@ -224,7 +224,7 @@ impl OverseerCall<'_> {
         Ok(TextReply::new(text, OverseerData::sessions(summaries, None)))
     }
 
-    pub(super) fn read(&self, id: &str, after: Option<i64>) -> Result<OverseerReply> {
+    pub(super) fn read(&self, id: &SessionId, after: Option<i64>) -> Result<OverseerReply> {
         let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], true)?;
         let events = self.sessions.events(id, after.unwrap_or(0), u32::MAX)?;
         let last = events.last().map(|it| it.event_id).or(after).unwrap_or(0);
@@ -283,7 +283,7 @@ impl OverseerCall<'_> {
             [] => Err(denied(format!("there is no link between you and `{named}`"))),
             [Link { overseer, target, .. }, ..] => {
                 self.entry.borrow_mut().target =
-                    Some(if target == own { overseer } else { target }.clone());
+                    Some(if target == own { overseer } else { target }.to_string());
                 self.allow("link".to_owned())?;
                 Ok(TextReply::saying(format!(
                     "Session {overseer} no longer oversees session {target}."

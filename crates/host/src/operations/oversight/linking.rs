@@ -2,7 +2,7 @@
 
 use cairn_operation::{Authority, CallContext, Error, Operation, Result, config::config_of};
 use cairn_repo::escape_controls;
-use cairn_sessions::{Link, Report, Session, THE_USER};
+use cairn_sessions::{Link, Report, Session, SessionId, THE_USER};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -97,8 +97,8 @@ impl Operation for LinkSessions {
         }
         let summary = link_summary(&overseer, &target);
         Ok(Linked {
-            overseer: overseer.id,
-            target: target.id,
+            overseer: overseer.id.into(),
+            target: target.id.into(),
             summary,
             is_linked: self.is_confirmed,
         })
@@ -121,7 +121,7 @@ impl Operation for UnlinkSessions {
             (None, [only]) => far_end(only),
             (None, []) => return Err(Error::Refused(format!("session {id} has no link"))),
             (None, _) => {
-                let ends: Vec<String> = links.iter().map(far_end).collect();
+                let ends: Vec<SessionId> = links.iter().map(far_end).collect();
                 return Err(Error::bad_call(format!("name the other end: {}", ends.join(", "))));
             }
         };
@@ -157,7 +157,11 @@ impl Operation for ListLinks {
 }
 
 /// The id of a session that the user names by its id, or as a lane of that overseer.
-pub(super) fn end_of_link(cx: &CallContext, overseer: &str, named: &str) -> Result<String> {
+pub(super) fn end_of_link(
+    cx: &CallContext,
+    overseer: &SessionId,
+    named: &str,
+) -> Result<SessionId> {
     let lane = host_sessions(cx)?.known_lane(overseer, named, None)?;
     lane.map_or_else(|| Ok(find_session(cx, named)?.id), Ok)
 }

@@ -19,7 +19,9 @@ use cairn_operation::{
     CallContext, Error, Operation, Result, TextReply,
     config::{config_of, providers::without_keys},
 };
-use cairn_sessions::{Authorization, Capability, Entry, Need, Request, Session, Sessions, Verdict};
+use cairn_sessions::{
+    Authorization, Capability, Entry, Need, Request, Session, SessionId, Sessions, Verdict,
+};
 use serde::Serialize;
 
 use crate::{
@@ -81,7 +83,7 @@ impl<'a> OverseerCall<'a> {
             self.check_not_confined()?;
         }
         let authorization = self.sessions.authorize(&self.own, named, need)?;
-        self.entry.borrow_mut().target = Some(authorization.target.id.clone());
+        self.entry.borrow_mut().target = Some(authorization.target.id.to_string());
         self.allow(authorization.basis.to_string()).map(|()| authorization)
     }
 
@@ -123,8 +125,8 @@ impl<'a> OverseerCall<'a> {
     }
 
     /// Replies with `lead`, followed by the session's status.
-    fn reply_about(&self, lead: &str, id: &str) -> Result<OverseerReply> {
-        let summaries = self.sessions.summaries(&self.own.id, &[id.to_owned()], false)?;
+    fn reply_about(&self, lead: &str, id: &SessionId) -> Result<OverseerReply> {
+        let summaries = self.sessions.summaries(&self.own.id, std::slice::from_ref(id), false)?;
         let text =
             summaries.iter().fold(format!("{lead}\n"), |all, it| all + &it.headline() + "\n");
         Ok(TextReply::new(text, OverseerData::sessions(summaries, None)))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cairn_operation::{TextReply, reply::Summary};
-use cairn_sessions::{Delegation, Logged, StatusSummary};
+use cairn_sessions::{Delegation, Logged, SessionId, StatusSummary};
 use serde::Serialize;
 
 use crate::{
@@ -18,7 +18,7 @@ pub(super) type OverseerReply = TextReply<OverseerData>;
 pub enum OverseerData {
     Summary(Summary),
     Sessions(Box<SessionSummaries>),
-    Links { sessions: Vec<StatusSummary>, overseen_by: Vec<String> },
+    Links { sessions: Vec<StatusSummary>, overseen_by: Vec<SessionId> },
     Inventory { sessions: Vec<StatusSummary>, has_more: bool },
     Scope(Delegation),
     Scopes { scopes: Vec<Delegation>, full_access: bool },

@@ -2,7 +2,7 @@
 
 use cairn_operation::{Environment, Error, Result, config::config_of, ids::hex};
 use cairn_sessions::{
-    Authorization, Cause, Event, Input, OVERSEER_VOICE, OverseerRequest, Responder, Response,
+    Authorization, Cause, Event, Input, OVERSEER_SENDER, OverseerRequest, Responder, Response,
     Session,
 };
 use sha2::{Digest, Sha256};
@@ -67,7 +67,8 @@ impl OverseerCall<'_> {
         let summaries =
             self.sessions.summaries(&self.own.id, std::slice::from_ref(target), false)?;
         let open = summaries.iter().flat_map(|it| &it.report.interactions);
-        let open: Vec<_> = open.filter(|it| id.is_none_or(|id| id == it.interaction_id)).collect();
+        let open: Vec<_> =
+            open.filter(|it| id.is_none_or(|id| id == it.interaction_id.as_str())).collect();
         let asked = match open[..] {
             [one] => one,
             [] => return Err(cairn_sessions::Error::NotAsked(target.clone()).into()),
@@ -81,7 +82,7 @@ impl OverseerCall<'_> {
         let detail = format!("{:?} to: {}", answer.join("; "), asked.request);
         self.note(None, Some(cairn_repo::redact(&detail).0.into_owned()))?;
         let input = Input::Response {
-            interaction_id: Some(asked.interaction_id.clone()),
+            interaction_id: Some(asked.interaction_id.to_string()),
             response,
             responder: Responder::Overseer,
             by: self.sender(),
@@ -117,7 +118,7 @@ impl OverseerCall<'_> {
     }
 
     fn sender(&self) -> String {
-        format!("{OVERSEER_VOICE} {}", self.own.id)
+        format!("{OVERSEER_SENDER} {}", self.own.id)
     }
 }
 

@@ -7,7 +7,7 @@ use cairn_operation::{
     Authority, CallContext, Error, Operation, Result, clock::KEPT_SECONDS, config::config_of,
 };
 use cairn_repo::Roots;
-use cairn_sessions::{Move, Report, Reshelving, RunState, Session, now};
+use cairn_sessions::{Move, Report, Reshelving, RunState, Session, SessionId, now};
 use serde::{Deserialize, Serialize};
 
 use super::starting::{copy_selection, title};
@@ -37,7 +37,7 @@ pub struct DeleteSession {
 
 #[derive(Serialize, Deserialize)]
 pub struct Deleted {
-    pub deleted: Vec<String>,
+    pub deleted: Vec<SessionId>,
     /// The deleted sessions' worktrees, which stay with their work.
     pub worktrees: BTreeSet<String>,
 }

@@ -1,11 +1,11 @@
 //! Starting sessions, talking to them and reading them: what `cairn agent`, `cairn sessions` and
 //! the agent tools have in common.
 
+pub mod forking;
 pub mod inbox;
 pub mod log;
 pub mod managing;
 pub mod starting;
-pub mod succession;
 pub mod undoing;
 
 use std::time::Duration;
@@ -19,9 +19,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     sessions::{
         access::{find_session, normalize_terms, responder_for, session_filter},
+        describe::describe_sessions,
         messages::checked_text,
         turn::start_as_caller,
-        words::describe_sessions,
     },
     state::{hooks, host_sessions},
 };
@@ -142,7 +142,7 @@ impl Operation for TellSession {
                 response.narrowing = normalize_terms(cx, response.narrowing)?;
                 let open = &before.interactions;
                 let answered = open.iter().find(|it| {
-                    interaction_id.as_ref().map_or(open.len() == 1, |id| *id == it.interaction_id)
+                    interaction_id.as_ref().map_or(open.len() == 1, |id| *id == *it.interaction_id)
                 });
                 if let Some(interaction) = answered {
                     recipient = sessions.get(&interaction.session_id)?;

@@ -8,11 +8,10 @@ use cairn_operation::{
     config::{Config, config_of, load_config},
     contexts::{load_selection, replace_selection},
     home::home_of,
-    ids::random_id,
     logging::log_failure,
 };
 use cairn_repo::{NoProgress, Roots, truncate};
-use cairn_sessions::{Bounds, Input, Report, Role, Session};
+use cairn_sessions::{Bounds, Input, Report, Role, Session, SessionId};
 
 use crate::{
     sessions::{
@@ -24,7 +23,7 @@ use crate::{
     },
     state::{hooks, host_sessions},
     worktrees::{
-        Worktree, find_worktree, making::create_worktree, removing::remove_worktree,
+        Worktree, create::create_worktree, find_worktree, removing::remove_worktree,
         worktree_around,
     },
 };
@@ -34,7 +33,7 @@ const MAX_NAME_BYTES: usize = 60;
 /// What a new session starts with.
 pub struct Opening {
     pub input: Input,
-    pub id: Option<String>,
+    pub id: Option<SessionId>,
     pub bounds: Option<Bounds>,
     pub selection: Option<Selection>,
     pub max_cost: Option<f64>,
@@ -94,7 +93,7 @@ impl StartSession {
         let parent = calling_session(cx)?;
         let environment = &cx.connection.engine.environment;
         let mut session = Session {
-            id: opening.id.map_or_else(|| random_id(4), Ok)?,
+            id: opening.id.map_or_else(SessionId::random, Ok)?,
             bounds: opening.bounds,
             cost_cap: opening.max_cost,
             ancestors: parent
@@ -179,7 +178,7 @@ pub(crate) fn model_for_session(
 pub(crate) fn session_like(cx: &CallContext, source: &Session) -> Result<Session> {
     let Session { role, model, models, effort, home, folder, worktree, .. } = source.clone();
     Ok(Session {
-        id: random_id(4)?,
+        id: SessionId::random()?,
         starter: starter_name(cx)?,
         token_cap: config_of(cx, source)?.file.limits.session_tokens,
         role,

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     sessions::{
         access::find_session,
-        past::{WriteHistory, history_of},
+        write_history::{WriteHistory, history_of},
     },
     state::host_sessions,
     worktrees::worktree_around,
@@ -178,7 +178,7 @@ impl UndoSession {
         loop {
             let start = writes
                 .iter()
-                .rposition(|it| it.kind == WriteKind::Start && it.session == session.id);
+                .rposition(|it| it.kind == WriteKind::Start && it.session == *session.id);
             let turn = writes.split_off(start.unwrap_or(0));
             let history = history_of(cx, &turn, is_wanted)?;
             if writes.is_empty() || !history.folders.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
-use cairn_knowledge::{Base, Revision, Status, Todo, Todos};
+use cairn_knowledge::{KnowledgeBase, Revision, Status, Todo, Todos};
 use cairn_operation::{
     CallContext, Caller, Result,
     clock::today,
@@ -78,7 +78,7 @@ impl WatchedCommand {
         };
         let mut open_todos = Vec::new();
         if active_session(cx)?.step_limits().does_without("todos") {
-            open_todos = Todos::read(&Base::at(folder)?).todos;
+            open_todos = Todos::read(&KnowledgeBase::at(folder)?).todos;
             open_todos.retain(|it| it.status != Status::Complete);
         }
         let tree = before.tree.clone();
@@ -154,7 +154,7 @@ impl Watch {
         if were_open.is_empty() || seen.changes.is_empty() {
             return Ok(());
         }
-        let base = &Base::at(cx.roots()?.first_folder())?;
+        let base = &KnowledgeBase::at(cx.roots()?.first_folder())?;
         let is_written = |todo: &&Todo| {
             seen.changes
                 .iter()

@@ -164,7 +164,7 @@ impl Watch {
 
     fn add(&self, kind: WriteKind, folder: &Path, before: Option<String>) -> Result<()> {
         let write = Write {
-            session: self.run.id.clone(),
+            session: self.run.id.to_string(),
             folder: folder.to_owned(),
             kind,
             before,

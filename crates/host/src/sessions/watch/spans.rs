@@ -248,7 +248,13 @@ impl Timeline {
 
     fn write(&self, open: &Open, kind: WriteKind, before: &Snapshot) -> Write {
         let (session, folder) = (open.session.id.clone(), self.checkout.folder().into());
-        Write { session, folder, kind, before: Some(before.tree.clone()), ..Write::default() }
+        Write {
+            session: session.into(),
+            folder,
+            kind,
+            before: Some(before.tree.clone()),
+            ..Write::default()
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Ways round a grant that must stay closed.
 
 use cairn_host::operations::oversight::linking::ListLinks;
-use cairn_sessions::Capability::*;
+use cairn_sessions::{Capability::*, SessionId};
 
 use super::*;
 
@@ -15,7 +15,7 @@ fn refused(agent: &Frontend, tool: &str, arguments: Value, part: &str) {
 fn what_a_session_makes_counts_against_the_scope_that_set_it_going() {
     let world = World::new();
     let (overseer, target) = (world.start(0, true), world.start(0, true));
-    let control = terms(Coverage::Session(target.clone()), &[Control]);
+    let control = terms(Coverage::Session(SessionId::new(&target)), &[Control]);
     let limited = Terms { sessions: Some(1), worktrees: Some(0), ..control };
     world.grant(&overseer, limited, false).expect("a scope");
     world
@@ -41,7 +41,7 @@ fn a_worktree_is_out_of_reach_while_a_session_outside_the_scope_works_there() {
     let (other, their_overseer) = (world.start(0, false), world.start(0, true));
     for (holder, id) in [(&overseer, &member), (&their_overseer, &other)] {
         world
-            .grant(holder, terms(Coverage::Session(id.clone()), &[Worktree]), false)
+            .grant(holder, terms(Coverage::Session(SessionId::new(id)), &[Worktree]), false)
             .expect("a scope");
     }
     let theirs = world.session(&their_overseer);
@@ -94,7 +94,7 @@ fn a_preview_is_refused_as_the_call_would_be_and_uses_nothing_up() {
     let (own, lane) = (world.session(&id), world.lane(&id, "a").expect("a lane"));
     let preview = |op| json!({ "op": op, "session_id": lane, "name": "b", "role": "explore", "preview": true });
     refused(&own, ADMIN, preview("attenuate"), "no such scope");
-    let wide = terms(Coverage::Tree(id.clone()), &[Spawn, Worktree]);
+    let wide = terms(Coverage::Tree(SessionId::new(&id)), &[Spawn, Worktree]);
     world
         .grant(&id, Terms { sessions: Some(1), worktrees: Some(0), ..wide }, false)
         .expect("a scope");

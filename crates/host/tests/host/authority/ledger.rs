@@ -44,8 +44,8 @@ impl Ledger<'_> {
     pub(super) fn scope_allows(&self, id: &str, target: &Member, capability: Capability) -> bool {
         self.chain(id).iter().map(|id| &self.scopes[id]).all(|scope| {
             let is_member = match &scope.coverage {
-                Coverage::Session(id) => target.id == *id,
-                Coverage::Tree(id) => target.id == *id || target.above.contains(id),
+                Coverage::Session(id) => target.id == **id,
+                Coverage::Tree(id) => target.id == **id || target.above.contains(&id.to_string()),
                 Coverage::Workspace(folder) => self.world.folder(target.workspace) == *folder,
                 Coverage::All => matches!(capability, Observe | Organize | Restructure),
             };

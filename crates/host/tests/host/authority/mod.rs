@@ -78,14 +78,14 @@ impl World {
             StartSession { task: "Hello".into(), role, oversees, ..StartSession::default() };
         let id = self.user(workspace).try_run(start).expect("it starts").session_id;
         self.rest();
-        id
+        id.into()
     }
 
     /// Has the session start an explorer, and returns the explorer's id once it is idle.
     fn child(&self, parent: &str) -> Result<String> {
         let started = self.session(parent).try_run(in_role(Role::Explore, "Hello"));
         self.rest();
-        started.map(|it| it.session_id)
+        started.map(|it| it.session_id.into())
     }
 
     fn rest(&self) {

@@ -4,7 +4,7 @@
 use std::{cell::RefCell, collections::BTreeMap};
 
 use cairn_host::operations::oversight::granting::RevokeScope;
-use cairn_sessions::Capability::*;
+use cairn_sessions::{Capability::*, SessionId};
 use cairn_testkit::seeded;
 use proptest::{
     collection::vec,
@@ -33,8 +33,8 @@ impl Ledger<'_> {
     fn wanted(&self, step: &Step, holder: &str) -> (Granted, Value) {
         let anchor = step.other.get(&self.members);
         let (coverage, name) = [
-            (Coverage::Session(anchor.id.clone()), "session"),
-            (Coverage::Tree(anchor.id.clone()), "tree"),
+            (Coverage::Session(SessionId::new(&anchor.id)), "session"),
+            (Coverage::Tree(SessionId::new(&anchor.id)), "tree"),
             (Coverage::All, "all"),
         ]
         .into_iter()
@@ -165,10 +165,10 @@ impl Ledger<'_> {
                     .rig
                     .host
                     .sessions
-                    .links_from(&end)
+                    .links_from(&SessionId::new(&end))
                     .ok()?
                     .into_iter()
-                    .find(|it| it.target == target.id)?;
+                    .find(|it| *it.target == target.id)?;
                 if !was_linked {
                     let scope =
                         link.scope.expect("only the user makes a link that rests on no scope");
@@ -186,8 +186,8 @@ impl Ledger<'_> {
                         .rig
                         .host
                         .sessions
-                        .links_from(from)
-                        .is_ok_and(|it| it.iter().any(|it| it.target == *to))
+                        .links_from(&SessionId::new(from))
+                        .is_ok_and(|it| it.iter().any(|it| *it.target == *to))
                 };
                 assert!(ends.iter().any(|it| self.links.contains_key(it)));
                 self.links.retain(|it, _| !ends.contains(it) || left(it));

@@ -12,7 +12,7 @@ use cairn_host::operations::{
     sessions::managing::{DeleteSession, SetSession},
 };
 use cairn_operation::{Error, ToolOutput};
-use cairn_sessions::{Capability::*, Reshelving, Verdict};
+use cairn_sessions::{Capability::*, Reshelving, SessionId, Verdict};
 
 use super::*;
 
@@ -98,9 +98,10 @@ fn arrange(world: &World, kind: &str) -> Case {
         "everything" | "revoked" => scope = grant(here, &Capability::ALL),
         "other-workspace" => scope = grant(Coverage::Workspace(world.folder(1)), &Capability::ALL),
         "other-session" => {
-            scope = grant(Coverage::Session(world.start(0, false)), &Capability::ALL)
+            scope =
+                grant(Coverage::Session(SessionId::new(world.start(0, false))), &Capability::ALL)
         }
-        "other-tree" => scope = grant(Coverage::Tree(overseer.clone()), &Capability::ALL),
+        "other-tree" => scope = grant(Coverage::Tree(SessionId::new(&overseer)), &Capability::ALL),
         "all-sessions" => scope = grant(Coverage::All, &[Observe, Organize, Restructure]),
         "full-access" | "full-access-off" => scope = grant(Coverage::All, &Capability::ALL),
         "consent" => {
@@ -132,7 +133,7 @@ fn arrange(world: &World, kind: &str) -> Case {
         "session" => own = world.start(0, false),
         _ => {
             if let Some(one) = Capability::ALL.into_iter().find(|it| it.name() == kind) {
-                scope = grant(Coverage::Session(target.clone()), &[one]);
+                scope = grant(Coverage::Session(SessionId::new(&target)), &[one]);
             }
         }
     }
@@ -201,8 +202,12 @@ fn check(kinds: &str) {
         for (tool, op, allowed) in TABLE {
             let state = || {
                 let session = world.rig.host.sessions.get(&case.target).ok();
-                let events =
-                    world.rig.host.sessions.events(&case.target, 0, u32::MAX).expect("events");
+                let events = world
+                    .rig
+                    .host
+                    .sessions
+                    .events(&SessionId::new(&case.target), 0, u32::MAX)
+                    .expect("events");
                 json!([session, events, world.rig.server.count()])
             };
             let before = state();

@@ -46,12 +46,15 @@ fn a_link_is_confirmed_reaches_another_workspace_and_gives_only_single_approvals
     let id = rig.overseer();
     let far_away = StartSession { name: Some("Far away".into()), ..task("@say Hello") };
     let target = rig.user().in_folder(elsewhere.root()).complete(far_away).session_id;
-    let unconfirmed =
-        rig.run(LinkSessions { overseer: id.clone(), target: target.clone(), is_confirmed: false });
+    let unconfirmed = rig.run(LinkSessions {
+        overseer: id.to_string(),
+        target: target.to_string(),
+        is_confirmed: false,
+    });
     assert_has(&unconfirmed.summary, &[&id, "@say Ready", &target, "Far away"]);
     assert_has(&rig.order(&id, &[link("read", &target, json!({}))])[0], &["no link"]);
     rig.link(&id, &target);
-    assert_eq!(rig.run(ListLinks { id: target.clone() }).overseen_by[0].session.session_id, id);
+    assert_eq!(rig.run(ListLinks { id: target.to_string() }).overseen_by[0].session.session_id, id);
 
     let secret = call("ask_user", json!({ "questions": [{ "question": "Key?", "secret": true }] }));
     let work = [
@@ -115,7 +118,7 @@ fn a_link_is_confirmed_reaches_another_workspace_and_gives_only_single_approvals
     );
     assert_has(&said[0], &["Idle after it was stopped"]);
     assert_eq!(rig.events(&target, "compacted").len(), 1);
-    rig.run(UnlinkSessions { id: target.clone(), other: None });
+    rig.run(UnlinkSessions { id: target.to_string(), other: None });
     assert_has(&rig.order(&id, &[send(&target, "More")])[0], &["no link"]);
 }
 
@@ -142,7 +145,7 @@ fn stopping_an_overseer_stops_its_lanes_until_it_is_resumed() {
     rig.stop(&id);
     let statuses = [&lane, &other].map(|it| rig.report(it).status);
     assert_eq!(statuses, [Status::Cancelled, Status::Running]);
-    assert!(rig.run(ShowWaking(id.clone())).overseer.is_held);
+    assert!(rig.run(ShowWaking(id.to_string())).overseer.is_held);
     assert_eq!((rig.oversight(&id).pending_updates, rig.wakes(&id)), (1, 0));
     rig.run(resumption(&id));
     assert_eq!(rig.report(&lane).status, Status::Running);

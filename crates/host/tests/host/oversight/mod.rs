@@ -10,7 +10,7 @@ use cairn_host::operations::oversight::{
     linking::{LinkSessions, ListLinks},
 };
 use cairn_operation::Result;
-use cairn_sessions::{Capability, Coverage, Delegation, OversightSummary, Terms};
+use cairn_sessions::{Capability, Coverage, Delegation, OversightSummary, SessionId, Terms};
 
 use crate::{authority::terms, *};
 
@@ -19,13 +19,13 @@ const ASLEEP: &str = "[oversight]\nauto_wake = false\nmin_interval_seconds = 0\n
 
 impl Rig {
     /// Starts an overseer, and leaves it idle.
-    fn overseer(&self) -> String {
+    fn overseer(&self) -> SessionId {
         self.user().complete(oversee("@say Ready")).session_id
     }
 
     /// Has the overseer make those calls, and returns their results.
     #[track_caller]
-    fn order(&self, id: &str, calls: &[String]) -> Vec<String> {
+    fn order(&self, id: &SessionId, calls: &[String]) -> Vec<String> {
         let before = self.results(id).len();
         self.run(message(id, &(calls.concat() + "@say Done")));
         let mut results = self.await_results(id, before + calls.len());
@@ -34,7 +34,7 @@ impl Rig {
     }
 
     #[track_caller]
-    fn lane(&self, overseer: &str, name: &str) -> String {
+    fn lane(&self, overseer: &str, name: &str) -> SessionId {
         let links = self.run(ListLinks { id: overseer.into() }).oversees;
         let lane = links.into_iter().find(|it| it.link.lane.as_deref() == Some(name));
         lane.expect("a lane").link.target
@@ -53,7 +53,7 @@ impl Rig {
         self.try_run(GrantScope { id: id.into(), terms, is_standing: false })
     }
 
-    fn oversight(&self, id: &str) -> OversightSummary {
+    fn oversight(&self, id: &SessionId) -> OversightSummary {
         self.report(id).oversight.expect("a part in oversight")
     }
 
@@ -63,12 +63,12 @@ impl Rig {
     }
 
     /// What the session was told, apart from tools' results.
-    fn heard(&self, id: &str) -> Vec<String> {
+    fn heard(&self, id: &SessionId) -> Vec<String> {
         let text = |it: &Value| it["text"].as_str().expect("a text").to_owned();
         self.events(id, "message").iter().map(text).collect()
     }
 
-    fn wakes(&self, id: &str) -> usize {
+    fn wakes(&self, id: &SessionId) -> usize {
         self.heard(id).iter().filter(|it| it.starts_with("Cairn has woken you")).count()
     }
 }

@@ -73,8 +73,10 @@ fn a_nested_overseer_narrows_shares_the_tokens_and_ends_with_the_scope_above() {
 
 #[test]
 fn lanes_spend_against_their_overseers_cap() {
-    let rig =
-        Rig::scripted(QUICK, |request| Script { input_tokens: Some(1000), ..puppet(request) });
+    let rig = Rig::scripted(QUICK, |request| Script {
+        input_tokens: Some(1000),
+        ..scripted_model(request)
+    });
     let work = call("read_file", json!({ "path": "money.py" })).repeat(6) + "@say Read";
     let start = oversee(&(explorer("a", &work) + "@say Started"));
     let id =
@@ -107,11 +109,15 @@ fn a_link_beyond_what_it_holds_needs_the_user_and_organizing_shows_in_the_list()
         ],
     );
     let listed = rig.run(listing()).describe();
-    assert_eq!(listed.lines().map(|it| &it[..8]).collect::<Vec<_>>(), [&b, &a, &id]);
+    assert_eq!(listed.lines().map(|it| &it[..8]).collect::<Vec<_>>(), [&*b, &*a, &*id]);
     assert!(listed.contains("group \"Old\"") && !listed.contains("Unseen"));
     assert_has(&rig.run(FindSessions { with_archived: true, ..listing() }).describe(), &[&c]);
     let shelving = Reshelving { is_archived: Some(false), ..Reshelving::default() };
-    assert!(!rig.run(SetSession { id: c, shelving, ..SetSession::default() }).shelving.is_archived);
+    assert!(
+        !rig.run(SetSession { id: c.into(), shelving, ..SetSession::default() })
+            .shelving
+            .is_archived
+    );
 
     let asked = rig.user().send(&id, &admin("link", &a, json!({}))).request();
     let Request::Link { summary, .. } = asked else { panic!("{asked:?}") };
@@ -147,7 +153,7 @@ fn a_queued_message_is_dropped_when_the_user_takes_back_all_that_allowed_it() {
     let scope = rig.grant(&id, terms(Coverage::Session(busy.clone()), &[Control])).unwrap();
     rig.link(&id, &busy);
     rig.order(&id, &[send(&busy, "Later")]);
-    rig.run(UnlinkSessions { id, other: None });
+    rig.run(UnlinkSessions { id: id.to_string(), other: None });
     assert_eq!(rig.report(&busy).queued, ["Later"]);
     rig.run(RevokeScope { scope_id: scope.scope_id });
     assert!(rig.report(&busy).queued.is_empty());

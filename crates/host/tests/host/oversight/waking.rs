@@ -6,7 +6,7 @@ use cairn_testkit::{Received, cued};
 
 use super::*;
 
-fn pending(rig: &Rig, id: &str) -> u64 {
+fn pending(rig: &Rig, id: &SessionId) -> u64 {
     rig.oversight(id).pending_updates
 }
 
@@ -18,7 +18,7 @@ fn woken_by(id: &str, lane: &str) -> SetWaking {
     SetWaking { target: Some(lane.into()), auto_wake: Some(true), ..waking(id) }
 }
 
-fn idle_lanes<const N: usize>(rig: &Rig, names: [&str; N]) -> (String, [String; N]) {
+fn idle_lanes<const N: usize>(rig: &Rig, names: [&str; N]) -> (SessionId, [SessionId; N]) {
     let id = rig.overseer();
     rig.order(
         &id,
@@ -76,7 +76,7 @@ fn each_wake_control_holds_back_or_lets_through_what_it_should() {
     rig.send(&b, "@say Too soon");
     is_held_back(2);
     rig.run(SetWaking { auto_wake: Some(false), min_interval_seconds: Some(0), ..waking(&id) });
-    rig.run(WakeNow { id: id.clone() });
+    rig.run(WakeNow { id: id.to_string() });
     has_woken(3);
     let attention = link("request_attention", "", json!({ "message": "Look" }));
     rig.run(message(&a, &(attention + "@hang")));
@@ -119,7 +119,7 @@ fn two_overseers_that_keep_sending_to_each_other_pause_too() {
                 "agent_session_link",
                 json!({ "op": "send", "session_id": rest[..8], "message": format!("No, you {}", request.number) }),
             )]),
-            None => puppet(request),
+            None => scripted_model(request),
         }
     };
     let rig = Rig::scripted(ASLEEP, script);
@@ -128,6 +128,6 @@ fn two_overseers_that_keep_sending_to_each_other_pause_too() {
     rig.link(&b, &a);
     rig.run(message(&a, &send(&b, "You")));
     let is_paused =
-        |id: &&String| rig.report(id).reason.is_some_and(|it| it.contains("woken each other"));
+        |id: &&SessionId| rig.report(id).reason.is_some_and(|it| it.contains("woken each other"));
     rig.until(|| [&a, &b].into_iter().find(is_paused));
 }

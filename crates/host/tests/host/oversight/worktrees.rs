@@ -26,7 +26,7 @@ fn a_bind_waits_until_idle_a_merge_is_the_users_and_a_release_removes_nothing() 
     rig.respond(&id, "yes").completed();
     assert!(elsewhere.path("new.txt").exists());
     assert_eq!(rig.report(&target).worktree, None);
-    assert_eq!(worktrees_of(&there)[0].released_by, Some(id));
+    assert_eq!(worktrees_of(&there)[0].released_by, Some(id.into()));
 }
 
 #[test]

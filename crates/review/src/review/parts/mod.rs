@@ -14,7 +14,7 @@ use cairn_operation::{
     contexts::with_slices,
     knowledge::reviewers::load_reviewers,
 };
-use cairn_repo::{Access, Diff, LineRange, Patch, Reason, RepoPath, Roots};
+use cairn_repo::{Access, Diff, LineRange, Patch, RepoPath, Roots, SkipReason};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -147,9 +147,10 @@ impl ReviewParts {
             );
         }
         for skipped in diff.skipped.iter().filter(|it| !is_note(&it.path)) {
-            let is_missed =
-                matches!(skipped.reason, Reason::OverLimit | Reason::TooLarge | Reason::Unreadable)
-                    || changes_ignore_file && skipped.reason == Reason::Cairnignore;
+            let is_missed = matches!(
+                skipped.reason,
+                SkipReason::OverLimit | SkipReason::TooLarge | SkipReason::Unreadable
+            ) || changes_ignore_file && skipped.reason == SkipReason::Cairnignore;
             if is_missed { &mut panel.unreviewed } else { &mut panel.left_out }
                 .push(format!("{}: {}", skipped.path, skipped.reason));
         }

@@ -4,8 +4,8 @@ mod todos;
 
 use cairn_host::sessions::access::calling_session;
 use cairn_knowledge::{
-    Base, DropReason, Dropped, Entry, Files, FilteredFindings, Finding, FindingStatus, Ledger,
-    Lessons, Priority, Status, Todos, markdown::one_line,
+    DropReason, Dropped, Entry, Files, FilteredFindings, Finding, FindingStatus, KnowledgeBase,
+    Ledger, Lessons, Priority, Status, Todos, markdown::one_line,
 };
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
@@ -91,7 +91,7 @@ impl Operation for RecordFindings {
         let row = |entry: &Entry| {
             let finding = found.iter().find(|it| it.0 == entry.id).map(|it| &it.1);
             let novelty = match entry.status {
-                FindingStatus::Open if entry.run == run => Novelty::New,
+                FindingStatus::Open if entry.run == *run => Novelty::New,
                 FindingStatus::Open
                     if finding.is_some()
                         || entry.branch == self.target.branch
@@ -99,7 +99,7 @@ impl Operation for RecordFindings {
                 {
                     Novelty::Open
                 }
-                FindingStatus::Fixed if entry.run == run => Novelty::Fixed,
+                FindingStatus::Fixed if entry.run == *run => Novelty::Fixed,
                 _ => return None,
             };
             Some(Row::of(entry, novelty, finding))
@@ -108,7 +108,7 @@ impl Operation for RecordFindings {
         rows.sort_by_key(|it| (it.status, it.priority));
         let earlier = ledger.entries().filter(|it| {
             it.status != FindingStatus::Dismissed
-                && !(it.status == FindingStatus::Open && it.run == run)
+                && !(it.status == FindingStatus::Open && it.run == *run)
         });
         let mut earlier: Vec<String> =
             earlier.map(|it| one_line(&format!("{}: {}", it.place.path, it.title))).collect();
@@ -191,7 +191,7 @@ impl RecordFindings {
             match entry.status {
                 // The user dismissed the finding while this review ran.
                 FindingStatus::Dismissed => continue,
-                FindingStatus::Open if entry.run == run => {}
+                FindingStatus::Open if entry.run == *run => {}
                 // A finding is not new while its todo is still open.
                 _ if own.iter().any(|it| it.status != Status::Complete) => {
                     entry.status = FindingStatus::Open;
@@ -230,7 +230,7 @@ impl RecordFindings {
 
     /// A finding is fixed when the branch that had its code no longer does, or when the user's own
     /// change removes that.
-    fn follow_code(&self, ledger: &mut Ledger, base: &Base, todos: &Todos, run: &str) {
+    fn follow_code(&self, ledger: &mut Ledger, base: &KnowledgeBase, todos: &Todos, run: &str) {
         let Target { branch, head, .. } = &self.target;
         let mut reviewed = files_of(base.roots(), head.as_deref());
         let mut here = files_of(base.roots(), None);

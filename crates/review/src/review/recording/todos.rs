@@ -1,7 +1,7 @@
 //! Writes a todo for each finding that has none.
 
 use cairn_knowledge::{
-    Base, Edits, Finding, FindingStatus, Ledger, NewTodo, Todos,
+    Edits, Finding, FindingStatus, KnowledgeBase, Ledger, NewTodo, Todos,
     markdown::{fenced, one_line},
 };
 use cairn_operation::{Result, clock::today};
@@ -16,7 +16,7 @@ impl RecordFindings {
     pub(super) fn write(
         &self,
         edits: &mut Edits,
-        base: &Base,
+        base: &KnowledgeBase,
         todos: &Todos,
         ledger: &mut Ledger,
         found: &[(String, Finding)],

@@ -114,7 +114,7 @@ fn go_on(rig: &Rig, report: &Report) {
     } else {
         SessionInput::Resume { max_tokens: None, max_cost: None }
     };
-    rig.user().approving().run(TellSession { id: report.session_id.clone(), what });
+    rig.user().approving().run(TellSession { id: report.session_id.to_string(), what });
 }
 
 fn outcome(rig: &Rig, report: Report) -> Outcome {

@@ -5,14 +5,16 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cairn_host::operations::{
-    manage_worktree::{
-        ManageWorktree, WorktreeOp,
-        reply::{WorktreeData, WorktreeStatus},
+use cairn_host::{
+    operations::{
+        manage_worktree::{
+            ManageWorktree, WorktreeOp,
+            reply::{WorktreeData, WorktreeStatus},
+        },
+        sessions::{FindSessions, SessionInput, StopSession, TellSession, undoing::UndoSession},
     },
-    sessions::{FindSessions, SessionInput, StopSession, TellSession, undoing::UndoSession},
+    worktrees::preview::Preview,
 };
-use cairn_host::worktrees::preview::Preview;
 use cairn_operation::{
     Error, Operation, Result,
     config::{
@@ -22,7 +24,7 @@ use cairn_operation::{
     knowledge::reviewers,
 };
 use cairn_runs::catalogue;
-use cairn_sessions::{Report, Status};
+use cairn_sessions::{Report, SessionId, Status};
 use cairn_testkit::{Cue, Project, Received, Script, assert_has, cued, shop};
 
 use super::{Run, completed, cue, failed, text, waiting};
@@ -83,7 +85,7 @@ impl Rig {
 
     /// Starts a run, and returns its session's id without waiting.
     #[track_caller]
-    pub(crate) fn start(&self, run: &Run) -> String {
+    pub(crate) fn start(&self, run: &Run) -> SessionId {
         run.user(self).run(run.request()).session_id
     }
 
@@ -140,7 +142,7 @@ impl Rig {
     }
 
     #[track_caller]
-    pub(crate) fn resume(&self, id: &str) -> Report {
+    pub(crate) fn resume(&self, id: &SessionId) -> Report {
         self.user().resume(id)
     }
 
@@ -154,8 +156,8 @@ impl Rig {
     }
 
     #[track_caller]
-    pub(crate) fn stop(&self, id: &str) {
-        self.ask(StopSession { id: id.into() });
+    pub(crate) fn stop(&self, id: &SessionId) {
+        self.ask(StopSession { id: id.to_string() });
         self.await_status(id, Status::Cancelled);
     }
 
@@ -234,12 +236,12 @@ impl Rig {
     }
 
     /// The steps that have ended, each as `KEY STATE`.
-    pub(crate) fn steps(&self, id: &str) -> Vec<String> {
+    pub(crate) fn steps(&self, id: &SessionId) -> Vec<String> {
         let ended = self.events(id, "step").into_iter().filter(|it| it["state"] != "started");
         ended.map(|it| format!("{} {}", text(&it["step"]), text(&it["state"]))).collect()
     }
 
-    pub(crate) fn notices(&self, id: &str) -> String {
+    pub(crate) fn notices(&self, id: &SessionId) -> String {
         self.events(id, "notice").iter().map(|it| format!("{}\n", text(&it["text"]))).collect()
     }
 

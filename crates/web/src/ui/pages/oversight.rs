@@ -38,10 +38,13 @@ struct OversightPage<'a> {
 
 pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
     let session = &named_session(request)?;
-    let id = || session.session_id.clone();
+    let id = || session.session_id.to_string();
     let propose =
         |overseer, target| request.run(LinkSessions { overseer, target, is_confirmed: false });
-    let others = sidebar.recent.iter().filter(|it| it.session_id != id() && it.parent_id.is_none());
+    let others = sidebar
+        .recent
+        .iter()
+        .filter(|it| it.session_id != session.session_id && it.parent_id.is_none());
     let count = request.row_count(DEFAULT_ROWS);
     let audit = request.run(ReadAudit { id: Some(id()), count })?;
     render(OversightPage {

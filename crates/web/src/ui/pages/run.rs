@@ -76,7 +76,7 @@ impl<'a> RunPanel<'a> {
     pub(super) fn read(request: &'a BrowserRequest, session: &'a Report) -> Result<Self> {
         let events = match session.workflow {
             Some(_) => {
-                request.run(ReadEvents { id: session.session_id.clone(), part: Part::Steps })?
+                request.run(ReadEvents { id: session.session_id.to_string(), part: Part::Steps })?
             }
             None => Vec::new(),
         };

@@ -108,7 +108,7 @@ pub(super) fn search(request: &BrowserRequest, sidebar: &Sidebar) -> Result<Stri
 pub(super) fn undo(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
     let session = named_session(request)?;
     let mut undo = UndoSession {
-        id: session.session_id.clone(),
+        id: session.session_id.to_string(),
         only_last_turn: request.query.get("last_turn").is_some(),
         ..UndoSession::default()
     };

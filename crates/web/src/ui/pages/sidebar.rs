@@ -8,7 +8,7 @@ use cairn_host::operations::sessions::{
     inbox::{Inbox, ReadInbox},
 };
 use cairn_operation::Result;
-use cairn_sessions::{Report, State};
+use cairn_sessions::{Report, SessionId, State};
 
 use crate::ui::{render, request::BrowserRequest, text};
 
@@ -101,7 +101,7 @@ impl<'a> Node<'a> {
 }
 
 /// The session to show this one under. A pinned or grouped session is shown in its group instead.
-fn owner_of(session: &Report) -> Option<&String> {
+fn owner_of(session: &Report) -> Option<&SessionId> {
     if group_of(session).1.is_some() {
         return None;
     }

@@ -9,7 +9,7 @@ use cairn_models::ToolCall;
 use cairn_operation::{Error, Result, logging::log_failure};
 use cairn_oracle::answer::ModelAnswer;
 use cairn_repo::truncate;
-use cairn_sessions::{Event, Logged, OWN_VOICE, Status, StepState, THE_USER, WORKFLOW_VOICE};
+use cairn_sessions::{CAIRN_SENDER, Event, Logged, Status, StepState, THE_USER, WORKFLOW_SENDER};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -195,7 +195,7 @@ fn text_of(event: &Event) -> &str {
 
 /// The start of a message that Cairn or a workflow wrote, which is folded. `None` for any other.
 fn folded_message<'a>(from: &str, text: &'a str) -> Option<&'a str> {
-    [OWN_VOICE, WORKFLOW_VOICE].contains(&from).then(|| truncate(text.trim(), MAX_LINE_BYTES))
+    [CAIRN_SENDER, WORKFLOW_SENDER].contains(&from).then(|| truncate(text.trim(), MAX_LINE_BYTES))
 }
 
 /// The arguments that say most about a call, in one line.

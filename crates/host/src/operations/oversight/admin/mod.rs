@@ -10,7 +10,7 @@ use cairn_operation::{
     arguments::given, config::config_of,
 };
 use cairn_sessions::{
-    Authorization, Capability, Hit, Need, Reshelving, Session, SessionFilter, quoted,
+    Authorization, Capability, Hit, Need, Reshelving, Session, SessionFilter, SessionId, quoted,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -213,7 +213,7 @@ impl SessionAdmin {
         overseer: &Session,
     ) -> Result<OverseerReply> {
         let (target, lane) = (&authorization.target, &self.lane);
-        let mut set = SetSession { id: target.id.clone(), ..SetSession::default() };
+        let mut set = SetSession { id: target.id.to_string(), ..SetSession::default() };
         let Reshelving { is_pinned, group, is_archived } = &mut set.shelving;
         match self.op {
             Op::Rename => set.name = Some(required(&lane.name, "name")?.to_owned()),
@@ -282,7 +282,7 @@ impl SessionAdmin {
         };
         let has_more = hits.len() > count;
         hits.truncate(count);
-        let ids: Vec<String> = hits.iter().map(|it| it.session.session_id.clone()).collect();
+        let ids: Vec<SessionId> = hits.iter().map(|it| it.session.session_id.clone()).collect();
         let summaries = call.sessions.summaries(&call.own.id, &ids, false)?;
         let mut text = String::new();
         for (summary, hit) in summaries.iter().zip(&hits) {

@@ -9,7 +9,8 @@ use cairn_operation::{
     folders::{top_of, workspace_of},
 };
 use cairn_sessions::{
-    Answer, Capability, Coverage, Delegation, Grant, Need, Request, Session, Source, Terms,
+    Answer, Capability, Coverage, Delegation, Grant, Need, Request, Session, SessionId, Source,
+    Terms,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -153,11 +154,11 @@ impl OverseerCall<'_> {
 
     fn terms(&self, asked: &ScopeArguments, of: Option<&str>) -> Result<Terms> {
         let lane = of.and_then(|it| self.sessions.authorize(&self.own, it, Need::Lane).ok());
-        let id = lane.map_or(of.unwrap_or(&self.own.id).to_owned(), |it| it.target.id);
+        let id = lane.map_or(of.unwrap_or(&self.own.id).to_owned(), |it| it.target.id.into());
         let is_folder =
             matches!(asked.coverage, Some(Extent::Workspace)) && Path::new(&id).is_absolute();
         // A prefix of an id would let the overseer find sessions that it may not see.
-        let is_known = self.sessions.get(&id).is_ok_and(|it| it.id == id);
+        let is_known = self.sessions.get(&id).is_ok_and(|it| *it.id == id);
         if !is_folder && !is_known && !matches!(asked.coverage, Some(Extent::All)) {
             return Err(Error::bad_call("`of` is a lane's name, or the whole id of a session"));
         }
@@ -165,9 +166,9 @@ impl OverseerCall<'_> {
             Some(Extent::Session) if of.is_none() => {
                 return Err(Error::bad_call("give `of`: the session to cover"));
             }
-            Some(Extent::Session) => Some(Coverage::Session(id)),
+            Some(Extent::Session) => Some(Coverage::Session(SessionId::new(id))),
             None if of.is_none() => None,
-            None | Some(Extent::Tree) => Some(Coverage::Tree(id)),
+            None | Some(Extent::Tree) => Some(Coverage::Tree(SessionId::new(id))),
             Some(Extent::Workspace) if is_folder => {
                 let folder = cairn_repo::real_path(Path::new(&id));
                 // A folder above projects would be all sessions under another name.

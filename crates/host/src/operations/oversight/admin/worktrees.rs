@@ -15,7 +15,7 @@ use crate::{
     },
     state::lock_worktrees,
     worktrees::{
-        NewWorktree, Worktree, making::create_worktree, merge::Approval, preview::preview_merge,
+        NewWorktree, Worktree, create::create_worktree, merge::Approval, preview::preview_merge,
         reload_worktree, repositories::repository_of, save_worktree,
     },
 };
@@ -58,7 +58,7 @@ impl OverseerCall<'_> {
     pub(super) fn release_worktree(&self, authorization: &Authorization) -> Result<OverseerReply> {
         let worktree = self.worktree_for(&authorization.target, None)?;
         let said = move_to_worktree(self.cx, &authorization.target, None, authorization.scope())?;
-        self.mark(&worktree, Some(self.own.id.clone()))?;
+        self.mark(&worktree, Some(self.own.id.to_string()))?;
         Ok(TextReply::saying(format!(
             "{said}. Worktree {} stays, marked for the user to clean up.",
             worktree.name

@@ -9,8 +9,8 @@ use super::starting::{copy_selection, in_context_of, place_session, session_like
 use crate::{
     sessions::{
         access::find_session,
+        describe::handoff,
         request::{Placement, StartSession},
-        words::handoff,
     },
     state::host_sessions,
     worktrees::NewWorktree,
@@ -89,7 +89,7 @@ impl Operation for HandOff {
         };
         Roots::open(&[&source.folder])
             .map_err(|cause| Error::FolderGone { session: source.id.clone(), cause })?;
-        let selection = in_context_of(cx, &source, |it| load_selection(it))?;
+        let selection = in_context_of(cx, &source, load_selection)?;
         let successor = start.start_in(cx, source.folder.clone(), selection)?;
         let why = format!("session {} took over from it", successor.session_id);
         host_sessions(cx)?.end_overseeing(Some(&source.id), &why)?;

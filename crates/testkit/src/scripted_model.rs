@@ -21,11 +21,11 @@ const DIRECTIVES: [&str; 6] = ["@call ", "@say ", "@quote ", "@count ", "@hang",
 /// Words, with ` && ` between several, and the script for a message that has them all.
 pub type Cue = (String, String);
 
-pub fn puppet(request: &Received) -> Script {
+pub fn scripted_model(request: &Received) -> Script {
     follow(request, &[])
 }
 
-/// Like [`puppet`], for messages that a test does not write itself. The first cue that fits counts.
+/// Like [`scripted_model`], for messages that a test does not write itself. The first cue that fits counts.
 pub fn cued(cues: Vec<Cue>) -> impl Fn(&Received) -> Script + Send + Sync {
     move |request| follow(request, &cues)
 }

@@ -17,7 +17,7 @@ use cairn_operation::{
     workspace::in_workspace,
 };
 use cairn_repo::{Checkout, FileChange, NoProgress, Roots, Snapshot, path_from_bytes};
-use cairn_sessions::{Event, OWN_VOICE, Run, RunState, now};
+use cairn_sessions::{CAIRN_SENDER, Event, Run, RunState, now};
 
 use super::{
     NewWorktree, Worktree, removing::discard_worktree, save_worktree, worktree_around, worktree_for,
@@ -238,7 +238,7 @@ pub(crate) fn renew_worktree(engine: &Arc<Engine>, run: &Run) -> Result<()> {
         NewWorktree { branch, ..NewWorktree::default() },
     )?;
     let text = "Your worktree was removed, and has been made anew from the user's files as they are now. Read a file again before you rely on it.";
-    run.record(Event::message(OWN_VOICE, text));
+    run.record(Event::message(CAIRN_SENDER, text));
     Ok(())
 }
 
