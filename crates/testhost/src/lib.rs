@@ -28,7 +28,3 @@ pub use hooks::NO_WORKFLOWS;
 pub use probes::{THEFT, local_server};
 pub use rig::{Rig, fake_agent_command};
 pub use waiting::GATE;
-
-/// The allocator of Cairn's own program, which is also faster here.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
