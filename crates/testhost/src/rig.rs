@@ -142,7 +142,7 @@ fn write_config(project: &Project, server: &ModelServer, rest: &str) {
          {sandbox}[agents.fake]\ncommand = {agent}\n[models]\ndefault = 'local/a'\n{rest}",
         server.url
     );
-    project.write(project.home().join("cairn/config.toml"), config);
+    cairn_testkit::write_config(project, &config);
 }
 
 /// The engine of a process that [`Project::command`] has started.

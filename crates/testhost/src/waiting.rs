@@ -9,7 +9,7 @@ use std::{
 
 use cairn_repo::Cancellation;
 use cairn_sessions::{Error, Report, SessionId, Sessions, Status};
-use cairn_testkit::PATIENCE;
+use cairn_testkit::WAIT_TIMEOUT;
 
 use crate::Rig;
 
@@ -42,7 +42,7 @@ impl Rig {
         let start = Instant::now();
         // A wait also ends when the session stalls.
         while !is_done() {
-            let left = PATIENCE.checked_sub(start.elapsed()).expect("it happens in time");
+            let left = WAIT_TIMEOUT.checked_sub(start.elapsed()).expect("it happens in time");
             sessions.wait(&watched, left, &Cancellation::default(), |_| is_done()).expect("a wait");
         }
     }
@@ -56,7 +56,8 @@ impl Rig {
         let (sender, opened) = mpsc::channel();
         let path = gate.clone();
         thread::spawn(move || sender.send(File::options().write(true).open(path)));
-        let _writer = opened.recv_timeout(PATIENCE).expect("a command arrives").expect("a pipe");
+        let _writer =
+            opened.recv_timeout(WAIT_TIMEOUT).expect("a command arrives").expect("a pipe");
         fs::remove_file(gate).expect("the pipe is there");
         act()
     }
@@ -76,7 +77,7 @@ fn until<T>(sessions: &Sessions, mut look: impl FnMut() -> Option<T>) -> T {
     let found = thread::scope(|scope| {
         let (_waiting, finished) = mpsc::channel::<()>();
         scope.spawn(move || {
-            if finished.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            if finished.recv_timeout(WAIT_TIMEOUT) == Err(RecvTimeoutError::Timeout) {
                 timeout.cancel();
                 sessions.wake_all();
             }

@@ -3,6 +3,7 @@
 
 mod acp_agent;
 mod model_server;
+mod provider;
 mod scripted_model;
 mod wire;
 
@@ -20,11 +21,12 @@ use tempfile::TempDir;
 
 pub use acp_agent::acp_agent;
 pub use model_server::{ModelServer, Received, Script};
+pub use provider::{sent_to, serve, write_config};
 pub use scripted_model::{Cue, call, create, cued, scripted_model, shell};
 pub use wire::APIS;
 
 /// How long a test waits for anything. It only keeps a broken test from hanging.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// A project folder beside an empty home folder. Both are removed when it is dropped.
 pub struct Project {

@@ -11,7 +11,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{PATIENCE, wire};
+use crate::{WAIT_TIMEOUT, wire};
 
 /// The server runs until the test process ends.
 pub struct ModelServer {
@@ -112,7 +112,7 @@ impl ModelServer {
     pub fn await_request(&self, fits: impl Fn(&Received) -> bool) -> Received {
         let Inbox { requests, arrival } = &*self.received;
         let all = requests.lock().expect("no panic");
-        let waited = arrival.wait_timeout_while(all, PATIENCE, |all| !all.iter().any(&fits));
+        let waited = arrival.wait_timeout_while(all, WAIT_TIMEOUT, |all| !all.iter().any(&fits));
         let found = waited.expect("no panic").0.iter().find(|it| fits(it)).cloned();
         found.expect("the request comes in time")
     }

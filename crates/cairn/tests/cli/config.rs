@@ -1,12 +1,8 @@
 //! Choosing a model, and `setup`, `doctor` and `trust`. No test asks a port that it has not opened.
 
-use cairn_testkit::{ModelServer, Project, Script, assert_has};
+use cairn_testkit::{ModelServer, Project, Script, assert_has, serve, write_config};
 
-use crate::{
-    Outcome, cairn, finish, json,
-    models::{serve, write_config},
-    run, shop,
-};
+use crate::{Outcome, cairn, finish, json, run, shop};
 
 const ASK: [&str; 4] = ["ask", "-f", "money.py", "Why?"];
 

@@ -8,7 +8,6 @@ mod listing;
 mod mcp_client;
 mod mcp_http;
 mod mcp_stdio;
-mod models;
 mod oracle;
 mod processes;
 #[cfg(unix)]

@@ -2,13 +2,12 @@
 
 use std::sync::Barrier;
 
-use cairn_testkit::{Script, assert_has};
+use cairn_testkit::{Script, assert_has, sent_to, serve};
 use serde_json::{Value, json};
 
 use crate::{
     cairn, finish, json,
     mcp_client::{Client, tool_call},
-    models::{sent_to, serve},
     run, shop,
 };
 

@@ -7,12 +7,9 @@ use cairn_engine::{
 };
 use cairn_operation::{Result, config::trust::SetTrust};
 use cairn_oracle::commands::BuildContext;
-use cairn_testkit::{ModelServer, Project, Script, assert_has};
+use cairn_testkit::{ModelServer, Project, Script, assert_has, serve, write_config};
 
-use crate::{
-    Agent,
-    models::{question, serve, write_config},
-};
+use crate::{Agent, question::question};
 
 fn project() -> (Project, Agent) {
     let project =

@@ -4,8 +4,8 @@
 mod agent;
 mod config;
 mod guards;
-#[path = "../../../oracle/tests/oracle/models.rs"]
-mod models;
+#[path = "../../../oracle/tests/oracle/question.rs"]
+mod question;
 mod schemas;
 #[cfg(unix)]
 mod sessions;

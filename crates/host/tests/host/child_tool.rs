@@ -6,7 +6,7 @@ use cairn_host::sessions::{
     describe::{Reports, session_reports},
 };
 use cairn_operation::{Authority, CallContext, Effect, Operation, Result, Tool};
-use cairn_testkit::PATIENCE;
+use cairn_testkit::WAIT_TIMEOUT;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -37,6 +37,6 @@ impl Operation for StartChild {
     fn run(self, cx: &CallContext) -> Result<Reports> {
         let role = Role::named(&self.role).expect("a role");
         let child = find_session(cx, &cx.run(in_role(role, &self.message))?.session_id)?;
-        Ok(session_reports(cx, wait_for_sessions(cx, &[child], PATIENCE, true)?))
+        Ok(session_reports(cx, wait_for_sessions(cx, &[child], WAIT_TIMEOUT, true)?))
     }
 }

@@ -5,14 +5,10 @@ use cairn_oracle::{
     builder::Built,
     commands::{Ask, BuildContext},
 };
-use cairn_testkit::{Received, Script, assert_has};
+use cairn_testkit::{Received, Script, assert_has, sent_to, serve};
 use serde_json::json;
 
-use crate::{
-    Agent,
-    models::{question, sent_to, serve},
-    shop,
-};
+use crate::{Agent, question::question, shop};
 
 const BOTH: &str = "[models]\ndiscovery = 'local/a'\noracle = ['local/b']\n";
 const TASK: &str = "round_up is off by one";

@@ -12,14 +12,10 @@ use cairn_oracle::{
     reply::Asked,
 };
 use cairn_repo::{Cancellation, NoProgress};
-use cairn_testkit::{APIS, ModelServer, Script, assert_has};
+use cairn_testkit::{APIS, ModelServer, Script, assert_has, sent_to, serve, write_config};
 use serde_json::{Value, json};
 
-use crate::{
-    Agent,
-    models::{question, sent_to, serve, write_config},
-    shop,
-};
+use crate::{Agent, question::question, shop};
 
 const ONE: &str = "[models]\noracle = ['local/a']\n";
 
@@ -278,7 +274,9 @@ fn a_failed_question_and_a_new_prompt_both_reach_the_next_turn() {
 
     write_config(
         &shop,
-        &String::from_utf8(shop.read("../home/config.toml")).unwrap().replace("local/a", "local/b"),
+        &String::from_utf8(shop.read("../home/cairn/config.toml"))
+            .unwrap()
+            .replace("local/a", "local/b"),
     );
     agent.text("oracle_send", json!({ "message": "Still?" }));
     assert_eq!(server.requests().pop().unwrap().model(), "b");

@@ -5,7 +5,7 @@ mod agent;
 mod builder;
 mod chats;
 mod model_free;
-mod models;
+mod question;
 
 use cairn_operation::{Registry, entries::tool};
 use cairn_oracle::{

@@ -64,7 +64,9 @@ impl Codec {
         let Some(encoding) = self.standard() else {
             let mut text = String::new();
             self.each_character(bytes, |character, _| text.push(character));
-            return (text, false);
+            let mut encoded = Vec::new();
+            let is_intact = self.encode(&text, &mut encoded).is_ok() && encoded == bytes;
+            return (text, !is_intact);
         };
         let (text, is_malformed) = encoding.decode_without_bom_handling(bytes);
         (text.into_owned(), is_malformed)
@@ -100,8 +102,12 @@ impl Codec {
                 }
             }
             Self::Utf32(order) => {
-                for unit in bytes.as_chunks().0 {
+                let (units, rest) = bytes.as_chunks();
+                for unit in units {
                     next(char::from_u32(u32::from_le_bytes(order.arrange(*unit))), 4);
+                }
+                if !rest.is_empty() {
+                    next(None, rest.len());
                 }
             }
             Self::Legacy(encoding) => {

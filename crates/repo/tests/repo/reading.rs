@@ -29,6 +29,8 @@ fn usual_encodings_are_decoded_and_doubts_are_flagged() {
             "naïve \u{fffd} café\n",
             true,
         ),
+        (b"\xff\xfe\0\0a\0\0\0\0\xd8\0\0".to_vec(), "a\u{fffd}", true),
+        (b"\xff\xfe\0\0a\0\0\0b\0".to_vec(), "a\u{fffd}", true),
         ("\u{feff}a\r\nb".into(), "a\nb", false),
         ("old\rmac\r".into(), "old\nmac\n", false),
         (across_the_sniff.clone().into(), &across_the_sniff, false),

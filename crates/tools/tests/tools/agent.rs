@@ -19,7 +19,7 @@ pub(crate) struct Agent(pub(crate) Connection);
 impl Agent {
     pub(crate) fn new(project: &Project, name: &str) -> Self {
         let [data, cache] = ["data", "cache"].map(|name| Some(project.home().join(name)));
-        let config_file = Some(project.home().join("config.toml"));
+        let config_file = Some(project.home().join("cairn/config.toml"));
         let environment = Environment { config_file, ..Environment::default() };
         Self(Connection {
             engine: Arc::new(Engine::new(OPERATIONS, data, cache, environment)),

@@ -23,11 +23,11 @@ use std::{
 
 use cairn_sandbox::Mechanism;
 use cairn_testkit::{
-    ModelServer, Project, Received, Script, assert_has, call, create, scripted_model, shell,
+    ModelServer, Project, Received, Script, assert_has, call, create, scripted_model, serve, shell,
 };
 use serde_json::{Value, json};
 
-use crate::{Outcome, cairn, finish, json, models::serve, run, shop};
+use crate::{Outcome, cairn, finish, json, run, shop};
 
 /// A command that waits until [`Rig::at_gate`] lets it go on.
 const GATE: &str = "touch ~/at-gate; while [ -e ~/at-gate ]; do sleep 0.02; done";

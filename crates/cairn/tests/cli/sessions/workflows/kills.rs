@@ -10,7 +10,7 @@ use std::{
     thread,
 };
 
-use cairn_testkit::{PATIENCE, Received, Script, assert_has, cued};
+use cairn_testkit::{Received, Script, WAIT_TIMEOUT, assert_has, cued};
 
 use super::{CHECK, build_cues};
 use crate::{
@@ -63,9 +63,9 @@ fn a_command_that_was_cut_off_is_not_run_again_unless_the_user_resumes_once_more
         io::copy(&mut pipe, &mut io::sink()).unwrap();
         sender.send(()).unwrap();
     });
-    events.recv_timeout(PATIENCE).expect("the command starts");
+    events.recv_timeout(WAIT_TIMEOUT).expect("the command starts");
     rig.kill_engine();
-    events.recv_timeout(PATIENCE).expect("the command dies with the engine");
+    events.recv_timeout(WAIT_TIMEOUT).expect("the command dies with the engine");
     rig.write(rig.home().join("go"), "");
     assert_has(
         &text(&rig.ends(1, &["sessions", "resume", &id])["reason"]),

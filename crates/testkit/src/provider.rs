@@ -1,13 +1,14 @@
-//! Setting up the scripted server as the user's provider.
+//! Sets up the scripted server as the user's provider.
 
-use cairn_testkit::{ModelServer, Project, Received, Script};
+use crate::{ModelServer, Project, Received, Script};
 
-pub(crate) fn write_config(project: &Project, text: &str) {
+/// Writes the user's config.
+pub fn write_config(project: &Project, text: &str) {
     project.write(project.home().join("cairn/config.toml"), text);
 }
 
 /// The server is the provider `local`, and `rest` follows its table in the config.
-pub(crate) fn serve(
+pub fn serve(
     project: &Project,
     rest: &str,
     script: impl Fn(&Received) -> Script + Send + Sync + 'static,
@@ -22,6 +23,6 @@ pub(crate) fn serve(
 
 /// The texts of the last request to `model`.
 #[track_caller]
-pub(crate) fn sent_to(server: &ModelServer, model: &str) -> Vec<String> {
+pub fn sent_to(server: &ModelServer, model: &str) -> Vec<String> {
     server.requests().iter().rfind(|request| request.model() == model).expect("a request").texts()
 }
