@@ -54,7 +54,7 @@ pub use git::{
 pub use lines::{LineRange, Lines};
 pub use listing::Listing;
 pub use locate::{Located, Locator, Target};
-pub use locking::locked;
+pub use locking::{FileLock, locked};
 pub use path::RepoPath;
 pub use platform::{end_git_with_this_process, folder_identity, make_link, path_from_bytes};
 pub use progress::{NoProgress, Progress};

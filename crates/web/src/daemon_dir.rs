@@ -1,11 +1,12 @@
 //! The files by which an engine is found.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io,
     path::{Path, PathBuf},
 };
 
+use cairn_repo::FileLock;
 use cairn_store::private_file;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -53,13 +54,8 @@ impl DaemonDir {
     }
 
     /// `None` if another process is the engine.
-    pub(crate) fn try_lock_engine(&self) -> io::Result<Option<File>> {
-        let file = private_file(&self.folder.join("engine.lock"))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
+    pub(crate) fn try_lock_engine(&self) -> io::Result<Option<FileLock>> {
+        FileLock::try_take(private_file(&self.folder.join("engine.lock"))?)
     }
 
     pub(crate) fn read_info(&self) -> io::Result<DaemonInfo> {

@@ -2,7 +2,6 @@
 //! web UI's.
 
 use std::{
-    fs::File,
     io,
     net::{Ipv4Addr, TcpListener},
     sync::{Arc, Mutex},
@@ -21,7 +20,7 @@ use axum::{
 use cairn_engine::HOOKS;
 use cairn_host::{callers::AuthenticatedCaller, startup::become_host, state::Host};
 use cairn_operation::Engine;
-use cairn_repo::locked;
+use cairn_repo::{FileLock, locked};
 use serde::Serialize;
 
 use crate::{
@@ -39,7 +38,7 @@ pub struct Server {
     socket: TcpListener,
     shared: Shared,
     host: Arc<Host>,
-    engine_lock: File,
+    engine_lock: FileLock,
 }
 
 #[derive(Clone)]
@@ -99,7 +98,7 @@ impl Server {
 
     /// Serves until a client stops the engine or `stop` is ready. Returns the lock that keeps
     /// another engine from starting.
-    pub fn run_until(self, stop: impl Future<Output = ()>) -> Result<File> {
+    pub fn run_until(self, stop: impl Future<Output = ()>) -> Result<FileLock> {
         let Self { socket, shared, host, engine_lock, .. } = self;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {

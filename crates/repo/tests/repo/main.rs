@@ -2,6 +2,7 @@ mod checkout;
 mod diff;
 mod listing;
 mod locate;
+mod locking;
 mod merging;
 mod reading;
 mod search;

@@ -4,14 +4,13 @@ mod preparing;
 
 use std::{
     ffi::OsString,
-    fs::File,
     io,
     path::{Path, PathBuf},
     process::{Child, Command},
     sync::Arc,
 };
 
-use cairn_repo::real_path;
+use cairn_repo::{FileLock, real_path};
 
 #[cfg(target_os = "linux")]
 use crate::namespaces::{self, Gateway};
@@ -53,7 +52,7 @@ pub struct Sandbox<'a> {
     /// A scratch folder for this command alone.
     state: PathBuf,
     /// A lock that keeps other commands from the layers that this one writes.
-    _layers: Option<File>,
+    _layers: Option<FileLock>,
 }
 
 impl Sandboxes {

@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use cairn_repo::{ignore_pattern, real_path, rebase_path};
+use cairn_repo::{FileLock, ignore_pattern, real_path, rebase_path};
 
 use super::Sandbox;
 #[cfg(target_os = "linux")]
@@ -238,14 +238,12 @@ fn add_exceptions(places: &mut Places, policy: &Policy) {
 }
 
 /// Two mounts must not share a layer, so commands that run together each take another set.
-fn lock_free_layers(caches: &Path) -> io::Result<(PathBuf, File)> {
+fn lock_free_layers(caches: &Path) -> io::Result<(PathBuf, FileLock)> {
     for number in 0.. {
         let folder = caches.join(format!("layers-{number}"));
         fs_err::create_dir_all(&folder)?;
-        let lock = File::create(folder.join("lock"))?;
-        match lock.try_lock() {
-            Err(fs::TryLockError::WouldBlock) => {}
-            outcome => return outcome.map(|()| (folder, lock)).map_err(io::Error::from),
+        if let Some(lock) = FileLock::try_take(File::create(folder.join("lock"))?)? {
+            return Ok((folder, lock));
         }
     }
     Err(io::Error::other("too many commands are running"))
