@@ -37,7 +37,7 @@ mod text;
 pub use batches::batches;
 pub use cancellation::Cancellation;
 pub use checkout::{
-    Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, disk_usage,
+    Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, disk_usage, fields,
     ignore_pattern, remove_folder,
 };
 pub use edit::{
@@ -69,4 +69,4 @@ pub use source::{
 };
 pub use stamp::Stamp;
 pub use temporary::TemporaryFolder;
-pub use text::{escape_controls, is_unsafe_to_show, truncate};
+pub use text::{escape_controls, hex, is_unsafe_to_show, truncate};

@@ -1,10 +1,14 @@
-//! Cuts text to a length, and makes it safe to show.
+//! Cuts text to a length, makes it safe to show, and spells bytes as text.
 
 use std::{borrow::Cow, fmt::Write};
 
 /// Returns the longest prefix of `text` that has at most `bytes` bytes and ends between characters.
 pub fn truncate(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn is_unsafe_to_show(c: char) -> bool {

@@ -135,6 +135,11 @@ impl Session {
         self.makers.iter().chain(&self.ancestors).chain([&self.id]).any(|it| it == id)
     }
 
+    /// The overseer that made this lane. The id is empty for a session that is no lane.
+    pub(crate) fn maker(&self) -> SessionId {
+        self.makers.last().cloned().unwrap_or_default()
+    }
+
     pub(crate) fn depth(&self) -> usize {
         self.makers.len() + self.ancestors.len()
     }
@@ -220,7 +225,7 @@ pub fn new_id(bytes: usize) -> Result<String> {
         action: "get random numbers",
         cause: io::Error::other(cause.to_string()),
     })?;
-    Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(cairn_repo::hex(&random))
 }
 
 /// Seconds since 1970.

@@ -7,10 +7,9 @@ use std::{
 
 use cairn_operation::{
     CallContext, Error, Result,
-    ids::hex,
     notes::{counted, some_of},
 };
-use cairn_repo::{Checkout, FileChange, Merged, RepoPath};
+use cairn_repo::{Checkout, FileChange, Merged, RepoPath, hex};
 use cairn_sessions::Request;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

@@ -111,8 +111,7 @@ impl Skill {
 }
 
 fn signed(text: &str) -> String {
-    let hash: String =
-        Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+    let hash = cairn_repo::hex(&Sha256::digest(text)[..8]);
     format!("{text}{SIGNATURE}{hash} -->\n")
 }
 

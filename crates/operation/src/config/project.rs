@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cairn_repo::{Roots, real_path};
+use cairn_repo::{Roots, hex, real_path};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -14,7 +14,6 @@ use super::{
 use crate::{
     CallContext, Result,
     home::{home_of, project_top},
-    ids::hex,
 };
 
 const FOLDER: &str = ".cairn";

@@ -120,6 +120,6 @@ impl GitCommand<'_> {
 }
 
 /// Splits the output of a command that was run with `-z`.
-pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).take_while(|field| !field.is_empty())
 }

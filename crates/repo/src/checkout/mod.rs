@@ -27,7 +27,7 @@ use crate::{
     path_from_bytes,
     root::Root,
 };
-use command::fields;
+pub use command::fields;
 pub use merge::Merged;
 pub use remotes::Remote;
 pub use rewriting::{Rewritten, UncommittedWork};

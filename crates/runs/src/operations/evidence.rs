@@ -4,9 +4,9 @@ use std::path::Path;
 
 use cairn_host::sessions::access::calling_session;
 use cairn_operation::{
-    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool, ids::hex,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
 };
-use cairn_repo::{Access, Roots};
+use cairn_repo::{Access, Roots, hex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

@@ -4,7 +4,8 @@
 use std::collections::BTreeSet;
 
 use cairn_host::sessions::watch::checks::CheckEdit;
-use cairn_operation::{Result, ids::hex, notes::some_of};
+use cairn_operation::{Result, notes::some_of};
+use cairn_repo::hex;
 use sha2::{Digest, Sha256};
 
 use super::{StepExecutor, failures::normalized};

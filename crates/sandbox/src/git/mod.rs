@@ -10,7 +10,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use cairn_repo::{common_git_folder, git_folder, path_from_bytes};
+use cairn_repo::{common_git_folder, fields, git_folder, path_from_bytes};
 
 pub(crate) use copy::GitCopy;
 pub(crate) use nested::{disable, disable_hooks_and_settings};
@@ -200,8 +200,4 @@ fn git(top: &Path) -> Command {
 
 fn output_of(git: &mut Command) -> Option<Vec<u8>> {
     git.output().ok().filter(|it| it.status.success()).map(|it| it.stdout)
-}
-
-fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|byte| *byte == 0).take_while(|it| !it.is_empty())
 }

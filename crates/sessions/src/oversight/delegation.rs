@@ -238,7 +238,7 @@ fn attenuate(
     parent: Option<&str>,
     waking: super::WakeSettings,
 ) -> Result<Delegation> {
-    let maker = &lane.makers.last().cloned().unwrap_or_default();
+    let maker = &lane.maker();
     let mut why = "you hold no such scope with spawn".to_owned();
     let is_wanted = |it: &Delegation| parent.is_none_or(|id| id == it.scope_id);
     for outer in Delegation::held_by(tx, maker)?.into_iter().filter(is_wanted) {

@@ -47,7 +47,7 @@ impl Sessions {
         key: Option<&str>,
         source: Option<&SessionId>,
     ) -> Result<Session> {
-        let maker = lane.makers.last().cloned().unwrap_or_default();
+        let maker = lane.maker();
         let past = source.map(|id| self.events(id, 0, u32::MAX)).transpose()?;
         (lane.status, lane.created_at) = (Status::Completed, now());
         self.change_oversight(|tx| {
@@ -154,7 +154,7 @@ impl Sessions {
 
     /// A running lane counts even if it has been unlinked.
     fn reserve_lane(&self, tx: &Transaction, lane: &Session) -> Result<()> {
-        let maker = &lane.makers.last().cloned().unwrap_or_default();
+        let maker = &lane.maker();
         Overseer::active(tx, maker)?;
         let linked = Link::from(tx, maker)?.into_iter().filter(|it| it.lane.is_some());
         let at_work = self.runs().into_iter().filter(|run| run.makers == lane.makers);

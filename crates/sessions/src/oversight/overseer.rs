@@ -95,7 +95,7 @@ impl Overseer {
         }
         let before =
             before.unwrap_or(Self { session_id: id.to_owned(), waking, ..Self::default() });
-        Self { is_on: true, why_off: None, rested_at: waking::now(), ..before }.save(tx)?;
+        Self { is_on: true, why_off: None, rested_at: waking::now_ms(), ..before }.save(tx)?;
         Entry::of(by, "oversee", id, "on").save(tx)?;
         Event::Notice { text: "Overseer mode is on".to_owned() }.append(tx, id)
     }

@@ -10,7 +10,7 @@ use crate::{
 /// A turn that completes has handled all that it was given.
 pub(crate) fn note_end(tx: &Transaction, id: &SessionId, status: Status) -> Result<()> {
     raise(tx, id)?;
-    Overseer::change(tx, id, |it| it.rested_at = waking::now())?;
+    Overseer::change(tx, id, |it| it.rested_at = waking::now_ms())?;
     for link in Link::from(tx, id)? {
         if status == Status::Completed && link.handled < link.given {
             Link { handled: link.given, ..link }.save(tx)?;

@@ -77,7 +77,7 @@ impl Overseer {
 
     /// Whether the link's news wakes the overseer with no snooze in the way.
     pub(super) fn wakes_soon_for(&self, link: &Link) -> bool {
-        let soon = after(now(), self.waking.min_interval_seconds);
+        let soon = after(now_ms(), self.waking.min_interval_seconds);
         self.wake_time(link).is_some_and(|time| time <= soon)
     }
 
@@ -104,15 +104,15 @@ impl Overseer {
 
 impl Snooze {
     pub fn set(&mut self, seconds: u32) {
-        self.until = after(now(), seconds);
+        self.until = after(now_ms(), seconds);
     }
 
     pub fn extend(&mut self, seconds: u32) {
-        self.until = self.until.max(after(now(), seconds));
+        self.until = self.until.max(after(now_ms(), seconds));
     }
 
     pub fn seconds_left(self) -> u64 {
-        (self.until - now()).max(0).unsigned_abs().div_ceil(1000)
+        (self.until - now_ms()).max(0).unsigned_abs().div_ceil(1000)
     }
 }
 
@@ -145,8 +145,8 @@ impl Sessions {
                     continue;
                 }
                 match overseer.next_wake(&Link::from(tx, &overseer.session_id)?) {
-                    Some(time) if time <= now() => schedule.due.push(overseer.session_id),
-                    time => waits.extend(time.map(|it| (it - now()).max(0).unsigned_abs())),
+                    Some(time) if time <= now_ms() => schedule.due.push(overseer.session_id),
+                    time => waits.extend(time.map(|it| (it - now_ms()).max(0).unsigned_abs())),
                 }
             }
             schedule.next =
@@ -175,14 +175,14 @@ impl Sessions {
     pub(super) fn begin_wake(&self, tx: &Transaction, session: &Session) -> Result<Vec<String>> {
         let overseer = Overseer::active(tx, &session.id)?;
         let links = Link::from(tx, &session.id)?;
-        let has_come = |time: Option<i64>| time.is_some_and(|it| it <= now());
+        let has_come = |time: Option<i64>| time.is_some_and(|it| it <= now_ms());
         if !self.can_be_woken(tx, &overseer)? || !has_come(overseer.next_wake(&links)) {
             return Err(Error::Cancelled);
         }
         let wakers = links.iter().filter(|link| has_come(overseer.wake_time(link)));
         let trails = wakers.map(|link| Ok(trail_through(&Session::load(tx, &link.target)?)));
         let longest = trails.collect::<Result<Vec<_>>>()?.into_iter().max_by_key(Vec::len);
-        Overseer { woken_at: now(), ..overseer }.save(tx)?;
+        Overseer { woken_at: now_ms(), ..overseer }.save(tx)?;
         Ok(longest.unwrap_or(vec![TIMER.to_owned()]))
     }
 }
@@ -235,6 +235,6 @@ fn after(time: i64, seconds: u32) -> i64 {
 }
 
 /// In milliseconds since 1970.
-pub(super) fn now() -> i64 {
+pub(super) fn now_ms() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

@@ -6,7 +6,7 @@ use axum::{
     http::header,
     response::{IntoResponse, Response},
 };
-use cairn_operation::ids::hex;
+use cairn_repo::hex;
 use sha2::{Digest, Sha256};
 
 #[derive(rust_embed::Embed)]

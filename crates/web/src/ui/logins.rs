@@ -5,8 +5,8 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Mutex};
 
-use cairn_operation::ids::{hex, random_id};
-use cairn_repo::locked;
+use cairn_operation::ids::random_id;
+use cairn_repo::{hex, locked};
 use cairn_sessions::now;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

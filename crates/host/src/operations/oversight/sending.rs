@@ -1,6 +1,7 @@
 //! Sends another session a message, an answer or a request to compact.
 
-use cairn_operation::{Environment, Error, Result, config::config_of, ids::hex};
+use cairn_operation::{Environment, Error, Result, config::config_of};
+use cairn_repo::hex;
 use cairn_sessions::{
     Authorization, Cause, Event, Input, OVERSEER_SENDER, OverseerRequest, Responder, Response,
     Session,
