@@ -64,6 +64,7 @@ use cairn_runs::{
         showing::{Notify, SelectedCode},
         snapshots::{Changes, Snapshot, TakeBack},
         starting::StartWorkflow,
+        take_over::TakeOverWorktree,
     },
     runner::Runner,
 };
@@ -112,6 +113,7 @@ pub static OPERATIONS: Registry = Registry(&[
     tool::<SelectedCode>(),
     tool::<Notify>(),
     tool::<KeepLesson>(),
+    tool::<TakeOverWorktree>(),
     tool::<Snapshot>(),
     tool::<Changes>(),
     tool::<TakeBack>(),

@@ -25,6 +25,12 @@ impl RunJournal {
         Ok(stored.map(|it| serde_json::from_str(&it)).transpose()?)
     }
 
+    /// What this run or any other has stored last under `key`.
+    pub fn latest_of_any_run<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let stored = self.store.read(|tx| tx.latest_run_entry(key))?;
+        Ok(stored.map(|it| serde_json::from_str(&it)).transpose()?)
+    }
+
     pub fn put(&self, key: &str, value: &impl Serialize) -> Result<()> {
         let value = serde_json::to_string(value)?;
         Ok(self.store.write(|tx| tx.save_run_entry(&self.session, &self.run, key, &value))?)

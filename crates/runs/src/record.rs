@@ -37,12 +37,15 @@ fn yes() -> bool {
     true
 }
 
-/// The checks of the calling run, with any that the config has gained meanwhile.
-pub fn checks_of_run(cx: &CallContext) -> Result<Checks> {
+pub fn journal_of_run(cx: &CallContext) -> Result<RunJournal> {
     let session = active_session(cx)?.run.session()?;
     let run = session.workflow.unwrap_or_default().id;
-    let journal = RunJournal::new(cx.connection.engine.store()?.clone(), session.id, run);
-    let mut all = journal.get::<RunRecord>(RUN_RECORD)?.unwrap_or_default().checks;
+    Ok(RunJournal::new(cx.connection.engine.store()?.clone(), session.id, run))
+}
+
+/// The checks of the calling run, with any that the config has gained meanwhile.
+pub fn checks_of_run(cx: &CallContext) -> Result<Checks> {
+    let mut all = journal_of_run(cx)?.get::<RunRecord>(RUN_RECORD)?.unwrap_or_default().checks;
     all.checks.extend(load_config(cx, cx.roots()?)?.file.checks);
     Ok(all)
 }

@@ -12,6 +12,11 @@ impl Transaction<'_> {
         self.text(sql, [session, run, key])
     }
 
+    /// The entry under `key` that any run has stored last.
+    pub fn latest_run_entry(&self, key: &str) -> Result<Option<String>> {
+        self.text("SELECT value FROM run_entries WHERE key = ? ORDER BY rowid DESC LIMIT 1", [key])
+    }
+
     pub fn save_run_entry(&self, session: &str, run: &str, key: &str, value: &str) -> Result<()> {
         self.execute(
             "INSERT OR REPLACE INTO run_entries VALUES (?, ?, ?, ?)",

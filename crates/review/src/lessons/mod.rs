@@ -10,9 +10,11 @@ use cairn_knowledge::{Draft, KnowledgeBase, Lesson, Lessons, Recorded, markdown:
 use cairn_operation::{
     Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, TextReply, Tool,
     arguments::given,
-    clock::timestamp,
     home::home_of,
-    knowledge::{editing::change_notes, knowledge_base, read_lessons},
+    knowledge::{
+        editing::{change_notes, keep_lesson},
+        knowledge_base, read_lessons,
+    },
     notes::some_of,
 };
 use cairn_repo::{redact, truncate};
@@ -162,20 +164,12 @@ impl Operation for Codify {
 fn codify(
     cx: &CallContext,
     base: &KnowledgeBase,
-    mut draft: Draft,
+    draft: Draft,
     key: &str,
     same_as: Option<&str>,
 ) -> Result<LessonsReply> {
-    change_notes(cx, base, "Kept a lesson", |edits| {
-        let mut lessons = read_lessons(cx, base);
-        if let Some(known) = same_as.and_then(|it| lessons.find(it).ok()) {
-            draft.context = Some(known.context.clone());
-            draft.action = Some(known.action.clone());
-        }
-        let outcome = lessons.record(draft, key, &timestamp(), base.roots())?;
-        lessons.save(edits)?;
-        Ok(recorded(if outcome.is_new { "Kept" } else { "Strengthened" }, &outcome))
-    })
+    let outcome = keep_lesson(cx, base, draft, key, same_as)?;
+    Ok(recorded(if outcome.is_new { "Kept" } else { "Strengthened" }, &outcome))
 }
 
 /// Resolves the draft's paths from the caller's folder, which need not be the knowledge base's.

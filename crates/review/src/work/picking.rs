@@ -266,7 +266,7 @@ fn item_at(base: &KnowledgeBase, path: &str) -> Result<Item> {
 }
 
 /// A todo's file changes its name, so it is claimed by its id.
-fn claim_of(base: &KnowledgeBase, item: &Item) -> std::path::PathBuf {
+pub(super) fn claim_of(base: &KnowledgeBase, item: &Item) -> std::path::PathBuf {
     base.folder().join(if item.is_plan {
         format!("{}#work", item.path)
     } else {

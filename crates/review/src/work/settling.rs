@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use cairn_agents::truncate_middle;
 use cairn_host::{
     sessions::access::calling_session,
     state::lock_worktrees,
@@ -27,7 +28,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{completing::complete_item, rechecking::Recheck};
+use super::{
+    completing::complete_item,
+    rechecking::Recheck,
+    taking_up::{FailedInPlace, note_attempt_in_place},
+};
 
 const MAX_REPORT_BYTES: usize = 4000;
 const MAX_LAST_WORDS_BYTES: usize = 800;
@@ -83,6 +88,8 @@ struct Attempt {
     error: Option<String>,
     skipped: bool,
     worktree: Option<String>,
+    start: StepResult,
+    earlier: StepResult,
     implement: StepResult,
     checks: StepResult,
     recheck: StepResult,
@@ -97,8 +104,10 @@ struct StepResult {
     passed: Vec<String>,
     failures: Vec<String>,
     files: Vec<String>,
-    /// The snapshot of the files that were checked.
+    /// The snapshot that the step took, or whose files it checked.
     tree: Option<String>,
+    /// The files without the work that was taken up.
+    before: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -148,6 +157,9 @@ impl Operation for SettleWork {
                 checked: checked.clone(),
                 ..attempt.completion(base, &mark)
             };
+            if !attempt.skipped && attempt.worktree.is_none() && own_worktree.is_none() {
+                note_attempt_in_place(cx, base, &attempt.item, attempt.left_in_place())?;
+            }
             let (status, state) = match (&attempt.error, &unmerged) {
                 _ if attempt.skipped => {
                     (ItemStatus::Waiting, "not started, since one before it failed".to_owned())
@@ -257,6 +269,15 @@ impl Attempt {
         }
     }
 
+    fn left_in_place(&self) -> Option<FailedInPlace> {
+        Some(FailedInPlace {
+            evidence: truncate_middle(self.error.as_ref()?, MAX_REPORT_BYTES).into_owned(),
+            before: self.earlier.before.clone().or(self.start.tree.clone())?,
+            after: self.changed.tree.clone()?,
+            files: self.changed.files.clone(),
+        })
+    }
+
     /// Notes in the attempt's worktree what has failed there, for the run that takes it up.
     fn mark_worktree(
         cx: &CallContext,
@@ -267,7 +288,7 @@ impl Attempt {
         let _guard = lock_worktrees(cx)?;
         // The user may have removed it while the run waited.
         let Ok(worktree) = find_worktree(cx, Some(name)) else { return Ok(()) };
-        let why = cairn_agents::truncate_middle(why, MAX_REPORT_BYTES).into_owned();
+        let why = truncate_middle(why, MAX_REPORT_BYTES).into_owned();
         let failed = Completion {
             base: completion.base.clone(),
             item: completion.item.clone(),
@@ -280,8 +301,12 @@ impl Attempt {
     /// The failing tests and the agent's last words, as indented lines.
     fn evidence_of_failure(&self) -> String {
         let words = one_line(&self.implement.text);
-        let words = cairn_agents::truncate_middle(&words, MAX_LAST_WORDS_BYTES);
-        let said = (!words.is_empty()).then(|| format!("The agent said: {words}"));
+        let is_quoted = self
+            .error
+            .as_ref()
+            .is_some_and(|it| it.lines().next().is_some_and(|it| it.contains(&words)));
+        let words = truncate_middle(&words, MAX_LAST_WORDS_BYTES);
+        let said = (!words.is_empty() && !is_quoted).then(|| format!("The agent said: {words}"));
         self.checks.failures.iter().chain(&said).map(|it| format!("    {it}\n")).collect()
     }
 
@@ -299,7 +324,7 @@ impl Attempt {
             let [todo] = todos.with_id(id) else { return Ok(()) };
             if !base.read(&todo.path)?.contains(mark) {
                 let action = format!("Work failed ({mark})");
-                let details = fenced(&cairn_agents::truncate_middle(why, MAX_REPORT_BYTES));
+                let details = fenced(&truncate_middle(why, MAX_REPORT_BYTES));
                 edits.log(&timestamp(), &[(id.clone(), format!("failed: {}", todo.title))])?;
                 let status = (todo.status == Status::Complete).then_some(Status::Ready);
                 let revision =

@@ -275,6 +275,22 @@ fn neither_an_old_failure_nor_the_agents_word_nor_idleness_completes_a_todo() {
 }
 
 #[test]
+fn the_audit_sees_what_a_failed_run_has_left_in_the_checkout() {
+    let rig = with_todos(CHECK, &[""]);
+    let first = create("weak.py", "SKIPPED\n") + &create("mine.py", "AGENTS\n");
+    rig.on("Resolve todo 001", first + "@say Blocked: no database");
+    let report = rig.fails(&work(""));
+    assert_eq!(report.text.matches("no database").count(), 1, "{}", report.text);
+
+    rig.write("mine.py", "USERS\n");
+    rig.on("An earlier run failed && +SKIPPED && no database", create("f1.py", "x = 1\n"));
+    rig.completes(&work(""));
+    let audit = rig.prompts_with(AUDITOR).concat();
+    assert_has(&audit, &["+SKIPPED", "+x = 1"]);
+    assert_lacks(&audit, &["AGENTS", "USERS"]);
+}
+
+#[test]
 fn two_runs_never_take_one_todo_and_one_that_crashes_loses_none() {
     let mut rig = with_todos(CHECK, &["", ""]);
     rig.on("Resolve todo 002", "@hang");

@@ -6,8 +6,7 @@ use cairn_host::sessions::access::calling_session;
 use cairn_knowledge::Draft;
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
-    clock::timestamp,
-    knowledge::{editing::change_notes, knowledge_base, read_lessons},
+    knowledge::{editing::keep_lesson, knowledge_base},
 };
 use cairn_repo::{redact, truncate};
 use regex::Regex;
@@ -58,12 +57,7 @@ impl Operation for KeepLesson {
             source: Some(run.name),
             ..Draft::default()
         };
-        let base = &knowledge_base(cx)?;
-        change_notes(cx, base, "Kept a lesson", |edits| {
-            let mut lessons = read_lessons(cx, base);
-            let file = lessons.record(draft, &key, &timestamp(), base.roots())?.lesson.file;
-            lessons.save(edits)?;
-            Ok(TextReply::new(format!("Kept a lesson in {file}"), KeptLesson { file: Some(file) }))
-        })
+        let file = keep_lesson(cx, &knowledge_base(cx)?, draft, &key, None)?.lesson.file;
+        Ok(TextReply::new(format!("Kept a lesson in {file}"), KeptLesson { file: Some(file) }))
     }
 }

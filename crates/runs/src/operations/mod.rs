@@ -12,3 +12,4 @@ pub mod project;
 pub mod showing;
 pub mod snapshots;
 pub mod starting;
+pub mod take_over;

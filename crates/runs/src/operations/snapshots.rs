@@ -28,6 +28,8 @@ pub struct Snapshot {}
 pub struct Changes {
     /// A snapshot's tree
     since: String,
+    /// Another tree to compare with, so that earlier work counts too
+    before: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -85,6 +87,7 @@ impl Operation for Changes {
         let since = &checkout.as_snapshot(checked_tree(&self.since)?)?;
         let tree = kept_snapshot(cx, &checkout)?;
         let work = without_checks_writes(cx, &checkout, since, &tree)?;
+        let since = self.before.as_deref().map_or(Ok(since.as_str()), checked_tree)?;
         let changes = checkout.changes(since, &work)?;
         let files: Vec<String> = changes.iter().map(|it| it.path.to_string()).collect();
         let diff = visible_diff(cx, &checkout, &changes, &checkout.patch(since, &work)?)?;

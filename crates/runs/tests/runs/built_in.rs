@@ -6,8 +6,8 @@ use cairn_host::operations::sessions::SessionInput;
 use cairn_operation::clock::today;
 use cairn_runs::operations::import::ImportPlan;
 use cairn_sessions::{Response, Role};
-use cairn_testkit::{assert_has, create, shell};
-use serde_json::json;
+use cairn_testkit::{assert_has, assert_lacks, create, shell};
+use serde_json::{Value, json};
 
 use crate::{
     harness::{MEETING, Rig, Run, completed, cue, edit, question, reason, run, say, text, waiting},
@@ -149,6 +149,36 @@ fn the_orchestrator_sees_each_result_and_can_change_what_is_left() {
     completed(rig.respond(&rig.waits(&orchestrate), "yes"));
     assert!(rig.path("sum.py").exists() && !rig.path("total.py").exists());
     assert_has(&rig.prompts_with("Your item, sum")[0], &["add tax to money", "NO TOTAL NEEDED"]);
+}
+
+#[test]
+fn the_orchestrator_sees_a_failed_item_and_can_have_it_tried_once_more_or_drop_it() {
+    let fee =
+        json!({ "id": "fee", "goal": "USE CENTS", "done_when": "it is there", "role": "pair" });
+    let start = |work: Value, again: String| {
+        let scenario = scenarios::orchestrate().but(vec![
+            cue(
+                "The item fee has failed && which unit",
+                say(json!({ "changed": true, "work": work })),
+            ),
+            cue("Your item, fee: USE CENTS && so build on it", again),
+            cue("Your item, fee", create("fee.py", "FEE = 0\n") + "@say Blocked: which unit?"),
+        ]);
+        scenario.set_up()
+    };
+    let (rig, orchestrate) = start(json!([fee]), edit("fee.py", "0", "200"));
+    let report = completed(rig.respond(&rig.waits(&orchestrate), "yes"));
+    assert_lacks(&report.text, &["failed"]);
+    assert_eq!((rig.text_of("fee.py").as_str(), rig.worktrees().len()), ("FEE = 200\n", 0));
+
+    let (rig, orchestrate) = start(json!([fee]), "@say Blocked: still unclear".into());
+    rig.fails_with(&orchestrate, &["still unclear"]);
+    assert_eq!(rig.prompts_with("You direct some work").len(), 1);
+
+    let (rig, orchestrate) = start(json!([]), String::new());
+    let report = completed(rig.respond(&rig.waits(&orchestrate), "yes"));
+    assert_has(&report.text, &["- fee failed", "worktree fee-"]);
+    assert!(rig.path("tax.py").exists() && !rig.path("fee.py").exists());
 }
 
 #[test]

@@ -6,7 +6,7 @@ use cairn_testkit::{Received, Script, assert_has, call, create, cued, shell, sho
 use serde_json::json;
 
 use crate::{
-    harness::{NO_DISCOVERY, Rig, Run, completed, cue, question, reason, run, say, waiting},
+    harness::{NO_DISCOVERY, Rig, Run, completed, cue, edit, question, reason, run, say, waiting},
     scenarios::{self, cost},
 };
 
@@ -132,6 +132,10 @@ fn the_orchestrator_writes_no_code_and_an_item_that_fails_lets_those_beside_it_f
     assert!(rig.steps(&report.session_id).contains(&"together.waves[1].work[tax] done".to_owned()));
     assert!(!rig.path("tax.py").exists() && rig.prompts_with("Your item, total").is_empty());
     assert_eq!(rig.worktrees().len(), 2);
+
+    rig.on("Your item, fee && Another agent has failed", edit("fee.py", "STUB", "FEE = 2"));
+    completed(rig.respond(&rig.resume(&report.session_id), "yes"));
+    assert_eq!((rig.text_of("fee.py").as_str(), rig.worktrees().len()), ("FEE = 2\n", 0));
 }
 
 #[test]

@@ -6,7 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Frame, Runner, into_outcome, merged, parse, with_field};
-use crate::{Action, Bounds, Checking, MergeResult, OpenedWorktree, Prompt, Step, Stop};
+use crate::{
+    Action, Bounds, Checking, MergeResult, OpenedWorktree, Prompt, Step, Stop, step::OnFailure,
+};
 
 /// Other items may be merged while conflicts are being resolved, and bring new ones.
 const MAX_RESOLUTIONS: usize = 3;
@@ -36,11 +38,14 @@ impl Runner<'_> {
             let merge = self.merge(step, key, &merging)?;
             Ok((parse_merge(&merge)?.is_merged(), merged(result, merge)))
         };
+        let failed = |why, result| Stop::Failed {
+            why: format!("{why}\nThe work so far is in the worktree {worktree}."),
+            result: with_field(result, "worktree", worktree.as_str()),
+        };
         let (is_merged, result) = work().map_err(|stop| match stop {
-            Stop::Failed { why, result } => Stop::Failed {
-                why: format!("{why}\nThe work so far is in the worktree {worktree}."),
-                result: with_field(result, "worktree", worktree.as_str()),
-            },
+            Stop::Failed { why, result } => failed(why, result),
+            // No resume comes back to such a step, so its result must say where the work is.
+            Stop::Broke(why) if step.on_failure == OnFailure::Continue => failed(why, Value::Null),
             other => other,
         })?;
         if is_merged {

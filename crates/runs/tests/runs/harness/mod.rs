@@ -61,6 +61,7 @@ macro_rules! registry {
             tool::<runs::snapshots::Changes>(),
             tool::<runs::snapshots::Snapshot>(),
             tool::<runs::snapshots::TakeBack>(),
+            tool::<runs::take_over::TakeOverWorktree>(),
             $(tool::<$more>()),*
         ])
     }};
