@@ -19,6 +19,8 @@ pub struct Topic<'a> {
     pub change: &'a str,
     pub paths: &'a [&'a str],
     pub code: &'a [&'a str],
+    /// See [`crate::Selection::solutions`].
+    pub solutions: Option<&'a [String]>,
 }
 
 pub struct Advice {

@@ -44,7 +44,7 @@ pub use rank::{Strength, is_note};
 pub use selection::{
     Rendering, Sections, SelectedDiff, Selection, Slice, Slices, View, with_line_numbers,
 };
-pub use terms::keywords;
+pub use terms::{keywords, word_starts};
 pub use tokens::{TOKENIZER, count_tokens, lines_within, preload_vocabulary};
 pub use tree::{Tree, TreeRequest};
 pub use workspace::Workspace;

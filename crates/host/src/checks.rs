@@ -1,6 +1,6 @@
 //! Running the project's checks, and telling one that fails from one that proves nothing here.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{path::Path, sync::LazyLock, time::Duration};
 
 use cairn_agents::{
     process::{Ending, ShellLimits, ShellOutput},
@@ -8,16 +8,20 @@ use cairn_agents::{
 };
 use cairn_operation::{
     CallContext, Result,
-    config::checks::{Check, Checks},
+    config::{
+        checks::{Check, Checks},
+        checks_of, load_config,
+    },
     notes::some_of,
 };
+use cairn_repo::Roots;
 use cairn_toolchains::{WorktreeEnv, failed_to_start};
 use regex::Regex;
 
 use crate::{
     commands::{Script, run_script},
     sessions::watch::{cause::WriteCause, checks::CheckEdit},
-    worktrees::worktree_around,
+    worktrees::{Worktree, worktree_around},
 };
 
 /// The output must hold every failure, so that two runs can be compared.
@@ -78,4 +82,35 @@ pub fn failure_to_start(
         "would import {} from your checkout, since the worktree has no such file; name it in .worktreeinclude, or have `setup` under [worktrees] build it",
         some_of(&missing)
     )))
+}
+
+/// Runs the project's checks in the worktree, at its place for `folder`, and says in a sentence how
+/// they ended. A failure is for the user to judge, since it may be older than the work.
+pub(crate) fn check_worktree(
+    cx: &CallContext,
+    worktree: &Worktree,
+    folder: &Path,
+) -> Result<Option<String>> {
+    let is_inside = folder.starts_with(&worktree.folder);
+    let folder = if is_inside { folder.to_owned() } else { worktree.place_of(folder) };
+    let check = |cx: &CallContext| {
+        let config = load_config(cx, cx.roots()?)?;
+        let checks = checks_of(cx, &config)?;
+        if checks.checks.is_empty() {
+            return Ok(None);
+        } else if !config.mechanism().is_fully_enforced() {
+            return Ok(Some(
+                "The checks were not run, since there is no full sandbox here.".into(),
+            ));
+        }
+        let mut outcomes = Vec::new();
+        for (name, check) in &checks.checks {
+            outcomes.push(match run_check(cx, &checks, check, None)?.0.ending {
+                Ending::Exited(0) => format!("{name} passed"),
+                ending => format!("{name} FAILED (it {ending})"),
+            });
+        }
+        Ok(Some(format!("Checks in the worktree: {}.", outcomes.join(", "))))
+    };
+    cx.on_behalf(cx.connection.caller.clone(), Roots::open(&[folder])?, false, check)
 }

@@ -25,6 +25,8 @@ pub struct Settings {
     preset: Preset,
     diff: Option<SelectedDiff>,
     reasons: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    solutions: Option<Vec<String>>,
 }
 
 pub fn load_selection(cx: &CallContext) -> Result<Selection> {
@@ -150,8 +152,10 @@ pub(crate) fn load_view(tx: &Transaction, context: &str, native: &Path) -> Resul
 }
 
 pub fn load(tx: &Transaction, context: &StoredContext, roots: &Roots) -> Result<Selection> {
-    let Settings { prompt, preset, diff, reasons } = serde_json::from_str(&context.settings)?;
-    let mut selection = Selection { prompt, preset, diff, reasons, ..Selection::default() };
+    let Settings { prompt, preset, diff, reasons, solutions } =
+        serde_json::from_str(&context.settings)?;
+    let mut selection =
+        Selection { prompt, preset, diff, reasons, solutions, ..Selection::default() };
     for (native, view) in tx.views(&context.id)? {
         // A client with wider roots may have moved the file out of these.
         if let Some(path) = roots.relative(&native) {
@@ -187,6 +191,7 @@ pub fn save(
         preset: after.preset,
         diff: after.diff.clone(),
         reasons,
+        solutions: after.solutions.clone(),
     };
     Ok(tx.save_context(&StoredContext { settings: serde_json::to_string(&settings)?, ..context })?)
 }

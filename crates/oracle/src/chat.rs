@@ -1,6 +1,6 @@
 //! A chat in the store. It has a context of its own, so that its slices follow their code.
 
-use cairn_context::{Preset, SelectedDiff, Selection};
+use cairn_context::Selection;
 use cairn_operation::{
     CallContext, Error, Result,
     config::chosen::Roster,
@@ -88,14 +88,14 @@ impl Chat {
         let own = &mut self.selection;
         own.older =
             own.files.keys().filter(|path| !new.files.contains_key(*path)).cloned().collect();
+        let of_review = new.effective_diff();
         for (path, view) in new.files {
             own.widen(roots, path, view);
         }
         // A follow-up to a review is still about the diff.
-        let of_review = (new.preset == Preset::Review)
-            .then(|| SelectedDiff { compare: "uncommitted".into(), paths: Vec::new() });
+
         own.diff = new.diff.or(own.diff.take()).or(of_review);
-        (own.prompt, own.preset) = (new.prompt, new.preset);
+        (own.prompt, own.solutions, own.preset) = (new.prompt, new.solutions, new.preset);
     }
 
     /// Stores the question before any model is asked, and returns its id.

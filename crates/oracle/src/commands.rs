@@ -133,8 +133,13 @@ impl Operation for Ask<'_> {
         } else {
             let selected =
                 if self.takes_selection { load_selection(cx)? } else { Selection::default() };
-            let mut selection =
-                Selection { prompt: question.clone(), preset, budget: self.budget, ..selected };
+            let mut selection = Selection {
+                prompt: question.clone(),
+                solutions: None,
+                preset,
+                budget: self.budget,
+                ..selected
+            };
             let skipped = add_files(roots, &self.files, &mut selection)?;
             let question = Question { config, roots, roster: &roster, chat, selection, listener };
             let (consultation, mut package) = consult(cx, question)?;

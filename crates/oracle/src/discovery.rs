@@ -21,6 +21,7 @@ use crate::{
     consult::{Listener, ProgressEvent, report_delay},
     explorer::{Explorer, explorers_connection},
     opening::{opening, start_of},
+    shortlist::Shortlist,
 };
 
 /// Discovery's notes may take a tenth of the budget at most.
@@ -63,7 +64,8 @@ pub(crate) fn discover(
     roots.check_cancellation()?;
     match outcome.map_err(|error| error.to_string()).flatten() {
         Ok(chosen) => {
-            (selection.files, selection.diff) = (chosen.files, chosen.diff);
+            (selection.files, selection.diff, selection.solutions) =
+                (chosen.files, chosen.diff, chosen.solutions);
             let notes = &report.notes;
             selection.prompt += &format!("\n\n<discovery_notes>\n{notes}\n</discovery_notes>");
         }
@@ -92,7 +94,8 @@ fn explore(
     let discovery_cx = call.trusted_context();
     replace_selection(&discovery_cx, start.clone())?;
     let overview = call.run_tool("manage_selection", Value::Null, ReplyForm::Text)?.text;
-    let opening = opening(roots, (ranked, start), &overview, model.room());
+    let shortlist = Shortlist::for_task(cx, roots, start)?;
+    let opening = opening(roots, (ranked, start), &overview, model.room()) + &shortlist.text;
     cx.progress.begin("Exploring the code", 0);
     let on_event = |event: Event| match event {
         Event::Calling { call, .. } => {
@@ -121,7 +124,8 @@ fn explore(
     report.turns = outcome.turns;
     report.spent = spent;
     charge_session(cx, report.spent);
-    let (notes, paths) = notes_and_paths(&outcome.text);
+    let (reply, solutions) = shortlist.take_choice(&outcome.text);
+    let (notes, paths) = notes_and_paths(&reply);
     if outcome.stop == Stop::Completed && !paths.is_empty() {
         // A list that cannot be used leaves the selection as it stands.
         let arguments = json!({ "op": "set", "paths": paths });
@@ -131,7 +135,7 @@ fn explore(
         );
     }
     let mut chosen = load_selection(&discovery_cx)?;
-    chosen.diff = chosen.diff.or(start.diff.clone());
+    (chosen.diff, chosen.solutions) = (chosen.diff.or(start.diff.clone()), solutions);
     in_context(&discovery_cx, |tx, context| Ok(tx.delete_context(&context.id)?))?;
     let is_empty = chosen.files.values().all(|view| *view == View::Excluded);
     Ok(match outcome.stop {

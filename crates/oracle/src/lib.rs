@@ -19,3 +19,4 @@ mod opening;
 pub mod oracle_send;
 pub mod oracle_utils;
 pub mod reply;
+mod shortlist;

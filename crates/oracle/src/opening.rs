@@ -20,7 +20,9 @@ pub(crate) fn opening(
 ) -> String {
     let task = start_of(&redact(&start.prompt).0, room / 4);
     let mut text = format!("<task>\n{task}\n</task>\n\n");
-    if let Some(diff) = start.diff.as_ref().and_then(|it| roots.diff(&it.compare, &it.paths).ok()) {
+    if let Some(diff) =
+        start.effective_diff().and_then(|it| roots.diff(&it.compare, &it.paths).ok())
+    {
         let whole: String = diff.patches.iter().map(|it| it.text.as_str()).collect();
         let _ =
             write!(text, "<diff>\n{}</diff>\n\n", start_of(&whole, MAX_DIFF_TOKENS.min(room / 8)));

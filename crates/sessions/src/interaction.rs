@@ -48,6 +48,9 @@ pub enum Request {
         worktree: String,
         preview_id: String,
         summary: String,
+        /// How the checks ended on the work, in a sentence.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        checks: Option<String>,
     },
     Scope {
         #[serde(flatten)]

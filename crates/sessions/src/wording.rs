@@ -82,9 +82,13 @@ impl Request {
                 ..plain("Fetch from this host for the rest of the session?", url)
             },
             Self::Action { title } => plain("Allow this?", title),
-            Self::Merge { worktree, summary, .. } => Wording {
+            Self::Merge { worktree, summary, checks, .. } => Wording {
                 approval: "Merge",
-                one_line: Some(format!("Merge worktree {worktree} into your checkout?")),
+                detail: checks.clone(),
+                one_line: Some(format!(
+                    "{}Merge worktree {worktree} into your checkout?",
+                    checks.as_ref().map(|it| indented(it) + " ").unwrap_or_default()
+                )),
                 ..plain("Merge into your checkout?", summary.trim_end())
             },
             Self::Scope { grant, reason } => Wording {

@@ -132,6 +132,9 @@ impl Prompt {
         if prompt.len() > MAX_TASK_BYTES {
             return Err(cairn_context::Error::TaskTooLong { limit: MAX_TASK_BYTES }.into());
         }
+        if self.op != PromptOp::SelectPreset {
+            selection.solutions = None;
+        }
         selection.preset = preset.unwrap_or(selection.preset);
         Ok(())
     }

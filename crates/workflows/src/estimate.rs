@@ -8,11 +8,11 @@ use crate::{
 };
 
 /// What one step takes in a usual run. An agent sends its whole conversation again with each call.
-const TOKENS_PER_REQUEST: usize = 6_000;
+const TOKENS_PER_REQUEST: usize = 5_000;
 const REQUESTS_PER_PROMPT: usize = 3;
 const DISCOVERY_TOKENS: usize = 8_000;
 const ORACLE_TOKENS: usize = 6_000;
-const ITEMS: usize = 3;
+const ITEMS: usize = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct Estimate {
@@ -70,7 +70,11 @@ fn plan(
         });
         let once = match &step.body {
             Body::Agent(agent) => {
-                let most = agent.bounds.max_tool_calls.map_or(usize::MAX, |it| it + 1);
+                // A step that returns a verdict is given what it needs, and seldom looks further.
+                let most = match agent.returns {
+                    Some(_) => 1,
+                    None => agent.bounds.max_tool_calls.map_or(usize::MAX, |it| it + 1),
+                };
                 REQUESTS_PER_PROMPT.min(most) * TOKENS_PER_REQUEST
             }
             Body::Call { tool, arguments } if tool == "context_builder" => {

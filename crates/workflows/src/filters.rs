@@ -20,6 +20,7 @@ pub(crate) fn add_to(environment: &mut Environment) {
         squeezed(&text.unwrap_or_default()).replace('|', "\\|")
     });
     environment.add_filter("last_number", |text: Option<String>| last_number(&text?));
+    environment.add_filter("blocked_by", |text: Option<String>| blocked_by(&text?));
     environment.add_filter("median", median);
     environment.add_filter("figure", |number: Option<f64>| number.map(figure));
     environment
@@ -73,6 +74,15 @@ pub fn slug(text: &str) -> String {
 
 fn squeezed(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// What an agent says after `Blocked:` at the start of a line, to the end of its reply.
+fn blocked_by(reply: &str) -> Option<String> {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?im)^[ *_-]*Blocked[*_]*:[*_]*").expect("the pattern is valid")
+    });
+    let why = squeezed(&reply[MARK.find(reply)?.end()..]);
+    Some(if why.is_empty() { squeezed(reply) } else { why })
 }
 
 /// Finds the last number on the last line. Digits inside a word, as in `p95`, are not a number.

@@ -36,7 +36,7 @@ pub use results::{
     AgentReply, Answers, AppliedMerge, CheckResult, CommandResult, FileContent, MergeResult,
     OpenedWorktree, ReservedFile, failure, is_failure, to_json,
 };
-pub use runner::{Conclusion, run};
+pub use runner::{Conclusion, WHERE_WORK_IS, run};
 pub use skill::Frontend;
 pub use step::{AgentStep, Body, Step};
 pub use workflow::{Library, MAX_FILE_BYTES, Workflow};

@@ -127,7 +127,13 @@ impl Workspace<'_> {
                 diff: &diff,
             };
             let mut context = fitter.fit(|entries, room| {
-                self.lessons(format, &request.task, (entries, &changes.diff), Some(budget), room)
+                self.lessons(
+                    format,
+                    (&request.task, None),
+                    (entries, &changes.diff),
+                    Some(budget),
+                    room,
+                )
             })?;
             context.package.skipped.extend(
                 [&left_out_of_diff, &listing.skipped, &sources.index.skipped]

@@ -83,8 +83,13 @@ impl Workspace<'_> {
         let fill =
             |room: usize| Filling::new(self, request, &wanted, room.saturating_sub(FRAME_TOKENS));
         let mut filling = fill(room)?;
-        let lessons =
-            self.lessons(format, &request.prompt, (&filling.entries, &changes.diff), budget, room);
+        let lessons = self.lessons(
+            format,
+            (&request.prompt, None),
+            (&filling.entries, &changes.diff),
+            budget,
+            room,
+        );
         if budget.is_some() && lessons.block.tokens > 0 {
             room -= lessons.block.tokens;
             filling = fill(room)?;

@@ -24,7 +24,7 @@ impl Workspace<'_> {
     pub(crate) fn lessons(
         &self,
         format: Format,
-        task: &str,
+        (task, solutions): (&str, Option<&[String]>),
         shown: (&[Entry], &Diff),
         budget: Option<usize>,
         room: usize,
@@ -41,6 +41,7 @@ impl Workspace<'_> {
             .flat_map(|it| it.text.split_inclusive('\n').skip_while(|it| !it.starts_with("@@")));
         let topic = Topic {
             task,
+            solutions,
             change: &lines.filter(|it| it.starts_with(['+', '-'])).collect::<String>(),
             paths: &paths.map(|it| it.as_str()).collect::<Vec<_>>(),
             code: &code.map(String::as_str).collect::<Vec<_>>(),

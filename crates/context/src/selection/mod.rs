@@ -40,6 +40,9 @@ pub struct Selection {
     pub reasons: BTreeMap<String, String>,
     pub diff: Option<SelectedDiff>,
     pub prompt: String,
+    /// The ids of the written-up solutions that discovery has chosen for the prompt. With `None`,
+    /// they are chosen by their words.
+    pub solutions: Option<Vec<String>>,
     pub preset: Preset,
     /// Files are reduced until the package is within this many tokens.
     pub budget: Option<usize>,
@@ -92,6 +95,12 @@ pub struct Sections {
 }
 
 impl Selection {
+    /// The diff that the package has. A review is of the uncommitted changes, unless it names others.
+    pub fn effective_diff(&self) -> Option<SelectedDiff> {
+        let uncommitted = || SelectedDiff { compare: "uncommitted".into(), paths: Vec::new() };
+        self.diff.clone().or_else(|| self.preset.wants_diff().then(uncommitted))
+    }
+
     /// Adds a view of a file, and keeps all that is shown of that file already.
     pub fn widen(&mut self, roots: &Roots, path: RepoPath, view: View) {
         let merged = match (self.files.get(&path), view) {
@@ -221,8 +230,8 @@ impl Workspace<'_> {
         let changes = given.map_or_else(load, Changes::of);
         let room = rendering.budget.unwrap_or(usize::MAX) - rendering.brief.block.tokens;
         let shown = (&rendering.entries[..], &changes.diff);
-        rendering.lessons =
-            self.lessons(rendering.format, &selection.prompt, shown, rendering.budget, room / 4);
+        let task = (selection.prompt.as_str(), selection.solutions.as_deref());
+        rendering.lessons = self.lessons(rendering.format, task, shown, rendering.budget, room / 4);
         // The diff may take what the files leave, and two thirds in any case.
         let files: usize =
             rendering.entries.iter().map(|it| it.file.tokens + TREE_LINE_TOKENS).sum();

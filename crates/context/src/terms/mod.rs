@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 const MAX_WORD_BYTES: usize = 100;
 /// Nobody writes a longer identifier as one word, or puts it in the plural.
 const MAX_STEMMED_BYTES: usize = 30;
+const START_CHARS: usize = 5;
 const MAX_CACHED_STEMS: usize = 1 << 17;
 
 /// A term, known by its hash.
@@ -61,6 +62,25 @@ pub fn keywords(text: &str) -> Vec<u32> {
     hashes.sort_unstable();
     hashes.dedup();
     hashes
+}
+
+/// Like [`keywords`], but in the text's order, and of each term only its first letters. So "expiry"
+/// and "expiration" are one term, which they are not to a stemmer.
+pub fn word_starts(text: &str) -> Vec<u32> {
+    let mut hashes = Vec::new();
+    for word in words(text).filter(|it| !is_stopword(it)) {
+        each_term(word, |term, part| {
+            let start =
+                if part.len() > START_CHARS { Term::whole(&stemmed_start(part)) } else { term };
+            hashes.push(start.0 as u32);
+        });
+    }
+    hashes
+}
+
+fn stemmed_start(word: &str) -> String {
+    let folded = fold(word).replace('_', "");
+    Stemmer::create(Algorithm::English).stem(&folded).chars().take(START_CHARS).collect()
 }
 
 /// The identifiers and words of `text`, in order.

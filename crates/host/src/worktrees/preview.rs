@@ -142,13 +142,14 @@ pub(super) fn plan_merge(
 }
 
 impl Preview {
-    /// The request that asks the user to approve this merge.
-    pub fn request(&self) -> Request {
+    /// The request that asks the user to approve this merge, with how the `checks` ended.
+    pub fn request(&self, checks: Option<String>) -> Request {
         let Self { worktree, preview_id, .. } = self;
         Request::Merge {
             worktree: worktree.clone(),
             preview_id: preview_id.clone(),
             summary: self.to_string(),
+            checks,
         }
     }
 

@@ -4,7 +4,11 @@ use std::cell::LazyCell;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{DISMISSED, IndexedLesson, Lesson, Lessons, anchors::covers, documents};
+use super::{
+    DISMISSED, IndexedLesson, Lesson, Lessons,
+    anchors::covers,
+    documents::{self, Document},
+};
 use crate::{Finding, text};
 
 /// One word in common is chance.
@@ -30,6 +34,9 @@ pub struct Subject<'a> {
     pub paths: &'a [String],
     pub code: &'a [&'a str],
     pub is_review: bool,
+    /// The ids of the documents that a model has chosen from [`Lessons::shortlist`]. The words of
+    /// documents then count for nothing.
+    pub chosen: Option<&'a [String]>,
 }
 
 /// How rare each term is among the lessons.
@@ -53,7 +60,7 @@ impl Lessons {
             let texts = subject.code.iter().chain(subject.texts);
             texts.flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_')).collect()
         });
-        let of_documents = self.scores_of_documents(subject.texts);
+        let of_documents = self.scores_of_documents(subject);
         let mut covering = HashMap::default();
         self.ranked(|item| {
             let Lesson { paths, symbols, stale, category, action, .. } = &item.lesson;
@@ -89,6 +96,15 @@ impl Lessons {
         })
     }
 
+    /// The documents that are closest to a task, however little that is, for a model to choose from.
+    pub fn shortlist(&self, task: &str, count: usize) -> Vec<&Lesson> {
+        let (lessons, all) = self.documents();
+        let mut scored: Vec<_> =
+            documents::scores(&all, task, 1).into_iter().zip(lessons).collect();
+        scored.sort_by(|one, other| other.0.total_cmp(&one.0));
+        scored.into_iter().take(count).map(|it| it.1).collect()
+    }
+
     /// The lessons that have any of the words, or that category or path, best first.
     pub fn search(&self, words: &str) -> Vec<&Lesson> {
         let weights = Weights::of(&self.indexed);
@@ -115,19 +131,25 @@ impl Lessons {
     }
 
     /// By id, the score of each lesson that is a document, for the text that suits it best.
-    fn scores_of_documents(&self, texts: &[&str]) -> HashMap<&str, f32> {
-        let current = self.indexed.iter().filter(|it| !it.lesson.stale);
-        let (ids, all): (Vec<&str>, Vec<_>) =
-            current.filter_map(|it| Some((it.lesson.id.as_str(), it.document.as_ref()?))).unzip();
+    fn scores_of_documents(&self, subject: &Subject) -> HashMap<&str, f32> {
+        let (lessons, all) = self.documents();
+        let ids = lessons.into_iter().map(|it| it.id.as_str());
+        if let Some(chosen) = subject.chosen {
+            return ids.map(|id| (id, f32::from(chosen.iter().any(|it| it == id)))).collect();
+        }
         let mut best = vec![0.0; all.len()];
-        for text in texts.iter().filter(|_| !all.is_empty()) {
-            for (best, score) in
-                best.iter_mut().zip(documents::scores(&all, text, MIN_SHARED_TERMS))
-            {
+        for text in subject.texts.iter().filter(|_| !all.is_empty()) {
+            let scores = documents::only_close(documents::scores(&all, text, MIN_SHARED_TERMS));
+            for (best, score) in best.iter_mut().zip(scores) {
                 *best = score.max(*best);
             }
         }
-        ids.into_iter().zip(best).collect()
+        ids.zip(best).collect()
+    }
+
+    fn documents(&self) -> (Vec<&Lesson>, Vec<&Document>) {
+        let current = self.indexed.iter().filter(|it| !it.lesson.stale);
+        current.filter_map(|it| Some((&it.lesson, it.document.as_ref()?))).unzip()
     }
 
     fn ranked(&self, mut score: impl FnMut(&IndexedLesson) -> f32) -> Vec<&Lesson> {

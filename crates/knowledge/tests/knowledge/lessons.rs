@@ -212,6 +212,7 @@ fn only_those_that_bear_on_the_words_or_the_code_are_relevant() {
     let relevant = |task: &str, path: &str, code: &str| -> Vec<String> {
         lessons
             .relevant(&Subject {
+                chosen: None,
                 texts: &[task],
                 paths: &[path.to_owned()],
                 code: &[code],

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cairn_context::{Advice, Advisor, Topic};
-use cairn_knowledge::{KnowledgeBase, Lessons, Subject};
+use cairn_knowledge::{KnowledgeBase, Lesson, Lessons, Subject};
 use cairn_repo::{Roots, Warning};
 use sha2::{Digest, Sha256};
 
@@ -45,6 +45,11 @@ impl LessonAdvisor {
         Self { is_for_reviewers: true, ..self }
     }
 
+    /// The written-up solutions that may bear on a task, for a model to choose from.
+    pub fn shortlist(&self, task: &str, count: usize) -> Vec<&Lesson> {
+        self.lessons().map(|(_, all)| all.shortlist(task, count)).unwrap_or_default()
+    }
+
     fn lessons(&self) -> Option<&(KnowledgeBase, Lessons)> {
         let read = || {
             let base = open_base(&self.home, self.is_confined).ok()?;
@@ -70,6 +75,7 @@ impl Advisor for LessonAdvisor {
                 paths: &topic.paths.iter().filter_map(from_base).collect::<Vec<_>>(),
                 code: topic.code,
                 is_review: self.is_for_reviewers,
+                chosen: topic.solutions,
             }),
         };
         for lesson in &relevant {

@@ -86,6 +86,38 @@ fn discovery_curates_with_read_only_tools_and_the_oracle_gets_exactly_that_packa
 }
 
 #[test]
+fn discovery_chooses_among_the_written_up_solutions_and_words_do_if_it_does_not() {
+    let (shop, user) = shop();
+    shop.write("docs/solutions/a.md", "# round_up is off by one\n\nround_up was off by one.\n");
+    shop.write("docs/solutions/b.md", "# Cents drift\n\nSum before any rounding.\n");
+    for (choice, lessons) in [
+        ("## Solutions\n2, 9\n\n## Selection\n- money.py", &["b"][..]),
+        ("## Selection\n- money.py\n## Solutions\nNone", &[]),
+        ("", &["a"]),
+    ] {
+        let server = serve(&shop, BOTH, move |_| Script::text(format!("Notes.\n{choice}")));
+        let package = build(&user, Preset::Standard).context.package;
+        assert_has(&sent_to(&server, "a")[0], &["1. round_up is off", "2. Cents drift"]);
+        assert_eq!(package.lessons, lessons, "{choice}");
+        assert!(!package.text.contains("## Solutions"));
+    }
+}
+
+#[test]
+fn discovery_is_shown_the_diff_and_an_agent_keeps_what_it_has_read() {
+    let (shop, _) = shop();
+    let server = serve(&shop, BOTH, |_| Script::text("Notes.\n## Selection\n- money.py"));
+    shop.write("money.py", "def round_up(x):\n    return x + 2\n");
+    let agent = Agent::new(&shop, "one");
+    agent.text("read_file", json!({ "path": "lib/notes.txt" }));
+    agent.text("context_builder", json!({ "instructions": "Review", "response_type": "review" }));
+    let [discovery, oracle] =
+        [&server.requests()[0], &server.requests()[1]].map(|it| it.texts().concat());
+    assert_has(&discovery, &["<diff>", "+    return x + 2"]);
+    assert_has(&oracle, &["lib/notes.txt", "1\tone"]);
+}
+
+#[test]
 fn clarify_stops_after_discovery_and_no_model_asks_none() {
     let (shop, user) = shop();
     let model_free = build(&user, Preset::Standard).context.package.text;

@@ -100,23 +100,23 @@ pub(crate) fn list_files(root: &Root, only: Option<&RepoPath>) -> Result<Option<
         return Ok(None);
     }
     let mut arguments =
-        Vec::from(["ls-files", "-z", "-co", "--exclude-standard", "--"].map(OsString::from));
+        Vec::from(["ls-files", "-z", "-cot", "--exclude-standard", "--"].map(OsString::from));
     if let Some(folder) = only {
         let mut pathspec = OsString::from(":(literal)./");
         pathspec.push(folder.to_native());
         arguments.push(pathspec);
     }
-    let mut paths = split_paths(&run(root, &arguments)?);
-    if paths.is_empty() && is_ignored(root) {
+    let (mut paths, mut untracked) = (Vec::new(), Vec::new());
+    for record in run(root, &arguments)?.split(|byte| *byte == 0) {
+        // Each path comes after a letter for its state, and a space.
+        let [tag, _, path @ ..] = record else { continue };
+        if *tag == b'?' { &mut untracked } else { &mut paths }.extend(listed_path(path));
+    }
+    if paths.is_empty() && untracked.is_empty() && is_ignored(root) {
         return Ok(None);
     }
-    if paths.iter().any(|it| it.ends_with(ENVIRONMENT_MARK)) {
-        arguments[2] = "-o".into();
-        let mut untracked = split_paths(&run(root, &arguments)?);
-        remove_environments(&mut untracked);
-        arguments[2] = "-c".into();
-        paths = [split_paths(&run(root, &arguments)?), untracked].concat();
-    }
+    remove_environments(&mut untracked);
+    paths.append(&mut untracked);
     paths.sort_unstable();
     // A file in conflict is listed once for each side.
     paths.dedup();
@@ -148,9 +148,13 @@ pub(crate) fn is_in_repository(root: &Root) -> bool {
 }
 
 fn split_paths(output: &[u8]) -> Vec<Vec<u8>> {
+    output.split(|byte| *byte == 0).filter_map(listed_path).collect()
+}
+
+fn listed_path(path: &[u8]) -> Option<Vec<u8>> {
     // A nested repository is listed with a slash at its end.
-    let paths = output.split(|byte| *byte == 0).map(|path| path.strip_suffix(b"/").unwrap_or(path));
-    paths.filter(|path| !matches!(path, [] | [b'.'])).map(<[u8]>::to_vec).collect()
+    let path = path.strip_suffix(b"/").unwrap_or(path);
+    (!matches!(path, [] | [b'.'])).then(|| path.to_vec())
 }
 
 fn run_for_line(root: &Root, arguments: &[&str]) -> Result<String> {

@@ -24,6 +24,7 @@ use cairn_operation::{
 };
 use cairn_repo::truncate;
 use cairn_runs::record::checks_of_run;
+use cairn_workflows::WHERE_WORK_IS;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -165,6 +166,8 @@ impl Operation for SettleWork {
                     (ItemStatus::Waiting, "not started, since one before it failed".to_owned())
                 }
                 (Some(why), _) => {
+                    // The work moves to another worktree when it is taken up.
+                    let why = why.split(WHERE_WORK_IS).next().unwrap_or_default();
                     attempt.log_failure(cx, base, why, &mark)?;
                     let kept = match &attempt.worktree {
                         Some(name) => {
@@ -300,13 +303,10 @@ impl Attempt {
 
     /// The failing tests and the agent's last words, as indented lines.
     fn evidence_of_failure(&self) -> String {
-        let words = one_line(&self.implement.text);
-        let is_quoted = self
-            .error
-            .as_ref()
-            .is_some_and(|it| it.lines().next().is_some_and(|it| it.contains(&words)));
+        // The error has the reason why an agent is blocked.
+        let words = one_line(self.implement.text.split("Blocked:").next().unwrap_or_default());
         let words = truncate_middle(&words, MAX_LAST_WORDS_BYTES);
-        let said = (!words.is_empty() && !is_quoted).then(|| format!("The agent said: {words}"));
+        let said = (!words.is_empty()).then(|| format!("The agent said: {words}"));
         self.checks.failures.iter().chain(&said).map(|it| format!("    {it}\n")).collect()
     }
 

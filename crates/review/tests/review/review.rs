@@ -84,6 +84,26 @@ fn a_small_change_gets_one_agent_with_every_brief_and_only_the_code_around_it() 
 }
 
 #[test]
+fn reviewers_get_what_a_change_calls_and_its_types_tests_but_no_comment_that_has_its_name() {
+    let rig = Rig::with_panel("");
+    let bag =
+        "from parsing import parse_keys\n\nclass Bag:\n    def size(self):\n        return 0\n";
+    rig.write("bag.py", bag);
+    rig.write("parsing.py", "def parse_keys(text):\n    return text.split('CALLED')\n");
+    rig.write("other.py", "def send():\n    # Sent without UNRELATED\n    return 1\n");
+    rig.write("tests/test_bag.py", "def test_empty():\n    assert Bag().size() == 0\n");
+    rig.commit();
+    rig.write(
+        "bag.py",
+        format!("{bag}\n    def without(self, keys):\n        return parse_keys(keys)\n"),
+    );
+    rig.completes(&run("review", ""));
+    let prompt = &rig.prompts_with("def without")[0];
+    assert_has(prompt, &["CALLED", "def test_empty"]);
+    assert_lacks(prompt, &["UNRELATED"]);
+}
+
+#[test]
 fn the_panels_package_is_cached_apart_from_each_brief() {
     let rig = Rig::faulty();
     let config = rig.home().join("cairn/config.toml");

@@ -32,6 +32,7 @@ impl StepExecutor<'_> {
             change: "",
             paths: &paths,
             code: &[&prompt.text],
+            solutions: selection.solutions.as_deref(),
         };
         let is_new = |id: &str| known.iter().all(|it| it != id);
         Ok(lessons_within(&lesson_advisor(cx, cx.roots()?)?, &topic, MAX_TOKENS, &is_new))

@@ -73,7 +73,7 @@ impl StepExecutor<'_> {
         } else if preview.files.is_empty() {
             return Ok(MergeResult::settled(true));
         } else if preview.target == worktree.home {
-            let request = preview.request();
+            let request = preview.request(None);
             // A merge that was asked about before a restart may have changed since.
             self.run.withdraw_questions_but(name, &request)?;
             if let Answer::Refused(_) = ask_and_wait(cx, name, &request)? {

@@ -10,7 +10,7 @@ use cairn_testkit::{assert_has, assert_lacks, create, shell};
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{MEETING, Rig, Run, completed, cue, edit, question, reason, run, say, text, waiting},
+    harness::{MEETING, Rig, Run, completed, cue, edit, question, run, say, text, waiting},
     scenarios::{self, cost},
 };
 
@@ -49,13 +49,19 @@ fn build_plans_again_for_missed_code_and_fixes_what_fails_the_checks() {
 #[test]
 fn an_attended_build_waits_for_its_plan_to_be_approved_or_amended() {
     let (rig, build) = scenarios::build().set_up();
-    let asking = rig.waits(&Run { is_attended: true, ..build });
-    let refused = rig.respond(&asking, "no");
-    assert_has(reason(&refused), &["you did not approve the plan"]);
+    let build = Run { is_attended: true, ..build };
+    rig.on("The user wants the plan changed", "@say THE NEW PLAN");
+    let asked_again = waiting(rig.respond(&rig.waits(&build), "no, don't do this"));
+    assert_has(
+        &completed(rig.respond(&asked_again, "No.")).text,
+        &["You did not approve the plan"],
+    );
     assert!(rig.changes().is_empty() && rig.prompts_with("Implement the plan now").is_empty());
 
-    completed(rig.respond(&waiting(rig.resume(&refused.session_id)), "call it STEP"));
-    assert_has(&rig.prompts_with("Implement the plan now")[0], &["comes first: call it STEP"]);
+    let asked_again = waiting(rig.respond(&rig.waits(&build), "call it STEP"));
+    completed(rig.respond(&asked_again, "Yes"));
+    let prompt = &rig.prompts_with("Implement the plan now")[0];
+    assert_has(prompt, &["THE NEW PLAN", "comes first: call it STEP"]);
 }
 
 #[test]
@@ -141,14 +147,21 @@ fn orchestrate_verifies_each_item_before_its_dependants_and_merges_only_on_appro
 fn the_orchestrator_sees_each_result_and_can_change_what_is_left() {
     let sum = json!({ "id": "sum", "goal": "write sum.py", "done_when": "it is there", "role": "engineer", "depends_on": ["tax"] });
     let scenario = scenarios::orchestrate().but(vec![
-        cue("These are left && NO TOTAL NEEDED", say(json!({ "changed": true, "work": [sum] }))),
+        cue(
+            "These are left && NO TOTAL NEEDED",
+            say(json!({ "changed": true, "reason": "A sum will do.", "work": [sum] })),
+        ),
         cue("Your item, tax", create("tax.py", "TAX = 1\n") + "@say NO TOTAL NEEDED"),
         cue("Your item, sum", create("sum.py", "import tax\n")),
     ]);
     let (rig, orchestrate) = scenario.set_up();
-    completed(rig.respond(&rig.waits(&orchestrate), "yes"));
+    let report = completed(rig.respond(&rig.waits(&orchestrate), "yes"));
+    assert_has(&report.text, &["and dropped total. A sum will do."]);
     assert!(rig.path("sum.py").exists() && !rig.path("total.py").exists());
-    assert_has(&rig.prompts_with("Your item, sum")[0], &["add tax to money", "NO TOTAL NEEDED"]);
+    assert_has(
+        &rig.prompts_with("Your item, sum")[0],
+        &["add tax to money", "NO TOTAL NEEDED", "+TAX = 1"],
+    );
 }
 
 #[test]
@@ -168,7 +181,7 @@ fn the_orchestrator_sees_a_failed_item_and_can_have_it_tried_once_more_or_drop_i
     };
     let (rig, orchestrate) = start(json!([fee]), edit("fee.py", "0", "200"));
     let report = completed(rig.respond(&rig.waits(&orchestrate), "yes"));
-    assert_lacks(&report.text, &["failed"]);
+    assert_lacks(&report.text, &["failed", "dropped fee"]);
     assert_eq!((rig.text_of("fee.py").as_str(), rig.worktrees().len()), ("FEE = 200\n", 0));
 
     let (rig, orchestrate) = start(json!([fee]), "@say Blocked: still unclear".into());
@@ -191,10 +204,10 @@ fn orchestrate_has_conflicts_between_items_resolved_and_keeps_the_work_if_the_me
         cue("Resolve the conflict markers && rates.py", resolve),
     ]);
     let (rig, _) = scenario.set_up();
-    rig.write("given.md", "A PLAN OF MINE");
+    rig.write("given.md", "A PLAN OF MINE for round_up");
     let waiting = rig.waits(&run("orchestrate", "").with("plan", "given.md").approving());
     assert!(rig.prompts_with("Write a plan").is_empty());
-    assert_has(&rig.prompts_with("Your item, tax")[0], &["A PLAN OF MINE"]);
+    assert_has(&rig.prompts_with("Your item, tax")[0], &["A PLAN OF MINE", "def round_up"]);
     let report = completed(rig.respond(&waiting, "no"));
     assert_has(&report.text, &["The work is not merged", "cairn worktrees preview together-"]);
     assert_eq!(rig.changes(), "?? given.md\n");

@@ -33,6 +33,8 @@ use crate::{
     to_json,
 };
 
+pub use worktrees::WHERE_WORK_IS;
+
 /// In the journal: how often the run has ended in failure. No step's key starts so.
 const FAILURES: &str = ":failures";
 const OUTPUT: &str = "output";

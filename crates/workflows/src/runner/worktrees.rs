@@ -13,6 +13,9 @@ use crate::{
 /// Other items may be merged while conflicts are being resolved, and bring new ones.
 const MAX_RESOLUTIONS: usize = 3;
 
+/// What stands between the reason for a failure and the name of the worktree that has its work.
+pub const WHERE_WORK_IS: &str = "\nThe work so far is in the worktree";
+
 struct Merging<'a> {
     target: &'a Frame<'a>,
     inside: &'a Frame<'a>,
@@ -38,9 +41,17 @@ impl Runner<'_> {
             let merge = self.merge(step, key, &merging)?;
             Ok((parse_merge(&merge)?.is_merged(), merged(result, merge)))
         };
-        let failed = |why, result| Stop::Failed {
-            why: format!("{why}\nThe work so far is in the worktree {worktree}."),
-            result: with_field(result, "worktree", worktree.as_str()),
+        let failed = |why: String, result| {
+            // A worktree inside this one has been named already.
+            let lead = if why.contains(WHERE_WORK_IS) {
+                "\nThe finished work is in the worktree"
+            } else {
+                WHERE_WORK_IS
+            };
+            Stop::Failed {
+                why: format!("{why}{lead} {worktree}."),
+                result: with_field(result, "worktree", worktree.as_str()),
+            }
         };
         let (is_merged, result) = work().map_err(|stop| match stop {
             Stop::Failed { why, result } => failed(why, result),

@@ -9,6 +9,7 @@ use super::{
     reply::{WorktreeData, WorktreeReply},
 };
 use crate::{
+    checks::check_worktree,
     sessions::questions::get_approval,
     state::{active_session, hooks, lock_worktrees},
     worktrees::{
@@ -71,7 +72,7 @@ impl ManageWorktree {
     pub(super) fn apply(&self, cx: &CallContext, worktree: Worktree) -> Result<WorktreeReply> {
         let target = self.target(cx, &worktree)?;
         let name = worktree.name.clone();
-        let preview = preview_merge(cx, &worktree, target.as_deref())?;
+        let mut preview = preview_merge(cx, &worktree, target.as_deref())?;
         let named = given(&self.preview_id);
         let approved = match &cx.connection.caller {
             _ if preview.files.is_empty() => {
@@ -93,7 +94,10 @@ impl ManageWorktree {
             })?,
             _ if is_own(cx, &worktree, &preview.target) => named.unwrap_or(&preview.preview_id),
             Caller::Session { .. } => {
-                get_approval(cx, Self::NAME, preview.request())?;
+                let checked = check_worktree(cx, &worktree, cx.roots()?.first_folder())?;
+                // A check may have written files.
+                preview = preview_merge(cx, &worktree, target.as_deref())?;
+                get_approval(cx, Self::NAME, preview.request(checked))?;
                 &preview.preview_id
             }
             caller => {

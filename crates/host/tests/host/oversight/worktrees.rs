@@ -23,9 +23,12 @@ fn a_bind_waits_until_idle_a_merge_is_the_users_and_a_release_removes_nothing() 
     let calls = ["merge_preview", "merge_apply", "worktree_release"]
         .map(|op| admin(op, &target, json!({})));
     let asked = rig.yes().send(&id, &calls.concat()).request();
-    let Request::Merge { summary, .. } = asked else { panic!("no merge is asked for") };
+    assert!(matches!(asked, Request::Merge { .. }));
     let outcomes = ["new passed", "old FAILED"];
-    assert_has(&summary, if rig.has_full_sandbox() { &outcomes } else { &["were not run"] });
+    assert_has(
+        &asked.to_string(),
+        if rig.has_full_sandbox() { &outcomes } else { &["were not run"] },
+    );
     assert!(!elsewhere.path("new.txt").exists());
     rig.respond(&id, "yes").completed();
     assert!(elsewhere.path("new.txt").exists());

@@ -27,8 +27,11 @@ pub(super) fn changed_definitions(patch: &Patch, text: &str) -> Vec<LineRange> {
     LineRange::merged(lines.map(|it| around(&definitions, it.min(end), end, OF_CHANGED)).collect())
 }
 
+/// Finds the lines to show for a name, in a file's text and its definitions.
+type Finder = fn(&str, &Definitions, &str) -> Vec<LineRange>;
+
 impl ReviewParts {
-    /// Adds callers and tests of what `group` changes, each name's in turn, while `room` lasts.
+    /// Adds callers and tests of what `group` changes, and what it calls, each name's in turn, while `room` lasts.
     pub(super) fn add_uses(
         &self,
         cx: &CallContext,
@@ -59,20 +62,35 @@ impl ReviewParts {
         let users = in_workspace(cx, roots, |it| it.users_of(&names))?;
         // Each use, after its rank among those of its name and kind.
         let mut uses: Vec<(usize, RepoPath, LineRange)> = Vec::new();
-        for ((name, _), users) in names.iter().zip(users) {
-            for paths in [users.sources, users.tests] {
-                let mut own = Vec::new();
-                for path in paths.into_iter().take(MAX_SEARCHED_FILES) {
-                    cx.cancellation.check()?;
-                    let file = files.entry(path.clone()).or_insert_with_key(parse);
-                    let Some((text, definitions)) = file else { continue };
-                    own.extend(
-                        uses_in(text, definitions, name).into_iter().map(|it| (path.clone(), it)),
-                    );
-                }
-                uses.extend(
-                    own.into_iter().take(MAX_USES).enumerate().map(|(at, it)| (at, it.0, it.1)),
-                );
+        let mut add = |paths: Vec<RepoPath>, name: &str, find: Finder| {
+            let mut own = Vec::new();
+            for path in paths.into_iter().take(MAX_SEARCHED_FILES) {
+                let file = files.entry(path.clone()).or_insert_with_key(parse);
+                let Some((text, definitions)) = file else { continue };
+                own.extend(find(text, definitions, name).into_iter().map(|it| (path.clone(), it)));
+            }
+            let count = own.len();
+            uses.extend(
+                own.into_iter().take(MAX_USES).enumerate().map(|(at, it)| (at, it.0, it.1)),
+            );
+            count
+        };
+        for (&(name, qualifier), users) in names.iter().zip(users) {
+            cx.cancellation.check()?;
+            add(users.sources, name, uses_in);
+            // A new method has no test yet, but those of its type show where one would go.
+            if add(users.tests, name, uses_in) == 0 && qualifier.starts_with(char::is_uppercase) {
+                let of_type = in_workspace(cx, roots, |it| it.users_of(&[(qualifier, qualifier)]))?;
+                add(of_type.into_iter().flat_map(|it| it.tests).collect(), qualifier, uses_in);
+            }
+        }
+        let mut called = called_names(group);
+        called.retain(|it| names.iter().all(|(name, _)| name != it));
+        for (name, paths) in
+            called.iter().zip(in_workspace(cx, roots, |it| it.definers_of(&called))?)
+        {
+            if paths.len() == 1 {
+                add(paths, name, only_definition);
             }
         }
         uses.sort_by_key(|it| it.0);
@@ -111,10 +129,42 @@ fn name_in_use(Definition { name, parent, .. }: &Definition, path: &RepoPath) ->
     }
 }
 
-/// An import is in no definition, and so is no use.
+/// The names that the added lines call.
+fn called_names(group: &[Piece]) -> Vec<&str> {
+    let added = group.iter().flat_map(|it| it.patch.text.lines()).filter(|it| it.starts_with('+'));
+    let mut names = Vec::new();
+    for before in added.flat_map(|line| line.match_indices('(').map(|(at, _)| &line[..at])) {
+        let name = before.rsplit(|it: char| !it.is_alphanumeric() && it != '_').next();
+        names.extend(name.filter(|it| !it.is_empty() && !names.contains(it)));
+    }
+    names.truncate(MAX_NAMES);
+    names
+}
+
+/// A plain word such as `get` is more likely a library's method than the project's.
+fn only_definition(text: &str, definitions: &Definitions, name: &str) -> Vec<LineRange> {
+    let is_meant = |it: &Definition| it.parent.is_none() || !is_plain_word(name);
+    match definitions.named(name)[..] {
+        [only] if is_meant(only) && only.lines.last - only.lines.first < OF_CHANGED.0 => {
+            vec![around(definitions, only.lines.first, Lines::new(text).count(), OF_USER)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn is_plain_word(name: &str) -> bool {
+    name.chars().all(char::is_lowercase)
+}
+
+/// An import is in no definition, and so is no use. Nor is a name that is only a word in a comment.
 fn uses_in(text: &str, definitions: &Definitions, name: &str) -> Vec<LineRange> {
-    let end = Lines::new(text).count();
-    let is_use = |line: &u32| definitions.around(*line).is_some_and(|it| it.name != name);
+    let all = Lines::new(text);
+    let end = all.count();
+    let as_code = [format!("{name}("), format!(".{name}"), format!("::{name}")];
+    let is_code = |line: &str| !is_plain_word(name) || as_code.iter().any(|it| line.contains(it));
+    let is_use = |line: &u32| {
+        is_code(all.line(*line)) && definitions.around(*line).is_some_and(|it| it.name != name)
+    };
     let lines = lines_naming(text, name).filter(is_use);
     let mut ranges: Vec<_> = lines.map(|it| around(definitions, it, end, OF_USER)).collect();
     ranges.dedup();

@@ -1,16 +1,10 @@
 //! Worktrees for a target, in its own repository.
 
-use cairn_agents::process::Ending;
-use cairn_operation::{
-    CallContext, Error, Result, TextReply,
-    arguments::given,
-    config::{checks_of, load_config},
-};
-use cairn_repo::Roots;
-use cairn_sessions::{Authorization, Request, Session};
+use cairn_operation::{Error, Result, TextReply, arguments::given};
+use cairn_sessions::{Authorization, Session};
 
 use crate::{
-    checks::run_check,
+    checks::check_worktree,
     operations::{
         manage_worktree::merging::merge_approved,
         oversight::{
@@ -88,13 +82,9 @@ impl OverseerCall<'_> {
                 worktree.name
             )));
         }
-        let checked = self.check_work(target, &worktree)?;
+        let checked = check_worktree(self.cx, &worktree, &target.folder)?;
         let preview = preview_merge(self.cx, &worktree, None)?;
-        let mut request = preview.request();
-        if let Request::Merge { summary, .. } = &mut request {
-            summary.insert_str(0, &checked);
-        }
-        self.get_approval(request)?;
+        self.get_approval(preview.request(checked.clone()))?;
         // The merge completes todos in the worktree's project, not in the overseer's.
         let there = Session { folder: worktree.home.clone(), ..self.own.clone() };
         let merged = in_context_of(self.cx, &there, |it| {
@@ -102,36 +92,8 @@ impl OverseerCall<'_> {
         })?;
         let gone = || Error::Refused(format!("{} is gone", worktree.home.display()));
         let mut reply = TextReply::of(merged.ok_or_else(gone)?).map(OverseerData::Merged);
-        reply.text.insert_str(0, &checked);
+        reply.text.extend(checked.map(|it| it + "\n"));
         Ok(reply)
-    }
-
-    /// Runs the project's checks on a lane's work, and says in a line how they ended. A failure is
-    /// for the user to judge, since it may be older than the lane.
-    fn check_work(&self, target: &Session, worktree: &Worktree) -> Result<String> {
-        let folder = if target.folder.starts_with(&worktree.folder) {
-            target.folder.clone()
-        } else {
-            worktree.place_of(&target.folder)
-        };
-        let check = |cx: &CallContext| {
-            let config = load_config(cx, cx.roots()?)?;
-            let checks = checks_of(cx, &config)?;
-            if checks.checks.is_empty() {
-                return Ok(String::new());
-            } else if !config.mechanism().is_fully_enforced() {
-                return Ok("The checks were not run, since there is no full sandbox here.\n".into());
-            }
-            let mut outcomes = Vec::new();
-            for (name, check) in &checks.checks {
-                outcomes.push(match run_check(cx, &checks, check, None)?.0.ending {
-                    Ending::Exited(0) => format!("{name} passed"),
-                    ending => format!("{name} FAILED (it {ending})"),
-                });
-            }
-            Ok(format!("Checks in the worktree: {}.\n", outcomes.join(", ")))
-        };
-        self.cx.on_behalf(self.cx.connection.caller.clone(), Roots::open(&[folder])?, false, check)
     }
 
     fn mark(&self, worktree: &Worktree, released_by: Option<String>) -> Result<()> {
