@@ -6,11 +6,13 @@ use cairn_host::operations::sessions::SessionInput;
 use cairn_operation::clock::today;
 use cairn_runs::operations::import::ImportPlan;
 use cairn_sessions::{Response, Role};
-use cairn_testkit::{assert_has, assert_lacks, create, shell};
+use cairn_testkit::{Cue, assert_has, assert_lacks, create, shell};
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{MEETING, Rig, Run, completed, cue, edit, question, run, say, text, waiting},
+    harness::{
+        MEETING, Rig, Run, Scenario, completed, cue, edit, question, run, say, text, waiting,
+    },
     scenarios::{self, cost},
 };
 
@@ -76,6 +78,37 @@ fn a_blocked_agent_ends_a_build_and_a_fix_may_leave_a_lesson() {
     let (rig, build) = scenarios::build().but(vec![cue("The checks fail after", fix)]).set_up();
     assert_has(&rig.completes(&build).text, &["Kept a lesson in .knowledge/learnings/"]);
     assert_has(&rig.text_of(".knowledge/AI.md"), &["leave no BROKEN marker"]);
+}
+
+#[test]
+fn refactor_orchestrate_and_optimize_keep_a_lesson_only_if_an_agent_names_one() {
+    let lesson = "Amounts in money.py are whole cents";
+    let named = format!("@say Lesson: {lesson}");
+    let renamed = edit("cart.py", "BROKEN", "Cart") + &named;
+    let mended = create("fee.py", "FEE = 2\n") + &named;
+    let faster = create("cost.py", "50\n") + &say(json!({ "change": "less", "lesson": lesson }));
+    let optimize = || {
+        let mut scenario = scenarios::optimize(&[create("cost.py", "50\n")]);
+        scenario.run = scenario.run.with("target", "60");
+        scenario
+    };
+    let cases: [(&dyn Fn() -> Scenario, Cue); 3] = [
+        (&scenarios::refactor, cue("name the class && was sent back", renamed)),
+        (&scenarios::orchestrate, cue("Your item, fee, was sent back", mended)),
+        (&optimize, cue("Make this one change", faster)),
+    ];
+    for (scenario, cue) in cases {
+        for cues in [vec![], vec![cue]] {
+            let has_lesson = !cues.is_empty();
+            let (rig, run) = scenario().but(cues).set_up();
+            let mut report = rig.attend(&run);
+            while !report.interactions.is_empty() {
+                report = rig.respond(&report, "yes");
+            }
+            let digest = std::fs::read_to_string(rig.path(".knowledge/AI.md")).unwrap_or_default();
+            assert_eq!(digest.contains(lesson), has_lesson, "{}", completed(report).text);
+        }
+    }
 }
 
 #[test]

@@ -37,6 +37,18 @@ fn a_bind_waits_until_idle_a_merge_is_the_users_and_a_release_removes_nothing() 
 }
 
 #[test]
+fn a_lanes_name_stands_for_its_worktree() {
+    let rig = Rig::with_config(ASLEEP);
+    let id = rig.overseer();
+    let terms = terms(Coverage::Tree(id.clone()), &[Capability::Worktree]);
+    rig.grant(&id, terms).unwrap();
+    let lane = json!({ "op": "create_lane", "name": "Tax", "message": create("tax.py", "x") });
+    let preview = admin("merge_preview", "Tax", json!({ "worktree": "Tax" }));
+    let results = rig.order(&id, &[call("agent_session_link", lane), wait("Tax"), preview]);
+    assert_has(&results[2], &["would change 1 file", "tax.py"]);
+}
+
+#[test]
 fn among_several_repositories_one_must_be_named() {
     let project = Project::with(&[("api/a.txt", "a\n"), ("web/b.txt", "b\n")]);
     for folder in ["api", "web"] {
