@@ -18,9 +18,14 @@ const OFFLINE_FLAGS = [
   "--disable-quic",
 ];
 
+/** Commands, flags, tools' names, steps' keys, JSON and Rust's types. */
+const INTERNAL_WORDS =
+  /\bcairn [a-z]|\s--[a-z]{3}|agent_manage|oracle_utils|\w#\d|\w\[\w+\]|\{\}|\{"|usize|cairn:\/\//;
+
 type Test = Pick<TestContext, "after">;
 
 export class App extends Project {
+  private static steps = 0;
   page!: Page;
   modelUrl = "";
   private readonly errors: string[] = [];
@@ -30,10 +35,11 @@ export class App extends Project {
     test: Test,
     config: string | null = "",
     files: Record<string, string> = FILES,
+    cues: string[][] = CUES,
   ): Promise<App> {
     const app = new App(test, files);
     test.after(() => assert.deepEqual(app.errors, []));
-    const model = spawn(MODEL, [JSON.stringify(CUES)], { env: {} });
+    const model = spawn(MODEL, [JSON.stringify(cues)], { env: {} });
     app.atEnd(() => model.kill());
     [app.modelUrl] = await once(createInterface(model.stdout), "line");
     if (config !== null) {
@@ -79,6 +85,43 @@ export class App extends Project {
     await this.page.locator(within).getByText(text).filter({ visible: true }).first().waitFor();
   }
 
+  /** Fails if the page is an error, is too wide, or has words that are not for its reader. */
+  async checkPage(): Promise<void> {
+    const { page } = this;
+    await page.getByText("Reading the changes").waitFor({ state: "detached" });
+    const text = await page.locator("body").evaluate((body: HTMLElement) => {
+      // What users and models wrote, and the project's code, may have any words.
+      const quoted = [...body.querySelectorAll<HTMLElement>(".bubble, .code, pre, summary span")];
+      for (const it of quoted) it.style.visibility = "hidden";
+      // biome-ignore lint/performance/useDomNodeTextContent: hidden text must be left out
+      const own = body.innerText;
+      for (const it of quoted) it.removeAttribute("style");
+      return own;
+    });
+    assert.doesNotMatch(await page.title(), /Not available/, text);
+    assert.doesNotMatch(text, INTERNAL_WORDS, `${page.url()}\n${text}`);
+    const isTooWide = (all: Element[]) => all.some((it) => it.scrollWidth > it.clientWidth);
+    assert.ok(!(await page.locator("html, main, .page").evaluateAll(isTooWide)), page.url());
+    if (!process.env.SCREENSHOTS) return;
+    const name = `${process.env.SCREENSHOTS}/step-${++App.steps}`;
+    for (const colorScheme of ["dark", "light"] as const) {
+      await page.emulateMedia({ colorScheme });
+      await page.screenshot({ path: `${name}-${colorScheme}.png` });
+    }
+  }
+
+  /** Does one step of a user's work, and checks the page that it leaves. */
+  async step(work: () => Promise<unknown>, text: string | RegExp, within = "body"): Promise<void> {
+    await work();
+    await this.sees(text, within);
+    await this.checkPage();
+  }
+
+  /** Clicks a button as one step. */
+  async click(name: string, text: string | RegExp, within = "body"): Promise<void> {
+    await this.step(() => this.button(name).first().click(), text, within);
+  }
+
   /** Presses Tab until `target` has the focus. */
   async tabTo(target: Locator): Promise<void> {
     await target.waitFor();
@@ -101,7 +144,7 @@ export class App extends Project {
     const browser = await chromium.launch({ executablePath, args: OFFLINE_FLAGS, env: this.env });
     const context = await browser.newContext({
       viewport: { width: 1360, height: 860 },
-      permissions: ["clipboard-read", "clipboard-write"],
+      permissions: ["clipboard-read", "clipboard-write", "notifications"],
     });
     const [url, { errors }] = [new URL(this.cairn("ui").url), this];
     this.page = await context.newPage();

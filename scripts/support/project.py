@@ -65,17 +65,22 @@ def project_at(root: Path) -> Iterator[Project]:
         yield Project(root, Path(home))
 
 
-@contextmanager
-def django_project() -> Iterator[Project]:
-    """Unpacks a fresh copy of Django's source release, outside any git repository."""
+def django_archive() -> Path:
+    """Returns Django's source release, which is downloaded once."""
     downloads = TARGET / "downloads"
     pattern = f"[Dd]jango-{DJANGO}.tar.gz"
     if not any(downloads.glob(pattern)):
         download = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", str(downloads)]
         source = ["--no-deps", "--no-binary", "django", f"django=={DJANGO}"]
         subprocess.run(download + source, check=True)
+    return next(downloads.glob(pattern))
+
+
+@contextmanager
+def django_project() -> Iterator[Project]:
+    """Unpacks a fresh copy of Django's source release, outside any git repository."""
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(next(downloads.glob(pattern))) as archive:
+        with tarfile.open(django_archive()) as archive:
             archive.extractall(folder, filter="data")
         with project_at(next(Path(folder).iterdir())) as project:
             yield project

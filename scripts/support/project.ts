@@ -57,7 +57,8 @@ export class Project {
   }
 
   run(program: string, ...args: string[]): string {
-    return execFileSync(program, args, { cwd: this.root, env: this.env, encoding: "utf8" });
+    const options = { cwd: this.root, env: this.env, maxBuffer: 1 << 28 };
+    return execFileSync(program, args, { ...options, encoding: "utf8" });
   }
 
   read(path: string): string {

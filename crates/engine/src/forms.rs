@@ -25,6 +25,9 @@ pub struct ProviderSearch {
     /// A server to ask in place of those at the usual ports.
     #[serde(skip_serializing_if = "Option::is_none")]
     server: Option<String>,
+    /// That server's key, which never goes back to a page.
+    #[serde(skip_serializing)]
+    key: Option<String>,
 }
 
 /// Saves a roster, and installs the adapters that its agents need.
@@ -49,13 +52,17 @@ pub(crate) struct TrustShownFile {
 pub(crate) struct SaveShownChecks(BTreeMap<String, Check>);
 
 impl ProviderSearch {
+    pub fn names_server(&self) -> bool {
+        self.server.is_some()
+    }
+
     pub fn request(&self) -> FindProviders {
         let servers = match &self.server {
             Some(server) => Some(vec![server.clone()]),
             None if self.asks_usual_ports => None,
             None => Some(Vec::new()),
         };
-        FindProviders { servers }
+        FindProviders { key: self.key.clone().filter(|_| self.server.is_some()), servers }
     }
 }
 

@@ -16,6 +16,7 @@ use cairn_host::{
         rules::RemoveRule,
         sessions::{
             FindSessions, FollowSession, ShowSession, StopSession, TellSession,
+            diff::DiffSession,
             forking::{ForkSession, HandOff},
             managing::{DeleteSession, SetSession},
             undoing::{PreviewUndo, UndoSession},
@@ -46,7 +47,7 @@ use cairn_review::{
         scope::{ReviewScope, connection_for_ci},
         sifting::SiftFindings,
     },
-    todos::ManageTodos,
+    todos::{DecideOnTodos, ManageTodos},
     work::{
         completing::complete_merged, picking::PickWork, settling::SettleWork, taking_up::TakeUpWork,
     },
@@ -55,7 +56,7 @@ use cairn_runs::{
     operations::{
         agent_manage::{AgentManage, History},
         agent_run::{AgentExplore, AgentRun},
-        editing::SaveWorkflow,
+        editing::{DeleteWorkflow, SaveWorkflow},
         evidence::{Fingerprint, VerifyQuotes},
         generate::{SaveDefinition, VetDefinition},
         learning::KeepLesson,
@@ -69,9 +70,17 @@ use cairn_runs::{
     runner::Runner,
 };
 use cairn_tools::{
-    apply_edits::ApplyEdits, bind_context::BindContext, code_structure::GetCodeStructure,
-    file_actions::FileActions, file_search::FileSearch, file_tree::GetFileTree, git::Git,
-    prompt::Prompt, read_file::ReadFile, selection::ManageSelection, undo::Undo,
+    apply_edits::ApplyEdits,
+    bind_context::BindContext,
+    code_structure::GetCodeStructure,
+    file_actions::FileActions,
+    file_search::FileSearch,
+    file_tree::GetFileTree,
+    git::Git,
+    prompt::Prompt,
+    read_file::ReadFile,
+    selection::{ManageSelection, saved::RestoreSelection},
+    undo::Undo,
     workspace_context::WorkspaceContext,
 };
 
@@ -139,6 +148,7 @@ pub static OPERATIONS: Registry = Registry(&[
     served::<FollowSession>(),
     served::<ShowSession>(),
     served::<FindSessions>(),
+    served::<DiffSession>(),
     served::<ForkSession>(),
     served::<HandOff>(),
     served::<SetSession>(),
@@ -163,6 +173,9 @@ pub static OPERATIONS: Registry = Registry(&[
     served::<ListTools>(),
     served::<DeleteChat>(),
     served::<Undo>(),
+    served::<RestoreSelection>(),
+    served::<DecideOnTodos>(),
+    served::<DeleteWorkflow>(),
     served::<RevokeToken>(),
     served::<InstallAdapter>(),
     served::<AddWorkflow>(),

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 const MAX_NAME_BYTES: usize = 60;
 
 /// Makes a token for one client, and returns its secret.
+#[derive(Deserialize)]
 pub struct IssueToken {
     pub name: String,
     pub is_read_only: bool,

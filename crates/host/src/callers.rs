@@ -93,7 +93,7 @@ impl AuthenticatedCaller {
             return reply;
         }
         if let Some(active) = &self.active {
-            active.step_limits().admit(&operation)?;
+            active.admit_tool(&operation)?;
         }
         let mut answer = call.run_tool(&operation, arguments, form)?;
         if let Some(active) = &self.active {

@@ -38,3 +38,8 @@ pub(crate) fn checkout_with(
 fn shadow_checkout(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
     Ok(roots.shadow(&cx.connection.engine.data_file("snapshots")?)?)
 }
+
+/// Whether the file `name` is, or is in, what the user has `typed`. Both start at the checkout's top.
+pub(crate) fn is_within(name: &str, typed: &str) -> bool {
+    std::path::Path::new(name).starts_with(typed.trim_start_matches("./"))
+}

@@ -160,3 +160,19 @@ fn boxes(text: &str) -> impl Iterator<Item = (usize, &str)> {
         Some((at + found.get(1)?.start(), found.get(2)?.as_str()))
     })
 }
+
+/// What a reader needs of a note: its text without front matter, title and empty sections.
+pub fn readable(text: &str) -> String {
+    let body = crate::front_matter::FrontMatter::of(text).body();
+    let mut lines: Vec<&str> = body.lines().skip_while(|it| it.trim().is_empty()).collect();
+    if lines.first().is_some_and(|it| it.starts_with("# ")) {
+        lines.remove(0);
+    }
+    let is_empty_section = |at: usize| {
+        let next = lines[at + 1..].iter().find(|it| !it.trim().is_empty());
+        lines[at].starts_with("## ") && next.is_none_or(|it| it.starts_with("## "))
+    };
+    let kept: Vec<&str> =
+        (0..lines.len()).filter(|at| !is_empty_section(*at)).map(|at| lines[at]).collect();
+    kept.join("\n").trim().to_owned()
+}

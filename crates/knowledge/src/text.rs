@@ -1,6 +1,6 @@
 //! Slugs, fingerprints, and the similarity of two texts.
 
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use xxhash_rust::xxh3::xxh3_64;
 
 const MAX_SLUG_BYTES: usize = 50;
@@ -21,10 +21,18 @@ pub(crate) fn similarity(one: &[u32], other: &[u32]) -> f32 {
     both as f32 / (one.len() + other.len() - both).max(1) as f32
 }
 
-/// Lower-case ASCII words with hyphens.
+/// Lower-case words in any script with hyphens, for a category or a tag.
+pub(crate) fn label(text: &str) -> String {
+    let text = text.nfc().collect::<String>().to_lowercase();
+    let words = text.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c));
+    let label = words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("-");
+    cairn_repo::truncate(&label, MAX_SLUG_BYTES).to_owned()
+}
+
+/// Lower-case ASCII words with hyphens, for a file's name.
 pub(crate) fn slug(text: &str, fallback: &str) -> String {
-    let plain: String =
-        text.nfkd().filter(|c| !unicode_normalization::char::is_combining_mark(*c)).collect();
+    // In upper case, `ß` is spelt out.
+    let plain: String = text.to_uppercase().nfkd().filter(|c| !is_combining_mark(*c)).collect();
     let mut slug = String::new();
     for word in plain.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()) {
         match slug.len() {

@@ -57,5 +57,5 @@ fn run_tool<T: Tool>(call: &Call, arguments: Value, form: ReplyForm) -> Result<T
     };
     let failure = T::failure(&reply);
     let has_failed = failure.is_some_and(|it| it != ToolFailure::Command);
-    Ok(ToolOutput { text, json, has_failed, failure, step_text })
+    Ok(ToolOutput { text, json, has_failed, failure, step_text, change_id: cx.change_id() })
 }

@@ -205,6 +205,9 @@ pub fn commit_change(
         Some(host) => host.while_writing(cx, &steps, Box::new(write))?,
         None => write()?,
     }
+    if let Some(id) = reply.change_id {
+        cx.change.get_or_init(|| id);
+    }
     Ok(reply)
 }
 

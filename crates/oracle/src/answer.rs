@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use cairn_agents::{Outcome, Stop};
+use cairn_context::{Mode, PackedFile, Preset};
 use cairn_operation::{ToolFailure, config::chosen::Chosen, spending::Spent};
 use cairn_repo::Skipped;
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,33 @@ pub struct Exchange {
     /// The question as the models were sent it.
     pub question: String,
     pub answers: Vec<ModelAnswer>,
+    /// `None` for a question of an earlier release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent: Option<Sent>,
+}
+
+/// What went to the models with a question. It is stored, so its serialised form must stay readable.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sent {
+    pub preset: Preset,
+    pub models: Vec<String>,
+    pub tokens: usize,
+    pub has_diff: bool,
+    pub files: Vec<SentFile>,
+    /// The files that were selected and had to be cut, each with what became of it.
+    pub reduced: Vec<(String, String)>,
+    /// The window that set the budget, in words.
+    pub limited_by: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SentFile {
+    pub path: String,
+    /// How much of the file, in words.
+    pub part: String,
+    pub tokens: usize,
 }
 
 /// An answer is stored, so its serialised form must stay readable.
@@ -58,6 +86,30 @@ pub enum Status {
     #[default]
     Failed,
     Incomplete,
+}
+
+impl SentFile {
+    pub(super) fn of(PackedFile { path, mode, ranges, tokens, .. }: &PackedFile) -> Self {
+        let ranges: Vec<String> = ranges.iter().map(ToString::to_string).collect();
+        let part = match mode {
+            Mode::Full => "whole".to_owned(),
+            Mode::Codemap => "code map".to_owned(),
+            Mode::Slices => format!("lines {}", ranges.join(", ")),
+        };
+        Self { path: path.to_string(), part, tokens: *tokens }
+    }
+}
+
+impl Exchange {
+    /// The answers in the roster's order, with a placeholder for each that has not come.
+    pub fn with_pending(&self) -> Vec<ModelAnswer> {
+        let Some(sent) = &self.sent else { return self.answers.clone() };
+        let answer = |model: &String| self.answers.iter().find(|it| it.model == *model).cloned();
+        sent.models
+            .iter()
+            .map(|it| answer(it).unwrap_or_else(|| ModelAnswer::pending(it)))
+            .collect()
+    }
 }
 
 impl ModelAnswer {

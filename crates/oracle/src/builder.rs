@@ -92,7 +92,10 @@ pub(crate) fn build_context(cx: &CallContext, build_request: BuildRequest) -> Re
     }
     let mut selection = Selection {
         files: context.package.files.iter().filter_map(|file| view_of(roots, file)).collect(),
-        diff: request.compare.map(|compare| SelectedDiff { compare, paths: Vec::new() }),
+        diff: request.compare.map(|compare| match &kept.diff {
+            Some(diff) if diff.compare == compare => diff.clone(),
+            _ => SelectedDiff { compare, paths: Vec::new() },
+        }),
         prompt: request.task,
         preset: request.preset,
         budget: Some(budget),

@@ -2,9 +2,7 @@
 
 use cairn_context::Selection;
 use cairn_operation::{
-    CallContext, Error, Result,
-    config::chosen::Roster,
-    contexts,
+    CallContext, Error, Result, contexts,
     contexts::{MADE_BY_CHAT, in_context},
     folders::folders,
     ids::random_id,
@@ -14,7 +12,7 @@ use cairn_sessions::now;
 use cairn_store::{StoredContext, Transaction};
 
 use crate::{
-    answer::{Exchange, ModelAnswer},
+    answer::{Exchange, ModelAnswer, Sent},
     history,
 };
 
@@ -45,12 +43,13 @@ impl Chat {
         if context.roots != folders(roots) {
             return Err(Error::NoChat(chat.id));
         }
-        let parse = |cairn_store::Exchange { question, answers }| {
+        let parse = |cairn_store::Exchange { question, sent, answers }| {
             let answers = answers
                 .iter()
                 .map(|answer| serde_json::from_str(answer))
                 .collect::<serde_json::Result<_>>();
-            Ok(Exchange { question, answers: answers? })
+            let sent = sent.as_deref().map(serde_json::from_str).transpose()?;
+            Ok(Exchange { question, answers: answers?, sent })
         };
         Ok(Self {
             roster: serde_json::from_str(&chat.roster)?,
@@ -103,7 +102,7 @@ impl Chat {
         &self,
         cx: &CallContext,
         roots: &Roots,
-        roster: &Roster,
+        sent: &Sent,
         text: &str,
     ) -> Result<i64> {
         let context = StoredContext {
@@ -126,9 +125,9 @@ impl Chat {
             tx.save_context(&context)?;
             let before = contexts::load(tx, &context, roots)?;
             contexts::save(tx, context, roots, &before, &files)?;
-            let models = serde_json::to_string(&roster.names())?;
+            let models = serde_json::to_string(&sent.models)?;
             tx.save_chat(&self.id, title, &models, self.asked_from.as_deref())?;
-            Ok(tx.add_question(&self.id, text, now())?)
+            Ok(tx.add_question(&self.id, text, &serde_json::to_string(sent)?, now())?)
         })
     }
 }

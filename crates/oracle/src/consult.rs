@@ -16,11 +16,11 @@ use cairn_operation::{
     spending::{Spent, charge_session},
     workspace::in_workspace,
 };
-use cairn_repo::{Roots, Warning, locked};
+use cairn_repo::{Roots, SkipReason, Skipped, Warning, locked};
 use cairn_store::Store;
 
 use crate::{
-    answer::{Consultation, ModelAnswer},
+    answer::{Consultation, ModelAnswer, Sent, SentFile},
     chat::Chat,
     citations,
     follow_up::add_named_definitions,
@@ -114,7 +114,20 @@ pub(crate) fn consult(cx: &CallContext, question: Question) -> Result<(Consultat
         package.warnings.push(Warning::general("nothing is selected, so the models saw no code"));
     }
 
-    let question_id = chat.record_question(cx, roots, roster, &brief)?;
+    let cut = |it: &Skipped| (it.path.to_string(), it.detail.clone().unwrap_or_default());
+    let unread = package.skipped.iter().filter(|it| it.reason != SkipReason::OverBudget);
+    let warnings = package.warnings.iter().map(ToString::to_string);
+    let sent = Sent {
+        preset: chat.selection.preset,
+        models: roster.names().into_iter().map(str::to_owned).collect(),
+        tokens: package.tokens,
+        has_diff: rendering.diff_tokens() > 0,
+        files: package.files.iter().map(SentFile::of).collect(),
+        reduced: rendering.reduced.iter().map(cut).collect(),
+        limited_by: limited_by.clone(),
+        warnings: warnings.chain(unread.map(|it| format!("left out {it}"))).collect(),
+    };
+    let question_id = chat.record_question(cx, roots, &sent, &brief)?;
     cx.progress.begin("Waiting for the Oracle", 0);
     let chat_id = &chat.id;
     let turn = Turn {

@@ -7,7 +7,7 @@ use cairn_operation::{
     Authority, CallContext, Effect, Operation, Result, Tool, ToolFailure,
     arguments::given,
     config::load_config,
-    contexts::{change_selection, load_selection},
+    contexts::{change_selection, load_selection, replace_selection},
     export::export_file,
     notes::{Notes, counted},
     seen::{note_shown, seen_version},
@@ -60,10 +60,12 @@ enum ResponseType {
 #[derive(Serialize)]
 pub struct BuilderReply {
     #[serde(flatten)]
-    built: Built,
+    pub built: Built,
     export_path: Option<RepoPath>,
     #[serde(skip)]
     wants_answer: bool,
+    #[serde(skip)]
+    is_emptied: bool,
 }
 
 impl Tool for ContextBuilder {
@@ -112,9 +114,6 @@ impl Operation for ContextBuilder {
         let budget = self.budget.unwrap_or(usual);
         let task = self.instructions;
 
-        let compare = given(&self.compare).map(str::to_owned);
-        let request =
-            ContextRequest { task: task.clone(), budget, preset, format: Format::Xml, compare };
         let read =
             if self.keep_selection.is_none() { files_read(cx)? } else { Selection::default() };
         let kept = match self.keep_selection {
@@ -123,7 +122,17 @@ impl Operation for ContextBuilder {
             _ if is_returned => Selection::default(),
             _ => read.clone(),
         };
-        let selects = Some(kept);
+        let compare = given(&self.compare).or(kept.diff.as_ref().map(|it| it.compare.as_str()));
+        // The user chooses the preset apart from the files, and an agent with `response_type`.
+        let keeps_preset = !wants_answer && (cx.is_user() || self.keep_selection == Some(true));
+        let request = ContextRequest {
+            task: task.clone(),
+            budget,
+            preset: if keeps_preset { load_selection(cx)?.preset } else { preset },
+            format: Format::Xml,
+            compare: compare.map(str::to_owned),
+        };
+        let (selects, preset_now) = (Some(kept), request.preset);
         let listener = &session_listener(cx);
         let build = BuildRequest {
             request,
@@ -136,6 +145,16 @@ impl Operation for ContextBuilder {
             listener,
         };
         let mut built = build_context(cx, build)?;
+        // With `keep_selection` off, the last task's files must not stand under this one.
+        let is_emptied = self.keep_selection == Some(false)
+            && built.context.package.files.is_empty()
+            && self.compare.is_none();
+        if is_emptied {
+            replace_selection(
+                cx,
+                Selection { prompt: task.clone(), preset: preset_now, ..Selection::default() },
+            )?;
+        }
         if is_returned && !read.files.is_empty() {
             change_selection(cx, |selection| {
                 for (path, view) in read.files {
@@ -156,7 +175,7 @@ impl Operation for ContextBuilder {
                 None
             }
         };
-        Ok(BuilderReply { built, export_path, wants_answer })
+        Ok(BuilderReply { built, export_path, wants_answer, is_emptied })
     }
 }
 
@@ -182,6 +201,7 @@ impl fmt::Display for BuilderReply {
         }
         let tokens = counted(package.tokens, "token");
         match package.files.iter().filter(|file| file.mode != Mode::Codemap).count() {
+            0 if self.is_emptied => write!(out, "Nothing is selected. ")?,
             0 => write!(out, "Your selection is unchanged. ")?,
             files => write!(out, "Selected {}, {tokens}. ", counted(files, "file"))?,
         }

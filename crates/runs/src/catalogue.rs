@@ -41,6 +41,8 @@ pub struct Entry {
     operations: Registry,
     pub(crate) is_enabled: bool,
     pub(crate) is_trusted: bool,
+    /// Where the workflow of the same name comes from, whose place this one takes.
+    pub(crate) replaces: Option<Origin>,
 }
 
 /// One entry for each name, the built-in names first.
@@ -77,6 +79,17 @@ pub fn load_catalogue(cx: &CallContext, config: &Config) -> Result<Catalogue> {
     Ok(catalogue)
 }
 
+impl Origin {
+    /// The words before "workflow".
+    pub fn owner(self) -> &'static str {
+        match self {
+            Self::BuiltIn => "the built-in",
+            Self::User => "your own",
+            Self::Project => "this project's",
+        }
+    }
+}
+
 pub(crate) fn user_workflows_folder(cx: &CallContext) -> Option<PathBuf> {
     Some(cx.connection.engine.environment.config_file.as_ref()?.with_file_name(FOLDER))
 }
@@ -98,6 +111,7 @@ impl Entry {
             operations: cx.connection.engine.operations,
             is_enabled: true,
             is_trusted: true,
+            replaces: None,
         }
     }
 
@@ -198,7 +212,7 @@ impl Catalogue {
         let reason = if known.origin == entry.origin {
             "another file beside it has the same name"
         } else if entry.is_trusted {
-            *known = entry;
+            *known = Entry { replaces: Some(known.origin), ..entry };
             return;
         } else {
             "it takes the place of another workflow only once you accept it with `cairn trust`"

@@ -143,6 +143,10 @@ impl Sessions {
             });
         };
         let request: Request = serde_json::from_str(&interaction.request)?;
+        if let Some(note) = response.steering_note() {
+            let message = serde_json::to_string(&Event::message(by.clone(), note))?;
+            transaction.add_to_inbox(&session.id, true, &message)?;
+        }
         let mut answer = request.interpret(transaction, response, responder, &session.id)?;
         self.set_secrets_aside(session, &request, &mut answer)?;
         interaction.answer = Some(serde_json::to_string(&answer)?);

@@ -1,69 +1,14 @@
-//! Searches sessions' transcripts, and copies one into a fork.
-
-use std::{collections::HashSet, ops::ControlFlow};
+//! Reads back through a session's transcript, and copies it into a fork.
 
 use cairn_models::Message;
-use cairn_store::{SessionFilter, Transaction};
-use serde::{Deserialize, Serialize};
+use cairn_store::Transaction;
 
 use crate::{
-    Event, Logged, Report, Result, Session, SessionId, Sessions, Status,
-    conversation::conversation, session::now,
+    Event, Logged, Result, Session, SessionId, Sessions, Status, conversation::conversation,
+    session::now,
 };
 
-const BYTES_BEFORE_MATCH: usize = 60;
-const BYTES_AFTER_MATCH: usize = 140;
-
-#[derive(Serialize, Deserialize)]
-pub struct Hit {
-    #[serde(flatten)]
-    pub session: Report,
-    /// The latest event that matches.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub event_id: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub excerpt: Option<String>,
-}
-
-impl From<Report> for Hit {
-    fn from(session: Report) -> Self {
-        Self { session, event_id: None, excerpt: None }
-    }
-}
-
 impl Sessions {
-    /// Finds sessions with a message, a reply or a tool call that has every word, in any case.
-    pub fn search(
-        &self,
-        filter: &SessionFilter,
-        query: &str,
-        count: usize,
-        is_wanted: impl Fn(&Session) -> bool,
-    ) -> Result<Vec<Hit>> {
-        let words: Vec<String> =
-            query.to_lowercase().split_whitespace().map(str::to_owned).collect();
-        let _transitions = self.pause_transitions();
-        self.store.read(|tx| {
-            let mut found = Vec::new();
-            let mut seen = HashSet::new();
-            tx.search_events(filter, &words, |session, stored| {
-                if !seen.contains(&session)
-                    && let Ok(logged) = Logged::parse(stored)
-                    && let Some(excerpt) = excerpt(&logged.event.words(), &words)
-                {
-                    let one = Session::load(tx, &session).ok().filter(&is_wanted);
-                    found.extend(one.map(|it| (it, Some(logged.event_id), Some(excerpt))));
-                    seen.insert(session);
-                }
-                if found.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            })?;
-            let hit = |(session, event_id, excerpt)| {
-                Ok(Hit { session: self.describe(tx, session)?, event_id, excerpt })
-            };
-            found.into_iter().map(hit).collect()
-        })
-    }
-
     /// Returns the session's conversation as another agent would be told it.
     pub fn conversation(&self, id: &SessionId) -> Result<Vec<Message>> {
         Ok(conversation(self.since_checkpoint(id)?, "", &[]))
@@ -135,18 +80,4 @@ impl Session {
         }
         Event::Notice { text: format!("Forked from {source}") }.append(tx, &self.id)
     }
-}
-
-fn excerpt(text: &str, words: &[String]) -> Option<String> {
-    let lower = text.to_lowercase();
-    let places: Option<Vec<usize>> = words.iter().map(|word| lower.find(word)).collect();
-    // Lower case is seldom longer or shorter, and then the excerpt is only a little off.
-    let at = *places?.first()?;
-    let start = text.floor_char_boundary(at.saturating_sub(BYTES_BEFORE_MATCH));
-    let end = text.floor_char_boundary(at + BYTES_AFTER_MATCH);
-    let [before, after] = [start > 0, end < text.len()].map(|is_cut| if is_cut { "…" } else { "" });
-    Some(format!(
-        "{before}{}{after}",
-        text[start..end].split_whitespace().collect::<Vec<_>>().join(" ")
-    ))
 }

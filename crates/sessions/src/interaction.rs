@@ -116,7 +116,14 @@ pub struct Response {
     pub answers: BTreeMap<String, String>,
     /// For a scope: what is granted in place of what was asked for.
     #[serde(default)]
-    pub narrowing: Terms,
+    pub narrowing: Box<Terms>,
+    /// The answers come from a form that spells out the options, so a number stands for itself.
+    #[serde(default)]
+    pub is_literal: bool,
+    /// What was typed beside a button. With an approval, the agent gets it as a steering message.
+    pub note: Option<String>,
+    /// For a merge: the files to take, if not all.
+    pub only: Option<Vec<String>>,
 }
 
 /// A response to a request for approval.
@@ -135,6 +142,8 @@ pub enum Answer {
     Allowed,
     /// Similar requests are allowed too, from now on in this project.
     AlwaysAllowed,
+    /// A merge may take only these files.
+    AllowedFiles(Vec<String>),
     /// The text says what to do instead.
     Refused(String),
     Answers(BTreeMap<String, String>),
@@ -211,12 +220,19 @@ impl Request {
                     is_standing: matches!(allowed, Answer::AlwaysAllowed),
                 },
             },
-            _ if response.narrowing != Terms::default() => {
+            _ if *response.narrowing != Terms::default() => {
                 return Err(Error::BadResponse(
                     "only a request for a scope can be narrowed".into(),
                 ));
             }
             Self::Questions { questions } => Answer::Answers(match_answers(questions, response)?),
+            Self::Merge { .. } => match (self.decide(&response)?, response.only) {
+                (Answer::Allowed, Some(files)) if files.is_empty() => {
+                    return Err(Error::BadResponse("choose at least one file to merge".into()));
+                }
+                (Answer::Allowed, Some(files)) => Answer::AllowedFiles(files),
+                (answer, _) => answer,
+            },
             _ => self.decide(&response)?,
         };
         let (needed, what) = match (self, &answer) {
@@ -241,12 +257,29 @@ impl Request {
         match decision {
             Some(Decision::Allow) => Ok(Answer::Allowed),
             Some(Decision::Always) if self.takes_always() => Ok(Answer::AlwaysAllowed),
-            Some(Decision::Refuse(advice)) => Ok(Answer::Refused(advice.trim().to_owned())),
+            Some(Decision::Refuse(advice)) => {
+                Ok(Answer::Refused(response.note.as_ref().unwrap_or(&advice).trim().to_owned()))
+            }
             _ => Err(Error::BadResponse(format!(
                 "answer `yes`, {}or `no`, after which you may say what to do instead",
                 if self.takes_always() { "`always`, " } else { "" }
             ))),
         }
+    }
+}
+
+impl Response {
+    /// The note, if it goes with an approval.
+    pub(crate) fn steering_note(&self) -> Option<&str> {
+        let approves = matches!(self.decision, Some(Decision::Allow | Decision::Always));
+        self.note.as_deref().map(str::trim).filter(|it| approves && !it.is_empty())
+    }
+}
+
+impl Answer {
+    /// For a merge: the files to take, if not all.
+    pub fn chosen_files(&self) -> Option<&[String]> {
+        if let Self::AllowedFiles(files) = self { Some(files) } else { None }
     }
 }
 
@@ -269,7 +302,7 @@ impl Decision {
 
 fn match_answers(
     questions: &[Question],
-    Response { text, mut answers, .. }: Response,
+    Response { text, mut answers, is_literal, .. }: Response,
 ) -> Result<BTreeMap<String, String>> {
     if let [only] = questions
         && let Some(text) = text
@@ -286,7 +319,11 @@ fn match_answers(
             ids.join(", ")
         )));
     }
-    Ok(questions.iter().map(|it| (it.id.clone(), it.spell_out(&answers[&it.id]))).collect())
+    let meant = |it: &Question| {
+        let typed = &answers[&it.id];
+        (it.id.clone(), if is_literal { typed.trim().to_owned() } else { it.spell_out(typed) })
+    };
+    Ok(questions.iter().map(meant).collect())
 }
 
 impl Question {
@@ -329,6 +366,7 @@ impl fmt::Display for Answer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Allowed => out.write_str("allowed"),
+            Self::AllowedFiles(files) => write!(out, "allowed, for {} only", files.join(", ")),
             Self::AlwaysAllowed => out.write_str("allowed, from now on"),
             Self::Granted { grant, is_standing: false } => write!(out, "granted {grant}"),
             Self::Granted { grant, .. } => write!(out, "granted {grant}, also for later requests"),

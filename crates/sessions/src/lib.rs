@@ -20,6 +20,7 @@ mod oversight;
 mod placement;
 mod report;
 mod run;
+mod search;
 mod secrets;
 mod session;
 mod sessions;
@@ -32,8 +33,7 @@ mod workflow;
 
 pub use cairn_store::SessionFilter;
 pub use error::{Error, Result};
-pub use event::{CAIRN_SENDER, Event, Logged};
-pub use history::Hit;
+pub use event::{CAIRN_SENDER, Event, Logged, SHOWN_ARGUMENTS};
 pub use ids::{InteractionId, RunId, SessionId};
 pub use interaction::{Answer, Decision, Interaction, Question, Request, Responder, Response};
 pub use lifecycle::{Input, Start, Work};
@@ -45,6 +45,7 @@ pub use oversight::{
 pub use placement::Move;
 pub use report::{Report, State};
 pub use run::{Ending, Run};
+pub use search::Hit;
 pub use secrets::Secrets;
 pub use session::{Role, Session, Status, new_id, now};
 pub use sessions::Sessions;
@@ -52,5 +53,5 @@ pub use shelving::{Reshelving, Shelving};
 pub use waiting::Update;
 pub use wording::Wording;
 pub use workflow::{
-    Bounds, RUN_RECORD, RunState, StepNews, StepState, WORKFLOW_SENDER, WorkflowRun,
+    Bounds, RUN_RECORD, RunState, StepNews, StepState, WORKFLOW_SENDER, WorkflowRun, step_in_words,
 };

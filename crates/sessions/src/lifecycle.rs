@@ -90,7 +90,10 @@ impl Sessions {
         let session = self.get(id)?;
         let run = self.run_of(id);
         self.store.read(|tx| start.cause.check_is_new(tx))?;
-        let is_urgent = matches!(input, Input::Message { steers: true, .. } | Input::Compact);
+        let is_urgent = match &input {
+            Input::Response { response, .. } => response.steering_note().is_some(),
+            other => matches!(other, Input::Message { steers: true, .. } | Input::Compact),
+        };
         match (&run, &input) {
             (Some(_), Input::Workflow { .. }) => return Err(Error::Busy(session.id)),
             (Some(_), _) => {}

@@ -157,6 +157,22 @@ impl Sessions {
         })
     }
 
+    /// Returns the user's own sessions that have failed or were cut off since `time`.
+    pub fn failed_since(&self, time: i64) -> Result<Vec<Report>> {
+        let _transitions = self.pause_transitions();
+        self.store.read(|tx| {
+            let mut reports = Vec::new();
+            for details in tx.unfinished_sessions(time)? {
+                let session: Session = serde_json::from_str(&details)?;
+                if session.makers.is_empty() && self.run_of(&session.id).is_none() {
+                    reports.push(self.describe(tx, session)?);
+                }
+            }
+            reports.retain(|it| matches!(it.status, Status::Failed | Status::Interrupted));
+            Ok(reports)
+        })
+    }
+
     /// Returns the sessions in the worktree, the most recently changed first.
     pub fn in_worktree(&self, name: &str) -> Result<Vec<Report>> {
         let _transitions = self.pause_transitions();

@@ -185,6 +185,12 @@ impl Run {
         locked(&self.state).should_pause
     }
 
+    /// Whether a steering message waits to be read.
+    pub fn is_steered(&self) -> Result<bool> {
+        Ok(self.should_pause()
+            && !self.sessions.store.read(|tx| tx.inbox(&self.id, true))?.is_empty())
+    }
+
     /// Moves messages from the inbox to the conversation, and returns whether there were any. They
     /// wait while an answer has yet to be acted on, and replace a question that has none.
     pub fn take_messages(&self, only_steering: bool) -> Result<bool> {

@@ -169,7 +169,7 @@ impl Session {
     }
 
     /// `id` may be a prefix of the session's id.
-    pub(crate) fn load(tx: &Transaction, id: &str) -> Result<Self> {
+    pub fn load(tx: &Transaction, id: &str) -> Result<Self> {
         let shown = || cairn_repo::truncate(id, 40).to_owned();
         match tx.sessions_by_id_prefix(&id.trim().to_ascii_lowercase())?.as_slice() {
             [one] if !id.trim().is_empty() => Ok(serde_json::from_str(one)?),

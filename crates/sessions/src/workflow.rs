@@ -64,6 +64,9 @@ pub struct StepNews {
     pub milliseconds: u64,
     pub tokens: usize,
     pub error: Option<String>,
+    /// The step was to run checks, and none has passed: there are none, or they failed before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub proves_nothing: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,6 +115,27 @@ impl Sessions {
         })?;
         Ok(calls)
     }
+}
+
+/// A step's key in words: with no title, `work.todo[002].run-checks#3` is "Run checks (002, attempt 3)".
+pub fn step_in_words(key: &str, title: Option<&str>) -> String {
+    let (steps, rest) = key.rsplit_once(']').unwrap_or(("", key));
+    let item = steps.rsplit_once('[').map(|it| it.1).filter(|it| *it != "1");
+    let own = if rest.is_empty() { steps.rsplit_once('[').map_or(steps, |it| it.0) } else { rest };
+    let own = own.split('~').next().unwrap_or_default().rsplit('.').next().unwrap_or_default();
+    let mut parts = own.split(':').filter(|it| !["", "do", "repair"].contains(it));
+    let own = parts.next_back().unwrap_or_default();
+    let (name, attempt) = own.split_once('#').map_or((own, None), |it| (it.0, Some(it.1)));
+    let notes: Vec<String> = item
+        .map(str::to_owned)
+        .into_iter()
+        .chain(attempt.map(|it| format!("attempt {it}")))
+        .collect();
+    let mut letters = name.chars().map(|it| if matches!(it, '_' | '-') { ' ' } else { it });
+    let name: String =
+        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
+    let name = title.map_or(name, str::to_owned);
+    if notes.is_empty() { name } else { format!("{name} ({})", notes.join(", ")) }
 }
 
 impl fmt::Display for StepNews {

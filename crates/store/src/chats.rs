@@ -23,6 +23,8 @@ pub struct Chat {
 #[derive(Debug)]
 pub struct Exchange {
     pub question: String,
+    /// What went with the question, as JSON.
+    pub sent: Option<String>,
     /// The answers as JSON, in the roster's order. A model that a crash interrupted has none.
     pub answers: Vec<String>,
 }
@@ -59,8 +61,11 @@ impl Transaction<'_> {
     }
 
     /// Returns the question's id.
-    pub fn add_question(&self, chat: &str, text: &str, time: i64) -> Result<i64> {
-        self.execute("INSERT INTO questions VALUES (NULL, ?, ?, ?)", params![chat, text, time])?;
+    pub fn add_question(&self, chat: &str, text: &str, sent: &str, time: i64) -> Result<i64> {
+        self.execute(
+            "INSERT INTO questions VALUES (NULL, ?, ?, ?, ?)",
+            params![chat, text, time, sent],
+        )?;
         Ok(self.0.last_insert_rowid())
     }
 
@@ -74,12 +79,12 @@ impl Transaction<'_> {
 
     /// A chat's questions with their answers, oldest first.
     pub fn exchanges(&self, chat: &str) -> Result<Vec<Exchange>> {
-        let sql = "SELECT id, text FROM questions WHERE chat = ? ORDER BY id";
-        let questions: Vec<(i64, String)> =
-            self.all(sql, [chat], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let exchange = |(id, question)| {
+        let sql = "SELECT id, text, sent FROM questions WHERE chat = ? ORDER BY id";
+        let questions: Vec<(i64, String, Option<String>)> =
+            self.all(sql, [chat], |row| row.try_into())?;
+        let exchange = |(id, question, sent)| {
             let sql = "SELECT answer FROM answers WHERE question = ? ORDER BY position";
-            Ok(Exchange { question, answers: self.texts(sql, [id])? })
+            Ok(Exchange { question, sent, answers: self.texts(sql, [id])? })
         };
         questions.into_iter().map(exchange).collect()
     }

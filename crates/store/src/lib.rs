@@ -56,6 +56,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../migrations/007-inbox.sql")),
     M::up(include_str!("../migrations/008-writes.sql")),
     M::up(include_str!("../migrations/009-rules.sql")),
+    M::up(include_str!("../migrations/010-pages.sql")),
 ];
 const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.

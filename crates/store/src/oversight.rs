@@ -89,7 +89,9 @@ impl Transaction<'_> {
         };
         let sql = "SELECT details FROM audit WHERE id IN (
                 SELECT id FROM audit WHERE actor >= ?1 AND actor < ?1 || '~'
-                UNION SELECT id FROM audit WHERE target >= ?1 AND target < ?1 || '~')
+                UNION SELECT id FROM audit WHERE target >= ?1 AND target < ?1 || '~'
+                UNION SELECT id FROM audit WHERE actor IN ('the user', 'cairn')
+                    AND substr(details ->> 'overseer', 1, length(?1)) = ?1)
             ORDER BY id DESC LIMIT ?2";
         self.texts(sql, params![session, count])
     }

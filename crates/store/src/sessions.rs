@@ -110,6 +110,24 @@ impl Transaction<'_> {
         self.texts(sql, [])
     }
 
+    /// The details of the top-level sessions that have failed or may have been cut off since `time`,
+    /// and are not archived. The last changed comes first.
+    pub fn unfinished_sessions(&self, time: i64) -> Result<Vec<String>> {
+        let sql = "SELECT details FROM sessions
+            WHERE details ->> 'status' IN ('failed', 'interrupted', 'running') AND NOT is_archived
+            AND lineage = id || '/' AND details ->> 'updated_at' >= ? ORDER BY recency DESC";
+        self.texts(sql, [time])
+    }
+
+    /// Each session's id, and its name, group and worktree in one text. The last changed comes first.
+    pub fn session_labels(&self, among: &SessionFilter) -> Result<Vec<(String, String)>> {
+        let sql = format!(
+            "SELECT id, concat_ws(?6, details ->> 'name', details ->> '$.shelving.group', details ->> 'worktree')
+            FROM sessions WHERE {SESSION_FILTER} ORDER BY recency DESC"
+        );
+        self.all(&sql, params_from_iter(among.values("\n")), |row| row.try_into())
+    }
+
     /// The details of the sessions in a worktree, the last changed first.
     pub fn sessions_in_worktree(&self, name: &str) -> Result<Vec<String>> {
         let sql =

@@ -95,6 +95,12 @@ impl Transaction<'_> {
         self.all(sql, [lineage], read_write)
     }
 
+    /// The edits that outside agents have reported in the working tree at `top`.
+    pub fn reported_edits(&self, top: &Path) -> Result<Vec<Write>> {
+        let sql = "SELECT * FROM writes WHERE folder = ? AND kind = 'edit' AND change IS NULL";
+        self.all(sql, [blob(top)], read_write)
+    }
+
     /// Whether a session, a merge, or any caller but `user` is known to have changed a file in the
     /// working tree at `top`.
     pub fn is_written_by_others(&self, top: &Path, user: &str) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! What a selection holds, and what it costs.
 
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
 use cairn_context::{Mode, Package, PackedFile, Preset, Selection, View};
 use cairn_operation::notes::{Notes, counted};
@@ -22,6 +22,9 @@ pub struct Overview {
     pub preset: Preset,
     #[serde(flatten)]
     pub notes: Notes,
+    /// The files that are selected and not in the package, as when they are deleted.
+    #[serde(skip)]
+    pub absent: Vec<RepoPath>,
     #[serde(skip)]
     max_named: usize,
     #[serde(skip)]
@@ -63,7 +66,11 @@ impl Overview {
                 description: slice.description.clone(),
             }));
         }
+        let shown: HashSet<&RepoPath> = package.files.iter().map(|it| &it.path).collect();
+        let is_absent =
+            |(path, view): &(&RepoPath, &View)| **view != View::Excluded && !shown.contains(path);
         Self {
+            absent: selection.files.iter().filter(is_absent).map(|it| it.0.clone()).collect(),
             tokens: package.tokens,
             files: package.files.iter().map(describe).collect(),
             gone,

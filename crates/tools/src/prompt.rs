@@ -92,7 +92,7 @@ impl Operation for Prompt {
             }
             PromptOp::Get => load_selection(cx)?,
             PromptOp::Export => {
-                return export_selection(cx, given(&self.path), preset, Format::Xml)
+                return export_selection(cx, given(&self.path), preset, Format::Xml, None)
                     .map(PromptReply::Exported);
             }
             PromptOp::ListPresets => {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cairn_context::{Format, Mode, Package, Preset, Sections};
+use cairn_context::{Format, Mode, Package, Preset, Sections, Selection};
 use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, Tool,
     arguments::{given, plain, suggestion},
@@ -32,7 +32,7 @@ pub struct WorkspaceContext {
     copy_preset: Option<String>,
     /// Default xml
     format: Layout,
-    /// For snapshot: files are reduced to fit this many tokens
+    /// Files are reduced to fit this many tokens
     #[schemars(range(min = 1))]
     budget: Option<usize>,
 }
@@ -98,6 +98,14 @@ pub struct Exported {
     notes: Notes,
 }
 
+impl WorkspaceContext {
+    /// Asks for an overview of the package, as it would be in that format and within that budget.
+    pub fn overview(format: Format, budget: Option<usize>) -> Self {
+        let format = if format == Format::Xml { Layout::Xml } else { Layout::Markdown };
+        Self { format, budget, include: vec![Part::Selection], ..Self::default() }
+    }
+}
+
 impl Tool for WorkspaceContext {
     const DESCRIPTION: &'static str = include_str!("../descriptions/workspace_context.md");
     const EFFECT: Effect = Effect::Additive;
@@ -116,7 +124,7 @@ impl Operation for WorkspaceContext {
         let preset = given(&self.copy_preset).map(find_preset).transpose()?;
         let format = if self.format == Layout::Xml { Format::Xml } else { Format::Markdown };
         if self.op == Op::Export {
-            return export_selection(cx, given(&self.path), preset, format)
+            return export_selection(cx, given(&self.path), preset, format, self.budget)
                 .map(ContextReply::Exported);
         }
         if given(&self.path).is_some() {
@@ -147,10 +155,13 @@ pub(super) fn export_selection(
     path: Option<&str>,
     preset: Option<Preset>,
     format: Format,
+    budget: Option<usize>,
 ) -> Result<Exported> {
-    let mut selection = load_selection(cx)?;
+    let mut selection = Selection { budget, ..load_selection(cx)? };
     selection.preset = preset.unwrap_or(selection.preset);
-    let package = render_selection(cx, &mut selection, format)?.package(Sections::ALL);
+    let rendering = render_selection(cx, &mut selection, format)?;
+    let mut package = rendering.package(Sections::ALL);
+    package.skipped.extend(rendering.reduced);
     if package.text.is_empty() {
         return Err(Error::bad_call(
             "there is nothing to export; select some files or set a prompt first",

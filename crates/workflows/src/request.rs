@@ -85,6 +85,8 @@ pub struct Prompt {
     pub role: Option<String>,
     pub model: Option<String>,
     pub name: String,
+    #[serde(default)]
+    pub title: Option<String>,
     /// The session of an earlier prompt, which gets this one too.
     pub follows: Option<String>,
     pub text: String,
@@ -153,6 +155,8 @@ pub struct Progress {
     pub tokens: usize,
     /// Why the step failed.
     pub error: Option<String>,
+    /// The step was to run checks, and none has passed.
+    pub proves_nothing: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

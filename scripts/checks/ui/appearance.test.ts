@@ -88,6 +88,7 @@ function addSampleData(app: App): Record<string, string> {
     session: `/session?id=${built}`,
     question: `/session?id=${asked}`,
     chart: `/session?id=${tuned}`,
+    changes: `/changes?id=${built}`,
     undo: `/undo?id=${built}`,
     artifact: `/artifact?id=${tuned}&path=prompt-exports/runs.md`,
     oversight: `/oversight?id=${overseer}`,
@@ -105,12 +106,7 @@ test("no page has a serious violation or is wider than its window, light, dark o
     await app.go(path);
     await page.getByText("Reading the changes").waitFor({ state: "detached" });
     if (name === "context") await page.locator('[data-path="shop"] .name').click();
-    if (name !== "missing")
-      assert.notEqual(
-        await page.title(),
-        "Not available · Cairn",
-        await page.locator("main").innerText(),
-      );
+    if (name !== "missing") await app.checkPage();
     await page.evaluate(axe.source);
     for (const { name: view, colorScheme, width } of VIEWS) {
       await page.setViewportSize({ width, height: 860 });

@@ -42,7 +42,8 @@ test("with nothing configured, a context is built, changed and copied, and then 
 
   await page.getByLabel("Budget in tokens").fill("300");
   await app.press("Enter");
-  await app.button("Copy, fitted").click();
+  await app.sees("To fit the budget");
+  await app.button("Copy").click();
   await app.sees(/Copied [1-3]\d\d tokens/);
   await page.getByLabel("Format").selectOption("markdown");
   await app.button("Export to a file").click();
@@ -54,10 +55,14 @@ test("with nothing configured, a context is built, changed and copied, and then 
   await page.getByRole("link", { name: "New session" }).click();
   await page.getByRole("link", { name: "Set up" }).click();
   await page.getByRole("switch", { name: "usual ports" }).uncheck();
+  await page.getByLabel("Another server").fill("http://127.0.0.1:1/v1");
+  await app.click("Look for models", "That server gave no model");
   await page.getByLabel("Another server").fill(app.modelUrl);
+  await page.getByLabel("That server's key").fill("local-key-1234567890");
   await app.button("Look for models").click();
   await app.button("Use these").click();
   await app.sees("What are we building?");
+  assert.equal(app.read("../home/.config/cairn/keys/local"), "local-key-1234567890");
   assert.equal(await page.locator(".welcome").count(), 0);
 
   await app.go("/oracle");
@@ -142,11 +147,13 @@ test("settings, trust and workflows are changed, and a bad change is refused", a
   await page.getByLabel("Models of quick").fill("local/large");
   await app.button("Save quick").click();
   await app.sees("Saved");
-  await page.getByText("Add or change a provider").click();
-  await page.getByLabel("Name", { exact: true }).fill("local");
-  await app.button("Save provider").click();
-  await app.sees("nothing was saved");
-  assert.match(config(), /providers\.local.*quick = \["local\/large"\]/s);
+  await page.getByText("Change local").click();
+  const provider = page.locator("#provider-local");
+  assert.equal(await provider.getByLabel("Address").inputValue(), app.modelUrl);
+  await provider.getByLabel("Context window").fill("64000");
+  await app.button("Save local").click();
+  await provider.locator('[value="64000"]').waitFor();
+  assert.match(config(), /providers\.local.*64000.*quick = \["local\/large"\]/s);
   await app.button("Remove quick").click();
   await app.button("Confirm").click();
   await app.button("Remove quick").waitFor({ state: "detached" });
@@ -168,6 +175,7 @@ test("settings, trust and workflows are changed, and a bad change is refused", a
   await page.getByRole("link", { name: "Investigate" }).click();
   await app.button("Clone").click();
   await page.waitForURL(/my-investigate/);
+  await app.sees("My investigate", "h2");
   const editor = page.getByLabel("The workflow's file");
   await editor.fill("---\nsteps: 3\n---\n");
   await app.button("Save").click();
@@ -178,7 +186,21 @@ test("settings, trust and workflows are changed, and a bad change is refused", a
     await app.button("Save").click();
     await page.getByRole("heading", { name: word }).waitFor();
   }
+  await editor.fill("---\nname: Mine\n---\nLook\n");
+  app.write("../home/.config/cairn/workflows/my-investigate.md", "---\nname: Newer\n---\nGo\n");
+  await app.click("Save", "has changed since you opened it", "#toast");
+  await app.click("Discard the draft", "Newer", "h2");
+  assert.match(await editor.inputValue(), /Newer/);
+  assert.equal(await page.locator("#line-numbers").textContent(), "1\n2\n3\n4\n5");
+
+  await page.getByRole("link", { name: "Workflows" }).click();
+  await page.getByLabel("Its name").fill("review");
+  await app.click("Create", "take the place of the built-in workflow review", "#confirm");
+  await app.click("Confirm", "It takes the place of the built-in");
+  await app.button("Delete").click();
+  await app.click("Confirm", "the built-in workflow review is used again", "#toast");
+  await app.click("Undo", "in place of the built-in one");
   await page.getByRole("link", { name: "New session" }).click();
-  await app.sees("Twice", ".cards");
+  await app.sees("Newer", ".cards");
   assert.equal(await page.locator("[data-choose=optimize]").count(), 0);
 });

@@ -170,7 +170,8 @@ test("links are made by id and by menu, seen from both ends, and ended", async (
   await page.getByText("Grant a scope").click();
   await app.button("Grant").click();
   await page.getByRole("button", { name: "Revoke" }).click();
-  await app.sees("revoke", "#audit");
+  await app.button("Confirm").click();
+  await app.sees("Revoke", "#audit");
 
   await app.go(`/oversight?id=${second}`);
   await page.getByLabel("An overseer", { exact: true }).selectOption(boss);
@@ -226,10 +227,10 @@ test("a page that changes under the user's hands keeps what they chose and typed
   await app.button("Allow").hover();
   await page.mouse.down({ clickCount: 2 });
   await page.mouse.up({ clickCount: 2 });
-  await page.getByLabel("What to do instead").last().fill("Wait");
+  await page.getByLabel("A note for the agent").last().fill("Wait");
   await page.reload();
   assert.equal(await app.button("Allow").count(), 1);
-  assert.equal(await page.getByLabel("What to do instead").last().inputValue(), "Wait");
+  assert.equal(await page.getByLabel("A note for the agent").last().inputValue(), "Wait");
 
   await app.go(`/session?id=${chosen}`);
   const typed = Promise.withResolvers<void>();

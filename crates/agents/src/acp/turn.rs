@@ -140,7 +140,8 @@ impl<'a> Turn<'a> {
                     MAX_TEXT_BYTES >> 20
                 )));
             }
-            None if !self.running.is_empty() => return Ok(()),
+            // A call whose arguments are still on their way has done nothing yet.
+            None if self.running.values().any(|it| it.is_announced) => return Ok(()),
             None if self.usage.input + self.usage.output > limits.tokens => Stop::OutOf("tokens"),
             None if should_pause() => Stop::Paused,
             None => return Ok(()),

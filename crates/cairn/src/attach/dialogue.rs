@@ -182,7 +182,11 @@ impl Dialogue {
             }
             _ => (line, Default::default()),
         };
-        Ok(Some(Response { text: Some(text.to_owned()), narrowing, ..Response::default() }))
+        Ok(Some(Response {
+            text: Some(text.to_owned()),
+            narrowing: Box::new(narrowing),
+            ..Response::default()
+        }))
     }
 
     fn answer_next(&mut self, questions: &[Question], line: &str) -> Option<Response> {

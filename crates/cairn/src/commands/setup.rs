@@ -34,7 +34,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     }
     let servers =
         Some(arguments.servers).filter(|servers| arguments.no_local || !servers.is_empty());
-    let findings = cli.run(FindProviders { servers })?;
+    let findings = cli.run(FindProviders { servers, key: None })?;
     let most = if cli.report.is_verbose || arguments.list { usize::MAX } else { MAX_LISTED };
     let found = describe(&findings, most);
     if arguments.list {

@@ -4,6 +4,7 @@ use anyhow::ensure;
 use cairn_repo::escape_controls;
 use cairn_runs::{
     catalogue::Origin,
+    operations::editing::DeleteWorkflow,
     operations::managing::{
         AddWorkflow, EnableWorkflow, ListWorkflows, ShowWorkflow, WorkflowInfo, WorkflowSource,
     },
@@ -58,6 +59,8 @@ enum Action {
         #[command(flatten)]
         home: Home,
     },
+    /// Delete a workflow's file; `cairn undo` brings it back
+    Delete { name: String },
     /// Offer a workflow again
     Enable { name: String },
     /// Offer a workflow no more, as a command, a prompt or a skill
@@ -77,8 +80,9 @@ struct Home {
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
-    let add =
-        |name, source, home: &Home| cli.run(AddWorkflow { name, source, in_project: home.project });
+    let add = |name, source, home: &Home| {
+        cli.run(AddWorkflow { name, source, in_project: home.project, is_confirmed: true })
+    };
     let enable = |name, is_enabled| {
         let info = cli.run(EnableWorkflow { name, is_enabled })?;
         let state = if is_enabled { "enabled" } else { "disabled" };
@@ -118,6 +122,10 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             announce(cli, &added)?;
             ensure!(added.len() == count, "{} not imported", counted(count - added.len(), "file"));
             Ok(())
+        }
+        Action::Delete { name } => {
+            let deleted = cli.run(DeleteWorkflow { name })?;
+            cli.print(&deleted.to_string(), &deleted)
         }
         Action::Enable { name } => enable(name, true),
         Action::Disable { name } => enable(name, false),
@@ -175,6 +183,12 @@ fn announce(cli: &Cli, added: &[WorkflowInfo]) -> anyhow::Result<()> {
         added.iter().filter_map(|it| Some(format!("{}\n", it.path.as_ref()?.display()))).collect();
     cli.print_field(&text, "workflows", added)?;
     for info in added {
+        if let Some(other) = info.replaces {
+            let (owner, name) = (other.owner(), &info.name);
+            cli.report.say(&format!(
+                "It takes the place of {owner} workflow, until `cairn workflows delete {name}`"
+            ));
+        }
         let warning = info.error.clone().or(clash(info)).map(|it| format!("warning: {it}"));
         cli.report.say(&warning.unwrap_or(format!("Run it with: cairn {} TASK", info.name)));
     }

@@ -76,6 +76,9 @@ enum Action {
         /// Leave the new files that git ignores in the worktree
         #[arg(long)]
         without_ignored: bool,
+        /// Merge only these files or folders, named from the top of the checkout
+        #[arg(long, value_name = "PATH", num_args = 1..)]
+        only: Option<Vec<String>>,
     },
     /// Finish a merge whose conflicts you have resolved
     Continue(Which),
@@ -107,8 +110,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Preview { merging, diff } => {
             ManageWorktree { include_diff: diff, ..merging.request(WorktreeOp::Preview) }
         }
-        Action::Apply { merging, preview, without_ignored } => {
-            return apply(cli, &merging, preview, without_ignored);
+        Action::Apply { merging, preview, without_ignored, only } => {
+            return apply(cli, &merging, preview, without_ignored, only);
         }
         Action::Continue(which) => about(WorktreeOp::Continue, which.name),
         Action::Abort(which) => ManageWorktree {
@@ -132,6 +135,7 @@ fn apply(
     merging: &Merging,
     mut preview_id: Option<String>,
     mut without_ignored: bool,
+    only: Option<Vec<String>>,
 ) -> anyhow::Result<()> {
     if preview_id.is_none() && (cli.is_confirmed || terminal::can_ask()) {
         let reply = manage(cli, merging.request(WorktreeOp::Preview))?;
@@ -139,7 +143,9 @@ fn apply(
             bail!("the engine gave no preview")
         };
         if !cli.is_confirmed && !preview.files.is_empty() {
-            let is_wanted = terminal::confirm(&format!("{}Merge?", reply.text))?.unwrap_or(false);
+            let chosen = only.as_ref().map(|it| format!(" only {}", it.join(", ")));
+            let question = format!("{}Merge{}?", reply.text, chosen.unwrap_or_default());
+            let is_wanted = terminal::confirm(&question)?.unwrap_or(false);
             ensure!(is_wanted, "nothing was merged");
             if !without_ignored && preview.files.iter().any(|file| file.ignored) {
                 without_ignored =
@@ -149,16 +155,23 @@ fn apply(
         preview_id = Some(preview.preview_id);
     }
     let request =
-        ManageWorktree { preview_id, without_ignored, ..merging.request(WorktreeOp::Apply) };
+        ManageWorktree { preview_id, without_ignored, only, ..merging.request(WorktreeOp::Apply) };
     let reply = manage(cli, request)?;
     cli.print_reply(&reply)?;
-    if let WorktreeData::Merged(Applied { worktree: name, changed, conflicts }) = reply.data {
+    if let WorktreeData::Merged(Applied { worktree: name, changed, conflicts, is_partial }) =
+        reply.data
+    {
         ensure!(
             conflicts.is_empty(),
             "the merge is not finished: `cairn worktrees continue {name}` or `cairn worktrees abort {name}`"
         );
         if let Some(change) = changed.change_id {
-            cli.report.say(&format!("`cairn undo {change}` takes this back, and `cairn worktrees remove {name}` frees the disk"));
+            let next = if is_partial {
+                format!("`cairn worktrees apply {name}` merges the rest")
+            } else {
+                format!("`cairn worktrees remove {name}` frees the disk")
+            };
+            cli.report.say(&format!("`cairn undo {change}` takes this back, and {next}"));
         }
     }
     Ok(())

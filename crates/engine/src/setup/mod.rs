@@ -3,16 +3,17 @@
 pub mod agents;
 pub mod checks;
 
-use std::{path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
-use cairn_models::{Api, Credential, Failure, ListedModel, Provider, predefined};
+use cairn_models::{Api, Credential, Failure, Key, ListedModel, Provider, predefined};
 use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     config::{
-        chosen::WindowSource, config_with, outside::AGENT_PREFIX, project::project_config,
-        providers::KeySource, writing::Changes,
+        chosen::WindowSource, config_with, documents::command_name, outside::AGENT_PREFIX,
+        project::project_config, providers::KeySource, writing::Changes,
     },
 };
+use cairn_store::private_file;
 use serde::Serialize;
 
 use agents::{FoundAgent, found_agents};
@@ -25,6 +26,8 @@ const USUAL_SERVERS: [(&str, &str); 2] =
 pub struct FindProviders {
     /// OpenAI-compatible servers to ask in place of those at the usual local ports.
     pub servers: Option<Vec<String>>,
+    /// The key for those servers.
+    pub key: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -45,7 +48,10 @@ pub struct FoundProvider {
     pub problem: Option<String>,
     /// The provider is neither predefined nor in the config.
     #[serde(skip)]
-    is_new: bool,
+    pub is_new: bool,
+    /// A key that the user has just given, and that goes into a file if the provider is chosen.
+    #[serde(skip)]
+    new_key: Option<String>,
 }
 
 /// Writes the chosen models into the user's config.
@@ -95,11 +101,19 @@ impl Operation for FindProviders {
             Some(given) => given.iter().map(|address| ("local", address.as_str())).collect(),
             None => USUAL_SERVERS.to_vec(),
         };
+        let new_key = self.key.filter(|_| self.servers.is_some()).map(|it| it.trim().to_owned());
+        let bad_key =
+            || Error::bad_call("a key has only ASCII letters, digits and signs, and no spaces");
+        let key = new_key.as_deref().map(|it| Key::new(it).ok_or_else(bad_key)).transpose()?;
         for (stem, address) in servers {
-            let provider =
-                Provider::new(Api::OpenaiChat, address, Credential::None, Duration::ZERO)
-                    .map_err(|problem| Error::bad_call(format!("bad server: {problem}")))?;
-            if candidates.iter().flat_map(|it| &it.1).any(|it| it.address() == provider.address()) {
+            let credential = key.clone().map_or(Credential::None, Credential::Fixed);
+            let provider = Provider::new(Api::OpenaiChat, address, credential, Duration::ZERO)
+                .map_err(|problem| Error::bad_call(format!("bad server: {problem}")))?;
+            let is_same = |it: &Provider| it.address() == provider.address();
+            if let Some(known) = candidates.iter_mut().find(|it| it.1.as_ref().is_ok_and(is_same)) {
+                if new_key.is_some() {
+                    (known.0.new_key, known.1) = (new_key.clone(), Ok(provider));
+                }
                 continue;
             }
             let numbered = (2..).map(|number| format!("{stem}{number}"));
@@ -108,6 +122,7 @@ impl Operation for FindProviders {
             let found = FoundProvider {
                 name: name.unwrap_or_default(),
                 is_new: true,
+                new_key: new_key.clone(),
                 ..Default::default()
             };
             candidates.push((found, Ok(provider), self.servers.is_some()));
@@ -147,6 +162,8 @@ impl Operation for SaveChoice<'_> {
         } else {
             None
         };
+        let path = config.environment.config_file.clone().ok_or(Error::NoDataFolder)?;
+        let mut keys = Vec::new();
         let mut changes = Changes::default();
         let mut warnings = Vec::new();
         for name in self.roster.iter().chain(&discovery) {
@@ -166,6 +183,12 @@ impl Operation for SaveChoice<'_> {
                 changes.set(&["providers", &provider.name, "api"], "openai-chat");
                 changes.set(&["providers", &provider.name, "base_url"], provider.address.as_str());
             }
+            if let Some(key) = &provider.new_key {
+                let file = path.with_file_name("keys").join(command_name(&provider.name));
+                changes
+                    .set(&["providers", &provider.name, "api_key_file"], &*file.to_string_lossy());
+                keys.push((file, key));
+            }
             let entry = config.file.providers.get(&provider.name);
             let is_set = entry
                 .and_then(|it| {
@@ -179,7 +202,7 @@ impl Operation for SaveChoice<'_> {
                 _ if is_set || listed.is_some_and(|it| it.is_window_set_on_load) => {}
                 (Some(Some(window @ 1000..)), _) => changes.set(&["providers", &provider.name, "models", model, "context_window"], window as i64),
                 _ if config.choose(name).is_ok_and(|it| it.window_source == WindowSource::Catalogue) => {}
-                _ => warnings.push(format!("{name} does not say how many tokens it takes, so few are assumed; set context_window for it")),
+                _ => warnings.push(format!("{name} does not say how many tokens it takes, so few are assumed; give its provider a context_window")),
             }
         }
         changes.set(&["models", "default"], self.roster[0].as_str());
@@ -187,7 +210,10 @@ impl Operation for SaveChoice<'_> {
         if let Some(name) = &discovery {
             changes.set(&["models", "discovery"], name.as_str());
         }
-        let path = config.environment.config_file.clone().ok_or(Error::NoDataFolder)?;
+        for (file, key) in keys {
+            let write = || private_file(&file).and_then(|_| fs::write(&file, key));
+            write().map_err(|cause| Error::Io { action: "store the key", cause })?;
+        }
         changes.write(&path)?;
         if let Some(project) = project_config(cx, &cx.start()?)?
             && project.trusted

@@ -2,7 +2,7 @@
 
 use cairn_agents::{Action, ToolReply, ToolServer, Tools};
 use cairn_models::{Message, ToolSpec};
-use cairn_operation::ReplyForm;
+use cairn_operation::{Error, ReplyForm, Result};
 use serde_json::Value;
 
 use super::{
@@ -10,6 +10,21 @@ use super::{
     permissions::permit_action,
     tool_offer::{self, MORE_TOOLS},
 };
+
+impl ActiveSession {
+    /// Refuses a call that the step does not allow, or that a steering message has overtaken.
+    pub(crate) fn admit_tool(&self, name: &str) -> Result<()> {
+        self.check_not_steered()?;
+        self.step_limits().admit(name)
+    }
+
+    pub(super) fn check_not_steered(&self) -> Result<()> {
+        if self.run.is_steered()? {
+            return Err(Error::Refused(include_str!("../../prompts/steered.md").trim_end().into()));
+        }
+        Ok(())
+    }
+}
 
 impl Tools for ActiveSession {
     fn specs(&self) -> Vec<ToolSpec> {
@@ -32,7 +47,7 @@ impl Tools for ActiveSession {
             return Ok(ToolReply { text, has_failed: false });
         }
         let clean = |text: &str| self.without_secrets(text);
-        let admitted = self.step_limits().admit(name);
+        let admitted = self.admit_tool(name);
         let answer = admitted
             .and_then(|()| self.with_call(|call| call.run_tool(name, arguments, ReplyForm::Text)));
         let output = answer.map_err(|error| clean(&error.to_string()))?;

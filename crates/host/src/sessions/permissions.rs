@@ -14,6 +14,7 @@ pub(super) fn permit_action(
     let active = active_session(cx)?;
     let roots = cx.roots()?;
     let role = active.run.role;
+    active.check_not_steered()?;
     active.step_limits().check_count()?;
     let places = paths.iter().map(|path| match roots.resolve(path) {
         Err(error @ cairn_repo::Error::Hidden(_)) if *kind != ActionKind::Command => Err(error),

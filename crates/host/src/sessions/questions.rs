@@ -1,7 +1,7 @@
 //! Asking the user from inside a session.
 
 use cairn_operation::{CallContext, Error, Result, home::project_top};
-use cairn_sessions::{Answer, Request};
+use cairn_sessions::{Answer, Request, step_in_words};
 
 use crate::{state::active_session, worktrees::worktree_around};
 
@@ -25,8 +25,8 @@ fn describe_origin(cx: &CallContext) -> Result<String> {
     let mut parts = vec![project.file_name().unwrap_or(project.as_os_str()).display().to_string()];
     let worktree = worktree_around(cx, cx.roots()?.first_folder())?;
     parts.extend(worktree.map(|it| format!("worktree {}", it.name)));
-    let step = cx.connection.engine.step.clone().or(session.bounds.map(|_| session.name));
-    parts.extend(step.map(|it| format!("step {it}")));
+    let step = cx.connection.engine.step.as_ref().map(|key| step_in_words(key, None));
+    parts.extend(step.or(session.bounds.map(|_| session.name)).map(|it| format!("step {it}")));
     Ok(parts.join(", "))
 }
 

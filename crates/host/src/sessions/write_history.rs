@@ -1,12 +1,15 @@
 //! What a session has written, as steps that can be taken back wherever they are now.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::{Path, PathBuf},
 };
 
 use cairn_operation::{CallContext, Error, Result};
-use cairn_repo::{Content, FileChange, RepoPath, Rewrite, Step, rebase_path};
+use cairn_repo::{
+    Content, FileChange, OnConflict, RepoPath, Rewrite, Step, merge_contents, rebase_path,
+};
+use cairn_sessions::Session;
 use cairn_store::{StoredMerge, Write, WriteKind};
 
 use crate::snapshots::checkout_with;
@@ -82,6 +85,16 @@ pub fn history_of(
     history.steps.extend(timed.into_iter().map(|it| it.1));
     history.folders.extend(history.steps.iter().map(|it| it.folder.clone()));
     Ok(history)
+}
+
+/// What a child did in a worktree of its own counts as the session's only once it has been merged.
+pub(crate) fn history_of_session(
+    cx: &CallContext,
+    session: &Session,
+    writes: &[Write],
+) -> Result<WriteHistory> {
+    let worktrees = cx.connection.engine.worktrees_folder()?;
+    history_of(cx, writes, |top| !top.starts_with(&worktrees) || session.folder.starts_with(top))
 }
 
 fn trees_with(cx: &CallContext, write: &Write, merges: &[StoredMerge]) -> Result<Vec<WrittenTree>> {
@@ -168,6 +181,45 @@ impl WriteHistory {
         Ok((rewrite, self.names_of(spared)))
     }
 
+    /// Each file's content before the first of the steps and after the last, by its name. Of several
+    /// working trees, only the first that was written counts, since merges repeat its steps.
+    pub(crate) fn net_changes(&self) -> Result<BTreeMap<String, [Content; 2]>> {
+        let mut files = BTreeMap::<String, [Content; 2]>::new();
+        let first = self.steps.first().map(|it| &it.folder);
+        let steps: Vec<&Step> =
+            self.steps.iter().filter(|it| Some(&it.folder) == first).map(|it| &it.step).collect();
+        for (at, step) in steps.iter().enumerate() {
+            let mut note = |path: &Path, before: &Content, mut after: Content| {
+                // A step with no mode leaves the file's as it is.
+                if let (Content::File { mode: mode @ None, .. }, Content::File { mode: old, .. }) =
+                    (&mut after, before)
+                {
+                    *mode = *old;
+                }
+                let known =
+                    files.entry(self.name_of(path)).or_insert([before.clone(), Content::Absent]);
+                // What someone else wrote between two steps is on both sides, and so in no diff.
+                if known[1] != Content::Absent && !known[1].has_same_data(before) {
+                    known[0] =
+                        merge_contents(&known[1], &known[0], before, OnConflict::KeepOurs).content;
+                }
+                known[1] = after;
+            };
+            match step {
+                Step::Replace { path, before, after } => note(path, before, after.clone()),
+                Step::Move { from, to, .. } => {
+                    let content = content_before(&steps[at + 1..], to)?;
+                    note(from, &content, Content::Absent);
+                    note(to, &Content::Absent, content);
+                }
+            }
+        }
+        files.retain(|_, [before, after]| {
+            !before.has_same_data(after) || before.is_executable() != after.is_executable()
+        });
+        Ok(files)
+    }
+
     /// The files whose changes may be someone else's.
     pub fn uncertain(&self) -> Result<Vec<String>> {
         if self.steps.iter().all(|it| it.is_certain) {
@@ -222,4 +274,18 @@ fn is_among(step: &Step, files: &HashSet<PathBuf>) -> bool {
             files.iter().any(|it| it.starts_with(from) || it.starts_with(to))
         }
     }
+}
+
+/// A move stores no content, so that is read from the next step that has it, or else from the disk.
+fn content_before<'a>(later: &[&'a Step], mut path: &'a Path) -> Result<Content> {
+    for step in later {
+        match step {
+            Step::Replace { path: written, before, .. } if written == path => {
+                return Ok(before.clone());
+            }
+            Step::Move { from, to, .. } if from == path => path = to,
+            _ => {}
+        }
+    }
+    Ok(Content::file_at(path)?)
 }

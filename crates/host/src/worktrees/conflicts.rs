@@ -62,7 +62,7 @@ pub(crate) fn abort_merge(
     if !clashes.is_empty() && !may_discard {
         let names = clashes.iter().map(|it| it.strip_prefix(&merge.target).unwrap_or(it).display());
         return Err(Error::NeedsUser(format!(
-            "Nothing was touched: you have edited the merged lines of {} since. Copy out what you want to keep; `cairn worktrees abort {name} --yes` then drops those edits",
+            "you have edited the merged lines of {} since, and would lose those edits, so nothing was touched; copy out what you want to keep, and `cairn worktrees abort {name} --yes` drops the rest",
             some_of(&Vec::from_iter(names))
         )));
     }

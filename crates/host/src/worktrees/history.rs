@@ -26,6 +26,8 @@ pub struct Merge {
     /// The merge brought work that its target had already. Otherwise, a merge with no change went
     /// the other way.
     pub(crate) had_nothing_to_write: bool,
+    /// The user chose only some of the files.
+    pub is_partial: bool,
     /// The todos and plans that wait for a merge again if this one is undone.
     pub completed: Vec<Completion>,
 }
@@ -36,10 +38,11 @@ impl Merge {
     }
 }
 
-/// Whether the worktree's last merge went into the user's checkout and has no conflict left.
+/// Whether the worktree's last merge took all into the user's checkout, and has no conflict left.
 pub(crate) fn is_merged_home(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
     let last = standing_merges(cx, worktree)?.pop();
-    Ok(last.is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty()))
+    Ok(last
+        .is_some_and(|it| it.target == worktree.home && it.conflicts.is_empty() && !it.is_partial))
 }
 
 /// The todos that the undone merges completed wait for a merge again.
@@ -53,7 +56,7 @@ pub fn forget_undone_merges(cx: &CallContext, worktree: &mut Worktree) -> Result
 }
 
 /// Leaves out the merges that the user has undone, since their work is unmerged again.
-pub(super) fn standing_merges(cx: &CallContext, worktree: &Worktree) -> Result<Vec<Merge>> {
+pub(crate) fn standing_merges(cx: &CallContext, worktree: &Worktree) -> Result<Vec<Merge>> {
     cx.store()?.read(|tx| {
         let mut standing = Vec::new();
         for merge in &worktree.merges {

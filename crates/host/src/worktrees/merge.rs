@@ -10,7 +10,7 @@ use cairn_operation::{
     journal::{Author, Changed, Plan, commit_change},
     notes::{counted, some_of},
 };
-use cairn_repo::{Checkout, Roots};
+use cairn_repo::{Checkout, RepoPath, Roots};
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
@@ -18,9 +18,10 @@ use super::{
     Worktree,
     conflicts::has_markers,
     history::{Merge, unfinished_merge},
-    preview::{PlannedMerge, plan_merge},
+    preview::{PlannedMerge, Preview, plan_merge},
     save_worktree,
 };
+use crate::snapshots::is_within;
 
 /// What the user has approved.
 #[derive(Clone, Copy)]
@@ -28,6 +29,8 @@ pub struct Approval<'a> {
     pub(crate) preview_id: &'a str,
     /// The new files that git ignores stay in the worktree.
     pub(crate) leaves_ignored: bool,
+    /// The files and folders to merge, if not all.
+    pub(crate) only: Option<&'a [String]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,11 +39,36 @@ pub struct Applied {
     #[serde(flatten)]
     pub changed: Changed,
     pub conflicts: Vec<String>,
+    /// Some work that could have been merged was not chosen.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
 }
 
 impl<'a> Approval<'a> {
     pub fn of(preview_id: &'a str) -> Self {
-        Self { preview_id, leaves_ignored: false }
+        Self { preview_id, leaves_ignored: false, only: None }
+    }
+
+    pub fn only(self, only: Option<&'a [String]>) -> Self {
+        Self { only, ..self }
+    }
+
+    fn takes(&self, path: &str) -> bool {
+        self.only.is_none_or(|only| only.iter().any(|it| is_within(path, it)))
+    }
+
+    /// A typo must not pass for a choice.
+    fn check_choice(&self, preview: &Preview) -> Result<()> {
+        let files: Vec<&str> = preview.files.iter().map(|it| it.path.as_str()).collect();
+        let is_unknown = |it: &&String| !files.iter().any(|path| is_within(path, it));
+        match self.only.map(|only| (only.is_empty(), only.iter().find(is_unknown))) {
+            Some((true, _)) => Err(Error::bad_call("choose at least one file to merge")),
+            Some((_, Some(unknown))) => Err(Error::bad_call(format!(
+                "{unknown} is not among the files of the merge, which are {}",
+                some_of(&files)
+            ))),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -65,23 +93,40 @@ pub fn apply_merge(
             "{name} or the files that it would change are no longer as previewed, so nothing was merged; preview it again"
         )));
     }
-    let left =
-        changes.extract_if(.., |it| approval.leaves_ignored && sides.ignored.contains(&it.path));
-    let left: Vec<_> = left.map(|it| it.inverse()).collect();
+    approval.check_choice(&preview)?;
+    let is_left = |path: &RepoPath| {
+        !approval.takes(&path.to_string())
+            || approval.leaves_ignored && sides.ignored.contains(path)
+    };
+    let is_partial = preview.files.iter().any(|it| !it.ignored && !approval.takes(&it.path));
+    let left: Vec<_> = changes.extract_if(.., |it| is_left(&it.path)).collect();
     let steps = target.plan_changes(&changes)?;
-    let tree = target.with_changes(&sides.theirs, &left)?;
+    // The next merge starts from this tree, so what is left must be as it was before the work.
+    let mut tree = sides.theirs.clone();
+    if is_partial || !left.is_empty() {
+        let mut back = target.changes(&sides.theirs, &sides.base)?;
+        back.retain(|it| is_left(&it.path));
+        tree = target.with_changes(&tree, &back)?;
+    }
+    let conflicts = merged.conflicts.iter().filter(|it| !is_left(it));
+    let conflicts: Vec<String> = conflicts.map(|it| it.as_str().to_owned()).collect();
+    let (taken, left): (Vec<_>, Vec<_>) = preview
+        .files
+        .iter()
+        .partition(|it| approval.takes(&it.path) && !(approval.leaves_ignored && it.ignored));
     let mut reply = Changed::saying(if steps.is_empty() {
         format!("{name} changes no file")
     } else {
-        format!("Merged {name}: {}", counted(preview.files.len() - left.len(), "file"))
+        format!("Merged {name}: {}", counted(taken.len(), "file"))
     });
+    reply.warnings.extend(preview.reset_note());
     let unmerged: Vec<String> =
-        preview.left_out.into_iter().chain(left.iter().map(|it| it.path.to_string())).collect();
+        preview.left_out.into_iter().chain(left.iter().map(|it| it.path.clone())).collect();
     if !unmerged.is_empty() {
         reply.warnings.push(format!("not merged: {}", some_of(&unmerged)));
     }
-    let conflicts: Vec<String> = merged.conflicts.iter().map(|it| it.as_str().to_owned()).collect();
     let merge = Merge {
+        is_partial,
         tree,
         target: preview.target.clone(),
         shared: sides.shared,
@@ -94,7 +139,7 @@ pub fn apply_merge(
     let author = if is_home || cx.is_user() { Author::Nobody } else { Author::Caller };
     let (folder, source) = (worktree.folder.clone(), worktree.folder.clone());
     let mut worktree = Worktree { previewed: None, requested_by: None, ..worktree };
-    if !unmerged.is_empty() {
+    if !unmerged.is_empty() && !is_partial {
         for completion in &mut worktree.completes {
             completion.distrust_checks();
         }
@@ -115,7 +160,7 @@ pub fn apply_merge(
         "there are no markers in {}: it is binary, or one side deleted or moved it. Compare it with that in {}",
         some_of(&unmarked), folder.display()));
     }
-    Ok(Applied { worktree: name, changed, conflicts })
+    Ok(Applied { worktree: name, changed, conflicts, is_partial })
 }
 
 /// Merges the other way, so that conflicts are resolved in the worktree while its origin stays

@@ -33,7 +33,13 @@ pub struct Preview {
     /// What cannot be merged: submodules, other repositories, very large untracked files,
     /// ignored files of which the target has its own, and those that a filter has stripped.
     pub left_out: Vec<String>,
+    /// The files that a command has put back as committed. They keep the user's uncommitted work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reset: Vec<String>,
     pub diff: Option<String>,
+    /// The files with conflicts from the last merge, which must be finished before the next.
+    #[serde(skip)]
+    pub unfinished: Vec<String>,
     /// Those of `left_out` that git ignores.
     #[serde(skip)]
     pub ignored_left_out: Vec<String>,
@@ -136,7 +142,9 @@ pub(super) fn plan_merge(
         files,
         left_out: left_out.map(ToString::to_string).collect(),
         ignored_left_out: sides.ignored_left_out.iter().map(ToString::to_string).collect(),
+        reset: sides.reset.iter().map(ToString::to_string).collect(),
         diff: None,
+        unfinished: Vec::new(),
     };
     Ok(PlannedMerge { preview, source, target, sides, merged, changes })
 }
@@ -160,6 +168,10 @@ impl Preview {
     /// What would be lost with the worktree.
     pub fn unmerged(&self) -> Vec<String> {
         self.files.iter().map(|it| it.path.clone()).chain(self.left_out.clone()).collect()
+    }
+
+    pub fn reset_note(&self) -> Option<String> {
+        (!self.reset.is_empty()).then(|| format!("A command in the worktree dropped your uncommitted changes to {}. Your checkout keeps them.", some_of(&self.reset)))
     }
 }
 
@@ -202,6 +214,9 @@ impl fmt::Display for Preview {
                 "These are not merged: {}. Each is a submodule, another repository or very large, or would replace something of yours that git does not have.",
                 some_of(left_out)
             )?;
+        }
+        if let Some(note) = self.reset_note() {
+            writeln!(out, "{note}")?;
         }
         if let Some(diff) = &self.diff {
             write!(out, "\n{diff}")?;

@@ -15,7 +15,7 @@ use super::{
     conflicts::version_of,
     history::{Merge, standing_merges},
     tools::{content_in, ignored_work},
-    uncommitted::with_users_work,
+    uncommitted::{Restored, with_users_work},
 };
 
 /// More ignored files than this are most likely a tool's output, and are only named.
@@ -39,6 +39,8 @@ pub(super) struct Sides {
     pub(super) ignored_left_out: Vec<RepoPath>,
     /// What no snapshot can hold.
     pub(super) left_out: Vec<RepoPath>,
+    /// The files in which a command has dropped the user's uncommitted work, which `theirs` keeps.
+    pub(super) reset: Vec<RepoPath>,
     /// The target's tracked files that its sparse checkout keeps off the disk.
     pub(super) outside_cone: HashSet<RepoPath>,
 }
@@ -71,7 +73,8 @@ pub(super) fn merge_sides(
     let mut not_work: Vec<FileChange> = unreadable.iter().map(FileChange::inverse).collect();
     not_work.extend(only_checked_out(source, others, &now.outside_cone, &worktree.start)?);
     let theirs = source.with_changes(&on_disk, &not_work)?;
-    let (theirs, stripped) = with_users_work(cx, worktree, source, [&first, &last, &theirs])?;
+    let Restored { tree: theirs, left_out: stripped, reset } =
+        with_users_work(cx, worktree, source, [&first, &last, &theirs])?;
 
     let added = source.changes(&last, &theirs)?.into_iter().filter(FileChange::is_addition);
     let mut present: Vec<RepoPath> = added.map(|it| it.path).chain(hidden).collect();
@@ -91,6 +94,7 @@ pub(super) fn merge_sides(
         ignored,
         ignored_left_out,
         left_out: [work.left_out, stripped].concat(),
+        reset,
         outside_cone: now.outside_cone,
     })
 }

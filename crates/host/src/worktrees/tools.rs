@@ -9,9 +9,9 @@ use std::{
 
 use cairn_operation::{CallContext, Error, Result, notes::some_of};
 use cairn_repo::{
-    Checkout, Content, RepoPath, Rewritten, Snapshot, UncommittedWork, path_from_bytes,
+    Checkout, Content, RepoPath, Rewritten, Snapshot, Step, UncommittedWork, path_from_bytes,
 };
-use cairn_store::{Change, ChangeState};
+use cairn_store::{Change, ChangeState, Transaction, Write};
 use cairn_toolchains::{Outputs, Variables, WorktreeEnv};
 
 use super::{Worktree, worktree_around};
@@ -177,17 +177,53 @@ pub(super) fn ignored_work(
 }
 
 pub fn written_through_cairn(cx: &CallContext, worktree: &Worktree) -> Result<BTreeSet<PathBuf>> {
-    let is_there = |change: &Change| {
-        change.state != ChangeState::Undone
-            && change.details.made_at >= worktree.created_at
-            && change.details.roots.iter().any(|it| it.starts_with(&worktree.folder))
-    };
     cx.store()?.read(|tx| {
         let mut files = BTreeSet::new();
-        for change in tx.changes(usize::MAX, is_there)? {
+        for change in changes_in(tx, worktree)? {
             files.extend(tx.paths_changed(change.id)?);
         }
         Ok(files)
+    })
+}
+
+/// Whether an edit, as against a command, has given the file this content in the worktree.
+pub(super) fn was_edited_to(
+    cx: &CallContext,
+    worktree: &Worktree,
+    checkout: &Checkout,
+    path: &RepoPath,
+    content: &Content,
+) -> Result<bool> {
+    let (store, file) = (cx.store()?, checkout.native(path));
+    let is_such = |step: &Step| matches!(step, Step::Replace { path, after, .. } if *path == file && after.has_same_data(content));
+    for change in store.read(|tx| changes_in(tx, worktree))? {
+        if store.read(|tx| tx.paths_changed(change.id))?.contains(&file)
+            && store.read(|tx| tx.steps(change.id))?.iter().any(is_such)
+        {
+            return Ok(true);
+        }
+    }
+    for edit in store.read(|tx| tx.reported_edits(checkout.folder()))? {
+        let Write { before: Some(before), after: Some(after), paths: Some(paths), .. } = edit
+        else {
+            continue;
+        };
+        if paths.contains(path) {
+            let mut changes = checkout.changes(&before, &after)?;
+            changes.retain(|it| it.path == *path);
+            if checkout.contents(&changes)?.iter().any(|[_, after]| after.has_same_data(content)) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+fn changes_in(tx: &Transaction, worktree: &Worktree) -> cairn_store::Result<Vec<Change>> {
+    tx.changes(usize::MAX, |change| {
+        change.state != ChangeState::Undone
+            && change.details.made_at >= worktree.created_at
+            && change.details.roots.iter().any(|it| it.starts_with(&worktree.folder))
     })
 }
 

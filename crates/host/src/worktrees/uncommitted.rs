@@ -6,18 +6,30 @@ use std::collections::HashSet;
 use cairn_operation::{CallContext, Result};
 use cairn_repo::{Checkout, Content, FileChange, OnConflict, RepoPath, merge_contents};
 
-use super::{Worktree, tools::written_through_cairn};
+use super::{
+    Worktree,
+    tools::{was_edited_to, written_through_cairn},
+};
 
-/// Returns the snapshot `now` with the user's work put back, and the files in which that has cost
-/// the agent's change. `first` is the worktree as it began, and `last` as it was last merged.
+/// A worktree's files with the user's work put back.
+#[derive(Default)]
+pub(super) struct Restored {
+    pub(super) tree: String,
+    /// The files in which that has cost the agent's change.
+    pub(super) left_out: Vec<RepoPath>,
+    /// The files that a command had put back as they are committed.
+    pub(super) reset: Vec<RepoPath>,
+}
+
+/// `now` is the worktree's snapshot. `first` is the worktree as it began, and `last` as it was last merged.
 pub(super) fn with_users_work(
     cx: &CallContext,
     worktree: &Worktree,
     source: &Checkout,
     [first, last, now]: [&str; 3],
-) -> Result<(String, Vec<RepoPath>)> {
+) -> Result<Restored> {
     let Some(uncommitted) = &worktree.uncommitted else {
-        return Ok((now.to_owned(), Vec::new()));
+        return Ok(Restored { tree: now.to_owned(), ..Restored::default() });
     };
     let mut changes = source.changes(now, first)?;
     let gone: HashSet<RepoPath> = added(&changes);
@@ -30,9 +42,14 @@ pub(super) fn with_users_work(
         source.committed(&worktree.start, &paths)?.into_iter().zip(source.contents(&changes)?);
     let mut restored = Vec::new();
     let mut left_out = Vec::new();
+    let mut reset = Vec::new();
     for (change, (committed, [now, users])) in changes.into_iter().zip(found) {
         if committed != Content::Absent && committed.has_same_data(&now) {
-            back.push(change);
+            // The fix for a mistake in the user's work may well be the committed text.
+            if !was_edited_to(cx, worktree, source, &change.path, &now)? {
+                reset.push(change.path.clone());
+                back.push(change);
+            }
         } else if let Some(stripped) = stripped_of(source, &change.path, &users, &now) {
             let merged = merge_contents(&stripped, &users, &now, OnConflict::KeepOurs);
             if merged.has_conflict {
@@ -43,7 +60,8 @@ pub(super) fn with_users_work(
             }
         }
     }
-    Ok((source.with_contents(&source.with_changes(now, &back)?, restored)?, left_out))
+    let tree = source.with_contents(&source.with_changes(now, &back)?, restored)?;
+    Ok(Restored { tree, left_out, reset })
 }
 
 /// If every one of the user's untracked files is gone, the changes that bring them back. One that

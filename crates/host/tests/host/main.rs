@@ -5,6 +5,7 @@
 mod approvals;
 mod authority;
 mod child_tool;
+mod diff;
 mod faults;
 mod filters;
 mod lifecycle;
@@ -15,6 +16,8 @@ mod rig;
 mod roles;
 mod rules;
 mod sandbox;
+mod search;
+mod steering;
 mod undo;
 mod worktrees;
 

@@ -421,3 +421,43 @@ fn sessions_and_worktrees_follow_a_project_that_is_renamed() {
     there.run(undo(&id));
     assert_eq!(present(), [false, false, true]);
 }
+
+#[test]
+fn a_merge_of_some_files_leaves_the_others_to_be_merged_beside_the_users_edits() {
+    let rig = Rig::new();
+    let notes = create("lib/notes.txt", "ONE\ntwo\nthree\nfour\nfive\n");
+    let (_, name, _) = rig.work_apart(&(notes + &create("docs/a.md", "a") + &create("b.md", "b")));
+    rig.write("lib/notes.txt", "one\ntwo\nthree\nfour\nFIVE\n");
+    let only = |paths: &[&str]| {
+        rig.preview();
+        let only = Some(paths.iter().map(ToString::to_string).collect());
+        ManageWorktree { only, ..worktree_op(WorktreeOp::Apply) }
+    };
+    rig.try_run(only(&["doc"])).bad_call(&["doc is not among", "docs/a.md"]);
+    assert!(rig.apply(only(&["./docs/"])).is_partial);
+    assert_eq!(rig.git(&["status", "--short"]), " M lib/notes.txt\n?? docs/\n");
+    rig.remove(&name).refused(&["not merged", "b.md"]);
+
+    assert!(!rig.apply(only(&["b.md", "lib/notes.txt"])).is_partial);
+    assert_eq!(rig.text_of("lib/notes.txt"), "ONE\ntwo\nthree\nfour\nFIVE\n");
+    rig.remove(&name).unwrap();
+}
+
+#[test]
+fn an_edit_back_to_the_committed_text_is_merged_and_a_reset_by_a_command_is_only_named() {
+    let files = [("a.txt", "right\n"), ("b.txt", "right\n"), ("c.txt", "written\n")];
+    let rig = Rig::around(Project::in_git(&files), "");
+    for (path, _) in files {
+        rig.write(path, "the user's\n");
+    }
+    let script =
+        create("a.txt", "right\n") + &create("b.txt", "other\n") + &shell("git checkout -q b.txt");
+    let (id, ..) = rig.work_apart(&script);
+    rig.set_model(&id, "agent:fake");
+    rig.send(&id, "@write c.txt");
+    assert_has(
+        &rig.merge().changed.warnings.concat(),
+        &["dropped your uncommitted changes to b.txt"],
+    );
+    assert_eq!(rig.git(&["status", "--short"]), " M b.txt\n");
+}

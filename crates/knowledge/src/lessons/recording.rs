@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Edits, Error, Result,
-    text::{fingerprint, shared, similarity, slug, terms},
+    text::{fingerprint, label, shared, similarity, slug, terms},
 };
 
 /// Two lessons that share this much of their words may be duplicates.
@@ -76,6 +76,16 @@ impl Lessons {
         };
         let mut known = self.indexed[at].lesson.clone();
         let text = Some(summary(&new)).filter(|it| *it != summary(&known)).unwrap_or_default();
+        // A person's reason adds to the known one. A run's, which has a key, only fills a gap.
+        let is_new_reason = key.is_empty() && !known.rationale.contains(&new.rationale);
+        if known.rationale.is_empty() || is_new_reason {
+            known.rationale = format!("{}\n\n{}", known.rationale, new.rationale).trim().to_owned();
+        }
+        if known.category.is_empty() {
+            known.category = new.category;
+        } else if key.is_empty() && !new.category.is_empty() && new.category != known.category {
+            new.tags.push(new.category);
+        }
         known.repeats.push(Repeat {
             timestamp: new.timestamp,
             source: new.source,
@@ -194,7 +204,7 @@ impl Draft {
             (&mut lesson.action, self.action),
             (&mut lesson.rationale, self.rationale),
             (&mut lesson.source, self.source),
-            (&mut lesson.category, self.category.map(|it| slug(&it, ""))),
+            (&mut lesson.category, self.category.map(|it| label(&it))),
         ] {
             match text {
                 Some(text) if text.len() > MAX_TEXT_BYTES => {

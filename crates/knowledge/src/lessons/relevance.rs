@@ -105,15 +105,16 @@ impl Lessons {
         scored.into_iter().take(count).map(|it| it.1).collect()
     }
 
-    /// The lessons that have any of the words, or that category or path, best first.
+    /// The lessons that have any of the words, or that category, path or symbol, best first.
     pub fn search(&self, words: &str) -> Vec<&Lesson> {
         let weights = Weights::of(&self.indexed);
         let path = [words.trim().to_owned()];
-        let query = weights.query(words);
+        let (query, lower) = (weights.query(words), path[0].to_lowercase());
         self.ranked(|item| {
-            let Lesson { paths, category, .. } = &item.lesson;
-            let is_named =
-                category.eq_ignore_ascii_case(&path[0]) || paths.iter().any(|it| covers(it, &path));
+            let Lesson { paths, symbols, category, .. } = &item.lesson;
+            let is_named = category.to_lowercase() == lower
+                || paths.iter().any(|it| covers(it, &path))
+                || paths.iter().chain(symbols).any(|it| it.to_lowercase().contains(&lower));
             weights.closeness(&query, item, false) + if is_named { FILE } else { 0.0 }
         })
     }

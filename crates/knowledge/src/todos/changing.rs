@@ -8,7 +8,7 @@ use crate::{
     base::{MAX_NOTE_BYTES, TODOS, WORK_LOG},
     front_matter::FrontMatter,
     markdown::{self, embedded, one_line},
-    text::slug,
+    text::{label, slug},
     todo_id::normalise_id,
 };
 
@@ -50,7 +50,8 @@ impl NewTodo {
 
     pub fn text(&self, id: &str, date: &str) -> Result<String> {
         let Self { title, priority, .. } = self;
-        let tags: Vec<String> = self.tags.iter().map(|it| slug(it, "other")).collect();
+        let tags: Vec<String> =
+            self.tags.iter().map(|it| label(it)).filter(|it| !it.is_empty()).collect();
         let number = |it: &String| {
             normalise_id(it).ok_or_else(|| Error::Refused(format!("`{it}` is no todo's number")))
         };

@@ -53,6 +53,8 @@ pub struct CallContext<'a> {
     pub(crate) place: OnceCell<Workplace>,
     /// The files whose contents are in the reply.
     pub(crate) shown: RefCell<Vec<PackedFile>>,
+    /// The first change to files that the call has made, which `undo` takes.
+    pub(crate) change: OnceCell<i64>,
 }
 
 /// Where a call works.
@@ -119,6 +121,7 @@ impl<'a> Call<'a> {
             cancellation,
             place: OnceCell::new(),
             shown: RefCell::default(),
+            change: OnceCell::new(),
         }
     }
 }
@@ -153,6 +156,10 @@ impl<'a> CallContext<'a> {
 
     pub fn store(&self) -> Result<&'a Store> {
         Ok(self.connection.engine.store()?)
+    }
+
+    pub fn change_id(&self) -> Option<i64> {
+        self.change.get().copied()
     }
 
     pub fn is_user(&self) -> bool {

@@ -48,6 +48,9 @@ pub struct ToolOutput {
     pub failure: Option<ToolFailure>,
     #[serde(skip)]
     pub step_text: Option<String>,
+    /// The change to files that the tool has made, for the web UI, which is in the same process too.
+    #[serde(skip)]
+    pub change_id: Option<i64>,
 }
 
 /// Names the tools that the caller has.

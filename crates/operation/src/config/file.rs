@@ -53,8 +53,8 @@ pub struct Commands {
 pub struct ProviderEntry {
     pub api: Option<Api>,
     pub base_url: Option<String>,
-    pub(crate) api_key_env: Option<String>,
-    pub(crate) api_key_file: Option<String>,
+    pub api_key_env: Option<String>,
+    pub api_key_file: Option<String>,
     pub(crate) api_key_command: Option<String>,
     pub(crate) api_key_header: Option<String>,
     pub(crate) headers: BTreeMap<String, String>,

@@ -336,3 +336,20 @@ fn an_answer_can_be_fetched_while_a_slow_primary_is_shown_as_pending() {
     });
     assert!(fetched.unwrap().starts_with("[local/a is incomplete: it has not answered yet"));
 }
+
+#[test]
+fn a_chat_keeps_what_was_sent_with_each_question_and_what_had_to_be_cut() {
+    let (shop, user) = shop();
+    let _server = serve(&shop, ONE, |_| Script::text("So."));
+    shop.write(
+        "long.py",
+        format!("def long():\n{}", "    print('a long line of code')\n".repeat(2000)),
+    );
+    let asked = Ask { budget: Some(2000), ..question(&["money.py", "long.py"], "Why?") };
+    let id = user.run(asked).unwrap().consultation.chat_id;
+    let sent = user.run(ShowChat { id }).unwrap().remove(0).sent.unwrap();
+    let mut parts = Vec::from_iter(sent.files.iter().map(|it| format!("{}: {}", it.path, it.part)));
+    parts.sort();
+    assert_eq!(parts, ["long.py: code map", "money.py: whole"]);
+    assert_eq!(Vec::from_iter(sent.reduced.iter().map(|it| &it.0)), ["long.py"]);
+}

@@ -4,7 +4,7 @@ use cairn_repo::Roots;
 use cairn_testkit::{Project, assert_has};
 use serde_json::json;
 
-use crate::agent::shop;
+use crate::agent::{Agent, shop};
 
 #[test]
 fn the_context_builder_replaces_the_selection_unless_it_finds_nothing() {
@@ -56,4 +56,20 @@ fn the_context_builder_looks_in_every_root() {
         &agent.text("context_builder", json!({ "instructions": "cents" })),
         &["project-2/money.py"],
     );
+}
+
+#[test]
+fn a_build_keeps_the_users_diff_and_preset_and_leaves_no_old_files_under_a_new_task() {
+    let (project, _) = shop();
+    let user = Agent::user(&project);
+    project.write("lib/notes.txt", "changed\n");
+    user.text("git", json!({ "op": "diff", "artifacts": true }));
+    user.text("prompt", json!({ "op": "select_preset", "preset": "plan" }));
+    let build = |task, keeps| {
+        user.text("context_builder", json!({ "instructions": task, "keep_selection": keeps }))
+    };
+    assert_has(&build("round_up is off by one", true), &["+changed"]);
+    assert_eq!(user.json("prompt", json!({}))["preset"], "plan");
+    assert_has(&build("zzyzx", false), &["Nothing is selected"]);
+    assert!(user.selected().is_empty());
 }

@@ -107,7 +107,7 @@ impl Content {
         }
     }
 
-    pub(crate) fn is_executable(&self) -> bool {
+    pub fn is_executable(&self) -> bool {
         matches!(self, Self::File { mode: Some(mode), .. } if mode & 0o100 != 0)
     }
 

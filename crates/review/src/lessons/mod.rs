@@ -3,7 +3,7 @@
 pub mod reply;
 mod stats;
 
-use std::fmt::Write;
+use std::{fmt::Write, path::PathBuf};
 
 use cairn_host::sessions::access::calling_session;
 use cairn_knowledge::{Draft, KnowledgeBase, Lesson, Lessons, Recorded, markdown::one_line};
@@ -94,7 +94,9 @@ impl Operation for ManageLessons {
         let id = || given(&self.id).ok_or(Error::bad_call("give the lesson's `id`"));
         let draft =
             Draft { context, action, rationale, category, source: None, tags, paths, symbols };
-        let draft = with_paths_from_here(cx, draft)?;
+        let edited = id().ok().filter(|_| self.op == LessonOp::Edit);
+        let known = edited.and_then(|id| Some(read_lessons(cx, base).find(id).ok()?.paths.clone()));
+        let draft = with_paths_from_here(cx, draft, &known.unwrap_or_default())?;
         match self.op {
             LessonOp::Search if given(&self.query).is_none() => {
                 Err(Error::bad_call("give some words as the `query`"))
@@ -155,7 +157,7 @@ impl Operation for Codify {
         let key = format!("{} {}", run.id, truncate(action, 40));
         let draft = Draft {
             source: self.source.or(Some(run.name)),
-            ..with_paths_from_here(cx, self.lesson)?
+            ..with_paths_from_here(cx, self.lesson, &[])?
         };
         codify(cx, &knowledge_base(cx)?, draft, &redact(&key).0, given(&self.same_as))
     }
@@ -172,11 +174,19 @@ fn codify(
     Ok(recorded(if outcome.is_new { "Kept" } else { "Strengthened" }, &outcome))
 }
 
-/// Resolves the draft's paths from the caller's folder, which need not be the knowledge base's.
-fn with_paths_from_here(cx: &CallContext, mut draft: Draft) -> Result<Draft> {
+/// Resolves the draft's paths from the caller's folder. Lessons show theirs from the knowledge base's
+/// folder, so a path that the lesson has already, or that exists only from there, is meant so.
+fn with_paths_from_here(cx: &CallContext, mut draft: Draft, known: &[String]) -> Result<Draft> {
     let here = home_of(cx, cx.roots()?.first_folder())?;
+    let base = knowledge_base(cx)?;
     for path in draft.paths.iter_mut().flatten().filter(|it| !it.trim().is_empty()) {
-        *path = here.join(path.trim()).to_string_lossy().into_owned();
+        let typed = path.trim();
+        let fixed_part: PathBuf =
+            typed.split('/').take_while(|it| !it.contains(['*', '?', '{'])).collect();
+        let is_from_base = known.iter().any(|it| it == typed)
+            || !here.join(&fixed_part).exists() && base.folder().join(&fixed_part).exists();
+        let start = if is_from_base { base.folder() } else { &here };
+        *path = start.join(typed).to_string_lossy().into_owned();
     }
     Ok(draft)
 }
@@ -205,7 +215,9 @@ fn list(
         all
     };
     let mut found = query.map_or_else(newest_first, |it| lessons.search(it));
-    found.retain(|lesson| category.is_none_or(|it| it.eq_ignore_ascii_case(&lesson.category)));
+    found.retain(|lesson| {
+        category.is_none_or(|it| it.to_lowercase() == lesson.category.to_lowercase())
+    });
     let mut text = String::new();
     let mut shown = Vec::new();
     for lesson in found.iter().take(limit) {

@@ -1,5 +1,6 @@
 //! The tool `todos`, which lists, shows and adds todos. Deciding on them is in `triage`.
 
+pub mod in_work;
 pub mod reply;
 mod triage;
 
@@ -13,6 +14,7 @@ use cairn_operation::{
     Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
     arguments::given,
     clock::{timestamp, today},
+    journal::Changed,
     knowledge::{editing::change_notes, files_of, knowledge_base},
 };
 use cairn_repo::redact;
@@ -20,6 +22,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use in_work::{InWork, in_work};
 use reply::{CodePlace, RejectedTodo, ShownTodo, TodoList, TodosData, TodosReply};
 
 const LINES_AROUND: usize = 3;
@@ -51,11 +54,29 @@ pub enum TodoOp {
     Approve,
     Reject,
     Restore,
-    // This and the next are the user's alone, so no agent is told of them.
+    // This and those below are the user's alone, so no agent is told of them.
     #[schemars(skip)]
     Done,
     #[schemars(skip)]
     Reopen,
+    #[schemars(skip)]
+    Describe,
+}
+
+/// Any change to todos that the user makes, including those that the tool does not offer.
+#[derive(Deserialize)]
+pub struct DecideOnTodos(ManageTodos);
+
+impl Operation for DecideOnTodos {
+    const NAME: &'static str = "triage";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Changed;
+
+    fn run(self, cx: &CallContext) -> Result<Changed> {
+        let reply = self.0.run(cx)?;
+        let warnings = reply.warnings.unwrap_or_default();
+        Ok(Changed { change_id: cx.change_id(), warnings, ..Changed::saying(reply.text) })
+    }
 }
 
 impl Tool for ManageTodos {
@@ -71,7 +92,7 @@ impl Operation for ManageTodos {
     fn authority(&self) -> Authority {
         match self.op {
             TodoOp::List | TodoOp::Show => Self::AUTHORITY,
-            TodoOp::Done | TodoOp::Reopen => Authority::User,
+            TodoOp::Done | TodoOp::Reopen | TodoOp::Describe => Authority::User,
             _ => Authority::Edit,
         }
     }
@@ -119,7 +140,8 @@ impl ManageTodos {
                     .all(|tag| todo.tags.iter().any(|it| it.eq_ignore_ascii_case(tag)))
                 && (self.ids.is_empty() || self.ids.iter().any(|it| Todo::has_id(&todo.id, it)))
         });
-        let mut text: String = todos.iter().map(|it| line(it)).collect();
+        let in_work = in_work(cx, base, &todos)?;
+        let mut text: String = todos.iter().map(|it| line(it, in_work.get(&it.id))).collect();
         if text.is_empty() {
             text += if all.todos.is_empty() {
                 "There are no todos; `cairn review` makes them.\n"
@@ -136,7 +158,8 @@ impl ManageTodos {
                 "\nThe quoted code of {ids} is gone. If you fixed it, run `cairn todos done {ids}`."
             );
         }
-        let list = TodoList { todos: todos.into_iter().cloned().collect(), counts: all.counts() };
+        let list =
+            TodoList { todos: todos.into_iter().cloned().collect(), counts: all.counts(), in_work };
         Ok(TextReply::new(text, TodosData::List(list)).with_warnings(&all.warnings))
     }
 
@@ -160,9 +183,13 @@ impl ManageTodos {
     }
 }
 
-fn line(Todo { id, status, priority, title, dependencies, unverified, .. }: &Todo) -> String {
+fn line(
+    Todo { id, status, priority, title, dependencies, unverified, .. }: &Todo,
+    work: Option<&InWork>,
+) -> String {
     let priority = priority.map_or("--".to_owned(), |it| it.to_string());
     let note = match status {
+        _ if let Some(work) = work => format!(" ({work})"),
         Status::Complete if *unverified => " (unverified)".to_owned(),
         Status::Pending | Status::Ready if !dependencies.is_empty() => {
             format!(" (after {})", dependencies.join(", "))
@@ -218,6 +245,8 @@ fn show(cx: &CallContext, base: &KnowledgeBase, todo: &Todo) -> Result<TodosRepl
     let excerpt = code.as_deref().unwrap_or_default();
     let text = format!("{}\n\n{}\n\n{excerpt}", todo.path, content.trim_end());
     let shown = ShownTodo {
+        in_work: in_work(cx, base, &[todo])?.remove(&todo.id),
+        is_code_gone: code.is_some() && place.is_none(),
         todo: todo.clone(),
         problem: section("Problem Statement"),
         solutions: section("Proposed Solutions"),

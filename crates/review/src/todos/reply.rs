@@ -6,6 +6,8 @@ use cairn_knowledge::{Priority, Status, Todo};
 use cairn_operation::TextReply;
 use serde::Serialize;
 
+use super::in_work::InWork;
+
 pub type TodosReply = TextReply<TodosData>;
 
 #[derive(Serialize)]
@@ -23,6 +25,9 @@ pub struct TodoList {
     pub todos: Vec<Todo>,
     /// These count all todos, whatever the filters are.
     pub counts: BTreeMap<Status, usize>,
+    /// By id, the listed todos that a run has taken, or whose work waits for its merge.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub in_work: BTreeMap<String, InWork>,
 }
 
 #[derive(Serialize)]
@@ -42,6 +47,11 @@ pub struct ShownTodo {
     pub place: Option<CodePlace>,
     pub problem: Option<String>,
     pub solutions: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_work: Option<InWork>,
+    /// The file no longer has the lines that the todo quotes.
+    #[serde(skip)]
+    pub is_code_gone: bool,
 }
 
 #[derive(Serialize)]

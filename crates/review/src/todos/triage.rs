@@ -14,6 +14,7 @@ use cairn_repo::redact;
 
 use super::{
     ManageTodos, TodoOp,
+    in_work::check_not_in_work,
     reply::{Decision, TodosData, TodosReply},
 };
 
@@ -48,7 +49,13 @@ impl ManageTodos {
                     comment: comment.as_deref(),
                     events: Vec::new(),
                 };
+                if matches!(self.op, TodoOp::Reject | TodoOp::Done) {
+                    let known: Vec<&Todo> =
+                        self.ids.iter().filter_map(|it| todos.find(it).ok()).collect();
+                    check_not_in_work(cx, base, &known)?;
+                }
                 match self.op {
+                    TodoOp::Describe => triage.describe(edits, &named(&self.ids, &todos)?)?,
                     TodoOp::Restore => triage.restore(edits, &self.ids, &todos)?,
                     TodoOp::Done => triage.close(edits, &undecided(&self.ids, &todos)?)?,
                     TodoOp::Reopen => triage.reopen(edits, &self.ids, &todos)?,
@@ -109,6 +116,17 @@ impl Triage<'_> {
             edits.revise_todo(todo, &today(), &revision)?;
         }
         Ok(())
+    }
+
+    fn describe(&mut self, edits: &mut Edits, todos: &[&Todo]) -> Result<()> {
+        let description = Some(self.comment.ok_or(Error::bad_call("the description is empty"))?);
+        let revision =
+            Revision { description, action: "Described by the user", ..Revision::default() };
+        for todo in todos {
+            self.events.push((todo.id.clone(), format!("described: {}", todo.title)));
+            edits.revise_todo(todo, &today(), &revision)?;
+        }
+        self.save(edits)
     }
 
     fn close(&mut self, edits: &mut Edits, todos: &[&Todo]) -> Result<()> {

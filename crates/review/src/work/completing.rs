@@ -97,7 +97,8 @@ pub fn complete_merged(cx: &CallContext, worktree: &Worktree) -> Result<Vec<Stri
     let mut recheck = Recheck::default();
     let mut lines = Vec::new();
     let mut completed = Vec::new();
-    if worktree.completes.is_empty() || unfinished_merge(cx, &worktree)?.is_some() {
+    let is_partial = worktree.merges.last().is_some_and(|it| it.is_partial);
+    if worktree.completes.is_empty() || is_partial || unfinished_merge(cx, &worktree)?.is_some() {
         return Ok(lines);
     }
     let merge = worktree.merges.last().map(|it| it.change).filter(|it| *it != 0);

@@ -1,6 +1,9 @@
 //! Which todos a run takes, in what order, and where it works on them.
 
-use std::{fmt::Write, path::Path};
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+};
 
 use cairn_host::{
     sessions::access::calling_session,
@@ -265,13 +268,17 @@ fn item_at(base: &KnowledgeBase, path: &str) -> Result<Item> {
     })
 }
 
-/// A todo's file changes its name, so it is claimed by its id.
-pub(super) fn claim_of(base: &KnowledgeBase, item: &Item) -> std::path::PathBuf {
-    base.folder().join(if item.is_plan {
-        format!("{}#work", item.path)
+pub(super) fn claim_of(base: &KnowledgeBase, item: &Item) -> PathBuf {
+    if item.is_plan {
+        base.folder().join(format!("{}#work", item.path))
     } else {
-        format!("todos/{}", item.id)
-    })
+        claim_of_todo(base, &item.id)
+    }
+}
+
+/// A todo's file changes its name, so it is claimed by its id.
+pub(crate) fn claim_of_todo(base: &KnowledgeBase, id: &str) -> PathBuf {
+    base.folder().join(format!("todos/{id}"))
 }
 
 fn obstacle(cx: &CallContext, base: &KnowledgeBase, item: &Item) -> Result<Option<String>> {

@@ -74,3 +74,23 @@ fn what_is_generated_is_validated_first_and_can_be_run_at_once() {
     rig.fails_with(&run("generate", "again"), &["there is a command `dates` already"]);
     assert_has(&rig.text_of(".cairn/reviewers/dates.md"), &["fiscal"]);
 }
+
+#[test]
+fn a_lesson_keeps_each_reason_its_category_and_its_paths_from_any_folder() {
+    let rig = Rig::new("");
+    let user = rig.user().in_folder(rig.path("lib"));
+    for why in ["They get lost.", "An audit asked."] {
+        let lesson = json!({ "op": "add", "action": "Number the lines", "rationale": why, "category": "Größe", "paths": ["notes.txt"] });
+        user.tool("lessons", lesson);
+    }
+    let id = rig.lessons().remove(0).lesson.id;
+    user.tool("lessons", json!({ "op": "edit", "id": id, "paths": ["lib/notes.txt", "cart.py"] }));
+    let [shown] = &rig.lessons()[..] else { panic!("the lessons were not joined") };
+    assert_eq!(shown.lesson.rationale, "They get lost.\n\nAn audit asked.");
+    assert_eq!(shown.lesson.category, "größe");
+    assert_eq!(shown.lesson.paths, ["lib/notes.txt", "cart.py"]);
+    for query in ["notes.txt", "GRÖßE"] {
+        let found = user.tool("lessons", json!({ "op": "search", "query": query }));
+        assert_has(&found.text, &["Number the lines"]);
+    }
+}

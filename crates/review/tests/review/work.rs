@@ -1,7 +1,7 @@
 //! Which todos `work` takes, and when they count as complete.
 
 use cairn_host::operations::manage_worktree::RemoveWorktree;
-use cairn_review::todos::ManageTodos;
+use cairn_review::todos::{ManageTodos, TodoOp};
 use cairn_testkit::{assert_has, assert_lacks, create, shell};
 use cairn_tools::undo::Undo;
 use serde_json::json;
@@ -11,7 +11,7 @@ use crate::{
         CHECK, MEETING, Rig, Run, completed, edit, failed, question, reason, run, say, text,
         waiting,
     },
-    panel::AUDITOR,
+    panel::{AUDITOR, about},
 };
 
 /// Each todo is ready, and its agent creates a file that is named after it.
@@ -134,6 +134,10 @@ fn a_merge_that_is_put_off_completes_its_todos_when_the_user_makes_it() {
     let waiting = rig.waits(&work_in_worktrees("1"));
     assert_has(&completed(rig.respond(&waiting, "no")).text, &["complete once you merge it"]);
     assert_has(&rig.completes(&work("")).text, &["001: its work waits for your merge review"]);
+    assert_has(&rig.ask(ManageTodos::default()).text, &["(waits for the merge of "]);
+    for op in [TodoOp::Reject, TodoOp::Done] {
+        assert_has(&rig.user().refusal(about(op, "1")), &["merge or remove that worktree first"]);
+    }
     assert_eq!(rig.todos(), ["001 ready"]);
     assert_has(&rig.merge(), &["001 is complete but unverified"]);
     assert_has(&rig.ask(ManageTodos::default()).text, &["001  complete  p2  Thing1 (unverified)"]);

@@ -1,8 +1,9 @@
-//! Saves an edited workflow.
+//! Saves an edited workflow, or deletes one.
 
 use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
     config::{config_here, project::project_file, trust::SetTrust},
+    journal::{Changed, Plan, commit_change},
 };
 use cairn_repo::{Content, Step, apply_steps, real_path};
 use serde::Deserialize;
@@ -17,6 +18,36 @@ pub struct SaveWorkflow {
     text: String,
     /// The text that was edited, so that no other change is overwritten.
     known: String,
+}
+
+/// Deletes a workflow's file. `undo` brings it back.
+#[derive(Deserialize)]
+pub struct DeleteWorkflow {
+    pub name: String,
+}
+
+impl Operation for DeleteWorkflow {
+    const NAME: &'static str = "workflows delete";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = Changed;
+
+    fn run(self, cx: &CallContext) -> Result<Changed> {
+        let catalogue = load_catalogue(cx, &config_here(cx)?)?;
+        let Entry { name, path, replaces, .. } = catalogue.find(&self.name)?;
+        let Some((folder, file)) = path.as_ref().and_then(|it| it.parent().zip(it.file_name()))
+        else {
+            return Err(Error::Refused(format!("{name} is built in, so it can only be disabled")));
+        };
+        // If the file is a link, only the link goes.
+        let path = real_path(folder).join(file);
+        let back = replaces.map(|it| format!(", so {} workflow {name} is used again", it.owner()));
+        let reply =
+            Changed::saying(format!("Deleted {}{}", path.display(), back.unwrap_or_default()));
+        let lock = cx.connection.engine.lock_edits()?;
+        let steps =
+            vec![Step::Replace { before: Content::at(&path)?, after: Content::Absent, path }];
+        commit_change(cx, &lock, &cx.start()?, Plan { steps, reply, ..Plan::default() }, None)
+    }
 }
 
 impl Operation for SaveWorkflow {

@@ -1,6 +1,6 @@
 //! Listing, checking, adding and disabling workflows, and rendering them as skills.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::LazyLock};
 
 use cairn_operation::{
     Audience, Authority, CallContext, Error, Operation, Result,
@@ -15,6 +15,7 @@ use cairn_operation::{
 };
 use cairn_repo::{Content, Step, apply_steps, real_path};
 use cairn_workflows::{Frontend, STARTER, WorkflowOption};
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::{Catalogue, Entry, FOLDER, Origin, load_catalogue, user_workflows_folder};
@@ -44,6 +45,9 @@ pub struct WorkflowInfo {
     pub options: Vec<WorkflowOption>,
     /// What is wrong with the workflow, with the file and the line.
     pub error: Option<String>,
+    /// Where the workflow of the same name comes from, whose place this one takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<Origin>,
     #[serde(skip)]
     pub text: String,
 }
@@ -59,6 +63,9 @@ pub struct AddWorkflow {
     pub name: Option<String>,
     pub source: WorkflowSource,
     pub in_project: bool,
+    /// The new workflow may take the place of another that has its name.
+    #[serde(default)]
+    pub is_confirmed: bool,
 }
 
 #[derive(Deserialize)]
@@ -129,7 +136,8 @@ impl Operation for AddWorkflow {
         let config = config_here(cx)?;
         let roots = cx.start()?;
         let catalogue = load_catalogue(cx, &config)?;
-        let (own_name, text) = match self.source {
+        let is_clone = matches!(self.source, WorkflowSource::Clone(_));
+        let (own_name, mut text) = match self.source {
             WorkflowSource::Starter => (String::new(), STARTER.to_owned()),
             WorkflowSource::Clone(name) => {
                 let entry = trusted(catalogue.find(&name)?)?;
@@ -145,7 +153,11 @@ impl Operation for AddWorkflow {
                 }
             }
         };
-        let name = self.name.map_or(own_name, |it| command_name(it.trim_end_matches(".md")));
+        let name =
+            self.name.map_or(own_name.clone(), |it| command_name(it.trim_end_matches(".md")));
+        if is_clone && name != own_name {
+            text = with_title(&text, &name);
+        }
         if matches!(name.as_str(), "" | "readme" | "help") {
             return Err(Error::bad_call(
                 "a workflow's name needs a letter or a digit, and cannot be readme or help",
@@ -163,12 +175,22 @@ impl Operation for AddWorkflow {
             let taken = taken.display();
             return Err(Error::Refused(format!("{taken} exists already; choose another name")));
         }
+        let rival = catalogue.entries.iter().find(|it| it.name == name).map(|it| it.origin);
+        let replaces = rival.filter(|it| *it < origin);
+        if let Some(other) = replaces.filter(|_| !self.is_confirmed) {
+            return Err(Error::NeedsUser(format!(
+                "it would take the place of {} workflow {name}, until you delete it",
+                other.owner()
+            )));
+        }
         let after = Content::File { bytes: text.into(), mode: None };
         apply_steps(&[Step::Replace { path: real_path(&path), before: Content::Absent, after }])?;
         if self.in_project {
             cx.run(SetTrust { files: &[project_file(cx, path.clone())?], is_trusted: true })?;
         }
-        Ok(WorkflowInfo::of(&Entry::of_file(cx, &path, origin), &load_catalogue(cx, &config)?))
+        let info =
+            WorkflowInfo::of(&Entry::of_file(cx, &path, origin), &load_catalogue(cx, &config)?);
+        Ok(WorkflowInfo { replaces, ..info })
     }
 }
 
@@ -235,9 +257,22 @@ impl WorkflowInfo {
             needs_task: workflow.is_some_and(|it| it.needs_task),
             options: workflow.map(|it| it.options.clone()).unwrap_or_default(),
             error: catalogue.with_nested(entry).err().map(|it| it.to_string()),
+            replaces: entry.replaces,
             text: entry.text.clone(),
         }
     }
+}
+
+/// Titles a clone after its own name, so that lists tell it from its original.
+fn with_title(text: &str, name: &str) -> String {
+    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\A(\x{feff}?---\r?\n(?:[^-\n].*\n|\r?\n)*?name:)[^\r\n]*")
+            .expect("the pattern is valid")
+    });
+    let mut letters = name.chars().map(|it| if it == '-' { ' ' } else { it });
+    let title: String =
+        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
+    TITLE.replace(text, |found: &Captures| format!("{} {title:?}", &found[1])).into_owned()
 }
 
 /// Refuses an untrusted workflow, since a copy of it or a skill would be followed without question.

@@ -64,6 +64,7 @@ impl StepExecutor<'_> {
             let conflicts = Some(conflicts);
             return Ok(MergeResult::Settled { merged: true, conflicts, applied: None });
         }
+        let mut only = None;
         let preview = preview.map_or_else(|| preview_merge(cx, &worktree, None), Ok)?;
         let unresolved = worktree.unresolved();
         if !unresolved.is_empty() {
@@ -76,8 +77,10 @@ impl StepExecutor<'_> {
             let request = preview.request(None);
             // A merge that was asked about before a restart may have changed since.
             self.run.withdraw_questions_but(name, &request)?;
-            if let Answer::Refused(_) = ask_and_wait(cx, name, &request)? {
-                return Ok(MergeResult::settled(false));
+            match ask_and_wait(cx, name, &request)? {
+                Answer::Refused(_) => return Ok(MergeResult::settled(false)),
+                Answer::AllowedFiles(files) => only = Some(files),
+                _ => {}
             }
         } else if preview.has_conflicts() {
             return Ok(MergeResult::Unresolved { unresolved: catch_up_worktree(cx, worktree)? });
@@ -87,12 +90,13 @@ impl StepExecutor<'_> {
         if preview_merge(cx, &worktree, None)?.files.is_empty() {
             return Ok(MergeResult::settled(true));
         }
-        let applied = apply_merge(cx, worktree, None, Approval::of(&preview.preview_id))?;
+        let approval = Approval::of(&preview.preview_id).only(only.as_deref());
+        let applied = apply_merge(cx, worktree, None, approval)?;
         for warning in &applied.changed.warnings {
             self.run.warn(warning);
         }
         Ok(MergeResult::Settled {
-            merged: true,
+            merged: !applied.is_partial,
             conflicts: Some(applied.conflicts),
             applied: Some(AppliedMerge {
                 left_out: preview.left_out,

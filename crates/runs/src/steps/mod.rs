@@ -143,7 +143,7 @@ impl Executor for StepExecutor<'_> {
         Ok(cleaned.and_then(|it| self.journal.put(key, &it)).map_err(StepStop::from)?)
     }
 
-    fn tell(&self, Progress { step, title, state, took, tokens, error }: Progress) {
+    fn tell(&self, Progress { step, title, state, took, tokens, error, proves_nothing }: Progress) {
         let state = match state {
             State::Started => StepState::Started,
             State::Done => StepState::Done,
@@ -151,7 +151,15 @@ impl Executor for StepExecutor<'_> {
             State::Failed => StepState::Failed,
         };
         let milliseconds = took.as_millis() as u64;
-        self.run.record(Event::Step(StepNews { step, title, state, milliseconds, tokens, error }));
+        self.run.record(Event::Step(StepNews {
+            step,
+            title,
+            state,
+            milliseconds,
+            tokens,
+            error,
+            proves_nothing,
+        }));
     }
 
     fn width(&self) -> usize {

@@ -21,7 +21,7 @@ use cairn_operation::{
     notes::some_of,
 };
 use cairn_sessions::{
-    Bounds, Ending, Event, Input, Role, Session, SessionId, Status, WORKFLOW_SENDER,
+    Bounds, Ending, Event, Input, Role, Session, SessionId, Status, WORKFLOW_SENDER, step_in_words,
 };
 use cairn_workflows::{AgentReply, Done, Prompt, Stop, failure, to_json};
 
@@ -131,7 +131,7 @@ impl StepExecutor<'_> {
         }
         let ended = self.await_child(&child)?;
         for warning in ended.warnings.iter().filter(|it| !self.record.warnings.contains(it)) {
-            self.run.warn(format!("{}: {warning}", prompt.name));
+            self.run.warn(format!("{}: {warning}", ended.name));
         }
         let reason = ended.reason.unwrap_or(format!("it was {}", ended.status));
         match ended.status {
@@ -170,7 +170,7 @@ impl StepExecutor<'_> {
                 let start = StartSession {
                     role,
                     model,
-                    name: Some(prompt.name.clone()),
+                    name: Some(step_in_words(&prompt.name, prompt.title.as_deref())),
                     ..StartSession::default()
                 };
                 let opening = Opening {

@@ -120,7 +120,8 @@ fn an_untrusted_workflow_has_no_way_round_to_a_command() {
     assert_eq!(forecast.estimate.steps[0].summary, "calls apply_edits");
     assert_has(&forecast.obstacle.unwrap(), &["cairn trust"]);
     let source = WorkflowSource::Clone("sly".into());
-    let clone = AddWorkflow { name: Some("mine".into()), source, in_project: false };
+    let clone =
+        AddWorkflow { name: Some("mine".into()), source, in_project: false, is_confirmed: false };
     assert_has(&rig.user().refusal(clone), &["cairn trust"]);
     let skill = RenderSkill { name: "sly".into(), frontend: Frontend::Mcp, task: "x".into() };
     assert_has(&rig.user().refusal(skill), &["cairn trust"]);

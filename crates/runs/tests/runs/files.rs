@@ -2,10 +2,14 @@
 
 use cairn_host::operations::sessions::{SessionInput, TellSession};
 use cairn_operation::Error;
-use cairn_runs::operations::managing::{AddWorkflow, ShowWorkflow, WorkflowSource};
+use cairn_runs::operations::{
+    editing::DeleteWorkflow,
+    managing::{AddWorkflow, ShowWorkflow, WorkflowSource},
+};
 use cairn_sessions::Role;
 use cairn_testhost::task;
 use cairn_testkit::assert_has;
+use cairn_tools::undo::Undo;
 use serde_json::json;
 
 use crate::harness::{Rig, Run, completed, run, say};
@@ -21,6 +25,7 @@ fn a_repoprompt_workflow_is_a_plain_prompt_in_which_nothing_else_is_special() {
     );
     rig.write("skills/tidy/SKILL.md", "Audit it all.\n");
     let import = |path: &str| AddWorkflow {
+        is_confirmed: true,
         name: None,
         source: WorkflowSource::File(path.into()),
         in_project: false,
@@ -82,4 +87,27 @@ fn each_spelling_starts_a_workflow_inside_a_session_which_keeps_its_conversation
         "{refusal}"
     );
     assert_eq!(rig.changes(), "");
+}
+
+#[test]
+fn a_workflow_replaces_a_built_in_one_only_with_consent_and_until_it_is_deleted() {
+    let rig = Rig::new("");
+    let clone = |name: &str, is_confirmed| AddWorkflow {
+        name: Some(name.into()),
+        source: WorkflowSource::Clone("plan".into()),
+        in_project: false,
+        is_confirmed,
+    };
+    let delete = || DeleteWorkflow { name: "build".into() };
+    assert_eq!(rig.ask(clone("quick-plan", false)).title, "Quick plan");
+    assert_has(
+        &rig.user().refusal(clone("build", false)),
+        &["place of the built-in workflow build"],
+    );
+    assert_has(&rig.user().refusal(delete()), &["built in"]);
+    let file = rig.ask(clone("build", true)).path.unwrap();
+    let deleted = rig.ask(delete());
+    assert!(rig.ask(ShowWorkflow("build".into())).path.is_none() && !file.exists());
+    rig.ask(Undo { id: deleted.change_id });
+    assert_eq!(rig.ask(ShowWorkflow("build".into())).path, Some(file));
 }

@@ -20,6 +20,9 @@ pub struct Entry {
     pub actor: String,
     pub operation: String,
     pub target: Option<String>,
+    /// For a link that another has made or ended, the overseer at its other end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overseer: Option<String>,
     /// The link or the scope that allowed the operation.
     pub basis: Option<String>,
     pub verdict: Verdict,

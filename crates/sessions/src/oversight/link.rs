@@ -84,7 +84,9 @@ impl Link {
         let text = format!("Session {overseer} {how} session {target}");
         // An overseer's own call is in the log already.
         if actor != overseer.as_str() {
-            Entry::of(actor, operation, target, &text).save(tx)?;
+            let mut entry = Entry::of(actor, operation, target, &text);
+            entry.overseer = Some(overseer.to_string());
+            entry.save(tx)?;
         }
         for id in [overseer, target] {
             Event::Notice { text: text.clone() }.append(tx, id)?;
@@ -120,8 +122,14 @@ impl Sessions {
                 Delegation::check_is_live(tx, id)?;
             }
             let Some(mut link) = Link::between(tx, &overseer.id, &target.id)? else {
+                // A lane that the user links again is a lane again, unless its name has been taken.
+                let is_own =
+                    scope.is_none() && target.ancestors.is_empty() && target.maker() == overseer.id;
+                let is_free =
+                    Link::from(tx, &overseer.id)?.iter().all(|it| !it.is_lane_named(&target.name));
+                let lane = (is_own && is_free).then(|| target.name.clone());
                 let (overseer, target) = (overseer.id.clone(), target.id.clone());
-                let link = Link { overseer, target, scope, ..Link::default() };
+                let link = Link { overseer, target, lane, scope, ..Link::default() };
                 return link.begin(tx, actor).map(|()| link);
             };
             if scope.is_none() {

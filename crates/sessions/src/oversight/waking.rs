@@ -1,6 +1,9 @@
 //! When an idle overseer is woken, and when that has gone on for long enough.
 
-use std::time::{Duration, Instant};
+use std::{
+    fmt,
+    time::{Duration, Instant},
+};
 
 use cairn_store::Transaction;
 use schemars::JsonSchema;
@@ -102,9 +105,27 @@ impl Overseer {
     }
 }
 
+impl fmt::Display for WakeSettings {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            auto_wake,
+            min_interval_seconds,
+            idle_seconds,
+            automatic_turns,
+            automatic_tokens,
+        } = self;
+        let updates = if *auto_wake { "updates wake it" } else { "updates do not wake it" };
+        write!(
+            out,
+            "{updates}, {min_interval_seconds} s between wakes, idle timer {idle_seconds} s, "
+        )?;
+        write!(out, "at most {automatic_turns} automatic turns and {automatic_tokens} tokens")
+    }
+}
+
 impl Snooze {
     pub fn set(&mut self, seconds: u32) {
-        self.until = after(now_ms(), seconds);
+        self.until = if seconds == 0 { 0 } else { after(now_ms(), seconds) };
     }
 
     pub fn extend(&mut self, seconds: u32) {

@@ -3,6 +3,7 @@
 mod changes;
 mod pattern;
 mod resolved;
+pub mod saved;
 
 use std::fmt;
 

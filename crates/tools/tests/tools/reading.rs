@@ -167,11 +167,11 @@ fn trees_and_code_structure_keep_to_their_sizes_and_say_what_is_cut() {
 }
 
 #[test]
-fn a_search_counts_many_binary_files_and_names_none() {
+fn a_search_names_no_binary_files() {
     let (project, agent) = shop();
     for number in 0..12 {
         project.write(format!("logo{number}.png"), b"\x89PNG\0\0");
     }
     let found = agent.text("file_search", json!({ "pattern": "round_up" }));
-    assert!(found.contains("Left out 1") && !found.contains("logo"), "{found}");
+    assert!(found.contains("money.py") && !found.contains("logo"), "{found}");
 }

@@ -1,9 +1,11 @@
 // The server renders every page. These modules send actions, and keep the page up to date.
 
 import "./actions.js";
+import "./comments.js";
 import "./composer.js";
 import "./context.js";
 import "./drafts.js";
+import "./editor.js";
 import "./keys.js";
 import "./live.js";
 import "./parts.js";

@@ -38,7 +38,7 @@ on("change", "#composer", showChoice);
 on(
   "cairn:order",
   "#composer",
-  (form, /** @type {CustomEvent<import("./actions.js").Order>} */ { detail: order }) => {
+  (form, /** @type {CustomEvent<import("./transport.js").Order>} */ { detail: order }) => {
     const { task = "", workflow, agent, model, ...rest } = order.args;
     if (form.dataset.session) {
       const text = workflow ? `/${workflow} ${task}` : task;

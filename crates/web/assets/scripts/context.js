@@ -1,11 +1,11 @@
 // The Context page, beside its tree: picking lines, the task and the budget.
 
-import { perform } from "./actions.js";
 import { all, byId, on, recall, remember } from "./dom.js";
 import { keepDraft } from "./drafts.js";
 import { isChanged } from "./forms.js";
 import { report } from "./notices.js";
 import { refresh, whenDrawn } from "./page.js";
+import { perform } from "./transport.js";
 
 let [anchor, shownFile] = [0, ""];
 
@@ -58,23 +58,34 @@ on("change", "#builder textarea", saveTask);
 on(
   "cairn:order",
   "#builder, #deliver",
-  (_, /** @type {CustomEvent<import("./actions.js").Order>} */ { detail }) => {
+  (form, /** @type {CustomEvent<import("./transport.js").Order>} */ { detail, target }) => {
     if (isChanged(task())) saveTask();
     detail.after = saving;
+    if (target !== form) return;
+    // These come from the fields, since the page may not have been drawn for them yet.
+    const { budget, format } = limits();
+    detail.args.budget = Number(budget) || undefined;
+    if (form.id === "deliver") detail.args.format = format;
   },
 );
 
-on("submit", "#budget", (form) => remember("budget", /** @type {any} */ (form).budget.value));
+function limits() {
+  const { budget, format } = /** @type {any} */ (byId("budget"));
+  return { budget: budget.value || budget.defaultValue, format: format.value };
+}
+
+on("submit", "#budget", () => remember("limits", limits()));
 
 whenDrawn(() => {
+  showPicked();
   const file = all(".workbench .viewer[id]")[0];
   if (file && file.id !== shownFile) file.scrollIntoView({ block: "nearest" });
   shownFile = file?.id ?? "";
 });
 
 const url = new URL(location.href);
-if (byId("budget") && !url.searchParams.get("budget") && recall("budget")) {
-  url.searchParams.set("budget", recall("budget"));
+if (byId("budget") && !url.searchParams.get("budget") && recall("limits")) {
+  for (const [name, value] of Object.entries(recall("limits"))) url.searchParams.set(name, value);
   history.replaceState(null, "", url);
   refresh().catch(report);
 }

@@ -1,6 +1,7 @@
-// What is typed into a form with `data-draft` outlasts a reload, until it is sent.
+// What is typed into a form with `data-draft` outlasts a reload, until it is sent. A switch inside
+// `data-remember` stays as it was last set.
 
-import { all, on, recall, remember } from "./dom.js";
+import { all, byId, on, recall, remember } from "./dom.js";
 import { fieldsOf, isChanged } from "./forms.js";
 import { whenDrawn } from "./page.js";
 
@@ -36,7 +37,22 @@ for (const type of ["cairn:done", "reset"]) {
   );
 }
 
+// The engine goes on with what it has been sent, so that must not come back as a draft.
+addEventListener("pagehide", () => {
+  if (!byId("offline").hidden) return;
+  for (const form of all("form[data-draft][data-stream][aria-busy]")) remember(keyOf(form), null);
+});
+
+/** @param {HTMLInputElement} box */
+const switchKeyOf = (box) => `switch ${location.pathname} ${box.name}`;
+
+on("change", "[data-remember] input", (/** @type {HTMLInputElement} */ box) =>
+  remember(switchKeyOf(box), box.checked),
+);
+
 whenDrawn(() => {
+  for (const box of /** @type {HTMLInputElement[]} */ (all("[data-remember] input")))
+    box.checked = recall(switchKeyOf(box)) ?? box.checked;
   for (const form of all("form[data-draft]").filter((it) => !restored.has(it))) {
     restored.add(form);
     const draft = recall(keyOf(form));

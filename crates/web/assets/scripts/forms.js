@@ -1,4 +1,5 @@
 // A form's fields as an operation's arguments. Dots in a name nest, and `[]` collects.
+// The boxes in a `data-unless-all` are left out while all are ticked.
 
 import { all } from "./dom.js";
 
@@ -44,7 +45,8 @@ export function clearSent(form) {
     const start = box.defaultValue ? "" : (sent.get(box) ?? "");
     return box.value.startsWith(start) ? box.value.slice(start.length) : box.value;
   });
-  form.reset();
+  if ("keepChoices" in form.dataset) for (const box of boxesOf(form)) box.value = "";
+  else form.reset();
   edited.forEach((box, at) => {
     box.value = texts[at];
     box.dispatchEvent(new Event("input", { bubbles: true }));
@@ -58,7 +60,8 @@ export function clearSent(form) {
 export function gather(form, into) {
   for (const field of fieldsOf(form)) {
     const isLeftOut = "changedOnly" in form.dataset && !isChanged(field);
-    if (isLeftOut || field.matches(":disabled, [data-choice]")) continue;
+    const isOfAll = field.matches("[data-unless-all]:not(:has(input:not(:checked))) *");
+    if (isLeftOut || isOfAll || field.matches(":disabled, [data-choice]")) continue;
     const keys = field.name
       .replace("[]", "")
       .split(".")

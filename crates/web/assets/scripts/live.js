@@ -3,24 +3,29 @@
 
 import { address, all, byId, fragment, on } from "./dom.js";
 import { morphChildren } from "./morph.js";
+import { wantsNotifications } from "./notifications.js";
 import { catchUp } from "./page.js";
 
 const RETRY_MILLISECONDS = 1000;
 const REST_MILLISECONDS = 200;
 const HIDDEN_MILLISECONDS = 20_000;
+/** Editors and commands change files without telling the engine, so a page in sight also asks. */
+const POLL_MILLISECONDS = 2000;
+/** It waits so many times as long as the last answer took, if that is longer. */
+const POLL_FACTOR = 10;
 /** So near the end, the page follows what comes. */
 const NEAR_PIXELS = 60;
 
 const transcript = document.getElementById("transcript");
 /** @type {EventSource | undefined} */
 let source;
-let [retry, isStale, isCatchingUp] = [0, false, false];
+let [retry, isStale, isCatchingUp, isListener] = [0, false, false, false];
 
 function connect() {
   clearTimeout(retry);
   source?.close();
-  // A browser allows six connections to one address, so a hidden tab holds none.
-  if (document.hidden) return;
+  // A browser allows six connections to one address, so only one hidden tab holds one.
+  if (document.hidden && !(isListener && wantsNotifications())) return;
   const { session = "", after = "" } = transcript?.dataset ?? {};
   source = new EventSource(address("/live", { session, after }));
   source.addEventListener("open", () => showConnection(true));
@@ -53,6 +58,13 @@ async function noteChange() {
     await new Promise((resolve) => setTimeout(resolve, REST_MILLISECONDS));
   }
   isCatchingUp = false;
+}
+
+async function poll() {
+  const start = performance.now();
+  if (!document.hidden && source?.readyState === EventSource.OPEN) await noteChange();
+  const took = performance.now() - start - REST_MILLISECONDS;
+  setTimeout(poll, Math.max(POLL_MILLISECONDS, POLL_FACTOR * took));
 }
 
 /** @param {{ html: string, after: number }} news */
@@ -103,4 +115,11 @@ on("click", "a[data-jump]", (/** @type {HTMLAnchorElement} */ link, event) => {
 if (transcript) followEnd(byId("scroller"));
 document.addEventListener("visibilitychange", connect);
 setInterval(() => document.hidden && noteChange(), HIDDEN_MILLISECONDS);
+setTimeout(poll, POLL_MILLISECONDS);
 connect();
+// The lock is held until the tab closes, and then passes to another.
+navigator.locks.request("listener", () => {
+  isListener = true;
+  if (document.hidden) connect();
+  return new Promise(() => {});
+});

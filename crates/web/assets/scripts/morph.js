@@ -9,6 +9,7 @@ import { isChanged } from "./forms.js";
  */
 export function morph(old, next) {
   if (old.hasAttribute("data-keep") && next.hasAttribute("data-keep")) return;
+  const follows = isField(old) && !isChanged(old);
   const isOwn = (/** @type {string} */ name) => name === "open" || name === "aria-busy";
   for (const { name } of [...old.attributes]) {
     if (!next.hasAttribute(name) && !isOwn(name)) old.removeAttribute(name);
@@ -18,6 +19,7 @@ export function morph(old, next) {
   }
   const chosen = old instanceof HTMLSelectElement && isChanged(old) && old.selectedOptions[0];
   morphChildren(old, next);
+  if (follows) showDefault(old);
   // Even if it is no longer offered: the option that would take its place may grant more.
   if (chosen) {
     if (!chosen.isConnected) old.append(chosen);
@@ -44,6 +46,30 @@ export function morphChildren(old, next) {
   for (const node of wanted) {
     if (node === place || node.contains(document.activeElement)) place = node.nextSibling;
     else old.insertBefore(node, place);
+  }
+}
+
+/**
+ * @param {Element} element
+ * @returns {element is import("./forms.js").Field}
+ */
+const isField = (element) => element.matches("input, textarea, select");
+
+/**
+ * A browser stops doing this for a field once the user has touched it, even after that is saved.
+ * @param {import("./forms.js").Field} field
+ */
+function showDefault(field) {
+  if (!isChanged(field)) return;
+  if (field instanceof HTMLSelectElement) {
+    field.selectedIndex = Math.max(
+      0,
+      [...field.options].findIndex((it) => it.defaultSelected),
+    );
+  } else if (field instanceof HTMLInputElement && ["checkbox", "radio"].includes(field.type)) {
+    field.checked = field.defaultChecked;
+  } else {
+    field.value = field.defaultValue;
   }
 }
 

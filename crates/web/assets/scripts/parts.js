@@ -1,20 +1,21 @@
-// Parts that are fetched when they are wanted. `data-load` fills an element's last child, and
-// `data-replace` stands in for more of a list.
+// Parts that are fetched when they are wanted. `data-load` fills an element's last child, and does
+// so again when its `data-version` changes. `data-replace` stands in for more of a list.
 
 import { all, fragment, on } from "./dom.js";
 import { report } from "./notices.js";
 import { announce, fetchText, whenDrawn } from "./page.js";
 
-const loaded = new WeakSet();
+/** @type {WeakMap<Element, string | undefined>} Each element's `data-version` when it was loaded. */
+const loaded = new WeakMap();
 
 /** @param {HTMLElement} element */
 async function load(element) {
-  loaded.add(element);
+  loaded.set(element, element.dataset.version);
   const holder = /** @type {Element} */ (element.lastElementChild);
   try {
     holder.replaceChildren(fragment(await fetchText(element.dataset.load ?? "")));
+    announce();
   } catch (error) {
-    loaded.delete(element);
     holder.replaceChildren(error instanceof Error ? error.message : String(error));
   }
 }
@@ -22,7 +23,7 @@ async function load(element) {
 /** @param {HTMLElement} element */
 export async function replace(element) {
   if (loaded.has(element)) return;
-  loaded.add(element);
+  loaded.set(element, undefined);
   const more = await fetchText(element.dataset.replace ?? "").catch(report);
   if (more === undefined) return void loaded.delete(element);
   const [place, part] = [element.closest(".earlier") ?? element, fragment(more)];
@@ -42,10 +43,10 @@ on(
   (fold, event) => event.target === fold && fold.hasAttribute("open") && load(fold),
 );
 // A merge is refused if the files have changed since they were shown.
-on("cairn:failed", "[data-load]", load);
+for (const type of ["cairn:failed", "cairn:done"]) on(type, "[data-load]", load);
 
 whenDrawn(() => {
-  for (const element of all("[data-load]:not(details)")) {
-    if (!loaded.has(element)) load(element);
+  for (const element of all("[data-load]:not(details), details[data-version][open]")) {
+    if (!loaded.has(element) || loaded.get(element) !== element.dataset.version) load(element);
   }
 });

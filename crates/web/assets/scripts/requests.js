@@ -10,22 +10,11 @@ on("change", "[data-choice]", (choice) => {
   answer.value = chosen.map((it) => it.value).join("; ");
 });
 
-on(
-  "cairn:order",
-  "form[data-request]",
-  (_, /** @type {CustomEvent<import("./actions.js").Order>} */ { detail: { args } }) => {
-    const { decision } = args.what.response.response;
-    if (decision?.refuse === "" && args.note) decision.refuse = `no, ${args.note}`;
-  },
-);
-
 // Enter would press the first button, which allows. Only that button itself may.
 on(
   "keydown",
-  "form[data-request]:has([name=note]) input",
-  (/** @type {HTMLInputElement} */ field, /** @type {KeyboardEvent} */ event) => {
-    if (event.key !== "Enter") return;
-    event.preventDefault();
-    if (field.name === "note") field.form?.requestSubmit(all("[formnovalidate]", field.form)[0]);
+  "form[data-request]:has([data-note]) input",
+  (_, /** @type {KeyboardEvent} */ event) => {
+    if (event.key === "Enter") event.preventDefault();
   },
 );

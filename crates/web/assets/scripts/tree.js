@@ -1,13 +1,17 @@
 // The file tree. A folder is fetched when it is opened, and its marks come from the selection.
 
-import { perform } from "./actions.js";
+import { performAndShow } from "./actions.js";
 import { address, all, fragment, on } from "./dom.js";
 import { report } from "./notices.js";
-import { fetchText, refresh, visit, whenDrawn } from "./page.js";
+import { fetchText, visit, whenDrawn } from "./page.js";
 import { replace } from "./parts.js";
 
 /** @type {Record<string, string>} */
 const SPOKEN = { full: "whole", slices: "slices", codemap: "code map", some: "partly selected" };
+
+/** The tree waits so many times as long as its last look at the folders took. */
+const FOLLOW_FACTOR = 10;
+let nextFollow = performance.now() + 1000;
 
 function paint() {
   const [selection, items] = [document.getElementById("selection"), all("#tree li")];
@@ -31,8 +35,8 @@ async function open(item) {
   if (item.dataset.replace) return replace(item);
   if (!path) return;
   if (!item.ariaExpanded) {
-    const budget = new URLSearchParams(location.search).get("budget") ?? "";
-    return visit(address("/context", { budget, file: path }));
+    const { budget = "", format = "" } = Object.fromEntries(new URLSearchParams(location.search));
+    return visit(address("/context", { budget, format, file: path }));
   }
   item.ariaExpanded = String(item.ariaExpanded === "false");
   if (item.children.length > 1) return;
@@ -56,8 +60,41 @@ async function toggle({ dataset }, mode) {
   const isSo =
     mode === "full" ? ["full", "some"].includes(dataset.mode ?? "") : dataset.mode === "codemap";
   const args = { ...(isSo ? { op: "remove" } : { op: "add", mode }), paths: [dataset.path] };
-  await perform({ operation: "manage_selection", args });
-  await refresh();
+  await performAndShow({ operation: "manage_selection", args });
+}
+
+/** Adds the files that are new in the open folders, and takes out those that are gone. */
+async function follow() {
+  const start = performance.now();
+  if (start < nextFollow) return;
+  nextFollow = Number.POSITIVE_INFINITY;
+  try {
+    for (const list of all("#tree, #tree ul:not([aria-expanded=false] ul)")) {
+      if (list.isConnected) await followFolder(list);
+    }
+    paint();
+  } finally {
+    nextFollow = performance.now() + FOLLOW_FACTOR * (performance.now() - start);
+  }
+}
+
+/** @param {HTMLElement} list */
+async function followFolder(list) {
+  const path = list.closest("li")?.dataset.path ?? "";
+  const fresh = all("li", fragment(await fetchText(address("/part/folder", { path }))));
+  // The rest of a long folder comes only when it is asked for.
+  if (fresh.some((it) => it.dataset.replace)) return;
+  const items = all(":scope > li", list);
+  const known = new Map(items.filter((it) => it.dataset.path).map((it) => [it.dataset.path, it]));
+  const wanted = new Set(fresh.map((it) => known.get(it.dataset.path) ?? it));
+  if (items.length === fresh.length && items.every((it) => wanted.has(it) || !it.dataset.path))
+    return;
+  for (const item of items.filter((it) => !wanted.has(it))) item.remove();
+  let place = list.firstElementChild;
+  for (const item of wanted) {
+    if (item === place) place = item.nextElementSibling;
+    else list.insertBefore(item, place);
+  }
 }
 
 on("click", "#tree li:not([data-replace])", (item, /** @type {MouseEvent} */ event) => {
@@ -91,4 +128,8 @@ on("keydown", "#tree li", (item, /** @type {KeyboardEvent} */ event) => {
   moves[event.key]()?.catch(report);
 });
 
-whenDrawn(paint);
+whenDrawn(() => {
+  paint();
+  // A folder that has just gone cannot be read, and the next look at its parent removes it.
+  follow().catch(() => {});
+});

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::text;
 
 /// The attributes that name an operation, and give the arguments that no field of a form gives.
-#[derive(Template)]
+#[derive(Clone, Serialize, Template)]
 #[template(ext = "html", source = r#"data-do="{{ operation }}" data-args='{{ arguments }}'"#)]
 pub(super) struct Action {
     operation: &'static str,
@@ -55,6 +55,15 @@ impl Action {
         self.arg(name, Map::new())
     }
 
+    pub(super) fn shelve(session: impl Serialize, is_archived: bool) -> Self {
+        Self::new("sessions set").arg("id", session).arg("shelving.is_archived", is_archived)
+    }
+
+    pub(super) fn archive(session: impl Serialize, label: &str) -> Button {
+        let undo = Self::shelve(&session, false);
+        Self::shelve(&session, true).button(label).say("Archived the session").undo(undo)
+    }
+
     pub(super) fn button(self, label: impl Display) -> Button {
         Button { action: self, label: label.to_string(), class: "", attributes: Vec::new() }
     }
@@ -78,18 +87,28 @@ impl Button {
         self.then("/session?id={session_id}&w={home}")
     }
 
-    /// What to say afterwards.
+    /// What to say afterwards, if the reply has no words of its own.
     pub(super) fn say(self, message: &str) -> Self {
         self.attribute("data-say", message)
     }
 
-    pub(super) fn say_reply(self) -> Self {
-        self.say("")
+    /// What takes the action back, where its reply cannot say.
+    pub(super) fn undo(self, action: Action) -> Self {
+        self.attribute("data-undo", text::json(action))
+    }
+
+    /// The flag to set if the operation asks for consent, and the user gives it.
+    pub(super) fn consent(self, flag: &str) -> Self {
+        self.attribute("data-consent", flag)
     }
 
     /// Tells a screen reader which of several buttons with one label this is.
     pub(super) fn about(self, subject: impl Display) -> Self {
         let label = format!("{} {subject}", self.label);
+        self.labelled(label)
+    }
+
+    pub(super) fn labelled(self, label: impl Display) -> Self {
         self.attribute("aria-label", label)
     }
 

@@ -29,6 +29,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{DaemonDir, Result, activity::Activity};
 use access::Access;
+use actions::RunningActions;
 use logins::Logins;
 use request::{BrowserRequest, Query};
 
@@ -51,6 +52,7 @@ pub(crate) struct Ui {
     host: Arc<Host>,
     activity: Arc<Activity>,
     pub(crate) logins: Logins,
+    actions: RunningActions,
 }
 
 impl Ui {
@@ -60,7 +62,8 @@ impl Ui {
         activity: Arc<Activity>,
         daemon_dir: &DaemonDir,
     ) -> Self {
-        Self { engine: engine.clone().into(), host, activity, logins: Logins::open(daemon_dir) }
+        let (logins, actions) = (Logins::open(daemon_dir), RunningActions::new());
+        Self { engine: engine.clone().into(), host, activity, logins, actions }
     }
 
     /// Returns an address that works once.
@@ -100,12 +103,20 @@ impl Ui {
         let (request, guard) = BrowserRequest::new(self, &parts, query, open_request);
         match (parts.method, parts.uri.path()) {
             (Method::POST, "/do") => match to_bytes(body, MAX_ACTION_BYTES).await {
-                Ok(body) => actions::respond(request, guard, body),
+                Ok(body) => {
+                    guard.disarm();
+                    actions::respond(request, body)
+                }
                 Err(_) => {
                     let why = format!("an action may have at most {} MiB", MAX_ACTION_BYTES >> 20);
                     (StatusCode::PAYLOAD_TOO_LARGE, why).into_response()
                 }
             },
+            (Method::POST, "/cancel") => {
+                request.ui.actions.cancel(&request.query.text("id"));
+                request.ui.host.sessions.wake_all();
+                StatusCode::NO_CONTENT.into_response()
+            }
             (Method::GET, "/live") => live::respond(request, guard),
             (Method::GET, _) => {
                 let page = tokio::task::spawn_blocking(move || pages::respond(&request)).await;

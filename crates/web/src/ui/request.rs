@@ -5,12 +5,14 @@ use std::{
     fmt,
     path::{Path, PathBuf},
     str::FromStr,
-    sync::Arc,
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use axum::http::request::Parts;
+use cairn_host::operations::sessions::ShowSession;
 use cairn_operation::{Call, Caller, Connection, Environment, Error, Operation, Reach, Result};
 use cairn_repo::{Cancellation, NoProgress, Progress, Roots, locked};
+use regex::{Captures, Regex};
 use serde::Serialize;
 
 use super::{Ui, text};
@@ -31,6 +33,8 @@ pub(super) struct BrowserRequest {
     /// to date can be left out.
     pub(super) refresh: Option<String>,
     pub(super) cancellation: Cancellation,
+    /// The sessions' names that have been looked up, by id.
+    names: Arc<Mutex<HashMap<String, Option<String>>>>,
     _open_request: Arc<OpenRequest>,
 }
 
@@ -65,6 +69,7 @@ impl BrowserRequest {
             path: parts.uri.path().to_owned(),
             folder: query.get("w").map_or_else(|| ui.logins.folder(), PathBuf::from),
             refresh: refresh.map(str::to_owned),
+            names: Arc::default(),
             _open_request: open_request.into(),
             ui,
             query,
@@ -103,6 +108,26 @@ impl BrowserRequest {
             (Err(Error::NoRoots), Err(cause)) => Err(cause.into()),
             (outcome, _) => outcome,
         }
+    }
+
+    /// A message of the engine's in a page's terms, with sessions' names in place of their ids.
+    pub(super) fn in_words(&self, message: impl fmt::Display) -> String {
+        static ID: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(^|[ (])([0-9a-f]{8})\b").expect("the pattern is valid"));
+        let named = |found: &Captures| match self.name_of(&found[2]) {
+            Some(name) => format!("{}“{name}”", &found[1]),
+            None => found[0].to_owned(),
+        };
+        ID.replace_all(&text::for_page(&message.to_string()), named).into_owned()
+    }
+
+    /// `None` if no session has that id.
+    fn name_of(&self, id: &str) -> Option<String> {
+        let look_up = || {
+            let shown = self.run(ShowSession { id: id.to_owned(), has_events: false });
+            Some(text::name(&shown.ok()?.session))
+        };
+        locked(&self.names).entry(id.to_owned()).or_insert_with(look_up).clone()
     }
 
     /// How many rows of a list to show.

@@ -1,10 +1,14 @@
 //! What forms and buttons do, with the arguments that their pages give them.
 
 use cairn_engine::{settings::ReadSettings, trust::FindProjectFiles};
-use cairn_testkit::assert_has;
+use cairn_testkit::{assert_has, assert_lacks};
 use serde_json::json;
 
-use crate::{Rig, browser::arguments_after, call};
+use crate::{
+    Rig,
+    browser::{arguments_after, send},
+    call,
+};
 
 #[test]
 fn a_request_is_answered_by_a_buttons_decision_or_by_typed_words() {
@@ -75,4 +79,38 @@ fn a_model_that_was_found_can_be_chosen() {
     form["roster"] = json!([model, model]);
     browser.run("setup --model", form);
     assert_eq!(rig.run(ReadSettings).own.models.oracle, [model]);
+}
+
+#[test]
+fn an_action_that_is_sent_again_is_done_once() {
+    let rig = Rig::new();
+    let browser = rig.browser();
+    let action = json!({ "operation": "todos", "arguments": { "op": "create", "title": "Once" } });
+    let post = |query: &str| {
+        let url = format!("{}/do?{query}&k={}", browser.origin, browser.key);
+        let headers = [("cookie", &*browser.cookie), ("origin", &*browser.origin)];
+        send("POST", &url, &headers, &action.to_string()).body
+    };
+    assert_eq!(post("id=a"), post("id=a&age=1"));
+    // This engine has not run for that long, so an earlier one may have done it.
+    assert_has(&post("id=b&age=86400000"), &["no longer knows whether that was done"]);
+    let todos = rig.files().into_keys().filter(|it| it.extension().is_some_and(|it| it == "md"));
+    assert_eq!(todos.filter(|it| it.starts_with("todos")).count(), 1);
+}
+
+#[test]
+fn a_refusal_names_a_place_in_the_ui_and_no_command_or_type() {
+    let rig = Rig::new();
+    let browser = rig.browser();
+    browser.run("todos", json!({ "op": "create", "title": "Later" }));
+    let started = browser.run("run", json!({ "assignment": { "workflow": "work" } }));
+    let id = rig.await_rest(started["session_id"].as_str().unwrap()).session_id;
+    let page = browser.page(&format!("/session?id={id}"));
+    assert_has(&page, &["the Triage page"]);
+    assert_lacks(&page, &["cairn triage"]);
+    let refused = browser.try_run("context_builder", json!({ "instructions": "x", "budget": -5 }));
+    assert_eq!(
+        refused.unwrap_err(),
+        "-5 is not allowed there; give a whole number that is not negative"
+    );
 }

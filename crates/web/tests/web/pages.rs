@@ -93,10 +93,12 @@ fn a_page_hears_of_new_entries_and_of_the_reply_that_is_coming_until_a_sign_out(
 }
 
 #[test]
-fn a_lesson_whose_code_is_gone_says_so() {
+fn a_lesson_whose_code_has_changed_or_is_gone_says_so() {
     let rig = Rig::new();
     let browser = rig.browser();
     browser.run("lessons", json!({ "op": "add", "action": "Round once", "paths": ["cart.py"] }));
+    rig.write("cart.py", "TOTAL = 0\n");
+    assert_has(&browser.page("/lessons"), &["Round once", "has changed"]);
     std::fs::remove_file(rig.path("cart.py")).unwrap();
     assert_has(&browser.page("/lessons"), &["Round once", "py is gone"]);
 }
@@ -122,6 +124,7 @@ fn every_page_keeps_the_text_of_users_and_models_as_text() {
     for path in [
         format!("/session?id={id}"),
         format!("/oversight?id={id}"),
+        format!("/changes?id={id}"),
         format!("/part/event?id={id}&at=1"),
         format!("/part/merge?worktree={}", session.worktree.unwrap()),
         format!("/oracle?chat={}", chat.as_str().unwrap()),

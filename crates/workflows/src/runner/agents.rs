@@ -29,6 +29,7 @@ impl Runner<'_> {
             role: if agent.role == OWN_SESSION { None } else { Some(frame.text(&agent.role)?) },
             model: Some(frame.text(model)?).filter(|it| !it.is_empty()),
             name: prefix.to_owned(),
+            title: step.title.clone(),
             follows: frame
                 .variables
                 .text_of(&variable_name(&step.id), "session_id")

@@ -10,6 +10,7 @@ mod loops;
 mod worktrees;
 
 use std::{
+    cell::Cell,
     collections::HashMap,
     path::Path,
     sync::{
@@ -205,6 +206,7 @@ impl Runner<'_> {
         let start = Instant::now();
         let counter = Arc::new(AtomicUsize::new(0));
         let is_item = key.ends_with(']');
+        let proves_nothing = Cell::new(false);
         let tell = |state, error: Option<&String>| {
             // A step that only computes a value is not worth a line, unless it fails.
             if !matches!(step.body, Body::Value(_)) || state == State::Failed {
@@ -215,6 +217,7 @@ impl Runner<'_> {
                     took: start.elapsed(),
                     tokens: counter.load(Relaxed),
                     error: error.cloned(),
+                    proves_nothing: proves_nothing.get(),
                 });
             }
         };
@@ -234,6 +237,8 @@ impl Runner<'_> {
         match &outcome {
             Ok(result) => {
                 self.performer.remember(key, result)?;
+                let is_check = matches!(step.body, Body::Check(_));
+                proves_nothing.set(is_check && result["passed"].get(0).is_none());
                 tell(State::Done, None);
             }
             Err(Stop::Failed { why, .. } | Stop::Broke(why)) => {

@@ -135,6 +135,7 @@ fn conflict_prompt(worktree: &str, paths: &[String]) -> Prompt {
     Prompt {
         role: Some("engineer".to_owned()),
         name: format!("resolve conflicts in {worktree}"),
+        title: Some(format!("Resolve conflicts in {worktree}")),
         text: format!("{}\n{}", include_str!("../../prompts/conflicts.md"), paths.join("\n")),
         model: None,
         follows: None,

@@ -5,6 +5,7 @@ mod wake;
 use cairn_host::{
     operations::sessions::{
         FollowSession, SessionInput, ShowSession, StopSession, TellSession,
+        diff::DiffSession,
         forking::{ForkSession, HandOff},
         managing::{DeleteSession, SetSession},
     },
@@ -44,7 +45,7 @@ pub(crate) struct Arguments {
 enum Action {
     /// List this project's sessions, the last active first (the default)
     List(Filter),
-    /// Find sessions that have all of these words in one message, reply or tool call
+    /// Find sessions that have all of these words, or "quoted phrases", in their transcript, name, group or id
     Search {
         #[arg(required = true)]
         words: Vec<String>,
@@ -53,6 +54,8 @@ enum Action {
     },
     /// Print a session's transcript
     Show { id: String },
+    /// Print what a session has changed, as a unified diff
+    Diff { id: String },
     /// Watch a session from its start; in a terminal, also talk to it
     #[command(visible_alias = "attach")]
     Follow { id: String },
@@ -157,6 +160,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     match arguments.action.unwrap_or(Action::List(arguments.filter)) {
         Action::List(filter) => find(cli, None, filter),
         Action::Search { words, filter } => find(cli, Some(words.join(" ")), filter),
+        Action::Diff { id } => diff(cli, id),
         Action::Show { id } => show(cli, id),
         Action::Follow { id } => {
             let report = cli.run_hosted(WAITING, ShowSession { id, has_events: false })?.session;
@@ -180,8 +184,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             let response = Response {
                 text,
                 answers: answers.iter().map(split).collect::<Result<_, _>>()?,
-                narrowing: narrowing.terms(&cli.folder),
-                decision: None,
+                narrowing: Box::new(narrowing.terms(&cli.folder)),
+                ..Response::default()
             };
             let input = SessionInput::Response { interaction_id: interaction, response };
             attach(detach_flag, tell(cli, id, input)?)
@@ -227,6 +231,18 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             Ok(())
         }
     }
+}
+
+fn diff(cli: &Cli, id: String) -> anyhow::Result<()> {
+    let shown = cli.run_hosted(WAITING, DiffSession { id })?;
+    cli.print(&shown.diff, &shown)?;
+    if !shown.uncertain.is_empty() {
+        let files = shown.uncertain.join(", ");
+        cli.report.say(&format!(
+            "These changed while one of its commands ran, so the changes may be yours: {files}"
+        ));
+    }
+    Ok(())
 }
 
 fn tell(cli: &Cli, id: String, what: SessionInput) -> anyhow::Result<Report> {

@@ -40,6 +40,7 @@ fn unpack() -> Rig {
         ("turns", "folder", "BLOB"),
         ("worktrees", "details", "TEXT"),
         ("changes", "roots", "BLOB"),
+        ("contexts", "roots", "BLOB"),
         ("steps", "path", "BLOB"),
         ("run_entries", "value", "TEXT"),
     ] {
@@ -104,4 +105,12 @@ fn worktrees_of_schema_7_merge_complete_their_todos_and_are_removed() {
         ["1\r\n2\r\n3\r\n4\r\nFIVE\r\n", "draft\n"]
     );
     assert_eq!(rig.git(&["branch"]), "* main\n");
+}
+
+#[test]
+fn a_chat_of_schema_7_is_read_and_goes_on() {
+    let rig = unpack();
+    let id = text(&json(&rig, &["chats"])["chats"][0]["chat_id"]);
+    assert_has(&run(&rig, &["ask", "--chat", &id, "@count old"]).stdout, &["Heard 2 times"]);
+    assert_has(&run(&rig, &["chats", "show", &id]).stdout, &["An old answer", "Heard 2 times"]);
 }

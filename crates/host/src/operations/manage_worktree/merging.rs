@@ -31,7 +31,7 @@ impl ManageWorktree {
     ) -> Result<WorktreeReply> {
         let target = self.target(cx, &worktree)?;
         // A diff knows nothing of `.cairnignore`, or of which files hold secrets.
-        let preview = if self.include_diff && cx.is_user() {
+        let mut preview = if self.include_diff && cx.is_user() {
             preview_with_diff(cx, &worktree, target.as_deref())?
         } else {
             preview_merge(cx, &worktree, target.as_deref())?
@@ -40,6 +40,7 @@ impl ManageWorktree {
             worktree.previewed = Some(preview.preview_id.clone());
             save_worktree(cx, &worktree)?;
         }
+        preview.unfinished = unfinished_merge(cx, &worktree)?.map(|it| it.1).unwrap_or_default();
         let mut reply = TextReply::of(preview).map(WorktreeData::Preview);
         if self.include_diff && !cx.is_user() {
             reply.text +=
@@ -74,6 +75,7 @@ impl ManageWorktree {
         let name = worktree.name.clone();
         let mut preview = preview_merge(cx, &worktree, target.as_deref())?;
         let named = given(&self.preview_id);
+        let mut only = self.only.clone();
         let approved = match &cx.connection.caller {
             _ if preview.files.is_empty() => {
                 // A merge may have been cut off before its todos were completed.
@@ -97,7 +99,8 @@ impl ManageWorktree {
                 let checked = check_worktree(cx, &worktree, cx.roots()?.first_folder())?;
                 // A check may have written files.
                 preview = preview_merge(cx, &worktree, target.as_deref())?;
-                get_approval(cx, Self::NAME, preview.request(checked))?;
+                let answer = get_approval(cx, Self::NAME, preview.request(checked))?;
+                only = answer.chosen_files().map(<[_]>::to_vec).or(only);
                 &preview.preview_id
             }
             caller => {
@@ -122,7 +125,11 @@ impl ManageWorktree {
                 ));
             }
         };
-        let approval = Approval { preview_id: approved, leaves_ignored: self.without_ignored };
+        let approval = Approval {
+            preview_id: approved,
+            leaves_ignored: self.without_ignored,
+            only: only.as_deref(),
+        };
         let applied = merge_approved(cx, &worktree, target.as_deref(), approval)?;
         Ok(TextReply::of(applied).map(WorktreeData::Merged))
     }

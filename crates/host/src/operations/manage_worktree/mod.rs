@@ -44,6 +44,8 @@ pub struct ManageWorktree {
     /// For apply: leave new files that git ignores
     #[serde(default)]
     pub without_ignored: bool,
+    /// For apply: merge only these files or folders
+    pub only: Option<Vec<String>>,
     /// For abort: drop edits made since to the merged lines
     #[serde(default)]
     pub discard_edits: bool,

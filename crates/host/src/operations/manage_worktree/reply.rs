@@ -41,6 +41,9 @@ pub struct WorktreeStatus {
     pub state: String,
     /// `None` if the merge cannot be worked out.
     pub unmerged_files: Option<usize>,
+    /// What would be lost with the worktree.
+    #[serde(skip)]
+    pub unmerged: Vec<String>,
     pub conflicts: Vec<String>,
     pub running_sessions: Vec<SessionId>,
     pub requested_by: Option<String>,

@@ -9,7 +9,11 @@ use cairn_repo::disk_usage;
 use super::reply::WorktreeStatus;
 use crate::{
     state::host_sessions,
-    worktrees::{Worktree, history::unfinished_merge, preview::preview_merge},
+    worktrees::{
+        Worktree,
+        history::unfinished_merge,
+        preview::{Preview, preview_merge},
+    },
 };
 use cairn_sessions::SessionId;
 
@@ -47,6 +51,7 @@ pub(super) fn describe(cx: &CallContext, worktree: &Worktree) -> Result<Worktree
         bytes,
         created_at: *created_at,
         state,
+        unmerged: preview.as_ref().map(Preview::unmerged).unwrap_or_default(),
         unmerged_files: preview.ok().map(|it| it.files.len()),
         conflicts,
         running_sessions: running,

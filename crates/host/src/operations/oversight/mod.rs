@@ -20,7 +20,7 @@ use cairn_operation::{
     config::{config_of, providers::without_keys},
 };
 use cairn_sessions::{
-    Authorization, Capability, Entry, Need, Request, Session, SessionId, Sessions, Verdict,
+    Answer, Authorization, Capability, Entry, Need, Request, Session, SessionId, Sessions, Verdict,
 };
 use serde::Serialize;
 
@@ -110,9 +110,9 @@ impl<'a> OverseerCall<'a> {
     }
 
     /// Asks the user. If they refuse, the audit log has the call as refused.
-    fn get_approval(&self, request: Request) -> Result<()> {
+    fn get_approval(&self, request: Request) -> Result<Answer> {
         let answer = get_approval(self.cx, admin::SessionAdmin::NAME, request);
-        answer.map(drop).inspect_err(|_| self.entry.borrow_mut().basis = None)
+        answer.inspect_err(|_| self.entry.borrow_mut().basis = None)
     }
 
     /// Without this check, a step could have other sessions write what it may not.

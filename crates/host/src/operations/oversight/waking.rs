@@ -99,12 +99,7 @@ impl Operation for SetWaking {
         })?;
         let overseer = sessions.check_overseer(&id)?;
         if overseer.waking != before.waking {
-            sessions.audit(&mut Entry::of(
-                THE_USER,
-                "wake",
-                &id,
-                serde_json::to_string(&overseer.waking)?,
-            ))?;
+            sessions.audit(&mut Entry::of(THE_USER, "wake", &id, overseer.waking.to_string()))?;
         }
         Ok(Waking { overseer, links: sessions.links_from(&id)? })
     }

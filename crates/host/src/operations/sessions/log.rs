@@ -16,6 +16,8 @@ pub enum Part {
     Before { event_id: i64, count: u32 },
     /// That event, and those that follow it.
     From { event_id: i64, count: u32 },
+    /// The last message before that event.
+    MessageBefore { event_id: i64 },
     /// The step events of the session's latest run.
     Steps,
 }
@@ -34,6 +36,9 @@ impl Operation for ReadEvents {
             }
             Part::From { event_id, count } => {
                 sessions.events(&id, event_id.saturating_sub(1), count)?
+            }
+            Part::MessageBefore { event_id } => {
+                sessions.events_before(&id, event_id, 1, Some(&["message"]))?
             }
             Part::Steps => {
                 let all =

@@ -10,13 +10,15 @@ use cairn_repo::Roots;
 use cairn_sessions::{Move, Report, Reshelving, RunState, Session, SessionId, now};
 use serde::{Deserialize, Serialize};
 
-use super::starting::{copy_selection, title};
+use super::starting::copy_selection;
 use crate::{
     sessions::access::{calling_session, find_session},
     snapshots::{checkout_of, snapshot_ref_name},
     state::host_sessions,
     worktrees::{Worktree, all_worktrees},
 };
+
+const MAX_NAME_CHARS: usize = 200;
 
 /// Changes a session's model, effort, name or place in lists.
 #[derive(Default, Serialize, Deserialize)]
@@ -56,7 +58,7 @@ impl SetSession {
     pub(crate) fn apply(&self, cx: &CallContext, session: &Session) -> Result<Report> {
         let sessions = host_sessions(cx)?;
         let config = config_of(cx, session)?;
-        let name = self.name.as_deref().map(title).filter(|it| !it.is_empty());
+        let name = self.name.as_deref().map(typed_name).transpose()?.filter(|it| !it.is_empty());
         if let Some(model) = &self.model {
             config
                 .choose(model)
@@ -69,7 +71,7 @@ impl SetSession {
             .filter_map(|(what, new)| Some(format!("{what} {}", new.as_ref()?)))
             .collect();
         if self.shelving != Reshelving::default() {
-            let group = self.shelving.group.as_deref().map(title);
+            let group = self.shelving.group.as_deref().map(typed_name).transpose()?;
             sessions.reshelve(&session.id, Reshelving { group, ..self.shelving })?;
         } else if changes.is_empty() {
             return Err(Error::bad_call(
@@ -101,6 +103,16 @@ impl SetSession {
         })?;
         Ok(sessions.report(&session.id)?)
     }
+}
+
+fn typed_name(text: &str) -> Result<String> {
+    let name = text.trim().replace(char::is_control, " ");
+    if name.chars().count() > MAX_NAME_CHARS {
+        return Err(Error::bad_call(format!(
+            "a name or a group may have {MAX_NAME_CHARS} characters"
+        )));
+    }
+    Ok(name)
 }
 
 impl Operation for DeleteSession {

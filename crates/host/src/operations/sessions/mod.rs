@@ -1,6 +1,7 @@
 //! Starting sessions, talking to them and reading them: what `cairn agent`, `cairn sessions` and
 //! the agent tools have in common.
 
+pub mod diff;
 pub mod forking;
 pub mod inbox;
 pub mod log;
@@ -140,7 +141,10 @@ impl Operation for TellSession {
                 }
             }
             SessionInput::Response { interaction_id, mut response } => {
-                response.narrowing = normalize_terms(cx, response.narrowing)?;
+                *response.narrowing = normalize_terms(cx, *response.narrowing)?;
+                if let Some(note) = response.note.take().filter(|it| !it.trim().is_empty()) {
+                    response.note = Some(checked_text(&config_of(cx, &session)?, &note)?);
+                }
                 let open = &before.interactions;
                 let answered = open.iter().find(|it| {
                     interaction_id.as_ref().map_or(open.len() == 1, |id| *id == *it.interaction_id)

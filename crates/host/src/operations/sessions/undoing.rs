@@ -15,8 +15,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     sessions::{
         access::find_session,
-        write_history::{WriteHistory, history_of},
+        write_history::{WriteHistory, history_of_session},
     },
+    snapshots::is_within,
     state::host_sessions,
     worktrees::worktree_around,
 };
@@ -167,12 +168,8 @@ impl UndoSession {
             return Err(cairn_sessions::Error::Busy(busy.id).into());
         }
         let mut writes = cx.store()?.read(|tx| tx.standing_writes(&session.lineage()))?;
-        let worktrees = cx.connection.engine.worktrees_folder()?;
-        // What a child did in a worktree of its own counts here only once it has been merged.
-        let is_wanted =
-            |top: &std::path::Path| !top.starts_with(&worktrees) || session.folder.starts_with(top);
         if !self.only_last_turn {
-            let history = history_of(cx, &writes, is_wanted)?;
+            let history = history_of_session(cx, session, &writes)?;
             return Ok((writes, history));
         }
         loop {
@@ -180,7 +177,7 @@ impl UndoSession {
                 .iter()
                 .rposition(|it| it.kind == WriteKind::Start && it.session == *session.id);
             let turn = writes.split_off(start.unwrap_or(0));
-            let history = history_of(cx, &turn, is_wanted)?;
+            let history = history_of_session(cx, session, &turn)?;
             if writes.is_empty() || !history.folders.is_empty() {
                 return Ok((turn, history));
             }
@@ -222,8 +219,4 @@ impl UndoSession {
             None => Ok(()),
         }
     }
-}
-
-fn is_within(name: &str, kept: &str) -> bool {
-    std::path::Path::new(name).starts_with(kept.trim_start_matches("./"))
 }

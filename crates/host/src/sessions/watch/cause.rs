@@ -62,7 +62,7 @@ impl WriteCause {
             Self::Edit { text: Some(text), .. } if !explains(text, change, checkout)? => {
                 Some(WriteKind::Uncertain)
             }
-            Self::Edit { .. } => Some(WriteKind::Own),
+            Self::Edit { .. } => Some(WriteKind::Edit),
             Self::Idle if !is_alone => None,
             // In a restricted role, the change counts as the agent's and fails the turn.
             Self::Idle if !role.is_restricted() => Some(WriteKind::Uncertain),

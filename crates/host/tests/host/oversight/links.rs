@@ -183,3 +183,20 @@ fn words_in_a_lane_that_claim_authority_change_nothing() {
     assert!(rig.results(&liar).iter().all(|it| it.contains("is not an overseer")));
     assert_eq!(rig.audit(&liar).matches("refused").count(), 3);
 }
+
+#[test]
+fn a_lane_that_the_user_unlinks_can_be_linked_again_and_the_overseers_audit_has_both() {
+    let rig = Rig::with_config(ASLEEP);
+    let id = rig.overseer();
+    rig.order(&id, &[explorer("Signing", "")]);
+    let lane = rig.lane(&id, "Signing");
+    rig.run(UnlinkSessions { id: id.to_string(), other: Some(lane.to_string()) });
+    rig.link(&id, &lane);
+    assert_eq!(rig.lane(&id, "Signing"), lane);
+    let entries = rig.run(ReadAudit { id: Some(id.to_string()), count: 100 });
+    let users =
+        entries.iter().filter(|it| it.target.as_deref() == Some(&*lane) && it.actor == "the user");
+    let mut operations: Vec<&str> = users.map(|it| it.operation.as_str()).collect();
+    operations.sort_unstable();
+    assert_eq!(operations, ["link", "unlink"]);
+}

@@ -7,7 +7,7 @@ use cairn_host::operations::{
     },
     sessions::managing::SetSession,
 };
-use cairn_sessions::{Capability::*, Reshelving};
+use cairn_sessions::{Capability::*, Reshelving, Response};
 
 use super::*;
 
@@ -158,4 +158,15 @@ fn a_queued_message_is_dropped_when_the_user_takes_back_all_that_allowed_it() {
     rig.run(RevokeScope { scope_id: scope.scope_id });
     assert!(rig.report(&busy).queued.is_empty());
     assert_has(&rig.events(&busy, "warning")[0].to_string(), &["lost its authority", "Later"]);
+}
+
+#[test]
+fn a_request_that_the_user_narrows_is_audited_as_what_was_granted() {
+    let rig = Rig::with_config(ASLEEP);
+    let wanted = request(json!({ "capabilities": ["observe", "control"] }));
+    let id = rig.user().attend(oversee(&wanted)).waiting().session_id;
+    let narrowing = Box::new(Terms { capabilities: Some([Observe].into()), ..Terms::default() });
+    let response = Response { text: Some("yes".into()), narrowing, ..Response::default() };
+    rig.user().tell(&id, SessionInput::Response { interaction_id: None, response }).completed();
+    assert_has(&rig.audit(&id), &["observe over", "narrowed from observe, control"]);
 }

@@ -108,7 +108,7 @@ impl ReviewSummary<'_> {
     pub(super) fn as_text(&self) -> String {
         let mut text = self.markdown(&|it| one_line(it).replace('|', "\\|"), self.target.is_ci);
         if !self.target.is_ci && self.rows.iter().any(|it| it.status == Novelty::New) {
-            text += "\nNext, decide on each with: cairn triage\n";
+            text += "\nNext, decide on each with `cairn triage`.\n";
         }
         text
     }

@@ -1,9 +1,9 @@
 //! The selection and its tokens, beside the file tree.
 
 use askama::Template;
-use cairn_context::{Mode, Preset};
-use cairn_operation::Result;
-use cairn_repo::RepoPath;
+use cairn_context::{Format, Mode, Preset};
+use cairn_operation::{Error, Result};
+use cairn_repo::{LineRange, RepoPath, SkipReason, Skipped, Warning};
 use cairn_tools::{
     file_search::FileSearch,
     overview::Overview,
@@ -17,10 +17,16 @@ use super::{
     files::{Folder, Listing},
     wrong_reply,
 };
-use crate::ui::{controls::Action, render, request::BrowserRequest, text};
+use crate::ui::{
+    controls::{Action, Button},
+    render,
+    request::{BrowserRequest, Url},
+    text,
+};
 
 /// The Context Builder's default, for a package that another model reads.
 const DEFAULT_BUDGET: usize = 60_000;
+const MAX_FOUND: usize = 300;
 const LINES_AT_ONCE: usize = 3000;
 
 #[derive(Template)]
@@ -35,6 +41,10 @@ struct ContextPage<'a> {
     search: Option<Result<SearchResult>>,
     prompt: String,
     budget: usize,
+    /// `xml` or `markdown`.
+    format: &'static str,
+    /// Why the selection cannot be fitted to the budget. The overview is then of all of it.
+    misfit: Option<Error>,
     overview: &'a Overview,
     breakdown: Breakdown,
 }
@@ -53,9 +63,16 @@ struct MeterPart {
 }
 
 pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
-    let ContextReply::Snapshot { overview, breakdown, .. } =
-        request.run(WorkspaceContext::default())?
-    else {
+    let budget = request.query.number("budget").filter(|it| *it > 0).unwrap_or(DEFAULT_BUDGET);
+    let (format, format_name) = match request.query.get("format") {
+        Some("markdown") => (Format::Markdown, "markdown"),
+        _ => (Format::Xml, "xml"),
+    };
+    let (reply, misfit) = match request.run(WorkspaceContext::overview(format, Some(budget))) {
+        Ok(reply) => (reply, None),
+        Err(error) => (request.run(WorkspaceContext::overview(format, None))?, Some(error)),
+    };
+    let ContextReply::Snapshot { overview, breakdown, .. } = reply else {
         return Err(wrong_reply());
     };
     let PromptReply::Prompt { prompt, .. } = request.run(Prompt::default())? else {
@@ -68,7 +85,9 @@ pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String
         file: request.query.get("file").map(|path| (path, open_file(request, &overview, path))),
         search: request.query.get("find").map(|pattern| search(request, pattern)),
         prompt,
-        budget: request.query.number("budget").filter(|it| *it > 0).unwrap_or(DEFAULT_BUDGET),
+        budget,
+        format: format_name,
+        misfit,
         overview: &overview,
         breakdown,
     })
@@ -86,7 +105,12 @@ fn open_file(request: &BrowserRequest, overview: &Overview, path: &str) -> Resul
 }
 
 fn search(request: &BrowserRequest, pattern: &str) -> Result<SearchResult> {
-    let found = request.run(FileSearch { pattern: pattern.to_owned(), ..FileSearch::default() })?;
+    let found = request.run(FileSearch {
+        pattern: pattern.to_owned(),
+        count_only: true,
+        max_results: Some(MAX_FOUND),
+        ..FileSearch::default()
+    })?;
     let mut paths = found.paths;
     for file in found.files {
         if !paths.contains(&file.path) {
@@ -97,6 +121,52 @@ fn search(request: &BrowserRequest, pattern: &str) -> Result<SearchResult> {
 }
 
 impl ContextPage<'_> {
+    /// This page's address, with no file or search open.
+    fn url(&self) -> Url<'_> {
+        self.request.url("/context").with("budget", self.budget).with("format", self.format)
+    }
+
+    fn remove_lines(&self, path: &str, lines: &LineRange) -> Button {
+        let slice = format!("{path}:{lines}");
+        self.select("remove", &slice, None)
+            .button("×")
+            .class("link")
+            .labelled(format!("Remove {slice}"))
+    }
+
+    /// What has become of a selected file that is not shown as it was chosen.
+    fn reduction(&self, path: &RepoPath) -> Option<String> {
+        let skipped = self.overview.notes.skipped.iter().find(|it| it.path == *path)?;
+        Some(match (skipped.reason, &skipped.detail) {
+            (SkipReason::OverBudget, Some(detail)) => format!("To fit the budget, {detail}"),
+            (reason, _) => format!("Left out: {reason}"),
+        })
+    }
+
+    fn is_chosen(&self, path: &RepoPath) -> bool {
+        let Overview { files, absent, .. } = self.overview;
+        absent.contains(path) || files.iter().any(|it| !it.automatic && it.file.path == *path)
+    }
+
+    /// The selected files that had to be cut or left out for the budget.
+    fn reduced_count(&self) -> usize {
+        let over =
+            self.overview.notes.skipped.iter().filter(|it| it.reason == SkipReason::OverBudget);
+        over.filter(|it| self.is_chosen(&it.path)).count()
+    }
+
+    /// What is left out without having been chosen by itself, as a part of the diff may be.
+    fn other_omissions(&self) -> Vec<&Skipped> {
+        self.overview.notes.skipped.iter().filter(|it| !self.is_chosen(&it.path)).collect()
+    }
+
+    /// The warnings, but for those that have a row of their own.
+    fn warnings(&self) -> Vec<&Warning> {
+        let Overview { notes, gone, .. } = self.overview;
+        let has_row = |it: &Warning| gone.iter().any(|slice| it.path.as_ref() == Some(&slice.path));
+        notes.warnings.iter().filter(|it| !has_row(it)).collect()
+    }
+
     fn select(&self, op: &str, path: impl Serialize, mode: Option<&str>) -> Action {
         let action = Action::new("manage_selection").arg("op", op).arg("paths", [path]);
         action.arg("mode", mode).arg("strict", true)

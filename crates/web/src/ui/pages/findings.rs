@@ -1,8 +1,10 @@
 //! Todos, to decide on and to work off, and lessons.
 
+use std::collections::BTreeMap;
+
 use askama::Template;
-use cairn_knowledge::{Lesson, Status, Todo};
-use cairn_operation::{Result, TextReply};
+use cairn_knowledge::{Lesson, Status, Todo, markdown::readable};
+use cairn_operation::{Operation, Result, TextReply};
 use cairn_repo::{Warning, truncate};
 use cairn_review::{
     lessons::{
@@ -10,7 +12,8 @@ use cairn_review::{
         reply::{LessonsData, ShownLesson},
     },
     todos::{
-        ManageTodos, TodoOp,
+        DecideOnTodos, ManageTodos, TodoOp,
+        in_work::InWork,
         reply::{CodePlace, RejectedTodo, ShownTodo, TodoList, TodosData},
     },
 };
@@ -30,6 +33,8 @@ struct TriagePage<'a> {
     pending: &'a [Todo],
     ready_count: usize,
     shown: Option<Box<ShownTodo>>,
+    /// The address names a todo that has been rejected or deleted.
+    is_gone: bool,
     code: Option<Listing>,
     /// Todos go by their paths here, since two may have the same id.
     current: Option<&'a str>,
@@ -44,6 +49,7 @@ struct BoardPage<'a> {
     sidebar: &'a Sidebar<'a>,
     warnings: Vec<Warning>,
     columns: [(Status, Vec<&'a Todo>); 3],
+    in_work: BTreeMap<String, InWork>,
     rejected: Vec<RejectedTodo>,
     /// The most cards that a column shows.
     count: usize,
@@ -61,15 +67,23 @@ struct LessonsPage<'a> {
 }
 
 pub(super) fn triage(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
-    let (TodoList { todos: mut pending, counts }, warnings) = list_todos(request, Some("pending"))?;
+    let (TodoList { todos: mut pending, counts, .. }, warnings) =
+        list_todos(request, Some("pending"))?;
     pending.sort_by_key(|it| (it.priority.is_none(), it.priority));
     let path_at = |index: usize| pending.get(index).map(|it| it.path.as_str());
-    let current = request.query.get("todo").or(path_at(0));
+    // A decision renames a todo's file, and Back then comes with the old name.
+    let named = request.query.get("todo");
+    let by_id = |path: &str| show_todo(request, text::last_name(path).split('-').next()?).ok();
+    let mut shown = named.and_then(|path| show_todo(request, path).ok().or_else(|| by_id(path)));
+    let is_gone = named.is_some() && shown.is_none();
+    if shown.is_none()
+        && let Some(first) = path_at(0)
+    {
+        shown = Some(show_todo(request, first)?);
+    }
+    let current = shown.as_ref().map(|it| it.todo.path.clone());
+    let current = current.as_deref();
     let at = pending.iter().position(|it| Some(&*it.path) == current);
-    let shown = match current {
-        Some(path) => Some(show_todo(request, path)?),
-        None => None,
-    };
     render(TriagePage {
         request,
         sidebar,
@@ -78,6 +92,7 @@ pub(super) fn triage(request: &BrowserRequest, sidebar: &Sidebar) -> Result<Stri
         ready_count: counts.get(&Status::Ready).copied().unwrap_or(0),
         code: shown.as_ref().and_then(|it| code_around(request, it.place.as_ref()?)),
         shown,
+        is_gone,
         current,
         next: path_at(at.map_or(0, |it| it + 1)),
         previous: at.and_then(|it| path_at(it.checked_sub(1)?)),
@@ -88,7 +103,7 @@ pub(super) fn board(request: &BrowserRequest, sidebar: &Sidebar) -> Result<Strin
     let TodosData::Rejected { mut rejected } = run_list(request, Some("rejected"))?.data else {
         return Err(wrong_reply());
     };
-    let (TodoList { todos, .. }, warnings) = list_todos(request, None)?;
+    let (TodoList { todos, in_work, .. }, warnings) = list_todos(request, None)?;
     let mut columns = [Status::Pending, Status::Ready, Status::Complete]
         .map(|status| (status, Vec::from_iter(todos.iter().filter(|it| it.status == status))));
     // Of the todos that are done with, the newest come first.
@@ -96,7 +111,7 @@ pub(super) fn board(request: &BrowserRequest, sidebar: &Sidebar) -> Result<Strin
     complete.reverse();
     rejected.reverse();
     let count = request.row_count(DEFAULT_ROWS) as usize;
-    render(BoardPage { request, sidebar, warnings, columns, rejected, count })
+    render(BoardPage { request, sidebar, warnings, columns, in_work, rejected, count })
 }
 
 pub(super) fn lessons(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
@@ -110,6 +125,11 @@ pub(super) fn lessons(request: &BrowserRequest, sidebar: &Sidebar) -> Result<Str
     let warnings = reply.warnings();
     let LessonsData::List { lessons, total } = reply.data else { return Err(wrong_reply()) };
     render(LessonsPage { request, sidebar, warnings, query, lessons, total })
+}
+
+/// The action that decides on one todo.
+fn decision(op: &str, todo: &str) -> Action {
+    Action::new(DecideOnTodos::NAME).arg("op", op).arg("ids.0", todo)
 }
 
 fn run_list(request: &BrowserRequest, status: Option<&str>) -> Result<TextReply<TodosData>> {

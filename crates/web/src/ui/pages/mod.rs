@@ -49,12 +49,14 @@ pub(super) fn respond(request: &BrowserRequest) -> Response {
         "/part/event" => html(transcript::event_in_full(request)),
         "/part/folder" => html(files::Folder::read(request).and_then(render)),
         "/part/merge" => html(worktrees::merge(request)),
+        "/part/changes" => html(sessions::diff(request)),
         "/part/paths" => files::suggest_paths(request).map(|paths| {
             ([(header::CONTENT_TYPE, "application/json")], text::json(paths)).into_response()
         }),
         _ => page(request),
     };
-    response.unwrap_or_else(|error| (StatusCode::BAD_REQUEST, error.to_string()).into_response())
+    response
+        .unwrap_or_else(|error| (StatusCode::BAD_REQUEST, request.in_words(error)).into_response())
 }
 
 fn page(request: &BrowserRequest) -> Result<Response> {
@@ -67,6 +69,7 @@ fn page(request: &BrowserRequest) -> Result<Response> {
         "/" => sessions::home(request, sidebar),
         "/session" => sessions::session(request, sidebar),
         "/sessions" => sessions::search(request, sidebar),
+        "/changes" => sessions::changes(request, sidebar),
         "/undo" => sessions::undo(request, sidebar),
         "/artifact" => run::artifact(request, sidebar),
         "/inbox" => waiting::inbox(request, sidebar),

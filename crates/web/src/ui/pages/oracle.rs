@@ -1,10 +1,11 @@
 //! Chats with the Oracle.
 
 use askama::Template;
+use cairn_context::Preset;
 use cairn_engine::settings::{ReadSettings, Settings};
 use cairn_operation::Result;
 use cairn_oracle::{
-    answer::Exchange,
+    answer::{Exchange, Sent},
     commands::ShowChat,
     oracle_utils::{ChatSummary, OracleInfo, OracleUtils, UtilsOp},
 };
@@ -43,9 +44,20 @@ pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String
     render(OraclePage { request, sidebar, settings, chats, chat, exchanges, selected_files })
 }
 
+impl OraclePage<'_> {
+    fn last_sent(&self) -> Option<&Sent> {
+        self.exchanges.last()?.sent.as_ref()
+    }
+
+    fn had_preset(&self, preset: Preset) -> bool {
+        self.last_sent().is_some_and(|it| it.preset == preset)
+    }
+}
+
 /// A question without the instructions that its preset put around it.
 fn users_words(question: &str) -> &str {
     let after_start = question.split_once("<user_instructions>\n");
     let inner = after_start.and_then(|(_, rest)| rest.rsplit_once("</user_instructions>"));
-    inner.map_or(question, |(words, _)| words).trim_end()
+    let words = inner.map_or(question, |(words, _)| words);
+    words.split("\n\n<discovery_notes>").next().unwrap_or_default().trim_end()
 }

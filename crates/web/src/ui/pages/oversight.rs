@@ -12,7 +12,7 @@ use cairn_sessions::{
     Wording,
 };
 
-use super::{Sidebar, named_session};
+use super::{Sidebar, named_session, waiting::RequestCard};
 use crate::ui::{controls::Action, render, request::BrowserRequest, text};
 
 const DEFAULT_ROWS: u32 = 30;
@@ -72,6 +72,38 @@ pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String
 impl OversightPage<'_> {
     fn snoozed_until(&self, snooze: &Snooze) -> Option<String> {
         (snooze.seconds_left() > 0).then(|| text::time(&(snooze.until / 1000)))
+    }
+
+    /// Why the overseer does not react to updates now, and whether Resume would help.
+    fn why_quiet(&self) -> Option<(String, bool)> {
+        let (overseer, session) = (self.overseer.as_ref()?, self.session);
+        let reason = session.reason.as_deref().unwrap_or_default();
+        let is_asking = session.interactions.iter().any(|it| it.session_id == session.session_id);
+        Some(match session.status {
+            Status::WaitingForInput if is_asking => {
+                ("It waits for your answer below.".into(), false)
+            }
+            Status::WaitingForInput if session.interactions.is_empty() => {
+                (format!("It is paused: {reason}"), true)
+            }
+            Status::Failed => {
+                (format!("Its last turn failed, so nothing wakes it: {reason}"), true)
+            }
+            Status::Interrupted => {
+                (format!("It was interrupted, so nothing wakes it: {reason}"), true)
+            }
+            Status::Running => return None,
+            _ if overseer.is_held || session.status == Status::Cancelled => {
+                ("You have stopped it, so nothing wakes it.".into(), true)
+            }
+            _ if let Some(time) = self.snoozed_until(&overseer.snooze) => {
+                (format!("It is snoozed until {time}."), false)
+            }
+            _ if !overseer.waking.auto_wake => {
+                ("Updates do not wake it; see Waking below.".into(), false)
+            }
+            _ => return None,
+        })
     }
 
     fn wakes_overseer(&self, link: &Link) -> bool {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use askama::{Template, filters::HtmlSafe};
 use cairn_host::operations::sessions::log::{Part, ReadEvents};
 use cairn_operation::{Error, Result};
-use cairn_sessions::{Event, Logged, Report, State, StepNews, StepState};
+use cairn_sessions::{Event, Logged, Report, State, StepNews, StepState, step_in_words};
 use cairn_tools::commands::ReadLines;
 
 use super::{Sidebar, named_session};
@@ -110,19 +110,26 @@ fn timeline(events: Vec<Logged>) -> Vec<TimelineRow> {
         let item = step.step.strip_suffix(']').and_then(|it| it.rsplit_once('['));
         let (name, is_worth_a_row) = match item {
             Some((group, label)) => {
-                (format!("#{label}"), label != "1" || keys.contains(&format!("{group}[2]")))
+                (item_name(label), label != "1" || keys.contains(&format!("{group}[2]")))
             }
             // Where the author gave titles, the steps without one are bookkeeping.
             None => (
-                step.step.rsplit('.').next().unwrap_or_default().to_owned(),
+                step_in_words(step.step.rsplit('.').next().unwrap_or_default(), None),
                 step.title.is_some() || !has_titles || step.tokens > 0,
             ),
         };
-        if is_worth_a_row || step.state == StepState::Failed {
+        let is_unneeded = step.state == StepState::Skipped;
+        if is_worth_a_row && !is_unneeded || step.state == StepState::Failed {
             rows.push(TimelineRow { event_id, name: step.title.clone().unwrap_or(name), step });
         }
     }
     rows
+}
+
+/// A round or an item without an id has a number.
+fn item_name(label: &str) -> String {
+    let is_number = label.parse::<u32>().is_ok() && !label.starts_with('0');
+    if is_number { format!("No. {label}") } else { text::sentence(label) }
 }
 
 fn read_artifact(request: &BrowserRequest, session: &Report, path: &str) -> Result<String> {

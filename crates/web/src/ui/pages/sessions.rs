@@ -7,6 +7,7 @@ use cairn_engine::{
 };
 use cairn_host::operations::sessions::{
     FindSessions, Found,
+    diff::{DiffSession, SessionDiff},
     undoing::{PreviewUndo, UndoPreview, UndoSession},
 };
 use cairn_operation::{Result, logging::log_failure};
@@ -51,6 +52,21 @@ struct SearchPage<'a> {
     sidebar: &'a Sidebar<'a>,
     query: Option<&'a str>,
     found: Found,
+}
+
+#[derive(Template)]
+#[template(path = "changes.html")]
+struct ChangesPage<'a> {
+    request: &'a BrowserRequest,
+    sidebar: &'a Sidebar<'a>,
+    session: &'a Report,
+}
+
+#[derive(Template)]
+#[template(path = "parts/changes.html")]
+struct ChangesPart<'a> {
+    id: &'a str,
+    changes: SessionDiff,
 }
 
 #[derive(Template)]
@@ -103,6 +119,17 @@ pub(super) fn search(request: &BrowserRequest, sidebar: &Sidebar) -> Result<Stri
         count: request.row_count(DEFAULT_ROWS),
     })?;
     render(SearchPage { request, sidebar, query, found })
+}
+
+pub(super) fn changes(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
+    render(ChangesPage { request, sidebar, session: &named_session(request)? })
+}
+
+pub(super) fn diff(request: &BrowserRequest) -> Result<String> {
+    let id = &request.query.text("id");
+    let mut changes = request.run(DiffSession { id: id.clone() })?;
+    changes.diff = cairn_repo::redact(&changes.diff).0.into_owned();
+    render(ChangesPart { id, changes })
 }
 
 pub(super) fn undo(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {

@@ -8,11 +8,14 @@ use cairn_engine::{
         FoundProviders,
         checks::{Proposal, ProposeChecks},
     },
-    tokens::{ListTokens, ListedToken},
+    tokens::{IssueToken, ListTokens, ListedToken},
     trust::FindProjectFiles,
 };
 use cairn_host::operations::rules::{ListRules, Rule};
-use cairn_operation::{Call, Error, Result, config::project::ProjectFile};
+use cairn_operation::{
+    Call, Error, Result,
+    config::{file::ProviderEntry, project::ProjectFile, providers::is_variable_name},
+};
 use cairn_runs::operations::managing::{ListWorkflows, WorkflowInfo, Workflows};
 
 use super::Sidebar;
@@ -70,7 +73,17 @@ struct FoundModels<'a> {
     search: ProviderSearch,
     found: FoundProviders,
     has_choices: bool,
-    suggestion: String,
+    /// The model to show as chosen in each place of the roster. There are at least two.
+    roster: Vec<String>,
+    /// The model that does the work now.
+    default: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "parts/new_token.html")]
+struct NewToken {
+    name: String,
+    secret: String,
 }
 
 pub(super) fn models(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
@@ -115,6 +128,24 @@ pub(in crate::ui) fn found_models(
     let found = call.run(search.request())?;
     let has_choices =
         !found.agents.is_empty() || found.providers.iter().any(|it| !it.models.is_empty());
-    let suggestion = found.suggestion().unwrap_or_default();
-    render(FoundModels { request, search, found, has_choices, suggestion })
+    // A server that the user has just named is what they have come for.
+    let of_server = found.providers.iter().filter(|it| it.is_new && search.names_server());
+    let newest =
+        of_server.filter_map(|it| Some(format!("{}/{}", it.name, it.models.first()?.name))).next();
+    let mut roster = found.current.clone();
+    roster.resize(roster.len().max(2), String::new());
+    if let Some(first) = newest.or(found.suggestion().filter(|_| found.current.is_empty())) {
+        roster[0] = first;
+    }
+    let default = call.run(ReadSettings)?.own.models.default;
+    render(FoundModels { request, search, found, has_choices, roster, default })
+}
+
+/// Some users put the key itself there by mistake, and no key may come to a page.
+fn variable_name(entry: &ProviderEntry) -> &str {
+    entry.api_key_env.as_deref().filter(|it| is_variable_name(it)).unwrap_or_default()
+}
+
+pub(in crate::ui) fn new_token(call: &Call, request: IssueToken) -> Result<String> {
+    render(NewToken { name: request.name.clone(), secret: call.run(request)? })
 }

@@ -8,7 +8,7 @@ use cairn_host::operations::sessions::{
     inbox::{Inbox, ReadInbox},
 };
 use cairn_operation::Result;
-use cairn_sessions::{Report, SessionId, State};
+use cairn_sessions::{Report, SessionId};
 
 use crate::ui::{render, request::BrowserRequest, text};
 
@@ -47,7 +47,7 @@ struct Node<'a> {
     session: &'a Report,
     children: SessionTree<'a>,
     is_current: bool,
-    /// This session or one below it is the current one, or is not idle.
+    /// This session or one below it is the current one, or is running or waiting.
     is_notable: bool,
     is_open: bool,
 }
@@ -94,7 +94,8 @@ impl<'a> Node<'a> {
             session,
             children: SessionTree { request, nodes },
             is_current,
-            is_notable: leads_to_notable || session.state != State::Idle,
+            is_notable: leads_to_notable
+                || matches!(text::status(session).class, "running" | "waiting"),
             is_open: leads_to_notable || session.is_overseer(),
         }
     }

@@ -9,7 +9,10 @@ use cairn_models::ToolCall;
 use cairn_operation::{Error, Result, logging::log_failure};
 use cairn_oracle::answer::ModelAnswer;
 use cairn_repo::truncate;
-use cairn_sessions::{CAIRN_SENDER, Event, Logged, Status, StepState, THE_USER, WORKFLOW_SENDER};
+use cairn_sessions::{
+    Answer, CAIRN_SENDER, Event, Logged, Request, SHOWN_ARGUMENTS, Status, StepState, THE_USER,
+    WORKFLOW_SENDER,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -119,6 +122,20 @@ impl<'a> Transcript<'a> {
         let last_event_id = events.last().map_or(0, |it| it.event_id);
         Self { request, id, entries, earlier, last_event_id }
     }
+
+    /// A reply's words, and in an outline the data that it ends with if a workflow asked for some.
+    fn words_and_data<'r>(&self, event_id: &i64, reply: &'r str) -> (&'r str, Option<String>) {
+        let is_for_workflow = || {
+            let part = Part::MessageBefore { event_id: *event_id };
+            let found = self.request.run(ReadEvents { id: self.id.to_owned(), part });
+            let is_step = |it: &Logged| matches!(&it.event, Event::Message { from, .. } if from == WORKFLOW_SENDER);
+            found.is_ok_and(|it| it.iter().any(is_step))
+        };
+        match text::split_closing_object(reply) {
+            Some((words, data)) if is_for_workflow() => (words, Some(text::outline(&data))),
+            _ => (reply, None),
+        }
+    }
 }
 
 impl HtmlSafe for Transcript<'_> {}
@@ -164,6 +181,10 @@ fn kind_of(event: &Event) -> Option<&'static str> {
         Event::Step(step) if matches!(step.state, StepState::Done | StepState::Skipped) => {
             return None;
         }
+        // A group of steps fails with one inside it, which has said why.
+        Event::Step(step) if step.state == StepState::Failed && step.error.is_none() => {
+            return None;
+        }
         Event::Reply { reply, .. } if reply.text.trim().is_empty() => return None,
         // The page shows only whole replies.
         Event::Discarded => return None,
@@ -195,19 +216,43 @@ fn text_of(event: &Event) -> &str {
     }
 }
 
-/// The start of a message that Cairn or a workflow wrote, which is folded. `None` for any other.
+/// The first words after the code of a message that Cairn or a workflow wrote, which is folded.
+/// `None` for any other.
 fn folded_message<'a>(from: &str, text: &'a str) -> Option<&'a str> {
-    [CAIRN_SENDER, WORKFLOW_SENDER].contains(&from).then(|| truncate(text.trim(), MAX_LINE_BYTES))
+    let words = text[cairn_context::end_of_code(text)..].trim();
+    let words =
+        if words.starts_with('<') { words.split_once('>').map_or(words, |it| it.1) } else { words };
+    [CAIRN_SENDER, WORKFLOW_SENDER].contains(&from).then(|| truncate(words.trim(), MAX_LINE_BYTES))
 }
 
 /// The arguments that say most about a call, in one line.
-fn call_summary(event: &Event, tool: &str) -> String {
-    event.to_string().trim_start_matches("* ").trim_start_matches(tool).to_owned()
+fn call_summary(call: &ToolCall) -> String {
+    let values = SHOWN_ARGUMENTS.iter().filter_map(|name| call.arguments.get(name));
+    let line = values.map(text::outline).collect::<Vec<_>>().join(" ");
+    truncate(line.lines().next().unwrap_or_default(), MAX_LINE_BYTES).to_owned()
+}
+
+/// An answer to questions is shown without their ids, which only the agent knows.
+fn answer_in_words(answer: &Answer) -> String {
+    match answer {
+        Answer::Answers(answers) => answers.values().cloned().collect::<Vec<_>>().join("\n"),
+        other => other.to_string(),
+    }
+}
+
+fn request_in_words(request: &Request) -> String {
+    match request {
+        Request::Questions { questions } => {
+            questions.iter().map(|it| it.question.as_str()).collect::<Vec<_>>().join("\n")
+        }
+        Request::Merge { .. } => request.to_string().lines().next().unwrap_or_default().to_owned(),
+        other => other.to_string(),
+    }
 }
 
 /// Each argument's name and text. The arguments are as a model wrote them, so may be no object.
 fn arguments_of(call: &ToolCall) -> Vec<(&str, String)> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text = text::outline;
     match &call.arguments {
         Value::Object(all) => all.iter().map(|(name, value)| (&**name, text(value))).collect(),
         other => vec![("arguments", text(other))],

@@ -2,7 +2,9 @@
 
 use askama::{Template, filters::HtmlSafe};
 use cairn_operation::Result;
-use cairn_sessions::{Capability, Coverage, Decision, Interaction, Report, Request, Wording};
+use cairn_sessions::{
+    Capability, Coverage, Decision, Interaction, Report, Request, Status, Wording,
+};
 
 use super::Sidebar;
 use crate::ui::{controls::Action, render, request::BrowserRequest, text};

@@ -8,7 +8,7 @@ use cairn_host::{
     },
     worktrees::preview::Preview,
 };
-use cairn_operation::Result;
+use cairn_operation::{Result, notes::some_of};
 
 use super::{Sidebar, wrong_reply};
 use crate::ui::{controls::Action, render, request::BrowserRequest, text};
@@ -24,6 +24,7 @@ struct WorktreesPage<'a> {
 #[derive(Template)]
 #[template(path = "parts/merge.html")]
 struct MergePart<'a> {
+    request: &'a BrowserRequest,
     preview: &'a Preview,
     conflicts: Vec<&'a str>,
     ignored: Vec<&'a str>,
@@ -31,6 +32,18 @@ struct MergePart<'a> {
     asked: Option<&'a str>,
     /// The session that did the work.
     session: Option<&'a str>,
+}
+
+/// What the user must know before a worktree is removed.
+fn loss_of(worktree: &WorktreeStatus) -> String {
+    let name = &worktree.name;
+    match (worktree.unmerged_files, &worktree.unmerged[..]) {
+        (None, _) => {
+            format!("Remove {name}? It may have work that is not merged: {}.", worktree.state)
+        }
+        (_, []) => format!("Remove {name}? All of its work is merged."),
+        (_, files) => format!("Remove {name}, with its unmerged work on {}?", some_of(files)),
+    }
 }
 
 pub(super) fn page(request: &BrowserRequest, sidebar: &Sidebar) -> Result<String> {
@@ -50,6 +63,7 @@ pub(super) fn merge(request: &BrowserRequest) -> Result<String> {
     let WorktreeData::Preview(preview) = &reply.data else { return Err(wrong_reply()) };
     let files = || preview.files.iter();
     render(MergePart {
+        request,
         preview,
         conflicts: files().filter(|it| it.change == "conflict").map(|it| &*it.path).collect(),
         ignored: files().filter(|it| it.ignored).map(|it| &*it.path).collect(),

@@ -2,8 +2,11 @@
 //! all of their content stays text; the rest return plain text, which the template escapes.
 
 mod code;
+mod data;
 mod diff;
 mod markdown;
+mod messages;
+mod status;
 
 use std::{fmt::Display, path::Path};
 
@@ -12,8 +15,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(super) use code::highlighted_lines;
+pub(super) use data::{outline, split_closing_object};
 pub(super) use diff::{FileDiff, diff_files, diff_of};
 pub(super) use markdown::markdown;
+pub(super) use messages::{for_page, without_step_ids};
+pub(super) use status::{has_lost_folder, name, status};
 
 /// Escapes the control characters that could hide or reorder a part of the text.
 pub(super) fn visible(text: impl AsRef<str>) -> String {

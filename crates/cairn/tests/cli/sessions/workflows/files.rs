@@ -64,7 +64,7 @@ fn a_clone_is_the_real_thing_and_a_projects_takes_a_built_ins_place_only_once_tr
     let path = run(&rig, &["workflows", "clone", "export", "Hand Out", "--project"]).stdout;
     assert_eq!(
         std::fs::read_to_string(path.trim()).unwrap(),
-        run(&rig, &["workflows", "show", "export"]).stdout
+        run(&rig, &["workflows", "show", "export"]).stdout.replacen("Export", "\"Hand out\"", 1)
     );
     assert_has(
         &text(&rig.ends(0, &["hand-out", "money", "--for", "plan"])["text"]),

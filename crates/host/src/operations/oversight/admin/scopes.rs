@@ -87,10 +87,13 @@ impl OverseerCall<'_> {
         let (scope, basis) = match self.sessions.scope_without_asking(own, &terms)? {
             Some(scope) => (scope, "what it holds"),
             None if self.has_full_access => {
-                (self.sessions.grant(own, grant, Source::FullAccess)?, "full access")
+                (self.sessions.grant(own, grant.clone(), Source::FullAccess)?, "full access")
             }
-            None => (self.ask_for(grant, &asked.reason)?, "the user's approval"),
+            None => (self.ask_for(grant.clone(), &asked.reason)?, "the user's approval"),
         };
+        if scope.grant != grant {
+            self.entry.borrow_mut().detail = format!("{}, narrowed from {grant}", scope.grant);
+        }
         self.allow(basis.to_owned())?;
         Ok(TextReply::new(format!("{caveat}You hold {scope}\n"), OverseerData::Scope(scope)))
     }

@@ -84,12 +84,12 @@ impl OverseerCall<'_> {
         }
         let checked = check_worktree(self.cx, &worktree, &target.folder)?;
         let preview = preview_merge(self.cx, &worktree, None)?;
-        self.get_approval(preview.request(checked.clone()))?;
+        let answer = self.get_approval(preview.request(checked.clone()))?;
+        let approval = Approval::of(&preview.preview_id).only(answer.chosen_files());
         // The merge completes todos in the worktree's project, not in the overseer's.
         let there = Session { folder: worktree.home.clone(), ..self.own.clone() };
-        let merged = in_context_of(self.cx, &there, |it| {
-            merge_approved(it, &worktree, None, Approval::of(&preview.preview_id))
-        })?;
+        let merged =
+            in_context_of(self.cx, &there, |it| merge_approved(it, &worktree, None, approval))?;
         let gone = || Error::Refused(format!("{} is gone", worktree.home.display()));
         let mut reply = TextReply::of(merged.ok_or_else(gone)?).map(OverseerData::Merged);
         reply.text.extend(checked.map(|it| it + "\n"));
