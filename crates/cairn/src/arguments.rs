@@ -15,7 +15,7 @@ use crate::{failure::Usage, terminal};
 const MAX_STDIN_BYTES: u64 = 80 << 20;
 
 /// Not a global option, because `search` has ripgrep's meaning for `-C` as well.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Directory {
     /// Run as if started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Global options")]

@@ -32,6 +32,8 @@ pub(crate) struct Cli {
     pub(crate) typed_model: Option<String>,
     pub(crate) effort: Option<Effort>,
     pub(crate) is_confirmed: bool,
+    /// Ctrl-C ends only the operation, if that ends quickly.
+    pub(crate) outlives_interrupts: bool,
     /// The session whose agent has started this process.
     session: Option<String>,
     choice: ContextChoice,
@@ -68,6 +70,7 @@ impl Cli {
         Ok(Self {
             models,
             is_confirmed: global.yes,
+            outlives_interrupts: false,
             folder: here.folders().collect(),
             engine: Arc::new(engine),
             session,
@@ -78,6 +81,29 @@ impl Cli {
             choice: ContextChoice::default(),
             lists_ignored_files: global.no_ignore,
         })
+    }
+
+    /// The same command, as if it had been given this `--model` or `--effort`.
+    pub(crate) fn reopened(
+        &self,
+        model: Option<&str>,
+        effort: Option<Effort>,
+    ) -> anyhow::Result<Self> {
+        let global = Global {
+            json: self.json,
+            verbose: self.report.is_verbose,
+            quiet: self.report.is_quiet,
+            no_ignore: self.lists_ignored_files,
+            models: match model {
+                Some(model) => vec![model.to_owned()],
+                None if self.typed_model.is_some() => self.models.clone(),
+                None => Vec::new(),
+            },
+            effort: effort.or(self.effort),
+            yes: self.is_confirmed,
+            directory: Some(self.folder.clone()),
+        };
+        Self::open(global, None)
     }
 
     pub(crate) fn with(self, choice: ContextChoice) -> Self {
@@ -151,6 +177,14 @@ impl Cli {
         Ok(if self.json { terminal::print_json(reply) } else { terminal::print(text) }?)
     }
 
+    /// A terminal gets the text rendered.
+    pub(crate) fn print_markdown(&self, text: &str, reply: &impl Serialize) -> anyhow::Result<()> {
+        match terminal::screen().filter(|_| !self.json) {
+            Some(screen) => Ok(terminal::print_painted(&screen.markdown(text))?),
+            None => self.print(text, reply),
+        }
+    }
+
     /// `--json` prints `{key: value}` in place of `text`.
     pub(crate) fn print_field(
         &self,
@@ -178,11 +212,16 @@ impl Cli {
         let engine = self.engine.clone();
         let clear_bar = bar.clearer();
         let to_cancel = cancellation.clone();
+        let (is_running, outlives_interrupts) = (Arc::new(()), self.outlives_interrupts);
+        let running = Arc::downgrade(&is_running);
         // The cache and the store are written whole or not at all.
         interrupts::react_with(move || {
             to_cancel.cancel();
             // Models that are cut off store what they have, and the command then ends by itself.
             std::thread::sleep(GRACE);
+            if outlives_interrupts && running.strong_count() == 0 {
+                return;
+            }
             let _no_edit_is_cut_off = engine.hold_edits();
             clear_bar();
             std::process::exit(INTERRUPTED.into());

@@ -1,6 +1,9 @@
 //! Shows models at work, and then what came of it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{
+    Mutex,
+    atomic::{AtomicBool, Ordering},
+};
 
 use anyhow::bail;
 use cairn_operation::Call;
@@ -8,6 +11,9 @@ use cairn_oracle::{
     answer::Consultation,
     consult::{Listener, ProgressEvent},
 };
+
+use cairn_repo::locked;
+use cairn_terminal::MarkdownStream;
 
 use crate::{cli::Cli, terminal};
 
@@ -20,8 +26,17 @@ impl Cli {
     ) -> anyhow::Result<T> {
         let is_line_open = AtomicBool::new(false);
         let report = &self.report;
+        let markdown = Mutex::new(MarkdownStream::default());
         let outcome = self.call(|call, bar| {
             work(call, &|event| match event {
+                ProgressEvent::Text(text) if streams && let Some(screen) = terminal::screen() => {
+                    let mut markdown = locked(&markdown);
+                    let lines = markdown.push(screen, text);
+                    bar.show_lines(screen, &markdown.preview(screen));
+                    if !lines.is_empty() {
+                        bar.suspend(|| drop(terminal::print_painted(&lines)));
+                    }
+                }
                 ProgressEvent::Text(text) if streams && !text.is_empty() => {
                     bar.clear();
                     // With nobody reading, the answer is still worth storing.
@@ -34,14 +49,15 @@ impl Cli {
                 ProgressEvent::Text(_) => {}
             })
         });
+        terminal::print_painted(&locked(&markdown).finish(terminal::current_screen()))?;
         if is_line_open.into_inner() {
             terminal::print("\n")?;
         }
         outcome
     }
 
-    /// Prints the warnings and the cost, and fails if no model gave a whole answer.
-    pub(crate) fn conclude(&self, consultation: &Consultation) -> anyhow::Result<()> {
+    /// Prints the warnings and the cost.
+    pub(crate) fn account_for(&self, consultation: &Consultation) {
         // Cautions are printed even with --quiet, since the answer on stdout does not show them.
         for caution in consultation.answers.iter().flat_map(|answer| answer.cautions()) {
             terminal::tell(&format!("warning: {caution}"));
@@ -49,6 +65,11 @@ impl Cli {
         for line in consultation.account() {
             self.report.say(&line);
         }
+    }
+
+    /// Also fails if no model gave a whole answer.
+    pub(crate) fn conclude(&self, consultation: &Consultation) -> anyhow::Result<()> {
+        self.account_for(consultation);
         let again = format!("cairn ask --chat {}", consultation.chat_id);
         if !consultation.has_answer() {
             bail!(

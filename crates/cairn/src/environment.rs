@@ -107,6 +107,36 @@ pub(crate) fn client_folders() -> Option<Folders> {
     })
 }
 
+/// The program and arguments of the user's text editor.
+pub(crate) fn text_editor() -> Vec<String> {
+    let chosen =
+        ["VISUAL", "EDITOR"].into_iter().find(|it| is_set(it)).and_then(|it| env::var(it).ok());
+    let words = |line: String| {
+        if cfg!(windows) && PathBuf::from(&line).is_file() {
+            Some(vec![line])
+        } else {
+            shlex::split(&line)
+        }
+    };
+    chosen.and_then(words).unwrap_or(vec![if cfg!(windows) { "notepad" } else { "vi" }.to_owned()])
+}
+
+/// The program and the option that run a line which the user has typed.
+pub(crate) fn shell() -> (PathBuf, &'static str) {
+    let (name, default, option) =
+        if cfg!(windows) { ("COMSPEC", "cmd", "/C") } else { ("SHELL", "sh", "-c") };
+    (env::var_os(name).filter(|it| !it.is_empty()).unwrap_or(default.into()).into(), option)
+}
+
+pub(crate) fn wants_colour() -> bool {
+    !is_set("NO_COLOR")
+}
+
+/// Whether the terminal cannot move its cursor.
+pub(crate) fn is_dumb_terminal() -> bool {
+    env::var("TERM").map_or(!cfg!(windows), |it| it == "dumb" || it.is_empty())
+}
+
 pub(crate) fn has_wayland() -> bool {
     is_set("WAYLAND_DISPLAY")
 }

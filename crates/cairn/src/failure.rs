@@ -58,6 +58,10 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     if is_usage(error) { ExitCode::from(USAGE) } else { ExitCode::FAILURE }
 }
 
+pub(crate) fn is_cancelled(error: &anyhow::Error) -> bool {
+    matches!(repo_error(error), Some(RepoError::Cancelled))
+}
+
 /// Whether the command would be wrong in any repository.
 fn is_usage(error: &anyhow::Error) -> bool {
     use cairn_context::Error::{EmptyTask, TaskTooLong};

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::failure::INTERRUPTED;
+
 type Reaction = Arc<dyn Fn() + Send + Sync>;
 
 static REACTION: Mutex<Option<Reaction>> = Mutex::new(None);
@@ -17,4 +19,22 @@ pub(crate) fn react_with(reaction: impl Fn() + Send + Sync + 'static) {
             }
         });
     }
+}
+
+/// Ctrl-C ends the process again.
+pub(crate) fn reset() {
+    react_with(|| std::process::exit(INTERRUPTED.into()));
+}
+
+/// Ctrl-C does nothing to this process while `work` runs.
+pub(crate) fn ignoring<T>(work: impl FnOnce() -> T) -> T {
+    let current = || REACTION.lock().unwrap_or_else(PoisonError::into_inner);
+    let previous = current().clone();
+    react_with(|| {});
+    let result = work();
+    match previous {
+        Some(reaction) => *current() = Some(reaction),
+        None => reset(),
+    }
+    result
 }

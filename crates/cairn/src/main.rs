@@ -9,18 +9,21 @@ mod consulting;
 mod delivery;
 mod environment;
 mod failure;
+mod interactive;
 mod interrupts;
 mod logging;
+mod overview;
 mod platform;
 mod progress;
 mod report;
 mod terminal;
 mod terms;
+mod transcript;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use cairn_agents::process;
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser};
 
 /// Finds the code that a task needs and fits it to a token budget.
 #[derive(Parser)]
@@ -53,7 +56,7 @@ struct Global {
     /// How hard models reason: none, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL", global = true, value_parser = arguments::parse_effort)]
     effort: Option<cairn_models::Effort>,
-    /// Approve an agent's commands for this run; confirm `trust`, `setup`, `undo`, `worktrees apply` and `abort`
+    /// Approve an agent's commands for this run; confirm `trust`, `setup`, `undo`, `pr`, `worktrees apply` and `abort`
     #[arg(short, long, global = true)]
     yes: bool,
     /// Run as if started in DIR
@@ -84,7 +87,16 @@ fn main() -> ExitCode {
     {
         *first = std::mem::replace(name, "--help".into());
     }
-    let CommandLine { command, global } = CommandLine::parse_from(words);
+    if words.len() == 1 {
+        words.push("--help".into());
+    }
+    let CommandLine { command, global } =
+        CommandLine::try_parse_from(&words).unwrap_or_else(|error| {
+            // Only a command line that ends in help or an error pays for laying the help out.
+            let grouped =
+                overview::with_groups(CommandLine::command()).try_get_matches_from(&words);
+            grouped.err().unwrap_or(error).exit()
+        });
     logging::start();
     match command.run(global) {
         Ok(()) => ExitCode::SUCCESS,

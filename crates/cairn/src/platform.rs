@@ -35,3 +35,12 @@ pub(crate) fn discard_typing() {
     #[cfg(unix)]
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
 }
+
+/// A job in the background is stopped as soon as it touches the terminal's settings.
+pub(crate) fn is_in_foreground() -> bool {
+    #[cfg(unix)]
+    return rustix::termios::tcgetpgrp(std::io::stdin())
+        .is_ok_and(|it| it == rustix::process::getpgrp());
+    #[cfg(not(unix))]
+    true
+}

@@ -7,6 +7,7 @@ use std::{
 };
 
 use cairn_repo::{Progress, escape_controls};
+use cairn_terminal::Screen;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 /// Quicker work would only flicker.
@@ -46,6 +47,16 @@ impl Bar {
     /// Shows `text` in place of the name of a stage that has no steps to count.
     pub(crate) fn describe(&self, text: &str) {
         self.bar.set_message(escape_controls(text, &[]).into_owned());
+    }
+
+    /// Shows the last of these painted lines in place of the bar.
+    pub(crate) fn show_lines(&self, screen: Screen, lines: &[String]) {
+        let room = usize::from(console::Term::stderr().size().0).saturating_sub(2);
+        let shown = lines.iter().skip(lines.len().saturating_sub(room)).map(|it| screen.clip(it));
+        self.bar.set_style(
+            ProgressStyle::with_template("{msg}\n{spinner}").expect("the template is valid"),
+        );
+        self.bar.set_message(shown.collect::<Vec<_>>().join("\n"));
     }
 
     pub(crate) fn suspend(&self, print: impl FnOnce()) {

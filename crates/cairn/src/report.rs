@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt::Display};
 use cairn_context::{Mode, Package};
 use cairn_operation::notes::plural;
 use cairn_repo::{SkipReason, Skipped, Warning};
+use cairn_sessions::Activity;
 use indicatif::HumanCount;
 
 use crate::terminal::tell;
@@ -88,4 +89,14 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 
 fn number(count: usize) -> HumanCount {
     HumanCount(count as u64)
+}
+
+/// A session's share of the window, its tokens and their cost.
+pub(crate) fn spending(activity: &Activity) -> String {
+    let parts = [
+        activity.window_percent.map(|it| format!("{it}% of the window")),
+        Some(counted(activity.tokens, "token")),
+        activity.cost.map(|it| format!("${it:.2}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }

@@ -3,8 +3,12 @@
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
 use cairn_repo::{escape_controls, is_unsafe_to_show};
+use cairn_terminal::Screen;
 use serde::Serialize;
 
+use crate::environment;
+
+const DEFAULT_COLUMNS: u16 = 80;
 const LAYOUT: [char; 2] = ['\n', '\t'];
 
 pub(crate) struct Stdout {
@@ -102,6 +106,42 @@ pub(crate) fn confirm(question: &str) -> io::Result<Option<bool>> {
 
 pub(crate) fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// The screen on which standard output appears, unless it goes elsewhere or cannot be styled.
+pub(crate) fn screen() -> Option<Screen> {
+    (io::stdout().is_terminal() && !environment::is_dumb_terminal()).then(current_screen)
+}
+
+/// The window may have been resized, so this is asked for anew each time.
+pub(crate) fn current_screen() -> Screen {
+    let columns = console::Term::stdout().size_checked().map_or(DEFAULT_COLUMNS, |it| it.1);
+    Screen {
+        width: usize::from(columns).saturating_sub(1),
+        has_colour: environment::wants_colour(),
+    }
+}
+
+/// For text that may go to a pipe or a plain terminal.
+pub(crate) fn unstyled_screen() -> Screen {
+    Screen { has_colour: false, ..current_screen() }
+}
+
+/// Prints lines that a [`Screen`] has made safe.
+pub(crate) fn print_painted(lines: &[String]) -> io::Result<()> {
+    let mut stdout = Stdout::open();
+    for line in lines {
+        writeln!(stdout.writer, "{line}")?;
+    }
+    stdout.finish()
+}
+
+/// A terminal gets colour and line numbers. A pipe gets what `git apply` reads.
+pub(crate) fn print_diff(diff: &str) -> io::Result<()> {
+    match screen() {
+        Some(screen) => print_painted(&screen.diff(diff, usize::MAX)),
+        None => print(diff),
+    }
 }
 
 /// Writes to standard error, with no line end.

@@ -9,6 +9,8 @@ use crate::{Language, parse::TimedParser};
 
 /// Text that is not parsed in this time stays plain.
 const TIME_LIMIT: Duration = Duration::from_millis(300);
+/// A longer text stays plain too.
+const MAX_BYTES: usize = 400_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token {
@@ -18,6 +20,55 @@ pub enum Token {
     Keyword,
     Type,
     Function,
+}
+
+/// Splits `text` into lines, and those into pieces that are a token or plain.
+pub fn highlight_lines(text: &str, language: Option<Language>) -> Vec<Vec<(&str, Option<Token>)>> {
+    let tokens = match language {
+        Some(language) if text.len() <= MAX_BYTES => highlight(text, language),
+        _ => Vec::new(),
+    };
+    let mut lines = vec![Vec::new()];
+    let mut append = |range: Range<usize>, token| {
+        for (index, piece) in text[range].split('\n').enumerate() {
+            if index > 0 {
+                lines.push(Vec::new());
+            }
+            if let Some(line) = lines.last_mut()
+                && !piece.is_empty()
+            {
+                line.push((piece, token));
+            }
+        }
+    };
+    let mut at = 0;
+    for (range, token) in tokens {
+        append(at..range.start, None);
+        at = range.end;
+        append(range, Some(token));
+    }
+    append(at..text.len(), None);
+    lines.pop_if(|it| it.is_empty());
+    lines
+}
+
+/// `info` follows a Markdown fence, and starts with a language's name or extension.
+pub fn language_of_fence(info: &str) -> Option<Language> {
+    let word = info.split([' ', ',', ':']).next()?.to_lowercase();
+    let extension = match word.as_str() {
+        "csharp" | "c#" => "cs",
+        "elixir" => "ex",
+        "golang" => "go",
+        "javascript" => "js",
+        "kotlin" => "kt",
+        "python" => "py",
+        "ruby" => "rb",
+        "rust" => "rs",
+        "shell" | "zsh" => "sh",
+        "typescript" => "ts",
+        other => other,
+    };
+    Language::from_name(&format!("a.{extension}"))
 }
 
 /// Returns the tokens' byte ranges, in order and without overlaps.

@@ -4,7 +4,7 @@ use cairn_host::{
     hooks::Hooks,
     operations::{
         ask_user::AskUser,
-        manage_worktree::{ManageWorktree, RemoveWorktree},
+        manage_worktree::{ManageWorktree, RemoveWorktree, committing::PlanMergeCommit},
         oversight::{
             admin::SessionAdmin,
             board::WatchSessions,
@@ -15,7 +15,8 @@ use cairn_host::{
         },
         rules::RemoveRule,
         sessions::{
-            FindSessions, FollowSession, ShowSession, StopSession, TellSession,
+            FindSessions, FollowSession, LatestSession, ReadActivity, ShowSession, StopSession,
+            TellSession,
             diff::DiffSession,
             forking::{ForkSession, HandOff},
             managing::{DeleteSession, SetSession},
@@ -38,10 +39,10 @@ use cairn_oracle::{
     oracle_utils::OracleUtils,
 };
 use cairn_review::{
+    forge::{posting::PostReview, preparing::PreparePullRequest},
     lessons::{Codify, ManageLessons},
     review::{
         estimate::EstimateReview,
-        forge::PostReview,
         parts::ReviewParts,
         recording::RecordFindings,
         scope::{ReviewScope, connection_for_ci},
@@ -148,6 +149,8 @@ pub static OPERATIONS: Registry = Registry(&[
     served::<FollowSession>(),
     served::<ShowSession>(),
     served::<FindSessions>(),
+    served::<LatestSession>(),
+    served::<ReadActivity>(),
     served::<DiffSession>(),
     served::<ForkSession>(),
     served::<HandOff>(),
@@ -167,6 +170,8 @@ pub static OPERATIONS: Registry = Registry(&[
     served::<WakeNow>(),
     served::<ReadAudit>(),
     served::<RemoveWorktree>(),
+    served::<PlanMergeCommit>(),
+    served::<PreparePullRequest>(),
     served::<ChangeSettings>(),
     served::<RemoveSetting>(),
     served::<SaveWorkflow>(),

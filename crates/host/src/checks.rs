@@ -12,11 +12,13 @@ use cairn_operation::{
         checks::{Check, Checks},
         checks_of, load_config,
     },
+    home::home_of,
     notes::some_of,
 };
 use cairn_repo::Roots;
 use cairn_toolchains::{WorktreeEnv, failed_to_start};
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     commands::{Script, run_script},
@@ -84,33 +86,72 @@ pub fn failure_to_start(
     )))
 }
 
-/// Runs the project's checks in the worktree, at its place for `folder`, and says in a sentence how
-/// they ended. A failure is for the user to judge, since it may be older than the work.
-pub(crate) fn check_worktree(
+/// How the project's checks ended on some files.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct CheckResults {
+    pub checks: Vec<CheckResult>,
+    /// There are checks, and they were not run.
+    pub lacks_sandbox: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub name: String,
+    pub command: String,
+    /// How it ended, in words that follow "it", and an excerpt of its output.
+    pub failure: Option<(String, String)>,
+}
+
+impl CheckResults {
+    pub fn has_failure(&self) -> bool {
+        self.checks.iter().any(|it| it.failure.is_some())
+    }
+
+    /// `place` follows "Checks". `None` if there are no checks.
+    pub fn in_a_sentence(&self, place: &str) -> Option<String> {
+        if self.lacks_sandbox {
+            return Some("The checks were not run, since there is no full sandbox here.".into());
+        }
+        let outcome = |CheckResult { name, failure, .. }: &CheckResult| match failure {
+            None => format!("{name} passed"),
+            Some((ending, _)) => format!("{name} FAILED (it {ending})"),
+        };
+        let outcomes: Vec<String> = self.checks.iter().map(outcome).collect();
+        (!outcomes.is_empty()).then(|| format!("Checks {place}: {}.", outcomes.join(", ")))
+    }
+
+    /// The sentence, and under it what the failed checks printed.
+    pub fn with_output(&self, place: &str) -> Option<String> {
+        let outputs = self.checks.iter().filter_map(|it| it.failure.as_ref());
+        let lines = outputs.flat_map(|it| it.1.lines()).map(|it| format!("\n  {it}"));
+        Some(self.in_a_sentence(place)? + &lines.collect::<String>())
+    }
+}
+
+/// Runs the project's checks in the worktree, at its place for `folder`. A failure is for the user
+/// to judge, since it may be older than the work.
+pub fn check_worktree(
     cx: &CallContext,
     worktree: &Worktree,
     folder: &Path,
-) -> Result<Option<String>> {
-    let is_inside = folder.starts_with(&worktree.folder);
-    let folder = if is_inside { folder.to_owned() } else { worktree.place_of(folder) };
+) -> Result<CheckResults> {
     let check = |cx: &CallContext| {
         let config = load_config(cx, cx.roots()?)?;
         let checks = checks_of(cx, &config)?;
-        if checks.checks.is_empty() {
-            return Ok(None);
-        } else if !config.mechanism().is_fully_enforced() {
-            return Ok(Some(
-                "The checks were not run, since there is no full sandbox here.".into(),
-            ));
-        }
-        let mut outcomes = Vec::new();
-        for (name, check) in &checks.checks {
-            outcomes.push(match run_check(cx, &checks, check, None)?.0.ending {
-                Ending::Exited(0) => format!("{name} passed"),
-                ending => format!("{name} FAILED (it {ending})"),
+        let lacks_sandbox = !checks.checks.is_empty() && !config.mechanism().is_fully_enforced();
+        let mut results = CheckResults { lacks_sandbox, ..CheckResults::default() };
+        for (name, check) in checks.checks.iter().filter(|_| !lacks_sandbox) {
+            let ran = run_check(cx, &checks, check, None)?.0;
+            let failure =
+                (ran.ending != Ending::Exited(0)).then(|| (ran.ending.to_string(), quote(&ran)));
+            results.checks.push(CheckResult {
+                name: name.clone(),
+                command: check.command.clone(),
+                failure,
             });
         }
-        Ok(Some(format!("Checks in the worktree: {}.", outcomes.join(", "))))
+        Ok(results)
     };
-    cx.on_behalf(cx.connection.caller.clone(), Roots::open(&[folder])?, false, check)
+    let roots = Roots::open(&[worktree.place_of(&home_of(cx, folder)?)])?;
+    cx.on_behalf(cx.connection.caller.clone(), roots, false, check)
 }

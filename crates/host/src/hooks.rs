@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A request to run a workflow.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Assignment {
     pub workflow: String,

@@ -7,6 +7,7 @@
 pub mod callers;
 pub mod checks;
 pub mod commands;
+pub mod commit_message;
 pub mod hooks;
 pub mod operations;
 mod recovery;

@@ -40,6 +40,6 @@ fn shadow_checkout(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
 }
 
 /// Whether the file `name` is, or is in, what the user has `typed`. Both start at the checkout's top.
-pub(crate) fn is_within(name: &str, typed: &str) -> bool {
+pub fn is_within(name: &str, typed: &str) -> bool {
     std::path::Path::new(name).starts_with(typed.trim_start_matches("./"))
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cairn_context::{Mode, Package, View};
-use cairn_repo::{Access, LineRange, Lines, RepoPath, SourceFile, Version};
+use cairn_repo::{Access, LineRange, Lines, RepoPath, SourceFile, Target, Version};
 use cairn_store::{StoredContext, Transaction};
 
 use crate::{
@@ -97,6 +97,20 @@ pub fn note_written(cx: &CallContext, path: &RepoPath, lines: Option<LineRange>)
     in_context(cx, |tx, context| match tx.view(&context.id, &native)? {
         Some(_) => Ok(()),
         None => widen(tx, &context, &native, &file.text, lines),
+    })
+}
+
+/// Selects a file that the user has named, unless it cannot be read or is secret.
+pub fn note_mentioned(cx: &CallContext, Target { path, ranges, .. }: &Target) -> Result<()> {
+    let roots = cx.roots()?;
+    let Ok(file) = roots.read(path, Access::Named) else { return Ok(()) };
+    let ranges = Lines::new(&file.text).clamp(path, ranges).unwrap_or_default();
+    let parts = if ranges.is_empty() { vec![None] } else { ranges.into_iter().map(Some).collect() };
+    in_context(cx, |tx, context| {
+        for lines in parts {
+            widen(tx, &context, &roots.native(path), &file.text, lines)?;
+        }
+        Ok(())
     })
 }
 

@@ -35,14 +35,18 @@ impl Chat {
         Ok(Self { id: random_id(6)?, roster, exchanges, asked_from, selection })
     }
 
-    /// A chat belongs to its roots, and is not found from others.
+    /// `id` may be shortened. A chat belongs to its roots, and is not found from others.
     pub(crate) fn load(tx: &Transaction, roots: &Roots, id: &str) -> Result<Self> {
-        let Some((chat, context)) = tx.chat(id)?.zip(tx.context(id)?) else {
-            return Err(Error::NoChat(truncate(id, 40).to_owned()));
-        };
-        if context.roots != folders(roots) {
-            return Err(Error::NoChat(chat.id));
+        let start = id.trim().to_ascii_lowercase();
+        let mut found = tx.chats_by_id_prefix(&folders(roots), &start)?;
+        let missing = || Error::NoChat(truncate(id, 40).to_owned());
+        let chat = found.pop().filter(|_| !start.is_empty()).ok_or_else(missing)?;
+        if !found.is_empty() {
+            return Err(Error::Refused(format!(
+                "several chats start with {start}; give more of the id"
+            )));
         }
+        let context = tx.context(&chat.id)?.ok_or_else(missing)?;
         let parse = |cairn_store::Exchange { question, sent, answers }| {
             let answers = answers
                 .iter()
@@ -53,7 +57,7 @@ impl Chat {
         };
         Ok(Self {
             roster: serde_json::from_str(&chat.roster)?,
-            exchanges: tx.exchanges(id)?.into_iter().map(parse).collect::<Result<_>>()?,
+            exchanges: tx.exchanges(&chat.id)?.into_iter().map(parse).collect::<Result<_>>()?,
             selection: contexts::load(tx, &context, roots)?,
             id: chat.id,
             asked_from: None,

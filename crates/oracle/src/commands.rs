@@ -51,6 +51,9 @@ pub struct ShowChat {
     pub id: String,
 }
 
+/// Returns the id of the chat that was used last in these roots.
+pub struct LatestChat;
+
 /// Deletes a chat.
 #[derive(Deserialize)]
 pub struct DeleteChat {
@@ -161,6 +164,20 @@ impl Operation for ShowChat {
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let roots = cx.start()?;
         Ok(cx.store()?.read(|tx| Chat::load(tx, &roots, &self.id))?.exchanges)
+    }
+}
+
+impl Operation for LatestChat {
+    const NAME: &'static str = "chats latest";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = String;
+
+    fn run(self, cx: &CallContext) -> Result<String> {
+        let roots = cairn_operation::folders::folders(&cx.start()?);
+        let latest = cx.store()?.read(|tx| tx.chats(&roots, 1))?.pop();
+        latest.map(|it| it.id).ok_or(Error::Refused(
+            "this folder has no chat yet; `cairn ask QUESTION` starts one".into(),
+        ))
     }
 }
 

@@ -48,6 +48,8 @@ pub enum Error {
     SnapshotGone(RepoPath),
     #[error("there is no file {path} in {revision}")]
     NotInCommit { path: RepoPath, revision: String },
+    #[error("git is in the middle of a {0}; finish or abort that first")]
+    UnfinishedInGit(&'static str),
     #[error("this folder is not in a git repository")]
     NoRepository,
     #[error(transparent)]

@@ -33,12 +33,13 @@ mod source;
 mod stamp;
 mod temporary;
 mod text;
+mod unified_diff;
 
 pub use batches::batches;
 pub use cancellation::Cancellation;
 pub use checkout::{
-    Checkout, FileChange, Merged, Remote, Rewritten, Snapshot, UncommittedWork, disk_usage, fields,
-    ignore_pattern, remove_folder,
+    AsUser, Checkout, FileChange, FileEdit, Merged, PlannedCommit, Remote, Rewritten, Snapshot,
+    UncommittedWork, disk_usage, fields, ignore_pattern, remove_folder,
 };
 pub use edit::{
     Content, Draft, EditError, MergedContent, OnConflict, Replaced, Rewrite, Step, apply_steps,
@@ -70,3 +71,4 @@ pub use source::{
 pub use stamp::Stamp;
 pub use temporary::TemporaryFolder;
 pub use text::{escape_controls, hex, is_unsafe_to_show, truncate};
+pub use unified_diff::{DiffFile, DiffLine, DiffLineKind, parse_diff};

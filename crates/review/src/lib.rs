@@ -3,6 +3,7 @@
 //! These are the operations that the workflows `review` and `work` call, and the tools `todos` and
 //! `lessons`. The `knowledge` crate has the formats of their files.
 
+pub mod forge;
 pub mod lessons;
 pub mod review;
 pub mod todos;

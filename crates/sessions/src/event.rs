@@ -62,8 +62,10 @@ pub enum Event {
         /// `None` in events of earlier releases. See [`Event::is_failed_call`].
         #[serde(default, skip_serializing_if = "Option::is_none")]
         has_failed: Option<bool>,
+        /// The ids of the first and the last write that the call has made.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        writes: Option<[i64; 2]>,
     },
-
     Asked {
         interaction_id: InteractionId,
         request: Request,

@@ -7,6 +7,7 @@
 //!
 //! The rules by which one session oversees others are in `oversight`.
 
+mod activity;
 mod asking;
 mod caps;
 mod conversation;
@@ -31,6 +32,7 @@ mod waiting;
 mod wording;
 mod workflow;
 
+pub use activity::{Activity, CommandOutput, RunningCommand, Worker};
 pub use cairn_store::SessionFilter;
 pub use error::{Error, Result};
 pub use event::{CAIRN_SENDER, Event, Logged, SHOWN_ARGUMENTS};
@@ -53,5 +55,6 @@ pub use shelving::{Reshelving, Shelving};
 pub use waiting::Update;
 pub use wording::Wording;
 pub use workflow::{
-    Bounds, RUN_RECORD, RunState, StepNews, StepState, WORKFLOW_SENDER, WorkflowRun, step_in_words,
+    Bounds, RUN_RECORD, RunState, StepNews, StepState, WORKFLOW_SENDER, WorkflowRun,
+    split_closing_object, step_in_words, without_step_ids,
 };

@@ -11,8 +11,9 @@ use cairn_repo::{Cancellation, locked};
 use cairn_store::Transaction;
 
 use crate::{
-    Error, Event, Result, Role, RunState, Secrets, Session, SessionId, Sessions, Status,
-    caps::add_costs, conversation::conversation, oversight::charge, waiting::draft_topic,
+    CommandOutput, Error, Event, Result, Role, RunState, Secrets, Session, SessionId, Sessions,
+    Status, activity::Doings, caps::add_costs, conversation::conversation, oversight::charge,
+    waiting::draft_topic,
 };
 
 pub struct Run {
@@ -41,6 +42,7 @@ struct State {
     before: (Status, Option<String>),
     /// Why something could not be stored.
     fault: Option<String>,
+    doings: Doings,
 }
 
 pub enum Ending {
@@ -74,6 +76,7 @@ impl Run {
                 approves_commands: false,
                 before: (session.status, session.reason.clone()),
                 fault: None,
+                doings: Doings::default(),
             }),
         }
     }
@@ -87,6 +90,8 @@ impl Run {
         let is_intent = matches!(event, Event::Call { .. });
         if matches!(event, Event::Reply { .. }) {
             locked(&self.state).draft.clear();
+        } else if is_intent {
+            locked(&self.state).doings.call = event.to_string();
         }
         self.write(is_intent, |tx| {
             let event = self.secrets.cleaned(&event)?;
@@ -164,6 +169,10 @@ impl Run {
         locked(&self.state).draft += text;
         self.note_activity();
         self.sessions.signals.notify(Some(&draft_topic(&self.id)));
+    }
+
+    pub fn begin_command(&self, command: &str) -> Arc<CommandOutput> {
+        locked(&self.state).doings.begin_command(command)
     }
 
     /// Drops the reply that is being streamed, if there is one.
@@ -256,6 +265,12 @@ impl Run {
 
     pub(crate) fn ask_to_pause(&self) {
         locked(&self.state).should_pause = true;
+    }
+
+    /// The latest call, and the commands that are running.
+    pub(crate) fn doings(&self) -> (String, Vec<Arc<CommandOutput>>) {
+        let doings = &locked(&self.state).doings;
+        (doings.call.clone(), doings.commands())
     }
 
     pub(crate) fn draft(&self) -> String {

@@ -60,6 +60,8 @@ pub struct Session {
     pub bounds: Option<Bounds>,
     /// The tokens of the last request and its reply.
     pub context_tokens: usize,
+    /// How many tokens the model of that request could take.
+    pub context_window: usize,
     pub wants_compaction: bool,
     /// How often the session has become idle.
     pub rests: u64,

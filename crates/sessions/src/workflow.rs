@@ -4,7 +4,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{Event, Result, RunId, SessionId, Sessions, Status, event::brief};
 
@@ -12,6 +12,8 @@ use crate::{Event, Result, RunId, SessionId, Sessions, Status, event::brief};
 pub const WORKFLOW_SENDER: &str = "the workflow";
 /// The key in a run's journal for what the run was started with.
 pub const RUN_RECORD: &str = ":run";
+/// How many opening braces are tried as the start of a reply's closing object.
+const MAX_STARTS: usize = 20;
 
 /// A session's latest run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -136,6 +138,33 @@ pub fn step_in_words(key: &str, title: Option<&str>) -> String {
         letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
     let name = title.map_or(name, str::to_owned);
     if notes.is_empty() { name } else { format!("{name} ({})", notes.join(", ")) }
+}
+
+/// Splits a reply that ends with a JSON object, perhaps fenced, into its words and that object.
+pub fn split_closing_object(reply: &str) -> Option<(&str, Value)> {
+    let text = reply.trim_end().trim_end_matches('`').trim_end();
+    let starts = text.match_indices('{').map(|it| it.0).filter(|_| text.ends_with('}'));
+    let is_first_on_line = |at: &usize| *at == 0 || text[..*at].ends_with('\n');
+    starts.filter(is_first_on_line).take(MAX_STARTS).find_map(|at| {
+        let fields: Map<String, Value> = serde_json::from_str(&text[at..]).ok()?;
+        let words = text[..at].trim_end();
+        Some((
+            words.strip_suffix("```json").or(words.strip_suffix("```")).unwrap_or(words),
+            fields.into(),
+        ))
+    })
+}
+
+/// A run's failure starts with the ids of the steps that it was in, which its list of steps shows.
+pub fn without_step_ids(mut reason: &str) -> &str {
+    let is_id = |it: &str| {
+        it.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && it.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'))
+    };
+    while let Some((_, rest)) = reason.split_once(": ").filter(|it| is_id(it.0)) {
+        reason = rest;
+    }
+    reason
 }
 
 impl fmt::Display for StepNews {

@@ -48,6 +48,13 @@ impl Transaction<'_> {
         self.one(&format!("{SELECT_CHATS} WHERE id = ?"), [id], read_chat)
     }
 
+    /// At most two of the chats on these roots whose ids start with `start`.
+    pub fn chats_by_id_prefix(&self, roots: &[PathBuf], start: &str) -> Result<Vec<Chat>> {
+        let sql =
+            format!("{SELECT_CHATS} WHERE roots = ?1 AND id >= ?2 AND id < ?2 || '~' LIMIT 2");
+        self.all(&sql, params![paths_blob(roots), start], read_chat)
+    }
+
     pub fn latest_chat(&self, asked_from: &str) -> Result<Option<Chat>> {
         self.one(&format!("{SELECT_CHATS} WHERE asked_from = ?"), [asked_from], read_chat)
     }

@@ -95,6 +95,13 @@ impl Transaction<'_> {
         self.all(sql, [lineage], read_write)
     }
 
+    /// The id of the session's newest write that is finished and has changed something, or 0.
+    pub fn last_write(&self, session: &str) -> Result<i64> {
+        let sql = "SELECT id FROM writes WHERE session = ? AND kind NOT IN ('start', 'mark')
+            AND (change IS NOT NULL OR after IS NOT NULL) ORDER BY id DESC LIMIT 1";
+        Ok(self.one(sql, [session], |row| row.get(0))?.unwrap_or(0))
+    }
+
     /// The edits that outside agents have reported in the working tree at `top`.
     pub fn reported_edits(&self, top: &Path) -> Result<Vec<Write>> {
         let sql = "SELECT * FROM writes WHERE folder = ? AND kind = 'edit' AND change IS NULL";

@@ -2,6 +2,8 @@
 //! public API.
 
 mod acp_agent;
+#[cfg(unix)]
+mod github;
 mod model_server;
 mod provider;
 mod rules;

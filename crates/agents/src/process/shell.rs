@@ -46,14 +46,14 @@ struct Output {
     left_out: usize,
 }
 
-/// `on_output` is called whenever output arrives. When this returns, every process that the
+/// `on_output` is called with each piece of output. When this returns, every process that the
 /// command started has ended.
 pub fn run_shell(
     script: &str,
     process_env: &ProcessEnv,
     sandbox: Option<Sandbox>,
     limits: ShellLimits,
-    on_output: &dyn Fn(),
+    on_output: &dyn Fn(&[u8]),
     is_cancelled: &dyn Fn() -> bool,
 ) -> io::Result<ShellOutput> {
     run(script, process_env, sandbox, None, limits, on_output, is_cancelled)
@@ -68,7 +68,7 @@ pub fn capture_shell(
 ) -> io::Result<(ShellOutput, String)> {
     let mut file = tempfile::tempfile()?;
     let ran =
-        run(script, process_env, None, Some(file.try_clone()?), limits, &|| {}, is_cancelled)?;
+        run(script, process_env, None, Some(file.try_clone()?), limits, &|_| {}, is_cancelled)?;
     let mut errors = Vec::new();
     file.rewind()?;
     file.take(limits.output_bytes as u64).read_to_end(&mut errors)?;
@@ -81,7 +81,7 @@ fn run(
     mut sandbox: Option<Sandbox>,
     errors: Option<File>,
     limits: ShellLimits,
-    on_output: &dyn Fn(),
+    on_output: &dyn Fn(&[u8]),
     is_cancelled: &dyn Fn() -> bool,
 ) -> io::Result<ShellOutput> {
     let program: Vec<OsString> =
@@ -118,7 +118,7 @@ fn run(
         match pieces.recv_timeout(POLL) {
             Ok(piece) => {
                 output.add(&piece);
-                on_output();
+                on_output(&piece);
             }
             Err(RecvTimeoutError::Timeout) if guard.0.try_wait()?.is_none() => {}
             // A process that escaped the guard may hold the pipe for ever.

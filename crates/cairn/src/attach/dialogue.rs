@@ -1,39 +1,53 @@
 //! What the user types to a session: an answer if it has asked, else a command or a message.
 
-use std::{io, iter, path::Path, sync::mpsc, thread, time::Duration};
+use std::{path::Path, process::Command};
 
-use anyhow::bail;
-use cairn_host::operations::sessions::{
-    SessionInput, StopSession, TellSession, managing::SetSession,
+use anyhow::{Context, bail};
+use cairn_host::operations::{
+    manage_worktree::{ManageWorktree, WorktreeOp, reply::WorktreeData},
+    sessions::{
+        ReadActivity, SessionInput, StopSession, TellSession,
+        diff::{DiffPart, DiffSession},
+        managing::SetSession,
+    },
 };
 use cairn_operation::{Call, Connection};
 use cairn_repo::{Cancellation, NoProgress, Roots};
-use cairn_runs::operations::managing::ListWorkflows;
-use cairn_sessions::{
-    Interaction, InteractionId, Question, Report, Request, Response, Status, Update,
-};
+use cairn_sessions::{Report, Status, Update};
+use cairn_terminal::{Input, Tone};
 
-use super::{run, view::View};
+use super::{
+    questions::{Answered, Questions},
+    run,
+    view::{Sent, View},
+};
 use crate::{
-    arguments::parse_effort,
-    platform::{HiddenInput, discard_typing},
-    terminal,
-    terms::split_answer,
+    environment,
+    interactive::{
+        shell_command,
+        slash::{self, Slash},
+        workflows_of,
+    },
+    report::spending,
 };
 
-const PASTE_GAP: Duration = Duration::from_millis(20);
-/// A Linux terminal cuts a typed line at this length.
-const MAX_LINE_BYTES: usize = 4095;
-
-#[derive(Default)]
 pub(super) struct Dialogue {
-    /// What the prompt on the screen is for: an interaction's id, or nothing for a message.
-    prompted: Option<InteractionId>,
-    /// The answers so far to that interaction's questions.
-    response: Response,
-    hidden: Option<HiddenInput>,
+    connection: Connection,
+    questions: Questions,
+    awaited: Awaited,
     /// The last event when the turn was summed up.
     summed_up: i64,
+}
+
+/// What the prompt on the screen is for.
+#[derive(Default, PartialEq)]
+enum Awaited {
+    #[default]
+    Nothing,
+    Message,
+    Answer {
+        topic: String,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,178 +59,205 @@ pub(super) enum Next {
 }
 
 impl Dialogue {
-    pub(super) fn prompt(&mut self, report: &Report, view: &mut View) {
-        let interaction = report.interactions.first();
-        let subject = interaction.map(|it| it.interaction_id.clone()).unwrap_or_default();
-        if self.prompted.replace(subject.clone()) == Some(subject) {
+    pub(super) fn new(connection: Connection) -> Self {
+        Self {
+            connection,
+            questions: Questions::default(),
+            awaited: Awaited::Nothing,
+            summed_up: 0,
+        }
+    }
+
+    pub(super) fn prompt(&mut self, report: &Report, view: &mut dyn View) {
+        let prompt = self.questions.next(report);
+        let awaited = prompt
+            .as_ref()
+            .map_or(Awaited::Message, |it| Awaited::Answer { topic: it.topic.clone() });
+        if self.awaited == awaited {
             return;
         }
-        let Some(asked @ Interaction { request, .. }) = interaction else {
-            if std::mem::replace(&mut self.summed_up, report.last_event_id) != report.last_event_id
-            {
-                view.sum_up(report);
+        self.awaited = awaited;
+        match prompt {
+            Some(prompt) => view.ask(&prompt),
+            None => {
+                let last = std::mem::replace(&mut self.summed_up, report.last_event_id);
+                view.await_message(report, last != report.last_event_id);
             }
-            return terminal::prompt("\n> ");
-        };
-        discard_typing();
-        let always = asked
-            .rules_in_words()
-            .map(|it| format!("[y]es, [a]lways {it}, or [n]o and what to do instead"));
-        let (question, choices) = match request {
-            Request::Questions { questions } => {
-                let Some(question) = questions.get(self.response.answers.len()) else { return };
-                self.hidden = question.secret.then(HiddenInput::begin);
-                (question.to_string(), "")
-            }
-            Request::Scope { .. } => (
-                request.to_string(),
-                "[y]es, [a]lso for later requests, or [n]o; narrow it as in `y --capabilities observe`, or see `y --help`",
-            ),
-            _ if let Some(choices) = &always => (request.to_string(), choices.as_str()),
-            _ => (request.to_string(), "[y]es, or [n]o and what to do instead"),
-        };
-        view.tell(&format!("{} asks: {question}", asked.whence()));
-        terminal::prompt(&format!("{choices}> "));
+        }
     }
 
     /// Drops the prompt if the session was sent a message, or the awaited answer, from elsewhere.
-    pub(super) fn on_update(&mut self, Update { events, draft, session: report }: &Update) {
-        let has_news = !events.is_empty() || !draft.is_empty() || !report.interactions.is_empty();
-        if self.prompted.take_if(|id| id.is_empty() && has_news).is_some() {
-            terminal::tell("");
+    pub(super) fn on_update(
+        &mut self,
+        Update { events, draft, session }: &Update,
+        view: &mut dyn View,
+    ) {
+        let open = self.questions.next(session).map(|it| it.topic);
+        match &self.awaited {
+            Awaited::Message if !events.is_empty() || !draft.is_empty() || open.is_some() => {
+                view.end_waiting()
+            }
+            Awaited::Answer { topic } if open.as_ref() != Some(topic) => {
+                view.end_question();
+                view.tell(Tone::Faint, "(no longer asked)");
+            }
+            _ => return,
         }
-        let is_open = |id: &InteractionId| {
-            report.interactions.first().is_some_and(|it| it.interaction_id == *id)
-        };
-        if self.prompted.take_if(|id| !id.is_empty() && !is_open(id)).is_some() {
-            (self.response, self.hidden) = Default::default();
-            discard_typing();
-            terminal::tell("(no longer asked)");
+        self.awaited = Awaited::Nothing;
+    }
+
+    /// A terminal without the editor gives only lines. One that was typed before a question was
+    /// shown is no answer to it.
+    pub(super) fn input_from(&self, text: String) -> Input {
+        match &self.awaited {
+            Awaited::Answer { topic } => Input::Answer { topic: topic.clone(), text },
+            _ => Input::Message(text),
         }
     }
 
-    pub(super) fn on_line(
+    pub(super) fn on_message(
         &mut self,
-        line: &str,
+        text: &str,
         report: &Report,
-        connection: &Connection,
+        view: &mut dyn View,
     ) -> anyhow::Result<Next> {
-        let line = line.trim();
-        let id = report.session_id.clone();
-        // What was typed before a question was shown is no answer to it.
-        let asked = self
-            .prompted
-            .take()
-            .and_then(|id| report.interactions.iter().find(|it| it.interaction_id == id));
-        let is_secret = self.hidden.is_some();
-        if is_secret {
-            terminal::tell("");
-            self.hidden = None;
+        if self.awaited == Awaited::Message {
+            self.awaited = Awaited::Nothing;
         }
-        let (word, rest) =
-            line.split_once(' ').map_or((line, ""), |(word, rest)| (word, rest.trim()));
-        let set = |model, effort| {
-            run(
-                connection,
-                SetSession { id: id.to_string(), model, effort, ..SetSession::default() },
-            )
-        };
-        let what = match (if is_secret { "" } else { word }, asked) {
-            _ if line.is_empty() => return Ok(Next::Stay),
-            _ if line.len() >= MAX_LINE_BYTES && !line.contains('\n') => {
-                bail!(
-                    "the terminal has cut that line, so it was not sent; `cairn sessions send {id} -` reads any length from a pipe"
-                )
-            }
-            ("/model" | "/effort", _) if rest.is_empty() => bail!("{word} needs a value"),
-            ("/quit" | "/exit" | "/detach", _) => return Ok(Next::Leave),
-            ("/help", _) => {
-                terminal::tell(include_str!("../help/talking.txt").trim_end());
-                return Ok(Next::Stay);
-            }
-            ("/stop", _) => {
-                return Ok(run(connection, StopSession { id: id.into() }).map(|_| Next::Follow)?);
-            }
-            ("/model", _) => return Ok(set(Some(rest.to_owned()), None).map(|_| Next::Follow)?),
-            ("/effort", _) => {
-                return Ok(set(None, Some(parse_effort(rest).map_err(anyhow::Error::msg)?))
-                    .map(|_| Next::Follow)?);
-            }
-            ("/compact", _) => SessionInput::Compact,
-            ("/resume", _) => SessionInput::Resume { max_tokens: None, max_cost: None },
-            (word, None)
-                if word.strip_prefix('/').is_some_and(|it| {
-                    it.chars().all(char::is_alphabetic) && !is_workflow(it, connection)
-                }) =>
-            {
-                bail!("there is no command {word}; /help lists them")
-            }
-            (_, Some(interaction)) => match self.answer(interaction, line, connection)? {
-                Some(response) => SessionInput::Response {
-                    interaction_id: Some(interaction.interaction_id.to_string()),
-                    response,
-                },
-                None => return Ok(Next::Stay),
-            },
-            (_, None) => SessionInput::Message {
-                text: line.to_owned(),
-                steers: report.status == Status::Running,
-            },
-        };
-        run(connection, TellSession { id: id.into(), what })?;
+        let is_workflow = |name: &str| workflows_of(&self.connection).iter().any(|it| it.0 == name);
+        if let Some(command) = Slash::parse(text, is_workflow)? {
+            return self.on_command(command, report, view);
+        } else if text.is_empty() {
+            return Ok(Next::Stay);
+        }
+        let steers = report.status == Status::Running || !report.interactions.is_empty();
+        self.tell(report, SessionInput::Message { text: text.to_owned(), steers })?;
+        view.note_sent(if steers { Sent::Steer } else { Sent::Message });
         Ok(Next::Follow)
     }
 
-    /// `None` while there are more questions.
-    fn answer(
+    pub(super) fn on_answer(
         &mut self,
-        interaction: &Interaction,
-        line: &str,
-        connection: &Connection,
-    ) -> anyhow::Result<Option<Response>> {
-        let (text, narrowing) = match &interaction.request {
-            Request::Questions { questions } => return Ok(self.answer_next(questions, line)),
-            Request::Scope { .. } => {
-                let folder = connection.start.as_ref().map(Roots::first_folder);
-                split_answer(line, folder.unwrap_or(Path::new("")))?
-            }
-            _ => (line, Default::default()),
-        };
-        Ok(Some(Response {
-            text: Some(text.to_owned()),
-            narrowing: Box::new(narrowing),
-            ..Response::default()
-        }))
-    }
-
-    fn answer_next(&mut self, questions: &[Question], line: &str) -> Option<Response> {
-        let question = questions.get(self.response.answers.len())?;
-        self.response.answers.insert(question.id.clone(), line.to_owned());
-        (self.response.answers.len() == questions.len()).then(|| std::mem::take(&mut self.response))
-    }
-}
-
-/// Yields `None` at the end of the input. Lines that come together were pasted, and are one message.
-pub(super) fn typed_messages() -> impl Iterator<Item = Option<String>> {
-    let (sender, lines) = mpsc::channel();
-    thread::spawn(move || {
-        for line in io::stdin().lines().map_while(Result::ok) {
-            if sender.send(line).is_err() {
-                break;
+        topic: &str,
+        text: &str,
+        report: &Report,
+        view: &mut dyn View,
+    ) -> anyhow::Result<Next> {
+        let prompt = self.questions.next(report).filter(|it| it.topic == topic);
+        let (prompt, asked) =
+            prompt.zip(report.interactions.first()).context("that is no longer asked")?;
+        self.awaited = Awaited::Nothing;
+        view.end_question();
+        if text.is_empty() {
+            return Ok(Next::Stay);
+        } else if let Ok(Some(command)) = Slash::parse(text, |_| false)
+            && !prompt.is_secret
+            && !matches!(command, Slash::Shell(_))
+        {
+            return self.on_command(command, report, view);
+        }
+        let folder = self.connection.start.as_ref().map_or(Path::new(""), Roots::first_folder);
+        match self.questions.answer(asked, text, folder)? {
+            Answered::Partly => {}
+            Answered::WantsDiff(worktree) => view.show_diff(&self.merge_diff(worktree)?),
+            Answered::Whole(response) => {
+                let interaction_id = Some(asked.interaction_id.to_string());
+                self.tell(report, SessionInput::Response { interaction_id, response })?;
+                view.note_sent(Sent::Answer);
+                return Ok(Next::Follow);
             }
         }
-    });
-    let next = move || {
-        let first = lines.recv().ok()?;
-        Some(
-            iter::from_fn(|| lines.recv_timeout(PASTE_GAP).ok())
-                .fold(first, |all, it| all + "\n" + &it),
-        )
-    };
-    iter::from_fn(next).map(Some).chain([None])
+        Ok(Next::Stay)
+    }
+
+    fn on_command(
+        &self,
+        command: Slash,
+        report: &Report,
+        view: &mut dyn View,
+    ) -> anyhow::Result<Next> {
+        let id = report.session_id.to_string();
+        let connection = &self.connection;
+        match command {
+            Slash::Quit => return Ok(Next::Leave),
+            Slash::Stop => return Ok(run(connection, StopSession { id }).map(|_| Next::Follow)?),
+            Slash::Compact => return self.tell(report, SessionInput::Compact),
+            Slash::Resume => {
+                return self
+                    .tell(report, SessionInput::Resume { max_tokens: None, max_cost: None });
+            }
+            Slash::Model(None) => {
+                view.tell(Tone::Plain, &slash::model_in_words(&report.model, report.effort))
+            }
+            Slash::Model(Some(model)) => {
+                return self.set(
+                    SetSession { id, model: Some(model.to_owned()), ..SetSession::default() },
+                    view,
+                );
+            }
+            Slash::Effort(effort) => {
+                return self
+                    .set(SetSession { id, effort: Some(effort), ..SetSession::default() }, view);
+            }
+            Slash::Help => view.show_markdown(&slash::help(&workflows_of(connection))),
+            Slash::Cost => {
+                view.tell(Tone::Plain, &spending(&run(connection, ReadActivity { id })?))
+            }
+            Slash::Diff => match run(connection, DiffSession { id, part: DiffPart::Whole })?.diff {
+                none if none.is_empty() => {
+                    view.tell(Tone::Faint, "This session has changed nothing.")
+                }
+                diff => view.show_diff(&diff),
+            },
+            Slash::Undo(flags) => {
+                view.run(cairn(report, &["undo", "--session", &id, "--last-turn"], flags)?)?
+            }
+            Slash::Pr(flags) => view.run(cairn(report, &["pr", &id], flags)?)?,
+            Slash::Merge(flags) => {
+                let Some(name) = &report.worktree else {
+                    bail!("this session works in your checkout, so there is nothing to merge")
+                };
+                view.run(cairn(report, &["worktrees", "apply", name], flags)?)?
+            }
+            Slash::Shell(line) => view.run(shell_command(line, &report.folder))?,
+        }
+        Ok(Next::Stay)
+    }
+
+    fn tell(&self, report: &Report, what: SessionInput) -> anyhow::Result<Next> {
+        run(&self.connection, TellSession { id: report.session_id.to_string(), what })?;
+        Ok(Next::Follow)
+    }
+
+    fn set(&self, request: SetSession, view: &mut dyn View) -> anyhow::Result<Next> {
+        let report = run(&self.connection, request)?;
+        view.tell(Tone::Faint, &slash::model_in_words(&report.model, report.effort));
+        Ok(Next::Follow)
+    }
+
+    fn merge_diff(&self, worktree: String) -> anyhow::Result<String> {
+        let call = Call {
+            connection: &self.connection,
+            progress: &NoProgress,
+            cancellation: &Cancellation::default(),
+        };
+        let request = ManageWorktree {
+            op: WorktreeOp::Preview,
+            worktree: Some(worktree),
+            include_diff: true,
+            ..ManageWorktree::default()
+        };
+        let WorktreeData::Preview(preview) = call.run_typed_tool(request)?.data else {
+            bail!("the engine gave no preview")
+        };
+        Ok(preview.diff.unwrap_or_default())
+    }
 }
 
-fn is_workflow(name: &str, connection: &Connection) -> bool {
-    let call = Call { connection, progress: &NoProgress, cancellation: &Cancellation::default() };
-    call.run(ListWorkflows).is_ok_and(|all| all.workflows.iter().any(|it| it.name == name))
+/// A command of Cairn's, which runs as a process of its own so that it can ask its own questions.
+fn cairn(report: &Report, words: &[&str], flags: &str) -> anyhow::Result<Command> {
+    let mut command = Command::new(environment::own_path()?);
+    command.args(words).args(shlex::split(flags).context("a quote is not closed")?);
+    command.current_dir(&report.home);
+    Ok(command)
 }

@@ -8,10 +8,15 @@ use crate::failure::{Shortfall, Waiting};
 
 impl Attachment<'_> {
     pub(super) fn conclude(self) -> anyhow::Result<Report> {
-        let Self { cli, report, mut view, dialogue, was_interrupted, .. } = self;
-        let has_talked = dialogue.is_some() && report.workflow.is_none();
-        drop(dialogue);
+        let Self { cli, report, view, dialogue, was_interrupted, ends_with_run, .. } = self;
+        let has_talked = dialogue.is_some() && !ends_with_run;
         view.finish(&report)?;
+        let is_result = report.status == Status::Completed || report.shortfall().is_some();
+        if is_result && let Some(name) = &report.worktree {
+            cli.report.say(&format!(
+                "Its work is in a worktree. See it with: cairn worktrees preview {name} --diff"
+            ));
+        }
         let id = &report.session_id;
         let reason = report.reason.clone().unwrap_or_default();
         let resume = format!("`cairn sessions resume {id}` goes on");
@@ -29,6 +34,9 @@ impl Attachment<'_> {
                 cli.report.say(&format!("Stopped, with its lanes; {resume}"))
             }
             Status::Completed if report.model.is_empty() || !report.output.is_null() => {}
+            Status::Completed if cli.has_console() => {
+                cli.report.say(&format!("Go on with: cairn sessions follow {id}"))
+            }
             Status::Completed => {
                 cli.report.say(&format!("Go on with: cairn sessions send {id} MESSAGE"))
             }

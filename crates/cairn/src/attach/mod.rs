@@ -2,24 +2,37 @@
 
 mod dialogue;
 mod ending;
+mod lines;
+mod plain;
+pub(crate) mod questions;
+mod rich;
 mod view;
 
 use std::{
-    sync::mpsc::{self, Receiver, Sender},
+    sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
     thread,
     time::Duration,
 };
 
 use cairn_host::operations::sessions::{FollowSession, StopSession};
 use cairn_operation::{Call, Connection, Hosted};
-use cairn_repo::{Cancellation, NoProgress};
-use cairn_sessions::{Report, Status, Update};
+use cairn_repo::{Cancellation, NoProgress, Roots};
+use cairn_sessions::{Event, Report, Status, Update};
+use cairn_terminal::{Input, Tone};
 
-use crate::{cli::Cli, interrupts, terminal};
-use dialogue::{Dialogue, Next, typed_messages};
+use crate::{
+    cli::Cli,
+    interactive::{Completions, Console, workflows_of},
+    interrupts, terminal,
+    transcript::Transcript,
+};
+use dialogue::{Dialogue, Next};
 pub(crate) use ending::how_to_answer;
+use plain::PlainView;
+use rich::RichView;
 use view::View;
 
+const REFRESH_INTERVAL: Duration = Duration::from_millis(150);
 /// The pause between requests while a reply streams, so that it comes in words and not in letters.
 const STREAMING_PAUSE: Duration = Duration::from_millis(25);
 
@@ -27,21 +40,30 @@ const STREAMING_PAUSE: Duration = Duration::from_millis(25);
 pub(crate) enum AttachMode {
     /// This command set the session to work, so Ctrl-C stops it.
     Owner,
+    /// As an owner, and the user stays when a run ends.
+    Conversation {
+        is_task_shown: bool,
+    },
     Observer,
 }
 
 enum AttachEvent {
     Update(Box<cairn_operation::Result<Update>>),
-    /// `None` at the end of the input.
-    Line(Option<String>),
-    Interrupt,
+    Input(Input),
+    /// From a terminal without the editor.
+    Line(String),
 }
 
 struct Attachment<'a> {
     cli: &'a Cli,
     connection: Connection,
     report: Report,
-    view: View<'a>,
+    view: Box<dyn View + 'a>,
+    mode: AttachMode,
+    /// The last event that has been shown.
+    after: i64,
+    /// How many bytes of the streaming reply have been shown.
+    shown: usize,
     dialogue: Option<Dialogue>,
     sender: Sender<AttachEvent>,
     is_following: bool,
@@ -54,27 +76,50 @@ struct Attachment<'a> {
 
 impl Cli {
     /// Follows from the event after `report.last_event_id`, until the session halts or the user leaves.
-    pub(crate) fn attach(&self, report: Report, attach_mode: AttachMode) -> anyhow::Result<Report> {
+    pub(crate) fn attach(&self, report: Report, mode: AttachMode) -> anyhow::Result<Report> {
         let (sender, events) = mpsc::channel();
+        let connection = self.connection()?;
         let is_interactive = !self.json && terminal::can_ask() && !self.is_in_session();
         let on_interrupt = sender.clone();
-        interrupts::react_with(move || drop(on_interrupt.send(AttachEvent::Interrupt)));
-        if is_interactive {
-            let lines = sender.clone();
-            thread::spawn(move || {
-                for message in typed_messages() {
-                    if lines.send(AttachEvent::Line(message)).is_err() {
-                        break;
-                    }
-                }
-            });
-        }
+        interrupts::react_with(move || {
+            drop(on_interrupt.send(AttachEvent::Input(Input::Interrupt)))
+        });
+        let inputs = sender.clone();
+        let view: Box<dyn View> = if self.has_console() {
+            let completions = Completions::for_session(
+                Roots::open(&[&report.folder]).ok(),
+                &workflows_of(&connection),
+            );
+            let console =
+                Console::open(completions, move |it| drop(inputs.send(AttachEvent::Input(it))));
+            Box::new(RichView::new(
+                console,
+                connection.clone(),
+                Transcript::new(self.report.is_verbose),
+                mode,
+            ))
+        } else {
+            if is_interactive {
+                thread::spawn(move || {
+                    let end = AttachEvent::Input(Input::End);
+                    lines::typed_messages()
+                        .map(AttachEvent::Line)
+                        .chain([end])
+                        .try_for_each(|it| inputs.send(it))
+                });
+            }
+            Box::new(PlainView::new(self, is_interactive, mode))
+        };
+        let stays = matches!(mode, AttachMode::Conversation { .. }) && self.has_console();
         let mut attachment = Attachment {
             cli: self,
-            connection: self.connection()?,
-            view: View::new(self, &report, is_interactive, attach_mode),
-            dialogue: is_interactive.then(Dialogue::default),
-            ends_with_run: report.workflow.is_some(),
+            dialogue: is_interactive.then(|| Dialogue::new(connection.clone())),
+            connection,
+            view,
+            mode,
+            after: report.last_event_id,
+            shown: 0,
+            ends_with_run: report.workflow.is_some() && !stays,
             report,
             sender,
             is_following: false,
@@ -82,7 +127,7 @@ impl Cli {
             is_engine_gone: false,
             was_interrupted: false,
         };
-        attachment.event_loop(&events, attach_mode)?;
+        attachment.event_loop(&events)?;
         attachment.conclude()
     }
 
@@ -95,15 +140,11 @@ impl Cli {
 }
 
 impl Attachment<'_> {
-    fn event_loop(
-        &mut self,
-        events: &Receiver<AttachEvent>,
-        attach_mode: AttachMode,
-    ) -> anyhow::Result<()> {
+    fn event_loop(&mut self, events: &Receiver<AttachEvent>) -> anyhow::Result<()> {
         loop {
             let is_moving = self.is_stale
                 || self.report.status == Status::Running
-                || self.view.is_behind(&self.report)
+                || self.after < self.report.last_event_id
                 || self.dialogue.is_none()
                     && self.report.expects_more()
                     && self.report.interactions.is_empty();
@@ -115,47 +156,27 @@ impl Attachment<'_> {
                     return Ok(());
                 }
                 Some(dialogue) => {
-                    dialogue.prompt(&self.report, &mut self.view);
+                    dialogue.prompt(&self.report, &mut *self.view);
                     // Input may come from elsewhere, but following must not restart a stopped engine.
                     if !self.is_engine_gone && self.report.status != Status::Interrupted {
                         self.follow();
                     }
                 }
             }
-            match events.recv()? {
-                AttachEvent::Update(update) => {
-                    (self.is_following, self.is_stale) = (false, false);
-                    match *update {
-                        Ok(update) => self.on_update(update),
-                        Err(cairn_operation::Error::EngineLost(_))
-                            if self.dialogue.is_some() && !self.is_open() =>
-                        {
-                            self.is_engine_gone = true
-                        }
-                        Err(cairn_operation::Error::EngineLost(_)) => {
-                            self.note_engine_lost();
-                            return Ok(());
-                        }
-                        Err(error) => return Err(error.into()),
-                    }
-                }
-                AttachEvent::Line(None) => return Ok(()),
-                AttachEvent::Line(Some(line)) if self.on_line(&line) == Next::Leave => {
-                    return Ok(());
-                }
-                AttachEvent::Line(_) => {}
-                AttachEvent::Interrupt => {
-                    let is_open = self.is_open();
-                    if !is_open
-                        || attach_mode == AttachMode::Observer
-                        || std::mem::replace(&mut self.was_interrupted, true)
-                    {
-                        self.was_interrupted |= is_open;
-                        return Ok(());
-                    }
-                    run(&self.connection, StopSession { id: self.report.session_id.to_string() })?;
-                    self.is_stale = true;
-                }
+            self.view.refresh(&self.report);
+            let next =
+                match events.recv_timeout(if is_moving { REFRESH_INTERVAL } else { Duration::MAX })
+                {
+                    Ok(AttachEvent::Update(update)) => self.on_reply(*update)?,
+                    Ok(AttachEvent::Input(input)) => self.on_input(input)?,
+                    Ok(AttachEvent::Line(line)) => self.on_line(line)?,
+                    Err(RecvTimeoutError::Timeout) => Next::Stay,
+                    Err(RecvTimeoutError::Disconnected) => Next::Leave,
+                };
+            match next {
+                Next::Stay => {}
+                Next::Follow => (self.is_stale, self.is_engine_gone) = (true, false),
+                Next::Leave => return Ok(()),
             }
         }
     }
@@ -171,7 +192,7 @@ impl Attachment<'_> {
         if std::mem::replace(&mut self.is_following, true) {
             return;
         }
-        let (after, shown) = self.view.position();
+        let (after, shown) = (self.after, self.shown);
         let known = (!self.is_stale).then(|| self.report.status_key());
         let request = FollowSession { id: self.report.session_id.to_string(), after, shown, known };
         let (connection, sender) = (self.connection.clone(), self.sender.clone());
@@ -181,24 +202,85 @@ impl Attachment<'_> {
         });
     }
 
+    fn on_reply(&mut self, reply: cairn_operation::Result<Update>) -> anyhow::Result<Next> {
+        (self.is_following, self.is_stale) = (false, false);
+        match reply {
+            Ok(update) => self.on_update(update),
+            Err(cairn_operation::Error::EngineLost(_))
+                if self.dialogue.is_some() && !self.is_open() =>
+            {
+                self.is_engine_gone = true
+            }
+            Err(cairn_operation::Error::EngineLost(_)) => {
+                self.note_engine_lost();
+                return Ok(Next::Leave);
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(Next::Stay)
+    }
+
     fn on_update(&mut self, update: Update) {
         if let Some(dialogue) = &mut self.dialogue {
-            dialogue.on_update(&update);
+            dialogue.on_update(&update, &mut *self.view);
         }
-        self.view.show(&update, &self.report);
+        self.view.show(&update);
+        for logged in &update.events {
+            self.after = logged.event_id;
+            if matches!(logged.event, Event::Reply { .. } | Event::Discarded) {
+                self.shown = 0;
+            }
+        }
+        self.shown += update.draft.len();
+        if let (Some(seconds), None) = (update.session.stalled_seconds, self.report.stalled_seconds)
+        {
+            let id = &self.report.session_id;
+            self.view.tell(Tone::Warning, &format!("warning: it seems stalled, with no sign of life for {seconds} s; `cairn sessions stop {id}` ends it"));
+        }
         self.report = update.session;
     }
 
-    fn on_line(&mut self, line: &str) -> Next {
-        let Some(dialogue) = &mut self.dialogue else { return Next::Stay };
-        let next = dialogue.on_line(line, &self.report, &self.connection).unwrap_or_else(|error| {
-            terminal::tell(&format!("error: {error}"));
-            Next::Stay
-        });
-        self.is_stale |= next == Next::Follow;
-        self.is_engine_gone &= !self.is_stale;
+    fn on_line(&mut self, line: String) -> anyhow::Result<Next> {
+        let Some(dialogue) = &self.dialogue else { return Ok(Next::Stay) };
+        let is_whole = lines::check_whole(&line, &self.report.session_id);
+        if let Err(error) = &is_whole {
+            self.view.tell(Tone::Bad, &format!("error: {error}"));
+        }
+        self.on_input(dialogue.input_from(if is_whole.is_ok() { line } else { String::new() }))
+    }
+
+    fn on_input(&mut self, input: Input) -> anyhow::Result<Next> {
+        let can_stop = self.is_open() && self.mode != AttachMode::Observer;
+        let outcome = match (input, &mut self.dialogue) {
+            (Input::End, _) => return Ok(Next::Leave),
+            (Input::Escape, _) if !can_stop => return Ok(Next::Stay),
+            (Input::Escape, _) => {
+                self.was_interrupted |= self.ends_with_run;
+                return self.stop();
+            }
+            (Input::Interrupt, _) => {
+                let is_first = !self.was_interrupted;
+                self.was_interrupted |= self.is_open();
+                return if can_stop && is_first { self.stop() } else { Ok(Next::Leave) };
+            }
+            (_, None) => return Ok(Next::Stay),
+            (Input::Message(text), Some(dialogue)) => {
+                dialogue.on_message(text.trim(), &self.report, &mut *self.view)
+            }
+            (Input::Answer { topic, text }, Some(dialogue)) => {
+                dialogue.on_answer(&topic, text.trim(), &self.report, &mut *self.view)
+            }
+        };
         self.was_interrupted = false;
-        next
+        Ok(outcome.unwrap_or_else(|error| {
+            self.view.tell(Tone::Bad, &format!("error: {error}"));
+            Next::Stay
+        }))
+    }
+
+    fn stop(&self) -> anyhow::Result<Next> {
+        run(&self.connection, StopSession { id: self.report.session_id.to_string() })?;
+        Ok(Next::Follow)
     }
 
     fn note_engine_lost(&mut self) {

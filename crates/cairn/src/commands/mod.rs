@@ -14,6 +14,7 @@ mod lessons;
 mod map;
 mod mcp;
 mod pack;
+mod pr;
 mod read;
 mod rules;
 mod run;
@@ -45,7 +46,7 @@ pub(crate) enum Command {
     Context(context::Arguments),
     /// Ask your models about the code
     Ask(ask::Arguments),
-    /// List, show and delete those chats
+    /// List, show and delete the chats of `ask`
     Chats(chats::Arguments),
     /// Have an agent do a task: the built-in one, Claude Code, Codex, Gemini or OpenCode
     #[command(after_help = concat!(include_str!("../help/agent.txt"), "\n", include_str!("../help/talking.txt")))]
@@ -71,6 +72,8 @@ pub(crate) enum Command {
     Sessions(sessions::Arguments),
     /// Make worktrees for sessions, and merge their work
     Worktrees(worktrees::Arguments),
+    /// Open a pull request with a session's own change
+    Pr(pr::Arguments),
     /// Package the files that you name, or everything
     Pack(pack::Arguments),
     /// Show definitions and imports, without bodies
@@ -124,6 +127,7 @@ impl Command {
             Self::Import(arguments) => import::run(&cli, arguments),
             Self::Sessions(arguments) => sessions::run(&cli, arguments),
             Self::Worktrees(arguments) => worktrees::run(&cli, arguments),
+            Self::Pr(arguments) => pr::run(&cli, arguments),
             Self::Serve(arguments) => serve::run(&cli, arguments),
             Self::Ui(arguments) => ui::run(&cli, arguments),
             Self::Chats(arguments) => chats::run(&cli, arguments),
@@ -165,6 +169,7 @@ impl Command {
             | Self::Oversee(agent::Arguments { at, .. })
             | Self::Sessions(sessions::Arguments { at, .. })
             | Self::Worktrees(worktrees::Arguments { at, .. })
+            | Self::Pr(pr::Arguments { at, .. })
             | Self::Serve(serve::Arguments { at, .. })
             | Self::Ui(ui::Arguments { at, .. })
             | Self::Chats(chats::Arguments { at, .. })

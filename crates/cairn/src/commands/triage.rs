@@ -58,13 +58,18 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         let approve = if all { paths_in(&triage.pending()?) } else { approve };
         triage.decide(TodoOp::Approve, approve, priority, description)?;
     } else {
-        triage.go_through()?;
+        triage.go_through_pending()?;
     }
     triage.conclude()
 }
 
+/// Asks about each of these todos.
+pub(super) fn decide_on(cli: &Cli, paths: &[String]) -> anyhow::Result<()> {
+    Triage { cli, decisions: Vec::new() }.go_through(paths)
+}
+
 impl Triage<'_> {
-    fn go_through(&mut self) -> anyhow::Result<()> {
+    fn go_through_pending(&mut self) -> anyhow::Result<()> {
         let pending = self.pending()?;
         self.cli.report.omissions(&[], &pending.warnings());
         let paths = paths_in(&pending);
@@ -74,6 +79,10 @@ impl Triage<'_> {
                 "decide with `cairn triage --approve ID…`, `--all` or `--reject ID… --reason WHY`";
             return Err(Waiting(format!("{} pending; {how}", counted(paths.len(), "todo"))).into());
         }
+        self.go_through(&paths)
+    }
+
+    fn go_through(&mut self, paths: &[String]) -> anyhow::Result<()> {
         for (at, path) in paths.iter().enumerate() {
             let one = vec![path.clone()];
             let show = ManageTodos { op: TodoOp::Show, ids: one.clone(), ..ManageTodos::default() };

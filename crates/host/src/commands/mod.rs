@@ -115,13 +115,15 @@ fn run_script_once(cx: &CallContext, script: &Script) -> Result<(ShellOutput, Ve
     let attempt = || {
         let sandbox = sandbox_for(cx, script, &config, key_files, &variables)?;
         let process_env = ProcessEnv { guard, folder: script.folder.to_owned(), variables };
-        let note_activity = || {
-            if let Some(run) = run {
+        let followed = run.map(|run| (run, run.begin_command(script.text)));
+        let on_output = |piece: &[u8]| {
+            if let Some((run, output)) = &followed {
+                output.add(piece);
                 run.note_activity();
             }
         };
         let is_cancelled = || cx.cancellation.check().is_err();
-        run_shell(script.text, &process_env, sandbox, script.limits, &note_activity, &is_cancelled)
+        run_shell(script.text, &process_env, sandbox, script.limits, &on_output, &is_cancelled)
             .map_err(|cause| Error::Io { action: "run the command", cause })
     };
     let ran = attempt();

@@ -1,7 +1,7 @@
 //! Runs a turn's agent, logs what it says and does, and pauses it when that is due.
 
 use std::{
-    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -37,6 +37,11 @@ impl Turn<'_> {
                 active.with_context(|cx| note(calls, cx));
             }
         };
+        // Without the ids, a follower is only shown less, so the turn goes on.
+        let store = self.cx.store().ok();
+        let last_write =
+            || store.as_ref().and_then(|it| it.read(|tx| tx.last_write(&run.id)).ok()).unwrap_or(0);
+        let known_write = AtomicI64::new(last_write());
         let on_event = |event: AgentEvent| match event {
             AgentEvent::Model(Streamed::Text(text)) => run.stream(text),
             AgentEvent::Model(Streamed::Retrying { after, failure, .. }) => {
@@ -49,6 +54,7 @@ impl Turn<'_> {
                 run.change(|session| {
                     session.context_tokens =
                         if model.is_outside() { 0 } else { size.load(Relaxed) };
+                    session.context_window = model.input_window();
                 });
             }
             AgentEvent::Replied { reply, is_answer } => {
@@ -73,7 +79,10 @@ impl Turn<'_> {
                 } else {
                     result.to_owned()
                 };
-                run.record(Event::Result { number, text, has_failed: Some(is_error) });
+                let last = last_write();
+                let first = known_write.swap(last, Relaxed) + 1;
+                let writes = (first <= last).then_some([first, last]);
+                run.record(Event::Result { number, text, has_failed: Some(is_error), writes });
                 is_capped.store(
                     run.sessions.reached_cap(settings).is_ok_and(|it| it.is_some()),
                     Relaxed,

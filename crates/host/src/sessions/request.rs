@@ -20,7 +20,7 @@ pub struct StartSession {
     pub oversees: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Placement {
     /// Where the caller works.

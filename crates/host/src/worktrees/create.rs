@@ -60,7 +60,7 @@ pub fn create_named_worktree(
         .count_worktree(own.as_ref(), &scopes, || make_worktree(cx, from, name, wanted))
 }
 
-fn make_worktree(
+pub(super) fn make_worktree(
     cx: &CallContext,
     from: &Path,
     name: String,
@@ -85,6 +85,7 @@ fn make_worktree(
         shared: checkout.common_ancestor("HEAD", &start),
         created_at: now(),
         is_incomplete: true,
+        pull_request: wanted.pull_request,
         began_as_users: has_only_users_files(cx, &checkout, &files, wanted.base_ref.is_some())?,
         name,
         start,
@@ -242,7 +243,7 @@ pub(crate) fn renew_worktree(engine: &Arc<Engine>, run: &Run) -> Result<()> {
     Ok(())
 }
 
-fn slug(text: &str) -> String {
+pub fn slug(text: &str) -> String {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
     let words: Vec<&str> =
         words.take(MAX_NAME_WORDS).map(|it| cairn_repo::truncate(it, MAX_WORD_BYTES)).collect();

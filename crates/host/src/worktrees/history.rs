@@ -28,6 +28,9 @@ pub struct Merge {
     pub(crate) had_nothing_to_write: bool,
     /// The user chose only some of the files.
     pub is_partial: bool,
+    /// `git commit` has refused the merged change, so edits to its files since then are fixes to it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_commit_refused: bool,
     /// The todos and plans that wait for a merge again if this one is undone.
     pub completed: Vec<Completion>,
 }

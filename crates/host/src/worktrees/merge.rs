@@ -53,12 +53,12 @@ impl<'a> Approval<'a> {
         Self { only, ..self }
     }
 
-    fn takes(&self, path: &str) -> bool {
+    pub(super) fn takes(&self, path: &str) -> bool {
         self.only.is_none_or(|only| only.iter().any(|it| is_within(path, it)))
     }
 
     /// A typo must not pass for a choice.
-    fn check_choice(&self, preview: &Preview) -> Result<()> {
+    pub(super) fn check_choice(&self, preview: &Preview) -> Result<()> {
         let files: Vec<&str> = preview.files.iter().map(|it| it.path.as_str()).collect();
         let is_unknown = |it: &&String| !files.iter().any(|path| is_within(path, it));
         match self.only.map(|only| (only.is_empty(), only.iter().find(is_unknown))) {

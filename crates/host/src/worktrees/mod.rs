@@ -1,5 +1,7 @@
 //! The worktrees that Cairn has made, and finding them.
 
+pub mod choosing;
+pub(crate) mod committing;
 pub mod completion;
 pub(crate) mod conflicts;
 pub mod create;
@@ -8,6 +10,7 @@ pub mod merge;
 pub mod preview;
 pub mod removing;
 pub(crate) mod repositories;
+pub mod scratch;
 mod sides;
 pub mod tools;
 mod uncommitted;
@@ -17,7 +20,7 @@ use std::path::{Path, PathBuf};
 use cairn_operation::{
     CallContext, Error, Result, arguments::suggestion, folders::top_of, home::home_of,
 };
-use cairn_repo::{Checkout, Roots, git_folder};
+use cairn_repo::{Checkout, FileEdit, Roots, git_folder};
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +68,18 @@ pub struct Worktree {
     pub completes: Vec<Completion>,
     /// The todo or plan whose work here has failed. Its `evidence` says how.
     pub failed: Option<Completion>,
+    /// The worktree is at this pull request's head, and its work is to be pushed there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequestBranch>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PullRequestBranch {
+    pub number: u64,
+    pub url: String,
+    /// A remote's name, or the URL of a fork that is not among the remotes.
+    pub remote: String,
+    pub branch: String,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -72,10 +87,12 @@ pub struct NewWorktree {
     pub branch: Option<String>,
     /// A revision to start from, in place of the files as they are now.
     pub base_ref: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequestBranch>,
     /// The scopes whose limits the worktree counts against, besides those of the session that makes
     /// it.
     #[serde(skip)]
-    pub(crate) scopes: Vec<String>,
+    pub scopes: Vec<String>,
 }
 
 impl Worktree {
@@ -91,7 +108,7 @@ impl Worktree {
     }
 
     /// Opens the worktree only if it is whole, since missing files would be merged as deleted.
-    pub(crate) fn open(&self) -> Result<Checkout> {
+    pub fn open(&self) -> Result<Checkout> {
         let Self { name, folder, branch, home, .. } = self;
         let refuse = |why: String| Err(Error::Refused(why));
         if self.is_incomplete {
@@ -116,6 +133,14 @@ impl Worktree {
             }
             _ => refuse(format!("{name} is damaged, so git cannot say what has changed in it")),
         }
+    }
+
+    /// All that has changed in the worktree since it was made.
+    pub fn edits(&self) -> Result<Vec<FileEdit>> {
+        let checkout = self.open()?;
+        let changes =
+            checkout.changes(&self.first_snapshot(&checkout)?, &checkout.snapshot()?.tree)?;
+        Ok(changes.iter().map(|it| it.path.clone()).zip(checkout.contents(&changes)?).collect())
     }
 
     /// Updates the stored paths after the user's checkout has moved.
@@ -217,6 +242,6 @@ pub fn save_worktree(cx: &CallContext, worktree: &Worktree) -> Result<()> {
     cx.store()?.write_durably(|tx| worktree.save(tx))
 }
 
-fn open_checkout(folder: &Path) -> Result<Checkout> {
+pub fn open_checkout(folder: &Path) -> Result<Checkout> {
     Ok(Roots::open(&[folder])?.checkout()?)
 }

@@ -1,11 +1,11 @@
 //! A session's own changes, as a diff.
 
-use cairn_host::operations::sessions::diff::{DiffSession, SessionDiff};
+use cairn_host::operations::sessions::diff::{DiffPart, DiffSession, SessionDiff};
 
 use crate::*;
 
 fn diff_of(rig: &Rig, id: &str) -> SessionDiff {
-    rig.run(DiffSession { id: id.into() })
+    rig.run(DiffSession { id: id.into(), part: DiffPart::Whole })
 }
 
 fn edit(path: &str, search: &str, replace: &str) -> String {

@@ -27,6 +27,9 @@ pub struct Finding {
     pub place: CodeQuote,
     pub problem: String,
     pub suggestion: String,
+    /// A small fix: the code as the reviewer has quoted it, and what is to replace that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<[String; 2]>,
     pub confidence: String,
     /// The id of the lesson whose mistake the finding repeats.
     pub lesson: Option<String>,

@@ -188,7 +188,7 @@ impl Checkout {
     }
 
     /// Creates a commit on no branch.
-    fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
+    pub(super) fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
         let mut git = self.git("commit-tree").args([tree, "--no-gpg-sign", "-m", message]);
         for role in ["AUTHOR", "COMMITTER"] {
             git = git.env(&format!("GIT_{role}_NAME"), "Cairn");

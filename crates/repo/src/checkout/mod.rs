@@ -5,6 +5,7 @@
 
 mod command;
 mod commits;
+mod committing;
 mod merge;
 mod remotes;
 mod rewriting;
@@ -28,6 +29,7 @@ use crate::{
     root::Root,
 };
 pub use command::fields;
+pub use committing::{AsUser, FileEdit, PlannedCommit};
 pub use merge::Merged;
 pub use remotes::Remote;
 pub use rewriting::{Rewritten, UncommittedWork};

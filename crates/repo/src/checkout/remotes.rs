@@ -5,7 +5,7 @@ use std::{
     process::{Command, Output, Stdio},
 };
 
-use super::Checkout;
+use super::{Checkout, command::GitCommand};
 use crate::{Result, git::process};
 
 pub struct Remote<'a> {
@@ -32,6 +32,11 @@ impl Checkout {
             String::from_utf8_lossy(&listing).lines().filter_map(remote).collect();
         remotes.sort_by_key(|it| (it.name != "upstream", it.name != "origin"));
         Ok(remotes)
+    }
+
+    /// `name` may also be a URL.
+    pub fn remote<'a>(&'a self, name: &str, variables: &'a BTreeMap<String, String>) -> Remote<'a> {
+        Remote { name: name.to_owned(), url: name.to_owned(), checkout: self, variables }
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -63,6 +68,18 @@ impl Remote<'_> {
         self.run(Some(&depth), commits)
     }
 
+    /// The branch that a clone of the remote starts on.
+    pub fn default_branch(&self) -> Result<Option<String>> {
+        let listing = self.git("ls-remote").args(["--symref", "--", &self.name, "HEAD"]).line()?;
+        let name = listing.strip_prefix("ref: refs/heads/").and_then(|it| it.split('\t').next());
+        Ok(name.map(str::to_owned))
+    }
+
+    pub fn has_branch(&self, branch: &str) -> Result<bool> {
+        let name = format!("refs/heads/{branch}");
+        Ok(!self.git("ls-remote").args(["--", &self.name, &name]).line()?.is_empty())
+    }
+
     fn run(&self, depth: Option<&str>, wanted: &[String]) -> Result<()> {
         let quiet = [
             "-q",
@@ -72,16 +89,20 @@ impl Remote<'_> {
             "--no-auto-gc",
             "--refmap=",
         ];
-        let mut git = self
-            .checkout
-            .git("fetch")
+        self.git("fetch")
             .args(quiet)
             .args(depth)
             .args(["--", &self.name])
-            .args(wanted);
+            .args(wanted)
+            .bytes()
+            .map(drop)
+    }
+
+    fn git(&self, name: &'static str) -> GitCommand<'_> {
+        let mut git = self.checkout.git(name);
         for (name, value) in self.variables.iter().filter(|it| process::is_safe_to_pass(it.0)) {
             git = git.env(name, value);
         }
-        git.env("GIT_TERMINAL_PROMPT", "0").bytes().map(drop)
+        git.env("GIT_TERMINAL_PROMPT", "0")
     }
 }

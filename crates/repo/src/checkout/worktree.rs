@@ -21,10 +21,7 @@ impl Checkout {
     /// Adds a worktree on a new branch at `commit`. A filter may not work there yet, so
     /// [`Self::fill`] must follow.
     pub fn add_worktree(&self, folder: &Path, branch: &str, commit: &str) -> Result<()> {
-        let name = format!("refs/heads/{branch}");
-        if branch.starts_with('-') || self.git("check-ref-format").args([name]).bytes().is_err() {
-            return Err(Error::BadBranch(branch.to_owned()));
-        }
+        self.check_branch_name(branch)?;
         let required = ["-z", "--name-only", "--get-regexp", r"^filter\..*\.required$"];
         let required = self.git("config").args(required).bytes_or_no_match()?;
         let optional: Vec<String> =
@@ -32,6 +29,14 @@ impl Checkout {
         let command =
             self.git_with(&optional, "worktree").args(["add", "-q", "--no-track", "-b", branch]);
         command.args([folder.as_os_str(), OsStr::new(commit)]).bytes().map(drop)
+    }
+
+    pub fn check_branch_name(&self, branch: &str) -> Result<()> {
+        let name = format!("refs/heads/{branch}");
+        if branch.starts_with('-') || self.git("check-ref-format").args([name]).bytes().is_err() {
+            return Err(Error::BadBranch(branch.to_owned()));
+        }
+        Ok(())
     }
 
     /// Writes the bytes of a snapshot to this new worktree's files, and stages nothing. Returns the

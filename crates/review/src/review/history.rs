@@ -3,7 +3,8 @@
 use cairn_operation::{CallContext, Error, Result, logging::log_failure};
 use cairn_repo::{Checkout, Remote};
 
-use super::{Target, forge::PullRequest};
+use super::Target;
+use crate::forge::pull_request::PullRequest;
 
 const FORMS: &str = "give uncommitted, staged, a branch, a commit, a range such as A..B, a pull request's number or URL, or a path";
 /// How much more history a shallow clone is given, until it has enough. `None` is all.
@@ -146,7 +147,7 @@ impl<'a> History<'a> {
         let fetching = Self::of(self.cx, true)?;
         let request = request.with_details(self.cx, &self.checkout);
         let remotes = self.remotes()?;
-        let PullRequest { number, url, base, .. } = &request;
+        let PullRequest { number, base, .. } = &request;
         let remote = request.remote_among(&remotes)?;
         let fetch = |kind: &str| {
             remote.fetch(&format!("refs/{kind}/{number}/head"), &format!("pull-{number}"))
@@ -164,8 +165,28 @@ impl<'a> History<'a> {
             }
         };
         let label = format!("#{number}");
-        let pull_request = Some(url.clone().unwrap_or(number.to_string()));
+        let pull_request = Some(request.name());
         Ok(Target { pull_request, label: label.clone(), ..fetching.between(&base, &head, &label)? })
+    }
+
+    /// Leaves out of a pull request what it had at the commit `reviewed`. After a rebase, or a merge
+    /// of the base, that commit's change is first moved to where the pull request starts now.
+    pub(super) fn only_since(&self, target: Target, reviewed: &str) -> Result<Target> {
+        let is_id = reviewed.bytes().all(|it| it.is_ascii_hexdigit());
+        let known = || self.checkout.resolve(reviewed).ok().or_else(|| self.fetch(reviewed));
+        let (Some(reviewed), Some(head)) = (is_id.then(known).flatten(), &target.head) else {
+            return Ok(target);
+        };
+        let Ok(old_start) = self.merge_base(&target.base, &reviewed) else { return Ok(target) };
+        let start = self.merge_base(&target.base, head)?;
+        let from = if start == old_start {
+            reviewed.clone()
+        } else {
+            self.checkout
+                .plan_commit(&start, self.checkout.edits_between(&old_start, &reviewed)?)?
+                .id
+        };
+        Ok(Target { compare: Some(format!("{from}..{head}")), since: Some(reviewed), ..target })
     }
 
     fn trunk(&self) -> Result<String> {

@@ -1,7 +1,6 @@
 //! The operations that the steps of a review call. The reviewers are agents in `review.md`.
 
 pub mod estimate;
-pub mod forge;
 mod history;
 pub mod parts;
 pub mod recording;
@@ -9,7 +8,11 @@ pub mod scope;
 pub mod sifting;
 mod summary;
 
+use cairn_knowledge::{Finding, FindingStatus, KnowledgeBase, Ledger};
+use cairn_operation::{CallContext, Result, clock::today, knowledge::in_ci::ledger_for_review};
 use serde::{Deserialize, Serialize};
+
+pub(crate) use summary::escape_for_comment;
 
 /// What is reviewed. It is journalled, so its serialised form must stay readable.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -34,6 +37,39 @@ pub struct Target {
     /// What else the user has said.
     focus: String,
     is_ci: bool,
+    /// The commit up to which an earlier review has covered the pull request.
+    since: Option<String>,
+    /// What earlier reviews of the pull request have left open.
+    carried: Vec<Finding>,
+}
+
+impl Target {
+    /// The ledger with the findings that are carried over, and each of those by its id.
+    fn ledger(
+        &self,
+        cx: &CallContext,
+        base: &KnowledgeBase,
+    ) -> Result<(Ledger, Vec<(String, &Finding)>)> {
+        let mut ledger = ledger_for_review(cx, base)?;
+        let mut carried = Vec::new();
+        for finding in &self.carried {
+            let is_same = |it: &&cairn_knowledge::Entry| {
+                (&it.place.path, &it.place.quote, &it.title)
+                    == (&finding.place.path, &finding.place.quote, &finding.title)
+            };
+            let known = ledger.entries().find(is_same).map(|it| it.id.clone());
+            let id = match known {
+                Some(id) => id,
+                None => {
+                    let entry = ledger.enter(finding, &today());
+                    (entry.status, entry.branch) = (FindingStatus::Open, self.branch.clone());
+                    entry.id.clone()
+                }
+            };
+            carried.push((id, finding));
+        }
+        Ok((ledger, carried))
+    }
 }
 
 /// Who reviews what. It is journalled, so its serialised form must stay readable.
@@ -105,6 +141,8 @@ struct ReportedFinding {
     quote: String,
     problem: String,
     suggestion: String,
+    /// What is to replace the quote.
+    replacement: Option<String>,
     confidence: String,
     lesson: Option<String>,
     /// The reviewer whose brief the finding comes under.

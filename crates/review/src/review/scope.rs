@@ -16,7 +16,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Target, forge, history::History};
+use super::{Target, history::History};
+use crate::forge::{posting::check_can_post, review_state::ReviewState};
 
 /// Patterns for the ways in which a sentence names a target. The first that fits counts.
 const PHRASES: [(&str, &str); 9] = [
@@ -42,6 +43,10 @@ pub struct ReviewScope {
     ci: bool,
     /// The review is to be posted
     comment: bool,
+    /// Review all of a pull request, whatever was posted before
+    full: bool,
+    /// The reviewers, if only some are asked
+    agent: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -67,10 +72,10 @@ impl Operation for ReviewScope {
 
     fn run(self, cx: &CallContext) -> Result<TextReply<SettledScope>> {
         if self.comment {
-            forge::check_can_post(cx)?;
+            check_can_post(cx)?;
         }
         let settled = match self.target(cx)? {
-            Some(target) => SettledScope::Target(target.into()),
+            Some(target) => SettledScope::Target(self.after_earlier_review(cx, target)?.into()),
             None => SettledScope::Unclear { is_unclear: true },
         };
         Ok(TextReply::new("", settled))
@@ -78,6 +83,22 @@ impl Operation for ReviewScope {
 }
 
 impl ReviewScope {
+    /// Narrows a pull request to what is new since the review that was posted last.
+    fn after_earlier_review(&self, cx: &CallContext, mut target: Target) -> Result<Target> {
+        let Some(name) = target.pull_request.as_ref().filter(|_| self.comment) else {
+            return Ok(target);
+        };
+        let state = ReviewState::read(cx, &cx.roots()?.checkout()?, name);
+        target.carried = state.open;
+        let is_same_review = !self.full
+            && target.focus.is_empty()
+            && state.agent == self.agent.clone().unwrap_or_default();
+        match state.reviewed.filter(|_| is_same_review) {
+            Some(reviewed) => History::of(cx, true)?.only_since(target, &reviewed),
+            None => Ok(target),
+        }
+    }
+
     /// `None` if the user is to be asked.
     fn target(&self, cx: &CallContext) -> Result<Option<Target>> {
         let task = self.task.trim();
@@ -153,7 +174,7 @@ pub fn connection_for_ci(
         scope: typed,
         project: is_set("project"),
         ci: true,
-        comment: false,
+        ..ReviewScope::default()
     };
     let ci_base = request.target(cx)?.map(|it| it.base);
     let engine = &cx.connection.engine;

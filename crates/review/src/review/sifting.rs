@@ -8,7 +8,7 @@ use cairn_knowledge::{
 };
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
-    knowledge::{base_of_run, files_of, in_ci::ledger_for_review},
+    knowledge::{base_of_run, files_of},
 };
 use cairn_repo::truncate;
 use schemars::JsonSchema;
@@ -65,7 +65,7 @@ impl Operation for SiftFindings {
             .flat_map(|report| report.findings.iter().map(|it| it.finding(report)))
             .collect();
         let base = &base_of_run(cx)?;
-        let mut ledger = ledger_for_review(cx, base)?;
+        let (mut ledger, _) = self.target.ledger(cx, base)?;
         let mut files = files_of(cx.roots()?, self.target.head.as_deref());
         close_completed(&mut ledger, &Todos::read(base));
         let mut base_files = files_of(cx.roots()?, Some(&self.target.base));
@@ -115,6 +115,11 @@ impl ReportedFinding {
             },
             problem: prose(&self.problem),
             suggestion: prose(&self.suggestion),
+            fix: self
+                .replacement
+                .clone()
+                .filter(|it| !it.trim().is_empty())
+                .map(|it| [self.quote.clone(), it]),
             confidence: self.confidence.clone(),
             lesson: self.lesson.clone(),
             reviewers: vec![named.unwrap_or(&report.item.reviewer).clone()],

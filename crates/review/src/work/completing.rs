@@ -20,7 +20,7 @@ use cairn_operation::{
 use super::rechecking::Recheck;
 
 /// Marks an item complete, and describes its state. Undoing the change `merge` reopens it.
-pub(super) fn complete_item(
+pub(crate) fn complete_item(
     cx: &CallContext,
     completion: &Completion,
     merge: Option<i64>,

@@ -24,6 +24,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::taking_up::failed_worktree;
+use crate::forge::feedback::pull_request_of;
 
 const MAX_ITEMS: usize = 200;
 
@@ -172,7 +173,14 @@ impl PickWork {
         let pending = wanted.iter().filter(|it| it.status == Status::Pending).count();
         let mut free = Vec::new();
         for todo in wanted.extract_if(.., |it| it.status == Status::Ready) {
-            match obstacle(cx, base, &Item { id: todo.id.clone(), ..Item::default() })? {
+            let elsewhere = pull_request_of(todo).filter(|_| !is_named).map(|number| {
+                format!("it belongs on the branch of a pull request; `cairn work --pr {number}` takes it")
+            });
+            match elsewhere.or(obstacle(
+                cx,
+                base,
+                &Item { id: todo.id.clone(), ..Item::default() },
+            )?) {
                 Some(why) => picks.waiting.push(format!("{}: {why}", todo.id)),
                 None => free.push(todo),
             }

@@ -181,6 +181,12 @@ impl Operation for SettleWork {
                     let why = why.lines().next().unwrap_or_default();
                     (ItemStatus::Failed, format!("failed, and stays ready; {kept}. {why}"))
                 }
+                (None, Some(_))
+                    if own_worktree.as_ref().is_some_and(|it| it.pull_request.is_some()) =>
+                {
+                    completions.push(completion);
+                    (ItemStatus::Unmerged, "done, and complete once you push it".to_owned())
+                }
                 (None, Some(name)) if !completion.is_recorded(base) => {
                     completions.push(completion);
                     (

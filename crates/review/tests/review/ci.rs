@@ -1,8 +1,5 @@
-//! Reviews in CI, and of pull requests. The remote is a folder, and `gh` a script.
+//! Reviews in CI, and of pull requests. The remote is a folder.
 
-use std::os::unix::fs::PermissionsExt;
-
-use cairn_sessions::Report;
 use cairn_testkit::{assert_has, assert_lacks};
 use serde_json::{Value, json};
 
@@ -10,15 +7,6 @@ use crate::{
     harness::{Rig, Run, run, say, text},
     panel::{FAULTY, REVIEWER, VALIDATOR, finding, findings, review_by, rounds_down},
 };
-
-const GH: &str = r#"#!/bin/sh
-echo "$*" >> ~/gh.log
-case "$*" in
-  "pr view"*) cat ~/view.json ;;
-  *) cat > ~/posted ;;
-esac
-"#;
-const URL: &str = "https://github.com/acme/shop/pull/7";
 
 /// The checkout is a shallow clone of the trunk. Pull request 7 forks from far behind that.
 fn with_pull_request(of_base: &[(&str, &str)], of_change: &[(&str, &str)]) -> Rig {
@@ -45,17 +33,6 @@ fn with_pull_request(of_base: &[(&str, &str)], of_change: &[(&str, &str)]) -> Ri
         .expect("a move");
     rig.git(&["clone", "-q", "--depth=1", &format!("file://{}", remote.display()), "."]);
     rig
-}
-
-#[track_caller]
-fn completes_with_gh(rig: &Rig, comments: Value, run: &Run) -> Report {
-    let bin = rig.home().join("bin");
-    rig.write(bin.join("gh"), GH);
-    std::fs::set_permissions(bin.join("gh"), PermissionsExt::from_mode(0o755)).expect("a mode");
-    let view = json!({ "url": URL, "baseRefName": "main", "comments": comments });
-    rig.write(rig.home().join("view.json"), view.to_string());
-    let path = format!("{}:{}", bin.display(), std::env::var("PATH").expect("a PATH"));
-    rig.completes(&Run { variables: [("PATH".to_owned(), path)].into(), ..run.clone() })
 }
 
 fn ci_review(target: &str) -> Run {
@@ -125,7 +102,8 @@ fn a_pull_request_comes_through_its_ref_and_leaves_the_checkout_alone() {
     let review = rig.completes(&review_by("correctness", "7"));
     assert_eq!(findings(&review), ["new Rounding goes down"]);
     assert_eq!(review.output["files"], json!(["money.py"]));
-    let by_url = rig.completes(&review_by("correctness", &format!("{URL}/files")));
+    let by_url =
+        rig.completes(&review_by("correctness", "https://github.com/acme/shop/pull/7/files"));
     assert_has(&by_url.text, &["Review of `#7`", "1 still open"]);
     assert_eq!((rig.git(&["branch", "-av"]), rig.text_of("money.py")), before);
 
@@ -137,34 +115,6 @@ fn a_pull_request_comes_through_its_ref_and_leaves_the_checkout_alone() {
         &run("review", "https://github.com/other/shop/pull/7"),
         &["no remote of this checkout is other/shop"],
     );
-}
-
-#[test]
-fn one_comment_is_kept_up_to_date_and_only_when_that_is_asked() {
-    let rig = with_pull_request(&[], &[]);
-    rig.finds(
-        "correctness",
-        &[finding("Ask @ann | ![x](http://a.example/x) <img>", "p2", "x - 1")],
-    );
-    let log = || rig.text_of(rig.home().join("gh.log"));
-    completes_with_gh(&rig, json!([]), &ci_review("7"));
-    assert!(log().lines().all(|it| it.starts_with("pr view 7")));
-
-    let commenting = ci_review("7").with_flag("comment");
-    let comment = |id, is_own| json!({ "body": "<!-- cairn:review -->\nOld", "url": format!("{URL}#issuecomment-{id}"), "viewerDidAuthor": is_own });
-    assert_has(
-        &completes_with_gh(&rig, json!([comment(1, false)]), &commenting).text,
-        &["Posted the comment"],
-    );
-    assert!(log().ends_with(&format!("pr comment {URL} --body-file -\n")));
-    let posted = rig.text_of(rig.home().join("posted"));
-    assert!(posted.starts_with("<!-- cairn:review -->\nReview of `#7`"), "{posted}");
-    assert_lacks(&posted, &["@ann", "![x]", "http://", " <img"]);
-
-    completes_with_gh(&rig, json!([comment(2, true), comment(3, false)]), &commenting);
-    assert!(log().ends_with(
-        "api --hostname github.com --method PATCH repos/acme/shop/issues/comments/2 --input -\n"
-    ));
 }
 
 #[test]

@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 mod ci;
+mod comments;
 mod compounding;
 #[path = "../../../runs/tests/runs/harness/mod.rs"]
 mod harness;
@@ -17,9 +18,9 @@ mod work;
 use cairn_host::hooks::Hooks;
 use cairn_operation::Registry;
 use cairn_review::{
+    forge::posting::PostReview,
     lessons::{Codify, ManageLessons},
     review::{
-        forge::PostReview,
         parts::ReviewParts,
         recording::RecordFindings,
         scope::{ReviewScope, connection_for_ci},

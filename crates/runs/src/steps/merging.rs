@@ -7,6 +7,7 @@ use cairn_host::{
     state::lock_worktrees,
     worktrees::{
         NewWorktree, Worktree,
+        choosing::ask_for_merge,
         create::create_named_worktree,
         find_worktree,
         history::unfinished_merge,
@@ -74,10 +75,12 @@ impl StepExecutor<'_> {
         } else if preview.files.is_empty() {
             return Ok(MergeResult::settled(true));
         } else if preview.target == worktree.home {
-            let request = preview.request(None);
-            // A merge that was asked about before a restart may have changed since.
-            self.run.withdraw_questions_but(name, &request)?;
-            match ask_and_wait(cx, name, &request)? {
+            let ask = |request| {
+                // A merge that was asked about before a restart may have changed since.
+                self.run.withdraw_questions_but(name, &request)?;
+                ask_and_wait(cx, name, &request)
+            };
+            match ask_for_merge(cx, &worktree, &preview, None, ask)? {
                 Answer::Refused(_) => return Ok(MergeResult::settled(false)),
                 Answer::AllowedFiles(files) => only = Some(files),
                 _ => {}

@@ -1,6 +1,7 @@
 //! `cairn run WORKFLOW`, and each workflow as a command of its own. A workflow brings flags of its
 //! own, so the command line is parsed a second time once it is known.
 
+mod pull_request;
 mod starting;
 
 use std::{ffi::OsString, path::PathBuf};
@@ -18,6 +19,9 @@ use crate::{
     arguments::{Directory, parse_budget, parse_cost},
     cli::Cli,
 };
+
+/// The id of the flag `--pr`.
+const PULL_REQUEST: &str = "pull request";
 
 #[derive(Args)]
 #[command(after_help = include_str!("../../help/run.txt"), allow_external_subcommands = true, subcommand_value_name = "WORKFLOW")]
@@ -153,6 +157,16 @@ pub(super) fn command_for(workflow: &WorkflowInfo) -> Command {
     }
     if let Some(help) = task_help(&workflow.name) {
         command = command.mut_arg("task", |it| it.value_name(help.0).help(help.1));
+    }
+    if workflow.name == "work" && workflow.options.iter().all(|it| it.name != "pr") {
+        let help = "Make todos of this pull request's failed checks and open comments, and resolve on its branch those that you approve";
+        command = command.arg(
+            Arg::new(PULL_REQUEST)
+                .long("pr")
+                .value_name("NUMBER")
+                .help(help)
+                .conflicts_with("task"),
+        );
     }
     let globals = Global::augment_args(Command::new(""));
     let taken: Vec<String> = command

@@ -6,19 +6,15 @@ use cairn_runs::operations::{
     managing::WorkflowInfo,
     starting::{DryRun, Forecast, StartWorkflow},
 };
-use cairn_sessions::Status;
+use cairn_sessions::{Role, Status};
 use cairn_workflows::{OptionKind, WorkflowOption};
 use clap::ArgMatches;
 use indicatif::HumanCount;
 use serde_json::Value;
 
-use super::{Flags, id_of};
+use super::{Flags, PULL_REQUEST, id_of, pull_request};
 use crate::{
-    arguments::text_or_stdin,
-    cli::Cli,
-    commands::agent::{PlacementFlags, introduce},
-    delivery,
-    failure::Usage,
+    arguments::text_or_stdin, cli::Cli, commands::agent::introduce, delivery, failure::Usage,
     terminal,
 };
 
@@ -31,7 +27,7 @@ pub(super) fn start(
     let given = |option: &WorkflowOption| {
         Some((option.name.clone(), Value::from(matches.get_one::<String>(&id_of(option))?.clone())))
     };
-    let mut assignment = Assignment {
+    let assignment = Assignment {
         workflow: workflow.name.clone(),
         task: text_or_stdin(flags.task.join(" "))?,
         options: workflow.options.iter().filter_map(given).collect(),
@@ -46,23 +42,37 @@ pub(super) fn start(
         .options
         .iter()
         .any(|it| it.kind == OptionKind::File && assignment.options.contains_key(&it.name));
-    if flags.task.is_empty() && workflow.needs_task && !has_file {
-        let usage = Usage(format!("give a task, as in: cairn {} \"…\"", workflow.name));
-        assignment.task = if flags.dry_run {
-            "…".to_owned()
-        } else {
-            terminal::ask("What is the task?\n> ")?.ok_or(usage)?
-        };
-    }
+    let lacks_task = flags.task.is_empty() && workflow.needs_task && !has_file;
     if flags.dry_run {
-        let forecast = cli.run(DryRun(assignment))?;
+        let task = if lacks_task { "…".to_owned() } else { assignment.task.clone() };
+        let forecast = cli.run(DryRun(Assignment { task, ..assignment }))?;
         return cli.print(&describe(&forecast), &forecast);
     }
     let (place, stage) = flags.placement.place();
-    let PlacementFlags { name, max_tokens, .. } = flags.placement;
-    let max_cost = flags.max_cost;
-    let request = StartWorkflow { assignment, model: None, name, place, max_tokens, max_cost };
-    let report = cli.run_hosted(stage, request)?;
+    let request = |task| StartWorkflow {
+        assignment: Assignment { task, ..assignment.clone() },
+        model: None,
+        name: flags.placement.name.clone(),
+        place: place.clone(),
+        max_tokens: flags.placement.max_tokens,
+        max_cost: flags.max_cost,
+    };
+    if let Ok(Some(number)) = matches.try_get_one::<String>(PULL_REQUEST) {
+        return pull_request::work_off(
+            cli,
+            number,
+            request(String::new()),
+            flags.detach_flag.detach,
+        );
+    }
+    let start = |cli: &Cli, task| cli.run_hosted(stage, request(task));
+    let report = if !lacks_task {
+        start(cli, assignment.task.clone())?
+    } else if terminal::can_ask() {
+        cli.start_with_typed_task(Role::Pair, start)?
+    } else {
+        return Err(Usage(format!("give a task, as in: cairn {} \"…\"", workflow.name)).into());
+    };
     introduce(cli, &report);
     let report = flags.detach_flag.attach(cli, report)?;
     if !report.artifacts.is_empty() && std::env::current_dir().is_ok_and(|it| it != report.folder) {

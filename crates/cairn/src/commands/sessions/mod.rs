@@ -5,7 +5,7 @@ mod wake;
 use cairn_host::{
     operations::sessions::{
         FollowSession, SessionInput, ShowSession, StopSession, TellSession,
-        diff::DiffSession,
+        diff::{DiffPart, DiffSession},
         forking::{ForkSession, HandOff},
         managing::{DeleteSession, SetSession},
     },
@@ -24,6 +24,7 @@ use crate::{
     attach::AttachMode,
     cli::Cli,
     failure::Usage,
+    terminal,
     terms::TermFlags,
 };
 use reading::{Filter, find, show};
@@ -85,6 +86,9 @@ enum Action {
         /// Which one, if it waits for several things
         #[arg(long, value_name = "ID")]
         interaction: Option<String>,
+        /// With a yes to a merge: take only this file or folder; may be repeated
+        #[arg(long, value_name = "PATH")]
+        only: Option<Vec<String>>,
         #[command(flatten)]
         detach_flag: DetachFlag,
         #[command(flatten)]
@@ -169,7 +173,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         }
         Action::Send { id, message, detach_flag } => attach(detach_flag, send(id, message, false)?),
         Action::Steer { id, message } => cli.leave(&send(id, message, true)?),
-        Action::Respond { id, response, answers, interaction, detach_flag, narrowing } => {
+        Action::Respond { id, response, answers, interaction, only, detach_flag, narrowing } => {
             let split = |answer: &String| {
                 let (id, text) = answer
                     .split_once('=')
@@ -183,6 +187,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
                 if response.is_empty() { None } else { Some(words(response)?.trim().to_owned()) };
             let response = Response {
                 text,
+                only,
                 answers: answers.iter().map(split).collect::<Result<_, _>>()?,
                 narrowing: Box::new(narrowing.terms(&cli.folder)),
                 ..Response::default()
@@ -234,8 +239,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
 }
 
 fn diff(cli: &Cli, id: String) -> anyhow::Result<()> {
-    let shown = cli.run_hosted(WAITING, DiffSession { id })?;
-    cli.print(&shown.diff, &shown)?;
+    let shown = cli.run_hosted(WAITING, DiffSession { id, part: DiffPart::Whole })?;
+    if cli.json { terminal::print_json(&shown) } else { terminal::print_diff(&shown.diff) }?;
     if !shown.uncertain.is_empty() {
         let files = shown.uncertain.join(", ");
         cli.report.say(&format!(
@@ -245,7 +250,7 @@ fn diff(cli: &Cli, id: String) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn tell(cli: &Cli, id: String, what: SessionInput) -> anyhow::Result<Report> {
+pub(super) fn tell(cli: &Cli, id: String, what: SessionInput) -> anyhow::Result<Report> {
     set_model(cli, &id)?;
     cli.run_hosted(WAITING, TellSession { id, what })
 }
@@ -286,7 +291,7 @@ fn compact(cli: &Cli, id: String) -> anyhow::Result<()> {
 }
 
 /// `--model` and `--effort` apply to the session from now on.
-fn set_model(cli: &Cli, id: &str) -> anyhow::Result<()> {
+pub(super) fn set_model(cli: &Cli, id: &str) -> anyhow::Result<()> {
     if cli.typed_model.is_some() || cli.effort.is_some() {
         let (model, effort) = (cli.typed_model.clone(), cli.effort);
         let request = SetSession { id: id.to_owned(), model, effort, ..SetSession::default() };

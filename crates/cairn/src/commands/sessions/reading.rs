@@ -3,15 +3,25 @@
 use cairn_host::{
     operations::{
         oversight::board::WatchSessions,
-        sessions::{FindSessions, ShowSession},
+        sessions::{
+            FindSessions, ShowSession, Shown,
+            diff::{DiffPart, DiffSession},
+        },
     },
-    sessions::describe::{describe_log, describe_sessions},
+    sessions::describe::describe_sessions,
 };
 use cairn_sessions::Status;
+use cairn_terminal::Screen;
 use clap::Args;
 
 use super::WAITING;
-use crate::{attach::how_to_answer, cli::Cli, failure::Usage, terminal};
+use crate::{
+    attach::how_to_answer,
+    cli::Cli,
+    failure::Usage,
+    terminal,
+    transcript::{Transcript, plain_log},
+};
 
 #[derive(Args)]
 pub(super) struct Filter {
@@ -79,7 +89,14 @@ fn watch(cli: &Cli, is_everywhere: bool, count: u32) -> anyhow::Result<()> {
 pub(super) fn show(cli: &Cli, id: String) -> anyhow::Result<()> {
     let shown = cli.run_hosted(WAITING, ShowSession { id, has_events: true })?;
     let report = &shown.session;
-    let mut text = describe_sessions([report]) + "\n" + &describe_log(&shown.events);
+    let mut text = describe_sessions([report]) + "\n";
+    match terminal::screen().filter(|_| !cli.json) {
+        Some(screen) => {
+            terminal::print(std::mem::take(&mut text).trim_end())?;
+            terminal::print_painted(&rendered_log(cli, screen, &shown))?;
+        }
+        None => text += &plain_log(&shown.events),
+    }
     for message in &report.queued {
         text += &format!("Not yet read: {message}\n");
     }
@@ -96,4 +113,25 @@ pub(super) fn show(cli: &Cli, id: String) -> anyhow::Result<()> {
         );
     }
     cli.print(&text, &shown)
+}
+
+fn rendered_log(cli: &Cli, screen: Screen, Shown { session, events, .. }: &Shown) -> Vec<String> {
+    let diff_of = |writes| {
+        let request =
+            DiffSession { id: session.session_id.to_string(), part: DiffPart::Call(writes) };
+        cli.run_hosted(WAITING, request).map(|it| it.diff).unwrap_or_default()
+    };
+    let mut transcript = Transcript::new(cli.report.is_verbose);
+    let mut lines = vec![String::new()];
+    for logged in events {
+        lines.extend(transcript.add(screen, &logged.event, &diff_of));
+    }
+    lines.extend(transcript.live(screen, session, &Default::default()));
+    lines.extend(
+        session
+            .reason
+            .iter()
+            .flat_map(|it| screen.paragraph("", cairn_terminal::Tone::Warning, it)),
+    );
+    lines
 }

@@ -3,14 +3,17 @@
 
 mod approvals;
 mod commands;
+mod committing;
 mod crashes;
 mod faults;
 mod interleaving;
 mod logging;
 mod outside;
 mod oversight;
+mod pull_requests;
 mod released;
 mod roles;
+mod terminal;
 mod ui;
 mod workflows;
 
@@ -83,7 +86,15 @@ impl Rig {
     }
 
     fn attempt(&self, arguments: &[&str]) -> Outcome {
-        finish(cairn(self, arguments), b"")
+        finish(self.cairn(arguments), b"")
+    }
+
+    /// With a stand-in for `gh`, and an identity for git.
+    fn cairn(&self, arguments: &[&str]) -> std::process::Command {
+        let mut command = cairn(self, arguments);
+        command.env("PATH", self.path_with_gh()).env("EMAIL", "ann@example.com");
+        command.envs(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"].map(|it| (it, "Ann")));
+        command
     }
 
     /// Gives its JSON, after checking the exit status.

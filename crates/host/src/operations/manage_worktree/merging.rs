@@ -14,6 +14,7 @@ use crate::{
     state::{active_session, hooks, lock_worktrees},
     worktrees::{
         Worktree,
+        choosing::{ask_for_merge, check_choice},
         conflicts::{abort_merge, continue_merge},
         find_worktree,
         history::{is_merged_home, unfinished_merge},
@@ -99,7 +100,10 @@ impl ManageWorktree {
                 let checked = check_worktree(cx, &worktree, cx.roots()?.first_folder())?;
                 // A check may have written files.
                 preview = preview_merge(cx, &worktree, target.as_deref())?;
-                let answer = get_approval(cx, Self::NAME, preview.request(checked))?;
+                let checked = checked.in_a_sentence("in the worktree");
+                let answer = ask_for_merge(cx, &worktree, &preview, checked, |it| {
+                    get_approval(cx, Self::NAME, it)
+                })?;
                 only = answer.chosen_files().map(<[_]>::to_vec).or(only);
                 &preview.preview_id
             }
@@ -130,11 +134,22 @@ impl ManageWorktree {
             leaves_ignored: self.without_ignored,
             only: only.as_deref(),
         };
-        let applied = merge_approved(cx, &worktree, target.as_deref(), approval)?;
+        let mut checked = None;
+        if let Some(files) = only.as_ref().filter(|_| cx.is_user() && !self.without_checks) {
+            let results = check_choice(cx, &worktree, target.as_deref(), files)?;
+            checked = results.with_output("with only those files");
+            if let Some(text) = checked.as_ref().filter(|_| results.has_failure()) {
+                return Err(Error::NeedsUser(format!(
+                    "{text}\nNothing is merged yet; --no-checks merges those files all the same"
+                )));
+            }
+        }
+        let mut applied = merge_approved(cx, &worktree, target.as_deref(), approval)?;
+        applied.changed.summary.extend(checked.map(|it| format!(". {}", it.trim_end_matches('.'))));
         Ok(TextReply::of(applied).map(WorktreeData::Merged))
     }
 
-    fn target(&self, cx: &CallContext, worktree: &Worktree) -> Result<Option<PathBuf>> {
+    pub(super) fn target(&self, cx: &CallContext, worktree: &Worktree) -> Result<Option<PathBuf>> {
         Ok(match given(&self.target) {
             None => None,
             Some("checkout" | "main" | "@main") => Some(worktree.home.clone()),

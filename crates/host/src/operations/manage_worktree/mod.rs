@@ -1,5 +1,6 @@
 //! The `manage_worktree` tool, and the user's removal of a worktree.
 
+pub mod committing;
 pub(crate) mod merging;
 pub mod reply;
 mod status;
@@ -23,7 +24,7 @@ use crate::{
 use reply::{WorktreeData, WorktreeReply};
 use status::describe;
 
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ManageWorktree {
     pub op: WorktreeOp,
     /// Its name or branch; default the one that you are in
@@ -46,6 +47,9 @@ pub struct ManageWorktree {
     pub without_ignored: bool,
     /// For apply: merge only these files or folders
     pub only: Option<Vec<String>>,
+    /// For apply with only: do not check those files first
+    #[serde(default)]
+    pub without_checks: bool,
     /// For abort: drop edits made since to the merged lines
     #[serde(default)]
     pub discard_edits: bool,

@@ -3,7 +3,9 @@
 use std::{fmt::Write, time::Duration};
 
 use cairn_operation::{Authority, CallContext, Operation, Result};
-use cairn_repo::Content;
+use cairn_repo::{Content, FileEdit, RepoPath};
+use cairn_sessions::Session;
+use cairn_store::WriteKind;
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
@@ -16,6 +18,15 @@ const DIFF_TIME: Duration = Duration::from_millis(500);
 #[derive(Serialize, Deserialize)]
 pub struct DiffSession {
     pub id: String,
+    pub part: DiffPart,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum DiffPart {
+    Whole,
+    LastTurn,
+    /// The `writes` of a call's result.
+    Call([i64; 2]),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -33,7 +44,18 @@ impl Operation for DiffSession {
 
     fn run(self, cx: &CallContext) -> Result<SessionDiff> {
         let session = find_session(cx, &self.id)?;
-        let writes = cx.store()?.read(|tx| tx.standing_writes(&session.lineage()))?;
+        let mut writes = cx.store()?.read(|tx| tx.standing_writes(&session.lineage()))?;
+        let is_own = |it: &cairn_store::Write| it.session == *session.id;
+        match self.part {
+            DiffPart::Whole => {}
+            DiffPart::LastTurn => {
+                let start = writes.iter().rposition(|it| it.kind == WriteKind::Start && is_own(it));
+                writes.drain(..start.unwrap_or(0));
+            }
+            DiffPart::Call([first, last]) => {
+                writes.retain(|it| is_own(it) && (first..=last).contains(&it.id))
+            }
+        }
         let history = history_of_session(cx, &session, &writes)?;
         let mut shown = SessionDiff { uncertain: history.uncertain()?, ..SessionDiff::default() };
         for (name, [before, after]) in history.net_changes()? {
@@ -45,6 +67,21 @@ impl Operation for DiffSession {
         }
         Ok(shown)
     }
+}
+
+/// The session's whole change, and the files in which that may be the user's.
+pub fn edits_of_session(
+    cx: &CallContext,
+    session: &Session,
+) -> Result<(Vec<FileEdit>, Vec<String>)> {
+    let writes = cx.store()?.read(|tx| tx.standing_writes(&session.lineage()))?;
+    let history = history_of_session(cx, session, &writes)?;
+    let files = history
+        .net_changes()?
+        .into_iter()
+        .filter(|it| it.1.iter().any(|it| git_mode(it).is_some()));
+    let edits = files.map(|(name, sides)| (RepoPath::from_bytes(name.as_bytes()), sides));
+    Ok((edits.collect(), history.uncertain()?))
 }
 
 fn git_mode(content: &Content) -> Option<&'static str> {

@@ -13,6 +13,7 @@ use cairn_operation::{
 use cairn_repo::{NoProgress, Roots, truncate};
 use cairn_sessions::{Bounds, Input, Report, Role, Session, SessionId};
 
+use super::mentions::select_mentioned;
 use crate::{
     sessions::{
         access::{calling_session, check_role, starter_name},
@@ -65,6 +66,20 @@ impl Operation for StartSession {
             return workflows.start(cx, assignment, self);
         }
         self.start_in(cx, roots.first_folder().to_owned(), None)
+    }
+}
+
+/// Returns the model that a new session in this role would get.
+pub struct ModelForRole(pub Role);
+
+impl Operation for ModelForRole {
+    const NAME: &'static str = "agent model";
+    const AUTHORITY: Authority = Authority::User;
+    type Reply = String;
+
+    fn run(self, cx: &CallContext) -> Result<String> {
+        let config = load_config(cx, cx.roots()?)?;
+        model_for_session(cx, &config, None, self.0, None)?.ok_or_else(|| config.no_model())
     }
 }
 
@@ -136,6 +151,9 @@ impl StartSession {
         let worktree = place_session(cx, &mut session, self.place)?;
         if let Some(selection) = opening.selection {
             in_context_of(cx, &session, |own| replace_selection(own, selection))?;
+        }
+        if let Input::Message { text, .. } = &opening.input {
+            select_mentioned(cx, &session, text)?;
         }
         let sessions = host_sessions(cx)?;
         let start = start_as_caller(cx, &session, &config);

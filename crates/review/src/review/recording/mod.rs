@@ -10,9 +10,7 @@ use cairn_knowledge::{
 use cairn_operation::{
     Audience, Authority, CallContext, Effect, Operation, Result, TextReply, Tool,
     clock::today,
-    knowledge::{
-        base_of_run, editing::change_notes, files_of, in_ci::ledger_for_review, read_lessons,
-    },
+    knowledge::{base_of_run, editing::change_notes, files_of, read_lessons},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -78,18 +76,24 @@ impl Operation for RecordFindings {
         let run = calling_session(cx)?.and_then(|it| it.workflow).unwrap_or_default().id;
         let (standing, dropped) = self.apply_verdicts();
         let summary = format!("Recorded the review of {}", self.target.label);
-        let (ledger, found) = change_notes(cx, base, &summary, |edits| {
-            let mut ledger = ledger_for_review(cx, base)?;
+        let (ledger, found, carried) = change_notes(cx, base, &summary, |edits| {
+            let (mut ledger, carried) = self.target.ledger(cx, base)?;
             let todos = Todos::read(base);
             if !self.panel.files.is_empty() {
                 self.follow_code(&mut ledger, base, &todos, &run);
             }
             let found = self.enter(&read_lessons(cx, base), &todos, &mut ledger, &standing, &run);
             self.write(edits, base, &todos, &mut ledger, &found, &run)?;
-            Ok((ledger, found))
+            Ok((ledger, found, carried))
         })?;
+        let finding_of = |entry: &Entry| {
+            let earlier =
+                carried.iter().find(|it| it.0 == entry.id && entry.status == FindingStatus::Open);
+            let earlier = earlier.map(|it| Finding { place: entry.place.clone(), ..it.1.clone() });
+            found.iter().find(|it| it.0 == entry.id).map(|it| it.1.clone()).or(earlier)
+        };
         let row = |entry: &Entry| {
-            let finding = found.iter().find(|it| it.0 == entry.id).map(|it| &it.1);
+            let finding = finding_of(entry);
             let novelty = match entry.status {
                 FindingStatus::Open if entry.run == *run => Novelty::New,
                 FindingStatus::Open
@@ -102,7 +106,7 @@ impl Operation for RecordFindings {
                 FindingStatus::Fixed if entry.run == *run => Novelty::Fixed,
                 _ => return None,
             };
-            Some(Row::of(entry, novelty, finding))
+            Some(Row::of(entry, novelty, finding.as_ref()))
         };
         let mut rows: Vec<Row> = ledger.entries().filter_map(row).collect();
         rows.sort_by_key(|it| (it.status, it.priority));
@@ -113,6 +117,20 @@ impl Operation for RecordFindings {
         let mut earlier: Vec<String> =
             earlier.map(|it| one_line(&format!("{}: {}", it.place.path, it.title))).collect();
         earlier.drain(..earlier.len().saturating_sub(MAX_EARLIER));
+        let open = rows
+            .iter()
+            .filter(|it| it.status != Novelty::Fixed)
+            .filter_map(|it| ledger.get(&it.id));
+        let described = |entry: &Entry| {
+            let bare = Finding {
+                title: entry.title.clone(),
+                place: entry.place.clone(),
+                reviewers: entry.reviewers.clone(),
+                ..Finding::default()
+            };
+            Finding { priority: entry.priority, ..finding_of(entry).unwrap_or(bare) }
+        };
+        let open = open.map(described).collect();
         let summary = ReviewSummary {
             target: &self.target,
             panel: &self.panel,
@@ -122,7 +140,7 @@ impl Operation for RecordFindings {
             warnings: ledger.warnings.clone(),
             fail_on: self.fail_on,
         };
-        Ok(TextReply::new(summary.as_text(), summary.into_result(earlier)))
+        Ok(TextReply::new(summary.as_text(), summary.into_result(earlier, open)))
     }
 }
 

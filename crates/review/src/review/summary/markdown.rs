@@ -16,9 +16,18 @@ impl ReviewSummary<'_> {
     pub(super) fn markdown(&self, escape: &dyn Fn(&str) -> String, has_details: bool) -> String {
         let Panel { files, parts, left_out, unreviewed, .. } = self.panel;
         let label = one_line(&self.target.label).replace('`', "'");
+        let since = self.target.since.as_deref().map(|it| cairn_repo::truncate(it, 7));
         let mut text = if self.outcome() == Outcome::Empty {
             format!("There is nothing to review in `{label}`.\n")
+        } else if files.is_empty()
+            && let Some(since) = since
+        {
+            format!(
+                "Review of `{label}`: there is nothing new since {since}.\n\n{}",
+                self.table(escape)
+            )
         } else {
+            let since = since.map(|it| format!(" since {it}")).unwrap_or_default();
             let noun = if self.target.compare.is_some() { "changed file" } else { "file" };
             let files = counted(files.len(), noun);
             let parts =
@@ -26,12 +35,15 @@ impl ReviewSummary<'_> {
             let reviewers = Vec::from_iter(self.reviewers()).join(", ");
             let reviewers = if reviewers.is_empty() { "nobody" } else { &reviewers };
             format!(
-                "Review of `{label}`, {files}{parts}, by {reviewers}.\n\n{}",
+                "Review of `{label}`, {files}{since}{parts}, by {reviewers}.\n\n{}",
                 self.table(escape)
             )
         };
         for Row { title, problem, suggestion, .. } in self.standing() {
-            if has_details && let (Some(problem), Some(suggestion)) = (problem, suggestion) {
+            if has_details
+                && let (Some(problem), Some(suggestion)) = (problem, suggestion)
+                && !problem.is_empty()
+            {
                 let [title, problem, suggestion] =
                     [title, problem, suggestion].map(|it| escape(it));
                 let _ = writeln!(text, "\n**{title}** {problem} Suggested: {suggestion}");
@@ -86,8 +98,9 @@ impl ReviewSummary<'_> {
             let place = format!("{}:{}", escape(&row.path), row.line);
             // A finding without a todo is dismissed by its own id.
             let todo = escape(row.todo.as_ref().unwrap_or(&row.id));
+            let status = names[row.status as usize].to_owned();
             [
-                names[row.status as usize].to_owned(),
+                status,
                 todo,
                 row.priority.to_string(),
                 place,
@@ -100,13 +113,18 @@ impl ReviewSummary<'_> {
         ];
         lines.extend(self.rows.iter().map(cells));
         let widths: [usize; 6] = std::array::from_fn(|at| {
-            lines.iter().map(|it| it[at].chars().count()).max().unwrap_or(0).min(60)
+            lines.iter().map(|it| console::measure_text_width(&it[at])).max().unwrap_or(0)
         });
         lines.insert(1, widths.map(|it| "-".repeat(it)));
         let mut table = String::new();
         for line in &lines {
-            table.extend(line.iter().zip(widths).map(|(cell, width)| format!("| {cell:width$} ")));
-            table += "|\n";
+            let padded = |(cell, width): (&String, usize)| {
+                console::pad_str(cell, width, console::Alignment::Left, None).into_owned()
+            };
+            table += &format!(
+                "| {} |\n",
+                line.iter().zip(widths).map(padded).collect::<Vec<_>>().join(" | ")
+            );
         }
         let counts = [Novelty::New, Novelty::Open, Novelty::Fixed].map(|status| {
             let count = self.rows.iter().filter(|it| it.status == status).count();
@@ -136,7 +154,7 @@ fn words_for(flaw: DropReason) -> &'static str {
 }
 
 /// Escapes text so that in a comment it cannot be markup, a link, a picture or a mention.
-pub(super) fn escape_for_comment(text: &str) -> String {
+pub(crate) fn escape_for_comment(text: &str) -> String {
     let mut safe = String::new();
     for c in one_line(text).replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.").chars() {
         match c {

@@ -10,6 +10,7 @@ use cairn_operation::notes::counted;
 use serde::Serialize;
 
 use super::{Panel, Target};
+pub(crate) use markdown::escape_for_comment;
 
 const FINDINGS: u8 = 1;
 const INCOMPLETE: u8 = 4;
@@ -32,6 +33,10 @@ pub struct RecordedReview {
     output: ReviewOutput,
     sarif: String,
     comment: String,
+    /// The findings that stand.
+    open: Vec<Finding>,
+    /// The commit up to which the whole pull request has now been reviewed.
+    reviewed: Option<String>,
     /// Findings of earlier reviews, for the search for patterns.
     earlier: Vec<String>,
 }
@@ -63,7 +68,7 @@ enum Outcome {
 
 #[derive(Serialize)]
 pub(super) struct Row {
-    id: String,
+    pub(super) id: String,
     pub(super) status: Novelty,
     pub(super) priority: Priority,
     title: String,
@@ -113,12 +118,17 @@ impl ReviewSummary<'_> {
         text
     }
 
-    pub(super) fn into_result(self, earlier: Vec<String>) -> RecordedReview {
+    pub(super) fn into_result(self, earlier: Vec<String>, open: Vec<Finding>) -> RecordedReview {
+        let is_whole = self.target.pull_request.is_some()
+            && self.target.paths.is_empty()
+            && self.outcome() != Outcome::Incomplete;
         let (exit_status, failure) = self.failure().unzip();
         RecordedReview {
             sarif: format!("{:#}", self.sarif()),
-            comment: self.markdown(&markdown::escape_for_comment, true),
+            comment: self.markdown(&escape_for_comment, true),
             earlier,
+            open,
+            reviewed: self.target.head.clone().filter(|_| is_whole),
             output: ReviewOutput {
                 target: self.target.label.clone(),
                 outcome: self.outcome(),
@@ -145,7 +155,7 @@ impl ReviewSummary<'_> {
 
     fn outcome(&self) -> Outcome {
         let Panel { files, unreviewed, .. } = self.panel;
-        if files.is_empty() && unreviewed.is_empty() {
+        if files.is_empty() && unreviewed.is_empty() && self.target.since.is_none() {
             Outcome::Empty
         } else if !unreviewed.is_empty() || !self.failed.is_empty() {
             Outcome::Incomplete

@@ -7,7 +7,7 @@ use cairn_engine::{
 };
 use cairn_host::operations::sessions::{
     FindSessions, Found,
-    diff::{DiffSession, SessionDiff},
+    diff::{DiffPart, DiffSession, SessionDiff},
     undoing::{PreviewUndo, UndoPreview, UndoSession},
 };
 use cairn_operation::{Result, logging::log_failure};
@@ -127,7 +127,7 @@ pub(super) fn changes(request: &BrowserRequest, sidebar: &Sidebar) -> Result<Str
 
 pub(super) fn diff(request: &BrowserRequest) -> Result<String> {
     let id = &request.query.text("id");
-    let mut changes = request.run(DiffSession { id: id.clone() })?;
+    let mut changes = request.run(DiffSession { id: id.clone(), part: DiffPart::Whole })?;
     changes.diff = cairn_repo::redact(&changes.diff).0.into_owned();
     render(ChangesPart { id, changes })
 }

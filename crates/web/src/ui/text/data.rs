@@ -2,12 +2,9 @@
 
 use std::fmt::Write;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::label;
-
-/// How many opening braces are tried as the start of a reply's closing object.
-const MAX_STARTS: usize = 20;
 
 /// A plain value or a list of them takes one line. Anything else takes a line for each part.
 pub(in crate::ui) fn outline(value: &Value) -> String {
@@ -34,19 +31,4 @@ pub(in crate::ui) fn outline(value: &Value) -> String {
         }
     }
     text.trim_end().to_owned()
-}
-
-/// Splits a reply that ends with a JSON object, perhaps fenced, into its words and that object.
-pub(in crate::ui) fn split_closing_object(reply: &str) -> Option<(&str, Value)> {
-    let text = reply.trim_end().trim_end_matches('`').trim_end();
-    let starts = text.match_indices('{').map(|it| it.0).filter(|_| text.ends_with('}'));
-    let is_first_on_line = |at: &usize| *at == 0 || text[..*at].ends_with('\n');
-    starts.filter(is_first_on_line).take(MAX_STARTS).find_map(|at| {
-        let fields: Map<String, Value> = serde_json::from_str(&text[at..]).ok()?;
-        let words = text[..at].trim_end();
-        Some((
-            words.strip_suffix("```json").or(words.strip_suffix("```")).unwrap_or(words),
-            fields.into(),
-        ))
-    })
 }

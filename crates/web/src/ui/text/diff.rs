@@ -2,6 +2,7 @@
 
 use askama::{Template, filters::HtmlSafe};
 use cairn_codemap::Language;
+use cairn_repo::{DiffFile, DiffLine, DiffLineKind, parse_diff};
 
 use crate::ui::text::{self, highlighted_lines};
 
@@ -27,13 +28,6 @@ struct Row {
     html: String,
 }
 
-/// The old or the new side of a hunk.
-#[derive(Default)]
-struct Side {
-    next_line: u32,
-    lines_left: u32,
-}
-
 /// Shows edits to pieces of a file, so the rows have no line numbers.
 pub(in crate::ui) fn diff_of(path: &str, edits: &[(&str, &str)]) -> FileDiff {
     let mut file = FileDiff { path: path.to_owned(), ..FileDiff::default() };
@@ -53,57 +47,20 @@ pub(in crate::ui) fn diff_of(path: &str, edits: &[(&str, &str)]) -> FileDiff {
 }
 
 pub(in crate::ui) fn diff_files(text: &str) -> Vec<FileDiff> {
-    let mut files = Vec::<FileDiff>::new();
-    let (mut old, mut new) = (Side::default(), Side::default());
-    for line in text.lines() {
-        let is_in_hunk = old.lines_left + new.lines_left > 0 && line.starts_with([' ', '+', '-']);
-        if files.is_empty() || line.starts_with("diff --git ") {
-            files.push(FileDiff::default());
-        }
-        let Some(file) = files.last_mut() else { continue };
-        if is_in_hunk {
-            let (sign, text) = line.split_at(1);
-            file.add(
-                sign,
-                text,
-                (sign != "+").then(|| old.next()),
-                (sign != "-").then(|| new.next()),
-            );
-        } else if let Some(names) = line.strip_prefix("diff --git ") {
-            file.path = names.rsplit_once(" b/").map_or(names, |it| it.1).to_owned();
-            (old, new) = Default::default();
-        } else if let Some(path) = line.strip_prefix("+++ ") {
-            if let Some(path) = path.strip_prefix("b/") {
-                file.path = path.trim_end_matches('\t').to_owned();
+    let mut files = Vec::new();
+    for DiffFile { path, lines } in parse_diff(text) {
+        let mut file = FileDiff { path, ..FileDiff::default() };
+        for DiffLine { kind, old, new, text } in lines {
+            match kind {
+                DiffLineKind::Same => file.add(" ", text, old, new),
+                DiffLineKind::Added => file.add("+", text, old, new),
+                DiffLineKind::Removed => file.add("-", text, old, new),
+                DiffLineKind::Hunk | DiffLineKind::Note => file.rows.push(Row::aside(text)),
             }
-        } else if !line.starts_with("--- ") && !line.starts_with("index ") {
-            if let Some(sides) = sides_of(line) {
-                (old, new) = sides;
-            }
-            file.rows.push(Row::aside(line));
         }
+        files.push(file.highlighted(files.len() < MAX_HIGHLIGHTED_FILES));
     }
-    let numbered = files.into_iter().enumerate();
-    numbered.map(|(index, file)| file.highlighted(index < MAX_HIGHLIGHTED_FILES)).collect()
-}
-
-fn sides_of(line: &str) -> Option<(Side, Side)> {
-    let side = |text: &str| {
-        let (first, count) = text.split_once(',').unwrap_or((text, "1"));
-        let lines_left = count.parse::<u32>().ok()?.min(u32::MAX / 2);
-        Some(Side { next_line: first.parse().ok()?, lines_left })
-    };
-    let (old, new) = line.strip_prefix("@@ -")?.split_once(" @@")?.0.split_once(" +")?;
-    side(old).zip(side(new))
-}
-
-impl Side {
-    fn next(&mut self) -> u32 {
-        let number = self.next_line;
-        self.next_line = number.saturating_add(1);
-        self.lines_left = self.lines_left.saturating_sub(1);
-        number
-    }
+    files
 }
 
 impl Row {

@@ -1,11 +1,12 @@
 //! Markdown in which HTML is text, an image is a link, and a link leads only to the web.
 
 use askama::filters::Safe;
+use cairn_codemap::language_of_fence;
 use pulldown_cmark::{
     Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, html,
 };
 
-use super::code::{highlighted_lines, language_of_fence};
+use super::code::highlighted_lines;
 
 const SCHEMES: [&str; 3] = ["http://", "https://", "mailto:"];
 /// How many levels of headings the page itself uses.

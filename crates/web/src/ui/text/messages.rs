@@ -20,6 +20,7 @@ const PLACES: &[(&str, &str)] = &[
     ("worktrees unbind", "the More menu"),
     ("worktrees abort", ""),
     ("worktrees create", ""),
+    ("work --pr", ""),
     ("worktrees", "the Worktrees page"),
     ("trust", "Settings › Permissions"),
     ("setup --checks", "Settings › Permissions"),
@@ -61,6 +62,7 @@ const PHRASES: &[(&str, &str)] = &[
     (", which --ci does by itself", ""),
     (", and --force removes it all the same", ""),
     ("; --force removes it all the same", ""),
+    ("; --no-checks merges those files all the same", ""),
     ("cannot convert data to or from JSON: ", ""),
     ("cairn://diff", "the diff"),
 ];
@@ -70,7 +72,6 @@ struct Patterns {
     /// The tools that agents use in place of a command.
     tool: Regex,
     bad_number: Regex,
-    step_ids: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
@@ -79,7 +80,6 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         command: regex(r"(\b[Rr]un )?`cairn ([a-z][^`\n]*)`"),
         tool: regex(r"\b(agent_manage|oracle_utils|bind_context)\b"),
         bad_number: regex(r"invalid (?:value|type): [a-z ]+ `([^`]*)`, expected (?:[iu]\d+|usize)"),
-        step_ids: regex(r"(?m)^(?:[a-z0-9][a-z0-9_-]*: )+"),
     }
 });
 
@@ -92,12 +92,6 @@ pub(in crate::ui) fn for_page(message: &str) -> String {
         .bad_number
         .replace(&text, "$1 is not allowed there; give a whole number that is not negative");
     text.split('\n').map(line_for_page).collect::<Vec<_>>().join("\n")
-}
-
-/// A run's failure starts with the ids of the steps that it was in, which its timeline shows.
-pub(in crate::ui) fn without_step_ids(reason: &str) -> String {
-    let (first, rest) = reason.split_at(reason.find('\n').unwrap_or(reason.len()));
-    PATTERNS.step_ids.replace(first, "").into_owned() + rest
 }
 
 fn line_for_page(line: &str) -> String {

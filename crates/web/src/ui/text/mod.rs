@@ -14,11 +14,12 @@ use askama::filters::{Html, escape};
 use serde::Serialize;
 use serde_json::Value;
 
+pub(super) use cairn_sessions::{split_closing_object, without_step_ids};
 pub(super) use code::highlighted_lines;
-pub(super) use data::{outline, split_closing_object};
+pub(super) use data::outline;
 pub(super) use diff::{FileDiff, diff_files, diff_of};
 pub(super) use markdown::markdown;
-pub(super) use messages::{for_page, without_step_ids};
+pub(super) use messages::for_page;
 pub(super) use status::{has_lost_folder, name, status};
 
 /// Escapes the control characters that could hide or reorder a part of the text.

@@ -159,8 +159,7 @@ fn work_has_its_own_meaning_for_the_flags_that_every_workflow_has() {
 fn no_generated_name_may_be_hidden_by_a_command_of_cairns() {
     let rig = Rig::new();
     let help = rig.attempt(&["--help"]).stdout;
-    let lines =
-        help.lines().skip_while(|it| *it != "Commands:").skip(1).take_while(|it| !it.is_empty());
+    let lines = help.lines().take_while(|it| *it != "Options:");
     let names: Vec<&str> = lines
         .filter_map(|it| it.strip_prefix("  ")?.split(' ').next())
         .filter(|it| !it.is_empty())

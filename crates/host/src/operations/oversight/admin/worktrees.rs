@@ -1,6 +1,7 @@
 //! Worktrees for a target, in its own repository.
 
-use cairn_operation::{Error, Result, TextReply, arguments::given};
+use cairn_operation::{CallContext, Error, Result, TextReply, arguments::given};
+use cairn_repo::Roots;
 use cairn_sessions::{Authorization, Session};
 
 use crate::{
@@ -16,8 +17,8 @@ use crate::{
     },
     state::lock_worktrees,
     worktrees::{
-        NewWorktree, Worktree, create::create_worktree, merge::Approval, preview::preview_merge,
-        reload_worktree, repositories::repository_of, save_worktree,
+        NewWorktree, Worktree, choosing::ask_for_merge, create::create_worktree, merge::Approval,
+        preview::preview_merge, reload_worktree, repositories::repository_of, save_worktree,
     },
 };
 
@@ -82,9 +83,18 @@ impl OverseerCall<'_> {
                 worktree.name
             )));
         }
-        let checked = check_worktree(self.cx, &worktree, &target.folder)?;
+        let checked =
+            check_worktree(self.cx, &worktree, &target.folder)?.in_a_sentence("in the worktree");
         let preview = preview_merge(self.cx, &worktree, None)?;
-        let answer = self.get_approval(preview.request(checked.clone()))?;
+        let ask = |cx: &CallContext| {
+            ask_for_merge(cx, &worktree, &preview, checked.clone(), |it| self.get_approval(it))
+        };
+        let answer = self.cx.on_behalf(
+            self.cx.connection.caller.clone(),
+            Roots::open(&[&target.home])?,
+            false,
+            ask,
+        )?;
         let approval = Approval::of(&preview.preview_id).only(answer.chosen_files());
         // The merge completes todos in the worktree's project, not in the overseer's.
         let there = Session { folder: worktree.home.clone(), ..self.own.clone() };

@@ -1,18 +1,15 @@
-use anyhow::{bail, ensure};
-use cairn_host::{
-    operations::manage_worktree::{
-        ManageWorktree, RemoveWorktree, WorktreeOp,
-        reply::{WorktreeData, WorktreeReply},
-    },
-    worktrees::merge::Applied,
+mod applying;
+
+use cairn_host::operations::manage_worktree::{
+    ManageWorktree, RemoveWorktree, WorktreeOp, reply::WorktreeReply,
 };
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use crate::{arguments::Directory, cli::Cli, terminal};
+use crate::{arguments::Directory, cli::Cli};
 
 #[derive(Args)]
-#[command(after_help = include_str!("../help/worktrees.txt"))]
+#[command(after_help = include_str!("../../help/worktrees.txt"))]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
@@ -65,21 +62,9 @@ enum Action {
         #[arg(long)]
         diff: bool,
     },
-    /// Merge what you have previewed into your files; nothing is committed
+    /// Merge what you have previewed into your files, and with --commit also commit it
     #[command(visible_alias = "merge")]
-    Apply {
-        #[command(flatten)]
-        merging: Merging,
-        /// The preview that you approve [default: the last that you saw]
-        #[arg(long, value_name = "ID")]
-        preview: Option<String>,
-        /// Leave the new files that git ignores in the worktree
-        #[arg(long)]
-        without_ignored: bool,
-        /// Merge only these files or folders, named from the top of the checkout
-        #[arg(long, value_name = "PATH", num_args = 1..)]
-        only: Option<Vec<String>>,
-    },
+    Apply(applying::Arguments),
     /// Finish a merge whose conflicts you have resolved
     Continue(Which),
     /// Take back a merge that has conflicts; with --yes, also your edits to its lines
@@ -110,9 +95,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Preview { merging, diff } => {
             ManageWorktree { include_diff: diff, ..merging.request(WorktreeOp::Preview) }
         }
-        Action::Apply { merging, preview, without_ignored, only } => {
-            return apply(cli, &merging, preview, without_ignored, only);
-        }
+        Action::Apply(arguments) => return applying::run(cli, arguments),
         Action::Continue(which) => about(WorktreeOp::Continue, which.name),
         Action::Abort(which) => ManageWorktree {
             discard_edits: cli.is_confirmed,
@@ -128,53 +111,6 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         }
     };
     cli.print_reply(&manage(cli, request)?)
-}
-
-fn apply(
-    cli: &Cli,
-    merging: &Merging,
-    mut preview_id: Option<String>,
-    mut without_ignored: bool,
-    only: Option<Vec<String>>,
-) -> anyhow::Result<()> {
-    if preview_id.is_none() && (cli.is_confirmed || terminal::can_ask()) {
-        let reply = manage(cli, merging.request(WorktreeOp::Preview))?;
-        let WorktreeData::Preview(preview) = reply.data else {
-            bail!("the engine gave no preview")
-        };
-        if !cli.is_confirmed && !preview.files.is_empty() {
-            let chosen = only.as_ref().map(|it| format!(" only {}", it.join(", ")));
-            let question = format!("{}Merge{}?", reply.text, chosen.unwrap_or_default());
-            let is_wanted = terminal::confirm(&question)?.unwrap_or(false);
-            ensure!(is_wanted, "nothing was merged");
-            if !without_ignored && preview.files.iter().any(|file| file.ignored) {
-                without_ignored =
-                    terminal::confirm("Bring over the files that git ignores too?")? != Some(true);
-            }
-        }
-        preview_id = Some(preview.preview_id);
-    }
-    let request =
-        ManageWorktree { preview_id, without_ignored, only, ..merging.request(WorktreeOp::Apply) };
-    let reply = manage(cli, request)?;
-    cli.print_reply(&reply)?;
-    if let WorktreeData::Merged(Applied { worktree: name, changed, conflicts, is_partial }) =
-        reply.data
-    {
-        ensure!(
-            conflicts.is_empty(),
-            "the merge is not finished: `cairn worktrees continue {name}` or `cairn worktrees abort {name}`"
-        );
-        if let Some(change) = changed.change_id {
-            let next = if is_partial {
-                format!("`cairn worktrees apply {name}` merges the rest")
-            } else {
-                format!("`cairn worktrees remove {name}` frees the disk")
-            };
-            cli.report.say(&format!("`cairn undo {change}` takes this back, and {next}"));
-        }
-    }
-    Ok(())
 }
 
 fn manage(cli: &Cli, request: ManageWorktree) -> anyhow::Result<WorktreeReply> {
