@@ -15,7 +15,7 @@ fn latest(rig: &Rig) -> String {
 
 fn messages(rig: &Rig) -> Vec<String> {
     let all = rig.events(&latest(rig), "message");
-    all.iter().filter(|it| it["from"] == "user").map(|it| text(&it["text"])).collect()
+    all.iter().filter(|it| it["from"] == "the user").map(|it| text(&it["text"])).collect()
 }
 
 #[test]
