@@ -45,7 +45,7 @@ fn a_message_can_be_edited_completed_pasted_and_recalled_in_the_next_run() {
     assert_eq!(terminal.exit_status(), 0);
     assert_eq!(messages(&rig), ["界 world @money.py \npasted\n@say One", "Draft from the editor"]);
     let listed = rig.ends(0, &["call", "bind_context", r#"{"op": "list"}"#]);
-    let owner = format!("session {}", latest(&rig));
+    let owner = format!("pair session {}", latest(&rig));
     let own = listed["contexts"].as_array().unwrap().iter().find(|it| it["owner"] == owner);
     let context = text(&own.expect("the session has a context")["context_id"]);
     assert_has(&rig.attempt(&["select", "--context", &context]).stdout, &["money.py"]);
