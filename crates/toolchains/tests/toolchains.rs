@@ -95,6 +95,23 @@ fn python_imports_the_worktree_however_it_is_started() {
 }
 
 #[test]
+fn a_worktree_made_from_another_keeps_its_packages_when_that_is_removed() {
+    let (project, first) = twins(&[("src/shop/__init__.py", "print('checkout')")]);
+    project.editable_python(".venv", "src");
+    provide(&first, &[".venv"]);
+    let second = WorktreeEnv {
+        checkouts: vec![first.worktree.clone(), first.checkouts[0].clone()],
+        worktree: first.worktree.with_file_name("second"),
+        support: first.support.with_file_name("second support"),
+    };
+    project.write(second.worktree.join("src/shop/__init__.py"), "print('second')");
+    provide(&second, &[".venv"]);
+    fs::remove_dir_all(&first.worktree).unwrap();
+    let script = ".venv/bin/python -c 'import shop'";
+    assert_eq!(in_worktree(&project, &second, Variables::new(), script), "second\n");
+}
+
+#[test]
 fn an_installs_own_finder_is_redirected_and_never_falls_back_on_the_checkout() {
     let (project, tools) = twins(&[("lib/shop.py", "print('checkout')"), ("lib/gone.py", "")]);
     let finder = format!(

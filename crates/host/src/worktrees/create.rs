@@ -81,6 +81,9 @@ pub(super) fn make_worktree(
         folder: cx.connection.engine.worktrees_folder()?.join(&name),
         branch: wanted.branch.unwrap_or(format!("cairn/{name}")),
         origin: checkout.folder().to_owned(),
+        earlier_origins: worktree_around(cx, checkout.folder())?
+            .map(|it| it.parent_worktrees())
+            .unwrap_or_default(),
         home: home_of(cx, checkout.folder())?,
         shared: checkout.common_ancestor("HEAD", &start),
         created_at: now(),

@@ -36,6 +36,9 @@ pub struct Worktree {
     pub branch: String,
     /// The top of the working tree that the worktree was made from, and merges into.
     pub origin: PathBuf,
+    /// The worktrees that `origin` was itself made from, nearest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_origins: Vec<PathBuf>,
     /// The top of the user's checkout.
     pub home: PathBuf,
     /// The commit that the worktree began at.

@@ -24,9 +24,15 @@ impl Worktree {
         self.folder.with_file_name(".support").join(&self.name)
     }
 
+    /// The worktrees between this one and the user's checkout. Its Python uses their packages.
+    pub(super) fn parent_worktrees(&self) -> Vec<PathBuf> {
+        let all = [&self.origin].into_iter().chain(&self.earlier_origins);
+        all.filter(|it| **it != self.home).cloned().collect()
+    }
+
     pub(crate) fn tool_env(&self) -> WorktreeEnv {
-        let mut checkouts = vec![self.origin.clone(), self.home.clone()];
-        checkouts.dedup();
+        let mut checkouts = self.parent_worktrees();
+        checkouts.push(self.home.clone());
         WorktreeEnv { checkouts, worktree: self.folder.clone(), support: self.support() }
     }
 

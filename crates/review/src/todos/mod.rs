@@ -22,6 +22,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::forge::feedback::pull_request_of;
 use in_work::{InWork, in_work};
 use reply::{CodePlace, RejectedTodo, ShownTodo, TodoList, TodosData, TodosReply};
 
@@ -235,7 +236,11 @@ fn rejected(base: &KnowledgeBase) -> Result<TodosReply> {
 fn show(cx: &CallContext, base: &KnowledgeBase, todo: &Todo) -> Result<TodosReply> {
     let content = redact(&base.read(&todo.path)?).0.into_owned();
     let section = |title| markdown::section(&content, &[title]).map(String::from);
-    let (code, place) = code_of(cx, base, todo, &content)?;
+    // A pull request's lines are on its branch, so the checkout would show other code.
+    let is_elsewhere = pull_request_of(todo).is_some();
+    let (code, place) =
+        if is_elsewhere { (None, None) } else { code_of(cx, base, todo, &content)? };
+    let problem = [section("Problem Statement"), section("Findings").filter(|_| is_elsewhere)];
     let place = place.map(|it| CodePlace {
         folder: base.folder().to_owned(),
         end_line: it.end_line(),
@@ -248,7 +253,7 @@ fn show(cx: &CallContext, base: &KnowledgeBase, todo: &Todo) -> Result<TodosRepl
         in_work: in_work(cx, base, &[todo])?.remove(&todo.id),
         is_code_gone: code.is_some() && place.is_none(),
         todo: todo.clone(),
-        problem: section("Problem Statement"),
+        problem: problem.into_iter().flatten().reduce(|first, next| format!("{first}\n\n{next}")),
         solutions: section("Proposed Solutions"),
         content,
         code,

@@ -26,7 +26,8 @@ const CARGO_FOLDERS: [(&str, &str); 2] =
 
 /// A worktree and the checkouts that it came from. None of the paths has a link in it.
 pub struct WorktreeEnv {
-    /// The top of the working tree that the worktree was made from, and then of the user's checkout.
+    /// The top of the working tree that the worktree was made from, and of each before that. The
+    /// user's checkout is last.
     pub checkouts: Vec<PathBuf>,
     pub worktree: PathBuf,
     /// A folder for the worktree's tools, outside it.

@@ -26,6 +26,7 @@ const HOOK: [(&str, &str); 2] = [
     ("cairn_worktree.py", include_str!("../../python/cairn_worktree.py")),
     ("sitecustomize.py", include_str!("../../python/sitecustomize.py")),
 ];
+const LAYER_FILE: &str = "zz_cairn_worktree.pth";
 const HOOK_VARIABLE: &str = "CAIRN_PYTHON_HOOK";
 const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 
@@ -119,12 +120,15 @@ impl WorktreeEnv {
             let folder = rebase_path(&packages, base, own);
             // A JSON string is a Python string too.
             let base = serde_json::Value::from(packages.to_string_lossy());
-            let lines = format!(
+            let mut lines = format!(
                 "{}\nimport site, cairn_worktree; site.addsitedir({base}); cairn_worktree.redirect()\n",
                 self.hook_folder().display()
             );
+            // If the base is another worktree's, that may be removed before this one.
+            let inherited = fs::read_to_string(packages.join(LAYER_FILE)).unwrap_or_default();
+            lines.extend(inherited.split_inclusive('\n').skip(1));
             fs::create_dir_all(&folder)?;
-            fs::write(folder.join("zz_cairn_worktree.pth"), lines)?;
+            fs::write(folder.join(LAYER_FILE), lines)?;
         }
         fs::copy(base.join(MARKER), own.join(MARKER)).map(drop)
     }
