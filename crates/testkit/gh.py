@@ -45,7 +45,9 @@ def head_of(pull: Json) -> str:
 
 def patches(pull: Json) -> dict[str, str]:
     span = f"{pull['baseRefName']}...{head_of(pull)}"
-    diffs = {it: git("diff", span, "--", it) for it in git("diff", "--name-only", span).splitlines()}
+    diffs = {
+        it: git("diff", span, "--", it) for it in git("diff", "--name-only", span).splitlines()
+    }
     return {name: diff[diff.find("@@") :] for name, diff in diffs.items()}
 
 
