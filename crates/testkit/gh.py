@@ -52,7 +52,8 @@ def patches(pull: Json) -> dict[str, str]:
 
 
 def check_lines(comment: Json, patch: str) -> None:
-    first, last = comment.get("start_line", comment["line"]), comment["line"]
+    last: int = comment["line"]
+    first: int = comment.get("start_line", last)
     if "start_line" in comment and (first >= last or comment["start_side"] != comment["side"]):
         refuse("start_line must precede line")
     side = r"@@ -(\d+),?(\d*) " if comment["side"] == "LEFT" else r"@@ \S+ \+(\d+),?(\d*) "
