@@ -142,6 +142,7 @@ export class App extends Project {
       encoding: "utf8",
     }).trim();
     const browser = await chromium.launch({ executablePath, args: OFFLINE_FLAGS, env: this.env });
+    this.atEnd(() => browser.close());
     const context = await browser.newContext({
       viewport: { width: 1360, height: 860 },
       permissions: ["clipboard-read", "clipboard-write", "notifications"],
@@ -160,7 +161,6 @@ export class App extends Project {
     );
     this.atEnd(async () => {
       if (process.env.LAST_SCREEN) await this.page.screenshot({ path: process.env.LAST_SCREEN });
-      await browser.close();
     });
     await this.page.goto(url.href);
   }

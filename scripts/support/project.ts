@@ -29,7 +29,13 @@ export class Project {
     const base = mkdtempSync(join(tmpdir(), "cairn-interop-"));
     this.atEnd(() => rmSync(base, { recursive: true }));
     test.after(async () => {
-      for (const step of this.cleanups) await step();
+      // A process that is left running would keep the test from ending.
+      const errors: unknown[] = [];
+      for (const step of this.cleanups)
+        await Promise.resolve()
+          .then(step)
+          .catch((it) => errors.push(it));
+      if (errors.length > 0) throw errors[0];
     });
     this.root = join(base, "shop");
     this.home = join(base, "home");
