@@ -10,7 +10,6 @@ mod reference;
 pub mod settings;
 pub mod setup;
 pub mod tokens;
-mod trial;
 pub mod trust;
 
 pub use list::{HOOKS, OPERATIONS};

@@ -8,7 +8,7 @@ use cairn_host::operations::sessions::{SessionInput, TellSession};
 use cairn_runs::operations::import::ImportPlan;
 use clap::Args;
 
-use super::{agent::DetachFlag, sessions::WAITING};
+use super::{session_flags::DetachFlag, sessions::WAITING};
 use crate::{
     arguments::{Directory, read_text, text_or_stdin},
     cli::Cli,

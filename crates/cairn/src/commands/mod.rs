@@ -21,6 +21,7 @@ mod run;
 mod search;
 mod select;
 mod serve;
+mod session_flags;
 mod sessions;
 mod setup;
 mod setup_checks;

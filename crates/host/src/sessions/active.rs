@@ -15,7 +15,7 @@ use cairn_operation::{
 };
 use cairn_repo::{Access, NoProgress, Roots, locked};
 use cairn_sandbox::Host;
-use cairn_sessions::{Bounds, Role, Run, SessionId};
+use cairn_sessions::{Bounds, Role, Run, Session, SessionId};
 
 use super::step_limits::StepLimits;
 
@@ -206,4 +206,19 @@ pub fn connection_to(
         context: None,
         limits: Default::default(),
     }
+}
+
+/// Runs `work` in the session's own context. `None` if the session's folder is gone.
+pub(crate) fn in_context_of<T>(
+    cx: &CallContext,
+    session: &Session,
+    work: impl FnOnce(&CallContext) -> Result<T>,
+) -> Result<Option<T>> {
+    let Ok(roots) = Roots::open(&[&session.folder]) else { return Ok(None) };
+    let connection = connection_to(&cx.connection.engine, &session.id, session.role, roots, false);
+    work(
+        &Call { connection: &connection, progress: &NoProgress, cancellation: cx.cancellation }
+            .trusted_context(),
+    )
+    .map(Some)
 }

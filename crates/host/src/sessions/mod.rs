@@ -2,10 +2,8 @@
 
 pub mod access;
 pub mod active;
-mod agent_events;
 pub mod agent_files;
 mod agent_tools;
-mod compaction;
 pub mod describe;
 mod instructions;
 pub mod messages;

@@ -7,7 +7,7 @@ use rusqlite::{Connection, types::ValueRef};
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Format, IndexedLesson, Lesson, solutions};
+use super::{Format, IndexedLesson, Lesson, joined, solutions};
 use crate::{
     base::{MAX_NOTE_BYTES, read_file},
     front_matter::split_list,
@@ -177,10 +177,6 @@ fn text_of(value: &Value) -> String {
         Value::Object(all) => joined(all.values().map(text_of), "\n"),
         other => other.to_string(),
     }
-}
-
-pub(super) fn joined(texts: impl IntoIterator<Item = String>, separator: &str) -> String {
-    texts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(separator)
 }
 
 fn is_path(text: &str) -> bool {

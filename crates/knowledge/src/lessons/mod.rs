@@ -219,3 +219,7 @@ impl IndexedLesson {
         Location { name, is_own: self.is_own() }
     }
 }
+
+fn joined(texts: impl IntoIterator<Item = String>, separator: &str) -> String {
+    texts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(separator)
+}

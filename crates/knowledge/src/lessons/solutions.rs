@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Lesson, documents::Document, formats::joined};
+use super::{Lesson, documents::Document, joined};
 use crate::{front_matter::FrontMatter, markdown};
 
 const SOLUTION: [&str; 4] = ["Solution", "Fix", "The Fix", "Resolution"];

@@ -14,8 +14,8 @@ use cairn_repo::{Checkout, redact, truncate};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    gh::Gh,
-    pull_request::{Project, PullRequest, remote_of, split_url},
+    gh::{Gh, Project},
+    pull_request::{PullRequest, remote_of, split_url},
     threads::{Account, Comment, Thread},
 };
 

@@ -6,8 +6,6 @@ use cairn_operation::{CallContext, Error, Result};
 use cairn_repo::{Checkout, redact, truncate};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::pull_request::Project;
-
 /// GitHub takes 65,536 characters in a comment or a description.
 pub(super) const MAX_BODY_BYTES: usize = 60_000;
 const MAX_ERROR_BYTES: usize = 600;
@@ -15,6 +13,12 @@ const MAX_ERROR_BYTES: usize = 600;
 pub(super) struct Gh<'a> {
     pub(super) cx: &'a CallContext<'a>,
     pub(super) checkout: &'a Checkout,
+}
+
+pub(super) struct Project {
+    pub(super) host: String,
+    /// As `owner/name`.
+    pub(super) path: String,
 }
 
 impl Gh<'_> {

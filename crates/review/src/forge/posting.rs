@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    gh::{self, Gh},
+    gh::{self, Gh, Project},
     inline::{ChangedFile, LineComment},
-    pull_request::{Project, PullRequest},
+    pull_request::PullRequest,
     review_state::{Conversation, ReviewState},
 };
 

@@ -7,7 +7,7 @@ use cairn_repo::{Checkout, Remote};
 use regex::Regex;
 use serde::Deserialize;
 
-use super::gh::Gh;
+use super::gh::{Gh, Project};
 
 #[derive(Default)]
 pub(crate) struct PullRequest {
@@ -17,12 +17,6 @@ pub(crate) struct PullRequest {
     pub(crate) base: Option<String>,
     /// Known only if the user has given a URL.
     project: Option<Project>,
-}
-
-pub(super) struct Project {
-    pub(super) host: String,
-    /// As `owner/name`.
-    pub(super) path: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -4,7 +4,7 @@ use cairn_operation::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{gh::Gh, pull_request::Project};
+use super::gh::{Gh, Project};
 
 /// `gh` turns the pages by `$endCursor` and `pageInfo`.
 const QUERY: &str = "query=query($owner: String!, $name: String!, $number: Int!, $endCursor: String) {

@@ -8,7 +8,7 @@ use cairn_operation::{CallContext, Error, Result};
 use cairn_sessions::{Session, SessionId};
 use serde::Serialize;
 
-use crate::work::picking::claim_of_todo;
+use crate::work::claims::claim_of_todo;
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,9 +1,6 @@
 //! Which todos a run takes, in what order, and where it works on them.
 
-use std::{
-    fmt::Write,
-    path::{Path, PathBuf},
-};
+use std::{fmt::Write, path::Path};
 
 use cairn_host::{
     sessions::access::calling_session,
@@ -23,7 +20,7 @@ use cairn_runs::claims::{claim_work, rival_for};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::taking_up::failed_worktree;
+use super::{claims::claim_of, taking_up::failed_worktree};
 use crate::forge::feedback::pull_request_of;
 
 const MAX_ITEMS: usize = 200;
@@ -274,19 +271,6 @@ fn item_at(base: &KnowledgeBase, path: &str) -> Result<Item> {
         content: redact(&text).0.into_owned(),
         ..Item::default()
     })
-}
-
-pub(super) fn claim_of(base: &KnowledgeBase, item: &Item) -> PathBuf {
-    if item.is_plan {
-        base.folder().join(format!("{}#work", item.path))
-    } else {
-        claim_of_todo(base, &item.id)
-    }
-}
-
-/// A todo's file changes its name, so it is claimed by its id.
-pub(crate) fn claim_of_todo(base: &KnowledgeBase, id: &str) -> PathBuf {
-    base.folder().join(format!("todos/{id}"))
 }
 
 fn obstacle(cx: &CallContext, base: &KnowledgeBase, item: &Item) -> Result<Option<String>> {

@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::picking::claim_of;
+use super::claims::claim_of;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct TakeUpWork {

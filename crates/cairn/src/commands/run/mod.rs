@@ -13,7 +13,7 @@ use clap::{
     Arg, ArgAction, Args, Command, CommandFactory, FromArgMatches, builder::PossibleValuesParser,
 };
 
-use super::agent::{DetachFlag, PlacementFlags};
+use super::session_flags::{DetachFlag, PlacementFlags};
 use crate::{
     CommandLine, Global,
     arguments::{Directory, parse_budget, parse_cost},

@@ -12,7 +12,7 @@ use cairn_runs::operations::starting::StartWorkflow;
 use crate::{
     attach::AttachMode,
     cli::Cli,
-    commands::{agent::introduce, pr, triage},
+    commands::{pr, session_flags::introduce, triage},
     failure::{Shortfall, Waiting},
     report::counted,
     terminal,

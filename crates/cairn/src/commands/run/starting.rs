@@ -14,8 +14,8 @@ use serde_json::Value;
 
 use super::{Flags, PULL_REQUEST, id_of, pull_request};
 use crate::{
-    arguments::text_or_stdin, cli::Cli, commands::agent::introduce, delivery, failure::Usage,
-    terminal,
+    arguments::text_or_stdin, cli::Cli, commands::session_flags::introduce, delivery,
+    failure::Usage, terminal,
 };
 
 pub(super) fn start(

@@ -18,7 +18,7 @@ use cairn_runs::operations::{
 use cairn_sessions::{Event, Report, Reshelving, Response, Role, Status};
 use clap::{Args, Subcommand, builder::BoolishValueParser};
 
-use super::agent::{DetachFlag, introduce, parse_role};
+use super::session_flags::{DetachFlag, introduce, parse_role};
 use crate::{
     arguments::{Directory, parse_budget, parse_cost, text_or_stdin},
     attach::AttachMode,

@@ -5,7 +5,7 @@ use cairn_sessions::{Link, Snooze, WakeSettings};
 use clap::{Args, builder::BoolishValueParser};
 
 use super::WAITING;
-use crate::{arguments::parse_budget, cli::Cli, commands::agent::DetachFlag};
+use crate::{arguments::parse_budget, cli::Cli, commands::session_flags::DetachFlag};
 
 const MAX_SECONDS: u32 = 7 * 24 * 3600;
 

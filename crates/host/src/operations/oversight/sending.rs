@@ -10,8 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::{OverseerCall, reply::OverseerReply};
 use crate::{
-    operations::sessions::starting::in_context_of,
-    sessions::{messages::checked_text, turn::start_for},
+    sessions::{active::in_context_of, messages::checked_text, turn::start_for},
     state::{active_session, hooks},
 };
 

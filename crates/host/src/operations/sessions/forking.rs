@@ -5,10 +5,11 @@ use cairn_repo::Roots;
 use cairn_sessions::{Report, Role, Session};
 use serde::{Deserialize, Serialize};
 
-use super::starting::{copy_selection, in_context_of, place_session, session_like};
+use super::starting::{copy_selection, place_session, session_like};
 use crate::{
     sessions::{
         access::find_session,
+        active::in_context_of,
         describe::handoff,
         request::{Placement, StartSession},
     },

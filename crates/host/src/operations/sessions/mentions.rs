@@ -6,7 +6,7 @@ use cairn_operation::{CallContext, Result, seen::note_mentioned};
 use cairn_repo::{Roots, Target};
 use cairn_sessions::Session;
 
-use super::starting::in_context_of;
+use crate::sessions::active::in_context_of;
 
 /// More than this is a pasted text, and no list of files.
 const MAX_MENTIONS: usize = 50;

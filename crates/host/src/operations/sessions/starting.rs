@@ -4,20 +4,20 @@ use std::path::PathBuf;
 
 use cairn_context::Selection;
 use cairn_operation::{
-    Authority, Call, CallContext, Error, Operation, Result,
+    Authority, CallContext, Error, Operation, Result,
     config::{Config, config_of, load_config},
     contexts::{load_selection, replace_selection},
     home::home_of,
     logging::log_failure,
 };
-use cairn_repo::{NoProgress, Roots, truncate};
+use cairn_repo::{Roots, truncate};
 use cairn_sessions::{Bounds, Input, Report, Role, Session, SessionId};
 
 use super::mentions::select_mentioned;
 use crate::{
     sessions::{
         access::{calling_session, check_role, starter_name},
-        active::connection_to,
+        active::in_context_of,
         messages::checked_text,
         request::{Placement, StartSession},
         turn::start_as_caller,
@@ -241,21 +241,6 @@ pub(crate) fn copy_selection(cx: &CallContext, from: &Session, to: &Session) -> 
         in_context_of(cx, to, |it| replace_selection(it, selection))?;
     }
     Ok(())
-}
-
-/// Runs `work` in the session's own context. `None` if the session's folder is gone.
-pub(crate) fn in_context_of<T>(
-    cx: &CallContext,
-    session: &Session,
-    work: impl FnOnce(&CallContext) -> Result<T>,
-) -> Result<Option<T>> {
-    let Ok(roots) = Roots::open(&[&session.folder]) else { return Ok(None) };
-    let connection = connection_to(&cx.connection.engine, &session.id, session.role, roots, false);
-    work(
-        &Call { connection: &connection, progress: &NoProgress, cancellation: cx.cancellation }
-            .trusted_context(),
-    )
-    .map(Some)
 }
 
 pub(crate) fn title(text: &str) -> String {

@@ -13,8 +13,9 @@ use crate::{
             lanes::NewLane,
             reply::{OverseerData, OverseerReply},
         },
-        sessions::{managing::move_to_worktree, starting::in_context_of},
+        sessions::managing::move_to_worktree,
     },
+    sessions::active::in_context_of,
     state::lock_worktrees,
     worktrees::{
         NewWorktree, Worktree, choosing::ask_for_merge, create::create_worktree, merge::Approval,

@@ -1,24 +1,22 @@
 //! Runs a turn's agent, logs what it says and does, and pauses it when that is due.
 
-use std::{
-    sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed},
-    time::Duration,
-};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed};
 
 use cairn_agents::{Event as AgentEvent, Limits, Outcome, Task};
 use cairn_context::end_of_code;
-use cairn_models::{Event as Streamed, Failure, Message};
+use cairn_models::{Event as Streamed, Message};
 use cairn_operation::{
     CallContext,
     spending::{Spent, add_spending},
 };
-use cairn_sessions::{Event, Run};
+use cairn_sessions::Event;
 
 use super::{
+    ConfiguredAgent, Turn,
     compaction::{BYTES_PER_TOKEN, COMPACTS_AT_PERCENT},
-    turn::{ConfiguredAgent, Turn},
-    watch::outside::OutsideCalls,
+    note_retry,
 };
+use crate::sessions::watch::outside::OutsideCalls;
 
 impl Turn<'_> {
     pub(super) fn run_agent(
@@ -135,9 +133,4 @@ impl Turn<'_> {
         }
         outcome
     }
-}
-
-pub(super) fn note_retry(run: &Run, failure: &Failure, after: Duration) {
-    let text = format!("{failure}; trying again in {:.0} s", after.as_secs_f32());
-    run.record(Event::Notice { text });
 }

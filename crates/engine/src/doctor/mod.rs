@@ -1,5 +1,7 @@
 //! Checks all that Cairn depends on, at no cost unless it is asked to try the models.
 
+mod trial;
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -23,7 +25,8 @@ use cairn_sandbox::Mechanism;
 use cairn_toolchains::cannot_start;
 use serde::Serialize;
 
-use crate::{setup::agents::found_agents, trial::try_model};
+use crate::setup::agents::found_agents;
+use trial::try_model;
 
 const OLDEST_GIT: [u32; 2] = [2, 34];
 /// The smallest usual window in which a session's tools leave room to work.
@@ -54,7 +57,7 @@ pub enum Health {
     Failed,
 }
 
-pub(crate) type Verdict = (Health, String);
+type Verdict = (Health, String);
 
 impl Operation for Doctor {
     const NAME: &'static str = "doctor";

@@ -11,7 +11,7 @@ use cairn_operation::{
 use cairn_oracle::explorer::{Explorer, explorers_connection};
 use cairn_repo::Roots;
 
-use crate::doctor::{Health, Verdict};
+use super::{Health, Verdict};
 
 const TOOL: &str = "read_file";
 const FILE: &str = "word.txt";
@@ -19,7 +19,7 @@ const MAX_TURNS: usize = 4;
 
 /// The model is asked to read a random word from a file in a temporary folder, so it sees nothing of
 /// the user's.
-pub(crate) fn try_model(cx: &CallContext, config: &Config, name: &str) -> Result<Verdict> {
+pub(super) fn try_model(cx: &CallContext, config: &Config, name: &str) -> Result<Verdict> {
     let model = match config.connect(name) {
         Ok(model) => model,
         Err(problem) => return Ok((Health::Failed, problem)),

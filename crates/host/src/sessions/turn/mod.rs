@@ -1,10 +1,13 @@
 //! One turn, in which the agent works until it has an answer. Steering, a change of model, the
 //! token cap and compaction are handled whenever the agent pauses.
 
+mod agent_events;
+mod compaction;
+
 use std::{fmt::Write, sync::Arc, time::Duration};
 
 use cairn_agents::{AcpAgent, Agent, Launch, Outcome, Stop};
-use cairn_models::Message;
+use cairn_models::{Failure, Message};
 use cairn_operation::{
     CallContext, Engine, Environment, Error, Result,
     call::session_host::Oversight,
@@ -20,7 +23,6 @@ use super::{
     access::apply_full_access_setting,
     active::ActiveSession,
     agent_files::keep_out_untrusted,
-    compaction::compact,
     instructions,
     watch::{Watch, WatchGuard},
 };
@@ -29,6 +31,7 @@ use crate::{
     state::{ActiveGuard, hooks, host_of},
     worktrees::{create::renew_worktree, tools::redirect_to_worktree},
 };
+use compaction::compact;
 
 /// How often in one turn a conversation is compacted because the model has found it too long.
 const MAX_REFUSALS: usize = 5;
@@ -211,7 +214,7 @@ impl Turn<'_> {
                     }
                     run.record(Event::message(
                         CAIRN_SENDER,
-                        include_str!("../../prompts/empty_reply.md").trim_end(),
+                        include_str!("../../../prompts/empty_reply.md").trim_end(),
                     ));
                     configured = Some(current);
                 }
@@ -331,7 +334,7 @@ impl Turn<'_> {
     fn ask_to_carry_on(&self) -> Result<()> {
         let order = self.active.step_limits().take_order_to_finish();
         let mut text =
-            order.unwrap_or(include_str!("../../prompts/resume.md").trim_end().to_owned());
+            order.unwrap_or(include_str!("../../../prompts/resume.md").trim_end().to_owned());
         for (request, answer) in self.run.drop_open_questions()? {
             let _ = write!(
                 text,
@@ -380,4 +383,9 @@ pub(crate) fn start_for(
         counts_all_of_starter: session.starter != USER,
         cause,
     }
+}
+
+fn note_retry(run: &Run, failure: &Failure, after: Duration) {
+    let text = format!("{failure}; trying again in {:.0} s", after.as_secs_f32());
+    run.record(Event::Notice { text });
 }

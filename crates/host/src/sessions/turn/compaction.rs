@@ -11,10 +11,7 @@ use cairn_operation::{
 };
 use cairn_sessions::{CAIRN_SENDER, Event, Run, Session};
 
-use super::{
-    agent_events::note_retry,
-    turn::{ConfiguredAgent, Turn},
-};
+use super::{ConfiguredAgent, Turn, note_retry};
 
 /// A share of the input window. The agent's own last-turn warning comes later, at four fifths.
 pub(super) const COMPACTS_AT_PERCENT: usize = 75;
@@ -146,7 +143,7 @@ fn summarise(run: &Run, model: &Chosen, record: &str) -> std::result::Result<Str
         let (outcome, spent) = Spent::running(
             model,
             Task {
-                system: include_str!("../../prompts/compaction.md"),
+                system: include_str!("../../../prompts/compaction.md"),
                 messages: vec![Message::User(format!(
                     "{}\nWrite the summary now.",
                     truncate_middle(record, bytes)
