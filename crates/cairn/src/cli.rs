@@ -8,7 +8,7 @@ use cairn_operation::{
     Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, TextReply, Tool,
     ToolOutput,
 };
-use cairn_repo::{Cancellation, Progress, Roots};
+use cairn_repo::{Cancellation, NoProgress, Progress, Roots};
 use cairn_web::Client;
 use serde::Serialize;
 
@@ -229,4 +229,9 @@ impl Cli {
         let call = Call { connection: &connection, progress: &bar, cancellation: &cancellation };
         Ok(work(call, &bar)?)
     }
+}
+
+/// A call that shows no progress and leaves Ctrl-C as it is, for when the terminal is in other use.
+pub(crate) fn call_quietly<T>(connection: &Connection, work: impl FnOnce(Call) -> T) -> T {
+    work(Call { connection, progress: &NoProgress, cancellation: &Cancellation::default() })
 }

@@ -1,6 +1,8 @@
 //! What Ctrl-C does. A process can have only one handler, so that one passes it on.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use cairn_repo::locked;
 
 use crate::failure::INTERRUPTED;
 
@@ -10,10 +12,9 @@ static REACTION: Mutex<Option<Reaction>> = Mutex::new(None);
 
 /// Replaces the previous reaction.
 pub(crate) fn react_with(reaction: impl Fn() + Send + Sync + 'static) {
-    let current = || REACTION.lock().unwrap_or_else(PoisonError::into_inner);
-    if current().replace(Arc::new(reaction)).is_none() {
+    if locked(&REACTION).replace(Arc::new(reaction)).is_none() {
         let _ = ctrlc::set_handler(move || {
-            let reaction = current().clone();
+            let reaction = locked(&REACTION).clone();
             if let Some(reaction) = reaction {
                 reaction();
             }
@@ -28,12 +29,11 @@ pub(crate) fn reset() {
 
 /// Ctrl-C does nothing to this process while `work` runs.
 pub(crate) fn ignoring<T>(work: impl FnOnce() -> T) -> T {
-    let current = || REACTION.lock().unwrap_or_else(PoisonError::into_inner);
-    let previous = current().clone();
+    let previous = locked(&REACTION).clone();
     react_with(|| {});
     let result = work();
     match previous {
-        Some(reaction) => *current() = Some(reaction),
+        Some(reaction) => *locked(&REACTION) = Some(reaction),
         None => reset(),
     }
     result

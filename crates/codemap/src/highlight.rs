@@ -72,7 +72,7 @@ pub fn language_of_fence(info: &str) -> Option<Language> {
 }
 
 /// Returns the tokens' byte ranges, in order and without overlaps.
-pub fn highlight(text: &str, language: Language) -> Vec<(Range<usize>, Token)> {
+fn highlight(text: &str, language: Language) -> Vec<(Range<usize>, Token)> {
     let Some(tree) = TimedParser::new(text, language, TIME_LIMIT).parse(None) else {
         return Vec::new();
     };

@@ -21,7 +21,7 @@ mod syntax;
 use std::time::Duration;
 
 pub use errors::syntax_errors;
-pub use highlight::{Token, highlight, highlight_lines, language_of_fence};
+pub use highlight::{Token, highlight_lines, language_of_fence};
 pub use language::Language;
 pub use model::{Binding, Flaw, Import, Kind, Outline, Symbol, Visibility};
 use outliner::Outliner;

@@ -55,15 +55,14 @@ pub fn draft_message(
     checkout: &Checkout,
     planned: &PlannedCommit,
     session: Option<&Session>,
-    todos: &[Completion],
+    task: &str,
 ) -> Result<Drafted> {
-    let task = task_of(cx, session, todos)?;
     let config = config_here(cx)?;
     let typed = cx.connection.engine.environment.models.first().cloned();
     let own = session.map(|it| it.model.clone()).filter(|it| !it.is_empty());
     let model =
         typed.or(own).or(config.model_for(Role::Explore)).ok_or("none is set up".to_owned());
-    let material = without_keys(&config.keys(), &material(checkout, planned, &task)?);
+    let material = without_keys(&config.keys(), &material(checkout, planned, task)?);
     let answer = model.and_then(|it| config.choose(&it)).and_then(|model| {
         let (outcome, _) = Spent::running(
             &model,
@@ -96,7 +95,7 @@ pub fn draft_message(
             message: if task.is_empty() {
                 format!("Change {}", some_of(&planned.files))
             } else {
-                crate::operations::sessions::starting::title(&task)
+                crate::operations::sessions::starting::title(task)
             },
             warning: Some(format!("no model has drafted the message: {why}")),
         },
@@ -108,7 +107,7 @@ fn material(checkout: &Checkout, planned: &PlannedCommit, task: &str) -> Result<
     let roots = Roots::open(&[checkout.folder()])?;
     let mut text = format!("<task>\n{task}\n</task>\n\n<recent_messages>\n");
     for repository in roots.repositories(&[""; 0])? {
-        let commits = repository.log(Some(&format!("{}^", planned.id)), 4 * EXAMPLES)?;
+        let commits = repository.log(Some(&planned.parent), 4 * EXAMPLES)?;
         for commit in commits.iter().filter(|it| !it.subject.starts_with("Merge ")).take(EXAMPLES) {
             text += &format!("- {}\n", redact(truncate(&commit.subject, MAX_EXAMPLE_BYTES)).0);
         }

@@ -44,10 +44,6 @@ impl Transaction<'_> {
         self.execute(sql, params![id, title, roster, asked_from]).map(drop)
     }
 
-    pub fn chat(&self, id: &str) -> Result<Option<Chat>> {
-        self.one(&format!("{SELECT_CHATS} WHERE id = ?"), [id], read_chat)
-    }
-
     /// At most two of the chats on these roots whose ids start with `start`.
     pub fn chats_by_id_prefix(&self, roots: &[PathBuf], start: &str) -> Result<Vec<Chat>> {
         let sql =

@@ -11,8 +11,8 @@ use cairn_host::operations::{
         managing::SetSession,
     },
 };
-use cairn_operation::{Call, Connection};
-use cairn_repo::{Cancellation, NoProgress, Roots};
+use cairn_operation::Connection;
+use cairn_repo::Roots;
 use cairn_sessions::{Report, Status, Update};
 use cairn_terminal::{Input, Tone};
 
@@ -22,6 +22,7 @@ use super::{
     view::{Sent, View},
 };
 use crate::{
+    cli::call_quietly,
     environment,
     interactive::{
         shell_command,
@@ -236,18 +237,14 @@ impl Dialogue {
     }
 
     fn merge_diff(&self, worktree: String) -> anyhow::Result<String> {
-        let call = Call {
-            connection: &self.connection,
-            progress: &NoProgress,
-            cancellation: &Cancellation::default(),
-        };
         let request = ManageWorktree {
             op: WorktreeOp::Preview,
             worktree: Some(worktree),
             include_diff: true,
             ..ManageWorktree::default()
         };
-        let WorktreeData::Preview(preview) = call.run_typed_tool(request)?.data else {
+        let reply = call_quietly(&self.connection, |call| call.run_typed_tool(request))?;
+        let WorktreeData::Preview(preview) = reply.data else {
             bail!("the engine gave no preview")
         };
         Ok(preview.diff.unwrap_or_default())

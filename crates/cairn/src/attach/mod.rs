@@ -15,13 +15,13 @@ use std::{
 };
 
 use cairn_host::operations::sessions::{FollowSession, StopSession};
-use cairn_operation::{Call, Connection, Hosted};
-use cairn_repo::{Cancellation, NoProgress, Roots};
+use cairn_operation::{Connection, Hosted};
+use cairn_repo::Roots;
 use cairn_sessions::{Event, Report, Status, Update};
 use cairn_terminal::{Input, Tone};
 
 use crate::{
-    cli::Cli,
+    cli::{Cli, call_quietly},
     interactive::{Completions, Console, workflows_of},
     interrupts, terminal,
     transcript::Transcript,
@@ -292,6 +292,5 @@ impl Attachment<'_> {
 }
 
 fn run<O: Hosted>(connection: &Connection, request: O) -> cairn_operation::Result<O::Reply> {
-    Call { connection, progress: &NoProgress, cancellation: &Cancellation::default() }
-        .run_hosted(request)
+    call_quietly(connection, |call| call.run_hosted(request))
 }

@@ -2,8 +2,6 @@
 
 use anyhow::bail;
 use cairn_host::operations::sessions::LatestSession;
-use cairn_operation::Call;
-use cairn_repo::{Cancellation, NoProgress};
 use cairn_review::forge::{
     preparing::{Destination, PreparePullRequest, Proposal},
     publishing::{DropProposal, Publish},
@@ -13,7 +11,7 @@ use clap::Args;
 use super::sessions::WAITING;
 use crate::{
     arguments::Directory,
-    cli::Cli,
+    cli::{Cli, call_quietly},
     failure::{INTERRUPTED, Waiting},
     interactive::approve_text,
     interrupts, terminal,
@@ -59,13 +57,8 @@ fn publish(cli: &Cli, arguments: Arguments, is_confirmed: bool) -> anyhow::Resul
     let mut proposal = cli.run_hosted("Making the branch, and running the checks", request)?;
     let (connection, prepared) = (cli.connection()?, DropProposal::of(&proposal));
     let clean_up = move || {
-        let call = Call {
-            connection: &connection,
-            progress: &NoProgress,
-            cancellation: &Cancellation::default(),
-        };
         // What is left is replaced the next time.
-        let _ = call.run(prepared.clone());
+        let _ = call_quietly(&connection, |call| call.run(prepared.clone()));
     };
     let on_interrupt = clean_up.clone();
     interrupts::react_with(move || {
@@ -73,12 +66,8 @@ fn publish(cli: &Cli, arguments: Arguments, is_confirmed: bool) -> anyhow::Resul
         std::process::exit(INTERRUPTED.into())
     });
     let outcome = approve(cli, &mut proposal, &source, is_confirmed).and_then(|()| {
-        let call = Call {
-            connection: &cli.connection()?,
-            progress: &NoProgress,
-            cancellation: &Cancellation::default(),
-        };
-        Ok(call.run(Publish { proposal: &proposal, is_draft })?)
+        let publish = Publish { proposal: &proposal, is_draft };
+        Ok(call_quietly(&cli.connection()?, |call| call.run(publish))?)
     });
     clean_up();
     let published = outcome?;

@@ -13,12 +13,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cairn_operation::{Call, Connection};
-use cairn_repo::{Cancellation, NoProgress};
+use cairn_operation::Connection;
 use cairn_runs::operations::managing::ListWorkflows;
 use cairn_terminal::{Completer, Editor, EditorOptions, Input, Tone};
 
-use crate::{cli::Cli, environment, interrupts, platform, terminal};
+use crate::{
+    cli::{Cli, call_quietly},
+    environment, interrupts, platform, terminal,
+};
 pub(crate) use approving::approve_text;
 pub(crate) use completion::Completions;
 pub(crate) use prompter::Prompter;
@@ -123,8 +125,8 @@ pub(crate) fn shell_command(line: &str, folder: &std::path::Path) -> Command {
 
 /// The name and the description of each workflow. None if the config is broken.
 pub(crate) fn workflows_of(connection: &Connection) -> Vec<(String, String)> {
-    let call = Call { connection, progress: &NoProgress, cancellation: &Cancellation::default() };
-    let all = call.run(ListWorkflows).map(|it| it.workflows).unwrap_or_default();
+    let listed = call_quietly(connection, |call| call.run(ListWorkflows));
+    let all = listed.map(|it| it.workflows).unwrap_or_default();
     all.into_iter().map(|it| (it.name, it.description)).collect()
 }
 

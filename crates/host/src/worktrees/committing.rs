@@ -38,12 +38,12 @@ pub(crate) fn plan_merge_commit(
         _ => {
             approval.check_choice(&preview)?;
             changes.retain(|it| approval.takes(&it.path.to_string()));
-            changes.iter().map(|it| it.path.clone()).zip(target.contents(&changes)?).collect()
+            target.edits_of(&changes)?
         }
     };
     edits.retain(|it| approval.takes(&it.0.to_string()));
     let planned = target.plan_commit(&target.head_or_empty_commit()?, edits)?;
-    let entangled = [planned.conflicts.clone(), target.staged_conflicts(&planned.id)?].concat();
+    let entangled = [planned.conflicts.clone(), target.staged_conflicts(&planned)?].concat();
     if !entangled.is_empty() {
         return Err(Error::Refused(format!(
             "the change to {} builds on your own uncommitted work, so it cannot be committed alone. Commit your work first, or merge without --commit",

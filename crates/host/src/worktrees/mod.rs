@@ -21,6 +21,7 @@ use cairn_operation::{
     CallContext, Error, Result, arguments::suggestion, folders::top_of, home::home_of,
 };
 use cairn_repo::{Checkout, FileEdit, Roots, git_folder};
+use cairn_sessions::Session;
 use cairn_store::Transaction;
 use serde::{Deserialize, Serialize};
 
@@ -138,12 +139,17 @@ impl Worktree {
         }
     }
 
+    pub(crate) fn sessions(&self, cx: &CallContext) -> Result<Vec<Session>> {
+        let stored = cx.store()?.read(|tx| tx.sessions_in_worktree(&self.name))?;
+        stored.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
+    }
+
     /// All that has changed in the worktree since it was made.
     pub fn edits(&self) -> Result<Vec<FileEdit>> {
         let checkout = self.open()?;
         let changes =
             checkout.changes(&self.first_snapshot(&checkout)?, &checkout.snapshot()?.tree)?;
-        Ok(changes.iter().map(|it| it.path.clone()).zip(checkout.contents(&changes)?).collect())
+        Ok(checkout.edits_of(&changes)?)
     }
 
     /// Updates the stored paths after the user's checkout has moved.
@@ -216,11 +222,8 @@ pub fn find_worktree(cx: &CallContext, name: Option<&str>) -> Result<Worktree> {
 fn of_session_named(cx: &CallContext, among: &[Worktree], name: &str) -> Result<Option<Worktree>> {
     let mut found = Vec::new();
     for worktree in among {
-        for details in cx.store()?.read(|tx| tx.sessions_in_worktree(&worktree.name))? {
-            if serde_json::from_str::<cairn_sessions::Session>(&details)?.name == name {
-                found.push(worktree);
-                break;
-            }
+        if worktree.sessions(cx)?.iter().any(|it| it.name == name) {
+            found.push(worktree);
         }
     }
     Ok(found.first().filter(|_| found.len() == 1).map(|it| (*it).clone()))

@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Checkout, failed,
+    Checkout, FileChange, failed,
     trees::{as_blob, index_records},
 };
 use crate::{
@@ -26,6 +26,7 @@ pub type FileEdit = (RepoPath, [Content; 2]);
 pub struct PlannedCommit {
     /// A commit on no branch, which has the tree and the parent that the real one will have.
     pub id: String,
+    pub parent: String,
     pub files: Vec<RepoPath>,
     /// These are left out, since their edits build on lines that the parent does not have.
     pub conflicts: Vec<RepoPath>,
@@ -62,7 +63,12 @@ impl Checkout {
         }
         let id = self.commit(&self.tree_with(parent, entries, &[])?, Some(parent), "Planned")?;
         let files = self.changes(parent, &id)?.into_iter().map(|it| it.path).collect();
-        Ok(PlannedCommit { id, files, conflicts, ignored })
+        Ok(PlannedCommit { id, parent: parent.to_owned(), files, conflicts, ignored })
+    }
+
+    /// The edits that `changes` between two snapshots stand for.
+    pub fn edits_of(&self, changes: &[FileChange]) -> Result<Vec<FileEdit>> {
+        Ok(changes.iter().map(|it| it.path.clone()).zip(self.contents(changes)?).collect())
     }
 
     /// The edits between two commits, with the files as git would check them out here.
@@ -75,9 +81,9 @@ impl Checkout {
     }
 
     /// The files whose staged changes are on the same lines as those of a planned commit.
-    pub fn staged_conflicts(&self, planned: &str) -> Result<Vec<RepoPath>> {
+    pub fn staged_conflicts(&self, planned: &PlannedCommit) -> Result<Vec<RepoPath>> {
         self.check_can_commit()?;
-        let edits = self.edits_between(&format!("{planned}^"), planned)?;
+        let edits = self.edits_between(&planned.parent, &planned.id)?;
         Ok(self.plan_commit(&self.staged_commit()?, edits)?.conflicts)
     }
 

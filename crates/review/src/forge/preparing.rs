@@ -134,13 +134,13 @@ impl Operation for PreparePullRequest {
         left.extend(planned.ignored.iter().cloned());
         uncertain
             .retain(|path| !is_named(path) && planned.files.iter().any(|it| it.as_str() == path));
-        let diff = checkout.patch(&checkout.resolve(&format!("{}^", planned.id))?, &planned.id)?;
+        let diff = checkout.patch(&planned.parent, &planned.id)?;
 
         let todos = worktree.as_ref().map_or(&[][..], |it| &it.completes);
-        let Drafted { message, warning } =
-            draft_message(cx, checkout, &planned, session.as_ref(), todos)?;
-        let (title, summary) = message.split_once('\n').unwrap_or((&message, ""));
         let task = task_of(cx, session.as_ref(), todos)?;
+        let Drafted { message, warning } =
+            draft_message(cx, checkout, &planned, session.as_ref(), &task)?;
+        let (title, summary) = message.split_once('\n').unwrap_or((&message, ""));
         let name = format!("pr-{}", session.as_ref().map_or(&*self.source, |it| &it.id));
         let (scratch, checks) =
             checked_scratch(cx, checkout.folder(), &name, Files::Commit(&planned.id))?;

@@ -170,14 +170,13 @@ impl PickWork {
         let pending = wanted.iter().filter(|it| it.status == Status::Pending).count();
         let mut free = Vec::new();
         for todo in wanted.extract_if(.., |it| it.status == Status::Ready) {
-            let elsewhere = pull_request_of(todo).filter(|_| !is_named).map(|number| {
-                format!("it belongs on the branch of a pull request; `cairn work --pr {number}` takes it")
-            });
-            match elsewhere.or(obstacle(
-                cx,
-                base,
-                &Item { id: todo.id.clone(), ..Item::default() },
-            )?) {
+            let why_not = match pull_request_of(todo).filter(|_| !is_named) {
+                Some(number) => Some(format!(
+                    "it belongs on the branch of a pull request; `cairn work --pr {number}` takes it"
+                )),
+                None => obstacle(cx, base, &Item { id: todo.id.clone(), ..Item::default() })?,
+            };
+            match why_not {
                 Some(why) => picks.waiting.push(format!("{}: {why}", todo.id)),
                 None => free.push(todo),
             }

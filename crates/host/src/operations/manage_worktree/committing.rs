@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use cairn_operation::{Authority, CallContext, Error, Operation, Result};
 use cairn_repo::AsUser;
-use cairn_sessions::Session;
 use serde::{Deserialize, Serialize};
 
 use super::ManageWorktree;
 use crate::{
-    commit_message::{Drafted, draft_message},
+    commit_message::{Drafted, draft_message, task_of},
     worktrees::{committing::plan_merge_commit, find_worktree, open_checkout, save_worktree},
 };
 
@@ -44,16 +43,13 @@ impl Operation for PlanMergeCommit {
         let drafted = match self.message {
             Some(message) => Drafted { message, warning: None },
             None => {
-                let stored = cx.store()?.read(|tx| tx.sessions_in_worktree(&worktree.name))?;
-                let sessions = stored
-                    .iter()
-                    .map(|it| serde_json::from_str(it))
-                    .collect::<serde_json::Result<Vec<Session>>>()?;
+                let sessions = worktree.sessions(cx)?;
                 let first = sessions.iter().min_by_key(|it| it.created_at);
-                draft_message(cx, &target, &planned, first, &worktree.completes)?
+                let task = task_of(cx, first, &worktree.completes)?;
+                draft_message(cx, &target, &planned, first, &task)?
             }
         };
-        let diff = target.patch(&target.resolve(&format!("{}^", planned.id))?, &planned.id)?;
+        let diff = target.patch(&planned.parent, &planned.id)?;
         Ok(CommitMerge {
             worktree: worktree.name,
             target: target.folder().to_owned(),

@@ -98,9 +98,8 @@ impl ReviewSummary<'_> {
             let place = format!("{}:{}", escape(&row.path), row.line);
             // A finding without a todo is dismissed by its own id.
             let todo = escape(row.todo.as_ref().unwrap_or(&row.id));
-            let status = names[row.status as usize].to_owned();
             [
-                status,
+                names[row.status as usize].to_owned(),
                 todo,
                 row.priority.to_string(),
                 place,
