@@ -6,7 +6,7 @@ pub(crate) fn workflow(input: &[u8]) {
     match Workflow::parse("own", &text) {
         Ok(workflow) => {
             let library = Library::new();
-            workflow.estimate(&library, true, &|_| true);
+            workflow.estimate(&library, &Default::default(), true, &|_| true);
             assert!(!workflow.skill(&library, Frontend::Cli, "the task", &|_| None).is_empty());
         }
         Err(problem) => {

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentStep, Body, Library, Step, Workflow,
+    AgentStep, Body, Inputs, Library, Step, Workflow,
     step::{OWN_SESSION, OnFailure, Repetition},
+    templates::Variables,
 };
 
 /// What one step takes in a usual run. An agent sends its whole conversation again with each call.
@@ -36,12 +37,24 @@ impl Workflow {
     pub fn estimate(
         &self,
         library: &Library,
+        inputs: &Inputs,
         has_model: bool,
         uses_models: &dyn Fn(&str) -> bool,
     ) -> Estimate {
         let mut steps = Vec::new();
-        let tokens = plan(&self.steps, library, uses_models, 0, &mut steps);
+        let is_skipped = |condition: &str| self.is_ruled_out(condition, inputs);
+        let tokens = plan(&self.steps, library, uses_models, &is_skipped, 0, &mut steps);
         Estimate { steps, tokens: Estimate::around(if has_model { tokens } else { 0 }) }
+    }
+
+    /// Whether the task and the options alone make a condition false.
+    fn is_ruled_out(&self, condition: &str, inputs: &Inputs) -> bool {
+        let is_known = |name: &String| matches!(name.split('.').next(), Some("task" | "options"));
+        let mut known = Variables::default();
+        known.set("task", &inputs.task);
+        known.set("options", &inputs.options);
+        self.templates.variables_of_expression(condition).is_ok_and(|it| it.iter().all(is_known))
+            && self.templates.holds(condition, &known) == Ok(false)
     }
 }
 
@@ -57,6 +70,7 @@ fn plan(
     steps: &[Step],
     library: &Library,
     uses_models: &dyn Fn(&str) -> bool,
+    is_skipped: &dyn Fn(&str) -> bool,
     depth: usize,
     planned: &mut Vec<PlannedStep>,
 ) -> usize {
@@ -83,16 +97,17 @@ fn plan(
                 DISCOVERY_TOKENS + if is_answered { ORACLE_TOKENS } else { 0 }
             }
             Body::Call { tool, .. } if uses_models(tool) => ORACLE_TOKENS,
-            Body::Steps(inner) => plan(inner, library, uses_models, depth + 1, planned),
-            Body::Workflow { name, .. } => library
-                .get(name)
-                .map_or(0, |it| plan(&it.steps, library, uses_models, depth + 1, planned)),
+            Body::Steps(inner) => plan(inner, library, uses_models, is_skipped, depth + 1, planned),
+            // A nested workflow has a task and options of its own.
+            Body::Workflow { name, .. } => library.get(name).map_or(0, |it| {
+                plan(&it.steps, library, uses_models, &|_| false, depth + 1, planned)
+            }),
             _ => 0,
         };
         let is_for_retries =
             step.condition.as_ref().is_some_and(|it| it.starts_with("rounds") || it == "failure");
         let times = match step.repetition {
-            _ if is_for_retries => 0,
+            _ if is_for_retries || step.condition.as_deref().is_some_and(is_skipped) => 0,
             Some(Repetition::Rounds { at_most, until: None }) => at_most,
             Some(Repetition::Items { .. }) => ITEMS,
             _ => 1,

@@ -127,6 +127,7 @@ impl Operation for DryRun {
         let entry = catalogue.find(&prepared.name)?;
         let mut estimate = entry.workflow()?.estimate(
             &catalogue.library(entry)?,
+            &prepared.record.inputs,
             model.is_some() || prepared.needs_model,
             &|tool| uses_models(cx.connection.engine.operations, tool),
         );

@@ -50,6 +50,19 @@ fn a_failure_from_before_the_run_is_reported_apart_and_does_not_hide_a_new_one()
 }
 
 #[test]
+fn an_estimate_leaves_out_only_the_steps_that_the_task_rules_out() {
+    let rig = Rig::new("");
+    let steps = [
+        "{ id: first, agent: explore, prompt: Look }",
+        "{ id: wide, agent: explore, prompt: Look, if: task == 'all' }",
+        "{ id: later, agent: explore, prompt: Look, if: first.text }",
+    ];
+    rig.add_workflow("look", &format!("---\nsteps: [{}]\n---", steps.join(", ")));
+    let most = |task| rig.ask(DryRun(run("look", task).assignment())).estimate.tokens[1];
+    assert_eq!([most("all"), most("one")], [90_000, 60_000]);
+}
+
+#[test]
 fn a_check_times_out_and_runs_only_for_its_paths() {
     let rig = with_change_workflow(
         "[checks]\nslow = { command = '[ ! -e lib/slow ] || sleep 600', paths = ['lib'], timeout = 1 }",

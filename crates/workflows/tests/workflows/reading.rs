@@ -108,7 +108,7 @@ proptest! {
         let start = text.floor_char_boundary(at.index(text.len()));
         let damaged = format!("{}{junk}{}", &text[..start], &text[text.ceil_char_boundary(start + cut)..]);
         match Workflow::parse("x", &damaged) {
-            Ok(workflow) => prop_assert!(!workflow.estimate(&Library::new(), true, &|_| true).steps.is_empty()),
+            Ok(workflow) => prop_assert!(!workflow.estimate(&Library::new(), &Default::default(), true, &|_| true).steps.is_empty()),
             Err(problem) => prop_assert!(problem.line <= damaged.lines().count(), "{problem}"),
         }
     }
