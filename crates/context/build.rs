@@ -10,8 +10,9 @@ use std::{
 };
 
 /// The files and folders whose code produces the cached data or defines its format.
-const SOURCES: [&str; 11] = [
+const SOURCES: [&str; 13] = [
     "src/cache.rs",
+    "src/history/stored.rs",
     "src/index",
     "src/outlines.rs",
     "src/terms",
@@ -20,6 +21,7 @@ const SOURCES: [&str; 11] = [
     "../repo/src/source",
     "../repo/src/secrets/keys.rs",
     "../repo/src/text.rs",
+    "../repo/src/git/changes.rs",
     // The index stores the words of a path, the reason for a skip, and each file's stamp.
     "../repo/src/path.rs",
     "../repo/src/skip.rs",

@@ -22,13 +22,21 @@ pub(crate) struct Directory {
     pub(crate) folder: Option<PathBuf>,
 }
 
+/// Narrows a command that works on the whole repository.
+#[derive(Args, Default)]
+pub(crate) struct RootChoice {
+    /// Work on DIR alone, instead of the whole repository
+    #[arg(long, value_name = "DIR", global = true)]
+    pub(crate) root: Option<PathBuf>,
+}
+
 /// Which context a tool runs in.
 #[derive(Args, Default)]
 pub(crate) struct ContextChoice {
-    /// Work in DIR instead of the current folder; may be repeated
+    /// Work in DIR instead; may be repeated
     #[arg(long = "root", value_name = "DIR", global = true)]
     pub(crate) roots: Vec<PathBuf>,
-    /// Use the context with this id, such as an agent's, instead of this folder's own
+    /// Use the context with this id, such as an agent's, instead of the shell's own
     #[arg(long, value_name = "ID", global = true, conflicts_with = "roots")]
     pub(crate) context: Option<String>,
 }

@@ -1,14 +1,21 @@
 //! What every command runs with.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use cairn_engine::OPERATIONS;
 use cairn_models::Effort;
 use cairn_operation::{
     Call, Caller, Connection, Engine, Environment, Hosted, Operation, Reach, TextReply, Tool,
-    ToolOutput,
+    ToolOutput, folders::project_around,
 };
 use cairn_repo::{Cancellation, NoProgress, Progress, Roots};
+use cairn_tools::commands::HasSelection;
 use cairn_web::Client;
 use serde::Serialize;
 
@@ -23,6 +30,8 @@ const GRACE: Duration = Duration::from_millis(300);
 pub(crate) struct Cli {
     /// Where the command is run, after every `-C`.
     pub(crate) folder: PathBuf,
+    /// What the command works on: that folder, or the project around it.
+    pub(crate) root: PathBuf,
     pub(crate) engine: Arc<Engine>,
     pub(crate) json: bool,
     pub(crate) report: Report,
@@ -72,6 +81,7 @@ impl Cli {
             is_confirmed: global.yes,
             outlives_interrupts: false,
             folder: here.folders().collect(),
+            root: here.folders().collect(),
             engine: Arc::new(engine),
             session,
             typed_model,
@@ -103,21 +113,43 @@ impl Cli {
             yes: self.is_confirmed,
             directory: Some(self.folder.clone()),
         };
-        Self::open(global, None)
+        Ok(Self { root: self.root.clone(), ..Self::open(global, None)? })
+    }
+
+    /// Makes the command work on `root`, or else on the whole project around its folder.
+    pub(crate) fn in_project(self, root: Option<&Path>) -> anyhow::Result<Self> {
+        let root = match root {
+            Some(root) => self.roots(&[root.to_owned()])?.folders().collect(),
+            None => project_around(&self.roots(&[])?, environment::real_home().as_deref()),
+        };
+        Ok(Self { root, ..self })
+    }
+
+    /// Like [`Self::in_project`], but a subfolder that has a selection of its own stays the root
+    /// until that is cleared.
+    pub(crate) fn in_project_of_selection(self, root: Option<&Path>) -> anyhow::Result<Self> {
+        let has_own = root.is_none()
+            && call_quietly(&self.connection()?, |call| call.run(HasSelection)).unwrap_or(false);
+        if has_own { Ok(self) } else { self.in_project(root) }
+    }
+
+    /// Rewrites a path that the user has typed to start at the root.
+    pub(crate) fn typed_path(&self, typed: impl AsRef<OsStr>) -> anyhow::Result<OsString> {
+        Ok(self.roots(&self.choice.roots)?.typed_in_current_folder(typed.as_ref()))
     }
 
     pub(crate) fn with(self, choice: ContextChoice) -> Self {
         Self { choice, ..self }
     }
 
-    /// With no roots named, this is the folder where the command is run.
+    /// With no roots named, this is the command's own root.
     pub(crate) fn roots(&self, named: &[PathBuf]) -> anyhow::Result<Roots> {
         let folders: Vec<PathBuf> = named.iter().map(|root| self.folder.join(root)).collect();
-        let roots = Roots::open(if named.is_empty() {
-            std::slice::from_ref(&self.folder)
+        let roots = if named.is_empty() {
+            Roots::open(&[&self.root])?.with_current_folder(&self.folder)
         } else {
-            &folders
-        })?;
+            Roots::open(&folders)?
+        };
         Ok(if self.lists_ignored_files { roots.with_ignored_files() } else { roots })
     }
 

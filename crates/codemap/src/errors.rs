@@ -17,7 +17,7 @@ pub fn syntax_errors(text: &str, language: Language) -> Option<Vec<u32>> {
         return None;
     }
     let mut lines = in_tree(tree.root_node());
-    if language == Language::Python {
+    if language.of_code() == Language::Python {
         lines.extend(bad_indentation(tree.root_node()));
         lines.sort_unstable();
     }

@@ -1,5 +1,6 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
+    Astro,
     Bash,
     C,
     Cpp,
@@ -11,14 +12,18 @@ pub enum Language {
     JavaScript,
     Kotlin,
     Lua,
+    /// The cells of a Jupyter notebook in Python, as `cairn_repo` shows them.
+    Notebook,
     Php,
     Python,
     Ruby,
     Rust,
     Scala,
+    Svelte,
     Swift,
     Tsx,
     TypeScript,
+    Vue,
     Zig,
 }
 
@@ -28,6 +33,10 @@ impl Language {
     pub fn from_name(name: &str) -> Option<Self> {
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
         Some(match extension.to_ascii_lowercase().as_str() {
+            "astro" => Self::Astro,
+            "svelte" => Self::Svelte,
+            "vue" => Self::Vue,
+            "ipynb" => Self::Notebook,
             "sh" | "bash" | "bats" | "bashrc" => Self::Bash,
             "c" | "h" if extension != "C" => Self::C,
             "c" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "h++" | "ipp" | "tpp"
@@ -63,8 +72,18 @@ impl Language {
             Some(Self::C) if is_header && looks_like_cpp(text) => Some(Self::Cpp),
             // Flow's annotations are nearly TypeScript's.
             Some(Self::JavaScript) if opening.contains("@flow") => Some(Self::Tsx),
+            Some(Self::Notebook) if !opening.starts_with("# Notebook in python") => None,
             None => from_shebang(text),
             known => known,
+        }
+    }
+
+    /// The language of the code itself, which a component or a notebook has inside it.
+    pub fn of_code(self) -> Self {
+        match self {
+            Self::Astro | Self::Svelte | Self::Vue => Self::TypeScript,
+            Self::Notebook => Self::Python,
+            other => other,
         }
     }
 
@@ -80,6 +99,9 @@ impl Language {
     fn name_and_grammar(self) -> (&'static str, tree_sitter::Language) {
         use tree_sitter_typescript::{LANGUAGE_TSX, LANGUAGE_TYPESCRIPT};
         let (name, grammar) = match self {
+            Self::Astro => ("astro", LANGUAGE_TYPESCRIPT),
+            Self::Svelte => ("svelte", LANGUAGE_TYPESCRIPT),
+            Self::Vue => ("vue", LANGUAGE_TYPESCRIPT),
             Self::Bash => ("bash", tree_sitter_bash::LANGUAGE),
             Self::C => ("c", tree_sitter_c::LANGUAGE),
             Self::Cpp => ("cpp", tree_sitter_cpp::LANGUAGE),
@@ -92,7 +114,7 @@ impl Language {
             Self::Kotlin => ("kotlin", tree_sitter_kotlin_ng::LANGUAGE),
             Self::Lua => ("lua", tree_sitter_lua::LANGUAGE),
             Self::Php => ("php", tree_sitter_php::LANGUAGE_PHP),
-            Self::Python => ("python", tree_sitter_python::LANGUAGE),
+            Self::Python | Self::Notebook => ("python", tree_sitter_python::LANGUAGE),
             Self::Ruby => ("ruby", tree_sitter_ruby::LANGUAGE),
             Self::Rust => ("rust", tree_sitter_rust::LANGUAGE),
             Self::Scala => ("scala", tree_sitter_scala::LANGUAGE),

@@ -44,5 +44,10 @@ pub fn outline_within(text: &str, language: Language, time: Duration) -> Outline
             recovery::recover(&mut outliner, root);
         }
     }
-    outliner.finish()
+    let mut outline = outliner.finish();
+    for file in masks::script_files(text, language) {
+        let (module, names) = (file.to_owned(), Vec::new());
+        outline.imports.push(Import { module, names, visibility: Visibility::Private });
+    }
+    outline
 }

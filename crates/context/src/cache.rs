@@ -45,7 +45,7 @@ impl Cache {
     /// Locks the cache, waiting for any other process. The lock lasts until the file is dropped or
     /// the process dies.
     pub(crate) fn lock(&self, on_wait: impl FnOnce()) -> io::Result<fs_err::File> {
-        if !self.folder.is_dir() {
+        if !self.path(LOCK).exists() {
             self.remove_unused_neighbours();
             fs_err::create_dir_all(&self.folder)?;
         }

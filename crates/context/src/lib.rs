@@ -3,7 +3,8 @@
 //! A [`Workspace`] is some roots and their cache. [`Workspace::context`] works in four stages:
 //!
 //! 1. `index` brings the word index up to date. It parses nothing, so it scales to any tree.
-//! 2. `rank` scores every file from the index, then parses the best few and scores their definitions.
+//!    Meanwhile `history` reads the new commits.
+//! 2. `rank` scores files from the index and the history, then parses the best few and scores their definitions.
 //! 3. `fit` spends the budget on those, on their tests, and on maps of what `graph` says they use.
 //! 4. `package` renders the text and counts it.
 //!
@@ -16,12 +17,14 @@ mod definitions;
 mod error;
 mod fit;
 mod graph;
+mod history;
 mod index;
 mod map;
 mod neighbours;
 mod outlines;
 mod pack;
 mod package;
+mod pipeline;
 mod rank;
 mod selection;
 mod sources;
@@ -40,7 +43,8 @@ pub use pack::PackRequest;
 pub use package::{
     Format, MAX_TASK_BYTES, Mode, Package, PackedFile, Preset, end_of_code, lessons_within,
 };
-pub use rank::{Strength, is_note};
+pub use pipeline::Trial;
+pub use rank::{Model, Sample, Strength, is_note};
 pub use selection::{
     Rendering, Sections, SelectedDiff, Selection, Slice, Slices, View, with_line_numbers,
 };

@@ -71,10 +71,22 @@ impl AuthenticatedCaller {
                 active.check_same_repository()?;
                 Connection { limits, ..active.connection(false) }
             }
-            (None, Some(RelayOrigin { name, caller, start, reach, context, environment })) => {
+            (
+                None,
+                Some(RelayOrigin {
+                    name,
+                    caller,
+                    start,
+                    current_folder,
+                    reach,
+                    context,
+                    environment,
+                }),
+            ) => {
+                let start = start.map(|folders| Roots::open(&folders)).transpose()?;
                 Connection {
                     engine: self.engine.with_environment(environment),
-                    start: start.map(|folders| Roots::open(&folders)).transpose()?,
+                    start: start.map(|it| it.with_current_folder(&current_folder)),
                     name,
                     caller,
                     reach,

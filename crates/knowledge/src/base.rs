@@ -27,12 +27,15 @@ impl KnowledgeBase {
     /// Finds the nearest folder with todos or `.knowledge/`, or else the top of the repository.
     pub fn around(folder: &Path) -> Result<Self> {
         let top = repository_top(folder).unwrap_or(folder);
-        let has_todos = |folder: &Path| {
-            let mut files = folder.join(TODOS).read_dir().into_iter().flatten().flatten();
-            files.any(|it| is_named_as_todo(&it.file_name().to_string_lossy()))
-        };
         let mut inner = folder.ancestors().take_while(|it| *it != top);
-        Self::at(inner.find(|it| it.join(KNOWLEDGE).is_dir() || has_todos(it)).unwrap_or(top))
+        Self::at(inner.find(|it| Self::is_in(it)).unwrap_or(top))
+    }
+
+    /// Whether `folder` itself has todos or `.knowledge/`.
+    pub fn is_in(folder: &Path) -> bool {
+        let mut todos = folder.join(TODOS).read_dir().into_iter().flatten().flatten();
+        folder.join(KNOWLEDGE).is_dir()
+            || todos.any(|it| is_named_as_todo(&it.file_name().to_string_lossy()))
     }
 
     pub fn at(folder: &Path) -> Result<Self> {

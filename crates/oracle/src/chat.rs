@@ -4,7 +4,7 @@ use cairn_context::Selection;
 use cairn_operation::{
     CallContext, Error, Result, contexts,
     contexts::{MADE_BY_CHAT, in_context},
-    folders::folders,
+    folders::{folders, top_of},
     ids::random_id,
 };
 use cairn_repo::{Roots, truncate};
@@ -17,6 +17,7 @@ use crate::{
 };
 
 const TITLE_BYTES: usize = 80;
+const MAX_CHATS: u32 = 500;
 
 pub(crate) struct Chat {
     pub(crate) id: String,
@@ -28,6 +29,20 @@ pub(crate) struct Chat {
     pub(super) selection: Selection,
 }
 
+/// The chats whose ids start with `start`, the last used first. A chat belongs to its roots, and is
+/// not found from others. Only the user also finds those on subfolders of the same repository.
+pub(crate) fn chats_on(
+    cx: &CallContext,
+    tx: &Transaction,
+    roots: &Roots,
+    start: &str,
+) -> Result<Vec<cairn_store::Chat>> {
+    let top = top_of(roots.first_folder());
+    let mut chats = tx.chats(&folders(roots), cx.is_user() && top.is_some(), start, MAX_CHATS)?;
+    chats.retain(|chat| chat.roots.first().and_then(|root| top_of(root)) == top);
+    Ok(chats)
+}
+
 impl Chat {
     /// A chat is not stored until its first question.
     pub(crate) fn new() -> Result<Self> {
@@ -35,10 +50,15 @@ impl Chat {
         Ok(Self { id: random_id(6)?, roster, exchanges, asked_from, selection })
     }
 
-    /// `id` may be shortened. A chat belongs to its roots, and is not found from others.
-    pub(crate) fn load(tx: &Transaction, roots: &Roots, id: &str) -> Result<Self> {
+    /// `id` may be shortened.
+    pub(crate) fn load(
+        cx: &CallContext,
+        tx: &Transaction,
+        roots: &Roots,
+        id: &str,
+    ) -> Result<Self> {
         let start = id.trim().to_ascii_lowercase();
-        let mut found = tx.chats_by_id_prefix(&folders(roots), &start)?;
+        let mut found = chats_on(cx, tx, roots, &start)?;
         let missing = || Error::NoChat(truncate(id, 40).to_owned());
         let chat = found.pop().filter(|_| !start.is_empty()).ok_or_else(missing)?;
         if !found.is_empty() {
@@ -55,10 +75,17 @@ impl Chat {
             let sent = sent.as_deref().map(serde_json::from_str).transpose()?;
             Ok(Exchange { question, answers: answers?, sent })
         };
+        let mut selection = contexts::load(tx, &context, roots)?;
+        // The paths of a diff start at the chat's own root.
+        if let ([root], Some(diff)) = (&chat.roots[..], &mut selection.diff)
+            && root != roots.first_folder()
+        {
+            diff.paths = diff.paths.iter().map(|path| root.join(path)).collect();
+        }
         Ok(Self {
             roster: serde_json::from_str(&chat.roster)?,
             exchanges: tx.exchanges(&chat.id)?.into_iter().map(parse).collect::<Result<_>>()?,
-            selection: contexts::load(tx, &context, roots)?,
+            selection,
             id: chat.id,
             asked_from: None,
         })

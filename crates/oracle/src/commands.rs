@@ -15,7 +15,7 @@ use serde::Deserialize;
 use crate::{
     answer::Exchange,
     builder::{BuildRequest, Built, build_context},
-    chat::Chat,
+    chat::{Chat, chats_on},
     consult::{Listener, Question, consult},
     reply::Asked,
 };
@@ -109,7 +109,7 @@ impl Operation for Ask<'_> {
         let roots = &if self.takes_selection { cx.roots()?.clone() } else { cx.start()? };
         let config = &load_config(cx, roots)?;
         let chat = match &self.chat {
-            Some(id) => cx.store()?.read(|tx| Chat::load(tx, roots, id))?,
+            Some(id) => cx.store()?.read(|tx| Chat::load(cx, tx, roots, id))?,
             None => Chat::new()?,
         };
         let roster = config.roster_for(self.roster.as_deref(), &chat.roster, true)?;
@@ -163,7 +163,7 @@ impl Operation for ShowChat {
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let roots = cx.start()?;
-        Ok(cx.store()?.read(|tx| Chat::load(tx, &roots, &self.id))?.exchanges)
+        Ok(cx.store()?.read(|tx| Chat::load(cx, tx, &roots, &self.id))?.exchanges)
     }
 }
 
@@ -173,10 +173,10 @@ impl Operation for LatestChat {
     type Reply = String;
 
     fn run(self, cx: &CallContext) -> Result<String> {
-        let roots = cairn_operation::folders::folders(&cx.start()?);
-        let latest = cx.store()?.read(|tx| tx.chats(&roots, 1))?.pop();
+        let roots = cx.start()?;
+        let latest = cx.store()?.read(|tx| chats_on(cx, tx, &roots, ""))?.into_iter().next();
         latest.map(|it| it.id).ok_or(Error::Refused(
-            "this folder has no chat yet; `cairn ask QUESTION` starts one".into(),
+            "this project has no chat yet; `cairn ask QUESTION` starts one".into(),
         ))
     }
 }
@@ -188,7 +188,7 @@ impl Operation for DeleteChat {
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let roots = cx.start()?;
-        cx.store()?.write(|tx| Ok(tx.delete_context(&Chat::load(tx, &roots, &self.id)?.id)?))
+        cx.store()?.write(|tx| Ok(tx.delete_context(&Chat::load(cx, tx, &roots, &self.id)?.id)?))
     }
 }
 

@@ -110,10 +110,10 @@ impl OracleSend {
         let roots = cx.roots()?;
         match (given(&self.chat_id), self.new_chat) {
             (Some(_), true) => Err(Error::bad_call("give either `chat_id` or `new_chat`")),
-            (Some(id), false) => cx.store()?.read(|tx| Chat::load(tx, roots, id)),
+            (Some(id), false) => cx.store()?.read(|tx| Chat::load(cx, tx, roots, id)),
             (None, true) => Chat::new(),
             (None, false) => in_context(cx, |tx, context| match tx.latest_chat(&context.id)? {
-                Some(latest) => Chat::load(tx, roots, &latest.id),
+                Some(latest) => Chat::load(cx, tx, roots, &latest.id),
                 None => Chat::new(),
             }),
         }

@@ -4,14 +4,18 @@ use std::{collections::BTreeMap, fmt};
 
 use cairn_operation::{
     Authority, CallContext, Effect, Operation, Result, Tool, arguments::given, clock::ago,
-    config::load_config, folders::folders, notes::counted,
+    config::load_config, notes::counted,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{answer::Consultation, chat::Chat, reply::write_consultation};
+use crate::{
+    answer::Consultation,
+    chat::{Chat, chats_on},
+    reply::write_consultation,
+};
 
-const MAX_CHATS: u32 = 50;
+const MAX_CHATS: usize = 50;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -67,19 +71,19 @@ impl Operation for OracleUtils {
     fn run(self, cx: &CallContext) -> Result<OracleInfo> {
         let roots = cx.roots()?;
         if let Some(id) = given(&self.chat_id) {
-            let chat = cx.store()?.read(|tx| Chat::load(tx, roots, id))?;
+            let chat = cx.store()?.read(|tx| Chat::load(cx, tx, roots, id))?;
             let answers = chat.last_answers();
             let last = Consultation { chat_id: chat.id, answers, ..Consultation::default() };
             return Ok(OracleInfo::LastAnswers(last));
         }
         if self.op == UtilsOp::Sessions {
-            let summarize = |cairn_store::Chat { id, title, roster, turns, used_at }| {
+            let summarize = |cairn_store::Chat { id, title, roster, turns, used_at, .. }| {
                 let models = serde_json::from_str(&roster)?;
                 Ok(ChatSummary { chat_id: id, title, models, turns, used_at })
             };
-            let chats = cx.store()?.read(|tx| tx.chats(&folders(roots), MAX_CHATS))?;
+            let chats = cx.store()?.read(|tx| chats_on(cx, tx, roots, ""))?;
             return Ok(OracleInfo::Chats {
-                chats: chats.into_iter().map(summarize).collect::<Result<_>>()?,
+                chats: chats.into_iter().take(MAX_CHATS).map(summarize).collect::<Result<_>>()?,
             });
         }
         let config = load_config(cx, roots)?;

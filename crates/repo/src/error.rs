@@ -1,6 +1,6 @@
 use std::{io, path::PathBuf};
 
-use crate::{EditError, RepoPath, Skipped};
+use crate::{EditError, RepoPath, Skipped, lookalikes};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -8,8 +8,12 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("cannot open {}: {cause}", path.display())]
     Open { path: PathBuf, cause: io::Error },
-    #[error("{path}: no such file or folder{}", suggestion(nearest))]
+    #[error("{path}: no such file or folder{}", suggestion(path, nearest))]
     NotFound { path: String, nearest: Option<RepoPath> },
+    #[error(
+        "{0} is shown by its cells, but git knows only the lines of its JSON; use its log instead"
+    )]
+    NotebookBlame(RepoPath),
     #[error("{0} is not one file")]
     NotOneFile(String),
     #[error("no file matches the pattern {0}")]
@@ -68,6 +72,11 @@ impl From<Skipped> for Error {
     }
 }
 
-fn suggestion(nearest: &Option<RepoPath>) -> String {
-    nearest.as_ref().map(|path| format!("; did you mean {path}?")).unwrap_or_default()
+fn suggestion(typed: &str, nearest: &Option<RepoPath>) -> String {
+    let Some(path) = nearest else { return String::new() };
+    let typed = typed.rsplit('/').next().unwrap_or(typed);
+    match lookalikes::describe_difference(path.name(), typed) {
+        Some(difference) => format!("; did you mean {path}? Its name {difference}"),
+        None => format!("; did you mean {path}?"),
+    }
 }

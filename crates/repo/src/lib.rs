@@ -13,6 +13,7 @@
 mod batches;
 mod cancellation;
 mod checkout;
+mod current_folder;
 mod edit;
 mod error;
 mod git;
@@ -21,6 +22,8 @@ mod lines;
 mod listing;
 mod locate;
 mod locking;
+mod lookalikes;
+mod other_tools;
 mod path;
 mod platform;
 mod progress;
@@ -49,13 +52,14 @@ pub use error::{Error, Result};
 #[cfg(fuzzing)]
 pub use git::fuzzing::answer_for_git;
 pub use git::{
-    BlamedLines, Commit, Diff, Patch, Repository, Status, StatusEntry, common_git_folder,
-    git_folder,
+    BlamedLines, ChangedLines, ChangedPath, Commit, CommitChanges, Diff, Patch, Repository, Status,
+    StatusEntry, common_git_folder, git_folder,
 };
 pub use lines::{LineRange, Lines};
 pub use listing::Listing;
 pub use locate::{Located, Locator, Target};
 pub use locking::{FileLock, locked};
+pub use lookalikes::plain_form;
 pub use path::RepoPath;
 pub use platform::{end_git_with_this_process, folder_identity, make_link, path_from_bytes};
 pub use progress::{NoProgress, Progress};

@@ -6,7 +6,7 @@ use globset::GlobBuilder;
 
 use crate::{
     Access, Error, LineRange, Listing, RepoPath, Result, Roots, Skipped, Warning,
-    listing::describe_link, platform,
+    listing::describe_link, plain_form, platform,
 };
 
 /// A file to work on.
@@ -71,11 +71,11 @@ impl Roots {
         if let Err(error @ Error::OutsideRoots { .. }) = self.resolve(Path::new(path)) {
             return error;
         }
-        let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+        let name = plain_form(path.rsplit('/').next().unwrap_or(path)).to_lowercase();
         let is_near = |file: &&RepoPath| {
-            file.name().len().abs_diff(name.len()) <= 2
-                && strsim::osa_distance(&file.name().to_lowercase(), &name)
-                    <= (name.len() / 5).min(2)
+            let own = plain_form(file.name());
+            own.len().abs_diff(name.len()) <= 2
+                && strsim::osa_distance(&own.to_lowercase(), &name) <= (name.len() / 5).min(2)
         };
         let near = listing.files.iter().filter(is_near);
         let nearest = near.min_by_key(|file| strsim::levenshtein(file.as_str(), path)).cloned();
@@ -158,7 +158,9 @@ impl Locator<'_> {
             return Ok(());
         }
         let is_glob = typed.contains(['*', '?', '[', '{']);
-        let glob = GlobBuilder::new(typed.trim_start_matches("./")).literal_separator(true).build();
+        let glob = GlobBuilder::new(&plain_form(typed.trim_start_matches("./")))
+            .literal_separator(true)
+            .build();
         let glob = match glob {
             Ok(glob) if is_glob => glob.compile_matcher(),
             _ => return Err(self.roots.not_found_among(typed, self.listing())),
@@ -166,7 +168,7 @@ impl Locator<'_> {
         let by_name = !typed.contains('/');
         let has_several_roots = self.roots.all.len() > 1;
         let matches = self.listing().filtered(|path| {
-            glob.is_match(if by_name { path.name() } else { path.as_str() })
+            glob.is_match(&*plain_form(if by_name { path.name() } else { path.as_str() }))
                 || has_several_roots
                     && path
                         .as_str()

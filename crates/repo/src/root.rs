@@ -1,12 +1,12 @@
 use std::{
-    ffi::OsStr,
     fs,
     path::{Component, Path, PathBuf},
 };
 
 use crate::{
-    Cancellation, Error, RepoPath, Result,
+    Cancellation, Error, RepoPath, Result, git_folder,
     ignore_rules::{self, CAIRNIGNORE},
+    other_tools::is_store,
 };
 
 /// One of the [`crate::Roots`]. Its methods take and return paths relative to its own folder.
@@ -32,6 +32,17 @@ impl Root {
         })
     }
 
+    /// The root of the checked-out submodule at `path`, whose paths are named from this root.
+    pub(crate) fn submodule(&self, path: &RepoPath) -> Option<Self> {
+        let folder = self.native(path);
+        let is_real = self.follow(&path.to_native()).is_some_and(|real| real == *path);
+        (is_real && git_folder(&folder).is_some()).then(|| Self {
+            folder,
+            name: self.qualified(path),
+            ..self.clone()
+        })
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
@@ -48,12 +59,12 @@ impl Root {
     }
 
     /// Makes a canonical path relative to this root. Returns `None` if the path is outside the
-    /// root, or inside git's own folder.
+    /// root, or inside the store of git or a tool like it.
     pub(crate) fn relative(&self, real: &Path) -> Option<RepoPath> {
         let mut parts =
             real.strip_prefix(&self.folder).ok()?.components().map(Component::as_os_str);
         parts.try_fold(RepoPath::default(), |path, part| {
-            (!is_git_folder(part)).then(|| path.join(part.as_encoded_bytes()))
+            (!is_store(part)).then(|| path.join(part.as_encoded_bytes()))
         })
     }
 
@@ -66,11 +77,4 @@ impl Root {
     pub(crate) fn follow(&self, path: &Path) -> Option<RepoPath> {
         self.relative(&dunce::canonicalize(self.folder.join(path)).ok()?)
     }
-}
-
-/// Whether `name` is `.git`, in any spelling that some file system accepts for it.
-fn is_git_folder(name: &OsStr) -> bool {
-    let name = name.to_string_lossy();
-    let name = name.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']);
-    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::{Cancellation, Error, RepoPath, Result, root::Root};
+use crate::{Cancellation, Error, RepoPath, Result, lookalikes, other_tools, root::Root};
 
 const MAX_ROOTS: usize = 32;
 
@@ -15,6 +15,7 @@ pub struct Roots {
     /// There is always at least one root.
     pub(crate) all: Vec<Root>,
     pub(crate) enforces_cairnignore: bool,
+    pub(crate) current: RepoPath,
 }
 
 impl Roots {
@@ -38,7 +39,7 @@ impl Roots {
                 all[at].name = unused_name(all[at].folder(), &all[..at]);
             }
         }
-        Ok(Self { all, enforces_cairnignore: false })
+        Ok(Self { all, enforces_cairnignore: false, current: RepoPath::default() })
     }
 
     /// Makes listings include what git ignores. `.cairnignore` still applies.
@@ -122,6 +123,17 @@ impl Roots {
         owner.unwrap_or_else(|| (&self.all[0], path.clone()))
     }
 
+    /// Like [`Self::owner`], but a submodule counts as a root.
+    pub(crate) fn innermost_owner(&self, path: &RepoPath) -> (Root, RepoPath) {
+        let (root, inner) = self.owner(path);
+        let mut ends = memchr::memrchr_iter(b'/', inner.as_bytes());
+        let submodule =
+            ends.find_map(|end| root.submodule(&RepoPath::from_bytes(&inner.as_bytes()[..end])));
+        let root = submodule.unwrap_or_else(|| root.clone());
+        let inner = path.below(&root.name).unwrap_or(inner);
+        (root, inner)
+    }
+
     /// Checks that the canonical path `real` is inside a root and not hidden.
     fn admit(&self, typed: &Path, real: &Path) -> Result<RepoPath> {
         let shown = || typed.display().to_string();
@@ -130,6 +142,9 @@ impl Roots {
             return Err(Error::OutsideRoots { path: shown(), roots: folders.join(" and ") });
         };
         let path = root.relative(real).ok_or_else(|| Error::InsideGit(shown()))?;
+        if other_tools::is_in_git_folder(root.folder(), real) {
+            return Err(Error::InsideGit(shown()));
+        }
         if self.enforces_cairnignore && root.cairnignore_filter()(&path) {
             return Err(Error::Hidden(shown()));
         }
@@ -139,6 +154,10 @@ impl Roots {
     /// Makes a typed path absolute. With several roots, a path may leave out its root's name if
     /// only one root has that path. A path that starts with a root's name is always in that root.
     fn absolute(&self, typed: &Path) -> Result<Option<PathBuf>> {
+        Ok(self.absolute_as_typed(typed)?.map(lookalikes::as_on_disk))
+    }
+
+    fn absolute_as_typed(&self, typed: &Path) -> Result<Option<PathBuf>> {
         if self.all.len() == 1 || typed.is_absolute() {
             return Ok(Some(self.all[0].folder().join(typed)));
         }

@@ -100,13 +100,22 @@ fn task_and_options(
 ) -> Result<(String, Map<String, Value>)> {
     let mut options =
         workflow.accept_options(assignment.options.clone()).map_err(Error::BadCall)?;
+    let roots = cx.roots()?;
+    // An agent's paths start at the root, wherever the user is.
+    let is_below = cx.is_user() && !roots.current_folder().as_str().is_empty();
+    let from_root = |typed: &str| match roots.typed_in_current_folder(typed.as_ref()).to_str() {
+        Some(path) if is_below => path.to_owned(),
+        _ => typed.to_owned(),
+    };
     let mut task = assignment.task.trim().to_owned();
+    if is_below && !task.is_empty() && roots.native(roots.current_folder()).join(&task).exists() {
+        task = Path::new(".").join(from_root(&task)).display().to_string();
+    }
     for option in workflow.options.iter().filter(|it| it.kind == OptionKind::File) {
         let is_document = [".md", ".txt"].iter().any(|it| task.to_lowercase().ends_with(it))
-            && (!task.contains(char::is_whitespace)
-                || cx.roots()?.first_folder().join(&task).is_file());
+            && (!task.contains(char::is_whitespace) || roots.first_folder().join(&task).is_file());
         let path = match options.get(&option.name) {
-            Some(given) => given.as_str().map_or(given.to_string(), str::to_owned),
+            Some(given) => given.as_str().map_or(given.to_string(), from_root),
             None if is_document => std::mem::take(&mut task),
             None => continue,
         };

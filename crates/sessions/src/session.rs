@@ -42,6 +42,9 @@ pub struct Session {
     pub home: PathBuf,
     /// Where the session works: its home, or the same place in a worktree.
     pub folder: PathBuf,
+    /// The subfolder that the user was in at the start, or else empty.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub started_in: String,
     pub worktree: Option<String>,
     /// A move that waits until the session is idle.
     pub next_move: Option<Move>,

@@ -4,15 +4,23 @@ use std::path::PathBuf;
 
 use rusqlite::{Row, params};
 
-use crate::{Result, Transaction, columns::paths_blob};
+use crate::{
+    Result, Transaction,
+    columns::{paths_at, paths_blob},
+};
 
 const SELECT_CHATS: &str =
-    "SELECT chats.*, used_at, (SELECT count(*) FROM questions WHERE chat = chats.id) AS turns
+    "SELECT chats.*, roots, used_at, (SELECT count(*) FROM questions WHERE chat = chats.id) AS turns
     FROM chats JOIN contexts USING (id)";
+
+/// The chats on the roots `?1`, and those on one folder whose path starts with `?2`.
+const ON_ROOTS: &str =
+    "(roots = ?1 OR substr(roots, 1, length(?2)) = ?2 AND instr(roots, x'00') = 0)";
 
 #[derive(Clone, Debug)]
 pub struct Chat {
     pub id: String,
+    pub roots: Vec<PathBuf>,
     pub title: String,
     /// The models that answer, as JSON.
     pub roster: String,
@@ -44,23 +52,28 @@ impl Transaction<'_> {
         self.execute(sql, params![id, title, roster, asked_from]).map(drop)
     }
 
-    /// At most two of the chats on these roots whose ids start with `start`.
-    pub fn chats_by_id_prefix(&self, roots: &[PathBuf], start: &str) -> Result<Vec<Chat>> {
-        let sql =
-            format!("{SELECT_CHATS} WHERE roots = ?1 AND id >= ?2 AND id < ?2 || '~' LIMIT 2");
-        self.all(&sql, params![paths_blob(roots), start], read_chat)
-    }
-
     pub fn latest_chat(&self, asked_from: &str) -> Result<Option<Chat>> {
         self.one(&format!("{SELECT_CHATS} WHERE asked_from = ?"), [asked_from], read_chat)
     }
 
-    /// The chats on these roots, the last used first.
-    pub fn chats(&self, roots: &[PathBuf], count: u32) -> Result<Vec<Chat>> {
+    /// The chats on these roots whose ids start with `start`, the last used first. With `below`, also
+    /// those on the subfolders of a single root.
+    pub fn chats(
+        &self,
+        roots: &[PathBuf],
+        below: bool,
+        start: &str,
+        count: u32,
+    ) -> Result<Vec<Chat>> {
         let sql = format!(
-            "{SELECT_CHATS} WHERE roots = ? ORDER BY used_at DESC, chats.rowid DESC LIMIT ?"
+            "{SELECT_CHATS} WHERE {ON_ROOTS} AND id >= ?3 AND id < ?3 || '~'
+            ORDER BY used_at DESC, chats.rowid DESC LIMIT ?4"
         );
-        self.all(&sql, params![paths_blob(roots), count], read_chat)
+        let prefix = match roots {
+            [root] if below => Some(paths_blob(&[root.join("")])),
+            _ => None,
+        };
+        self.all(&sql, params![paths_blob(roots), prefix, start, count], read_chat)
     }
 
     /// Returns the question's id.
@@ -96,6 +109,7 @@ impl Transaction<'_> {
 fn read_chat(row: &Row) -> rusqlite::Result<Chat> {
     Ok(Chat {
         id: row.get("id")?,
+        roots: paths_at(row, "roots")?,
         title: row.get("title")?,
         roster: row.get("roster")?,
         turns: row.get("turns")?,

@@ -53,7 +53,7 @@ impl Transaction<'_> {
     pub fn save_context(&self, context: &StoredContext) -> Result<()> {
         let StoredContext { id, owner, made_on, roots, settings, is_kept, used_at } = context;
         let sql = "INSERT INTO contexts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-            ON CONFLICT DO UPDATE SET settings = ?5, is_kept = ?6, used_at = ?7";
+            ON CONFLICT DO UPDATE SET roots = ?4, settings = ?5, is_kept = ?6, used_at = ?7";
         self.execute(
             sql,
             params![id, owner, made_on, paths_blob(roots), settings, is_kept, used_at],

@@ -80,7 +80,7 @@ fn a_database_of_the_first_format_opens_whole() {
     write(&Store::open(&path).expect("it opens"), |it| {
         it.save_chat("c", "Why?", "[]", None)?;
         assert_eq!(it.views("c")?, [("/a/x".into(), "view".into())]);
-        assert_eq!(it.chats(&["/a".into()], 9)?[0].title, "Why?");
+        assert_eq!(it.chats(&["/a".into()], false, "", 9)?[0].title, "Why?");
         Ok(())
     });
 }

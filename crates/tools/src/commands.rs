@@ -1,9 +1,11 @@
-//! The operations behind the commands that only read. All but [`PackSelection`] work where the
-//! caller started, and never open the store.
+//! The operations behind the commands that only read. All but those on the selection work where
+//! the caller started, and never open the store.
 
 use std::{ffi::OsString, ops::ControlFlow};
 
-use cairn_context::{Format, Map, MapRequest, PackRequest, Package, Sections, Tree, TreeRequest};
+use cairn_context::{
+    Format, Map, MapRequest, PackRequest, Package, Sections, Selection, Tree, TreeRequest,
+};
 use cairn_operation::{
     Authority, CallContext, Operation, Result,
     contexts::load_selection,
@@ -49,9 +51,23 @@ pub struct MapFiles(pub MapRequest);
 /// Packages the files that are named.
 pub struct PackFiles(pub PackRequest);
 
+/// Tells whether anything is selected.
+pub struct HasSelection;
+
 /// Packages the selection.
 pub struct PackSelection {
     pub format: Format,
+}
+
+impl Operation for HasSelection {
+    const NAME: &'static str = "select has";
+    const AUTHORITY: Authority = Authority::Read;
+    type Reply = bool;
+
+    fn run(self, cx: &CallContext) -> Result<bool> {
+        let Selection { files, diff, prompt, .. } = load_selection(cx)?;
+        Ok(!files.is_empty() || diff.is_some() || !prompt.is_empty())
+    }
 }
 
 impl Operation for PackFiles {

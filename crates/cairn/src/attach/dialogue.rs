@@ -1,6 +1,6 @@
 //! What the user types to a session: an answer if it has asked, else a command or a message.
 
-use std::{path::Path, process::Command};
+use std::{path::PathBuf, process::Command};
 
 use anyhow::{Context, bail};
 use cairn_host::operations::{
@@ -12,7 +12,7 @@ use cairn_host::operations::{
     },
 };
 use cairn_operation::Connection;
-use cairn_repo::Roots;
+use cairn_repo::rebase_path;
 use cairn_sessions::{Report, Status, Update};
 use cairn_terminal::{Input, Tone};
 
@@ -157,8 +157,7 @@ impl Dialogue {
         {
             return self.on_command(command, report, view);
         }
-        let folder = self.connection.start.as_ref().map_or(Path::new(""), Roots::first_folder);
-        match self.questions.answer(asked, text, folder)? {
+        match self.questions.answer(asked, text, &self.current_folder())? {
             Answered::Partly => {}
             Answered::WantsDiff(worktree) => view.show_diff(&self.merge_diff(worktree)?),
             Answered::Whole(response) => {
@@ -220,9 +219,18 @@ impl Dialogue {
                 };
                 view.run(cairn(report, &["worktrees", "apply", name], flags)?)?
             }
-            Slash::Shell(line) => view.run(shell_command(line, &report.folder))?,
+            Slash::Shell(line) => {
+                let place = rebase_path(&self.current_folder(), &report.home, &report.folder);
+                let is_inside = place.starts_with(&report.folder) && place.is_dir();
+                view.run(shell_command(line, if is_inside { &place } else { &report.folder }))?;
+            }
         }
         Ok(Next::Stay)
+    }
+
+    /// Where the user has run Cairn.
+    fn current_folder(&self) -> PathBuf {
+        self.connection.start.as_ref().map(|it| it.native(it.current_folder())).unwrap_or_default()
     }
 
     fn tell(&self, report: &Report, what: SessionInput) -> anyhow::Result<Next> {

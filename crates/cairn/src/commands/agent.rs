@@ -10,7 +10,7 @@ use super::{
     sessions::{WAITING, set_model, tell},
 };
 use crate::{
-    arguments::{Directory, text_or_stdin},
+    arguments::{Directory, RootChoice, text_or_stdin},
     attach::AttachMode,
     cli::Cli,
     failure::Usage,
@@ -31,6 +31,8 @@ pub(crate) struct Arguments {
     placement: PlacementFlags,
     #[command(flatten)]
     detach_flag: DetachFlag,
+    #[command(flatten)]
+    pub(super) within: RootChoice,
     #[command(flatten)]
     pub(super) at: Directory,
 }

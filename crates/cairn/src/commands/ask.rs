@@ -11,7 +11,7 @@ use cairn_terminal::Tone;
 use clap::{Args, ValueEnum};
 
 use crate::{
-    arguments::{Directory, parse_budget, text_or_stdin},
+    arguments::{Directory, RootChoice, parse_budget, text_or_stdin},
     cli::Cli,
     failure::{Usage, is_cancelled},
     interactive::{Completions, Prompter, shell_command, slash::Slash},
@@ -29,11 +29,11 @@ pub(crate) struct Arguments {
     files: Vec<OsString>,
     /// Send what `cairn select` has
     #[arg(long)]
-    selection: bool,
+    pub(super) selection: bool,
     /// Go on with this chat, on today's content of its files
     #[arg(long, value_name = "ID")]
     chat: Option<String>,
-    /// Go on with this folder's latest chat
+    /// Go on with this project's latest chat
     #[arg(short = 'c', long = "continue", conflicts_with = "chat")]
     continues: bool,
     /// After the answer, ask for the next question
@@ -54,6 +54,8 @@ pub(crate) struct Arguments {
     /// Also write the answer to a new file in prompt-exports/
     #[arg(long)]
     export: bool,
+    #[command(flatten)]
+    pub(super) within: RootChoice,
     #[command(flatten)]
     pub(super) at: Directory,
 }
@@ -134,11 +136,11 @@ fn obey(command: Slash, cli: &mut Cli, prompter: &mut Prompter) -> anyhow::Resul
 }
 
 fn ask(cli: &Cli, arguments: &Arguments, question: String) -> anyhow::Result<Asked> {
-    let mut files = arguments.files.clone();
+    let typed = arguments.files.iter().map(|file| cli.typed_path(file));
+    let mut files = typed.collect::<anyhow::Result<Vec<_>>>()?;
     // Without this, a mention at the first question would turn off the search for the code.
     if arguments.chat.is_some() || arguments.selection || !files.is_empty() {
-        files
-            .extend(mentioned_files(&cli.roots(&[])?, &question).into_iter().map(|it| it.0.into()));
+        files.extend(mentioned_files(&cli.roots(&[])?, &question).into_iter().map(|it| it.0));
     }
     let asked = cli.watch(!cli.json, |call, listener| {
         call.run(Ask {

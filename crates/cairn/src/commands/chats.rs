@@ -4,19 +4,24 @@ use cairn_oracle::{
 };
 use clap::{Args, Subcommand};
 
-use crate::{arguments::Directory, cli::Cli};
+use crate::{
+    arguments::{Directory, RootChoice},
+    cli::Cli,
+};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
     #[command(flatten)]
+    pub(super) within: RootChoice,
+    #[command(flatten)]
     pub(super) at: Directory,
 }
 
 #[derive(Subcommand)]
 enum Action {
-    /// List this folder's chats, the last used first (the default)
+    /// List this project's chats, the last used first (the default)
     List,
     /// Print every question and answer of a chat
     Show { id: String },

@@ -3,7 +3,7 @@ use cairn_oracle::{builder::Built, commands::BuildContext};
 use clap::{Args, ValueEnum};
 
 use crate::{
-    arguments::{Directory, parse_budget, text_or_stdin},
+    arguments::{Directory, RootChoice, parse_budget, text_or_stdin},
     cli::Cli,
     delivery::Delivery,
 };
@@ -17,14 +17,19 @@ pub(crate) struct Arguments {
     /// The most tokens that the package may have, such as 8000 or 32k
     #[arg(long, value_name = "N", default_value = "60000", value_parser = parse_budget)]
     budget: usize,
+    /// Have your model explore and improve the choice, which costs tokens; --for and --model imply it
+    #[arg(long)]
+    discover: bool,
     /// What your models should give. With no model, the package asks its reader for that
-    #[arg(long = "for", value_name = "PURPOSE", default_value = "clarify", ignore_case = true)]
-    purpose: Purpose,
-    /// Use no model, even if one is set up
+    #[arg(long = "for", value_name = "PURPOSE", ignore_case = true)]
+    purpose: Option<Purpose>,
+    /// Use no model, whatever the other options say
     #[arg(long)]
     no_model: bool,
     #[command(flatten)]
     delivery: Delivery,
+    #[command(flatten)]
+    pub(super) within: RootChoice,
     #[command(flatten)]
     pub(super) at: Directory,
 }
@@ -47,14 +52,16 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         budget: arguments.budget,
         compare: None,
         format: arguments.delivery.format.into(),
-        preset: match arguments.purpose {
+        preset: match arguments.purpose.unwrap_or(Purpose::Clarify) {
             Purpose::Clarify => Preset::Standard,
             Purpose::Question => Preset::Question,
             Purpose::Plan => Preset::Plan,
             Purpose::Review => Preset::Review,
         },
     };
-    let uses_models = !arguments.no_model && !cli.is_in_session();
+    let asks_for_models =
+        arguments.discover || arguments.purpose.is_some() || cli.typed_model.is_some();
+    let uses_models = asks_for_models && !arguments.no_model && !cli.is_in_session();
     let streams = arguments.delivery.is_plain_stdout(cli);
     let wants_answer = uses_models && request.preset != Preset::Standard;
     let built = cli.watch(streams, |call, listener| {
@@ -85,6 +92,8 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     if wants_answer && consultation.is_none() {
         cli.report
             .say("No model is set up to answer, so this is the package for one; see `cairn setup`");
+    } else if uses_models && arguments.discover && discovery.is_none() {
+        cli.report.say("No model is set up to explore, so none has; see `cairn setup`");
     }
     if let Some(consultation) = consultation {
         cli.conclude(consultation)?;

@@ -70,7 +70,11 @@ pub(super) fn run(cli: &Cli, Arguments { action, limit, .. }: Arguments) -> anyh
     let lessons = match action.unwrap_or(Action::List { category: None }) {
         Action::List { category } => ManageLessons { category, ..request(LessonOp::List, None) },
         Action::Search { words } => {
-            ManageLessons { query: Some(words.join(" ")), ..request(LessonOp::Search, None) }
+            let mut query = words.join(" ");
+            if query.contains(['.', '/']) && cli.folder.join(&query).exists() {
+                query = cli.typed_path(query)?.to_string_lossy().into_owned();
+            }
+            ManageLessons { query: Some(query), ..request(LessonOp::Search, None) }
         }
         Action::Show { id } => request(LessonOp::Show, Some(id)),
         Action::Edit {

@@ -113,7 +113,7 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self, global: Global) -> anyhow::Result<()> {
-        let cli = Cli::open(global, self.directory())?;
+        let cli = self.choose_root(Cli::open(global, self.directory())?)?;
         match self {
             Self::Context(arguments) => context::run(&cli, arguments),
             Self::Ask(arguments) => ask::run(&cli, arguments),
@@ -147,6 +147,25 @@ impl Command {
             Self::Mcp(arguments) => mcp::run(&cli, arguments),
             Self::Call(arguments) => call::run(cli, arguments),
             Self::Undo(arguments) => undo::run(&cli, arguments),
+        }
+    }
+
+    /// Commands that are about a task work on the whole project. Those that list or search files
+    /// keep to the current folder, as ripgrep does.
+    fn choose_root(&self, cli: Cli) -> anyhow::Result<Cli> {
+        match self {
+            Self::Ask(ask::Arguments { within, selection: true, .. }) => {
+                cli.in_project_of_selection(within.root.as_deref())
+            }
+            Self::Context(context::Arguments { within, .. })
+            | Self::Ask(ask::Arguments { within, .. })
+            | Self::Chats(chats::Arguments { within, .. })
+            | Self::Agent(agent::Arguments { within, .. })
+            | Self::Oversee(agent::Arguments { within, .. })
+            | Self::Ui(ui::Arguments { within, .. }) => cli.in_project(within.root.as_deref()),
+            Self::Select(_) => cli.in_project_of_selection(None),
+            Self::Workflows(_) | Self::Import(_) | Self::Lessons(_) => cli.in_project(None),
+            _ => Ok(cli),
         }
     }
 

@@ -84,12 +84,21 @@ struct Choice {
 }
 
 pub(super) fn run(cli: Cli, arguments: Arguments) -> anyhow::Result<()> {
+    let is_other_context = arguments.choice.context.is_some();
     let cli = cli.with(arguments.choice);
     let bare = |op| ManageSelection { op: Some(op), ..ManageSelection::default() };
+    // The paths of another context start at its own root.
+    let from_root = |paths: Vec<String>| -> anyhow::Result<Vec<String>> {
+        let rewrite = |path: String| {
+            let is_kept = is_other_context || path.starts_with("cairn://");
+            Ok(if is_kept { path } else { cli.typed_path(path)?.to_string_lossy().into_owned() })
+        };
+        paths.into_iter().map(rewrite).collect()
+    };
     // Strict, since a script must hear of a mistyped path.
     let change = |op, Paths { paths }, as_maps| {
         let mode = if as_maps { Mode::CodemapOnly } else { Mode::Full };
-        cli.print_tool(ManageSelection { paths, mode, strict: true, ..bare(op) })
+        cli.print_tool(ManageSelection { paths: from_root(paths)?, mode, strict: true, ..bare(op) })
     };
     match arguments.action.unwrap_or(Action::Get) {
         Action::Get => {
@@ -105,7 +114,7 @@ pub(super) fn run(cli: Cli, arguments: Arguments) -> anyhow::Result<()> {
         Action::Diff { compare, paths } => cli.print_tool(Git {
             op: GitOp::Diff,
             compare: Some(compare),
-            paths,
+            paths: from_root(paths)?,
             detail: Some(Detail::Files),
             artifacts: true,
             ..Git::default()

@@ -2,7 +2,11 @@ use anyhow::ensure;
 use cairn_web::{Client, SignInRequest};
 use clap::{Args, value_parser};
 
-use crate::{arguments::Directory, cli::Cli, environment};
+use crate::{
+    arguments::{Directory, RootChoice},
+    cli::Cli,
+    environment,
+};
 
 #[derive(Args)]
 #[command(after_help = include_str!("../help/ui.txt"))]
@@ -17,6 +21,8 @@ pub(crate) struct Arguments {
     #[arg(long, conflicts_with_all = ["port", "no_open"])]
     sign_out: bool,
     #[command(flatten)]
+    pub(super) within: RootChoice,
+    #[command(flatten)]
     pub(super) at: Directory,
 }
 
@@ -28,7 +34,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         return cli.print_field("Every browser is signed out\n", "signed_out", true);
     }
     let environment = cli.engine.environment().clone();
-    let request = SignInRequest { folder: cli.folder.clone(), environment, port: arguments.port };
+    let request = SignInRequest { folder: cli.root.clone(), environment, port: arguments.port };
     let url = client.sign_in_url(&request)?;
     cli.print_field(&format!("{url}\n"), "url", &url)?;
     // The browser gets an address of its own, so that the printed one still works.

@@ -54,9 +54,11 @@ fn flags_decide_whether_a_model_explores_and_whether_one_answers() {
         "a" => Script::error(401, "", json!("no")),
         _ => Script::text("Fine."),
     });
-    let model_free = run(&shop, &["context", "--no-model", TASK]).stdout;
+    let model_free = run(&shop, &["context", TASK]).stdout;
+    let forbidden = run(&shop, &["context", "--discover", "--model=local/a", "--no-model", TASK]);
+    assert_eq!(forbidden.stdout, model_free);
     assert_eq!(server.count(), 0);
-    let fallen = run(&shop, &["context", TASK]);
+    let fallen = run(&shop, &["context", "--discover", TASK]);
     assert_eq!((fallen.stdout, server.count()), (model_free, 1));
     assert_has(&fallen.stderr, &["so the model-free selection is used", "the key was refused"]);
     assert_eq!(run(&shop, &["context", "--for", "question", TASK]).stdout, "Fine.\n");
@@ -65,6 +67,7 @@ fn flags_decide_whether_a_model_explores_and_whether_one_answers() {
     assert!(built["answers"][0]["text"] == "Fine." && built["discovery"]["model"] == "local/a");
     assert_eq!(run(&shop, &["ask", "--no-discovery", TASK]).stdout, "Fine.\n");
     assert_eq!(server.count(), 6);
+    assert_eq!(json(&shop, &["context", "--model=local/a", TASK])["discovery"]["model"], "local/a");
 }
 
 #[test]

@@ -68,7 +68,10 @@ fn a_selection_is_kept_between_commands_and_packaged_as_the_files_are_now() {
             .all(|it| package.contains(it)),
         "{package}"
     );
-    assert_eq!(json(&shop, &["select", "get", "-C", "lib"])["files"], serde_json::json!([]));
+    assert_eq!(
+        json(&shop, &["select", "get", "-C", "lib"])["files"],
+        json(&shop, &["select"])["files"]
+    );
 }
 
 #[test]

@@ -4,9 +4,12 @@
 //! is what signatures are taken from.
 
 mod c;
+mod component;
 mod csharp;
 mod kotlin;
 mod python;
+
+pub(crate) use component::script_files;
 
 use std::{borrow::Cow, ops::Range};
 
@@ -26,6 +29,10 @@ pub(crate) fn apply(text: &str, language: Language) -> Cow<'_, str> {
         Language::C | Language::Cpp => c::hide_macros(text, &mut masked),
         Language::CSharp => csharp::hide_conditions(text, &mut masked),
         Language::Kotlin => kotlin::simplify(text, &mut masked),
+        Language::Astro | Language::Svelte | Language::Vue => {
+            masked.0 = component::only_scripts(text, language).into();
+        }
+        Language::Notebook => python::hide_magics(text, &mut masked),
         _ => {}
     }
     masked.0
@@ -33,7 +40,7 @@ pub(crate) fn apply(text: &str, language: Language) -> Cow<'_, str> {
 
 pub(crate) fn without_bodies(text: Cow<'_, str>, language: Language) -> Cow<'_, str> {
     let mut masked = Masked(text);
-    if language == Language::Python {
+    if language.of_code() == Language::Python {
         python::hide_bodies(&mut masked);
     }
     masked.0

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::Masked;
+use super::{Masked, lines};
 
 const QUOTES: &str = r#"""""#;
 
@@ -20,6 +20,27 @@ pub(super) fn hide_bodies(masked: &mut Masked) {
         let inside = &masked.0.as_bytes()[body.start + QUOTES.len()..body.end - QUOTES.len()];
         let blank: String = inside.iter().map(|it| if *it == b'\n' { '\n' } else { ' ' }).collect();
         masked.0.to_mut().replace_range(body, &[QUOTES, &blank, QUOTES].concat());
+    }
+}
+
+/// Makes names of IPython's `%magic` and `!shell` lines, and blanks the cells of a `%%magic`.
+pub(super) fn hide_magics(text: &str, masked: &mut Masked) {
+    let mut is_in_magic_cell = false;
+    for line in lines(text) {
+        is_in_magic_cell &= !line.code.starts_with("# %%");
+        is_in_magic_cell |= line.code.starts_with("%%") && !line.code.starts_with("%%time");
+        let value = line.code.split_once(" = ").map_or(line.code, |(_, value)| value);
+        let is_magic = |code: &str| {
+            let command = code.strip_prefix(['%', '!']).map(|it| it.trim_start_matches('%'));
+            command.is_some_and(|it| {
+                it.starts_with(|c: char| c.is_alphabetic() || c == '{' || c == '.')
+            })
+        };
+        if is_in_magic_cell {
+            masked.fill(&line, 0..line.code.len(), " ");
+        } else if is_magic(line.code) || is_magic(value) {
+            masked.fill(&line, 0..line.code.len(), "_");
+        }
     }
 }
 

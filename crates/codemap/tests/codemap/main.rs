@@ -1,3 +1,4 @@
+mod embedded;
 mod hard_input;
 mod idioms;
 mod languages;

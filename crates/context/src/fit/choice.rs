@@ -17,8 +17,8 @@ pub(super) struct Choice<'a> {
     pub(super) file: &'a OfferedFile<'a>,
     /// Whether each passage is taken.
     taken: Vec<bool>,
-    /// The tokens of the passages not taken.
-    rest: usize,
+    /// An estimate of the tokens of the passages not taken.
+    rest: f32,
     /// The tokens of the passages taken.
     shown: usize,
 }
@@ -27,8 +27,8 @@ impl<'a> Choice<'a> {
     pub(super) fn empty(file: &'a OfferedFile<'a>) -> Self {
         Self {
             file,
-            taken: vec![false; file.tokens.len()],
-            rest: file.tokens.iter().sum(),
+            taken: vec![false; file.passage_count()],
+            rest: (0..file.passage_count()).map(|at| file.estimated_tokens(at)).sum(),
             shown: 0,
         }
     }
@@ -37,35 +37,45 @@ impl<'a> Choice<'a> {
         self.shown == 0
     }
 
+    pub(super) fn tokens(&self) -> usize {
+        self.shown
+    }
+
     /// Adds a passage, if `room` can pay for it.
     pub(super) fn take(&mut self, passage: usize, room: &mut usize) {
-        if self.taken[passage] {
+        // The estimate spares counting the many passages that come after the room is spent.
+        if self.taken[passage] || self.file.estimated_tokens(passage) > 3.0 * *room as f32 + 100.0 {
             return;
         }
         let is_taken = |at: Option<usize>| at.and_then(|at| self.taken.get(at)) == Some(&true);
         // A passage that joins two slices saves a heading.
         let joined = usize::from(is_taken(passage.checked_sub(1)))
             + usize::from(is_taken(Some(passage + 1)));
-        let cost = self.file.tokens[passage]
+        let cost = self.file.tokens(passage)
             + SLICE_TOKENS
             + if self.is_empty() { FILE_TOKENS } else { 0 };
         if let Some(left) = (*room + joined * SLICE_TOKENS).checked_sub(cost) {
             *room = left;
             self.taken[passage] = true;
-            self.shown += self.file.tokens[passage];
-            self.rest -= self.file.tokens[passage];
+            self.shown += self.file.tokens(passage);
+            self.rest -= self.file.estimated_tokens(passage);
         }
     }
 
     /// Takes the rest of a file once little is left of it: a whole file reads better than most of one.
     pub(super) fn complete(&mut self, room: &mut usize) {
-        let is_little = self.rest as f32
-            <= self.shown as f32 / 4.0 + SMALL_REST_TOKENS * self.file.chance.sqrt();
-        if is_little && !self.is_empty() && self.rest > 0 && self.rest <= *room {
+        let little = self.shown as f32 / 4.0 + SMALL_REST_TOKENS * self.file.chance.sqrt();
+        if self.is_empty() || self.rest == 0.0 || self.rest > little.min(2.0 * *room as f32) {
+            return;
+        }
+        let missing = (0..self.taken.len()).filter(|at| !self.taken[*at]);
+        let rest: usize = missing.map(|at| self.file.tokens(at)).sum();
+        if rest > 0 && rest <= *room {
             // A whole file needs no headings for its slices.
-            *room = *room - self.rest + self.ranges().len() * SLICE_TOKENS;
+            *room = *room - rest + self.ranges().len() * SLICE_TOKENS;
             self.taken.fill(true);
-            self.shown += std::mem::take(&mut self.rest);
+            self.shown += rest;
+            self.rest = 0.0;
         }
     }
 
@@ -79,7 +89,7 @@ impl<'a> Choice<'a> {
     /// Renders the chosen passages. `opening` goes before the reason for showing them.
     pub(super) fn entry(&self, format: Format, opening: &str) -> Entry {
         let why = format!("{opening}{}", self.why());
-        if self.rest == 0 {
+        if !self.taken.contains(&false) {
             return Entry::full(format, &self.file.source.file, &why);
         }
         let lines = Lines::new(&self.file.source.file.text);
@@ -127,6 +137,10 @@ impl<'a> Choice<'a> {
         }
         if !words.is_empty() {
             reasons.push(format!("matches {}", words.join(", ")));
+        }
+        reasons.extend(candidate.history_reason.clone());
+        if reasons.is_empty() {
+            reasons.push("changes with files that match".to_owned());
         }
         reasons.join("; ")
     }

@@ -16,9 +16,9 @@ use crate::{
     graph::Graph,
     neighbours::{self, User},
     package::{Block, Brief, Changes, Entry, Lessons, Parts},
-    rank::{self, Ranking, Role, Task},
+    rank::{self, RANKED_FILES, Ranking, Role},
     sources::Sources,
-    tokens, tree,
+    tree,
 };
 use choice::Choice;
 use offers::Offers;
@@ -92,58 +92,35 @@ struct Fitter<'a> {
     diff: &'a Block,
 }
 
+/// A task that is ranked, and can be fitted to any budget.
+pub(crate) struct Ranked<'a> {
+    pub(crate) listing: &'a Listing,
+    pub(crate) sources: &'a Sources<'a>,
+    pub(crate) changes: &'a Changes,
+    pub(crate) ranking: Ranking,
+}
+
 impl Workspace<'_> {
-    pub fn context(&self, request: &ContextRequest) -> Result<Context> {
-        if request.task.trim().is_empty() {
-            return Err(Error::EmptyTask);
-        }
-        tokens::preload_vocabulary();
+    pub(crate) fn fit(&self, request: &ContextRequest, ranked: &Ranked) -> Result<Context> {
+        let Ranked { listing, sources, changes, ref ranking } = *ranked;
         let ContextRequest { budget, preset, format, .. } = *request;
-        Brief::check_quickly(format, preset, &request.task, budget)?;
-        let listing = self.list()?;
-        let changes = Changes::load(&self.roots, request.compare.as_deref(), &[], preset)?;
-        // A review is about the files that changed, whatever else the task says.
-        let changed = changes.diff.patches.iter().map(|patch| format!("\n{}", patch.path));
-        let task = Task::new(
-            &(cairn_repo::redact(&request.task).0.into_owned() + &changed.collect::<String>()),
-        );
-        let mut warnings = listing.warnings.clone();
-        let mut context = self.with_index(&listing, &mut warnings, |sources| {
-            self.progress.begin("Choosing the code", 0);
-            let ranking = rank::rank(&task, sources);
-            let brief = Brief::new(format, preset, &request.task, Some(budget))?;
-            let (diff, left_out_of_diff) =
-                changes.fit(format, (budget - brief.block.tokens) * 2 / 3);
-            let graph = Graph::new(sources);
-            let offers = Offers::new(&ranking, sources, &graph);
-            let fitter = Fitter {
-                request,
-                listing: &listing,
-                sources,
-                graph,
-                ranking: &ranking,
-                offers,
-                brief: &brief,
-                diff: &diff,
-            };
-            let mut context = fitter.fit(|entries, room| {
-                self.lessons(
-                    format,
-                    (&request.task, None),
-                    (entries, &changes.diff),
-                    Some(budget),
-                    room,
-                )
-            })?;
-            context.package.skipped.extend(
-                [&left_out_of_diff, &listing.skipped, &sources.index.skipped]
-                    .into_iter()
-                    .flatten()
-                    .cloned(),
-            );
-            Ok(context)
+        let brief = &Brief::new(format, preset, &request.task, Some(budget))?;
+        let (diff, left_out_of_diff) = changes.fit(format, (budget - brief.block.tokens) * 2 / 3);
+        let graph = Graph::new(sources);
+        let offers = Offers::new(ranking, sources, &graph);
+        let fitter =
+            Fitter { request, listing, sources, graph, ranking, offers, brief, diff: &diff };
+        let mut context = fitter.fit(|entries, room| {
+            self.lessons(
+                format,
+                (&request.task, None),
+                (entries, &changes.diff),
+                Some(budget),
+                room,
+            )
         })?;
-        context.package.warnings.extend([warnings, changes.diff.warnings].concat());
+        let skipped = [&left_out_of_diff, &listing.skipped, &sources.index.skipped];
+        context.package.skipped.extend(skipped.into_iter().flatten().cloned());
         Ok(context)
     }
 }
@@ -206,7 +183,7 @@ impl Fitter<'_> {
             path: index.path(file.id).clone(),
             score: rounded(file.score),
         };
-        let ranking = self.ranking.files.iter().map(ranked).collect();
+        let ranking = self.ranking.files.iter().take(RANKED_FILES).map(ranked).collect();
         Ok(Context {
             package,
             strength: self.ranking.strength,
@@ -219,8 +196,9 @@ impl Fitter<'_> {
     /// are known to fit.
     fn package_of(&self, entries: &[Entry], lessons: &Lessons, room: usize) -> Package {
         let format = self.request.format;
+        let size = room.min(size_around(entries.iter().map(|entry| entry.file.tokens).sum()));
         let tree =
-            tree::around(entries, self.listing, TREE.of(room).max(MIN_TREE_TOKENS).min(room));
+            tree::around(entries, self.listing, TREE.of(size).max(MIN_TREE_TOKENS).min(room));
         let note = match self.ranking.strength {
             _ if room == 0 => "",
             Strength::Strong => "",
@@ -247,8 +225,9 @@ impl Fitter<'_> {
                 .collect();
         }
         let first_choices = self.offers.choose(room - for_tests - for_maps);
-        let tests = related_tests::choose(self, &first_choices, for_tests);
-        let maps = self.maps(&first_choices, for_maps);
+        let size = size_around(first_choices.iter().map(Choice::tokens).sum());
+        let tests = related_tests::choose(self, &first_choices, for_tests.min(TESTS.of(size)));
+        let maps = self.maps(&first_choices, for_maps.min(MAPS.of(size)));
         let spent: usize = tests.iter().chain(&maps).map(|entry| entry.file.tokens).sum();
         let choices = self.offers.choose(room - spent);
         let entry = |choice: &Choice| match choice.file.candidate {
@@ -286,6 +265,12 @@ impl Share {
     }
 }
 
+/// The size of a package with this much code. The shares are taken from it where it is less than the
+/// budget, so that little code is not padded with tests and maps.
+fn size_around(code_tokens: usize) -> usize {
+    (code_tokens * 5 / 4).max(8000)
+}
+
 fn rounded(score: f32) -> f64 {
-    (f64::from(score) * 1e4).round() / 1e4
+    (f64::from(score) * 1e6).round() / 1e6
 }

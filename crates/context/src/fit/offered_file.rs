@@ -1,50 +1,50 @@
 //! One ranked file, with the cost and the worth of each of its passages.
 
+use std::sync::OnceLock;
+
 use cairn_repo::Lines;
 
-use crate::{
-    count_tokens,
-    rank::{Candidate, ScoredPassage},
-    sources::Source,
-};
+use crate::{count_tokens, rank::Candidate, sources::Source};
 
-/// A passage's share grows more slowly than its length, and steeply with its relevance.
-const LENGTH_POWER: f32 = 0.3;
-const RELEVANCE_STEEPNESS: f32 = 4.5;
-const CITED_FACTOR: f32 = 5.0;
-/// The weight of a passage that has nothing but comments.
-const COMMENT_FACTOR: f32 = 0.1;
 /// Each passage counts as this much longer: many scraps read worse than a few whole functions.
-const SCRAP_TOKENS: usize = 120;
+const SCRAP_TOKENS: f32 = 30.0;
+/// A fix needs all its lines, so more of a likely file helps more than a little of many others.
+const FILE_POWER: f32 = 1.3;
+/// Passages are ordered by this estimate, so that only those that are shown need be counted.
+const BYTES_PER_TOKEN: f32 = 4.2;
 
 pub(super) struct OfferedFile<'a> {
     pub(super) candidate: &'a Candidate,
     pub(super) source: &'a Source,
-    /// The chance that the task needs this file, relative to the best file's, which is 1.
+    /// The chance that the task needs this file.
     pub(super) chance: f32,
-    /// The token count of each passage.
-    pub(super) tokens: Vec<usize>,
-    /// The chance that the task needs each passage.
-    worth: Vec<f32>,
+    /// The text of each passage, and its token count once that is known.
+    passages: Vec<(&'a str, OnceLock<usize>)>,
 }
 
 impl<'a> OfferedFile<'a> {
     pub(super) fn new(candidate: &'a Candidate, source: &'a Source, chance: f32) -> Self {
         let lines = Lines::new(&source.file.text);
-        let passages = candidate.passages();
-        let tokens: Vec<usize> =
-            passages.iter().map(|scored| count_tokens(lines.slice(scored.passage.range))).collect();
-        let weight = |(scored, tokens): (&ScoredPassage, &usize)| {
-            let cited = if scored.is_cited { CITED_FACTOR } else { 1.0 };
-            (*tokens as f32).powf(LENGTH_POWER)
-                * (RELEVANCE_STEEPNESS * scored.relevance).exp()
-                * COMMENT_FACTOR.powf(scored.stats.comment_share())
-                * cited
-        };
-        let weights: Vec<f32> = passages.iter().zip(&tokens).map(weight).collect();
-        let total = weights.iter().sum::<f32>().max(f32::EPSILON);
-        let worth = weights.iter().map(|weight| chance * weight / total).collect();
-        Self { candidate, source, chance, tokens, worth }
+        let texts = candidate.passages().iter().map(|scored| lines.slice(scored.passage.range));
+        Self {
+            candidate,
+            source,
+            chance,
+            passages: texts.map(|it| (it, OnceLock::new())).collect(),
+        }
+    }
+
+    pub(super) fn passage_count(&self) -> usize {
+        self.passages.len()
+    }
+
+    pub(super) fn tokens(&self, passage: usize) -> usize {
+        let (text, count) = &self.passages[passage];
+        *count.get_or_init(|| count_tokens(text))
+    }
+
+    pub(super) fn estimated_tokens(&self, passage: usize) -> f32 {
+        self.passages[passage].0.len() as f32 / BYTES_PER_TOKEN
     }
 
     /// The positions of the passages that match at all, best first.
@@ -56,8 +56,15 @@ impl<'a> OfferedFile<'a> {
         order
     }
 
+    /// The chance that the task needs a passage.
+    pub(super) fn worth(&self, passage: usize) -> f32 {
+        self.chance * self.candidate.passages()[passage].chance
+    }
+
+    /// A passage's worth for each of its tokens.
     pub(super) fn value(&self, passage: usize) -> f32 {
-        self.worth[passage] / (self.tokens[passage] + SCRAP_TOKENS) as f32
+        self.worth(passage) * self.chance.powf(FILE_POWER - 1.0)
+            / (self.estimated_tokens(passage) + SCRAP_TOKENS)
     }
 }
 

@@ -1,9 +1,7 @@
 //! Chooses the passages that are worth most for their tokens.
 //!
-//! A passage's worth stands for the chance that the task needs it: the chance for its file, from
-//! the file's score, shared out among its passages by their length and their own scores.
-
-use rayon::prelude::*;
+//! A passage's worth is the chance that the task needs it: the chance for its file, shared out
+//! among the file's passages.
 
 use super::{
     RankedDefinition,
@@ -20,15 +18,19 @@ use crate::{
     terms::words,
 };
 
-/// A file's chance is its score, relative to the best, to this power: at half the score, 1 in 32.
-const SCORE_POWER: i32 = 5;
 /// Less likely files are not shown.
-const MIN_CHANCE: f32 = 0.005;
+const MIN_CHANCE: f32 = 0.003;
 /// The least chance of a file that the task names, or that uses a definition which the task names.
 const MIN_NAMED_CHANCE: f32 = 0.05;
 const MAX_CALLERS: usize = 3;
-/// Code with less value than this, relative to the best, is padding whatever the budget.
-const MIN_VALUE: f32 = 0.0003;
+/// Code with less value than this is padding, whatever the budget.
+const MIN_VALUE: f32 = 5e-7;
+/// A task is precise if the files that it names have this much of the chance. Its author knows where
+/// to look, so its own files get at least `MIN_PRECISE_CHANCE`, and all code needs more value.
+const PRECISE_CHANCE: f32 = 0.5;
+const MIN_PRECISE_CHANCE: f32 = 0.4;
+const MIN_PRECISE_VALUE: f32 = 2.2e-6;
+const MIN_VALUE_BESIDE_NAMED: f32 = 1.3e-5;
 /// A weak match shows no more files than this.
 const WEAK_FILES: usize = 3;
 
@@ -40,28 +42,41 @@ pub(super) struct Offers<'a> {
 
 impl<'a> Offers<'a> {
     pub(super) fn new(ranking: &'a Ranking, sources: &'a Sources, graph: &Graph) -> Self {
-        let best = ranking.files.first().map_or(1.0, |file| file.score);
         let max_files = if ranking.strength == Strength::Strong { usize::MAX } else { WEAK_FILES };
         let callers = callers(ranking, sources, graph);
+        let named = ranking.files.iter().filter(|file| file.is_named());
+        let is_precise = named.map(|file| file.score).sum::<f32>() >= PRECISE_CHANCE;
         let offer = |candidate: &'a Candidate| {
             let is_named_or_caller = candidate.is_named() || callers.contains(&candidate.id);
-            let min_chance = if is_named_or_caller { MIN_NAMED_CHANCE } else { 0.0 };
-            let chance = (candidate.score / best).powi(SCORE_POWER).max(min_chance);
+            let min_chance = if is_precise && candidate.is_named() {
+                MIN_PRECISE_CHANCE
+            } else if is_named_or_caller {
+                MIN_NAMED_CHANCE
+            } else {
+                0.0
+            };
+            let chance = candidate.score.max(min_chance);
             if chance < MIN_CHANCE || candidate.analysis.is_none() {
                 return None;
             }
             Some(OfferedFile::new(candidate, sources.get(candidate.id)?, chance))
         };
         let files: Vec<OfferedFile> =
-            ranking.files.par_iter().take(max_files).with_max_len(1).filter_map(offer).collect();
+            ranking.files.iter().take(max_files).filter_map(offer).collect();
         let mut order: Vec<(usize, usize)> = Vec::new();
         for (at, file) in files.iter().enumerate() {
-            order.extend((0..file.tokens.len()).map(|passage| (at, passage)));
+            order.extend((0..file.passage_count()).map(|passage| (at, passage)));
         }
         let value = |(file, passage): &(usize, usize)| files[*file].value(*passage);
         order.sort_by(|a, b| value(b).total_cmp(&value(a)));
-        let floor = order.first().map_or(0.0, value) * MIN_VALUE;
-        order.retain(|offer| value(offer) >= floor);
+        let min_value = |file: usize| match (is_precise, files[file].candidate.is_named()) {
+            (false, _) => MIN_VALUE,
+            (true, true) => MIN_PRECISE_VALUE,
+            (true, false) => MIN_VALUE_BESIDE_NAMED,
+        };
+        // Even a huge file that is all alike has a best passage.
+        let best = order.first().copied();
+        order.retain(|offer| value(offer) >= min_value(offer.0) || Some(*offer) == best);
         Self { files, order }
     }
 
@@ -77,7 +92,7 @@ impl<'a> Offers<'a> {
 
     /// The least that showing any code costs.
     pub(super) fn cheapest(&self) -> Option<usize> {
-        let tokens = self.order.iter().map(|(file, passage)| self.files[*file].tokens[*passage]);
+        let tokens = self.order.iter().map(|(file, passage)| self.files[*file].tokens(*passage));
         Some(tokens.min()? + SLICE_TOKENS + FILE_TOKENS)
     }
 
@@ -95,17 +110,15 @@ impl<'a> Offers<'a> {
     pub(super) fn best_definitions(&self, count: usize) -> Vec<RankedDefinition> {
         let mut definitions: Vec<RankedDefinition> = Vec::new();
         for file in &self.files {
-            for at in file.by_relevance().into_iter().take(count) {
+            let mut order = file.by_relevance();
+            order.sort_by(|a, b| file.worth(*b).total_cmp(&file.worth(*a)));
+            for at in order.into_iter().take(count) {
                 let passage = &file.candidate.passages()[at];
-                let Some(symbol) =
-                    passage.passage.symbol.map(|at| &file.source.outline.symbols[at])
-                else {
-                    continue;
-                };
+                let Some(symbol) = passage.symbol(file.source) else { continue };
                 let path = &file.source.file.path;
                 if !definitions.iter().any(|known| known.line == symbol.line && known.path == *path)
                 {
-                    let score = rounded(file.candidate.score * passage.relevance);
+                    let score = rounded(file.candidate.score * passage.chance);
                     let (name, line, end_line) = (full_name(symbol), symbol.line, symbol.end_line);
                     definitions.push(RankedDefinition {
                         path: path.clone(),

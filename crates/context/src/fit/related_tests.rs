@@ -4,8 +4,7 @@ use super::{Fitter, choice::Choice, offered_file::OfferedFile};
 use crate::{
     index::FileId,
     package::Entry,
-    rank::{Candidate, Role},
-    terms::parts,
+    rank::{Candidate, Role, subject_of},
 };
 
 const MAX_FILES: usize = 2;
@@ -73,17 +72,16 @@ pub(super) fn choose(fitter: &Fitter, code: &[Choice], mut room: usize) -> Vec<E
 
 impl TestRelation {
     pub(super) fn of(fitter: &Fitter, test: &Candidate, code: &[Choice]) -> Self {
-        let stem = |id: FileId| fitter.sources.index.path(id).stem();
+        let subject = |id: FileId| subject_of(fitter.sources.index.path(id));
+        let own = subject(test.id);
         let chosen = code.iter().map(|choice| choice.file.candidate);
         let subjects: Vec<FileId> = chosen
             .filter(|file| file.role != Role::Test)
             .take(SUBJECTS)
             .map(|file| file.id)
             .collect();
-        if let Some(subject) =
-            subjects.iter().find(|subject| is_named_after(stem(test.id), stem(**subject)))
-        {
-            return Self::NamedAfter(*subject);
+        if let Some(namesake) = subjects.iter().find(|id| !own.is_empty() && subject(**id) == own) {
+            return Self::NamedAfter(*namesake);
         }
         let uses = fitter.graph.uses(test.id);
         subjects
@@ -109,16 +107,4 @@ impl TestRelation {
             Self::OnlyWords => 0.8,
         }
     }
-}
-
-/// Whether a test is named after its subject, as `test_cart`, `cart.spec` and `CartTest` are after
-/// `cart`.
-fn is_named_after(test: &str, subject: &str) -> bool {
-    let words = |stem: &str| -> Vec<String> {
-        let words = stem.split('-').flat_map(parts).map(str::to_lowercase);
-        words
-            .filter(|word| !matches!(word.as_str(), "test" | "tests" | "spec" | "unittest"))
-            .collect()
-    };
-    !words(test).is_empty() && words(test) == words(subject)
 }

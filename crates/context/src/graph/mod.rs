@@ -104,7 +104,7 @@ impl<'a> Graph<'a> {
     /// Finds what an import refers to. `name` is empty or `*` for the module itself.
     fn resolve(&self, from: FileId, import: &Import, name: &str) -> Option<ImportTarget> {
         let name = Some(name).filter(|name| !matches!(*name, "" | "*"));
-        let language = self.sources.get(from)?.language?;
+        let language = self.sources.get(from)?.language?.of_code();
         let file = match language {
             Language::Python => return python::resolve(self, from, &import.module, name),
             Language::Rust => return rust::resolve(self, from, &import.module, name),
@@ -150,8 +150,11 @@ impl<'a> Graph<'a> {
                 continue;
             }
             let Some(source) = self.sources.get(file) else { continue };
-            let is_visible =
-                local == "*" || !matches!(user.language, Some(Language::Python | Language::Rust));
+            let is_visible = local == "*"
+                || !matches!(
+                    user.language.map(Language::of_code),
+                    Some(Language::Python | Language::Rust)
+                );
             for symbol in top_level(source)
                 .filter(|symbol| is_visible && vocabulary.contains(symbol.name.as_str()))
             {
@@ -231,7 +234,7 @@ impl<'a> Graph<'a> {
             None if path.extension().is_empty() => self.sources.get(id)?.language?,
             None => return None,
         };
-        Some(match language {
+        Some(match language.of_code() {
             Language::Cpp => Language::C,
             Language::Kotlin | Language::Scala => Language::Java,
             Language::TypeScript | Language::Tsx => Language::JavaScript,
@@ -289,7 +292,7 @@ fn last_part(path: &str) -> &str {
 }
 
 /// Joins `relative` to `folder`. Returns `None` if the path climbs out of the root.
-fn join(folder: &str, relative: &str) -> Option<String> {
+pub(crate) fn join(folder: &str, relative: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(relative.split('/')) {
         match part {

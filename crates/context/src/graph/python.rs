@@ -34,7 +34,7 @@ fn find_module(graph: &Graph, from: FileId, module: &str) -> Option<FileId> {
         // `import json` does not mean `app/formats/json.py`: a top-level module is in no package.
         let is_importable = |file: &FileId| {
             let full = graph.index.path(*file).as_str();
-            let base = full[..full.len() - tail.len()].trim_end_matches('/');
+            let base = ancestors(full).nth(tail.split('/').count()).unwrap_or_default();
             let is_package =
                 join(base, "__init__.py").is_some_and(|marker| graph.index.find(&marker).is_some());
             let is_in_reach =

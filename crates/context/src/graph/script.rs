@@ -59,11 +59,18 @@ fn probe(graph: &Graph, path: &str) -> Option<FileId> {
 
 fn in_package(graph: &Graph, from_folder: &str, specifier: &str) -> Option<FileId> {
     let packages = packages(graph);
-    if specifier.starts_with(['#', '~']) || specifier.starts_with("@/") {
+    if specifier.starts_with(['#', '~'])
+        || specifier.starts_with("@/")
+        || specifier.starts_with("$lib")
+    {
         let (folder, package) =
             ancestors(from_folder).find_map(|folder| packages.get_key_value(folder))?;
         // Bundlers set `@/` and `~/` in code, which cannot be read; `src/` is the custom.
-        let by_convention = specifier.split_once('/').map(|(_, rest)| format!("src/{rest}"));
+        // Nuxt has `app/` or the top instead, and SvelteKit's `$lib` is `src/lib`.
+        let rest = specifier.strip_prefix('$').or(specifier.split_once('/').map(|(_, rest)| rest));
+        let by_convention = rest
+            .into_iter()
+            .flat_map(|rest| [format!("src/{rest}"), format!("app/{rest}"), rest.to_owned()]);
         let mut targets = expand(&package["imports"], specifier).into_iter().chain(by_convention);
         return targets.find_map(|target| source_of(graph, folder, &target));
     }

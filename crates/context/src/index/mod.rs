@@ -18,7 +18,7 @@ use std::{
     },
 };
 
-use cairn_repo::{RepoPath, Skipped};
+use cairn_repo::{RepoPath, Skipped, plain_form};
 use foldhash::HashMap;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
@@ -79,16 +79,21 @@ impl<'a> Index<'a> {
         let by_name = self.by_name.get_or_init(|| {
             let mut by_name: HashMap<_, Vec<_>> = HashMap::default();
             for id in self.ids() {
-                by_name.entry(xxh3_64(self.path(id).name().as_bytes())).or_default().push(id);
+                by_name
+                    .entry(xxh3_64(plain_form(self.path(id).name()).as_bytes()))
+                    .or_default()
+                    .push(id);
             }
             by_name
         });
+        let tail = &*plain_form(tail);
         let named = by_name
             .get(&xxh3_64(tail.rsplit('/').next().unwrap_or(tail).as_bytes()))
             .into_iter()
             .flatten();
         let has_tail = |id: &FileId| {
-            let before = self.path(*id).as_str().strip_suffix(tail);
+            let path = plain_form(self.path(*id).as_str());
+            let before = path.strip_suffix(tail);
             before.is_some_and(|before| before.is_empty() || before.ends_with('/'))
         };
         named.copied().filter(has_tail).collect()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use cairn_codemap::Symbol;
 use cairn_repo::Lines;
 use foldhash::HashMap;
 
@@ -9,11 +10,11 @@ use super::{
     code_stats::{CodeStats, StatsCounter},
     files::{Matches, saturate},
     passages::{self, Passage},
-    task::{Task, WeightedTerm},
+    task::{Score, Task},
 };
 use crate::{
     sources::Source,
-    terms::{Term, each_term, words},
+    terms::{Term, each_term, parts, words},
 };
 
 /// The number of terms in a usual definition.
@@ -22,11 +23,6 @@ const USUAL_PASSAGE_TERMS: f32 = 150.0;
 const QUOTE_WORDS: usize = 4;
 /// The weight of the enclosing definition's name, relative to a definition's own.
 const PARENT_WEIGHT: f32 = 0.5;
-/// The best few passages pass this share of their relevance on to the definitions that they call.
-const CALLEE_SHARE: f32 = 0.3;
-const CALLERS: usize = 3;
-/// A passage's score is multiplied by its number of branches to this power.
-const BRANCH_POWER: f32 = 0.1;
 
 pub(crate) struct Analysis {
     pub(crate) passages: Vec<ScoredPassage>,
@@ -34,8 +30,6 @@ pub(crate) struct Analysis {
     pub(crate) words: Vec<String>,
     /// The score of the best passage, on a scale that is comparable across files.
     pub(crate) best: f32,
-    /// Like `best`, but code with more branches counts for more.
-    pub(super) best_branch_weighted: f32,
     pub(super) stats: CodeStats,
     /// The worth of the task's phrases that the file has word for word.
     pub(super) quoted: f32,
@@ -50,14 +44,34 @@ pub(crate) struct ScoredPassage {
     pub(crate) is_named: bool,
     /// Whether the task gives the number of one of this passage's lines.
     pub(crate) is_cited: bool,
+    /// The chance that the task needs this passage, if it needs the file.
+    pub(crate) chance: f32,
+    /// The BM25 of the text, on a scale that is comparable across files.
+    pub(super) text: Score,
+    /// The worth of the task's terms that the text has, however often.
+    pub(super) present: Score,
+    /// The worth of the task's terms in the definition's name, and in that of its parent.
+    pub(super) heading: f32,
+    pub(super) parent_heading: f32,
+    /// The worth of the definition's whole name, if the task has it.
+    pub(super) name: f32,
+    pub(super) quoted: f32,
+    /// The greatest weight of pairs of the task's words that are in one identifier.
+    pub(super) pairs: f32,
+    /// Each word of the text as a whole, sorted.
+    pub(super) words: Vec<Term>,
+    /// The scores of the commits like the task that changed this passage: their sum, and the best.
+    pub(super) edits: f32,
+    pub(super) best_edit: f32,
 }
 
 /// The task, prepared for looking words up in.
 pub(super) struct Analyser<'a> {
     task: &'a Task,
     matches: &'a Matches,
-    terms: HashMap<Term, usize>,
     names: HashMap<Term, usize>,
+    /// The weight of each of the task's pairs of words.
+    pairs: HashMap<Term, f32>,
     /// Each run of words in the task, and what it is worth.
     quotes: HashMap<u64, f32>,
 }
@@ -67,6 +81,8 @@ struct Word {
     whole: Term,
     term_count: u32,
     task_terms: Vec<usize>,
+    /// The weight of the task's pairs of words that are in this identifier.
+    pairs: f32,
 }
 
 /// What one passage has of the task. The maps are ordered, so that sums are the same on every run.
@@ -75,20 +91,19 @@ struct PassageMatch {
     /// The score for each of the task's terms.
     terms: BTreeMap<usize, f32>,
     quotes: BTreeMap<u64, f32>,
-    /// The score for the task's terms in the names of the definition and of its parent.
     heading: f32,
+    parent_heading: f32,
+    words: Vec<Term>,
+    pairs: f32,
     /// Which of the task's names is the definition's.
     name: Option<usize>,
 }
 
 impl<'a> Analyser<'a> {
     pub(super) fn new(task: &'a Task, matches: &'a Matches) -> Self {
-        let positions = |list: &[WeightedTerm]| {
-            list.iter().enumerate().map(|(at, entry)| (entry.term, at)).collect()
-        };
-        let terms = positions(&task.terms);
-        let names = positions(&task.names);
-        let mut analyser = Self { task, matches, terms, names, quotes: HashMap::default() };
+        let names = task.names.iter().enumerate().map(|(at, name)| (name.term, at)).collect();
+        let pairs = task.pairs.iter().map(|pair| (pair.term, pair.weight)).collect();
+        let mut analyser = Self { task, matches, names, pairs, quotes: HashMap::default() };
         let rarity = |word: &Word| {
             word.task_terms
                 .iter()
@@ -122,39 +137,45 @@ impl<'a> Analyser<'a> {
         let count = passages.len() as f32;
         let rarity_here =
             |at: usize| 2.0 * (1.0 + count / passage_counts[at]).ln() / (1.0 + count).ln();
-        let relevance = |found: &PassageMatch| {
-            let text: f32 = found.terms.iter().map(|(at, score)| score * rarity_here(*at)).sum();
-            let name = found.name.map_or(0.0, |at| self.matches.name_worth[at]);
-            text + found.heading + name + found.quotes.values().sum::<f32>()
-        };
+        let quotes: BTreeMap<u64, f32> = found.iter().flat_map(|it| it.quotes.clone()).collect();
         let mut counter = StatsCounter::default();
-        let scored = |(passage, found): (Passage, &PassageMatch)| ScoredPassage {
-            stats: counter.measure(source.language.map_or("", |_| lines.slice(passage.range))),
-            relevance: relevance(found),
-            is_named: found.name.is_some_and(|at| self.task.names[at].is_code),
-            is_cited: cited_lines.iter().any(|line| passage.range.contains(*line)),
-            passage,
+        let scored = |(passage, found): (Passage, PassageMatch)| {
+            let (mut text, mut present) = (Score::default(), Score::default());
+            for (at, score) in &found.terms {
+                text.add(&self.task.terms[*at], *score);
+                present.add(&self.task.terms[*at], self.matches.term_worth[*at]);
+            }
+            let here: f32 = found.terms.iter().map(|(at, score)| score * rarity_here(*at)).sum();
+            let name = found.name.map_or(0.0, |at| self.matches.name_worth[at]);
+            let quoted = found.quotes.values().sum::<f32>();
+            let PassageMatch { heading, parent_heading, words, pairs, .. } = found;
+            ScoredPassage {
+                stats: counter.measure(source.language.map_or("", |_| lines.slice(passage.range))),
+                relevance: here + heading + PARENT_WEIGHT * parent_heading + name + quoted,
+                is_named: found.name.is_some_and(|at| self.task.names[at].is_code),
+                is_cited: cited_lines.iter().any(|line| passage.range.contains(*line)),
+                chance: 0.0,
+                passage,
+                text,
+                present,
+                heading,
+                parent_heading,
+                name,
+                quoted,
+                words,
+                pairs,
+                edits: 0.0,
+                best_edit: 0.0,
+            }
         };
         let mut passages: Vec<ScoredPassage> =
-            passages.into_iter().zip(&found).map(scored).collect();
+            passages.into_iter().zip(found).map(scored).collect();
         let most = passages.iter().map(|scored| scored.relevance).fold(f32::EPSILON, f32::max);
         for scored in &mut passages {
             scored.relevance /= most;
         }
-        boost_callees(&mut passages, source, &lines);
-
-        let quotes: BTreeMap<&u64, &f32> = found.iter().flat_map(|found| &found.quotes).collect();
-        let score = |found: &PassageMatch| found.terms.values().sum::<f32>() + found.heading;
-        let branch_weighted = |(found, scored): (&PassageMatch, &ScoredPassage)| {
-            score(found) * (1.0 + scored.stats.branches as f32).powf(BRANCH_POWER)
-        };
         Analysis {
-            best: found.iter().map(score).fold(0.0, f32::max),
-            best_branch_weighted: found
-                .iter()
-                .zip(&passages)
-                .map(branch_weighted)
-                .fold(0.0, f32::max),
+            best: passages.iter().map(ScoredPassage::score).fold(0.0, f32::max),
             stats: counter.whole,
             passages,
             words: self.best_words(source, passage_counts),
@@ -175,6 +196,8 @@ impl<'a> Analyser<'a> {
         for word in words(lines.slice(passage.range)) {
             let word = known.entry(word).or_insert_with(|| self.analyse_word(word));
             length += word.term_count;
+            found.words.push(word.whole);
+            found.pairs = found.pairs.max(word.pairs);
             for at in &word.task_terms {
                 *found.terms.entry(*at).or_default() += 1.0;
             }
@@ -182,6 +205,8 @@ impl<'a> Analyser<'a> {
             recent[QUOTE_WORDS - 1] = word.whole;
             found.quotes.extend(self.quotes.get_key_value(&quote_key(recent.into_iter())));
         }
+        found.words.sort_unstable();
+        found.words.dedup();
         for (at, count) in &mut found.terms {
             *count = self.matches.term_worth[*at]
                 * saturate(*count, length as f32 / USUAL_PASSAGE_TERMS, 0.5);
@@ -190,11 +215,11 @@ impl<'a> Analyser<'a> {
             // What lies between a class's methods is in the class, but is not the class.
             let is_between_members = symbol.kind.is_type() && !passage.range.contains(symbol.line);
             if is_between_members {
-                found.heading = PARENT_WEIGHT * self.worth_of_name(&symbol.name);
+                found.parent_heading = self.worth_of_name(&symbol.name);
             } else {
                 let parent = symbol.parent.as_deref().unwrap_or_default();
-                found.heading =
-                    self.worth_of_name(&symbol.name) + PARENT_WEIGHT * self.worth_of_name(parent);
+                found.heading = self.worth_of_name(&symbol.name);
+                found.parent_heading = self.worth_of_name(parent);
                 found.name = self.names.get(&Term::whole(&symbol.name)).copied();
             }
         }
@@ -226,11 +251,16 @@ impl<'a> Analyser<'a> {
     }
 
     fn analyse_word(&self, word: &str) -> Word {
-        let mut analysed = Word { whole: Term::whole(word), term_count: 0, task_terms: Vec::new() };
+        let mut analysed =
+            Word { whole: Term::whole(word), term_count: 0, task_terms: Vec::new(), pairs: 0.0 };
         each_term(word, |term, _| {
             analysed.term_count += 1;
-            analysed.task_terms.extend(self.terms.get(&term));
+            analysed.task_terms.extend(self.task.positions.get(&term));
         });
+        if analysed.task_terms.len() > 1 {
+            let pairs = parts(word).zip(parts(word).skip(1));
+            analysed.pairs = pairs.filter_map(|(a, b)| self.pairs.get(&Term::of_pair(a, b))).sum();
+        }
         analysed
     }
 
@@ -242,26 +272,14 @@ impl<'a> Analyser<'a> {
     }
 }
 
-/// Raises the relevance of what the best passages call. A task names the function that misbehaves,
-/// but the fault is often in one that it calls.
-fn boost_callees(passages: &mut [ScoredPassage], source: &Source, lines: &Lines) {
-    let mut best: Vec<(f32, &str)> = passages
-        .iter()
-        .map(|scored| (scored.relevance, lines.slice(scored.passage.range)))
-        .collect();
-    best.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut boost: HashMap<&str, f32> = HashMap::default();
-    for (relevance, text) in best.into_iter().take(CALLERS).rev() {
-        boost.extend(words(text).map(|word| (word, CALLEE_SHARE * relevance)));
+impl ScoredPassage {
+    /// The score of the text and the names, on a scale that is comparable across files.
+    pub(super) fn score(&self) -> f32 {
+        self.text.all + self.heading + PARENT_WEIGHT * self.parent_heading
     }
-    for scored in passages {
-        let symbol = scored
-            .passage
-            .symbol
-            .map(|at| &source.outline.symbols[at])
-            .filter(|symbol| !symbol.kind.is_type());
-        let boost = symbol.and_then(|symbol| boost.get(symbol.name.as_str())).unwrap_or(&0.0);
-        scored.relevance += boost * (1.0 - scored.relevance);
+
+    pub(crate) fn symbol<'s>(&self, source: &'s Source) -> Option<&'s Symbol> {
+        self.passage.symbol.map(|at| &source.outline.symbols[at])
     }
 }
 

@@ -1,10 +1,12 @@
-//! Counts a passage's comments and branches. Comments use the same words as tasks, so they match
-//! well, but the fault is in the logic. Both counts are guessed line by line, in the same way for
+//! Counts a passage's comments, branches and imports. Comments use the same words as tasks, so they match
+//! well, but the fault is in the logic. The counts are guessed line by line, in the same way for
 //! all languages.
 
 use crate::terms::words;
 
 const COMMENT_OPENINGS: [&str; 6] = ["//", "/*", "* ", "*/", "# ", "-- "];
+const IMPORT_OPENINGS: [&str; 7] =
+    ["import ", "from ", "use ", "pub use ", "using ", "#include", "require "];
 const DOC_QUOTES: &str = "\"\"\"";
 
 #[derive(Clone, Copy, Default)]
@@ -12,6 +14,7 @@ pub(crate) struct CodeStats {
     bytes: usize,
     comment_bytes: usize,
     pub(super) branches: usize,
+    pub(super) imports: usize,
 }
 
 /// Measures a file's passages. They must come in order, since a long docstring spans several.
@@ -40,14 +43,21 @@ impl StatsCounter {
             {
                 stats.comment_bytes += line.len();
             } else {
+                stats.imports += usize::from(is_import(line));
                 stats.branches += words(line).filter(|word| is_branch(word)).count();
             }
             self.is_in_docstring ^= quotes % 2 == 1;
         }
         self.whole.bytes += stats.bytes;
+        self.whole.branches += stats.branches;
+        self.whole.imports += stats.imports;
         self.whole.comment_bytes += stats.comment_bytes;
         stats
     }
+}
+
+fn is_import(line: &str) -> bool {
+    IMPORT_OPENINGS.iter().any(|opening| line.starts_with(opening)) || line.contains("= require(")
 }
 
 fn is_branch(word: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Scores every file from the index alone, by BM25 over four fields.
 
-use super::task::{Task, WeightedTerm};
+use super::task::{Score, Task, WeightedTerm};
 use crate::{
     index::{FileId, Index, Posting},
     terms::Field,
@@ -9,16 +9,18 @@ use crate::{
 /// How well a file matches, field by field.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct FieldScores {
-    pub(super) body: f32,
-    pub(super) defined: f32,
-    pub(super) name: f32,
-    pub(super) path: f32,
-}
-
-impl FieldScores {
-    pub(super) fn to_array(self) -> [f32; 4] {
-        [self.body, self.defined, self.name, self.path]
-    }
+    pub(super) body: Score,
+    pub(super) defined: Score,
+    pub(super) name: Score,
+    pub(super) path: Score,
+    /// The worth of the terms that the file has, however often.
+    pub(super) present: Score,
+    /// The scores for the task's pairs of words, in the body and in the names or the path.
+    pub(super) pairs: Score,
+    pub(super) named_pairs: Score,
+    /// The worth of the most telling term in the file, and of the most telling name that it defines.
+    pub(super) best_term: f32,
+    pub(super) best_name: f32,
 }
 
 pub(super) struct Matches {
@@ -26,10 +28,24 @@ pub(super) struct Matches {
     pub(super) scores: Vec<FieldScores>,
     /// For each of the task's terms, its weight times its rarity.
     pub(super) term_worth: Vec<f32>,
-    /// For each of the task's terms, whether any file has it.
-    pub(super) is_known: Vec<bool>,
+    /// For each of the task's terms, how many files have it.
+    pub(super) term_files: Vec<usize>,
+    /// For each of the task's terms, how many files of code have it.
+    pub(super) term_code_files: Vec<usize>,
+    /// For each of the task's terms, how many paths have it.
+    pub(super) term_paths: Vec<usize>,
     /// For each of the task's names, its weight times its rarity.
     pub(super) name_worth: Vec<f32>,
+    /// For each of the task's names, how many files define it.
+    pub(super) name_files: Vec<usize>,
+    /// The worth of all the task's terms.
+    pub(super) worth: Score,
+}
+
+impl FieldScores {
+    pub(super) fn fields(&self) -> [Score; 4] {
+        [self.body, self.defined, self.name, self.path]
+    }
 }
 
 pub(super) fn score(task: &Task, index: &Index) -> Matches {
@@ -43,41 +59,73 @@ pub(super) fn score(task: &Task, index: &Index) -> Matches {
     let mean_body = mean(&|id| index.lengths(id).body);
     let mean_defined = mean(&|id| index.lengths(id).defined);
     let mut scores = vec![FieldScores::default(); index.ids().len()];
-    let mut score_field =
-        |wanted: &[WeightedTerm], field, add: &dyn Fn(&mut FieldScores, FileId, f32, f32)| {
-            let keys: Vec<u64> = wanted.iter().map(|wanted| wanted.term.key(field)).collect();
-            let score_term = |(wanted, postings): (&WeightedTerm, Vec<Posting>)| {
-                let worth = wanted.weight * rarity(postings.len().max(1) as f32, files.max(1.0));
-                let is_known = !postings.is_empty();
-                for Posting { file, count } in postings {
-                    add(&mut scores[file as FileId], file as FileId, worth, count as f32);
+    let mut term_code_files = Vec::new();
+    let mut score_field = |wanted: &[WeightedTerm], field| -> (Vec<f32>, Vec<usize>) {
+        let keys: Vec<u64> = wanted.iter().map(|wanted| wanted.term.key(field)).collect();
+        let score_term = |(term, postings): (&WeightedTerm, Vec<Posting>)| {
+            let worth = term.weight * rarity(postings.len().max(1) as f32, files.max(1.0));
+            for Posting { file, count } in &postings {
+                let (scores, count) = (&mut scores[*file as FileId], *count as f32);
+                let lengths = index.lengths(*file as FileId);
+                match field {
+                    Field::Body => {
+                        let length = lengths.body as f32 / mean_body;
+                        scores.body.add(term, worth * saturate(count, length, 0.75));
+                        scores.present.add(term, worth);
+                        scores.best_term = scores.best_term.max(worth);
+                    }
+                    Field::Defined => {
+                        let length = lengths.defined as f32 / mean_defined;
+                        scores.defined.add(term, worth * saturate(count, length, 0.5));
+                    }
+                    Field::Path => scores.path.add(term, worth * saturate(count, 1.0, 0.0)),
+                    Field::Name => {
+                        scores.name.add(term, worth);
+                        scores.best_name = scores.best_name.max(worth);
+                    }
                 }
-                (worth, is_known)
-            };
-            wanted
-                .iter()
-                .zip(index.postings(&keys))
-                .map(score_term)
-                .collect::<(Vec<f32>, Vec<bool>)>()
+            }
+            if field == Field::Body {
+                let is_code = |it: &&Posting| index.lengths(it.file as FileId).defined > 0;
+                term_code_files.push(postings.iter().filter(is_code).count());
+            }
+            (worth, postings.len())
         };
-    let (term_worth, is_known) =
-        score_field(&task.terms, Field::Body, &|scores, id, worth, count| {
-            scores.body += worth * saturate(count, index.lengths(id).body as f32 / mean_body, 0.75);
-        });
-    score_field(&task.terms, Field::Defined, &|scores, id, worth, count| {
-        scores.defined +=
-            worth * saturate(count, index.lengths(id).defined as f32 / mean_defined, 0.5);
-    });
-    score_field(&task.terms, Field::Path, &|scores, _, worth, count| {
-        scores.path += worth * saturate(count, 1.0, 0.0)
-    });
-    let (name_worth, _) =
-        score_field(&task.names, Field::Name, &|scores, _, worth, _| scores.name += worth);
-    Matches { scores, term_worth, is_known, name_worth }
+        wanted.iter().zip(index.postings(&keys)).map(score_term).collect()
+    };
+    let (term_worth, term_files) = score_field(&task.terms, Field::Body);
+    score_field(&task.terms, Field::Defined);
+    let (_, term_paths) = score_field(&task.terms, Field::Path);
+    let (name_worth, name_files) = score_field(&task.names, Field::Name);
+    for field in [Field::Body, Field::Defined, Field::Path] {
+        let keys: Vec<u64> = task.pairs.iter().map(|pair| pair.term.key(field)).collect();
+        for (pair, postings) in task.pairs.iter().zip(index.postings(&keys)) {
+            let worth = pair.weight * rarity(postings.len() as f32, files);
+            for Posting { file, count } in postings {
+                let FieldScores { pairs, named_pairs, .. } = &mut scores[file as FileId];
+                let score = if field == Field::Body { pairs } else { named_pairs };
+                score.add(pair, worth * saturate(count as f32, 1.0, 0.0));
+            }
+        }
+    }
+    let mut worth = Score::default();
+    for (term, amount) in task.terms.iter().zip(&term_worth) {
+        worth.add(term, *amount);
+    }
+    Matches {
+        scores,
+        term_worth,
+        term_files,
+        term_code_files,
+        term_paths,
+        name_worth,
+        name_files,
+        worth,
+    }
 }
 
 /// BM25's inverse document frequency.
-fn rarity(files_with_term: f32, files: f32) -> f32 {
+pub(super) fn rarity(files_with_term: f32, files: f32) -> f32 {
     (1.0 + (files - files_with_term + 0.5) / (files_with_term + 0.5)).ln()
 }
 

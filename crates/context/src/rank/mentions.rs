@@ -2,10 +2,14 @@
 
 use std::sync::LazyLock;
 
+use cairn_repo::{RepoPath, plain_form};
 use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
-use crate::index::{FileId, Index};
+use crate::{
+    graph::join,
+    index::{FileId, Index},
+};
 
 /// A name that fits more files than this, such as `index.js`, names none of them.
 const MAX_TIES: usize = 3;
@@ -20,7 +24,8 @@ pub(super) struct Mention {
     pub(super) is_path: bool,
 }
 
-pub(super) fn find(task: &str, index: &Index) -> HashMap<FileId, Mention> {
+/// `nearby` is the folder that the user works in.
+pub(super) fn find(task: &str, nearby: &RepoPath, index: &Index) -> HashMap<FileId, Mention> {
     static PATH: LazyLock<Regex> = LazyLock::new(|| {
         let path = r#"(?:[^\s"'`()<>:,;#=|*?]|::)+"#;
         Regex::new(&format!(r#"({path})(?:(?::|", line |#L|\()([0-9]{{1,7}}))?"#))
@@ -40,7 +45,9 @@ pub(super) fn find(task: &str, index: &Index) -> HashMap<FileId, Mention> {
         {
             continue;
         }
-        let by_path = by_path(written, index);
+        let exact = join(nearby.as_str(), written).filter(|_| !nearby.as_str().is_empty());
+        let exact = exact.and_then(|path| index.find(&path));
+        let by_path = exact.map_or_else(|| by_path(written, index), |file| vec![file]);
         let is_path = !by_path.is_empty();
         let files = if is_path { by_path } else { by_module(written, index) };
         if files.len() > MAX_TIES {
@@ -73,7 +80,7 @@ fn by_path(written: &str, index: &Index) -> Vec<FileId> {
     let parts: Vec<&str> = written.split('/').filter(|part| !part.is_empty()).collect();
     let shared = |file: &FileId| {
         let own = index.path(*file).as_str().rsplit('/');
-        own.zip(parts.iter().rev()).take_while(|(a, b)| a == *b).count()
+        own.zip(parts.iter().rev()).take_while(|(a, b)| plain_form(a) == plain_form(b)).count()
     };
     let mut files = parts.last().map(|name| index.ending_in(name)).unwrap_or_default();
     let most = files.iter().map(shared).max().unwrap_or(0);

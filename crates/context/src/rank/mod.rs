@@ -1,54 +1,75 @@
 //! Which files, and which definitions in them, a task is about.
 //!
-//! Every signal is scaled so that the best file has about 1, and a score is their weighted sum.
-//! That keeps the weights meaningful for a five-word request and a five-page report alike.
+//! A learned model gives probabilities in three stages, each of which costs more and sees less:
+//! `shortlist` describes some 150 files from the index and the history, `content` the few that are
+//! then parsed, and `lines` their passages. Most features are relative to the best file's, so they
+//! mean the same for a five-word request and a five-page report.
 
 mod analysis;
+mod boilerplate;
 mod code_stats;
+mod commits;
+mod content;
+mod edits;
 mod files;
+mod focus;
+mod history_features;
+mod lines;
 mod mentions;
+mod model;
 mod passages;
+mod reason;
 mod role;
+mod sample;
+mod shortlist;
 mod strength;
 mod task;
+mod word_features;
+mod word_match;
 
 use cairn_codemap::Language;
+use cairn_repo::{Listing, RepoPath};
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use crate::{
+    history::{CommitId, Edit, History},
     index::{FileId, Index},
     sources::Sources,
 };
+use analysis::Analyser;
 pub(crate) use analysis::{Analysis, ScoredPassage};
-use files::FieldScores;
+pub(crate) use boilerplate::issue_forms;
+use commits::CommitMatches;
+use content::ContentFeatures;
+use files::Matches;
+use focus::Focus;
+use history_features::HistoryFeatures;
+use lines::PassageFeatures;
 use mentions::Mention;
+pub use model::Model;
+use model::probabilities;
 pub(crate) use role::Role;
 pub use role::is_note;
+pub use sample::Sample;
 pub use strength::Strength;
+use strength::StrengthFeatures;
 pub(crate) use task::Task;
+use word_features::WordFeatures;
+pub(crate) use word_features::subject_of;
 
-const FIELD_WEIGHTS: FieldScores = FieldScores { body: 1.0, defined: 0.3, name: 0.4, path: 0.5 };
-/// The weight of a file that a long report names, among much else.
-const MENTION_WEIGHT: f32 = 0.4;
-/// This weight is added in full for a request of up to `SHORT_TASK_TERMS`, which names a file
-/// because it means it.
-const SHORT_MENTION_WEIGHT: f32 = 1.5;
-const SHORT_TASK_TERMS: f32 = 10.0;
-const PASSAGE_WEIGHT: f32 = 0.5;
-const QUOTE_WEIGHT: f32 = 0.3;
-/// Quotations of this worth, about one error message, earn half of their weight.
-const HALF_QUOTE: f32 = 5.0;
-/// A large file holds more of the behaviour, and so more of the faults, than BM25 allows for.
-const SIZE_WEIGHT: f32 = 0.25;
-/// What a file of nothing but comments keeps of its score.
-const COMMENT_FACTOR: f32 = 0.65;
-
-const RANKED_FILES: usize = 50;
+pub(crate) const RANKED_FILES: usize = 50;
 /// How many of the ranked files are parsed, to rank their definitions.
 const ANALYSED_FILES: usize = 24;
 const ANALYSED_TESTS: usize = 6;
 /// A larger file is a table or a dump, and is read only if it is named or among the very best.
 const MAX_ANALYSED_TERMS: u32 = 300_000;
+/// How many of the commits that match best are looked into, for the lines that they changed.
+const OPENED_COMMITS: usize = 24;
+/// How many of the likeliest files point at passages in the others.
+const FOCUSED_FILES: usize = 4;
+/// How much likelier a file is for lying in the folder that the user works in.
+const NEARBY_FACTOR: f32 = 3.0;
 
 pub(crate) struct Ranking {
     /// The matching files, best first.
@@ -56,95 +77,194 @@ pub(crate) struct Ranking {
     /// The tests that match best, however low they rank among all files.
     pub(crate) tests: Vec<Candidate>,
     pub(crate) strength: Strength,
+    strength_features: StrengthFeatures,
 }
 
 pub(crate) struct Candidate {
     pub(crate) id: FileId,
+    /// The chance that this is the file which the task is about.
     pub(crate) score: f32,
     /// Only the best few files are analysed.
     pub(crate) analysis: Option<Analysis>,
     pub(crate) role: Role,
-    /// The factor on this file's score, for its role and its size.
-    prior: f32,
+    /// What the history says of this file, in words.
+    pub(crate) history_reason: Option<String>,
     mention: Mention,
+    words: WordFeatures,
+    history: HistoryFeatures,
+    content: ContentFeatures,
+    lines: Vec<PassageFeatures>,
 }
 
-pub(crate) fn rank(task: &Task, sources: &Sources) -> Ranking {
+/// What a ranking is made from.
+pub(crate) struct Question<'a> {
+    pub(crate) task: &'a Task,
+    pub(crate) model: &'a Model,
+    pub(crate) history: &'a History<'a>,
+    /// The folder that the user works in. It is empty at the top.
+    pub(crate) nearby: &'a RepoPath,
+    pub(crate) listing: &'a Listing,
+}
+
+/// A question, with what the index and the history say to it.
+#[derive(Clone, Copy)]
+struct Evidence<'a> {
+    question: &'a Question<'a>,
+    task: &'a Task,
+    index: &'a Index<'a>,
+    history: &'a History<'a>,
+    matches: &'a Matches,
+    commits: &'a CommitMatches,
+}
+
+pub(crate) fn rank(question: &Question, sources: &Sources) -> Ranking {
+    let Question { task, model, history, .. } = *question;
     let index = sources.index;
-    let matches = files::score(task, index);
-    let mut files = candidates(task, index, &matches.scores);
-    let is_test = |file: &&Candidate| {
-        file.role == Role::Test && Language::from_name(index.path(file.id).name()).is_some()
-    };
-    let copy =
-        |test: &Candidate| Candidate { analysis: None, mention: test.mention.clone(), ..*test };
+    let (matches, commits) = rayon::join(
+        || files::score(task, index),
+        || CommitMatches::new(task, history, index.ids().len()),
+    );
+    let evidence =
+        Evidence { question, task, index, history, matches: &matches, commits: &commits };
+
+    let mut files = shortlist::candidates(&evidence);
+    let is_test = |file: &&Candidate| evidence.is_parsed_test(file.id, file.role);
     let mut tests: Vec<Candidate> =
-        files.iter().filter(is_test).take(ANALYSED_TESTS).map(copy).collect();
-    files.truncate(RANKED_FILES);
+        files.iter().filter(is_test).take(ANALYSED_TESTS).map(Candidate::as_test).collect();
+    evidence.order(&mut files, 1.0, |file| model.shortlist.score(&file.shortlist_values()));
 
-    let analyser = analysis::Analyser::new(task, &matches);
-    let best_few = files.iter_mut().enumerate().filter(|(position, file)| {
-        file.is_named()
-            || *position < 3
-            || *position < ANALYSED_FILES && index.lengths(file.id).body < MAX_ANALYSED_TERMS
-    });
-    let to_analyse: Vec<&mut Candidate> =
-        best_few.map(|(_, file)| file).chain(&mut tests).collect();
-    to_analyse.into_par_iter().with_max_len(1).for_each(|file| {
-        file.analysis =
-            sources.get(file.id).map(|source| analyser.analyse_file(source, &file.mention.lines));
-    });
-
-    let best_passage =
-        |file: &Candidate| Some(file.analysis.as_ref()?.best_branch_weighted * file.prior);
-    let best_passage = files.iter().filter_map(best_passage).fold(f32::EPSILON, f32::max);
-    for file in &mut files {
-        if let Some(Analysis { best_branch_weighted, quoted, stats, .. }) = file.analysis {
-            file.score += file.prior
-                * (PASSAGE_WEIGHT * best_branch_weighted / best_passage
-                    + QUOTE_WEIGHT * quoted / (quoted + HALF_QUOTE));
-            file.score *= COMMENT_FACTOR.powf(stats.comment_share());
-        }
+    let analysed = evidence.analyse(sources, &mut files, &mut tests);
+    let (best, _) = files.split_at_mut(analysed);
+    let content = content::describe(&evidence, sources, best, &tests);
+    for (file, content) in best.iter_mut().zip(content) {
+        file.content = content;
     }
-    sort(&mut files);
-    Ranking { strength: Strength::of(&files, task, &matches, sources), files, tests }
+    let total = best.iter().map(|file| file.score).sum();
+    evidence.order(best, total, |file| model.files.score(&file.file_values()));
+    evidence.weigh_passages(sources, best);
+    for at in 0..analysed {
+        best[at].history_reason = reason::from_history(&evidence, &best[at], best[0].id);
+    }
+    // A file that was not read ranks below all that were.
+    for at in analysed.max(1)..files.len() {
+        files[at].score = files[at].score.min(files[at - 1].score);
+    }
+
+    let strength_features = StrengthFeatures::of(&files, &evidence, sources);
+    let strength = Strength::of(&files, &evidence, &strength_features, &model.strength);
+    Ranking { files, tests, strength, strength_features }
 }
 
-/// Every file that matches at all, scored from the index alone, best first.
-fn candidates(task: &Task, index: &Index, scores: &[FieldScores]) -> Vec<Candidate> {
-    let mentions = mentions::find(&task.text, index);
-    let is_match =
-        |id: &FileId| scores[*id].body + scores[*id].path > 0.0 || mentions.contains_key(id);
-    let candidate = |id: FileId| {
-        let role = Role::of(index.path(id));
-        let mention = mentions.get(&id).cloned().unwrap_or_default();
-        let prior = role.prior(task, mention.is_path);
-        Candidate { id, score: 0.0, analysis: None, role, prior, mention }
-    };
-    let mut files: Vec<Candidate> =
-        index.ids().into_par_iter().filter(is_match).map(candidate).collect();
-    let shortness = (SHORT_TASK_TERMS / task.terms.len() as f32).min(1.0).powi(2);
-    let mention_weight = MENTION_WEIGHT + SHORT_MENTION_WEIGHT * shortness;
-    let mut best = [f32::EPSILON; 4];
-    for file in &files {
-        for (best, score) in best.iter_mut().zip(scores[file.id].to_array()) {
-            *best = best.max(score * file.prior);
+impl Evidence<'_> {
+    fn is_parsed_test(&self, id: FileId, role: Role) -> bool {
+        role == Role::Test && Language::from_name(self.index.path(id).name()).is_some()
+    }
+
+    /// Shares the chance `total` among `files` by their scores, and sorts them.
+    fn order(&self, files: &mut [Candidate], total: f32, score: impl Fn(&Candidate) -> f32 + Sync) {
+        let is_nearby = |file: &Candidate| self.index.path(file.id).is_within(self.question.nearby);
+        let score = |file| score(file) + if is_nearby(file) { NEARBY_FACTOR.ln() } else { 0.0 };
+        let scores: Vec<f32> = files.par_iter().map(score).collect();
+        for (file, chance) in files.iter_mut().zip(probabilities(&scores)) {
+            file.score = chance * total;
         }
+        files.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.id.cmp(&b.id)));
     }
-    for file in &mut files {
-        let fields = scores[file.id].to_array().into_iter().zip(best).zip(FIELD_WEIGHTS.to_array());
-        let evidence: f32 = fields.map(|((score, best), weight)| weight * score / best).sum();
-        // From 0 for a stub to 1 for a file a thousand times its size.
-        let size = (index.lengths(file.id).body as f32 / 30.0).clamp(1.0, 1000.0).log(1000.0);
-        file.prior *= 1.0 + SIZE_WEIGHT * size;
-        file.score = file.prior * (evidence + mention_weight * file.mention.certainty);
+
+    /// Reads the best files and the tests. Moves the files that were read to the front, and returns
+    /// their number.
+    fn analyse(
+        &self,
+        sources: &Sources,
+        files: &mut [Candidate],
+        tests: &mut [Candidate],
+    ) -> usize {
+        let best_few = files.iter_mut().enumerate().filter(|(place, file)| {
+            let is_readable = self.index.lengths(file.id).body < MAX_ANALYSED_TERMS;
+            file.is_named() && *place < RANKED_FILES
+                || *place < 3
+                || *place < ANALYSED_FILES && is_readable
+        });
+        let mut chosen: Vec<&mut Candidate> = best_few.map(|(_, file)| file).collect();
+        let ids: HashSet<FileId> = chosen.iter().map(|file| file.id).collect();
+        let is_useful =
+            |commit: &CommitId| self.history.files_of(*commit).any(|it| ids.contains(&it));
+        let useful = self.commits.best.iter().copied().filter(is_useful);
+        let commits: Vec<CommitId> = useful.take(OPENED_COMMITS).collect();
+        let analyser = Analyser::new(self.task, self.matches);
+        // Git works in its own process, so waiting for it must not take one of the pool's threads.
+        let edits = std::thread::scope(|scope| {
+            let edits = scope.spawn(|| self.history.edits(&commits, &ids));
+            let all = chosen.par_iter_mut().map(|file| &mut **file).chain(tests);
+            all.with_max_len(1).for_each(|file| {
+                let source = sources.get(file.id);
+                file.analysis = source.map(|it| analyser.analyse_file(it, &file.mention.lines));
+            });
+            edits.join().unwrap_or_default()
+        });
+        chosen.into_par_iter().for_each(|file| {
+            let own: Vec<&Edit> = edits.iter().filter(|edit| edit.file == file.id).collect();
+            if let (Some(analysis), Some(source)) = (&mut file.analysis, sources.get(file.id)) {
+                edits::credit(&mut analysis.passages, &source.file.text, &own, self.commits);
+            }
+        });
+        files.sort_by_key(|file| file.analysis.is_none());
+        files.partition_point(|file| file.analysis.is_some())
     }
-    files.retain(|file| file.score > 0.0);
-    sort(&mut files);
-    files
+
+    /// Gives each passage of `files` its chance within its file.
+    fn weigh_passages(&self, sources: &Sources, files: &mut [Candidate]) {
+        let focus_of = |file: &Candidate| {
+            Some((file.id, file.score, Focus::of(file.passages(), sources.get(file.id)?)))
+        };
+        let leaders: Vec<_> = files.iter().take(FOCUSED_FILES).filter_map(focus_of).collect();
+        files.par_iter_mut().with_max_len(1).for_each(|file| {
+            let Some(source) = sources.get(file.id) else { return };
+            let mut elsewhere = Focus::default();
+            for (_, chance, focus) in leaders.iter().filter(|(id, ..)| *id != file.id) {
+                elsewhere.add(focus, *chance);
+            }
+            file.lines = lines::describe(self, file, source, &elsewhere);
+            let score = |it: &PassageFeatures| self.question.model.passages.score(&it.values());
+            let chances = probabilities(&file.lines.iter().map(score).collect::<Vec<_>>());
+            let passages = file.analysis.iter_mut().flat_map(|analysis| &mut analysis.passages);
+            for (passage, chance) in passages.zip(chances) {
+                passage.chance = chance;
+            }
+        });
+    }
 }
 
 impl Candidate {
+    fn new(
+        id: FileId,
+        role: Role,
+        mention: Mention,
+        words: WordFeatures,
+        history: HistoryFeatures,
+    ) -> Self {
+        let (content, lines) = Default::default();
+        Self {
+            id,
+            score: 0.0,
+            analysis: None,
+            role,
+            history_reason: None,
+            mention,
+            words,
+            history,
+            content,
+            lines,
+        }
+    }
+
+    /// A copy that is scored by its words alone: the model knows which files fixes change, but not
+    /// which tests go with them.
+    fn as_test(&self) -> Self {
+        let copy = Self::new(self.id, self.role, self.mention.clone(), self.words, self.history);
+        Self { score: self.words.words.exp(), ..copy }
+    }
+
     /// Whether the task gives this file's path.
     pub(crate) fn is_named(&self) -> bool {
         self.mention.is_path
@@ -153,8 +273,12 @@ impl Candidate {
     pub(crate) fn passages(&self) -> &[ScoredPassage] {
         self.analysis.as_ref().map_or(&[], |analysis| &analysis.passages)
     }
-}
 
-fn sort(files: &mut [Candidate]) {
-    files.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.id.cmp(&b.id)));
+    fn shortlist_values(&self) -> Vec<f32> {
+        [&self.words.values()[..], &self.history.values()].concat()
+    }
+
+    fn file_values(&self) -> Vec<f32> {
+        [&self.shortlist_values()[..], &self.content.values()].concat()
+    }
 }

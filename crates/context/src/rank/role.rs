@@ -8,17 +8,17 @@ const VENDOR_FOLDERS: &str =
     "vendor vendored _vendor third_party third-party node_modules site-packages dist";
 const TEST_FOLDERS: &str = "tests __tests__ spec testdata e2e selftests";
 const EXAMPLE_FOLDERS: &str = "examples samples demo demos benches benchmarks tutorials";
+const TOOLING_FOLDERS: &str = "scripts script tools tasks ci config website www site stories fuzz \
+    extras contrib build test testing fixtures mocks bench docs";
+const MAIN_FOLDERS: &str = "src source lib include pkg internal core app";
 const DOC_FOLDERS: &str = "doc docs documentation";
 const DOC_EXTENSIONS: &str = "md mdx markdown rst adoc org tex txt";
 const DOC_STEMS: &str =
     "readme changelog changes news history license authors pkg-info maintainers";
-const DATA_EXTENSIONS: &str = "po pot csv tsv svg log snap ipynb jsonl dat patch diff";
+const DATA_EXTENSIONS: &str = "po pot csv tsv svg log snap jsonl dat patch diff";
 /// Source code that has no grammar here.
-const OTHER_CODE_EXTENSIONS: &str = "vue svelte astro m mm pyx hs ml clj erl jl r pl pm nim fs \
+const OTHER_CODE_EXTENSIONS: &str = "m mm pyx hs ml clj erl jl r pl pm nim fs \
     groovy sol f90 v ps1 sql tf elm";
-
-/// A task of up to this many terms is a request, and means each thing that it mentions.
-const REQUEST_TERMS: f32 = 30.0;
 
 /// What a file is for, going by its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,8 +96,17 @@ impl Role {
             _ => 0.0,
         };
         // A long report mentions tests and docs because they show the fault.
-        let meant = (REQUEST_TERMS / task.terms.len() as f32).min(1.0);
-        usual + meant * f32::max(asked_for - usual, 0.0)
+        usual + task.directness() * f32::max(asked_for - usual, 0.0)
+    }
+}
+
+/// Returns -1 for a path in a folder of tooling, 1 for one in a folder of the main code, or else 0.
+pub(super) fn centrality(path: &RepoPath) -> f32 {
+    let is_in = |names: &str| path.folder().split('/').any(|folder| has(names, folder));
+    if is_in(TOOLING_FOLDERS) || path.as_str().starts_with('.') {
+        -1.0
+    } else {
+        is_in(MAIN_FOLDERS).into()
     }
 }
 

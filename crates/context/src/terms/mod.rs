@@ -48,6 +48,11 @@ impl Term {
         Self(xxh3_64(&folded[..length]))
     }
 
+    /// The term that an identifier made of these two words has as a whole.
+    pub(crate) fn of_pair(first: &str, second: &str) -> Self {
+        stem(&format!("{first}_{second}"))
+    }
+
     pub(crate) fn key(self, field: Field) -> u64 {
         self.0 ^ (field as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }

@@ -311,3 +311,19 @@ fn depth_follows_further_and_a_cycle_ends() {
 fn a_rust_file_without_a_name_is_not_its_own_parent() {
     assert_uses(&[("a.rs", "use crate::b::c;"), (".rs", "use crate::a;")], &[]);
 }
+
+#[test]
+fn components_and_notebooks_use_and_are_used() {
+    let cart = "<template><Row /></template>\n<script setup>\nimport Row from './Row.vue'\nimport { cents } from '@/money'\n</script>\n";
+    let money = ("src/money.ts", "export const cents = 1");
+    let vue =
+        [("src/Cart.vue", cart), ("src/Row.vue", "<template />"), money, ("package.json", "{}")];
+    assert_uses(&vue, &["src/Row.vue", "src/money.ts"]);
+    let page = ("src/routes/+page.svelte", "<script>import { cents } from '$lib/money'</script>");
+    assert_uses(
+        &[page, ("src/lib/money.ts", money.1), ("package.json", "{}")],
+        &["src/lib/money.ts"],
+    );
+    let notebook = r#"{"cells": [{"cell_type": "code", "source": "from money import cents"}]}"#;
+    assert_uses(&[("sales.ipynb", notebook), ("money.py", "cents = 1")], &["money.py"]);
+}

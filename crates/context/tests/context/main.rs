@@ -1,6 +1,7 @@
 mod budget;
 mod fitting;
 mod graph;
+mod history;
 mod index;
 mod package;
 mod ranking;

@@ -164,3 +164,25 @@ fn a_long_report_that_mentions_a_test_is_still_about_the_code() {
     assert_eq!(ranking(&project, request)[0], "tests/b.py");
     assert_eq!(ranking(&project, &format!("{request}\n{details}"))[0], "a.py");
 }
+
+#[test]
+fn the_lines_of_an_issue_form_and_the_hosts_of_links_match_nothing() {
+    let form = "- [ ] I have searched the changelog for duplicates\n";
+    let project = Project::with(&[
+        (".github/ISSUE_TEMPLATE/bug.md", form),
+        ("tools.py", "def search_changelog(duplicates, behaviour, github): pass\n"),
+        ("cart.py", "def refund(): pass\n"),
+    ]);
+    let report = format!(
+        "A refund is lost\n{}### Expected behaviour\nSee https://github.com/1/2\n",
+        form.replace("[ ]", "[x]")
+    );
+    assert_eq!(ranking(&project, &report), ["cart.py"]);
+}
+
+#[test]
+fn a_path_is_recognised_in_either_unicode_form() {
+    let project = Project::with(&[("U\u{308}bersicht.md", "text\n"), ("a.py", "")]);
+    let found = context(&project, "shorten Übersicht.md", 4000);
+    assert!(found.package.files[0].why.starts_with("named in the task"));
+}

@@ -215,6 +215,7 @@ pub(crate) fn in_context_of<T>(
     work: impl FnOnce(&CallContext) -> Result<T>,
 ) -> Result<Option<T>> {
     let Ok(roots) = Roots::open(&[&session.folder]) else { return Ok(None) };
+    let roots = roots.with_current_folder(session.started_in.as_ref());
     let connection = connection_to(&cx.connection.engine, &session.id, session.role, roots, false);
     work(
         &Call { connection: &connection, progress: &NoProgress, cancellation: cx.cancellation }

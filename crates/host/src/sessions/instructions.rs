@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use cairn_operation::{CallContext, Result, call::session_host::Oversight};
-use cairn_repo::{Access, Roots, truncate};
+use cairn_operation::{CallContext, Result, call::session_host::Oversight, folders::workspace_of};
+use cairn_repo::{Access, Roots, escape_controls, truncate};
 use cairn_sessions::{Role, Session};
 
 /// In each folder, the first of these that exists counts.
@@ -24,6 +24,13 @@ pub(super) fn for_session(session: &Session, oversight: Oversight) -> String {
         "{}\n{role}\nYou work in {folder}, on {system}.",
         include_str!("../../prompts/session.md")
     );
+    if !session.started_in.is_empty() {
+        let _ = write!(
+            text,
+            " The user is in its folder {}, so paths in their messages may start there; yours start at the top.",
+            escape_controls(&session.started_in, &[])
+        );
+    }
     if session.worktree.is_some() {
         text += " It is a worktree: the user's own checkout changes only when they merge it.";
     }
@@ -36,11 +43,13 @@ pub(super) fn for_session(session: &Session, oversight: Oversight) -> String {
     text
 }
 
-/// Returns the instructions from the top of the repository down to the session's folder, as they
+/// Returns the instructions from the top of the repository down to the user's folder, as they
 /// are on disk or else at `commit`.
 pub(super) fn of_project(session: &Session, commit: Option<&str>) -> Option<String> {
-    let height = session.folder.ancestors().position(|it| it.join(".git").exists()).unwrap_or(0);
-    let folders: Vec<_> = session.folder.ancestors().take(height + 1).collect();
+    let deepest = session.folder.join(&session.started_in);
+    let top = workspace_of(&session.folder);
+    let folders: Vec<_> =
+        deepest.ancestors().take_while(|it| it.starts_with(top)).filter(|it| it.is_dir()).collect();
     let roots = Roots::open(&[folders.last()?]).ok()?.with_cairnignore_enforced();
     let mut text = String::new();
     for folder in folders.iter().rev() {

@@ -54,6 +54,9 @@ pub struct RelayOrigin {
     pub name: String,
     pub caller: Caller,
     pub start: Option<Vec<PathBuf>>,
+    /// The user's folder, from the first of `start`.
+    #[serde(default)]
+    pub current_folder: PathBuf,
     pub reach: Reach,
     pub context: Option<String>,
     pub environment: Environment,
@@ -82,9 +85,21 @@ impl Call<'_> {
         let (relay, origin) = match &engine.role {
             ProcessRole::InSession(relay) => (relay, None),
             ProcessRole::Guest(relay) if is_hosted => {
+                let current_folder = start.iter().map(|it| it.current_folder().as_str()).collect();
                 let start = start.as_ref().map(folders);
                 let environment = engine.environment.clone();
-                (relay, Some(RelayOrigin { name, caller, start, reach, context, environment }))
+                (
+                    relay,
+                    Some(RelayOrigin {
+                        name,
+                        caller,
+                        start,
+                        current_folder,
+                        reach,
+                        context,
+                        environment,
+                    }),
+                )
             }
             _ => return None,
         };

@@ -13,10 +13,10 @@ use super::{
 };
 use crate::{
     CallContext, Result,
+    folders::PROJECT_FOLDER,
     home::{home_of, project_top},
 };
 
-const FOLDER: &str = ".cairn";
 pub const CONFIG: &str = "config.toml";
 
 #[derive(Serialize)]
@@ -70,7 +70,7 @@ fn files_of_base(cx: &CallContext, roots: &Roots, name: &str) -> Result<Option<V
     let inner = roots.first_folder().strip_prefix(checkout.folder()).unwrap_or(Path::new(""));
     for folder in inner.ancestors() {
         if files.is_empty() && !base.is_empty() {
-            files = checkout.files_at(base, &folder.join(FOLDER).join(name))?;
+            files = checkout.files_at(base, &folder.join(PROJECT_FOLDER).join(name))?;
         }
     }
     let file = |(path, text)| {
@@ -84,7 +84,7 @@ fn files_of_base(cx: &CallContext, roots: &Roots, name: &str) -> Result<Option<V
 pub fn project_path(cx: &CallContext, roots: &Roots, name: &str) -> Result<PathBuf> {
     let present =
         project_folders(cx, roots)?.into_iter().map(|it| it.join(name)).find(|it| it.exists());
-    Ok(present.unwrap_or(project_top(cx, roots)?.join(FOLDER).join(name)))
+    Ok(present.unwrap_or(project_top(cx, roots)?.join(PROJECT_FOLDER).join(name)))
 }
 
 /// The `.cairn/` of the first root, then of each folder above it in the same repository. A worktree
@@ -94,7 +94,8 @@ fn project_folders(cx: &CallContext, roots: &Roots) -> Result<Vec<PathBuf>> {
     let top = project_top(cx, roots)?;
     let config_file = cx.connection.engine.environment.config_file.as_deref();
     let own = config_file.and_then(Path::parent).map(real_path);
-    let folders = root.ancestors().take_while(|it| it.starts_with(&top)).map(|it| it.join(FOLDER));
+    let folders =
+        root.ancestors().take_while(|it| it.starts_with(&top)).map(|it| it.join(PROJECT_FOLDER));
     // With `CAIRN_HOME=~/.cairn`, the user's own folder is in such a place.
     Ok(folders.filter(|it| it.is_dir() && Some(real_path(it)) != own).collect())
 }

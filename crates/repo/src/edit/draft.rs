@@ -1,10 +1,18 @@
 use std::{fs, io, path::Path};
 
-use super::{Content, EditError, Step, document::Document, matching};
+use super::{
+    Content, EditError, Step,
+    document::{Document, Splice},
+    matching,
+};
 use crate::{
     Access, RepoPath, Result, Roots, SkipReason, Skipped, SourceFile, Version, redact_file,
     secrets::{self, MARKER},
-    source::{MAX_FILE_BYTES, check_bytes, read_bytes},
+    source::{
+        MAX_FILE_BYTES, check_bytes,
+        notebook::{self, Notebook},
+        read_bytes,
+    },
 };
 
 /// A text file, existing or new, with edits that so far are only in memory.
@@ -14,6 +22,14 @@ pub struct Draft<'a> {
     /// The file on disk, or `None` if it does not exist yet.
     original: Option<Document>,
     edited: Document,
+    /// The cells of a notebook, which edits apply to. `edited` then follows them.
+    cells: Option<Cells>,
+}
+
+struct Cells {
+    /// The JSON that the numbers in the cells' headings refer to.
+    json: String,
+    text: Document,
 }
 
 pub struct Replaced {
@@ -49,7 +65,16 @@ impl Roots {
             }
         };
         let edited = original.clone().unwrap_or_else(|| Document::new(Vec::new()));
-        Ok(Draft { roots: self, path, original, edited })
+        let json = if edited.text().is_empty() { notebook::EMPTY } else { edited.text() };
+        let cells = if notebook::is_notebook(&path) { Cells::of(json) } else { None };
+        Ok(Draft { roots: self, path, original, edited, cells })
+    }
+}
+
+impl Cells {
+    fn of(json: &str) -> Option<Self> {
+        let text = Document::new(Notebook::parse(json)?.text().into());
+        Some(Self { json: json.to_owned(), text })
     }
 }
 
@@ -60,13 +85,33 @@ impl Draft<'_> {
 
     /// The text that is on the disk, without its secrets. `None` if there is no file.
     pub fn text_before(&self) -> Option<String> {
-        self.original
-            .as_ref()
-            .map(|original| redact_file(&self.path, original.text()).0.into_owned())
+        self.original.as_ref().map(|original| self.shown(original))
     }
 
     pub fn text_after(&self) -> String {
-        redact_file(&self.path, self.edited.text()).0.into_owned()
+        self.shown(&self.edited)
+    }
+
+    fn shown(&self, document: &Document) -> String {
+        redact_file(&self.path, &notebook::shown(&self.path, document.text().to_owned()))
+            .0
+            .into_owned()
+    }
+
+    /// The text that edits apply to.
+    fn text(&self) -> &str {
+        self.cells.as_ref().map_or(&self.edited, |cells| &cells.text).text()
+    }
+
+    fn splice(&mut self, splices: &[Splice]) -> Result<()> {
+        let Some(cells) = &mut self.cells else {
+            return Ok(self.edited.splice(&self.path, splices)?);
+        };
+        cells.text.splice(&self.path, splices)?;
+        let json =
+            Notebook::parse(&cells.json).map(|notebook| notebook.with_text(cells.text.text()));
+        let whole = (0..self.edited.text().len(), json.unwrap_or_default().into());
+        Ok(self.edited.splice(&self.path, &[whole])?)
     }
 
     pub fn version_before(&self) -> Option<Version> {
@@ -81,29 +126,34 @@ impl Draft<'_> {
     pub fn replace(&mut self, search: &str, replacement: &str, all: bool) -> Result<Replaced> {
         self.roots.check_cancellation()?;
         let (search, replacement) = (with_lf(search), with_lf(replacement));
-        let found = matching::find(&self.path, self.edited.text(), &search, all)?;
+        let found = matching::find(&self.path, self.text(), &search, all)?;
         self.check_markers(&search, &replacement)?;
         let added =
             found.ranges.len().saturating_mul(replacement.len().saturating_sub(search.len()));
         self.check_size(self.edited.bytes().len().saturating_add(added))?;
         let replaced = Replaced { count: found.ranges.len(), was_reindented: found.is_reindented };
         let splices = found.splices(&replacement);
-        self.edited.splice(&self.path, &splices)?;
+        self.splice(&splices)?;
         Ok(replaced)
     }
 
     /// Replaces the whole text. The lines that stay the same keep their bytes.
     pub fn rewrite(&mut self, text: &str) -> Result<()> {
         self.check_size(text.len())?;
+        // A notebook may also be written as its JSON.
+        if self.cells.is_some() && text.trim_start().starts_with('{') {
+            let why = "the new text is neither its cells nor the JSON of a notebook";
+            Notebook::parse(text).ok_or_else(|| EditError::Protected(self.path.clone(), why))?;
+            self.cells = None;
+        }
         // An empty file has no encoding or line ends to keep, so the new text is taken as it is.
-        if self.edited.bytes().is_empty() {
+        if self.edited.bytes().is_empty() && self.cells.is_none() {
             self.edited = Document::new(text.into());
             return Ok(());
         }
         let text = with_lf(text.strip_prefix('\u{feff}').unwrap_or(text));
-        self.check_markers(self.edited.text(), &text)?;
-        let whole = (0..self.edited.text().len(), text.into());
-        Ok(self.edited.splice(&self.path, &[whole])?)
+        self.check_markers(self.text(), &text)?;
+        self.splice(&[(0..self.text().len(), text.into())])
     }
 
     /// Returns the steps that write the file. There are none if the edits changed nothing.
@@ -128,7 +178,7 @@ impl Draft<'_> {
 
     fn check_markers(&self, old: &str, new: &str) -> Result<()> {
         let adds_one = new.matches(MARKER).count() > old.matches(MARKER).count();
-        if adds_one && !secrets::spans(&self.path, self.edited.text()).is_empty() {
+        if adds_one && !secrets::spans(&self.path, self.text()).is_empty() {
             return Err(EditError::Redacted(self.path.clone()).into());
         }
         Ok(())

@@ -1,12 +1,19 @@
-//! Finds a search text: exactly, or else as whole lines at another indentation.
+//! Finds a search text: exactly, or else as whole lines at another indentation, or else as text
+//! that looks the same.
 
 use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::{EditError, document::Splice, indentation::Reindentation, nearest};
+use super::{
+    EditError,
+    document::Splice,
+    indentation::Reindentation,
+    lookalike::{self, PlainText},
+    nearest,
+};
 use crate::{
-    RepoPath,
+    RepoPath, plain_form,
     secrets::{self, MARKER},
 };
 
@@ -16,6 +23,7 @@ pub(super) struct Matches<'a> {
     /// The matches, sorted and not overlapping.
     pub(super) ranges: Vec<Range<usize>>,
     pub(super) is_reindented: bool,
+    is_lookalike: bool,
     text: &'a str,
     search: &'a str,
 }
@@ -56,6 +64,12 @@ pub(super) fn find<'a>(
             is_reindented = true;
         }
     }
+    let is_lookalike = ranges.is_empty() && !(text.is_ascii() && search.is_ascii());
+    if is_lookalike {
+        ranges = lookalike_occurrences(text, search, all);
+        ranges.retain(splits_no_secret);
+        is_reindented = false;
+    }
     match ranges.len() {
         0 if search.contains(MARKER) && !secrets.is_empty() => {
             Err(EditError::Redacted(path.clone()))
@@ -69,12 +83,18 @@ pub(super) fn find<'a>(
             count,
             lines: line_numbers(text, &ranges),
         }),
-        _ => Ok(Matches { ranges, is_reindented, text, search }),
+        _ => Ok(Matches { ranges, is_reindented, is_lookalike, text, search }),
     }
 }
 
 impl Matches<'_> {
     pub(super) fn splices<'r>(&self, replacement: &'r str) -> Vec<Splice<'r>> {
+        if self.is_lookalike {
+            let splices = |range: &Range<usize>| {
+                lookalike::splices(&self.text[range.clone()], range.start, self.search, replacement)
+            };
+            return self.ranges.iter().flat_map(splices).collect();
+        }
         let splice = |range: &Range<usize>| {
             let reindentation = if self.is_reindented {
                 Reindentation::between(self.search, &self.text[range.clone()])
@@ -106,6 +126,15 @@ fn occurrences<'a>(
         from = start + if std::mem::take(&mut is_first) && !all { 1 } else { search.len() };
         Some(start..start + search.len())
     })
+}
+
+fn lookalike_occurrences(text: &str, search: &str, all: bool) -> Vec<Range<usize>> {
+    let (text, search) = (PlainText::new(text), plain_form(search));
+    if search.is_empty() {
+        return Vec::new();
+    }
+    let in_text = |found: Range<usize>| Some(text.offset(found.start)?..text.offset(found.end)?);
+    occurrences(&text.plain, &search, all).filter_map(in_text).collect()
 }
 
 fn reindented_occurrences(text: &str, search: &str, all: bool) -> Vec<Range<usize>> {

@@ -8,6 +8,7 @@ mod document;
 mod draft;
 mod error;
 mod indentation;
+mod lookalike;
 mod matching;
 mod merge;
 mod nearest;
@@ -45,7 +46,14 @@ impl Roots {
         may_overwrite: bool,
     ) -> Result<([RepoPath; 2], Vec<Step>)> {
         let path = self.existing_entry(typed)?;
-        let new_path = self.resolve_entry(new_typed)?;
+        let mut new_path = self.resolve_entry(new_typed)?;
+        // A name may be replaced by one that looks the same.
+        if new_path == path
+            && let Some(name) = new_typed.file_name()
+            && let Some(renamed) = self.relative(&self.native(&path).with_file_name(name))
+        {
+            new_path = renamed;
+        }
         self.check_changeable(&new_path)?;
         let (from, to) = (self.native(&path), self.native(&new_path));
         if new_path.is_within(&path) {

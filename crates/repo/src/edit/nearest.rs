@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fmt::Write};
 
-use crate::truncate;
+use crate::{lookalikes::describe_difference, truncate};
 
 const MAX_LINES_SHOWN: usize = 30;
 const MAX_LINE_BYTES: usize = 300;
@@ -21,7 +21,17 @@ pub(super) fn describe(text: &str, search: &str) -> String {
     let found = &lines[start..lines.len().min(start + wanted.len())];
     let differs = |at: &usize| found[*at].trim_start() != wanted[*at].trim_start();
     let difference = (0..found.len()).find(differs);
+    let unseen = difference.and_then(|at| {
+        // A search text may start in the middle of its first line.
+        let (found, wanted) = (found[at].trim_ascii(), wanted[at].trim_ascii());
+        let opening = wanted.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
+        let start = found.find(opening).filter(|_| at == 0).unwrap_or(0);
+        Some((at, describe_difference(&found[start..], wanted)?))
+    });
     let mut description = match difference {
+        _ if let Some((at, unseen)) = unseen => {
+            format!("The nearest text first differs on line {}, and {unseen}", start + at + 1)
+        }
         Some(at) if found[at].trim() == wanted[at].trim() => {
             format!(
                 "The nearest text differs in the white space at the end of line {}",

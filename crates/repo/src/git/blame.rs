@@ -3,7 +3,7 @@ use std::{collections::HashMap, ffi::OsString};
 use serde::Serialize;
 
 use super::{Commit, comparison::commit, run};
-use crate::{Access, LineRange, Lines, RepoPath, Result, Roots};
+use crate::{Access, Error, LineRange, Lines, RepoPath, Result, Roots, source::notebook};
 
 /// A run of lines that one commit wrote last.
 #[derive(Debug, Serialize)]
@@ -23,13 +23,16 @@ impl Roots {
         ranges: &[LineRange],
     ) -> Result<Vec<BlamedLines>> {
         self.repositories(&[self.native(path)])?;
+        if notebook::is_notebook(path) {
+            return Err(Error::NotebookBlame(path.clone()));
+        }
         // The text comes from the whole file, since a few lines of a key do not show what they are.
         let file = match revision {
             Some(revision) => self.read_at(path, revision)?,
             None => self.read(path, Access::Named)?,
         };
         let lines = Lines::new(&file.text);
-        let (root, relative) = self.owner(path);
+        let (root, relative) = &self.innermost_owner(path);
         let options = ["blame", "--incremental", "--no-textconv", "--encoding=UTF-8"];
         let mut arguments = Vec::from(options.map(OsString::from));
         let option = |range: &LineRange| format!("-L{},{}", range.first, range.last).into();

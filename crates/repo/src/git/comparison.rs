@@ -1,7 +1,7 @@
 //! The ways to say what a diff compares.
 
 use super::run_for_line;
-use crate::{Error, Result, root::Root};
+use crate::{Error, RepoPath, Result, root::Root};
 
 const FORMS: &str = "it is no revision here; use uncommitted, staged, unstaged, back:N, \
     mergebase:BRANCH, a revision, A..B, or COMMIT^!";
@@ -53,6 +53,20 @@ impl Comparison {
         })
     }
 
+    /// The same comparison in the submodule at `path` of `outer`, by the commits that `outer` records.
+    /// A submodule that is new on one side is taken as it is now, so that it is not shown whole.
+    pub(super) fn in_submodule(&self, outer: &Root, path: &RepoPath, inner: &Root) -> Result<Self> {
+        let recorded = |revision: &str| {
+            commit(inner, recorded_commit(outer, revision, path).as_deref().unwrap_or("HEAD"))
+        };
+        Ok(match self {
+            Self::Since(base) => Self::Since(recorded(base)?),
+            Self::Staged(base) => Self::Between(recorded(base)?, recorded("")?),
+            Self::Unstaged => Self::Unstaged,
+            Self::Between(from, to) => Self::Between(recorded(from)?, recorded(to)?),
+        })
+    }
+
     /// Returns git's arguments. They use plumbing, which unlike `git diff` reads no display
     /// settings and takes no index lock.
     pub(super) fn arguments(&self) -> Vec<&str> {
@@ -63,8 +77,14 @@ impl Comparison {
             Self::Between(from, to) => (&["diff-tree", "-r"], vec![from, to]),
         };
         let format = ["-p", "-M", "--relative", "--no-ext-diff", "--no-textconv", "--no-color"];
-        [command, &format, &sides].concat()
+        [command, &format, &["--ignore-submodules=dirty"], &sides].concat()
     }
+}
+
+/// The commit of the submodule at `path` in `revision`, or in the index if that is empty.
+pub(super) fn recorded_commit(root: &Root, revision: &str, path: &RepoPath) -> Option<String> {
+    let entry = format!("{revision}:./{}", path.as_str());
+    run_for_line(root, &["rev-parse", "--verify", "--quiet", &entry]).ok()
 }
 
 pub(super) fn commit(root: &Root, name: &str) -> Result<String> {

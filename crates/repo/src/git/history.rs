@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     Repository,
-    comparison::{Comparison, commit, find_commit},
+    comparison::{Comparison, commit, find_commit, recorded_commit},
     prefix,
     process::run_up_to,
     run,
@@ -99,17 +99,20 @@ impl Roots {
 
     /// A file as it was in a commit, under the same rules as one on the disk.
     pub fn read_at(&self, path: &RepoPath, revision: &str) -> Result<SourceFile> {
-        let (root, relative) = self.owner(path);
+        let (outer, (root, relative)) = (self.owner(path).0, &self.innermost_owner(path));
         if classify::is_in_secret_location(&self.native(path)) {
             return Err(Skipped::new(path, SkipReason::Secret).into());
         }
-        let mut object = OsString::from(format!("{}:./", commit(root, revision)?));
+        let missing = || Error::NotInCommit { path: path.clone(), revision: revision.into() };
+        let mut id = commit(outer, revision)?;
+        if let Some(submodule) = root.name.below(&outer.name).filter(|_| root.name != outer.name) {
+            id = recorded_commit(outer, &id, &submodule).ok_or_else(missing)?;
+        }
+        let mut object = OsString::from(format!("{id}:./"));
         object.push(relative.to_native());
         let arguments = ["cat-file".into(), "blob".into(), object];
         let bytes = match run_up_to(root, &arguments, source::MAX_FILE_BYTES as usize) {
-            Err(Error::Git { .. }) => {
-                return Err(Error::NotInCommit { path: path.clone(), revision: revision.into() });
-            }
+            Err(Error::Git { .. }) => return Err(missing()),
             other => other?,
         };
         let file = source::check_bytes(path, &bytes, bytes.len() as u64)

@@ -1,8 +1,10 @@
 //! The `git` program, run so that the user's settings cannot change what it prints.
 
 mod blame;
+mod changes;
 mod comparison;
 mod diff;
+mod files;
 mod folders;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
@@ -14,8 +16,10 @@ use std::{ffi::OsString, path::Path};
 
 use crate::{Error, RepoPath, Result, Roots, root::Root};
 pub use blame::BlamedLines;
+pub use changes::{ChangedLines, ChangedPath, CommitChanges};
 pub(crate) use comparison::find_commit;
 pub use diff::{Diff, Patch};
+pub(crate) use files::{GitFiles, list_files};
 pub use folders::{common_git_folder, git_folder};
 pub use history::Commit;
 use process::run;
@@ -91,52 +95,6 @@ impl Repository<'_> {
     }
 }
 
-const ENVIRONMENT_MARK: &[u8] = b"/pyvenv.cfg";
-
-/// Returns the sorted output of `git ls-files -co --exclude-standard` in the root, without untracked
-/// virtual environments. Returns `None` outside a repository, or in a folder that it ignores.
-pub(crate) fn list_files(root: &Root, only: Option<&RepoPath>) -> Result<Option<Vec<Vec<u8>>>> {
-    if !is_in_repository(root) {
-        return Ok(None);
-    }
-    let mut arguments =
-        Vec::from(["ls-files", "-z", "-cot", "--exclude-standard", "--"].map(OsString::from));
-    if let Some(folder) = only {
-        let mut pathspec = OsString::from(":(literal)./");
-        pathspec.push(folder.to_native());
-        arguments.push(pathspec);
-    }
-    let (mut paths, mut untracked) = (Vec::new(), Vec::new());
-    for record in run(root, &arguments)?.split(|byte| *byte == 0) {
-        // Each path comes after a letter for its state, and a space.
-        let [tag, _, path @ ..] = record else { continue };
-        if *tag == b'?' { &mut untracked } else { &mut paths }.extend(listed_path(path));
-    }
-    if paths.is_empty() && untracked.is_empty() && is_ignored(root) {
-        return Ok(None);
-    }
-    remove_environments(&mut untracked);
-    paths.append(&mut untracked);
-    paths.sort_unstable();
-    // A file in conflict is listed once for each side.
-    paths.dedup();
-    Ok(Some(paths))
-}
-
-/// Before 3.13, Python does not make git ignore a virtual environment, which is nobody's work.
-/// Returns the folders of those that were among the paths.
-fn remove_environments(untracked: &mut Vec<Vec<u8>>) -> Vec<RepoPath> {
-    let folders = untracked.iter().filter_map(|it| it.strip_suffix(ENVIRONMENT_MARK));
-    let folders: Vec<RepoPath> = folders.map(RepoPath::from_bytes).collect();
-    if !folders.is_empty() {
-        untracked.retain(|it| {
-            let path = RepoPath::from_bytes(it);
-            !folders.iter().any(|folder| path.is_within(folder))
-        });
-    }
-    folders
-}
-
 /// Whether the repository around `root` ignores it. Git would say that even of the top folder, where
 /// `.gitignore` starts with `*` and nothing is tracked yet.
 pub(crate) fn is_ignored(root: &Root) -> bool {
@@ -145,6 +103,13 @@ pub(crate) fn is_ignored(root: &Root) -> bool {
 
 pub(crate) fn is_in_repository(root: &Root) -> bool {
     root.folder().ancestors().any(|folder| folder.join(".git").exists())
+}
+
+/// A pathspec for exactly that file or folder.
+fn literal(path: &RepoPath) -> OsString {
+    let mut pathspec = OsString::from(":(literal)./");
+    pathspec.push(path.to_native());
+    pathspec
 }
 
 fn split_paths(output: &[u8]) -> Vec<Vec<u8>> {

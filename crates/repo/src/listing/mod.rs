@@ -19,6 +19,9 @@ pub struct Listing {
     /// Links, special files and what `.cairnignore` hides. What git ignores is not mentioned.
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Warning>,
+    /// The files and folders that the root's own commits cannot have changed: untracked files,
+    /// submodules, and a root without git.
+    without_history: Vec<RepoPath>,
 }
 
 impl Roots {
@@ -61,6 +64,7 @@ impl Roots {
         }
         listing.files.sort_unstable();
         listing.folders.sort_unstable();
+        listing.without_history.sort_unstable();
         listing.skipped.sort_by(|a, b| a.path.cmp(&b.path));
         listing
     }
@@ -70,7 +74,17 @@ impl Root {
     fn list(&self, only: Option<&RepoPath>) -> Listing {
         let by_git = if self.honours_gitignore { git::list_files(self, only) } else { Ok(None) };
         match by_git {
-            Ok(by_git) => walk::walk(self, by_git.as_deref(), only),
+            Ok(by_git) => {
+                let without_history = match &by_git {
+                    Some(files) => {
+                        let paths = files.untracked.iter().chain(&files.submodules);
+                        paths.map(|path| RepoPath::from_bytes(path)).collect()
+                    }
+                    None if git::is_in_repository(self) => Vec::new(),
+                    None => vec![RepoPath::default()],
+                };
+                Listing { without_history, ..walk::walk(self, by_git.as_ref(), only) }
+            }
             Err(Error::Cancelled) => Listing::default(),
             Err(error) => {
                 let mut listing = walk::walk(self, None, only);
@@ -83,6 +97,12 @@ impl Root {
 }
 
 impl Listing {
+    pub fn has_history(&self, path: &RepoPath) -> bool {
+        let ends = memchr::memchr_iter(b'/', path.as_bytes()).chain([0, path.as_bytes().len()]);
+        let mut places = ends.map(|end| RepoPath::from_bytes(&path.as_bytes()[..end]));
+        places.all(|place| self.without_history.binary_search(&place).is_err())
+    }
+
     pub(crate) fn filtered(&self, keep: impl Fn(&RepoPath) -> bool) -> Self {
         Self {
             files: self.files.iter().filter(|path| keep(path)).cloned().collect(),
@@ -94,7 +114,13 @@ impl Listing {
     fn prefixed_with(mut self, folder: &RepoPath) -> Self {
         if !folder.as_str().is_empty() {
             let skipped = self.skipped.iter_mut().map(|skipped| &mut skipped.path);
-            for path in self.files.iter_mut().chain(&mut self.folders).chain(skipped) {
+            for path in self
+                .files
+                .iter_mut()
+                .chain(&mut self.folders)
+                .chain(&mut self.without_history)
+                .chain(skipped)
+            {
                 *path = folder.join(path.as_bytes());
             }
         }
@@ -106,6 +132,7 @@ impl Listing {
         self.folders.append(&mut other.folders);
         self.skipped.append(&mut other.skipped);
         self.warnings.append(&mut other.warnings);
+        self.without_history.append(&mut other.without_history);
         self
     }
 }

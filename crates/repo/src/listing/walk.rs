@@ -9,26 +9,29 @@ use rayon::prelude::*;
 use super::Listing;
 use crate::{
     RepoPath, SkipReason, Skipped, Warning,
+    git::GitFiles,
+    git_folder,
     ignore_rules::{CAIRNIGNORE, GITIGNORE, Rules},
-    platform,
+    other_tools, platform,
     root::Root,
 };
 
 /// Far deeper than any real tree, and shallow enough for a thread's stack.
 const MAX_DEPTH: usize = 200;
 
-/// Walks a root. `by_git` is what git lists, sorted; without it, `.gitignore` files decide. With
+/// Walks a root. `by_git` is what git lists; without it, `.gitignore` files decide. With
 /// `only`, just the entries directly in that folder are listed.
-pub(super) fn walk(root: &Root, by_git: Option<&[Vec<u8>]>, only: Option<&RepoPath>) -> Listing {
+pub(super) fn walk(root: &Root, by_git: Option<&GitFiles>, only: Option<&RepoPath>) -> Listing {
     let cairnignore = Rules::inherited(root.folder(), CAIRNIGNORE);
     let top = RepoPath::default();
     let list_in = |only, filter| {
         let cairnignore = cairnignore.clone();
-        Folder { root, path: RepoPath::default(), depth: 0, filter, cairnignore, only }.list()
+        Folder { root, by_git, path: RepoPath::default(), depth: 0, filter, cairnignore, only }
+            .list()
     };
     let list = |filter| list_in(only, filter);
     match by_git {
-        Some(paths) => return list(Filter::Git(paths)),
+        Some(files) => return list(Filter::Git(&files.all)),
         None if !root.honours_gitignore => return list(Filter::Everything),
         None => {}
     }
@@ -69,6 +72,7 @@ enum Filter<'a> {
 
 struct Folder<'a> {
     root: &'a Root,
+    by_git: Option<&'a GitFiles>,
     path: RepoPath,
     depth: usize,
     filter: Filter<'a>,
@@ -87,10 +91,14 @@ impl<'a> Folder<'a> {
                 return listing;
             }
         };
+        if let Some(skipped) = self.of_other_tool(&entries) {
+            listing.skipped.extend(skipped);
+            return listing;
+        }
         self.read_ignore_files(&entries, &mut listing.warnings);
         let mut folders = Vec::new();
         for (name, kind) in &entries {
-            if name != ".git" {
+            if !other_tools::is_store(name) {
                 let path = self.path.join(name.as_encoded_bytes());
                 folders.extend(self.visit(path, *kind, &mut listing));
             }
@@ -123,6 +131,33 @@ impl<'a> Folder<'a> {
             entries.map(|entry| describe(entry?)).collect::<io::Result<_>>()?;
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Ok(entries)
+    }
+
+    /// `Some` if this folder is another tool's, with what to report. What git ignores is not reported.
+    fn of_other_tool(&self, entries: &[(OsString, FileType)]) -> Option<Option<Skipped>> {
+        let has_tracked_files = match (&self.filter, self.by_git) {
+            _ if self.depth == 0 || self.only.is_some_and(|it| it.is_within(&self.path)) => {
+                return None;
+            }
+            (Filter::Everything, _) => {
+                let is_git = other_tools::is_in_git_folder(
+                    self.root.folder(),
+                    &self.root.native(&self.path),
+                );
+                return is_git.then_some(None);
+            }
+            (Filter::Git(paths), Some(files)) => {
+                paths.len() > starting_with(&files.untracked, &self.prefix()).len()
+            }
+            _ => false,
+        };
+        let names = entries.iter().map(|(name, _)| name.as_os_str());
+        let skipped = other_tools::reason_to_skip(&self.path, names, has_tracked_files)?;
+        Some((!matches!(self.filter, Filter::Git([]))).then_some(skipped))
+    }
+
+    fn prefix(&self) -> Vec<u8> {
+        [self.path.as_bytes(), b"/"].concat()
     }
 
     fn read_ignore_files(&mut self, entries: &[(OsString, FileType)], warnings: &mut Vec<Warning>) {
@@ -170,13 +205,17 @@ impl<'a> Folder<'a> {
                 ));
             }
         } else if is_submodule {
-            let detail = "a repository of its own; name it to get its files";
+            let detail = match git_folder(&native()) {
+                Some(_) => "a repository of its own; name it to get its files",
+                None => "not checked out",
+            };
             listing.skipped.push(Skipped::because(&path, SkipReason::Submodule, detail));
         } else if kind.is_dir() {
             let filter = filter.unwrap_or_else(|| self.filter.clone());
             let cairnignore = self.cairnignore.clone();
             return Some(Folder {
                 root: self.root,
+                by_git: self.by_git,
                 path,
                 depth: self.depth + 1,
                 filter,
@@ -206,6 +245,14 @@ impl<'a> Folder<'a> {
             let name = &rest[..memchr::memchr(b'/', rest).unwrap_or(rest.len())];
             let found = entries.binary_search_by(|(entry, _)| entry.as_encoded_bytes().cmp(name));
             if found.is_ok_and(|at| name.len() == rest.len() || entries[at].1.is_dir()) {
+                continue;
+            }
+            if self.by_git.is_some_and(|files| contains(&files.sparse, path)) {
+                // A whole folder that is left out is reported once.
+                let missing = self.path.join(name);
+                if listing.skipped.last().is_none_or(|last| last.path != missing) {
+                    listing.skipped.push(Skipped::new(&missing, SkipReason::Sparse));
+                }
                 continue;
             }
             // On macOS and Windows git may spell a name in another case or Unicode form.

@@ -6,6 +6,7 @@
 pub(crate) mod classify;
 pub(crate) mod decode;
 pub(crate) mod encoding;
+pub(crate) mod notebook;
 
 use std::{
     borrow::Cow,
@@ -20,7 +21,7 @@ use decode::SNIFF_BYTES;
 pub(crate) const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_STRAY_NULS: usize = 8;
 
-/// A file as text: decoded, with LF line ends and no byte order mark.
+/// A file as text: decoded, with LF line ends and no byte order mark. A notebook is its cells.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
     pub path: RepoPath,
@@ -93,7 +94,7 @@ impl SourceFile {
         let version = Version::of(&bytes);
         let decoded = decode::decode(bytes);
         let warning = decoded.warning();
-        let text = decoded.text;
+        let text = notebook::shown(path, decoded.text);
         // Some binary formats open with a long header of text. Source may have a stray NUL or two.
         if memchr::memchr_iter(0, text.as_bytes()).nth(MAX_STRAY_NULS).is_some() {
             return Err(Skipped::new(path, SkipReason::Binary));

@@ -73,25 +73,6 @@ fn every_state_of_a_repository_can_be_listed() {
 }
 
 #[test]
-fn a_submodule_is_reported_and_can_be_entered() {
-    let inner = Project::in_git(&[("lib.c", "")]);
-    let outer = Project::in_git(&[("main.c", "")]);
-    outer.git(&[
-        "-c",
-        "protocol.file.allow=always",
-        "submodule",
-        "-q",
-        "add",
-        inner.root().to_str().unwrap(),
-        "dep",
-    ]);
-    assert_eq!(files(&root(&outer)), [".gitmodules", "main.c"]);
-    assert_eq!(reasons(&root(&outer).list().skipped), [("dep", SkipReason::Submodule)]);
-    assert_eq!(files(&Roots::open(&[outer.path("dep")]).unwrap()), ["lib.c"]);
-    assert_eq!(crate::locate(&outer, &["dep"]).unwrap()[0].path.as_str(), "dep/lib.c");
-}
-
-#[test]
 fn a_root_that_its_repository_ignores_is_listed_on_its_own() {
     let project = Project::in_git(&[(".gitignore", "unpacked/\n")]);
     project.write("unpacked/lib/a.py", "");

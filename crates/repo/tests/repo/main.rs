@@ -3,7 +3,10 @@ mod diff;
 mod listing;
 mod locate;
 mod locking;
+mod lookalikes;
 mod merging;
+mod notebooks;
+mod other_folders;
 mod reading;
 mod search;
 mod secrets;
@@ -29,6 +32,27 @@ fn reasons(skipped: &[Skipped]) -> Vec<(&str, SkipReason)> {
 fn locate(project: &Project, arguments: &[&str]) -> cairn_repo::Result<Vec<Target>> {
     let arguments: Vec<OsString> = arguments.iter().map(OsString::from).collect();
     Ok(root(project).locate(&arguments)?.targets)
+}
+
+/// Makes one edit, and writes it.
+fn edit(project: &Project, path: &str, search: &str, replacement: &str) -> cairn_repo::Result<()> {
+    let roots = root(project);
+    let mut draft = roots.draft(path.as_ref())?;
+    draft.replace(search, replacement, false)?;
+    Ok(cairn_repo::apply_steps(&draft.steps()?)?)
+}
+
+fn rewrite(project: &Project, path: &str, text: &str) -> cairn_repo::Result<()> {
+    let roots = root(project);
+    let mut draft = roots.draft(path.as_ref())?;
+    draft.rewrite(text)?;
+    Ok(cairn_repo::apply_steps(&draft.steps()?)?)
+}
+
+/// The patches of a comparison, as one text.
+fn diff_text(project: &Project, spec: &str, paths: &[&str]) -> String {
+    let patches = root(project).diff(spec, paths).expect("a diff").patches;
+    patches.into_iter().map(|patch| patch.text).collect()
 }
 
 /// Reads a lone file with this name and content.

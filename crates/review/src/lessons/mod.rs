@@ -177,7 +177,8 @@ fn codify(
 /// Resolves the draft's paths from the caller's folder. Lessons show theirs from the knowledge base's
 /// folder, so a path that the lesson has already, or that exists only from there, is meant so.
 fn with_paths_from_here(cx: &CallContext, mut draft: Draft, known: &[String]) -> Result<Draft> {
-    let here = home_of(cx, cx.roots()?.first_folder())?;
+    let roots = cx.roots()?;
+    let here = home_of(cx, &roots.native(roots.current_folder()))?;
     let base = knowledge_base(cx)?;
     for path in draft.paths.iter_mut().flatten().filter(|it| !it.trim().is_empty()) {
         let typed = path.trim();

@@ -119,7 +119,8 @@ impl Operation for ShowWorkflow {
 
     fn run(self, cx: &CallContext) -> Result<WorkflowInfo> {
         let catalogue = load_catalogue(cx, &config_here(cx)?)?;
-        let path = cx.start()?.first_folder().join(&self.0);
+        let start = cx.start()?;
+        let path = start.native(start.current_folder()).join(&self.0);
         if cx.is_user() && self.0.contains(['.', '/', '\\']) {
             return Ok(WorkflowInfo::of(&Entry::of_file(cx, &path, Origin::User), &catalogue));
         }

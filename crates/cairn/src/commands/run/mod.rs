@@ -16,7 +16,7 @@ use clap::{
 use super::session_flags::{DetachFlag, PlacementFlags};
 use crate::{
     CommandLine, Global,
-    arguments::{Directory, parse_budget, parse_cost},
+    arguments::{Directory, RootChoice, parse_budget, parse_cost},
     cli::Cli,
 };
 
@@ -64,6 +64,8 @@ struct Flags {
     max_cost: Option<f64>,
     #[command(flatten)]
     detach_flag: DetachFlag,
+    #[command(flatten)]
+    within: RootChoice,
     #[command(flatten)]
     at: Directory,
 }
@@ -139,6 +141,9 @@ pub(super) fn run(cli: Cli, words: &[OsString], is_after_run: bool) -> anyhow::R
     }
     let flags = Flags::from_arg_matches(matches)?;
     let cli = Cli::open(Global::from_arg_matches(&top)?, flags.at.folder.clone())?;
+    let root = flags.within.root.as_deref();
+    let cli =
+        if flags.selection { cli.in_project_of_selection(root) } else { cli.in_project(root) }?;
     starting::start(&cli, workflow, flags, matches)
 }
 
@@ -150,9 +155,10 @@ pub(super) fn is_command(name: &str) -> bool {
 pub(super) fn command_for(workflow: &WorkflowInfo) -> Command {
     let mut command = Flags::augment_args(Command::new("")).about(workflow.description.clone());
     // A workflow's own option of one of these names takes the flag, and Cairn's is renamed.
-    for (id, other) in [("dry_run", "estimate"), ("worktree", "run-worktree")] {
+    for (id, other) in [("dry_run", "estimate"), ("worktree", "run-worktree"), ("root", "run-root")]
+    {
         if workflow.options.iter().any(|it| it.name == id) {
-            command = command.mut_arg(id, |it| it.long(other).hide(id == "worktree"));
+            command = command.mut_arg(id, |it| it.long(other).hide(id != "dry_run"));
         }
     }
     if let Some(help) = task_help(&workflow.name) {

@@ -13,6 +13,7 @@ mod oversight;
 mod pull_requests;
 mod released;
 mod roles;
+mod subfolders;
 mod terminal;
 mod ui;
 mod workflows;

@@ -1,6 +1,6 @@
 //! The files that a user's message names with `@`.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 
 use cairn_operation::{CallContext, Result, seen::note_mentioned};
 use cairn_repo::{Roots, Target};
@@ -24,9 +24,12 @@ pub(super) fn select_mentioned(cx: &CallContext, session: &Session, text: &str) 
 
 /// Finds each `@PATH`, `@PATH:LINES` and `@"A PATH"`. What names no file that Cairn may read, such
 /// as a decorator, is only text.
-pub fn mentioned_files<'a>(roots: &Roots, text: &'a str) -> Vec<(&'a str, Target)> {
+pub fn mentioned_files(roots: &Roots, text: &str) -> Vec<(OsString, Target)> {
     let mut locator = roots.locator();
-    let locate = |name| Some((name, locator.file(OsStr::new(name)).ok()?));
+    let locate = |name| {
+        let name = roots.typed_in_current_folder(OsStr::new(name));
+        locator.file(&name).ok().map(|file| (name, file))
+    };
     mentions(text).take(MAX_MENTIONS).filter_map(locate).collect()
 }
 

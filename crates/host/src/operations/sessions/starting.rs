@@ -1,6 +1,6 @@
 //! New sessions, and where they work.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cairn_context::Selection;
 use cairn_operation::{
@@ -124,6 +124,7 @@ impl StartSession {
             effort: environment.effort,
             home: home_of(cx, &folder)?,
             worktree: worktree_around(cx, &folder)?.map(|it| it.name),
+            started_in: started_in(cx, &folder, parent.as_ref()),
             folder,
             ..Session::default()
         };
@@ -168,6 +169,13 @@ impl StartSession {
     }
 }
 
+/// The user's subfolder of `folder`. A child session has its parent's.
+fn started_in(cx: &CallContext, folder: &Path, parent: Option<&Session>) -> String {
+    let own = cx.connection.start.as_ref().filter(|it| it.first_folder() == folder);
+    let own = own.map(|it| it.current_folder().as_str().to_owned());
+    parent.map(|it| it.started_in.clone()).or(own).unwrap_or_default()
+}
+
 /// Chooses the named model, or else the role's, or else that of the session that starts this one.
 pub(crate) fn model_for_session(
     cx: &CallContext,
@@ -194,7 +202,8 @@ pub(crate) fn model_for_session(
 /// Returns a new top-level session, set up like `source`, but without what the user allowed
 /// `source` to do.
 pub(crate) fn session_like(cx: &CallContext, source: &Session) -> Result<Session> {
-    let Session { role, model, models, effort, home, folder, worktree, .. } = source.clone();
+    let Session { role, model, models, effort, home, folder, started_in, worktree, .. } =
+        source.clone();
     Ok(Session {
         id: SessionId::random()?,
         starter: starter_name(cx)?,
@@ -205,6 +214,7 @@ pub(crate) fn session_like(cx: &CallContext, source: &Session) -> Result<Session
         effort,
         home,
         folder,
+        started_in,
         worktree,
         ..Session::default()
     })

@@ -59,7 +59,7 @@ fn take_turn(engine: &Arc<Engine>, run: &Arc<Run>) -> Ending {
         if !run.folder.exists() {
             renew_worktree(engine, run)?;
         }
-        let roots = open_folder(run)?;
+        let roots = open_folder(run)?.with_current_folder(run.session()?.started_in.as_ref());
         let guard = ActiveGuard::new(engine, run, roots)?;
         let active = &*guard.session;
         active.with_context(|cx| {

@@ -1,9 +1,15 @@
+//! The changes between two states of a repository, file by file and without their secrets.
+
+mod notebooks;
+mod submodules;
+
 use std::{fmt::Write, path::Path};
 
-use super::{Repository, comparison::Comparison, process::run_up_to, run, split_paths};
+use super::{Repository, comparison::Comparison, literal, process::run_up_to, run, split_paths};
 use crate::{
     Access, Error, RepoPath, Result, Roots, SkipReason, Skipped, SourceFile, Warning, decode_text,
-    platform, secrets, source::classify,
+    other_tools, platform, secrets,
+    source::{classify, notebook},
 };
 
 const MAX_DIFF_BYTES: usize = 64 << 20;
@@ -37,7 +43,8 @@ impl Roots {
         let mut diff = Diff::default();
         let mut failures = Vec::new();
         for repository in &repositories {
-            match repository.add_changes(spec, &mut diff) {
+            let comparison = Comparison::resolve(repository.root, spec);
+            match comparison.and_then(|it| repository.add_changes(&it, &mut diff)) {
                 // A branch need not exist in every root.
                 Err(error @ Error::BadComparison { .. }) => failures.push((repository, error)),
                 outcome => outcome?,
@@ -54,9 +61,8 @@ impl Roots {
 }
 
 impl Repository<'_> {
-    fn add_changes(&self, spec: &str, diff: &mut Diff) -> Result<()> {
+    fn add_changes(&self, comparison: &Comparison, diff: &mut Diff) -> Result<()> {
         let root = self.root;
-        let comparison = Comparison::resolve(root, spec)?;
         let mut is_hidden = root.cairnignore_filter();
         let read = |path: &RepoPath| {
             let qualified = root.qualified(path);
@@ -92,6 +98,11 @@ impl Repository<'_> {
             };
             match reason {
                 Some(reason) => diff.skipped.push(left_out_of_diff(&path, reason)),
+                None if notebook::is_notebook(&new)
+                    && let Some(patch) = self.patch_of_cells(section, &new) =>
+                {
+                    diff.add(path, &self.with_root_name(patch, &old, &new));
+                }
                 None => {
                     if changes_line_ends(section) {
                         diff.warnings.push(Warning::about(
@@ -106,18 +117,17 @@ impl Repository<'_> {
         if let Comparison::Since(_) = comparison {
             let mut room = MAX_DIFF_BYTES.saturating_sub(output.len());
             let untracked = self.with_pathspecs(&["ls-files", "-z", "-o", "--exclude-standard"]);
-            let mut untracked = split_paths(&run(root, &untracked)?);
-            for folder in super::remove_environments(&mut untracked) {
-                let folder = root.qualified(&folder);
-                diff.skipped.push(Skipped::because(
-                    &folder,
-                    SkipReason::Generated,
-                    "a virtual environment",
-                ));
+            let untracked = split_paths(&run(root, &untracked)?);
+            let mut untracked = untracked.iter().map(|it| RepoPath::from_bytes(it)).collect();
+            let has_tracked_files = |folder: &RepoPath| {
+                run(root, &["ls-files".into(), "--".into(), literal(folder)])
+                    .is_ok_and(|it| !it.is_empty())
+            };
+            for skipped in other_tools::remove_from(&mut untracked, root, has_tracked_files) {
+                diff.skipped.push(Skipped { path: root.qualified(&skipped.path), ..skipped });
             }
             for relative in untracked {
                 root.cancellation.check()?;
-                let relative = RepoPath::from_bytes(&relative);
                 let path = root.qualified(&relative);
                 match read(&relative) {
                     _ if is_hidden(&relative) => {
@@ -132,7 +142,7 @@ impl Repository<'_> {
                 }
             }
         }
-        Ok(())
+        self.add_changes_in_submodules(comparison, diff, is_hidden)
     }
 
     /// Among several roots, a patch's header must say which one its file is in.
