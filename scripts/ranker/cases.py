@@ -104,7 +104,7 @@ def in_commit_order(cases: list[Case], snapshots: Path) -> list[Case]:
 
 
 def check_out(case: Case, snapshots: Path, checkouts: Path) -> Path:
-    """Puts the repository's checkout at the case's base commit, so that only its ancestors are history."""
+    """Checks out the case's base commit, so that only its ancestors are history."""
     root = checkouts / case.stored_as.replace("/", "+")
     if not root.exists():
         git(

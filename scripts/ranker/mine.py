@@ -39,7 +39,7 @@ def mine(stored_as: str, language: str, clone: Path) -> list[Case]:
     for at in range(step, len(line), step)[:BASES]:
         base, tip = line[at], line[max(at - min(step, COMMITS_PER_BASE), 0)]
         commits = git(clone, "rev-list", "--no-merges", "--reverse", f"{base}..{tip}")
-        found = []
+        found: list[Case] = []
         for commit in commits.decode().split()[: 2 * COMMITS_PER_BASE]:
             if len(found) < CASES_PER_BASE and (fix := read_fix(clone, base, commit)):
                 found.append(Case(commit, stored_as, base, language, "mined", *fix))

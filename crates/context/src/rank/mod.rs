@@ -68,8 +68,9 @@ const MAX_ANALYSED_TERMS: u32 = 300_000;
 const OPENED_COMMITS: usize = 24;
 /// How many of the likeliest files point at passages in the others.
 const FOCUSED_FILES: usize = 4;
-/// How much likelier a file is for lying in the folder that the user works in.
-const NEARBY_FACTOR: f32 = 3.0;
+/// How much likelier a file is for lying in the folder that the user works in, or for being a test or
+/// a doc where a request speaks of those. Reports and commits have too few such cases to learn from.
+const HINT_FACTOR: f32 = 3.0;
 
 pub(crate) struct Ranking {
     /// The matching files, best first.
@@ -162,8 +163,12 @@ impl Evidence<'_> {
 
     /// Shares the chance `total` among `files` by their scores, and sorts them.
     fn order(&self, files: &mut [Candidate], total: f32, score: impl Fn(&Candidate) -> f32 + Sync) {
-        let is_nearby = |file: &Candidate| self.index.path(file.id).is_within(self.question.nearby);
-        let score = |file| score(file) + if is_nearby(file) { NEARBY_FACTOR.ln() } else { 0.0 };
+        let hints = |file: &Candidate| {
+            let is_nearby = self.index.path(file.id).is_within(self.question.nearby);
+            let is_asked_for = file.role.is_asked_for(self.task) && self.task.directness() == 1.0;
+            f32::from(is_nearby) + f32::from(is_asked_for)
+        };
+        let score = |file| score(file) + hints(file) * HINT_FACTOR.ln();
         let scores: Vec<f32> = files.par_iter().map(score).collect();
         for (file, chance) in files.iter_mut().zip(probabilities(&scores)) {
             file.score = chance * total;

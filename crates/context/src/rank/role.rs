@@ -79,6 +79,10 @@ impl Role {
         }
     }
 
+    pub(super) fn is_asked_for(self, task: &Task) -> bool {
+        self == Self::Test && task.is_about_tests || self == Self::Doc && task.is_about_docs
+    }
+
     /// What a match in a file of this role is worth, relative to one in source. Docs and tests use
     /// the same words as tasks, so they match well, but most tasks are about the code.
     pub(super) fn prior(self, task: &Task, is_named: bool) -> f32 {

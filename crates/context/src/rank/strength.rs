@@ -16,6 +16,8 @@ use crate::{sources::Sources, terms::parts};
 const FOREIGN_WORD_WEIGHT: f32 = 0.1;
 /// Words that would fit more files than this by chance alone do not single any out.
 const MAX_EQUALLY_LIKELY_FILES: f32 = 50.0;
+/// A request means each of its words, so it must score this much if the repository lacks one.
+const MARGIN_FOR_UNKNOWN_WORD: f32 = 0.75;
 const JUDGED_FILES: usize = 3;
 
 /// How well the task matched anything at all.
@@ -98,10 +100,13 @@ impl Strength {
         // A long report may name `setup.py` in passing, but a request means what it names.
         let names_code = ranked.iter().take(JUDGED_FILES).any(Candidate::is_named)
             || features.defines_compound > 0.0;
+        let is_request = task.directness() == 1.0;
+        let lacks_word = is_request && features.unknown_in_title > 0.0;
+        let needed = if lacks_word { MARGIN_FOR_UNKNOWN_WORD } else { 0.0 };
         if ranked.is_empty() {
             Self::None
-        } else if names_code && task.directness() == 1.0
-            || (is_pointed || names_code) && network.score(&features.values()) > 0.0
+        } else if names_code && is_request
+            || (is_pointed || names_code) && network.score(&features.values()) > needed
         {
             Self::Strong
         } else {

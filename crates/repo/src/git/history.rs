@@ -7,12 +7,14 @@ use serde::Serialize;
 use super::{
     Repository,
     comparison::{Comparison, commit, find_commit, recorded_commit},
+    files::submodules,
     prefix,
     process::run_up_to,
     run,
 };
 use crate::{
     Access, Error, RepoPath, Result, Roots, SkipReason, Skipped, SourceFile, redact,
+    root::Root,
     source::{self, classify},
 };
 
@@ -29,6 +31,17 @@ pub struct Commit {
 impl Repository<'_> {
     /// The newest commits up to `revision`, which may also be a range such as `A..B`.
     pub fn log(&self, revision: Option<&str>, count: usize) -> Result<Vec<Commit>> {
+        // The commits of a file in a submodule are the submodule's.
+        let is_inside =
+            |root: &Root| self.named.iter().all(|it| it.is_within(&root.name) && *it != root.name);
+        if !self.named.is_empty()
+            && let Some((path, root)) =
+                submodules(self.root)?.into_iter().find(|it| is_inside(&it.1))
+            && let Some(pathspecs) = self.pathspecs_in(&path)
+        {
+            return Repository { root: &root, pathspecs, named: self.named.clone() }
+                .log(revision, count);
+        }
         match revision {
             Some(range) if let Some((one, other)) = range.split_once("...") => self.history(
                 &format!("{}...{}", commit(self.root, one)?, commit(self.root, other)?),

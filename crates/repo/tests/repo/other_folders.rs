@@ -31,6 +31,7 @@ fn a_checked_out_submodule_is_listed_by_its_own_rules_and_the_projects() {
     assert!(reasons(&roots.list().skipped).contains(&("clone", SkipReason::Submodule)));
     assert_eq!(roots.list_folder(&RepoPath::from_bytes(b"lib")).files.len(), 2);
     assert_eq!(locate(&project, &["clone"]).unwrap()[0].path.as_str(), "clone/other.py");
+    assert_eq!(roots.repositories(&["lib/money.py"]).unwrap()[0].log(None, 9).unwrap().len(), 1);
     let money = RepoPath::from_bytes(b"lib/money.py");
     assert_eq!(roots.blame(&money, None, &[]).unwrap().len(), 1);
 

@@ -101,10 +101,12 @@ fn an_agent_reads_the_whole_repository_and_is_told_where_the_user_is() {
     let report = rig.ends(0, &["-C", "tests", "agent", &task]);
     assert_has(report["text"].as_str().unwrap(), &["return x + 1"]);
     let sent = rig.server.requests()[0].body.to_string();
-    assert_has(
-        &sent,
-        &["The user is in its folder tests", "Never skip a test.", "def test_round_up"],
+    assert_has(&sent, &["The user is in its folder tests", "Never skip a test."]);
+    let selected = rig.ends(
+        0,
+        &["-C", "tests", "agent", "--continue", &call("manage_selection", json!({"op": "get"}))],
     );
+    assert_has(selected["text"].as_str().unwrap(), &["tests/test_money.py"]);
 
     let narrowed = rig.ends(
         0,

@@ -44,7 +44,7 @@ impl Repository<'_> {
     }
 
     /// This view's pathspecs as the submodule at `folder` needs them, or `None` if none reaches it.
-    fn pathspecs_in(&self, folder: &RepoPath) -> Option<Vec<OsString>> {
+    pub(in crate::git) fn pathspecs_in(&self, folder: &RepoPath) -> Option<Vec<OsString>> {
         let mut inside = Vec::new();
         for pathspec in self.pathspecs.iter().map(|it| it.to_string_lossy()) {
             let (magic, path) = pathspec.split_once("./").unwrap_or_default();
