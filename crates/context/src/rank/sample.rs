@@ -9,11 +9,14 @@ use super::{
 };
 use crate::index::Index;
 
+/// Files or passages, each with its features.
+type Rows<T> = Vec<(T, Vec<f32>)>;
+
 #[derive(Serialize)]
 pub struct Sample {
-    shortlist: Vec<(RepoPath, Vec<f32>)>,
-    files: Vec<(RepoPath, Vec<f32>)>,
-    passages: Vec<(RepoPath, Vec<(LineRange, Vec<f32>)>)>,
+    shortlist: Rows<RepoPath>,
+    files: Rows<RepoPath>,
+    passages: Vec<(RepoPath, Rows<LineRange>)>,
     strength: Vec<f32>,
 }
 
