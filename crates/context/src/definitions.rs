@@ -79,11 +79,6 @@ impl Definition {
     }
 }
 
-/// Whether a member of this name is called by writing the name of its type.
-pub fn is_constructor(name: &str) -> bool {
-    matches!(name, "__init__" | "new" | "constructor" | "init" | "initialize")
-}
-
 /// The numbers of the lines that have `name` as a whole word.
 pub fn lines_naming<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = u32> + 'a {
     let has_name = move |line: &str| line.contains(name) && words(line).any(|it| it == name);

@@ -13,6 +13,7 @@
 
 mod advisor;
 mod cache;
+mod constructors;
 mod definitions;
 mod error;
 mod fit;
@@ -35,7 +36,8 @@ mod workspace;
 
 pub use advisor::{Advice, Advisor, Topic};
 pub use cache::CACHE_FINGERPRINT;
-pub use definitions::{Definition, Definitions, Users, is_constructor, lines_naming};
+pub use constructors::is_constructor;
+pub use definitions::{Definition, Definitions, Users, lines_naming};
 pub use error::{Error, Result};
 pub use fit::{Context, ContextRequest, RankedDefinition, RankedFile};
 pub use map::{Expand, Map, MapRequest, MappedFile};

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::{
     Format,
-    definitions::is_constructor,
+    constructors::is_constructor,
     graph::Graph,
     index::FileId,
     package::{Entry, code_map},

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ffi::OsStr, path::Path};
 
-use crate::{RepoPath, SkipReason, Skipped, common_git_folder, git_folder, root::Root};
+use crate::{RepoPath, SkipReason, Skipped, common_git_folder, git_folder};
 
 /// These hold whole histories, the addresses of remotes, and hooks that their tool runs.
 const STORES: [&str; 8] = [".git", ".jj", ".hg", ".svn", ".bzr", ".sl", ".pijul", "_darcs"];
@@ -69,11 +69,11 @@ pub(crate) fn reason_to_skip<'a>(
 /// Takes the files in other tools' folders out of `untracked`, and returns those folders.
 pub(crate) fn remove_from(
     untracked: &mut Vec<RepoPath>,
-    root: &Root,
+    root: &Path,
     has_tracked_files: impl Fn(&RepoPath) -> bool,
 ) -> Vec<Skipped> {
     let judge = |folder: &RepoPath| {
-        let entries = root.native(folder).read_dir().into_iter().flatten().flatten();
+        let entries = root.join(folder.to_native()).read_dir().into_iter().flatten().flatten();
         let names: Vec<_> = entries.map(|entry| entry.file_name()).collect();
         let reason =
             |has_tracked| reason_to_skip(folder, names.iter().map(|it| &**it), has_tracked);

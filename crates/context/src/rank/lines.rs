@@ -8,7 +8,7 @@ use super::{
     focus::{Focus, Names},
     model::{features, largest, places, share},
 };
-use crate::{definitions::is_constructor, sources::Source, terms::Term};
+use crate::{constructors::is_constructor, sources::Source, terms::Term};
 
 features! {
     /// What a passage is, and how it matches. A score is relative to the file's best passage.

@@ -123,7 +123,9 @@ impl Repository<'_> {
                 run(root, &["ls-files".into(), "--".into(), literal(folder)])
                     .is_ok_and(|it| !it.is_empty())
             };
-            for skipped in other_tools::remove_from(&mut untracked, root, has_tracked_files) {
+            for skipped in
+                other_tools::remove_from(&mut untracked, root.folder(), has_tracked_files)
+            {
                 diff.skipped.push(Skipped { path: root.qualified(&skipped.path), ..skipped });
             }
             for relative in untracked {
