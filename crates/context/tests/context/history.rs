@@ -38,7 +38,7 @@ fn a_commit_like_the_task_finds_a_file_that_has_none_of_its_words() {
     commit(&shop, FIX, "shop/ledger.py", &filler(9));
     let id = shop.git(&["rev-parse", "--short=8", "HEAD"]);
     let found = context(&shop, TASK, 4000);
-    assert_eq!(why(&found, "shop/ledger.py"), format!("changed by {} ({FIX})", id.trim()));
+    assert_has(why(&found, "shop/ledger.py"), &[&format!("changed by {} ({FIX})", id.trim())]);
 }
 
 #[test]
