@@ -10,18 +10,28 @@ use std::{
 };
 
 /// The files and folders whose code produces the cached data or defines its format.
-const SOURCES: [&str; 13] = [
+const SOURCES: [&str; 22] = [
     "src/cache.rs",
+    "src/history/patches.rs",
     "src/history/stored.rs",
     "src/index",
     "src/outlines.rs",
+    "src/passages",
+    "src/role.rs",
     "src/terms",
     "../codemap/src",
     // These decide a file's text, and whether the file is skipped.
     "../repo/src/source",
-    "../repo/src/secrets/keys.rs",
+    "../repo/src/secrets",
     "../repo/src/text.rs",
     "../repo/src/git/changes.rs",
+    // These decide which files are listed.
+    "../repo/src/git/files.rs",
+    "../repo/src/ignore_rules.rs",
+    "../repo/src/list",
+    "../repo/src/listing.rs",
+    "../repo/src/other_tools.rs",
+    "../repo/src/tracking/survey.rs",
     // The index stores the words of a path, the reason for a skip, and each file's stamp.
     "../repo/src/path.rs",
     "../repo/src/skip.rs",
@@ -30,9 +40,10 @@ const SOURCES: [&str; 13] = [
 
 /// The packages that can change the cached data, by the start of their names. The tokenizer is not
 /// among them, since no token count is cached.
-const PACKAGES: [&str; 6] = [
+const PACKAGES: [&str; 7] = [
     "chardetng",
     "encoding_rs",
+    "ignore",
     "postcard",
     "rust-stemmers",
     "tree-sitter",

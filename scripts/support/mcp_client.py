@@ -19,6 +19,7 @@ INITIALIZE_PARAMS = {
 class Client:
     def __init__(self, server: subprocess.Popen[str]) -> None:
         assert server.stdin and server.stdout
+        self.pid = server.pid
         self.input, self.output, self.ids = server.stdin, server.stdout, itertools.count()
 
     def send(self, **message: Any) -> None:

@@ -59,7 +59,11 @@ def engine_proc_folder(project: Project) -> Path:
 
 def engine_megabytes(project: Project) -> float:
     """Returns the peak memory of the project's background engine."""
-    lines = (engine_proc_folder(project) / "status").read_text().splitlines()
+    return peak_megabytes(int(engine_proc_folder(project).name))
+
+
+def peak_megabytes(pid: int) -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     status = dict(line.split(":") for line in lines)
     return int(status["VmHWM"].split()[0]) * 1024 / 1e6
 

@@ -1,11 +1,13 @@
 //! Where a package goes: standard output, a file or the clipboard.
 
 use std::{
+    fs::File,
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
+use cairn_context::Package;
 use clap::Args;
 use serde::Serialize;
 
@@ -30,6 +32,29 @@ impl Delivery {
         !cli.json && !self.copy && self.output.is_none()
     }
 
+    /// Whether a package can be delivered in parts, by [`Self::stream`].
+    pub(crate) fn can_stream(&self, cli: &Cli) -> bool {
+        !cli.json && !self.copy
+    }
+
+    pub(crate) fn stream(&self, cli: &Cli, package: &mut Package) -> anyhow::Result<()> {
+        if let Some(path) = self.file(cli) {
+            return write_file(cli, &path, |file| {
+                package.read_text(&mut |part| file.write_all(part.as_bytes()))
+            });
+        }
+        let mut stdout = terminal::Stdout::open();
+        package.read_text(&mut |part| stdout.write(part))?;
+        Ok(stdout.finish()?)
+    }
+
+    fn file(&self, cli: &Cli) -> Option<PathBuf> {
+        self.output
+            .as_deref()
+            .filter(|path| *path != Path::new("-"))
+            .map(|path| cli.folder.join(path))
+    }
+
     /// `reply` is what `--json` prints in place of `text`.
     pub(crate) fn deliver(
         &self,
@@ -37,13 +62,10 @@ impl Delivery {
         text: &str,
         reply: &impl Serialize,
     ) -> anyhow::Result<()> {
-        match self.output.as_deref().filter(|path| *path != Path::new("-")) {
+        match self.file(cli) {
             Some(path) => {
-                let path = cli.folder.join(path);
                 let content = if cli.json { &(serde_json::to_string(reply)? + "\n") } else { text };
-                replace(&path, content)
-                    .with_context(|| format!("cannot write {}", path.display()))?;
-                cli.report.say(&format!("Wrote {}", path.display()));
+                write_file(cli, &path, |file| file.write_all(content.as_bytes()))?;
             }
             None if cli.json => terminal::print_json(reply)?,
             None if !self.copy => terminal::print(text)?,
@@ -71,13 +93,20 @@ pub(crate) fn copy(cli: &Cli, text: &str, file: Option<PathBuf>) -> anyhow::Resu
 }
 
 /// Leaves an existing file whole if writing fails. Links, pipes and devices are written through.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let is_file = std::fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file());
-    if !is_file {
-        return std::fs::write(path, text);
-    }
-    cairn_repo::replace_file(&cairn_repo::real_path(path), text.as_bytes())
-        .map_err(io::Error::other)
+fn write_file(
+    cli: &Cli,
+    path: &Path,
+    mut write: impl FnMut(&mut File) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    let outcome = if path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
+        cairn_repo::replace_file_with(&cairn_repo::real_path(path), &mut write)
+            .map_err(io::Error::other)
+    } else {
+        File::create(path).and_then(|mut file| write(&mut file))
+    };
+    outcome.with_context(|| format!("cannot write {}", path.display()))?;
+    cli.report.say(&format!("Wrote {}", path.display()));
+    Ok(())
 }
 
 fn keep_in_file(text: &str) -> io::Result<PathBuf> {

@@ -4,13 +4,16 @@ use tree_sitter::Node;
 
 use crate::{
     Language,
-    parse::{TIME_LIMIT, TimedParser},
+    parse::{MAX_BYTES, TIME_LIMIT, TimedParser},
     syntax::{Syntax, line_of},
 };
 
 /// Returns the line of each error, in order, or `None` if the text is too large or too slow to
 /// parse. Grammars lag behind their languages, so valid code may have errors.
 pub fn syntax_errors(text: &str, language: Language) -> Option<Vec<u32>> {
+    if text.len() > MAX_BYTES {
+        return None;
+    }
     let mut parser = TimedParser::new(text, language, TIME_LIMIT);
     let tree = parser.parse(None)?;
     if parser.truncated_at().is_some() {

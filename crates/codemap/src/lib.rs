@@ -35,6 +35,7 @@ pub fn outline(text: &str, language: Language) -> Outline {
 /// Maps as much as is parsed in `time`.
 pub fn outline_within(text: &str, language: Language, time: Duration) -> Outline {
     let mut outliner = Outliner::new(text, language, rules::for_language(language), time);
+    let used = outliner.parser.hide_bodies(language);
     if let Some(tree) = outliner.parser.parse(None) {
         let root = tree.root_node();
         outliner.read(root);
@@ -44,6 +45,7 @@ pub fn outline_within(text: &str, language: Language, time: Duration) -> Outline
             recovery::recover(&mut outliner, root);
         }
     }
+    rules::refer_to_names(&used, language, &mut outliner);
     let mut outline = outliner.finish();
     for file in masks::script_files(text, language) {
         let (module, names) = (file.to_owned(), Vec::new());

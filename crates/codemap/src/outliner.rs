@@ -1,11 +1,6 @@
 //! The walker that every language's rules drive.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    mem,
-    ops::ControlFlow,
-    time::Duration,
-};
+use std::{collections::HashSet, mem, ops::ControlFlow, time::Duration};
 
 use tree_sitter::{Node, Range};
 
@@ -39,7 +34,7 @@ pub(crate) struct Outliner<'s> {
     prefix: Signature,
     nesting: usize,
     imported: HashSet<Import>,
-    mentions: BTreeSet<&'s str>,
+    mentions: foldhash::HashSet<&'s str>,
 }
 
 impl<'s> Outliner<'s> {
@@ -52,13 +47,13 @@ impl<'s> Outliner<'s> {
         Self {
             source,
             outline: Outline::default(),
-            parser: TimedParser::new(source, language, time).without_bodies(language),
+            parser: TimedParser::new(source, language, time),
             rules,
             scope: Vec::new(),
             prefix: Signature::default(),
             nesting: 0,
             imported: HashSet::new(),
-            mentions: BTreeSet::new(),
+            mentions: foldhash::HashSet::default(),
         }
     }
 
@@ -68,6 +63,7 @@ impl<'s> Outliner<'s> {
             self.outline.flaw = Some(Flaw::CutShort { line });
         }
         self.outline.mentions = self.mentions.into_iter().map(str::to_owned).collect();
+        self.outline.mentions.sort_unstable();
         self.outline
     }
 

@@ -7,14 +7,17 @@ use std::{
 
 use tree_sitter::{ParseOptions, Parser, Range, Tree};
 
-use crate::Language;
+use crate::{
+    Language,
+    masks::{self, UsedName},
+};
 
 /// The time allowed for one file, however often parts of it are parsed again.
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(3);
 /// The extra time after the deadline for finishing the tree of what was read.
 const GRACE: Duration = Duration::from_secs(3);
 /// A syntax tree takes some thirty times the memory of its text.
-const MAX_BYTES: usize = 4 << 20;
+pub(crate) const MAX_BYTES: usize = 4 << 20;
 const CHUNK_BYTES: usize = 4096;
 
 /// Parses one text, or parts of it, within the limits.
@@ -31,14 +34,16 @@ impl<'s> TimedParser<'s> {
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).expect("the grammars suit the runtime");
         let end = Cell::new(text.floor_char_boundary(MAX_BYTES));
-        let text = crate::masks::apply(text, language);
+        let text = masks::apply(text, language);
         Self { parser, text, deadline: Instant::now() + time, end }
     }
 
     /// Hides function bodies, which an outline does not need. Syntax errors within them may then go
-    /// unseen.
-    pub(crate) fn without_bodies(self, language: Language) -> Self {
-        Self { text: crate::masks::without_bodies(self.text, language), ..self }
+    /// unseen. Returns the names that they use.
+    pub(crate) fn hide_bodies(&mut self, language: Language) -> Vec<UsedName> {
+        let names;
+        (self.text, names) = masks::without_bodies(std::mem::take(&mut self.text), language);
+        names
     }
 
     pub(crate) fn is_out_of_time(&self) -> bool {

@@ -22,7 +22,15 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(crate) fn for_roots(caches: &Path, roots: &Roots) -> Self {
-        let folders: Vec<_> = roots.folders().map(|it| it.as_os_str().as_encoded_bytes()).collect();
+        Self::for_folders(caches, roots.folders())
+    }
+
+    pub(crate) fn for_folders<'a>(
+        caches: &Path,
+        folders: impl IntoIterator<Item = &'a Path>,
+    ) -> Self {
+        let folders: Vec<_> =
+            folders.into_iter().map(|it| it.as_os_str().as_encoded_bytes()).collect();
         let key = xxh3_64(&folders.join(&0));
         Self { folder: caches.join("roots").join(format!("{key:016x}")), _temporary: None }
     }

@@ -6,7 +6,7 @@ use cairn_repo::{LineRange, Lines, RepoPath};
 use crate::{
     Result, Workspace,
     index::{FileId, Index},
-    rank::Role,
+    role::Role,
     terms::{Field, Term, each_term, words},
 };
 

@@ -16,4 +16,6 @@ pub enum Error {
     BudgetTooSmall { budget: usize, needed: usize, what: &'static str },
     #[error("cannot write the index, in the cache folder or a temporary one: {0}")]
     Cache(io::Error),
+    #[error("cannot keep the package in a temporary file: {0}")]
+    Spool(std::io::Error),
 }

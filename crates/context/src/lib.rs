@@ -21,36 +21,40 @@ mod graph;
 mod history;
 mod index;
 mod map;
+mod memory;
 mod neighbours;
 mod outlines;
 mod pack;
 mod package;
+mod passages;
 mod pipeline;
 mod rank;
+mod role;
 mod selection;
 mod sources;
 mod terms;
-mod tokens;
 mod tree;
 mod workspace;
 
 pub use advisor::{Advice, Advisor, Topic};
 pub use cache::CACHE_FINGERPRINT;
+pub use cairn_tokens::{TOKENIZER, count_tokens, lines_within};
 pub use constructors::is_constructor;
 pub use definitions::{Definition, Definitions, Users, lines_naming};
 pub use error::{Error, Result};
 pub use fit::{Context, ContextRequest, RankedDefinition, RankedFile};
 pub use map::{Expand, Map, MapRequest, MappedFile};
+pub use memory::Memory;
 pub use pack::PackRequest;
 pub use package::{
     Format, MAX_TASK_BYTES, Mode, Package, PackedFile, Preset, end_of_code, lessons_within,
 };
 pub use pipeline::Trial;
-pub use rank::{Model, Sample, Strength, is_note};
+pub use rank::{Model, Sample, Strength};
+pub use role::is_note;
 pub use selection::{
     Rendering, Sections, SelectedDiff, Selection, Slice, Slices, View, with_line_numbers,
 };
 pub use terms::{keywords, word_starts};
-pub use tokens::{TOKENIZER, count_tokens, lines_within, preload_vocabulary};
 pub use tree::{Tree, TreeRequest};
 pub use workspace::Workspace;

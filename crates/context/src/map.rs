@@ -95,11 +95,9 @@ impl Workspace<'_> {
             let mut reached: Vec<_> =
                 edges.iter().filter(|(path, _)| !asked.contains(path)).collect();
             reached.sort_by_key(|(_, edges)| edges.distance);
-            targets.extend(reached.into_iter().map(|(path, _)| Target {
-                path: path.clone(),
-                ranges: Vec::new(),
-                access: Access::Listed,
-            }));
+            targets.extend(
+                reached.into_iter().map(|(path, _)| Target::new(path.clone(), Access::Listed)),
+            );
         }
         self.progress.begin("Mapping", targets.len());
         let mapped: Vec<_> = targets
@@ -136,10 +134,11 @@ impl Workspace<'_> {
             let reason = cairn_repo::reason_from_name(path).unwrap_or(SkipReason::Unsupported);
             return Ok(Err(Skipped::new(path, reason)));
         }
-        let Source { file, language, mut outline } = match self.roots.read(path, target.access) {
-            Ok(file) => Source::parse(file, &self.cache),
-            Err(skipped) => return Ok(Err(skipped)),
-        };
+        let Source { file, language, mut outline } =
+            match self.roots.read_unredacted(path, target.access) {
+                Ok(file) => Source::parse(file, &self.cache),
+                Err(skipped) => return Ok(Err(skipped)),
+            };
         let Some(language) = language else {
             return Ok(Err(Skipped::new(path, SkipReason::Unsupported)));
         };

@@ -50,12 +50,12 @@ pub(crate) fn maps<'a>(
     for (user, uses) in users.iter().zip(edges) {
         let Some(source) = sources.get(user.id) else { continue };
         let counts = word_counts(source, &user.ranges);
-        for (file, names) in uses.into_iter().filter(|(file, _)| !is_shown(*file)) {
+        for (file, names) in uses.iter().filter(|(file, _)| !is_shown(**file)) {
             for name in names {
                 let Some(count) = counts.get(name.as_str()) else { continue };
-                let neighbour = neighbours.entry(file).or_default();
+                let neighbour = neighbours.entry(*file).or_default();
                 neighbour.weight += user.weight * count.sqrt();
-                neighbour.names.insert(name);
+                neighbour.names.insert(name.clone());
                 neighbour.user.get_or_insert(user.id);
             }
         }

@@ -5,12 +5,11 @@ use std::sync::OnceLock;
 use cairn_repo::Warning;
 
 use crate::{
-    Context, ContextRequest, Error, Result, Workspace,
+    Context, ContextRequest, Error, Package, Result, Workspace,
     fit::Ranked,
     history::{History, Log, MAX_COMMITS},
     package::{Brief, Changes},
     rank::{self, Model, Question, Sample, Task},
-    tokens,
 };
 
 /// A task to rank with another model than the built-in one, for `scripts/ranker`.
@@ -26,10 +25,29 @@ pub struct Trial<'a> {
 
 impl Workspace<'_> {
     pub fn context(&self, request: &ContextRequest) -> Result<Context> {
-        let fit = |ranked: &Ranked| self.fit(request, ranked);
-        let (mut context, warnings) = self.with_ranking(request, None, MAX_COMMITS, fit)?;
+        Ok(self.context_that_fits(request, |_| None)?.0)
+    }
+
+    /// Fits the package again for as long as `smaller_budget` gives one, and that is enough for the
+    /// task. Also returns the last budget that was.
+    pub fn context_that_fits(
+        &self,
+        request: &ContextRequest,
+        smaller_budget: impl Fn(&Package) -> Option<usize>,
+    ) -> Result<(Context, Option<usize>)> {
+        let fit = |ranked: &Ranked| {
+            let mut fitted = (self.fit(request, ranked)?, None);
+            while let Some(budget) = smaller_budget(&fitted.0.package)
+                && let Ok(context) = self.fit(&ContextRequest { budget, ..request.clone() }, ranked)
+            {
+                fitted = (context, Some(budget));
+            }
+            Ok(fitted)
+        };
+        let ((mut context, budget), warnings) =
+            self.with_ranking(request, None, MAX_COMMITS, fit)?;
         context.package.warnings.extend(warnings);
-        Ok(context)
+        Ok((context, budget))
     }
 
     pub fn trial(&self, trial: &Trial) -> Result<(Sample, Vec<Context>)> {
@@ -52,14 +70,14 @@ impl Workspace<'_> {
         if request.task.trim().is_empty() {
             return Err(Error::EmptyTask);
         }
-        tokens::preload_vocabulary();
         let ContextRequest { budget, preset, format, .. } = *request;
-        Brief::check_quickly(format, preset, &request.task, budget)?;
+        // A task that cannot fit is refused before any long work starts.
+        Brief::new(format, preset, &request.task, Some(budget))?;
         // The history is read while the files are listed and indexed, since both mostly wait.
-        let log = OnceLock::new();
-        let log = || log.get_or_init(|| Log::refresh(&self.roots, &self.cache));
+        let (log, recent) = (OnceLock::new(), self.memory.workspace(&self.cache));
+        let log = || log.get_or_init(|| Log::refresh(&self.roots, &self.cache, &recent.timeline));
         std::thread::scope(|scope| {
-            scope.spawn(log);
+            scope.spawn(|| (log(), Model::built_in()));
             let listing = self.list()?;
             let changes = Changes::load(&self.roots, request.compare.as_deref(), &[], preset)?;
             // A review is about the files that changed, whatever else the task says.

@@ -1,51 +1,51 @@
-//! Files with their outlines: parsed at most once per run, and kept in the cache between runs.
+//! The indexed files with their outlines, read at most once per run.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use cairn_codemap::{Language, Outline};
-use cairn_repo::{Access, Roots, SourceFile};
+use cairn_repo::{Access, Roots};
 
+pub(crate) use crate::outlines::Source;
 use crate::{
     cache::Cache,
     index::{FileId, Index},
-    outlines,
+    memory::{Memory, RecentSource},
+    passages::Passages,
 };
 
-pub(crate) struct Source {
-    pub(crate) file: SourceFile,
-    pub(crate) language: Option<Language>,
-    pub(crate) outline: Outline,
-}
-
-/// The indexed files, read when first asked for.
 pub(crate) struct Sources<'a> {
-    pub(crate) index: &'a Index<'a>,
+    pub(crate) index: &'a Arc<Index>,
     roots: &'a Roots,
     cache: &'a Cache,
-    loaded: Vec<OnceLock<Option<Box<Source>>>>,
-}
-
-impl Source {
-    pub(crate) fn parse(file: SourceFile, cache: &Cache) -> Self {
-        match outlines::load_or_parse(&file, cache) {
-            Some((language, outline)) => Self { file, language: Some(language), outline },
-            None => Self { file, language: None, outline: Outline::default() },
-        }
-    }
+    memory: &'a Memory,
+    loaded: Vec<OnceLock<Option<Arc<RecentSource>>>>,
 }
 
 impl<'a> Sources<'a> {
-    pub(crate) fn new(roots: &'a Roots, cache: &'a Cache, index: &'a Index<'a>) -> Self {
-        Self { index, roots, cache, loaded: index.ids().map(|_| OnceLock::new()).collect() }
+    pub(crate) fn new(
+        roots: &'a Roots,
+        cache: &'a Cache,
+        memory: &'a Memory,
+        index: &'a Arc<Index>,
+    ) -> Self {
+        Self { index, roots, cache, memory, loaded: index.ids().map(|_| OnceLock::new()).collect() }
     }
 
     /// Reads and parses a file. Returns `None` if it has gone since it was indexed, or the work is
     /// cancelled.
     pub(crate) fn get(&self, id: FileId) -> Option<&Source> {
+        Some(&self.load(id)?.source)
+    }
+
+    pub(crate) fn passages(&self, id: FileId) -> Option<&Passages> {
+        let RecentSource { source, passages } = self.load(id)?;
+        Some(passages.get_or_init(|| source.passages(self.cache)))
+    }
+
+    fn load(&self, id: FileId) -> Option<&RecentSource> {
         let load = || {
             self.roots.check_cancellation().ok()?;
-            let file = self.roots.read(self.index.path(id), Access::Listed).ok()?;
-            Some(Box::new(Source::parse(file, self.cache)))
+            let file = self.roots.read_unredacted(self.index.path(id), Access::Listed).ok()?;
+            Some(self.memory.source(file, self.cache))
         };
         self.loaded[id].get_or_init(load).as_deref()
     }

@@ -118,16 +118,22 @@ impl Detail {
 impl<'a> Folder<'a> {
     fn of(files: impl IntoIterator<Item = (&'a RepoPath, &'static str)>) -> Self {
         let mut top = Self::default();
-        for (path, mark) in files {
+        let split = |(path, mark): (&'a RepoPath, _)| {
+            let name = path.name();
+            (&path.as_str()[..path.as_str().len() - name.len()], (name, mark))
+        };
+        let files: Vec<_> = files.into_iter().map(split).collect();
+        for neighbours in files.chunk_by(|a, b| a.0 == b.0) {
+            let has_marks = neighbours.iter().any(|(_, (_, mark))| !mark.is_empty());
             let mut folder = &mut top;
-            let mut names = path.folder().split('/').filter(|name| !name.is_empty());
+            let mut names = neighbours[0].0.split('/').filter(|name| !name.is_empty());
             loop {
-                folder.count += 1;
-                folder.has_marks |= !mark.is_empty();
+                folder.count += neighbours.len();
+                folder.has_marks |= has_marks;
                 let Some(name) = names.next() else { break };
                 folder = folder.folders.entry(name).or_default();
             }
-            folder.files.push((path.name(), mark));
+            folder.files.extend(neighbours.iter().map(|(_, file)| *file));
         }
         top
     }

@@ -1,13 +1,14 @@
-use std::{io, path::Path};
+use std::{io, path::Path, sync::Arc};
 
-use cairn_repo::{Listing, Progress, Roots, Warning};
+use cairn_repo::{Listing, Progress, Roots, SkipReason, Warning, locked};
 
-use crate::{Advisor, Error, Result, cache::Cache, index::Index, sources::Sources};
+use crate::{Advisor, Error, Memory, Result, cache::Cache, index::Index, sources::Sources};
 
 /// Some roots, their cache, and where to report progress.
 pub struct Workspace<'p> {
     pub(crate) roots: Roots,
     pub(crate) cache: Cache,
+    pub(crate) memory: Arc<Memory>,
     pub(crate) progress: &'p dyn Progress,
     pub(crate) advisor: Option<&'p dyn Advisor>,
 }
@@ -15,7 +16,13 @@ pub struct Workspace<'p> {
 impl<'p> Workspace<'p> {
     /// `caches` is the folder that holds the caches of all roots. It is made when first needed.
     pub fn new(roots: Roots, caches: &Path, progress: &'p dyn Progress) -> Self {
-        Self { cache: Cache::for_roots(caches, &roots), roots, progress, advisor: None }
+        let memory = Arc::new(Memory::new(None));
+        Self { cache: Cache::for_roots(caches, &roots), roots, memory, progress, advisor: None }
+    }
+
+    /// Lets this workspace use what earlier ones have loaded.
+    pub fn with_memory(self, memory: &Arc<Memory>) -> Self {
+        Self { memory: memory.clone(), ..self }
     }
 
     /// Makes this workspace's packages include lessons from `advisor`.
@@ -51,14 +58,8 @@ impl<'p> Workspace<'p> {
     ) -> Result<T> {
         let attempt = |cache: &Cache| -> io::Result<Result<T>> {
             for from_scratch in [false, true] {
-                let index = Index::refresh(
-                    &self.roots,
-                    &listing.files,
-                    cache,
-                    self.progress,
-                    from_scratch,
-                )?;
-                let result = work(&Sources::new(&self.roots, cache, &index));
+                let index = self.index(listing, cache, from_scratch)?;
+                let result = work(&Sources::new(&self.roots, cache, &self.memory, &index));
                 if !index.is_damaged() {
                     return Ok(result);
                 }
@@ -76,5 +77,27 @@ impl<'p> Workspace<'p> {
         });
         self.roots.check_cancellation()?;
         outcome.map_err(Error::Cache)?
+    }
+
+    fn index(
+        &self,
+        listing: &Listing,
+        cache: &Cache,
+        from_scratch: bool,
+    ) -> io::Result<Arc<Index>> {
+        let recent = self.memory.workspace(cache);
+        if let (Some(now), Some((then, index))) = (&listing.stamps, &*locked(&recent.index))
+            && Arc::ptr_eq(now, then)
+            && !from_scratch
+        {
+            return Ok(index.clone());
+        }
+        let index =
+            Arc::new(Index::refresh(&self.roots, listing, cache, self.progress, from_scratch)?);
+        // A file that could not be read, as for lack of file handles, may be readable next time.
+        let is_complete = index.skipped.iter().all(|it| it.reason != SkipReason::Unreadable);
+        *locked(&recent.index) =
+            listing.stamps.clone().filter(|_| is_complete).zip(Some(index.clone()));
+        Ok(index)
     }
 }

@@ -13,7 +13,7 @@ pub(crate) fn edit(input: &[u8]) {
     let folder = folder_with(&[FILE], content);
     let roots = Roots::open(&[folder.path()]).expect("the folder opens");
     let Ok(mut draft) = roots.draft(Path::new(FILE)) else { return };
-    let before = draft.text_before().expect("the file exists");
+    let before = draft.text_before().expect("the file exists").into_owned();
     let Ok(replaced) = draft.replace(&search, &replacement, input.len().is_multiple_of(2)) else {
         return assert_eq!(draft.text_after(), before, "a refused edit changed the text");
     };

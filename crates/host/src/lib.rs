@@ -8,6 +8,7 @@ pub mod callers;
 pub mod checks;
 pub mod commands;
 pub mod commit_message;
+mod expiry;
 pub mod hooks;
 pub mod operations;
 mod recovery;

@@ -6,14 +6,23 @@ use std::path::Path;
 use cairn_operation::{CallContext, Result};
 use cairn_repo::{Checkout, Roots};
 
+/// The refs of snapshots that have a lifetime. Earlier releases kept theirs for good, in `LASTING`.
+pub(crate) const EXPIRING: &str = "expiring";
+const LASTING: &str = "sessions";
+
 /// The ref under which a session's snapshots are kept.
 pub fn snapshot_ref_name(session: &SessionId) -> String {
-    format!("sessions/{session}")
+    format!("{EXPIRING}/{session}")
+}
+
+/// Releases all snapshots of a session that has been deleted.
+pub(crate) fn release_snapshots(checkout: &Checkout, session: &SessionId) -> Result<()> {
+    Ok(checkout.release_all(&[snapshot_ref_name(session), format!("{LASTING}/{session}")])?)
 }
 
 /// Outside git, snapshots are kept in the data folder.
 pub fn checkout_of(cx: &CallContext, roots: &Roots) -> Result<Checkout> {
-    match roots.checkout() {
+    match roots.clone().with_tracker(&cx.connection.engine.memory.tracker).checkout() {
         Err(cairn_repo::Error::NoRepository) => shadow_checkout(cx, roots),
         other => Ok(other?),
     }

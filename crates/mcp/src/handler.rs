@@ -191,9 +191,6 @@ impl ServerHandler for Handler {
             context: None,
             limits: ClientLimits::default(),
         };
-        // A client that asks for the tools will soon call one.
-        cairn_context::preload_vocabulary();
-
         let tools = self.run_blocking(connection, |call| call.tools()).await?;
         Ok(ListToolsResult::with_all_items(tools.into_iter().map(describe).collect()))
     }

@@ -56,6 +56,7 @@ impl Server {
 
     /// Serves on the caller's runtime, until the future is dropped.
     pub async fn serve_listener(&self, listener: Listener, other_hosts: &[String]) -> Result<()> {
+        self.engine.memory.tracker.start_watching();
         let Listener { socket, address } = listener;
         let mut own = LOOPBACK_NAMES.map(|name| format!("{name}:{}", address.port())).to_vec();
         if !address.ip().is_unspecified() {

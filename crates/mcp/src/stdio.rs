@@ -28,6 +28,7 @@ impl Server {
         input: impl AsyncRead + Send + Unpin + 'static,
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Result<()> {
+        self.engine.memory.tracker.start_watching();
         let handler = Handler::new(self.clone(), Some(cairn_operation::ids::random_id(16)?));
         let transport =
             AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use cairn_context::{Preset, SelectedDiff, Selection, Slice, View};
 use cairn_repo::{Access, RepoPath, Roots};
 use cairn_sessions::now;
-use cairn_store::{StoredContext, Transaction};
+use cairn_store::{StoredContext, StoredView, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -14,6 +14,8 @@ use crate::{
 };
 
 pub const MAX_FILES: usize = 10_000;
+/// How many contexts follow an edit at once, so that its cost does not grow with their number.
+const FOLLOWING_CONTEXTS: u32 = 4;
 /// A chat's context has this in place of the connection that made it.
 pub const MADE_BY_CHAT: &str = "chat";
 
@@ -129,15 +131,21 @@ pub fn with_slices(
     View::Slices(all)
 }
 
-/// Moves the slices of a file, in every context, to where their code is now.
-pub(crate) fn follow_everywhere(tx: &Transaction, roots: &Roots, native: &Path) -> Result<()> {
-    let views = tx.views_of(native)?;
-    let path = roots.relative(native).filter(|_| !views.is_empty());
+/// Moves the slices of a file to where their code is now, in the contexts that were used last. The
+/// others catch up when they are next read, as after an edit by another program.
+pub(crate) fn follow_edit(
+    cx: &CallContext,
+    tx: &Transaction,
+    roots: &Roots,
+    native: &Path,
+) -> Result<()> {
+    let contexts = tx.contexts_slicing(native, &cx.connection.id(), FOLLOWING_CONTEXTS)?;
+    let path = roots.relative(native).filter(|_| !contexts.is_empty());
     let Some(Ok(file)) = path.map(|path| roots.read(&path, Access::Named)) else { return Ok(()) };
-    for (context, view) in views {
-        if let View::Slices(mut slices) = serde_json::from_str(&view)? {
+    for context in contexts {
+        if let Some(View::Slices(mut slices)) = load_view(tx, &context, native)? {
             slices.follow(&file.text);
-            tx.save_view(&context, native, &serde_json::to_string(&View::Slices(slices))?)?;
+            save_view(tx, &context, native, View::Slices(slices))?;
         }
     }
     Ok(())
@@ -148,7 +156,28 @@ pub fn file_count(tx: &Transaction, context: &StoredContext) -> Result<usize> {
 }
 
 pub(crate) fn load_view(tx: &Transaction, context: &str, native: &Path) -> Result<Option<View>> {
-    Ok(tx.view(context, native)?.map(|view| serde_json::from_str(&view)).transpose()?)
+    tx.view(context, native)?.map(parse_view).transpose()
+}
+
+pub(crate) fn save_view(
+    tx: &Transaction,
+    context: &str,
+    native: &Path,
+    mut view: View,
+) -> Result<()> {
+    let base = match &mut view {
+        View::Slices(slices) => std::mem::take(slices.base_mut()),
+        _ => String::new(),
+    };
+    Ok(tx.save_view(context, native, &StoredView { json: serde_json::to_string(&view)?, base })?)
+}
+
+fn parse_view(StoredView { json, base }: StoredView) -> Result<View> {
+    let mut view = serde_json::from_str(&json)?;
+    if let View::Slices(slices) = &mut view {
+        slices.base_mut().push_str(&base);
+    }
+    Ok(view)
 }
 
 pub fn load(tx: &Transaction, context: &StoredContext, roots: &Roots) -> Result<Selection> {
@@ -159,7 +188,7 @@ pub fn load(tx: &Transaction, context: &StoredContext, roots: &Roots) -> Result<
     for (native, view) in tx.views(&context.id)? {
         // A client with wider roots may have moved the file out of these.
         if let Some(path) = roots.relative(&native) {
-            selection.files.insert(path, serde_json::from_str(&view)?);
+            selection.files.insert(path, parse_view(view)?);
         }
     }
     Ok(selection)
@@ -179,7 +208,7 @@ pub fn save(
     }
     for (at, (path, view)) in after.files.iter().enumerate() {
         if at >= same || before.files[at] != *view {
-            tx.save_view(&context.id, &roots.native(path), &serde_json::to_string(view)?)?;
+            save_view(tx, &context.id, &roots.native(path), view.clone())?;
         }
     }
     let reason = |path: &RepoPath| {

@@ -14,7 +14,7 @@ use crate::{
     CallContext, Caller, Error, Result,
     call::engine::EditLock,
     clock::KEPT_SECONDS,
-    contexts::{follow_everywhere, in_context},
+    contexts::{follow_edit, in_context},
     folders::{folders, workspace_of},
     roles::check_role_allows,
     seen::note_written,
@@ -187,7 +187,7 @@ pub fn commit_change(
         reply.mention(store.write(|tx| {
             for step in &steps {
                 match step {
-                    Step::Replace { path, .. } => follow_everywhere(tx, roots, path)?,
+                    Step::Replace { path, .. } => follow_edit(cx, tx, roots, path)?,
                     Step::Move { from, to, .. } => tx.move_paths(from, to)?,
                 }
             }

@@ -8,8 +8,12 @@ use cairn_store::{StoredContext, Transaction};
 
 use crate::{
     CallContext, Caller, Error, Result,
-    contexts::{MAX_FILES, file_count, in_context, load_view, with_slices},
+    contexts::{MAX_FILES, file_count, in_context, load_view, save_view, with_slices},
 };
+
+/// Reading or editing a larger file does not select it: such a file is data, and following slices
+/// through it would slow every edit.
+const MAX_SELECTED_BYTES: u64 = 4 << 20;
 
 /// The version of a file that the caller last saw, if it ever did.
 pub fn seen_version(cx: &CallContext, path: &RepoPath) -> Result<Option<Version>> {
@@ -84,6 +88,9 @@ pub fn note_read(cx: &CallContext, file: &SourceFile, lines: Option<LineRange>) 
     let native = cx.roots()?.native(&file.path);
     in_context(cx, |tx, context| {
         save_seen_lines(cx, tx, file, lines)?;
+        if file.text.len() as u64 > MAX_SELECTED_BYTES {
+            return Ok(());
+        }
         widen(tx, &context, &native, &file.text, lines)
     })
 }
@@ -91,6 +98,9 @@ pub fn note_read(cx: &CallContext, file: &SourceFile, lines: Option<LineRange>) 
 /// The Oracle must not be ignorant of a file that the caller has just written.
 pub fn note_written(cx: &CallContext, path: &RepoPath, lines: Option<LineRange>) -> Result<()> {
     let roots = cx.roots()?;
+    if roots.stamp(path).is_ok_and(|stamp| stamp.size > MAX_SELECTED_BYTES) {
+        return Ok(());
+    }
     let (native, Ok(file)) = (roots.native(path), roots.read(path, Access::Named)) else {
         return Ok(());
     };
@@ -128,5 +138,5 @@ fn widen(
         (_, None) => View::Full,
         (old, Some(lines)) => with_slices(old, text, [lines.into()]),
     };
-    Ok(tx.save_view(&context.id, native, &serde_json::to_string(&view)?)?)
+    save_view(tx, &context.id, native, view)
 }

@@ -5,7 +5,7 @@ use cairn_repo::Roots;
 
 use crate::{
     CallContext, Error, Result,
-    contexts::{in_context, load_view},
+    contexts::{in_context, load_view, save_view},
     knowledge::advisor::lesson_advisor,
 };
 
@@ -32,7 +32,10 @@ pub fn in_advised_workspace<T>(
             temporary.path()
         }
     };
-    Ok(work(&Workspace::new(roots.clone(), caches, cx.progress).with_advisor(advisor))?)
+    let memory = &cx.connection.engine.memory;
+    let workspace =
+        Workspace::new(roots.clone().with_tracker(&memory.tracker), caches, cx.progress);
+    Ok(work(&workspace.with_memory(memory).with_advisor(advisor))?)
 }
 
 /// Slices that have moved are stored at their new lines, since a small move is easier to follow.
@@ -51,7 +54,7 @@ pub fn render_selection(
             for ((path, old), new) in moved {
                 let native = roots.native(path);
                 if load_view(tx, &context.id, &native)?.as_ref() == Some(old) {
-                    tx.save_view(&context.id, &native, &serde_json::to_string(new)?)?;
+                    save_view(tx, &context.id, &native, new.clone())?;
                 }
             }
             Ok(())

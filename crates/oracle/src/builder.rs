@@ -67,24 +67,18 @@ pub(crate) fn build_context(cx: &CallContext, build_request: BuildRequest) -> Re
     let is_window_the_limit = room <= request.budget;
     request.budget =
         if oracle.is_some() { (budget.saturating_mul(CODE_PERCENT) / 100).max(1) } else { budget };
-    let mut context =
-        in_workspace(cx, roots, |workspace| workspace.context(&request)).map_err(|error| {
-            match &oracle {
-                Some((roster, _)) => blame_window(error, roster, is_window_the_limit),
-                None => error,
-            }
-        })?;
     // Tokens say only roughly how many bytes and lines there are.
     let smaller_budget = |package: &Package| {
         let smaller = cx.connection.limits.smaller_budget(&package.text, package.tokens);
         smaller.filter(|it| fits_reply && !cx.is_user() && *it >= LEAST_REPLY_BUDGET)
     };
-    while let Some(smaller) = smaller_budget(&context.package) {
-        request.budget = smaller;
-        // The task alone may need more, and the reply then comes in pages.
-        let Ok(fitted) = in_workspace(cx, roots, |it| it.context(&request)) else { break };
-        (context, budget) = (fitted, smaller);
-    }
+    // If the task alone needs more than a reply takes, the reply comes in pages.
+    let fitted = in_workspace(cx, roots, |it| it.context_that_fits(&request, smaller_budget));
+    let (mut context, smaller) = fitted.map_err(|error| match &oracle {
+        Some((roster, _)) => blame_window(error, roster, is_window_the_limit),
+        None => error,
+    })?;
+    budget = smaller.unwrap_or(budget);
     context.package.warnings.extend(config.warnings());
     let explores = explores && config.discovery_name().is_some();
     if !explores && !selects && oracle.is_none() {

@@ -105,7 +105,6 @@ impl Operation for Ask<'_> {
         if self.question.trim().is_empty() {
             return Err(Error::bad_call("the question is empty"));
         }
-        cairn_context::preload_vocabulary();
         let roots = &if self.takes_selection { cx.roots()?.clone() } else { cx.start()? };
         let config = &load_config(cx, roots)?;
         let chat = match &self.chat {

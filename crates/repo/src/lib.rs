@@ -5,6 +5,8 @@
 //! [`Roots::read`] gives one as a [`SourceFile`]: decoded, with LF line ends and without its secrets.
 //! Whatever is left out on the way becomes a [`Skipped`], which says why.
 //!
+//! A [`Tracker`] lets roots answer from what they found before, as long as that is still right.
+//!
 //! A change starts as a [`Draft`] or a plan, and becomes [`Step`]s that can be recorded, carried
 //! out and inverted. A [`Rewrite`] undoes steps while keeping later work. A [`Repository`] is a
 //! read-only view of one root through git. A [`Checkout`] is a whole working tree, which can have
@@ -17,8 +19,10 @@ mod current_folder;
 mod edit;
 mod error;
 mod git;
+mod grams;
 mod ignore_rules;
 mod lines;
+mod list;
 mod listing;
 mod locate;
 mod locking;
@@ -32,21 +36,23 @@ mod roots;
 mod search;
 mod secrets;
 mod skip;
+mod snapshot;
 mod source;
 mod stamp;
 mod temporary;
 mod text;
+mod tracking;
 mod unified_diff;
 
 pub use batches::batches;
 pub use cancellation::Cancellation;
 pub use checkout::{
-    AsUser, Checkout, FileChange, FileEdit, Merged, PlannedCommit, Remote, Rewritten, Snapshot,
+    AsUser, Checkout, FileChange, FileEdit, Merged, PlannedCommit, Remote, Rewritten,
     UncommittedWork, disk_usage, fields, ignore_pattern, remove_folder,
 };
 pub use edit::{
     Content, Draft, EditError, MergedContent, OnConflict, Replaced, Rewrite, Step, apply_steps,
-    merge_contents, remove_staged, replace_file,
+    merge_contents, remove_staged, replace_file, replace_file_with,
 };
 pub use error::{Error, Result};
 #[cfg(fuzzing)]
@@ -56,7 +62,7 @@ pub use git::{
     StatusEntry, common_git_folder, git_folder,
 };
 pub use lines::{LineRange, Lines};
-pub use listing::Listing;
+pub use listing::{Listing, Stamps};
 pub use locate::{Located, Locator, Target};
 pub use locking::{FileLock, locked};
 pub use lookalikes::plain_form;
@@ -67,6 +73,7 @@ pub use roots::{Roots, real_path, rebase_path};
 pub use search::{FileMatches, MatchedLine, Search, SearchOptions};
 pub use secrets::{MARKER as REDACTION_MARKER, redact, redact_file};
 pub use skip::{SkipReason, Skipped, Warning};
+pub use snapshot::Snapshot;
 pub use source::{
     Access, SourceFile, Version,
     classify::{is_secret_file, may_hold_credentials, reason_from_name},
@@ -75,4 +82,5 @@ pub use source::{
 pub use stamp::Stamp;
 pub use temporary::TemporaryFolder;
 pub use text::{escape_controls, hex, is_unsafe_to_show, truncate};
+pub use tracking::{Survey, SurveyCache, Tracker};
 pub use unified_diff::{DiffFile, DiffLine, DiffLineKind, parse_diff};

@@ -5,8 +5,8 @@ use std::{cell::OnceCell, ffi::OsStr, path::Path};
 use globset::GlobBuilder;
 
 use crate::{
-    Access, Error, LineRange, Listing, RepoPath, Result, Roots, Skipped, Warning,
-    listing::describe_link, plain_form, platform,
+    Access, Error, LineRange, Listing, RepoPath, Result, Roots, Skipped, Stamp, Warning,
+    list::describe_link, plain_form, platform,
 };
 
 /// A file to work on.
@@ -16,6 +16,15 @@ pub struct Target {
     /// No ranges stand for the whole file.
     pub ranges: Vec<LineRange>,
     pub access: Access,
+    /// The file's stamp, if a watcher knows it.
+    pub(crate) stamp: Option<Stamp>,
+}
+
+impl Target {
+    /// The whole of a file.
+    pub fn new(path: RepoPath, access: Access) -> Self {
+        Self { path, ranges: Vec::new(), access, stamp: None }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -114,7 +123,7 @@ impl Locator<'_> {
             if self.roots.native(&path).is_dir() {
                 self.add_folder(&path);
             } else {
-                self.found.targets.push(Target { path, ranges: Vec::new(), access: Access::Named });
+                self.found.targets.push(Target::new(path, Access::Named));
             }
             return Ok(());
         }
@@ -135,7 +144,7 @@ impl Locator<'_> {
                 return Err(Error::BadRange { range, problem: "a folder has no lines" });
             }
             let ranges = LineRange::parse_list(&range)?;
-            self.found.targets.push(Target { path, ranges, access: Access::Named });
+            self.found.targets.push(Target { ranges, ..Target::new(path, Access::Named) });
             return Ok(());
         }
         self.add_matches(&argument.to_string_lossy())
@@ -154,7 +163,7 @@ impl Locator<'_> {
         // A name that is not UTF-8 can be typed the way that Cairn shows it.
         if let Some(path) = self.listing().files.iter().find(|path| path.as_str() == typed).cloned()
         {
-            self.found.targets.push(Target { path, ranges: Vec::new(), access: Access::Named });
+            self.found.targets.push(Target::new(path, Access::Named));
             return Ok(());
         }
         let is_glob = typed.contains(['*', '?', '[', '{']);
@@ -189,8 +198,9 @@ impl Locator<'_> {
 
 impl Located {
     fn add(&mut self, listing: Listing) {
-        let target = |path| Target { path, ranges: Vec::new(), access: Access::Listed };
-        self.targets.extend(listing.files.into_iter().map(target));
+        let stamp = |at: usize| listing.stamps.as_ref()?[at];
+        let target = |(at, path)| Target { stamp: stamp(at), ..Target::new(path, Access::Listed) };
+        self.targets.extend(listing.files.into_iter().enumerate().map(target));
         self.skipped.extend(listing.skipped);
         self.warnings.extend(listing.warnings);
     }

@@ -1,15 +1,15 @@
-use std::{cmp::Ordering, fmt, fmt::Write, path::PathBuf};
+use std::{cmp::Ordering, fmt, fmt::Write, path::PathBuf, sync::Arc};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{escape_controls, platform};
 
 /// A path relative to the root, with `/` between its parts. The root itself is the empty path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RepoPath {
-    text: Box<str>,
+    text: Arc<str>,
     /// The real name where it is not UTF-8; `text` then spells the odd bytes as `\xNN`.
-    raw: Option<Box<[u8]>>,
+    raw: Option<Arc<[u8]>>,
 }
 
 impl RepoPath {
@@ -61,6 +61,9 @@ impl RepoPath {
 
     /// Returns this path relative to `folder`, if it is within that folder.
     pub(crate) fn below(&self, folder: &RepoPath) -> Option<Self> {
+        if folder.text.is_empty() {
+            return Some(self.clone());
+        }
         self.bytes_below(folder).map(Self::from_bytes)
     }
 
@@ -104,6 +107,17 @@ impl fmt::Display for RepoPath {
 
 impl Serialize for RepoPath {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.text)
+        if serializer.is_human_readable() {
+            serializer.serialize_str(&self.text)
+        } else {
+            serializer.serialize_bytes(self.as_bytes())
+        }
+    }
+}
+
+/// Reads only the binary form, which the cache has.
+impl<'de> Deserialize<'de> for RepoPath {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(Self::from_bytes)
     }
 }

@@ -1,11 +1,15 @@
 //! The folders that Cairn works in, and the checks that keep every path inside them.
 
 use std::{
-    fs,
+    fs, io,
     path::{Component, Path, PathBuf},
+    sync::Arc,
 };
 
-use crate::{Cancellation, Error, RepoPath, Result, lookalikes, other_tools, root::Root};
+use crate::{
+    Cancellation, Error, RepoPath, Result, Stamp, Tracker, lookalikes, other_tools, root::Root,
+    tracking::Tracked,
+};
 
 const MAX_ROOTS: usize = 32;
 
@@ -16,6 +20,7 @@ pub struct Roots {
     pub(crate) all: Vec<Root>,
     pub(crate) enforces_cairnignore: bool,
     pub(crate) current: RepoPath,
+    pub(crate) tracker: Option<Arc<Tracker>>,
 }
 
 impl Roots {
@@ -39,7 +44,7 @@ impl Roots {
                 all[at].name = unused_name(all[at].folder(), &all[..at]);
             }
         }
-        Ok(Self { all, enforces_cairnignore: false, current: RepoPath::default() })
+        Ok(Self { all, enforces_cairnignore: false, current: RepoPath::default(), tracker: None })
     }
 
     /// Makes listings include what git ignores. `.cairnignore` still applies.
@@ -60,6 +65,15 @@ impl Roots {
             root.cancellation = cancellation.clone();
         }
         self
+    }
+
+    /// Lets listings, searches and snapshots build on earlier ones.
+    pub fn with_tracker(self, tracker: &Arc<Tracker>) -> Self {
+        Self { tracker: Some(tracker.clone()), ..self }
+    }
+
+    pub(crate) fn tracked(&self, root: &Root) -> Option<Tracked<'_>> {
+        self.tracker.as_ref().filter(|_| root.honours_gitignore)?.track(root.folder())
     }
 
     /// Long work on these roots calls this between its steps.
@@ -83,6 +97,10 @@ impl Roots {
     pub fn native(&self, path: &RepoPath) -> PathBuf {
         let (root, relative) = self.owner(path);
         root.native(&relative)
+    }
+
+    pub fn stamp(&self, path: &RepoPath) -> io::Result<Stamp> {
+        fs::symlink_metadata(self.native(path)).map(|it| Stamp::of(&it))
     }
 
     /// The reverse of [`Self::native`]. `None` for a place outside the roots.

@@ -1,6 +1,10 @@
 //! Line search over decoded text, with ripgrep's engine.
 
-use std::io;
+use std::{
+    io,
+    sync::{Arc, PoisonError},
+    time::SystemTime,
+};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -10,7 +14,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
-    Access, Error, LineRange, Progress, RepoPath, Result, Roots, Skipped, Target, Warning, truncate,
+    Access, Error, LineRange, Progress, RepoPath, Result, Roots, SkipReason, Skipped, SourceFile,
+    Stamp, Target, Warning,
+    grams::{Needed, Summaries, Summary, TextSummary},
+    secrets, truncate,
 };
 
 /// A longer line is shown as a window around its first match.
@@ -38,6 +45,7 @@ pub struct Search {
     matcher: RegexMatcher,
     searcher: SearcherBuilder,
     globs: Override,
+    needed: Needed,
 }
 
 #[derive(Debug, Serialize)]
@@ -58,8 +66,19 @@ pub struct MatchedLine {
     pub is_match: bool,
 }
 
+/// What a search has to do for one file.
+enum Work<'a> {
+    Search(&'a Target, Option<Arc<TextSummary>>),
+    SearchAndSummarise(&'a Target),
+    /// The file is known not to be searchable.
+    Report(Box<Skipped>),
+}
+
+type Outcome = std::result::Result<Option<FileMatches>, Skipped>;
+
 impl Search {
     pub fn new(pattern: &str, options: &SearchOptions) -> Result<Self> {
+        secrets::compile_in_background();
         let matcher = RegexMatcherBuilder::new()
             .fixed_strings(options.literal)
             .case_insensitive(options.ignore_case)
@@ -75,7 +94,9 @@ impl Search {
             .before_context(options.lines_before)
             .after_context(options.lines_after)
             .max_matches(options.max_per_file);
-        Ok(Self { matcher, searcher, globs: compile_globs(&options.globs)? })
+        let regex = if options.literal { &regex::escape(pattern) } else { pattern };
+        let needed = Needed::for_regex(regex);
+        Ok(Self { matcher, searcher, globs: compile_globs(&options.globs)?, needed })
     }
 
     /// Yields the files that match or could not be searched, lazily and in the order given. The
@@ -86,19 +107,73 @@ impl Search {
         targets: &'a [Target],
         progress: &'a dyn Progress,
     ) -> impl Iterator<Item = std::result::Result<FileMatches, Skipped>> + 'a {
-        progress.begin("Searching", targets.len());
-        let batches = targets.chunks(BATCH_FILES);
-        batches.take_while(|_| roots.check_cancellation().is_ok()).flat_map(move |batch| {
-            let wanted = batch
-                .par_iter()
+        let is_watched = targets.iter().any(|target| target.stamp.is_some());
+        let tracked = is_watched.then(|| roots.tracked(&roots.all[0])).flatten().map(|it| it.root);
+        let summaries = tracked.as_ref().map(|it| &it.summaries);
+        let work: Vec<Work> = {
+            let known = summaries.map(|it| it.0.read().unwrap_or_else(PoisonError::into_inner));
+            let plan = |target: &'a Target| {
+                let known = known.as_ref().and_then(|known| known.get(&target.path));
+                match known.filter(|(stamp, _)| Some(*stamp) == target.stamp) {
+                    Some((_, Ok(text))) => text
+                        .grams
+                        .may_have(&self.needed)
+                        .then(|| Work::Search(target, Some(text.clone()))),
+                    Some((_, Err(skipped))) => Some(Work::Report(skipped.clone())),
+                    None if target.stamp.is_some() => Some(Work::SearchAndSummarise(target)),
+                    None => Some(Work::Search(target, None)),
+                }
+            };
+            let admitted = targets.par_iter().filter(|target| self.admits(&target.path));
+            admitted.filter_map(plan).collect()
+        };
+        progress.begin("Searching", work.len());
+        let starts = (0..work.len()).step_by(BATCH_FILES);
+        starts.take_while(|_| roots.check_cancellation().is_ok()).flat_map(move |start| {
+            let batch = work[start..work.len().min(start + BATCH_FILES)].par_iter();
+            let (outcomes, new): (Vec<_>, Vec<_>) = batch
                 .inspect(|_| progress.step())
-                .filter(|target| self.admits(&target.path));
-            let results = wanted.map_init(
-                || (self.searcher.build(), self.matcher.clone()),
-                |(searcher, matcher), target| search_file(searcher, matcher, roots, target),
-            );
-            results.filter_map(std::result::Result::transpose).collect::<Vec<_>>()
+                .map_init(
+                    || self.searcher.build(),
+                    |searcher, work| self.carry_out(searcher, roots, work),
+                )
+                .unzip();
+            if let Some(tracked) = &tracked {
+                let mut known = tracked.summaries.0.write().unwrap_or_else(PoisonError::into_inner);
+                known.extend(new.into_iter().flatten());
+            }
+            outcomes.into_iter().filter_map(std::result::Result::transpose)
         })
+    }
+
+    /// Returns the file's matches, and any new summary of it.
+    fn carry_out(
+        &self,
+        searcher: &mut Searcher,
+        roots: &Roots,
+        work: &Work,
+    ) -> (Outcome, Option<(RepoPath, (Stamp, Summary))>) {
+        let (target, known, stamp) = match work {
+            Work::Report(skipped) => return (Err((**skipped).clone()), None),
+            Work::Search(target, known) => (target, known.as_ref(), None),
+            Work::SearchAndSummarise(target) => (target, None, target.stamp),
+        };
+        let stamp = stamp.filter(|it| it.precedes(SystemTime::now()) && Summaries::have_room());
+        let file = roots.read_unredacted(&target.path, Access::Named);
+        let new = stamp.and_then(|stamp| match &file {
+            Ok(file) => Some((stamp, Ok(Arc::new(TextSummary::of(&file.text))))),
+            Err(skipped) if skipped.reason == SkipReason::Unreadable => None,
+            Err(skipped) => Some((stamp, Err(skipped.clone().into()))),
+        });
+        let summary = known.or(new.as_ref().and_then(|(_, summary)| summary.as_ref().ok()));
+        let outcome = file.and_then(|file| {
+            if !self.matcher.is_match(file.text.as_bytes()).unwrap_or(true) {
+                return Ok(None);
+            }
+            // The text is searched again without its secrets, so that no pattern can probe for one.
+            search_file(searcher, &self.matcher, without_secrets(file, summary), target)
+        });
+        (outcome, new.map(|summary| (target.path.clone(), summary)))
     }
 
     pub fn is_match(&self, text: &str) -> bool {
@@ -118,22 +193,29 @@ impl Search {
     }
 }
 
+fn without_secrets(file: SourceFile, summary: Option<&Arc<TextSummary>>) -> SourceFile {
+    let Some(clean) = summary.map(|summary| &summary.clean_version) else { return file.redacted() };
+    // The file may have changed since it was listed.
+    if clean.get() == Some(&file.version) {
+        return file;
+    }
+    let file = file.redacted();
+    if !file.text.contains(secrets::MARKER) {
+        let _ = clean.set(file.version);
+    }
+    file
+}
+
 fn search_file(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
-    roots: &Roots,
+    file: SourceFile,
     target: &Target,
-) -> std::result::Result<Option<FileMatches>, Skipped> {
-    let file = roots.read_unredacted(&target.path, Access::Named)?;
-    if !matcher.is_match(file.text.as_bytes()).unwrap_or(true) {
-        return Ok(None);
-    }
-    // The text is searched again without its secrets, so that no pattern can probe for one.
-    let file = file.redacted();
+) -> Outcome {
     let mut collector = Collector { matcher, ranges: &target.ranges, lines: Vec::new() };
     searcher
         .search_slice(matcher, file.text.as_bytes(), &mut collector)
-        .map_err(|cause| Skipped::because(&file.path, crate::SkipReason::Unreadable, cause))?;
+        .map_err(|cause| Skipped::because(&file.path, SkipReason::Unreadable, cause))?;
     let lines = collector.lines;
     let count = lines.iter().filter(|line| line.is_match).count();
     Ok((count > 0).then_some(FileMatches {

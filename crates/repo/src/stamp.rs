@@ -1,14 +1,11 @@
 use std::{
-    fs, io,
+    fs,
     time::{Duration, SystemTime},
 };
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    RepoPath, Roots,
-    platform::{self, nanoseconds},
-};
+use crate::platform::{self, nanoseconds};
 
 /// The metadata that shows whether a file has changed, without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,12 +20,6 @@ pub struct Stamp {
 const CLOCK_RESOLUTION: Duration = Duration::from_secs(2);
 /// Well over the longest time by which a kernel's file timestamps lag.
 const KERNEL_TICK: Duration = Duration::from_millis(50);
-
-impl Roots {
-    pub fn stamp(&self, path: &RepoPath) -> io::Result<Stamp> {
-        fs::symlink_metadata(self.native(path)).map(|it| Stamp::of(&it))
-    }
-}
 
 impl Stamp {
     pub fn of(metadata: &fs::Metadata) -> Self {
@@ -46,8 +37,18 @@ impl Stamp {
     /// Like [`Self::is_settled_at`], but true sooner if the stamp shows that its file system has
     /// fine timestamps.
     pub fn is_settled_precisely(&self, moment: SystemTime) -> bool {
+        self.is_older_than(self.resolution(), moment)
+    }
+
+    /// Whether the file has not changed since `moment`, and any later write is sure to alter the
+    /// stamp. This relies on the inode's change time, which Windows lacks.
+    pub(crate) fn precedes(&self, moment: SystemTime) -> bool {
+        self.changed.saturating_add(self.resolution().as_nanos() as i64) < nanoseconds(moment)
+    }
+
+    fn resolution(&self) -> Duration {
         let is_fine = self.modified % 1_000_000 != 0 || self.changed % 1_000_000 != 0;
-        self.is_older_than(if is_fine { KERNEL_TICK } else { CLOCK_RESOLUTION }, moment)
+        if is_fine { KERNEL_TICK } else { CLOCK_RESOLUTION }
     }
 
     fn is_older_than(&self, resolution: Duration, moment: SystemTime) -> bool {

@@ -2,7 +2,7 @@
 
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-use cairn_repo::Version;
+use cairn_repo::{Content, Version};
 use rusqlite::{Row, params};
 
 use crate::{
@@ -23,6 +23,14 @@ pub struct StoredContext {
     /// Whether the context stays however long it goes unused.
     pub is_kept: bool,
     pub used_at: i64,
+}
+
+/// How a selected file is shown.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StoredView {
+    pub json: String,
+    /// The file's text, where the view needs that. Otherwise it is empty.
+    pub base: String,
 }
 
 impl Transaction<'_> {
@@ -68,8 +76,9 @@ impl Transaction<'_> {
 
     /// Deletes the contexts that were made on connections of that name, whatever their roots.
     pub fn delete_contexts_of(&self, name: &str) -> Result<()> {
-        let sql = "DELETE FROM contexts WHERE substr(made_on, 1, length(?1)) = ?1";
-        self.execute(sql, [format!("{name}\n")]).map(drop)
+        let sql =
+            "DELETE FROM contexts WHERE made_on >= ?1 || char(10) AND made_on < ?1 || char(11)";
+        self.execute(sql, [name]).map(drop)
     }
 
     pub fn delete_contexts_unused_since(&self, time: i64) -> Result<()> {
@@ -82,9 +91,10 @@ impl Transaction<'_> {
     }
 
     /// Each selected file with its view, in the order in which they were chosen.
-    pub fn views(&self, context: &str) -> Result<Vec<(PathBuf, String)>> {
-        let sql = "SELECT path, view FROM selected WHERE context = ? ORDER BY position";
-        self.all(sql, [context], |row| Ok((path_at(row, "path")?, row.get("view")?)))
+    pub fn views(&self, context: &str) -> Result<Vec<(PathBuf, StoredView)>> {
+        let sql = "SELECT path, view, base FROM selected WHERE context = ? ORDER BY position";
+        let rows = self.all(sql, [context], |row| Ok((path_at(row, "path")?, read_view(row)?)))?;
+        rows.into_iter().map(|(path, view)| Ok((path, self.with_base(view)?))).collect()
     }
 
     pub fn view_count(&self, context: &str, other_than: &str) -> Result<usize> {
@@ -93,21 +103,39 @@ impl Transaction<'_> {
             as usize)
     }
 
-    pub fn view(&self, context: &str, path: &Path) -> Result<Option<String>> {
-        let sql = "SELECT view FROM selected WHERE context = ? AND path = ?";
-        self.text(sql, params![context, blob(path)])
+    pub fn view(&self, context: &str, path: &Path) -> Result<Option<StoredView>> {
+        let sql = "SELECT view, base FROM selected WHERE context = ? AND path = ?";
+        self.one(sql, params![context, blob(path)], read_view)?
+            .map(|it| self.with_base(it))
+            .transpose()
     }
 
-    /// Each context that has `path`, with its view there.
-    pub fn views_of(&self, path: &Path) -> Result<Vec<(String, String)>> {
-        let sql = "SELECT context, view FROM selected WHERE path = ?";
-        self.all(sql, [blob(path)], |row| Ok((row.get(0)?, row.get(1)?)))
+    /// At most `count` contexts with slices of `path`: that of `connection`, then the last used.
+    pub fn contexts_slicing(
+        &self,
+        path: &Path,
+        connection: &str,
+        count: u32,
+    ) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM selected JOIN contexts ON id = context WHERE path = ? AND base IS NOT NULL
+            ORDER BY id IS (SELECT context FROM connections WHERE id = ?) DESC, used_at DESC, position DESC
+            LIMIT ?";
+        self.all(sql, params![blob(path), connection, count], |row| row.get(0))
     }
 
-    pub fn save_view(&self, context: &str, path: &Path, view: &str) -> Result<()> {
-        let sql = "INSERT INTO selected (context, path, view) VALUES (?1, ?2, ?3)
-            ON CONFLICT DO UPDATE SET view = ?3";
-        self.execute(sql, params![context, blob(path), view]).map(drop)
+    pub fn save_view(&self, context: &str, path: &Path, view: &StoredView) -> Result<()> {
+        let sql = "INSERT INTO selected (context, path, view, base) VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT DO UPDATE SET view = ?3, base = ?4";
+        self.execute(sql, params![context, blob(path), view.json, self.add_text(&view.base)?])
+            .map(drop)
+    }
+
+    fn with_base(&self, (json, base): (String, Option<i64>)) -> Result<StoredView> {
+        let base = match self.content(base)? {
+            Content::File { bytes, .. } => String::from_utf8(bytes).unwrap_or_default(),
+            _ => String::new(),
+        };
+        Ok(StoredView { json, base })
     }
 
     pub fn delete_view(&self, context: &str, path: &Path) -> Result<()> {
@@ -174,4 +202,8 @@ fn read_context(row: &Row) -> rusqlite::Result<StoredContext> {
         is_kept: row.get("is_kept")?,
         used_at: row.get("used_at")?,
     })
+}
+
+fn read_view(row: &Row) -> rusqlite::Result<(String, Option<i64>)> {
+    Ok((row.get("view")?, row.get("base")?))
 }

@@ -2,9 +2,8 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use cairn_repo::{Content, Step, Version, path_from_bytes};
-use rusqlite::{Params, Row, params};
-use sha2::{Digest, Sha256};
+use cairn_repo::{Step, Version, path_from_bytes};
+use rusqlite::{Row, params};
 
 use crate::{
     Error, Result, Transaction,
@@ -134,13 +133,24 @@ impl Transaction<'_> {
     }
 
     pub fn steps(&self, change: i64) -> Result<Vec<Step>> {
-        let sql = "SELECT path, destination, version,
-                old.kind AS old_kind, old.mode AS old_mode, old.bytes AS old_bytes,
-                new.kind AS new_kind, new.mode AS new_mode, new.bytes AS new_bytes
-            FROM steps
-            LEFT JOIN contents AS old ON old.id = before LEFT JOIN contents AS new ON new.id = after
-            WHERE change = ? ORDER BY position";
-        self.all(sql, [change], read_step)
+        let read = |row: &Row| {
+            let to = row.get::<_, Option<Vec<u8>>>("destination")?.map(|it| path_from_bytes(&it));
+            let version = row.get::<_, Option<i64>>("version")?.map(|it| Version(it as u64));
+            Ok((path_at(row, "path")?, to, version, row.get("before")?, row.get("after")?))
+        };
+        let rows =
+            self.all("SELECT * FROM steps WHERE change = ? ORDER BY position", [change], read)?;
+        let step = |(path, to, version, before, after)| {
+            Ok(match to {
+                Some(to) => Step::Move { from: path, to, version },
+                None => Step::Replace {
+                    path,
+                    before: self.content(before)?,
+                    after: self.content(after)?,
+                },
+            })
+        };
+        rows.into_iter().map(step).collect()
     }
 
     pub fn set_change_state(&self, id: i64, state: ChangeState) -> Result<()> {
@@ -154,42 +164,18 @@ impl Transaction<'_> {
     }
 
     pub fn delete_change(&self, id: i64) -> Result<()> {
-        self.delete_changes("id = ?", [id])
+        self.execute("DELETE FROM changes WHERE id = ?", [id]).map(drop)
     }
 
     /// Deletes the changes made in that period, except those that undoing a stored session needs.
     pub fn delete_changes_made(&self, times: Range<i64>) -> Result<()> {
-        let condition = "made_at >= ? AND made_at < ? AND NOT EXISTS (SELECT 1 FROM writes WHERE change = changes.id)
+        let sql = "DELETE FROM changes WHERE made_at >= ? AND made_at < ? AND NOT EXISTS (SELECT 1 FROM writes WHERE change = changes.id)
             AND NOT EXISTS (SELECT 1 FROM merges JOIN writes ON folder = source WHERE merges.change = changes.id)";
-        self.delete_changes(condition, [times.start, times.end])
+        self.execute(sql, [times.start, times.end]).map(drop)
     }
 
     pub fn time_of_last_change(&self) -> Result<Option<i64>> {
         self.one("SELECT made_at FROM changes ORDER BY id DESC", [], |row| row.get(0))
-    }
-
-    fn delete_changes(&self, condition: &str, values: impl Params) -> Result<()> {
-        if self.execute(&format!("DELETE FROM changes WHERE {condition}"), values)? > 0 {
-            let sql = "DELETE FROM contents
-                WHERE NOT EXISTS (SELECT 1 FROM steps WHERE before = contents.id)
-                AND NOT EXISTS (SELECT 1 FROM steps WHERE after = contents.id)";
-            self.execute(sql, [])?;
-        }
-        Ok(())
-    }
-
-    fn add_content(&self, content: &Content) -> Result<Option<i64>> {
-        let (kind, mode, bytes) = match content {
-            Content::Absent => return Ok(None),
-            Content::File { bytes, mode } => ("file", *mode, bytes.as_slice()),
-            Content::Link(leads_to) => ("link", None, blob(leads_to)),
-            Content::Folder => ("folder", None, &[][..]),
-        };
-        let heading = format!("{kind} {}\n", mode.map_or(-1, i64::from));
-        let hash = Sha256::new().chain_update(heading).chain_update(bytes).finalize().to_vec();
-        let sql = "INSERT OR IGNORE INTO contents VALUES (NULL, ?, ?, ?, ?)";
-        self.execute(sql, params![hash, kind, mode, bytes])?;
-        self.one("SELECT id FROM contents WHERE hash = ?", [hash], |row| row.get(0))
     }
 }
 
@@ -213,29 +199,4 @@ fn read_change(row: &Row) -> rusqlite::Result<Change> {
         part_of: row.get("part_of")?,
     };
     Ok(Change { id: row.get("id")?, state, details })
-}
-
-fn read_step(row: &Row) -> rusqlite::Result<Step> {
-    let path = path_at(row, "path")?;
-    Ok(match row.get::<_, Option<Vec<u8>>>("destination")? {
-        Some(to) => {
-            let version = row.get::<_, Option<i64>>("version")?.map(|it| Version(it as u64));
-            Step::Move { from: path, to: path_from_bytes(&to), version }
-        }
-        None => Step::Replace {
-            path,
-            before: read_content(row, "old")?,
-            after: read_content(row, "new")?,
-        },
-    })
-}
-
-fn read_content(row: &Row, side: &str) -> rusqlite::Result<Content> {
-    let [kind, mode, bytes] = ["kind", "mode", "bytes"].map(|column| format!("{side}_{column}"));
-    Ok(match row.get::<_, Option<String>>(&*kind)?.as_deref() {
-        None => Content::Absent,
-        Some("folder") => Content::Folder,
-        Some("link") => Content::Link(path_at(row, &bytes)?),
-        Some(_) => Content::File { bytes: row.get(&*bytes)?, mode: row.get(&*mode)? },
-    })
 }

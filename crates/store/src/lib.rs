@@ -5,6 +5,7 @@
 
 mod chats;
 mod columns;
+mod contents;
 mod contexts;
 mod events;
 mod inbox;
@@ -35,7 +36,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
 pub use chats::{Chat, Exchange};
-pub use contexts::StoredContext;
+pub use contexts::{StoredContext, StoredView};
 pub use events::StoredEvent;
 pub use interactions::StoredInteraction;
 pub use journal::{Change, ChangeState, NewChange};
@@ -57,6 +58,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../migrations/008-writes.sql")),
     M::up(include_str!("../migrations/009-rules.sql")),
     M::up(include_str!("../migrations/010-pages.sql")),
+    M::up(include_str!("../migrations/011-chunks.sql")),
 ];
 const FORMAT_LOCK: &str = "format";
 /// How long another process may hold the database before a call gives up.
@@ -115,6 +117,20 @@ impl Store {
         self.transact(TransactionBehavior::Immediate, "FULL", work)
     }
 
+    /// Gives the room of deleted rows back to the file system.
+    pub fn shrink(&self) -> Result<()> {
+        let connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let shrink = || {
+            // A database from an earlier release has to be rewritten once.
+            if !connection.pragma_query_value(None, "auto_vacuum", |row| row.get::<_, bool>(0))? {
+                connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")?;
+            }
+            connection.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
+            connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        };
+        shrink().map_err(Error::Query)
+    }
+
     fn transact<T, E: From<Error>>(
         &self,
         behavior: TransactionBehavior,
@@ -149,8 +165,13 @@ fn connect(
         return Err(io::Error::other("a newer Cairn wrote it; upgrade this one").into());
     }
     connection.set_prepared_statement_cache_capacity(100);
+    if version == 0 {
+        connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+    }
+    // Without recursive triggers, a row that another replaces would leave its content behind.
     connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16777216",
+        "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA recursive_triggers = ON;
+        PRAGMA journal_size_limit = 16777216",
     )?;
     if version < MIGRATIONS.len() as i64 {
         let lock = platform::private_file(&path.with_extension(FORMAT_LOCK))?;

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use cairn_repo::{Content, Step};
-use cairn_store::{Error, NewChange, Store, StoredContext, Transaction};
+use cairn_store::{Error, NewChange, Store, StoredContext, StoredView, Transaction};
 
 fn write<T>(store: &Store, work: impl FnOnce(&Transaction) -> Result<T, Error>) -> T {
     store.write(work).expect("the queries run")
@@ -35,7 +35,7 @@ fn moving_a_folder_takes_its_files_along_and_no_others() {
     let views = write(&store, |it| {
         it.save_context(&context("c", false))?;
         for file in ["src/a", "src.rs", "src0/b", "src/deep/c"] {
-            it.save_view("c", &path(file), "{}")?;
+            it.save_view("c", &path(file), &StoredView::default())?;
         }
         it.move_paths(Path::new("src"), Path::new("lib"))?;
         it.views("c")
@@ -79,7 +79,10 @@ fn a_database_of_the_first_format_opens_whole() {
     first.execute_batch(rows).expect("some rows");
     write(&Store::open(&path).expect("it opens"), |it| {
         it.save_chat("c", "Why?", "[]", None)?;
-        assert_eq!(it.views("c")?, [("/a/x".into(), "view".into())]);
+        assert_eq!(
+            it.views("c")?,
+            [("/a/x".into(), StoredView { json: "view".into(), base: String::new() })]
+        );
         assert_eq!(it.chats(&["/a".into()], false, "", 9)?[0].title, "Why?");
         Ok(())
     });
@@ -132,4 +135,75 @@ fn a_database_of_the_fifth_format_opens_with_its_sessions() {
         assert_eq!(listed, ["[2]", "[1]"]);
         Ok(())
     });
+}
+
+#[test]
+fn versions_of_a_file_share_their_bytes_and_deleting_them_gives_the_room_back() {
+    let folder = tempfile::tempdir().expect("a folder");
+    let path = folder.path().join("cairn.db");
+    let store = Store::open(&path).expect("a database");
+    let size =
+        || store.shrink().map(|()| path.metadata().expect("a file").len()).expect("it shrinks");
+    let version = |number: usize| -> String {
+        (0..10_000).map(|line| format!("value_{line} = {}\n", usize::from(line < number))).collect()
+    };
+    let file = |number| Content::File { bytes: version(number).into(), mode: Some(0o644) };
+    let view = |number| StoredView { json: "{}".into(), base: version(number) };
+    let empty = size();
+    let add = |number: usize| {
+        write(&store, |it| {
+            it.save_context(&context(&number.to_string(), true))?;
+            it.save_view(&number.to_string(), Path::new("/a/x"), &view(number))?;
+            it.save_view(&number.to_string(), Path::new("/a/x"), &view(number + 1))?;
+            let step = Step::Replace {
+                path: "/a/x".into(),
+                before: file(number),
+                after: file(number + 1),
+            };
+            it.add_change(&NewChange::default(), &[step])
+        })
+    };
+    let changes: Vec<i64> = (0..30).map(add).collect();
+    assert!(size() - empty < 4 * version(0).len() as u64, "{} bytes", size() - empty);
+    write(&store, |it| {
+        assert_eq!(it.contexts_slicing(Path::new("/a/x"), "nobody", 2)?, ["29", "28"]);
+        it.delete_change(changes[6])?;
+        it.delete_context("6")?;
+        let [Step::Replace { before, after, .. }] = &it.steps(changes[7])?[..] else {
+            panic!("one step")
+        };
+        assert!([before, after] == [&file(7), &file(8)]);
+        it.delete_changes_made(0..10)?;
+        assert!(it.view("7", Path::new("/a/x"))? == Some(view(8)));
+        (0..30).try_for_each(|number| it.delete_context(&number.to_string()))
+    });
+    assert_eq!(size(), empty);
+}
+
+#[test]
+fn a_database_of_the_released_format_keeps_its_contents_and_can_shrink() {
+    let folder = tempfile::tempdir().expect("a folder");
+    let path = folder.path().join("cairn.db");
+    let released = rusqlite::Connection::open(&path).expect("a database");
+    let migrations = Path::new(env!("CARGO_MANIFEST_DIR")).join("migrations").read_dir();
+    let mut migrations: Vec<_> =
+        migrations.expect("a folder").flatten().map(|it| it.path()).collect();
+    migrations.sort();
+    for migration in &migrations[..7] {
+        released.execute_batch(&std::fs::read_to_string(migration).expect("SQL")).expect("it runs");
+    }
+    let rows = "PRAGMA user_version = 7;
+        INSERT INTO changes VALUES (1, 'done', x'2f61', '', '', NULL, x'', '', '{}', NULL, 5);
+        INSERT INTO contents VALUES (1, x'00', 'file', NULL, zeroblob(2000000));
+        INSERT INTO steps VALUES (1, 0, x'2f612f78', NULL, NULL, NULL, 1)";
+    released.execute_batch(rows).expect("some rows");
+    drop(released);
+    let store = Store::open(&path).expect("it opens");
+    write(&store, |it| {
+        let [Step::Replace { after, .. }] = &it.steps(1)?[..] else { panic!("one step") };
+        assert!(after.bytes() == Some(&vec![0; 2_000_000]));
+        it.delete_change(1)
+    });
+    store.shrink().expect("it shrinks");
+    assert!(path.metadata().expect("a file").len() < 1_000_000);
 }

@@ -1,6 +1,6 @@
 //! What the tools that write text share: the checks on the new text, and the summary of the change.
 
-use std::{collections::HashSet, time::Duration};
+use std::collections::HashSet;
 
 use cairn_operation::{
     CallContext, Result,
@@ -9,12 +9,8 @@ use cairn_operation::{
     seen::{check_fresh, seen_version},
 };
 use cairn_repo::{Access, Draft, EditError, LineRange, REDACTION_MARKER};
-use similar::{DiffTag, TextDiff};
 
-use crate::syntax;
-
-/// Past this, a diff is less tidy but still right.
-const DIFF_TIME: Duration = Duration::from_secs(1);
+use crate::{line_diff::LineDiff, syntax};
 
 /// Replaces all of a file, unless that would destroy a change that the caller has not seen.
 pub(super) fn rewrite_file(cx: &CallContext, draft: &mut Draft, text: &str) -> Result<()> {
@@ -42,24 +38,24 @@ pub(super) fn plan_writing(
     let (before, after) = (draft.text_before(), draft.text_after());
     let old = before.as_deref().unwrap_or_default();
     check_copied_markers(cx, old, &after)?;
-    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, &after);
-    let changes: Vec<_> = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal).collect();
-    let added: usize = changes.iter().map(|op| op.new_range().len()).sum();
-    let removed: usize = changes.iter().map(|op| op.old_range().len()).sum();
-    let line = changes.first().map_or(1, |op| op.new_range().start + 1);
+    let diff = LineDiff::new(old, &after);
+    let changes = diff.changes();
+    let added: usize = changes.iter().map(|[_, new]| new.len()).sum();
+    let removed: usize = changes.iter().map(|[old, _]| old.len()).sum();
+    let line = changes.first().map_or(1, |[_, new]| new.start + 1);
     let mut reply = Changed::saying(match before {
         None => format!("Created {path}, {}", counted(added, "line")),
         Some(_) => format!("Edited {path} from line {line}, +{added} -{removed}"),
     });
     if with_diff {
-        reply.diff = diff.unified_diff().context_radius(2).to_string();
+        reply.diff = diff.unified();
     }
     if let Some(line) = syntax::new_error(path, before.as_deref(), &after) {
         reply.warnings.push(format!(
             "the file was written, but now seems to have a syntax error near line {line}"
         ));
     }
-    let last = changes.last().map_or(0, |op| op.new_range().end);
+    let last = changes.last().map_or(0, |[_, new]| new.end);
     let end = after.lines().count();
     let lines = LineRange { first: line.min(end) as u32, last: last.max(line).min(end) as u32 };
     let written = Some((path.clone(), (!is_whole && end > 0).then_some(lines)));
@@ -85,5 +81,8 @@ fn check_copied_markers(cx: &CallContext, before: &str, after: &str) -> Result<(
 }
 
 fn marked_lines(text: &str) -> HashSet<&str> {
+    if !text.contains(REDACTION_MARKER) {
+        return HashSet::new();
+    }
     text.lines().filter(|line| line.contains(REDACTION_MARKER)).map(str::trim).collect()
 }

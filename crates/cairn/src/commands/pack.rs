@@ -66,10 +66,15 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             PresetName::DiffFollowUp => Preset::DiffFollowUp,
             PresetName::McpBuilder => Preset::McpBuilder,
         },
+        may_spool: arguments.delivery.can_stream(cli),
         ..PackRequest::default()
     };
-    let package = cli.run(PackFiles(request))?;
-    arguments.delivery.deliver(cli, &package.text, &package)?;
+    let mut package = cli.run(PackFiles(request))?;
+    if arguments.delivery.can_stream(cli) {
+        arguments.delivery.stream(cli, &mut package)?;
+    } else {
+        arguments.delivery.deliver(cli, &package.text, &package)?;
+    }
     cli.report.package(&package);
     Ok(())
 }

@@ -3,12 +3,15 @@
 //! Bytes are overwritten and never moved, so every position still holds for the real text, which
 //! is what signatures are taken from.
 
+mod braces;
 mod c;
 mod component;
 mod csharp;
 mod kotlin;
+mod lexing;
 mod python;
 
+pub(crate) use braces::UsedName;
 pub(crate) use component::script_files;
 
 use std::{borrow::Cow, ops::Range};
@@ -38,12 +41,21 @@ pub(crate) fn apply(text: &str, language: Language) -> Cow<'_, str> {
     masked.0
 }
 
-pub(crate) fn without_bodies(text: Cow<'_, str>, language: Language) -> Cow<'_, str> {
+/// Also returns the names that the bodies use.
+pub(crate) fn without_bodies(
+    text: Cow<'_, str>,
+    language: Language,
+) -> (Cow<'_, str>, Vec<UsedName>) {
     let mut masked = Masked(text);
-    if language.of_code() == Language::Python {
-        python::hide_bodies(&mut masked);
+    let mut names = Vec::new();
+    match language.of_code() {
+        Language::Python => python::hide_bodies(&mut masked),
+        Language::C | Language::Cpp | Language::Go | Language::Java | Language::Rust => {
+            names = braces::hide_bodies(&mut masked, language).unwrap_or_default();
+        }
+        _ => {}
     }
-    masked.0
+    (masked.0, names)
 }
 
 impl Masked<'_> {

@@ -1,12 +1,13 @@
 //! Turns the bodies of Python's functions into strings, which cost the grammar almost nothing.
 //!
-//! Bodies are most of a file, and hold nothing for an outline unless they import.
+//! Bodies are most of a file, and hold nothing for an outline but their imports.
 
 use std::ops::Range;
 
 use super::{Masked, lines};
 
 const QUOTES: &str = r#"""""#;
+const MAX_DEPTH: usize = 8;
 
 /// What Python calls a logical line: it goes on through brackets, strings and backslashes.
 struct Statement {
@@ -52,23 +53,53 @@ fn bodies(text: &str) -> Option<Vec<Range<usize>>> {
         let code = &text[head.bytes.clone()];
         let inner = after.iter().take_while(|it| it.indent > head.indent);
         let length = if is_function(code) && code.ends_with(':') { inner.count() } else { 0 };
-        if let Some(last) = after[..length].last() {
-            bodies.push(after[0].bytes.start..last.bytes.end);
-        }
+        add_parts_without_imports(text, &after[..length], 0, &mut bodies);
         rest = &after[length..];
     }
     bodies.retain(|body| can_be_hidden(&text[body.clone()]));
     Some(bodies)
 }
 
+/// Adds the runs of statements in `block` that import nothing. Of one that does, such as an `if`
+/// around an import, the blocks are taken apart in turn.
+fn add_parts_without_imports(
+    text: &str,
+    mut block: &[Statement],
+    depth: usize,
+    parts: &mut Vec<Range<usize>>,
+) {
+    let code = |statement: &Statement| &text[statement.bytes.clone()];
+    let mut run: Option<Range<usize>> = None;
+    while let Some(first) = block.first() {
+        let goes_on = |pair: &&[Statement]| {
+            let word = code(&pair[1]).split(|c: char| !c.is_alphanumeric() && c != '_').next();
+            pair[1].indent > first.indent
+                || code(&pair[0]).starts_with('@')
+                || matches!(word, Some("elif" | "else" | "except" | "finally" | "case"))
+        };
+        let whole;
+        (whole, block) = block.split_at(1 + block.windows(2).take_while(goes_on).count());
+        let bytes = first.bytes.start..whole[whole.len() - 1].bytes.end;
+        if !text[bytes.clone()].contains("import") {
+            run.get_or_insert(bytes.clone()).end = bytes.end;
+            continue;
+        }
+        parts.extend(run.take());
+        for inner in whole.split(|it| it.indent <= first.indent).filter(|_| depth < MAX_DEPTH) {
+            add_parts_without_imports(text, inner, depth + 1, parts);
+        }
+    }
+    parts.extend(run);
+}
+
 fn is_function(code: &str) -> bool {
     code.starts_with("def ") || code.starts_with("async def ")
 }
 
-/// Whether a body can become a string: it imports nothing, and no quote would overwrite a line end.
+/// Whether a body can become a string: no quote would overwrite a line end.
 fn can_be_hidden(body: &str) -> bool {
     let mut ends = body.bytes().take(QUOTES.len()).chain(body.bytes().rev().take(QUOTES.len()));
-    body.len() >= 2 * QUOTES.len() && ends.all(|byte| byte != b'\n') && !body.contains("import")
+    body.len() >= 2 * QUOTES.len() && ends.all(|byte| byte != b'\n')
 }
 
 /// Splits the text into statements. Returns `None` if a bracket or a string is left open, and the

@@ -78,3 +78,10 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
     }
     Break(())
 }
+
+/// Notes a name of a hidden body. Of `a.b.c`, only `a` and `a.b` can be defined in another file.
+pub(super) fn refer_to_name<'s>(name: &'s str, out: &mut Outliner<'s>) {
+    for (end, _) in name.match_indices('.').chain([(name.len(), "")]).take(2) {
+        out.mention(&name[..end]);
+    }
+}

@@ -25,6 +25,7 @@ use tree_sitter::Node;
 use crate::{
     Binding, Kind, Language, Visibility,
     definition::Definition,
+    masks::UsedName,
     outliner::{Outliner, Rules},
     syntax::Syntax,
 };
@@ -49,6 +50,25 @@ pub(crate) fn for_language(language: Language) -> &'static Rules {
         Language::Scala => &scala::RULES,
         Language::Swift => &swift::RULES,
         Language::Zig => &zig::RULES,
+    }
+}
+
+/// Notes what the bodies that were hidden from the grammar refer to.
+pub(crate) fn refer_to_names(names: &[UsedName], language: Language, out: &mut Outliner) {
+    for UsedName { bytes, is_member, line } in names {
+        let name = &out.source[bytes.clone()];
+        match language {
+            Language::Java => {
+                for part in name.split('.').filter(|part| part.starts_with(char::is_uppercase)) {
+                    out.mention(part);
+                }
+            }
+            Language::Go if !is_member => go::refer_to_name(name, out),
+            Language::Rust if !is_member && name.contains(':') => {
+                rust::refer_to_path(name, *line, out)
+            }
+            _ => {}
+        }
     }
 }
 

@@ -80,7 +80,13 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
                     "use_as_clause" => (tree.field("path").unwrap_or(tree), tree.field("alias")),
                     _ => (tree, None),
                 };
-                import(node, &format!("{prefix}{}", out.text(path)), alias, visibility, out);
+                import(
+                    line_of(node),
+                    &format!("{prefix}{}", out.text(path)),
+                    alias,
+                    visibility,
+                    out,
+                );
             }
         }
         "extern_crate_declaration" => {
@@ -92,10 +98,7 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
             out.import("self", vec![Binding::new(name, None)], Visibility::Inline);
         }
         "scoped_identifier" | "scoped_type_identifier" => {
-            let path = out.text(node);
-            if path.starts_with(char::is_lowercase) && !path.contains(['<', ' ']) {
-                import(node, path, None, Visibility::Inline, out);
-            }
+            refer_to_path(out.text(node), line_of(node), out)
         }
         "token_tree" => {}
         _ => return Continue(()),
@@ -103,14 +106,20 @@ fn refer(node: Node, out: &mut Outliner) -> ControlFlow<()> {
     Break(())
 }
 
-fn import(at: Node, path: &str, alias: Option<Node>, visibility: Visibility, out: &mut Outliner) {
+pub(super) fn refer_to_path(path: &str, line: u32, out: &mut Outliner) {
+    if path.starts_with(char::is_lowercase) && !path.contains(['<', ' ']) {
+        import(line, path, None, Visibility::Inline, out);
+    }
+}
+
+fn import(line: u32, path: &str, alias: Option<Node>, visibility: Visibility, out: &mut Outliner) {
     let path = path.trim_start_matches("::").trim_end_matches("::self");
     // Inside `mod tests { … }`, `super` is still this file.
     let path = match path.strip_prefix("super::") {
-        Some(rest) if is_in_inline_module(at, out) && rest.starts_with("super::") => {
+        Some(rest) if is_in_inline_module(line, out) && rest.starts_with("super::") => {
             rest.to_owned()
         }
-        Some(rest) if is_in_inline_module(at, out) => format!("self::{rest}"),
+        Some(rest) if is_in_inline_module(line, out) => format!("self::{rest}"),
         _ => path.to_owned(),
     };
     match path.rsplit_once("::") {
@@ -123,8 +132,7 @@ fn import(at: Node, path: &str, alias: Option<Node>, visibility: Visibility, out
     }
 }
 
-fn is_in_inline_module(node: Node, out: &Outliner) -> bool {
-    let line = line_of(node);
+fn is_in_inline_module(line: u32, out: &Outliner) -> bool {
     let symbols = &out.outline.symbols;
     let before = &symbols[..symbols.partition_point(|symbol| symbol.line <= line)];
     let outermost = before.iter().rfind(|symbol| symbol.depth == 0);

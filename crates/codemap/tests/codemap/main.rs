@@ -1,3 +1,4 @@
+mod brace_bodies;
 mod embedded;
 mod hard_input;
 mod idioms;

@@ -46,6 +46,20 @@ fn an_import_in_a_body_is_noted() {
 }
 
 #[test]
+fn a_body_with_imports_is_hidden_around_them() {
+    let text = "def f():\n    first = 1 + * 2\n    try:\n        step(+ * 1)\n        import one\n    \
+        except Error:\n        step(+ * 2)\n    match x:\n        case 1:\n            step(+ * 3)\n        \
+        case 2:\n            import two\n    @wrap\n    def g():\n        import three\n    return + * 4\n";
+    let outline = outline_of("a.py", text);
+    assert_eq!(outline.flaw, None);
+    assert_eq!(
+        Vec::from_iter(outline.imports.iter().map(|it| &*it.module)),
+        ["one", "two", "three"]
+    );
+    assert_eq!(places(text), [("f".into(), 1, 16)]);
+}
+
+#[test]
 fn an_error_in_a_body_is_a_flaw_only_if_it_could_hide_a_definition() {
     let harmless = "def f():\n    return 1 + * / 2\n";
     assert_eq!(outline_of("a.py", harmless).flaw, None);

@@ -9,6 +9,7 @@ mod offers;
 mod related_tests;
 
 use cairn_repo::{Listing, RepoPath, SkipReason, Skipped};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::{
@@ -16,7 +17,8 @@ use crate::{
     graph::Graph,
     neighbours::{self, User},
     package::{Block, Brief, Changes, Entry, Lessons, Parts},
-    rank::{self, RANKED_FILES, Ranking, Role},
+    rank::{self, RANKED_FILES, Ranking},
+    role::Role,
     sources::Sources,
     tree,
 };
@@ -38,7 +40,7 @@ const MAPPED_USERS: usize = 4;
 const MAX_MAPS: usize = 12;
 const RANKED_DEFINITIONS: usize = 20;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ContextRequest {
     pub task: String,
     pub budget: usize,
@@ -226,8 +228,10 @@ impl Fitter<'_> {
         }
         let first_choices = self.offers.choose(room - for_tests - for_maps);
         let size = size_around(first_choices.iter().map(Choice::tokens).sum());
-        let tests = related_tests::choose(self, &first_choices, for_tests.min(TESTS.of(size)));
-        let maps = self.maps(&first_choices, for_maps.min(MAPS.of(size)));
+        let (tests, maps) = rayon::join(
+            || related_tests::choose(self, &first_choices, for_tests.min(TESTS.of(size))),
+            || self.maps(&first_choices, for_maps.min(MAPS.of(size))),
+        );
         let spent: usize = tests.iter().chain(&maps).map(|entry| entry.file.tokens).sum();
         let choices = self.offers.choose(room - spent);
         let entry = |choice: &Choice| match choice.file.candidate {
@@ -236,7 +240,7 @@ impl Fitter<'_> {
             }
             _ => choice.entry(format, ""),
         };
-        let mut entries: Vec<Entry> = choices.iter().map(entry).collect();
+        let mut entries: Vec<Entry> = choices.par_iter().map(entry).collect();
         for extra in tests.into_iter().chain(maps) {
             if !entries.iter().any(|entry| entry.file.path == extra.file.path) {
                 entries.push(extra);

@@ -13,7 +13,8 @@ use crate::{
     Strength,
     graph::Graph,
     index::FileId,
-    rank::{Candidate, Ranking, Role},
+    rank::{Candidate, Ranking},
+    role::Role,
     sources::{Source, Sources},
     terms::words,
 };

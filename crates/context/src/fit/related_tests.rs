@@ -1,10 +1,13 @@
 //! The tests that go with the chosen code: they show how it is called, and where a new case belongs.
 
+use rayon::prelude::*;
+
 use super::{Fitter, choice::Choice, offered_file::OfferedFile};
 use crate::{
     index::FileId,
     package::Entry,
-    rank::{Candidate, Role, subject_of},
+    rank::{Candidate, subject_of},
+    role::Role,
 };
 
 const MAX_FILES: usize = 2;
@@ -33,7 +36,7 @@ pub(super) fn choose(fitter: &Fitter, code: &[Choice], mut room: usize) -> Vec<E
         (test.score * relation.weight(), test, relation)
     };
     let mut related: Vec<(f32, &Candidate, TestRelation)> =
-        fitter.ranking.tests.iter().filter(is_unchosen).map(weigh).collect();
+        fitter.ranking.tests.par_iter().filter(is_unchosen).map(weigh).collect();
     let best_passage =
         |file: &Candidate| file.analysis.as_ref().map_or(0.0, |analysis| analysis.best);
     let min_passage_score =

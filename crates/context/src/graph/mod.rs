@@ -15,12 +15,13 @@ mod script;
 mod users;
 
 use std::{
+    cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
-    sync::{Mutex, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use cairn_codemap::{Binding, Import, Kind, Language, Symbol, Visibility};
-use cairn_repo::Warning;
+use cairn_repo::{Warning, locked};
 use foldhash::{HashMap, HashSet};
 
 use crate::{
@@ -39,7 +40,8 @@ pub(crate) type Uses = BTreeMap<FileId, BTreeSet<String>>;
 
 pub(crate) struct Graph<'a> {
     sources: &'a Sources<'a>,
-    index: &'a Index<'a>,
+    index: &'a Index,
+    uses: Mutex<HashMap<FileId, Arc<Uses>>>,
     crates: OnceLock<HashMap<String, FileId>>,
     go_modules: OnceLock<Vec<(String, String)>>,
     dart_packages: OnceLock<Vec<(String, String)>>,
@@ -58,6 +60,7 @@ impl<'a> Graph<'a> {
         Self {
             sources,
             index: sources.index,
+            uses: Mutex::default(),
             crates: OnceLock::new(),
             go_modules: OnceLock::new(),
             dart_packages: OnceLock::new(),
@@ -66,10 +69,19 @@ impl<'a> Graph<'a> {
         }
     }
 
-    pub(crate) fn uses(&self, id: FileId) -> Uses {
+    pub(crate) fn uses(&self, id: FileId) -> Arc<Uses> {
+        // No lock is held meanwhile, since the work may use the thread pool.
+        let known = locked(&self.uses).get(&id).cloned();
+        let uses = known.unwrap_or_else(|| self.find_uses(id).into());
+        locked(&self.uses).insert(id, uses.clone());
+        uses
+    }
+
+    fn find_uses(&self, id: FileId) -> Uses {
         let mut uses = Uses::new();
         let Some(source) = self.sources.get(id) else { return uses };
-        let vocabulary: HashSet<&str> = words(&source.file.text).collect();
+        let own_words = LazyCell::new(|| words(&source.file.text).collect::<HashSet<_>>());
+        let has_word = |word: &str| own_words.contains(word);
         for import in &source.outline.imports {
             let whole_module =
                 [Binding { name: String::new(), local: last_part(&import.module).to_owned() }];
@@ -83,7 +95,7 @@ impl<'a> Graph<'a> {
                         self.add_origin(place.file, &name, source, &binding.local, &mut uses)
                     }
                     None => {
-                        self.add_members(place.file, source, &binding.local, &vocabulary, &mut uses)
+                        self.add_members(place.file, source, &binding.local, &has_word, &mut uses)
                     }
                 }
             }
@@ -123,7 +135,7 @@ impl<'a> Graph<'a> {
         let ImportTarget { file, name } =
             self.origin(file, name, &mut Vec::new()).unwrap_or_else(unknown);
         if name.is_none() {
-            self.add_members(file, user, local, &HashSet::default(), uses);
+            self.add_members(file, user, local, &|_| false, uses);
         }
         uses.entry(file).or_default().extend(name);
     }
@@ -134,7 +146,7 @@ impl<'a> Graph<'a> {
         module: FileId,
         user: &Source,
         local: &str,
-        vocabulary: &HashSet<&str>,
+        has_word: &dyn Fn(&str) -> bool,
         uses: &mut Uses,
     ) {
         for member in members_of(&user.file.text, local) {
@@ -155,9 +167,7 @@ impl<'a> Graph<'a> {
                     user.language.map(Language::of_code),
                     Some(Language::Python | Language::Rust)
                 );
-            for symbol in top_level(source)
-                .filter(|symbol| is_visible && vocabulary.contains(symbol.name.as_str()))
-            {
+            for symbol in top_level(source).filter(|symbol| is_visible && has_word(&symbol.name)) {
                 uses.entry(file).or_default().insert(symbol.name.clone());
             }
             if local != "*" {
@@ -167,7 +177,7 @@ impl<'a> Graph<'a> {
                 for binding in &import.names {
                     if binding.local == "*" {
                         pending.extend(self.resolve(file, import, "*").map(|place| place.file));
-                    } else if vocabulary.contains(binding.local.as_str())
+                    } else if has_word(&binding.local)
                         && let Some(ImportTarget { file, name }) =
                             self.origin(file, &binding.local, &mut Vec::new())
                     {

@@ -1,17 +1,22 @@
 //! The repository's recent commits: what their messages say, and which files and lines they changed.
 
+mod patches;
 mod stored;
 
-use cairn_repo::{RepoPath, Repository, Roots};
+use std::sync::{Arc, Mutex};
+
+use cairn_repo::{Repository, Roots, locked};
 use foldhash::HashSet;
+use rayon::prelude::*;
 
 use crate::{
     cache::Cache,
     index::{FileId, Index},
     terms::Term,
 };
-use stored::Timeline;
-pub(crate) use stored::{Commit, MAX_COMMITS};
+use patches::Patch;
+pub(crate) use patches::line_key;
+pub(crate) use stored::{Commit, MAX_COMMITS, Timeline};
 
 /// A commit's position in the history, where the newest has 0.
 pub(crate) type CommitId = usize;
@@ -19,7 +24,8 @@ pub(crate) type CommitId = usize;
 /// The commits as they are stored, which can be loaded before the files are known.
 pub(crate) struct Log<'a> {
     repositories: Vec<Repository<'a>>,
-    timeline: Timeline,
+    timeline: Arc<Timeline>,
+    cache: &'a Cache,
 }
 
 /// The commits, tied to the indexed files.
@@ -32,31 +38,35 @@ pub(crate) struct History<'a> {
     by_file: Vec<Vec<u32>>,
 }
 
-/// What one commit did to one file.
 pub(crate) struct Edit {
     pub(crate) commit: CommitId,
     pub(crate) file: FileId,
-    pub(crate) added: Vec<String>,
-    /// The unchanged lines next to those that were added or removed.
-    pub(crate) around: Vec<String>,
+    pub(crate) patch: Patch,
 }
 
 impl<'a> Log<'a> {
     /// Loads the commits, and reads any new ones from git. Without git there are none.
-    pub(crate) fn refresh(roots: &'a Roots, cache: &Cache) -> Self {
+    pub(crate) fn refresh(
+        roots: &'a Roots,
+        cache: &'a Cache,
+        recent: &Mutex<Arc<Timeline>>,
+    ) -> Self {
         let repositories = roots.repositories(&[] as &[&str]).unwrap_or_default();
-        Self { timeline: Timeline::refresh(&repositories, cache), repositories }
+        let known = locked(recent).clone();
+        let timeline = known.refreshed(&repositories, cache);
+        *locked(recent) = timeline.clone();
+        Self { timeline, repositories, cache }
     }
 }
 
 impl<'a> History<'a> {
     /// Takes at most the newest `count` commits of `log`.
     pub(crate) fn new(log: &'a Log<'a>, index: &Index, count: usize) -> Self {
-        let Timeline { commits, paths, .. } = &log.timeline;
+        let Timeline { commits, paths, .. } = &*log.timeline;
         let mut history = Self {
             log,
             commits: &commits[..count.min(commits.len())],
-            files: paths.iter().map(|(_, today)| index.find(today)).collect(),
+            files: paths.par_iter().map(|(_, today)| index.find(today)).collect(),
             by_file: Vec::new(),
         };
         let mut by_file = vec![Vec::new(); index.ids().len()];
@@ -94,32 +104,24 @@ impl<'a> History<'a> {
         postings[..taken].iter().map(|(commit, count)| (*commit as CommitId, f32::from(*count)))
     }
 
-    /// Asks git what `commits` did to `files`.
+    /// What `commits` did to `files`.
     pub(crate) fn edits(&self, commits: &[CommitId], files: &HashSet<FileId>) -> Vec<Edit> {
+        let changed = |commit: CommitId| {
+            self.commits[commit].paths.iter().filter_map(|path| {
+                let file = self.files[*path as usize].filter(|file| files.contains(file))?;
+                Some((self.log.timeline.paths[*path as usize].0.as_str(), file))
+            })
+        };
         let mut edits = Vec::new();
         for (at, repository) in self.log.repositories.iter().enumerate() {
-            let mut wanted: Vec<(CommitId, &str, FileId)> = Vec::new();
-            for commit in commits.iter().filter(|it| self.commits[**it].repository == at) {
-                for path in self.commits[*commit].paths.iter().map(|path| *path as usize) {
-                    let file = self.files[path].filter(|file| files.contains(file));
-                    wanted.extend(file.map(|it| (*commit, &*self.log.timeline.paths[path].0, it)));
-                }
-            }
-            let id = |commit: CommitId| &self.commits[commit].id;
-            let mut ids: Vec<String> = wanted.iter().map(|(it, ..)| id(*it).clone()).collect();
-            ids.dedup();
-            let paths: HashSet<&str> = wanted.iter().map(|(_, path, _)| *path).collect();
-            let paths: Vec<RepoPath> =
-                paths.into_iter().map(|path| RepoPath::from_bytes(path.as_bytes())).collect();
-            if ids.is_empty() {
-                continue;
-            }
-            for lines in repository.lines_changed_by(&ids, &paths).unwrap_or_default() {
-                let is_same = |(commit, path, _): &&(CommitId, &str, FileId)| {
-                    *id(*commit) == lines.commit && *path == lines.path.as_str()
-                };
-                if let Some(&(commit, _, file)) = wanted.iter().find(is_same) {
-                    edits.push(Edit { commit, file, added: lines.added, around: lines.around });
+            let own = commits.iter().copied().filter(|it| self.commits[*it].repository == at);
+            let paths_of = |commit| changed(commit).map(|(path, _)| path).collect();
+            let wanted: Vec<_> =
+                own.clone().map(|it| (&*self.commits[it].id, paths_of(it))).collect();
+            for (commit, patches) in own.zip(patches::read(repository, &wanted, self.log.cache)) {
+                for patch in patches {
+                    let file = changed(commit).find(|(path, _)| *path == patch.path);
+                    edits.extend(file.map(|(_, file)| Edit { commit, file, patch }));
                 }
             }
         }

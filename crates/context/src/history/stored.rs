@@ -3,14 +3,18 @@
 //! `commits` holds each commit as git gave it, so that none is read twice. `timeline` is derived
 //! from those that lead to `HEAD`, and is all that a run loads while `HEAD` stays where it is.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use cairn_repo::{CommitChanges, Repository, truncate};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::patches::PATCHES;
 use crate::{
     cache::Cache,
     terms::{Term, each_term, is_stopword, words},
@@ -44,7 +48,7 @@ struct KnownCommit {
 type KnownCommits = std::collections::HashMap<(usize, String), KnownCommit>;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Timeline {
+pub(crate) struct Timeline {
     /// The state of each repository's history. It is empty while commits remain to be read.
     versions: Vec<String>,
     /// The commits that changed a few files, newest first.
@@ -71,15 +75,24 @@ pub(crate) struct Commit {
 }
 
 impl Timeline {
-    pub(super) fn refresh(repositories: &[Repository], cache: &Cache) -> Self {
+    pub(super) fn refreshed(
+        self: Arc<Self>,
+        repositories: &[Repository],
+        cache: &Cache,
+    ) -> Arc<Self> {
         let version = |repository: &Repository| repository.history_version().unwrap_or_default();
         let versions: Vec<String> = repositories.iter().map(version).collect();
         if versions.iter().all(String::is_empty) {
-            return Self::default();
+            return Arc::default();
         }
-        if let Some(timeline) = cache.load::<Self>(TIMELINE).filter(|it| it.versions == versions) {
-            return timeline;
+        if self.versions == versions {
+            return self;
         }
+        let stored = cache.load::<Self>(TIMELINE).filter(|it| it.versions == versions);
+        Arc::new(stored.unwrap_or_else(|| Self::read(repositories, versions, cache)))
+    }
+
+    fn read(repositories: &[Repository], versions: Vec<String>, cache: &Cache) -> Self {
         let mut known: KnownCommits = cache.load(COMMITS).unwrap_or_default();
         let started = Instant::now();
         let mut is_complete = true;
@@ -108,6 +121,8 @@ impl Timeline {
         if known.len() > 2 * wanted.len() {
             known = wanted.iter().filter_map(|key| known.remove_entry(key)).collect();
         }
+        let ids: HashSet<&str> = known.keys().map(|(_, id)| id.as_str()).collect();
+        cache.sweep(PATCHES, |id| ids.contains(id));
         // Failing to store the history only means reading it again.
         let _ = cache.store(COMMITS, &known).and_then(|()| cache.store(TIMELINE, &timeline));
         timeline

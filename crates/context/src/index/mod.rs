@@ -19,28 +19,29 @@ use std::{
 };
 
 use cairn_repo::{RepoPath, Skipped, plain_form};
-use foldhash::HashMap;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::role::Role;
 use segment::Segment;
 
 /// A file's position among the indexed files, which are sorted by path.
 pub(crate) type FileId = usize;
 
-pub(crate) struct Index<'a> {
-    files: Vec<IndexedFile<'a>>,
+pub(crate) struct Index {
+    files: Vec<IndexedFile>,
     /// Each segment, with the file id of each of its documents. An outdated document has `None`.
     segments: Vec<(Segment, Vec<Option<u32>>)>,
     /// The listed files that are not indexed.
     pub(crate) skipped: Vec<Skipped>,
-    /// The files, by the hash of their name without its folder.
-    by_name: OnceLock<HashMap<u64, Vec<FileId>>>,
+    /// The files, sorted by the hashes of the last two parts of their paths, from the end.
+    by_ending: OnceLock<Vec<([u32; 2], u32)>>,
     damaged: AtomicBool,
 }
 
-struct IndexedFile<'a> {
-    path: &'a RepoPath,
+struct IndexedFile {
+    path: RepoPath,
+    role: Role,
     lengths: Lengths,
 }
 
@@ -57,13 +58,17 @@ pub(crate) struct Posting {
     pub(crate) count: u32,
 }
 
-impl<'a> Index<'a> {
+impl Index {
     pub(crate) fn ids(&self) -> Range<FileId> {
         0..self.files.len()
     }
 
-    pub(crate) fn path(&self, id: FileId) -> &'a RepoPath {
-        self.files[id].path
+    pub(crate) fn path(&self, id: FileId) -> &RepoPath {
+        &self.files[id].path
+    }
+
+    pub(crate) fn role(&self, id: FileId) -> Role {
+        self.files[id].role
     }
 
     pub(crate) fn lengths(&self, id: FileId) -> Lengths {
@@ -76,27 +81,29 @@ impl<'a> Index<'a> {
 
     /// The files whose path is `tail`, or ends in `/tail`.
     pub(crate) fn ending_in(&self, tail: &str) -> Vec<FileId> {
-        let by_name = self.by_name.get_or_init(|| {
-            let mut by_name: HashMap<_, Vec<_>> = HashMap::default();
-            for id in self.ids() {
-                by_name
-                    .entry(xxh3_64(plain_form(self.path(id).name()).as_bytes()))
-                    .or_default()
-                    .push(id);
-            }
-            by_name
+        let key = |path: &str| {
+            let mut parts =
+                path.rsplit('/').map(|part| xxh3_64(plain_form(part).as_bytes()) as u32);
+            [(); 2].map(|()| parts.next().unwrap_or_default())
+        };
+        let by_ending = self.by_ending.get_or_init(|| {
+            let keyed = self.ids().map(|id| (key(self.path(id).as_str()), id as u32));
+            let mut keyed: Vec<_> = keyed.collect();
+            keyed.sort_unstable();
+            keyed
         });
         let tail = &*plain_form(tail);
-        let named = by_name
-            .get(&xxh3_64(tail.rsplit('/').next().unwrap_or(tail).as_bytes()))
-            .into_iter()
-            .flatten();
+        let wanted = &key(tail)[..1 + usize::from(tail.contains('/'))];
+        let start = by_ending.partition_point(|(key, _)| key[..] < *wanted);
+        let named = by_ending[start..].iter().take_while(|(key, _)| key.starts_with(wanted));
         let has_tail = |id: &FileId| {
             let path = plain_form(self.path(*id).as_str());
             let before = path.strip_suffix(tail);
             before.is_some_and(|before| before.is_empty() || before.ends_with('/'))
         };
-        named.copied().filter(has_tail).collect()
+        let mut found: Vec<FileId> = named.map(|(_, id)| *id as FileId).filter(has_tail).collect();
+        found.sort_unstable();
+        found
     }
 
     /// The files directly in `folder`.

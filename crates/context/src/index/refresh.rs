@@ -2,7 +2,9 @@
 
 use std::{io, time::SystemTime};
 
-use cairn_repo::{Access, Progress, RepoPath, Roots, SkipReason, Skipped, Stamp, batches};
+use cairn_repo::{
+    Access, Listing, Progress, RepoPath, Roots, SkipReason, Skipped, Stamp, Stamps, batches,
+};
 use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,7 @@ use super::{
     document::Document,
     segment::{self, Entry, Segment},
 };
-use crate::{cache::Cache, outlines};
+use crate::{cache::Cache, outlines, role::Role};
 
 const MANIFEST: &str = "manifest";
 const SEGMENTS: &str = "segments";
@@ -39,7 +41,7 @@ struct Record {
 
 #[derive(Clone, Serialize, Deserialize)]
 enum State {
-    Indexed { segment: u64, document: u32, text_hash: u64, lengths: Lengths },
+    Indexed { segment: u64, document: u32, text_hash: u64, lengths: Lengths, role: Role },
     Skipped(SkipReason, Option<String>),
 }
 
@@ -49,22 +51,23 @@ struct Refresh<'a> {
     cache: &'a Cache,
     progress: &'a dyn Progress,
     started: SystemTime,
-    stamps: Vec<Option<Stamp>>,
+    stamps: Stamps,
     /// The record of each of `paths`.
     records: Vec<Option<Record>>,
     segments: HashMap<u64, (Segment, u32)>,
 }
 
-impl<'a> Index<'a> {
+impl Index {
     pub(crate) fn refresh(
         roots: &Roots,
-        paths: &'a [RepoPath],
+        listing: &Listing,
         cache: &Cache,
         progress: &dyn Progress,
         from_scratch: bool,
     ) -> io::Result<Self> {
         let _lock = cache.lock(|| progress.begin("Waiting for another process to index", 0))?;
         let started = SystemTime::now();
+        let paths = &listing.files;
         let (manifest, stamps) = rayon::join(
             || {
                 if from_scratch {
@@ -73,7 +76,7 @@ impl<'a> Index<'a> {
                     cache.load(MANIFEST).unwrap_or_default()
                 }
             },
-            || paths.par_iter().map(|path| roots.stamp(path).ok()).collect(),
+            || roots.stamps(listing),
         );
         let open = |(id, documents)| {
             Some((id, (Segment::open(&cache.path(&segment_name(id)))?, documents)))
@@ -96,7 +99,7 @@ impl<'a> Index<'a> {
     }
 
     fn from_records(
-        paths: &'a [RepoPath],
+        paths: &[RepoPath],
         records: Vec<Option<Record>>,
         segments: HashMap<u64, (Segment, u32)>,
     ) -> Self {
@@ -107,13 +110,13 @@ impl<'a> Index<'a> {
         let mut skipped = Vec::new();
         for (path, record) in paths.iter().zip(records) {
             match record.map(|record| record.state) {
-                Some(State::Indexed { segment, document, lengths, .. }) => {
+                Some(State::Indexed { segment, document, lengths, role, .. }) => {
                     if let Some((_, ids)) = segments.get_mut(&segment)
                         && let Some(id) = ids.get_mut(document as usize)
                     {
                         *id = Some(files.len() as u32);
                     }
-                    files.push(IndexedFile { path, lengths });
+                    files.push(IndexedFile { path: path.clone(), role, lengths });
                 }
                 Some(State::Skipped(reason, detail)) => {
                     skipped.push(Skipped { path: path.clone(), reason, detail })
@@ -122,7 +125,7 @@ impl<'a> Index<'a> {
             }
         }
         let segments = segments.into_values().collect();
-        Self { files, segments, skipped, by_name: Default::default(), damaged: false.into() }
+        Self { files, segments, skipped, by_ending: Default::default(), damaged: false.into() }
     }
 }
 
@@ -238,7 +241,8 @@ impl Refresh<'_> {
                         count,
                     }));
                     document += 1;
-                    State::Indexed { segment, document: document - 1, text_hash, lengths }
+                    let role = Role::of(&self.paths[at]);
+                    State::Indexed { segment, document: document - 1, text_hash, lengths, role }
                 }
                 Err(Skipped { reason, detail, .. }) => {
                     if reason == SkipReason::Unreadable {

@@ -1,18 +1,22 @@
 //! Takes files in order for as long as they fit.
 
+use std::io;
+
 use cairn_repo::{Access, Lines, RepoPath, SkipReason, Skipped, Target, batches};
 use rayon::prelude::*;
 
 use super::PackRequest;
 use crate::{
-    Format, Mode, Result, Workspace,
-    package::{Entry, code_map, overlaps},
+    Error, Format, Mode, Result, Workspace,
+    package::{Entry, Spool, code_map, overlaps},
     sources::Source,
 };
 
 /// How many files are read at once: enough to keep every core busy, few enough to bound the memory.
 const BATCH_FILES: usize = 1024;
-const BATCH_BYTES: u64 = 32 << 20;
+const BATCH_BYTES: u64 = 8 << 20;
+/// After this much text, the rest goes to a spool, where that is allowed.
+const MAX_HELD_BYTES: usize = 16 << 20;
 /// With less room than this, no file is parsed to see whether its map would fit.
 const MIN_MAP_TOKENS: usize = 50;
 
@@ -25,6 +29,7 @@ pub(super) struct Filling {
     pub(super) tokens_asked: usize,
     /// The cost of the smallest file that was read.
     pub(super) smallest: Option<usize>,
+    pub(super) spool: Option<Spool>,
     tokens_left: usize,
     bytes_left: usize,
 }
@@ -65,6 +70,11 @@ impl Filling {
                     Err(skipped) => filling.skipped.push(skipped),
                 }
             }
+            let is_huge = request.max_bytes - filling.bytes_left > MAX_HELD_BYTES;
+            // Under a budget, the last files may yet be dropped, and the whole text is counted.
+            if is_huge && request.may_spool && request.budget.is_none() {
+                filling.spool_from(taken_before).map_err(Error::Spool)?;
+            }
             // Reading the rest of a huge tree to find one more tiny file is not worth the wait.
             if let Some(reason) = refusal
                 && (reason == SkipReason::OverLimit || filling.entries.len() == taken_before)
@@ -78,6 +88,17 @@ impl Filling {
             }
         }
         Ok(filling)
+    }
+
+    /// Code maps stay in memory, since they come before all contents.
+    fn spool_from(&mut self, first: usize) -> io::Result<()> {
+        let spool = match &mut self.spool {
+            Some(spool) => spool,
+            None => self.spool.insert(Spool::new()?),
+        };
+        let mut contents =
+            self.entries[first..].iter_mut().filter(|it| it.file.mode != Mode::Codemap);
+        contents.try_for_each(|entry| entry.move_text_to(spool))
     }
 
     /// Adds a file or its code map if either fits. Returns why the file was left out, if it was.

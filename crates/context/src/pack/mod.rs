@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use crate::{
     Error, Format, Mode, Package, Preset, Result, Workspace,
     package::{Brief, Changes, Parts},
-    tokens, tree,
+    tree,
 };
 use filling::Filling;
 
@@ -26,6 +26,8 @@ pub struct PackRequest {
     pub budget: Option<usize>,
     /// The most text that the files may come to, whatever the budget.
     pub max_bytes: usize,
+    /// Whether the contents of a huge package may wait in a temporary file.
+    pub may_spool: bool,
     pub diff: Option<String>,
     pub preset: Preset,
     pub prompt: String,
@@ -40,6 +42,7 @@ impl Default for PackRequest {
             budget: None,
             // Past this a package is of no use to any model, and only costs memory.
             max_bytes: 256 << 20,
+            may_spool: false,
             diff: None,
             preset: Preset::default(),
             prompt: String::new(),
@@ -51,7 +54,6 @@ impl Default for PackRequest {
 impl Workspace<'_> {
     /// Packs the chosen files. Under a budget the diff goes first, then the files in order.
     pub fn pack(&self, request: &PackRequest) -> Result<Package> {
-        tokens::preload_vocabulary();
         let PackRequest { budget, format, preset, .. } = *request;
         let locate = |paths: &[OsString], none_means_all: bool| match paths {
             [] if !none_means_all => Ok(Located::default()),
@@ -122,6 +124,7 @@ impl Workspace<'_> {
                 excess => filling.drop_last(excess),
             }
         };
+        package.spool = filling.spool;
         package.skipped =
             [whole.skipped, mapped.skipped, filling.skipped, left_out_of_diff].concat();
         package.warnings.extend([whole.warnings, mapped.warnings, changes.diff.warnings].concat());

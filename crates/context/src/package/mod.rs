@@ -8,6 +8,9 @@ mod diff;
 mod lessons;
 mod markup;
 mod preset;
+mod spool;
+
+use std::io;
 
 use cairn_repo::{LineRange, Lines, RepoPath, Skipped, SourceFile, Version, Warning};
 use serde::Serialize;
@@ -20,12 +23,14 @@ pub use lessons::lessons_within;
 use markup::Section;
 pub use markup::{Format, end_of_code};
 pub use preset::Preset;
+pub(crate) use spool::Spool;
 
 /// The longest task or prompt.
 pub const MAX_TASK_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Serialize)]
 pub struct Package {
+    /// With [`crate::PackRequest::may_spool`], only [`Self::read_text`] is sure to give all of it.
     pub text: String,
     pub tokens: usize,
     pub budget: Option<usize>,
@@ -36,6 +41,11 @@ pub struct Package {
     pub lessons: Vec<String>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Warning>,
+    /// The last of the files' contents, which belong at `end_of_contents` in `text`.
+    #[serde(skip)]
+    pub(crate) spool: Option<Spool>,
+    #[serde(skip)]
+    end_of_contents: usize,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -92,6 +102,17 @@ pub(crate) struct Parts<'a> {
     pub(crate) brief: &'a Brief,
 }
 
+impl Package {
+    /// Passes the whole text to `take`, in parts.
+    pub fn read_text(&mut self, take: &mut dyn FnMut(&str) -> io::Result<()>) -> io::Result<()> {
+        let Some(spool) = &mut self.spool else { return take(&self.text) };
+        let (before, after) = self.text.split_at(self.end_of_contents);
+        take(before)?;
+        spool.read(take)?;
+        take(after)
+    }
+}
+
 impl Block {
     fn new(text: String) -> Self {
         Self { tokens: if text.is_empty() { 0 } else { count_tokens(&text) }, text }
@@ -139,6 +160,10 @@ impl Entry {
         Self::new(file, Mode::Codemap, Vec::new(), why, text)
     }
 
+    pub(crate) fn move_text_to(&mut self, spool: &mut Spool) -> io::Result<()> {
+        spool.push(&std::mem::take(&mut self.text))
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.text.len()
     }
@@ -152,21 +177,6 @@ impl Entry {
 }
 
 impl Brief {
-    /// Refuses a task that cannot fit before any long work starts. A short one is let through
-    /// uncounted, so that it need not wait for the vocabulary: no token is shorter than a byte.
-    pub(crate) fn check_quickly(
-        format: Format,
-        preset: Preset,
-        task: &str,
-        budget: usize,
-    ) -> Result<()> {
-        let most_tokens = task.len() + preset.instructions().len() + 100;
-        if most_tokens > budget.min(MAX_TASK_BYTES) {
-            Self::new(format, preset, task, Some(budget))?;
-        }
-        Ok(())
-    }
-
     pub(crate) fn new(
         format: Format,
         preset: Preset,
@@ -209,7 +219,9 @@ impl Parts<'_> {
         let mut push = |block: &str, count: usize| {
             text.push_str(block);
             tokens += count;
+            text.len()
         };
+        let mut end_of_contents = 0;
         let overview = format.note(self.note) + &format.tree(self.tree);
         for (section, opening, entries) in
             [(Section::FileMap, overview.as_str(), &maps), (Section::FileContents, "", &contents)]
@@ -219,7 +231,7 @@ impl Parts<'_> {
                 let close = Block::new(format.close(section));
                 push(&open.text, open.tokens);
                 for entry in entries {
-                    push(&entry.text, entry.file.tokens);
+                    end_of_contents = push(&entry.text, entry.file.tokens);
                 }
                 push(&close.text, close.tokens);
             }
@@ -248,6 +260,8 @@ impl Parts<'_> {
             lessons: self.lessons.ids.clone(),
             skipped: Vec::new(),
             warnings,
+            spool: None,
+            end_of_contents,
         }
     }
 }

@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 
 use cairn_codemap::Symbol;
-use cairn_repo::Lines;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
-    code_stats::{CodeStats, StatsCounter},
     files::{Matches, saturate},
-    passages::{self, Passage},
     task::{Score, Task},
 };
 use crate::{
+    passages::{CodeStats, Passage, Passages, WordedPassage},
     sources::Source,
     terms::{Term, each_term, parts, words},
 };
@@ -74,12 +72,15 @@ pub(super) struct Analyser<'a> {
     pairs: HashMap<Term, f32>,
     /// Each run of words in the task, and what it is worth.
     quotes: HashMap<u64, f32>,
+    /// The words of those runs.
+    quoted_words: HashSet<Term>,
 }
 
 /// What one distinct word of a file contributes.
 struct Word {
     whole: Term,
     term_count: u32,
+    is_in_quote: bool,
     task_terms: Vec<usize>,
     /// The weight of the task's pairs of words that are in this identifier.
     pairs: f32,
@@ -103,7 +104,14 @@ impl<'a> Analyser<'a> {
     pub(super) fn new(task: &'a Task, matches: &'a Matches) -> Self {
         let names = task.names.iter().enumerate().map(|(at, name)| (name.term, at)).collect();
         let pairs = task.pairs.iter().map(|pair| (pair.term, pair.weight)).collect();
-        let mut analyser = Self { task, matches, names, pairs, quotes: HashMap::default() };
+        let mut analyser = Self {
+            task,
+            matches,
+            names,
+            pairs,
+            quotes: HashMap::default(),
+            quoted_words: HashSet::default(),
+        };
         let rarity = |word: &Word| {
             word.task_terms
                 .iter()
@@ -115,19 +123,29 @@ impl<'a> Analyser<'a> {
             for run in line.windows(QUOTE_WORDS) {
                 let worth = run.iter().map(rarity).sum::<f32>() / QUOTE_WORDS as f32;
                 analyser.quotes.insert(quote_key(run.iter().map(|word| word.whole)), worth);
+                analyser.quoted_words.extend(run.iter().map(|word| word.whole));
             }
         }
         analyser
     }
 
-    pub(super) fn analyse_file(&self, source: &Source, cited_lines: &[u32]) -> Analysis {
-        let lines = Lines::new(&source.file.text);
-        let passages = passages::split(source, &lines);
-        let mut known = HashMap::default();
-        let found: Vec<PassageMatch> = passages
-            .iter()
-            .map(|passage| self.match_passage(passage, source, &lines, &mut known))
-            .collect();
+    pub(super) fn analyse_file(
+        &self,
+        source: &Source,
+        passages: &Passages,
+        cited_lines: &[u32],
+    ) -> Analysis {
+        let known = passages.words.iter().map(|word| {
+            self.match_word(
+                || &source.file.text[word.bytes.clone()],
+                word.whole,
+                passages.terms_of(word),
+            )
+        });
+        let known: Vec<Word> = known.collect();
+        let (passages, stats) = (&passages.all, passages.stats);
+        let found: Vec<PassageMatch> =
+            passages.iter().map(|passage| self.match_passage(passage, source, &known)).collect();
 
         let mut passage_counts = vec![0.0; self.task.terms.len()];
         for at in found.iter().flat_map(|found| found.terms.keys()) {
@@ -138,8 +156,8 @@ impl<'a> Analyser<'a> {
         let rarity_here =
             |at: usize| 2.0 * (1.0 + count / passage_counts[at]).ln() / (1.0 + count).ln();
         let quotes: BTreeMap<u64, f32> = found.iter().flat_map(|it| it.quotes.clone()).collect();
-        let mut counter = StatsCounter::default();
-        let scored = |(passage, found): (Passage, PassageMatch)| {
+        let scored = |(worded, found): (&WordedPassage, PassageMatch)| {
+            let passage = worded.passage.clone();
             let (mut text, mut present) = (Score::default(), Score::default());
             for (at, score) in &found.terms {
                 text.add(&self.task.terms[*at], *score);
@@ -150,7 +168,7 @@ impl<'a> Analyser<'a> {
             let quoted = found.quotes.values().sum::<f32>();
             let PassageMatch { heading, parent_heading, words, pairs, .. } = found;
             ScoredPassage {
-                stats: counter.measure(source.language.map_or("", |_| lines.slice(passage.range))),
+                stats: worded.stats,
                 relevance: here + heading + PARENT_WEIGHT * parent_heading + name + quoted,
                 is_named: found.name.is_some_and(|at| self.task.names[at].is_code),
                 is_cited: cited_lines.iter().any(|line| passage.range.contains(*line)),
@@ -168,44 +186,45 @@ impl<'a> Analyser<'a> {
                 best_edit: 0.0,
             }
         };
-        let mut passages: Vec<ScoredPassage> =
-            passages.into_iter().zip(found).map(scored).collect();
+        let mut passages: Vec<ScoredPassage> = passages.iter().zip(found).map(scored).collect();
         let most = passages.iter().map(|scored| scored.relevance).fold(f32::EPSILON, f32::max);
         for scored in &mut passages {
             scored.relevance /= most;
         }
         Analysis {
             best: passages.iter().map(ScoredPassage::score).fold(0.0, f32::max),
-            stats: counter.whole,
+            stats,
             passages,
             words: self.best_words(source, passage_counts),
             quoted: quotes.into_values().sum(),
         }
     }
 
-    fn match_passage<'t>(
+    /// `known` has each of the file's distinct words.
+    fn match_passage(
         &self,
-        passage: &Passage,
+        worded: &WordedPassage,
         source: &Source,
-        lines: &Lines<'t>,
-        known: &mut HashMap<&'t str, Word>,
+        known: &[Word],
     ) -> PassageMatch {
+        let WordedPassage { passage, text, distinct, .. } = worded;
+        let word_at = |position: &u32| &known[*position as usize];
         let mut found = PassageMatch::default();
         let mut length = 0;
-        let mut recent = [Term(0); QUOTE_WORDS];
-        for word in words(lines.slice(passage.range)) {
-            let word = known.entry(word).or_insert_with(|| self.analyse_word(word));
+        let mut quoted_in_a_row = 0;
+        for (end, word) in (1..).zip(text.iter().map(word_at)) {
             length += word.term_count;
-            found.words.push(word.whole);
-            found.pairs = found.pairs.max(word.pairs);
             for at in &word.task_terms {
                 *found.terms.entry(*at).or_default() += 1.0;
+                found.pairs = found.pairs.max(word.pairs);
             }
-            recent.rotate_left(1);
-            recent[QUOTE_WORDS - 1] = word.whole;
-            found.quotes.extend(self.quotes.get_key_value(&quote_key(recent.into_iter())));
+            quoted_in_a_row = if word.is_in_quote { quoted_in_a_row + 1 } else { 0 };
+            if quoted_in_a_row >= QUOTE_WORDS {
+                let run = text[end - QUOTE_WORDS..end].iter().map(|at| word_at(at).whole);
+                found.quotes.extend(self.quotes.get_key_value(&quote_key(run)));
+            }
         }
-        found.words.sort_unstable();
+        found.words = distinct.iter().map(|at| word_at(at).whole).collect();
         found.words.dedup();
         for (at, count) in &mut found.terms {
             *count = self.matches.term_worth[*at]
@@ -251,17 +270,21 @@ impl<'a> Analyser<'a> {
     }
 
     fn analyse_word(&self, word: &str) -> Word {
-        let mut analysed =
-            Word { whole: Term::whole(word), term_count: 0, task_terms: Vec::new(), pairs: 0.0 };
-        each_term(word, |term, _| {
-            analysed.term_count += 1;
-            analysed.task_terms.extend(self.task.positions.get(&term));
-        });
-        if analysed.task_terms.len() > 1 {
-            let pairs = parts(word).zip(parts(word).skip(1));
-            analysed.pairs = pairs.filter_map(|(a, b)| self.pairs.get(&Term::of_pair(a, b))).sum();
+        let mut terms = Vec::new();
+        each_term(word, |term, _| terms.push(term));
+        self.match_word(|| word, Term::whole(word), &terms)
+    }
+
+    fn match_word<'t>(&self, text: impl Fn() -> &'t str, whole: Term, terms: &[Term]) -> Word {
+        let task_terms: Vec<usize> =
+            terms.iter().filter_map(|term| self.task.positions.get(term).copied()).collect();
+        let mut pairs = 0.0;
+        if task_terms.len() > 1 {
+            let own = parts(text()).zip(parts(text()).skip(1));
+            pairs = own.filter_map(|(a, b)| self.pairs.get(&Term::of_pair(a, b))).sum();
         }
-        analysed
+        let is_in_quote = self.quoted_words.contains(&whole);
+        Word { whole, term_count: terms.len() as u32, is_in_quote, task_terms, pairs }
     }
 
     fn worth_of_name(&self, name: &str) -> f32 {

@@ -3,10 +3,8 @@
 use foldhash::HashMap;
 
 use super::{ScoredPassage, commits::CommitMatches};
-use crate::history::Edit;
+use crate::history::{Edit, line_key};
 
-/// A shorter line could have been written by any commit.
-const MIN_LINE_BYTES: usize = 10;
 /// What a line next to a change counts for, relative to one that the commit added.
 const AROUND_WEIGHT: f32 = 0.6;
 
@@ -21,16 +19,16 @@ pub(super) fn credit(
         return;
     }
     // A line that occurs twice tells no place.
-    let mut numbers: HashMap<&str, Option<u32>> = HashMap::default();
-    for (line, number) in text.lines().map(str::trim).zip(1..) {
-        if line.len() >= MIN_LINE_BYTES {
-            numbers.entry(line).and_modify(|known| *known = None).or_insert(Some(number));
+    let mut numbers: HashMap<u32, Option<u32>> = HashMap::default();
+    for (line, number) in text.lines().zip(1..) {
+        if let Some(key) = line_key(line) {
+            numbers.entry(key).and_modify(|known| *known = None).or_insert(Some(number));
         }
     }
     for edit in edits {
         let mut touched: HashMap<usize, f32> = HashMap::default();
-        for (lines, weight) in [(&edit.around, AROUND_WEIGHT), (&edit.added, 1.0)] {
-            for number in lines.iter().filter_map(|line| *numbers.get(line.trim())?) {
+        for (lines, weight) in [(&edit.patch.around, AROUND_WEIGHT), (&edit.patch.added, 1.0)] {
+            for number in lines.iter().filter_map(|key| *numbers.get(key)?) {
                 touched
                     .insert(passages.partition_point(|it| it.passage.range.last < number), weight);
             }

@@ -7,7 +7,6 @@
 
 mod analysis;
 mod boilerplate;
-mod code_stats;
 mod commits;
 mod content;
 mod edits;
@@ -17,9 +16,7 @@ mod history_features;
 mod lines;
 mod mentions;
 mod model;
-mod passages;
 mod reason;
-mod role;
 mod sample;
 mod shortlist;
 mod strength;
@@ -35,6 +32,7 @@ use rayon::prelude::*;
 use crate::{
     history::{CommitId, Edit, History},
     index::{FileId, Index},
+    role::Role,
     sources::Sources,
 };
 use analysis::Analyser;
@@ -49,8 +47,6 @@ use lines::PassageFeatures;
 use mentions::Mention;
 pub use model::Model;
 use model::probabilities;
-pub(crate) use role::Role;
-pub use role::is_note;
 pub use sample::Sample;
 pub use strength::Strength;
 use strength::StrengthFeatures;
@@ -112,7 +108,7 @@ pub(crate) struct Question<'a> {
 struct Evidence<'a> {
     question: &'a Question<'a>,
     task: &'a Task,
-    index: &'a Index<'a>,
+    index: &'a Index,
     history: &'a History<'a>,
     matches: &'a Matches,
     commits: &'a CommitMatches,
@@ -202,8 +198,10 @@ impl Evidence<'_> {
             let edits = scope.spawn(|| self.history.edits(&commits, &ids));
             let all = chosen.par_iter_mut().map(|file| &mut **file).chain(tests);
             all.with_max_len(1).for_each(|file| {
-                let source = sources.get(file.id);
-                file.analysis = source.map(|it| analyser.analyse_file(it, &file.mention.lines));
+                let read = sources.get(file.id).zip(sources.passages(file.id));
+                file.analysis = read.map(|(source, passages)| {
+                    analyser.analyse_file(source, passages, &file.mention.lines)
+                });
             });
             edits.join().unwrap_or_default()
         });

@@ -65,6 +65,6 @@ pub(super) fn candidates(evidence: &Evidence) -> Vec<Candidate> {
 fn best_by(evidence: &Evidence, values: impl Iterator<Item = (FileId, f32)>) -> Vec<FileId> {
     let mut values: Vec<(FileId, f32)> = values.filter(|(_, value)| *value > 0.0).collect();
     values.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-    let is_source = |id: &FileId| Role::of(evidence.index.path(*id)) == Role::Source;
+    let is_source = |id: &FileId| evidence.index.role(*id) == Role::Source;
     values.into_iter().map(|(id, _)| id).filter(is_source).take(BY_OTHER_SIGNAL).collect()
 }

@@ -6,7 +6,10 @@ use foldhash::HashMap;
 use regex::Regex;
 
 use super::{boilerplate, model::share};
-use crate::terms::{Term, each_term, is_stopword, parts, words};
+use crate::{
+    role::Role,
+    terms::{Term, each_term, is_stopword, parts, words},
+};
 
 /// The first line is usually a title, and the best summary that there is.
 const TITLE_WEIGHT: f32 = 5.0;
@@ -224,4 +227,30 @@ fn looks_like_code(word: &str, before: &str, after: &str) -> bool {
         || is_member("::")
         || has_member
         || is_capitalised_midway
+}
+
+impl Role {
+    pub(super) fn is_asked_for(self, task: &Task) -> bool {
+        self == Self::Test && task.is_about_tests || self == Self::Doc && task.is_about_docs
+    }
+
+    /// What a match in a file of this role is worth, relative to one in source. Docs and tests use
+    /// the same words as tasks, so they match well, but most tasks are about the code.
+    pub(super) fn prior(self, task: &Task, is_named: bool) -> f32 {
+        let usual = match self {
+            Self::Source => 1.0,
+            Self::Support => 0.6,
+            Self::Test | Self::Example | Self::Doc | Self::Vendored => 0.3,
+            Self::Data => 0.2,
+            Self::Notes => 0.0,
+        };
+        let asked_for = match self {
+            Self::Test if task.is_about_tests => 0.9,
+            Self::Doc if task.is_about_docs => 1.1,
+            _ if is_named => 0.75,
+            _ => 0.0,
+        };
+        // A long report mentions tests and docs because they show the fault.
+        usual + task.directness() * f32::max(asked_for - usual, 0.0)
+    }
 }

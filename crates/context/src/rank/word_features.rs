@@ -8,11 +8,11 @@ use super::{
     Evidence, Role,
     mentions::Mention,
     model::{features, largest, places, share},
-    role::centrality,
     word_match::{WordMatch, relative_to_best},
 };
 use crate::{
     index::FileId,
+    role::centrality,
     terms::{Term, each_term, parts, words},
 };
 

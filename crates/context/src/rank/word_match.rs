@@ -26,7 +26,7 @@ impl WordMatch {
         id: FileId,
         mentions: &HashMap<FileId, Mention>,
     ) -> Self {
-        let role = Role::of(evidence.index.path(id));
+        let role = evidence.index.role(id);
         let is_named = mentions.get(&id).is_some_and(|mention| mention.is_path);
         Self { id, role, prior: role.prior(evidence.task, is_named), score: 0.0 }
     }

@@ -22,7 +22,7 @@ use crate::{
     neighbours::{self, User},
     package::{Block, Brief, Changes, Entry, Lessons, Parts, code_map},
     sources::{Source, Sources},
-    tokens, tree,
+    tree,
 };
 pub use slices::{Slice, Slices};
 
@@ -133,9 +133,6 @@ impl Workspace<'_> {
         format: Format,
         given: Option<Diff>,
     ) -> Result<Rendering> {
-        tokens::preload_vocabulary();
-        // The maps come first because most of their work needs no vocabulary, which is still
-        // loading.
         let mut warnings = Vec::new();
         let maps = self.automatic_maps(selection, format, &mut warnings)?;
         self.progress.begin("Reading the selection", selection.files.len());

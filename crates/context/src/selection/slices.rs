@@ -14,6 +14,7 @@ const MAX_OCCURRENCES: usize = 32;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slices {
     /// The text that the line numbers are for.
+    #[serde(default)]
     base: String,
     tracked: Vec<TrackedSlice>,
 }
@@ -40,6 +41,11 @@ impl From<LineRange> for Slice {
 }
 
 impl Slices {
+    /// The text that the line numbers are for, which is stored apart from the rest.
+    pub fn base_mut(&mut self) -> &mut String {
+        &mut self.base
+    }
+
     pub fn live(&self) -> impl Iterator<Item = &Slice> {
         self.tracked.iter().filter(|tracked| !tracked.is_gone).map(|tracked| &tracked.slice)
     }

@@ -8,6 +8,7 @@ use std::{cell::RefCell, sync::LazyLock};
 
 use foldhash::{HashMap, HashSet};
 use rust_stemmers::{Algorithm, Stemmer};
+use serde::{Deserialize, Serialize};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -19,8 +20,8 @@ const START_CHARS: usize = 5;
 const MAX_CACHED_STEMS: usize = 1 << 17;
 
 /// A term, known by its hash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Term(pub(crate) u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Term(#[serde(with = "postcard::fixint::le")] pub(crate) u64);
 
 /// Where in a file a term occurs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +93,8 @@ fn stemmed_start(word: &str) -> String {
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
     let mut at = 0;
     std::iter::from_fn(move || {
+        let rest = |at: usize| text.as_bytes()[at..].iter().copied();
+        at += rest(at).take_while(|byte| byte.is_ascii() && !is_ascii_word(*byte)).count();
         let (class, start) = loop {
             let (class, width) = class_at(text, at)?;
             at += width;
@@ -99,6 +102,9 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
                 break (class, at - width);
             }
         };
+        if class == CharClass::Word {
+            at += rest(at).take_while(|byte| is_ascii_word(*byte)).count();
+        }
         while let Some((_, width)) = class_at(text, at).filter(|(next, _)| *next == class) {
             at += width;
         }
@@ -169,10 +175,22 @@ enum CharClass {
 fn class_at(text: &str, at: usize) -> Option<(CharClass, usize)> {
     let byte = *text.as_bytes().get(at)?;
     if byte.is_ascii() {
-        let is_word = byte.is_ascii_alphanumeric() || byte == b'_';
-        return Some((if is_word { CharClass::Word } else { CharClass::Other }, 1));
+        return Some((if is_ascii_word(byte) { CharClass::Word } else { CharClass::Other }, 1));
     }
     text[at..].chars().next().map(|c| (class_beyond_ascii(c), c.len_utf8()))
+}
+
+#[inline]
+fn is_ascii_word(byte: u8) -> bool {
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 /// This is a separate function, so that the hot test for ASCII can be inlined.

@@ -1,9 +1,11 @@
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, sync::Arc, thread, time::Duration};
 
-use cairn_testkit::{Project, seeded};
+use cairn_context::{Memory, PackRequest, Workspace};
+use cairn_repo::{NoProgress, Roots};
+use cairn_testkit::{Project, fake_token, seeded};
 use proptest::{collection::vec, prelude::*};
 
-use crate::{context, filler, ranking};
+use crate::{context, filler, pack, paths, ranking, request};
 
 fn files_below(folder: PathBuf) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -112,5 +114,46 @@ proptest! {
         let updated = reply(&project, "apple berry lemon");
         fs::remove_dir_all(project.home().join("cache")).unwrap();
         prop_assert_eq!(updated, reply(&project, "apple berry lemon"));
+    }
+}
+
+#[test]
+fn a_secret_stays_hidden_when_the_outline_comes_from_the_cache() {
+    let code: String = (0..40).map(filler).collect();
+    let source = format!("def apple():\n    return '{}'\n{code}", fake_token());
+    let project = Project::with(&[("a.py", &source)]);
+    // This caches the outline from a text whose secret is already blanked.
+    pack(&project, PackRequest { maps: paths(&["a.py"]), ..Default::default() });
+    for _ in 0..2 {
+        let text = context(&project, "apple", 500).package.text;
+        assert!(text.contains("return '[REDACTED]'"), "{text}");
+    }
+}
+
+#[test]
+fn a_process_that_stays_alive_gives_what_a_new_one_gives() {
+    let code: String = (0..40).map(filler).collect();
+    let project =
+        Project::in_git(&[("a.py", &format!("def apple(): pass\n{code}")), ("b.py", "x = 1\n")]);
+    let memory = Arc::new(Memory::new(None));
+    memory.tracker.start_watching();
+    let changes: [&dyn Fn(); 4] = [
+        &|| project.write("a.py", format!("def lemon(): pass\n{code}")),
+        &|| project.write("b.py", "def apple(): pass\n"),
+        &|| drop(project.git(&["commit", "-qam", "Peel the apple"])),
+        &|| fs::remove_file(project.path("b.py")).unwrap(),
+    ];
+    let warm_reply = || {
+        let roots = Roots::open(&[project.root()]).unwrap().with_tracker(&memory.tracker);
+        let workspace = Workspace::new(roots, &project.home().join("own"), &NoProgress);
+        let context = workspace.with_memory(&memory).context(&request("peel apple", 3000));
+        serde_json::to_string(&context.unwrap()).unwrap()
+    };
+    for change in changes {
+        // Nothing is remembered of files that have only just changed.
+        thread::sleep(Duration::from_millis(60));
+        assert_eq!(warm_reply(), warm_reply());
+        change();
+        assert_eq!(warm_reply(), reply(&project, "peel apple"));
     }
 }

@@ -194,3 +194,30 @@ fn where_a_whole_folder_and_a_mapped_one_overlap_the_inner_one_counts() {
     assert_eq!(shown_whole("lib", "lib/router").unwrap(), "lib/a.py");
     assert_eq!(shown_whole("lib", "*.py"), None);
 }
+
+#[test]
+fn a_huge_package_is_the_same_from_a_spool_as_from_memory() {
+    let project = Project::with(&[("z.py", "def last(): pass\n")]);
+    for number in 0..6 {
+        project.write(
+            format!("{number}.txt"),
+            format!("{number} é{}\n", " internationalization".repeat(40)).repeat(5000),
+        );
+    }
+    let request = |may_spool| PackRequest {
+        paths: paths(&["*.txt"]),
+        maps: paths(&["*.py"]),
+        prompt: "Why?".into(),
+        may_spool,
+        ..PackRequest::default()
+    };
+    let (held, mut spooled) = (pack(&project, request(false)), pack(&project, request(true)));
+    assert!(spooled.text.len() < held.text.len() * 3 / 4);
+    let mut text = String::new();
+    let mut take = |part: &str| {
+        text.push_str(part);
+        Ok(())
+    };
+    spooled.read_text(&mut take).unwrap();
+    assert!(text == held.text && spooled.tokens == held.tokens);
+}

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cairn_operation::{CallContext, Error, Result};
+use cairn_operation::{CallContext, Error, Result, clock::KEPT_SECONDS};
 use cairn_repo::{
     Content, FileChange, OnConflict, RepoPath, Rewrite, Step, merge_contents, rebase_path,
 };
@@ -126,9 +126,10 @@ fn observed_steps(
     let before = write.before.as_deref().unwrap_or_default();
     let checkout = checkout_with(cx, reader, before)?.ok_or_else(|| {
         Error::Refused(format!(
-            "the snapshots of session {} are no longer in {}",
+            "the snapshots of session {} are no longer in {}; they are kept for {} days after a session ends",
             write.session,
-            reader.display()
+            reader.display(),
+            KEPT_SECONDS / (24 * 3600)
         ))
     })?;
     let after = match &write.after {

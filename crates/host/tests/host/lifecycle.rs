@@ -3,6 +3,7 @@ use cairn_host::operations::sessions::{
     managing::{DeleteSession, SetSession},
 };
 use cairn_models::Effort;
+use cairn_sessions::SessionId;
 use cairn_testhost::Frontend;
 
 use crate::*;
@@ -185,4 +186,37 @@ fn the_oracle_sees_what_a_session_has_read_and_counts_against_it() {
         .map(|it| it.headers["content-length"].parse::<usize>().unwrap() / 4 + 7)
         .sum();
     assert_eq!(report.tokens, used);
+}
+
+#[test]
+fn snapshots_expire_unless_they_are_released_ones_or_may_still_be_needed() {
+    let rig = Rig::new();
+    let write = |name: &str| shell(&format!("echo x > {name}.txt"));
+    let [old, recent, resumable, released] =
+        ["old", "recent", "resumable", "released"].map(|name| rig.approved_agent(&write(name)));
+    let (unmerged, ..) = rig.work_apart(&write("apart"));
+    let as_released = format!(
+        "cd .git/cairn/refs/cairn && mkdir sessions && mv expiring/{released} sessions
+        touch -t 202001010000 */* ../../reviewed"
+    );
+    assert!(rig.command("sh").args(["-ec", &as_released]).status().unwrap().success());
+    let set = |field: &str, value: &str, which: String| {
+        rig.execute(format!(
+            "UPDATE sessions SET details = json_set(details, '$.{field}', {value}) WHERE {which};"
+        ));
+    };
+    set("updated_at", "1", format!("id != '{recent}'"));
+    set("workflow", "json('{\"state\": \"set_aside\"}')", format!("id = '{resumable}'"));
+
+    rig.approved_agent(&write("today"));
+    let is_kept = |id: &SessionId| {
+        let group = |name: &str| rig.path(format!(".git/cairn/refs/cairn/{name}/{id}"));
+        group("expiring").exists() || group("sessions").exists()
+    };
+    assert_eq!(
+        [&old, &recent, &resumable, &released, &unmerged].map(is_kept),
+        [false, true, true, true, true]
+    );
+    assert!(!rig.git(&["for-each-ref", "refs/cairn"]).contains(old.as_str()));
+    assert!(rig.transcript(&old).contains("old.txt"));
 }

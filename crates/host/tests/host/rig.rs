@@ -259,7 +259,7 @@ impl Rig {
         self.execute(names.iter().map(|it| format!("DROP TRIGGER {it};")).collect());
     }
 
-    fn execute(&self, statements: String) {
+    pub(crate) fn execute(&self, statements: String) {
         let batch = format!("PRAGMA synchronous = OFF; BEGIN IMMEDIATE; {statements} COMMIT");
         self.database().execute_batch(&batch).expect("the schema changes");
     }

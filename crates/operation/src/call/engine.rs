@@ -7,6 +7,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
+use cairn_context::Memory;
 use cairn_models::Key;
 use cairn_repo::locked;
 use cairn_sandbox::{Mechanism, Sandboxes};
@@ -31,6 +32,7 @@ pub struct Engine {
     pub program: Option<PathBuf>,
     pub role: ProcessRole,
     pub shared: Arc<SharedState>,
+    pub memory: Arc<Memory>,
     /// Journals the models' replies during one call that a workflow's step makes.
     pub recorder: Option<Recorder>,
     /// The workflow's step that is being carried out, for questions to name.
@@ -62,6 +64,7 @@ impl Engine {
         environment: Environment,
     ) -> Self {
         Self {
+            memory: Arc::new(Memory::new(cache_folder.as_deref())),
             operations,
             data_folder,
             cache_folder,
@@ -82,6 +85,7 @@ impl Engine {
 
     /// Makes this process the one that runs sessions.
     pub fn with_session_host(&self, host: Arc<dyn SessionHost>) -> Self {
+        self.memory.tracker.start_watching();
         Self { role: ProcessRole::Host(host), ..self.clone() }
     }
 

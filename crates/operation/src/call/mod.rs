@@ -173,7 +173,9 @@ impl<'a> CallContext<'a> {
 
     /// Makes `roots` stop when the call is cancelled, and enforce `.cairnignore` on all but the user.
     pub fn confine(&self, roots: Roots) -> Roots {
-        let roots = roots.with_cancellation(self.cancellation);
+        let roots = roots
+            .with_cancellation(self.cancellation)
+            .with_tracker(&self.connection.engine.memory.tracker);
         if self.is_user() { roots } else { roots.with_cairnignore_enforced() }
     }
     /// The roots of the caller's context.

@@ -7,13 +7,14 @@ use crate::{Error, RepoPath, Result, git::process, truncate};
 
 const MAX_MESSAGE_BYTES: usize = 600;
 /// These override the user's global config, which applies to the snapshot store too.
-const STORE_SETTINGS: [&str; 6] = [
+const STORE_SETTINGS: [&str; 7] = [
     "core.hooksPath=/dev/null",
     "core.ignoreStat=false",
     "core.logAllRefUpdates=false",
     "core.sparseCheckout=false",
     "core.untrackedCache=false",
     "core.looseCompression=1",
+    "index.skipHash=true",
 ];
 
 pub(super) struct GitCommand<'a> {

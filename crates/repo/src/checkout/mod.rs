@@ -18,12 +18,13 @@ mod worktree;
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    Error, RepoPath, Result, Roots,
+    Error, RepoPath, Result, Roots, Tracker,
     git::{self, common_git_folder, git_folder, process},
     path_from_bytes,
     root::Root,
@@ -33,7 +34,6 @@ pub use committing::{AsUser, FileEdit, PlannedCommit};
 pub use merge::Merged;
 pub use remotes::Remote;
 pub use rewriting::{Rewritten, UncommittedWork};
-pub use snapshot::Snapshot;
 pub use trees::FileChange;
 pub use worktree::{disk_usage, ignore_pattern, remove_folder};
 
@@ -43,6 +43,7 @@ pub struct Checkout {
     git_folder: Option<PathBuf>,
     /// The snapshot store, a repository that all working trees of a project share.
     store: PathBuf,
+    tracker: Option<Arc<Tracker>>,
 }
 
 impl Roots {
@@ -58,7 +59,7 @@ impl Roots {
         let git_folder =
             root.folder().ancestors().find_map(git_folder).ok_or(Error::NoRepository)?;
         let store = common_git_folder(&git_folder).join("cairn");
-        Ok(Checkout { top, git_folder: Some(git_folder), store })
+        Ok(Checkout { top, git_folder: Some(git_folder), store, tracker: self.tracker.clone() })
     }
 
     /// Treats the first root as a working tree when it is in no repository. Its snapshots are kept
@@ -67,7 +68,7 @@ impl Roots {
         let key = xxh3_64(self.first_folder().as_os_str().as_encoded_bytes());
         fs::create_dir_all(shadows).map_err(failed(shadows))?;
         let store = shadows.join(format!("{key:016x}"));
-        Ok(Checkout { top: self.all[0].clone(), git_folder: None, store })
+        Ok(Checkout { top: self.all[0].clone(), git_folder: None, store, tracker: None })
     }
 }
 

@@ -7,26 +7,17 @@ use std::{
     thread,
 };
 
-use super::{Checkout, failed, fields, trees::TreeEntry};
-use crate::{Error, RepoPath, Result, real_path};
+use super::{Checkout, failed, fields, store::StoreLock, trees::TreeEntry};
+use crate::{
+    Error, RepoPath, Result, Snapshot, Stamp, list::RootScanner, locked, real_path,
+    snapshot::LastSnapshot,
+};
 
 const MAX_UNTRACKED_FILE_BYTES: u64 = 64 << 20;
 const MAX_UNTRACKED_BYTES: u64 = 1 << 30;
 const MAX_UNTRACKED_FILES: usize = 100_000;
 /// A snapshot is retried, since git fails if a file vanishes or shrinks while it is read.
 const ATTEMPTS: usize = 4;
-
-#[derive(Clone, Default)]
-pub struct Snapshot {
-    pub tree: String,
-    /// Files that are unreadable, or untracked and too large; repositories inside this one; and
-    /// submodules with work of their own.
-    pub left_out: Vec<RepoPath>,
-    /// Ignored files, wholly ignored folders, and untracked virtual environments.
-    pub ignored: Vec<RepoPath>,
-    /// Tracked files that a sparse checkout keeps off the disk.
-    pub outside_cone: HashSet<RepoPath>,
-}
 
 /// An entry of an index, as `git ls-files -v --stage` prints it.
 pub(super) struct IndexEntry {
@@ -68,20 +59,65 @@ impl Checkout {
         lock.lock().map_err(failed(&index))?;
         // Git leaves its own lock file behind if it is killed.
         let _ = fs::remove_file(index.with_extension("lock"));
-        self.seed_index(&store)?;
+        // Outside git, the watcher does not know which folders git would ignore.
+        let tracker =
+            self.tracker.as_ref().filter(|it| it.is_watching() && self.git_folder.is_some());
+        let Some(tracked) = tracker.and_then(|it| it.track(self.folder())) else {
+            return Ok(self.snapshot_anew(&store, &index)?.snapshot);
+        };
+        let last = locked(&tracked.root.last_snapshot).take();
+        let known = last.zip(tracked.take_changes(&RootScanner(&self.top)));
+        let new = match known.and_then(|(last, changed)| self.amend(last, changed, &index)) {
+            Some(amended) => amended,
+            None => self.snapshot_anew(&store, &index)?,
+        };
+        Ok(locked(&tracked.root.last_snapshot).insert(new).snapshot.clone())
+    }
+
+    /// Reads only the `changed` files. Returns `None` if that is not enough.
+    fn amend(
+        &self,
+        mut last: LastSnapshot,
+        mut changed: HashSet<RepoPath>,
+        index: &Path,
+    ) -> Option<LastSnapshot> {
+        let left_out = &last.snapshot.left_out;
+        // A submodule's commit changes in git's folder, which is not watched.
+        if last.has_submodules
+            || last.index != stamp_of(index)
+            || left_out.iter().any(|path| changed.contains(path))
+        {
+            return None;
+        }
+        changed.retain(|path| last.files.contains(path));
+        if changed.is_empty() {
+            return Some(last);
+        }
+        let is_small = |path: &RepoPath| {
+            let metadata = self.native(path).symlink_metadata();
+            metadata.is_ok_and(|it| it.len() <= MAX_UNTRACKED_FILE_BYTES)
+        };
+        changed.iter().all(is_small).then_some(())?;
+        self.in_store("update-index").index(index).paths(&changed).bytes().ok()?;
+        last.snapshot.tree = self.write_index_as_tree(index).ok()?;
+        Some(LastSnapshot { index: stamp_of(index), ..last })
+    }
+
+    fn snapshot_anew(&self, store: &StoreLock, index: &Path) -> Result<LastSnapshot> {
+        self.seed_index(store)?;
         for attempt in 1..ATTEMPTS {
-            match self.update_index(&index) {
+            match self.update_index(index) {
                 // After a power cut, the index itself may be damaged.
-                Err(Error::Git { .. }) if attempt + 1 == ATTEMPTS => drop(fs::remove_file(&index)),
+                Err(Error::Git { .. }) if attempt + 1 == ATTEMPTS => drop(fs::remove_file(index)),
                 Err(Error::Git { .. }) => {}
                 outcome => return outcome,
             }
         }
-        self.update_index(&index)
+        self.update_index(index)
     }
 
     /// The user's repository says which files there are, and the store's index which have changed.
-    fn update_index(&self, index: &Path) -> Result<Snapshot> {
+    fn update_index(&self, index: &Path) -> Result<LastSnapshot> {
         let others = ["-z", "--others", "--exclude-standard"];
         let list_user_files = || match self.git_folder {
             Some(_) => self.git("ls-files"),
@@ -107,6 +143,7 @@ impl Checkout {
         let as_path = |name: &[u8]| RepoPath::from_bytes(name.strip_suffix(b"/").unwrap_or(name));
         let mut snapshot =
             Snapshot { ignored: fields(&ignored).map(as_path).collect(), ..Snapshot::default() };
+        let mut files = foldhash::HashSet::default();
         let mut to_read = BTreeSet::new();
         let mut submodules = Vec::new();
         let (mut untracked_files, mut untracked_bytes) = (0, 0);
@@ -140,6 +177,7 @@ impl Checkout {
             let is_repeat = std::mem::replace(&mut last, path.clone()) == path;
             if is_repeat || is_fresh && !is_untracked {
                 unwanted.remove(path.as_bytes());
+                files.extend((!is_repeat).then_some(path));
                 continue;
             }
             let native = self.native(&path);
@@ -160,6 +198,7 @@ impl Checkout {
                 continue;
             }
             unwanted.remove(path.as_bytes());
+            files.insert(path.clone());
             if is_untracked {
                 untracked_bytes += metadata.len();
                 untracked_files += 1;
@@ -185,8 +224,13 @@ impl Checkout {
             update_index().args(["-z", "--index-info"]).input(records).bytes()?;
             snapshot.left_out.extend(self.submodules_with_work(&submodules)?);
         }
-        snapshot.tree = self.in_store("write-tree").index(index).args(["--missing-ok"]).line()?;
-        Ok(snapshot)
+        snapshot.tree = self.write_index_as_tree(index)?;
+        let has_submodules = !submodules.is_empty();
+        Ok(LastSnapshot { snapshot, files, has_submodules, index: stamp_of(index) })
+    }
+
+    fn write_index_as_tree(&self, index: &Path) -> Result<String> {
+        self.in_store("write-tree").index(index).args(["--missing-ok"]).line()
     }
 
     fn submodules_with_work(&self, all: &[IndexEntry]) -> Result<Vec<RepoPath>> {
@@ -202,4 +246,8 @@ impl Checkout {
         };
         Ok(fields(&listing).filter_map(with_work).collect())
     }
+}
+
+fn stamp_of(index: &Path) -> Option<Stamp> {
+    index.metadata().ok().map(|it| Stamp::of(&it))
 }

@@ -19,6 +19,9 @@ use crate::{Result, common_git_folder, platform};
 const NO_CONVERSIONS: &str = "* -text -ident !eol !filter !working-tree-encoding\n";
 /// How often the store is pruned. Pruning removes the objects that nothing has kept for two weeks.
 const PRUNE_INTERVAL: Duration = Duration::from_secs(7 * 24 * 3600);
+const REVIEW_INTERVAL: Duration = Duration::from_secs(24 * 3600);
+/// Windows limits the length of a command line.
+const GROUPS_PER_COMMAND: usize = 200;
 
 /// A shared lock on the store. Nothing is pruned while it is held.
 pub(super) struct StoreLock {
@@ -40,7 +43,11 @@ impl Checkout {
         }
         // Snapshots borrow committed files, and this ref makes those outlast a rebase and `git gc`.
         if let Some(seed) = self.seed() {
-            let _ = self.keep_in_repository(&format!("{group}/{seed}"), &seed);
+            let name = format!("{group}/{seed}");
+            let loose = |it: &Path| common_git_folder(it).join("refs/cairn").join(&name);
+            if !self.git_folder.as_deref().is_some_and(|it| loose(it).exists()) {
+                let _ = self.keep_in_repository(&name, &seed);
+            }
         }
         Ok(())
     }
@@ -53,29 +60,49 @@ impl Checkout {
 
     /// Releases all that is kept in `group`.
     pub fn release(&self, group: &str) -> Result<()> {
-        let name = format!("refs/cairn/{group}");
+        self.release_all(&[group.to_owned()])
+    }
+
+    pub fn release_all(&self, groups: &[String]) -> Result<()> {
+        let names: Vec<String> = groups.iter().map(|group| format!("refs/cairn/{group}")).collect();
         if let Some(git_folder) = &self.git_folder {
-            let deletions =
-                self.git("for-each-ref").args(["--format=delete %(refname)", &name]).bytes()?;
-            // Only a git that was killed can have left a lock in the group.
-            let entries = common_git_folder(git_folder)
-                .join(&name)
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten();
-            for lock in
-                entries.map(|it| it.path()).filter(|it| it.extension() == Some("lock".as_ref()))
-            {
-                let _ = fs::remove_file(lock);
+            // Only a git that was killed can have left a lock in a group.
+            let common = common_git_folder(git_folder);
+            let entries = names.iter().flat_map(|name| common.join(name).read_dir()).flatten();
+            for path in entries.flatten().map(|entry| entry.path()) {
+                if path.extension() == Some("lock".as_ref()) {
+                    let _ = fs::remove_file(path);
+                }
             }
-            self.git("update-ref").args(["--stdin"]).input(deletions).bytes()?;
+            for names in names.chunks(GROUPS_PER_COMMAND) {
+                let list =
+                    self.git("for-each-ref").args(["--format=delete %(refname)"]).args(names);
+                self.git("update-ref").args(["--stdin"]).input(list.bytes()?).bytes()?;
+            }
         }
-        match fs::remove_dir_all(self.store.join(name)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            Err(error) => Err(failed(&self.store)(error)),
-            Ok(()) => self.prune(),
+        let mut has_released = false;
+        for name in names {
+            match fs::remove_dir_all(self.store.join(name)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(failed(&self.store)(error)),
+                Ok(()) => has_released = true,
+            }
         }
+        if has_released { self.prune() } else { Ok(()) }
+    }
+
+    /// The groups within `parent` to which nothing has been added for that many seconds. They are
+    /// returned at most once a day.
+    pub fn groups_due_for_review(&self, parent: &str, seconds: u64) -> Vec<String> {
+        let stamp = self.store.join("reviewed");
+        if age_of(&stamp).is_some_and(|age| age < REVIEW_INTERVAL) || fs::write(stamp, "").is_err()
+        {
+            return Vec::new();
+        }
+        let groups = self.store.join("refs/cairn").join(parent).read_dir().into_iter().flatten();
+        let is_old =
+            |group: &fs::DirEntry| age_of(&group.path()).is_some_and(|it| it.as_secs() > seconds);
+        groups.flatten().filter(is_old).filter_map(|it| it.file_name().into_string().ok()).collect()
     }
 
     /// Whether that snapshot or commit can be read.
@@ -166,9 +193,7 @@ impl Checkout {
     fn prune(&self) -> Result<()> {
         let stamp = self.store.join("cleared");
         let lock = File::create(self.store.join("use.lock"));
-        let age =
-            stamp.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-        if age.is_some_and(|it| it > PRUNE_INTERVAL)
+        if age_of(&stamp).is_some_and(|it| it > PRUNE_INTERVAL)
             && lock.as_ref().is_ok_and(|it| it.try_lock().is_ok())
         {
             // The indexes would name objects that are about to be pruned.
@@ -178,4 +203,8 @@ impl Checkout {
         }
         Ok(())
     }
+}
+
+fn age_of(path: &Path) -> Option<Duration> {
+    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }

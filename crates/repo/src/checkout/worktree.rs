@@ -8,9 +8,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Checkout, FileChange, Snapshot, failed, fields, snapshot::IndexEntry};
+use super::{Checkout, FileChange, failed, fields, snapshot::IndexEntry};
 use crate::{
-    Error, RepoPath, Result, apply_steps, common_git_folder, make_link, path_from_bytes, real_path,
+    Error, RepoPath, Result, Snapshot, apply_steps, common_git_folder, make_link, path_from_bytes,
+    real_path,
 };
 
 const INCLUDE_FILE: &str = ".worktreeinclude";

@@ -21,9 +21,9 @@ const DIFF_TIME: Duration = Duration::from_secs(2);
 /// A part of the text, and what takes its place.
 pub(super) type Splice<'a> = (Range<usize>, Cow<'a, str>);
 
-#[derive(Clone)]
 pub(super) struct Document {
-    bytes: Vec<u8>,
+    /// `None` if they are those of the text, as for most files.
+    bytes: Option<Vec<u8>>,
     decoded: Decoded,
 }
 
@@ -37,11 +37,15 @@ struct BytePosition {
 
 impl Document {
     pub(super) fn new(bytes: Vec<u8>) -> Self {
-        Self { decoded: decode(bytes.clone()), bytes }
+        Self::of(decode(bytes.clone()), bytes)
+    }
+
+    fn of(decoded: Decoded, bytes: Vec<u8>) -> Self {
+        Self { bytes: (bytes != decoded.text.as_bytes()).then_some(bytes), decoded }
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
-        &self.bytes
+        self.bytes.as_deref().unwrap_or(self.text().as_bytes())
     }
 
     pub(super) fn text(&self) -> &str {
@@ -50,7 +54,7 @@ impl Document {
 
     /// Applies `splices`, which are sorted and do not overlap. Text that they leave unchanged keeps
     /// its bytes.
-    pub(super) fn splice(&mut self, path: &RepoPath, splices: &[Splice]) -> Result<(), EditError> {
+    pub(super) fn spliced(&self, path: &RepoPath, splices: &[Splice]) -> Result<Self, EditError> {
         let Decoded { text, codec, has_bad_bytes, .. } = &self.decoded;
         let mut changes = Vec::new();
         for (range, new) in splices {
@@ -58,13 +62,15 @@ impl Document {
         }
         let positions =
             self.positions(changes.iter().flat_map(|(range, _)| [range.start, range.end]));
-        let mut bytes = Vec::with_capacity(self.bytes.len());
+        let mut bytes = Vec::with_capacity(
+            self.bytes().len() + changes.iter().map(|it| it.1.len()).sum::<usize>(),
+        );
         let mut copied = 0;
         for ((_, new), [start, end]) in changes.iter().zip(positions.as_chunks().0) {
             if *has_bad_bytes && new.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(EditError::WouldLoseBytes(path.clone()));
             }
-            bytes.extend(&self.bytes[copied..start.byte.max(copied)]);
+            bytes.extend(&self.bytes()[copied..start.byte.max(copied)]);
             let new = new.replace('\n', start.line_end.unwrap_or("\n"));
             codec.encode(&new, &mut bytes).map_err(|character| EditError::Unencodable {
                 path: path.clone(),
@@ -73,21 +79,20 @@ impl Document {
             })?;
             copied = end.byte.max(copied);
         }
-        bytes.extend(&self.bytes[copied..]);
+        bytes.extend(&self.bytes()[copied..]);
         let edited = Decoded::with_codec(*codec, &bytes);
         // Half a character can join with new bytes beside it, and garble them.
         if *has_bad_bytes && edited.text != normalised(with_changes(text, &changes)) {
             return Err(EditError::WouldLoseBytes(path.clone()));
         }
-        *self = Self { bytes, decoded: edited };
-        Ok(())
+        Ok(Self::of(edited, bytes))
     }
 
     /// Maps ascending offsets in the text to positions in the bytes. A CR that the text leaves out
     /// belongs to the LF after it.
     fn positions(&self, offsets: impl Iterator<Item = usize>) -> Vec<BytePosition> {
         let Decoded { text, codec, has_lf, .. } = &self.decoded;
-        if self.bytes == text.as_bytes() {
+        if self.bytes.is_none() {
             return offsets.map(|byte| BytePosition { byte, line_end: None }).collect();
         }
         let mut offsets = offsets.peekable();
@@ -95,7 +100,7 @@ impl Document {
         let mut here = BytePosition { byte: 0, line_end: None };
         let mut offset = 0;
         let mut was_cr = false;
-        codec.each_character(&self.bytes, |character, end| {
+        codec.each_character(self.bytes(), |character, end| {
             if character == '\u{feff}' && here.byte == 0 {
                 here.byte = end;
                 return;

@@ -1,4 +1,4 @@
-use std::{fs, io, path::Path};
+use std::{borrow::Cow, fs, io, path::Path, rc::Rc};
 
 use super::{
     Content, EditError, Step,
@@ -20,8 +20,8 @@ pub struct Draft<'a> {
     roots: &'a Roots,
     path: RepoPath,
     /// The file on disk, or `None` if it does not exist yet.
-    original: Option<Document>,
-    edited: Document,
+    original: Option<Rc<Document>>,
+    edited: Rc<Document>,
     /// The cells of a notebook, which edits apply to. `edited` then follows them.
     cells: Option<Cells>,
 }
@@ -61,10 +61,10 @@ impl Roots {
             Ok(_) => {
                 let bytes = read_bytes(&native, &path)?;
                 SourceFile::from_bytes(&path, Access::Named, || Ok(bytes.clone()))?;
-                Some(Document::new(bytes))
+                Some(Rc::new(Document::new(bytes)))
             }
         };
-        let edited = original.clone().unwrap_or_else(|| Document::new(Vec::new()));
+        let edited = original.clone().unwrap_or_else(|| Document::new(Vec::new()).into());
         let json = if edited.text().is_empty() { notebook::EMPTY } else { edited.text() };
         let cells = if notebook::is_notebook(&path) { Cells::of(json) } else { None };
         Ok(Draft { roots: self, path, original, edited, cells })
@@ -84,34 +84,38 @@ impl Draft<'_> {
     }
 
     /// The text that is on the disk, without its secrets. `None` if there is no file.
-    pub fn text_before(&self) -> Option<String> {
+    pub fn text_before(&self) -> Option<Cow<'_, str>> {
         self.original.as_ref().map(|original| self.shown(original))
     }
 
-    pub fn text_after(&self) -> String {
+    pub fn text_after(&self) -> Cow<'_, str> {
         self.shown(&self.edited)
     }
 
-    fn shown(&self, document: &Document) -> String {
-        redact_file(&self.path, &notebook::shown(&self.path, document.text().to_owned()))
-            .0
-            .into_owned()
+    fn shown<'d>(&self, document: &'d Document) -> Cow<'d, str> {
+        if !notebook::is_notebook(&self.path) {
+            return redact_file(&self.path, document.text()).0;
+        }
+        let cells = notebook::shown(&self.path, document.text().to_owned());
+        redact_file(&self.path, &cells).0.into_owned().into()
     }
 
     /// The text that edits apply to.
     fn text(&self) -> &str {
-        self.cells.as_ref().map_or(&self.edited, |cells| &cells.text).text()
+        self.cells.as_ref().map_or(&*self.edited, |cells| &cells.text).text()
     }
 
     fn splice(&mut self, splices: &[Splice]) -> Result<()> {
         let Some(cells) = &mut self.cells else {
-            return Ok(self.edited.splice(&self.path, splices)?);
+            self.edited = self.edited.spliced(&self.path, splices)?.into();
+            return Ok(());
         };
-        cells.text.splice(&self.path, splices)?;
+        cells.text = cells.text.spliced(&self.path, splices)?;
         let json =
             Notebook::parse(&cells.json).map(|notebook| notebook.with_text(cells.text.text()));
         let whole = (0..self.edited.text().len(), json.unwrap_or_default().into());
-        Ok(self.edited.splice(&self.path, &[whole])?)
+        self.edited = self.edited.spliced(&self.path, &[whole])?.into();
+        Ok(())
     }
 
     pub fn version_before(&self) -> Option<Version> {
@@ -148,7 +152,7 @@ impl Draft<'_> {
         }
         // An empty file has no encoding or line ends to keep, so the new text is taken as it is.
         if self.edited.bytes().is_empty() && self.cells.is_none() {
-            self.edited = Document::new(text.into());
+            self.edited = Document::new(text.into()).into();
             return Ok(());
         }
         let text = with_lf(text.strip_prefix('\u{feff}').unwrap_or(text));
@@ -160,7 +164,7 @@ impl Draft<'_> {
     pub fn steps(&self) -> Result<Vec<Step>> {
         let file =
             |document: &Document| Content::File { bytes: document.bytes().to_vec(), mode: None };
-        let before = self.original.as_ref().map_or(Content::Absent, file);
+        let before = self.original.as_deref().map_or(Content::Absent, file);
         let after = file(&self.edited);
         if before == after {
             return Ok(Vec::new());

@@ -24,7 +24,7 @@ pub(crate) use merge::with_execute;
 pub use merge::{MergedContent, OnConflict, merge_contents};
 pub use rewrite::Rewrite;
 pub use step::{Content, Step, apply_steps};
-pub use write::{remove_staged, replace_file};
+pub use write::{remove_staged, replace_file, replace_file_with};
 
 use crate::{
     Access, RepoPath, Result, Roots, SkipReason, SourceFile, ignore_rules::CAIRNIGNORE,

@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, fmt::Write};
 
+use rayon::prelude::*;
+
 use crate::{lookalikes::describe_difference, truncate};
 
 const MAX_LINES_SHOWN: usize = 30;
@@ -84,11 +86,10 @@ fn by_similarity(lines: &[&str], wanted: &[&str]) -> Option<usize> {
     let (offset, longest) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
     let longest = comparable(longest);
     let (best, at) = lines
-        .iter()
+        .par_iter()
         .map(|line| partial_similarity(&comparable(line), &longest))
         .zip(0..lines.len())
-        .rev()
-        .max_by(|a, b| a.0.total_cmp(&b.0))?;
+        .max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)))?;
     (best >= MIN_SIMILARITY).then(|| at.saturating_sub(offset))
 }
 

@@ -1,6 +1,6 @@
 use std::{
     fs,
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
@@ -194,7 +194,7 @@ impl Step {
                 let keeps_mode =
                     before.bytes().is_some() && before.is_executable() == after.is_executable();
                 let new_mode = if keeps_mode { None } else { *mode };
-                write::write_file(path, bytes, new_mode, &check)
+                write::write_file(path, &mut |file| file.write_all(bytes), new_mode, &check)
             }
             Self::Move { from, to, .. } => {
                 check()?;

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind, Write},
+    io::{self, ErrorKind, Seek, Write},
     path::{Path, PathBuf},
 };
 
@@ -15,21 +15,24 @@ use crate::{git_folder, platform};
 /// disk.
 const STAGING_FOLDER: &str = ".cairn-staging";
 
+/// Writes a file's new bytes. It may be called again, for another file.
+type Fill<'a> = &'a mut dyn FnMut(&mut File) -> io::Result<()>;
+
 /// The caller holds the lock on the file's folder. `check` runs last, so that a writer that takes
 /// no lock has the least time to slip in.
 pub(super) fn write_file(
     path: &Path,
-    bytes: &[u8],
+    fill: Fill,
     mode: Option<u32>,
     check: &dyn Fn() -> Result<(), EditError>,
 ) -> Result<(), EditError> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder).map_err(failed(path))?;
-    let write = |staged: &Path| {
-        let method = stage(staged, path, bytes, mode).map_err(failed(path));
+    let mut write = |staged: &Path| {
+        let method = stage(staged, path, fill, mode).map_err(failed(path));
         let outcome = method.and_then(|method| {
             check()?;
-            method.commit(staged, path, bytes).map_err(failed(path))
+            method.commit(staged, path, fill).map_err(failed(path))
         });
         let _ = fs::remove_file(staged);
         outcome
@@ -48,8 +51,13 @@ pub(super) fn write_file(
 
 /// Writes a file whatever it holds now. Use this for a file that the user has asked to be written.
 pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<(), EditError> {
+    replace_file_with(path, &mut |file| file.write_all(bytes))
+}
+
+/// Like [`replace_file`], for bytes that are not all in memory.
+pub fn replace_file_with(path: &Path, fill: Fill) -> Result<(), EditError> {
     let _lock = lock_folder_of(path);
-    write_file(path, bytes, None, &|| Ok(()))
+    write_file(path, fill, None, &|| Ok(()))
 }
 
 /// Locks the folder of `path` against every other Cairn process, even one with another home. Not
@@ -92,14 +100,14 @@ enum WriteMethod {
     Overwrite(Option<u32>),
 }
 
-fn stage(staged: &Path, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<WriteMethod> {
+fn stage(staged: &Path, path: &Path, fill: Fill, mode: Option<u32>) -> io::Result<WriteMethod> {
     let existing = fs::symlink_metadata(path).ok();
     let _ = fs::remove_file(staged);
     let mut file = platform::new_file(staged, existing.is_none() && mode.is_none())?;
     if existing.as_ref().is_some_and(|it| !platform::copy_ownership(&file, path, it)) {
         return Ok(WriteMethod::Overwrite(mode));
     }
-    file.write_all(bytes)?;
+    fill(&mut file)?;
     if let Some(existing) = &existing {
         file.set_permissions(existing.permissions())?;
     }
@@ -111,13 +119,14 @@ fn stage(staged: &Path, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Res
 }
 
 impl WriteMethod {
-    fn commit(self, staged: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    fn commit(self, staged: &Path, path: &Path, fill: Fill) -> io::Result<()> {
         match self {
             Self::Create => Ok(tempfile::TempPath::try_from_path(staged)?.persist_noclobber(path)?),
             Self::Replace => fs::rename(staged, path),
             Self::Overwrite(mode) => {
                 let before = fs::read(path)?;
-                overwrite(path, bytes).inspect_err(|_| drop(overwrite(path, &before)))?;
+                let restore = |_: &_| drop(overwrite(path, &mut |file| file.write_all(&before)));
+                overwrite(path, fill).inspect_err(restore)?;
                 if let Some(mode) = mode {
                     platform::set_mode(&File::open(path)?, mode)?;
                 }
@@ -143,9 +152,10 @@ pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Writes in place. The file is truncated afterwards, so that a full disk still has room for the
 /// old content.
-fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn overwrite(path: &Path, fill: Fill) -> io::Result<()> {
     let mut file = File::options().write(true).open(path)?;
-    file.write_all(bytes)?;
-    file.set_len(bytes.len() as u64)?;
+    fill(&mut file)?;
+    let length = file.stream_position()?;
+    file.set_len(length)?;
     file.sync_all()
 }

@@ -115,6 +115,8 @@ impl Repository<'_> {
     fn diff_trees(&self, commits: &[String], arguments: &[OsString]) -> Result<Vec<u8>> {
         let mut git = command(self.root);
         git.env("GIT_ALLOW_PROTOCOL", "").env("GIT_NO_LAZY_FETCH", "1");
+        // Git would read all of the index, only to look for attributes in it.
+        git.env("GIT_INDEX_FILE", "cairn-has-no-index");
         git.args(["-c", "core.bigFileThreshold=1m", "diff-tree", "--stdin", "-r", "--relative"]);
         git.args(["--encoding=UTF-8", "--no-ext-diff", "--no-textconv", "--diff-merges=1"])
             .args(arguments);

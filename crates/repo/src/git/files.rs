@@ -15,7 +15,7 @@ pub(crate) struct GitFiles {
     pub(crate) untracked: Vec<Vec<u8>>,
     /// The tracked files that a sparse checkout may leave off the disk.
     pub(crate) sparse: Vec<Vec<u8>>,
-    /// The submodules whose files are among `all`.
+    /// The submodules whose files are among `all`, and theirs.
     pub(crate) submodules: Vec<Vec<u8>>,
 }
 
@@ -55,8 +55,9 @@ pub(crate) fn list_files(root: &Root, only: Option<&RepoPath>) -> Result<Option<
         files.untracked.extend(inside(inner.untracked));
         files.sparse.extend(inside(inner.sparse));
         files.submodules.push(path.as_bytes().to_vec());
+        files.submodules.extend(inside(inner.submodules));
     }
-    for paths in [&mut files.all, &mut files.untracked, &mut files.sparse] {
+    for paths in [&mut files.all, &mut files.untracked, &mut files.sparse, &mut files.submodules] {
         paths.sort_unstable();
         // A file in conflict is listed once for each side.
         paths.dedup();

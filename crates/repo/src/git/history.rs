@@ -112,15 +112,12 @@ impl Roots {
 
     /// A file as it was in a commit, under the same rules as one on the disk.
     pub fn read_at(&self, path: &RepoPath, revision: &str) -> Result<SourceFile> {
-        let (outer, (root, relative)) = (self.owner(path).0, &self.innermost_owner(path));
+        let (root, relative) = &self.innermost_owner(path);
         if classify::is_in_secret_location(&self.native(path)) {
             return Err(Skipped::new(path, SkipReason::Secret).into());
         }
         let missing = || Error::NotInCommit { path: path.clone(), revision: revision.into() };
-        let mut id = commit(outer, revision)?;
-        if let Some(submodule) = root.name.below(&outer.name).filter(|_| root.name != outer.name) {
-            id = recorded_commit(outer, &id, &submodule).ok_or_else(missing)?;
-        }
+        let id = self.commit_of(root, revision)?.ok_or_else(missing)?;
         let mut object = OsString::from(format!("{id}:./"));
         object.push(relative.to_native());
         let arguments = ["cat-file".into(), "blob".into(), object];
@@ -131,5 +128,14 @@ impl Roots {
         let file = source::check_bytes(path, &bytes, bytes.len() as u64)
             .and_then(|()| SourceFile::from_bytes(path, Access::Named, || Ok(bytes)));
         Ok(file?.redacted())
+    }
+
+    /// The commit that `revision` names, or for a submodule the one that it records.
+    fn commit_of(&self, root: &Root, revision: &str) -> Result<Option<String>> {
+        let (outer, place) = self.innermost_owner(&root.name);
+        if outer.name == root.name {
+            return commit(root, revision).map(Some);
+        }
+        Ok(self.commit_of(&outer, revision)?.and_then(|id| recorded_commit(&outer, &id, &place)))
     }
 }

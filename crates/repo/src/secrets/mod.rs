@@ -5,7 +5,7 @@ mod settings;
 mod shapes;
 mod values;
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, ops::Range, sync::Once, thread};
 
 use regex::bytes::Regex;
 
@@ -24,6 +24,13 @@ pub fn redact(text: &str) -> (Cow<'_, str>, Vec<u32>) {
 /// Like [`redact`], for a file's text. The path decides how much a value must look like a secret.
 pub fn redact_file<'a>(path: &RepoPath, text: &'a str) -> (Cow<'a, str>, Vec<u32>) {
     replace(text, spans(path, text))
+}
+
+/// Starts compiling the patterns, which takes some milliseconds.
+pub(crate) fn compile_in_background() {
+    static STARTED: Once = Once::new();
+    // Without a thread, their first use compiles them.
+    STARTED.call_once(|| drop(thread::Builder::new().spawn(|| find("", Origin::Unknown))));
 }
 
 /// The byte ranges of the secrets in a file's text, in order.

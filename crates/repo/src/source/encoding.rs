@@ -43,6 +43,7 @@ impl Codec {
             _ => {}
         }
         let units = bytes[..bytes.len().min(256)].as_chunks::<2>().0;
+        memchr::memchr(0, units.as_flattened())?;
         let is_ascii_in = |order: &ByteOrder| {
             let is_ascii = |unit: &&[u8; 2]| {
                 let [low, high] = order.arrange(**unit);

@@ -111,7 +111,8 @@ impl SourceFile {
         Ok(SourceFile { path: path.clone(), text, version, warnings })
     }
 
-    pub(crate) fn redacted(mut self) -> Self {
+    /// Blanks the file's secrets, and warns of them.
+    pub fn redacted(mut self) -> Self {
         if let (Cow::Owned(clean), lines) = secrets::redact_file(&self.path, &self.text) {
             self.warnings.push(Warning::about(&self.path, secrets::describe(&lines)));
             self.text = clean;

@@ -11,6 +11,8 @@ mod reading;
 mod search;
 mod secrets;
 mod temporary;
+#[cfg(target_os = "linux")]
+mod tracking;
 
 use std::ffi::OsString;
 

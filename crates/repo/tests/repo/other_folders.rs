@@ -148,3 +148,21 @@ fn files_outside_a_sparse_checkout_are_not_called_deleted() {
         [("in/gone.py", SkipReason::Deleted), ("out", SkipReason::Sparse)]
     );
 }
+
+#[test]
+fn a_file_in_a_submodule_of_a_submodule_is_read_as_it_was_committed() {
+    let (inner, project) = (with_submodule(), Project::in_git(&[("top.py", "")]));
+    let url = inner.root().display().to_string();
+    let git = |words: &[&str]| {
+        project.git(&[&["-c", "protocol.file.allow=always", "submodule"], words].concat())
+    };
+    git(&["add", "-q", &url, "app"]);
+    project.commit();
+    // The address of the innermost repository is gone, but its checkout can be cloned.
+    let library = inner.path("lib").display().to_string();
+    project.git(&["-C", "app", "config", "submodule.lib.url", &library]);
+    git(&["update", "-q", "--init", "--recursive"]);
+    project.write("app/lib/money.py", "cents = 2\n");
+    let committed = root(&project).read_at(&RepoPath::from_bytes(b"app/lib/money.py"), "HEAD");
+    assert_eq!(committed.unwrap().text, "cents = 1\n");
+}

@@ -252,3 +252,14 @@ fn without_a_journal_nothing_is_written_but_files_are_still_read() {
         &["a\n", "not added to the selection"],
     );
 }
+
+#[test]
+fn an_edit_in_the_middle_of_a_large_file_is_shown_at_its_lines() {
+    let text: String = (1..=20_000).map(|number| format!("line é {number}\n")).collect();
+    let (_project, agent) = with_agent(&[("a.txt", &text)]);
+    let long = "x".repeat(20_100);
+    let edit = json!({ "path": "a.txt", "search": "é 10000\n", "replace": format!("\n{long}\n"), "verbose": true });
+    let reply = agent.text("apply_edits", edit);
+    let hunk = "@@ -9998,5 +9998,6 @@\n line é 9998\n line é 9999\n-line é 10000\n+line \n+xxx";
+    assert_has(&reply, &["from line 10000, +2 -1", hunk, "x[…101 bytes…]\n line é 10001\n"]);
+}

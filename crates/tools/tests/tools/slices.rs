@@ -1,8 +1,10 @@
+use cairn_repo::{LineRange, real_path};
+use cairn_store::StoredView;
 use cairn_testkit::seeded;
 use proptest::{collection::vec, prelude::*, sample::Index};
 use serde_json::json;
 
-use crate::{assert_has, with_agent};
+use crate::{Agent, assert_has, with_agent};
 
 const FIRST: &str = "def first(a):\n    total = a + 1\n    return None\n\n";
 const SECOND: &str = "def second(b):\n    count = b * 2\n    return None\n\n";
@@ -123,4 +125,35 @@ fn slices_track_random_edits_and_never_point_at_other_code() {
             }
         }
     });
+}
+
+#[test]
+fn the_slices_of_many_idle_clients_catch_up_when_they_are_read() {
+    let (project, agent) = with_agent(&[("a.txt", &[FIRST, SECOND].concat())]);
+    let others: Vec<_> = (0..8).map(|number| Agent::new(&project, &number.to_string())).collect();
+    for other in &others {
+        other.select("add", &["a.txt:5-7"]);
+    }
+    agent.replace("a.txt", "def first", "import os\ndef first");
+    agent.replace("a.txt", "b * 2\n", "b * 3\n    log(count)\n");
+    for other in &others {
+        assert_eq!(other.selected(), ["a.txt:6-9"]);
+    }
+}
+
+#[test]
+fn slices_that_a_release_stored_with_their_text_still_follow_their_code() {
+    let (project, agent) = with_agent(&[("a.txt", &[FIRST, SECOND].concat())]);
+    agent.select("add", &["a.txt"]);
+    let slice = json!({ "lines": LineRange { first: 5, last: 7 }, "description": "" });
+    let tracked = json!([{ "slice": slice, "is_gone": false, "forms": [] }]);
+    let json = json!({ "mode": "slices", "base": ([FIRST, SECOND].concat()), "tracked": tracked });
+    let view = StoredView { json: json.to_string(), base: String::new() };
+    let path = real_path(&project.path("a.txt"));
+    let store = agent.0.engine.store().unwrap();
+    store.write(|tx| tx.save_view(&tx.contexts()?[0].id, &path, &view)).unwrap();
+    agent.replace("a.txt", "def first", "import os\ndef first");
+    for _ in 0..2 {
+        assert_eq!(agent.selected(), ["a.txt:6-8"]);
+    }
 }

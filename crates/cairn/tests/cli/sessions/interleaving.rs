@@ -188,7 +188,8 @@ impl World {
             let script =
                 if self.one_in(2) { "kill -9 $0" } else { "kill -9 $0 $(pgrep -x -P $0 git)" };
             self.rig.command("sh").args(["-c", script, &pid]).output().expect("a shell");
-            eventually(|| (!self.rig.is_alive(&pid)).then_some(()));
+            // A process keeps its lock and its port for a moment after it has lost its memory.
+            eventually(|| (self.rig.engine().as_ref() != Some(&pid)).then_some(()));
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use cairn_models::Effort;
 use cairn_operation::{
     Authority, CallContext, Error, Operation, Result, clock::KEPT_SECONDS, config::config_of,
+    logging::log_failure,
 };
 use cairn_repo::Roots;
 use cairn_sessions::{Move, Report, Reshelving, RunState, Session, SessionId, now};
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::starting::copy_selection;
 use crate::{
     sessions::access::{calling_session, find_session},
-    snapshots::{checkout_of, snapshot_ref_name},
+    snapshots::{checkout_of, release_snapshots},
     state::host_sessions,
     worktrees::{Worktree, all_worktrees},
 };
@@ -132,10 +133,11 @@ pub(crate) fn delete_session(cx: &CallContext, session: &Session) -> Result<Dele
     for member in &family {
         cx.store()?.write(|tx| tx.delete_contexts_of(&format!("session {}", member.id)))?;
         if let Some(checkout) = &checkout {
-            checkout.release(&snapshot_ref_name(&member.id))?;
+            release_snapshots(checkout, &member.id)?;
         }
     }
     cx.store()?.write(|tx| tx.delete_changes_made(0..now() - KEPT_SECONDS))?;
+    log_failure("shrink the database", cx.store()?.shrink());
     let known = all_worktrees(cx)?;
     let worktrees = family
         .iter()

@@ -8,6 +8,7 @@ use cairn_operation::{
     clock::today,
     journal::{Author, Changed, Plan},
     knowledge::editing::change_notes_as,
+    logging::log_failure,
     notes::some_of,
 };
 use cairn_repo::{Checkout, Roots};
@@ -20,6 +21,7 @@ use super::{
     spans::{SeenChanges, Span},
 };
 use crate::{
+    expiry::expire_snapshots,
     snapshots::checkout_of,
     state::{active_session, own_watch},
     worktrees::{Worktree, worktree_around},
@@ -59,6 +61,7 @@ impl WatchedCommand {
         let checkout = checkout_of(cx, &Roots::open(&[folder])?)?;
         let worktree = worktree_around(cx, folder)?;
         watch.begin()?;
+        log_failure("release old snapshots", expire_snapshots(cx, &checkout));
         let timeline = watch.watches.timelines.open(checkout, worktree.is_some(), &watch.store);
         let span = timeline.begin(&watch.session, cause.clone())?;
         let (checkout, before) = (&span.timeline.checkout, span.last_snapshot());

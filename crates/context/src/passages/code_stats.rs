@@ -2,6 +2,8 @@
 //! well, but the fault is in the logic. The counts are guessed line by line, in the same way for
 //! all languages.
 
+use serde::{Deserialize, Serialize};
+
 use crate::terms::words;
 
 const COMMENT_OPENINGS: [&str; 6] = ["//", "/*", "* ", "*/", "# ", "-- "];
@@ -9,12 +11,12 @@ const IMPORT_OPENINGS: [&str; 7] =
     ["import ", "from ", "use ", "pub use ", "using ", "#include", "require "];
 const DOC_QUOTES: &str = "\"\"\"";
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct CodeStats {
     bytes: usize,
     comment_bytes: usize,
-    pub(super) branches: usize,
-    pub(super) imports: usize,
+    pub(crate) branches: usize,
+    pub(crate) imports: usize,
 }
 
 /// Measures a file's passages. They must come in order, since a long docstring spans several.

@@ -2,8 +2,7 @@
 
 use cairn_codemap::{Kind, Symbol};
 use cairn_repo::{LineRange, Lines};
-
-use crate::sources::Source;
+use serde::{Deserialize, Serialize};
 
 /// A longer definition is cut at blank lines, or no budget could show any of it.
 const MAX_DEFINITION: Size = Size { lines: 250, bytes: 12_000 };
@@ -17,7 +16,7 @@ struct Size {
 }
 
 /// A definition with the comments above it, or what lies between two definitions.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Passage {
     pub(crate) range: LineRange,
     /// The innermost definition that this passage belongs to, as an index into the outline.
@@ -25,8 +24,7 @@ pub(crate) struct Passage {
 }
 
 /// Splits a file into passages, in order. Every line is in exactly one.
-pub(crate) fn split(source: &Source, lines: &Lines) -> Vec<Passage> {
-    let symbols = &source.outline.symbols;
+pub(super) fn split(symbols: &[Symbol], lines: &Lines) -> Vec<Passage> {
     let is_blank = |line: u32| lines.line(line).trim().is_empty();
     let mut owners: Vec<Option<usize>> = vec![None; lines.count() as usize + 1];
     // Where an earlier definition starts or ends: the comments above a later one stop there.

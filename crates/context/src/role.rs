@@ -1,7 +1,8 @@
+//! What a file is for, going by its path.
+
 use cairn_codemap::Language;
 use cairn_repo::RepoPath;
-
-use super::Task;
+use serde::{Deserialize, Serialize};
 
 const NOTE_FOLDERS: &str = "todos .knowledge prompt-exports";
 const VENDOR_FOLDERS: &str =
@@ -20,8 +21,7 @@ const DATA_EXTENSIONS: &str = "po pot csv tsv svg log snap jsonl dat patch diff"
 const OTHER_CODE_EXTENSIONS: &str = "m mm pyx hs ml clj erl jl r pl pm nim fs \
     groovy sol f90 v ps1 sql tf elm";
 
-/// What a file is for, going by its path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Role {
     Source,
     /// Templates, styles, configuration and type stubs.
@@ -78,34 +78,10 @@ impl Role {
             Self::Support
         }
     }
-
-    pub(super) fn is_asked_for(self, task: &Task) -> bool {
-        self == Self::Test && task.is_about_tests || self == Self::Doc && task.is_about_docs
-    }
-
-    /// What a match in a file of this role is worth, relative to one in source. Docs and tests use
-    /// the same words as tasks, so they match well, but most tasks are about the code.
-    pub(super) fn prior(self, task: &Task, is_named: bool) -> f32 {
-        let usual = match self {
-            Self::Source => 1.0,
-            Self::Support => 0.6,
-            Self::Test | Self::Example | Self::Doc | Self::Vendored => 0.3,
-            Self::Data => 0.2,
-            Self::Notes => 0.0,
-        };
-        let asked_for = match self {
-            Self::Test if task.is_about_tests => 0.9,
-            Self::Doc if task.is_about_docs => 1.1,
-            _ if is_named => 0.75,
-            _ => 0.0,
-        };
-        // A long report mentions tests and docs because they show the fault.
-        usual + task.directness() * f32::max(asked_for - usual, 0.0)
-    }
 }
 
 /// Returns -1 for a path in a folder of tooling, 1 for one in a folder of the main code, or else 0.
-pub(super) fn centrality(path: &RepoPath) -> f32 {
+pub(crate) fn centrality(path: &RepoPath) -> f32 {
     let is_in = |names: &str| path.folder().split('/').any(|folder| has(names, folder));
     if is_in(TOOLING_FOLDERS) || path.as_str().starts_with('.') {
         -1.0

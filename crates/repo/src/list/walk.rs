@@ -1,33 +1,41 @@
-use std::{
-    ffi::OsString,
-    fs::{self, FileType},
-    io,
-};
+use std::{ffi::OsString, fs::FileType, io};
 
 use rayon::prelude::*;
 
-use super::Listing;
 use crate::{
-    RepoPath, SkipReason, Skipped, Warning,
+    Listing, RepoPath, SkipReason, Skipped, Warning,
     git::GitFiles,
     git_folder,
     ignore_rules::{CAIRNIGNORE, GITIGNORE, Rules},
     other_tools, platform,
     root::Root,
+    tracking::{SeenFolder, read_entries},
 };
 
 /// Far deeper than any real tree, and shallow enough for a thread's stack.
 const MAX_DEPTH: usize = 200;
 
+#[derive(Default)]
+pub(super) struct Walked {
+    pub(super) listing: Listing,
+    /// The folders that were read, if the walk was to note them.
+    pub(super) seen: Vec<SeenFolder>,
+}
+
 /// Walks a root. `by_git` is what git lists; without it, `.gitignore` files decide. With
 /// `only`, just the entries directly in that folder are listed.
-pub(super) fn walk(root: &Root, by_git: Option<&GitFiles>, only: Option<&RepoPath>) -> Listing {
+pub(super) fn walk(
+    root: &Root,
+    by_git: Option<&GitFiles>,
+    only: Option<&RepoPath>,
+    notes_folders: bool,
+) -> Walked {
     let cairnignore = Rules::inherited(root.folder(), CAIRNIGNORE);
     let top = RepoPath::default();
     let list_in = |only, filter| {
         let cairnignore = cairnignore.clone();
-        Folder { root, by_git, path: RepoPath::default(), depth: 0, filter, cairnignore, only }
-            .list()
+        let path = RepoPath::default();
+        Folder { root, by_git, path, depth: 0, filter, cairnignore, only, notes_folders }.list()
     };
     let list = |filter| list_in(only, filter);
     match by_git {
@@ -37,18 +45,18 @@ pub(super) fn walk(root: &Root, by_git: Option<&GitFiles>, only: Option<&RepoPat
     }
     let inherited = Rules::inherited(root.folder(), GITIGNORE);
     let own = Filter::Rules(inherited.with_file(root.folder(), GITIGNORE, &mut Vec::new()));
-    let listing = list(own.clone());
-    let has_any = |it: &Listing| !it.files.is_empty() || !it.folders.is_empty();
-    if has_any(&listing) || only.is_some() && has_any(&list_in(Some(&top), own)) {
-        return listing;
+    let walked = list(own.clone());
+    let has_any = |it: &Walked| !it.listing.files.is_empty() || !it.listing.folders.is_empty();
+    if has_any(&walked) || only.is_some() && has_any(&list_in(Some(&top), own)) {
+        return walked;
     }
     // Source archives can carry a `/*` that only made sense in their packager's repository.
-    let mut listing = list(Filter::Rules(inherited.with_all_but_catch_all(root.folder())));
-    if !listing.files.is_empty() {
+    let mut walked = list(Filter::Rules(inherited.with_all_but_catch_all(root.folder())));
+    if !walked.listing.files.is_empty() {
         let message = ".gitignore has a rule that hides every file; that one rule is not used";
-        listing.warnings.push(Warning::general(message));
+        walked.listing.warnings.push(Warning::general(message));
     }
-    listing
+    walked
 }
 
 pub(crate) fn describe_link(root: &Root, path: &RepoPath) -> Skipped {
@@ -78,22 +86,34 @@ struct Folder<'a> {
     filter: Filter<'a>,
     cairnignore: Rules,
     only: Option<&'a RepoPath>,
+    notes_folders: bool,
+}
+
+impl Walked {
+    fn joined(mut self, mut other: Self) -> Self {
+        self.seen.append(&mut other.seen);
+        Self { listing: self.listing.joined(other.listing), seen: self.seen }
+    }
 }
 
 impl<'a> Folder<'a> {
-    fn list(mut self) -> Listing {
+    fn list(mut self) -> Walked {
+        if self.root.cancellation.check().is_err() {
+            return Walked::default();
+        }
         let mut listing = Listing::default();
-        let entries = match self.entries() {
-            _ if self.root.cancellation.check().is_err() => return listing,
+        let entries = self.entries();
+        let note = || SeenFolder::new(self.root.folder(), &self.path, entries.as_deref().ok());
+        let seen = Vec::from_iter(self.notes_folders.then(note));
+        let entries = match entries {
             Ok(entries) => entries,
             Err(cause) => {
                 listing.skipped.push(Skipped::because(&self.path, SkipReason::Unreadable, cause));
-                return listing;
+                return Walked { listing, seen };
             }
         };
-        if let Some(skipped) = self.of_other_tool(&entries) {
-            listing.skipped.extend(skipped);
-            return listing;
+        if self.is_left_to_other_tool(&entries, &mut listing) {
+            return Walked { listing, seen };
         }
         self.read_ignore_files(&entries, &mut listing.warnings);
         let mut folders = Vec::new();
@@ -117,7 +137,7 @@ impl<'a> Folder<'a> {
             None => {}
         }
         let below = folders.into_par_iter().map(Folder::list);
-        listing.joined(below.reduce(Listing::default, Listing::joined))
+        Walked { listing, seen }.joined(below.reduce(Walked::default, Walked::joined))
     }
 
     /// Reads this folder's entries, sorted by name.
@@ -125,26 +145,25 @@ impl<'a> Folder<'a> {
         if self.depth > MAX_DEPTH {
             return Err(io::Error::other(format!("more than {MAX_DEPTH} folders deep")));
         }
-        let describe = |entry: fs::DirEntry| Ok((entry.file_name(), entry.file_type()?));
-        let entries = fs::read_dir(self.root.native(&self.path))?;
-        let mut entries: Vec<_> =
-            entries.map(|entry| describe(entry?)).collect::<io::Result<_>>()?;
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        Ok(entries)
+        read_entries(&self.root.native(&self.path))
     }
 
-    /// `Some` if this folder is another tool's, with what to report. What git ignores is not reported.
-    fn of_other_tool(&self, entries: &[(OsString, FileType)]) -> Option<Option<Skipped>> {
+    /// Whether this folder is another tool's. If so it is reported, unless git ignores it.
+    fn is_left_to_other_tool(
+        &self,
+        entries: &[(OsString, FileType)],
+        listing: &mut Listing,
+    ) -> bool {
+        if self.depth == 0 || self.only.is_some_and(|it| it.is_within(&self.path)) {
+            return false;
+        }
         let has_tracked_files = match (&self.filter, self.by_git) {
-            _ if self.depth == 0 || self.only.is_some_and(|it| it.is_within(&self.path)) => {
-                return None;
-            }
             (Filter::Everything, _) => {
-                let is_git = other_tools::is_in_git_folder(
-                    self.root.folder(),
-                    &self.root.native(&self.path),
-                );
-                return is_git.then_some(None);
+                return entries.iter().any(|(name, _)| name == "HEAD")
+                    && other_tools::is_in_git_folder(
+                        self.root.folder(),
+                        &self.root.native(&self.path),
+                    );
             }
             (Filter::Git(paths), Some(files)) => {
                 paths.len() > starting_with(&files.untracked, &self.prefix()).len()
@@ -152,8 +171,14 @@ impl<'a> Folder<'a> {
             _ => false,
         };
         let names = entries.iter().map(|(name, _)| name.as_os_str());
-        let skipped = other_tools::reason_to_skip(&self.path, names, has_tracked_files)?;
-        Some((!matches!(self.filter, Filter::Git([]))).then_some(skipped))
+        let Some(skipped) = other_tools::reason_to_skip(&self.path, names, has_tracked_files)
+        else {
+            return false;
+        };
+        if !matches!(self.filter, Filter::Git([])) {
+            listing.skipped.push(skipped);
+        }
+        true
     }
 
     fn prefix(&self) -> Vec<u8> {
@@ -221,6 +246,7 @@ impl<'a> Folder<'a> {
                 filter,
                 cairnignore,
                 only: self.only,
+                notes_folders: self.notes_folders,
             });
         } else if kind.is_symlink() {
             listing.skipped.push(describe_link(self.root, &path));
@@ -279,7 +305,7 @@ fn contains(sorted: &[Vec<u8>], path: &[u8]) -> bool {
     sorted.binary_search_by(|other| other.as_slice().cmp(path)).is_ok()
 }
 
-fn starting_with<'a>(sorted: &'a [Vec<u8>], prefix: &[u8]) -> &'a [Vec<u8>] {
+pub(super) fn starting_with<'a>(sorted: &'a [Vec<u8>], prefix: &[u8]) -> &'a [Vec<u8>] {
     let rest = &sorted[sorted.partition_point(|path| path.as_slice() < prefix)..];
     &rest[..rest.partition_point(|path| path.starts_with(prefix))]
 }

@@ -1,0 +1,66 @@
+//! Bodies in braces are hidden from the grammar, which must lose no definition and no reference.
+
+use cairn_codemap::{Language, Outline, outline};
+
+/// Makes a body long enough to be hidden.
+const PADDING: &str =
+    "/* ---------------------------------------------------------------------- */";
+
+fn outline_of(text: &str, language: Language) -> Outline {
+    let [short, long] = ["", PADDING].map(|padding| outline(&text.replace('§', padding), language));
+    assert_eq!(long.symbols, short.symbols);
+    assert_eq!(long.flaw, None);
+    long
+}
+
+fn names(outline: &Outline) -> Vec<&str> {
+    outline.symbols.iter().map(|symbol| symbol.name.as_str()).collect()
+}
+
+fn imports(outline: &Outline) -> Vec<String> {
+    let names = outline.imports.iter().flat_map(|it| it.names.iter().map(move |name| (it, name)));
+    names.map(|(import, name)| format!("{} {}", import.module, name.name)).collect()
+}
+
+#[test]
+fn go_keeps_its_types_and_the_names_in_its_bodies() {
+    let text = "package a\ntype T struct {§\n\tSize int\n}\nfunc f(a interface{}) struct{ x int } {§\n\
+        \ts := `}` + \"{ Quoted\" + string('}')\n\tshelf.Open().Close(Local)\n}\nfunc g() {}\n";
+    let outline = outline_of(text, Language::Go);
+    assert_eq!(names(&outline), ["T", "Size", "f", "g"]);
+    let has = |name: &str| outline.mentions.iter().any(|it| it == name);
+    assert_eq!(["shelf.Open", "Local", "Close", "Quoted"].map(has), [true, true, false, false]);
+}
+
+#[test]
+fn java_keeps_the_members_of_records_and_qualified_types() {
+    let text = "record R(@A({1}) int a) {§\n  int f() throws E {§ return Shelf.of(\"\"\"\n}\"\"\"); }\n\
+        void g() {§ shop.parts.Bolt b; }\n  record S(int b) {§ int h() { return 1; } }\n}\n";
+    let outline = outline_of(text, Language::Java);
+    assert_eq!(names(&outline), ["R", "f", "g", "S", "h"]);
+    assert!(outline.mentions.contains(&"Shelf".to_owned()));
+    assert_eq!(imports(&outline), ["shop.parts Bolt"]);
+}
+
+#[test]
+fn rust_keeps_the_paths_and_imports_in_its_bodies() {
+    let text = "impl<'a> T for fn(&'a u8) {§\n  fn f() {§ /* /* } */ */ r#\"\"}\"#; '}'; store::open(); }\n\
+        fn g() {§ use shelf::Size; }\n}\nmod tests {\n  fn h() {§ super::own(); }\n}\n";
+    let outline = outline_of(text, Language::Rust);
+    assert_eq!(names(&outline)[1..], ["f", "g", "tests", "h"]);
+    assert_eq!(imports(&outline), ["shelf Size", "store open", "self own"]);
+}
+
+#[test]
+fn c_and_cpp_keep_the_members_of_types_with_attributes() {
+    let text = "struct __attribute__((packed)) {§ int a; } b;\nstruct item *find(void) {§ return '}'; }\n\
+        #define OPEN {\nclass alignas(8) C {§ int f() const {§ R\"x(})\")x\"; return 1'000; } };\n";
+    assert_eq!(names(&outline_of(text, Language::Cpp)), ["b", "a", "find", "OPEN", "C", "f"]);
+}
+
+#[test]
+fn a_body_that_is_left_open_does_not_hide_what_follows() {
+    let text =
+        format!("class A {{\n  void f() {{ {PADDING}\n    if (x) {{\n  }}\n}}\nclass B {{}}\n");
+    assert!(outline(&text, Language::Java).flaw.is_some());
+}
