@@ -6,6 +6,7 @@ use std::{
 };
 
 use cairn_repo::{RepoPath, SourceFile, Stamps, Survey, SurveyCache, Tracker, locked};
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use crate::{
@@ -18,16 +19,23 @@ use crate::{
 
 const MAX_WORKSPACES: usize = 4;
 /// With its outline and its words, a file takes about four times the memory of its text.
-const MAX_SOURCE_BYTES: usize = 12 << 20;
-const MAX_SOURCES: usize = 1000;
+const MAX_SOURCE_BYTES: usize = 8 << 20;
 const SURVEY: &str = "survey";
 
 pub struct Memory {
     pub tracker: Arc<Tracker>,
-    /// By their cache's folder. In both maps, what was used last comes last.
+    /// By their cache's folder. What was used last comes last.
     workspaces: Mutex<IndexMap<PathBuf, Arc<RecentWorkspace>>>,
-    /// By the file's path and version.
-    sources: Mutex<IndexMap<(RepoPath, u64), Arc<RecentSource>>>,
+    sources: Mutex<RecentSources>,
+}
+
+/// Files by their path and version. When `newer` is full it takes the place of `older`, so a file
+/// stays for as long as it is used now and then.
+#[derive(Default)]
+struct RecentSources {
+    newer: HashMap<(RepoPath, u64), Arc<RecentSource>>,
+    older: HashMap<(RepoPath, u64), Arc<RecentSource>>,
+    newer_bytes: usize,
 }
 
 #[derive(Default)]
@@ -67,24 +75,29 @@ impl Memory {
     /// Takes a file that may still have its secrets.
     pub(crate) fn source(&self, file: SourceFile, cache: &Cache) -> Arc<RecentSource> {
         let key = (file.path.clone(), file.version.0);
-        let known = locked(&self.sources).get(&key).cloned();
+        let known = locked(&self.sources).get(&key);
         let recent = known.unwrap_or_else(|| {
             Arc::new(RecentSource { source: Source::parse(file, cache), passages: OnceLock::new() })
         });
         if is_final(&recent.source.outline) {
-            let mut all = locked(&self.sources);
-            let (at, _) = all.insert_full(key, recent.clone());
-            let last = all.len() - 1;
-            all.move_index(at, last);
-            let mut bytes = 0;
-            let fits = |it: &&Arc<RecentSource>| {
-                bytes += it.source.file.text.len();
-                bytes <= MAX_SOURCE_BYTES
-            };
-            let kept = all.values().rev().take(MAX_SOURCES).take_while(fits).count();
-            all.drain(..last + 1 - kept);
+            locked(&self.sources).keep(key, &recent);
         }
         recent
+    }
+}
+
+impl RecentSources {
+    fn get(&self, key: &(RepoPath, u64)) -> Option<Arc<RecentSource>> {
+        self.newer.get(key).or_else(|| self.older.get(key)).cloned()
+    }
+
+    fn keep(&mut self, key: (RepoPath, u64), recent: &Arc<RecentSource>) {
+        if self.newer.insert(key, recent.clone()).is_none() {
+            self.newer_bytes += recent.source.file.text.len() + size_of::<RecentSource>();
+        }
+        if self.newer_bytes > MAX_SOURCE_BYTES {
+            (self.older, self.newer_bytes) = (std::mem::take(&mut self.newer), 0);
+        }
     }
 }
 

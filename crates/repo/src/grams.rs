@@ -2,7 +2,7 @@
 //! ASCII letters, digits or underscores in a row, in any case.
 
 use std::sync::{
-    Arc, OnceLock, RwLock,
+    RwLock,
     atomic::{AtomicUsize, Ordering},
 };
 
@@ -12,7 +12,7 @@ use regex_syntax::{
     hir::{Hir, HirKind},
 };
 
-use crate::{RepoPath, Skipped, Stamp, Version};
+use crate::{RepoPath, Skipped, Stamp};
 
 /// The most memory for the summaries of all roots. Files beyond that are read for each search.
 const MAX_BYTES: usize = 128 << 20;
@@ -26,18 +26,12 @@ const LIKE_ASCII: [char; 2] = ['\u{212a}', '\u{17f}'];
 
 static BYTES_TAKEN: AtomicUsize = AtomicUsize::new(0);
 
-/// The summary of each file of a root, with the stamp that the file had.
+/// The summary of each file of a root.
 #[derive(Default)]
-pub(crate) struct Summaries(pub(crate) RwLock<HashMap<RepoPath, (Stamp, Summary)>>);
+pub(crate) struct Summaries(pub(crate) RwLock<HashMap<RepoPath, StampedSummary>>);
 
-/// What reading a file gave.
-pub(crate) type Summary = Result<Arc<TextSummary>, Box<Skipped>>;
-
-pub(crate) struct TextSummary {
-    pub(crate) grams: Grams,
-    /// Set once the file is found to have no secrets. Finding those takes longer than a search.
-    pub(crate) clean_version: OnceLock<Version>,
-}
+/// The stamp that a file had, and what reading it gave.
+pub(crate) type StampedSummary = (Stamp, Result<Grams, Box<Skipped>>);
 
 /// A set of grams, as one bit for each hash. It may seem to have some that the text lacks.
 pub(crate) struct Grams(Box<[u64]>);
@@ -55,14 +49,8 @@ impl Summaries {
     }
 }
 
-impl TextSummary {
-    pub(crate) fn of(text: &str) -> Self {
-        Self { grams: Grams::of(text), clean_version: OnceLock::new() }
-    }
-}
-
 impl Grams {
-    fn of(text: &str) -> Self {
+    pub(crate) fn of(text: &str) -> Self {
         let mut words = vec![0u64; (text.len() / 8).next_power_of_two().min(MAX_WORDS)];
         each_gram(text.as_bytes(), |gram| {
             let (word, bit) = place(gram, words.len());

@@ -1,10 +1,6 @@
 //! Line search over decoded text, with ripgrep's engine.
 
-use std::{
-    io,
-    sync::{Arc, PoisonError},
-    time::SystemTime,
-};
+use std::{io, ops::Range, sync::PoisonError, time::SystemTime};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -15,8 +11,8 @@ use serde::Serialize;
 
 use crate::{
     Access, Error, LineRange, Progress, RepoPath, Result, Roots, SkipReason, Skipped, SourceFile,
-    Stamp, Target, Warning,
-    grams::{Needed, Summaries, Summary, TextSummary},
+    Target, Warning,
+    grams::{Grams, Needed, StampedSummary, Summaries},
     secrets, truncate,
 };
 
@@ -68,7 +64,7 @@ pub struct MatchedLine {
 
 /// What a search has to do for one file.
 enum Work<'a> {
-    Search(&'a Target, Option<Arc<TextSummary>>),
+    Search(&'a Target),
     SearchAndSummarise(&'a Target),
     /// The file is known not to be searchable.
     Report(Box<Skipped>),
@@ -115,13 +111,12 @@ impl Search {
             let plan = |target: &'a Target| {
                 let known = known.as_ref().and_then(|known| known.get(&target.path));
                 match known.filter(|(stamp, _)| Some(*stamp) == target.stamp) {
-                    Some((_, Ok(text))) => text
-                        .grams
-                        .may_have(&self.needed)
-                        .then(|| Work::Search(target, Some(text.clone()))),
+                    Some((_, Ok(grams))) => {
+                        grams.may_have(&self.needed).then_some(Work::Search(target))
+                    }
                     Some((_, Err(skipped))) => Some(Work::Report(skipped.clone())),
                     None if target.stamp.is_some() => Some(Work::SearchAndSummarise(target)),
-                    None => Some(Work::Search(target, None)),
+                    None => Some(Work::Search(target)),
                 }
             };
             let admitted = targets.par_iter().filter(|target| self.admits(&target.path));
@@ -152,27 +147,20 @@ impl Search {
         searcher: &mut Searcher,
         roots: &Roots,
         work: &Work,
-    ) -> (Outcome, Option<(RepoPath, (Stamp, Summary))>) {
-        let (target, known, stamp) = match work {
+    ) -> (Outcome, Option<(RepoPath, StampedSummary)>) {
+        let (target, stamp) = match work {
             Work::Report(skipped) => return (Err((**skipped).clone()), None),
-            Work::Search(target, known) => (target, known.as_ref(), None),
-            Work::SearchAndSummarise(target) => (target, None, target.stamp),
+            Work::Search(target) => (target, None),
+            Work::SearchAndSummarise(target) => (target, target.stamp),
         };
         let stamp = stamp.filter(|it| it.precedes(SystemTime::now()) && Summaries::have_room());
         let file = roots.read_unredacted(&target.path, Access::Named);
         let new = stamp.and_then(|stamp| match &file {
-            Ok(file) => Some((stamp, Ok(Arc::new(TextSummary::of(&file.text))))),
+            Ok(file) => Some((stamp, Ok(Grams::of(&file.text)))),
             Err(skipped) if skipped.reason == SkipReason::Unreadable => None,
             Err(skipped) => Some((stamp, Err(skipped.clone().into()))),
         });
-        let summary = known.or(new.as_ref().and_then(|(_, summary)| summary.as_ref().ok()));
-        let outcome = file.and_then(|file| {
-            if !self.matcher.is_match(file.text.as_bytes()).unwrap_or(true) {
-                return Ok(None);
-            }
-            // The text is searched again without its secrets, so that no pattern can probe for one.
-            search_file(searcher, &self.matcher, without_secrets(file, summary), target)
-        });
+        let outcome = file.and_then(|file| search_file(searcher, &self.matcher, file, target));
         (outcome, new.map(|summary| (target.path.clone(), summary)))
     }
 
@@ -193,29 +181,26 @@ impl Search {
     }
 }
 
-fn without_secrets(file: SourceFile, summary: Option<&Arc<TextSummary>>) -> SourceFile {
-    let Some(clean) = summary.map(|summary| &summary.clean_version) else { return file.redacted() };
-    // The file may have changed since it was listed.
-    if clean.get() == Some(&file.version) {
-        return file;
-    }
-    let file = file.redacted();
-    if !file.text.contains(secrets::MARKER) {
-        let _ = clean.set(file.version);
-    }
-    file
-}
-
 fn search_file(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
-    file: SourceFile,
+    mut file: SourceFile,
     target: &Target,
 ) -> Outcome {
-    let mut collector = Collector { matcher, ranges: &target.ranges, lines: Vec::new() };
-    searcher
-        .search_slice(matcher, file.text.as_bytes(), &mut collector)
-        .map_err(|cause| Skipped::because(&file.path, SkipReason::Unreadable, cause))?;
+    let mut search = |file: &SourceFile| {
+        let mut collector =
+            Collector { matcher, ranges: &target.ranges, lines: Vec::new(), bytes: Vec::new() };
+        let outcome = searcher.search_slice(matcher, file.text.as_bytes(), &mut collector);
+        outcome
+            .map(|()| collector)
+            .map_err(|cause| Skipped::because(&file.path, SkipReason::Unreadable, cause))
+    };
+    let mut collector = search(&file)?;
+    // The text is searched again without its secrets, so that no pattern can probe for one.
+    if secrets::may_be_in_lines(&file.path, &file.text, &collector.bytes) {
+        file = file.redacted();
+        collector = search(&file)?;
+    }
     let lines = collector.lines;
     let count = lines.iter().filter(|line| line.is_match).count();
     Ok((count > 0).then_some(FileMatches {
@@ -230,14 +215,23 @@ struct Collector<'a> {
     matcher: &'a RegexMatcher,
     ranges: &'a [LineRange],
     lines: Vec<MatchedLine>,
+    /// Where each of `lines` is in the text.
+    bytes: Vec<Range<usize>>,
 }
 
 impl Collector<'_> {
-    fn push(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
+    fn push(
+        &mut self,
+        number: Option<u64>,
+        start: u64,
+        bytes: &[u8],
+        is_match: bool,
+    ) -> io::Result<bool> {
         let line = number.unwrap_or_default() as u32;
         if self.ranges.is_empty() || self.ranges.iter().any(|range| range.contains(line)) {
             let text = String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes));
             self.lines.push(MatchedLine { line, text: self.window(&text), is_match });
+            self.bytes.push(start as usize..start as usize + bytes.len());
         }
         Ok(true)
     }
@@ -261,11 +255,11 @@ impl Sink for Collector<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        self.push(found.line_number(), found.bytes(), true)
+        self.push(found.line_number(), found.absolute_byte_offset(), found.bytes(), true)
     }
 
     fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
-        self.push(context.line_number(), context.bytes(), false)
+        self.push(context.line_number(), context.absolute_byte_offset(), context.bytes(), false)
     }
 }
 

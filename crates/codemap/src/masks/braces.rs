@@ -52,14 +52,6 @@ pub(super) fn hide_bodies(masked: &mut Masked, language: Language) -> Option<Vec
         blanked.extend(inside.iter().map(|byte| if *byte == b'\n' { b'\n' } else { b' ' }));
     }
     blanked.extend(&code.text.as_bytes()[blanked.len()..]);
-    // Rust's grammar makes several nodes of each line of a comment. One in a signature stays, to be
-    // left out of that.
-    for pair in code.tokens.windows(2).filter(|_| language == Language::Rust) {
-        if matches!(pair[0].0, Token::Mark(b'{' | b'}' | b';')) {
-            let between = blanked[pair[0].1.end..pair[1].1.start].iter_mut();
-            between.filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
-        }
-    }
     masked.0 = String::from_utf8(blanked).ok()?.into();
     Some(names)
 }

@@ -64,3 +64,9 @@ fn a_body_that_is_left_open_does_not_hide_what_follows() {
         format!("class A {{\n  void f() {{ {PADDING}\n    if (x) {{\n  }}\n}}\nclass B {{}}\n");
     assert!(outline(&text, Language::Java).flaw.is_some());
 }
+
+#[test]
+fn a_comment_in_a_variant_is_no_part_of_its_signature() {
+    let outline = outline("enum E {\n  A {\n    /// Why\n    size: u8,\n  },\n}\n", Language::Rust);
+    assert_eq!(outline.symbols[1].signature, "A { size: u8 }");
+}

@@ -3,6 +3,10 @@
 //! A passage's worth is the chance that the task needs it: the chance for its file, shared out
 //! among the file's passages.
 
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+
 use super::{
     RankedDefinition,
     choice::{Choice, FILE_TOKENS, SLICE_TOKENS},
@@ -69,7 +73,8 @@ impl<'a> Offers<'a> {
             order.extend((0..file.passage_count()).map(|passage| (at, passage)));
         }
         let value = |(file, passage): &(usize, usize)| files[*file].value(*passage);
-        order.sort_by(|a, b| value(b).total_cmp(&value(a)));
+        // Values are not negative, so their bits have their order.
+        order.sort_by_cached_key(|offer| Reverse(value(offer).to_bits()));
         let min_value = |file: usize| match (is_precise, files[file].candidate.is_named()) {
             (false, _) => MIN_VALUE,
             (true, true) => MIN_PRECISE_VALUE,
@@ -99,6 +104,15 @@ impl<'a> Offers<'a> {
 
     /// Spends `room` on the most valuable passages. The files come in the order of the ranking.
     pub(super) fn choose(&'a self, mut room: usize) -> Vec<Choice<'a>> {
+        // The passages that are all but sure to be taken are counted on all cores.
+        let mut estimate = 0.0;
+        let fits = |(file, passage): &&(usize, usize)| {
+            estimate += self.files[*file].estimated_tokens(*passage);
+            estimate < room as f32
+        };
+        let likely = &self.order[..self.order.iter().take_while(fits).count()];
+        likely.par_iter().for_each(|(file, passage)| _ = self.files[*file].tokens(*passage));
+
         let mut choices: Vec<Choice> = self.files.iter().map(Choice::empty).collect();
         for (file, passage) in &self.order {
             choices[*file].take(*passage, &mut room);

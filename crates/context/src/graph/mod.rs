@@ -17,6 +17,7 @@ mod users;
 use std::{
     cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
+    hash::Hash,
     sync::{Arc, Mutex, OnceLock},
 };
 
@@ -42,6 +43,7 @@ pub(crate) struct Graph<'a> {
     sources: &'a Sources<'a>,
     index: &'a Index,
     uses: Mutex<HashMap<FileId, Arc<Uses>>>,
+    origins: Mutex<HashMap<(FileId, String), Option<ImportTarget>>>,
     crates: OnceLock<HashMap<String, FileId>>,
     go_modules: OnceLock<Vec<(String, String)>>,
     dart_packages: OnceLock<Vec<(String, String)>>,
@@ -50,6 +52,7 @@ pub(crate) struct Graph<'a> {
 }
 
 /// Where an import leads: a name in a file, or the file itself.
+#[derive(Clone)]
 struct ImportTarget {
     file: FileId,
     name: Option<String>,
@@ -61,6 +64,7 @@ impl<'a> Graph<'a> {
             sources,
             index: sources.index,
             uses: Mutex::default(),
+            origins: Mutex::default(),
             crates: OnceLock::new(),
             go_modules: OnceLock::new(),
             dart_packages: OnceLock::new(),
@@ -70,11 +74,7 @@ impl<'a> Graph<'a> {
     }
 
     pub(crate) fn uses(&self, id: FileId) -> Arc<Uses> {
-        // No lock is held meanwhile, since the work may use the thread pool.
-        let known = locked(&self.uses).get(&id).cloned();
-        let uses = known.unwrap_or_else(|| self.find_uses(id).into());
-        locked(&self.uses).insert(id, uses.clone());
-        uses
+        remembered(&self.uses, id, || self.find_uses(id).into())
     }
 
     fn find_uses(&self, id: FileId) -> Uses {
@@ -132,8 +132,7 @@ impl<'a> Graph<'a> {
     fn add_origin(&self, file: FileId, name: &str, user: &Source, local: &str, uses: &mut Uses) {
         // A default export is most often imported under the name that it was defined with.
         let unknown = || ImportTarget { file, name: Some(local.to_owned()) };
-        let ImportTarget { file, name } =
-            self.origin(file, name, &mut Vec::new()).unwrap_or_else(unknown);
+        let ImportTarget { file, name } = self.origin_of(file, name).unwrap_or_else(unknown);
         if name.is_none() {
             self.add_members(file, user, local, &|_| false, uses);
         }
@@ -150,8 +149,7 @@ impl<'a> Graph<'a> {
         uses: &mut Uses,
     ) {
         for member in members_of(&user.file.text, local) {
-            if let Some(ImportTarget { file, name }) = self.origin(module, member, &mut Vec::new())
-            {
+            if let Some(ImportTarget { file, name }) = self.origin_of(module, member) {
                 uses.entry(file).or_default().extend(name);
             }
         }
@@ -179,7 +177,7 @@ impl<'a> Graph<'a> {
                         pending.extend(self.resolve(file, import, "*").map(|place| place.file));
                     } else if has_word(&binding.local)
                         && let Some(ImportTarget { file, name }) =
-                            self.origin(file, &binding.local, &mut Vec::new())
+                            self.origin_of(file, &binding.local)
                     {
                         uses.entry(file).or_default().extend(name);
                     }
@@ -188,7 +186,14 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// Follows `name` from `file` through re-exports. `trail` holds the files on the way.
+    /// Many files import the same names from a package, so each is followed once.
+    fn origin_of(&self, file: FileId, name: &str) -> Option<ImportTarget> {
+        remembered(&self.origins, (file, name.to_owned()), || {
+            self.origin(file, name, &mut Vec::new())
+        })
+    }
+
+    /// Follows `name` from `file` through re-exports. `visited` holds the files on the way.
     fn origin(&self, file: FileId, name: &str, visited: &mut Vec<FileId>) -> Option<ImportTarget> {
         if visited.contains(&file) || visited.len() > MAX_VISITED {
             return None;
@@ -262,6 +267,20 @@ impl<'a> Graph<'a> {
             (std::cmp::Reverse(shared), path.as_str().matches('/').count(), *file)
         })
     }
+}
+
+/// No lock is held while `find` runs, since it may use the thread pool.
+fn remembered<K: Hash + Eq, V: Clone>(
+    known: &Mutex<HashMap<K, V>>,
+    key: K,
+    find: impl FnOnce() -> V,
+) -> V {
+    if let Some(value) = locked(known).get(&key) {
+        return value.clone();
+    }
+    let value = find();
+    locked(known).insert(key, value.clone());
+    value
 }
 
 /// The definitions that another file can name: those that at most a namespace encloses.

@@ -1,5 +1,6 @@
 //! Finds the files that use a file. In a large tree the index first narrows down which files could.
 
+use cairn_codemap::{Kind, Language};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
@@ -58,8 +59,16 @@ impl Graph<'_> {
     /// that it exports.
     fn clues(&self, id: FileId) -> Vec<&str> {
         let path = self.index.path(id);
-        let mut clues: Vec<&str> =
-            words(path.stem()).chain(words(last_part(path.folder()))).collect();
+        let mut clues: Vec<&str> = words(path.stem()).collect();
+        if self.is_used_by_name(id) {
+            let symbols = self.sources.get(id).into_iter().flat_map(top_level);
+            for name in symbols.filter(|it| it.kind != Kind::Module).map(|it| last_part(&it.name)) {
+                // In C#, `[Audit]` means `AuditAttribute`.
+                clues.extend([name].into_iter().chain(name.strip_suffix("Attribute")));
+            }
+            return clues;
+        }
+        clues.extend(words(last_part(path.folder())));
         let mut pending = vec![id];
         let mut seen = HashSet::default();
         while let Some(file) = pending.pop() {
@@ -77,6 +86,12 @@ impl Graph<'_> {
             }
         }
         clues
+    }
+
+    /// Whether the file's language makes each user spell one of its names, wherever the file lies.
+    fn is_used_by_name(&self, id: FileId) -> bool {
+        use Language::*;
+        matches!(self.family(id), Some(Java | CSharp | Php | Swift))
     }
 
     fn reexported_names(&self, id: FileId, only_renamed: bool) -> Vec<&str> {
@@ -97,7 +112,9 @@ impl Graph<'_> {
             whole.map(|term| term.key(Field::Body))
         };
         // Siblings always count, since `from . import *` and `use super::*` mention no name.
-        let siblings = self.index.in_folder(self.index.path(id).folder());
+        let folder = self.index.path(id).folder();
+        let siblings =
+            if self.is_used_by_name(id) { Vec::new() } else { self.index.in_folder(folder) };
         let mut evidence: HashMap<FileId, f32> =
             siblings.into_iter().map(|sibling| (sibling, 1.0)).collect();
         for postings in self.index.postings(&clues.iter().filter_map(key).collect::<Vec<_>>()) {

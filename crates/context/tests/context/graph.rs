@@ -285,6 +285,19 @@ fn in_a_large_tree_users_are_found_through_renaming_barrels() {
 }
 
 #[test]
+fn in_a_large_tree_users_are_found_by_the_names_that_they_spell() {
+    let project = Project::with(&[
+        ("lib/Marks.cs", "namespace Shop;\nclass AuditAttribute {}\nclass Price {}\n"),
+        ("lib/Beside.cs", "namespace Shop;\nclass Beside { Price price; }\n"),
+        ("app/Far.cs", "using Shop;\n[Audit] class Far {}\n"),
+    ]);
+    for number in 0..310 {
+        project.write(format!("lib/M{number}.cs"), "namespace Shop;\n");
+    }
+    assert_eq!(edges(&project, "lib/Marks.cs", "used_by"), ["app/Far.cs", "lib/Beside.cs"]);
+}
+
+#[test]
 fn a_manifest_that_does_not_parse_is_named() {
     let project = Project::with(&[("a.ts", "import '@lib/b'"), ("tsconfig.json", "{ \"paths\": ")]);
     let request = MapRequest { paths: paths(&["a.ts"]), expand: Some(Expand::Uses), depth: 1 };

@@ -81,12 +81,14 @@ impl Checkout {
         mut changed: HashSet<RepoPath>,
         index: &Path,
     ) -> Option<LastSnapshot> {
-        let left_out = &last.snapshot.left_out;
+        // A file may have been gone for a moment, just as the last snapshot was taken.
+        let is_missed = |path: &RepoPath| {
+            !last.files.contains(path)
+                && self.native(path).symlink_metadata().is_ok()
+                && !last.snapshot.ignored.iter().any(|ignored| path.is_within(ignored))
+        };
         // A submodule's commit changes in git's folder, which is not watched.
-        if last.has_submodules
-            || last.index != stamp_of(index)
-            || left_out.iter().any(|path| changed.contains(path))
-        {
+        if last.has_submodules || last.index != stamp_of(index) || changed.iter().any(is_missed) {
             return None;
         }
         changed.retain(|path| last.files.contains(path));

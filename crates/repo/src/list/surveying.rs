@@ -1,6 +1,6 @@
 //! Lists a root, and notes the folders and files on which that listing depends.
 
-use std::{collections::HashSet, path::PathBuf, time::SystemTime};
+use std::{collections::HashSet, thread, time::SystemTime};
 
 use rayon::prelude::*;
 
@@ -25,46 +25,50 @@ impl Scanner for RootScanner<'_> {
     fn scan(&self) -> (Listing, Option<Survey>) {
         let root = self.0;
         let started = SystemTime::now();
-        let (Walked { listing, mut seen }, by_git) = root.scan(None, true);
-        let Ok(by_git) = by_git else { return (listing, None) };
-        let survey = self.outer_rule_files(by_git.as_ref()).ok().and_then(|files| {
+        let ((Walked { listing, mut seen }, by_git), of_git) = thread::scope(|threads| {
+            let of_git = threads.spawn(|| rule_files::of_git(root));
+            (root.scan(None, true), of_git.join())
+        });
+        let (Ok(by_git), Ok(Ok(mut files))) = (by_git, of_git) else { return (listing, None) };
+        files.extend(rule_files::above(root.folder()));
+        let survey = || {
             if let Some(by_git) = &by_git {
-                self.add_unvisited(&mut seen, by_git).ok()?;
+                let repositories = self.repositories(by_git);
+                for (_, submodule) in &repositories[1..] {
+                    files.extend(rule_files::of_git(submodule).ok()?);
+                }
+                self.add_unvisited(&mut seen, by_git, &repositories).ok()?;
             }
             root.cancellation.check().ok()?;
             Survey::new(root.folder(), &listing, seen, files, self.circumstances(), started)
-        });
+        };
+        let survey = survey();
         (listing, survey)
     }
 }
 
 impl RootScanner<'_> {
-    fn outer_rule_files(&self, by_git: Option<&GitFiles>) -> Result<Vec<PathBuf>> {
-        let mut files: Vec<PathBuf> = rule_files::above(self.0.folder()).collect();
-        for root in self.repositories(by_git) {
-            files.extend(rule_files::of_git(&root.1)?);
-        }
-        Ok(files)
-    }
-
     /// The root and its submodules, each with its path. One comes after any that holds it.
-    fn repositories(&self, by_git: Option<&GitFiles>) -> Vec<(RepoPath, Root)> {
-        let paths = by_git.iter().flat_map(|files| &files.submodules);
-        let inner = paths.map(|path| RepoPath::from_bytes(path));
+    fn repositories(&self, by_git: &GitFiles) -> Vec<(RepoPath, Root)> {
+        let inner = by_git.submodules.iter().map(|path| RepoPath::from_bytes(path));
         let inner = inner.filter_map(|path| self.0.submodule(&path).map(|root| (path, root)));
         [(RepoPath::default(), self.0.clone())].into_iter().chain(inner).collect()
     }
 
     /// Adds the folders that the walk had no reason to enter, but that git does not ignore. A file
     /// may be put into an empty one, and snapshots cover what `.cairnignore` hides.
-    fn add_unvisited(&self, seen: &mut Vec<SeenFolder>, by_git: &GitFiles) -> Result<()> {
+    fn add_unvisited(
+        &self,
+        seen: &mut Vec<SeenFolder>,
+        by_git: &GitFiles,
+        repositories: &[(RepoPath, Root)],
+    ) -> Result<()> {
         let has_files = |folder: &RepoPath| {
             !starting_with(&by_git.all, &[folder.as_bytes(), b"/"].concat()).is_empty()
         };
         let visited: HashSet<&RepoPath> = seen.iter().map(|folder| &folder.path).collect();
         let below = seen.iter().flat_map(|folder| &folder.subfolders);
         let mut next: Vec<RepoPath> = below.filter(|it| !visited.contains(it)).cloned().collect();
-        let repositories = self.repositories(Some(by_git));
         while !next.is_empty() {
             let (mut level, mut doubtful): (Vec<_>, Vec<_>) = next.into_iter().partition(has_files);
             for (path, root) in repositories.iter().rev() {

@@ -14,6 +14,8 @@ pub(crate) use keys::holds_private_key;
 use values::Origin;
 
 pub const MARKER: &str = "[REDACTED]";
+/// Other than for a private key, what makes a value secret is on its line or this few above it.
+const DECIDING_LINES_BEFORE: usize = 2;
 
 /// Returns the text with each secret replaced by a marker, and the line on which each secret
 /// starts.
@@ -36,6 +38,25 @@ pub(crate) fn compile_in_background() {
 /// The byte ranges of the secrets in a file's text, in order.
 pub(crate) fn spans(path: &RepoPath, text: &str) -> Vec<Range<usize>> {
     find(text, Origin::of(path.as_str()))
+}
+
+/// Whether any of `lines` may have a secret, which is far quicker to tell than where all secrets
+/// are. `lines` are the bytes of whole lines, in order.
+pub(crate) fn may_be_in_lines(path: &RepoPath, text: &str, lines: &[Range<usize>]) -> bool {
+    let mut parts: Vec<Range<usize>> = Vec::new();
+    for line in lines {
+        let mut earlier_ends = memchr::memrchr_iter(b'\n', &text.as_bytes()[..line.start]);
+        let start = earlier_ends.nth(DECIDING_LINES_BEFORE).map_or(0, |end| end + 1);
+        match parts.last_mut() {
+            Some(last) if last.end >= start => last.end = line.end,
+            _ => parts.push(start..line.end),
+        }
+    }
+    if parts.is_empty() {
+        return false;
+    }
+    let origin = Origin::of(path.as_str());
+    holds_private_key(text) || parts.into_iter().any(|part| !find(&text[part], origin).is_empty())
 }
 
 pub(crate) fn redact_patch<'a>(path: &RepoPath, patch: &'a str) -> Cow<'a, str> {

@@ -30,7 +30,8 @@ pub(super) struct State {
 }
 
 struct Watched {
-    since: Instant,
+    /// When all stamps were last taken.
+    checked: Instant,
     stamps: Stamps,
     /// The files with hard links, which can change without an event. A stamp is `None` if it is too
     /// new to show a further change.
@@ -61,29 +62,30 @@ impl State {
     /// Takes a survey that was begun after the last update.
     pub(super) fn replace_survey(&mut self, root: &Path, survey: Option<Survey>) {
         let old = std::mem::replace(&mut self.survey, survey);
-        let watched = self.watched.take();
+        let was_watched = self.watched.take().is_some();
         self.cannot_watch = false;
-        if let (Some(old), Some(new), Some(watched)) = (old, &mut self.survey, watched)
+        if let (Some(old), Some(new)) = (old, &mut self.survey)
+            && was_watched
             && new.has_same_structure(&old)
         {
-            let is_quiet = self.watcher.as_ref().is_some_and(Watcher::is_quiet);
-            new.is_listing_right |= is_quiet;
-            // What the new survey is the first to see would not show as a change later.
-            let changes = watched.changes.filter(|_| is_quiet && watched.linked.is_empty());
-            let since = watched.since;
-            self.watched = Some(Watched { changes, since, ..Watched::new(root, &new.listing) });
+            new.is_listing_right |= self.watcher.as_ref().is_some_and(Watcher::is_quiet);
+            self.watched = Some(Watched::new(root, &new.listing));
         }
     }
 
     /// Returns `None` unless the events tell all that has happened.
     fn follow_events(&mut self, root: &Path) -> Option<Difference> {
-        let mut watched = self.watched.take().filter(|it| it.since.elapsed() < MAX_TRUST)?;
+        let mut watched = self.watched.take()?;
         let survey = self.survey.as_mut()?;
         let mut touched = self.watcher.as_mut()?.touched(root)?;
+        let is_due = watched.checked.elapsed() > MAX_TRUST;
         let difference = {
             let folders: HashSet<&str> = touched.iter().map(RepoPath::folder).collect();
-            survey.compare(root, |folder| !folders.is_empty() && folders.contains(folder.as_str()))
+            survey.compare(root, |folder| is_due || folders.contains(folder.as_str()))
         };
+        if is_due {
+            touched.extend(watched.changed_unreported(root, &survey.listing));
+        }
         touched.extend(watched.changed_through_links(root));
         watched.note(root, &survey.listing, touched)?;
         if difference != Difference::None {
@@ -119,7 +121,14 @@ impl Watched {
             linked.insert(path.clone(), stamp.filter(|stamp| stamp.precedes(now)));
         }
         let stamps = looks.into_iter().map(|(stamp, _)| stamp).collect();
-        Self { since: Instant::now(), stamps, linked, changes: None }
+        Self { checked: Instant::now(), stamps, linked, changes: None }
+    }
+
+    fn changed_unreported(&mut self, root: &Path, listing: &Listing) -> Vec<RepoPath> {
+        self.checked = Instant::now();
+        let all = listing.files.par_iter().zip(&*self.stamps);
+        let changed = all.filter(|(path, stamp)| look(root, path).0 != **stamp);
+        changed.map(|(path, _)| path.clone()).collect()
     }
 
     fn changed_through_links(&self, root: &Path) -> Vec<RepoPath> {

@@ -1,7 +1,12 @@
-use cairn_repo::{NoProgress, Search, SearchOptions};
-use cairn_testkit::{Project, fake_token};
+use cairn_repo::{Access, NoProgress, Search, SearchOptions};
+use cairn_testkit::{Project, fake_private_key, fake_token, seeded};
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::{Index, select},
+};
 
-use crate::{locate, root};
+use crate::{locate, read, root};
 
 fn search(project: &Project, pattern: &str, options: SearchOptions) -> Vec<String> {
     let (root, targets) = (root(project), locate(project, &[]).expect("a listing"));
@@ -62,4 +67,35 @@ fn no_pattern_can_find_or_probe_a_secret() {
         ["a.py:1:TOKEN = '[REDACTED]'"]
     );
     assert!(search(&project, "ghp_a1", SearchOptions::default()).is_empty());
+}
+
+#[test]
+fn a_line_is_found_only_as_it_is_shown_in_the_whole_file() {
+    let pieces = [
+        "plain line\n".to_owned(),
+        "\n".to_owned(),
+        format!("token {}\n", fake_token()),
+        "password: Xy7$kq9*Lm2\n".to_owned(),
+        "secret: >-\n  Hq7$kq9*Lm2\n".to_owned(),
+        "- name: DB_PASSWORD\n  value: Zz7$kq9*Lm2\n".to_owned(),
+        "url: postgres://app:s3cretpass@db.shop.io/x\n".to_owned(),
+        format!("inline: {}\n", fake_private_key()),
+    ];
+    let project = Project::with(&[]);
+    let cases = (vec(select(pieces.to_vec()), 1..12), any::<Index>(), 0..2_usize);
+    proptest!(seeded(150), |((pieces, chosen, context) in cases)| {
+        let text = pieces.concat();
+        project.write("a.yml", &text);
+        let shown = read("a.yml", &text, Access::Named).unwrap().text;
+        let shown: Vec<&str> = shown.lines().collect();
+        let real = *chosen.get(&Vec::from_iter(text.lines()));
+        let options = SearchOptions { literal: true, lines_after: context, ..SearchOptions::default() };
+        let (roots, search) = (root(&project), Search::new(real, &options).unwrap());
+        let targets = roots.locate(&["a.yml"]).unwrap().targets;
+        let found: Vec<_> = search.run(&roots, &targets, &NoProgress).flat_map(|it| it.unwrap().lines).collect();
+        for line in &found {
+            prop_assert_eq!(&line.text, shown[line.line as usize - 1]);
+        }
+        prop_assert_eq!(found.is_empty(), !shown.iter().any(|line| line.contains(real)));
+    });
 }

@@ -227,6 +227,24 @@ fn writes_that_race_the_calls_are_seen_once_they_are_done() {
 }
 
 #[test]
+fn a_file_that_comes_and_goes_during_snapshots_is_in_the_next_one() {
+    let project = Project::in_git(&FILES);
+    let_settle();
+    let roots = watched(&project);
+    for round in 0..6 {
+        project.write(format!("new{round}.py"), "");
+        thread::scope(|threads| {
+            let taking = threads.spawn(|| snapshot(&roots));
+            thread::sleep(Duration::from_millis(round));
+            fs::remove_file(project.path("src/a.py")).unwrap();
+            taking.join().unwrap();
+        });
+        project.write("src/a.py", "back");
+        assert_eq!(snapshot(&roots), snapshot(&root(&project)));
+    }
+}
+
+#[test]
 fn a_search_finds_the_same_with_summaries_as_without() {
     let texts = ["Needle in hay", "NEEDLES", "\u{212a}elvin ſtack", "née DLE", "a.b(c)", "\0\0\0"];
     let project = Project::with(&[]);
