@@ -64,5 +64,6 @@ def clone_of(repository: Path) -> Iterator[Subject]:
         let_files_settle()
         # A user's index is not as new as the files, which would make git read them all again.
         project.run("git", "status")
-        tasks = itertools.cycle(title.lstrip("-") for title in titles)
+        # A title such as a version number is no task.
+        tasks = itertools.cycle(title.lstrip("-") for title in titles if len(title.split()) > 3)
         yield Subject(repository.name, project, len(files), extension, str(file), tasks)

@@ -103,9 +103,11 @@ fn a_server_that_goes_down_is_waited_for_only_if_it_has_answered_before() {
             .write_all(b"HTTP/1.1 404 X\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
             .unwrap();
         stream.read_to_end(&mut Vec::new()).unwrap();
+        stream
     });
     model_at("used").provider.offered().unwrap_err();
-    server.join().unwrap();
+    // While this is open, no other test's server is given the port.
+    let _connection = server.join().unwrap();
     assert_eq!(
         (ask(&model_at("used")).1, ask(&model_at("new")).1),
         (vec!["retry in 1".to_owned()], vec![])
