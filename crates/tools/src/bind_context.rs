@@ -1,6 +1,7 @@
 //! The `bind_context` tool.
 
 use std::{
+    collections::HashMap,
     fmt,
     path::{Path, PathBuf},
 };
@@ -130,7 +131,14 @@ fn list(cx: &CallContext) -> Result<Binding> {
     cx.store()?.read(|tx| {
         let own = tx.context_of(&cx.connection.id())?.map(|context| context.id);
         let mut all = tx.contexts()?;
-        all.retain(|context| context.made_on != MADE_BY_CHAT && is_in_reach(cx, context));
+        // Each session has a context, and most have the same roots.
+        let mut reachable = HashMap::new();
+        all.retain(|context| {
+            context.made_on != MADE_BY_CHAT
+                && *reachable
+                    .entry(context.roots.clone())
+                    .or_insert_with(|| is_in_reach(cx, context))
+        });
         // This project's contexts come first.
         let start = cx.connection.start.as_ref().map(folders).unwrap_or_default();
         all.sort_by_key(|context| !context.roots.iter().any(|root| start.contains(root)));

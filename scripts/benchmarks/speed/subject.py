@@ -60,7 +60,7 @@ def clone_of(repository: Path) -> Iterator[Subject]:
         file = min(
             sources, key=lambda it: abs((project.root / it).lstat().st_size - USUAL_FILE_BYTES)
         )
-        titles = project.run("git", "log", "--no-merges", "-40", "--format=%s").splitlines()
+        titles = project.run("git", "log", "--no-merges", "-400", "--format=%s").splitlines()
         let_files_settle()
         # A user's index is not as new as the files, which would make git read them all again.
         project.run("git", "status")

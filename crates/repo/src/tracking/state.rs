@@ -15,8 +15,11 @@ use super::{
 };
 use crate::{Listing, RepoPath, Stamp, Stamps};
 
-/// After this long, all stamps are compared. Linux has no event for a write through a memory map
-/// that is still open, nor for a file that gets another hard link outside the root.
+/// Linux has no event for a write through a memory map that is still open, nor for a file that gets
+/// another hard link outside the root. So the stamps of up to this many files, which take about
+/// 10 ms, are compared at each call.
+const MAX_ALWAYS_COMPARED_FILES: usize = 12_000;
+/// After this long, all stamps are compared in a root of any size.
 const MAX_TRUST: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -30,7 +33,7 @@ pub(super) struct State {
 }
 
 struct Watched {
-    /// When all stamps were last taken.
+    /// When the stamps of all files and folders were last compared.
     checked: Instant,
     stamps: Stamps,
     /// The files with hard links, which can change without an event. A stamp is `None` if it is too
@@ -84,6 +87,9 @@ impl State {
             survey.compare(root, |folder| is_due || folders.contains(folder.as_str()))
         };
         if is_due {
+            watched.checked = Instant::now();
+        }
+        if is_due || survey.listing.files.len() <= MAX_ALWAYS_COMPARED_FILES {
             touched.extend(watched.changed_unreported(root, &survey.listing));
         }
         touched.extend(watched.changed_through_links(root));
@@ -124,8 +130,7 @@ impl Watched {
         Self { checked: Instant::now(), stamps, linked, changes: None }
     }
 
-    fn changed_unreported(&mut self, root: &Path, listing: &Listing) -> Vec<RepoPath> {
-        self.checked = Instant::now();
+    fn changed_unreported(&self, root: &Path, listing: &Listing) -> Vec<RepoPath> {
         let all = listing.files.par_iter().zip(&*self.stamps);
         let changed = all.filter(|(path, stamp)| look(root, path).0 != **stamp);
         changed.map(|(path, _)| path.clone()).collect()

@@ -27,7 +27,7 @@ const FILES: [(&str, &str); 6] = [
 ];
 
 /// Shell commands, each of which starts from what those before it have left.
-const CHANGES: [&str; 25] = [
+const CHANGES: [&str; 26] = [
     "echo 'needle = 2' > src/deep/b.py",
     "echo 'nodule = 2' > src/b.tmp && mv src/b.tmp src/deep/b.py",
     "chmod +x src/a.py",
@@ -44,6 +44,7 @@ const CHANGES: [&str; 25] = [
     "ln src/a.py src/twin.py && ln src/new.py ../outside",
     "echo needle >> src/twin.py",
     "echo x > ../outside",
+    "ln src/moved/b.py ../late && echo x > ../late",
     "echo new.py >> .gitignore",
     "echo moved > src/.cairnignore",
     "ln -s ../target link",
@@ -190,6 +191,23 @@ fn the_stamps_stay_the_same_until_a_listed_file_is_written() {
     assert!(Arc::ptr_eq(&first, &stamps()));
     project.write("src/a.py", "needle = 1\n");
     assert!(!Arc::ptr_eq(&first, &stamps()));
+}
+
+#[test]
+fn in_a_tree_too_large_to_compare_at_each_call_the_events_are_enough() {
+    let project = Project::with(&FILES);
+    for number in 0..12_000 {
+        fs::File::create(project.path(format!("src/{number}"))).unwrap();
+    }
+    fs::hard_link(project.path("src/7"), project.path("../outside")).unwrap();
+    let_settle();
+    let roots = watched(&project);
+    for path in ["src/a.py", "src/deep/b.py", "../outside", "src/new.py"] {
+        assert!(roots.list().stamps.is_some());
+        project.write(path, "changed");
+        let (listing, plain) = (roots.list(), root(&project));
+        assert!(roots.stamps(&listing) == plain.stamps(&plain.list()), "{path}");
+    }
 }
 
 #[test]
