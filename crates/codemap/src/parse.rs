@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tree_sitter::{ParseOptions, Parser, Range, Tree};
+use tree_sitter::{ParseOptions, Parser, Point, Range, Tree};
 
 use crate::{
     Language,
@@ -19,11 +19,15 @@ const GRACE: Duration = Duration::from_secs(3);
 /// A syntax tree takes some thirty times the memory of its text.
 pub(crate) const MAX_BYTES: usize = 4 << 20;
 const CHUNK_BYTES: usize = 4096;
+/// The lexer goes through all ranges whenever it steps back, so only the longest gaps are skipped.
+const MAX_GAPS: usize = 128;
 
 /// Parses one text, or parts of it, within the limits.
 pub(crate) struct TimedParser<'s> {
     parser: Parser,
     text: Cow<'s, str>,
+    /// The parts of the text that the parser reads, in order.
+    ranges: Vec<Range>,
     deadline: Instant,
     /// Where the text ends as far as the parser is told.
     end: Cell<usize>,
@@ -35,15 +39,17 @@ impl<'s> TimedParser<'s> {
         parser.set_language(&language.grammar()).expect("the grammars suit the runtime");
         let end = Cell::new(text.floor_char_boundary(MAX_BYTES));
         let text = masks::apply(text, language);
-        Self { parser, text, deadline: Instant::now() + time, end }
+        let ranges = ranges_around(&text, Vec::new());
+        Self { parser, text, ranges, deadline: Instant::now() + time, end }
     }
 
     /// Hides function bodies, which an outline does not need. Syntax errors within them may then go
     /// unseen. Returns the names that they use.
     pub(crate) fn hide_bodies(&mut self, language: Language) -> Vec<UsedName> {
-        let names;
-        (self.text, names) = masks::without_bodies(std::mem::take(&mut self.text), language);
-        names
+        let hidden;
+        (self.text, hidden) = masks::without_bodies(std::mem::take(&mut self.text), language);
+        self.ranges = ranges_around(&self.text, hidden.gaps);
+        hidden.names
     }
 
     pub(crate) fn is_out_of_time(&self) -> bool {
@@ -60,7 +66,10 @@ impl<'s> TimedParser<'s> {
     /// stopped without a tree.
     pub(crate) fn parse(&mut self, part: Option<Range>) -> Option<Tree> {
         self.parser.reset();
-        self.parser.set_included_ranges(part.as_slice()).ok()?;
+        let ranges = part.map_or(self.ranges.clone(), |part| overlaps(&self.ranges, part));
+        // To tree-sitter, no range at all means the whole text.
+        ranges.first()?;
+        self.parser.set_included_ranges(&ranges).ok()?;
         let text = &*self.text;
         let deadline = self.deadline;
         let end = &self.end;
@@ -82,4 +91,41 @@ impl<'s> TimedParser<'s> {
         }
         tree
     }
+}
+
+/// All of `text` but its longest `gaps`.
+fn ranges_around(text: &str, mut gaps: Vec<std::ops::Range<usize>>) -> Vec<Range> {
+    gaps.sort_by_key(|gap| std::cmp::Reverse(gap.len()));
+    gaps.truncate(MAX_GAPS);
+    gaps.sort_by_key(|gap| gap.start);
+    gaps.push(text.len()..text.len());
+    let (mut byte, mut point) = (0, Point::new(0, 0));
+    let mut advance_to = |next: usize| {
+        let passed = &text.as_bytes()[byte..next];
+        point.row += memchr::memchr_iter(b'\n', passed).count();
+        point.column = match memchr::memrchr(b'\n', passed) {
+            Some(line_end) => passed.len() - line_end - 1,
+            None => point.column + passed.len(),
+        };
+        byte = next;
+        (byte, point)
+    };
+    let mut start = advance_to(0);
+    let mut ranges = Vec::new();
+    for gap in gaps {
+        let ((start_byte, start_point), (end_byte, end_point)) = (start, advance_to(gap.start));
+        ranges.push(Range { start_byte, start_point, end_byte, end_point });
+        start = advance_to(gap.end);
+    }
+    ranges
+}
+
+fn overlaps(ranges: &[Range], part: Range) -> Vec<Range> {
+    let overlap = |range: &Range| Range {
+        start_byte: range.start_byte.max(part.start_byte),
+        start_point: range.start_point.max(part.start_point),
+        end_byte: range.end_byte.min(part.end_byte),
+        end_point: range.end_point.min(part.end_point),
+    };
+    ranges.iter().map(overlap).filter(|range| range.start_byte < range.end_byte).collect()
 }

@@ -1,4 +1,4 @@
-//! Empties the bodies of functions in C, C++, Go, Java and Rust, which are most of a file.
+//! Empties the bodies of functions in languages with braces, which are most of a file.
 //!
 //! An outline needs only the names that a body uses, and those can be read without a grammar. A
 //! block that might define or import something stays, and so does all of a file whose braces do not match.
@@ -6,13 +6,14 @@
 use std::ops::Range;
 
 use super::{
-    Masked,
-    lexing::{Token, tokens},
+    Hidden, Masked,
+    lexing::{Token, is_script, tokens},
+    script,
 };
 use crate::Language;
 
 /// A shorter block may be a value that the outline shows.
-const MIN_HIDDEN_BYTES: usize = 64;
+pub(super) const MIN_HIDDEN_BYTES: usize = 64;
 
 /// A name in a hidden body, with the names that qualify it: `shelf.Size`, or `store::open`.
 pub(crate) struct UsedName {
@@ -23,24 +24,26 @@ pub(crate) struct UsedName {
     pub(crate) line: u32,
 }
 
-struct Code<'t> {
-    text: &'t str,
+pub(super) struct Code<'t> {
+    pub(super) text: &'t str,
     language: Language,
-    tokens: Vec<(Token, Range<usize>)>,
+    pub(super) tokens: Vec<(Token, Range<usize>)>,
 }
 
-/// Returns the names that the hidden bodies use.
-pub(super) fn hide_bodies(masked: &mut Masked, language: Language) -> Option<Vec<UsedName>> {
+pub(super) fn hide_bodies(masked: &mut Masked, language: Language) -> Option<Hidden> {
     let code = Code { text: &masked.0, language, tokens: tokens(&masked.0, language)? };
     let mut names = Vec::new();
     let mut blanked = Vec::with_capacity(code.text.len());
     let mut line = 1;
-    for body in code.bodies()? {
-        let bytes = code.tokens[body.start - 1].1.end..code.tokens[body.end].1.start;
+    let bodies = if is_script(language) { script::bodies(&code)? } else { code.bodies()? };
+    let mut gaps = code.comments_between_definitions(&bodies);
+    for body in bodies {
+        let bytes = code.bytes_between(body.start - 1, body.end);
+        gaps.push(bytes.clone());
         let before = &code.text.as_bytes()[blanked.len()..bytes.start];
         let inside = &code.text.as_bytes()[bytes];
         line += memchr::memchr_iter(b'\n', before).count() as u32;
-        if !matches!(language, Language::C | Language::Cpp) {
+        if matches!(language, Language::Go | Language::Java | Language::Rust) {
             names.extend(code.names(body).map(|(bytes, is_member)| UsedName {
                 bytes,
                 is_member,
@@ -53,7 +56,8 @@ pub(super) fn hide_bodies(masked: &mut Masked, language: Language) -> Option<Vec
     }
     blanked.extend(&code.text.as_bytes()[blanked.len()..]);
     masked.0 = String::from_utf8(blanked).ok()?.into();
-    Some(names)
+    gaps.sort_unstable_by_key(|gap| gap.start);
+    Some(Hidden { names, gaps })
 }
 
 impl Code<'_> {
@@ -81,6 +85,43 @@ impl Code<'_> {
             }
         }
         Some(bodies)
+    }
+
+    /// The long comments that cannot be within a signature, each without its last line end, which
+    /// may end a statement.
+    fn comments_between_definitions(&self, bodies: &[Range<usize>]) -> Vec<Range<usize>> {
+        let mut comments = Vec::new();
+        let mut bodies = bodies.iter().peekable();
+        let (mut at, mut depth) = (0, 0_usize);
+        let (mut start, mut is_between) = (0, true);
+        while let Some((token, bytes)) = self.tokens.get(at) {
+            let gap = &self.text[start..bytes.start];
+            if is_between
+                && gap.len() > MIN_HIDDEN_BYTES
+                && let Some(lines) = gap.trim_end_matches([' ', '\t']).strip_suffix('\n')
+            {
+                comments.push(start..start + lines.len());
+            }
+            let body = bodies.next_if(|body| body.start == at + 1);
+            match token {
+                Token::Mark(b'{') if body.is_none() => depth += 1,
+                Token::Mark(b'}') => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            at = body.map_or(at, |body| body.end);
+            let (last, bytes) = &self.tokens[at];
+            // In the other languages a signature may hold a type with members, and their comments.
+            let is_outside_types = matches!(self.language, Language::Java | Language::Rust)
+                || depth == 0
+                || body.is_some();
+            is_between = matches!(last, Token::Mark(b';' | b'}')) && is_outside_types;
+            (start, at) = (bytes.end, at + 1);
+        }
+        comments
+    }
+
+    pub(super) fn bytes_between(&self, first: usize, last: usize) -> Range<usize> {
+        self.tokens[first].1.end..self.tokens[last].1.start
     }
 
     /// For each opening brace, the position of the closing one.
@@ -176,7 +217,8 @@ impl Code<'_> {
         })
     }
 
-    fn spelling(&self, token: usize) -> &str {
-        &self.text[self.tokens[token].1.clone()]
+    /// Empty past the last token.
+    pub(super) fn spelling(&self, token: usize) -> &str {
+        self.tokens.get(token).map_or("", |(_, bytes)| &self.text[bytes.clone()])
     }
 }

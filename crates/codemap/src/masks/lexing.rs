@@ -1,8 +1,11 @@
-//! Cuts C, C++, Go, Java and Rust into tokens, just well enough to match their braces.
+//! Cuts the languages with braces into tokens, just well enough to match their brackets.
 
 use std::ops::Range;
 
 use crate::Language;
+
+/// The search for a regular expression's end stops here, so that the time stays linear.
+const MAX_REGEX_BYTES: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Token {
@@ -19,6 +22,9 @@ pub(super) fn tokens(text: &str, language: Language) -> Option<Vec<(Token, Range
     let bytes = text.as_bytes();
     let is_c = matches!(language, Language::C | Language::Cpp);
     let mut tokens = Vec::with_capacity(bytes.len() / 6);
+    let is_script = is_script(language);
+    // For each `${` that is open, how many braces are open within it.
+    let mut templates: Vec<usize> = Vec::new();
     let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
         let rest = &bytes[at..];
@@ -27,6 +33,23 @@ pub(super) fn tokens(text: &str, language: Language) -> Option<Vec<(Token, Range
             (b'/', Some(b'/')) => (None, line_length(rest, is_c)),
             (b'/', Some(b'*')) => (None, comment_length(rest, language == Language::Rust)?),
             (b'#', _) if is_c => (Some(Token::Directive), directive_length(rest)?),
+            (b'/', _) if is_script && can_start_regex(text, tokens.last()) => regex_length(rest)
+                .map_or((Some(Token::Mark(byte)), 1), |it| (Some(Token::Literal), it)),
+            (b'`' | b'}', _) if is_script && (byte == b'`' || templates.last() == Some(&0)) => {
+                if byte == b'}' {
+                    templates.pop();
+                }
+                let length = template_text_length(rest)?;
+                if rest[length - 1] == b'{' {
+                    templates.push(0);
+                }
+                (Some(Token::Literal), length)
+            }
+            (b'{' | b'}', _) if !templates.is_empty() => {
+                let open = templates.last_mut()?;
+                *open = if byte == b'{' { *open + 1 } else { *open - 1 };
+                (Some(Token::Mark(byte)), 1)
+            }
             (b'`', _) if language == Language::Go => {
                 (Some(Token::Literal), length_up_to(rest, 1, b"`")?)
             }
@@ -52,7 +75,51 @@ pub(super) fn tokens(text: &str, language: Language) -> Option<Vec<(Token, Range
         tokens.extend(token.map(|token| (token, at..at + length)));
         at += length;
     }
-    Some(tokens)
+    templates.is_empty().then_some(tokens)
+}
+
+pub(super) fn is_script(language: Language) -> bool {
+    matches!(language, Language::JavaScript | Language::Tsx | Language::TypeScript)
+}
+
+/// After a value, a slash divides, and after `<` it closes an element.
+fn can_start_regex(text: &str, before: Option<&(Token, Range<usize>)>) -> bool {
+    match before {
+        Some((Token::Word, bytes)) => matches!(&text[bytes.clone()], "return" | "case" | "typeof"),
+        Some((Token::Mark(mark), _)) => !matches!(mark, b')' | b']' | b'}' | b'<'),
+        Some((_, bytes)) => text[bytes.clone()].ends_with("${"),
+        None => true,
+    }
+}
+
+fn regex_length(code: &[u8]) -> Option<usize> {
+    let (mut at, mut is_in_class) = (1, false);
+    while at < MAX_REGEX_BYTES {
+        match *code.get(at)? {
+            b'\\' => at += 1,
+            b'\n' => return None,
+            b'[' => is_in_class = true,
+            b']' => is_in_class = false,
+            b'/' if !is_in_class => return Some(at + 1),
+            _ => {}
+        }
+        at += 1;
+    }
+    None
+}
+
+/// The length of a template's text, from its backtick or `}` to the next backtick or `${`.
+fn template_text_length(code: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    loop {
+        at += memchr::memchr3(b'`', b'$', b'\\', code.get(at..)?)?;
+        match &code[at..] {
+            [b'`', ..] => return Some(at + 1),
+            [b'$', b'{', ..] => return Some(at + 2),
+            [b'\\', ..] => at += 2,
+            _ => at += 1,
+        }
+    }
 }
 
 fn is_word(byte: u8) -> bool {

@@ -10,6 +10,7 @@ mod csharp;
 mod kotlin;
 mod lexing;
 mod python;
+mod script;
 
 pub(crate) use braces::UsedName;
 pub(crate) use component::script_files;
@@ -19,6 +20,15 @@ use std::{borrow::Cow, ops::Range};
 use crate::Language;
 
 struct Masked<'t>(Cow<'t, str>);
+
+/// What an outline does not need of a text.
+#[derive(Default)]
+pub(crate) struct Hidden {
+    /// The names that the hidden bodies use.
+    pub(crate) names: Vec<UsedName>,
+    /// The blanked bodies and the long comments, in order. The parser need not even read these.
+    pub(crate) gaps: Vec<Range<usize>>,
+}
 
 /// A line without the white space around it, and the byte at which that starts.
 struct Line<'t> {
@@ -41,21 +51,18 @@ pub(crate) fn apply(text: &str, language: Language) -> Cow<'_, str> {
     masked.0
 }
 
-/// Also returns the names that the bodies use.
-pub(crate) fn without_bodies(
-    text: Cow<'_, str>,
-    language: Language,
-) -> (Cow<'_, str>, Vec<UsedName>) {
+pub(crate) fn without_bodies(text: Cow<'_, str>, language: Language) -> (Cow<'_, str>, Hidden) {
     let mut masked = Masked(text);
-    let mut names = Vec::new();
-    match language.of_code() {
-        Language::Python => python::hide_bodies(&mut masked),
+    let language = language.of_code();
+    let hidden = match language {
+        Language::Python => Some(python::hide_bodies(&mut masked)),
         Language::C | Language::Cpp | Language::Go | Language::Java | Language::Rust => {
-            names = braces::hide_bodies(&mut masked, language).unwrap_or_default();
+            braces::hide_bodies(&mut masked, language)
         }
-        _ => {}
-    }
-    (masked.0, names)
+        _ if lexing::is_script(language) => braces::hide_bodies(&mut masked, language),
+        _ => None,
+    };
+    (masked.0, hidden.unwrap_or_default())
 }
 
 impl Masked<'_> {

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{Masked, lines};
+use super::{Hidden, Masked, lines};
 
 const QUOTES: &str = r#"""""#;
 const MAX_DEPTH: usize = 8;
@@ -16,12 +16,16 @@ struct Statement {
     bytes: Range<usize>,
 }
 
-pub(super) fn hide_bodies(masked: &mut Masked) {
+pub(super) fn hide_bodies(masked: &mut Masked) -> Hidden {
+    let mut gaps = Vec::new();
     for body in bodies(&masked.0).unwrap_or_default() {
-        let inside = &masked.0.as_bytes()[body.start + QUOTES.len()..body.end - QUOTES.len()];
+        let gap = body.start + QUOTES.len()..body.end - QUOTES.len();
+        let inside = &masked.0.as_bytes()[gap.clone()];
         let blank: String = inside.iter().map(|it| if *it == b'\n' { '\n' } else { ' ' }).collect();
         masked.0.to_mut().replace_range(body, &[QUOTES, &blank, QUOTES].concat());
+        gaps.push(gap);
     }
+    Hidden { names: Vec::new(), gaps }
 }
 
 /// Makes names of IPython's `%magic` and `!shell` lines, and blanks the cells of a `%%magic`.

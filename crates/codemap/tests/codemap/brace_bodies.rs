@@ -70,3 +70,35 @@ fn a_comment_in_a_variant_is_no_part_of_its_signature() {
     let outline = outline("enum E {\n  A {\n    /// Why\n    size: u8,\n  },\n}\n", Language::Rust);
     assert_eq!(outline.symbols[1].signature, "A { size: u8 }");
 }
+
+#[test]
+fn a_script_keeps_its_members_tests_modules_and_imports() {
+    let text = "class A extends mix(B) {§\n  f(a): Promise<{ b: 1 }> {§ /[/}]/.test(`}${{ a }.a}{`) }\n}\n\
+        const options = {§ run: () => {§ return a / b / '}' }, load() {§ require('./lazy') } }\n\
+        describe('outer', () => {§\n  it.each([1])('inner', () => {§ const local = 1 })\n})\n\
+        ;(function (root, make) {§ make() })(this, function () {§\n  function wrapped() {§}\n})\n\
+        call()\n{§\n  let inBlock = 1\n}\ndeclare function g(): void\ninterface I {§ size: number }\n\
+        type Make = () => {§ size: number }\n";
+    let outline = outline_of(text, Language::TypeScript);
+    let expected = "A f options run load outer inner wrapped inBlock g I size Make";
+    assert_eq!(names(&outline).join(" "), expected);
+    assert_eq!(imports(&outline), ["./lazy *"]);
+}
+
+#[test]
+fn the_text_of_an_element_is_not_taken_for_code() {
+    for content in ["don't", "a / b", "(", "http://host", "`"] {
+        let text =
+            format!("function A() {{§\n  return <p>{content}\n</p>\n}}\nfunction B() {{§}}\n");
+        assert_eq!(names(&outline_of(&text, Language::Tsx)), ["A", "B"], "{content}");
+    }
+}
+
+#[test]
+fn skipped_comments_move_no_definition_and_enter_no_signature() {
+    let go = "package a\ntype T struct {\n\tcalls struct {\n\t\tA struct{ x int }\n§\n\t\tB int\n\t}\n}\n§\nfunc f() {}\n";
+    assert_eq!(names(&outline_of(go, Language::Go)), ["T", "calls", "f"]);
+    let many = "§\nfn f() {§}\n".repeat(300) + "wrap! {\nuse a::b;\n§\nfn last() {§}\n}\n";
+    let outline = outline_of(&many, Language::Rust);
+    assert_eq!(outline.symbols.last().map(|it| (it.name.as_str(), it.line)), Some(("last", 604)));
+}
