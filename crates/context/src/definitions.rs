@@ -130,5 +130,5 @@ fn files_with(index: &Index, word: &str, field: Field) -> Vec<FileId> {
 }
 
 fn in_role(index: &Index, files: &[FileId], role: Role) -> Vec<RepoPath> {
-    files.iter().map(|it| index.path(*it)).filter(|it| Role::of(it) == role).cloned().collect()
+    files.iter().filter(|id| index.role(**id) == role).map(|id| index.path(*id).clone()).collect()
 }

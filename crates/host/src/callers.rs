@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use cairn_operation::{
     Call, Connection, Engine, Error, Result,
-    call::relay::{RelayOrigin, RelayOutcome, RelayRequest},
+    call::relay::{RelayOutcome, RelayRequest},
 };
-use cairn_repo::{Cancellation, NoProgress, Roots};
+use cairn_repo::{Cancellation, NoProgress};
 use cairn_sessions::Sessions;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -71,29 +71,7 @@ impl AuthenticatedCaller {
                 active.check_same_repository()?;
                 Connection { limits, ..active.connection(false) }
             }
-            (
-                None,
-                Some(RelayOrigin {
-                    name,
-                    caller,
-                    start,
-                    current_folder,
-                    reach,
-                    context,
-                    environment,
-                }),
-            ) => {
-                let start = start.map(|folders| Roots::open(&folders)).transpose()?;
-                Connection {
-                    engine: self.engine.with_environment(environment),
-                    start: start.map(|it| it.with_current_folder(&current_folder)),
-                    name,
-                    caller,
-                    reach,
-                    context,
-                    limits,
-                }
-            }
+            (None, Some(origin)) => origin.into_connection(&self.engine, limits)?,
             (None, None) => return Err(Error::bad_call("the request does not say whom it is for")),
         };
         let call = Call {

@@ -29,5 +29,5 @@ pub(crate) fn expire_snapshots(cx: &CallContext, checkout: &Checkout) -> Result<
         top.and_then(|top| sessions.family(&top)).is_ok_and(|family| family.iter().all(is_over))
     };
     let expired = candidates.into_iter().filter(has_expired).map(|id| format!("{EXPIRING}/{id}"));
-    Ok(checkout.release_all(&expired.collect::<Vec<_>>())?)
+    Ok(checkout.release(&expired.collect::<Vec<_>>())?)
 }

@@ -17,7 +17,7 @@ pub fn snapshot_ref_name(session: &SessionId) -> String {
 
 /// Releases all snapshots of a session that has been deleted.
 pub(crate) fn release_snapshots(checkout: &Checkout, session: &SessionId) -> Result<()> {
-    Ok(checkout.release_all(&[snapshot_ref_name(session), format!("{LASTING}/{session}")])?)
+    Ok(checkout.release(&[snapshot_ref_name(session), format!("{LASTING}/{session}")])?)
 }
 
 /// Outside git, snapshots are kept in the data folder.

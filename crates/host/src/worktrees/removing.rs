@@ -73,7 +73,7 @@ pub fn discard_worktree(cx: &CallContext, worktree: &Worktree) -> Result<bool> {
         }
         has_branch =
             home.remove_worktree(folder, branch, worktree.landed.as_ref().unwrap_or(start))?;
-        home.release(&worktree.snapshot_ref_name())?;
+        home.release(&[worktree.snapshot_ref_name()])?;
     }
     for folder in [folder, &worktree.support()].into_iter().filter(|it| it.exists()) {
         fs::remove_dir_all(folder)

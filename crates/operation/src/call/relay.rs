@@ -2,12 +2,12 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use cairn_repo::Cancellation;
+use cairn_repo::{Cancellation, Roots};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    Call, Caller, ClientLimits, Connection, Environment, Error, Reach, ReplyForm, Result,
+    Call, Caller, ClientLimits, Connection, Engine, Environment, Error, Reach, ReplyForm, Result,
     SessionHost, folders::folders,
 };
 
@@ -62,6 +62,24 @@ pub struct RelayOrigin {
     pub environment: Environment,
 }
 
+impl RelayOrigin {
+    fn of(connection: &Connection) -> Self {
+        let Connection { engine, name, caller, start, reach, context, .. } = connection.clone();
+        let current_folder = start.iter().map(|it| it.current_folder().as_str()).collect();
+        let (start, environment) = (start.as_ref().map(folders), engine.environment.clone());
+        Self { name, caller, start, current_folder, reach, context, environment }
+    }
+
+    /// The sender's connection, but to `engine`.
+    pub fn into_connection(self, engine: &Engine, limits: ClientLimits) -> Result<Connection> {
+        let Self { name, caller, start, current_folder, reach, context, environment } = self;
+        let start = start.map(|folders| Roots::open(&folders)).transpose()?;
+        let start = start.map(|roots| roots.with_current_folder(&current_folder));
+        let engine = engine.with_environment(environment);
+        Ok(Connection { engine, start, name, caller, reach, context, limits })
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RelayOutcome {
@@ -80,26 +98,11 @@ impl Call<'_> {
         form: ReplyForm,
         arguments: &impl Serialize,
     ) -> Option<Result<T>> {
-        let Connection { engine, name, caller, start, reach, context, limits } =
-            self.connection.clone();
+        let Connection { engine, limits, .. } = self.connection;
         let (relay, origin) = match &engine.role {
             ProcessRole::InSession(relay) => (relay, None),
             ProcessRole::Guest(relay) if is_hosted => {
-                let current_folder = start.iter().map(|it| it.current_folder().as_str()).collect();
-                let start = start.as_ref().map(folders);
-                let environment = engine.environment.clone();
-                (
-                    relay,
-                    Some(RelayOrigin {
-                        name,
-                        caller,
-                        start,
-                        current_folder,
-                        reach,
-                        context,
-                        environment,
-                    }),
-                )
+                (relay, Some(RelayOrigin::of(self.connection)))
             }
             _ => return None,
         };
@@ -109,7 +112,7 @@ impl Call<'_> {
                 arguments: serde_json::to_value(arguments)?,
                 origin,
                 form,
-                limits,
+                limits: *limits,
             };
             let reply = relay.send(serde_json::to_vec(&request)?, self.cancellation);
             self.cancellation.check()?;

@@ -58,12 +58,8 @@ impl Checkout {
         self.git("update-ref").args([&format!("refs/cairn/{name}"), object]).bytes().map(drop)
     }
 
-    /// Releases all that is kept in `group`.
-    pub fn release(&self, group: &str) -> Result<()> {
-        self.release_all(&[group.to_owned()])
-    }
-
-    pub fn release_all(&self, groups: &[String]) -> Result<()> {
+    /// Releases all that is kept in `groups`.
+    pub fn release(&self, groups: &[String]) -> Result<()> {
         let names: Vec<String> = groups.iter().map(|group| format!("refs/cairn/{group}")).collect();
         if let Some(git_folder) = &self.git_folder {
             // Only a git that was killed can have left a lock in a group.

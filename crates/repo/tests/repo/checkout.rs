@@ -80,7 +80,7 @@ fn a_kept_snapshot_outlasts_rewritten_history_and_is_no_part_of_a_push() {
         ["committed", "staged", ".env"].map(|it| project.read(it)).concat(),
         b"first\nonly staged\nuntracked\n"
     );
-    checkout(&project).release("test").unwrap();
+    checkout(&project).release(&["test".into()]).unwrap();
     assert_eq!(project.git(&["for-each-ref", "refs/cairn"]), "");
 }
 
@@ -94,7 +94,7 @@ fn snapshots_that_nothing_keeps_are_cleared_out_after_some_weeks() {
     });
     let ageing = ["-c", "find .git/cairn -type f -exec touch -t 202001010000 {} +"];
     assert!(project.command("sh").args(ageing).status().unwrap().success());
-    checkout(&project).release("released").unwrap();
+    checkout(&project).release(&["released".into()]).unwrap();
     assert_eq!(trees.each_ref().map(|it| checkout(&project).has(it)), [true, false]);
     restore(&project, &trees[0]);
     assert_eq!(project.read("a"), b"kept");
