@@ -212,3 +212,14 @@ fn a_quota_or_a_rate_limit_is_told_from_other_failures() {
         );
     }
 }
+
+#[test]
+fn a_chain_of_commands_suits_the_oldest_powershell() {
+    let translated = cairn_agents::process::for_powershell(
+        "cd web && echo 'a && b' \"c `\" && d\" # don't && e\nf&&g 2>&1",
+    );
+    let stop = "; if (-not $?) { exit 1 };";
+    let expected =
+        format!("cd web {stop} echo 'a && b' \"c `\" && d\" # don't && e\nf{stop}g 2>&1");
+    assert_eq!(translated, expected);
+}

@@ -17,7 +17,7 @@ use std::io;
 
 pub use client::{Client, SessionClient};
 pub use daemon_dir::{DaemonDir, DaemonInfo};
-pub use platform::detach;
+pub use platform::{detach, start_detached};
 pub use server::Server;
 pub use ui::SignInRequest;
 

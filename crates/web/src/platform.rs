@@ -1,7 +1,7 @@
 //! What differs between operating systems.
 
-pub use system::detach;
-pub(crate) use system::{start_detached, terminated};
+pub(crate) use system::terminated;
+pub use system::{detach, start_detached};
 
 /// The allocator asks for huge pages, which speeds a short command up. But with many threads, each
 /// would hold megabytes that it never uses.
@@ -24,7 +24,7 @@ mod system {
     }
 
     /// The new process calls [`detach`] itself.
-    pub(crate) fn start_detached(_command: &mut std::process::Command) {}
+    pub fn start_detached(_command: &mut std::process::Command) {}
 
     pub(crate) async fn terminated() {
         match signal(SignalKind::terminate()) {
@@ -36,14 +36,30 @@ mod system {
 
 #[cfg(windows)]
 mod system {
-    use std::os::windows::process::CommandExt;
+    use std::{
+        io,
+        os::windows::{io::AsRawHandle, process::CommandExt},
+    };
+
+    use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 
     const NEW_GROUP_WITHOUT_WINDOW: u32 = 0x0200 | 0x0800_0000;
 
     /// [`start_detached`] has done all that is needed.
     pub fn detach() {}
 
-    pub(crate) fn start_detached(command: &mut std::process::Command) {
+    /// A new process would inherit this one's pipes beside its own, and so keep whoever reads them
+    /// waiting for as long as it runs.
+    #[expect(unsafe_code, reason = "the standard library cannot change a handle's flags")]
+    pub fn start_detached(command: &mut std::process::Command) {
+        for handle in [
+            io::stdin().as_raw_handle(),
+            io::stdout().as_raw_handle(),
+            io::stderr().as_raw_handle(),
+        ] {
+            // SAFETY: this changes only a flag, and fails harmlessly if there is no such handle.
+            unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+        }
         command.creation_flags(NEW_GROUP_WITHOUT_WINDOW);
     }
 

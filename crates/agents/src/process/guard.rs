@@ -20,7 +20,7 @@ pub fn guard(arguments: &[OsString]) -> io::Result<u8> {
         return Err(io::Error::other("there is nothing to guard"));
     };
     let grace = grace.to_str().and_then(|it| it.parse().ok()).map(Duration::from_millis);
-    platform::become_guard();
+    platform::become_guard()?;
     let mut command = Command::new(program);
     command.args(arguments).stdin(if grace.is_some() { Stdio::piped() } else { Stdio::null() });
     platform::in_own_group(&mut command);

@@ -6,6 +6,7 @@
 
 mod guard;
 mod platform;
+mod powershell;
 mod shell;
 
 use std::{
@@ -17,6 +18,7 @@ use std::{
 };
 
 pub use guard::guard;
+pub use powershell::for_powershell;
 pub use shell::{Ending, ShellLimits, ShellOutput, capture_shell, run_shell};
 
 pub const GUARD_ARGUMENT: &str = "--guard-child";

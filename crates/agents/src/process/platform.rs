@@ -1,10 +1,12 @@
 //! What differs between operating systems.
 
-pub(super) use system::{SHELL, ask_to_end, become_guard, exit_code, in_own_group, kill_all};
+pub(super) use system::{ask_to_end, become_guard, exit_code, in_own_group, kill_all, shell};
 
 #[cfg(unix)]
 mod system {
     use std::{
+        ffi::OsString,
+        io,
         os::unix::process::{CommandExt, ExitStatusExt},
         process::{Command, ExitStatus},
     };
@@ -12,18 +14,16 @@ mod system {
     use rustix::process::{Pid, Signal, kill_process_group};
 
     /// Models write bash, so it is used where there is one.
-    pub(crate) const SHELL: [&str; 4] = [
-        "/bin/sh",
-        "-c",
-        r#"command -v bash >/dev/null && exec bash -c "$1"; exec /bin/sh -c "$1""#,
-        "sh",
-    ];
+    pub(crate) fn shell(script: &str) -> Vec<OsString> {
+        let choice = r#"command -v bash >/dev/null && exec bash -c "$1"; exec /bin/sh -c "$1""#;
+        ["/bin/sh", "-c", choice, "sh", script].map(OsString::from).into()
+    }
 
     pub(crate) fn in_own_group(command: &mut Command) {
         command.process_group(0);
     }
 
-    pub(crate) fn become_guard() {
+    pub(crate) fn become_guard() -> io::Result<()> {
         #[cfg(target_os = "linux")]
         {
             // Orphans become the guard's children, also those that have left the group.
@@ -33,6 +33,7 @@ mod system {
             // The engine turns huge pages off, and the user's commands must not inherit that.
             let _ = rustix::thread::disable_transparent_huge_pages(false);
         }
+        Ok(())
     }
 
     pub(crate) fn ask_to_end(group: u32) {
@@ -85,25 +86,54 @@ mod system {
 #[cfg(windows)]
 mod system {
     use std::{
+        ffi::OsString,
+        io,
         os::windows::process::CommandExt,
         process::{Command, ExitStatus},
+        ptr,
     };
 
-    pub(crate) const SHELL: [&str; 3] = ["powershell", "-NoProfile", "-Command"];
-    const NEW_GROUP_WITHOUT_WINDOW: u32 = 0x0200 | 0x0800_0000;
+    use windows_sys::Win32::System::{
+        JobObjects::{
+            AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
+            JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
+            SetInformationJobObject,
+        },
+        Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, GetCurrentProcess},
+    };
+
+    pub(crate) fn shell(script: &str) -> Vec<OsString> {
+        let script = crate::process::for_powershell(script);
+        ["powershell", "-NoProfile", "-NonInteractive", "-Command", &script]
+            .map(OsString::from)
+            .into()
+    }
 
     pub(crate) fn in_own_group(command: &mut Command) {
-        command.creation_flags(NEW_GROUP_WITHOUT_WINDOW);
+        command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
     }
 
-    pub(crate) fn become_guard() {}
-
-    /// There is no gentler way to reach a program without a window.
-    pub(crate) fn ask_to_end(child: u32) {
-        let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &child.to_string()]).output();
+    /// Joins a job that ends all its processes when the guard ends, even if the guard is killed.
+    /// Every descendant is in the job from its start.
+    #[expect(unsafe_code, reason = "the standard library has no jobs")]
+    pub(crate) fn become_guard() -> io::Result<()> {
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+        let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+        // SAFETY: `limits` has the type that `class` names, and the handle is never closed.
+        let has_joined = unsafe {
+            let job = CreateJobObjectW(ptr::null(), ptr::null());
+            !job.is_null()
+                && SetInformationJobObject(job, class, (&raw const limits).cast(), size) != 0
+                && AssignProcessToJobObject(job, GetCurrentProcess()) != 0
+        };
+        if has_joined { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
-    /// Once the child has gone, its id may belong to another process.
+    /// A program without a window cannot be asked.
+    pub(crate) fn ask_to_end(_child: u32) {}
+
+    /// The job does this when the guard ends, which is the next thing to happen.
     pub(crate) fn kill_all(_child: u32) {}
 
     pub(crate) fn exit_code(status: ExitStatus) -> u8 {

@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    ffi::OsString,
     fmt,
     fs::File,
     io::{self, Read, Seek},
@@ -84,8 +83,7 @@ fn run(
     on_output: &dyn Fn(&[u8]),
     is_cancelled: &dyn Fn() -> bool,
 ) -> io::Result<ShellOutput> {
-    let program: Vec<OsString> =
-        platform::SHELL.iter().chain([&script]).map(OsString::from).collect();
+    let program = platform::shell(script);
     let (mut pipe, writer) = io::pipe()?;
     let mut command = match &sandbox {
         Some(sandbox) => {
