@@ -17,6 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scripts.checks.agent_workflows import BUILD_CUES, build_workflow, skills_are_found
+from scripts.checks.hooks import hooks_reach_the_model
 from scripts.checks.reply_sizes import full_size_replies_arrive_whole
 from scripts.checks.terminal import json_in_a_terminal, talk_in_a_terminal, triage_in_a_terminal
 from scripts.support import offline_agents
@@ -223,6 +224,7 @@ def main() -> int:
             untrusted_settings_run_nothing,
             install_grants_no_extra_access,
             full_size_replies_arrive_whole,
+            hooks_reach_the_model,
         )
         checks = [for_agent(check, agent) for agent in agents for check in per_agent]
         try:

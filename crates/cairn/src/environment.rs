@@ -1,6 +1,6 @@
 //! Every environment variable that Cairn reads.
 
-use std::{collections::BTreeMap, env, io, path::PathBuf};
+use std::{collections::BTreeMap, env, path::PathBuf};
 
 use cairn_mcp::install::Folders;
 use cairn_operation::{Caller, Error, SESSION_VARIABLE};
@@ -85,13 +85,11 @@ pub(crate) fn real_home() -> Option<PathBuf> {
     dunce::canonicalize(etcetera::home_dir().ok()?).ok()
 }
 
-/// A link on `PATH` is preferred, since a package manager moves what it leads to at each upgrade.
-pub(crate) fn own_path() -> io::Result<PathBuf> {
-    let real = dunce::canonicalize(env::current_exe()?)?;
+/// Where a `cairn` on `PATH` may be.
+pub(crate) fn programs_on_path() -> Vec<PathBuf> {
     let search_path = env::var_os("PATH").unwrap_or_default();
     let folders = env::split_paths(&search_path).filter(|folder| folder.is_absolute());
-    let mut places = folders.map(|folder| folder.join(format!("cairn{}", env::consts::EXE_SUFFIX)));
-    Ok(places.find(|place| dunce::canonicalize(place).is_ok_and(|it| it == real)).unwrap_or(real))
+    folders.map(|folder| folder.join(format!("cairn{}", env::consts::EXE_SUFFIX))).collect()
 }
 
 pub(crate) fn client_folders() -> Option<Folders> {

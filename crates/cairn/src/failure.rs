@@ -72,7 +72,12 @@ fn is_usage(error: &anyhow::Error) -> bool {
         )
         || matches!(
             repo_error(error),
-            Some(RepoError::BadRange { .. } | RepoError::BadRegex(_) | RepoError::BadGlob { .. })
+            Some(
+                RepoError::BadRange { .. }
+                    | RepoError::BadRegex(_)
+                    | RepoError::BadRemote(_)
+                    | RepoError::BadGlob { .. }
+            )
         )
 }
 

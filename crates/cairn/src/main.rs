@@ -11,10 +11,12 @@ mod environment;
 mod failure;
 mod interactive;
 mod interrupts;
+mod lasting_path;
 mod logging;
 mod overview;
 mod platform;
 mod progress;
+mod remote;
 mod report;
 mod terminal;
 mod terms;
@@ -98,6 +100,7 @@ fn main() -> ExitCode {
             grouped.err().unwrap_or(error).exit()
         });
     logging::start();
+    lasting_path::refresh_copy();
     match command.run(global) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => failure::report(&error),

@@ -14,7 +14,7 @@ const GROUPS: [(&str, &[&str]); 8] = [
     ("Keep findings and lessons", &["triage", "todos", "lessons"]),
     ("Ask about the code, or package it", &["ask", "chats", "context", "pack", "select", "import"]),
     ("Look at the code", &["search", "read", "map", "tree"]),
-    ("Give the tools to another agent", &["install", "mcp", "call"]),
+    ("Give the tools to another agent", &["install", "hook", "mcp", "call"]),
     ("Set up", &["setup", "doctor", "trust", "rules", "serve", "completions"]),
 ];
 

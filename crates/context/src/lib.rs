@@ -28,6 +28,7 @@ mod pack;
 mod package;
 mod passages;
 mod pipeline;
+mod places;
 mod rank;
 mod role;
 mod selection;
@@ -50,6 +51,7 @@ pub use package::{
     Format, MAX_TASK_BYTES, Mode, Package, PackedFile, Preset, end_of_code, lessons_within,
 };
 pub use pipeline::Trial;
+pub use places::Place;
 pub use rank::{Model, Sample, Strength};
 pub use role::is_note;
 pub use selection::{

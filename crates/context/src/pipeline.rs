@@ -5,10 +5,11 @@ use std::sync::OnceLock;
 use cairn_repo::Warning;
 
 use crate::{
-    Context, ContextRequest, Error, Package, Result, Workspace,
+    Context, ContextRequest, Error, Format, Package, Place, Preset, Result, Workspace,
     fit::Ranked,
     history::{History, Log, MAX_COMMITS},
     package::{Brief, Changes},
+    places,
     rank::{self, Model, Question, Sample, Task},
 };
 
@@ -48,6 +49,18 @@ impl Workspace<'_> {
             self.with_ranking(request, None, MAX_COMMITS, fit)?;
         context.package.warnings.extend(warnings);
         Ok((context, budget))
+    }
+
+    /// Ranks as [`Self::context`] does, but only says where the code is.
+    pub fn places(&self, task: &str) -> Result<Vec<Place>> {
+        let request = ContextRequest {
+            task: task.to_owned(),
+            budget: usize::MAX,
+            preset: Preset::Standard,
+            format: Format::Xml,
+            compare: None,
+        };
+        Ok(self.with_ranking(&request, None, MAX_COMMITS, |ranked| Ok(places::best(ranked)))?.0)
     }
 
     pub fn trial(&self, trial: &Trial) -> Result<(Sample, Vec<Context>)> {

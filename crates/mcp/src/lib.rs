@@ -5,6 +5,7 @@
 
 mod consent;
 mod handler;
+pub mod hooks;
 mod http;
 pub mod install;
 mod limits;

@@ -7,6 +7,7 @@
 //! - `@say TEXT` ends the turn. Past the script's end it says `Done: ` and the last result.
 //! - `@quote JSON` does so with a JSON string, which can have several lines.
 //! - `@count WORD` says how often the conversation has the word before the script.
+//! - `@find WORDS` says whether the conversation has them outside scripts, and if only after a call.
 //! - `@hang` starts an answer and never finishes it.
 //! - `@delay MILLISECONDS` slows each answer.
 
@@ -16,7 +17,8 @@ use serde_json::{Value, json};
 
 use crate::{Received, Script};
 
-const DIRECTIVES: [&str; 6] = ["@call ", "@say ", "@quote ", "@count ", "@hang", "@delay "];
+const DIRECTIVES: [&str; 7] =
+    ["@call ", "@find ", "@say ", "@quote ", "@count ", "@hang", "@delay "];
 
 /// Words, with ` && ` between several, and the script for a message that has them all.
 pub type Cue = (String, String);
@@ -74,6 +76,7 @@ fn follow(request: &Received, cues: &[Cue]) -> Script {
         ("@say", text) => Script::text(text),
         ("@quote", text) => Script::text(serde_json::from_str::<String>(text).expect("a string")),
         ("@count", word) => Script::text(format!("Heard {} times", before.matches(word).count())),
+        ("@find", words) => Script::text(find(request, words)),
         ("@hang", _) => Script { stalls: true, ..Script::text("Let me think ") },
         ("@call", call) if request.has_tools() => {
             let (name, arguments) = call.split_once(' ').unwrap_or((call, "{}"));
@@ -87,6 +90,22 @@ fn follow(request: &Received, cues: &[Cue]) -> Script {
         }
         _ => Script::text(format!("Done: {}", results.last().map_or("", String::as_str))),
     }
+}
+
+/// This looks at the whole body, since agents put a hook's text in messages of any role.
+fn find(request: &Received, words: &str) -> &'static str {
+    let lists = ["messages", "input", "contents"].map(|key| request.body[key].as_array());
+    let mut found = "Found";
+    for message in lists.into_iter().flatten().flatten() {
+        if message.to_string().replace(&format!("@find {words}"), "").contains(words) {
+            return found;
+        } else if matches!(message["role"].as_str(), Some("assistant" | "model"))
+            || message["call_id"].is_string()
+        {
+            found = "Found after a call";
+        }
+    }
+    "Missing"
 }
 
 fn last_script(text: &str) -> Vec<String> {

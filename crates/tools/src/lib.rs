@@ -11,6 +11,7 @@ pub mod file_actions;
 pub mod file_search;
 pub mod file_tree;
 pub mod git;
+pub mod hints;
 mod line_diff;
 pub mod matches;
 pub mod overview;

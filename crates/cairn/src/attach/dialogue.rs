@@ -261,7 +261,8 @@ impl Dialogue {
 
 /// A command of Cairn's, which runs as a process of its own so that it can ask its own questions.
 fn cairn(report: &Report, words: &[&str], flags: &str) -> anyhow::Result<Command> {
-    let mut command = Command::new(environment::own_path()?);
+    let mut command =
+        Command::new(environment::program().context("cannot tell where this program is")?);
     command.args(words).args(shlex::split(flags).context("a quote is not closed")?);
     command.current_dir(&report.home);
     Ok(command)

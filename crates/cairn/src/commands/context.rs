@@ -1,11 +1,13 @@
 use cairn_context::{Context, ContextRequest, Preset, Strength};
 use cairn_oracle::{builder::Built, commands::BuildContext};
+use cairn_repo::RemoteAddress;
 use clap::{Args, ValueEnum};
 
 use crate::{
     arguments::{Directory, RootChoice, parse_budget, text_or_stdin},
     cli::Cli,
     delivery::Delivery,
+    remote::RemoteChoice,
 };
 
 #[derive(Args)]
@@ -29,6 +31,8 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     delivery: Delivery,
     #[command(flatten)]
+    source: RemoteChoice,
+    #[command(flatten)]
     pub(super) within: RootChoice,
     #[command(flatten)]
     pub(super) at: Directory,
@@ -46,7 +50,18 @@ enum Purpose {
     Review,
 }
 
-pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: Cli, mut arguments: Arguments) -> anyhow::Result<()> {
+    // A task may well start with the link to an issue or a page, so only a plain git URL counts.
+    if let [first, _, ..] = &arguments.task[..]
+        && RemoteAddress::is_url(first)
+        && !first.contains(char::is_whitespace)
+        && (!first.starts_with("http")
+            || first.split('#').next().is_some_and(|it| it.ends_with(".git")))
+        && arguments.source.remote.is_none()
+    {
+        arguments.source.remote = Some(arguments.task.remove(0));
+    }
+    let (cli, _fetched) = &arguments.source.open(cli)?;
     let request = ContextRequest {
         task: text_or_stdin(arguments.task.join(" "))?,
         budget: arguments.budget,

@@ -2,13 +2,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use cairn_engine::doctor::KeyVariables;
-use cairn_mcp::install::{Client, Installation, ServerCommand, SkillSet};
+use cairn_mcp::install::{
+    Client, HookInstallation, Installation, Installed, ServerCommand, SkillFile, SkillSet,
+};
 use cairn_workflows::Frontend;
 use clap::{Args, ValueEnum};
-use serde_json::json;
+use serde::Serialize;
 
 use super::install_skills;
-use crate::{arguments::Directory, cli::Cli, environment, terminal};
+use crate::{arguments::Directory, cli::Cli, environment, lasting_path, terminal};
 
 const GEMINI_SECRET_WORDS: [&str; 10] = [
     "KEY",
@@ -35,7 +37,7 @@ pub(crate) struct Arguments {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Take Cairn out again; with --skills, only the skills
+    /// Take Cairn out again; with --skills or --hooks, only those
     #[arg(long, conflicts_with_all = ["roots", "read_only"])]
     remove: bool,
     /// Have the server work in DIR and nowhere else; may be repeated
@@ -47,6 +49,9 @@ pub(crate) struct Arguments {
     /// Also write the workflows as skills; with cli they use the shell, and no server is added
     #[arg(long, value_name = "VARIANT", num_args = 0..=1, default_missing_value = "mcp", ignore_case = true)]
     skills: Option<Variant>,
+    /// Also add hooks, which give the agent places in the code and lessons without its asking
+    #[arg(long)]
+    hooks: bool,
     /// What the skills' names start with, as in /cairn-build
     #[arg(long, value_name = "WORD", default_value = "cairn", requires = "skills", value_parser = install_skills::parse_prefix)]
     prefix: String,
@@ -72,6 +77,16 @@ enum ClientName {
     ClaudeDesktop,
 }
 
+#[derive(Default, Serialize)]
+struct Reply {
+    #[serde(flatten)]
+    server: Option<Installed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hooks: Option<Installed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skills: Option<Vec<SkillFile>>,
+}
+
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     let (client, title) = match arguments.client {
         ClientName::Claude => (Client::Claude, "Claude Code"),
@@ -84,7 +99,17 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     };
     let folders = environment::client_folders().context("there is no home folder")?;
     let project = arguments.project.then(|| cli.folder.clone());
-    let mut skills = None;
+    let launch = if arguments.remove { None } else { Some(launch(cli, &arguments)?) };
+    let program = launch.as_ref().map(|it| it.program.clone());
+    let is_partial_removal = arguments.remove && (arguments.hooks || arguments.skills.is_some());
+    let mut reply = Reply::default();
+    // Hooks that were left behind would go on running a program that may soon be gone.
+    let removes_hooks = arguments.remove && !is_partial_removal && client != Client::ClaudeDesktop;
+    if arguments.hooks || removes_hooks {
+        let is_dry_run = arguments.dry_run;
+        let hooks = HookInstallation { client, project: project.clone(), program, is_dry_run };
+        reply.hooks = Some(hooks.run(&folders)?).filter(|it| arguments.hooks || it.changed);
+    }
     if let Some(variant) = arguments.skills {
         let frontend = if variant == Variant::Mcp { Frontend::Mcp } else { Frontend::Cli };
         let wanted = if arguments.remove {
@@ -99,42 +124,42 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
             skills: wanted,
             is_dry_run: arguments.dry_run,
         };
-        let files = skills.insert(set.install(&folders)?);
-        if variant == Variant::Cli || arguments.remove {
-            let text = install_skills::describe(files, arguments.dry_run);
-            return cli.print_field(&text, "skills", &files);
-        }
+        reply.skills = Some(set.install(&folders)?);
     }
-    let installation = Installation {
-        client,
-        project,
-        launch: if arguments.remove { None } else { Some(launch(cli, &arguments)?) },
-        is_dry_run: arguments.dry_run,
-    };
-    let installed = installation.run(&folders)?;
-    let (path, entry) = (&installed.path, installed.entry.trim());
-    let mut text = match (installed.changed, arguments.remove, arguments.dry_run) {
-        (false, false, _) => format!("Cairn is in {path} already\n"),
-        (false, true, _) => format!("Cairn is not in {path}\n"),
-        (true, false, true) => format!("Would merge this into {path}:\n{entry}\n"),
-        (true, true, true) => format!("Would remove Cairn from {path}\n"),
-        (true, false, false) => format!("Added Cairn to {path}\n"),
-        (true, true, false) => format!("Removed Cairn from {path}\n"),
-    };
-    let mut reply = json!(installed);
-    if let Some(files) = skills {
-        text += &install_skills::describe(&files, arguments.dry_run);
-        reply["skills"] = json!(files);
+    if !is_partial_removal && arguments.skills != Some(Variant::Cli) {
+        let installation = Installation { client, project, launch, is_dry_run: arguments.dry_run };
+        reply.server = Some(installation.run(&folders)?);
     }
+    let mut text = String::new();
+    text.extend(reply.server.iter().map(|it| describe(it, ("Cairn", "is"), &arguments)));
+    text.extend(reply.hooks.iter().map(|it| describe(it, ("Cairn's hooks", "are"), &arguments)));
+    text.extend(reply.skills.iter().map(|it| install_skills::describe(it, arguments.dry_run)));
     cli.print(&text, &reply)?;
-    if installed.changed && !arguments.dry_run {
-        cli.report.say(&format!("Restart {title} for this to take effect."));
+    if reply.server.iter().chain(&reply.hooks).any(|it| it.changed) && !arguments.dry_run {
+        let review = if client == Client::Codex && arguments.hooks && !arguments.remove {
+            " It will ask you to trust the hooks, and runs them only if you do."
+        } else {
+            ""
+        };
+        cli.report.say(&format!("Restart {title} for this to take effect.{review}"));
     }
-    if client == Client::Gemini && !arguments.remove {
+    if client == Client::Gemini && !arguments.remove && reply.server.is_some() {
         let withheld = withheld_by_gemini(cli);
         terminal::tell(&format!("note: {}", gemini_key_advice(&withheld)));
     }
     Ok(())
+}
+
+fn describe(installed: &Installed, (what, is): (&str, &str), arguments: &Arguments) -> String {
+    let (path, entry) = (&installed.path, installed.entry.trim());
+    match (installed.changed, arguments.remove, arguments.dry_run) {
+        (false, false, _) => format!("{what} {is} in {path} already\n"),
+        (false, true, _) => format!("{what} {is} not in {path}\n"),
+        (true, false, true) => format!("Would merge this into {path}:\n{entry}\n"),
+        (true, true, true) => format!("Would remove {what} from {path}\n"),
+        (true, false, false) => format!("Added {what} to {path}\n"),
+        (true, true, false) => format!("Removed {what} from {path}\n"),
+    }
 }
 
 /// The variables that the user's models need, and that Gemini CLI does not pass on to a server.
@@ -184,7 +209,7 @@ fn launch(cli: &Cli, arguments: &Arguments) -> anyhow::Result<ServerCommand> {
         });
     }
     // A desktop program has neither the shell's PATH nor its variables.
-    let program = text(&environment::own_path().context("cannot tell where this program is")?)?;
+    let program = text(&lasting_path::find(arguments.dry_run)?)?;
     let variables = environment::folder_variables().into_iter();
     let environment = variables.map(|(name, folder)| Ok((name.to_owned(), text(&folder)?)));
     let environment = environment.collect::<anyhow::Result<_>>()?;

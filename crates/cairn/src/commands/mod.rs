@@ -7,6 +7,7 @@ mod chats;
 mod completions;
 mod context;
 mod doctor;
+mod hook;
 mod import;
 mod install;
 mod install_skills;
@@ -89,6 +90,8 @@ pub(crate) enum Command {
     Select(select::Arguments),
     /// Give a coding agent Cairn's tools, by adding Cairn to its settings
     Install(install::Arguments),
+    /// Give an agent places and lessons; the hooks of `install --hooks` run this
+    Hook(hook::Arguments),
     /// Serve the tools to an MCP client
     Mcp(mcp::Arguments),
     /// Run one of those tools
@@ -113,9 +116,13 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self, global: Global) -> anyhow::Result<()> {
+        if let Self::Hook(arguments) = self {
+            hook::run(global, arguments);
+            return Ok(());
+        }
         let cli = self.choose_root(Cli::open(global, self.directory())?)?;
         match self {
-            Self::Context(arguments) => context::run(&cli, arguments),
+            Self::Context(arguments) => context::run(cli, arguments),
             Self::Ask(arguments) => ask::run(&cli, arguments),
             Self::Agent(arguments) => agent::run(&cli, arguments, false),
             Self::Oversee(arguments) => agent::run(&cli, arguments, true),
@@ -137,13 +144,14 @@ impl Command {
             Self::Rules(arguments) => rules::run(&cli, arguments),
             Self::Completions(arguments) => completions::run(&cli, arguments),
             Self::Doctor(it) => doctor::run(&cli, &it),
-            Self::Pack(arguments) => pack::run(&cli, arguments),
+            Self::Pack(arguments) => pack::run(cli, arguments),
             Self::Map(arguments) => map::run(&cli, arguments),
             Self::Tree(arguments) => tree::run(&cli, arguments),
             Self::Search(arguments) => search::run(&cli, arguments),
             Self::Read(arguments) => read::run(&cli, arguments),
             Self::Select(arguments) => select::run(cli, arguments),
             Self::Install(arguments) => install::run(&cli, arguments),
+            Self::Hook(_) => Ok(()),
             Self::Mcp(arguments) => mcp::run(&cli, arguments),
             Self::Call(arguments) => call::run(cli, arguments),
             Self::Undo(arguments) => undo::run(&cli, arguments),
@@ -177,7 +185,7 @@ impl Command {
                 run::directory_in(arguments.words()).or(arguments.at.folder.clone())
             }
             Self::Workflow(words) => run::directory_in(words),
-            Self::Completions(_) => None,
+            Self::Completions(_) | Self::Hook(_) => None,
             Self::Workflows(workflows::Arguments { at, .. })
             | Self::Triage(triage::Arguments { at, .. })
             | Self::Todos(todos::Arguments { at, .. })

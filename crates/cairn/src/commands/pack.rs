@@ -1,6 +1,7 @@
 use std::ffi::OsString;
 
 use cairn_context::{PackRequest, Preset};
+use cairn_repo::RemoteAddress;
 use cairn_tools::commands::PackFiles;
 use clap::{Args, ValueEnum};
 
@@ -8,12 +9,13 @@ use crate::{
     arguments::{Directory, parse_budget, text_or_stdin},
     cli::Cli,
     delivery::Delivery,
+    remote::RemoteChoice,
 };
 
 #[derive(Args)]
 #[command(after_help = include_str!("../help/pack.txt"))]
 pub(crate) struct Arguments {
-    /// Files, folders, globs or FILE:A-B [default: everything]
+    /// Files, folders, globs or FILE:A-B, after a git URL if you like [default: everything]
     #[arg(value_name = "PATH[:A-B]")]
     paths: Vec<OsString>,
     /// Include PATH as a code map; may be repeated
@@ -34,6 +36,8 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     delivery: Delivery,
     #[command(flatten)]
+    source: RemoteChoice,
+    #[command(flatten)]
     pub(super) at: Directory,
 }
 
@@ -51,7 +55,15 @@ enum PresetName {
     McpBuilder,
 }
 
-pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(cli: Cli, mut arguments: Arguments) -> anyhow::Result<()> {
+    let first = arguments.paths.first().and_then(|it| it.to_str());
+    if let Some(url) = first.filter(|it| RemoteAddress::is_url(it) && !cli.folder.join(it).exists())
+        && arguments.source.remote.is_none()
+    {
+        arguments.source.remote = Some(url.to_owned());
+        arguments.paths.remove(0);
+    }
+    let (cli, _fetched) = &arguments.source.open(cli)?;
     let request = PackRequest {
         paths: arguments.paths,
         maps: arguments.maps,

@@ -3,6 +3,7 @@
 mod commands;
 mod config;
 mod errors;
+mod hooks;
 mod install;
 mod listing;
 mod mcp_client;
@@ -10,6 +11,7 @@ mod mcp_http;
 mod mcp_stdio;
 mod oracle;
 mod processes;
+mod remote;
 #[cfg(unix)]
 mod sessions;
 mod tools;

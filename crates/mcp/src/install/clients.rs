@@ -95,6 +95,23 @@ impl Client {
         })
     }
 
+    /// The file that holds the client's hooks, or for OpenCode a plugin.
+    pub(super) fn hooks(self, folders: &Folders, project: Option<&Path>) -> Option<PathBuf> {
+        let beside_settings = |name| Some(self.settings(folders, project)?.with_file_name(name));
+        match (self, project) {
+            (Self::Claude, _) => {
+                Some(self.skills(folders, project)?.with_file_name("settings.json"))
+            }
+            (Self::Codex | Self::Cursor, _) => beside_settings("hooks.json"),
+            (Self::Gemini, _) => self.settings(folders, project),
+            (Self::Opencode, Some(project)) => Some(project.join(".opencode/plugins/cairn.js")),
+            (Self::Opencode, None) => beside_settings("plugins/cairn.js"),
+            (Self::Vscode, Some(project)) => Some(project.join(".github/hooks/cairn.json")),
+            (Self::Vscode, None) => Some(folders.home.join(".copilot/hooks/cairn.json")),
+            (Self::ClaudeDesktop, _) => None,
+        }
+    }
+
     /// `None` for the one client that uses TOML.
     pub(super) fn json_shape(self) -> Option<JsonShape> {
         let usual = JsonShape {

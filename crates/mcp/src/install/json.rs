@@ -13,13 +13,8 @@ pub(super) fn edit(
     launch: Option<&ServerCommand>,
     client: Client,
 ) -> Result<String, String> {
-    // JavaScript writes half a surrogate pair for a string that was cut, and the parser refuses it.
-    let root = CstRootNode::parse(
-        &text.replace("\\ud", SURROGATE_MASK),
-        &cairn_tools::syntax::json_with_comments(),
-    );
-    let root = root.map_err(|error| format!("it is not valid JSON: {error}"))?;
-    let finished = || Ok(root.to_string().replace(SURROGATE_MASK, "\\ud"));
+    let root = parse(text)?;
+    let finished = || Ok(print(&root));
     let Some(launch) = launch else {
         let servers =
             root.object_value().and_then(|top| last_property(&top, shape.servers)?.object_value());
@@ -55,19 +50,30 @@ pub(super) fn edit(
     finished()
 }
 
+pub(super) fn parse(text: &str) -> Result<CstRootNode, String> {
+    // JavaScript writes half a surrogate pair for a string that was cut, and the parser refuses it.
+    let masked = text.replace("\\ud", SURROGATE_MASK);
+    CstRootNode::parse(&masked, &cairn_tools::syntax::json_with_comments())
+        .map_err(|error| format!("it is not valid JSON: {error}"))
+}
+
+pub(super) fn print(root: &CstRootNode) -> String {
+    root.to_string().replace(SURROGATE_MASK, "\\ud")
+}
+
 /// Of keys that repeat, the last is the one that clients read.
-fn last_property(parent: &CstObject, key: &str) -> Option<CstObjectProp> {
+pub(super) fn last_property(parent: &CstObject, key: &str) -> Option<CstObjectProp> {
     parent
         .properties()
         .into_iter()
         .rfind(|property| property.decoded_name().as_deref() == Some(key))
 }
 
-fn value_of(parent: &CstObject, key: &str) -> Option<Value> {
+pub(super) fn value_of(parent: &CstObject, key: &str) -> Option<Value> {
     last_property(parent, key)?.value()?.to_serde_value()
 }
 
-fn object(parent: &CstObject, key: &str) -> Result<CstObject, String> {
+pub(super) fn object(parent: &CstObject, key: &str) -> Result<CstObject, String> {
     let empty = || CstInputValue::Object(Vec::new());
     let property = last_property(parent, key).unwrap_or_else(|| parent.append(key, empty()));
     if property.value().is_some_and(|value| value.as_null_keyword().is_some()) {
@@ -77,7 +83,11 @@ fn object(parent: &CstObject, key: &str) -> Result<CstObject, String> {
 }
 
 /// A value that is right already keeps its layout and its comments.
-fn set<T: Clone + Into<Value> + Into<CstInputValue>>(parent: &CstObject, key: &str, value: T) {
+pub(super) fn set<T: Clone + Into<Value> + Into<CstInputValue>>(
+    parent: &CstObject,
+    key: &str,
+    value: T,
+) {
     match last_property(parent, key) {
         _ if value_of(parent, key) == Some(value.clone().into()) => {}
         Some(property) => property.set_value(value.into()),

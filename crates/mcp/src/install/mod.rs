@@ -1,22 +1,25 @@
 //! Cairn's entry in a client's settings. All else in the file stays as it is.
 
 mod clients;
+mod hooks;
 mod json;
+mod settings_file;
 mod skills;
 mod toml;
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
-use cairn_repo::{Content, EditError, Step, apply_steps, real_path};
+use cairn_repo::EditError;
 use serde::Serialize;
 
 pub use clients::{Client, Folders};
+pub use hooks::HookInstallation;
+use settings_file::SettingsFile;
 pub use skills::{Outcome, Skill, SkillFile, SkillSet};
 
 const NAME: &str = "cairn";
 /// How long a client is told to wait for a call. A strong model may take many minutes over a review.
 const TIMEOUT_SECONDS: u32 = 3600;
-const BOM: &str = "\u{feff}";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -30,6 +33,8 @@ pub enum Error {
         "this client reads no skills from files; it offers the workflows as the server's prompts"
     )]
     NoSkills,
+    #[error("this client has no hooks")]
+    NoHooks,
     #[error("clients would take part of `{0}` for a variable; use a path without `$` and `{{`")]
     WouldBeExpanded(String),
     #[error(transparent)]
@@ -77,43 +82,12 @@ impl Installation {
             .client
             .settings(folders, self.project.as_deref())
             .ok_or(Error::NoProjectSettings)?;
-        let unusable = |problem: String| Error::Unusable { path: path.clone(), problem };
-        // Settings are often links into a repository of dotfiles.
-        let real = real_path(&path);
-        let before = Content::at(&real)?;
-        let old = match &before {
-            Content::Absent => "",
-            Content::File { bytes, .. } => {
-                str::from_utf8(bytes).map_err(|_| unusable("it is not in UTF-8".into()))?
-            }
-            Content::Link(_) => return Err(unusable("it is a link that leads nowhere".into())),
-            Content::Folder => return Err(unusable("it is a folder".into())),
-        };
-        let new = self.edited(old).map_err(unusable)?;
-        let changed = new != old;
-        if changed && !self.is_dry_run {
-            if fs::metadata(&path).is_ok_and(|metadata| metadata.permissions().readonly()) {
-                return Err(unusable("it is read-only; --dry-run shows the entry to add".into()));
-            }
-            // The user's own settings come to hold keys.
-            let after =
-                Content::File { bytes: new.into(), mode: self.project.is_none().then_some(0o600) };
-            apply_steps(&[Step::Replace { path: real, before, after }])?;
-        }
-        Ok(Installed {
-            path: path.display().to_string(),
-            changed,
-            entry: self.edited("").map_err(unusable)?,
+        let file =
+            SettingsFile { path, is_private: self.project.is_none(), is_dry_run: self.is_dry_run };
+        file.edit(|text| match self.client.json_shape() {
+            Some(shape) => json::edit(text, &shape, self.launch.as_ref(), self.client),
+            None => toml::edit(text, self.launch.as_ref()),
         })
-    }
-
-    fn edited(&self, old: &str) -> Result<String, String> {
-        let (bom, text) = old.strip_prefix(BOM).map_or(("", old), |text| (BOM, text));
-        let edited = match self.client.json_shape() {
-            Some(shape) => json::edit(text, &shape, self.launch.as_ref(), self.client)?,
-            None => toml::edit(text, self.launch.as_ref())?,
-        };
-        Ok(format!("{bom}{edited}"))
     }
 }
 

@@ -160,6 +160,11 @@ impl Engine {
         self.worktrees_folder().is_ok_and(|all| folder.starts_with(all))
     }
 
+    /// Whether `folder` is in someone else's repository, whose config and lessons count for nothing.
+    pub fn is_fetched(&self, folder: &Path) -> bool {
+        self.cache_folder.as_ref().is_some_and(|cache| cairn_repo::is_fetched(folder, cache))
+    }
+
     pub fn program(&self) -> Result<&Path> {
         let unknown = || Error::Io {
             action: "find Cairn's own program",

@@ -90,6 +90,9 @@ pub fn project_path(cx: &CallContext, roots: &Roots, name: &str) -> Result<PathB
 /// The `.cairn/` of the first root, then of each folder above it in the same repository. A worktree
 /// uses the folders of the user's checkout.
 fn project_folders(cx: &CallContext, roots: &Roots) -> Result<Vec<PathBuf>> {
+    if cx.connection.engine.is_fetched(roots.first_folder()) {
+        return Ok(Vec::new());
+    }
     let root = home_of(cx, roots.first_folder())?;
     let top = project_top(cx, roots)?;
     let config_file = cx.connection.engine.environment.config_file.as_deref();

@@ -52,6 +52,9 @@ impl LessonAdvisor {
 
     fn lessons(&self) -> Option<&(KnowledgeBase, Lessons)> {
         let read = || {
+            if self.engine.is_fetched(&self.home) {
+                return None;
+            }
             let base = open_base(&self.home, self.is_confined).ok()?;
             let lessons = self.engine.lessons(&base);
             Some((base, lessons))
