@@ -3,7 +3,6 @@ name: CI
 on:
   push:
     branches: [main]
-    tags: ["v*"]
   pull_request:
 
 permissions:
@@ -38,28 +37,19 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
-  package:
+  test:
     strategy:
       fail-fast: false
       matrix:
-        system: [ubuntu-22.04, macos-latest, windows-latest]
+        system: [macos-latest, windows-latest]
     runs-on: ${{ matrix.system }}
     timeout-minutes: 60
-    defaults:
-      run:
-        shell: bash
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: scripts/package
-      - name: Try it on its own source
-        run: |
-          cairn=$(echo target/package/*/bin/cairn)
-          "$cairn" context --no-model --budget 4k "a damaged cache is not rebuilt"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/setup-python@v6
         with:
-          name: cairn-${{ matrix.system }}
-          path: target/package/*.tar.gz
-          if-no-files-found: error
+          python-version: "3.11"
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal
+      - run: cargo test --locked --no-fail-fast

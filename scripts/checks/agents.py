@@ -16,6 +16,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from scripts.checks.agent_extras import images_reach_the_model, real_servers_serve_the_agent
 from scripts.checks.agent_workflows import BUILD_CUES, build_workflow, skills_are_found
 from scripts.checks.hooks import hooks_reach_the_model
 from scripts.checks.reply_sizes import full_size_replies_arrive_whole
@@ -225,10 +226,11 @@ def main() -> int:
             install_grants_no_extra_access,
             full_size_replies_arrive_whole,
             hooks_reach_the_model,
+            images_reach_the_model,
         )
         checks = [for_agent(check, agent) for agent in agents for check in per_agent]
         try:
-            others = [skills_are_found, ask_with_only_claude, missing_login]
+            others = [skills_are_found, real_servers_serve_the_agent, ask_with_only_claude, missing_login]
             in_terminals = [talk_in_a_terminal, triage_in_a_terminal, json_in_a_terminal]
             return run_checks(project, [*checks, *others, *in_terminals])
         finally:

@@ -8,7 +8,10 @@ use std::{
     time::Instant,
 };
 
-use cairn_models::{End, Failure, Message, Model, Request, Response, ToolCall, ToolResult, Usage};
+use cairn_models::{
+    End, Failure, IMAGE_TOKENS, Message, Model, Request, Response, ToolCall, ToolResult, Usage,
+    image_ids,
+};
 
 use crate::{
     Agent, Event, Outcome, Stop, Task, ToolReply,
@@ -86,8 +89,8 @@ impl Agent for BuiltIn {
             spent += size;
             let max_size = self.max_input().min(task.limits.tokens.saturating_sub(spent));
             let mut results = run_calls(&task, repeats, &calls, 0, max_size.saturating_sub(size));
-            let next_size =
-                size + results.iter().map(|it| it.text.len() / BYTES_PER_TOKEN).sum::<usize>();
+            let next_size = size
+                + results.iter().map(|it| size_of_text(&it.text) / BYTES_PER_TOKEN).sum::<usize>();
             running_out = if turns + 1 >= task.limits.turns {
                 Some("turns")
             } else if spent + 2 * next_size > task.limits.tokens {
@@ -226,14 +229,19 @@ fn truncated(mut text: String, bytes: usize) -> String {
     text
 }
 
+/// The bytes of `text`, with those of a text that costs as much as its images.
+fn size_of_text(text: &str) -> usize {
+    text.len() + image_ids(text).count() * IMAGE_TOKENS * BYTES_PER_TOKEN
+}
+
 pub fn estimate_tokens(messages: &[Message]) -> usize {
     let bytes = |message: &Message| match message {
-        Message::User(text) => text.len(),
+        Message::User(text) => size_of_text(text),
         Message::Assistant(reply) => {
             reply.text.len()
                 + reply.calls.iter().map(|it| it.arguments.to_string().len()).sum::<usize>()
         }
-        Message::Results(results) => results.iter().map(|result| result.text.len()).sum(),
+        Message::Results(results) => results.iter().map(|result| size_of_text(&result.text)).sum(),
     };
     messages.iter().map(bytes).sum::<usize>() / BYTES_PER_TOKEN
 }

@@ -61,6 +61,7 @@ fn run(script: &[Value], adjust: impl FnOnce(&mut Launch)) -> Run {
         model: None,
         effort: None,
         only_reads: false,
+        images: Default::default(),
         is_without_project: false,
         conversation: None,
     };

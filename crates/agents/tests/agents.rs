@@ -76,6 +76,7 @@ fn run(scripts: Vec<Script>, limits: Limits) -> (Outcome, Vec<String>, Vec<Strin
         effort: None,
         max_output_tokens: None,
         patience: None,
+        images: Default::default(),
     });
     let (log, should_pause, is_cancelled) = Default::default();
     let bench = Bench { meeting: Barrier::new(2), log, should_pause, is_cancelled };

@@ -23,7 +23,9 @@ use cairn_host::{
             undoing::{PreviewUndo, UndoSession},
         },
         shell::Shell,
+        skill::LoadSkill,
         web_fetch::WebFetch,
+        web_search::WebSearch,
     },
     sessions::request::StartSession,
 };
@@ -31,6 +33,7 @@ use cairn_operation::{
     Registry,
     call::registry::ListTools,
     entries::{served, tool},
+    images::AddImage,
 };
 use cairn_oracle::{
     commands::DeleteChat,
@@ -118,6 +121,8 @@ pub static OPERATIONS: Registry = Registry(&[
     tool::<AskUser>(),
     tool::<Shell>(),
     tool::<WebFetch>(),
+    tool::<WebSearch>(),
+    tool::<LoadSkill>(),
     tool::<AgentSessionLink>(),
     tool::<SessionAdmin>(),
     tool::<SelectedCode>(),
@@ -176,6 +181,7 @@ pub static OPERATIONS: Registry = Registry(&[
     served::<RemoveSetting>(),
     served::<SaveWorkflow>(),
     served::<ListTools>(),
+    served::<AddImage>(),
     served::<DeleteChat>(),
     served::<Undo>(),
     served::<RestoreSelection>(),

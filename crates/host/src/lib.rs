@@ -12,6 +12,7 @@ mod expiry;
 pub mod hooks;
 pub mod operations;
 mod recovery;
+pub mod servers;
 pub mod sessions;
 pub mod snapshots;
 pub mod startup;

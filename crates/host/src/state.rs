@@ -17,6 +17,7 @@ use cairn_store::Store;
 
 use crate::{
     hooks::Hooks,
+    servers::IdleServers,
     sessions::{
         active::ActiveSession,
         watch::{Watch, Watches},
@@ -31,6 +32,7 @@ pub struct Host {
     active: Mutex<HashMap<SessionId, Arc<ActiveSession>>>,
     pub(crate) watches: Arc<Watches>,
     pub(crate) hooks: Hooks,
+    pub(crate) idle_servers: IdleServers,
     /// Held while a worktree's record is read, acted on and stored.
     pub(crate) worktrees_lock: Mutex<()>,
     /// The environment for each overseer's automatic turns, by its id.
@@ -50,6 +52,7 @@ impl Host {
             active: Mutex::default(),
             watches: Arc::default(),
             hooks,
+            idle_servers: IdleServers::default(),
             worktrees_lock: Mutex::default(),
             overseer_environments: Mutex::default(),
             unmerged: Mutex::default(),
@@ -73,6 +76,7 @@ impl<'a> ActiveGuard<'a> {
     pub(crate) fn new(engine: &'a Arc<Engine>, run: &Arc<Run>, roots: Roots) -> Result<Self> {
         let host = host_of(engine)?;
         let session = Arc::new(ActiveSession::new(engine, run, roots, host.port)?);
+        *locked(&session.servers) = host.idle_servers.take(&run.id);
         host.active().insert(run.id.clone(), session.clone());
         Ok(Self { host, session })
     }
@@ -80,7 +84,16 @@ impl<'a> ActiveGuard<'a> {
 
 impl Drop for ActiveGuard<'_> {
     fn drop(&mut self) {
-        self.host.active().remove(&self.session.run.id);
+        let run = &self.session.run;
+        self.host.active().remove(&run.id);
+        // A session that another has started rarely has a second turn.
+        let servers = std::mem::take(&mut *locked(&self.session.servers));
+        if !servers.is_empty()
+            && run.cancellation.check().is_ok()
+            && run.session().is_ok_and(|it| it.ancestors.is_empty())
+        {
+            self.host.idle_servers.keep(&run.id, servers);
+        }
     }
 }
 

@@ -3,8 +3,10 @@
 use std::{collections::VecDeque, path::PathBuf, time::Duration};
 
 use axum::http::request::Parts;
+use cairn_operation::Operation;
 use cairn_operation::{Call, Caller, ClientLimits, Connection, Effect, Reach, ToolEntry};
 use cairn_repo::{NoProgress, Roots};
+use cairn_tools::read_file::ReadFile;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -239,7 +241,16 @@ impl ServerHandler for Handler {
         };
         // Text alone: where there is structured content too, some clients show only that.
         let result = match outcome {
-            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Ok(text) => {
+                // Other tools may quote a transcript, whose images nobody has asked for.
+                let shown = if call.name == ReadFile::NAME { text.as_str() } else { "" };
+                let images = self.server.engine.images().images_in(shown);
+                let images =
+                    images.iter().map(|it| ContentBlock::image(it.base64(), it.media_type));
+                CallToolResult::success(
+                    [ContentBlock::text(text)].into_iter().chain(images).collect(),
+                )
+            }
             Err(Failure { message, .. }) => {
                 CallToolResult::error(vec![ContentBlock::text(message)])
             }

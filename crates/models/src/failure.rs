@@ -50,6 +50,8 @@ pub enum Failure {
     Unreachable { address: String, cause: String },
     #[error("the server was silent for {} s; idle_timeout in the config allows longer", .0.as_secs())]
     Silent(Duration),
+    #[error("the model cannot see images ({0})")]
+    Blind(String),
     /// Any of the other failures, where the provider puts it down to a rate limit.
     #[error(transparent)]
     RateLimited(Box<Failure>),

@@ -11,6 +11,7 @@ mod conversation;
 mod effort;
 mod failure;
 mod fetch;
+mod images;
 mod key;
 mod listing;
 mod network;
@@ -27,8 +28,13 @@ pub use conversation::{
 pub use effort::Effort;
 pub use failure::{Failure, is_usage_limit};
 pub use fetch::{Address, Fetched};
+pub use images::{
+    IMAGE_SCHEME, IMAGE_TOKENS, Image, ImageStore, MAX_IMAGE_FILE_BYTES, ends_with_image,
+    has_image_extension, image_ids, is_image_line,
+};
 pub use key::{Credential, ExpiringKey, Key};
 pub use listing::ListedModel;
+pub use network::http_client;
 pub use price::Price;
 pub use provider::{Api, Provider};
 pub use remote::Remote;

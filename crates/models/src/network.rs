@@ -12,7 +12,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const CANCELLATION_POLL: Duration = Duration::from_millis(25);
 
 /// Builds a client for `url` alone. It follows no redirect, which could carry a key to another host.
-pub(crate) fn http_client(url: &Url) -> Result<reqwest::Client, String> {
+pub fn http_client(url: &Url) -> Result<reqwest::Client, String> {
     // This fails only if a provider is installed already.
     #[expect(
         deprecated,

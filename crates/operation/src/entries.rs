@@ -7,8 +7,12 @@ use serde_json::Value;
 
 use crate::{
     Call, Effect, Error, Operation, OperationEntry, ReplyForm, Result, Tool, ToolEntry,
-    ToolFailure, ToolOutput, arguments::SchemaValidator, call::run_and_log, results::deliver_reply,
-    schema, seen::record_shown,
+    ToolFailure, ToolOutput,
+    arguments::SchemaValidator,
+    call::run_and_log,
+    results::{SLOW, deliver_reply},
+    schema,
+    seen::record_shown,
 };
 
 pub const fn served<O: Operation<Reply: Serialize> + DeserializeOwned>() -> OperationEntry {
@@ -49,7 +53,8 @@ fn run_tool<T: Tool>(call: &Call, arguments: Value, form: ReplyForm) -> Result<T
     let _slot =
         if takes_slot { Some(engine.shared.reading.take(call.cancellation)?) } else { None };
     let reply = run_and_log(&cx, request)?;
-    let (text, is_whole) = deliver_reply::<T>(&cx, reply.to_string(), start.elapsed());
+    let is_costly = T::USES_MODELS || start.elapsed() >= SLOW;
+    let (text, is_whole) = deliver_reply(&cx, T::NAME, reply.to_string(), is_costly);
     record_shown(&cx, is_whole)?;
     let (json, step_text) = match form {
         ReplyForm::Text => (Value::Null, None),

@@ -33,6 +33,10 @@ impl Environment {
         self.entry(name).map(|(_, value)| value.as_str()).filter(|value| !value.trim().is_empty())
     }
 
+    pub fn home_folder(&self) -> Option<PathBuf> {
+        ["HOME", "USERPROFILE"].iter().find_map(|name| self.variable(name)).map(PathBuf::from)
+    }
+
     pub fn find_program(&self, program: &str) -> Option<PathBuf> {
         // The background engine has no folder that a relative path could be meant from.
         let base = self.config_file.as_deref().and_then(Path::parent).unwrap_or(Path::new("."));

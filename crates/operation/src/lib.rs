@@ -26,6 +26,7 @@ pub mod export;
 pub mod folders;
 pub mod home;
 pub mod ids;
+pub mod images;
 pub mod journal;
 pub mod knowledge;
 pub mod logging;

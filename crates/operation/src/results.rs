@@ -6,8 +6,8 @@ use cairn_repo::truncate;
 use cairn_sessions::now;
 
 use crate::{
-    CallContext, Error, Result, Tool, client_limits::escaped_len, clock::KEPT_SECONDS,
-    folders::folders, logging::log_failure,
+    CallContext, Error, Result, client_limits::escaped_len, clock::KEPT_SECONDS, folders::folders,
+    logging::log_failure,
 };
 
 pub const PREFIX: &str = "cairn://results/";
@@ -17,26 +17,27 @@ const MAX_LINE_BYTES: usize = 8000;
 const MAX_STORED_BYTES: usize = 4 << 20;
 const MAX_KEPT: u32 = 200;
 /// A client may have given up on a call that took this long.
-const SLOW: Duration = Duration::from_secs(10);
+pub(crate) const SLOW: Duration = Duration::from_secs(10);
 
 /// As much of the start of `text` as the caller can take with a few notes, in whole lines.
 pub fn first_page<'t>(cx: &CallContext, text: &'t str) -> &'t str {
     if cx.is_user() { text } else { cx.connection.limits.page(text) }
 }
 
-/// What the caller gets of a finished reply, and whether that is all of it.
-pub(crate) fn deliver_reply<T: Tool>(
+/// What the caller gets of a finished reply of `tool`, and whether that is all of it.
+pub fn deliver_reply(
     cx: &CallContext,
+    tool: &str,
     text: String,
-    took: Duration,
+    is_costly: bool,
 ) -> (String, bool) {
     if cx.is_user() {
         return (text, true);
     }
     if cx.connection.limits.takes_whole(&text) {
-        if T::USES_MODELS || took >= SLOW {
+        if is_costly {
             // The reply is whole, so it matters more than its copy.
-            log_failure("store a reply", store_result(cx, T::NAME, &text));
+            log_failure("store a reply", store_result(cx, tool, &text));
         }
         return (text, true);
     }
@@ -47,7 +48,7 @@ pub(crate) fn deliver_reply<T: Tool>(
     }
     let page = first_page(cx, &text);
     let (shown, all) = (page.lines().count(), text.lines().count());
-    let advice = match store_result(cx, T::NAME, &text) {
+    let advice = match store_result(cx, tool, &text) {
         Ok(id) => {
             format!("read_file with path {PREFIX}{id} and start_line {} goes on", shown + 1)
         }

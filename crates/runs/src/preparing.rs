@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use cairn_host::{hooks::Assignment, sessions::messages::checked_text};
+use cairn_host::{
+    hooks::Assignment, operations::sessions::mentions::with_images,
+    sessions::messages::checked_text,
+};
 use cairn_operation::{
     CallContext, Error, Result,
     config::{Config, checks_of, file},
@@ -63,7 +66,11 @@ pub(crate) fn prepare_run(
         warnings.push("there is no interview, since no model is set up".to_owned());
     }
     let inputs = Inputs {
-        task: if task.is_empty() { task } else { checked_text(config, &task)? },
+        task: if task.is_empty() {
+            task
+        } else {
+            with_images(cx, &checked_text(config, &task)?, cx.roots()?.first_folder())?
+        },
         options,
         date: jiff::ZonedDateTime::now().date().to_string(),
         has_model,

@@ -19,6 +19,8 @@ pub struct Policy {
     pub branch: Option<String>,
     /// The working trees that a worktree was made from. They are readable, without their secrets.
     pub checkouts: Vec<PathBuf>,
+    /// The folders of skills, whose scripts commands may run. They are readable, without their secrets.
+    pub skills: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
     /// Paths that stay hidden even inside a readable folder.

@@ -14,13 +14,14 @@ use crate::{Answer, InteractionId, Request, Result, SessionId, Status, StepNews,
 pub const CAIRN_SENDER: &str = "cairn";
 const MAX_BRIEF_BYTES: usize = 160;
 /// The arguments that say most about a call, in the order in which to show them.
-pub const SHOWN_ARGUMENTS: [&str; 13] = [
+pub const SHOWN_ARGUMENTS: [&str; 14] = [
     "op",
     "action",
     "command",
     "title",
     "url",
     "pattern",
+    "query",
     "path",
     "paths",
     "new_path",

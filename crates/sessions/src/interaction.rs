@@ -44,6 +44,12 @@ pub enum Request {
     Action {
         title: String,
     },
+    /// A call of a tool of one of the user's MCP servers. `arguments` is JSON.
+    ServerTool {
+        server: String,
+        tool: String,
+        arguments: String,
+    },
     Merge {
         worktree: String,
         preview_id: String,

@@ -82,6 +82,13 @@ impl Request {
                 ..plain("Fetch from this host for the rest of the session?", url)
             },
             Self::Action { title } => plain("Allow this?", title),
+            Self::ServerTool { server, tool, arguments } => Wording {
+                risk: Some("The server runs outside the sandbox."),
+                ..plain(
+                    "Call this tool of an MCP server?",
+                    &format!("{server}: {tool} {arguments}"),
+                )
+            },
             Self::Merge { worktree, summary, checks, .. } => Wording {
                 approval: "Merge",
                 detail: checks.clone(),

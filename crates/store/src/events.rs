@@ -39,6 +39,24 @@ impl Transaction<'_> {
         Ok(id)
     }
 
+    /// Calls `visit` with each logged or waiting event that has `text`, of one session or of all.
+    pub fn visit_events_with(
+        &self,
+        text: &str,
+        session: Option<&str>,
+        visit: &mut dyn FnMut(&str),
+    ) -> Result<()> {
+        let condition = if session.is_some() { "session = ?2" } else { "?2 IS NULL" };
+        for table in ["events", "inbox"] {
+            let sql = format!("SELECT body FROM {table} WHERE {condition} AND instr(body, ?1)");
+            self.all(&sql, params![text, session], |row| {
+                visit(&row.get::<_, String>(0)?);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
     pub fn events(&self, session: &str, after: i64, count: u32) -> Result<Vec<StoredEvent>> {
         let sql = "SELECT * FROM events WHERE session = ? AND id > ? ORDER BY id LIMIT ?";
         self.all(sql, params![session, after, count], read_event)

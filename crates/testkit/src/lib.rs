@@ -204,6 +204,10 @@ impl Project {
     }
 }
 
+/// An image of one red pixel.
+pub const DOT_GIF: &[u8] =
+    b"GIF89a\x01\0\x01\0\x80\0\0\xff\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
+
 /// A small repository with two Python files, a text file and a binary file.
 pub fn shop() -> Project {
     Project::in_git(&[

@@ -3,11 +3,12 @@
 use std::{borrow::Cow, fmt};
 
 use cairn_context::{Definitions, with_line_numbers};
-
+use cairn_models::has_image_extension;
 use cairn_operation::{
-    Authority, CallContext, Effect, Error, Operation, Result, Tool,
+    Authority, CallContext, Caller, Effect, Error, Operation, Result, Tool,
     arguments::{given, suggestion},
     contexts::load_selection,
+    images::add_image_file,
     notes::{Notes, some_of},
     results,
     results::{first_page, stored_result},
@@ -82,6 +83,14 @@ impl Operation for ReadFile {
         })?;
         if target.ranges.len() + usize::from(self.start_line.is_some()) > 1 {
             return Err(Error::bad_call("read one range at a time, with start_line and limit"));
+        }
+        let is_discovery = matches!(cx.connection.caller, Caller::Discovery { .. });
+        if has_image_extension(target.path.name().as_ref()) && !cx.is_user() && !is_discovery {
+            let line =
+                add_image_file(cx, target.path.as_str(), &roots.readable_place(&target.path)?)?;
+            return self
+                .page(cx, target.path.as_str(), &line, None)
+                .map(|it| Page { is_numbered: false, ..it });
         }
         let file = roots.read(&target.path, target.access)?;
         let of_symbol = given(&self.symbol).map(|name| lines_of(&file, name)).transpose()?;

@@ -259,3 +259,30 @@ test("undo lists what may be the user's, and takes back only what is ticked", as
   assert.equal(app.read("notes.txt"), "n\n");
   assert.throws(() => app.read("made.txt"));
 });
+
+test("an image that is pasted or dropped reaches the model, and is shown", async (t) => {
+  const app = await App.open(t);
+  const task = app.page.getByLabel("Task", { exact: true });
+  const give = (type: "paste" | "drop", base64: string) =>
+    task.evaluate(
+      (box, [type, base64]) => {
+        const data = new DataTransfer();
+        const bytes = Uint8Array.from(atob(base64), (it) => it.charCodeAt(0));
+        data.items.add(new File([bytes], `${type}.gif`, { type: "image/gif" }));
+        const init = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
+        box.dispatchEvent(type === "drop" ? new DragEvent(type, init) : new ClipboardEvent(type, init));
+      },
+      [type, base64] as const,
+    );
+  const dot = "R0lGODlhAQABAIAAAP8AAAAAACwAAAAAAQABAAACAkQBADs=";
+  await task.fill("What is this?\n@find iVBORw0KGgo");
+  await give("drop", btoa("no image"));
+  await app.sees("it is no PNG");
+  await give("drop", dot);
+  await give("paste", dot);
+  await app.button("Start").click();
+  await app.sees("Found", "#transcript");
+  await app.page.waitForFunction(
+    () => [...document.images].filter((it) => it.matches(".attached") && it.naturalWidth).length === 2,
+  );
+});

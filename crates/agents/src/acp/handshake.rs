@@ -28,12 +28,18 @@ struct Handshake<'a> {
     task: &'a Task<'a>,
 }
 
-/// Returns the session's id, and whether the agent has resumed its earlier session.
+pub(super) struct Opened {
+    pub(super) id: String,
+    /// Whether the agent has resumed its earlier session.
+    pub(super) is_resumed: bool,
+    pub(super) takes_images: bool,
+}
+
 pub(super) fn open_session(
     connection: &mut Connection,
     launch: &Launch,
     task: &Task,
-) -> Result<(String, bool), AgentError> {
+) -> Result<Opened, AgentError> {
     let mut handshake = Handshake { connection, launch, task };
     let agent = handshake.request(&Initialize {
         protocol_version: PROTOCOL_VERSION,
@@ -66,7 +72,7 @@ pub(super) fn open_session(
         }
     }
     handshake.set_effort(&id, &state)?;
-    Ok((id, is_resumed))
+    Ok(Opened { id, is_resumed, takes_images: agent.agent_capabilities.prompt_capabilities.image })
 }
 
 impl Handshake<'_> {

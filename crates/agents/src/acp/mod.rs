@@ -12,10 +12,11 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use cairn_models::{Effort, Message, Usage, is_usage_limit};
+use cairn_models::{Effort, ImageStore, Message, Usage, ends_with_image, is_usage_limit};
 
 use crate::{Agent, Event, Outcome, Stop, Task, process::ProcessEnv, transcript, truncate_middle};
 use connection::{Connection, RpcError};
+use handshake::Opened;
 pub use profile::{Profile, profiles};
 use turn::Turn;
 
@@ -36,6 +37,7 @@ pub struct Launch {
     pub model: Option<String>,
     pub effort: Option<Effort>,
     pub only_reads: bool,
+    pub images: ImageStore,
     /// Whether the agent must load none of the project's settings.
     pub is_without_project: bool,
     /// The conversation to resume, from an earlier [`Event::Opened`].
@@ -53,6 +55,7 @@ struct Session {
     id: String,
     /// Whether the agent has been sent the instructions and the conversation so far.
     has_history: bool,
+    takes_images: bool,
 }
 
 enum AgentError {
@@ -73,7 +76,9 @@ impl AcpAgent {
         let mut connection = Connection::start(command, process_env)
             .map_err(|cause| Stop::Failed(format!("cannot start {name}: {cause}")))?;
         match handshake::open_session(&mut connection, &self.launch, task) {
-            Ok((id, is_resumed)) => Ok(Session { connection, id, has_history: is_resumed }),
+            Ok(Opened { id, is_resumed, takes_images }) => {
+                Ok(Session { connection, id, has_history: is_resumed, takes_images })
+            }
             Err(error) => Err(self.close_with_error(error, &mut connection)),
         }
     }
@@ -113,13 +118,26 @@ impl Agent for AcpAgent {
                 return Outcome { text: String::new(), stop, usage: Usage::default(), turns: 0 };
             }
         };
-        let prompt = prompt_for(&task, session.has_history);
+        let mut prompt = prompt_for(&task, session.has_history);
+        let mut images = self.launch.images.images_in(&prompt);
+        if !images.is_empty() && !session.takes_images {
+            let problem = format!("{} takes no images", self.launch.name);
+            if ends_with_image(&prompt) {
+                let advice =
+                    "choose another --model, or send another message to go on without them";
+                let stop = Stop::Failed(format!("{problem}; {advice}"));
+                return Outcome { text: String::new(), stop, usage: Usage::default(), turns: 0 };
+            }
+            (task.on_event)(Event::Warning(&format!("{problem}, so it gets only the text")));
+            prompt += "\n\n[The images could not be sent to you. Do not guess what they show.]";
+            images.clear();
+        }
         if !session.has_history {
             session.has_history = true;
             (task.on_event)(Event::Opened(&session.id));
         }
         let mut turn = Turn::new(&mut session.connection, &session.id, &task);
-        let stop = turn.run(&prompt);
+        let stop = turn.run(&prompt, &images);
         let (text, usage, turns) = turn.finish(matches!(stop, Ok(Stop::Completed)));
         let stop = match stop {
             Ok(stop) => {

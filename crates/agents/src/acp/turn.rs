@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cairn_models::{Reply, Usage};
+use cairn_models::{Image, Reply, Usage};
 use serde_json::Value;
 
 use super::{
@@ -68,16 +68,16 @@ impl<'a> Turn<'a> {
         }
     }
 
-    pub(super) fn run(&mut self, prompt: &str) -> Result<Stop, AgentError> {
-        let mut reason = self.prompt(prompt)?;
+    pub(super) fn run(&mut self, prompt: &str, images: &[Image]) -> Result<Stop, AgentError> {
+        let mut reason = self.prompt(prompt, images)?;
         // Some agents take a refusal for the end of the turn. They are told why, and go on.
         for _ in 0..MAX_PROMPTS_AFTER_REFUSAL {
             let Some(why) = self.refusal.take() else { break };
             if self.stopping.is_some() {
                 break;
             }
-            reason =
-                self.prompt(&include_str!("../../prompts/refused.md").replace("{reason}", &why))?;
+            reason = self
+                .prompt(&include_str!("../../prompts/refused.md").replace("{reason}", &why), &[])?;
         }
         Ok(match (reason, self.stopping.take()) {
             (StopReason::EndTurn, Some((Stop::Paused, _)) | None) => Stop::Completed,
@@ -97,8 +97,12 @@ impl<'a> Turn<'a> {
         (text, self.usage, self.call_count + 1)
     }
 
-    fn prompt(&mut self, text: &str) -> Result<StopReason, AgentError> {
-        let prompt = Prompt { session_id: self.session_id, prompt: [PromptBlock::Text { text }] };
+    fn prompt(&mut self, text: &str, images: &[Image]) -> Result<StopReason, AgentError> {
+        let images = images
+            .iter()
+            .map(|it| PromptBlock::Image { mime_type: it.media_type, data: it.base64() });
+        let blocks = [PromptBlock::Text { text }].into_iter().chain(images).collect();
+        let prompt = Prompt { session_id: self.session_id, prompt: blocks };
         let request_id = self.connection.request(&prompt);
         let usage_before = self.usage;
         loop {

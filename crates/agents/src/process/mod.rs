@@ -24,7 +24,7 @@ pub use shell::{Ending, ShellLimits, ShellOutput, capture_shell, run_shell};
 pub const GUARD_ARGUMENT: &str = "--guard-child";
 
 /// Where a child runs, and with what.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct ProcessEnv {
     /// Cairn's own program.
     pub guard: PathBuf,
@@ -39,7 +39,7 @@ pub(crate) struct Guarded(pub(crate) Child);
 impl ProcessEnv {
     /// `grace` is how many milliseconds the child gets to end by itself once its input has closed.
     /// With `None`, the child gets no input.
-    pub(crate) fn command(&self, program: &[OsString], grace: Option<u64>) -> Command {
+    pub fn command(&self, program: &[OsString], grace: Option<u64>) -> Command {
         self.own_program(&[&guard_arguments(grace), program].concat())
     }
 

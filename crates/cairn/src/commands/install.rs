@@ -88,14 +88,14 @@ struct Reply {
 }
 
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
-    let (client, title) = match arguments.client {
-        ClientName::Claude => (Client::Claude, "Claude Code"),
-        ClientName::Codex => (Client::Codex, "Codex"),
-        ClientName::Gemini => (Client::Gemini, "Gemini CLI"),
-        ClientName::Opencode => (Client::Opencode, "OpenCode"),
-        ClientName::Cursor => (Client::Cursor, "Cursor"),
-        ClientName::Vscode => (Client::Vscode, "VS Code"),
-        ClientName::ClaudeDesktop => (Client::ClaudeDesktop, "Claude Desktop"),
+    let client = match arguments.client {
+        ClientName::Claude => Client::Claude,
+        ClientName::Codex => Client::Codex,
+        ClientName::Gemini => Client::Gemini,
+        ClientName::Opencode => Client::Opencode,
+        ClientName::Cursor => Client::Cursor,
+        ClientName::Vscode => Client::Vscode,
+        ClientName::ClaudeDesktop => Client::ClaudeDesktop,
     };
     let folders = environment::client_folders().context("there is no home folder")?;
     let project = arguments.project.then(|| cli.folder.clone());
@@ -141,7 +141,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
         } else {
             ""
         };
-        cli.report.say(&format!("Restart {title} for this to take effect.{review}"));
+        cli.report.say(&format!("Restart {} for this to take effect.{review}", client.title()));
     }
     if client == Client::Gemini && !arguments.remove && reply.server.is_some() {
         let withheld = withheld_by_gemini(cli);

@@ -26,6 +26,7 @@ mod session_flags;
 mod sessions;
 mod setup;
 mod setup_checks;
+mod setup_servers;
 mod todos;
 mod token;
 mod tree;

@@ -3,7 +3,7 @@ use cairn_engine::setup::{FindProviders, FoundProviders, SaveChoice, agents::Ins
 use clap::Args;
 use serde_json::json;
 
-use super::setup_checks;
+use super::{setup_checks, setup_servers};
 use crate::{arguments::Directory, cli::Cli, failure::Waiting, report::counted, terminal};
 
 /// How many of each provider's models are listed, unless --verbose asks for all.
@@ -24,6 +24,9 @@ pub(crate) struct Arguments {
     /// Only propose checks from this project's files, for its .cairn/config.toml
     #[arg(long, conflicts_with_all = ["servers", "no_local"])]
     checks: bool,
+    /// Only offer the MCP servers of your other agents, for Cairn's own agent
+    #[arg(long, conflicts_with_all = ["servers", "no_local", "checks"])]
+    mcp_servers: bool,
     #[command(flatten)]
     pub(super) at: Directory,
 }
@@ -31,6 +34,8 @@ pub(crate) struct Arguments {
 pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     if arguments.checks {
         return setup_checks::run(cli, arguments.list);
+    } else if arguments.mcp_servers {
+        return setup_servers::run(cli, arguments.list);
     }
     let servers =
         Some(arguments.servers).filter(|servers| arguments.no_local || !servers.is_empty());
@@ -53,6 +58,7 @@ pub(super) fn run(cli: &Cli, arguments: Arguments) -> anyhow::Result<()> {
     cli.print(&text, &json!({ "saved": saved, "found": findings }))?;
     cli.report.warn(&saved.warnings);
     setup_checks::offer(cli)?;
+    setup_servers::offer(cli)?;
     cli.report.say("Now try: cairn ask \"how does this project start?\", or cairn agent TASK");
     Ok(())
 }

@@ -141,6 +141,8 @@ fn heading(screen: Screen, mark: &str, call: &ToolCall) -> Vec<String> {
         "ask_oracle" => "Ask the Oracle",
         "context_builder" => "Find the code for",
         "web_fetch" => "Fetch",
+        "web_search" => "Search the web for",
+        "skill" => "Load the skill",
         other => other,
     };
     let values = SHOWN_ARGUMENTS.iter().filter_map(|name| call.arguments.get(name)).map(in_words);

@@ -107,3 +107,52 @@ fn doctor_fails_if_a_check_does() {
     assert_has(&checked.stdout, &["FAILED  agent:mine"]);
     assert_eq!(checked.status, Some(1));
 }
+
+#[test]
+fn setup_offers_the_servers_of_other_agents_without_their_secrets() {
+    use cairn_testkit::{assert_has, assert_lacks};
+    let project = cairn_testkit::Project::with(&[]);
+    let write = |path: &str, text: &str| project.write(project.home().join(path), text);
+    write(
+        ".claude.json",
+        r#"{"mcpServers": {"cairn": {"command": "cairn"}, "old": {"type": "sse", "url": "http://a/"},
+            "db": {"command": "npx", "args": ["db", "."], "env": {"DB_TOKEN": "quince", "MODE": "ro"}},
+            "tracker": {"url": "http://127.0.0.1:1/mcp", "headers": {"Authorization": "Bearer quince"}}}}"#,
+    );
+    write(
+        ".codex/config.toml",
+        "[mcp_servers.docs]\nurl = 'http://127.0.0.1:1'\nbearer_token_env_var = 'DOCS'\n[mcp_servers.off]\ncommand = 'x'\nenabled = false",
+    );
+    write(
+        ".config/opencode/opencode.json",
+        "// mine\n{\"mcp\": {\"lsp\": {\"command\": [\"lsp\"], \"environment\": {\"A\": \"{env:B}\"}}}}",
+    );
+    project.write(".mcp.json", r#"{"mcpServers": {"cloned": {"command": "x"}}}"#);
+    let unasked = crate::finish(crate::cairn(&project, &["setup", "--mcp-servers"]), b"");
+    assert_eq!(unasked.status, Some(3), "{}", unasked.stderr);
+    let said = crate::run(&project, &["setup", "--mcp-servers", "--yes"]);
+    assert_has(&said.stdout, &["db needs you to set DB_TOKEN", "TRACKER_AUTHORIZATION"]);
+    let config = project.text_of(project.home().join("cairn/config.toml"));
+    assert_has(
+        &config,
+        &[
+            "[\"npx\", \"db\", \".\"]",
+            "MODE = \"ro\"",
+            "\"Bearer ${TRACKER_AUTHORIZATION}\"",
+            "\"Bearer ${DOCS}\"",
+            "A = \"${B}\"",
+        ],
+    );
+    assert_lacks(
+        &(config + &said.stderr),
+        &["quince", "cloned", ".old]", ".off]", ".cairn]", "allow"],
+    );
+    assert_has(
+        &crate::run(&project, &["setup", "--mcp-servers"]).stdout,
+        &["no MCP server that Cairn lacks"],
+    );
+    assert_has(
+        &crate::finish(crate::cairn(&project, &["doctor"]), b"").stdout,
+        &["server docs", "needs the variable DOCS"],
+    );
+}

@@ -8,10 +8,11 @@ use std::{
     process::Command,
 };
 
+use cairn_host::servers::try_server;
 use cairn_models::{Failure, ListedModel, Remote};
 use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
-    arguments::nearest,
+    arguments::{nearest, suggestion},
     call::engine::DATABASE,
     config::{
         Config, checks_of,
@@ -88,6 +89,7 @@ impl Operation for Doctor {
                 checks.push(("sandbox".into(), check_sandbox(&config)));
                 checks.extend(check_config(&config, cx)?);
                 checks.extend(check_checks(&config, cx)?);
+                checks.extend(check_servers(&config, cx, roots.first_folder()));
                 if self.is_live {
                     cx.progress.begin("Trying the models", 0);
                     for name in config.chosen_names() {
@@ -135,6 +137,34 @@ fn check_git(program: &Path) -> Verdict {
         ),
         None => (Health::Failed, format!("{} does not say its version", program.display())),
     }
+}
+
+/// Each server is started, and none of its tools is called.
+fn check_servers(config: &Config, cx: &CallContext, folder: &Path) -> Vec<(String, Verdict)> {
+    let mut checks = Vec::new();
+    for (name, entry) in config.servers() {
+        cx.progress.begin("Starting the MCP servers", 0);
+        let verdict = match try_server(config, name, entry, folder, &|| {
+            cx.cancellation.check().is_err()
+        }) {
+            Err(why) => (Health::Failed, cairn_repo::redact(&why).0.into_owned()),
+            Ok(tools) => {
+                let names: Vec<&str> = tools.iter().map(|it| it.name.as_str()).collect();
+                match entry.allow.iter().find(|it| *it != "*" && !names.contains(&it.as_str())) {
+                    Some(unknown) => (
+                        Health::Failed,
+                        format!(
+                            "`allow` names no tool of it: {}",
+                            suggestion(unknown, "tools", &names)
+                        ),
+                    ),
+                    None => (Health::Ok, format!("its tools are {}", names.join(", "))),
+                }
+            }
+        };
+        checks.push((format!("server {name}"), verdict));
+    }
+    checks
 }
 
 /// None of the project's checks is run, since that could take long or write.

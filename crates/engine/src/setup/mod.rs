@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod checks;
+pub mod servers;
 
 use std::{fs, path::PathBuf, time::Duration};
 

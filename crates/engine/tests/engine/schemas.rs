@@ -14,7 +14,7 @@ const NO_SESSION: &str = "; it is for ";
 const NO_HOST: &str = "this needs the background engine";
 
 /// The tools that a client cannot use with no session, model or background engine, and why.
-const REFUSED: [(&str, &str); 10] = [
+const REFUSED: [(&str, &str); 12] = [
     ("oracle_send", "no model is set up"),
     ("agent_run", NO_HOST),
     ("agent_explore", NO_HOST),
@@ -23,6 +23,8 @@ const REFUSED: [(&str, &str); 10] = [
     ("ask_user", NO_SESSION),
     ("shell", NO_SESSION),
     ("web_fetch", NO_SESSION),
+    ("web_search", NO_SESSION),
+    ("skill", NO_SESSION),
     ("agent_session_link", NO_SESSION),
     ("session_admin", NO_SESSION),
 ];
@@ -42,7 +44,7 @@ fn schemas_are_flat_with_one_type_for_each_property() {
         }
         assert!(schema["enum"].as_array().into_iter().flatten().all(Value::is_string));
     }
-    assert_eq!(OPERATIONS.tools().count(), 27);
+    assert_eq!(OPERATIONS.tools().count(), 29);
     OPERATIONS.tools().for_each(|tool| check(&(tool.schema)().clone().into()));
 }
 

@@ -59,6 +59,12 @@ pub(super) fn sandbox_for<'a>(
     let mut readable = paths(&settings.readable);
     let mut writable = paths(&settings.writable);
     let mut checkouts = Vec::new();
+    let skills = active.iter().flat_map(|it| cairn_repo::locked(&it.skills).clone());
+    let home =
+        engine.environment.home_folder().map(|it| cairn_repo::real_path(&it)).unwrap_or_default();
+    let has_files = |folder: &PathBuf| folder.read_dir().is_ok_and(|it| it.count() > 1);
+    let skills =
+        skills.map(|it| it.folder).filter(|it| has_files(it) && !home.starts_with(it)).collect();
     if let Some(tools) = worktree.as_ref().map(|it| it.tool_env()) {
         let failed = |cause| Error::Io { action: "prepare the worktree's tools", cause };
         writable.extend(tools.written_by_commands(variables).map_err(failed)?);
@@ -96,6 +102,7 @@ pub(super) fn sandbox_for<'a>(
         may_write,
         branch,
         checkouts,
+        skills,
         readable,
         writable,
     };

@@ -6,4 +6,6 @@ pub mod oversight;
 pub mod rules;
 pub mod sessions;
 pub mod shell;
+pub mod skill;
 pub mod web_fetch;
+pub mod web_search;

@@ -17,13 +17,17 @@ use cairn_repo::{Access, NoProgress, Roots, locked};
 use cairn_sandbox::Host;
 use cairn_sessions::{Bounds, Role, Run, Session, SessionId};
 
-use super::step_limits::StepLimits;
+use super::{skills::FoundSkill, step_limits::StepLimits};
+use crate::servers::Servers;
 
 pub struct ActiveSession {
     pub run: Arc<Run>,
     /// The token with which the session's commands call Cairn. It is valid for this turn.
     pub(crate) token: String,
     pub roots: Roots,
+    pub(crate) servers: Mutex<Servers>,
+    /// The skills that the agent has been told of.
+    pub(crate) skills: Mutex<Vec<FoundSkill>>,
     engine: Arc<Engine>,
     port: u16,
     step_limits: Mutex<StepLimits>,
@@ -52,6 +56,8 @@ impl ActiveSession {
             run: run.clone(),
             token: format!("{}.{}", run.id, random_id(24)?),
             roots,
+            servers: Mutex::default(),
+            skills: Mutex::default(),
             engine: engine.clone(),
             port,
             step_limits: Mutex::default(),
@@ -89,6 +95,15 @@ impl ActiveSession {
     /// A step that does without `ask_user` must not stop the run for a question of another kind.
     pub(crate) fn may_ask(&self) -> bool {
         !self.step_limits().does_without("ask_user")
+    }
+
+    /// A step that does without `web_fetch`, as one that reads a stranger's change does, gets no other
+    /// way out of the machine either.
+    pub(crate) fn may_reach_out(&self) -> bool {
+        let limits = self.step_limits();
+        !limits.does_without("web_fetch")
+            && !limits.allows_no_call()
+            && self.engine.environment.ci_base.is_none()
     }
 
     pub(crate) fn host_answers(&self) -> MutexGuard<'_, HostAnswers> {

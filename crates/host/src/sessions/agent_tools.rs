@@ -10,6 +10,7 @@ use super::{
     permissions::permit_action,
     tool_offer::{self, MORE_TOOLS},
 };
+use crate::servers;
 
 impl ActiveSession {
     /// Refuses a call that the step does not allow, or that a steering message has overtaken.
@@ -32,7 +33,7 @@ impl Tools for ActiveSession {
     }
 
     fn offer(&self, system: &str, messages: &[Message]) -> Vec<ToolSpec> {
-        let tools = self.specs();
+        let tools = [self.specs(), self.server_tools()].concat();
         tool_offer::offer(tools, &self.step_limits(), system, messages)
     }
 
@@ -42,12 +43,17 @@ impl Tools for ActiveSession {
 
     fn call(&self, name: &str, arguments: Value) -> std::result::Result<ToolReply, String> {
         if name == MORE_TOOLS {
-            let tools = self.specs();
+            let tools = [self.specs(), self.server_tools()].concat();
             let text = tool_offer::answer(&tools, &self.step_limits(), &arguments)?;
             return Ok(ToolReply { text, has_failed: false });
         }
         let clean = |text: &str| self.without_secrets(text);
         let admitted = self.admit_tool(name);
+        if name.starts_with(servers::PREFIX) {
+            let reply = admitted
+                .and_then(|()| self.with_context(|cx| self.call_server(cx, name, arguments)));
+            return reply.map_err(|error| clean(&error.to_string()));
+        }
         let answer = admitted
             .and_then(|()| self.with_call(|call| call.run_tool(name, arguments, ReplyForm::Text)));
         let output = answer.map_err(|error| clean(&error.to_string()))?;

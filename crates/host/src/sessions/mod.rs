@@ -10,6 +10,7 @@ pub mod messages;
 mod permissions;
 pub mod questions;
 pub mod request;
+pub(crate) mod skills;
 pub mod step_limits;
 mod tool_offer;
 pub mod turn;

@@ -1,6 +1,8 @@
 //! Which of a session's tools a request describes. Every request pays for each description, so
 //! those that a step forbids are left out, and rare ones wait until the conversation calls for them.
 
+use std::collections::BTreeMap;
+
 use cairn_models::{Message, ToolCall, ToolSpec};
 use cairn_operation::schema;
 use schemars::JsonSchema;
@@ -8,8 +10,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::step_limits::StepLimits;
+use crate::servers;
 
 pub(super) const MORE_TOOLS: &str = "more_tools";
+/// The instructions name these tools where the user has what they need.
+const OPTIONAL_TOOLS: [&str; 2] = ["skill", "web_search"];
+/// The smallest servers' tools are described up to this size, which is about 3,000 tokens.
+const MAX_SERVER_BYTES: usize = 12_000;
 /// Each rare tool, with what it is for.
 const RARE_TOOLS: [(&str, &str); 14] = [
     ("web_fetch", "read a web page"),
@@ -44,6 +51,9 @@ pub(super) fn offer(
         return Vec::new();
     }
     tools.retain(|it| limits.has_use_for(&it.name));
+    tools.retain(|it| {
+        !OPTIONAL_TOOLS.contains(&&*it.name) || system.contains(&format!("`{}`", it.name))
+    });
     let mut waiting = Vec::new();
     for (name, purpose) in RARE_TOOLS {
         if let Some(at) = tools.iter().position(|it| it.name == name)
@@ -51,6 +61,16 @@ pub(super) fn offer(
         {
             tools.remove(at);
             waiting.push(format!("{name} ({purpose})"));
+        }
+    }
+    for server in large_servers(&tools) {
+        let is_waiting = |it: &mut ToolSpec| {
+            it.name.starts_with(&server) && !is_called_for(&it.name, system, messages)
+        };
+        let names: Vec<String> =
+            tools.extract_if(.., is_waiting).map(|it| it.name[server.len()..].to_owned()).collect();
+        if !names.is_empty() {
+            waiting.push(format!("{server}NAME (where NAME is one of: {})", names.join(" ")));
         }
     }
     if !waiting.is_empty() {
@@ -75,6 +95,25 @@ pub(super) fn answer(
         Some(name) => Err(format!("you cannot have a tool {name} here")),
         None => Ok(format!("You can now call {}.", names.join(", "))),
     }
+}
+
+/// Returns what their tools' names start with.
+fn large_servers(tools: &[ToolSpec]) -> Vec<String> {
+    let mut sizes = BTreeMap::<String, usize>::new();
+    for tool in tools {
+        let Some(rest) = tool.name.strip_prefix(servers::PREFIX) else { continue };
+        let length = servers::PREFIX.len() + rest.find("__").map_or(0, |at| at + 2);
+        *sizes.entry(tool.name[..length].to_owned()).or_default() +=
+            tool.description.len() + tool.schema.to_string().len();
+    }
+    let mut sizes = Vec::from_iter(sizes);
+    sizes.sort_by_key(|(_, size)| *size);
+    let mut total = 0;
+    sizes.retain(|(_, size)| {
+        total += size;
+        total > MAX_SERVER_BYTES
+    });
+    sizes.into_iter().map(|(start, _)| start).collect()
 }
 
 fn is_called_for(name: &str, system: &str, messages: &[Message]) -> bool {

@@ -12,7 +12,9 @@ use cairn_host::{
         oversight::{admin::SessionAdmin, link_tool::AgentSessionLink},
         sessions::{StopSession, TellSession, managing::SetSession},
         shell::Shell,
+        skill::LoadSkill,
         web_fetch::WebFetch,
+        web_search::WebSearch,
     },
     sessions::{agent_files::agent_files, describe::describe_log, request::Placement},
     worktrees::{NewWorktree, merge::Applied, preview::Preview},
@@ -45,6 +47,8 @@ pub(crate) static OPERATIONS: Registry = Registry(&[
     tool::<AskUser>(),
     tool::<Shell>(),
     tool::<WebFetch>(),
+    tool::<WebSearch>(),
+    tool::<LoadSkill>(),
     tool::<AgentSessionLink>(),
     tool::<SessionAdmin>(),
 ]);

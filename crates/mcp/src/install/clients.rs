@@ -39,6 +39,18 @@ pub(super) struct JsonShape {
 }
 
 impl Client {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+            Self::Opencode => "OpenCode",
+            Self::Cursor => "Cursor",
+            Self::Vscode => "VS Code",
+            Self::ClaudeDesktop => "Claude Desktop",
+        }
+    }
+
     /// `None` if the client has no settings for a project.
     pub(super) fn settings(self, folders: &Folders, project: Option<&Path>) -> Option<PathBuf> {
         let Folders { home, xdg_config, applications, .. } = folders;

@@ -3,6 +3,7 @@
 mod clients;
 mod hooks;
 mod json;
+mod others;
 mod settings_file;
 mod skills;
 mod toml;
@@ -14,6 +15,7 @@ use serde::Serialize;
 
 pub use clients::{Client, Folders};
 pub use hooks::HookInstallation;
+pub use others::{OtherServer, servers_of_other_clients};
 use settings_file::SettingsFile;
 pub use skills::{Outcome, Skill, SkillFile, SkillSet};
 

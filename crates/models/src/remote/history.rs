@@ -45,8 +45,14 @@ struct Origin {
 }
 
 impl History {
-    pub(super) fn of(request: &Request, api: Api, traits: &Traits, starts_afresh: bool) -> Self {
-        let mut messages = request.messages.to_vec();
+    /// `messages` take the place of the request's own.
+    pub(super) fn of(
+        request: &Request,
+        mut messages: Vec<Message>,
+        api: Api,
+        traits: &Traits,
+        starts_afresh: bool,
+    ) -> Self {
         let mut stored: Vec<Option<Verbatim>> = messages.iter_mut().map(take_verbatim).collect();
         let is_fresh_start =
             |it: &Option<Verbatim>| it.as_ref().is_some_and(|it| it.origin.starts_afresh);

@@ -74,6 +74,12 @@ pub(super) async fn read(
         if data.trim().is_empty() {
             continue;
         }
+        if let Some(sources) = &mut received.sources {
+            super::search::collect_sources(
+                &serde_json::from_str(&data).unwrap_or_default(),
+                sources,
+            );
+        }
         let (shown, kept) = (received.text.len(), received.bytes);
         match decoder.take(&data, received) {
             Ok(()) => {}

@@ -7,7 +7,7 @@ use super::{
     CacheControl, Decoder, Fault, Finish, Outgoing, Prompt, Received, append, body_of, to_json,
     unless_empty,
 };
-use crate::{Effort, Failure, Message, Reply, catalogue};
+use crate::{Effort, Failure, Image, Message, Reply, catalogue};
 
 /// The API needs a limit. Every model with a window of over 200,000 tokens allows this one.
 const DEFAULT_MAX_TOKENS: usize = 64_000;
@@ -19,7 +19,7 @@ struct Body<'a> {
     max_tokens: usize,
     stream: bool,
     system: Option<Vec<Value>>,
-    tools: Option<Vec<Tool<'a>>>,
+    tools: Option<Vec<Value>>,
     messages: Vec<Turn>,
     thinking: Option<Thinking>,
     output_config: Option<OutputConfig>,
@@ -33,6 +33,20 @@ struct Tool<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "type", rename = "web_search_20250305")]
+struct SearchTool {
+    name: &'static str,
+    max_uses: u32,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct ImageSource {
+    media_type: &'static str,
+    data: String,
+}
+
+#[derive(Serialize)]
 struct Turn {
     role: &'static str,
     content: Vec<Value>,
@@ -43,7 +57,8 @@ struct Turn {
 enum Block<'a> {
     Text { text: &'a str },
     ToolUse { id: &'a str, name: &'a str, input: &'a Value },
-    ToolResult { tool_use_id: &'a str, content: &'a str },
+    ToolResult { tool_use_id: &'a str, content: Value },
+    Image { source: ImageSource },
 }
 
 #[derive(Serialize)]
@@ -82,6 +97,7 @@ pub(super) fn request(prompt: &Prompt) -> Outgoing {
         description: &tool.description,
         input_schema: &tool.schema,
     });
+    let search = prompt.searches.then_some(SearchTool { name: "web_search", max_uses: 3 });
     Outgoing {
         path: "messages".to_owned(),
         header: prompt.traits.writes_notes.then_some(("anthropic-beta", NOTES_BETA)),
@@ -90,7 +106,7 @@ pub(super) fn request(prompt: &Prompt) -> Outgoing {
             max_tokens,
             stream: true,
             system: unless_empty(system),
-            tools: unless_empty(tools.collect()),
+            tools: unless_empty(tools.map(to_json).chain(search.map(to_json)).collect()),
             messages,
             thinking,
             output_config,
@@ -107,6 +123,7 @@ fn turns(prompt: &Prompt) -> Vec<Turn> {
                 let mut content = text_block(shared);
                 mark_for_cache(&mut content);
                 content.extend(text_block(rest));
+                content.extend(prompt.images_in(text).iter().map(image_block));
                 ("user", content)
             }
             Message::Assistant(Reply { verbatim: Some(Value::Array(blocks)), .. }) => {
@@ -124,9 +141,10 @@ fn turns(prompt: &Prompt) -> Vec<Turn> {
                 ("assistant", content)
             }
             Message::Results(results) => {
-                let blocks = results.iter();
-                let blocks =
-                    blocks.map(|it| Block::ToolResult { tool_use_id: &it.id, content: &it.text });
+                let blocks = results.iter().map(|it| Block::ToolResult {
+                    tool_use_id: &it.id,
+                    content: result_content(prompt, &it.text),
+                });
                 ("user", blocks.map(to_json).collect())
             }
         };
@@ -135,6 +153,19 @@ fn turns(prompt: &Prompt) -> Vec<Turn> {
         }
     }
     turns
+}
+
+fn result_content(prompt: &Prompt, text: &str) -> Value {
+    match &prompt.images_in(text)[..] {
+        [] => text.into(),
+        images => text_block(text).into_iter().chain(images.iter().map(image_block)).collect(),
+    }
+}
+
+fn image_block(image: &Image) -> Value {
+    to_json(Block::Image {
+        source: ImageSource { media_type: image.media_type, data: image.base64() },
+    })
 }
 
 fn thinking(
@@ -256,6 +287,9 @@ impl Events {
     }
 
     fn add(&mut self, index: usize, delta: Delta, received: &mut Received) -> Result<(), Fault> {
+        // A text with citations comes as a block for each claim.
+        let goes_on = received.sources.is_some()
+            && self.blocks.iter().any(|it| it.index + 1 == index && it.block["type"] == "text");
         let open = self.blocks.iter_mut().rfind(|it| it.index == index).ok_or(Fault::Unreadable)?;
         received.extend(&mut open.arguments, &delta.partial_json.unwrap_or_default());
         let fields = [
@@ -270,7 +304,7 @@ impl Events {
                 received.bytes += more.len();
                 continue;
             }
-            if !std::mem::replace(&mut open.has_shown_text, true) {
+            if !std::mem::replace(&mut open.has_shown_text, true) && !goes_on {
                 received.start_paragraph();
             }
             received.show(&more);

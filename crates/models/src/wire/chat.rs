@@ -9,7 +9,7 @@ use super::{
     responses::{CacheCounts, usage},
     to_json, unless_empty,
 };
-use crate::{Effort, Failure, Message, Reply, ToolCall};
+use crate::{Effort, Failure, Image, Message, Reply, ToolCall};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -22,9 +22,10 @@ struct Body<'a> {
     max_tokens: Option<usize>,
     max_completion_tokens: Option<usize>,
     prompt_cache_key: Option<String>,
+    web_search_options: Option<Map<String, Value>>,
     /// This field and the next are OpenRouter's.
     cache_control: Option<CacheControl>,
-    plugins: Option<[Plugin; 1]>,
+    plugins: Option<Vec<Plugin>>,
 }
 
 #[derive(Serialize)]
@@ -68,6 +69,17 @@ struct TextPart<'a> {
     cache_control: Option<CacheControl>,
 }
 
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "image_url")]
+struct ImagePart {
+    image_url: ImageUrl,
+}
+
+#[derive(Serialize)]
+struct ImageUrl {
+    url: String,
+}
+
 #[derive(Default, Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Call {
@@ -101,7 +113,8 @@ pub(super) fn request(prompt: &Prompt) -> Outgoing {
         || provider.names_deployments();
     let limit = prompt.model.max_output_tokens;
     // OpenRouter would drop the middle of a prompt that is too long for a small model.
-    let no_compression = [Plugin { id: "context-compression", enabled: false }];
+    let mut plugins = vec![Plugin { id: "context-compression", enabled: false }];
+    plugins.extend(prompt.searches.then_some(Plugin { id: "web", enabled: true }));
     let body = Body {
         model,
         stream: true,
@@ -117,7 +130,8 @@ pub(super) fn request(prompt: &Prompt) -> Outgoing {
             .filter(|_| is_openai),
         cache_control: (needs_marks(prompt) && prompt.has_sequel())
             .then_some(CacheControl::Ephemeral),
-        plugins: provider.is_openrouter().then_some(no_compression),
+        plugins: provider.is_openrouter().then_some(plugins),
+        web_search_options: (prompt.searches && !provider.is_openrouter()).then(Map::new),
     };
     Outgoing { path: "chat/completions".to_owned(), header: None, body: body_of(body) }
 }
@@ -132,7 +146,9 @@ fn turns(prompt: &Prompt) -> Vec<Value> {
     for (index, message) in prompt.history.messages.iter().enumerate() {
         match message {
             Message::User(text) => {
+                let images = prompt.images_in(text);
                 let content = match prompt.split_shared(index, text) {
+                    _ if !images.is_empty() => with_images(text, &images),
                     (shared, rest)
                         if needs_marks(prompt) && !shared.is_empty() && !rest.trim().is_empty() =>
                     {
@@ -148,13 +164,29 @@ fn turns(prompt: &Prompt) -> Vec<Value> {
             Message::Assistant(Reply { verbatim: Some(own), .. }) => turns.push(own.clone()),
             Message::Assistant(reply) => turns.push(plain_reply(prompt, reply)),
             Message::Results(results) => {
+                let images: Vec<Image> =
+                    results.iter().flat_map(|it| prompt.images_in(&it.text)).collect();
                 let results =
                     results.iter().map(|it| Turn::Tool { tool_call_id: &it.id, content: &it.text });
                 turns.extend(results.map(to_json));
+                // A tool's message can hold only text.
+                if !images.is_empty() {
+                    let content = with_images(
+                        "These are the images of those tool results, in order.",
+                        &images,
+                    );
+                    turns.push(to_json(Turn::User { content }));
+                }
             }
         }
     }
     turns
+}
+
+fn with_images(text: &str, images: &[Image]) -> Value {
+    let images =
+        images.iter().map(|it| to_json(ImagePart { image_url: ImageUrl { url: it.data_url() } }));
+    [to_json(TextPart { text, cache_control: None })].into_iter().chain(images).collect()
 }
 
 /// Gemini and DeepSeek refuse calls that come with no reasoning at all, as another model's do.

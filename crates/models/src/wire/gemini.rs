@@ -36,6 +36,11 @@ struct Turn {
 #[serde(rename_all = "camelCase")]
 enum Part<'a> {
     Text(&'a str),
+    #[serde(rename_all = "camelCase")]
+    InlineData {
+        mime_type: &'static str,
+        data: String,
+    },
     FunctionCall {
         name: &'a str,
         args: &'a Value,
@@ -55,8 +60,9 @@ struct Output<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Tools<'a> {
-    function_declarations: Vec<Declaration<'a>>,
+enum Tools<'a> {
+    FunctionDeclarations(Vec<Declaration<'a>>),
+    GoogleSearch {},
 }
 
 #[derive(Serialize)]
@@ -99,7 +105,9 @@ pub(super) fn request(prompt: &Prompt) -> Outgoing {
     let body = Body {
         system_instruction: Instruction { parts: [Part::Text(prompt.request.system)] },
         contents: turns(prompt),
-        tools: unless_empty(declarations.collect()).map(|it| [Tools { function_declarations: it }]),
+        tools: unless_empty(declarations.collect())
+            .map(|it| [Tools::FunctionDeclarations(it)])
+            .or(prompt.searches.then_some([Tools::GoogleSearch {}])),
         generation_config: body_of(GenerationConfig { max_output_tokens, thinking_config }),
     };
     let name = prompt.model.name.trim_start_matches("models/");
@@ -110,9 +118,16 @@ pub(super) fn request(prompt: &Prompt) -> Outgoing {
 
 fn turns(prompt: &Prompt) -> Vec<Turn> {
     let mut turns: Vec<Turn> = Vec::new();
+    let images_in = |text: &str| {
+        let images = prompt.images_in(text).into_iter();
+        images.map(|it| Part::InlineData { mime_type: it.media_type, data: it.base64() })
+    };
     for message in &prompt.history.messages {
         turns.push(match message {
-            Message::User(text) => Turn { role: "user", parts: vec![to_json(Part::Text(text))] },
+            Message::User(text) => {
+                let parts = [Part::Text(text)].into_iter().chain(images_in(text));
+                Turn { role: "user", parts: parts.map(to_json).collect() }
+            }
             Message::Assistant(Reply { verbatim: Some(Value::Array(parts)), .. }) => {
                 Turn { role: "model", parts: parts.clone() }
             }
@@ -126,7 +141,8 @@ fn turns(prompt: &Prompt) -> Vec<Turn> {
                     name: &result.name,
                     response: Output { output: &result.text },
                 });
-                Turn { role: "user", parts: responses.map(to_json).collect() }
+                let images = results.iter().flat_map(|result| images_in(&result.text));
+                Turn { role: "user", parts: responses.chain(images).map(to_json).collect() }
             }
         });
     }

@@ -10,8 +10,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Api, Effort, End, Failure, Message, Remote, Reply, Request, Response, ToolCall, Usage,
-    catalogue::Traits, remote::history::History,
+    Api, Effort, End, Failure, Image, Message, Remote, Reply, Request, Response, ToolCall, Usage,
+    catalogue::Traits,
+    remote::{history::History, search::Source},
 };
 
 /// A request, fitted to what its model accepts.
@@ -21,6 +22,9 @@ pub(crate) struct Prompt<'a> {
     pub(crate) history: History,
     pub(crate) traits: Traits,
     pub(crate) effort: Option<Effort>,
+    pub(crate) image_count: usize,
+    /// The provider is to search the web.
+    pub(crate) searches: bool,
 }
 
 pub(crate) struct Outgoing {
@@ -51,6 +55,8 @@ pub(crate) struct Received {
     pub(crate) bytes: usize,
     /// How many calls and other blocks the decoder holds.
     pub(crate) parts: usize,
+    /// For a web search, the pages that the provider has named.
+    pub(crate) sources: Option<Vec<Source>>,
 }
 
 /// Why the model stopped.
@@ -94,6 +100,10 @@ impl Prompt<'_> {
     fn split_shared<'t>(&self, index: usize, text: &'t str) -> (&'t str, &'t str) {
         let shared_bytes = if index == 0 { self.request.shared_bytes } else { 0 };
         text.split_at_checked(shared_bytes).unwrap_or(("", text))
+    }
+
+    fn images_in(&self, text: &str) -> Vec<Image> {
+        self.model.images.images_in(text)
     }
 
     /// OpenAI looks for a cached prefix only among requests with the same key.

@@ -15,7 +15,7 @@ struct Body<'a> {
     stream: bool,
     store: bool,
     input: Vec<Value>,
-    tools: Option<Vec<Tool<'a>>>,
+    tools: Option<Vec<Value>>,
     reasoning: Option<Reasoning>,
     include: Option<[&'static str; 1]>,
     max_output_tokens: Option<usize>,
@@ -49,7 +49,7 @@ enum CacheMode {
 enum Item<'a> {
     Message { role: &'static str, content: Value },
     FunctionCall { call_id: &'a str, name: &'a str, arguments: String },
-    FunctionCallOutput { call_id: &'a str, output: &'a str },
+    FunctionCallOutput { call_id: &'a str, output: Value },
 }
 
 #[derive(Serialize)]
@@ -59,6 +59,16 @@ struct InputText<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_breakpoint: Option<CacheMode>,
 }
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "input_image")]
+struct InputImage {
+    image_url: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "web_search")]
+struct SearchTool {}
 
 pub(super) fn request(prompt: &Prompt) -> Outgoing {
     let tools = prompt.request.tools.iter().map(|tool| Tool {
@@ -76,7 +86,9 @@ pub(super) fn request(prompt: &Prompt) -> Outgoing {
         stream: true,
         store: false,
         input: input(prompt),
-        tools: unless_empty(tools.collect()),
+        tools: unless_empty(
+            tools.map(to_json).chain(prompt.searches.then(|| to_json(SearchTool {}))).collect(),
+        ),
         reasoning: prompt.effort.map(|effort| Reasoning { effort }),
         include: (reasons && prompt.has_sequel()).then_some(["reasoning.encrypted_content"]),
         max_output_tokens: prompt.model.max_output_tokens.map(|it| it.max(MIN_OUTPUT_TOKENS)),
@@ -92,7 +104,10 @@ fn input(prompt: &Prompt) -> Vec<Value> {
     let mut items = vec![message("system", prompt.request.system.into())];
     for (index, next) in prompt.history.messages.iter().enumerate() {
         match next {
-            Message::User(text) => items.push(message("user", user_content(prompt, index, text))),
+            Message::User(text) => items.push(message(
+                "user",
+                with_images(prompt, text, user_content(prompt, index, text)),
+            )),
             Message::Assistant(Reply { verbatim: Some(Value::Array(own)), .. }) => {
                 items.extend_from_slice(own);
             }
@@ -119,13 +134,25 @@ fn input(prompt: &Prompt) -> Vec<Value> {
                 for result in results {
                     items.push(to_json(Item::FunctionCallOutput {
                         call_id: &result.id,
-                        output: &result.text,
+                        output: with_images(prompt, &result.text, result.text.as_str().into()),
                     }));
                 }
             }
         }
     }
     items
+}
+
+/// Adds the images that `text` refers to after `content`, which has that text.
+fn with_images(prompt: &Prompt, text: &str, content: Value) -> Value {
+    let images = prompt.images_in(text);
+    let mut parts = match content {
+        _ if images.is_empty() => return content,
+        Value::Array(parts) => parts,
+        _ => vec![to_json(InputText { text, prompt_cache_breakpoint: None })],
+    };
+    parts.extend(images.iter().map(|it| to_json(InputImage { image_url: it.data_url() })));
+    parts.into()
 }
 
 fn user_content(prompt: &Prompt, index: usize, text: &str) -> Value {

@@ -90,6 +90,7 @@ fn a_server_that_goes_down_is_waited_for_only_if_it_has_answered_before() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let model_at = |path: &str| Remote {
+        images: Default::default(),
         provider: provider_with("openai-chat", &format!("{url}/{path}"), WAIT_TIMEOUT),
         name: "a".into(),
         effort: None,

@@ -1,7 +1,9 @@
 //! Each API against the scripted server, over real HTTP.
 
 mod faults;
+mod images;
 mod reasoning;
+mod search;
 mod servers;
 mod settings;
 
@@ -39,6 +41,7 @@ fn remote(api: &str, server: &ModelServer, name: &str) -> Remote {
         effort: None,
         max_output_tokens: None,
         patience: None,
+        images: Default::default(),
     }
 }
 

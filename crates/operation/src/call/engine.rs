@@ -8,7 +8,7 @@ use std::{
 };
 
 use cairn_context::Memory;
-use cairn_models::Key;
+use cairn_models::{ImageStore, Key};
 use cairn_repo::locked;
 use cairn_sandbox::{Mechanism, Sandboxes};
 use cairn_store::Store;
@@ -147,6 +147,10 @@ impl Engine {
 
     pub fn data_file(&self, name: &str) -> Result<PathBuf> {
         Ok(self.data_folder.as_ref().ok_or(Error::NoDataFolder)?.join(name))
+    }
+
+    pub fn images(&self) -> ImageStore {
+        ImageStore(self.data_file("images").ok())
     }
 
     /// Worktrees are beside the data folder, which sandboxed commands cannot read.

@@ -111,6 +111,7 @@ impl Config<'_> {
                 effort: self.environment.effort.or(own.effort),
                 max_output_tokens: own.max_output_tokens,
                 patience: self.is_in_session.then_some(patience),
+                images: self.engine.images(),
             })),
         })
     }

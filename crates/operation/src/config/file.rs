@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{NO_MODEL, checks, checks::Check};
+use super::{NO_MODEL, checks, checks::Check, servers, servers::ServerEntry};
 use crate::{Error, Result, arguments::SchemaValidator, schema};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -29,6 +29,16 @@ pub struct File {
     pub oversight: Oversight,
     pub sandbox: SandboxSettings,
     pub commands: Commands,
+    pub mcp_servers: BTreeMap<String, ServerEntry>,
+    pub web_search: WebSearch,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WebSearch {
+    pub enabled: bool,
+    /// The model whose provider searches, in place of the session's own.
+    pub model: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -203,6 +213,7 @@ pub fn parse(path: &Path, text: &str) -> Result<Value> {
     checks::spell_out(&mut config);
     let config = SchemaValidator::Config.validate(config, schema::of::<File>()).map_err(bad)?;
     checks::validate(&config).map_err(bad)?;
+    servers::validate(&config).map_err(bad)?;
     validate_rules(&config).map_err(bad)?;
     Ok(config)
 }

@@ -9,6 +9,7 @@ pub(crate) mod key_command;
 pub mod outside;
 pub mod project;
 pub mod providers;
+pub mod servers;
 pub mod trust;
 pub mod writing;
 
@@ -68,6 +69,7 @@ pub fn config_with<'a>(cx: &CallContext<'a>, project: Option<ProjectFile>) -> Re
             return Err(Error::BadConfig { path: project.path.clone(), problem });
         }
         add_users_lists(&mut own, &merged);
+        servers::take_over_users(&mut own, &mut merged, &project.path);
         overlay(&mut merged, own);
     }
     Ok(Config {

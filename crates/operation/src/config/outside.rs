@@ -65,6 +65,7 @@ impl Config<'_> {
             model: model.filter(|it| !it.is_empty()).map(str::to_owned),
             effort: self.environment.effort,
             only_reads: true,
+            images: self.engine.images(),
             is_without_project: false,
             conversation: None,
         })
@@ -72,8 +73,12 @@ impl Config<'_> {
 
     /// A folder for programs that must not start in the project.
     pub(super) fn empty_folder(&self) -> Result<PathBuf, String> {
+        self.folder_in_cache("empty")
+    }
+
+    pub(super) fn folder_in_cache(&self, name: &str) -> Result<PathBuf, String> {
         let cache = self.engine.cache_folder.as_ref();
-        let folder = cache.ok_or("there is no home folder; set CAIRN_HOME")?.join("empty");
+        let folder = cache.ok_or("there is no home folder; set CAIRN_HOME")?.join(name);
         std::fs::create_dir_all(&folder)
             .map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
         Ok(folder)

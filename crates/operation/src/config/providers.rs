@@ -174,10 +174,9 @@ impl Config<'_> {
     }
 
     /// A relative path starts at the user's config, and `~/` at the home folder.
-    fn resolve_path(&self, path: &str) -> PathBuf {
-        let home = ["HOME", "USERPROFILE"].iter().find_map(|name| self.environment.variable(name));
-        match (path.strip_prefix("~/"), home) {
-            (Some(rest), Some(home)) => PathBuf::from(home).join(rest),
+    pub(super) fn resolve_path(&self, path: &str) -> PathBuf {
+        match (path.strip_prefix("~/"), self.environment.home_folder()) {
+            (Some(rest), Some(home)) => home.join(rest),
             _ => self.environment.config_file.clone().unwrap_or_default().with_file_name(path),
         }
     }

@@ -67,6 +67,14 @@ impl Roots {
         }
     }
 
+    /// Where a file that is not text is, unless it is secret by its name or its folder.
+    pub fn readable_place(&self, path: &RepoPath) -> Result<std::path::PathBuf, Skipped> {
+        let native = self.native(path);
+        let is_secret = classify::reason_from_name(path) == Some(SkipReason::Secret)
+            || classify::is_in_secret_location(&native);
+        if is_secret { Err(Skipped::new(path, SkipReason::Secret)) } else { Ok(native) }
+    }
+
     /// Reads a file with its secrets intact. Use this only for work whose result holds none of the
     /// text, such as indexing.
     pub fn read_unredacted(&self, path: &RepoPath, access: Access) -> Result<SourceFile, Skipped> {

@@ -27,7 +27,12 @@ impl Sandbox<'_> {
     pub(super) fn configure(&mut self, connector: Connector) -> io::Result<()> {
         let repository = Repository::at(&self.policy.workspace);
         let variables = self.variables.clone();
-        let tops = [std::slice::from_ref(&self.policy.workspace), &self.policy.checkouts].concat();
+        let mut tops =
+            [std::slice::from_ref(&self.policy.workspace), &self.policy.checkouts].concat();
+        self.policy.skills.retain(|skill| {
+            tops.iter().all(|top| !skill.starts_with(top) && !top.starts_with(skill))
+        });
+        tops.extend_from_slice(&self.policy.skills);
         let shared = self.shared;
         // These three steps run in parallel, since each takes a few milliseconds.
         let (settings, scans, outcome) = thread::scope(|threads| {
@@ -101,6 +106,9 @@ impl Sandbox<'_> {
         } else {
             Access::Read
         };
+        for skill in &policy.skills {
+            places.show(skill);
+        }
         for checkout in &policy.checkouts {
             show_tree(places, checkout, Access::Read, &self.variables);
         }

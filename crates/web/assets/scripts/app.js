@@ -6,6 +6,7 @@ import "./composer.js";
 import "./context.js";
 import "./drafts.js";
 import "./editor.js";
+import "./images.js";
 import "./keys.js";
 import "./live.js";
 import "./parts.js";

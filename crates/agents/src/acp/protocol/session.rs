@@ -36,6 +36,13 @@ pub(crate) struct AgentInfo {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct AgentCapabilities {
     pub(crate) load_session: bool,
+    pub(crate) prompt_capabilities: PromptCapabilities,
+}
+
+#[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default")])]
+#[derive(Default, Deserialize)]
+pub(crate) struct PromptCapabilities {
+    pub(crate) image: bool,
 }
 
 #[derive(Serialize)]

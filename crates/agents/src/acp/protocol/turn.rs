@@ -12,13 +12,20 @@ use super::{
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Prompt<'a> {
     pub(crate) session_id: &'a str,
-    pub(crate) prompt: [PromptBlock<'a>; 1],
+    pub(crate) prompt: Vec<PromptBlock<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(crate) enum PromptBlock<'a> {
-    Text { text: &'a str },
+    #[serde(rename_all = "camelCase")]
+    Image {
+        mime_type: &'static str,
+        data: String,
+    },
+    Text {
+        text: &'a str,
+    },
 }
 
 impl Request for Prompt<'_> {

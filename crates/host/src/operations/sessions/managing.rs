@@ -3,8 +3,13 @@
 use std::collections::BTreeSet;
 
 use cairn_models::Effort;
+use std::collections::HashSet;
+
 use cairn_operation::{
-    Authority, CallContext, Error, Operation, Result, clock::KEPT_SECONDS, config::config_of,
+    Authority, CallContext, Error, Operation, Result,
+    clock::KEPT_SECONDS,
+    config::config_of,
+    images::{images_in_use, remove_unused_images},
     logging::log_failure,
 };
 use cairn_repo::Roots;
@@ -15,6 +20,7 @@ use super::starting::copy_selection;
 use crate::{
     sessions::access::{calling_session, find_session},
     snapshots::{checkout_of, release_snapshots},
+    state::host_of,
     state::host_sessions,
     worktrees::{Worktree, all_worktrees},
 };
@@ -127,10 +133,16 @@ impl Operation for DeleteSession {
 }
 
 pub(crate) fn delete_session(cx: &CallContext, session: &Session) -> Result<Deleted> {
+    let mut images = HashSet::new();
+    for member in host_sessions(cx)?.family(session)? {
+        images.extend(images_in_use(cx, Some(&member.id))?);
+    }
     let family = host_sessions(cx)?.delete(session)?;
+    log_failure("remove the session's images", remove_unused_images(cx, &images));
     let checkout =
         Roots::open(&[&family[0].home]).ok().and_then(|home| checkout_of(cx, &home).ok());
     for member in &family {
+        host_of(&cx.connection.engine)?.idle_servers.take(&member.id);
         cx.store()?.write(|tx| tx.delete_contexts_of(&format!("session {}", member.id)))?;
         if let Some(checkout) = &checkout {
             release_snapshots(checkout, &member.id)?;

@@ -1,8 +1,12 @@
 //! The files that a user's message names with `@`.
 
-use std::ffi::{OsStr, OsString};
+use std::{
+    ffi::{OsStr, OsString},
+    path::Path,
+};
 
-use cairn_operation::{CallContext, Result, seen::note_mentioned};
+use cairn_models::{has_image_extension, is_image_line};
+use cairn_operation::{CallContext, Result, images::add_image_file, seen::note_mentioned};
 use cairn_repo::{Roots, Target};
 use cairn_sessions::Session;
 
@@ -17,9 +21,39 @@ pub(super) fn select_mentioned(cx: &CallContext, session: &Session, text: &str) 
         return Ok(());
     }
     let select = |own: &CallContext| {
-        mentioned_files(own.roots()?, text).iter().try_for_each(|it| note_mentioned(own, &it.1))
+        let mut files = mentioned_files(own.roots()?, text);
+        files.retain(|(name, _)| !has_image_extension(name.as_ref()));
+        files.iter().try_for_each(|it| note_mentioned(own, &it.1))
     };
     in_context_of(cx, session, select).map(drop)
+}
+
+/// Ends a message of the user's with a line for each image that it mentions or has. The user may name
+/// one anywhere, since screenshots are rarely in the project.
+pub fn with_images(cx: &CallContext, text: &str, folder: &Path) -> Result<String> {
+    if !cx.is_user() {
+        return Ok(text.to_owned());
+    }
+    let environment = &cx.connection.engine.environment;
+    let home = environment.home_folder().unwrap_or_default();
+    let here = cx.connection.start.iter().map(|it| it.native(it.current_folder()));
+    let bases: Vec<_> = here.chain([folder.to_owned()]).collect();
+    let (pasted, words): (Vec<&str>, Vec<&str>) =
+        text.lines().partition(|line| is_image_line(line));
+    let mut lines: Vec<String> = pasted.iter().map(|line| line.trim().to_owned()).collect();
+    for name in mentions(text).take(MAX_MENTIONS).filter(|it| has_image_extension(it.as_ref())) {
+        let path = name.strip_prefix("~/").map_or(name.into(), |rest| home.join(rest));
+        if let Some(path) = bases.iter().map(|base| base.join(&path)).find(|it| it.exists()) {
+            let line = add_image_file(cx, name, &path)?;
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+    }
+    if lines.is_empty() {
+        return Ok(text.to_owned());
+    }
+    Ok(format!("{}\n\n{}", words.join("\n").trim(), lines.join("\n")).trim().to_owned())
 }
 
 /// Finds each `@PATH`, `@PATH:LINES` and `@"A PATH"`. What names no file that Cairn may read, such

@@ -26,7 +26,7 @@ use crate::{
     },
     state::{hooks, host_sessions},
 };
-use mentions::select_mentioned;
+use mentions::{select_mentioned, with_images};
 pub use reading::{
     FindSessions, FollowSession, Found, LatestSession, ReadActivity, ShowSession, Shown,
 };
@@ -92,7 +92,11 @@ impl Operation for TellSession {
                     Some(assignment) => {
                         hooks(cx)?.workflows.run_within(cx, &session, &config, assignment)?
                     }
-                    None => Input::Message { from, text: checked_text(&config, &text)?, steers },
+                    None => {
+                        let text =
+                            with_images(cx, &checked_text(&config, &text)?, &session.folder)?;
+                        Input::Message { from, text, steers }
+                    }
                 }
             }
             SessionInput::Response { interaction_id, mut response } => {

@@ -13,7 +13,7 @@ use cairn_operation::{
 use cairn_repo::{Roots, truncate};
 use cairn_sessions::{Bounds, Input, Report, Role, Session, SessionId};
 
-use super::mentions::select_mentioned;
+use super::mentions::{select_mentioned, with_images};
 use crate::{
     sessions::{
         access::{calling_session, check_role, starter_name},
@@ -98,6 +98,7 @@ impl StartSession {
     ) -> Result<Report> {
         let text = checked_text(&load_config(cx, &Roots::open(&[&folder])?)?, &self.task)?;
         self.name = self.name.filter(|it| !it.trim().is_empty()).or(Some(text.clone()));
+        let text = with_images(cx, &text, &folder)?;
         let input = Input::Message { from: cx.connection.caller.to_string(), text, steers: false };
         self.open(cx, folder, Opening { selection, ..Opening::with(input) })
     }

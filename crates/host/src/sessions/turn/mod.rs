@@ -23,7 +23,7 @@ use super::{
     access::apply_full_access_setting,
     active::ActiveSession,
     agent_files::keep_out_untrusted,
-    instructions,
+    instructions, skills,
     watch::{Watch, WatchGuard},
 };
 use crate::{
@@ -297,6 +297,14 @@ impl Turn<'_> {
         let mut system = instructions::for_session(session, oversight);
         if !reads_instructions {
             system += &instructions::of_project(session, base).unwrap_or_default();
+        }
+        if !model.is_outside() {
+            self.active.start_servers(&config);
+            system += &skills::introduce(self.active, session);
+            if config.file.web_search.enabled && self.active.may_reach_out() {
+                system +=
+                    concat!("\n\n", include_str!("../../../prompts/web_search.md")).trim_end();
+            }
         }
         let configured =
             ConfiguredAgent { system, oversight, model, agent, settings: session.clone() };

@@ -50,6 +50,12 @@ pub(super) fn respond(request: &BrowserRequest) -> Response {
         "/part/folder" => html(files::Folder::read(request).and_then(render)),
         "/part/merge" => html(worktrees::merge(request)),
         "/part/changes" => html(sessions::diff(request)),
+        "/part/image" => {
+            let image =
+                cairn_repo::locked(&request.ui.engine).images().load(&request.query.text("id"));
+            let image = image.ok_or(Error::Refused("There is no such image.".into()));
+            image.map(|it| ([(header::CONTENT_TYPE, it.media_type)], it.bytes).into_response())
+        }
         "/part/paths" => files::suggest_paths(request).map(|paths| {
             ([(header::CONTENT_TYPE, "application/json")], text::json(paths)).into_response()
         }),

@@ -11,6 +11,7 @@ mod status;
 use std::{fmt::Display, path::Path};
 
 use askama::filters::{Html, escape};
+use cairn_models::{image_ids, is_image_line};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -21,6 +22,12 @@ pub(super) use diff::{FileDiff, diff_files, diff_of};
 pub(super) use markdown::markdown;
 pub(super) use messages::for_page;
 pub(super) use status::{has_lost_folder, name, status};
+
+/// A message without the lines that refer to images, and the ids of those images.
+pub(super) fn split_images(message: &str) -> (String, Vec<&str>) {
+    let (images, words): (Vec<&str>, Vec<&str>) = message.lines().partition(|it| is_image_line(it));
+    (words.join("\n").trim_end().to_owned(), images.into_iter().flat_map(image_ids).collect())
+}
 
 /// Escapes the control characters that could hide or reorder a part of the text.
 pub(super) fn visible(text: impl AsRef<str>) -> String {
