@@ -3,7 +3,7 @@
 import itertools
 import json
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,10 +36,10 @@ class Client:
 
 
 @contextmanager
-def connect(project: Project) -> Iterator[Client]:
+def connect(project: Project, program: Sequence[str] = (CAIRN,)) -> Iterator[Client]:
     pipe = subprocess.PIPE
     with subprocess.Popen(
-        [CAIRN, "mcp"],
+        [*program, "mcp"],
         cwd=project.root,
         env=project.environment,
         stdin=pipe,
