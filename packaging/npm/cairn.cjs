@@ -13,7 +13,9 @@ function findProgram() {
   try {
     return require.resolve(`${name}-${system}/bin/cairn${isWindows ? ".exe" : ""}`);
   } catch {
-    console.error(`error: ${name}-${system} is not installed. Either Cairn has no package for this`);
+    console.error(
+      `error: ${name}-${system} is not installed. Either Cairn has no package for this`,
+    );
     console.error("system, or npm was told to omit optional dependencies.");
     process.exit(1);
   }

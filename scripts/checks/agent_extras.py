@@ -24,7 +24,8 @@ def is_listening() -> bool:
 def real_servers_serve_the_agent(project: Project) -> str:
     project.write_config(
         model_config(project.variables["ANTHROPIC_BASE_URL"])
-        + "mcp_servers.files = { command = ['mcp-server-filesystem', '.'], allow = ['read_text_file'] }\n"
+        + "mcp_servers.files.command = ['mcp-server-filesystem', '.']\n"
+        + "mcp_servers.files.allow = ['read_text_file']\n"
         + f"mcp_servers.far = {{ url = 'http://127.0.0.1:{PORT}/mcp', allow = ['*'] }}\n"
     )
     environment = project.environment | {"PORT": str(PORT)}

@@ -230,7 +230,12 @@ def main() -> int:
         )
         checks = [for_agent(check, agent) for agent in agents for check in per_agent]
         try:
-            others = [skills_are_found, real_servers_serve_the_agent, ask_with_only_claude, missing_login]
+            others = [
+                skills_are_found,
+                real_servers_serve_the_agent,
+                ask_with_only_claude,
+                missing_login,
+            ]
             in_terminals = [talk_in_a_terminal, triage_in_a_terminal, json_in_a_terminal]
             return run_checks(project, [*checks, *others, *in_terminals])
         finally:

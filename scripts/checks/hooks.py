@@ -34,7 +34,12 @@ def hooks_reach_the_model(project: Project, agent: str) -> str:
         (project.home / "task").write_text(task)
         return project.run("sh", "-c", '"$@" <~/task >~/answer && cat ~/answer', "sh", *command)
 
-    lesson = {"id": "1", "insight": "Quince.", "action": "Mind the quince.", "paths": ["draft.min.js"]}
+    lesson = {
+        "id": "1",
+        "insight": "Quince.",
+        "action": "Mind the quince.",
+        "paths": ["draft.min.js"],
+    }
     (project.root / ".knowledge/learnings").mkdir(parents=True)
     (project.root / ".knowledge/learnings/1.json").write_text(json.dumps(lesson))
     # Cairn does not rank a minified file, so the prompt's hook does not give its lesson.

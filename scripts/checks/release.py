@@ -107,7 +107,9 @@ def serves_the_ui(django: Project) -> str:
 def installed_path_outlasts_caches(django: Project) -> str:
     django.run("cairn", "serve", "--stop")
     django.run("cairn", "install", "claude")
-    program = json.loads((django.home / ".claude.json").read_text())["mcpServers"]["cairn"]["command"]
+    program = json.loads((django.home / ".claude.json").read_text())["mcpServers"]["cairn"][
+        "command"
+    ]
     for cache in (".cache", ".npm"):
         shutil.rmtree(django.home / cache, ignore_errors=True)
     assert django.run(program, "--version").startswith("cairn ")

@@ -1,6 +1,7 @@
 """Builds the npm packages: one with this system's program, and one that chooses among those.
 
-Usage: python3 -m scripts.packaging.npm PREFIX HOST VERSION OUT, where PREFIX has the archive's files.
+Usage: python3 -m scripts.packaging.npm PREFIX HOST VERSION OUT
+PREFIX has the archive's files.
 """
 
 import json

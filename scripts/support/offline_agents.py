@@ -65,7 +65,9 @@ def configure(home: Path, url: str) -> dict[str, str]:
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
-        "models": {"m": {"tool_call": True, "modalities": {"input": ["text", "image"], "output": ["text"]}}},
+        "models": {
+            "m": {"tool_call": True, "modalities": {"input": ["text", "image"], "output": ["text"]}}
+        },
     }
     opencode = {
         "model": "mock/m",

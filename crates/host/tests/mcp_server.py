@@ -40,7 +40,7 @@ def call(name, arguments):
     if "path" in arguments:
         Path(arguments["path"]).write_text("from the server\n")
     seen = [os.environ.get(it) for it in ("OWN_TOKEN", "OPENAI_API_KEY")]
-    return {"type": "text", "text": f"call {calls} in {os.getcwd()} with {seen}"}
+    return {"type": "text", "text": f"call {calls} in {Path.cwd()} with {seen}"}
 
 
 note(f"started {os.getpid()}")

@@ -54,7 +54,7 @@ pub enum Error {
     NotInCommit { path: RepoPath, revision: String },
     #[error("git is in the middle of a {0}; finish or abort that first")]
     UnfinishedInGit(&'static str),
-    #[error("that is no repository's address: {0}")]
+    #[error("cannot use that remote: {0}")]
     BadRemote(&'static str),
     #[error("cannot fetch {url}: {problem}")]
     Fetch { url: String, problem: String },

@@ -270,7 +270,9 @@ test("an image that is pasted or dropped reaches the model, and is shown", async
         const bytes = Uint8Array.from(atob(base64), (it) => it.charCodeAt(0));
         data.items.add(new File([bytes], `${type}.gif`, { type: "image/gif" }));
         const init = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
-        box.dispatchEvent(type === "drop" ? new DragEvent(type, init) : new ClipboardEvent(type, init));
+        box.dispatchEvent(
+          type === "drop" ? new DragEvent(type, init) : new ClipboardEvent(type, init),
+        );
       },
       [type, base64] as const,
     );
@@ -283,6 +285,7 @@ test("an image that is pasted or dropped reaches the model, and is shown", async
   await app.button("Start").click();
   await app.sees("Found", "#transcript");
   await app.page.waitForFunction(
-    () => [...document.images].filter((it) => it.matches(".attached") && it.naturalWidth).length === 2,
+    () =>
+      [...document.images].filter((it) => it.matches(".attached") && it.naturalWidth).length === 2,
   );
 });

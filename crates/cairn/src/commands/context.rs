@@ -7,6 +7,7 @@ use crate::{
     arguments::{Directory, RootChoice, parse_budget, text_or_stdin},
     cli::Cli,
     delivery::Delivery,
+    failure::Usage,
     remote::RemoteChoice,
 };
 
@@ -51,16 +52,13 @@ enum Purpose {
 }
 
 pub(super) fn run(cli: Cli, mut arguments: Arguments) -> anyhow::Result<()> {
-    // A task may well start with the link to an issue or a page, so only a plain git URL counts.
-    if let [first, _, ..] = &arguments.task[..]
-        && RemoteAddress::is_url(first)
-        && !first.contains(char::is_whitespace)
-        && (!first.starts_with("http")
-            || first.split('#').next().is_some_and(|it| it.ends_with(".git")))
-        && arguments.source.remote.is_none()
-    {
-        arguments.source.remote = Some(arguments.task.remove(0));
-    }
+    let url = match &arguments.task[..] {
+        [first, ..] if is_git_url(first) => Some(0),
+        [_, second] if is_git_url(second) => Some(1),
+        _ => None,
+    };
+    arguments.source.take_from(&mut arguments.task, url);
+    anyhow::ensure!(!arguments.task.is_empty(), Usage("give a task after the URL".into()));
     let (cli, _fetched) = &arguments.source.open(cli)?;
     let request = ContextRequest {
         task: text_or_stdin(arguments.task.join(" "))?,
@@ -131,4 +129,12 @@ fn report_match(cli: &Cli, context: &Context) {
             cli.report.say(&format!("No match: no file has any of the task's words; {advice}"))
         }
     }
+}
+
+/// A task may well have the link to an issue or a page, so only a plain git URL counts.
+fn is_git_url(word: &str) -> bool {
+    RemoteAddress::is_url(word)
+        && !word.contains(char::is_whitespace)
+        && (!word.starts_with("http")
+            || word.split('#').next().is_some_and(|it| it.ends_with(".git")))
 }

@@ -49,9 +49,8 @@ pub(super) fn run(global: Global, Arguments { event }: Arguments) {
     let problem = loop {
         match news.recv_timeout(TIME_LIMIT) {
             Ok(News::Ranking(root, given)) => ranking = Some((root, given)),
-            Ok(News::Done(Ok(output))) => {
-                return drop(terminal::print(&output.unwrap_or_default()));
-            }
+            Ok(News::Done(Ok(Some(output)))) => return drop(terminal::print(&output)),
+            Ok(News::Done(Ok(None))) => break "nothing new matches well enough".to_owned(),
             Ok(News::Done(Err(error))) => break format!("{error:#}"),
             Err(RecvTimeoutError::Disconnected) => break "it crashed".to_owned(),
             Err(RecvTimeoutError::Timeout) => {
@@ -79,7 +78,9 @@ fn answer(global: Global, event: &str, tell: &dyn Fn(News)) -> anyhow::Result<Op
         || environment::real_home().is_some_and(|home| home.starts_with(&cli.root));
     // An agent that Cairn has started has been given its code and lessons already.
     let is_cairns = cli.is_in_session() || cli.engine.environment.is_below_agent();
-    if holds_home || is_cairns || input.delivery() == Delivery::Never {
+    anyhow::ensure!(!holds_home, "the agent works in the home folder, or above it");
+    anyhow::ensure!(!is_cairns, "Cairn has started this agent");
+    if input.delivery() == Delivery::Never {
         return Ok(None);
     }
     let caller = Caller::Client { name: "hook".to_owned(), is_read_only: true };

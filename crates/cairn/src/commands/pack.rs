@@ -56,13 +56,9 @@ enum PresetName {
 }
 
 pub(super) fn run(cli: Cli, mut arguments: Arguments) -> anyhow::Result<()> {
-    let first = arguments.paths.first().and_then(|it| it.to_str());
-    if let Some(url) = first.filter(|it| RemoteAddress::is_url(it) && !cli.folder.join(it).exists())
-        && arguments.source.remote.is_none()
-    {
-        arguments.source.remote = Some(url.to_owned());
-        arguments.paths.remove(0);
-    }
+    let is_url = |it: &str| RemoteAddress::is_url(it) && !cli.folder.join(it).exists();
+    let url = arguments.paths.iter().position(|it| it.to_str().is_some_and(is_url));
+    arguments.source.take_from(&mut arguments.paths, url);
     let (cli, _fetched) = &arguments.source.open(cli)?;
     let request = PackRequest {
         paths: arguments.paths,

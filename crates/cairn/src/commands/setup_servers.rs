@@ -46,10 +46,11 @@ pub(super) fn offer(cli: &Cli) -> anyhow::Result<()> {
 
 fn find(cli: &Cli) -> anyhow::Result<Vec<OtherServer>> {
     let known = cli.run(ListServers)?;
-    let folders = environment::client_folders();
-    let found =
-        folders.iter().flat_map(|it| servers_of_other_clients(it, workspace_of(&cli.folder)));
-    Ok(found.filter(|it| !known.contains(&it.name)).collect())
+    let Some(folders) = environment::client_folders() else { return Ok(Vec::new()) };
+    let (mut found, problems) = servers_of_other_clients(&folders, workspace_of(&cli.folder));
+    cli.report.warn(&problems);
+    found.retain(|it| !known.contains(&it.name));
+    Ok(found)
 }
 
 /// Returns the names of those that the user has taken, and what to say of that.

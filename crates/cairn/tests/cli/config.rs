@@ -117,6 +117,10 @@ fn setup_offers_the_servers_of_other_agents_without_their_secrets() {
         ".claude.json",
         r#"{"mcpServers": {"cairn": {"command": "cairn"}, "old": {"type": "sse", "url": "http://a/"},
             "db": {"command": "npx", "args": ["db", "."], "env": {"DB_TOKEN": "quince", "MODE": "ro"}},
+            "pg": {"command": "pg", "args": ["postgresql://bob:quince@db/x", "--api-key", "quince", "--key-file", "k.pem",
+                "--token=quince", "--url=http://a/?mode=1&key=quince", "--header", "Authorization: Bearer quince"],
+                "env": {"DATABASE_URL": "mysql://u:quince@db"}, "excludeTools": ["drop"]},
+            "web": {"url": "http://127.0.0.1:1/mcp?api_key=quince&v=2", "includeTools": ["get"]},
             "tracker": {"url": "http://127.0.0.1:1/mcp", "headers": {"Authorization": "Bearer quince"}}}}"#,
     );
     write(
@@ -141,6 +145,11 @@ fn setup_offers_the_servers_of_other_agents_without_their_secrets() {
             "\"Bearer ${TRACKER_AUTHORIZATION}\"",
             "\"Bearer ${DOCS}\"",
             "A = \"${B}\"",
+            r#""postgresql://bob:${PG_PASSWORD}@db/x", "--api-key", "${PG_API_KEY}", "--key-file", "k.pem""#,
+            r#""--url=http://a/?mode=1&key=${PG_KEY}", "--header", "Authorization: Bearer ${PG_AUTHORIZATION}""#,
+            "/mcp?api_key=${WEB_API_KEY}&v=2",
+            "disabled_tools = [\"drop\"]",
+            "enabled_tools = [\"get\"]",
         ],
     );
     assert_lacks(

@@ -23,6 +23,11 @@ fn a_remote_is_packed_at_its_ref_and_follows_its_branch() {
     let at_commit = ["context", "--remote", &url, "--ref", first.trim(), "round_up is wrong"];
     assert_has(&run(&here, &at_commit).stdout, &["x + 1"]);
     assert_has(&run(&here, &["context", &url, "round_up is wrong"]).stdout, &["x + 2"]);
+    assert_has(&run(&here, &["context", "round_up is wrong", &url]).stdout, &["x + 2"]);
+    assert_has(&run(&here, &["pack", "money.py", &url]).stdout, &["x + 2"]);
+    for unclear in [&["context", &url][..], &["pack", &format!("{url}#v1"), "--ref", "v2"]] {
+        assert_eq!(finish(cairn(&here, unclear), b"").status, Some(2), "{unclear:?}");
+    }
 
     let missing = finish(cairn(&here, &["pack", &url, "--ref", "v9"]), b"");
     assert_eq!(missing.status, Some(1));

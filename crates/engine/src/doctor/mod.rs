@@ -23,6 +23,7 @@ use cairn_operation::{
     logging::LOG_FILE,
 };
 use cairn_sandbox::Mechanism;
+use cairn_sessions::Role;
 use cairn_toolchains::cannot_start;
 use serde::Serialize;
 
@@ -90,6 +91,7 @@ impl Operation for Doctor {
                 checks.extend(check_config(&config, cx)?);
                 checks.extend(check_checks(&config, cx)?);
                 checks.extend(check_servers(&config, cx, roots.first_folder()));
+                checks.extend(check_search(&config).map(|it| ("web search".to_owned(), it)));
                 if self.is_live {
                     cx.progress.begin("Trying the models", 0);
                     for name in config.chosen_names() {
@@ -165,6 +167,15 @@ fn check_servers(config: &Config, cx: &CallContext, folder: &Path) -> Vec<(Strin
         checks.push((format!("server {name}"), verdict));
     }
     checks
+}
+
+fn check_search(config: &Config) -> Option<Verdict> {
+    let settings = Some(&config.file.web_search).filter(|it| it.enabled)?;
+    let name = settings.model.clone().or(config.model_for(Role::Explore))?;
+    Some(match config.search_model(&name) {
+        Ok(_) => (Health::Ok, format!("{name} does it")),
+        Err(why) => (Health::Failed, why),
+    })
 }
 
 /// None of the project's checks is run, since that could take long or write.

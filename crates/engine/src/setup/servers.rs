@@ -33,9 +33,17 @@ impl Operation for SaveServers {
         let path =
             cx.connection.engine.environment.config_file.clone().ok_or(Error::NoDataFolder)?;
         let mut changes = Changes::default();
-        for (name, ServerEntry { command, url, env, headers, cwd, .. }) in &self.0 {
-            if !command.is_empty() {
-                changes.set(&["mcp_servers", name, "command"], Array::from_iter(command));
+        for (name, entry) in &self.0 {
+            let ServerEntry {
+                command, url, env, headers, cwd, enabled_tools, disabled_tools, ..
+            } = entry;
+            for (key, list) in [("command", command), ("disabled_tools", disabled_tools)] {
+                if !list.is_empty() {
+                    changes.set(&["mcp_servers", name, key], Array::from_iter(list));
+                }
+            }
+            if let Some(list) = enabled_tools {
+                changes.set(&["mcp_servers", name, "enabled_tools"], Array::from_iter(list));
             }
             for (key, text) in [("url", url), ("cwd", cwd)] {
                 if let Some(text) = text {

@@ -31,22 +31,15 @@ impl Operation for WebSearch {
 
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let (active, config) = (active_session(cx)?, config_here(cx)?);
-        let settings = &config.file.web_search;
-        if !settings.enabled {
+        if !config.file.web_search.enabled {
             return Err(Error::Refused(
                 "web search is off; the user can set `web_search.enabled` in the config".into(),
             ));
         } else if !active.may_reach_out() {
             return Err(Error::Refused("this step does without the web".into()));
         }
-        let name = settings.model.clone().unwrap_or(active.run.session()?.model);
-        let model = config
-            .choose(&name)
-            .map_err(|problem| Error::UnusableModel { model: name.clone(), problem })?;
-        let model = model.without_patience();
-        let remote = model.remote().filter(|it| it.can_search()).ok_or_else(|| {
-            Error::Refused(format!("the provider of {name} has no web search; the user can name a model of one that has as `web_search.model` in the config"))
-        })?;
+        let model = config.search_model(&active.run.session()?.model).map_err(Error::Refused)?;
+        let remote = model.remote().expect("a model that can search is remote");
         let query = active.without_secrets(&checked_text(&config, &self.query)?);
         let Response { reply, usage, end } =
             remote.search(&query, &|| cx.cancellation.check().is_err());

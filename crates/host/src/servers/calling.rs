@@ -1,8 +1,11 @@
 //! One call of a server's tool: its approval, its changes to files, and its result.
 
+use std::path::Path;
+
 use cairn_agents::ToolReply;
 use cairn_mcp_client::{Part, Reply};
 use cairn_operation::{CallContext, Error, Result, results::deliver_reply};
+use cairn_repo::{is_secret_file, real_path};
 use cairn_sessions::Request;
 use serde_json::Value;
 
@@ -27,6 +30,11 @@ impl ActiveSession {
         let Value::Object(arguments) = arguments else {
             return Err(Error::bad_call("the arguments must be a JSON object"));
         };
+        if let Some(path) = arguments.values().find_map(|it| secret_file_in(it, &self.run.folder)) {
+            return Err(Error::Refused(format!(
+                "{path} is a secret file, which no tool may read or change"
+            )));
+        }
         if !slot.entry.allows(&tool.name) {
             let arguments = serde_json::to_string_pretty(&arguments)?;
             get_approval(
@@ -67,5 +75,18 @@ impl ActiveSession {
             text => text.to_owned(),
         };
         if has_failed { Err(Error::Refused(text)) } else { Ok(ToolReply { text, has_failed }) }
+    }
+}
+
+/// A server could show such a file to the model, or destroy it where no snapshot has it.
+fn secret_file_in<'a>(argument: &'a Value, folder: &Path) -> Option<&'a str> {
+    match argument {
+        Value::String(text) => {
+            let path = folder.join(text.strip_prefix("file://").unwrap_or(text));
+            (path.is_file() && is_secret_file(&real_path(&path))).then_some(text)
+        }
+        Value::Array(items) => items.iter().find_map(|it| secret_file_in(it, folder)),
+        Value::Object(fields) => fields.values().find_map(|it| secret_file_in(it, folder)),
+        _ => None,
     }
 }

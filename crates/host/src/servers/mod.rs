@@ -55,6 +55,16 @@ impl ActiveSession {
         }
     }
 
+    /// The part of the instructions about the servers. It is empty if the session has none.
+    pub(crate) fn introduce_servers(&self) -> &'static str {
+        let has_program = locked(&self.servers).iter().any(|it| it.entry.url.is_none());
+        if has_program {
+            "\n\nGive absolute paths to the mcp__ tools, which run in another folder."
+        } else {
+            ""
+        }
+    }
+
     /// The servers' tools that the agent may call now.
     pub(crate) fn server_tools(&self) -> Vec<ToolSpec> {
         let spec = |(slot, tool): (Arc<Slot>, ServerTool)| ToolSpec {
@@ -75,7 +85,7 @@ impl ActiveSession {
             if let Some(problem) = slot.take_problem() {
                 self.run.warn(self.without_secrets(&cairn_repo::redact(&problem).0));
             }
-            for tool in slot.tools() {
+            for tool in slot.tools().iter().filter(|it| slot.entry.offers(&it.name)) {
                 let is_usable = match slot.entry.allows(&tool.name) {
                     true => tool.only_reads || !self.is_restricted(),
                     false => self.may_be_asked(),
@@ -115,7 +125,9 @@ pub fn try_server(
             .iter()
             .fold(why, |why, it| why.replace(it, cairn_repo::REDACTION_MARKER))
     };
-    server.map(|it| it.tools).map_err(|why| hidden(format!("{name} {why}")))
+    let mut tools = server.map_err(|why| hidden(format!("{name} {why}")))?.tools;
+    tools.retain(|it| entry.offers(&it.name));
+    Ok(tools)
 }
 
 /// A hash keeps apart the names that had to be changed.

@@ -21,6 +21,10 @@ fn an_image_that_the_user_names_or_the_agent_reads_reaches_the_model() {
     rig.write("lib/dot.GIF", DOT_GIF);
     let id = rig.agent("Compare @\"~/my shot.gif\" with @lib/dot.GIF, not @missing.png");
     assert_eq!(images_sent(&rig), 2);
+    assert_has(
+        &rig.server.requests().last().unwrap().body.to_string(),
+        &["missing.png is not attached"],
+    );
     let read = |path: &str| call("read_file", json!({ "path": path }));
     rig.user()
         .send(&id, &(read("lib/dot.GIF") + &read("logo.png") + &read("../home/my shot.gif")))

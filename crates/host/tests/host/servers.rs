@@ -144,3 +144,19 @@ fn a_large_servers_tools_are_described_only_when_they_are_asked_for() {
     assert_eq!(offered(&rig).matches("\"name\":\"mcp__own__").count(), 1);
     assert_has(&offered(&rig), &["more_6 more_8"]);
 }
+
+#[test]
+fn no_call_reaches_a_secret_file_or_a_tool_that_is_turned_off() {
+    let rig =
+        rig_with("allow = ['*']\nenabled_tools = ['change', 'look']\ndisabled_tools = ['look']");
+    rig.write(".env", "TOKEN=quince\n");
+    let change = |arguments| call("mcp__own__change", arguments);
+    let script = change(json!({ "path": rig.path(".env") }))
+        + &change(json!({ "paths": [".env"] }))
+        + &tool("look");
+    let results = rig.results(&rig.agent(&script));
+    assert!(results[..2].iter().all(|it| it.contains("is a secret file")), "{results:?}");
+    assert_has(&results[2], &["you have no tool"]);
+    assert_eq!(rig.text_of(".env"), "TOKEN=quince\n");
+    assert_eq!(offered(&rig).matches("mcp__own__").count(), 1);
+}

@@ -31,7 +31,9 @@ fn skills_are_listed_by_description_and_loaded_on_request() {
         + &load("../../../private/SKILL.md")
         + &load(".env")
         + &shell(&format!("cd {}; sh tag.sh; cat .env", own.display()));
-    let results = rig.results(&rig.approved_agent(&script));
+    let report = rig.yes().agent(&script);
+    assert_has(&report.warnings.concat(), &["skills/out is left out"]);
+    let results = rig.results(&report.session_id);
     assert_has(
         &system_prompt(&rig),
         &["- release: Cuts a release: tags it", "- lint: The project's lint"],

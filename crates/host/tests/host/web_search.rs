@@ -10,13 +10,17 @@ fn the_web_is_searched_only_once_the_user_has_turned_that_on() {
     assert!(!is_offered());
 
     rig.configure("[web_search]\nenabled = true");
-    assert_has(&rig.user().agent(&search).text, &["the provider of local/a has no web search"]);
-    assert!(is_offered());
+    assert_has(
+        &rig.user().agent(&search).warnings.concat(),
+        &["the provider of local/a has no web search"],
+    );
+    assert!(!is_offered());
 
     let provider = format!("[providers.other]\napi = 'gemini'\nbase_url = '{}'", rig.server.url);
     rig.configure(&format!("{provider}\n[web_search]\nenabled = true\nmodel = 'other/b'"));
     let report =
         rig.user().attend(StartSession { role: Role::Explore, ..task(&search) }).completed();
     assert_has(&report.text, &["It is 3.1."]);
+    assert!(is_offered());
     assert_eq!(rig.server.sent_to("b").len(), 1);
 }

@@ -6,6 +6,7 @@ mod json;
 mod others;
 mod settings_file;
 mod skills;
+mod stand_ins;
 mod toml;
 
 use std::path::PathBuf;

@@ -2,13 +2,16 @@
 
 use std::{collections::BTreeMap, path::Path, sync::LazyLock};
 
-use cairn_operation::config::servers::{ServerEntry, is_secret_name};
-use cairn_repo::{decode_text, redact};
+use cairn_operation::config::{file::describe_toml_error, servers::ServerEntry};
+use cairn_repo::decode_text;
 use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Client, Folders, NAME, json};
+use super::{
+    Client, Folders, NAME, json,
+    stand_ins::{StandIns, variable_name},
+};
 
 const CLIENTS: [Client; 7] = [
     Client::Claude,
@@ -24,7 +27,7 @@ const CLIENTS: [Client; 7] = [
 pub struct OtherServer {
     pub name: String,
     pub client: &'static str,
-    /// The command or the address, without what looks like a secret.
+    /// The command or the address, as it would be written.
     pub summary: String,
     /// The variables that stand in for secrets, which are not copied.
     pub variables: Vec<String>,
@@ -33,32 +36,51 @@ pub struct OtherServer {
 }
 
 /// Only the user's own settings count, since a project's came with a clone. Claude Code also keeps
-/// there what the user has added for `project`.
-pub fn servers_of_other_clients(folders: &Folders, project: &Path) -> Vec<OtherServer> {
+/// there what the user has added for `project`. Also says which files cannot be read.
+pub fn servers_of_other_clients(
+    folders: &Folders,
+    project: &Path,
+) -> (Vec<OtherServer>, Vec<String>) {
     let mut found: Vec<OtherServer> = Vec::new();
+    let mut problems = Vec::new();
     for client in CLIENTS {
-        let Some(settings) = read_settings(client, folders) else { continue };
+        let Some(path) = client.settings(folders, None).filter(|it| it.is_file()) else { continue };
+        let settings = read_settings(client, &path).unwrap_or_else(|why| {
+            problems.push(format!("cannot use {}: {why}", path.display()));
+            Value::Null
+        });
         let key = client.json_shape().map_or("mcp_servers", |shape| shape.servers);
-        let tables = [&settings["projects"][&*project.to_string_lossy()][key], &settings[key]];
-        for (name, entry) in tables.into_iter().filter_map(Value::as_object).flatten() {
-            if name != NAME && found.iter().all(|it| it.name != *name) {
-                found.extend(convert(name, entry, client));
+        let own = &settings["projects"][&*project.to_string_lossy()][key];
+        for (table, folder) in [(own, Some(project)), (&settings[key], None)] {
+            for (name, entry) in table.as_object().into_iter().flatten() {
+                if name != NAME && found.iter().all(|it| it.name != *name) {
+                    found.extend(convert(name, entry, client, folder));
+                }
             }
         }
     }
-    found
+    (found, problems)
 }
 
-fn read_settings(client: Client, folders: &Folders) -> Option<Value> {
-    let text = decode_text(std::fs::read(client.settings(folders, None)?).ok()?);
+fn read_settings(client: Client, path: &Path) -> Result<Value, String> {
+    let text = decode_text(std::fs::read(path).map_err(|error| error.to_string())?);
     match client.json_shape() {
-        Some(_) => json::parse(&text).ok()?.value()?.to_serde_value(),
-        None => ::toml::from_str(&text).ok(),
+        Some(_) => {
+            Ok(json::parse(&text)?.value().and_then(|it| it.to_serde_value()).unwrap_or_default())
+        }
+        None => ::toml::from_str(&text)
+            .map_err(|it| describe_toml_error(&text, it.message(), it.span())),
     }
 }
 
 /// `None` for a server that is turned off, that speaks only the older SSE, or that is Cairn.
-fn convert(name: &str, source: &Value, client: Client) -> Option<OtherServer> {
+/// `project` is given for a server that the client starts only there.
+fn convert(
+    name: &str,
+    source: &Value,
+    client: Client,
+    project: Option<&Path>,
+) -> Option<OtherServer> {
     if source["enabled"] == false || source["disabled"] == true || source["type"] == "sse" {
         return None;
     }
@@ -81,18 +103,13 @@ fn convert(name: &str, source: &Value, client: Client) -> Option<OtherServer> {
     };
     let (mut env, mut headers) =
         (table(&["env", "environment"]), table(&["headers", "http_headers"]));
-    let mut variables = Vec::new();
-    for (table, prefix) in [(&mut env, String::new()), (&mut headers, format!("{name}_"))] {
-        for (key, value) in table {
-            if !value.contains("${") && (is_secret_name(key) || redact(value).0 != **value) {
-                let variable = variable_name(&format!("{prefix}{key}"));
-                *value = format!(
-                    "{}${{{variable}}}",
-                    if value.starts_with("Bearer ") { "Bearer " } else { "" }
-                );
-                variables.push(variable);
-            }
-        }
+    let mut stand_ins = StandIns { server: name, variables: Vec::new() };
+    let (command, url) = (stand_ins.in_command(&command), url.map(|it| stand_ins.in_text(&it)));
+    for (key, value) in &mut env {
+        *value = stand_ins.in_value(key, key, value);
+    }
+    for (key, value) in &mut headers {
+        *value = stand_ins.in_own_value(key, value);
     }
     headers.extend(
         table(&["env_http_headers"]).into_iter().map(|(name, it)| (name, format!("${{{it}}}"))),
@@ -100,15 +117,31 @@ fn convert(name: &str, source: &Value, client: Client) -> Option<OtherServer> {
     if let Some(variable) = source["bearer_token_env_var"].as_str() {
         headers.insert("Authorization".to_owned(), format!("Bearer ${{{variable}}}"));
     }
-    let summary =
-        url.as_ref().map_or(command.join(" "), |it| it.split('?').next().unwrap_or(it).to_owned());
+    let needs_project = |project: &&Path| {
+        let is_in_it =
+            |word: &String| Path::new(word).is_relative() && project.join(word).is_file();
+        command.iter().any(is_in_it)
+    };
     let cwd = source["cwd"].as_str().map(with_own_variables);
+    let cwd = cwd.or(project.filter(needs_project).map(|it| it.display().to_string()));
+    let tools = |keys: [&str; 2]| -> Option<Vec<String>> {
+        keys.iter().find_map(|key| serde_json::from_value(source[key].clone()).ok())
+    };
     Some(OtherServer {
         name: name.to_owned(),
         client: client.title(),
-        summary: redact(&summary).0.into_owned(),
-        variables,
-        entry: ServerEntry { command, url, env, headers, cwd, ..ServerEntry::default() },
+        summary: url.clone().unwrap_or(command.join(" ")),
+        variables: stand_ins.variables,
+        entry: ServerEntry {
+            command,
+            url,
+            env,
+            headers,
+            cwd,
+            enabled_tools: tools(["enabled_tools", "includeTools"]),
+            disabled_tools: tools(["disabled_tools", "excludeTools"]).unwrap_or_default(),
+            ..ServerEntry::default()
+        },
     })
 }
 
@@ -129,8 +162,4 @@ fn with_own_variables(text: &str) -> String {
         format!("${{{variable}}}")
     };
     NAMED.replace_all(text, own).into_owned()
-}
-
-fn variable_name(text: &str) -> String {
-    text.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }

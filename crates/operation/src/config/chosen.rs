@@ -116,6 +116,19 @@ impl Config<'_> {
         })
     }
 
+    /// The model that searches the web for a session of `own`. The error says how to fix the config.
+    pub fn search_model(&self, own: &str) -> std::result::Result<Chosen, String> {
+        let name = self.file.web_search.model.as_deref().unwrap_or(own);
+        let model =
+            self.choose(name).map_err(|problem| format!("{name} cannot search: {problem}"))?;
+        if !model.remote().is_some_and(Remote::can_search) {
+            return Err(format!(
+                "the provider of {name} has no web search; name a model of Anthropic, OpenAI, Google or OpenRouter as `web_search.model` in the config"
+            ));
+        }
+        Ok(model.without_patience())
+    }
+
     /// Fails unless at least one of the models can be used.
     pub fn roster(&self, names: &[String]) -> Result<Roster> {
         self.check_roster(names)?;

@@ -27,6 +27,9 @@ pub struct ServerEntry {
     pub url: Option<String>,
     /// The tools that run unasked.
     pub allow: Vec<String>,
+    /// The only tools that the agent gets.
+    pub enabled_tools: Option<Vec<String>>,
+    pub disabled_tools: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub headers: BTreeMap<String, String>,
     pub cwd: Option<String>,
@@ -38,6 +41,11 @@ pub struct ServerEntry {
 impl ServerEntry {
     pub fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout.unwrap_or(DEFAULT_TIMEOUT))
+    }
+
+    pub fn offers(&self, tool: &str) -> bool {
+        let has = |list: &Vec<String>| list.iter().any(|it| it == tool);
+        self.enabled_tools.as_ref().is_none_or(has) && !has(&self.disabled_tools)
     }
 
     pub fn allows(&self, tool: &str) -> bool {
@@ -61,7 +69,7 @@ impl Config<'_> {
         }
         // In the project, `npx` and `python -m` would run code that an agent or a clone has put there.
         let folder = match entry.cwd.as_deref() {
-            Some(".") => workspace.to_owned(),
+            Some("." | "./") => workspace.to_owned(),
             Some(typed) => self.resolve_path(typed),
             None => self.folder_in_cache("servers")?,
         };
@@ -74,7 +82,13 @@ impl Config<'_> {
         let mut command: Vec<OsString> = Vec::new();
         for word in &entry.command {
             command.push(match self.expand(word)? {
-                word if word == "." => workspace.into(),
+                word if word == "." || word == "./" => workspace.into(),
+                word if entry.cwd.is_none()
+                    && word.starts_with("./")
+                    && workspace.join(&word).is_dir() =>
+                {
+                    workspace.join(&word[2..]).into()
+                }
                 word if word.starts_with("~/") => self.resolve_path(&word).into(),
                 word => word.into(),
             });
@@ -82,7 +96,13 @@ impl Config<'_> {
         let program = command.first_mut().ok_or("it has no `command`")?;
         let path = entry.env.get("PATH").and(variables.get("PATH")).map(String::as_str);
         let found = which::which_in(&program, path.or(self.environment.variable("PATH")), &folder);
-        *program = found.map_err(|_| format!("there is no program `{}`", entry.command[0]))?.into();
+        let missing = |_| match &entry.command[0] {
+            typed if typed.contains('/') && Path::new(program).is_relative() => {
+                format!("there is no program `{typed}` in {}; set `cwd`", folder.display())
+            }
+            typed => format!("there is no program `{typed}`"),
+        };
+        *program = found.map_err(missing)?.into();
         let guard = self.engine.program().map_err(|error| error.to_string())?.to_owned();
         Ok(Launch::Program { command, process_env: ProcessEnv { guard, folder, variables } })
     }

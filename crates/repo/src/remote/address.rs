@@ -48,6 +48,12 @@ impl RemoteAddress {
             }
         };
         let (url, page) = split_page(&url);
+        if reference
+            .zip(fragment.filter(|_| page.is_none()))
+            .is_some_and(|(one, other)| one != other)
+        {
+            return Err(Error::BadRemote("it has two refs; give one after # or with --ref"));
+        }
         let chosen = reference.or(fragment.filter(|_| page.is_none())).filter(|it| !it.is_empty());
         let reference = chosen.or(page);
         if reference.is_some_and(|it| {

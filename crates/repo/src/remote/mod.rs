@@ -93,7 +93,13 @@ impl RemoteAddress {
                     if problem.contains("couldn't find remote ref") =>
                 {
                     if inner.is_empty() {
-                        let advice = "give a commit by its whole id";
+                        let is_id =
+                            whole.len() >= 4 && whole.bytes().all(|it| it.is_ascii_hexdigit());
+                        let advice = if is_id {
+                            "give a commit by its whole id"
+                        } else {
+                            "`git ls-remote URL` lists those that it has"
+                        };
                         return Err(
                             self.failure(&format!("it has no branch or tag {whole}; {advice}"))
                         );

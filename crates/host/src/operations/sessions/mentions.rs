@@ -43,11 +43,13 @@ pub fn with_images(cx: &CallContext, text: &str, folder: &Path) -> Result<String
     let mut lines: Vec<String> = pasted.iter().map(|line| line.trim().to_owned()).collect();
     for name in mentions(text).take(MAX_MENTIONS).filter(|it| has_image_extension(it.as_ref())) {
         let path = name.strip_prefix("~/").map_or(name.into(), |rest| home.join(rest));
-        if let Some(path) = bases.iter().map(|base| base.join(&path)).find(|it| it.exists()) {
-            let line = add_image_file(cx, name, &path)?;
-            if !lines.contains(&line) {
-                lines.push(line);
-            }
+        let line = match bases.iter().map(|base| base.join(&path)).find(|it| it.exists()) {
+            Some(path) => add_image_file(cx, name, &path)?,
+            // Not an error, since a pasted text may have such a word.
+            None => format!("[{name} is not attached, since there is no such file]"),
+        };
+        if !lines.contains(&line) && !words.contains(&&*line) {
+            lines.push(line);
         }
     }
     if lines.is_empty() {

@@ -97,8 +97,8 @@ impl StartSession {
         selection: Option<Selection>,
     ) -> Result<Report> {
         let text = checked_text(&load_config(cx, &Roots::open(&[&folder])?)?, &self.task)?;
-        self.name = self.name.filter(|it| !it.trim().is_empty()).or(Some(text.clone()));
         let text = with_images(cx, &text, &folder)?;
+        self.name = self.name.filter(|it| !it.trim().is_empty()).or(Some(text.clone()));
         let input = Input::Message { from: cx.connection.caller.to_string(), text, steers: false };
         self.open(cx, folder, Opening { selection, ..Opening::with(input) })
     }

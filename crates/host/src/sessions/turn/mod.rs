@@ -300,10 +300,17 @@ impl Turn<'_> {
         }
         if !model.is_outside() {
             self.active.start_servers(&config);
+            system += self.active.introduce_servers();
             system += &skills::introduce(self.active, session);
             if config.file.web_search.enabled && self.active.may_reach_out() {
-                system +=
-                    concat!("\n\n", include_str!("../../../prompts/web_search.md")).trim_end();
+                match config.search_model(&session.model) {
+                    Ok(_) => {
+                        system += concat!("\n\n", include_str!("../../../prompts/web_search.md"))
+                            .trim_end()
+                    }
+                    Err(why) if !session.warnings.contains(&why) => self.active.run.warn(why),
+                    Err(_) => {}
+                }
             }
         }
         let configured =
