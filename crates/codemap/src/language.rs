@@ -1,3 +1,6 @@
+/// The functions with which JavaScript and TypeScript define a test.
+pub(crate) const TEST_CALLS: [&str; 5] = ["describe", "it", "test", "suite", "context"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
     Astro,

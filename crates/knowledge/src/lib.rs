@@ -30,7 +30,7 @@ pub use lessons::{
     DISMISSED, Draft, Flag, Format, LESSON_FOLDERS, Lesson, Lessons, Recorded, Subject,
 };
 pub use reviewers::{BUILT_IN_REVIEWERS, Reviewer};
-pub use skills::Skill;
+pub use skills::{FoundSkill, Skill};
 pub use todos::{NewTodo, Priority, Revision, Schedule, Status, Todo, Todos};
 
 pub type Result<T> = std::result::Result<T, Error>;

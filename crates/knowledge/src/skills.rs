@@ -1,5 +1,7 @@
 //! A `SKILL.md`: instructions for an agent, with a description of when they apply.
 
+use std::path::PathBuf;
+
 use cairn_repo::truncate;
 
 use crate::front_matter::FrontMatter;
@@ -14,6 +16,13 @@ pub struct Skill {
     pub description: String,
     /// Only the user may call for it.
     pub is_for_user: bool,
+}
+
+/// A skill, and the folder that has its `SKILL.md` and its scripts.
+#[derive(Clone)]
+pub struct FoundSkill {
+    pub skill: Skill,
+    pub folder: PathBuf,
 }
 
 impl Skill {

@@ -166,10 +166,13 @@ impl Project {
         String::from_utf8_lossy(&state).split_whitespace().any(|it| !it.starts_with('Z'))
     }
 
-    /// Whether any file in Cairn's data folder contains `secret`.
+    /// Whether any file in Cairn's data folder or cache contains `secret`.
     pub fn has_stored(&self, secret: &str) -> bool {
         let mut grep = self.command("grep");
-        grep.args(["-rqF", secret]).arg(self.home().join("cairn/data"));
+        let folders = ["cairn/data", "cairn/cache"].map(|it| self.home().join(it));
+        let folders: Vec<_> = folders.iter().filter(|it| it.exists()).collect();
+        assert!(!folders.is_empty(), "Cairn has stored nothing to look in");
+        grep.args(["-rqF", secret]).args(folders);
         grep.status().expect("grep on PATH").success()
     }
 

@@ -8,7 +8,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from scripts.benchmarks.speed import interfaces, large, peers
+from scripts.benchmarks.speed import hooks, interfaces, large, peers
 from scripts.benchmarks.speed.subject import clone_of
 
 
@@ -30,12 +30,20 @@ def main() -> None:
         metavar="REPOSITORY",
         help="time the commands, the MCP tools and the web pages on each of these",
     )
+    parser.add_argument(
+        "--hooks",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="REPOSITORY",
+        help="time the hooks on each of these",
+    )
     parser.add_argument("--large", type=Path, metavar="LINUX", help="a folder with Linux's source")
     parser.add_argument("--runs", type=int, default=5, help="take the median of this many")
     parser.add_argument("--sessions", type=int, default=1000, help="how many make a project old")
     arguments = parser.parse_args()
-    if not (arguments.peers or arguments.interfaces or arguments.large):
-        parser.error("give --peers, --interfaces or --large")
+    if not (arguments.peers or arguments.interfaces or arguments.hooks or arguments.large):
+        parser.error("give --peers, --interfaces, --hooks or --large")
 
     if arguments.peers:
         if missing := [name for name in ("cargo", "npm", "rg", "ctags") if not shutil.which(name)]:
@@ -47,6 +55,11 @@ def main() -> None:
     for repository in arguments.interfaces:
         with clone_of(repository) as subject:
             interfaces.time_all(subject, arguments.runs, arguments.sessions)
+    if arguments.hooks:
+        print(hooks.HEADER)
+    for repository in arguments.hooks:
+        with clone_of(repository) as subject:
+            hooks.time_all(subject)
     if arguments.large:
         large.time_all(arguments.large.resolve(), arguments.runs)
 

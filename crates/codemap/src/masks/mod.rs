@@ -10,7 +10,6 @@ mod csharp;
 mod kotlin;
 mod lexing;
 mod python;
-mod script;
 
 pub(crate) use braces::UsedName;
 pub(crate) use component::script_files;

@@ -20,7 +20,6 @@ mod zig;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-pub(crate) use script::TEST_CALLS;
 use tree_sitter::Node;
 
 use crate::{

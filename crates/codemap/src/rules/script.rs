@@ -1,11 +1,11 @@
 //! JavaScript, TypeScript and TSX, whose grammars share their node names.
 
 use super::*;
+use crate::language::TEST_CALLS;
 
 pub(super) static RULES: Rules = Rules { define, refer };
 
 const FUNCTIONS: [&str; 3] = ["arrow_function", "function_expression", "generator_function"];
-pub(crate) const TEST_CALLS: [&str; 5] = ["describe", "it", "test", "suite", "context"];
 
 fn define(node: Node, out: &mut Outliner) -> Option<()> {
     let in_test = out.container().is_some_and(|outer| outer.kind == Kind::Test);

@@ -10,7 +10,7 @@ use std::{
 use cairn_repo::locked;
 use cairn_sessions::SessionId;
 
-use super::Servers;
+use super::slot::Servers;
 
 const MAX_IDLE_TIME: Duration = Duration::from_secs(15 * 60);
 const MAX_SESSIONS: usize = 4;

@@ -5,7 +5,7 @@
 
 mod calling;
 mod idle;
-mod slot;
+pub(crate) mod slot;
 
 use std::{path::Path, sync::Arc, thread, time::Duration};
 
@@ -26,9 +26,6 @@ const START_POLL: Duration = Duration::from_millis(10);
 /// The longest name that every model API takes.
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 2000;
-
-/// One session's servers. Each ends when it is dropped.
-pub(crate) type Servers = Vec<Arc<Slot>>;
 
 impl ActiveSession {
     /// Starts the servers that this step may use, and ends those that the config no longer has.

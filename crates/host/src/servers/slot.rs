@@ -14,6 +14,9 @@ use cairn_operation::config::servers::ServerEntry;
 use cairn_repo::locked;
 use serde_json::{Map, Value};
 
+/// One session's servers. Each ends when it is dropped.
+pub(crate) type Servers = Vec<Arc<Slot>>;
+
 pub(crate) struct Slot {
     pub(super) name: String,
     pub(super) entry: ServerEntry,

@@ -7,6 +7,7 @@ use std::{
 };
 
 use cairn_agents::{Action, ActionKind};
+use cairn_knowledge::FoundSkill;
 use cairn_operation::{
     Call, CallContext, Caller, Connection, Engine, Error, Reach, Result, SESSION_VARIABLE,
     folders::top_of,
@@ -17,8 +18,8 @@ use cairn_repo::{Access, NoProgress, Roots, locked};
 use cairn_sandbox::Host;
 use cairn_sessions::{Bounds, Role, Run, Session, SessionId};
 
-use super::{skills::FoundSkill, step_limits::StepLimits};
-use crate::servers::Servers;
+use super::step_limits::StepLimits;
+use crate::servers::slot::Servers;
 
 pub struct ActiveSession {
     pub run: Arc<Run>,

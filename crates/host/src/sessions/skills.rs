@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cairn_knowledge::Skill;
+use cairn_knowledge::{FoundSkill, Skill};
 use cairn_operation::{Environment, folders::workspace_of};
 use cairn_repo::{Access, Roots, locked, real_path, truncate};
 use cairn_sessions::{Event, Logged, Session, THE_USER};
@@ -22,12 +22,6 @@ const OWN_SIGNATURE: &str = "Written by `cairn install --skills`";
 const MAX_SKILLS: usize = 200;
 /// Descriptions are shortened so that the list stays near this size, which is about 2,000 tokens.
 const LIST_BYTES: usize = 8000;
-
-#[derive(Clone)]
-pub(crate) struct FoundSkill {
-    pub(crate) skill: Skill,
-    pub(crate) folder: PathBuf,
-}
 
 /// Returns the part of the instructions that lists the skills. It is empty if there are none.
 pub(super) fn introduce(active: &ActiveSession, session: &Session) -> String {

@@ -3,17 +3,18 @@
 //! An outline needs only the names that a body uses, and those can be read without a grammar. A
 //! block that might define or import something stays, and so does all of a file whose braces do not match.
 
+mod script;
+
 use std::ops::Range;
 
 use super::{
     Hidden, Masked,
     lexing::{Token, is_script, tokens},
-    script,
 };
 use crate::Language;
 
 /// A shorter block may be a value that the outline shows.
-pub(super) const MIN_HIDDEN_BYTES: usize = 64;
+const MIN_HIDDEN_BYTES: usize = 64;
 
 /// A name in a hidden body, with the names that qualify it: `shelf.Size`, or `store::open`.
 pub(crate) struct UsedName {
@@ -24,10 +25,10 @@ pub(crate) struct UsedName {
     pub(crate) line: u32,
 }
 
-pub(super) struct Code<'t> {
-    pub(super) text: &'t str,
+struct Code<'t> {
+    text: &'t str,
     language: Language,
-    pub(super) tokens: Vec<(Token, Range<usize>)>,
+    tokens: Vec<(Token, Range<usize>)>,
 }
 
 pub(super) fn hide_bodies(masked: &mut Masked, language: Language) -> Option<Hidden> {
@@ -120,7 +121,7 @@ impl Code<'_> {
         comments
     }
 
-    pub(super) fn bytes_between(&self, first: usize, last: usize) -> Range<usize> {
+    fn bytes_between(&self, first: usize, last: usize) -> Range<usize> {
         self.tokens[first].1.end..self.tokens[last].1.start
     }
 
@@ -218,7 +219,7 @@ impl Code<'_> {
     }
 
     /// Empty past the last token.
-    pub(super) fn spelling(&self, token: usize) -> &str {
+    fn spelling(&self, token: usize) -> &str {
         self.tokens.get(token).map_or("", |(_, bytes)| &self.text[bytes.clone()])
     }
 }

@@ -5,11 +5,8 @@
 
 use std::ops::Range;
 
-use super::{
-    braces::{Code, MIN_HIDDEN_BYTES},
-    lexing::Token,
-};
-use crate::rules::TEST_CALLS;
+use super::{Code, MIN_HIDDEN_BYTES};
+use crate::{language::TEST_CALLS, masks::lexing::Token};
 
 /// A shorter array may be a type within a signature.
 const MIN_ARRAY_BYTES: usize = 256;
