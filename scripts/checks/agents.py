@@ -4,12 +4,9 @@
 Arguments, such as `claude codex`, choose the agents for the checks that run once per agent.
 """
 
-import fcntl
 import json
 import os
 import signal
-import socket
-import struct
 import sys
 import tempfile
 from collections.abc import Callable
@@ -23,6 +20,7 @@ from scripts.checks.reply_sizes import full_size_replies_arrive_whole
 from scripts.checks.terminal import json_in_a_terminal, talk_in_a_terminal, triage_in_a_terminal
 from scripts.support import offline_agents
 from scripts.support.check_runner import Check, run_checks
+from scripts.support.network import enable_loopback
 from scripts.support.project import CAIRN, Project, project_at
 from scripts.support.scripted_model import call, serve_scripted_model
 from scripts.support.waiting import wait_until
@@ -197,13 +195,6 @@ def for_agent(check: Callable[[Project, str], str], agent: str) -> Check:
 
     run.__name__ = f"{check.__name__} {agent}"
     return run
-
-
-def enable_loopback() -> None:
-    """Enables the loopback interface, which is down in a new network namespace."""
-    set_flags, up_and_running = 0x8914, 0x41
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up_and_running))
 
 
 def main() -> int:

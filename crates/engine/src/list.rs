@@ -195,6 +195,19 @@ pub static OPERATIONS: Registry = Registry(&[
     served::<ChooseModels>(),
     served::<TrustShownFile>(),
     served::<SaveShownChecks>(),
+    #[cfg(feature = "temporal")]
+    served::<cairn_temporal::worker::FetchItem>(),
+    #[cfg(feature = "temporal")]
+    served::<cairn_temporal::worker::DoItem>(),
+    #[cfg(feature = "temporal")]
+    served::<cairn_temporal::worker::WatchItem>(),
 ]);
 
-pub const HOOKS: Hooks = Hooks { workflows: &Runner, complete_merged, connection_for_ci };
+const RUNNER: Runner = Runner {
+    #[cfg(feature = "temporal")]
+    dispatcher: Some(&cairn_temporal::TemporalDispatcher),
+    #[cfg(not(feature = "temporal"))]
+    dispatcher: None,
+};
+
+pub const HOOKS: Hooks = Hooks { workflows: &RUNNER, complete_merged, connection_for_ci };

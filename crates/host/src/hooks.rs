@@ -38,6 +38,9 @@ pub trait WorkflowRunner: Sync {
     /// Runs what is left of the session's workflow.
     fn resume(&self, cx: &CallContext, session: &ActiveSession, watch: &Watch) -> Result<Ending>;
 
+    /// Takes back what the session's run has sent to other machines. The run is not at work.
+    fn withdraw(&self, cx: &CallContext, session: &Session) -> Result<()>;
+
     /// The run that a message such as `/cairn-build TASK` asks for, if it asks for one.
     fn assignment_in(
         &self,

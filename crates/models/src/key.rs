@@ -31,6 +31,11 @@ impl Key {
             .then(|| Self(text.to_owned()))
     }
 
+    /// The key's text, for a client that sends it.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
     /// How many bytes at the end of `text` could be the start of this key.
     pub fn partial_match_len(&self, text: &str) -> usize {
         (1..self.0.len()).rfind(|length| text.ends_with(&self.0[..*length])).unwrap_or(0)

@@ -48,7 +48,7 @@ mod unified_diff;
 pub use batches::batches;
 pub use cancellation::Cancellation;
 pub use checkout::{
-    AsUser, Checkout, FileChange, FileEdit, Merged, PlannedCommit, Remote, Rewritten,
+    AsUser, Checkout, Exported, FileChange, FileEdit, Merged, PlannedCommit, Remote, Rewritten,
     UncommittedWork, disk_usage, fields, ignore_pattern, remove_folder,
 };
 pub use edit::{

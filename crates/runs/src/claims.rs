@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use cairn_host::state::{active_session, host_sessions};
-use cairn_operation::{CallContext, Result};
+use cairn_host::state::{active_session, hooks, host_sessions};
+use cairn_operation::{CallContext, Result, logging::log_failure};
 use cairn_sessions::{SessionId, Status};
 
 /// The journal key for the session that has taken over a run's work.
@@ -29,6 +29,10 @@ pub fn claim_work(cx: &CallContext, work: &Path) -> Result<()> {
         Some(id) => Some(host_sessions(cx)?.get(&id)?),
         None => None,
     };
+    if let Some(earlier) = earlier.as_ref().filter(|it| it.id != own) {
+        let withdrawn = hooks(cx)?.workflows.withdraw(cx, earlier);
+        log_failure("take back the remote items of a run that is superseded", withdrawn);
+    }
     Ok(store.write(|transaction| {
         if let Some(earlier) = earlier {
             if earlier.id == own {

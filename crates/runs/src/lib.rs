@@ -3,11 +3,13 @@
 //! The `workflows` crate has the file format and decides the order of steps. This crate does what
 //! each step asks for (`steps`), and journals the result, so that a run can resume after a crash.
 
+pub mod batching;
 pub mod catalogue;
 pub mod claims;
 pub mod operations;
 mod preparing;
 pub mod record;
+pub mod remote;
 pub mod runner;
 mod slash;
 mod steps;

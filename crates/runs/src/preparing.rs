@@ -94,6 +94,7 @@ pub(crate) fn prepare_run(
             is_users: cx.is_user(),
             typed: typed.map(|it| it.trim().to_owned()).collect(),
             warnings,
+            item: None,
         },
         name,
     })

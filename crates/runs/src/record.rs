@@ -8,9 +8,11 @@ use cairn_operation::{
     config::{checks::Checks, checks_of, load_config},
     run_journal::RunJournal,
 };
-use cairn_sessions::RUN_RECORD;
+use cairn_sessions::{RUN_RECORD, Session};
 use cairn_workflows::Inputs;
 use serde::{Deserialize, Serialize};
+
+use crate::remote::serving::ServedItem;
 
 /// The record is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
@@ -30,6 +32,9 @@ pub(crate) struct RunRecord {
     /// The values of the options that were given, as opposed to their defaults.
     pub(crate) typed: Vec<String>,
     pub(crate) warnings: Vec<String>,
+    /// On a worker, the one item that the run is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) item: Option<ServedItem>,
 }
 
 /// A record of an earlier release lacks the field, and keeps its checks.
@@ -38,9 +43,13 @@ fn yes() -> bool {
 }
 
 pub fn journal_of_run(cx: &CallContext) -> Result<RunJournal> {
-    let session = active_session(cx)?.run.session()?;
-    let run = session.workflow.unwrap_or_default().id;
-    Ok(RunJournal::new(cx.connection.engine.store()?.clone(), session.id, run))
+    journal_of(cx, &active_session(cx)?.run.session()?)
+}
+
+/// The journal of the session's latest run.
+pub fn journal_of(cx: &CallContext, session: &Session) -> Result<RunJournal> {
+    let run = session.workflow.as_ref().map(|it| it.id.clone()).unwrap_or_default();
+    Ok(RunJournal::new(cx.connection.engine.store()?.clone(), session.id.clone(), run))
 }
 
 /// The checks of the calling run, with any that the config has gained meanwhile.

@@ -8,15 +8,22 @@ use cairn_operation::{CallContext, Error, Result, config::Config};
 use cairn_sessions::{Ending, Input, Report, Role, Session};
 
 use crate::{
-    operations::starting::StartWorkflow, preparing::prepare_run, slash::assignment_in,
-    steps::resume_run,
+    operations::starting::StartWorkflow, preparing::prepare_run, remote::Dispatcher,
+    slash::assignment_in, steps::resume_run,
 };
 
-pub struct Runner;
+pub struct Runner {
+    /// `None` in a build that cannot use other machines.
+    pub dispatcher: Option<&'static dyn Dispatcher>,
+}
 
 impl WorkflowRunner for Runner {
     fn resume(&self, cx: &CallContext, session: &ActiveSession, watch: &Watch) -> Result<Ending> {
-        resume_run(cx, session, watch)
+        resume_run(cx, session, watch, self.dispatcher)
+    }
+
+    fn withdraw(&self, cx: &CallContext, session: &Session) -> Result<()> {
+        self.dispatcher.map_or(Ok(()), |it| it.withdraw(cx, session))
     }
 
     fn assignment_in(

@@ -58,6 +58,11 @@ pub enum Request {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         checks: Option<String>,
     },
+    /// Work that is not on the git remote yet is to go there, for other machines. `summary` names
+    /// the remote and the files.
+    Publish {
+        summary: String,
+    },
     Scope {
         #[serde(flatten)]
         grant: Grant,

@@ -168,6 +168,10 @@ impl Sessions {
         self.remove_scratch(None);
     }
 
+    pub fn is_closing(&self) -> bool {
+        self.closing.check().is_err()
+    }
+
     /// Deletes the session and all below it, and returns them.
     pub fn delete(&self, session: &Session) -> Result<Vec<Session>> {
         let _transitions = self.lock_transitions();

@@ -98,6 +98,13 @@ impl Request {
                 )),
                 ..plain("Merge into your checkout?", summary.trim_end())
             },
+            Self::Publish { summary } => Wording {
+                risk: Some(
+                    "Whoever can read that remote can read it, with each item's text and result, until Cairn deletes its refs.",
+                ),
+                approval: "Send",
+                ..plain("Send unpublished work to the git remote?", summary)
+            },
             Self::Scope { grant, reason } => Wording {
                 reason: reason.as_deref(),
                 approval: "Grant",

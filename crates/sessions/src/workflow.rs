@@ -69,6 +69,10 @@ pub struct StepNews {
     /// The step was to run checks, and none has passed: there are none, or they failed before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub proves_nothing: bool,
+    /// The machine that runs the step, if not this one. An item starts again with each change of
+    /// its worker or its tokens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -175,8 +179,12 @@ impl fmt::Display for StepNews {
         let more = |text: &Option<String>| {
             text.as_ref().map(|it| format!(": {}", brief(it))).unwrap_or_default()
         };
+        let step = match &self.worker {
+            Some(worker) => format!("{step} on {}", brief(worker)),
+            None => step,
+        };
         match self.state {
-            StepState::Started => write!(out, "▸ {step}{}", more(&self.title)),
+            StepState::Started => write!(out, "▸ {step}{tokens}{}", more(&self.title)),
             StepState::Done => write!(out, "✓ {step} ({seconds:.1} s{tokens})"),
             StepState::Skipped => write!(out, "- {step} (not needed)"),
             StepState::Failed => {

@@ -21,6 +21,10 @@ impl WorkflowRunner for Refusing {
         refuse()
     }
 
+    fn withdraw(&self, _: &CallContext, _: &Session) -> Result<()> {
+        Ok(())
+    }
+
     fn assignment_in(&self, _: &CallContext, _: &Config, _: &str) -> Result<Option<Assignment>> {
         Ok(None)
     }

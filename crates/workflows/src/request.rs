@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::to_json;
+use crate::{RemoteAction, to_json};
 
 pub trait Executor: Sync {
     /// A request that was cut off comes again with the same id. A result whose `ok` is false, with
@@ -77,6 +77,7 @@ pub enum Action {
     CloseWorktree {
         worktree: String,
     },
+    Remote(RemoteAction),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -130,7 +131,7 @@ pub struct Done {
     pub tokens: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Stop {
     /// The step was carried out and fell short. After a resume it is done afresh.
     Failed {

@@ -19,6 +19,7 @@ pub struct Step {
     pub(crate) worktree: Option<String>,
     /// The step's work is merged only if the checks pass on the merged files.
     pub(crate) rechecks: bool,
+    pub(crate) remote: Option<Remote>,
     /// The preferred path of the file that the step writes.
     pub(crate) file: Option<String>,
     pub(crate) requirements: Vec<Requirement>,
@@ -68,6 +69,13 @@ pub(crate) enum Repetition {
     Items { list: String, is_parallel: bool, workers: Option<String> },
 }
 
+/// How the items of a list go to other machines.
+pub(crate) struct Remote {
+    pub(crate) condition: String,
+    /// An expression for the name of the worktree that has an earlier attempt at the item.
+    pub(crate) builds_on: Option<String>,
+}
+
 pub(crate) struct Requirement {
     pub(crate) condition: String,
     pub(crate) otherwise: Option<String>,
@@ -95,6 +103,7 @@ impl Step {
             repetition: None,
             worktree: None,
             rechecks: false,
+            remote: None,
             file: None,
             requirements: Vec::new(),
             on_failure: OnFailure::Stop,

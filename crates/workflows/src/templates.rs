@@ -34,6 +34,10 @@ impl Variables {
         self.0.get(name)?.get_attr(field).ok()?.as_str().map(str::to_owned)
     }
 
+    pub(crate) fn to_json(&self) -> serde_json::Map<String, Value> {
+        self.0.iter().map(|(name, value)| (name.clone(), crate::to_json(value))).collect()
+    }
+
     pub(crate) fn set(&mut self, name: &str, value: impl serde::Serialize) {
         self.0.insert(name.to_owned(), Serde(value).into());
     }

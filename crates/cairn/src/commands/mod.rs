@@ -34,6 +34,7 @@ mod triage;
 mod trust;
 mod ui;
 mod undo;
+mod worker;
 mod workflows;
 mod worktrees;
 
@@ -109,6 +110,8 @@ pub(crate) enum Command {
     Rules(rules::Arguments),
     /// Run the background engine in this terminal, or stop it
     Serve(serve::Arguments),
+    /// Take work items that other machines send with --remote
+    Worker(worker::Arguments),
     /// Print a shell's completion script, or write the man pages
     Completions(completions::Arguments),
     #[command(external_subcommand)]
@@ -138,6 +141,7 @@ impl Command {
             Self::Worktrees(arguments) => worktrees::run(&cli, arguments),
             Self::Pr(arguments) => pr::run(&cli, arguments),
             Self::Serve(arguments) => serve::run(&cli, arguments),
+            Self::Worker(arguments) => worker::run(&cli, &arguments),
             Self::Ui(arguments) => ui::run(&cli, arguments),
             Self::Chats(arguments) => chats::run(&cli, arguments),
             Self::Setup(arguments) => setup::run(&cli, arguments),
@@ -173,7 +177,9 @@ impl Command {
             | Self::Oversee(agent::Arguments { within, .. })
             | Self::Ui(ui::Arguments { within, .. }) => cli.in_project(within.root.as_deref()),
             Self::Select(_) => cli.in_project_of_selection(None),
-            Self::Workflows(_) | Self::Import(_) | Self::Lessons(_) => cli.in_project(None),
+            Self::Workflows(_) | Self::Import(_) | Self::Lessons(_) | Self::Worker(_) => {
+                cli.in_project(None)
+            }
             _ => Ok(cli),
         }
     }
@@ -200,6 +206,7 @@ impl Command {
             | Self::Worktrees(worktrees::Arguments { at, .. })
             | Self::Pr(pr::Arguments { at, .. })
             | Self::Serve(serve::Arguments { at, .. })
+            | Self::Worker(worker::Arguments { at, .. })
             | Self::Ui(ui::Arguments { at, .. })
             | Self::Chats(chats::Arguments { at, .. })
             | Self::Setup(setup::Arguments { at, .. })

@@ -26,12 +26,16 @@ struct Running {
 
 impl Steps {
     pub(super) fn add(&mut self, screen: Screen, news: &StepNews) -> Vec<String> {
-        let news = &self.with_title(news);
-        let started = self
-            .running
-            .iter()
-            .position(|it| it.news.step == news.step)
-            .map(|at| self.running.remove(at));
+        let mut news = self.with_title(news);
+        let at = self.running.iter().position(|it| it.news.step == news.step);
+        // A remote item starts again to give its worker and its tokens so far.
+        if let Some(at) = at.filter(|_| news.state == StepState::Started && news.worker.is_some()) {
+            self.running[at].news = news;
+            return Vec::new();
+        }
+        let started = at.map(|at| self.running.remove(at));
+        news.worker = news.worker.or(started.as_ref().and_then(|it| it.news.worker.clone()));
+        let news = &news;
         let is_group = started.is_some_and(|it| it.has_steps);
         let name = step_in_words(&news.step, news.title.as_deref());
         let error = without_step_ids(news.error.as_deref().unwrap_or_default());
@@ -97,7 +101,7 @@ impl Steps {
                     screen,
                     ("○", Tone::Accent),
                     &it.name(),
-                    &format!("{}s", it.since.elapsed().as_secs()),
+                    &with_details(format!("{}s", it.since.elapsed().as_secs()), &it.news),
                 )
         };
         shown.iter().map(row).collect()
@@ -133,8 +137,13 @@ fn is_inside(step: &str, outer: &str) -> bool {
 }
 
 fn spent(news: &StepNews) -> String {
-    let time = format!("{:.1}s", news.milliseconds as f64 / 1000.0);
-    if news.tokens > 0 { format!("{time} · {}", counted(news.tokens, "token")) } else { time }
+    with_details(format!("{:.1}s", news.milliseconds as f64 / 1000.0), news)
+}
+
+fn with_details(time: String, news: &StepNews) -> String {
+    let tokens = (news.tokens > 0).then(|| counted(news.tokens, "token"));
+    let worker = news.worker.as_ref().map(|it| format!("on {it}"));
+    [Some(time), tokens, worker].into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
 fn line(screen: Screen, (mark, tone): (&str, Tone), name: &str, note: &str) -> String {

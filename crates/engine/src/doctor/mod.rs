@@ -92,6 +92,9 @@ impl Operation for Doctor {
                 checks.extend(check_checks(&config, cx)?);
                 checks.extend(check_servers(&config, cx, roots.first_folder()));
                 checks.extend(check_search(&config).map(|it| ("web search".to_owned(), it)));
+                if config.file.temporal.is_some() {
+                    checks.extend(check_remote_work(cx)?);
+                }
                 if self.is_live {
                     cx.progress.begin("Trying the models", 0);
                     for name in config.chosen_names() {
@@ -167,6 +170,22 @@ fn check_servers(config: &Config, cx: &CallContext, folder: &Path) -> Vec<(Strin
         checks.push((format!("server {name}"), verdict));
     }
     checks
+}
+
+#[cfg(feature = "temporal")]
+fn check_remote_work(cx: &CallContext) -> Result<Vec<(String, Verdict)>> {
+    cx.progress.begin("Asking Temporal and the git remote", 0);
+    let findings = cairn_temporal::doctor::check_remote_work(cx)?.into_iter();
+    let verdict = |it: cairn_temporal::doctor::Finding| match it {
+        Ok(detail) => (Health::Ok, detail),
+        Err(problem) => (Health::Failed, cairn_repo::redact(&problem).0.into_owned()),
+    };
+    Ok(findings.map(|(subject, it)| (subject.to_owned(), verdict(it))).collect())
+}
+
+#[cfg(not(feature = "temporal"))]
+fn check_remote_work(_: &CallContext) -> Result<Vec<(String, Verdict)>> {
+    Ok(vec![("temporal".into(), (Health::Note, cairn_runs::remote::NOT_BUILT_IN.into()))])
 }
 
 fn check_search(config: &Config) -> Option<Verdict> {

@@ -137,7 +137,10 @@ fn withhold_keys(
     model: &str,
     variables: &mut BTreeMap<String, String>,
 ) -> Vec<std::path::PathBuf> {
-    let mut files = Vec::new();
+    let mut files = config.temporal_key_files();
+    if let Some(name) = config.file.temporal.as_ref().and_then(|it| it.api_key_env.as_ref()) {
+        variables.remove(name);
+    }
     for provider in config.provider_names() {
         if config.is_in_use(provider, model) {
             for name in config.secret_variables(provider) {

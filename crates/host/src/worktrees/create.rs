@@ -75,7 +75,7 @@ pub(super) fn make_worktree(
     };
     let mut files = checkout.snapshot()?;
     if wanted.base_ref.is_some() {
-        files.tree = checkout.as_snapshot(&start)?;
+        files.tree = checkout.as_snapshot(wanted.files.as_ref().unwrap_or(&start))?;
     }
     let mut worktree = Worktree {
         folder: cx.connection.engine.worktrees_folder()?.join(&name),
@@ -89,6 +89,7 @@ pub(super) fn make_worktree(
         created_at: now(),
         is_incomplete: true,
         pull_request: wanted.pull_request,
+        is_remote_item: wanted.is_remote_item,
         began_as_users: has_only_users_files(cx, &checkout, &files, wanted.base_ref.is_some())?,
         name,
         start,

@@ -75,6 +75,9 @@ pub struct Worktree {
     /// The worktree is at this pull request's head, and its work is to be pushed there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullRequestBranch>,
+    /// A worker has made it for an item of another machine's run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_remote_item: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -97,6 +100,11 @@ pub struct NewWorktree {
     /// it.
     #[serde(skip)]
     pub scopes: Vec<String>,
+    /// The snapshot to start with, in place of the files of `base_ref`.
+    #[serde(skip)]
+    pub files: Option<String>,
+    #[serde(skip)]
+    pub is_remote_item: bool,
 }
 
 impl Worktree {
@@ -139,7 +147,7 @@ impl Worktree {
         }
     }
 
-    pub(crate) fn sessions(&self, cx: &CallContext) -> Result<Vec<Session>> {
+    pub fn sessions(&self, cx: &CallContext) -> Result<Vec<Session>> {
         let stored = cx.store()?.read(|tx| tx.sessions_in_worktree(&self.name))?;
         stored.iter().map(|it| Ok(serde_json::from_str(it)?)).collect()
     }

@@ -11,7 +11,7 @@ use super::{Worktree, open_checkout, preview::preview_merge, save_worktree, tool
 use crate::state::host_sessions;
 
 /// Returns notes for the user on what has been kept.
-pub(crate) fn remove_worktree(
+pub fn remove_worktree(
     cx: &CallContext,
     worktree: &Worktree,
     is_forced: bool,

@@ -100,8 +100,16 @@ pub(super) fn merge_sides(
 }
 
 impl Worktree {
+    /// The snapshot that its own work is measured from. After a catch-up, that is its origin's.
+    pub fn merge_base(&self, checkout: &Checkout) -> Result<String> {
+        match self.merges.last() {
+            Some(merge) => Ok(checkout.as_snapshot(&merge.tree)?),
+            None => self.first_snapshot(checkout),
+        }
+    }
+
     /// The snapshot that the worktree began with.
-    pub(crate) fn first_snapshot(&self, checkout: &Checkout) -> Result<String> {
+    pub fn first_snapshot(&self, checkout: &Checkout) -> Result<String> {
         Ok(checkout.as_snapshot(self.base.as_ref().unwrap_or(&self.start))?)
     }
 }

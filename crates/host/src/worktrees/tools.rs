@@ -162,7 +162,7 @@ pub(crate) fn redirect_to_worktree(
 
 /// Returns the ignored files that someone has written in the worktree. What was written through
 /// Cairn counts even where a build would put it.
-pub(super) fn ignored_work(
+pub fn ignored_work(
     cx: &CallContext,
     worktree: &Worktree,
     checkout: &Checkout,

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{NO_MODEL, checks, checks::Check, servers, servers::ServerEntry};
+use super::{NO_MODEL, checks, checks::Check, servers, servers::ServerEntry, temporal::Temporal};
 use crate::{Error, Result, arguments::SchemaValidator, schema};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -31,6 +31,7 @@ pub struct File {
     pub commands: Commands,
     pub mcp_servers: BTreeMap<String, ServerEntry>,
     pub web_search: WebSearch,
+    pub temporal: Option<Temporal>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

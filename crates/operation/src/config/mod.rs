@@ -10,6 +10,7 @@ pub mod outside;
 pub mod project;
 pub mod providers;
 pub mod servers;
+pub mod temporal;
 pub mod trust;
 pub mod writing;
 

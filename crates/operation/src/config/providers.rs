@@ -161,6 +161,7 @@ impl Config<'_> {
     /// Every available key. Keys have no common shape, so redaction must look for each one.
     pub fn keys(&self) -> Vec<Key> {
         let mut keys = self.engine.printed_keys();
+        keys.extend(self.temporal_key().ok().flatten());
         for name in self.provider_names() {
             keys.extend(self.key(name).ok().flatten());
             let variables = self.entry(name).headers_env.into_values();

@@ -12,7 +12,8 @@ use sha2::{Digest, Sha256};
 
 use super::{is_confined, open_base};
 use crate::{
-    CallContext, Engine, Result, clock::today, home::home_of, logging::log_failure, notes::some_of,
+    CallContext, Engine, Result, clock::today, home::notes_home_of, logging::log_failure,
+    notes::some_of,
 };
 
 pub struct LessonAdvisor {
@@ -31,7 +32,7 @@ pub fn lesson_advisor(cx: &CallContext, roots: &Roots) -> Result<LessonAdvisor> 
     let name = roots.names().next().map(ToString::to_string).unwrap_or_default();
     Ok(LessonAdvisor {
         engine: cx.connection.engine.clone(),
-        home: home_of(cx, roots.first_folder())?,
+        home: notes_home_of(cx, roots.first_folder())?,
         root_name: if name.is_empty() { name } else { name + "/" },
         is_confined: is_confined(cx),
         is_for_reviewers: false,

@@ -10,16 +10,16 @@ use std::path::Path;
 use cairn_knowledge::{Files, KnowledgeBase, Lessons};
 use cairn_repo::{Access, Roots};
 
-use crate::{CallContext, Caller, Reach, Result, home::home_of};
+use crate::{CallContext, Caller, Reach, Result, home::notes_home_of};
 
 /// In a worktree of Cairn's, this is the knowledge base of the user's checkout.
 pub fn knowledge_base(cx: &CallContext) -> Result<KnowledgeBase> {
-    open_base(&home_of(cx, cx.roots()?.first_folder())?, is_confined(cx))
+    open_base(&notes_home_of(cx, cx.roots()?.first_folder())?, is_confined(cx))
 }
 
 /// The base at the run's own folder, for a step whose paths must mean the same in both.
 pub fn base_of_run(cx: &CallContext) -> Result<KnowledgeBase> {
-    Ok(KnowledgeBase::at(&home_of(cx, cx.roots()?.first_folder())?)?)
+    Ok(KnowledgeBase::at(&notes_home_of(cx, cx.roots()?.first_folder())?)?)
 }
 
 pub fn read_lessons(cx: &CallContext, base: &KnowledgeBase) -> Lessons {

@@ -189,7 +189,9 @@ impl Checkout {
 
     /// Creates a commit on no branch.
     pub(super) fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
-        let mut git = self.git("commit-tree").args([tree, "--no-gpg-sign", "-m", message]);
+        // On standard input, the message may be longer than a command line.
+        let git = self.git("commit-tree").args([tree, "--no-gpg-sign"]);
+        let mut git = git.input(format!("{message}\n").into());
         for role in ["AUTHOR", "COMMITTER"] {
             git = git.env(&format!("GIT_{role}_NAME"), "Cairn");
             git = git.env(&format!("GIT_{role}_EMAIL"), "cairn@localhost");

@@ -12,6 +12,7 @@ mod rewriting;
 mod seed;
 mod snapshot;
 mod store;
+mod transfer;
 mod trees;
 mod worktree;
 
@@ -34,6 +35,7 @@ pub use committing::{AsUser, FileEdit, PlannedCommit};
 pub use merge::Merged;
 pub use remotes::Remote;
 pub use rewriting::{Rewritten, UncommittedWork};
+pub use transfer::Exported;
 pub use trees::FileChange;
 pub use worktree::{disk_usage, ignore_pattern, remove_folder};
 

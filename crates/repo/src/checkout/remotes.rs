@@ -1,4 +1,4 @@
-//! Fetches commits from remotes. They go under `refs/cairn/`, so that no branch moves.
+//! Fetches and pushes commits. They go under `refs/cairn/`, so that no branch moves.
 
 use std::{
     collections::BTreeMap,
@@ -6,7 +6,10 @@ use std::{
 };
 
 use super::{Checkout, command::GitCommand};
-use crate::{Result, git::process};
+use crate::{RepoPath, Result, git::process};
+
+/// Windows limits the length of a command line.
+const REFS_PER_PUSH: usize = 100;
 
 pub struct Remote<'a> {
     pub name: String,
@@ -78,6 +81,72 @@ impl Remote<'_> {
     pub fn has_branch(&self, branch: &str) -> Result<bool> {
         let name = format!("refs/heads/{branch}");
         Ok(!self.git("ls-remote").args(["--", &self.name, &name]).line()?.is_empty())
+    }
+
+    /// Fetches `refs/cairn/SOURCE` as `refs/cairn/NAME`. Both may end in `*`.
+    pub fn fetch_own(&self, source: &str, name: &str) -> Result<()> {
+        self.run(None, &[format!("+refs/cairn/{source}:refs/cairn/{name}")])
+    }
+
+    /// The names of the remote's refs that match `refs/cairn/PATTERN`, without that prefix.
+    pub fn own_refs(&self, pattern: &str) -> Result<Vec<String>> {
+        let pattern = format!("refs/cairn/{pattern}");
+        let listing = self.git("ls-remote").args(["--", &self.name, &pattern]).line()?;
+        let names = listing.lines().filter_map(|it| it.split_once("\trefs/cairn/"));
+        Ok(names.map(|(_, name)| name.to_owned()).collect())
+    }
+
+    /// The newest ancestor of `commit` that is known to be on a branch of the remote.
+    pub fn published_ancestor(&self, commit: &str) -> Result<Option<String>> {
+        let heads = self.git("ls-remote").args(["--heads", "--", &self.name]).line()?;
+        let tips = heads.lines().filter_map(|it| it.split_once('\t'));
+        let excluded: String = tips.map(|(tip, _)| format!("^{tip}\n")).collect();
+        // The remote's branches may have moved on to commits that have not been fetched.
+        let tracking = format!("--remotes={}", self.name);
+        let list =
+            self.checkout.git("rev-list").args(["--ignore-missing", "--boundary", "--stdin"]);
+        let listing = list.args([commit, "--not", &tracking]).input(excluded.into()).line()?;
+        let boundary = listing.lines().find_map(|it| it.strip_prefix('-'));
+        Ok(boundary.or(listing.is_empty().then_some(commit)).map(str::to_owned))
+    }
+
+    /// Sets each `refs/cairn/NAME` to its commit. An empty commit deletes the ref.
+    pub fn push_own(&self, refs: &[(String, String)]) -> Result<()> {
+        for some in refs.chunks(REFS_PER_PUSH) {
+            let specs = some.iter().map(|(name, commit)| format!("{commit}:refs/cairn/{name}"));
+            self.push("--force").args(specs).bytes()?;
+        }
+        Ok(())
+    }
+
+    /// Moves `refs/cairn/NAME` to `new`, only if it is at `old`.
+    pub fn replace_own(&self, name: &str, [old, new]: [&str; 2]) -> Result<()> {
+        let push = self.push(&format!("--force-with-lease=refs/cairn/{name}:{old}"));
+        push.args([format!("{new}:refs/cairn/{name}")]).bytes().map(drop)
+    }
+
+    /// Fails if the user may not push at all. Nothing is sent.
+    pub fn try_push(&self) -> Result<()> {
+        let spec = format!("{}:refs/cairn/trial", self.checkout.head_or_empty_commit()?);
+        self.push("--dry-run").args([spec]).bytes().map(drop)
+    }
+
+    /// Uploads those of the commit's `changed` files that Git LFS holds. A push leaves that to a
+    /// hook, and Cairn runs no hooks.
+    pub fn upload_large_files(&self, commit: &str, changed: &[RepoPath]) -> Result<()> {
+        if changed.is_empty() {
+            return Ok(());
+        }
+        let filters = self.checkout.attributes(&["filter"], changed)?;
+        if filters.values().flatten().any(|it| it == "lfs") {
+            self.git("lfs").args(["push", "--", &self.name, commit]).bytes()?;
+        }
+        Ok(())
+    }
+
+    fn push(&self, option: &str) -> GitCommand<'_> {
+        let only_the_refs = ["-q", "--no-follow-tags", "--recurse-submodules=no", "--no-signed"];
+        self.git("push").args(only_the_refs).args([option, "--", &self.name])
     }
 
     fn run(&self, depth: Option<&str>, wanted: &[String]) -> Result<()> {

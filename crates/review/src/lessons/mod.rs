@@ -10,7 +10,7 @@ use cairn_knowledge::{Draft, KnowledgeBase, Lesson, Lessons, Recorded, markdown:
 use cairn_operation::{
     Audience, Authority, CallContext, Caller, Effect, Error, Operation, Result, TextReply, Tool,
     arguments::given,
-    home::home_of,
+    home::notes_home_of,
     knowledge::{
         editing::{change_notes, keep_lesson},
         knowledge_base, read_lessons,
@@ -178,7 +178,7 @@ fn codify(
 /// folder, so a path that the lesson has already, or that exists only from there, is meant so.
 fn with_paths_from_here(cx: &CallContext, mut draft: Draft, known: &[String]) -> Result<Draft> {
     let roots = cx.roots()?;
-    let here = home_of(cx, &roots.native(roots.current_folder()))?;
+    let here = notes_home_of(cx, &roots.native(roots.current_folder()))?;
     let base = knowledge_base(cx)?;
     for path in draft.paths.iter_mut().flatten().filter(|it| !it.trim().is_empty()) {
         let typed = path.trim();

@@ -1,6 +1,6 @@
 //! Which todos a run takes, in what order, and where it works on them.
 
-use std::{fmt::Write, path::Path};
+use std::{collections::BTreeMap, fmt::Write, path::Path};
 
 use cairn_host::{
     sessions::access::calling_session,
@@ -24,6 +24,7 @@ use super::{claims::claim_of, taking_up::failed_worktree};
 use crate::forge::feedback::pull_request_of;
 
 const MAX_ITEMS: usize = 200;
+const DEFAULT_WORKERS: usize = 3;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct PickWork {
@@ -40,8 +41,10 @@ pub struct PickWork {
     worktree: bool,
     #[serde(default)]
     in_place: bool,
+    #[serde(default)]
+    remote: bool,
     #[schemars(range(min = 1, max = 200))]
-    workers: usize,
+    workers: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -50,6 +53,8 @@ pub struct PickedWork {
     picks: Picks,
     in_worktrees: bool,
     workers: usize,
+    /// For remote items, the worktrees in which earlier work on them has failed, by their ids.
+    failed_in: BTreeMap<String, String>,
 }
 
 #[derive(Default, Serialize)]
@@ -78,6 +83,7 @@ impl Operation for PickWork {
             (self.parallel && self.sequential, "--parallel and --sequential"),
             (self.worktree && self.in_place, "--worktree and --in-place"),
             (self.parallel && self.in_place, "--parallel and --in-place"),
+            (self.remote && self.in_place, "--remote and --in-place"),
         ] {
             if both {
                 return Err(Error::bad_call(format!("{names} do not go together")));
@@ -92,7 +98,8 @@ impl Operation for PickWork {
             None => self.choose_todos(cx, base)?,
         };
         if !self.dry_run && !picks.items.is_empty() {
-            if calling_session(cx)?.is_none_or(|it| it.model.is_empty()) {
+            // Workers have their own models.
+            if !self.remote && calling_session(cx)?.is_none_or(|it| it.model.is_empty()) {
                 return Err(config.no_model());
             }
             for item in &picks.items {
@@ -105,17 +112,30 @@ impl Operation for PickWork {
             _ => true,
         };
         let in_worktrees = self.worktree
+            || self.remote
             || !self.in_place && calls_for_worktrees && base.roots().checkout().is_ok();
-        let workers = if in_worktrees && !self.sequential { self.workers } else { 1 };
+        let usual = if self.remote { MAX_ITEMS } else { DEFAULT_WORKERS };
+        let workers =
+            if in_worktrees && !self.sequential { self.workers.unwrap_or(usual) } else { 1 };
+        let mut failed_in = BTreeMap::new();
+        for item in picks.items.iter().filter(|_| self.remote) {
+            failed_in.extend(failed_worktree(cx, base, item)?.map(|it| (item.id.clone(), it.name)));
+        }
+        let place = match (self.remote, in_worktrees) {
+            (true, _) if workers == MAX_ITEMS => "on other machines".to_owned(),
+            (true, _) => format!("on other machines, {workers} at a time"),
+            (false, true) => format!("in worktrees, {workers} at a time"),
+            (false, false) => "in place".to_owned(),
+        };
         let checks: Vec<&str> = config.file.checks.keys().map(String::as_str).collect();
-        let text = picks.describe(self.pattern.trim(), in_worktrees, workers, &checks);
+        let text = picks.describe(self.pattern.trim(), &place, &checks);
         // In place, a failed item leaves its changes behind, so each waits for the one before.
         if !in_worktrees {
             for at in 1..picks.items.len() {
                 picks.items[at].depends_on = vec![picks.items[at - 1].id.clone()];
             }
         }
-        Ok(TextReply::new(text, PickedWork { picks, in_worktrees, workers }))
+        Ok(TextReply::new(text, PickedWork { picks, in_worktrees, workers, failed_in }))
     }
 }
 
@@ -213,23 +233,13 @@ impl PickWork {
 }
 
 impl Picks {
-    fn describe(
-        &self,
-        pattern: &str,
-        in_worktrees: bool,
-        workers: usize,
-        checks: &[&str],
-    ) -> String {
-        let mut text = match (self.items.len(), in_worktrees) {
-            (0, _) if pattern.is_empty() => "No todo is ready to be worked on.\n".to_owned(),
-            (0, _) => {
+    fn describe(&self, pattern: &str, place: &str, checks: &[&str]) -> String {
+        let mut text = match self.items.len() {
+            0 if pattern.is_empty() => "No todo is ready to be worked on.\n".to_owned(),
+            0 => {
                 format!("Nothing is ready to be worked on for `{}`.\n", markdown::one_line(pattern))
             }
-            (count, true) => format!(
-                "It would work on {}, in worktrees, {workers} at a time:\n",
-                counted(count, "item")
-            ),
-            (count, false) => format!("It would work on {}, in place:\n", counted(count, "item")),
+            count => format!("It would work on {}, {place}:\n", counted(count, "item")),
         };
         for Item { id, title, depends_on, .. } in &self.items {
             let after = if depends_on.is_empty() {

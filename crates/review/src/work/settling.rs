@@ -257,7 +257,8 @@ impl Attempt {
         Completion {
             base: base.folder().to_owned(),
             mark: mark.to_owned(),
-            is_verified: !checks.passed.is_empty(),
+            // A worker may have checks that this machine lacks, and only the last run counts.
+            is_verified: !if recheck.text.is_empty() { checks } else { recheck }.passed.is_empty(),
             evidence: evidence.iter().map(|it| format!("- {}\n", one_line(it))).collect(),
             resolution: truncate(&implement.text, MAX_REPORT_BYTES).to_owned(),
             ticks: (1..)

@@ -46,4 +46,5 @@ static OPERATIONS: Registry = harness::registry![
     SiftFindings,
     TakeUpWork
 ];
-const HOOKS: Hooks = Hooks { workflows: &Runner, complete_merged, connection_for_ci };
+const HOOKS: Hooks =
+    Hooks { workflows: &Runner { dispatcher: None }, complete_merged, connection_for_ci };

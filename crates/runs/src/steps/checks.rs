@@ -1,5 +1,7 @@
 //! Steps that run the project's checks.
 
+use std::{collections::BTreeMap, time::Instant};
+
 use cairn_agents::{
     process::{Ending, ShellOutput},
     truncate_middle,
@@ -13,12 +15,19 @@ use cairn_operation::{
     CallContext, Result,
     config::{checks::Check, load_config},
 };
-use cairn_repo::{Snapshot, truncate};
+use cairn_repo::{Snapshot, locked, truncate};
 use cairn_workflows::{CheckResult, Checking};
 
-use super::{Outcome, StepExecutor, failures::CheckFailures};
+use serde_json::Value;
+
+use super::{Outcome, StepExecutor, failures::CheckFailures, fixes, trial::tried_key};
+use crate::remote::serving::ServedItem;
 
 const START_TREE: &str = ":checks";
+/// On a worker, the journal key for how each check ended when it last ran.
+pub(crate) const CHECK_OUTPUTS: &str = ":outputs";
+const MAX_RETURNED_LINES: usize = 12;
+const MAX_RETURNED_BYTES: usize = 1500;
 const MAX_REPORTED_BYTES: usize = 12_000;
 const MAX_NEW_LINES: usize = 20;
 const MAX_FAILURE_BYTES: usize = 200;
@@ -54,9 +63,9 @@ impl StepExecutor<'_> {
         };
         let folder = checks.folder(cx)?;
         let mut tally = Tally::default();
+        let start = Instant::now();
         for (name, check) in &checks.checks {
-            let key = format!("{START_TREE}:{name}");
-            let command_key = format!(":baseline:{name}");
+            let [key, command_key, _] = baseline_keys(name);
             // Another command's failures excuse nothing.
             let is_same =
                 self.journal.get::<String>(&command_key)?.is_none_or(|it| it == check.command);
@@ -87,6 +96,9 @@ impl StepExecutor<'_> {
                 before => {
                     self.admit_check(cx, &checks, name)?;
                     let (output, edits) = run_check(cx, &checks, check, None)?;
+                    if self.record.item.is_some() {
+                        self.keep_output(name, check, &output)?;
+                    }
                     if output.ending == Ending::Exited(0)
                         && let Some(fixes) = self.fixes_among(name, &edits)?
                     {
@@ -99,6 +111,7 @@ impl StepExecutor<'_> {
                 }
             }
         }
+        *locked(&self.landings.check_time) = start.elapsed();
         let advice = match load_config(cx, cx.roots()?)?.warnings() {
             Some(untrusted) => untrusted.message,
             None => "`cairn setup --checks` proposes some".to_owned(),
@@ -108,6 +121,38 @@ impl StepExecutor<'_> {
             result.tree_after = self.kept_snapshot(cx).ok().map(|it| it.tree);
         }
         Ok(result)
+    }
+
+    /// Gives an item's run what the run that sent it knows of the checks, so that it need not run
+    /// them before its first change.
+    pub(super) fn adopt_baseline(&self, served: &ServedItem) -> Result<()> {
+        self.journal.put(START_TREE, &served.base)?;
+        for name in self.record.checks.checks.keys() {
+            for key in baseline_keys(name) {
+                if let Some(value) = served.request.baseline.get(&key) {
+                    self.journal.put(&key, value)?;
+                }
+            }
+            // A check that has started for an earlier item needs no second trial.
+            if let Some(command) = self.journal.latest_of_any_run::<Value>(&tried_key(name))? {
+                self.journal.put(&tried_key(name), &command)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_output(&self, name: &str, check: &Check, ran: &ShellOutput) -> Result<()> {
+        let lines: Vec<&str> = ran.output.trim_end().lines().collect();
+        let end = lines[lines.len().saturating_sub(MAX_RETURNED_LINES)..].join("\n");
+        let ending =
+            if ran.ending == Ending::Exited(0) { "passed".into() } else { ran.ending.to_string() };
+        let colon = if end.is_empty() { "." } else { ":\n" };
+        let end = truncate_middle(&end, MAX_RETURNED_BYTES);
+        let mut all: BTreeMap<String, String> =
+            self.journal.get(CHECK_OUTPUTS)?.unwrap_or_default();
+        let text = format!("The check {name}, `{}`, {ending}{colon}{end}", check.command);
+        all.insert(name.to_owned(), self.run.secrets.remove_from(&text));
+        self.journal.put(CHECK_OUTPUTS, &all)
     }
 
     fn kept_snapshot(&self, cx: &CallContext) -> Result<Snapshot> {
@@ -123,6 +168,12 @@ impl StepExecutor<'_> {
         let start = checkout.as_snapshot(&self.journal.once(START_TREE, || Ok(now.to_owned()))?)?;
         Ok(checkout.changes(&start, now)?.iter().map(|it| it.path.to_string()).collect())
     }
+}
+
+/// The journal keys for a check's failures before any change, for its command then, and for what it
+/// edited.
+pub(super) fn baseline_keys(check: &str) -> [String; 3] {
+    [format!("{START_TREE}:{check}"), format!(":baseline:{check}"), fixes::journal_key(check)]
 }
 
 impl Tally {

@@ -49,7 +49,7 @@ impl StepExecutor<'_> {
     }
 }
 
-fn journal_key(check: &str) -> String {
+pub(super) fn journal_key(check: &str) -> String {
     format!(":edits:{check}")
 }
 

@@ -30,6 +30,16 @@ const MAX_TOPIC_BYTES: usize = 24;
 
 impl StepExecutor<'_> {
     pub(super) fn open_worktree(&self, cx: &CallContext, id: &str, topic: &str) -> Result<String> {
+        Ok(self.open_worktree_as(cx, id, topic, NewWorktree::default())?.name)
+    }
+
+    pub(super) fn open_worktree_as(
+        &self,
+        cx: &CallContext,
+        id: &str,
+        topic: &str,
+        wanted: NewWorktree,
+    ) -> Result<Worktree> {
         check_role(cx, cairn_sessions::Role::Engineer)?;
         let topic = cairn_workflows::slug(cairn_repo::truncate(topic, MAX_TOPIC_BYTES));
         let name = self
@@ -40,8 +50,7 @@ impl StepExecutor<'_> {
         if let Ok(half_made) = find_worktree(cx, Some(&name)) {
             discard_worktree(cx, &half_made)?;
         }
-        Ok(create_named_worktree(cx, cx.roots()?.first_folder(), name, NewWorktree::default())?
-            .name)
+        create_named_worktree(cx, cx.roots()?.first_folder(), name, wanted)
     }
 
     pub(super) fn merge(&self, cx: &CallContext, name: &str) -> Result<MergeResult> {

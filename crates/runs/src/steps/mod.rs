@@ -6,10 +6,12 @@ mod checks;
 mod commands;
 mod failures;
 mod fixes;
+mod landing;
 mod lessons;
 mod merging;
 mod prompting;
 mod questions;
+mod sending;
 mod trial;
 
 use std::sync::{Arc, Mutex};
@@ -34,8 +36,12 @@ use cairn_workflows::{
 use serde_json::Value;
 
 use crate::{
-    catalogue::library_of, claims::SUPERSEDED, record::RunRecord, tool_names::uses_models,
+    catalogue::library_of, claims::SUPERSEDED, record::RunRecord, remote::Dispatcher,
+    tool_names::uses_models,
 };
+pub(crate) use checks::CHECK_OUTPUTS;
+use landing::Landings;
+use sending::RemoteState;
 use trial::CheckNeeds;
 
 struct StepExecutor<'a> {
@@ -52,18 +58,23 @@ struct StepExecutor<'a> {
     /// Steps that run side by side all wait for one trial of the checks.
     trying: Mutex<()>,
     width: usize,
+    dispatcher: Option<&'static dyn Dispatcher>,
+    remote: RemoteState,
+    landings: Landings,
 }
 
-type Outcome<T> = std::result::Result<T, StepStop>;
+pub type Outcome<T> = std::result::Result<T, StepStop>;
 
 /// Why a step ends the run. This wraps `Stop`, so that `?` can make one from an operation's error.
-struct StepStop(Stop);
+#[derive(Clone)]
+pub struct StepStop(Stop);
 
 /// Runs what is left of the session's workflow.
 pub(crate) fn resume_run(
     cx: &CallContext,
     active: &ActiveSession,
     watch: &Watch,
+    dispatcher: Option<&'static dyn Dispatcher>,
 ) -> Result<Ending> {
     let run = &*active.run;
     let session = run.session()?;
@@ -98,8 +109,32 @@ pub(crate) fn resume_run(
         needs: CheckNeeds::of(&library),
         trying: Mutex::default(),
         width,
+        dispatcher,
+        remote: RemoteState::default(),
+        landings: Landings::default(),
     };
-    Ok(match cairn_workflows::run(&library, &own.name, &executor.record.inputs, &executor) {
+    let outcome = match &executor.record.item {
+        None => cairn_workflows::run(&library, &own.name, &executor.record.inputs, &executor),
+        Some(served) => {
+            executor.adopt_baseline(served)?;
+            // The item's failure is its result, and not that of this run.
+            cairn_workflows::run_item(&library, &served.request.item, &executor)
+                .map(|results| Conclusion { text: String::new(), output: results })
+        }
+    };
+    // Items go on when the engine stops, but not when the run is stopped.
+    if let Some(dispatcher) = dispatcher
+        && run.cancellation.check().is_err()
+        && !run.sessions.is_closing()
+    {
+        let clear_up =
+            |cx: &CallContext| dispatcher.withdraw(cx, &session).and(executor.remove_staging(cx));
+        let caller = cx.connection.caller.clone();
+        if let Err(error) = cx.on_behalf(caller, active.roots.clone(), true, clear_up) {
+            run.warn(error.to_string());
+        }
+    }
+    Ok(match outcome {
         Ok(Conclusion { text, output }) => {
             if text.trim() != run.session()?.text.trim() && !text.is_empty() {
                 run.record(Event::Outcome { text });
@@ -159,6 +194,7 @@ impl Executor for StepExecutor<'_> {
             tokens,
             error,
             proves_nothing,
+            worker: None,
         }));
     }
 
@@ -199,6 +235,7 @@ impl StepExecutor<'_> {
                 self.close_worktree(cx, worktree)?;
                 Done::of(Value::Null)
             }
+            Action::Remote(action) => self.remote_action(cx, request, action)?,
         })
     }
 
@@ -255,6 +292,12 @@ impl From<Error> for StepStop {
             Error::UnusableModel { .. } => Stop::Paused(format!("{error}; then resume it")),
             _ => Stop::Broke(error.to_string()),
         })
+    }
+}
+
+impl From<cairn_repo::Error> for StepStop {
+    fn from(error: cairn_repo::Error) -> Self {
+        Error::from(error).into()
     }
 }
 

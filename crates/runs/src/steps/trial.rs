@@ -152,6 +152,6 @@ impl StepExecutor<'_> {
 }
 
 /// The journal key for the command with which a check is known to start.
-fn tried_key(name: &str) -> String {
+pub(super) fn tried_key(name: &str) -> String {
     format!(":tried:{name}")
 }

@@ -16,4 +16,4 @@ use cairn_runs::runner::Runner;
 use cairn_testhost::NO_WORKFLOWS;
 
 static OPERATIONS: Registry = harness::registry!();
-const HOOKS: Hooks = Hooks { workflows: &Runner, ..NO_WORKFLOWS };
+const HOOKS: Hooks = Hooks { workflows: &Runner { dispatcher: None }, ..NO_WORKFLOWS };

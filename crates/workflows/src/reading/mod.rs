@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::{
     AgentStep, Body, Problem, Step, Workflow,
     document::RESULT,
-    step::{OnFailure, Repetition, Requirement},
+    step::{OnFailure, Remote, Repetition, Requirement},
     templates::{GIVEN, lone_expression, variable_name},
     yaml::{Content, Fields, Node, is_name, plain, unknown},
 };
@@ -88,7 +88,13 @@ impl<'a> Reader<'a> {
         let was_isolated = self.is_isolated;
         step.condition = self.expression(&mut fields, "if")?;
         step.title = fields.text("title")?;
+        // The condition holds for the whole list, so it cannot read `item`.
+        let remote = self.switch(&mut fields, "remote")?;
         step.repetition = self.repetition(&mut fields)?;
+        if let Some(condition) = remote {
+            let builds_on = self.expression(&mut fields, "builds_on")?;
+            step.remote = Some(Remote { condition, builds_on });
+        }
         step.worktree = self.switch(&mut fields, "worktree")?;
         step.rechecks = step.worktree.is_some() && fields.flag("recheck")?.unwrap_or(false);
         self.is_isolated |= step.worktree.is_some()
@@ -111,6 +117,12 @@ impl<'a> Reader<'a> {
         }
         step.on_failure = on_failure(&mut fields, earlier, &step.id)?;
         fields.finish(&format!("the step `{}`", step.id))?;
+        let is_list = matches!(step.repetition, Some(Repetition::Items { .. }));
+        if step.remote.is_some()
+            && !(is_list && step.worktree.is_some() && !step.inner().is_empty())
+        {
+            return Err(node.problem("`remote` needs `for_each`, `worktree` and `steps`"));
+        }
         if self.is_isolated && step.uses_own_session() {
             return Err(node.problem(
                 "`agent: self` cannot run in parallel or in another worktree; give a role",

@@ -41,14 +41,21 @@ impl Runner<'_> {
                     Value::Null => Vec::new(),
                     _ => return Err(Stop::Broke(format!("`{list}` is not a list"))),
                 };
-                let mut width = self.performer.width();
+                // Remote items take no session here, and wait in their queue.
+                let is_remote = Self::is_remote(step, frame)?;
+                let mut width = if is_remote { items.len() } else { self.performer.width() };
                 if let Some(workers) = workers
                     && let Some(most) =
                         frame.workflow.templates.value(workers, &frame.variables)?.as_f64()
                 {
                     width = width.min(most as usize);
                 }
-                self.each(step, key, frame, &items, is_parallel.then_some(width.max(1)))
+                let outcome =
+                    self.each(step, key, frame, &items, is_parallel.then_some(width.max(1)));
+                if is_remote && !matches!(outcome, Err(Stop::Paused(_) | Stop::Cancelled)) {
+                    self.finish_remote(key, frame)?;
+                }
+                outcome
             }
         }
     }

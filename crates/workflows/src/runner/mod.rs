@@ -7,6 +7,7 @@
 mod agents;
 mod bodies;
 mod loops;
+mod remote;
 mod worktrees;
 
 use std::{
@@ -34,6 +35,7 @@ use crate::{
     to_json,
 };
 
+pub use remote::run_item;
 pub use worktrees::WHERE_WORK_IS;
 
 /// In the journal: how often the run has ended in failure. No step's key starts so.

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Other items may be merged while conflicts are being resolved, and bring new ones.
-const MAX_RESOLUTIONS: usize = 3;
+pub(super) const MAX_RESOLUTIONS: usize = 3;
 
 /// What stands between the reason for a failure and the name of the worktree that has its work.
 pub const WHERE_WORK_IS: &str = "\nThe work so far is in the worktree";
@@ -24,7 +24,9 @@ struct Merging<'a> {
 
 impl Runner<'_> {
     pub(super) fn run_once(&self, step: &Step, key: &str, frame: &Frame) -> Result<Value, Stop> {
-        if !step.worktree.as_ref().map_or(Ok(false), |it| frame.holds(it))? {
+        if Self::is_remote(step, frame)? {
+            return self.run_remotely(step, key, frame);
+        } else if !step.worktree.as_ref().map_or(Ok(false), |it| frame.holds(it))? {
             return self.run_body(step, key, frame);
         }
         let topic = match key.rsplit_once('[') {
@@ -118,8 +120,7 @@ impl Runner<'_> {
             }
             other => other,
         })?;
-        let title = target.text("{{ item.title | squeezed if item is defined }}")?;
-        let message = if title.is_empty() { message.to_owned() } else { title };
+        let message = commit_message(message, target)?;
         let landing = Action::Land { worktree: worktree.clone(), tree, message };
         let landed = self.perform(format!("{id}:land"), target, landing)?;
         Ok(with_field(landed, "recheck", checks))
@@ -131,7 +132,12 @@ fn parse_merge(result: &Value) -> Result<MergeResult, Stop> {
         .map_err(|error| Stop::Broke(format!("the stored result of a merge is damaged: {error}")))
 }
 
-fn conflict_prompt(worktree: &str, paths: &[String]) -> Prompt {
+pub(super) fn commit_message(key: &str, frame: &Frame) -> Result<String, Stop> {
+    let title = frame.text("{{ item.title | squeezed if item is defined }}")?;
+    Ok(if title.is_empty() { key.to_owned() } else { title })
+}
+
+pub(super) fn conflict_prompt(worktree: &str, paths: &[String]) -> Prompt {
     Prompt {
         role: Some("engineer".to_owned()),
         name: format!("resolve conflicts in {worktree}"),

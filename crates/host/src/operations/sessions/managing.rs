@@ -20,8 +20,8 @@ use super::starting::copy_selection;
 use crate::{
     sessions::access::{calling_session, find_session},
     snapshots::{checkout_of, release_snapshots},
-    state::host_of,
     state::host_sessions,
+    state::{hooks, host_of},
     worktrees::{Worktree, all_worktrees},
 };
 
@@ -136,6 +136,10 @@ pub(crate) fn delete_session(cx: &CallContext, session: &Session) -> Result<Dele
     let mut images = HashSet::new();
     for member in host_sessions(cx)?.family(session)? {
         images.extend(images_in_use(cx, Some(&member.id))?);
+        if host_sessions(cx)?.run_of(&member.id).is_none() {
+            let withdrawn = hooks(cx)?.workflows.withdraw(cx, &member);
+            log_failure("take back the session's remote items", withdrawn);
+        }
     }
     let family = host_sessions(cx)?.delete(session)?;
     log_failure("remove the session's images", remove_unused_images(cx, &images));

@@ -171,6 +171,10 @@ impl Operation for StopSession {
         } else {
             sessions.stop(&session)?
         }
+        // A run that was paused or interrupted may still have items at work elsewhere.
+        for member in sessions.family(&session)? {
+            hooks(cx)?.workflows.withdraw(cx, &member)?;
+        }
         Ok(sessions.report(&session.id)?)
     }
 }

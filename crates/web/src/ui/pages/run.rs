@@ -99,7 +99,9 @@ fn timeline(events: Vec<Logged>) -> Vec<TimelineRow> {
             running.insert(step.step.clone(), at);
         }
         match steps.get_mut(at) {
-            Some(start) => start.1 = step,
+            Some((_, known)) => {
+                *known = StepNews { worker: step.worker.or(known.worker.take()), ..step }
+            }
             None => steps.push((event_id, step)),
         }
     }

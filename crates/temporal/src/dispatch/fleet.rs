@@ -1,0 +1,174 @@
+//! What a run has learnt of its workers, so that it can say why items are not being taken.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Mutex,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use cairn_repo::locked;
+use cairn_runs::remote::Outcome;
+use cairn_sessions::Run;
+
+use super::{RunWorkers, pause};
+use crate::{
+    doctor::{no_worker, problem_with},
+    protocol::name_and_release,
+    server::Pending,
+};
+
+const LEAST_INTERVAL: Duration = Duration::from_millis(500);
+/// However many items a run has, it asks the server about one of them this often at most.
+const INTERVAL_PER_ITEM: Duration = Duration::from_millis(20);
+/// How long a sign of life, or a list of the workers, counts.
+const FRESH: Duration = Duration::from_secs(5);
+/// How long a run waits for its first worker, and for one that may only be restarting.
+const FIRST_WAIT: Duration = Duration::from_secs(8);
+const LATER_WAIT: Duration = Duration::from_secs(60);
+const MAX_NAMED_WORKERS: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Fleet {
+    items: AtomicU32,
+    /// When a worker was last known to be there.
+    seen: Mutex<Option<Instant>>,
+    /// Held while the workers are asked for a sign of life.
+    asking: Mutex<()>,
+    listed: Mutex<Option<(Instant, Vec<String>)>>,
+    /// Why each worker has refused an item, unless it has worked on one since.
+    refusals: Mutex<BTreeMap<String, String>>,
+    outage: Mutex<Option<Instant>>,
+}
+
+pub(super) struct CountedItem<'a>(&'a Fleet);
+
+impl Fleet {
+    pub(super) fn count_item(&self) -> CountedItem<'_> {
+        self.items.fetch_add(1, Relaxed);
+        CountedItem(self)
+    }
+
+    /// How often to look at each item.
+    pub(super) fn interval(&self) -> Duration {
+        LEAST_INTERVAL.max(INTERVAL_PER_ITEM * self.items.load(Relaxed))
+    }
+
+    pub(super) fn note(&self, run: &Run, pending: &Pending) {
+        let mut refusals = locked(&self.refusals);
+        match (&pending.heartbeat, &pending.refusal) {
+            (Some(heartbeat), _) if pending.is_at_work && !heartbeat.steps.is_empty() => {
+                if pending.refusal.as_ref().is_none_or(|(name, _)| *name != heartbeat.worker) {
+                    refusals.remove(&heartbeat.worker);
+                }
+            }
+            (_, Some((name, why))) if !pending.is_at_work => {
+                let warning = format!("the worker {name} cannot take items: {why}");
+                let is_told = || run.session().is_ok_and(|it| it.warnings.contains(&warning));
+                if refusals.insert(name.clone(), why.clone()).as_ref() != Some(why) && !is_told() {
+                    run.warn(&warning);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns how long the server has been out of reach.
+    pub(super) fn note_outage(&self, run: &Run, why: &str) -> Duration {
+        let begin = || {
+            run.warn(format!("{why}; trying again"));
+            Instant::now()
+        };
+        // The workers cannot be seen through an outage, which says nothing of them.
+        *locked(&self.seen) = Some(Instant::now());
+        locked(&self.outage).get_or_insert_with(begin).elapsed()
+    }
+
+    pub(super) fn end_outage(&self) {
+        *locked(&self.outage) = None;
+    }
+}
+
+impl Drop for CountedItem<'_> {
+    fn drop(&mut self) {
+        self.0.items.fetch_sub(1, Relaxed);
+    }
+}
+
+impl RunWorkers {
+    /// Pauses the run before anything is published, if no worker could take it.
+    pub(super) fn require_workers(&self) -> Outcome<()> {
+        if locked(&self.fleet.seen).is_some() {
+            return Ok(());
+        }
+        let run = self.name()?;
+        self.send_caps(&run)?.map_err(pause)?;
+        let start = Instant::now();
+        while !self.ping(&run)? {
+            if start.elapsed() >= FIRST_WAIT {
+                return Err(pause(no_worker(&self.server.queue)));
+            }
+            thread::sleep(LEAST_INTERVAL);
+        }
+        let problem = problem_with(&self.workers()?, &self.server.queue);
+        if problem.is_some() {
+            *locked(&self.fleet.seen) = None;
+        }
+        problem.map_or(Ok(()), |it| Err(pause(it)))
+    }
+
+    /// Pauses the run if its workers have gone. Its items stay in the queue.
+    pub(super) fn require_workers_lately(&self, run: &str) -> Outcome<()> {
+        let silence =
+            || locked(&self.fleet.seen).get_or_insert_with(|| Instant::now() - FRESH).elapsed();
+        if silence() >= FRESH
+            && let Ok(_asking) = self.fleet.asking.try_lock()
+            && self.ping(run)?
+        {
+            // Items that wait for a busy worker are not stalled.
+            self.run.note_activity();
+        }
+        if silence() < LATER_WAIT {
+            return Ok(());
+        }
+        Err(pause(format!("{}. The items stay in the queue", no_worker(&self.server.queue))))
+    }
+
+    /// Why every worker has refused an item, if each has.
+    pub(super) fn refusal_by_all(&self) -> Outcome<Option<String>> {
+        let workers = self.workers()?;
+        let refusals = locked(&self.fleet.refusals);
+        let reason = |identity: &String| {
+            let (name, _) = name_and_release(identity);
+            Some(format!("{name}: {}", refusals.get(name)?))
+        };
+        let reasons: Option<Vec<String>> = workers.iter().map(reason).collect();
+        Ok(reasons.filter(|it| !it.is_empty()).map(|mut reasons| {
+            reasons.truncate(MAX_NAMED_WORKERS);
+            format!("no worker can take the items. {}. Put that right", reasons.join("; "))
+        }))
+    }
+
+    /// Whether a worker answers a query. Temporal's own list keeps a dead one for minutes.
+    fn ping(&self, run: &str) -> Outcome<bool> {
+        let has_answered = self.wait(self.server.allowance(run, ""))?.is_ok();
+        if has_answered {
+            *locked(&self.fleet.seen) = Some(Instant::now());
+        } else {
+            locked(&self.charges).forget_caps();
+        }
+        Ok(has_answered)
+    }
+
+    fn workers(&self) -> Outcome<Vec<String>> {
+        let mut listed = locked(&self.fleet.listed);
+        if let Some((_, workers)) = listed.as_ref().filter(|(at, _)| at.elapsed() < FRESH) {
+            return Ok(workers.clone());
+        }
+        let workers = self.wait(self.server.workers())?.map_err(pause)?;
+        Ok(listed.insert((Instant::now(), workers)).1.clone())
+    }
+}
