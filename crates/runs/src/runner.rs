@@ -3,6 +3,7 @@
 use cairn_host::{
     hooks::{Assignment, WorkflowRunner},
     sessions::{active::ActiveSession, request::StartSession, watch::Watch},
+    state::host_sessions,
 };
 use cairn_operation::{CallContext, Error, Result, config::Config};
 use cairn_sessions::{Ending, Input, Report, Role, Session};
@@ -58,6 +59,10 @@ impl WorkflowRunner for Runner {
             let why =
                 format!("{} does more than the role {} may", prepared.name, session.role.name());
             return Err(Error::Refused(why));
+        }
+        // The new run takes the place of any that has halted with items elsewhere.
+        if host_sessions(cx)?.run_of(&session.id).is_none() {
+            self.withdraw(cx, session)?;
         }
         prepared.into_input()
     }

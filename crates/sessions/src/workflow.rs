@@ -73,6 +73,9 @@ pub struct StepNews {
     /// its worker or its tokens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker: Option<String>,
+    /// The item has been sent, and waits for a worker.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_queued: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -184,6 +187,7 @@ impl fmt::Display for StepNews {
             None => step,
         };
         match self.state {
+            StepState::Started if self.is_queued => write!(out, "▸ {step} waits for a worker"),
             StepState::Started => write!(out, "▸ {step}{tokens}{}", more(&self.title)),
             StepState::Done => write!(out, "✓ {step} ({seconds:.1} s{tokens})"),
             StepState::Skipped => write!(out, "- {step} (not needed)"),

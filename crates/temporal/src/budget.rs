@@ -30,7 +30,7 @@ pub struct Ledger {
 }
 
 /// From the run: what all of its items may spend, and what it knows them to have spent.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Caps {
     pub cap: Amount,
     pub spent: Accounts,
@@ -52,8 +52,8 @@ pub enum Allowance {
 }
 
 impl Amount {
-    /// So large that no sum reaches it, and small enough for any reader of JSON.
-    pub const UNLIMITED: u64 = 1 << 52;
+    /// A limit that nothing reaches.
+    pub const UNLIMITED: u64 = u64::MAX;
 
     pub fn new(tokens: usize, dollars: Option<f64>) -> Self {
         Self([tokens as u64, (dollars.unwrap_or(0.0) * MICRODOLLARS).round() as u64])
@@ -65,7 +65,7 @@ impl Amount {
 
     /// `None` if no price is known, or there is no limit.
     pub fn dollars(self) -> Option<f64> {
-        let is_sum = (1..Self::UNLIMITED >> 20).contains(&self.0[1]);
+        let is_sum = (1..Self::UNLIMITED).contains(&self.0[1]);
         is_sum.then(|| self.0[1] as f64 / MICRODOLLARS)
     }
 
@@ -74,7 +74,10 @@ impl Amount {
     }
 
     pub fn minus(self, other: Self) -> Self {
-        self.each(other, u64::saturating_sub)
+        self.each(
+            other,
+            |own, other| if own == Self::UNLIMITED { own } else { own.saturating_sub(other) },
+        )
     }
 
     /// Whether the tokens or the dollars are at least those of `limit`.
@@ -134,10 +137,15 @@ impl Ledger {
         while !total.reaches(self.cap)
             && let Some(attempt) = self.waiting.pop_first()
         {
-            let share = Amount(self.cap.minus(total).0.map(|left| left.div_ceil(SHARES)));
-            let before = promised.get(&attempt).copied().unwrap_or_default();
-            self.granted.insert(attempt, before.plus(share));
-            total = total.plus(share);
+            let share =
+                |left: u64| if left == Amount::UNLIMITED { left } else { left.div_ceil(SHARES) };
+            let share = Amount(self.cap.minus(total).0.map(share));
+            let [spent, before] =
+                [&self.spent, &promised].map(|it| it.get(&attempt).copied().unwrap_or_default());
+            // A grant is never taken back, since the attempt may be spending it.
+            let granted = before.each(spent.plus(share), u64::max);
+            total = total.plus(granted.minus(before));
+            self.granted.insert(attempt, granted);
         }
     }
 }

@@ -1,17 +1,18 @@
 //! What `cairn doctor` says of the server, the git remote and the workers.
 
-use cairn_operation::{CallContext, Result, notes::counted};
+use cairn_operation::{CallContext, Result, ids::random_id, notes::counted};
 
 use crate::{
+    budget::Caps,
     endpoints::Endpoints,
-    protocol::{RELEASE, name_and_release},
-    server::{Server, runtime},
+    protocol::{RELEASE, budget_id, name_and_release},
+    server::{Answer, Server, runtime},
 };
 
 /// What was found, or else the problem and how to fix it.
 pub type Finding = std::result::Result<String, String>;
 
-/// Returns each subject with its finding. Nothing is pushed or queued.
+/// Returns each subject with its finding. Nothing is pushed.
 pub fn check_remote_work(cx: &CallContext) -> Result<Vec<(&'static str, Finding)>> {
     let endpoints = match Endpoints::of(cx) {
         Ok(endpoints) => endpoints,
@@ -22,8 +23,8 @@ pub fn check_remote_work(cx: &CallContext) -> Result<Vec<(&'static str, Finding)
         Ok(()) => Ok(format!("{remote} lets you connect for a push")),
         Err(error) => Err(format!("cannot push to {remote}: {error}")),
     };
-    let workers =
-        runtime()?.block_on(async { Server::connect(&endpoints, "doctor").await?.workers().await });
+    let run = format!("doctor-{}", random_id(4)?);
+    let workers = runtime()?.block_on(live_workers(&endpoints, &run));
     let Endpoints { settings, queue, .. } = &endpoints;
     let server = format!("{}, namespace {}", settings.address, settings.namespace);
     Ok(match workers {
@@ -34,6 +35,19 @@ pub fn check_remote_work(cx: &CallContext) -> Result<Vec<(&'static str, Finding)
             vec![("temporal", Ok(server)), ("git remote", git), ("workers", workers)]
         }
     })
+}
+
+/// Starts an empty budget named `run` for a moment, to have something to ask the workers.
+async fn live_workers(endpoints: &Endpoints, run: &str) -> Answer<Vec<String>> {
+    let server = Server::connect(endpoints, "doctor").await?;
+    let listed = server.workers().await?;
+    if listed.is_empty() {
+        return Ok(listed);
+    }
+    server.set_caps(run, Caps::default()).await?;
+    let has_worker = server.has_worker(run).await;
+    server.end_all([budget_id(run)]).await?;
+    Ok(if has_worker { listed } else { Vec::new() })
 }
 
 /// Why none of the workers with these identities can take an item, if that is so.

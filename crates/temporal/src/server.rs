@@ -29,6 +29,7 @@ use crate::{
 };
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(8);
+const RETRY_WAIT: Duration = Duration::from_millis(250);
 /// A worker polls anew each minute, but Temporal lists it for five.
 const POLLER_SECONDS: i64 = 75;
 
@@ -180,6 +181,18 @@ impl Server {
         let budget = self.client.get_workflow_handle::<CairnBudget>(budget_id(run));
         self.call(budget.query(CairnBudget::allowance, attempt.to_owned(), Default::default()))
             .await
+    }
+
+    /// Whether a worker answers a query to the run's budget. Temporal's own list keeps a dead
+    /// worker for minutes.
+    pub(crate) async fn has_worker(&self, run: &str) -> bool {
+        let ask = async {
+            // A budget that has just been started refuses queries.
+            while self.allowance(run, "").await.is_err() {
+                tokio::time::sleep(RETRY_WAIT).await;
+            }
+        };
+        tokio::time::timeout(CALL_TIMEOUT, ask).await.is_ok()
     }
 
     fn start_options(&self, id: String) -> WorkflowStartOptions {

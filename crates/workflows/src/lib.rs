@@ -30,7 +30,7 @@ pub use estimate::{Estimate, PlannedStep};
 pub use filters::slug;
 pub use inputs::{FileOption, Inputs, OptionKind, WorkflowOption};
 pub use problem::Problem;
-pub use remote::{Landing, RemoteAction, RemoteItem, Resolved, Returned, Work};
+pub use remote::{Landing, RemoteAction, RemoteItem, Resolved, Returned, Work, label_in};
 pub use request::{
     Action, Bounds, Checking, Command, Done, Executor, Progress, Prompt, Request, State, Stop,
 };
@@ -38,7 +38,7 @@ pub use results::{
     AgentReply, Answers, AppliedMerge, CheckResult, CommandResult, FileContent, MergeResult,
     OpenedWorktree, ReservedFile, failure, is_failure, to_json,
 };
-pub use runner::{Conclusion, WHERE_WORK_IS, run, run_item};
+pub use runner::{Conclusion, WHERE_WORK_IS, run, run_item, sends_items};
 pub use skill::Frontend;
 pub use step::{AgentStep, Body, Step};
 pub use workflow::{Library, MAX_FILE_BYTES, Workflow};

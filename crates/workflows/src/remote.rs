@@ -13,8 +13,9 @@ pub enum RemoteAction {
         /// The worktree with an earlier attempt at the item.
         builds_on: Option<String>,
     },
-    /// Merges `work` into the request's folder, as one commit. The result is a `Landing`.
-    Land { work: Work, message: String, is_checked: bool },
+    /// Merges `work` into the request's folder, as one commit. `key` is the item's. The result is a
+    /// `Landing`.
+    Land { key: String, work: Work, message: String, is_checked: bool },
     /// Puts `work` into a new worktree. The result is an `OpenedWorktree`.
     Open { topic: String, work: Work, conflicts: Vec<String>, replaces: Option<String> },
     /// The result is the worktree's `Resolved` work.
@@ -75,6 +76,7 @@ impl RemoteItem {
     }
 }
 
-pub(crate) fn label_in(key: &str) -> &str {
+/// The label in an item's key.
+pub fn label_in(key: &str) -> &str {
     key.rsplit_once('[').map_or(key, |(_, label)| label.trim_end_matches(']'))
 }

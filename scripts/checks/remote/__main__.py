@@ -18,7 +18,7 @@ AT_ONCE = 3
 def run(check: Callable[[], str]) -> bool:
     try:
         print(f"ok      {check.__name__}: {check()}", flush=True)
-    except (AssertionError, RuntimeError):
+    except Exception:
         print(f"FAILED  {check.__name__}: {traceback.format_exc()}", flush=True)
         return False
     return True

@@ -28,8 +28,9 @@ impl Steps {
     pub(super) fn add(&mut self, screen: Screen, news: &StepNews) -> Vec<String> {
         let mut news = self.with_title(news);
         let at = self.running.iter().position(|it| it.news.step == news.step);
-        // A remote item starts again to give its worker and its tokens so far.
-        if let Some(at) = at.filter(|_| news.state == StepState::Started && news.worker.is_some()) {
+        // A remote item starts again to say where it is, and what it has spent so far.
+        let is_remote = news.worker.is_some() || news.is_queued;
+        if let Some(at) = at.filter(|_| news.state == StepState::Started && is_remote) {
             self.running[at].news = news;
             return Vec::new();
         }
@@ -92,6 +93,8 @@ impl Steps {
         };
         let mut shown: Vec<&Running> =
             self.running.iter().filter(|it| it.news.title.is_some() || is_slow(it)).collect();
+        // There may be hundreds, which would push those at work off the screen.
+        let queued = shown.extract_if(.., |it| it.news.is_queued).count();
         // A step's key starts with that of the step around it.
         shown.sort_by_key(|it| &it.news.step);
         shown.dedup_by_key(|it| it.name());
@@ -104,7 +107,12 @@ impl Steps {
                     &with_details(format!("{}s", it.since.elapsed().as_secs()), &it.news),
                 )
         };
-        shown.iter().map(row).collect()
+        let waiting = format!("Waiting for a worker: {}", counted(queued, "item"));
+        shown
+            .iter()
+            .map(row)
+            .chain((queued > 0).then(|| screen.paint(Tone::Faint, &waiting)))
+            .collect()
     }
 
     /// An item of a loop is named after the loop.

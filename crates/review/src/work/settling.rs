@@ -176,6 +176,7 @@ impl Operation for SettleWork {
                                 "its work is in the worktree {name}, and a resume or a new `cairn work` takes it up"
                             )
                         }
+                        None if attempt.start.tree.is_none() => "nothing was changed".to_owned(),
                         None => "its changes are still in your checkout".to_owned(),
                     };
                     let why = why.lines().next().unwrap_or_default();

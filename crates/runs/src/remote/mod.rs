@@ -29,8 +29,12 @@ pub trait Dispatcher: Sync {
     fn withdraw(&self, cx: &CallContext, session: &Session) -> Result<()>;
 }
 
-/// Each call is made in the worktree that the items are for. An `id` is that of a step's request.
+/// A call with a `cx` is made in the worktree that the items are for.
+/// An `id` is that of a step's request.
 pub trait Workers: Send + Sync {
+    /// Pauses the run if items could not be sent now.
+    fn check_ready(&self) -> Outcome<()>;
+
     /// Makes the files as they are now ready for sending, with the user's consent.
     fn prepare(&self, cx: &CallContext, item: &RemoteItem) -> Outcome<Start>;
 

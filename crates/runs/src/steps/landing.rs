@@ -13,9 +13,11 @@ use cairn_host::{
         Worktree, find_worktree, removing::discard_worktree, save_worktree, worktree_around,
     },
 };
-use cairn_operation::{CallContext, Result, journal::Author};
+use cairn_operation::{CallContext, Result, journal::Author, notes::some_of};
 use cairn_repo::{Checkout, locked};
-use cairn_workflows::{CheckResult, Checking, Landing, Request, Work, to_json};
+use cairn_workflows::{
+    CheckResult, Checking, Executor, Landing, Progress, Request, State, Work, label_in, to_json,
+};
 use serde_json::Value;
 
 use super::{Outcome, StepExecutor};
@@ -42,6 +44,8 @@ pub(super) struct Landings {
 pub(super) struct Arrival {
     /// The id of the request to land it.
     pub(super) id: String,
+    /// The item's key.
+    pub(super) key: String,
     pub(super) work: Work,
     pub(super) message: String,
 }
@@ -117,7 +121,8 @@ impl StepExecutor<'_> {
         let before = batch.target.snapshot()?.tree;
         let merges = self.merge_in_turn(batch, chosen, &before)?;
         let Some((_, after)) = merges.last() else { return Ok(()) };
-        let checks = if batch.is_checked { Some(self.check_files(batch, after)?) } else { None };
+        let check = || self.as_step(batch, &merges, || self.check_files(batch, after));
+        let checks = batch.is_checked.then(check).transpose()?;
         match (checks.as_ref().and_then(|it| it.error.clone()), &merges[..]) {
             (None, _) => Ok(self.apply(batch, &before, &merges, to_json(checks))?),
             (Some(why), [(only, _)]) => {
@@ -158,6 +163,34 @@ impl StepExecutor<'_> {
             }
         }
         Ok(merges)
+    }
+
+    /// Shows the check of the `merges` as a step of the list that their items belong to.
+    fn as_step(
+        &self,
+        batch: &Batch,
+        merges: &[(usize, String)],
+        check: impl FnOnce() -> Outcome<CheckResult>,
+    ) -> Outcome<CheckResult> {
+        let keys: Vec<&str> = merges.iter().map(|(at, _)| &*batch.arrivals[*at].key).collect();
+        let list = keys.first().and_then(|it| it.rsplit_once('[')).unwrap_or_default().0;
+        let labels: Vec<&str> = keys.iter().map(|it| label_in(it)).collect();
+        let start = Instant::now();
+        let tell = |state, checks: Option<&CheckResult>| {
+            self.tell(Progress {
+                step: format!("{list}.landing"),
+                title: Some(format!("Check the merge of {}", some_of(&labels))),
+                state,
+                took: start.elapsed(),
+                tokens: 0,
+                error: checks.and_then(|it| it.error.clone()),
+                proves_nothing: checks.is_some_and(|it| it.ok && it.passed.is_empty()),
+            });
+        };
+        tell(State::Started, None);
+        let checks = check()?;
+        tell(if checks.ok { State::Done } else { State::Failed }, Some(&checks));
+        Ok(checks)
     }
 
     fn check_files(&self, batch: &Batch, tree: &str) -> Outcome<CheckResult> {

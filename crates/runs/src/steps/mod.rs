@@ -41,7 +41,7 @@ use crate::{
 };
 pub(crate) use checks::CHECK_OUTPUTS;
 use landing::Landings;
-use sending::RemoteState;
+use sending::{ALL_GRANTED, RemoteState};
 use trial::CheckNeeds;
 
 struct StepExecutor<'a> {
@@ -98,6 +98,8 @@ pub(crate) fn resume_run(
     // The run's own session counts towards the limit.
     let width = config_of(cx, &session)?.file.limits.parallel_sessions - 1;
     let library = library_of(&record.sources)?;
+    let sends_items =
+        record.item.is_none() && cairn_workflows::sends_items(&library, &own.name, &record.inputs);
     let executor = StepExecutor {
         active,
         run,
@@ -110,7 +112,7 @@ pub(crate) fn resume_run(
         trying: Mutex::default(),
         width,
         dispatcher,
-        remote: RemoteState::default(),
+        remote: RemoteState::new(sends_items),
         landings: Landings::default(),
     };
     let outcome = match &executor.record.item {
@@ -122,9 +124,9 @@ pub(crate) fn resume_run(
                 .map(|results| Conclusion { text: String::new(), output: results })
         }
     };
-    // Items go on when the engine stops, but not when the run is stopped.
+    // Items go on while the run is paused, and when the engine stops.
     if let Some(dispatcher) = dispatcher
-        && run.cancellation.check().is_err()
+        && (run.cancellation.check().is_err() || !matches!(outcome, Err(Stop::Paused(_))))
         && !run.sessions.is_closing()
     {
         let clear_up =
@@ -145,6 +147,9 @@ pub(crate) fn resume_run(
         Err(Stop::Failed { why, .. } | Stop::Broke(why) | Stop::Blocked(why)) => {
             Ending::Failed(why)
         }
+        Err(Stop::Paused(why)) if why == ALL_GRANTED => {
+            Ending::Paused(run.sessions.reached_cap(&session)?.unwrap_or(why))
+        }
         Err(Stop::Paused(why)) => Ending::Paused(why),
         Err(Stop::Cancelled) => Ending::Cancelled,
     })
@@ -157,6 +162,9 @@ impl Executor for StepExecutor<'_> {
             Action::Call { tool, .. } => uses_models(self.active.engine().operations, tool),
             action => matches!(action, Action::Prompt(_)),
         };
+        if may_spend || matches!(request.action, Action::OpenWorktree { .. }) {
+            self.require_workers_first()?;
+        }
         if may_spend {
             self.try_checks_first(request)?;
         }
@@ -195,6 +203,7 @@ impl Executor for StepExecutor<'_> {
             error,
             proves_nothing,
             worker: None,
+            is_queued: false,
         }));
     }
 

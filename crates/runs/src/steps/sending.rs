@@ -27,9 +27,16 @@ use crate::remote::{
     Collected, Dispatcher, ItemRequest, NOT_BUILT_IN, Start, Workers, hash_of, write_snapshot,
 };
 
+/// Why a run pauses when its cap has cut off an item, unless it has reached that cap by the end.
+pub(super) const ALL_GRANTED: &str =
+    "its items have been granted all that it may spend; resume it with a higher --max-tokens";
+/// The journal key that says that the workers were there when the run began.
+const WAS_READY: &str = ":remote:ready";
+
 /// What a run's remote items share.
 #[derive(Default)]
 pub(super) struct RemoteState {
+    is_wanted: bool,
     workers: OnceLock<Outcome<Box<dyn Workers>>>,
     /// The start of items that are sent now, until the next landing. A failure is kept too, so
     /// that each item does not wait for the same one.
@@ -44,7 +51,23 @@ struct EarlierAttempt {
     failure: String,
 }
 
+impl RemoteState {
+    /// `is_wanted` says that the run is going to send items.
+    pub(super) fn new(is_wanted: bool) -> Self {
+        Self { is_wanted, ..Self::default() }
+    }
+}
+
 impl StepExecutor<'_> {
+    /// Finds out that items cannot be sent before the run has spent tokens or run its checks.
+    pub(super) fn require_workers_first(&self) -> Outcome<()> {
+        if self.remote.is_wanted && self.journal.get::<bool>(WAS_READY)?.is_none() {
+            self.active.with_context(|cx| self.workers(cx)?.check_ready())?;
+            self.journal.put(WAS_READY, &true)?;
+        }
+        Ok(())
+    }
+
     pub(super) fn remote_action(
         &self,
         cx: &CallContext,
@@ -54,8 +77,8 @@ impl StepExecutor<'_> {
         let id = request.id.as_str();
         Ok(match action.clone() {
             RemoteAction::Send { item, builds_on } => self.send(cx, id, item, builds_on)?,
-            RemoteAction::Land { work, message, is_checked } => {
-                let arrival = Arrival { id: id.to_owned(), work, message };
+            RemoteAction::Land { key, work, message, is_checked } => {
+                let arrival = Arrival { id: id.to_owned(), key, work, message };
                 Done::of(self.land_in_batch(cx, request, arrival, is_checked)?)
             }
             RemoteAction::Open { topic, work, conflicts, replaces } => {
@@ -111,9 +134,7 @@ impl StepExecutor<'_> {
                 self.journal.put(&cut_off_key, &work)?;
             }
             workers.forget(id)?;
-            self.check_cap()?;
-            let why = "its items have been granted all the tokens that it may use; resume it with a higher --max-tokens";
-            return Err(Stop::Paused(why.to_owned()).into());
+            return Err(Stop::Paused(ALL_GRANTED.to_owned()).into());
         };
         if has_earlier_work && let Some(Ok(old)) = builds_on.map(|it| find_worktree(cx, Some(&it)))
         {

@@ -54,7 +54,7 @@ impl RunWorkers {
         }
         let cap = self.left_to_spend()?.plus(Amount::total(&charges.charged));
         // Dollars are rounded anew with each charge.
-        let rough = [cap.0[0], cap.0[1].min(Amount::UNLIMITED) / 10_000];
+        let rough = [cap.0[0], cap.0[1] / 10_000];
         if charges.told.is_none_or(|(_, told)| told != rough) {
             let caps = Caps { cap, spent: charges.charged.clone() };
             // Other items must not wait for the lock while the server is away.

@@ -6,7 +6,6 @@ use std::{
         Mutex,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
-    thread,
     time::{Duration, Instant},
 };
 
@@ -26,16 +25,16 @@ const LEAST_INTERVAL: Duration = Duration::from_millis(500);
 const INTERVAL_PER_ITEM: Duration = Duration::from_millis(20);
 /// How long a sign of life, or a list of the workers, counts.
 const FRESH: Duration = Duration::from_secs(5);
-/// How long a run waits for its first worker, and for one that may only be restarting.
-const FIRST_WAIT: Duration = Duration::from_secs(8);
-const LATER_WAIT: Duration = Duration::from_secs(60);
+/// How long a run waits for workers that may only be restarting.
+const MAX_SILENCE: Duration = Duration::from_secs(60);
 const MAX_NAMED_WORKERS: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Fleet {
     items: AtomicU32,
-    /// When a worker was last known to be there.
-    seen: Mutex<Option<Instant>>,
+    /// When a worker last gave a sign of life, and since when none has.
+    answered: Mutex<Option<Instant>>,
+    silent_since: Mutex<Option<Instant>>,
     /// Held while the workers are asked for a sign of life.
     asking: Mutex<()>,
     listed: Mutex<Option<(Instant, Vec<String>)>>,
@@ -83,7 +82,7 @@ impl Fleet {
             Instant::now()
         };
         // The workers cannot be seen through an outage, which says nothing of them.
-        *locked(&self.seen) = Some(Instant::now());
+        *locked(&self.silent_since) = None;
         locked(&self.outage).get_or_insert_with(begin).elapsed()
     }
 
@@ -99,39 +98,39 @@ impl Drop for CountedItem<'_> {
 }
 
 impl RunWorkers {
-    /// Pauses the run before anything is published, if no worker could take it.
+    /// Pauses the run if no worker could take its items.
     pub(super) fn require_workers(&self) -> Outcome<()> {
-        if locked(&self.fleet.seen).is_some() {
+        if locked(&self.fleet.answered).is_some() {
             return Ok(());
         }
         let run = self.name()?;
         self.send_caps(&run)?.map_err(pause)?;
-        let start = Instant::now();
-        while !self.ping(&run)? {
-            if start.elapsed() >= FIRST_WAIT {
-                return Err(pause(no_worker(&self.server.queue)));
-            }
-            thread::sleep(LEAST_INTERVAL);
+        if !self.wait(self.server.has_worker(&run))? {
+            return Err(pause(no_worker(&self.server.queue)));
+        } else if let Some(problem) = problem_with(&self.workers()?, &self.server.queue) {
+            return Err(pause(problem));
         }
-        let problem = problem_with(&self.workers()?, &self.server.queue);
-        if problem.is_some() {
-            *locked(&self.fleet.seen) = None;
-        }
-        problem.map_or(Ok(()), |it| Err(pause(it)))
+        *locked(&self.fleet.answered) = Some(Instant::now());
+        Ok(())
     }
 
     /// Pauses the run if its workers have gone. Its items stay in the queue.
     pub(super) fn require_workers_lately(&self, run: &str) -> Outcome<()> {
-        let silence =
-            || locked(&self.fleet.seen).get_or_insert_with(|| Instant::now() - FRESH).elapsed();
-        if silence() >= FRESH
-            && let Ok(_asking) = self.fleet.asking.try_lock()
-            && self.ping(run)?
-        {
-            // Items that wait for a busy worker are not stalled.
-            self.run.note_activity();
+        let Fleet { answered, silent_since, asking, .. } = &self.fleet;
+        let is_due = locked(answered).is_none_or(|it| it.elapsed() >= FRESH);
+        if is_due && let Ok(_only_asker) = asking.try_lock() {
+            let start = Instant::now();
+            if self.wait(self.server.has_worker(run))? {
+                (*locked(answered), *locked(silent_since)) = (Some(Instant::now()), None);
+                // Items that wait for a busy worker are not stalled.
+                self.run.note_activity();
+            } else {
+                locked(silent_since).get_or_insert(start);
+                // It may be the budget that has gone.
+                locked(&self.charges).forget_caps();
+            }
         }
-        if silence() < LATER_WAIT {
+        if locked(silent_since).is_none_or(|it| it.elapsed() < MAX_SILENCE) {
             return Ok(());
         }
         Err(pause(format!("{}. The items stay in the queue", no_worker(&self.server.queue))))
@@ -150,17 +149,6 @@ impl RunWorkers {
             reasons.truncate(MAX_NAMED_WORKERS);
             format!("no worker can take the items. {}. Put that right", reasons.join("; "))
         }))
-    }
-
-    /// Whether a worker answers a query. Temporal's own list keeps a dead one for minutes.
-    fn ping(&self, run: &str) -> Outcome<bool> {
-        let has_answered = self.wait(self.server.allowance(run, ""))?.is_ok();
-        if has_answered {
-            *locked(&self.fleet.seen) = Some(Instant::now());
-        } else {
-            locked(&self.charges).forget_caps();
-        }
-        Ok(has_answered)
     }
 
     fn workers(&self) -> Outcome<Vec<String>> {

@@ -100,6 +100,7 @@ impl RunWorkers {
         progress: &mut ItemProgress,
     ) -> Outcome<Receipt> {
         let _counted = self.fleet.count_item();
+        progress.show_queued();
         loop {
             match self.follow(id, ticket, progress) {
                 Ok(Some(receipt)) => return Ok(receipt),

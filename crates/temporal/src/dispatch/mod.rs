@@ -7,7 +7,7 @@ mod progress;
 mod sending;
 mod withdrawing;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cairn_host::state::active_session;
 use cairn_operation::{CallContext, Result, ids::random_id, run_journal::RunJournal};
@@ -43,7 +43,8 @@ struct RunWorkers {
     runtime: Runtime,
     round: String,
     published: Mutex<Published>,
-    pushes: Batcher<sending::Push, Outcome<()>>,
+    consent: OnceLock<Outcome<()>>,
+    pushes: Batcher<Ticket, Outcome<()>>,
     /// One fetch brings all results that are ready.
     fetching: Mutex<()>,
     charges: Mutex<Charges>,
@@ -81,6 +82,7 @@ impl Dispatcher for TemporalDispatcher {
             endpoints,
             server,
             runtime,
+            consent: OnceLock::new(),
             pushes: Batcher::default(),
             fetching: Mutex::default(),
             fleet: Fleet::default(),
@@ -93,6 +95,11 @@ impl Dispatcher for TemporalDispatcher {
 }
 
 impl Workers for RunWorkers {
+    fn check_ready(&self) -> Outcome<()> {
+        self.require_workers()?;
+        self.endpoints.remote().try_push().map_err(|it| self.git_problem("push to", it))
+    }
+
     fn prepare(&self, cx: &CallContext, item: &RemoteItem) -> Outcome<Start> {
         self.prepare_start(cx, item)
     }

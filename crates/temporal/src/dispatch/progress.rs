@@ -26,6 +26,10 @@ impl<'a> ItemProgress<'a> {
         Self { run, item, shown: Heartbeat::default(), shown_at: Instant::now() }
     }
 
+    pub(super) fn show_queued(&self) {
+        self.restart_item(None, 0);
+    }
+
     pub(super) fn show(&mut self, now: &Heartbeat) {
         let is_new = now.attempt != self.shown.attempt;
         if is_new {
@@ -39,16 +43,7 @@ impl<'a> ItemProgress<'a> {
         }
         let worker = Some(now.worker.clone());
         if is_new || has_spent {
-            self.run.record(Event::Step(StepNews {
-                step: self.item.key.clone(),
-                title: None,
-                state: StepState::Started,
-                milliseconds: 0,
-                tokens: Amount::total(&now.spent).tokens(),
-                error: None,
-                proves_nothing: false,
-                worker: worker.clone(),
-            }));
+            self.restart_item(worker.clone(), Amount::total(&now.spent).tokens());
         }
         for news in steps {
             self.run.record(Event::Step(StepNews { worker: worker.clone(), ..news.clone() }));
@@ -74,6 +69,20 @@ impl<'a> ItemProgress<'a> {
         }
         lines.extend(report.check_outputs.iter().cloned());
         self.run.record(Event::Notice { text: lines.join("\n") });
+    }
+
+    fn restart_item(&self, worker: Option<String>, tokens: usize) {
+        self.run.record(Event::Step(StepNews {
+            step: self.item.key.clone(),
+            title: None,
+            state: StepState::Started,
+            milliseconds: 0,
+            tokens,
+            error: None,
+            proves_nothing: false,
+            is_queued: worker.is_none(),
+            worker,
+        }));
     }
 
     /// Fails the steps that an earlier attempt has left unfinished.

@@ -19,12 +19,10 @@ use crate::protocol::{RELEASE, Ticket};
 
 /// The journal key for the remote that the user has agreed to send this run's work to.
 const CONSENT: &str = ":remote:consent";
+/// The journal key for the remote that the run has sent its first start to.
+const HAS_STARTED: &str = ":remote:started";
 const MAX_LISTED_FILES: usize = 40;
 const MAX_LABEL_BYTES: usize = 24;
-
-pub(super) struct Push {
-    ticket: Ticket,
-}
 
 impl RunWorkers {
     pub(super) fn prepare_start(&self, cx: &CallContext, item: &RemoteItem) -> Outcome<Start> {
@@ -37,13 +35,16 @@ impl RunWorkers {
         let snapshot = checkout.snapshot()?;
         checkout.keep(&snapshot_ref_name(&self.run.id), &[&snapshot.tree])?;
         let exported = checkout.export_files(&snapshot, published.as_deref())?;
-        if self.journal.get::<String>(CONSENT)?.as_ref() != Some(&self.endpoints.remote_in_words) {
+        // A later start adds only what has come back from the workers.
+        if self.journal.get::<String>(HAS_STARTED)?.as_ref()
+            != Some(&self.endpoints.remote_in_words)
+        {
             if !exported.changed.is_empty() || !is_published(cx, &checkout, item)? {
-                self.ask_for_consent(cx, &exported)?;
+                self.require_consent(cx, &exported)?;
             } else if !exported.held_back.is_empty() {
                 self.run.warn(staying_behind(&exported.held_back));
             }
-            self.journal.put(CONSENT, &self.endpoints.remote_in_words)?;
+            self.journal.put(HAS_STARTED, &self.endpoints.remote_in_words)?;
         }
         let uploaded = remote.upload_large_files(&exported.commit, &exported.changed);
         uploaded.map_err(|it| self.git_problem("push to", it))?;
@@ -64,6 +65,9 @@ impl RunWorkers {
         let snapshots = [start.snapshot.as_str(), earlier.unwrap_or(&start.snapshot)];
         let exported =
             checkout_of(cx, cx.roots()?)?.export_changes(&start.commit, snapshots, &message)?;
+        if !exported.changed.is_empty() {
+            self.require_consent(cx, &exported)?;
+        }
         let uploaded =
             self.endpoints.remote().upload_large_files(&exported.commit, &exported.changed);
         uploaded.map_err(|it| self.git_problem("push to", it))?;
@@ -75,21 +79,32 @@ impl RunWorkers {
             request: exported.commit,
             round: String::new(),
         };
-        let push = Push { ticket: ticket.clone() };
-        let pushed = self.pushes.submit(push, || {}, |all| vec![self.push_all(&all); all.len()]);
+        let pushed =
+            self.pushes.submit(ticket.clone(), || {}, |all| vec![self.push_all(&all); all.len()]);
         pushed.ok_or("a fault in Cairn stopped it".to_owned())??;
         Ok(self.journal.put(&sent_key(id), &Sent { ticket, start: start.clone() })?)
     }
 
-    fn push_all(&self, pushes: &[Push]) -> Outcome<()> {
-        let tickets = || pushes.iter().map(|it| &it.ticket);
+    fn push_all(&self, tickets: &[Ticket]) -> Outcome<()> {
         {
             let mut published = locked(&self.published);
-            published.items.extend(tickets().map(|it| it.item.clone()));
+            published.items.extend(tickets.iter().map(|it| it.item.clone()));
             self.journal.put_durably(PUBLISHED, &*published)?;
         }
-        let refs: Vec<_> = tickets().map(|it| (it.ref_name(), it.request.clone())).collect();
+        let refs: Vec<_> = tickets.iter().map(|it| (it.ref_name(), it.request.clone())).collect();
         self.endpoints.remote().push_own(&refs).map_err(|it| self.git_problem("push to", it))
+    }
+
+    /// Asks once in a run.
+    fn require_consent(&self, cx: &CallContext, exported: &Exported) -> Outcome<()> {
+        let remote = &self.endpoints.remote_in_words;
+        let ask = || {
+            if self.journal.get::<String>(CONSENT)?.as_ref() != Some(remote) {
+                self.ask_for_consent(cx, exported)?;
+            }
+            Ok(self.journal.put(CONSENT, remote)?)
+        };
+        self.consent.get_or_init(ask).clone()
     }
 
     fn ask_for_consent(&self, cx: &CallContext, exported: &Exported) -> Outcome<()> {
@@ -111,7 +126,7 @@ impl RunWorkers {
         self.run.withdraw_questions_but(CONSENT, &request).map_err(Error::from)?;
         match ask_and_wait(cx, CONSENT, &request)? {
             Answer::Refused(_) => {
-                let why = "nothing was sent, since that was not allowed; a resume asks again";
+                let why = "it was not allowed to send unpublished work; a resume asks again";
                 Err(Stop::Blocked(why.to_owned()).into())
             }
             _ => Ok(()),

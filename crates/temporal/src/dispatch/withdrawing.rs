@@ -48,13 +48,13 @@ impl RunWorkers {
     pub(super) fn clear_up(&self) -> Result<()> {
         let mut published = locked(&self.published);
         let id = &self.run.id;
+        self.endpoints.home().release(&[fetched_name(id, "")])?;
         if published.run.is_empty() {
             return Ok(());
         }
         // A budget that stays holds only figures, and Temporal drops it in time.
         let _ = self.runtime.block_on(self.server.end_all([budget_id(&published.run)]));
         locked(&self.charges).forget_caps();
-        self.endpoints.home().release(&[fetched_name(id, "")])?;
         if !published.items.is_empty() {
             delete_refs(&self.endpoints, &published.run).map_err(|error| {
                 not_cleared(id, &format!("its refs are still on the git remote: {error}"))

@@ -30,7 +30,7 @@ const MAX_ATTEMPTS: usize = 5;
 const MAX_REASON_BYTES: usize = 600;
 /// After a refusal, the run's other items are refused for this long without another try.
 const REFUSAL_TIME: Duration = Duration::from_secs(60);
-const WATCH_INTERVAL: Duration = Duration::from_millis(300);
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Items {
     name: String,

@@ -148,7 +148,7 @@ impl Operation for WatchItem {
     fn run(self, cx: &CallContext) -> Result<Self::Reply> {
         let sessions = host_sessions(cx)?;
         let Ok(session) = sessions.get(&self.session) else { return Ok(None) };
-        if let Some(more) = self.allowance.filter(|it| it.tokens() > session.token_cap) {
+        if let Some(more) = self.allowance.filter(|it| *it != caps_of(&session)) {
             sessions.raise_caps(&session, Some(more.tokens()), more.dollars())?;
         } else if self.gives_up {
             sessions.stop(&session)?;

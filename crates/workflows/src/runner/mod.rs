@@ -35,7 +35,7 @@ use crate::{
     to_json,
 };
 
-pub use remote::run_item;
+pub use remote::{run_item, sends_items};
 pub use worktrees::WHERE_WORK_IS;
 
 /// In the journal: how often the run has ended in failure. No step's key starts so.

@@ -54,6 +54,14 @@ pub fn run_item(
     Ok(results.into())
 }
 
+/// Whether the inputs alone show that the workflow `name` will send items to other machines.
+pub fn sends_items(library: &Library, name: &str, inputs: &Inputs) -> bool {
+    library.get(name).is_some_and(|workflow| {
+        let frame = Frame::new(workflow, inputs, "");
+        workflow.all_steps().iter().any(|step| Runner::is_remote(step, &frame).unwrap_or(false))
+    })
+}
+
 impl Runner<'_> {
     pub(super) fn is_remote(step: &Step, frame: &Frame) -> Result<bool, Stop> {
         step.remote.as_ref().map_or(Ok(false), |it| frame.holds(&it.condition))
@@ -109,7 +117,12 @@ impl Runner<'_> {
         let recheck = loop {
             let id = format!("{}:{round}", arrival.id);
             let (work, message) = (arrival.work.clone(), message.clone());
-            let land = RemoteAction::Land { work, message, is_checked: step.rechecks };
+            let land = RemoteAction::Land {
+                key: key.to_owned(),
+                work,
+                message,
+                is_checked: step.rechecks,
+            };
             let (work, paths) = match parse(&self.remotely(format!("{id}:land"), frame, land)?)? {
                 Landing::Landed { recheck } => break recheck,
                 Landing::Failed(why) => return fail(format!("after merging: {why}")),
