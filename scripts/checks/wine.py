@@ -12,9 +12,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from scripts.checks.agents import enable_loopback
 from scripts.support.check_runner import run_checks
 from scripts.support.mcp_client import connect
+from scripts.support.network import enable_loopback
 from scripts.support.project import DJANGO_TASK, Project, django_project
 from scripts.support.scripted_model import call, model_config, serve_scripted_model
 from scripts.support.waiting import wait_until

@@ -1,4 +1,4 @@
-"""Remote runs during which a worker, the server or the user's engine dies, or the user stops them."""
+"""Remote runs in which a worker, the server or the user's engine dies, or that are stopped."""
 
 import os
 import signal
@@ -13,7 +13,8 @@ def add_held_todo(team: Team, number: int) -> None:
     """Adds a todo whose agent notes its clone's name in a file, and then waits for `release`."""
     name = "$(echo $PWD | grep -o 'worker-[0-9]*')"
     beat = f"echo >> {team.shared}/beats-$name"
-    wait = f"until [ -e {team.shared}/go ] || [ -e {team.shared}/go-$name ]; do {beat}; sleep 0.1; done"
+    may_go = f"[ -e {team.shared}/go ] || [ -e {team.shared}/go-$name ]"
+    wait = f"until {may_go}; do {beat}; sleep 0.1; done"
     command = f"name={name}; echo $name >> by-{number}.txt; {wait}"
     team.add_todo(number, call("shell", command=command, timeout=600))
 

@@ -143,9 +143,7 @@ def a_worker_obeys_only_its_own_config() -> str:
         marker = team.shared / "marker"
         own_check = f"case $PWD in *worker*) touch {marker};; esac"
         team.user.write_config(team.config + f"checks.own = '{own_check}'\n")
-        escape = call(
-            "shell", command=f"touch {marker}", outside_sandbox="to look around"
-        )
+        escape = call("shell", command=f"touch {marker}", outside_sandbox="to look around")
         team.add_todo(1, write("first.txt", "so far\n") + escape)
         team.add_todo(2, call("ask_user", questions=[{"question": "Which colour?"}]))
         team.add_todo(3, write("broken.txt", "x\n") + write("kept.txt", "worth keeping\n"))

@@ -13,6 +13,7 @@ mod secrets;
 mod temporary;
 #[cfg(target_os = "linux")]
 mod tracking;
+mod transfer;
 
 use std::ffi::OsString;
 
