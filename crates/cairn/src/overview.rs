@@ -15,7 +15,7 @@ const GROUPS: [(&str, &[&str]); 8] = [
     ("Ask about the code, or package it", &["ask", "chats", "context", "pack", "select", "import"]),
     ("Look at the code", &["search", "read", "map", "tree"]),
     ("Give the tools to another agent", &["install", "hook", "mcp", "call"]),
-    ("Set up", &["setup", "doctor", "trust", "rules", "serve", "completions"]),
+    ("Set up", &["setup", "doctor", "trust", "rules", "serve", "worker", "completions"]),
 ];
 
 pub(crate) fn with_groups(command: Command) -> Command {

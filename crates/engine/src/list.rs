@@ -72,6 +72,7 @@ use cairn_runs::{
         take_over::TakeOverWorktree,
     },
     runner::Runner,
+    serving::ReceiveItem,
 };
 use cairn_tools::{
     apply_edits::ApplyEdits,
@@ -129,6 +130,7 @@ pub static OPERATIONS: Registry = Registry(&[
     tool::<Notify>(),
     tool::<KeepLesson>(),
     tool::<TakeOverWorktree>(),
+    tool::<ReceiveItem>(),
     tool::<Snapshot>(),
     tool::<Changes>(),
     tool::<TakeBack>(),

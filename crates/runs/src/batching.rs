@@ -22,14 +22,10 @@ struct State<Job, Answer> {
 struct Busy<'a, Job, Answer>(&'a Batcher<Job, Answer>);
 
 impl<Job, Answer> Batcher<Job, Answer> {
-    /// The thread that starts a batch calls `gather`, which may wait for more jobs, and then `work`,
-    /// which gives an answer for each job. Returns `None` if another thread's `work` has panicked.
-    pub fn submit(
-        &self,
-        job: Job,
-        gather: impl FnOnce(),
-        work: impl FnOnce(Vec<Job>) -> Vec<Answer>,
-    ) -> Option<Answer> {
+    /// The thread that starts a batch calls its `work`, which gives an answer for each job. A job
+    /// whose answer is `None` is in the next batch again. Returns `None` if another thread's `work`
+    /// has panicked.
+    pub fn submit(&self, job: Job, work: impl Fn(&[Job]) -> Vec<Option<Answer>>) -> Option<Answer> {
         let (sender, receiver) = mpsc::channel();
         let mut state = locked(&self.state);
         state.waiting.push((job, sender));
@@ -38,21 +34,31 @@ impl<Job, Answer> Batcher<Job, Answer> {
                 Err(TryRecvError::Empty) if state.is_busy => {
                     state = self.has_ended.wait(state).unwrap_or_else(PoisonError::into_inner);
                 }
-                Err(TryRecvError::Empty) => break,
+                Err(TryRecvError::Empty) => {
+                    state.is_busy = true;
+                    let batch = std::mem::take(&mut state.waiting);
+                    drop(state);
+                    self.run(batch, &work);
+                    state = locked(&self.state);
+                }
                 other => return other.ok(),
             }
         }
-        state.is_busy = true;
-        drop(state);
+    }
+
+    fn run(&self, batch: Vec<(Job, Sender<Answer>)>, work: impl Fn(&[Job]) -> Vec<Option<Answer>>) {
         let _busy = Busy(self);
-        gather();
-        let (jobs, senders): (Vec<_>, Vec<_>) =
-            std::mem::take(&mut locked(&self.state).waiting).into_iter().unzip();
-        for (sender, answer) in senders.into_iter().zip(work(jobs)) {
-            // Each receiver lives until it has its answer.
-            let _ = sender.send(answer);
+        let (jobs, senders): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        let answers = work(&jobs);
+        let mut again = Vec::new();
+        for ((job, sender), answer) in jobs.into_iter().zip(senders).zip(answers) {
+            match answer {
+                // Each receiver lives until it has its answer.
+                Some(answer) => drop(sender.send(answer)),
+                None => again.push((job, sender)),
+            }
         }
-        receiver.recv().ok()
+        locked(&self.state).waiting.splice(..0, again);
     }
 
     pub fn waiting(&self) -> usize {

@@ -12,7 +12,7 @@ use cairn_sessions::{RUN_RECORD, Session};
 use cairn_workflows::Inputs;
 use serde::{Deserialize, Serialize};
 
-use crate::remote::serving::ServedItem;
+use crate::remote::ItemRequest;
 
 /// The record is stored, so its serialised form must stay readable.
 #[derive(Default, Serialize, Deserialize)]
@@ -35,6 +35,16 @@ pub(crate) struct RunRecord {
     /// On a worker, the one item that the run is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) item: Option<ServedItem>,
+}
+
+/// The part of a run's record that makes it the run of one item.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ServedItem {
+    pub(crate) request: ItemRequest,
+    /// The snapshot that its worktree began with.
+    pub(crate) base: String,
+    /// The commits before and after the work of an earlier attempt.
+    pub(crate) earlier: [String; 2],
 }
 
 /// A record of an earlier release lacks the field, and keeps its checks.

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use temporalio_common::RetryPolicy;
+use temporalio_common::{ActivityDefinition, RetryPolicy};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
     ActivityOptions, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult,
@@ -14,7 +14,6 @@ use temporalio_sdk::{
 use crate::{
     budget::{Allowance, Caps, Ledger, Spending},
     protocol::{HEARTBEAT_TIMEOUT, LIFETIME, Receipt, Ticket},
-    worker::activity::Items,
 };
 
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(10);
@@ -31,6 +30,18 @@ pub struct CairnBudget {
     ledger: Ledger,
 }
 
+/// What the workflow calls, and `worker/activity.rs` implements.
+pub struct ItemActivity;
+
+impl ActivityDefinition for ItemActivity {
+    type Input = Ticket;
+    type Output = Receipt;
+
+    fn name(&self) -> &str {
+        "CairnItem"
+    }
+}
+
 #[workflow_methods]
 impl CairnItem {
     #[run]
@@ -41,7 +52,7 @@ impl CairnItem {
             .heartbeat_timeout(HEARTBEAT_TIMEOUT)
             .retry_policy(retries)
             .build();
-        Ok(ctx.execute_activity(Items::work, ticket, options).await?)
+        Ok(ctx.execute_activity(ItemActivity, ticket, options).await?)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use cairn_host::worktrees::open_checkout;
 use cairn_operation::{
     CallContext, Error, Result,
     config::{Config, load_config, temporal::Temporal},
@@ -17,6 +16,8 @@ pub(crate) struct Endpoints {
     /// The git remote in words, without any password.
     pub(crate) remote_in_words: String,
     pub(crate) connection: ConnectionOptions,
+    /// A remote's name, or a URL.
+    remote: String,
     /// The user's checkout, from which a remote's relative path is meant.
     home: Checkout,
     variables: BTreeMap<String, String>,
@@ -37,7 +38,7 @@ impl Endpoints {
         let home = Roots::open(&[&top])?.with_cancellation(cx.cancellation).checkout()?;
         let variables = config.environment.variables.clone();
         let name = &settings.git_remote;
-        let listed = open_checkout(&top)?
+        let listed = home
             .remotes(&variables)?
             .into_iter()
             .find_map(|it| (it.name == *name).then_some(it.url));
@@ -46,7 +47,11 @@ impl Endpoints {
                 "this repository has no git remote `{name}`; add it, or set `git_remote` under [temporal]"
             )));
         }
-        let url = listed.as_ref().unwrap_or(name);
+        // What is on the remote must be judged at the one place that a push goes to.
+        let pushed = listed.as_ref().map(|_| home.remote(name, &variables).other_push_url());
+        let pushed = pushed.transpose()?.flatten();
+        let remote = pushed.clone().unwrap_or(name.clone());
+        let url = pushed.as_ref().or(listed.as_ref()).unwrap_or(name);
         let url = RemoteAddress::parse(url, None)
             .ok()
             .filter(|_| RemoteAddress::is_url(url))
@@ -56,6 +61,7 @@ impl Endpoints {
             remote_in_words: if listed.is_some() { format!("{name} ({url})") } else { url },
             connection: connection_options(&config, &settings).map_err(Error::Refused)?,
             settings,
+            remote,
             home,
             variables,
         })
@@ -66,7 +72,7 @@ impl Endpoints {
     }
 
     pub(crate) fn remote(&self) -> Remote<'_> {
-        self.home.remote(&self.settings.git_remote, &self.variables)
+        self.home.remote(&self.remote, &self.variables)
     }
 }
 

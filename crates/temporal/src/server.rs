@@ -70,11 +70,13 @@ impl Server {
         let Endpoints { settings, queue, connection, .. } = endpoints;
         let (address, namespace) = (settings.address.clone(), settings.namespace.clone());
         let mut connection = connection.clone();
+        let uses_tls = connection.tls_options.is_some();
         connection.identity = identity(name);
         let connecting = Client::connect(connection, ClientOptions::new(namespace.clone()).build());
-        let client = within_time(connecting)
-            .await
-            .map_err(|why| format!("cannot reach Temporal at {address}: {why}"))?;
+        let client = within_time(connecting).await.map_err(|why| {
+            let hint = if uses_tls { "with TLS" } else { "without TLS" };
+            format!("cannot reach Temporal at {address}, {hint}: {why}")
+        })?;
         let server = Self { client, queue: queue.clone(), address, namespace };
         // Connecting tries neither the namespace nor the key.
         server.workers().await?;
@@ -101,8 +103,9 @@ impl Server {
     }
 
     /// Does nothing if the item is queued, at work or done.
-    pub(crate) async fn queue_item(&self, ticket: &Ticket) -> Answer<()> {
+    pub(crate) async fn queue_item(&self, ticket: &Ticket, priority: Option<u32>) -> Answer<()> {
         let mut options = self.start_options(ticket.workflow_id());
+        options.priority.priority_key = priority;
         options.id_reuse_policy = WorkflowIdReusePolicy::AllowDuplicateFailedOnly;
         let start = async {
             match self.client.start_workflow(CairnItem::run, ticket.clone(), options).await {

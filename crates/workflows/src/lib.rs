@@ -30,7 +30,7 @@ pub use estimate::{Estimate, PlannedStep};
 pub use filters::slug;
 pub use inputs::{FileOption, Inputs, OptionKind, WorkflowOption};
 pub use problem::Problem;
-pub use remote::{Landing, RemoteAction, RemoteItem, Resolved, Returned, Work, label_in};
+pub use remote::{Landing, RemoteAction, RemoteItem, Resolved, Returned, Sending, Work, label_in};
 pub use request::{
     Action, Bounds, Checking, Command, Done, Executor, Progress, Prompt, Request, State, Stop,
 };

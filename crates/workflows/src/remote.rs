@@ -8,11 +8,7 @@ use serde_json::{Map, Value};
 #[serde(rename_all = "snake_case")]
 pub enum RemoteAction {
     /// Has a worker run the item's steps on the request's files. The result is `Returned`.
-    Send {
-        item: RemoteItem,
-        /// The worktree with an earlier attempt at the item.
-        builds_on: Option<String>,
-    },
+    Send(Sending),
     /// Merges `work` into the request's folder, as one commit. `key` is the item's. The result is a
     /// `Landing`.
     Land { key: String, work: Work, message: String, is_checked: bool },
@@ -22,6 +18,17 @@ pub enum RemoteAction {
     Read { worktree: String },
     /// Clears away what the list's items have needed.
     Finish,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sending {
+    pub item: RemoteItem,
+    /// The item's place in its list. Items that are sent together are queued in that order.
+    pub position: usize,
+    /// For each item of the list, the worktree with an earlier attempt at it.
+    pub builds_on: Vec<Option<String>>,
+    /// The item's work is going to be checked before it lands.
+    pub is_checked: bool,
 }
 
 /// All that a worker needs to run the steps of one item, given the same workflow.

@@ -51,14 +51,17 @@ def a_killed_worker_is_replaced() -> str:
     with new_team() as team:
         session, first = start_held_run(team)
         second = team.start_worker()
+        wait_until(
+            "the run shows its worker", lambda: first.name in str(team.events(session, "step"))
+        )
         first.process.kill()
         seconds = seconds_until("another takes over", lambda: is_at_work(team, second))
         assert seconds < 60 and not is_at_work(team, first), seconds
         release(team)
         assert statuses(team.finish(session)) == ["complete"]
         assert (team.user.root / "by-1.txt").read_text() == f"{clone_name(second)}\n"
-        errors = [it["error"] or "" for it in team.events(session, "step")]
-        assert any(f"{second.name} has taken over" in it for it in errors), errors
+        notices = [it["text"] for it in team.events(session, "notice")]
+        assert f"{second.name} has taken over 001 from {first.name}." in notices, notices
     return f"another had the item after {seconds:.0f} s, and it landed once"
 
 

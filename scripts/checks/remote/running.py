@@ -64,7 +64,7 @@ def todos_land_and_nothing_private_leaves() -> str:
         session = team.start("work", "--yes")
         [question] = team.halted(session)["interactions"]
         assert question["type"] == "publish" and "notes.py" in question["summary"], question
-        assert "stay behind: .env, deploy/id" in question["summary"], question
+        assert "stays behind: .env, deploy/id" in question["summary"], question
         assert "uncommitted'" not in all_on_remote(team), "it was pushed before the answer"
         report = team.finish(session)
 
@@ -91,14 +91,14 @@ def todos_land_and_nothing_private_leaves() -> str:
         lessons = team.user.run(CAIRN, "lessons")
         assert LESSON in lessons and "Keep its first line" in lessons, lessons
         assert worker.clone.run("git", "status", "--short") == ""
-        assert worker.clone.run("git", "worktree", "list").count("\n") == 1
+        assert worker.clone.run("git", "worktree", "list").count("\n") == 2, "one has agent.log"
         steps = team.events(session, "step")
         assert any(
             it["step"] == "work.todo[002].implement" and it["worker"] == worker.name for it in steps
         )
         notices = "\n".join(it["text"] for it in team.events(session, "notice"))
         assert "I have added 2." in notices and "passed:\nall-fine" in notices, notices
-        assert any("agent.log did not come back" in it for it in report["warnings"]), report
+        assert any("git ignores agent.log" in it for it in report["warnings"]), report
         on_worker = sum(
             it["tokens"] for it in worker.clone.cairn("sessions")["sessions"] if not it["parent_id"]
         )
@@ -111,7 +111,7 @@ def a_batch_is_split_and_conflicts_are_resolved() -> str:
     with new_team([resolve]) as team:
         team.write("list.txt", "empty\n")
         runs = team.shared / "landings"
-        counting = f"case $PWD in *landing*) echo >> {runs}; sleep 3;; esac"
+        counting = f"case $PWD in *landing*) sleep 3; echo >> {runs};; esac"
         team.publish(f"{counting}; test ! -e left.txt -o ! -e right.txt")
         for number in range(1, 13):
             team.add_todo(number)
@@ -147,14 +147,18 @@ def a_worker_obeys_only_its_own_config() -> str:
         team.add_todo(1, write("first.txt", "so far\n") + escape)
         team.add_todo(2, call("ask_user", questions=[{"question": "Which colour?"}]))
         team.add_todo(3, write("broken.txt", "x\n") + write("kept.txt", "worth keeping\n"))
+        team.add_todo(4, call("shell", command="git init -q tool; echo t > tool/t.py"))
         team.start_server()
         worker = team.start_worker(clone, slots=3)
         report = team.finish(team.start("work"))
 
-        first, second, third = report["output"]["items"]
+        first, second, third, fourth = report["output"]["items"]
         assert "blocked" in first["error"] and f"touch {marker}" in first["error"], first
         assert "blocked" in second["error"] and "Which colour?" in second["error"], second
         assert "The check test" in third["error"], third
+        assert "its work on tool" in fourth["error"], fourth
+        [kept] = worker.clone.cairn("worktrees")["worktrees"]
+        assert kept["name"] in fourth["error"] and list(clone.home.rglob("tool/t.py"))
         assert not marker.exists()
         assert any("lacks your command for own" in it for it in report["warnings"]), report
         diff = team.user.run(CAIRN, "worktrees", "preview", first["worktree"], "--diff")
@@ -162,7 +166,9 @@ def a_worker_obeys_only_its_own_config() -> str:
         assert all(it["status"] != "running" for it in worker.clone.cairn("sessions")["sessions"])
 
         team.add_todo(3, call("shell", command="rm broken.txt"))
-        report = team.finish(team.start("work", "3"))
+        session = team.start("work", "3")
+        assert "  kept.txt" in team.halted(session)["interactions"][0]["summary"]
+        report = team.finish(session)
         assert statuses(report) == ["complete"], report
         assert (team.user.root / "kept.txt").read_text() == "worth keeping\n"
         assert third["worktree"] not in team.user.run(CAIRN, "worktrees")
@@ -212,6 +218,24 @@ def orchestrate_sends_its_waves() -> str:
     return "two waves, with a check that failed before, a second attempt and a lesson"
 
 
+def items_start_in_the_order_of_their_priority() -> str:
+    with new_team() as team:
+        for number in range(1, 7):
+            team.add_todo(number)
+        last = team.user.root / "todos/006-ready-p2-add-module.md"
+        team.write("todos/006-ready-p1-add-module.md", last.read_text().replace("p2", "p1"))
+        last.unlink()
+        team.publish("sleep 2")
+        team.start_server()
+        worker = team.start_worker()
+        assert statuses(team.finish(team.start("work"))) == ["complete"] * 6
+        order = re.findall(r"Started 00(\d)", worker.log)
+        # The worker takes whichever is ready first, and only then has a choice.
+        assert [it for it in order[1:] if it not in "61"] == sorted(set(order[1:]) - {"6", "1"})
+        assert {"6", "1"} <= set(order[:3]), order
+    return "the one with p1 among the first, and the others by their numbers"
+
+
 def the_cap_holds_while_the_user_is_away() -> str:
     cap, request = 60_000, 5000
     with new_team() as team:
@@ -245,5 +269,6 @@ CHECKS = [
     a_batch_is_split_and_conflicts_are_resolved,
     a_worker_obeys_only_its_own_config,
     orchestrate_sends_its_waves,
+    items_start_in_the_order_of_their_priority,
     the_cap_holds_while_the_user_is_away,
 ]

@@ -11,6 +11,7 @@ pub mod project;
 pub mod providers;
 pub mod servers;
 pub mod temporal;
+mod temporal_keys;
 pub mod trust;
 pub mod writing;
 

@@ -1,12 +1,7 @@
 //! The table `[temporal]`, which says how to reach the machines that take work items.
 
-use std::path::PathBuf;
-
-use cairn_models::Key;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use super::{Config, file::read, providers::is_variable_name};
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -52,38 +47,5 @@ impl Temporal {
             self;
         let settings = [tls_server_name, tls_ca_file, tls_cert_file, api_key_env, api_key_file];
         self.tls.unwrap_or(settings.iter().any(|it| it.is_some()))
-    }
-}
-
-impl Config<'_> {
-    /// No error quotes what may be a key.
-    pub fn temporal_key(&self) -> Result<Option<Key>, String> {
-        let text = match &self.file.temporal {
-            Some(Temporal { api_key_file: Some(path), .. }) => {
-                self.temporal_file("api_key_file", path)?
-            }
-            Some(Temporal { api_key_env: Some(name), .. }) => match self.environment.variable(name)
-            {
-                Some(text) => text.to_owned(),
-                None if is_variable_name(name) => return Err(format!("{name} is not set")),
-                None => {
-                    return Err("temporal.api_key_env must name a variable that is set, and not hold the key itself".to_owned());
-                }
-            },
-            _ => return Ok(None),
-        };
-        Key::new(&text).map(Some).ok_or("Temporal's API key must be one word".to_owned())
-    }
-
-    /// Reads the file at `path`, which the `setting` names.
-    pub fn temporal_file(&self, setting: &str, path: &str) -> Result<String, String> {
-        let text = read(&self.resolve_path(path)).ok().flatten();
-        text.ok_or(format!("cannot read the file in temporal.{setting}"))
-    }
-
-    /// The files with which a command could pose as the user to Temporal.
-    pub fn temporal_key_files(&self) -> Vec<PathBuf> {
-        let paths = self.file.temporal.iter().flat_map(|it| [&it.api_key_file, &it.tls_key_file]);
-        paths.flatten().map(|it| self.resolve_path(it)).collect()
     }
 }

@@ -96,18 +96,34 @@ impl Remote<'_> {
         Ok(names.map(|(_, name)| name.to_owned()).collect())
     }
 
-    /// The newest ancestor of `commit` that is known to be on a branch of the remote.
+    /// The newest ancestor of `commit` that is on a branch of the remote now. Tracking refs do not
+    /// count, since their branch may have been deleted, or their remote given another URL.
     pub fn published_ancestor(&self, commit: &str) -> Result<Option<String>> {
-        let heads = self.git("ls-remote").args(["--heads", "--", &self.name]).line()?;
-        let tips = heads.lines().filter_map(|it| it.split_once('\t'));
-        let excluded: String = tips.map(|(tip, _)| format!("^{tip}\n")).collect();
-        // The remote's branches may have moved on to commits that have not been fetched.
-        let tracking = format!("--remotes={}", self.name);
-        let list =
-            self.checkout.git("rev-list").args(["--ignore-missing", "--boundary", "--stdin"]);
-        let listing = list.args([commit, "--not", &tracking]).input(excluded.into()).line()?;
+        let list = self.git("ls-remote").args(["--", &self.name, "HEAD", "refs/heads/*"]).line()?;
+        let tips: Vec<(&str, &str)> = list.lines().filter_map(|it| it.split_once('\t')).collect();
+        // The trunk and the user's own branch may have moved on since the last fetch.
+        let own = self.checkout.branch().map(|it| format!("refs/heads/{it}"));
+        let is_wanted = |(tip, name): &&(&str, &str)| {
+            (*name == "HEAD" || Some(*name) == own.as_deref())
+                && self.checkout.resolve(tip).is_err()
+        };
+        let unknown: Vec<String> =
+            tips.iter().filter(is_wanted).map(|it| it.1.to_owned()).collect();
+        if !unknown.is_empty() {
+            self.run(None, &unknown)?;
+        }
+        let excluded: String = tips.iter().map(|(tip, _)| format!("^{tip}\n")).collect();
+        let options = ["--ignore-missing", "--boundary", "--stdin", commit];
+        let listing = self.checkout.git("rev-list").args(options).input(excluded.into()).line()?;
         let boundary = listing.lines().find_map(|it| it.strip_prefix('-'));
         Ok(boundary.or(listing.is_empty().then_some(commit)).map(str::to_owned))
+    }
+
+    /// The first URL that a push goes to, unless pushes go just where fetches come from.
+    pub fn other_push_url(&self) -> Result<Option<String>> {
+        let urls = |which: &[&str]| self.git("remote").args(which).args(["--", &self.name]).line();
+        let pushed = urls(&["get-url", "--push", "--all"])?;
+        Ok((pushed != urls(&["get-url"])?).then(|| pushed.lines().take(1).collect()))
     }
 
     /// Sets each `refs/cairn/NAME` to its commit. An empty commit deletes the ref.

@@ -21,7 +21,13 @@ pub struct Exported {
 impl Checkout {
     /// Commits the files on disk, of which `snapshot` has just been taken, on top of `published`.
     /// The commits in between are left out, since an old version of a file may hold a secret.
-    pub fn export_files(&self, snapshot: &Snapshot, published: Option<&str>) -> Result<Exported> {
+    /// Files that are `private` are held back as secret files are.
+    pub fn export_files(
+        &self,
+        snapshot: &Snapshot,
+        published: Option<&str>,
+        private: impl FnMut(&RepoPath) -> bool,
+    ) -> Result<Exported> {
         let head = self.resolve("HEAD")?;
         let mut changes = self.changes(&head, &snapshot.tree)?;
         changes.retain(|it| {
@@ -33,7 +39,7 @@ impl Checkout {
         let entries = entries.into_iter().map(|it| (it.path, it.after)).collect();
         let on_disk: Vec<RepoPath> = on_disk.into_iter().map(|it| it.path).collect();
         let tree = self.tree_with(&head, entries, &on_disk)?;
-        self.commit_without_secrets(&tree, published, held_back, "Work in progress")
+        self.commit_without_secrets(&tree, published, held_back, private, "Work in progress")
     }
 
     /// Commits the changes between two snapshots on top of `parent`.
@@ -56,7 +62,7 @@ impl Checkout {
             return Ok(Exported { commit, changed: Vec::new(), held_back });
         }
         let tree = self.tree_with(parent, entries, &[])?;
-        self.commit_without_secrets(&tree, Some(parent), held_back, message)
+        self.commit_without_secrets(&tree, Some(parent), held_back, |_| false, message)
     }
 
     /// Applies the changes between two commits to the `snapshot` that the first was made from.
@@ -94,6 +100,11 @@ impl Checkout {
         self.commit(&format!("{model}^{{tree}}"), Some(parent), message)
     }
 
+    /// Returns a function that tells whether `.cairnignore` hides a path.
+    pub fn cairnignore_filter(&self) -> impl FnMut(&RepoPath) -> bool {
+        self.top.cairnignore_filter()
+    }
+
     pub fn message_of(&self, commit: &str) -> Result<String> {
         let object = self.git("cat-file").args(["commit", commit]).line()?;
         Ok(object.split_once("\n\n").map_or("", |(_, message)| message).to_owned())
@@ -104,6 +115,7 @@ impl Checkout {
         tree: &str,
         parent: Option<&str>,
         mut held_back: Vec<RepoPath>,
+        mut is_private: impl FnMut(&RepoPath) -> bool,
         message: &str,
     ) -> Result<Exported> {
         let _store = self.open_store()?;
@@ -116,7 +128,10 @@ impl Checkout {
         let mut restored = Vec::new();
         for some in changes.chunks(FILES_AT_ONCE) {
             for (change, [before, after]) in some.iter().zip(self.contents(some)?) {
-                if has_secret_name(change) || has_key(&after) && !has_key(&before) {
+                if has_secret_name(change)
+                    || has_key(&after) && !has_key(&before)
+                    || !change.is_removal() && is_private(&change.path)
+                {
                     restored.push((change.path.clone(), change.before.clone()));
                     held_back.push(change.path.clone());
                 } else {

@@ -7,7 +7,13 @@ use crate::checkout::{checkout, restore, snapshot};
 
 fn export(project: &Project, published: Option<&str>) -> Exported {
     let checkout = checkout(project);
-    checkout.export_files(&checkout.snapshot().expect("a snapshot"), published).expect("a commit")
+    checkout
+        .export_files(
+            &checkout.snapshot().expect("a snapshot"),
+            published,
+            checkout.cairnignore_filter(),
+        )
+        .expect("a commit")
 }
 
 fn names(paths: &[RepoPath]) -> Vec<&str> {
@@ -44,17 +50,22 @@ fn a_start_has_the_files_as_they_are_without_secrets_or_unpublished_history() {
     project.write("test.py", fixture + "MORE = 1\n");
     project.write(".env", "TOKEN=untracked\n");
     project.write("id", fake_private_key());
+    project.write(".cairnignore", "customers.csv\n");
+    project.write("customers.csv", "untracked rows\n");
     std::fs::remove_file(project.path("gone.py")).unwrap();
 
     let exported = export(&project, Some(&published));
-    assert_eq!(names(&exported.changed), ["a.py", "gone.py", "test.py"]);
-    assert_eq!(names(&exported.held_back), [".env", "id", "secrets.yml"]);
+    assert_eq!(names(&exported.changed), [".cairnignore", "a.py", "gone.py", "test.py"]);
+    assert_eq!(names(&exported.held_back), [".env", "customers.csv", "id", "secrets.yml"]);
     let history = project.git(&["log", "--patch", &exported.commit]);
     assert_has(&history, &["+2\n", "+MORE = 1"]);
     assert_lacks(&history, &["old password", "not pushed", "untracked", "b/id"]);
 
     let whole = export(&project, None);
-    assert_eq!(project.git(&["ls-tree", "--name-only", &whole.commit]).trim(), "a.py");
+    assert_eq!(
+        project.git(&["ls-tree", "--name-only", &whole.commit]).trim(),
+        ".cairnignore\na.py"
+    );
 }
 
 #[test]
@@ -64,7 +75,7 @@ fn a_result_keeps_what_a_filter_has_stripped_and_replaces_no_secret_file() {
     project.write("a.nb", "one\nout: 1\ntwo\nthree\nfour\n");
     project.write("id", fake_private_key());
     let before = snapshot(&project);
-    let start = export(&project, Some("HEAD")).commit;
+    let start = export(&project, Some(project.git(&["rev-parse", "HEAD"]).trim())).commit;
     assert_eq!(project.git(&["show", &format!("{start}:a.nb")]).trim(), "one\ntwo\nthree\nfour");
     let result = result_of(&project, &start, &[("a.nb", "one\ntwo\nthree\n4\n"), ("id", "7\n")]);
 
@@ -97,7 +108,7 @@ fn only_the_first_result_replaces_a_request_and_none_brings_back_its_ref() {
 }
 
 #[test]
-fn the_published_ancestor_is_found_without_a_fetch() {
+fn only_what_is_on_a_branch_of_the_remote_now_counts_as_published() {
     let project = Project::in_git(&[("a.py", "1\n")]);
     let checkout = with_remote(&project);
     let variables = Default::default();
@@ -109,6 +120,26 @@ fn the_published_ancestor_is_found_without_a_fetch() {
     assert_eq!(ancestor_of("HEAD"), Some(published.clone()));
     project.write("a.py", "2\n");
     project.commit();
+    assert_eq!(ancestor_of("HEAD"), Some(published.clone()));
+
+    let bare = project.home().join("remote.git").to_string_lossy().into_owned();
+    let on_remote = |words: &[&str]| project.git(&[&["--git-dir", &bare], words].concat());
+    project.git(&["push", "-q", "origin", "HEAD:refs/heads/withdrawn"]);
+    on_remote(&["branch", "-D", "withdrawn"]);
+    let unfetched =
+        on_remote(&["commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "Someone else's"]);
+    on_remote(&["update-ref", "HEAD", unfetched.trim()]);
     assert_eq!(ancestor_of("HEAD"), Some(published));
     assert_eq!(ancestor_of(&export(&project, None).commit), None);
+}
+
+#[test]
+fn a_remote_that_pushes_elsewhere_gives_that_url() {
+    let project = Project::in_git(&[("a.py", "1\n")]);
+    let checkout = with_remote(&project);
+    let variables = Default::default();
+    let remote = checkout.remote("origin", &variables);
+    assert_eq!(remote.other_push_url().unwrap(), None);
+    project.git(&["remote", "set-url", "--push", "origin", "../public.git"]);
+    assert_eq!(remote.other_push_url().unwrap().as_deref(), Some("../public.git"));
 }

@@ -11,9 +11,7 @@ use cairn_operation::{
     knowledge::base_of_run,
 };
 use cairn_repo::FileChange;
-use cairn_runs::{
-    operations::take_over::move_work, record::journal_of_run, remote::serving::take_up_sent_work,
-};
+use cairn_runs::{operations::take_over::move_work, record::journal_of_run};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -59,11 +57,6 @@ impl Operation for TakeUpWork {
         let Some(own) = worktree_around(cx, cx.roots()?.first_folder())? else {
             return take_up_in_place(cx, base, &self.item);
         };
-        if own.is_remote_item {
-            let failure = take_up_sent_work(cx)?;
-            let taken = TakenUp { is_taken_up: failure.is_some(), before: None };
-            return Ok(TextReply::new(failure.unwrap_or_default(), taken));
-        }
         let failed = match failed_worktree(cx, base, &self.item)? {
             // The step was cut off after the move.
             Some(earlier) if own.name == earlier.name => own.failed,

@@ -1,6 +1,6 @@
 //! Steps that run the project's checks.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::collections::BTreeMap;
 
 use cairn_agents::{
     process::{Ending, ShellOutput},
@@ -15,13 +15,13 @@ use cairn_operation::{
     CallContext, Result,
     config::{checks::Check, load_config},
 };
-use cairn_repo::{Snapshot, locked, truncate};
+use cairn_repo::{Snapshot, truncate};
 use cairn_workflows::{CheckResult, Checking};
 
 use serde_json::Value;
 
 use super::{Outcome, StepExecutor, failures::CheckFailures, fixes, trial::tried_key};
-use crate::remote::serving::ServedItem;
+use crate::record::ServedItem;
 
 const START_TREE: &str = ":checks";
 /// On a worker, the journal key for how each check ended when it last ran.
@@ -63,7 +63,6 @@ impl StepExecutor<'_> {
         };
         let folder = checks.folder(cx)?;
         let mut tally = Tally::default();
-        let start = Instant::now();
         for (name, check) in &checks.checks {
             let [key, command_key, _] = baseline_keys(name);
             // Another command's failures excuse nothing.
@@ -111,7 +110,6 @@ impl StepExecutor<'_> {
                 }
             }
         }
-        *locked(&self.landings.check_time) = start.elapsed();
         let advice = match load_config(cx, cx.roots()?)?.warnings() {
             Some(untrusted) => untrusted.message,
             None => "`cairn setup --checks` proposes some".to_owned(),
@@ -133,8 +131,12 @@ impl StepExecutor<'_> {
                     self.journal.put(&key, value)?;
                 }
             }
-            // A check that has started for an earlier item needs no second trial.
-            if let Some(command) = self.journal.latest_of_any_run::<Value>(&tried_key(name))? {
+            // A check that has started for an earlier item needs no second trial, unless it edits
+            // files: what it edits before any change differs from item to item.
+            let edits = self.journal.latest_of_any_run::<Value>(&fixes::journal_key(name))?;
+            if edits.is_none()
+                && let Some(command) = self.journal.latest_of_any_run::<Value>(&tried_key(name))?
+            {
                 self.journal.put(&tried_key(name), &command)?;
             }
         }
@@ -174,6 +176,17 @@ impl StepExecutor<'_> {
 /// edited.
 pub(super) fn baseline_keys(check: &str) -> [String; 3] {
     [format!("{START_TREE}:{check}"), format!(":baseline:{check}"), fixes::journal_key(check)]
+}
+
+/// What an agent is told of the checks, given a line on each.
+pub(crate) fn briefing_of(lines: &[String]) -> String {
+    if lines.is_empty() {
+        return String::new();
+    }
+    format!(
+        "Cairn runs these checks when you finish, and tells you if one fails:\n{}",
+        lines.join("\n")
+    )
 }
 
 impl Tally {
@@ -247,14 +260,7 @@ impl Tally {
             parts.join(" ")
         };
         let error = (!failed.is_empty()).then(|| format!("{text}\n\n{}", reports.join("\n\n")));
-        let briefing = if briefing.is_empty() {
-            String::new()
-        } else {
-            format!(
-                "Cairn runs these checks when you finish, and tells you if one fails:\n{}",
-                briefing.join("\n")
-            )
-        };
+        let briefing = briefing_of(&briefing);
         let ok = failed.is_empty();
         CheckResult {
             ok,

@@ -2,45 +2,30 @@
 //! batch that fails is split in halves.
 
 use std::{
-    sync::{Mutex, atomic::Ordering::Relaxed},
+    sync::{
+        atomic::Ordering::Relaxed,
+        mpsc::{self, RecvTimeoutError},
+    },
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use cairn_host::{
     snapshots::{checkout_of, snapshot_ref_name},
-    worktrees::{
-        Worktree, find_worktree, removing::discard_worktree, save_worktree, worktree_around,
-    },
+    worktrees::{Worktree, save_worktree, worktree_around},
 };
 use cairn_operation::{CallContext, Result, journal::Author, notes::some_of};
 use cairn_repo::{Checkout, locked};
-use cairn_workflows::{
-    CheckResult, Checking, Executor, Landing, Progress, Request, State, Work, label_in, to_json,
-};
+use cairn_workflows::{CheckResult, Landing, Request, Work, label_in, to_json};
 use serde_json::Value;
 
 use super::{Outcome, StepExecutor};
 use crate::{batching::Batcher, remote::write_snapshot};
 
-/// The id under which the worktree for checking batches is opened.
-const STAGING: &str = ":landing";
-/// A batch waits for one more item for this share of the time that the checks take.
-const PATIENCE: f64 = 0.1;
-const MAX_WAITS: u32 = 3;
-const POLL: Duration = Duration::from_millis(20);
+const POLL: Duration = Duration::from_millis(50);
 
-#[derive(Default)]
-pub(super) struct Landings {
-    /// An answer of `None` sends the item to the next batch.
-    batches: Batcher<Arrival, Outcome<Option<Landing>>>,
-    /// The worktree in which batches are checked, so that their target is never broken.
-    staging: Mutex<Option<Worktree>>,
-    /// How long the checks took when they last ran.
-    pub(super) check_time: Mutex<Duration>,
-}
+pub(super) type Landings = Batcher<Arrival, Outcome<Landing>>;
 
-#[derive(Clone)]
 pub(super) struct Arrival {
     /// The id of the request to land it.
     pub(super) id: String,
@@ -54,8 +39,10 @@ struct Batch<'a> {
     cx: &'a CallContext<'a>,
     request: &'a Request,
     target: Checkout,
-    is_checked: bool,
+    /// The worktree to check it in, unless it lands unchecked.
+    staging: Option<String>,
     arrivals: &'a [Arrival],
+    /// An item that is left with `None` is in the next batch again.
     landings: &'a mut [Option<Landing>],
 }
 
@@ -67,62 +54,34 @@ impl StepExecutor<'_> {
         arrival: Arrival,
         is_checked: bool,
     ) -> Outcome<Landing> {
-        let gather = || {
-            if is_checked {
-                self.wait_for_more();
-            }
-        };
-        let land_all = |arrivals: Vec<Arrival>| {
+        let prepare = || self.prepare_staging(request, &arrival.key, cx.cancellation);
+        let staging = is_checked.then(prepare).transpose()?;
+        let land_all = |arrivals: &[Arrival]| {
             let mut landings = vec![None; arrivals.len()];
             let outcome = self.with_context(request, self.active.engine(), |cx| {
-                let target = checkout_of(cx, cx.roots()?)?;
-                let (arrivals, landings) = (&arrivals[..], &mut landings[..]);
-                let all = Vec::from_iter(0..arrivals.len());
-                self.land_some(
-                    &mut Batch { cx, request, target, is_checked, arrivals, landings },
-                    &all,
-                )
+                let (target, staging) = (checkout_of(cx, cx.roots()?)?, staging.clone());
+                let mut batch =
+                    Batch { cx, request, target, staging, arrivals, landings: &mut landings };
+                self.land_some(&mut batch, &Vec::from_iter(0..arrivals.len()))
             });
-            let answer = |it: Option<Landing>| match it {
-                None => outcome.clone().map(|()| None),
-                settled => Ok(settled),
-            };
-            landings.into_iter().map(answer).collect()
+            let failure = || outcome.clone().err().map(Err);
+            landings.into_iter().map(|it| it.map(Ok).or_else(failure)).collect()
         };
-        loop {
-            cx.cancellation.check()?;
-            let answer = self.landings.batches.submit(arrival.clone(), gather, land_all);
-            if let Some(landing) = answer.ok_or("a fault in Cairn stopped it".to_owned())?? {
-                return Ok(landing);
-            }
-        }
+        self.landings.submit(arrival, land_all).ok_or("a fault in Cairn stopped it".to_owned())?
     }
 
-    /// Workers that started together finish together, and the first must not be checked alone.
-    fn wait_for_more(&self) {
-        let patience = locked(&self.landings.check_time).mul_f64(PATIENCE);
-        let start = Instant::now();
-        let (mut count, mut since) = (self.landings.batches.waiting(), start);
-        while self.remote.away.load(Relaxed) > 0
-            && since.elapsed() < patience
-            && start.elapsed() < patience * MAX_WAITS
-            && self.run.cancellation.check().is_ok()
-        {
-            thread::sleep(POLL);
-            let now = self.landings.batches.waiting();
-            if now > count {
-                (count, since) = (now, Instant::now());
-            }
-        }
-    }
-
-    /// `chosen` are positions in the batch. The first of them is always settled.
+    /// `chosen` are positions in the batch.
     fn land_some(&self, batch: &mut Batch, chosen: &[usize]) -> Outcome<()> {
         let before = batch.target.snapshot()?.tree;
         let merges = self.merge_in_turn(batch, chosen, &before)?;
         let Some((_, after)) = merges.last() else { return Ok(()) };
-        let check = || self.as_step(batch, &merges, || self.check_files(batch, after));
-        let checks = batch.is_checked.then(check).transpose()?;
+        let checks = match &batch.staging {
+            None => None,
+            Some(staging) => match self.check_merges(batch, staging, &merges, after, chosen)? {
+                None => return Ok(()),
+                checks => checks,
+            },
+        };
         match (checks.as_ref().and_then(|it| it.error.clone()), &merges[..]) {
             (None, _) => Ok(self.apply(batch, &before, &merges, to_json(checks))?),
             (Some(why), [(only, _)]) => {
@@ -165,49 +124,37 @@ impl StepExecutor<'_> {
         Ok(merges)
     }
 
-    /// Shows the check of the `merges` as a step of the list that their items belong to.
-    fn as_step(
+    /// Returns `None` if the last items have come back meanwhile. One new check of all then ends
+    /// sooner than this one and a next. A half of a failed batch is checked to the end.
+    fn check_merges(
         &self,
         batch: &Batch,
+        staging: &str,
         merges: &[(usize, String)],
-        check: impl FnOnce() -> Outcome<CheckResult>,
-    ) -> Outcome<CheckResult> {
+        tree: &str,
+        chosen: &[usize],
+    ) -> Outcome<Option<CheckResult>> {
         let keys: Vec<&str> = merges.iter().map(|(at, _)| &*batch.arrivals[*at].key).collect();
-        let list = keys.first().and_then(|it| it.rsplit_once('[')).unwrap_or_default().0;
         let labels: Vec<&str> = keys.iter().map(|it| label_in(it)).collect();
-        let start = Instant::now();
-        let tell = |state, checks: Option<&CheckResult>| {
-            self.tell(Progress {
-                step: format!("{list}.landing"),
-                title: Some(format!("Check the merge of {}", some_of(&labels))),
-                state,
-                took: start.elapsed(),
-                tokens: 0,
-                error: checks.and_then(|it| it.error.clone()),
-                proves_nothing: checks.is_some_and(|it| it.ok && it.passed.is_empty()),
+        let title = format!("Check the merge of {}", some_of(&labels));
+        let is_whole = chosen.len() == batch.arrivals.len();
+        let is_outdated =
+            || is_whole && self.remote.away.load(Relaxed) == 0 && self.landings.waiting() > 0;
+        let cancellation = &self.run.cancellation.child();
+        let outcome = thread::scope(|threads| {
+            let (_running, has_ended) = mpsc::channel::<()>();
+            threads.spawn(move || {
+                while has_ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                    if is_outdated() {
+                        return cancellation.cancel();
+                    }
+                }
             });
-        };
-        tell(State::Started, None);
-        let checks = check()?;
-        tell(if checks.ok { State::Done } else { State::Failed }, Some(&checks));
-        Ok(checks)
-    }
-
-    fn check_files(&self, batch: &Batch, tree: &str) -> Outcome<CheckResult> {
-        let Batch { cx, request, .. } = *batch;
-        let mut staging = locked(&self.landings.staging);
-        let worktree = match staging.take() {
-            Some(worktree) => worktree,
-            None => self.open_worktree_as(cx, STAGING, "landing", Default::default())?,
-        };
-        let worktree = staging.insert(worktree);
-        let inside = Request { worktree: Some(worktree.name.clone()), ..request.clone() };
-        self.with_context(&inside, self.active.engine(), |cx| {
-            let checkout = checkout_of(cx, cx.roots()?)?;
-            let now = checkout.snapshot()?.tree;
-            write_snapshot(cx, &checkout, [&now, tree], "Merged a batch", Author::Nobody)?;
-            self.check(cx, &Checking { is_strict: true, ..Checking::default() })
-        })
+            let check = || self.check_files(batch.request, staging, tree, cancellation);
+            self.as_step(keys[0], "landing", title, check)
+        });
+        self.check_cancellation()?;
+        if cancellation.check().is_err() { Ok(None) } else { outcome.map(Some) }
     }
 
     /// Each item becomes a commit, so that the branch tells them apart.
@@ -239,15 +186,5 @@ impl StepExecutor<'_> {
             from = tree;
         }
         Ok(())
-    }
-
-    /// Nothing in that worktree is work, since each item's is kept as a snapshot.
-    pub(super) fn remove_staging(&self, cx: &CallContext) -> Result<()> {
-        *locked(&self.landings.staging) = None;
-        let name: Option<String> = self.journal.get(&format!("{STAGING}:name"))?;
-        match name.map(|it| find_worktree(cx, Some(&it))) {
-            Some(Ok(worktree)) => discard_worktree(cx, &worktree).map(drop),
-            _ => Ok(()),
-        }
     }
 }

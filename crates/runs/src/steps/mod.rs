@@ -12,6 +12,7 @@ mod merging;
 mod prompting;
 mod questions;
 mod sending;
+mod staging;
 mod trial;
 
 use std::sync::{Arc, Mutex};
@@ -36,12 +37,17 @@ use cairn_workflows::{
 use serde_json::Value;
 
 use crate::{
-    catalogue::library_of, claims::SUPERSEDED, record::RunRecord, remote::Dispatcher,
+    catalogue::library_of,
+    claims::SUPERSEDED,
+    outcome::{Outcome, StepStop},
+    record::RunRecord,
+    remote::Dispatcher,
     tool_names::uses_models,
 };
-pub(crate) use checks::CHECK_OUTPUTS;
+pub(crate) use checks::{CHECK_OUTPUTS, briefing_of};
 use landing::Landings;
 use sending::{ALL_GRANTED, RemoteState};
+use staging::Staging;
 use trial::CheckNeeds;
 
 struct StepExecutor<'a> {
@@ -61,13 +67,8 @@ struct StepExecutor<'a> {
     dispatcher: Option<&'static dyn Dispatcher>,
     remote: RemoteState,
     landings: Landings,
+    staging: Staging,
 }
-
-pub type Outcome<T> = std::result::Result<T, StepStop>;
-
-/// Why a step ends the run. This wraps `Stop`, so that `?` can make one from an operation's error.
-#[derive(Clone)]
-pub struct StepStop(Stop);
 
 /// Runs what is left of the session's workflow.
 pub(crate) fn resume_run(
@@ -114,6 +115,7 @@ pub(crate) fn resume_run(
         dispatcher,
         remote: RemoteState::new(sends_items),
         landings: Landings::default(),
+        staging: Staging::default(),
     };
     let outcome = match &executor.record.item {
         None => cairn_workflows::run(&library, &own.name, &executor.record.inputs, &executor),
@@ -231,8 +233,11 @@ impl StepExecutor<'_> {
             }
             Action::OpenWorktree { topic } => {
                 let worktree = self.open_worktree(cx, id, topic)?;
-                let _guard = locked(&self.trying);
-                self.try_checks_in(cx, request, &worktree)?;
+                // Remote items need not wait for a trial, since their workers make their own.
+                if !self.remote.is_wanted {
+                    let _guard = locked(&self.trying);
+                    self.try_checks_in(cx, request, &worktree)?;
+                }
                 Done::of(OpenedWorktree { worktree })
             }
             Action::Merge { worktree } => Done::of(self.merge(cx, worktree)?),
@@ -290,40 +295,5 @@ impl StepExecutor<'_> {
         }
         self.journal.put_durably(&key, &true)?;
         Ok(None)
-    }
-}
-
-impl From<Error> for StepStop {
-    fn from(error: Error) -> Self {
-        Self(match error {
-            Error::Repo(cairn_repo::Error::Cancelled)
-            | Error::Session(cairn_sessions::Error::Closing) => Stop::Cancelled,
-            Error::UnusableModel { .. } => Stop::Paused(format!("{error}; then resume it")),
-            _ => Stop::Broke(error.to_string()),
-        })
-    }
-}
-
-impl From<cairn_repo::Error> for StepStop {
-    fn from(error: cairn_repo::Error) -> Self {
-        Error::from(error).into()
-    }
-}
-
-impl From<Stop> for StepStop {
-    fn from(stop: Stop) -> Self {
-        Self(stop)
-    }
-}
-
-impl From<String> for StepStop {
-    fn from(why: String) -> Self {
-        Self(why.into())
-    }
-}
-
-impl From<StepStop> for Stop {
-    fn from(StepStop(stop): StepStop) -> Self {
-        stop
     }
 }

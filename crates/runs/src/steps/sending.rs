@@ -1,8 +1,11 @@
 //! Steps that send an item to another machine, and that put its work into a worktree here.
 
-use std::sync::{
-    Mutex, OnceLock,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    sync::{
+        Mutex, OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
 };
 
 use cairn_host::{
@@ -15,14 +18,15 @@ use cairn_host::{
     },
 };
 use cairn_operation::{CallContext, Result, journal::Author};
-use cairn_repo::locked;
+use cairn_repo::{SkipReason, locked, reason_from_name};
 use cairn_workflows::{
-    Done, OpenedWorktree, RemoteAction, RemoteItem, Request, Resolved, Returned, Stop, Work,
-    to_json,
+    Done, OpenedWorktree, RemoteAction, RemoteItem, Request, Resolved, Returned, Sending, Stop,
+    Work, to_json,
 };
 use serde_json::Value;
 
 use super::{Outcome, StepExecutor, StepStop, checks::baseline_keys, landing::Arrival};
+use crate::ordering::Line;
 use crate::remote::{
     Collected, Dispatcher, ItemRequest, NOT_BUILT_IN, Start, Workers, hash_of, write_snapshot,
 };
@@ -36,11 +40,12 @@ const WAS_READY: &str = ":remote:ready";
 /// What a run's remote items share.
 #[derive(Default)]
 pub(super) struct RemoteState {
-    is_wanted: bool,
+    pub(super) is_wanted: bool,
     workers: OnceLock<Outcome<Box<dyn Workers>>>,
     /// The start of items that are sent now, until the next landing. A failure is kept too, so
     /// that each item does not wait for the same one.
     pub(super) start: Mutex<Option<Outcome<Start>>>,
+    line: Line,
     /// How many items are with the workers.
     pub(super) away: AtomicUsize,
 }
@@ -76,7 +81,7 @@ impl StepExecutor<'_> {
     ) -> Outcome<Done> {
         let id = request.id.as_str();
         Ok(match action.clone() {
-            RemoteAction::Send { item, builds_on } => self.send(cx, id, item, builds_on)?,
+            RemoteAction::Send(sending) => self.send(cx, request, sending)?,
             RemoteAction::Land { key, work, message, is_checked } => {
                 let arrival = Arrival { id: id.to_owned(), key, work, message };
                 Done::of(self.land_in_batch(cx, request, arrival, is_checked)?)
@@ -100,18 +105,15 @@ impl StepExecutor<'_> {
         })
     }
 
-    fn send(
-        &self,
-        cx: &CallContext,
-        id: &str,
-        item: RemoteItem,
-        builds_on: Option<String>,
-    ) -> Outcome<Done> {
-        let workers = self.workers(cx)?;
+    fn send(&self, cx: &CallContext, request: &Request, sending: Sending) -> Outcome<Done> {
+        let Sending { item, position, builds_on: all_earlier, is_checked } = sending;
+        let builds_on = all_earlier.get(position).cloned().flatten();
+        let place = self.remote.line.join(position);
+        let (id, workers) = (request.id.as_str(), self.workers(cx)?);
         let cut_off_key = format!("{id}:cut-off");
         if !workers.has_sent(cx, id)? {
             self.check_cap()?;
-            let start = self.start(cx, workers, &item)?;
+            let start = self.start(cx, workers, &item, &all_earlier)?;
             let earlier = self.earlier_attempt(cx, &cut_off_key, builds_on.as_deref())?;
             let checkout = checkout_of(cx, cx.roots()?)?;
             let mut request = self.item_request(cx, item.clone())?;
@@ -124,10 +126,24 @@ impl StepExecutor<'_> {
                 }
             }
             workers.send(cx, id, &start, &request, tree.as_deref())?;
+            place.await_front();
+            workers.queue(id, position, all_earlier.len())?;
         }
-        self.remote.away.fetch_add(1, Relaxed);
-        let collected = workers.collect(cx, id, &item);
-        self.remote.away.fetch_sub(1, Relaxed);
+        drop(place);
+        let preparation = self.run.cancellation.child();
+        let collected = thread::scope(|threads| {
+            // This machine would be idle. If this fails, the first landing tries again.
+            if is_checked && self.staging.take_preparation() {
+                threads.spawn(|| self.prepare_staging(request, &item.key, &preparation));
+            }
+            self.remote.away.fetch_add(1, Relaxed);
+            let collected = workers.collect(cx, id, &item);
+            self.remote.away.fetch_sub(1, Relaxed);
+            if !collected.as_ref().is_ok_and(|it| it.result.is_some()) {
+                preparation.cancel();
+            }
+            collected
+        });
         let Collected { result, work, has_earlier_work, tokens } = collected?;
         let Some(result) = result else {
             if work.base != work.tree {
@@ -152,9 +168,28 @@ impl StepExecutor<'_> {
         workers.as_deref().map_err(StepStop::clone)
     }
 
-    fn start(&self, cx: &CallContext, workers: &dyn Workers, item: &RemoteItem) -> Outcome<Start> {
+    /// `earlier` are the worktrees that the items of the list build on.
+    fn start(
+        &self,
+        cx: &CallContext,
+        workers: &dyn Workers,
+        item: &RemoteItem,
+        earlier: &[Option<String>],
+    ) -> Outcome<Start> {
+        let prepare = || {
+            let checkout = checkout_of(cx, cx.roots()?)?;
+            let mut files = Vec::new();
+            for worktree in
+                earlier.iter().flatten().filter_map(|it| find_worktree(cx, Some(it)).ok())
+            {
+                let Work { base, tree, .. } = self.work_in(&worktree)?;
+                files.extend(checkout.changes(&base, &tree)?.into_iter().map(|it| it.path));
+            }
+            files.retain(|it| reason_from_name(it) != Some(SkipReason::Secret));
+            workers.prepare(cx, item, &files)
+        };
         let _guard = locked(&self.merging);
-        locked(&self.remote.start).get_or_insert_with(|| workers.prepare(cx, item)).clone()
+        locked(&self.remote.start).get_or_insert_with(prepare).clone()
     }
 
     /// What the run's cap has cut off, or else what is in the worktree `builds_on`.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use cairn_operation::{Result, run_journal::RunJournal};
 use cairn_repo::locked;
-use cairn_runs::remote::Outcome;
+use cairn_runs::outcome::Outcome;
 
 use super::RunWorkers;
 use crate::{

@@ -10,7 +10,7 @@ use std::{
 };
 
 use cairn_repo::locked;
-use cairn_runs::remote::Outcome;
+use cairn_runs::outcome::Outcome;
 use cairn_sessions::Run;
 
 use super::{RunWorkers, pause};
@@ -58,20 +58,19 @@ impl Fleet {
 
     pub(super) fn note(&self, run: &Run, pending: &Pending) {
         let mut refusals = locked(&self.refusals);
-        match (&pending.heartbeat, &pending.refusal) {
-            (Some(heartbeat), _) if pending.is_at_work && !heartbeat.steps.is_empty() => {
-                if pending.refusal.as_ref().is_none_or(|(name, _)| *name != heartbeat.worker) {
-                    refusals.remove(&heartbeat.worker);
-                }
+        let refuser = pending.refusal.as_ref().map(|(name, _)| name);
+        if pending.is_at_work {
+            let working = pending.heartbeat.as_ref().filter(|it| !it.steps.is_empty());
+            // The heartbeat may be that of the attempt which has ended in the refusal.
+            if let Some(name) = working.map(|it| &it.worker).filter(|it| Some(*it) != refuser) {
+                refusals.remove(name);
             }
-            (_, Some((name, why))) if !pending.is_at_work => {
-                let warning = format!("the worker {name} cannot take items: {why}");
-                let is_told = || run.session().is_ok_and(|it| it.warnings.contains(&warning));
-                if refusals.insert(name.clone(), why.clone()).as_ref() != Some(why) && !is_told() {
-                    run.warn(&warning);
-                }
+        } else if let Some((name, why)) = &pending.refusal {
+            let warning = format!("the worker {name} cannot take items: {why}");
+            let is_told = || run.session().is_ok_and(|it| it.warnings.contains(&warning));
+            if refusals.insert(name.clone(), why.clone()).as_ref() != Some(why) && !is_told() {
+                run.warn(&warning);
             }
-            _ => {}
         }
     }
 
@@ -84,6 +83,10 @@ impl Fleet {
         // The workers cannot be seen through an outage, which says nothing of them.
         *locked(&self.silent_since) = None;
         locked(&self.outage).get_or_insert_with(begin).elapsed()
+    }
+
+    pub(super) fn has_outage(&self) -> bool {
+        locked(&self.outage).is_some()
     }
 
     pub(super) fn end_outage(&self) {

@@ -9,7 +9,10 @@ use std::{
 use cairn_host::snapshots::{checkout_of, snapshot_ref_name};
 use cairn_operation::CallContext;
 use cairn_repo::locked;
-use cairn_runs::remote::{Collected, Outcome, StepStop, Workers};
+use cairn_runs::{
+    outcome::{Outcome, StepStop},
+    remote::{Collected, Workers},
+};
 use cairn_sessions::SessionId;
 use cairn_workflows::{RemoteItem, Stop, Work};
 
@@ -129,7 +132,7 @@ impl RunWorkers {
         progress: &mut ItemProgress,
     ) -> Result<Option<Receipt>, Break> {
         self.send_caps(&ticket.run)?.map_err(Break::Unreachable)?;
-        self.wait(self.server.queue_item(ticket))?.map_err(Break::Unreachable)?;
+        self.wait(self.server.queue_item(ticket, None))?.map_err(Break::Unreachable)?;
         let mut ending = pin!(self.server.ending_of(ticket));
         loop {
             let pause = async { tokio::time::timeout(self.fleet.interval(), &mut ending).await };
@@ -158,12 +161,12 @@ impl RunWorkers {
             self.charge(&heartbeat.spent)?;
             progress.show(heartbeat);
         }
-        if pending.is_at_work {
-            self.run.note_activity();
-        }
         self.fleet.note(&self.run, pending);
         if pending.is_at_work {
+            self.run.note_activity();
             return Ok(());
+        } else if pending.heartbeat.is_some() {
+            progress.show_queued();
         }
         if pending.refusal.is_some()
             && let Some(why) = self.refusal_by_all()?

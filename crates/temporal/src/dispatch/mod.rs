@@ -11,10 +11,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use cairn_host::state::active_session;
 use cairn_operation::{CallContext, Result, ids::random_id, run_journal::RunJournal};
+use cairn_repo::{RepoPath, locked};
 use cairn_runs::{
     batching::Batcher,
+    outcome::{Outcome, StepStop},
     record::journal_of_run,
-    remote::{Collected, Dispatcher, ItemRequest, Outcome, Start, StepStop, Workers},
+    remote::{Collected, Dispatcher, ItemRequest, Start, Workers},
 };
 use cairn_sessions::{Run, Session};
 use cairn_workflows::{RemoteItem, Stop};
@@ -100,13 +102,18 @@ impl Workers for RunWorkers {
         self.endpoints.remote().try_push().map_err(|it| self.git_problem("push to", it))
     }
 
-    fn prepare(&self, cx: &CallContext, item: &RemoteItem) -> Outcome<Start> {
-        self.prepare_start(cx, item)
+    fn prepare(
+        &self,
+        cx: &CallContext,
+        item: &RemoteItem,
+        earlier_files: &[RepoPath],
+    ) -> Outcome<Start> {
+        self.prepare_start(cx, item, earlier_files)
     }
 
     fn has_sent(&self, _: &CallContext, id: &str) -> Outcome<bool> {
         let Some(Sent { ticket, .. }) = self.sent(id)? else { return Ok(false) };
-        let is_current = cairn_repo::locked(&self.published).run == ticket.run;
+        let is_current = locked(&self.published).run == ticket.run;
         Ok(is_current || self.fetched_result(&ticket).is_some())
     }
 
@@ -119,6 +126,10 @@ impl Workers for RunWorkers {
         earlier: Option<&str>,
     ) -> Outcome<()> {
         self.send_item(cx, id, start, request, earlier)
+    }
+
+    fn queue(&self, id: &str, position: usize, count: usize) -> Outcome<()> {
+        self.queue_item(id, position, count)
     }
 
     fn collect(&self, cx: &CallContext, id: &str, item: &RemoteItem) -> Outcome<Collected> {
@@ -141,7 +152,7 @@ impl RunWorkers {
 
     /// The run's name in Temporal and on the git remote.
     fn name(&self) -> Result<String> {
-        let mut published = cairn_repo::locked(&self.published);
+        let mut published = locked(&self.published);
         if published.run.is_empty() {
             published.run = format!("{}-{}", self.run.id, random_id(4)?);
             self.journal.put_durably(PUBLISHED, &*published)?;

@@ -19,21 +19,34 @@ pub(super) struct ItemProgress<'a> {
     item: &'a RemoteItem,
     shown: Heartbeat,
     shown_at: Instant,
+    is_queued: bool,
 }
 
 impl<'a> ItemProgress<'a> {
     pub(super) fn new(run: &'a Run, item: &'a RemoteItem) -> Self {
-        Self { run, item, shown: Heartbeat::default(), shown_at: Instant::now() }
+        Self { run, item, shown: Heartbeat::default(), shown_at: Instant::now(), is_queued: false }
     }
 
-    pub(super) fn show_queued(&self) {
-        self.restart_item(None, 0);
+    /// Shows that no worker has the item, or has it any longer.
+    pub(super) fn show_queued(&mut self) {
+        if !std::mem::replace(&mut self.is_queued, true) {
+            self.end_open_steps();
+            self.restart_item(None, Amount::total(&self.shown.spent).tokens());
+        }
     }
 
     pub(super) fn show(&mut self, now: &Heartbeat) {
         let is_new = now.attempt != self.shown.attempt;
         if is_new {
-            self.end_open_steps(&now.worker);
+            if !std::mem::take(&mut self.is_queued) {
+                self.end_open_steps();
+            }
+            let Heartbeat { worker: last, .. } = std::mem::take(&mut self.shown);
+            if !last.is_empty() {
+                let text =
+                    format!("{} has taken over {} from {last}.", now.worker, self.item.label());
+                self.run.record(Event::Notice { text });
+            }
         }
         let steps = now.steps.get(self.shown.steps.len()..).unwrap_or_default();
         let has_spent = now.spent != self.shown.spent;
@@ -85,17 +98,15 @@ impl<'a> ItemProgress<'a> {
         }));
     }
 
-    /// Fails the steps that an earlier attempt has left unfinished.
-    fn end_open_steps(&mut self, next_worker: &str) {
-        let Heartbeat { worker, steps, .. } = std::mem::take(&mut self.shown);
+    /// Fails the steps that the last attempt has left unfinished.
+    fn end_open_steps(&self) {
+        let Heartbeat { worker, steps, .. } = &self.shown;
         let is_last = |at: usize| steps[at + 1..].iter().all(|it| it.step != steps[at].step);
         for (at, news) in steps.iter().enumerate() {
             if news.state == StepState::Started && is_last(at) {
                 self.run.record(Event::Step(StepNews {
                     state: StepState::Failed,
-                    error: Some(format!(
-                        "its worker has stopped, and {next_worker} has taken over"
-                    )),
+                    error: Some("its worker has stopped".to_owned()),
                     worker: Some(worker.clone()),
                     ..news.clone()
                 }));

@@ -9,8 +9,11 @@ use cairn_operation::{
     ids::random_id,
     notes::{counted, some_of},
 };
-use cairn_repo::{Checkout, Exported, RepoPath, locked, truncate};
-use cairn_runs::remote::{ItemRequest, Outcome, Start, StepStop};
+use cairn_repo::{Checkout, RepoPath, locked, truncate};
+use cairn_runs::{
+    outcome::{Outcome, StepStop},
+    remote::{ItemRequest, Start},
+};
 use cairn_sessions::{Answer, Request};
 use cairn_workflows::{RemoteItem, Stop, slug};
 
@@ -19,13 +22,20 @@ use crate::protocol::{RELEASE, Ticket};
 
 /// The journal key for the remote that the user has agreed to send this run's work to.
 const CONSENT: &str = ":remote:consent";
-/// The journal key for the remote that the run has sent its first start to.
-const HAS_STARTED: &str = ":remote:started";
-const MAX_LISTED_FILES: usize = 40;
+/// With a remote, the journal key for the files that the run's first start has kept from it.
+const FIRST_START: &str = ":remote:held-back";
+const MAX_LISTED_FILES: usize = 250;
+/// How many priorities Temporal has, of which 1 is the highest.
+const PRIORITIES: usize = 5;
 const MAX_LABEL_BYTES: usize = 24;
 
 impl RunWorkers {
-    pub(super) fn prepare_start(&self, cx: &CallContext, item: &RemoteItem) -> Outcome<Start> {
+    pub(super) fn prepare_start(
+        &self,
+        cx: &CallContext,
+        item: &RemoteItem,
+        earlier_files: &[RepoPath],
+    ) -> Outcome<Start> {
         self.require_workers()?;
         let checkout = checkout_of(cx, cx.roots()?)?;
         let head = checkout.resolve("HEAD")?;
@@ -34,21 +44,30 @@ impl RunWorkers {
             remote.published_ancestor(&head).map_err(|it| self.git_problem("read", it))?;
         let snapshot = checkout.snapshot()?;
         checkout.keep(&snapshot_ref_name(&self.run.id), &[&snapshot.tree])?;
-        let exported = checkout.export_files(&snapshot, published.as_deref())?;
-        // A later start adds only what has come back from the workers.
-        if self.journal.get::<String>(HAS_STARTED)?.as_ref()
-            != Some(&self.endpoints.remote_in_words)
-        {
-            if !exported.changed.is_empty() || !is_published(cx, &checkout, item)? {
-                self.require_consent(cx, &exported)?;
-            } else if !exported.held_back.is_empty() {
-                self.run.warn(staying_behind(&exported.held_back));
+        // A later start adds only what has come back from the workers, which is not private.
+        let first_key = format!("{FIRST_START}:{}", self.endpoints.remote_in_words);
+        let private: Option<Vec<String>> = self.journal.get(&first_key)?;
+        let mut is_hidden = self.endpoints.home().cairnignore_filter();
+        let is_private = |path: &RepoPath| {
+            private.as_ref().map_or_else(|| is_hidden(path), |it| it.contains(&path.to_string()))
+        };
+        let exported = checkout.export_files(&snapshot, published.as_deref(), is_private)?;
+        let held_back: Vec<String> = exported.held_back.iter().map(ToString::to_string).collect();
+        if private.is_none() {
+            let mut files = [&exported.changed, earlier_files].concat();
+            files.sort();
+            files.dedup();
+            let left_out = self.endpoints.home().snapshot()?.left_out;
+            let behind = [exported.held_back.clone(), left_out].concat();
+            if !files.is_empty() || !is_published(cx, &checkout, item)? {
+                self.require_consent(cx, &files, &behind)?;
+            } else if !behind.is_empty() {
+                self.run.warn(staying_behind(&behind));
             }
-            self.journal.put(HAS_STARTED, &self.endpoints.remote_in_words)?;
+            self.journal.put(&first_key, &held_back)?;
         }
         let uploaded = remote.upload_large_files(&exported.commit, &exported.changed);
         uploaded.map_err(|it| self.git_problem("push to", it))?;
-        let held_back = exported.held_back.iter().map(ToString::to_string).collect();
         Ok(Start { head, snapshot: snapshot.tree, commit: exported.commit, held_back })
     }
 
@@ -66,7 +85,7 @@ impl RunWorkers {
         let exported =
             checkout_of(cx, cx.roots()?)?.export_changes(&start.commit, snapshots, &message)?;
         if !exported.changed.is_empty() {
-            self.require_consent(cx, &exported)?;
+            self.require_consent(cx, &exported.changed, &exported.held_back)?;
         }
         let uploaded =
             self.endpoints.remote().upload_large_files(&exported.commit, &exported.changed);
@@ -80,9 +99,26 @@ impl RunWorkers {
             round: String::new(),
         };
         let pushed =
-            self.pushes.submit(ticket.clone(), || {}, |all| vec![self.push_all(&all); all.len()]);
+            self.pushes.submit(ticket.clone(), |all| vec![Some(self.push_all(all)); all.len()]);
         pushed.ok_or("a fault in Cairn stopped it".to_owned())??;
         Ok(self.journal.put(&sent_key(id), &Sent { ticket, start: start.clone() })?)
+    }
+
+    /// If this fails, following the item queues it, and deals with the failure.
+    pub(super) fn queue_item(&self, id: &str, position: usize, count: usize) -> Outcome<()> {
+        if let Some(Sent { ticket, .. }) = self.sent(id)?.filter(|_| !self.fleet.has_outage()) {
+            let ticket = Ticket { round: self.round.clone(), ..ticket };
+            // A queue keeps the order of its tasks only roughly.
+            let priority = Some((1 + position * PRIORITIES / count.max(1)) as u32);
+            let queued = match self.send_caps(&ticket.run)? {
+                Ok(()) => self.wait(self.server.queue_item(&ticket, priority))?,
+                failure => failure,
+            };
+            if let Err(why) = queued {
+                self.fleet.note_outage(&self.run, &why);
+            }
+        }
+        Ok(())
     }
 
     fn push_all(&self, tickets: &[Ticket]) -> Outcome<()> {
@@ -96,30 +132,44 @@ impl RunWorkers {
     }
 
     /// Asks once in a run.
-    fn require_consent(&self, cx: &CallContext, exported: &Exported) -> Outcome<()> {
+    fn require_consent(
+        &self,
+        cx: &CallContext,
+        files: &[RepoPath],
+        behind: &[RepoPath],
+    ) -> Outcome<()> {
         let remote = &self.endpoints.remote_in_words;
         let ask = || {
             if self.journal.get::<String>(CONSENT)?.as_ref() != Some(remote) {
-                self.ask_for_consent(cx, exported)?;
+                self.ask_for_consent(cx, files, behind)?;
             }
             Ok(self.journal.put(CONSENT, remote)?)
         };
         self.consent.get_or_init(ask).clone()
     }
 
-    fn ask_for_consent(&self, cx: &CallContext, exported: &Exported) -> Outcome<()> {
-        let Exported { changed, held_back, .. } = exported;
-        let mut lines =
-            vec![format!("To {}, under refs/cairn/items/", self.endpoints.remote_in_words)];
+    fn ask_for_consent(
+        &self,
+        cx: &CallContext,
+        changed: &[RepoPath],
+        behind: &[RepoPath],
+    ) -> Outcome<()> {
+        let mut lines = vec![
+            format!("To {}, under refs/cairn/items/", self.endpoints.remote_in_words),
+            "The text of the task, the plan or the todos".to_owned(),
+        ];
         if !changed.is_empty() {
-            lines.push(format!("Not as on the remote: {}", counted(changed.len(), "file")));
+            lines.push(format!(
+                "{} that the remote lacks, or has otherwise:",
+                counted(changed.len(), "file")
+            ));
         }
         lines.extend(changed.iter().take(MAX_LISTED_FILES).map(|it| format!("  {it}")));
         if changed.len() > MAX_LISTED_FILES {
             lines.push(format!("  and {} more", changed.len() - MAX_LISTED_FILES));
         }
-        if !held_back.is_empty() {
-            lines.push(staying_behind(held_back));
+        if !behind.is_empty() {
+            lines.push(staying_behind(behind));
         }
         let request = Request::Publish { summary: lines.join("\n") };
         // What was asked before a restart may have changed since.
@@ -157,5 +207,8 @@ fn is_published(cx: &CallContext, checkout: &Checkout, item: &RemoteItem) -> Res
 }
 
 fn staying_behind(files: &[RepoPath]) -> String {
-    format!("Secret files stay behind: {}", some_of(files))
+    format!(
+        "What is secret, in .cairnignore or in another repository stays behind: {}",
+        some_of(files)
+    )
 }

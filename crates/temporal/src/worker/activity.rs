@@ -1,7 +1,7 @@
 //! The activity: one attempt at one item.
 
-// The SDK's macros make public items.
-#![allow(unreachable_pub)]
+// The SDK's macros make public items, and a constant for callers that have no definition of their own.
+#![allow(unreachable_pub, dead_code)]
 
 use std::{
     collections::HashMap,
@@ -21,6 +21,7 @@ use temporalio_sdk::{
 use super::{DoItem, FetchItem, HEARTBEAT_INTERVAL, Log, WatchItem, allowance::Purse};
 use crate::{
     budget::{Amount, merge_accounts},
+    definitions::ItemActivity,
     protocol::{Heartbeat, REFUSED, RELEASE, Receipt, Ticket},
     server::Server,
 };
@@ -51,8 +52,8 @@ struct Attempt<'a> {
 
 #[activities]
 impl Items {
-    #[activity(name = "CairnItem")]
-    pub async fn work(
+    #[activity(definition = ItemActivity)]
+    async fn work(
         self: Arc<Self>,
         ctx: ActivityContext,
         ticket: Ticket,

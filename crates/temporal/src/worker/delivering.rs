@@ -1,12 +1,13 @@
 //! Puts an item's result on the git remote. Of all attempts at an item, only one can.
 
-use cairn_host::worktrees::{Worktree, tools::ignored_work};
+use cairn_host::worktrees::{Worktree, reload_worktree, save_worktree, tools::ignored_work};
 use cairn_operation::{CallContext, Error, Result, notes::some_of};
-use cairn_runs::remote::serving::{ItemNotes, notes_of_item};
+use cairn_repo::RepoPath;
+use cairn_runs::serving::{ItemNotes, notes_of_item};
 use cairn_sessions::Session;
+use cairn_workflows::{failure, is_failure};
 use serde_json::Value;
 
-use super::fetching::fetch_tip;
 use crate::{
     endpoints::Endpoints,
     protocol::{Heartbeat, ItemReport, Ticket},
@@ -40,19 +41,44 @@ pub(super) fn deliver(
         let exported = checkout.export_changes(&start, [&first, &last.tree], "Work")?;
         endpoints.remote().upload_large_files(&exported.commit, &exported.changed)?;
         let ignored = ignored_work(cx, worktree, &checkout, &last)?;
-        let left = [exported.held_back, ignored, last.left_out].concat();
-        if !left.is_empty() {
-            report.warnings.push(format!(
-                "its work on {} did not come back, since that is secret, ignored by git or another repository",
-                some_of(&left)
-            ));
-        }
+        let stranded = [exported.held_back, last.left_out].concat();
+        note_what_stays(cx, worktree, &stranded, &ignored, &mut report)?;
         files = exported.commit;
     }
     let result = home.commit_like(&files, &start, &serde_json::to_string(&report)?)?;
     // If the push fails, the next attempt on this machine need not do the item again.
     home.keep_in_repository(&format!("{}/{}", unsent_group(ticket), ticket.request), &result)?;
     push_result(endpoints, ticket, result)
+}
+
+/// Keeps the worktree if it has work that no commit can take. The item fails with `stranded` work,
+/// as a local one does. Whether it needs `ignored` files is for the run's checks to show.
+fn note_what_stays(
+    cx: &CallContext,
+    worktree: &Worktree,
+    stranded: &[RepoPath],
+    ignored: &[RepoPath],
+    report: &mut ItemReport,
+) -> Result<()> {
+    if stranded.is_empty() && ignored.is_empty() {
+        return Ok(());
+    }
+    save_worktree(cx, &Worktree { is_remote_item: false, ..reload_worktree(cx, worktree)? })?;
+    let place = format!("stays in the worktree {} on {}", worktree.name, report.progress.worker);
+    if !ignored.is_empty() {
+        report.warnings.push(format!("git ignores {}, so that {place}", some_of(ignored)));
+    }
+    if !stranded.is_empty() {
+        let why = format!(
+            "its work on {} is secret, too large or another repository, so that {place}; do it in place",
+            some_of(stranded)
+        );
+        match report.result.as_mut().filter(|it| !is_failure(it)).and_then(Value::as_object_mut) {
+            Some(results) => results.extend(failure(why).as_object().cloned().unwrap_or_default()),
+            None => report.warnings.push(why),
+        }
+    }
+    Ok(())
 }
 
 /// Pushes a result that an earlier attempt on this machine has made and could not push.
@@ -79,6 +105,16 @@ fn push_result(endpoints: &Endpoints, ticket: &Ticket, result: String) -> Result
     };
     endpoints.home().release(&[unsent_group(ticket)])?;
     winner.ok_or(Error::Refused("the run no longer wants the item".into()))
+}
+
+/// Where the item's ref is on the git remote. `None` if there is no such ref.
+pub(super) fn fetch_tip(endpoints: &Endpoints, ticket: &Ticket) -> Result<Option<String>> {
+    let (home, group) = (endpoints.home(), format!("fetched/{}/{}", ticket.run, ticket.item));
+    // A pattern that matches nothing is no error, unlike a name.
+    endpoints.remote().fetch_own(&format!("{}*", ticket.ref_name()), &format!("{group}/tip*"))?;
+    let tip = home.resolve(&format!("refs/cairn/{group}/tip")).ok();
+    home.release(&[group])?;
+    Ok(tip)
 }
 
 fn unsent_group(ticket: &Ticket) -> String {

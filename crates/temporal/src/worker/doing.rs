@@ -16,7 +16,7 @@ use cairn_operation::{
     Authority, CallContext, Error, Operation, Result, config::config_here, logging::log_failure,
 };
 use cairn_repo::locked;
-use cairn_runs::remote::serving::AcceptedItem;
+use cairn_runs::serving::AcceptedItem;
 use cairn_sessions::{Event, Report, Session, SessionId, Sessions, Status, StepNews};
 use cairn_workflows::failure;
 use serde::{Deserialize, Serialize};
@@ -126,7 +126,9 @@ impl DoItem {
         let mut in_use = locked(&IN_USE);
         in_use.remove(name);
         stopped?;
-        for worktree in project_worktrees(cx)?.iter().filter(|it| it.name == name) {
+        for worktree in
+            project_worktrees(cx)?.iter().filter(|it| it.name == name && it.is_remote_item)
+        {
             if is_delivered {
                 // What an agent has committed there is in the result too.
                 let landed = worktree.open()?.resolve("HEAD").ok();

@@ -7,13 +7,13 @@ use cairn_operation::{
     config::{Config, load_config},
 };
 use cairn_repo::Roots;
-use cairn_runs::remote::{
-    ItemRequest,
+use cairn_runs::{
+    remote::ItemRequest,
     serving::{AcceptedItem, accept_item},
 };
 use serde::{Deserialize, Serialize};
 
-use super::delivering::deliver_unsent;
+use super::delivering::{deliver_unsent, fetch_tip};
 use crate::{endpoints::Endpoints, protocol::Ticket};
 
 /// Returns the item's result if it has one already. An error says why this machine refuses it.
@@ -67,16 +67,6 @@ pub(super) fn with_item<T>(
         require_sandbox(&load_config(cx, cx.roots()?)?)?;
         work(cx, accept_item(cx, request)?)
     })
-}
-
-/// Where the item's ref is on the git remote. `None` if there is no such ref.
-pub(super) fn fetch_tip(endpoints: &Endpoints, ticket: &Ticket) -> Result<Option<String>> {
-    let (home, group) = (endpoints.home(), format!("fetched/{}/{}", ticket.run, ticket.item));
-    // A pattern that matches nothing is no error, unlike a name.
-    endpoints.remote().fetch_own(&format!("{}*", ticket.ref_name()), &format!("{group}/tip*"))?;
-    let tip = home.resolve(&format!("refs/cairn/{group}/tip")).ok();
-    home.release(&[group])?;
-    Ok(tip)
 }
 
 pub(super) fn require_sandbox(config: &Config) -> Result<()> {

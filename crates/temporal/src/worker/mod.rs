@@ -1,7 +1,7 @@
 //! The side of `cairn worker`. Its process talks to Temporal, and the background engine does each
 //! item, as it would a local run. An item ends when that process does.
 
-pub(crate) mod activity;
+mod activity;
 mod allowance;
 mod delivering;
 mod doing;

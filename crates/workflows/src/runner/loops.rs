@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Frame, Runner, failed, with_field};
+use super::{Frame, Runner, failed, remote::earlier_attempts, with_field};
 use crate::{
     Step, Stop, is_failure,
     order::Order,
@@ -50,10 +50,14 @@ impl Runner<'_> {
                 {
                     width = width.min(most as usize);
                 }
+                let mut frame = frame.clone();
+                if is_remote {
+                    frame.builds_on = earlier_attempts(step, &frame, &items)?.into();
+                }
                 let outcome =
-                    self.each(step, key, frame, &items, is_parallel.then_some(width.max(1)));
+                    self.each(step, key, &frame, &items, is_parallel.then_some(width.max(1)));
                 if is_remote && !matches!(outcome, Err(Stop::Paused(_) | Stop::Cancelled)) {
-                    self.finish_remote(key, frame)?;
+                    self.finish_remote(key, &frame)?;
                 }
                 outcome
             }
@@ -119,7 +123,7 @@ impl Runner<'_> {
                 {
                     let key = format!("{key}[{}]", states.order.labels[at]);
                     let sender = sender.clone();
-                    let mut frame = frame.clone();
+                    let mut frame = Frame { position: at, ..frame.clone() };
                     frame.variables.set("item", &items[at]);
                     frame.variables.set(
                         "needs",

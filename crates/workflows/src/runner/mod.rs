@@ -65,6 +65,10 @@ struct Frame<'a> {
     worktree: Option<String>,
     /// Counts the tokens of each step that encloses this one.
     token_counters: Vec<Arc<AtomicUsize>>,
+    /// In a list, the item's place.
+    position: usize,
+    /// In a remote list, the worktree that each item builds on.
+    builds_on: Arc<[Option<String>]>,
 }
 
 /// Runs the workflow `name`, or what is left of it.
@@ -294,7 +298,8 @@ impl<'a> Frame<'a> {
             variables.set(&name, value);
         }
         variables.set("slug", slug(topic));
-        Self { workflow, inputs, variables, worktree: None, token_counters: Vec::new() }
+        let (worktree, token_counters, position, builds_on) = Default::default();
+        Self { workflow, inputs, variables, worktree, token_counters, position, builds_on }
     }
 
     fn text(&self, template: &str) -> Result<String, Stop> {

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     Action, Body, Executor, Inputs, Landing, Library, MergeResult, OpenedWorktree, RemoteAction,
-    RemoteItem, Resolved, Returned, Step, Stop, Work, remote::label_in, templates::variable_name,
-    to_json,
+    RemoteItem, Resolved, Returned, Sending, Step, Stop, Work, remote::label_in,
+    templates::variable_name, to_json,
 };
 
 /// An item's work on its way into the run's worktree.
@@ -190,15 +190,30 @@ fn send_action(step: &Step, key: &str, frame: &Frame) -> Result<RemoteAction, St
     }
     let mut variables = frame.variables.to_json();
     remove_code(frame.workflow.steps.iter().flat_map(Step::with_inner), &mut variables);
-    let builds_on = match step.remote.as_ref().and_then(|it| it.builds_on.as_ref()) {
-        Some(name) => frame.workflow.templates.value(name, &frame.variables)?,
-        None => Value::Null,
-    };
     let workflow = frame.workflow.name.clone();
-    Ok(RemoteAction::Send {
+    Ok(RemoteAction::Send(Sending {
         item: RemoteItem { workflow, step: step.id.clone(), key: key.to_owned(), variables },
-        builds_on: builds_on.as_str().map(str::to_owned),
-    })
+        position: frame.position,
+        builds_on: frame.builds_on.to_vec(),
+        is_checked: step.rechecks,
+    }))
+}
+
+/// For each item, the worktree with an earlier attempt at it.
+pub(super) fn earlier_attempts(
+    step: &Step,
+    frame: &Frame,
+    items: &[Value],
+) -> Result<Vec<Option<String>>, Stop> {
+    let Some(name) = step.remote.as_ref().and_then(|it| it.builds_on.as_ref()) else {
+        return Ok(vec![None; items.len()]);
+    };
+    let mut variables = frame.variables.clone();
+    let worktree_of = |item: &Value| {
+        variables.set("item", item);
+        Ok(frame.workflow.templates.value(name, &variables)?.as_str().map(str::to_owned))
+    };
+    items.iter().map(worktree_of).collect()
 }
 
 /// A call's result may quote files, which must travel only through git's filters. So of such a

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Mutex};
 use cairn_testkit::{assert_has, assert_lacks};
 use cairn_workflows::{
     Action, Done, Executor, Inputs, Landing, Library, Progress, RemoteAction, Request, Returned,
-    Stop, Work, Workflow, run, run_item,
+    Sending, Stop, Work, Workflow, run, run_item,
 };
 use serde_json::{Value, json};
 
@@ -55,7 +55,7 @@ impl Executor for Machine {
             Action::OpenWorktree { topic } | Action::Remote(RemoteAction::Open { topic, .. }) => {
                 Done::of(json!({ "worktree": topic }))
             }
-            Action::Remote(RemoteAction::Send { item, .. }) => {
+            Action::Remote(RemoteAction::Send(Sending { item, .. })) => {
                 let result = run_item(&library(), item, &Self::default())?;
                 *self.traffic.lock().expect("no panic") += &format!("{}{result}", json!(item));
                 Done::of(Returned { result, work: work() })

@@ -62,6 +62,7 @@ macro_rules! registry {
             tool::<runs::snapshots::Snapshot>(),
             tool::<runs::snapshots::TakeBack>(),
             tool::<runs::take_over::TakeOverWorktree>(),
+            tool::<cairn_runs::serving::ReceiveItem>(),
             $(tool::<$more>()),*
         ])
     }};

@@ -9,32 +9,32 @@ use cairn_host::{
     worktrees::Worktree,
 };
 use cairn_operation::{
-    CallContext, Error, Result,
+    Audience, Authority, CallContext, Effect, Error, Operation, Result, TextReply, Tool,
     config::{checks_of, load_config},
     journal::Author,
     notes::some_of,
 };
 use cairn_sessions::{Input, RUN_RECORD, Role, Session, SessionId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ItemRequest, hash_of, write_snapshot};
 use crate::{
     catalogue::{load_catalogue, sources},
-    record::{RunRecord, journal_of, journal_of_run},
-    steps::CHECK_OUTPUTS,
+    record::{RunRecord, ServedItem, checks_of_run, journal_of, journal_of_run},
+    remote::{ItemRequest, hash_of, write_snapshot},
+    steps::{CHECK_OUTPUTS, briefing_of},
     validation::check_steps,
 };
 
 const HAS_TAKEN_UP: &str = ":taken-up";
 
-/// The part of a run's record that makes it the run of one item.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ServedItem {
-    pub(crate) request: ItemRequest,
-    /// The snapshot that its worktree began with.
-    pub(crate) base: String,
-    /// The commits before and after the work of an earlier attempt.
-    earlier: [String; 2],
+#[derive(Deserialize, JsonSchema)]
+pub struct ReceiveItem {}
+
+#[derive(Serialize)]
+pub struct ReceivedItem {
+    is_taken_up: bool,
+    briefing: String,
 }
 
 /// An item that this machine can do.
@@ -128,19 +128,40 @@ impl AcceptedItem {
     }
 }
 
-/// Puts the work of an earlier attempt into the calling item's worktree, if any was sent along.
-/// Returns how that attempt failed.
-pub fn take_up_sent_work(cx: &CallContext) -> Result<Option<String>> {
-    let journal = journal_of_run(cx)?;
-    let item = journal.get::<RunRecord>(RUN_RECORD)?.and_then(|it| it.item);
-    let Some(ServedItem { request, base, earlier: [from, to] }) = item else { return Ok(None) };
-    if request.earlier_failure.is_some() && journal.get::<bool>(HAS_TAKEN_UP)?.is_none() {
-        let checkout = checkout_of(cx, cx.roots()?)?;
-        let [before, after] = checkout.import_changes([&from, &to], &base, &[])?;
-        write_snapshot(cx, &checkout, [&before, &after], "Took up earlier work", Author::Caller)?;
-        journal.put(HAS_TAKEN_UP, &true)?;
+impl Tool for ReceiveItem {
+    const DESCRIPTION: &'static str = "On a worker, puts the work that the item builds on into the files, and says whether it `is_taken_up`, and in `text` how it failed. `briefing` tells an agent of this machine's checks.";
+    const EFFECT: Effect = Effect::Destructive;
+    const AUDIENCE: Audience = Audience::Steps;
+}
+
+impl Operation for ReceiveItem {
+    const NAME: &'static str = "receive_item";
+    const AUTHORITY: Authority = Authority::Edit;
+    type Reply = TextReply<ReceivedItem>;
+
+    fn run(self, cx: &CallContext) -> Result<Self::Reply> {
+        let journal = journal_of_run(cx)?;
+        let item = journal.get::<RunRecord>(RUN_RECORD)?.and_then(|it| it.item);
+        let ServedItem { request, base, earlier: [from, to] } =
+            item.ok_or(Error::Refused("only a step of a remote item can call this".into()))?;
+        let is_taken_up = request.earlier_failure.is_some();
+        if is_taken_up && journal.get::<bool>(HAS_TAKEN_UP)?.is_none() {
+            let checkout = checkout_of(cx, cx.roots()?)?;
+            let [before, after] = checkout.import_changes([&from, &to], &base, &[])?;
+            write_snapshot(
+                cx,
+                &checkout,
+                [&before, &after],
+                "Took up earlier work",
+                Author::Caller,
+            )?;
+            journal.put(HAS_TAKEN_UP, &true)?;
+        }
+        let checks = checks_of_run(cx)?.checks;
+        let lines: Vec<String> = checks.values().map(|it| format!("- `{}`", it.command)).collect();
+        let received = ReceivedItem { is_taken_up, briefing: briefing_of(&lines) };
+        Ok(TextReply::new(request.earlier_failure.unwrap_or_default(), received))
     }
-    Ok(request.earlier_failure)
 }
 
 pub fn notes_of_item(cx: &CallContext, session: &Session) -> Result<ItemNotes> {

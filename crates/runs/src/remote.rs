@@ -1,22 +1,20 @@
 //! What a run needs of other machines, whatever carries its items there. The `temporal` crate
 //! implements it.
 
-pub mod serving;
-
 use std::collections::BTreeMap;
 
 use cairn_operation::{
     CallContext, Result,
     journal::{Author, Changed, Plan, commit_change},
 };
-use cairn_repo::{Checkout, Roots, hex};
+use cairn_repo::{Checkout, RepoPath, Roots, hex};
 use cairn_sessions::Session;
 use cairn_workflows::{RemoteItem, Work};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-pub use crate::steps::{Outcome, StepStop};
+use crate::outcome::Outcome;
 
 pub const NOT_BUILT_IN: &str = "this build of Cairn cannot use other machines; install one of its packages, or build it with `--features temporal`";
 
@@ -35,8 +33,14 @@ pub trait Workers: Send + Sync {
     /// Pauses the run if items could not be sent now.
     fn check_ready(&self) -> Outcome<()>;
 
-    /// Makes the files as they are now ready for sending, with the user's consent.
-    fn prepare(&self, cx: &CallContext, item: &RemoteItem) -> Outcome<Start>;
+    /// Makes the files as they are now ready for sending, with the user's consent. That also covers
+    /// `earlier_files`, which earlier attempts at the items have changed.
+    fn prepare(
+        &self,
+        cx: &CallContext,
+        item: &RemoteItem,
+        earlier_files: &[RepoPath],
+    ) -> Outcome<Start>;
 
     /// Whether this item is with the workers, or has come back, perhaps before a resume.
     fn has_sent(&self, cx: &CallContext, id: &str) -> Outcome<bool>;
@@ -50,6 +54,10 @@ pub trait Workers: Send + Sync {
         request: &ItemRequest,
         earlier: Option<&str>,
     ) -> Outcome<()>;
+
+    /// Lets the workers take an item that has been sent. It is at `position` among `count` items,
+    /// of which the earlier ones are to be taken first.
+    fn queue(&self, id: &str, position: usize, count: usize) -> Outcome<()>;
 
     /// Waits for the item, while it reports its steps and charges its tokens to the run.
     fn collect(&self, cx: &CallContext, id: &str, item: &RemoteItem) -> Outcome<Collected>;
