@@ -55,9 +55,8 @@ pub trait Workers: Send + Sync {
         earlier: Option<&str>,
     ) -> Outcome<()>;
 
-    /// Lets the workers take an item that has been sent. It is at `position` among `count` items,
-    /// of which the earlier ones are to be taken first.
-    fn queue(&self, id: &str, position: usize, count: usize) -> Outcome<()>;
+    /// Puts an item that has been sent behind those that wait for a worker.
+    fn queue(&self, id: &str) -> Outcome<()>;
 
     /// Waits for the item, while it reports its steps and charges its tokens to the run.
     fn collect(&self, cx: &CallContext, id: &str, item: &RemoteItem) -> Outcome<Collected>;

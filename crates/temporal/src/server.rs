@@ -103,9 +103,8 @@ impl Server {
     }
 
     /// Does nothing if the item is queued, at work or done.
-    pub(crate) async fn queue_item(&self, ticket: &Ticket, priority: Option<u32>) -> Answer<()> {
+    pub(crate) async fn queue_item(&self, ticket: &Ticket) -> Answer<()> {
         let mut options = self.start_options(ticket.workflow_id());
-        options.priority.priority_key = priority;
         options.id_reuse_policy = WorkflowIdReusePolicy::AllowDuplicateFailedOnly;
         let start = async {
             match self.client.start_workflow(CairnItem::run, ticket.clone(), options).await {

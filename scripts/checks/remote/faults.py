@@ -115,6 +115,28 @@ def items_go_on_without_the_users_engine() -> str:
     return "three items were done meanwhile, and a resume collected them with no worker left"
 
 
+def a_killed_landing_is_finished_once() -> str:
+    with new_team() as team:
+        team.write(".gitattributes", "list.txt merge=union\n")
+        team.write("list.txt", "")
+        for number in (1, 2, 3):
+            append = call("shell", command=f"echo {number} >> list.txt")
+            team.add_todo(number, append, after=[1] if number > 1 else [])
+        hold = f"touch {team.shared}/held; until [ -e {team.shared}/go ]; do sleep 0.1; done"
+        team.publish(f"case $PWD in *landing*) if grep -q 2 list.txt; then {hold}; fi;; esac")
+        team.start_server()
+        worker = team.start_worker(slots=2)
+        session = team.start("work")
+        wait_until("a batch is being checked", (team.shared / "held").exists)
+        kill_engine(team.user)
+        release(team)
+        team.resume(session)
+        assert statuses(team.finish(session)) == ["complete"] * 3
+        assert sorted((team.user.root / "list.txt").read_text().split()) == ["1", "2", "3"]
+        assert worker.log.count("Started") == 3 and team.user.cairn("worktrees")["worktrees"] == []
+    return "the engine died while it checked a batch, and each item landed once"
+
+
 def stopping_the_run_stops_the_workers() -> str:
     times = []
     for has_engine_died in (False, True):
@@ -144,5 +166,6 @@ CHECKS = [
     a_late_worker_overwrites_nothing,
     the_run_outlives_the_server,
     items_go_on_without_the_users_engine,
+    a_killed_landing_is_finished_once,
     stopping_the_run_stops_the_workers,
 ]

@@ -5,6 +5,7 @@ import codecs
 import json
 import re
 import subprocess
+from datetime import datetime
 
 from scripts.support.project import CAIRN
 from scripts.support.scripted_model import call
@@ -218,22 +219,22 @@ def orchestrate_sends_its_waves() -> str:
     return "two waves, with a check that failed before, a second attempt and a lesson"
 
 
-def items_start_in_the_order_of_their_priority() -> str:
+def items_are_queued_by_their_priority() -> str:
     with new_team() as team:
+        team.publish()
         for number in range(1, 7):
             team.add_todo(number)
         last = team.user.root / "todos/006-ready-p2-add-module.md"
         team.write("todos/006-ready-p1-add-module.md", last.read_text().replace("p2", "p1"))
         last.unlink()
-        team.publish("sleep 2")
         team.start_server()
-        worker = team.start_worker()
+        team.start_worker()
         assert statuses(team.finish(team.start("work"))) == ["complete"] * 6
-        order = re.findall(r"Started 00(\d)", worker.log)
-        # The worker takes whichever is ready first, and only then has a choice.
-        assert [it for it in order[1:] if it not in "61"] == sorted(set(order[1:]) - {"6", "1"})
-        assert {"6", "1"} <= set(order[:3]), order
-    return "the one with p1 among the first, and the others by their numbers"
+        workflows = json.loads(team.temporal("workflow", "list", "-o", "json"))
+        workflows.sort(key=lambda it: datetime.fromisoformat(it["startTime"]))
+        order = re.findall(r"/00(\d)-", " ".join(it["execution"]["workflowId"] for it in workflows))
+        assert order == list("612345"), order
+    return "the one with p1 first, and the others by their numbers"
 
 
 def the_cap_holds_while_the_user_is_away() -> str:
@@ -269,6 +270,6 @@ CHECKS = [
     a_batch_is_split_and_conflicts_are_resolved,
     a_worker_obeys_only_its_own_config,
     orchestrate_sends_its_waves,
-    items_start_in_the_order_of_their_priority,
+    items_are_queued_by_their_priority,
     the_cap_holds_while_the_user_is_away,
 ]

@@ -127,7 +127,7 @@ impl StepExecutor<'_> {
             }
             workers.send(cx, id, &start, &request, tree.as_deref())?;
             place.await_front();
-            workers.queue(id, position, all_earlier.len())?;
+            workers.queue(id)?;
         }
         drop(place);
         let preparation = self.run.cancellation.child();

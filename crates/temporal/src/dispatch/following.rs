@@ -132,7 +132,7 @@ impl RunWorkers {
         progress: &mut ItemProgress,
     ) -> Result<Option<Receipt>, Break> {
         self.send_caps(&ticket.run)?.map_err(Break::Unreachable)?;
-        self.wait(self.server.queue_item(ticket, None))?.map_err(Break::Unreachable)?;
+        self.wait(self.server.queue_item(ticket))?.map_err(Break::Unreachable)?;
         let mut ending = pin!(self.server.ending_of(ticket));
         loop {
             let pause = async { tokio::time::timeout(self.fleet.interval(), &mut ending).await };

@@ -128,8 +128,8 @@ impl Workers for RunWorkers {
         self.send_item(cx, id, start, request, earlier)
     }
 
-    fn queue(&self, id: &str, position: usize, count: usize) -> Outcome<()> {
-        self.queue_item(id, position, count)
+    fn queue(&self, id: &str) -> Outcome<()> {
+        self.queue_item(id)
     }
 
     fn collect(&self, cx: &CallContext, id: &str, item: &RemoteItem) -> Outcome<Collected> {

@@ -25,8 +25,6 @@ const CONSENT: &str = ":remote:consent";
 /// With a remote, the journal key for the files that the run's first start has kept from it.
 const FIRST_START: &str = ":remote:held-back";
 const MAX_LISTED_FILES: usize = 250;
-/// How many priorities Temporal has, of which 1 is the highest.
-const PRIORITIES: usize = 5;
 const MAX_LABEL_BYTES: usize = 24;
 
 impl RunWorkers {
@@ -105,13 +103,11 @@ impl RunWorkers {
     }
 
     /// If this fails, following the item queues it, and deals with the failure.
-    pub(super) fn queue_item(&self, id: &str, position: usize, count: usize) -> Outcome<()> {
+    pub(super) fn queue_item(&self, id: &str) -> Outcome<()> {
         if let Some(Sent { ticket, .. }) = self.sent(id)?.filter(|_| !self.fleet.has_outage()) {
             let ticket = Ticket { round: self.round.clone(), ..ticket };
-            // A queue keeps the order of its tasks only roughly.
-            let priority = Some((1 + position * PRIORITIES / count.max(1)) as u32);
             let queued = match self.send_caps(&ticket.run)? {
-                Ok(()) => self.wait(self.server.queue_item(&ticket, priority))?,
+                Ok(()) => self.wait(self.server.queue_item(&ticket))?,
                 failure => failure,
             };
             if let Err(why) = queued {

@@ -1,6 +1,6 @@
 //! A workflow's run: its timeline, its artifacts, and a chart of its scoreboard.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use askama::{Template, filters::HtmlSafe};
 use cairn_host::operations::sessions::log::{Part, ReadEvents};
@@ -105,14 +105,20 @@ fn timeline(events: Vec<Logged>) -> Vec<TimelineRow> {
             None => steps.push((event_id, step)),
         }
     }
-    let keys: HashSet<String> = steps.iter().map(|it| it.1.step.clone()).collect();
+    // Remote items all start at once, so each one's steps go below it.
+    let starts: HashMap<String, i64> =
+        steps.iter().map(|(id, it)| (it.step.clone(), *id)).collect();
+    steps.sort_by_key(|(id, step)| {
+        let item = step.step.rfind(']').filter(|_| step.worker.is_some());
+        item.and_then(|end| starts.get(&step.step[..=end])).copied().unwrap_or(*id)
+    });
     let has_titles = steps.iter().any(|it| it.1.title.is_some());
     let mut rows = Vec::new();
     for (event_id, step) in steps {
         let item = step.step.strip_suffix(']').and_then(|it| it.rsplit_once('['));
         let (name, is_worth_a_row) = match item {
             Some((group, label)) => {
-                (item_name(label), label != "1" || keys.contains(&format!("{group}[2]")))
+                (item_name(label), label != "1" || starts.contains_key(&format!("{group}[2]")))
             }
             // Where the author gave titles, the steps without one are bookkeeping.
             None => (
