@@ -8,28 +8,28 @@ use std::{
 use cairn_repo::locked;
 
 #[derive(Default)]
-pub(crate) struct Line {
+pub(crate) struct TurnOrder {
     positions: Mutex<BTreeSet<usize>>,
     has_moved: Condvar,
 }
 
-/// Dropping it leaves the line.
-pub(crate) struct PlaceInLine<'a> {
-    line: &'a Line,
+/// Dropping it lets those behind it go on.
+pub(crate) struct Turn<'a> {
+    order: &'a TurnOrder,
     position: usize,
 }
 
-impl Line {
-    pub(crate) fn join(&self, position: usize) -> PlaceInLine<'_> {
+impl TurnOrder {
+    pub(crate) fn join(&self, position: usize) -> Turn<'_> {
         locked(&self.positions).insert(position);
-        PlaceInLine { line: self, position }
+        Turn { order: self, position }
     }
 }
 
-impl PlaceInLine<'_> {
-    /// Waits until nobody with a lower position is in the line.
-    pub(crate) fn await_front(&self) {
-        let Line { positions, has_moved } = self.line;
+impl Turn<'_> {
+    /// Waits until all turns with a lower position have ended.
+    pub(crate) fn wait(&self) {
+        let TurnOrder { positions, has_moved } = self.order;
         let is_behind =
             |all: &mut BTreeSet<usize>| all.first().is_some_and(|it| *it < self.position);
         drop(
@@ -40,9 +40,9 @@ impl PlaceInLine<'_> {
     }
 }
 
-impl Drop for PlaceInLine<'_> {
+impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        locked(&self.line.positions).remove(&self.position);
-        self.line.has_moved.notify_all();
+        locked(&self.order.positions).remove(&self.position);
+        self.order.has_moved.notify_all();
     }
 }

@@ -65,6 +65,17 @@ def a_killed_worker_is_replaced() -> str:
     return f"another had the item after {seconds:.0f} s, and it landed once"
 
 
+def a_worker_outlives_its_engine() -> str:
+    with new_team() as team:
+        session, worker = start_held_run(team)
+        os.kill(worker.clone.cairn("serve", "--status")["pid"], signal.SIGKILL)
+        wait_until("it starts again", lambda: worker.log.count("Started") == 2)
+        release(team)
+        assert statuses(team.finish(session)) == ["complete"]
+        assert worker.clone.cairn("worktrees")["worktrees"] == []
+    return "it did the item again, and removed the worktree that the dead engine had left"
+
+
 def a_late_worker_overwrites_nothing() -> str:
     with new_team() as team:
         session, late = start_held_run(team)
@@ -164,6 +175,7 @@ def stopping_the_run_stops_the_workers() -> str:
 CHECKS = [
     a_killed_worker_is_replaced,
     a_late_worker_overwrites_nothing,
+    a_worker_outlives_its_engine,
     the_run_outlives_the_server,
     items_go_on_without_the_users_engine,
     a_killed_landing_is_finished_once,

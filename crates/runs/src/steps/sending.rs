@@ -26,7 +26,7 @@ use cairn_workflows::{
 use serde_json::Value;
 
 use super::{Outcome, StepExecutor, StepStop, checks::baseline_keys, landing::Arrival};
-use crate::ordering::Line;
+use crate::ordering::TurnOrder;
 use crate::remote::{
     Collected, Dispatcher, ItemRequest, NOT_BUILT_IN, Start, Workers, hash_of, write_snapshot,
 };
@@ -45,7 +45,7 @@ pub(super) struct RemoteState {
     /// The start of items that are sent now, until the next landing. A failure is kept too, so
     /// that each item does not wait for the same one.
     pub(super) start: Mutex<Option<Outcome<Start>>>,
-    line: Line,
+    order: TurnOrder,
     /// How many items are with the workers.
     pub(super) away: AtomicUsize,
 }
@@ -108,7 +108,7 @@ impl StepExecutor<'_> {
     fn send(&self, cx: &CallContext, request: &Request, sending: Sending) -> Outcome<Done> {
         let Sending { item, position, builds_on: all_earlier, is_checked } = sending;
         let builds_on = all_earlier.get(position).cloned().flatten();
-        let place = self.remote.line.join(position);
+        let turn = self.remote.order.join(position);
         let (id, workers) = (request.id.as_str(), self.workers(cx)?);
         let cut_off_key = format!("{id}:cut-off");
         if !workers.has_sent(cx, id)? {
@@ -126,10 +126,10 @@ impl StepExecutor<'_> {
                 }
             }
             workers.send(cx, id, &start, &request, tree.as_deref())?;
-            place.await_front();
+            turn.wait();
             workers.queue(id)?;
         }
-        drop(place);
+        drop(turn);
         let preparation = self.run.cancellation.child();
         let collected = thread::scope(|threads| {
             // This machine would be idle. If this fails, the first landing tries again.

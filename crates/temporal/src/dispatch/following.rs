@@ -26,7 +26,7 @@ use crate::{
 /// How soon a wait notices that the run has been stopped.
 const TICK: Duration = Duration::from_millis(200);
 const RETRY_WAIT: Duration = Duration::from_secs(1);
-/// The run pauses when the server or the git remote has been out of reach for this long.
+/// The run pauses when the server has been out of reach for this long.
 const MAX_OUTAGE: Duration = Duration::from_secs(60);
 
 /// Why following an item has ended without a result.
@@ -106,7 +106,10 @@ impl RunWorkers {
         progress.show_queued();
         loop {
             match self.follow(id, ticket, progress) {
-                Ok(Some(receipt)) => return Ok(receipt),
+                Ok(Some(receipt)) => {
+                    self.fleet.end_outage();
+                    return Ok(receipt);
+                }
                 Ok(None) => {}
                 Err(Break::Stop(stop)) => return Err(stop),
                 Err(Break::Unreachable(why)) => {

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cairn_operation::{Call, Connection, Hosted};
+use cairn_operation::{Call, Connection, Error, Hosted};
 use cairn_repo::{Cancellation, NoProgress, locked, redact, truncate};
 use cairn_sessions::SessionId;
 use temporalio_macros::activities;
@@ -18,7 +18,7 @@ use temporalio_sdk::{
     activities::{ActivityContext, ActivityError},
 };
 
-use super::{DoItem, FetchItem, HEARTBEAT_INTERVAL, Log, WatchItem, allowance::Purse};
+use super::{DoItem, FetchItem, HEARTBEAT_INTERVAL, Log, WatchItem, allowance::AttemptBudget};
 use crate::{
     budget::{Amount, merge_accounts},
     definitions::ItemActivity,
@@ -90,8 +90,13 @@ impl Items {
                 (self.log)(&format!("Stopped {}", ticket.item));
                 Err(ActivityError::application(ApplicationFailure::new("its worker was stopped")))
             }
-            Err(why) => {
-                let why = truncate(&redact(&why).0, MAX_REASON_BYTES).to_owned();
+            // The next attempt starts a new engine.
+            Err(Error::EngineLost(why)) => {
+                (self.log)(&format!("Lost {}: {why}", ticket.item));
+                Err(ActivityError::application(ApplicationFailure::new("its engine has died")))
+            }
+            Err(error) => {
+                let why = truncate(&redact(&error.to_string()).0, MAX_REASON_BYTES).to_owned();
                 (self.log)(&format!("Refused {}: {why}", ticket.item));
                 let mut refusals = locked(&self.refusals);
                 refusals.retain(|_, (at, _)| at.elapsed() < REFUSAL_TIME);
@@ -125,7 +130,7 @@ impl Items {
 
 impl Attempt<'_> {
     /// Returns the commit that has the result.
-    async fn run(&self) -> Result<String, String> {
+    async fn run(&self) -> Result<String, Error> {
         let (ticket, log) = (self.ticket.clone(), &self.items.log);
         if let Some(result) = self.in_engine(FetchItem { ticket: ticket.clone() }).await? {
             return Ok(result);
@@ -137,32 +142,32 @@ impl Attempt<'_> {
             heartbeat.spent.insert(self.id.to_string(), Amount::default());
             heartbeat.clone()
         };
-        let mut purse = Purse::new(&self.items.server, &ticket.run, &self.id);
+        let mut budget = AttemptBudget::new(&self.items.server, &ticket.run, &self.id);
         let outcome = async {
-            let allowance = purse.open(&earlier.spent, &self.cancellation).await?;
+            let allowance = budget.open(&earlier.spent, &self.cancellation).await?;
             log(&format!("Started {}, in session {}", ticket.item, self.id));
             let doing =
                 self.in_engine(DoItem { ticket: ticket.clone(), progress: earlier, allowance });
             tokio::select! {
                 result = doing => result,
-                never = self.watch(&mut purse) => never,
+                never = self.watch(&mut budget) => never,
             }
         }
         .await;
         self.look(None, false).await;
         let spent = locked(&self.heartbeat).spent.clone();
-        purse.close(spent).await;
+        budget.close(spent).await;
         outcome.inspect(|_| log(&format!("Sent back {}", ticket.item)))
     }
 
     /// Keeps the heartbeat up to date, and the session's caps ahead of its spending.
-    async fn watch<T>(&self, purse: &mut Purse<'_>) -> T {
+    async fn watch<T>(&self, budget: &mut AttemptBudget<'_>) -> T {
         let (mut raised, mut gives_up) = (None, false);
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
             let Some(is_paused) = self.look(raised, gives_up).await else { continue };
             let spent = locked(&self.heartbeat).spent.clone();
-            (raised, gives_up) = purse.refill(&spent, is_paused).await;
+            (raised, gives_up) = budget.refill(&spent, is_paused).await;
         }
     }
 
@@ -188,14 +193,14 @@ impl Attempt<'_> {
         }
     }
 
-    async fn in_engine<O>(&self, request: O) -> Result<O::Reply, String>
+    async fn in_engine<O>(&self, request: O) -> Result<O::Reply, Error>
     where
         O: Hosted<Reply: Send> + Send + 'static,
     {
         self.call(request, self.cancellation.clone()).await
     }
 
-    async fn call<O>(&self, request: O, cancellation: Cancellation) -> Result<O::Reply, String>
+    async fn call<O>(&self, request: O, cancellation: Cancellation) -> Result<O::Reply, Error>
     where
         O: Hosted<Reply: Send> + Send + 'static,
     {
@@ -206,8 +211,8 @@ impl Attempt<'_> {
                 progress: &NoProgress,
                 cancellation: &cancellation,
             };
-            call.run_hosted(request).map_err(|it| it.to_string())
+            call.run_hosted(request)
         };
-        tokio::task::spawn_blocking(call).await.map_err(|it| it.to_string())?
+        tokio::task::spawn_blocking(call).await.map_err(|it| Error::Refused(it.to_string()))?
     }
 }

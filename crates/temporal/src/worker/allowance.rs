@@ -13,7 +13,7 @@ use crate::{
 const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
 const RETRY_WAIT: Duration = Duration::from_secs(1);
 
-pub(super) struct Purse<'a> {
+pub(super) struct AttemptBudget<'a> {
     server: &'a Server,
     run: &'a str,
     attempt: &'a str,
@@ -24,7 +24,7 @@ pub(super) struct Purse<'a> {
     asked: Option<(Amount, Instant)>,
 }
 
-impl<'a> Purse<'a> {
+impl<'a> AttemptBudget<'a> {
     pub(super) fn new(server: &'a Server, run: &'a str, attempt: &'a str) -> Self {
         let (granted, halfway) = Default::default();
         Self { server, run, attempt, granted, halfway, asked: None }
@@ -35,10 +35,10 @@ impl<'a> Purse<'a> {
         &mut self,
         spent: &Accounts,
         cancellation: &Cancellation,
-    ) -> Result<Option<Amount>, String> {
+    ) -> cairn_repo::Result<Option<Amount>> {
         loop {
             match self.refill(spent, true).await {
-                (None, false) => cancellation.check().map_err(|it| it.to_string())?,
+                (None, false) => cancellation.check()?,
                 (granted, _) => return Ok(granted),
             }
         }
