@@ -104,6 +104,14 @@ def serves_the_ui(django: Project) -> str:
     return f"a page and its {len(assets)} assets"
 
 
+def has_the_worker(django: Project) -> str:
+    django.write_config('[temporal]\ngit_remote = "missing"\n')
+    report = django.run("cairn", "doctor", "--json", may_fail=True)
+    django.write_config("")
+    assert "missing" in report and "--features temporal" not in report, report
+    return "doctor checks its settings"
+
+
 def installed_path_outlasts_caches(django: Project) -> str:
     django.run("cairn", "serve", "--stop")
     django.run("cairn", "install", "claude")
@@ -121,7 +129,8 @@ def main() -> int:
     subprocess.run([CHECKOUT / "scripts/package", "--all", "--out", PACKAGES], check=True)
     subprocess.run([TOOLS / "pip", "install", "--quiet", "uv", "pipx"], check=True)
     ways = [install_from_archive, run_with_uvx, install_with_pipx, run_with_npx, install_with_npm]
-    checks = [builds_a_context, runs_a_workflow, serves_the_ui, installed_path_outlasts_caches]
+    checks = [builds_a_context, runs_a_workflow, serves_the_ui, has_the_worker]
+    checks.append(installed_path_outlasts_caches)
     failures = 0
     for install in ways + [install_with_cargo] * ("--cargo" in sys.argv):
         print(install.__name__, flush=True)
