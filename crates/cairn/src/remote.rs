@@ -10,7 +10,7 @@ use crate::{cli::Cli, failure::Usage};
 
 #[derive(Args)]
 pub(crate) struct RemoteChoice {
-    /// Work on this git repository: URL, URL#REF, a link to a folder, or GitHub's OWNER/NAME
+    /// Work on this git repository: URL, URL#REF, URL@REF, a link to a folder, or GitHub's OWNER/NAME
     #[arg(long, value_name = "URL")]
     remote: Option<String>,
     /// The remote's branch, tag or commit [default: its default branch]

@@ -75,6 +75,18 @@ fn each_client_gets_an_entry_in_its_own_place_and_shape() {
 }
 
 #[test]
+fn removal_leaves_no_empty_file_in_a_project() {
+    let own = "// Ours\n{\"servers\": {}}\n";
+    let project = Project::in_git(&[(".vscode/mcp.json", own)]);
+    for client in ["claude", "codex", "gemini", "opencode", "cursor", "vscode"] {
+        run(&project, &["install", client, "--project", "--hooks"]);
+        assert_ne!(project.git(&["status", "--short"]), "", "{client}");
+        run(&project, &["install", client, "--project", "--remove"]);
+        assert_eq!(project.git(&["status", "--short"]), "", "{client}");
+    }
+}
+
+#[test]
 fn keys_reach_codex_by_name_and_gemini_cli_is_said_to_withhold_them() {
     let project = Project::with(&[]);
     let config = "models.default = 'own/a'\n[providers.own]\napi = 'openai-chat'\n\

@@ -80,6 +80,12 @@ fn a_link_to_a_folder_is_fetched_and_its_token_is_neither_shown_nor_stored() {
     let packed = run(&here, &["pack", &format!("{base}/shop/tree/fix/cents/lib")]);
     assert_has(&packed.stdout, &["notes.txt"]);
     assert_lacks(&packed.stdout, &["money.py"]);
+    remote.write("lib/notes.txt", "later\n");
+    remote.commit();
+    assert_has(&run(&here, &["pack", &format!("{base}/shop")]).stdout, &["later"]);
+    let at_branch = run(&here, &["pack", &format!("{base}/shop@fix/cents")]).stdout;
+    assert_has(&at_branch, &["notes.txt"]);
+    assert_lacks(&at_branch, &["later"]);
     let failed = finish(cairn(&here, &["pack", &format!("{base}/other")]), b"");
     assert_has(&failed.stderr, &["cannot fetch http://127.0.0.1:1/team/other"]);
     assert_lacks(&(packed.stderr + &failed.stderr), &["tok3n"]);

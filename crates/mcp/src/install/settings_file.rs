@@ -3,6 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use cairn_repo::{Content, Step, apply_steps, real_path};
+use serde_json::{Map, Value};
 
 use super::{Error, Installed};
 
@@ -16,7 +17,8 @@ pub(super) struct SettingsFile {
 }
 
 impl SettingsFile {
-    /// To `edit`, a file that does not exist is empty. A plugin that it empties is removed.
+    /// To `edit`, a file that does not exist is empty. A plugin or a project's file that it
+    /// empties is removed.
     pub(super) fn edit(
         &self,
         edit: impl Fn(&str) -> Result<String, String>,
@@ -41,7 +43,9 @@ impl SettingsFile {
             if fs::metadata(path).is_ok_and(|metadata| metadata.permissions().readonly()) {
                 return Err(unusable("it is read-only; --dry-run shows the entry to add".into()));
             }
-            let after = if new.is_empty() && path.extension() == Some("js".as_ref()) {
+            let is_plugin = path.extension() == Some("js".as_ref());
+            let may_remove = is_plugin || !self.is_private && !path.is_symlink();
+            let after = if may_remove && sets_nothing(&new) {
                 Content::Absent
             } else {
                 Content::File {
@@ -54,4 +58,13 @@ impl SettingsFile {
         let entry = edit("").map_err(unusable)?;
         Ok(Installed { path: path.display().to_string(), changed, entry })
     }
+}
+
+/// Whether a file has no setting and no comment. Cursor's `version` only names the format.
+fn sets_nothing(text: &str) -> bool {
+    let is_unset = |(key, value): (&String, &Value)| {
+        key == "version" || value.as_object().is_some_and(Map::is_empty)
+    };
+    text.trim().is_empty()
+        || serde_json::from_str::<Map<String, Value>>(text).is_ok_and(|it| it.iter().all(is_unset))
 }

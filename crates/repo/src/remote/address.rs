@@ -28,10 +28,9 @@ impl RemoteAddress {
         }
     }
 
-    /// Takes `URL`, `URL#REF`, a forge's `URL/tree/REF/FOLDER`, or GitHub's `OWNER/NAME`.
+    /// Takes `URL`, `URL#REF`, `URL@REF`, a forge's `URL/tree/REF/FOLDER`, or GitHub's `OWNER/NAME`.
     pub fn parse(text: &str, reference: Option<&str>) -> Result<Self> {
-        let (url, fragment) =
-            text.trim().split_once('#').map_or((text.trim(), None), |it| (it.0, Some(it.1)));
+        let (url, fragment) = split_reference(text.trim());
         let is_name = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
@@ -88,6 +87,27 @@ impl RemoteAddress {
             last.unwrap_or_default().chars().filter(|c| c.is_alphanumeric() || "-_.".contains(*c));
         let name: String = name.skip_while(|c| *c == '.').take(60).collect();
         if name.is_empty() { "repository".to_owned() } else { name }
+    }
+}
+
+/// Splits off a ref after `#`, as npm takes it, or after `@`, as pip and Go do.
+fn split_reference(text: &str) -> (&str, Option<&str>) {
+    if let Some((url, reference)) = text.split_once('#') {
+        return (url, Some(reference));
+    }
+    // A folder's name may have an `@`, as may a branch or a path in the link to a page.
+    if text.starts_with("file:") || split_page(text).1.is_some() {
+        return (text, None);
+    }
+    let after_scheme = text.find("://").map_or(0, |at| at + "://".len());
+    let path = match text[after_scheme..].find('/') {
+        Some(at) => after_scheme + at,
+        None => return (text, None),
+    };
+    // An `@` before the path follows a user's name, and one after a slash starts a folder's.
+    match text.match_indices('@').find(|(at, _)| *at > path && !text[..*at].ends_with('/')) {
+        Some((at, _)) => (&text[..at], Some(&text[at + 1..])),
+        None => (text, None),
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{
 
 /// Cairn's own commands, each of which would hide a workflow of its name.
 const COMMANDS: &str = "agent ask call chats completions context doctor generate-agent help hook import install lessons map mcp oversee pack pr read \
-    readme rules run search select serve sessions setup todos tree triage trust ui undo workflows worktrees";
+    readme rules run search select serve sessions setup todos tree triage trust ui undo worker workflows worktrees";
 const MAX_NAME_BYTES: usize = 50;
 
 #[derive(Deserialize, JsonSchema)]
