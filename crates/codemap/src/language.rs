@@ -1,5 +1,8 @@
 /// The functions with which JavaScript and TypeScript define a test.
 pub(crate) const TEST_CALLS: [&str; 5] = ["describe", "it", "test", "suite", "context"];
+/// The words that show that a Rust macro wraps ordinary items.
+pub(crate) const RUST_ITEM_WORDS: [&str; 9] =
+    ["fn", "struct", "enum", "trait", "impl", "mod", "use", "static", "const"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {

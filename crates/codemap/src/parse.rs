@@ -28,6 +28,8 @@ pub(crate) struct TimedParser<'s> {
     text: Cow<'s, str>,
     /// The parts of the text that the parser reads, in order.
     ranges: Vec<Range>,
+    /// The parts that it reads in a parse of the whole text.
+    outer_ranges: Vec<Range>,
     deadline: Instant,
     /// Where the text ends as far as the parser is told.
     end: Cell<usize>,
@@ -40,7 +42,8 @@ impl<'s> TimedParser<'s> {
         let end = Cell::new(text.floor_char_boundary(MAX_BYTES));
         let text = masks::apply(text, language);
         let ranges = ranges_around(&text, Vec::new());
-        Self { parser, text, ranges, deadline: Instant::now() + time, end }
+        let outer_ranges = ranges.clone();
+        Self { parser, text, ranges, outer_ranges, deadline: Instant::now() + time, end }
     }
 
     /// Hides function bodies, which an outline does not need. Syntax errors within them may then go
@@ -49,6 +52,8 @@ impl<'s> TimedParser<'s> {
         let hidden;
         (self.text, hidden) = masks::without_bodies(std::mem::take(&mut self.text), language);
         self.ranges = ranges_around(&self.text, hidden.gaps);
+        let outside = ranges_around(&self.text, hidden.wrapped).into_iter();
+        self.outer_ranges = outside.flat_map(|part| overlaps(&self.ranges, part)).collect();
         hidden.names
     }
 
@@ -66,7 +71,8 @@ impl<'s> TimedParser<'s> {
     /// stopped without a tree.
     pub(crate) fn parse(&mut self, part: Option<Range>) -> Option<Tree> {
         self.parser.reset();
-        let ranges = part.map_or(self.ranges.clone(), |part| overlaps(&self.ranges, part));
+        let ranges =
+            part.map_or_else(|| self.outer_ranges.clone(), |part| overlaps(&self.ranges, part));
         // To tree-sitter, no range at all means the whole text.
         ranges.first()?;
         self.parser.set_included_ranges(&ranges).ok()?;

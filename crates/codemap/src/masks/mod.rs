@@ -27,6 +27,8 @@ pub(crate) struct Hidden {
     pub(crate) names: Vec<UsedName>,
     /// The blanked bodies and the long comments, in order. The parser need not even read these.
     pub(crate) gaps: Vec<Range<usize>>,
+    /// The items within Rust's macros, in order. Each is parsed on its own, and not with the whole.
+    pub(crate) wrapped: Vec<Range<usize>>,
 }
 
 /// A line without the white space around it, and the byte at which that starts.

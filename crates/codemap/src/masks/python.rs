@@ -25,7 +25,7 @@ pub(super) fn hide_bodies(masked: &mut Masked) -> Hidden {
         masked.0.to_mut().replace_range(body, &[QUOTES, &blank, QUOTES].concat());
         gaps.push(gap);
     }
-    Hidden { names: Vec::new(), gaps }
+    Hidden { gaps, ..Hidden::default() }
 }
 
 /// Makes names of IPython's `%magic` and `!shell` lines, and blanks the cells of a `%%magic`.

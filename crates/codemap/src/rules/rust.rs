@@ -1,7 +1,7 @@
 use tree_sitter::Range;
 
 use super::*;
-use crate::syntax::line_of;
+use crate::{language::RUST_ITEM_WORDS, syntax::line_of};
 
 pub(super) static RULES: Rules = Rules { define, refer };
 
@@ -48,7 +48,10 @@ fn items_in_macro(tokens: Node, out: &mut Outliner) -> Option<()> {
 }
 
 fn items_in_braces(tokens: Node, out: &mut Outliner) -> Option<()> {
-    tokens.part(&["fn", "struct", "enum", "trait", "impl", "mod", "use", "static", "const"])?;
+    // Braces that look empty may hold items that were left for this second parse.
+    if tokens.child_count() > 2 {
+        tokens.part(&RUST_ITEM_WORDS)?;
+    }
     let (open, close) = (tokens.part(&["{"])?, tokens.part(&["}"])?);
     out.reparse(Range {
         start_byte: open.end_byte(),

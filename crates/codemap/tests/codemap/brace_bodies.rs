@@ -52,6 +52,44 @@ fn rust_keeps_the_paths_and_imports_in_its_bodies() {
 }
 
 #[test]
+fn rust_keeps_the_items_in_macros_and_the_paths_in_attributes_and_values() {
+    let text = "#![no_std]\n§#[shop::entry(a = \"}\")]§\nfn main() -> ! {§ x.r#use; use a::{b, c}; d::e() }\n\
+        cfg_net! {§ pub struct Net; cfg_io! {§ fn read() {§} } }\n\
+        cfg_if! { if #[cfg(a)] {§ mod one; } else {§ mod other; } }\n\
+        extern \"C\" {§ fn puts(); }\nmacro_rules! own {§ () => { fn unseen() {} } }\n\
+        static TABLE: &[u8] = &[§\n sizes::SMALL];\nconst LAST: u8 = TABLE[§\n0];\n\
+        impl Grid<{ 2 }> {§ fn get() {§} }\n";
+    let outline = outline_of(text, Language::Rust);
+    assert_eq!(names(&outline).join(" "), "main Net read one other puts own TABLE LAST Grid get");
+    let expected = ["self one", "self other", "a b", "a c", "shop entry", "d e", "sizes SMALL"];
+    assert_eq!(imports(&outline), expected);
+}
+
+#[test]
+fn a_comment_in_a_rust_signature_is_dropped() {
+    let text = "struct S<A, /* a */ B> {§ #[x] one: Map<fn() -> A, /* b */ B>,§ two: u8 }\n\
+        fn f<A, /* c */ B>(a: A, /* d */ b: B) where A: X, /* e */ B: Y, {§}\n";
+    let outline = outline_of(text, Language::Rust);
+    assert_eq!(names(&outline), ["S", "one", "two", "f"]);
+    assert!(outline.symbols.iter().all(|it| !it.signature.contains('*')), "{outline:?}");
+}
+
+#[test]
+fn a_struct_of_flags_has_its_own_name() {
+    let text = "bitflags! {\n  pub struct Mode: c::Bits {§\n    const READ = c::READ;\n  }\n\
+        struct Other: u8 {§ const ALL = Self::A.bits(); }\n}\n";
+    let outline = outline_of(text, Language::Rust);
+    assert_eq!(names(&outline), ["Mode", "Other"]);
+    assert_eq!(outline.symbols[0].signature, "pub struct Mode: c::Bits");
+}
+
+#[test]
+fn a_missing_semicolon_hides_no_rust_definition() {
+    let text = format!("const A: u8 = 1\nimpl B {{ {PADDING}\n  fn c() {{}}\n}}\n");
+    assert!(names(&outline(&text, Language::Rust)).contains(&"c"));
+}
+
+#[test]
 fn c_and_cpp_keep_the_members_of_types_with_attributes() {
     let text = "struct __attribute__((packed)) {§ int a; } b;\nstruct item *find(void) {§ return '}'; }\n\
         #define OPEN {\nclass alignas(8) C {§ int f() const {§ R\"x(})\")x\"; return 1'000; } };\n";

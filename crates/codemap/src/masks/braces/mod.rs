@@ -3,6 +3,7 @@
 //! An outline needs only the names that a body uses, and those can be read without a grammar. A
 //! block that might define or import something stays, and so does all of a file whose braces do not match.
 
+mod rust;
 mod script;
 
 use std::ops::Range;
@@ -31,34 +32,49 @@ struct Code<'t> {
     tokens: Vec<(Token, Range<usize>)>,
 }
 
+/// Stretches of tokens, each list in order.
+#[derive(Default)]
+struct Parts {
+    /// These are blanked, with the comments on both sides of them.
+    hidden: Vec<Range<usize>>,
+    /// The hidden tokens whose names the outline needs.
+    named: Vec<Range<usize>>,
+    /// The items within Rust's macros.
+    wrapped: Vec<Range<usize>>,
+}
+
+impl Parts {
+    fn hide(&mut self, tokens: Range<usize>) {
+        self.hidden.push(tokens.clone());
+        self.named.push(tokens);
+    }
+}
+
 pub(super) fn hide_bodies(masked: &mut Masked, language: Language) -> Option<Hidden> {
     let code = Code { text: &masked.0, language, tokens: tokens(&masked.0, language)? };
-    let mut names = Vec::new();
-    let mut blanked = Vec::with_capacity(code.text.len());
-    let mut line = 1;
-    let bodies = if is_script(language) { script::bodies(&code)? } else { code.bodies()? };
-    let mut gaps = code.comments_between_definitions(&bodies);
-    for body in bodies {
-        let bytes = code.bytes_between(body.start - 1, body.end);
-        gaps.push(bytes.clone());
-        let before = &code.text.as_bytes()[blanked.len()..bytes.start];
-        let inside = &code.text.as_bytes()[bytes];
-        line += memchr::memchr_iter(b'\n', before).count() as u32;
-        if matches!(language, Language::Go | Language::Java | Language::Rust) {
-            names.extend(code.names(body).map(|(bytes, is_member)| UsedName {
-                bytes,
-                is_member,
-                line,
-            }));
+    let (parts, mut gaps) = if language == Language::Rust {
+        (rust::needless_parts(&code)?, Vec::new())
+    } else {
+        let hidden = if is_script(language) { script::bodies(&code)? } else { code.bodies()? };
+        let has_names = matches!(language, Language::Go | Language::Java);
+        let named = if has_names { hidden.clone() } else { Vec::new() };
+        let comments = code.comments_between_definitions(&hidden);
+        (Parts { hidden, named, wrapped: Vec::new() }, comments)
+    };
+    let mut blanked = code.text.as_bytes().to_vec();
+    for bytes in parts.hidden.iter().map(|it| code.bytes_around(it)) {
+        for byte in &mut blanked[bytes.clone()] {
+            *byte = if *byte == b'\n' { b'\n' } else { b' ' };
         }
-        line += memchr::memchr_iter(b'\n', inside).count() as u32;
-        blanked.extend(before);
-        blanked.extend(inside.iter().map(|byte| if *byte == b'\n' { b'\n' } else { b' ' }));
+        if bytes.len() > MIN_HIDDEN_BYTES {
+            gaps.push(bytes);
+        }
     }
-    blanked.extend(&code.text.as_bytes()[blanked.len()..]);
-    masked.0 = String::from_utf8(blanked).ok()?.into();
     gaps.sort_unstable_by_key(|gap| gap.start);
-    Some(Hidden { names, gaps })
+    let names = code.used_names(parts.named);
+    let wrapped = parts.wrapped.iter().map(|it| code.bytes_around(it)).collect();
+    masked.0 = String::from_utf8(blanked).ok()?.into();
+    Some(Hidden { names, gaps, wrapped })
 }
 
 impl Code<'_> {
@@ -112,9 +128,7 @@ impl Code<'_> {
             at = body.map_or(at, |body| body.end);
             let (last, bytes) = &self.tokens[at];
             // In the other languages a signature may hold a type with members, and their comments.
-            let is_outside_types = matches!(self.language, Language::Java | Language::Rust)
-                || depth == 0
-                || body.is_some();
+            let is_outside_types = self.language == Language::Java || depth == 0 || body.is_some();
             is_between = matches!(last, Token::Mark(b';' | b'}')) && is_outside_types;
             (start, at) = (bytes.end, at + 1);
         }
@@ -123,6 +137,31 @@ impl Code<'_> {
 
     fn bytes_between(&self, first: usize, last: usize) -> Range<usize> {
         self.tokens[first].1.end..self.tokens[last].1.start
+    }
+
+    /// From the end of the token before `tokens` to the start of the one after them.
+    fn bytes_around(&self, tokens: &Range<usize>) -> Range<usize> {
+        let start = tokens.start.checked_sub(1).map_or(0, |before| self.tokens[before].1.end);
+        start..self.tokens.get(tokens.end).map_or(self.text.len(), |(_, after)| after.start)
+    }
+
+    /// For each bracket, the position of the one that matches it.
+    fn partners(&self) -> Option<Vec<usize>> {
+        let mut partners = vec![0; self.tokens.len()];
+        let mut open = Vec::new();
+        for (at, (token, _)) in self.tokens.iter().enumerate() {
+            match *token {
+                Token::Mark(b'(') => open.push((at, b')')),
+                Token::Mark(b'[') => open.push((at, b']')),
+                Token::Mark(b'{') => open.push((at, b'}')),
+                Token::Mark(closer @ (b')' | b']' | b'}')) => {
+                    let (opener, _) = open.pop().filter(|(_, expected)| *expected == closer)?;
+                    (partners[opener], partners[at]) = (at, opener);
+                }
+                _ => {}
+            }
+        }
+        open.is_empty().then_some(partners)
     }
 
     /// For each opening brace, the position of the closing one.
@@ -148,7 +187,6 @@ impl Code<'_> {
         let Some(outside) = self.outside_brackets(head) else { return false };
         let has = |words: &[&str]| outside.iter().any(|it| words.contains(it));
         match self.language {
-            Language::Rust => outside.windows(2).any(|pair| pair[0] == "fn" && pair[1] != "("),
             Language::Java => {
                 (last == ")" || has(&["throws"])) && !has(&["class", "enum", "interface", "record"])
             }
@@ -186,7 +224,6 @@ impl Code<'_> {
 
     fn can_hide(&self, mut body: Range<usize>) -> bool {
         match self.language {
-            Language::Rust => body.all(|at| !matches!(self.spelling(at), "use" | "mod" | "extern")),
             // Only the grammar can tell the type `java.util.List` from the field `shelf.Size`.
             Language::Java => self.names(body).all(|(bytes, is_member)| {
                 let mut parts = self.text[bytes].split('.');
@@ -199,6 +236,23 @@ impl Code<'_> {
             }),
             _ => body.all(|at| self.tokens[at].0 != Token::Directive),
         }
+    }
+
+    fn used_names(&self, parts: Vec<Range<usize>>) -> Vec<UsedName> {
+        let mut names = Vec::new();
+        let (mut counted, mut line) = (0, 1);
+        for part in parts {
+            let start = self.bytes_around(&part).start;
+            line +=
+                memchr::memchr_iter(b'\n', &self.text.as_bytes()[counted..start]).count() as u32;
+            counted = start;
+            names.extend(self.names(part).map(|(bytes, is_member)| UsedName {
+                bytes,
+                is_member,
+                line,
+            }));
+        }
+        names
     }
 
     /// Each name with its qualifiers, and whether it follows a separator.
@@ -216,6 +270,10 @@ impl Code<'_> {
             let before = &self.text[..self.tokens[first - 1].1.end];
             Some((bytes, before.ends_with(separator) && !before.ends_with("...")))
         })
+    }
+
+    fn before(&self, token: usize) -> &str {
+        token.checked_sub(1).map_or("", |before| self.spelling(before))
     }
 
     /// Empty past the last token.

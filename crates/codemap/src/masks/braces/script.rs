@@ -35,7 +35,7 @@ struct Script<'c> {
 
 /// The tokens between the brackets of each part to hide, or `None` if the brackets do not match.
 pub(super) fn bodies(code: &Code) -> Option<Vec<Range<usize>>> {
-    let script = Script { code, partners: partners(code)? };
+    let script = Script { code, partners: code.partners()? };
     let (imports, tests) = (script.uses_of(&["require", "import"]), script.uses_of(&TEST_CALLS));
     let has = |places: &[usize], inside: &Range<usize>| {
         places
@@ -68,30 +68,12 @@ pub(super) fn bodies(code: &Code) -> Option<Vec<Range<usize>>> {
     Some(bodies)
 }
 
-fn partners(code: &Code) -> Option<Vec<usize>> {
-    let mut partners = vec![0; code.tokens.len()];
-    let mut open = Vec::new();
-    for (at, (token, _)) in code.tokens.iter().enumerate() {
-        match *token {
-            Token::Mark(b'(') => open.push((at, b')')),
-            Token::Mark(b'[') => open.push((at, b']')),
-            Token::Mark(b'{') => open.push((at, b'}')),
-            Token::Mark(closer @ (b')' | b']' | b'}')) => {
-                let (opener, _) = open.pop().filter(|(_, expected)| *expected == closer)?;
-                (partners[opener], partners[at]) = (at, opener);
-            }
-            _ => {}
-        }
-    }
-    open.is_empty().then_some(partners)
-}
-
 impl Script<'_> {
     /// Where one of `names` is called, or has a member taken, as in `it.each`.
     fn uses_of(&self, names: &[&str]) -> Vec<usize> {
         let is_use = |at: &usize| {
             matches!(self.code.tokens[*at].0, Token::Mark(b'(' | b'.'))
-                && names.contains(&self.before(*at))
+                && names.contains(&self.code.before(*at))
         };
         (0..self.code.tokens.len()).filter(is_use).collect()
     }
@@ -102,7 +84,7 @@ impl Script<'_> {
             || matches!(self.code.tokens[at + 1].0, Token::Literal | Token::Mark(b'{'));
         self.code.spelling(at) == "["
             && self.length(at) > MIN_ARRAY_BYTES
-            && matches!(self.before(at), ":" | "=" | "(" | ",")
+            && matches!(self.code.before(at), ":" | "=" | "(" | ",")
             && starts_with_data()
     }
 
@@ -115,8 +97,8 @@ impl Script<'_> {
             return false;
         }
         let mut head = self.head(at).map(|token| self.code.spelling(token));
-        match self.before(at) {
-            ">" if self.before(at - 1) == "=" => !self.starts_with_field(at),
+        match self.code.before(at) {
+            ">" if self.code.before(at - 1) == "=" => !self.starts_with_field(at),
             ")" => head
                 .take_while(|it| !matches!(*it, ";" | "{" | "=" | "," | ":"))
                 .all(|it| it != "extends"),
@@ -139,7 +121,7 @@ impl Script<'_> {
     fn is_module_scope(&self, at: usize, call: Option<usize>) -> bool {
         let is_called = |opener: usize| self.code.spelling(self.partners[opener] + 1) == "(";
         is_called(at)
-            || call.is_some_and(|it| is_called(it) || matches!(self.before(it), ")" | "}"))
+            || call.is_some_and(|it| is_called(it) || matches!(self.code.before(it), ")" | "}"))
     }
 
     /// The tokens before `at`, backwards. A pair of brackets counts as its opening one.
@@ -153,10 +135,6 @@ impl Script<'_> {
             }
         };
         std::iter::successors(step(&at), step).take(MAX_HEAD_TOKENS)
-    }
-
-    fn before(&self, at: usize) -> &str {
-        at.checked_sub(1).map_or("", |before| self.code.spelling(before))
     }
 
     fn length(&self, opener: usize) -> usize {
