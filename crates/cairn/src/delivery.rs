@@ -13,6 +13,8 @@ use serde::Serialize;
 
 use crate::{arguments::Layout, cli::Cli, clipboard, terminal};
 
+type ReadPackage = fn(&mut Package, &mut dyn FnMut(&str) -> io::Result<()>) -> io::Result<()>;
+
 #[derive(Args)]
 pub(crate) struct Delivery {
     /// How the package is laid out
@@ -33,18 +35,26 @@ impl Delivery {
     }
 
     /// Whether a package can be delivered in parts, by [`Self::stream`].
-    pub(crate) fn can_stream(&self, cli: &Cli) -> bool {
-        !cli.json && !self.copy
+    pub(crate) fn can_stream(&self) -> bool {
+        !self.copy
     }
 
     pub(crate) fn stream(&self, cli: &Cli, package: &mut Package) -> anyhow::Result<()> {
+        let (read, ending) = if cli.json {
+            (Package::read_json as ReadPackage, "\n")
+        } else {
+            (Package::read_text as ReadPackage, "")
+        };
         if let Some(path) = self.file(cli) {
             return write_file(cli, &path, |file| {
-                package.read_text(&mut |part| file.write_all(part.as_bytes()))
+                read(package, &mut |part| file.write_all(part.as_bytes()))?;
+                file.write_all(ending.as_bytes())
             });
         }
         let mut stdout = terminal::Stdout::open();
-        package.read_text(&mut |part| stdout.write(part))?;
+        let write = if cli.json { terminal::Stdout::write_json } else { terminal::Stdout::write };
+        read(package, &mut |part| write(&mut stdout, part))?;
+        stdout.write(ending)?;
         Ok(stdout.finish()?)
     }
 

@@ -33,6 +33,11 @@ impl Stdout {
         self.writer.write_all(text.as_bytes())
     }
 
+    /// Writes JSON, or a part of it, so that it has the same value on a terminal.
+    pub(crate) fn write_json(&mut self, json: &str) -> io::Result<()> {
+        if self.is_terminal { self.write(&escape_in_json(json)) } else { self.write(json) }
+    }
+
     pub(crate) fn finish(mut self) -> io::Result<()> {
         self.writer.flush()
     }
@@ -47,7 +52,7 @@ pub(crate) fn print(text: &str) -> io::Result<()> {
 pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
     let mut stdout = Stdout::open();
     if stdout.is_terminal {
-        stdout.write(&escape_in_json(&serde_json::to_string(value)?))?;
+        stdout.write_json(&serde_json::to_string(value)?)?;
     } else {
         serde_json::to_writer(&mut stdout.writer, value)?;
     }

@@ -74,11 +74,11 @@ pub(super) fn run(cli: Cli, mut arguments: Arguments) -> anyhow::Result<()> {
             PresetName::DiffFollowUp => Preset::DiffFollowUp,
             PresetName::McpBuilder => Preset::McpBuilder,
         },
-        may_spool: arguments.delivery.can_stream(cli),
+        may_spool: arguments.delivery.can_stream(),
         ..PackRequest::default()
     };
     let mut package = cli.run(PackFiles(request))?;
-    if arguments.delivery.can_stream(cli) {
+    if arguments.delivery.can_stream() {
         arguments.delivery.stream(cli, &mut package)?;
     } else {
         arguments.delivery.deliver(cli, &package.text, &package)?;

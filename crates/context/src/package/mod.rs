@@ -30,7 +30,8 @@ pub const MAX_TASK_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Serialize)]
 pub struct Package {
-    /// With [`crate::PackRequest::may_spool`], only [`Self::read_text`] is sure to give all of it.
+    /// With [`crate::PackRequest::may_spool`], only [`Self::read_text`] and [`Self::read_json`] are
+    /// sure to give all of it.
     pub text: String,
     pub tokens: usize,
     pub budget: Option<usize>,
@@ -109,6 +110,22 @@ impl Package {
         let (before, after) = self.text.split_at(self.end_of_contents);
         take(before)?;
         spool.read(take)?;
+        take(after)
+    }
+
+    /// Passes the package's JSON to `take`, in parts, with the whole text in it.
+    pub fn read_json(&mut self, take: &mut dyn FnMut(&str) -> io::Result<()>) -> io::Result<()> {
+        let text = std::mem::take(&mut self.text);
+        let without_text = serde_json::to_string(self);
+        self.text = text;
+        let without_text = without_text?;
+        // The text is the first field.
+        let (before, after) = without_text.split_at(r#"{"text":""#.len());
+        take(before)?;
+        self.read_text(&mut |part| {
+            let quoted = serde_json::to_string(part)?;
+            take(&quoted[1..quoted.len() - 1])
+        })?;
         take(after)
     }
 }

@@ -219,5 +219,6 @@ fn a_huge_package_is_the_same_from_a_spool_as_from_memory() {
         Ok(())
     };
     spooled.read_text(&mut take).unwrap();
-    assert!(text == held.text && spooled.tokens == held.tokens);
+    spooled.read_json(&mut take).unwrap();
+    assert!(text == held.text.clone() + &serde_json::to_string(&held).unwrap());
 }
