@@ -53,8 +53,8 @@ enum Purpose {
 
 pub(super) fn run(cli: Cli, mut arguments: Arguments) -> anyhow::Result<()> {
     let url = match &arguments.task[..] {
-        [first, ..] if is_git_url(first) => Some(0),
-        [_, second] if is_git_url(second) => Some(1),
+        [first, ..] if RemoteAddress::is_git_url(first) => Some(0),
+        [_, second] if RemoteAddress::is_git_url(second) => Some(1),
         _ => None,
     };
     arguments.source.take_from(&mut arguments.task, url);
@@ -129,12 +129,4 @@ fn report_match(cli: &Cli, context: &Context) {
             cli.report.say(&format!("No match: no file has any of the task's words; {advice}"))
         }
     }
-}
-
-/// A task may well have the link to an issue or a page, so only a plain git URL counts.
-fn is_git_url(word: &str) -> bool {
-    RemoteAddress::is_url(word)
-        && !word.contains(char::is_whitespace)
-        && (!word.starts_with("http")
-            || word.split('#').next().is_some_and(|it| it.ends_with(".git")))
 }

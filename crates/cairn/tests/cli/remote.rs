@@ -71,6 +71,22 @@ fn nothing_of_a_remote_is_run_followed_or_obeyed() {
 }
 
 #[test]
+fn both_commands_take_each_form_of_url_and_ref() {
+    let (remote, here) = (shop(), Project::with(&[]));
+    remote.git(&["tag", "v1"]);
+    remote.write("money.py", "def round_up(x):\n    return x + 2\n");
+    remote.commit();
+    for url in ["http://127.0.0.1:1/shop.git", "me@127.0.0.1:shop", "me@127.0.0.1:@team/shop"] {
+        let settings = format!("[url \"{}\"]\ninsteadOf = {url}\n", url_of(&remote));
+        here.write(here.home().join(".gitconfig"), settings);
+        for typed in [format!("{url}#v1"), format!("{url}@v1")] {
+            assert_has(&run(&here, &["pack", &typed]).stdout, &["x + 1"]);
+            assert_has(&run(&here, &["context", &typed, "round_up is wrong"]).stdout, &["x + 1"]);
+        }
+    }
+}
+
+#[test]
 fn a_link_to_a_folder_is_fetched_and_its_token_is_neither_shown_nor_stored() {
     let (remote, here) = (shop(), Project::with(&[]));
     remote.git(&["branch", "fix/cents"]);

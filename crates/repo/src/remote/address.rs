@@ -28,6 +28,13 @@ impl RemoteAddress {
         }
     }
 
+    /// Whether `text` is a URL that cannot be the link to an issue or another page.
+    pub fn is_git_url(text: &str) -> bool {
+        Self::is_url(text)
+            && !text.contains(char::is_whitespace)
+            && (!text.starts_with("http") || split_reference(text).0.ends_with(".git"))
+    }
+
     /// Takes `URL`, `URL#REF`, `URL@REF`, a forge's `URL/tree/REF/FOLDER`, or GitHub's `OWNER/NAME`.
     pub fn parse(text: &str, reference: Option<&str>) -> Result<Self> {
         let (url, fragment) = split_reference(text.trim());
@@ -99,13 +106,13 @@ fn split_reference(text: &str) -> (&str, Option<&str>) {
     if text.starts_with("file:") || split_page(text).1.is_some() {
         return (text, None);
     }
-    let after_scheme = text.find("://").map_or(0, |at| at + "://".len());
-    let path = match text[after_scheme..].find('/') {
-        Some(at) => after_scheme + at,
-        None => return (text, None),
+    let path = match text.split_once("://") {
+        Some((_, rest)) => rest.find('/').map(|at| text.len() - rest.len() + at),
+        None => text.find([':', '/']),
     };
-    // An `@` before the path follows a user's name, and one after a slash starts a folder's.
-    match text.match_indices('@').find(|(at, _)| *at > path && !text[..*at].ends_with('/')) {
+    let Some(path) = path else { return (text, None) };
+    // An `@` before the path follows a user's name, and one after a separator starts a folder's.
+    match text.match_indices('@').find(|(at, _)| *at > path && !text[..*at].ends_with(['/', ':'])) {
         Some((at, _)) => (&text[..at], Some(&text[at + 1..])),
         None => (text, None),
     }
