@@ -1,10 +1,12 @@
 """Remote runs that cannot start as things stand, and TLS."""
 
 import contextlib
+import json
 import select
 import socket
 import socketserver
 import ssl
+import subprocess
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +26,43 @@ def expect_pause(team: Team, session: str, *words: str) -> None:
     assert all(it in (report["reason"] or "") for it in words), report
 
 
+def a_worker_starts_no_outside_agent() -> str:
+    item = {"id": "one", "goal": "Do it", "done_when": "done", "role": "engineer"}
+    split = json.dumps({"work": [item | {"depends_on": [], "model": "agent:own"}]})
+    cues = [
+        ("You are coordinating this work", f"@say {split}"),
+        ("The item one has failed", '@say {"changed": false, "reason": "it cannot be done"}'),
+    ]
+    with new_team(cues) as team:
+        marker = team.shared / "marker"
+        team.config += f"agents.own.command = ['touch', '{marker}']\n"
+        naming_it = team.config + "models.oracle = ['agent:own']\n"
+        team.user.write_config(naming_it)
+        team.write("plan.md", "# Plan\n\nAdd a file.\n")
+        team.publish()
+        team.start_server()
+        team.start_worker()
+        session = team.start("orchestrate", "--plan", "plan.md")
+        team.finish(session)
+        assert not marker.exists()
+        shown = team.user.run(CAIRN, "sessions", "show", session)
+        assert "no preset or model `agent:own`" in shown, shown
+
+        clone = team.clone()
+        clone.write_config(naming_it)
+        refused = subprocess.run(
+            [CAIRN, "worker"],
+            cwd=clone.root,
+            env=clone.environment,
+            capture_output=True,
+            timeout=30,
+        )
+        assert refused.returncode and b"a worker cannot use agent:own" in refused.stderr, refused
+    return "neither one that an item names, nor one in its own config"
+
+
 def copy_as_other_version(folder: Path, version: str) -> str:
+    """Needs a debug build, since a release build compares versions with inlined constants."""
     program = Path(CAIRN).read_bytes()
     other = folder / "cairn"
     other.write_bytes(program.replace(version.encode(), b"cairn " + b"9" * (len(version) - 6)))
@@ -150,4 +188,4 @@ def a_run_goes_through_tls() -> str:
     return "with a private CA and a client's certificate"
 
 
-CHECKS = [each_obstacle_pauses_the_run, a_run_goes_through_tls]
+CHECKS = [each_obstacle_pauses_the_run, a_worker_starts_no_outside_agent, a_run_goes_through_tls]

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use cairn_operation::{
     Authority, CallContext, Error, Operation, Result,
-    config::{Config, load_config},
+    config::{Config, load_config, outside::AGENT_PREFIX},
 };
 use cairn_repo::Roots;
 use cairn_runs::{
@@ -70,6 +70,13 @@ pub(super) fn with_item<T>(
 }
 
 pub(super) fn require_sandbox(config: &Config) -> Result<()> {
+    // An item can use only the models that the config names.
+    if let Some(name) = config.chosen_names().iter().find(|it| it.trim().starts_with(AGENT_PREFIX))
+    {
+        return Err(Error::Refused(format!(
+            "a worker cannot use {name}, since an outside agent cannot be sandboxed; name only providers' models in its config"
+        )));
+    }
     let mechanism = config.mechanism();
     if mechanism.is_fully_enforced() {
         return Ok(());
